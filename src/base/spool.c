@@ -1,0 +1,180 @@
+#include "base/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/bytes.h"
+
+enum {
+	BLOCK_SIZE = 256 * 1024,
+	ZSTD_LARGEST_WINDOW_LOG = 30,
+	GZIP_WINDOW_BITS = 16 + MAX_WBITS,
+};
+
+/* Turns some of @in into some of @out. Returns the cause of a failure, or NULL. */
+typedef const char *step_function(void *state, ZSTD_inBuffer *in, ZSTD_outBuffer *out,
+				  bool *at_frame_end);
+
+static const char *zstd_step(void *state, ZSTD_inBuffer *in, ZSTD_outBuffer *out,
+			     bool *at_frame_end)
+{
+	size_t result = ZSTD_decompressStream(state, out, in);
+
+	*at_frame_end = !result;
+	return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
+}
+
+static const char *gzip_step(void *state, ZSTD_inBuffer *in, ZSTD_outBuffer *out,
+			     bool *at_frame_end)
+{
+	z_stream *stream = state;
+
+	stream->next_in = (Bytef *)in->src + in->pos;
+	stream->avail_in = in->size - in->pos;
+	stream->next_out = out->dst;
+	stream->avail_out = out->size;
+	int result = inflate(stream, Z_NO_FLUSH);
+
+	in->pos = in->size - stream->avail_in;
+	out->pos = out->size - stream->avail_out;
+	*at_frame_end = result == Z_STREAM_END;
+	if (*at_frame_end)
+		inflateReset(stream); /* Another member may follow. */
+	else if (result != Z_OK && result != Z_BUF_ERROR)
+		return stream->msg ?: zError(result);
+	return NULL;
+}
+
+struct error *spool_check_size(const char *path, uint64_t input, uint64_t output)
+{
+	if (output > SPOOL_MAX_SIZE ||
+	    (output > SPOOL_FREE_SIZE && output / SPOOL_MAX_RATIO > input))
+		return error_at(
+			path, input,
+			"the data expands past the limit of %d times its size, or %llu GiB; if it is sound, decompress it first",
+			SPOOL_MAX_RATIO, SPOOL_MAX_SIZE >> 30);
+	return NULL;
+}
+
+static struct error *decompress(const struct file *from, step_function *step, void *state,
+				struct file *to, struct error **damage)
+{
+	AUTO_FREE char *input = xmalloc(BLOCK_SIZE);
+	AUTO_FREE char *output = xmalloc(BLOCK_SIZE);
+	ZSTD_inBuffer in = { input, 0, 0 };
+	bool at_frame_end = false, output_was_full = false;
+	const char *cause = NULL;
+	uint64_t offset = 0;
+
+	while (!cause) {
+		ZSTD_outBuffer out = { output, BLOCK_SIZE, 0 };
+
+		if (in.pos == in.size && (at_frame_end || !output_was_full)) {
+			offset += in.size;
+			in = (ZSTD_inBuffer){ input, file_read(from, offset, input, BLOCK_SIZE),
+					      0 };
+			if (!in.size && at_frame_end)
+				return NULL;
+			if (!in.size)
+				break;
+		}
+		cause = step(state, &in, &out, &at_frame_end);
+		output_was_full = out.pos == out.size;
+		TRY(spool_check_size(from->path, offset + in.pos, to->size + out.pos));
+		TRY(file_append(to, output, out.pos));
+	}
+	*damage = error_at(from->path, offset + in.pos, "the compressed data is %s%s",
+			   cause ? "spoiled: " : "cut short", cause ?: "");
+	return NULL;
+}
+
+static struct error *expand(const struct file *from, bool is_gzip, struct file *to,
+			    struct error **damage)
+{
+	struct error *error;
+
+	if (is_gzip) {
+		z_stream stream = { 0 };
+
+		if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
+			return error_new("%s: zlib did not start", from->path);
+		error = decompress(from, gzip_step, &stream, to, damage);
+		inflateEnd(&stream);
+	} else {
+		ZSTD_DCtx *context = ZSTD_createDCtx();
+
+		if (!context)
+			return error_new("%s: zstd did not start", from->path);
+		ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, ZSTD_LARGEST_WINDOW_LOG);
+		error = decompress(from, zstd_step, context, to, damage);
+		ZSTD_freeDCtx(context);
+	}
+	return error;
+}
+
+static struct error *drain(int descriptor, struct file *to)
+{
+	AUTO_FREE char *block = xmalloc(BLOCK_SIZE);
+
+	if (isatty(descriptor))
+		return error_new("%s: this is a terminal; pipe a trace in, or name a file",
+				 to->path);
+	for (;;) {
+		ssize_t got = read(descriptor, block, BLOCK_SIZE);
+
+		if (!got)
+			return NULL;
+		if (got > 0)
+			TRY(file_append(to, block, got));
+		else if (errno != EINTR)
+			return error_errno("%s", to->path);
+	}
+}
+
+static struct error *open_seekable(struct file_pool *pool, const char *path, struct file **file)
+{
+	bool is_stdin = !strcmp(path, "-");
+	struct stat status;
+
+	/* Files in /proc and tracefs are regular, but claim to be empty. */
+	if (!is_stdin && (stat(path, &status) || !(S_ISFIFO(status.st_mode) ||
+						   (S_ISREG(status.st_mode) && !status.st_size))))
+		return file_open(pool, path, file);
+	int descriptor = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+
+	if (descriptor < 0)
+		return error_errno("%s", path);
+	struct error *error = file_create_temporary(path, file) ?: drain(descriptor, *file);
+
+	if (!is_stdin)
+		close(descriptor);
+	return error;
+}
+
+struct error *spool_open(struct file_pool *pool, const char *path, struct file **file,
+			 struct error **damage)
+{
+	AUTO_FILE *stored = NULL;
+	AUTO_FILE *expanded = NULL;
+	uint8_t magic[4] = { 0 };
+
+	TRY(open_seekable(pool, path, &stored));
+	file_read(stored, 0, magic, sizeof(magic));
+	uint32_t word = load32(magic, HOST_IS_BIG_ENDIAN);
+	bool is_gzip = (word & 0xffffff) == 0x088b1f;
+	struct file **result = &stored;
+
+	if (is_gzip || word == ZSTD_MAGICNUMBER ||
+	    (word & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
+		TRY(file_create_temporary(path, &expanded));
+		TRY(expand(stored, is_gzip, expanded, damage));
+		result = &expanded;
+	}
+	*file = *result;
+	*result = NULL;
+	return NULL;
+}

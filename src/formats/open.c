@@ -1,0 +1,105 @@
+#include "formats/format.h"
+
+#include <sys/stat.h>
+
+#include "base/spool.h"
+
+#define WEAK __attribute__((weak))
+extern const struct format merged_format WEAK, perf_format WEAK, ctf_format WEAK,
+	tracedat_format WEAK, xen_format WEAK, gdb_format WEAK, ftrace_text_format WEAK,
+	log_format WEAK;
+
+/* The surest signatures come first. */
+static const struct format *const formats[] = {
+	&merged_format, &perf_format, &ctf_format,	   &tracedat_format,
+	&xen_format,	&gdb_format,  &ftrace_text_format, &log_format,
+};
+
+/* Files that people bring, and that are not traces that we read. */
+#define SIGNATURE(offset, bytes) offset, sizeof(bytes) - 1, bytes
+static const struct stranger {
+	size_t offset, size;
+	const char *signature, *advice;
+} strangers[] = {
+	{ SIGNATURE(257, "ustar"),
+	  "a tar archive; unpack it with tar -xf, and name the trace inside" },
+	{ SIGNATURE(0, "PK\3\4"),
+	  "a zip archive or a spreadsheet; unzip it, or save the sheet as CSV" },
+	{ SIGNATURE(0, "7z\xbc\xaf"), "a 7-Zip archive; unpack it with 7z x" },
+	{ SIGNATURE(0, "\xfd"
+		       "7zXZ"),
+	  "compressed with xz; try: xz -dc FILE | weft COMMAND -" },
+	{ SIGNATURE(0, "BZh"), "compressed with bzip2; try: bzip2 -dc FILE | weft COMMAND -" },
+	{ SIGNATURE(0, "\4\"M\30"), "compressed with LZ4; try: lz4 -dc FILE | weft COMMAND -" },
+	{ SIGNATURE(0, "\177ELF"), "a program or a core dump; name a program with --symbols" },
+	{ SIGNATURE(0, "LPKSHHRH"),
+	  "a systemd journal; export it with journalctl --file FILE -o json" },
+	{ SIGNATURE(0, "\xd4\xc3\xb2\xa1"),
+	  "a packet capture, which Weft does not read; try tshark" },
+	{ SIGNATURE(0, "\n\r\r\n"), "a packet capture, which Weft does not read; try tshark" },
+	{ SIGNATURE(0, "SQLite format 3"), "an SQLite database; export a table of it as CSV" },
+	{ SIGNATURE(0, "\xc1\x1f\xfc\xc1"), "one stream of a CTF trace; name its folder" },
+	{ SIGNATURE(0, "\xc1\xfc\x1f\xc1"), "one stream of a CTF trace; name its folder" },
+	{ SIGNATURE(0, "\x57\x1d\xd1\x75"), "the metadata of a CTF trace; name its folder" },
+	{ SIGNATURE(0, "\x75\xd1\x1d\x57"), "the metadata of a CTF trace; name its folder" },
+	{ SIGNATURE(0, "/* CTF 1."), "the metadata of a CTF trace; name its folder" },
+	{ SIGNATURE(0, "\xff\xfe"), "UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8" },
+	{ SIGNATURE(0, "\xfe\xff"), "UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8" },
+};
+
+static struct error *refuse_stranger(const struct input *input)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++) {
+		const struct stranger *it = &strangers[i];
+
+		if (it->offset + it->size <= input->head_size &&
+		    !memcmp(input->head + it->offset, it->signature, it->size))
+			return error_new("%s: this is %s", input->path, it->advice);
+	}
+	return NULL;
+}
+
+static struct error *open_input(struct input *input, source_list *sources)
+{
+	if (input->file && !input->head_size)
+		return error_new("%s: the file is empty", input->path);
+	TRY(refuse_stranger(input));
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (formats[i] && formats[i]->recognize(input))
+			return formats[i]->open(input, sources);
+	if (!input->file)
+		return error_new(
+			"%s: the folder holds no CTF trace (a file named \"metadata\") and is not a perf.data folder; name the trace files in it",
+			input->path);
+	return error_at(
+		input->path, 0,
+		"not a trace that Weft knows; it reads CTF, perf.data, trace.dat, ftrace text, xentrace, GDB trace files, and logs in CSV, JSON Lines or dmesg form");
+}
+
+struct error *formats_open(const char *path, const struct open_options *options,
+			   source_list *sources)
+{
+	struct input input = { .path = path, .options = options };
+	size_t first_added = sources->count;
+	struct error *damage = NULL, *error = NULL;
+	AUTO_BUFFER head = { 0 };
+	struct stat status;
+
+	if (!strcmp(path, "-") || stat(path, &status) || !S_ISDIR(status.st_mode)) {
+		TRY(spool_open(options->files, path, &input.file, &damage));
+		error = file_load(input.file, 0, min(input.file->size, (uint64_t)INPUT_HEAD_SIZE),
+				  "the header", &head);
+		input.head = (const uint8_t *)head.data;
+		input.head_size = head.size;
+	}
+	error = error ?: open_input(&input, sources);
+	file_close(input.file);
+	if (!error) {
+		source_note_damage(sources->items[first_added], damage);
+	} else if (damage) {
+		/* The cut explains whatever the format then complained of. */
+		error_free(error);
+		error = damage;
+	}
+	return error;
+}

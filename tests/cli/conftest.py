@@ -1,0 +1,80 @@
+"""Fixtures for the tests of the command. WEFT names the binary under test."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+TOP = Path(__file__).resolve().parents[2]
+
+
+class Weft:
+    """Runs the command, and fails the test on an unexpected exit status."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def run(self, *args, status=0, env=None, **options):
+        base = {key: value for key, value in os.environ.items() if key != "XEN_CPUHZ"}
+        done = subprocess.run(
+            [self.path, *map(str, args)],
+            capture_output=True,
+            timeout=120,
+            env={**base, "TZ": "UTC", **(env or {})},
+            check=False,
+            **options,
+        )
+        done.out = done.stdout.decode(errors="replace")
+        done.err = done.stderr.decode(errors="replace")
+        assert done.returncode in (status if isinstance(status, tuple) else (status,)), done.err
+        return done
+
+    def lines(self, *args, **options):
+        return self.run(*args, **options).out.split("\n")[:-1]
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options).stdout)
+
+    def events(self, *args, **options):
+        lines = self.run("print", *args, "--json", **options).stdout.splitlines()
+        return [json.loads(line) for line in lines]
+
+
+@pytest.fixture(scope="session")
+def weft():
+    return Weft(Path(os.environ.get("WEFT", TOP / "build/weft")).resolve())
+
+
+@pytest.fixture(scope="session")
+def lab():
+    """The recordings of tests/data, unpacked. Treat them as read-only."""
+    root = TOP / "build/recordings"
+    root.mkdir(parents=True, exist_ok=True)
+    for archive in (TOP / "tests/data").glob("*.tar.zst"):
+        folder = root / archive.name.removesuffix(".tar.zst")
+        if not folder.exists() or folder.stat().st_mtime < archive.stat().st_mtime:
+            with tempfile.TemporaryDirectory(dir=root) as scratch:
+                subprocess.run(["tar", "-C", scratch, "-xmf", archive], check=True)
+                shutil.rmtree(folder, ignore_errors=True)
+                (Path(scratch) / folder.name).rename(folder)
+    return root
+
+
+@pytest.fixture(scope="session")
+def peer():
+    """Runs another tool, as an oracle, and returns its output."""
+
+    def run(*command):
+        done = subprocess.run(
+            list(map(str, command)),
+            capture_output=True,
+            check=True,
+            env={**os.environ, "TZ": "UTC"},
+        )
+        return done.stdout.decode(errors="replace")
+
+    return run
