@@ -1,0 +1,60 @@
+/* Formats for a recording that has lost its own. */
+#include <errno.h>
+#include <glob.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "formats/tracepoint/tracepoint.h"
+
+/* Files in tracefs do not tell their size. */
+static struct error *load_format(const char *path, struct buffer *text)
+{
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return error_errno("%s", path);
+	text->size = fread(buffer_reserve(text, TRACEPOINT_MAX_FORMAT_SIZE + 1), 1,
+			   TRACEPOINT_MAX_FORMAT_SIZE + 1, file);
+	fclose(file);
+	return NULL;
+}
+
+/* @path ends with SYSTEM/EVENT/format. */
+static struct error *borrow_format(struct tracepoints *tracepoints, struct source *source,
+				   char *path)
+{
+	AUTO_BUFFER text = { 0 };
+
+	TRY(load_format(path, &text));
+	*strrchr(path, '/') = '\0';
+	*strrchr(path, '/') = '\0';
+	tracepoints_add(tracepoints, source, strrchr(path, '/') + 1,
+			(struct bytes){ (const uint8_t *)text.data, text.size });
+	return NULL;
+}
+
+static struct error *borrow_from_folder(struct tracepoints *tracepoints, struct source *source,
+					const char *path)
+{
+	AUTO_BUFFER pattern = { 0 };
+	struct error *error = NULL;
+	glob_t found;
+
+	for (const char *at = path; *at; at++)
+		buffer_printf(&pattern, *at == '/' ? "%c" : "\\%c", *at);
+	buffer_add_text(&pattern, "{/events,}/*/*/format");
+	if (glob(buffer_text(&pattern), GLOB_BRACE, NULL, &found))
+		error = error_new("%s: no events/SYSTEM/EVENT/format can be read in this folder",
+				  path);
+	tracepoints->long_size = tracepoints->long_size ?: sizeof(long);
+	for (size_t i = 0; !error && i < found.gl_pathc; i++)
+		error = borrow_format(tracepoints, source, found.gl_pathv[i]);
+	globfree(&found);
+	return error;
+}
+
+struct error *tracepoints_borrow(struct tracepoints *tracepoints, struct source *source,
+				 const char *path)
+{
+	return borrow_from_folder(tracepoints, source, path);
+}
