@@ -1,0 +1,144 @@
+#include "base/escape.h"
+
+#include <csv.h>
+#include <stdbool.h>
+
+static const char hex_digits[] = "0123456789abcdef";
+
+/* The length of the well-formed sequence that starts with a byte above 0x7f, or 0. */
+static size_t utf8_length(const uint8_t *at, size_t left)
+{
+	size_t length = at[0] < 0xc2   ? 0
+			: at[0] < 0xe0 ? 2
+			: at[0] < 0xf0 ? 3
+			: at[0] < 0xf5 ? 4
+				       : 0;
+
+	if (!length || length > left)
+		return 0;
+	/* The second byte rules out overlong forms, surrogates, and what is past Unicode. */
+	uint8_t low = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;
+	uint8_t high = at[0] == 0xed ? 0x9f : at[0] == 0xf4 ? 0x8f : 0xbf;
+
+	if (at[1] < low || at[1] > high)
+		return 0;
+	for (size_t i = 2; i < length; i++)
+		if ((at[i] & 0xc0) != 0x80)
+			return 0;
+	return length;
+}
+
+static char *put_hex_byte(char *out, const char *prefix, uint8_t byte)
+{
+	out = stpcpy(out, prefix);
+	*out++ = hex_digits[byte >> 4];
+	*out++ = hex_digits[byte & 15];
+	return out;
+}
+
+static char *put_control(char *out, uint8_t byte)
+{
+	char letter = byte == '\033'		     ? 'e'
+		      : byte >= '\a' && byte <= '\r' ? "abtnvfr"[byte - '\a']
+						     : 0;
+
+	if (!letter)
+		return put_hex_byte(out, "\\x", byte);
+	*out++ = '\\';
+	*out++ = letter;
+	return out;
+}
+
+static inline char *put_escaped(char *out, const uint8_t *at, size_t length, bool quote)
+{
+	for (const uint8_t *end = at + length; at < end;) {
+		uint8_t byte = *at;
+
+		if (likely(byte >= ' ' && byte < 0x7f)) {
+			if (quote &&
+			    unlikely(byte == '\\' || byte == '"' || byte == '\'' || byte == '?'))
+				*out++ = '\\';
+			*out++ = (char)*at++;
+			continue;
+		}
+		/* Terminals also obey the C1 controls, 0x80 to 0x9f, bare or in UTF-8. */
+		size_t sequence = byte < 0x80 ? 0 : utf8_length(at, end - at);
+
+		if (sequence && byte == 0xc2 && at[1] < 0xa0) {
+			out = put_control(put_control(out, at[0]), at[1]);
+		} else if (sequence || byte >= 0xa0) {
+			out = mempcpy(out, at, sequence ?: 1);
+		} else {
+			out = put_control(out, byte);
+		}
+		at += sequence ?: 1;
+	}
+	return out;
+}
+
+char *put_c_escaped(char *out, const char *text, size_t length)
+{
+	return put_escaped(out, (const uint8_t *)text, length, true);
+}
+
+void add_printable(struct buffer *out, const char *text, size_t length)
+{
+	buffer_commit(out, put_escaped(buffer_reserve(out, length * ESCAPE_GROWTH),
+				       (const uint8_t *)text, length, false));
+}
+
+void add_json_string(struct buffer *out, const char *text, size_t length)
+{
+	const uint8_t *at = (const uint8_t *)text, *end = at + length;
+	char *to = buffer_reserve(out, length * ESCAPE_GROWTH + 2);
+
+	*to++ = '"';
+	while (at < end) {
+		if (likely(*at >= ' ' && *at < 0x7f)) {
+			if (*at == '"' || *at == '\\')
+				*to++ = '\\';
+			*to++ = (char)*at++;
+			continue;
+		}
+		size_t sequence = *at < 0x80 ? 0 : utf8_length(at, end - at);
+
+		if (!sequence)
+			to = *at == '\n' ? stpcpy(to, "\\n") : put_hex_byte(to, "\\u00", *at);
+		else if (at[0] == 0xc2 && at[1] < 0xa0)
+			to = put_hex_byte(to, "\\u00", at[1]);
+		else
+			to = mempcpy(to, at, sequence);
+		at += sequence ?: 1;
+	}
+	*to++ = '"';
+	buffer_commit(out, to);
+}
+
+void add_csv_cell(struct buffer *out, const char *text, size_t length)
+{
+	AUTO_BUFFER cell = { 0 };
+	size_t blanks = 0;
+
+	while (blanks < length && text[blanks] == ' ')
+		blanks++;
+	if (blanks < length && text[blanks] && strchr("=+-@", text[blanks]))
+		buffer_add_char(&cell, '\'');
+	add_printable(&cell, text, length);
+	/* Some spreadsheets split at semicolons. */
+	if (strpbrk(buffer_text(&cell), ",;\"")) {
+		size_t room = 2 * cell.size + 2;
+
+		out->size += csv_write(buffer_reserve(out, room), room, cell.data, cell.size);
+	} else {
+		buffer_add(out, cell.data, cell.size);
+	}
+}
+
+size_t text_width(const char *text, size_t length)
+{
+	size_t width = 0;
+
+	for (size_t i = 0; i < length; i++)
+		width += (text[i] & 0xc0) != 0x80;
+	return width;
+}

@@ -1,0 +1,22 @@
+/* Text from a trace stays text: in a terminal, in JSON and in a spreadsheet. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+/* No function here writes more than this for each byte that it is given. */
+#define ESCAPE_GROWTH 6
+
+/* The inside of a C string, as babeltrace2 spells it. Returns the end. */
+char *put_c_escaped(char *out, const char *text, size_t length);
+
+/* With control characters escaped, and nothing else changed. */
+void add_printable(struct buffer *out, const char *text, size_t length);
+/* In quotes. A byte that is not UTF-8 becomes the code point of its value. */
+void add_json_string(struct buffer *out, const char *text, size_t length);
+/* Quoted where needed. An apostrophe goes before what a spreadsheet would take for a formula. */
+void add_csv_cell(struct buffer *out, const char *text, size_t length);
+
+/* The columns that printable UTF-8 takes, counting one for each character. */
+size_t text_width(const char *text, size_t length);

@@ -1,0 +1,46 @@
+/*
+ * The merger: one pass over a timeline's streams, in time order.
+ *
+ * The pool decodes each stream one batch ahead and puts it on the timeline's clock; the calling
+ * thread only orders pointers. Equal times go by source, then by stream, so the order is the same
+ * at any thread count. An event that is earlier than one before it in its own stream keeps its
+ * time, comes out where it stands, and is counted as late.
+ */
+#pragma once
+
+#include "timeline/timeline.h"
+
+struct merge_request {
+	/* Reading starts at or before the begin, so earlier events may come too. No later ones do.
+	 */
+	struct span span;
+	/* By slot. Others may come too, if a reader saves nothing by leaving them out. */
+	const bool *wanted;
+	/* By slot, or NULL. Each stream starts early enough to give its last such event too. */
+	const bool *lead_in;
+	const struct track *only; /* NULL for all tracks. */
+};
+
+#define SLICE_SIZE 2048
+
+/* Consecutive events. They may be changed, and stay valid until the slice is released. */
+struct slice {
+	size_t count;
+	struct batch *finished; /* The batches whose last event is here or earlier. */
+	struct event *events[SLICE_SIZE];
+};
+
+struct merger;
+
+/* What @request points to must outlive the merger. */
+struct merger *merger_open(const struct timeline *timeline, const struct merge_request *request);
+/* Every slice must have been released. */
+void merger_close(struct merger *merger);
+
+/* Returns false, with nothing to release, when there is no more. A slice may be empty. */
+bool merger_next(struct merger *merger, struct slice *slice);
+/* Slices are released in the order in which they came. */
+void merger_release(struct merger *merger, struct slice *slice);
+
+/* How many events have been late so far, in this track. */
+uint64_t merger_late_events(const struct merger *merger, const struct track *track);

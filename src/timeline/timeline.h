@@ -1,0 +1,114 @@
+/*
+ * A timeline: sources, the machines that they come from, and each one's way onto one clock.
+ *
+ * The clock is the first source's own, in nanoseconds. A new timeline knows only the sources'
+ * rates; src/align fills in the maps and the machines. After that it does not change, and any
+ * number of mergers may read it.
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "event/source.h"
+#include "timeline/clock_map.h"
+
+struct machine {
+	const char *name; /* Unique on the timeline; NULL if nothing names it. */
+	uint32_t index;
+	const struct machine *host; /* If this is known to be a guest. */
+	struct hosting hosting;
+};
+
+/* A source's place on the timeline. */
+struct track {
+	const struct source *source;
+	uint32_t index;
+	uint32_t first_slot;   /* Of its classes. */
+	uint64_t hz;	       /* The rate taken for a clock that counts cycles; else 0. */
+	struct clock_map rate; /* From the source's own times to its nanoseconds. */
+	struct clock_map map;  /* From those to the timeline. */
+	struct machine *machine;
+	struct alignment alignment;
+	struct {
+		bool known;
+		int64_t first, last;
+	} own_span; /* A cache for track_span(). */
+};
+
+/* What is known of a class by its slot, in the place where a hot loop wants it. */
+struct slot {
+	const struct event_class *class;
+	const struct track *track;
+};
+
+struct timeline {
+	struct pool *pool;
+	source_list sources;
+	VECTOR(struct track) tracks; /* One for each source. */
+	VECTOR(struct machine *) machines;
+	VECTOR(struct slot) slots;
+	VECTOR(struct note) notes; /* What was assumed in relating the clocks. */
+	struct arena arena;
+};
+
+/* Takes over @sources, of which there is at least one. */
+struct timeline *timeline_create(source_list *sources, struct pool *pool);
+void timeline_destroy(struct timeline *timeline);
+
+struct machine *timeline_add_machine(struct timeline *timeline, const char *name);
+PRINTF(3, 4)
+void timeline_note(struct timeline *timeline, enum note_level level, const char *format, ...);
+
+/* The first of the tracks whose path is @name, or ends with it in whole parts, if they share it. */
+MUST_CHECK struct error *timeline_find_track(struct timeline *timeline, const char *name,
+					     struct track **track);
+
+static inline const struct track *event_track(const struct timeline *timeline,
+					      const struct event *event)
+{
+	return timeline->slots.items[event->class->slot].track;
+}
+
+/* The clock that the timeline's times are on. */
+static inline const struct source_clock *timeline_clock(const struct timeline *timeline)
+{
+	return &timeline->tracks.items[0].source->clock;
+}
+
+void track_set_rate(struct track *track, uint64_t hz);
+
+static inline int64_t track_to_timeline(const struct track *track, int64_t own_time)
+{
+	return clock_map_apply(&track->map, clock_map_apply(&track->rate, own_time));
+}
+
+/* The earliest of the source's own times that is not before @time. */
+static inline int64_t track_from_timeline(const struct track *track, int64_t time)
+{
+	return clock_map_invert(&track->rate, clock_map_invert(&track->map, time));
+}
+
+struct span {
+	int64_t begin, end; /* Inclusive. Empty if @begin is after @end. */
+};
+
+#define ALL_TIME ((struct span){ TIME_MIN, TIME_MAX })
+#define EMPTY_SPAN ((struct span){ TIME_MAX, TIME_MIN })
+
+static inline bool span_is_empty(struct span span)
+{
+	return span.begin > span.end;
+}
+
+static inline struct span span_union(struct span a, struct span b)
+{
+	return (struct span){ min(a.begin, b.begin), max(a.end, b.end) };
+}
+
+static inline struct span span_intersection(struct span a, struct span b)
+{
+	return (struct span){ max(a.begin, b.begin), min(a.end, b.end) };
+}
+
+/* From the first event to the last, through the maps as they are now. It reads only the ends. */
+struct span track_span(struct track *track);
+struct span timeline_span(struct timeline *timeline);
