@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "formats/tracepoint/tracepoint.h"
+#include "base/spool.h"
+#include "formats/tracedat/container.h"
 
 /* Files in tracefs do not tell their size. */
 static struct error *load_format(const char *path, struct buffer *text)
@@ -53,8 +54,30 @@ static struct error *borrow_from_folder(struct tracepoints *tracepoints, struct 
 	return error;
 }
 
+static struct error *borrow_from_file(struct tracepoints *tracepoints, struct source *source,
+				      const char *path)
+{
+	struct file_pool no_descriptors = { 0 };
+	struct container container = { 0 };
+	struct error *damage = NULL;
+	AUTO_FILE *file = NULL;
+
+	TRY(spool_open(&no_descriptors, path, &file, &damage));
+	source_note_damage(source, damage);
+	struct error *error = container_open(&container, file, source);
+
+	if (!error && !container_add_formats(&container, tracepoints))
+		error = error_new("%s: its tracepoint formats cannot be read", path);
+	container_free(&container);
+	return error;
+}
+
 struct error *tracepoints_borrow(struct tracepoints *tracepoints, struct source *source,
 				 const char *path)
 {
-	return borrow_from_folder(tracepoints, source, path);
+	struct stat status;
+
+	if (!stat(path, &status) && S_ISDIR(status.st_mode))
+		return borrow_from_folder(tracepoints, source, path);
+	return borrow_from_file(tracepoints, source, path);
 }

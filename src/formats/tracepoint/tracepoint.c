@@ -98,7 +98,8 @@ static bool split_common(struct tracepoint *tracepoint, struct field *members)
 			members[kept++] = members[i];
 	}
 	tracepoint->common.member_count = kept;
-	return tracepoint->pid.name && field_is_integer(&tracepoint->pid);
+	return tracepoint->pid.name && field_is_integer(&tracepoint->pid) &&
+	       tracepoint->pid.size == sizeof(int32_t) && tracepoint->pid.offset <= UINT16_MAX;
 }
 
 /* The lines at @at up to an empty one, which @at is moved past. */

@@ -1,0 +1,397 @@
+#include "formats/tracedat/container.h"
+
+#include <inttypes.h>
+
+#include "formats/tracepoint/tracing_data.h"
+
+#define SECTION_IS_COMPRESSED 1
+#define MAX_SECTIONS 4096
+#define FIRST_READ_SIZE (64 << 10)
+/* Version 6 announces what comes next with a word of this size, counting its zero byte. */
+#define WORD_SIZE 10
+
+static const char *const part_names[PART_COUNT] = {
+	"the section of page formats",	 "the section of ftrace's formats",
+	"the section of event formats",	 "the section of kernel symbols",
+	"the section of printk formats", "the section of thread names",
+};
+
+static struct bytes bytes_of(const struct container *container, const struct buffer *buffer,
+			     uint64_t offset)
+{
+	return (struct bytes){ (const uint8_t *)(buffer->data ?: ""), buffer->size, 0, offset,
+			       container->swapped };
+}
+
+bool is_page_size(uint32_t size)
+{
+	return size >= 256 && size <= MAX_PAGE_SIZE && !(size & (size - 1));
+}
+
+/* Version 6 */
+
+static bool take_word(struct bytes *data, const char *word)
+{
+	struct bytes ahead = *data;
+	const uint8_t *found = bytes_take(&ahead, WORD_SIZE);
+
+	if (!found || !memcmp(found, word, WORD_SIZE))
+		*data = ahead;
+	return found && !memcmp(found, word, WORD_SIZE);
+}
+
+static void step_over_part(struct bytes *data, enum part part)
+{
+	if (part == PART_HEADERS)
+		tracing_read_headers(data);
+	else if (part == PART_FTRACE_FORMATS)
+		tracing_read_system(data, NULL, NULL, NULL);
+	else if (part == PART_FORMATS)
+		tracing_read_systems(data, NULL, NULL);
+	else
+		bytes_take(data, bytes_word(data, part == PART_CMDLINES ? 8 : 4));
+}
+
+/* Returns the options, and leaves @data at the word after them. */
+static struct bytes split_head(struct container *container, struct bytes *data)
+{
+	for (enum part part = 0; part < PART_COUNT; part++) {
+		struct bytes start = *data;
+
+		step_over_part(data, part);
+		container->parts[part] = bytes_slice(&start, data->position - start.position);
+	}
+	container->cpu_count = bytes_u32(data);
+	bool has_options = take_word(data, "options  ");
+	struct bytes options = *data;
+
+	while (has_options && bytes_u16(data) != OPTION_DONE)
+		bytes_take(data, bytes_u32(data));
+	return bytes_slice(&options, data->position - options.position);
+}
+
+/* Nothing says how long the metadata is, so more is read until it parses. */
+static struct error *load_head(struct container *container, struct bytes *data,
+			       struct bytes *options)
+{
+	const uint64_t limit = min(container->file->size, (uint64_t)MAX_METADATA_SIZE);
+	const size_t start = data->position;
+	struct buffer *head = &container->head;
+
+	for (;;) {
+		*data = bytes_of(container, head, 0);
+		data->position = start;
+		*options = split_head(container, data);
+		if (!data->overrun)
+			return NULL;
+		if (head->size == limit)
+			return error_at(container->file->path, bytes_offset(data),
+					"the metadata %s",
+					limit == MAX_METADATA_SIZE
+						? "is spoiled, or over the limit of 128 MiB"
+						: "is cut short, and no events follow it");
+		TRY(file_load(container->file, head->size, min(head->size, limit - head->size),
+			      "the metadata", head));
+	}
+}
+
+/* "flyrecord", each CPU's offset and size, and perhaps the clock. */
+static struct error *read_cpu_table(struct container *container, struct instance *instance)
+{
+	const size_t most = WORD_SIZE + 16 * (size_t)container->cpu_count + 256;
+	AUTO_BUFFER table = { 0 };
+
+	table.size =
+		file_read(container->file, instance->offset, buffer_reserve(&table, most), most);
+	struct bytes data = bytes_of(container, &table, instance->offset);
+
+	if (!take_word(&data, "flyrecord") && !data.overrun)
+		return error_at(container->file->path, instance->offset,
+				"the table of CPUs does not begin with \"flyrecord\"");
+	for (uint32_t cpu = 0; cpu < container->cpu_count; cpu++) {
+		uint64_t offset = bytes_u64(&data), size = bytes_u64(&data);
+
+		if (size && !data.overrun)
+			vector_push(&instance->cpus,
+				    (struct cpu_data){ (int32_t)cpu, offset,
+						       offset + min(size, UINT64_MAX - offset) });
+	}
+	if (data.overrun)
+		return error_at(container->file->path, bytes_offset(&data),
+				"the table of CPUs is cut short");
+	instance->page_size = container->page_size;
+	if (container->has_clock_option)
+		instance->clock =
+			options_chosen_clock(container, bytes_slice(&data, bytes_u64(&data)));
+	return NULL;
+}
+
+static struct error *open_version_6(struct container *container, struct bytes data)
+{
+	struct bytes options;
+
+	TRY(load_head(container, &data, &options));
+	uint32_t cpu_count = container->cpu_count;
+
+	if (cpu_count > MAX_CPUS)
+		return error_at(container->file->path, options.file_offset,
+				"%" PRIu32 " CPUs are over the limit of %d", cpu_count, MAX_CPUS);
+	vector_push(&container->instances,
+		    (struct instance){ .name = "", .offset = bytes_offset(&data) });
+	for (uint16_t id; (id = bytes_u16(&options)) != OPTION_DONE;)
+		options_read(container, id, bytes_slice(&options, bytes_u32(&options)));
+	container->cpu_count = cpu_count;
+
+	char word[WORD_SIZE] = "";
+
+	file_read(container->file, bytes_offset(&data), word, sizeof(word));
+	if (!memcmp(word, "latency  ", WORD_SIZE)) {
+		container->text.offset = bytes_offset(&data) + WORD_SIZE;
+		container->text.size = container->file->size - container->text.offset;
+		return NULL;
+	}
+	TRY(read_cpu_table(container, container->instances.items));
+	for (size_t i = 1; i < container->instances.count; i++)
+		source_note_damage(container->source,
+				   read_cpu_table(container, &container->instances.items[i]));
+	return NULL;
+}
+
+/* Version 7 */
+
+bool container_section_at(const struct container *container, uint64_t offset,
+			  struct section *section)
+{
+	uint8_t header[SECTION_HEADER_SIZE];
+
+	if (offset >= container->file->size ||
+	    file_read(container->file, offset, header, sizeof(header)) != sizeof(header))
+		return false;
+	*section = (struct section){
+		.offset = offset,
+		.id = load16(header, container->swapped),
+		.compressed = load16(header + 2, container->swapped) & SECTION_IS_COMPRESSED,
+		.size = load64(header + 8, container->swapped),
+	};
+	return true;
+}
+
+static struct error *load_section(struct container *container, uint64_t offset, uint16_t id,
+				  const char *what, struct buffer *out)
+{
+	const struct file *file = container->file;
+	const char *fault = "is spoiled, or over the limit of 128 MiB";
+	struct section section;
+	struct block block;
+
+	out->size = 0;
+	if (!container_section_at(container, offset, &section))
+		fault = "lies past the end of the file";
+	else if (section.id != id)
+		fault = "is not at this offset";
+	else if (!section.compressed && section.size <= MAX_METADATA_SIZE)
+		return file_load(file, offset + SECTION_HEADER_SIZE, section.size, what, out);
+	else if (!block_read_header(file, container->swapped, offset + SECTION_HEADER_SIZE, &block))
+		fault = "is cut short";
+	else if (section.compressed && block_is_plausible(block, MAX_METADATA_SIZE))
+		fault = block_load(&container->compression, file, block, out);
+	return fault ? error_at(file->path, offset, "%s %s", what, fault) : NULL;
+}
+
+/* Reads the options at *@offset, and moves that to the next of the chain. */
+static struct error *read_options(struct container *container, uint64_t *offset)
+{
+	AUTO_BUFFER storage = { 0 };
+
+	TRY(load_section(container, *offset, OPTION_DONE, "a section of options", &storage));
+	struct bytes options = bytes_of(container, &storage, *offset + SECTION_HEADER_SIZE);
+
+	for (;;) {
+		uint16_t id = bytes_u16(&options);
+		struct bytes option = bytes_slice(&options, bytes_u32(&options));
+
+		if (options.overrun || (id == OPTION_DONE && option.size < 8))
+			return error_at(container->file->path, option.file_offset,
+					"an option does not fit in its section");
+		if (id == OPTION_DONE) {
+			*offset = bytes_u64(&option);
+			return NULL;
+		}
+		options_read(container, id, option);
+	}
+}
+
+/* @seen has the offset of each section that was tried. */
+static struct error *follow_options(struct container *container, uint64_t offset, struct map *seen)
+{
+	while (offset) {
+		if (map_get(seen, offset) || seen->count == MAX_SECTIONS)
+			return error_at(container->file->path, offset,
+					"the chain of options does not end");
+		map_put(seen, offset, container);
+		TRY(read_options(container, &offset));
+	}
+	return NULL;
+}
+
+static bool has_instance_at(const struct container *container, uint64_t offset)
+{
+	vector_for_each(instance, &container->instances)
+		if (instance->offset == offset)
+			return true;
+	return false;
+}
+
+/*
+ * Sections lie end to end, so those that the options no longer lead to can still be found. It takes
+ * two rounds, as a buffer's own option comes after it.
+ */
+static void find_lost_sections(struct container *container, uint64_t offset, struct map *seen)
+{
+	AUTO_FREE VECTOR(struct section) buffers = { 0 };
+	struct section section;
+
+	for (int i = 0; i < MAX_SECTIONS && container_section_at(container, offset, &section);
+	     i++) {
+		unsigned part = section.id - OPTION_FIRST_PART;
+
+		if (section.id == OPTION_DONE && section.size && !map_get(seen, offset))
+			error_free(follow_options(container, offset, seen));
+		else if (section.id == OPTION_BUFFER)
+			vector_push(&buffers, section);
+		else if (part < PART_COUNT && !container->part_sections[part])
+			container->part_sections[part] = offset;
+		if (!section.size || section.size > container->file->size)
+			break;
+		offset += SECTION_HEADER_SIZE + section.size;
+	}
+	vector_for_each(buffer, &buffers)
+		if (!has_instance_at(container, buffer->offset))
+			salvage_instance(container, *buffer, buffer - buffers.items);
+}
+
+static struct error *choose_algorithm(struct container *container, struct bytes *data)
+{
+	uint64_t offset = bytes_offset(data);
+	const char *name = bytes_string(data);
+
+	bytes_string(data); /* The library's version. */
+	if (!strcmp(name, "zstd"))
+		container->compression.algorithm = ALGORITHM_ZSTD;
+	else if (!strcmp(name, "zlib"))
+		container->compression.algorithm = ALGORITHM_ZLIB;
+	else if (*name && strcmp(name, "none"))
+		return error_at(container->file->path, offset,
+				"the compression \"%.20s\" is neither zstd nor zlib", name);
+	return NULL;
+}
+
+static struct error *open_version_7(struct container *container, struct bytes data)
+{
+	struct map seen = { 0 };
+
+	TRY(choose_algorithm(container, &data));
+	uint64_t first_options = bytes_u64(&data);
+
+	if (data.overrun)
+		return error_at(container->file->path, bytes_offset(&data),
+				"the header is cut short");
+	struct error *broken = follow_options(container, first_options, &seen);
+
+	if (broken || (!container->instances.count && !container->text.offset))
+		find_lost_sections(container, bytes_offset(&data), &seen);
+	map_free(&seen);
+	if (!container->instances.count && !container->text.offset && (broken || !first_options))
+		return broken
+			       ?: error_at(container->file->path, container->file->size,
+					   "the recorder stopped before it wrote any events");
+	source_note_damage(container->source, broken);
+	return NULL;
+}
+
+/* Both */
+
+struct bytes container_part(struct container *container, enum part part, struct buffer *storage)
+{
+	uint64_t offset = container->part_sections[part];
+
+	if (container->version == 6)
+		return container->parts[part];
+	storage->size = 0;
+	if (offset)
+		source_note_damage(container->source,
+				   load_section(container, offset, OPTION_FIRST_PART + part,
+						part_names[part], storage));
+	return bytes_of(container, storage, offset + SECTION_HEADER_SIZE);
+}
+
+bool container_add_formats(struct container *container, struct tracepoints *tracepoints)
+{
+	AUTO_BUFFER storage = { 0 };
+	bool whole = true;
+
+	tracepoints->swapped = container->swapped;
+	tracepoints->long_size = container->long_size;
+	for (enum part part = PART_FTRACE_FORMATS; part <= PART_FORMATS; part++) {
+		struct bytes data = container_part(container, part, &storage);
+
+		if (part == PART_FORMATS)
+			tracing_read_systems(&data, tracepoints, container->source);
+		else
+			tracing_read_system(&data, "ftrace", tracepoints, container->source);
+		if (data.overrun && data.size)
+			source_note_damage(container->source,
+					   error_at(container->file->path, data.file_offset,
+						    "%s is cut short", part_names[part]));
+		whole &= !data.overrun;
+	}
+	return whole;
+}
+
+struct error *container_open(struct container *container, const struct file *file,
+			     struct source *source)
+{
+	struct tracing_signature signature;
+	AUTO_BUFFER storage = { 0 };
+
+	container->file = file;
+	container->source = source;
+	TRY(file_load(file, 0, min(file->size, (uint64_t)FIRST_READ_SIZE), "the header",
+		      &container->head));
+	struct bytes data = bytes_of(container, &container->head, 0);
+
+	if (!tracing_read_signature(&data, &signature))
+		return error_at(file->path, 0, "this is not a trace.dat file");
+	if (data.overrun)
+		return error_at(file->path, bytes_offset(&data), "the header is cut short");
+	if (strcmp(signature.version, "6") && strcmp(signature.version, "7"))
+		return error_at(file->path, TRACING_MAGIC_SIZE,
+				"trace.dat version \"%.10s\" is neither 6 nor 7",
+				signature.version);
+	if (!is_page_size(signature.page_size))
+		return error_at(file->path, bytes_offset(&data) - 4,
+				"the page size %" PRIu32
+				" is not a power of two from 256 bytes to 8 MiB",
+				signature.page_size);
+	container->version = *signature.version - '0';
+	container->swapped = data.swapped;
+	container->page_size = signature.page_size;
+	TRY(container->version == 6 ? open_version_6(container, data)
+				    : open_version_7(container, data));
+	data = container_part(container, PART_HEADERS, &storage);
+	container->long_size = tracing_read_headers(&data) ?: signature.long_size == 4 ? 4 : 8;
+	return NULL;
+}
+
+void container_free(struct container *container)
+{
+	vector_for_each(instance, &container->instances)
+		vector_free(&instance->cpus);
+	vector_free(&container->instances);
+	vector_free(&container->timing.shifts);
+	vector_free(&container->guests);
+	vector_free(&container->stats);
+	vector_free(&container->stats_instances);
+	buffer_free(&container->head);
+	compression_free(&container->compression);
+}

@@ -1,0 +1,125 @@
+/*
+ * Where things are in a trace.dat, and what its options say.
+ *
+ * Version 6 is one run of metadata, then a table of each CPU's data. Version 7 has sections, which
+ * may be compressed, and a chain of option sections that point to the others.
+ */
+#pragma once
+
+#include "formats/tracedat/compression.h"
+#include "formats/tracedat/timing.h"
+#include "formats/tracepoint/tracepoint.h"
+
+#define MAX_METADATA_SIZE (128 << 20) /* Of version 6, and of each section of version 7. */
+#define MAX_PAGE_SIZE (8 << 20)
+#define MAX_PAGES_IN_CHUNK 256
+#define MAX_INSTANCES 128
+#define MAX_CPUS 16384
+#define MAX_STREAMS 65536
+
+/* A section has the number of the option that points to it. */
+enum option_id {
+	OPTION_DONE = 0,
+	OPTION_DATE = 1,
+	OPTION_CPUSTAT = 2,
+	OPTION_BUFFER = 3,
+	OPTION_TRACECLOCK = 4,
+	OPTION_UNAME = 5,
+	OPTION_OFFSET = 7,
+	OPTION_CPUCOUNT = 8,
+	OPTION_VERSION = 9,
+	OPTION_TRACEID = 11,
+	OPTION_TIME_SHIFT = 12,
+	OPTION_GUEST = 13,
+	OPTION_TSC2NSEC = 14,
+	OPTION_FIRST_PART = 16, /* One for each enum part, in that order. */
+	OPTION_BUFFER_TEXT = 22,
+};
+
+enum part {
+	PART_HEADERS,
+	PART_FTRACE_FORMATS,
+	PART_FORMATS,
+	PART_KALLSYMS,
+	PART_PRINTK,
+	PART_CMDLINES,
+	PART_COUNT,
+};
+
+#define SECTION_HEADER_SIZE 16
+
+struct section {
+	uint64_t offset; /* Of the header. */
+	uint64_t size;	 /* After the header. */
+	uint16_t id;
+	bool compressed;
+};
+
+/* One CPU's pages, or its chunks of compressed pages. The file may end before they do. */
+struct cpu_data {
+	int32_t cpu;
+	uint64_t offset, end;
+};
+
+/* A ring buffer: the top one, whose name is empty, or one under tracefs's "instances". */
+struct instance {
+	const char *name, *clock;
+	uint64_t offset; /* Of its section, or in version 6 of its table. */
+	uint32_t page_size;
+	bool compressed;
+	VECTOR(struct cpu_data) cpus;
+};
+
+/* A copy of per_cpu/cpuN/stats, taken as the recording ended. */
+struct cpu_stats {
+	uint32_t instance; /* 0 for the top one, else 1 + its index in stats_instances. */
+	int32_t cpu;
+	uint64_t read, dropped;
+};
+
+struct container {
+	const struct file *file;
+	struct source *source; /* For notes, and its arena for strings. */
+	unsigned version;
+	bool swapped;
+	uint8_t long_size; /* The kernel's. */
+	uint32_t page_size, cpu_count;
+	struct compression compression;
+	VECTOR(struct instance) instances;
+	/* The latency tracers leave text in place of pages. */
+	struct section text;
+
+	struct buffer head; /* Version 6's metadata, which @parts point into. */
+	struct bytes parts[PART_COUNT];
+	uint64_t part_sections[PART_COUNT]; /* Version 7's offsets; 0 for none. */
+
+	const char *uname, *recorder_version, *clock;
+	bool has_clock_option;
+	struct timing timing;
+	VECTOR(struct recorded_guest) guests;
+	VECTOR(struct cpu_stats) stats;
+	string_list stats_instances;
+};
+
+/* Fills a zeroed container, which is to be freed even if this fails. */
+MUST_CHECK struct error *container_open(struct container *container, const struct file *file,
+					struct source *source);
+void container_free(struct container *container);
+
+/* Empty if the part is absent or, with a note, spoiled. It may lie in @storage. */
+struct bytes container_part(struct container *container, enum part part, struct buffer *storage);
+/* Adds the tracepoint formats. False if some of them are lost. */
+bool container_add_formats(struct container *container, struct tracepoints *tracepoints);
+
+/* False if the file ends within the header. */
+bool container_section_at(const struct container *container, uint64_t offset,
+			  struct section *section);
+bool is_page_size(uint32_t size);
+
+/* Takes in one option. Those that we do not know are stepped over. */
+void options_read(struct container *container, uint16_t id, struct bytes option);
+/* The chosen one in "local [global] counter", or NULL. */
+const char *options_chosen_clock(struct container *container, struct bytes text);
+
+/* Finds the CPUs' data in a section whose BUFFER option is lost. It is the file's @ordinal'th. */
+void salvage_instance(struct container *container, struct section section, uint32_t ordinal);

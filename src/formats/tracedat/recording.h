@@ -1,0 +1,50 @@
+/* An open trace.dat: what its cursors need. */
+#pragma once
+
+#include "formats/tracedat/pages.h"
+#include "formats/tracedat/printk.h"
+
+/* What a record needs before it can be an event. */
+enum treatment {
+	TREAT_UNKNOWN, /* There is no format for its id. */
+	TREAT_NONE,
+	TREAT_STACK,  /* It has room for more callers than it holds. */
+	TREAT_BPRINT, /* Text takes the place of a format's address and the arguments. */
+	TREAT_BPUTS,
+};
+
+struct record_type {
+	const struct event_class *class;
+	uint32_t min_size;
+	uint16_t pid_offset;
+	uint8_t treatment; /* enum treatment */
+	bool in_place;	   /* Its bytes are the event's, as they are. */
+	const struct tracepoint *tracepoint;
+};
+
+/* The classes of one instance. The events of a named one are copies that begin with the name. */
+struct record_types {
+	struct record_type *by_id;
+	uint32_t count;
+	struct record_type unknown;
+	uint32_t name_size;
+};
+
+struct recorded_stream {
+	const struct instance *instance;
+	const struct cpu_data *data;
+	const struct record_types *types;
+	struct chunk_index index;
+};
+
+struct recording {
+	struct source source;
+	struct file *file;
+	struct container *container;
+	struct tracepoints tracepoints;
+	struct printk printk;
+	struct recorded_stream *streams;
+};
+
+struct cursor *recording_open_cursor(const struct source *source,
+				     const struct cursor_request *request);

@@ -1,0 +1,287 @@
+/* trace.dat, the file of trace-cmd: from its metadata to a source. */
+#include <inttypes.h>
+#include <limits.h>
+
+#include "formats/format.h"
+#include "formats/tracedat/recording.h"
+#include "formats/tracepoint/layout.h"
+#include "formats/tracepoint/tracing_data.h"
+#include "symbols/symbols.h"
+
+static enum treatment choose_treatment(const struct tracepoint *tracepoint)
+{
+	const struct field *payload = &tracepoint->payload;
+	const struct field *caller = field_member(payload, "caller");
+	bool has_pointer = payload->member_count >= 2 && field_is_integer(&payload->members[1]);
+
+	if (strcmp(tracepoint->system, "ftrace"))
+		return TREAT_NONE;
+	if (caller && caller->kind == FIELD_ARRAY && caller->place == PLACE_TAIL)
+		return TREAT_STACK;
+	if (has_pointer && !strcmp(tracepoint->name, "bprint"))
+		return TREAT_BPRINT;
+	return has_pointer && !strcmp(tracepoint->name, "bputs") ? TREAT_BPUTS : TREAT_NONE;
+}
+
+/* A structure of @count @members, which are copied, from @offset of the event on. */
+static struct field *make_scope(struct arena *arena, uint32_t offset, const struct field *members,
+				uint32_t count)
+{
+	struct field scope = { .kind = FIELD_STRUCT,
+			       .place = PLACE_TAIL,
+			       .offset = offset,
+			       .members = arena_copy(arena, members, count * sizeof(*members)),
+			       .member_count = count };
+
+	return arena_copy(arena, &scope, sizeof(scope));
+}
+
+static const struct field *move_scope(struct arena *arena, const struct field *scope,
+				      uint32_t offset)
+{
+	if (!offset)
+		return scope;
+	struct field *moved = arena_copy(arena, scope, sizeof(*scope));
+
+	moved->offset = offset;
+	return moved;
+}
+
+/* Like the event "print": the caller, and the text. */
+static const struct field *message_payload(struct arena *arena, const struct field *payload)
+{
+	struct field members[] = {
+		payload->members[0],
+		{ "buf", payload->members[1].offset, .kind = FIELD_TEXT, .place = PLACE_TAIL },
+	};
+
+	return make_scope(arena, 0, members, ARRAY_SIZE(members));
+}
+
+static struct record_type make_type(struct source *source, const struct tracepoint *tracepoint,
+				    const struct field *context, uint32_t name_size)
+{
+	struct event_class *class =
+		source_add_class(source, tracepoint->name, ROLE_EVENT, tracepoint->id);
+	enum treatment treatment = choose_treatment(tracepoint);
+	const struct field *payload = &tracepoint->payload;
+
+	if (treatment == TREAT_BPRINT || treatment == TREAT_BPUTS)
+		payload = message_payload(&source->arena, payload);
+	class->system = tracepoint->system;
+	class->scopes[SCOPE_COMMON] = move_scope(&source->arena, &tracepoint->common, name_size);
+	class->scopes[SCOPE_CONTEXT] = context;
+	class->scopes[SCOPE_PAYLOAD] = move_scope(&source->arena, payload, name_size);
+	return (struct record_type){ .class = class,
+				     .min_size = tracepoint->min_size,
+				     .pid_offset = tracepoint->pid.offset,
+				     .treatment = treatment,
+				     .in_place = treatment == TREAT_NONE && !name_size,
+				     .tracepoint = tracepoint };
+}
+
+static struct record_type make_unknown_type(struct recording *recording,
+					    const struct field *context, uint32_t name_size)
+{
+	struct source *source = &recording->source;
+	struct event_class *class = source_add_class(source, "unknown", ROLE_EVENT, 0);
+	struct field members[] = {
+		{ INTEGER_FIELD("id", FIELD_UNSIGNED, 0, 2),
+		  .swapped = recording->container->swapped },
+		{ "bytes", 8, .place = PLACE_TAIL },
+	};
+
+	layout_make_array(&source->arena, &members[1], FIELD_UNSIGNED, 1, DISPLAY_HEX);
+	class->scopes[SCOPE_CONTEXT] = context;
+	class->scopes[SCOPE_PAYLOAD] =
+		make_scope(&source->arena, name_size, members, ARRAY_SIZE(members));
+	return (struct record_type){ .class = class, .pid_offset = 4 };
+}
+
+static const struct record_types *make_types(struct recording *recording, const char *instance)
+{
+	struct source *source = &recording->source;
+	struct record_types *types = arena_new(&source->arena, struct record_types, 1);
+	const struct field *context = NULL;
+
+	types->name_size = strnlen(instance, NAME_MAX);
+	if (types->name_size)
+		context = make_scope(&source->arena, 0,
+				     &(struct field){ "instance", 0, types->name_size, FIELD_TEXT },
+				     1);
+	map_for_each(entry, &recording->tracepoints.by_id)
+		types->count = max(types->count, (uint32_t)entry->key + 1);
+	types->unknown = make_unknown_type(recording, context, types->name_size);
+	types->by_id = arena_new(&source->arena, struct record_type, types->count);
+	for (uint32_t id = 0; id < types->count; id++) {
+		const struct tracepoint *tracepoint = map_get(&recording->tracepoints.by_id, id);
+
+		types->by_id[id] =
+			tracepoint ? make_type(source, tracepoint, context, types->name_size)
+				   : types->unknown;
+	}
+	return types;
+}
+
+static struct error *add_streams(struct recording *recording)
+{
+	const struct container *container = recording->container;
+	struct source *source = &recording->source;
+	size_t count = 0;
+
+	vector_for_each(instance, &container->instances)
+		count += instance->cpus.count;
+	if (count > MAX_STREAMS || container->instances.count > MAX_INSTANCES)
+		return error_new(
+			"%s: %zu instances with %zu CPU buffers are over the limits of %d and %d",
+			source->path, container->instances.count, count, MAX_INSTANCES,
+			MAX_STREAMS);
+	recording->streams = arena_new(&source->arena, struct recorded_stream, count);
+	vector_for_each(instance, &container->instances) {
+		const struct record_types *types = NULL;
+
+		vector_for_each(data, &instance->cpus) {
+			types = types ?: make_types(recording, instance->name);
+			recording->streams[source->stream_count++] = (struct recorded_stream){
+				instance, data, types, { .lock = PTHREAD_MUTEX_INITIALIZER }
+			};
+		}
+	}
+	return NULL;
+}
+
+/* "Linux lab 6.1.0-50-amd64 x86_64" */
+static void describe_machine(struct source *source, const struct container *container)
+{
+	char *rest = container->uname ? arena_strdup(&source->arena, container->uname) : NULL;
+
+	strsep(&rest, " ");
+	source->machine = strsep(&rest, " ");
+	source->kernel_release = strsep(&rest, " ");
+	source->arch = strsep(&rest, " \n");
+	if (container->recorder_version)
+		source->tracer = arena_printf(&source->arena, "trace-cmd %.*s",
+					      (int)strcspn(container->recorder_version, " \n"),
+					      container->recorder_version);
+	vector_for_each(guest, &container->guests)
+		vector_push(&source->guests, *guest);
+}
+
+static void describe_clock(struct source *source, const struct container *container)
+{
+	const char *clock = NULL;
+
+	vector_for_each(instance, &container->instances) {
+		if (!instance->cpus.count || !instance->clock || !*instance->clock)
+			continue;
+		clock = clock ?: instance->clock;
+		if (strcmp(clock, instance->clock))
+			source_note(
+				source, NOTE_WARNING,
+				"%s: the instance %s has the clock %s, not %s; its times cannot be compared with the others",
+				source->path, instance->name, instance->clock, clock);
+	}
+	source->clock = timing_describe(&container->timing, clock ?: container->clock);
+}
+
+/* A full buffer that does not overwrite leaves no mark in its pages. */
+static void note_dropped_events(struct source *source, const struct container *container)
+{
+	vector_for_each(stats, &container->stats)
+		if (stats->dropped)
+			source_note(source, NOTE_WARNING,
+				    "%s: the kernel dropped %" PRIu64 " events on CPU %" PRId32
+				    ", and does not say when",
+				    source->path, stats->dropped, stats->cpu);
+}
+
+/* Lines of "TID NAME". */
+static void add_threads(struct source *source, struct bytes lines)
+{
+	AUTO_BUFFER text = { 0 };
+
+	buffer_add(&text, lines.data, lines.size);
+	for (char *rest = buffer_text(&text), *line, *name; (line = strsep(&rest, "\n"));) {
+		long tid = strtol(line, &name, 10);
+
+		if (tid > 0 && tid <= INT32_MAX && *name == ' ' && strcmp(name, " <...>"))
+			source_add_thread(source, TIME_MIN, (int32_t)tid, NO_ID, name + 1,
+					  strlen(name + 1));
+	}
+}
+
+/* The part's text, after its size of @width bytes. */
+static struct bytes load_text(struct container *container, enum part part, size_t width,
+			      struct buffer *storage)
+{
+	struct bytes data = container_part(container, part, storage);
+
+	return bytes_slice(&data, bytes_word(&data, width));
+}
+
+static void add_names(struct recording *recording, const struct open_options *options)
+{
+	struct container *container = recording->container;
+	struct source *source = &recording->source;
+	AUTO_BUFFER storage = { 0 };
+	struct bytes kallsyms = load_text(container, PART_KALLSYMS, 4, &storage);
+
+	source->symbols = symbols_create(options->symbol_paths);
+	if (kallsyms.size)
+		symbols_add_kallsyms(source->symbols, (const char *)kallsyms.data, kallsyms.size);
+	recording->printk.symbols = source->symbols;
+	recording->printk.long_size = container->long_size;
+	printk_add_formats(&recording->printk, &source->arena,
+			   load_text(container, PART_PRINTK, 4, &storage));
+	add_threads(source, load_text(container, PART_CMDLINES, 8, &storage));
+}
+
+static void release(struct source *source)
+{
+	struct recording *recording = container_of(source, struct recording, source);
+
+	for (uint32_t i = 0; i < source->stream_count; i++)
+		vector_free(&recording->streams[i].index.offsets);
+	map_free(&recording->printk.formats);
+	tracepoints_free(&recording->tracepoints);
+	container_free(recording->container);
+	file_close(recording->file);
+}
+
+static struct error *open_tracedat(struct input *input, source_list *sources)
+{
+	struct recording *recording = source_create(sizeof(*recording), "trace.dat", input->path);
+	struct source *source = &recording->source;
+	struct container *container = arena_new(&source->arena, struct container, 1);
+
+	recording->container = container;
+	recording->file = input->file;
+	input->file = NULL;
+	source->open_cursor = recording_open_cursor;
+	source->release = release;
+	vector_push(sources, source);
+
+	TRY(container_open(container, recording->file, source));
+	if (container->text.offset)
+		return error_at(
+			source->path, container->text.offset,
+			"a latency tracer left text here; try: trace-cmd report FILE | weft COMMAND -");
+	describe_machine(source, container);
+	describe_clock(source, container);
+	note_dropped_events(source, container);
+	add_names(recording, input->options);
+	if (!container_add_formats(container, &recording->tracepoints) &&
+	    input->options->event_formats)
+		TRY(tracepoints_borrow(&recording->tracepoints, source,
+				       input->options->event_formats));
+	buffer_free(&container->head);
+	return add_streams(recording);
+}
+
+static bool recognize(const struct input *input)
+{
+	return input->head_size >= TRACING_MAGIC_SIZE &&
+	       !memcmp(input->head, TRACING_MAGIC, TRACING_MAGIC_SIZE);
+}
+
+const struct format tracedat_format = { recognize, open_tracedat };
