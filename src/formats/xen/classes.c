@@ -1,0 +1,95 @@
+/* From layouts to event classes, and the table that finds a record's class by its header. */
+#include "formats/xen/xen.h"
+
+enum {
+	RUN_STATE_COUNT = 4,
+	MAX_WORDS = 7,
+};
+
+/* Returns the payload's fixed size in @words. */
+static const struct event_class *add_class(struct source *source, const struct xen_layout *layout,
+					   uint32_t *words)
+{
+	bool is_framing = layout->id >= ID_LOST_RECORDS && layout->id <= ID_CPU_CHANGE;
+	struct event_class *class = source_add_class(
+		source, layout->name, is_framing ? ROLE_INTERNAL : ROLE_EVENT, layout->id);
+	struct field *payload = arena_new(&source->arena, struct field, 1 + MAX_MEMBERS);
+	struct field *fields = payload + 1;
+	uint32_t size = 0, count = 0;
+
+	for (size_t i = 0; i < MAX_MEMBERS && layout->members[i].type != END; i++) {
+		const struct xen_type_info *type = &xen_types[layout->members[i].type];
+
+		fields[count] = type->field;
+		fields[count].name = layout->members[i].name;
+		fields[count].offset = type->in_header ? 0 : PAYLOAD_OFFSET + size;
+		count += layout->members[i].name != NULL;
+		size += type->width;
+	}
+	*payload = (struct field){
+		.kind = FIELD_STRUCT, .place = PLACE_TAIL, .members = fields, .member_count = count
+	};
+	class->scopes[SCOPE_PAYLOAD] = payload;
+	*words = (size + 3) / 4;
+	return class;
+}
+
+static bool has_any_length(const struct xen_layout *layout)
+{
+	for (size_t i = 0; i < MAX_MEMBERS; i++)
+		if (layout->members[i].type == OTHER_WORDS)
+			return true;
+	return layout->id == ID_WRAP;
+}
+
+static enum treatment treatment_of(const struct xen_layout *layout)
+{
+	if (layout->id == ID_LOST_RECORDS)
+		return TREAT_LOST_RECORDS;
+	if (layout->members[0].type == VMX_REASON)
+		return TREAT_EITHER_VENDOR;
+	return layout->when.mask ? TREAT_CONDITIONAL : TREAT_PLAIN;
+}
+
+static void add_candidate(struct xen_source *xen, uint32_t header, const struct xen_layout *layout,
+			  const struct event_class *class)
+{
+	struct candidate *candidate = &xen->candidates[candidate_slot(xen, header)];
+
+	if (candidate->header) {
+		while (candidate->next)
+			candidate = candidate->next;
+		candidate = candidate->next = arena_new(&xen->source.arena, struct candidate, 1);
+	}
+	*candidate =
+		(struct candidate){ header, class->index, treatment_of(layout), class, layout };
+}
+
+static void add_layout(struct xen_source *xen, const struct xen_layout *layout)
+{
+	uint32_t words;
+	const struct event_class *class = add_class(&xen->source, layout, &words);
+	uint32_t most_words = has_any_length(layout) ? MAX_WORDS : words;
+
+	if (layout->id == ID_CPU_CHANGE) {
+		xen->window_class = class;
+	} else if (layout->id == ID_RUNSTATE_CHANGE) {
+		for (uint32_t from = 0; from < RUN_STATE_COUNT; from++)
+			for (uint32_t to = 0; to < RUN_STATE_COUNT; to++)
+				add_candidate(xen,
+					      MAKE_HEADER(layout->id | from << 8 | to << 4, words),
+					      layout, class);
+	} else {
+		for (; words <= most_words; words++)
+			add_candidate(xen, MAKE_HEADER(layout->id, words), layout, class);
+	}
+}
+
+void xen_add_classes(struct xen_source *xen)
+{
+	uint32_t words;
+
+	for (size_t i = 0; i < xen_layout_count; i++)
+		add_layout(xen, &xen_layouts[i]);
+	xen->unknown_class = add_class(&xen->source, &xen_unknown_layout, &words);
+}

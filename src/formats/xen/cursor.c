@@ -1,0 +1,370 @@
+/* Reads one CPU's windows. Payloads are used where they lie. */
+#include "formats/xen/xen.h"
+
+/* A step of the TSC beyond this (about half a second), or back, is checked against the next. */
+#define LONG_STEP (1ULL << 30)
+/* After damage, a record is believed only if it comes this soon (about half a minute). */
+#define BELIEVABLE_STEP (1ULL << 36)
+
+enum footing {
+	FOOTING_SURE,
+	FOOTING_NO_TIME,  /* At a record, but one without a TSC could not be given a time. */
+	FOOTING_NO_FRAME, /* Somewhere in a window. */
+};
+
+struct xen_cursor {
+	struct cursor cursor;
+	const struct xen_source *xen;
+	const struct xen_stream *stream;
+	const bool *wanted;
+	enum vendor vendor;
+
+	size_t extent, hole; /* The first of each that is not behind us. */
+	uint64_t position;
+	uint64_t window_end; /* If that is not ahead, a window's header is. */
+	int64_t time;
+	enum footing footing;
+
+	/* Damage waits for the next TSC, which is where its gap ends. */
+	const char *damage;
+	uint64_t damage_offset;
+};
+
+/* Bytes of the file, in the batch's memory. */
+struct piece {
+	uint8_t *data;
+	uint64_t offset, end;
+};
+
+static uint8_t *piece_at(const struct piece *piece, uint64_t offset)
+{
+	return piece->data + (offset - piece->offset);
+}
+
+static void report_damage(struct xen_cursor *cursor, struct batch *batch, int64_t end)
+{
+	if (!cursor->damage)
+		return;
+	batch_add_damage(batch, &cursor->xen->source, (int32_t)cursor->stream->cpu, cursor->time,
+			 end, cursor->xen->file->path, cursor->damage_offset, "%s", cursor->damage);
+	cursor->damage = NULL;
+}
+
+static void begin_damage(struct xen_cursor *cursor, uint64_t offset, enum footing footing,
+			 const char *cause)
+{
+	cursor->footing = footing;
+	if (!cursor->damage) {
+		cursor->damage = cause;
+		cursor->damage_offset = offset;
+	}
+}
+
+static uint64_t next_hole_offset(const struct xen_cursor *cursor)
+{
+	const struct xen_source *xen = cursor->xen;
+
+	return cursor->hole < xen->holes.count ? xen->holes.items[cursor->hole].offset : UINT64_MAX;
+}
+
+/* Whether the records on either side agree that the TSC of the one at the cursor is wrong. */
+static bool is_stray_stamp(const struct xen_cursor *cursor, uint32_t header, int64_t stamp)
+{
+	const struct xen_stream *stream = cursor->stream;
+	uint64_t after = cursor->position + record_size(header);
+	uint8_t records[8 * MAX_RECORD_SIZE];
+	size_t size = min(sizeof(records), cursor->window_end - after);
+	int64_t next = first_stamp(records, file_read(cursor->xen->file, after, records, size));
+
+	if (stamp < 0)
+		return true;
+	/* At the end of a window, a later one must do. */
+	size_t passed = vector_count_below(&stream->seek_points, offset, after);
+
+	if (next < 0 && passed < stream->seek_points.count)
+		next = stream->seek_points.items[passed].time;
+	if (stamp < cursor->time)
+		return next >= cursor->time && (uint64_t)(cursor->time - stamp) > LONG_STEP;
+	return next >= cursor->time && next < stamp;
+}
+
+static void add_loss(struct xen_cursor *cursor, struct batch *batch, const uint8_t *payload,
+		     int64_t previous)
+{
+	int64_t begin = (int64_t)min(load64(payload + 8, XEN_SWAPPED), (uint64_t)cursor->time);
+	struct gap gap = { .end = cursor->time, .events = load32(payload, XEN_SWAPPED) };
+
+	if (cursor->position > cursor->stream->extents.items->offset + WINDOW_HEADER_SIZE)
+		begin = max(begin, previous);
+	batch_add_loss(batch, &cursor->xen->source, (int32_t)cursor->stream->cpu, begin, gap);
+}
+
+static const struct event_class *choose_vendor(struct xen_cursor *cursor,
+					       const struct candidate *intel)
+{
+	const struct candidate *amd = intel->next;
+
+	if (!cursor->wanted[intel->class_index] && !cursor->wanted[amd->class_index])
+		return intel->class;
+	if (cursor->vendor == VENDOR_UNDECIDED)
+		cursor->vendor = xen_infer_vendor(cursor->xen);
+	return cursor->vendor == VENDOR_AMD ? amd->class : intel->class;
+}
+
+static const struct event_class *
+choose_class(struct xen_cursor *cursor, const struct candidate *candidate, const uint8_t *payload)
+{
+	if (candidate->treatment == TREAT_EITHER_VENDOR)
+		return choose_vendor(cursor, candidate);
+	for (; candidate && candidate->header; candidate = candidate->next) {
+		const struct xen_condition *when = &candidate->layout->when;
+
+		if ((load64(payload + when->offset, XEN_SWAPPED) & when->mask) == when->value)
+			return candidate->class;
+	}
+	return cursor->xen->unknown_class;
+}
+
+/* Moves the header onto the end of the TSC, so that a class suits records with and without one. */
+static inline void add_event(struct batch *batch, const struct event_class *class, int64_t time,
+			     int32_t cpu, uint32_t header, uint8_t *record_end)
+{
+	uint32_t size = PAYLOAD_OFFSET + payload_size(header);
+
+	store32(record_end - size, header, XEN_SWAPPED);
+	batch_add(batch, class, time, cpu, record_end - size, size);
+}
+
+/* Whether to go on at the record at @at. If not, steps over it, or over a word. */
+static bool regain_footing(struct xen_cursor *cursor, const struct candidate *candidate,
+			   uint32_t header, const uint8_t *at)
+{
+	bool is_stamped = header & HEADER_HAS_TSC;
+
+	if (cursor->footing == FOOTING_NO_TIME) {
+		if (is_stamped || !header_is_possible(header))
+			return true;
+		cursor->position += record_size(header);
+		return false;
+	}
+	if (is_stamped && candidate->header &&
+	    load64(at + 4, XEN_SWAPPED) - cursor->time < BELIEVABLE_STEP)
+		return true;
+	cursor->position += 4;
+	return false;
+}
+
+/* Any record at all, which is whole and at the cursor. */
+static void read_record(struct xen_cursor *cursor, struct batch *batch, uint8_t *at)
+{
+	const struct xen_source *xen = cursor->xen;
+	uint32_t header = load32(at, XEN_SWAPPED), size = record_size(header);
+	const struct candidate *candidate =
+		&xen->candidates[candidate_slot(xen, header & ~HEADER_HAS_TSC)];
+	int64_t previous = cursor->time;
+	int64_t time = header & HEADER_HAS_TSC ? (int64_t)load64(at + 4, XEN_SWAPPED) : previous;
+
+	if (cursor->footing != FOOTING_SURE && !regain_footing(cursor, candidate, header, at))
+		return;
+	bool is_possible = header_is_possible(header);
+
+	if (!is_possible ||
+	    ((uint64_t)time - previous > LONG_STEP && is_stray_stamp(cursor, header, time))) {
+		begin_damage(cursor, cursor->position, FOOTING_NO_FRAME,
+			     is_possible ? "a record's TSC is far from its neighbours'"
+					 : "no record begins here");
+		cursor->position += 4;
+		return;
+	}
+	const uint8_t *payload = at + size - payload_size(header);
+	const struct event_class *class = choose_class(cursor, candidate, payload);
+
+	report_damage(cursor, batch, time);
+	cursor->footing = FOOTING_SURE;
+	cursor->time = time;
+	if (candidate->treatment == TREAT_LOST_RECORDS)
+		add_loss(cursor, batch, payload, previous);
+	if (cursor->wanted[class->index])
+		add_event(batch, class, time, (int32_t)cursor->stream->cpu, header, at + size);
+	cursor->position += size;
+}
+
+/* The hot loop: reads records up to @end for as long as there is nothing special about them. */
+static void read_plain_records(struct xen_cursor *cursor, struct batch *batch, uint8_t *start,
+			       const uint8_t *end)
+{
+	const struct xen_source *xen = cursor->xen;
+	const bool *wanted = cursor->wanted;
+	const int32_t cpu = (int32_t)cursor->stream->cpu;
+	int64_t time = cursor->time;
+	uint8_t *at = start;
+
+	while (at < end && !batch_is_full(batch)) {
+		uint32_t header = load32(at, XEN_SWAPPED);
+		uint8_t *next = at + record_size(header);
+		const struct candidate *candidate =
+			&xen->candidates[candidate_slot(xen, header & ~HEADER_HAS_TSC)];
+		int64_t stamp =
+			header & HEADER_HAS_TSC ? (int64_t)load64(at + 4, XEN_SWAPPED) : time;
+
+		if (unlikely(next > end || candidate->treatment != TREAT_PLAIN ||
+			     (uint64_t)stamp - time > LONG_STEP || stamp < 0))
+			break;
+		time = stamp;
+		if (wanted[candidate->class_index])
+			add_event(batch, candidate->class, time, cpu, header, next);
+		at = next;
+	}
+	cursor->time = time;
+	cursor->position += at - start;
+}
+
+/* Returns false if the piece ends inside a record. */
+static bool read_records(struct xen_cursor *cursor, struct batch *batch, const struct piece *piece)
+{
+	uint64_t end = min(cursor->window_end, piece->end);
+
+	if (cursor->footing == FOOTING_SURE)
+		read_plain_records(cursor, batch, piece_at(piece, cursor->position),
+				   piece_at(piece, end));
+	if (cursor->position == end || batch_is_full(batch))
+		return true;
+	uint8_t *at = piece_at(piece, cursor->position);
+	uint64_t left = end - cursor->position;
+
+	if (left >= 4 && left >= record_size(load32(at, XEN_SWAPPED))) {
+		read_record(cursor, batch, at);
+		return true;
+	}
+	if (end < cursor->window_end)
+		return false;
+	/* A hole explains itself. */
+	if (end != next_hole_offset(cursor))
+		begin_damage(cursor, cursor->position, FOOTING_NO_TIME,
+			     "a record runs past the end of its window");
+	cursor->position = end;
+	return true;
+}
+
+/* Enters the window at the cursor, or steps over it. Returns false if the header is not all there.
+ */
+static bool read_window_header(struct xen_cursor *cursor, struct batch *batch,
+			       const struct piece *piece)
+{
+	const struct event_class *class = cursor->xen->window_class;
+	const uint8_t *at = piece_at(piece, cursor->position);
+	struct window window;
+
+	if (piece->end - cursor->position < WINDOW_HEADER_SIZE)
+		return false;
+	if (!parse_window(at, &window)) {
+		begin_damage(cursor, cursor->position, FOOTING_NO_TIME,
+			     "the file has changed since it was opened");
+		cursor->position = cursor->stream->extents.items[cursor->extent].end;
+		return true;
+	}
+	cursor->position += WINDOW_HEADER_SIZE;
+	cursor->window_end = min(cursor->position + window.size, next_hole_offset(cursor));
+	if (window.cpu != cursor->stream->cpu) {
+		cursor->position = cursor->window_end;
+		return true;
+	}
+	if (cursor->footing == FOOTING_NO_FRAME)
+		cursor->footing = FOOTING_NO_TIME;
+	if (cursor->wanted[class->index] && !cursor->damage)
+		batch_add(batch, class, cursor->time, (int32_t)window.cpu, at, WINDOW_HEADER_SIZE);
+	return true;
+}
+
+/* Moves past holes and other CPUs' windows. Returns where to stop reading, or 0 at the end. */
+static uint64_t find_next_piece(struct xen_cursor *cursor)
+{
+	const struct xen_stream *stream = cursor->stream;
+
+	for (;;) {
+		bool is_over = cursor->extent == stream->extents.count;
+		struct extent extent = is_over ? (struct extent){ UINT64_MAX - 1, UINT64_MAX }
+					       : stream->extents.items[cursor->extent];
+
+		cursor->position = max(cursor->position, extent.offset);
+		if (cursor->position >= next_hole_offset(cursor)) {
+			const struct hole *hole = &cursor->xen->holes.items[cursor->hole++];
+
+			if (hole->cpu == NO_ID || hole->cpu == (int32_t)stream->cpu)
+				begin_damage(cursor, hole->offset, FOOTING_NO_TIME, hole->cause);
+			cursor->position = max(cursor->position, hole->end);
+		} else if (is_over) {
+			return 0;
+		} else if (cursor->position >= extent.end) {
+			cursor->extent++;
+		} else {
+			return min(extent.end, next_hole_offset(cursor));
+		}
+	}
+}
+
+static bool read_batch(struct cursor *base, struct batch *batch)
+{
+	struct xen_cursor *cursor = container_of(base, struct xen_cursor, cursor);
+
+	for (size_t room = batch->chunk_size; room >= MAX_RECORD_SIZE && !batch_is_full(batch);) {
+		uint64_t limit = find_next_piece(cursor), start = cursor->position;
+		size_t size = limit ? min(limit - start, (uint64_t)room) : 0;
+		struct piece piece = { batch_alloc(batch, size), start, start + size };
+		bool goes_on =
+			size && file_read(cursor->xen->file, start, piece.data, size) == size;
+
+		while (goes_on && cursor->position < piece.end && !batch_is_full(batch))
+			goes_on = cursor->position < cursor->window_end
+					  ? read_records(cursor, batch, &piece)
+					  : read_window_header(cursor, batch, &piece);
+		if (cursor->position == start) {
+			if (size)
+				begin_damage(cursor, start, FOOTING_NO_TIME,
+					     "the rest of the file can no longer be read");
+			report_damage(cursor, batch, cursor->time);
+			return false;
+		}
+		room -= size;
+	}
+	batch->watermark = cursor->time;
+	return true;
+}
+
+static void close_cursor(struct cursor *base)
+{
+	free(container_of(base, struct xen_cursor, cursor));
+}
+
+static void seek(struct xen_cursor *cursor, int64_t begin)
+{
+	const struct xen_stream *stream = cursor->stream;
+	size_t earlier = vector_count_below(&stream->seek_points, time, begin);
+
+	if (earlier) {
+		const struct seek_point *point = &stream->seek_points.items[earlier - 1];
+
+		cursor->cursor.start = cursor->time = point->time;
+		cursor->position = point->offset;
+		cursor->footing = FOOTING_NO_TIME;
+	}
+	cursor->extent = vector_count_below(&stream->extents, end, cursor->position);
+	cursor->hole = vector_count_below(&cursor->xen->holes, offset, cursor->position + 1);
+}
+
+struct cursor *xen_open_cursor(const struct xen_source *xen, const struct cursor_request *request,
+			       enum vendor vendor)
+{
+	const struct xen_stream *stream = &xen->streams.items[request->stream];
+	struct xen_cursor *cursor = xmalloc(sizeof(*cursor));
+
+	*cursor = (struct xen_cursor){ .cursor = { read_batch, close_cursor, TIME_MIN },
+				       .xen = xen,
+				       .stream = stream,
+				       .wanted = request->wanted,
+				       .vendor = vendor,
+				       .position = stream->extents.items->offset,
+				       .time = stream->first_time };
+	seek(cursor, request->begin);
+	return &cursor->cursor;
+}

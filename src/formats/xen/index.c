@@ -1,0 +1,215 @@
+/* Follows the chain of windows through the file, reading little but their headers. */
+#include <inttypes.h>
+
+#include "formats/xen/xen.h"
+
+enum {
+	/* Enough for a header and, nearly always, a record with a TSC. */
+	PEEK_SIZE = 256,
+	SEARCH_SIZE = 4096,
+	SEEK_POINT_SPACING = 64 << 10,
+	/* Copying this much of other CPUs' windows costs less than another system call. */
+	FIRST_BRIDGE = 2048,
+	/* Past this, longer gaps are bridged, so that the index stays small in any file. */
+	MAX_EXTENTS = 256 << 10,
+	MAX_HOLES = 100000,
+};
+
+struct indexer {
+	struct xen_source *xen;
+	uint32_t *stream_numbers; /* By CPU, plus one. */
+	size_t extent_count;
+	uint64_t bridge;
+	/* The bytes last read. */
+	uint64_t offset;
+	size_t size;
+	uint8_t data[SEARCH_SIZE];
+};
+
+/* The bytes from @offset on. Reads @wanted of them, unless @needed are at hand. */
+static struct bytes peek(struct indexer *indexer, uint64_t offset, size_t needed, size_t wanted)
+{
+	if (offset < indexer->offset || offset + needed > indexer->offset + indexer->size) {
+		indexer->offset = offset;
+		indexer->size = file_read(indexer->xen->file, offset, indexer->data, wanted);
+	}
+	size_t skipped = offset - indexer->offset;
+
+	return (struct bytes){ indexer->data + skipped, indexer->size - skipped };
+}
+
+static bool read_window(struct indexer *indexer, uint64_t offset, struct window *window)
+{
+	struct bytes bytes = peek(indexer, offset, WINDOW_HEADER_SIZE, PEEK_SIZE);
+
+	return bytes.size >= WINDOW_HEADER_SIZE && parse_window(bytes.data, window);
+}
+
+/* The next window's header at any alignment, or the end of the file. */
+static uint64_t search_window(struct indexer *indexer, uint64_t offset)
+{
+	const size_t needed = WINDOW_HEADER_SIZE + 4;
+	struct window window;
+
+	for (;; offset++) {
+		struct bytes bytes = peek(indexer, offset, needed, SEARCH_SIZE);
+
+		if (bytes.size < needed)
+			return indexer->xen->file->size;
+		if (parse_window(bytes.data, &window) &&
+		    header_is_possible(load32(bytes.data + WINDOW_HEADER_SIZE, XEN_SWAPPED)))
+			return offset;
+	}
+}
+
+static struct xen_stream *stream_of(struct indexer *indexer, uint32_t cpu)
+{
+	struct xen_source *xen = indexer->xen;
+
+	if (!indexer->stream_numbers[cpu]) {
+		vector_push(&xen->streams, (struct xen_stream){ .cpu = cpu, .first_time = -1 });
+		indexer->stream_numbers[cpu] = xen->streams.count;
+	}
+	return &xen->streams.items[indexer->stream_numbers[cpu] - 1];
+}
+
+static void bridge_longer_gaps(struct indexer *indexer)
+{
+	indexer->bridge *= 2;
+	indexer->extent_count = 0;
+	vector_for_each(stream, &indexer->xen->streams) {
+		struct extent *last = stream->extents.items;
+
+		for (size_t i = 1; i < stream->extents.count; i++) {
+			if (stream->extents.items[i].offset - last->end <= indexer->bridge)
+				last->end = stream->extents.items[i].end;
+			else
+				*++last = stream->extents.items[i];
+		}
+		stream->extents.count = last + 1 - stream->extents.items;
+		indexer->extent_count += stream->extents.count;
+	}
+}
+
+static void add_extent(struct indexer *indexer, struct xen_stream *stream, struct extent extent)
+{
+	if (stream->extents.count &&
+	    extent.offset - vector_last(&stream->extents)->end <= indexer->bridge) {
+		vector_last(&stream->extents)->end = extent.end;
+		return;
+	}
+	vector_push(&stream->extents, extent);
+	for (indexer->extent_count++; indexer->extent_count > MAX_EXTENTS;)
+		bridge_longer_gaps(indexer);
+}
+
+static void add_seek_point(struct indexer *indexer, struct xen_stream *stream, struct extent window)
+{
+	bool is_first = stream->first_time < 0;
+	uint64_t records = window.offset + WINDOW_HEADER_SIZE;
+	size_t size = is_first ? SEARCH_SIZE : PEEK_SIZE;
+	struct bytes bytes = peek(indexer, records, size, size);
+	int64_t time = first_stamp(bytes.data, min(min(bytes.size, size), window.end - records));
+	int64_t latest = stream->seek_points.count ? vector_last(&stream->seek_points)->time
+						   : stream->first_time;
+
+	if (time <= latest)
+		return;
+	if (is_first)
+		stream->first_time = time;
+	else
+		vector_push(&stream->seek_points, (struct seek_point){ time, window.offset });
+	stream->bytes_since_seek_point = 0;
+}
+
+static void add_window(struct indexer *indexer, uint32_t cpu, struct extent window)
+{
+	struct xen_stream *stream = stream_of(indexer, cpu);
+
+	add_extent(indexer, stream, window);
+	if (stream->first_time < 0 || stream->bytes_since_seek_point >= SEEK_POINT_SPACING)
+		add_seek_point(indexer, stream, window);
+	stream->bytes_since_seek_point += window.end - window.offset;
+}
+
+/* No header follows the window whose records are @claimed: its size is wrong, or the header is. */
+static struct hole measure_hole(struct indexer *indexer, uint32_t cpu, struct extent claimed)
+{
+	uint64_t size = indexer->xen->file->size, next = search_window(indexer, claimed.offset);
+
+	if (next < size)
+		return (struct hole){ min(claimed.end, next), next, NO_ID,
+				      next < claimed.end ? "a window is shorter than it claims"
+							 : "no window begins here" };
+	bool is_cut = claimed.end + WINDOW_HEADER_SIZE > size;
+
+	return (struct hole){ min(claimed.end, size), size, (int32_t)cpu,
+			      is_cut ? "the file is cut short"
+				     : "no window begins here, or in the rest of the file" };
+}
+
+static void follow_windows(struct indexer *indexer, uint64_t offset)
+{
+	struct xen_source *xen = indexer->xen;
+	struct window window, next;
+
+	while (read_window(indexer, offset, &window)) {
+		uint64_t records = offset + WINDOW_HEADER_SIZE, end = records + window.size;
+
+		if (end == xen->file->size || read_window(indexer, end, &next)) {
+			add_window(indexer, window.cpu, (struct extent){ offset, end });
+			offset = end;
+			continue;
+		}
+		struct hole hole =
+			measure_hole(indexer, window.cpu, (struct extent){ records, end });
+
+		add_window(indexer, window.cpu, (struct extent){ offset, hole.offset });
+		vector_push(&xen->holes, hole);
+		offset = hole.end;
+		if (xen->holes.count == MAX_HOLES) {
+			source_note(&xen->source, NOTE_DAMAGE,
+				    "%s: offset %" PRIu64 ": gave up after %d damaged places",
+				    xen->file->path, offset, MAX_HOLES);
+			return;
+		}
+	}
+}
+
+static int by_cpu(const void *left, const void *right)
+{
+	const struct xen_stream *a = left, *b = right;
+
+	return three_way(a->cpu, b->cpu);
+}
+
+/* A CPU on which no TSC was found starts with the others. */
+static void lend_first_time(struct xen_source *xen)
+{
+	int64_t earliest = TIME_MAX;
+
+	vector_for_each(stream, &xen->streams)
+		if (stream->first_time >= 0)
+			earliest = min(earliest, stream->first_time);
+	vector_for_each(stream, &xen->streams)
+		if (stream->first_time < 0)
+			stream->first_time = earliest == TIME_MAX ? 0 : earliest;
+}
+
+void xen_index(struct xen_source *xen)
+{
+	AUTO_FREE uint32_t *stream_numbers = xcalloc(MAX_CPUS, sizeof(*stream_numbers));
+	struct indexer indexer = { xen, stream_numbers, .bridge = FIRST_BRIDGE };
+	struct window window;
+	uint64_t start = read_window(&indexer, 0, &window) ? 0 : search_window(&indexer, 0);
+
+	if (start)
+		source_note(&xen->source, NOTE_DAMAGE,
+			    "%s: offset 0: the %" PRIu64
+			    " bytes before the first window were skipped",
+			    xen->file->path, start);
+	follow_windows(&indexer, start);
+	vector_sort(&xen->streams, by_cpu);
+	lend_first_time(xen);
+	xen->source.stream_count = xen->streams.count;
+}

@@ -1,0 +1,83 @@
+/*
+ * The framing of a xentrace file.
+ *
+ * A record is a header word, a 64-bit TSC if the header says so, and up to seven words. The file is
+ * a series of windows: a "CPU change" record, then as many bytes as it says from that CPU's ring.
+ */
+#pragma once
+
+#include "base/bytes.h"
+
+/* Xen traces only on little-endian machines. */
+#define XEN_SWAPPED HOST_IS_BIG_ENDIAN
+
+#define HEADER_HAS_TSC (1U << 31)
+#define HEADER_ID_BITS 28
+#define MAKE_HEADER(id, words) ((uint32_t)(id) | (uint32_t)(words) << HEADER_ID_BITS)
+
+enum {
+	ID_LOST_RECORDS = 0x1f001,
+	ID_WRAP = 0x1f002,
+	ID_CPU_CHANGE = 0x1f003,
+	ID_RUNSTATE_CHANGE = 0x21001,
+	ID_SWITCH_INFPREV = 0x2800e,
+	/* Until Xen 4.19, AMD's exits had this id too. */
+	ID_VMX_EXIT = 0x81002,
+	ID_SVM_EXIT = 0x81003,
+
+	FLAG_64 = 0x100,
+	FLAG_NESTED = 0x400,
+
+	WINDOW_MAGIC = MAKE_HEADER(ID_CPU_CHANGE, 2),
+	WINDOW_HEADER_SIZE = 12,
+	STAMPED_HEADER_SIZE = 12,
+	MAX_RECORD_SIZE = STAMPED_HEADER_SIZE + 7 * 4,
+	MAX_CPUS = 16384, /* Xen's own limit. */
+};
+
+static inline uint32_t header_id(uint32_t header)
+{
+	return header & ((1U << HEADER_ID_BITS) - 1);
+}
+
+static inline uint32_t payload_size(uint32_t header)
+{
+	return (header >> HEADER_ID_BITS & 7) * 4;
+}
+
+static inline uint32_t record_size(uint32_t header)
+{
+	return 4 + (header >> 31) * 8 + payload_size(header);
+}
+
+/* Xen writes a record only if both its class and its subclass match the mask of the recording. */
+static inline bool header_is_possible(uint32_t header)
+{
+	return header & 0x0fff0000 && header & 0xf000 && header_id(header) != ID_CPU_CHANGE;
+}
+
+struct window {
+	uint32_t cpu, size;
+};
+
+static inline bool parse_window(const uint8_t at[static WINDOW_HEADER_SIZE], struct window *window)
+{
+	*window = (struct window){ load32(at + 4, XEN_SWAPPED), load32(at + 8, XEN_SWAPPED) };
+	return load32(at, XEN_SWAPPED) == WINDOW_MAGIC && window->cpu < MAX_CPUS &&
+	       window->size % 4 == 0;
+}
+
+/* The TSC of the first record in @size bytes that has one, or -1. */
+static inline int64_t first_stamp(const uint8_t *records, size_t size)
+{
+	for (size_t at = 0; at + STAMPED_HEADER_SIZE <= size;) {
+		uint32_t header = load32(records + at, XEN_SWAPPED);
+
+		if (!header_is_possible(header))
+			break;
+		if (header & HEADER_HAS_TSC)
+			return max((int64_t)load64(records + at + 4, XEN_SWAPPED), -1);
+		at += record_size(header);
+	}
+	return -1;
+}

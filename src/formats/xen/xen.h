@@ -1,0 +1,93 @@
+/* The parts of the xentrace reader. */
+#pragma once
+
+#include "formats/format.h"
+#include "formats/xen/layouts.h"
+#include "formats/xen/record.h"
+
+/* Part of the file from the start of one of a CPU's windows to the end of a later one. */
+struct extent {
+	uint64_t offset, end;
+};
+
+struct seek_point {
+	int64_t time;	 /* The window's first TSC. */
+	uint64_t offset; /* Of its header. */
+};
+
+struct xen_stream {
+	uint32_t cpu;
+	int64_t first_time; /* For records that precede every TSC. */
+	/* Together they hold all of this CPU's windows, and some of the others'. */
+	VECTOR(struct extent) extents;
+	VECTOR(struct seek_point) seek_points;
+	uint64_t bytes_since_seek_point;
+};
+
+/* Where the chain of windows breaks. It ends the window before it, whatever that one's size. */
+struct hole {
+	uint64_t offset, end;
+	int32_t cpu; /* The one to report it, or NO_ID if any may have lost a window in it. */
+	const char *cause;
+};
+
+enum treatment {
+	TREAT_UNKNOWN,
+	TREAT_PLAIN,
+	TREAT_CONDITIONAL, /* See xen_layout.when. */
+	TREAT_LOST_RECORDS,
+	TREAT_EITHER_VENDOR, /* The class is Intel's, and the next one is AMD's. */
+};
+
+/* A class that records with a certain header may have. */
+struct candidate {
+	uint32_t header; /* Without HEADER_HAS_TSC; 0 in a free slot. */
+	uint16_t class_index;
+	uint8_t treatment;
+	const struct event_class *class;
+	const struct xen_layout *layout;
+	struct candidate *next;
+};
+
+#define CANDIDATE_BITS 11
+
+enum vendor {
+	VENDOR_UNDECIDED,
+	VENDOR_INTEL,
+	VENDOR_AMD,
+};
+
+struct xen_source {
+	struct source source;
+	struct file *file;
+	VECTOR(struct xen_stream) streams; /* By CPU number. */
+	VECTOR(struct hole) holes;
+	const struct event_class *unknown_class, *window_class;
+	/* Decided at the first exit: looking for one when opening could take a pass of its own. */
+	_Atomic enum vendor *vendor;
+	/* A hash table, since struct map would cost two more loads for each record. */
+	struct candidate candidates[1 << CANDIDATE_BITS];
+};
+
+/* The slot that @header has, or the free one that it would get. */
+static inline size_t candidate_slot(const struct xen_source *xen, uint32_t header)
+{
+	size_t slot = header * 0x9e3779b1 >> (32 - CANDIDATE_BITS);
+
+	while (unlikely(xen->candidates[slot].header != header && xen->candidates[slot].header))
+		slot = (slot + 1) % ARRAY_SIZE(xen->candidates);
+	return slot;
+}
+
+void xen_add_classes(struct xen_source *xen);
+
+/* Finds the streams and the holes. */
+void xen_index(struct xen_source *xen);
+
+/* Unless @vendor is undecided, the cursor takes it for the source's. */
+struct cursor *xen_open_cursor(const struct xen_source *xen, const struct cursor_request *request,
+			       enum vendor vendor);
+
+/* The TSC rate that the scheduler's run times imply, or 0. */
+uint64_t xen_infer_rate(const struct xen_source *xen);
+enum vendor xen_infer_vendor(const struct xen_source *xen);
