@@ -74,7 +74,8 @@ static bool is_stray_stamp(const struct xen_cursor *cursor, uint32_t header, int
 	uint64_t after = cursor->position + record_size(header);
 	uint8_t records[8 * MAX_RECORD_SIZE];
 	size_t size = min(sizeof(records), cursor->window_end - after);
-	int64_t next = first_stamp(records, file_read(cursor->xen->file, after, records, size));
+	int64_t next = record_stamp(
+		first_stamped(records, file_read(cursor->xen->file, after, records, size)));
 
 	if (stamp < 0)
 		return true;
@@ -91,11 +92,9 @@ static bool is_stray_stamp(const struct xen_cursor *cursor, uint32_t header, int
 static void add_loss(struct xen_cursor *cursor, struct batch *batch, const uint8_t *payload,
 		     int64_t previous)
 {
-	int64_t begin = (int64_t)min(load64(payload + 8, XEN_SWAPPED), (uint64_t)cursor->time);
+	int64_t begin = max(loss_begin(payload, cursor->time), previous);
 	struct gap gap = { .end = cursor->time, .events = load32(payload, XEN_SWAPPED) };
 
-	if (cursor->position > cursor->stream->extents.items->offset + WINDOW_HEADER_SIZE)
-		begin = max(begin, previous);
 	batch_add_loss(batch, &cursor->xen->source, (int32_t)cursor->stream->cpu, begin, gap);
 }
 
@@ -162,7 +161,7 @@ static void read_record(struct xen_cursor *cursor, struct batch *batch, uint8_t 
 	const struct candidate *candidate =
 		&xen->candidates[candidate_slot(xen, header & ~HEADER_HAS_TSC)];
 	int64_t previous = cursor->time;
-	int64_t time = header & HEADER_HAS_TSC ? (int64_t)load64(at + 4, XEN_SWAPPED) : previous;
+	int64_t time = header & HEADER_HAS_TSC ? record_stamp(at) : previous;
 
 	if (cursor->footing != FOOTING_SURE && !regain_footing(cursor, candidate, header, at))
 		return;
@@ -204,8 +203,7 @@ static void read_plain_records(struct xen_cursor *cursor, struct batch *batch, u
 		uint8_t *next = at + record_size(header);
 		const struct candidate *candidate =
 			&xen->candidates[candidate_slot(xen, header & ~HEADER_HAS_TSC)];
-		int64_t stamp =
-			header & HEADER_HAS_TSC ? (int64_t)load64(at + 4, XEN_SWAPPED) : time;
+		int64_t stamp = header & HEADER_HAS_TSC ? record_stamp(at) : time;
 
 		if (unlikely(next > end || candidate->treatment != TREAT_PLAIN ||
 			     (uint64_t)stamp - time > LONG_STEP || stamp < 0))

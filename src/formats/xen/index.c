@@ -109,16 +109,20 @@ static void add_seek_point(struct indexer *indexer, struct xen_stream *stream, s
 	uint64_t records = window.offset + WINDOW_HEADER_SIZE;
 	size_t size = is_first ? SEARCH_SIZE : PEEK_SIZE;
 	struct bytes bytes = peek(indexer, records, size, size);
-	int64_t time = first_stamp(bytes.data, min(min(bytes.size, size), window.end - records));
+	const uint8_t *record =
+		first_stamped(bytes.data, min(min(bytes.size, size), window.end - records));
+	int64_t time = record_stamp(record);
 	int64_t latest = stream->seek_points.count ? vector_last(&stream->seek_points)->time
 						   : stream->first_time;
 
 	if (time <= latest)
 		return;
-	if (is_first)
-		stream->first_time = time;
-	else
+	if (!is_first)
 		vector_push(&stream->seek_points, (struct seek_point){ time, window.offset });
+	else if (load32(record, XEN_SWAPPED) == (LOST_RECORDS_HEADER | HEADER_HAS_TSC))
+		stream->first_time = loss_begin(record + STAMPED_HEADER_SIZE, time);
+	else
+		stream->first_time = time;
 	stream->bytes_since_seek_point = 0;
 }
 

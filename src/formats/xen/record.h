@@ -13,7 +13,7 @@
 
 #define HEADER_HAS_TSC (1U << 31)
 #define HEADER_ID_BITS 28
-#define MAKE_HEADER(id, words) ((uint32_t)(id) | (uint32_t)(words) << HEADER_ID_BITS)
+#define MAKE_HEADER(id, words) ((id) | (words) << HEADER_ID_BITS)
 
 enum {
 	ID_LOST_RECORDS = 0x1f001,
@@ -29,6 +29,7 @@ enum {
 	FLAG_NESTED = 0x400,
 
 	WINDOW_MAGIC = MAKE_HEADER(ID_CPU_CHANGE, 2),
+	LOST_RECORDS_HEADER = MAKE_HEADER(ID_LOST_RECORDS, 4),
 	WINDOW_HEADER_SIZE = 12,
 	STAMPED_HEADER_SIZE = 12,
 	MAX_RECORD_SIZE = STAMPED_HEADER_SIZE + 7 * 4,
@@ -67,17 +68,29 @@ static inline bool parse_window(const uint8_t at[static WINDOW_HEADER_SIZE], str
 	       window->size % 4 == 0;
 }
 
-/* The TSC of the first record in @size bytes that has one, or -1. */
-static inline int64_t first_stamp(const uint8_t *records, size_t size)
+/* The first whole record in @size bytes that has a TSC, or NULL. */
+static inline const uint8_t *first_stamped(const uint8_t *records, size_t size)
 {
 	for (size_t at = 0; at + STAMPED_HEADER_SIZE <= size;) {
 		uint32_t header = load32(records + at, XEN_SWAPPED);
 
-		if (!header_is_possible(header))
+		if (!header_is_possible(header) || at + record_size(header) > size)
 			break;
 		if (header & HEADER_HAS_TSC)
-			return max((int64_t)load64(records + at + 4, XEN_SWAPPED), -1);
+			return records + at;
 		at += record_size(header);
 	}
-	return -1;
+	return NULL;
+}
+
+/* The TSC of a record that has one. It is negative for no record, and in a spoiled one. */
+static inline int64_t record_stamp(const uint8_t *record)
+{
+	return record ? (int64_t)load64(record + 4, XEN_SWAPPED) : -1;
+}
+
+/* When the loss began that a "lost records" record reports at @end. */
+static inline int64_t loss_begin(const uint8_t *payload, int64_t end)
+{
+	return (int64_t)min(load64(payload + 8, XEN_SWAPPED), (uint64_t)end);
 }
