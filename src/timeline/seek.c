@@ -4,23 +4,39 @@ enum {
 	CHUNK_SIZE = 32 * 1024
 };
 
-/* The span of the wanted events before @before, or of the first batch that has any. */
+static void note_cpu_start(struct track *track, const struct event *event)
+{
+	if ((uint32_t)event->cpu >= MAX_CPUS)
+		return;
+	while (track->cpu_starts.count <= (uint32_t)event->cpu)
+		vector_add(&track->cpu_starts);
+	struct cpu_start *start = &track->cpu_starts.items[event->cpu];
+
+	if (!start->is_known || event->time < start->time)
+		*start = (struct cpu_start){ true, event->tid, event->time };
+}
+
+/*
+ * The span of the wanted events before @before. Given a @starting track, it stops after the first
+ * batch that has any, and notes where its CPUs start.
+ */
 static struct span read_span(struct cursor *cursor, const bool *wanted, int64_t before,
-			     bool stop_at_first)
+			     struct track *starting)
 {
 	struct batch *batch = batch_create(CHUNK_SIZE);
 	struct span found = EMPTY_SPAN;
 
-	for (bool more = true; more && (span_is_empty(found) || !stop_at_first);) {
+	for (bool more = true; more && (span_is_empty(found) || !starting);) {
 		batch_reset(batch);
 		more = cursor->read(cursor, batch) && batch->watermark < before;
 		for (struct event *event = batch->events; event < batch->events + batch->count;
 		     event++) {
-			if (event->time >= before)
-				more = false;
-			else if (wanted[event->class->index])
-				found = span_union(found,
-						   (struct span){ event->time, event->time });
+			more &= event->time < before;
+			if (event->time >= before || !wanted[event->class->index])
+				continue;
+			found = span_union(found, (struct span){ event->time, event->time });
+			if (starting)
+				note_cpu_start(starting, event);
 		}
 	}
 	batch_destroy(batch);
@@ -36,7 +52,7 @@ int64_t stream_last_before(const struct source *source, uint32_t stream, const b
 	for (;;) {
 		struct cursor *cursor = source->open_cursor(source, &request);
 		int64_t start = cursor->start;
-		int64_t last = read_span(cursor, wanted, before, false).end;
+		int64_t last = read_span(cursor, wanted, before, NULL).end;
 
 		if (last != TIME_MIN || start == TIME_MIN || start >= request.begin)
 			return last;
@@ -44,6 +60,14 @@ int64_t stream_last_before(const struct source *source, uint32_t stream, const b
 		before = start + 1;
 		request.begin = start;
 	}
+}
+
+bool source_has_any(const struct source *source, const bool *wanted)
+{
+	for (uint32_t stream = 0; stream < source->stream_count; stream++)
+		if (stream_last_before(source, stream, wanted, TIME_MAX) != TIME_MIN)
+			return true;
+	return false;
 }
 
 static void find_own_span(struct track *track)
@@ -57,7 +81,7 @@ static void find_own_span(struct track *track)
 	for (uint32_t stream = 0; stream < source->stream_count; stream++) {
 		struct cursor_request request = { stream, TIME_MIN, wanted };
 		struct span head =
-			read_span(source->open_cursor(source, &request), wanted, TIME_MAX, true);
+			read_span(source->open_cursor(source, &request), wanted, TIME_MAX, track);
 
 		if (span_is_empty(head))
 			continue;

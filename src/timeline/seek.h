@@ -9,3 +9,5 @@
  */
 int64_t stream_last_before(const struct source *source, uint32_t stream, const bool *wanted,
 			   int64_t before);
+/* Whether any @wanted event was recorded. Finding that none was takes a whole pass. */
+bool source_has_any(const struct source *source, const bool *wanted);

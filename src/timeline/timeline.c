@@ -34,6 +34,7 @@ void timeline_destroy(struct timeline *timeline)
 	vector_for_each(track, &timeline->tracks) {
 		clock_map_free(&track->rate);
 		clock_map_free(&track->map);
+		vector_free(&track->cpu_starts);
 	}
 	vector_for_each(source, &timeline->sources)
 		source_destroy(*source);
@@ -65,6 +66,9 @@ void timeline_note(struct timeline *timeline, enum note_level level, const char 
 	va_start(arguments, format);
 	buffer_vprintf(&message, format, arguments);
 	va_end(arguments);
+	vector_for_each(note, &timeline->notes)
+		if (!strcmp(note->message, buffer_text(&message)))
+			return;
 	vector_push(&timeline->notes,
 		    (struct note){ level, arena_strdup(&timeline->arena, buffer_text(&message)) });
 }

@@ -14,8 +14,19 @@
 struct machine {
 	const char *name; /* Unique on the timeline; NULL if nothing names it. */
 	uint32_t index;
+	bool is_xen;		    /* The hypervisor. Its domains are machines of their own. */
 	const struct machine *host; /* If this is known to be a guest. */
 	struct hosting hosting;
+};
+
+/* An event that names a higher CPU is taken to name none. */
+#define MAX_CPUS 16384
+
+/* A CPU's first event. */
+struct cpu_start {
+	bool is_known;
+	int32_t tid;
+	int64_t time; /* The source's own. */
 };
 
 /* A source's place on the timeline. */
@@ -27,11 +38,13 @@ struct track {
 	struct clock_map rate; /* From the source's own times to its nanoseconds. */
 	struct clock_map map;  /* From those to the timeline. */
 	struct machine *machine;
+	bool is_in_container; /* It is of this machine's boot, under another host name. */
 	struct alignment alignment;
 	struct {
 		bool known;
 		int64_t first, last;
-	} own_span; /* A cache for track_span(). */
+	} own_span;			     /* A cache for track_span(). */
+	VECTOR(struct cpu_start) cpu_starts; /* By CPU, for those that track_span() came across. */
 };
 
 /* What is known of a class by its slot, in the place where a hot loop wants it. */
@@ -55,6 +68,7 @@ struct timeline *timeline_create(source_list *sources, struct pool *pool);
 void timeline_destroy(struct timeline *timeline);
 
 struct machine *timeline_add_machine(struct timeline *timeline, const char *name);
+/* A message that is there already is not repeated. */
 PRINTF(3, 4)
 void timeline_note(struct timeline *timeline, enum note_level level, const char *format, ...);
 

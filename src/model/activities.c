@@ -1,0 +1,285 @@
+/* What threads and CPUs are in the middle of: system calls, interrupts and VM exits. */
+#include <inttypes.h>
+
+#include "event/names.h"
+#include "model/state.h"
+
+enum {
+	ARM_EXCEPTION_TRAP = 2
+};
+
+static const char *intern_text(struct model *model, const char *text)
+{
+	return model_intern(model, text, strlen(text));
+}
+
+static struct map *class_names(struct model *model)
+{
+	return &model->names_of_slot[model->now.event->class->slot];
+}
+
+static const char *number_name(const struct model *model, uint64_t number)
+{
+	const struct field *field = model->meaning->operands[OPERAND_NUMBER];
+
+	return field ? labels_name(field_labels(field, model->payload), number) : NULL;
+}
+
+/* The names of some tracepoints are those of the kernel's functions, not of the calls. */
+static const char *proper_syscall_name(const char *name)
+{
+	static const char *const renamed[] = { "newstat", "newlstat", "newfstat", "newuname" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(renamed); i++)
+		if (!strcmp(name, renamed[i]))
+			return name + strlen("new");
+	return !strcmp(name, "sendfile64") ? "sendfile"
+	       : !strcmp(name, "umount")   ? "umount2"
+					   : name;
+}
+
+static const char *syscall_name(struct model *model)
+{
+	int64_t number = operand(model, OPERAND_NUMBER, 0);
+	const char *name = map_get(class_names(model), number);
+	AUTO_BUFFER text = { 0 };
+
+	if (likely(name))
+		return name;
+	name = model->meaning->subject ?: number_name(model, number);
+	if (name)
+		buffer_add_text(&text, proper_syscall_name(name));
+	else
+		buffer_printf(&text, "%" PRId64, number);
+	if (model->meaning->flags & MEANS_32_BIT)
+		buffer_add_text(&text, " (32-bit)");
+	name = model_intern(model, text.data, text.size);
+	map_put(class_names(model), number, (void *)name);
+	return name;
+}
+
+/* Where only some calls are recorded at one end, an exit may not be that of the last entry. */
+static bool ends_call(struct model *model, const struct syscall *call)
+{
+	const struct meaning *meaning = model->meaning;
+
+	/* rt_sigreturn leaves as call -1. */
+	if (meaning->subject ? !strcmp(meaning->subject, "unknown")
+			     : operand(model, OPERAND_NUMBER, -1) == -1)
+		return true;
+	return syscall_name(model) == call->name || !strncmp(call->name, "execve", 6);
+}
+
+void apply_syscall_event(struct model *model, struct thread *thread)
+{
+	struct syscall *call = &thread->syscall;
+
+	if (model->meaning->term == TERM_SYSCALL_ENTRY) {
+		*call = (struct syscall){ syscall_name(model), model->now.time, model->now.marks };
+		return;
+	}
+	if (!call->name)
+		return;
+	if (!model_is_whole_for(model, thread, FAMILY_SYSCALLS, call->begin))
+		model->doubts.cut_by_gaps++;
+	else if (call->begin > model->now.time || !ends_call(model, call))
+		model->doubts.inconsistencies++;
+	else
+		NOTIFY(model, syscall, &model->now, thread);
+	call->name = NULL;
+}
+
+static enum cause softirq_cause(int64_t number)
+{
+	switch (number) {
+	case SOFTIRQ_TIMER:
+	case SOFTIRQ_HRTIMER:
+		return CAUSE_TIMER;
+	case SOFTIRQ_NET_TX:
+	case SOFTIRQ_NET_RX:
+		return CAUSE_NETWORK;
+	case SOFTIRQ_BLOCK:
+		return CAUSE_DISK;
+	default:
+		return CAUSE_UNKNOWN;
+	}
+}
+
+static struct interrupt describe_interrupt(struct model *model, enum interrupt_kind kind)
+{
+	static const char *const softirqs[SOFTIRQ_COUNT] = {
+		"HI",	    "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
+		"IRQ_POLL", "TASKLET", "SCHED",	 "HRTIMER", "RCU",
+	};
+	struct interrupt interrupt = { .kind = kind,
+				       .number = (int32_t)operand(model, OPERAND_NUMBER, NO_ID),
+				       .begin = model->now.time,
+				       .raised = TIME_MIN,
+				       .marks = model->now.marks };
+	struct text text = operand_text(model->meaning, model->now.event, OPERAND_TEXT);
+	const char *name = model->meaning->subject;
+
+	if (kind == INTERRUPT_SOFT) {
+		interrupt.cause = softirq_cause(interrupt.number);
+		name = (uint32_t)interrupt.number < SOFTIRQ_COUNT ? softirqs[interrupt.number]
+								  : NULL;
+	} else if (kind == INTERRUPT_TIMER || (name && !strcmp(name, "local_timer"))) {
+		interrupt.cause = CAUSE_TIMER;
+	}
+	if (text.length)
+		interrupt.name = model_intern(model, text.data, text.length);
+	else if (name)
+		interrupt.name = intern_text(model, name);
+	return interrupt;
+}
+
+/* An interrupt does not interrupt itself: the earlier entry was a repeat, or lost its exit. */
+static void enter_interrupt(struct model *model, struct tracked_cpu *own, enum interrupt_kind kind)
+{
+	struct interrupt interrupt = describe_interrupt(model, kind);
+	struct cpu *cpu = &own->cpu;
+	bool may_nest = model->meaning->flags & MEANS_BARE_METAL;
+
+	for (uint32_t level = 0; level < cpu->depth && !may_nest; level++) {
+		const struct interrupt *outer = &cpu->interrupts[level];
+
+		if (kind == INTERRUPT_SOFT ||
+		    (outer->kind == kind && outer->name == interrupt.name &&
+		     outer->number == interrupt.number &&
+		     (kind == INTERRUPT_HARD || level + 1 == cpu->depth)))
+			cpu->depth = level;
+	}
+	if (cpu->depth == MAX_NESTED_INTERRUPTS) {
+		model->doubts.inconsistencies++;
+		cpu->depth = 0;
+	}
+	if (kind == INTERRUPT_SOFT && (uint32_t)interrupt.number < SOFTIRQ_COUNT) {
+		if (is_clear_since(own->blind[FAMILY_INTERRUPTS], own->raised[interrupt.number]))
+			interrupt.raised = own->raised[interrupt.number];
+		own->raised[interrupt.number] = TIME_MIN;
+	}
+	cpu->interrupts[cpu->depth++] = interrupt;
+}
+
+static bool is_left(const struct model *model, const struct interrupt *interrupt,
+		    enum interrupt_kind kind)
+{
+	const char *subject = model->meaning->subject;
+
+	return interrupt->kind == kind &&
+	       interrupt->number == operand(model, OPERAND_NUMBER, interrupt->number) &&
+	       (!subject || (interrupt->name && !strcmp(interrupt->name, subject)));
+}
+
+static void leave_interrupt(struct model *model, struct tracked_cpu *own, enum interrupt_kind kind)
+{
+	struct cpu *cpu = &own->cpu;
+	uint32_t level = cpu->depth;
+
+	while (level && !is_left(model, &cpu->interrupts[level - 1], kind))
+		level--;
+	if (!level)
+		return;
+	const struct interrupt *interrupt = &cpu->interrupts[--level];
+	int64_t length = subtract_saturating(model->now.time, interrupt->begin);
+
+	cpu->depth = level;
+	if (length < 0 || !is_clear_since(own->blind[FAMILY_INTERRUPTS], interrupt->begin)) {
+		model->doubts.cut_by_gaps += kind != INTERRUPT_TIMER;
+		return;
+	}
+	if (level) {
+		struct interrupt *outer = &cpu->interrupts[level - 1];
+
+		outer->nested_ns = add_saturating(
+			outer->nested_ns, kind == INTERRUPT_TIMER ? interrupt->nested_ns : length);
+	}
+	if (kind != INTERRUPT_TIMER)
+		NOTIFY(model, interrupt, &model->now, cpu, interrupt);
+}
+
+void apply_interrupt_event(struct model *model, struct tracked_cpu *cpu)
+{
+	uint64_t number = operand(model, OPERAND_NUMBER, NO_ID);
+
+	switch (model->meaning->term) {
+	case TERM_SOFTIRQ_RAISE:
+		if (number < SOFTIRQ_COUNT && cpu->raised[number] == TIME_MIN)
+			cpu->raised[number] = model->now.time;
+		break;
+	case TERM_IRQ_ENTRY:
+		enter_interrupt(model, cpu, INTERRUPT_HARD);
+		break;
+	case TERM_SOFTIRQ_ENTRY:
+		enter_interrupt(model, cpu, INTERRUPT_SOFT);
+		break;
+	case TERM_TIMER_ENTRY:
+		enter_interrupt(model, cpu, INTERRUPT_TIMER);
+		break;
+	case TERM_IRQ_EXIT:
+		leave_interrupt(model, cpu, INTERRUPT_HARD);
+		break;
+	case TERM_SOFTIRQ_EXIT:
+		leave_interrupt(model, cpu, INTERRUPT_SOFT);
+		break;
+	default:
+		leave_interrupt(model, cpu, INTERRUPT_TIMER);
+	}
+}
+
+static const char *exit_name(const struct model *model, uint64_t code, int64_t isa, int64_t kind)
+{
+	static const char *const arm_kinds[] = { "IRQ", "SERROR", NULL, "ILLEGAL" };
+	bool is_arm = model->meaning->operands[OPERAND_RESULT];
+	const struct labels *known = isa == KVM_ISA_VMX	  ? &vmx_exit_labels
+				     : isa == KVM_ISA_SVM ? &svm_exit_labels
+				     : is_arm		  ? &arm64_exception_labels
+							  : NULL;
+
+	/* On arm64 only a trap has an exception class. */
+	if (kind != ARM_EXCEPTION_TRAP && (uint64_t)kind < ARRAY_SIZE(arm_kinds))
+		return arm_kinds[kind];
+	return number_name(model, code) ?: labels_name(known, code);
+}
+
+static const struct exit_reason *exit_reason(struct model *model)
+{
+	static const char *const halts[] = { "hlt", "idle-halt", "WFx", "WFI" };
+	uint32_t code = operand(model, OPERAND_NUMBER, 0);
+	uint8_t isa = operand(model, OPERAND_ISA, 0);
+	uint8_t kind = operand(model, OPERAND_RESULT, ARM_EXCEPTION_TRAP);
+	uint64_t key = code | (uint64_t)isa << 32 | (uint64_t)kind << 40;
+	struct exit_reason *reason = map_get(class_names(model), key);
+
+	if (likely(reason))
+		return reason;
+	AUTO_FREE char *number = xasprintf("%#x", code);
+
+	reason = arena_new(&model->arena, struct exit_reason, 1);
+	reason->name = intern_text(model, exit_name(model, code, isa, kind) ?: number);
+	for (size_t i = 0; i < ARRAY_SIZE(halts); i++)
+		reason->is_halt |= !strcasecmp(reason->name, halts[i]);
+	map_put(class_names(model), key, reason);
+	return reason;
+}
+
+void apply_exit_event(struct model *model, struct thread *thread)
+{
+	struct vm_exit *exit = &thread->exit;
+	enum term term = model->meaning->term;
+
+	if (unlikely(!thread->is_vcpu || (thread->vm == NO_ID && thread->pid != NO_ID)))
+		become_vcpu(model, thread);
+	thread->vcpu = (int32_t)operand(model, OPERAND_VCPU, thread->vcpu);
+	if (term == TERM_VM_EXIT)
+		*exit = (struct vm_exit){ exit_reason(model), model->now.time, model->now.marks };
+	if (term != TERM_VM_ENTRY || !exit->reason)
+		return;
+	if (!model_is_whole_for(model, thread, FAMILY_EXITS, exit->begin))
+		model->doubts.cut_by_gaps++;
+	else if (exit->begin > model->now.time)
+		model->doubts.inconsistencies++;
+	else
+		NOTIFY(model, vm_exit, &model->now, thread);
+	exit->reason = NULL;
+}

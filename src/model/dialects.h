@@ -1,0 +1,35 @@
+/* The tables behind the vocabulary: the terms, and each tracer's words for them. */
+#pragma once
+
+#include "model/vocabulary.h"
+
+struct term_definition {
+	const char *name; /* In a map file, and as an alias in filters. */
+	enum family family;
+	uint32_t required; /* A bit for each operand. */
+};
+
+extern const struct term_definition term_definitions[TERM_COUNT];
+extern const char *const operand_names[OPERAND_COUNT];
+
+struct phrase {
+	/*
+	 * A glob. With a colon it is for "system:name", and otherwise for the name alone. What its
+	 * star stands for is the meaning's subject.
+	 */
+	const char *pattern;
+	enum term term;
+	const char *operands; /* "operand=field|other_field operand=field" */
+	uint8_t flags;	      /* enum meaning_flag */
+};
+
+/* Ends with a NULL pattern. The first phrase that fits a class, operands and all, applies. */
+extern const struct phrase known_phrases[];
+
+typedef VECTOR(struct phrase) phrase_list;
+
+/* Reads a user's map file. The strings go in @arena. */
+MUST_CHECK struct error *phrases_load(const char *path, struct arena *arena, phrase_list *phrases);
+
+/* The operand called by the first @length bytes of @name, or OPERAND_COUNT. */
+enum operand operand_by_name(const char *name, size_t length);

@@ -1,0 +1,119 @@
+/* A user's map: one "EVENT TERM operand=field..." a line. */
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/suggest.h"
+#include "model/dialects.h"
+
+/* People also write "event -> term", "event = term", "event: term" and commas. */
+static const char separators[] = " \t\r\n,;";
+
+static char *next_word(char **rest)
+{
+	char *word;
+
+	do
+		word = strtok_r(NULL, separators, rest);
+	while (word && (!strcmp(word, "=") || !strcmp(word, "->") || !strcmp(word, ":")));
+	return word;
+}
+
+static struct error *find_term(const char *name, enum term *term)
+{
+	struct suggestion suggestion = { name };
+
+	for (*term = 0; *term < TERM_COUNT; ++*term) {
+		const char *known = term_definitions[*term].name;
+
+		if (known && !strcasecmp(known, name))
+			return NULL;
+		if (known)
+			suggestion_offer(&suggestion, known);
+	}
+	return error_new("\"%s\" is not in the vocabulary%s", name,
+			 suggestion_hint(&suggestion, "; try sched_switch, sched_wakeup or "
+						      "irq_handler_entry"));
+}
+
+static struct error *refuse_operand(const char *name)
+{
+	struct suggestion suggestion = { name };
+
+	for (size_t i = 0; i < OPERAND_COUNT; i++)
+		suggestion_offer(&suggestion, operand_names[i]);
+	return error_new("\"%s\" is not an operand%s", name,
+			 suggestion_hint(&suggestion, "; write OPERAND=FIELD, as in tid=task"));
+}
+
+static struct error *parse_operands(char **rest, enum term term, struct buffer *operands)
+{
+	uint32_t missing = term_definitions[term].required;
+
+	for (char *name; (name = next_word(rest));) {
+		char *field = name;
+
+		strsep(&field, "=");
+		for (char *at = name; *at; at++)
+			*at = (char)tolower((unsigned char)*at);
+		enum operand operand = operand_by_name(name, strlen(name));
+
+		if (operand == OPERAND_COUNT)
+			return refuse_operand(name);
+		field = field && *field ? field : next_word(rest);
+		if (!field)
+			return error_new("the operand %s names no field", name);
+		buffer_printf(operands, "%s=%s ", name, field + (*field == '='));
+		missing &= ~(1U << operand);
+	}
+	if (missing)
+		return error_new("%s needs %s=FIELD", term_definitions[term].name,
+				 operand_names[__builtin_ctz(missing)]);
+	return NULL;
+}
+
+static struct error *parse_line(char *line, struct arena *arena, phrase_list *phrases)
+{
+	struct phrase phrase = { .flags = MEANS_BARE_METAL };
+	AUTO_BUFFER operands = { 0 };
+	char *rest;
+
+	*strchrnul(line, '#') = '\0';
+	char *event = strtok_r(line, separators, &rest);
+
+	if (!event)
+		return NULL;
+	char *term = next_word(&rest);
+
+	if (!term)
+		return error_new("write EVENT TERM OPERAND=FIELD..., as in: task_wake sched_wakeup "
+				 "tid=task");
+	TRY(find_term(term, &phrase.term));
+	TRY(parse_operands(&rest, phrase.term, &operands));
+	size_t length = strlen(event);
+
+	phrase.pattern = arena_strndup(arena, event, length - (event[length - 1] == ':'));
+	phrase.operands = arena_strdup(arena, buffer_text(&operands));
+	vector_push(phrases, phrase);
+	return NULL;
+}
+
+struct error *phrases_load(const char *path, struct arena *arena, phrase_list *phrases)
+{
+	FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	struct error *error = NULL;
+	size_t capacity = 0;
+
+	if (!file)
+		return error_errno("%s", path);
+	for (unsigned number = 1; !error && getline(&line, &capacity, file) > 0; number++) {
+		size_t byte_order_mark = strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3;
+
+		error = error_prefix(parse_line(line + byte_order_mark, arena, phrases),
+				     "%s: line %u", path, number);
+	}
+	if (!error && ferror(file))
+		error = error_errno("%s", path);
+	fclose(file);
+	return error;
+}

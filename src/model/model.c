@@ -1,0 +1,255 @@
+#include <assert.h>
+
+#include "model/state.h"
+
+static void add_source(struct model *model, const struct track *track)
+{
+	const struct vocabulary *vocabulary = model->vocabulary;
+	struct tracked_source *source = &model->sources[track->index];
+
+	*source = (struct tracked_source){
+		.track = track,
+		.machine = &model->machines[track->machine->index],
+		.trusted = FAMILY_BIT(FAMILY_NONE) | FAMILY_BIT(FAMILY_FUNCTIONS),
+		.follows_some_tasks = track->source->coverage == COVERAGE_TASKS,
+		.declares_switches = track_declares(vocabulary, track, TERM_SWITCH),
+		.declares_wakeups = track_declares(vocabulary, track, TERM_WAKEUP) ||
+				    track_declares(vocabulary, track, TERM_WAKING),
+		.userspace_is_foreign = track->is_in_container,
+		.blind = { { TIME_MIN }, { TIME_MIN } },
+	};
+	for (size_t i = 0; i < track->source->classes.count; i++)
+		model->source_of_slot[track->first_slot + i] = source;
+}
+
+struct model *model_create(struct timeline *timeline, const struct vocabulary *vocabulary,
+			   unsigned families, bool explain)
+{
+	struct model *model = xcalloc(1, sizeof(*model));
+	struct arena *arena = &model->arena;
+
+	model->timeline = timeline;
+	model->vocabulary = vocabulary;
+	model->explains = explain;
+	model->families = families | FAMILY_BIT(FAMILY_SCHEDULER);
+	model->machines = arena_new(arena, struct tracked_machine, timeline->machines.count);
+	model->sources = arena_new(arena, struct tracked_source, timeline->tracks.count);
+	model->source_of_slot = arena_new(arena, struct tracked_source *, timeline->slots.count);
+	model->names_of_slot = arena_new(arena, struct map, timeline->slots.count);
+	vector_for_each(machine, &timeline->machines) {
+		struct tracked_machine *own = &model->machines[(*machine)->index];
+
+		own->machine = *machine;
+		for (size_t i = 0; i < FAMILY_COUNT; i++)
+			own->blind[i].until = TIME_MIN;
+	}
+	vector_for_each(track, &timeline->tracks)
+		add_source(model, track);
+	plan_handovers(model);
+	model->next_handover_time = TIME_MIN;
+	return model;
+}
+
+void model_observe(struct model *model, struct observer *observer)
+{
+	assert(model->observer_count < MAX_OBSERVERS);
+	observer->index = model->observer_count;
+	model->observers[model->observer_count++] = observer;
+	model->reports_holders |= !!observer->held;
+}
+
+void model_mark_wanted(const struct model *model, bool *wanted)
+{
+	vector_for_each(slot, &model->timeline->slots) {
+		const struct meaning *meaning = &model->vocabulary->meanings[slot->class->slot];
+
+		wanted[slot->class->slot] |= model->families & FAMILY_BIT(meaning->family) ||
+					     slot->class->role >= ROLE_LOSS ||
+					     (meaning->term && meaning->term <= TERM_THREAD_DUMP);
+	}
+}
+
+void model_mark_lead_in(const struct model *model, bool *lead_in)
+{
+	for (size_t slot = 0; slot < model->timeline->slots.count; slot++) {
+		enum term term = model->vocabulary->meanings[slot].term;
+
+		/* A tracer that stamps each event with its thread, and names that, needs none. */
+		if (!model->source_of_slot[slot]->track->source->threads_are_timed)
+			lead_in[slot] |= term == TERM_SWITCH || term == TERM_SWITCH_IN ||
+					 term == TERM_VCPU_RUNNING;
+	}
+}
+
+static void follow_own_switches(struct model *model, const struct tracked_cpu *cpu)
+{
+	struct tracked_source *source = model->source;
+
+	while (unlikely(source->running.count <= (size_t)cpu->cpu.number))
+		vector_push(&source->running, NO_ID);
+	source->running.items[cpu->cpu.number] = (int32_t)operand(model, OPERAND_NEXT_TID, NO_ID);
+}
+
+static void apply_unowned(struct model *model, struct thread *thread)
+{
+	switch (model->meaning->term) {
+	case TERM_NEW_TASK:
+		apply_new_task(model, thread);
+		break;
+	case TERM_EXEC:
+		apply_exec(model, thread);
+		break;
+	case TERM_RENAME:
+		apply_rename(model);
+		break;
+	case TERM_THREAD_DUMP:
+		apply_thread_dump(model);
+		break;
+	default:
+		break;
+	}
+}
+
+/* Events that can only happen in a thread that is on its CPU, and not in the midst of a switch. */
+static bool proves_running(const struct model *model, const struct thread *thread,
+			   const struct tracked_cpu *cpu)
+{
+	const struct tracked_source *source = model->source;
+	const struct meaning *meaning = model->meaning;
+
+	if (likely(thread->state == THREAD_RUNNING) || !source->declares_switches ||
+	    !(source->trusted & FAMILY_BIT(FAMILY_SCHEDULER)) || thread->tid == NO_ID)
+		return false;
+	if (cpu && cpu->cpu.current && !source->follows_some_tasks)
+		return false;
+	return source->has_switched &&
+	       (meaning->family == FAMILY_SYSCALLS || meaning->term == TERM_VM_ENTRY ||
+		meaning->term == TERM_WAKING);
+}
+
+static void dispatch(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+{
+	const struct meaning *meaning = model->meaning;
+
+	if (thread && proves_running(model, thread, cpu))
+		notice_running(model, thread, cpu);
+	switch (meaning->family) {
+	case FAMILY_SCHEDULER:
+		apply_scheduler_event(model, thread, cpu);
+		break;
+	case FAMILY_SYSCALLS:
+	case FAMILY_EXITS:
+		if (unlikely(!thread || thread->is_idle))
+			model->doubts.without_thread++;
+		else if (meaning->family == FAMILY_SYSCALLS)
+			apply_syscall_event(model, thread);
+		else
+			apply_exit_event(model, thread);
+		break;
+	case FAMILY_INTERRUPTS:
+		if (cpu)
+			apply_interrupt_event(model, cpu);
+		break;
+	case FAMILY_BLOCK:
+		if (cpu && cpu->cpu.depth && meaning->term == TERM_BLOCK_COMPLETE)
+			cpu->cpu.interrupts[cpu->cpu.depth - 1].cause = CAUSE_DISK;
+		break;
+	default:
+		apply_unowned(model, thread);
+	}
+	model->counts[meaning->term]++;
+}
+
+static void describe_event(struct event *event, const struct thread *thread,
+			   const struct machine *machine)
+{
+	if (thread) {
+		event->tid = thread->tid;
+		event->pid = thread->pid;
+		event->comm = event->comm ?: thread->comm;
+		event->vm = thread->vm;
+		event->vcpu = thread->vcpu;
+	}
+	if (unlikely(machine->host) && event->vcpu == NO_ID) {
+		event->vm = machine->hosting.vm;
+		event->vcpu = event->cpu;
+	}
+}
+
+struct thread *model_apply(struct model *model, struct event *event, marks_t marks)
+{
+	const struct meaning *meaning = event_meaning(model->vocabulary, event);
+	struct tracked_source *source = model->source_of_slot[event->class->slot];
+
+	if (unlikely(event->time >= model->next_handover_time))
+		hand_over_until(model, event->time);
+	model->now = (struct moment){ event->time, marks, event, source->track };
+	model->meaning = meaning;
+	model->source = source;
+	if (unlikely(event_is_gap(event))) {
+		apply_gap(model, event);
+		NOTIFY(model, event, &model->now, meaning, NULL);
+		return NULL;
+	}
+	if (unlikely(source->open_gaps.count))
+		close_open_gaps(model, event);
+	model->payload = meaning_payload(meaning, event);
+
+	bool has_one_cpu = event->cpu == NO_ID && meaning->flags & MEANS_BARE_METAL;
+	struct tracked_cpu *cpu = find_cpu(model, has_one_cpu ? 0 : event->cpu);
+	struct thread *thread = find_event_thread(model, cpu);
+	bool is_trusted = source->trusted & FAMILY_BIT(meaning->family);
+
+	if (thread)
+		tracked(thread)->is_followed = true;
+	if (meaning->term == TERM_SWITCH && cpu)
+		follow_own_switches(model, cpu);
+	if (meaning->term && is_trusted)
+		dispatch(model, thread, cpu);
+	/* Xen logs a vCPU's arrival after the last one has left. */
+	if (!thread && cpu && meaning->term)
+		thread = cpu->cpu.current;
+	describe_event(event, thread, source->track->machine);
+	if (is_trusted)
+		NOTIFY(model, event, &model->now, meaning, thread);
+	return thread;
+}
+
+void model_finish(struct model *model)
+{
+	hand_over_until(model, TIME_MAX);
+	forget_all_threads(model);
+}
+
+void model_destroy(struct model *model)
+{
+	if (!model)
+		return;
+	model->observer_count = 0;
+	forget_all_threads(model);
+	vector_for_each(thread, &model->kept)
+		free(*thread);
+	for (size_t i = 0; i < model->timeline->machines.count; i++)
+		vector_free(&model->machines[i].cpus);
+	for (size_t i = 0; i < model->timeline->tracks.count; i++) {
+		vector_free(&model->sources[i].running);
+		vector_free(&model->sources[i].open_gaps);
+	}
+	for (size_t i = 0; i < model->timeline->slots.count; i++)
+		map_free(&model->names_of_slot[i]);
+	vector_free(&model->kept);
+	vector_free(&model->handovers);
+	string_map_free(&model->strings);
+	arena_free(&model->arena);
+	free(model);
+}
+
+uint64_t model_count(const struct model *model, enum term term)
+{
+	return model->counts[term];
+}
+
+const struct model_doubts *model_doubts(const struct model *model)
+{
+	return &model->doubts;
+}

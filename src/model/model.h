@@ -1,0 +1,202 @@
+/*
+ * The model: threads, CPUs and vCPUs, and their states, built from events in time order.
+ *
+ * It gives each event its thread, and tells observers of each interval as it ends. A vCPU is a
+ * thread: under KVM the host's own, under Xen one made for it. An interval that a gap in the trace
+ * may have changed is reported as THREAD_UNKNOWN, or not at all, so no latency is invented.
+ */
+#pragma once
+
+#include "model/vocabulary.h"
+
+enum thread_state {
+	THREAD_UNKNOWN,
+	THREAD_RUNNING,
+	THREAD_WAITING, /* For a CPU. */
+	THREAD_BLOCKED,
+	THREAD_OFF_CPU, /* The tracer does not say why. It is settled before observers see it. */
+	THREAD_DEAD,
+};
+
+/* Opaque bits that come with each event: which parts of the user's filter it satisfies. */
+typedef uint64_t marks_t;
+
+enum interrupt_kind {
+	INTERRUPT_NONE,
+	INTERRUPT_HARD,
+	INTERRUPT_SOFT,
+	INTERRUPT_TIMER, /* A timer's function, inside one of the others. */
+};
+
+/* Softirq numbers are the same in every kernel since 2.6.32. */
+enum softirq {
+	SOFTIRQ_TIMER = 1,
+	SOFTIRQ_NET_TX,
+	SOFTIRQ_NET_RX,
+	SOFTIRQ_BLOCK,
+	SOFTIRQ_HRTIMER = 8,
+	SOFTIRQ_COUNT = 10,
+};
+
+/* What an interrupt was seen to be about. */
+enum cause {
+	CAUSE_UNKNOWN,
+	CAUSE_TIMER,
+	CAUSE_DISK,
+	CAUSE_NETWORK,
+};
+
+/* Every string in the model is interned: equal ones have one address, and last as long as it. */
+struct interrupt {
+	enum interrupt_kind kind;
+	enum cause cause;
+	int32_t number; /* Or NO_ID. */
+	const char *name;
+	int64_t begin;
+	int64_t raised;	   /* Of a softirq; else, or if not seen, TIME_MIN. */
+	int64_t nested_ns; /* Spent in interrupts of this one. */
+	marks_t marks;
+};
+
+struct waker {
+	int64_t time;	 /* TIME_MIN if no wake-up was seen. */
+	uint32_t serial; /* Of the thread in whose context it happened; 0 if unknown or idle. */
+	enum interrupt_kind
+		context; /* Unless this is INTERRUPT_NONE, that thread is a bystander. */
+	enum cause cause;
+	const char *interrupt; /* Its name, or NULL. */
+};
+
+struct syscall {
+	const char *name; /* NULL outside a call. */
+	int64_t begin;
+	marks_t marks;
+};
+
+struct exit_reason {
+	const char *name; /* The kernel's, or the code in hex. */
+	bool is_halt;
+};
+
+struct vm_exit {
+	const struct exit_reason *reason; /* NULL in the guest, or if that is not known. */
+	int64_t begin;
+	marks_t marks;
+};
+
+#define MAX_OBSERVERS 8
+
+struct thread {
+	enum thread_state state;
+	int32_t tid; /* NO_ID under Xen, and for a CPU's first thread until a switch names it. */
+	int64_t since;
+	struct cpu *cpu; /* That it runs on, waits for, or last ran on. May be NULL. */
+	marks_t marks;	 /* Of the event that began the state. */
+	const struct machine *machine;
+	const char *comm; /* May be NULL. */
+	int32_t pid;
+	int32_t vm, vcpu;    /* NO_ID unless known. */
+	const char *vm_name; /* The guest's name, or NULL. */
+	uint32_t serial;     /* From 1. Tells apart the threads that had one id. */
+	bool is_idle, is_vcpu;
+	bool was_preempted;	 /* It waits since a preemption, rather than a wake-up. */
+	bool is_uninterruptible; /* It is blocked in state D. */
+	bool is_kept;		 /* An observer sets this to use the thread after its death. */
+	struct waker waker;	 /* The wake-up that began this wait, or that ends this sleep. */
+	struct syscall syscall;
+	struct vm_exit exit;
+	void *data[MAX_OBSERVERS]; /* By observer.index. */
+};
+
+#define MAX_NESTED_INTERRUPTS 6
+
+struct cpu {
+	int32_t number;
+	const struct machine *machine;
+	struct thread *current; /* NULL if it is not known. */
+	uint32_t depth;
+	struct interrupt interrupts[MAX_NESTED_INTERRUPTS];
+};
+
+/* The end of an interval. */
+struct moment {
+	int64_t time;
+	marks_t marks;		   /* Of @event. */
+	const struct event *event; /* NULL at the end of a recording. */
+	const struct track *track; /* Whose events showed it. */
+};
+
+/* Embed it in an analysis. Any function may be NULL. */
+struct observer {
+	/*
+	 * An event has been applied. Those that repeat what another source is trusted for are left
+	 * out. @thread may be NULL.
+	 */
+	void (*event)(struct observer *, const struct moment *, const struct meaning *,
+		      struct thread *thread);
+	/*
+	 * @thread has been in thread.state, on thread.cpu, from thread.since until now. It goes on
+	 * in state @next, on @next_cpu.
+	 */
+	void (*state)(struct observer *, const struct moment *, struct thread *thread,
+		      enum thread_state next, const struct cpu *next_cpu);
+	/*
+	 * @holder (NULL if unknown) had the CPU for which the vCPU @waiter waits, from @begin until
+	 * now. This stands only if the wait then ends as THREAD_WAITING.
+	 */
+	void (*held)(struct observer *, const struct moment *, struct thread *waiter,
+		     struct thread *holder, int64_t begin);
+	/* thread.syscall has returned. The event is its exit, whose result operand is optional. */
+	void (*syscall)(struct observer *, const struct moment *, struct thread *thread);
+	void (*interrupt)(struct observer *, const struct moment *, const struct cpu *,
+			  const struct interrupt *);
+	/* thread.exit has ended with an entry. */
+	void (*vm_exit)(struct observer *, const struct moment *, struct thread *thread);
+	/* The last call for each thread, at its death or at the end. */
+	void (*forget)(struct observer *, struct thread *thread);
+	uint32_t index; /* Set by model_observe(). */
+};
+
+/* What the model could not use or believe. */
+struct model_doubts {
+	uint64_t inconsistencies; /* A switch from a thread that was not running, and the like. */
+	uint64_t cut_by_gaps;	  /* Intervals that were left out. */
+	uint64_t without_thread;  /* Events that mean nothing unless their thread is known. */
+	uint64_t foreign_ids;	  /* Userspace events whose thread ids are not the kernel's. */
+};
+
+struct model;
+
+/*
+ * Follows the scheduler, and @families (FAMILY_BIT of each). Where sources overlap, the choice
+ * between them goes in the timeline's notes if @explain is set.
+ */
+struct model *model_create(struct timeline *timeline, const struct vocabulary *vocabulary,
+			   unsigned families, bool explain);
+void model_observe(struct model *model, struct observer *observer);
+/* Sets the slots of the classes that it must be given. */
+void model_mark_wanted(const struct model *model, bool *wanted);
+/* The same for those that tell what is running, for reading that starts in the middle. */
+void model_mark_lead_in(const struct model *model, bool *lead_in);
+/* Fills in the event's thread, process, name, VM and vCPU. Returns the thread, or NULL. */
+struct thread *model_apply(struct model *model, struct event *event, marks_t marks);
+/* Ends all that is open, and forgets every thread. Kept ones last until model_destroy(). */
+void model_finish(struct model *model);
+void model_destroy(struct model *model);
+
+/* Whether no event of @family can be missing on @machine from @since until now. */
+bool model_is_whole(struct model *model, const struct machine *machine, enum family family,
+		    int64_t since);
+/* The same for the events of one thread, which may have stayed on a CPU that lost none. */
+bool model_is_whole_for(struct model *model, const struct thread *thread, enum family family,
+			int64_t since);
+/* For observers that pair events themselves: whether @track lost nothing from @since on. */
+bool model_track_is_whole(struct model *model, const struct track *track, bool userspace,
+			  int64_t since);
+
+/* The vCPU that a Xen event's operand names, or NULL. */
+struct thread *model_operand_vcpu(struct model *model, const struct event *event);
+const char *model_intern(struct model *model, const char *text, size_t length);
+/* How many events of the term were applied. */
+uint64_t model_count(const struct model *model, enum term term);
+const struct model_doubts *model_doubts(const struct model *model);

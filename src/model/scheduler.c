@@ -1,0 +1,471 @@
+/* The states of threads, from switches and wake-ups under Linux, Xen and small kernels. */
+#include "model/state.h"
+
+enum {
+	TASK_UNINTERRUPTIBLE = 0x2,
+	TASK_NOLOAD = 0x400, /* With the above, an idle sleep. */
+	TRACE_FLAG_HARDIRQ = 0x08,
+	TRACE_FLAG_SOFTIRQ = 0x10,
+	XEN_RUNNING = 0,
+	XEN_RUNNABLE = 1,
+};
+
+static void report_holder(struct model *model, struct tracked_thread *waiter)
+{
+	if (model->now.time > waiter->held_since)
+		NOTIFY(model, held, &model->now, &waiter->thread, waiter->thread.cpu->current,
+		       waiter->held_since);
+	waiter->held_since = model->now.time;
+}
+
+static void set_current(struct model *model, struct tracked_cpu *cpu, struct thread *thread)
+{
+	for (struct tracked_thread *waiter = cpu->waiters; waiter; waiter = waiter->next_waiter)
+		report_holder(model, waiter);
+	cpu->cpu.current = thread;
+}
+
+static void leave_queue(struct model *model, struct tracked_thread *waiter)
+{
+	if (likely(!waiter->waiter_link))
+		return;
+	report_holder(model, waiter);
+	*waiter->waiter_link = waiter->next_waiter;
+	if (waiter->next_waiter)
+		waiter->next_waiter->waiter_link = waiter->waiter_link;
+	waiter->waiter_link = NULL;
+}
+
+static void join_queue(struct model *model, struct tracked_thread *waiter, struct tracked_cpu *cpu)
+{
+	if (likely(!waiter->thread.is_vcpu) || !model->reports_holders || !cpu)
+		return;
+	waiter->held_since = model->now.time;
+	waiter->next_waiter = cpu->waiters;
+	waiter->waiter_link = &cpu->waiters;
+	if (cpu->waiters)
+		cpu->waiters->waiter_link = &waiter->next_waiter;
+	cpu->waiters = waiter;
+}
+
+/* Off a CPU, a thread could have run unseen wherever events are missing. */
+static bool can_be_believed(struct model *model, const struct thread *thread,
+			    const struct tracked_cpu *next_cpu)
+{
+	if (thread->state == THREAD_RUNNING && thread->cpu)
+		return is_clear_since(tracked_cpu(thread->cpu)->blind[FAMILY_SCHEDULER],
+				      thread->since);
+	if (next_cpu && next_cpu->recorded_since != TIME_MAX &&
+	    thread->since < next_cpu->recorded_since)
+		return false;
+	return is_clear_since(model->machines[thread->machine->index].blind[FAMILY_SCHEDULER],
+			      thread->since);
+}
+
+/* Running again without a wake-up, where those are recorded, it had been preempted. */
+static enum thread_state settle_off_cpu(const struct model *model, enum thread_state next)
+{
+	if (next == THREAD_WAITING)
+		return THREAD_BLOCKED;
+	return next == THREAD_RUNNING && model->source->declares_wakeups ? THREAD_WAITING
+									 : THREAD_UNKNOWN;
+}
+
+void change_state(struct model *model, struct thread *thread, enum thread_state next,
+		  struct tracked_cpu *cpu)
+{
+	if (unlikely(thread->state == THREAD_OFF_CPU))
+		thread->state = settle_off_cpu(model, next);
+	if (thread->state != THREAD_UNKNOWN && unlikely(!can_be_believed(model, thread, cpu))) {
+		model->doubts.cut_by_gaps += !thread->is_idle;
+		thread->state = THREAD_UNKNOWN;
+	}
+	leave_queue(model, tracked(thread));
+	thread->since = min(thread->since, model->now.time);
+	NOTIFY(model, state, &model->now, thread, next, cpu ? &cpu->cpu : NULL);
+
+	if (thread->cpu && thread->cpu->current == thread)
+		set_current(model, tracked_cpu(thread->cpu), NULL);
+	thread->state = next;
+	thread->since = model->now.time;
+	thread->marks = model->now.marks;
+	if (cpu)
+		thread->cpu = &cpu->cpu;
+	if (next == THREAD_RUNNING) {
+		thread->waker.time = TIME_MIN;
+		if (cpu)
+			set_current(model, cpu, thread);
+	} else if (next == THREAD_WAITING) {
+		join_queue(model, tracked(thread), tracked_cpu(thread->cpu));
+	} else if (next == THREAD_DEAD) {
+		bury_thread(model, thread);
+	}
+}
+
+/* Its state cannot have lasted until now, and nothing says when it ended. */
+static void disbelieve(struct model *model, struct thread *thread)
+{
+	if (thread->state != THREAD_UNKNOWN && !thread->is_idle &&
+	    !model->source->follows_some_tasks && can_be_believed(model, thread, NULL))
+		model->doubts.inconsistencies++;
+	thread->state = THREAD_UNKNOWN;
+}
+
+void vacate_cpu(struct model *model, struct tracked_cpu *cpu)
+{
+	if (cpu->cpu.current)
+		change_state(model, cpu->cpu.current, THREAD_UNKNOWN, NULL);
+}
+
+static void evict_stranger(struct model *model, struct tracked_cpu *cpu)
+{
+	if (cpu && cpu->cpu.current) {
+		disbelieve(model, cpu->cpu.current);
+		vacate_cpu(model, cpu);
+	}
+}
+
+/* An id that is heard of after its thread's death is another thread's. */
+static struct thread *living(struct model *model, struct thread *thread)
+{
+	if (likely(!thread || thread->state != THREAD_DEAD))
+		return thread;
+	unmap_thread(model->source->machine, thread);
+	return find_thread(model, thread->tid, NULL);
+}
+
+static const struct cpu_start *find_cpu_start(const struct track *track, int32_t number)
+{
+	return (size_t)number < track->cpu_starts.count && track->cpu_starts.items[number].is_known
+		       ? &track->cpu_starts.items[number]
+		       : NULL;
+}
+
+/* With no switch since the CPU's recording began, @thread has been running all that time. */
+static void run_since_start(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+{
+	const struct tracked_source *source = model->source;
+	const struct cpu_start *start = find_cpu_start(source->track, cpu->cpu.number);
+	bool is_first = !cpu->has_switched && !source->follows_some_tasks && !thread->cpu &&
+			thread->state == THREAD_UNKNOWN && start &&
+			(start->tid == NO_ID || start->tid == thread->tid);
+	int64_t now = model->now.time;
+
+	if (is_first) {
+		int64_t since = max(track_to_timeline(source->track, start->time),
+				    cpu->blind[FAMILY_SCHEDULER].until);
+
+		model->now.time = min(now, since);
+	}
+	change_state(model, thread, THREAD_RUNNING, cpu);
+	model->now.time = now;
+}
+
+/* @thread is evidently running, though no switch to it was seen. */
+void notice_running(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+{
+	if (thread->state == THREAD_DEAD || (thread->state == THREAD_RUNNING && !cpu))
+		return;
+	evict_stranger(model, cpu);
+	/* A recording of some tasks shows when they sleep, but not what wakes them. */
+	if (thread->state != THREAD_BLOCKED || !model->source->follows_some_tasks)
+		disbelieve(model, thread);
+	if (cpu)
+		run_since_start(model, thread, cpu);
+	else
+		change_state(model, thread, THREAD_RUNNING, NULL);
+}
+
+static void adopt_unnamed(struct thread *thread, struct tracked_cpu *cpu)
+{
+	struct thread *unnamed = &cpu->unnamed->thread;
+
+	thread->syscall = unnamed->syscall;
+	thread->exit = unnamed->exit;
+	if (unnamed->is_vcpu) {
+		thread->is_vcpu = true;
+		thread->vcpu = unnamed->vcpu;
+	}
+	unnamed->tid = thread->tid;
+	unnamed->pid = thread->pid;
+	unnamed->vm = unnamed->is_vcpu ? thread->pid : NO_ID;
+	unnamed->comm = thread->comm;
+}
+
+static void mark_switched(struct model *model, struct tracked_cpu *cpu, struct thread *previous)
+{
+	if (likely(!cpu || cpu->has_switched))
+		return;
+	const struct cpu_start *start = find_cpu_start(model->source->track, cpu->cpu.number);
+
+	cpu->has_switched = model->source->has_switched = true;
+	if (start && !model->source->follows_some_tasks)
+		cpu->recorded_since = track_to_timeline(model->source->track, start->time);
+	if (cpu->unnamed && previous)
+		adopt_unnamed(previous, cpu);
+	cpu->unnamed = NULL;
+}
+
+static void switch_out(struct model *model, struct thread *thread, struct tracked_cpu *cpu,
+		       enum thread_state next)
+{
+	if (unlikely(thread->state != THREAD_RUNNING || (cpu && cpu->cpu.current != thread)))
+		notice_running(model, thread, cpu);
+	mark_switched(model, cpu, thread);
+	if (unlikely(thread->state == THREAD_DEAD))
+		return;
+	change_state(model, thread, thread->is_idle ? THREAD_UNKNOWN : next, cpu);
+	thread->was_preempted = true;
+	if (next != THREAD_BLOCKED)
+		thread->waker.time = TIME_MIN;
+}
+
+static void switch_in(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+{
+	if (unlikely(thread->state == THREAD_RUNNING)) {
+		if (!cpu || cpu->cpu.current == thread)
+			return;
+		disbelieve(model, thread);
+	}
+	evict_stranger(model, cpu);
+	mark_switched(model, cpu, NULL);
+	change_state(model, thread, THREAD_RUNNING, cpu);
+}
+
+static struct thread *named_operand(struct model *model, enum operand tid, enum operand comm,
+				    struct tracked_cpu *cpu)
+{
+	struct thread *thread =
+		living(model, find_thread(model, (int32_t)operand(model, tid, NO_ID), cpu));
+
+	if (thread && !(thread->is_idle && !thread->tid))
+		rename_thread(model, thread, model->meaning->operands[comm], model->payload);
+	return thread;
+}
+
+static void apply_switch_out(struct model *model, struct tracked_cpu *cpu)
+{
+	const struct meaning *meaning = model->meaning;
+	struct thread *thread = named_operand(model, OPERAND_TID, OPERAND_COMM, cpu);
+	uint64_t state = operand(model, OPERAND_STATE, 0);
+
+	if (!thread)
+		return;
+	switch_out(model, thread, cpu,
+		   !meaning->operands[OPERAND_STATE]		    ? THREAD_OFF_CPU
+		   : state & meaning->dead_bits && !thread->is_idle ? THREAD_DEAD
+		   : state & meaning->sleep_bits		    ? THREAD_BLOCKED
+								    : THREAD_WAITING);
+	thread->is_uninterruptible =
+		(state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE &&
+		!(meaning->flags & MEANS_BARE_METAL);
+}
+
+static void apply_switch(struct model *model, struct tracked_cpu *cpu)
+{
+	const struct thread *current = cpu ? cpu->cpu.current : NULL;
+
+	/* A tracepoint that was enabled twice says everything twice. */
+	if (unlikely(current && current->tid != operand(model, OPERAND_TID, NO_ID)) &&
+	    current->tid == operand(model, OPERAND_NEXT_TID, NO_ID))
+		return;
+	apply_switch_out(model, cpu);
+	struct thread *next = named_operand(model, OPERAND_NEXT_TID, OPERAND_NEXT_COMM, cpu);
+
+	/* A recording of some tasks will not show the end of another's turn. */
+	if (next && (!model->source->follows_some_tasks || tracked(next)->is_followed))
+		switch_in(model, next, cpu);
+}
+
+/* perf's own records come just after any sched_switch, and then say nothing new. */
+static void apply_own_switch(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+{
+	if (!thread || thread->state == THREAD_DEAD)
+		return;
+	if (!operand(model, OPERAND_DIRECTION, 0))
+		switch_in(model, thread, cpu);
+	else if (thread->state == THREAD_RUNNING || !model->source->declares_switches)
+		switch_out(model, thread, cpu,
+			   operand(model, OPERAND_STATE, 0) ? THREAD_WAITING : THREAD_BLOCKED);
+}
+
+static struct waker describe_waker(const struct model *model, const struct thread *thread,
+				   const struct tracked_cpu *cpu)
+{
+	struct waker waker = { model->now.time, thread && !thread->is_idle ? thread->serial : 0 };
+	uint64_t flags = context_or(model->meaning, model->now.event, CONTEXT_FLAGS, 0);
+
+	if (flags & (TRACE_FLAG_HARDIRQ | TRACE_FLAG_SOFTIRQ))
+		waker.context = flags & TRACE_FLAG_HARDIRQ ? INTERRUPT_HARD : INTERRUPT_SOFT;
+	else if (thread && thread->is_idle)
+		waker.context = INTERRUPT_HARD;
+	if (!cpu || !cpu->cpu.depth)
+		return waker;
+	const struct interrupt *innermost = &cpu->cpu.interrupts[cpu->cpu.depth - 1];
+
+	/* An interrupt that was not recorded may have come on top of a softirq that was. */
+	if (waker.context == INTERRUPT_HARD && flags && innermost->kind == INTERRUPT_SOFT)
+		return waker;
+	waker.context = innermost->kind;
+	waker.cause = innermost->cause;
+	waker.interrupt = innermost->name;
+	return waker;
+}
+
+static void wake(struct model *model, struct thread *thread, struct tracked_cpu *target)
+{
+	change_state(model, thread, THREAD_WAITING, target);
+	thread->was_preempted = false;
+}
+
+static void requeue(struct model *model, struct thread *thread, struct tracked_cpu *target)
+{
+	if (!target || &target->cpu == thread->cpu || thread->state == THREAD_RUNNING)
+		return;
+	leave_queue(model, tracked(thread));
+	thread->cpu = &target->cpu;
+	if (thread->state == THREAD_WAITING)
+		join_queue(model, tracked(thread), target);
+}
+
+static void apply_wake(struct model *model, const struct thread *waker, struct tracked_cpu *cpu)
+{
+	struct thread *thread = named_operand(model, OPERAND_TID, OPERAND_COMM, NULL);
+	struct tracked_cpu *target = find_cpu(model, operand(model, OPERAND_CPU, NO_ID));
+	bool is_done = model->meaning->term == TERM_WAKEUP;
+
+	if (!thread || thread->is_idle)
+		return;
+	if (thread->state == THREAD_RUNNING) {
+		/* It may be on its way to sleep. If it has not got there by the wake-up, it won't.
+		 */
+		thread->waker = describe_waker(model, waker, cpu);
+		if (is_done)
+			thread->waker.time = TIME_MIN;
+	} else if (thread->state == THREAD_WAITING) {
+		if (is_done)
+			requeue(model, thread, target);
+	} else {
+		if (!is_done || thread->waker.time == TIME_MIN || thread->state != THREAD_BLOCKED)
+			thread->waker = describe_waker(model, waker, cpu);
+		wake(model, thread, target);
+	}
+}
+
+static void apply_runstate(struct model *model, const struct thread *running,
+			   struct tracked_cpu *cpu)
+{
+	struct thread *vcpu =
+		xen_vcpu(model, model->meaning->operands[OPERAND_VCPU], model->payload);
+	int64_t before = operand(model, OPERAND_STATE, 0),
+		next = operand(model, OPERAND_NEXT_STATE, 0);
+
+	if (!vcpu)
+		return;
+	if (before == XEN_RUNNING) {
+		switch_out(model, vcpu, cpu,
+			   next == XEN_RUNNABLE ? THREAD_WAITING : THREAD_BLOCKED);
+		return;
+	}
+	if (vcpu->state != (before == XEN_RUNNABLE ? THREAD_WAITING : THREAD_BLOCKED))
+		disbelieve(model, vcpu);
+	if (next == XEN_RUNNING) {
+		switch_in(model, vcpu, cpu);
+	} else if (next == XEN_RUNNABLE && !vcpu->is_idle) {
+		vcpu->waker = describe_waker(model, running, NULL);
+		wake(model, vcpu, NULL);
+	} else if (vcpu->state != THREAD_BLOCKED && !vcpu->is_idle) {
+		change_state(model, vcpu, THREAD_BLOCKED, NULL);
+	}
+}
+
+/* Xen says who runs, or is about to. Where it records run states, they have the last word. */
+static void apply_vcpu_running(struct model *model, struct tracked_cpu *cpu)
+{
+	struct thread *vcpu =
+		xen_vcpu(model, model->meaning->operands[OPERAND_VCPU], model->payload);
+
+	if (!vcpu || !cpu || cpu->cpu.current == vcpu)
+		return;
+	if (!model->counts[TERM_RUNSTATE]) {
+		vacate_cpu(model, cpu);
+		switch_in(model, vcpu, cpu);
+	} else if (!cpu->cpu.current && vcpu->state != THREAD_WAITING) {
+		notice_running(model, vcpu, cpu);
+	}
+}
+
+void apply_scheduler_event(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+{
+	switch (model->meaning->term) {
+	case TERM_SWITCH:
+		apply_switch(model, cpu);
+		break;
+	case TERM_SWITCH_OUT:
+		apply_switch_out(model, cpu);
+		break;
+	case TERM_SWITCH_IN:
+		thread = named_operand(model, OPERAND_TID, OPERAND_COMM, cpu);
+		if (thread && cpu && cpu->cpu.current && cpu->cpu.current != thread)
+			switch_out(model, cpu->cpu.current, cpu, THREAD_OFF_CPU);
+		if (thread)
+			switch_in(model, thread, cpu);
+		break;
+	case TERM_OWN_SWITCH:
+		apply_own_switch(model, thread, cpu);
+		break;
+	case TERM_WAKING:
+	case TERM_WAKEUP:
+		apply_wake(model, thread, cpu);
+		break;
+	case TERM_MIGRATE:
+		thread = find_thread(model, (int32_t)operand(model, OPERAND_TID, NO_ID), NULL);
+		if (thread && thread->state == THREAD_WAITING)
+			requeue(model, thread, find_cpu(model, operand(model, OPERAND_CPU, NO_ID)));
+		break;
+	case TERM_FORK:
+		apply_fork(model, thread);
+		break;
+	case TERM_RUNSTATE:
+		apply_runstate(model, thread, cpu);
+		break;
+	default:
+		apply_vcpu_running(model, cpu);
+	}
+}
+
+/* A CPU that never switched, in a recording of all switches, ran its first thread throughout. */
+static void notice_lone_threads(struct model *model, const struct tracked_source *source)
+{
+	for (size_t i = 0; i < source->track->cpu_starts.count; i++) {
+		const struct cpu_start *start = find_cpu_start(source->track, (int32_t)i);
+		struct tracked_cpu *cpu = find_cpu(model, (int64_t)i);
+
+		if (!start || cpu->has_switched || cpu->cpu.current)
+			continue;
+		struct thread *thread = find_thread(model, start->tid, cpu);
+
+		if (thread && thread->state == THREAD_UNKNOWN && !thread->cpu)
+			run_since_start(model, thread, cpu);
+	}
+}
+
+void end_scheduling(struct model *model, struct tracked_source *source)
+{
+	if (source->has_switched && !source->follows_some_tasks)
+		notice_lone_threads(model, source);
+	/* The waiters go first, while their CPUs still have holders. */
+	for (int pass = 0; pass < 2; pass++)
+		map_for_each(entry, &source->machine->threads) {
+			struct thread *thread = entry->value;
+
+			if (thread->state == THREAD_UNKNOWN || thread->state == THREAD_DEAD ||
+			    (thread->state == THREAD_RUNNING) != pass)
+				continue;
+			/* Its return to a CPU would not have been recorded. */
+			if (source->follows_some_tasks && thread->state == THREAD_WAITING &&
+			    !tracked(thread)->is_followed)
+				thread->state = THREAD_UNKNOWN;
+			change_state(model, thread, THREAD_UNKNOWN, NULL);
+		}
+}

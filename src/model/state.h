@@ -1,0 +1,204 @@
+/* What the files of the model share. */
+#pragma once
+
+#include "model/model.h"
+
+/* Where events may be missing. */
+struct blind_spots {
+	int64_t until;	  /* The end of the latest gap that has one. */
+	uint32_t ongoing; /* Gaps that last until their stream goes on. */
+};
+
+static inline bool is_clear_since(struct blind_spots spots, int64_t since)
+{
+	return !spots.ongoing && since >= spots.until;
+}
+
+#define COMM_SIZE 16
+
+struct tracked_thread {
+	struct thread thread;
+	uint64_t key;		       /* In its machine's map. */
+	char recorded_comm[COMM_SIZE]; /* The last name's bytes, to skip interning it again. */
+	int64_t record_expires;	       /* When its source has news of its name. */
+	bool is_named_by_kernel;
+	bool is_followed; /* A recording of some tasks has shown an event in its context. */
+	bool is_mapped;
+	int32_t inner_tid; /* In a container; else NO_ID. */
+	uint32_t namespace;
+	int64_t held_since; /* While it is among a CPU's waiters. */
+	struct tracked_thread *next_waiter, **waiter_link;
+};
+
+struct tracked_cpu {
+	struct cpu cpu;
+	struct tracked_thread *idle;
+	struct tracked_thread *unnamed; /* Whoever runs here before the first switch. */
+	struct tracked_thread *waiters; /* vCPUs only. */
+	bool has_switched;
+	int64_t recorded_since;
+	int64_t raised[SOFTIRQ_COUNT];
+	struct blind_spots blind[FAMILY_COUNT];
+};
+
+struct tracked_machine {
+	const struct machine *machine;
+	struct map threads;	  /* By tid, or by Xen's domain and vCPU. */
+	struct map inner_threads; /* By namespace and inner tid. */
+	VECTOR(struct tracked_cpu *) cpus;
+	struct blind_spots blind[FAMILY_COUNT];
+};
+
+/* A gap whose end is the next event of its stream. */
+struct open_gap {
+	uint32_t stream;
+	int32_t cpu;
+	unsigned families;
+	bool userspace;
+};
+
+struct tracked_source {
+	const struct track *track;
+	struct tracked_machine *machine;
+	unsigned trusted; /* The families that come from it now, and always FAMILY_NONE. */
+	bool follows_some_tasks;
+	bool declares_switches, declares_wakeups;
+	bool has_switched;
+	bool userspace_is_foreign; /* Its programs are in a container. */
+	VECTOR(int32_t) running;   /* By CPU, as its own switches say; tracers differ by moments. */
+	struct blind_spots blind[2]; /* Its kernel's, and its userspace's. */
+	VECTOR(struct open_gap) open_gaps;
+};
+
+/* From @time on, a source is or is not trusted for a family. */
+struct handover {
+	int64_t time;
+	uint32_t track;
+	enum family family;
+	bool begins;
+};
+
+/* The dead stay known for a while, since another tracer may still speak of them. */
+#define GRAVEYARD_SIZE 1024
+
+struct model {
+	struct timeline *timeline;
+	const struct vocabulary *vocabulary;
+	unsigned families;
+	bool explains;
+	struct tracked_machine *machines;
+	struct tracked_source *sources;
+	struct tracked_source **source_of_slot;
+	VECTOR(struct handover) handovers;
+	size_t next_handover;
+	int64_t next_handover_time;
+
+	struct observer *observers[MAX_OBSERVERS];
+	uint32_t observer_count;
+	bool reports_holders;
+
+	/* The event being applied. */
+	struct moment now;
+	const struct meaning *meaning;
+	struct tracked_source *source;
+	struct view payload;
+
+	struct map *names_of_slot; /* From a number in an event to what it stands for. */
+	struct string_map strings;
+	struct arena arena;
+	uint32_t last_serial;
+	struct tracked_thread *graveyard[GRAVEYARD_SIZE];
+	size_t burials;
+	VECTOR(struct tracked_thread *) kept;
+	uint64_t counts[TERM_COUNT];
+	struct model_doubts doubts;
+};
+
+#define NOTIFY(model, function, ...)                                                               \
+	for (uint32_t i_ = 0; i_ < (model)->observer_count; i_++)                                  \
+		if ((model)->observers[i_]->function)                                              \
+	(model)->observers[i_]->function((model)->observers[i_], __VA_ARGS__)
+
+static inline struct tracked_thread *tracked(const struct thread *thread)
+{
+	return (struct tracked_thread *)thread;
+}
+
+static inline struct tracked_cpu *tracked_cpu(const struct cpu *cpu)
+{
+	return (struct tracked_cpu *)cpu;
+}
+
+/* An operand of the event being applied. */
+static inline int64_t operand(const struct model *model, enum operand which, int64_t otherwise)
+{
+	const struct field *field = model->meaning->operands[which];
+
+	return field ? (int64_t)field_integer(field, model->payload) : otherwise;
+}
+
+/* threads.c: who is who. */
+struct tracked_cpu *add_cpu(struct model *model, struct tracked_machine *machine, int32_t number);
+struct thread *add_thread(struct model *model, uint64_t key, int32_t tid);
+struct thread *idle_thread(struct model *model, struct tracked_cpu *cpu);
+struct thread *xen_vcpu(struct model *model, const struct field *field, struct view parent);
+void rename_thread(struct model *model, struct thread *thread, const struct field *field,
+		   struct view parent);
+void read_thread_record(struct model *model, struct thread *thread);
+void become_vcpu(struct model *model, struct thread *thread);
+void learn_inner_tid(struct model *model, struct thread *thread, int32_t inner_tid,
+		     uint32_t namespace);
+/* Its id may then be used again. */
+void unmap_thread(struct tracked_machine *machine, struct thread *thread);
+void bury_thread(struct model *model, struct thread *thread);
+void forget_all_threads(struct model *model);
+
+/* On the machine of the event being applied. NULL for NO_ID. */
+static inline struct tracked_cpu *find_cpu(struct model *model, int64_t number)
+{
+	struct tracked_machine *machine = model->source->machine;
+
+	if (likely((uint64_t)number < machine->cpus.count && machine->cpus.items[number]))
+		return machine->cpus.items[number];
+	return (uint64_t)number < MAX_CPUS ? add_cpu(model, machine, (int32_t)number) : NULL;
+}
+
+/* NULL for NO_ID, and for the idle thread of no CPU. */
+static inline struct thread *find_thread(struct model *model, int32_t tid, struct tracked_cpu *cpu)
+{
+	if (cpu && cpu->cpu.current && cpu->cpu.current->tid == tid)
+		return cpu->cpu.current;
+	if (tid == NO_ID)
+		return NULL;
+	if (!tid && !(model->meaning->flags & MEANS_BARE_METAL))
+		return cpu ? idle_thread(model, cpu) : NULL;
+	return map_get(&model->source->machine->threads, (uint32_t)tid)
+		       ?: add_thread(model, (uint32_t)tid, tid);
+}
+
+/* identity.c: the thread in which an event happened, and events that say who threads are. */
+struct thread *find_event_thread(struct model *model, struct tracked_cpu *cpu);
+void apply_fork(struct model *model, struct thread *parent);
+void apply_new_task(struct model *model, const struct thread *parent);
+void apply_exec(struct model *model, struct thread *thread);
+void apply_rename(struct model *model);
+void apply_thread_dump(struct model *model);
+
+/* scheduler.c */
+void change_state(struct model *model, struct thread *thread, enum thread_state next,
+		  struct tracked_cpu *cpu);
+void vacate_cpu(struct model *model, struct tracked_cpu *cpu);
+void notice_running(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
+void apply_scheduler_event(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
+void end_scheduling(struct model *model, struct tracked_source *source);
+
+/* activities.c: system calls, interrupts and VM exits. */
+void apply_syscall_event(struct model *model, struct thread *thread);
+void apply_interrupt_event(struct model *model, struct tracked_cpu *cpu);
+void apply_exit_event(struct model *model, struct thread *thread);
+
+/* trust.c: which source is believed, and where none can be. */
+void plan_handovers(struct model *model);
+void hand_over_until(struct model *model, int64_t time);
+void apply_gap(struct model *model, const struct event *event);
+void close_open_gaps(struct model *model, const struct event *event);

@@ -1,0 +1,270 @@
+/* The lives and names of threads. */
+#include "event/names.h"
+#include "model/state.h"
+
+const char *model_intern(struct model *model, const char *text, size_t length)
+{
+	return string_map_add(&model->strings, text, length)->text;
+}
+
+struct tracked_cpu *add_cpu(struct model *model, struct tracked_machine *machine, int32_t number)
+{
+	struct tracked_cpu *cpu = arena_new(&model->arena, struct tracked_cpu, 1);
+
+	cpu->cpu.number = number;
+	cpu->cpu.machine = machine->machine;
+	cpu->recorded_since = TIME_MAX;
+	for (size_t i = 0; i < SOFTIRQ_COUNT; i++)
+		cpu->raised[i] = TIME_MIN;
+	for (size_t i = 0; i < FAMILY_COUNT; i++)
+		cpu->blind[i].until = machine->blind[i].until;
+	while (machine->cpus.count <= (size_t)number)
+		vector_add(&machine->cpus);
+	return machine->cpus.items[number] = cpu;
+}
+
+/* A host's vCPU threads may be known from its own recording, or from its guests'. */
+static void find_guest(struct model *model, struct thread *thread)
+{
+	vector_for_each(guest, &model->source->track->source->guests)
+		for (uint32_t i = 0; i < guest->vcpu_count; i++)
+			if (guest->vcpu_tids[i] == thread->tid && thread->tid != NO_ID) {
+				thread->vcpu = (int32_t)i;
+				thread->vm_name = guest->name;
+				thread->is_vcpu = true;
+			}
+	vector_for_each(machine, &model->timeline->machines) {
+		const struct hosting *hosting = &(*machine)->hosting;
+
+		if ((*machine)->host != thread->machine)
+			continue;
+		if (thread->vm != NO_ID && hosting->vm == thread->vm)
+			thread->vm_name = thread->vm_name ?: (*machine)->name;
+		for (uint32_t i = 0; i < hosting->cpu_count; i++)
+			if (hosting->vcpu_tids[i] == thread->tid && thread->tid != NO_ID) {
+				thread->vm_name = thread->vm_name ?: (*machine)->name;
+				thread->is_vcpu = true;
+			}
+	}
+}
+
+void become_vcpu(struct model *model, struct thread *thread)
+{
+	thread->is_vcpu = true;
+	if (!thread->machine->is_xen)
+		thread->vm = thread->pid;
+	find_guest(model, thread);
+}
+
+void read_thread_record(struct model *model, struct thread *thread)
+{
+	const struct track *track = model->source->track;
+	const struct thread_record *record =
+		map_get(&track->source->threads, (uint32_t)thread->tid);
+	struct tracked_thread *own = tracked(thread);
+
+	own->record_expires = TIME_MAX;
+	for (; record && record->since != TIME_MIN; record = record->older) {
+		int64_t since = track_to_timeline(track, record->since);
+
+		if (since <= model->now.time)
+			break;
+		own->record_expires = since;
+	}
+	if (!record)
+		return;
+	if (record->pid != NO_ID)
+		thread->pid = record->pid;
+	if (record->name && (track->source->threads_are_timed || !thread->comm)) {
+		thread->comm = model_intern(model, record->name, strlen(record->name));
+		own->recorded_comm[0] = '\0';
+		own->is_named_by_kernel = true;
+	}
+}
+
+struct thread *add_thread(struct model *model, uint64_t key, int32_t tid)
+{
+	struct tracked_machine *machine = model->source->machine;
+	struct tracked_thread *own = xcalloc(1, sizeof(*own));
+	struct thread *thread = &own->thread;
+
+	*thread = (struct thread){ .tid = tid,
+				   .since = model->now.time,
+				   .machine = machine->machine,
+				   .pid = NO_ID,
+				   .vm = NO_ID,
+				   .vcpu = NO_ID,
+				   .serial = ++model->last_serial,
+				   .waker.time = TIME_MIN };
+	own->key = key;
+	own->is_mapped = true;
+	own->inner_tid = NO_ID;
+	own->record_expires = TIME_MAX;
+	map_put(&machine->threads, key, own);
+	if (tid != NO_ID) {
+		read_thread_record(model, thread);
+		find_guest(model, thread);
+		thread->vm = thread->is_vcpu ? thread->pid : NO_ID;
+	}
+	return thread;
+}
+
+struct thread *idle_thread(struct model *model, struct tracked_cpu *cpu)
+{
+	if (unlikely(!cpu->idle)) {
+		struct thread *thread = add_thread(model, 1ULL << 32 | cpu->cpu.number, NO_ID);
+		AUTO_FREE char *name = xasprintf("swapper/%d", cpu->cpu.number);
+
+		thread->tid = thread->pid = 0;
+		thread->is_idle = true;
+		thread->comm = model_intern(model, name, strlen(name));
+		cpu->idle = tracked(thread);
+	}
+	return &cpu->idle->thread;
+}
+
+struct thread *xen_vcpu(struct model *model, const struct field *field, struct view parent)
+{
+	if (unlikely(!field || field->kind != FIELD_STRUCT))
+		return NULL;
+	struct view view = field_view(field, parent);
+	uint16_t domain = field_integer(&field->members[0], view);
+	uint16_t vcpu = field_integer(&field->members[1], view);
+	uint64_t key = 2ULL << 32 | (uint32_t)domain << 16 | vcpu;
+	struct thread *thread = map_get(&model->source->machine->threads, key);
+	char name[XEN_NAME_SIZE];
+
+	if (likely(thread))
+		return thread;
+	thread = add_thread(model, key, NO_ID);
+	thread->vm = domain;
+	thread->vcpu = vcpu;
+	thread->comm = model_intern(model, name, xen_vcpu_name(name, domain, vcpu) - name);
+	thread->is_idle = domain == XEN_DOMAIN_IDLE;
+	if (!thread->is_idle)
+		become_vcpu(model, thread);
+	return thread;
+}
+
+struct thread *model_operand_vcpu(struct model *model, const struct event *event)
+{
+	const struct meaning *meaning = event_meaning(model->vocabulary, event);
+
+	return xen_vcpu(model, meaning->operands[OPERAND_VCPU], meaning_payload(meaning, event));
+}
+
+void rename_thread(struct model *model, struct thread *thread, const struct field *field,
+		   struct view parent)
+{
+	struct tracked_thread *own = tracked(thread);
+
+	if (!field)
+		return;
+	struct view view = field_view(field, parent);
+	bool fits = view.size == COMM_SIZE;
+
+	if (fits &&
+	    likely(*own->recorded_comm && !memcmp(own->recorded_comm, view.data, COMM_SIZE)))
+		return;
+	struct text name = field_text(field, parent);
+
+	if (!name.length)
+		return;
+	if (!thread->comm || strncmp(thread->comm, name.data, name.length) != 0 ||
+	    thread->comm[name.length])
+		thread->comm = model_intern(model, name.data, name.length);
+	own->recorded_comm[0] = '\0';
+	if (fits)
+		memcpy(own->recorded_comm, view.data, COMM_SIZE);
+	own->is_named_by_kernel |= !(model->meaning->flags & MEANS_USERSPACE);
+	if (model->meaning->flags & MEANS_BARE_METAL)
+		thread->is_idle =
+			!strcmp(thread->comm, "idle") || !strncmp(thread->comm, "idle ", 5);
+}
+
+static uint64_t inner_key(const struct tracked_thread *own)
+{
+	return (uint64_t)own->namespace << 32 | (uint32_t)own->inner_tid;
+}
+
+static void unmap_inner_tid(struct tracked_machine *machine, struct tracked_thread *own)
+{
+	if (own->inner_tid != NO_ID && map_get(&machine->inner_threads, inner_key(own)) == own)
+		map_remove(&machine->inner_threads, inner_key(own));
+}
+
+void learn_inner_tid(struct model *model, struct thread *thread, int32_t inner_tid,
+		     uint32_t namespace)
+{
+	struct tracked_machine *machine = model->source->machine;
+	struct tracked_thread *own = tracked(thread);
+
+	if (inner_tid <= 0 || inner_tid == thread->tid || !own->is_mapped ||
+	    (inner_tid == own->inner_tid && (!namespace || namespace == own->namespace)))
+		return;
+	unmap_inner_tid(machine, own);
+	own->inner_tid = inner_tid;
+	own->namespace = namespace;
+	if (namespace)
+		map_put(&machine->inner_threads, inner_key(own), own);
+}
+
+void unmap_thread(struct tracked_machine *machine, struct thread *thread)
+{
+	struct tracked_thread *own = tracked(thread);
+
+	if (!own->is_mapped)
+		return;
+	own->is_mapped = false;
+	map_remove(&machine->threads, own->key);
+	unmap_inner_tid(machine, own);
+}
+
+static void forget_thread(struct model *model, struct tracked_thread *own)
+{
+	NOTIFY(model, forget, &own->thread);
+	if (own->thread.is_kept)
+		vector_push(&model->kept, own);
+	else
+		free(own);
+}
+
+void bury_thread(struct model *model, struct thread *thread)
+{
+	struct tracked_thread **grave = &model->graveyard[model->burials++ % GRAVEYARD_SIZE];
+
+	if (*grave) {
+		unmap_thread(&model->machines[(*grave)->thread.machine->index], &(*grave)->thread);
+		forget_thread(model, *grave);
+	}
+	*grave = tracked(thread);
+}
+
+static int by_serial(const void *a, const void *b)
+{
+	return three_way((*(struct thread *const *)a)->serial,
+			 (*(struct thread *const *)b)->serial);
+}
+
+void forget_all_threads(struct model *model)
+{
+	AUTO_VECTOR(struct tracked_thread *) all = { 0 };
+
+	for (size_t i = 0; i < GRAVEYARD_SIZE; i++) {
+		if (model->graveyard[i] && !model->graveyard[i]->is_mapped)
+			vector_push(&all, model->graveyard[i]);
+		model->graveyard[i] = NULL;
+	}
+	for (size_t i = 0; i < model->timeline->machines.count; i++) {
+		map_for_each(entry, &model->machines[i].threads)
+			vector_push(&all, entry->value);
+		map_free(&model->machines[i].threads);
+		map_free(&model->machines[i].inner_threads);
+	}
+	vector_sort(&all, by_serial);
+	/* One thread's observer may yet decide to keep another. */
+	vector_for_each(own, &all) {
+		NOTIFY(model, forget, &(*own)->thread);
+		vector_push(&model->kept, *own);
+	}
+}

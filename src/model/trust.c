@@ -1,0 +1,284 @@
+/* Which source is believed for each family of events, and where none can be. */
+#include "model/state.h"
+#include "timeline/seek.h"
+
+static const char *const family_names[FAMILY_COUNT] = {
+	"scheduler events", "system calls", "interrupts",
+	"block requests",   "VM exits",	    "function calls",
+};
+
+/* Without one of these, the rest of a family says little. */
+static bool is_essential(enum term term)
+{
+	switch (term) {
+	case TERM_SWITCH:
+	case TERM_SWITCH_IN:
+	case TERM_OWN_SWITCH:
+	case TERM_RUNSTATE:
+	case TERM_VCPU_RUNNING:
+	case TERM_SYSCALL_ENTRY:
+	case TERM_IRQ_ENTRY:
+	case TERM_SOFTIRQ_ENTRY:
+	case TERM_TIMER_ENTRY:
+	case TERM_BLOCK_COMPLETE:
+	case TERM_VM_EXIT:
+	case TERM_FUNCTION_ENTRY:
+		return true;
+	default:
+		return false;
+	}
+}
+
+struct candidate {
+	struct track *track;
+	struct span span;
+	bool *essentials; /* By class. */
+};
+
+typedef VECTOR(struct candidate) candidate_list;
+
+/* System-wide recordings first, then in the order in which the user named them. */
+static int by_preference(const void *left, const void *right)
+{
+	const struct track *a = ((const struct candidate *)left)->track;
+	const struct track *b = ((const struct candidate *)right)->track;
+
+	return three_way(a->source->coverage == COVERAGE_TASKS,
+			 b->source->coverage == COVERAGE_TASKS)
+		       ?: three_way(a->index, b->index);
+}
+
+static void find_candidates(struct model *model, const struct machine *machine, enum family family,
+			    candidate_list *candidates)
+{
+	vector_for_each(track, &model->timeline->tracks) {
+		const struct meaning *meanings = model->vocabulary->meanings + track->first_slot;
+		size_t count = track->source->classes.count;
+
+		if (track->machine != machine)
+			continue;
+		bool *essentials = arena_new(&model->arena, bool, count);
+
+		for (size_t i = 0; i < count; i++)
+			essentials[i] =
+				meanings[i].family == family && is_essential(meanings[i].term);
+		if (memchr(essentials, true, count))
+			vector_push(candidates,
+				    (struct candidate){ track, track_span(track), essentials });
+	}
+	vector_sort(candidates, by_preference);
+}
+
+static void add_tenure(struct model *model, const struct track *track, enum family family,
+		       struct span span)
+{
+	vector_push(&model->handovers, (struct handover){ span.begin, track->index, family, true });
+	vector_push(&model->handovers,
+		    (struct handover){ add_saturating(span.end, 1), track->index, family, false });
+}
+
+/* Gives @candidate what the better ones before it leave of its span. */
+static void add_tenures(struct model *model, const struct candidate *first,
+			const struct candidate *candidate, enum family family)
+{
+	for (struct span rest = candidate->span; !span_is_empty(rest);) {
+		struct span tenure = rest;
+		const struct candidate *cover = NULL;
+
+		for (const struct candidate *better = first; better < candidate; better++) {
+			if (span_is_empty(span_intersection(better->span, rest)))
+				continue;
+			if (better->span.begin <= rest.begin)
+				cover = better;
+			else
+				tenure.end = min(tenure.end, better->span.begin - 1);
+		}
+		if (cover && model->explains)
+			timeline_note(model->timeline, NOTE_INFO,
+				      "%s: where both have %s, those of %s are used",
+				      candidate->track->source->path, family_names[family],
+				      cover->track->source->path);
+		if (cover)
+			tenure.end = cover->span.end;
+		else
+			add_tenure(model, candidate->track, family, tenure);
+		if (tenure.end >= rest.end)
+			break;
+		rest.begin = tenure.end + 1;
+	}
+}
+
+static void plan_family(struct model *model, const struct machine *machine, enum family family)
+{
+	candidate_list candidates = { 0 };
+
+	find_candidates(model, machine, family, &candidates);
+	vector_for_each(candidate, &candidates) {
+		/* A trace.dat may declare every event that the kernel has. */
+		if (candidates.count > 1 &&
+		    !source_has_any(candidate->track->source, candidate->essentials))
+			candidate->span = EMPTY_SPAN;
+		add_tenures(model, candidates.items, candidate, family);
+	}
+	vector_free(&candidates);
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct handover *a = left, *b = right;
+
+	return three_way(a->time, b->time) ?: three_way(a->begins, b->begins) ?:
+		       three_way(a->track, b->track) ?: three_way(a->family, b->family);
+}
+
+void plan_handovers(struct model *model)
+{
+	/* Programs and the kernel trace different functions, so no source repeats another's. */
+	vector_for_each(machine, &model->timeline->machines)
+		for (enum family family = 0; family < FAMILY_FUNCTIONS; family++)
+			if (model->families & FAMILY_BIT(family))
+				plan_family(model, *machine, family);
+	vector_sort(&model->handovers, by_time);
+}
+
+static void extend(struct blind_spots *spots, int64_t until, int ongoing)
+{
+	spots->until = max(spots->until, until);
+	spots->ongoing += ongoing;
+}
+
+static void blind(struct model *model, int32_t cpu_number, unsigned families, int64_t until,
+		  int ongoing)
+{
+	struct tracked_machine *machine = model->source->machine;
+	struct tracked_cpu *only = find_cpu(model, cpu_number);
+
+	for (enum family family = 0; family < FAMILY_COUNT; family++) {
+		if (!(families & FAMILY_BIT(family)))
+			continue;
+		extend(&machine->blind[family], until, ongoing);
+		if (only)
+			extend(&only->blind[family], until, ongoing);
+		else
+			vector_for_each(cpu, &machine->cpus)
+				if (*cpu)
+					extend(&(*cpu)->blind[family], until, 0);
+	}
+}
+
+static void forget_cpu(struct model *model, struct tracked_cpu *cpu, unsigned families)
+{
+	if (families & FAMILY_BIT(FAMILY_INTERRUPTS))
+		cpu->cpu.depth = 0;
+	if (families & FAMILY_BIT(FAMILY_SCHEDULER))
+		vacate_cpu(model, cpu);
+}
+
+static void close_gap(struct model *model, size_t index)
+{
+	struct tracked_source *source = model->source;
+	struct open_gap gap = source->open_gaps.items[index];
+
+	source->open_gaps.items[index] = source->open_gaps.items[--source->open_gaps.count];
+	extend(&source->blind[gap.userspace], model->now.time, -1);
+	blind(model, gap.cpu, gap.families, model->now.time, -1);
+}
+
+void close_open_gaps(struct model *model, const struct event *event)
+{
+	for (size_t i = model->source->open_gaps.count; i--;)
+		if (model->source->open_gaps.items[i].stream == event->batch->stream)
+			close_gap(model, i);
+}
+
+void apply_gap(struct model *model, const struct event *event)
+{
+	struct tracked_source *source = model->source;
+	const bool *streams = source->track->source->stream_is_userspace;
+	bool userspace = streams && streams[event->batch->stream];
+	unsigned families = userspace ? 0 : source->trusted & ALL_FAMILIES;
+	int64_t end = event_gap(event).end;
+	/* After damage of unknown extent, the stream may never go on. */
+	bool is_open = end == event->time && event->class->role == ROLE_DAMAGE;
+	struct tracked_cpu *only = find_cpu(model, event->cpu);
+
+	vector_for_each(cpu, &source->machine->cpus) {
+		if (!*cpu || (only && *cpu != only) || userspace)
+			continue;
+		forget_cpu(model, *cpu, families);
+		if ((size_t)(*cpu)->cpu.number < source->running.count)
+			source->running.items[(*cpu)->cpu.number] = NO_ID;
+		(*cpu)->has_switched |= !!(families & FAMILY_BIT(FAMILY_SCHEDULER));
+	}
+	/* What began at the gap's first instant began before it. */
+	end = max(end, add_saturating(event->time, 1));
+	extend(&source->blind[userspace], end, is_open);
+	blind(model, event->cpu, families, end, is_open);
+	if (is_open)
+		vector_push(&source->open_gaps, (struct open_gap){ event->batch->stream, event->cpu,
+								   families, userspace });
+}
+
+static void hand_over(struct model *model, const struct handover *handover)
+{
+	static const struct meaning nothing = { .family = FAMILY_NONE };
+	struct tracked_source *source = model->source = &model->sources[handover->track];
+	unsigned family = FAMILY_BIT(handover->family);
+
+	model->meaning = &nothing;
+	model->now = (struct moment){ handover->time - !handover->begins, .track = source->track };
+	if (handover->begins) {
+		source->trusted |= family;
+		blind(model, NO_ID, family, handover->time, 0);
+		return;
+	}
+	if (handover->family == FAMILY_SCHEDULER)
+		end_scheduling(model, source);
+	vector_for_each(cpu, &source->machine->cpus)
+		if (*cpu)
+			forget_cpu(model, *cpu, family);
+	vector_for_each(gap, &source->open_gaps) {
+		blind(model, gap->cpu, gap->families & family, handover->time, -1);
+		gap->families &= ~family;
+	}
+	source->trusted &= ~family;
+}
+
+void hand_over_until(struct model *model, int64_t time)
+{
+	for (model->next_handover_time = TIME_MAX; model->next_handover < model->handovers.count;) {
+		const struct handover *next = &model->handovers.items[model->next_handover];
+
+		if (next->time > time) {
+			model->next_handover_time = next->time;
+			break;
+		}
+		model->next_handover++;
+		hand_over(model, next);
+	}
+}
+
+bool model_is_whole(struct model *model, const struct machine *machine, enum family family,
+		    int64_t since)
+{
+	return is_clear_since(model->machines[machine->index].blind[family], since);
+}
+
+bool model_is_whole_for(struct model *model, const struct thread *thread, enum family family,
+			int64_t since)
+{
+	if (likely(model_is_whole(model, thread->machine, family, since)))
+		return true;
+	if (thread->state != THREAD_RUNNING || !thread->cpu || thread->since > since)
+		return false;
+	const struct blind_spots *spots = tracked_cpu(thread->cpu)->blind;
+
+	return is_clear_since(spots[family], since) &&
+	       is_clear_since(spots[FAMILY_SCHEDULER], since);
+}
+
+bool model_track_is_whole(struct model *model, const struct track *track, bool userspace,
+			  int64_t since)
+{
+	return is_clear_since(model->sources[track->index].blind[userspace], since);
+}

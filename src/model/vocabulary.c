@@ -1,0 +1,377 @@
+#include "model/vocabulary.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "base/suggest.h"
+#include "model/dialects.h"
+
+#define KERNEL_VERSION(major, minor) ((major)*1000 + (minor))
+
+/* The names that a class goes by. */
+struct names {
+	const char *bare;
+	char full[256];
+};
+
+static bool is_userspace(const struct event_class *class)
+{
+	return class->stream_class && class->stream_class->domain &&
+	       !strcmp(class->stream_class->domain, "ust");
+}
+
+static void find_names(const struct event_class *class, struct names *names)
+{
+	const char *colon = strchr(class->name, ':');
+
+	names->bare = colon ? colon + 1 : class->name;
+	snprintf(names->full, sizeof(names->full), "%s%s%s", class->system ?: "",
+		 class->system ? ":" : "", class->name);
+}
+
+/* The name that @phrase fits, or NULL. A program's "shop:sched_switch" is not the kernel's. */
+static const char *fitting_name(const struct phrase *phrase, const struct event_class *class,
+				const struct names *names)
+{
+	const char *name =
+		strchr(phrase->pattern, ':') || is_userspace(class) ? names->full : names->bare;
+
+	if (*phrase->pattern != *name && isalpha((unsigned char)*phrase->pattern))
+		return NULL;
+	return fnmatch(phrase->pattern, name, 0) ? NULL : name;
+}
+
+static bool suits(enum operand operand, const struct field *field)
+{
+	switch (operand) {
+	case OPERAND_COMM:
+	case OPERAND_NEXT_COMM:
+	case OPERAND_TEXT:
+		return field->kind == FIELD_TEXT;
+	case OPERAND_DIRECTION:
+		return field->kind == FIELD_TEXT || field_is_integer(field);
+	case OPERAND_VCPU:
+		return field_is_integer(field) ||
+		       (field->display == DISPLAY_XEN_VCPU && field->member_count == 2);
+	case OPERAND_INNER_TID:
+		return field_is_integer(field->kind == FIELD_ARRAY ? field->members : field);
+	default:
+		return field_is_integer(field);
+	}
+}
+
+/* Returns the operands that the phrase names and the payload lacks, a bit for each. */
+static uint32_t bind_operands(const struct phrase *phrase, struct meaning *meaning)
+{
+	AUTO_FREE char *copy = xstrdup(phrase->operands);
+	uint32_t missing = 0;
+	char *rest;
+
+	memset(meaning->operands, 0, sizeof(meaning->operands));
+	for (char *word = strtok_r(copy, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+		const char *name = strsep(&word, "=");
+		enum operand operand = operand_by_name(name, strlen(name));
+
+		while (word && !meaning->operands[operand]) {
+			const struct field *field =
+				field_member(meaning->payload, strsep(&word, "|"));
+
+			if (field && suits(operand, field))
+				meaning->operands[operand] = field;
+		}
+		if (!meaning->operands[operand])
+			missing |= 1U << operand;
+	}
+	return missing;
+}
+
+static void adopt_phrase(struct vocabulary *vocabulary, struct meaning *meaning,
+			 const struct phrase *phrase, const char *name)
+{
+	const char *star = strchr(phrase->pattern, '*');
+
+	meaning->term = phrase->term;
+	meaning->family = term_definitions[phrase->term].family;
+	meaning->flags |= phrase->flags;
+	if (star && strlen(name) + 1 > strlen(phrase->pattern))
+		meaning->subject =
+			arena_strndup(&vocabulary->arena, name + (star - phrase->pattern),
+				      strlen(name) + 1 - strlen(phrase->pattern));
+}
+
+static void apply_known_phrases(struct vocabulary *vocabulary, const struct event_class *class,
+				const struct names *names, struct meaning *meaning)
+{
+	for (const struct phrase *phrase = known_phrases; phrase->pattern; phrase++) {
+		const char *name = fitting_name(phrase, class, names);
+
+		if (name &&
+		    !(bind_operands(phrase, meaning) & term_definitions[phrase->term].required)) {
+			adopt_phrase(vocabulary, meaning, phrase, name);
+			return;
+		}
+	}
+	memset(meaning->operands, 0, sizeof(meaning->operands));
+}
+
+static struct error *refuse_field(const struct event_class *class, enum operand operand)
+{
+	const struct field *payload = class->scopes[SCOPE_PAYLOAD];
+	AUTO_BUFFER fields = { 0 };
+
+	for (uint32_t i = 0; payload && i < payload->member_count; i++)
+		if (suits(operand, &payload->members[i]))
+			buffer_printf(&fields, " %s", payload->members[i].name);
+	return error_new("the field given for %s is not one of %s that could hold it:%s",
+			 operand_names[operand], class->name,
+			 fields.size ? buffer_text(&fields) : " it has none");
+}
+
+static struct error *apply_user_phrase(struct vocabulary *vocabulary, const struct phrase *phrase)
+{
+	struct suggestion suggestion = { phrase->pattern };
+	bool used = false;
+
+	vector_for_each(slot, &vocabulary->timeline->slots) {
+		struct meaning *meaning = &vocabulary->meanings[slot->class->slot];
+
+		suggestion_offer(&suggestion, slot->class->name);
+		if (!class_is_named(vocabulary, slot->class, phrase->pattern))
+			continue;
+		uint32_t missing = bind_operands(phrase, meaning);
+
+		if (missing)
+			return refuse_field(slot->class, __builtin_ctz(missing));
+		adopt_phrase(vocabulary, meaning, phrase, slot->class->name);
+		meaning->sleep_bits = UINT16_MAX;
+		meaning->dead_bits = 0;
+		used = true;
+	}
+	return used ? NULL
+		    : error_new("no trace has the event \"%s\"%s", phrase->pattern,
+				suggestion_hint(&suggestion, ""));
+}
+
+static void find_contexts(const struct event_class *class, struct meaning *meaning)
+{
+	static const struct {
+		enum context context;
+		enum scope last_scope;
+		const char *name;
+	} known[] = {
+		{ CONTEXT_TID, SCOPE_CONTEXT, "tid" },
+		{ CONTEXT_PID, SCOPE_CONTEXT, "pid" },
+		{ CONTEXT_INNER_TID, SCOPE_CONTEXT, "vtid" },
+		{ CONTEXT_INNER_PID, SCOPE_CONTEXT, "vpid" },
+		{ CONTEXT_NAMESPACE, SCOPE_CONTEXT, "pid_ns" },
+		{ CONTEXT_COMM, SCOPE_CONTEXT, "procname" },
+		{ CONTEXT_TID, SCOPE_PAYLOAD, "perf_tid" },
+		{ CONTEXT_PID, SCOPE_PAYLOAD, "perf_pid" },
+		{ CONTEXT_FLAGS, SCOPE_PAYLOAD, "common_flags" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		enum context context = known[i].context;
+
+		/* Other formats have the thread in the event's header. */
+		if (!class->stream_class && context != CONTEXT_FLAGS)
+			continue;
+		for (enum scope scope = 0; scope <= known[i].last_scope; scope++) {
+			const struct field *field =
+				field_member(class->scopes[scope], known[i].name);
+
+			if (!field || !(context == CONTEXT_COMM ? field->kind == FIELD_TEXT
+								: field_is_integer(field)))
+				continue;
+			meaning->contexts[context] =
+				(struct scoped_field){ class->scopes[scope], field };
+			meaning->flags |= context == CONTEXT_FLAGS ? 0 : MEANS_CONTEXT;
+		}
+	}
+}
+
+static long kernel_version(const struct source *source)
+{
+	char *rest;
+	long major = strtol(source->kernel_release ?: "", &rest, 10);
+
+	return *rest == '.' && major > 0 && major < 1000
+		       ? KERNEL_VERSION(major, (uint8_t)strtol(rest + 1, NULL, 10))
+		       : KERNEL_VERSION(6, 0);
+}
+
+/* The flag for "preempted" has moved, but always above the bits here. Recorded names win. */
+static void find_state_bits(const struct source *source, struct meaning *meaning)
+{
+	static const char *const dead[] = {
+		"x", "X", "Z", "TASK_DEAD", "EXIT_DEAD", "EXIT_ZOMBIE"
+	};
+	const struct field *state = meaning->operands[OPERAND_STATE];
+	const struct labels *labels = state ? state->labels : NULL;
+	long version = kernel_version(source);
+	bool is_old = version < KERNEL_VERSION(4, 14);
+
+	meaning->sleep_bits = is_old && version >= KERNEL_VERSION(3, 9) ? 0x2ff : 0xff;
+	meaning->dead_bits = is_old ? 0x70 : 0x30;
+	for (uint32_t i = 0; labels && i < labels->count; i++) {
+		const struct label *label = &labels->items[i];
+
+		if (__builtin_popcountll(label->low) != 1)
+			continue;
+		if (!strcmp(label->name, "P") || !strcmp(label->name, "TASK_PARKED")) {
+			meaning->sleep_bits |= label->low;
+			meaning->dead_bits &= ~label->low;
+		}
+		/* LTTng names the kernel's inner flags, yet records 0x80 for an idle sleep. */
+		for (size_t j = 0; j < ARRAY_SIZE(dead) && label->low != 0x80; j++)
+			if (!strcmp(label->name, dead[j]))
+				meaning->dead_bits |= label->low;
+	}
+}
+
+/* LTTng renames tracepoints whose names do not begin with their system's. */
+static const char *kernel_name(struct arena *arena, const char *name, const struct meaning *meaning)
+{
+	static const struct {
+		const char *lttng, *kernel;
+	} prefixes[] = {
+		{ "kvm_x86_", "kvm_" },
+		{ "irq_softirq_", "softirq_" },
+		{ "timer_hrtimer_", "hrtimer_" },
+		{ "x86_irq_vectors_", "" },
+		{ "syscall_entry_", "sys_enter_" },
+		{ "syscall_exit_", "sys_exit_" },
+		{ "power_cpu_", "cpu_" },
+		{ "kmem_mm_", "mm_" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		size_t length = strlen(prefixes[i].lttng);
+
+		if (!strncmp(name, prefixes[i].lttng, length))
+			return arena_printf(arena, "%s%s", prefixes[i].kernel, name + length);
+	}
+	/* Tracepoints that are only akin, as sched_wakeup_new is to sched_wakeup, stay apart. */
+	bool is_foreign = meaning->flags & MEANS_BARE_METAL || meaning->family == FAMILY_EXITS;
+
+	return is_foreign ? term_definitions[meaning->term].name : NULL;
+}
+
+/* Where LTTng's exit names the vCPU, its entry has half of a pointer in that place. */
+static void distrust_lttng_entries(struct vocabulary *vocabulary, const struct track *track)
+{
+	struct meaning *first = vocabulary->meanings + track->first_slot;
+	struct meaning *end = first + track->source->classes.count;
+	bool exit_names_vcpu = false;
+
+	for (const struct meaning *meaning = first; meaning < end; meaning++)
+		exit_names_vcpu |= meaning->term == TERM_VM_EXIT && meaning->operands[OPERAND_VCPU];
+	vector_for_each(class, &track->source->classes)
+		if (exit_names_vcpu && !strcmp((*class)->name, "kvm_x86_entry"))
+			first[(*class)->index].operands[OPERAND_VCPU] = NULL;
+}
+
+static struct error *apply_map(struct vocabulary *vocabulary, const char *path)
+{
+	phrase_list phrases = { 0 };
+	struct error *error = phrases_load(path, &vocabulary->arena, &phrases);
+
+	vector_for_each(phrase, &phrases)
+		error = error ?: error_prefix(apply_user_phrase(vocabulary, phrase), "%s", path);
+	vector_free(&phrases);
+	return error;
+}
+
+static void look_up(struct vocabulary *vocabulary, const struct event_class *class)
+{
+	static const struct field no_payload = { .kind = FIELD_STRUCT };
+	struct meaning *meaning = &vocabulary->meanings[class->slot];
+	struct names names;
+
+	find_names(class, &names);
+	meaning->family = FAMILY_NONE;
+	meaning->payload = class->scopes[SCOPE_PAYLOAD] ?: &no_payload;
+	meaning->flags = is_userspace(class) ? MEANS_USERSPACE : 0;
+	find_contexts(class, meaning);
+	apply_known_phrases(vocabulary, class, &names, meaning);
+	if (meaning->term == TERM_SWITCH)
+		find_state_bits(class->source, meaning);
+}
+
+struct error *vocabulary_create(const struct timeline *timeline, const char *map_path,
+				struct vocabulary **created)
+{
+	struct vocabulary *vocabulary = *created = xcalloc(1, sizeof(*vocabulary));
+
+	vocabulary->timeline = timeline;
+	vocabulary->meanings = xcalloc(timeline->slots.count, sizeof(*vocabulary->meanings));
+	vector_for_each(slot, &timeline->slots)
+		look_up(vocabulary, slot->class);
+	vector_for_each(track, &timeline->tracks)
+		distrust_lttng_entries(vocabulary, track);
+	if (map_path)
+		TRY(apply_map(vocabulary, map_path));
+	vector_for_each(slot, &timeline->slots) {
+		struct meaning *meaning = &vocabulary->meanings[slot->class->slot];
+
+		meaning->alias = kernel_name(&vocabulary->arena, slot->class->name, meaning);
+	}
+	return NULL;
+}
+
+void vocabulary_destroy(struct vocabulary *vocabulary)
+{
+	if (!vocabulary)
+		return;
+	arena_free(&vocabulary->arena);
+	free(vocabulary->meanings);
+	free(vocabulary);
+}
+
+bool track_declares(const struct vocabulary *vocabulary, const struct track *track, enum term term)
+{
+	for (size_t i = 0; i < track->source->classes.count; i++)
+		if (vocabulary->meanings[track->first_slot + i].term == term)
+			return true;
+	return false;
+}
+
+bool class_is_named(const struct vocabulary *vocabulary, const struct event_class *class,
+		    const char *glob)
+{
+	const char *alias = vocabulary->meanings[class->slot].alias;
+	const char *colon = strchr(glob, ':');
+	struct names names;
+
+	find_names(class, &names);
+	if (!fnmatch(glob, names.full, 0) || !fnmatch(glob, names.bare, 0) ||
+	    (alias && !fnmatch(glob, alias, 0)))
+		return true;
+	/* LTTng records no systems. Its names begin with theirs, but for system calls. */
+	if (!colon || strchr(names.full, ':'))
+		return false;
+	if (strncmp(glob, names.bare, colon - glob) != 0 && strpbrk(colon, "*?["))
+		return false;
+	return !fnmatch(colon + 1, names.bare, 0) || (alias && !fnmatch(colon + 1, alias, 0));
+}
+
+bool marker_parse(struct text text, struct text *word, int64_t *value)
+{
+	char digits[UNIT_TEXT_SIZE];
+	__int128 number;
+
+	while (text.length && isspace((unsigned char)text.data[text.length - 1]))
+		text.length--;
+	const char *space = memchr(text.data, ' ', text.length);
+	size_t length = space ? text.data + text.length - space - 1 : 0;
+
+	if (!length || space == text.data || length >= sizeof(digits))
+		return false;
+	*(char *)mempcpy(digits, space + 1, length) = '\0';
+	if (!parse_integer(digits, &number))
+		return false;
+	*word = (struct text){ text.data, space - text.data };
+	*value = (int64_t)number;
+	return true;
+}
