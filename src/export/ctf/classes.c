@@ -1,0 +1,101 @@
+#include "export/ctf/classes.h"
+
+/* A field of ours gives way to a recorded one of the same name. */
+static const char *claim_own(struct name_set *names, const char *name, bool is_recorded)
+{
+	AUTO_FREE char *prefixed = xasprintf("weft_%s", name);
+
+	return name_set_claim(names, is_recorded ? prefixed : name);
+}
+
+static void lay_out_packet_context(struct output_stream_class *class, struct arena *arena)
+{
+	static const char *const framing[] = {
+		"timestamp_begin", "timestamp_end",  "content_size",
+		"packet_size",	   "packet_seq_num", "events_discarded",
+	};
+	const struct field *context = class->recorded ? class->recorded->packet_context : NULL;
+	struct name_set names = { arena, .self_contained = true };
+
+	for (size_t i = 0; i < ARRAY_SIZE(framing); i++)
+		name_set_claim(&names, framing[i]);
+	class->source = claim_own(&names, "source", field_member(context, "source"));
+	if (class->track->machine && class->track->machine->name)
+		class->machine = claim_own(&names, "machine", field_member(context, "machine"));
+	if (class->has_cpu && !field_member(context, "cpu_id"))
+		class->cpu = name_set_claim(&names, "cpu_id");
+	class->context = layout_structure(&names, context);
+	plan_add(&class->plan, class->context);
+	name_set_free(&names);
+}
+
+struct output_stream_class *classes_stream_class(struct output_trace *trace, struct arena *arena,
+						 const struct track *track,
+						 const struct stream_class *recorded, bool has_cpu)
+{
+	vector_for_each(known, &trace->stream_classes)
+		if ((*known)->track == track && (*known)->recorded == recorded &&
+		    (*known)->has_cpu == has_cpu)
+			return *known;
+	struct output_stream_class *class = arena_new(arena, struct output_stream_class, 1);
+
+	*class = (struct output_stream_class){ trace->stream_classes.count, track, recorded,
+					       has_cpu };
+	lay_out_packet_context(class, arena);
+	vector_push(&trace->stream_classes, class);
+	return class;
+}
+
+/*
+ * The extras and both recorded contexts share the CTF event's own context, since outside CTF even
+ * the common one may differ from class to class.
+ */
+static void lay_out_scopes(struct output_class *class, struct arena *arena)
+{
+	const struct field *const *scopes = class->recorded->scopes;
+	struct name_set context = { arena, .self_contained = class->shape & SHAPE_SELF_CONTAINED };
+	struct name_set payload = context;
+
+	for (enum extra extra = 0; extra < EXTRA_COUNT; extra++) {
+		const char *name = extra_keys[extra];
+
+		if (class->shape & 1 << extra)
+			class->extras[extra] =
+				claim_own(&context, name,
+					  field_member(scopes[SCOPE_COMMON], name) ||
+						  field_member(scopes[SCOPE_CONTEXT], name));
+	}
+	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
+		class->scopes[scope] = layout_structure(
+			scope == SCOPE_PAYLOAD ? &payload : &context, scopes[scope]);
+		plan_add(&class->plan, class->scopes[scope]);
+	}
+	name_set_free(&context);
+	name_set_free(&payload);
+}
+
+struct output_class *classes_add(struct output_trace *trace, struct arena *arena,
+				 const struct track *track, const struct event_class *recorded,
+				 uint32_t shape)
+{
+	struct output_class *class = arena_new(arena, struct output_class, 1);
+
+	class->id = trace->classes.count;
+	class->shape = shape;
+	class->recorded = recorded;
+	class->stream_class = classes_stream_class(trace, arena, track, recorded->stream_class,
+						   shape & SHAPE_CPU);
+	lay_out_scopes(class, arena);
+	vector_push(&trace->classes, class);
+	return class;
+}
+
+void classes_free(struct output_trace *trace)
+{
+	vector_for_each(class, &trace->classes)
+		plan_free(&(*class)->plan);
+	vector_for_each(class, &trace->stream_classes)
+		plan_free(&(*class)->plan);
+	vector_free(&trace->classes);
+	vector_free(&trace->stream_classes);
+}

@@ -1,0 +1,77 @@
+/* The files that describe a trace's streams. */
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "export/ctf/trace.h"
+#include "symbols/symbols.h"
+
+/* The same inputs, placed alike, get the same clock; so the output is reproducible. */
+static void name_clock(struct timeline *timeline, struct output_clock *clock)
+{
+	AUTO_BUFFER text = { 0 };
+
+	vector_for_each(track, &timeline->tracks) {
+		const struct source *source = track->source;
+		struct span span = track_span(track);
+
+		buffer_printf(&text, "%s %s %s %" PRId64 " %" PRId64 "\n", source->path,
+			      source->machine ?: "", source->boot_id ?: "", span.begin, span.end);
+	}
+	XXH128_hash_t hash = XXH3_128bits(text.data, text.size);
+
+	snprintf(clock->uuid, sizeof(clock->uuid), "%08x-%04x-8%03x-8%03x-%012" PRIx64,
+		 (uint32_t)(hash.high64 >> 32), (uint16_t)(hash.high64 >> 16),
+		 (unsigned)hash.high64 & 0xfff, (unsigned)(hash.low64 >> 52),
+		 (uint64_t)hash.low64 & 0xffffffffffff);
+}
+
+static struct error *create_text(const char *path, FILE **file)
+{
+	*file = fopen(path, "we");
+	return *file ? NULL : error_errno("cannot create %s", path);
+}
+
+static struct error *close_text(const char *path, FILE *file)
+{
+	bool failed = ferror(file);
+
+	return fclose(file) || failed ? error_errno("cannot write %s", path) : NULL;
+}
+
+static struct error *save_side_data(struct output_trace *trace, const struct output_clock *clock)
+{
+	AUTO_FREE char *manifest = xasprintf("%s/" MERGED_MANIFEST, trace->folder);
+	FILE *file;
+
+	for (unsigned i = 0; i < trace->track_count; i++) {
+		AUTO_FREE char *path = xasprintf("%s/" MERGED_SYMBOLS, trace->folder, i);
+
+		if (trace->tracks[i].source->symbols)
+			TRY(symbols_save(trace->tracks[i].source->symbols, path));
+	}
+	TRY(create_text(manifest, &file));
+	write_manifest(file, trace, clock);
+	return close_text(manifest, file);
+}
+
+static struct error *save_metadata(const struct output_trace *trace,
+				   const struct output_clock *clock)
+{
+	AUTO_FREE char *path = xasprintf("%s/metadata", trace->folder);
+	FILE *file;
+
+	TRY(create_text(path, &file));
+	write_metadata(file, trace, clock);
+	return close_text(path, file);
+}
+
+struct error *traces_describe(struct output_trace *traces, size_t count, struct timeline *timeline,
+			      struct output_clock *clock)
+{
+	name_clock(timeline, clock);
+	for (size_t i = 0; i < count; i++)
+		TRY(save_side_data(&traces[i], clock));
+	for (size_t i = 0; i < count; i++)
+		TRY(save_metadata(&traces[i], clock));
+	return NULL;
+}

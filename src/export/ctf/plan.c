@@ -1,0 +1,233 @@
+#include "export/ctf/plan.h"
+
+static void add_copy(struct plan *plan, uint32_t offset, uint32_t size)
+{
+	struct step *last = plan->steps.count ? vector_last(&plan->steps) : NULL;
+
+	if (last && !last->node && last->offset + last->size == offset)
+		last->size += size;
+	else if (size)
+		vector_push(&plan->steps, (struct step){ NULL, offset, size });
+}
+
+/* Whether the array is, byte for byte, what is to be written. */
+static bool is_verbatim(const struct node *array, const struct plan *element)
+{
+	const struct step *step = element->steps.items;
+
+	return element->steps.count == 1 && !step->node && !step->offset &&
+	       step->size == array->field->members->size;
+}
+
+static void add_steps(struct plan *plan, struct node *node, uint32_t base);
+
+static void add_members(struct plan *plan, const struct node *structure, uint32_t base)
+{
+	for (struct node *member = structure->children; member; member = member->next)
+		add_steps(plan, member, base);
+}
+
+static struct step *add_step(struct plan *plan, struct node *node, uint32_t base,
+			     uint32_t inner_count)
+{
+	struct plan *inner = inner_count ? xcalloc(inner_count, sizeof(*inner)) : NULL;
+
+	vector_push(&plan->steps, (struct step){ node, base, 0, inner, inner_count });
+	return vector_last(&plan->steps);
+}
+
+static void add_array(struct plan *plan, struct node *node, uint32_t base)
+{
+	const struct field *field = node->field;
+	struct plan element = { 0 };
+
+	add_steps(&element, node->children, 0);
+	if (!is_verbatim(node, &element)) {
+		*add_step(plan, node, base, 1)->inner = element;
+		return;
+	}
+	plan_free(&element);
+	if (node->form == FORM_ARRAY)
+		add_copy(plan, base + field->offset,
+			 field->size - field->size % field->members->size);
+	else
+		add_step(plan, node, base, 0);
+}
+
+static void add_variant(struct plan *plan, struct node *node, uint32_t base)
+{
+	struct plan *inner = add_step(plan, node, base, node->field->member_count)->inner;
+
+	for (struct node *option = node->children; option; option = option->next)
+		add_steps(inner++, option, 0);
+}
+
+/* @base is where the parent of the node's field starts, in the view that the plan is run on. */
+static void add_steps(struct plan *plan, struct node *node, uint32_t base)
+{
+	const struct field *field = node->field;
+
+	switch (node->form) {
+	case FORM_NUMBER:
+	case FORM_CHARS:
+		add_copy(plan, base + field->offset, field->size);
+		break;
+	case FORM_ARRAY:
+	case FORM_SEQUENCE:
+		add_array(plan, node, base);
+		break;
+	case FORM_STRUCT:
+		if (field->place == PLACE_INLINE || field->place == PLACE_TAIL)
+			add_members(plan, node, base + field->offset);
+		else
+			add_members(add_step(plan, node, base, 1)->inner, node, 0);
+		break;
+	case FORM_VARIANT:
+		add_variant(plan, node, base);
+		break;
+	default:
+		add_step(plan, node, base, 0);
+	}
+}
+
+void plan_add(struct plan *plan, struct node *node)
+{
+	if (node)
+		add_steps(plan, node, 0);
+}
+
+void plan_free(struct plan *plan)
+{
+	vector_for_each(step, &plan->steps) {
+		for (uint32_t i = 0; i < step->inner_count; i++)
+			plan_free(&step->inner[i]);
+		free(step->inner);
+	}
+	vector_free(&plan->steps);
+}
+
+static struct view view_from(struct view view, uint32_t offset)
+{
+	if (unlikely(offset >= view.room))
+		return (struct view){ view.data, 0, 0 };
+	return (struct view){ view.data + offset, view.room - offset, view.room - offset };
+}
+
+/* Like the accessors, it gives zeros for what an event is too short to have. */
+static void put_padded(struct buffer *out, struct view view, uint32_t size)
+{
+	memset(buffer_reserve(out, size), 0, size);
+	if (view.room)
+		memcpy(out->data + out->size, view.data, min(view.room, size));
+	out->size += size;
+}
+
+static void put_widened(struct buffer *out, const struct node *node, struct view parent)
+{
+	uint64_t value = field_integer(node->field, parent);
+	uint32_t size = layout_number_size(node);
+
+	buffer_add(out, (char *)&value + (HOST_IS_BIG_ENDIAN ? sizeof(value) - size : 0), size);
+}
+
+static void put_string(struct buffer *out, struct text text)
+{
+	char *at = buffer_reserve(out, text.length + 1);
+
+	memcpy(at, text.data, text.length);
+	at[text.length] = '\0';
+	out->size += text.length + 1;
+}
+
+static void put_guide(struct buffer *out, struct node *guide)
+{
+	guide->position = out->size;
+	guide->settled = false;
+	buffer_add(out, &(uint32_t){ 0 }, sizeof(uint32_t));
+}
+
+/* The elements of an array share the guides that stand before it, so all must agree. */
+static bool settle(struct node *guide, uint32_t value, struct buffer *out)
+{
+	if (guide->settled)
+		return load32(out->data + guide->position, false) == value;
+	store32(out->data + guide->position, value, false);
+	guide->settled = true;
+	return true;
+}
+
+static bool put_array(const struct step *step, struct view parent, struct buffer *out)
+{
+	const struct field *field = step->node->field;
+	struct node *guide = step->node->guide;
+	struct view view = field_view(field, parent);
+	uint32_t stride = field->members->size;
+	uint32_t length = (guide ? view.size : field->size) / stride;
+
+	if (guide && !(guide->field ? field_integer(guide->field, parent) == length
+				    : settle(guide, length, out)))
+		return false;
+	if (!step->inner) {
+		buffer_add(out, view.data, (size_t)length * stride);
+		return true;
+	}
+	for (uint32_t i = 0; i < length; i++)
+		if (!plan_run(step->inner, view_from(view, i * stride), out))
+			return false;
+	return true;
+}
+
+static bool tag_chooses(const struct node *variant, struct view parent, uint32_t choice)
+{
+	const struct field *tag = variant->guide->field;
+	const struct label *label =
+		labels_match(tag->labels, field_integer(tag, parent), tag->labels->items);
+
+	return label && variant->choices[label - tag->labels->items] == choice;
+}
+
+static bool put_variant(const struct step *step, struct view parent, struct buffer *out)
+{
+	const struct node *node = step->node;
+	struct view view = field_view(node->field, parent);
+	const struct field *chosen = variant_choice(node->field, view);
+	uint32_t choice = chosen ? chosen - node->field->members : step->inner_count;
+
+	if (!(node->choices ? tag_chooses(node, parent, choice) : settle(node->guide, choice, out)))
+		return false;
+	return !chosen || plan_run(&step->inner[choice], view, out);
+}
+
+static __attribute__((noinline)) bool put_other(const struct step *step, struct view parent,
+						struct buffer *out)
+{
+	struct node *node = step->node;
+
+	switch (node->form) {
+	case FORM_WIDENED:
+		put_widened(out, node, parent);
+		return true;
+	case FORM_ARRAY:
+	case FORM_SEQUENCE:
+		return put_array(step, parent, out);
+	case FORM_STRUCT:
+		return plan_run(step->inner, field_view(node->field, parent), out);
+	case FORM_VARIANT:
+		return put_variant(step, parent, out);
+	default:
+		put_guide(out, node);
+		return true;
+	}
+}
+
+bool plan_run_step(const struct step *step, struct view parent, struct buffer *out)
+{
+	parent = view_from(parent, step->offset);
+	if (unlikely(!step->node))
+		put_padded(out, parent, step->size);
+	else if (step->node->form == FORM_STRING)
+		put_string(out, field_text(step->node->field, parent));
+	else
+		return put_other(step, parent, out);
+	return true;
+}

@@ -1,0 +1,46 @@
+/* Copy plans: the steps that turn an event's bytes into CTF. Adjacent fields make one memcpy(). */
+#pragma once
+
+#include "base/vector.h"
+#include "export/ctf/layout.h"
+
+struct step {
+	struct node *node; /* NULL for a plain copy. */
+	/* Of the bytes to copy; or else of the parent of the node's field. */
+	uint32_t offset;
+	uint32_t size;
+	/* For a structure or an array's element, one; for a variant, one for each option. */
+	struct plan *inner;
+	uint32_t inner_count;
+};
+
+/* A zeroed plan does nothing. */
+struct plan {
+	VECTOR(struct step) steps;
+};
+
+/* Appends the steps for @node, which may be NULL. */
+void plan_add(struct plan *plan, struct node *node);
+void plan_free(struct plan *plan);
+
+bool plan_run_step(const struct step *step, struct view parent, struct buffer *out);
+
+/*
+ * Returns false, leaving part of the value in @out, if a length or a tag is at odds with what it
+ * guides. One thread at a time may run a plan.
+ */
+static inline bool plan_run(const struct plan *plan, struct view parent, struct buffer *out)
+{
+	const struct step *step = plan->steps.items;
+
+	for (size_t left = plan->steps.count; left; left--, step++) {
+		if (!step->node && likely((uint64_t)step->offset + step->size <= parent.room)) {
+			memcpy(buffer_reserve(out, step->size), parent.data + step->offset,
+			       step->size);
+			out->size += step->size;
+		} else if (unlikely(!plan_run_step(step, parent, out))) {
+			return false;
+		}
+	}
+	return true;
+}

@@ -1,0 +1,183 @@
+#include "export/ctf/staging.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "export/ctf/trace.h"
+
+enum {
+	/* LTTng's deepest is SESSION/archives/CHUNK/ust/uid/0/64-bit. */
+	MAX_DEPTH = 12,
+	WALK_DESCRIPTORS = 16,
+};
+
+static bool is_dot(const char *name)
+{
+	return !strcmp(name, ".") || !strcmp(name, "..");
+}
+
+static bool is_stream_file(const char *path)
+{
+	int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+	uint32_t magic = 0;
+
+	if (descriptor < 0)
+		return false;
+	ssize_t size = read(descriptor, &magic, sizeof(magic));
+
+	close(descriptor);
+	return !size || magic == PACKET_MAGIC || magic == __builtin_bswap32(PACKET_MAGIC);
+}
+
+static bool is_part_of_trace(const char *path, const struct stat *status)
+{
+	const char *name = basename(path);
+
+	if (S_ISDIR(status->st_mode))
+		return !strcmp(name, MERGED_FOLDER) || !strcmp(name, "index");
+	return S_ISREG(status->st_mode) && (!strcmp(name, "metadata") || is_stream_file(path));
+}
+
+/* The path of something in @folder that is no part of a CTF trace, or NULL. The caller frees it. */
+static char *find_stranger(const char *folder, unsigned depth)
+{
+	AUTO_FREE char *metadata = xasprintf("%s/metadata", folder);
+	bool is_trace = !access(metadata, F_OK);
+	DIR *directory = depth < MAX_DEPTH ? opendir(folder) : NULL;
+	char *stranger = NULL;
+
+	if (!directory)
+		return xstrdup(folder);
+	for (const struct dirent *entry; !stranger && (entry = readdir(directory));) {
+		AUTO_FREE char *path = xasprintf("%s/%s", folder, entry->d_name);
+		struct stat status;
+
+		if (is_dot(entry->d_name) || lstat(path, &status) ||
+		    (is_trace && is_part_of_trace(path, &status)))
+			continue;
+		stranger = S_ISDIR(status.st_mode) ? find_stranger(path, depth + 1) : xstrdup(path);
+	}
+	closedir(directory);
+	return stranger;
+}
+
+static bool is_empty(const char *folder)
+{
+	DIR *directory = opendir(folder);
+	const struct dirent *entry;
+
+	if (!directory)
+		return false;
+	while ((entry = readdir(directory)) && is_dot(entry->d_name))
+		;
+	closedir(directory);
+	return !entry;
+}
+
+/* Both are real paths. */
+static bool contains(const char *outer, const char *inner)
+{
+	size_t length = strlen(outer);
+
+	return !strncmp(outer, inner, length) && (!inner[length] || inner[length] == '/');
+}
+
+static struct error *check_not_input(const char *output, const string_list *inputs)
+{
+	AUTO_FREE char *real_output = realpath(output, NULL);
+
+	vector_for_each(input, inputs) {
+		AUTO_FREE char *real_input = realpath(*input, NULL);
+
+		if (real_output && real_input &&
+		    (contains(real_output, real_input) || contains(real_input, real_output)))
+			return error_new(
+				"%s: writing it would destroy the input %s; choose another name",
+				output, *input);
+	}
+	return NULL;
+}
+
+static struct error *check_place(struct staging *staging, bool force, const string_list *inputs)
+{
+	const char *output = staging->output;
+	struct stat status;
+
+	if (lstat(output, &status))
+		return errno == ENOENT ? NULL : error_errno("%s", output);
+	if (S_ISDIR(status.st_mode) && is_empty(output))
+		return NULL;
+	TRY(check_not_input(output, inputs));
+	if (!S_ISDIR(status.st_mode))
+		return error_new("%s: it exists, and is not a CTF trace; choose another name",
+				 output);
+	AUTO_FREE char *stranger = find_stranger(output, 0);
+
+	if (stranger)
+		return error_new(
+			"%s: it exists, and %s is no part of a CTF trace; choose another name",
+			output, stranger);
+	if (!force)
+		return error_new("%s: a trace is there already; --force replaces it", output);
+	staging->replaces = true;
+	return NULL;
+}
+
+struct error *staging_begin(struct staging *staging, const char *output, bool force,
+			    const string_list *inputs)
+{
+	*staging = (struct staging){ xstrdup(output) };
+	for (size_t length = strlen(output); length > 1 && output[length - 1] == '/';)
+		staging->output[--length] = '\0';
+	if (!*output || is_dot(basename(staging->output)))
+		return error_usage("\"%s\" cannot be the output; name a new folder", output);
+	TRY(check_place(staging, force, inputs));
+	AUTO_FREE char *scratch = xasprintf("%s.partial-XXXXXX", staging->output);
+
+	if (!mkdtemp(scratch))
+		return error_errno("cannot create %s", staging->output);
+	staging->scratch = xstrdup(scratch);
+	/* A folder within, because mkdtemp() ignores the umask. */
+	staging->folder = xasprintf("%s/new", scratch);
+	return mkdir(staging->folder, 0777) ? error_errno("cannot create %s", staging->folder)
+					    : NULL;
+}
+
+/* rename() replaces no folder that holds anything, not even one that has appeared meanwhile. */
+struct error *staging_commit(struct staging *staging)
+{
+	AUTO_FREE char *old = xasprintf("%s/old", staging->scratch);
+
+	if (staging->replaces && rename(staging->output, old))
+		return error_errno("cannot replace %s", staging->output);
+	if (!rename(staging->folder, staging->output))
+		return NULL;
+	struct error *error = error_errno("cannot create %s", staging->output);
+
+	if (staging->replaces && rename(old, staging->output)) {
+		free(staging->scratch);
+		staging->scratch = NULL;
+		return error_prefix(error, "the old trace is now %s", old);
+	}
+	return error;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+	remove(path);
+	return 0;
+}
+
+void staging_end(struct staging *staging)
+{
+	if (staging->scratch)
+		nftw(staging->scratch, remove_entry, WALK_DESCRIPTORS,
+		     FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	free(staging->output);
+	free(staging->scratch);
+	free(staging->folder);
+}

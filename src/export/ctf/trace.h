@@ -1,0 +1,97 @@
+/* A CTF trace that is being written: its classes and streams, as the events have called for them.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "export/ctf/plan.h"
+#include "formats/merged/manifest.h"
+#include "timeline/timeline.h"
+
+/*
+ * An event's shape: a bit for each enum extra that it has, and these. Each shape in which a class
+ * is met becomes a CTF class, so that no event carries a field that it has no value for.
+ */
+enum {
+	SHAPE_CPU = 1 << EXTRA_COUNT,
+	SHAPE_SELF_CONTAINED = SHAPE_CPU << 1, /* See struct name_set. */
+};
+
+struct output_stream_class {
+	uint32_t id;
+	const struct track *track;
+	const struct stream_class *recorded; /* May be NULL. */
+	bool has_cpu;
+	/* Identifiers of what we add to the packet context. NULL for what we do not. */
+	const char *source, *machine, *cpu;
+	struct node *context; /* The recorded packet context, or NULL. */
+	struct plan plan;
+};
+
+struct output_class {
+	uint32_t id, shape;
+	struct plan plan;
+	struct output_stream_class *stream_class;
+	struct output_class *other_shape;
+	const struct event_class *recorded;
+	const char *extras[EXTRA_COUNT]; /* Their identifiers. */
+	struct node *scopes[SCOPE_COUNT];
+	bool is_unused; /* No event had it, so only the manifest tells of it. */
+};
+
+struct output_stream {
+	struct buffer buffer; /* Whole packets, then the open one, that are not yet in the file. */
+	uint64_t clock;	      /* The last time written. */
+	bool packet_is_open;
+	size_t packet_start;
+	struct buffer context; /* What follows the framing in each packet's context. */
+	/* The batch that @context was made from, and the call in which that address was good. */
+	const struct batch *batch;
+	uint64_t call;
+
+	uint64_t next_packet, discarded;
+	bool owes_packet; /* No packet shows the latest loss yet. */
+	uint64_t loss_end;
+
+	uint64_t key; /* Among the streams of one recorded stream. Ties in time go to the lower. */
+	uint32_t recorded, id;
+	const struct output_stream_class *class;
+	const char *path;
+	struct stream_record record;
+};
+
+struct output_trace {
+	const char *folder;
+	const struct timeline *timeline;
+	const struct track *tracks;
+	size_t track_count;
+	VECTOR(struct output_stream_class *) stream_classes;
+	VECTOR(struct output_class *) classes;
+	VECTOR(struct output_stream *) streams;
+	struct string_map comms; /* The events' thread names. */
+	string_list comm_list;
+};
+
+/* The one clock of all the traces of a writer. It counts nanoseconds. */
+struct output_clock {
+	int64_t offset_seconds; /* Zero, unless there are times before zero. */
+	char uuid[37];
+};
+
+/* The framing of a packet and of an event, as metadata.c declares them. In host order. */
+struct packet_framing {
+	uint32_t magic, stream_class;
+	uint64_t stream;
+	uint64_t begin, end, content_bits, packet_bits, number, discarded;
+};
+
+#define PACKET_MAGIC 0xc1fc1fc1
+/* An event starts with a u16 id and a u32 time; or with this, a u32 id and a u64 time. */
+#define EXTENDED_HEADER 0xffff
+
+/* Writes all but the streams, and the metadata last. Names the clock. */
+MUST_CHECK struct error *traces_describe(struct output_trace *traces, size_t count,
+					 struct timeline *timeline, struct output_clock *clock);
+
+void write_metadata(FILE *file, const struct output_trace *trace, const struct output_clock *clock);
+void write_manifest(FILE *file, struct output_trace *trace, const struct output_clock *clock);

@@ -1,0 +1,19 @@
+/* Writes a timeline's events as CTF 1.8, with a subfolder from which Weft restores the sources. */
+#pragma once
+
+#include "timeline/timeline.h"
+
+struct ctf_writer;
+
+/* @folder is empty. It becomes one trace; or, if @split, gets a trace for each source. */
+struct ctf_writer *ctf_writer_create(struct timeline *timeline, const char *folder, bool split);
+void ctf_writer_destroy(struct ctf_writer *writer);
+
+/* Takes events of every role, in the merger's order. After a failure it can only be destroyed. */
+MUST_CHECK struct error *ctf_writer_add(struct ctf_writer *writer, struct event *const *events,
+					size_t count);
+/*
+ * The metadata is written last, so until then no reader takes the folder for a trace. @kept says,
+ * by slot, which classes were not filtered out: that one of those has no events is worth knowing.
+ */
+MUST_CHECK struct error *ctf_writer_finish(struct ctf_writer *writer, const bool *kept);

@@ -1,0 +1,124 @@
+/* A cursor of the CTF reader, whose events get back their own classes, CPUs, threads and times. */
+#include "formats/merged/merged.h"
+
+struct merged_cursor {
+	struct cursor cursor;
+	struct cursor *ctf;
+	const struct source *source;
+	const struct merged_trace *trace;
+	int32_t cpu;
+	bool wanted[]; /* By the CTF class's index. */
+};
+
+static inline int32_t extra_id(const struct field *field, struct view context)
+{
+	return field ? (int32_t)field_integer(field, context) : NO_ID;
+}
+
+static void restore_extras(const struct merged_trace *trace, const struct field *const *extras,
+			   struct event *event)
+{
+	struct view context = event_scope(event, SCOPE_CONTEXT);
+
+	if (unlikely(extras[EXTRA_TIME]))
+		event->time = (int64_t)field_integer(extras[EXTRA_TIME], context);
+	event->tid = extra_id(extras[EXTRA_TID], context);
+	event->pid = extra_id(extras[EXTRA_PID], context);
+	event->vm = extra_id(extras[EXTRA_VM], context);
+	event->vcpu = extra_id(extras[EXTRA_VCPU], context);
+	if (extras[EXTRA_COMM]) {
+		struct text comm = field_text(extras[EXTRA_COMM], context);
+		const struct string_entry *entry =
+			string_map_find(&trace->comms, comm.data, comm.length);
+
+		event->comm = entry ? entry->text : NULL;
+	}
+}
+
+/* A gap's payload is a struct gap, not whatever the CTF reader makes of the same fields. */
+static void restore_gap(const struct field *const *fields, struct event *event)
+{
+	struct view payload = event_scope(event, SCOPE_PAYLOAD);
+	struct text message = fields[3] ? field_text(fields[3], payload) : (struct text){ "", 0 };
+	struct gap gap = { max((int64_t)field_integer(fields[0], payload), event->time),
+			   field_integer(fields[1], payload), field_integer(fields[2], payload) };
+	uint8_t *data = batch_alloc(event->batch, sizeof(gap) + message.length + 1);
+
+	memcpy(data, &gap, sizeof(gap));
+	memcpy(data + sizeof(gap), message.data, message.length);
+	data[sizeof(gap) + message.length] = '\0';
+	event->data = data;
+	event->size = sizeof(gap) + message.length + 1;
+}
+
+/* Returns whether to keep the event. */
+static inline bool restore_event(const struct merged_cursor *cursor, struct event *event)
+{
+	const struct class_mapping *mapping = &cursor->trace->mappings[event->class->index];
+
+	event->cpu = cursor->cpu;
+	event->tid = event->pid = NO_ID;
+	event->comm = NULL;
+	if (unlikely(!mapping->class || mapping->class->source != cursor->source)) {
+		/* What the packets' counters show as loss is in the side streams, exactly. */
+		bool is_fresh_damage = event->class->role == ROLE_DAMAGE;
+
+		event->class = cursor->source->damage_class;
+		return is_fresh_damage;
+	}
+	if (mapping->has_extras)
+		restore_extras(cursor->trace, mapping->extras, event);
+	if (unlikely(mapping->gap[0]))
+		restore_gap(mapping->gap, event);
+	event->class = mapping->class;
+	return true;
+}
+
+static bool read_batch(struct cursor *base, struct batch *batch)
+{
+	struct merged_cursor *cursor = container_of(base, struct merged_cursor, cursor);
+	bool more = cursor->ctf->read(cursor->ctf, batch);
+	struct event *kept = batch->events, *end = batch->events + batch->count;
+
+	for (struct event *event = batch->events; event < end; event++) {
+		if (unlikely(!restore_event(cursor, event)))
+			continue;
+		if (unlikely(kept != event))
+			*kept = *event;
+		kept++;
+	}
+	batch->count = kept - batch->events;
+	return more;
+}
+
+static void close_cursor(struct cursor *base)
+{
+	struct merged_cursor *cursor = container_of(base, struct merged_cursor, cursor);
+
+	cursor->ctf->close(cursor->ctf);
+	free(cursor);
+}
+
+struct cursor *merged_open_cursor(const struct source *source, const struct cursor_request *request)
+{
+	const struct merged_source *merged = container_of(source, struct merged_source, source);
+	const struct merged_stream *stream = &merged->streams.items[request->stream];
+	const struct source *ctf = merged->trace->ctf;
+	struct merged_cursor *cursor = xcalloc(1, sizeof(*cursor) + ctf->classes.count);
+
+	for (size_t i = 0; i < ctf->classes.count; i++) {
+		const struct event_class *class = merged->trace->mappings[i].class;
+
+		cursor->wanted[i] =
+			class && class->source == source && request->wanted[class->index];
+	}
+	cursor->wanted[ctf->damage_class->index] = request->wanted[source->damage_class->index];
+	cursor->ctf =
+		ctf->open_cursor(ctf, &(struct cursor_request){ stream->ctf_stream, request->begin,
+								cursor->wanted });
+	cursor->cursor = (struct cursor){ read_batch, close_cursor, cursor->ctf->start };
+	cursor->source = source;
+	cursor->trace = merged->trace;
+	cursor->cpu = stream->cpu;
+	return &cursor->cursor;
+}

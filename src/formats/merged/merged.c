@@ -1,0 +1,181 @@
+/* Opens a merged trace: the CTF reader decodes it, and the manifest says what it was. */
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "formats/ctf/ctf.h"
+#include "formats/merged/records.h"
+
+enum {
+	MAX_RECORD_SIZE = 16 << 20,
+	MAX_RECORD_DEPTH = 512,
+};
+
+static struct error *open_ctf(struct loader *loader)
+{
+	struct merged_trace *trace = loader->trace;
+
+	TRY(ctf_open_trace(loader->folder, MERGED_SIDE_STREAMS, loader->options, &trace->ctf));
+	trace->mappings = arena_new(&trace->arena, struct class_mapping, trace->ctf->classes.count);
+	vector_for_each(class, &trace->ctf->classes)
+		if ((*class)->role < ROLE_LOSS)
+			map_put(&loader->ctf_classes, (*class)->original_id, *class);
+	for (uint32_t i = 0; i < trace->ctf->stream_count; i++) {
+		const char *name = ctf_stream_file(trace->ctf, i);
+
+		string_map_add(&loader->ctf_files, name, strlen(name))->value =
+			arena_copy(&trace->arena, &i, sizeof(i));
+	}
+	return NULL;
+}
+
+struct lines {
+	const char *path;
+	FILE *file;
+	json_tokener *tokener;
+	char *line;	 /* Of MAX_RECORD_SIZE bytes. */
+	uint64_t offset; /* Of the line. */
+};
+
+/* NULL at the end, or for a line that is not JSON. */
+static json_object *next_record(struct lines *lines)
+{
+	lines->offset = ftello(lines->file);
+	json_tokener_reset(lines->tokener);
+	if (!fgets(lines->line, MAX_RECORD_SIZE, lines->file))
+		return NULL;
+	return json_tokener_parse_ex(lines->tokener, lines->line, (int)strlen(lines->line));
+}
+
+static struct error *fault(const struct lines *lines, struct error *cause)
+{
+	struct error *error = error_at(lines->path, lines->offset,
+				       "%s; with the folder \"" MERGED_FOLDER
+				       "\" moved away, the rest reads as plain CTF",
+				       cause->message);
+
+	error_free(cause);
+	return error;
+}
+
+static struct error *check_version(json_object *record)
+{
+	uint64_t version = json_object_get_uint64(json_object_object_get(record, "version"));
+
+	if (version > MERGED_VERSION)
+		return error_new("a newer Weft wrote this, in version %" PRIu64
+				 " of the format, and this one reads up to version %d",
+				 version, MERGED_VERSION);
+	return version ? NULL : error_new("this is not the manifest of a merged trace");
+}
+
+static struct error *load_manifest(struct loader *loader, struct lines *lines)
+{
+	AUTO_JSON *header = next_record(lines);
+	struct error *error = check_version(header);
+
+	if (!error)
+		TRY(open_ctf(loader));
+	while (!error && !loader->ended) {
+		AUTO_JSON *record = next_record(lines);
+
+		error = record ? records_load(loader, record)
+			       : error_new("a record is cut short, or is not JSON");
+	}
+	return error ? fault(lines, error) : NULL;
+}
+
+static struct error *open_trace(const char *folder, const struct open_options *options,
+				source_list *sources)
+{
+	AUTO_FREE char *path = xasprintf("%s/" MERGED_MANIFEST, folder);
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return error_errno("%s", path);
+	struct loader loader = { folder, options, sources, sources->count,
+				 xcalloc(1, sizeof(*loader.trace)) };
+	struct lines lines = { path, file, json_tokener_new_ex(MAX_RECORD_DEPTH),
+			       xmalloc(MAX_RECORD_SIZE) };
+
+	loader.trace->users = 1;
+	struct error *error = load_manifest(&loader, &lines);
+
+	free(lines.line);
+	json_tokener_free(lines.tokener);
+	fclose(file);
+	map_for_each(entry, &loader.stream_classes)
+		json_object_put(((struct pending_stream_class *)entry->value)->packet_context);
+	map_free(&loader.stream_classes);
+	map_free(&loader.ctf_classes);
+	string_map_free(&loader.ctf_files);
+	vector_free(&loader.labels);
+	merged_trace_release(loader.trace);
+	return error;
+}
+
+static bool is_merged(const char *folder)
+{
+	AUTO_FREE char *path = xasprintf("%s/" MERGED_MANIFEST, folder);
+	struct stat status;
+
+	return !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+/* @folder if it is a merged trace; or its subfolders if they all are, as --split leaves them. */
+static void list_traces(const char *folder, struct arena *arena, string_list *traces)
+{
+	struct dirent **entries;
+	bool only_traces = true;
+
+	if (is_merged(folder)) {
+		vector_push(traces, folder);
+		return;
+	}
+	int count = scandir(folder, &entries, is_visible, versionsort);
+
+	for (int i = 0; i < count; i++) {
+		const char *path = arena_printf(arena, "%s/%s", folder, entries[i]->d_name);
+		struct stat status;
+
+		if (is_merged(path))
+			vector_push(traces, path);
+		else if (!stat(path, &status) &&
+			 (S_ISDIR(status.st_mode) || !strcmp(entries[i]->d_name, "metadata")))
+			only_traces = false;
+		free(entries[i]);
+	}
+	if (count >= 0)
+		free(entries);
+	if (!only_traces)
+		traces->count = 0;
+}
+
+static bool recognize(const struct input *input)
+{
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	AUTO_FREE string_list traces = { 0 };
+
+	if (!input->file)
+		list_traces(input->path, &arena, &traces);
+	return traces.count;
+}
+
+static struct error *open_input(struct input *input, source_list *sources)
+{
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	AUTO_FREE string_list traces = { 0 };
+
+	list_traces(input->path, &arena, &traces);
+	vector_for_each(folder, &traces)
+		TRY(open_trace(*folder, input->options, sources));
+	return traces.count ? NULL : error_new("%s: the trace has just gone", input->path);
+}
+
+const struct format merged_format = { recognize, open_input };

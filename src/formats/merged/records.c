@@ -1,0 +1,341 @@
+#include "formats/merged/records.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "formats/ctf/ctf.h"
+#include "symbols/symbols.h"
+
+enum {
+	MAX_SOURCES = 65536
+};
+
+static const struct field no_fields = { .kind = FIELD_STRUCT };
+
+void merged_trace_release(struct merged_trace *trace)
+{
+	if (!trace || --trace->users)
+		return;
+	source_destroy(trace->ctf);
+	string_map_free(&trace->comms);
+	arena_free(&trace->arena);
+	free(trace);
+}
+
+static void release_source(struct source *source)
+{
+	struct merged_source *merged = container_of(source, struct merged_source, source);
+
+	vector_free(&merged->streams);
+	merged_trace_release(merged->trace);
+}
+
+static uint64_t get_number(json_object *record, const char *key)
+{
+	return json_object_get_uint64(json_object_object_get(record, key));
+}
+
+static const int32_t *load_vcpu_tids(struct arena *arena, json_object *object, uint32_t *count)
+{
+	json_object *array = json_object_object_get(object, "vcpu_tids");
+	int32_t *tids = arena_new(arena, int32_t, json_length(array));
+
+	*count = json_length(array);
+	for (uint32_t i = 0; i < *count; i++)
+		tids[i] = json_object_get_int(json_object_array_get_idx(array, i));
+	return tids;
+}
+
+static struct error *load_placement(struct source *source, json_object *object)
+{
+	struct stored_placement *stored = arena_new(&source->arena, struct stored_placement, 1);
+
+	TRY(attributes_load(placement_attributes, object, &source->arena, stored));
+	stored->hosting.vcpu_tids =
+		load_vcpu_tids(&source->arena, object, &stored->hosting.cpu_count);
+	source->stored = stored;
+	return stored->timeline_id ? NULL : error_new("a source names no timeline");
+}
+
+static struct error *load_guests(struct source *source, json_object *guests)
+{
+	for (size_t i = 0; i < json_length(guests); i++) {
+		json_object *object = json_object_array_get_idx(guests, i);
+		struct recorded_guest *guest = vector_add(&source->guests);
+
+		TRY(attributes_load(guest_attributes, object, &source->arena, guest));
+		guest->vcpu_tids = load_vcpu_tids(&source->arena, object, &guest->vcpu_count);
+	}
+	return NULL;
+}
+
+static struct error *load_source(struct loader *loader, struct source *unused, json_object *record)
+{
+	unsigned index = loader->sources->count - loader->first_source;
+
+	if (index == MAX_SOURCES)
+		return error_new("there are more than %d sources", MAX_SOURCES);
+	struct merged_source *merged = source_create(sizeof(*merged), "ctf", loader->folder);
+	struct source *source = &merged->source;
+
+	source->open_cursor = merged_open_cursor;
+	source->release = release_source;
+	merged->trace = loader->trace;
+	merged->trace->users++;
+	vector_push(loader->sources, source);
+	TRY(attributes_load(source_attributes, record, &source->arena, source));
+	if (!source->path || !source->format)
+		return error_new("a source has no path or no format");
+	TRY(attributes_load(clock_attributes, json_object_object_get(record, "clock"),
+			    &source->arena, &source->clock));
+	TRY(load_placement(source, json_object_object_get(record, "placement")));
+	TRY(load_guests(source, json_object_object_get(record, "guests")));
+	if (json_object_get_boolean(json_object_object_get(record, "symbols"))) {
+		AUTO_FREE char *path = xasprintf("%s/" MERGED_SYMBOLS, loader->folder, index);
+
+		source->symbols = symbols_create(loader->options->symbol_paths);
+		source_note_damage(source, symbols_load(source->symbols, path));
+	}
+	return NULL;
+}
+
+static struct error *load_note(struct loader *loader, struct source *source, json_object *record)
+{
+	struct note note;
+
+	TRY(attributes_load(note_attributes, record, &source->arena, &note));
+	/* It was the original that was damaged, and not this trace. */
+	if (note.level == NOTE_DAMAGE)
+		source_note(source, NOTE_WARNING, "before it was merged: %s", note.message ?: "");
+	else
+		source_note(source, note.level, "%s", note.message ?: "");
+	return NULL;
+}
+
+static struct error *load_thread(struct loader *loader, struct source *source, json_object *record)
+{
+	struct thread_record thread;
+
+	TRY(attributes_load(thread_attributes, record, &source->arena, &thread));
+	source_add_thread(source, thread.since, thread.tid, thread.pid, thread.name,
+			  thread.name ? strlen(thread.name) : 0);
+	return NULL;
+}
+
+static struct error *load_comm(struct loader *loader, struct source *unused, json_object *record)
+{
+	const char *name = json_text(json_object_object_get(record, "name")) ?: "";
+
+	string_map_add(&loader->trace->comms, name, strlen(name));
+	return NULL;
+}
+
+static struct error *load_labels(struct loader *loader, struct source *unused, json_object *record)
+{
+	return fields_add_label_table(&loader->labels, &loader->trace->arena, record);
+}
+
+static struct error *load_stream_class(struct loader *loader, struct source *source,
+				       json_object *record)
+{
+	struct arena *arena = &loader->trace->arena;
+	struct pending_stream_class *pending = arena_new(arena, struct pending_stream_class, 1);
+
+	if (map_get(&loader->stream_classes, get_number(record, "id")))
+		return error_new("two stream classes have one id");
+	pending->packet_context = json_object_get(json_object_object_get(record, "packet_context"));
+	map_put(&loader->stream_classes, get_number(record, "id"), pending);
+	return attributes_load(stream_class_attributes, record, arena, &pending->class);
+}
+
+static struct error *join_stream_class(struct loader *loader, json_object *id,
+				       const struct event_class *written, struct event_class *class)
+{
+	struct pending_stream_class *pending =
+		map_get(&loader->stream_classes, json_object_get_uint64(id));
+
+	if (!pending)
+		return error_new("the stream class of \"%s\" is missing", class->name);
+	AUTO_JSON *context = pending->packet_context;
+
+	pending->packet_context = NULL;
+	class->stream_class = &pending->class;
+	if (!context)
+		return NULL;
+	return fields_restore(&loader->labels, &loader->trace->arena, context,
+			      written ? written->stream_class->packet_context ?: &no_fields : NULL,
+			      &pending->class.packet_context);
+}
+
+static struct error *map_extras(struct class_mapping *mapping, json_object *extras,
+				const struct event_class *written)
+{
+	for (enum extra extra = 0; extra < EXTRA_COUNT; extra++) {
+		const char *name = json_text(json_object_object_get(extras, extra_keys[extra]));
+
+		if (!name)
+			continue;
+		const struct field *field = field_member(written->scopes[SCOPE_CONTEXT], name);
+
+		if (!field || field->kind != (extra == EXTRA_COMM ? FIELD_TEXT : FIELD_SIGNED))
+			return error_new("\"%s\" has no field \"%s\"", written->name, name);
+		mapping->extras[extra] = field;
+		mapping->has_extras = true;
+	}
+	return NULL;
+}
+
+/* Old damage comes back as a loss that has the damage's name and message. */
+static struct error *map_gap(struct class_mapping *mapping, struct source *source,
+			     const struct event_class *written)
+{
+	const struct field *model = source->damage_class->scopes[SCOPE_PAYLOAD];
+
+	for (size_t i = 0; i < ARRAY_SIZE(mapping->gap); i++) {
+		const struct field *wanted = &model->members[i];
+		const struct field *field =
+			field_member(written->scopes[SCOPE_PAYLOAD], wanted->name);
+
+		if (field ? field->kind != wanted->kind : wanted->kind != FIELD_TEXT)
+			return error_new("\"%s\" has no field \"%s\"", written->name, wanted->name);
+		mapping->gap[i] = field;
+	}
+	mapping->class = source->loss_class;
+	if (mapping->gap[3]) {
+		struct event_class *class =
+			source_add_class(source, source->damage_class->name, ROLE_LOSS, 0);
+
+		class->scopes[SCOPE_PAYLOAD] = model;
+		mapping->class = class;
+	}
+	return NULL;
+}
+
+/* @written is NULL for a class that has no events. */
+static struct error *restore_class(struct loader *loader, struct source *source,
+				   json_object *record, const struct event_class *read,
+				   const struct event_class *written)
+{
+	struct event_class *class =
+		source_add_class(source, read->name, read->role, read->original_id);
+	json_object *stream_class = json_object_object_get(record, "stream_class");
+
+	class->system = read->system;
+	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
+		enum scope home = scope == SCOPE_COMMON ? SCOPE_CONTEXT : scope;
+
+		TRY(fields_restore(&loader->labels, &source->arena,
+				   json_object_object_get(record, scope_keys[scope]),
+				   written ? written->scopes[home] ?: &no_fields : NULL,
+				   &class->scopes[scope]));
+	}
+	return stream_class ? join_stream_class(loader, stream_class, written, class) : NULL;
+}
+
+static struct error *load_class(struct loader *loader, struct source *source, json_object *record)
+{
+	json_object *id = json_object_object_get(record, "id");
+	const struct event_class *written =
+		id ? map_remove(&loader->ctf_classes, json_object_get_uint64(id)) : NULL;
+	struct event_class read;
+
+	TRY(attributes_load(class_attributes, record, &source->arena, &read));
+	if (!read.name || (!written && (id || read.role != ROLE_EVENT)))
+		return error_new("the metadata has no class \"%s\" with this id", read.name ?: "");
+	if (!written)
+		return restore_class(loader, source, record, &read, NULL);
+	struct class_mapping *mapping = &loader->trace->mappings[written->index];
+
+	TRY(map_extras(mapping, json_object_object_get(record, "extras"), written));
+	if (read.role >= ROLE_LOSS)
+		return map_gap(mapping, source, written);
+	TRY(restore_class(loader, source, record, &read, written));
+	mapping->class = *vector_last(&source->classes);
+	return NULL;
+}
+
+static struct error *load_stream(struct loader *loader, struct source *source, json_object *record)
+{
+	struct merged_source *merged = container_of(source, struct merged_source, source);
+	struct stream_record stream;
+	struct stat status;
+
+	TRY(attributes_load(stream_attributes, record, &source->arena, &stream));
+	if (!stream.file)
+		return error_new("a stream has no file");
+	struct string_entry *file =
+		string_map_find(&loader->ctf_files, stream.file, strlen(stream.file));
+	AUTO_FREE char *path = xasprintf("%s/%s", loader->folder, stream.file);
+
+	if (!file || !file->value || stat(path, &status)) {
+		source_note(source, NOTE_DAMAGE, "%s: the stream is missing or unreadable", path);
+		return NULL;
+	}
+	/* A cut between two packets leaves nothing for the CTF reader to notice. */
+	if ((uint64_t)status.st_size < stream.size)
+		source_note_damage(source, error_at(path, status.st_size,
+						    "the file ends, but had %" PRIu64 " bytes",
+						    stream.size));
+	vector_push(&merged->streams,
+		    (struct merged_stream){ *(uint32_t *)file->value, stream.cpu });
+	source->stream_count++;
+	file->value = NULL;
+	return NULL;
+}
+
+static struct error *load_end(struct loader *loader, struct source *unused, json_object *record)
+{
+	const struct source *ctf = loader->trace->ctf;
+
+	if (loader->sources->count == loader->first_source)
+		return error_new("there is no source");
+	if (loader->ctf_classes.count)
+		return error_new("it lacks some of the metadata's classes");
+	struct source *first = loader->sources->items[loader->first_source];
+
+	vector_for_each(note, &ctf->notes)
+		if (note->level == NOTE_DAMAGE)
+			source_note(first, note->level, "%s", note->message);
+	for (uint32_t i = 0; i < ctf->stream_count; i++) {
+		const char *name = ctf_stream_file(ctf, i);
+
+		if (string_map_find(&loader->ctf_files, name, strlen(name))->value)
+			source_note(first, NOTE_WARNING, "%s/%s: not of this trace, and left out",
+				    loader->folder, name);
+	}
+	loader->ended = true;
+	return NULL;
+}
+
+static const struct record_type {
+	const char *name;
+	bool of_source;
+	struct error *(*load)(struct loader *loader, struct source *source, json_object *record);
+} record_types[] = {
+	{ "thread", true, load_thread },  { "source", false, load_source },
+	{ "note", true, load_note },	  { "comm", false, load_comm },
+	{ "labels", false, load_labels }, { "stream_class", true, load_stream_class },
+	{ "class", true, load_class },	  { "stream", true, load_stream },
+	{ "end", false, load_end },
+};
+
+struct error *records_load(struct loader *loader, json_object *record)
+{
+	const char *name = json_text(json_object_object_get(record, "record"));
+	uint64_t index = get_number(record, "source");
+
+	if (!name)
+		return error_new("this is not a record");
+	for (const struct record_type *type = record_types;
+	     type < record_types + ARRAY_SIZE(record_types); type++) {
+		if (strcmp(type->name, name) != 0)
+			continue;
+		if (!type->of_source)
+			return type->load(loader, NULL, record);
+		if (index >= loader->sources->count - loader->first_source)
+			return error_new("there is no source %" PRIu64, index);
+		return type->load(loader, loader->sources->items[loader->first_source + index],
+				  record);
+	}
+	return NULL;
+}

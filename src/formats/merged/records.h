@@ -1,0 +1,29 @@
+/* Builds the sources from the manifest's records. */
+#pragma once
+
+#include "formats/format.h"
+#include "formats/merged/fields.h"
+#include "formats/merged/merged.h"
+
+struct loader {
+	const char *folder;
+	const struct open_options *options;
+	source_list *sources;
+	size_t first_source;
+	struct merged_trace *trace;
+	struct map ctf_classes;	     /* By id. */
+	struct string_map ctf_files; /* To a stream's index, until a record claims it. */
+	struct map stream_classes;   /* By id, to struct pending_stream_class. */
+	label_tables labels;
+	bool ended;
+};
+
+/* Its packet context is restored with its first class, which leads to the CTF reader's. */
+struct pending_stream_class {
+	struct stream_class class;
+	json_object *packet_context;
+};
+
+/* A record of a type that is not known is passed over. */
+MUST_CHECK struct error *records_load(struct loader *loader, json_object *record);
+void merged_trace_release(struct merged_trace *trace);
