@@ -1,0 +1,151 @@
+/* Attributes: what was recorded, and so how its records are laid out. */
+#include <inttypes.h>
+
+#include "formats/perf/perf.h"
+
+#define AT(member) offsetof(struct perf_event_attr, member)
+#define FLAGS_OFFSET (AT(read_format) + 8)
+
+/* Attributes grow with the kernel. What an old one lacks is zero, and what a new one adds is left.
+ */
+static uint64_t word_at(struct bytes attribute, size_t offset, size_t size)
+{
+	bytes_take(&attribute, offset);
+	return bytes_word(&attribute, size);
+}
+
+/* A big-endian compiler fills each byte of a bit field from the top. */
+static uint32_t read_flags(struct bytes attribute)
+{
+	unsigned mirror = attribute.swapped != HOST_IS_BIG_ENDIAN ? 7 : 0;
+	uint32_t flags = 0;
+
+	for (unsigned bit = 0; bit < 32; bit++)
+		flags |= (word_at(attribute, FLAGS_OFFSET + bit / 8, 1) >> (bit % 8 ^ mirror) & 1)
+			 << bit;
+	return flags;
+}
+
+static uint8_t place_from_end(struct places *trailer, uint64_t is_present)
+{
+	return is_present ? trailer->size += 8 : 0;
+}
+
+static struct places lay_out_trailer(uint64_t type)
+{
+	struct places trailer = { 0 };
+	uint8_t identifier = place_from_end(&trailer, type & PERF_SAMPLE_IDENTIFIER);
+
+	trailer.cpu = place_from_end(&trailer, type & PERF_SAMPLE_CPU);
+	place_from_end(&trailer, type & PERF_SAMPLE_STREAM_ID);
+	uint8_t id = place_from_end(&trailer, type & PERF_SAMPLE_ID);
+
+	trailer.id = identifier ?: id;
+	trailer.time = place_from_end(&trailer, type & PERF_SAMPLE_TIME);
+	trailer.pid = place_from_end(&trailer, type & PERF_SAMPLE_TID);
+	return trailer;
+}
+
+static struct attribute *parse_attribute(struct arena *arena, struct bytes bytes)
+{
+	struct attribute *attribute = arena_new(arena, struct attribute, 1);
+
+	attribute->type = word_at(bytes, AT(type), 4);
+	attribute->config = word_at(bytes, AT(config), 8);
+	attribute->sample_type = word_at(bytes, AT(sample_type), 8);
+	attribute->read_format = word_at(bytes, AT(read_format), 8);
+	attribute->flags = read_flags(bytes);
+	attribute->branch_type = word_at(bytes, AT(branch_sample_type), 8);
+	attribute->user_registers = word_at(bytes, AT(sample_regs_user), 8);
+	attribute->clock_id = (int32_t)word_at(bytes, AT(clockid), 4);
+	attribute->interrupt_registers = word_at(bytes, AT(sample_regs_intr), 8);
+	if (attribute->flags & FLAG_SAMPLE_ID_ALL)
+		attribute->trailer = lay_out_trailer(attribute->sample_type);
+	perf_lay_out_samples(attribute);
+	return attribute;
+}
+
+struct error *perf_add_attribute(struct perf *perf, struct bytes bytes, struct bytes ids)
+{
+	const char *path = perf->source.path;
+
+	if (bytes.size < PERF_ATTR_SIZE_VER0)
+		return error_at(path, bytes.file_offset, "an event's attributes are too short");
+	if (perf->attributes.count == MAX_ATTRIBUTES ||
+	    perf->attributes_by_id.count + ids.size / 8 > MAX_EVENT_IDS)
+		return error_at(path, bytes.file_offset,
+				"past the limit of %d kinds of event, or of %d ids for them",
+				MAX_ATTRIBUTES, MAX_EVENT_IDS);
+	struct attribute *attribute = parse_attribute(&perf->source.arena, bytes);
+
+	attribute->kind = 1ULL << (SIDE_COUNT + perf->attributes.count % (64 - SIDE_COUNT));
+	vector_push(&perf->attributes, attribute);
+	while (bytes_left(&ids) >= 8)
+		map_put(&perf->attributes_by_id, bytes_u64(&ids), attribute);
+
+	struct attribute *first = perf->attributes.items[0];
+
+	if (attribute == first) {
+		/* perf gives this id to the records that it makes up. */
+		map_put(&perf->attributes_by_id, 0, first);
+		return NULL;
+	}
+	if (attribute->sample.id != first->sample.id)
+		return error_at(
+			path, bytes.file_offset,
+			"the events keep their ids in different places, so their samples cannot be told apart");
+	perf->sample_id = first->sample.id;
+	perf->trailer_id = first->trailer.id;
+	return NULL;
+}
+
+static const char *generic_name(const struct attribute *attribute)
+{
+	static const char *const hardware[] = {
+		"cycles",
+		"instructions",
+		"cache-references",
+		"cache-misses",
+		"branches",
+		"branch-misses",
+		"bus-cycles",
+		"stalled-cycles-frontend",
+		"stalled-cycles-backend",
+		"ref-cycles",
+	};
+	static const char *const software[] = {
+		"cpu-clock",	    "task-clock",   "page-faults",  "context-switches",
+		"cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
+		"emulation-faults", "dummy",	    "bpf-output",   "cgroup-switches",
+	};
+	/* On a machine with two kinds of core, the high half says which. */
+	uint32_t config = attribute->config;
+
+	if (attribute->type == PERF_TYPE_HARDWARE && config < ARRAY_SIZE(hardware))
+		return hardware[config];
+	if (attribute->type == PERF_TYPE_SOFTWARE && config < ARRAY_SIZE(software))
+		return software[config];
+	return NULL;
+}
+
+const char *perf_attribute_name(struct perf *perf, const struct attribute *attribute)
+{
+	struct arena *arena = &perf->source.arena;
+	const struct tracepoint *tracepoint = attribute->tracepoint;
+	const char *generic = generic_name(attribute);
+
+	/* Its recorded name may have terms and modifiers, which would hide it from the model. */
+	if (tracepoint)
+		return arena_printf(arena, "%s:%s", tracepoint->system, tracepoint->name);
+	if (attribute->name)
+		return attribute->name;
+	if (attribute->type == PERF_TYPE_TRACEPOINT)
+		return arena_printf(arena, "tracepoint:%" PRIu64, attribute->config);
+	if (!generic)
+		return arena_printf(arena, "pmu%" PRIu32 ":0x%" PRIx64, attribute->type,
+				    attribute->config);
+	return arena_printf(arena, "%s%s", generic,
+			    attribute->flags & FLAG_EXCLUDE_KERNEL ? ":u"
+			    : attribute->flags & FLAG_EXCLUDE_USER ? ":k"
+								   : "");
+}

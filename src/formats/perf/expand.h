@@ -1,0 +1,26 @@
+/*
+ * perf record -z: the compressed records of one file are a single zstd stream, and what it holds
+ * is ordinary records. They go to a temporary file, which becomes another part.
+ */
+#pragma once
+
+#include <zstd.h>
+
+#include "formats/perf/perf.h"
+
+/* A zeroed one has seen no compressed record. */
+struct expansion {
+	struct part part;
+	ZSTD_DCtx *context;
+	struct buffer pending; /* Not yet in the file. */
+	uint64_t input_size;
+	bool is_spoiled; /* The stream cannot be taken up again. */
+};
+
+/* Notes spoiled data as damage. Fails if the temporary file does, or the data is past the limits.
+ */
+MUST_CHECK struct error *expansion_add(struct expansion *expansion, struct source *source,
+				       const char *path, struct bytes record);
+/* Completes expansion->part, whose file is then the caller's if there is one, and frees the rest.
+ */
+MUST_CHECK struct error *expansion_finish(struct expansion *expansion);

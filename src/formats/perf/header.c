@@ -1,0 +1,416 @@
+/*
+ * What a recording says about itself. A file has it in a header and in features after the data.
+ * A pipe has the same things as records.
+ */
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "formats/perf/perf.h"
+#include "symbols/symbols.h"
+
+enum {
+	PIPE_HEADER_SIZE = 16,
+	OLDEST_HEADER_SIZE = 72, /* Without features. */
+	HEADER_SIZE = 104,
+	SECTION_SIZE = 16,
+	FEATURE_BITS = 256,
+	LARGEST_ATTRIBUTE = 4096,
+};
+
+enum feature {
+	FEATURE_TRACING_DATA = 1,
+	FEATURE_BUILD_ID = 2,
+	FEATURE_HOSTNAME = 3,
+	FEATURE_OSRELEASE = 4,
+	FEATURE_VERSION = 5,
+	FEATURE_ARCH = 6,
+	FEATURE_EVENT_DESC = 12,
+	FEATURE_DIR_FORMAT = 24,
+	FEATURE_CLOCK_DATA = 29,
+};
+
+struct section {
+	uint64_t offset, size;
+};
+
+/* Each is a 64-bit number, so a big-endian writer spells it backward. */
+static bool is_magic(uint64_t word)
+{
+	return word == 0x32454c4946524550 /* PERFILE2 */ ||
+	       word == 0x454c494646524550 /* PERFFILE */;
+}
+
+bool perf_has_magic(const uint8_t *head, size_t size)
+{
+	return size >= 8 && (is_magic(load64(head, false)) || is_magic(load64(head, true)));
+}
+
+static struct section read_section(struct bytes *bytes)
+{
+	uint64_t offset = bytes_u64(bytes);
+
+	return (struct section){ offset, bytes_u64(bytes) };
+}
+
+/* @bytes is over @buffer, whose contents are replaced. */
+static struct error *load(const struct perf *perf, const struct file *file, struct section section,
+			  const char *what, struct buffer *buffer, struct bytes *bytes)
+{
+	buffer->size = 0;
+	*bytes = (struct bytes){ .file_offset = section.offset, .swapped = perf->swapped };
+	if (section.size > MAX_FEATURE_SIZE)
+		return error_at(file->path, section.offset,
+				"the size of %s, %" PRIu64 " bytes, is past the limit of %d MiB",
+				what, section.size, MAX_FEATURE_SIZE >> 20);
+	TRY(file_load(file, section.offset, section.size, what, buffer));
+	bytes->data = (const uint8_t *)buffer->data;
+	bytes->size = buffer->size;
+	return NULL;
+}
+
+/* NULL if it is empty. */
+static const char *copy_text(struct perf *perf, struct bytes text)
+{
+	size_t left = bytes_left(&text);
+
+	if (!left || !text.data[text.position])
+		return NULL;
+	return arena_strndup(&perf->source.arena, (const char *)text.data + text.position, left);
+}
+
+static const char *read_string(struct perf *perf, struct bytes *bytes)
+{
+	return copy_text(perf, bytes_slice(bytes, bytes_u32(bytes)));
+}
+
+static void read_event_names(struct perf *perf, struct bytes *bytes)
+{
+	uint32_t count = bytes_u32(bytes), attribute_size = bytes_u32(bytes);
+
+	for (uint32_t i = 0; i < count && !bytes->overrun; i++) {
+		bytes_take(bytes, attribute_size);
+		uint64_t id_count = bytes_u32(bytes);
+		const char *name = read_string(perf, bytes);
+		struct bytes ids = bytes_slice(bytes, 8 * id_count);
+		struct attribute *attribute =
+			i < perf->attributes.count ? perf->attributes.items[i] : NULL;
+
+		if (ids.size)
+			attribute = map_get(&perf->attributes_by_id, bytes_u64(&ids));
+		if (attribute && name)
+			attribute->name = name;
+	}
+}
+
+static void read_build_id(struct perf *perf, struct bytes record)
+{
+}
+
+static void read_build_ids(struct perf *perf, struct bytes *bytes)
+{
+	while (bytes_left(bytes) >= RECORD_HEADER_SIZE) {
+		uint32_t size = record_size(bytes->data + bytes->position, bytes->swapped);
+
+		bytes->overrun = size < RECORD_HEADER_SIZE;
+		read_build_id(perf, bytes_slice(bytes, size));
+	}
+}
+
+static void read_clock_data(struct source_clock *clock, struct bytes *bytes)
+{
+	uint32_t version = bytes_u32(bytes);
+
+	bytes_take(bytes, 4); /* The clock's id, which the attributes have too. */
+	int64_t date = (int64_t)bytes_u64(bytes), time = (int64_t)bytes_u64(bytes);
+
+	clock->has_date = version == 1 && !bytes->overrun;
+	clock->date_offset = clock->has_date ? subtract_saturating(date, time) : 0;
+}
+
+/* They are parsed last, when the architecture is known. */
+static void keep_tracing_data(struct perf *perf, struct bytes bytes)
+{
+	perf->tracing_data.size = 0;
+	perf->tracing_data_offset = bytes_offset(&bytes);
+	buffer_add(&perf->tracing_data, bytes.data + bytes.position, bytes_left(&bytes));
+}
+
+static const char *describe_feature(uint64_t feature)
+{
+	static const char *const descriptions[] = {
+		[FEATURE_TRACING_DATA] = "the tracepoint formats",
+		[FEATURE_BUILD_ID] = "the build ids",
+		[FEATURE_HOSTNAME] = "the host name",
+		[FEATURE_OSRELEASE] = "the kernel's release",
+		[FEATURE_VERSION] = "perf's version",
+		[FEATURE_ARCH] = "the architecture",
+		[FEATURE_EVENT_DESC] = "the events' names",
+		[FEATURE_DIR_FORMAT] = "the folder's version",
+		[FEATURE_CLOCK_DATA] = "the clock's date",
+	};
+
+	return feature < ARRAY_SIZE(descriptions) ? descriptions[feature] : NULL;
+}
+
+static void read_feature(struct perf *perf, const char *path, uint64_t feature, struct bytes bytes)
+{
+	struct source *source = &perf->source;
+	const char *version;
+
+	if (!bytes_left(&bytes))
+		return;
+	switch (feature) {
+	case FEATURE_TRACING_DATA:
+		keep_tracing_data(perf, bytes);
+		break;
+	case FEATURE_BUILD_ID:
+		read_build_ids(perf, &bytes);
+		break;
+	case FEATURE_HOSTNAME:
+		source->machine = read_string(perf, &bytes);
+		break;
+	case FEATURE_OSRELEASE:
+		source->kernel_release = read_string(perf, &bytes);
+		break;
+	case FEATURE_VERSION:
+		if ((version = read_string(perf, &bytes)))
+			source->tracer = arena_printf(&source->arena, "perf %s", version);
+		break;
+	case FEATURE_ARCH:
+		source->arch = read_string(perf, &bytes);
+		break;
+	case FEATURE_EVENT_DESC:
+		read_event_names(perf, &bytes);
+		break;
+	case FEATURE_DIR_FORMAT:
+		perf->has_siblings = true;
+		break;
+	case FEATURE_CLOCK_DATA:
+		read_clock_data(&source->clock, &bytes);
+		break;
+	default:
+		break;
+	}
+	if (bytes.overrun)
+		source_note_damage(source,
+				   error_at(path, bytes_offset(&bytes), "cannot make sense of %s",
+					    describe_feature(feature)));
+}
+
+static void read_time_conversion(struct source_clock *clock, struct bytes body)
+{
+	uint64_t shift = bytes_u64(&body), multiplier = bytes_u64(&body), zero = bytes_u64(&body);
+
+	if (body.overrun || shift >= 64 || multiplier > UINT32_MAX)
+		return;
+	clock->from_tsc.zero = zero;
+	clock->from_tsc.multiplier = multiplier;
+	clock->from_tsc.shift = shift;
+}
+
+static void read_event_update(struct perf *perf, struct bytes body)
+{
+	enum {
+		UPDATE_NAME = 2
+	};
+	uint64_t type = bytes_u64(&body);
+	struct attribute *attribute = map_get(&perf->attributes_by_id, bytes_u64(&body));
+
+	if (type == UPDATE_NAME && attribute)
+		attribute->name = copy_text(perf, body) ?: attribute->name;
+}
+
+/* perf lists the threads that it was to follow; -1 stands for all. */
+static void read_thread_map(struct source *source, struct bytes body)
+{
+	uint64_t count = bytes_u64(&body);
+	int32_t first = (int32_t)bytes_u64(&body);
+
+	if (count && !body.overrun)
+		source->coverage = first == -1 ? COVERAGE_SYSTEM : COVERAGE_TASKS;
+}
+
+static void read_piped_tracing_data(struct perf *perf, const struct file *file, struct bytes record)
+{
+	struct section section = { record.file_offset + record.size, bytes_u32(&record) };
+	AUTO_BUFFER buffer = { 0 };
+	struct bytes bytes;
+
+	if (!source_note_damage(&perf->source, load(perf, file, section, "the tracepoint formats",
+						    &buffer, &bytes)))
+		keep_tracing_data(perf, bytes);
+}
+
+void perf_read_header_record(struct perf *perf, const struct file *file, struct bytes record)
+{
+	struct bytes body = record;
+	uint32_t type = record_type(bytes_take(&body, RECORD_HEADER_SIZE), body.swapped);
+
+	if (type == RECORD_FEATURE) {
+		uint64_t feature = bytes_u64(&body);
+
+		read_feature(perf, file->path, feature, body);
+	} else if (type == RECORD_TRACING_DATA) {
+		read_piped_tracing_data(perf, file, body);
+	} else if (type == RECORD_BUILD_ID) {
+		read_build_id(perf, record);
+	} else if (type == RECORD_EVENT_UPDATE) {
+		read_event_update(perf, body);
+	} else if (type == RECORD_THREAD_MAP) {
+		read_thread_map(&perf->source, body);
+	} else if (type == RECORD_TIME_CONV) {
+		read_time_conversion(&perf->source.clock, body);
+	}
+}
+
+/* The bitmap is of the writer's longs. Every perf that has features records the host name. */
+static bool has_feature(struct bytes bitmap, unsigned feature)
+{
+	unsigned bits = load64(bitmap.data, bitmap.swapped) >> FEATURE_HOSTNAME & 1 ? 64 : 32;
+
+	return load_word(bitmap.data + feature / bits * (bits / 8), bits / 8, bitmap.swapped) >>
+		       feature % bits &
+	       1;
+}
+
+/* A table after the data has a section for each feature that is present. */
+static void read_features(struct perf *perf, const struct part *part, struct bytes bitmap)
+{
+	struct section entry = { part->end, SECTION_SIZE };
+	AUTO_BUFFER buffer = { 0 };
+	struct bytes bytes;
+
+	for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
+		if (!has_feature(bitmap, feature))
+			continue;
+		if (source_note_damage(&perf->source,
+				       load(perf, part->file, entry, "the table of features",
+					    &buffer, &bytes)))
+			return;
+		struct section section = read_section(&bytes);
+		const char *what = describe_feature(feature);
+
+		entry.offset += SECTION_SIZE;
+		/* Of the others, only that they are there: the file may have lost its end. */
+		if (!what)
+			section = (struct section){ section.offset + section.size, 0 };
+		if (source_note_damage(&perf->source,
+				       load(perf, part->file, section, what ?: "the last features",
+					    &buffer, &bytes))) {
+			if (!what)
+				return;
+		} else if (what) {
+			read_feature(perf, part->file->path, feature, bytes);
+		}
+	}
+}
+
+static struct error *read_attributes(struct perf *perf, const struct file *file,
+				     struct section section, uint64_t entry_size)
+{
+	AUTO_BUFFER table_buffer = { 0 };
+	AUTO_BUFFER id_buffer = { 0 };
+	struct bytes table, ids;
+	uint64_t id_bytes = 0;
+
+	if (entry_size < PERF_ATTR_SIZE_VER0 + SECTION_SIZE || entry_size > LARGEST_ATTRIBUTE ||
+	    section.size % entry_size)
+		return error_at(file->path, 16,
+				"%" PRIu64 " bytes of attributes cannot be of %" PRIu64
+				" bytes each",
+				section.size, entry_size);
+	TRY(load(perf, file, section, "the attributes", &table_buffer, &table));
+	while (bytes_left(&table)) {
+		struct bytes attribute = bytes_slice(&table, entry_size - SECTION_SIZE);
+
+		source_note_damage(&perf->source, load(perf, file, read_section(&table),
+						       "an event's ids", &id_buffer, &ids));
+		if ((id_bytes += ids.size) > MAX_FEATURE_SIZE)
+			return error_at(file->path, ids.file_offset,
+					"past the limit of %d ids for events", MAX_EVENT_IDS);
+		TRY(perf_add_attribute(perf, attribute, ids));
+	}
+	return NULL;
+}
+
+static struct error *read_file_header(struct perf *perf, struct part *part, struct bytes header)
+{
+	const struct file *file = part->file;
+	uint64_t entry_size = bytes_u64(&header);
+	struct section attributes = read_section(&header), data = read_section(&header);
+
+	read_section(&header); /* Event types, long unused. */
+	struct bytes bitmap = bytes_slice(&header, FEATURE_BITS / 8);
+
+	TRY(read_attributes(perf, file, attributes, entry_size));
+	if (data.offset < header.size)
+		return error_at(file->path, 40, "the data cannot begin at offset %" PRIu64,
+				data.offset);
+	part->begin = min(data.offset, file->size);
+	if (!data.size) {
+		part->fault = "the recorder did not finish the file";
+	} else if (data.size > file->size - part->begin) {
+		part->fault = "the file is cut short";
+	} else {
+		part->end = part->begin + data.size;
+		if (bitmap.size)
+			read_features(perf, part, bitmap);
+	}
+	return NULL;
+}
+
+/* The scan needs the attributes, which come before the first sample. It reads the rest itself. */
+static struct error *read_piped_attributes(struct perf *perf, const struct part *part)
+{
+	AUTO_FREE uint8_t *data = xmalloc(UINT16_MAX);
+
+	for (uint64_t offset = part->begin;
+	     file_read(part->file, offset, data, RECORD_HEADER_SIZE) == RECORD_HEADER_SIZE;) {
+		uint32_t type = record_type(data, perf->swapped),
+			 size = record_size(data, perf->swapped);
+		struct bytes body = { data, size, RECORD_HEADER_SIZE, offset, perf->swapped };
+
+		if (size < RECORD_HEADER_SIZE || type == PERF_RECORD_SAMPLE ||
+		    type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2 ||
+		    type == RECORD_AUXTRACE || file_read(part->file, offset, data, size) != size)
+			break;
+		if (type == RECORD_ATTR && bytes_left(&body) >= 8) {
+			uint32_t length = load32(data + body.position + 4, perf->swapped);
+			struct bytes attribute = bytes_slice(&body, length ?: PERF_ATTR_SIZE_VER0);
+
+			TRY(perf_add_attribute(perf, attribute,
+					       bytes_slice(&body, bytes_left(&body))));
+		}
+		offset += size + (uint64_t)(type == RECORD_TRACING_DATA ? bytes_u32(&body) : 0);
+	}
+	return NULL;
+}
+
+struct error *perf_read_header(struct perf *perf)
+{
+	struct part *part = &perf->parts.items[0];
+	const char *path = part->file->path;
+	AUTO_BUFFER buffer = { 0 };
+	struct bytes header;
+
+	TRY(load(perf, part->file, (struct section){ 0, PIPE_HEADER_SIZE }, "the header", &buffer,
+		 &header));
+	perf->swapped = !is_magic(load64(header.data, false));
+	uint64_t size = load64(header.data + 8, perf->swapped);
+
+	if (size == PIPE_HEADER_SIZE) {
+		part->begin = size;
+		TRY(read_piped_attributes(perf, part));
+	} else if (size == OLDEST_HEADER_SIZE ||
+		   (size >= HEADER_SIZE && size <= LARGEST_ATTRIBUTE)) {
+		TRY(load(perf, part->file, (struct section){ 0, size }, "the header", &buffer,
+			 &header));
+		bytes_take(&header, PIPE_HEADER_SIZE);
+		TRY(read_file_header(perf, part, header));
+	} else {
+		return error_at(path, 8, "the header cannot be %" PRIu64 " bytes long", size);
+	}
+	if (!perf->attributes.count)
+		return error_at(path, part->begin, "the recording describes no event");
+	return NULL;
+}

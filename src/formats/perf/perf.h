@@ -1,0 +1,226 @@
+/*
+ * perf.data.
+ *
+ * perf copies each CPU's ring to the file in turn, so the records are in time order only in runs,
+ * and a run may be as large as a ring. Rather than hold rounds of runs in memory, opening scans
+ * the records once (scan.c) and cuts them into pieces. Pieces that do not overlap in time are
+ * chained into lanes (index.c), and each lane is a stream (cursor.c).
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "formats/format.h"
+#include "formats/tracepoint/tracepoint.h"
+
+enum {
+	MAX_ATTRIBUTES = 1 << 16,
+	MAX_EVENT_IDS = 1 << 22,
+	MAX_FEATURE_SIZE = 64 << 20,
+	MAX_CPUS = 1 << 14,
+	MAX_LANES = 4096,
+	MAX_GAPS = 1 << 17, /* Further ones are added to the last. */
+};
+
+/* The records that perf itself writes. The kernel's are in its header. */
+enum {
+	RECORD_LAST_OF_KERNEL = 22, /* That we know of. */
+	RECORD_ATTR = 64,
+	RECORD_TRACING_DATA = 66,
+	RECORD_BUILD_ID = 67,
+	RECORD_AUXTRACE = 71,
+	RECORD_THREAD_MAP = 73,
+	RECORD_EVENT_UPDATE = 78,
+	RECORD_TIME_CONV = 79,
+	RECORD_FEATURE = 80,
+	RECORD_COMPRESSED = 81,
+	RECORD_COMPRESSED2 = 83,
+	RECORD_LAST_OF_PERF = 86,
+};
+
+#define RECORD_HEADER_SIZE 8
+#define record_type(record, swapped) load32(record, swapped)
+#define record_misc(record, swapped) load16((record) + 4, swapped)
+#define record_size(record, swapped) ((uint32_t)load16((record) + 6, swapped))
+
+/* Bits of perf_event_attr's flags, whose bit fields only suit our own byte order. */
+enum attribute_flag {
+	FLAG_EXCLUDE_USER = 1 << 4,
+	FLAG_EXCLUDE_KERNEL = 1 << 5,
+	FLAG_ENABLE_ON_EXEC = 1 << 12,
+	FLAG_SAMPLE_ID_ALL = 1 << 18,
+	FLAG_USE_CLOCKID = 1 << 25,
+	FLAG_WRITE_BACKWARD = 1 << 27,
+};
+
+/* Offsets of a record's common values; 0 for one that is absent. */
+struct places {
+	uint8_t pid, time, cpu, id; /* The tid follows the pid. */
+	uint8_t size;		    /* Of the fixed part that they are in. */
+};
+
+enum sample_shape {
+	SHAPE_FIXED,
+	SHAPE_RAW,	/* The fixed part, then raw data. Both shapes are used where they lie. */
+	SHAPE_VARIABLE, /* Anything else is copied, so that each value has a fixed slot. */
+};
+
+/* What may follow the fixed part of a sample, in order. */
+enum slot {
+	SLOT_GROUP,
+	SLOT_CALLCHAIN,
+	SLOT_RAW,
+	SLOT_BRANCH_INDEX,
+	SLOT_BRANCHES,
+	SLOT_BRANCH_COUNTERS,
+	SLOT_USER_ABI,
+	SLOT_USER_REGISTERS,
+	SLOT_USER_STACK,
+	SLOT_WEIGHT,
+	SLOT_DATA_SOURCE,
+	SLOT_TRANSACTION,
+	SLOT_INTERRUPT_ABI,
+	SLOT_INTERRUPT_REGISTERS,
+	SLOT_PHYSICAL_ADDRESS,
+	SLOT_CGROUP,
+	SLOT_DATA_PAGE_SIZE,
+	SLOT_CODE_PAGE_SIZE,
+	SLOT_AUX,
+	SLOT_COUNT,
+};
+
+/* One event that perf was asked to record. */
+struct attribute {
+	struct places sample;  /* From the start of a sample. */
+	struct places trailer; /* Back from the end of any other record. */
+	uint8_t shape;	       /* enum sample_shape */
+	uint32_t slots;	       /* A bit for each enum slot that its samples have. */
+	uint64_t kind;	       /* Its bit in piece.kinds. */
+	const struct event_class *class;
+	const struct event_class
+		*guest_class; /* For addresses that the host's symbols must not name. */
+	const struct tracepoint *tracepoint;
+	uint32_t min_raw_size;
+
+	const char *name; /* NULL if the recording does not say. */
+	uint32_t type, flags;
+	int32_t clock_id;
+	uint64_t config, sample_type, read_format, branch_type, user_registers, interrupt_registers;
+};
+
+/* A range of records: a file's data section, or what was decompressed from one. */
+struct part {
+	struct file *file;
+	uint64_t begin, end;
+	const char *fault; /* Why records are missing after @end, or NULL. */
+};
+
+/* Sound records that follow each other in a part. */
+struct piece {
+	int64_t first, last; /* The earliest and the latest time. */
+	uint64_t offset;
+	uint64_t kinds; /* A bit for each kind of record in it. Kinds may share a bit. */
+	uint32_t size;
+	uint16_t part;
+	uint16_t lane : 15;
+	uint16_t shuffled : 1; /* It is made of short runs, and the cursor sorts it. */
+};
+
+/* Loss or damage. */
+struct hole {
+	int64_t begin, end;
+	int32_t cpu;
+	uint32_t part;
+	uint64_t events;
+	const char *fault; /* NULL for a loss. */
+	uint64_t offset, size;
+};
+
+/* The kernel's records other than samples that become events. */
+enum side {
+	SIDE_MMAP,
+	SIDE_MMAP2,
+	SIDE_COMM,
+	SIDE_FORK,
+	SIDE_EXIT,
+	SIDE_SWITCH,
+	SIDE_THROTTLE,
+	SIDE_UNTHROTTLE,
+	SIDE_KSYMBOL,
+	SIDE_COUNT,
+	SIDE_NONE = SIDE_COUNT,
+};
+
+struct thread_change {
+	int64_t time;
+	uint32_t order;
+	int32_t pid, tid;
+	int32_t parent; /* NO_ID if it is a change of name. */
+	char name[16];
+};
+
+struct perf {
+	struct source source;
+	bool swapped;
+	bool has_siblings; /* The header says that files named data.N belong to it. */
+	bool has_guest_samples;
+	/* Where records name their attribute; 0 if all are the first one's. */
+	uint8_t sample_id, trailer_id;
+	VECTOR(struct attribute *) attributes;
+	struct map attributes_by_id;
+	const struct event_class *side_classes[SIDE_COUNT];
+	struct tracepoints tracepoints;
+
+	VECTOR(struct part) parts;
+	VECTOR(struct piece) pieces; /* By lane, and then by time. */
+	VECTOR(size_t) lane_ends;    /* In @pieces. */
+	VECTOR(struct hole) holes;   /* By time. They are the last stream. */
+
+	/* Only while opening. */
+	struct buffer tracing_data;
+	uint64_t tracing_data_offset;
+	VECTOR(struct thread_change) thread_changes;
+};
+
+/* attribute.c */
+
+/* @ids is the numbers by which records name it. */
+MUST_CHECK struct error *perf_add_attribute(struct perf *perf, struct bytes attribute,
+					    struct bytes ids);
+const char *perf_attribute_name(struct perf *perf, const struct attribute *attribute);
+
+/* header.c */
+
+bool perf_has_magic(const uint8_t *head, size_t size);
+/* Reads the attributes and the features of the first part, and sets its range. */
+MUST_CHECK struct error *perf_read_header(struct perf *perf);
+/* Takes what one of perf's own records says about the recording. */
+void perf_read_header_record(struct perf *perf, const struct file *file, struct bytes record);
+
+/* index.c */
+
+/* Scans all parts, and those that it decompresses from them. */
+MUST_CHECK struct error *perf_index(struct perf *perf, struct pool *pool);
+
+/* sample.c */
+
+void perf_lay_out_samples(struct attribute *attribute);
+void perf_add_sample_classes(struct perf *perf);
+/* Gives an event of SHAPE_VARIABLE its copy. False if the record's sizes do not add up. */
+bool perf_repack_sample(const struct perf *perf, const struct attribute *attribute,
+			struct event *event);
+
+/* side.c */
+
+enum side perf_side_of(uint32_t type);
+/* How long a record of the kernel's must be, without its trailer. */
+uint32_t perf_side_min_size(uint32_t type);
+void perf_add_side_classes(struct perf *perf);
+void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct batch *batch);
+void perf_keep_thread_change(struct perf *perf, const uint8_t *record);
+/* Turns the changes into source.threads. */
+void perf_name_threads(struct perf *perf);
+
+/* cursor.c */
+
+struct cursor *perf_open_cursor(const struct source *source, const struct cursor_request *request);

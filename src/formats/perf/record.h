@@ -1,0 +1,59 @@
+/* What the scan and the cursors both ask of every record. */
+#pragma once
+
+#include "formats/perf/perf.h"
+
+/* For loops that are compiled once for each byte order. */
+#define SPECIALIZED static inline __attribute__((always_inline))
+
+/* When and where a record was made. What perf made up itself has the time 0. */
+struct stamp {
+	int64_t time;
+	int32_t cpu, pid, tid;
+	uint32_t body_size; /* Of the record without its trailer. */
+};
+
+/* NULL if the sample is too short for its attribute, or has none. */
+SPECIALIZED const struct attribute *sample_attribute(const struct perf *perf, const uint8_t *record,
+						     uint32_t size, bool swapped)
+{
+	const struct attribute *attribute = perf->attributes.items[0];
+
+	if (perf->sample_id) {
+		if (unlikely(size < perf->sample_id + 8U))
+			return NULL;
+		attribute =
+			map_get(&perf->attributes_by_id, load64(record + perf->sample_id, swapped));
+	}
+	return likely(attribute && size >= attribute->sample.size) ? attribute : NULL;
+}
+
+SPECIALIZED int64_t sample_time(const struct attribute *attribute, const uint8_t *record,
+				bool swapped)
+{
+	return attribute->sample.time ? (int64_t)load64(record + attribute->sample.time, swapped)
+				      : 0;
+}
+
+SPECIALIZED int32_t sample_cpu(const struct attribute *attribute, const uint8_t *record,
+			       bool swapped)
+{
+	return attribute->sample.cpu ? (int32_t)load32(record + attribute->sample.cpu, swapped)
+				     : NO_ID;
+}
+
+/* Of SHAPE_RAW, whose fixed part ends with the raw data's size. */
+SPECIALIZED uint32_t sample_raw_size(const struct attribute *attribute, const uint8_t *record,
+				     bool swapped)
+{
+	return load32(record + attribute->sample.size - 4, swapped);
+}
+
+static inline bool record_is_of_guest(const uint8_t *record, bool swapped)
+{
+	return (record_misc(record, swapped) & PERF_RECORD_MISC_CPUMODE_MASK) >=
+	       PERF_RECORD_MISC_GUEST_KERNEL;
+}
+
+/* Of a record of the kernel's other than a sample, at least perf_side_min_size() long. */
+struct stamp perf_side_stamp(const struct perf *perf, const uint8_t *record);

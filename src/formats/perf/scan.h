@@ -1,0 +1,49 @@
+/* The scan of one segment of a part. Segments are scanned on any thread, and joined in order. */
+#pragma once
+
+#include "formats/perf/perf.h"
+
+/* The time of the last record, for each CPU after NO_ID; 0 where there was none. */
+typedef VECTOR(int64_t) cpu_times;
+
+/* The begin of a hole that depends on earlier segments. */
+#define BEGIN_UNKNOWN 0
+
+struct scan {
+	_Alignas(CACHE_LINE_SIZE) struct job job;
+	const struct perf *perf;
+	struct part part;
+	uint32_t part_index;
+	/* The segment has the records that start in this range. */
+	uint64_t begin, end;
+	/*
+	 * Where records start is only known from the segment before, so a scan that runs ahead
+	 * looks for a likely place. The guess was right if @first is that segment's @next.
+	 */
+	bool must_guess;
+
+	uint64_t first, next;
+	VECTOR(struct piece) pieces;
+	VECTOR(struct hole) holes;
+	/* Records for the joining thread, each after its offset. */
+	struct buffer kept;
+	cpu_times last_by_cpu;
+	int64_t last_time;	/* Of the last record that has one. */
+	uint64_t declared_lost; /* The totals that perf adds at the end. */
+	uint64_t unknown_records;
+	bool has_guest_samples;
+
+	uint8_t *window;
+	uint64_t window_offset;
+	size_t window_size;
+};
+
+void scan_run(struct job *job);
+void scan_free(struct scan *scan);
+
+static inline int64_t *cpu_time(cpu_times *times, int32_t cpu)
+{
+	while (unlikely((size_t)(cpu + 1) >= times->count))
+		vector_add(times);
+	return &times->items[cpu + 1];
+}

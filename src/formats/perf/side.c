@@ -1,0 +1,241 @@
+/* The kernel's records other than samples: names, forks, maps and context switches. */
+#include "formats/perf/record.h"
+
+#define NUMBER(name, offset, size)                                                                 \
+	{                                                                                          \
+		INTEGER_FIELD(name, FIELD_UNSIGNED, offset, size)                                  \
+	}
+#define ID(name, offset)                                                                           \
+	{                                                                                          \
+		INTEGER_FIELD(name, FIELD_SIGNED, offset, 4)                                       \
+	}
+#define HEX(name, offset)                                                                          \
+	{                                                                                          \
+		INTEGER_FIELD(name, FIELD_UNSIGNED, offset, 8), .display = DISPLAY_HEX             \
+	}
+#define TEXT(name_, offset_)                                                                       \
+	{                                                                                          \
+		.name = name_, .kind = FIELD_TEXT, .place = PLACE_TAIL, .offset = offset_          \
+	}
+/* A bit of the header's "misc". */
+#define FLAG(name_, bit)                                                                           \
+	{                                                                                          \
+		.name = name_, .offset = 4, .size = 2, .shift = bit, .bits = 1                     \
+	}
+
+enum {
+	SWITCH_SIZE = 16,
+	COMM_NAME_OFFSET = 16,
+};
+
+static const struct field mmap_fields[] = {
+	ID("pid", 8),	 ID("tid", 12),	    HEX("start", 16),
+	HEX("size", 24), HEX("offset", 32), TEXT("path", 40),
+};
+static const struct field mmap2_fields[] = {
+	ID("pid", 8),	   ID("tid", 12),	  HEX("start", 16),	  HEX("size", 24),
+	HEX("offset", 32), NUMBER("prot", 64, 4), NUMBER("flags", 68, 4), TEXT("path", 72),
+};
+static const struct field comm_fields[] = {
+	ID("pid", 8),
+	ID("tid", 12),
+	FLAG("exec", 13),
+	TEXT("comm", COMM_NAME_OFFSET),
+};
+static const struct field task_fields[] = {
+	ID("pid", 8),
+	ID("ppid", 12),
+	ID("tid", 16),
+	ID("ptid", 20),
+};
+static const struct field switch_fields[] = {
+	FLAG("out", 13),
+	FLAG("preempt", 14),
+	ID("other_pid", 8),
+	ID("other_tid", 12),
+};
+static const struct field throttle_fields[] = {
+	NUMBER("id", 16, 8),
+	NUMBER("stream_id", 24, 8),
+};
+static const struct field ksymbol_fields[] = {
+	HEX("start", 8),	NUMBER("size", 16, 4), NUMBER("type", 20, 2),
+	NUMBER("flags", 22, 2), TEXT("symbol", 24),
+};
+
+#define FIELDS(array) array, ARRAY_SIZE(array)
+static const struct side_type {
+	const char *name;
+	uint32_t type, min_size;
+	const struct field *fields;
+	uint32_t field_count;
+} side_types[SIDE_COUNT] = {
+	[SIDE_MMAP] = { "perf:mmap", PERF_RECORD_MMAP, 40, FIELDS(mmap_fields) },
+	[SIDE_MMAP2] = { "perf:mmap", PERF_RECORD_MMAP2, 72, FIELDS(mmap2_fields) },
+	[SIDE_COMM] = { "perf:comm", PERF_RECORD_COMM, 16, FIELDS(comm_fields) },
+	[SIDE_FORK] = { "perf:fork", PERF_RECORD_FORK, 24, FIELDS(task_fields) },
+	[SIDE_EXIT] = { "perf:exit", PERF_RECORD_EXIT, 24, FIELDS(task_fields) },
+	[SIDE_SWITCH] = { "perf:switch", PERF_RECORD_SWITCH, 8, FIELDS(switch_fields) },
+	[SIDE_THROTTLE] = { "perf:throttle", PERF_RECORD_THROTTLE, 32, FIELDS(throttle_fields) },
+	[SIDE_UNTHROTTLE] = { "perf:unthrottle", PERF_RECORD_UNTHROTTLE, 32,
+			      FIELDS(throttle_fields) },
+	[SIDE_KSYMBOL] = { "perf:ksymbol", PERF_RECORD_KSYMBOL, 24, FIELDS(ksymbol_fields) },
+};
+
+enum side perf_side_of(uint32_t type)
+{
+	enum side side = 0;
+
+	if (type == PERF_RECORD_SWITCH_CPU_WIDE)
+		return SIDE_SWITCH;
+	while (side < SIDE_COUNT && side_types[side].type != type)
+		side++;
+	return side;
+}
+
+uint32_t perf_side_min_size(uint32_t type)
+{
+	enum side side = perf_side_of(type);
+
+	if (type == PERF_RECORD_LOST)
+		return 24;
+	if (type == PERF_RECORD_LOST_SAMPLES || type == PERF_RECORD_SWITCH_CPU_WIDE)
+		return 16;
+	return side == SIDE_NONE ? RECORD_HEADER_SIZE : side_types[side].min_size;
+}
+
+static struct places find_trailer(const struct perf *perf, const uint8_t *record, uint32_t size)
+{
+	const struct attribute *attribute = NULL;
+
+	if (perf->trailer_id && perf->trailer_id <= size)
+		attribute = map_get(&perf->attributes_by_id,
+				    load64(record + size - perf->trailer_id, perf->swapped));
+	struct places trailer = (attribute ?: perf->attributes.items[0])->trailer;
+
+	/* Old versions of perf gave none to the records that they made up. */
+	if (size < perf_side_min_size(record_type(record, perf->swapped)) + trailer.size)
+		return (struct places){ 0 };
+	return trailer;
+}
+
+struct stamp perf_side_stamp(const struct perf *perf, const uint8_t *record)
+{
+	bool swapped = perf->swapped;
+	uint32_t size = record_size(record, swapped);
+	struct places trailer = find_trailer(perf, record, size);
+	struct stamp stamp = { 0, NO_ID, NO_ID, NO_ID, size - trailer.size };
+	const uint8_t *end = record + size;
+
+	if (trailer.time)
+		stamp.time = max((int64_t)load64(end - trailer.time, swapped), (int64_t)0);
+	if (trailer.time && !stamp.time)
+		return stamp;
+	if (trailer.cpu && load32(end - trailer.cpu, swapped) < MAX_CPUS)
+		stamp.cpu = (int32_t)load32(end - trailer.cpu, swapped);
+	if (trailer.pid) {
+		stamp.pid = (int32_t)load32(end - trailer.pid, swapped);
+		stamp.tid = (int32_t)load32(end - trailer.pid + 4, swapped);
+	}
+	return stamp;
+}
+
+static void add_side_class(struct perf *perf, enum side side)
+{
+	const struct side_type *type = &side_types[side];
+	struct arena *arena = &perf->source.arena;
+	struct event_class *class =
+		source_add_class(&perf->source, type->name, ROLE_INTERNAL, type->type);
+	struct field *fields = arena_copy(arena, type->fields, type->field_count * sizeof(*fields));
+	struct field payload = { .kind = FIELD_STRUCT,
+				 .place = PLACE_TAIL,
+				 .member_count = type->field_count,
+				 .members = fields };
+
+	for (uint32_t i = 0; i < type->field_count; i++)
+		fields[i].swapped = perf->swapped;
+	class->scopes[SCOPE_PAYLOAD] = arena_copy(arena, &payload, sizeof(payload));
+	perf->side_classes[side] = class;
+}
+
+void perf_add_side_classes(struct perf *perf)
+{
+	uint64_t kinds = 0;
+
+	vector_for_each(piece, &perf->pieces)
+		kinds |= piece->kinds;
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		if (kinds >> side & 1)
+			add_side_class(perf, side);
+}
+
+void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct batch *batch)
+{
+	uint32_t type = record_type(record, perf->swapped);
+	struct stamp stamp = perf_side_stamp(perf, record);
+	struct event *event = batch_add(batch, perf->side_classes[perf_side_of(type)], stamp.time,
+					stamp.cpu, record, stamp.body_size);
+
+	event->pid = stamp.pid;
+	event->tid = stamp.tid;
+	/* Only a system-wide recording says which the other thread is. */
+	if (type == PERF_RECORD_SWITCH) {
+		uint8_t *copy = batch_alloc(batch, SWITCH_SIZE);
+
+		memset(copy, NO_ID, SWITCH_SIZE);
+		event->data = memcpy(copy, record, RECORD_HEADER_SIZE);
+		event->size = SWITCH_SIZE;
+	}
+}
+
+void perf_keep_thread_change(struct perf *perf, const uint8_t *record)
+{
+	struct stamp stamp = perf_side_stamp(perf, record);
+	struct bytes body = { record, stamp.body_size, RECORD_HEADER_SIZE, 0, perf->swapped };
+	struct thread_change *change = vector_add(&perf->thread_changes);
+
+	change->time = stamp.time ?: TIME_MIN;
+	change->order = perf->thread_changes.count;
+	change->pid = (int32_t)bytes_u32(&body);
+	if (record_type(record, perf->swapped) == PERF_RECORD_FORK) {
+		bytes_take(&body, 4);
+		change->tid = (int32_t)bytes_u32(&body);
+		change->parent = (int32_t)bytes_u32(&body);
+	} else {
+		change->tid = (int32_t)bytes_u32(&body);
+		change->parent = NO_ID;
+		memcpy(change->name, record + COMM_NAME_OFFSET,
+		       min(bytes_left(&body), sizeof(change->name)));
+	}
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct thread_change *a = left, *b = right;
+
+	return three_way(a->time, b->time) ?: three_way(a->order, b->order);
+}
+
+void perf_name_threads(struct perf *perf)
+{
+	struct source *source = &perf->source;
+
+	source->threads_are_timed = perf->attributes.items[0]->trailer.time;
+	source_add_thread(source, TIME_MIN, 0, 0, "swapper", SIZE_MAX);
+	vector_sort(&perf->thread_changes, compare_changes);
+	vector_for_each(change, &perf->thread_changes) {
+		const char *name = change->name[0] ? change->name : NULL;
+
+		/* The parent of a fork is the idle thread only if it is out of perf's sight. */
+		if (change->parent > 0) {
+			const struct thread_record *parent =
+				source_thread(source, change->parent, change->time);
+
+			name = parent ? parent->name : NULL;
+		}
+		if (change->tid > 0)
+			source_add_thread(source, change->time, change->tid, change->pid, name,
+					  sizeof(change->name));
+	}
+	vector_free(&perf->thread_changes);
+}
