@@ -1,0 +1,227 @@
+/* Columns, rows, and the survey that gives each column its type. */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "formats/log/log.h"
+
+enum {
+	MAX_COLUMNS = 10000,
+	MAX_NAME_LENGTH = 200,
+	MAX_EXAMPLE_LENGTH = 60,
+};
+
+void add_column_name(struct buffer *out, const char *title, bool keeps_case)
+{
+	size_t start = out->size;
+	bool is_parted = false;
+
+	for (; *title && out->size - start < MAX_NAME_LENGTH; title++) {
+		unsigned char character = *title;
+		bool is_hard_space = !strncmp(title, "\u00a0", 2);
+
+		title += is_hard_space;
+		if (is_hard_space || (isascii(character) && !isalnum(character))) {
+			is_parted = out->size > start;
+			continue;
+		}
+		if (is_parted)
+			buffer_add_char(out, '_');
+		is_parted = false;
+		buffer_add_char(out, (char)(keeps_case ? character : tolower(character)));
+	}
+}
+
+struct column *log_find_column(const struct log *log, const char *key)
+{
+	struct string_entry *entry = string_map_find(&log->columns_by_key, key, strlen(key));
+
+	return entry ? entry->value : NULL;
+}
+
+struct column *log_column_named(const struct log *log, const char *name)
+{
+	vector_for_each(column, &log->columns)
+		if ((*column)->cells && !strcasecmp((*column)->name, name))
+			return *column;
+	return NULL;
+}
+
+static const char *unique_name(struct log *log, const char *title, bool keeps_case)
+{
+	AUTO_BUFFER name = { 0 };
+
+	add_column_name(&name, title, keeps_case);
+	if (!name.size)
+		buffer_add_text(&name, "column");
+	while (string_map_find(&log->column_names, buffer_text(&name), name.size))
+		buffer_printf(&name, "_%zu", log->columns.count + 1);
+	string_map_add(&log->column_names, name.data, name.size);
+	return arena_strdup(&log->source->arena, name.data);
+}
+
+struct column *log_column(struct log *log, const char *key, const char *title, bool keeps_case)
+{
+	struct column *column = log_find_column(log, key);
+
+	if (column || log->failure)
+		return column;
+	if (log->columns.count == MAX_COLUMNS) {
+		log->failure = error_at(log->input->path, log->row.offset,
+					"the log has more than %d columns", MAX_COLUMNS);
+		return NULL;
+	}
+	column = arena_new(&log->arena, struct column, 1);
+	column->name = unique_name(log, title, keeps_case);
+	column->index = log->columns.count;
+	column->time_rank = time_rank(log->input->options, column->name);
+	column->decimal_mark = '.';
+	if (!strcasecmp(column->name, "date"))
+		log->timing.date_column = column;
+	vector_push(&log->columns, column);
+	string_map_add(&log->columns_by_key, key, strlen(key))->value = column;
+	return column;
+}
+
+void log_begin_row(struct log *log, const struct line *line)
+{
+	log->row.number++;
+	log->row.line = line->number;
+	log->row.offset = line->offset;
+	log->row.cells.count = log->row.text.size = 0;
+}
+
+void log_add_cell(struct log *log, struct column *column, enum cell_kind kind, const char *text,
+		  size_t length)
+{
+	struct row *row = &log->row;
+
+	if (!column || column->row_number == row->number)
+		return;
+	column->row_number = row->number;
+	column->start = row->text.size;
+	vector_push(&row->cells, (struct cell){ column, kind, row->text.size });
+	buffer_add(&row->text, text, length);
+	/* A zero byte would hide the rest of the text. */
+	for (size_t i = column->start; i < row->text.size; i++)
+		row->text.data[i] = (char)(row->text.data[i] ?: ' ');
+	buffer_add_char(&row->text, '\0');
+}
+
+void log_end_row(struct log *log)
+{
+	if (log->row.cells.count && !log->failure)
+		log->failure = log->visit(log);
+}
+
+const char *log_cell(const struct log *log, const struct column *column)
+{
+	return column && column->row_number == log->row.number ? log->row.text.data + column->start
+							       : NULL;
+}
+
+void log_complain(struct log *log, enum note_level level, const char *format, ...)
+{
+	AUTO_BUFFER message = { 0 };
+	va_list arguments;
+
+	buffer_printf(&message, "%s: offset %" PRIu64 " (line %" PRIu64 "): ", log->input->path,
+		      log->row.offset, log->row.line);
+	va_start(arguments, format);
+	buffer_vprintf(&message, format, arguments);
+	va_end(arguments);
+	if (level == NOTE_DAMAGE && !log->first_complaint)
+		log->first_complaint = error_new("%s", buffer_text(&message));
+	if (!log->is_surveying)
+		source_note(log->source, level, "%s%s", buffer_text(&message),
+			    level == NOTE_DAMAGE ? "; skipped" : "");
+}
+
+void log_keep_example(struct log *log, struct example *example, const char *text)
+{
+	if (!example->text)
+		*example = (struct example){ arena_strndup(&log->arena, text, MAX_EXAMPLE_LENGTH),
+					     log->row.line };
+}
+
+bool cell_number(const struct log *log, const struct cell *cell, char mark, struct number *number)
+{
+	const char *text = log->row.text.data + cell->start;
+	__int128 value;
+
+	if (cell->kind == CELL_TEXT || !scan_number(text, mark, number) || number->is_padded)
+		return false;
+	if (cell->kind == CELL_STRING && (number->is_decimal || number->is_grouped || *text == '+'))
+		return false;
+	if (number->is_decimal)
+		return __builtin_isfinite(number->exponent > 200 ? number_as_double(number) : 0.0);
+	return number_scaled(number, 0, &value);
+}
+
+static void survey_cell(struct log *log, const struct cell *cell)
+{
+	const char *text = log->row.text.data + cell->start;
+	struct column *column = cell->column;
+	struct number by_point, by_comma;
+	bool fits_point = cell_number(log, cell, '.', &by_point);
+	bool has_mark = cell->kind == CELL_UNTYPED && strpbrk(text, ".,");
+	bool fits_comma = has_mark && cell_number(log, cell, ',', &by_comma);
+
+	column->cells++;
+	column->numbers += fits_point || fits_comma;
+	column->point_votes += has_mark && fits_point && !fits_comma;
+	column->comma_votes += fits_comma && !fits_point;
+	column->has_fraction[0] |= fits_point && !number_is_whole(&by_point);
+	column->has_fraction[1] |= has_mark ? fits_comma && !number_is_whole(&by_comma)
+					    : fits_point && !number_is_whole(&by_point);
+	column->has_negative |=
+		(fits_point && by_point.digits < 0) || (fits_comma && by_comma.digits < 0);
+	if (fits_point && fits_comma && strchr(text, ','))
+		log_keep_example(log, &column->either_mark, text);
+	if (column->time_rank)
+		times_survey_cell(log, column, text);
+}
+
+struct error *log_survey_row(struct log *log)
+{
+	vector_for_each(cell, &log->row.cells)
+		survey_cell(log, cell);
+	if (log->is_journal)
+		journal_survey_row(log);
+	return NULL;
+}
+
+/* The decimal mark that most numbers show, or 0. */
+static char vote_on_mark(uint64_t points, uint64_t commas)
+{
+	return (char)(commas > points ? ',' : points ? '.' : 0);
+}
+
+void log_settle_types(struct log *log)
+{
+	uint64_t points = 0, commas = 0;
+	/* Between commas, "0,1" is a list, unless the time shows that it is the file's habit. */
+	bool allows_comma = log->separator != ',';
+
+	vector_for_each(each, &log->columns) {
+		points += (*each)->point_votes;
+		commas += (*each)->comma_votes;
+		allows_comma |= (*each)->time_rank && (*each)->comma_votes;
+	}
+	vector_for_each(each, &log->columns) {
+		struct column *column = *each;
+		char mark =
+			(char)(vote_on_mark(column->point_votes, allows_comma * column->comma_votes)
+				       ?: vote_on_mark(points, allows_comma * commas));
+
+		/* Spreadsheets part cells with semicolons because commas are in their numbers. */
+		if (!mark && log->separator == ';' && column->either_mark.text)
+			mark = ',';
+		if (mark)
+			column->either_mark.text = NULL;
+		if (mark != ',')
+			column->numbers -= column->comma_votes;
+		column->decimal_mark = (char)(mark ?: '.');
+		column->is_numeric = column->numbers && column->numbers * 2 >= column->cells &&
+				     !column->either_mark.text;
+	}
+}

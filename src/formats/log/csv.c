@@ -1,0 +1,270 @@
+/* CSV as people save it: any usual separator, and anything above the header. */
+#include <csv.h>
+
+#include "formats/log/log.h"
+
+typedef VECTOR(char *) title_list;
+
+struct header {
+	uint64_t line; /* 0 if there is none. */
+	char separator;
+	bool names_time;
+	title_list titles;
+};
+
+static void free_titles(title_list *titles)
+{
+	vector_for_each(title, titles)
+		free(*title);
+	vector_free(titles);
+}
+
+static void free_header(struct header *header)
+{
+	free_titles(&header->titles);
+}
+
+static int is_padding(unsigned char character)
+{
+	return character == ' ';
+}
+
+static void start_parser(struct csv_parser *parser, char separator)
+{
+	csv_init(parser, CSV_APPEND_NULL);
+	csv_set_delim(parser, separator);
+	csv_set_blk_size(parser, 4096);
+	if (separator == '\t')
+		csv_set_space_func(parser, is_padding);
+}
+
+static void add_title(void *text, size_t length, void *titles)
+{
+	vector_push((title_list *)titles, xstrdup(text ?: ""));
+}
+
+static title_list split_line(const char *text, char separator)
+{
+	title_list titles = { 0 };
+	struct csv_parser parser;
+
+	start_parser(&parser, separator);
+	csv_parse(&parser, text, strlen(text), add_title, NULL, &titles);
+	csv_fini(&parser, add_title, NULL, &titles);
+	csv_free(&parser);
+	return titles;
+}
+
+static bool has_value(const title_list *cells)
+{
+	struct number number;
+
+	vector_for_each(cell, cells)
+		if (scan_number(*cell, '.', &number) || scan_number(*cell, ',', &number) ||
+		    is_date(*cell))
+			return true;
+	return false;
+}
+
+static bool names_time(const struct open_options *options, const title_list *titles)
+{
+	AUTO_BUFFER name = { 0 };
+
+	vector_for_each(title, titles) {
+		name.size = 0;
+		add_column_name(&name, *title, false);
+		if (time_rank(options, buffer_text(&name)))
+			return true;
+	}
+	return false;
+}
+
+static bool is_better(const struct header *a, const struct header *b)
+{
+	return a->names_time != b->names_time ? a->names_time : a->titles.count > b->titles.count;
+}
+
+/* A line that names no time is a header only above one that has as many cells, and a value. */
+static bool heads_table(const struct header *header, const char *next_line)
+{
+	CLEANUP(free_titles) title_list cells = split_line(next_line, header->separator);
+
+	return cells.count > 1 && cells.count == header->titles.count && has_value(&cells) &&
+	       !has_value(&header->titles);
+}
+
+static void consider(const struct input *input, const struct line *line, const char *next_line,
+		     struct header *best)
+{
+	for (const char *separator = ",;\t|"; *separator; separator++) {
+		struct header header = { line->number, *separator,
+					 .titles = split_line(line->text, *separator) };
+
+		/* "Time, 12:30" tells of the export; but a wide table's titles may be numbers. */
+		header.names_time = names_time(input->options, &header.titles) &&
+				    (!has_value(&header.titles) ||
+				     (line->number == 1 && header.titles.count > 2));
+		if (is_better(&header, best) &&
+		    (header.names_time || heads_table(&header, next_line))) {
+			free_header(best);
+			*best = header;
+		} else {
+			free_header(&header);
+		}
+	}
+}
+
+static bool is_text(const char *text)
+{
+	return !strpbrk(text, "\1\2\3\4\5\6\16\17\20\21\22\23\24\25\26\27");
+}
+
+/* The widest of the opening lines that name a time, or failing that, of those that head a table. */
+static struct header find_header(const struct input *input)
+{
+	AUTO_LINES lines = { input->file };
+	struct line line, previous = { 0 };
+	struct header best = { 0 };
+
+	for (bool more = true; more;) {
+		more = lines_next(&lines, &line) && line.number <= OPENING_LINES &&
+		       line.offset < INPUT_HEAD_SIZE && !line.is_too_long && is_text(line.text);
+		if (previous.text)
+			consider(input, &previous, more ? line.text : "", &best);
+		free(previous.text);
+		previous = more ? line : (struct line){ 0 };
+		previous.text = more ? xstrdup(line.text) : NULL;
+	}
+	return best;
+}
+
+static bool recognize(const struct input *input)
+{
+	CLEANUP(free_header) struct header header = find_header(input);
+
+	return header.line;
+}
+
+struct reader {
+	struct log *log;
+	const struct header *header;
+	struct csv_parser parser;
+	bool is_in_row, is_remark, has_warned;
+	size_t column, repeated_titles, row_size;
+};
+
+static struct column *column_at(struct reader *reader, size_t index)
+{
+	const title_list *titles = &reader->header->titles;
+	struct log *log = reader->log;
+
+	while (log->columns.count <= index && !log->failure) {
+		size_t next = log->columns.count;
+		AUTO_FREE char *key = xasprintf("column_%zu", next + 1);
+
+		log_column(log, key,
+			   next < titles->count && *titles->items[next] ? titles->items[next] : key,
+			   false);
+	}
+	return index < log->columns.count ? log->columns.items[index] : NULL;
+}
+
+/* Quotes keep libcsv from trimming. Text from a web page has no-break spaces. */
+static struct text trim(const char *text, size_t length)
+{
+	for (size_t before = SIZE_MAX; length && length != before;) {
+		before = length;
+		size_t front = *text == ' ' ? 1 : length >= 2 && !memcmp(text, "\u00a0", 2) ? 2 : 0;
+
+		text += front;
+		length -= front;
+		if (length && text[length - 1] == ' ')
+			length--;
+		else if (length >= 2 && !memcmp(text + length - 2, "\u00a0", 2))
+			length -= 2;
+	}
+	return (struct text){ text, length };
+}
+
+static void add_cell(void *data, size_t length, void *context)
+{
+	struct reader *reader = context;
+	const title_list *titles = &reader->header->titles;
+	struct text text = trim(data, length);
+	size_t index = reader->column++;
+
+	if (!text.length)
+		return;
+	if (index < titles->count) {
+		reader->repeated_titles += !strcmp(data, titles->items[index]);
+	} else if (!reader->has_warned && !reader->is_remark) {
+		log_complain(
+			reader->log, NOTE_WARNING,
+			"the row has more cells than the header; put text that has a '%c' in quotes",
+			reader->header->separator);
+		reader->has_warned = true;
+	}
+	log_add_cell(reader->log, column_at(reader, index), CELL_UNTYPED, text.data, text.length);
+}
+
+static void end_row(int terminator, void *context)
+{
+	struct reader *reader = context;
+	bool repeats_header = reader->repeated_titles == reader->log->row.cells.count;
+	/* A row may begin with "#" too, but has its cells. */
+	bool is_remark = reader->is_remark && (reader->column != reader->header->titles.count ||
+					       reader->log->columns.items[0]->time_rank);
+
+	if (!repeats_header && !is_remark)
+		log_end_row(reader->log);
+	reader->is_in_row = false;
+}
+
+static void abandon_row(struct reader *reader)
+{
+	csv_fini(&reader->parser, NULL, NULL, NULL);
+	reader->is_in_row = false;
+}
+
+static void read_line(struct reader *reader, struct line *line)
+{
+	if (!reader->is_in_row) {
+		if (!line->text[strspn(line->text, " \t")])
+			return;
+		log_begin_row(reader->log, line);
+		reader->is_in_row = true;
+		reader->is_remark = is_remark(line->text);
+		reader->column = reader->repeated_titles = reader->row_size = 0;
+	}
+	reader->row_size += line->length + 1;
+	if (reader->row_size > MAX_LINE_SIZE) {
+		log_complain(
+			reader->log, NOTE_DAMAGE,
+			"a row is longer than the limit of %d bytes, or its quote is not closed",
+			MAX_LINE_SIZE);
+		abandon_row(reader);
+		return;
+	}
+	csv_parse(&reader->parser, line->text, line->length, add_cell, end_row, reader);
+	csv_parse(&reader->parser, "\n", 1, add_cell, end_row, reader);
+}
+
+static void read_csv(struct log *log)
+{
+	CLEANUP(free_header) struct header header = find_header(log->input);
+	struct reader reader = { log, &header };
+	AUTO_LINES lines = { log->input->file };
+	struct line line;
+
+	log->separator = header.separator;
+	column_at(&reader, max(header.titles.count, 1UL) - 1);
+	start_parser(&reader.parser, header.separator);
+	while (!log->failure && lines_next(&lines, &line))
+		if (line.number > header.line)
+			read_line(&reader, &line);
+	if (reader.is_in_row)
+		log_complain(log, NOTE_DAMAGE, "a quote is not closed before the end of the file");
+	csv_free(&reader.parser);
+}
+
+const struct syntax csv_syntax = { "csv", recognize, read_csv };

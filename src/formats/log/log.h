@@ -1,0 +1,195 @@
+/*
+ * Logs as traces.
+ *
+ * A syntax (CSV, JSON, dmesg) cuts the file into rows of cells. It runs twice: a survey finds what
+ * each column holds and how it is spelled, and then each row is encoded as an event.
+ */
+#pragma once
+
+#include "formats/format.h"
+#include "formats/log/lines.h"
+#include "formats/log/numbers.h"
+#include "formats/store.h"
+
+/* A header, or the first record, is looked for in this many lines. */
+#define OPENING_LINES 100
+
+enum cell_kind {
+	CELL_UNTYPED, /* CSV's: a number if it reads as one, in any spelling. */
+	CELL_STRING,  /* JSON's: a number only if it is a plain integer. */
+	CELL_TEXT,
+	CELL_NUMBER,
+	CELL_BOOL,
+};
+
+struct cell {
+	struct column *column;
+	enum cell_kind kind;
+	size_t start; /* In the row's text. */
+};
+
+/* The first cell of some kind, for a message. */
+struct example {
+	const char *text; /* NULL if there is none. */
+	uint64_t line;
+};
+
+/* What the survey finds in a column that might hold the time. */
+struct time_survey {
+	uint64_t numbers, dates;
+	bool has_decimals, has_local_date;
+	bool shows_day_first, shows_month_first;
+	struct example first, either_order, no_date;
+	const struct time_unit *unit; /* From the column's name, or from a row of units. */
+};
+
+struct column {
+	const char *name;
+	uint32_t index;
+	bool is_hidden; /* It makes no field. */
+	bool is_quiet;
+	const struct labels *labels;
+
+	unsigned time_rank; /* 1 for the likeliest name of a time; 0 if it has no such name. */
+	struct time_survey time;
+	uint64_t cells, numbers;
+	/* Numbers that make sense only with a decimal point, and only with a decimal comma. */
+	uint64_t point_votes, comma_votes;
+	bool has_fraction[2]; /* If the mark is a point; a comma. */
+	bool has_negative;
+	struct example either_mark; /* "1,234" */
+
+	char decimal_mark;
+	bool is_numeric, has_warned;
+
+	uint64_t row_number; /* Of the last row that had it, and where its text was there. */
+	size_t start;
+};
+
+struct row {
+	uint64_t number;
+	uint64_t line, offset;
+	VECTOR(struct cell) cells;
+	struct buffer text;
+};
+
+enum date_order {
+	DATE_ORDER_UNKNOWN,
+	DATE_ORDER_DMY,
+	DATE_ORDER_MDY,
+	DATE_ORDER_YMD,
+};
+
+/* How to read the time of a row. */
+struct timing {
+	struct column *column;
+	struct column *better_column; /* Used in the rows that have it. May be NULL. */
+	struct column *date_column;   /* For times of day. May be NULL. */
+	const struct time_unit *unit; /* NULL for dates. */
+	enum date_order order;
+	/* The last minute that was looked up in the time zone, as digits and in Unix time. */
+	int64_t minute_key, minute_ns;
+};
+
+struct journal_survey {
+	const char *boot_id;
+	struct buffer host;
+	bool has_other_boots, has_monotonic;
+	int64_t date_offset;
+};
+
+struct log {
+	const struct input *input;
+	struct store *store;
+	struct source *source;
+	char separator; /* CSV's. */
+
+	struct string_map columns_by_key;
+	struct string_map column_names;
+	VECTOR(struct column *) columns;
+	struct row row;
+
+	struct error *(*visit)(struct log *log); /* Called with each row. */
+	bool is_surveying;
+	struct error *failure; /* Ends the reading. */
+	struct error *first_complaint;
+	bool is_journal;
+	struct journal_survey journal;
+
+	struct timing timing;
+	/* Each may be NULL. */
+	struct column *name_column, *cpu_column, *pid_column, *tid_column, *comm_column;
+	const char *default_name;
+
+	uint64_t event_count;
+	int64_t earliest, latest;
+	struct string_map classes, comms;
+	size_t field_count;
+	struct buffer shape, payload;
+	struct arena arena;
+};
+
+struct syntax {
+	const char *format;
+	bool (*recognize)(const struct input *input);
+	/* Runs until the file ends or log->failure is set. */
+	void (*read)(struct log *log);
+};
+
+extern const struct syntax csv_syntax, json_syntax, dmesg_syntax;
+
+/* columns.c */
+
+/* " Wait Time (ms)" becomes "wait_time_ms". */
+void add_column_name(struct buffer *out, const char *title, bool keeps_case);
+/* The column known to the syntax as @key, or NULL. */
+struct column *log_find_column(const struct log *log, const char *key);
+/* Finds or adds it. Past the limit on columns, fails the log and returns NULL. */
+struct column *log_column(struct log *log, const char *key, const char *title, bool keeps_case);
+struct column *log_column_named(const struct log *log, const char *name);
+
+void log_begin_row(struct log *log, const struct line *line);
+/* @column may be NULL. */
+void log_add_cell(struct log *log, struct column *column, enum cell_kind kind, const char *text,
+		  size_t length);
+void log_end_row(struct log *log);
+/* The text of this row's cell, or NULL. @column may be NULL. */
+const char *log_cell(const struct log *log, const struct column *column);
+
+/* Notes something about the row. */
+PRINTF(3, 4) void log_complain(struct log *log, enum note_level level, const char *format, ...);
+void log_keep_example(struct log *log, struct example *example, const char *text);
+
+/* Whether the cell is a number that can be kept exactly, or as a double. */
+bool cell_number(const struct log *log, const struct cell *cell, char mark, struct number *number);
+MUST_CHECK struct error *log_survey_row(struct log *log);
+void log_settle_types(struct log *log);
+
+/* times.c */
+
+MUST_CHECK struct error *times_check_options(const struct open_options *options);
+/* See column.time_rank. */
+unsigned time_rank(const struct open_options *options, const char *name);
+bool is_date(const char *text);
+void times_survey_cell(struct log *log, struct column *column, const char *text);
+/* Fills in log->timing and the source's clock. */
+MUST_CHECK struct error *times_settle(struct log *log);
+void times_use_microseconds(struct log *log, struct column *column);
+/* False, with a complaint if one is due, for a row that has no time. */
+bool times_read_row(struct log *log, int64_t *time);
+
+/* journal.c */
+
+/* Every entry has it. */
+#define JOURNAL_DATE_KEY "__REALTIME_TIMESTAMP"
+
+/* The column for one of the journal's keys. */
+struct column *journal_column(struct log *log, const char *key);
+void journal_begin(struct log *log);
+void journal_survey_row(struct log *log);
+void journal_settle(struct log *log);
+extern const struct labels priority_labels;
+
+/* encode.c */
+
+MUST_CHECK struct error *log_encode_row(struct log *log);

@@ -1,0 +1,126 @@
+#include "formats/log/numbers.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+
+/* Digits past these say nothing that a time or a double could hold. */
+#define MOST_DIGITS ((__int128)1000000000000000000 * 1000000000000000000)
+#define MAX_EXPONENT 400
+
+static bool take(const char **text, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	if (**text != *prefix || strncmp(*text, prefix, length))
+		return false;
+	*text += length;
+	return true;
+}
+
+/* Returns how many there were. */
+static size_t take_digits(const char **text, bool is_fraction, struct number *number)
+{
+	const char *start = *text;
+
+	for (; isdigit((unsigned char)**text); ++*text) {
+		if (number->digits < MOST_DIGITS) {
+			number->digits = number->digits * 10 + (**text - '0');
+			number->exponent -= is_fraction;
+		} else {
+			number->exponent += !is_fraction;
+		}
+	}
+	return *text - start;
+}
+
+/* Plain spaces are left out: they part the numbers of a list more often than thousands. */
+static bool take_group_mark(const char **text, char mark)
+{
+	return take(text, mark == '.' ? "," : ".") || take(text, "'") || take(text, "\u00a0") ||
+	       take(text, "\u202f");
+}
+
+static bool take_exponent(const char **text, struct number *number)
+{
+	char *end;
+
+	if (!take(text, "e") && !take(text, "E"))
+		return true;
+	if (!isdigit((unsigned char)(*text)[**text == '-' || **text == '+']))
+		return false;
+	long exponent = strtol(*text, &end, 10);
+
+	if (exponent < -MAX_EXPONENT || exponent > MAX_EXPONENT)
+		return false;
+	*text = end;
+	number->exponent += (int)exponent;
+	number->is_decimal = true;
+	return true;
+}
+
+bool scan_number(const char *text, char mark, struct number *number)
+{
+	*number = (struct number){ 0 };
+	if (text[0] == '0' && (text[1] == 'x' || text[1] == 'X'))
+		return number->is_hex = parse_integer(text, &number->digits);
+	bool is_negative = !take(&text, "+") && (take(&text, "-") || take(&text, "\u2212"));
+	bool starts_with_zero = *text == '0';
+	size_t count = take_digits(&text, false, number);
+
+	number->is_padded = starts_with_zero && count > 1;
+	while (count && count <= 3 && !starts_with_zero && take_group_mark(&text, mark)) {
+		if (take_digits(&text, false, number) != 3)
+			return false;
+		number->is_grouped = true;
+	}
+	if (*text == mark) {
+		text++;
+		count = take_digits(&text, true, number);
+		number->is_decimal = true;
+	}
+	if (is_negative)
+		number->digits = -number->digits;
+	return count && take_exponent(&text, number) && !*text;
+}
+
+static bool fits(__int128 value)
+{
+	return value >= INT64_MIN && value <= UINT64_MAX;
+}
+
+bool number_scaled(const struct number *number, int power, __int128 *value)
+{
+	*value = number->digits;
+	for (power += number->exponent; power < 0 && *value; power++)
+		*value /= 10;
+	for (; power > 0 && *value && fits(*value); power--)
+		*value *= 10;
+	return fits(*value);
+}
+
+bool number_is_whole(const struct number *number)
+{
+	__int128 digits = number->digits;
+
+	for (int power = number->exponent; power < 0 && digits; power++, digits /= 10)
+		if (digits % 10)
+			return false;
+	return true;
+}
+
+/* Through text, for correct rounding; with no decimal mark, so that the locale does not matter. */
+double number_as_double(const struct number *number)
+{
+	const int64_t split = 1000000000000000000;
+	__int128 size = number->digits < 0 ? -number->digits : number->digits;
+	char text[64];
+
+	snprintf(text, sizeof(text), "%s%llu%018llue%d", number->digits < 0 ? "-" : "",
+		 (unsigned long long)(size / split), (unsigned long long)(size % split),
+		 number->exponent);
+	return strtod(text, NULL);
+}

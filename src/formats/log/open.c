@@ -1,0 +1,113 @@
+#include "base/units.h"
+#include "formats/log/log.h"
+
+/* No other clock that counts seconds gets this far: 2001 to 2100. */
+#define FIRST_UNIX_TIME (1000000000 * NS_PER_SECOND)
+#define LAST_UNIX_TIME (4102444800 * NS_PER_SECOND)
+
+static const struct syntax *find_syntax(const struct input *input)
+{
+	static const struct syntax *const syntaxes[] = { &json_syntax, &dmesg_syntax, &csv_syntax };
+
+	for (size_t i = 0; input->file && i < ARRAY_SIZE(syntaxes); i++)
+		if (syntaxes[i]->recognize(input))
+			return syntaxes[i];
+	return NULL;
+}
+
+static bool recognize(const struct input *input)
+{
+	return find_syntax(input);
+}
+
+static void free_log(struct log *log)
+{
+	string_map_free(&log->columns_by_key);
+	string_map_free(&log->column_names);
+	string_map_free(&log->classes);
+	string_map_free(&log->comms);
+	vector_free(&log->columns);
+	vector_free(&log->row.cells);
+	buffer_free(&log->row.text);
+	buffer_free(&log->journal.host);
+	buffer_free(&log->shape);
+	buffer_free(&log->payload);
+	arena_free(&log->arena);
+	error_free(log->first_complaint);
+}
+
+static struct error *read_rows(struct log *log, const struct syntax *syntax, bool is_surveying)
+{
+	log->is_surveying = is_surveying;
+	log->visit = is_surveying ? log_survey_row : log_encode_row;
+	syntax->read(log);
+	return log->failure;
+}
+
+static struct error *settle(struct log *log)
+{
+	log_settle_types(log);
+	if (log->is_journal) {
+		journal_settle(log);
+		return NULL;
+	}
+	TRY(times_settle(log));
+	log->name_column = log_column_named(log, "event") ?: log_column_named(log, "name");
+	if (log->name_column)
+		log->name_column->is_hidden = true;
+	log->cpu_column = log_column_named(log, "cpu");
+	log->pid_column = log_column_named(log, "pid");
+	log->tid_column = log_column_named(log, "tid");
+	log->comm_column = log_column_named(log, "comm");
+	return NULL;
+}
+
+static void refine_clock(const struct log *log, const struct syntax *syntax)
+{
+	struct source_clock *clock = &log->source->clock;
+
+	if (clock->kind != CLOCK_KIND_LOG)
+		return;
+	if (syntax == &dmesg_syntax)
+		*clock = (struct source_clock){ .kind = CLOCK_KIND_SCHED, .name = "printk" };
+	else
+		clock->has_date = log->event_count && log->earliest >= FIRST_UNIX_TIME &&
+				  log->latest < LAST_UNIX_TIME;
+}
+
+static struct error *first_complaint(const struct log *log)
+{
+	return log->first_complaint ? error_new("%s", log->first_complaint->message) : NULL;
+}
+
+static struct error *open_log(struct input *input, source_list *sources)
+{
+	const struct syntax *syntax = find_syntax(input);
+	struct open_options options = *input->options;
+	struct input own = *input;
+	CLEANUP(free_log)
+	struct log log = {
+		.input = &own, .default_name = "log", .earliest = TIME_MAX, .latest = TIME_MIN
+	};
+
+	if (!syntax)
+		return error_new("%s: the file changed while it was being opened", input->path);
+	TRY(times_check_options(&options));
+	/* A unit that is given for another log on the command line does not apply. */
+	if (syntax == &dmesg_syntax)
+		options.time_unit = options.time_column = NULL;
+	own.options = &options;
+	TRY(store_create(syntax->format, input->path, sources, &log.store));
+	log.source = store_source(log.store);
+	TRY(read_rows(&log, syntax, true));
+	if (!log.columns.count)
+		return first_complaint(&log);
+	TRY(settle(&log));
+	TRY(read_rows(&log, syntax, false));
+	if (!log.event_count)
+		TRY(first_complaint(&log));
+	refine_clock(&log, syntax);
+	return store_finish(log.store);
+}
+
+const struct format log_format = { recognize, open_log };

@@ -1,0 +1,435 @@
+/* Which column holds the time, in what unit or spelling, and what each row's is. */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "base/dates.h"
+#include "base/suggest.h"
+#include "base/units.h"
+#include "formats/log/log.h"
+
+#define COUNTS_CYCLES (-1)
+
+static const struct time_unit {
+	const char *name;
+	int power; /* Of ten, in nanoseconds; or COUNTS_CYCLES. */
+} units[] = {
+	{ "s", 9 },
+	{ "sec", 9 },
+	{ "secs", 9 },
+	{ "seconds", 9 },
+	{ "ms", 6 },
+	{ "msec", 6 },
+	{ "milliseconds", 6 },
+	{ "us", 3 },
+	{ "\u00b5s", 3 },
+	{ "\u03bcs", 3 },
+	{ "usec", 3 },
+	{ "microseconds", 3 },
+	{ "ns", 0 },
+	{ "nsec", 0 },
+	{ "nanoseconds", 0 },
+	{ "cycles", COUNTS_CYCLES },
+	{ "ticks", COUNTS_CYCLES },
+	{ "tsc", COUNTS_CYCLES },
+};
+
+static const char *const time_names[] = { "time",   "timestamp",  "ts",	      "tsc",
+					  "cycles", "time_stamp", "datetime", "date_time" };
+static const char *const order_names[] = {
+	[DATE_ORDER_DMY] = "dmy", [DATE_ORDER_MDY] = "mdy", [DATE_ORDER_YMD] = "ymd"
+};
+
+static const struct time_unit *unit_named(const char *name)
+{
+	for (size_t i = 0; name && i < ARRAY_SIZE(units); i++)
+		if (!strcasecmp(name, units[i].name))
+			return &units[i];
+	return NULL;
+}
+
+/* "time_ms", "tsc" */
+static const struct time_unit *unit_in_name(const char *name)
+{
+	const char *last_word = strrchr(name, '_');
+
+	return unit_named(last_word ? last_word + 1 : name);
+}
+
+/* "ms", "(ms)", "[ms]" */
+static const struct time_unit *unit_in_cell(const char *text)
+{
+	AUTO_BUFFER word = { 0 };
+
+	add_column_name(&word, text, false);
+	return unit_named(buffer_text(&word));
+}
+
+static enum date_order order_named(const char *name)
+{
+	for (enum date_order order = DATE_ORDER_DMY; name && order <= DATE_ORDER_YMD; order++)
+		if (!strcasecmp(name, order_names[order]))
+			return order;
+	return DATE_ORDER_UNKNOWN;
+}
+
+struct error *times_check_options(const struct open_options *options)
+{
+	if (options->time_unit && !unit_named(options->time_unit))
+		return error_usage("--time-unit: \"%s\" is not one of s, ms, us, ns and cycles",
+				   options->time_unit);
+	if (options->date_order && !order_named(options->date_order))
+		return error_usage("--date-order: \"%s\" is not one of dmy, mdy and ymd",
+				   options->date_order);
+	if (options->time_zone && !zone_is_known(options->time_zone))
+		return error_usage(
+			"--time-zone: \"%s\" is not a zone such as UTC, +02:00 or Europe/Paris",
+			options->time_zone);
+	return NULL;
+}
+
+unsigned time_rank(const struct open_options *options, const char *name)
+{
+	if (options->time_column) {
+		AUTO_BUFFER wanted = { 0 };
+
+		add_column_name(&wanted, options->time_column, false);
+		return !strcasecmp(name, buffer_text(&wanted));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(time_names); i++) {
+		size_t length = strlen(time_names[i]);
+
+		if (strncasecmp(name, time_names[i], length))
+			continue;
+		if (!name[length])
+			return 1 + i;
+		if (name[length] == '_' && unit_named(name + length + 1))
+			return 1 + i + ARRAY_SIZE(time_names);
+	}
+	return 0;
+}
+
+/* A day that is not in ISO's form: "31/01/2024", "1/31/24", "2024/01/31", "31 Jan 2024". */
+struct loose_day {
+	int parts[3];
+	enum date_order order; /* If the spelling settles it. */
+	bool has_short_year;
+};
+
+static int take_month_name(const char **text)
+{
+	static const char *const months[] = { "january",   "february", "march",	   "april",
+					      "may",	   "june",     "july",	   "august",
+					      "september", "october",  "november", "december" };
+	size_t length = 0;
+
+	while (isalpha((unsigned char)(*text)[length]))
+		length++;
+	for (int i = 0; length >= 3 && i < (int)ARRAY_SIZE(months); i++) {
+		if (!strncasecmp(*text, months[i], length)) {
+			*text += length;
+			return i + 1;
+		}
+	}
+	return 0;
+}
+
+/* Returns what follows the day, or NULL. */
+static const char *scan_loose_day(const char *text, struct loose_day *day)
+{
+	size_t lengths[3];
+	int named = -1;
+	bool is_dotted = false;
+
+	*day = (struct loose_day){ 0 };
+	for (int i = 0; i < 3; i++) {
+		size_t marks = i ? strspn(text, "/-., ") : 0;
+
+		if (i && (marks < 1 || marks > 2))
+			return NULL;
+		is_dotted |= i && *text == '.';
+		text += marks;
+		lengths[i] = strspn(text, "0123456789");
+		if (lengths[i] > 4)
+			return NULL;
+		for (size_t digit = 0; digit < lengths[i]; digit++)
+			day->parts[i] = day->parts[i] * 10 + (*text++ - '0');
+		if (lengths[i])
+			continue;
+		if (i == 2 || named >= 0 || !(day->parts[i] = take_month_name(&text)))
+			return NULL;
+		named = i;
+	}
+	day->has_short_year = lengths[0] != 4 && lengths[2] != 4;
+	if (day->has_short_year)
+		return lengths[2] == 2 ? text : NULL;
+	if (lengths[0] == 4)
+		day->order = DATE_ORDER_YMD;
+	else if (named == 0)
+		day->order = DATE_ORDER_MDY;
+	else if (named == 1 || is_dotted)
+		day->order = DATE_ORDER_DMY;
+	return text;
+}
+
+/* Leaves the day of @time to set_day(). */
+static bool scan_date(const char *text, struct loose_day *day, struct civil_time *time)
+{
+	if (scan_iso_date(text, time)) {
+		*day = (struct loose_day){ { time->year, time->month, time->day }, DATE_ORDER_YMD };
+		return true;
+	}
+	const char *rest = scan_loose_day(text, day);
+
+	*time = (struct civil_time){ 0 };
+	return rest && (!*rest || scan_time_of_day(rest + strspn(rest, "T, "), time));
+}
+
+static void set_day(struct civil_time *time, const struct loose_day *day, enum date_order order)
+{
+	order = day->order ?: order;
+	time->year = day->parts[order == DATE_ORDER_YMD ? 0 : 2];
+	time->month = day->parts[order == DATE_ORDER_MDY ? 0 : 1];
+	time->day = day->parts[order == DATE_ORDER_DMY ? 0 : order == DATE_ORDER_MDY ? 1 : 2];
+	if (day->has_short_year)
+		time->year += time->year < 70 ? 2000 : 1900;
+}
+
+bool is_date(const char *text)
+{
+	struct loose_day day;
+	struct civil_time time;
+
+	return scan_date(text, &day, &time) || scan_time_of_day(text, &time);
+}
+
+/* The cell's date, or its time of day on the date of the row's column "date". */
+static bool scan_row_date(struct log *log, const char *text, struct loose_day *day,
+			  struct civil_time *time)
+{
+	const char *date = log_cell(log, log->timing.date_column);
+
+	return scan_date(text, day, time) ||
+	       (date && scan_date(date, day, time) && scan_time_of_day(text, time));
+}
+
+static void survey_date(struct log *log, struct time_survey *survey, const char *text)
+{
+	struct loose_day day;
+	struct civil_time time;
+
+	if (!scan_row_date(log, text, &day, &time)) {
+		if (scan_time_of_day(text, &time))
+			log_keep_example(log, &survey->no_date, text);
+		return;
+	}
+	survey->dates++;
+	survey->has_local_date |= !time.has_zone;
+	if (day.order)
+		return;
+	log_keep_example(log, &survey->either_order,
+			 scan_time_of_day(text, &time) ? log_cell(log, log->timing.date_column)
+						       : text);
+	/* With a short year, any part might be the year. */
+	survey->shows_day_first |= !day.has_short_year && day.parts[0] > 12;
+	survey->shows_month_first |= !day.has_short_year && day.parts[1] > 12;
+}
+
+void times_survey_cell(struct log *log, struct column *column, const char *text)
+{
+	struct time_survey *survey = &column->time;
+	struct number number;
+	int64_t ns;
+
+	if (column->cells == 1 && (survey->unit = unit_in_cell(text)))
+		return;
+	log_keep_example(log, &survey->first, text);
+	if (scan_number(text, '.', &number) || scan_number(text, ',', &number)) {
+		survey->numbers++;
+		survey->has_decimals |= number.is_decimal;
+	} else if (parse_duration(text, &ns)) {
+		survey->numbers++;
+		survey->has_decimals = true;
+	} else {
+		survey_date(log, survey, text);
+	}
+}
+
+static struct error *refuse_columns(const struct log *log)
+{
+	const char *typed = log->input->options->time_column;
+	struct suggestion suggestion = { typed ?: "time" };
+	AUTO_BUFFER names = { 0 };
+
+	vector_for_each(column, &log->columns) {
+		suggestion_offer(&suggestion, (*column)->name);
+		if (names.size < 200)
+			buffer_printf(&names, "%s%s", names.size ? ", " : "", (*column)->name);
+	}
+	if (typed)
+		return error_new("%s: there is no column \"%s\" for --time-column among %s%s",
+				 log->input->path, typed, buffer_text(&names),
+				 suggestion_hint(&suggestion, ""));
+	return error_new(
+		"%s: no column is named time, timestamp, ts, tsc or cycles; say with --time-column which holds the time: %s",
+		log->input->path, buffer_text(&names));
+}
+
+static struct error *refuse_example(const struct log *log, struct example example,
+				    const char *trouble)
+{
+	return error_new("%s: line %" PRIu64 ": \"%s\" in the column \"%s\" %s", log->input->path,
+			 example.line, example.text, log->timing.column->name, trouble);
+}
+
+static struct error *settle_dates(struct log *log, const struct time_survey *survey)
+{
+	const struct open_options *options = log->input->options;
+	struct timing *timing = &log->timing;
+
+	timing->order = order_named(options->date_order);
+	if (!timing->order && survey->shows_day_first != survey->shows_month_first)
+		timing->order = survey->shows_day_first ? DATE_ORDER_DMY : DATE_ORDER_MDY;
+	if (!timing->order && survey->either_order.text)
+		return refuse_example(
+			log, survey->either_order,
+			"does not show which part is the day; say --date-order dmy, mdy or ymd");
+	if (survey->has_local_date && !options->time_zone)
+		source_note(
+			log->source, NOTE_INFO,
+			"%s: the dates of the column \"%s\" have no zone, and are taken as local time; --time-zone names another",
+			log->input->path, timing->column->name);
+	log->source->clock = (struct source_clock){ .kind = CLOCK_KIND_REALTIME, .has_date = true };
+	return NULL;
+}
+
+static struct error *settle_numbers(struct log *log, const struct column *column)
+{
+	const struct time_survey *survey = &column->time;
+	struct timing *timing = &log->timing;
+	bool has_decimals = column->decimal_mark == ','
+				    ? column->comma_votes || column->has_fraction[1]
+				    : survey->has_decimals;
+
+	if (column->either_mark.text)
+		return refuse_example(
+			log, column->either_mark,
+			"has a comma that may mark decimals or thousands; write it with a point, or without");
+	timing->unit = unit_named(log->input->options->time_unit) ?:
+			       survey->unit ?: unit_in_name(column->name);
+	if (!timing->unit && !has_decimals && survey->numbers)
+		return refuse_example(log, survey->first,
+				      "has no unit; say --time-unit s, ms, us, ns, or cycles");
+	timing->unit = timing->unit ?: unit_named("s");
+	if (timing->unit->power != COUNTS_CYCLES)
+		log->source->clock.kind = CLOCK_KIND_LOG;
+	else
+		log->source->clock = (struct source_clock){
+			.kind = strcasecmp(column->name, "tsc") ? CLOCK_KIND_UNKNOWN
+								: CLOCK_KIND_TSC,
+			.counts_cycles = true,
+		};
+	return NULL;
+}
+
+static bool has_times(const struct column *column)
+{
+	return column->time.numbers || column->time.dates;
+}
+
+struct error *times_settle(struct log *log)
+{
+	struct column *best = NULL;
+
+	vector_for_each(each, &log->columns) {
+		struct column *column = *each;
+
+		if (column->time_rank &&
+		    (!best || has_times(column) > has_times(best) ||
+		     (has_times(column) == has_times(best) && column->time_rank < best->time_rank)))
+			best = column;
+	}
+	if (!best)
+		return refuse_columns(log);
+	log->timing.column = best;
+	best->is_hidden = true;
+	if (!has_times(best) && best->time.no_date.text)
+		return refuse_example(
+			log, best->time.no_date,
+			"has no date; add it there or in a column \"date\", or name another column with --time-column");
+	if (!has_times(best) && best->time.first.text)
+		return refuse_example(
+			log, best->time.first,
+			"is not a number or a date; name the column that holds the time with --time-column");
+	return best->time.dates > best->time.numbers ? settle_dates(log, &best->time)
+						     : settle_numbers(log, best);
+}
+
+void times_use_microseconds(struct log *log, struct column *column)
+{
+	log->timing.column = column;
+	log->timing.unit = unit_named("us");
+}
+
+/* Looking up a zone is slow, and its offset holds for the whole minute. */
+static bool read_date(struct log *log, const char *text, int64_t *ns)
+{
+	struct timing *timing = &log->timing;
+	struct loose_day day;
+	struct civil_time time;
+
+	if (!scan_row_date(log, text, &day, &time))
+		return false;
+	set_day(&time, &day, timing->order);
+	if (time.has_zone || time.month > 12 || time.day > 31)
+		return civil_to_unix(&time, NULL, ns);
+	int64_t key = (((time.year * 13LL + time.month) * 32 + time.day) * 24 + time.hour) * 60 +
+		      time.minute + 1;
+	int64_t within = time.second * NS_PER_SECOND + time.nanosecond, minute_ns;
+
+	if (key != timing->minute_key) {
+		time.second = time.nanosecond = 0;
+		if (!civil_to_unix(&time, log->input->options->time_zone, &minute_ns))
+			return false;
+		timing->minute_key = key;
+		timing->minute_ns = minute_ns;
+	}
+	return !__builtin_add_overflow(timing->minute_ns, within, ns);
+}
+
+/* Returns what is wrong with it, or NULL. */
+static const char *read_number(const struct timing *timing, const char *text, int64_t *time)
+{
+	int power = timing->unit->power;
+	struct number number;
+	__int128 value;
+
+	if (!scan_number(text, timing->column->decimal_mark, &number))
+		return power != COUNTS_CYCLES && parse_duration(text, time) ? NULL
+									    : "is not a time";
+	if (!number_scaled(&number, max(power, 0), &value) || value >= TIME_MAX ||
+	    value <= TIME_MIN)
+		return "is too large a time (--time-unit sets its unit)";
+	*time = (int64_t)value;
+	return NULL;
+}
+
+bool times_read_row(struct log *log, int64_t *time)
+{
+	const struct timing *timing = &log->timing;
+	const char *text = log_cell(log, timing->better_column) ?: log_cell(log, timing->column);
+	const char *trouble;
+
+	if (!text) {
+		log_complain(log, NOTE_DAMAGE, "the row has nothing in the column \"%s\"",
+			     timing->column->name);
+		return false;
+	}
+	if (timing->unit)
+		trouble = read_number(timing, text, time);
+	else
+		trouble = read_date(log, text, time) ? NULL : "is not a date";
+	if (trouble && (log->event_count || !unit_in_cell(text)))
+		log_complain(log, NOTE_DAMAGE, "\"%.60s\" in the column \"%s\" %s", text,
+			     timing->column->name, trouble);
+	return !trouble;
+}

@@ -1,0 +1,208 @@
+#include "formats/store.h"
+
+enum {
+	SORT_SIZE = 8 << 20,
+	SEEK_POINT_SPACING = 64 << 10,
+};
+
+/* Precedes each event's bytes. The file is this process's alone, so it can hold pointers. */
+struct record {
+	int64_t time;
+	const struct event_class *class;
+	const char *comm;
+	uint32_t size;
+	int32_t cpu, tid, pid;
+};
+
+struct place {
+	int64_t time;
+	uint64_t offset;
+};
+
+struct run {
+	VECTOR(struct place) seek_points; /* The first is its start. */
+	struct place end;		  /* The last event's time, and the offset after it. */
+};
+
+struct store {
+	struct source source;
+	struct file *file;
+	VECTOR(struct run) runs;
+	/* Records that are still to be sorted. */
+	struct buffer unsorted;
+	VECTOR(struct place) places;
+};
+
+struct store_cursor {
+	struct cursor cursor;
+	const struct store *store;
+	const bool *wanted;
+	struct place at;
+	uint64_t end;
+};
+
+static struct record record_at(const void *at)
+{
+	struct record record;
+
+	memcpy(&record, at, sizeof(record));
+	return record;
+}
+
+/* Returns the size of the record that did not fit, or 0. */
+static size_t add_records(struct store_cursor *cursor, struct batch *batch, struct bytes bytes)
+{
+	while (bytes_left(&bytes) >= sizeof(struct record) && !batch_is_full(batch)) {
+		struct record record = record_at(bytes.data + bytes.position);
+		size_t size = sizeof(record) + record.size;
+		const uint8_t *at = bytes_take(&bytes, size);
+
+		if (!at)
+			return size;
+		cursor->at = (struct place){ record.time, cursor->at.offset + size };
+		if (!cursor->wanted[record.class->index])
+			continue;
+		struct event *event = batch_add(batch, record.class, record.time, record.cpu,
+						at + sizeof(record), record.size);
+
+		event->tid = record.tid;
+		event->pid = record.pid;
+		event->comm = record.comm;
+	}
+	return 0;
+}
+
+static bool read_batch(struct cursor *base, struct batch *batch)
+{
+	struct store_cursor *cursor = container_of(base, struct store_cursor, cursor);
+	const struct store *store = cursor->store;
+	uint64_t start = cursor->at.offset;
+	size_t size = min(cursor->end - start, (uint64_t)batch->chunk_size);
+
+	/* Twice, if the first record is larger than a chunk. */
+	while (cursor->at.offset == start) {
+		uint8_t *data = batch_alloc(batch, size);
+
+		if (file_read(store->file, start, data, size) != size) {
+			batch_add_damage(batch, &store->source, NO_ID, cursor->at.time,
+					 cursor->at.time, store->source.path, start,
+					 "its temporary copy cannot be read");
+			return false;
+		}
+		size = add_records(cursor, batch, (struct bytes){ data, size });
+	}
+	batch->watermark = cursor->at.time;
+	return cursor->at.offset < cursor->end;
+}
+
+static void close_cursor(struct cursor *base)
+{
+	free(container_of(base, struct store_cursor, cursor));
+}
+
+static struct cursor *open_cursor(const struct source *source, const struct cursor_request *request)
+{
+	const struct store *store = container_of(source, struct store, source);
+	const struct run *run = &store->runs.items[request->stream];
+	size_t earlier = vector_count_below(&run->seek_points, time, request->begin);
+	struct place start = run->seek_points.items[earlier ? earlier - 1 : 0];
+	struct store_cursor *cursor = xmalloc(sizeof(*cursor));
+
+	*cursor = (struct store_cursor){
+		{ read_batch, close_cursor, earlier > 1 ? start.time : TIME_MIN },
+		store,
+		request->wanted,
+		start,
+		run->end.offset,
+	};
+	return &cursor->cursor;
+}
+
+static void release(struct source *source)
+{
+	struct store *store = container_of(source, struct store, source);
+
+	vector_for_each(run, &store->runs)
+		vector_free(&run->seek_points);
+	vector_free(&store->runs);
+	vector_free(&store->places);
+	buffer_free(&store->unsorted);
+	file_close(store->file);
+}
+
+struct error *store_create(const char *format, const char *path, source_list *sources,
+			   struct store **store)
+{
+	*store = source_create(sizeof(**store), format, path);
+	(*store)->source.open_cursor = open_cursor;
+	(*store)->source.release = release;
+	vector_push(sources, &(*store)->source);
+	return file_create_temporary(path, &(*store)->file);
+}
+
+struct source *store_source(struct store *store)
+{
+	return &store->source;
+}
+
+static int by_time_then_offset(const void *left, const void *right)
+{
+	const struct place *a = left, *b = right;
+
+	return three_way(a->time, b->time) ?: three_way(a->offset, b->offset);
+}
+
+static void extend_runs(struct store *store, struct place place, size_t size)
+{
+	if (!store->runs.count || place.time < vector_last(&store->runs)->end.time)
+		vector_add(&store->runs);
+	struct run *run = vector_last(&store->runs);
+	const struct place *last = run->seek_points.count ? vector_last(&run->seek_points) : NULL;
+
+	if (!last || (place.offset - last->offset >= SEEK_POINT_SPACING && place.time > last->time))
+		vector_push(&run->seek_points, place);
+	run->end = (struct place){ place.time, place.offset + size };
+}
+
+static struct error *write_sorted(struct store *store)
+{
+	AUTO_BUFFER out = { 0 };
+
+	vector_sort(&store->places, by_time_then_offset);
+	vector_for_each(place, &store->places) {
+		const char *record = store->unsorted.data + place->offset;
+		size_t size = sizeof(struct record) + record_at(record).size;
+
+		extend_runs(store, (struct place){ place->time, store->file->size + out.size },
+			    size);
+		buffer_add(&out, record, size);
+		if (out.size >= SEEK_POINT_SPACING || place == vector_last(&store->places)) {
+			TRY(file_append(store->file, out.data, out.size));
+			out.size = 0;
+		}
+	}
+	store->places.count = store->unsorted.size = 0;
+	return NULL;
+}
+
+struct error *store_add(struct store *store, const struct event *event)
+{
+	struct record record = { event->time, event->class, event->comm, event->size,
+				 event->cpu,  event->tid,   event->pid };
+
+	if (store->unsorted.size + sizeof(record) + event->size >= SORT_SIZE)
+		TRY(write_sorted(store));
+	vector_push(&store->places, (struct place){ event->time, store->unsorted.size });
+	buffer_add(&store->unsorted, &record, sizeof(record));
+	buffer_add(&store->unsorted, event->data, event->size);
+	return NULL;
+}
+
+struct error *store_finish(struct store *store)
+{
+	TRY(write_sorted(store));
+	vector_free(&store->places);
+	buffer_free(&store->unsorted);
+	store->source.stream_count = store->runs.count;
+	return NULL;
+}

@@ -1,0 +1,22 @@
+/*
+ * A source for recordings that must be converted before they can be read in time order.
+ *
+ * The reader adds its events while opening, in any order. They are sorted a few megabytes at a time
+ * into a temporary file, and each sorted run becomes a stream, so the timeline finishes the sort.
+ * Events with the same time keep their order.
+ */
+#pragma once
+
+#include "base/file.h"
+#include "event/source.h"
+
+struct store;
+
+/* Adds the new source to @sources, which then owns the store. */
+MUST_CHECK struct error *store_create(const char *format, const char *path, source_list *sources,
+				      struct store **store);
+struct source *store_source(struct store *store);
+
+/* Copies the event and its bytes. Its @vm, @vcpu and @batch are not kept. */
+MUST_CHECK struct error *store_add(struct store *store, const struct event *event);
+MUST_CHECK struct error *store_finish(struct store *store);
