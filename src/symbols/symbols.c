@@ -1,24 +1,16 @@
-#include "symbols/symbols.h"
+/* Gathering what a recording says, and finding the map that held an address. */
+#include "symbols/private.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
-
-#include "base/file.h"
-#include "symbols/table.h"
-
-struct symbols {
-	pthread_mutex_t lock;
-	atomic_bool ready;
-	struct buffer kallsyms;
-	char *words;
-	struct table kernel;
-};
+/* How far back a process's maps may be inherited. */
+#define MAX_FORKS 64
 
 struct symbols *symbols_create(const char *const *search_paths)
 {
 	struct symbols *symbols = xcalloc(1, sizeof(*symbols));
 
 	pthread_mutex_init(&symbols->lock, NULL);
+	for (; search_paths && *search_paths; search_paths++)
+		vector_push(&symbols->search_paths, arena_strdup(&symbols->arena, *search_paths));
 	return symbols;
 }
 
@@ -26,29 +18,197 @@ void symbols_destroy(struct symbols *symbols)
 {
 	if (!symbols)
 		return;
-	pthread_mutex_destroy(&symbols->lock);
+	vector_for_each(object, &symbols->all_objects)
+		image_free(&(*object)->image);
+	image_free(&symbols->kernel.image);
+	buffer_free(&symbols->kernel.words);
 	buffer_free(&symbols->kallsyms);
-	vector_free(&symbols->kernel.entries);
-	free(symbols->words);
+	vector_free(&symbols->changes);
+	vector_free(&symbols->all_objects);
+	vector_free(&symbols->all_build_ids);
+	vector_free(&symbols->search_paths);
+	vector_free(&symbols->candidates);
+	string_map_free(&symbols->objects);
+	string_map_free(&symbols->build_ids);
+	arena_free(&symbols->arena);
+	pthread_mutex_destroy(&symbols->lock);
 	free(symbols);
 }
 
 void symbols_add_kallsyms(struct symbols *symbols, const char *text, size_t size)
 {
 	buffer_add(&symbols->kallsyms, text, size);
-	buffer_add_char(&symbols->kallsyms, '\n');
+	if (size && text[size - 1] != '\n')
+		buffer_add_char(&symbols->kallsyms, '\n');
 }
 
-static void prepare(struct symbols *symbols)
+static struct object *find_object(struct symbols *symbols, const struct code_map *map)
 {
+	struct string_entry *entry =
+		string_map_add(&symbols->objects, map->path, strlen(map->path));
+	struct object *object;
+
+	for (object = entry->value; object; object = object->same_path)
+		if (build_id_equals(object->build_id, map->build_id) &&
+		    object->inode == map->inode && object->generation == map->generation &&
+		    object->is_function == map->is_function)
+			return object;
+	object = arena_new(&symbols->arena, struct object, 1);
+	*object = (struct object){ entry->text,	    map->build_id,    map->inode,
+				   map->generation, map->is_function, .same_path = entry->value };
+	entry->value = object;
+	vector_push(&symbols->all_objects, object);
+	return object;
+}
+
+static struct change *add_change(struct symbols *symbols, enum change_kind kind, int64_t time,
+				 int32_t pid)
+{
+	vector_push(&symbols->changes, (struct change){ time, symbols->changes.count, pid, kind });
+	return vector_last(&symbols->changes);
+}
+
+void symbols_add_map(struct symbols *symbols, const struct code_map *map)
+{
+	struct change *change = add_change(symbols, CHANGE_MAP, map->since, map->pid);
+
+	change->start = map->start;
+	change->size = map->size;
+	change->offset = map->offset;
+	change->object = find_object(symbols, map);
+}
+
+void symbols_add_fork(struct symbols *symbols, int64_t time, int32_t pid, int32_t parent)
+{
+	add_change(symbols, CHANGE_FORK, time, pid)->parent = parent;
+}
+
+void symbols_add_exec(struct symbols *symbols, int64_t time, int32_t pid)
+{
+	add_change(symbols, CHANGE_EXEC, time, pid);
+}
+
+void symbols_add_build_id(struct symbols *symbols, const char *path, struct build_id id)
+{
+	struct string_entry *entry = string_map_add(&symbols->build_ids, path, strlen(path));
+
+	if (!entry->value)
+		vector_push(&symbols->all_build_ids, entry);
+	entry->value = arena_copy(&symbols->arena, &id, sizeof(id));
+}
+
+void symbols_set_origin(struct symbols *symbols, const char *machine, const char *kernel_release,
+			int64_t date)
+{
+	symbols->machine = machine ? arena_strdup(&symbols->arena, machine) : NULL;
+	symbols->kernel_release =
+		kernel_release ? arena_strdup(&symbols->arena, kernel_release) : NULL;
+	symbols->date = date;
+}
+
+void symbols_defer(struct symbols *symbols, void (*add)(void *context), void *context)
+{
+	symbols->add_deferred = add;
+	symbols->deferred_context = context;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	if (a->pid != b->pid)
+		return three_way(a->pid, b->pid);
+	return three_way(a->time, b->time) ?: three_way(a->order, b->order);
+}
+
+void symbols_get_ready(struct symbols *symbols)
+{
+	if (likely(symbols->is_ready))
+		return;
 	pthread_mutex_lock(&symbols->lock);
-	if (!symbols->ready) {
-		symbols->words = xstrdup(buffer_text(&symbols->kallsyms));
-		table_add_kallsyms(&symbols->kernel, symbols->words);
-		table_sort(&symbols->kernel);
-		symbols->ready = true;
+	if (!symbols->is_ready) {
+		if (symbols->add_deferred)
+			symbols->add_deferred(symbols->deferred_context);
+		vector_sort(&symbols->changes, compare_changes);
+		symbols->is_ready = true;
 	}
 	pthread_mutex_unlock(&symbols->lock);
+}
+
+/* How many changes sort no later than one to @pid at @time. */
+static size_t count_until(const struct symbols *symbols, int32_t pid, int64_t time)
+{
+	const struct change key = { time, UINT32_MAX, pid };
+	size_t low = 0, high = symbols->changes.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_changes(&symbols->changes.items[middle], &key) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Goes back in time, since a map covers those before it, and from a child on to its parent. */
+static const struct change *find_map(const struct symbols *symbols, int32_t pid, int64_t time,
+				     uint64_t address)
+{
+	size_t left = count_until(symbols, pid, time);
+
+	for (unsigned forks = 0; left && forks < MAX_FORKS;) {
+		const struct change *change = &symbols->changes.items[--left];
+
+		if (change->pid != pid || change->kind == CHANGE_EXEC)
+			break;
+		if (address - change->start < change->size)
+			return change;
+		if (change->kind == CHANGE_FORK) {
+			pid = change->parent;
+			left = count_until(symbols, pid, change->time);
+			forks++;
+		}
+	}
+	return NULL;
+}
+
+static const struct table_entry *find_in_object(struct symbols *symbols, const struct change *map,
+						uint64_t *address)
+{
+	struct object *object = map->object;
+
+	if (unlikely(!object->is_loaded)) {
+		pthread_mutex_lock(&symbols->lock);
+		if (!object->is_loaded)
+			object_load(symbols, object);
+		object->is_loaded = true;
+		pthread_mutex_unlock(&symbols->lock);
+	}
+	if (!image_address(&object->image, *address - map->start + map->offset, address))
+		return NULL;
+	return table_find(&object->image.table, *address);
+}
+
+static const struct table_entry *find_in_kernel(struct symbols *symbols, const struct change *map,
+						uint64_t *address)
+{
+	if (unlikely(!symbols->kernel.is_loaded)) {
+		pthread_mutex_lock(&symbols->lock);
+		if (!symbols->kernel.is_loaded)
+			kernel_load(symbols);
+		symbols->kernel.is_loaded = true;
+		pthread_mutex_unlock(&symbols->lock);
+	}
+	return kernel_find(&symbols->kernel, map, address);
+}
+
+static const char *object_name(const struct change *map)
+{
+	const char *path = map->object->path;
+
+	return strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH)) ? path : KERNEL_PATH;
 }
 
 bool symbols_find_at(struct symbols *symbols, int32_t pid, int64_t time, uint64_t address,
@@ -56,26 +216,26 @@ bool symbols_find_at(struct symbols *symbols, int32_t pid, int64_t time, uint64_
 {
 	if (!symbols)
 		return false;
-	if (unlikely(!symbols->ready))
-		prepare(symbols);
-	const struct table_entry *entry = table_find(&symbols->kernel, address);
+	symbols_get_ready(symbols);
+	const struct change *map = address >> 63 ? NULL : find_map(symbols, pid, time, address);
 
+	map = map ?: find_map(symbols, KERNEL_PID, time, address);
+	if (map && map->object->is_function) {
+		*symbol = (struct symbol){ map->object->path, address - map->start };
+		return true;
+	}
+	const struct table_entry *entry = map && map->pid != KERNEL_PID
+						  ? find_in_object(symbols, map, &address)
+						  : find_in_kernel(symbols, map, &address);
+
+	*symbol = (struct symbol){ .object = map ? object_name(map) : NULL };
 	if (entry)
-		*symbol = (struct symbol){ entry->name, address - entry->address, entry->module };
-	return entry;
+		*symbol = (struct symbol){ entry->name, address - entry->address,
+					   entry->module ?: symbol->object };
+	return entry || map;
 }
 
 bool symbols_find(struct symbols *symbols, int32_t pid, uint64_t address, struct symbol *symbol)
 {
 	return symbols_find_at(symbols, pid, INT64_MAX, address, symbol);
-}
-
-struct error *symbols_save(struct symbols *symbols, const char *path)
-{
-	return NULL;
-}
-
-struct error *symbols_load(struct symbols *symbols, const char *path)
-{
-	return NULL;
 }

@@ -6,7 +6,6 @@
 
 #include "base/units.h"
 #include "formats/perf/perf.h"
-#include "symbols/symbols.h"
 
 enum {
 	PIPE_HEADER_SIZE = 16,
@@ -102,17 +101,13 @@ static void read_event_names(struct perf *perf, struct bytes *bytes)
 	}
 }
 
-static void read_build_id(struct perf *perf, struct bytes record)
-{
-}
-
 static void read_build_ids(struct perf *perf, struct bytes *bytes)
 {
 	while (bytes_left(bytes) >= RECORD_HEADER_SIZE) {
 		uint32_t size = record_size(bytes->data + bytes->position, bytes->swapped);
 
 		bytes->overrun = size < RECORD_HEADER_SIZE;
-		read_build_id(perf, bytes_slice(bytes, size));
+		perf_read_build_id(perf, bytes_slice(bytes, size));
 	}
 }
 
@@ -253,7 +248,7 @@ void perf_read_header_record(struct perf *perf, const struct file *file, struct 
 	} else if (type == RECORD_TRACING_DATA) {
 		read_piped_tracing_data(perf, file, body);
 	} else if (type == RECORD_BUILD_ID) {
-		read_build_id(perf, record);
+		perf_read_build_id(perf, record);
 	} else if (type == RECORD_EVENT_UPDATE) {
 		read_event_update(perf, body);
 	} else if (type == RECORD_THREAD_MAP) {

@@ -250,6 +250,7 @@ static struct error *open_recording(struct input *input, source_list *sources)
 	perf_add_sample_classes(perf);
 	perf_add_side_classes(perf);
 	perf_name_threads(perf);
+	perf_offer_symbols(perf, options->files);
 	return NULL;
 }
 

@@ -202,6 +202,12 @@ void perf_read_header_record(struct perf *perf, const struct file *file, struct 
 /* Scans all parts, and those that it decompresses from them. */
 MUST_CHECK struct error *perf_index(struct perf *perf, struct pool *pool);
 
+/* maps.c */
+
+void perf_read_build_id(struct perf *perf, struct bytes record);
+/* Arranges for source.symbols to get the maps, should anyone ask for a name. */
+void perf_offer_symbols(struct perf *perf, struct file_pool *files);
+
 /* sample.c */
 
 void perf_lay_out_samples(struct attribute *attribute);

@@ -1,0 +1,190 @@
+/* What the recording knows of code: maps, forks, execs and build ids, for the symbols. */
+#include <sys/stat.h>
+
+#include "formats/perf/perf.h"
+#include "symbols/symbols.h"
+
+enum {
+	CHUNK_SIZE = 64 << 10,
+	KSYMBOL_UNREGISTER = 1 << 0,
+	/* In a map record, in place of the device, the inode and its generation. */
+	MAP_IDENTITY_OFFSET = 40,
+	BUILD_ID_ROOM = 24,
+};
+
+static uint64_t integer(const struct event *event, const char *name)
+{
+	return field_integer(field_member(event->class->scopes[SCOPE_PAYLOAD], name),
+			     event_scope(event, SCOPE_PAYLOAD));
+}
+
+/* To be freed. */
+static char *text(const struct event *event, const char *name)
+{
+	struct text value = field_text(field_member(event->class->scopes[SCOPE_PAYLOAD], name),
+				       event_scope(event, SCOPE_PAYLOAD));
+
+	return xasprintf("%.*s", (int)value.length, value.data);
+}
+
+static struct build_id make_build_id(const uint8_t *bytes, size_t size)
+{
+	struct build_id id = { 0 };
+
+	memcpy(id.bytes, bytes, min(size, sizeof(id.bytes)));
+	return id;
+}
+
+static unsigned mode_of(uint16_t misc)
+{
+	return misc & PERF_RECORD_MISC_CPUMODE_MASK;
+}
+
+void perf_read_build_id(struct perf *perf, struct bytes record)
+{
+	enum {
+		HAS_SIZE = 1 << 15
+	};
+
+	bytes_take(&record, 4);
+	uint16_t misc = bytes_u16(&record);
+
+	bytes_take(&record, 6); /* The size, and a guest's process. */
+	const uint8_t *id = bytes_take(&record, BUILD_ID_ROOM);
+	const char *path = bytes_string(&record);
+
+	if (record.overrun || mode_of(misc) >= PERF_RECORD_MISC_GUEST_KERNEL)
+		return;
+	/* If perf found a vmlinux, the kernel goes by that file's path. */
+	if (mode_of(misc) == PERF_RECORD_MISC_KERNEL && path[0] != '[' && !strstr(path, ".ko"))
+		path = KERNEL_PATH;
+	symbols_add_build_id(
+		perf->source.symbols, path,
+		make_build_id(id, misc & HAS_SIZE ? id[sizeof(struct build_id)] : SIZE_MAX));
+}
+
+static void add_map(const struct perf *perf, const struct event *event, int64_t since)
+{
+	uint16_t misc = record_misc(event->data, perf->swapped);
+	const uint8_t *identity = event->data + MAP_IDENTITY_OFFSET;
+	AUTO_FREE char *path = text(event, "path");
+	struct code_map map = { since,
+				(int32_t)integer(event, "pid"),
+				integer(event, "start"),
+				integer(event, "size"),
+				path,
+				integer(event, "offset") };
+
+	if (misc & PERF_RECORD_MISC_MMAP_DATA || mode_of(misc) >= PERF_RECORD_MISC_GUEST_KERNEL)
+		return;
+	if (mode_of(misc) == PERF_RECORD_MISC_KERNEL)
+		map.pid = KERNEL_PID;
+	/* Old versions of perf, and any that may not see the kernel's address, start it at 0. */
+	if (map.pid == KERNEL_PID && map.start < map.offset) {
+		map.size -= min(map.size, map.offset - map.start);
+		map.start = map.offset;
+	}
+	if (!map.start)
+		map.size = 0;
+	if (event->class == perf->side_classes[SIDE_MMAP2] &&
+	    misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+		map.build_id = make_build_id(identity + 4, identity[0]);
+	} else if (event->class == perf->side_classes[SIDE_MMAP2]) {
+		map.inode = load64(identity + 8, perf->swapped);
+		map.generation = load64(identity + 16, perf->swapped);
+	}
+	symbols_add_map(perf->source.symbols, &map);
+}
+
+/* A BPF program or a trampoline. */
+static void add_function(const struct perf *perf, const struct event *event, int64_t since)
+{
+	AUTO_FREE char *name = text(event, "symbol");
+	struct code_map map = {
+		since, KERNEL_PID,	   integer(event, "start"), integer(event, "size"),
+		name,  .is_function = true
+	};
+
+	if (!(integer(event, "flags") & KSYMBOL_UNREGISTER))
+		symbols_add_map(perf->source.symbols, &map);
+}
+
+static void add_event(const struct perf *perf, const struct event *event)
+{
+	struct symbols *symbols = perf->source.symbols;
+	int64_t since = event->time ?: TIME_MIN;
+
+	switch (event->class->original_id) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		add_map(perf, event, since);
+		break;
+	case PERF_RECORD_KSYMBOL:
+		add_function(perf, event, since);
+		break;
+	case PERF_RECORD_FORK:
+		/* A process that was there already has its maps listed in full. */
+		if (event->time && integer(event, "pid") != integer(event, "ppid"))
+			symbols_add_fork(symbols, since, (int32_t)integer(event, "pid"),
+					 (int32_t)integer(event, "ppid"));
+		break;
+	case PERF_RECORD_COMM:
+		if (integer(event, "exec"))
+			symbols_add_exec(symbols, since, (int32_t)integer(event, "pid"));
+		break;
+	default:
+		break;
+	}
+}
+
+static void add_maps(void *context)
+{
+	static const enum side sides[] = { SIDE_MMAP, SIDE_MMAP2, SIDE_KSYMBOL, SIDE_FORK,
+					   SIDE_COMM };
+	const struct perf *perf = context;
+	AUTO_FREE bool *wanted = xcalloc(perf->source.classes.count, sizeof(*wanted));
+	struct batch *batch = batch_create(CHUNK_SIZE);
+
+	for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
+		if (perf->side_classes[sides[i]])
+			wanted[perf->side_classes[sides[i]]->index] = true;
+	for (uint32_t lane = 0; lane < perf->lane_ends.count; lane++) {
+		struct cursor_request request = { lane, TIME_MIN, wanted };
+		struct cursor *cursor = perf_open_cursor(&perf->source, &request);
+
+		for (bool more = true; more;) {
+			batch_reset(batch);
+			more = cursor->read(cursor, batch);
+			for (uint32_t i = 0; i < batch->count; i++)
+				add_event(perf, &batch->events[i]);
+		}
+		cursor->close(cursor);
+	}
+	batch_destroy(batch);
+}
+
+/* perf record --kcore leaves a copy of kallsyms in the folder. */
+static void add_copied_kallsyms(struct source *source, struct file_pool *files)
+{
+	AUTO_FREE char *path = xasprintf("%s/kcore_dir/kallsyms", source->path);
+	AUTO_FILE *file = NULL;
+	AUTO_BUFFER copy = { 0 };
+
+	error_free(file_open(files, path, &file));
+	if (file && file->size <= MAX_FEATURE_SIZE &&
+	    !source_note_damage(source, file_load(file, 0, file->size, "the symbols", &copy)))
+		symbols_add_kallsyms(source->symbols, copy.data, copy.size);
+}
+
+void perf_offer_symbols(struct perf *perf, struct file_pool *files)
+{
+	struct source *source = &perf->source;
+	struct stat status = { 0 };
+
+	if (strcmp(source->path, "-") ? stat(source->path, &status) : fstat(0, &status))
+		status.st_mtime = 0;
+	symbols_set_origin(source->symbols, source->machine, source->kernel_release,
+			   status.st_mtime);
+	symbols_defer(source->symbols, add_maps, perf);
+	add_copied_kallsyms(source, files);
+}

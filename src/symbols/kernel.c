@@ -1,0 +1,183 @@
+/* The kernel's symbols: from the recording, a kallsyms file, vmlinux, or the running kernel. */
+#include <unistd.h>
+
+#include "symbols/private.h"
+
+enum {
+	READ_SIZE = 64 << 10,
+	LARGEST_KALLSYMS = 256 << 20,
+};
+
+struct search {
+	struct kernel *kernel;
+	struct build_id id;
+	/* A symbol whose recorded address shows where the kernel was loaded, or NULL. */
+	const char *anchor;
+	uint64_t anchor_address;
+};
+
+/* Files in /proc and /sys do not tell their size. */
+static void read_to_end(const char *path, struct buffer *out)
+{
+	int descriptor = open_regular_file(path);
+	ssize_t got;
+
+	if (descriptor < 0)
+		return;
+	while (out->size < LARGEST_KALLSYMS &&
+	       (got = read(descriptor, buffer_reserve(out, READ_SIZE), READ_SIZE)) > 0)
+		out->size += got;
+	close(descriptor);
+}
+
+static void discard(struct kernel *kernel)
+{
+	image_free(&kernel->image);
+	buffer_free(&kernel->words);
+	kernel->shift = 0;
+}
+
+/* Keeps the image if it can be placed. Each boot puts the kernel somewhere else. */
+static bool settle(struct search *search)
+{
+	struct kernel *kernel = search->kernel;
+	uint64_t address =
+		search->anchor ? table_address_of(&kernel->image.table, search->anchor) : 0;
+
+	kernel->shift = address - search->anchor_address;
+	if (kernel->image.table.entries.count && (address || !search->anchor))
+		return true;
+	discard(kernel);
+	return false;
+}
+
+static bool take_kallsyms(const char *path, struct search *search)
+{
+	read_to_end(path, &search->kernel->words);
+	table_add_kallsyms(&search->kernel->image.table, buffer_text(&search->kernel->words));
+	return settle(search);
+}
+
+static bool take_vmlinux(const char *path, struct search *search)
+{
+	image_add_file(&search->kernel->image, path, search->id);
+	return settle(search);
+}
+
+static bool take_stored(const char *path, void *search)
+{
+	return strcmp(basename(path), "kallsyms") ? take_vmlinux(path, search)
+						  : take_kallsyms(path, search);
+}
+
+static bool take_named(const struct candidate *candidate, struct search *search)
+{
+	const char *name = basename(candidate->path);
+
+	if (!candidate->is_elf)
+		return (!candidate->is_in_folder || strstr(name, "kallsyms") ||
+			strstr(name, "System.map")) &&
+		       take_kallsyms(candidate->path, search);
+	return (build_id_is_known(search->id) ? build_id_equals(search->id, candidate->build_id)
+					      : !!strstr(name, "vmlinux")) &&
+	       take_vmlinux(candidate->path, search);
+}
+
+/* Without a build id, it has to be this machine's kernel of that release, at the same address. */
+static bool take_running(const struct symbols *symbols, struct search *search)
+{
+	bool has_id = build_id_is_known(search->id);
+	AUTO_BUFFER notes = { 0 };
+
+	read_to_end("/sys/kernel/notes", &notes);
+	if (!(has_id ? build_id_equals(search->id, notes_build_id(notes.data, notes.size))
+		     : is_recording_machine(symbols)) ||
+	    !take_kallsyms("/proc/kallsyms", search))
+		return false;
+	if (has_id || !search->kernel->shift)
+		return true;
+	discard(search->kernel);
+	return false;
+}
+
+static void find_anchor(const struct symbols *symbols, struct search *search)
+{
+	vector_for_each(change, &symbols->changes) {
+		if (change->pid != KERNEL_PID || change->kind != CHANGE_MAP)
+			continue;
+		const char *path = change->object->path;
+
+		if (strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH)))
+			continue;
+		if (build_id_is_known(change->object->build_id))
+			search->id = change->object->build_id;
+		if (path[strlen(KERNEL_PATH)] && change->offset) {
+			search->anchor = path + strlen(KERNEL_PATH);
+			search->anchor_address = change->offset;
+		}
+	}
+}
+
+static void find_image(struct symbols *symbols)
+{
+	struct kernel *kernel = &symbols->kernel;
+	struct search search = { kernel, recorded_build_id(symbols, KERNEL_PATH) };
+
+	buffer_add(&kernel->words, symbols->kallsyms.data, symbols->kallsyms.size);
+	table_add_kallsyms(&kernel->image.table, buffer_text(&kernel->words));
+	if (settle(&search))
+		return;
+	find_anchor(symbols, &search);
+	list_candidates(symbols);
+	vector_for_each(candidate, &symbols->candidates)
+		if (take_named(candidate, &search))
+			return;
+	kernel->is_unasked = true;
+	if (search.anchor && !take_running(symbols, &search))
+		search_by_build_id(symbols, search.id, take_stored, &search);
+}
+
+void kernel_load(struct symbols *symbols)
+{
+	find_image(symbols);
+	table_sort(&symbols->kernel.image.table);
+}
+
+/* A module's map is named "[kvm_amd]" or "/lib/modules/.../kvm-amd.ko.xz". */
+static bool is_module(const char *path, const char *module)
+{
+	const char *name = basename(path) + (*path == '[');
+
+	for (; *module && (*name == *module || (*name == '-' && *module == '_')); module++)
+		name++;
+	return !*module && (*name == '.' || *name == ']');
+}
+
+/* Whether the table has the module just where the recording does. */
+static bool starts_at(const struct table *table, uint64_t start, const char *module)
+{
+	const struct table_entry *first = table_find(table, start);
+
+	return first && first->address == start && first->module &&
+	       !strcmp(first->module, module) &&
+	       (first == table->entries.items || strcmp(first[-1].module ?: "", module));
+}
+
+const struct table_entry *kernel_find(const struct kernel *kernel, const struct change *map,
+				      uint64_t *address)
+{
+	const struct table *table = &kernel->image.table;
+	const struct table_entry *entry;
+
+	/* Modules are placed apart from the kernel, so only the same boot has them right. */
+	if (map && strncmp(map->object->path, KERNEL_PATH, strlen(KERNEL_PATH))) {
+		entry = kernel->shift ? NULL : table_find(table, *address);
+		if (!entry || !entry->module || !is_module(map->object->path, entry->module))
+			return NULL;
+		return !kernel->is_unasked || starts_at(table, map->start, entry->module) ? entry
+											  : NULL;
+	}
+	*address += kernel->shift;
+	entry = table_find(table, *address);
+	return entry && entry->module && (kernel->shift || kernel->is_unasked) ? NULL : entry;
+}

@@ -1,0 +1,96 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "symbols/image.h"
+#include "symbols/symbols.h"
+
+/* A file that was mapped. */
+struct object {
+	const char *path;
+	struct build_id build_id;
+	uint64_t inode, generation;
+	bool is_function;
+	atomic_bool is_loaded;
+	struct image image;
+	struct object *same_path;
+};
+
+enum change_kind {
+	CHANGE_MAP,
+	CHANGE_FORK,
+	CHANGE_EXEC,
+};
+
+/* Something that happened to a process's address space. */
+struct change {
+	int64_t time;
+	uint32_t order; /* Of adding, for changes with one time. */
+	int32_t pid;
+	enum change_kind kind;
+	int32_t parent;
+	uint64_t start, size, offset;
+	struct object *object;
+};
+
+/* A file that the user named, or one in a folder that the user named. */
+struct candidate {
+	const char *path;
+	bool is_elf;
+	bool is_in_folder;
+	struct build_id build_id;
+};
+
+struct kernel {
+	atomic_bool is_loaded;
+	struct image image;
+	struct buffer words; /* Of kallsyms, where the image's names are. */
+	uint64_t shift;	     /* From a recorded address to the image's. */
+	bool is_unasked;     /* We found the image ourselves, and it may be of another boot. */
+};
+
+struct symbols {
+	/* What was added. */
+	struct buffer kallsyms;
+	VECTOR(struct change) changes;	      /* When ready, by process and then by time. */
+	struct string_map objects, build_ids; /* By path. */
+	VECTOR(struct object *) all_objects;
+	VECTOR(struct string_entry *) all_build_ids;
+	const char *machine, *kernel_release;
+	int64_t date;
+	void (*add_deferred)(void *context);
+	void *deferred_context;
+
+	string_list search_paths;
+	VECTOR(struct candidate) candidates;
+	bool has_candidates;
+	struct kernel kernel;
+	struct arena arena;
+	/* Held to load anything. What is loaded never changes, and is read without it. */
+	pthread_mutex_t lock;
+	atomic_bool is_ready;
+};
+
+/* Completes what was added. */
+void symbols_get_ready(struct symbols *symbols);
+
+/* These are called with the lock held. */
+
+/* The id that the recording gives for @path, or none. */
+struct build_id recorded_build_id(const struct symbols *symbols, const char *path);
+bool is_recording_machine(const struct symbols *symbols);
+void list_candidates(struct symbols *symbols);
+/* Offers the files that are kept under @id, in perf's cache or as debug files, until one is taken.
+ */
+bool search_by_build_id(const struct symbols *symbols, struct build_id id,
+			bool (*take)(const char *path, void *context), void *context);
+void object_load(struct symbols *symbols, struct object *object);
+void kernel_load(struct symbols *symbols);
+
+/* @map is the recorded one that holds @address, or NULL. */
+const struct table_entry *kernel_find(const struct kernel *kernel, const struct change *map,
+				      uint64_t *address);
