@@ -109,3 +109,15 @@ struct span timeline_span(struct timeline *timeline)
 		span = span_union(span, track_span(track));
 	return span;
 }
+
+void timeline_show_progress(struct timeline *timeline, const char *work, struct span span,
+			    int64_t time)
+{
+	if (!progress_is_due(timeline->progress))
+		return;
+	span = span_intersection(span, timeline_span(timeline));
+	if (span.begin < span.end)
+		progress_show(timeline->progress, work,
+			      ((double)time - (double)span.begin) /
+				      ((double)span.end - (double)span.begin));
+}

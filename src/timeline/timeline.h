@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "base/progress.h"
 #include "event/source.h"
 #include "timeline/clock_map.h"
 
@@ -55,6 +56,7 @@ struct slot {
 
 struct timeline {
 	struct pool *pool;
+	struct progress *progress; /* Or NULL. */
 	source_list sources;
 	VECTOR(struct track) tracks; /* One for each source. */
 	VECTOR(struct machine *) machines;
@@ -126,3 +128,7 @@ static inline struct span span_intersection(struct span a, struct span b)
 /* From the first event to the last, through the maps as they are now. It reads only the ends. */
 struct span track_span(struct track *track);
 struct span timeline_span(struct timeline *timeline);
+
+/* For work that goes through @span, and has come to @time. Cheap enough for every slice. */
+void timeline_show_progress(struct timeline *timeline, const char *work, struct span span,
+			    int64_t time);

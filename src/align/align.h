@@ -1,0 +1,17 @@
+/* Puts every source of a timeline on its clock, and says which machine each comes from. */
+#pragma once
+
+#include "model/vocabulary.h"
+
+/* As the user typed them. */
+struct align_options {
+	string_list rates;    /* --hz [SOURCE=]RATE */
+	string_list offsets;  /* --offset SOURCE=DURATION */
+	string_list orders;   /* --order 'A.f < B.g' */
+	string_list machines; /* --machine-of SOURCE=NAME */
+};
+
+/* Fills in each track's rate, map, machine and alignment. Fails if a source cannot be related. */
+MUST_CHECK struct error *align_timeline(struct timeline *timeline,
+					const struct vocabulary *vocabulary,
+					const struct align_options *options);

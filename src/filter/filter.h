@@ -1,0 +1,74 @@
+/*
+ * Filters, compiled against a timeline.
+ *
+ * A comparison is about an event (its name and fields) or about a subject (the thread, CPU and so
+ * on). An event's comparisons become its marks. An interval has the marks of both of its ends, so
+ * "fd == 3 && ret < 0" can choose a system call. A NULL filter accepts everything.
+ */
+#pragma once
+
+#include "model/model.h"
+
+/* As the user typed them. All must hold. */
+struct filter_options {
+	string_list expressions;
+	string_list events, pids, tids, comms, cpus, vms, vcpus, machines;
+};
+
+struct subject {
+	const struct track *track;
+	int32_t cpu, pid, tid, vm, vcpu;
+	const char *comm, *vm_name;
+};
+
+struct filter;
+
+/*
+ * Gives NULL if there are no options. An event, field or machine that no source has is an error
+ * if nothing could then match, and otherwise a warning in the timeline's notes.
+ */
+MUST_CHECK struct error *filter_create(struct timeline *timeline,
+				       const struct vocabulary *vocabulary,
+				       const struct filter_options *options,
+				       struct filter **filter);
+void filter_destroy(struct filter *filter);
+
+/* Whether an event of the class could pass by itself. */
+bool filter_may_accept(const struct filter *filter, const struct event_class *class);
+/* Whether it asks for something that only the model can tell. */
+bool filter_needs_threads(const struct filter *filter);
+
+marks_t filter_mark(const struct filter *filter, const struct event *event);
+bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *subject);
+/* After a pass: fails if a thread id was met on several machines, and none was named. */
+MUST_CHECK struct error *filter_check_machines(const struct filter *filter);
+
+/* @thread may be NULL. */
+static inline struct subject event_subject(const struct track *track, const struct event *event,
+					   const struct thread *thread)
+{
+	const char *vm_name = thread ? thread->vm_name : NULL;
+
+	return (struct subject){
+		track,	     event->cpu,
+		event->pid,  event->tid,
+		event->vm,   event->vcpu,
+		event->comm, vm_name ?: track->machine->host ? track->machine->name : NULL
+	};
+}
+
+static inline struct subject thread_subject(const struct track *track, const struct thread *thread)
+{
+	struct event event = { .cpu = thread->cpu ? thread->cpu->number : NO_ID,
+			       .pid = thread->pid,
+			       .tid = thread->tid,
+			       .vm = thread->vm,
+			       .vcpu = thread->vcpu,
+			       .comm = thread->comm };
+
+	if (track->machine->host && event.vcpu == NO_ID) {
+		event.vm = track->machine->hosting.vm;
+		event.vcpu = event.cpu;
+	}
+	return event_subject(track, &event, thread);
+}

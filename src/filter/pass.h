@@ -1,0 +1,58 @@
+/*
+ * A pass: the timeline's events, through the model and the user's window and filter.
+ *
+ *	struct pass *pass = pass_open(query, &request);
+ *
+ *	while (pass_next(pass, slice)) {
+ *		...
+ *		pass_release(pass, slice);
+ *	}
+ *	pass_close(pass);
+ */
+#pragma once
+
+#include "filter/filter.h"
+#include "timeline/merger.h"
+
+/* What a track turned out to lack, within the window. */
+struct losses {
+	uint64_t events, packets;
+	uint64_t gaps, uncounted_gaps; /* Of loss. The second are those of unknown size. */
+	uint64_t damaged_places;
+	uint64_t late_events;
+};
+
+/* What the user asked to look at. It outlives its passes, which note in it what they met. */
+struct query {
+	struct timeline *timeline;
+	const struct vocabulary *vocabulary;
+	struct span window;
+	struct filter *filter;
+	struct losses
+		*losses; /* By track; of the last pass. Damage goes in the timeline's notes. */
+};
+
+struct pass_request {
+	/* Which events to hand out, of those that the window and the filter let through. */
+	bool gives_events;   /* ROLE_EVENT */
+	bool gives_internal; /* ROLE_INTERNAL */
+	bool gives_gaps;     /* Loss and damage that touch the window, whatever the filter. */
+	bool gives_threads;  /* They need their thread, name, VM and vCPU filled in. */
+	/*
+	 * An analysis's model, which is then given the whole timeline, and finished. Its observers
+	 * apply the window and the filter. Without it, the pass reads only around the window.
+	 */
+	struct model *model;
+	const bool *also_wanted; /* By slot, for the model's observers; or NULL. */
+};
+
+struct pass;
+
+struct pass *pass_open(struct query *query, const struct pass_request *request);
+/* As merger_next(). Several slices may be out at once. */
+bool pass_next(struct pass *pass, struct slice *slice);
+void pass_release(struct pass *pass, struct slice *slice);
+void pass_close(struct pass *pass);
+
+/* Runs a whole pass for the sake of the request's model. */
+void pass_run(struct query *query, const struct pass_request *request);
