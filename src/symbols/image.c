@@ -139,7 +139,7 @@ static void add_symbol(struct image *image, const struct elf_file *file, const G
 	    !(section.sh_flags & SHF_EXECINSTR))
 		return;
 	/* The lowest bit marks Thumb code. */
-	uint64_t address = symbol->st_value & ~(uint64_t)(file->header.e_machine == EM_ARM);
+	uint64_t address = symbol->st_value & (file->header.e_machine == EM_ARM ? ~1ULL : ~0ULL);
 	uint64_t size = symbol->st_size ?: section.sh_addr + section.sh_size - address;
 
 	vector_push(&image->table.entries,
