@@ -99,6 +99,21 @@ struct error *perf_add_attribute(struct perf *perf, struct bytes bytes, struct b
 	return NULL;
 }
 
+void perf_line_up_ids(struct perf *perf)
+{
+	uint64_t last = 0;
+
+	perf->first_id = UINT64_MAX;
+	map_for_each(entry, &perf->attributes_by_id) {
+		perf->first_id = min(perf->first_id, entry->key ?: UINT64_MAX);
+		last = max(last, entry->key);
+	}
+	for (uint64_t i = 0; i < 2 * perf->attributes_by_id.count && perf->first_id + i <= last;
+	     i++)
+		vector_push(&perf->attributes_in_row,
+			    map_get(&perf->attributes_by_id, perf->first_id + i));
+}
+
 static const char *generic_name(const struct attribute *attribute)
 {
 	static const char *const hardware[] = {

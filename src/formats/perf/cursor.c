@@ -122,21 +122,64 @@ SPECIALIZED bool add_record(const struct lane_cursor *lane, const uint8_t *recor
 	return attribute;
 }
 
+/*
+ * Most of a trace: tracepoints' samples that need no copy and no second look. Takes those at the
+ * start of @data, and returns the first record that is something else. All state is in locals.
+ */
+SPECIALIZED const uint8_t *add_plain_samples(const struct lane_cursor *lane, const uint8_t *at,
+					     const uint8_t *end, struct batch *batch, bool swapped)
+{
+	struct event *out = batch->events + batch->count, *full = batch->events + batch->capacity;
+	const struct perf *perf = lane->perf;
+	const bool *wanted = lane->wanted;
+
+	while (out < full && end - at >= RECORD_HEADER_SIZE &&
+	       record_type(at, swapped) == PERF_RECORD_SAMPLE) {
+		uint32_t size = record_size(at, swapped);
+		const struct attribute *attribute =
+			size <= end - at ? sample_attribute(perf, at, size, swapped) : NULL;
+
+		if (unlikely(!attribute || !attribute->is_plain))
+			break;
+		uint32_t raw_size = sample_raw_size(attribute, at, swapped);
+		int32_t pid = (int32_t)load32(at + attribute->sample.pid, swapped);
+		int32_t tid = (int32_t)load32(at + attribute->sample.pid + 4, swapped);
+
+		if (unlikely(raw_size > size - attribute->sample.size ||
+			     raw_size < attribute->min_raw_size || tid == NO_ID))
+			break;
+		if (wanted[attribute->class_index])
+			*out++ = (struct event){ .time = sample_time(attribute, at, swapped),
+						 .class = attribute->class,
+						 .data = at,
+						 .size = attribute->sample.size + raw_size,
+						 .cpu = sample_cpu(attribute, at, swapped),
+						 .tid = tid,
+						 .pid = pid,
+						 .vm = NO_ID,
+						 .vcpu = NO_ID,
+						 .batch = batch };
+		__builtin_prefetch(at + PREFETCH_DISTANCE);
+		__builtin_prefetch(at + PREFETCH_DISTANCE + CACHE_LINE_SIZE);
+		at += size;
+	}
+	batch->count = out - batch->events;
+	return at;
+}
+
 /* Returns how many of the @size bytes it used. */
 SPECIALIZED size_t add_records(const struct lane_cursor *lane, const uint8_t *data, size_t size,
 			       struct batch *batch, bool swapped)
 {
-	size_t at = 0;
+	const uint8_t *at = data, *end = data + size;
 
-	while (size - at >= RECORD_HEADER_SIZE && !batch_is_full(batch)) {
-		uint32_t length = record_size(data + at, swapped);
-
-		if (length > size - at ||
-		    !add_record(lane, data + at, lane->done + at, batch, swapped))
-			break;
-		at += length;
+	for (;; at += record_size(at, swapped)) {
+		at = add_plain_samples(lane, at, end, batch, swapped);
+		if (batch_is_full(batch) || end - at < RECORD_HEADER_SIZE ||
+		    record_size(at, swapped) > end - at ||
+		    !add_record(lane, at, lane->done + (at - data), batch, swapped))
+			return at - data;
 	}
-	return at;
 }
 
 /* Reads about @budget bytes of a piece that is in order, and uses them where they land. */

@@ -407,5 +407,6 @@ struct error *perf_read_header(struct perf *perf)
 	}
 	if (!perf->attributes.count)
 		return error_at(path, part->begin, "the recording describes no event");
+	perf_line_up_ids(perf);
 	return NULL;
 }

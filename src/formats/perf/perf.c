@@ -20,6 +20,7 @@ static void release(struct source *source)
 		file_close(part->file);
 	vector_free(&perf->parts);
 	vector_free(&perf->attributes);
+	vector_free(&perf->attributes_in_row);
 	vector_free(&perf->pieces);
 	vector_free(&perf->lane_ends);
 	vector_free(&perf->holes);

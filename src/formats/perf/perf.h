@@ -100,7 +100,8 @@ struct attribute {
 	const struct event_class
 		*guest_class; /* For addresses that the host's symbols must not name. */
 	const struct tracepoint *tracepoint;
-	uint32_t min_raw_size;
+	uint32_t min_raw_size, class_index;
+	bool is_plain; /* Of SHAPE_RAW, with a thread and only one class. */
 
 	const char *name; /* NULL if the recording does not say. */
 	uint32_t type, flags;
@@ -168,6 +169,9 @@ struct perf {
 	uint8_t sample_id, trailer_id;
 	VECTOR(struct attribute *) attributes;
 	struct map attributes_by_id;
+	/* The same for the ids from @first_id on. The kernel gives them out in a row. */
+	VECTOR(const struct attribute *) attributes_in_row;
+	uint64_t first_id;
 	const struct event_class *side_classes[SIDE_COUNT];
 	struct tracepoints tracepoints;
 
@@ -187,6 +191,8 @@ struct perf {
 /* @ids is the numbers by which records name it. */
 MUST_CHECK struct error *perf_add_attribute(struct perf *perf, struct bytes attribute,
 					    struct bytes ids);
+/* After the last attribute. */
+void perf_line_up_ids(struct perf *perf);
 const char *perf_attribute_name(struct perf *perf, const struct attribute *attribute);
 
 /* header.c */

@@ -6,6 +6,9 @@
 /* For loops that are compiled once for each byte order. */
 #define SPECIALIZED static inline __attribute__((always_inline))
 
+/* Each record's place depends on the one before, so a cache miss would stall the whole walk. */
+#define PREFETCH_DISTANCE 512
+
 /* When and where a record was made. What perf made up itself has the time 0. */
 struct stamp {
 	int64_t time;
@@ -22,8 +25,11 @@ SPECIALIZED const struct attribute *sample_attribute(const struct perf *perf, co
 	if (perf->sample_id) {
 		if (unlikely(size < perf->sample_id + 8U))
 			return NULL;
-		attribute =
-			map_get(&perf->attributes_by_id, load64(record + perf->sample_id, swapped));
+		uint64_t id = load64(record + perf->sample_id, swapped);
+
+		attribute = likely(id - perf->first_id < perf->attributes_in_row.count)
+				    ? perf->attributes_in_row.items[id - perf->first_id]
+				    : map_get(&perf->attributes_by_id, id);
 	}
 	return likely(attribute && size >= attribute->sample.size) ? attribute : NULL;
 }

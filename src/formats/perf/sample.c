@@ -391,6 +391,9 @@ void perf_add_sample_classes(struct perf *perf)
 		attribute->class = add_class(perf, attribute, false);
 		if (perf->has_guest_samples && attribute->type != PERF_TYPE_TRACEPOINT)
 			attribute->guest_class = add_class(perf, attribute, true);
+		attribute->class_index = attribute->class->index;
+		attribute->is_plain = attribute->shape == SHAPE_RAW && attribute->sample.pid &&
+				      !attribute->guest_class;
 	}
 }
 

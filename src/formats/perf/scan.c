@@ -188,6 +188,10 @@ SPECIALIZED uint64_t scan_samples(struct scan *scan, struct run *shared, struct 
 	uint64_t offset = bytes.file_offset, stop = scan->end;
 	struct run run = *shared;
 	bool of_guest = false;
+	/* The CPU seldom changes, and a store whose place depends on it would stall the next loads.
+	 */
+	int64_t *cpu_last = NULL;
+	int32_t cpu = NO_ID;
 
 	while (offset < stop && end - at >= RECORD_HEADER_SIZE &&
 	       record_type(at, swapped) == PERF_RECORD_SAMPLE) {
@@ -200,8 +204,14 @@ SPECIALIZED uint64_t scan_samples(struct scan *scan, struct run *shared, struct 
 		int64_t time = sample_time(attribute, at, swapped);
 
 		add_event(scan, &run, offset, size, time, attribute->kind);
-		*cpu_time(&scan->last_by_cpu, sample_cpu(attribute, at, swapped)) = time;
+		if (unlikely(!cpu_last || sample_cpu(attribute, at, swapped) != cpu)) {
+			cpu = sample_cpu(attribute, at, swapped);
+			cpu_last = cpu_time(&scan->last_by_cpu, cpu);
+		}
+		*cpu_last = time;
 		of_guest |= record_is_of_guest(at, swapped);
+		__builtin_prefetch(at + PREFETCH_DISTANCE);
+		__builtin_prefetch(at + PREFETCH_DISTANCE + CACHE_LINE_SIZE);
 		at += size;
 		offset += size;
 	}
