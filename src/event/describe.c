@@ -10,7 +10,8 @@ static bool describe_address(uint64_t address, const struct event *event, struct
 {
 	struct symbol symbol;
 
-	if (!symbols_find(event->class->source->symbols, event->pid, address, &symbol) ||
+	if (!symbols_find_at(event->class->source->symbols, event->pid, event->time, address,
+			     &symbol) ||
 	    !symbol.name)
 		return false;
 	buffer_add_text(out, symbol.name);

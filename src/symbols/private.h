@@ -65,6 +65,7 @@ struct symbols {
 	void (*add_deferred)(void *context);
 	void *deferred_context;
 
+	struct symbol_clock clock; /* Zeroed if there is no timeline. */
 	string_list search_paths;
 	VECTOR(struct candidate) candidates;
 	bool has_candidates;

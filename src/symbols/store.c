@@ -34,7 +34,7 @@ static void put_string(struct buffer *out, const char *text)
 	buffer_add_char(out, '\0');
 }
 
-static void put_change(struct buffer *out, const struct change *change)
+static void put_change(struct buffer *out, const struct change *change, struct symbol_clock clock)
 {
 	static const char tags[] = {
 		[CHANGE_MAP] = TAG_MAP, [CHANGE_FORK] = TAG_FORK, [CHANGE_EXEC] = TAG_EXEC
@@ -42,7 +42,9 @@ static void put_change(struct buffer *out, const struct change *change)
 	const struct object *object = change->object;
 
 	buffer_add_char(out, tags[change->kind]);
-	put_word(out, change->time);
+	put_word(out, clock.from_own && change->time != INT64_MIN
+			      ? clock.from_own(clock.context, change->time)
+			      : change->time);
 	put_word(out, change->pid);
 	if (change->kind == CHANGE_FORK)
 		put_word(out, change->parent);
@@ -74,7 +76,7 @@ static void put_symbols(struct buffer *out, const struct symbols *symbols)
 		put_string(out, (*entry)->text);
 	}
 	vector_for_each(change, &symbols->changes)
-		put_change(out, change);
+		put_change(out, change, symbols->clock);
 	buffer_add_char(out, TAG_END);
 }
 

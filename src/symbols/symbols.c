@@ -112,6 +112,11 @@ void symbols_defer(struct symbols *symbols, void (*add)(void *context), void *co
 	symbols->deferred_context = context;
 }
 
+void symbols_set_clock(struct symbols *symbols, struct symbol_clock clock)
+{
+	symbols->clock = clock;
+}
+
 static int compare_changes(const void *left, const void *right)
 {
 	const struct change *a = left, *b = right;
@@ -217,6 +222,8 @@ bool symbols_find_at(struct symbols *symbols, int32_t pid, int64_t time, uint64_
 	if (!symbols)
 		return false;
 	symbols_get_ready(symbols);
+	if (symbols->clock.to_own && symbols->changes.count && time != INT64_MAX)
+		time = symbols->clock.to_own(symbols->clock.context, time);
 	const struct change *map = address >> 63 ? NULL : find_map(symbols, pid, time, address);
 
 	map = map ?: find_map(symbols, KERNEL_PID, time, address);

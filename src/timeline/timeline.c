@@ -1,6 +1,17 @@
 #include "timeline/timeline.h"
 
 #include "base/suggest.h"
+#include "symbols/symbols.h"
+
+static int64_t to_own_time(const void *track, int64_t time)
+{
+	return track_from_timeline(track, time);
+}
+
+static int64_t from_own_time(const void *track, int64_t own_time)
+{
+	return track_to_timeline(track, own_time);
+}
 
 struct timeline *timeline_create(source_list *sources, struct pool *pool)
 {
@@ -18,6 +29,10 @@ struct timeline *timeline_create(source_list *sources, struct pool *pool)
 			track_set_rate(track, (*source)->clock.hz);
 	}
 	vector_for_each(track, &timeline->tracks) {
+		if (track->source->symbols)
+			symbols_set_clock(
+				track->source->symbols,
+				(struct symbol_clock){ to_own_time, from_own_time, track });
 		track->first_slot = timeline->slots.count;
 		vector_for_each(class, &track->source->classes) {
 			(*class)->slot = timeline->slots.count;
