@@ -1,0 +1,281 @@
+/* Finds the traces in a folder, and makes a source of those of each machine. */
+#include "formats/ctf/ctf.h"
+
+#include <fts.h>
+#include <sys/stat.h>
+
+#include "formats/ctf/describe.h"
+
+enum {
+	/* Seek points are no closer than the first, and a source has no more than the second. */
+	LEAST_SPACING = 32 << 10,
+	MOST_SEEK_POINTS = 1 << 15,
+};
+
+struct search {
+	VECTOR(struct ctf_trace *) traces;
+	struct string_map by_identity; /* To the trace. */
+	VECTOR(struct error *) failures;
+};
+
+static bool has_metadata(const char *folder)
+{
+	AUTO_FREE char *path = xasprintf("%s/metadata", folder);
+	struct stat status;
+
+	return !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+	return strverscmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* Adds up to @limit folders that hold a trace. */
+static void find_folders(const char *top, size_t limit, string_list *folders)
+{
+	FTS *tree = fts_open((char *[]){ (char *)top, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name);
+
+	for (FTSENT *entry; tree && folders->count < limit && (entry = fts_read(tree));) {
+		if (entry->fts_info != FTS_D || !has_metadata(entry->fts_path))
+			continue;
+		size_t length = entry->fts_pathlen;
+
+		while (length > 1 && entry->fts_path[length - 1] == '/')
+			length--;
+		vector_push(folders, xasprintf("%.*s", (int)length, entry->fts_path));
+		fts_set(tree, entry, FTS_SKIP);
+	}
+	if (tree)
+		fts_close(tree);
+}
+
+static void free_folders(string_list *folders)
+{
+	vector_for_each(folder, folders)
+		free((char *)*folder);
+	vector_free(folders);
+}
+
+static bool ctf_recognize(const struct input *input)
+{
+	CLEANUP(free_folders) string_list folders = { 0 };
+
+	if (!input->file)
+		find_folders(input->path, 1, &folders);
+	return folders.count;
+}
+
+static struct error *load_trace(const char *folder, struct file_pool *files,
+				struct ctf_trace **trace)
+{
+	AUTO_FREE char *path = xasprintf("%s/metadata", folder);
+	AUTO_FILE *file = NULL;
+
+	TRY(file_open(files, path, &file));
+	*trace = xcalloc(1, sizeof(**trace));
+	vector_push(&(*trace)->folders, xstrdup(folder));
+	struct error *error = ctf_metadata_load(&(*trace)->metadata, file);
+
+	if (error) {
+		ctf_trace_destroy(*trace);
+		*trace = NULL;
+	}
+	return error;
+}
+
+/* Metadata only grows during a session, so the longest serves for every chunk of a trace. */
+static void absorb(struct ctf_trace *trace, struct ctf_trace *chunk)
+{
+	vector_push(&trace->folders, xstrdup(chunk->folders.items[0]));
+	if (chunk->metadata.size > trace->metadata.size) {
+		struct ctf_metadata shorter = trace->metadata;
+
+		trace->metadata = chunk->metadata;
+		chunk->metadata = shorter;
+	}
+	ctf_trace_destroy(chunk);
+}
+
+static void add_folder(struct search *search, const char *folder, struct file_pool *files)
+{
+	struct ctf_trace *trace = NULL;
+	struct error *error = load_trace(folder, files, &trace);
+
+	if (error) {
+		vector_push(&search->failures, error);
+		return;
+	}
+	const char *identity = trace->metadata.identity;
+	struct string_entry *entry =
+		identity ? string_map_add(&search->by_identity, identity, strlen(identity)) : NULL;
+
+	if (entry && entry->value) {
+		absorb(entry->value, trace);
+		return;
+	}
+	if (entry)
+		entry->value = trace;
+	vector_push(&search->traces, trace);
+}
+
+static void release(struct source *base)
+{
+	struct ctf_source *source = container_of(base, struct ctf_source, source);
+
+	vector_for_each(stream, &source->streams)
+		ctf_stream_free(stream);
+	vector_for_each(trace, &source->traces)
+		ctf_trace_destroy(*trace);
+	vector_free(&source->streams);
+	vector_free(&source->traces);
+}
+
+static struct ctf_source *create_source(const char *path)
+{
+	struct ctf_source *source = source_create(sizeof(*source), "ctf", path);
+
+	source->source.open_cursor = ctf_open_cursor;
+	source->source.release = release;
+	return source;
+}
+
+/* The source owns @trace, whatever happens. */
+static struct error *compile(struct ctf_source *source, struct ctf_trace *trace)
+{
+	size_t class_count = source->source.classes.count;
+	struct error *error = ctf_trace_compile(trace, &source->source);
+
+	if (error) {
+		source->source.classes.count = class_count;
+		ctf_trace_destroy(trace);
+	} else {
+		vector_push(&source->traces, trace);
+	}
+	return error;
+}
+
+static struct error *open_streams(struct ctf_source *source, const char *subfolder,
+				  struct file_pool *files)
+{
+	uint64_t size = 0;
+
+	vector_for_each(trace, &source->traces)
+		TRY(ctf_add_streams(source, *trace, subfolder, files));
+	vector_for_each(stream, &source->streams)
+		vector_for_each(file, &stream->files)
+			size += (*file)->size;
+	vector_for_each(stream, &source->streams)
+		ctf_index_stream(stream, max(size / MOST_SEEK_POINTS, (uint64_t)LEAST_SPACING),
+				 files);
+	source->source.stream_count = source->streams.count;
+	ctf_describe(source);
+	return NULL;
+}
+
+/* The order in which babeltrace2 breaks ties. */
+static int by_identity(const void *left, const void *right)
+{
+	const struct ctf_trace *a = *(struct ctf_trace *const *)left;
+	const struct ctf_trace *b = *(struct ctf_trace *const *)right;
+
+	return strcmp(a->metadata.identity ?: "", b->metadata.identity ?: "")
+		       ?: strcmp(a->folders.items[0], b->folders.items[0]);
+}
+
+/* Takes the traces of one machine, the one of trace number @first, out of the search. */
+static struct ctf_source *gather_machine(struct search *search, size_t first, const char *path)
+{
+	struct ctf_source *source = create_source(path);
+
+	for (size_t i = first; i < search->traces.count; i++) {
+		struct ctf_trace *trace = search->traces.items[i];
+
+		if (!trace ||
+		    (source->traces.count &&
+		     !ctf_same_machine(&source->traces.items[0]->metadata, &trace->metadata)))
+			continue;
+		struct error *error = compile(source, trace);
+
+		search->traces.items[i] = NULL;
+		if (error)
+			vector_push(&search->failures, error);
+	}
+	if (source->traces.count)
+		return source;
+	source_destroy(&source->source);
+	return NULL;
+}
+
+static struct error *open_machines(struct search *search, const struct input *input,
+				   source_list *sources)
+{
+	vector_sort(&search->traces, by_identity);
+	for (size_t i = 0; i < search->traces.count; i++) {
+		struct ctf_source *source =
+			search->traces.items[i] ? gather_machine(search, i, input->path) : NULL;
+
+		if (source) {
+			vector_push(sources, &source->source);
+			TRY(open_streams(source, NULL, input->options->files));
+		}
+	}
+	return NULL;
+}
+
+static struct error *ctf_open(struct input *input, source_list *sources)
+{
+	CLEANUP(free_folders) string_list folders = { 0 };
+	size_t first = sources->count;
+	struct search search = { 0 };
+
+	find_folders(input->path, CTF_MAX_STREAMS + 1, &folders);
+	if (folders.count > CTF_MAX_STREAMS)
+		return error_new("%s: there are more traces than the limit of %d", input->path,
+				 CTF_MAX_STREAMS);
+	vector_for_each(folder, &folders)
+		add_folder(&search, *folder, input->options->files);
+	struct error *error = open_machines(&search, input, sources);
+
+	/* A trace that cannot be opened is damage if another can be. */
+	vector_for_each(failure, &search.failures) {
+		if (sources->count > first)
+			source_note_damage(sources->items[first], *failure);
+		else if (error)
+			error_free(*failure);
+		else
+			error = *failure;
+	}
+	vector_for_each(trace, &search.traces)
+		ctf_trace_destroy(*trace);
+	vector_free(&search.traces);
+	vector_free(&search.failures);
+	string_map_free(&search.by_identity);
+	if (!error && sources->count == first)
+		return error_new("%s: the folder holds no CTF trace", input->path);
+	return error;
+}
+
+const struct format ctf_format = { ctf_recognize, ctf_open };
+
+struct error *ctf_open_trace(const char *folder, const char *subfolder,
+			     const struct open_options *options, struct source **opened)
+{
+	struct ctf_trace *trace = NULL;
+
+	TRY(load_trace(folder, options->files, &trace));
+	struct ctf_source *source = create_source(folder);
+	struct error *error =
+		compile(source, trace) ?: open_streams(source, subfolder, options->files);
+
+	if (error)
+		source_destroy(&source->source);
+	else
+		*opened = &source->source;
+	return error;
+}
+
+const char *ctf_stream_file(const struct source *source, uint32_t stream)
+{
+	return container_of(source, struct ctf_source, source)->streams.items[stream].name;
+}

@@ -1,0 +1,373 @@
+/* Walks a stream's files and packets, in chunks, and marks what is lost or unreadable. */
+#include <inttypes.h>
+
+#include "formats/ctf/events.h"
+#include "formats/ctf/stream.h"
+
+struct ctf_cursor {
+	struct cursor cursor;
+	const struct source *source;
+	const struct ctf_stream *stream;
+	struct ctf_packet_reader packets;
+	struct ctf_event_reader events;
+
+	uint32_t file;
+	uint64_t next_packet;
+	uint64_t read_up_to; /* If the next packet is not where it should be, search from here. */
+	bool at_file_start, in_packet;
+	struct ctf_packet packet;
+	struct ctf_packet_marks previous; /* Has no roles if nothing is known of it. */
+	bool is_first;			  /* No packet of the stream comes before the next. */
+	bool stepped_back;		  /* In this packet, which is reported once. */
+	int64_t latest;			  /* The time of the last event or gap; or TIME_MIN. */
+	size_t read_size;		  /* What the last batch had room for; or 0. */
+};
+
+static const struct file *current_file(const struct ctf_cursor *cursor)
+{
+	return cursor->stream->files.items[cursor->file];
+}
+
+static int64_t time_of(const struct ctf_cursor *cursor, uint64_t value)
+{
+	return ctf_clock_time(&cursor->stream->class->clock, value);
+}
+
+/* The time up to which the stream has been accounted for. */
+static int64_t now(const struct ctf_cursor *cursor)
+{
+	return cursor->latest == TIME_MIN ? cursor->stream->first_time : cursor->latest;
+}
+
+#define add_damage(cursor, batch, end, offset, ...)                                                \
+	batch_add_damage(batch, (cursor)->source, (cursor)->events.cpu, now(cursor), end,          \
+			 current_file(cursor)->path, offset, __VA_ARGS__)
+
+static void add_loss(struct ctf_cursor *cursor, struct batch *batch, uint64_t begin, struct gap gap)
+{
+	/* Old LTTng has events after the end of their packet. */
+	cursor->latest =
+		max(cursor->latest, time_of(cursor, min(begin, cursor->packet.marks.begin)));
+	batch_add_loss(batch, cursor->source, cursor->events.cpu, cursor->latest, gap);
+}
+
+/* How far a counter has gone up. One that went down has not wrapped, but begun again. */
+static uint64_t increase(const struct ctf_cursor *cursor, enum ctf_role role, uint64_t before)
+{
+	const struct ctf_framing *framing = &cursor->packet.framing;
+
+	if (!(framing->roles & cursor->previous.roles & CTF_ROLE(role)))
+		return 0;
+	uint64_t difference = (framing->values[role] - before) & ctf_mask(framing->bits[role]);
+
+	return framing->bits[role] >= 32 && framing->values[role] < before &&
+			       difference > ctf_mask(framing->bits[role] - 1)
+		       ? 0
+		       : difference;
+}
+
+static void add_losses(struct ctf_cursor *cursor, struct batch *batch)
+{
+	const struct ctf_packet_marks *marks = &cursor->packet.marks, *previous = &cursor->previous;
+	uint64_t packets = increase(cursor, CTF_SEQUENCE, previous->sequence);
+	uint64_t events = increase(cursor, CTF_DISCARDED, previous->discarded);
+	int64_t begin = time_of(cursor, marks->begin), end = time_of(cursor, marks->end);
+
+	if (packets > 1)
+		add_loss(cursor, batch, previous->end,
+			 (struct gap){ .end = begin, .packets = packets - 1 });
+	if (events)
+		add_loss(cursor, batch, previous->end,
+			 (struct gap){ .end = end, .events = events });
+	/* The count runs from the start of the session, which may be long before this packet. */
+	if (cursor->is_first && marks->discarded)
+		add_loss(cursor, batch, marks->begin, (struct gap){ .end = end });
+}
+
+static void enter_packet(struct ctf_cursor *cursor, struct batch *batch)
+{
+	const struct ctf_packet *packet = &cursor->packet;
+	struct ctf_decoder *decoder = &cursor->events.decoder;
+	uint64_t cpu = packet->framing.values[CTF_CPU];
+
+	cursor->events.cpu =
+		ctf_has(&packet->framing, CTF_CPU) && cpu <= INT32_MAX ? (int32_t)cpu : NO_ID;
+	add_losses(cursor, batch);
+	cursor->previous = packet->marks;
+	cursor->in_packet = true;
+	cursor->is_first = cursor->at_file_start = cursor->stepped_back = false;
+	decoder->position = packet->events_start;
+	decoder->clock = packet->marks.begin;
+	decoder->was_big_endian = packet->ends_big_endian;
+}
+
+/* Goes on at the next packet that can be found, or else at the next file. */
+static void resume(struct ctf_cursor *cursor, struct batch *batch, uint64_t offset,
+		   const char *problem)
+{
+	const struct file *file = current_file(cursor);
+	AUTO_FREE char *cause = xstrdup(problem);
+	int64_t end = time_of(cursor, cursor->previous.end);
+	bool found = ctf_find_packet(&cursor->packets, file, cursor->read_up_to,
+				     cursor->events.decoder.clock, &cursor->packet);
+
+	cursor->next_packet = found ? cursor->packet.offset : file->size;
+	/* What is missing is reported here, and is not the tracer's loss. */
+	cursor->previous.roles &= ~CTF_ROLE(CTF_SEQUENCE);
+	if (found)
+		add_damage(cursor, batch, time_of(cursor, cursor->packet.marks.begin), offset,
+			   "%s; reading goes on at offset %" PRIu64, cause, cursor->next_packet);
+	else
+		add_damage(cursor, batch, end, offset, "%s", cause);
+}
+
+/* Returns false at the end of the stream. It may also return outside a packet, after damage. */
+static bool find_next_packet(struct ctf_cursor *cursor, struct batch *batch)
+{
+	struct ctf_packet *packet = &cursor->packet;
+
+	for (;;) {
+		if (cursor->next_packet >= current_file(cursor)->size) {
+			if (cursor->file + 1 == cursor->stream->files.count)
+				return false;
+			cursor->file++;
+			cursor->next_packet = cursor->read_up_to = 0;
+			cursor->at_file_start = true;
+		}
+		if (!ctf_read_packet(&cursor->packets, current_file(cursor), cursor->next_packet,
+				     cursor->events.decoder.clock, packet)) {
+			resume(cursor, batch, cursor->next_packet, cursor->packets.problem);
+			return true;
+		}
+		cursor->next_packet += packet->size;
+		cursor->read_up_to = packet->offset + (packet->events_start + 7) / 8;
+		if (!cursor->at_file_start || !ctf_is_repeat(&packet->marks, &cursor->previous)) {
+			enter_packet(cursor, batch);
+			return true;
+		}
+	}
+}
+
+static bool is_cut(const struct ctf_cursor *cursor)
+{
+	return cursor->next_packet > current_file(cursor)->size;
+}
+
+static uint64_t event_offset(const struct ctf_cursor *cursor)
+{
+	return cursor->packet.offset + cursor->events.decoder.position / 8;
+}
+
+/* Either the file is cut, or the packet's size is wrong and there are more packets. */
+static void leave_packet(struct ctf_cursor *cursor, struct batch *batch)
+{
+	cursor->in_packet = false;
+	cursor->read_up_to = max(cursor->read_up_to, event_offset(cursor));
+	if (!is_cut(cursor))
+		return;
+	AUTO_FREE char *problem = xasprintf(
+		"the file ends at %" PRIu64 ", in the packet of %" PRIu64 " bytes at %" PRIu64,
+		current_file(cursor)->size, cursor->packet.size, cursor->packet.offset);
+
+	resume(cursor, batch, event_offset(cursor), problem);
+}
+
+/* Events have no length, so nothing after a bad one can be found before the next packet. */
+static void abandon_packet(struct ctf_cursor *cursor, struct batch *batch, const char *problem)
+{
+	add_damage(cursor, batch, time_of(cursor, cursor->packet.marks.end), event_offset(cursor),
+		   "an event is unreadable: %s; the rest of its packet is left out", problem);
+	leave_packet(cursor, batch);
+}
+
+static void note_step_back(struct ctf_cursor *cursor, struct batch *batch)
+{
+	struct ctf_event_reader *events = &cursor->events;
+	bool looks_wrapped = events->floor >> 31 == 1 && !(events->clock >> 31);
+
+	if (!cursor->stepped_back)
+		add_damage(
+			cursor, batch, now(cursor), event_offset(cursor),
+			"time steps back by %" PRIu64 " ns%s; the events keep their recorded times",
+			(uint64_t)time_of(cursor, events->floor) - time_of(cursor, events->clock),
+			looks_wrapped ? ", as if a 32-bit counter wrapped" : "");
+	cursor->stepped_back = true;
+	events->floor = events->clock;
+}
+
+static bool packet_is_done(const struct ctf_cursor *cursor)
+{
+	const struct ctf_packet *packet = &cursor->packet;
+	uint64_t position = cursor->events.decoder.position;
+
+	/* Only a content size can tell the last few bits from padding. */
+	if (!ctf_has(&packet->framing, CTF_CONTENT_SIZE))
+		position = ctf_align(position, 8);
+	return position >= packet->events_end;
+}
+
+/* Points the decoder at up to @size bytes of the packet, and the rest of the batch's block. */
+static size_t load_chunk(struct ctf_cursor *cursor, struct batch *batch, size_t size, size_t room)
+{
+	struct ctf_decoder *decoder = &cursor->events.decoder;
+	const struct ctf_packet *packet = &cursor->packet;
+
+	decoder->data_offset = decoder->position / 8;
+	size = min(size, (packet->events_end + 7) / 8 - decoder->data_offset);
+	uint8_t *data = batch_reserve(batch, size + room);
+
+	size = file_read(current_file(cursor), event_offset(cursor), data, size);
+	decoder->data = batch_alloc(batch, size);
+	decoder->end = min(packet->events_end, 8 * (decoder->data_offset + size));
+	decoder->out = batch->free_at;
+	decoder->out_end = batch->free_end;
+	return size;
+}
+
+static enum ctf_status read_chunk(struct ctf_cursor *cursor, struct batch *batch)
+{
+	struct ctf_event_reader *events = &cursor->events;
+	uint32_t first = batch->count;
+	uint64_t start = events->decoder.position;
+	enum ctf_status status = ctf_read_events(events, batch);
+
+	batch->free_at = events->decoder.out;
+	if (events->decoder.position == start)
+		return status;
+	/* Old barectf has events before the start of their packet, and so before its gaps. */
+	for (uint32_t i = 0; i < first && first < batch->count; i++)
+		batch->events[i].time = min(batch->events[i].time, batch->events[first].time);
+	batch->watermark = cursor->latest = time_of(cursor, events->floor);
+	return status;
+}
+
+/* Reads at least one event, in a chunk as large as that takes; or says why it cannot. */
+static enum ctf_status read_some(struct ctf_cursor *cursor, struct batch *batch)
+{
+	const struct ctf_decoder *decoder = &cursor->events.decoder;
+	size_t size = min(cursor->read_size ?: SIZE_MAX, batch->chunk_size), room = 0;
+	uint64_t start = decoder->position;
+
+	for (;;) {
+		size_t got = load_chunk(cursor, batch, size, room);
+		enum ctf_status status = read_chunk(cursor, batch);
+		size_t used = (decoder->position - start) / 8;
+
+		/* Do not read, time after time, more than a batch can take. */
+		if (status == CTF_NO_ROOM || batch_is_full(batch))
+			cursor->read_size = max(used, batch->chunk_size / 16);
+		else if (cursor->read_size && got == size)
+			cursor->read_size = min(size + size / 8, batch->chunk_size);
+		if (status != CTF_SHORT && status != CTF_NO_ROOM)
+			return got || status ? status : CTF_SHORT;
+		if (decoder->position != start)
+			return CTF_DONE;
+		if (status == CTF_SHORT && got < size)
+			return CTF_SHORT;
+		if ((status == CTF_SHORT ? size : room) >= CTF_MAX_EVENT_SIZE)
+			return CTF_NO_ROOM;
+		batch->free_at = (uint8_t *)decoder->data;
+		if (status == CTF_SHORT)
+			size = min(4 * size, (size_t)CTF_MAX_EVENT_SIZE);
+		else
+			room = min(4 * max(room, batch->chunk_size), (size_t)CTF_MAX_EVENT_SIZE);
+	}
+}
+
+static void read_packet_events(struct ctf_cursor *cursor, struct batch *batch)
+{
+	const struct view *context = &cursor->packet.context;
+	AUTO_FREE char *problem = NULL;
+
+	batch->context = *context;
+	batch->context.data =
+		memcpy(batch_alloc(batch, context->size), context->data, context->size);
+	enum ctf_status status = packet_is_done(cursor) ? CTF_DONE : read_some(cursor, batch);
+	bool input_is_whole = cursor->events.decoder.end == cursor->packet.events_end;
+
+	if (packet_is_done(cursor) || (status == CTF_SHORT && is_cut(cursor) && !input_is_whole))
+		leave_packet(cursor, batch);
+	else if (status == CTF_EARLY)
+		note_step_back(cursor, batch);
+	else if (status == CTF_SHORT)
+		problem = xstrdup(input_is_whole ? "it runs past the packet's content"
+						 : "the file cannot be read");
+	else if (status == CTF_NO_ROOM)
+		problem = xasprintf("it is past the limit of %d MB", CTF_MAX_EVENT_SIZE >> 20);
+	else if (status == CTF_UNKNOWN_ID)
+		problem = xasprintf("its id %" PRIu64 " is not declared", cursor->events.id);
+	else if (status == CTF_INVALID)
+		problem = xstrdup(cursor->events.decoder.problem);
+	if (problem)
+		abandon_packet(cursor, batch, problem);
+}
+
+static bool cursor_read(struct cursor *base, struct batch *batch)
+{
+	struct ctf_cursor *cursor = container_of(base, struct ctf_cursor, cursor);
+
+	if (!cursor->in_packet && !find_next_packet(cursor, batch))
+		return false;
+	if (cursor->in_packet)
+		read_packet_events(cursor, batch);
+	return true;
+}
+
+static void cursor_close(struct cursor *base)
+{
+	struct ctf_cursor *cursor = container_of(base, struct ctf_cursor, cursor);
+
+	ctf_packet_reader_free(&cursor->packets);
+	free(cursor);
+}
+
+static bool start_at(struct ctf_cursor *cursor, const struct ctf_seek_point *point)
+{
+	if (!ctf_read_packet(&cursor->packets, cursor->stream->files.items[point->file],
+			     point->offset, 0, &cursor->packet) ||
+	    cursor->packet.marks.begin != point->begin)
+		return false;
+	cursor->file = point->file;
+	cursor->next_packet = cursor->read_up_to = point->offset;
+	cursor->previous = point->previous;
+	cursor->is_first = false;
+	cursor->cursor.start = time_of(cursor, point->begin);
+	return true;
+}
+
+static void seek(struct ctf_cursor *cursor, int64_t begin)
+{
+	const struct ctf_seek_point *points = cursor->stream->points.items;
+	size_t earlier = 0;
+
+	for (size_t end = cursor->stream->points.count; earlier < end;) {
+		size_t middle = earlier + (end - earlier) / 2;
+
+		if (time_of(cursor, points[middle].begin) < begin)
+			earlier = middle + 1;
+		else
+			end = middle;
+	}
+	while (earlier && !start_at(cursor, &points[earlier - 1]))
+		earlier--;
+}
+
+struct cursor *ctf_open_cursor(const struct source *source, const struct cursor_request *request)
+{
+	const struct ctf_stream *stream =
+		&container_of(source, struct ctf_source, source)->streams.items[request->stream];
+	struct ctf_cursor *cursor = xmalloc(sizeof(*cursor));
+
+	*cursor = (struct ctf_cursor){
+		.cursor = { cursor_read, cursor_close, TIME_MIN },
+		.source = source,
+		.stream = stream,
+		.events = { .class = stream->class, .wanted = request->wanted, .cpu = NO_ID },
+		.is_first = true,
+		.latest = TIME_MIN,
+	};
+	ctf_packet_reader_init(&cursor->packets, stream->trace, stream->class);
+	cursor->events.decoder.slots = cursor->packets.slots;
+	seek(cursor, request->begin);
+	return &cursor->cursor;
+}

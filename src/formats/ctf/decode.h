@@ -1,0 +1,52 @@
+/* Runs plans. */
+#pragma once
+
+#include "formats/ctf/plan.h"
+
+enum ctf_status {
+	CTF_DONE,
+	CTF_SHORT,   /* Of input. */
+	CTF_NO_ROOM, /* For output. */
+	CTF_INVALID, /* See ctf_decoder.problem. */
+	/* Only of events. */
+	CTF_UNKNOWN_ID,
+	CTF_EARLY,
+};
+
+/* The values of the fields with roles. */
+struct ctf_framing {
+	uint32_t roles; /* Those that have been met. */
+	uint8_t bits[CTF_ROLE_COUNT];
+	uint64_t values[CTF_ROLE_COUNT];
+	uint8_t uuid[CTF_UUID_SIZE];
+};
+
+struct ctf_decoder {
+	/* The input. Positions are bits from the packet's start; BATCH_SLACK follows @end. */
+	const uint8_t *data;
+	uint64_t data_offset; /* Of data[0] in the packet, in bytes. */
+	uint64_t position, end;
+	bool was_big_endian;
+
+	uint8_t *out, *out_end; /* The free part of the output. */
+	uint32_t empty_elements;
+	uint64_t *slots;
+	uint64_t clock;
+	struct ctf_framing framing;
+	const char *problem;
+};
+
+/* Adds a frame, and what it points to, to the output. */
+enum ctf_status ctf_decode(struct ctf_decoder *decoder, const struct ctf_plan *plan,
+			   struct view *view);
+
+/* A timestamp has the clock's low bits. If they went down, they wrapped once. */
+static inline uint64_t ctf_advance_clock(uint64_t clock, uint64_t low_bits, uint64_t mask)
+{
+	return clock + ((low_bits - clock) & mask);
+}
+
+static inline bool ctf_has(const struct ctf_framing *framing, enum ctf_role role)
+{
+	return framing->roles & CTF_ROLE(role);
+}

@@ -1,0 +1,9 @@
+/* What the metadata says of the machine, the tracer and the clock. */
+#pragma once
+
+#include "formats/ctf/stream.h"
+
+/* Whether one boot of one machine recorded both, as far as they tell. */
+bool ctf_same_machine(const struct ctf_metadata *a, const struct ctf_metadata *b);
+/* Once all the source's traces and streams are there. */
+void ctf_describe(struct ctf_source *source);

@@ -1,0 +1,22 @@
+/* The inner loop: from a chunk of one packet to events. */
+#pragma once
+
+#include "formats/ctf/decode.h"
+#include "formats/ctf/trace.h"
+
+struct ctf_event_reader {
+	struct ctf_decoder decoder;
+	const struct ctf_stream_class *class;
+	const bool *wanted;
+	int32_t cpu;
+	/* The clock at the last event. One that is earlier stops the reading, with CTF_EARLY. */
+	uint64_t floor;
+	/* Of the event at which the reading stopped. */
+	uint64_t id, clock;
+};
+
+/*
+ * Reads from decoder.position up to decoder.end, or until the batch is full or an event cannot be
+ * read. The decoder is then at the start of that event.
+ */
+enum ctf_status ctf_read_events(struct ctf_event_reader *reader, struct batch *batch);

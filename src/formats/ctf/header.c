@@ -1,0 +1,108 @@
+#include "formats/ctf/header.h"
+
+enum {
+	LONGEST_HEADER = 8 * 1024
+};
+
+struct walk {
+	struct ctf_quick_header header;
+	uint64_t position; /* From the start of the head, or of the rest. */
+	uint32_t alignment;
+	const struct ctf_type *id;
+	bool is_split;
+	enum ctf_order order;
+};
+
+static bool walk_type(struct walk *walk, const struct ctf_type *type);
+
+static bool align(struct walk *walk, uint32_t alignment)
+{
+	if (alignment > walk->alignment) {
+		if (walk->is_split || walk->header.timestamp.mask)
+			return false;
+		walk->is_split = true;
+		walk->header.head_bits = walk->position;
+		walk->header.rest_alignment = walk->alignment = alignment;
+		walk->position = 0;
+	}
+	walk->position = ctf_align(walk->position, alignment);
+	return true;
+}
+
+static bool place(const struct walk *walk, const struct ctf_type *type,
+		  struct ctf_quick_field *field)
+{
+	bool big_endian = type->order == CTF_BIG_ENDIAN;
+	unsigned skip = walk->position % 8;
+
+	if (field->mask || type->reversed || skip + type->bits > 64)
+		return false;
+	*field = (struct ctf_quick_field){ ctf_mask(type->bits), walk->position / 8,
+					   big_endian ? 64 - skip - type->bits : skip,
+					   big_endian != HOST_IS_BIG_ENDIAN };
+	return true;
+}
+
+static bool walk_integer(struct walk *walk, const struct ctf_type *type)
+{
+	if (walk->position % 8 && type->order != walk->order)
+		return false;
+	if (type->roles & CTF_ROLE(CTF_EVENT_ID)) {
+		if (walk->is_split || type->is_signed || !place(walk, type, &walk->header.id))
+			return false;
+		walk->id = type;
+	} else if (type->stores) {
+		return false;
+	}
+	if (type->roles & CTF_ROLE(CTF_TIMESTAMP) && !place(walk, type, &walk->header.timestamp))
+		return false;
+	walk->order = type->order;
+	walk->position += type->bits;
+	return walk->position < LONGEST_HEADER;
+}
+
+/* Follows the member that the low ids choose. */
+static bool walk_variant(struct walk *walk, const struct ctf_type *type)
+{
+	const struct ctf_choice *choice = type->choices;
+
+	if (!walk->id || !walk->id->stores || walk->id->stores->slot != type->slot)
+		return false;
+	while (choice < type->choices + type->choice_count && choice->low)
+		choice++;
+	if (choice == type->choices + type->choice_count)
+		return false;
+	if (choice->high < walk->header.id_limit)
+		walk->header.id_limit = choice->high + 1;
+	return walk_type(walk, type->members[choice->member].type);
+}
+
+static bool walk_type(struct walk *walk, const struct ctf_type *type)
+{
+	if (!align(walk, type->alignment))
+		return false;
+	if (type->kind == CTF_INTEGER)
+		return walk_integer(walk, type);
+	if (type->kind == CTF_VARIANT)
+		return walk_variant(walk, type);
+	if (type->kind != CTF_STRUCT)
+		return false;
+	for (uint32_t i = 0; i < type->member_count; i++)
+		if (!walk_type(walk, type->members[i].type))
+			return false;
+	return true;
+}
+
+struct ctf_quick_header ctf_quick_header(const struct ctf_type *type)
+{
+	uint32_t alignment = type ? type->alignment : 1;
+	struct walk walk = {
+		.header = { .id_limit = UINT64_MAX, .alignment = alignment, .rest_alignment = 1 },
+		.alignment = max(alignment, 8u),
+	};
+
+	if ((type && !walk_type(&walk, type)) || walk.position % 8)
+		return (struct ctf_quick_header){ .alignment = 1, .rest_alignment = 1 };
+	walk.header.rest_bits = walk.position;
+	return walk.header;
+}

@@ -1,0 +1,34 @@
+/*
+ * The short cut through event headers. It takes any header whose id and timestamp lie at fixed
+ * places, and the usual form of one with several, such as LTTng's compact and large headers.
+ */
+#pragma once
+
+#include "formats/ctf/types.h"
+
+/* (The 64 bits at @offset bytes >> @shift) & @mask. The mask is 0 if there is no such field. */
+struct ctf_quick_field {
+	uint64_t mask;
+	uint32_t offset;
+	uint8_t shift;
+	bool swapped;
+};
+
+struct ctf_quick_header {
+	struct ctf_quick_field id, timestamp;
+	uint64_t id_limit; /* It holds for the ids below this; so for none if 0. */
+	uint32_t alignment;
+	/*
+	 * A tracer that aligns its fields may pad after the id by an amount that varies. The rest,
+	 * with the timestamp, begins at the first multiple of @rest_alignment after @head_bits.
+	 */
+	uint32_t head_bits, rest_alignment, rest_bits;
+};
+
+/* @type is bound, as is all that could refer to it. It may be NULL. */
+struct ctf_quick_header ctf_quick_header(const struct ctf_type *type);
+
+static inline uint64_t ctf_quick_value(const struct ctf_quick_field *field, const uint8_t *at)
+{
+	return load64(at + field->offset, field->swapped) >> field->shift & field->mask;
+}

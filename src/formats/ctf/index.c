@@ -1,0 +1,156 @@
+/*
+ * Seek points, from LTTng's index files or else from the packets themselves.
+ *
+ * Events are always found by the packets' own headers, and a cursor checks a point before it
+ * starts there. So a wrong index can cost time, but no event.
+ */
+#include "formats/ctf/stream.h"
+
+#define INDEX_MAGIC 0xc1f1dcc1
+
+enum {
+	INDEX_HEADER_SIZE = 16,
+	/* An entry is big-endian u64s. Version 1.1 added the last two. */
+	ENTRY_OFFSET = 0,
+	ENTRY_PACKET_BITS,
+	ENTRY_CONTENT_BITS,
+	ENTRY_BEGIN,
+	ENTRY_END,
+	ENTRY_DISCARDED,
+	ENTRY_STREAM_CLASS,
+	ENTRY_STREAM,
+	ENTRY_SEQUENCE,
+	ENTRY_WORDS,
+	READ_SIZE = 16 << 10,
+};
+
+struct indexer {
+	struct ctf_stream *stream;
+	uint32_t file;
+	uint64_t spacing, since_point;
+	struct ctf_packet_marks previous;
+	bool at_file_start;
+	bool stopped; /* Time stepped back, or the way to the next packet is lost. */
+};
+
+static void add_packet(struct indexer *indexer, uint64_t offset, uint64_t size,
+		       const struct ctf_packet_marks *marks)
+{
+	if (indexer->at_file_start && ctf_is_repeat(marks, &indexer->previous))
+		return;
+	indexer->at_file_start = false;
+	indexer->stopped |= marks->begin < indexer->previous.begin ||
+			    marks->begin > indexer->stream->class->clock.last_value;
+	if (indexer->stopped)
+		return;
+	if (indexer->since_point >= indexer->spacing && marks->begin > indexer->previous.begin) {
+		vector_push(&indexer->stream->points,
+			    (struct ctf_seek_point){ marks->begin, offset, indexer->file,
+						     indexer->previous });
+		indexer->since_point = 0;
+	}
+	indexer->since_point += size;
+	indexer->previous = *marks;
+}
+
+static uint64_t word(const uint8_t *entry, size_t index)
+{
+	return load64(entry + 8 * index, !HOST_IS_BIG_ENDIAN);
+}
+
+/* Returns the size of an entry, or 0 if this is not an index that we know. */
+static size_t read_index_header(const struct file *index)
+{
+	uint8_t header[INDEX_HEADER_SIZE];
+	struct bytes bytes = { .data = header,
+			       .size = file_read(index, 0, header, sizeof(header)),
+			       .swapped = !HOST_IS_BIG_ENDIAN };
+	uint32_t magic = bytes_u32(&bytes), major = bytes_u32(&bytes);
+
+	bytes_take(&bytes, 4); /* The minor version. */
+	uint32_t size = bytes_u32(&bytes);
+
+	return magic == INDEX_MAGIC && major == 1 && size >= 8 * ENTRY_STREAM && size <= READ_SIZE
+		       ? size
+		       : 0;
+}
+
+/* Returns how far into @file the entries tile it. @first is its first packet. */
+static uint64_t read_index(struct indexer *indexer, const struct file *index,
+			   const struct file *file, const struct ctf_packet *first)
+{
+	size_t size = read_index_header(index), got;
+	uint32_t roles = first->marks.roles;
+	uint64_t at = INDEX_HEADER_SIZE, offset = 0;
+	uint8_t entries[READ_SIZE];
+
+	if (size < 8 * (size_t)ENTRY_WORDS)
+		roles &= ~CTF_ROLE(CTF_SEQUENCE);
+	while (size && (got = file_read(index, at, entries, sizeof(entries))) >= size) {
+		for (const uint8_t *it = entries; got >= size;
+		     it += size, got -= size, at += size) {
+			uint64_t bytes = word(it, ENTRY_PACKET_BITS) / 8;
+			struct ctf_packet_marks marks = {
+				roles, word(it, ENTRY_BEGIN), word(it, ENTRY_END),
+				word(it, ENTRY_DISCARDED),
+				roles & CTF_ROLE(CTF_SEQUENCE) ? word(it, ENTRY_SEQUENCE) : 0
+			};
+
+			if (word(it, ENTRY_OFFSET) != offset || !bytes ||
+			    bytes > file->size - offset || marks.end < marks.begin ||
+			    marks.end > first->class->clock.last_value ||
+			    (!offset && marks.begin != first->marks.begin))
+				return offset;
+			add_packet(indexer, offset, bytes, &marks);
+			offset += bytes;
+		}
+	}
+	return offset;
+}
+
+static struct file *open_index(const struct file *file, struct file_pool *files)
+{
+	const char *name = strrchr(file->path, '/') + 1;
+	AUTO_FREE char *path =
+		xasprintf("%.*sindex/%s.idx", (int)(name - file->path), file->path, name);
+	struct file *index = NULL;
+
+	error_free(file_open(files, path, &index));
+	return index;
+}
+
+static void index_file(struct indexer *indexer, struct ctf_packet_reader *reader,
+		       const struct file *file, struct file_pool *files)
+{
+	struct ctf_packet packet;
+
+	/* A narrower time depends on all the packets before it. */
+	if (!ctf_read_packet(reader, file, 0, 0, &packet) ||
+	    packet.framing.bits[CTF_TIMESTAMP] != 64) {
+		indexer->stopped = true;
+		return;
+	}
+	AUTO_FILE *index = open_index(file, files);
+	uint64_t offset = index ? read_index(indexer, index, file, &packet) : 0;
+
+	for (; offset < file->size && !indexer->stopped; offset += packet.size) {
+		indexer->stopped = !ctf_read_packet(reader, file, offset, 0, &packet);
+		if (indexer->stopped)
+			return;
+		add_packet(indexer, offset, packet.size, &packet.marks);
+	}
+}
+
+void ctf_index_stream(struct ctf_stream *stream, uint64_t spacing, struct file_pool *files)
+{
+	struct indexer indexer = { .stream = stream, .spacing = spacing };
+	AUTO_PACKET_READER reader;
+
+	ctf_packet_reader_init(&reader, stream->trace, stream->class);
+	if (stream->files.count == 1 && stream->files.items[0]->size <= spacing)
+		return;
+	for (; indexer.file < stream->files.count && !indexer.stopped; indexer.file++) {
+		indexer.at_file_start = true;
+		index_file(&indexer, &reader, stream->files.items[indexer.file], files);
+	}
+}

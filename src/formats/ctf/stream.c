@@ -1,0 +1,167 @@
+#include "formats/ctf/stream.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+/* A stream file, and what its first packet says of it. */
+struct piece {
+	struct file *file;
+	size_t name_at; /* In the file's path. */
+	const struct ctf_stream_class *class;
+	bool has_id; /* And a time, so that it can join other files. */
+	uint64_t id, begin, sequence;
+	size_t place; /* In the order of names. */
+};
+
+struct collector {
+	struct ctf_source *source;
+	struct file_pool *files;
+	struct ctf_packet_reader reader;
+	VECTOR(struct piece) pieces;
+};
+
+static bool read_first_packet(struct collector *collector, const struct file *file,
+			      struct ctf_packet *packet)
+{
+	if (ctf_read_packet(&collector->reader, file, 0, 0, packet))
+		return true;
+	struct error *error =
+		error_at(file->path, 0, "%s; the file is left out", collector->reader.problem);
+
+	/* If there is a later packet, the cursor will report the damage where it meets it. */
+	if (!ctf_find_packet(&collector->reader, file, 1, 0, packet))
+		return !source_note_damage(&collector->source->source, error);
+	error_free(error);
+	return true;
+}
+
+static struct error *add_file(struct collector *collector, const char *path, size_t name_at)
+{
+	struct ctf_packet packet;
+	struct stat status;
+	struct file *file;
+
+	if (!stat(path, &status) && (!S_ISREG(status.st_mode) || !status.st_size))
+		return NULL;
+	if (collector->pieces.count == CTF_MAX_FILES)
+		return error_new("%s: the trace has more files than the limit of %d", path,
+				 CTF_MAX_FILES);
+	if (source_note_damage(&collector->source->source,
+			       file_open(collector->files, path, &file)))
+		return NULL;
+	if (!read_first_packet(collector, file, &packet)) {
+		file_close(file);
+		return NULL;
+	}
+	const struct ctf_framing *framing = &packet.framing;
+
+	vector_push(&collector->pieces, (struct piece){
+						.file = file,
+						.name_at = name_at,
+						.class = packet.class,
+						.has_id = ctf_has(framing, CTF_STREAM_ID) &&
+							  ctf_has(framing, CTF_TIMESTAMP),
+						.id = framing->values[CTF_STREAM_ID],
+						.begin = packet.marks.begin,
+						.sequence = packet.marks.sequence,
+						.place = collector->pieces.count,
+					});
+	return NULL;
+}
+
+static int is_stream_name(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.' && strcmp(entry->d_name, "metadata") != 0;
+}
+
+static struct error *add_folder(struct collector *collector, const char *folder, size_t name_at)
+{
+	struct dirent **entries;
+	struct error *error = NULL;
+	int count = scandir(folder, &entries, is_stream_name, versionsort);
+
+	if (count < 0)
+		return error_errno("%s", folder);
+	for (int i = 0; i < count; i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
+
+		error = error ?: add_file(collector, path, name_at);
+		free(entries[i]);
+	}
+	free(entries);
+	return error;
+}
+
+static struct error *collect(struct collector *collector, const char *folder, const char *subfolder)
+{
+	AUTO_FREE char *inner = subfolder ? xasprintf("%s/%s", folder, subfolder) : NULL;
+	struct stat status;
+
+	TRY(add_folder(collector, folder, strlen(folder) + 1));
+	if (inner && !stat(inner, &status) && S_ISDIR(status.st_mode))
+		TRY(add_folder(collector, inner, strlen(folder) + 1));
+	return NULL;
+}
+
+/* Streams in the order in which babeltrace2 breaks ties, and each one's files in time order. */
+static int by_stream_then_time(const void *left, const void *right)
+{
+	const struct piece *a = left, *b = right;
+	int order = three_way(a->class->id, b->class->id) ?: three_way(a->id, b->id);
+
+	order = order ?: three_way(a->has_id, b->has_id);
+	if (!order && a->has_id)
+		order = three_way(a->begin, b->begin) ?: three_way(a->sequence, b->sequence);
+	return order ?: three_way(a->place, b->place);
+}
+
+static bool continues(const struct piece *piece, const struct piece *previous)
+{
+	return piece->has_id && previous->has_id && piece->class == previous->class &&
+	       piece->id == previous->id;
+}
+
+static void group(struct collector *collector)
+{
+	struct ctf_source *source = collector->source;
+
+	vector_sort(&collector->pieces, by_stream_then_time);
+	vector_for_each(piece, &collector->pieces) {
+		if (piece == collector->pieces.items || !continues(piece, piece - 1))
+			vector_push(&source->streams,
+				    (struct ctf_stream){
+					    .trace = collector->reader.trace,
+					    .class = piece->class,
+					    .name = piece->file->path + piece->name_at,
+					    .first_time = ctf_clock_time(&piece->class->clock,
+									 piece->begin),
+				    });
+		vector_push(&vector_last(&source->streams)->files, piece->file);
+	}
+}
+
+struct error *ctf_add_streams(struct ctf_source *source, const struct ctf_trace *trace,
+			      const char *subfolder, struct file_pool *files)
+{
+	struct collector collector = { .source = source, .files = files };
+	struct error *error = NULL;
+
+	ctf_packet_reader_init(&collector.reader, trace, NULL);
+	vector_for_each(folder, &trace->folders)
+		error = error ?: collect(&collector, *folder, subfolder);
+	group(&collector);
+	ctf_packet_reader_free(&collector.reader);
+	vector_free(&collector.pieces);
+	if (!error && source->streams.count > CTF_MAX_STREAMS)
+		return error_new("%s: there are more streams than the limit of %d",
+				 source->source.path, CTF_MAX_STREAMS);
+	return error;
+}
+
+void ctf_stream_free(struct ctf_stream *stream)
+{
+	vector_for_each(file, &stream->files)
+		file_close(*file);
+	vector_free(&stream->files);
+	vector_free(&stream->points);
+}

@@ -1,0 +1,38 @@
+/* Streams: which files make each one, and the places in them to which a cursor can seek. */
+#pragma once
+
+#include "formats/ctf/packet.h"
+#include "formats/format.h"
+
+struct ctf_seek_point {
+	uint64_t begin; /* The packet's, as a clock value. */
+	uint64_t offset;
+	uint32_t file;
+	struct ctf_packet_marks previous;
+};
+
+struct ctf_stream {
+	const struct ctf_trace *trace;
+	const struct ctf_stream_class *class;
+	VECTOR(struct file *) files;	      /* In time order. */
+	const char *name;		      /* The first of them, within its trace's folder. */
+	VECTOR(struct ctf_seek_point) points; /* Some packets after the first, in time order. */
+	int64_t first_time;		      /* Of the first packet. */
+};
+
+struct ctf_source {
+	struct source source;
+	VECTOR(struct ctf_trace *) traces;
+	VECTOR(struct ctf_stream) streams;
+};
+
+/* Adds the streams in the trace's folders, and in @subfolder of each if that is not NULL. */
+MUST_CHECK struct error *ctf_add_streams(struct ctf_source *source, const struct ctf_trace *trace,
+					 const char *subfolder, struct file_pool *files);
+void ctf_stream_free(struct ctf_stream *stream);
+
+/* index.c: finds seek points that are at least @spacing bytes apart. */
+void ctf_index_stream(struct ctf_stream *stream, uint64_t spacing, struct file_pool *files);
+
+/* cursor.c */
+struct cursor *ctf_open_cursor(const struct source *source, const struct cursor_request *request);

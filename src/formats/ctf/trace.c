@@ -1,0 +1,353 @@
+#include "formats/ctf/trace.h"
+
+#include <inttypes.h>
+
+#include "formats/ctf/bind.h"
+
+#define GIGA 1000000000
+
+struct compiler {
+	struct ctf_trace *trace;
+	struct ctf_metadata *metadata;
+	struct source *source;
+	struct ctf_binder binder;
+	struct ctf_planner planner;
+	struct stream_class shared;
+};
+
+/* An event class between binding and planning. */
+struct bound_event {
+	const struct ctf_event_declaration *declared;
+	struct ctf_type *scopes[SCOPE_COUNT];
+};
+
+typedef VECTOR(struct bound_event) bound_event_list;
+
+/* Past the budget everything else would fail too. Other faults cost one event class. */
+static struct error *event_fault(struct compiler *compiler,
+				 const struct ctf_event_declaration *event, struct error *error)
+{
+	error = error_prefix(error, "%s: offset %" PRIu64 ": event \"%.80s\"",
+			     compiler->metadata->path, event->offset, event->name ?: "");
+	if (compiler->binder.budget < 0)
+		return error;
+	source_note_damage(compiler->source, error);
+	return NULL;
+}
+
+static struct error *stream_fault(struct compiler *compiler,
+				  const struct ctf_stream_declaration *stream, struct error *error)
+{
+	return error_prefix(error, "%s: offset %" PRIu64 ": stream %" PRIu64,
+			    compiler->metadata->path, stream->offset, stream->id);
+}
+
+static void set_origin(struct compiler *compiler, struct ctf_clock *clock)
+{
+	const struct ctf_clock_declaration *declared = clock->declared;
+	__int128 cycles = declared->offset_cycles % clock->hz;
+	__int128 seconds = declared->offset_seconds + declared->offset_cycles / clock->hz;
+
+	if (cycles < 0) {
+		cycles += clock->hz;
+		seconds--;
+	}
+	__int128 origin = seconds * GIGA + ctf_clock_time(clock, cycles);
+
+	if (origin > INT64_MIN / 2 && origin < INT64_MAX - GIGA)
+		clock->origin = (int64_t)origin;
+	else
+		source_note(
+			compiler->source, NOTE_WARNING,
+			"%s: the offset of the clock \"%.80s\" is out of range, and is left out",
+			compiler->metadata->path, declared->name);
+}
+
+/* A timestamp that names no clock is on the first, or else counts nanoseconds. */
+static struct error *find_clock(struct compiler *compiler, const char *id, struct ctf_clock *clock)
+{
+	vector_for_each(it, &compiler->metadata->clocks)
+		if (!clock->declared && (!id || !strcmp(it->id, id)))
+			clock->declared = it;
+	if (id && !clock->declared)
+		return error_new("the clock \"%.80s\" is not declared", id);
+	clock->hz = clock->declared ? clock->declared->hz : GIGA;
+	if (clock->declared)
+		set_origin(compiler, clock);
+	/* The margin is for the rounding of a double. */
+	unsigned __int128 span = INT64_MAX - GIGA - max(clock->origin, 0);
+
+	clock->last_value = min(span * clock->hz / GIGA, (unsigned __int128)UINT64_MAX);
+	return NULL;
+}
+
+/* As babeltrace2 shows it: without the fields that frame the packet, and not at all if bare. */
+static const struct field *visible_context(struct arena *arena, const struct field *context)
+{
+	if (!context || !context->member_count)
+		return context;
+	struct field *visible = arena_copy(arena, context, sizeof(*context));
+	struct field *members = arena_new(arena, struct field, context->member_count);
+
+	visible->members = members;
+	visible->member_count = 0;
+	for (uint32_t i = 0; i < context->member_count; i++)
+		if (!context->members[i].quiet)
+			members[visible->member_count++] = context->members[i];
+	return visible->member_count ? visible : NULL;
+}
+
+static struct error *bind_event(struct compiler *compiler,
+				const struct ctf_event_declaration *declared,
+				bound_event_list *events)
+{
+	struct ctf_binder *binder = &compiler->binder;
+
+	TRY(ctf_bind(binder, CTF_EVENT_CONTEXT, declared->context));
+	TRY(ctf_bind(binder, CTF_PAYLOAD, declared->payload));
+	struct bound_event *event = vector_add(events);
+
+	event->declared = declared;
+	memcpy(event->scopes, &binder->scopes[CTF_COMMON_CONTEXT], sizeof(event->scopes));
+	return NULL;
+}
+
+static struct error *plan_event(struct compiler *compiler, struct ctf_stream_class *stream,
+				const struct bound_event *event, bool is_alone)
+{
+	uint64_t id = event->declared->id;
+	const struct ctf_body *rival = map_get(&stream->bodies, id);
+	struct ctf_body *body = arena_new(compiler->planner.arena, struct ctf_body, 1);
+	const struct field *scopes[SCOPE_COUNT];
+
+	if (rival)
+		return error_new("its id %" PRIu64
+				 " is also that of \"%.80s\", as which its events "
+				 "are read",
+				 id, rival->class->name);
+	TRY(ctf_plan_body(&compiler->planner, event->scopes, body, scopes));
+	struct event_class *class = source_add_class(
+		compiler->source, event->declared->name ?: "<unknown>", ROLE_EVENT, id);
+
+	memcpy(class->scopes, scopes, sizeof(scopes));
+	class->stream_class = &stream->shared;
+	body->class = class;
+	/* A header with no id gives 0. */
+	if (!(compiler->binder.roles & CTF_ROLE(CTF_EVENT_ID)) && is_alone)
+		id = 0;
+	map_put(&stream->bodies, id, body);
+	return NULL;
+}
+
+static void fill_table(struct arena *arena, struct ctf_stream_class *stream)
+{
+	uint64_t limit = 4 * stream->bodies.count + 256;
+
+	map_for_each(entry, &stream->bodies)
+		if (entry->key < limit && entry->key >= stream->table_size)
+			stream->table_size = entry->key + 1;
+	stream->table = arena_new(arena, const struct ctf_body *, stream->table_size);
+	for (uint32_t id = 0; id < stream->table_size; id++)
+		stream->table[id] = map_get(&stream->bodies, id);
+}
+
+static struct error *bind_stream(struct compiler *compiler,
+				 const struct ctf_stream_declaration *declared,
+				 struct ctf_stream_class *stream)
+{
+	struct ctf_binder *binder = &compiler->binder;
+
+	binder->roles = 0;
+	binder->header_is_read = false;
+	binder->clock = declared->clock;
+	TRY(ctf_bind(binder, CTF_PACKET_CONTEXT, declared->packet_context));
+	TRY(ctf_bind(binder, CTF_EVENT_HEADER, declared->event_header));
+	TRY(ctf_bind(binder, CTF_COMMON_CONTEXT, declared->common_context));
+	stream->shared.timeless = !(binder->roles & CTF_ROLE(CTF_TIMESTAMP));
+	stream->clock = (struct ctf_clock){ .hz = GIGA };
+	return stream->shared.timeless ? NULL : find_clock(compiler, binder->clock, &stream->clock);
+}
+
+static struct error *plan_stream(struct compiler *compiler, struct ctf_stream_class *stream)
+{
+	struct ctf_type **scopes = compiler->binder.scopes;
+	struct field *field;
+
+	TRY(ctf_plan_scope(&compiler->planner, scopes[CTF_PACKET_CONTEXT], &stream->packet_context,
+			   &field));
+	stream->shared.packet_context = visible_context(compiler->planner.arena, field);
+	return ctf_plan_scope(&compiler->planner, scopes[CTF_EVENT_HEADER], &stream->event_header,
+			      &field);
+}
+
+/* All the events are bound before anything is planned, since they may refer to the stream. */
+static struct error *compile_stream(struct compiler *compiler,
+				    const struct ctf_stream_declaration *declared,
+				    struct ctf_stream_class *stream,
+				    const struct ctf_event_declaration *first, size_t count)
+{
+	CLEANUP(free_pointee) bound_event_list events = { 0 };
+
+	TRY(stream_fault(compiler, declared, bind_stream(compiler, declared, stream)));
+	for (const struct ctf_event_declaration *event = first; count--; event++)
+		TRY(event_fault(compiler, event, bind_event(compiler, event, &events)));
+	TRY(stream_fault(compiler, declared, plan_stream(compiler, stream)));
+	if (!compiler->binder.header_is_read)
+		stream->quick_header = ctf_quick_header(compiler->binder.scopes[CTF_EVENT_HEADER]);
+	vector_for_each(event, &events)
+		TRY(event_fault(compiler, event->declared,
+				plan_event(compiler, stream, event, events.count == 1)));
+	fill_table(compiler->planner.arena, stream);
+	return NULL;
+}
+
+static struct ctf_stream_class *add_stream_class(struct compiler *compiler, uint64_t id)
+{
+	struct ctf_stream_class *stream =
+		arena_new(compiler->planner.arena, struct ctf_stream_class, 1);
+
+	stream->shared = compiler->shared;
+	stream->id = id;
+	stream->quick_header = (struct ctf_quick_header){ .alignment = 1, .rest_alignment = 1 };
+	vector_push(&compiler->trace->stream_classes, stream);
+	map_put(&compiler->trace->stream_classes_by_id, id, stream);
+	return stream;
+}
+
+static int by_id(const void *left, const void *right)
+{
+	const struct ctf_stream_declaration *a = left, *b = right;
+
+	return three_way(a->id, b->id) ?: three_way(a->offset, b->offset);
+}
+
+static int by_stream(const void *left, const void *right)
+{
+	const struct ctf_event_declaration *a = left, *b = right;
+
+	return three_way(a->stream_id, b->stream_id) ?: three_way(a->offset, b->offset);
+}
+
+/* TSDL lets a trace with one stream class leave it out, or leave out its id. */
+static struct error *supply_defaults(struct compiler *compiler)
+{
+	struct ctf_metadata *metadata = compiler->metadata;
+
+	if (metadata->version == 1 && !metadata->streams.count)
+		vector_add(&metadata->streams);
+	vector_for_each(event, &metadata->events) {
+		if (event->has_stream_id)
+			continue;
+		event->stream_id = metadata->streams.count == 1 ? metadata->streams.items->id : 0;
+		if (metadata->streams.count > 1)
+			TRY(event_fault(
+				compiler, event,
+				error_new("it names no stream, and is taken as of stream 0")));
+	}
+	return NULL;
+}
+
+static struct error *compile_streams(struct compiler *compiler)
+{
+	struct ctf_metadata *metadata = compiler->metadata;
+	struct ctf_event_declaration *events = metadata->events.items;
+	size_t next = 0;
+
+	TRY(supply_defaults(compiler));
+	vector_sort(&metadata->streams, by_id);
+	vector_sort(&metadata->events, by_stream);
+	vector_for_each(declared, &metadata->streams) {
+		if (map_get(&compiler->trace->stream_classes_by_id, declared->id))
+			return stream_fault(compiler, declared, error_new("it is declared twice"));
+		while (next < metadata->events.count && events[next].stream_id < declared->id)
+			next++;
+		size_t count = 0;
+
+		while (next + count < metadata->events.count &&
+		       events[next + count].stream_id == declared->id)
+			count++;
+		TRY(stream_fault(compiler, declared, ctf_spend(&compiler->binder.budget, 16)));
+		TRY(compile_stream(compiler, declared, add_stream_class(compiler, declared->id),
+				   count ? &events[next] : NULL, count));
+	}
+	vector_for_each(event, &metadata->events)
+		if (!map_get(&compiler->trace->stream_classes_by_id, event->stream_id))
+			TRY(event_fault(compiler, event, error_new("its stream is not declared")));
+	return NULL;
+}
+
+static void describe_process(const struct ctf_metadata *metadata, struct arena *arena,
+			     struct stream_class *shared)
+{
+	const char *host = ctf_environment(metadata, "hostname");
+	const char *domain = ctf_environment(metadata, "domain");
+	const char *pid = ctf_environment(metadata, "vpid");
+	AUTO_BUFFER origin = { 0 };
+
+	shared->program = ctf_environment(metadata, "procname");
+	shared->pid = pid ? (int32_t)strtol(pid, NULL, 10) : NO_ID;
+	if (domain && (!strcmp(domain, "kernel") || !strcmp(domain, "ust")))
+		shared->domain = domain;
+	if (host)
+		buffer_printf(&origin, ":%s", host);
+	if (shared->program)
+		buffer_printf(&origin, ":%s", shared->program);
+	if (pid)
+		buffer_printf(&origin, ":(%s)", pid);
+	if (origin.size)
+		shared->origin = arena_strdup(arena, buffer_text(&origin) + 1);
+}
+
+static void find_magic(struct ctf_trace *trace, const struct ctf_type *header)
+{
+	const struct ctf_type *first =
+		header && header->member_count ? header->members->type : NULL;
+
+	trace->has_magic = first && first->roles & CTF_ROLE(CTF_MAGIC) && first->bits == 32;
+	if (trace->has_magic)
+		store32(trace->magic, CTF_PACKET_MAGIC,
+			(first->order == CTF_BIG_ENDIAN) != HOST_IS_BIG_ENDIAN);
+}
+
+struct error *ctf_trace_compile(struct ctf_trace *trace, struct source *source)
+{
+	struct ctf_metadata *metadata = &trace->metadata;
+	struct compiler compiler = {
+		.trace = trace,
+		.metadata = metadata,
+		.source = source,
+		/* A field is paid for twice: when it is bound, and when it is planned. */
+		.binder = { .metadata = metadata, .budget = 2 * (int64_t)CTF_MAX_FIELDS },
+		.planner = { &source->arena, &compiler.binder.budget },
+	};
+	struct ctf_type **header = &compiler.binder.scopes[CTF_PACKET_HEADER];
+	struct field *field;
+
+	vector_for_each(fault, &metadata->faults)
+		source_note(source, NOTE_DAMAGE, "%s", (*fault)->message);
+	describe_process(metadata, &source->arena, &compiler.shared);
+	TRY(error_prefix(ctf_bind(&compiler.binder, CTF_PACKET_HEADER, metadata->packet_header),
+			 "%s: the packet header", metadata->path));
+	TRY(compile_streams(&compiler));
+	TRY(error_prefix(ctf_plan_scope(&compiler.planner, *header, &trace->packet_header, &field),
+			 "%s: the packet header", metadata->path));
+	find_magic(trace, *header);
+	trace->slot_count = compiler.binder.slot_count;
+	arena_free(&metadata->types);
+	return NULL;
+}
+
+void ctf_trace_destroy(struct ctf_trace *trace)
+{
+	if (!trace)
+		return;
+	vector_for_each(stream, &trace->stream_classes)
+		map_free(&(*stream)->bodies);
+	vector_for_each(folder, &trace->folders)
+		free((char *)*folder);
+	vector_free(&trace->folders);
+	vector_free(&trace->stream_classes);
+	map_free(&trace->stream_classes_by_id);
+	ctf_metadata_free(&trace->metadata);
+	free(trace);
+}
