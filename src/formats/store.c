@@ -198,6 +198,25 @@ struct error *store_add(struct store *store, const struct event *event)
 	return NULL;
 }
 
+struct error *store_add_gap(struct store *store, int64_t time, struct gap gap, const char *message)
+{
+	const struct source *source = &store->source;
+	AUTO_BUFFER payload = { 0 };
+
+	buffer_add(&payload, &gap, sizeof(gap));
+	buffer_add_text(&payload, message ?: "");
+	buffer_add_char(&payload, '\0');
+	struct event event = { time,
+			       message ? source->damage_class : source->loss_class,
+			       (const uint8_t *)payload.data,
+			       payload.size,
+			       NO_ID,
+			       NO_ID,
+			       NO_ID };
+
+	return store_add(store, &event);
+}
+
 struct error *store_finish(struct store *store)
 {
 	TRY(write_sorted(store));

@@ -100,6 +100,8 @@ void log_add_cell(struct log *log, struct column *column, enum cell_kind kind, c
 	column->row_number = row->number;
 	column->start = row->text.size;
 	vector_push(&row->cells, (struct cell){ column, kind, row->text.size });
+	while (length && !text[length - 1])
+		length--;
 	buffer_add(&row->text, text, length);
 	/* A zero byte would hide the rest of the text. */
 	for (size_t i = column->start; i < row->text.size; i++)

@@ -86,6 +86,7 @@ struct timing {
 	struct column *better_column; /* Used in the rows that have it. May be NULL. */
 	struct column *date_column;   /* For times of day. May be NULL. */
 	const struct time_unit *unit; /* NULL for dates. */
+	bool unit_is_assumed;
 	enum date_order order;
 	/* The last minute that was looked up in the time zone, as digits and in Unix time. */
 	int64_t minute_key, minute_ns;

@@ -4,6 +4,9 @@
 /* No other clock that counts seconds gets this far: 2001 to 2100. */
 #define FIRST_UNIX_TIME (1000000000 * NS_PER_SECOND)
 #define LAST_UNIX_TIME (4102444800 * NS_PER_SECOND)
+/* 2020 to 2040, in the days that a spreadsheet saves from a column that is not formatted. */
+#define FIRST_SERIAL_DAY (43831 * NS_PER_SECOND)
+#define LAST_SERIAL_DAY (51136 * NS_PER_SECOND)
 
 static const struct syntax *find_syntax(const struct input *input)
 {
@@ -62,17 +65,26 @@ static struct error *settle(struct log *log)
 	return NULL;
 }
 
+static bool lies_within(const struct log *log, int64_t first, int64_t last)
+{
+	return log->event_count && log->earliest >= first && log->latest < last;
+}
+
 static void refine_clock(const struct log *log, const struct syntax *syntax)
 {
 	struct source_clock *clock = &log->source->clock;
 
 	if (clock->kind != CLOCK_KIND_LOG)
 		return;
+	clock->has_date = lies_within(log, FIRST_UNIX_TIME, LAST_UNIX_TIME);
 	if (syntax == &dmesg_syntax)
 		*clock = (struct source_clock){ .kind = CLOCK_KIND_SCHED, .name = "printk" };
-	else
-		clock->has_date = log->event_count && log->earliest >= FIRST_UNIX_TIME &&
-				  log->latest < LAST_UNIX_TIME;
+	if (syntax == &csv_syntax && log->timing.unit_is_assumed &&
+	    lies_within(log, FIRST_SERIAL_DAY, LAST_SERIAL_DAY))
+		source_note(
+			log->source, NOTE_WARNING,
+			"%s: the column \"%s\" is taken as seconds, as --time-unit s would confirm; if it holds a spreadsheet's day numbers, save it formatted as dates",
+			log->source->path, log->timing.column->name);
 }
 
 static struct error *first_complaint(const struct log *log)

@@ -319,6 +319,7 @@ static struct error *settle_numbers(struct log *log, const struct column *column
 	if (!timing->unit && !has_decimals && survey->numbers)
 		return refuse_example(log, survey->first,
 				      "has no unit; say --time-unit s, ms, us, ns, or cycles");
+	timing->unit_is_assumed = !timing->unit;
 	timing->unit = timing->unit ?: unit_named("s");
 	if (timing->unit->power != COUNTS_CYCLES)
 		log->source->clock.kind = CLOCK_KIND_LOG;

@@ -1,0 +1,77 @@
+/* What a program's debugging information says of a frame: its place, and its variables. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "formats/gdb/tfile.h"
+
+/* Names and fields are in the source's arena, and so outlive the program. */
+struct variable {
+	const struct field *field;
+	Dwarf_Die die;
+};
+
+struct global {
+	uint64_t address; /* In the target. */
+	Dwarf_Die die;
+};
+
+/* An executable or a library. */
+struct program {
+	const struct tfile *tfile;
+	int descriptor;
+	Dwarf *dwarf;
+	Dwarf_CFI *unwinding; /* From .eh_frame. May be NULL. */
+	uint16_t machine;
+	bool is_movable;
+	uint64_t bias;		       /* An address in the target, less the one in the file. */
+	VECTOR(struct global) globals; /* By address. */
+	struct map variables;	       /* By the address of the DIE. */
+};
+
+/* What is known of one address in the code. */
+struct site {
+	struct program *program; /* NULL if nothing is. */
+	uint64_t address;	 /* In the file. */
+	const char *function, *file;
+	int line;
+	Dwarf_Die subprogram; /* Whose frame the locals are in. Zero if there is none. */
+	size_t local_count;
+	const struct variable **locals; /* The innermost first. */
+};
+
+struct programs {
+	const struct tfile *tfile;
+	VECTOR(struct program *) all;
+	struct map sites; /* By address in the target. */
+	struct arena arena;
+};
+
+/* program.c */
+
+/* Loads those of @paths (files, or folders of them) that have one of the tracepoints. */
+void programs_load(struct programs *programs, const char *const *paths);
+void programs_free(struct programs *programs);
+const struct site *programs_site(struct programs *programs, uint64_t pc);
+/* NULL if it has no name, or no type of a size that a frame could hold. */
+const struct variable *programs_variable(struct programs *programs, struct program *program,
+					 Dwarf_Die *die);
+bool program_unit(const struct program *program, uint64_t address, Dwarf_Die *unit);
+
+/* place.c */
+
+/* Sets program->bias. False if none of the tracepoints is where this program would have it. */
+bool program_place(struct program *program);
+
+/* location.c */
+
+/* The variable's bytes, if the frame has them all. They may be put in @scratch. */
+const uint8_t *local_bytes(const struct site *site, const struct variable *variable,
+			   struct frame *frame, uint8_t scratch[static 8]);
+/* The address in the file of a variable that has a fixed one. */
+bool static_address(Dwarf_Die *variable, uint64_t *address);
+
+/* types.c */
+
+/* Describes the DW_AT_type of @die, apart from the field's name and offset. */
+bool describe_type(Dwarf_Die *die, bool swapped, struct arena *arena, struct field *field);
