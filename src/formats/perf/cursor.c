@@ -3,6 +3,8 @@
 
 #include "formats/perf/record.h"
 
+#define VISIT_CHUNK_SIZE (32 << 10)
+
 /* A record of a shuffled piece. */
 struct key {
 	int64_t time;
@@ -52,13 +54,15 @@ static void replace_by_damage(const struct lane_cursor *lane, struct batch *batc
 			 "a sample of %s is too short for its fields", sample.class->name);
 }
 
-/* A thread that is exiting has no ids left for perf, but a tracepoint still knows it. */
-static void take_tid_from_payload(const struct attribute *attribute, struct event *event)
+/* A tracepoint knows the thread even if it is exiting, or is outside perf's container. */
+static void mend_ids(const struct perf *perf, const struct attribute *attribute,
+		     struct event *event)
 {
-	if (!event->class->scopes[SCOPE_COMMON])
-		return;
-	event->tid = (int32_t)field_integer(&attribute->tracepoint->pid,
-					    event_scope(event, SCOPE_COMMON));
+	event->pid = perf_kernel_id(perf, event->pid);
+	event->tid = perf_kernel_id(perf, event->tid);
+	if (event->class->scopes[SCOPE_COMMON])
+		event->tid = (int32_t)field_integer(&attribute->tracepoint->pid,
+						    event_scope(event, SCOPE_COMMON));
 }
 
 SPECIALIZED void add_sample(const struct lane_cursor *lane, const struct attribute *attribute,
@@ -91,8 +95,8 @@ SPECIALIZED void add_sample(const struct lane_cursor *lane, const struct attribu
 	}
 	if (unlikely(!is_sound))
 		replace_by_damage(lane, batch, position);
-	else if (unlikely(event->tid == NO_ID))
-		take_tid_from_payload(attribute, event);
+	else if (unlikely(event->tid == NO_ID || lane->perf->is_in_container))
+		mend_ids(lane->perf, attribute, event);
 }
 
 static bool is_wanted_side_record(const struct lane_cursor *lane, const uint8_t *record)
@@ -430,4 +434,26 @@ struct cursor *perf_open_cursor(const struct source *source, const struct cursor
 
 	*holes = (struct hole_cursor){ { read_holes, close_holes, TIME_MIN }, perf };
 	return &holes->cursor;
+}
+
+void perf_visit(const struct perf *perf, const bool *wanted,
+		bool (*visit)(const struct event *event, void *context), void *context)
+{
+	struct batch *batch = batch_create(VISIT_CHUNK_SIZE);
+	bool go_on = true;
+
+	for (uint32_t lane = 0; go_on && lane < perf->lane_ends.count; lane++) {
+		struct cursor *cursor =
+			open_lane(perf, &(struct cursor_request){ lane, TIME_MIN, wanted });
+
+		for (bool more = true; go_on && more;) {
+			batch_reset(batch);
+			more = read_lane(cursor, batch);
+			for (uint32_t i = 0; go_on && i < batch->count; i++)
+				go_on = event_is_gap(&batch->events[i]) ||
+					visit(&batch->events[i], context);
+		}
+		close_lane(cursor);
+	}
+	batch_destroy(batch);
 }

@@ -5,7 +5,6 @@
 #include "symbols/symbols.h"
 
 enum {
-	CHUNK_SIZE = 64 << 10,
 	KSYMBOL_UNREGISTER = 1 << 0,
 	/* In a map record, in place of the device, the inode and its generation. */
 	MAP_IDENTITY_OFFSET = 40,
@@ -16,6 +15,11 @@ static uint64_t integer(const struct event *event, const char *name)
 {
 	return field_integer(field_member(event->class->scopes[SCOPE_PAYLOAD], name),
 			     event_scope(event, SCOPE_PAYLOAD));
+}
+
+static int32_t process(const struct perf *perf, const struct event *event, const char *name)
+{
+	return perf_kernel_id(perf, (int32_t)integer(event, name));
 }
 
 /* To be freed. */
@@ -63,13 +67,13 @@ void perf_read_build_id(struct perf *perf, struct bytes record)
 		make_build_id(id, misc & HAS_SIZE ? id[sizeof(struct build_id)] : SIZE_MAX));
 }
 
-static void add_map(const struct perf *perf, const struct event *event, int64_t since)
+static void add_map(const struct perf *perf, const struct event *event, int64_t since, int32_t pid)
 {
 	uint16_t misc = record_misc(event->data, perf->swapped);
 	const uint8_t *identity = event->data + MAP_IDENTITY_OFFSET;
 	AUTO_FREE char *path = text(event, "path");
 	struct code_map map = { since,
-				(int32_t)integer(event, "pid"),
+				pid,
 				integer(event, "start"),
 				integer(event, "size"),
 				path,
@@ -79,6 +83,8 @@ static void add_map(const struct perf *perf, const struct event *event, int64_t 
 		return;
 	if (mode_of(misc) == PERF_RECORD_MISC_KERNEL)
 		map.pid = KERNEL_PID;
+	else if (pid == NO_ID && perf->is_in_container)
+		return;
 	/* Old versions of perf, and any that may not see the kernel's address, start it at 0. */
 	if (map.pid == KERNEL_PID && map.start < map.offset) {
 		map.size -= min(map.size, map.offset - map.start);
@@ -109,32 +115,25 @@ static void add_function(const struct perf *perf, const struct event *event, int
 		symbols_add_map(perf->source.symbols, &map);
 }
 
-static void add_event(const struct perf *perf, const struct event *event)
+static bool add_event(const struct event *event, void *context)
 {
+	const struct perf *perf = context;
 	struct symbols *symbols = perf->source.symbols;
+	uint64_t type = event->class->original_id;
 	int64_t since = event->time ?: TIME_MIN;
+	int32_t pid = type == PERF_RECORD_KSYMBOL ? KERNEL_PID : process(perf, event, "pid");
 
-	switch (event->class->original_id) {
-	case PERF_RECORD_MMAP:
-	case PERF_RECORD_MMAP2:
-		add_map(perf, event, since);
-		break;
-	case PERF_RECORD_KSYMBOL:
+	if (type == PERF_RECORD_KSYMBOL)
 		add_function(perf, event, since);
-		break;
-	case PERF_RECORD_FORK:
-		/* A process that was there already has its maps listed in full. */
-		if (event->time && integer(event, "pid") != integer(event, "ppid"))
-			symbols_add_fork(symbols, since, (int32_t)integer(event, "pid"),
-					 (int32_t)integer(event, "ppid"));
-		break;
-	case PERF_RECORD_COMM:
-		if (integer(event, "exec"))
-			symbols_add_exec(symbols, since, (int32_t)integer(event, "pid"));
-		break;
-	default:
-		break;
-	}
+	else if (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2)
+		add_map(perf, event, since, pid);
+	else if (type == PERF_RECORD_COMM && pid > 0 && integer(event, "exec"))
+		symbols_add_exec(symbols, since, pid);
+	/* A process that was there before the recording has its maps listed in full. */
+	else if (type == PERF_RECORD_FORK && pid > 0 && event->time &&
+		 pid != process(perf, event, "ppid"))
+		symbols_add_fork(symbols, since, pid, process(perf, event, "ppid"));
+	return true;
 }
 
 static void add_maps(void *context)
@@ -143,24 +142,11 @@ static void add_maps(void *context)
 					   SIDE_COMM };
 	const struct perf *perf = context;
 	AUTO_FREE bool *wanted = xcalloc(perf->source.classes.count, sizeof(*wanted));
-	struct batch *batch = batch_create(CHUNK_SIZE);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
 		if (perf->side_classes[sides[i]])
 			wanted[perf->side_classes[sides[i]]->index] = true;
-	for (uint32_t lane = 0; lane < perf->lane_ends.count; lane++) {
-		struct cursor_request request = { lane, TIME_MIN, wanted };
-		struct cursor *cursor = perf_open_cursor(&perf->source, &request);
-
-		for (bool more = true; more;) {
-			batch_reset(batch);
-			more = cursor->read(cursor, batch);
-			for (uint32_t i = 0; i < batch->count; i++)
-				add_event(perf, &batch->events[i]);
-		}
-		cursor->close(cursor);
-	}
-	batch_destroy(batch);
+	perf_visit(perf, wanted, add_event, context);
 }
 
 /* perf record --kcore leaves a copy of kallsyms in the folder. */

@@ -26,6 +26,7 @@ static void release(struct source *source)
 	vector_free(&perf->holes);
 	vector_free(&perf->thread_changes);
 	map_free(&perf->attributes_by_id);
+	map_free(&perf->kernel_ids);
 	buffer_free(&perf->tracing_data);
 	tracepoints_free(&perf->tracepoints);
 }
@@ -243,6 +244,11 @@ static struct error *open_recording(struct input *input, source_list *sources)
 	TRY(perf_read_header(perf));
 	if (is_folder || perf->has_siblings)
 		TRY(add_siblings(perf, options->files));
+	if (perf->attributes.count > 1 && !perf->sample_id)
+		source_note(
+			&perf->source, NOTE_WARNING,
+			"%s: the samples do not say which of the %zu events they are of, and are all given to the first",
+			input->path, perf->attributes.count);
 	TRY(perf_index(perf, options->pool));
 	TRY(find_formats(perf, options));
 	find_clock(perf);
@@ -250,6 +256,7 @@ static struct error *open_recording(struct input *input, source_list *sources)
 		perf->source.coverage = COVERAGE_TASKS;
 	perf_add_sample_classes(perf);
 	perf_add_side_classes(perf);
+	perf_find_namespace(perf);
 	perf_name_threads(perf);
 	perf_offer_symbols(perf, options->files);
 	return NULL;

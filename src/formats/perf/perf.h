@@ -94,6 +94,7 @@ struct attribute {
 	struct places sample;  /* From the start of a sample. */
 	struct places trailer; /* Back from the end of any other record. */
 	uint8_t shape;	       /* enum sample_shape */
+	uint32_t layout;       /* The same for attributes whose samples a scan reads alike. */
 	uint32_t slots;	       /* A bit for each enum slot that its samples have. */
 	uint64_t kind;	       /* Its bit in piece.kinds. */
 	const struct event_class *class;
@@ -174,6 +175,8 @@ struct perf {
 	uint64_t first_id;
 	const struct event_class *side_classes[SIDE_COUNT];
 	struct tracepoints tracepoints;
+	bool is_in_container;
+	struct map kernel_ids; /* To an int32_t, from the container's id. */
 
 	VECTOR(struct part) parts;
 	VECTOR(struct piece) pieces; /* By lane, and then by time. */
@@ -214,6 +217,12 @@ void perf_read_build_id(struct perf *perf, struct bytes record);
 /* Arranges for source.symbols to get the maps, should anyone ask for a name. */
 void perf_offer_symbols(struct perf *perf, struct file_pool *files);
 
+/* namespace.c */
+
+void perf_find_namespace(struct perf *perf);
+/* Of a process or thread that a record names by @id; NO_ID if the recording does not show it. */
+int32_t perf_kernel_id(const struct perf *perf, int32_t id);
+
 /* sample.c */
 
 void perf_lay_out_samples(struct attribute *attribute);
@@ -236,3 +245,6 @@ void perf_name_threads(struct perf *perf);
 /* cursor.c */
 
 struct cursor *perf_open_cursor(const struct source *source, const struct cursor_request *request);
+/* Shows @visit the wanted events, one lane after another, for as long as it returns true. */
+void perf_visit(const struct perf *perf, const bool *wanted,
+		bool (*visit)(const struct event *event, void *context), void *context);

@@ -16,21 +16,23 @@ struct stamp {
 	uint32_t body_size; /* Of the record without its trailer. */
 };
 
+SPECIALIZED const struct attribute *attribute_with_id(const struct perf *perf, uint64_t id)
+{
+	if (likely(id - perf->first_id < perf->attributes_in_row.count))
+		return perf->attributes_in_row.items[id - perf->first_id];
+	return map_get(&perf->attributes_by_id, id);
+}
+
 /* NULL if the sample is too short for its attribute, or has none. */
 SPECIALIZED const struct attribute *sample_attribute(const struct perf *perf, const uint8_t *record,
 						     uint32_t size, bool swapped)
 {
-	const struct attribute *attribute = perf->attributes.items[0];
+	if (unlikely(perf->sample_id && size < perf->sample_id + 8U))
+		return NULL;
+	const struct attribute *attribute =
+		perf->sample_id ? attribute_with_id(perf, load64(record + perf->sample_id, swapped))
+				: perf->attributes.items[0];
 
-	if (perf->sample_id) {
-		if (unlikely(size < perf->sample_id + 8U))
-			return NULL;
-		uint64_t id = load64(record + perf->sample_id, swapped);
-
-		attribute = likely(id - perf->first_id < perf->attributes_in_row.count)
-				    ? perf->attributes_in_row.items[id - perf->first_id]
-				    : map_get(&perf->attributes_by_id, id);
-	}
 	return likely(attribute && size >= attribute->sample.size) ? attribute : NULL;
 }
 

@@ -172,6 +172,8 @@ void perf_lay_out_samples(struct attribute *attribute)
 		attribute->shape = SHAPE_RAW;
 		sample->size += 4;
 	}
+	attribute->layout =
+		sample->time | sample->cpu << 8 | sample->size << 16 | attribute->shape << 24;
 }
 
 /* Fields */

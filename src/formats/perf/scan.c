@@ -45,23 +45,21 @@ static bool is_known_type(uint32_t type)
 	       (type >= RECORD_ATTR && type <= RECORD_LAST_OF_PERF);
 }
 
-/* A sample's attribute, if all that can be checked cheaply is right. */
-SPECIALIZED const struct attribute *check_sample(const struct perf *perf, const uint8_t *record,
-						 uint32_t size, bool swapped)
+/* Whether all that can be checked cheaply is right. */
+static bool is_sound_sample(const struct perf *perf, const uint8_t *record, uint32_t size)
 {
+	bool swapped = perf->swapped;
 	const struct attribute *attribute = sample_attribute(perf, record, size, swapped);
 
-	if (unlikely(!attribute))
-		return NULL;
+	if (!attribute)
+		return false;
 	uint64_t used = attribute->sample.size;
 
 	if (attribute->shape == SHAPE_RAW)
 		used += sample_raw_size(attribute, record, swapped);
-	if (unlikely(size - used >= 8 && attribute->shape != SHAPE_VARIABLE) ||
-	    unlikely(sample_time(attribute, record, swapped) < 0) ||
-	    unlikely((uint32_t)sample_cpu(attribute, record, swapped) + 1 > MAX_CPUS))
-		return NULL;
-	return attribute;
+	return (size - used < 8 || attribute->shape == SHAPE_VARIABLE) &&
+	       sample_time(attribute, record, swapped) >= 0 &&
+	       (uint32_t)sample_cpu(attribute, record, swapped) + 1 <= MAX_CPUS;
 }
 
 /* What is wrong with the record at the start of @bytes, or NULL. */
@@ -74,11 +72,12 @@ static const char *find_fault(const struct perf *perf, struct bytes bytes)
 
 	if (!type || (type & ~FIRST_SIMPLEPERF_RECORD) > UINT8_MAX)
 		return "this is not a record";
-	if (size < perf_side_min_size(type) || (type < RECORD_ATTR && size % 4))
+	if (size < (type == PERF_RECORD_SAMPLE ? RECORD_HEADER_SIZE : perf_side_min_size(type)) ||
+	    (type < RECORD_ATTR && size % 4))
 		return "a record has an impossible size";
 	if (size > bytes.size)
 		return cut_short;
-	if (type != PERF_RECORD_SAMPLE || check_sample(perf, bytes.data, size, bytes.swapped))
+	if (type != PERF_RECORD_SAMPLE || is_sound_sample(perf, bytes.data, size))
 		return NULL;
 	return "a sample fits none of the recorded events";
 }
@@ -125,14 +124,14 @@ static uint64_t find_step(struct scan *scan, uint64_t offset, uint64_t limit)
 	return limit;
 }
 
-/* The piece being built. It lives in registers. */
+/* The piece being built. */
 struct run {
 	struct piece piece; /* None if it has no kinds. */
 	uint64_t end;
 	int64_t time; /* Of its last record. */
 };
 
-SPECIALIZED void close_piece(struct scan *scan, struct run *run)
+static void close_piece(struct scan *scan, struct run *run)
 {
 	if (!run->piece.kinds)
 		return;
@@ -150,74 +149,107 @@ static void end_damage(struct scan *scan, int64_t time)
 		hole->end = time;
 }
 
-/* Whether a record at @time, which does not simply continue the piece, should start another. */
-SPECIALIZED bool ends_piece(const struct run *run, uint64_t offset, int64_t time)
+static uint64_t largest_size(const struct piece *piece)
 {
-	uint64_t size = offset - run->piece.offset;
-	uint64_t limit = run->piece.shuffled ? LARGEST_SHUFFLED_PIECE
-			 : time < run->time  ? SHORTEST_RUN
-					     : LARGEST_PIECE;
+	return piece->shuffled ? LARGEST_SHUFFLED_PIECE : LARGEST_PIECE;
+}
 
+static bool ends_piece(const struct run *run, uint64_t offset, int64_t time)
+{
+	uint64_t size = offset - run->piece.offset, limit = largest_size(&run->piece);
+
+	if (time < run->time && !run->piece.shuffled)
+		limit = SHORTEST_RUN;
 	/* Records with one time keep their order best in one piece. */
 	return !run->piece.kinds || size >= (time == run->time ? 2 * limit : limit);
 }
 
-SPECIALIZED void add_event(struct scan *scan, struct run *run, uint64_t offset, uint32_t size,
-			   int64_t time, uint64_t kind)
+static void add_event(struct scan *scan, struct run *run, struct bytes record, int64_t time,
+		      uint64_t kind)
 {
-	if (unlikely(ends_piece(run, offset, time))) {
+	if (ends_piece(run, record.file_offset, time)) {
 		close_piece(scan, run);
 		end_damage(scan, time);
-		run->piece = (struct piece){ time, time, offset, .part = scan->part_index };
-	} else if (unlikely(time < run->time)) {
+		run->piece =
+			(struct piece){ time, time, record.file_offset, .part = scan->part_index };
+	} else if (time < run->time) {
 		run->piece.shuffled = true;
 		run->piece.first = min(run->piece.first, time);
 	}
 	run->piece.last = max(run->piece.last, time);
 	run->piece.kinds |= kind;
 	run->time = time;
-	run->end = offset + size;
+	run->end = record.file_offset + record.size;
 }
 
-/* Takes the sound samples at the start of @bytes, and returns the offset after them. */
-SPECIALIZED uint64_t scan_samples(struct scan *scan, struct run *shared, struct bytes bytes,
-				  bool swapped)
+/*
+ * Nearly all of a scan. Extends @run, whose last record is @sample, over the samples that go on
+ * from it: sound, laid out alike, of the same CPU, not a guest's, and no earlier. Where
+ * samples have no CPU, its place is that of the record's type, which does not change either.
+ */
+SPECIALIZED void follow_sample(const struct scan *scan, struct run *run,
+			       const struct attribute *model, const uint8_t *sample, bool swapped)
 {
 	const struct perf *perf = scan->perf;
-	const uint8_t *at = bytes.data, *end = at + bytes.size;
-	uint64_t offset = bytes.file_offset, stop = scan->end;
-	struct run run = *shared;
-	bool of_guest = false;
-	/* The CPU seldom changes, and a store whose place depends on it would stall the next loads.
-	 */
-	int64_t *cpu_last = NULL;
-	int32_t cpu = NO_ID;
+	const struct places places = model->sample;
+	const uint32_t layout = model->layout, cpu = load32(sample + places.cpu, false);
+	const uint32_t raw_mask = model->shape == SHAPE_RAW ? UINT32_MAX : 0;
+	const uint64_t padding = model->shape == SHAPE_VARIABLE ? UINT16_MAX : 7;
+	const uint64_t stop = min(scan->end, run->piece.offset + largest_size(&run->piece));
+	const uint8_t *window = scan->window;
+	const size_t size = scan->window_size;
+	const uint64_t room = stop - min(stop, scan->window_offset);
+	const size_t limit = min(room, (uint64_t)(size - places.size));
+	size_t at = run->end - scan->window_offset;
+	uint64_t kinds = 0;
+	int64_t last = run->time;
 
-	while (offset < stop && end - at >= RECORD_HEADER_SIZE &&
-	       record_type(at, swapped) == PERF_RECORD_SAMPLE) {
-		uint32_t size = record_size(at, swapped);
-		const struct attribute *attribute;
+	while (at < limit) {
+		const uint8_t *record = window + at;
+		uint32_t length = record_size(record, swapped);
 
-		if (size > end - at || size % 4 ||
-		    !(attribute = check_sample(perf, at, size, swapped)))
+		if (record_type(record, swapped) != PERF_RECORD_SAMPLE || length > size - at ||
+		    length % 4)
 			break;
-		int64_t time = sample_time(attribute, at, swapped);
+		const struct attribute *attribute =
+			perf->sample_id
+				? attribute_with_id(perf, load64(record + places.id, swapped))
+				: model;
+		uint64_t used = places.size +
+				(uint64_t)(load32(record + places.size - 4, swapped) & raw_mask);
+		int64_t time = (int64_t)load64(record + places.time, swapped);
 
-		add_event(scan, &run, offset, size, time, attribute->kind);
-		if (unlikely(!cpu_last || sample_cpu(attribute, at, swapped) != cpu)) {
-			cpu = sample_cpu(attribute, at, swapped);
-			cpu_last = cpu_time(&scan->last_by_cpu, cpu);
-		}
-		*cpu_last = time;
-		of_guest |= record_is_of_guest(at, swapped);
-		__builtin_prefetch(at + PREFETCH_DISTANCE);
-		__builtin_prefetch(at + PREFETCH_DISTANCE + CACHE_LINE_SIZE);
-		at += size;
-		offset += size;
+		if (!attribute || attribute->layout != layout || length - used > padding ||
+		    time < last || load32(record + places.cpu, false) != cpu ||
+		    record_is_of_guest(record, swapped))
+			break;
+		__builtin_prefetch(record + PREFETCH_DISTANCE);
+		kinds |= attribute->kind;
+		last = time;
+		at += length;
 	}
-	scan->has_guest_samples |= of_guest;
-	*shared = run;
-	return offset;
+	run->piece.kinds |= kinds;
+	run->piece.last = max(run->piece.last, last);
+	run->time = last;
+	run->end = scan->window_offset + at;
+}
+
+/* Takes @record and the samples like it after it. Returns the offset after them. */
+static uint64_t scan_samples(struct scan *scan, struct run *run, struct bytes record)
+{
+	const uint8_t *sample = record.data;
+	bool swapped = record.swapped;
+	const struct attribute *attribute =
+		sample_attribute(scan->perf, sample, record.size, swapped);
+
+	add_event(scan, run, record, sample_time(attribute, sample, swapped), attribute->kind);
+	scan->has_guest_samples |= record_is_of_guest(sample, swapped);
+	if (attribute->sample.time && swapped)
+		follow_sample(scan, run, attribute, sample, true);
+	else if (attribute->sample.time)
+		follow_sample(scan, run, attribute, sample, false);
+	*cpu_time(&scan->last_by_cpu, sample_cpu(attribute, sample, swapped)) = run->time;
+	return run->end;
 }
 
 /* The kernel reports a loss when its ring has room again, so the gap began at the ring's last
@@ -257,7 +289,7 @@ static void scan_side_record(struct scan *scan, struct run *run, struct bytes re
 	if (side != SIDE_NONE) {
 		struct stamp stamp = perf_side_stamp(scan->perf, record.data);
 
-		add_event(scan, run, record.file_offset, record.size, stamp.time, 1ULL << side);
+		add_event(scan, run, record, stamp.time, 1ULL << side);
 		if (stamp.time)
 			*cpu_time(&scan->last_by_cpu, stamp.cpu) = stamp.time;
 	}
@@ -288,8 +320,8 @@ static uint64_t skip_damage(struct scan *scan, struct run *run, uint64_t offset,
 	return next;
 }
 
-/* Takes what scan_samples() stopped at, and returns the next offset. */
-static uint64_t scan_other(struct scan *scan, struct run *run, uint64_t offset)
+/* Takes at least the record at @offset, and returns the next offset. */
+static uint64_t scan_records(struct scan *scan, struct run *run, uint64_t offset)
 {
 	struct bytes bytes = look_at(scan, offset, RECORD_HEADER_SIZE);
 
@@ -299,10 +331,10 @@ static uint64_t scan_other(struct scan *scan, struct run *run, uint64_t offset)
 
 	if (fault)
 		return skip_damage(scan, run, offset, fault);
-	/* It was only cut by the end of the window, which has moved. */
-	if (record_type(bytes.data, bytes.swapped) == PERF_RECORD_SAMPLE)
-		return offset;
 	struct bytes record = bytes_slice(&bytes, record_size(bytes.data, bytes.swapped));
+
+	if (record_type(record.data, record.swapped) == PERF_RECORD_SAMPLE)
+		return scan_samples(scan, run, record);
 	uint64_t appendix = appendix_size(record);
 
 	if (appendix > scan->part.end - offset - record.size)
@@ -338,14 +370,8 @@ void scan_run(struct job *job)
 			offset = scan->end;
 	}
 	scan->first = offset;
-	while (offset < scan->end) {
-		struct bytes bytes = look_at(scan, offset, RECORD_HEADER_SIZE);
-
-		offset = bytes.swapped ? scan_samples(scan, &run, bytes, true)
-				       : scan_samples(scan, &run, bytes, false);
-		if (offset < scan->end)
-			offset = scan_other(scan, &run, offset);
-	}
+	while (offset < scan->end)
+		offset = scan_records(scan, &run, offset);
 	close_piece(scan, &run);
 	scan->next = offset;
 }

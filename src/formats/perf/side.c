@@ -169,6 +169,22 @@ void perf_add_side_classes(struct perf *perf)
 			add_side_class(perf, side);
 }
 
+/* Only a system-wide recording says which the other thread is. */
+static void complete_switch(const struct perf *perf, struct event *event)
+{
+	struct bytes body = { event->data, event->size, RECORD_HEADER_SIZE, 0, perf->swapped };
+	uint8_t *copy =
+		memcpy(batch_alloc(event->batch, SWITCH_SIZE), event->data, RECORD_HEADER_SIZE);
+
+	for (unsigned at = RECORD_HEADER_SIZE; at < SWITCH_SIZE; at += 4) {
+		int32_t id = (int32_t)bytes_u32(&body);
+
+		store32(copy + at, body.overrun ? NO_ID : perf_kernel_id(perf, id), perf->swapped);
+	}
+	event->data = copy;
+	event->size = SWITCH_SIZE;
+}
+
 void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct batch *batch)
 {
 	uint32_t type = record_type(record, perf->swapped);
@@ -176,16 +192,10 @@ void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct 
 	struct event *event = batch_add(batch, perf->side_classes[perf_side_of(type)], stamp.time,
 					stamp.cpu, record, stamp.body_size);
 
-	event->pid = stamp.pid;
-	event->tid = stamp.tid;
-	/* Only a system-wide recording says which the other thread is. */
-	if (type == PERF_RECORD_SWITCH) {
-		uint8_t *copy = batch_alloc(batch, SWITCH_SIZE);
-
-		memset(copy, NO_ID, SWITCH_SIZE);
-		event->data = memcpy(copy, record, RECORD_HEADER_SIZE);
-		event->size = SWITCH_SIZE;
-	}
+	event->pid = perf_kernel_id(perf, stamp.pid);
+	event->tid = perf_kernel_id(perf, stamp.tid);
+	if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
+		complete_switch(perf, event);
 }
 
 void perf_keep_thread_change(struct perf *perf, const uint8_t *record)
@@ -225,16 +235,18 @@ void perf_name_threads(struct perf *perf)
 	vector_sort(&perf->thread_changes, compare_changes);
 	vector_for_each(change, &perf->thread_changes) {
 		const char *name = change->name[0] ? change->name : NULL;
+		int32_t tid = perf_kernel_id(perf, change->tid);
 
 		/* The parent of a fork is the idle thread only if it is out of perf's sight. */
 		if (change->parent > 0) {
-			const struct thread_record *parent =
-				source_thread(source, change->parent, change->time);
+			const struct thread_record *parent = source_thread(
+				source, perf_kernel_id(perf, change->parent), change->time);
 
 			name = parent ? parent->name : NULL;
 		}
-		if (change->tid > 0)
-			source_add_thread(source, change->time, change->tid, change->pid, name,
+		if (tid > 0)
+			source_add_thread(source, change->time, tid,
+					  perf_kernel_id(perf, change->pid), name,
 					  sizeof(change->name));
 	}
 	vector_free(&perf->thread_changes);
