@@ -128,8 +128,8 @@ const struct phrase known_phrases[] = {
 	{ "kvm_hypercall", TERM_HYPERCALL, "number=nr" },
 	{ "kvm_x86_hypercall", TERM_HYPERCALL, "number=nr" },
 
-	{ "funcgraph_entry", TERM_FUNCTION_ENTRY, "number=func" },
-	{ "funcgraph_exit", TERM_FUNCTION_EXIT, "number=func" },
+	{ "funcgraph_entry", TERM_FUNCTION_ENTRY, "number=func|func_id" },
+	{ "funcgraph_exit", TERM_FUNCTION_EXIT, "number=func|func_id" },
 	{ "lttng_ust_cyg_profile*:func_entry", TERM_FUNCTION_ENTRY, "number=addr" },
 	{ "lttng_ust_cyg_profile*:func_exit", TERM_FUNCTION_EXIT, "number=addr" },
 	{ "print", TERM_MARKER, "text=buf" },

@@ -2,7 +2,9 @@
 #include <inttypes.h>
 #include <limits.h>
 
+#include "base/spool.h"
 #include "formats/format.h"
+#include "formats/ftrace/ftrace.h"
 #include "formats/tracedat/recording.h"
 #include "formats/tracepoint/layout.h"
 #include "formats/tracepoint/tracing_data.h"
@@ -163,8 +165,6 @@ static void describe_machine(struct source *source, const struct container *cont
 		source->tracer = arena_printf(&source->arena, "trace-cmd %.*s",
 					      (int)strcspn(container->recorder_version, " \n"),
 					      container->recorder_version);
-	vector_for_each(guest, &container->guests)
-		vector_push(&source->guests, *guest);
 }
 
 static void describe_clock(struct source *source, const struct container *container)
@@ -248,6 +248,61 @@ static void release(struct source *source)
 	file_close(recording->file);
 }
 
+/* Copies version 7's section of text, which if compressed is a count and then chunks. */
+static struct error *copy_text(struct container *container, struct file *copy)
+{
+	const struct file *file = container->file;
+	const struct section *section = &container->text;
+	uint64_t at = section->offset + (section->compressed ? sizeof(uint32_t) : 0);
+	uint64_t end = section->offset + min(section->size, file->size);
+	const uint32_t limit = MAX_PAGES_IN_CHUNK * container->page_size;
+	AUTO_BUFFER text = { 0 };
+	struct block block;
+
+	while (at < end) {
+		text.size = 0;
+		if (!section->compressed) {
+			TRY(file_load(file, at, min(end - at, (uint64_t)limit), "the text", &text));
+			at += text.size;
+		} else if (block_read_header(file, container->swapped, at, &block) &&
+			   block_is_plausible(block, limit) &&
+			   !block_load(&container->compression, file, block, &text)) {
+			at = block_end(block);
+		} else {
+			return error_at(file->path, at,
+					"a chunk of the text cannot be decompressed");
+		}
+		TRY(file_append(copy, text.data, text.size));
+		TRY(spool_check_size(file->path, at, copy->size));
+	}
+	return NULL;
+}
+
+/* A source of text takes the place of the last of @sources, which has @container. */
+static struct error *open_text(struct container *container, source_list *sources)
+{
+	struct error *damage = NULL, *error;
+	AUTO_FILE *copy = NULL;
+
+	if (container->version > 6) {
+		TRY(file_create_temporary(container->file->path, &copy));
+		damage = copy_text(container, copy);
+	}
+	sources->count--;
+	error = ftrace_text_open(copy ?: container->file, copy ? 0 : container->text.offset,
+				 sources);
+	struct source *source = *vector_last(sources);
+
+	source_note_damage(source, damage);
+	vector_for_each(note, &container->source->notes)
+		source_note(source, note->level, "%s", note->message);
+	source->format = "trace.dat";
+	if (container->uname)
+		describe_machine(source, container);
+	source_destroy(container->source);
+	return error;
+}
+
 static struct error *open_tracedat(struct input *input, source_list *sources)
 {
 	struct recording *recording = source_create(sizeof(*recording), "trace.dat", input->path);
@@ -263,10 +318,10 @@ static struct error *open_tracedat(struct input *input, source_list *sources)
 
 	TRY(container_open(container, recording->file, source));
 	if (container->text.offset)
-		return error_at(
-			source->path, container->text.offset,
-			"a latency tracer left text here; try: trace-cmd report FILE | weft COMMAND -");
+		return open_text(container, sources);
 	describe_machine(source, container);
+	vector_for_each(guest, &container->guests)
+		vector_push(&source->guests, *guest);
 	describe_clock(source, container);
 	note_dropped_events(source, container);
 	add_names(recording, input->options);

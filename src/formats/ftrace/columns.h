@@ -1,0 +1,36 @@
+/* The columns before an event's own text, in each layout that the kernel and trace-cmd print. */
+#pragma once
+
+#include "event/event.h"
+#include "formats/ftrace/scan.h"
+
+#define TEXT_MAX_CPUS 16384
+
+enum time_form {
+	TIME_ABSENT,
+	TIME_SECONDS,
+	TIME_ELAPSED, /* Since the trace began, in the latency layout. */
+	TIME_CYCLES,
+};
+
+struct columns {
+	struct text instance, comm; /* Empty if not shown. */
+	int32_t tid, pid, cpu;	    /* Or NO_ID. */
+	enum time_form time_form;
+	int64_t time;
+	bool has_flags;
+	uint8_t flags, preempt_count; /* As in the binary record. */
+};
+
+#define NO_COLUMNS                                                                                 \
+	((struct columns){ { "", 0 }, { "", 0 }, .tid = NO_ID, .pid = NO_ID, .cpu = NO_ID })
+
+/* Each returns the rest of the line, or NULL if it does not begin with such columns. */
+const char *columns_parse(const char *line, struct columns *columns);
+/* function_graph's, up to the duration. All are optional, so this cannot fail. */
+const char *columns_parse_graph(const char *line, struct columns *columns);
+
+/* "bash-123", between blanks. */
+bool columns_parse_task(struct text task, struct columns *columns);
+/* Steps over what printk and syslog put before a message. */
+const char *after_console_prefix(const char *line);

@@ -1,0 +1,89 @@
+/* ftrace's text: telling it from other text, and reading it into a source. */
+#include "formats/ftrace/ftrace.h"
+
+#include <inttypes.h>
+
+#include "formats/format.h"
+#include "formats/ftrace/parser.h"
+#include "formats/log/lines.h"
+
+/* Recognition goes by this many lines that are not headings. */
+#define SAMPLE_LINES 40
+/* A serial line adds the odd zero byte. More of them are where text has been lost. */
+#define MAX_STRAY_BYTES 16
+
+/* 0 if no line has one. */
+static int64_t first_time(const struct file *file, uint64_t offset)
+{
+	AUTO_LINES reader = { file, offset };
+	int64_t time;
+
+	for (struct line line; lines_next(&reader, &line);)
+		if (line_time(line.text, &time))
+			return time;
+	return 0;
+}
+
+/* Editors leave such files too, so it is not counted as damage. */
+static void note_cut_line(struct source *source, const struct file *file)
+{
+	char last = '\n';
+
+	file_read(file, file->size - 1, &last, sizeof(last));
+	if (last != '\n' && last != '\r' && last)
+		source_note(source, NOTE_WARNING,
+			    "%s: offset %" PRIu64
+			    ": the last line has no end, and may be cut short",
+			    source->path, file->size);
+}
+
+struct error *ftrace_text_open(const struct file *file, uint64_t offset, source_list *sources)
+{
+	AUTO_LINES reader = { file, offset };
+	struct writer writer = { 0 };
+
+	TRY(store_create("ftrace-text", file->path, sources, &writer.store));
+	writer.source = store_source(writer.store);
+	struct parser *parser = parser_create(&writer, first_time(file, offset));
+
+	for (struct line line; !writer.error && lines_next(&reader, &line);) {
+		if (line.is_too_long)
+			parser_add_damage(parser, line.offset, "a line is over the limit of 1 MiB");
+		else if (reader.offset - line.offset > line.length + MAX_STRAY_BYTES)
+			parser_add_damage(parser, line.offset, "a line has a run of zero bytes");
+		parser_add_line(parser, line.text, line.offset);
+	}
+	if (!writer.error && reader.offset < file->size)
+		parser_add_damage(parser, reader.offset, "the rest of the file cannot be read");
+	parser_finish(parser);
+	note_cut_line(writer.source, file);
+	return writer_finish(&writer);
+}
+
+static struct error *open_text(struct input *input, source_list *sources)
+{
+	return ftrace_text_open(input->file, 0, sources);
+}
+
+static bool recognize(const struct input *input)
+{
+	AUTO_LINES reader = { input->file };
+	unsigned counts[LINE_EVENT + 1] = { 0 };
+	bool is_console = false;
+
+	/* A console's log may have the whole of a boot before the panic, so all of it is searched.
+	 */
+	for (struct line line; input->file && lines_next(&reader, &line) &&
+			       (line.offset < INPUT_HEAD_SIZE || is_console);) {
+		const char *message = after_console_prefix(line.text);
+
+		if (!strncmp(line.text, "# tracer: ", 10) || !strcmp(message, DUMP_HEADING))
+			return true;
+		is_console |= message != line.text;
+		if (counts[LINE_UNKNOWN] + counts[LINE_EVENT] < SAMPLE_LINES)
+			counts[line_kind(line.text)]++;
+	}
+	return counts[LINE_EVENT] && 4 * counts[LINE_EVENT] >= counts[LINE_UNKNOWN];
+}
+
+const struct format ftrace_text_format = { recognize, open_text };

@@ -1,0 +1,56 @@
+/* The lines of the function_graph tracer, after their columns. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "formats/ftrace/values.h"
+
+#define NO_DURATION (-1)
+
+enum graph_kind {
+	GRAPH_ENTRY,	 /* "name() {" */
+	GRAPH_LEAF,	 /* "name();" */
+	GRAPH_EXIT,	 /* "}" */
+	GRAPH_COMMENT,	 /* Any other event, in a C comment. */
+	GRAPH_INTERRUPT, /* An arrow before or after a handler, which is not an event. */
+};
+
+struct graph_line {
+	enum graph_kind kind;
+	struct text text; /* The function, which an exit may lack; or the comment. */
+	uint32_t depth;
+	int64_t duration; /* In nanoseconds, or NO_DURATION. */
+	bool has_result;
+	uint64_t result;
+	bool has_bar; /* The column of durations is there, though it may be empty. */
+};
+
+/* From the column of durations on. */
+bool graph_parse(const char *text, struct graph_line *line);
+
+/* The analyses tell functions apart by number. Text has no addresses, so the names are counted. */
+struct function_names {
+	struct string_map numbers; /* Each plus one. */
+	VECTOR(const char *) names;
+	struct labels *labels; /* Empty until function_names_finish(). */
+};
+
+void function_names_finish(struct function_names *functions, struct arena *arena);
+
+/* funcgraph_entry, or with @leaving funcgraph_exit. */
+void graph_make_event(struct function_names *functions, const struct graph_line *line, bool leaving,
+		      struct text_event *event);
+
+/* The functions that each thread is in, since a closing brace does not say which one it ends. */
+struct call_stacks {
+	struct map by_owner;
+	char *left; /* The name that call_stacks_leave() returned. */
+};
+
+void call_stacks_enter(struct call_stacks *stacks, uint64_t owner, const struct graph_line *line);
+/* Empty if the entry was not seen. It lasts until the next call. */
+struct text call_stacks_leave(struct call_stacks *stacks, uint64_t owner, uint32_t depth);
+/* For when the thread behind an owner becomes known. */
+void call_stacks_move(struct call_stacks *stacks, uint64_t from, uint64_t to);
+/* After a loss, any of the calls may have ended. */
+void call_stacks_clear(struct call_stacks *stacks);

@@ -1,0 +1,35 @@
+/*
+ * The common events, and how to get from their text back to the fields of their binary records.
+ *
+ * A pattern is the text as printed, with "{field:c}" for each value. A space stands for any number
+ * of blanks. The conversion c is one of:
+ *
+ *   d  a number         s  any text, as little as will do   v  a device, "254,0"
+ *   x  a number in hex  w  text with no blank               a  numbers in hex, "1, 7f"
+ *                       m  a message: the rest, less one space
+ *
+ * A value with no name is left out. Text that fits no pattern is read as "key=value" pairs.
+ */
+#pragma once
+
+#include "formats/ftrace/values.h"
+
+/* What some events' texts need to be turned into numbers. One for each source. */
+struct known_state {
+	struct arena *arena;
+	const struct labels *task_states, *old_task_states;
+	uint64_t isa; /* That of the latest exit that told, or 0. */
+};
+
+struct known_event {
+	const char *glob, *system;
+	const char *patterns[6];
+	/* This field's values have these names. */
+	const char *field;
+	const struct labels *labels;
+	/* Runs last. It may add one value. */
+	void (*finish)(struct known_state *state, struct text_event *event);
+};
+
+/* Never NULL: any event is at least "key=value" pairs. */
+const struct known_event *known_event_named(const char *name);

@@ -1,0 +1,488 @@
+#include "formats/ftrace/parser.h"
+
+#include <inttypes.h>
+
+#include "formats/ftrace/graph.h"
+#include "formats/ftrace/payload.h"
+
+#define MAX_THREAD_RECORDS (1 << 18)
+#define MAX_STACK_SIZE (64 << 10)
+
+/* An event that a later line completes. Its texts are copies. */
+struct held_event {
+	bool is_held;
+	struct columns columns;
+	struct buffer instance, text;
+};
+
+struct cpu_state {
+	int64_t time; /* Of its latest line, or TIME_MIN. */
+	int32_t tid;  /* As function_graph's last notice of a switch said. */
+	bool follows_loss;
+	uint64_t lost;
+	/* A leaf call's return, which its time and duration may put after the next line. */
+	struct held_event leaf;
+	struct graph_line leaf_line;
+};
+
+/* Lines of some kind, for a note at the end. */
+struct tally {
+	uint64_t count, first_offset;
+};
+
+struct parser {
+	struct writer *writer;
+	struct payload_parser payloads;
+	struct call_stacks calls;
+	struct function_names functions;
+	VECTOR(struct cpu_state) cpus; /* By number plus one: the first is for NO_ID. */
+	enum time_form time_form;
+	int64_t time; /* Of the latest line. */
+	uint64_t offset, overwritten, thread_records;
+	bool is_graph, is_console;
+	struct held_event stack;
+	const char *stack_name;
+	struct tally unknown, backward;
+	struct text_event event;
+};
+
+static void tally(struct parser *parser, struct tally *tally)
+{
+	if (!tally->count++)
+		tally->first_offset = parser->offset;
+}
+
+static struct cpu_state *cpu_state(struct parser *parser, int32_t cpu)
+{
+	while (parser->cpus.count <= (size_t)(cpu + 1))
+		vector_push(&parser->cpus, (struct cpu_state){ TIME_MIN, NO_ID });
+	return &parser->cpus.items[cpu + 1];
+}
+
+static void add_text(struct parser *parser, struct columns columns, const char *line)
+{
+	tally(parser, &parser->unknown);
+	columns.instance.length = 0;
+	event_start(&parser->event, NULL, text_of("text"));
+	event_add_text(&parser->event, "line", text_of(line));
+	writer_add(parser->writer, &columns, &parser->event);
+}
+
+static void add_event(struct parser *parser, const struct columns *columns, const char *text)
+{
+	if (!writer_add(parser->writer, columns, &parser->event))
+		add_text(parser, *columns, text);
+}
+
+/* Held events */
+
+static void hold(struct held_event *held, const struct columns *columns, struct text text)
+{
+	held->is_held = true;
+	held->columns = *columns;
+	held->instance.size = held->text.size = 0;
+	buffer_add(&held->instance, columns->instance.data, columns->instance.length);
+	buffer_add(&held->text, text.data, text.length);
+	held->columns.instance = text_of(buffer_text(&held->instance));
+}
+
+static void free_held(struct held_event *held)
+{
+	buffer_free(&held->instance);
+	buffer_free(&held->text);
+}
+
+static void release_stack(struct parser *parser)
+{
+	struct held_event *stack = &parser->stack;
+
+	if (!stack->is_held)
+		return;
+	stack->is_held = false;
+	event_start(&parser->event, "ftrace", text_of(parser->stack_name));
+	event_add(&parser->event, (struct value){ text_of("caller"), VALUE_NAMES,
+						  .text = text_of(buffer_text(&stack->text)) });
+	add_event(parser, &stack->columns, stack->text.data);
+}
+
+/* " => name", with the address after it from trace-cmd. */
+static bool add_frame(struct parser *parser, const char *line)
+{
+	struct buffer *frames = &parser->stack.text;
+
+	if (!parser->stack.is_held || frames->size > MAX_STACK_SIZE || !take(&line, "=>"))
+		return false;
+	line = after_blanks(line);
+	buffer_add(frames, line, (strstr(line, " (") ?: strchr(line, '\0')) - line);
+	buffer_add_char(frames, '\n');
+	return true;
+}
+
+static bool start_stack(struct parser *parser, const struct columns *columns, const char *text)
+{
+	bool is_user = take(&text, "user_stack:") || take(&text, "<user stack trace>");
+
+	if (!is_user && !take(&text, "kernel_stack:") && !take(&text, "<stack trace>"))
+		return false;
+	if (*text && !strstr(text, "stack trace") && !strstr(text, "=>"))
+		return false;
+	parser->stack_name = is_user ? "user_stack" : "kernel_stack";
+	hold(&parser->stack, columns, text_of(""));
+	add_frame(parser, text);
+	return true;
+}
+
+static void release_leaf(struct parser *parser, struct cpu_state *cpu, int64_t latest)
+{
+	struct columns *columns = &cpu->leaf.columns;
+
+	if (!cpu->leaf.is_held)
+		return;
+	cpu->leaf.is_held = false;
+	if (columns->time_form && cpu->leaf_line.duration > 0 && latest > columns->time)
+		columns->time += min(cpu->leaf_line.duration, latest - columns->time);
+	cpu->leaf_line.text = text_of(buffer_text(&cpu->leaf.text));
+	graph_make_event(&parser->functions, &cpu->leaf_line, true, &parser->event);
+	add_event(parser, columns, cpu->leaf.text.data);
+}
+
+/* What every line of an event needs */
+
+static void note_thread(struct parser *parser, const struct columns *columns)
+{
+	struct source *source = parser->writer->source;
+	const struct thread_record *known = source_thread(source, columns->tid, TIME_MAX);
+	struct text comm = columns->comm;
+
+	if (columns->tid <= 0 || !comm.length || text_equals(comm, "<...>") ||
+	    parser->thread_records == MAX_THREAD_RECORDS)
+		return;
+	if (known && (known->since > columns->time ||
+		      (text_equals(comm, known->name) && known->pid == columns->pid)))
+		return;
+	parser->thread_records++;
+	source_add_thread(source, known ? columns->time : TIME_MIN, columns->tid, columns->pid,
+			  comm.data, comm.length);
+}
+
+static void release_loss(struct parser *parser, struct cpu_state *cpu, int64_t end)
+{
+	if (cpu->follows_loss)
+		writer_add_gap(parser->writer, (int32_t)(cpu - parser->cpus.items) - 1,
+			       cpu->time == TIME_MIN ? end : cpu->time,
+			       (struct gap){ max(end, cpu->time), cpu->lost }, NULL);
+	cpu->follows_loss = false;
+	cpu->lost = 0;
+}
+
+/* False if the line's time is not in the form of the others, which makes it suspect. */
+static bool begin_event(struct parser *parser, struct columns *columns)
+{
+	struct cpu_state *cpu = cpu_state(parser, columns->cpu);
+
+	parser->time_form = parser->time_form ?: columns->time_form;
+	if (!columns->time_form)
+		columns->time = parser->time;
+	else if (columns->time_form != parser->time_form)
+		return false;
+	if (parser->overwritten)
+		writer_add_gap(parser->writer, NO_ID, columns->time,
+			       (struct gap){ columns->time, parser->overwritten }, NULL);
+	parser->overwritten = 0;
+	release_leaf(parser, cpu, columns->time);
+	release_loss(parser, cpu, columns->time);
+	if (columns->time < cpu->time && columns->cpu != NO_ID)
+		tally(parser, &parser->backward);
+	parser->time = cpu->time = columns->time;
+	note_thread(parser, columns);
+	return true;
+}
+
+/* function_graph */
+
+/* Each CPU has its own idle thread, though all are 0. */
+static uint64_t owner_of(const struct columns *columns)
+{
+	return columns->tid > 0 ? (uint64_t)columns->tid
+				: (uint64_t)(columns->cpu + 2) << 32 | (uint32_t)columns->tid;
+}
+
+/* trace_printk() and markers have no name here, so only a known one, or pairs, tell an event. */
+static void add_comment(struct parser *parser, const struct columns *columns, struct text comment)
+{
+	const char *text = comment.data, *end = after_name(text);
+
+	((char *)text)[comment.length] = '\0';
+	bool is_event =
+		*end == ':' ? payload_is_event_name(&parser->payloads, text_between(text, end)) ||
+				      strchr(end, '=')
+			    : !strncmp(text, "sys_", 4);
+
+	if (!is_event || !payload_parse(&parser->payloads, text, &parser->event))
+		payload_set_message(&parser->event, text_of(""), comment);
+	add_event(parser, columns, text);
+}
+
+static void add_graph_line(struct parser *parser, const struct columns *columns,
+			   struct graph_line *line, const char *text)
+{
+	struct cpu_state *cpu = cpu_state(parser, columns->cpu);
+
+	if (line->kind == GRAPH_COMMENT) {
+		add_comment(parser, columns, line->text);
+		return;
+	}
+	if (line->kind == GRAPH_ENTRY) {
+		call_stacks_enter(&parser->calls, owner_of(columns), line);
+	} else if (line->kind == GRAPH_EXIT) {
+		struct text name =
+			call_stacks_leave(&parser->calls, owner_of(columns), line->depth);
+
+		line->text = line->text.length ? line->text : name;
+	}
+	graph_make_event(&parser->functions, line, line->kind == GRAPH_EXIT, &parser->event);
+	add_event(parser, columns, text);
+	if (line->kind != GRAPH_LEAF)
+		return;
+	hold(&cpu->leaf, columns, line->text);
+	cpu->leaf_line = *line;
+	if (!columns->time_form)
+		release_leaf(parser, cpu, TIME_MAX);
+}
+
+/* " 1)  bash-12  =>  <idle>-0 " */
+static bool read_switch_notice(struct parser *parser, struct columns columns, const char *text)
+{
+	const char *arrow = strstr(text, " => ");
+	struct columns previous = columns, next = columns;
+
+	if (!arrow || !columns_parse_task(text_between(text, arrow), &previous) ||
+	    !columns_parse_task(text_of(arrow + 4), &next))
+		return false;
+	call_stacks_move(&parser->calls, owner_of(&columns), owner_of(&previous));
+	cpu_state(parser, columns.cpu)->tid = next.tid;
+	next.time = parser->time;
+	note_thread(parser, &next);
+	return true;
+}
+
+static bool read_graph_line(struct parser *parser, const char *text)
+{
+	struct graph_line line;
+	struct columns columns;
+	const char *rest = columns_parse_graph(text, &columns);
+
+	if (!graph_parse(rest, &line))
+		return columns.cpu != NO_ID && read_switch_notice(parser, columns, rest);
+	if (line.kind == GRAPH_INTERRUPT)
+		return true;
+	if (rest == text && !line.has_bar && !parser->is_graph)
+		return false;
+	if (columns.tid == NO_ID)
+		columns.tid = cpu_state(parser, columns.cpu)->tid;
+	if (!begin_event(parser, &columns))
+		return false;
+	add_graph_line(parser, &columns, &line, text);
+	return true;
+}
+
+/* Other lines */
+
+static bool read_event_line(struct parser *parser, const char *text)
+{
+	struct graph_line line;
+	struct columns columns;
+	const char *rest = columns_parse(text, &columns);
+
+	if (!rest || !begin_event(parser, &columns))
+		return false;
+	if (take(&rest, "(+")) /* trace-cmd's --ts-diff */
+		rest += strspn(rest, "0123456789)");
+	const char *call = rest = after_blanks(rest);
+
+	if ((take(&call, "funcgraph_entry:") || take(&call, "funcgraph_exit:")) &&
+	    graph_parse(call, &line) && line.kind < GRAPH_COMMENT)
+		add_graph_line(parser, &columns, &line, rest);
+	else if (start_stack(parser, &columns, rest))
+		return true;
+	else if (payload_parse(&parser->payloads, rest, &parser->event))
+		add_event(parser, &columns, rest);
+	else
+		add_text(parser, columns, rest);
+	return true;
+}
+
+/* The kernel's "CPU:0 [LOST 12 EVENTS]" and trace-cmd's "CPU:0 [12 EVENTS DROPPED]". */
+static bool parse_loss(const char *line, int32_t *cpu, uint64_t *count)
+{
+	const char *at = strstr(line, "CPU:");
+
+	if (!at || !take(&at, "CPU:") || !take_id(&at, cpu) || *cpu >= TEXT_MAX_CPUS ||
+	    !take(&at, "["))
+		return false;
+	take(&at, "LOST ");
+	*count = 0;
+	take_digits(&at, 10, count);
+	return take(&at, "EVENTS");
+}
+
+static bool read_loss(struct parser *parser, const char *line)
+{
+	uint64_t count;
+	int32_t number;
+
+	if (!parse_loss(line, &number, &count))
+		return false;
+	struct cpu_state *cpu = cpu_state(parser, number);
+
+	cpu->follows_loss = true;
+	cpu->lost += count;
+	cpu->tid = NO_ID;
+	call_stacks_clear(&parser->calls);
+	return true;
+}
+
+static bool is_heading(const char *line)
+{
+	const char *at = after_blanks(line);
+	int32_t number;
+
+	if (!at[strspn(at, "-")] || *at == '#' || !strcmp(at, DUMP_HEADING) ||
+	    !strcmp(at, "(ftrace buffer empty)") || !strcmp(at, "TRACE:"))
+		return true;
+	if (take(&at, "CPU "))
+		return take_id(&at, &number) && !strcmp(at, " is empty");
+	if (take(&at, "version = ") || ((at = strstr(at, "cpus=")) && take(&at, "cpus=")))
+		return take_id(&at, &number) && !*at;
+	return false;
+}
+
+static void read_heading(struct parser *parser, const char *line)
+{
+	struct source *source = parser->writer->source;
+	const char *release = strstr(line, " latency trace v"), *at;
+	uint64_t kept, written;
+
+	parser->is_graph |= !strcmp(line, "# tracer: function_graph");
+	parser->payloads.has_bare_functions |= !strcmp(line, "# tracer: function");
+	parser->is_console |= !strcmp(after_blanks(line), DUMP_HEADING);
+	if (release && (release = strstr(release, " on ")) && !source->kernel_release)
+		source->kernel_release = arena_strdup(&source->arena, release + 4);
+	if (((at = strstr(line, "entries-written:")) && take(&at, "entries-written: ")) ||
+	    ((at = strstr(line, " us, #")) && take(&at, "us, #")))
+		if (take_digits(&at, 10, &kept) && take(&at, "/") &&
+		    take_digits(&at, 10, &written) && written > kept)
+			parser->overwritten += written - kept;
+}
+
+enum line_kind line_kind(const char *line)
+{
+	struct graph_line call;
+	struct columns columns;
+	uint64_t count;
+	int32_t cpu;
+
+	line = after_console_prefix(line);
+	if (columns_parse(line, &columns) || parse_loss(line, &cpu, &count) ||
+	    (graph_parse(columns_parse_graph(line, &columns), &call) &&
+	     (call.has_bar || columns.cpu != NO_ID)))
+		return LINE_EVENT;
+	return is_heading(line) || take(&line, "=>") ? LINE_HEADING : LINE_UNKNOWN;
+}
+
+bool line_time(const char *line, int64_t *time)
+{
+	struct graph_line call;
+	struct columns columns;
+
+	line = after_console_prefix(line);
+	if (!columns_parse(line, &columns) &&
+	    !graph_parse(columns_parse_graph(line, &columns), &call))
+		return false;
+	*time = columns.time;
+	return columns.time_form;
+}
+
+void parser_add_line(struct parser *parser, char *line, uint64_t offset)
+{
+	const char *text = after_console_prefix(line);
+	struct columns columns = NO_COLUMNS;
+
+	parser->offset = offset;
+	if (add_frame(parser, text))
+		return;
+	release_stack(parser);
+	/* A comment in a graph may quote anything, and so may an event. The columns come first. */
+	if (parser->is_graph ? read_graph_line(parser, text) || read_event_line(parser, text)
+			     : read_event_line(parser, text) || read_graph_line(parser, text))
+		return;
+	if (is_heading(text)) {
+		read_heading(parser, text);
+	} else if (!read_loss(parser, text)) {
+		columns.time = parser->time;
+		add_text(parser, columns, line);
+	}
+}
+
+void parser_add_damage(struct parser *parser, uint64_t offset, const char *cause)
+{
+	struct error *error = error_at(parser->writer->source->path, offset, "%s", cause);
+
+	release_stack(parser);
+	writer_add_gap(parser->writer, NO_ID, parser->time, (struct gap){ parser->time },
+		       error->message);
+	error_free(error);
+}
+
+struct parser *parser_create(struct writer *writer, int64_t opening_time)
+{
+	struct parser *parser = xcalloc(1, sizeof(*parser));
+
+	parser->writer = writer;
+	parser->payloads.state.arena = &writer->source->arena;
+	parser->functions.labels = arena_new(&writer->source->arena, struct labels, 1);
+	parser->time = opening_time;
+	return parser;
+}
+
+static void describe_source(const struct parser *parser, struct source *source)
+{
+	/* The text does not say which of ftrace's clocks it has. */
+	static const struct source_clock clocks[] = {
+		[TIME_ABSENT] = { CLOCK_KIND_NONE },
+		[TIME_SECONDS] = { CLOCK_KIND_LOG },
+		[TIME_ELAPSED] = { CLOCK_KIND_UNKNOWN, "time since the trace began" },
+		[TIME_CYCLES] = { CLOCK_KIND_UNKNOWN, .counts_cycles = true },
+	};
+
+	source->clock = clocks[parser->time_form];
+	source->tracer = "ftrace";
+	if (parser->unknown.count)
+		source_note(source, parser->is_console ? NOTE_INFO : NOTE_WARNING,
+			    "%s: offset %" PRIu64
+			    ": lines of no known form are kept as the event \"text\" (%" PRIu64
+			    " in all)",
+			    source->path, parser->unknown.first_offset, parser->unknown.count);
+	if (parser->backward.count)
+		source_note(source, NOTE_WARNING,
+			    "%s: offset %" PRIu64 ": a CPU's time steps back (%" PRIu64
+			    " in all); the events are put in order of time",
+			    source->path, parser->backward.first_offset, parser->backward.count);
+}
+
+void parser_finish(struct parser *parser)
+{
+	release_stack(parser);
+	vector_for_each(cpu, &parser->cpus) {
+		release_leaf(parser, cpu, TIME_MAX);
+		release_loss(parser, cpu, parser->time);
+		free_held(&cpu->leaf);
+	}
+	describe_source(parser, parser->writer->source);
+	function_names_finish(&parser->functions, &parser->writer->source->arena);
+	free_held(&parser->stack);
+	vector_free(&parser->cpus);
+	call_stacks_clear(&parser->calls);
+	string_map_free(&parser->payloads.known_by_name);
+	free(parser);
+}

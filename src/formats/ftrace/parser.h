@@ -1,0 +1,27 @@
+/* Turns lines into stored events, keeping what one line tells of the next. */
+#pragma once
+
+#include "formats/ftrace/writer.h"
+
+#define DUMP_HEADING "Dumping ftrace buffer:"
+
+struct parser;
+
+enum line_kind {
+	LINE_UNKNOWN,
+	LINE_HEADING, /* A comment, a rule, or one of trace-cmd's opening lines. */
+	LINE_EVENT,
+};
+
+/* By the line alone. */
+enum line_kind line_kind(const char *line);
+/* False unless it is an event's line, and has a time. */
+bool line_time(const char *line, int64_t *time);
+
+/* Lines before the first that has a time are given @opening_time. */
+struct parser *parser_create(struct writer *writer, int64_t opening_time);
+/* @line has no newline, and may be changed. @offset is for messages. */
+void parser_add_line(struct parser *parser, char *line, uint64_t offset);
+void parser_add_damage(struct parser *parser, uint64_t offset, const char *cause);
+/* Stores what was held back, describes the source, and frees the parser. */
+void parser_finish(struct parser *parser);

@@ -1,0 +1,308 @@
+#include "formats/ftrace/payload.h"
+
+#define MAX_NAME_LENGTH 128
+#define MAX_REMEMBERED_NAMES 16384
+/* A pattern with several texts could otherwise take a power of the line's length. */
+#define MAX_PATTERN_TRIES 64
+#define MINOR_BITS 20
+
+/* Patterns: see known.h */
+
+struct match {
+	struct text_event *event;
+	unsigned tries_left;
+};
+
+static bool match_rest(struct match *match, const char *pattern, const char *at);
+
+static bool take_device(const char **at, struct value *value)
+{
+	uint64_t major, minor;
+
+	if (!take_digits(at, 10, &major) || !take(at, ",") || !take_digits(at, 10, &minor))
+		return false;
+	value->type = VALUE_HEX;
+	value->integer = major << MINOR_BITS | minor;
+	return true;
+}
+
+static bool take_value(const char **at, char conversion, struct value *value)
+{
+	if (conversion == 'd' || conversion == 'x')
+		return take_number(at, conversion == 'x' ? 16 : 10, value);
+	if (conversion == 'v')
+		return take_device(at, value);
+	if (conversion == 'a') {
+		value->type = VALUE_WORDS;
+		value->text = (struct text){ *at, strspn(*at, "0123456789abcdefx, ") };
+	} else {
+		value->type = VALUE_MESSAGE;
+		value->text = text_of(*at + (**at == ' '));
+	}
+	*at = value->text.data + value->text.length;
+	return true;
+}
+
+/* Tries each place where the text could end, the nearest first. */
+static bool match_text(struct match *match, struct value *value, bool is_word, const char *pattern,
+		       const char *at)
+{
+	const char *limit = at + (is_word ? strcspn(at, " \t") : strlen(at));
+	uint32_t count = match->event->count;
+
+	for (const char *end = *pattern ? at : limit; end <= limit && match->tries_left; end++) {
+		if (*pattern && *end != *pattern)
+			continue;
+		match->tries_left--;
+		value->text = text_between(at, end);
+		if (match_rest(match, pattern, end))
+			return true;
+		match->event->count = count;
+	}
+	return false;
+}
+
+static bool match_rest(struct match *match, const char *pattern, const char *at)
+{
+	while (*pattern) {
+		if (*pattern != '{') {
+			if (*pattern != *at)
+				return false;
+			at = *pattern++ == ' ' ? after_blanks(at) : at + 1;
+			continue;
+		}
+		const char *colon = strchr(pattern, ':');
+		struct value unnamed = { text_between(pattern + 1, colon), VALUE_TEXT };
+		struct value *value =
+			unnamed.name.length ? event_add(match->event, unnamed) : &unnamed;
+
+		pattern = colon + strlen(":c}");
+		if (colon[1] == 's' || colon[1] == 'w')
+			return match_text(match, value, colon[1] == 'w', pattern, at);
+		if (!take_value(&at, colon[1], value))
+			return false;
+	}
+	return !*after_blanks(at);
+}
+
+static bool match_known(const struct known_event *known, const char *text, struct text_event *event)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(known->patterns) && known->patterns[i]; i++) {
+		if (match_rest(&(struct match){ event, MAX_PATTERN_TRIES }, known->patterns[i],
+			       text))
+			return true;
+		event->count = 0;
+	}
+	return false;
+}
+
+/* "key=value" pairs */
+
+/* The "=" of a key that starts at @at, perhaps after "["; or NULL. */
+static const char *key_at(const char *at)
+{
+	const char *name = at + (*at == '['), *end = after_name(name);
+
+	return end > name && end - name <= MAX_NAME_LENGTH && !is_digit(*name) && *end == '=' &&
+			       end[1] != '='
+		       ? end
+		       : NULL;
+}
+
+/* The start of the next pair, or the end of the text. */
+static const char *next_pair(const char *at)
+{
+	while (*(at = strchrnul(at, ' ')))
+		if (key_at(++at))
+			break;
+	return at;
+}
+
+static struct text without_suffix(struct text text, const char *suffix)
+{
+	text.length -= text_ends_with(text, suffix) ? strlen(suffix) : 0;
+	return text;
+}
+
+/* Adds the pair at @at, and returns the next. NULL if its key is taken, or there is no room. */
+static const char *add_pair(struct text_event *event, const char *at)
+{
+	const char *equals = key_at(at), *start = equals + 1;
+	const char *closing = *start == '"' ? strchr(start + 1, '"') : NULL;
+	const char *next = next_pair(closing ?: start);
+	struct value value = { text_between(at + (*at == '['), equals), VALUE_TEXT };
+
+	/* One place is left for a known event's finish(). */
+	if (event->count == MAX_VALUES - 1 || event_value(event, value.name))
+		return NULL;
+	value.text = without_suffix(text_trim(text_between(start, next)), *next ? "," : "");
+	if (closing && value.text.data + value.text.length == closing + 1) {
+		value.text = text_between(start + 1, closing);
+	} else {
+		value.text = without_suffix(value.text, *at == '[' ? "]" : " [ns]");
+		value_guess_type(&value);
+	}
+	event_add(event, value);
+	return next;
+}
+
+/* A kprobe begins with "(function+0x0/0x160)", and a kretprobe with "(caller <- function)". */
+static void add_opening(struct text_event *event, struct text text)
+{
+	const char *end = text.data + text.length - 1;
+	const char *arrow = memmem(text.data, text.length, " <- ", 4);
+
+	if (*text.data == '(' && *end == ')' && !memchr(text.data, ' ', text.length)) {
+		event_add_text(event, "__probe_ip", text_between(text.data + 1, end));
+	} else if (*text.data == '(' && *end == ')' && arrow) {
+		struct text left = text_between(text.data + 1, arrow);
+		struct text right = text_between(arrow + 4, end);
+		/* trace-cmd prints bare addresses, and the other way round. */
+		bool named = memchr(left.data, '+', left.length);
+
+		event_add_text(event, "__probe_func", named ? right : left);
+		event_add_text(event, "__probe_ret_ip", named ? left : right);
+	} else {
+		event_add_text(event, "text", text);
+	}
+}
+
+static void parse_pairs(const char *text, struct text_event *event)
+{
+	const char *at = text;
+
+	take(&at, "[FAILED TO PARSE]");
+	at = after_blanks(at);
+	const char *first = key_at(at) ? at : next_pair(at);
+
+	if (first > at)
+		add_opening(event, text_trim(text_between(at, first)));
+	for (at = first; at && *at;)
+		at = add_pair(event, at);
+	if (at)
+		return;
+	event->count = 0;
+	event_add_text(event, "text", text_of(text));
+}
+
+/* A system call's "fd: 3, buf: 7ffe0bab", up to @end. */
+static bool parse_arguments(const char *at, const char *end, struct text_event *event)
+{
+	while (strcmp(at = after_blanks(at), end)) {
+		struct value value = { text_between(at, after_name(at)) };
+
+		at += value.name.length;
+		if (!value.name.length || event->count == MAX_VALUES - 1 || !take(&at, ": ") ||
+		    event_value(event, value.name) || !take_number(&at, 16, &value)) {
+			event->count = 0;
+			return false;
+		}
+		event_add(event, value);
+		take(&at, ",");
+	}
+	return true;
+}
+
+/* Whole events */
+
+static const struct known_event *look_up(struct payload_parser *parser, struct text name)
+{
+	struct string_map *names = &parser->known_by_name;
+	struct string_entry *entry = string_map_find(names, name.data, name.length);
+	char copy[MAX_NAME_LENGTH + 1];
+
+	if (entry)
+		return entry->value;
+	*(char *)mempcpy(copy, name.data, name.length) = '\0';
+	const struct known_event *known = known_event_named(copy);
+
+	if (names->by_hash.count < MAX_REMEMBERED_NAMES)
+		string_map_add(names, name.data, name.length)->value = (void *)known;
+	return known;
+}
+
+bool payload_is_event_name(struct payload_parser *parser, struct text name)
+{
+	return name.length <= MAX_NAME_LENGTH && look_up(parser, name)->system;
+}
+
+void payload_set_message(struct text_event *event, struct text writer, struct text message)
+{
+	event_start(event, "ftrace", text_of("print"));
+	if (writer.length)
+		event_add_text(event, "ip", writer);
+	event_add(event, (struct value){ text_of("buf"), VALUE_MESSAGE, .text = message });
+}
+
+static void parse_named(struct payload_parser *parser, struct text name, const char *text,
+			struct text_event *event)
+{
+	const struct known_event *known = look_up(parser, name);
+	struct value *labelled;
+
+	event_start(event, known->system, name);
+	if (!match_known(known, text, event) &&
+	    (strncmp(name.data, "sys_enter_", 10) || !parse_arguments(text, "", event)))
+		parse_pairs(text, event);
+	if (known->field && (labelled = event_value(event, text_of(known->field))))
+		value_apply_labels(labelled, known->labels);
+	if (known->finish)
+		known->finish(&parser->state, event);
+}
+
+/* The kernel's "sys_read(fd: 3)" and "sys_read -> 0x1". @at is after the name. */
+static bool parse_system_call(struct text name, const char *at, struct text_event *event)
+{
+	struct value result = { text_of("ret") };
+
+	event_start(event, "syscalls", (struct text){ name.data + 4, name.length - 4 });
+	if (*at == '(') {
+		event->prefix = "sys_enter_";
+		if (!parse_arguments(at + 1, ")", event))
+			event_add_text(event, "text", text_of(at));
+		return true;
+	}
+	if (!take(&at, "-> ") || !take_number(&at, 16, &result) || *at)
+		return false;
+	event->prefix = "sys_exit_";
+	event_add(event, result)->type = VALUE_SIGNED;
+	return true;
+}
+
+/* The function tracer's "callee <-caller", or only "callee". */
+static bool parse_function(const struct payload_parser *parser, const char *text,
+			   struct text_event *event)
+{
+	const char *arrow = strstr(text, " <-");
+
+	if (!arrow && (!parser->has_bare_functions || strchr(text, ' ')))
+		return false;
+	event_start(event, "ftrace", text_of("function"));
+	event_add_text(event, "ip", arrow ? text_between(text, arrow) : text_of(text));
+	if (arrow)
+		event_add_text(event, "parent_ip", text_of(arrow + 3));
+	return true;
+}
+
+bool payload_parse(struct payload_parser *parser, const char *text, struct text_event *event)
+{
+	const char *at = after_name(text);
+	struct text name = text_between(text, at);
+
+	if (!name.length || name.length > MAX_NAME_LENGTH)
+		return false;
+	if (*at == ':' && !is_digit(*text) && !text_equals(name, "tracing_mark_write")) {
+		parse_named(parser, name, after_blanks(at + 1), event);
+		return true;
+	}
+	/* No event's name is an address, or has "+0x10/0x20" or ".isra.0" after it. */
+	at += strcspn(at, ":( ");
+	if (*at == ':') {
+		payload_set_message(event, text_between(text, at),
+				    text_of(at + 1 + (at[1] == ' ')));
+		return true;
+	}
+	return (name.length > 4 && !strncmp(text, "sys_", 4) &&
+		parse_system_call(name, at, event)) ||
+	       parse_function(parser, text, event);
+}

@@ -1,0 +1,18 @@
+/* From what follows a line's columns to an event's name and values. */
+#pragma once
+
+#include "base/map.h"
+#include "formats/ftrace/known.h"
+
+struct payload_parser {
+	struct string_map known_by_name; /* Of struct known_event. */
+	struct known_state state;
+	bool has_bare_functions; /* A lone word is a function, and not a line that was cut. */
+};
+
+/* The event points into @text. False if the text does not begin like an event. */
+bool payload_parse(struct payload_parser *parser, const char *text, struct text_event *event);
+/* Whether it is one of the common events. */
+bool payload_is_event_name(struct payload_parser *parser, struct text name);
+/* What was written to trace_marker or by trace_printk(). @writer may be empty. */
+void payload_set_message(struct text_event *event, struct text writer, struct text message);

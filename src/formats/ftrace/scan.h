@@ -1,0 +1,128 @@
+/* Scanning text that ends with a zero byte. Each take_*() moves on only if it succeeds. */
+#pragma once
+
+#include "event/field.h"
+
+static inline struct text text_of(const char *string)
+{
+	return (struct text){ string, strlen(string) };
+}
+
+static inline struct text text_between(const char *start, const char *end)
+{
+	return (struct text){ start, end - start };
+}
+
+static inline bool text_equals(struct text text, const char *string)
+{
+	return !strncmp(text.data, string, text.length) && !string[text.length];
+}
+
+static inline bool text_ends_with(struct text text, const char *suffix)
+{
+	size_t length = strlen(suffix);
+
+	return text.length >= length && !memcmp(text.data + text.length - length, suffix, length);
+}
+
+static inline bool is_blank(char character)
+{
+	return character == ' ' || character == '\t';
+}
+
+static inline bool is_digit(char character)
+{
+	return character >= '0' && character <= '9';
+}
+
+static inline bool is_name_part(char character)
+{
+	return ((character | 0x20) >= 'a' && (character | 0x20) <= 'z') || is_digit(character) ||
+	       character == '_';
+}
+
+static inline const char *after_blanks(const char *at)
+{
+	while (is_blank(*at))
+		at++;
+	return at;
+}
+
+static inline const char *after_name(const char *at)
+{
+	while (is_name_part(*at))
+		at++;
+	return at;
+}
+
+static inline struct text text_trim(struct text text)
+{
+	while (text.length && is_blank(*text.data))
+		text = (struct text){ text.data + 1, text.length - 1 };
+	while (text.length && is_blank(text.data[text.length - 1]))
+		text.length--;
+	return text;
+}
+
+/* Blanks, and then @token. */
+static inline bool take(const char **at, const char *token)
+{
+	const char *start = after_blanks(*at);
+
+	if (*start != *token || strncmp(start, token, strlen(token)))
+		return false;
+	*at = start + strlen(token);
+	return true;
+}
+
+/* Digits in @base, 10 or 16, that fit in 64 bits. */
+static inline bool take_digits(const char **at, unsigned base, uint64_t *number)
+{
+	const char *next = *at;
+	uint64_t value = 0;
+
+	for (;; next++) {
+		unsigned letter = (*next | 0x20) - 'a';
+		unsigned digit = is_digit(*next) ? *next & 15U : letter < 6 ? letter + 10 : 16;
+
+		if (digit >= base)
+			break;
+		if (__builtin_mul_overflow(value, base, &value) ||
+		    __builtin_add_overflow(value, digit, &value))
+			return false;
+	}
+	if (next == *at)
+		return false;
+	*at = next;
+	*number = value;
+	return true;
+}
+
+/* Blanks, and then the number of a thread or a CPU. */
+static inline bool take_id(const char **at, int32_t *id)
+{
+	const char *next = after_blanks(*at);
+	uint64_t value;
+
+	if (!take_digits(&next, 10, &value) || value > INT32_MAX)
+		return false;
+	*at = next;
+	*id = (int32_t)value;
+	return true;
+}
+
+/* Blanks, and then "12" or "12.345" of a unit of @unit_ns nanoseconds, a power of ten. */
+static inline bool take_decimal(const char **at, int64_t unit_ns, int64_t *ns)
+{
+	const char *next = after_blanks(*at);
+	uint64_t whole;
+
+	if (!take_digits(&next, 10, &whole) || whole >= (uint64_t)(INT64_MAX / unit_ns))
+		return false;
+	*ns = (int64_t)whole * unit_ns;
+	if (*next == '.')
+		for (next++; is_digit(*next); next++)
+			*ns += (*next - '0') * (unit_ns /= 10);
+	*at = next;
+	return true;
+}

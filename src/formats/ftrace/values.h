@@ -1,0 +1,78 @@
+/* An event as it is read from text: a name, and values that each bring their own type. */
+#pragma once
+
+#include "base/buffer.h"
+#include "formats/ftrace/scan.h"
+
+#define MAX_VALUES 64
+
+enum value_type {
+	VALUE_SIGNED,
+	VALUE_UNSIGNED,
+	VALUE_HEX,
+	VALUE_TEXT,
+	VALUE_MESSAGE, /* Text that ended with a newline, before it was printed. */
+	VALUE_WORDS,   /* An array: the text is numbers in hex, with ", " between. */
+	VALUE_NAMES,   /* An array: the text is lines, each with its newline. */
+};
+
+struct value {
+	struct text name;
+	enum value_type type;
+	uint64_t integer;
+	struct text text;
+	const struct labels *labels; /* They last as long as the source. */
+	bool quiet;
+};
+
+struct text_event {
+	const char *prefix; /* Of the name; may be NULL. */
+	struct text name;
+	const char *system; /* NULL if it is not known. */
+	uint32_t count;
+	struct value values[MAX_VALUES];
+};
+
+static inline void event_start(struct text_event *event, const char *system, struct text name)
+{
+	event->prefix = NULL;
+	event->name = name;
+	event->system = system;
+	event->count = 0;
+}
+
+/* The caller sees to it that there is room. */
+static inline struct value *event_add(struct text_event *event, struct value value)
+{
+	event->values[event->count] = value;
+	return &event->values[event->count++];
+}
+
+static inline void event_add_text(struct text_event *event, const char *name, struct text text)
+{
+	event_add(event, (struct value){ text_of(name), VALUE_TEXT, .text = text });
+}
+
+static inline void event_add_integer(struct text_event *event, const char *name,
+				     enum value_type type, uint64_t integer)
+{
+	event_add(event, (struct value){ text_of(name), type, integer });
+}
+
+/* NULL if it has none of that name. */
+struct value *event_value(struct text_event *event, struct text name);
+
+/* Decimal with an optional sign, or hex after "0x"; with @base 16, hex in any case. */
+bool take_number(const char **at, unsigned base, struct value *value);
+/* Makes a number of text that can only be one. */
+void value_guess_type(struct value *value);
+/* Gives a number its labels, and makes a number of text that is one of them. */
+bool value_apply_labels(struct value *value, const struct labels *labels);
+
+/* Each value has eight bytes: a number, or the span of what follows them all. */
+#define VALUE_SLOT_SIZE 8
+
+/* Adds the values' bytes to @out. */
+void values_encode(const struct text_event *event, struct buffer *out);
+/* The field that reads back a value at @offset. */
+struct field value_field(const struct value *value, uint32_t offset, struct arena *arena);

@@ -1,0 +1,123 @@
+#include "formats/ftrace/writer.h"
+
+#define MAX_CLASSES 8192
+
+static void make_key(struct buffer *key, const struct columns *columns,
+		     const struct text_event *event)
+{
+	key->size = 0;
+	buffer_add_text(key, event->prefix ?: "");
+	buffer_add(key, event->name.data, event->name.length);
+	buffer_add(key, (char[]){ 0, columns->has_flags }, 2);
+	buffer_add(key, columns->instance.data, columns->instance.length);
+	for (const struct value *value = event->values; value < event->values + event->count;
+	     value++) {
+		buffer_add(key, (char[]){ 0, (char)value->type, !!value->labels }, 3);
+		if (value->labels)
+			buffer_add(key, &value->labels, sizeof(const struct labels *));
+		buffer_add(key, value->name.data, value->name.length);
+	}
+}
+
+static const struct field *make_scope(struct arena *arena, uint32_t offset,
+				      const struct field *members, uint32_t count)
+{
+	struct field scope = { .kind = FIELD_STRUCT,
+			       .place = PLACE_TAIL,
+			       .offset = offset,
+			       .members = members,
+			       .member_count = count };
+
+	return arena_copy(arena, &scope, sizeof(scope));
+}
+
+/* An event is two bytes of flags, its instance's name, and its values. */
+static struct event_class *make_class(struct source *source, const char *name,
+				      const struct columns *columns, const struct text_event *event)
+{
+	static const struct field flags[] = {
+		{ INTEGER_FIELD("common_flags", FIELD_UNSIGNED, 0, 1), .quiet = true },
+		{ INTEGER_FIELD("common_preempt_count", FIELD_UNSIGNED, 1, 1), .quiet = true },
+	};
+	struct event_class *class =
+		source_add_class(source, name, ROLE_EVENT, source->classes.count);
+	struct arena *arena = &source->arena;
+	struct field *members = arena_new(arena, struct field, event->count);
+	struct field instance = { "instance", 0, columns->instance.length, FIELD_TEXT };
+
+	for (uint32_t i = 0; i < event->count; i++)
+		members[i] = value_field(&event->values[i], i * VALUE_SLOT_SIZE, arena);
+	class->system = event->system;
+	if (columns->has_flags)
+		class->scopes[SCOPE_COMMON] = make_scope(arena, 0, flags, ARRAY_SIZE(flags));
+	if (instance.size)
+		class->scopes[SCOPE_CONTEXT] =
+			make_scope(arena, ARRAY_SIZE(flags),
+				   arena_copy(arena, &instance, sizeof(instance)), 1);
+	class->scopes[SCOPE_PAYLOAD] =
+		make_scope(arena, ARRAY_SIZE(flags) + instance.size, members, event->count);
+	return class;
+}
+
+static const struct event_class *find_class(struct writer *writer, const struct columns *columns,
+					    const struct text_event *event)
+{
+	struct buffer *key = &writer->key;
+
+	make_key(key, columns, event);
+	struct string_entry *entry = string_map_find(&writer->classes, key->data, key->size);
+
+	if (entry)
+		return entry->value;
+	/* There must always be room for a bare line of text. */
+	if (writer->source->classes.count >= MAX_CLASSES &&
+	    (columns->instance.length || event->count != 1 || !text_equals(event->name, "text") ||
+	     !text_equals(event->values[0].name, "line")))
+		return NULL;
+	entry = string_map_add(&writer->classes, key->data, key->size);
+	entry->value = make_class(writer->source, key->data, columns, event);
+	return entry->value;
+}
+
+static void store_bytes(struct writer *writer, struct event event)
+{
+	event.data = (const uint8_t *)writer->bytes.data;
+	event.size = writer->bytes.size;
+	writer->error = writer->error ?: store_add(writer->store, &event);
+	writer->bytes.size = 0;
+}
+
+bool writer_add(struct writer *writer, const struct columns *columns,
+		const struct text_event *event)
+{
+	const struct event_class *class = find_class(writer, columns, event);
+
+	if (!class)
+		return false;
+	buffer_add(&writer->bytes, (uint8_t[]){ columns->flags, columns->preempt_count }, 2);
+	buffer_add(&writer->bytes, columns->instance.data, columns->instance.length);
+	values_encode(event, &writer->bytes);
+	store_bytes(writer, (struct event){ columns->time, class, .cpu = columns->cpu,
+					    .tid = columns->tid, .pid = columns->pid });
+	return true;
+}
+
+void writer_add_gap(struct writer *writer, int32_t cpu, int64_t begin, struct gap gap,
+		    const char *message)
+{
+	const struct event_class *class =
+		message ? writer->source->damage_class : writer->source->loss_class;
+
+	buffer_add(&writer->bytes, &gap, sizeof(gap));
+	buffer_add_text(&writer->bytes, message ?: "");
+	buffer_add_char(&writer->bytes, '\0');
+	store_bytes(writer, (struct event){ begin, class, .cpu = cpu, .tid = NO_ID, .pid = NO_ID });
+}
+
+struct error *writer_finish(struct writer *writer)
+{
+	string_map_free(&writer->classes);
+	buffer_free(&writer->key);
+	buffer_free(&writer->bytes);
+	return writer->error ?: store_finish(writer->store);
+}

@@ -1,0 +1,28 @@
+/*
+ * Gives parsed events their classes, and stores them.
+ *
+ * A source must have all its classes when it opens, and only the whole text tells them. So the text
+ * is parsed once, and later passes cost no more than a binary format's.
+ */
+#pragma once
+
+#include "formats/ftrace/columns.h"
+#include "formats/ftrace/values.h"
+#include "formats/store.h"
+
+struct writer {
+	struct store *store;
+	struct source *source;
+	struct string_map classes; /* By the names and types of all that is in them. */
+	struct buffer key, bytes;
+	struct error *error; /* The first failure, after which nothing is stored. */
+};
+
+/* False, with nothing added, if the event would need one class too many. */
+bool writer_add(struct writer *writer, const struct columns *columns,
+		const struct text_event *event);
+/* @message is for a damage event, and NULL for a loss. */
+void writer_add_gap(struct writer *writer, int32_t cpu, int64_t begin, struct gap gap,
+		    const char *message);
+/* Finishes the store, and frees what the writer holds. */
+MUST_CHECK struct error *writer_finish(struct writer *writer);
