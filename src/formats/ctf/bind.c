@@ -215,7 +215,7 @@ static void assign_roles(struct ctf_binder *binder, struct ctf_type *type, const
 	else
 		type->roles &= is_uuid ? CTF_ROLE(CTF_UUID) : 0;
 	binder->roles |= type->roles;
-	if (type->roles & CTF_ROLE(CTF_TIMESTAMP))
+	if (type->roles & CTF_TIME_ROLES)
 		binder->clock = binder->clock ?: type->clock;
 }
 

@@ -30,7 +30,7 @@ static const struct file *current_file(const struct ctf_cursor *cursor)
 
 static int64_t time_of(const struct ctf_cursor *cursor, uint64_t value)
 {
-	return ctf_clock_time(&cursor->stream->class->clock, value);
+	return ctf_clock_time(&cursor->events.class->clock, value);
 }
 
 /* The time up to which the stream has been accounted for. */
@@ -92,6 +92,12 @@ static void enter_packet(struct ctf_cursor *cursor, struct batch *batch)
 
 	cursor->events.cpu =
 		ctf_has(&packet->framing, CTF_CPU) && cpu <= INT32_MAX ? (int32_t)cpu : NO_ID;
+	/* A tracer with one channel to the outside may send several streams through it. */
+	if (packet->class != cursor->events.class) {
+		cursor->events.class = packet->class;
+		cursor->events.floor = 0;
+		cursor->previous = (struct ctf_packet_marks){ 0 };
+	}
 	add_losses(cursor, batch);
 	cursor->previous = packet->marks;
 	cursor->in_packet = true;
@@ -108,15 +114,16 @@ static void resume(struct ctf_cursor *cursor, struct batch *batch, uint64_t offs
 	const struct file *file = current_file(cursor);
 	AUTO_FREE char *cause = xstrdup(problem);
 	int64_t end = time_of(cursor, cursor->previous.end);
-	bool found = ctf_find_packet(&cursor->packets, file, cursor->read_up_to,
-				     cursor->events.decoder.clock, &cursor->packet);
+	bool found = ctf_find_packet(&cursor->packets, file, cursor->read_up_to, &cursor->packet);
 
 	cursor->next_packet = found ? cursor->packet.offset : file->size;
 	/* What is missing is reported here, and is not the tracer's loss. */
 	cursor->previous.roles &= ~CTF_ROLE(CTF_SEQUENCE);
 	if (found)
-		add_damage(cursor, batch, time_of(cursor, cursor->packet.marks.begin), offset,
-			   "%s; reading goes on at offset %" PRIu64, cause, cursor->next_packet);
+		add_damage(cursor, batch,
+			   ctf_clock_time(&cursor->packet.class->clock, cursor->packet.marks.begin),
+			   offset, "%s; reading goes on at offset %" PRIu64, cause,
+			   cursor->next_packet);
 	else
 		add_damage(cursor, batch, end, offset, "%s", cause);
 }
@@ -135,7 +142,7 @@ static bool find_next_packet(struct ctf_cursor *cursor, struct batch *batch)
 			cursor->at_file_start = true;
 		}
 		if (!ctf_read_packet(&cursor->packets, current_file(cursor), cursor->next_packet,
-				     cursor->events.decoder.clock, packet)) {
+				     packet)) {
 			resume(cursor, batch, cursor->next_packet, cursor->packets.problem);
 			return true;
 		}
@@ -162,6 +169,8 @@ static uint64_t event_offset(const struct ctf_cursor *cursor)
 static void leave_packet(struct ctf_cursor *cursor, struct batch *batch)
 {
 	cursor->in_packet = false;
+	cursor->packets.clock_owner = cursor->packet.class;
+	cursor->packets.clock = max(cursor->events.decoder.clock, cursor->packet.marks.end);
 	cursor->read_up_to = max(cursor->read_up_to, event_offset(cursor));
 	if (!is_cut(cursor))
 		return;
@@ -324,7 +333,8 @@ static void cursor_close(struct cursor *base)
 static bool start_at(struct ctf_cursor *cursor, const struct ctf_seek_point *point)
 {
 	if (!ctf_read_packet(&cursor->packets, cursor->stream->files.items[point->file],
-			     point->offset, 0, &cursor->packet) ||
+			     point->offset, &cursor->packet) ||
+	    cursor->packet.class != cursor->stream->class ||
 	    cursor->packet.marks.begin != point->begin)
 		return false;
 	cursor->file = point->file;
@@ -366,7 +376,7 @@ struct cursor *ctf_open_cursor(const struct source *source, const struct cursor_
 		.is_first = true,
 		.latest = TIME_MIN,
 	};
-	ctf_packet_reader_init(&cursor->packets, stream->trace, stream->class);
+	ctf_packet_reader_init(&cursor->packets, stream->trace);
 	cursor->events.decoder.slots = cursor->packets.slots;
 	seek(cursor, request->begin);
 	return &cursor->cursor;

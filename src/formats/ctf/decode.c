@@ -5,12 +5,6 @@
 static enum ctf_status run(struct ctf_decoder *decoder, const struct ctf_plan *plan,
 			   uint8_t *frame);
 
-static enum ctf_status invalid(struct ctf_decoder *decoder, const char *problem)
-{
-	decoder->problem = problem;
-	return CTF_INVALID;
-}
-
 static const uint8_t *input(const struct ctf_decoder *decoder)
 {
 	return decoder->data + (decoder->position / 8 - decoder->data_offset);
@@ -59,7 +53,7 @@ static enum ctf_status read_bits(struct ctf_decoder *decoder, const struct ctf_s
 	if (step->bits > decoder->end - decoder->position)
 		return CTF_SHORT;
 	if (skip && step->big_endian != decoder->was_big_endian)
-		return invalid(decoder, "the byte order changes within a byte");
+		return ctf_invalid(decoder, "the byte order changes within a byte");
 	const uint8_t *at = input(decoder);
 	uint64_t value = load64(at, step->big_endian != HOST_IS_BIG_ENDIAN);
 	uint64_t ninth = skip + step->bits > 64 ? at[8] : 0;
@@ -93,7 +87,8 @@ static enum ctf_status read_varint(struct ctf_decoder *decoder, const struct ctf
 	if (step->is_signed && byte & 0x40)
 		value |= ~(unsigned __int128)0 << bits;
 	if (byte & 0x80 || (step->is_signed ? (__int128)value != (int64_t)value : value >> 64 != 0))
-		return invalid(decoder, "a variable-length integer is past the limit of 64 bits");
+		return ctf_invalid(decoder,
+				   "a variable-length integer is past the limit of 64 bits");
 	store64(frame + step->offset, value, false);
 	return CTF_DONE;
 }
@@ -140,7 +135,7 @@ static enum ctf_status choose(struct ctf_decoder *decoder, const struct ctf_step
 		}
 	}
 	store32(frame, UINT32_MAX, false);
-	return step->optional ? CTF_DONE : invalid(decoder, "a variant's tag chooses no field");
+	return step->optional ? CTF_DONE : ctf_invalid(decoder, "a variant's tag chooses no field");
 }
 
 /* Takes the next @size bytes of the output, which there is room for, as the step's value. */
@@ -236,7 +231,7 @@ static enum ctf_status read_elements(struct ctf_decoder *decoder, const struct c
 			return status;
 		if (decoder->position == start &&
 		    ++decoder->empty_elements > CTF_MAX_EMPTY_ELEMENTS)
-			return invalid(decoder, "its empty elements are past the limit");
+			return ctf_invalid(decoder, "its empty elements are past the limit");
 	}
 	return CTF_DONE;
 }

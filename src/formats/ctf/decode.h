@@ -46,6 +46,12 @@ static inline uint64_t ctf_advance_clock(uint64_t clock, uint64_t low_bits, uint
 	return clock + ((low_bits - clock) & mask);
 }
 
+static inline enum ctf_status ctf_invalid(struct ctf_decoder *decoder, const char *problem)
+{
+	decoder->problem = problem;
+	return CTF_INVALID;
+}
+
 static inline bool ctf_has(const struct ctf_framing *framing, enum ctf_role role)
 {
 	return framing->roles & CTF_ROLE(role);

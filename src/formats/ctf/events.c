@@ -1,71 +1,12 @@
 #include "formats/ctf/events.h"
 
-/* One event in the making. It is small, and stays in registers. */
-struct step {
-	uint64_t position, clock, id;
-	struct view view;
-};
-
-static inline const uint8_t *byte_at(const struct ctf_decoder *decoder, uint64_t position)
+static const uint8_t *byte_at(const struct ctf_decoder *decoder, uint64_t position)
 {
 	return decoder->data + (position / 8 - decoder->data_offset);
 }
 
-static inline bool read_quick_header(const struct ctf_decoder *decoder,
-				     const struct ctf_quick_header *header, struct step *step)
-{
-	uint64_t head = ctf_align(step->position, header->alignment);
-	uint64_t rest = ctf_align(head + header->head_bits, header->rest_alignment);
-
-	if (unlikely(head % 8 || rest + header->rest_bits > decoder->end))
-		return false;
-	step->id = ctf_quick_value(&header->id, byte_at(decoder, head));
-	if (unlikely(step->id >= header->id_limit))
-		return false;
-	step->clock = ctf_advance_clock(step->clock,
-					ctf_quick_value(&header->timestamp, byte_at(decoder, rest)),
-					header->timestamp.mask);
-	step->position = rest + header->rest_bits;
-	return true;
-}
-
-/* Leaves its results in the decoder, and nothing in the output. */
-static enum ctf_status decode_header(struct ctf_decoder *decoder, const struct ctf_plan *plan,
-				     uint64_t position, uint64_t clock)
-{
-	uint8_t *out = decoder->out;
-	struct view view;
-
-	decoder->position = position;
-	decoder->clock = clock;
-	decoder->framing.values[CTF_EVENT_ID] = 0;
-	enum ctf_status status = ctf_decode(decoder, plan, &view);
-
-	decoder->out = out;
-	return status;
-}
-
-static inline enum ctf_status read_header(struct ctf_decoder *decoder,
-					  const struct ctf_stream_class *class, struct step *step)
-{
-	if (likely(read_quick_header(decoder, &class->quick_header, step)))
-		return CTF_DONE;
-	enum ctf_status status =
-		decode_header(decoder, &class->event_header, step->position, step->clock);
-
-	step->position = decoder->position;
-	step->clock = decoder->clock;
-	step->id = decoder->framing.values[CTF_EVENT_ID];
-	return status;
-}
-
-static inline const struct ctf_body *find_body(const struct ctf_stream_class *class, uint64_t id)
-{
-	return likely(id < class->table_size) ? class->table[id] : map_get(&class->bodies, id);
-}
-
 /* With its zero; more than @limit if there is none. Most strings end within two words. */
-static inline uint64_t string_size(const uint8_t *at, uint64_t limit)
+static inline size_t string_size(const uint8_t *at, size_t limit)
 {
 	for (unsigned offset = 0; offset < 16; offset += 8) {
 		uint64_t word = load64(at + offset, HOST_IS_BIG_ENDIAN);
@@ -77,111 +18,195 @@ static inline uint64_t string_size(const uint8_t *at, uint64_t limit)
 	return strnlen((const char *)at, limit) + 1;
 }
 
-static inline enum ctf_status take_in_place(const struct ctf_decoder *decoder,
-					    const struct ctf_body *body, struct step *step)
+/*
+ * Where the time goes. It takes events for as long as they have shortcuts and nothing is amiss,
+ * and leaves all else to read_event(). @plain says that the byte order is ours, the id comes
+ * first, and the clock counts nanoseconds.
+ */
+static inline __attribute__((always_inline)) void take_shortcuts(struct ctf_event_reader *reader,
+								 struct batch *batch, bool plain)
 {
-	uint64_t start = ctf_align(step->position, body->alignment), size = body->fixed_size;
+	struct ctf_decoder *decoder = &reader->decoder;
+	const struct ctf_stream_class *class = reader->class;
+	const struct ctf_quick_header *header = &class->quick_header;
+	const uint8_t *start = byte_at(decoder, decoder->position), *at = start;
+	const uint8_t *end = byte_at(decoder, decoder->end);
+	struct event *event = batch->events + batch->count, *full = batch->events + batch->capacity;
+	const size_t header_size = header->rest_bits / 8;
+	const struct event blank = { 0,	    NULL,  NULL,  0,	reader->cpu, NO_ID,
+				     NO_ID, NO_ID, NO_ID, NULL, batch };
+	uint64_t clock = decoder->clock;
 
-	if (unlikely(start + 8 * size > decoder->end))
-		return CTF_SHORT;
-	const uint8_t *data = byte_at(decoder, start);
+	while (at + header_size <= end && event < full) {
+		uint64_t id = plain ? load64(at, false) & header->id.mask
+				    : ctf_quick_value(&header->id, at);
 
-	if (body->shape != SHAPE_FIXED) {
-		uint64_t available = (decoder->end - start) / 8;
+		if (unlikely(id >= class->shortcut_count || !class->shortcuts[id].class))
+			break;
+		const struct ctf_shortcut *shortcut = &class->shortcuts[id];
+		const struct event_class *event_class = shortcut->class;
+		size_t size = shortcut->size, left = end - at;
 
-		if (body->shape == SHAPE_STRING)
-			size += string_size(data + size, available - size);
-		else
-			size += body->stride *
-				min(field_integer(body->length, (struct view){ data, size, size }),
-				    (uint64_t)UINT32_MAX);
-		if (unlikely(size > available))
-			return CTF_SHORT;
+		if (shortcut->ends_in_string && size <= left)
+			size += string_size(at + size, left - size);
+		uint64_t now = ctf_advance_clock(clock, ctf_quick_value(&header->timestamp, at),
+						 header->timestamp.mask);
+
+		if (unlikely(size > left || now < clock || now > class->clock.last_value))
+			break;
+		clock = now;
+		if (reader->wanted[event_class->index]) {
+			*event = blank;
+			event->time = plain ? (int64_t)(now + class->clock.origin)
+					    : ctf_clock_time(&class->clock, now);
+			event->class = event_class;
+			event->data = at + header_size;
+			event++->size = size - header_size;
+		}
+		at += size;
 	}
-	step->view = (struct view){ data, size, size };
-	step->position = start + 8 * size;
-	return CTF_DONE;
+	if (at == start)
+		return;
+	batch->count = event - batch->events;
+	decoder->position += 8 * (at - start);
+	decoder->clock = reader->floor = clock;
 }
 
-static inline enum ctf_status read_body(struct ctf_decoder *decoder, const struct ctf_body *body,
-					bool is_wanted, struct step *step)
+static bool is_plain(const struct ctf_stream_class *class)
 {
-	if (likely(body->shape != SHAPE_DECODED))
-		return take_in_place(decoder, body, step);
+	const struct ctf_quick_field *id = &class->quick_header.id;
+
+	return !id->offset && !id->shift && !id->swapped && class->clock.hz == CTF_GIGA;
+}
+
+static bool read_quick_header(struct ctf_event_reader *reader)
+{
+	const struct ctf_quick_header *header = &reader->class->quick_header;
+	struct ctf_decoder *decoder = &reader->decoder;
+	uint64_t head = ctf_align(decoder->position, header->alignment);
+	uint64_t rest = ctf_align(head + header->head_bits, header->rest_alignment);
+
+	if (head % 8 || rest + header->rest_bits > decoder->end)
+		return false;
+	reader->id = ctf_quick_value(&header->id, byte_at(decoder, head));
+	if (reader->id >= header->id_limit)
+		return false;
+	decoder->clock = ctf_advance_clock(
+		decoder->clock, ctf_quick_value(&header->timestamp, byte_at(decoder, rest)),
+		header->timestamp.mask);
+	decoder->position = rest + header->rest_bits;
+	return true;
+}
+
+static enum ctf_status read_header(struct ctf_event_reader *reader)
+{
+	struct ctf_decoder *decoder = &reader->decoder;
 	uint8_t *out = decoder->out;
 	struct view view;
 
-	decoder->position = step->position;
-	enum ctf_status status = ctf_decode(decoder, &body->plan, &view);
+	if (read_quick_header(reader))
+		return CTF_DONE;
+	decoder->framing.values[CTF_EVENT_ID] = 0;
+	enum ctf_status status = ctf_decode(decoder, &reader->class->event_header, &view);
 
-	if (status || !is_wanted)
-		decoder->out = out;
-	step->position = decoder->position;
-	step->view = view;
+	reader->id = decoder->framing.values[CTF_EVENT_ID];
+	decoder->out = out;
 	return status;
 }
 
-static enum ctf_status invalid(struct ctf_decoder *decoder, const char *problem)
+static enum ctf_status take_in_place(struct ctf_decoder *decoder, const struct ctf_body *body,
+				     struct view *view)
 {
-	decoder->problem = problem;
-	return CTF_INVALID;
+	uint64_t start = ctf_align(decoder->position, body->alignment), size = body->fixed_size;
+
+	if (start + 8 * size > decoder->end)
+		return CTF_SHORT;
+	const uint8_t *data = byte_at(decoder, start);
+	uint64_t left = (decoder->end - start) / 8;
+
+	if (body->shape == SHAPE_STRING)
+		size += string_size(data + size, left - size);
+	if (body->shape == SHAPE_SEQUENCE)
+		size += body->stride *
+			min(field_integer(body->length, (struct view){ data, size, size }),
+			    (uint64_t)UINT32_MAX);
+	if (size > left)
+		return CTF_SHORT;
+	*view = (struct view){ data, size, size };
+	decoder->position = start + 8 * size;
+	return CTF_DONE;
+}
+
+static enum ctf_status decode_event(struct ctf_event_reader *reader,
+				    const struct event_class **class, struct view *view)
+{
+	struct ctf_decoder *decoder = &reader->decoder;
+	uint64_t start = decoder->position;
+	enum ctf_status status = read_header(reader);
+
+	if (status)
+		return status;
+	const struct ctf_body *body = map_get(&reader->class->bodies, reader->id);
+
+	if (!body)
+		return CTF_UNKNOWN_ID;
+	*class = body->class;
+	status = body->shape == SHAPE_DECODED ? ctf_decode(decoder, &body->plan, view)
+					      : take_in_place(decoder, body, view);
+	if (status)
+		return status;
+	if (decoder->position == start)
+		return ctf_invalid(decoder, "it takes up no bits, so its packet could not end");
+	if (decoder->clock > reader->class->clock.last_value)
+		return ctf_invalid(decoder, "its time is out of range");
+	reader->clock = decoder->clock;
+	return decoder->clock < reader->floor ? CTF_EARLY : CTF_DONE;
+}
+
+static enum ctf_status read_event(struct ctf_event_reader *reader, struct batch *batch)
+{
+	struct ctf_decoder *decoder = &reader->decoder;
+	uint64_t position = decoder->position, clock = decoder->clock;
+	uint8_t *out = decoder->out;
+	const struct event_class *class = NULL;
+	struct view view = { 0 };
+	enum ctf_status status = decode_event(reader, &class, &view);
+
+	if (!status && reader->wanted[class->index])
+		batch_add(batch, class, ctf_clock_time(&reader->class->clock, decoder->clock),
+			  reader->cpu, view.data, view.size);
+	else
+		decoder->out = out;
+	if (status) {
+		decoder->position = position;
+		decoder->clock = clock;
+	} else {
+		reader->floor = decoder->clock;
+	}
+	return status;
+}
+
+static bool can_go_on(const struct ctf_decoder *decoder, const struct batch *batch)
+{
+	return decoder->position < decoder->end && !batch_is_full(batch);
 }
 
 enum ctf_status ctf_read_events(struct ctf_event_reader *reader, struct batch *batch)
 {
-	struct ctf_decoder *decoder = &reader->decoder;
-	const struct ctf_stream_class *class = reader->class;
-	struct event *event = batch->events + batch->count, *full = batch->events + batch->capacity;
-	uint64_t position = decoder->position, clock = decoder->clock, floor = reader->floor;
+	const struct ctf_decoder *decoder = &reader->decoder;
+	bool plain = is_plain(reader->class);
 	enum ctf_status status = CTF_DONE;
 
-	while (position < decoder->end && event < full) {
-		struct step step = { .position = position, .clock = clock };
+	while (!status && can_go_on(decoder, batch)) {
+		bool is_usual = reader->class->shortcut_count && decoder->position % 8 == 0 &&
+				decoder->clock >= reader->floor;
 
-		status = read_header(decoder, class, &step);
-		if (unlikely(status))
-			break;
-		const struct ctf_body *body = find_body(class, step.id);
-
-		if (unlikely(!body)) {
-			reader->id = step.id;
-			status = CTF_UNKNOWN_ID;
-			break;
-		}
-		bool is_wanted = reader->wanted[body->class->index];
-
-		status = read_body(decoder, body, is_wanted, &step);
-		if (unlikely(status))
-			break;
-		if (unlikely(step.position == position)) {
-			status = invalid(decoder, "it takes up no bits, so the packet cannot end");
-			break;
-		}
-		if (unlikely(step.clock - floor > class->clock.last_value - floor)) {
-			reader->clock = step.clock;
-			status = step.clock < floor ? CTF_EARLY
-						    : invalid(decoder, "its time is out of range");
-			break;
-		}
-		position = step.position;
-		clock = floor = step.clock;
-		if (is_wanted)
-			*event++ = (struct event){
-				.time = ctf_clock_time(&class->clock, clock),
-				.class = body->class,
-				.data = step.view.data,
-				.size = step.view.size,
-				.cpu = reader->cpu,
-				.tid = NO_ID,
-				.pid = NO_ID,
-				.vm = NO_ID,
-				.vcpu = NO_ID,
-				.batch = batch,
-			};
+		if (is_usual && plain)
+			take_shortcuts(reader, batch, true);
+		else if (is_usual)
+			take_shortcuts(reader, batch, false);
+		if (can_go_on(decoder, batch))
+			status = read_event(reader, batch);
 	}
-	batch->count = event - batch->events;
-	decoder->position = position;
-	decoder->clock = clock;
-	reader->floor = floor;
 	return status;
 }

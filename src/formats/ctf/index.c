@@ -119,13 +119,20 @@ static struct file *open_index(const struct file *file, struct file_pool *files)
 	return index;
 }
 
+static bool read_own_packet(const struct indexer *indexer, struct ctf_packet_reader *reader,
+			    const struct file *file, uint64_t offset, struct ctf_packet *packet)
+{
+	return ctf_read_packet(reader, file, offset, packet) &&
+	       packet->class == indexer->stream->class;
+}
+
 static void index_file(struct indexer *indexer, struct ctf_packet_reader *reader,
 		       const struct file *file, struct file_pool *files)
 {
 	struct ctf_packet packet;
 
 	/* A narrower time depends on all the packets before it. */
-	if (!ctf_read_packet(reader, file, 0, 0, &packet) ||
+	if (!read_own_packet(indexer, reader, file, 0, &packet) ||
 	    packet.framing.bits[CTF_TIMESTAMP] != 64) {
 		indexer->stopped = true;
 		return;
@@ -134,7 +141,7 @@ static void index_file(struct indexer *indexer, struct ctf_packet_reader *reader
 	uint64_t offset = index ? read_index(indexer, index, file, &packet) : 0;
 
 	for (; offset < file->size && !indexer->stopped; offset += packet.size) {
-		indexer->stopped = !ctf_read_packet(reader, file, offset, 0, &packet);
+		indexer->stopped = !read_own_packet(indexer, reader, file, offset, &packet);
 		if (indexer->stopped)
 			return;
 		add_packet(indexer, offset, packet.size, &packet.marks);
@@ -146,7 +153,7 @@ void ctf_index_stream(struct ctf_stream *stream, uint64_t spacing, struct file_p
 	struct indexer indexer = { .stream = stream, .spacing = spacing };
 	AUTO_PACKET_READER reader;
 
-	ctf_packet_reader_init(&reader, stream->trace, stream->class);
+	ctf_packet_reader_init(&reader, stream->trace);
 	if (stream->files.count == 1 && stream->files.items[0]->size <= spacing)
 		return;
 	for (; indexer.file < stream->files.count && !indexer.stopped; indexer.file++) {

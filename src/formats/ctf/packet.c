@@ -9,10 +9,9 @@ enum {
 	SEARCH_WINDOW = 64 << 10,
 };
 
-void ctf_packet_reader_init(struct ctf_packet_reader *reader, const struct ctf_trace *trace,
-			    const struct ctf_stream_class *class)
+void ctf_packet_reader_init(struct ctf_packet_reader *reader, const struct ctf_trace *trace)
 {
-	*reader = (struct ctf_packet_reader){ .trace = trace, .class = class };
+	*reader = (struct ctf_packet_reader){ .trace = trace };
 	reader->slots = xcalloc(trace->slot_count + 1, sizeof(*reader->slots));
 }
 
@@ -44,18 +43,12 @@ static enum ctf_status identify(struct ctf_packet_reader *reader, const struct c
 		return refuse(reader,
 			      "a packet starts with 0x%08" PRIx64 ", not CTF's magic number",
 			      framing->values[CTF_MAGIC]);
-	if (ctf_has(framing, CTF_UUID) && trace->metadata.has_uuid &&
-	    memcmp(framing->uuid, trace->metadata.uuid, CTF_UUID_SIZE) != 0)
-		return refuse(reader, "a packet has the UUID of another trace");
 	if (!ctf_has(framing, CTF_STREAM_CLASS_ID) && trace->stream_classes.count == 1)
 		packet->class = trace->stream_classes.items[0];
 	else
 		packet->class = map_get(&trace->stream_classes_by_id, id);
 	if (!packet->class)
 		return refuse(reader, "a packet is of stream %" PRIu64 ", which is not declared",
-			      id);
-	if (reader->class && packet->class != reader->class)
-		return refuse(reader, "a packet is of stream %" PRIu64 ", unlike the file's first",
 			      id);
 	return CTF_DONE;
 }
@@ -75,8 +68,8 @@ static enum ctf_status measure(struct ctf_packet_reader *reader, uint64_t bytes_
 	if (total % 8 || !total || total > INT64_MAX || content > total ||
 	    content < packet->events_start)
 		return refuse(reader,
-			      "a packet of %" PRIu64 " bits cannot have %" PRIu64
-			      " bits of content",
+			      "a packet's size and content size, %" PRIu64 " and %" PRIu64
+			      " bits, are impossible",
 			      total, content);
 	packet->size = total / 8;
 	packet->events_end = content;
@@ -110,6 +103,8 @@ static enum ctf_status decode(struct ctf_packet_reader *reader, struct ctf_decod
 		ctf_decode(decoder, &reader->trace->packet_header, &packet->context);
 
 	status = status ?: identify(reader, &decoder->framing, packet);
+	if (!status && packet->class == reader->clock_owner)
+		decoder->clock = reader->clock;
 	status = status ?: ctf_decode(decoder, &packet->class->packet_context, &packet->context);
 	if (decoder->problem)
 		return refuse(reader, "in a packet's header, %s", decoder->problem);
@@ -120,7 +115,7 @@ static enum ctf_status decode(struct ctf_packet_reader *reader, struct ctf_decod
 }
 
 bool ctf_read_packet(struct ctf_packet_reader *reader, const struct file *file, uint64_t offset,
-		     uint64_t clock, struct ctf_packet *packet)
+		     struct ctf_packet *packet)
 {
 	packet->offset = offset;
 	for (size_t size = USUAL_HEADER_SIZE; size <= LARGEST_HEADER_SIZE; size *= 4) {
@@ -131,8 +126,7 @@ bool ctf_read_packet(struct ctf_packet_reader *reader, const struct file *file, 
 					       .end = 8 * got,
 					       .out = output,
 					       .out_end = output + size,
-					       .slots = reader->slots,
-					       .clock = clock };
+					       .slots = reader->slots };
 		enum ctf_status status = decode(reader, &decoder, packet);
 
 		if (status == CTF_SHORT && got < size)
@@ -148,7 +142,7 @@ bool ctf_read_packet(struct ctf_packet_reader *reader, const struct file *file, 
 }
 
 bool ctf_find_packet(struct ctf_packet_reader *reader, const struct file *file, uint64_t from,
-		     uint64_t clock, struct ctf_packet *packet)
+		     struct ctf_packet *packet)
 {
 	const struct ctf_trace *trace = reader->trace;
 	const size_t magic_size = sizeof(trace->magic);
@@ -159,7 +153,7 @@ bool ctf_find_packet(struct ctf_packet_reader *reader, const struct file *file, 
 	       (got = file_read(file, from, window, SEARCH_WINDOW)) >= magic_size) {
 		for (const uint8_t *at = window;
 		     (at = memmem(at, window + got - at, trace->magic, magic_size)); at++)
-			if (ctf_read_packet(reader, file, from + (at - window), clock, packet))
+			if (ctf_read_packet(reader, file, from + (at - window), packet))
 				return true;
 		from += got - (magic_size - 1);
 	}

@@ -24,24 +24,25 @@ struct ctf_packet {
 
 struct ctf_packet_reader {
 	const struct ctf_trace *trace;
-	const struct ctf_stream_class *class; /* The only one to accept, if not NULL. */
 	uint64_t *slots;
+	/* The clock before the next packet, which matters if that has only its low bits. */
+	const struct ctf_stream_class *clock_owner;
+	uint64_t clock;
 	struct buffer input, output;
 	char problem[128];
 };
 
-void ctf_packet_reader_init(struct ctf_packet_reader *reader, const struct ctf_trace *trace,
-			    const struct ctf_stream_class *class);
+void ctf_packet_reader_init(struct ctf_packet_reader *reader, const struct ctf_trace *trace);
 void ctf_packet_reader_free(struct ctf_packet_reader *reader);
 
 #define AUTO_PACKET_READER CLEANUP(ctf_packet_reader_free) struct ctf_packet_reader
 
-/* @clock is the stream's, before the packet. On failure, reader->problem has the cause. */
+/* On failure, reader->problem has the cause. */
 bool ctf_read_packet(struct ctf_packet_reader *reader, const struct file *file, uint64_t offset,
-		     uint64_t clock, struct ctf_packet *packet);
+		     struct ctf_packet *packet);
 /* Reads the first sound packet at or after @from, going by the magic number. */
 bool ctf_find_packet(struct ctf_packet_reader *reader, const struct file *file, uint64_t from,
-		     uint64_t clock, struct ctf_packet *packet);
+		     struct ctf_packet *packet);
 
 /* Overlapping snapshots both hold some packets. @last is the last one of the earlier file. */
 static inline bool ctf_is_repeat(const struct ctf_packet_marks *packet,

@@ -18,18 +18,19 @@ struct collector {
 	struct file_pool *files;
 	struct ctf_packet_reader reader;
 	VECTOR(struct piece) pieces;
+	bool found_any; /* Even an empty file. */
 };
 
 static bool read_first_packet(struct collector *collector, const struct file *file,
 			      struct ctf_packet *packet)
 {
-	if (ctf_read_packet(&collector->reader, file, 0, 0, packet))
+	if (ctf_read_packet(&collector->reader, file, 0, packet))
 		return true;
 	struct error *error =
 		error_at(file->path, 0, "%s; the file is left out", collector->reader.problem);
 
 	/* If there is a later packet, the cursor will report the damage where it meets it. */
-	if (!ctf_find_packet(&collector->reader, file, 1, 0, packet))
+	if (!ctf_find_packet(&collector->reader, file, 1, packet))
 		return !source_note_damage(&collector->source->source, error);
 	error_free(error);
 	return true;
@@ -54,7 +55,14 @@ static struct error *add_file(struct collector *collector, const char *path, siz
 		return NULL;
 	}
 	const struct ctf_framing *framing = &packet.framing;
+	const struct ctf_metadata *metadata = &collector->reader.trace->metadata;
 
+	if (ctf_has(framing, CTF_UUID) && metadata->has_uuid &&
+	    memcmp(framing->uuid, metadata->uuid, CTF_UUID_SIZE) != 0)
+		source_note(
+			&collector->source->source, NOTE_WARNING,
+			"%s: its UUID is not the metadata's; if it is from another trace, its events are misread",
+			path);
 	vector_push(&collector->pieces, (struct piece){
 						.file = file,
 						.name_at = name_at,
@@ -82,6 +90,7 @@ static struct error *add_folder(struct collector *collector, const char *folder,
 
 	if (count < 0)
 		return error_errno("%s", folder);
+	collector->found_any |= count > 0;
 	for (int i = 0; i < count; i++) {
 		AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
 
@@ -146,12 +155,15 @@ struct error *ctf_add_streams(struct ctf_source *source, const struct ctf_trace 
 	struct collector collector = { .source = source, .files = files };
 	struct error *error = NULL;
 
-	ctf_packet_reader_init(&collector.reader, trace, NULL);
+	ctf_packet_reader_init(&collector.reader, trace);
 	vector_for_each(folder, &trace->folders)
 		error = error ?: collect(&collector, *folder, subfolder);
 	group(&collector);
 	ctf_packet_reader_free(&collector.reader);
 	vector_free(&collector.pieces);
+	if (!error && trace->lacks_streams && !collector.found_any)
+		return error_at(trace->metadata.path, 0,
+				"the metadata declares no data stream class");
 	if (!error && source->streams.count > CTF_MAX_STREAMS)
 		return error_new("%s: there are more streams than the limit of %d",
 				 source->source.path, CTF_MAX_STREAMS);

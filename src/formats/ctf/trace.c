@@ -4,8 +4,6 @@
 
 #include "formats/ctf/bind.h"
 
-#define GIGA 1000000000
-
 struct compiler {
 	struct ctf_trace *trace;
 	struct ctf_metadata *metadata;
@@ -52,9 +50,9 @@ static void set_origin(struct compiler *compiler, struct ctf_clock *clock)
 		cycles += clock->hz;
 		seconds--;
 	}
-	__int128 origin = seconds * GIGA + ctf_clock_time(clock, cycles);
+	__int128 origin = seconds * CTF_GIGA + ctf_clock_time(clock, cycles);
 
-	if (origin > INT64_MIN / 2 && origin < INT64_MAX - GIGA)
+	if (origin > INT64_MIN / 2 && origin < INT64_MAX - CTF_GIGA)
 		clock->origin = (int64_t)origin;
 	else
 		source_note(
@@ -71,13 +69,13 @@ static struct error *find_clock(struct compiler *compiler, const char *id, struc
 			clock->declared = it;
 	if (id && !clock->declared)
 		return error_new("the clock \"%.80s\" is not declared", id);
-	clock->hz = clock->declared ? clock->declared->hz : GIGA;
+	clock->hz = clock->declared ? clock->declared->hz : CTF_GIGA;
 	if (clock->declared)
 		set_origin(compiler, clock);
 	/* The margin is for the rounding of a double. */
-	unsigned __int128 span = INT64_MAX - GIGA - max(clock->origin, 0);
+	unsigned __int128 span = INT64_MAX - CTF_GIGA - max(clock->origin, 0);
 
-	clock->last_value = min(span * clock->hz / GIGA, (unsigned __int128)UINT64_MAX);
+	clock->last_value = min(span * clock->hz / CTF_GIGA, (unsigned __int128)UINT64_MAX);
 	return NULL;
 }
 
@@ -139,16 +137,29 @@ static struct error *plan_event(struct compiler *compiler, struct ctf_stream_cla
 	return NULL;
 }
 
-static void fill_table(struct arena *arena, struct ctf_stream_class *stream)
+static void find_shortcuts(struct arena *arena, struct ctf_stream_class *stream)
 {
-	uint64_t limit = 4 * stream->bodies.count + 256;
+	const struct ctf_quick_header *header = &stream->quick_header;
+	uint64_t limit = min(4 * (uint64_t)stream->bodies.count + 256, header->id_limit);
 
+	if (header->alignment > 8 || header->rest_alignment > 8)
+		return;
 	map_for_each(entry, &stream->bodies)
-		if (entry->key < limit && entry->key >= stream->table_size)
-			stream->table_size = entry->key + 1;
-	stream->table = arena_new(arena, const struct ctf_body *, stream->table_size);
-	for (uint32_t id = 0; id < stream->table_size; id++)
-		stream->table[id] = map_get(&stream->bodies, id);
+		if (entry->key < limit && entry->key >= stream->shortcut_count)
+			stream->shortcut_count = entry->key + 1;
+	struct ctf_shortcut *shortcuts =
+		arena_new(arena, struct ctf_shortcut, stream->shortcut_count);
+
+	for (uint32_t id = 0; id < stream->shortcut_count; id++) {
+		const struct ctf_body *body = map_get(&stream->bodies, id);
+		uint32_t size = body ? header->rest_bits / 8 + body->fixed_size : 0;
+
+		if (size && body->alignment <= 8 &&
+		    (body->shape == SHAPE_FIXED || body->shape == SHAPE_STRING))
+			shortcuts[id] = (struct ctf_shortcut){ body->class, size,
+							       body->shape == SHAPE_STRING };
+	}
+	stream->shortcuts = shortcuts;
 }
 
 static struct error *bind_stream(struct compiler *compiler,
@@ -163,8 +174,8 @@ static struct error *bind_stream(struct compiler *compiler,
 	TRY(ctf_bind(binder, CTF_PACKET_CONTEXT, declared->packet_context));
 	TRY(ctf_bind(binder, CTF_EVENT_HEADER, declared->event_header));
 	TRY(ctf_bind(binder, CTF_COMMON_CONTEXT, declared->common_context));
-	stream->shared.timeless = !(binder->roles & CTF_ROLE(CTF_TIMESTAMP));
-	stream->clock = (struct ctf_clock){ .hz = GIGA };
+	stream->shared.timeless = !(binder->roles & CTF_TIME_ROLES);
+	stream->clock = (struct ctf_clock){ .hz = CTF_GIGA };
 	return stream->shared.timeless ? NULL : find_clock(compiler, binder->clock, &stream->clock);
 }
 
@@ -197,7 +208,7 @@ static struct error *compile_stream(struct compiler *compiler,
 	vector_for_each(event, &events)
 		TRY(event_fault(compiler, event->declared,
 				plan_event(compiler, stream, event, events.count == 1)));
-	fill_table(compiler->planner.arena, stream);
+	find_shortcuts(compiler->planner.arena, stream);
 	return NULL;
 }
 
@@ -233,7 +244,8 @@ static struct error *supply_defaults(struct compiler *compiler)
 {
 	struct ctf_metadata *metadata = compiler->metadata;
 
-	if (metadata->version == 1 && !metadata->streams.count)
+	compiler->trace->lacks_streams = metadata->version == 2 && !metadata->streams.count;
+	if (!metadata->streams.count)
 		vector_add(&metadata->streams);
 	vector_for_each(event, &metadata->events) {
 		if (event->has_stream_id)

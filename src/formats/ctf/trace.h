@@ -13,16 +13,23 @@ struct ctf_clock {
 	const struct ctf_clock_declaration *declared; /* Or NULL. */
 };
 
+/* All that it takes to step over an event that is used in place and never padded. */
+struct ctf_shortcut {
+	const struct event_class *class; /* NULL if the event is not like that. */
+	uint32_t size;			 /* Of its header and its fixed part. */
+	bool ends_in_string;
+};
+
 struct ctf_stream_class {
 	struct stream_class shared;
 	uint64_t id;
 	struct ctf_clock clock;
 	struct ctf_plan packet_context, event_header;
 	struct ctf_quick_header quick_header;
-	/* Low ids, which are the rule, are in the table. All are in the map. */
-	const struct ctf_body **table;
-	uint32_t table_size;
-	struct map bodies;
+	struct map bodies; /* By event id. */
+	/* By event id, for low ids, if the header is quick and never padded. */
+	const struct ctf_shortcut *shortcuts;
+	uint32_t shortcut_count;
 };
 
 struct ctf_trace {
@@ -31,6 +38,7 @@ struct ctf_trace {
 	/* The bytes that packets start with, if there is a magic number. */
 	bool has_magic;
 	uint8_t magic[4];
+	bool lacks_streams; /* CTF 2 asks for a stream class, though some writers leave it out. */
 	uint32_t slot_count;
 	VECTOR(struct ctf_stream_class *) stream_classes;
 	struct map stream_classes_by_id;
@@ -47,7 +55,7 @@ void ctf_trace_destroy(struct ctf_trace *trace);
 static inline int64_t ctf_clock_time(const struct ctf_clock *clock, uint64_t value)
 {
 	/* Through a double as in babeltrace2, so that both print the same times. */
-	if (clock->hz != 1000000000)
+	if (clock->hz != CTF_GIGA)
 		value = (uint64_t)(1e9 * (double)value / (double)clock->hz);
 	return (int64_t)(value + clock->origin);
 }

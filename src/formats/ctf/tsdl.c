@@ -8,6 +8,12 @@
 typedef void block_entry(struct tsdl_parser *parser, const struct tsdl_attribute *it,
 			 struct ctf_type *type, void *block);
 
+static bool at_compound_type(const struct tsdl_lexer *lexer)
+{
+	return tsdl_at_word(lexer, "struct") || tsdl_at_word(lexer, "enum") ||
+	       tsdl_at_word(lexer, "variant");
+}
+
 static void parse_block(struct tsdl_parser *parser, block_entry *take, void *block)
 {
 	struct tsdl_lexer *lexer = &parser->lexer;
@@ -21,8 +27,7 @@ static void parse_block(struct tsdl_parser *parser, block_entry *take, void *blo
 
 		if (tsdl_accept_definition(parser))
 			continue;
-		if (tsdl_at_word(lexer, "struct") || tsdl_at_word(lexer, "enum") ||
-		    tsdl_at_word(lexer, "variant"))
+		if (at_compound_type(lexer))
 			tsdl_parse_type(parser);
 		else if (tsdl_parse_dotted_name(parser, it.name) &&
 			 tsdl_accept(lexer, TOKEN_TYPE_ASSIGN))
@@ -162,7 +167,7 @@ static void parse_trace(struct tsdl_parser *parser)
 
 static void parse_clock(struct tsdl_parser *parser)
 {
-	struct ctf_clock_declaration clock = { .hz = 1000000000 };
+	struct ctf_clock_declaration clock = { .hz = CTF_GIGA };
 
 	parse_block(parser, clock_entry, &clock);
 	if (!clock.name || !clock.hz)
@@ -189,6 +194,14 @@ static void parse_event(struct tsdl_parser *parser)
 		vector_push(&parser->metadata->events, event);
 }
 
+/* As in C's grammar, one declaration may have several type specifiers. */
+static void parse_declarations(struct tsdl_parser *parser)
+{
+	do
+		tsdl_parse_type(parser);
+	while (at_compound_type(&parser->lexer));
+}
+
 static void parse_statement(struct tsdl_parser *parser)
 {
 	struct tsdl_lexer *lexer = &parser->lexer;
@@ -208,7 +221,7 @@ static void parse_statement(struct tsdl_parser *parser)
 	else if (tsdl_accept_word(lexer, "callsite"))
 		parse_block(parser, NULL, NULL);
 	else
-		tsdl_parse_type(parser);
+		parse_declarations(parser);
 	tsdl_expect(lexer, ';');
 }
 

@@ -17,6 +17,7 @@
 #define CTF_MAX_STREAMS 16384
 
 #define CTF_UUID_SIZE 16
+#define CTF_GIGA 1000000000
 
 enum ctf_kind {
 	CTF_INTEGER,
@@ -54,6 +55,7 @@ enum ctf_role {
 };
 
 #define CTF_ROLE(role) (1u << (role))
+#define CTF_TIME_ROLES (CTF_ROLE(CTF_TIMESTAMP) | CTF_ROLE(CTF_END_TIMESTAMP))
 
 /* In the order in which they are decoded. */
 enum ctf_scope {
