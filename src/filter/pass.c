@@ -1,5 +1,7 @@
 #include "filter/pass.h"
 
+#include <inttypes.h>
+
 /* A wrecked file could otherwise fill the screen. */
 enum {
 	MAX_DAMAGE_NOTES = 10
@@ -18,7 +20,8 @@ struct pass {
 static bool is_given(const struct pass *pass, const struct event_class *class)
 {
 	if (class->role >= ROLE_LOSS)
-		return pass->request.gives_gaps;
+		return pass->request.gives_gaps && (!pass->request.filters_gaps ||
+						    filter_may_accept(pass->query->filter, class));
 	return (class->role == ROLE_EVENT ? pass->request.gives_events
 					  : pass->request.gives_internal) &&
 	       filter_may_accept(pass->query->filter, class);
@@ -164,4 +167,25 @@ void pass_run(struct query *query, const struct pass_request *request)
 	while (pass_next(pass, slice))
 		pass_release(pass, slice);
 	pass_close(pass);
+}
+
+static void add_amount(struct buffer *out, const char *separator, uint64_t count, const char *what)
+{
+	if (count)
+		buffer_printf(out, "%s%" PRIu64 " %s%s", out->size ? separator : "", count, what,
+			      count > 1 ? "s" : "");
+}
+
+char *describe_losses(const struct losses *losses)
+{
+	struct buffer text = { 0 };
+
+	if (!losses->gaps)
+		return NULL;
+	add_amount(&text, "", losses->events, "event");
+	add_amount(&text, " and ", losses->packets, "whole packet");
+	if (losses->uncounted_gaps)
+		buffer_add_text(&text, text.size ? " or more" : "an unknown number of events");
+	add_amount(&text, ", in ", losses->gaps, "gap");
+	return buffer_text(&text);
 }

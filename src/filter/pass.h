@@ -22,6 +22,9 @@ struct losses {
 	uint64_t late_events;
 };
 
+/* "2908 events, in 3 gaps", for the caller to free; or NULL if nothing was lost. */
+char *describe_losses(const struct losses *losses);
+
 /* What the user asked to look at. It outlives its passes, which note in it what they met. */
 struct query {
 	struct timeline *timeline;
@@ -37,6 +40,7 @@ struct pass_request {
 	bool gives_events;   /* ROLE_EVENT */
 	bool gives_internal; /* ROLE_INTERNAL */
 	bool gives_gaps;     /* Loss and damage that touch the window, whatever the filter. */
+	bool filters_gaps;   /* ... unless this is set. */
 	bool gives_threads;  /* They need their thread, name, VM and vCPU filled in. */
 	/*
 	 * An analysis's model, which is then given the whole timeline, and finished. Its observers

@@ -1,0 +1,83 @@
+/*
+ * Analyses. Each is an observer of the model that fills a result, and knows no format.
+ *
+ * It counts in integers that can be merged with another run's. The model gives it the whole
+ * timeline; it leaves out what the filter refuses, and clips to the window.
+ */
+#pragma once
+
+#include "analysis/result.h"
+#include "filter/pass.h"
+
+/* Durations are negative if they were not given. */
+struct analysis_options {
+	string_list by;
+	int64_t interval, threshold;
+	bool only_slow, hist, include_idle;
+};
+
+/* The first member of each analysis's own structure. */
+struct analysis {
+	struct observer observer;
+	const struct analysis_type *type;
+	const struct analysis_options *options;
+	struct query *query;
+	struct model *model;
+	struct result *result;
+	bool *wanted; /* By slot. begin() adds the classes that the model would not ask for. */
+};
+
+/* What to tell someone whose trace lacks what an analysis needs. */
+struct recipe {
+	const char *events; /* "kvm_exit and kvm_entry events" */
+	/* What follows "-e" for each tracer; for LTTng, "enable-event -k". NULL if it cannot. */
+	const char *perf, *trace_cmd, *lttng, *xentrace;
+};
+
+struct analysis_type {
+	const char *name;
+	size_t size;	   /* Of its structure, which starts zeroed. */
+	unsigned families; /* FAMILY_BIT of each that it needs besides the scheduler's. */
+	struct observer observer;
+	struct error *(*begin)(struct analysis *analysis);
+	/* Fills the result. Fails with missing_events() rather than give an empty table. */
+	struct error *(*finish)(struct analysis *analysis);
+	void (*release)(struct analysis *analysis); /* Even if begin() failed. May be NULL. */
+};
+
+struct analysis_run {
+	const struct analysis_type *type;
+	const struct analysis_options *options;
+	/* One of these is set on return, for the caller to free. */
+	struct result *result;
+	struct error *error;
+};
+
+/* Runs up to MAX_OBSERVERS analyses in one pass. The model's doubts go in the timeline's notes. */
+void analyses_run(struct query *query, struct analysis_run *runs, size_t count);
+
+ALLOCATES struct error *missing_events(const struct analysis *analysis,
+				       const struct recipe *recipe);
+
+/* Clips @span to the window. False if none of it is left. */
+static inline bool analysis_clip(const struct analysis *analysis, struct span *span)
+{
+	struct span window = analysis->query->window;
+
+	/* One that only touches the window has no time in it. */
+	if (span->begin < span->end && (span->end == window.begin || span->begin == window.end))
+		return false;
+	*span = span_intersection(*span, window);
+	return !span_is_empty(*span);
+}
+
+/* Whether the filter lets through an interval of @thread that began with @marks and ends @now. */
+static inline bool analysis_accepts(const struct analysis *analysis, const struct moment *now,
+				    const struct thread *thread, marks_t marks)
+{
+	if (likely(!analysis->query->filter))
+		return true;
+	struct subject subject = thread_subject(now->track, thread);
+
+	return filter_accepts(analysis->query->filter, marks | now->marks, &subject);
+}

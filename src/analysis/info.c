@@ -1,0 +1,266 @@
+#include "analysis/info.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+struct extent {
+	uint64_t count;
+	int64_t first, last;
+};
+
+struct census {
+	uint64_t *counts; /* By slot. */
+	/* By track, then by CPU plus one, so that events of no CPU have a place. */
+	VECTOR(struct extent) *cpus;
+	const struct timeline *timeline;
+};
+
+static inline struct extent *extent_of(struct census *census, const struct event *event)
+{
+	__auto_type cpus = &census->cpus[event_track(census->timeline, event)->index];
+	size_t index = (uint32_t)event->cpu < MAX_CPUS ? event->cpu + 1 : 0;
+
+	while (unlikely(cpus->count <= index))
+		vector_push(cpus, (struct extent){ 0, TIME_MAX, TIME_MIN });
+	return &cpus->items[index];
+}
+
+static void take_census(struct query *query, struct census *census)
+{
+	struct pass *pass = pass_open(query, &(struct pass_request){ .gives_events = true });
+	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
+
+	for (; pass_next(pass, slice); pass_release(pass, slice)) {
+		for (size_t i = 0; i < slice->count; i++) {
+			const struct event *event = slice->events[i];
+			struct extent *extent = extent_of(census, event);
+
+			census->counts[event->class->slot]++;
+			extent->count++;
+			extent->first = min(extent->first, event->time);
+			extent->last = max(extent->last, event->time);
+		}
+	}
+	pass_close(pass);
+}
+
+struct track_summary {
+	uint64_t events, cpus;
+	struct span span, common; /* Of any CPU, and of all of them. */
+};
+
+static struct track_summary summarize(const struct census *census, const struct track *track)
+{
+	struct track_summary summary = { .span = EMPTY_SPAN, .common = ALL_TIME };
+
+	vector_for_each(extent, &census->cpus[track->index]) {
+		struct span span = { extent->first, extent->last };
+
+		summary.events += extent->count;
+		summary.span = span_union(summary.span, span);
+		if (extent->count && extent != census->cpus[track->index].items) {
+			summary.cpus++;
+			summary.common = span_intersection(summary.common, span);
+		}
+	}
+	if (track->source->clock.kind == CLOCK_KIND_NONE)
+		summary.span = EMPTY_SPAN;
+	if (!summary.cpus || span_is_empty(summary.span))
+		summary.common = summary.span;
+	return summary;
+}
+
+static const char *clock_name(const struct source_clock *clock)
+{
+	static const char *const kinds[] = {
+		"none",	    "unknown", "monotonic",   "monotonic_raw", "boottime",
+		"realtime", "tai",     "sched_clock", "tsc",	       "seconds",
+	};
+
+	return clock->name ?: kinds[clock->kind];
+}
+
+static void describe_span(struct buffer *out, const char *label, struct span span)
+{
+	char first[UNIT_TEXT_SIZE], last[UNIT_TEXT_SIZE], length[UNIT_TEXT_SIZE];
+
+	if (!span_is_empty(span))
+		buffer_printf(out, "  %-9s %s to %s (%s)\n", label,
+			      format_seconds(first, span.begin), format_seconds(last, span.end),
+			      format_duration(length, subtract_saturating(span.end, span.begin)));
+}
+
+static void describe_date(struct buffer *out, const struct track *track, int64_t time)
+{
+	const struct source_clock *clock = &track->source->clock;
+	time_t second = add_saturating(clock_map_invert(&track->map, time), clock->date_offset) /
+			NS_PER_SECOND;
+	struct tm parts;
+	char text[64];
+
+	if (clock->has_date && localtime_r(&second, &parts) &&
+	    strftime(text, sizeof(text), "%F %T %Z", &parts))
+		buffer_printf(out, "  began     %s\n", text);
+}
+
+static void describe_list(struct buffer *out, const char *label, const char *const *items,
+			  size_t count)
+{
+	size_t start = out->size;
+
+	for (size_t i = 0; i < count; i++) {
+		if (items[i] && out->size == start)
+			buffer_printf(out, "  %-9s %s", label, items[i]);
+		else if (items[i])
+			buffer_printf(out, ", %s", items[i]);
+	}
+	if (out->size > start)
+		buffer_add_char(out, '\n');
+}
+
+#define DESCRIBE(out, label, ...)                                                                  \
+	describe_list(out, label, (const char *[]){ __VA_ARGS__ },                                 \
+		      ARRAY_SIZE(((const char *[]){ __VA_ARGS__ })))
+
+static void describe_track(struct buffer *out, const struct track *track,
+			   const struct track_summary *summary, const struct losses *losses)
+{
+	const struct source *source = track->source;
+	AUTO_FREE char *rate = track->hz ? xasprintf("%" PRIu64 " Hz", track->hz) : NULL;
+	AUTO_FREE char *method = xasprintf("related by \"%s\"", track->alignment.method);
+	AUTO_FREE char *lost = describe_losses(losses);
+
+	buffer_printf(out, "%s%s\n", out->size ? "\n" : "", source->path);
+	DESCRIBE(out, "format", source->format, source->tracer,
+		 source->coverage == COVERAGE_TASKS ? "some processes only" : NULL);
+	DESCRIBE(out, "machine", track->machine->name, source->arch, source->kernel_release);
+	DESCRIBE(out, "clock", clock_name(&source->clock), rate, track->index ? method : NULL);
+	buffer_printf(out, "  events    %" PRIu64, summary->events);
+	if (summary->cpus)
+		buffer_printf(out, ", on %" PRIu64 " CPU%s", summary->cpus,
+			      summary->cpus > 1 ? "s" : "");
+	buffer_add_char(out, '\n');
+	describe_span(out, "span", summary->span);
+	if (summary->cpus > 1 && span_is_empty(summary->common) && !span_is_empty(summary->span))
+		buffer_printf(out, "  all CPUs  have no time in common\n");
+	else if (summary->cpus > 1)
+		describe_span(out, "all CPUs", summary->common);
+	if (!span_is_empty(summary->span))
+		describe_date(out, track, summary->span.begin);
+	DESCRIBE(out, "lost", lost);
+	vector_for_each(note, &source->notes)
+		if (note->level == NOTE_INFO)
+			DESCRIBE(out, "note", note->message);
+}
+
+static struct cell cell_edge(struct span span, int64_t time)
+{
+	return span_is_empty(span) ? cell_null() : cell_integer(time);
+}
+
+static void add_sources(const struct query *query, const struct census *census,
+			struct result *result)
+{
+	static const struct column columns[] = {
+		{ "path" },
+		{ "format" },
+		{ "machine" },
+		{ "events" },
+		{ "first_ns" },
+		{ "last_ns" },
+		{ "all_cpus_first_ns" },
+		{ "all_cpus_last_ns" },
+		{ "cpus" },
+		{ "lost" },
+		{ "lost_packets" },
+		{ "gaps" },
+		{ "late" },
+		{ "clock" },
+		{ "hz" },
+		{ "tracer" },
+		{ "arch" },
+		{ "kernel_release" },
+		{ "boot_id" },
+	};
+	struct table *table = result_add_table(result, "sources", columns, ARRAY_SIZE(columns));
+	struct span whole = EMPTY_SPAN;
+	uint64_t events = 0;
+
+	table->is_hidden = table->is_secondary = true;
+	vector_for_each(track, &query->timeline->tracks) {
+		const struct source *source = track->source;
+		const struct losses *losses = &query->losses[track->index];
+		struct track_summary it = summarize(census, track);
+
+		describe_track(&result->lead, track, &it, losses);
+		TABLE_ADD(table, cell_text(source->path), cell_text(source->format),
+			  cell_text(track->machine->name), cell_integer(it.events),
+			  cell_edge(it.span, it.span.begin), cell_edge(it.span, it.span.end),
+			  cell_edge(it.common, it.common.begin),
+			  cell_edge(it.common, it.common.end), cell_integer(it.cpus),
+			  cell_integer(losses->events), cell_integer(losses->packets),
+			  cell_integer(losses->gaps + losses->damaged_places),
+			  cell_integer(losses->late_events), cell_text(clock_name(&source->clock)),
+			  track->hz ? cell_integer(track->hz) : cell_null(),
+			  cell_text(source->tracer), cell_text(source->arch),
+			  cell_text(source->kernel_release), cell_text(source->boot_id));
+		whole = span_union(whole, it.span);
+		events += it.events;
+	}
+	if (query->timeline->tracks.count > 1) {
+		buffer_printf(&result->lead, "\nTogether\n  events    %" PRIu64 "\n", events);
+		describe_span(&result->lead, "span", whole);
+	}
+	result_set(result, "events", COLUMN_COUNT, cell_integer(events));
+	result_set(result, "first_ns", COLUMN_TIME, cell_edge(whole, whole.begin));
+	result_set(result, "last_ns", COLUMN_TIME, cell_edge(whole, whole.end));
+}
+
+/* Classes of one name, as in per-process traces, make one row. */
+static void add_track_counts(const struct census *census, const struct track *track,
+			     struct table *table)
+{
+	uint64_t *counts = census->counts + track->first_slot;
+	struct string_map firsts = { 0 };
+
+	vector_for_each(class, &track->source->classes) {
+		struct string_entry *entry =
+			string_map_add(&firsts, (*class)->name, strlen((*class)->name));
+		uint64_t *count = &counts[(*class)->index];
+
+		if (entry->value) {
+			*(uint64_t *)entry->value += *count;
+			*count = 0;
+		}
+		entry->value = entry->value ?: count;
+	}
+	vector_for_each(class, &track->source->classes)
+		if (counts[(*class)->index])
+			TABLE_ADD(table, cell_integer(counts[(*class)->index]),
+				  cell_text((*class)->name), cell_text(track->source->path));
+	string_map_free(&firsts);
+}
+
+void info_run(struct query *query, struct result *result)
+{
+	const struct timeline *timeline = query->timeline;
+	const struct column columns[] = {
+		{ "count", "Count", COLUMN_COUNT },
+		{ "name", "Event", COLUMN_TEXT },
+		{ "source", timeline->tracks.count > 1 ? "Source" : NULL, COLUMN_TEXT },
+	};
+	struct census census = { xcalloc(timeline->slots.count, sizeof(*census.counts)),
+				 xcalloc(timeline->tracks.count, sizeof(*census.cpus)), timeline };
+
+	take_census(query, &census);
+	add_sources(query, &census, result);
+	struct table *counts = result_add_table(result, "counts", columns, ARRAY_SIZE(columns));
+
+	vector_for_each(track, &timeline->tracks) {
+		add_track_counts(&census, track, counts);
+		vector_free(&census.cpus[track->index]);
+	}
+	table_sort_by(counts, 0, true);
+	free(census.counts);
+	free(census.cpus);
+}

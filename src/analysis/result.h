@@ -1,0 +1,138 @@
+/*
+ * What an analysis returns: tables of typed cells, which src/export turns into text, JSON or CSV.
+ *
+ * A result copies all text, so it outlives the model that it came from.
+ */
+#pragma once
+
+#include "base/file.h"
+#include "base/map.h"
+#include "model/model.h"
+
+enum column_type {
+	COLUMN_TEXT,
+	COLUMN_ID, /* A number that names something, or text. */
+	COLUMN_COUNT,
+	COLUMN_DURATION,
+	COLUMN_TIME,
+	COLUMN_BYTES,
+	COLUMN_REAL,
+	COLUMN_SHARE, /* A real from 0 to 1, shown as a percentage. */
+	COLUMN_BAR,   /* The same, drawn. */
+	COLUMN_FLAG,
+	COLUMN_LIST,  /* A table. Text shows its first rows in the cell. */
+	COLUMN_CHART, /* A table. Text shows it whole, below its parent. */
+};
+
+struct column {
+	const char *key;   /* In JSON, CSV and --sort; NULL for a column that only text has. */
+	const char *title; /* In text; NULL for a column that text lacks. */
+	enum column_type type;
+};
+
+struct cell {
+	enum {
+		CELL_NULL,
+		CELL_INTEGER,
+		CELL_REAL,
+		CELL_TEXT,
+		CELL_TABLE,
+	} kind;
+	union {
+		int64_t integer;
+		double real;
+		const char *text;
+		const struct table *table;
+	};
+};
+
+/* Text leaves out a column that is null in every row. */
+struct table {
+	struct result *result;
+	const char *key;   /* In the JSON object; NULL for a table that only text has. */
+	const char *title; /* Above it in text, or NULL. */
+	const char
+		*if_empty; /* What text says in its place. NULL for nothing, not even the title. */
+	bool is_object;	   /* Of one row, and no array in JSON. */
+	bool is_hidden;	   /* From text. */
+	bool is_secondary; /* CSV leaves it out. */
+	bool is_log;	   /* Text shows every row unasked. Many rows go to a temporary file. */
+	VECTOR(struct column) columns;
+	size_t row_count;
+	struct table_storage *storage;
+};
+
+struct result {
+	struct buffer lead;   /* Lines for a person, above the tables. */
+	struct buffer footer; /* And below them. */
+	/* Its cells are members of the JSON object, beside the tables. */
+	struct table *summary;
+	VECTOR(struct table *) tables;
+	VECTOR(struct table *) nested;
+	struct string_map strings;
+	struct error *error; /* If rows could not be stored. */
+};
+
+struct result *result_create(void);
+void result_destroy(struct result *result);
+/* A member of the JSON object. @key must outlive the result, like all column names. */
+void result_set(struct result *result, const char *key, enum column_type type, struct cell cell);
+/* NULL if there is none. */
+struct table *result_find(const struct result *result, const char *key);
+
+struct table *result_add_table(struct result *result, const char *key, const struct column *columns,
+			       size_t count);
+/* For a cell. */
+struct table *result_add_nested(struct result *result, const struct column *columns, size_t count);
+/* Only before the first row. */
+void table_add_columns(struct table *table, const struct column *columns, size_t count);
+/* Takes a cell for each column. */
+void table_add_row(struct table *table, const struct cell *cells);
+/* In the order of the last sort. Valid until the table is next used. */
+const struct cell *table_row(const struct table *table, size_t index);
+/* By key, with or without its "_ns", or by title. Returns -1 if there is none. */
+int table_find_column(const struct table *table, const char *name);
+/* Stable. Nulls go last either way. */
+void table_sort_by(struct table *table, size_t column, bool descending);
+
+#define TABLE_ADD(table, ...) table_add_row(table, (const struct cell[]){ __VA_ARGS__ })
+
+static inline struct cell cell_null(void)
+{
+	return (struct cell){ CELL_NULL };
+}
+
+static inline struct cell cell_integer(int64_t integer)
+{
+	return (struct cell){ CELL_INTEGER, .integer = integer };
+}
+
+static inline struct cell cell_id(int32_t id)
+{
+	return id == NO_ID ? cell_null() : cell_integer((uint32_t)id);
+}
+
+static inline struct cell cell_real(double real)
+{
+	return (struct cell){ CELL_REAL, .real = real };
+}
+
+static inline struct cell cell_share(int64_t part, int64_t whole)
+{
+	return whole ? cell_real((double)part / (double)whole) : cell_null();
+}
+
+/* @text may be NULL. It must last until the row is added. */
+static inline struct cell cell_text(const char *text)
+{
+	return text ? (struct cell){ CELL_TEXT, .text = text } : cell_null();
+}
+
+static inline struct cell cell_table(const struct table *table)
+{
+	return table ? (struct cell){ CELL_TABLE, .table = table } : cell_null();
+}
+
+PRINTF(2, 3) struct cell cell_printf(struct result *result, const char *format, ...);
+/* "d1" under Xen, and otherwise the VMM's process. */
+struct cell cell_vm(struct result *result, const struct thread *thread);

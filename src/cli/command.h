@@ -1,0 +1,21 @@
+/* Commands. A new one is a struct command, and a line in the table in main.c. */
+#pragma once
+
+#include "cli/session.h"
+
+struct command {
+	const char *name, *alias;
+	const char *summary;	 /* One short line. */
+	const char *arguments;	 /* "TRACE..." if NULL. */
+	const char *description; /* Whole lines, of at most 80 columns. */
+	const char *examples;	 /* The same. */
+	unsigned groups;	 /* enum option_group */
+	/* Given a session that is not yet open. Warnings and the exit status are main()'s job. */
+	struct error *(*run)(struct session *session, const struct command *command);
+	const struct analysis_type *analysis; /* For run_analysis(). */
+};
+
+extern const struct command info_command, print_command;
+
+/* Ends with NULL. */
+extern const struct command *const commands[];

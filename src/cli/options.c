@@ -1,0 +1,247 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+
+#include "base/suggest.h"
+
+enum option_type {
+	OPTION_FLAG,	 /* bool */
+	OPTION_TEXT,	 /* const char * */
+	OPTION_LIST,	 /* string_list: it may be repeated. */
+	OPTION_NUMBER,	 /* int64_t, or NOT_GIVEN */
+	OPTION_DURATION, /* The same. */
+};
+
+struct option_row {
+	unsigned groups; /* It is listed under the first that the command has. */
+	char letter;
+	const char *name, *argument;
+	enum option_type type;
+	size_t offset;
+	const char *help;
+};
+
+#define FLAG(member) NULL, OPTION_FLAG, offsetof(struct options, member)
+#define TEXT(argument, member) argument, OPTION_TEXT, offsetof(struct options, member)
+#define LIST(argument, member) argument, OPTION_LIST, offsetof(struct options, member)
+#define NUMBER(argument, member) argument, OPTION_NUMBER, offsetof(struct options, member)
+#define DURATION(member) "D", OPTION_DURATION, offsetof(struct options, member)
+
+/* clang-format off */
+static const struct option_row rows[] = {
+	{ GROUP_PRINT, 0, "clock-seconds", FLAG(time.seconds), "show seconds, not the time of day" },
+	{ GROUP_PRINT, 0, "clock-date", FLAG(time.date), "show the date too" },
+	{ GROUP_PRINT, 0, "clock-gmt", FLAG(time.utc), "show UTC, not local time" },
+	{ GROUP_PRINT, 0, "no-delta", FLAG(time.no_delta), "omit the time since the last event" },
+	{ GROUP_PRINT, 0, "internal", FLAG(internal), "also show gaps and bookkeeping records" },
+
+	{ GROUP_MERGE, 'o', "output", TEXT("OUT", output), "where to write" },
+	{ GROUP_MERGE, 0, "format", TEXT("FORMAT", format), "what to write; ctf by default" },
+	{ GROUP_MERGE, 0, "split", FLAG(split), "write one aligned trace for each source" },
+	{ GROUP_MERGE, 'f', "force", FLAG(force), "replace a trace that is already there" },
+
+	{ GROUP_ROWS, 0, "by", LIST("KEY,...", analysis.by), "what makes a row" },
+	{ GROUP_ROWS, 0, "interval", DURATION(analysis.interval), "give rows for each D of time" },
+	{ GROUP_DURATIONS, 0, "threshold", DURATION(analysis.threshold),
+	  "also list each one that is longer than D" },
+	{ GROUP_DURATIONS, 0, "only-slow", FLAG(analysis.only_slow), "show that list alone" },
+	{ GROUP_DURATIONS, 0, "hist", FLAG(analysis.hist), "add a histogram for each row" },
+	{ GROUP_EXITS, 0, "include-idle", FLAG(analysis.include_idle), "list long halts too" },
+
+	{ GROUP_SELECTION, 0, "begin", TEXT("T", window.begin),
+	  "93.813 (seconds), +1.5s, -2ms from the end, or a date" },
+	{ GROUP_SELECTION, 0, "end", TEXT("T", window.end), "the same, for the window's end" },
+	{ GROUP_SELECTION, 0, "for", TEXT("D", window.length), "end the window D after its begin" },
+	{ GROUP_SELECTION, 0, "filter", LIST("EXPR", filter.expressions),
+	  "such as 'name == \"sched_switch\" && next_comm ~ \"qemu*\"'" },
+	{ GROUP_SELECTION, 'e', "event", LIST("GLOB,...", filter.events), "only these events" },
+	{ GROUP_SELECTION, 'p', "pid", LIST("LIST", filter.pids), "only these processes: 12,40-45" },
+	{ GROUP_SELECTION, 't', "tid", LIST("LIST", filter.tids), "only these threads" },
+	{ GROUP_SELECTION, 0, "comm", LIST("GLOB,...", filter.comms), "only threads so named" },
+	{ GROUP_SELECTION, 'C', "cpu", LIST("LIST", filter.cpus), "only these CPUs" },
+	{ GROUP_SELECTION, 0, "vm", LIST("VM,...", filter.vms),
+	  "only these VMs: a VMM's process, a guest's name, or d1" },
+	{ GROUP_SELECTION, 0, "vcpu", LIST("LIST", filter.vcpus), "only these vCPUs" },
+	{ GROUP_SELECTION, 0, "machine", LIST("GLOB,...", filter.machines), "only these machines" },
+
+	{ GROUP_OUTPUT, 0, "json", FLAG(json), "write JSON" },
+	{ GROUP_OUTPUT, 0, "csv", FLAG(csv), "write CSV" },
+	{ GROUP_TABLE, 0, "sort", TEXT("COLUMN", sort),
+	  "largest first; +COLUMN rises and -COLUMN falls" },
+	{ GROUP_OUTPUT, 0, "limit", NUMBER("N", limit), "at most N rows; 0 for all" },
+
+	{ GROUP_CLOCKS, 0, "hz", LIST("[SOURCE=]RATE", align.rates),
+	  "the rate of a clock that counts cycles: 2.4G" },
+	{ GROUP_CLOCKS, 0, "offset", LIST("SOURCE=D", align.offsets),
+	  "add D to the source's times; 0 for a shared clock" },
+	{ GROUP_CLOCKS, 0, "order", LIST("'A.f < B.g'", align.orders),
+	  "relate clocks: where the fields are equal, A came first" },
+	{ GROUP_CLOCKS, 0, "machine-of", LIST("SOURCE=NAME", align.machines),
+	  "say which machine a source is from" },
+
+	{ GROUP_INPUT, 'i', "input", LIST("TRACE", traces), "a trace, as in perf" },
+	{ GROUP_INPUT, 0, "symbols", LIST("PATH", symbol_paths),
+	  "a program, kallsyms or a folder, to name addresses" },
+	{ GROUP_INPUT, 0, "event-formats", TEXT("PATH", open.event_formats),
+	  "borrow tracepoint formats from a recording or tracefs" },
+	{ GROUP_INPUT, 0, "map", TEXT("FILE", map), "say what a custom tracer's events mean" },
+	{ GROUP_INPUT, 0, "time-column", TEXT("NAME", open.time_column), "a log's column of times" },
+	{ GROUP_INPUT, 0, "time-unit", TEXT("UNIT", open.time_unit), "its unit: s, ms, us, ns or cycles" },
+	{ GROUP_INPUT, 0, "date-order", TEXT("ORDER", open.date_order), "of its dates: dmy, mdy or ymd" },
+	{ GROUP_INPUT, 0, "time-zone", TEXT("ZONE", open.time_zone), "of its dates: UTC, +02:00, Asia/Tokyo" },
+	{ GROUP_INPUT, 'j', "jobs", NUMBER("N", threads), "use N threads" },
+	{ GROUP_INPUT, 'h', "help", FLAG(help), "show this" },
+};
+/* clang-format on */
+
+/* getopt_long() returns this plus the row for a long option. */
+enum {
+	FIRST_ROW = 256,
+	HELP_COLUMN = 26
+};
+
+static void *member_of(struct options *options, const struct option_row *row)
+{
+	return (char *)options + row->offset;
+}
+
+static struct error *store(struct options *options, const struct option_row *row, const char *text)
+{
+	void *member = member_of(options, row);
+	__int128 number;
+
+	switch (row->type) {
+	case OPTION_FLAG:
+		*(bool *)member = true;
+		break;
+	case OPTION_TEXT:
+		*(const char **)member = text;
+		break;
+	case OPTION_LIST:
+		vector_push((string_list *)member, text);
+		break;
+	case OPTION_NUMBER:
+		if (!parse_integer(text, &number) || number < 0 || number > INT64_MAX)
+			return error_usage("--%s takes a whole number, not \"%s\"", row->name,
+					   text);
+		*(int64_t *)member = (int64_t)number;
+		break;
+	case OPTION_DURATION:
+		if (!parse_duration(text, member) || *(int64_t *)member < 0)
+			return error_usage(
+				"--%s takes a duration with its unit, such as 20us, 1.5ms "
+				"or 2s, not \"%s\"",
+				row->name, text);
+	}
+	return NULL;
+}
+
+static struct error *refuse_option(unsigned groups, const char *command, const char *typed)
+{
+	AUTO_FREE char *name = xstrdup(typed + strspn(typed, "-"));
+	struct suggestion suggestion = { name };
+
+	if (strncmp(typed, "--", 2) != 0 && strlen(typed) <= 2)
+		return error_usage("%s has no option %s; see weft %s --help", command, typed,
+				   command);
+	*strchrnul(name, '=') = '\0';
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		if (!strcmp(row->name, name) && row->groups & groups)
+			return error_usage(row->argument || typed[1] != '-'
+						   ? "write --%s, with two dashes"
+						   : "--%s takes no value",
+					   name);
+		if (!strcmp(row->name, name))
+			return error_usage("--%s is not an option of %s; see weft %s --help", name,
+					   command, command);
+		if (row->groups & groups)
+			suggestion_offer(&suggestion, row->name);
+	}
+	if (suggestion.best)
+		return error_usage("%s has no option --%s; did you mean --%s?", command, name,
+				   suggestion.best);
+	return error_usage("%s has no option --%s; see weft %s --help", command, name, command);
+}
+
+static const struct option_row *row_for(int code)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		if (code == FIRST_ROW + (int)i || code == rows[i].letter)
+			return &rows[i];
+	return NULL;
+}
+
+static void describe_to_getopt(unsigned groups, struct option *names, struct buffer *letters)
+{
+	/* Arguments come back in their order, and a missing value is told from a wrong option. */
+	buffer_add_text(letters, "-:");
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		if (!(rows[i].groups & groups))
+			continue;
+		*names++ = (struct option){ rows[i].name, !!rows[i].argument, NULL,
+					    FIRST_ROW + (int)i };
+		if (rows[i].letter)
+			buffer_printf(letters, "%c%s", rows[i].letter, rows[i].argument ? ":" : "");
+	}
+}
+
+struct error *options_parse(struct options *options, unsigned groups, int count, char **arguments)
+{
+	struct option names[ARRAY_SIZE(rows) + 1] = { 0 };
+	AUTO_BUFFER letters = { 0 };
+
+	*options = (struct options){ 0 };
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++)
+		if (row->type >= OPTION_NUMBER)
+			*(int64_t *)member_of(options, row) = NOT_GIVEN;
+	describe_to_getopt(groups, names, &letters);
+	for (int code, at = 1;
+	     (code = getopt_long(count, arguments, buffer_text(&letters), names, NULL)) != -1;
+	     at = optind) {
+		if (code == 1)
+			vector_push(&options->traces, optarg);
+		else if (code == ':')
+			return error_usage("%s needs a value: %s", arguments[at],
+					   row_for(optopt)->argument);
+		else if (code == '?')
+			return refuse_option(groups, arguments[0], arguments[at]);
+		else
+			TRY(store(options, row_for(code), optarg));
+	}
+	while (optind < count)
+		vector_push(&options->traces, arguments[optind++]);
+	return options->json && options->csv ? error_usage("choose one of --json and --csv") : NULL;
+}
+
+void options_free(struct options *options)
+{
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++)
+		if (row->type == OPTION_LIST)
+			vector_free((string_list *)member_of(options, row));
+}
+
+static const char *heading_of(const struct option_row *row)
+{
+	return row->groups & GROUP_SELECTION		    ? "Choosing events"
+	       : row->groups & (GROUP_OUTPUT | GROUP_TABLE) ? "Output"
+	       : row->groups & GROUP_CLOCKS		    ? "Clocks"
+	       : row->groups & GROUP_INPUT		    ? "Input"
+							    : "Options";
+}
+
+void options_write_help(FILE *file, unsigned groups)
+{
+	const char *heading = "";
+
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		if (!(row->groups & groups))
+			continue;
+		if (strcmp(heading, heading_of(row)) != 0)
+			fprintf(file, "\n%s:\n", heading = heading_of(row));
+		int width =
+			row->letter ? fprintf(file, "  -%c, ", row->letter) : fprintf(file, "  ");
+
+		width += fprintf(file, "--%s %s", row->name, row->argument ?: "");
+		fprintf(file, "%*s %s\n", max(HELP_COLUMN - width, 0), "", row->help);
+	}
+}

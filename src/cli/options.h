@@ -1,0 +1,65 @@
+/* Every option of every command, in one table that also gives the help. */
+#pragma once
+
+#include <stdio.h>
+
+#include "align/align.h"
+#include "analysis/analysis.h"
+#include "export/event_text.h"
+#include "filter/window.h"
+#include "formats/format.h"
+
+/* A command takes the options of its groups. */
+enum option_group {
+	GROUP_INPUT = 1 << 0,
+	GROUP_CLOCKS = 1 << 1,
+	GROUP_SELECTION = 1 << 2,
+	GROUP_OUTPUT = 1 << 3,
+	GROUP_TABLE = 1 << 4,
+	GROUP_PRINT = 1 << 5,
+	GROUP_MERGE = 1 << 6,
+	GROUP_ROWS = 1 << 7, /* --by, --interval */
+	GROUP_DURATIONS = 1 << 8,
+	GROUP_EXITS = 1 << 9,
+	GROUP_SPANS = 1 << 10,
+	GROUP_HIST = 1 << 11,
+	GROUP_WHY = 1 << 12,
+	GROUP_REPORT = 1 << 13,
+};
+
+#define GROUPS_READING (GROUP_INPUT | GROUP_CLOCKS | GROUP_SELECTION)
+#define GROUPS_RESULT (GROUPS_READING | GROUP_OUTPUT | GROUP_TABLE)
+
+/* A number that was not given. */
+#define NOT_GIVEN (-1)
+
+struct options {
+	string_list traces; /* All arguments that are not options, and those of -i. */
+	bool help;
+
+	int64_t threads;
+	string_list symbol_paths;
+	struct open_options open;
+	const char *map;
+	struct align_options align;
+	struct window_options window;
+	struct filter_options filter;
+
+	bool json, csv;
+	const char *sort;
+	int64_t limit;
+
+	struct time_style time;
+	bool internal;
+
+	const char *output, *format;
+	bool force, split;
+
+	struct analysis_options analysis;
+};
+
+/* @arguments[0] is the command's name. Free @options even if this fails. */
+MUST_CHECK struct error *options_parse(struct options *options, unsigned groups, int count,
+				       char **arguments);
+void options_free(struct options *options);
+void options_write_help(FILE *file, unsigned groups);

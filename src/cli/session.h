@@ -1,0 +1,41 @@
+/* What every command does first and last: opening the traces, and reporting their faults. */
+#pragma once
+
+#include "cli/options.h"
+#include "export/output_form.h"
+
+enum exit_status {
+	STATUS_DONE,
+	STATUS_FAILED,
+	STATUS_USAGE,
+	STATUS_DAMAGED,
+};
+
+/* Starts zeroed, but for its options. */
+struct session {
+	const struct options *options;
+	struct query query; /* With the timeline, aligned, and the user's window and filter. */
+	struct file_pool files;
+	struct pool *pool;
+	struct progress progress;
+	struct vocabulary *vocabulary;
+};
+
+MUST_CHECK struct error *session_open(struct session *session, const char *const *paths,
+				      size_t count);
+/* Writes the warnings, frees all, and returns whether any input was damaged. */
+bool session_close(struct session *session);
+
+/* Opens all the command's arguments. */
+static inline struct error *session_open_all(struct session *session)
+{
+	return session_open(session, session->options->traces.items,
+			    session->options->traces.count);
+}
+
+enum output_form session_form(const struct session *session);
+/* Adds how much was lost, sorts as the user asked, and writes to standard output. */
+MUST_CHECK struct error *session_show(struct session *session, struct result *result);
+
+/* "weft: KIND: MESSAGE" on standard error. @kind may be NULL. */
+void complain(const char *kind, const char *message);

@@ -1,0 +1,10 @@
+/* Events for programs: JSON Lines and CSV. */
+#pragma once
+
+#include "timeline/timeline.h"
+
+extern const char event_csv_header[];
+
+void add_event_json(struct buffer *out, const struct timeline *timeline, const struct event *event);
+/* The fields are one cell, in JSON, since they differ from event to event. */
+void add_event_csv(struct buffer *out, const struct timeline *timeline, const struct event *event);

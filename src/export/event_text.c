@@ -1,0 +1,356 @@
+/*
+ * Each class is compiled to a list of steps. A step copies the constant text before a value in
+ * one fixed-size move, and then formats the value. Rare kinds of value take the general path.
+ */
+#include "export/event_text.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#include "base/digits.h"
+#include "base/escape.h"
+#include "export/notation.h"
+
+#define PREFIX_SIZE 32
+#define STAMP_SIZE 32
+
+enum action {
+	DO_NOTHING,
+	DO_END,
+	DO_SCOPE,
+	DO_PACKET,
+	DO_PLACE, /* The CPU and the thread, for formats that have them in no scope. */
+	DO_UNSIGNED,
+	DO_SIGNED,
+	DO_HEX,
+	DO_TEXT,
+	DO_ANY,
+};
+
+struct step {
+	char prefix[PREFIX_SIZE];
+	uint8_t prefix_length;
+	uint8_t action;
+	const struct field *field;
+};
+
+struct plan {
+	const struct step *steps;
+	size_t room; /* For all but text and what takes the general path. */
+	bool has_time, is_xen;
+};
+
+struct text_format {
+	struct time_style style;
+	int64_t date_offset;
+	struct plan *plans; /* By slot. */
+	struct arena arena;
+};
+
+struct compiler {
+	VECTOR(struct step) steps;
+	struct buffer pending; /* Constant text that no step has yet. */
+};
+
+static void add_step(struct compiler *compiler, enum action action, const struct field *field)
+{
+	const char *text = buffer_text(&compiler->pending);
+	size_t left = compiler->pending.size;
+	struct step *step;
+
+	do {
+		step = vector_add(&compiler->steps);
+		step->prefix_length = min(left, (size_t)PREFIX_SIZE);
+		memcpy(step->prefix, text, step->prefix_length);
+		text += step->prefix_length;
+		left -= step->prefix_length;
+	} while (left);
+	step->action = action;
+	step->field = field;
+	compiler->pending.size = 0;
+}
+
+static void add_constant(struct compiler *compiler, const char *text)
+{
+	add_printable(&compiler->pending, text, strlen(text));
+}
+
+static enum action action_for(const struct field *field)
+{
+	if (field->kind == FIELD_TEXT)
+		return DO_TEXT;
+	if (field->kind > FIELD_SIGNED || field->labels)
+		return DO_ANY;
+	if (field->display == DISPLAY_DECIMAL)
+		return field->kind == FIELD_SIGNED ? DO_SIGNED : DO_UNSIGNED;
+	return field->display == DISPLAY_HEX ? DO_HEX : DO_ANY;
+}
+
+static bool is_all_quiet(const struct field *scope)
+{
+	for (uint32_t i = 0; i < scope->member_count; i++)
+		if (!scope->members[i].quiet)
+			return false;
+	return true;
+}
+
+static void compile_scope(struct compiler *compiler, enum action action, const struct field *scope)
+{
+	const char *separator = " ";
+
+	add_step(compiler, action, scope);
+	add_constant(compiler, "{");
+	for (uint32_t i = 0; i < scope->member_count; i++) {
+		const struct field *member = &scope->members[i];
+
+		if (member->quiet)
+			continue;
+		add_constant(compiler, separator);
+		add_constant(compiler, member->name);
+		add_constant(compiler, " = ");
+		add_step(compiler, action_for(member), member);
+		separator = ", ";
+	}
+	add_constant(compiler, " }");
+}
+
+static const char *origin_of(const struct slot *slot)
+{
+	const struct stream_class *stream = slot->class->stream_class;
+	const char *recorded = slot->class->source->machine, *given = slot->track->machine->name;
+
+	return stream && (!given || (recorded && !strcmp(recorded, given))) ? stream->origin
+									    : given;
+}
+
+static void compile_class(struct compiler *compiler, const struct slot *slot, bool is_alone)
+{
+	static const struct field nothing = { .kind = FIELD_STRUCT };
+	const struct event_class *class = slot->class;
+	const struct stream_class *stream = class->stream_class;
+	const char *origin = stream && is_alone ? stream->origin : origin_of(slot);
+	const char *separator = "";
+
+	if (origin) {
+		add_constant(compiler, origin);
+		add_constant(compiler, " ");
+	}
+	add_constant(compiler, *class->name ? class->name : "<unknown>");
+	add_constant(compiler, ": ");
+	if (!stream) {
+		add_step(compiler, DO_PLACE, NULL);
+	} else if (stream->packet_context) {
+		compile_scope(compiler, DO_PACKET, stream->packet_context);
+		separator = ", ";
+	}
+	for (enum scope i = 0; i < SCOPE_COUNT; i++) {
+		const struct field *scope = class->scopes[i];
+
+		if (!stream && i == SCOPE_PAYLOAD)
+			scope = scope ?: &nothing;
+		else if (!scope || (!stream && is_all_quiet(scope)))
+			continue;
+		add_constant(compiler, separator);
+		compile_scope(compiler, DO_SCOPE, scope);
+		separator = ", ";
+	}
+	buffer_add_char(&compiler->pending, '\n');
+	add_step(compiler, DO_END, NULL);
+}
+
+/* babeltrace2 shows a time of day for any CTF clock. Other tools show seconds. */
+static bool shows_time_of_day(const struct source *source)
+{
+	vector_for_each(class, &source->classes)
+		if ((*class)->stream_class)
+			return true;
+	return source->clock.kind == CLOCK_KIND_REALTIME;
+}
+
+struct text_format *text_format_create(const struct timeline *timeline, struct time_style style)
+{
+	const struct source *first = timeline->tracks.items[0].source;
+	struct text_format *format = xcalloc(1, sizeof(*format));
+	struct compiler compiler = { 0 };
+
+	format->style = style;
+	format->style.seconds |=
+		!shows_time_of_day(first) && !(first->clock.has_date && (style.date || style.utc));
+	format->date_offset = first->clock.has_date ? first->clock.date_offset : 0;
+	format->plans = arena_new(&format->arena, struct plan, timeline->slots.count);
+	vector_for_each(slot, &timeline->slots) {
+		compiler.steps.count = 0;
+		compile_class(&compiler, slot, timeline->machines.count == 1);
+		format->plans[slot->class->slot] = (struct plan){
+			.steps = arena_copy(&format->arena, compiler.steps.items,
+					    compiler.steps.count * sizeof(struct step)),
+			.room = (compiler.steps.count + 4) * (PREFIX_SIZE + DIGITS_ROOM),
+			.has_time = class_has_time(slot->class),
+			.is_xen = slot->track->machine->is_xen,
+		};
+	}
+	vector_free(&compiler.steps);
+	buffer_free(&compiler.pending);
+	return format;
+}
+
+void text_format_destroy(struct text_format *format)
+{
+	if (format)
+		arena_free(&format->arena);
+	free(format);
+}
+
+/* "[12:30:01." or "[93.", which changes only once a second. */
+struct stamp {
+	int64_t begin, end;
+	char text[STAMP_SIZE];
+	size_t length;
+};
+
+static void make_stamp(struct stamp *stamp, const struct text_format *format, int64_t time)
+{
+	int64_t shown = format->style.seconds ? time : add_saturating(time, format->date_offset);
+	time_t second = shown / NS_PER_SECOND;
+	struct tm parts;
+
+	stamp->begin = subtract_saturating(time, shown % NS_PER_SECOND);
+	stamp->end = add_saturating(stamp->begin, NS_PER_SECOND);
+	if (!format->style.seconds && (format->style.utc ? gmtime_r : localtime_r)(&second, &parts))
+		stamp->length = strftime(stamp->text, STAMP_SIZE,
+					 format->style.date ? "[%F %T." : "[%T.", &parts);
+	else
+		stamp->length = snprintf(stamp->text, STAMP_SIZE, "[%lld.", (long long)second);
+}
+
+static char *put_seconds(char *out, uint64_t ns)
+{
+	if (likely(ns < NS_PER_SECOND))
+		return put_nine_digits(mempcpy(out, "0.", 2), ns);
+	out = put_decimal(out, ns / NS_PER_SECOND);
+	*out++ = '.';
+	return put_nine_digits(out, ns % NS_PER_SECOND);
+}
+
+static inline char *put_time(char *out, const struct text_format *format, struct stamp *stamp,
+			     int64_t time, int64_t previous)
+{
+	if (unlikely(time < 0)) {
+		out = put_seconds(mempcpy(out, "[-", 2), -(uint64_t)time);
+	} else {
+		if (unlikely(time < stamp->begin || time >= stamp->end))
+			make_stamp(stamp, format, time);
+		memcpy(out, stamp->text, STAMP_SIZE);
+		out = put_nine_digits(out + stamp->length, time - stamp->begin);
+	}
+	if (format->style.no_delta)
+		return mempcpy(out, "] ", 2);
+	if (unlikely(previous == TIME_MIN))
+		return stpcpy(out, "] (+?.????????\?) ");
+	out = mempcpy(out, time < previous ? "] (-" : "] (+", 4);
+	out = put_seconds(out,
+			  time < previous ? (uint64_t)previous - time : (uint64_t)time - previous);
+	return mempcpy(out, ") ", 2);
+}
+
+#define PUT(out, literal) mempcpy(out, literal, sizeof(literal) - 1)
+
+static inline char *put_text(struct buffer *buffer, char *out, struct text text, size_t room)
+{
+	buffer_commit(buffer, out);
+	out = buffer_reserve(buffer, room + text.length * ESCAPE_GROWTH);
+	*out++ = '"';
+	out = put_c_escaped(out, text.data, text.length);
+	*out++ = '"';
+	return out;
+}
+
+static char *put_place(struct buffer *buffer, char *out, const struct plan *plan,
+		       const struct event *event)
+{
+	if (event->cpu != NO_ID)
+		out = PUT(put_signed(PUT(out, "{ cpu_id = "), event->cpu), " }, ");
+	if (plan->is_xen && event->comm)
+		return PUT(stpcpy(PUT(out, "{ vcpu = "), event->comm), " }, ");
+	if (event->tid == NO_ID)
+		return out;
+	out = PUT(out, "{ ");
+	if (event->comm) {
+		struct text comm = { event->comm, strlen(event->comm) };
+
+		out = PUT(put_text(buffer, PUT(out, "comm = "), comm, plan->room), ", ");
+	}
+	out = put_decimal(PUT(out, "tid = "), (uint32_t)event->tid);
+	if (event->pid != NO_ID)
+		out = put_decimal(PUT(out, ", pid = "), (uint32_t)event->pid);
+	return PUT(out, " }, ");
+}
+
+static inline void run_plan(struct buffer *buffer, char *out, const struct plan *plan,
+			    const struct event *event)
+{
+	struct view parent = { 0 };
+
+	for (const struct step *step = plan->steps;; step++) {
+		const struct field *field = step->field;
+
+		memcpy(out, step->prefix, PREFIX_SIZE);
+		out += step->prefix_length;
+		switch (step->action) {
+		case DO_END:
+			buffer_commit(buffer, out);
+			return;
+		case DO_SCOPE:
+			parent = field_view(field, event_view(event));
+			break;
+		case DO_PACKET:
+			parent = field_view(field, event->batch->context);
+			break;
+		case DO_PLACE:
+			out = put_place(buffer, out, plan, event);
+			break;
+		case DO_UNSIGNED:
+			out = put_decimal(out, field_integer(field, parent));
+			break;
+		case DO_SIGNED:
+			out = put_signed(out, (int64_t)field_integer(field, parent));
+			break;
+		case DO_HEX:
+			out = put_hex(out,
+				      low_digits(field_integer(field, parent), field->bits, 4));
+			break;
+		case DO_TEXT:
+			out = put_text(buffer, out, field_text(field, parent), plan->room);
+			break;
+		case DO_ANY:
+			buffer_commit(buffer, out);
+			add_value_text(buffer, field, parent, event);
+			out = buffer_reserve(buffer, plan->room);
+			break;
+		default:
+			break;
+		}
+	}
+}
+
+void add_event_lines(struct buffer *buffer, const struct text_format *format,
+		     struct event *const *events, size_t count, int64_t previous)
+{
+	struct stamp stamp = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		const struct event *event = events[i];
+		const struct plan *plan = &format->plans[event->class->slot];
+		char *out = buffer_reserve(buffer, plan->room);
+
+		if (i + 8 < count) {
+			__builtin_prefetch(events[i + 8]);
+			__builtin_prefetch(events[i + 4]->data);
+		}
+		if (likely(plan->has_time)) {
+			out = put_time(out, format, &stamp, event->time, previous);
+			previous = event->time;
+		}
+		run_plan(buffer, out, plan, event);
+	}
+}

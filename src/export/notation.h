@@ -1,0 +1,20 @@
+/* Any field's value as text: in babeltrace2's notation, or as JSON. */
+#pragma once
+
+#include "base/buffer.h"
+#include "event/event.h"
+
+/* @field is a member of @parent, in @event. Quiet members are left out. */
+void add_value_text(struct buffer *out, const struct field *field, struct view parent,
+		    const struct event *event);
+void add_value_json(struct buffer *out, const struct field *field, struct view parent,
+		    const struct event *event);
+/* The fewest digits that read back as the same number; null for one that JSON lacks. */
+void add_json_real(struct buffer *out, double value);
+
+/* babeltrace2 shows a negative number in hex with as many digits as its field has. */
+static inline uint64_t low_digits(uint64_t value, unsigned bits, unsigned bits_per_digit)
+{
+	bits = (bits + bits_per_digit - 1) / bits_per_digit * bits_per_digit;
+	return bits < 64 ? value & ((1ULL << bits) - 1) : value;
+}

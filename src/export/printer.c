@@ -1,0 +1,116 @@
+#include "export/printer.h"
+
+#include "base/file.h"
+#include "export/event_records.h"
+
+struct page {
+	_Alignas(CACHE_LINE_SIZE) struct job job;
+	const struct printer *printer;
+	int64_t previous;
+	struct buffer text;
+	struct slice slice;
+};
+
+struct printer {
+	const struct timeline *timeline;
+	enum output_form form;
+	struct text_format *format;
+};
+
+static void format_page(struct job *job)
+{
+	struct page *page = container_of(job, struct page, job);
+	const struct printer *printer = page->printer;
+	const struct slice *slice = &page->slice;
+
+	page->text.size = 0;
+	if (printer->form == FORM_TEXT) {
+		add_event_lines(&page->text, printer->format, slice->events, slice->count,
+				page->previous);
+		return;
+	}
+	for (size_t i = 0; i < slice->count; i++)
+		(printer->form == FORM_JSON ? add_event_json : add_event_csv)(
+			&page->text, printer->timeline, slice->events[i]);
+}
+
+static int64_t last_time(const struct slice *slice, int64_t otherwise)
+{
+	for (size_t i = slice->count; i--;)
+		if (class_has_time(slice->events[i]->class))
+			return slice->events[i]->time;
+	return otherwise;
+}
+
+/* A CTF line shows only what was recorded. Other lines name their thread. */
+static bool needs_threads(const struct timeline *timeline, enum output_form form)
+{
+	vector_for_each(slot, &timeline->slots)
+		if (!slot->class->stream_class && slot->class->role == ROLE_EVENT)
+			return true;
+	return form != FORM_TEXT;
+}
+
+static struct error *write_text(int descriptor, const char *text, size_t size)
+{
+	return write_all(descriptor, text, size) ? NULL : error_errno("cannot write the output");
+}
+
+static struct error *print_pass(struct pass *pass, const struct printer *printer, uint64_t left,
+				int descriptor)
+{
+	struct pool *pool = printer->timeline->pool;
+	size_t count = 2 * (size_t)pool_threads(pool), submitted = 0, written = 0;
+	AUTO_FREE struct page *pages =
+		xaligned_alloc(_Alignof(struct page), count * sizeof(*pages));
+	int64_t previous = TIME_MIN;
+	struct error *error = NULL;
+
+	for (size_t i = 0; i < count; i++)
+		pages[i] = (struct page){ .job.run = format_page, .printer = printer };
+	for (bool more = true; more || written < submitted;) {
+		struct page *page = &pages[submitted % count];
+
+		if (more && submitted - written < count) {
+			more = left && !error && pass_next(pass, &page->slice);
+			if (!more)
+				continue;
+			page->slice.count = min((uint64_t)page->slice.count, left);
+			left -= page->slice.count;
+			page->previous = previous;
+			previous = last_time(&page->slice, previous);
+			pool_submit(pool, &page->job);
+			submitted++;
+			continue;
+		}
+		page = &pages[written++ % count];
+		pool_wait(pool, &page->job);
+		error = error ?: write_text(descriptor, page->text.data, page->text.size);
+		pass_release(pass, &page->slice);
+	}
+	for (size_t i = 0; i < count; i++)
+		buffer_free(&pages[i].text);
+	return error;
+}
+
+struct error *print_events(struct query *query, const struct print_options *options, int descriptor)
+{
+	struct printer printer = { query->timeline, options->form };
+	struct pass_request request = { .gives_events = true,
+					.gives_internal = options->internal,
+					.gives_gaps = options->internal,
+					.filters_gaps = true,
+					.gives_threads =
+						needs_threads(query->timeline, options->form) };
+
+	if (options->form == FORM_CSV)
+		TRY(write_text(descriptor, event_csv_header, strlen(event_csv_header)));
+	if (options->form == FORM_TEXT)
+		printer.format = text_format_create(query->timeline, options->time);
+	struct pass *pass = pass_open(query, &request);
+	struct error *error = print_pass(pass, &printer, options->limit ?: UINT64_MAX, descriptor);
+
+	pass_close(pass);
+	text_format_destroy(printer.format);
+	return error;
+}

@@ -1,0 +1,154 @@
+#include "export/render.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "export/notation.h"
+
+static void flush(struct buffer *out, FILE *file)
+{
+	if (file && out->size)
+		fwrite(out->data, 1, out->size, file);
+	if (file)
+		out->size = 0;
+}
+
+static void add_json_table(struct buffer *out, const struct table *table, size_t count, FILE *file);
+
+static void add_json_cell(struct buffer *out, enum column_type type, struct cell cell)
+{
+	if (cell.kind == CELL_INTEGER && type == COLUMN_FLAG)
+		buffer_add_text(out, cell.integer ? "true" : "false");
+	else if (cell.kind == CELL_INTEGER)
+		buffer_printf(out, "%" PRId64, cell.integer);
+	else if (cell.kind == CELL_REAL)
+		add_json_real(out, cell.real);
+	else if (cell.kind == CELL_TEXT)
+		add_json_string(out, cell.text, strlen(cell.text));
+	else if (cell.kind == CELL_TABLE)
+		add_json_table(out, cell.table, cell.table->row_count, NULL);
+	else
+		buffer_add_text(out, "null");
+}
+
+static void add_json_key(struct buffer *out, bool *is_first, const char *key)
+{
+	if (!*is_first)
+		buffer_add_text(out, ", ");
+	*is_first = false;
+	add_json_string(out, key, strlen(key));
+	buffer_add_text(out, ": ");
+}
+
+static void add_json_members(struct buffer *out, bool *is_first, const struct table *table,
+			     size_t row)
+{
+	for (size_t i = 0; i < table->columns.count; i++) {
+		const struct column *column = &table->columns.items[i];
+
+		if (!column->key)
+			continue;
+		add_json_key(out, is_first, column->key);
+		add_json_cell(out, column->type, table_row(table, row)[i]);
+	}
+}
+
+/* With a @file, each row has a line, and is written out at once. */
+static void add_json_table(struct buffer *out, const struct table *table, size_t count, FILE *file)
+{
+	if (!table->is_object)
+		buffer_add_char(out, '[');
+	for (size_t row = 0; row < count; row++) {
+		bool is_first = true;
+
+		buffer_printf(out, "%s%s{", row ? "," : "", file ? "\n  " : row ? " " : "");
+		add_json_members(out, &is_first, table, row);
+		buffer_add_char(out, '}');
+		flush(out, file);
+	}
+	if (!table->is_object)
+		buffer_add_text(out, file && count ? "\n]" : "]");
+}
+
+static void render_json(const struct result *result, const struct render_options *options,
+			FILE *file)
+{
+	AUTO_BUFFER out = { 0 };
+	bool is_first = true;
+
+	buffer_add_char(&out, '{');
+	add_json_members(&out, &is_first, result->summary, 0);
+	vector_for_each(table, &result->tables) {
+		if (!(*table)->key)
+			continue;
+		add_json_key(&out, &is_first, (*table)->key);
+		add_json_table(&out, *table, rows_to_show(*table, options), file);
+	}
+	buffer_add_text(&out, "}\n");
+	flush(&out, file);
+}
+
+static void add_csv_value(struct buffer *out, enum column_type type, struct cell cell)
+{
+	AUTO_BUFFER nested = { 0 };
+
+	if (cell.kind == CELL_TEXT) {
+		add_csv_cell(out, cell.text, strlen(cell.text));
+	} else if (cell.kind == CELL_TABLE) {
+		add_json_cell(&nested, type, cell);
+		add_csv_cell(out, nested.data, nested.size);
+	} else if (cell.kind != CELL_NULL) {
+		add_json_cell(out, type, cell);
+	}
+}
+
+/* The header if @cells is NULL. */
+static void add_csv_line(struct buffer *out, const struct table *table, const struct cell *cells)
+{
+	const char *separator = "";
+
+	for (size_t i = 0; i < table->columns.count; i++) {
+		const struct column *column = &table->columns.items[i];
+
+		if (!column->key)
+			continue;
+		buffer_add_text(out, separator);
+		add_csv_value(out, column->type, cells ? cells[i] : cell_text(column->key));
+		separator = ",";
+	}
+	buffer_add_char(out, '\n');
+}
+
+static void render_csv(const struct result *result, const struct render_options *options,
+		       FILE *file)
+{
+	AUTO_BUFFER out = { 0 };
+	const char *separator = "";
+
+	vector_for_each(table, &result->tables) {
+		if (!(*table)->key || (*table)->is_secondary)
+			continue;
+		buffer_add_text(&out, separator);
+		add_csv_line(&out, *table, NULL);
+		for (size_t row = 0; row < rows_to_show(*table, options); row++) {
+			add_csv_line(&out, *table, table_row(*table, row));
+			flush(&out, file);
+		}
+		separator = "\n";
+	}
+	flush(&out, file);
+}
+
+struct error *render_result(struct result *result, const struct render_options *options, FILE *file)
+{
+	if (!result->error)
+		(options->form == FORM_JSON  ? render_json
+		 : options->form == FORM_CSV ? render_csv
+					     : render_text)(result, options, file);
+	struct error *error = result->error;
+
+	result->error = NULL;
+	return error
+		       ?: fflush(file) || ferror(file) ? error_errno("cannot write the output")
+						       : NULL;
+}

@@ -1,0 +1,33 @@
+/* A result as aligned text, JSON or CSV. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/result.h"
+#include "export/output_form.h"
+
+/* Text shows this many rows of a table unless told otherwise. */
+#define DEFAULT_ROW_LIMIT 40
+
+struct render_options {
+	enum output_form form;
+	bool has_limit;
+	uint64_t limit; /* Of rows in each table; 0 for all. */
+};
+
+MUST_CHECK struct error *render_result(struct result *result, const struct render_options *options,
+				       FILE *file);
+
+/* The parts of the above. */
+void render_text(const struct result *result, const struct render_options *options, FILE *file);
+/* As a person reads it: "12.3 ms". Control characters are escaped. */
+void add_cell_text(struct buffer *out, enum column_type type, struct cell cell);
+
+static inline size_t rows_to_show(const struct table *table, const struct render_options *options)
+{
+	uint64_t limit = options->has_limit				? options->limit
+			 : options->form == FORM_TEXT && !table->is_log ? DEFAULT_ROW_LIMIT
+									: 0;
+
+	return limit ? min((uint64_t)table->row_count, limit) : table->row_count;
+}

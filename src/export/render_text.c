@@ -1,0 +1,202 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/escape.h"
+#include "export/render.h"
+
+enum {
+	BAR_WIDTH = 30,
+	LIST_ITEMS = 2,
+	/* Longer text is shown whole, but does not widen its column for the other rows. */
+	WIDEST_COLUMN = 60,
+};
+
+static void add_count(struct buffer *out, int64_t count)
+{
+	char digits[UNIT_TEXT_SIZE];
+	int length = snprintf(digits, sizeof(digits), "%" PRId64, count);
+
+	for (int i = 0; i < length; i++) {
+		if (i > (count < 0) && (length - i) % 3 == 0)
+			buffer_add_char(out, ',');
+		buffer_add_char(out, digits[i]);
+	}
+}
+
+static void add_integer(struct buffer *out, enum column_type type, int64_t integer)
+{
+	char text[UNIT_TEXT_SIZE];
+
+	if (type == COLUMN_DURATION)
+		buffer_add_text(out, format_duration(text, integer));
+	else if (type == COLUMN_TIME)
+		buffer_add_text(out, format_seconds(text, integer));
+	else if (type == COLUMN_BYTES)
+		buffer_add_text(out, format_bytes(text, integer));
+	else if (type == COLUMN_FLAG)
+		buffer_add_text(out, integer ? "yes" : "no");
+	else if (type == COLUMN_COUNT)
+		add_count(out, integer);
+	else
+		buffer_printf(out, "%" PRId64, integer);
+}
+
+static void add_real(struct buffer *out, enum column_type type, double real)
+{
+	if (type == COLUMN_SHARE)
+		buffer_printf(out, "%.1f%%", 100 * real);
+	else if (type != COLUMN_BAR)
+		buffer_printf(out, "%.6g", real);
+	else
+		for (int i = 0; i < BAR_WIDTH && i < ceil(real * BAR_WIDTH); i++)
+			buffer_add_char(out, '#');
+}
+
+static void add_list(struct buffer *out, const struct table *table)
+{
+	for (size_t row = 0; row < min(table->row_count, (size_t)LIST_ITEMS); row++) {
+		const char *separator = row ? ", " : "";
+
+		for (size_t i = 0; i < table->columns.count; i++) {
+			struct cell cell = table_row(table, row)[i];
+
+			if (!table->columns.items[i].title || cell.kind == CELL_NULL)
+				continue;
+			buffer_add_text(out, separator);
+			add_cell_text(out, table->columns.items[i].type, cell);
+			separator = " ";
+		}
+	}
+	if (table->row_count > LIST_ITEMS)
+		buffer_printf(out, ", %zu more", table->row_count - LIST_ITEMS);
+}
+
+void add_cell_text(struct buffer *out, enum column_type type, struct cell cell)
+{
+	if (cell.kind == CELL_INTEGER)
+		add_integer(out, type, cell.integer);
+	else if (cell.kind == CELL_REAL)
+		add_real(out, type, cell.real);
+	else if (cell.kind == CELL_TEXT)
+		add_printable(out, cell.text, strlen(cell.text));
+	else if (cell.kind == CELL_TABLE)
+		add_list(out, cell.table);
+	else if (type != COLUMN_BAR)
+		buffer_add_char(out, '-');
+}
+
+static bool is_left_aligned(enum column_type type)
+{
+	return type == COLUMN_TEXT || type >= COLUMN_BAR;
+}
+
+/* Zero for a column that is not shown. */
+static void measure_columns(const struct table *table, size_t rows, size_t *widths)
+{
+	AUTO_BUFFER text = { 0 };
+
+	for (size_t row = 0; row < rows; row++) {
+		const struct cell *cells = table_row(table, row);
+
+		for (size_t i = 0; i < table->columns.count; i++) {
+			const struct column *column = &table->columns.items[i];
+
+			if (!column->title || column->type == COLUMN_CHART ||
+			    cells[i].kind == CELL_NULL)
+				continue;
+			text.size = 0;
+			add_cell_text(&text, column->type, cells[i]);
+			size_t width = min(text_width(text.data, text.size), (size_t)WIDEST_COLUMN);
+
+			width = max(width, strlen(column->title) ?: 1);
+			widths[i] = max(widths[i], width);
+		}
+	}
+}
+
+/* The titles if @cells is NULL. */
+static void write_line(FILE *file, const struct table *table, const size_t *widths,
+		       const struct cell *cells)
+{
+	AUTO_BUFFER line = { 0 };
+	AUTO_BUFFER text = { 0 };
+
+	for (size_t i = 0; i < table->columns.count; i++) {
+		const struct column *column = &table->columns.items[i];
+
+		if (!widths[i])
+			continue;
+		text.size = 0;
+		add_cell_text(&text, column->type, cells ? cells[i] : cell_text(column->title));
+		int padding = (int)(widths[i] - min(widths[i], text_width(text.data, text.size)));
+		bool left = is_left_aligned(column->type);
+
+		buffer_printf(&line, "%*s%s%*s  ", left ? 0 : padding, "", buffer_text(&text),
+			      left ? padding : 0, "");
+	}
+	while (line.size && line.data[line.size - 1] == ' ')
+		line.size--;
+	fprintf(file, "%s\n", buffer_text(&line));
+}
+
+/* Text from a trace may be in it, so only its line ends are let through. */
+static void write_lines(FILE *file, const char *text, size_t size)
+{
+	AUTO_BUFFER out = { 0 };
+
+	for (const char *end = text + size; text < end;) {
+		const char *line_end = memchr(text, '\n', end - text) ?: end;
+
+		add_printable(&out, text, line_end - text);
+		buffer_add_char(&out, '\n');
+		text = line_end + 1;
+	}
+	fputs(buffer_text(&out), file);
+}
+
+static void write_table(FILE *file, const struct table *table, size_t rows)
+{
+	AUTO_FREE size_t *widths = xcalloc(table->columns.count, sizeof(*widths));
+
+	if (!rows) {
+		write_lines(file, table->if_empty, strlen(table->if_empty ?: ""));
+		return;
+	}
+	if (table->title)
+		write_lines(file, table->title, strlen(table->title));
+	measure_columns(table, rows, widths);
+	write_line(file, table, widths, NULL);
+	for (size_t row = 0; row < rows; row++)
+		write_line(file, table, widths, table_row(table, row));
+	if (rows < table->row_count)
+		fprintf(file, "... and %zu more; --limit 0 shows all\n", table->row_count - rows);
+	for (size_t row = 0; row < rows; row++) {
+		for (size_t i = 0; i < table->columns.count; i++) {
+			struct cell cell = table_row(table, row)[i];
+
+			if (table->columns.items[i].type != COLUMN_CHART || cell.kind != CELL_TABLE)
+				continue;
+			fputc('\n', file);
+			write_table(file, cell.table, cell.table->row_count);
+		}
+	}
+}
+
+void render_text(const struct result *result, const struct render_options *options, FILE *file)
+{
+	const char *separator = result->lead.size ? "\n" : "";
+
+	if (result->lead.size)
+		write_lines(file, result->lead.data, result->lead.size);
+	vector_for_each(table, &result->tables) {
+		if ((*table)->is_hidden || (!(*table)->row_count && !(*table)->if_empty))
+			continue;
+		fputs(separator, file);
+		write_table(file, *table, rows_to_show(*table, options));
+		separator = "\n";
+	}
+	if (result->footer.size) {
+		fputs(separator, file);
+		write_lines(file, result->footer.data, result->footer.size);
+	}
+}
