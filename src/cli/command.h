@@ -15,7 +15,7 @@ struct command {
 	const struct analysis_type *analysis; /* For run_analysis(). */
 };
 
-extern const struct command info_command, print_command;
+extern const struct command info_command, merge_command, print_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

@@ -7,6 +7,7 @@
 const struct command *const commands[] = {
 	&info_command,
 	&print_command,
+	&merge_command,
 	NULL,
 };
 

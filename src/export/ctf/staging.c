@@ -127,7 +127,7 @@ static struct error *check_place(struct staging *staging, bool force, const stri
 	return NULL;
 }
 
-struct error *staging_begin(struct staging *staging, const char *output, bool force,
+struct error *staging_check(struct staging *staging, const char *output, bool force,
 			    const string_list *inputs)
 {
 	*staging = (struct staging){ xstrdup(output) };
@@ -135,7 +135,11 @@ struct error *staging_begin(struct staging *staging, const char *output, bool fo
 		staging->output[--length] = '\0';
 	if (!*output || is_dot(basename(staging->output)))
 		return error_usage("\"%s\" cannot be the output; name a new folder", output);
-	TRY(check_place(staging, force, inputs));
+	return check_place(staging, force, inputs);
+}
+
+struct error *staging_begin(struct staging *staging)
+{
 	AUTO_FREE char *scratch = xasprintf("%s.partial-XXXXXX", staging->output);
 
 	if (!mkdtemp(scratch))
@@ -180,4 +184,5 @@ void staging_end(struct staging *staging)
 	free(staging->output);
 	free(staging->scratch);
 	free(staging->folder);
+	*staging = (struct staging){ 0 };
 }

@@ -18,10 +18,11 @@ struct staging {
 
 /*
  * Fails if @output exists and is not an empty folder; unless @force is set, and it holds only CTF
- * traces, none of which is among @inputs. Call staging_end() even after a failure.
+ * traces, none of which is among @inputs. It writes nothing yet.
  */
-MUST_CHECK struct error *staging_begin(struct staging *staging, const char *output, bool force,
+MUST_CHECK struct error *staging_check(struct staging *staging, const char *output, bool force,
 				       const string_list *inputs);
+MUST_CHECK struct error *staging_begin(struct staging *staging);
 MUST_CHECK struct error *staging_commit(struct staging *staging);
-/* Removes what was not committed, and what was replaced. */
+/* Removes what was not committed, and what was replaced. Call it after any failure too. */
 void staging_end(struct staging *staging);
