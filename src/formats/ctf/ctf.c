@@ -12,10 +12,12 @@ enum {
 	MOST_SEEK_POINTS = 1 << 15,
 };
 
+typedef VECTOR(struct error *) error_list;
+
 struct search {
 	VECTOR(struct ctf_trace *) traces;
 	struct string_map by_identity; /* To the trace. */
-	VECTOR(struct error *) failures;
+	error_list failures;
 };
 
 static bool has_metadata(const char *folder)
@@ -31,39 +33,57 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 	return strverscmp((*a)->fts_name, (*b)->fts_name);
 }
 
-/* Adds up to @limit folders that hold a trace. */
-static void find_folders(const char *top, size_t limit, string_list *folders)
+static FTS *open_tree(const char *top)
 {
-	FTS *tree = fts_open((char *[]){ (char *)top, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name);
-
-	for (FTSENT *entry; tree && folders->count < limit && (entry = fts_read(tree));) {
-		if (entry->fts_info != FTS_D || !has_metadata(entry->fts_path))
-			continue;
-		size_t length = entry->fts_pathlen;
-
-		while (length > 1 && entry->fts_path[length - 1] == '/')
-			length--;
-		vector_push(folders, xasprintf("%.*s", (int)length, entry->fts_path));
-		fts_set(tree, entry, FTS_SKIP);
-	}
-	if (tree)
-		fts_close(tree);
+	return fts_open((char *[]){ (char *)top, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name);
 }
 
-static void free_folders(string_list *folders)
+/* The walk does not enter a trace's folder, so the index of one is met only if it is orphaned. */
+static bool is_orphaned_index(const FTSENT *entry)
 {
-	vector_for_each(folder, folders)
-		free((char *)*folder);
-	vector_free(folders);
+	const char *dot = strrchr(entry->fts_name, '.');
+
+	return entry->fts_info == FTS_F && entry->fts_level > 1 && dot && !strcmp(dot, ".idx") &&
+	       !strcmp(entry->fts_parent->fts_name, "index") && !entry->fts_parent->fts_number++;
+}
+
+/* The next folder that holds a trace, or NULL. Adds what looks lost to @failures, if not NULL. */
+static char *next_folder(FTS *tree, error_list *failures)
+{
+	for (FTSENT *entry; tree && (entry = fts_read(tree));) {
+		const char *path = entry->fts_path;
+		int length = entry->fts_pathlen;
+
+		if (entry->fts_info == FTS_D && has_metadata(path)) {
+			while (length > 1 && path[length - 1] == '/')
+				length--;
+			fts_set(tree, entry, FTS_SKIP);
+			return xasprintf("%.*s", length, path);
+		}
+		if (failures && entry->fts_info == FTS_DNR)
+			vector_push(failures,
+				    error_new("%s: %s", path, strerror(entry->fts_errno)));
+		if (failures && is_orphaned_index(entry))
+			vector_push(failures,
+				    error_new("%.*s: the trace has no metadata, and is left out",
+					      length - entry->fts_namelen - (int)strlen("/index/"),
+					      path));
+	}
+	return NULL;
+}
+
+static void close_tree(FTS **tree)
+{
+	if (*tree)
+		fts_close(*tree);
 }
 
 static bool ctf_recognize(const struct input *input)
 {
-	CLEANUP(free_folders) string_list folders = { 0 };
+	CLEANUP(close_tree) FTS *tree = input->file ? NULL : open_tree(input->path);
+	AUTO_FREE char *folder = next_folder(tree, NULL);
 
-	if (!input->file)
-		find_folders(input->path, 1, &folders);
-	return folders.count;
+	return folder;
 }
 
 static struct error *load_trace(const char *folder, struct file_pool *files,
@@ -223,19 +243,26 @@ static struct error *open_machines(struct search *search, const struct input *in
 	return NULL;
 }
 
+static struct error *find_traces(struct search *search, const struct input *input)
+{
+	CLEANUP(close_tree) FTS *tree = open_tree(input->path);
+
+	for (char *folder; (folder = next_folder(tree, &search->failures)); free(folder)) {
+		add_folder(search, folder, input->options->files);
+		if (search->traces.count > CTF_MAX_STREAMS) {
+			free(folder);
+			return error_new("%s: there are more traces than the limit of %d",
+					 input->path, CTF_MAX_STREAMS);
+		}
+	}
+	return NULL;
+}
+
 static struct error *ctf_open(struct input *input, source_list *sources)
 {
-	CLEANUP(free_folders) string_list folders = { 0 };
 	size_t first = sources->count;
 	struct search search = { 0 };
-
-	find_folders(input->path, CTF_MAX_STREAMS + 1, &folders);
-	if (folders.count > CTF_MAX_STREAMS)
-		return error_new("%s: there are more traces than the limit of %d", input->path,
-				 CTF_MAX_STREAMS);
-	vector_for_each(folder, &folders)
-		add_folder(&search, *folder, input->options->files);
-	struct error *error = open_machines(&search, input, sources);
+	struct error *error = find_traces(&search, input) ?: open_machines(&search, input, sources);
 
 	/* A trace that cannot be opened is damage if another can be. */
 	vector_for_each(failure, &search.failures) {

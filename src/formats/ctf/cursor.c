@@ -102,6 +102,11 @@ static void enter_packet(struct ctf_cursor *cursor, struct batch *batch)
 	cursor->previous = packet->marks;
 	cursor->in_packet = true;
 	cursor->is_first = cursor->at_file_start = cursor->stepped_back = false;
+	/* A narrow end may have wrapped more than once, and so tells nothing. */
+	cursor->events.ceiling = packet->marks.end > packet->marks.begin &&
+						 packet->framing.bits[CTF_END_TIMESTAMP] == 64
+					 ? packet->marks.end
+					 : packet->class->clock.last_value;
 	decoder->position = packet->events_start;
 	decoder->clock = packet->marks.begin;
 	decoder->was_big_endian = packet->ends_big_endian;
@@ -204,6 +209,20 @@ static void note_step_back(struct ctf_cursor *cursor, struct batch *batch)
 	events->floor = events->clock;
 }
 
+static void note_overrun(struct ctf_cursor *cursor, struct batch *batch)
+{
+	struct ctf_event_reader *events = &cursor->events;
+
+	if (!cursor->stream->trace->has_late_events)
+		add_damage(
+			cursor, batch, now(cursor), event_offset(cursor),
+			"an event is %" PRIu64
+			" ns later than the end of its packet; the events keep their recorded times",
+			(uint64_t)time_of(cursor, events->clock) -
+				time_of(cursor, events->ceiling));
+	events->ceiling = events->class->clock.last_value;
+}
+
 static bool packet_is_done(const struct ctf_cursor *cursor)
 {
 	const struct ctf_packet *packet = &cursor->packet;
@@ -296,8 +315,10 @@ static void read_packet_events(struct ctf_cursor *cursor, struct batch *batch)
 
 	if (packet_is_done(cursor) || (status == CTF_SHORT && is_cut(cursor) && !input_is_whole))
 		leave_packet(cursor, batch);
-	else if (status == CTF_EARLY)
+	else if (status == CTF_UNTIMELY && cursor->events.clock < cursor->events.floor)
 		note_step_back(cursor, batch);
+	else if (status == CTF_UNTIMELY)
+		note_overrun(cursor, batch);
 	else if (status == CTF_SHORT)
 		problem = xstrdup(input_is_whole ? "it runs past the packet's content"
 						 : "the file cannot be read");
@@ -341,6 +362,7 @@ static bool start_at(struct ctf_cursor *cursor, const struct ctf_seek_point *poi
 	cursor->next_packet = cursor->read_up_to = point->offset;
 	cursor->previous = point->previous;
 	cursor->is_first = false;
+	cursor->latest = time_of(cursor, min(point->previous.end, point->begin));
 	cursor->cursor.start = time_of(cursor, point->begin);
 	return true;
 }

@@ -8,15 +8,10 @@ static bool entry_is(const struct ctf_metadata *metadata, const char *name, cons
 	return !strcmp(ctf_environment(metadata, name) ?: "", value);
 }
 
-static bool is_lttng(const struct ctf_metadata *metadata)
-{
-	return !strncmp(ctf_environment(metadata, "tracer_name") ?: "", "lttng-", 6);
-}
-
 static bool is_lttng_monotonic(const struct ctf_metadata *metadata,
 			       const struct ctf_clock_declaration *clock)
 {
-	return clock && is_lttng(metadata) && !strcmp(clock->name, "monotonic");
+	return clock && ctf_is_lttng(metadata) && !strcmp(clock->name, "monotonic");
 }
 
 static const char *boot_id(const struct ctf_metadata *metadata)
@@ -55,30 +50,31 @@ static const char *tracer(struct arena *arena, const struct ctf_metadata *metada
 	return name;
 }
 
-/* LTTng does not record it. Distributions put it in the release, and some events are its own. */
+static bool has_event(const struct source *source, const char *name)
+{
+	vector_for_each(class, &source->classes)
+		if (!strcmp((*class)->name, name))
+			return true;
+	return false;
+}
+
+/* LTTng does not record it. Distributions put it in the release, and some calls give it away. */
 static const char *infer_arch(const struct source *source)
 {
 	static const struct {
-		const char *in_release, *event_prefix, *arch;
+		const char *in_release, *arch;
 	} signs[] = {
-		{ "amd64", "syscall_entry_arch_prctl", "x86_64" },
-		{ "x86_64", "sys_arch_prctl", "x86_64" },
-		{ "arm64", "kvm_arm64_", "aarch64" },
-		{ "aarch64", NULL, "aarch64" },
-		{ "ppc64le", NULL, "ppc64le" },
-		{ "powerpc64le", NULL, "ppc64le" },
-		{ "s390x", NULL, "s390x" },
-		{ "riscv64", NULL, "riscv64" },
+		{ "amd64", "x86_64" },	  { "x86_64", "x86_64" },   { "arm64", "aarch64" },
+		{ "aarch64", "aarch64" }, { "ppc64le", "ppc64le" }, { "powerpc64le", "ppc64le" },
+		{ "s390x", "s390x" },	  { "riscv64", "riscv64" },
 	};
 
 	for (size_t i = 0; source->kernel_release && i < ARRAY_SIZE(signs); i++)
 		if (strstr(source->kernel_release, signs[i].in_release))
 			return signs[i].arch;
-	for (size_t i = 0; i < ARRAY_SIZE(signs) && signs[i].event_prefix; i++)
-		vector_for_each(class, &source->classes)
-			if (!strncmp((*class)->name, signs[i].event_prefix,
-				     strlen(signs[i].event_prefix)))
-				return signs[i].arch;
+	if (has_event(source, "syscall_entry_arch_prctl") &&
+	    !has_event(source, "syscall_entry_mmap2"))
+		return "x86_64";
 	return NULL;
 }
 
@@ -118,7 +114,7 @@ void ctf_describe(struct ctf_source *ctf)
 	source->kernel_release =
 		ctf_environment(chief, "kernel_release") ?: ctf_environment(chief, "release");
 	source->arch = ctf_environment(chief, "machine") ?: infer_arch(source);
-	if (is_lttng(chief))
+	if (ctf_is_lttng(chief))
 		source->coverage =
 			entry_is(chief, "domain", "kernel") ? COVERAGE_SYSTEM : COVERAGE_TASKS;
 	const struct ctf_stream *timed = NULL;

@@ -52,7 +52,7 @@ static inline __attribute__((always_inline)) void take_shortcuts(struct ctf_even
 		uint64_t now = ctf_advance_clock(clock, ctf_quick_value(&header->timestamp, at),
 						 header->timestamp.mask);
 
-		if (unlikely(size > left || now < clock || now > class->clock.last_value))
+		if (unlikely(size > left || now < clock || now > reader->ceiling))
 			break;
 		clock = now;
 		if (reader->wanted[event_class->index]) {
@@ -137,6 +137,29 @@ static enum ctf_status take_in_place(struct ctf_decoder *decoder, const struct c
 	return CTF_DONE;
 }
 
+static bool is_all_zeros(const uint8_t *at, const uint8_t *end)
+{
+	while (at < end && !*at)
+		at++;
+	return at == end;
+}
+
+/* Of the event from @start to the decoder's position. */
+static enum ctf_status check_time(struct ctf_event_reader *reader, uint64_t start)
+{
+	struct ctf_decoder *decoder = &reader->decoder;
+
+	if (decoder->clock >= reader->floor && decoder->clock <= reader->ceiling)
+		return CTF_DONE;
+	if (decoder->clock > reader->class->clock.last_value)
+		return ctf_invalid(decoder, "its time is out of range");
+	/* What a crash leaves of blocks that never reached the disk. It reads well as event 0. */
+	if (is_all_zeros(byte_at(decoder, start), byte_at(decoder, decoder->position + 7)))
+		return ctf_invalid(decoder, "it is all zeros");
+	reader->clock = decoder->clock;
+	return CTF_UNTIMELY;
+}
+
 static enum ctf_status decode_event(struct ctf_event_reader *reader,
 				    const struct event_class **class, struct view *view)
 {
@@ -157,10 +180,7 @@ static enum ctf_status decode_event(struct ctf_event_reader *reader,
 		return status;
 	if (decoder->position == start)
 		return ctf_invalid(decoder, "it takes up no bits, so its packet could not end");
-	if (decoder->clock > reader->class->clock.last_value)
-		return ctf_invalid(decoder, "its time is out of range");
-	reader->clock = decoder->clock;
-	return decoder->clock < reader->floor ? CTF_EARLY : CTF_DONE;
+	return check_time(reader, start);
 }
 
 static enum ctf_status read_event(struct ctf_event_reader *reader, struct batch *batch)

@@ -9,8 +9,11 @@ struct ctf_event_reader {
 	const struct ctf_stream_class *class;
 	const bool *wanted;
 	int32_t cpu;
-	/* The clock at the last event. One that is earlier stops the reading, with CTF_EARLY. */
-	uint64_t floor;
+	/*
+	 * The clock at the last event, and at the packet's end. An event outside them stops the
+	 * reading, until the caller has moved them.
+	 */
+	uint64_t floor, ceiling;
 	/* Of the event at which the reading stopped. */
 	uint64_t id, clock;
 };

@@ -191,7 +191,8 @@ struct error *ctf_parse_json(struct ctf_metadata *metadata, const char *text)
 				   ctf_file_offset(metadata, at - text));
 		/* Once there is a stream, a fault need cost only its own fragment. */
 		if (error && metadata->streams.count) {
-			next = ctf_add_fault(metadata, error) ? next : end;
+			vector_push(&metadata->faults, error);
+			next = ctf_has_too_many_faults(metadata) ? end : next;
 			error = NULL;
 		}
 	}

@@ -6,15 +6,8 @@
 #define RECORD_SEPARATOR '\x1e'
 
 enum {
-	PACKET_HEADER_SIZE = 37,
-	MAX_FAULTS = 100,
+	PACKET_HEADER_SIZE = 37
 };
-
-bool ctf_add_fault(struct ctf_metadata *metadata, struct error *error)
-{
-	vector_push(&metadata->faults, error);
-	return metadata->faults.count < MAX_FAULTS;
-}
 
 /* Moves the text of the packet at @bytes to the end of @text, which lies before it. */
 static struct error *unwrap_packet(struct ctf_metadata *metadata, struct bytes *bytes,
@@ -79,7 +72,7 @@ static struct error *unwrap(struct ctf_metadata *metadata, struct buffer *text,
 		if (error && !text->size)
 			return error;
 		if (error) {
-			ctf_add_fault(metadata, error);
+			vector_push(&metadata->faults, error);
 			break;
 		}
 	}
@@ -106,9 +99,9 @@ struct error *ctf_metadata_load(struct ctf_metadata *metadata, const struct file
 		return ctf_parse_json(metadata, text);
 	TRY(ctf_parse_tsdl(metadata, text));
 	if (packet_order && packet_order != metadata->order)
-		ctf_add_fault(metadata,
-			      error_at(file->path, 0,
-				       "the metadata's packets are not in the trace's byte order"));
+		vector_push(&metadata->faults,
+			    error_at(file->path, 0,
+				     "the metadata's packets are not in the trace's byte order"));
 	return NULL;
 }
 
@@ -144,6 +137,11 @@ const char *ctf_environment(const struct ctf_metadata *metadata, const char *nam
 		string_map_find(&metadata->environment, name, strlen(name));
 
 	return entry ? entry->value : NULL;
+}
+
+bool ctf_is_lttng(const struct ctf_metadata *metadata)
+{
+	return !strncmp(ctf_environment(metadata, "tracer_name") ?: "", "lttng-", 6);
 }
 
 void ctf_set_environment(struct ctf_metadata *metadata, const char *name, const char *value)

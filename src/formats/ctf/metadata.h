@@ -59,6 +59,7 @@ void ctf_metadata_free(struct ctf_metadata *metadata);
 
 /* NULL if there is no such entry. */
 const char *ctf_environment(const struct ctf_metadata *metadata, const char *name);
+bool ctf_is_lttng(const struct ctf_metadata *metadata);
 
 /* The rest is for the two front ends. Their @text is followed by a zero byte. */
 MUST_CHECK struct error *ctf_parse_tsdl(struct ctf_metadata *metadata, const char *text);
@@ -66,5 +67,8 @@ MUST_CHECK struct error *ctf_parse_json(struct ctf_metadata *metadata, const cha
 
 uint64_t ctf_file_offset(const struct ctf_metadata *metadata, uint64_t text_offset);
 void ctf_set_environment(struct ctf_metadata *metadata, const char *name, const char *value);
-/* Records a fault. Returns false if there have been too many to go on. */
-bool ctf_add_fault(struct ctf_metadata *metadata, struct error *error);
+
+static inline bool ctf_has_too_many_faults(const struct ctf_metadata *metadata)
+{
+	return metadata->faults.count >= 100;
+}

@@ -321,6 +321,15 @@ static void find_magic(struct ctf_trace *trace, const struct ctf_type *header)
 			(first->order == CTF_BIG_ENDIAN) != HOST_IS_BIG_ENDIAN);
 }
 
+/* LTTng mended this in 2.11. Its earliest traces do not give their version. */
+static bool has_late_events(const struct ctf_metadata *metadata)
+{
+	long major = strtol(ctf_environment(metadata, "tracer_major") ?: "0", NULL, 10);
+	long minor = strtol(ctf_environment(metadata, "tracer_minor") ?: "0", NULL, 10);
+
+	return ctf_is_lttng(metadata) && (major < 2 || (major == 2 && minor < 11));
+}
+
 struct error *ctf_trace_compile(struct ctf_trace *trace, struct source *source)
 {
 	struct ctf_metadata *metadata = &trace->metadata;
@@ -344,6 +353,7 @@ struct error *ctf_trace_compile(struct ctf_trace *trace, struct source *source)
 	TRY(error_prefix(ctf_plan_scope(&compiler.planner, *header, &trace->packet_header, &field),
 			 "%s: the packet header", metadata->path));
 	find_magic(trace, *header);
+	trace->has_late_events = has_late_events(metadata);
 	trace->slot_count = compiler.binder.slot_count;
 	arena_free(&metadata->types);
 	return NULL;

@@ -38,7 +38,8 @@ struct ctf_trace {
 	/* The bytes that packets start with, if there is a magic number. */
 	bool has_magic;
 	uint8_t magic[4];
-	bool lacks_streams; /* CTF 2 asks for a stream class, though some writers leave it out. */
+	bool lacks_streams;   /* CTF 2 asks for a stream class, though some writers leave it out. */
+	bool has_late_events; /* The tracer is known to put events after the end of their packet. */
 	uint32_t slot_count;
 	VECTOR(struct ctf_stream_class *) stream_classes;
 	struct map stream_classes_by_id;

@@ -238,7 +238,8 @@ static bool recover(struct tsdl_parser *parser, const char *statement)
 	if (!metadata->order || !(metadata->streams.count || metadata->events.count) ||
 	    !strncmp(statement, "clock", 5))
 		return false;
-	if (!ctf_add_fault(metadata, lexer->error))
+	vector_push(&metadata->faults, lexer->error);
+	if (ctf_has_too_many_faults(metadata))
 		at = lexer->end;
 	while (at < lexer->end &&
 	       (at[-1] != '\n' || (strncmp(at, "event {", 7) && strncmp(at, "stream {", 8))))

@@ -21,6 +21,15 @@ void *tsdl_fail(struct tsdl_lexer *lexer, const char *format, ...)
 	return NULL;
 }
 
+void tsdl_forgive(struct tsdl_lexer *lexer, int token)
+{
+	if (token == TOKEN_END || ctf_has_too_many_faults(lexer->metadata))
+		return;
+	vector_push(&lexer->metadata->faults, lexer->error);
+	lexer->error = NULL;
+	lexer->token = token;
+}
+
 void *tsdl_unexpected(struct tsdl_lexer *lexer, const char *what)
 {
 	if (lexer->token == TOKEN_END)

@@ -365,9 +365,14 @@ static __int128 parse_label(struct tsdl_parser *parser, const struct ctf_type *c
 		low = tsdl_parse_number(parser);
 		high = tsdl_accept(lexer, TOKEN_ELLIPSIS) ? tsdl_parse_number(parser) : low;
 	}
-	if (low > high || high >= limit || low < (container->is_signed ? -limit : 0))
+	int token = lexer->token;
+
+	if (low > high || high >= limit || low < (container->is_signed ? -limit : 0)) {
 		tsdl_fail(lexer, "the values of the label \"%.80s\" do not fit its integer", name);
-	vector_push(list, (struct label){ low, high, name });
+		tsdl_forgive(lexer, token);
+	} else {
+		vector_push(list, (struct label){ low, high, name });
+	}
 	return high + 1;
 }
 

@@ -87,10 +87,14 @@ const char *tsdl_text(struct tsdl_parser *parser, const struct tsdl_attribute *a
 static unsigned choose(struct tsdl_parser *parser, const struct tsdl_attribute *attribute,
 		       const struct tsdl_word *words, const char *wanted)
 {
-	for (; words->text && attribute->kind != TOKEN_STRING; words++) {
+	if (attribute->kind == TOKEN_STRING) {
+		refuse(parser, attribute, "without quotes");
+		tsdl_forgive(&parser->lexer, ';');
+	}
+	for (; words->text; words++) {
 		bool is_number = *words->text <= '9';
 
-		if (attribute->kind == TOKEN_NAME
+		if (attribute->kind != TOKEN_NUMBER
 			    ? !strcasecmp(attribute->text, words->text)
 			    : is_number && attribute->number == strtol(words->text, NULL, 10))
 			return words->value;
@@ -174,10 +178,9 @@ uint32_t tsdl_alignment(struct tsdl_parser *parser, uint64_t bits)
 static void apply(struct tsdl_parser *parser, const struct tsdl_attribute *it,
 		  struct ctf_type *type)
 {
-	bool is_size = type->kind == CTF_FLOAT ? tsdl_is(it, "exp_dig") || tsdl_is(it, "mant_dig")
-					       : tsdl_is(it, "size");
-
-	if (is_size)
+	if (tsdl_is(it, "size") && type->kind == CTF_INTEGER)
+		type->bits = min(tsdl_unsigned(parser, it), (uint64_t)INT32_MAX);
+	else if ((tsdl_is(it, "exp_dig") || tsdl_is(it, "mant_dig")) && type->kind == CTF_FLOAT)
 		type->bits = min(type->bits + (__int128)tsdl_unsigned(parser, it), INT32_MAX);
 	else if (tsdl_is(it, "align"))
 		type->alignment = tsdl_alignment(parser, tsdl_unsigned(parser, it));
