@@ -46,9 +46,16 @@ struct output_stream_class *classes_stream_class(struct output_trace *trace, str
 	return class;
 }
 
+static void add_scope(struct output_class *class, enum scope scope, struct name_set *names)
+{
+	class->scopes[scope] = layout_structure(names, class->recorded->scopes[scope]);
+	plan_add(&class->plan, class->scopes[scope]);
+}
+
 /*
  * The extras and both recorded contexts share the CTF event's own context, since outside CTF even
- * the common one may differ from class to class.
+ * the common one may differ from class to class. But babeltrace2 2.0 aborts on a sequence or a
+ * variant there, so a context that has one goes at the end of the payload.
  */
 static void lay_out_scopes(struct output_class *class, struct arena *arena)
 {
@@ -65,11 +72,15 @@ static void lay_out_scopes(struct output_class *class, struct arena *arena)
 					  field_member(scopes[SCOPE_COMMON], name) ||
 						  field_member(scopes[SCOPE_CONTEXT], name));
 	}
-	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
-		class->scopes[scope] = layout_structure(
-			scope == SCOPE_PAYLOAD ? &payload : &context, scopes[scope]);
-		plan_add(&class->plan, class->scopes[scope]);
+	for (enum scope scope = 0; scope < SCOPE_PAYLOAD; scope++) {
+		class->in_payload[scope] = layout_needs_guides(scopes[scope]);
+		if (!class->in_payload[scope])
+			add_scope(class, scope, &context);
 	}
+	add_scope(class, SCOPE_PAYLOAD, &payload);
+	for (enum scope scope = 0; scope < SCOPE_PAYLOAD; scope++)
+		if (class->in_payload[scope])
+			add_scope(class, scope, &payload);
 	name_set_free(&context);
 	name_set_free(&payload);
 }

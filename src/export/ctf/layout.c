@@ -66,6 +66,19 @@ void name_set_free(struct name_set *names)
 	string_map_free(&names->taken);
 }
 
+bool layout_needs_guides(const struct field *field)
+{
+	if (!field)
+		return false;
+	if (field->kind == FIELD_VARIANT ||
+	    (field->kind == FIELD_ARRAY && field->place != PLACE_INLINE))
+		return true;
+	for (uint32_t i = 0; i < field->member_count; i++)
+		if (layout_needs_guides(&field->members[i]))
+			return true;
+	return false;
+}
+
 uint32_t layout_number_size(const struct node *node)
 {
 	uint32_t size = 1;

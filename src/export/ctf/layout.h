@@ -59,6 +59,8 @@ static inline const char *identifier_name(const char *identifier)
 /* Lays out a structure whose members take their names from @names. Passes NULL through. */
 struct node *layout_structure(struct name_set *names, const struct field *structure);
 
+/* Whether there is a sequence or a variant in @field, which may be NULL. */
+bool layout_needs_guides(const struct field *field);
 /* The bytes that a number takes in the output. */
 uint32_t layout_number_size(const struct node *node);
 /* Whether @label can be in the CTF enumeration of this integer. */

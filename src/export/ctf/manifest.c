@@ -272,8 +272,12 @@ static void write_class(struct manifest *manifest, const struct output_class *cl
 		if (class->extras[extra])
 			set_text(extras, extra_keys[extra], identifier_name(class->extras[extra]));
 	json_object_object_add(record, "extras", extras);
-	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
+	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
 		set_scope(manifest, record, scope_keys[scope], class->scopes[scope]);
+		if (class->in_payload[scope])
+			json_object_object_add(json_object_object_get(record, scope_keys[scope]),
+					       "in_payload", json_object_new_boolean(true));
+	}
 	emit(manifest, record);
 }
 

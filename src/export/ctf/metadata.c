@@ -229,18 +229,31 @@ static void write_stream_class(FILE *file, const struct output_stream_class *cla
 	fputs("\t};\n};\n\n", file);
 }
 
+static bool has_contexts(const struct output_class *class, bool in_payload)
+{
+	for (enum scope scope = 0; scope < SCOPE_PAYLOAD; scope++)
+		if (class->scopes[scope] && class->in_payload[scope] == in_payload)
+			return true;
+	return false;
+}
+
+static void write_contexts(FILE *file, const struct output_class *class, bool in_payload)
+{
+	for (enum scope scope = 0; scope < SCOPE_PAYLOAD; scope++)
+		if (class->in_payload[scope] == in_payload)
+			write_members(file, class->scopes[scope], 2);
+}
+
 static void write_context(FILE *file, const struct output_class *class)
 {
-	if (!(class->shape & ((1 << EXTRA_COUNT) - 1)) && !class->scopes[SCOPE_COMMON] &&
-	    !class->scopes[SCOPE_CONTEXT])
+	if (!(class->shape & ((1 << EXTRA_COUNT) - 1)) && !has_contexts(class, false))
 		return;
 	fputs("\tcontext := struct {\n", file);
 	write_own_member(file, "int64_t", class->extras[EXTRA_TIME]);
 	for (enum extra extra = EXTRA_TID; extra <= EXTRA_VCPU; extra++)
 		write_own_member(file, "int32_t", class->extras[extra]);
 	write_own_member(file, "string", class->extras[EXTRA_COMM]);
-	write_members(file, class->scopes[SCOPE_COMMON], 2);
-	write_members(file, class->scopes[SCOPE_CONTEXT], 2);
+	write_contexts(file, class, false);
 	fputs("\t};\n", file);
 }
 
@@ -252,9 +265,10 @@ static void write_class(FILE *file, const struct output_class *class)
 	fprintf(file, "\tmodel.emf.uri = \"weft:source%u/%" PRIu64 "\";\n",
 		class->stream_class->track->index, class->recorded->original_id);
 	write_context(file, class);
-	if (class->scopes[SCOPE_PAYLOAD]) {
+	if (class->scopes[SCOPE_PAYLOAD] || has_contexts(class, true)) {
 		fputs("\tfields := struct {\n", file);
 		write_members(file, class->scopes[SCOPE_PAYLOAD], 2);
+		write_contexts(file, class, true);
 		fputs("\t};\n", file);
 	}
 	fputs("};\n\n", file);

@@ -36,7 +36,8 @@ struct output_class {
 	const struct event_class *recorded;
 	const char *extras[EXTRA_COUNT]; /* Their identifiers. */
 	struct node *scopes[SCOPE_COUNT];
-	bool is_unused; /* No event had it, so only the manifest tells of it. */
+	bool in_payload[SCOPE_COUNT]; /* For a context: whether it follows the payload. */
+	bool is_unused;		      /* No event had it, so only the manifest tells of it. */
 };
 
 struct output_stream {

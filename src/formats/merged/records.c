@@ -222,10 +222,12 @@ static struct error *restore_class(struct loader *loader, struct source *source,
 
 	class->system = read->system;
 	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
-		enum scope home = scope == SCOPE_COMMON ? SCOPE_CONTEXT : scope;
+		json_object *description = json_object_object_get(record, scope_keys[scope]);
+		bool in_payload =
+			scope == SCOPE_PAYLOAD || json_object_object_get(description, "in_payload");
+		enum scope home = in_payload ? SCOPE_PAYLOAD : SCOPE_CONTEXT;
 
-		TRY(fields_restore(&loader->labels, &source->arena,
-				   json_object_object_get(record, scope_keys[scope]),
+		TRY(fields_restore(&loader->labels, &source->arena, description,
 				   written ? written->scopes[home] ?: &no_fields : NULL,
 				   &class->scopes[scope]));
 	}
