@@ -62,7 +62,7 @@ bool graph_parse(const char *text, struct graph_line *line)
 	}
 	line->has_bar = take_duration(&text, line);
 	const char *body = after_blanks(text);
-	struct text whole = text_of(body);
+	struct text whole = text_trim(text_of(body));
 
 	line->depth = (body - text) / INDENT;
 	line->depth -= line->has_bar && line->depth;
@@ -71,7 +71,7 @@ bool graph_parse(const char *text, struct graph_line *line)
 		parse_remark(body + 1, line);
 		return true;
 	}
-	if (strncmp(body, "/* ", 3))
+	if (whole.length < 3 || strncmp(body, "/* ", 3))
 		return parse_call(body, line);
 	line->kind = GRAPH_COMMENT;
 	line->text = (struct text){ body + 3, whole.length - 3 };

@@ -4,6 +4,7 @@
 
 #include "formats/ftrace/graph.h"
 #include "formats/ftrace/payload.h"
+#include "formats/log/lines.h"
 
 #define MAX_THREAD_RECORDS (1 << 18)
 #define MAX_STACK_SIZE (64 << 10)
@@ -344,16 +345,19 @@ static bool read_loss(struct parser *parser, const char *line)
 
 static bool is_heading(const char *line)
 {
-	const char *at = after_blanks(line);
+	const struct text whole = text_trim(text_of(line));
+	const char *at = line;
 	int32_t number;
 
-	if (!at[strspn(at, "-")] || *at == '#' || !strcmp(at, DUMP_HEADING) ||
-	    !strcmp(at, "(ftrace buffer empty)") || !strcmp(at, "TRACE:"))
+	if (is_remark(line) || strspn(whole.data, "-") == whole.length ||
+	    text_equals(whole, DUMP_HEADING) || text_equals(whole, "(ftrace buffer empty)") ||
+	    text_equals(whole, "TRACE:"))
 		return true;
 	if (take(&at, "CPU "))
-		return take_id(&at, &number) && !strcmp(at, " is empty");
-	if (take(&at, "version = ") || ((at = strstr(at, "cpus=")) && take(&at, "cpus=")))
-		return take_id(&at, &number) && !*at;
+		return take_id(&at, &number) && take(&at, "is empty");
+	if (take(&at, "version = ") || take(&at, "cpus=") ||
+	    ((at = strstr(at, ".dat: ")) && take(&at, ".dat: cpus=")))
+		return take_id(&at, &number) && !*after_blanks(at);
 	return false;
 }
 
@@ -361,11 +365,12 @@ static void read_heading(struct parser *parser, const char *line)
 {
 	struct source *source = parser->writer->source;
 	const char *release = strstr(line, " latency trace v"), *at;
+	const struct text whole = text_trim(text_of(line));
 	uint64_t kept, written;
 
-	parser->is_graph |= !strcmp(line, "# tracer: function_graph");
-	parser->payloads.has_bare_functions |= !strcmp(line, "# tracer: function");
-	parser->is_console |= !strcmp(after_blanks(line), DUMP_HEADING);
+	parser->is_graph |= text_equals(whole, "# tracer: function_graph");
+	parser->payloads.has_bare_functions |= text_equals(whole, "# tracer: function");
+	parser->is_console |= text_equals(whole, DUMP_HEADING);
 	if (release && (release = strstr(release, " on ")) && !source->kernel_release)
 		source->kernel_release = arena_strdup(&source->arena, release + 4);
 	if (((at = strstr(line, "entries-written:")) && take(&at, "entries-written: ")) ||
@@ -409,7 +414,7 @@ void parser_add_line(struct parser *parser, char *line, uint64_t offset)
 	struct columns columns = NO_COLUMNS;
 
 	parser->offset = offset;
-	if (add_frame(parser, text))
+	if (!*text || add_frame(parser, text))
 		return;
 	release_stack(parser);
 	/* A comment in a graph may quote anything, and so may an event. The columns come first. */

@@ -1,0 +1,267 @@
+"""ftrace's text: against the binary form of the same events, and line by line."""
+
+import pytest
+
+HEAD = "            bash-7       [001] d.h2.    10.000001: "
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(*lines, end="\n"):
+        (tmp_path / "trace").write_bytes("".join(line + end for line in lines).encode())
+        return tmp_path / "trace"
+
+    return write
+
+
+def by_cpu(events):
+    return sorted((e for e in events if not e["name"].startswith("weft:")), key=lambda e: e["cpu"])
+
+
+def assert_same_events(text, binary, ignored):
+    """Each field that the text gives has the binary record's value."""
+    assert len(text) == len(binary) > 0
+    for ours, theirs in zip(by_cpu(text), by_cpu(binary), strict=True):
+        assert [ours[key] for key in ("name", "cpu", "tid")] == [
+            theirs[key] for key in ("name", "cpu", "tid")
+        ]
+        for key in ours["fields"].keys() - ignored:
+            assert ours["fields"][key] == theirs["fields"][key], (ours, key)
+
+
+@pytest.mark.parametrize("name", ["text-events.txt", "text-no-irq-info.txt", "text-latency.txt"])
+def test_each_layout_gives_the_binary_events(weft, lab, name):
+    folder = lab / "formats/ftrace"
+    text, binary = weft.events(folder / name), weft.events(folder / "text-events.dat")
+    # The kernel prints a pointer as its hash, and a code address as its name.
+    assert_same_events(text, binary, {"hrtimer", "function", "ip"})
+    start = binary[0]["time_ns"] - text[0]["time_ns"] if "latency" in name else 0
+    for ours, theirs in zip(by_cpu(text), by_cpu(binary), strict=True):
+        assert abs(ours["time_ns"] + start - theirs["time_ns"]) <= 1000
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("sched", ["-N"]), ("kvm-exits", ["-N"]), ("kvm-exits", ["-l"])]
+)
+def test_a_report_gives_the_binary_events(weft, lab, peer, save, name, options):
+    binary = weft.events(lab / name / "trace.dat")
+    path = save(peer("trace-cmd", "report", "-t", *options, lab / name / "trace.dat"), end="")
+    text = weft.events(path)
+    # trace-cmd's plugin has old letters for some states, and none for preemption.
+    ignored = {"function", "ip"} | (set() if options == ["-N"] else {"prev_state"})
+    assert_same_events(text, binary, ignored)
+    assert [e["time_ns"] for e in text] == [e["time_ns"] for e in binary]
+    assert not any("text" in event["fields"] for event in text)
+
+
+def test_a_report_with_instances_stacks_and_losses(weft, lab, peer, save):
+    def read(name):
+        return save(peer("trace-cmd", "report", lab / "formats/ftrace" / name), end="")
+
+    events = weft.events(read("instance.dat"))
+    assert [e["comm"] for e in events if e.get("context", {}).get("instance") == "second"] == [
+        "ticker"
+    ] * 20
+    events = weft.events(read("stack.dat"))
+    assert len(events) == 145 and events[1]["fields"]["caller"][2] == "__schedule"
+    info = weft.json("info", read("dropped.dat"))
+    assert (info["events"], info["lost"]) == (1321, 4680)
+
+
+def test_the_tgid_column(weft, lab, save):
+    events = weft.events(lab / "formats/ftrace/text-tgid.txt")
+    assert sum(e["fields"].get("buf", "").startswith("tick ") for e in events) == 20
+    path = save("worker-8 (    7) [001] .... 1.5: a: b=1", "<idle>-0 (-------) [000] .... 2.5: a:")
+    assert [e["tid"] for e in weft.events(path, "--pid", 7)] == [8]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("a-1 b-2-33 [002] 5.5: x: y=1", ("a-1 b-2", 33, 2, 5_500_000_000)),
+        ("\t kworker/6:2-9 [126]d..2.  1.000000007: x: y=1", ("kworker/6:2", 9, 126, 1000000007)),
+        ("      sh-9      3dNh1.12   15us#: x: y=1", ("sh", 9, 3, 15000)),
+        ("sh-9 [003]  2.000001: (+6906)  x: y=1", ("sh", 9, 3, 2000001000)),
+        (
+            "              sh     9   3 1 00000001 00000000 [3a9b0] 1.234ms (+0.012ms): x: y=1",
+            ("sh", 9, 3, 1234000),
+        ),
+    ],
+)
+def test_columns(weft, save, line, expected):
+    (event,) = weft.events(save(line))
+    assert (event["comm"], event["tid"], event["cpu"], event["time_ns"]) == expected
+    assert (event["name"], event["fields"]) == ("x", {"y": 1})
+
+
+def test_a_clock_that_counts_cycles(weft, save):
+    (event,) = weft.events(save("sh-1 [000]659969604828: x: y=1"), "--hz", "2G")
+    assert event["time_ns"] == 659969604828 // 2
+
+
+SWITCH = "sched_switch: prev_comm=a b prev_pid=7 prev_prio=-1 prev_state={} ==> next_comm=12 next_pid=8 next_prio=9"  # noqa: E501
+SWITCHED = {"prev_comm": "a b", "prev_pid": 7, "prev_prio": -1, "next_comm": "12", "next_pid": 8}
+PAYLOADS = [
+    (SWITCH.format("R+"), "sched_switch", {**SWITCHED, "prev_state": 0x100}),
+    (SWITCH.format("D|K"), "sched_switch", {"prev_state": 0x82}),
+    ("sched_switch: a:1:7 [120] W ==> b [c]:8 [9]", "sched_switch", {"next_comm": "b [c]"}),
+    ("sched_wakeup: comm=a b pid=3 prio=1 success=1 target_cpu=010", None, {"target_cpu": 10}),
+    ("sys_read(fd: 3, buf: 7f, count: 10)", "sys_enter_read", {"buf": 0x7F, "count": 16}),
+    ("sys_read -> 0xfffffffffffffff5", "sys_exit_read", {"ret": -11}),
+    ("sys_enter_read: fd: 0x00000003, count: 0x10", None, {"fd": 3, "count": 16}),
+    ("sys_exit_read: 0xfffffffffffffff5", None, {"ret": -11}),
+    (
+        "block_rq_issue: 8,16 WS 4096 () 99 + 8 be,0,4 [jbd2/sda-8]",
+        None,
+        {"dev": 8 << 20 | 16, "sector": 99, "comm": "jbd2/sda-8"},
+    ),
+    ("kvm_exit: reason EPT_VIOLATION rip 0x10 info 181 0", None, {"exit_reason": 48, "isa": 1}),
+    ("kvm_exit: reason UD excp rip 0x10 info 0 0", None, {"exit_reason": 0x46, "isa": 2}),
+    ("kvm_exit: TRAP: HSR_EC: 0x0001 (WFx), PC: 0x80", None, {"ret": 2, "esr_ec": 1}),
+    ("tracing_mark_write: B|1|a=b", "print", {"buf": "B|1|a=b\n"}),
+    ("vfs_read <-ksys_read", "function", {"ip": "vfs_read", "parent_ip": "ksys_read"}),
+    (
+        'open: (do_open+0x0/0x160) dfd=-100 path="/a b=c" flags=0x80',
+        None,
+        {"__probe_ip": "do_open+0x0/0x160", "dfd": -100, "path": "/a b=c", "flags": 128},
+    ),
+    (
+        "e: lead in a=1, b=two words c=18446744073709551615 d=5 [ns] [t=-3] p=00000000000000ff",
+        None,
+        {"text": "lead in", "a": 1, "b": "two words", "c": 2**64 - 1, "d": 5, "t": -3, "p": 255},
+    ),
+    ("e: mask=00000010 big=18446744073709551616", None, {"mask": "00000010", "big": str(2**64)}),
+    ("e: a=1 a=2", None, {"text": "a=1 a=2"}),
+    ("sched_sw", "text", {"line": "sched_sw"}),
+]
+
+
+def test_payloads(weft, save):
+    events = weft.events(save(*(HEAD + text for text, _, _ in PAYLOADS)))
+    for event, (text, name, fields) in zip(events, PAYLOADS, strict=True):
+        assert event["name"] == (name or text.split(":")[0])
+        assert {key: event["fields"].get(key) for key in fields} == fields
+
+
+def calls(events):
+    graph = [e for e in events if e["name"].startswith("funcgraph")]
+    return [(e["name"][10:], e["fields"]["func"], e["fields"]["depth"]) for e in graph]
+
+
+@pytest.mark.parametrize("name", ["text-function-graph.txt", "text-function-graph-abstime.txt"])
+def test_function_graph(weft, lab, name):
+    events = weft.events(lab / "formats/ftrace" / name)
+    stack = []
+    for kind, function, depth in calls(events):
+        if kind == "entry":
+            stack.append(function)
+        assert (stack[-1], len(stack) - 1) == (function, depth)
+        if kind == "exit":
+            stack.pop()
+    assert not stack
+    assert calls(events).count(("exit", "__x64_sys_clock_nanosleep", 0)) == 5
+    assert events[3]["fields"]["duration_ns"] == 8366
+    assert events[0]["fields"]["buf"] == "tick 0\n"
+
+
+def test_a_graph_follows_threads_across_switches(weft, save):
+    path = save(
+        " 1.000000 |   0)               |  outer() {",
+        " 1.000001 |   1)   0.900 us    |  elsewhere [kvm](); /* = 0x2 */",
+        " 1.000001 |   1)   0.100 us    |  soon();",
+        " ------------------------------------------",
+        " 0)    first-1    =>    second-2   ",
+        " ------------------------------------------",
+        " 1.000002 |   0)   ==========> |",
+        " 1.000002 |   0)               |  other() {",
+        " 1.000003 |   0)               |  /* irq_handler_entry: irq=5 name=eth0 */",
+        " 0)    second-2    =>    first-1   ",
+        " 1.000020 |   0) + 20.000 us   |  }",
+        " 1.000021 |   1)   1.000 us    |  } /* unseen */",
+    )
+    events = weft.events(path)
+    assert [call[:2] for call in calls(events)] == [
+        ("entry", "outer"),
+        ("entry", "elsewhere"),
+        ("exit", "elsewhere"),
+        ("entry", "soon"),
+        ("exit", "soon"),
+        ("entry", "other"),
+        ("exit", "outer"),
+        ("exit", "unseen"),
+    ]
+    assert events[2]["fields"]["retval"] == 2
+    assert (events[6]["tid"], events[6]["fields"]) == (2, {"irq": 5, "name": "eth0"})
+
+
+def test_a_panics_dump(weft, save):
+    boot = [f"[    0.{n:06}] booting, step {n}" for n in range(3000)]
+    path = save(
+        *boot,
+        "[   12.100000] Dumping ftrace buffer:",
+        "[   12.100001] ---------------------------------",
+        "[   12.100002] CPU:1 [LOST 9 EVENTS]",
+        "[   12.100002][    C0]   <idle>-0         1d.h1. 231859us+: softirq_raise: vec=7 [action=SCHED]",  # noqa: E501
+        "[   12.100003]       sh-9         0..... 231900us : <stack trace>",
+        "[   12.100003]  => die",
+        "[   12.100003]  => oops",
+        "[   12.100004] ---------------------------------",
+        "[   12.100005] Kernel panic - not syncing",
+        end="\r\r\n",
+    )
+    events = by_cpu(e for e in weft.events(path) if e["name"] != "text")
+    assert [(e["time_ns"], e["fields"]) for e in events] == [
+        (231900000, {"caller": ["die", "oops"]}),
+        (231859000, {"vec": 7}),
+    ]
+    lines = [e["fields"]["line"] for e in weft.events(path) if e["name"] == "text"]
+    assert lines == [*boot, "[   12.100005] Kernel panic - not syncing"]
+    assert weft.json("info", path)["lost"] == 9
+
+
+def test_text_pasted_from_a_mail(weft, save):
+    lines = ["```", "cpus=2", " 1)   |  /* tick */", " 1)  1.0 us |  f();", "```"]
+    events = weft.events(save(*lines, end=" \r\n"))
+    assert [e["name"] for e in events] == ["print", "funcgraph_entry", "funcgraph_exit"]
+    assert events[0]["fields"] == {"buf": "tick\n"}
+
+
+def test_losses(weft, save):
+    path = save(
+        "# entries-in-buffer/entries-written: 3/10   #P:2",
+        "a-1 [000] 1.0: x: y=1",
+        "a-2 [001] 2.0: x: y=2",
+        "CPU:0 [LOST 5 EVENTS]",
+        "a-1 [000] 3.0: x: y=3",
+    )
+    losses = [e for e in weft.events(path, "--internal") if e["name"] == "weft:lost"]
+    assert [(e["cpu"], e["time_ns"], e["fields"]["end_ns"]) for e in losses] == [
+        (None, 10**9, 10**9),
+        (0, 10**9, 3 * 10**9),
+    ]
+    assert weft.json("info", path)["lost"] == 12
+
+
+def test_lines_are_put_in_order_and_ties_keep_theirs(weft, save):
+    lines = ["a-1 [001] 2.0: x: n=2", "a-1 [000] 2.0: x: n=3", "a-1 [001] 1.0: x: n=1"]
+    path = save(*lines)
+    assert [e["fields"]["n"] for e in weft.events(path)] == [1, 2, 3]
+    assert "steps back" in weft.run("info", path).err
+
+
+def test_what_is_not_understood_is_kept_and_reported(weft, save):
+    path = save(HEAD + "x: y=1", "sh-1 [00 noise", HEAD + "x: y=2")
+    assert weft.events(path)[1]["fields"] == {"line": "sh-1 [00 noise"}
+    assert f"offset {len(HEAD) + 7}" in weft.run("info", path).err
+    assert "cut short" in weft.run("info", save(HEAD + "x: y=1", end="")).err
+
+
+@pytest.mark.parametrize("hole", ["\0" * 4096, "y" * 2**21], ids=["zeros", "endless"])
+def test_damage(weft, save, hole):
+    path = save(HEAD + "x: y=1", hole, HEAD + "x: y=2")
+    assert [e["fields"]["y"] for e in weft.events(path, status=3) if e["name"] == "x"] == [1, 2]
+
+
+def test_past_the_limit_on_classes_lines_are_kept_as_text(weft, save):
+    events = weft.events(save(*(f"{HEAD}x: key{n}=1" for n in range(8300))))
+    assert len(events) == 8300 and events[-1]["fields"] == {"line": "x: key8299=1"}
