@@ -1,4 +1,5 @@
 /* What threads and CPUs are in the middle of: system calls, interrupts and VM exits. */
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "event/names.h"
@@ -103,6 +104,43 @@ static enum cause softirq_cause(int64_t number)
 	default:
 		return CAUSE_UNKNOWN;
 	}
+}
+
+/* By the names that drivers give their handlers. */
+static enum cause device_cause(const char *name)
+{
+	static const struct {
+		const char *glob;
+		enum cause cause;
+	} devices[] = {
+		{ "nvme*q*", CAUSE_DISK },
+		{ "virtio*-req*", CAUSE_DISK },
+		{ "ahci*", CAUSE_DISK },
+		{ "ata_*", CAUSE_DISK },
+		{ "megasas*", CAUSE_DISK },
+		{ "mpt[23]sas*", CAUSE_DISK },
+		{ "blkif*", CAUSE_DISK },
+		{ "eth[0-9]*", CAUSE_NETWORK },
+		{ "en[ops][0-9]*", CAUSE_NETWORK },
+		{ "*-TxRx-*", CAUSE_NETWORK },
+		{ "virtio*-input.*", CAUSE_NETWORK },
+		{ "virtio*-output.*", CAUSE_NETWORK },
+		{ "iwlwifi*", CAUSE_NETWORK },
+		{ "arch_timer", CAUSE_TIMER },
+		{ "timer*", CAUSE_TIMER },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(devices); i++)
+		if (!fnmatch(devices[i].glob, name, 0))
+			return devices[i].cause;
+	return CAUSE_UNKNOWN;
+}
+
+enum cause interrupt_cause(const struct interrupt *interrupt)
+{
+	if (interrupt->cause || interrupt->kind != INTERRUPT_HARD || !interrupt->name)
+		return interrupt->cause;
+	return device_cause(interrupt->name);
 }
 
 static struct interrupt describe_interrupt(struct model *model, enum interrupt_kind kind)

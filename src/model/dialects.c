@@ -44,6 +44,7 @@ const struct term_definition term_definitions[TERM_COUNT] = {
 	[TERM_FUNCTION_ENTRY] = { "function_entry", FAMILY_FUNCTIONS, NEEDS(NUMBER) },
 	[TERM_FUNCTION_EXIT]  = { "function_exit", FAMILY_FUNCTIONS },
 	[TERM_MARKER]         = { "marker", FAMILY_NONE, NEEDS(TEXT) },
+	[TERM_STACK]          = { NULL, FAMILY_NONE },
 };
 
 const char *const operand_names[OPERAND_COUNT] = {
@@ -135,6 +136,8 @@ const struct phrase known_phrases[] = {
 	{ "print", TERM_MARKER, "text=buf" },
 	{ "tracing_mark_write", TERM_MARKER, "text=buf" },
 	{ "lttng_logger", TERM_MARKER, "text=msg" },
+	{ "kernel_stack", TERM_STACK, "" },
+	{ "user_stack", TERM_STACK, "" },
 
 	/* Xen. */
 	{ "sched:runstate_change", TERM_RUNSTATE, "vcpu=vcpu state=old_state next_state=new_state" },

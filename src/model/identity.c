@@ -157,6 +157,7 @@ void apply_fork(struct model *model, struct thread *parent)
 		unmap_thread(model->source->machine, child);
 		child = operand_thread(model);
 	}
+	child->parent = parent ? parent->serial : 0;
 	child->pid = (int32_t)operand(model, OPERAND_PID, child->pid);
 	rename_thread(model, child, model->meaning->operands[OPERAND_COMM], model->payload);
 	apply_inner_tid(model, child);

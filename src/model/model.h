@@ -98,7 +98,9 @@ struct thread {
 	int32_t vm, vcpu;    /* NO_ID unless known. */
 	const char *vm_name; /* The guest's name, or NULL. */
 	uint32_t serial;     /* From 1. Tells apart the threads that had one id. */
+	uint32_t parent;     /* The serial of the thread that was seen to fork it, or 0. */
 	bool is_idle, is_vcpu;
+	bool is_queued; /* @cpu is known to be the one that it waits for: sched_waking guesses. */
 	bool was_preempted;	 /* It waits since a preemption, rather than a wake-up. */
 	bool is_uninterruptible; /* It is blocked in state D. */
 	bool is_kept;		 /* An observer sets this to use the thread after its death. */
@@ -146,6 +148,8 @@ struct observer {
 	 */
 	void (*held)(struct observer *, const struct moment *, struct thread *waiter,
 		     struct thread *holder, int64_t begin);
+	/* The waiting @thread is about to leave the queue of thread.cpu for another's. */
+	void (*requeue)(struct observer *, const struct moment *, struct thread *thread);
 	/* thread.syscall has returned. The event is its exit, whose result operand is optional. */
 	void (*syscall)(struct observer *, const struct moment *, struct thread *thread);
 	void (*interrupt)(struct observer *, const struct moment *, const struct cpu *,
@@ -190,6 +194,9 @@ bool model_is_whole(struct model *model, const struct machine *machine, enum fam
 /* The same for the events of one thread, which may have stayed on a CPU that lost none. */
 bool model_is_whole_for(struct model *model, const struct thread *thread, enum family family,
 			int64_t since);
+/* Since when no switch of @thread's can have been missed, if it kept to @cpu; or TIME_MAX. */
+int64_t model_watched_since(struct model *model, const struct thread *thread,
+			    const struct cpu *cpu);
 /* For observers that pair events themselves: whether @track lost nothing from @since on. */
 bool model_track_is_whole(struct model *model, const struct track *track, bool userspace,
 			  int64_t since);

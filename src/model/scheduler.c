@@ -215,7 +215,7 @@ static void switch_out(struct model *model, struct thread *thread, struct tracke
 	if (unlikely(thread->state == THREAD_DEAD))
 		return;
 	change_state(model, thread, thread->is_idle ? THREAD_UNKNOWN : next, cpu);
-	thread->was_preempted = true;
+	thread->was_preempted = thread->is_queued = true;
 	if (next != THREAD_BLOCKED)
 		thread->waker.time = TIME_MIN;
 }
@@ -307,7 +307,7 @@ static struct waker describe_waker(const struct model *model, const struct threa
 	if (waker.context == INTERRUPT_HARD && flags && innermost->kind == INTERRUPT_SOFT)
 		return waker;
 	waker.context = innermost->kind;
-	waker.cause = innermost->cause;
+	waker.cause = interrupt_cause(innermost);
 	waker.interrupt = innermost->name;
 	return waker;
 }
@@ -316,16 +316,18 @@ static void wake(struct model *model, struct thread *thread, struct tracked_cpu 
 {
 	change_state(model, thread, THREAD_WAITING, target);
 	thread->was_preempted = false;
+	thread->is_queued = target && model->meaning->term == TERM_WAKEUP;
 }
 
 static void requeue(struct model *model, struct thread *thread, struct tracked_cpu *target)
 {
-	if (!target || &target->cpu == thread->cpu || thread->state == THREAD_RUNNING)
-		return;
-	leave_queue(model, tracked(thread));
-	thread->cpu = &target->cpu;
-	if (thread->state == THREAD_WAITING)
+	if (target && &target->cpu != thread->cpu) {
+		NOTIFY(model, requeue, &model->now, thread);
+		leave_queue(model, tracked(thread));
+		thread->cpu = &target->cpu;
 		join_queue(model, tracked(thread), target);
+	}
+	thread->is_queued |= !!target;
 }
 
 static void apply_wake(struct model *model, const struct thread *waker, struct tracked_cpu *cpu)

@@ -195,6 +195,7 @@ void end_scheduling(struct model *model, struct tracked_source *source);
 /* activities.c: system calls, interrupts and VM exits. */
 void apply_syscall_event(struct model *model, struct thread *thread);
 void apply_interrupt_event(struct model *model, struct tracked_cpu *cpu);
+enum cause interrupt_cause(const struct interrupt *interrupt);
 void apply_exit_event(struct model *model, struct thread *thread);
 
 /* trust.c: which source is believed, and where none can be. */

@@ -277,6 +277,17 @@ bool model_is_whole_for(struct model *model, const struct thread *thread, enum f
 	       is_clear_since(spots[FAMILY_SCHEDULER], since);
 }
 
+int64_t model_watched_since(struct model *model, const struct thread *thread, const struct cpu *cpu)
+{
+	struct blind_spots spots = model->machines[thread->machine->index].blind[FAMILY_SCHEDULER];
+
+	if (spots.ongoing || model->source->follows_some_tasks || !model->source->declares_switches)
+		return TIME_MAX;
+	return cpu && tracked_cpu(cpu)->recorded_since != TIME_MAX
+		       ? max(spots.until, tracked_cpu(cpu)->recorded_since)
+		       : spots.until;
+}
+
 bool model_track_is_whole(struct model *model, const struct track *track, bool userspace,
 			  int64_t since)
 {

@@ -191,6 +191,30 @@ static void find_contexts(const struct event_class *class, struct meaning *meani
 	}
 }
 
+static void find_stacks(const struct event_class *class, struct meaning *meaning)
+{
+	static const struct {
+		enum context context;
+		const char *name;
+	} known[] = {
+		{ CONTEXT_STACK, "callchain" },
+		{ CONTEXT_STACK, "perf_callchain" },
+		{ CONTEXT_STACK, "caller" },
+		{ CONTEXT_STACK, "callstack_kernel" },
+		{ CONTEXT_USER_STACK, "callstack_user" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
+			const struct field *field =
+				field_member(class->scopes[scope], known[i].name);
+
+			if (field && field->kind == FIELD_ARRAY)
+				meaning->contexts[known[i].context] =
+					(struct scoped_field){ class->scopes[scope], field };
+		}
+}
+
 static long kernel_version(const struct source *source)
 {
 	char *rest;
@@ -294,6 +318,7 @@ static void look_up(struct vocabulary *vocabulary, const struct event_class *cla
 	meaning->payload = class->scopes[SCOPE_PAYLOAD] ?: &no_payload;
 	meaning->flags = is_userspace(class) ? MEANS_USERSPACE : 0;
 	find_contexts(class, meaning);
+	find_stacks(class, meaning);
 	apply_known_phrases(vocabulary, class, &names, meaning);
 	if (meaning->term == TERM_SWITCH)
 		find_state_bits(class->source, meaning);

@@ -63,6 +63,7 @@ enum term {
 	TERM_FUNCTION_ENTRY, /* number (its address) */
 	TERM_FUNCTION_EXIT,  /* [number] */
 	TERM_MARKER,	     /* text */
+	TERM_STACK,	     /* The stack of the event before it: see CONTEXT_STACK. */
 	TERM_COUNT,
 };
 
@@ -97,7 +98,9 @@ enum context {
 	CONTEXT_INNER_PID,
 	CONTEXT_NAMESPACE,
 	CONTEXT_COMM,
-	CONTEXT_FLAGS, /* The kernel's common_flags. */
+	CONTEXT_FLAGS,	    /* The kernel's common_flags. */
+	CONTEXT_STACK,	    /* An array of callers, innermost first: addresses or names. */
+	CONTEXT_USER_STACK, /* The rest of it, where that is apart. */
 	CONTEXT_COUNT,
 };
 
