@@ -64,6 +64,7 @@ static void set_origin(struct compiler *compiler, struct ctf_clock *clock)
 /* A timestamp that names no clock is on the first, or else counts nanoseconds. */
 static struct error *find_clock(struct compiler *compiler, const char *id, struct ctf_clock *clock)
 {
+	TRY(ctf_spend(&compiler->binder.budget, compiler->metadata->clocks.count / 256));
 	vector_for_each(it, &compiler->metadata->clocks)
 		if (!clock->declared && (!id || !strcmp(it->id, id)))
 			clock->declared = it;
