@@ -92,7 +92,7 @@ static struct error *restore_members(const struct restorer *restorer, json_objec
 
 		TRY(restore(restorer, member, written ? next_written(written, &next, member) : NULL,
 			    &members[i]));
-		if (field->kind == FIELD_STRUCT && !members[i].name)
+		if (field->kind != FIELD_ARRAY && !members[i].name)
 			members[i].name = "";
 	}
 	for (size_t i = 0; i < count; i++)
@@ -104,8 +104,9 @@ static struct error *restore_members(const struct restorer *restorer, json_objec
 static bool agrees(const struct field *field, const struct field *written)
 {
 	if (!field_is_integer(field))
-		return field->kind == written->kind;
-	return field_is_integer(written) && field->bits && field->bits <= written->bits;
+		return !written || field->kind == written->kind;
+	return (!written || field_is_integer(written)) && field->bits &&
+	       field->bits <= (written ? written->bits : 64);
 }
 
 static bool is_pair_of_integers(const struct field *field)
@@ -120,7 +121,7 @@ static struct error *restore(const struct restorer *restorer, json_object *descr
 	*field = written ? *written : (struct field){ .size = sizeof(uint64_t) };
 	field->labels = NULL;
 	TRY(attributes_load(field_attributes, description, restorer->arena, field));
-	if (written ? !agrees(field, written) : !restorer->is_unused)
+	if ((!written && !restorer->is_unused) || !agrees(field, written))
 		return error_new("the field \"%s\" is not as the metadata declares it",
 				 field->name ?: "");
 	if (field->kind >= FIELD_ARRAY)

@@ -88,6 +88,8 @@ static struct error *load_source(struct loader *loader, struct source *unused, j
 		return error_new("a source has no path or no format");
 	TRY(attributes_load(clock_attributes, json_object_object_get(record, "clock"),
 			    &source->arena, &source->clock));
+	if (source->clock.from_tsc.shift >= 64)
+		return error_new("the clock's shift is past 63");
 	TRY(load_placement(source, json_object_object_get(record, "placement")));
 	TRY(load_guests(source, json_object_object_get(record, "guests")));
 	if (json_object_get_boolean(json_object_object_get(record, "symbols"))) {
