@@ -117,13 +117,14 @@ static void read_segments(struct image *image, Elf *elf)
 						      header.p_vaddr });
 }
 
-/* Among aliases, people know the global one with the fewest underscores. */
+/* Among aliases, people know the one that is current, global and has the fewest underscores. */
 static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
 {
 	unsigned binding = GELF_ST_BIND(symbol->st_info);
+	bool is_old_version = strchr(name, '@') && !strstr(name, "@@");
 
-	return !symbol->st_size << 16 | (binding == STB_WEAK) << 15 |
-	       (binding != STB_GLOBAL) << 14 | min(strspn(name, "_"), (size_t)UINT8_MAX);
+	return !symbol->st_size << 11 | is_old_version << 10 | (binding == STB_LOCAL) << 9 |
+	       min(strspn(name, "_"), (size_t)UINT8_MAX) << 1 | (binding == STB_WEAK);
 }
 
 static void add_symbol(struct image *image, const struct elf_file *file, const GElf_Sym *symbol,
@@ -143,10 +144,11 @@ static void add_symbol(struct image *image, const struct elf_file *file, const G
 	uint64_t size = symbol->st_size ?: section.sh_addr + section.sh_size - address;
 
 	vector_push(&image->table.entries,
-		    (struct table_entry){ .address = address,
-					  .name = arena_strdup(&image->names, name),
-					  .size = min(size, (uint64_t)UINT32_MAX) ?: 1,
-					  .rank = rank_of(symbol, name) });
+		    (struct table_entry){
+			    .address = address,
+			    .name = arena_strndup(&image->names, name, strcspn(name, "@")),
+			    .size = min(size, (uint64_t)UINT32_MAX) ?: 1,
+			    .rank = rank_of(symbol, name) });
 }
 
 static bool read_symbols(struct image *image, const struct elf_file *file, uint32_t type)

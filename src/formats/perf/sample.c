@@ -364,6 +364,25 @@ static const struct field *over_raw_data(struct perf *perf, const struct attribu
 	return copy;
 }
 
+/* What a sample shows is its payload, unless it has a tracepoint's. The rest stays behind. */
+static const struct field *take_shown_fields(struct builder *builder)
+{
+	size_t count = builder->fields.count, kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct field field = builder->fields.items[i];
+
+		if (field.quiet)
+			builder->fields.items[kept++] = field;
+		else
+			vector_push(&builder->fields, field);
+	}
+	const struct field *payload = finish_structure(builder, count, 0);
+
+	builder->fields.count = kept;
+	return payload;
+}
+
 static const struct event_class *add_class(struct perf *perf, const struct attribute *attribute,
 					   bool for_guest)
 {
@@ -374,12 +393,14 @@ static const struct event_class *add_class(struct perf *perf, const struct attri
 
 	add_fixed_part(&builder);
 	add_slots(&builder);
-	class->scopes[SCOPE_CONTEXT] = finish_structure(&builder, 0, 0);
-	vector_free(&builder.fields);
 	if (tracepoint && has_slot(attribute, SLOT_RAW)) {
 		class->scopes[SCOPE_COMMON] = over_raw_data(perf, attribute, &tracepoint->common);
 		class->scopes[SCOPE_PAYLOAD] = over_raw_data(perf, attribute, &tracepoint->payload);
+	} else {
+		class->scopes[SCOPE_PAYLOAD] = take_shown_fields(&builder);
 	}
+	class->scopes[SCOPE_CONTEXT] = finish_structure(&builder, 0, 0);
+	vector_free(&builder.fields);
 	return class;
 }
 

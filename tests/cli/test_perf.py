@@ -1,0 +1,320 @@
+"""perf.data: its forms, the order of its records, loss and damage."""
+
+import random
+import re
+import shutil
+import struct
+import subprocess
+
+import perf_file as pf
+import pytest
+from perf_file import Attribute, PerfFile
+
+SAMPLE_LINE = re.compile(r"^ *(.*?) +(-?\d+) +(?:\[(\d+)\] +)?(\d+)\.(\d{9}): +(\S+): *$", re.M)
+TICK = Attribute(pf.USUAL | pf.RAW, type=2, config=77)
+
+
+@pytest.fixture(params="<>", ids=["little", "big"])
+def order(request):
+    return request.param
+
+
+def summary(event):
+    return event["time_ns"], event["cpu"], event["tid"], event["name"]
+
+
+def samples(events):
+    return [event for event in events if not event["name"].startswith(("weft:", "perf:"))]
+
+
+def named(events, name):
+    return [event for event in events if event["name"] == name]
+
+
+def killed(data):
+    offset, size = struct.unpack_from("<QQ", data, 40)
+    return data[:48] + bytes(8) + data[56 : offset + size]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "formats/perf/plain.data",
+        "formats/perf/zstd.data",
+        "formats/perf/threads.data",
+        "formats/perf/overwrite.data",
+        "sched/perf.data",
+    ],
+)
+def test_samples_are_those_of_perf_script(weft, lab, peer, name):
+    script = peer("perf", "script", "-f", "--ns", "-F", "comm,tid,cpu,time,event", "-i", lab / name)
+    theirs = [
+        (int(seconds + ns), int(cpu), int(tid), event, comm)
+        for comm, tid, cpu, seconds, ns, event in SAMPLE_LINE.findall(script)
+    ]
+    ours = samples(weft.events(lab / name))
+    assert len(ours) == len(theirs) > 100
+    pairs = zip(sorted(ours, key=summary), sorted(theirs), strict=True)
+    for event, (time, cpu, tid, kind, comm) in pairs:
+        assert (event["time_ns"], event["cpu"], event["name"]) == (time, cpu, kind)
+        # perf has no id for an exiting thread, and does not learn names from the scheduler.
+        if tid > 0 and not comm.startswith(("kworker", "perf-exec")):
+            assert (event["tid"], event["comm"]) == (tid, comm)
+    assert [event["time_ns"] for event in ours] == sorted(event["time_ns"] for event in ours)
+
+
+def test_samples_in_guest_mode_are_counted(weft, lab, peer):
+    stats = peer("perf", "report", "-f", "--stats", "-i", lab / "kvm-exits/perf.data")
+    count = int(re.search(r"SAMPLE events: +(\d+)", stats)[1])
+    assert weft.json("info", lab / "kvm-exits/perf.data")["events"] == count
+
+
+@pytest.mark.parametrize(("name", "count"), [("pipe.data", 137), ("pipe-zstd.data", 168)])
+def test_pipe_on_standard_input(weft, lab, name, count):
+    events = weft.events("-", input=(lab / "formats/perf" / name).read_bytes())
+    assert len(events) == count
+    assert len(named(events, "syscalls:sys_enter_getppid")) == 20
+    assert any(event["fields"].get("next_comm") == "ticker" for event in events)
+
+
+def test_switch_records(weft, lab):
+    theirs = (lab / "formats/ref/perf/switch-events.txt").read_text()
+    events = weft.events("--internal", lab / "formats/perf/switch-events.data")
+    ours = [event["fields"] for event in named(events, "perf:switch")]
+    assert [(fields["out"], fields["preempt"]) for fields in ours] == [
+        (way == "OUT", bool(preempt))
+        for way, preempt in re.findall(r"SWITCH (\w+)( preempt)?", theirs)
+    ]
+    assert {fields["other_tid"] for fields in ours} == {-1}
+
+
+@pytest.mark.parametrize("form", ["as_file", "as_pipe"])
+@pytest.mark.parametrize("attribute_size", [64, 128, 400])
+def test_byte_orders_and_attribute_sizes(weft, order, form, attribute_size):
+    file = PerfFile(Attribute(), TICK, order=order, attribute_size=attribute_size)
+    file.describe_tick()
+    file.comm(5, 10, "worker")
+    file.sample(20, cpu=3, event=2, tail=file.tick(-7, b"hello"))
+    file.sample(10, cpu=1, ip=0x1234)
+    first, second = weft.events("-", input=getattr(file, form)())
+    assert summary(first) == (10, 1, 10, "cpu-clock")
+    assert (first["fields"]["ip"], first["comm"], first["machine"]) == (0x1234, "worker", "testbox")
+    assert summary(second) == (20, 3, 10, "test:tick")
+    assert (second["fields"]["count"], second["fields"]["word"]) == (-7, "hello")
+
+
+def test_every_value_of_a_sample_is_a_field(weft, tmp_path, order):
+    extras = pf.READ | pf.CALLCHAIN | pf.RAW | pf.BRANCHES | pf.USER_REGS | pf.USER_STACK
+    group_with_ids = 8 | 4
+    attribute = Attribute(pf.USUAL | extras | pf.WEIGHT | pf.DATA_SRC, 2, 77, group_with_ids, 0b101)
+    file = PerfFile(attribute, order=order)
+    file.describe_tick()
+    tail = file.words(2, 100, 1, 200, 2) + file.words(4, 2**64 - 128, 0xA, 2**64 - 512, 0xB)
+    tail += file.tick(3, b"abc") + file.words(1, 0xC, 0xD, 0) + file.words(2, 11, 12)
+    file.sample(1, tail=tail + file.words(16, 21, 22, 8) + file.words(31, 32))
+    wanted = {
+        "counters": [{"value": 100, "id": 1}, {"value": 200, "id": 2}],
+        "callchain": [0xA, 0xB],
+        "count": 3,
+        "word": "abc",
+        "branches": [{"from": 0xC, "to": 0xD, "flags": 0}],
+        "user_regs": [11, 12],
+        "user_stack": [21],
+        "weight": 31,
+        "data_src": 32,
+    }
+    weft.run("merge", "-o", tmp_path / "merged", file.save(tmp_path))
+    for path in tmp_path / "perf.data", tmp_path / "merged":
+        (event,) = weft.events(path)
+        values = event["context"] | event["fields"]
+        assert {key: values[key] for key in wanted} == wanted
+
+
+def rounds(longest_run, backward=False):
+    """Four CPUs' rings, copied out in turn; some megabytes, so that the scan is split."""
+    chance = random.Random(longest_run)
+    file, times, start = PerfFile(), [], 1
+    while len(times) < 60_000:
+        length = chance.randint(1, longest_run)
+        for cpu in range(4):
+            run = sorted(chance.sample(range(start + cpu, start + 40 * length, 4), length))
+            for time in run[:: -1 if backward else 1]:
+                file.sample(time, cpu=cpu)
+            times += run
+        file.record(68, b"")
+        start += 40 * length
+    return file, sorted(times)
+
+
+def printed_times(weft, *args):
+    text = weft.run("print", "--json", *args).out
+    return [int(time) for time in re.findall(r'"time_ns": ?(\d+)', text)]
+
+
+@pytest.mark.parametrize(
+    ("longest_run", "backward"), [(3, False), (500, False), (20_000, False), (20_000, True)]
+)
+def test_runs_are_merged_and_can_be_sought(weft, tmp_path, longest_run, backward):
+    file, times = rounds(longest_run, backward)
+    path = file.save(tmp_path)
+    assert printed_times(weft, "-j1", path) == printed_times(weft, "-j3", path) == times
+    window = times[41_234:41_500]
+    begin, end = (f"0.{time:09}" for time in (window[0], window[-1]))
+    assert printed_times(weft, "--begin", begin, "--end", end, path) == window
+
+
+def test_records_with_one_time_keep_their_order(weft, tmp_path):
+    file = PerfFile()
+    for number in range(20_000):
+        file.sample(1 + number // 700, ip=number)
+    assert [event["fields"]["ip"] for event in weft.events(file.save(tmp_path))] == [*range(20_000)]
+
+
+def test_aux_data_that_looks_like_records_is_stepped_over(weft, tmp_path):
+    file = PerfFile()
+    file.sample(1)
+    file.record(71, file.words(48 * 50_000, 0, 0, 0, 0))
+    for _ in range(50_000):
+        file.sample(2)
+    file.sample(3)
+    assert printed_times(weft, file.save(tmp_path)) == [1, 3]
+
+
+@pytest.mark.parametrize("kind", [81, 83])
+def test_records_straddle_compressed_ones(weft, tmp_path, kind):
+    inner, file = PerfFile(), PerfFile()
+    for time in range(1, 2000):
+        inner.sample(time, ip=time**3)
+    packed = subprocess.run(
+        ["zstd"], input=b"".join(inner.records), capture_output=True, check=True
+    )
+    for at in range(0, len(packed.stdout), 1001):
+        data = packed.stdout[at : at + 1001]
+        file.record(kind, data if kind == 81 else file.words(len(data)) + data + b"\xff" * 7)
+        file.record(68, b"")
+    assert printed_times(weft, file.save(tmp_path)) == [*range(1, 2000)]
+
+
+def test_names_follow_forks_and_changes(weft, tmp_path):
+    file = PerfFile()
+    file.comm(40, 11, "child")
+    file.sample(50, tid=11)
+    file.comm(0, 10, "parent")
+    file.fork(20, 11, 10)
+    file.comm(25, 10, "renamed")
+    file.sample(30, tid=11)
+    file.sample(35, tid=10)
+    events = weft.events(file.save(tmp_path))
+    assert [event["comm"] for event in events] == ["parent", "renamed", "child"]
+
+
+@pytest.mark.parametrize(("system", "tid"), [(b"sched", 10), (b"test", 2)])
+def test_a_container_gets_the_ids_that_the_scheduler_uses(weft, tmp_path, system, tid):
+    file = PerfFile(TICK, Attribute())
+    file.describe_tick(system)
+    file.comm(1, 2, "inside")
+    file.sample(2, tid=2, tail=file.tick(0, b""))
+    file.sample(3, tid=2, event=2)
+    events = weft.events(file.save(tmp_path))
+    found = [(event["tid"], event["comm"], event["context"]["perf_tid"]) for event in events]
+    assert found == [(tid, "inside", 2)] * 2
+
+
+def test_the_total_of_lost_samples_is_not_counted_again(weft, lab):
+    info = weft.json("info", lab / "formats/perf/lost.data")
+    assert (info["events"], info["lost"]) == (96, 2908)
+
+
+def test_a_loss_stands_where_its_cpu_fell_silent(weft, tmp_path):
+    file = PerfFile()
+    file.sample(100, cpu=1)
+    for time in range(1, 30_000):
+        file.sample(time, cpu=0)
+    file.side(pf.LOST, file.words(1, 7), 500, cpu=1)
+    file.side(pf.LOST_SAMPLES, file.words(9), 0)
+    events = weft.events("--internal", file.save(tmp_path))
+    reported, unreported = named(events, "weft:lost")
+    assert (reported["time_ns"], reported["cpu"]) == (100, 1)
+    assert (reported["fields"]["end_ns"], reported["fields"]["events"]) == (500, 7)
+    assert (unreported["time_ns"], unreported["fields"]["events"]) == (29_999, 2)
+
+
+@pytest.mark.parametrize("lender", ["plain.data", "pipe.data", "threads.data"])
+def test_a_killed_recorder_and_borrowed_formats(weft, lab, tmp_path, lender):
+    whole = lab / "formats/perf/plain.data"
+    path = tmp_path / "killed.data"
+    path.write_bytes(killed(whole.read_bytes()))
+    expected = weft.events(whole)
+    bare = samples(weft.events(path, status=3))
+    assert [(it["time_ns"], it["cpu"]) for it in bare] == [
+        (it["time_ns"], it["cpu"]) for it in expected
+    ]
+    assert "--event-formats" in weft.run("info", path, status=3).err
+    mended = samples(weft.events("--event-formats", whole.parent / lender, path, status=3))
+    assert [(summary(it), it["fields"]) for it in mended] == [
+        (summary(it), it["fields"]) for it in expected
+    ]
+
+
+def test_formats_from_tracefs(weft, tmp_path):
+    file = PerfFile(TICK)
+    file.sample(1, tail=file.tick(5, b"x"))
+    (tmp_path / "events/test/tick").mkdir(parents=True)
+    (tmp_path / "events/test/tick/format").write_bytes(pf.TICK_FORMAT)
+    (event,) = weft.events("--event-formats", tmp_path, file.save(tmp_path))
+    assert (event["name"], event["fields"]["count"]) == ("test:tick", 5)
+
+
+@pytest.mark.parametrize(
+    ("at", "spoiled"),
+    [(0, b"\xff" * 4), (6, b"\0\0"), (6, b"\x60\0"), (8, b"\x63"), (0, bytes(48))],
+    ids=["type", "no size", "double size", "id", "zeros"],
+)
+def test_a_spoiled_record_costs_only_itself(weft, tmp_path, at, spoiled):
+    file = PerfFile(Attribute(), Attribute(config=1))
+    for time in range(1, 21):
+        file.sample(time)
+    file.records[9] = file.records[9][:at] + spoiled + file.records[9][at + len(spoiled) :]
+    path = file.save(tmp_path)
+    assert f"offset {file.offset_of(9)}:" in weft.run("info", path, status=3).err
+    events = weft.events("--internal", path, status=3)
+    assert [event["time_ns"] for event in samples(events)] == [*range(1, 10), *range(11, 21)]
+    (damage,) = named(events, "weft:damage")
+    assert (damage["time_ns"], damage["fields"]["end_ns"]) == (9, 11)
+
+
+def test_a_call_chain_longer_than_its_sample(weft, tmp_path):
+    file = PerfFile(Attribute(pf.USUAL | pf.CALLCHAIN))
+    file.sample(1, tail=file.words(2**61 + 1, 5))
+    file.sample(2, tail=file.words(1, 5))
+    assert [it["time_ns"] for it in samples(weft.events(file.save(tmp_path), status=3))] == [2]
+
+
+def test_a_cut_anywhere_is_reported(weft, tmp_path):
+    file = PerfFile()
+    for time in range(1, 4):
+        file.sample(time)
+    data, path = file.as_file(), tmp_path / "cut.data"
+    for size in range(9, len(data), 7):
+        path.write_bytes(data[:size])
+        done = weft.run("print", "--json", path, status=(1, 3))
+        assert "cut.data: offset" in done.err
+        assert done.out.count("cpu-clock") == min(3, max(0, (size - file.offset_of(0)) // 48))
+
+
+def test_a_folder_that_lacks_a_file(weft, lab, tmp_path):
+    folder = shutil.copytree(lab / "formats/perf/threads.data", tmp_path / "threads")
+    assert weft.json("info", folder / "data")["events"] == 146
+    (folder / "data.0").unlink()
+    assert "data.0" in weft.run("info", folder, status=3).err
+    assert 0 < weft.json("info", folder, status=3)["events"] < 146
+
+
+def test_too_many_overlapping_runs_are_refused(weft, tmp_path):
+    file = PerfFile()
+    for _ in range(4097):
+        file.sample(1)
+        file.sample(2)
+        file.record(71, file.words(8, 0, 0, 0, 0))
+        file.records.append(bytes(8))
+    assert "limit of 4096" in weft.run("info", file.save(tmp_path), status=1).err
