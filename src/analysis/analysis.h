@@ -56,6 +56,8 @@ struct analysis_run {
 /* Runs up to MAX_OBSERVERS analyses in one pass. The model's doubts go in the timeline's notes. */
 void analyses_run(struct query *query, struct analysis_run *runs, size_t count);
 
+/* In begin(): asks for the events of a term that is in none of its families. */
+void analysis_want(struct analysis *analysis, enum term term);
 ALLOCATES struct error *missing_events(const struct analysis *analysis,
 				       const struct recipe *recipe);
 

@@ -156,6 +156,11 @@ const struct cell *table_row(const struct table *table, size_t index)
 				     (index - storage->first_cached) * row_size);
 }
 
+bool table_has_spilled(const struct table *table)
+{
+	return table->storage->spill;
+}
+
 int table_find_column(const struct table *table, const char *name)
 {
 	size_t length = strlen(name);

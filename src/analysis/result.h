@@ -28,6 +28,7 @@ struct column {
 	const char *key;   /* In JSON, CSV and --sort; NULL for a column that only text has. */
 	const char *title; /* In text; NULL for a column that text lacks. */
 	enum column_type type;
+	bool starts_part; /* Text shows this and later columns in a table of their own. */
 };
 
 struct cell {
@@ -56,8 +57,10 @@ struct table {
 	bool is_object;	   /* Of one row, and no array in JSON. */
 	bool is_hidden;	   /* From text. */
 	bool is_secondary; /* CSV leaves it out. */
-	bool is_log;	   /* Text shows every row unasked. Many rows go to a temporary file. */
+	bool shows_all;	   /* Text shows every row unasked. */
+	bool is_log;	   /* The same, and many rows go to a temporary file. */
 	VECTOR(struct column) columns;
+	size_t naming_columns; /* The first ones, which each part repeats. */
 	size_t row_count;
 	struct table_storage *storage;
 };
@@ -90,6 +93,7 @@ void table_add_columns(struct table *table, const struct column *columns, size_t
 void table_add_row(struct table *table, const struct cell *cells);
 /* In the order of the last sort. Valid until the table is next used. */
 const struct cell *table_row(const struct table *table, size_t index);
+bool table_has_spilled(const struct table *table);
 /* By key, with or without its "_ns", or by title. Returns -1 if there is none. */
 int table_find_column(const struct table *table, const char *name);
 /* Stable. Nulls go last either way. */

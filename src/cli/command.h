@@ -17,5 +17,10 @@ struct command {
 
 extern const struct command info_command, merge_command, print_command;
 
+extern const struct command exits_command, vcpus_command, sched_command, syscalls_command,
+	irqs_command, io_command;
+
+struct error *run_analysis(struct session *session, const struct command *command);
+
 /* Ends with NULL. */
 extern const struct command *const commands[];

@@ -5,10 +5,8 @@
 #include "cli/command.h"
 
 const struct command *const commands[] = {
-	&info_command,
-	&print_command,
-	&merge_command,
-	NULL,
+	&info_command,	   &print_command, &exits_command, &vcpus_command, &sched_command,
+	&syscalls_command, &irqs_command,  &io_command,	   &merge_command, NULL,
 };
 
 static void write_overview(FILE *file)
@@ -50,6 +48,7 @@ static enum exit_status fail(struct error *error)
 	enum exit_status status = error->kind == ERROR_USAGE ? STATUS_USAGE : STATUS_FAILED;
 
 	complain(NULL, error->message);
+	fputs(error->advice ?: "", stderr);
 	error_free(error);
 	return status;
 }

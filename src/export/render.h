@@ -25,9 +25,10 @@ void add_cell_text(struct buffer *out, enum column_type type, struct cell cell);
 
 static inline size_t rows_to_show(const struct table *table, const struct render_options *options)
 {
-	uint64_t limit = options->has_limit				? options->limit
-			 : options->form == FORM_TEXT && !table->is_log ? DEFAULT_ROW_LIMIT
-									: 0;
+	uint64_t limit = options->has_limit ? options->limit
+			 : options->form == FORM_TEXT && !table->is_log && !table->shows_all
+				 ? DEFAULT_ROW_LIMIT
+				 : 0;
 
 	return limit ? min((uint64_t)table->row_count, limit) : table->row_count;
 }

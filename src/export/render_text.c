@@ -154,9 +154,29 @@ static void write_lines(FILE *file, const char *text, size_t size)
 	fputs(buffer_text(&out), file);
 }
 
+static void write_parts(FILE *file, const struct table *table, size_t rows)
+{
+	size_t count = table->columns.count;
+	AUTO_FREE size_t *widths = xcalloc(count, sizeof(*widths));
+	AUTO_FREE size_t *shown = xcalloc(count, sizeof(*shown));
+
+	measure_columns(table, rows, widths);
+	for (size_t first = 0, end; first < count; first = end) {
+		for (end = first + 1; end < count && !table->columns.items[end].starts_part;)
+			end++;
+		for (size_t i = 0; i < count; i++)
+			shown[i] = i < table->naming_columns || (i >= first && i < end) ? widths[i]
+											: 0;
+		if (first)
+			fputc('\n', file);
+		write_line(file, table, shown, NULL);
+		for (size_t row = 0; row < rows; row++)
+			write_line(file, table, shown, table_row(table, row));
+	}
+}
+
 static void write_table(FILE *file, const struct table *table, size_t rows)
 {
-	AUTO_FREE size_t *widths = xcalloc(table->columns.count, sizeof(*widths));
 
 	if (!rows) {
 		write_lines(file, table->if_empty, strlen(table->if_empty ?: ""));
@@ -164,10 +184,7 @@ static void write_table(FILE *file, const struct table *table, size_t rows)
 	}
 	if (table->title)
 		write_lines(file, table->title, strlen(table->title));
-	measure_columns(table, rows, widths);
-	write_line(file, table, widths, NULL);
-	for (size_t row = 0; row < rows; row++)
-		write_line(file, table, widths, table_row(table, row));
+	write_parts(file, table, rows);
 	if (rows < table->row_count)
 		fprintf(file, "... and %zu more; --limit 0 shows all\n", table->row_count - rows);
 	for (size_t row = 0; row < rows; row++) {

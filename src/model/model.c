@@ -249,7 +249,12 @@ uint64_t model_count(const struct model *model, enum term term)
 	return model->counts[term];
 }
 
-const struct model_doubts *model_doubts(const struct model *model)
+bool model_saw_vcpus(const struct model *model)
+{
+	return model->saw_vcpus;
+}
+
+struct model_doubts *model_doubts(struct model *model)
 {
 	return &model->doubts;
 }

@@ -206,4 +206,6 @@ struct thread *model_operand_vcpu(struct model *model, const struct event *event
 const char *model_intern(struct model *model, const char *text, size_t length);
 /* How many events of the term were applied. */
 uint64_t model_count(const struct model *model, enum term term);
-const struct model_doubts *model_doubts(const struct model *model);
+bool model_saw_vcpus(const struct model *model);
+/* Observers that pair events themselves add their own. */
+struct model_doubts *model_doubts(struct model *model);

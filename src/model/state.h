@@ -111,6 +111,7 @@ struct model {
 	size_t burials;
 	VECTOR(struct tracked_thread *) kept;
 	uint64_t counts[TERM_COUNT];
+	bool saw_vcpus;
 	struct model_doubts doubts;
 };
 

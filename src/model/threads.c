@@ -50,10 +50,26 @@ static void find_guest(struct model *model, struct thread *thread)
 
 void become_vcpu(struct model *model, struct thread *thread)
 {
-	thread->is_vcpu = true;
+	thread->is_vcpu = model->saw_vcpus = true;
 	if (!thread->machine->is_xen)
 		thread->vm = thread->pid;
 	find_guest(model, thread);
+}
+
+/* QEMU's names for its vCPU threads make them known without any of KVM's events. */
+static void set_name(struct model *model, struct thread *thread, const char *name, size_t length)
+{
+	char *rest;
+
+	thread->comm = model_intern(model, name, length);
+	if (strncmp(thread->comm, "CPU ", 4) != 0)
+		return;
+	long number = strtol(thread->comm + 4, &rest, 10);
+
+	if (number >= 0 && number < MAX_CPUS && !strcmp(rest, "/KVM")) {
+		thread->vcpu = thread->vcpu == NO_ID ? (int32_t)number : thread->vcpu;
+		become_vcpu(model, thread);
+	}
 }
 
 void read_thread_record(struct model *model, struct thread *thread)
@@ -76,7 +92,7 @@ void read_thread_record(struct model *model, struct thread *thread)
 	if (record->pid != NO_ID)
 		thread->pid = record->pid;
 	if (record->name && (track->source->threads_are_timed || !thread->comm)) {
-		thread->comm = model_intern(model, record->name, strlen(record->name));
+		set_name(model, thread, record->name, strlen(record->name));
 		own->recorded_comm[0] = '\0';
 		own->is_named_by_kernel = true;
 	}
@@ -104,7 +120,8 @@ struct thread *add_thread(struct model *model, uint64_t key, int32_t tid)
 	if (tid != NO_ID) {
 		read_thread_record(model, thread);
 		find_guest(model, thread);
-		thread->vm = thread->is_vcpu ? thread->pid : NO_ID;
+		if (thread->is_vcpu)
+			become_vcpu(model, thread);
 	}
 	return thread;
 }
@@ -172,7 +189,7 @@ void rename_thread(struct model *model, struct thread *thread, const struct fiel
 		return;
 	if (!thread->comm || strncmp(thread->comm, name.data, name.length) != 0 ||
 	    thread->comm[name.length])
-		thread->comm = model_intern(model, name.data, name.length);
+		set_name(model, thread, name.data, name.length);
 	own->recorded_comm[0] = '\0';
 	if (fits)
 		memcpy(own->recorded_comm, view.data, COMM_SIZE);

@@ -1,0 +1,102 @@
+#include "analysis/analysis.h"
+
+#include <inttypes.h>
+
+static void note_doubt(struct timeline *timeline, uint64_t count, const char *text)
+{
+	if (count)
+		timeline_note(timeline, NOTE_WARNING, "%s: %" PRIu64, text, count);
+}
+
+static void note_doubts(struct timeline *timeline, const struct model_doubts *doubts)
+{
+	note_doubt(timeline, doubts->cut_by_gaps,
+		   "intervals left out, since events may be missing from them");
+	note_doubt(timeline, doubts->inconsistencies,
+		   "intervals left out, since later events contradict them");
+	note_doubt(timeline, doubts->without_thread,
+		   "events left out, since their thread is not known (record sched_switch, or "
+		   "LTTng's tid context)");
+	note_doubt(
+		timeline, doubts->foreign_ids,
+		"userspace events whose thread is not known, since their ids seem to be a "
+		"container's (record LTTng's state dump and sched_process_fork, or add the kernel "
+		"contexts tid and vtid)");
+}
+
+static struct analysis *begin(struct query *query, struct model *model, bool *wanted,
+			      struct analysis_run *run)
+{
+	struct analysis *analysis = xcalloc(1, run->type->size);
+
+	*analysis = (struct analysis){ run->type->observer, run->type, run->options, query, model,
+				       result_create(),	    wanted };
+	run->error = run->type->begin(analysis);
+	if (!run->error)
+		model_observe(model, &analysis->observer);
+	return analysis;
+}
+
+static void end(struct analysis *analysis, struct analysis_run *run)
+{
+	run->error = run->error ?: run->type->finish(analysis);
+	run->result = run->error ? NULL : analysis->result;
+	if (run->type->release)
+		run->type->release(analysis);
+	if (run->error)
+		result_destroy(analysis->result);
+	free(analysis);
+}
+
+void analyses_run(struct query *query, struct analysis_run *runs, size_t count)
+{
+	AUTO_FREE bool *wanted = xcalloc(query->timeline->slots.count, sizeof(*wanted));
+	struct analysis *analyses[MAX_OBSERVERS];
+	unsigned families = 0;
+	bool any_began = false;
+
+	for (size_t i = 0; i < count; i++)
+		families |= runs[i].type->families;
+	struct model *model = model_create(query->timeline, query->vocabulary, families, true);
+
+	for (size_t i = 0; i < count; i++) {
+		analyses[i] = begin(query, model, wanted, &runs[i]);
+		any_began |= !runs[i].error;
+	}
+	if (any_began)
+		pass_run(query, &(struct pass_request){ .model = model, .also_wanted = wanted });
+	for (size_t i = 0; i < count; i++)
+		end(analyses[i], &runs[i]);
+	note_doubts(query->timeline, model_doubts(model));
+	model_destroy(model);
+}
+
+void analysis_want(struct analysis *analysis, enum term term)
+{
+	for (size_t slot = 0; slot < analysis->query->timeline->slots.count; slot++)
+		analysis->wanted[slot] |= analysis->query->vocabulary->meanings[slot].term == term;
+}
+
+struct error *missing_events(const struct analysis *analysis, const struct recipe *recipe)
+{
+	const struct timeline *timeline = analysis->query->timeline;
+	struct error *error = error_new(
+		"%s needs %s, and %s none", analysis->type->name, recipe->events,
+		timeline->tracks.count > 1 ? "these traces have"
+					   : cell_printf(analysis->result, "%s has",
+							 timeline->tracks.items->source->path)
+						     .text);
+	struct buffer advice = { 0 };
+
+	buffer_add_text(&advice, "Record them with one of:\n");
+	if (recipe->perf)
+		buffer_printf(&advice, "  perf record -a -k mono -e %s\n", recipe->perf);
+	if (recipe->trace_cmd)
+		buffer_printf(&advice, "  trace-cmd record -C mono -e %s\n", recipe->trace_cmd);
+	if (recipe->lttng)
+		buffer_printf(&advice, "  lttng enable-event -k %s\n", recipe->lttng);
+	if (recipe->xentrace)
+		buffer_printf(&advice, "  xentrace -D -e %s trace.xen\n", recipe->xentrace);
+	error->advice = buffer_text(&advice);
+	return error;
+}

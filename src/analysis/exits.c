@@ -1,0 +1,289 @@
+/* VM exits: by reason, or by the port or address that the guest touched. */
+#include <inttypes.h>
+
+#include "analysis/analyses.h"
+#include "analysis/tally.h"
+
+enum {
+	BY_PORT = BY_OWN,
+	BY_ADDRESS = BY_OWN << 1,
+	/* KVM announces a read with 0, before it has the value. */
+	KVM_MMIO_READ = 1,
+	KVM_MMIO_WRITE = 2,
+};
+
+static const struct tally_spec spec = {
+	.what = "exits",
+	.default_by = BY_NAME,
+	.keys = { { "reason", BY_NAME },
+		  { "ioport", BY_SECOND_NAME | BY_PORT },
+		  { "mmio", BY_SECOND_NAME | BY_ADDRESS } },
+	.names = { { "reason", "Reason" }, { "access", "Access" } },
+	.is_of_vcpus = true,
+	.details = { { "state", "Mostly" },
+		     { "running_ns", NULL, COLUMN_DURATION },
+		     { "blocked_ns", NULL, COLUMN_DURATION },
+		     { "waiting_ns", NULL, COLUMN_DURATION },
+		     { "preempted_by", "CPU taken by" },
+		     { "preempted_by_tid", NULL, COLUMN_ID } },
+};
+
+/* What happened during a vCPU's current exit. */
+struct exit_story {
+	int64_t exit_begin;
+	const char *access; /* One that ends with the entry, or NULL. */
+	int64_t access_begin;
+	marks_t access_marks;
+	bool has_read;
+	int64_t state_ns[THREAD_BLOCKED + 1];
+	bool was_preempted;
+	struct holders holders, unconfirmed;
+};
+
+struct exits {
+	struct analysis analysis;
+	struct tally tally;
+	struct map access_names[4];
+};
+
+static struct exits *exits_of(struct observer *observer)
+{
+	return container_of(observer, struct exits, analysis.observer);
+}
+
+static struct exit_story *story_of(const struct observer *observer, struct thread *thread)
+{
+	struct exit_story *story = thread->data[observer->index];
+
+	if (!story)
+		story = thread->data[observer->index] = xcalloc(1, sizeof(*story));
+	if (story->exit_begin != thread->exit.begin) {
+		*story = (struct exit_story){ thread->exit.begin, .holders = story->holders,
+					      .unconfirmed = story->unconfirmed };
+		holders_clear(&story->holders);
+		holders_clear(&story->unconfirmed);
+	}
+	return story;
+}
+
+static void forget(struct observer *observer, struct thread *thread)
+{
+	struct exit_story *story = thread->data[observer->index];
+
+	if (!story)
+		return;
+	vector_free(&story->holders.list);
+	vector_free(&story->unconfirmed.list);
+	free(story);
+}
+
+static int64_t time_in_exit(const struct exits *exits, const struct thread *thread, int64_t begin,
+			    int64_t end)
+{
+	struct span span = { max(begin, thread->exit.begin), end };
+
+	return analysis_clip(&exits->analysis, &span) ? span_length(span) : 0;
+}
+
+static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
+		    struct thread *holder, int64_t begin)
+{
+	int64_t ns = time_in_exit(exits_of(observer), waiter, begin, now->time);
+
+	if (waiter->exit.reason && holder && !holder->is_idle && ns)
+		holders_add(&story_of(observer, waiter)->unconfirmed,
+			    (struct holder){ holder, 0, ns });
+}
+
+static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
+		     enum thread_state next, const struct cpu *next_cpu)
+{
+	if (!thread->exit.reason || thread->state > THREAD_BLOCKED)
+		return;
+	struct exit_story *story = story_of(observer, thread);
+
+	story->state_ns[thread->state] +=
+		time_in_exit(exits_of(observer), thread, thread->since, now->time);
+	if (thread->state == THREAD_WAITING) {
+		story->was_preempted |= thread->was_preempted;
+		holders_take(&story->holders, &story->unconfirmed);
+	}
+	holders_clear(&story->unconfirmed);
+}
+
+static void list_slow(struct exits *exits, const struct moment *now, const struct sample *sample)
+{
+	struct exit_story *story = story_of(&exits->analysis.observer, sample->thread);
+	const char *names[] = { NULL, "running", story->was_preempted ? "preempted" : "waiting",
+				"blocked" };
+	int64_t ns[ARRAY_SIZE(story->state_ns)];
+	enum thread_state most = THREAD_UNKNOWN;
+	struct cell details[ARRAY_SIZE(spec.details)] = { 0 };
+
+	memcpy(ns, story->state_ns, sizeof(ns));
+	if (sample->thread->state <= THREAD_BLOCKED)
+		ns[sample->thread->state] +=
+			time_in_exit(exits, sample->thread, sample->thread->since, now->time);
+	for (enum thread_state state = THREAD_RUNNING; state <= THREAD_BLOCKED; state++)
+		most = ns[state] > ns[most] ? state : most;
+	const struct holder *thief = holders_longest(&story->holders);
+	AUTO_FREE char *description = thief ? describe_thread(thief->thread) : NULL;
+
+	if (most != THREAD_UNKNOWN) {
+		details[0] = cell_text(names[most]);
+		details[1] = cell_integer(ns[THREAD_RUNNING]);
+		details[2] = cell_integer(ns[THREAD_BLOCKED]);
+		details[3] = cell_integer(ns[THREAD_WAITING]);
+	}
+	/* After most sleeps somebody has the CPU for a moment, which explains nothing. */
+	if (thief && thief->ns >= span_length(sample->span) / 10) {
+		details[4] = cell_text(description);
+		details[5] = cell_id(thief->thread->tid);
+	}
+	tally_list(&exits->tally, now, sample, details);
+}
+
+static void count(struct exits *exits, const struct moment *now, struct thread *thread,
+		  int64_t begin, marks_t marks, const char *access)
+{
+	const struct exit_reason *reason = thread->exit.reason;
+	struct sample sample = { { begin, now->time },
+				 { reason->name, access },
+				 thread,
+				 now->event->cpu,
+				 marks | thread->exit.marks };
+
+	if (!tally_admit(&exits->tally, now, &sample))
+		return;
+	tally_count(&exits->tally, now, &sample);
+	if (likely(!tally_is_slow(&exits->tally, &sample)) ||
+	    (reason->is_halt && !exits->analysis.options->include_idle))
+		return;
+	if (access && !(exits->tally.by & BY_NAME))
+		sample.names[0] = NULL;
+	list_slow(exits, now, &sample);
+}
+
+static void on_exit_done(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	struct exits *exits = exits_of(observer);
+
+	if (!(exits->tally.by & BY_SECOND_NAME)) {
+		count(exits, now, thread, thread->exit.begin, 0, NULL);
+		return;
+	}
+	struct exit_story *story = story_of(observer, thread);
+
+	if (story->access)
+		count(exits, now, thread, story->access_begin, story->access_marks, story->access);
+	story->access = NULL;
+}
+
+static const char *access_name(struct exits *exits, bool is_port, bool is_write, uint64_t number)
+{
+	static const char *const suffixes[] = { "R", "W", "PIN", "POUT" };
+	struct map *names = &exits->access_names[2 * is_port + is_write];
+	const char *name = map_get(names, number);
+
+	if (!name) {
+		name = cell_printf(exits->analysis.result, "%#" PRIx64 ":%s", number,
+				   suffixes[2 * is_port + is_write])
+			       .text;
+		map_put(names, number, (void *)name);
+	}
+	return name;
+}
+
+/*
+ * As in perf kvm stat, an access is timed from its own event to the entry. But KVM reports an MMIO
+ * read when it has the value, so that one is timed from the exit to its event.
+ */
+static void on_event(struct observer *observer, const struct moment *now,
+		     const struct meaning *meaning, struct thread *thread)
+{
+	struct exits *exits = exits_of(observer);
+	bool is_port = meaning->term == TERM_PORT;
+
+	if ((!is_port && meaning->term != TERM_MMIO) || !thread || !thread->exit.reason ||
+	    !(exits->tally.by & (is_port ? BY_PORT : BY_ADDRESS)))
+		return;
+	struct exit_story *story = story_of(observer, thread);
+	int64_t direction = operand_or(meaning, now->event, OPERAND_DIRECTION, -1);
+	bool is_write = direction < 0 ? meaning->flags & MEANS_WRITE
+			: is_port     ? direction
+				      : direction == KVM_MMIO_WRITE;
+	const char *name = access_name(exits, is_port, is_write,
+				       operand_or(meaning, now->event, OPERAND_NUMBER, 0));
+
+	if (is_port || is_write || direction < 0) {
+		story->access = name;
+		story->access_begin = now->time;
+		story->access_marks = now->marks;
+	} else if (direction == KVM_MMIO_READ && !story->has_read &&
+		   model_is_whole_for(exits->analysis.model, thread, FAMILY_EXITS,
+				      thread->exit.begin)) {
+		story->has_read = true;
+		count(exits, now, thread, thread->exit.begin, 0, name);
+	}
+}
+
+static struct error *begin(struct analysis *analysis)
+{
+	struct exits *exits = (struct exits *)analysis;
+
+	TRY(tally_begin(&exits->tally, analysis, &spec));
+	if (exits->tally.by & BY_SECOND_NAME)
+		analysis->observer.event = on_event;
+	if (analysis->options->threshold >= 0) {
+		analysis->observer.state = on_state;
+		analysis->observer.held = on_held;
+	}
+	return NULL;
+}
+
+static struct error *finish(struct analysis *analysis)
+{
+	static const struct recipe exits_recipe = {
+		"kvm_exit and kvm_entry events, or Xen's HVM records",
+		"kvm:kvm_entry,kvm:kvm_exit,sched:sched_switch",
+		"kvm_entry -e kvm_exit -e sched_switch",
+		"kvm_x86_entry,kvm_x86_exit,sched_switch",
+		"0xaf000",
+	};
+	static const struct recipe access_recipe = {
+		"kvm_pio or kvm_mmio events for that",
+		"kvm:kvm_entry,kvm:kvm_exit,kvm:kvm_pio,kvm:kvm_mmio",
+		"kvm_entry -e kvm_exit -e kvm_pio -e kvm_mmio",
+		"kvm_x86_entry,kvm_x86_exit,kvm_x86_pio,kvm_mmio,sched_switch",
+		"0xaf000",
+	};
+	struct tally *tally = &((struct exits *)analysis)->tally;
+	const struct model *model = analysis->model;
+
+	if (!model_count(model, TERM_VM_EXIT) || !model_count(model, TERM_VM_ENTRY))
+		return missing_events(analysis, &exits_recipe);
+	if (tally->by & BY_SECOND_NAME && !(tally->by & BY_PORT && model_count(model, TERM_PORT)) &&
+	    !(tally->by & BY_ADDRESS && model_count(model, TERM_MMIO)))
+		return missing_events(analysis, &access_recipe);
+	tally_finish(tally, NULL, 0, NULL);
+	return NULL;
+}
+
+static void release(struct analysis *analysis)
+{
+	struct exits *exits = (struct exits *)analysis;
+
+	tally_free(&exits->tally);
+	for (size_t i = 0; i < ARRAY_SIZE(exits->access_names); i++)
+		map_free(&exits->access_names[i]);
+}
+
+const struct analysis_type exits_analysis = {
+	.name = "exits",
+	.size = sizeof(struct exits),
+	.families = FAMILY_BIT(FAMILY_EXITS),
+	.observer = { .vm_exit = on_exit_done, .forget = forget },
+	.begin = begin,
+	.finish = finish,
+	.release = release,
+};

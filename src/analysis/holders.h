@@ -1,0 +1,31 @@
+/* Who had the CPU while a vCPU waited, and for how long. A zeroed list is empty. */
+#pragma once
+
+#include "analysis/result.h"
+
+struct holder {
+	struct thread *thread;
+	int64_t period; /* The caller's: entries of different periods stay apart. */
+	int64_t ns;
+};
+
+struct holders {
+	VECTOR(struct holder) list; /* A thread may have several entries. */
+	size_t distinct;	    /* The count when they last were merged. */
+};
+
+/* Keeps the thread. */
+void holders_add(struct holders *holders, struct holder holder);
+/* Moves all of @from. */
+void holders_take(struct holders *into, struct holders *from);
+/* NULL if there are none. */
+const struct holder *holders_longest(struct holders *holders);
+/* {name, tid, pid, vm, vm_name, vcpu, total_ns}, longest first. */
+const struct table *holders_table(struct holders *holders, struct result *result);
+/* "cpu-thief (412)", "d2v0" or "vCPU 1 of web (4180)", for the caller to free. */
+char *describe_thread(const struct thread *thread);
+
+static inline void holders_clear(struct holders *holders)
+{
+	holders->list.count = holders->distinct = 0;
+}

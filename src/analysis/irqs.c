@@ -1,0 +1,118 @@
+/* Hard interrupts and softirqs, and how long a softirq waited after it was raised. */
+#include "analysis/analyses.h"
+#include "analysis/tally.h"
+
+enum {
+	SUM_NESTED = 0,
+	PART_DELAY = 0
+};
+
+static const struct tally_spec spec = {
+	.what = "interrupts",
+	.default_by = BY_NAME | BY_SECOND_NAME,
+	.keys = { { "name", BY_NAME | BY_SECOND_NAME }, { "kind", BY_SECOND_NAME } },
+	.names = { { "name", "Interrupt" }, { "kind", "Kind" } },
+	.key_is_first_name = true,
+	.details = { { "kind", "Kind" }, { "delay_ns", "Delay", COLUMN_DURATION } },
+};
+
+struct irqs {
+	struct tallied tallied;
+	struct map names; /* By number and the recorded name's address. */
+};
+
+/* Devices may share a name, so "virtio0" on line 24 is "virtio0 (24)". */
+static const char *name_of(struct irqs *irqs, const struct interrupt *interrupt)
+{
+	if (interrupt->number == NO_ID || (interrupt->kind == INTERRUPT_SOFT && interrupt->name))
+		return interrupt->name ?: "interrupt";
+	uint64_t key = (uintptr_t)interrupt->name + ((uint64_t)interrupt->number << 48) +
+		       (interrupt->number >> 16);
+	const char *name = map_get(&irqs->names, key);
+
+	if (!name) {
+		name = cell_printf(irqs->tallied.analysis.result, "%s (%d)",
+				   interrupt->name ?: "interrupt", interrupt->number)
+			       .text;
+		map_put(&irqs->names, key, (void *)name);
+	}
+	return name;
+}
+
+static void on_interrupt(struct observer *observer, const struct moment *now, const struct cpu *cpu,
+			 const struct interrupt *interrupt)
+{
+	static const char *const kinds[] = {
+		[INTERRUPT_HARD] = "irq", [INTERRUPT_SOFT] = "softirq"
+	};
+	struct irqs *irqs = container_of(observer, struct irqs, tallied.analysis.observer);
+	struct tally *tally = &irqs->tallied.tally;
+	struct sample sample = { { interrupt->begin, now->time },
+				 { name_of(irqs, interrupt), kinds[interrupt->kind] },
+				 cpu->current,
+				 cpu->number,
+				 interrupt->marks };
+	struct span delay = { interrupt->raised, interrupt->begin };
+
+	if (!tally_admit(tally, now, &sample))
+		return;
+	struct tally_row *row = tally_count(tally, now, &sample);
+	bool has_delay = delay.begin != TIME_MIN && analysis_clip(tally->analysis, &delay);
+
+	row->sums[SUM_NESTED] += min(interrupt->nested_ns, span_length(sample.span));
+	if (has_delay)
+		histogram_add(&row->parts[PART_DELAY], span_length(delay));
+	if (tally_is_slow(tally, &sample) || (has_delay && span_length(delay) > tally->threshold))
+		tally_list(tally, now, &sample,
+			   (struct cell[]){ cell_text(sample.names[1]),
+					    has_delay ? cell_integer(span_length(delay))
+						      : cell_null() });
+}
+
+static struct error *begin(struct analysis *analysis)
+{
+	return tally_begin(tally_of(analysis), analysis, &spec);
+}
+
+static void fill(const struct tally_row *group, struct cell *cells)
+{
+	cells[0] = cell_integer(group->durations.total - group->sums[SUM_NESTED]);
+	cells[1] = cell_percentile(&group->parts[PART_DELAY], 50);
+	cells[2] = cell_percentile(&group->parts[PART_DELAY], 99);
+	cells[3] = cell_percentile(&group->parts[PART_DELAY], 100);
+}
+
+static struct error *finish(struct analysis *analysis)
+{
+	static const struct column columns[] = {
+		{ "self_ns", NULL, COLUMN_DURATION },
+		{ "p50_delay_ns", "Delay p50", COLUMN_DURATION },
+		{ "p99_delay_ns", NULL, COLUMN_DURATION },
+		{ "max_delay_ns", "Delay max", COLUMN_DURATION },
+	};
+	static const struct recipe recipe = { "the entries and exits of interrupts", "'irq:*'",
+					      "irq", "'irq_*'" };
+	const struct model *model = analysis->model;
+
+	if (!(model_count(model, TERM_IRQ_ENTRY) && model_count(model, TERM_IRQ_EXIT)) &&
+	    !(model_count(model, TERM_SOFTIRQ_ENTRY) && model_count(model, TERM_SOFTIRQ_EXIT)))
+		return missing_events(analysis, &recipe);
+	tally_finish(tally_of(analysis), columns, ARRAY_SIZE(columns), fill);
+	return NULL;
+}
+
+static void release(struct analysis *analysis)
+{
+	map_free(&((struct irqs *)analysis)->names);
+	tallied_release(analysis);
+}
+
+const struct analysis_type irqs_analysis = {
+	.name = "irqs",
+	.size = sizeof(struct irqs),
+	.families = FAMILY_BIT(FAMILY_INTERRUPTS),
+	.observer = { .interrupt = on_interrupt },
+	.begin = begin,
+	.finish = finish,
+	.release = release,
+};

@@ -1,0 +1,145 @@
+/* Each thread's or CPU's run time, and the waits for a CPU. */
+#include "analysis/analyses.h"
+#include "analysis/tally.h"
+
+enum sum {
+	SUM_RUN,
+	SUM_IDLE,
+	SUM_WAIT,
+	SUM_SWITCHES,
+	SUM_PREEMPTIONS,
+	SUM_MIGRATIONS,
+};
+
+static const struct tally_spec spec = {
+	.what = "waits for a CPU",
+	.default_by = BY_THREAD,
+	.details = { { "after", "After" } },
+};
+
+const struct recipe scheduler_recipe = {
+	"the scheduler's switch events",
+	"sched:sched_switch,sched:sched_waking,sched:sched_wakeup_new,sched:sched_migrate_task",
+	"sched_switch -e sched_waking -e sched_wakeup_new -e sched_migrate_task",
+	"sched_switch,sched_waking,sched_wakeup_new,sched_migrate_task",
+	"0x2f000",
+};
+
+static void count_run(struct tally *tally, const struct moment *now, const struct sample *sample,
+		      enum thread_state next, bool has_migrated)
+{
+	struct tally_row *row =
+		tally_spread(tally, now, sample, sample->thread->is_idle ? SUM_IDLE : SUM_RUN);
+
+	if (now->event && sample->span.end == now->time && !event_is_gap(now->event)) {
+		row->sums[SUM_SWITCHES]++;
+		row->sums[SUM_PREEMPTIONS] += next == THREAD_WAITING;
+	}
+	row->sums[SUM_MIGRATIONS] += has_migrated && sample->span.begin == sample->thread->since;
+}
+
+static void count_wait(struct tally *tally, const struct moment *now, const struct sample *sample)
+{
+	struct tally_row *row = tally_count(tally, now, sample);
+
+	if (tally->interval)
+		tally_spread(tally, now, sample, SUM_WAIT);
+	else
+		row->sums[SUM_WAIT] = row->durations.total;
+	if (unlikely(tally_is_slow(tally, sample)))
+		tally_list(tally, now, sample,
+			   (struct cell[]){ cell_text(sample->thread->was_preempted ? "preemption"
+										    : "wake-up") });
+}
+
+static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
+		     enum thread_state next, const struct cpu *next_cpu)
+{
+	struct tally *tally = &container_of(observer, struct tallied, analysis.observer)->tally;
+	const struct cpu *cpu =
+		thread->state == THREAD_WAITING ? next_cpu ?: thread->cpu : thread->cpu;
+	struct sample sample = { { thread->since, now->time },
+				 { NULL },
+				 thread,
+				 cpu ? cpu->number : NO_ID,
+				 thread->marks };
+
+	if (thread->state == THREAD_RUNNING) {
+		const struct cpu *last = thread->data[observer->index];
+
+		thread->data[observer->index] = thread->cpu;
+		if ((!thread->is_idle || !(tally->by & BY_ANY_THREAD)) &&
+		    tally_admit(tally, now, &sample))
+			count_run(tally, now, &sample, next, last && cpu && last != cpu);
+	} else if (thread->state == THREAD_WAITING && tally_admit(tally, now, &sample)) {
+		count_wait(tally, now, &sample);
+	}
+}
+
+static struct error *begin(struct analysis *analysis)
+{
+	return tally_begin(tally_of(analysis), analysis, &spec);
+}
+
+static struct error *finish(struct analysis *analysis)
+{
+	static const struct column columns[] = {
+		{ "run_ns", "Running", COLUMN_DURATION },
+		{ "idle_ns", "Idle", COLUMN_DURATION },
+		{ "busy", "Busy", COLUMN_SHARE },
+		{ "wait_ns", "Waiting", COLUMN_DURATION },
+		{ "waits", NULL, COLUMN_COUNT },
+		{ "p50_wait_ns", "p50", COLUMN_DURATION },
+		{ "p99_wait_ns", "p99", COLUMN_DURATION },
+		{ "max_wait_ns", "Worst", COLUMN_DURATION },
+		{ "max_wait_at_ns", "At", COLUMN_TIME },
+		{ "switches", "Switches", COLUMN_COUNT },
+		{ "preemptions", NULL, COLUMN_COUNT },
+		{ "migrations", "Moves", COLUMN_COUNT },
+	};
+	struct tally *tally = tally_of(analysis);
+	const struct model *model = analysis->model;
+	bool is_of_cpus = !(tally->by & BY_ANY_THREAD);
+
+	if (!model_saw_switches(model))
+		return missing_events(analysis, &scheduler_recipe);
+	if (!model_count(model, TERM_WAKING) && !model_count(model, TERM_WAKEUP) &&
+	    !model_count(model, TERM_RUNSTATE))
+		timeline_note(analysis->query->timeline, NOTE_WARNING,
+			      "no wake-ups were recorded, so only the waits after a preemption are "
+			      "counted; record sched_waking too");
+	tally_start_table(tally, columns, ARRAY_SIZE(columns));
+	tally->table->if_empty = "No thread ran or waited in that window and filter.";
+	vector_for_each(each, &tally->groups) {
+		const int64_t *sums = (*each)->sums;
+		const struct histogram *waits = &(*each)->durations;
+		const struct cell cells[] = {
+			cell_integer(sums[SUM_RUN]),
+			is_of_cpus ? cell_integer(sums[SUM_IDLE]) : cell_null(),
+			cell_share(sums[SUM_RUN],
+				   is_of_cpus ? add_saturating(sums[SUM_RUN], sums[SUM_IDLE]) : 0),
+			cell_integer(sums[SUM_WAIT]),
+			cell_integer(waits->count),
+			cell_percentile(waits, 50),
+			cell_percentile(waits, 99),
+			cell_integer(waits->max),
+			waits->count ? cell_integer((*each)->worst_at) : cell_null(),
+			cell_integer(sums[SUM_SWITCHES]),
+			cell_integer(sums[SUM_PREEMPTIONS]),
+			cell_integer(sums[SUM_MIGRATIONS]),
+		};
+
+		tally_add_group(tally, *each, cells);
+	}
+	tally_sort(tally, is_of_cpus ? "busy" : "max_wait_ns");
+	return NULL;
+}
+
+const struct analysis_type sched_analysis = {
+	.name = "sched",
+	.size = sizeof(struct tallied),
+	.observer = { .state = on_state },
+	.begin = begin,
+	.finish = finish,
+	.release = tallied_release,
+};

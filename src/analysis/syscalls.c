@@ -1,0 +1,99 @@
+/* The latency and the errors of system calls. */
+#include "analysis/analyses.h"
+#include "analysis/tally.h"
+
+/* A result from minus this to -1 is an error. Those from RESTARTED on never reach the program. */
+enum {
+	MAX_ERRNO = 4095,
+	RESTARTED = 512,
+	SUM_ERRORS = 0
+};
+
+static const struct tally_spec spec = {
+	.what = "system calls",
+	.default_by = BY_NAME,
+	.keys = { { "name", BY_NAME }, { "syscall", BY_NAME }, { "error", BY_SECOND_NAME } },
+	.names = { { "name", "System call" }, { "error", "Error" } },
+	.key_is_first_name = true,
+	.details = { { "result", "Result", COLUMN_ID }, { "error", "Error" } },
+};
+
+/* A few architectures number their errors in their own way, from 35 on. */
+static const char *error_name(struct analysis *analysis, const struct track *track, int number)
+{
+	const char *arch = track->source->arch ?: "";
+	bool is_usual = number < 35 || (strncmp(arch, "mips", 4) && strncmp(arch, "parisc", 6) &&
+					strncmp(arch, "sparc", 5) && strncmp(arch, "alpha", 5));
+	const char *name = number >= RESTARTED && number <= RESTARTED + 4 ? "restarted"
+			   : is_usual					  ? strerrorname_np(number)
+									  : NULL;
+
+	return name ?: cell_printf(analysis->result, "error %d", number).text;
+}
+
+static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	struct analysis *analysis = container_of(observer, struct analysis, observer);
+	const struct meaning *meaning = event_meaning(analysis->query->vocabulary, now->event);
+	struct tally *tally = tally_of(analysis);
+	struct sample sample = { { thread->syscall.begin, now->time },
+				 { thread->syscall.name },
+				 thread,
+				 now->event->cpu,
+				 thread->syscall.marks };
+
+	if (!tally_admit(tally, now, &sample))
+		return;
+	int64_t result = operand_or(meaning, now->event, OPERAND_RESULT, 0);
+
+	if (meaning->flags & MEANS_32_BIT && (int32_t)result >= -MAX_ERRNO && (int32_t)result < 0)
+		result = (int32_t)result;
+	/* It returns whatever the interrupted code had in that register. */
+	bool failed = result < 0 && result >= -MAX_ERRNO && !strstr(sample.names[0], "sigreturn");
+
+	if (failed)
+		sample.names[1] = error_name(analysis, now->track, (int)-result);
+	tally_count(tally, now, &sample)->sums[SUM_ERRORS] += failed;
+	if (unlikely(tally_is_slow(tally, &sample)))
+		tally_list(tally, now, &sample,
+			   (struct cell[]){ meaning->operands[OPERAND_RESULT] ? cell_integer(result)
+									      : cell_null(),
+					    cell_text(sample.names[1]) });
+}
+
+static struct error *begin(struct analysis *analysis)
+{
+	return tally_begin(tally_of(analysis), analysis, &spec);
+}
+
+static void fill(const struct tally_row *group, struct cell *cells)
+{
+	cells[0] = cell_integer(group->sums[SUM_ERRORS]);
+}
+
+static struct error *finish(struct analysis *analysis)
+{
+	static const struct column errors = { "errors", "Errors", COLUMN_COUNT };
+	static const struct recipe recipe = {
+		"the entries and exits of system calls",
+		"raw_syscalls:sys_enter,raw_syscalls:sys_exit",
+		"raw_syscalls",
+		"--syscall --all && lttng enable-event -k sched_switch",
+	};
+
+	if (!model_count(analysis->model, TERM_SYSCALL_ENTRY) ||
+	    !model_count(analysis->model, TERM_SYSCALL_EXIT))
+		return missing_events(analysis, &recipe);
+	tally_finish(tally_of(analysis), &errors, 1, fill);
+	return NULL;
+}
+
+const struct analysis_type syscalls_analysis = {
+	.name = "syscalls",
+	.size = sizeof(struct tallied),
+	.families = FAMILY_BIT(FAMILY_SYSCALLS),
+	.observer = { .syscall = on_syscall },
+	.begin = begin,
+	.finish = finish,
+	.release = tallied_release,
+};

@@ -1,0 +1,290 @@
+/* Each vCPU's time, and who took its CPU. */
+
+#include "analysis/analyses.h"
+#include "analysis/hypercalls.h"
+#include "analysis/tally.h"
+
+enum sum {
+	SUM_RUNNING,
+	SUM_HYPERVISOR, /* The part of that between an exit and an entry. */
+	SUM_WAITING,
+	SUM_IDLE,
+	SUM_BLOCKED,
+	SUM_MIGRATIONS,
+	SUM_CREDIT,
+	SUM_CREDIT_SAMPLES,
+	SUM_CREDIT_RESETS,
+	PART_WOKEN = 0,
+	PART_PREEMPTED,
+};
+
+static const struct tally_spec spec = {
+	.what = "waits of vCPUs",
+	.default_by = BY_VCPU,
+	.is_of_vcpus = true,
+	.details = { { "after", "After" },
+		     { "preempted_by", "CPU taken by" },
+		     { "preempted_by_tid", NULL, COLUMN_ID } },
+};
+
+struct vcpu {
+	const struct cpu *last_cpu;
+	struct holders holders; /* Of the current wait. */
+};
+
+struct vcpus {
+	struct tallied tallied;
+	struct hypercalls hypercalls;
+};
+
+static struct tally *tally_for(struct observer *observer)
+{
+	return tally_of(container_of(observer, struct analysis, observer));
+}
+
+static struct vcpu *vcpu_of(const struct observer *observer, struct thread *thread)
+{
+	return thread->data[observer->index]
+		       ?: (thread->data[observer->index] = xcalloc(1, sizeof(struct vcpu)));
+}
+
+static void forget(struct observer *observer, struct thread *thread)
+{
+	struct vcpu *vcpu = thread->data[observer->index];
+
+	if (vcpu)
+		vector_free(&vcpu->holders.list);
+	free(vcpu);
+}
+
+static struct sample sample_of(struct thread *thread, int64_t begin, const struct moment *now)
+{
+	return (struct sample){ { begin, now->time },
+				{ NULL },
+				thread,
+				thread->cpu ? thread->cpu->number : NO_ID,
+				thread->marks };
+}
+
+static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
+		    struct thread *holder, int64_t begin)
+{
+	const struct tally *tally = tally_for(observer);
+	struct span rest = { begin, now->time };
+
+	if (!holder || holder->is_idle || !analysis_clip(tally->analysis, &rest))
+		return;
+	while (rest.begin < rest.end) {
+		struct span part = tally_take_period(tally, &rest);
+
+		holders_add(&vcpu_of(observer, waiter)->holders,
+			    (struct holder){ holder, tally_period(tally, part.begin),
+					     span_length(part) });
+	}
+}
+
+static void count_wait(struct tally *tally, const struct moment *now, const struct sample *sample,
+		       struct holders *holders)
+{
+	bool was_preempted = sample->thread->was_preempted;
+	struct tally_row *row = tally_count(tally, now, sample);
+
+	histogram_add(&row->parts[was_preempted ? PART_PREEMPTED : PART_WOKEN],
+		      span_length(sample->span));
+	tally_spread(tally, now, sample, SUM_WAITING);
+	vector_for_each(holder, &holders->list) {
+		if (holder->period != row->period)
+			row = tally_row(tally, now, sample, holder->period);
+		holders_add(&row->holders, *holder);
+		holder->period = 0;
+	}
+	if (likely(!tally_is_slow(tally, sample)))
+		return;
+	const struct holder *thief = holders_longest(holders);
+	AUTO_FREE char *description = thief ? describe_thread(thief->thread) : NULL;
+
+	tally_list(tally, now, sample,
+		   (struct cell[]){ cell_text(was_preempted ? "preemption" : "wake-up"),
+				    cell_text(description),
+				    cell_id(thief ? thief->thread->tid : NO_ID) });
+}
+
+static void count_hypervisor_time(struct observer *observer, const struct moment *now,
+				  struct thread *thread)
+{
+	struct sample sample = sample_of(thread, max(thread->since, thread->exit.begin), now);
+
+	if (thread->state == THREAD_RUNNING && tally_admit(tally_for(observer), now, &sample))
+		tally_spread(tally_for(observer), now, &sample, SUM_HYPERVISOR);
+}
+
+/* Under KVM a thread also sleeps in the VMM, for I/O, which is not the guest's own choice. */
+static bool is_halted(const struct thread *thread)
+{
+	return thread->machine->is_xen || !thread->exit.reason || thread->exit.reason->is_halt;
+}
+
+static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
+		     enum thread_state next, const struct cpu *next_cpu)
+{
+	if (!thread->is_vcpu)
+		return;
+	struct tally *tally = tally_for(observer);
+	struct vcpu *vcpu = vcpu_of(observer, thread);
+	struct sample sample = sample_of(thread, thread->since, now);
+	bool counts = tally_admit(tally, now, &sample);
+
+	if (thread->state == THREAD_RUNNING) {
+		if (counts)
+			tally_spread(tally, now, &sample, SUM_RUNNING)->sums[SUM_MIGRATIONS] +=
+				vcpu->last_cpu && vcpu->last_cpu != thread->cpu;
+		if (thread->exit.reason)
+			count_hypervisor_time(observer, now, thread);
+		vcpu->last_cpu = thread->cpu;
+	} else if (counts && thread->state == THREAD_WAITING) {
+		count_wait(tally, now, &sample, &vcpu->holders);
+	} else if (counts && thread->state == THREAD_BLOCKED) {
+		tally_spread(tally, now, &sample, is_halted(thread) ? SUM_IDLE : SUM_BLOCKED);
+	}
+	holders_clear(&vcpu->holders);
+}
+
+static void on_event(struct observer *observer, const struct moment *now,
+		     const struct meaning *meaning, struct thread *thread)
+{
+	struct vcpus *vcpus = container_of(observer, struct vcpus, tallied.analysis.observer);
+	struct tally *tally = &vcpus->tallied.tally;
+
+	if (meaning->term == TERM_CREDIT || meaning->term == TERM_CREDIT_RESET)
+		thread = model_operand_vcpu(tally->analysis->model, now->event);
+	else if (meaning->term != TERM_HYPERCALL)
+		return;
+	if (!thread || !thread->is_vcpu)
+		return;
+	struct sample sample = sample_of(thread, now->time, now);
+
+	if (!tally_admit(tally, now, &sample))
+		return;
+	if (meaning->term == TERM_HYPERCALL) {
+		hypercalls_add(&vcpus->hypercalls, thread, meaning, now->event);
+		return;
+	}
+	int64_t *sums = tally_row(tally, now, &sample, tally_period(tally, now->time))->sums;
+
+	sums[meaning->term == TERM_CREDIT ? SUM_CREDIT_SAMPLES : SUM_CREDIT_RESETS]++;
+	sums[SUM_CREDIT] = add_saturating(sums[SUM_CREDIT],
+					  operand_or(meaning, now->event, OPERAND_NUMBER, 0));
+}
+
+static struct error *begin(struct analysis *analysis)
+{
+	analysis_want(analysis, TERM_CREDIT);
+	analysis_want(analysis, TERM_CREDIT_RESET);
+	analysis_want(analysis, TERM_HYPERCALL);
+	return tally_begin(tally_of(analysis), analysis, &spec);
+}
+
+static struct cell cell_if(bool is_known, int64_t value)
+{
+	return is_known ? cell_integer(value) : cell_null();
+}
+
+static void add_group(struct tally *tally, struct tally_row *group)
+{
+	const int64_t *sums = group->sums;
+	const struct histogram *woken = &group->parts[PART_WOKEN];
+	const struct histogram *preempted = &group->parts[PART_PREEMPTED];
+	bool has_credit = sums[SUM_CREDIT_SAMPLES] || sums[SUM_CREDIT_RESETS];
+	const struct cell cells[] = {
+		cell_integer(sums[SUM_RUNNING]),
+		cell_if(sums[SUM_HYPERVISOR], sums[SUM_HYPERVISOR]),
+		cell_integer(sums[SUM_WAITING]),
+		cell_integer(sums[SUM_IDLE]),
+		cell_if(!group->machine->is_xen, sums[SUM_BLOCKED]),
+		cell_integer(group->durations.max),
+		cell_if(group->durations.count, group->worst_at),
+		cell_table(holders_table(&group->holders, tally->analysis->result)),
+		cell_integer(woken->count),
+		cell_integer(woken->total),
+		cell_percentile(woken, 50),
+		cell_percentile(woken, 99),
+		cell_percentile(woken, 100),
+		cell_integer(preempted->count),
+		cell_integer(preempted->total),
+		cell_percentile(preempted, 50),
+		cell_percentile(preempted, 99),
+		cell_percentile(preempted, 100),
+		cell_integer(sums[SUM_MIGRATIONS]),
+		cell_if(sums[SUM_CREDIT_SAMPLES],
+			sums[SUM_CREDIT] / (sums[SUM_CREDIT_SAMPLES] ?: 1)),
+		cell_if(has_credit, sums[SUM_CREDIT_RESETS]),
+	};
+
+	tally_add_group(tally, group, cells);
+}
+
+static struct error *finish(struct analysis *analysis)
+{
+	static const struct column columns[] = {
+		{ "running_ns", "Running", COLUMN_DURATION },
+		{ "hypervisor_ns", "In exits", COLUMN_DURATION },
+		{ "waiting_ns", "Waiting", COLUMN_DURATION },
+		{ "idle_ns", "Idle", COLUMN_DURATION },
+		{ "blocked_ns", "Blocked", COLUMN_DURATION },
+		{ "max_wait_ns", "Worst wait", COLUMN_DURATION },
+		{ "max_wait_at_ns", "At", COLUMN_TIME },
+		{ "preempted_by", "CPU taken by", COLUMN_LIST },
+		{ "wakeups", "Wake-ups", COLUMN_COUNT, .starts_part = true },
+		{ "wakeup_wait_ns", "Waited", COLUMN_DURATION },
+		{ "p50_wakeup_wait_ns", "p50", COLUMN_DURATION },
+		{ "p99_wakeup_wait_ns", "p99", COLUMN_DURATION },
+		{ "max_wakeup_wait_ns", NULL, COLUMN_DURATION },
+		{ "preemptions", "Preemptions", COLUMN_COUNT },
+		{ "preemption_wait_ns", "Waited", COLUMN_DURATION },
+		{ "p50_preemption_wait_ns", "p50", COLUMN_DURATION },
+		{ "p99_preemption_wait_ns", "p99", COLUMN_DURATION },
+		{ "max_preemption_wait_ns", NULL, COLUMN_DURATION },
+		{ "migrations", "Moves", COLUMN_COUNT },
+		{ "mean_credit", "Mean credit", COLUMN_COUNT },
+		{ "credit_resets", "Resets", COLUMN_COUNT },
+	};
+	static const struct recipe recipe = {
+		"the scheduler's events and a vCPU's, on the host",
+		"kvm:kvm_entry,kvm:kvm_exit,sched:sched_switch,sched:sched_waking",
+		"kvm_entry -e kvm_exit -e sched_switch -e sched_waking",
+		"kvm_x86_entry,kvm_x86_exit,sched_switch,sched_waking",
+		"0x2f000",
+	};
+	struct tally *tally = tally_of(analysis);
+
+	if (!model_saw_switches(analysis->model) || !model_saw_vcpus(analysis->model))
+		return missing_events(analysis, &recipe);
+	tally_start_table(tally, columns, ARRAY_SIZE(columns));
+	tally->table->if_empty = "No vCPU is in that window and filter.";
+	vector_for_each(group, &tally->groups)
+		add_group(tally, *group);
+	tally_sort(tally, "waiting_ns");
+	hypercalls_report(&((struct vcpus *)analysis)->hypercalls, analysis->result)->is_hidden =
+		analysis->options->only_slow;
+	return NULL;
+}
+
+static void release(struct analysis *analysis)
+{
+	hypercalls_free(&((struct vcpus *)analysis)->hypercalls);
+	tallied_release(analysis);
+}
+
+const struct analysis_type vcpus_analysis = {
+	.name = "vcpus",
+	.size = sizeof(struct vcpus),
+	.families = FAMILY_BIT(FAMILY_EXITS),
+	.observer = { .event = on_event,
+		      .state = on_state,
+		      .held = on_held,
+		      .vm_exit = count_hypervisor_time,
+		      .forget = forget },
+	.begin = begin,
+	.finish = finish,
+	.release = release,
+};

@@ -1,0 +1,108 @@
+/* The commands that run one analysis and show its result. */
+#include "analysis/analyses.h"
+
+#include "cli/command.h"
+
+#define GROUPS_ANALYSIS (GROUPS_RESULT | GROUP_ROWS | GROUP_DURATIONS)
+#define BY_ANYTHING                                                                                \
+	"--by also takes thread, process, comm, cpu, vm, vcpu and machine, or several.\n"
+
+struct error *run_analysis(struct session *session, const struct command *command)
+{
+	struct analysis_run run = { command->analysis, &session->options->analysis };
+
+	TRY(session_open_all(session));
+	analyses_run(&session->query, &run, 1);
+	struct error *error = run.error ?: session_show(session, run.result);
+
+	result_destroy(run.result);
+	return error;
+}
+
+const struct command exits_command = {
+	.name = "exits",
+	.summary = "VM exits, by reason, I/O port or address",
+	.description =
+		"Times each VM exit until its vCPU's next entry, under KVM or Xen.\n"
+		"--by reason is the default; ioport and mmio time the guest's accesses.\n" BY_ANYTHING,
+	.examples = "  weft exits perf.data\n"
+		    "  weft exits --by vcpu,reason --vm 4211 trace.dat\n"
+		    "  weft exits --threshold 500us --only-slow ~/lttng-traces/host\n"
+		    "  weft exits --by ioport trace.xen\n",
+	.groups = GROUPS_ANALYSIS | GROUP_EXITS,
+	.run = run_analysis,
+	.analysis = &exits_analysis,
+};
+
+const struct command vcpus_command = {
+	.name = "vcpus",
+	.summary = "each vCPU's time, and who took its CPU",
+	.description =
+		"Splits each vCPU's time into running, waiting for a CPU and idle, from a trace\n"
+		"of a KVM host or of Xen. --threshold and --hist are about the waits.\n"
+		"--by takes vcpu (the default), vm, cpu and machine.\n",
+	.examples = "  weft vcpus host.dat\n"
+		    "  weft vcpus --threshold 5ms --only-slow trace.xen\n"
+		    "  weft vcpus --by vm --interval 1s --csv perf.data\n",
+	.groups = GROUPS_ANALYSIS,
+	.run = run_analysis,
+	.analysis = &vcpus_analysis,
+};
+
+const struct command sched_command = {
+	.name = "sched",
+	.summary = "each thread's run time, and its waits for a CPU",
+	.description =
+		"Shows how long threads ran, and how long they waited for a CPU after a wake-up\n"
+		"or a preemption. --threshold and --hist are about those waits.\n"
+		"--by takes thread (the default), process, comm, cpu, vm and machine.\n",
+	.examples = "  weft sched perf.data\n"
+		    "  weft sched --sort run --limit 10 trace.dat\n"
+		    "  weft sched --by cpu --interval 100ms ~/lttng-traces/session\n"
+		    "  weft sched --comm nginx --threshold 2ms --hist perf.data\n",
+	.groups = GROUPS_ANALYSIS,
+	.run = run_analysis,
+	.analysis = &sched_analysis,
+};
+
+const struct command syscalls_command = {
+	.name = "syscalls",
+	.summary = "latency and errors of system calls",
+	.description =
+		"Times each system call from its entry to its exit, sleep included.\n"
+		"--by name is the default; --by name,error tells the errors apart.\n" BY_ANYTHING,
+	.examples = "  weft syscalls --tid 247 perf.data\n"
+		    "  weft syscalls --by name,error --filter 'ret < 0' trace.dat\n"
+		    "  weft syscalls -e sys_enter_fsync --threshold 10ms ~/lttng-traces/db\n",
+	.groups = GROUPS_ANALYSIS,
+	.run = run_analysis,
+	.analysis = &syscalls_analysis,
+};
+
+const struct command irqs_command = {
+	.name = "irqs",
+	.summary = "hard interrupts and softirqs",
+	.description =
+		"Times interrupt handlers and softirqs, and a softirq's delay from raise to run.\n"
+		"--threshold lists those that ran or were delayed for longer.\n"
+		"--by name is the default; --by kind adds up each kind.\n" BY_ANYTHING,
+	.examples = "  weft irqs trace.dat\n"
+		    "  weft irqs --by cpu,name --threshold 100us perf.data\n",
+	.groups = GROUPS_ANALYSIS,
+	.run = run_analysis,
+	.analysis = &irqs_analysis,
+};
+
+const struct command io_command = {
+	.name = "io",
+	.summary = "block requests: queue time, service time and bytes",
+	.description =
+		"Times each block request from its insertion in the queue, or else its issue to\n"
+		"the device, until it is complete. --by device,direction is the default.\n" BY_ANYTHING,
+	.examples = "  weft io trace.dat\n"
+		    "  weft io --by comm,direction --hist perf.data\n"
+		    "  weft io --threshold 20ms --only-slow ~/lttng-traces/db\n",
+	.groups = GROUPS_ANALYSIS,
+	.run = run_analysis,
+	.analysis = &io_analysis,
+};
