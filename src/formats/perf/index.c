@@ -7,14 +7,13 @@
 enum {
 	/* Fixed, so that the pieces are the same for any number of threads. */
 	SEGMENT_SIZE = 1 << 20,
-	MAX_SCANS = 16,
+	SCANS_AHEAD = 8,
 };
 
 struct indexer {
 	struct perf *perf;
 	struct pool *pool;
 	struct scan *scans;
-	size_t scan_count;
 	uint64_t reported_lost, declared_lost, unknown_records;
 
 	/* Of the part in hand. */
@@ -109,7 +108,7 @@ static struct error *join(struct indexer *indexer, struct scan *scan)
 
 static void submit(struct indexer *indexer, uint32_t part_index, uint64_t segment)
 {
-	struct scan *scan = &indexer->scans[segment % indexer->scan_count];
+	struct scan *scan = &indexer->scans[segment % SCANS_AHEAD];
 
 	scan->job.run = scan_run;
 	scan->perf = indexer->perf;
@@ -131,9 +130,9 @@ static struct error *scan_part(struct indexer *indexer, uint32_t index)
 	indexer->last_by_cpu.count = 0;
 	indexer->last_time = BEGIN_UNKNOWN;
 	for (uint64_t joined = 0; joined < (error ? submitted : count); joined++) {
-		struct scan *scan = &indexer->scans[joined % indexer->scan_count];
+		struct scan *scan = &indexer->scans[joined % SCANS_AHEAD];
 
-		while (!error && submitted < min(count, joined + indexer->scan_count))
+		while (!error && submitted < min(count, joined + SCANS_AHEAD))
 			submit(indexer, index, submitted++);
 		pool_wait(indexer->pool, &scan->job);
 		error = error ?: join(indexer, scan);
@@ -146,13 +145,15 @@ static void mark_early_end(struct indexer *indexer, uint32_t index)
 {
 	struct perf *perf = indexer->perf;
 	const struct part *part = &perf->parts.items[index];
-	struct hole *last = perf->holes.count ? vector_last(&perf->holes) : NULL;
 
-	if (last && last->fault && last->part == index && last->offset + last->size == part->end)
-		last->fault = part->fault;
-	else
-		add_hole(perf, (struct hole){ indexer->last_time, TIME_MAX, NO_ID, index,
-					      .fault = part->fault, .offset = part->end });
+	vector_for_each(hole, &perf->holes) {
+		if (hole->fault && hole->part == index && hole->offset + hole->size == part->end) {
+			hole->fault = part->fault;
+			return;
+		}
+	}
+	add_hole(perf, (struct hole){ indexer->last_time, TIME_MAX, NO_ID, index,
+				      .fault = part->fault, .offset = part->end });
 }
 
 static struct error *index_part(struct indexer *indexer, uint32_t index)
@@ -244,9 +245,8 @@ static void settle_holes(struct indexer *indexer)
 
 struct error *perf_index(struct perf *perf, struct pool *pool)
 {
-	struct indexer indexer = { perf, pool,
-				   .scan_count = min(4 * pool_threads(pool), (unsigned)MAX_SCANS) };
-	size_t scans_size = indexer.scan_count * sizeof(struct scan), stored = perf->parts.count;
+	struct indexer indexer = { perf, pool };
+	size_t scans_size = SCANS_AHEAD * sizeof(struct scan), stored = perf->parts.count;
 	struct error *error = NULL;
 
 	indexer.scans = memset(xaligned_alloc(_Alignof(struct scan), scans_size), 0, scans_size);
@@ -254,7 +254,7 @@ struct error *perf_index(struct perf *perf, struct pool *pool)
 		indexer.is_expanded = i >= stored;
 		error = index_part(&indexer, i);
 	}
-	for (size_t i = 0; i < indexer.scan_count; i++)
+	for (size_t i = 0; i < SCANS_AHEAD; i++)
 		scan_free(&indexer.scans[i]);
 	free(indexer.scans);
 	vector_free(&indexer.last_by_cpu);

@@ -85,8 +85,9 @@ static const char *find_fault(const struct perf *perf, struct bytes bytes)
 /* Two types of record are followed by data that their size does not count. */
 static uint64_t appendix_size(struct bytes record)
 {
-	uint32_t type = record_type(bytes_take(&record, RECORD_HEADER_SIZE), record.swapped);
+	uint32_t type = bytes_u32(&record);
 
+	bytes_take(&record, RECORD_HEADER_SIZE - sizeof(type));
 	return type == RECORD_TRACING_DATA ? bytes_u32(&record)
 	       : type == RECORD_AUXTRACE   ? bytes_u64(&record)
 					   : 0;
@@ -95,8 +96,9 @@ static uint64_t appendix_size(struct bytes record)
 static bool is_in_step(const struct perf *perf, struct bytes bytes)
 {
 	for (int count = 0; count < RECORDS_IN_STEP; count++) {
-		if (bytes.size >= RECORD_HEADER_SIZE &&
-		    !is_known_type(record_type(bytes.data, bytes.swapped)))
+		if (bytes.size < RECORD_HEADER_SIZE)
+			return count;
+		if (!is_known_type(record_type(bytes.data, bytes.swapped)))
 			return false;
 		const char *fault = find_fault(perf, bytes);
 
@@ -331,8 +333,9 @@ static uint64_t scan_records(struct scan *scan, struct run *run, uint64_t offset
 
 	if (fault)
 		return skip_damage(scan, run, offset, fault);
-	struct bytes record = bytes_slice(&bytes, record_size(bytes.data, bytes.swapped));
+	struct bytes record = bytes;
 
+	record.size = record_size(bytes.data, bytes.swapped);
 	if (record_type(record.data, record.swapped) == PERF_RECORD_SAMPLE)
 		return scan_samples(scan, run, record);
 	uint64_t appendix = appendix_size(record);
