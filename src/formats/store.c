@@ -152,14 +152,17 @@ static int by_time_then_offset(const void *left, const void *right)
 	return three_way(a->time, b->time) ?: three_way(a->offset, b->offset);
 }
 
+static bool is_far_past(struct place place, struct place last)
+{
+	return place.offset - last.offset >= SEEK_POINT_SPACING && place.time > last.time;
+}
+
 static void extend_runs(struct store *store, struct place place, size_t size)
 {
-	if (!store->runs.count || place.time < vector_last(&store->runs)->end.time)
-		vector_add(&store->runs);
-	struct run *run = vector_last(&store->runs);
-	const struct place *last = run->seek_points.count ? vector_last(&run->seek_points) : NULL;
+	bool starts_run = !store->runs.count || place.time < vector_last(&store->runs)->end.time;
+	struct run *run = starts_run ? vector_add(&store->runs) : vector_last(&store->runs);
 
-	if (!last || (place.offset - last->offset >= SEEK_POINT_SPACING && place.time > last->time))
+	if (starts_run || is_far_past(place, *vector_last(&run->seek_points)))
 		vector_push(&run->seek_points, place);
 	run->end = (struct place){ place.time, place.offset + size };
 }

@@ -77,7 +77,8 @@ static const char *scan_stamp(const char *text, char stamp[static STAMP_SIZE])
 	const char *tag = " kernel: ", *tagged = strstr(text, tag);
 	const char *rest = scan_seconds(text, stamp);
 
-	if (!rest && tagged)
+	/* In a cell of a table, it is only text. */
+	if (!rest && tagged && tagged <= text + strcspn(text, ",;\t|\""))
 		rest = scan_seconds(tagged + strlen(tag), stamp);
 	return rest ?: scan_date(text, stamp);
 }

@@ -159,12 +159,15 @@ static bool add_vote(const struct event *event, void *context)
 
 enum vendor xen_infer_vendor(const struct xen_source *xen)
 {
+	enum vendor vendor = atomic_load(xen->vendor);
 	int amd_lead = 0;
 
 	/* Threads that race here come to the same answer. */
-	if (*xen->vendor != VENDOR_UNDECIDED)
-		return *xen->vendor;
+	if (vendor != VENDOR_UNDECIDED)
+		return vendor;
 	for (uint32_t i = 0; i < xen->streams.count && abs(amd_lead) < DECISIVE_LEAD; i++)
 		visit_events(xen, i, ID_VMX_EXIT, SIZE_MAX, add_vote, &amd_lead);
-	return *xen->vendor = amd_lead > 0 ? VENDOR_AMD : VENDOR_INTEL;
+	vendor = amd_lead > 0 ? VENDOR_AMD : VENDOR_INTEL;
+	atomic_store(xen->vendor, vendor);
+	return vendor;
 }

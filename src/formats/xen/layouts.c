@@ -38,7 +38,8 @@
 	PV_CALL(id, name, 26 | ARGUMENT(1), { U32, "count" }),					\
 	PV_CALL(id, name, 29 | ARGUMENT(0), { SCHED_OP, "cmd" }),				\
 	{ (id), name,										\
-	  { { PV_HYPERCALL, "op" }, { PV_ARGUMENT_BITS, "present" }, { OTHER_WORDS, "arguments" } } }
+	  { { PV_HYPERCALL, "op" }, { PV_ARGUMENT_BITS, "present" },				\
+	    { OTHER_WORDS, "arguments" } } }
 
 /* Bits 8 and 9 of the id are the guest's paging levels, less two. They decide the widths. */
 #define SHADOW(id, name, MEMBERS)								\
