@@ -1,24 +1,90 @@
-#include "align/align.h"
+#include "align/machines.h"
+#include "align/methods.h"
+#include "align/rates.h"
 
-#define XEN_USUAL_HZ 2400000000
+static bool is_empty(const struct node *node)
+{
+	return span_is_empty(node_span(node));
+}
+
+/* Without times on one side or the other, there is nothing to get wrong. */
+static void relate_timeless(struct graph *graph)
+{
+	for_each_unrelated_pair(a, b, graph)
+	{
+		bool is_moot = (!a->has_edge && is_empty(a)) || (!b->has_edge && is_empty(b));
+
+		if (!is_moot && (has_clock(a) || has_clock(b)))
+			continue;
+		graph_add_edge(graph, (struct edge){ a, b, .method = "none",
+						     .error_ns = is_moot ? 0 : UNKNOWN_ERROR,
+						     .remark = "there are no times to relate" });
+		machines_join_if_plain(graph, vector_last(&graph->edges));
+	}
+}
+
+static const char *why_unrelated(struct graph *graph, const struct node *node)
+{
+	const struct node *first = graph->nodes.items;
+
+	if (node->refusal)
+		return node->refusal;
+	if (!has_clock(node))
+		return "its events have no times";
+	if (!has_clock(first))
+		return "that trace's events have no times";
+	if (first->refusal)
+		return arena_printf(&graph->timeline->arena, "as for the latter, %s",
+				    first->refusal);
+	return "they share no clock, events, packets or date";
+}
+
+static struct error *check_all_related(struct graph *graph)
+{
+	const struct node *first = graph->nodes.items;
+
+	vector_for_each(node, &graph->nodes)
+		if (!are_related(node, first))
+			return error_new(
+				"cannot put %s on the clock of %s: %s. Give --offset %s=DURATION (0 for a shared clock), or --order 'A.f < B.g < C.h' with events that cause each other",
+				node->source->path, first->source->path, why_unrelated(graph, node),
+				node->source->path);
+	return NULL;
+}
+
+/* Best first. A shared boot id rules out a guest, so that much of "clock" can go ahead of it. */
+static struct error *relate(struct graph *graph)
+{
+	relate_stored(graph);
+	TRY(relate_by_offset(graph));
+	relate_recorded(graph);
+	relate_by_clock(graph, CLOCKS_PROVEN);
+	relate_by_clock(graph, CLOCKS_ASSUMED);
+	relate_by_clock(graph, CLOCKS_SIMILAR);
+	relate_by_wall(graph);
+	relate_timeless(graph);
+	return check_all_related(graph);
+}
+
+static struct error *align(struct graph *graph)
+{
+	TRY(rates_choose(graph));
+	TRY(machines_declare(graph));
+	TRY(relate(graph));
+	rates_explain(graph);
+	graph_resolve(graph);
+	machines_create(graph);
+	return NULL;
+}
 
 struct error *align_timeline(struct timeline *timeline, const struct vocabulary *vocabulary,
 			     const struct align_options *options)
 {
-	uint64_t hz = 0;
+	struct graph graph;
 
-	vector_for_each(rate, &options->rates)
-		if (!parse_rate(*rate, &hz))
-			return error_usage("--hz: \"%s\" is not a rate", *rate);
-	timeline_add_machine(timeline, timeline->tracks.items[0].source->machine);
-	vector_for_each(track, &timeline->tracks) {
-		if (track->source->clock.counts_cycles)
-			track_set_rate(track, hz ?: track->source->clock.hz ?: XEN_USUAL_HZ);
-		track->machine = timeline->machines.items[0];
-		track->machine->is_xen = !strcmp(track->source->format, "xen");
-		track->alignment.method = track->index ? "clock" : "timeline";
-		clock_map_add(&track->map, track->source->clock.origin,
-			      timeline_clock(timeline)->origin, 1, 1);
-	}
-	return NULL;
+	graph_init(&graph, timeline, vocabulary, options);
+	struct error *error = align(&graph);
+
+	graph_free(&graph);
+	return error;
 }

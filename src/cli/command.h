@@ -15,7 +15,7 @@ struct command {
 	const struct analysis_type *analysis; /* For run_analysis(). */
 };
 
-extern const struct command info_command, merge_command, print_command;
+extern const struct command info_command, merge_command, print_command, sync_command;
 
 extern const struct command exits_command, vcpus_command, sched_command, syscalls_command,
 	irqs_command, io_command;

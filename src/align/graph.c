@@ -1,0 +1,140 @@
+#include "align/graph.h"
+
+#include "base/buffer.h"
+
+void graph_init(struct graph *graph, struct timeline *timeline, const struct vocabulary *vocabulary,
+		const struct align_options *options)
+{
+	*graph = (struct graph){ timeline, vocabulary, options };
+	vector_for_each(track, &timeline->tracks)
+		vector_push(&graph->nodes,
+			    (struct node){ track, track->source, .island = track->index,
+					   .machine = track->index, .hosting.vm = NO_ID });
+}
+
+void graph_free(struct graph *graph)
+{
+	vector_for_each(edge, &graph->edges)
+		curve_free(&edge->curve);
+	vector_free(&graph->edges);
+	vector_free(&graph->nodes);
+}
+
+void graph_add_edge(struct graph *graph, struct edge edge)
+{
+	uint32_t absorbed = edge.from->island, island = edge.to->island;
+
+	vector_for_each(node, &graph->nodes)
+		if (node->island == absorbed)
+			node->island = island;
+	edge.from->has_edge = edge.to->has_edge = true;
+	vector_push(&graph->edges, edge);
+}
+
+void graph_decline(struct graph *graph, struct node *node, const char *format, ...)
+{
+	AUTO_BUFFER reason = { 0 };
+	va_list arguments;
+
+	va_start(arguments, format);
+	buffer_vprintf(&reason, format, arguments);
+	va_end(arguments);
+	if (!node->refusal)
+		node->refusal = arena_strdup(&graph->timeline->arena, buffer_text(&reason));
+}
+
+struct error *graph_parse_setting(struct graph *graph, const char *option, const char *setting,
+				  struct node **node, const char **value)
+{
+	const char *equals = strrchr(setting, '=');
+	struct track *track;
+
+	if (!equals || equals == setting || !equals[1])
+		return error_usage("%s: \"%s\" does not have the form SOURCE=VALUE", option,
+				   setting);
+	AUTO_FREE char *name = xasprintf("%.*s", (int)(equals - setting), setting);
+
+	TRY(error_prefix(timeline_find_track(graph->timeline, name, &track), "%s", option));
+	*node = &graph->nodes.items[track->index];
+	*value = equals + 1;
+	return NULL;
+}
+
+static int64_t add_errors(int64_t a, int64_t b)
+{
+	return a == UNKNOWN_ERROR || b == UNKNOWN_ERROR ? UNKNOWN_ERROR : add_saturating(a, b);
+}
+
+static void measure(const struct node *node, const struct curve *path, struct alignment *account)
+{
+	struct span span = curve_is_shift(path) ? EMPTY_SPAN : node_span(node);
+
+	if (span_is_empty(span))
+		span = (struct span){ 0, 0 };
+	account->offset_ns = subtract_saturating(curve_apply(path, span.begin), span.begin);
+	if (span.begin < span.end) {
+		int64_t last = subtract_saturating(curve_apply(path, span.end), span.end);
+
+		account->drift_ppm = 1e6 * (double)subtract_saturating(last, account->offset_ns) /
+				     (double)subtract_saturating(span.end, span.begin);
+	}
+}
+
+/* A merged trace tells how its sources came together, before whatever moves them now. */
+static void add_stored_account(const struct graph *graph, const struct node *node,
+			       struct alignment *account)
+{
+	const struct stored_placement *first = graph->nodes.items[0].source->stored;
+	const struct stored_placement *stored = node->source->stored;
+	struct alignment now = *account;
+
+	if (!stored->alignment.method || !strcmp(stored->alignment.method, "timeline"))
+		return;
+	*account = stored->alignment;
+	if (first && !strcmp(first->timeline_id, stored->timeline_id))
+		return;
+	account->offset_ns = add_saturating(account->offset_ns, now.offset_ns);
+	account->drift_ppm += now.drift_ppm;
+	account->error_ns = now.error_ns;
+}
+
+/* Places the nodes beyond @parent, which @path takes to the timeline. */
+static void resolve_beyond(struct graph *graph, const struct node *parent, const struct curve *path,
+			   int64_t error, const struct edge *arrival)
+{
+	vector_for_each(edge, &graph->edges) {
+		if (edge == arrival || (edge->from != parent && edge->to != parent))
+			continue;
+		const struct node *node = edge->to == parent ? edge->from : edge->to;
+		struct curve inverse = curve_inverse(&edge->curve);
+		struct curve own =
+			curve_compose(edge->to == parent ? &edge->curve : &inverse, path);
+		struct alignment account = {
+			.method = edge->method,
+			.peer = parent->source->path,
+			.error_ns = add_errors(error, edge->error_ns),
+			.constraints = edge->constraints,
+			.violated = edge->violated,
+			.remark = edge->remark,
+		};
+
+		measure(node, &own, &account);
+		resolve_beyond(graph, node, &own, account.error_ns, edge);
+		if (edge->is_stored)
+			add_stored_account(graph, node, &account);
+		node->track->alignment = account;
+		curve_to_map(&own, &node->track->map);
+		curve_free(&inverse);
+		curve_free(&own);
+	}
+}
+
+void graph_resolve(struct graph *graph)
+{
+	const struct node *first = graph->nodes.items;
+
+	first->track->alignment = (struct alignment){ "timeline" };
+	if (first->source->stored)
+		add_stored_account(graph, first, &first->track->alignment);
+	resolve_beyond(graph, first, &(struct curve){ 0 }, 0, NULL);
+}

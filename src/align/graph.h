@@ -1,0 +1,100 @@
+/*
+ * The clock graph. Each source is a node, and each method adds edges between nodes that no path
+ * joins yet. The methods run best first, so the graph is a forest of the best edges, and the costly
+ * methods see only what the cheap ones left.
+ *
+ * Until graph_resolve(), no track has a map: times are each source's own nanoseconds.
+ */
+#pragma once
+
+#include "align/align.h"
+#include "align/curve.h"
+
+enum rate_origin {
+	RATE_KNOWN,    /* Or not needed. */
+	RATE_BORROWED, /* From a source that may be on another counter. */
+	RATE_ASSUMED,
+};
+
+struct node {
+	struct track *track;
+	const struct source *source;
+	const char *given_name; /* By --machine-of, or NULL. */
+	enum rate_origin rate_origin;
+	const struct node *rate_lender;
+	bool has_edge;
+	/* Nodes that a path joins have one @island; those of one machine have one @machine. */
+	uint32_t island, machine;
+
+	const struct node *host; /* If this is known to be a guest. */
+	struct hosting hosting;
+	const char *guest_name; /* What the host calls it, or NULL. */
+	const char *refusal;	/* Why a method that came close declined, or NULL. */
+};
+
+struct edge {
+	struct node *from, *to;
+	struct curve curve;
+	const char *method;
+	int64_t error_ns; /* Or UNKNOWN_ERROR. */
+	uint64_t constraints, violated;
+	const char *remark;
+	bool is_stored; /* Both come from one merged trace. */
+};
+
+struct graph {
+	struct timeline *timeline;
+	const struct vocabulary *vocabulary;
+	const struct align_options *options;
+	VECTOR(struct node) nodes; /* By track. */
+	VECTOR(struct edge) edges;
+};
+
+void graph_init(struct graph *graph, struct timeline *timeline, const struct vocabulary *vocabulary,
+		const struct align_options *options);
+void graph_free(struct graph *graph);
+
+static inline bool are_related(const struct node *a, const struct node *b)
+{
+	return a->island == b->island;
+}
+
+/* Declares @later and @earlier: each pair that is still unrelated when its turn comes. */
+#define for_each_unrelated_pair(later, earlier, graph)                                             \
+	vector_for_each(later, &(graph)->nodes)                                                    \
+		for (struct node *earlier = (graph)->nodes.items; earlier < later; earlier++)      \
+			if (are_related(later, earlier)) {                                         \
+			} else
+
+/* Takes over the curve. The ends are not yet related. */
+void graph_add_edge(struct graph *graph, struct edge edge);
+/* Keeps the first reason, to be shown unless a method as good relates the node after all. */
+PRINTF(3, 4) void graph_decline(struct graph *graph, struct node *node, const char *format, ...);
+/* Gives each track its map and its account. Every node is related to the first. */
+void graph_resolve(struct graph *graph);
+
+/* Splits the argument of @option, "SOURCE=VALUE". */
+MUST_CHECK struct error *graph_parse_setting(struct graph *graph, const char *option,
+					     const char *setting, struct node **node,
+					     const char **value);
+
+/* A folder may hold several sources, and an option that names it means all of them. */
+static inline bool have_same_path(const struct node *a, const struct node *b)
+{
+	return !strcmp(a->source->path, b->source->path);
+}
+
+static inline struct span node_span(const struct node *node)
+{
+	return track_span(node->track);
+}
+
+static inline bool has_clock(const struct node *node)
+{
+	return node->source->clock.kind != CLOCK_KIND_NONE;
+}
+
+static inline bool is_xen(const struct node *node)
+{
+	return !strcmp(node->source->format, "xen");
+}

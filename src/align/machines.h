@@ -1,0 +1,32 @@
+/* Which sources come from one machine, and what the machines are called. */
+#pragma once
+
+#include "align/graph.h"
+
+/* Applies --machine-of, and what boot ids prove. */
+MUST_CHECK struct error *machines_declare(struct graph *graph);
+/* Makes the timeline's machines from what the methods found. */
+void machines_create(struct graph *graph);
+
+/* The user's name for the node's machine, else its host name, else NULL. */
+const char *node_machine_name(const struct node *node);
+bool have_same_name(const struct node *a, const struct node *b);
+bool have_same_boot_id(const struct node *a, const struct node *b);
+bool is_userspace_only(const struct node *node);
+
+static inline bool share_machine(const struct node *a, const struct node *b)
+{
+	return a->machine == b->machine;
+}
+
+/* Whether nothing that is known of the two machines tells them, or their boots, apart. */
+bool may_share_machine(const struct graph *graph, const struct node *a, const struct node *b);
+void machines_join(struct graph *graph, const struct node *a, const struct node *b);
+/* For an edge that says nothing of machines: joins them if they plainly are one. */
+void machines_join_if_plain(struct graph *graph, const struct edge *edge);
+
+/* The node that knows how @node's machine is hosted, or NULL. */
+const struct node *machine_as_guest(const struct graph *graph, const struct node *node);
+/* Returns an earlier source of the same guest, whose machine it now shares; or NULL. */
+struct node *machines_set_host(struct graph *graph, struct node *guest, const struct node *host,
+			       struct hosting hosting);

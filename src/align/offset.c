@@ -1,0 +1,39 @@
+/* The method "offset": the user says what to add. */
+#include "align/machines.h"
+#include "align/methods.h"
+
+static struct error *apply_option(struct graph *graph, const char *setting)
+{
+	struct node *first = graph->nodes.items, *named;
+	const char *value;
+	int64_t offset;
+	bool is_used = false;
+
+	TRY(graph_parse_setting(graph, "--offset", setting, &named, &value));
+	if (!parse_duration(value, &offset))
+		return error_usage("--offset: \"%s\" is not a duration, such as 62.5s, -20us or 0",
+				   value);
+	vector_for_each(node, &graph->nodes) {
+		if (!have_same_path(node, named) || are_related(node, first))
+			continue;
+		graph_add_edge(graph,
+			       (struct edge){ node, first, curve_of_shift(offset), "offset" });
+		machines_join_if_plain(graph, vector_last(&graph->edges));
+		is_used = true;
+	}
+	if (is_used || (named == first && !offset))
+		return NULL;
+	if (named == first)
+		return error_usage(
+			"--offset: %s comes first, so its clock is the timeline; move the other traces, or name one of them first",
+			named->source->path);
+	return error_usage("--offset: %s is on the timeline already, by %s", named->source->path,
+			   named->source->stored ? "an earlier merge" : "another --offset");
+}
+
+struct error *relate_by_offset(struct graph *graph)
+{
+	vector_for_each(setting, &graph->options->offsets)
+		TRY(apply_option(graph, *setting));
+	return NULL;
+}

@@ -1,0 +1,137 @@
+#include "align/rates.h"
+
+#include <inttypes.h>
+
+/* What xenalyze assumes too. */
+#define USUAL_TSC_HZ 2400000000
+
+bool follows_tsc(const struct node *node)
+{
+	const struct source_clock *clock = &node->source->clock;
+
+	if (clock->from_tsc.multiplier)
+		return clock->from_tsc.shift < 48;
+	return clock->kind == CLOCK_KIND_TSC && (clock->counts_cycles || clock->hz);
+}
+
+struct curve curve_from_tsc(const struct node *node)
+{
+	const struct source_clock *clock = &node->source->clock;
+	struct curve curve = { 0 };
+	int64_t zero = clock_map_apply(&node->track->rate, clock->origin);
+	int64_t cycles = saturate(node->track->hz ?: clock->hz), ns = NS_PER_SECOND;
+
+	if (clock->from_tsc.multiplier) {
+		zero = (int64_t)clock->from_tsc.zero;
+		cycles = 1LL << clock->from_tsc.shift;
+		ns = clock->from_tsc.multiplier;
+	}
+	/* A long baseline keeps the slope exact when curves are composed. */
+	int64_t scale = max((1LL << 56) / max(cycles, ns), 1LL);
+
+	curve_add(&curve, 0, zero);
+	curve_add(&curve, cycles * scale, add_saturating(zero, ns * scale));
+	return curve;
+}
+
+static uint64_t tsc_rate(const struct node *node)
+{
+	const struct source_clock *clock = &node->source->clock;
+
+	if (node->rate_origin != RATE_KNOWN || !follows_tsc(node))
+		return 0;
+	if (!clock->from_tsc.multiplier)
+		return node->track->hz ?: clock->hz;
+	return ((unsigned __int128)NS_PER_SECOND << clock->from_tsc.shift) /
+	       clock->from_tsc.multiplier;
+}
+
+static struct span span_in_cycles(const struct node *node)
+{
+	struct curve forth = curve_from_tsc(node), back = curve_inverse(&forth);
+	struct span span = node_span(node);
+
+	if (!span_is_empty(span))
+		span = (struct span){ curve_apply(&back, span.begin),
+				      curve_apply(&back, span.end) };
+	curve_free(&forth);
+	curve_free(&back);
+	return span;
+}
+
+/* Overlapping readings are of one counter. Others, such as a guest's, usually tick as fast. */
+static void borrow_rate(struct graph *graph, struct node *node)
+{
+	vector_for_each(lender, &graph->nodes) {
+		if (!tsc_rate(lender))
+			continue;
+		bool is_same = !span_is_empty(
+			span_intersection(span_in_cycles(node), span_in_cycles(lender)));
+
+		if (!is_same && node->rate_lender)
+			continue;
+		track_set_rate(node->track, tsc_rate(lender));
+		node->rate_lender = lender;
+		node->rate_origin = is_same ? RATE_KNOWN : RATE_BORROWED;
+		if (is_same)
+			return;
+	}
+}
+
+static struct error *apply_option(struct graph *graph, const char *setting)
+{
+	struct node *named = NULL;
+	const char *value = setting;
+	uint64_t hz;
+
+	if (strchr(setting, '='))
+		TRY(graph_parse_setting(graph, "--hz", setting, &named, &value));
+	if (!parse_rate(value, &hz))
+		return error_usage("--hz: \"%s\" is not a rate, such as 2.4G or 2445416k", value);
+	if (named && !named->source->clock.counts_cycles)
+		return error_usage("--hz: the clock of %s does not count cycles",
+				   named->source->path);
+	vector_for_each(node, &graph->nodes)
+		if (node->source->clock.counts_cycles && (!named || have_same_path(node, named)))
+			track_set_rate(node->track, hz);
+	return NULL;
+}
+
+struct error *rates_choose(struct graph *graph)
+{
+	/* A rate for one source wins over a rate for all, wherever it stands. */
+	for (int names_source = 0; names_source < 2; names_source++)
+		vector_for_each(setting, &graph->options->rates)
+			if (!!strchr(*setting, '=') == names_source)
+				TRY(apply_option(graph, *setting));
+	vector_for_each(node, &graph->nodes) {
+		if (!node->source->clock.counts_cycles || node->track->hz)
+			continue;
+		node->rate_origin = RATE_ASSUMED;
+		track_set_rate(node->track, follows_tsc(node) ? USUAL_TSC_HZ : NS_PER_SECOND);
+	}
+	vector_for_each(node, &graph->nodes)
+		if (node->rate_origin == RATE_ASSUMED && follows_tsc(node))
+			borrow_rate(graph, node);
+	return NULL;
+}
+
+void rates_explain(struct graph *graph)
+{
+	vector_for_each(node, &graph->nodes) {
+		const char *path = node->source->path;
+
+		if (node->rate_origin == RATE_BORROWED)
+			timeline_note(graph->timeline, NOTE_INFO,
+				      "%s: its TSC is taken to tick at %" PRIu64
+				      " Hz, like that of %s; --hz sets another rate",
+				      path, node->track->hz, node->rate_lender->source->path);
+		else if (node->rate_origin == RATE_ASSUMED)
+			timeline_note(
+				graph->timeline, NOTE_WARNING,
+				"%s: the rate of its %s is not recorded, so times assume %g GHz; give the true rate with --hz%s",
+				path, follows_tsc(node) ? "TSC" : "cycle counter",
+				(double)node->track->hz / 1e9,
+				is_xen(node) ? " or XEN_CPUHZ (cpu_mhz in xl info)" : "");
+	}
+}

@@ -1,0 +1,71 @@
+/* The method "recorded": trace-cmd's agent measured the guest's clock while it recorded. */
+#include "align/machines.h"
+#include "align/methods.h"
+
+static const struct recorded_guest *find_guest(const struct node *host, const struct node *guest)
+{
+	vector_for_each(known, &host->source->guests)
+		if (known->trace_id && known->trace_id == guest->source->clock.trace_id)
+			return known;
+	return NULL;
+}
+
+static bool is_shifted_to(const struct node *guest, const struct node *host)
+{
+	uint64_t id = guest->source->clock.shifted_to_id;
+
+	return id && id == host->source->clock.trace_id;
+}
+
+static struct hosting hosting_of(const struct node *host, const struct recorded_guest *known)
+{
+	struct hosting hosting = { NO_ID, known->vcpu_count, known->vcpu_tids };
+
+	for (uint32_t cpu = 0; cpu < known->vcpu_count && hosting.vm == NO_ID; cpu++) {
+		const struct thread_record *thread =
+			source_thread(host->source, known->vcpu_tids[cpu], TIME_MAX);
+
+		hosting.vm = thread ? thread->pid : NO_ID;
+	}
+	return hosting;
+}
+
+/* The reader has applied TIME_SHIFT, which differs from CPU to CPU. */
+static void add_edge(struct graph *graph, struct node *guest, struct node *peer)
+{
+	if (!are_related(guest, peer))
+		graph_add_edge(
+			graph,
+			(struct edge){
+				guest, peer, curve_of_shared_clock(guest, peer), "recorded",
+				UNKNOWN_ERROR,
+				.remark = "trace-cmd measured the offset, but not its error" });
+}
+
+static void relate_to_host(struct graph *graph, struct node *guest, struct node *host)
+{
+	const struct recorded_guest *known = find_guest(host, guest);
+
+	if (known && !guest->host) {
+		guest->guest_name = known->name && *known->name ? known->name : NULL;
+		machines_set_host(graph, guest, host, hosting_of(host, known));
+	}
+	if (!is_shifted_to(guest, host))
+		return;
+	if (!guest->host)
+		machines_set_host(graph, guest, host, (struct hosting){ NO_ID });
+	add_edge(graph, guest, host);
+}
+
+void relate_recorded(struct graph *graph)
+{
+	vector_for_each(guest, &graph->nodes)
+		vector_for_each(host, &graph->nodes)
+			if (guest != host)
+				relate_to_host(graph, guest, host);
+	/* Two guests are on their host's clock even without its trace. */
+	for_each_unrelated_pair(a, b, graph) if (a->source->clock.shifted_to_id &&
+						 a->source->clock.shifted_to_id ==
+							 b->source->clock.shifted_to_id)
+		add_edge(graph, a, b);
+}

@@ -1,0 +1,27 @@
+/* The method "wall", the last resort: both sources know the date. */
+#include "align/machines.h"
+#include "align/methods.h"
+
+static void add_edge(struct graph *graph, struct node *a, struct node *b)
+{
+	int64_t shift =
+		subtract_saturating(a->source->clock.date_offset, b->source->clock.date_offset);
+	const struct node *declined = a->refusal ? a : b;
+
+	graph_add_edge(graph, (struct edge){ a, b, curve_of_shift(shift), "wall", UNKNOWN_ERROR,
+					     .remark = "both wall clocks are taken to be right" });
+	machines_join_if_plain(graph, vector_last(&graph->edges));
+	if (declined->refusal)
+		timeline_note(graph->timeline, NOTE_WARNING, "%s: %s", declined->source->path,
+			      declined->refusal);
+	timeline_note(
+		graph->timeline, NOTE_WARNING,
+		"%s is placed beside %s by their wall clocks alone, with an unknown error, so an effect may come before its cause; --order or --offset can do better",
+		a->source->path, b->source->path);
+}
+
+void relate_by_wall(struct graph *graph)
+{
+	for_each_unrelated_pair(a, b, graph) if (a->source->clock.has_date &&
+						 b->source->clock.has_date) add_edge(graph, a, b);
+}

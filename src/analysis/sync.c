@@ -1,0 +1,77 @@
+#include "analysis/sync.h"
+
+static const struct column source_columns[] = {
+	{ "path", "Source", COLUMN_TEXT },
+	{ "machine", "Machine", COLUMN_TEXT },
+	{ "method", "Method", COLUMN_TEXT },
+	{ "peer", NULL, COLUMN_TEXT },
+	{ "offset_ns", NULL, COLUMN_DURATION },
+	{ NULL, "Offset (s)", COLUMN_ID },
+	{ "drift_ppm", "Drift (ppm)", COLUMN_REAL },
+	{ "error_ns", NULL, COLUMN_DURATION },
+	{ NULL, "Error", COLUMN_ID },
+	{ "constraints", "Constraints", COLUMN_COUNT },
+	{ "violated", "Violated", COLUMN_COUNT },
+	{ "hz", NULL, COLUMN_COUNT },
+	{ "remark", NULL, COLUMN_TEXT },
+};
+
+static const struct column vcpu_columns[] = {
+	{ "machine", "Guest", COLUMN_TEXT }, { "cpu", "CPU", COLUMN_ID },
+	{ "host", "Host", COLUMN_TEXT },     { "vm", "VM", COLUMN_ID },
+	{ "tid", "Host thread", COLUMN_ID },
+};
+
+static struct cell cell_evidence(const struct alignment *alignment, uint64_t count)
+{
+	return alignment->constraints ? cell_integer(saturate(count)) : cell_null();
+}
+
+static void add_source(struct table *table, const struct track *track)
+{
+	const struct alignment *alignment = &track->alignment;
+	bool is_bounded = alignment->error_ns != UNKNOWN_ERROR;
+	char offset[UNIT_TEXT_SIZE], error[UNIT_TEXT_SIZE];
+
+	TABLE_ADD(table, cell_text(track->source->path), cell_text(track->machine->name),
+		  cell_text(alignment->method), cell_text(alignment->peer),
+		  cell_integer(alignment->offset_ns),
+		  cell_text(format_seconds(offset, alignment->offset_ns)),
+		  cell_real(alignment->drift_ppm),
+		  is_bounded ? cell_integer(alignment->error_ns) : cell_null(),
+		  cell_text(is_bounded ? format_duration(error, alignment->error_ns) : "unknown"),
+		  cell_evidence(alignment, alignment->constraints),
+		  cell_evidence(alignment, alignment->violated),
+		  track->hz ? cell_integer(saturate(track->hz)) : cell_null(),
+		  cell_text(alignment->remark));
+	if (alignment->peer)
+		buffer_printf(&table->result->footer, "%s is related to %s%s%s.\n",
+			      track->source->path, alignment->peer, alignment->remark ? ": " : "",
+			      alignment->remark ?: "");
+}
+
+static void add_vcpus(struct table *table, const struct machine *guest)
+{
+	const struct hosting *hosting = &guest->hosting;
+
+	for (uint32_t cpu = 0; cpu < hosting->cpu_count; cpu++)
+		TABLE_ADD(table, cell_text(guest->name), cell_integer(cpu),
+			  cell_text(guest->host->name), cell_id(hosting->vm),
+			  cell_id(hosting->vcpu_tids[cpu]));
+}
+
+void sync_describe(const struct timeline *timeline, struct result *result)
+{
+	struct table *sources =
+		result_add_table(result, "sources", source_columns, ARRAY_SIZE(source_columns));
+	struct table *vcpus =
+		result_add_table(result, "vcpus", vcpu_columns, ARRAY_SIZE(vcpu_columns));
+
+	sources->is_log = vcpus->is_log = true;
+	vcpus->is_secondary = true;
+	vector_for_each(track, &timeline->tracks)
+		add_source(sources, track);
+	vector_for_each(machine, &timeline->machines)
+		if ((*machine)->host)
+			add_vcpus(vcpus, *machine);
+}
