@@ -102,7 +102,6 @@ static struct perf *create(const char *path, struct file *file, const char *cons
 
 	perf->source.open_cursor = perf_open_cursor;
 	perf->source.release = release;
-	perf->source.tracer = "perf";
 	perf->source.symbols = symbols_create(symbol_paths);
 	add_part(perf, file);
 	return perf;
