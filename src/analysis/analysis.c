@@ -12,8 +12,11 @@ static void note_doubts(struct timeline *timeline, const struct model_doubts *do
 {
 	note_doubt(timeline, doubts->cut_by_gaps,
 		   "intervals left out, since events may be missing from them");
-	note_doubt(timeline, doubts->inconsistencies,
-		   "intervals left out, since later events contradict them");
+	if (doubts->inconsistencies)
+		timeline_note(timeline, NOTE_INFO,
+			      "intervals left out, since later events contradict them: %" PRIu64
+			      " (a few are usual, as a tracer starts and stops)",
+			      doubts->inconsistencies);
 	note_doubt(timeline, doubts->without_thread,
 		   "events left out, since their thread is not known (record sched_switch, or "
 		   "LTTng's tid context)");

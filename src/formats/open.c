@@ -1,13 +1,8 @@
-#include "formats/format.h"
+#include "formats/formats.h"
 
 #include <sys/stat.h>
 
 #include "base/spool.h"
-
-#define WEAK __attribute__((weak))
-extern const struct format merged_format WEAK, perf_format WEAK, ctf_format WEAK,
-	tracedat_format WEAK, xen_format WEAK, gdb_format WEAK, ftrace_text_format WEAK,
-	log_format WEAK;
 
 /* The surest signatures come first. */
 static const struct format *const formats[] = {
@@ -65,7 +60,7 @@ static struct error *open_input(struct input *input, source_list *sources)
 		return error_new("%s: the file is empty", input->path);
 	TRY(refuse_stranger(input));
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (formats[i] && formats[i]->recognize(input))
+		if (formats[i]->recognize(input))
 			return formats[i]->open(input, sources);
 	if (!input->file)
 		return error_new(

@@ -49,17 +49,34 @@ static void join_queue(struct model *model, struct tracked_thread *waiter, struc
 }
 
 /* Off a CPU, a thread could have run unseen wherever events are missing. */
-static bool can_be_believed(struct model *model, const struct thread *thread,
-			    const struct tracked_cpu *next_cpu)
+static bool can_be_believed(struct model *model, const struct thread *thread)
 {
 	if (thread->state == THREAD_RUNNING && thread->cpu)
 		return is_clear_since(tracked_cpu(thread->cpu)->blind[FAMILY_SCHEDULER],
 				      thread->since);
-	if (next_cpu && next_cpu->recorded_since != TIME_MAX &&
-	    thread->since < next_cpu->recorded_since)
-		return false;
 	return is_clear_since(model->machines[thread->machine->index].blind[FAMILY_SCHEDULER],
 			      thread->since);
+}
+
+static const struct cpu_start *find_cpu_start(const struct track *track, int32_t number)
+{
+	return (size_t)number < track->cpu_starts.count && track->cpu_starts.items[number].is_known
+		       ? &track->cpu_starts.items[number]
+		       : NULL;
+}
+
+/* CPUs start at different times, and the thread may have run on this one before that. */
+static bool predates_cpu(const struct model *model, const struct thread *thread,
+			 struct tracked_cpu *cpu)
+{
+	if (!cpu || likely(thread->since >= cpu->recorded_since) || thread->state == THREAD_RUNNING)
+		return false;
+	const struct cpu_start *start = find_cpu_start(model->source->track, cpu->cpu.number);
+
+	cpu->recorded_since = start && !model->source->follows_some_tasks
+				      ? track_to_timeline(model->source->track, start->time)
+				      : TIME_MIN;
+	return thread->since < cpu->recorded_since;
 }
 
 /* Running again without a wake-up, where those are recorded, it had been preempted. */
@@ -76,7 +93,9 @@ void change_state(struct model *model, struct thread *thread, enum thread_state 
 {
 	if (unlikely(thread->state == THREAD_OFF_CPU))
 		thread->state = settle_off_cpu(model, next);
-	if (thread->state != THREAD_UNKNOWN && unlikely(!can_be_believed(model, thread, cpu))) {
+	if (next == THREAD_RUNNING && predates_cpu(model, thread, cpu))
+		thread->state = THREAD_UNKNOWN;
+	if (thread->state != THREAD_UNKNOWN && unlikely(!can_be_believed(model, thread))) {
 		model->doubts.cut_by_gaps += !thread->is_idle;
 		thread->state = THREAD_UNKNOWN;
 	}
@@ -103,10 +122,11 @@ void change_state(struct model *model, struct thread *thread, enum thread_state 
 }
 
 /* Its state cannot have lasted until now, and nothing says when it ended. */
-static void disbelieve(struct model *model, struct thread *thread)
+static void disbelieve(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
 {
 	if (thread->state != THREAD_UNKNOWN && !thread->is_idle &&
-	    !model->source->follows_some_tasks && can_be_believed(model, thread, NULL))
+	    !model->source->follows_some_tasks && can_be_believed(model, thread) &&
+	    !predates_cpu(model, thread, cpu))
 		model->doubts.inconsistencies++;
 	thread->state = THREAD_UNKNOWN;
 }
@@ -120,7 +140,7 @@ void vacate_cpu(struct model *model, struct tracked_cpu *cpu)
 static void evict_stranger(struct model *model, struct tracked_cpu *cpu)
 {
 	if (cpu && cpu->cpu.current) {
-		disbelieve(model, cpu->cpu.current);
+		disbelieve(model, cpu->cpu.current, NULL);
 		vacate_cpu(model, cpu);
 	}
 }
@@ -132,13 +152,6 @@ static struct thread *living(struct model *model, struct thread *thread)
 		return thread;
 	unmap_thread(model->source->machine, thread);
 	return find_thread(model, thread->tid, NULL);
-}
-
-static const struct cpu_start *find_cpu_start(const struct track *track, int32_t number)
-{
-	return (size_t)number < track->cpu_starts.count && track->cpu_starts.items[number].is_known
-		       ? &track->cpu_starts.items[number]
-		       : NULL;
 }
 
 /* With no switch since the CPU's recording began, @thread has been running all that time. */
@@ -169,7 +182,7 @@ void notice_running(struct model *model, struct thread *thread, struct tracked_c
 	evict_stranger(model, cpu);
 	/* A recording of some tasks shows when they sleep, but not what wakes them. */
 	if (thread->state != THREAD_BLOCKED || !model->source->follows_some_tasks)
-		disbelieve(model, thread);
+		disbelieve(model, thread, cpu);
 	if (cpu)
 		run_since_start(model, thread, cpu);
 	else
@@ -196,11 +209,7 @@ static void mark_switched(struct model *model, struct tracked_cpu *cpu, struct t
 {
 	if (likely(!cpu || cpu->has_switched))
 		return;
-	const struct cpu_start *start = find_cpu_start(model->source->track, cpu->cpu.number);
-
 	cpu->has_switched = model->source->has_switched = true;
-	if (start && !model->source->follows_some_tasks)
-		cpu->recorded_since = track_to_timeline(model->source->track, start->time);
 	if (cpu->unnamed && previous)
 		adopt_unnamed(previous, cpu);
 	cpu->unnamed = NULL;
@@ -225,7 +234,7 @@ static void switch_in(struct model *model, struct thread *thread, struct tracked
 	if (unlikely(thread->state == THREAD_RUNNING)) {
 		if (!cpu || cpu->cpu.current == thread)
 			return;
-		disbelieve(model, thread);
+		disbelieve(model, thread, cpu);
 	}
 	evict_stranger(model, cpu);
 	mark_switched(model, cpu, NULL);
@@ -370,7 +379,7 @@ static void apply_runstate(struct model *model, const struct thread *running,
 		return;
 	}
 	if (vcpu->state != (before == XEN_RUNNABLE ? THREAD_WAITING : THREAD_BLOCKED))
-		disbelieve(model, vcpu);
+		disbelieve(model, vcpu, cpu);
 	if (next == XEN_RUNNING) {
 		switch_in(model, vcpu, cpu);
 	} else if (next == XEN_RUNNABLE && !vcpu->is_idle) {

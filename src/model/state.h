@@ -36,7 +36,7 @@ struct tracked_cpu {
 	struct tracked_thread *unnamed; /* Whoever runs here before the first switch. */
 	struct tracked_thread *waiters; /* vCPUs only. */
 	bool has_switched;
-	int64_t recorded_since;
+	int64_t recorded_since; /* TIME_MAX until it is first needed. */
 	int64_t raised[SOFTIRQ_COUNT];
 	struct blind_spots blind[FAMILY_COUNT];
 };

@@ -1,0 +1,48 @@
+# A thin front for Meson. Packagers can use "meson setup" directly, which installs nothing.
+PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
+
+.PHONY: all demo test sanitize lint fuzz bench install clean
+.NOTPARALLEL:
+
+all:
+	@scripts/need-packages build
+	@test -f build/build.ninja || meson setup build
+	@ninja -C build weft
+
+demo: all
+	@scripts/demo
+
+test: all
+	@scripts/need-packages test
+	@scripts/run-tests build
+
+sanitize:
+	@scripts/need-packages build test
+	@test -f build/sanitize/build.ninja || meson setup build/sanitize -Dwerror=true \
+		-Doptimization=1 -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
+	@ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+		scripts/run-tests build/sanitize
+
+lint:
+	@scripts/need-packages build test lint
+	@scripts/lint
+
+fuzz: all
+	@scripts/need-packages test fuzz
+	@test -f build/fuzz/build.ninja || CC=clang meson setup build/fuzz -Dfuzzers=true \
+		-Dtests=disabled -Doptimization=1 -Db_sanitize=address,undefined -Db_lundef=false \
+		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
+	@ninja -C build/fuzz
+	@tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+bench: all
+	@scripts/need-packages test bench
+	@bench/run.py $(BIG)
+
+install: all
+	@meson configure build --prefix='$(PREFIX)' >/dev/null
+	meson install -C build
+
+clean:
+	rm -rf build

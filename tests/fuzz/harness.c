@@ -1,0 +1,163 @@
+#include "harness.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "align/align.h"
+#include "analysis/analyses.h"
+#include "export/printer.h"
+#include "export/render.h"
+
+#define FILE_MARK "\n@@ "
+
+enum {
+	MAX_PRINTED = 2000
+};
+
+static char *folder;
+static struct file_pool files;
+static struct pool *pool;
+static FILE *nowhere;
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	return remove(path);
+}
+
+static void remove_folder(void)
+{
+	nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+static void start(void)
+{
+	folder = xasprintf("%s/weft-fuzz-%d", getenv("TMPDIR") ?: "/tmp", getpid());
+	file_pool_init(&files);
+	pool = pool_create(1);
+	nowhere = fopen("/dev/null", "we");
+	atexit(remove_folder);
+}
+
+static void write_file(const char *path, const uint8_t *data, size_t size)
+{
+	int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+	if (descriptor < 0)
+		return;
+	write_all(descriptor, data, size);
+	close(descriptor);
+}
+
+static void write_member(const uint8_t *data, const uint8_t *end)
+{
+	const uint8_t *newline = memchr(data, '\n', end - data);
+
+	if (!newline)
+		return;
+	AUTO_FREE char *path = xasprintf("%s/%.*s", folder, (int)(newline - data), data);
+	char *slash = strrchr(path, '/');
+
+	if (strstr(path + strlen(folder), ".."))
+		return;
+	*slash = '\0';
+	mkdir(path, 0700);
+	*slash = '/';
+	write_file(path, newline + 1, end - newline - 1);
+}
+
+const char *harness_write(const uint8_t *data, size_t size)
+{
+	const size_t mark = strlen(FILE_MARK);
+	const uint8_t *end = data + size;
+
+	if (!folder)
+		start();
+	remove_folder();
+	if (size < mark || memcmp(data, FILE_MARK, mark) != 0) {
+		write_file(folder, data, size);
+		return folder;
+	}
+	mkdir(folder, 0700);
+	while (data < end) {
+		const uint8_t *next =
+			memmem(data + mark, end - data - mark, FILE_MARK, mark) ?: end;
+
+		write_member(data + mark, next);
+		data = next;
+	}
+	return folder;
+}
+
+bool harness_open(const char *path, const char *map, struct query *query)
+{
+	const char *symbols[] = { getenv("WEFT_FUZZ_SYMBOLS"), NULL };
+	struct open_options options = { &files, pool, *symbols ? symbols : NULL };
+	struct vocabulary *vocabulary = NULL;
+	source_list sources = { 0 };
+	struct error *error = formats_open(path, &options, &sources);
+
+	*query = (struct query){ .window = ALL_TIME };
+	if (!error) {
+		query->timeline = timeline_create(&sources, pool);
+		query->losses = xcalloc(query->timeline->tracks.count, sizeof(*query->losses));
+		error = vocabulary_create(query->timeline, map, &vocabulary)
+				?: align_timeline(query->timeline, vocabulary,
+						  &(struct align_options){ 0 });
+		query->vocabulary = vocabulary;
+	}
+	vector_for_each(source, &sources)
+		source_destroy(*source);
+	vector_free(&sources);
+	if (!error)
+		return true;
+	error_free(error);
+	harness_close(query);
+	return false;
+}
+
+static void print(struct query *query, enum output_form form)
+{
+	struct print_options options = { form, .internal = true, .limit = MAX_PRINTED };
+
+	error_free(print_events(query, &options, fileno(nowhere)));
+}
+
+static void analyse(struct query *query)
+{
+	static const struct analysis_options options = { .interval = -1, .hist = true };
+	struct analysis_run runs[] = {
+		{ &exits_analysis, &options }, { &vcpus_analysis, &options },
+		{ &sched_analysis, &options }, { &syscalls_analysis, &options },
+		{ &irqs_analysis, &options },  { &io_analysis, &options },
+	};
+
+	analyses_run(query, runs, ARRAY_SIZE(runs));
+	for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
+		if (runs[i].result)
+			error_free(render_result(runs[i].result,
+						 &(struct render_options){ FORM_TEXT, true, 5 },
+						 nowhere));
+		result_destroy(runs[i].result);
+		error_free(runs[i].error);
+	}
+}
+
+void harness_use(struct query *query)
+{
+	struct span span = timeline_span(query->timeline);
+
+	print(query, FORM_TEXT);
+	analyse(query);
+	query->window.begin = span.begin / 2 + span.end / 2;
+	print(query, FORM_JSON);
+}
+
+void harness_close(struct query *query)
+{
+	filter_destroy(query->filter);
+	vocabulary_destroy((struct vocabulary *)query->vocabulary);
+	timeline_destroy(query->timeline);
+	free(query->losses);
+}

@@ -1,0 +1,18 @@
+/* What the fuzz targets share. */
+#pragma once
+
+#include "filter/pass.h"
+#include "formats/format.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/*
+ * Writes an input out, and returns its path. One that begins with "\n@@ NAME\n" is a folder, in
+ * which each such line starts a file. A name may be in the subfolder "weft" or "index".
+ */
+const char *harness_write(const uint8_t *data, size_t size);
+/* Returns false if the trace was refused. */
+bool harness_open(const char *path, const char *map, struct query *query);
+/* Prints it and analyses it, for nobody. */
+void harness_use(struct query *query);
+void harness_close(struct query *query);
