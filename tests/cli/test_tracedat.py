@@ -275,6 +275,15 @@ def test_reading_goes_on_at_the_next_chunk(weft, save, at):
     assert values(weft.events(save(data), status=3)) == [0, 1, 4, 5]
 
 
+def test_a_spoiled_size_does_not_repeat_another_cpus_events(weft, save):
+    file = TraceDat()
+    file.cpus = [file.counting_pages(2), file.counting_pages(2)]
+    data = bytearray(file.version_6())
+    at = data.index(b"flyrecord") + 18
+    data[at : at + 8] = file.pack("Q", 4 * dat.PAGE)
+    assert [e["cpu"] for e in weft.events(save(data), status=3)] == [0, 1, 0, 1]
+
+
 def test_an_event_with_a_spoiled_format_keeps_its_bytes(weft, save):
     file = TraceDat()
     file.formats.append(dat.event_format("bad", 101, [('int "x', 8, 4, 1)]))

@@ -311,6 +311,35 @@ static struct error *open_version_7(struct container *container, struct bytes da
 
 /* Both */
 
+static int by_offset(const void *left, const void *right)
+{
+	const struct cpu_data *const *a = left, *const *b = right;
+
+	return three_way((*a)->offset, (*b)->offset) ?: three_way((*b)->cpu, (*a)->cpu);
+}
+
+/* A spoiled size would otherwise give one CPU the events of those after it. */
+static void separate_cpus(struct container *container)
+{
+	AUTO_FREE VECTOR(struct cpu_data *) all = { 0 };
+
+	vector_for_each(instance, &container->instances)
+		vector_for_each(data, &instance->cpus)
+			vector_push(&all, data);
+	vector_sort(&all, by_offset);
+	for (size_t i = 1; i < all.count; i++) {
+		struct cpu_data *data = all.items[i - 1];
+
+		if (data->end <= all.items[i]->offset)
+			continue;
+		data->end = all.items[i]->offset;
+		source_note_damage(container->source,
+				   error_at(container->file->path, data->end,
+					    "the data of CPU %" PRId32 " runs into another's",
+					    data->cpu));
+	}
+}
+
 struct bytes container_part(struct container *container, enum part part, struct buffer *storage)
 {
 	uint64_t offset = container->part_sections[part];
@@ -378,6 +407,7 @@ struct error *container_open(struct container *container, const struct file *fil
 	container->page_size = signature.page_size;
 	TRY(container->version == 6 ? open_version_6(container, data)
 				    : open_version_7(container, data));
+	separate_cpus(container);
 	data = container_part(container, PART_HEADERS, &storage);
 	container->long_size = tracing_read_headers(&data) ?: signature.long_size == 4 ? 4 : 8;
 	return NULL;

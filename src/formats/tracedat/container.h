@@ -116,6 +116,12 @@ bool container_section_at(const struct container *container, uint64_t offset,
 			  struct section *section);
 bool is_page_size(uint32_t size);
 
+/* How large a chunk of compressed pages may be. */
+static inline uint32_t chunk_limit(uint32_t page_size)
+{
+	return min((uint64_t)MAX_PAGES_IN_CHUNK * page_size, (uint64_t)MAX_METADATA_SIZE);
+}
+
 /* Takes in one option. Those that we do not know are stepped over. */
 void options_read(struct container *container, uint16_t id, struct bytes option);
 /* The chosen one in "local [global] counter", or NULL. */

@@ -21,7 +21,7 @@ static const char *step_over_chunk(struct page_reader *reader, struct block *blo
 	reader->next = reader->data->end;
 	if (offset >= end || !block_read_header(container->file, container->swapped, offset, block))
 		return CUT_SHORT;
-	if (block_is_plausible(*block, MAX_PAGES_IN_CHUNK * reader->instance->page_size) &&
+	if (block_is_plausible(*block, chunk_limit(reader->instance->page_size)) &&
 	    block_end(*block) <= reader->data->end) {
 		if (block_end(*block) > end)
 			return CUT_SHORT;

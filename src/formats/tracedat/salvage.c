@@ -22,7 +22,7 @@ static uint64_t word_at(const struct container *container, uint64_t offset, size
 /* A count of chunks, and the chunks. */
 static struct cpu_data find_chunks(const struct container *container, uint64_t offset, uint64_t end)
 {
-	uint32_t limit = MAX_PAGES_IN_CHUNK * container->page_size;
+	uint32_t limit = chunk_limit(container->page_size);
 	uint32_t left = word_at(container, offset, sizeof(left));
 	struct cpu_data data = { NO_ID, offset + sizeof(left), offset + sizeof(left) };
 	struct block block;

@@ -255,7 +255,7 @@ static struct error *copy_text(struct container *container, struct file *copy)
 	const struct section *section = &container->text;
 	uint64_t at = section->offset + (section->compressed ? sizeof(uint32_t) : 0);
 	uint64_t end = section->offset + min(section->size, file->size);
-	const uint32_t limit = MAX_PAGES_IN_CHUNK * container->page_size;
+	const uint32_t limit = chunk_limit(container->page_size);
 	AUTO_BUFFER text = { 0 };
 	struct block block;
 

@@ -153,7 +153,7 @@ static struct operand scan_primary(struct scanner *scanner)
 static struct operand scan_unary(struct scanner *scanner)
 {
 	char sign = peek(scanner);
-	struct operand operand = UNKNOWN;
+	struct operand operand;
 
 	if (scanner->depth == MAX_DEPTH)
 		return UNKNOWN;

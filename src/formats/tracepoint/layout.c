@@ -61,7 +61,7 @@ static void convert_array(const struct tracepoints *tracepoints, struct arena *a
 	}
 	if (!element && from->arraylen)
 		element = from->size / from->arraylen;
-	if (!is_word_size(element) || (field->place == PLACE_INLINE && field->size % element))
+	if (!is_word_size(element) || (field->place == PLACE_INLINE && field->size & (element - 1)))
 		element = 1;
 	layout_make_array(arena, field, element > 1 ? field->kind : FIELD_UNSIGNED, element,
 			  is_pointer ? DISPLAY_HEX : DISPLAY_DECIMAL);

@@ -126,7 +126,7 @@ static struct labels *scan_table(struct arena *arena, struct scanner *scanner,
 
 static void set_labels(struct field *field, const struct labels *labels)
 {
-	if (!labels || field->labels)
+	if (!labels || !field || field->labels)
 		return;
 	field->labels = labels;
 	if (labels->kind == LABELS_FLAGS)
