@@ -31,7 +31,6 @@ struct model *model_create(struct timeline *timeline, const struct vocabulary *v
 	model->timeline = timeline;
 	model->vocabulary = vocabulary;
 	model->explains = explain;
-	model->families = families | FAMILY_BIT(FAMILY_SCHEDULER);
 	model->machines = arena_new(arena, struct tracked_machine, timeline->machines.count);
 	model->sources = arena_new(arena, struct tracked_source, timeline->tracks.count);
 	model->source_of_slot = arena_new(arena, struct tracked_source *, timeline->slots.count);
@@ -45,7 +44,7 @@ struct model *model_create(struct timeline *timeline, const struct vocabulary *v
 	}
 	vector_for_each(track, &timeline->tracks)
 		add_source(model, track);
-	plan_handovers(model);
+	model_follow(model, families | FAMILY_BIT(FAMILY_SCHEDULER));
 	model->next_handover_time = TIME_MIN;
 	return model;
 }

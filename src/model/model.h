@@ -177,6 +177,8 @@ struct model;
  */
 struct model *model_create(struct timeline *timeline, const struct vocabulary *vocabulary,
 			   unsigned families, bool explain);
+/* Adds to its families, before the first event. Observers get no event of any other family. */
+void model_follow(struct model *model, unsigned families);
 void model_observe(struct model *model, struct observer *observer);
 /* Sets the slots of the classes that it must be given. */
 void model_mark_wanted(const struct model *model, bool *wanted);

@@ -200,7 +200,6 @@ enum cause interrupt_cause(const struct interrupt *interrupt);
 void apply_exit_event(struct model *model, struct thread *thread);
 
 /* trust.c: which source is believed, and where none can be. */
-void plan_handovers(struct model *model);
 void hand_over_until(struct model *model, int64_t time);
 void apply_gap(struct model *model, const struct event *event);
 void close_open_gaps(struct model *model, const struct event *event);

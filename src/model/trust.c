@@ -131,12 +131,14 @@ static int by_time(const void *left, const void *right)
 		       three_way(a->track, b->track) ?: three_way(a->family, b->family);
 }
 
-void plan_handovers(struct model *model)
+void model_follow(struct model *model, unsigned families)
 {
+	families &= ~model->families;
+	model->families |= families;
 	/* Programs and the kernel trace different functions, so no source repeats another's. */
 	vector_for_each(machine, &model->timeline->machines)
 		for (enum family family = 0; family < FAMILY_FUNCTIONS; family++)
-			if (model->families & FAMILY_BIT(family))
+			if (families & FAMILY_BIT(family))
 				plan_family(model, *machine, family);
 	vector_sort(&model->handovers, by_time);
 }
