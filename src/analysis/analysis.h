@@ -14,6 +14,8 @@ struct analysis_options {
 	string_list by;
 	int64_t interval, threshold;
 	bool only_slow, hist, include_idle;
+	string_list spans;
+	const char *match;
 };
 
 /* The first member of each analysis's own structure. */

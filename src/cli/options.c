@@ -40,6 +40,11 @@ static const struct option_row rows[] = {
 	{ GROUP_MERGE, 0, "split", FLAG(split), "write one aligned trace for each source" },
 	{ GROUP_MERGE, 'f', "force", FLAG(force), "replace a trace that is already there" },
 
+	{ GROUP_SPANS, 0, "span", LIST("'BEGIN..END'", analysis.spans),
+	  "two events; or X: X_begin..X_end, a function or a syscall" },
+	{ GROUP_SPANS, 0, "match", TEXT("FIELD", analysis.match),
+	  "pair the events by this field, not on a thread" },
+
 	{ GROUP_ROWS, 0, "by", LIST("KEY,...", analysis.by), "what makes a row" },
 	{ GROUP_ROWS, 0, "interval", DURATION(analysis.interval), "give rows for each D of time" },
 	{ GROUP_DURATIONS, 0, "threshold", DURATION(analysis.threshold),

@@ -1,0 +1,255 @@
+#include "analysis/span_matcher.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "analysis/span_rules.h"
+#include "analysis/span_stacks.h"
+
+/* How far down a thread's stack an end looks for the begin that has its value. */
+enum {
+	MAX_VALUE_SEARCH = 256
+};
+
+struct span_matcher {
+	struct span_request request;
+	struct timeline *timeline;
+	struct span_rules rules;
+	struct span_stacks stacks;
+	bool follows_syscalls;
+	struct map witnesses; /* From a thread and a role, to the track that is believed. */
+	struct buffer value;
+};
+
+struct error *span_matcher_create(struct query *query, struct model *model, bool *wanted,
+				  const struct span_request *request, struct span_matcher **created)
+{
+	struct span_matcher *matcher = *created = xcalloc(1, sizeof(*matcher));
+	unsigned families = 0;
+
+	matcher->request = *request;
+	matcher->timeline = query->timeline;
+	matcher->stacks = (struct span_stacks){ model, query->window, &matcher->request };
+	TRY(span_rules_init(&matcher->rules, query, model, request));
+	matcher->follows_syscalls = span_rules_may_name_calls(&matcher->rules);
+	if (matcher->follows_syscalls)
+		families |= FAMILY_BIT(FAMILY_SYSCALLS);
+	for (size_t slot = 0; slot < query->timeline->slots.count; slot++) {
+		const struct meaning *meaning = &query->vocabulary->meanings[slot];
+
+		if (matcher->rules.by_slot[slot] || meaning->term == TERM_MARKER) {
+			wanted[slot] = true;
+			families |= FAMILY_BIT(meaning->family);
+		}
+	}
+	model_follow(model, families & ALL_FAMILIES);
+	return NULL;
+}
+
+void span_matcher_destroy(struct span_matcher *matcher)
+{
+	if (!matcher)
+		return;
+	span_stacks_clear(&matcher->stacks);
+	span_rules_free(&matcher->rules);
+	map_free(&matcher->witnesses);
+	buffer_free(&matcher->value);
+	free(matcher);
+}
+
+/* Of the tracers that see a thread's events, the first is believed for as long as it records. */
+static bool is_repeat(struct span_matcher *matcher, const struct span_role *role,
+		      const struct moment *now, const struct thread *thread)
+{
+	if (matcher->timeline->tracks.count == 1 || !thread)
+		return false;
+	uint64_t key = (uint64_t)role->number << 44 ^ (uint64_t)thread->machine->index << 32 ^
+		       (uint32_t)thread->tid;
+	struct track *witness = map_get(&matcher->witnesses, key);
+
+	if (witness == now->track)
+		return false;
+	if (witness && now->time <= track_span(witness).end)
+		return true;
+	map_put(&matcher->witnesses, key, &matcher->timeline->tracks.items[now->track->index]);
+	return false;
+}
+
+/* What an event's fields come to. A single integer stands for itself. */
+struct identity {
+	bool is_known, is_number;
+	uint64_t id;
+};
+
+static struct identity identify(const struct span_matcher *matcher, const struct span_role *role,
+				const struct event *event)
+{
+	size_t count = matcher->rules.match_count ?: 1;
+	struct identity identity = { true };
+
+	for (size_t i = 0; i < count; i++) {
+		struct value value = accessor_read(&role->fields[i], event);
+		struct view bytes;
+
+		switch (value.kind) {
+		case VALUE_NONE:
+			return (struct identity){ false };
+		case VALUE_INTEGER:
+			identity.is_number = count == 1;
+			identity.id = i ? XXH3_64bits_withSeed(&value.integer,
+							       sizeof(value.integer), identity.id)
+					: (uint64_t)value.integer;
+			break;
+		case VALUE_TEXT:
+			identity.id = XXH3_64bits_withSeed(value.text.data, value.text.length,
+							   identity.id);
+			break;
+		default:
+			bytes = field_view(value.field, value.parent);
+			identity.id = XXH3_64bits_withSeed(bytes.data, bytes.size, identity.id);
+		}
+	}
+	return identity;
+}
+
+static struct cell spell_value(struct span_matcher *matcher, const struct span_role *role,
+			       const struct event *event)
+{
+	struct buffer *out = &matcher->value;
+
+	out->size = 0;
+	for (size_t i = 0; i < (matcher->rules.match_count ?: 1); i++) {
+		struct value value = accessor_read(&role->fields[i], event);
+
+		buffer_add_text(out, i ? "," : "");
+		if (value.kind == VALUE_TEXT)
+			buffer_add(out, value.text.data, value.text.length);
+		else if (value.kind == VALUE_FLOAT)
+			buffer_printf(out, "%g", value.real);
+		else if (value.kind == VALUE_INTEGER)
+			buffer_printf(out, "%" PRId64, (int64_t)value.integer);
+	}
+	return cell_text(out->size ? buffer_text(out) : NULL);
+}
+
+/* The innermost that has the end's name and value, or else its name; or -1. */
+static int find_begin(const struct span_stack *stack, const char *name, struct identity identity)
+{
+	int innermost = -1;
+
+	for (int i = stack ? (int)stack->depth : 0; i--;) {
+		const struct open_span *open = &stack->spans[i];
+
+		if (innermost - i > MAX_VALUE_SEARCH)
+			break;
+		if (open->name != name)
+			continue;
+		if (!identity.is_known || !open->has_id || open->id == identity.id)
+			return innermost < 0 || open->has_id ? i : innermost;
+		innermost = max(innermost, i);
+	}
+	return innermost;
+}
+
+static void end_pair(struct span_matcher *matcher, const struct span_role *role, uint64_t key,
+		     struct identity identity, const struct moment *now, struct thread *thread)
+{
+	struct span_stack *stack = map_get(&matcher->stacks.by_key, key);
+	int index = find_begin(stack, role->name, identity);
+	struct matched_span span = { SPAN_PAIR, .last_thread = thread };
+
+	if (!stack || index < 0) {
+		matcher->stacks.counts.never_begun++;
+		return;
+	}
+	const struct open_span *open = &stack->spans[index];
+
+	if (open->id_is_number)
+		span.value = cell_integer((int64_t)open->id);
+	else if (identity.is_number)
+		span.value = cell_integer((int64_t)identity.id);
+	else if (identity.is_known)
+		span.value = spell_value(matcher, role, now->event);
+	span_stacks_end(&matcher->stacks, stack, index, now, &span);
+}
+
+static void play_role(struct span_matcher *matcher, const struct span_role *role,
+		      const struct moment *now, const struct meaning *meaning,
+		      struct thread *thread)
+{
+	struct identity identity = identify(matcher, role, now->event);
+	bool is_matched = matcher->rules.match_count;
+
+	if ((is_matched && !identity.is_known) || is_repeat(matcher, role, now, thread))
+		return;
+	uint64_t key = is_matched
+			       ? XXH3_64bits(&identity.id, sizeof(identity.id)) << 2 | LAYER_MATCHED
+			       : span_place(LAYER_PAIRS, now, thread);
+
+	if (role->side == SIDE_END) {
+		end_pair(matcher, role, key, identity, now, thread);
+		return;
+	}
+	struct open_span *open = span_stacks_push(&matcher->stacks, key, role->name, now, meaning);
+
+	open->id = identity.id;
+	open->has_id = identity.is_known;
+	open->id_is_number = identity.is_number;
+	if (is_matched && thread) {
+		open->thread = thread;
+		thread->is_kept = true;
+	}
+}
+
+void span_matcher_feed(struct span_matcher *matcher, const struct moment *now,
+		       const struct meaning *meaning, struct thread *thread)
+{
+	const struct span_role *role = matcher->rules.by_slot[now->event->class->slot];
+
+	for (; role; role = role->next)
+		play_role(matcher, role, now, meaning, thread);
+	if (meaning->term == TERM_MARKER)
+		role = span_rules_of_marker(&matcher->rules, now->event,
+					    operand_text(meaning, now->event, OPERAND_TEXT));
+	for (; role; role = role->next)
+		play_role(matcher, role, now, meaning, thread);
+}
+
+void span_matcher_feed_syscall(struct span_matcher *matcher, const struct moment *now,
+			       struct thread *thread)
+{
+	if (!matcher->follows_syscalls ||
+	    !span_rules_name_call(&matcher->rules, thread->syscall.name))
+		return;
+	struct span time = { thread->syscall.begin, now->time };
+	struct span shown = span_intersection(time, matcher->stacks.window);
+	struct matched_span span = {
+		.kind = SPAN_SYSCALL,
+		.name = thread->syscall.name,
+		.span = time,
+		.first_thread = thread,
+		.last_thread = thread,
+		.first_track = now->track,
+		.first_cpu = now->event->cpu,
+		.marks = thread->syscall.marks,
+		.self_ns = max(subtract_saturating(shown.end, shown.begin), 0),
+	};
+
+	matcher->stacks.counts.found++;
+	matcher->request.found(matcher->request.context, now, &span);
+}
+
+struct error *span_matcher_finish(struct span_matcher *matcher)
+{
+	span_stacks_clear(&matcher->stacks);
+	if (matcher->stacks.evicted)
+		timeline_note(matcher->timeline, NOTE_WARNING,
+			      "spans given up, since too many were open at once: %" PRIu64,
+			      matcher->stacks.evicted);
+	return span_rules_check(&matcher->rules);
+}
+
+struct span_counts span_matcher_counts(const struct span_matcher *matcher)
+{
+	return matcher->stacks.counts;
+}

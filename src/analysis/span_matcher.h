@@ -1,0 +1,81 @@
+/*
+ * Finds spans: pairs of events, calls of functions, and system calls that were asked for by name.
+ *
+ * An observer makes one in its begin(), and hands it every event and system call. It knows neither
+ * the window nor the filter. A span that a gap in the trace may have changed is never reported.
+ */
+#pragma once
+
+#include "analysis/result.h"
+#include "filter/pass.h"
+
+enum span_kind {
+	SPAN_PAIR,
+	SPAN_FUNCTION,
+	SPAN_SYSCALL,
+};
+
+/* A span that has begun. */
+struct open_span {
+	const char *name;
+	int64_t begin;
+	uint64_t id; /* A function's address, or what stands for a pair's value. */
+	int64_t self_ns, recursive_ns;
+	marks_t marks;
+	const struct track *track;
+	struct thread *thread; /* Set only if another thread may end it. */
+	int32_t cpu;
+	bool has_id, id_is_number, is_userspace;
+};
+
+struct matched_span {
+	enum span_kind kind;
+	const char *name; /* Interned in the model. */
+	struct span span;
+	/* Either may be NULL. They differ only under --match, which sets first_thread->is_kept. */
+	struct thread *first_thread, *last_thread;
+	const struct track *first_track;
+	int32_t first_cpu;
+	marks_t marks; /* Of the event that began it. */
+	/* Of the matched field, or else "id" or "value"; or null. Text lasts for the call. */
+	struct cell value;
+	/* Within the window: time in no inner span, and in inner calls of the same function. */
+	int64_t self_ns, recursive_ns;
+	/* Those of its kind that it is inside, outermost first. */
+	const struct open_span *outer;
+	size_t depth;
+};
+
+struct span_request {
+	/* As typed: "BEGIN..END" or "X". With none, every X_begin and X_end, and every function. */
+	string_list spans;
+	const char *match;    /* "id", "dev,sector", "pid=next_pid"; or NULL to pair on a thread. */
+	bool skips_functions; /* Unless they are named. */
+	/* @now is the span's end. */
+	void (*found)(void *context, const struct moment *now, const struct matched_span *span);
+	void *context;
+};
+
+struct span_counts {
+	uint64_t found;
+	uint64_t never_ended, never_begun; /* The first is complete after span_matcher_finish(). */
+};
+
+struct span_matcher;
+
+/* Adds to @wanted, and to the model's families. Destroy @matcher even if this fails. */
+MUST_CHECK struct error *span_matcher_create(struct query *query, struct model *model, bool *wanted,
+					     const struct span_request *request,
+					     struct span_matcher **matcher);
+void span_matcher_destroy(struct span_matcher *matcher);
+
+/* From observer.event. */
+void span_matcher_feed(struct span_matcher *matcher, const struct moment *now,
+		       const struct meaning *meaning, struct thread *thread);
+/* From observer.syscall, so that "--span read" works. */
+void span_matcher_feed_syscall(struct span_matcher *matcher, const struct moment *now,
+			       struct thread *thread);
+
+/* After the pass. Fails, with a suggestion, if a span that was named is in no trace. */
+MUST_CHECK struct error *span_matcher_finish(struct span_matcher *matcher);
+struct span_counts span_matcher_counts(const struct span_matcher *matcher);

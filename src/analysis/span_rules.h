@@ -1,0 +1,60 @@
+/* Which events begin and end which spans. */
+#pragma once
+
+#include "analysis/span_matcher.h"
+#include "filter/accessor.h"
+
+#define MAX_MATCH_FIELDS 4
+
+enum span_side {
+	SIDE_END, /* First, so that in "tick..tick" an event ends one span and begins the next. */
+	SIDE_BEGIN,
+	SIDE_COUNT,
+};
+
+/* What an event does to one span. */
+struct span_role {
+	struct span_role *next;
+	const char *name; /* The span's, interned. */
+	uint32_t number;  /* One for each name and side. */
+	enum span_side side;
+	/* Those of --match, or else perhaps one that is only reported. */
+	struct accessor fields[MAX_MATCH_FIELDS];
+};
+
+/* One --span. */
+struct span_rule {
+	const char *typed;
+	const char *globs[SIDE_COUNT];
+	bool is_name; /* "X", which may also be a function or a system call. */
+	bool was_met[SIDE_COUNT];
+};
+
+struct span_rules {
+	const struct query *query;
+	struct model *model;
+	VECTOR(struct span_rule) list;
+	bool takes_all;
+	const char *match[SIDE_COUNT][MAX_MATCH_FIELDS];
+	size_t match_count;
+	struct span_role **by_slot;
+	struct string_map by_word; /* Of markers. */
+	struct map numbers;	   /* From a span's name to its first role. */
+	struct map calls;	   /* The names of functions and system calls that were met. */
+	struct arena arena;
+};
+
+MUST_CHECK struct error *span_rules_init(struct span_rules *rules, const struct query *query,
+					 struct model *model, const struct span_request *request);
+void span_rules_free(struct span_rules *rules);
+
+/* For a marker that reads "word N", or just "word". */
+const struct span_role *span_rules_of_marker(struct span_rules *rules, const struct event *event,
+					     struct text text);
+/* Whether a function or a system call, by its interned @name, was asked for. */
+bool span_rules_name_call(struct span_rules *rules, const char *name);
+/* Whether some --span X has no events X_begin and X_end, and so may mean a call. */
+bool span_rules_may_name_calls(const struct span_rules *rules);
+
+/* After the pass: fails for a rule that met nothing. */
+MUST_CHECK struct error *span_rules_check(const struct span_rules *rules);

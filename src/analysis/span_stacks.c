@@ -1,0 +1,196 @@
+#include "analysis/span_stacks.h"
+
+static void unlink_stack(struct span_stacks *stacks, struct span_stack *stack)
+{
+	*(stack->older ? &stack->older->newer : &stacks->oldest) = stack->newer;
+	*(stack->newer ? &stack->newer->older : &stacks->newest) = stack->older;
+}
+
+static void link_as_newest(struct span_stacks *stacks, struct span_stack *stack)
+{
+	stack->older = stacks->newest;
+	stack->newer = NULL;
+	*(stacks->newest ? &stacks->newest->newer : &stacks->oldest) = stack;
+	stacks->newest = stack;
+}
+
+static void free_spare(struct span_stacks *stacks)
+{
+	if (!stacks->spare)
+		return;
+	stacks->room -= stacks->spare->capacity;
+	free(stacks->spare->spans);
+	free(stacks->spare);
+	stacks->spare = NULL;
+}
+
+/* One is kept, since a thread's outermost span tends to be followed by another. */
+static void retire(struct span_stacks *stacks, struct span_stack *stack)
+{
+	stacks->counts.never_ended += stack->depth;
+	stack->depth = 0;
+	map_remove(&stacks->by_key, stack->key);
+	unlink_stack(stacks, stack);
+	free_spare(stacks);
+	stacks->spare = stack;
+}
+
+static struct span_stack *use_stack(struct span_stacks *stacks, uint64_t key)
+{
+	struct span_stack *stack = map_get(&stacks->by_key, key);
+
+	if (stack) {
+		unlink_stack(stacks, stack);
+	} else {
+		stack = stacks->spare ?: xcalloc(1, sizeof(*stack));
+		stacks->spare = NULL;
+		stack->key = key;
+		map_put(&stacks->by_key, key, stack);
+	}
+	link_as_newest(stacks, stack);
+	return stack;
+}
+
+static void remove_spans(struct span_stack *stack, uint32_t first, uint32_t count)
+{
+	stack->depth -= count;
+	if (first < stack->depth)
+		memmove(stack->spans + first, stack->spans + first + count,
+			(stack->depth - first) * sizeof(*stack->spans));
+}
+
+static void make_room(struct span_stacks *stacks, struct span_stack *stack)
+{
+	if (stack->capacity == MAX_SPAN_DEPTH) {
+		remove_spans(stack, 0, MAX_SPAN_DEPTH / 2);
+		stacks->counts.never_ended += MAX_SPAN_DEPTH / 2;
+		stacks->evicted += MAX_SPAN_DEPTH / 2;
+		return;
+	}
+	uint32_t more = stack->capacity ?: 1;
+
+	stacks->room += more;
+	stack->capacity += more;
+	stack->spans = xreallocarray(stack->spans, stack->capacity, sizeof(*stack->spans));
+	while (stacks->room > MAX_OPEN_SPANS && stacks->oldest != stack) {
+		stacks->evicted += stacks->oldest->depth;
+		retire(stacks, stacks->oldest);
+		free_spare(stacks);
+	}
+}
+
+static int64_t time_in_window(const struct span_stacks *stacks, int64_t begin, int64_t end)
+{
+	struct span part = span_intersection((struct span){ begin, end }, stacks->window);
+
+	return max(subtract_saturating(part.end, part.begin), 0);
+}
+
+/* The time since the stack last changed is the innermost span's own. */
+static void credit_innermost(const struct span_stacks *stacks, struct span_stack *stack,
+			     int64_t now)
+{
+	if (stack->depth) {
+		int64_t *self = &stack->spans[stack->depth - 1].self_ns;
+
+		*self = add_saturating(*self, time_in_window(stacks, stack->changed_at, now));
+	}
+	stack->changed_at = now;
+}
+
+static bool is_whole(const struct span_stacks *stacks, const struct open_span *open)
+{
+	return model_track_is_whole(stacks->model, open->track, open->is_userspace, open->begin);
+}
+
+struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, const char *name,
+				   const struct moment *now, const struct meaning *meaning)
+{
+	struct span_stack *stack = use_stack(stacks, key);
+
+	/* What was open at a gap may have ended in it, and so encloses nothing. */
+	while (stack->depth && unlikely(!is_whole(stacks, &stack->spans[stack->depth - 1]))) {
+		stack->depth--;
+		model_doubts(stacks->model)->cut_by_gaps++;
+	}
+	credit_innermost(stacks, stack, now->time);
+	if (unlikely(stack->depth == stack->capacity))
+		make_room(stacks, stack);
+	stack->spans[stack->depth] = (struct open_span){
+		.name = name,
+		.begin = now->time,
+		.marks = now->marks,
+		.track = now->track,
+		.cpu = now->event->cpu,
+		.is_userspace = meaning->flags & MEANS_USERSPACE,
+	};
+	return &stack->spans[stack->depth++];
+}
+
+static void note_recursion(const struct span_stacks *stacks, struct span_stack *stack,
+			   uint32_t index, int64_t now)
+{
+	const struct open_span *call = &stack->spans[index];
+
+	while (index--) {
+		struct open_span *outer = &stack->spans[index];
+
+		if (outer->name == call->name) {
+			outer->recursive_ns = add_saturating(
+				outer->recursive_ns, time_in_window(stacks, call->begin, now));
+			return;
+		}
+	}
+}
+
+static void report(struct span_stacks *stacks, const struct span_stack *stack, uint32_t index,
+		   const struct moment *now, struct matched_span *span)
+{
+	const struct open_span *open = &stack->spans[index];
+
+	span->name = open->name;
+	span->span = (struct span){ open->begin, now->time };
+	span->first_thread = (stack->key & 3) == LAYER_MATCHED ? open->thread : span->last_thread;
+	span->first_track = open->track;
+	span->first_cpu = open->cpu;
+	span->marks = open->marks;
+	span->self_ns = open->self_ns;
+	span->recursive_ns = open->recursive_ns;
+	span->outer = stack->spans;
+	span->depth = index;
+	stacks->counts.found++;
+	stacks->request->found(stacks->request->context, now, span);
+}
+
+void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint32_t index,
+		     const struct moment *now, struct matched_span *span)
+{
+	const struct open_span *open = &stack->spans[index];
+
+	credit_innermost(stacks, stack, now->time);
+	if (span->kind == SPAN_FUNCTION) {
+		stacks->counts.never_ended += stack->depth - index - 1;
+		stack->depth = index + 1;
+		note_recursion(stacks, stack, index, now->time);
+	}
+	if (!is_whole(stacks, open) ||
+	    (open->track != now->track &&
+	     !(model_track_is_whole(stacks->model, now->track, false, open->begin) &&
+	       model_track_is_whole(stacks->model, now->track, true, open->begin))))
+		model_doubts(stacks->model)->cut_by_gaps++;
+	else if (now->time < open->begin)
+		model_doubts(stacks->model)->inconsistencies++;
+	else
+		report(stacks, stack, index, now, span);
+	remove_spans(stack, index, 1);
+	if (!stack->depth)
+		retire(stacks, stack);
+}
+
+void span_stacks_clear(struct span_stacks *stacks)
+{
+	while (stacks->oldest)
+		retire(stacks, stacks->oldest);
+	free_spare(stacks);
+	map_free(&stacks->by_key);
+}

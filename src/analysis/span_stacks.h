@@ -1,0 +1,59 @@
+/* The spans that are open, in a stack for each thread or matched value. */
+#pragma once
+
+#include "analysis/span_matcher.h"
+
+/* Past either limit, the oldest are taken never to end. */
+#define MAX_OPEN_SPANS 100000
+#define MAX_SPAN_DEPTH 4096
+
+/* Spans on different layers do not nest in each other. */
+enum span_layer {
+	LAYER_PAIRS,
+	LAYER_MATCHED,
+	LAYER_KERNEL_FUNCTIONS,
+	LAYER_USER_FUNCTIONS,
+};
+
+struct span_stack {
+	uint64_t key;
+	struct span_stack *older, *newer;
+	int64_t changed_at;
+	uint32_t depth, capacity;
+	struct open_span *spans;
+};
+
+struct span_stacks {
+	struct model *model;
+	struct span window;
+	const struct span_request *request;
+	struct span_counts counts;
+	struct map by_key;
+	struct span_stack *oldest, *newest, *spare;
+	size_t room; /* The capacities of all. */
+	uint64_t evicted;
+};
+
+/* The event's thread; or without one, its source and CPU. */
+static inline uint64_t span_place(enum span_layer layer, const struct moment *now,
+				  const struct thread *thread)
+{
+	uint64_t place = thread ? thread->serial
+				: (now->track->index + 1ULL) << 32 | (uint32_t)now->event->cpu;
+
+	return place << 2 | layer;
+}
+
+/* Begins a span now. The caller adds its id. */
+struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, const char *name,
+				   const struct moment *now, const struct meaning *meaning);
+
+/*
+ * Ends stack.spans[@index] and reports it, unless a gap lies in it. @stack may then be gone. The
+ * functions that a function had called, and not returned from, are given up.
+ */
+void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint32_t index,
+		     const struct moment *now, struct matched_span *span);
+
+/* Gives up all that are still open. */
+void span_stacks_clear(struct span_stacks *stacks);
