@@ -1,0 +1,125 @@
+/* What a path cannot tell, and what to record so that it can. */
+#include "analysis/why/words.h"
+
+#define RECORD_SCHEDULER "-e sched:sched_switch -e sched:sched_waking"
+
+/* Below this part of the window, a doubt is not worth a line. */
+enum {
+	NOTABLE_PART = 20
+};
+
+static bool is_notable(const struct ranking *ranking, int64_t ns)
+{
+	return ns > path_length(ranking->path) / NOTABLE_PART;
+}
+
+/* The machine of the largest cause that has @activity, if they add up to much; else NULL. */
+static const struct machine *notable_on(const struct ranking *ranking, enum activity activity)
+{
+	if (is_notable(ranking, ranking->by_activity[activity]))
+		vector_for_each(cause, &ranking->causes)
+			if (cause->blame.activity == activity)
+				return history_actor(ranking->path->history, cause->blame.actor)
+					->track->machine;
+	return NULL;
+}
+
+static void advise_on_unrecorded(struct buffer *out, const struct history *history,
+				 const struct machine *machine, struct span window)
+{
+	struct span recorded = history_machine(history, machine)->recorded;
+	char begin[UNIT_TEXT_SIZE], end[UNIT_TEXT_SIZE];
+
+	if (!span_is_empty(recorded) &&
+	    (window.begin < recorded.begin || window.end > recorded.end))
+		buffer_printf(out, "The scheduler's events of %s cover only %s to %s.\n",
+			      machine->name ?: "that machine",
+			      format_seconds(begin, recorded.begin),
+			      format_seconds(end, recorded.end));
+	else if (machine->is_xen)
+		buffer_add_text(out,
+				"For the unknown time, record Xen's scheduler from earlier on: "
+				"xentrace -e 0x2f000\n");
+	else
+		buffer_add_text(out, "For the unknown time, record every CPU from earlier on:\n"
+				     "  perf record -a " RECORD_SCHEDULER "\n");
+}
+
+static void advise_on_blocked(struct buffer *out, const struct history *history,
+			      const struct machine *machine)
+{
+	if (machine->is_xen)
+		buffer_add_text(out, "Xen does not record who wakes a vCPU. The domain's own trace "
+				     "says what it waited for.\n");
+	else if (history_has_seen(history, machine, TERM_WAKING) ||
+		 history_has_seen(history, machine, TERM_WAKEUP))
+		buffer_add_text(out,
+				"A blocked thread's wake-up is not in the trace. Record every CPU "
+				"(perf record -a), and for longer.\n");
+	else
+		buffer_add_text(out,
+				"To see what a blocked thread waited for, record wake-ups too:\n"
+				"  perf record -a " RECORD_SCHEDULER "\n");
+}
+
+static void advise_on_interrupts(struct buffer *out, const struct history *history,
+				 const struct machine *machine)
+{
+	if (!history_has_seen(history, machine, TERM_WAKING))
+		buffer_add_text(out, "Record sched_waking: sched_wakeup alone hides a waker on "
+				     "another CPU behind an interrupt.\n");
+	if (!history_has_seen(history, machine, TERM_TIMER_ENTRY) ||
+	    !history_has_seen(history, machine, TERM_IRQ_ENTRY) ||
+	    !history_has_seen(history, machine, TERM_SOFTIRQ_ENTRY))
+		buffer_add_text(out, "To tell a timer from a disk or the network, also record:\n"
+				     "  -e 'irq:*' -e 'timer:hrtimer_expire_*' -e "
+				     "block:block_rq_complete\n");
+}
+
+static void advise_on_doubts(struct buffer *out, const struct ranking *ranking)
+{
+	const struct path *path = ranking->path;
+	char error[UNIT_TEXT_SIZE];
+
+	if (is_notable(ranking, ranking->doubtful_ns))
+		buffer_add_text(out,
+				"? Interrupts were not recorded, so a waker may be just the thread "
+				"that one of them hit:\n"
+				"  lttng enable-event -k 'irq_*,timer_hrtimer_expire_*'\n");
+	if (path->error_ns == INT64_MAX)
+		buffer_add_text(out,
+				"? Nothing bounds the error between the clocks; see weft sync.\n");
+	else if (path->error_ns &&
+		 is_notable(ranking, ranking->uncertain_ns - ranking->doubtful_ns))
+		buffer_printf(out, "? Steps below the clocks' error of %s are uncertain.\n",
+			      format_duration(error, path->error_ns));
+}
+
+void say_advice(struct buffer *out, const struct ranking *ranking)
+{
+	const struct path *path = ranking->path;
+	const struct history *history = path->history;
+	const struct machine *machine;
+
+	if (notable_on(ranking, ACTIVITY_WAITING_BESIDE_IDLE) ||
+	    notable_on(ranking, ACTIVITY_STOLEN_BESIDE_IDLE))
+		buffer_add_text(out, "A runnable thread beside an idle CPU suggests throttling (a "
+				     "cgroup's cpu.max, a cap) or a slow wake-up.\n");
+	if (ranking->by_activity[ACTIVITY_LOST])
+		buffer_add_text(out,
+				"Events were lost. Record with larger buffers: perf record -m, "
+				"trace-cmd -b, lttng --subbuf-size.\n");
+	if ((machine = notable_on(ranking, ACTIVITY_UNRECORDED)))
+		advise_on_unrecorded(out, history, machine, path->window);
+	if ((machine = notable_on(ranking, ACTIVITY_HOST_UNRECORDED)) && machine->host)
+		advise_on_unrecorded(out, history, machine->host, path->window);
+	if ((machine = notable_on(ranking, ACTIVITY_BLOCKED)))
+		advise_on_blocked(out, history, machine);
+	if ((machine = notable_on(ranking, ACTIVITY_INTERRUPT)))
+		advise_on_interrupts(out, history, machine);
+	if ((machine = notable_on(ranking, ACTIVITY_RUNNING)) && machine->host &&
+	    !machine->host->is_xen && !history_has_seen(history, machine->host, TERM_VM_EXIT))
+		buffer_add_text(out, "Running includes the hypervisor's time. To part them, record "
+				     "kvm_entry and kvm_exit on the host.\n");
+	advise_on_doubts(out, ranking);
+}

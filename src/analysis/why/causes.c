@@ -1,0 +1,133 @@
+#include "analysis/why/causes.h"
+
+static int by_total(const void *left, const void *right)
+{
+	const struct path_cause *a = left, *b = right;
+
+	return three_way(b->total_ns, a->total_ns) ?: three_way(a->longest.begin, b->longest.begin);
+}
+
+static struct path_cause *find_cause(struct ranking *ranking, struct string_map *places,
+				     const struct blame *blame)
+{
+	struct string_entry *place = string_map_add(places, (const char *)blame, sizeof(*blame));
+
+	if (!place->value) {
+		vector_add(&ranking->causes)->blame = *blame;
+		place->value = (void *)(uintptr_t)ranking->causes.count;
+	}
+	return &ranking->causes.items[(uintptr_t)place->value - 1];
+}
+
+static void add_time(int64_t *sum, int64_t length)
+{
+	*sum = add_saturating(*sum, length);
+}
+
+void ranking_build(struct ranking *ranking, struct path *path)
+{
+	struct string_map places = { 0 };
+
+	*ranking = (struct ranking){ path };
+	path_for_each(segment, path) {
+		struct path_cause *cause = find_cause(ranking, &places, &segment.blame);
+		int64_t length = segment_length(&segment);
+
+		cause->count++;
+		add_time(&cause->total_ns, length);
+		add_time(&ranking->by_activity[segment.blame.activity], length);
+		if (segment_is_uncertain(&segment)) {
+			add_time(&cause->uncertain_ns, length);
+			add_time(&ranking->uncertain_ns, length);
+		}
+		if (segment.is_doubtful)
+			add_time(&ranking->doubtful_ns, length);
+		if (length > segment_length(&cause->longest))
+			cause->longest = segment;
+	}
+	string_map_free(&places);
+	vector_sort(&ranking->causes, by_total);
+}
+
+/* A history keeps each name once, so the addresses tell them apart. */
+static struct string_entry *find_likeness(struct string_map *likes, const struct history *history,
+					  const struct blame *blame)
+{
+	const struct actor *actor = history_actor(history, blame->actor);
+	const struct actor *holder = history_actor(history, blame->holder);
+	const uintptr_t key[] = { blame->activity,
+				  blame->name,
+				  blame->call,
+				  (uintptr_t)actor->track->machine,
+				  (uintptr_t)actor->comm,
+				  holder ? (uintptr_t)holder->comm : 0 };
+
+	return string_map_add(likes, (const char *)key, sizeof(key));
+}
+
+void ranking_compare(struct ranking *ranking, const struct ranking *usual)
+{
+	const struct history *history = ranking->path->history;
+	int64_t usual_length = path_length(usual->path);
+	struct string_map likes = { 0 };
+	struct arena arena = { 0 };
+
+	vector_for_each(cause, &usual->causes) {
+		struct string_entry *like = find_likeness(&likes, history, &cause->blame);
+
+		like->value = like->value ?: arena_new(&arena, int64_t, 1);
+		add_time(like->value, cause->total_ns);
+	}
+	vector_for_each(cause, &ranking->causes) {
+		struct string_entry *like = find_likeness(&likes, history, &cause->blame);
+
+		if (like->value)
+			cause->usual_ns = *(int64_t *)like->value;
+		like->value = NULL;
+	}
+	ranking->is_compared = true;
+	ranking->is_slower = path_length(ranking->path) - usual_length > usual_length / 10;
+	string_map_free(&likes);
+	arena_free(&arena);
+}
+
+static int64_t weight(const struct ranking *ranking, int64_t total_ns, int64_t usual_ns)
+{
+	return ranking->is_slower ? total_ns - usual_ns : total_ns;
+}
+
+struct verdict ranking_verdict(const struct ranking *ranking)
+{
+	struct verdict best = { 0 };
+	struct map groups = { 0 };
+	struct arena arena = { 0 };
+	AUTO_VECTOR(struct verdict *) in_order = { 0 };
+
+	vector_for_each(cause, &ranking->causes) {
+		uint64_t key = (uint64_t)cause->blame.actor << 32 | cause->blame.activity;
+		struct verdict *group = map_get(&groups, key);
+
+		if (!group) {
+			group = vector_push(&in_order, arena_new(&arena, struct verdict, 1));
+			group->chief = cause;
+			map_put(&groups, key, group);
+		}
+		if (weight(ranking, cause->total_ns, cause->usual_ns) >
+		    weight(ranking, group->chief->total_ns, group->chief->usual_ns))
+			group->chief = cause;
+		add_time(&group->total_ns, cause->total_ns);
+		add_time(&group->usual_ns, cause->usual_ns);
+	}
+	vector_for_each(group, &in_order)
+		if (!best.chief || weight(ranking, (*group)->total_ns, (*group)->usual_ns) >
+					   weight(ranking, best.total_ns, best.usual_ns))
+			best = **group;
+	map_free(&groups);
+	arena_free(&arena);
+	return best;
+}
+
+void ranking_free(struct ranking *ranking)
+{
+	vector_free(&ranking->causes);
+}

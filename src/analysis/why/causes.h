@@ -1,0 +1,35 @@
+/* A path's time, summed by cause and ranked. */
+#pragma once
+
+#include "analysis/why/path.h"
+
+struct path_cause {
+	struct blame blame;
+	int64_t total_ns;
+	int64_t uncertain_ns;
+	int64_t usual_ns; /* On the path that it was compared with. */
+	uint64_t count;
+	struct segment longest;
+};
+
+/* The causes of one kind in one thread: its waits for a CPU, say, whoever held it. */
+struct verdict {
+	const struct path_cause *chief; /* NULL for an empty path. */
+	int64_t total_ns, usual_ns;
+};
+
+struct ranking {
+	struct path *path;
+	VECTOR(struct path_cause) causes; /* The largest first. */
+	int64_t by_activity[ACTIVITY_COUNT];
+	int64_t uncertain_ns, doubtful_ns;
+	bool is_compared;
+	bool is_slower; /* Than the path that it was compared with, by enough to want a reason. */
+};
+
+void ranking_build(struct ranking *ranking, struct path *path);
+/* Threads are matched by name, since another of a pool may have served the usual case. */
+void ranking_compare(struct ranking *ranking, const struct ranking *usual);
+/* What took most time; or, if it is slower than usual, what took most more. */
+struct verdict ranking_verdict(const struct ranking *ranking);
+void ranking_free(struct ranking *ranking);

@@ -1,0 +1,184 @@
+/*
+ * The path in time order, short enough to read. A long segment is a step. The rest of a thread's
+ * stay on the path is one step, and stays that are short even so are folded together.
+ */
+#include "analysis/why/tables.h"
+#include "analysis/why/words.h"
+
+enum {
+	LONG_PART = 40, /* Of the window. */
+	NAMED_THREADS = 2,
+};
+
+struct step {
+	int64_t begin, length, uncertain_ns;
+	uint64_t stays;
+	uint32_t actors[NAMED_THREADS];
+	bool has_more_actors;
+	struct share {
+		int64_t ns;
+		struct blame leader;
+		int64_t lead_ns; /* The leader has at least this much of it. */
+	} shares[ACTIVITY_COUNT];
+};
+
+struct chain {
+	struct table *table;
+	struct path *path;
+	int64_t long_ns;
+	struct step fold, stay; /* Yet to be shown, in this order. */
+};
+
+/* Boyer and Moore's majority vote, with time for votes. */
+static void add_share(struct share *share, const struct share *more)
+{
+	if (blame_equals(&share->leader, &more->leader)) {
+		share->lead_ns = add_saturating(share->lead_ns, more->lead_ns);
+	} else if (more->lead_ns > share->lead_ns) {
+		share->leader = more->leader;
+		share->lead_ns = more->lead_ns - share->lead_ns;
+	} else {
+		share->lead_ns -= more->lead_ns;
+	}
+	share->ns = add_saturating(share->ns, more->ns);
+}
+
+/* Details are given only if they hold of nearly all of it. */
+static void say_share(struct buffer *out, const struct path *path, const struct step *step,
+		      const struct share *share)
+{
+	struct blame kind = { share - step->shares };
+
+	say_what(out, path, share->lead_ns >= share->ns - share->ns / 5 ? &share->leader : &kind);
+}
+
+static void add_actor(struct step *step, uint32_t actor)
+{
+	for (size_t i = 0; i < NAMED_THREADS; i++)
+		if (!step->actors[i] || step->actors[i] == actor) {
+			step->actors[i] = actor;
+			return;
+		}
+	step->has_more_actors = true;
+}
+
+static void lengthen(struct step *step, int64_t begin, int64_t length, int64_t uncertain_ns)
+{
+	if (!step->length)
+		step->begin = begin;
+	step->length = add_saturating(step->length, length);
+	step->uncertain_ns = add_saturating(step->uncertain_ns, uncertain_ns);
+}
+
+static const struct share *largest_share(const struct step *step, const struct share *but)
+{
+	const struct share *largest = step->shares + (but == step->shares);
+
+	for (const struct share *share = largest; share < step->shares + ACTIVITY_COUNT; share++)
+		if (share != but && share->ns > largest->ns)
+			largest = share;
+	return largest;
+}
+
+static void say_stay(struct buffer *out, const struct path *path, const struct step *step)
+{
+	const struct share *first = largest_share(step, NULL), *second = largest_share(step, first);
+
+	say_share(out, path, step, first);
+	if (second->ns <= step->length / 20)
+		return;
+	buffer_add_text(out, "; ");
+	say_duration(out, second->ns);
+	buffer_add_char(out, ' ');
+	say_share(out, path, step, second);
+}
+
+static void say_fold(struct buffer *out, const struct path *path, const struct step *step)
+{
+	buffer_printf(out, "%llu short steps in ", (unsigned long long)step->stays);
+	say_who(out, path, step->actors[0]);
+	buffer_add_text(out, step->has_more_actors ? ", " : " and ");
+	say_who(out, path, step->actors[1]);
+	buffer_add_text(out, step->has_more_actors ? " and others" : "");
+}
+
+static void show_step(struct chain *chain, struct step *step)
+{
+	AUTO_BUFFER who = { 0 };
+	AUTO_BUFFER what = { 0 };
+
+	if (!step->length)
+		return;
+	if (step->actors[1]) {
+		buffer_add_text(&who, "...");
+		say_fold(&what, chain->path, step);
+	} else {
+		say_who(&who, chain->path, step->actors[0]);
+		say_stay(&what, chain->path, step);
+	}
+	if (step->uncertain_ns > step->length / 2)
+		buffer_add_text(&what, " ?");
+	TABLE_ADD(chain->table,
+		  cell_integer(subtract_saturating(step->begin, chain->path->window.begin)),
+		  cell_integer(step->length), cell_text(buffer_text(&who)),
+		  cell_text(buffer_text(&what)));
+	*step = (struct step){ 0 };
+}
+
+static void end_stay(struct chain *chain)
+{
+	struct step *stay = &chain->stay, *fold = &chain->fold;
+
+	if (stay->length >= chain->long_ns) {
+		show_step(chain, fold);
+		show_step(chain, stay);
+	} else if (stay->length) {
+		lengthen(fold, stay->begin, stay->length, stay->uncertain_ns);
+		add_actor(fold, stay->actors[0]);
+		for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+			add_share(&fold->shares[i], &stay->shares[i]);
+		fold->stays++;
+		*stay = (struct step){ 0 };
+	}
+}
+
+static void add_segment(struct chain *chain, const struct segment *segment)
+{
+	const struct blame *blame = &segment->blame;
+	int64_t length = segment_length(segment);
+	/* Ticks and exits cut plain running into many pieces. */
+	bool stands_out =
+		length >= chain->long_ns && (blame->activity != ACTIVITY_RUNNING || blame->call);
+
+	if (stands_out || blame->actor != chain->stay.actors[0])
+		end_stay(chain);
+	lengthen(&chain->stay, segment->begin, length, segment_is_uncertain(segment) ? length : 0);
+	add_actor(&chain->stay, blame->actor);
+	add_share(&chain->stay.shares[blame->activity], &(struct share){ length, *blame, length });
+	if (stands_out)
+		end_stay(chain);
+}
+
+void show_chain(struct result *result, struct path *path)
+{
+	static const struct column columns[] = {
+		{ NULL, "After", COLUMN_DURATION },
+		{ NULL, "For", COLUMN_DURATION },
+		{ NULL, "Thread", COLUMN_TEXT },
+		{ NULL, "Step", COLUMN_TEXT },
+	};
+	struct chain chain = { result_add_table(result, NULL, columns, ARRAY_SIZE(columns)), path,
+			       max(path_length(path) / LONG_PART, (int64_t)1) };
+	char begin[UNIT_TEXT_SIZE], end[UNIT_TEXT_SIZE];
+
+	chain.table->is_log = true;
+	chain.table->title =
+		cell_printf(result,
+			    "The path from %s to %s:", format_seconds(begin, path->window.begin),
+			    format_seconds(end, path->window.end))
+			.text;
+	path_for_each(segment, path)
+		add_segment(&chain, &segment);
+	end_stay(&chain);
+	show_step(&chain, &chain.fold);
+}

@@ -1,0 +1,123 @@
+#include "analysis/why/history.h"
+
+enum {
+	INTERVALS_PER_LANDMARK = 256
+};
+
+_Static_assert(TERM_COUNT <= 64, "history_machine.terms has a bit for each");
+
+struct history *history_create(const struct timeline *timeline)
+{
+	struct history *history = xcalloc(1, sizeof(*history));
+
+	history->timeline = timeline;
+	history->machines =
+		arena_new(&history->arena, struct history_machine, timeline->machines.count);
+	for (size_t i = 0; i < timeline->machines.count; i++)
+		history->machines[i].recorded = EMPTY_SPAN;
+	return history;
+}
+
+void history_destroy(struct history *history)
+{
+	if (!history)
+		return;
+	for (size_t i = 0; i < history->timeline->machines.count; i++)
+		vector_free(&history->machines[i].cpus);
+	spill_free(&history->spill);
+	vector_free(&history->actors);
+	vector_free(&history->cpus);
+	vector_free(&history->names);
+	string_map_free(&history->strings);
+	arena_free(&history->arena);
+	free(history);
+}
+
+struct actor *history_add_actor(struct history *history)
+{
+	struct actor *actor = arena_new(&history->arena, struct actor, 1);
+
+	actor->index = history->actors.count + 1;
+	actor->tid = actor->pid = actor->vm = actor->vcpu = NO_ID;
+	return vector_push(&history->actors, actor);
+}
+
+struct history_cpu *history_cpu_of(struct history *history, const struct machine *machine,
+				   int32_t number)
+{
+	struct history_machine *own = history_machine(history, machine);
+
+	while (unlikely(own->cpus.count <= (size_t)number))
+		vector_add(&own->cpus);
+	if (likely(own->cpus.items[number]))
+		return own->cpus.items[number];
+	struct history_cpu *cpu = arena_new(&history->arena, struct history_cpu, 1);
+
+	*cpu = (struct history_cpu){ history->cpus.count + 1, number, machine };
+	vector_push(&history->cpus, cpu);
+	return own->cpus.items[number] = cpu;
+}
+
+const struct track *history_first_track(const struct history *history,
+					const struct machine *machine)
+{
+	const struct track *track = history->timeline->tracks.items;
+
+	while (track->machine != machine)
+		track++;
+	return track;
+}
+
+name_t history_intern(struct history *history, const char *text)
+{
+	if (!text)
+		return 0;
+	struct string_entry *entry = string_map_add(&history->strings, text, strlen(text));
+
+	if (!entry->value) {
+		vector_push(&history->names, (const char *)entry->text);
+		entry->value = (void *)(uintptr_t)history->names.count;
+	}
+	return (uintptr_t)entry->value;
+}
+
+void history_append(struct history *history, struct lane *lane, struct interval interval)
+{
+	if (lane->count)
+		interval.begin = max(interval.begin, lane->end);
+	if (interval.begin >= interval.end)
+		return;
+	interval.previous = lane->last;
+	interval.landmark = lane->landmark;
+	lane->cursor = lane->last = spill_add(&history->spill, &interval, sizeof(interval));
+	lane->cursor_time = TIME_MAX;
+	lane->end = interval.end;
+	if (++lane->count % INTERVALS_PER_LANDMARK == 0)
+		lane->landmark = lane->last;
+}
+
+bool history_seek(struct history *history, struct lane *lane, int64_t time,
+		  struct interval *interval)
+{
+	link_t too_far = NO_LINK;
+
+	if (time > lane->cursor_time)
+		lane->cursor = lane->last;
+	lane->cursor_time = time;
+	for (unsigned steps = 0; lane->cursor; steps++) {
+		spill_read(&history->spill, lane->cursor, interval, sizeof(*interval));
+		if (interval->begin < time)
+			return true;
+		lane->cursor = interval->previous;
+		if (!steps || too_far || !interval->landmark)
+			continue;
+		link_t landmark = interval->landmark;
+
+		spill_read(&history->spill, landmark, interval, sizeof(*interval));
+		if (interval->begin < time)
+			too_far = landmark;
+		else
+			lane->cursor = landmark;
+	}
+	return false;
+}

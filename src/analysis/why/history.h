@@ -1,0 +1,145 @@
+/*
+ * A history: what each thread and CPU did in some windows of time, kept on disk.
+ *
+ * Intervals that follow one another make a lane, in which each is linked to the one before. Memory
+ * holds only the lanes' ends, so it grows with the windows' threads and not with their events.
+ * Where a lane has no interval, nothing is known. A history outlives the model that it came from.
+ */
+#pragma once
+
+#include "analysis/why/spill.h"
+#include "filter/pass.h"
+
+/* Of the history's strings. 0 is none. */
+typedef uint32_t name_t;
+
+/* What an interval of a thread's states is. A sleep is named for what ended it. */
+enum spell {
+	SPELL_RUNNING,
+	SPELL_WAITING,
+	SPELL_UNBORN,  /* interval.actor is the parent. */
+	SPELL_WOKEN,   /* By interval.actor. */
+	SPELL_BLOCKED, /* No wake-up was seen. */
+	SPELL_TIMER,
+	SPELL_DISK,
+	SPELL_NETWORK,
+	SPELL_INTERRUPT,
+};
+
+struct interval {
+	int64_t begin, end;
+	link_t previous;
+	link_t landmark; /* Further back in the lane, for long seeks. */
+	link_t stack;	 /* Where a thread went to sleep. */
+	uint32_t actor;	 /* A sleep's waker, or a CPU's holder; or 0. */
+	uint32_t cpu;	 /* That was held or waited for, or on which the wake-up happened; or 0. */
+	name_t name;	 /* Of the call, exit or interrupt; or of the device that ended a sleep. */
+	name_t call;	 /* The system call in which a thread slept. */
+	uint8_t spell;	 /* enum spell */
+	bool is_halt;	 /* Of an exit. */
+	bool is_idle_sleep; /* It is not in state D, as a kernel's thread is when it has no work. */
+	bool is_doubtful;   /* The waker may only have been interrupted by the true one. */
+};
+
+/* A copy of a lane seeks on its own. */
+struct lane {
+	int64_t end; /* Of the last interval, if there is one. */
+	link_t last, landmark;
+	uint32_t count;
+	link_t cursor;
+	int64_t cursor_time; /* What the cursor was found for. */
+};
+
+/* A thread, or a vCPU of Xen's. Its ids and name are its last. */
+struct actor {
+	uint32_t index; /* From 1. */
+	int32_t tid, pid, vm, vcpu;
+	bool is_idle, is_vcpu, is_dead;
+	bool is_chosen;		   /* The query's filter accepts it. */
+	bool is_on_path;	   /* For whoever walks the history. */
+	const struct track *track; /* That its states came from. */
+	const char *comm, *vm_name;
+	struct span seen; /* From its first event in the trace to its death or the end. */
+	struct lane states;
+	struct lane calls;
+	struct lane *exits; /* NULL if it had none. */
+};
+
+struct history_cpu {
+	uint32_t index; /* From 1. */
+	int32_t number;
+	const struct machine *machine;
+	struct actor *vcpu; /* What it is to the host, if it is a guest's and that is known. */
+	struct lane holders;
+	struct lane interrupts; /* The outermost. */
+};
+
+struct history_machine {
+	struct lane gaps;
+	struct span recorded;		   /* In which some thread's state is known. */
+	uint64_t terms;			   /* A bit for each term that was seen. */
+	VECTOR(struct history_cpu *) cpus; /* By number, with holes. */
+};
+
+struct history {
+	const struct timeline *timeline;
+	struct spill spill;
+	VECTOR(struct actor *) actors;
+	VECTOR(struct history_cpu *) cpus;
+	struct history_machine *machines; /* By index. */
+	string_list names;
+	struct string_map strings;
+	struct arena arena;
+};
+
+/* Reads the whole timeline, and keeps the intervals that touch any of @windows. */
+MUST_CHECK struct error *history_record(struct query *query, const struct span *windows,
+					size_t count, struct history **history);
+
+struct history *history_create(const struct timeline *timeline);
+void history_destroy(struct history *history);
+
+struct actor *history_add_actor(struct history *history);
+struct history_cpu *history_cpu_of(struct history *history, const struct machine *machine,
+				   int32_t number);
+const struct track *history_first_track(const struct history *history,
+					const struct machine *machine);
+/* @text may be NULL. */
+name_t history_intern(struct history *history, const char *text);
+/* What overlaps the lane's last interval is cut off. */
+void history_append(struct history *history, struct lane *lane, struct interval interval);
+/*
+ * Finds the last interval that begins before @time; it may also end before. This is cheap where
+ * each time is a little earlier than the lane's last.
+ */
+bool history_seek(struct history *history, struct lane *lane, int64_t time,
+		  struct interval *interval);
+
+/* These take 0, and then give NULL. */
+
+static inline struct actor *history_actor(const struct history *history, uint32_t index)
+{
+	return index ? history->actors.items[index - 1] : NULL;
+}
+
+static inline struct history_cpu *history_cpu(const struct history *history, uint32_t index)
+{
+	return index ? history->cpus.items[index - 1] : NULL;
+}
+
+static inline const char *history_name(const struct history *history, name_t name)
+{
+	return name ? history->names.items[name - 1] : NULL;
+}
+
+static inline struct history_machine *history_machine(const struct history *history,
+						      const struct machine *machine)
+{
+	return &history->machines[machine->index];
+}
+
+static inline bool history_has_seen(const struct history *history, const struct machine *machine,
+				    enum term term)
+{
+	return history_machine(history, machine)->terms >> term & 1;
+}

@@ -1,0 +1,437 @@
+#include "analysis/why/path.h"
+
+/* From a halt to the guest's wake-up there are a handful of intervals. */
+enum {
+	MAX_STEPS_FROM_HALT = 32
+};
+
+/* A stretch to explain, from @floor until the time that the walk has come back to. */
+struct frame {
+	enum {
+		FRAME_THREAD, /* By the states of @actor. */
+		FRAME_VCPU,   /* It is @guest, unless the host had the vCPU @actor do otherwise. */
+		FRAME_FIXED,  /* It is @guest. */
+	} kind;
+	bool is_doubtful;
+	link_t waiter;
+	int64_t floor;
+	struct actor *actor;
+	struct {
+		struct blame blame;
+		uint32_t cpu;
+		link_t stack;
+	} guest;
+};
+
+struct walk {
+	struct path *path;
+	struct history *history;
+	VECTOR(struct frame) frames;
+	int64_t now;	     /* All from here on is explained. */
+	struct segment held; /* The earliest segment, which may yet grow. */
+};
+
+static struct frame *top(struct walk *walk)
+{
+	return vector_last(&walk->frames);
+}
+
+/* How far the times of one source may be from those of another. */
+static int64_t error_between(const struct track *a, const struct track *b)
+{
+	if (a == b)
+		return 0;
+	if (a->alignment.error_ns == UNKNOWN_ERROR || b->alignment.error_ns == UNKNOWN_ERROR)
+		return INT64_MAX;
+	return add_saturating(a->alignment.error_ns, b->alignment.error_ns);
+}
+
+static bool is_from_host(enum activity activity)
+{
+	return activity == ACTIVITY_HYPERVISOR || activity == ACTIVITY_STOLEN ||
+	       activity == ACTIVITY_STOLEN_BESIDE_IDLE;
+}
+
+static int64_t segment_error(const struct walk *walk, const struct segment *segment)
+{
+	const struct track *own = history_actor(walk->history, segment->blame.actor)->track;
+	const struct history_cpu *cpu = history_cpu(walk->history, segment->cpu);
+	int64_t error = error_between(own, walk->path->subject->track);
+
+	if (!own->machine->host || !is_from_host(segment->blame.activity) || !cpu)
+		return error;
+	vector_for_each(track, &walk->history->timeline->tracks)
+		if (track->machine == cpu->machine)
+			return max(error, error_between(own, track));
+	return error;
+}
+
+static void flush_segment(struct walk *walk)
+{
+	struct segment *segment = &walk->held;
+	struct path *path = walk->path;
+
+	if (!segment->blame.actor)
+		return;
+	int64_t error = segment_error(walk, segment);
+
+	if (segment_length(segment) < error) {
+		segment->is_below_error = true;
+		path->error_ns = max(path->error_ns, error);
+	}
+	segment->next = path->first;
+	path->first = spill_add(&path->spill, segment, sizeof(*segment));
+}
+
+/* Explains the time from @begin until now. */
+static void emit(struct walk *walk, int64_t begin, struct blame blame, uint32_t cpu, link_t stack)
+{
+	const struct frame *frame = top(walk);
+	struct segment *held = &walk->held;
+
+	begin = max(begin, frame->floor);
+	if (!blame_equals(&blame, &held->blame) || cpu != held->cpu || stack != held->stack ||
+	    frame->waiter != held->waiter) {
+		flush_segment(walk);
+		memset(held, 0, sizeof(*held));
+		held->end = walk->now;
+		held->blame = blame;
+		held->cpu = cpu;
+		held->stack = stack;
+		held->waiter = frame->waiter;
+		held->is_doubtful = frame->is_doubtful;
+	}
+	held->begin = walk->now = begin;
+}
+
+/* Whether an interval of @lane covers the moment before now. Raises @begin to where that changes.
+ */
+static bool look(struct walk *walk, struct lane *lane, int64_t *begin, struct interval *interval)
+{
+	if (!lane || !history_seek(walk->history, lane, walk->now, interval))
+		return false;
+	bool covers = interval->end >= walk->now;
+
+	*begin = max(*begin, covers ? interval->begin : interval->end);
+	return covers;
+}
+
+/* A frame for the time since @begin, on behalf of the same waiter. */
+static struct frame *push(struct walk *walk, int kind, struct actor *actor, int64_t begin)
+{
+	struct frame frame = *top(walk);
+
+	frame.kind = kind;
+	frame.actor = actor;
+	frame.floor = max(frame.floor, begin);
+	if (actor)
+		actor->is_on_path = true;
+	vector_push(&walk->frames, frame);
+	return top(walk);
+}
+
+static void pop(struct walk *walk)
+{
+	if (top(walk)->actor)
+		top(walk)->actor->is_on_path = false;
+	walk->frames.count--;
+}
+
+static void set_guest(struct frame *frame, struct blame blame, uint32_t cpu, link_t stack)
+{
+	frame->guest.blame = blame;
+	frame->guest.cpu = cpu;
+	frame->guest.stack = stack;
+}
+
+/* Whose time it is: a guest's thread, when the walk is in the vCPU beneath it. */
+static uint32_t owner(const struct frame *frame)
+{
+	return frame->kind == FRAME_THREAD ? frame->actor->index : frame->guest.blame.actor;
+}
+
+/* On a real CPU: in an interrupt's handler, in a system call, or in its own code. */
+static void explain_own_time(struct walk *walk, struct actor *actor, int64_t begin, uint32_t index)
+{
+	struct history_cpu *cpu = history_cpu(walk->history, index);
+	struct blame blame = { ACTIVITY_RUNNING, actor->index };
+	struct interval inside;
+
+	if (cpu && look(walk, &cpu->interrupts, &begin, &inside)) {
+		blame.activity = ACTIVITY_HANDLING;
+		blame.name = inside.name;
+	} else if (!actor->is_vcpu && look(walk, &actor->calls, &begin, &inside)) {
+		blame.call = inside.name;
+	}
+	emit(walk, begin, blame, index, NO_LINK);
+}
+
+static void explain_as_guest(struct walk *walk, int64_t begin)
+{
+	const struct frame *frame = top(walk);
+
+	if (frame->guest.blame.activity == ACTIVITY_RUNNING)
+		explain_own_time(walk, history_actor(walk->history, owner(frame)), begin,
+				 frame->guest.cpu);
+	else
+		emit(walk, begin, frame->guest.blame, frame->guest.cpu, frame->guest.stack);
+}
+
+static struct actor *free_vcpu(const struct walk *walk, uint32_t index)
+{
+	const struct history_cpu *cpu = history_cpu(walk->history, index);
+
+	return cpu && cpu->vcpu && !cpu->vcpu->is_on_path ? cpu->vcpu : NULL;
+}
+
+static void explain_turn(struct walk *walk, const struct interval *turn)
+{
+	const struct frame *frame = top(walk);
+	struct actor *actor = frame->actor, *vcpu = free_vcpu(walk, turn->cpu);
+	struct blame blame = { ACTIVITY_RUNNING, owner(frame) };
+	int64_t begin = turn->begin;
+	struct interval exit;
+
+	if (frame->kind == FRAME_VCPU && frame->guest.blame.activity != ACTIVITY_RUNNING) {
+		explain_as_guest(walk, begin);
+	} else if (look(walk, actor->exits, &begin, &exit)) {
+		blame.activity = ACTIVITY_HYPERVISOR;
+		blame.name = exit.name;
+		emit(walk, begin, blame, turn->cpu, NO_LINK);
+	} else if (frame->kind == FRAME_VCPU) {
+		explain_as_guest(walk, begin);
+	} else if (vcpu) {
+		set_guest(push(walk, FRAME_VCPU, vcpu, begin), blame, turn->cpu, NO_LINK);
+	} else {
+		explain_own_time(walk, actor, begin, turn->cpu);
+	}
+}
+
+static void explain_wait(struct walk *walk, const struct interval *wait)
+{
+	const struct frame *frame = top(walk);
+	struct history_cpu *cpu = history_cpu(walk->history, wait->cpu);
+	struct actor *vcpu = frame->kind == FRAME_THREAD ? free_vcpu(walk, wait->cpu) : NULL;
+	bool is_stolen = frame->actor->is_vcpu;
+	struct blame blame = { is_stolen ? ACTIVITY_STOLEN : ACTIVITY_WAITING, owner(frame) };
+	int64_t begin = wait->begin;
+	struct interval turn;
+
+	if (cpu && look(walk, &cpu->holders, &begin, &turn)) {
+		if (history_actor(walk->history, turn.actor)->is_idle)
+			blame.activity = is_stolen ? ACTIVITY_STOLEN_BESIDE_IDLE
+						   : ACTIVITY_WAITING_BESIDE_IDLE;
+		else if (turn.actor != frame->actor->index)
+			blame.holder = turn.actor;
+	}
+	if (vcpu)
+		set_guest(push(walk, FRAME_VCPU, vcpu, begin), blame, wait->cpu, NO_LINK);
+	else
+		emit(walk, begin, blame, wait->cpu, NO_LINK);
+}
+
+static void follow(struct walk *walk, struct actor *waker, int64_t begin, struct waiter waiter,
+		   bool is_doubtful)
+{
+	struct frame *frame = push(walk, FRAME_THREAD, waker, begin);
+
+	waiter.outer = frame->waiter;
+	frame->waiter = spill_add(&walk->path->spill, &waiter, sizeof(waiter));
+	frame->is_doubtful |= is_doubtful;
+}
+
+/* Whether the vCPU halted again between @since and now, and perhaps only polled. */
+static bool halted_since(struct walk *walk, struct actor *vcpu, int64_t since)
+{
+	struct interval exit;
+
+	if (!vcpu->exits || !history_seek(walk->history, vcpu->exits, walk->now, &exit))
+		return false;
+	struct lane exits = *vcpu->exits;
+
+	for (int steps = 0; exit.begin >= since; steps++) {
+		if (exit.is_halt || steps == MAX_STEPS_FROM_HALT)
+			return true;
+		if (!history_seek(walk->history, &exits, exit.begin, &exit))
+			break;
+	}
+	return false;
+}
+
+/* Finds the sleep from which the host woke an idle guest's CPU for the interrupt of just now. */
+static bool find_halt(struct walk *walk, struct history_cpu *cpu, struct interval *halt)
+{
+	struct interval turn;
+
+	if (!history_seek(walk->history, &cpu->holders, walk->now, &turn) || turn.end < walk->now ||
+	    !history_actor(walk->history, turn.actor)->is_idle ||
+	    !history_seek(walk->history, &cpu->vcpu->states, walk->now, halt))
+		return false;
+	struct lane states = cpu->vcpu->states;
+
+	for (int steps = 0; halt->spell == SPELL_RUNNING || halt->spell == SPELL_WAITING; steps++) {
+		int64_t begin = halt->begin;
+
+		if (steps == MAX_STEPS_FROM_HALT ||
+		    !history_seek(walk->history, &states, begin, halt) || halt->end < begin)
+			return false;
+	}
+	return halt->end > turn.begin && halt->end < walk->now &&
+	       !halted_since(walk, cpu->vcpu, halt->end);
+}
+
+/* A guest's device is some thread of the host's, and its interrupt may wait for a host's CPU. */
+static bool explain_delivery(struct walk *walk, const struct interval *sleep, struct blame blame)
+{
+	struct actor *vcpu = free_vcpu(walk, sleep->cpu);
+	struct interval halt;
+
+	if (!vcpu || top(walk)->kind != FRAME_THREAD || sleep->end != walk->now ||
+	    !find_halt(walk, history_cpu(walk->history, sleep->cpu), &halt))
+		return false;
+	struct actor *device = history_actor(walk->history, halt.actor);
+
+	if (halt.spell == SPELL_WOKEN && sleep->spell != SPELL_TIMER && !device->is_on_path)
+		follow(walk, device, sleep->begin,
+		       (struct waiter){ blame.actor, sleep->call, sleep->stack }, halt.is_doubtful);
+	else
+		set_guest(push(walk, FRAME_FIXED, NULL, sleep->begin), blame, 0, sleep->stack);
+
+	/* The later part goes on top, as a sibling of the earlier. */
+	struct frame outer = top(walk)[-1], *later = push(walk, FRAME_VCPU, vcpu, halt.end);
+
+	later->waiter = outer.waiter;
+	later->is_doubtful = outer.is_doubtful;
+	set_guest(later, blame, 0, sleep->stack);
+	return true;
+}
+
+static enum activity activity_of_sleep(enum spell spell)
+{
+	switch (spell) {
+	case SPELL_TIMER:
+		return ACTIVITY_TIMER;
+	case SPELL_DISK:
+		return ACTIVITY_DISK;
+	case SPELL_NETWORK:
+		return ACTIVITY_NETWORK;
+	case SPELL_INTERRUPT:
+		return ACTIVITY_INTERRUPT;
+	default:
+		return ACTIVITY_BLOCKED;
+	}
+}
+
+/* What a pool's worker did before it was called for this job has nothing to do with the job. */
+static bool is_idle_worker(const struct frame *frame, const struct interval *sleep)
+{
+	const char *comm = frame->actor->comm;
+
+	return frame->waiter && sleep->is_idle_sleep && comm && !strncmp(comm, "kworker/", 8);
+}
+
+static void explain_sleep(struct walk *walk, struct interval sleep)
+{
+	const struct frame *frame = top(walk);
+	struct actor *waker = history_actor(walk->history, sleep.actor);
+	struct blame blame = { activity_of_sleep(sleep.spell), owner(frame), 0, sleep.name,
+			       frame->kind == FRAME_THREAD ? sleep.call : 0 };
+
+	if (is_idle_worker(frame, &sleep))
+		sleep.begin = frame->floor;
+	if (waker && !waker->is_on_path)
+		follow(walk, waker, sleep.begin,
+		       (struct waiter){ blame.actor, blame.call, sleep.stack,
+					.is_unborn = sleep.spell == SPELL_UNBORN },
+		       sleep.is_doubtful);
+	else if (blame.activity == ACTIVITY_BLOCKED || !explain_delivery(walk, &sleep, blame))
+		emit(walk, sleep.begin, blame, 0, sleep.stack);
+}
+
+/* A guest's thread that runs on a sleeping vCPU waits for the host, unless the vCPU has halted. */
+static void explain_sleeping_vcpu(struct walk *walk, struct interval sleep)
+{
+	const struct frame *frame = top(walk);
+	struct interval exit;
+
+	if (frame->guest.blame.activity != ACTIVITY_RUNNING ||
+	    !look(walk, frame->actor->exits, &sleep.begin, &exit))
+		explain_as_guest(walk, sleep.begin);
+	else if (exit.is_halt || sleep.spell == SPELL_BLOCKED)
+		emit(walk, sleep.begin,
+		     (struct blame){ ACTIVITY_HYPERVISOR, owner(frame), 0, exit.name }, 0, NO_LINK);
+	else
+		explain_sleep(walk, sleep);
+}
+
+static void explain_hole(struct walk *walk, int64_t begin)
+{
+	const struct frame *frame = top(walk);
+	const struct actor *actor = frame->actor;
+	struct history_machine *machine = history_machine(walk->history, actor->track->machine);
+	struct blame blame = { ACTIVITY_UNRECORDED, owner(frame) };
+	struct interval gap;
+
+	if (frame->kind == FRAME_VCPU && frame->guest.blame.activity != ACTIVITY_RUNNING) {
+		explain_as_guest(walk, begin);
+		return;
+	}
+	if (frame->kind == FRAME_VCPU) {
+		blame.activity = ACTIVITY_HOST_UNRECORDED;
+	} else if (actor->is_dead && walk->now > actor->seen.end) {
+		blame.activity = ACTIVITY_DEAD;
+		begin = max(begin, actor->seen.end);
+	} else if (walk->now > machine->recorded.end) {
+		begin = max(begin, machine->recorded.end);
+	} else if (history_seek(walk->history, &machine->gaps, walk->now, &gap) &&
+		   gap.end > begin) {
+		blame.activity = ACTIVITY_LOST;
+	}
+	emit(walk, begin, blame, 0, NO_LINK);
+}
+
+/* Explains a little more, or pushes a frame for a thread that has none. So the walk ends. */
+static void step(struct walk *walk)
+{
+	const struct frame *frame = top(walk);
+	int64_t begin = frame->floor;
+	struct interval state;
+
+	if (frame->kind == FRAME_FIXED)
+		explain_as_guest(walk, begin);
+	else if (!look(walk, &frame->actor->states, &begin, &state))
+		explain_hole(walk, begin);
+	else if (state.spell == SPELL_RUNNING)
+		explain_turn(walk, &state);
+	else if (state.spell == SPELL_WAITING)
+		explain_wait(walk, &state);
+	else if (frame->kind == FRAME_VCPU)
+		explain_sleeping_vcpu(walk, state);
+	else
+		explain_sleep(walk, state);
+}
+
+struct error *path_find(struct path *path, struct history *history, struct actor *subject,
+			struct span window)
+{
+	struct walk walk = { path, history, .now = window.end };
+
+	*path = (struct path){ history, subject, window };
+	subject->is_on_path = true;
+	vector_push(&walk.frames,
+		    (struct frame){ FRAME_THREAD, .floor = window.begin, .actor = subject });
+	while (walk.frames.count) {
+		if (walk.now > top(&walk)->floor && !history->spill.error)
+			step(&walk);
+		else
+			pop(&walk);
+	}
+	flush_segment(&walk);
+	vector_free(&walk.frames);
+	return spill_take_error(&history->spill) ?: spill_take_error(&path->spill);
+}
+
+void path_free(struct path *path)
+{
+	spill_free(&path->spill);
+}

@@ -1,0 +1,105 @@
+/*
+ * A critical path: for each moment of a window, the one thing that a thread was waiting for.
+ *
+ * It is found backward. Where the thread slept, the path goes on in whoever woke it, until the
+ * moment at which it fell asleep. A guest's CPU is followed down to the host's thread likewise.
+ */
+#pragma once
+
+#include "analysis/why/history.h"
+
+/* Finer than the states that users see: see activity_state(). */
+enum activity {
+	ACTIVITY_RUNNING,
+	ACTIVITY_HANDLING, /* An interrupt had the CPU from under the thread. */
+	ACTIVITY_HYPERVISOR,
+	ACTIVITY_WAITING,
+	ACTIVITY_WAITING_BESIDE_IDLE,
+	ACTIVITY_STOLEN,
+	ACTIVITY_STOLEN_BESIDE_IDLE,
+	ACTIVITY_TIMER,
+	ACTIVITY_DISK,
+	ACTIVITY_NETWORK,
+	ACTIVITY_INTERRUPT,
+	ACTIVITY_BLOCKED,
+	ACTIVITY_LOST,
+	ACTIVITY_UNRECORDED,
+	ACTIVITY_HOST_UNRECORDED, /* It ran as far as its guest knows. */
+	ACTIVITY_DEAD,
+	ACTIVITY_COUNT,
+};
+
+/* What makes two segments one cause. */
+struct blame {
+	uint32_t activity; /* enum activity */
+	uint32_t actor;
+	uint32_t holder; /* Of the CPU that it waited for; or 0. Never an idle thread. */
+	name_t name;	 /* Of the exit, interrupt or device. */
+	name_t call;
+};
+
+struct segment {
+	int64_t begin, end;
+	struct blame blame;
+	uint32_t cpu;
+	link_t stack;  /* In the history. */
+	link_t waiter; /* In the path: who waited for this, if anyone did. */
+	link_t next;
+	bool is_doubtful;    /* It hangs on a wake-up that may have been an interrupt's. */
+	bool is_below_error; /* It is shorter than the error of the clocks that it rests on. */
+};
+
+/* A thread that waits for another. */
+struct waiter {
+	uint32_t actor;
+	name_t call;
+	link_t stack; /* In the history. */
+	link_t outer; /* Who waits for this one in turn. */
+	bool is_unborn;
+};
+
+struct path {
+	struct history *history;
+	struct actor *subject;
+	struct span window;
+	struct spill spill;
+	link_t first;
+	int64_t error_ns; /* The largest bound that a segment fell below; INT64_MAX if unknown. */
+};
+
+/* The segments tile @window exactly. Free @path even if this fails. */
+MUST_CHECK struct error *path_find(struct path *path, struct history *history,
+				   struct actor *subject, struct span window);
+void path_free(struct path *path);
+
+/* Declares @segment, and gives it each in time order. */
+#define path_for_each(segment, path)                                                               \
+	for (struct segment segment = { .next = (path)->first }; path_advance(path, &segment);)
+
+static inline bool path_advance(struct path *path, struct segment *segment)
+{
+	if (!segment->next)
+		return false;
+	spill_read(&path->spill, segment->next, segment, sizeof(*segment));
+	return !path->spill.error;
+}
+
+static inline int64_t segment_length(const struct segment *segment)
+{
+	return subtract_saturating(segment->end, segment->begin);
+}
+
+static inline bool segment_is_uncertain(const struct segment *segment)
+{
+	return segment->is_doubtful || segment->is_below_error;
+}
+
+static inline int64_t path_length(const struct path *path)
+{
+	return subtract_saturating(path->window.end, path->window.begin);
+}
+
+static inline bool blame_equals(const struct blame *a, const struct blame *b)
+{
+	return !memcmp(a, b, sizeof(*a));
+}

@@ -1,0 +1,495 @@
+/* The observer of the model that fills a history. */
+#include <stdio.h>
+
+#include "analysis/why/history.h"
+#include "analysis/why/stacks.h"
+
+enum {
+	/* A thread that moves this soon after sched_waking is only being placed. */
+	PLACING_NS = 500 * NS_PER_US,
+	/* The kernel's own dev_t. */
+	MINOR_BITS = 20,
+};
+
+/* What is noted of a live thread, in or out of the windows. */
+struct watched {
+	struct actor *actor; /* NULL until the history needs it. */
+	const struct track *track;
+	int64_t first_seen, last_seen;
+	int64_t born; /* TIME_MIN unless that is yet to be put in the history. */
+	bool has_had_state, is_chosen;
+	struct buffer stack; /* Of its present sleep. */
+};
+
+/* The last block request that ended on a CPU. */
+struct completion {
+	int64_t time;
+	uint32_t device;
+};
+
+struct recorder {
+	struct observer observer;
+	struct history *history;
+	struct query *query;
+	struct model *model;
+	const struct span *windows;
+	size_t window_count;
+	struct map actors;	/* By serial. */
+	struct map names;	/* By the address of the model's string. */
+	struct map completions; /* By the index of the history's CPU. */
+	bool *sees_interrupts;	/* By track. */
+	struct arena arena;
+};
+
+static struct recorder *recorder_of(struct observer *observer)
+{
+	return container_of(observer, struct recorder, observer);
+}
+
+static bool is_wanted(const struct recorder *recorder, int64_t begin, int64_t end)
+{
+	for (size_t i = 0; i < recorder->window_count; i++)
+		if (begin < recorder->windows[i].end && end > recorder->windows[i].begin)
+			return true;
+	return false;
+}
+
+static name_t name_of(struct recorder *recorder, const char *interned)
+{
+	name_t name = (uintptr_t)map_get(&recorder->names, (uintptr_t)interned);
+
+	if (unlikely(!name && interned)) {
+		name = history_intern(recorder->history, interned);
+		map_put(&recorder->names, (uintptr_t)interned, (void *)(uintptr_t)name);
+	}
+	return name;
+}
+
+static struct actor *actor_by_serial(struct recorder *recorder, uint32_t serial)
+{
+	struct actor *actor = map_get(&recorder->actors, serial);
+
+	if (!actor) {
+		actor = history_add_actor(recorder->history);
+		map_put(&recorder->actors, serial, actor);
+	}
+	return actor;
+}
+
+static struct watched *watch(struct recorder *recorder, struct thread *thread)
+{
+	struct watched *watched = thread->data[recorder->observer.index];
+
+	if (unlikely(!watched)) {
+		watched = thread->data[recorder->observer.index] = xcalloc(1, sizeof(*watched));
+		watched->first_seen = watched->last_seen = thread->since;
+		watched->born = TIME_MIN;
+	}
+	return watched;
+}
+
+static struct actor *actor_of(struct recorder *recorder, struct thread *thread)
+{
+	struct watched *watched = watch(recorder, thread);
+
+	if (unlikely(!watched->actor))
+		watched->actor = actor_by_serial(recorder, thread->serial);
+	return watched->actor;
+}
+
+static struct history_cpu *cpu_of(struct recorder *recorder, const struct cpu *cpu)
+{
+	return history_cpu_of(recorder->history, cpu->machine, cpu->number);
+}
+
+static struct history_cpu *event_cpu(struct recorder *recorder, const struct moment *now)
+{
+	if (!now->event || (uint32_t)now->event->cpu >= MAX_CPUS)
+		return NULL;
+	return history_cpu_of(recorder->history, now->track->machine, now->event->cpu);
+}
+
+static void add_state(struct recorder *recorder, struct thread *thread, struct interval interval)
+{
+	history_append(recorder->history, &actor_of(recorder, thread)->states, interval);
+}
+
+static void add_turn(struct recorder *recorder, struct thread *thread, struct interval interval)
+{
+	if (thread->cpu) {
+		struct history_cpu *cpu = cpu_of(recorder, thread->cpu);
+
+		interval.cpu = cpu->index;
+		interval.actor = actor_of(recorder, thread)->index;
+		history_append(recorder->history, &cpu->holders, interval);
+	}
+	if (!thread->is_idle)
+		add_state(recorder, thread, interval);
+}
+
+static void add_wait(struct recorder *recorder, struct thread *thread, struct interval interval,
+		     const struct cpu *cpu)
+{
+	interval.spell = SPELL_WAITING;
+	interval.cpu = cpu ? cpu_of(recorder, cpu)->index : 0;
+	add_state(recorder, thread, interval);
+}
+
+/* The device whose request ended in the interrupt that is going on, else the interrupt. */
+static name_t name_disk(struct recorder *recorder, const struct history_cpu *cpu,
+			const struct interval *sleep, const char *interrupt)
+{
+	const struct completion *last = cpu ? map_get(&recorder->completions, cpu->index) : NULL;
+	char device[UNIT_TEXT_SIZE];
+
+	if (!last || last->time < sleep->begin)
+		return name_of(recorder, interrupt);
+	snprintf(device, sizeof(device), "%u,%u", last->device >> MINOR_BITS,
+		 last->device & ((1 << MINOR_BITS) - 1));
+	return history_intern(recorder->history, device);
+}
+
+static bool is_timed_sleep(const struct thread *thread)
+{
+	return thread->syscall.name && strstr(thread->syscall.name, "nanosleep");
+}
+
+/* Without the kernel's flags or the interrupts' own events, they pass for the thread they hit. */
+static bool hides_interrupts(const struct recorder *recorder, const struct moment *now)
+{
+	const struct meaning *meaning = event_meaning(recorder->query->vocabulary, now->event);
+
+	return !meaning->contexts[CONTEXT_FLAGS].field &&
+	       !recorder->sees_interrupts[now->track->index];
+}
+
+static void describe_wake_up(struct recorder *recorder, const struct moment *now,
+			     const struct thread *thread, struct interval *sleep)
+{
+	static const enum spell by_cause[] = {
+		[CAUSE_UNKNOWN] = SPELL_INTERRUPT,
+		[CAUSE_TIMER] = SPELL_TIMER,
+		[CAUSE_DISK] = SPELL_DISK,
+		[CAUSE_NETWORK] = SPELL_NETWORK,
+	};
+	const struct waker *waker = &thread->waker;
+	const struct history_cpu *cpu = event_cpu(recorder, now);
+	bool is_doubtful = !waker->context && hides_interrupts(recorder, now);
+
+	sleep->cpu = cpu ? cpu->index : 0;
+	if (!waker->cause && (waker->context || is_doubtful) && is_timed_sleep(thread)) {
+		sleep->spell = SPELL_TIMER;
+	} else if (waker->context) {
+		sleep->spell = by_cause[waker->cause];
+		if (waker->cause == CAUSE_DISK)
+			sleep->name = name_disk(recorder, cpu, sleep, waker->interrupt);
+		else if (!waker->cause || waker->context == INTERRUPT_HARD)
+			sleep->name = name_of(recorder, waker->interrupt);
+	} else if (waker->serial && waker->serial != thread->serial) {
+		sleep->spell = SPELL_WOKEN;
+		sleep->actor = actor_by_serial(recorder, waker->serial)->index;
+		sleep->is_doubtful = is_doubtful;
+	}
+}
+
+static void add_sleep(struct recorder *recorder, const struct moment *now, struct thread *thread,
+		      struct interval sleep, enum thread_state next)
+{
+	/* Xen does not say whether the vCPU that was running had a part in a wake-up. */
+	bool is_woken = (next == THREAD_WAITING || next == THREAD_RUNNING) && now->event &&
+			thread->waker.time != TIME_MIN && !thread->machine->is_xen;
+
+	/* It was woken on its way to sleep, and has only been waiting to get back. */
+	if (is_woken && thread->waker.time <= sleep.begin) {
+		add_wait(recorder, thread, sleep, thread->cpu);
+		return;
+	}
+	sleep.spell = SPELL_BLOCKED;
+	sleep.is_idle_sleep = !thread->is_uninterruptible;
+	sleep.call = name_of(recorder, thread->syscall.name);
+	sleep.stack = stack_store(recorder->history, &watch(recorder, thread)->stack);
+	if (is_woken)
+		describe_wake_up(recorder, now, thread, &sleep);
+	add_state(recorder, thread, sleep);
+}
+
+/* One that is born after the windows matters only if it ends a sleep that began in them. */
+static void add_birth(struct recorder *recorder, struct thread *thread, struct watched *watched)
+{
+	if (!is_wanted(recorder, TIME_MIN, watched->born)) {
+		watched->born = TIME_MIN;
+	} else if (is_wanted(recorder, watched->born, TIME_MAX) ||
+		   map_get(&recorder->actors, thread->serial)) {
+		struct actor *parent = actor_by_serial(recorder, thread->parent);
+
+		/* The parent may be forgotten by now, and then nothing else says where it was. */
+		parent->track = parent->track ?: watched->track;
+		add_state(recorder, thread,
+			  (struct interval){ TIME_MIN, watched->born, .spell = SPELL_UNBORN,
+					     .actor = parent->index });
+		watched->born = TIME_MIN;
+	}
+}
+
+/* The model knows nothing of a thread until now. The event itself may tell. */
+static void add_inferred(struct recorder *recorder, const struct moment *now, struct thread *thread,
+			 enum thread_state next, const struct cpu *next_cpu)
+{
+	struct watched *watched = watch(recorder, thread);
+
+	if (thread->parent && !watched->has_had_state) {
+		watched->born = next == THREAD_WAITING ? now->time : thread->since;
+	} else if (next == THREAD_WAITING) {
+		/* It is woken, so it has slept for as long as a switch would have been seen. */
+		struct interval sleep = { model_watched_since(recorder->model, thread, next_cpu),
+					  now->time };
+
+		if (watched->has_had_state)
+			sleep.begin = max(sleep.begin, thread->since);
+		/* What it was last seen in may have ended in the gap. */
+		thread->syscall.name = NULL;
+		watched->stack.size = 0;
+		if (is_wanted(recorder, sleep.begin, sleep.end))
+			add_sleep(recorder, now, thread, sleep, next);
+	}
+}
+
+static void consider(struct recorder *recorder, const struct track *track, struct thread *thread)
+{
+	struct watched *watched = watch(recorder, thread);
+	struct subject subject = thread_subject(track, thread);
+
+	if (!watched->is_chosen && !thread->is_idle)
+		watched->is_chosen = filter_accepts(recorder->query->filter, 0, &subject);
+}
+
+static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
+		     enum thread_state next, const struct cpu *next_cpu)
+{
+	struct recorder *recorder = recorder_of(observer);
+	struct watched *watched = watch(recorder, thread);
+	struct interval interval = { thread->since, now->time };
+
+	if (thread->state == THREAD_UNKNOWN) {
+		add_inferred(recorder, now, thread, next, next_cpu);
+	} else if (is_wanted(recorder, interval.begin, interval.end)) {
+		consider(recorder, now->track, thread);
+		if (thread->state == THREAD_RUNNING)
+			add_turn(recorder, thread, interval);
+		else if (thread->state == THREAD_WAITING)
+			add_wait(recorder, thread, interval,
+				 thread->is_queued || !next_cpu ? thread->cpu : next_cpu);
+		else
+			add_sleep(recorder, now, thread, interval, next);
+	}
+	if (thread->state != THREAD_UNKNOWN) {
+		struct span *recorded =
+			&history_machine(recorder->history, thread->machine)->recorded;
+
+		*recorded = span_union(*recorded, (struct span){ interval.begin, interval.end });
+	}
+	watched->track = now->track;
+	if (unlikely(watched->born != TIME_MIN))
+		add_birth(recorder, thread, watched);
+	watched->last_seen = now->time;
+	watched->has_had_state = true;
+	watched->stack.size = 0;
+	if ((next == THREAD_BLOCKED || next == THREAD_OFF_CPU) && now->event &&
+	    is_wanted(recorder, now->time, TIME_MAX))
+		stack_capture(&watched->stack, now,
+			      event_meaning(recorder->query->vocabulary, now->event), thread);
+}
+
+static void on_requeue(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	struct recorder *recorder = recorder_of(observer);
+
+	if ((thread->is_queued || subtract_saturating(now->time, thread->since) > PLACING_NS) &&
+	    is_wanted(recorder, thread->since, now->time) &&
+	    model_is_whole(recorder->model, thread->machine, FAMILY_SCHEDULER, thread->since))
+		add_wait(recorder, thread, (struct interval){ thread->since, now->time },
+			 thread->cpu);
+}
+
+static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	struct recorder *recorder = recorder_of(observer);
+
+	if (is_wanted(recorder, thread->syscall.begin, now->time))
+		history_append(
+			recorder->history, &actor_of(recorder, thread)->calls,
+			(struct interval){ thread->syscall.begin, now->time,
+					   .name = name_of(recorder, thread->syscall.name) });
+}
+
+static void on_interrupt(struct observer *observer, const struct moment *now, const struct cpu *cpu,
+			 const struct interrupt *interrupt)
+{
+	struct recorder *recorder = recorder_of(observer);
+
+	if (!cpu->depth && is_wanted(recorder, interrupt->begin, now->time))
+		history_append(recorder->history, &cpu_of(recorder, cpu)->interrupts,
+			       (struct interval){ interrupt->begin, now->time,
+						  .name = name_of(recorder, interrupt->name) });
+}
+
+static void add_exit(struct recorder *recorder, struct thread *thread, int64_t end)
+{
+	const struct vm_exit *exit = &thread->exit;
+
+	if (!is_wanted(recorder, exit->begin, end))
+		return;
+	struct actor *actor = actor_of(recorder, thread);
+
+	if (!actor->exits)
+		actor->exits = arena_new(&recorder->history->arena, struct lane, 1);
+	history_append(recorder->history, actor->exits,
+		       (struct interval){ exit->begin, end,
+					  .name = name_of(recorder, exit->reason->name),
+					  .is_halt = exit->reason->is_halt });
+}
+
+static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	add_exit(recorder_of(observer), thread, now->time);
+}
+
+static void note_completion(struct recorder *recorder, const struct moment *now,
+			    const struct meaning *meaning)
+{
+	const struct history_cpu *cpu = event_cpu(recorder, now);
+
+	if (!cpu)
+		return;
+	struct completion *last = map_get(&recorder->completions, cpu->index);
+
+	if (!last) {
+		last = arena_new(&recorder->arena, struct completion, 1);
+		map_put(&recorder->completions, cpu->index, last);
+	}
+	*last = (struct completion){ now->time,
+				     operand_or(meaning, now->event, OPERAND_DEVICE, 0) };
+}
+
+static void note_gap(struct recorder *recorder, const struct moment *now)
+{
+	const bool *is_userspace = now->track->source->stream_is_userspace;
+	int64_t end = max(event_gap(now->event).end, add_saturating(now->time, 1));
+
+	if (!is_userspace || !is_userspace[now->event->batch->stream])
+		history_append(recorder->history,
+			       &history_machine(recorder->history, now->track->machine)->gaps,
+			       (struct interval){ now->time, end });
+}
+
+static void on_event(struct observer *observer, const struct moment *now,
+		     const struct meaning *meaning, struct thread *thread)
+{
+	struct recorder *recorder = recorder_of(observer);
+
+	history_machine(recorder->history, now->track->machine)->terms |= 1ULL << meaning->term;
+	if (meaning->term == TERM_BLOCK_COMPLETE)
+		note_completion(recorder, now, meaning);
+	else if (meaning->term == TERM_STACK && thread && thread->state == THREAD_BLOCKED)
+		stack_capture(&watch(recorder, thread)->stack, now, meaning, thread);
+	else if (unlikely(event_is_gap(now->event)))
+		note_gap(recorder, now);
+}
+
+static void describe_actor(struct history *history, struct actor *actor,
+			   const struct thread *thread, const struct watched *watched)
+{
+	actor->tid = thread->tid;
+	actor->pid = thread->pid;
+	actor->vm = thread->vm;
+	actor->vcpu = thread->vcpu;
+	actor->is_idle = thread->is_idle;
+	actor->is_vcpu = thread->is_vcpu;
+	actor->is_dead = thread->state == THREAD_DEAD;
+	actor->is_chosen = watched->is_chosen;
+	actor->track = watched->track;
+	actor->comm = history_name(history, history_intern(history, thread->comm));
+	actor->vm_name = history_name(history, history_intern(history, thread->vm_name));
+	actor->seen = (struct span){ watched->first_seen, watched->last_seen };
+}
+
+static void on_forget(struct observer *observer, struct thread *thread)
+{
+	struct recorder *recorder = recorder_of(observer);
+	struct watched *watched = watch(recorder, thread);
+
+	watched->track = watched->track ?: history_first_track(recorder->history, thread->machine);
+	if (thread->exit.reason)
+		add_exit(recorder, thread, watched->last_seen);
+	if (recorder->query->filter)
+		consider(recorder, watched->track, thread);
+	if (watched->is_chosen && recorder->query->filter && thread->state != THREAD_DEAD)
+		actor_of(recorder, thread);
+	struct actor *actor = map_get(&recorder->actors, thread->serial);
+
+	if (actor)
+		describe_actor(recorder->history, actor, thread, watched);
+	buffer_free(&watched->stack);
+	free(watched);
+	thread->data[observer->index] = NULL;
+}
+
+static bool is_cpu_of_guest(const struct actor *actor, const struct history_cpu *cpu)
+{
+	const struct hosting *hosting = &cpu->machine->hosting;
+
+	if (actor->track->machine != cpu->machine->host || !actor->states.count)
+		return false;
+	if (cpu->machine->host->is_xen)
+		return actor->vm == hosting->vm && actor->vcpu == cpu->number;
+	return (uint32_t)cpu->number < hosting->cpu_count && actor->tid != NO_ID &&
+	       hosting->vcpu_tids[cpu->number] == actor->tid;
+}
+
+static void find_vcpus(struct history *history)
+{
+	vector_for_each(actor, &history->actors)
+		if ((*actor)->is_vcpu)
+			vector_for_each(cpu, &history->cpus)
+				if (is_cpu_of_guest(*actor, *cpu))
+					(*cpu)->vcpu = *actor;
+}
+
+struct error *history_record(struct query *query, const struct span *windows, size_t count,
+			     struct history **history)
+{
+	const struct vocabulary *vocabulary = query->vocabulary;
+	struct timeline *timeline = query->timeline;
+	struct recorder recorder = {
+		.observer = { .event = on_event,
+			      .state = on_state,
+			      .requeue = on_requeue,
+			      .syscall = on_syscall,
+			      .interrupt = on_interrupt,
+			      .vm_exit = on_vm_exit,
+			      .forget = on_forget },
+		.history = *history = history_create(timeline),
+		.query = query,
+		.model = model_create(timeline, vocabulary,
+				      ALL_FAMILIES & ~FAMILY_BIT(FAMILY_FUNCTIONS), true),
+		.windows = windows,
+		.window_count = count,
+	};
+	bool *wanted = arena_new(&recorder.arena, bool, timeline->slots.count);
+
+	for (size_t slot = 0; slot < timeline->slots.count; slot++)
+		wanted[slot] = vocabulary->meanings[slot].term == TERM_STACK;
+	recorder.sees_interrupts = arena_new(&recorder.arena, bool, timeline->tracks.count);
+	vector_for_each(track, &timeline->tracks)
+		recorder.sees_interrupts[track->index] =
+			track_declares(vocabulary, track, TERM_IRQ_ENTRY);
+	model_observe(recorder.model, &recorder.observer);
+	pass_run(query, &(struct pass_request){ .model = recorder.model, .also_wanted = wanted });
+	find_vcpus(recorder.history);
+	model_destroy(recorder.model);
+	map_free(&recorder.actors);
+	map_free(&recorder.names);
+	map_free(&recorder.completions);
+	arena_free(&recorder.arena);
+	return spill_take_error(&recorder.history->spill);
+}

@@ -1,0 +1,13 @@
+/* Call stacks, kept as they were recorded. Only the few that are shown get their names. */
+#pragma once
+
+#include "analysis/why/history.h"
+
+/* Adds the callers that @event holds, if any, to those in @stack, which may be empty. */
+void stack_capture(struct buffer *stack, const struct moment *now, const struct meaning *meaning,
+		   const struct thread *thread);
+/* NO_LINK if @stack is empty. */
+link_t stack_store(struct history *history, struct buffer *stack);
+/* The functions, innermost first, less the tracer's and the scheduler's own. */
+void stack_describe(struct history *history, link_t link, struct arena *arena,
+		    string_list *functions);

@@ -1,0 +1,207 @@
+#include "analysis/why/tables.h"
+
+#include <math.h>
+
+#include "analysis/why/stacks.h"
+#include "analysis/why/words.h"
+#include "event/names.h"
+
+/* Narrower than the usual bar, since the words come after it. */
+static const char full_bar[] = "############";
+
+static struct cell cell_bar(int64_t part, int64_t whole)
+{
+	long width = lround((double)part / (double)whole * (double)strlen(full_bar));
+
+	return cell_text(full_bar + strlen(full_bar) - width);
+}
+
+static void show_cause(struct table *table, const struct ranking *ranking,
+		       const struct path_cause *cause, const char *who, const char *what)
+{
+	int64_t whole = path_length(ranking->path);
+
+	TABLE_ADD(table, cell_integer(cause->total_ns), cell_share(cause->total_ns, whole),
+		  cell_bar(cause->total_ns, whole),
+		  ranking->is_compared ? cell_integer(cause->usual_ns) : cell_null(),
+		  cell_text(who), cell_text(what));
+}
+
+void show_causes(struct result *result, const struct ranking *ranking, size_t limit)
+{
+	static const struct column columns[] = {
+		{ NULL, "Time", COLUMN_DURATION }, { NULL, "Share", COLUMN_SHARE },
+		{ NULL, "", COLUMN_TEXT },	   { NULL, "Median", COLUMN_DURATION },
+		{ NULL, "Thread", COLUMN_TEXT },   { NULL, "Cause", COLUMN_TEXT },
+	};
+	struct table *table = result_add_table(result, NULL, columns, ARRAY_SIZE(columns));
+	struct path_cause rest = { 0 };
+	AUTO_BUFFER who = { 0 };
+	AUTO_BUFFER what = { 0 };
+
+	table->is_log = true;
+	vector_for_each(cause, &ranking->causes) {
+		if (limit && table->row_count + 1 >= limit && ranking->causes.count > limit) {
+			rest.count++;
+			rest.total_ns = add_saturating(rest.total_ns, cause->total_ns);
+			rest.usual_ns = add_saturating(rest.usual_ns, cause->usual_ns);
+			continue;
+		}
+		who.size = what.size = 0;
+		say_who(&who, ranking->path, cause->blame.actor);
+		say_what(&what, ranking->path, &cause->blame);
+		if (cause->uncertain_ns > cause->total_ns / 2)
+			buffer_add_text(&what, " ?");
+		show_cause(table, ranking, cause, buffer_text(&who), buffer_text(&what));
+	}
+	if (rest.count) {
+		what.size = 0;
+		buffer_printf(&what, "%llu smaller causes; --limit 0 lists them",
+			      (unsigned long long)rest.count);
+		show_cause(table, ranking, &rest, "", buffer_text(&what));
+	}
+}
+
+static struct cell cell_actor_vm(struct result *result, const struct actor *actor)
+{
+	char name[XEN_NAME_SIZE];
+
+	if (actor->vm == NO_ID || !actor->track->machine->is_xen)
+		return cell_id(actor->vm);
+	xen_domain_name(name, actor->vm);
+	return cell_printf(result, "%s", name);
+}
+
+struct cell cell_actor(struct result *result, const struct actor *actor)
+{
+	static const struct column columns[] = {
+		{ "machine", NULL, COLUMN_TEXT }, { "tid", NULL, COLUMN_ID },
+		{ "comm", NULL, COLUMN_TEXT },	  { "vm", NULL, COLUMN_ID },
+		{ "vcpu", NULL, COLUMN_ID },
+	};
+
+	if (!actor)
+		return cell_null();
+	struct table *object = result_add_nested(result, columns, actor->is_vcpu ? 5 : 3);
+
+	object->is_object = true;
+	TABLE_ADD(object, cell_text(actor->track->machine->name), cell_id(actor->tid),
+		  cell_text(actor->comm), cell_actor_vm(result, actor), cell_id(actor->vcpu));
+	return cell_table(object);
+}
+
+static const struct column blame_columns[] = {
+	{ "machine", NULL, COLUMN_TEXT }, { "tid", NULL, COLUMN_ID },
+	{ "comm", NULL, COLUMN_TEXT },	  { "state", NULL, COLUMN_TEXT },
+	{ "holder", NULL, COLUMN_LIST },  { "detail", NULL, COLUMN_TEXT },
+	{ "syscall", NULL, COLUMN_TEXT },
+};
+
+static const char *blame_detail(const struct history *history, const struct blame *blame)
+{
+	static const char *const details[ACTIVITY_COUNT] = {
+		[ACTIVITY_WAITING_BESIDE_IDLE] = "idle CPU",
+		[ACTIVITY_STOLEN_BESIDE_IDLE] = "idle CPU",
+		[ACTIVITY_LOST] = "lost",
+		[ACTIVITY_UNRECORDED] = "not recorded",
+		[ACTIVITY_HOST_UNRECORDED] = "host not recorded",
+		[ACTIVITY_DEAD] = "exited",
+	};
+
+	return details[blame->activity] ?: history_name(history, blame->name);
+}
+
+/* @holders keeps each holder's object, which its rows share. */
+static void fill_blame(struct cell *cells, struct result *result, const struct history *history,
+		       const struct blame *blame, struct map *holders)
+{
+	const struct actor *actor = history_actor(history, blame->actor);
+	const struct table *holder = map_get(holders, blame->holder);
+
+	if (blame->holder && !holder) {
+		holder = cell_actor(result, history_actor(history, blame->holder)).table;
+		map_put(holders, blame->holder, (void *)holder);
+	}
+	*cells++ = cell_text(actor->track->machine->name);
+	*cells++ = cell_id(actor->tid);
+	*cells++ = cell_text(actor->comm);
+	*cells++ = cell_text(activity_state(blame->activity));
+	*cells++ = cell_table(holder);
+	*cells++ = cell_text(blame_detail(history, blame));
+	*cells = cell_text(history_name(history, blame->call));
+}
+
+static struct cell cell_stack(struct result *result, struct history *history, link_t stack)
+{
+	string_list functions = { 0 };
+	struct arena arena = { 0 };
+	AUTO_BUFFER text = { 0 };
+
+	stack_describe(history, stack, &arena, &functions);
+	vector_for_each(function, &functions)
+		buffer_printf(&text, "%s%s", text.size ? " < " : "", *function);
+	vector_free(&functions);
+	arena_free(&arena);
+	return text.size ? cell_printf(result, "%s", buffer_text(&text)) : cell_null();
+}
+
+void list_causes(struct result *result, const struct ranking *ranking)
+{
+	static const struct column columns[] = {
+		{ "total_ns", NULL, COLUMN_DURATION },	   { "share", NULL, COLUMN_SHARE },
+		{ "count", NULL, COLUMN_COUNT },	   { "median_ns", NULL, COLUMN_DURATION },
+		{ "uncertain_ns", NULL, COLUMN_DURATION }, { "stack", NULL, COLUMN_TEXT },
+	};
+	struct table *table = result_add_table(result, "causes", columns, ARRAY_SIZE(columns));
+	struct history *history = ranking->path->history;
+	struct map holders = { 0 };
+
+	table_add_columns(table, blame_columns, ARRAY_SIZE(blame_columns));
+	table->is_hidden = table->is_secondary = table->is_log = true;
+	vector_for_each(cause, &ranking->causes) {
+		struct cell cells[ARRAY_SIZE(columns) + ARRAY_SIZE(blame_columns)] = {
+			cell_integer(cause->total_ns),
+			cell_share(cause->total_ns, path_length(ranking->path)),
+			cell_integer((int64_t)cause->count),
+			ranking->is_compared ? cell_integer(cause->usual_ns) : cell_null(),
+			cell_integer(cause->uncertain_ns),
+			cell_stack(result, history, cause->longest.stack),
+		};
+
+		fill_blame(cells + ARRAY_SIZE(columns), result, history, &cause->blame, &holders);
+		table_add_row(table, cells);
+	}
+	map_free(&holders);
+}
+
+void list_segments(struct result *result, struct path *path)
+{
+	static const struct column before[] = {
+		{ "begin_ns", NULL, COLUMN_TIME },
+		{ "end_ns", NULL, COLUMN_TIME },
+	};
+	static const struct column after[] = {
+		{ "cpu", NULL, COLUMN_ID },
+		{ "uncertain", NULL, COLUMN_FLAG },
+	};
+	struct table *table = result_add_table(result, "segments", before, ARRAY_SIZE(before));
+	struct cell cells[ARRAY_SIZE(before) + ARRAY_SIZE(blame_columns) + ARRAY_SIZE(after)];
+	struct cell *last = cells + ARRAY_SIZE(cells) - ARRAY_SIZE(after);
+	struct map holders = { 0 };
+
+	table_add_columns(table, blame_columns, ARRAY_SIZE(blame_columns));
+	table_add_columns(table, after, ARRAY_SIZE(after));
+	table->is_hidden = table->is_log = true;
+	path_for_each(segment, path) {
+		const struct history_cpu *cpu = history_cpu(path->history, segment.cpu);
+
+		cells[0] = cell_integer(segment.begin);
+		cells[1] = cell_integer(segment.end);
+		fill_blame(cells + ARRAY_SIZE(before), result, path->history, &segment.blame,
+			   &holders);
+		last[0] = cell_id(cpu ? cpu->number : NO_ID);
+		last[1] = cell_integer(segment_is_uncertain(&segment));
+		table_add_row(table, cells);
+	}
+	map_free(&holders);
+}

@@ -1,0 +1,15 @@
+/* A path as the tables of a result. */
+#pragma once
+
+#include "analysis/result.h"
+#include "analysis/why/causes.h"
+
+/* For people: the largest @limit causes (0 for all), and the rest in one row. */
+void show_causes(struct result *result, const struct ranking *ranking, size_t limit);
+/* For people: the path in time order, with small steps folded. In chain.c. */
+void show_chain(struct result *result, struct path *path);
+/* For programs. */
+void list_causes(struct result *result, const struct ranking *ranking);
+void list_segments(struct result *result, struct path *path);
+/* An object of the thread's machine, ids and name; null for NULL. */
+struct cell cell_actor(struct result *result, const struct actor *actor);

@@ -1,0 +1,271 @@
+#include "analysis/why/why.h"
+
+#include "analysis/why/tables.h"
+#include "analysis/why/words.h"
+
+enum {
+	LISTED_THREADS = 6
+};
+
+static const struct recipe recipe = {
+	"scheduler events",
+	"sched:sched_switch -e sched:sched_waking -e 'irq:*' -e 'timer:hrtimer_expire_*'",
+	"sched_switch -e sched_waking -e irq -e 'hrtimer_expire_*'",
+	"'sched_*,irq_*,timer_hrtimer_expire_*'",
+	"0x2f000",
+};
+
+/* A path, ranked; and the one that it is compared with, if there is one. */
+struct explanation {
+	struct path path, usual_path;
+	struct ranking ranking, usual;
+};
+
+static void free_explanation(struct explanation *explanation)
+{
+	ranking_free(&explanation->ranking);
+	ranking_free(&explanation->usual);
+	path_free(&explanation->path);
+	path_free(&explanation->usual_path);
+}
+
+static void free_history(struct history **history)
+{
+	history_destroy(*history);
+}
+
+#define AUTO_EXPLANATION CLEANUP(free_explanation) struct explanation
+#define AUTO_HISTORY CLEANUP(free_history) struct history
+
+static struct error *rank(struct path *path, struct ranking *ranking, struct history *history,
+			  struct actor *subject, struct span window)
+{
+	TRY(path_find(path, history, subject, window));
+	ranking_build(ranking, path);
+	return spill_take_error(&path->spill);
+}
+
+static struct error *check_recorded(struct query *query, const struct history *history,
+				    struct result *result)
+{
+	static const struct analysis_type type = { "why" };
+
+	vector_for_each(machine, &query->timeline->machines)
+		if (!span_is_empty(history_machine(history, *machine)->recorded))
+			return NULL;
+	return missing_events(&(struct analysis){ .type = &type, .query = query, .result = result },
+			      &recipe);
+}
+
+static struct error *present(struct result *result, struct explanation *explanation,
+			     const struct why_options *options)
+{
+	const struct ranking *ranking = &explanation->ranking;
+	struct path *path = &explanation->path;
+	struct verdict verdict = ranking_verdict(ranking);
+	AUTO_BUFFER answer = { 0 };
+
+	say_verdict(&answer, ranking, &verdict);
+	if (options->for_people) {
+		buffer_printf(&result->lead, "%s\n", buffer_text(&answer));
+		say_waiters(&result->lead, path, &verdict.chief->longest);
+		show_causes(result, ranking, options->limit);
+		show_chain(result, path);
+		say_stacks(&result->footer, path, &verdict.chief->longest);
+		say_advice(&result->footer, ranking);
+	} else {
+		result_set(result, "answer", COLUMN_TEXT, cell_text(buffer_text(&answer)));
+		result_set(result, "begin_ns", COLUMN_TIME, cell_integer(path->window.begin));
+		result_set(result, "end_ns", COLUMN_TIME, cell_integer(path->window.end));
+		result_set(result, "thread", COLUMN_LIST, cell_actor(result, path->subject));
+		list_causes(result, ranking);
+		list_segments(result, path);
+	}
+	return spill_take_error(&path->spill) ?: spill_take_error(&path->history->spill);
+}
+
+/* Where the user gave no bound, the thread's own life sets it. */
+static struct span bound_window(struct span window, const struct actor *actor)
+{
+	if (window.begin == TIME_MIN)
+		window.begin = actor->seen.begin;
+	if (window.end == TIME_MAX)
+		window.end = actor->seen.end;
+	return window;
+}
+
+typedef VECTOR(struct actor *) actor_list;
+
+static void keep_if_any(actor_list *actors, bool (*is_better)(const struct actor *))
+{
+	size_t kept = 0;
+
+	vector_for_each(actor, actors)
+		if (is_better(*actor))
+			actors->items[kept++] = *actor;
+	actors->count = kept ?: actors->count;
+}
+
+static bool is_vcpu(const struct actor *actor)
+{
+	return actor->is_vcpu;
+}
+
+static bool has_states(const struct actor *actor)
+{
+	return actor->states.count;
+}
+
+static int by_busyness(const void *left, const void *right)
+{
+	const struct actor *a = *(struct actor *const *)left, *b = *(struct actor *const *)right;
+
+	return three_way(b->states.count, a->states.count) ?: three_way(a->index, b->index);
+}
+
+static struct error *refuse_crowd(const struct timeline *timeline, actor_list *actors)
+{
+	AUTO_BUFFER names = { 0 };
+
+	vector_sort(actors, by_busyness);
+	const struct actor *first = actors->items[0], *second = actors->items[1];
+	const struct machine *machine = first->track->machine;
+
+	for (size_t i = 0; i < min(actors->count, (size_t)LISTED_THREADS); i++) {
+		buffer_add_text(&names, i ? ", " : "");
+		say_actor(&names, actors->items[i], timeline->machines.count > 1 ? NULL : machine);
+	}
+	return error_usage("why follows one thread, and %zu fit: %s%s; choose with %s",
+			   actors->count, buffer_text(&names),
+			   actors->count > LISTED_THREADS ? ", ..." : "",
+			   machine != second->track->machine ? "--machine and --tid"
+			   : machine->is_xen		     ? "--vm and --vcpu"
+			   : first->tid == second->tid	     ? "--begin and --end"
+							     : "--tid");
+}
+
+static struct error *choose_subject(const struct history *history, bool wants_vcpu,
+				    actor_list *actors)
+{
+	vector_for_each(actor, &history->actors)
+		if ((*actor)->is_chosen)
+			vector_push(actors, *actor);
+	if (wants_vcpu)
+		keep_if_any(actors, is_vcpu);
+	keep_if_any(actors, has_states);
+	if (!actors->count)
+		return error_new("there is no such %s in the window; weft %s lists them",
+				 wants_vcpu ? "vCPU" : "thread", wants_vcpu ? "vcpus" : "sched");
+	return actors->count > 1 ? refuse_crowd(history->timeline, actors) : NULL;
+}
+
+struct error *why_thread(struct query *query, const struct why_options *options,
+			 struct result *result)
+{
+	AUTO_HISTORY *history = NULL;
+	AUTO_EXPLANATION explanation = { 0 };
+	AUTO_FREE actor_list actors = { 0 };
+
+	TRY(history_record(query, &query->window, 1, &history));
+	TRY(check_recorded(query, history, result));
+	TRY(filter_check_machines(query->filter));
+	TRY(choose_subject(history, options->wants_vcpu, &actors));
+	struct actor *subject = actors.items[0];
+	struct span window = bound_window(query->window, subject);
+
+	if (window.begin >= window.end)
+		return error_new("the window holds none of that thread's time");
+	TRY(rank(&explanation.path, &explanation.ranking, history, subject, window));
+	return present(result, &explanation, options);
+}
+
+static bool is_target(const struct actor *actor, const struct why_target *target)
+{
+	if (actor->track->machine != target->machine || actor->is_idle ||
+	    (actor->is_dead && actor->seen.end < target->time.begin))
+		return false;
+	return target->machine->is_xen ? actor->vm == target->vm && actor->vcpu == target->vcpu
+				       : actor->tid == target->tid;
+}
+
+/* Of the threads that had the id, the last to appear before the end. */
+static struct actor *find_target(struct history *history, const struct why_target *target)
+{
+	struct actor *found = NULL;
+
+	vector_for_each(actor, &history->actors)
+		if (is_target(*actor, target) &&
+		    (!found || ((*actor)->seen.begin <= target->time.end &&
+				(*actor)->seen.begin > found->seen.begin)))
+			found = *actor;
+	if (!found) {
+		found = history_add_actor(history);
+		found->tid = target->tid;
+		found->track = history_first_track(history, target->machine);
+	}
+	return found;
+}
+
+static struct error *explain(struct explanation *explanation, struct history *history,
+			     const struct why_question *question)
+{
+	const struct why_target *target = &question->target, *usual = &question->usual;
+
+	TRY(rank(&explanation->path, &explanation->ranking, history, find_target(history, target),
+		 target->time));
+	if (!usual->machine)
+		return NULL;
+	TRY(rank(&explanation->usual_path, &explanation->usual, history,
+		 find_target(history, usual), usual->time));
+	ranking_compare(&explanation->ranking, &explanation->usual);
+	return NULL;
+}
+
+static struct error *record_for(struct query *query, const struct why_question *questions,
+				size_t count, struct history **history)
+{
+	AUTO_VECTOR(struct span) windows = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		vector_push(&windows, questions[i].target.time);
+		if (questions[i].usual.machine)
+			vector_push(&windows, questions[i].usual.time);
+	}
+	return history_record(query, windows.items, windows.count, history);
+}
+
+struct error *why_answer(struct query *query, struct why_question *questions, size_t count)
+{
+	AUTO_HISTORY *history = NULL;
+
+	for (size_t i = 0; i < count; i++)
+		questions[i].answer = NULL;
+	TRY(record_for(query, questions, count, &history));
+	for (size_t i = 0; i < count; i++) {
+		AUTO_EXPLANATION explanation = { 0 };
+		struct buffer answer = { 0 };
+
+		TRY(explain(&explanation, history, &questions[i]));
+		struct verdict verdict = ranking_verdict(&explanation.ranking);
+
+		if (!verdict.chief || verdict.chief->blame.activity >= ACTIVITY_LOST)
+			continue;
+		say_verdict(&answer, &explanation.ranking, &verdict);
+		questions[i].answer = buffer_text(&answer);
+	}
+	return NULL;
+}
+
+struct error *why_explain(struct query *query, const struct why_question *question,
+			  const struct why_options *options, struct result *result)
+{
+	AUTO_HISTORY *history = NULL;
+	AUTO_EXPLANATION explanation = { 0 };
+
+	if (question->target.time.begin >= question->target.time.end)
+		return error_new("that took no time, so there is nothing to explain");
+	TRY(record_for(query, question, 1, &history));
+	TRY(check_recorded(query, history, result));
+	TRY(explain(&explanation, history, question));
+	return present(result, &explanation, options);
+}

@@ -1,0 +1,37 @@
+/* Why something took as long as it did: the critical path of a thread, a vCPU or a span. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+/* A thread over a stretch of time. */
+struct why_target {
+	const struct machine *machine;
+	int32_t tid;
+	int32_t vm, vcpu; /* Under Xen, in place of @tid. */
+	struct span time;
+};
+
+struct why_options {
+	bool wants_vcpu; /* Of what the filter accepts, rather than a thread of its guest. */
+	bool for_people; /* Else for programs: the result has the tables of one or the other. */
+	size_t limit;	 /* Of the causes shown to people; 0 for all. */
+};
+
+/* Explains the one thread that the query's filter accepts, over the query's window. */
+MUST_CHECK struct error *why_thread(struct query *query, const struct why_options *options,
+				    struct result *result);
+
+struct why_question {
+	struct why_target target;
+	struct why_target usual; /* To compare it with, unless its machine is NULL. */
+	/* The top cause in one sentence, for the caller to free; NULL if nothing is known. */
+	char *answer;
+};
+
+/* Answers a handful of questions in one pass. It may leave some answers if it fails. */
+MUST_CHECK struct error *why_answer(struct query *query, struct why_question *questions,
+				    size_t count);
+
+/* The same in full, after whatever the result's lead has. It leaves no answer in @question. */
+MUST_CHECK struct error *why_explain(struct query *query, const struct why_question *question,
+				     const struct why_options *options, struct result *result);

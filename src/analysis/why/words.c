@@ -1,0 +1,242 @@
+#include "analysis/why/words.h"
+
+#include "analysis/why/stacks.h"
+
+enum {
+	/* Of a longer chain of waiters, the middle is left out. */
+	INNER_WAITERS = 2,
+	SHOWN_FRAMES = 16,
+	LINE_WIDTH = 100,
+};
+
+static const struct {
+	const char *state;
+	const char *phrase;
+	const char *before_name, *after_name; /* In place of @phrase, where there is a name. */
+} activities[ACTIVITY_COUNT] = {
+	[ACTIVITY_RUNNING] = { "running", "running" },
+	[ACTIVITY_HANDLING] = { "interrupt", "under interrupt handlers", "under the handler of " },
+	[ACTIVITY_HYPERVISOR] = { "hypervisor", "in the hypervisor", "in the hypervisor, for ",
+				  " exits" },
+	[ACTIVITY_WAITING] = { "waiting", "waiting for a CPU" },
+	[ACTIVITY_WAITING_BESIDE_IDLE] = { "waiting", "waiting beside an idle CPU" },
+	[ACTIVITY_STOLEN] = { "stolen", "off the host's CPU" },
+	[ACTIVITY_STOLEN_BESIDE_IDLE] = { "stolen", "off the host's CPU, which was idle" },
+	[ACTIVITY_TIMER] = { "timer", "asleep on a timer" },
+	[ACTIVITY_DISK] = { "disk", "waiting for a disk", "waiting for disk " },
+	[ACTIVITY_NETWORK] = { "network", "waiting for the network", "waiting for the network (",
+			       ")" },
+	[ACTIVITY_INTERRUPT] = { "interrupt", "waiting for an interrupt",
+				 "waiting for the interrupt " },
+	[ACTIVITY_BLOCKED] = { "blocked", "blocked" },
+	[ACTIVITY_LOST] = { "unknown", "unknown: events were lost" },
+	[ACTIVITY_UNRECORDED] = { "unknown", "unknown: it was not recorded" },
+	[ACTIVITY_HOST_UNRECORDED] = { "unknown", "unknown: the host's trace does not cover it" },
+	[ACTIVITY_DEAD] = { "unknown", "unknown: the thread had exited" },
+};
+
+const char *activity_state(enum activity activity)
+{
+	return activities[activity].state;
+}
+
+void say_duration(struct buffer *out, int64_t ns)
+{
+	char text[UNIT_TEXT_SIZE];
+
+	buffer_add_text(out, format_duration(text, ns));
+}
+
+/* A name from a trace must not start a line of its own. */
+static void say_name(struct buffer *out, const char *name)
+{
+	for (; *name; name++)
+		if (*name == '\n')
+			buffer_add_text(out, "\\n");
+		else
+			buffer_add_char(out, *name);
+}
+
+void say_actor(struct buffer *out, const struct actor *actor, const struct machine *home)
+{
+	const struct machine *machine = actor->track->machine;
+
+	say_name(out, actor->comm ?: "a thread");
+	if (actor->tid != NO_ID)
+		buffer_printf(out, " (%u)", (uint32_t)actor->tid);
+	if (machine == home || machine->is_xen)
+		return;
+	buffer_add_text(out, " on ");
+	say_name(out, home && machine == home->host ? "the host" : machine->name ?: "another machine");
+}
+
+void say_who(struct buffer *out, const struct path *path, uint32_t actor)
+{
+	say_actor(out, history_actor(path->history, actor), path->subject->track->machine);
+}
+
+void say_what(struct buffer *out, const struct path *path, const struct blame *blame)
+{
+	const __auto_type words = &activities[blame->activity];
+	const char *name = history_name(path->history, blame->name);
+
+	if (name && words->before_name) {
+		buffer_add_text(out, words->before_name);
+		say_name(out, name);
+		buffer_add_text(out, words->after_name ?: "");
+	} else if (blame->holder) {
+		buffer_add_text(out, blame->activity == ACTIVITY_STOLEN
+					     ? "stolen by "
+					     : "waiting for a CPU held by ");
+		say_who(out, path, blame->holder);
+	} else {
+		buffer_add_text(out, words->phrase);
+	}
+	if (blame->call) {
+		buffer_add_text(out, " in ");
+		say_name(out, history_name(path->history, blame->call));
+	}
+}
+
+static void say_amount(struct buffer *out, const struct path *path, int64_t ns)
+{
+	say_duration(out, ns);
+	buffer_printf(out, " (%.0f%%)", 100.0 * (double)ns / (double)path_length(path));
+}
+
+static void say_cause(struct buffer *out, const struct path *path, const struct blame *blame,
+		      int64_t ns)
+{
+	if (blame->activity == ACTIVITY_STOLEN && blame->holder) {
+		say_who(out, path, blame->holder);
+		buffer_add_text(out, " stole ");
+		say_amount(out, path, ns);
+		buffer_add_text(out, history_actor(path->history, blame->actor)->is_vcpu
+					     ? " from "
+					     : " from the vCPU under ");
+		say_who(out, path, blame->actor);
+	} else if (blame->activity >= ACTIVITY_LOST) {
+		buffer_add_text(out, "For ");
+		say_amount(out, path, ns);
+		buffer_add_text(out, " the state of ");
+		say_who(out, path, blame->actor);
+		buffer_add_text(out, " is ");
+		say_what(out, path, blame);
+	} else {
+		say_who(out, path, blame->actor);
+		buffer_add_text(out, " spent ");
+		say_amount(out, path, ns);
+		buffer_add_char(out, ' ');
+		say_what(out, path, blame);
+	}
+}
+
+void say_verdict(struct buffer *out, const struct ranking *ranking, const struct verdict *verdict)
+{
+	const struct path *path = ranking->path;
+	const struct path_cause *chief = verdict->chief;
+	struct blame kind = { chief->blame.activity, chief->blame.actor };
+	bool stands_alone = chief->total_ns >= verdict->total_ns - verdict->total_ns / 4;
+	int64_t usual_ns = stands_alone ? chief->usual_ns : verdict->usual_ns;
+
+	say_cause(out, path, stands_alone ? &chief->blame : &kind,
+		  stands_alone ? chief->total_ns : verdict->total_ns);
+	if (ranking->is_slower && usual_ns) {
+		buffer_add_text(out, ", against ");
+		say_duration(out, usual_ns);
+		buffer_add_text(out, " in the median");
+	}
+	if (!stands_alone && !blame_equals(&kind, &chief->blame)) {
+		buffer_add_text(out, "; ");
+		say_duration(out, chief->total_ns);
+		buffer_add_text(out, chief->blame.holder ? " of that behind " : " of that ");
+		if (chief->blame.holder)
+			say_who(out, path, chief->blame.holder);
+		else
+			say_what(out, path, &chief->blame);
+	}
+	buffer_add_text(out, chief->uncertain_ns > chief->total_ns / 2 ? " (uncertain)." : ".");
+}
+
+/* The first of a chain of waiters and its last few, from the outside in. */
+struct waiters {
+	struct waiter shown[INNER_WAITERS + 1];
+	size_t count;
+	uint64_t left_out; /* After the first. */
+};
+
+static struct waiters find_waiters(struct path *path, const struct segment *segment)
+{
+	struct waiters found = { 0 };
+
+	for (link_t link = segment->waiter; link; link = found.shown[0].outer) {
+		if (found.count == ARRAY_SIZE(found.shown))
+			found.left_out++;
+		else
+			memmove(found.shown + 1, found.shown, found.count++ * sizeof(*found.shown));
+		spill_read(&path->spill, link, found.shown, sizeof(*found.shown));
+	}
+	return path->spill.error ? (struct waiters){ 0 } : found;
+}
+
+void say_waiters(struct buffer *out, struct path *path, const struct segment *segment)
+{
+	struct waiters waiters = find_waiters(path, segment);
+
+	if (!waiters.count)
+		return;
+	say_who(out, path, waiters.shown[0].actor);
+	for (size_t i = 0; i < waiters.count; i++) {
+		const struct waiter *waiter = &waiters.shown[i];
+
+		buffer_printf(out, "%s %s", i ? ", which" : "",
+			      waiter->is_unborn ? "was yet to be forked" : "waited");
+		if (waiter->call) {
+			buffer_add_text(out, " in ");
+			say_name(out, history_name(path->history, waiter->call));
+		}
+		if (!i && waiters.left_out)
+			buffer_printf(out, ", through %llu other%s,",
+				      (unsigned long long)waiters.left_out,
+				      waiters.left_out > 1 ? "s" : "");
+		buffer_add_text(out, waiter->is_unborn ? " by " : " for ");
+		say_who(out, path, i + 1 < waiters.count ? waiter[1].actor : segment->blame.actor);
+	}
+	buffer_add_text(out, ".\n");
+}
+
+static void say_stack(struct buffer *out, const struct path *path, uint32_t actor, link_t stack)
+{
+	string_list functions = { 0 };
+	struct arena arena = { 0 };
+	size_t line = 0;
+
+	stack_describe(path->history, stack, &arena, &functions);
+	if (functions.count) {
+		say_who(out, path, actor);
+		buffer_add_text(out, " went to sleep in:");
+	}
+	for (size_t i = 0; i < min(functions.count, (size_t)SHOWN_FRAMES + 1); i++) {
+		const char *function = i < SHOWN_FRAMES ? functions.items[i] : "...";
+
+		if (!i || out->size - line + strlen(function) + strlen(" < ") > LINE_WIDTH) {
+			line = out->size + 1;
+			buffer_add_text(out, "\n ");
+		}
+		buffer_add_text(out, i ? " < " : " ");
+		say_name(out, function);
+	}
+	if (functions.count)
+		buffer_add_char(out, '\n');
+	vector_free(&functions);
+	arena_free(&arena);
+}
+
+void say_stacks(struct buffer *out, struct path *path, const struct segment *segment)
+{
+	struct waiters waiters = find_waiters(path, segment);
+
+	for (size_t i = 0; i < waiters.count; i++)
+		say_stack(out, path, waiters.shown[i].actor, waiters.shown[i].stack);
+	say_stack(out, path, segment->blame.actor, segment->stack);
+}

@@ -1,0 +1,23 @@
+/* A path in English. Each function adds to @out. */
+#pragma once
+
+#include "analysis/why/causes.h"
+
+/* The state that users see: "running", "stolen" and so on. */
+const char *activity_state(enum activity activity);
+
+void say_duration(struct buffer *out, int64_t ns);
+/* "cpu-thief (330) on the host". The machine is left out if it is @home. */
+void say_actor(struct buffer *out, const struct actor *actor, const struct machine *home);
+/* The same, for a thread on @path. */
+void say_who(struct buffer *out, const struct path *path, uint32_t actor);
+/* "waiting for a CPU held by hog (248)" */
+void say_what(struct buffer *out, const struct path *path, const struct blame *blame);
+/* One sentence, with no line end. */
+void say_verdict(struct buffer *out, const struct ranking *ranking, const struct verdict *verdict);
+/* A line on who waited for whom during @segment, if anyone did. */
+void say_waiters(struct buffer *out, struct path *path, const struct segment *segment);
+/* Lines on where those threads went to sleep, if that was recorded. */
+void say_stacks(struct buffer *out, struct path *path, const struct segment *segment);
+/* advice.c: lines on what the path cannot tell, and what to record so that it can. */
+void say_advice(struct buffer *out, const struct ranking *ranking);
