@@ -341,9 +341,8 @@ def test_scrambled_files_end_cleanly(weft, build):
         assert done.returncode == 0 or "trace.xen" in done.err
 
 
-def test_very_many_windows(weft, build):
-    """More separate places than the index keeps."""
-    cpus, rounds = 100, 3000
+def test_a_very_large_machine(weft, build):
+    cpus, rounds = 4096, 20
     one = struct.Struct("<4IQ2I")
     heading, wake = 0x2001F003, 1 << 31 | 2 << 28 | WAKE
     places = ((time, cpu) for time in range(rounds) for cpu in range(cpus))

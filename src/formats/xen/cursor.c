@@ -1,8 +1,8 @@
 /* Reads one CPU's windows. Payloads are used where they lie. */
 #include "formats/xen/xen.h"
 
-/* A step of the TSC beyond this (about half a second), or back, is checked against the next. */
-#define LONG_STEP (1ULL << 30)
+/* A step of the TSC beyond this (a few milliseconds), or back, is checked against the next. */
+#define LONG_STEP (1ULL << 24)
 /* After damage, a record is believed only if it comes this soon (about half a minute). */
 #define BELIEVABLE_STEP (1ULL << 36)
 
@@ -19,7 +19,9 @@ struct xen_cursor {
 	const bool *wanted;
 	enum vendor vendor;
 
-	size_t extent, hole; /* The first of each that is not behind us. */
+	struct extent extent;
+	struct extent_place next_extent;
+	size_t hole; /* The first that is not behind us. */
 	uint64_t position;
 	uint64_t window_end; /* If that is not ahead, a window's header is. */
 	int64_t time;
@@ -67,23 +69,33 @@ static uint64_t next_hole_offset(const struct xen_cursor *cursor)
 	return cursor->hole < xen->holes.count ? xen->holes.items[cursor->hole].offset : UINT64_MAX;
 }
 
-/* Whether the records on either side agree that the TSC of the one at the cursor is wrong. */
-static bool is_stray_stamp(const struct xen_cursor *cursor, uint32_t header, int64_t stamp)
+/* The first TSC soon after @offset in this window; else that of a later one; else -1. */
+static int64_t stamp_after(const struct xen_cursor *cursor, const struct piece *piece,
+			   uint64_t offset)
 {
 	const struct xen_stream *stream = cursor->stream;
-	uint64_t after = cursor->position + record_size(header);
-	uint8_t records[8 * MAX_RECORD_SIZE];
-	size_t size = min(sizeof(records), cursor->window_end - after);
-	int64_t next = record_stamp(
-		first_stamped(records, file_read(cursor->xen->file, after, records, size)));
+	uint8_t copy[8 * MAX_RECORD_SIZE];
+	size_t size = min(sizeof(copy), cursor->window_end - offset);
+	const uint8_t *record =
+		offset + size <= piece->end
+			? first_stamped(piece_at(piece, offset), size)
+			: first_stamped(copy, file_read(cursor->xen->file, offset, copy, size));
+
+	if (record)
+		return record_stamp(record);
+	size_t passed = vector_count_below(&stream->seek_points, offset, offset);
+
+	return passed < stream->seek_points.count ? stream->seek_points.items[passed].time : -1;
+}
+
+/* Whether the records on either side agree that the TSC of the one at the cursor is wrong. */
+static bool is_stray_stamp(const struct xen_cursor *cursor, const struct piece *piece,
+			   uint32_t header, int64_t stamp)
+{
+	int64_t next = stamp_after(cursor, piece, cursor->position + record_size(header));
 
 	if (stamp < 0)
 		return true;
-	/* At the end of a window, a later one must do. */
-	size_t passed = vector_count_below(&stream->seek_points, offset, after);
-
-	if (next < 0 && passed < stream->seek_points.count)
-		next = stream->seek_points.items[passed].time;
 	if (stamp < cursor->time)
 		return next >= cursor->time && (uint64_t)(cursor->time - stamp) > LONG_STEP;
 	return next >= cursor->time && next < stamp;
@@ -154,9 +166,10 @@ static bool regain_footing(struct xen_cursor *cursor, const struct candidate *ca
 }
 
 /* Any record at all, which is whole and at the cursor. */
-static void read_record(struct xen_cursor *cursor, struct batch *batch, uint8_t *at)
+static void read_record(struct xen_cursor *cursor, struct batch *batch, const struct piece *piece)
 {
 	const struct xen_source *xen = cursor->xen;
+	uint8_t *at = piece_at(piece, cursor->position);
 	uint32_t header = load32(at, XEN_SWAPPED), size = record_size(header);
 	const struct candidate *candidate =
 		&xen->candidates[candidate_slot(xen, header & ~HEADER_HAS_TSC)];
@@ -167,8 +180,8 @@ static void read_record(struct xen_cursor *cursor, struct batch *batch, uint8_t 
 		return;
 	bool is_possible = header_is_possible(header);
 
-	if (!is_possible ||
-	    ((uint64_t)time - previous > LONG_STEP && is_stray_stamp(cursor, header, time))) {
+	if (!is_possible || ((uint64_t)time - previous > LONG_STEP &&
+			     is_stray_stamp(cursor, piece, header, time))) {
 		begin_damage(cursor, cursor->position, FOOTING_NO_FRAME,
 			     is_possible ? "a record's TSC is far from its neighbours'"
 					 : "no record begins here");
@@ -231,7 +244,7 @@ static bool read_records(struct xen_cursor *cursor, struct batch *batch, const s
 	uint64_t left = end - cursor->position;
 
 	if (left >= 4 && left >= record_size(load32(at, XEN_SWAPPED))) {
-		read_record(cursor, batch, at);
+		read_record(cursor, batch, piece);
 		return true;
 	}
 	if (end < cursor->window_end)
@@ -258,7 +271,7 @@ static bool read_window_header(struct xen_cursor *cursor, struct batch *batch,
 	if (!parse_window(at, &window)) {
 		begin_damage(cursor, cursor->position, FOOTING_NO_TIME,
 			     "the file has changed since it was opened");
-		cursor->position = cursor->stream->extents.items[cursor->extent].end;
+		cursor->position = cursor->extent.end;
 		return true;
 	}
 	cursor->position += WINDOW_HEADER_SIZE;
@@ -278,14 +291,12 @@ static bool read_window_header(struct xen_cursor *cursor, struct batch *batch,
 static uint64_t find_next_piece(struct xen_cursor *cursor)
 {
 	const struct xen_stream *stream = cursor->stream;
+	bool is_over = false;
 
 	for (;;) {
-		bool is_over = cursor->extent == stream->extents.count;
-		struct extent extent = is_over ? (struct extent){ UINT64_MAX - 1, UINT64_MAX }
-					       : stream->extents.items[cursor->extent];
-
-		cursor->position = max(cursor->position, extent.offset);
-		if (cursor->position >= next_hole_offset(cursor)) {
+		cursor->position = max(cursor->position, cursor->extent.offset);
+		if (cursor->hole < cursor->xen->holes.count &&
+		    (is_over || cursor->position >= next_hole_offset(cursor))) {
 			const struct hole *hole = &cursor->xen->holes.items[cursor->hole++];
 
 			if (hole->cpu == NO_ID || hole->cpu == (int32_t)stream->cpu)
@@ -293,10 +304,11 @@ static uint64_t find_next_piece(struct xen_cursor *cursor)
 			cursor->position = max(cursor->position, hole->end);
 		} else if (is_over) {
 			return 0;
-		} else if (cursor->position >= extent.end) {
-			cursor->extent++;
+		} else if (cursor->position >= cursor->extent.end) {
+			is_over = !extents_next(&stream->extents, &cursor->next_extent,
+						&cursor->extent);
 		} else {
-			return min(extent.end, next_hole_offset(cursor));
+			return min(cursor->extent.end, next_hole_offset(cursor));
 		}
 	}
 }
@@ -344,9 +356,11 @@ static void seek(struct xen_cursor *cursor, int64_t begin)
 
 		cursor->cursor.start = cursor->time = point->time;
 		cursor->position = point->offset;
+		cursor->next_extent = point->extent;
 		cursor->footing = FOOTING_NO_TIME;
 	}
-	cursor->extent = vector_count_below(&stream->extents, end, cursor->position);
+	extents_next(&stream->extents, &cursor->next_extent, &cursor->extent);
+	cursor->position = max(cursor->position, cursor->extent.offset);
 	cursor->hole = vector_count_below(&cursor->xen->holes, offset, cursor->position + 1);
 }
 
@@ -361,7 +375,6 @@ struct cursor *xen_open_cursor(const struct xen_source *xen, const struct cursor
 				       .stream = stream,
 				       .wanted = request->wanted,
 				       .vendor = vendor,
-				       .position = stream->extents.items->offset,
 				       .time = stream->first_time };
 	seek(cursor, request->begin);
 	return &cursor->cursor;

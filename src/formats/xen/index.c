@@ -8,18 +8,12 @@ enum {
 	PEEK_SIZE = 256,
 	SEARCH_SIZE = 4096,
 	SEEK_POINT_SPACING = 64 << 10,
-	/* Copying this much of other CPUs' windows costs less than another system call. */
-	FIRST_BRIDGE = 2048,
-	/* Past this, longer gaps are bridged, so that the index stays small in any file. */
-	MAX_EXTENTS = 256 << 10,
 	MAX_HOLES = 100000,
 };
 
 struct indexer {
 	struct xen_source *xen;
 	uint32_t *stream_numbers; /* By CPU, plus one. */
-	size_t extent_count;
-	uint64_t bridge;
 	/* The bytes last read. */
 	uint64_t offset;
 	size_t size;
@@ -73,36 +67,6 @@ static struct xen_stream *stream_of(struct indexer *indexer, uint32_t cpu)
 	return &xen->streams.items[indexer->stream_numbers[cpu] - 1];
 }
 
-static void bridge_longer_gaps(struct indexer *indexer)
-{
-	indexer->bridge *= 2;
-	indexer->extent_count = 0;
-	vector_for_each(stream, &indexer->xen->streams) {
-		struct extent *last = stream->extents.items;
-
-		for (size_t i = 1; i < stream->extents.count; i++) {
-			if (stream->extents.items[i].offset - last->end <= indexer->bridge)
-				last->end = stream->extents.items[i].end;
-			else
-				*++last = stream->extents.items[i];
-		}
-		stream->extents.count = last + 1 - stream->extents.items;
-		indexer->extent_count += stream->extents.count;
-	}
-}
-
-static void add_extent(struct indexer *indexer, struct xen_stream *stream, struct extent extent)
-{
-	if (stream->extents.count &&
-	    extent.offset - vector_last(&stream->extents)->end <= indexer->bridge) {
-		vector_last(&stream->extents)->end = extent.end;
-		return;
-	}
-	vector_push(&stream->extents, extent);
-	for (indexer->extent_count++; indexer->extent_count > MAX_EXTENTS;)
-		bridge_longer_gaps(indexer);
-}
-
 static void add_seek_point(struct indexer *indexer, struct xen_stream *stream, struct extent window)
 {
 	bool is_first = stream->first_time < 0;
@@ -118,7 +82,8 @@ static void add_seek_point(struct indexer *indexer, struct xen_stream *stream, s
 	if (time <= latest)
 		return;
 	if (!is_first)
-		vector_push(&stream->seek_points, (struct seek_point){ time, window.offset });
+		vector_push(&stream->seek_points,
+			    (struct seek_point){ time, window.offset, stream->extents.last_place });
 	else if (load32(record, XEN_SWAPPED) == (LOST_RECORDS_HEADER | HEADER_HAS_TSC))
 		stream->first_time = loss_begin(record + STAMPED_HEADER_SIZE, time);
 	else
@@ -130,7 +95,7 @@ static void add_window(struct indexer *indexer, uint32_t cpu, struct extent wind
 {
 	struct xen_stream *stream = stream_of(indexer, cpu);
 
-	add_extent(indexer, stream, window);
+	extents_add(&stream->extents, window);
 	if (stream->first_time < 0 || stream->bytes_since_seek_point >= SEEK_POINT_SPACING)
 		add_seek_point(indexer, stream, window);
 	stream->bytes_since_seek_point += window.end - window.offset;
@@ -203,7 +168,7 @@ static void lend_first_time(struct xen_source *xen)
 void xen_index(struct xen_source *xen)
 {
 	AUTO_FREE uint32_t *stream_numbers = xcalloc(MAX_CPUS, sizeof(*stream_numbers));
-	struct indexer indexer = { xen, stream_numbers, .bridge = FIRST_BRIDGE };
+	struct indexer indexer = { xen, stream_numbers };
 	struct window window;
 	uint64_t start = read_window(&indexer, 0, &window) ? 0 : search_window(&indexer, 0);
 

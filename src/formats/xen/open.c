@@ -33,7 +33,7 @@ static void release(struct source *source)
 	struct xen_source *xen = container_of(source, struct xen_source, source);
 
 	vector_for_each(stream, &xen->streams) {
-		vector_free(&stream->extents);
+		buffer_free(&stream->extents.encoded);
 		vector_free(&stream->seek_points);
 	}
 	vector_free(&xen->streams);

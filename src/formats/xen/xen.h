@@ -2,24 +2,20 @@
 #pragma once
 
 #include "formats/format.h"
+#include "formats/xen/extents.h"
 #include "formats/xen/layouts.h"
 #include "formats/xen/record.h"
-
-/* Part of the file from the start of one of a CPU's windows to the end of a later one. */
-struct extent {
-	uint64_t offset, end;
-};
 
 struct seek_point {
 	int64_t time;	 /* The window's first TSC. */
 	uint64_t offset; /* Of its header. */
+	struct extent_place extent;
 };
 
 struct xen_stream {
 	uint32_t cpu;
 	int64_t first_time; /* For records that precede every TSC. */
-	/* Together they hold all of this CPU's windows, and some of the others'. */
-	VECTOR(struct extent) extents;
+	struct extent_list extents;
 	VECTOR(struct seek_point) seek_points;
 	uint64_t bytes_since_seek_point;
 };

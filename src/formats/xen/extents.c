@@ -1,0 +1,58 @@
+#include "formats/xen/extents.h"
+
+enum {
+	/* Copying this much of other CPUs' windows costs less than another system call. */
+	LONGEST_BRIDGE = 2048,
+	MORE_FOLLOWS = 0x80,
+};
+
+static void put_number(struct buffer *out, uint64_t value)
+{
+	for (; value >= MORE_FOLLOWS; value >>= 7)
+		buffer_add_char(out, (char)(value | MORE_FOLLOWS));
+	buffer_add_char(out, (char)value);
+}
+
+static uint64_t take_number(const struct buffer *in, size_t *position)
+{
+	uint64_t value = 0;
+
+	for (unsigned shift = 0;; shift += 7) {
+		uint8_t byte = in->data[(*position)++];
+
+		value |= (uint64_t)(byte & ~MORE_FOLLOWS) << shift;
+		if (!(byte & MORE_FOLLOWS))
+			return value;
+	}
+}
+
+void extents_add(struct extent_list *list, struct extent window)
+{
+	struct extent *last = &list->last;
+
+	if (last->end && window.offset - last->end <= LONGEST_BRIDGE) {
+		last->end = window.end;
+		return;
+	}
+	if (last->end) {
+		put_number(&list->encoded, last->offset - list->last_place.previous_end);
+		put_number(&list->encoded, last->end - last->offset);
+		list->last_place = (struct extent_place){ list->encoded.size, last->end };
+	}
+	*last = window;
+}
+
+bool extents_next(const struct extent_list *list, struct extent_place *place, struct extent *extent)
+{
+	if (place->previous_end == list->last.end)
+		return false;
+	if (place->position == list->encoded.size) {
+		*extent = list->last;
+	} else {
+		extent->offset =
+			place->previous_end + take_number(&list->encoded, &place->position);
+		extent->end = extent->offset + take_number(&list->encoded, &place->position);
+	}
+	place->previous_end = extent->end;
+	return true;
+}
