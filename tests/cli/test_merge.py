@@ -193,6 +193,34 @@ def test_split_gives_each_source_a_trace_on_the_one_clock(weft, peer, three, mer
     assert 'domain = "kernel"' in (parts[0] / "metadata").read_text()
 
 
+@pytest.mark.parametrize("split", [[], ["--split"]])
+def test_a_guest_keeps_its_alignment_and_its_host(weft, lab, out, split):
+    pair = [lab / "host-guest/agent" / name for name in ("host.dat", "host-guest1.dat")]
+    weft.run("merge", *split, "-o", out, *pair)
+    assert weft.json("sync", out) == weft.json("sync", *pair)
+    assert printed(weft, out) == printed(weft, *pair)
+    guest = out / "1-host-guest1.dat" if split else out
+    assert manifest(guest, "source")[-1]["placement"]["vcpu_tids"]
+    assert 'source1_method = "recorded"' in (guest / "metadata").read_text()
+
+
+@pytest.mark.parametrize("analysis", ["exits", "vcpus", "sched"])
+def test_analyses_give_the_same(weft, three, merged, analysis):
+    rows = weft.json(analysis, merged)["rows"]
+    assert rows and rows == weft.json(analysis, *three)["rows"]
+
+
+def test_a_shifted_source_still_relates_to_its_neighbours(weft, three, merged, out):
+    lttng, perf, ftrace = three
+    weft.run("merge", "--split", "-o", out, lttng, perf)
+    assert weft.json("sync", out / "1-perf.data", ftrace)["sources"][1]["method"] == "clock"
+    times = [
+        event["time_ns"] for event in weft.events("-e", "kvm_pio", out / "1-perf.data", ftrace)
+    ]
+    expected = weft.events("-e", "kvm_pio", merged)
+    assert times == [event["time_ns"] for event in expected if event["source"] != str(lttng)]
+
+
 def test_a_clock_without_a_date_claims_none(weft, peer, lab, merged, out):
     weft.run("merge", "-o", out, lab / "formats/ftrace/v7.dat")
     details = "-c", "sink.text.details", "-p", "with-data=no"

@@ -1,12 +1,16 @@
 #include "export/ctf/plan.h"
 
+static bool extend_copy(struct step *step, uint32_t offset, uint32_t size)
+{
+	if (step->node || step->offset + step->size != offset)
+		return false;
+	step->size += size;
+	return true;
+}
+
 static void add_copy(struct plan *plan, uint32_t offset, uint32_t size)
 {
-	struct step *last = plan->steps.count ? vector_last(&plan->steps) : NULL;
-
-	if (last && !last->node && last->offset + last->size == offset)
-		last->size += size;
-	else if (size)
+	if (size && !(plan->steps.count && extend_copy(vector_last(&plan->steps), offset, size)))
 		vector_push(&plan->steps, (struct step){ NULL, offset, size });
 }
 
@@ -134,7 +138,7 @@ static void put_string(struct buffer *out, struct text text)
 {
 	char *at = buffer_reserve(out, text.length + 1);
 
-	memcpy(at, text.data, text.length);
+	copy_run(at, (const uint8_t *)text.data, text.length);
 	at[text.length] = '\0';
 	out->size += text.length + 1;
 }

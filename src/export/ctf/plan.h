@@ -25,6 +25,27 @@ void plan_free(struct plan *plan);
 
 bool plan_run_step(const struct step *step, struct view parent, struct buffer *out);
 
+/* Most runs are a few words, for which two moves that may overlap beat a call. */
+static inline void copy_run(char *to, const uint8_t *from, size_t size)
+{
+	if (size - 16 <= 16) {
+		memcpy(to, from, 16);
+		memcpy(to + size - 16, from + size - 16, 16);
+	} else if (size - 8 < 8) {
+		memcpy(to, from, 8);
+		memcpy(to + size - 8, from + size - 8, 8);
+	} else if (size - 4 < 4) {
+		memcpy(to, from, 4);
+		memcpy(to + size - 4, from + size - 4, 4);
+	} else if (size - 1 < 3) {
+		to[0] = (char)from[0];
+		to[size / 2] = (char)from[size / 2];
+		to[size - 1] = (char)from[size - 1];
+	} else {
+		memcpy(to, from, size);
+	}
+}
+
 /*
  * Returns false, leaving part of the value in @out, if a length or a tag is at odds with what it
  * guides. One thread at a time may run a plan.
@@ -35,8 +56,8 @@ static inline bool plan_run(const struct plan *plan, struct view parent, struct 
 
 	for (size_t left = plan->steps.count; left; left--, step++) {
 		if (!step->node && likely((uint64_t)step->offset + step->size <= parent.room)) {
-			memcpy(buffer_reserve(out, step->size), parent.data + step->offset,
-			       step->size);
+			copy_run(buffer_reserve(out, step->size), parent.data + step->offset,
+				 step->size);
 			out->size += step->size;
 		} else if (unlikely(!plan_run_step(step, parent, out))) {
 			return false;
