@@ -114,7 +114,7 @@ static enum cause device_cause(const char *name)
 		enum cause cause;
 	} devices[] = {
 		{ "nvme*q*", CAUSE_DISK },
-		{ "virtio*-req*", CAUSE_DISK },
+		{ "virtio*-req.*", CAUSE_DISK }, { "virtio*-request", CAUSE_DISK },
 		{ "ahci*", CAUSE_DISK },
 		{ "ata_*", CAUSE_DISK },
 		{ "megasas*", CAUSE_DISK },
