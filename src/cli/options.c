@@ -44,6 +44,10 @@ static const struct option_row rows[] = {
 	  "two events; or X: X_begin..X_end, a function or a syscall" },
 	{ GROUP_SPANS, 0, "match", TEXT("FIELD", analysis.match),
 	  "pair the events by this field, not on a thread" },
+	{ GROUP_WHY, 0, "slowest", FLAG(slowest), "explain the slowest span; the default with --span" },
+	{ GROUP_WHY, 0, "rank", NUMBER("N", rank), "explain the Nth slowest" },
+	{ GROUP_WHY, 0, "instance", TEXT("VALUE", instance),
+	  "the one with this id, value or matched field" },
 
 	{ GROUP_ROWS, 0, "by", LIST("KEY,...", analysis.by), "what makes a row" },
 	{ GROUP_ROWS, 0, "interval", DURATION(analysis.interval), "give rows for each D of time" },

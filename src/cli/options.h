@@ -56,6 +56,10 @@ struct options {
 	bool force, split;
 
 	struct analysis_options analysis;
+
+	bool slowest;
+	int64_t rank;
+	const char *instance;
 };
 
 /* @arguments[0] is the command's name. Free @options even if this fails. */

@@ -87,8 +87,9 @@ static void advise_on_doubts(struct buffer *out, const struct ranking *ranking)
 				"that one of them hit:\n"
 				"  lttng enable-event -k 'irq_*,timer_hrtimer_expire_*'\n");
 	if (path->error_ns == INT64_MAX)
-		buffer_add_text(out,
-				"? Nothing bounds the error between the clocks; see weft sync.\n");
+		buffer_add_text(
+			out,
+			"? The clocks are related only by their dates, with an unknown error; see weft sync.\n");
 	else if (path->error_ns &&
 		 is_notable(ranking, ranking->uncertain_ns - ranking->doubtful_ns))
 		buffer_printf(out, "? Steps below the clocks' error of %s are uncertain.\n",

@@ -55,9 +55,9 @@ struct actor {
 	uint32_t index; /* From 1. */
 	int32_t tid, pid, vm, vcpu;
 	bool is_idle, is_vcpu, is_dead;
-	bool is_chosen;		   /* The query's filter accepts it. */
-	bool is_on_path;	   /* For whoever walks the history. */
-	const struct track *track; /* That its states came from. */
+	bool was_chosen, is_chosen; /* By the query's filter: in a window, and as it ended. */
+	bool is_on_path;	    /* For whoever walks the history. */
+	const struct track *track;  /* That its states came from. */
 	const char *comm, *vm_name;
 	struct span seen; /* From its first event in the trace to its death or the end. */
 	struct lane states;

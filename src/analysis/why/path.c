@@ -36,14 +36,20 @@ static struct frame *top(struct walk *walk)
 	return vector_last(&walk->frames);
 }
 
+/* Where the user or the tracer related the clocks, and gave no bound, they are believed. */
+static int64_t track_error(const struct track *track)
+{
+	if (track->alignment.error_ns != UNKNOWN_ERROR)
+		return track->alignment.error_ns;
+	return strcmp(track->alignment.method ?: "", "wall") ? 0 : INT64_MAX;
+}
+
 /* How far the times of one source may be from those of another. */
 static int64_t error_between(const struct track *a, const struct track *b)
 {
 	if (a == b)
 		return 0;
-	if (a->alignment.error_ns == UNKNOWN_ERROR || b->alignment.error_ns == UNKNOWN_ERROR)
-		return INT64_MAX;
-	return add_saturating(a->alignment.error_ns, b->alignment.error_ns);
+	return add_saturating(track_error(a), track_error(b));
 }
 
 static bool is_from_host(enum activity activity)

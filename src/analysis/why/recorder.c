@@ -17,7 +17,7 @@ struct watched {
 	const struct track *track;
 	int64_t first_seen, last_seen;
 	int64_t born; /* TIME_MIN unless that is yet to be put in the history. */
-	bool has_had_state, is_chosen;
+	bool has_had_state, was_chosen, is_chosen;
 	struct buffer stack; /* Of its present sleep. */
 };
 
@@ -254,13 +254,13 @@ static void add_inferred(struct recorder *recorder, const struct moment *now, st
 	}
 }
 
-static void consider(struct recorder *recorder, const struct track *track, struct thread *thread)
+static bool is_chosen(const struct recorder *recorder, const struct track *track,
+		      const struct thread *thread)
 {
-	struct watched *watched = watch(recorder, thread);
 	struct subject subject = thread_subject(track, thread);
 
-	if (!watched->is_chosen && !thread->is_idle)
-		watched->is_chosen = filter_accepts(recorder->query->filter, 0, &subject);
+	return recorder->query->filter && !thread->is_idle &&
+	       filter_accepts(recorder->query->filter, 0, &subject);
 }
 
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
@@ -273,7 +273,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	if (thread->state == THREAD_UNKNOWN) {
 		add_inferred(recorder, now, thread, next, next_cpu);
 	} else if (is_wanted(recorder, interval.begin, interval.end)) {
-		consider(recorder, now->track, thread);
+		watched->was_chosen =
+			watched->was_chosen || is_chosen(recorder, now->track, thread);
 		if (thread->state == THREAD_RUNNING)
 			add_turn(recorder, thread, interval);
 		else if (thread->state == THREAD_WAITING)
@@ -406,6 +407,7 @@ static void describe_actor(struct history *history, struct actor *actor,
 	actor->is_idle = thread->is_idle;
 	actor->is_vcpu = thread->is_vcpu;
 	actor->is_dead = thread->state == THREAD_DEAD;
+	actor->was_chosen = watched->was_chosen;
 	actor->is_chosen = watched->is_chosen;
 	actor->track = watched->track;
 	actor->comm = history_name(history, history_intern(history, thread->comm));
@@ -421,9 +423,8 @@ static void on_forget(struct observer *observer, struct thread *thread)
 	watched->track = watched->track ?: history_first_track(recorder->history, thread->machine);
 	if (thread->exit.reason)
 		add_exit(recorder, thread, watched->last_seen);
-	if (recorder->query->filter)
-		consider(recorder, watched->track, thread);
-	if (watched->is_chosen && recorder->query->filter && thread->state != THREAD_DEAD)
+	watched->is_chosen = is_chosen(recorder, watched->track, thread);
+	if (watched->is_chosen && thread->state != THREAD_DEAD)
 		actor_of(recorder, thread);
 	struct actor *actor = map_get(&recorder->actors, thread->serial);
 

@@ -116,6 +116,11 @@ static bool has_states(const struct actor *actor)
 	return actor->states.count;
 }
 
+static bool is_still_chosen(const struct actor *actor)
+{
+	return actor->is_chosen;
+}
+
 static int by_busyness(const void *left, const void *right)
 {
 	const struct actor *a = *(struct actor *const *)left, *b = *(struct actor *const *)right;
@@ -148,11 +153,13 @@ static struct error *choose_subject(const struct history *history, bool wants_vc
 				    actor_list *actors)
 {
 	vector_for_each(actor, &history->actors)
-		if ((*actor)->is_chosen)
+		if ((*actor)->was_chosen || (*actor)->is_chosen)
 			vector_push(actors, *actor);
 	if (wants_vcpu)
 		keep_if_any(actors, is_vcpu);
 	keep_if_any(actors, has_states);
+	/* A thread is born with its parent's name. */
+	keep_if_any(actors, is_still_chosen);
 	if (!actors->count)
 		return error_new("there is no such %s in the window; weft %s lists them",
 				 wants_vcpu ? "vCPU" : "thread", wants_vcpu ? "vcpus" : "sched");
@@ -213,7 +220,7 @@ static struct error *explain(struct explanation *explanation, struct history *hi
 
 	TRY(rank(&explanation->path, &explanation->ranking, history, find_target(history, target),
 		 target->time));
-	if (!usual->machine)
+	if (!usual->machine || usual->time.begin >= usual->time.end)
 		return NULL;
 	TRY(rank(&explanation->usual_path, &explanation->usual, history,
 		 find_target(history, usual), usual->time));

@@ -11,15 +11,25 @@ struct why_target {
 	struct span time;
 };
 
+#define MAX_SPAN_RANK 50000
+
 struct why_options {
-	bool wants_vcpu; /* Of what the filter accepts, rather than a thread of its guest. */
-	bool for_people; /* Else for programs: the result has the tables of one or the other. */
-	size_t limit;	 /* Of the causes shown to people; 0 for all. */
+	bool wants_vcpu;   /* Of what the filter accepts, rather than a thread of its guest. */
+	bool for_people;   /* Else for programs: the result has the tables of one or the other. */
+	size_t limit;	   /* Of the causes shown to people; 0 for all. */
+	string_list spans; /* As in struct span_request. */
+	const char *match;
+	const char *instance; /* Only spans with this value; or NULL. */
+	size_t rank;	      /* Among those, from 1 for the slowest to MAX_SPAN_RANK. */
 };
 
 /* Explains the one thread that the query's filter accepts, over the query's window. */
 MUST_CHECK struct error *why_thread(struct query *query, const struct why_options *options,
 				    struct result *result);
+
+/* Explains one of the spans that lie within the query's window and pass its filter. */
+MUST_CHECK struct error *why_span(struct query *query, const struct why_options *options,
+				  struct result *result);
 
 struct why_question {
 	struct why_target target;

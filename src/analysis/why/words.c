@@ -47,8 +47,7 @@ void say_duration(struct buffer *out, int64_t ns)
 	buffer_add_text(out, format_duration(text, ns));
 }
 
-/* A name from a trace must not start a line of its own. */
-static void say_name(struct buffer *out, const char *name)
+void say_name(struct buffer *out, const char *name)
 {
 	for (; *name; name++)
 		if (*name == '\n')

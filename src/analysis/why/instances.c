@@ -1,0 +1,247 @@
+/* Picks one instance of a span, and the median one to hold it against. This takes a pass. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "analysis/span_matcher.h"
+#include "analysis/why/why.h"
+#include "analysis/why/words.h"
+
+enum {
+	/* The median of more instances than this is that of a sample. */
+	SAMPLE_SIZE = 16384,
+	VALUE_SIZE = 48,
+};
+
+struct instance {
+	struct why_target target;
+	const char *name;
+	char value[VALUE_SIZE];
+	bool has_thread;
+};
+
+typedef VECTOR(struct instance) instance_list;
+
+struct picker {
+	struct observer observer;
+	struct query *query;
+	const struct why_options *options;
+	struct span_matcher *matcher;
+	instance_list slowest, sample;
+	struct map counts; /* By name. */
+	uint64_t count;
+	unsigned short random[3];
+};
+
+static int64_t instance_length(const struct instance *instance)
+{
+	return subtract_saturating(instance->target.time.end, instance->target.time.begin);
+}
+
+static int by_slowness(const void *left, const void *right)
+{
+	const struct instance *a = left, *b = right;
+
+	return three_way(instance_length(b), instance_length(a))
+		       ?: three_way(a->target.time.begin, b->target.time.begin);
+}
+
+static void keep_slowest(struct picker *picker)
+{
+	vector_sort(&picker->slowest, by_slowness);
+	picker->slowest.count = min(picker->slowest.count, picker->options->rank);
+}
+
+static bool has_value(struct cell value, const char *typed)
+{
+	__int128 number;
+
+	if (value.kind == CELL_INTEGER)
+		return parse_integer(typed, &number) && (int64_t)number == value.integer;
+	return value.kind == CELL_TEXT && !strcmp(value.text, typed);
+}
+
+/* The path is that of the thread which ends the span, since it leads back to the other. */
+static struct instance describe_span(const struct moment *now, const struct matched_span *span,
+				     const struct thread *thread)
+{
+	struct instance instance = { { now->track->machine, .time = span->span }, span->name };
+
+	if (thread && !thread->is_idle) {
+		instance.target = (struct why_target){ thread->machine, thread->tid, thread->vm,
+						       thread->vcpu, span->span };
+		instance.has_thread = thread->tid != NO_ID || thread->machine->is_xen;
+	}
+	if (span->value.kind == CELL_INTEGER)
+		snprintf(instance.value, VALUE_SIZE, "%" PRId64, span->value.integer);
+	else if (span->value.kind == CELL_TEXT)
+		snprintf(instance.value, VALUE_SIZE, "%s", span->value.text);
+	return instance;
+}
+
+static bool is_accepted(struct picker *picker, const struct moment *now,
+			const struct matched_span *span, const struct thread *thread)
+{
+	struct query *query = picker->query;
+	struct subject subject = thread ? thread_subject(now->track, thread)
+					: event_subject(now->track, now->event, NULL);
+
+	return span->span.begin >= query->window.begin && span->span.end <= query->window.end &&
+	       filter_accepts(query->filter, span->marks | now->marks, &subject);
+}
+
+static void on_span(void *context, const struct moment *now, const struct matched_span *span)
+{
+	struct picker *picker = context;
+	const struct thread *thread = span->last_thread && !span->last_thread->is_idle
+					      ? span->last_thread
+					      : span->first_thread;
+
+	if (!is_accepted(picker, now, span, thread))
+		return;
+	struct instance instance = describe_span(now, span, thread);
+	uintptr_t name = (uintptr_t)span->name;
+	uint64_t place = (uint64_t)(erand48(picker->random) * (double)++picker->count);
+
+	map_put(&picker->counts, name, (void *)((uintptr_t)map_get(&picker->counts, name) + 1));
+	if (picker->sample.count < SAMPLE_SIZE)
+		vector_push(&picker->sample, instance);
+	else if (place < SAMPLE_SIZE)
+		picker->sample.items[place] = instance;
+	if (picker->options->instance && !has_value(span->value, picker->options->instance))
+		return;
+	vector_push(&picker->slowest, instance);
+	if (picker->slowest.count >= 2 * picker->options->rank)
+		keep_slowest(picker);
+}
+
+static void on_event(struct observer *observer, const struct moment *now,
+		     const struct meaning *meaning, struct thread *thread)
+{
+	span_matcher_feed(container_of(observer, struct picker, observer)->matcher, now, meaning,
+			  thread);
+}
+
+static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	span_matcher_feed_syscall(container_of(observer, struct picker, observer)->matcher, now,
+				  thread);
+}
+
+static struct error *collect(struct picker *picker, struct model *model)
+{
+	struct query *query = picker->query;
+	AUTO_FREE bool *wanted = xcalloc(query->timeline->slots.count, sizeof(*wanted));
+	struct span_request request = { picker->options->spans, picker->options->match,
+					.skips_functions = true, on_span, picker };
+
+	TRY(span_matcher_create(query, model, wanted, &request, &picker->matcher));
+	model_observe(model, &picker->observer);
+	pass_run(query, &(struct pass_request){ .model = model, .also_wanted = wanted });
+	TRY(span_matcher_finish(picker->matcher));
+	keep_slowest(picker);
+	if (!picker->count)
+		return error_new("no whole span fits the window and the filter; weft spans lists "
+				 "what there is");
+	if (!picker->slowest.count)
+		return error_new("--instance: no span has the value \"%s\"; weft spans --threshold "
+				 "0 lists them",
+				 picker->options->instance);
+	if (picker->slowest.count < picker->options->rank)
+		return error_new("--rank: there are only %zu such spans", picker->slowest.count);
+	if (!vector_last(&picker->slowest)->has_thread)
+		return error_new("that span's thread is not known; record sched_switch too, or "
+				 "LTTng's tid or vtid context");
+	return NULL;
+}
+
+/* Of those with the same name; the faster one of two in the middle. NULL if it stands alone. */
+static const struct instance *find_median(struct picker *picker, const struct instance *chosen)
+{
+	instance_list *sample = &picker->sample;
+	size_t kept = 0;
+
+	vector_for_each(instance, sample)
+		if (instance->name == chosen->name)
+			sample->items[kept++] = *instance;
+	sample->count = kept;
+	vector_sort(sample, by_slowness);
+	return kept > 1 ? &sample->items[kept / 2] : NULL;
+}
+
+static void introduce(struct buffer *out, const struct instance *chosen,
+		      const struct instance *median, uint64_t count)
+{
+	int64_t length = instance_length(chosen), usual = median ? instance_length(median) : 0;
+
+	say_name(out, chosen->name);
+	buffer_add_text(out, *chosen->value ? " " : "");
+	say_name(out, chosen->value);
+	buffer_add_text(out, " took ");
+	say_duration(out, length);
+	if (usual && length / 2 >= usual) {
+		double ratio = (double)length / (double)usual;
+
+		buffer_printf(out, ", %.*f times the median of %" PRIu64 " (", ratio < 10, ratio,
+			      count);
+		say_duration(out, usual);
+		buffer_add_char(out, ')');
+	} else if (median) {
+		buffer_printf(out, "; the median of %" PRIu64 " is ", count);
+		say_duration(out, usual);
+	}
+	buffer_add_text(out, ".\n");
+}
+
+static struct cell cell_instance(struct result *result, const struct instance *instance)
+{
+	static const struct column columns[] = {
+		{ "name", NULL, COLUMN_TEXT },
+		{ "value", NULL, COLUMN_TEXT },
+		{ "begin_ns", NULL, COLUMN_TIME },
+		{ "duration_ns", NULL, COLUMN_DURATION },
+	};
+
+	if (!instance)
+		return cell_null();
+	struct table *object = result_add_nested(result, columns, ARRAY_SIZE(columns));
+
+	object->is_object = true;
+	TABLE_ADD(object, cell_text(instance->name),
+		  cell_text(*instance->value ? instance->value : NULL),
+		  cell_integer(instance->target.time.begin),
+		  cell_integer(instance_length(instance)));
+	return cell_table(object);
+}
+
+static void pose(struct picker *picker, struct result *result, struct why_question *question)
+{
+	const struct instance *chosen = vector_last(&picker->slowest);
+	const struct instance *median = find_median(picker, chosen);
+	uint64_t count = (uintptr_t)map_get(&picker->counts, (uintptr_t)chosen->name);
+
+	question->target = chosen->target;
+	if (median && median->has_thread && by_slowness(median, chosen))
+		question->usual = median->target;
+	introduce(&result->lead, chosen, median, count);
+	result_set(result, "span", COLUMN_LIST, cell_instance(result, chosen));
+	result_set(result, "median", COLUMN_LIST, cell_instance(result, median));
+	result_set(result, "instances", COLUMN_COUNT, cell_integer(saturate(count)));
+}
+
+struct error *why_span(struct query *query, const struct why_options *options,
+		       struct result *result)
+{
+	struct model *model = model_create(query->timeline, query->vocabulary, 0, true);
+	struct picker picker = { { .event = on_event, .syscall = on_syscall }, query, options };
+	struct why_question question = { 0 };
+	struct error *error = collect(&picker, model) ?: filter_check_machines(query->filter);
+
+	if (!error)
+		pose(&picker, result, &question);
+	span_matcher_destroy(picker.matcher);
+	model_destroy(model);
+	vector_free(&picker.slowest);
+	vector_free(&picker.sample);
+	map_free(&picker.counts);
+	return error ?: why_explain(query, &question, options, result);
+}
