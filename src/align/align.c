@@ -59,6 +59,7 @@ static struct error *relate(struct graph *graph)
 	TRY(relate_by_offset(graph));
 	relate_recorded(graph);
 	relate_by_clock(graph, CLOCKS_PROVEN);
+	relate_guests(graph);
 	relate_by_clock(graph, CLOCKS_ASSUMED);
 	relate_by_clock(graph, CLOCKS_SIMILAR);
 	relate_by_wall(graph);

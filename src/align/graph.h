@@ -28,8 +28,9 @@ struct node {
 
 	const struct node *host; /* If this is known to be a guest. */
 	struct hosting hosting;
-	const char *guest_name; /* What the host calls it, or NULL. */
-	const char *refusal;	/* Why a method that came close declined, or NULL. */
+	const char *guest_name;	     /* What the host calls it, or NULL. */
+	const struct node *stranger; /* A namesake that its events show to be another machine. */
+	const char *refusal;	     /* Why a method that came close declined, or NULL. */
 };
 
 struct edge {

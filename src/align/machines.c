@@ -75,6 +75,8 @@ static bool are_apart(const struct node *a, const struct node *b)
 		return one->machine != other->machine;
 	if (is_xen(a) != is_xen(b) || (a->host && b->host) || a->host == b || b->host == a)
 		return true;
+	if (a->stranger == b || b->stranger == a)
+		return true;
 	if (have_same_boot_id(a, b))
 		return are_different(a->given_name, b->given_name);
 	return are_of_different_boots(a, b) ||

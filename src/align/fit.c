@@ -1,0 +1,350 @@
+#include "align/fit.h"
+
+#include <math.h>
+
+#include "align/corridor.h"
+
+/* How far a drift that looks steady is still taken to wander, at the least and at the most. */
+#define LEAST_WANDER 1e-6
+#define MOST_HIDDEN_WANDER 50e-6
+
+enum {
+	/* A bend is placed by this many bounds on either side of it. */
+	NEIGHBOURS = 24,
+	WANDER_STEPS = 16,
+};
+
+struct fitting {
+	struct bound origin;
+	struct corridor corridor;
+	struct range span;
+	double max_drift;
+	VECTOR(struct point) path; /* From one end of the span to the other. */
+};
+
+static int64_t to_ns(double value)
+{
+	return (int64_t)llround(fmax(fmin(value, 0x1p62), -0x1p62));
+}
+
+static int compare_points(const void *a, const void *b)
+{
+	return three_way(((const struct point *)a)->x, ((const struct point *)b)->x);
+}
+
+static double from_origin(int64_t value, int64_t origin)
+{
+	return (double)subtract_saturating(value, origin);
+}
+
+static void load(struct fitting *fitting, const struct bounds *bounds, struct span span)
+{
+	const bound_list *lists[] = { &bounds->ceilings, &bounds->floors };
+	const bound_list *some = lists[!!bounds->floors.count];
+	struct bound origin = fitting->origin = some->items[some->count / 2];
+	struct point *points = xcalloc(lists[0]->count + lists[1]->count, sizeof(*points));
+	size_t count = 0;
+
+	for (int is_floor = 0; is_floor < 2; is_floor++)
+		vector_for_each(bound, lists[is_floor])
+			points[count++] = (struct point){ from_origin(bound->time, origin.time),
+							  from_origin(bound->offset, origin.offset),
+							  is_floor };
+	qsort(points, count, sizeof(*points), compare_points);
+	fitting->corridor = (struct corridor){ points, count };
+	fitting->span.low = min(from_origin(span.begin, origin.time), points[0].x);
+	fitting->span.high = max(from_origin(span.end, origin.time), points[count - 1].x);
+}
+
+static void add_to_path(struct fitting *fitting, double x, double y)
+{
+	if (!fitting->path.count || x > vector_last(&fitting->path)->x)
+		vector_push(&fitting->path, (struct point){ x, y });
+}
+
+static double between(struct point left, struct point right, double x)
+{
+	return left.x < right.x ? left.y + (right.y - left.y) * (x - left.x) / (right.x - left.x)
+				: left.y;
+}
+
+/* Makes each point's height relative to the path. */
+static void subtract_path(struct fitting *fitting)
+{
+	const struct point *left = fitting->path.items, *last = vector_last(&fitting->path);
+
+	for (size_t i = 0; i < fitting->corridor.count; i++) {
+		struct point *point = &fitting->corridor.points[i];
+
+		while (left + 1 < last && left[1].x <= point->x)
+			left++;
+		point->y -= between(*left, left[left < last], point->x);
+	}
+}
+
+static double reach(struct range range)
+{
+	return max(-range.low, range.high);
+}
+
+/* How far from the path the truth can be, if its slope is within @wander of the path's. */
+static void bound_by_tube(struct fitting *fitting, double wander, struct fit *fit)
+{
+	const struct point *points = fitting->corridor.points;
+	size_t last = fitting->corridor.count - 1;
+	AUTO_FREE struct range *tube = xcalloc(last + 1, sizeof(*tube));
+
+	subtract_path(fitting);
+	corridor_tube(fitting->corridor, 0, wander, tube);
+	double inner = reach(tube[0]);
+
+	for (size_t i = 0; i < last; i++) {
+		struct range both = { tube[i].low + tube[i + 1].low,
+				      tube[i].high + tube[i + 1].high };
+
+		inner = max(inner, (reach(both) + wander * (points[i + 1].x - points[i].x)) / 2);
+	}
+	double before = reach(tube[0]) + wander * (points[0].x - fitting->span.low);
+	double after = reach(tube[last]) + wander * (fitting->span.high - points[last].x);
+
+	fit->inner_error_ns = max(fit->inner_error_ns, to_ns(inner) + 1);
+	fit->error_ns = max(fit->error_ns, to_ns(fmax(inner, fmax(before, after))) + 1);
+}
+
+/* The steepest lines that fit stray furthest from ours, and do so at the ends. */
+static int64_t bound_by_lines(const struct hulls *hulls, struct range slopes, double slope,
+			      struct range ends)
+{
+	const double places[] = { ends.low, ends.high }, extremes[] = { slopes.low, slopes.high };
+	double error = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		double own = range_middle(hulls_band(hulls, slope, places[i]));
+
+		for (size_t j = 0; j < ARRAY_SIZE(extremes); j++) {
+			struct range band = hulls_band(hulls, extremes[j], places[i]);
+
+			error = fmax(error, fmax(band.high - own, own - band.low));
+		}
+	}
+	return to_ns(error) + 1;
+}
+
+static struct range extent(struct corridor corridor)
+{
+	return (struct range){ corridor.points[0].x, corridor.points[corridor.count - 1].x };
+}
+
+/* A bend that is smaller than the bounds' usual slack cannot be seen. */
+static double hidden_wander(const struct fitting *fitting, double slope, double height)
+{
+	struct range ends = extent(fitting->corridor);
+	double sum = 0;
+
+	for (size_t i = 0; i < fitting->corridor.count; i++) {
+		struct point point = fitting->corridor.points[i];
+
+		sum += log1p(fabs(point.y - height - slope * point.x));
+	}
+	double slack = exp(sum / (double)fitting->corridor.count);
+	double wander = 4 * slack / max(ends.high - ends.low, 1.0);
+
+	return fmin(fmax(wander, LEAST_WANDER), MOST_HIDDEN_WANDER);
+}
+
+static void add_line(struct fitting *fitting, double slope, double height)
+{
+	add_to_path(fitting, fitting->span.low, height + slope * fitting->span.low);
+	add_to_path(fitting, fitting->span.high, height + slope * fitting->span.high);
+}
+
+static bool fit_line(struct fitting *fitting, const struct hulls *hulls, struct fit *fit)
+{
+	struct range band = hulls_band(hulls, 0, 0);
+
+	if (!hulls->floor.count || !hulls->ceiling.count) {
+		add_line(fitting, 0, hulls->floor.count ? band.low + 1 : band.high - 1);
+		fit->error_ns = fit->inner_error_ns = UNKNOWN_ERROR;
+		return true;
+	}
+	bool needs_drift = band.low > band.high;
+	double slope = needs_drift ? hulls_best_slope(hulls, fitting->max_drift) : 0;
+
+	band = hulls_band(hulls, slope, 0);
+	if (band.low > band.high)
+		return false;
+	struct range slopes = hulls_slopes(hulls, slope, fitting->max_drift);
+
+	slope = needs_drift ? range_middle(slopes) : 0;
+	double height = range_middle(hulls_band(hulls, slope, 0));
+
+	fit->least_drift = slopes.low;
+	fit->most_drift = slopes.high;
+	fit->error_ns = bound_by_lines(hulls, slopes, slope, fitting->span);
+	fit->inner_error_ns = bound_by_lines(hulls, slopes, slope, extent(fitting->corridor));
+	add_line(fitting, slope, height);
+	bound_by_tube(fitting, hidden_wander(fitting, slope, height), fit);
+	return true;
+}
+
+/* The middle of the corridor at a point, judged by a straight line through its neighbours. */
+static struct point bend_at(const struct fitting *fitting, const struct range *tube, size_t index)
+{
+	size_t first = index - min(index, (size_t)NEIGHBOURS);
+	size_t end = min(index + NEIGHBOURS + 1, fitting->corridor.count);
+	struct hulls hulls =
+		hulls_of((struct corridor){ fitting->corridor.points + first, end - first });
+	struct point bend = { fitting->corridor.points[index].x, range_middle(tube[index]) };
+
+	if (hulls.floor.count && hulls.ceiling.count) {
+		double slope = hulls_best_slope(&hulls, fitting->max_drift);
+		double y = range_middle(hulls_band(&hulls, slope, bend.x));
+
+		if (y > tube[index].low && y < tube[index].high)
+			bend.y = y;
+	}
+	hulls_free(&hulls);
+	return bend;
+}
+
+struct bend {
+	size_t index;
+	struct point point;
+};
+
+/* The point between two bends that the chord misses most, or 0 if it keeps them all. */
+static size_t worst_between(const struct fitting *fitting, struct bend left, struct bend right)
+{
+	size_t worst = 0;
+	double most = 0;
+
+	for (size_t i = left.index + 1; i < right.index; i++) {
+		struct point point = fitting->corridor.points[i];
+		double above = point.y - between(left.point, right.point, point.x);
+		/* A nanosecond is kept in hand for rounding. */
+		double miss = (point.is_floor ? above : -above) + 1;
+
+		if (miss > most) {
+			most = miss;
+			worst = i;
+		}
+	}
+	return worst;
+}
+
+/* Bends each chord where it misses the corridor most, until none does. */
+static void add_bends(struct fitting *fitting, const struct range *tube, double slope)
+{
+	size_t last = fitting->corridor.count - 1;
+	struct bend left = { 0, bend_at(fitting, tube, 0) };
+	AUTO_VECTOR(struct bend) ahead = { 0 };
+
+	add_to_path(fitting, fitting->span.low,
+		    left.point.y + slope * (fitting->span.low - left.point.x));
+	add_to_path(fitting, left.point.x, left.point.y);
+	vector_push(&ahead, (struct bend){ last, bend_at(fitting, tube, last) });
+	while (ahead.count) {
+		size_t worst = worst_between(fitting, left, *vector_last(&ahead));
+
+		if (worst) {
+			vector_push(&ahead, (struct bend){ worst, bend_at(fitting, tube, worst) });
+		} else {
+			left = ahead.items[--ahead.count];
+			add_to_path(fitting, left.point.x, left.point.y);
+		}
+	}
+	add_to_path(fitting, fitting->span.high,
+		    left.point.y + slope * (fitting->span.high - left.point.x));
+}
+
+static void fit_bent_line(struct fitting *fitting, const struct hulls *hulls, struct fit *fit)
+{
+	AUTO_FREE struct range *tube = xcalloc(fitting->corridor.count, sizeof(*tube));
+	double slope = hulls_best_slope(hulls, fitting->max_drift);
+	struct range wander = { 0, 2 * fitting->max_drift };
+
+	for (int step = 0; step < WANDER_STEPS; step++) {
+		double middle = range_middle(wander);
+
+		*(corridor_tube(fitting->corridor, slope, middle, tube) ? &wander.high
+									: &wander.low) = middle;
+	}
+	/* The drift was seen to stray this far, so it may have strayed further unseen. */
+	double allowed = max(2 * wander.high, MOST_HIDDEN_WANDER);
+
+	corridor_tube(fitting->corridor, slope, allowed, tube);
+	add_bends(fitting, tube, slope);
+	bound_by_tube(fitting, allowed, fit);
+	fit->is_bent = true;
+}
+
+static struct curve path_to_curve(const struct fitting *fitting)
+{
+	const struct point *first = fitting->path.items;
+	struct curve curve = { 0 };
+	bool is_level = true;
+
+	vector_for_each(point, &fitting->path) {
+		int64_t time = add_saturating(fitting->origin.time, to_ns(point->x));
+		int64_t offset = add_saturating(fitting->origin.offset, to_ns(point->y));
+
+		curve_add(&curve, time, add_saturating(time, offset));
+		is_level &= to_ns(point->y) == to_ns(first->y);
+	}
+	if (is_level)
+		curve.knots.count = 1;
+	return curve;
+}
+
+bool fit_bounds(const struct bounds *bounds, struct span span, double max_drift, struct fit *fit)
+{
+	struct fitting fitting = { .max_drift = max_drift };
+
+	*fit = (struct fit){ 0 };
+	if (!bounds->floors.count && !bounds->ceilings.count)
+		return false;
+	load(&fitting, bounds, span);
+	corridor_drop_contradictions(&fitting.corridor, max_drift);
+	struct hulls hulls = hulls_of(fitting.corridor);
+
+	if (!fit_line(&fitting, &hulls, fit))
+		fit_bent_line(&fitting, &hulls, fit);
+	fit->curve = path_to_curve(&fitting);
+	fit->violated = bounds_violated(bounds, &fit->curve);
+	hulls_free(&hulls);
+	vector_free(&fitting.path);
+	free(fitting.corridor.points);
+	return true;
+}
+
+uint64_t bounds_violated(const struct bounds *bounds, const struct curve *curve)
+{
+	uint64_t count = 0;
+
+	vector_for_each(floor, &bounds->floors)
+		count +=
+			curve_apply(curve, floor->time) < (__int128)floor->time + floor->offset - 1;
+	vector_for_each(ceiling, &bounds->ceilings)
+		count += curve_apply(curve, ceiling->time) >
+			 (__int128)ceiling->time + ceiling->offset + 1;
+	return count;
+}
+
+void bounds_free(struct bounds *bounds)
+{
+	vector_free(&bounds->floors);
+	vector_free(&bounds->ceilings);
+}
+
+const char *fit_remark(const struct fit *fit, struct arena *arena)
+{
+	char inner[UNIT_TEXT_SIZE];
+
+	if (fit->error_ns == UNKNOWN_ERROR)
+		return "the evidence bounds the offset from one side only";
+	if (fit->inner_error_ns > fit->error_ns / 2)
+		return fit->is_bent ? "the drift changes" : NULL;
+	return arena_printf(arena, "%sthe error is at most %s where there is evidence",
+			    fit->is_bent ? "the drift changes; " : "",
+			    format_duration(inner, fit->inner_error_ns));
+}

@@ -1,0 +1,225 @@
+#include "align/guest/absences.h"
+
+enum {
+	MAX_ABSENCES = 384 * 1024,
+	MAX_VCPU_THREADS = 16384,
+	MAX_TSC_OFFSETS = 256,
+};
+
+/* The key of a thread whose id is not known. */
+#define FIRST_ON_CPU(cpu) (1ULL << 32 | (uint32_t)(cpu))
+
+size_t spans_keep_long(span_list *spans, int64_t shortest)
+{
+	size_t kept = 0;
+
+	vector_for_each(span, spans)
+		if (span_length(*span) >= shortest)
+			spans->items[kept++] = *span;
+	return spans->count = kept;
+}
+
+bool is_vm_exit(const struct meaning *meaning, const struct event_class *class)
+{
+	return meaning->term == TERM_VM_EXIT;
+}
+
+static const struct field *tsc_offset_field(const struct meaning *meaning,
+					    const struct event_class *class)
+{
+	const struct field *field = field_member(class->scopes[SCOPE_PAYLOAD], "next_tsc_offset");
+
+	return field && field_is_integer(field) ? field : NULL;
+}
+
+static bool tells_of_guest_mode(const struct meaning *meaning, const struct event_class *class)
+{
+	return meaning->term == TERM_VM_EXIT || meaning->term == TERM_VM_ENTRY ||
+	       meaning->term == TERM_SWITCH || class->role >= ROLE_LOSS ||
+	       tsc_offset_field(meaning, class);
+}
+
+void host_reader_open(struct host_reader *reader, const struct graph *graph, struct host *host,
+		      struct span span)
+{
+	*reader = (struct host_reader){ .host = host, .time = TIME_MIN, .blind_until = TIME_MIN };
+	reader_open(&reader->reader, graph, host->node, tells_of_guest_mode, span);
+	vector_for_each(thread, &host->threads)
+		(*thread)->absent_since = TIME_MAX;
+}
+
+int32_t reader_thread_of(const struct reader *reader, const struct event *event)
+{
+	if (event->tid != NO_ID)
+		return event->tid;
+	return (int32_t)context_or(reader_meaning(reader, event), event, CONTEXT_TID,
+				   reader_running(reader, event->cpu));
+}
+
+static struct vcpu_thread *add_thread(struct host *host, uint64_t key, int32_t tid, int64_t time)
+{
+	if (host->is_surveyed || host->threads.count == MAX_VCPU_THREADS)
+		return NULL;
+	struct vcpu_thread *thread = xmalloc(sizeof(*thread));
+
+	*thread = (struct vcpu_thread){ tid,	  NO_ID,	  NO_ID,
+					TIME_MAX, { time, time }, .is_watched = true };
+	vector_push(&host->threads, thread);
+	map_put(&host->by_id, key, thread);
+	return thread;
+}
+
+/* LTTng's events have no thread unless a context was added. Until a switch, the CPU stands in. */
+static struct vcpu_thread *find_thread(struct host_reader *reader, const struct event *event)
+{
+	struct host *host = reader->host;
+	int32_t tid = reader_thread_of(&reader->reader, event);
+	uint64_t key = tid != NO_ID ? (uint32_t)tid : FIRST_ON_CPU(event->cpu);
+
+	return map_get(&host->by_id, key) ?: add_thread(host, key, tid, event->time);
+}
+
+static void name_first_thread(struct host_reader *reader, const struct event *event)
+{
+	struct host *host = reader->host;
+	struct vcpu_thread *thread = map_get(&host->by_id, FIRST_ON_CPU(event->cpu));
+	int32_t tid = (int32_t)operand_or(reader_meaning(&reader->reader, event), event,
+					  OPERAND_TID, NO_ID);
+
+	if (thread && thread->tid == NO_ID && !map_get(&host->by_id, (uint32_t)tid)) {
+		thread->tid = tid;
+		map_put(&host->by_id, (uint32_t)tid, thread);
+	}
+}
+
+static void end_absence(struct host *host, struct vcpu_thread *thread, int64_t time)
+{
+	struct span absence = { thread->absent_since, time };
+
+	thread->absent_since = TIME_MAX;
+	if (thread->is_watched && absence.begin < absence.end &&
+	    span_length(absence) >= host->shortest) {
+		vector_push(&thread->absences, absence);
+		host->absence_count++;
+	}
+}
+
+/* What was lost on any CPU may have been any thread's entry. */
+static void take_gap(struct host_reader *reader, const struct event *event)
+{
+	reader->blind_until = max(reader->blind_until, event_gap(event).end);
+	vector_for_each(thread, &reader->host->threads)
+		end_absence(reader->host, *thread, event->time);
+}
+
+static void take_tsc_offset(struct host *host, const struct meaning *meaning,
+			    const struct event *event)
+{
+	const struct field *field = tsc_offset_field(meaning, event->class);
+
+	if (!field || host->tsc_offsets.count == MAX_TSC_OFFSETS)
+		return;
+	int64_t offset = (int64_t)field_integer(field, event_scope(event, SCOPE_PAYLOAD));
+
+	vector_for_each(known, &host->tsc_offsets)
+		if (*known == offset)
+			return;
+	vector_push(&host->tsc_offsets, offset);
+}
+
+struct vcpu_thread *host_reader_step(struct host_reader *reader)
+{
+	const struct event *event = reader_next(&reader->reader);
+
+	reader->time = event ? max(reader->time, event->time) : TIME_MAX;
+	if (!event)
+		return NULL;
+	const struct meaning *meaning = reader_meaning(&reader->reader, event);
+
+	if (meaning->term == TERM_SWITCH) {
+		if (reader_running(&reader->reader, event->cpu) == NO_ID)
+			name_first_thread(reader, event);
+		reader_follow_switch(&reader->reader, event);
+	} else if (event_is_gap(event)) {
+		take_gap(reader, event);
+	} else if (!meaning->term && reader->reader.wanted[event->class->slot]) {
+		take_tsc_offset(reader->host, meaning, event);
+	}
+	if (meaning->term != TERM_VM_EXIT && meaning->term != TERM_VM_ENTRY)
+		return NULL;
+	struct vcpu_thread *thread = find_thread(reader, event);
+
+	if (!thread)
+		return NULL;
+	if (meaning->term == TERM_VM_ENTRY)
+		end_absence(reader->host, thread, reader->time);
+	else
+		thread->absent_since =
+			reader->time >= reader->blind_until ? reader->time : TIME_MAX;
+	return thread;
+}
+
+static void describe_thread(struct host_reader *reader, struct vcpu_thread *thread)
+{
+	const struct event *event = reader->reader.slice->events[reader->reader.next - 1];
+	const struct meaning *meaning = reader_meaning(&reader->reader, event);
+
+	thread->known.end = reader->time;
+	if (unlikely(thread->number == NO_ID))
+		thread->number = (int32_t)operand_or(meaning, event, OPERAND_VCPU, NO_ID);
+	if (unlikely(thread->pid == NO_ID))
+		thread->pid = (int32_t)context_or(meaning, event, CONTEXT_PID, event->pid);
+}
+
+static void forget_short_absences(struct host *host)
+{
+	while (host->absence_count > MAX_ABSENCES * 3 / 4) {
+		host->shortest = add_saturating(host->shortest, host->shortest / 2 + 1);
+		host->absence_count = 0;
+		vector_for_each(thread, &host->threads)
+			host->absence_count +=
+				spans_keep_long(&(*thread)->absences, host->shortest);
+	}
+}
+
+static void finish_thread(struct host *host, struct vcpu_thread *thread)
+{
+	const struct thread_record *record =
+		source_thread(host->node->source, thread->tid, TIME_MAX);
+
+	if (thread->pid == NO_ID && record)
+		thread->pid = record->pid;
+	thread->is_watched = false;
+	host->span = span_union(host->span, thread->known);
+}
+
+void host_survey(struct host *host, const struct graph *graph, struct node *node)
+{
+	struct host_reader reader;
+
+	*host = (struct host){ node, .span = EMPTY_SPAN };
+	host_reader_open(&reader, graph, host, ALL_TIME);
+	while (reader.time != TIME_MAX) {
+		struct vcpu_thread *thread = host_reader_step(&reader);
+
+		if (thread)
+			describe_thread(&reader, thread);
+		if (unlikely(host->absence_count >= MAX_ABSENCES))
+			forget_short_absences(host);
+	}
+	reader_close(&reader.reader);
+	vector_for_each(thread, &host->threads)
+		finish_thread(host, *thread);
+	host->is_surveyed = true;
+}
+
+void host_free(struct host *host)
+{
+	vector_for_each(thread, &host->threads) {
+		vector_free(&(*thread)->absences);
+		free(*thread);
+	}
+	vector_free(&host->threads);
+	vector_free(&host->tsc_offsets);
+	map_free(&host->by_id);
+}

@@ -1,0 +1,57 @@
+/* A KVM host's side: when each vCPU thread was certainly not in its guest. */
+#pragma once
+
+#include "align/reader.h"
+
+typedef VECTOR(struct span) span_list;
+
+struct vcpu_thread {
+	int32_t tid, pid, number; /* Each may be NO_ID. */
+	int64_t absent_since;	  /* TIME_MAX in the guest, or if that is not known. */
+	struct span known;	  /* Outside this, the recording may have missed it. */
+	span_list absences;	  /* From an exit to the next entry. Sorted. */
+	bool is_watched;	  /* Only then are absences listed. */
+};
+
+/* What the host adds to its TSC for a guest. */
+typedef VECTOR(int64_t) tsc_offset_list;
+
+struct host {
+	struct node *node;
+	VECTOR(struct vcpu_thread *) threads;
+	struct map by_id;
+	tsc_offset_list tsc_offsets;
+	int64_t shortest; /* Shorter absences are not listed. */
+	size_t absence_count;
+	struct span span;
+	bool is_surveyed;
+};
+
+struct host_reader {
+	struct reader reader;
+	struct host *host;
+	int64_t time; /* Of the last event; TIME_MAX after the end. */
+	int64_t blind_until;
+};
+
+/* Reads the whole recording, and lists as many of the longest absences as memory allows. */
+void host_survey(struct host *host, const struct graph *graph, struct node *node);
+void host_free(struct host *host);
+
+/* For reading again, after the survey. This adds to the lists of the watched threads. */
+void host_reader_open(struct host_reader *reader, const struct graph *graph, struct host *host,
+		      struct span span);
+/* Takes in one event. Returns its vCPU thread, or NULL. */
+struct vcpu_thread *host_reader_step(struct host_reader *reader);
+
+bool is_vm_exit(const struct meaning *meaning, const struct event_class *class);
+/* The thread in which the event happened, as far as the reader's switches tell; or NO_ID. */
+int32_t reader_thread_of(const struct reader *reader, const struct event *event);
+
+static inline int64_t span_length(struct span span)
+{
+	return subtract_saturating(span.end, span.begin);
+}
+
+/* Keeps those of at least @shortest, and returns how many they are. */
+size_t spans_keep_long(span_list *spans, int64_t shortest);

@@ -1,0 +1,182 @@
+#include "align/guest/follow.h"
+
+enum {
+	/* A match is given up after this many violations, and one more for so many witnesses. */
+	FREE_VIOLATIONS = 4,
+	WITNESSES_PER_VIOLATION = 32,
+	/* A witness is a silence of which absences fill at least one part in this many. */
+	WITNESS_FILL = 4,
+	/* With fewer witnesses, a CPU goes to a thread only if their numbers agree. */
+	WITNESSES_FOR_THREAD = 4,
+};
+
+struct walk {
+	struct pairing *pairing;
+	struct match *match;
+	struct guess guess;
+	const struct span *silence; /* That held the last absence. */
+	int64_t unfilled;	    /* What it takes to make that one a witness. */
+};
+
+static void count_witness(struct walk *walk, const struct span *silence, struct span absence)
+{
+	if (silence != walk->silence) {
+		walk->silence = silence;
+		walk->unfilled = span_length(*silence) / WITNESS_FILL + 1;
+	}
+	if (walk->unfilled <= 0 || silence->begin == TIME_MIN || silence->end == TIME_MAX)
+		return;
+	walk->unfilled -= span_length(absence);
+	if (walk->unfilled > 0)
+		return;
+	walk->match->witnesses++;
+	walk->match->witness_bits += 63 - __builtin_clzll(span_length(*silence));
+}
+
+/* Narrows the guess to the hull of the offsets that put the absence in some silence. */
+static void take_absence(struct walk *walk, struct span absence)
+{
+	struct pairing *pairing = walk->pairing;
+	const span_list *silences = &walk->match->cpu->silences;
+	int64_t length = span_length(absence), time = absence.begin + length / 2;
+	struct span offsets = guess_at(pairing, walk->guess, time), hull = EMPTY_SPAN;
+	struct span core = span_widened(absence, -drift_in(pairing, length / 2));
+	size_t first =
+		vector_count_below(silences, end, subtract_saturating(core.end, offsets.end));
+	const struct span *holder = NULL;
+	unsigned holders = 0;
+
+	for (size_t i = first; i < silences->count && pairing->effort-- > 0; i++) {
+		struct span fitting = offsets_fitting(core, silences->items[i]);
+
+		if (fitting.end < offsets.begin)
+			break;
+		fitting = span_intersection(fitting, offsets);
+		if (span_is_empty(fitting))
+			continue;
+		hull = span_union(hull, fitting);
+		holder = &silences->items[i];
+		holders++;
+	}
+	if (!holders) {
+		walk->match->violations++;
+		return;
+	}
+	walk->guess = (struct guess){ time, hull };
+	if (holders == 1 && span_length(hull) <= span_length(*holder))
+		count_witness(walk, holder, absence);
+}
+
+/* Whether the walk has left the CPU's events behind. */
+static bool is_past_guest(const struct walk *walk, int direction)
+{
+	struct span events = walk->match->cpu->span;
+	struct guess guess = walk->guess;
+
+	return direction > 0 ? subtract_saturating(guess.time, guess.offsets.end) > events.end
+			     : subtract_saturating(guess.time, guess.offsets.begin) < events.begin;
+}
+
+static void step(struct walk *walk, size_t *index, int direction)
+{
+	const span_list *absences = &walk->match->thread->absences;
+
+	walk->pairing->effort--;
+	if (is_usable(walk->pairing, absences->items[*index]))
+		take_absence(walk, absences->items[*index]);
+	*index = is_past_guest(walk, direction) ? SIZE_MAX : *index + direction;
+}
+
+/* Both ways in turn, so that a wrong guess meets its nearest refutation. */
+void match_follow(struct pairing *pairing, struct match *match)
+{
+	const span_list *absences = &match->thread->absences;
+	size_t later = vector_count_below(absences, end, match->guess.time), earlier = later - 1;
+	struct walk forward = { pairing, match, match->guess }, backward = forward;
+
+	while ((later < absences->count || earlier < absences->count) && !match->is_refuted) {
+		if (later < absences->count)
+			step(&forward, &later, 1);
+		if (earlier < absences->count)
+			step(&backward, &earlier, -1);
+		match->is_refuted =
+			pairing->effort <= 0 ||
+			match->violations >
+				FREE_VIOLATIONS + match->witnesses / WITNESSES_PER_VIOLATION;
+	}
+	match->earliest = backward.guess;
+}
+
+static bool numbers_agree(const struct guest *guest, const struct match *match)
+{
+	return match->thread->number == match->cpu - guest->cpus.items;
+}
+
+static int64_t merit(const struct guest *guest, const struct match *match)
+{
+	return 2 * (int64_t)match->witnesses -
+	       2 * (int64_t)match->violations * WITNESSES_PER_VIOLATION / 4 +
+	       numbers_agree(guest, match);
+}
+
+static bool is_taken(const struct guest *guest, const struct vcpu_thread *thread)
+{
+	vector_for_each(cpu, &guest->cpus)
+		if (cpu->thread == thread)
+			return true;
+	return false;
+}
+
+static bool may_assign(const struct guest *guest, const struct match *match,
+		       const struct match *best)
+{
+	int32_t vm = best->thread ? best->thread->pid : NO_ID;
+
+	if (match->cpu->thread || is_taken(guest, match->thread) ||
+	    (vm != NO_ID && match->thread->pid != NO_ID && match->thread->pid != vm))
+		return false;
+	if (match->witnesses >= WITNESSES_FOR_THREAD)
+		return true;
+	return !match->violations && numbers_agree(guest, match) &&
+	       (vm != NO_ID || match->witnesses);
+}
+
+static int compare_merits(const void *a, const void *b, void *guest)
+{
+	const struct match *one = a, *other = b;
+
+	return three_way(merit(guest, other), merit(guest, one))
+		       ?: three_way(one->cpu, other->cpu)
+		       ?: three_way(one->thread->tid, other->thread->tid);
+}
+
+struct match assign_threads(struct pairing *pairing, struct guess guess)
+{
+	struct guest *guest = pairing->guest;
+	AUTO_VECTOR(struct match) matches = { 0 };
+	struct match best = { 0 };
+
+	vector_for_each(cpu, &guest->cpus) {
+		cpu->thread = NULL;
+		vector_for_each(thread, &pairing->host->threads) {
+			struct match match = { cpu, *thread, guess };
+
+			if (!cpu->events)
+				break;
+			match_follow(pairing, &match);
+			if (!match.is_refuted && (match.witnesses || numbers_agree(guest, &match)))
+				vector_push(&matches, match);
+		}
+	}
+	if (matches.count)
+		qsort_r(matches.items, matches.count, sizeof(*matches.items), compare_merits,
+			guest);
+	vector_for_each(match, &matches) {
+		if (!may_assign(guest, match, &best))
+			continue;
+		guest->cpus.items[match->cpu - guest->cpus.items].thread = match->thread;
+		if (!best.thread)
+			best = *match;
+	}
+	return best;
+}

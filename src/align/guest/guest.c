@@ -1,0 +1,264 @@
+/*
+ * The method "guest". A guest's CPU can stamp an event only while the host's thread for it is in
+ * guest mode, so each absence of that thread lies within a silence of that CPU.
+ *
+ * One pass over each recording lists the longest of both. The offset is searched for in those
+ * lists, and a second pass checks it against everything and gathers the bounds for the fit.
+ */
+#include <inttypes.h>
+
+#include "align/guest/namesake.h"
+#include "align/guest/search.h"
+#include "align/guest/verify.h"
+#include "align/machines.h"
+#include "align/methods.h"
+#include "align/rates.h"
+#include "timeline/seek.h"
+
+/* Twice a poor crystal's. More would blur the search. */
+#define MAX_GUEST_DRIFT 200e-6
+
+enum {
+	FOLLOWING_EFFORT = 1000 * 1000 * 1000,
+	/* At most one event in this many may lie outside guest mode. */
+	EVENTS_PER_VIOLATION = 100,
+	/* Rounding, when a TSC offset is turned into nanoseconds. */
+	TSC_SLACK_NS = 4,
+};
+
+#define DECLINE(graph, pairing, format, ...)                                                       \
+	graph_decline(graph, (pairing)->guest->node, "it does not fit as a guest of %s: " format,  \
+		      (pairing)->host->node->source->path, ##__VA_ARGS__)
+
+static bool records_exits(const struct graph *graph, const struct node *node)
+{
+	if (is_xen(node) || !track_declares(graph->vocabulary, node->track, TERM_VM_EXIT) ||
+	    !track_declares(graph->vocabulary, node->track, TERM_VM_ENTRY))
+		return false;
+	AUTO_FREE bool *exits = choose_classes(graph, node, is_vm_exit);
+
+	return source_has_any(node->source, exits);
+}
+
+/* From the guest's nanoseconds to the host's, if the guest's TSC is the host's plus @offset. */
+static struct curve curve_of_tsc_offset(const struct pairing *pairing, int64_t offset)
+{
+	const struct node *host = pairing->host->node;
+	struct curve shared = curve_of_shared_clock(pairing->guest->node, host);
+	struct curve from_tsc = curve_from_tsc(host);
+	struct curve shift = curve_of_shift(
+		subtract_saturating(curve_apply(&from_tsc, 0), curve_apply(&from_tsc, offset)));
+	struct curve curve = curve_compose(&shared, &shift);
+
+	curve_free(&shared);
+	curve_free(&from_tsc);
+	curve_free(&shift);
+	return curve;
+}
+
+static bool may_use_tsc_offsets(const struct pairing *pairing)
+{
+	return follows_tsc(pairing->guest->node) && follows_tsc(pairing->host->node);
+}
+
+static struct hosting describe_hosting(struct arena *arena, const struct guest *guest)
+{
+	int32_t *tids = arena_new(arena, int32_t, guest->cpus.count);
+	struct hosting hosting = { NO_ID, guest->cpus.count, tids };
+
+	vector_for_each(cpu, &guest->cpus) {
+		*tids++ = cpu->thread ? cpu->thread->tid : NO_ID;
+		if (hosting.vm == NO_ID && cpu->thread)
+			hosting.vm = cpu->thread->pid;
+	}
+	return hosting;
+}
+
+static void accept(struct graph *graph, const struct pairing *pairing, struct edge edge)
+{
+	struct node *node = pairing->guest->node, *host = pairing->host->node;
+	struct node *twin = machines_set_host(
+		graph, node, host, describe_hosting(&graph->timeline->arena, pairing->guest));
+
+	vector_for_each(cpu, &pairing->guest->cpus)
+		if (cpu->events && !cpu->thread)
+			timeline_note(graph->timeline, NOTE_WARNING,
+				      "%s: %s shows no thread that runs its CPU %td",
+				      node->source->path, host->source->path,
+				      cpu - pairing->guest->cpus.items);
+	node->refusal = NULL;
+	/* Two fits would move two recordings of one clock apart. */
+	if (twin && !are_related(node, twin) &&
+	    relate_pair_by_clock(graph, node, twin, CLOCKS_ASSUMED)) {
+		vector_last(&graph->edges)->remark = "the same host threads run both";
+		curve_free(&edge.curve);
+		return;
+	}
+	edge.from = node;
+	edge.to = host;
+	edge.method = "guest";
+	graph_add_edge(graph, edge);
+}
+
+/* An offset that the host wrote is exact, so it needs only to be this guest's. */
+static bool try_tsc_offset(struct graph *graph, struct pairing *pairing, int64_t offset)
+{
+	struct edge edge = { .curve = curve_of_tsc_offset(pairing, offset),
+			     .error_ns = TSC_SLACK_NS,
+			     .remark = "the host recorded the TSC offset" };
+	int64_t first = pairing->guest->span.begin, time = curve_apply(&edge.curve, first);
+	int64_t ahead = subtract_saturating(time, first);
+	struct guess guess = { time, span_widened((struct span){ ahead, ahead }, TSC_SLACK_NS) };
+	struct verification checks = { 0 };
+
+	pairing->effort = FOLLOWING_EFFORT;
+	if (assign_threads(pairing, guess).thread)
+		checks = verify_guest(graph, pairing, guess);
+	edge.constraints = checks.checked;
+	edge.violated = checks.violated + bounds_violated(&checks.bounds, &edge.curve);
+	bounds_free(&checks.bounds);
+	if (!checks.checked || edge.violated > checks.checked / EVENTS_PER_VIOLATION) {
+		curve_free(&edge.curve);
+		return false;
+	}
+	accept(graph, pairing, edge);
+	return true;
+}
+
+static void decline(struct graph *graph, const struct pairing *pairing, struct finding finding)
+{
+	const struct node *nodes[] = { pairing->guest->node, pairing->host->node };
+	bool lacks_rate =
+		nodes[0]->rate_origin != nodes[1]->rate_origin &&
+		(nodes[0]->rate_origin == RATE_ASSUMED || nodes[1]->rate_origin == RATE_ASSUMED);
+	char distance[UNIT_TEXT_SIZE];
+
+	if (lacks_rate)
+		DECLINE(graph, pairing,
+			"one of them counts cycles at an unknown rate, which --hz gives");
+	else if (finding.verdict == VERDICT_NO_FIT)
+		DECLINE(graph, pairing,
+			"no offset puts its events in guest mode, so it may be from another run");
+	else if (finding.verdict == VERDICT_THIN)
+		DECLINE(graph, pairing,
+			"at best %" PRIu64
+			" of its pauses match the host's exits, and it takes %d; it is from another run, or they overlap too little",
+			finding.best.witnesses, ENOUGH_WITNESSES);
+	else if (finding.rival_distance)
+		DECLINE(graph, pairing,
+			"offsets %s apart fit about equally well; record more events in the guest",
+			format_duration(distance, finding.rival_distance));
+	else
+		DECLINE(graph, pairing, "too many offsets fit; record more events in the guest");
+}
+
+static void fit_match(struct graph *graph, struct pairing *pairing, const struct match *match)
+{
+	struct guess start = { match->earliest.time,
+			       span_widened(match->earliest.offsets, match_blur(match)) };
+	struct fit fit;
+
+	pairing->effort = FOLLOWING_EFFORT;
+	assign_threads(pairing, match->guess);
+	struct verification checks = verify_guest(graph, pairing, start);
+	bool is_fitted = fit_bounds(&checks.bounds, node_span(pairing->guest->node),
+				    pairing->max_drift, &fit);
+	uint64_t violated = checks.violated + fit.violated;
+
+	bounds_free(&checks.bounds);
+	if (is_fitted && fit.error_ns != UNKNOWN_ERROR &&
+	    violated <= checks.checked / EVENTS_PER_VIOLATION) {
+		accept(graph, pairing,
+		       (struct edge){ .curve = fit.curve,
+				      .error_ns = fit.error_ns,
+				      .constraints = checks.checked,
+				      .violated = violated,
+				      .remark = fit_remark(&fit, &graph->timeline->arena) });
+		return;
+	}
+	DECLINE(graph, pairing,
+		"the best offset puts %" PRIu64 " of %" PRIu64 " events outside guest mode",
+		violated, checks.checked);
+	curve_free(&fit.curve);
+}
+
+static void relate_pair(struct graph *graph, struct pairing *pairing)
+{
+	if (may_use_tsc_offsets(pairing))
+		vector_for_each(offset, &pairing->host->tsc_offsets)
+			if (try_tsc_offset(graph, pairing, *offset))
+				return;
+	struct finding finding = search_offset(pairing);
+
+	if (finding.verdict == VERDICT_FOUND)
+		fit_match(graph, pairing, &finding.best);
+	else
+		decline(graph, pairing, finding);
+}
+
+static bool has_cpus(const struct node *node)
+{
+	node_span(node);
+	return node->track->cpu_starts.count;
+}
+
+static bool may_be_guest(const struct graph *graph, const struct node *node,
+			 const struct node *host)
+{
+	const struct node *placed = machine_as_guest(graph, node);
+	const struct node *above = machine_as_guest(graph, host);
+
+	if (are_related(node, host) || share_machine(node, host) || have_same_boot_id(node, host) ||
+	    is_xen(node) || !has_clock(node))
+		return false;
+	return (!placed || !are_related(node, placed->host)) &&
+	       !(above && share_machine(above->host, node));
+}
+
+/* Whether it is plainly another tracer on the host itself, which spares the search. */
+static bool is_host_itself(struct graph *graph, struct node *node, const struct node *host)
+{
+	struct curve curve = { 0 };
+	enum likeness likeness = compare_clocks(graph, node, host, &curve);
+	enum kinship kinship =
+		likeness ? compare_with_host(graph, node, host, &curve) : KINSHIP_UNKNOWN;
+
+	curve_free(&curve);
+	if (kinship == KINSHIP_STRANGER && likeness >= CLOCKS_ASSUMED &&
+	    node->source->coverage != COVERAGE_TASKS)
+		node->stranger = host;
+	return kinship == KINSHIP_SAME ||
+	       (likeness && kinship == KINSHIP_UNKNOWN && records_exits(graph, node));
+}
+
+static void relate_guests_of(struct graph *graph, struct node *node)
+{
+	struct host host = { 0 };
+	bool is_host = false;
+
+	vector_for_each(other, &graph->nodes) {
+		struct guest guest;
+
+		if (!may_be_guest(graph, other, node))
+			continue;
+		is_host = is_host || records_exits(graph, node);
+		if (!is_host)
+			break;
+		if (!has_cpus(other) || is_host_itself(graph, other, node))
+			continue;
+		if (!host.is_surveyed)
+			host_survey(&host, graph, node);
+		guest_survey(&guest, graph, other);
+		if (!span_is_empty(guest.span))
+			relate_pair(graph, &(struct pairing){ &host, &guest, MAX_GUEST_DRIFT });
+		guest_free(&guest);
+	}
+	host_free(&host);
+}
+
+void relate_guests(struct graph *graph)
+{
+	vector_for_each(node, &graph->nodes)
+		if (has_clock(node))
+			relate_guests_of(graph, node);
+}

@@ -1,0 +1,307 @@
+#include "align/guest/search.h"
+
+enum {
+	PROBE_SIZE = 96,
+	/* A probe is chosen from this many absences on either side of its longest. */
+	PROBE_REACH = 512,
+	/* The shorter recording is cut into this many parts, and each part gives a probe. */
+	PARTS = 6,
+	MAX_PIECES = 128 * 1024,
+	/* A rival may put events in this many of the probe's absences. */
+	RIVAL_MISSES = 3,
+	CPUS_TO_TRY = 4,
+	KEPT_MATCHES = 64,
+	SEARCH_EFFORT = 150 * 1000 * 1000,
+};
+
+/* Absences around the host's @time, longest first, each cut down by what drift could move it. */
+struct probe {
+	int64_t time;
+	size_t count;
+	struct span absences[2 * PROBE_REACH + 1];
+};
+
+/* Offsets, and how many of a probe's absences they put an event in. */
+struct piece {
+	struct span offsets;
+	unsigned misses;
+};
+
+typedef VECTOR(struct piece) piece_list;
+
+struct search {
+	struct pairing *pairing;
+	const struct guest_cpu *cpu;
+	struct probe probe;
+	piece_list pieces, spare;
+	VECTOR(struct match) matches; /* The best of those that were not refuted. */
+	struct match best;
+	size_t best_anchor;
+};
+
+static int compare_lengths(const void *a, const void *b)
+{
+	const struct span *one = a, *other = b;
+
+	return three_way(span_length(*other), span_length(*one))
+		       ?: three_way(one->begin, other->begin);
+}
+
+static void make_probe(struct search *search, const span_list *absences, size_t anchor,
+		       int64_t reach)
+{
+	const struct pairing *pairing = search->pairing;
+	struct probe *probe = &search->probe;
+	size_t end = min(anchor + PROBE_REACH + 1, absences->count);
+
+	probe->time = absences->items[anchor].end;
+	probe->count = 0;
+	struct span near = span_widened(absences->items[anchor], reach);
+
+	for (size_t i = anchor - min(anchor, (size_t)PROBE_REACH); i < end; i++) {
+		struct span absence = absences->items[i];
+
+		if (!is_usable(pairing, absence) || span_is_empty(span_intersection(absence, near)))
+			continue;
+		absence.begin = add_saturating(
+			absence.begin,
+			drift_in(pairing, subtract_saturating(absence.begin, probe->time)));
+		absence.end = subtract_saturating(
+			absence.end,
+			drift_in(pairing, subtract_saturating(absence.end, probe->time)));
+		if (absence.begin < absence.end)
+			probe->absences[probe->count++] = absence;
+	}
+	qsort(probe->absences, probe->count, sizeof(*probe->absences), compare_lengths);
+	search->pairing->effort -= (int64_t)probe->count * 8;
+	probe->count = min(probe->count, (size_t)PROBE_SIZE);
+}
+
+static void keep_piece(piece_list *pieces, struct span offsets, unsigned misses, unsigned allowed)
+{
+	if (!span_is_empty(offsets) && misses <= allowed)
+		vector_push(pieces, (struct piece){ offsets, misses });
+}
+
+/* Splits a piece by whether its offsets put the absence in a silence. Later silences lie lower. */
+static void split_piece(struct search *search, struct piece piece, struct span absence,
+			unsigned allowed)
+{
+	const span_list *silences = &search->cpu->silences;
+	struct span rest = piece.offsets;
+	size_t i = vector_count_below(silences, end, subtract_saturating(absence.end, rest.end));
+
+	search->pairing->effort -= 4;
+	for (; i < silences->count && !span_is_empty(rest); i++) {
+		struct span fitting = offsets_fitting(absence, silences->items[i]);
+
+		search->pairing->effort--;
+		if (fitting.end < rest.begin)
+			break;
+		fitting = span_intersection(fitting, rest);
+		if (span_is_empty(fitting))
+			continue;
+		keep_piece(&search->spare,
+			   (struct span){ add_saturating(fitting.end, 1), rest.end },
+			   piece.misses + 1, allowed);
+		keep_piece(&search->spare, fitting, piece.misses, allowed);
+		rest.end = subtract_saturating(fitting.begin, 1);
+	}
+	keep_piece(&search->spare, rest, piece.misses + 1, allowed);
+}
+
+/* Leaves the offsets that miss at most @allowed times. Returns false if they are too many. */
+static bool sift(struct search *search, struct span offsets, unsigned allowed)
+{
+	search->pieces.count = 0;
+	keep_piece(&search->pieces, offsets, 0, 0);
+	for (size_t i = 0; i < search->probe.count && search->pieces.count; i++) {
+		piece_list old = search->pieces;
+
+		search->spare.count = 0;
+		vector_for_each(piece, &old) {
+			split_piece(search, *piece, search->probe.absences[i], allowed);
+			if (search->spare.count > MAX_PIECES || search->pairing->effort <= 0)
+				return false;
+		}
+		search->pieces = search->spare;
+		search->spare = old;
+	}
+	return true;
+}
+
+static int64_t distance(const struct pairing *pairing, struct guess a, struct guess b)
+{
+	struct span both = span_intersection(guess_at(pairing, a, b.time), b.offsets);
+
+	return span_is_empty(both) ? subtract_saturating(both.begin, both.end) : 0;
+}
+
+static bool are_one_offset(const struct pairing *pairing, const struct match *best,
+			   const struct match *other)
+{
+	return distance(pairing, best->guess, other->guess) <= match_blur(best);
+}
+
+static bool is_better(const struct match *a, const struct match *b)
+{
+	return a->witnesses * (b->violations + 8) > b->witnesses * (a->violations + 8);
+}
+
+static void keep_match(struct search *search, const struct match *match, size_t anchor)
+{
+	struct match *worst = search->matches.items;
+
+	if (is_better(match, &search->best)) {
+		search->best = *match;
+		search->best_anchor = anchor;
+	}
+	if (search->matches.count < KEPT_MATCHES) {
+		vector_push(&search->matches, *match);
+		return;
+	}
+	vector_for_each(other, &search->matches)
+		if (other->witnesses < worst->witnesses)
+			worst = other;
+	if (match->witnesses > worst->witnesses)
+		*worst = *match;
+}
+
+static bool repeats_best(const struct search *search, const struct match *match)
+{
+	const struct match *best = &search->best;
+
+	return best->thread == match->thread && best->witnesses >= ENOUGH_WITNESSES &&
+	       are_one_offset(search->pairing, best, match);
+}
+
+static void follow_pieces(struct search *search, struct vcpu_thread *thread, size_t anchor)
+{
+	vector_for_each(piece, &search->pieces) {
+		struct match match = { search->cpu,
+				       thread,
+				       { search->probe.time, piece->offsets } };
+
+		if (repeats_best(search, &match))
+			continue;
+		match_follow(search->pairing, &match);
+		if (!match.is_refuted && match.witnesses)
+			keep_match(search, &match, anchor);
+	}
+}
+
+static int64_t part_length(const struct search *search, const struct vcpu_thread *thread)
+{
+	return min(span_length(search->cpu->span), span_length(thread->known)) / PARTS + 1;
+}
+
+/* Tries the offsets that put the anchor among the CPU's events, in halves if they are too many. */
+static void try_offsets(struct search *search, struct vcpu_thread *thread, size_t anchor,
+			struct span offsets, unsigned allowed)
+{
+	int64_t middle = offsets.begin + span_length(offsets) / 2;
+
+	if (sift(search, offsets, allowed)) {
+		follow_pieces(search, thread, anchor);
+	} else if (search->pairing->effort > 0) {
+		try_offsets(search, thread, anchor, (struct span){ offsets.begin, middle },
+			    allowed);
+		try_offsets(search, thread, anchor, (struct span){ middle + 1, offsets.end },
+			    allowed);
+	}
+}
+
+static void try_anchor(struct search *search, struct vcpu_thread *thread, size_t anchor,
+		       unsigned allowed)
+{
+	struct span events = search->cpu->span;
+
+	make_probe(search, &thread->absences, anchor, 2 * part_length(search, thread));
+	try_offsets(search, thread, anchor,
+		    (struct span){ subtract_saturating(search->probe.time, events.end),
+				   subtract_saturating(search->probe.time, events.begin) },
+		    allowed);
+}
+
+static void try_thread(struct search *search, struct vcpu_thread *thread)
+{
+	const struct span *absences = thread->absences.items;
+	size_t count = thread->absences.count;
+
+	for (size_t first = 0, i = 0; first < count && search->pairing->effort > 0; first = i) {
+		int64_t end = add_saturating(absences[first].end, part_length(search, thread));
+		size_t longest = first;
+
+		for (; i < count && absences[i].end <= end; i++)
+			if (span_length(absences[i]) > span_length(absences[longest]))
+				longest = i;
+		if (is_usable(search->pairing, absences[longest]))
+			try_anchor(search, thread, longest, 0);
+	}
+}
+
+static struct finding judge(const struct search *search)
+{
+	const struct match *best = &search->best;
+
+	if (search->pairing->effort <= 0)
+		return (struct finding){ VERDICT_RIVAL, *best };
+	if (best->witnesses < ENOUGH_WITNESSES * (best->violations + 1))
+		return (struct finding){ best->witnesses && !best->violations ? VERDICT_THIN
+									      : VERDICT_NO_FIT,
+					 *best };
+	vector_for_each(rival, &search->matches)
+		if (rival->witnesses >= best->witnesses / 2 &&
+		    !are_one_offset(search->pairing, best, rival))
+			return (struct finding){ VERDICT_RIVAL, *best,
+						 distance(search->pairing, best->guess,
+							  rival->guess) };
+	return (struct finding){ VERDICT_FOUND, *best };
+}
+
+static struct finding search_cpu(struct pairing *pairing, const struct guest_cpu *cpu)
+{
+	AUTO_FREE struct search *search = xcalloc(1, sizeof(*search));
+
+	search->pairing = pairing;
+	search->cpu = cpu;
+	pairing->effort = SEARCH_EFFORT;
+	vector_for_each(thread, &pairing->host->threads)
+		try_thread(search, *thread);
+	/* Among many offsets that nearly fit, one may fit by luck. */
+	if (judge(search).verdict == VERDICT_FOUND)
+		try_anchor(search, search->best.thread, search->best_anchor, RIVAL_MISSES);
+	struct finding finding = judge(search);
+
+	vector_free(&search->pieces);
+	vector_free(&search->spare);
+	vector_free(&search->matches);
+	return finding;
+}
+
+static int compare_silence_counts(const void *a, const void *b)
+{
+	const struct guest_cpu *one = *(const void *const *)a, *other = *(const void *const *)b;
+
+	return three_way(other->silences.count, one->silences.count) ?: three_way(one, other);
+}
+
+struct finding search_offset(struct pairing *pairing)
+{
+	AUTO_VECTOR(const struct guest_cpu *) cpus = { 0 };
+	struct finding best = { VERDICT_NO_FIT };
+
+	vector_for_each(cpu, &pairing->guest->cpus)
+		if (cpu->events)
+			vector_push(&cpus, cpu);
+	vector_sort(&cpus, compare_silence_counts);
+	for (size_t i = 0; i < min(cpus.count, (size_t)CPUS_TO_TRY); i++) {
+		struct finding finding = search_cpu(pairing, cpus.items[i]);
+
+		if (finding.verdict > best.verdict)
+			best = finding;
+		if (best.verdict == VERDICT_FOUND)
+			break;
+	}
+	return best;
+}

@@ -1,0 +1,23 @@
+/* Searching all offsets, with a few samples of the host's longest absences. */
+#pragma once
+
+#include "align/guest/follow.h"
+
+/* From worst to best. */
+enum verdict {
+	VERDICT_NO_FIT,
+	VERDICT_THIN,
+	VERDICT_RIVAL,
+	VERDICT_FOUND,
+};
+
+struct finding {
+	enum verdict verdict;
+	struct match best;
+	int64_t rival_distance; /* 0 if there were too many to follow. */
+};
+
+/* It takes this many witnesses to believe an offset that nothing else vouches for. */
+#define ENOUGH_WITNESSES 16
+
+struct finding search_offset(struct pairing *pairing);

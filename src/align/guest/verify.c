@@ -1,0 +1,173 @@
+#include "align/guest/verify.h"
+
+enum {
+	/* In each of this many stretches of time, only the convex hull of the bounds is kept. */
+	STRETCHES = 8192,
+	PRUNE_AT = 256,
+};
+
+struct verifier {
+	const struct pairing *pairing;
+	struct host_reader host;
+	struct guess guess; /* Its time is the guest's. */
+	int64_t stretch;
+	struct verification result;
+};
+
+static bool is_hidden(const struct bound *last, struct bound next, int side)
+{
+	double run = (double)subtract_saturating(next.time, last[-1].time);
+	double rise = (double)subtract_saturating(next.offset, last[-1].offset);
+	double height = (double)subtract_saturating(last->offset, last[-1].offset) * run -
+			(double)subtract_saturating(last->time, last[-1].time) * rise;
+
+	return side * height <= 0;
+}
+
+/* @side is 1 for floors and -1 for ceilings. */
+static void add_bound(struct verifier *verifier, bound_list *list, struct bound bound, int side)
+{
+	int64_t stretch = bound.time / verifier->stretch;
+
+	while (list->count > 1 && vector_last(list)[-1].time / verifier->stretch == stretch &&
+	       is_hidden(vector_last(list), bound, side))
+		list->count--;
+	vector_push(list, bound);
+}
+
+static void forget_before(span_list *absences, int64_t time)
+{
+	size_t old = vector_count_below(absences, end, time);
+
+	absences->count -= old;
+	memmove(absences->items, absences->items + old, absences->count * sizeof(*absences->items));
+}
+
+static void read_host_past(struct verifier *verifier, struct span window)
+{
+	while (verifier->host.time <= window.end && verifier->host.time != TIME_MAX) {
+		struct vcpu_thread *thread = host_reader_step(&verifier->host);
+
+		if (thread && thread->is_watched && thread->absences.count >= PRUNE_AT &&
+		    thread->absences.items[thread->absences.count / 2].end < window.begin)
+			forget_before(&thread->absences, window.begin);
+	}
+}
+
+/* The absence that has @time strictly inside it, or an empty span. */
+static struct span absence_at(const struct vcpu_thread *thread, int64_t time)
+{
+	const span_list *absences = &thread->absences;
+
+	if (thread->absent_since < time)
+		return time < thread->known.end ? (struct span){ thread->absent_since, TIME_MAX }
+						: EMPTY_SPAN;
+	if (!absences->count || vector_last(absences)->end <= time)
+		return EMPTY_SPAN;
+	struct span absence = absences->items[vector_count_below(absences, end, time + 1)];
+
+	return absence.begin < time ? absence : EMPTY_SPAN;
+}
+
+/* An absence that covers one edge of where the event can be moves that edge. */
+static void check_event(struct verifier *verifier, const struct vcpu_thread *thread, int64_t time)
+{
+	struct span offsets = guess_at(verifier->pairing, verifier->guess, time);
+	struct span window = { add_saturating(time, offsets.begin),
+			       add_saturating(time, offsets.end) };
+	struct verification *result = &verifier->result;
+
+	if (window.end < thread->known.begin || window.begin > thread->known.end)
+		return;
+	read_host_past(verifier, window);
+	struct span early = absence_at(thread, window.begin), late = absence_at(thread, window.end);
+
+	result->checked += window.begin >= verifier->host.blind_until;
+	if (span_is_empty(early) && span_is_empty(late))
+		return;
+	if (!span_is_empty(early) && early.end > window.end) {
+		result->violated++;
+		return;
+	}
+	if (!span_is_empty(early)) {
+		offsets.begin = subtract_saturating(early.end, time);
+		add_bound(verifier, &result->bounds.floors, (struct bound){ time, offsets.begin },
+			  1);
+	}
+	if (!span_is_empty(late)) {
+		offsets.end = subtract_saturating(late.begin, time);
+		add_bound(verifier, &result->bounds.ceilings, (struct bound){ time, offsets.end },
+			  -1);
+	}
+	verifier->guess = (struct guess){ time, offsets };
+}
+
+/* The survey's lists are put aside, since another guest may need them. */
+static void swap_lists(const struct guest *guest, span_list *aside)
+{
+	vector_for_each(cpu, &guest->cpus) {
+		if (!cpu->thread)
+			continue;
+		span_list own = cpu->thread->absences;
+
+		cpu->thread->absences = *aside;
+		cpu->thread->is_watched = !cpu->thread->is_watched;
+		*aside++ = own;
+	}
+}
+
+/* Where the other clock is during @span, given a guess on this one. */
+static struct span cover(const struct pairing *pairing, struct guess guess, struct span span)
+{
+	return (struct span){
+		add_saturating(span.begin, guess_at(pairing, guess, span.begin).begin),
+		add_saturating(span.end, guess_at(pairing, guess, span.end).end),
+	};
+}
+
+static void check_events(struct verifier *verifier, const struct graph *graph, struct span span)
+{
+	const struct guest *guest = verifier->pairing->guest;
+	struct reader reader;
+
+	reader_open(&reader, graph, guest->node, is_event, span);
+	for (const struct event *event; (event = reader_next(&reader));) {
+		if (!is_stamped_by_cpu(event) || (size_t)event->cpu >= guest->cpus.count)
+			continue;
+		if (guest->cpus.items[event->cpu].thread)
+			check_event(verifier, guest->cpus.items[event->cpu].thread, event->time);
+	}
+	reader_close(&reader);
+}
+
+struct verification verify_guest(const struct graph *graph, const struct pairing *pairing,
+				 struct guess start)
+{
+	struct host *host = pairing->host;
+	const struct guest *guest = pairing->guest;
+	struct guess back = { start.time,
+			      { subtract_saturating(0, start.offsets.end),
+				subtract_saturating(0, start.offsets.begin) } };
+	struct span shared = span_intersection(cover(pairing, back, host->span), guest->span);
+	struct verifier verifier = {
+		pairing,
+		.guess = { subtract_saturating(start.time, start.offsets.begin),
+			   span_widened(start.offsets,
+					drift_in(pairing, span_length(start.offsets))) },
+		.stretch = max(span_length(shared), 0L) / STRETCHES + 1,
+	};
+	AUTO_FREE span_list *aside = xcalloc(guest->cpus.count, sizeof(*aside));
+	int64_t shortest = host->shortest;
+
+	host->shortest = 0;
+	swap_lists(guest, aside);
+	/* From the very start, since the switches tell which thread is which. */
+	host_reader_open(&verifier.host, graph, host, ALL_TIME);
+	check_events(&verifier, graph, shared);
+	reader_close(&verifier.host.reader);
+	swap_lists(guest, aside);
+	host->shortest = shortest;
+	for (size_t i = 0; i < guest->cpus.count; i++)
+		vector_free(&aside[i]);
+	return verifier.result;
+}

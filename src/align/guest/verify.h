@@ -1,0 +1,15 @@
+/* Checking every event of a guest against every exit of its threads. */
+#pragma once
+
+#include "align/fit.h"
+#include "align/guest/follow.h"
+
+struct verification {
+	struct bounds bounds; /* On the guest's clock. */
+	uint64_t checked;     /* Events that the host's recording covers. */
+	uint64_t violated;    /* Those that no offset within reach puts in guest mode. */
+};
+
+/* The guest's CPUs have their threads, and @start is right. Free the bounds. */
+struct verification verify_guest(const struct graph *graph, const struct pairing *pairing,
+				 struct guess start);

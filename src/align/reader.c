@@ -1,0 +1,73 @@
+#include "align/reader.h"
+
+bool is_event(const struct meaning *meaning, const struct event_class *class)
+{
+	return class->role == ROLE_EVENT;
+}
+
+bool *choose_classes(const struct graph *graph, const struct node *node, class_test *is_wanted)
+{
+	bool *chosen = xcalloc(node->source->classes.count, sizeof(*chosen));
+
+	vector_for_each(class, &node->source->classes)
+		chosen[(*class)->index] =
+			is_wanted(&graph->vocabulary->meanings[(*class)->slot], *class);
+	return chosen;
+}
+
+void reader_open(struct reader *reader, const struct graph *graph, const struct node *node,
+		 class_test *is_wanted, struct span span)
+{
+	AUTO_FREE bool *chosen = choose_classes(graph, node, is_wanted);
+
+	*reader = (struct reader){ graph->timeline, graph->vocabulary, node->track };
+	reader->wanted = xcalloc(graph->timeline->slots.count, sizeof(*reader->wanted));
+	memcpy(reader->wanted + node->track->first_slot, chosen, node->source->classes.count);
+	reader->request = (struct merge_request){ span, reader->wanted, .only = node->track };
+	reader->merger = merger_open(graph->timeline, &reader->request);
+	reader->slice = xcalloc(1, sizeof(*reader->slice));
+}
+
+void reader_close(struct reader *reader)
+{
+	progress_clear(reader->timeline->progress);
+	merger_release(reader->merger, reader->slice);
+	merger_close(reader->merger);
+	free(reader->slice);
+	free(reader->wanted);
+	vector_free(&reader->running);
+}
+
+static void show_progress(struct reader *reader, int64_t time)
+{
+	if (!progress_is_due(reader->timeline->progress))
+		return;
+	struct span span = track_span(reader->track);
+
+	if (span.begin < span.end)
+		progress_show(reader->timeline->progress, "relating clocks",
+			      ((double)time - (double)span.begin) /
+				      ((double)span.end - (double)span.begin));
+}
+
+bool reader_refill(struct reader *reader)
+{
+	reader->next = 0;
+	do {
+		merger_release(reader->merger, reader->slice);
+		if (!merger_next(reader->merger, reader->slice))
+			return false;
+	} while (!reader->slice->count);
+	show_progress(reader, reader->slice->events[0]->time);
+	return true;
+}
+
+void reader_follow_switch(struct reader *reader, const struct event *event)
+{
+	if (!has_cpu(event))
+		return;
+	while (reader->running.count <= (size_t)event->cpu)
+		vector_push(&reader->running, NO_ID);
+	reader->running.items[event->cpu] =
+		(int32_t)operand_or(reader_meaning(reader, event), event, OPERAND_NEXT_TID, NO_ID);
+}

@@ -1,0 +1,57 @@
+/* One source's events, one at a time, in order, on its own clock. */
+#pragma once
+
+#include "align/graph.h"
+#include "timeline/merger.h"
+
+struct reader {
+	struct timeline *timeline;
+	const struct vocabulary *vocabulary;
+	struct track *track;
+	struct merge_request request;
+	struct merger *merger;
+	struct slice *slice;
+	size_t next;
+	bool *wanted;
+	VECTOR(int32_t) running; /* By CPU: the thread that was last switched to, or NO_ID. */
+};
+
+typedef bool class_test(const struct meaning *meaning, const struct event_class *class);
+
+/* Earlier events than @span, and unwanted ones, may come too. @reader must stay where it is. */
+void reader_open(struct reader *reader, const struct graph *graph, const struct node *node,
+		 class_test *is_wanted, struct span span);
+void reader_close(struct reader *reader);
+
+bool reader_refill(struct reader *reader);
+
+/* NULL at the end. The event lasts until the next call. */
+static inline const struct event *reader_next(struct reader *reader)
+{
+	if (unlikely(reader->next == reader->slice->count) && !reader_refill(reader))
+		return NULL;
+	return reader->slice->events[reader->next++];
+}
+
+static inline const struct meaning *reader_meaning(const struct reader *reader,
+						   const struct event *event)
+{
+	return event_meaning(reader->vocabulary, event);
+}
+
+static inline bool has_cpu(const struct event *event)
+{
+	return (uint32_t)event->cpu < MAX_CPUS;
+}
+
+/* Notes which thread a switch puts on its CPU. */
+void reader_follow_switch(struct reader *reader, const struct event *event);
+
+static inline int32_t reader_running(const struct reader *reader, int32_t cpu)
+{
+	return (uint32_t)cpu < reader->running.count ? reader->running.items[cpu] : NO_ID;
+}
+
+bool is_event(const struct meaning *meaning, const struct event_class *class);
+/* By class index, for the caller to free. */
+bool *choose_classes(const struct graph *graph, const struct node *node, class_test *is_wanted);
