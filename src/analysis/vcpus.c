@@ -134,6 +134,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	struct sample sample = sample_of(thread, thread->since, now);
 	bool counts = tally_admit(tally, now, &sample);
 
+	if (!holders_stand(thread, next_cpu))
+		holders_clear(&vcpu->holders);
 	if (thread->state == THREAD_RUNNING) {
 		if (counts)
 			tally_spread(tally, now, &sample, SUM_RUNNING)->sums[SUM_MIGRATIONS] +=

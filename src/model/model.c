@@ -139,7 +139,8 @@ static void dispatch(struct model *model, struct thread *thread, struct tracked_
 	case FAMILY_SYSCALLS:
 	case FAMILY_EXITS:
 		if (unlikely(!thread || thread->is_idle))
-			model->doubts.without_thread++;
+			model->doubts.without_thread += meaning->term == TERM_SYSCALL_ENTRY ||
+							meaning->term == TERM_VM_EXIT;
 		else if (meaning->family == FAMILY_SYSCALLS)
 			apply_syscall_event(model, thread);
 		else

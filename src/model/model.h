@@ -144,7 +144,7 @@ struct observer {
 		      enum thread_state next, const struct cpu *next_cpu);
 	/*
 	 * @holder (NULL if unknown) had the CPU for which the vCPU @waiter waits, from @begin until
-	 * now. This stands only if the wait then ends as THREAD_WAITING.
+	 * now. This stands only if holders_stand() says so when the wait ends.
 	 */
 	void (*held)(struct observer *, const struct moment *, struct thread *waiter,
 		     struct thread *holder, int64_t begin);
@@ -160,6 +160,13 @@ struct observer {
 	void (*forget)(struct observer *, struct thread *thread);
 	uint32_t index; /* Set by model_observe(). */
 };
+
+/* A wake-up may not say where the thread is queued. If it then runs elsewhere, it was not there. */
+static inline bool holders_stand(const struct thread *waiter, const struct cpu *next_cpu)
+{
+	return waiter->state == THREAD_WAITING &&
+	       (waiter->was_preempted || !next_cpu || next_cpu == waiter->cpu);
+}
 
 /* What the model could not use or believe. */
 struct model_doubts {

@@ -1,0 +1,73 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/digits.h"
+#include "base/map.h"
+#include "base/units.h"
+#include "unit.h"
+
+static void digits_are_those_of_printf(void **state)
+{
+	uint64_t seed = 1;
+
+	for (int i = 0; i < 100000; i++) {
+		uint64_t value = i < 2 ? UINT64_MAX * i : random_value(&seed);
+		char ours[3 * DIGITS_ROOM], theirs[3 * DIGITS_ROOM];
+
+		*put_hex(put_signed(put_decimal(ours, value), (int64_t)-value), value) = '\0';
+		snprintf(theirs, sizeof(theirs), "%" PRIu64 "%" PRId64 "0x%" PRIX64, value,
+			 (int64_t)-value, value);
+		assert_string_equal(ours, theirs);
+	}
+}
+
+static void a_map_agrees_with_an_array(void **state)
+{
+	static char present[500];
+	struct map map = { 0 };
+	uint64_t seed = 2;
+
+	for (int i = 0; i < 100000; i++) {
+		uint64_t key = random_value(&seed) % sizeof(present);
+
+		assert_ptr_equal(map_get(&map, key << 31), present[key] ? &present[key] : NULL);
+		if (present[key])
+			assert_ptr_equal(map_remove(&map, key << 31), &present[key]);
+		else
+			map_put(&map, key << 31, &present[key]);
+		present[key] = (char)!present[key];
+	}
+	map_free(&map);
+}
+
+static void units_are_read_exactly(void **state)
+{
+	char text[UNIT_TEXT_SIZE];
+	uint64_t hz;
+	int64_t ns;
+
+	assert_true(parse_seconds("1798195607.037531772", &ns));
+	assert_int_equal(ns, 1798195607037531772);
+	assert_true(parse_duration("-1.5ms", &ns));
+	assert_int_equal(ns, -1500000);
+	assert_false(parse_duration("5", &ns));
+	assert_false(parse_duration("99999999999s", &ns));
+	assert_true(parse_rate("2445416k", &hz));
+	assert_int_equal(hz, 2445416000);
+	assert_true(parse_rate("2400MHz", &hz));
+	assert_int_equal(hz, 2400000000);
+	assert_false(parse_rate("0", &hz));
+	assert_string_equal(format_duration(text, 999999), "1.00 ms");
+	assert_string_equal(format_seconds(text, -1), "-0.000000001");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(digits_are_those_of_printf),
+		cmocka_unit_test(a_map_agrees_with_an_array),
+		cmocka_unit_test(units_are_read_exactly),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
