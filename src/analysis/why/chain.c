@@ -95,7 +95,8 @@ static void say_stay(struct buffer *out, const struct path *path, const struct s
 
 static void say_fold(struct buffer *out, const struct path *path, const struct step *step)
 {
-	buffer_printf(out, "%llu short steps in ", (unsigned long long)step->stays);
+	say_count(out, step->stays);
+	buffer_add_text(out, " short steps in ");
 	say_who(out, path, step->actors[0]);
 	buffer_add_text(out, step->has_more_actors ? ", " : " and ");
 	say_who(out, path, step->actors[1]);

@@ -336,6 +336,20 @@ static bool is_idle_worker(const struct frame *frame, const struct interval *sle
 	return frame->waiter && sleep->is_idle_sleep && comm && !strncmp(comm, "kworker/", 8);
 }
 
+/* The device that a worker was called for is the one that its waiter was waiting for. */
+static void return_to_waiter(struct walk *walk, struct interval *sleep, struct blame *blame)
+{
+	struct waiter waiter;
+
+	spill_read(&walk->path->spill, top(walk)->waiter, &waiter, sizeof(waiter));
+	if (!waiter.actor || waiter.is_unborn)
+		return;
+	top(walk)->waiter = waiter.outer;
+	blame->actor = waiter.actor;
+	blame->call = waiter.call;
+	sleep->stack = waiter.stack;
+}
+
 static void explain_sleep(struct walk *walk, struct interval sleep)
 {
 	const struct frame *frame = top(walk);
@@ -343,8 +357,11 @@ static void explain_sleep(struct walk *walk, struct interval sleep)
 	struct blame blame = { activity_of_sleep(sleep.spell), owner(frame), 0, sleep.name,
 			       frame->kind == FRAME_THREAD ? sleep.call : 0 };
 
-	if (is_idle_worker(frame, &sleep))
+	if (is_idle_worker(frame, &sleep)) {
 		sleep.begin = frame->floor;
+		if (sleep.spell == SPELL_DISK || sleep.spell == SPELL_NETWORK)
+			return_to_waiter(walk, &sleep, &blame);
+	}
 	if (waker && !waker->is_on_path)
 		follow(walk, waker, sleep.begin,
 		       (struct waiter){ blame.actor, blame.call, sleep.stack,

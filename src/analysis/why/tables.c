@@ -56,8 +56,8 @@ void show_causes(struct result *result, const struct ranking *ranking, size_t li
 	}
 	if (rest.count) {
 		what.size = 0;
-		buffer_printf(&what, "%llu smaller causes; --limit 0 lists them",
-			      (unsigned long long)rest.count);
+		say_count(&what, rest.count);
+		buffer_add_text(&what, " smaller causes; --limit 0 lists them");
 		show_cause(table, ranking, &rest, "", buffer_text(&what));
 	}
 }

@@ -40,6 +40,13 @@ const char *activity_state(enum activity activity)
 	return activities[activity].state;
 }
 
+void say_count(struct buffer *out, uint64_t count)
+{
+	if (count >= 1000)
+		say_count(out, count / 1000);
+	buffer_printf(out, count >= 1000 ? ",%03u" : "%u", (unsigned)(count % 1000));
+}
+
 void say_duration(struct buffer *out, int64_t ns)
 {
 	char text[UNIT_TEXT_SIZE];
@@ -194,10 +201,11 @@ void say_waiters(struct buffer *out, struct path *path, const struct segment *se
 			buffer_add_text(out, " in ");
 			say_name(out, history_name(path->history, waiter->call));
 		}
-		if (!i && waiters.left_out)
-			buffer_printf(out, ", through %llu other%s,",
-				      (unsigned long long)waiters.left_out,
-				      waiters.left_out > 1 ? "s" : "");
+		if (!i && waiters.left_out) {
+			buffer_add_text(out, ", through ");
+			say_count(out, waiters.left_out);
+			buffer_add_text(out, waiters.left_out > 1 ? " others," : " other,");
+		}
 		buffer_add_text(out, waiter->is_unborn ? " by " : " for ");
 		say_who(out, path, i + 1 < waiters.count ? waiter[1].actor : segment->blame.actor);
 	}
