@@ -367,6 +367,24 @@ def test_wrong_usage(weft, small, tmp_path, options, hint):
     assert list(tmp_path.iterdir()) == [small]
 
 
+def test_version_1_is_still_read(weft):
+    """The sample was written once. If this fails, mend the reader and leave the sample alone."""
+    events = weft.events("--internal", VERSION_1)
+    keys = "time_ns", "source", "cpu", "tid", "comm", "name"
+    assert [tuple(event[key] for key in keys) for event in events] == [
+        (10, "ticks", 1, None, None, "tick"),
+        (15, "notes.csv", None, 12, "worker", "note"),
+        (20, "ticks", 1, None, None, "tick"),
+        (20, "ticks", 1, None, None, "weft:lost"),
+        (30, "ticks", 1, None, None, "tick"),
+    ]
+    assert events[1]["fields"]["two_words"] == "hello"
+    assert (events[2]["fields"], events[2]["labels"]) == ({"n": 1}, {"n": "odd"})
+    assert events[3]["fields"]["events"] == 5
+    log = weft.json("sync", VERSION_1)["sources"][1]
+    assert (log["machine"], log["method"], log["offset_ns"]) == ("notes", "offset", 10)
+
+
 def test_a_newer_version_is_refused(weft, small, out):
     weft.run("merge", "-o", out, small)
     path = out / "weft/manifest.jsonl"
