@@ -271,3 +271,13 @@ def test_dmesg(read, stamp, time, fields):
 
 def test_dmesg_of_two_boots_warns(weft, save):
     assert "boots" in weft.run("print", save("[ 90.000000] end\n[  0.000000] Linux\n")).err
+
+
+@pytest.mark.parametrize("form", ["time,event\n{},note\n", '{{"time": {}, "event": "note"}}\n'])
+def test_a_line_falls_between_the_kernel_events_around_it(weft, lab, save, form):
+    trace = lab / "sched/trace.dat"
+    info = weft.json("info", trace)
+    seconds, ns = divmod((info["first_ns"] + info["last_ns"]) // 2, 10**9)
+    events = weft.events(trace, save(form.format(f"{seconds}.{ns:09}")))
+    at = [it["name"] for it in events].index("note")
+    assert events[at - 1]["time_ns"] <= seconds * 10**9 + ns <= events[at + 1]["time_ns"]

@@ -71,10 +71,9 @@ static void add_seek_point(struct indexer *indexer, struct xen_stream *stream, s
 {
 	bool is_first = stream->first_time < 0;
 	uint64_t records = window.offset + WINDOW_HEADER_SIZE;
-	size_t size = is_first ? SEARCH_SIZE : PEEK_SIZE;
+	size_t size = min((uint64_t)(is_first ? SEARCH_SIZE : PEEK_SIZE), window.end - records);
 	struct bytes bytes = peek(indexer, records, size, size);
-	const uint8_t *record =
-		first_stamped(bytes.data, min(min(bytes.size, size), window.end - records));
+	const uint8_t *record = first_stamped(bytes.data, min(bytes.size, size));
 	int64_t time = record_stamp(record);
 	int64_t latest = stream->seek_points.count ? vector_last(&stream->seek_points)->time
 						   : stream->first_time;
