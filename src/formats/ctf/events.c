@@ -18,6 +18,18 @@ static inline size_t string_size(const uint8_t *at, size_t limit)
 	return strnlen((const char *)at, limit) + 1;
 }
 
+static inline uint64_t advance_clock(uint64_t clock, const struct ctf_quick_field *timestamp,
+				     const uint8_t *at)
+{
+	return ctf_advance_clock(clock, ctf_quick_value(timestamp, at), timestamp->mask);
+}
+
+/* Whether a header with this first @id has the extended form, and fits in @left bytes. */
+static inline bool is_extended(const struct ctf_quick_header *header, uint64_t id, size_t left)
+{
+	return id == header->id_limit && header->extended.size && header->extended.size <= left;
+}
+
 /*
  * Where the time goes. It takes events for as long as they have shortcuts and nothing is amiss,
  * and leaves all else to read_event(). @plain says that the byte order is ours, the id comes
@@ -32,25 +44,33 @@ static inline __attribute__((always_inline)) void take_shortcuts(struct ctf_even
 	const uint8_t *start = byte_at(decoder, decoder->position), *at = start;
 	const uint8_t *end = byte_at(decoder, decoder->end);
 	struct event *event = batch->events + batch->count, *full = batch->events + batch->capacity;
-	const size_t header_size = header->rest_bits / 8;
+	const size_t usual_size = header->rest_bits / 8;
 	const struct event blank = { 0,	    NULL,  NULL,  0,	reader->cpu, NO_ID,
 				     NO_ID, NO_ID, NO_ID, NULL, batch };
 	uint64_t clock = decoder->clock;
 
-	while (at + header_size <= end && event < full) {
+	while (at + usual_size <= end && event < full) {
 		uint64_t id = plain ? load64(at, false) & header->id.mask
 				    : ctf_quick_value(&header->id, at);
+		const struct ctf_quick_field *timestamp = &header->timestamp;
+		size_t header_size = usual_size, left = end - at;
 
+		if (id >= header->id_limit) {
+			if (unlikely(!is_extended(header, id, left)))
+				break;
+			id = ctf_quick_value(&header->extended.id, at);
+			timestamp = &header->extended.timestamp;
+			header_size = header->extended.size;
+		}
 		if (unlikely(id >= class->shortcut_count || !class->shortcuts[id].class))
 			break;
 		const struct ctf_shortcut *shortcut = &class->shortcuts[id];
 		const struct event_class *event_class = shortcut->class;
-		size_t size = shortcut->size, left = end - at;
+		size_t size = header_size + shortcut->size;
 
 		if (shortcut->ends_in_string && size <= left)
 			size += string_size(at + size, left - size);
-		uint64_t now = ctf_advance_clock(clock, ctf_quick_value(&header->timestamp, at),
-						 header->timestamp.mask);
+		uint64_t now = advance_clock(clock, timestamp, at);
 
 		if (unlikely(size > left || now < clock || now > reader->ceiling))
 			break;
@@ -88,13 +108,20 @@ static bool read_quick_header(struct ctf_event_reader *reader)
 
 	if (head % 8 || rest + header->rest_bits > decoder->end)
 		return false;
-	reader->id = ctf_quick_value(&header->id, byte_at(decoder, head));
-	if (reader->id >= header->id_limit)
+	const uint8_t *at = byte_at(decoder, head);
+
+	reader->id = ctf_quick_value(&header->id, at);
+	if (reader->id < header->id_limit) {
+		decoder->clock =
+			advance_clock(decoder->clock, &header->timestamp, byte_at(decoder, rest));
+		decoder->position = rest + header->rest_bits;
+	} else if (is_extended(header, reader->id, (decoder->end - head) / 8)) {
+		reader->id = ctf_quick_value(&header->extended.id, at);
+		decoder->clock = advance_clock(decoder->clock, &header->extended.timestamp, at);
+		decoder->position = head + 8 * (uint64_t)header->extended.size;
+	} else {
 		return false;
-	decoder->clock = ctf_advance_clock(
-		decoder->clock, ctf_quick_value(&header->timestamp, byte_at(decoder, rest)),
-		header->timestamp.mask);
-	decoder->position = rest + header->rest_bits;
+	}
 	return true;
 }
 

@@ -9,6 +9,7 @@ struct walk {
 	uint64_t position; /* From the start of the head, or of the rest. */
 	uint32_t alignment;
 	const struct ctf_type *id;
+	uint64_t tag; /* The first id, in the form that is walked. */
 	bool is_split;
 	enum ctf_order order;
 };
@@ -48,7 +49,10 @@ static bool walk_integer(struct walk *walk, const struct ctf_type *type)
 	if (walk->position % 8 && type->order != walk->order)
 		return false;
 	if (type->roles & CTF_ROLE(CTF_EVENT_ID)) {
-		if (walk->is_split || type->is_signed || !place(walk, type, &walk->header.id))
+		struct ctf_quick_field *id =
+			walk->id && walk->tag ? &walk->header.extended.id : &walk->header.id;
+
+		if (walk->is_split || type->is_signed || !place(walk, type, id))
 			return false;
 		walk->id = type;
 	} else if (type->stores) {
@@ -61,14 +65,13 @@ static bool walk_integer(struct walk *walk, const struct ctf_type *type)
 	return walk->position < LONGEST_HEADER;
 }
 
-/* Follows the member that the low ids choose. */
 static bool walk_variant(struct walk *walk, const struct ctf_type *type)
 {
 	const struct ctf_choice *choice = type->choices;
 
 	if (!walk->id || !walk->id->stores || walk->id->stores->slot != type->slot)
 		return false;
-	while (choice < type->choices + type->choice_count && choice->low)
+	while (choice < type->choices + type->choice_count && choice->low != walk->tag)
 		choice++;
 	if (choice == type->choices + type->choice_count)
 		return false;
@@ -93,16 +96,30 @@ static bool walk_type(struct walk *walk, const struct ctf_type *type)
 	return true;
 }
 
-struct ctf_quick_header ctf_quick_header(const struct ctf_type *type)
+static bool walk_form(struct walk *walk, const struct ctf_type *type, uint64_t tag)
 {
 	uint32_t alignment = type ? type->alignment : 1;
-	struct walk walk = {
+
+	*walk = (struct walk){
 		.header = { .id_limit = UINT64_MAX, .alignment = alignment, .rest_alignment = 1 },
 		.alignment = max(alignment, 8u),
+		.tag = tag,
 	};
+	return (!type || walk_type(walk, type)) && walk->position % 8 == 0;
+}
 
-	if ((type && !walk_type(&walk, type)) || walk.position % 8)
+struct ctf_quick_header ctf_quick_header(const struct ctf_type *type)
+{
+	struct walk usual, other;
+
+	if (!walk_form(&usual, type, 0))
 		return (struct ctf_quick_header){ .alignment = 1, .rest_alignment = 1 };
-	walk.header.rest_bits = walk.position;
-	return walk.header;
+	usual.header.rest_bits = usual.position;
+	if (walk_form(&other, type, usual.header.id_limit) && other.header.extended.id.mask &&
+	    !other.is_split) {
+		usual.header.extended.id = other.header.extended.id;
+		usual.header.extended.timestamp = other.header.timestamp;
+		usual.header.extended.size = other.position / 8;
+	}
+	return usual.header;
 }

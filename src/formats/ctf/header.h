@@ -1,6 +1,6 @@
 /*
  * The short cut through event headers. It takes any header whose id and timestamp lie at fixed
- * places, and the usual form of one with several, such as LTTng's compact and large headers.
+ * places, and both forms of LTTng's compact and large headers.
  */
 #pragma once
 
@@ -23,6 +23,11 @@ struct ctf_quick_header {
 	 * with the timestamp, begins at the first multiple of @rest_alignment after @head_bits.
 	 */
 	uint32_t head_bits, rest_alignment, rest_bits;
+	/* The form for which the id is @id_limit, and is followed by the real one. */
+	struct {
+		struct ctf_quick_field id, timestamp;
+		uint32_t size; /* In bytes. 0 if there is none, or if it may be padded. */
+	} extended;
 };
 
 /* @type is bound, as is all that could refer to it. It may be NULL. */

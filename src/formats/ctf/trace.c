@@ -141,9 +141,9 @@ static struct error *plan_event(struct compiler *compiler, struct ctf_stream_cla
 static void find_shortcuts(struct arena *arena, struct ctf_stream_class *stream)
 {
 	const struct ctf_quick_header *header = &stream->quick_header;
-	uint64_t limit = min(4 * (uint64_t)stream->bodies.count + 256, header->id_limit);
+	uint64_t limit = 4 * (uint64_t)stream->bodies.count + 256;
 
-	if (header->alignment > 8 || header->rest_alignment > 8)
+	if (!header->id_limit || header->alignment > 8 || header->rest_alignment > 8)
 		return;
 	map_for_each(entry, &stream->bodies)
 		if (entry->key < limit && entry->key >= stream->shortcut_count)
@@ -153,11 +153,10 @@ static void find_shortcuts(struct arena *arena, struct ctf_stream_class *stream)
 
 	for (uint32_t id = 0; id < stream->shortcut_count; id++) {
 		const struct ctf_body *body = map_get(&stream->bodies, id);
-		uint32_t size = body ? header->rest_bits / 8 + body->fixed_size : 0;
 
-		if (size && body->alignment <= 8 &&
+		if (body && header->rest_bits + body->fixed_size && body->alignment <= 8 &&
 		    (body->shape == SHAPE_FIXED || body->shape == SHAPE_STRING))
-			shortcuts[id] = (struct ctf_shortcut){ body->class, size,
+			shortcuts[id] = (struct ctf_shortcut){ body->class, body->fixed_size,
 							       body->shape == SHAPE_STRING };
 	}
 	stream->shortcuts = shortcuts;

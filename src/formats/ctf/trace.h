@@ -16,7 +16,7 @@ struct ctf_clock {
 /* All that it takes to step over an event that is used in place and never padded. */
 struct ctf_shortcut {
 	const struct event_class *class; /* NULL if the event is not like that. */
-	uint32_t size;			 /* Of its header and its fixed part. */
+	uint32_t size;			 /* Of its fixed part. */
 	bool ends_in_string;
 };
 
