@@ -61,7 +61,8 @@ struct tally_row {
 	struct tally_row *next;
 
 	struct histogram durations;
-	int64_t worst_at; /* When the longest began. */
+	int64_t worst_at;    /* When the longest began. */
+	int64_t repeated_ns; /* Of durations that lie in others of the row: no part of its total. */
 	/* The analysis's own. */
 	int64_t sums[TALLY_SUMS];
 	struct histogram parts[2];

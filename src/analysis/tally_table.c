@@ -75,6 +75,7 @@ static void merge_row(struct tally_row *into, struct tally_row *from)
 	if (from->durations.max > into->durations.max || !into->durations.count)
 		into->worst_at = from->worst_at;
 	histogram_merge(&into->durations, &from->durations);
+	into->repeated_ns = add_saturating(into->repeated_ns, from->repeated_ns);
 	for (size_t i = 0; i < ARRAY_SIZE(into->parts); i++)
 		histogram_merge(&into->parts[i], &from->parts[i]);
 	for (size_t i = 0; i < TALLY_SUMS; i++)
@@ -235,6 +236,11 @@ struct cell cell_mean(const struct histogram *histogram)
 	return histogram->count ? cell_integer(histogram_mean(histogram)) : cell_null();
 }
 
+static int64_t group_total(const struct tally_row *group)
+{
+	return group->durations.total - group->repeated_ns;
+}
+
 /* The groups are in the order of their periods. */
 static int64_t period_total(const struct tally *tally, size_t first)
 {
@@ -243,7 +249,7 @@ static int64_t period_total(const struct tally *tally, size_t first)
 
 	for (size_t i = first;
 	     i < tally->groups.count && groups[i]->period == groups[first]->period; i++)
-		total = add_saturating(total, groups[i]->durations.total);
+		total = add_saturating(total, group_total(groups[i]));
 	return total;
 }
 
@@ -274,8 +280,8 @@ void tally_finish(struct tally *tally, const struct column *extra, size_t count,
 			total = period_total(tally, i);
 		const struct cell usual[ARRAY_SIZE(statistics)] = {
 			cell_integer(it->count),
-			cell_integer(it->total),
-			cell_share(it->total, total),
+			cell_integer(group_total(group)),
+			cell_share(group_total(group), total),
 			cell_integer(it->min),
 			cell_mean(it),
 			cell_percentile(it, 50),

@@ -69,6 +69,7 @@ struct error *session_open(struct session *session, const char *const *paths, si
 	query->losses = xcalloc(query->timeline->tracks.count, sizeof(*query->losses));
 	TRY(vocabulary_create(query->timeline, options->map, &session->vocabulary));
 	query->vocabulary = session->vocabulary;
+	query->symbol_paths = options->symbol_paths;
 	TRY(align_timeline(query->timeline, query->vocabulary, &options->align));
 	TRY(window_resolve(query->timeline, &options->window, &query->window));
 	return filter_create(query->timeline, query->vocabulary, &options->filter, &query->filter);

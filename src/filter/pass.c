@@ -42,7 +42,8 @@ struct pass *pass_open(struct query *query, const struct pass_request *request)
 	for (size_t slot = 0; slot < timeline->slots.count; slot++) {
 		const struct event_class *class = timeline->slots.items[slot].class;
 
-		pass->given[slot] = is_given(pass, class);
+		pass->given[slot] =
+			is_given(pass, class) && (!request->only || request->only[slot]);
 		wanted[slot] = pass->given[slot] || class->role >= ROLE_LOSS ||
 			       (request->also_wanted && request->also_wanted[slot]);
 	}

@@ -31,6 +31,7 @@ struct query {
 	const struct vocabulary *vocabulary;
 	struct span window;
 	struct filter *filter;
+	string_list symbol_paths; /* Borrowed. */
 	struct losses
 		*losses; /* By track; of the last pass. Damage goes in the timeline's notes. */
 };
@@ -41,6 +42,7 @@ struct pass_request {
 	bool gives_internal; /* ROLE_INTERNAL */
 	bool gives_gaps;     /* Loss and damage that touch the window, whatever the filter. */
 	bool filters_gaps;   /* ... unless this is set. */
+	const bool *only;    /* By slot: no other class is handed out. May be NULL. */
 	bool gives_threads;  /* They need their thread, name, VM and vCPU filled in. */
 	/*
 	 * An analysis's model, which is then given the whole timeline, and finished. Its observers

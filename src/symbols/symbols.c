@@ -179,18 +179,23 @@ static const struct change *find_map(const struct symbols *symbols, int32_t pid,
 	return NULL;
 }
 
+static void load_once(struct symbols *symbols, struct object *object)
+{
+	if (likely(object->is_loaded))
+		return;
+	pthread_mutex_lock(&symbols->lock);
+	if (!object->is_loaded)
+		object_load(symbols, object);
+	object->is_loaded = true;
+	pthread_mutex_unlock(&symbols->lock);
+}
+
 static const struct table_entry *find_in_object(struct symbols *symbols, const struct change *map,
 						uint64_t *address)
 {
 	struct object *object = map->object;
 
-	if (unlikely(!object->is_loaded)) {
-		pthread_mutex_lock(&symbols->lock);
-		if (!object->is_loaded)
-			object_load(symbols, object);
-		object->is_loaded = true;
-		pthread_mutex_unlock(&symbols->lock);
-	}
+	load_once(symbols, object);
 	if (!image_address(&object->image, *address - map->start + map->offset, address))
 		return NULL;
 	return table_find(&object->image.table, *address);
@@ -245,4 +250,18 @@ bool symbols_find_at(struct symbols *symbols, int32_t pid, int64_t time, uint64_
 bool symbols_find(struct symbols *symbols, int32_t pid, uint64_t address, struct symbol *symbol)
 {
 	return symbols_find_at(symbols, pid, INT64_MAX, address, symbol);
+}
+
+bool symbols_find_in_file(struct symbols *symbols, const char *path, struct build_id id,
+			  uint64_t address, struct symbol *symbol)
+{
+	struct object *object =
+		find_object(symbols, &(struct code_map){ .path = path, .build_id = id });
+
+	load_once(symbols, object);
+	const struct table_entry *entry = table_find(&object->image.table, address);
+
+	if (entry)
+		*symbol = (struct symbol){ entry->name, address - entry->address, object->path };
+	return entry;
 }
