@@ -20,7 +20,9 @@ struct error *fields_add_label_table(label_tables *tables, struct arena *arena, 
 		labels[i].low = json_object_get_uint64(json_object_array_get_idx(items, 3 * i));
 		labels[i].high =
 			json_object_get_uint64(json_object_array_get_idx(items, 3 * i + 1));
-		labels[i].name = arena_strdup(arena, name);
+		/* A flag of several bits is a run of labels that share their name's address. */
+		labels[i].name = i && !strcmp(labels[i - 1].name, name) ? labels[i - 1].name
+									: arena_strdup(arena, name);
 	}
 	vector_push(tables, (struct labels){ .items = labels, .count = count });
 	return NULL;
