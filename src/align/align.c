@@ -57,11 +57,15 @@ static struct error *relate(struct graph *graph)
 {
 	relate_stored(graph);
 	TRY(relate_by_offset(graph));
+	TRY(relate_by_order(graph));
+	find_hosting_of_edges(graph);
 	relate_recorded(graph);
 	relate_by_clock(graph, CLOCKS_PROVEN);
 	relate_guests(graph);
 	relate_by_clock(graph, CLOCKS_ASSUMED);
+	relate_by_events(graph);
 	relate_by_clock(graph, CLOCKS_SIMILAR);
+	relate_by_packets(graph);
 	relate_by_wall(graph);
 	relate_timeless(graph);
 	return check_all_related(graph);

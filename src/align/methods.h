@@ -8,6 +8,8 @@ MUST_CHECK struct error *relate_by_offset(struct graph *graph);
 MUST_CHECK struct error *relate_by_order(struct graph *graph);
 void relate_recorded(struct graph *graph);
 void relate_guests(struct graph *graph);
+/* Adds no edge, but sees whether those that there are lead from a guest to its host. */
+void find_hosting_of_edges(struct graph *graph);
 void relate_by_events(struct graph *graph);
 void relate_by_packets(struct graph *graph);
 void relate_by_wall(struct graph *graph);

@@ -18,6 +18,9 @@
 /* Twice a poor crystal's. More would blur the search. */
 #define MAX_GUEST_DRIFT 200e-6
 
+/* How far off an offset that the user gave may be. */
+#define USER_SLACK_NS NS_PER_MS
+
 enum {
 	FOLLOWING_EFFORT = 1000 * 1000 * 1000,
 	/* At most one event in this many may lie outside guest mode. */
@@ -254,6 +257,47 @@ static void relate_guests_of(struct graph *graph, struct node *node)
 		guest_free(&guest);
 	}
 	host_free(&host);
+}
+
+/* The user's edge stands, but the events can still tell which threads run the guest. */
+static void find_hosting(struct graph *graph, struct node *node, struct node *above,
+			 const struct curve *curve, int64_t error)
+{
+	struct host host;
+	struct guest guest;
+
+	if (share_machine(node, above) || machine_as_guest(graph, node) || !has_cpus(node) ||
+	    is_xen(node) || !records_exits(graph, above))
+		return;
+	host_survey(&host, graph, above);
+	guest_survey(&guest, graph, node);
+	struct pairing pairing = { &host, &guest, MAX_GUEST_DRIFT, FOLLOWING_EFFORT };
+	int64_t middle = guest.span.begin / 2 + guest.span.end / 2,
+		time = curve_apply(curve, middle);
+	int64_t ahead = subtract_saturating(time, middle);
+	struct match best = assign_threads(
+		&pairing, (struct guess){ time, span_widened((struct span){ ahead, ahead },
+							     max(error, USER_SLACK_NS)) });
+
+	if (best.witnesses >= ENOUGH_WITNESSES * (best.violations + 1))
+		machines_set_host(graph, node, above,
+				  describe_hosting(&graph->timeline->arena, &guest));
+	guest_free(&guest);
+	host_free(&host);
+}
+
+void find_hosting_of_edges(struct graph *graph)
+{
+	vector_for_each(edge, &graph->edges) {
+		if (edge->is_stored)
+			continue;
+		struct curve back = curve_inverse(&edge->curve);
+
+		find_hosting(graph, edge->from, edge->to, &edge->curve, edge->error_ns);
+		if (!machine_as_guest(graph, edge->from))
+			find_hosting(graph, edge->to, edge->from, &back, edge->error_ns);
+		curve_free(&back);
+	}
 }
 
 void relate_guests(struct graph *graph)

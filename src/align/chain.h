@@ -1,0 +1,22 @@
+/* What --order says: a chain of events, each the cause of the next where their fields are equal. */
+#pragma once
+
+#include "align/graph.h"
+#include "align/sightings.h"
+
+struct link {
+	const char *event, *filter, *field; /* @filter may be NULL. */
+	bool continues;			    /* The next link is of the same chain. */
+	bool has_text;			    /* Some key is the hash of text. */
+	struct sightings *by_node;
+};
+
+struct chains {
+	VECTOR(struct link) links;
+	uint64_t *rates; /* By node: the rate at which its sightings were timed. */
+	struct arena arena;
+};
+
+/* Parses each --order, and reads the events that it names. Free @chains even if this fails. */
+MUST_CHECK struct error *chains_read(struct chains *chains, struct graph *graph);
+void chains_free(struct chains *chains, const struct graph *graph);

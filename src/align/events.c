@@ -1,0 +1,257 @@
+/*
+ * The method "events": two tracers on one machine recorded some of the same events.
+ *
+ * An event is recognised by itself and the few of its kind before it on its CPU. Each tracer stamps
+ * it separately, but both do so before either stamps the next, and that bounds the offset.
+ */
+#include <xxhash.h>
+
+#include "align/fit.h"
+#include "align/machines.h"
+#include "align/methods.h"
+#include "align/reader.h"
+#include "align/sightings.h"
+
+/* How far apart two tracers' stamps of one event are believed to be. */
+#define MAX_STAMP_DISTANCE (2 * NS_PER_MS)
+
+enum {
+	/* Each event shifts the key by 64 / HISTORY bits, so this many make it up. */
+	HISTORY = 8,
+	ENOUGH_MATCHES = 12,
+	/* Of what one source recognises while both record, the other must know one in this many. */
+	EVENTS_PER_MATCH = 4,
+	MATCHES_PER_VIOLATION = 10,
+};
+
+/* What every tracer records alike, and the operands that tell two such events apart. */
+static const struct {
+	bool is_used;
+	enum operand first, second;
+} signs[TERM_COUNT] = {
+	[TERM_SWITCH] = { true, OPERAND_TID, OPERAND_NEXT_TID },
+	[TERM_WAKING] = { true, OPERAND_TID, OPERAND_CPU },
+	[TERM_WAKEUP] = { true, OPERAND_TID, OPERAND_CPU },
+	[TERM_SYSCALL_EXIT] = { true, OPERAND_RESULT, OPERAND_RESULT },
+	[TERM_IRQ_ENTRY] = { true, OPERAND_NUMBER, OPERAND_NUMBER },
+	[TERM_SOFTIRQ_ENTRY] = { true, OPERAND_NUMBER, OPERAND_NUMBER },
+	[TERM_BLOCK_ISSUE] = { true, OPERAND_SECTOR, OPERAND_SIZE },
+	[TERM_BLOCK_COMPLETE] = { true, OPERAND_SECTOR, OPERAND_SIZE },
+	[TERM_VM_EXIT] = { true, OPERAND_NUMBER, OPERAND_NUMBER },
+	[TERM_MARKER] = { true, OPERAND_TEXT, OPERAND_TEXT },
+};
+
+struct history {
+	uint64_t key;
+	int64_t time;
+	unsigned length;
+};
+
+struct cpu_histories {
+	struct history by_term[TERM_COUNT];
+};
+
+struct twin {
+	const struct sighting *first, *second;
+	int64_t offset;
+};
+
+typedef VECTOR(struct twin) twin_list;
+
+static bool has_signs(const struct meaning *meaning, const struct event_class *class)
+{
+	return signs[meaning->term].is_used && meaning->operands[signs[meaning->term].first];
+}
+
+static uint64_t sign_of(const struct meaning *meaning, const struct event *event)
+{
+	if (meaning->term != TERM_MARKER)
+		return key_mix(
+			key_mix(0, operand_or(meaning, event, signs[meaning->term].first, 0)),
+			operand_or(meaning, event, signs[meaning->term].second, 0));
+	struct text text = operand_text(meaning, event, OPERAND_TEXT);
+
+	/* ftrace adds one. */
+	text.length -= text.length && text.data[text.length - 1] == '\n';
+	return XXH3_64bits(text.data, text.length);
+}
+
+/* The key's low bits are the term. */
+#define TERM_MASK 63ULL
+_Static_assert(TERM_COUNT <= TERM_MASK + 1, "a key has room for every term");
+
+static void collect(const struct graph *graph, const struct node *node, const bool *shared,
+		    struct sightings *sightings)
+{
+	AUTO_VECTOR(struct cpu_histories) cpus = { 0 };
+	struct reader reader;
+
+	*sightings = (struct sightings){ .kept_per_key = 2 };
+	reader_open(&reader, graph, node, has_signs, ALL_TIME);
+	for (const struct event *event; (event = reader_next(&reader));) {
+		const struct meaning *meaning = reader_meaning(&reader, event);
+
+		if (!shared[meaning->term] || !has_signs(meaning, event->class) || !has_cpu(event))
+			continue;
+		while (cpus.count <= (size_t)event->cpu)
+			vector_add(&cpus);
+		struct history *history = &cpus.items[event->cpu].by_term[meaning->term];
+
+		history->key = (history->key << 64 / HISTORY) + sign_of(meaning, event);
+		if (history->length < HISTORY)
+			history->length++;
+		else
+			sightings_add(sightings,
+				      (struct sighting){
+					      (key_mix(history->key, event->cpu) & ~TERM_MASK) |
+						      meaning->term,
+					      event->time, history->time });
+		history->time = event->time;
+	}
+	reader_close(&reader);
+	sightings_finish(sightings);
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+	return three_way(((const struct twin *)a)->offset, ((const struct twin *)b)->offset);
+}
+
+/* The events that each side has once, without those that only look alike. */
+static twin_list find_twins(const struct sightings *first, const struct sightings *second)
+{
+	twin_list twins = { 0 };
+	size_t kept = 0;
+
+	for (struct meeting met = { 0 }; sightings_meet(first, second, &met);)
+		if (met.first_count == 1 && met.second_count == 1)
+			vector_push(&twins, (struct twin){ met.first, met.second,
+							   subtract_saturating(met.second->time,
+									       met.first->time) });
+	if (!twins.count)
+		return twins;
+	vector_sort(&twins, compare_offsets);
+	struct twin median = twins.items[twins.count / 2];
+
+	vector_for_each(twin, &twins) {
+		double run = (double)subtract_saturating(twin->first->time, median.first->time);
+		double apart = (double)subtract_saturating(twin->offset, median.offset);
+
+		if (__builtin_fabs(apart) <= MAX_STAMP_DISTANCE + MAX_DRIFT * __builtin_fabs(run))
+			twins.items[kept++] = *twin;
+	}
+	twins.count = kept;
+	return twins;
+}
+
+/* How many events, of the kinds that have twins, this side has once within @span. */
+static size_t count_recognised(const struct sightings *own, const struct sightings *other,
+			       const twin_list *twins, struct span span)
+{
+	uint64_t terms = 0;
+	size_t count = 0;
+
+	vector_for_each(twin, twins)
+		terms |= 1ULL << (twin->first->key & TERM_MASK);
+	for (struct meeting met = { 0 }; sightings_meet(own, own, &met);)
+		count += met.first_count == 1 && terms >> (met.first->key & TERM_MASK) & 1 &&
+			 met.first->time >= span.begin && met.first->time <= span.end &&
+			 sightings_would_keep(other, met.first->key);
+	return count;
+}
+
+static struct span shifted(struct span span, int64_t by)
+{
+	return (struct span){ add_saturating(span.begin, by), add_saturating(span.end, by) };
+}
+
+/* Two runs of one program repeat some stretches of events, but not most of them. */
+static bool are_convincing(const struct edge *edge, const struct sightings seen[2],
+			   const twin_list *twins)
+{
+	if (twins->count < ENOUGH_MATCHES)
+		return false;
+	int64_t offset = twins->items[twins->count / 2].offset;
+	size_t first =
+		count_recognised(&seen[0], &seen[1], twins,
+				 shifted(node_span(edge->to), subtract_saturating(0, offset)));
+	size_t second =
+		count_recognised(&seen[1], &seen[0], twins, shifted(node_span(edge->from), offset));
+
+	return twins->count * EVENTS_PER_MATCH >= min(first, second);
+}
+
+static void fit_twins(struct graph *graph, struct edge *edge, const twin_list *twins)
+{
+	struct bounds bounds = { 0 };
+	struct curve assumed = { 0 };
+	struct fit fit;
+
+	vector_for_each(twin, twins) {
+		bounds_add(&bounds.floors, twin->first->time, twin->second->earlier);
+		bounds_add(&bounds.ceilings, twin->first->earlier, twin->second->time);
+	}
+	fit_bounds(&bounds, node_span(edge->from), MAX_DRIFT, &fit);
+	if (fit.violated * MATCHES_PER_VIOLATION > twins->count) {
+		curve_free(&fit.curve);
+	} else {
+		/* If the clocks may be one, and the events agree, they are. */
+		bool is_one_clock = compare_clocks(graph, edge->from, edge->to, &assumed) &&
+				    bounds_violated(&bounds, &assumed) <= fit.violated;
+
+		edge->curve = is_one_clock ? assumed : fit.curve;
+		assumed = is_one_clock ? fit.curve : assumed;
+		edge->method = is_one_clock ? "clock" : "events";
+		edge->error_ns =
+			is_one_clock ? add_saturating(fit.error_ns, fit.error_ns) : fit.error_ns;
+		edge->constraints = 2 * twins->count;
+		edge->violated = fit.violated;
+		edge->remark = is_one_clock ? "the events that both recorded bear it out"
+					    : fit_remark(&fit, &graph->timeline->arena);
+		machines_join(graph, edge->from, edge->to);
+		graph_add_edge(graph, *edge);
+	}
+	curve_free(&assumed);
+	bounds_free(&bounds);
+}
+
+static void relate_pair(struct graph *graph, struct node *a, struct node *b)
+{
+	struct edge edge = { a, b };
+	struct sightings seen[2];
+	bool shared[TERM_COUNT], shares_any = false;
+
+	for (enum term term = 0; term < TERM_COUNT; term++) {
+		shared[term] = signs[term].is_used &&
+			       track_declares(graph->vocabulary, a->track, term) &&
+			       track_declares(graph->vocabulary, b->track, term);
+		shares_any |= shared[term];
+	}
+	if (!shares_any)
+		return;
+	collect(graph, a, shared, &seen[0]);
+	collect(graph, b, shared, &seen[1]);
+	twin_list twins = find_twins(&seen[0], &seen[1]);
+
+	if (are_convincing(&edge, seen, &twins))
+		fit_twins(graph, &edge, &twins);
+	vector_free(&twins);
+	sightings_free(&seen[0]);
+	sightings_free(&seen[1]);
+}
+
+/* One machine has one of each. Sources that read it and do not overlap share no event. */
+static bool read_one_known_clock(const struct node *a, const struct node *b)
+{
+	enum clock_kind kind = a->source->clock.kind;
+
+	return kind == b->source->clock.kind && kind != CLOCK_KIND_UNKNOWN &&
+	       kind != CLOCK_KIND_LOG && kind != CLOCK_KIND_SCHED;
+}
+
+void relate_by_events(struct graph *graph)
+{
+	for_each_unrelated_pair(
+		a, b, graph) if (has_clock(a) && has_clock(b) && !read_one_known_clock(a, b) &&
+				 may_share_machine(graph, a, b)) relate_pair(graph, a, b);
+}
