@@ -114,7 +114,8 @@ static enum cause device_cause(const char *name)
 		enum cause cause;
 	} devices[] = {
 		{ "nvme*q*", CAUSE_DISK },
-		{ "virtio*-req.*", CAUSE_DISK }, { "virtio*-request", CAUSE_DISK },
+		{ "virtio*-req.*", CAUSE_DISK },
+		{ "virtio*-request", CAUSE_DISK },
 		{ "ahci*", CAUSE_DISK },
 		{ "ata_*", CAUSE_DISK },
 		{ "megasas*", CAUSE_DISK },
@@ -194,6 +195,8 @@ static void enter_interrupt(struct model *model, struct tracked_cpu *own, enum i
 	if (kind == INTERRUPT_SOFT && (uint32_t)interrupt.number < SOFTIRQ_COUNT) {
 		if (is_clear_since(own->blind[FAMILY_INTERRUPTS], own->raised[interrupt.number]))
 			interrupt.raised = own->raised[interrupt.number];
+		if (interrupt.raised != TIME_MIN)
+			interrupt.raiser = own->raisers[interrupt.number];
 		own->raised[interrupt.number] = TIME_MIN;
 	}
 	cpu->interrupts[cpu->depth++] = interrupt;
@@ -236,14 +239,39 @@ static void leave_interrupt(struct model *model, struct tracked_cpu *own, enum i
 		NOTIFY(model, interrupt, &model->now, cpu, interrupt);
 }
 
+/* Without the kernel's flags, an interrupt that was not recorded passes for a thread's own code. */
+static uint32_t raising_thread(const struct model *model, const struct cpu *cpu)
+{
+	const struct thread *thread = cpu->current;
+
+	if (!thread || thread->is_idle || cpu->depth)
+		return 0;
+	uint64_t flags = context_or(model->meaning, model->now.event, CONTEXT_FLAGS,
+				    thread->syscall.name ? 0 : TRACE_FLAG_HARDIRQ);
+
+	return flags & (TRACE_FLAG_HARDIRQ | TRACE_FLAG_SOFTIRQ) ? 0 : thread->serial;
+}
+
+static void raise_softirq(struct model *model, struct tracked_cpu *cpu, enum softirq number)
+{
+	uint32_t raiser = raising_thread(model, &cpu->cpu);
+
+	if (cpu->raised[number] == TIME_MIN) {
+		cpu->raised[number] = model->now.time;
+		cpu->raisers[number] = raiser;
+	} else if (cpu->raisers[number] != raiser) {
+		cpu->raisers[number] = 0;
+	}
+}
+
 void apply_interrupt_event(struct model *model, struct tracked_cpu *cpu)
 {
 	uint64_t number = operand(model, OPERAND_NUMBER, NO_ID);
 
 	switch (model->meaning->term) {
 	case TERM_SOFTIRQ_RAISE:
-		if (number < SOFTIRQ_COUNT && cpu->raised[number] == TIME_MIN)
-			cpu->raised[number] = model->now.time;
+		if (number < SOFTIRQ_COUNT)
+			raise_softirq(model, cpu, number);
 		break;
 	case TERM_IRQ_ENTRY:
 		enter_interrupt(model, cpu, INTERRUPT_HARD);

@@ -54,6 +54,7 @@ struct interrupt {
 	const char *name;
 	int64_t begin;
 	int64_t raised;	   /* Of a softirq; else, or if not seen, TIME_MIN. */
+	uint32_t raiser;   /* The serial of the thread whose own code alone raised it; or 0. */
 	int64_t nested_ns; /* Spent in interrupts of this one. */
 	marks_t marks;
 };

@@ -4,8 +4,6 @@
 enum {
 	TASK_UNINTERRUPTIBLE = 0x2,
 	TASK_NOLOAD = 0x400, /* With the above, an idle sleep. */
-	TRACE_FLAG_HARDIRQ = 0x08,
-	TRACE_FLAG_SOFTIRQ = 0x10,
 	XEN_RUNNING = 0,
 	XEN_RUNNABLE = 1,
 };
@@ -315,6 +313,10 @@ static struct waker describe_waker(const struct model *model, const struct threa
 	/* An interrupt that was not recorded may have come on top of a softirq that was. */
 	if (waker.context == INTERRUPT_HARD && flags && innermost->kind == INTERRUPT_SOFT)
 		return waker;
+	/* Over the loopback or a veth, a sender delivers its own packet. */
+	if (innermost->kind == INTERRUPT_SOFT && innermost->number == SOFTIRQ_NET_RX &&
+	    waker.serial && innermost->raiser == waker.serial)
+		return (struct waker){ waker.time, waker.serial };
 	waker.context = innermost->kind;
 	waker.cause = interrupt_cause(innermost);
 	waker.interrupt = innermost->name;

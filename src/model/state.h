@@ -14,6 +14,12 @@ static inline bool is_clear_since(struct blind_spots spots, int64_t since)
 	return !spots.ongoing && since >= spots.until;
 }
 
+/* Of the kernel's common_flags. */
+enum {
+	TRACE_FLAG_HARDIRQ = 0x08,
+	TRACE_FLAG_SOFTIRQ = 0x10,
+};
+
 #define COMM_SIZE 16
 
 struct tracked_thread {
@@ -38,6 +44,7 @@ struct tracked_cpu {
 	bool has_switched;
 	int64_t recorded_since; /* TIME_MAX until it is first needed. */
 	int64_t raised[SOFTIRQ_COUNT];
+	uint32_t raisers[SOFTIRQ_COUNT];
 	struct blind_spots blind[FAMILY_COUNT];
 };
 
