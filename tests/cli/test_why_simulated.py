@@ -245,3 +245,14 @@ def test_a_reused_thread_id_needs_a_window(weft, kernel, tmp_path):
     assert "--begin" in weft.run("why", "--tid", child.tid, trace, status=2).err
     result = weft.json("why", "--tid", child.tid, *window(begin, kernel.now), trace)
     assert result["thread"]["comm"] == "two"
+
+
+@pytest.mark.parametrize(("context", "first"), [(".", ("sender", "running")), ("h", None)])
+def test_a_packet_leads_to_its_sender_only_over_the_loopback(kernel, why, context, first):
+    receiver, sender = kernel.start("receiver", 0), kernel.start("sender", 1)
+    begin = kernel.now
+    kernel.switch(0, None, "S")
+    kernel.pass_time(500)
+    kernel.log(sender.cpu, "softirq_raise", "vec=3 [action=NET_RX]", context)
+    kernel.interrupt(sender.cpu, "network", receiver, 0)
+    assert why(receiver, begin)[1][0][:2] == (first or ("receiver", "network"))

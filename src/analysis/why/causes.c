@@ -4,7 +4,7 @@ static int by_total(const void *left, const void *right)
 {
 	const struct path_cause *a = left, *b = right;
 
-	return three_way(b->total_ns, a->total_ns) ?: three_way(a->longest.begin, b->longest.begin);
+	return three_way(b->total_ns, a->total_ns) ?: three_way(b->longest, a->longest);
 }
 
 static struct path_cause *find_cause(struct ranking *ranking, struct string_map *places,
@@ -27,6 +27,7 @@ static void add_time(int64_t *sum, int64_t length)
 void ranking_build(struct ranking *ranking, struct path *path)
 {
 	struct string_map places = { 0 };
+	link_t link = path->first;
 
 	*ranking = (struct ranking){ path };
 	path_for_each(segment, path) {
@@ -42,8 +43,11 @@ void ranking_build(struct ranking *ranking, struct path *path)
 		}
 		if (segment.is_doubtful)
 			add_time(&ranking->doubtful_ns, length);
-		if (length > segment_length(&cause->longest))
-			cause->longest = segment;
+		if (length > cause->longest_ns) {
+			cause->longest = link;
+			cause->longest_ns = length;
+		}
+		link = segment.next;
 	}
 	string_map_free(&places);
 	vector_sort(&ranking->causes, by_total);
@@ -96,34 +100,44 @@ static int64_t weight(const struct ranking *ranking, int64_t total_ns, int64_t u
 	return ranking->is_slower ? total_ns - usual_ns : total_ns;
 }
 
+static int compare_kinds(const struct path_cause *a, const struct path_cause *b)
+{
+	return three_way(a->blame.actor, b->blame.actor)
+		       ?: three_way(a->blame.activity, b->blame.activity);
+}
+
+static int by_kind(const void *left, const void *right)
+{
+	const struct path_cause *a = *(struct path_cause *const *)left;
+	const struct path_cause *b = *(struct path_cause *const *)right;
+
+	return compare_kinds(a, b) ?: three_way(a, b);
+}
+
 struct verdict ranking_verdict(const struct ranking *ranking)
 {
 	struct verdict best = { 0 };
-	struct map groups = { 0 };
-	struct arena arena = { 0 };
-	AUTO_VECTOR(struct verdict *) in_order = { 0 };
+	AUTO_VECTOR(struct path_cause *) causes = { 0 };
 
-	vector_for_each(cause, &ranking->causes) {
-		uint64_t key = (uint64_t)cause->blame.actor << 32 | cause->blame.activity;
-		struct verdict *group = map_get(&groups, key);
+	vector_for_each(cause, &ranking->causes)
+		vector_push(&causes, cause);
+	vector_sort(&causes, by_kind);
+	for (size_t i = 0; i < causes.count;) {
+		struct verdict kind = { causes.items[i] };
 
-		if (!group) {
-			group = vector_push(&in_order, arena_new(&arena, struct verdict, 1));
-			group->chief = cause;
-			map_put(&groups, key, group);
+		for (; i < causes.count && !compare_kinds(causes.items[i], kind.chief); i++) {
+			const struct path_cause *cause = causes.items[i];
+
+			if (weight(ranking, cause->total_ns, cause->usual_ns) >
+			    weight(ranking, kind.chief->total_ns, kind.chief->usual_ns))
+				kind.chief = cause;
+			add_time(&kind.total_ns, cause->total_ns);
+			add_time(&kind.usual_ns, cause->usual_ns);
 		}
-		if (weight(ranking, cause->total_ns, cause->usual_ns) >
-		    weight(ranking, group->chief->total_ns, group->chief->usual_ns))
-			group->chief = cause;
-		add_time(&group->total_ns, cause->total_ns);
-		add_time(&group->usual_ns, cause->usual_ns);
-	}
-	vector_for_each(group, &in_order)
-		if (!best.chief || weight(ranking, (*group)->total_ns, (*group)->usual_ns) >
+		if (!best.chief || weight(ranking, kind.total_ns, kind.usual_ns) >
 					   weight(ranking, best.total_ns, best.usual_ns))
-			best = **group;
-	map_free(&groups);
-	arena_free(&arena);
+			best = kind;
+	}
 	return best;
 }
 

@@ -5,11 +5,11 @@
 
 struct path_cause {
 	struct blame blame;
-	int64_t total_ns;
+	link_t longest; /* Of its segments. */
+	int64_t total_ns, longest_ns;
 	int64_t uncertain_ns;
 	int64_t usual_ns; /* On the path that it was compared with. */
 	uint64_t count;
-	struct segment longest;
 };
 
 /* The causes of one kind in one thread: its waits for a CPU, say, whoever held it. */

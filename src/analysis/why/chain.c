@@ -84,6 +84,10 @@ static void say_stay(struct buffer *out, const struct path *path, const struct s
 {
 	const struct share *first = largest_share(step, NULL), *second = largest_share(step, first);
 
+	if (first->ns < step->length - step->length / 3) {
+		say_duration(out, first->ns);
+		buffer_add_char(out, ' ');
+	}
 	say_share(out, path, step, first);
 	if (second->ns <= step->length / 20)
 		return;

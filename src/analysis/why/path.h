@@ -76,11 +76,19 @@ void path_free(struct path *path);
 #define path_for_each(segment, path)                                                               \
 	for (struct segment segment = { .next = (path)->first }; path_advance(path, &segment);)
 
+static inline struct segment path_segment(struct path *path, link_t link)
+{
+	struct segment segment;
+
+	spill_read(&path->spill, link, &segment, sizeof(segment));
+	return segment;
+}
+
 static inline bool path_advance(struct path *path, struct segment *segment)
 {
 	if (!segment->next)
 		return false;
-	spill_read(&path->spill, segment->next, segment, sizeof(*segment));
+	*segment = path_segment(path, segment->next);
 	return !path->spill.error;
 }
 

@@ -165,7 +165,8 @@ void list_causes(struct result *result, const struct ranking *ranking)
 			cell_integer((int64_t)cause->count),
 			ranking->is_compared ? cell_integer(cause->usual_ns) : cell_null(),
 			cell_integer(cause->uncertain_ns),
-			cell_stack(result, history, cause->longest.stack),
+			cell_stack(result, history,
+				   path_segment(ranking->path, cause->longest).stack),
 		};
 
 		fill_blame(cells + ARRAY_SIZE(columns), result, history, &cause->blame, &holders);

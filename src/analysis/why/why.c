@@ -63,15 +63,17 @@ static struct error *present(struct result *result, struct explanation *explanat
 	const struct ranking *ranking = &explanation->ranking;
 	struct path *path = &explanation->path;
 	struct verdict verdict = ranking_verdict(ranking);
+	struct segment longest = path_segment(path, verdict.chief->longest);
 	AUTO_BUFFER answer = { 0 };
 
+	TRY(spill_take_error(&path->spill));
 	say_verdict(&answer, ranking, &verdict);
 	if (options->for_people) {
 		buffer_printf(&result->lead, "%s\n", buffer_text(&answer));
-		say_waiters(&result->lead, path, &verdict.chief->longest);
+		say_waiters(&result->lead, path, &longest);
 		show_causes(result, ranking, options->limit);
 		show_chain(result, path);
-		say_stacks(&result->footer, path, &verdict.chief->longest);
+		say_stacks(&result->footer, path, &longest);
 		say_advice(&result->footer, ranking);
 	} else {
 		result_set(result, "answer", COLUMN_TEXT, cell_text(buffer_text(&answer)));
