@@ -179,7 +179,8 @@ static void write_table(FILE *file, const struct table *table, size_t rows)
 {
 
 	if (!rows) {
-		write_lines(file, table->if_empty, strlen(table->if_empty ?: ""));
+		if (table->if_empty)
+			write_lines(file, table->if_empty, strlen(table->if_empty));
 		return;
 	}
 	if (table->title)

@@ -119,7 +119,7 @@ class TraceDat:
             return out + b"latency  \0" + text.encode()
         out += b"flyrecord\0"
         start = -(-(len(out) + 16 * len(self.cpus)) // PAGE) * PAGE
-        data = b""
+        data = bytearray()
         for pages in self.cpus:
             out += self.pack("QQ", start + len(data), PAGE * len(pages))
             data += b"".join(pages)

@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	error_free(window_resolve(query.timeline, &window, &query.window));
 	error_free(filter_create(query.timeline, query.vocabulary, &filter, &query.filter));
-	harness_use(&query);
+	harness_use(&query, size);
 	harness_close(&query);
 	return 0;
 }

@@ -7,6 +7,9 @@
 
 #include "align/align.h"
 #include "analysis/analyses.h"
+#include "analysis/info.h"
+#include "analysis/why/why.h"
+#include "export/ctf/writer.h"
 #include "export/printer.h"
 #include "export/render.h"
 
@@ -26,9 +29,14 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return remove(path);
 }
 
+static void remove_tree(const char *path)
+{
+	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
 static void remove_folder(void)
 {
-	nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+	remove_tree(folder);
 }
 
 static void start(void)
@@ -124,7 +132,15 @@ static void print(struct query *query, enum output_form form)
 	error_free(print_events(query, &options, fileno(nowhere)));
 }
 
-static void analyse(struct query *query)
+static void show(struct result *result, enum output_form form)
+{
+	if (result)
+		error_free(
+			render_result(result, &(struct render_options){ form, true, 5 }, nowhere));
+	result_destroy(result);
+}
+
+static void analyse(struct query *query, enum output_form form)
 {
 	static const struct analysis_options options = { .interval = -1, .hist = true };
 	struct analysis_run runs[] = {
@@ -135,23 +151,81 @@ static void analyse(struct query *query)
 
 	analyses_run(query, runs, ARRAY_SIZE(runs));
 	for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
-		if (runs[i].result)
-			error_free(render_result(runs[i].result,
-						 &(struct render_options){ FORM_TEXT, true, 5 },
-						 nowhere));
-		result_destroy(runs[i].result);
+		show(runs[i].result, form);
 		error_free(runs[i].error);
 	}
 }
 
-void harness_use(struct query *query)
+static void describe(struct query *query, enum output_form form)
+{
+	struct result *result = result_create();
+
+	info_run(query, result);
+	show(result, form);
+}
+
+/* The slowest span, or else the thread that the filter chooses. */
+static void explain(struct query *query, enum output_form form)
+{
+	struct why_options options = { .for_people = form == FORM_TEXT, .limit = 5, .rank = 1 };
+	struct result *result = result_create();
+	struct error *error = (query->filter ? why_thread : why_span)(query, &options, result);
+
+	if (error)
+		result_destroy(result);
+	else
+		show(result, form);
+	error_free(error);
+}
+
+static void explain_thread(struct query *query, enum output_form form)
+{
+	const char *tid = "1";
+	struct filter_options options = { .tids = { &tid, 1 } };
+
+	error_free(filter_create(query->timeline, query->vocabulary, &options, &query->filter));
+	explain(query, form);
+}
+
+static void merge(struct query *query)
+{
+	AUTO_FREE char *output = xasprintf("%s.merged", folder);
+
+	mkdir(output, 0700);
+	struct ctf_writer *writer = ctf_writer_create(query->timeline, output, false);
+	struct pass *pass = pass_open(query, &(struct pass_request){ .gives_events = true,
+								     .gives_internal = true,
+								     .gives_gaps = true });
+	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
+	AUTO_FREE bool *kept = xcalloc(query->timeline->slots.count, sizeof(*kept));
+	struct error *error = NULL;
+
+	while (!error && pass_next(pass, slice)) {
+		error = ctf_writer_add(writer, slice->events, slice->count);
+		pass_release(pass, slice);
+	}
+	pass_close(pass);
+	error_free(error ?: ctf_writer_finish(writer, kept));
+	ctf_writer_destroy(writer);
+	remove_tree(output);
+}
+
+void harness_use(struct query *query, size_t choice)
 {
 	struct span span = timeline_span(query->timeline);
+	enum output_form form = (enum output_form[]){ FORM_TEXT, FORM_JSON, FORM_CSV }[choice % 3];
 
-	print(query, FORM_TEXT);
-	analyse(query);
-	query->window.begin = span.begin / 2 + span.end / 2;
-	print(query, FORM_JSON);
+	print(query, form);
+	analyse(query, form);
+	if (choice % 2 == 0)
+		explain(query, form);
+	if (choice % 5 == 0)
+		merge(query);
+	if (choice % 5 == 1 && !query->filter)
+		explain_thread(query, form);
+	if (choice % 7 < 3)
+		query->window.begin = span.begin / 2 + span.end / 2;
+	describe(query, form);
 }
 
 void harness_close(struct query *query)

@@ -13,6 +13,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 const char *harness_write(const uint8_t *data, size_t size);
 /* Returns false if the trace was refused. */
 bool harness_open(const char *path, const char *map, struct query *query);
-/* Prints it and analyses it, for nobody. */
-void harness_use(struct query *query);
+/* Prints it and analyses it, for nobody. To save time, @choice picks one form of output. */
+void harness_use(struct query *query, size_t choice);
 void harness_close(struct query *query);

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""seeds.py OUT: the fuzzers' seeds, from the small traces that the readers' tests make and use."""
+"""seeds.py OUT: the fuzzers' seeds, from the recordings and from the traces that the tests make."""
 
+import gzip
 import hashlib
 import json
 import subprocess
@@ -9,61 +10,138 @@ import tempfile
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
+LAB = TOP / "build/recordings"
+sys.path.insert(0, str(TOP / "tests/cli"))
+
+import kernel_seeds  # noqa: E402
+
 LARGEST = 48 * 1024
-MOST_FOR_A_TARGET = 150
-TESTS = ("ctf", "ftrace", "gdb", "log", "merge", "perf", "tracedat", "xen")
+MOST_FROM_TESTS = 100
+TESTS = ("ctf", "ctf_types", "ftrace", "gdb", "log", "perf", "tracedat", "xen")
+# These compare whole recordings with a peer, which takes long and leaves nothing small.
+SLOW_TESTS = "xenalyze or those_of or babeltrace2 or a_report or scrambled or many or sought"
 FILTERS = [
-    'name == "sched_switch" && next_comm ~ "c*"\n1,7-9\n+2us\n',
-    "!(prev_state == S || cpu > 0) and value >= 5\n7\n1.02\nhop sched_switch tid=from next_tid=to",
-    "load < 1.5 || args & 0x4 || vm == d1 || source ~ 'tr*' || fields.pid != 8\n8\n12:30:01",
+    b'name == "sched_switch" && next_comm ~ "c*"\n1,7-9\n+2us\n',
+    b"!(prev_state == S || cpu > 0) and value >= 5\n7\n1.02\nhop sched_switch tid=from next_tid=to",
+    b"load < 1.5 || args & 0x4 || vm == d1 || source ~ 'tr*' || fields.pid != 8\n8\n-1.5ms",
+    b"not comm !~ s? or (tid <= 7 and machine != box)\n7\n12:30:01\nhop -> marker text = who # x",
+    b"args[1] == 4 || who == sh\n\n2026-03-01T12:30:01.5+01:00\nh* sched_wakeup tid=to|from\n",
 ]
 
 
-def pack(path):
-    """A file as it is, or a folder in the form that harness.h gives."""
+def output_of(*command):
+    return subprocess.run(command, capture_output=True, check=False).stdout
+
+
+def pack(path, limit=None):
+    """A file as it is, or a folder in the form that harness.h gives. `limit` cuts its streams."""
     if path.is_file():
         return path.read_bytes() if path.stat().st_size <= LARGEST else b""
     files = sorted(file for file in path.rglob("*") if file.is_file())
-    if sum(file.stat().st_size for file in files) > LARGEST:
+    if not limit and sum(file.stat().st_size for file in files) > LARGEST:
         return b""
-    return b"".join(f"\n@@ {f.relative_to(path)}\n".encode() + f.read_bytes() for f in files)
+    return b"".join(
+        f"\n@@ {file.relative_to(path)}\n".encode()
+        + file.read_bytes()[: None if file.name == "metadata" else limit]
+        for file in files
+    )
 
 
 def target_of(path, data):
     if path.is_dir():
-        return "merged" if (path / "weft").is_dir() else "ctf2" if b"\x1e{" in data else "ctf"
-    command = [TOP / "build/weft", "info", "--json", path]
-    output = subprocess.run(command, capture_output=True, check=False).stdout
+        return "ctf2" if b"\x1e{" in data else "ctf"
+    output = output_of(TOP / "build/weft", "info", "--json", path)
     name = json.loads(output)["sources"][0]["format"] if output else None
     known = {"perf": "perf", "trace.dat": "tracedat", "xen": "xen", "gdb": "gdb"}
     return name and known.get(name, "ftrace" if name.startswith("ftrace") else "log")
 
 
-def traces(folder):
+def small_traces(folder):
     for path in sorted(folder.iterdir()):
         if path.is_symlink():
             continue
         if path.is_file() or (path / "metadata").is_file():
-            yield path
+            if (data := pack(path)) and (target := target_of(path, data)):
+                yield target, data
         elif path.is_dir():
-            yield from traces(path)
+            yield from small_traces(path)
+
+
+def from_tests(folder):
+    """Runs the readers' tests, which also unpack the recordings."""
+    tests = [TOP / f"tests/cli/test_{name}.py" for name in TESTS]
+    options = ["-p", "no:cacheprovider", f"--basetemp={folder}", "-k", f"not ({SLOW_TESTS})"]
+    output_of("pytest-3", *options, *tests)
+    return by_target(small_traces(folder), MOST_FROM_TESTS)
+
+
+def from_recordings():
+    """Only the beginnings, since a short input is a fast one."""
+    for name in "gdb", "lttng", "perf":
+        yield from small_traces(LAB / "formats" / name)
+    for name in "kvm-exits/lttng/kernel", "host-guest/mono/guest-lttng/kernel":
+        yield "ctf", pack(LAB / name, 3000)
+    yield "perf", pack(LAB / "formats/perf/threads.data", 36000)
+    yield "gdb", (LAB / "formats/gdb/ledger.tf").read_bytes()[:16000]
+    for path in LAB.glob("formats/ftrace/*.txt"):
+        yield "ftrace", path.read_bytes()[:4000]
+    for path in LAB.glob("xen/*/trace.xen.zst"):
+        yield "xen", output_of("zstd", "-dc", path)[:6000]
+
+
+def derived(seeds, scratch):
+    """Compressed files, trace-cmd's text, and what weft merge makes of each format."""
+    for target, inputs in seeds.items():
+        files = sorted((data for data in inputs if not data.startswith(b"\n@@ ")), key=len)
+        for number, data in enumerate(files[:: len(files) // 3 + 1]):
+            path = scratch / f"{target}-{number}"
+            path.write_bytes(data)
+            yield target, gzip.compress(data, mtime=0)
+            yield target, output_of("zstd", "-c", path)
+            yield "merged", merged(path, scratch)
+    for number, data in enumerate(kernel_seeds.trace_dat_files(LAB)):
+        path = scratch / f"kernel-{number}"
+        path.write_bytes(data)
+        yield "ftrace", output_of("trace-cmd", "report", path)
+        yield "merged", merged(path, scratch)
+    for name in "formats/gdb/ledger.ctf", "formats/lttng/split":
+        yield "merged", merged(LAB / name, scratch)
+
+
+def merged(path, scratch):
+    folder = scratch / f"{path.name}.merged"
+    output_of(TOP / "build/weft", "merge", "--hz=1G", "-o", folder, path)
+    return pack(folder)
+
+
+def by_target(pairs, most=None):
+    seeds = {}
+    for target, data in pairs:
+        if 0 < len(data) <= LARGEST:
+            seeds.setdefault(target, set()).add(data)
+    return {target: sorted(inputs, key=name_of)[:most] for target, inputs in seeds.items()}
+
+
+def name_of(data):
+    return hashlib.sha1(data).hexdigest()
+
+
+def save(out, seeds):
+    for target, inputs in seeds.items():
+        (out / target).mkdir(parents=True, exist_ok=True)
+        for data in inputs:
+            (out / target / name_of(data)).write_bytes(data)
 
 
 def main():
-    seeds = {"filter": {text.encode() for text in FILTERS}}
+    out = Path(sys.argv[1])
     with tempfile.TemporaryDirectory() as scratch:
-        tests = [file for name in TESTS for file in TOP.glob(f"tests/cli/test_{name}*.py")]
-        command = ["pytest-3", "-q", "-p", "no:cacheprovider", f"--basetemp={scratch}/t", *tests]
-        subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
-        for path in [*traces(TOP / "build/recordings/formats"), *traces(Path(scratch))]:
-            if (data := pack(path)) and (target := target_of(path, data)):
-                seeds.setdefault(target, set()).add(data)
-    for target, inputs in seeds.items():
-        folder = Path(sys.argv[1]) / target
-        folder.mkdir(parents=True)
-        named = sorted((hashlib.sha1(data).hexdigest(), data) for data in inputs)
-        for name, data in named[:MOST_FOR_A_TARGET]:
-            (folder / name).write_bytes(data)
+        tested = from_tests(Path(scratch) / "tests")
+        save(out, tested)
+        save(out, by_target(derived(tested, Path(scratch))))
+    save(out, by_target(from_recordings()))
+    save(out, {"tracedat": kernel_seeds.trace_dat_files(LAB), "perf": kernel_seeds.perf_files(LAB)})
+    save(out, {"filter": FILTERS})
 
 
 if __name__ == "__main__":

@@ -8,6 +8,12 @@
 #define FUZZED_FORMAT ctf_format
 #endif
 
+/* By the first two bytes of gzip and of zstd. */
+static bool is_compressed(const uint8_t *data, size_t size)
+{
+	return size > 2 && (!memcmp(data, "\x1f\x8b", 2) || !memcmp(data, "\x28\xb5", 2));
+}
+
 static bool is_of_format(const char *path, const uint8_t *data, size_t size)
 {
 	struct file_pool files = { 0 };
@@ -31,8 +37,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const char *path = harness_write(data, size);
 	struct query query;
 
-	if (is_of_format(path, data, size) && harness_open(path, NULL, &query)) {
-		harness_use(&query);
+	if (!is_compressed(data, size) && !is_of_format(path, data, size))
+		return 0;
+	if (harness_open(path, NULL, &query)) {
+		harness_use(&query, size);
 		harness_close(&query);
 	}
 	return 0;

@@ -138,7 +138,7 @@ static struct error *find_class(struct log *log, const struct event_class **clas
 
 	if (!entry->value) {
 		log->field_count += count;
-		if (log->source->classes.count >= MAX_CLASSES || log->field_count > MAX_FIELDS)
+		if (log->classes.by_hash.count > MAX_CLASSES || log->field_count > MAX_FIELDS)
 			return error_at(
 				log->input->path, log->row.offset,
 				"the log has too many kinds of row: the limits are %d pairs of an event name and a set of columns, and %d fields in them all",

@@ -1,11 +1,13 @@
 #include "formats/tracepoint/layout.h"
 
-#include <ctype.h>
 #include <event-parse.h>
 #include <pthread.h>
 
 /* No record is larger than a ring buffer's page, and no page than this. */
 #define MAX_RECORD_SIZE (1 << 24)
+
+#define DIGITS "0123456789"
+#define NAME DIGITS "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* libtraceevent's tokenizer keeps its state in globals. */
 static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -116,13 +118,65 @@ static struct field *convert_fields(const struct tracepoints *tracepoints, struc
 	return structure;
 }
 
-/* Quotes and unprintable bytes make libtraceevent follow a null pointer. */
+static bool skip_word(const char **at, const char *word)
+{
+	*at += strspn(*at, " \t");
+	bool is_there = !strncmp(*at, word, strlen(word));
+
+	*at += is_there ? strlen(word) : 0;
+	return is_there;
+}
+
+static bool skip_any(const char **at, const char *characters)
+{
+	*at += strspn(*at, " \t");
+	size_t length = strspn(*at, characters);
+
+	*at += length;
+	return length;
+}
+
+/* "char comm[16];", "__data_loc char[] name;", "void __attribute__((user)) * buffer;" */
+static bool skip_declaration(const char **at)
+{
+	bool has_name = false;
+
+	if (!skip_any(at, NAME))
+		return false;
+	for (;;) {
+		if (skip_word(at, "__attribute__((")) {
+			if (!skip_any(at, NAME) || !skip_word(at, "))"))
+				return false;
+			has_name = false;
+		} else if (skip_any(at, NAME "*")) {
+			has_name = true;
+		} else {
+			break;
+		}
+	}
+	if (skip_word(at, "[")) {
+		skip_any(at, NAME " ()+-*/<>=|&?:,.!~%^");
+		if (!skip_word(at, "]"))
+			return false;
+		skip_any(at, NAME);
+	}
+	return has_name && skip_word(at, ";");
+}
+
+static bool skip_number(const char **at, const char *key)
+{
+	return skip_word(at, key) && skip_any(at, DIGITS) && skip_word(at, ";");
+}
+
+/* On lines that no kernel writes, libtraceevent leaks memory or follows a null pointer. */
 static bool is_safe_to_parse(struct text text)
 {
-	for (size_t i = 0; i < text.length; i++) {
-		unsigned char byte = text.data[i];
-
-		if (byte == '"' || byte == '\'' || (!isprint(byte) && byte != '\t' && byte != '\n'))
+	for (const char *at = text.data; at < text.data + text.length;) {
+		if (!skip_word(&at, "field:") || !skip_declaration(&at) ||
+		    !skip_number(&at, "offset:") || !skip_number(&at, "size:"))
+			return false;
+		if (!skip_word(&at, "\n") && *at &&
+		    (!skip_number(&at, "signed:") || (!skip_word(&at, "\n") && *at)))
 			return false;
 	}
 	return true;

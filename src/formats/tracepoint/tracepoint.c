@@ -140,7 +140,7 @@ static const char *parse_format(struct tracepoints *tracepoints, struct source *
 					     &tracepoint->payload);
 
 	if (!common || !payload || *at || !split_common(tracepoint, common))
-		return "its fields are unreadable";
+		return "its fields are unreadable, or over the limit of 1024";
 	if (print_format)
 		print_format_apply(&source->arena, print_format + strlen(PRINT_FORMAT), payload,
 				   tracepoint->payload.member_count);
@@ -153,7 +153,7 @@ void tracepoints_add(struct tracepoints *tracepoints, struct source *source, con
 		     struct bytes format)
 {
 	struct tracepoint *tracepoint = arena_new(&source->arena, struct tracepoint, 1);
-	const char *fault = "it is too long";
+	const char *fault = "it is over the limit of 1 MiB";
 
 	tracepoint->system = arena_strdup(&source->arena, system);
 	if (format.size <= TRACEPOINT_MAX_FORMAT_SIZE) {
