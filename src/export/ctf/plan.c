@@ -60,10 +60,12 @@ static void add_array(struct plan *plan, struct node *node, uint32_t base)
 
 static void add_variant(struct plan *plan, struct node *node, uint32_t base)
 {
-	struct plan *inner = add_step(plan, node, base, node->field->member_count)->inner;
+	uint32_t count = node->field->member_count;
+	struct plan *inner = add_step(plan, node, base, count)->inner;
+	struct node *option = node->children;
 
-	for (struct node *option = node->children; option; option = option->next)
-		add_steps(inner++, option, 0);
+	for (uint32_t i = 0; i < count; i++, option = option->next)
+		add_steps(&inner[i], option, 0);
 }
 
 /* @base is where the parent of the node's field starts, in the view that the plan is run on. */
