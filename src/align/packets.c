@@ -1,99 +1,28 @@
 /* The method "packets": a TCP segment is sent before it arrives. */
+#include "model/packets.h"
 #include "align/fit.h"
 #include "align/methods.h"
 #include "align/reader.h"
 #include "align/sightings.h"
 
 enum {
-	MAX_HEADER_DEPTH = 6,
 	SEGMENTS_PER_VIOLATION = 10,
 };
 
-enum direction {
-	SENT,
-	RECEIVED,
-	NEITHER,
-};
-
-/* Only LTTng records headers. The first two are from its add-on modules. */
-static const struct {
-	const char *name;
-	enum direction direction;
-} packet_events[] = {
-	{ "inet_sock_local_out", SENT },   { "inet_sock_local_in", RECEIVED },
-	{ "net_dev_queue", SENT },	   { "net_if_receive_skb", RECEIVED },
-	{ "netif_receive_skb", RECEIVED },
-};
-
 struct traffic {
-	struct sightings segments[NEITHER];
+	struct sightings segments[NOT_A_PACKET];
 	bool is_read;
 };
 
-static enum direction direction_of(const struct event_class *class)
-{
-	const struct field *payload = class->scopes[SCOPE_PAYLOAD];
-
-	if (!field_member(payload, "ack_seq") && !field_member(payload, "network_header"))
-		return NEITHER;
-	for (size_t i = 0; i < ARRAY_SIZE(packet_events); i++)
-		if (!strcmp(class->name, packet_events[i].name))
-			return packet_events[i].direction;
-	return NEITHER;
-}
-
 static bool is_packet(const struct meaning *meaning, const struct event_class *class)
 {
-	return direction_of(class) != NEITHER;
-}
-
-static uint64_t header_value(const struct field *header, struct view view, const char *name)
-{
-	const struct field *field = field_member(header, name);
-
-	return field && field_is_integer(field) ? field_integer(field, view) : 0;
-}
-
-/* Offloading leaves the checksum for later, and NAT changes the ports, so neither is in the key. */
-static uint64_t key_of_segment(const struct field *header, struct view view)
-{
-	uint64_t flags = header_value(header, view, "flags");
-
-	/* The add-on modules give the whole word, as it is on the wire. */
-	if (field_member(header, "check"))
-		flags >>= 8;
-	return key_mix(header_value(header, view, "seq") << 32 |
-			       (uint32_t)header_value(header, view, "ack_seq"),
-		       (uint8_t)flags);
-}
-
-/* Goes down through the variants of the network and transport headers. */
-static bool find_segment(const struct event *event, uint64_t *key)
-{
-	const struct field *field = event->class->scopes[SCOPE_PAYLOAD];
-	struct view view = event_view(event);
-
-	for (int depth = 0; field && depth < MAX_HEADER_DEPTH; depth++) {
-		if (field->kind != FIELD_STRUCT && field->kind != FIELD_VARIANT)
-			break;
-		view = field_view(field, view);
-		if (field->kind == FIELD_VARIANT) {
-			field = variant_choice(field, view);
-		} else if (field_member(field, "ack_seq")) {
-			*key = key_of_segment(field, view);
-			return true;
-		} else {
-			field = field_member(field, "network_header")
-					?: field_member(field, "transport_header");
-		}
-	}
-	return false;
+	return packet_direction(class) != NOT_A_PACKET;
 }
 
 static bool declares_packets(const struct node *node)
 {
 	vector_for_each(class, &node->source->classes)
-		if (direction_of(*class) != NEITHER)
+		if (packet_direction(*class) != NOT_A_PACKET)
 			return true;
 	return false;
 }
@@ -111,13 +40,14 @@ static void read_traffic(const struct graph *graph, const struct node *node,
 	for (const struct event *event; (event = reader_next(&reader));) {
 		struct sighting sighting = { .time = event->time };
 
-		if (reader.wanted[event->class->slot] && find_segment(event, &sighting.key))
-			sightings_add(&traffic->segments[direction_of(event->class) == RECEIVED],
+		if (reader.wanted[event->class->slot] && packet_segment_key(event, &sighting.key))
+			sightings_add(&traffic->segments[packet_direction(event->class) ==
+							 PACKET_RECEIVED],
 				      sighting);
 	}
 	reader_close(&reader);
-	sightings_finish(&traffic->segments[SENT]);
-	sightings_finish(&traffic->segments[RECEIVED]);
+	sightings_finish(&traffic->segments[PACKET_SENT]);
+	sightings_finish(&traffic->segments[PACKET_RECEIVED]);
 }
 
 static void add_bounds(bound_list *list, const struct sightings *own, const struct sightings *other)
@@ -134,8 +64,9 @@ static void relate_pair(struct graph *graph, struct node *a, struct node *b, str
 
 	read_traffic(graph, a, own);
 	read_traffic(graph, b, other);
-	add_bounds(&bounds.ceilings, &own->segments[SENT], &other->segments[RECEIVED]);
-	add_bounds(&bounds.floors, &own->segments[RECEIVED], &other->segments[SENT]);
+	add_bounds(&bounds.ceilings, &own->segments[PACKET_SENT],
+		   &other->segments[PACKET_RECEIVED]);
+	add_bounds(&bounds.floors, &own->segments[PACKET_RECEIVED], &other->segments[PACKET_SENT]);
 	uint64_t count = bounds.floors.count + bounds.ceilings.count;
 
 	if (!fit_bounds(&bounds, node_span(a), MAX_DRIFT, &fit))
@@ -159,7 +90,7 @@ void relate_by_packets(struct graph *graph)
 	for_each_unrelated_pair(a, b, graph) if (declares_packets(a) && declares_packets(b))
 		relate_pair(graph, a, b, &traffic[a->track->index], &traffic[b->track->index]);
 	for (size_t i = 0; i < graph->nodes.count; i++) {
-		sightings_free(&traffic[i].segments[SENT]);
-		sightings_free(&traffic[i].segments[RECEIVED]);
+		sightings_free(&traffic[i].segments[PACKET_SENT]);
+		sightings_free(&traffic[i].segments[PACKET_RECEIVED]);
 	}
 }
