@@ -80,6 +80,14 @@ void analysis_want(struct analysis *analysis, enum term term)
 		analysis->wanted[slot] |= analysis->query->vocabulary->meanings[slot].term == term;
 }
 
+void analysis_want_slot(struct analysis *analysis, size_t slot)
+{
+	enum family family = analysis->query->vocabulary->meanings[slot].family;
+
+	analysis->wanted[slot] = true;
+	model_follow(analysis->model, FAMILY_BIT(family) & ALL_FAMILIES);
+}
+
 struct error *missing_events(const struct analysis *analysis, const struct recipe *recipe)
 {
 	const struct timeline *timeline = analysis->query->timeline;

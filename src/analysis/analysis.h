@@ -16,6 +16,9 @@ struct analysis_options {
 	bool only_slow, hist, include_idle;
 	string_list spans;
 	const char *match;
+	bool folded;
+	const char *field, *linear; /* Of hist, like the next. */
+	string_list syscalls;
 };
 
 /* The first member of each analysis's own structure. */
@@ -60,6 +63,8 @@ void analyses_run(struct query *query, struct analysis_run *runs, size_t count);
 
 /* In begin(): asks for the events of a term that is in none of its families. */
 void analysis_want(struct analysis *analysis, enum term term);
+/* The same for one class, whatever its family. */
+void analysis_want_slot(struct analysis *analysis, size_t slot);
 ALLOCATES struct error *missing_events(const struct analysis *analysis,
 				       const struct recipe *recipe);
 

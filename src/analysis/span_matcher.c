@@ -3,8 +3,7 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "analysis/span_rules.h"
-#include "analysis/span_stacks.h"
+#include "analysis/functions.h"
 
 /* How far down a thread's stack an end looks for the begin that has its value. */
 enum {
@@ -13,11 +12,10 @@ enum {
 
 struct span_matcher {
 	struct span_request request;
-	struct timeline *timeline;
 	struct span_rules rules;
 	struct span_stacks stacks;
 	bool follows_syscalls;
-	struct map witnesses; /* From a thread and a role, to the track that is believed. */
+	struct functions *functions; /* NULL if none are wanted. */
 	struct buffer value;
 };
 
@@ -28,12 +26,18 @@ struct error *span_matcher_create(struct query *query, struct model *model, bool
 	unsigned families = 0;
 
 	matcher->request = *request;
-	matcher->timeline = query->timeline;
-	matcher->stacks = (struct span_stacks){ model, query->window, &matcher->request };
+	matcher->stacks =
+		(struct span_stacks){ query->timeline, model, query->window, &matcher->request };
 	TRY(span_rules_init(&matcher->rules, query, model, request));
 	matcher->follows_syscalls = span_rules_may_name_calls(&matcher->rules);
 	if (matcher->follows_syscalls)
 		families |= FAMILY_BIT(FAMILY_SYSCALLS);
+	bool takes_functions =
+		!request->spans.count && !request->skips_functions && !request->match;
+
+	if (takes_functions || (matcher->follows_syscalls && !request->only_syscalls))
+		matcher->functions = functions_create(&matcher->rules, &matcher->stacks,
+						      takes_functions, wanted);
 	for (size_t slot = 0; slot < query->timeline->slots.count; slot++) {
 		const struct meaning *meaning = &query->vocabulary->meanings[slot];
 
@@ -52,27 +56,9 @@ void span_matcher_destroy(struct span_matcher *matcher)
 		return;
 	span_stacks_clear(&matcher->stacks);
 	span_rules_free(&matcher->rules);
-	map_free(&matcher->witnesses);
+	functions_destroy(matcher->functions);
 	buffer_free(&matcher->value);
 	free(matcher);
-}
-
-/* Of the tracers that see a thread's events, the first is believed for as long as it records. */
-static bool is_repeat(struct span_matcher *matcher, const struct span_role *role,
-		      const struct moment *now, const struct thread *thread)
-{
-	if (matcher->timeline->tracks.count == 1 || !thread)
-		return false;
-	uint64_t key = (uint64_t)role->number << 44 ^ (uint64_t)thread->machine->index << 32 ^
-		       (uint32_t)thread->tid;
-	struct track *witness = map_get(&matcher->witnesses, key);
-
-	if (witness == now->track)
-		return false;
-	if (witness && now->time <= track_span(witness).end)
-		return true;
-	map_put(&matcher->witnesses, key, &matcher->timeline->tracks.items[now->track->index]);
-	return false;
 }
 
 /* What an event's fields come to. A single integer stands for itself. */
@@ -156,7 +142,7 @@ static void end_pair(struct span_matcher *matcher, const struct span_role *role,
 {
 	struct span_stack *stack = map_get(&matcher->stacks.by_key, key);
 	int index = find_begin(stack, role->name, identity);
-	struct matched_span span = { SPAN_PAIR, .last_thread = thread };
+	struct matched_span span = { SPAN_PAIR, .span.end = now->time, .last_thread = thread };
 
 	if (!stack || index < 0) {
 		matcher->stacks.counts.never_begun++;
@@ -180,7 +166,8 @@ static void play_role(struct span_matcher *matcher, const struct span_role *role
 	struct identity identity = identify(matcher, role, now->event);
 	bool is_matched = matcher->rules.match_count;
 
-	if ((is_matched && !identity.is_known) || is_repeat(matcher, role, now, thread))
+	if ((is_matched && !identity.is_known) ||
+	    span_stacks_is_repeat(&matcher->stacks, LAYER_COUNT + role->number, now, thread))
 		return;
 	uint64_t key = is_matched
 			       ? XXH3_64bits(&identity.id, sizeof(identity.id)) << 2 | LAYER_MATCHED
@@ -208,6 +195,8 @@ void span_matcher_feed(struct span_matcher *matcher, const struct moment *now,
 
 	for (; role; role = role->next)
 		play_role(matcher, role, now, meaning, thread);
+	if (matcher->functions)
+		functions_feed(matcher->functions, now, meaning, thread);
 	if (meaning->term == TERM_MARKER)
 		role = span_rules_of_marker(&matcher->rules, now->event,
 					    operand_text(meaning, now->event, OPERAND_TEXT));
@@ -243,7 +232,7 @@ struct error *span_matcher_finish(struct span_matcher *matcher)
 {
 	span_stacks_clear(&matcher->stacks);
 	if (matcher->stacks.evicted)
-		timeline_note(matcher->timeline, NOTE_WARNING,
+		timeline_note(matcher->stacks.timeline, NOTE_WARNING,
 			      "spans given up, since too many were open at once: %" PRIu64,
 			      matcher->stacks.evicted);
 	return span_rules_check(&matcher->rules);

@@ -24,8 +24,10 @@ struct open_span {
 	marks_t marks;
 	const struct track *track;
 	struct thread *thread; /* Set only if another thread may end it. */
+	const void *note;
 	int32_t cpu;
 	bool has_id, id_is_number, is_userspace;
+	bool is_unasked; /* It only shapes the stack. */
 };
 
 struct matched_span {
@@ -44,6 +46,7 @@ struct matched_span {
 	/* Those of its kind that it is inside, outermost first. */
 	const struct open_span *outer;
 	size_t depth;
+	const void *note; /* From span_request.begun. */
 };
 
 struct span_request {
@@ -54,12 +57,27 @@ struct span_request {
 	/* @now is the span's end. */
 	void (*found)(void *context, const struct moment *now, const struct matched_span *span);
 	void *context;
+	/* May be NULL. It can keep what the first event says, but is not called for system calls.
+	 */
+	const void *(*begun)(void *context, const struct moment *now);
+	bool only_syscalls;
 };
 
 struct span_counts {
 	uint64_t found;
 	uint64_t never_ended, never_begun; /* The first is complete after span_matcher_finish(). */
 };
+
+/* For the filter. A span belongs to where it began. */
+static inline struct subject span_subject(const struct matched_span *span)
+{
+	struct subject subject = { span->first_track, NO_ID, NO_ID, NO_ID, NO_ID, NO_ID };
+
+	if (span->first_thread)
+		subject = thread_subject(span->first_track, span->first_thread);
+	subject.cpu = span->first_cpu;
+	return subject;
+}
 
 struct span_matcher;
 

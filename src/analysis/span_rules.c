@@ -83,6 +83,8 @@ static void find_roles(struct span_rules *rules, const struct event_class *class
 {
 	const char *name = word ?: class->name;
 
+	if (rules->only_syscalls)
+		return;
 	vector_for_each(rule, &rules->list) {
 		for (enum span_side side = 0; side < SIDE_COUNT; side++) {
 			struct accessor fields[MAX_MATCH_FIELDS] = { 0 };
@@ -143,7 +145,8 @@ struct error *span_rules_init(struct span_rules *rules, const struct query *quer
 {
 	size_t slots = query->timeline->slots.count;
 
-	*rules = (struct span_rules){ query, model, .takes_all = !request->spans.count };
+	*rules = (struct span_rules){ query, model, .takes_all = !request->spans.count,
+				      .only_syscalls = request->only_syscalls };
 	rules->by_slot = arena_new(&rules->arena, struct span_role *, slots);
 	vector_for_each(typed, &request->spans)
 		TRY(add_rule(rules, *typed));
@@ -237,7 +240,7 @@ bool span_rules_name_call(struct span_rules *rules, const char *name)
 bool span_rules_may_name_calls(const struct span_rules *rules)
 {
 	vector_for_each(rule, &rules->list)
-		if (rule->is_name && !rule->was_met[SIDE_BEGIN])
+		if (rule->is_name && (!rule->was_met[SIDE_BEGIN] || strpbrk(rule->typed, "*?[")))
 			return !rules->takes_all && !rules->match_count;
 	return false;
 }
@@ -309,7 +312,10 @@ static struct error *refuse_rule(const struct span_rules *rules, const struct sp
 			suggestion_offer(&suggestion, *name);
 	const char *hint = suggestion_hint(&suggestion, "; weft info lists the events");
 	struct error *error =
-		lacks_both
+		rules->only_syscalls
+			? error_new("no trace has a call of \"%s\"%s", rule->typed,
+				    suggestion_hint(&suggestion, "; weft syscalls lists them"))
+		: lacks_both
 			? error_new("no trace has the span \"%s\", as %s and %s, a function or a "
 				    "system call%s",
 				    rule->typed, rule->globs[SIDE_BEGIN], rule->globs[SIDE_END],

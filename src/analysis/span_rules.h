@@ -34,7 +34,7 @@ struct span_rules {
 	const struct query *query;
 	struct model *model;
 	VECTOR(struct span_rule) list;
-	bool takes_all;
+	bool takes_all, only_syscalls;
 	const char *match[SIDE_COUNT][MAX_MATCH_FIELDS];
 	size_t match_count;
 	struct span_role **by_slot;
@@ -53,7 +53,7 @@ const struct span_role *span_rules_of_marker(struct span_rules *rules, const str
 					     struct text text);
 /* Whether a function or a system call, by its interned @name, was asked for. */
 bool span_rules_name_call(struct span_rules *rules, const char *name);
-/* Whether some --span X has no events X_begin and X_end, and so may mean a call. */
+/* Whether some --span X is a glob, or has no events X_begin and X_end, and so may mean a call. */
 bool span_rules_may_name_calls(const struct span_rules *rules);
 
 /* After the pass: fails for a rule that met nothing. */

@@ -1,5 +1,22 @@
 #include "analysis/span_stacks.h"
 
+bool span_stacks_is_repeat(struct span_stacks *stacks, uint32_t kind, const struct moment *now,
+			   const struct thread *thread)
+{
+	if (stacks->timeline->tracks.count == 1 || !thread)
+		return false;
+	uint64_t key = (uint64_t)kind << 44 ^ (uint64_t)thread->machine->index << 32 ^
+		       (uint32_t)thread->tid;
+	struct track *witness = map_get(&stacks->witnesses, key);
+
+	if (witness == now->track)
+		return false;
+	if (witness && now->time <= track_span(witness).end)
+		return true;
+	map_put(&stacks->witnesses, key, &stacks->timeline->tracks.items[now->track->index]);
+	return false;
+}
+
 static void unlink_stack(struct span_stacks *stacks, struct span_stack *stack)
 {
 	*(stack->older ? &stack->older->newer : &stacks->oldest) = stack->newer;
@@ -27,8 +44,8 @@ static void free_spare(struct span_stacks *stacks)
 /* One is kept, since a thread's outermost span tends to be followed by another. */
 static void retire(struct span_stacks *stacks, struct span_stack *stack)
 {
-	stacks->counts.never_ended += stack->depth;
-	stack->depth = 0;
+	while (stack->depth)
+		stacks->counts.never_ended += !stack->spans[--stack->depth].is_unasked;
 	map_remove(&stacks->by_key, stack->key);
 	unlink_stack(stacks, stack);
 	free_spare(stacks);
@@ -86,11 +103,11 @@ static int64_t time_in_window(const struct span_stacks *stacks, int64_t begin, i
 	return max(subtract_saturating(part.end, part.begin), 0);
 }
 
-/* The time since the stack last changed is the innermost span's own. */
+/* Pairs may overlap, so the time since the stack last changed is the innermost one's own. */
 static void credit_innermost(const struct span_stacks *stacks, struct span_stack *stack,
 			     int64_t now)
 {
-	if (stack->depth) {
+	if (stack->depth && stack->key % LAYER_COUNT < LAYER_KERNEL_FUNCTIONS) {
 		int64_t *self = &stack->spans[stack->depth - 1].self_ns;
 
 		*self = add_saturating(*self, time_in_window(stacks, stack->changed_at, now));
@@ -106,6 +123,7 @@ static bool is_whole(const struct span_stacks *stacks, const struct open_span *o
 struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, const char *name,
 				   const struct moment *now, const struct meaning *meaning)
 {
+	const struct span_request *request = stacks->request;
 	struct span_stack *stack = use_stack(stacks, key);
 
 	/* What was open at a gap may have ended in it, and so encloses nothing. */
@@ -121,24 +139,34 @@ struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, con
 		.begin = now->time,
 		.marks = now->marks,
 		.track = now->track,
+		.note = request->begun ? request->begun(request->context, now) : NULL,
 		.cpu = now->event->cpu,
 		.is_userspace = meaning->flags & MEANS_USERSPACE,
 	};
 	return &stack->spans[stack->depth++];
 }
 
-static void note_recursion(const struct span_stacks *stacks, struct span_stack *stack,
-			   uint32_t index, int64_t now)
+/* A call's own time starts as minus that of its callees, which the tracer may have timed itself. */
+static void settle_call(struct span_stacks *stacks, struct span_stack *stack, uint32_t index,
+			int64_t end)
 {
-	const struct open_span *call = &stack->spans[index];
+	struct open_span *call = &stack->spans[index];
+	int64_t time = time_in_window(stacks, call->begin, end);
 
+	for (const struct open_span *left = call + 1; left < stack->spans + stack->depth; left++) {
+		call->self_ns = add_saturating(call->self_ns, left->self_ns);
+		stacks->counts.never_ended += !left->is_unasked;
+	}
+	stack->depth = index + 1;
+	call->self_ns = max(add_saturating(call->self_ns, time), 0);
+	if (index)
+		call[-1].self_ns = subtract_saturating(call[-1].self_ns, time);
 	while (index--) {
 		struct open_span *outer = &stack->spans[index];
 
 		if (outer->name == call->name) {
-			outer->recursive_ns = add_saturating(
-				outer->recursive_ns, time_in_window(stacks, call->begin, now));
-			return;
+			outer->recursive_ns = add_saturating(outer->recursive_ns, time);
+			break;
 		}
 	}
 }
@@ -149,8 +177,10 @@ static void report(struct span_stacks *stacks, const struct span_stack *stack, u
 	const struct open_span *open = &stack->spans[index];
 
 	span->name = open->name;
-	span->span = (struct span){ open->begin, now->time };
-	span->first_thread = (stack->key & 3) == LAYER_MATCHED ? open->thread : span->last_thread;
+	span->span.begin = open->begin;
+	span->note = open->note;
+	span->first_thread =
+		stack->key % LAYER_COUNT == LAYER_MATCHED ? open->thread : span->last_thread;
 	span->first_track = open->track;
 	span->first_cpu = open->cpu;
 	span->marks = open->marks;
@@ -168,19 +198,16 @@ void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint3
 	const struct open_span *open = &stack->spans[index];
 
 	credit_innermost(stacks, stack, now->time);
-	if (span->kind == SPAN_FUNCTION) {
-		stacks->counts.never_ended += stack->depth - index - 1;
-		stack->depth = index + 1;
-		note_recursion(stacks, stack, index, now->time);
-	}
+	if (span->kind == SPAN_FUNCTION)
+		settle_call(stacks, stack, index, span->span.end);
 	if (!is_whole(stacks, open) ||
 	    (open->track != now->track &&
 	     !(model_track_is_whole(stacks->model, now->track, false, open->begin) &&
 	       model_track_is_whole(stacks->model, now->track, true, open->begin))))
 		model_doubts(stacks->model)->cut_by_gaps++;
-	else if (now->time < open->begin)
+	else if (span->span.end < open->begin)
 		model_doubts(stacks->model)->inconsistencies++;
-	else
+	else if (!open->is_unasked)
 		report(stacks, stack, index, now, span);
 	remove_spans(stack, index, 1);
 	if (!stack->depth)
@@ -193,4 +220,5 @@ void span_stacks_clear(struct span_stacks *stacks)
 		retire(stacks, stacks->oldest);
 	free_spare(stacks);
 	map_free(&stacks->by_key);
+	map_free(&stacks->witnesses);
 }

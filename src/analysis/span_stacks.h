@@ -13,6 +13,7 @@ enum span_layer {
 	LAYER_MATCHED,
 	LAYER_KERNEL_FUNCTIONS,
 	LAYER_USER_FUNCTIONS,
+	LAYER_COUNT,
 };
 
 struct span_stack {
@@ -24,6 +25,7 @@ struct span_stack {
 };
 
 struct span_stacks {
+	struct timeline *timeline;
 	struct model *model;
 	struct span window;
 	const struct span_request *request;
@@ -32,6 +34,8 @@ struct span_stacks {
 	struct span_stack *oldest, *newest, *spare;
 	size_t room; /* The capacities of all. */
 	uint64_t evicted;
+	struct map
+		witnesses; /* From a thread and a kind of event, to the track that is believed. */
 };
 
 /* The event's thread; or without one, its source and CPU. */
@@ -41,16 +45,21 @@ static inline uint64_t span_place(enum span_layer layer, const struct moment *no
 	uint64_t place = thread ? thread->serial
 				: (now->track->index + 1ULL) << 32 | (uint32_t)now->event->cpu;
 
-	return place << 2 | layer;
+	return place * LAYER_COUNT + layer;
 }
+
+/* Of the tracers that see a thread's events of one @kind, the first is believed while it records.
+ */
+bool span_stacks_is_repeat(struct span_stacks *stacks, uint32_t kind, const struct moment *now,
+			   const struct thread *thread);
 
 /* Begins a span now. The caller adds its id. */
 struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, const char *name,
 				   const struct moment *now, const struct meaning *meaning);
 
 /*
- * Ends stack.spans[@index] and reports it, unless a gap lies in it. @stack may then be gone. The
- * functions that a function had called, and not returned from, are given up.
+ * Ends stack.spans[@index] at span.span.end and reports it, unless a gap lies in it. @stack may
+ * then be gone. The functions that a function had called, and not returned from, are given up.
  */
 void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint32_t index,
 		     const struct moment *now, struct matched_span *span);

@@ -106,3 +106,28 @@ const struct command io_command = {
 	.run = run_analysis,
 	.analysis = &io_analysis,
 };
+
+static struct error *run_spans(struct session *session, const struct command *command)
+{
+	static const struct command folded = { .analysis = &folded_analysis };
+
+	return run_analysis(session, session->options->analysis.folded ? &folded : command);
+}
+
+const struct command spans_command = {
+	.name = "spans",
+	.summary = "functions and pairs of events; flame graphs",
+	.description =
+		"Times every X_begin and X_end, and the functions of function_graph or of LTTng's\n"
+		"entry and exit events. Self time leaves out the spans inside. --span names any\n"
+		"other pair. --folded also takes sampled call chains.\n"
+		"--by name is the default; --by name,value keeps each id apart.\n" BY_ANYTHING,
+	.examples =
+		"  weft spans --symbols ./server ~/lttng-traces/app\n"
+		"  weft spans --span 'request_begin..request_end' --match id --threshold 9ms app/\n"
+		"  weft spans --span 'sched_waking..sched_switch' --match pid=next_pid trace.dat\n"
+		"  weft spans --folded perf.data | flamegraph.pl > cpu.svg\n",
+	.groups = GROUPS_ANALYSIS | GROUP_SPANS | GROUP_FOLDED,
+	.run = run_spans,
+	.analysis = &spans_analysis,
+};

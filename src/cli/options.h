@@ -21,10 +21,11 @@ enum option_group {
 	GROUP_ROWS = 1 << 7, /* --by, --interval */
 	GROUP_DURATIONS = 1 << 8,
 	GROUP_EXITS = 1 << 9,
-	GROUP_SPANS = 1 << 10,
+	GROUP_SPANS = 1 << 10, /* --span, --match */
 	GROUP_HIST = 1 << 11,
 	GROUP_WHY = 1 << 12,
 	GROUP_REPORT = 1 << 13,
+	GROUP_FOLDED = 1 << 17,
 };
 
 #define GROUPS_READING (GROUP_INPUT | GROUP_CLOCKS | GROUP_SELECTION)

@@ -1,0 +1,18 @@
+/* Names for the functions that were entered: the source's own, or by LTTng's state dump. */
+#pragma once
+
+#include "filter/pass.h"
+
+struct function_names;
+
+/* Adds the state dump's events to @wanted. */
+struct function_names *function_names_create(const struct query *query, struct model *model,
+					     bool *wanted);
+void function_names_destroy(struct function_names *names);
+
+/* Any userspace event: it may say where a program or a library was loaded. */
+void function_names_feed(struct function_names *names, const struct moment *now,
+			 const struct meaning *meaning);
+/* For an entry. Interned in the model; an address in hex if there is no name. */
+const char *function_names_find(struct function_names *names, const struct moment *now,
+				const struct meaning *meaning);

@@ -1,0 +1,114 @@
+#include "analysis/functions.h"
+
+#include "analysis/function_names.h"
+
+/* The kernel times a call itself, and leaves out its own cost of writing the two events. */
+struct own_timing {
+	const struct field *called, *returned, *duration;
+};
+
+struct functions {
+	struct span_rules *rules;
+	struct span_stacks *stacks;
+	bool takes_all;
+	struct function_names *names;
+	struct own_timing *timings; /* By slot. */
+};
+
+static const struct field *integer_member(const struct meaning *meaning, const char *name)
+{
+	const struct field *field = field_member(meaning->payload, name);
+
+	return field && field_is_integer(field) ? field : NULL;
+}
+
+struct functions *functions_create(struct span_rules *rules, struct span_stacks *stacks,
+				   bool takes_all, bool *wanted)
+{
+	const struct query *query = rules->query;
+	struct functions *functions = xmalloc(sizeof(*functions));
+
+	*functions = (struct functions){
+		rules, stacks, takes_all, function_names_create(query, rules->model, wanted),
+		xcalloc(query->timeline->slots.count, sizeof(*functions->timings))
+	};
+	for (size_t slot = 0; slot < query->timeline->slots.count; slot++) {
+		const struct meaning *meaning = &query->vocabulary->meanings[slot];
+
+		if (meaning->term == TERM_FUNCTION_EXIT)
+			functions->timings[slot] =
+				(struct own_timing){ integer_member(meaning, "calltime"),
+						     integer_member(meaning, "rettime"),
+						     integer_member(meaning, "duration_ns") };
+	}
+	model_follow(rules->model, FAMILY_BIT(FAMILY_FUNCTIONS));
+	return functions;
+}
+
+void functions_destroy(struct functions *functions)
+{
+	if (!functions)
+		return;
+	function_names_destroy(functions->names);
+	free(functions->timings);
+	free(functions);
+}
+
+/* Negative if the event does not say. */
+static int64_t own_duration(const struct own_timing *timing, struct view payload)
+{
+	if (timing->called && timing->returned)
+		return (int64_t)(field_integer(timing->returned, payload) -
+				 field_integer(timing->called, payload));
+	return timing->duration ? (int64_t)field_integer(timing->duration, payload) : -1;
+}
+
+static void leave(struct functions *functions, struct span_stack *stack, const struct moment *now,
+		  const struct meaning *meaning, struct thread *thread)
+{
+	uint64_t address = operand_or(meaning, now->event, OPERAND_NUMBER, 0);
+	uint32_t depth = stack ? stack->depth : 0;
+
+	/* longjmp() and exceptions leave functions with no event. */
+	while (depth && meaning->operands[OPERAND_NUMBER] && stack->spans[depth - 1].id != address)
+		depth--;
+	if (!depth) {
+		functions->stacks->counts.never_begun += functions->takes_all;
+		return;
+	}
+	const struct open_span *call = &stack->spans[depth - 1];
+	int64_t duration = own_duration(&functions->timings[now->event->class->slot],
+					meaning_payload(meaning, now->event));
+	struct matched_span span = {
+		.kind = SPAN_FUNCTION,
+		.span.end = duration < 0 ? now->time : add_saturating(call->begin, duration),
+		.last_thread = thread,
+	};
+
+	span_stacks_end(functions->stacks, stack, depth - 1, now, &span);
+}
+
+void functions_feed(struct functions *functions, const struct moment *now,
+		    const struct meaning *meaning, struct thread *thread)
+{
+	if (meaning->family != FAMILY_FUNCTIONS) {
+		if (meaning->flags & MEANS_USERSPACE)
+			function_names_feed(functions->names, now, meaning);
+		return;
+	}
+	enum span_layer layer =
+		meaning->flags & MEANS_USERSPACE ? LAYER_USER_FUNCTIONS : LAYER_KERNEL_FUNCTIONS;
+	uint64_t key = span_place(layer, now, thread);
+
+	if (span_stacks_is_repeat(functions->stacks, layer, now, thread))
+		return;
+	if (meaning->term == TERM_FUNCTION_EXIT) {
+		leave(functions, map_get(&functions->stacks->by_key, key), now, meaning, thread);
+		return;
+	}
+	const char *name = function_names_find(functions->names, now, meaning);
+	struct open_span *call = span_stacks_push(functions->stacks, key, name, now, meaning);
+
+	call->id = operand_or(meaning, now->event, OPERAND_NUMBER, 0);
+	call->is_unasked = !functions->takes_all && !span_rules_name_call(functions->rules, name);
+}

@@ -1,0 +1,14 @@
+/* Calls of functions, from function_graph and from LTTng's entry and exit events. */
+#pragma once
+
+#include "analysis/span_rules.h"
+#include "analysis/span_stacks.h"
+
+struct functions;
+
+/* Adds to @wanted. Reports the calls that @rules name, or all if @takes_all is set. */
+struct functions *functions_create(struct span_rules *rules, struct span_stacks *stacks,
+				   bool takes_all, bool *wanted);
+void functions_destroy(struct functions *functions);
+void functions_feed(struct functions *functions, const struct moment *now,
+		    const struct meaning *meaning, struct thread *thread);

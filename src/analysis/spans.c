@@ -1,0 +1,189 @@
+/* The durations of pairs of events and of functions, with the time that is their own. */
+#include "analysis/spans.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "analysis/analyses.h"
+#include "analysis/tally.h"
+
+enum {
+	SUM_SELF
+};
+
+struct spans {
+	struct tallied tallied;
+	struct span_matcher *matcher;
+	struct map names; /* From an interned name to its struct shared_name. */
+};
+
+/* request() may well be the function that emits request_begin and request_end. */
+struct shared_name {
+	bool is_of_pair;
+	char of_call[];
+};
+
+static const struct tally_spec spec = {
+	.what = "spans",
+	.default_by = BY_NAME,
+	.keys = { { "name", BY_NAME }, { "span", BY_NAME }, { "value", BY_SECOND_NAME } },
+	.names = { { "name", "Span" }, { "value", "Value" } },
+	.details = { { "self_ns", "Self", COLUMN_DURATION },
+		     { "value", "Value", COLUMN_ID },
+		     { "end_tid", "Ended by", COLUMN_ID } },
+};
+
+static const char *value_name(struct model *model, struct cell value)
+{
+	char digits[UNIT_TEXT_SIZE];
+
+	if (value.kind == CELL_INTEGER)
+		return model_intern(model, digits, sprintf(digits, "%" PRId64, value.integer));
+	return value.kind == CELL_TEXT ? model_intern(model, value.text, strlen(value.text)) : NULL;
+}
+
+/* A call's row gets "()" once a pair is seen to have its name. */
+static const char *row_name(struct spans *spans, const struct matched_span *span)
+{
+	struct shared_name *name = map_get(&spans->names, (uintptr_t)span->name);
+
+	if (unlikely(!name)) {
+		size_t length = strlen(span->name);
+
+		name = xcalloc(1, sizeof(*name) + length + sizeof("()"));
+		memcpy(name->of_call, span->name, length);
+		map_put(&spans->names, (uintptr_t)span->name, name);
+	}
+	if (span->kind != SPAN_PAIR)
+		return name->of_call;
+	if (!name->is_of_pair)
+		memcpy(strchr(name->of_call, '\0'), "()", sizeof("()"));
+	name->is_of_pair = true;
+	return span->name;
+}
+
+static void on_span(void *context, const struct moment *now, const struct matched_span *span)
+{
+	struct tally *tally = tally_of(context);
+	struct sample sample = { span->span,
+				 { row_name(context, span) },
+				 span->first_thread,
+				 span->first_cpu,
+				 span->marks };
+	/* A span belongs to where it began. */
+	struct moment end = { now->time, now->marks, now->event, span->first_track };
+
+	if (!tally_admit(tally, &end, &sample))
+		return;
+	if (tally->by & BY_SECOND_NAME)
+		sample.names[1] = value_name(tally->analysis->model, span->value);
+	struct tally_row *row = tally_count(tally, &end, &sample);
+	bool changed_thread = span->last_thread && span->last_thread != span->first_thread;
+
+	row->sums[SUM_SELF] = add_saturating(row->sums[SUM_SELF], span->self_ns);
+	row->repeated_ns =
+		add_saturating(row->repeated_ns, min(span->recursive_ns, span_length(sample.span)));
+	sample.names[1] = NULL;
+	if (unlikely(tally_is_slow(tally, &sample)))
+		tally_list(tally, &end, &sample,
+			   (struct cell[]){
+				   cell_integer(span->self_ns), span->value,
+				   cell_id(changed_thread ? span->last_thread->tid : NO_ID) });
+}
+
+static struct span_matcher *matcher_of(struct observer *observer)
+{
+	return container_of(observer, struct spans, tallied.analysis.observer)->matcher;
+}
+
+static void on_event(struct observer *observer, const struct moment *now,
+		     const struct meaning *meaning, struct thread *thread)
+{
+	span_matcher_feed(matcher_of(observer), now, meaning, thread);
+}
+
+static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	span_matcher_feed_syscall(matcher_of(observer), now, thread);
+}
+
+static struct error *begin(struct analysis *analysis)
+{
+	struct span_request request = { analysis->options->spans, analysis->options->match,
+					.found = on_span, .context = analysis };
+
+	TRY(tally_begin(tally_of(analysis), analysis, &spec));
+	return span_matcher_create(analysis->query, analysis->model, analysis->wanted, &request,
+				   &((struct spans *)analysis)->matcher);
+}
+
+static struct error *missing_spans(const struct analysis *analysis)
+{
+	static const struct recipe recipe = {
+		"events named X_begin and X_end, or the entries and exits of functions",
+		.trace_cmd = "ftrace:print -p function_graph -g FUNCTION",
+		.lttng = "lttng_logger && lttng enable-event -u --all",
+	};
+	struct error *error = missing_events(analysis, &recipe);
+	AUTO_FREE char *advice = error->advice;
+
+	error->advice = xasprintf("%sOr name any two events, with --span 'BEGIN..END'.\n", advice);
+	return error;
+}
+
+struct error *spans_check(struct analysis *analysis, struct span_matcher *matcher)
+{
+	TRY(span_matcher_finish(matcher));
+	struct span_counts counts = span_matcher_counts(matcher);
+	bool has_both_ends = counts.never_begun && counts.never_ended;
+
+	result_set(analysis->result, "never_ended", COLUMN_COUNT, cell_integer(counts.never_ended));
+	result_set(analysis->result, "never_begun", COLUMN_COUNT, cell_integer(counts.never_begun));
+	if (counts.never_begun || counts.never_ended)
+		timeline_note(analysis->query->timeline, NOTE_INFO,
+			      "spans left out: %" PRIu64 " with no end, %" PRIu64 " with no begin",
+			      counts.never_ended, counts.never_begun);
+	if (counts.found || model_doubts(analysis->model)->cut_by_gaps)
+		return NULL;
+	if (!analysis->options->spans.count && !has_both_ends)
+		return missing_spans(analysis);
+	return error_new("no span both begins and ends%s",
+			 !has_both_ends		    ? " in the trace"
+			 : analysis->options->match ? " with the same value of --match"
+						    : " on one thread; pair the events by a field, "
+						      "with --match");
+}
+
+static void fill(const struct tally_row *group, struct cell *cells)
+{
+	cells[0] = cell_integer(group->sums[SUM_SELF]);
+}
+
+static struct error *finish(struct analysis *analysis)
+{
+	static const struct column self = { "self_ns", "Self", COLUMN_DURATION };
+
+	TRY(spans_check(analysis, matcher_of(&analysis->observer)));
+	tally_finish(tally_of(analysis), &self, 1, fill);
+	return NULL;
+}
+
+static void release(struct analysis *analysis)
+{
+	struct spans *spans = (struct spans *)analysis;
+
+	span_matcher_destroy(spans->matcher);
+	map_for_each(entry, &spans->names)
+		free(entry->value);
+	map_free(&spans->names);
+	tallied_release(analysis);
+}
+
+const struct analysis_type spans_analysis = {
+	.name = "spans",
+	.size = sizeof(struct spans),
+	.observer = { .event = on_event, .syscall = on_syscall },
+	.begin = begin,
+	.finish = finish,
+	.release = release,
+};
