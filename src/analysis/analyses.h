@@ -9,10 +9,11 @@ extern const struct analysis_type sched_analysis;
 extern const struct analysis_type syscalls_analysis;
 extern const struct analysis_type irqs_analysis;
 extern const struct analysis_type io_analysis;
-extern const struct analysis_type spans_analysis, folded_analysis;
+extern const struct analysis_type spans_analysis, folded_analysis, hist_analysis;
 
 /* For those that need the scheduler's events. */
 extern const struct recipe scheduler_recipe;
+extern const struct recipe syscalls_recipe;
 
 static inline bool model_saw_switches(const struct model *model)
 {

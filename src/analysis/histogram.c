@@ -87,7 +87,12 @@ static int by_value(const void *a, const void *b)
 
 int64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
 {
-	uint64_t rank = ((unsigned __int128)histogram->count * percent + 99) / 100 ?: 1;
+	return histogram_at_rank(histogram,
+				 ((unsigned __int128)histogram->count * percent + 99) / 100 ?: 1);
+}
+
+int64_t histogram_at_rank(const struct histogram *histogram, uint64_t rank)
+{
 	uint32_t index = 0;
 
 	if (rank == histogram->count)

@@ -49,6 +49,7 @@ void histogram_free(struct histogram *histogram);
 
 /* These need a value. The percentile is by nearest rank. */
 int64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
+int64_t histogram_at_rank(const struct histogram *histogram, uint64_t rank); /* From 1. */
 int64_t histogram_mean(const struct histogram *histogram);
 /* @counts[0] is of zeros, and @counts[N] of values from 2^(N-1) to below 2^N. */
 void histogram_powers_of_two(const struct histogram *histogram, uint64_t counts[static 64]);

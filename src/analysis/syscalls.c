@@ -71,19 +71,20 @@ static void fill(const struct tally_row *group, struct cell *cells)
 	cells[0] = cell_integer(group->sums[SUM_ERRORS]);
 }
 
+const struct recipe syscalls_recipe = {
+	"the entries and exits of system calls",
+	"raw_syscalls:sys_enter,raw_syscalls:sys_exit",
+	"raw_syscalls",
+	"--syscall --all && lttng enable-event -k sched_switch",
+};
+
 static struct error *finish(struct analysis *analysis)
 {
 	static const struct column errors = { "errors", "Errors", COLUMN_COUNT };
-	static const struct recipe recipe = {
-		"the entries and exits of system calls",
-		"raw_syscalls:sys_enter,raw_syscalls:sys_exit",
-		"raw_syscalls",
-		"--syscall --all && lttng enable-event -k sched_switch",
-	};
 
 	if (!model_count(analysis->model, TERM_SYSCALL_ENTRY) ||
 	    !model_count(analysis->model, TERM_SYSCALL_EXIT))
-		return missing_events(analysis, &recipe);
+		return missing_events(analysis, &syscalls_recipe);
 	tally_finish(tally_of(analysis), &errors, 1, fill);
 	return NULL;
 }

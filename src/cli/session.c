@@ -120,7 +120,7 @@ bool session_close(struct session *session)
 	struct query *query = &session->query;
 
 	progress_clear(&session->progress);
-	bool is_damaged = query->timeline && report_faults(query);
+	bool is_damaged = (query->timeline && report_faults(query)) || session->was_damaged;
 
 	filter_destroy(query->filter);
 	vocabulary_destroy(session->vocabulary);

@@ -19,6 +19,7 @@ struct session {
 	struct pool *pool;
 	struct progress progress;
 	struct vocabulary *vocabulary;
+	bool was_damaged; /* For a command that opens it more than once. */
 };
 
 MUST_CHECK struct error *session_open(struct session *session, const char *const *paths,

@@ -1,0 +1,341 @@
+/* Bar charts of a field's values, or of the durations of spans. */
+#include <math.h>
+
+#include "analysis/analyses.h"
+#include "analysis/hist_bars.h"
+#include "analysis/hist_keys.h"
+#include "analysis/spans.h"
+#include "analysis/tally.h"
+#include "event/describe.h"
+
+/* A key or a value that is new in every event would otherwise fill the memory. */
+enum {
+	MAX_ROWS = 20000,
+	MAX_BARS = 200000,
+};
+
+struct hist_row {
+	const char *key;
+	const struct machine *machine;
+	int64_t period;
+	struct bars bars;
+};
+
+struct hist {
+	struct tallied tallied; /* For the periods and the slow list; the rows are our own. */
+	struct analysis_options tally_options;
+	struct span_matcher *matcher; /* NULL if single events are counted. */
+	struct named_field field;     /* With no name if durations are. */
+	struct hist_keys keys;
+	struct bar_scale scale;
+	struct string_map rows_by_key, notes;
+	VECTOR(struct hist_row *) rows;
+	size_t bar_count;
+	bool saw_field;
+	struct buffer text;
+};
+
+static const struct tally_spec spec = { .what = "spans", .names = { { "name", "Span" } } };
+
+static struct hist *hist_of(struct observer *observer)
+{
+	return container_of(observer, struct hist, tallied.analysis.observer);
+}
+
+static bool is_full(const struct hist *hist)
+{
+	return hist->rows.count > MAX_ROWS || hist->bar_count > MAX_BARS ||
+	       hist->notes.by_hash.count > MAX_BARS;
+}
+
+static struct bars *find_bars(struct hist *hist, const char *name, const struct subject *subject,
+			      const char *note, const struct event *event, int64_t time)
+{
+	int64_t place[] = { tally_period(&hist->tallied.tally, time),
+			    subject->track->machine->index };
+
+	hist->text.size = 0;
+	buffer_add(&hist->text, place, sizeof(place));
+	hist_keys_spell(&hist->keys, name, subject, note, event, &hist->text);
+	struct string_entry *entry =
+		string_map_add(&hist->rows_by_key, hist->text.data, hist->text.size);
+	struct hist_row *row = entry->value;
+
+	if (unlikely(!row)) {
+		row = entry->value = xmalloc(sizeof(*row));
+		*row = (struct hist_row){ entry->text + sizeof(place), subject->track->machine,
+					  place[0] };
+		vector_push(&hist->rows, row);
+	}
+	return &row->bars;
+}
+
+/* A number that stands for a name, such as an exit's reason, is counted by that name. */
+static void count_value(struct hist *hist, struct bars *bars, struct value value,
+			const struct event *event)
+{
+	bool is_named = value.field && field_may_have_name(value.field) && !hist->scale.step;
+
+	if (value.kind == VALUE_INTEGER && !is_named) {
+		hist->bar_count +=
+			bars_add_number(bars, &hist->scale,
+					value.integer < 0 ? (long double)(int64_t)value.integer
+							  : (long double)(uint64_t)value.integer);
+	} else if (value.kind == VALUE_FLOAT && isfinite(value.real)) {
+		hist->bar_count += bars_add_number(bars, &hist->scale, value.real);
+	} else {
+		hist->text.size = 0;
+		add_value_name(&hist->text, value, event);
+		hist->bar_count += bars_add_name(bars, model_intern(hist->tallied.analysis.model,
+								    buffer_text(&hist->text),
+								    hist->text.size));
+	}
+}
+
+static void count_event(struct hist *hist, const struct moment *now, const struct thread *thread)
+{
+	const struct query *query = hist->tallied.analysis.query;
+	struct value value = named_field_read(&hist->field, now->event);
+
+	if (value.kind == VALUE_NONE)
+		return;
+	struct subject subject = event_subject(now->track, now->event, thread);
+
+	hist->saw_field = true;
+	if (now->time < query->window.begin || now->time > query->window.end || is_full(hist) ||
+	    !filter_accepts(query->filter, now->marks, &subject))
+		return;
+	/* LTTng's context keeps a thread's first name. */
+	subject.comm = thread && thread->comm ? thread->comm : subject.comm;
+	count_value(hist, find_bars(hist, hist->field.name, &subject, NULL, now->event, now->time),
+		    value, now->event);
+}
+
+static const void *note_fields(void *context, const struct moment *now)
+{
+	struct hist *hist = context;
+
+	if (!hist->keys.has_fields || is_full(hist))
+		return NULL;
+	hist->text.size = 0;
+	hist_keys_note(&hist->keys, now->event, &hist->text);
+	return string_map_add(&hist->notes, hist->text.data, hist->text.size)->text;
+}
+
+static void on_span(void *context, const struct moment *now, const struct matched_span *span)
+{
+	struct hist *hist = context;
+	struct tally *tally = &hist->tallied.tally;
+	struct sample sample = {
+		span->span, { span->name }, span->first_thread, span->first_cpu, span->marks
+	};
+	struct moment end = { now->time, now->marks, now->event, span->first_track };
+	struct value value = { VALUE_INTEGER };
+
+	if (hist->field.name)
+		value = named_field_read(&hist->field, now->event);
+	hist->saw_field |= value.kind != VALUE_NONE;
+	if (value.kind == VALUE_NONE || !tally_admit(tally, &end, &sample) || is_full(hist))
+		return;
+	struct subject subject = span_subject(span);
+	const char *note = span->kind == SPAN_SYSCALL
+				   ? span->last_thread->data[hist->tallied.analysis.observer.index]
+				   : span->note;
+
+	if (!hist->field.name)
+		value.integer = span_length(sample.span);
+	count_value(hist,
+		    find_bars(hist, span->name, &subject, note, now->event, sample.span.begin),
+		    value, now->event);
+	if (unlikely(tally_is_slow(tally, &sample)))
+		tally_list(tally, &end, &sample, NULL);
+}
+
+static void on_event(struct observer *observer, const struct moment *now,
+		     const struct meaning *meaning, struct thread *thread)
+{
+	struct hist *hist = hist_of(observer);
+
+	if (!hist->matcher) {
+		count_event(hist, now, thread);
+		return;
+	}
+	if (meaning->term == TERM_SYSCALL_ENTRY && thread)
+		thread->data[observer->index] = (void *)note_fields(hist, now);
+	span_matcher_feed(hist->matcher, now, meaning, thread);
+}
+
+static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	if (hist_of(observer)->matcher)
+		span_matcher_feed_syscall(hist_of(observer)->matcher, now, thread);
+}
+
+static struct error *parse_step(struct bar_scale *scale, const char *typed)
+{
+	int64_t ns = 0;
+	char *rest;
+
+	if (scale->is_duration) {
+		if (!parse_duration(typed, &ns) || ns <= 0)
+			return error_usage("--linear takes a duration, such as 10us, not \"%s\"",
+					   typed);
+		scale->step = ns;
+		return NULL;
+	}
+	scale->step = strtold(typed, &rest);
+	if (*rest || !(scale->step >= 1e-9L && scale->step <= 0x1p64L) ||
+	    (!scale->is_real && scale->step != floorl(scale->step)))
+		return error_usage("--linear takes a %snumber above zero, not \"%s\"",
+				   scale->is_real ? "" : "whole ", typed);
+	return NULL;
+}
+
+static struct error *begin_spans(struct hist *hist, struct analysis *analysis)
+{
+	const struct analysis_options *options = analysis->options;
+	struct span_request request = {
+		.spans = options->syscalls.count ? options->syscalls : options->spans,
+		.match = options->match,
+		.found = on_span,
+		.context = hist,
+		.begun = note_fields,
+		.only_syscalls = options->syscalls.count,
+	};
+
+	if (options->syscalls.count && (options->spans.count || options->match))
+		return error_usage("--syscall goes with neither --span nor --match");
+	return span_matcher_create(analysis->query, analysis->model, analysis->wanted, &request,
+				   &hist->matcher);
+}
+
+static struct error *begin(struct analysis *analysis)
+{
+	struct hist *hist = (struct hist *)analysis;
+	const struct analysis_options *options = analysis->options;
+	bool of_spans = options->spans.count || options->syscalls.count || options->match;
+
+	if (!of_spans && !options->field)
+		return error_usage(
+			"say what to chart: --syscall NAME, --span SPAN or --field FIELD");
+	if (!of_spans && options->threshold >= 0)
+		return error_usage("--threshold is for spans; for a field, use --filter");
+	hist->tally_options = *options;
+	hist->tally_options.by.count = 0;
+	analysis->options = &hist->tally_options;
+	TRY(tally_begin(tally_of(analysis), analysis, &spec));
+	TRY(hist_keys_parse(&hist->keys, analysis->query, &options->by));
+	if (options->field)
+		TRY(named_field_find(&hist->field, analysis->query, !of_spans, "--field",
+				     options->field, &hist->keys.arena));
+	hist->scale = (struct bar_scale){ hist->field.is_real, !options->field };
+	if (options->linear)
+		TRY(parse_step(&hist->scale, options->linear));
+	if (of_spans)
+		return begin_spans(hist, analysis);
+	for (size_t slot = 0; slot < analysis->query->timeline->slots.count; slot++)
+		if (hist->field.by_slot[slot].depth)
+			analysis_want_slot(analysis, slot);
+	return NULL;
+}
+
+static void add_columns(const struct hist *hist, struct table *table)
+{
+	enum column_type type = hist->scale.is_duration ? COLUMN_DURATION : COLUMN_COUNT;
+	bool has_machines = hist->tallied.analysis.query->timeline->machines.count > 1;
+	const struct column columns[] = {
+		{ "begin_ns", "From", COLUMN_TIME },
+		{ "key", "Key" },
+		{ "machine", has_machines ? "Machine" : NULL },
+		{ "count", "Count", COLUMN_COUNT },
+		{ "total_ns", "Total", type },
+		{ "min_ns", "Min", type },
+		{ "mean_ns", "Mean", type },
+		{ "p50_ns", "p50", type },
+		{ "p99_ns", "p99", type },
+		{ "max_ns", "Max", type },
+		{ "buckets", "", COLUMN_CHART },
+	};
+	size_t skipped = !hist->tallied.tally.interval;
+
+	table_add_columns(table, columns + skipped, ARRAY_SIZE(columns) - skipped);
+	table->naming_columns = 3 - skipped;
+	table->if_empty = "Nothing is in that window and filter.";
+}
+
+static void add_row(const struct hist *hist, const struct hist_row *row)
+{
+	const struct tally *tally = &hist->tallied.tally;
+	struct result *result = tally->analysis->result;
+	struct table *chart = bars_chart(&row->bars, &hist->scale, result);
+	int64_t begin = saturate(tally->origin + (__int128)row->period * tally->interval);
+	struct cell cells[3 + BARS_STATISTICS + 1] = { cell_integer(begin), cell_text(row->key),
+						       cell_text(row->machine->name) };
+	bool has_machines = tally->analysis->query->timeline->machines.count > 1;
+	char time[UNIT_TEXT_SIZE];
+
+	chart->title = cell_printf(result, "%s%s%s%s%s:", row->key, has_machines ? " on " : "",
+				   has_machines ? row->machine->name ?: "?" : "",
+				   tally->interval ? ", from " : "",
+				   tally->interval ? format_seconds(time, begin) : "")
+			       .text;
+	bars_statistics(&row->bars, &hist->scale, cells + 3);
+	cells[3 + BARS_STATISTICS] = cell_table(chart);
+	table_add_row(tally->table, cells + !tally->interval);
+}
+
+static struct error *check_input(struct hist *hist, struct analysis *analysis)
+{
+	if (is_full(hist))
+		return error_new(
+			"hist keeps up to %d rows and %d bars, and this needs more; choose "
+			"another --by, or a larger --linear or --interval",
+			MAX_ROWS, MAX_BARS);
+	if (analysis->options->syscalls.count && !model_count(analysis->model, TERM_SYSCALL_ENTRY))
+		return missing_events(analysis, &syscalls_recipe);
+	if (hist->matcher)
+		TRY(spans_check(analysis, hist->matcher));
+	if (hist->field.name && !hist->saw_field)
+		return error_new("no %s that was recorded has the field \"%s\"",
+				 hist->matcher ? "end of a span" : "such event", hist->field.name);
+	return NULL;
+}
+
+static struct error *finish(struct analysis *analysis)
+{
+	struct hist *hist = (struct hist *)analysis;
+
+	TRY(check_input(hist, analysis));
+	result_set(analysis->result, "field", COLUMN_TEXT, cell_text(hist->field.name));
+	add_columns(hist, tally_of(analysis)->table);
+	vector_for_each(row, &hist->rows)
+		add_row(hist, *row);
+	tally_sort(tally_of(analysis), "count");
+	return NULL;
+}
+
+static void release(struct analysis *analysis)
+{
+	struct hist *hist = (struct hist *)analysis;
+
+	vector_for_each(row, &hist->rows) {
+		bars_free(&(*row)->bars);
+		free(*row);
+	}
+	vector_free(&hist->rows);
+	string_map_free(&hist->rows_by_key);
+	string_map_free(&hist->notes);
+	buffer_free(&hist->text);
+	hist_keys_free(&hist->keys);
+	span_matcher_destroy(hist->matcher);
+	tallied_release(analysis);
+}
+
+const struct analysis_type hist_analysis = {
+	.name = "hist",
+	.size = sizeof(struct hist),
+	.observer = { .event = on_event, .syscall = on_syscall },
+	.begin = begin,
+	.finish = finish,
+	.release = release,
+};

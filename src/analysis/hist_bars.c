@@ -1,0 +1,181 @@
+#include "analysis/hist_bars.h"
+
+#include <math.h>
+
+enum {
+	/* Fractions have bars from 2^-REAL_BITS up, and percentiles to 1 / REAL_SCALE. */
+	REAL_BITS = 20,
+	REAL_SCALE = 1000000,
+	/* A longer run of empty bars is left out. */
+	MAX_EMPTY_BARS = 8,
+};
+
+static int64_t clamp_to_integer(long double value)
+{
+	return value >= 0x1p63L ? INT64_MAX : value < -0x1p63L ? INT64_MIN : (int64_t)value;
+}
+
+/* Bar 0 begins at zero; bar N at 2^(N-1), and bar -N at -2^(N-1). */
+static int64_t bar_index(const struct bar_scale *scale, long double value)
+{
+	int exponent;
+
+	/* 0.3 is a little less than three times 0.1. */
+	if (scale->step)
+		return clamp_to_integer(floorl(value / scale->step + (scale->is_real ? 1e-9L : 0)));
+	long double fraction = frexpl(value, &exponent);
+
+	exponent += scale->is_real ? REAL_BITS : 0;
+	if (value >= 0)
+		return value ? max(exponent, 0) : 0;
+	return -max(exponent + (fraction != -0.5L), 1);
+}
+
+static long double bar_start(const struct bar_scale *scale, long double index)
+{
+	if (scale->step || !index)
+		return index * scale->step;
+	return ldexpl(index < 0 ? -1 : 1, (int)fabsl(index) - 1 - (scale->is_real ? REAL_BITS : 0));
+}
+
+static bool count_in(struct map *counts, uint64_t key)
+{
+	uintptr_t count = (uintptr_t)map_get(counts, key);
+
+	map_put(counts, key, (void *)(count + 1));
+	return !count;
+}
+
+bool bars_add_number(struct bars *bars, const struct bar_scale *scale, long double value)
+{
+	long double magnitude = scale->is_real ? fabsl(value) * REAL_SCALE + 0.5L : fabsl(value);
+
+	bars->min = bars->numbers ? min(bars->min, value) : value;
+	bars->max = bars->numbers ? max(bars->max, value) : value;
+	bars->total += value;
+	bars->count++;
+	bars->numbers++;
+	histogram_add(value < 0 ? &bars->below : &bars->above, clamp_to_integer(magnitude));
+	return count_in(&bars->by_index, bar_index(scale, value));
+}
+
+bool bars_add_name(struct bars *bars, const char *name)
+{
+	bars->count++;
+	return count_in(&bars->by_name, (uintptr_t)name);
+}
+
+void bars_free(struct bars *bars)
+{
+	histogram_free(&bars->above);
+	histogram_free(&bars->below);
+	map_free(&bars->by_index);
+	map_free(&bars->by_name);
+}
+
+static struct cell cell_number(const struct bar_scale *scale, long double value)
+{
+	return scale->is_real || value >= 0x1p63L || value < -0x1p63L
+		       ? cell_real((double)value)
+		       : cell_integer((int64_t)roundl(value));
+}
+
+/* Null where the value was too large to keep. */
+static struct cell percentile(const struct bars *bars, const struct bar_scale *scale,
+			      unsigned percent)
+{
+	uint64_t rank = ((unsigned __int128)bars->numbers * percent + 99) / 100;
+	bool is_negative = rank <= bars->below.count;
+	int64_t magnitude = is_negative
+				    ? histogram_at_rank(&bars->below, bars->below.count - rank + 1)
+				    : histogram_at_rank(&bars->above, rank - bars->below.count);
+
+	if (magnitude > INT64_MAX / 128 * 127)
+		return cell_null();
+	return cell_number(scale, (long double)(is_negative ? -magnitude : magnitude) /
+					  (scale->is_real ? REAL_SCALE : 1));
+}
+
+void bars_statistics(const struct bars *bars, const struct bar_scale *scale,
+		     struct cell cells[static BARS_STATISTICS])
+{
+	memset(cells, 0, BARS_STATISTICS * sizeof(*cells));
+	cells[0] = cell_integer(bars->count);
+	if (!bars->numbers)
+		return;
+	cells[1] = cell_number(scale, bars->total);
+	cells[2] = cell_number(scale, bars->min);
+	cells[3] = cell_number(scale, bars->total / bars->numbers);
+	cells[4] = percentile(bars, scale, 50);
+	cells[5] = percentile(bars, scale, 99);
+	cells[6] = cell_number(scale, bars->max);
+}
+
+typedef VECTOR(struct map_entry) entry_list;
+
+static int by_index(const void *left, const void *right)
+{
+	return three_way((int64_t)((const struct map_entry *)left)->key,
+			 (int64_t)((const struct map_entry *)right)->key);
+}
+
+static int by_count(const void *left, const void *right)
+{
+	const struct map_entry *a = left, *b = right;
+
+	return three_way((uintptr_t)b->value, (uintptr_t)a->value)
+		       ?: strcmp((const char *)(uintptr_t)a->key, (const char *)(uintptr_t)b->key);
+}
+
+/* Returns the largest count. */
+static int64_t list_counts(const struct map *counts, entry_list *list,
+			   int (*compare)(const void *, const void *))
+{
+	uintptr_t most = 0;
+
+	map_for_each(entry, counts) {
+		vector_push(list, *entry);
+		most = max(most, (uintptr_t)entry->value);
+	}
+	vector_sort(list, compare);
+	return (int64_t)most;
+}
+
+static void add_range(struct table *chart, const struct bar_scale *scale, int64_t index,
+		      int64_t count, int64_t most)
+{
+	TABLE_ADD(chart, cell_null(), cell_number(scale, bar_start(scale, index)),
+		  cell_number(scale, bar_start(scale, index + 1.0L)), cell_integer(count),
+		  cell_share(count, most));
+}
+
+struct table *bars_chart(const struct bars *bars, const struct bar_scale *scale,
+			 struct result *result)
+{
+	enum column_type type = scale->is_duration ? COLUMN_DURATION : COLUMN_COUNT;
+	const struct column columns[] = {
+		{ "value", "Value" },
+		{ scale->is_duration ? "low_ns" : "low", "From", type },
+		{ scale->is_duration ? "high_ns" : "high", "Below", type },
+		{ "count", "Count", COLUMN_COUNT },
+		{ NULL, "", COLUMN_BAR },
+	};
+	struct table *chart = result_add_nested(result, columns, ARRAY_SIZE(columns));
+	AUTO_FREE entry_list ranges = { 0 };
+	AUTO_FREE entry_list names = { 0 };
+	int64_t most = max(list_counts(&bars->by_index, &ranges, by_index),
+			   list_counts(&bars->by_name, &names, by_count));
+
+	vector_for_each(bar, &ranges) {
+		uint64_t empty = bar > ranges.items ? bar->key - bar[-1].key - 1 : 0;
+
+		for (; empty && empty <= MAX_EMPTY_BARS; empty--)
+			add_range(chart, scale, (int64_t)(bar->key - empty), 0, most);
+		add_range(chart, scale, (int64_t)bar->key, (intptr_t)bar->value, most);
+	}
+	vector_for_each(bar, &names)
+		TABLE_ADD(chart, cell_text((const char *)(uintptr_t)bar->key), cell_null(),
+			  cell_null(), cell_integer((intptr_t)bar->value),
+			  cell_share((intptr_t)bar->value, most));
+	return chart;
+}

@@ -1,0 +1,31 @@
+/* The distribution of any field's values: numbers of either sign, fractions and text. */
+#pragma once
+
+#include "analysis/histogram.h"
+#include "analysis/result.h"
+
+#define BARS_STATISTICS 7 /* The count, total, min, mean, p50, p99 and max. */
+
+/* What all the charts of a result share. */
+struct bar_scale {
+	bool is_real, is_duration;
+	long double step; /* 0 for powers of two. */
+};
+
+/* A zeroed one is empty. A long double holds every 64-bit integer. */
+struct bars {
+	uint64_t count, numbers;
+	long double total, min, max;
+	struct histogram above, below; /* The magnitudes, from zero up and below zero. */
+	struct map by_index, by_name;  /* Counts. */
+};
+
+/* Each returns whether it made a new bar. @name is interned. */
+bool bars_add_number(struct bars *bars, const struct bar_scale *scale, long double value);
+bool bars_add_name(struct bars *bars, const char *name);
+void bars_free(struct bars *bars);
+
+void bars_statistics(const struct bars *bars, const struct bar_scale *scale,
+		     struct cell cells[static BARS_STATISTICS]);
+struct table *bars_chart(const struct bars *bars, const struct bar_scale *scale,
+			 struct result *result);

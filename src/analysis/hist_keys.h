@@ -1,0 +1,58 @@
+/* What makes a row of hist: any fields, and what is known of the event's thread. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "filter/accessor.h"
+
+/* A field by name, in every class that has it. */
+struct named_field {
+	const char *name;
+	struct accessor *by_slot;
+	bool is_real; /* In some class. */
+};
+
+/* Fails with a suggestion if no class that the filter may let through has it. */
+MUST_CHECK struct error *named_field_find(struct named_field *field, const struct query *query,
+					  bool is_filtered, const char *option, const char *name,
+					  struct arena *arena);
+
+static inline struct value named_field_read(const struct named_field *field,
+					    const struct event *event)
+{
+	return accessor_read(&field->by_slot[event->class->slot], event);
+}
+
+/* Its label or symbol, or else the value itself. */
+void add_value_name(struct buffer *out, struct value value, const struct event *event);
+
+struct hist_key {
+	enum {
+		KEY_NAME,
+		KEY_COMM,
+		KEY_THREAD,
+		KEY_TID,
+		KEY_PID,
+		KEY_CPU,
+		KEY_VM,
+		KEY_VCPU,
+		KEY_MACHINE,
+		KEY_FIELD,
+	} kind;
+	struct named_field field;
+};
+
+struct hist_keys {
+	VECTOR(struct hist_key) list;
+	bool has_fields;
+	struct arena arena;
+};
+
+MUST_CHECK struct error *hist_keys_parse(struct hist_keys *keys, const struct query *query,
+					 const string_list *typed);
+void hist_keys_free(struct hist_keys *keys);
+
+/* Writes down the fields of a span's first event, for hist_keys_spell(). */
+void hist_keys_note(const struct hist_keys *keys, const struct event *event, struct buffer *out);
+/* A field comes from @note, if that is not NULL and has it, and otherwise from @event. */
+void hist_keys_spell(const struct hist_keys *keys, const char *name, const struct subject *subject,
+		     const char *note, const struct event *event, struct buffer *out);
