@@ -51,7 +51,7 @@ static void end(struct analysis *analysis, struct analysis_run *run)
 	free(analysis);
 }
 
-void analyses_run(struct query *query, struct analysis_run *runs, size_t count)
+void analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count, struct census *census)
 {
 	AUTO_FREE bool *wanted = xcalloc(query->timeline->slots.count, sizeof(*wanted));
 	struct analysis *analyses[MAX_OBSERVERS];
@@ -66,8 +66,12 @@ void analyses_run(struct query *query, struct analysis_run *runs, size_t count)
 		analyses[i] = begin(query, model, wanted, &runs[i]);
 		any_began |= !runs[i].error;
 	}
-	if (any_began)
-		pass_run(query, &(struct pass_request){ .model = model, .also_wanted = wanted });
+	struct pass_request request = { .model = model, .also_wanted = wanted };
+
+	if (census)
+		census_take(census, query, request);
+	else if (any_began)
+		pass_run(query, &request);
 	for (size_t i = 0; i < count; i++)
 		end(analyses[i], &runs[i]);
 	note_doubts(query->timeline, model_doubts(model));

@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "analysis/census.h"
 #include "analysis/result.h"
-#include "filter/pass.h"
 
 /* Durations are negative if they were not given. */
 struct analysis_options {
@@ -19,6 +19,7 @@ struct analysis_options {
 	bool folded;
 	const char *field, *linear; /* Of hist, like the next. */
 	string_list syscalls;
+	bool skips_functions;
 };
 
 /* The first member of each analysis's own structure. */
@@ -59,7 +60,12 @@ struct analysis_run {
 };
 
 /* Runs up to MAX_OBSERVERS analyses in one pass. The model's doubts go in the timeline's notes. */
-void analyses_run(struct query *query, struct analysis_run *runs, size_t count);
+void analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count, struct census *census);
+
+static inline void analyses_run(struct query *query, struct analysis_run *runs, size_t count)
+{
+	analyses_run_counting(query, runs, count, NULL);
+}
 
 /* In begin(): asks for the events of a term that is in none of its families. */
 void analysis_want(struct analysis *analysis, enum term term);

@@ -3,73 +3,6 @@
 #include <inttypes.h>
 #include <time.h>
 
-struct extent {
-	uint64_t count;
-	int64_t first, last;
-};
-
-struct census {
-	uint64_t *counts; /* By slot. */
-	/* By track, then by CPU plus one, so that events of no CPU have a place. */
-	VECTOR(struct extent) *cpus;
-	const struct timeline *timeline;
-};
-
-static inline struct extent *extent_of(struct census *census, const struct event *event)
-{
-	__auto_type cpus = &census->cpus[event_track(census->timeline, event)->index];
-	size_t index = (uint32_t)event->cpu < MAX_CPUS ? event->cpu + 1 : 0;
-
-	while (unlikely(cpus->count <= index))
-		vector_push(cpus, (struct extent){ 0, TIME_MAX, TIME_MIN });
-	return &cpus->items[index];
-}
-
-static void take_census(struct query *query, struct census *census)
-{
-	struct pass *pass = pass_open(query, &(struct pass_request){ .gives_events = true });
-	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
-
-	for (; pass_next(pass, slice); pass_release(pass, slice)) {
-		for (size_t i = 0; i < slice->count; i++) {
-			const struct event *event = slice->events[i];
-			struct extent *extent = extent_of(census, event);
-
-			census->counts[event->class->slot]++;
-			extent->count++;
-			extent->first = min(extent->first, event->time);
-			extent->last = max(extent->last, event->time);
-		}
-	}
-	pass_close(pass);
-}
-
-struct track_summary {
-	uint64_t events, cpus;
-	struct span span, common; /* Of any CPU, and of all of them. */
-};
-
-static struct track_summary summarize(const struct census *census, const struct track *track)
-{
-	struct track_summary summary = { .span = EMPTY_SPAN, .common = ALL_TIME };
-
-	vector_for_each(extent, &census->cpus[track->index]) {
-		struct span span = { extent->first, extent->last };
-
-		summary.events += extent->count;
-		summary.span = span_union(summary.span, span);
-		if (extent->count && extent != census->cpus[track->index].items) {
-			summary.cpus++;
-			summary.common = span_intersection(summary.common, span);
-		}
-	}
-	if (track->source->clock.kind == CLOCK_KIND_NONE)
-		summary.span = EMPTY_SPAN;
-	if (!summary.cpus || span_is_empty(summary.span))
-		summary.common = summary.span;
-	return summary;
-}
-
 static const char *clock_name(const struct source_clock *clock)
 {
 	static const char *const kinds[] = {
@@ -158,7 +91,7 @@ static struct cell cell_edge(struct span span, int64_t time)
 	return span_is_empty(span) ? cell_null() : cell_integer(time);
 }
 
-static void add_sources(const struct query *query, const struct census *census,
+void info_add_sources(const struct query *query, const struct census *census,
 			struct result *result)
 {
 	static const struct column columns[] = {
@@ -190,9 +123,8 @@ static void add_sources(const struct query *query, const struct census *census,
 	vector_for_each(track, &query->timeline->tracks) {
 		const struct source *source = track->source;
 		const struct losses *losses = &query->losses[track->index];
-		struct track_summary it = summarize(census, track);
+		struct track_summary it = census_summarize(census, track);
 
-		describe_track(&result->lead, track, &it, losses);
 		TABLE_ADD(table, cell_text(source->path), cell_text(source->format),
 			  cell_text(track->machine->name), cell_integer(it.events),
 			  cell_edge(it.span, it.span.begin), cell_edge(it.span, it.span.end),
@@ -207,13 +139,28 @@ static void add_sources(const struct query *query, const struct census *census,
 		whole = span_union(whole, it.span);
 		events += it.events;
 	}
-	if (query->timeline->tracks.count > 1) {
-		buffer_printf(&result->lead, "\nTogether\n  events    %" PRIu64 "\n", events);
-		describe_span(&result->lead, "span", whole);
-	}
+	
 	result_set(result, "events", COLUMN_COUNT, cell_integer(events));
 	result_set(result, "first_ns", COLUMN_TIME, cell_edge(whole, whole.begin));
 	result_set(result, "last_ns", COLUMN_TIME, cell_edge(whole, whole.end));
+}
+
+static void describe_tracks(const struct query *query, const struct census *census, struct buffer *out)
+{
+	struct span whole = EMPTY_SPAN;
+	uint64_t events = 0;
+
+	vector_for_each(track, &query->timeline->tracks) {
+		struct track_summary summary = census_summarize(census, track);
+
+		describe_track(out, track, &summary, &query->losses[track->index]);
+		whole = span_union(whole, summary.span);
+		events += summary.events;
+	}
+	if (query->timeline->tracks.count > 1) {
+		buffer_printf(out, "\nTogether\n  events    %" PRIu64 "\n", events);
+		describe_span(out, "span", whole);
+	}
 }
 
 /* Classes of one name, as in per-process traces, make one row. */
@@ -249,18 +196,15 @@ void info_run(struct query *query, struct result *result)
 		{ "name", "Event", COLUMN_TEXT },
 		{ "source", timeline->tracks.count > 1 ? "Source" : NULL, COLUMN_TEXT },
 	};
-	struct census census = { xcalloc(timeline->slots.count, sizeof(*census.counts)),
-				 xcalloc(timeline->tracks.count, sizeof(*census.cpus)), timeline };
+	struct census census;
 
-	take_census(query, &census);
-	add_sources(query, &census, result);
+	census_init(&census, timeline);
+	census_take(&census, query, (struct pass_request){ 0 });
+	info_add_sources(query, &census, result);
+	describe_tracks(query, &census, &result->lead);
 	struct table *counts = result_add_table(result, "counts", columns, ARRAY_SIZE(columns));
 
-	vector_for_each(track, &timeline->tracks) {
-		add_track_counts(&census, track, counts);
-		vector_free(&census.cpus[track->index]);
-	}
+	vector_for_each(track, &timeline->tracks) add_track_counts(&census, track, counts);
 	table_sort_by(counts, 0, true);
-	free(census.counts);
-	free(census.cpus);
+	census_free(&census);
 }

@@ -1,7 +1,9 @@
 /* What was recorded: sources, clocks, counts of each event, and loss. */
 #pragma once
 
+#include "analysis/census.h"
 #include "analysis/result.h"
-#include "filter/pass.h"
 
 void info_run(struct query *query, struct result *result);
+/* Its table "sources", which text does not show, and the totals. */
+void info_add_sources(const struct query *query, const struct census *census, struct result *result);

@@ -1,7 +1,10 @@
 #include "base/escape.h"
 
 #include <csv.h>
+#include <ctype.h>
 #include <stdbool.h>
+
+enum { LINE_WIDTH = 100 };
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -141,4 +144,54 @@ size_t text_width(const char *text, size_t length)
 	for (size_t i = 0; i < length; i++)
 		width += (text[i] & 0xc0) != 0x80;
 	return width;
+}
+
+void add_html_text(struct buffer *out, const char *text, size_t length)
+{
+	for (size_t i = 0; i < length; i++) {
+		if (text[i] && strchr("<>&\"'", text[i]))
+			buffer_printf(out, "&#%d;", text[i]);
+		else
+			buffer_add_char(out, text[i]);
+	}
+}
+
+void add_shell_word(struct buffer *out, const char *word)
+{
+	bool is_plain = *word;
+
+	for (const char *at = word; *at; at++)
+		is_plain &= isalnum((unsigned char)*at) || strchr("%+,-./:=@_", *at);
+	if (is_plain) {
+		buffer_add_text(out, word);
+		return;
+	}
+	buffer_add_char(out, '\'');
+	while (*word) {
+		size_t length = strcspn(word, "'");
+
+		add_printable(out, word, length);
+		word += length;
+		if (*word)
+			buffer_add_text(out, "'\\''");
+		word += !!*word;
+	}
+	buffer_add_char(out, '\'');
+}
+
+void add_wrapped(struct buffer *out, const char *prefix, const char *text)
+{
+	int indent = (int)strlen(prefix);
+	size_t room = LINE_WIDTH - indent;
+
+	for (; *text; prefix = "") {
+		size_t length = strlen(text);
+		const char *space = length > room ? memrchr(text, ' ', room + 1) : NULL;
+
+		length = space ? (size_t)(space - text) : length;
+		buffer_printf(out, "%*s", indent, prefix);
+		add_printable(out, text, length);
+		buffer_add_char(out, '\n');
+		text += length + !!space;
+	}
 }

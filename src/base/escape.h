@@ -18,5 +18,13 @@ void add_json_string(struct buffer *out, const char *text, size_t length);
 /* Quoted where needed. An apostrophe goes before what a spreadsheet would take for a formula. */
 void add_csv_cell(struct buffer *out, const char *text, size_t length);
 
+/* For an element's content or a quoted attribute. */
+void add_html_text(struct buffer *out, const char *text, size_t length);
+/* As one word of a shell's command, in quotes where it needs them. */
+void add_shell_word(struct buffer *out, const char *word);
+
+/* A paragraph in lines of up to 100 columns. The first has @prefix, and the others as many spaces. */
+void add_wrapped(struct buffer *out, const char *prefix, const char *text);
+
 /* The columns that printable UTF-8 takes, counting one for each character. */
 size_t text_width(const char *text, size_t length);

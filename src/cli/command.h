@@ -21,6 +21,7 @@ extern const struct command exits_command, vcpus_command, sched_command, syscall
 	irqs_command, io_command;
 
 extern const struct command spans_command, hist_command, diff_command;
+extern const struct command report_command;
 
 struct error *run_analysis(struct session *session, const struct command *command);
 extern const struct command why_command;

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 
 const struct command *const commands[] = {
+	&report_command,
 	&info_command,	   &print_command, &exits_command, &vcpus_command, &sched_command,
 	&syscalls_command, &irqs_command,  &io_command,	   &spans_command, &hist_command,
 	&diff_command,	   &why_command,   &merge_command, &sync_command,  NULL,
@@ -12,7 +13,7 @@ const struct command *const commands[] = {
 
 static void write_overview(FILE *file)
 {
-	fputs("Usage: weft COMMAND [OPTION...] TRACE...\n\n"
+	fputs("Usage: weft [COMMAND] [OPTION...] TRACE...\n\n"
 	      "Weft tells where the time went. It reads LTTng and other CTF, perf.data, trace.dat,\n"
 	      "ftrace text, xentrace, GDB trace files and logs, and puts them on one clock.\n\n"
 	      "Commands:\n",
@@ -88,6 +89,11 @@ int main(int count, char **arguments)
 	}
 	struct error *error = find_command(arguments[1 + wants_help], &command);
 
+	if (error && !wants_help && (*first == '-' || strpbrk(first, "/.") || !access(first, F_OK))) {
+		error_free(error);
+		arguments[0] = (char *)report_command.name;
+		return run(&report_command, count, arguments);
+	}
 	if (error)
 		return fail(error);
 	if (wants_help) {

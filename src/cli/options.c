@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 
+#include "base/escape.h"
 #include "base/suggest.h"
 
 enum option_type {
@@ -61,6 +62,8 @@ static const struct option_row rows[] = {
 	{ GROUP_DURATIONS, 0, "only-slow", FLAG(analysis.only_slow), "show that list alone" },
 	{ GROUP_DURATIONS, 0, "hist", FLAG(analysis.hist), "add a histogram for each row" },
 	{ GROUP_EXITS, 0, "include-idle", FLAG(analysis.include_idle), "list long halts too" },
+
+	{ GROUP_REPORT, 0, "html", TEXT("FILE", html), "also write a page with plots, to attach to a ticket" },
 
 	{ GROUP_SELECTION, 0, "begin", TEXT("T", window.begin),
 	  "93.813 (seconds), +1.5s, -2ms from the end, or a date" },
@@ -232,6 +235,32 @@ void options_free(struct options *options)
 	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++)
 		if (row->type == OPTION_LIST)
 			vector_free((string_list *)member_of(options, row));
+}
+
+static void spell(struct buffer *out, const char *option, const char *value)
+{
+	if (option)
+		buffer_printf(out, "--%s ", option);
+	add_shell_word(out, value);
+	buffer_add_char(out, ' ');
+}
+
+void options_spell(const struct options *options, unsigned groups, struct buffer *out)
+{
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		const void *member = (const char *)options + row->offset;
+
+		if (!(row->groups & groups) || member == &options->traces)
+			continue;
+		if (row->type == OPTION_TEXT && *(const char *const *)member)
+			spell(out, row->name, *(const char *const *)member);
+		else if (row->type == OPTION_LIST)
+			vector_for_each(value, (const string_list *)member)
+				spell(out, row->name, *value);
+	}
+	vector_for_each(path, &options->traces)
+		spell(out, **path == '-' && (*path)[1] ? "input" : NULL, *path);
+	out->size -= !!out->size;
 }
 
 static const char *heading_of(const struct option_row *row)

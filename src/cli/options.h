@@ -56,6 +56,8 @@ struct options {
 	const char *output, *format;
 	bool force, split;
 
+	const char *html;
+
 	struct analysis_options analysis;
 
 	bool slowest;
@@ -67,4 +69,6 @@ struct options {
 MUST_CHECK struct error *options_parse(struct options *options, unsigned groups, int count,
 				       char **arguments);
 void options_free(struct options *options);
+/* The options of @groups that take text, and then the traces, as a shell would take them again. */
+void options_spell(const struct options *options, unsigned groups, struct buffer *out);
 void options_write_help(FILE *file, unsigned groups);

@@ -1,0 +1,345 @@
+#include "analysis/report/findings.h"
+
+#include <inttypes.h>
+
+#include "analysis/analyses.h"
+#include "base/escape.h"
+
+/* What counts as a finding. docs/report.md lists these. */
+#define LONG_WAIT (10 * NS_PER_MS)
+#define SLOW_EXIT NS_PER_MS
+#define SLOW_IO (20 * NS_PER_MS)
+#define LONG_INTERRUPT (5 * NS_PER_MS)
+#define LEAST_EXCESS NS_PER_MS
+#define GRAVE_ERROR_WEIGHT (25 * NS_PER_MS)
+enum {
+	STARVED_PERCENT = 10,
+	LEAST_SPANS = 4,
+	FAR_ABOVE_MEDIAN = 3,
+	MANY_ERRORS = 10,
+};
+
+#define DURATION(ns) format_duration((char[UNIT_TEXT_SIZE]){ 0 }, ns)
+#define SECONDS(ns) format_seconds((char[UNIT_TEXT_SIZE]){ 0 }, ns)
+#define TEXT(findings, ...) cell_printf((findings)->strings, __VA_ARGS__).text
+
+struct row {
+	const struct table *table;
+	size_t index;
+};
+
+#define for_each_row(row, result, key)                                                             \
+	for (struct row row = { result_find(result, key) }; row.index < row.table->row_count;      \
+	     row.index++)
+
+struct cell cell_at(const struct table *table, size_t row, const char *key)
+{
+	int column = table_find_column(table, key);
+
+	return column < 0 ? cell_null() : table_row(table, row)[column];
+}
+
+static struct cell get(struct row row, const char *key)
+{
+	return cell_at(row.table, row.index, key);
+}
+
+static int64_t number(struct row row, const char *key)
+{
+	struct cell cell = get(row, key);
+
+	return cell.kind == CELL_INTEGER ? cell.integer : 0;
+}
+
+static const char *text(struct row row, const char *key)
+{
+	struct cell cell = get(row, key);
+
+	return cell.kind == CELL_TEXT ? cell.text : "";
+}
+
+static struct finding *add(struct findings *findings, const char *kind, struct row row, int64_t time,
+			   int64_t duration)
+{
+	struct cell histogram = get(row, "histogram");
+
+	vector_push(&findings->list,
+		    (struct finding){ kind, duration, time, duration, get(row, "machine"), get(row, "tid"),
+				      get(row, "comm"), histogram.kind ? histogram.table : NULL });
+	return vector_last(&findings->list);
+}
+
+static const char *quoted(struct findings *findings, const char *word)
+{
+	AUTO_BUFFER out = { 0 };
+
+	add_shell_word(&out, word);
+	return TEXT(findings, "%s", buffer_text(&out));
+}
+
+static bool has_machines(const struct findings *findings, struct row row)
+{
+	return findings->timeline->machines.count > 1 && *text(row, "machine");
+}
+
+static const char *on_machine(struct findings *findings, struct row row)
+{
+	return has_machines(findings, row) ? TEXT(findings, " on %s", text(row, "machine")) : "";
+}
+
+static const char *machine_option(struct findings *findings, struct row row)
+{
+	return has_machines(findings, row)
+		       ? TEXT(findings, " --machine %s", quoted(findings, text(row, "machine")))
+		       : "";
+}
+
+static const char *thread_name(struct findings *findings, struct row row)
+{
+	const char *comm = *text(row, "comm") ? text(row, "comm") : "thread";
+
+	if (!get(row, "tid").kind)
+		return comm;
+	if (*text(row, "vm_name"))
+		return TEXT(findings, "vCPU %" PRId64 " of %s (%" PRId64 ")", number(row, "vcpu"),
+			    text(row, "vm_name"), number(row, "tid"));
+	return TEXT(findings, "%s (%" PRId64 ")%s", comm, number(row, "tid"), on_machine(findings, row));
+}
+
+static const char *why_command(struct findings *findings, struct row row, const struct finding *it)
+{
+	const char *who = get(row, "tid").kind
+				  ? TEXT(findings, "--tid %" PRId64, number(row, "tid"))
+				  : TEXT(findings, "--vm %s --vcpu %" PRId64,
+					 quoted(findings, text(row, "vm")), number(row, "vcpu"));
+
+	return TEXT(findings, "why %s%s --begin %s --end %s", who, machine_option(findings, row),
+		    SECONDS(it->time), SECONDS(add_saturating(it->time, it->duration)));
+}
+
+static bool is_same_thread(struct row a, struct row b)
+{
+	return number(a, "tid") == number(b, "tid") && !strcmp(text(a, "comm"), text(b, "comm")) &&
+	       !strcmp(text(a, "machine"), text(b, "machine"));
+}
+
+static const char *thief_of(const struct result *result, struct row vcpu)
+{
+	for_each_row(wait, result, "slow")
+		if (number(wait, "time_ns") == number(vcpu, "max_wait_at_ns") &&
+		    number(wait, "tid") == number(vcpu, "tid"))
+			return text(wait, "preempted_by");
+	return "";
+}
+
+static void find_stolen_time(struct findings *findings, const struct result *result)
+{
+	findings->vcpus = result_find(result, "rows");
+	for_each_row(row, result, "rows") {
+		int64_t worst = number(row, "max_wait_ns"), waiting = number(row, "waiting_ns");
+		double percent = 100.0 * waiting / ((double)waiting + number(row, "running_ns") + 1);
+
+		if (worst <= LONG_WAIT && (waiting <= LONG_WAIT || percent < STARVED_PERCENT))
+			continue;
+		struct finding *it = add(findings, "stolen", row, number(row, "max_wait_at_ns"), worst);
+		const char *thief = thief_of(result, row);
+
+		it->text = TEXT(findings, "%s waited for a CPU for %.0f%% of the time that it wanted one, "
+				"and once for %s%s%s",
+				thread_name(findings, row), percent, DURATION(worst),
+				*thief ? " behind " : "", thief);
+		if (*thief && worst >= waiting / 2)
+			it->text = TEXT(findings, "%s took the CPU from %s for %s", thief,
+					thread_name(findings, row), DURATION(worst));
+		it->weight = max(worst, percent < STARVED_PERCENT ? 0 : waiting / 2);
+		it->command = why_command(findings, row, it);
+	}
+}
+
+static bool is_vcpu(const struct findings *findings, struct row row)
+{
+	for (struct row vcpu = { findings->vcpus }; vcpu.table && vcpu.index < vcpu.table->row_count;
+	     vcpu.index++)
+		if (is_same_thread(vcpu, row))
+			return true;
+	return false;
+}
+
+static void find_long_waits(struct findings *findings, const struct result *result)
+{
+	for_each_row(row, result, "rows") {
+		int64_t worst = number(row, "max_wait_ns");
+
+		if (worst <= LONG_WAIT || is_vcpu(findings, row))
+			continue;
+		struct finding *it = add(findings, "wait", row, number(row, "max_wait_at_ns"), worst);
+
+		it->text = TEXT(findings, "%s waited %s for a CPU", thread_name(findings, row),
+				DURATION(worst));
+		it->command = why_command(findings, row, it);
+	}
+}
+
+static const char *against_median(struct findings *findings, struct row row)
+{
+	return number(row, "count") < LEAST_SPANS
+		       ? ""
+		       : TEXT(findings, " (the median of %" PRId64 " is %s)", number(row, "count"),
+			      DURATION(number(row, "p50_ns")));
+}
+
+/* An exit that was long because its thread had no CPU is stolen time, and is found as that. */
+static size_t find_worst_exit(struct row reason, const struct result *result, struct row *worst)
+{
+	int64_t longest = 0;
+	size_t count = 0;
+
+	for_each_row(exit, result, "slow") {
+		if (strcmp(text(exit, "key"), text(reason, "key")) != 0 ||
+		    strcmp(text(exit, "machine"), text(reason, "machine")) != 0 ||
+		    number(exit, "duration_ns") - number(exit, "waiting_ns") <= SLOW_EXIT ||
+		    number(exit, "waiting_ns") > number(exit, "duration_ns") / 2)
+			continue;
+		count++;
+		if (number(exit, "duration_ns") > longest) {
+			longest = number(exit, "duration_ns");
+			*worst = exit;
+		}
+	}
+	return count;
+}
+
+static void find_slow_exits(struct findings *findings, const struct result *result)
+{
+	for_each_row(reason, result, "rows") {
+		struct row worst;
+		size_t count = number(reason, "max_ns") > SLOW_EXIT
+				       ? find_worst_exit(reason, result, &worst)
+				       : 0;
+
+		if (!count)
+			continue;
+		struct finding *it = add(findings, "exit", worst, number(worst, "time_ns"),
+					 number(worst, "duration_ns"));
+
+		it->histogram = get(reason, "histogram").table;
+		it->text = TEXT(findings, "%zu %s exit%s took over %s%s; the worst kept %s%s for %s", count,
+				text(reason, "key"), count > 1 ? "s" : "", DURATION(SLOW_EXIT),
+				against_median(findings, reason), thread_name(findings, worst),
+				strcmp(text(worst, "state"), "blocked") ? " out of its guest" : " blocked",
+				DURATION(it->duration));
+		it->command = *text(worst, "state")
+				      ? why_command(findings, worst, it)
+				      : TEXT(findings, "exits --threshold %" PRId64 "us",
+					     (int64_t)(it->duration / 2 / NS_PER_US));
+	}
+}
+
+static const char *threshold_command(struct findings *findings, const char *analysis, struct row row)
+{
+	return TEXT(findings, "%s --threshold %" PRId64 "us%s", analysis,
+		    (int64_t)(number(row, "max_ns") / 2 / NS_PER_US), machine_option(findings, row));
+}
+
+static struct finding *add_longest(struct findings *findings, const char *kind, struct row row)
+{
+	return add(findings, kind, row, number(row, "max_at_ns"), number(row, "max_ns"));
+}
+
+static void find_slow_io(struct findings *findings, const struct result *result)
+{
+	for_each_row(row, result, "rows") {
+		if (number(row, "max_ns") <= SLOW_IO && !number(row, "errors"))
+			continue;
+		struct finding *it = add_longest(findings, "io", row);
+
+		it->text = TEXT(findings, "a %s of device %s%s took %s%s", text(row, "direction"),
+				text(row, "device"), on_machine(findings, row), DURATION(it->duration),
+				against_median(findings, row));
+		it->command = threshold_command(findings, "io", row);
+		if (number(row, "errors")) {
+			it->text = TEXT(findings, "%" PRId64 " block requests failed, and %s",
+					number(row, "errors"), it->text);
+			it->weight = max(it->weight, GRAVE_ERROR_WEIGHT);
+		}
+	}
+}
+
+static void find_long_interrupts(struct findings *findings, const struct result *result)
+{
+	for_each_row(row, result, "rows") {
+		if (number(row, "max_ns") <= LONG_INTERRUPT)
+			continue;
+		struct finding *it = add_longest(findings, "interrupt", row);
+
+		it->text = TEXT(findings, "the %s %s%s ran for %s%s", text(row, "kind"), text(row, "key"),
+				on_machine(findings, row), DURATION(it->duration),
+				against_median(findings, row));
+		it->command = threshold_command(findings, "irqs", row);
+	}
+}
+
+static void find_slow_spans(struct findings *findings, const struct result *result)
+{
+	for_each_row(row, result, "rows") {
+		int64_t median = number(row, "p50_ns"), worst = number(row, "max_ns");
+
+		if (number(row, "count") < LEAST_SPANS || worst / FAR_ABOVE_MEDIAN < median ||
+		    worst - median <= LEAST_EXCESS)
+			continue;
+		struct finding *it = add_longest(findings, "span", row);
+
+		it->weight = worst - median;
+		it->text = TEXT(findings, "the slowest %s%s took %s%s", text(row, "key"),
+				on_machine(findings, row), DURATION(worst), against_median(findings, row));
+		it->command = TEXT(findings, "why --span %s --slowest%s",
+				   quoted(findings, text(row, "key")), machine_option(findings, row));
+	}
+}
+
+static bool is_among(const char *word, const char *words)
+{
+	const char *found = *word ? strstr(words, word) : NULL;
+
+	while (found && (found[-1] != ' ' || found[strlen(word)] != ' '))
+		found = strstr(found + 1, word);
+	return found;
+}
+
+static void find_failing_calls(struct findings *findings, const struct result *result)
+{
+	/* The first are ways of saying "not yet" or "no". The second are seldom meant. */
+	static const char routine[] = " EAGAIN EINTR restarted ETIMEDOUT ETIME EINPROGRESS ECHILD ENOTTY "
+				      "ESPIPE ENODATA ";
+	static const char grave[] = " EIO ENOSPC ENOMEM EMFILE ENFILE EDQUOT EROFS ENOBUFS ";
+
+	for_each_row(row, result, "rows") {
+		const char *error = text(row, "error");
+		int64_t count = number(row, "count");
+
+		if (!*error || is_among(error, routine) || (count < MANY_ERRORS && !is_among(error, grave)))
+			continue;
+		struct finding *it = add_longest(findings, "error", row);
+
+		it->weight = is_among(error, grave) ? GRAVE_ERROR_WEIGHT + count : count;
+		it->histogram = NULL;
+		it->text = TEXT(findings, "%s failed with %s %" PRId64 " time%s in %s%s, as it did",
+				text(row, "name"), error, count, count > 1 ? "s" : "",
+				*text(row, "comm") ? text(row, "comm") : "unnamed threads",
+				on_machine(findings, row));
+		it->command = TEXT(findings, "syscalls --by name,error,thread --filter 'ret < 0'%s%s%s",
+				   *text(row, "comm") ? " --comm " : "",
+				   *text(row, "comm") ? quoted(findings, text(row, "comm")) : "",
+				   machine_option(findings, row));
+	}
+}
+
+const struct examination examinations[EXAMINATION_COUNT] = {
+	{ "vCPUs", &vcpus_analysis, NULL, LONG_WAIT, find_stolen_time },
+	{ "waits for a CPU", &sched_analysis, NULL, -1, find_long_waits },
+	{ "VM exits", &exits_analysis, NULL, SLOW_EXIT, find_slow_exits },
+	{ "block requests", &io_analysis, NULL, -1, find_slow_io },
+	{ "interrupts", &irqs_analysis, NULL, -1, find_long_interrupts },
+	{ "spans", &spans_analysis, NULL, -1, find_slow_spans },
+	{ "system calls", &syscalls_analysis, "name,error,comm", -1, find_failing_calls },
+};

@@ -1,0 +1,36 @@
+/* From each analysis's table to the few rows that somebody should look at. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+struct finding {
+	const char *kind;
+	int64_t weight; /* The time that it cost, or for an error, what that is taken to be worth. */
+	int64_t time, duration;
+	struct cell machine, tid, comm;
+	const struct table *histogram; /* Of its like, in the analysis's result. May be NULL. */
+	const char *text;	       /* A sentence, less its time and its full stop. */
+	const char *command;	       /* Less "weft" and the traces. */
+};
+
+struct findings {
+	const struct timeline *timeline;
+	struct result *strings; /* Keeps the text. */
+	VECTOR(struct finding) list;
+	const struct table *vcpus; /* So that their waits are not found twice. */
+};
+
+struct examination {
+	const char *subject; /* "VM exits" */
+	const struct analysis_type *analysis;
+	const char *by;
+	int64_t threshold; /* For the analysis's slow list, or -1. */
+	void (*find)(struct findings *findings, const struct result *result);
+};
+
+#define EXAMINATION_COUNT 7
+
+extern const struct examination examinations[EXAMINATION_COUNT];
+
+/* A cell of a row, by its column's key; null if there is no such column. */
+struct cell cell_at(const struct table *table, size_t row, const char *key);

@@ -1,0 +1,216 @@
+#include "analysis/report/report.h"
+
+#include <inttypes.h>
+
+#include "analysis/analyses.h"
+#include "analysis/census.h"
+#include "analysis/info.h"
+#include "analysis/report/findings.h"
+#include "base/escape.h"
+
+/* Or one kind would crowd out the rest. */
+enum {
+	MOST_OF_A_KIND = 2
+};
+
+static void describe_source(struct buffer *out, const struct query *query, const struct census *census,
+			    const struct track *track)
+{
+	struct track_summary summary = census_summarize(census, track);
+	const struct losses *losses = &query->losses[track->index];
+	const struct alignment *alignment = &track->alignment;
+	AUTO_FREE char *lost = describe_losses(losses);
+	char text[UNIT_TEXT_SIZE];
+
+	buffer_printf(out, "%s: %" PRIu64 " events", track->source->path, summary.events);
+	if (!span_is_empty(summary.span))
+		buffer_printf(out, " in %s",
+			      format_duration(text, subtract_saturating(summary.span.end, summary.span.begin)));
+	if (track->machine->name)
+		buffer_printf(out, " on %s", track->machine->name);
+	buffer_printf(out, "; %s%s%s.\n", lost ? "lost " : "none lost", lost ?: "",
+		      losses->damaged_places ? "; damaged" : "");
+	if (!track->index)
+		return;
+	buffer_printf(out, "  Its clock is related by the method \"%s\"", alignment->method);
+	if (alignment->error_ns == UNKNOWN_ERROR)
+		buffer_add_text(out, ", with an unknown error");
+	else if (alignment->error_ns)
+		buffer_printf(out, ", to within %s", format_duration(text, alignment->error_ns));
+	buffer_add_text(out, ".\n");
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+
+	return three_way(b->weight, a->weight) ?: three_way(a->time, b->time) ?: strcmp(a->text, b->text);
+}
+
+static const struct table *copy_table(struct result *result, const struct table *from)
+{
+	if (!from)
+		return NULL;
+	struct table *table = result_add_nested(result, from->columns.items, from->columns.count);
+
+	for (size_t row = 0; row < from->row_count; row++)
+		table_add_row(table, table_row(from, row));
+	return table;
+}
+
+static void add_finding(struct table *table, const struct finding *it, const char *arguments)
+{
+	struct result *result = table->result;
+	char time[UNIT_TEXT_SIZE];
+	struct cell text = cell_printf(result, "%s at %s.", it->text, format_seconds(time, it->time));
+	struct cell command = cell_printf(result, "weft %s %s", it->command, arguments);
+
+	TABLE_ADD(table, cell_text(it->kind), text, cell_integer(it->time), cell_integer(it->duration),
+		  it->machine, it->tid, it->comm, command, cell_table(copy_table(result, it->histogram)));
+	add_wrapped(&result->lead, cell_printf(result, "%zu. ", table->row_count).text, text.text);
+	buffer_printf(&result->lead, "     %s\n", command.text);
+}
+
+static size_t count_of_kind(const struct table *table, const char *kind)
+{
+	size_t count = 0;
+
+	for (size_t row = 0; row < table->row_count; row++)
+		count += !strcmp(table_row(table, row)[0].text, kind);
+	return count;
+}
+
+static void add_findings(struct findings *findings, const struct report_options *options,
+			 struct result *result)
+{
+	static const struct column columns[] = {
+		{ "kind" },    { "text" }, { "time_ns", NULL, COLUMN_TIME }, { "duration_ns", NULL, COLUMN_DURATION },
+		{ "machine" }, { "tid", NULL, COLUMN_ID },  { "comm" },    { "command" },
+		{ "histogram", NULL, COLUMN_CHART },
+	};
+	struct table *table = result_add_table(result, "findings", columns, ARRAY_SIZE(columns));
+	size_t limit = options->limit;
+
+	table->is_hidden = true;
+	vector_sort(&findings->list, heaviest_first);
+	vector_for_each(it, &findings->list)
+		if (!limit || (table->row_count < limit && count_of_kind(table, it->kind) < MOST_OF_A_KIND))
+			add_finding(table, it, options->arguments);
+	if (table->row_count < findings->list.count)
+		buffer_printf(&result->lead, "... and %zu more; --limit 0 shows all\n",
+			      findings->list.count - table->row_count);
+}
+
+static const char *list_subjects(struct result *result, const struct analysis_run *runs, bool examined)
+{
+	AUTO_BUFFER list = { 0 };
+
+	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
+		if (!runs[i].error == examined)
+			buffer_printf(&list, "%s%s", list.size ? ", " : "", examinations[i].subject);
+	return list.size ? cell_printf(result, "%s", buffer_text(&list)).text : NULL;
+}
+
+static void add_verdict(const struct query *query, struct result *result,
+			const struct analysis_run *runs, size_t found)
+{
+	const char *examined = list_subjects(result, runs, true);
+	const char *missing = list_subjects(result, runs, false);
+	const char *verdict = "The trace looks healthy. Nothing stands out in its";
+	bool is_whole = true;
+
+	for (size_t i = 0; i < query->timeline->tracks.count; i++)
+		is_whole &= !query->losses[i].gaps && !query->losses[i].damaged_places;
+	if (!is_whole)
+		verdict = "Events are missing. In the rest, nothing stands out in the";
+	if (!examined)
+		verdict = "There is nothing here to judge. weft info lists what there is.";
+	else
+		verdict = cell_printf(result, "%s %s.", verdict, examined).text;
+	if (!found)
+		add_wrapped(&result->lead, "", verdict);
+	if (missing) {
+		buffer_add_char(&result->lead, '\n');
+		add_wrapped(&result->lead, "", cell_printf(result, "Not recorded: %s.", missing).text);
+	}
+	result_set(result, "healthy", COLUMN_FLAG,
+		   found || (examined && is_whole) ? cell_integer(!found) : cell_null());
+	result_set(result, "verdict", COLUMN_TEXT, cell_text(found ? NULL : verdict));
+	result_set(result, "not_recorded", COLUMN_TEXT, cell_text(missing));
+}
+
+static void add_activity(struct result *result, const struct census *census, const struct result *load)
+{
+	static const struct column columns[] = {
+		{ "begin_ns", NULL, COLUMN_TIME },
+		{ "events", NULL, COLUMN_COUNT },
+		{ "busy", NULL, COLUMN_SHARE },
+	};
+	struct table *table = result_add_table(result, "activity", columns, ARRAY_SIZE(columns));
+	const struct table *rows = load ? result_find(load, "rows") : NULL;
+	size_t row = 0;
+
+	table->is_hidden = table->is_secondary = true;
+	for (size_t i = 0; i < CENSUS_PERIODS; i++) {
+		int64_t begin = saturate(census->origin + (__int128)i * census->period_ns);
+		struct cell busy = cell_null();
+
+		/* A period has a row for each machine, with the busiest first. */
+		for (; rows && row < rows->row_count && cell_at(rows, row, "begin_ns").integer <= begin; row++)
+			busy = busy.kind ? busy : cell_at(rows, row, "busy");
+		TABLE_ADD(table, cell_integer(begin), cell_integer(census->periods[i]), busy);
+	}
+}
+
+static struct analysis_options options_for(const char *const *by, int64_t threshold, int64_t interval)
+{
+	return (struct analysis_options){ .by = { (const char **)by, !!*by },
+					  .interval = interval,
+					  .threshold = threshold,
+					  .hist = interval < 0,
+					  .skips_functions = true };
+}
+
+void report_run(struct query *query, const struct report_options *options, struct result *result)
+{
+	static const char *const by_machine = "machine";
+	struct span span = span_intersection(query->window, timeline_span(query->timeline));
+	struct analysis_options each[EXAMINATION_COUNT + 1];
+	struct analysis_run runs[EXAMINATION_COUNT + 1] = { 0 }, *load = &runs[EXAMINATION_COUNT];
+	struct findings findings = { query->timeline, result };
+	bool has_plots = options->has_plots && span.begin < span.end;
+	struct census census;
+
+	census_init(&census, query->timeline);
+	for (size_t i = 0; i < EXAMINATION_COUNT; i++) {
+		each[i] = options_for(&examinations[i].by, examinations[i].threshold, -1);
+		runs[i] = (struct analysis_run){ examinations[i].analysis, &each[i] };
+	}
+	if (has_plots) {
+		census.origin = query->window.begin == TIME_MIN ? span.begin : query->window.begin;
+		census.period_ns = subtract_saturating(span.end, census.origin) / CENSUS_PERIODS + 1;
+		each[EXAMINATION_COUNT] = options_for(&by_machine, -1, census.period_ns);
+		*load = (struct analysis_run){ &sched_analysis, &each[EXAMINATION_COUNT] };
+	}
+	analyses_run_counting(query, runs, EXAMINATION_COUNT + has_plots, &census);
+
+	info_add_sources(query, &census, result);
+	vector_for_each(track, &query->timeline->tracks)
+		describe_source(&result->lead, query, &census, track);
+	result_set(result, "overview", COLUMN_TEXT, cell_text(buffer_text(&result->lead)));
+	buffer_add_char(&result->lead, '\n');
+	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
+		if (runs[i].result)
+			examinations[i].find(&findings, runs[i].result);
+	add_findings(&findings, options, result);
+	add_verdict(query, result, runs, findings.list.count);
+	if (has_plots)
+		add_activity(result, &census, load->result);
+
+	for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
+		result_destroy(runs[i].result);
+		error_free(runs[i].error);
+	}
+	vector_free(&findings.list);
+	census_free(&census);
+}

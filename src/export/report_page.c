@@ -1,0 +1,173 @@
+#include "export/report_page.h"
+
+#include "analysis/report/findings.h"
+#include "base/escape.h"
+#include "export/render.h"
+
+enum {
+	PLOT_WIDTH = 840,
+	PLOT_HEIGHT = 70,
+	LABEL_HEIGHT = 18,
+	CHART_BAR = 42,
+	CHART_HEIGHT = 46,
+};
+
+static const char head[] =
+	"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+	"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+	"style-src 'unsafe-inline'\">\n"
+	"<meta name=\"viewport\" content=\"width=device-width\"><title>Weft report</title>\n<style>\n"
+	":root { color-scheme: light dark }\n"
+	"body { font: 15px/1.5 system-ui, sans-serif; max-width: 840px; margin: 2em auto; "
+	"padding: 0 1em }\n"
+	"h2 { font-size: 1.1em; margin: 1.6em 0 .4em } li { margin-bottom: 1.4em }\n"
+	"p { margin: .3em 0; white-space: pre-wrap; overflow-wrap: anywhere }\n"
+	"code { display: block; padding: .4em .6em; margin: .4em 0; background: #8882; "
+	"overflow-wrap: anywhere; user-select: all }\n"
+	"svg { max-width: 100%; height: auto; font-size: 11px; fill: currentColor; overflow: visible }\n"
+	"rect { fill: #4a83c4 } .mark { fill: #d4452c; stroke: #d4452c } text.mark { stroke: none }\n"
+	"</style></head><body>\n<h1>Weft report</h1>\n";
+
+static void add_escaped(struct buffer *out, enum column_type type, struct cell cell)
+{
+	AUTO_BUFFER text = { 0 };
+
+	add_cell_text(&text, type, cell);
+	add_html_text(out, text.data, text.size);
+}
+
+static void add_element(struct buffer *out, const char *tag, struct cell text)
+{
+	buffer_printf(out, "<%s>", tag);
+	add_escaped(out, COLUMN_TEXT, text);
+	buffer_printf(out, "</%s>\n", tag);
+}
+
+static void add_label(struct buffer *out, double x, double y, const char *anchor, enum column_type type,
+		      struct cell cell)
+{
+	buffer_printf(out, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\">", x, y, anchor);
+	add_escaped(out, type, cell);
+	buffer_add_text(out, "</text>");
+}
+
+static double amount(struct cell cell)
+{
+	return cell.kind == CELL_REAL ? cell.real : cell.kind == CELL_INTEGER ? (double)cell.integer : 0;
+}
+
+static double largest(const struct table *table, const char *key)
+{
+	double most = 0;
+
+	for (size_t row = 0; row < table->row_count; row++)
+		most = max(most, amount(cell_at(table, row, key)));
+	return most;
+}
+
+/* Returns its top. What is there at all gets a pixel. */
+static double add_bar(struct buffer *out, double x, double width, double base, double height)
+{
+	height = height > 0 ? max(height, 1.0) : 0;
+	if (height)
+		buffer_printf(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\"/>", x,
+			      base - height, width - 1, height);
+	return base - height;
+}
+
+static void open_picture(struct buffer *out, int width, int height, const char *label)
+{
+	buffer_printf(out, "<svg role=\"img\" aria-label=\"%s\" width=\"%d\" height=\"%d\" "
+		      "viewBox=\"0 0 %d %d\">", label, width, height, width, height);
+}
+
+static void add_marks(struct buffer *out, const struct table *findings, int64_t begin, double length)
+{
+	for (size_t row = 0; row < findings->row_count; row++) {
+		int64_t time = cell_at(findings, row, "time_ns").integer;
+		double x = PLOT_WIDTH * (double)subtract_saturating(time, begin) / length;
+
+		buffer_printf(out, "<line class=\"mark\" x1=\"%.1f\" x2=\"%.1f\" y1=\"%d\" y2=\"%d\"/>"
+			      "<text class=\"mark\" x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%zu</text>",
+			      x, x, LABEL_HEIGHT - 4, LABEL_HEIGHT + PLOT_HEIGHT, x, LABEL_HEIGHT - 7, row + 1);
+	}
+}
+
+static void add_plot(struct buffer *out, const struct result *report, const char *key, const char *title)
+{
+	const struct table *activity = result_find(report, "activity");
+	double most = activity ? largest(activity, key) : 0;
+
+	if (!most)
+		return;
+	enum column_type type = activity->columns.items[table_find_column(activity, key)].type;
+	int64_t begin = cell_at(activity, 0, "begin_ns").integer;
+	int64_t period = cell_at(activity, 1, "begin_ns").integer - begin;
+	__int128 length = (__int128)period * activity->row_count;
+	double width = (double)PLOT_WIDTH / activity->row_count, base = LABEL_HEIGHT + PLOT_HEIGHT;
+
+	buffer_printf(out, "<h2>%s ", title);
+	add_escaped(out, COLUMN_DURATION, cell_integer(period));
+	buffer_add_text(out, ", up to ");
+	add_escaped(out, type, type == COLUMN_SHARE ? cell_real(most) : cell_integer((int64_t)most));
+	buffer_add_text(out, "</h2>\n");
+	open_picture(out, PLOT_WIDTH, PLOT_HEIGHT + 2 * LABEL_HEIGHT, key);
+	for (size_t row = 0; row < activity->row_count; row++)
+		add_bar(out, row * width, width, base, PLOT_HEIGHT * amount(cell_at(activity, row, key)) / most);
+	add_marks(out, result_find(report, "findings"), begin, (double)length);
+	add_label(out, 0, base + 14, "start", COLUMN_TIME, cell_integer(begin));
+	add_label(out, PLOT_WIDTH, base + 14, "end", COLUMN_TIME, cell_integer(saturate(begin + length)));
+	buffer_add_text(out, "</svg>\n");
+}
+
+static void add_histogram(struct buffer *out, const struct table *chart)
+{
+	double most = largest(chart, "count"), base = LABEL_HEIGHT + CHART_HEIGHT;
+
+	open_picture(out, CHART_BAR * ((int)chart->row_count + 1), CHART_HEIGHT + 2 * LABEL_HEIGHT,
+		     "how many took how long");
+	for (size_t row = 0; row < chart->row_count; row++) {
+		struct cell count = cell_at(chart, row, "count");
+		double x = (row + 0.5) * CHART_BAR;
+		double top = add_bar(out, x, CHART_BAR, base, CHART_HEIGHT * amount(count) / most);
+
+		if (count.integer)
+			add_label(out, x + CHART_BAR / 2.0, top - 3, "middle", COLUMN_COUNT, count);
+		if ((chart->row_count - row) % 2)
+			add_label(out, x, base + 14, "middle", COLUMN_DURATION, cell_at(chart, row, "low_ns"));
+	}
+	buffer_add_text(out, "</svg>\n");
+}
+
+void add_report_page(struct buffer *out, const struct result *report)
+{
+	const struct table *findings = result_find(report, "findings");
+	AUTO_FREE char *overview = xstrdup(cell_at(report->summary, 0, "overview").text);
+	struct cell missing = cell_at(report->summary, 0, "not_recorded");
+
+	buffer_add_text(out, head);
+	for (char *rest = overview; rest && *rest;)
+		add_element(out, "p", cell_text(strsep(&rest, "\n")));
+	add_plot(out, report, "events", "Events in each");
+	add_plot(out, report, "busy", "Use of the CPUs in each");
+	buffer_add_text(out, "<h2>Findings</h2>\n");
+	if (!findings->row_count)
+		add_element(out, "p", cell_at(report->summary, 0, "verdict"));
+	buffer_add_text(out, "<ol>\n");
+	for (size_t row = 0; row < findings->row_count; row++) {
+		struct cell histogram = cell_at(findings, row, "histogram");
+
+		buffer_add_text(out, "<li>");
+		add_element(out, "p", cell_at(findings, row, "text"));
+		add_element(out, "code", cell_at(findings, row, "command"));
+		if (histogram.kind == CELL_TABLE)
+			add_histogram(out, histogram.table);
+		buffer_add_text(out, "</li>\n");
+	}
+	buffer_add_text(out, "</ol>\n");
+	if (missing.kind) {
+		buffer_add_text(out, "<h2>Not recorded</h2>\n");
+		add_element(out, "p", missing);
+	}
+	buffer_add_text(out, "</body></html>\n");
+}
