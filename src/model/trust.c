@@ -196,8 +196,7 @@ void close_open_gaps(struct model *model, const struct event *event)
 void apply_gap(struct model *model, const struct event *event)
 {
 	struct tracked_source *source = model->source;
-	const bool *streams = source->track->source->stream_is_userspace;
-	bool userspace = streams && streams[event->batch->stream];
+	bool userspace = stream_is_userspace(source->track->source, event->batch->stream);
 	unsigned families = userspace ? 0 : source->trusted & ALL_FAMILIES;
 	int64_t end = event_gap(event).end;
 	/* After damage of unknown extent, the stream may never go on. */

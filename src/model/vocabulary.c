@@ -15,11 +15,7 @@ struct names {
 	char full[256];
 };
 
-static bool is_userspace(const struct event_class *class)
-{
-	return class->stream_class && class->stream_class->domain &&
-	       !strcmp(class->stream_class->domain, "ust");
-}
+
 
 static void find_names(const struct event_class *class, struct names *names)
 {
@@ -35,7 +31,7 @@ static const char *fitting_name(const struct phrase *phrase, const struct event_
 				const struct names *names)
 {
 	const char *name =
-		strchr(phrase->pattern, ':') || is_userspace(class) ? names->full : names->bare;
+		strchr(phrase->pattern, ':') || is_userspace_stream_class(class->stream_class) ? names->full : names->bare;
 
 	if (*phrase->pattern != *name && isalpha((unsigned char)*phrase->pattern))
 		return NULL;
@@ -316,7 +312,7 @@ static void look_up(struct vocabulary *vocabulary, const struct event_class *cla
 	find_names(class, &names);
 	meaning->family = FAMILY_NONE;
 	meaning->payload = class->scopes[SCOPE_PAYLOAD] ?: &no_payload;
-	meaning->flags = is_userspace(class) ? MEANS_USERSPACE : 0;
+	meaning->flags = is_userspace_stream_class(class->stream_class) ? MEANS_USERSPACE : 0;
 	find_contexts(class, meaning);
 	find_stacks(class, meaning);
 	apply_known_phrases(vocabulary, class, &names, meaning);

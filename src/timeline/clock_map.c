@@ -54,15 +54,46 @@ int64_t clock_map_invert(const struct clock_map *map, int64_t time)
 	return low;
 }
 
+/* How far past its start a segment needs neither another search nor a check for overflow. */
+static uint64_t plain_length(const struct clock_map *map, const struct clock_segment *segment)
+{
+	int64_t end = segment == vector_last(&map->segments) ? TIME_MAX : segment[1].from;
+	uint64_t room = (uint64_t)TIME_MAX - max(segment->to, 0);
+
+	if (!segment->shift || segment->shift >= 64 || segment->multiplier <= 0)
+		return 0;
+	return min((uint64_t)subtract_saturating(end, segment->from),
+		   room / (((uint64_t)segment->multiplier >> segment->shift) + 1));
+}
+
+/* Returns the first event that is a gap, or is not on the plain part of the segment. */
+static struct event *apply_plainly(struct clock_segment segment, uint64_t length, struct event *event,
+				   const struct event *end)
+{
+	for (; event < end; event++) {
+		uint64_t since = (uint64_t)event->time - segment.from;
+
+		if (unlikely(since >= length || event_is_gap(event)))
+			break;
+		unsigned __int128 product = (unsigned __int128)since * (uint64_t)segment.multiplier;
+
+		event->time = segment.to + (int64_t)(product >> (segment.shift & 63));
+	}
+	return event;
+}
+
 void clock_map_apply_to_events(const struct clock_map *map, struct event *events, size_t count)
 {
 	if (!map->segments.count)
 		return;
-	for (struct event *event = events; event < events + count; event++) {
-		event->time = clock_segment_apply(segment_at(map, event->time), event->time);
+	for (struct event *event = events, *end = events + count; event < end;) {
+		const struct clock_segment *segment = segment_at(map, event->time);
+
+		event->time = clock_segment_apply(segment, event->time);
 		/* A gap's payload is in the batch's own memory, not in a chunk of the file. */
 		if (unlikely(event_is_gap(event)))
 			store64((uint8_t *)event->data + offsetof(struct gap, end),
 				clock_map_apply(map, event_gap(event).end), false);
+		event = apply_plainly(*segment, plain_length(map, segment), event + 1, end);
 	}
 }

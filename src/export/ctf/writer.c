@@ -251,6 +251,7 @@ static struct output_stream *add_stream(struct ctf_writer *writer, const struct 
 	stream->id = slot->trace->streams.count;
 	stream->class = class;
 	stream->record.cpu = event->cpu;
+	stream->record.userspace = stream_is_userspace(event->class->source, stream->recorded);
 	stream->path = stream_path(writer, slot->trace, stream);
 	stream->record.file = stream->path + strlen(slot->trace->folder) + 1;
 	add_own_context(&stream->context, stream);

@@ -184,6 +184,7 @@ const struct attribute stream_attributes[] = {
 	PLAIN(stream_record, file),
 	PLAIN(stream_record, size),
 	PLAIN(stream_record, cpu),
+	PLAIN(stream_record, userspace),
 	{ 0 },
 };
 /* clang-format on */

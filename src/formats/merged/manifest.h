@@ -36,6 +36,7 @@ struct stream_record {
 	const char *file; /* Relative to the trace's folder. */
 	uint64_t size;
 	int32_t cpu;
+	bool userspace;
 };
 
 enum attribute_type {

@@ -282,6 +282,7 @@ static struct error *load_stream(struct loader *loader, struct source *source, j
 						    stream.size));
 	vector_push(&merged->streams,
 		    (struct merged_stream){ *(uint32_t *)file->value, stream.cpu });
+	vector_push(&source->userspace_streams, stream.userspace);
 	source->stream_count++;
 	file->value = NULL;
 	return NULL;
