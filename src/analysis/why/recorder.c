@@ -374,10 +374,9 @@ static void note_completion(struct recorder *recorder, const struct moment *now,
 
 static void note_gap(struct recorder *recorder, const struct moment *now)
 {
-	const bool *is_userspace = now->track->source->stream_is_userspace;
 	int64_t end = max(event_gap(now->event).end, add_saturating(now->time, 1));
 
-	if (!is_userspace || !is_userspace[now->event->batch->stream])
+	if (!stream_is_userspace(now->track->source, now->event->batch->stream))
 		history_append(recorder->history,
 			       &history_machine(recorder->history, now->track->machine)->gaps,
 			       (struct interval){ now->time, end });
