@@ -51,7 +51,8 @@ static void end(struct analysis *analysis, struct analysis_run *run)
 	free(analysis);
 }
 
-void analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count, struct census *census)
+void analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
+			   struct census *census)
 {
 	AUTO_FREE bool *wanted = xcalloc(query->timeline->slots.count, sizeof(*wanted));
 	struct analysis *analyses[MAX_OBSERVERS];

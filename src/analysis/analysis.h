@@ -60,7 +60,8 @@ struct analysis_run {
 };
 
 /* Runs up to MAX_OBSERVERS analyses in one pass. The model's doubts go in the timeline's notes. */
-void analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count, struct census *census);
+void analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
+			   struct census *census);
 
 static inline void analyses_run(struct query *query, struct analysis_run *runs, size_t count)
 {

@@ -2,8 +2,9 @@
 
 void census_init(struct census *census, const struct timeline *timeline)
 {
-	*census = (struct census){ timeline, xcalloc(timeline->slots.count, sizeof(*census->counts)),
-				   xcalloc(timeline->tracks.count, sizeof(*census->cpus)) };
+	*census =
+		(struct census){ timeline, xcalloc(timeline->slots.count, sizeof(*census->counts)),
+				 xcalloc(timeline->tracks.count, sizeof(*census->cpus)) };
 }
 
 void census_free(struct census *census)
@@ -32,8 +33,8 @@ static inline void count_event(struct census *census, const struct event *event)
 static void count_over_time(struct census *census, const struct slice *slice)
 {
 	for (size_t i = 0; i < slice->count; i++) {
-		uint64_t period =
-			subtract_saturating(slice->events[i]->time, census->origin) / census->period_ns;
+		uint64_t period = subtract_saturating(slice->events[i]->time, census->origin) /
+				  census->period_ns;
 
 		if (period < CENSUS_PERIODS)
 			census->periods[period]++;

@@ -91,8 +91,7 @@ static struct cell cell_edge(struct span span, int64_t time)
 	return span_is_empty(span) ? cell_null() : cell_integer(time);
 }
 
-void info_add_sources(const struct query *query, const struct census *census,
-			struct result *result)
+void info_add_sources(const struct query *query, const struct census *census, struct result *result)
 {
 	static const struct column columns[] = {
 		{ "path" },
@@ -139,13 +138,14 @@ void info_add_sources(const struct query *query, const struct census *census,
 		whole = span_union(whole, it.span);
 		events += it.events;
 	}
-	
+
 	result_set(result, "events", COLUMN_COUNT, cell_integer(events));
 	result_set(result, "first_ns", COLUMN_TIME, cell_edge(whole, whole.begin));
 	result_set(result, "last_ns", COLUMN_TIME, cell_edge(whole, whole.end));
 }
 
-static void describe_tracks(const struct query *query, const struct census *census, struct buffer *out)
+static void describe_tracks(const struct query *query, const struct census *census,
+			    struct buffer *out)
 {
 	struct span whole = EMPTY_SPAN;
 	uint64_t events = 0;
@@ -204,7 +204,8 @@ void info_run(struct query *query, struct result *result)
 	describe_tracks(query, &census, &result->lead);
 	struct table *counts = result_add_table(result, "counts", columns, ARRAY_SIZE(columns));
 
-	vector_for_each(track, &timeline->tracks) add_track_counts(&census, track, counts);
+	vector_for_each(track, &timeline->tracks)
+		add_track_counts(&census, track, counts);
 	table_sort_by(counts, 0, true);
 	census_free(&census);
 }

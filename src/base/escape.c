@@ -4,7 +4,9 @@
 #include <ctype.h>
 #include <stdbool.h>
 
-enum { LINE_WIDTH = 100 };
+enum {
+	LINE_WIDTH = 100
+};
 
 static const char hex_digits[] = "0123456789abcdef";
 

@@ -5,10 +5,10 @@
 #include "cli/command.h"
 
 const struct command *const commands[] = {
-	&report_command,
-	&info_command,	   &print_command, &exits_command, &vcpus_command, &sched_command,
-	&syscalls_command, &irqs_command,  &io_command,	   &spans_command, &hist_command,
-	&diff_command,	   &why_command,   &merge_command, &sync_command,  NULL,
+	&report_command, &info_command,	 &print_command,    &exits_command,
+	&vcpus_command,	 &sched_command, &syscalls_command, &irqs_command,
+	&io_command,	 &spans_command, &hist_command,	    &diff_command,
+	&why_command,	 &merge_command, &sync_command,	    NULL,
 };
 
 static void write_overview(FILE *file)
@@ -89,7 +89,8 @@ int main(int count, char **arguments)
 	}
 	struct error *error = find_command(arguments[1 + wants_help], &command);
 
-	if (error && !wants_help && (*first == '-' || strpbrk(first, "/.") || !access(first, F_OK))) {
+	if (error && !wants_help &&
+	    (*first == '-' || strpbrk(first, "/.") || !access(first, F_OK))) {
 		error_free(error);
 		arguments[0] = (char *)report_command.name;
 		return run(&report_command, count, arguments);

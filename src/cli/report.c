@@ -49,7 +49,8 @@ static struct error *run_report(struct session *session, const struct command *c
 	TRY(session_open_all(session));
 	options_spell(options, GROUP_CLOCKS | GROUP_INPUT, &arguments);
 	struct report_options report = { buffer_text(&arguments),
-					 options->limit == NOT_GIVEN ? SHOWN_FINDINGS : options->limit,
+					 options->limit == NOT_GIVEN ? SHOWN_FINDINGS
+								     : options->limit,
 					 options->html };
 	struct result *result = result_create();
 
@@ -64,9 +65,10 @@ static struct error *run_report(struct session *session, const struct command *c
 const struct command report_command = {
 	.name = "report",
 	.summary = "the findings that matter most, on one screen; the default",
-	.description = "Runs every analysis in one pass, and lists what stands out: long waits for a CPU,\n"
-		       "stolen time, slow exits and I/O, spans far above their median, and failing\n"
-		       "system calls. Each finding comes with the command that looks closer.\n",
+	.description =
+		"Runs every analysis in one pass, and lists what stands out: long waits for a CPU,\n"
+		"stolen time, slow exits and I/O, spans far above their median, and failing\n"
+		"system calls. Each finding comes with the command that looks closer.\n",
 	.examples = "  weft report perf.data\n"
 		    "  weft host.dat guest.dat\n"
 		    "  weft report --html stall.html ~/lttng-traces/session\n",

@@ -43,8 +43,8 @@ static void add_element(struct buffer *out, const char *tag, struct cell text)
 	buffer_printf(out, "</%s>\n", tag);
 }
 
-static void add_label(struct buffer *out, double x, double y, const char *anchor, enum column_type type,
-		      struct cell cell)
+static void add_label(struct buffer *out, double x, double y, const char *anchor,
+		      enum column_type type, struct cell cell)
 {
 	buffer_printf(out, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\">", x, y, anchor);
 	add_escaped(out, type, cell);
@@ -53,7 +53,9 @@ static void add_label(struct buffer *out, double x, double y, const char *anchor
 
 static double amount(struct cell cell)
 {
-	return cell.kind == CELL_REAL ? cell.real : cell.kind == CELL_INTEGER ? (double)cell.integer : 0;
+	return cell.kind == CELL_REAL	   ? cell.real
+	       : cell.kind == CELL_INTEGER ? (double)cell.integer
+					   : 0;
 }
 
 static double largest(const struct table *table, const char *key)
@@ -70,30 +72,37 @@ static double add_bar(struct buffer *out, double x, double width, double base, d
 {
 	height = height > 0 ? max(height, 1.0) : 0;
 	if (height)
-		buffer_printf(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\"/>", x,
-			      base - height, width - 1, height);
+		buffer_printf(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\"/>",
+			      x, base - height, width - 1, height);
 	return base - height;
 }
 
 static void open_picture(struct buffer *out, int width, int height, const char *label)
 {
-	buffer_printf(out, "<svg role=\"img\" aria-label=\"%s\" width=\"%d\" height=\"%d\" "
-		      "viewBox=\"0 0 %d %d\">", label, width, height, width, height);
+	buffer_printf(out,
+		      "<svg role=\"img\" aria-label=\"%s\" width=\"%d\" height=\"%d\" "
+		      "viewBox=\"0 0 %d %d\">",
+		      label, width, height, width, height);
 }
 
-static void add_marks(struct buffer *out, const struct table *findings, int64_t begin, double length)
+static void add_marks(struct buffer *out, const struct table *findings, int64_t begin,
+		      double length)
 {
 	for (size_t row = 0; row < findings->row_count; row++) {
 		int64_t time = cell_at(findings, row, "time_ns").integer;
 		double x = PLOT_WIDTH * (double)subtract_saturating(time, begin) / length;
 
-		buffer_printf(out, "<line class=\"mark\" x1=\"%.1f\" x2=\"%.1f\" y1=\"%d\" y2=\"%d\"/>"
-			      "<text class=\"mark\" x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%zu</text>",
-			      x, x, LABEL_HEIGHT - 4, LABEL_HEIGHT + PLOT_HEIGHT, x, LABEL_HEIGHT - 7, row + 1);
+		buffer_printf(
+			out,
+			"<line class=\"mark\" x1=\"%.1f\" x2=\"%.1f\" y1=\"%d\" y2=\"%d\"/>"
+			"<text class=\"mark\" x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%zu</text>",
+			x, x, LABEL_HEIGHT - 4, LABEL_HEIGHT + PLOT_HEIGHT, x, LABEL_HEIGHT - 7,
+			row + 1);
 	}
 }
 
-static void add_plot(struct buffer *out, const struct result *report, const char *key, const char *title)
+static void add_plot(struct buffer *out, const struct result *report, const char *key,
+		     const char *title)
 {
 	const struct table *activity = result_find(report, "activity");
 	double most = activity ? largest(activity, key) : 0;
@@ -109,14 +118,17 @@ static void add_plot(struct buffer *out, const struct result *report, const char
 	buffer_printf(out, "<h2>%s ", title);
 	add_escaped(out, COLUMN_DURATION, cell_integer(period));
 	buffer_add_text(out, ", up to ");
-	add_escaped(out, type, type == COLUMN_SHARE ? cell_real(most) : cell_integer((int64_t)most));
+	add_escaped(out, type,
+		    type == COLUMN_SHARE ? cell_real(most) : cell_integer((int64_t)most));
 	buffer_add_text(out, "</h2>\n");
 	open_picture(out, PLOT_WIDTH, PLOT_HEIGHT + 2 * LABEL_HEIGHT, key);
 	for (size_t row = 0; row < activity->row_count; row++)
-		add_bar(out, row * width, width, base, PLOT_HEIGHT * amount(cell_at(activity, row, key)) / most);
+		add_bar(out, row * width, width, base,
+			PLOT_HEIGHT * amount(cell_at(activity, row, key)) / most);
 	add_marks(out, result_find(report, "findings"), begin, (double)length);
 	add_label(out, 0, base + 14, "start", COLUMN_TIME, cell_integer(begin));
-	add_label(out, PLOT_WIDTH, base + 14, "end", COLUMN_TIME, cell_integer(saturate(begin + length)));
+	add_label(out, PLOT_WIDTH, base + 14, "end", COLUMN_TIME,
+		  cell_integer(saturate(begin + length)));
 	buffer_add_text(out, "</svg>\n");
 }
 
@@ -134,7 +146,8 @@ static void add_histogram(struct buffer *out, const struct table *chart)
 		if (count.integer)
 			add_label(out, x + CHART_BAR / 2.0, top - 3, "middle", COLUMN_COUNT, count);
 		if ((chart->row_count - row) % 2)
-			add_label(out, x, base + 14, "middle", COLUMN_DURATION, cell_at(chart, row, "low_ns"));
+			add_label(out, x, base + 14, "middle", COLUMN_DURATION,
+				  cell_at(chart, row, "low_ns"));
 	}
 	buffer_add_text(out, "</svg>\n");
 }

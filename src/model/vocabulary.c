@@ -15,8 +15,6 @@ struct names {
 	char full[256];
 };
 
-
-
 static void find_names(const struct event_class *class, struct names *names)
 {
 	const char *colon = strchr(class->name, ':');
@@ -31,7 +29,9 @@ static const char *fitting_name(const struct phrase *phrase, const struct event_
 				const struct names *names)
 {
 	const char *name =
-		strchr(phrase->pattern, ':') || is_userspace_stream_class(class->stream_class) ? names->full : names->bare;
+		strchr(phrase->pattern, ':') || is_userspace_stream_class(class->stream_class)
+			? names->full
+			: names->bare;
 
 	if (*phrase->pattern != *name && isalpha((unsigned char)*phrase->pattern))
 		return NULL;

@@ -67,8 +67,8 @@ static uint64_t plain_length(const struct clock_map *map, const struct clock_seg
 }
 
 /* Returns the first event that is a gap, or is not on the plain part of the segment. */
-static struct event *apply_plainly(struct clock_segment segment, uint64_t length, struct event *event,
-				   const struct event *end)
+static struct event *apply_plainly(struct clock_segment segment, uint64_t length,
+				   struct event *event, const struct event *end)
 {
 	for (; event < end; event++) {
 		uint64_t since = (uint64_t)event->time - segment.from;

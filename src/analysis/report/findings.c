@@ -28,9 +28,9 @@ struct row {
 	size_t index;
 };
 
-#define for_each_row(row, result, key)                                                             \
-	for (struct row row = { result_find(result, key) }; row.index < row.table->row_count;      \
-	     row.index++)
+#define for_each_row(it, result, key)                                                              \
+	for (struct row it = { result_find(result, key) }; (it).index < (it).table->row_count;     \
+	     (it).index++)
 
 struct cell cell_at(const struct table *table, size_t row, const char *key)
 {
@@ -58,14 +58,15 @@ static const char *text(struct row row, const char *key)
 	return cell.kind == CELL_TEXT ? cell.text : "";
 }
 
-static struct finding *add(struct findings *findings, const char *kind, struct row row, int64_t time,
-			   int64_t duration)
+static struct finding *add(struct findings *findings, const char *kind, struct row row,
+			   int64_t time, int64_t duration)
 {
 	struct cell histogram = get(row, "histogram");
 
 	vector_push(&findings->list,
-		    (struct finding){ kind, duration, time, duration, get(row, "machine"), get(row, "tid"),
-				      get(row, "comm"), histogram.kind ? histogram.table : NULL });
+		    (struct finding){ kind, duration, time, duration, get(row, "machine"),
+				      get(row, "tid"), get(row, "comm"),
+				      histogram.kind ? histogram.table : NULL });
 	return vector_last(&findings->list);
 }
 
@@ -103,7 +104,8 @@ static const char *thread_name(struct findings *findings, struct row row)
 	if (*text(row, "vm_name"))
 		return TEXT(findings, "vCPU %" PRId64 " of %s (%" PRId64 ")", number(row, "vcpu"),
 			    text(row, "vm_name"), number(row, "tid"));
-	return TEXT(findings, "%s (%" PRId64 ")%s", comm, number(row, "tid"), on_machine(findings, row));
+	return TEXT(findings, "%s (%" PRId64 ")%s", comm, number(row, "tid"),
+		    on_machine(findings, row));
 }
 
 static const char *why_command(struct findings *findings, struct row row, const struct finding *it)
@@ -125,26 +127,30 @@ static bool is_same_thread(struct row a, struct row b)
 
 static const char *thief_of(const struct result *result, struct row vcpu)
 {
-	for_each_row(wait, result, "slow")
-		if (number(wait, "time_ns") == number(vcpu, "max_wait_at_ns") &&
-		    number(wait, "tid") == number(vcpu, "tid"))
-			return text(wait, "preempted_by");
+	for_each_row(wait, result,
+		     "slow") if (number(wait, "time_ns") == number(vcpu, "max_wait_at_ns") &&
+				 number(wait, "tid") ==
+					 number(vcpu, "tid")) return text(wait, "preempted_by");
 	return "";
 }
 
 static void find_stolen_time(struct findings *findings, const struct result *result)
 {
 	findings->vcpus = result_find(result, "rows");
-	for_each_row(row, result, "rows") {
+	for_each_row(row, result, "rows")
+	{
 		int64_t worst = number(row, "max_wait_ns"), waiting = number(row, "waiting_ns");
-		double percent = 100.0 * waiting / ((double)waiting + number(row, "running_ns") + 1);
+		double percent =
+			100.0 * waiting / ((double)waiting + number(row, "running_ns") + 1);
 
 		if (worst <= LONG_WAIT && (waiting <= LONG_WAIT || percent < STARVED_PERCENT))
 			continue;
-		struct finding *it = add(findings, "stolen", row, number(row, "max_wait_at_ns"), worst);
+		struct finding *it =
+			add(findings, "stolen", row, number(row, "max_wait_at_ns"), worst);
 		const char *thief = thief_of(result, row);
 
-		it->text = TEXT(findings, "%s waited for a CPU for %.0f%% of the time that it wanted one, "
+		it->text = TEXT(findings,
+				"%s waited for a CPU for %.0f%% of the time that it wanted one, "
 				"and once for %s%s%s",
 				thread_name(findings, row), percent, DURATION(worst),
 				*thief ? " behind " : "", thief);
@@ -158,8 +164,8 @@ static void find_stolen_time(struct findings *findings, const struct result *res
 
 static bool is_vcpu(const struct findings *findings, struct row row)
 {
-	for (struct row vcpu = { findings->vcpus }; vcpu.table && vcpu.index < vcpu.table->row_count;
-	     vcpu.index++)
+	for (struct row vcpu = { findings->vcpus };
+	     vcpu.table && vcpu.index < vcpu.table->row_count; vcpu.index++)
 		if (is_same_thread(vcpu, row))
 			return true;
 	return false;
@@ -167,12 +173,14 @@ static bool is_vcpu(const struct findings *findings, struct row row)
 
 static void find_long_waits(struct findings *findings, const struct result *result)
 {
-	for_each_row(row, result, "rows") {
+	for_each_row(row, result, "rows")
+	{
 		int64_t worst = number(row, "max_wait_ns");
 
 		if (worst <= LONG_WAIT || is_vcpu(findings, row))
 			continue;
-		struct finding *it = add(findings, "wait", row, number(row, "max_wait_at_ns"), worst);
+		struct finding *it =
+			add(findings, "wait", row, number(row, "max_wait_at_ns"), worst);
 
 		it->text = TEXT(findings, "%s waited %s for a CPU", thread_name(findings, row),
 				DURATION(worst));
@@ -194,7 +202,8 @@ static size_t find_worst_exit(struct row reason, const struct result *result, st
 	int64_t longest = 0;
 	size_t count = 0;
 
-	for_each_row(exit, result, "slow") {
+	for_each_row(exit, result, "slow")
+	{
 		if (strcmp(text(exit, "key"), text(reason, "key")) != 0 ||
 		    strcmp(text(exit, "machine"), text(reason, "machine")) != 0 ||
 		    number(exit, "duration_ns") - number(exit, "waiting_ns") <= SLOW_EXIT ||
@@ -211,7 +220,8 @@ static size_t find_worst_exit(struct row reason, const struct result *result, st
 
 static void find_slow_exits(struct findings *findings, const struct result *result)
 {
-	for_each_row(reason, result, "rows") {
+	for_each_row(reason, result, "rows")
+	{
 		struct row worst;
 		size_t count = number(reason, "max_ns") > SLOW_EXIT
 				       ? find_worst_exit(reason, result, &worst)
@@ -223,11 +233,12 @@ static void find_slow_exits(struct findings *findings, const struct result *resu
 					 number(worst, "duration_ns"));
 
 		it->histogram = get(reason, "histogram").table;
-		it->text = TEXT(findings, "%zu %s exit%s took over %s%s; the worst kept %s%s for %s", count,
-				text(reason, "key"), count > 1 ? "s" : "", DURATION(SLOW_EXIT),
-				against_median(findings, reason), thread_name(findings, worst),
-				strcmp(text(worst, "state"), "blocked") ? " out of its guest" : " blocked",
-				DURATION(it->duration));
+		it->text = TEXT(
+			findings, "%zu %s exit%s took over %s%s; the worst kept %s%s for %s", count,
+			text(reason, "key"), count > 1 ? "s" : "", DURATION(SLOW_EXIT),
+			against_median(findings, reason), thread_name(findings, worst),
+			strcmp(text(worst, "state"), "blocked") ? " out of its guest" : " blocked",
+			DURATION(it->duration));
 		it->command = *text(worst, "state")
 				      ? why_command(findings, worst, it)
 				      : TEXT(findings, "exits --threshold %" PRId64 "us",
@@ -235,10 +246,12 @@ static void find_slow_exits(struct findings *findings, const struct result *resu
 	}
 }
 
-static const char *threshold_command(struct findings *findings, const char *analysis, struct row row)
+static const char *threshold_command(struct findings *findings, const char *analysis,
+				     struct row row)
 {
 	return TEXT(findings, "%s --threshold %" PRId64 "us%s", analysis,
-		    (int64_t)(number(row, "max_ns") / 2 / NS_PER_US), machine_option(findings, row));
+		    (int64_t)(number(row, "max_ns") / 2 / NS_PER_US),
+		    machine_option(findings, row));
 }
 
 static struct finding *add_longest(struct findings *findings, const char *kind, struct row row)
@@ -248,14 +261,15 @@ static struct finding *add_longest(struct findings *findings, const char *kind, 
 
 static void find_slow_io(struct findings *findings, const struct result *result)
 {
-	for_each_row(row, result, "rows") {
+	for_each_row(row, result, "rows")
+	{
 		if (number(row, "max_ns") <= SLOW_IO && !number(row, "errors"))
 			continue;
 		struct finding *it = add_longest(findings, "io", row);
 
 		it->text = TEXT(findings, "a %s of device %s%s took %s%s", text(row, "direction"),
-				text(row, "device"), on_machine(findings, row), DURATION(it->duration),
-				against_median(findings, row));
+				text(row, "device"), on_machine(findings, row),
+				DURATION(it->duration), against_median(findings, row));
 		it->command = threshold_command(findings, "io", row);
 		if (number(row, "errors")) {
 			it->text = TEXT(findings, "%" PRId64 " block requests failed, and %s",
@@ -267,13 +281,14 @@ static void find_slow_io(struct findings *findings, const struct result *result)
 
 static void find_long_interrupts(struct findings *findings, const struct result *result)
 {
-	for_each_row(row, result, "rows") {
+	for_each_row(row, result, "rows")
+	{
 		if (number(row, "max_ns") <= LONG_INTERRUPT)
 			continue;
 		struct finding *it = add_longest(findings, "interrupt", row);
 
-		it->text = TEXT(findings, "the %s %s%s ran for %s%s", text(row, "kind"), text(row, "key"),
-				on_machine(findings, row), DURATION(it->duration),
+		it->text = TEXT(findings, "the %s %s%s ran for %s%s", text(row, "kind"),
+				text(row, "key"), on_machine(findings, row), DURATION(it->duration),
 				against_median(findings, row));
 		it->command = threshold_command(findings, "irqs", row);
 	}
@@ -281,7 +296,8 @@ static void find_long_interrupts(struct findings *findings, const struct result 
 
 static void find_slow_spans(struct findings *findings, const struct result *result)
 {
-	for_each_row(row, result, "rows") {
+	for_each_row(row, result, "rows")
+	{
 		int64_t median = number(row, "p50_ns"), worst = number(row, "max_ns");
 
 		if (number(row, "count") < LEAST_SPANS || worst / FAR_ABOVE_MEDIAN < median ||
@@ -291,9 +307,11 @@ static void find_slow_spans(struct findings *findings, const struct result *resu
 
 		it->weight = worst - median;
 		it->text = TEXT(findings, "the slowest %s%s took %s%s", text(row, "key"),
-				on_machine(findings, row), DURATION(worst), against_median(findings, row));
-		it->command = TEXT(findings, "why --span %s --slowest%s",
-				   quoted(findings, text(row, "key")), machine_option(findings, row));
+				on_machine(findings, row), DURATION(worst),
+				against_median(findings, row));
+		it->command =
+			TEXT(findings, "why --span %s --slowest%s",
+			     quoted(findings, text(row, "key")), machine_option(findings, row));
 	}
 }
 
@@ -309,15 +327,18 @@ static bool is_among(const char *word, const char *words)
 static void find_failing_calls(struct findings *findings, const struct result *result)
 {
 	/* The first are ways of saying "not yet" or "no". The second are seldom meant. */
-	static const char routine[] = " EAGAIN EINTR restarted ETIMEDOUT ETIME EINPROGRESS ECHILD ENOTTY "
-				      "ESPIPE ENODATA ";
+	static const char routine[] =
+		" EAGAIN EINTR restarted ETIMEDOUT ETIME EINPROGRESS ECHILD ENOTTY "
+		"ESPIPE ENODATA ";
 	static const char grave[] = " EIO ENOSPC ENOMEM EMFILE ENFILE EDQUOT EROFS ENOBUFS ";
 
-	for_each_row(row, result, "rows") {
+	for_each_row(row, result, "rows")
+	{
 		const char *error = text(row, "error");
 		int64_t count = number(row, "count");
 
-		if (!*error || is_among(error, routine) || (count < MANY_ERRORS && !is_among(error, grave)))
+		if (!*error || is_among(error, routine) ||
+		    (count < MANY_ERRORS && !is_among(error, grave)))
 			continue;
 		struct finding *it = add_longest(findings, "error", row);
 
@@ -327,10 +348,11 @@ static void find_failing_calls(struct findings *findings, const struct result *r
 				text(row, "name"), error, count, count > 1 ? "s" : "",
 				*text(row, "comm") ? text(row, "comm") : "unnamed threads",
 				on_machine(findings, row));
-		it->command = TEXT(findings, "syscalls --by name,error,thread --filter 'ret < 0'%s%s%s",
-				   *text(row, "comm") ? " --comm " : "",
-				   *text(row, "comm") ? quoted(findings, text(row, "comm")) : "",
-				   machine_option(findings, row));
+		it->command =
+			TEXT(findings, "syscalls --by name,error,thread --filter 'ret < 0'%s%s%s",
+			     *text(row, "comm") ? " --comm " : "",
+			     *text(row, "comm") ? quoted(findings, text(row, "comm")) : "",
+			     machine_option(findings, row));
 	}
 }
 

@@ -5,7 +5,8 @@
 
 struct finding {
 	const char *kind;
-	int64_t weight; /* The time that it cost, or for an error, what that is taken to be worth. */
+	int64_t weight; /* The time that it cost, or for an error, what that is taken to be worth.
+			 */
 	int64_t time, duration;
 	struct cell machine, tid, comm;
 	const struct table *histogram; /* Of its like, in the analysis's result. May be NULL. */

@@ -13,8 +13,8 @@ enum {
 	MOST_OF_A_KIND = 2
 };
 
-static void describe_source(struct buffer *out, const struct query *query, const struct census *census,
-			    const struct track *track)
+static void describe_source(struct buffer *out, const struct query *query,
+			    const struct census *census, const struct track *track)
 {
 	struct track_summary summary = census_summarize(census, track);
 	const struct losses *losses = &query->losses[track->index];
@@ -25,7 +25,8 @@ static void describe_source(struct buffer *out, const struct query *query, const
 	buffer_printf(out, "%s: %" PRIu64 " events", track->source->path, summary.events);
 	if (!span_is_empty(summary.span))
 		buffer_printf(out, " in %s",
-			      format_duration(text, subtract_saturating(summary.span.end, summary.span.begin)));
+			      format_duration(text, subtract_saturating(summary.span.end,
+									summary.span.begin)));
 	if (track->machine->name)
 		buffer_printf(out, " on %s", track->machine->name);
 	buffer_printf(out, "; %s%s%s.\n", lost ? "lost " : "none lost", lost ?: "",
@@ -62,11 +63,13 @@ static void add_finding(struct table *table, const struct finding *it, const cha
 {
 	struct result *result = table->result;
 	char time[UNIT_TEXT_SIZE];
-	struct cell text = cell_printf(result, "%s at %s.", it->text, format_seconds(time, it->time));
+	struct cell text =
+		cell_printf(result, "%s at %s.", it->text, format_seconds(time, it->time));
 	struct cell command = cell_printf(result, "weft %s %s", it->command, arguments);
 
-	TABLE_ADD(table, cell_text(it->kind), text, cell_integer(it->time), cell_integer(it->duration),
-		  it->machine, it->tid, it->comm, command, cell_table(copy_table(result, it->histogram)));
+	TABLE_ADD(table, cell_text(it->kind), text, cell_integer(it->time),
+		  cell_integer(it->duration), it->machine, it->tid, it->comm, command,
+		  cell_table(copy_table(result, it->histogram)));
 	add_wrapped(&result->lead, cell_printf(result, "%zu. ", table->row_count).text, text.text);
 	buffer_printf(&result->lead, "     %s\n", command.text);
 }
@@ -84,8 +87,14 @@ static void add_findings(struct findings *findings, const struct report_options 
 			 struct result *result)
 {
 	static const struct column columns[] = {
-		{ "kind" },    { "text" }, { "time_ns", NULL, COLUMN_TIME }, { "duration_ns", NULL, COLUMN_DURATION },
-		{ "machine" }, { "tid", NULL, COLUMN_ID },  { "comm" },    { "command" },
+		{ "kind" },
+		{ "text" },
+		{ "time_ns", NULL, COLUMN_TIME },
+		{ "duration_ns", NULL, COLUMN_DURATION },
+		{ "machine" },
+		{ "tid", NULL, COLUMN_ID },
+		{ "comm" },
+		{ "command" },
 		{ "histogram", NULL, COLUMN_CHART },
 	};
 	struct table *table = result_add_table(result, "findings", columns, ARRAY_SIZE(columns));
@@ -94,20 +103,23 @@ static void add_findings(struct findings *findings, const struct report_options 
 	table->is_hidden = true;
 	vector_sort(&findings->list, heaviest_first);
 	vector_for_each(it, &findings->list)
-		if (!limit || (table->row_count < limit && count_of_kind(table, it->kind) < MOST_OF_A_KIND))
+		if (!limit ||
+		    (table->row_count < limit && count_of_kind(table, it->kind) < MOST_OF_A_KIND))
 			add_finding(table, it, options->arguments);
 	if (table->row_count < findings->list.count)
 		buffer_printf(&result->lead, "... and %zu more; --limit 0 shows all\n",
 			      findings->list.count - table->row_count);
 }
 
-static const char *list_subjects(struct result *result, const struct analysis_run *runs, bool examined)
+static const char *list_subjects(struct result *result, const struct analysis_run *runs,
+				 bool examined)
 {
 	AUTO_BUFFER list = { 0 };
 
 	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
 		if (!runs[i].error == examined)
-			buffer_printf(&list, "%s%s", list.size ? ", " : "", examinations[i].subject);
+			buffer_printf(&list, "%s%s", list.size ? ", " : "",
+				      examinations[i].subject);
 	return list.size ? cell_printf(result, "%s", buffer_text(&list)).text : NULL;
 }
 
@@ -131,7 +143,8 @@ static void add_verdict(const struct query *query, struct result *result,
 		add_wrapped(&result->lead, "", verdict);
 	if (missing) {
 		buffer_add_char(&result->lead, '\n');
-		add_wrapped(&result->lead, "", cell_printf(result, "Not recorded: %s.", missing).text);
+		add_wrapped(&result->lead, "",
+			    cell_printf(result, "Not recorded: %s.", missing).text);
 	}
 	result_set(result, "healthy", COLUMN_FLAG,
 		   found || (examined && is_whole) ? cell_integer(!found) : cell_null());
@@ -139,7 +152,8 @@ static void add_verdict(const struct query *query, struct result *result,
 	result_set(result, "not_recorded", COLUMN_TEXT, cell_text(missing));
 }
 
-static void add_activity(struct result *result, const struct census *census, const struct result *load)
+static void add_activity(struct result *result, const struct census *census,
+			 const struct result *load)
 {
 	static const struct column columns[] = {
 		{ "begin_ns", NULL, COLUMN_TIME },
@@ -156,13 +170,16 @@ static void add_activity(struct result *result, const struct census *census, con
 		struct cell busy = cell_null();
 
 		/* A period has a row for each machine, with the busiest first. */
-		for (; rows && row < rows->row_count && cell_at(rows, row, "begin_ns").integer <= begin; row++)
+		for (; rows && row < rows->row_count &&
+		       cell_at(rows, row, "begin_ns").integer <= begin;
+		     row++)
 			busy = busy.kind ? busy : cell_at(rows, row, "busy");
 		TABLE_ADD(table, cell_integer(begin), cell_integer(census->periods[i]), busy);
 	}
 }
 
-static struct analysis_options options_for(const char *const *by, int64_t threshold, int64_t interval)
+static struct analysis_options options_for(const char *const *by, int64_t threshold,
+					   int64_t interval)
 {
 	return (struct analysis_options){ .by = { (const char **)by, !!*by },
 					  .interval = interval,
@@ -188,7 +205,8 @@ void report_run(struct query *query, const struct report_options *options, struc
 	}
 	if (has_plots) {
 		census.origin = query->window.begin == TIME_MIN ? span.begin : query->window.begin;
-		census.period_ns = subtract_saturating(span.end, census.origin) / CENSUS_PERIODS + 1;
+		census.period_ns =
+			subtract_saturating(span.end, census.origin) / CENSUS_PERIODS + 1;
 		each[EXAMINATION_COUNT] = options_for(&by_machine, -1, census.period_ns);
 		*load = (struct analysis_run){ &sched_analysis, &each[EXAMINATION_COUNT] };
 	}

@@ -189,7 +189,8 @@ static struct error *open_streams(struct ctf_source *source, const char *subfold
 		ctf_index_stream(stream, max(size / MOST_SEEK_POINTS, (uint64_t)LEAST_SPACING),
 				 files);
 	vector_for_each(stream, &source->streams)
-		vector_push(&source->source.userspace_streams, stream->class && is_userspace_stream_class(&stream->class->shared));
+		vector_push(&source->source.userspace_streams,
+			    stream->class && is_userspace_stream_class(&stream->class->shared));
 	source->source.stream_count = source->streams.count;
 	ctf_describe(source);
 	return NULL;
