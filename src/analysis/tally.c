@@ -8,11 +8,17 @@ enum {
 };
 
 static const struct tally_key common_keys[] = {
-	{ "thread", BY_THREAD },   { "tid", BY_THREAD },
-	{ "process", BY_PROCESS }, { "pid", BY_PROCESS },
-	{ "comm", BY_COMM },	   { "cpu", BY_CPU },
-	{ "vm", BY_VM },	   { "vcpu", BY_VCPU },
-	{ "machine", BY_MACHINE }, { NULL },
+	{ "thread", BY_THREAD },
+	{ "tid", BY_THREAD },
+	{ "process", BY_PROCESS },
+	{ "pid", BY_PROCESS },
+	{ "comm", BY_COMM },
+	{ "cpu", BY_CPU },
+	{ "vm", BY_VM },
+	{ "vcpu", BY_VCPU },
+	{ "machine", BY_MACHINE },
+	{ "cgroup", BY_CGROUP },
+	{ NULL },
 };
 
 static struct error *add_key(struct tally *tally, const char *word)

@@ -22,10 +22,11 @@ enum {
 	BY_THREAD = 1 << 6,
 	BY_CPU = 1 << 7,
 	BY_MACHINE = 1 << 8,
-	BY_OWN = 1 << 9, /* This bit and higher ones are the analysis's. */
+	BY_CGROUP = 1 << 9,
+	BY_OWN = 1 << 10, /* This bit and higher ones are the analysis's. */
 };
 
-#define BY_ANY_THREAD (BY_VM | BY_VCPU | BY_PROCESS | BY_COMM | BY_THREAD)
+#define BY_ANY_THREAD (BY_VM | BY_VCPU | BY_PROCESS | BY_COMM | BY_THREAD | BY_CGROUP)
 
 struct tally_key {
 	const char *word;

@@ -15,6 +15,7 @@ static const struct key_column {
 	{ BY_VCPU | BY_THREAD, { "tid", "TID", COLUMN_ID } },
 	{ BY_PROCESS | BY_COMM | BY_THREAD | BY_VCPU, { "comm", "Thread" } },
 	{ BY_CPU, { "cpu", "CPU", COLUMN_ID } },
+	{ BY_CGROUP, { "cgroup", "Cgroup" } },
 };
 
 static const struct thread *thread_of(const struct tally_row *row)
@@ -64,6 +65,8 @@ static void spell_key(const struct tally *tally, const struct tally_row *row, st
 		add_id(key, "", thread->tid);
 	if (tally->by & BY_CPU)
 		add_id(key, "cpu", row->cpu);
+	if (tally->by & BY_CGROUP)
+		add_word(key, "%s", thread->cgroup ?: "?");
 	if (row->names[0])
 		add_word(key, "%s", row->names[0]);
 	if (row->names[1] && !(tally->spec->key_is_first_name && row->names[0]))
@@ -189,7 +192,7 @@ void tally_add_group(struct tally *tally, const struct tally_row *group, const s
 	const struct cell key_cells[ARRAY_SIZE(key_columns)] = {
 		cell_vm(result, thread), cell_text(thread->vm_name), cell_id(thread->vcpu),
 		cell_id(thread->pid),	 cell_id(thread->tid),	     cell_text(thread->comm),
-		cell_id(group->cpu),
+		cell_id(group->cpu),	 cell_text(thread->cgroup),
 	};
 	bool has_chart = tally->analysis->options->hist;
 	AUTO_VECTOR(struct cell) cells = { 0 };

@@ -98,6 +98,7 @@ struct thread {
 	int32_t pid;
 	int32_t vm, vcpu;    /* NO_ID unless known. */
 	const char *vm_name; /* The guest's name, or NULL. */
+	const char *cgroup;  /* The last that it was known to be in, or NULL. */
 	uint32_t serial;     /* From 1. Tells apart the threads that had one id. */
 	uint32_t parent;     /* The serial of the thread that was seen to fork it, or 0. */
 	bool is_idle, is_vcpu;

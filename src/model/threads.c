@@ -50,6 +50,12 @@ static void find_guest(struct model *model, struct thread *thread)
 
 void become_vcpu(struct model *model, struct thread *thread)
 {
+	const struct track *track = model->source->track;
+	const struct thread_record *record = source_thread(
+		track->source, thread->tid, track_from_timeline(track, model->now.time));
+
+	if (record && record->guest)
+		thread->vm_name = model_intern(model, record->guest, strlen(record->guest));
 	thread->is_vcpu = model->saw_vcpus = true;
 	if (!thread->machine->is_xen)
 		thread->vm = thread->pid;
@@ -91,6 +97,10 @@ void read_thread_record(struct model *model, struct thread *thread)
 		return;
 	if (record->pid != NO_ID)
 		thread->pid = record->pid;
+	if (record->cgroup)
+		thread->cgroup = model_intern(model, record->cgroup, strlen(record->cgroup));
+	if (record->inner_tid)
+		learn_inner_tid(model, thread, record->inner_tid, record->namespace);
 	if (record->name && (track->source->threads_are_timed || !thread->comm)) {
 		set_name(model, thread, record->name, strlen(record->name));
 		own->recorded_comm[0] = '\0';

@@ -60,8 +60,9 @@ static void put_change(struct buffer *out, const struct change *change, struct s
 	put_string(out, object->path);
 }
 
-static void put_symbols(struct buffer *out, const struct symbols *symbols)
+void symbols_store(struct symbols *symbols, struct buffer *out)
 {
+	symbols_get_ready(symbols);
 	buffer_add_text(out, SIGNATURE);
 	buffer_add_char(out, TAG_ORIGIN);
 	put_word(out, symbols->date);
@@ -87,8 +88,7 @@ struct error *symbols_save(struct symbols *symbols, const char *path)
 
 	if (descriptor < 0)
 		return error_errno("%s", path);
-	symbols_get_ready(symbols);
-	put_symbols(&out, symbols);
+	symbols_store(symbols, &out);
 	struct error *error =
 		write_all(descriptor, out.data, out.size) ? NULL : error_errno("%s", path);
 

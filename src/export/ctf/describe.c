@@ -6,7 +6,7 @@
 #include "symbols/symbols.h"
 
 /* The same inputs, placed alike, get the same clock; so the output is reproducible. */
-static void name_clock(struct timeline *timeline, struct output_clock *clock)
+void output_clock_name(struct timeline *timeline, struct output_clock *clock)
 {
 	AUTO_BUFFER text = { 0 };
 
@@ -68,7 +68,7 @@ static struct error *save_metadata(const struct output_trace *trace,
 struct error *traces_describe(struct output_trace *traces, size_t count, struct timeline *timeline,
 			      struct output_clock *clock)
 {
-	name_clock(timeline, clock);
+	output_clock_name(timeline, clock);
 	for (size_t i = 0; i < count; i++)
 		TRY(save_side_data(&traces[i], clock));
 	for (size_t i = 0; i < count; i++)

@@ -169,6 +169,16 @@ static void write_threads(struct manifest *manifest, const struct track *track)
 	}
 }
 
+static void write_trigger(struct manifest *manifest, const struct track *track)
+{
+	struct trigger trigger = *track->source->trigger;
+
+	trigger.begin = track_to_timeline(track, trigger.begin);
+	trigger.end = track_to_timeline(track, trigger.end);
+	emit(manifest, attributes_store(trigger_attributes, &trigger,
+					new_source_record(manifest, "trigger", track)));
+}
+
 /* Writes the table before its first use, and returns its number. */
 static uint32_t label_table_number(struct manifest *manifest, const struct labels *labels)
 {
@@ -297,6 +307,8 @@ static void write_sources(struct manifest *manifest, const char *timeline_id)
 	for (const struct track *track = trace->tracks; track < trace->tracks + trace->track_count;
 	     track++) {
 		write_source(manifest, track, timeline_id);
+		if (track->source->trigger)
+			write_trigger(manifest, track);
 		vector_for_each(note, &track->source->notes)
 			write_note(manifest, track, note);
 		write_threads(manifest, track);

@@ -34,3 +34,27 @@ void packets_mark_gap(struct packet_writer *writer, struct output_stream *stream
 		      uint64_t end, uint64_t events, uint64_t packets);
 /* Writes out all that the stream still holds. */
 void packets_end_stream(struct packet_writer *writer, struct output_stream *stream);
+
+/* Writes an event's header, and returns its end: uncommitted, and with room for the ids. */
+static inline char *packet_begin_event(struct output_stream *stream,
+				       const struct output_class *class, uint64_t clock,
+				       int64_t time)
+{
+	char *at = buffer_reserve(&stream->buffer, 64);
+
+	if (likely(class->id < EXTENDED_HEADER && clock - stream->clock <= UINT32_MAX)) {
+		store16(at, class->id, false);
+		store32(at + 2, clock, false);
+		at += 6;
+	} else {
+		store16(at, EXTENDED_HEADER, false);
+		store32(at + 2, class->id, false);
+		store64(at + 6, clock, false);
+		at += 14;
+	}
+	if (unlikely(class->shape & 1 << EXTRA_TIME)) {
+		store64(at, time, false);
+		at += 8;
+	}
+	return at;
+}

@@ -94,5 +94,6 @@ struct packet_framing {
 MUST_CHECK struct error *traces_describe(struct output_trace *traces, size_t count,
 					 struct timeline *timeline, struct output_clock *clock);
 
+void output_clock_name(struct timeline *timeline, struct output_clock *clock);
 void write_metadata(FILE *file, const struct output_trace *trace, const struct output_clock *clock);
 void write_manifest(FILE *file, struct output_trace *trace, const struct output_clock *clock);

@@ -340,22 +340,8 @@ put_event(struct ctf_writer *writer, struct output_stream *stream, const struct 
 	  const struct event *event, uint64_t clock)
 {
 	struct buffer *out = &stream->buffer;
-	char *at = buffer_reserve(out, 64);
+	char *at = packet_begin_event(stream, class, clock, event->time);
 
-	if (likely(class->id < EXTENDED_HEADER && clock - stream->clock <= UINT32_MAX)) {
-		store16(at, class->id, false);
-		store32(at + 2, clock, false);
-		at += 6;
-	} else {
-		store16(at, EXTENDED_HEADER, false);
-		store32(at + 2, class->id, false);
-		store64(at + 6, clock, false);
-		at += 14;
-	}
-	if (unlikely(class->shape & 1 << EXTRA_TIME)) {
-		store64(at, event->time, false);
-		at += 8;
-	}
 	if (class->shape & (1 << EXTRA_TID | 1 << EXTRA_PID))
 		at = put_id(put_id(at, event->tid), event->pid);
 	if (class->shape & (1 << EXTRA_VM | 1 << EXTRA_VCPU))

@@ -1,5 +1,7 @@
 #include "formats/merged/manifest.h"
 
+#include "symbols/symbols.h"
+
 const char *const extra_keys[EXTRA_COUNT] = {
 	[EXTRA_TIME] = "original_time_ns",
 	[EXTRA_TID] = "tid",
@@ -142,6 +144,29 @@ const struct attribute thread_attributes[] = {
 	PLAIN(thread_record, tid),
 	PLAIN(thread_record, pid),
 	PLAIN(thread_record, name),
+	PLAIN(thread_record, cgroup),
+	PLAIN(thread_record, guest),
+	PLAIN(thread_record, inner_tid),
+	PLAIN(thread_record, namespace),
+	{ 0 },
+};
+
+const struct attribute trigger_attributes[] = {
+	PLAIN(trigger, reason),
+	KEYED("begin_ns", trigger, begin),
+	KEYED("end_ns", trigger, end),
+	PLAIN(trigger, tid),
+	{ 0 },
+};
+
+const struct attribute map_attributes[] = {
+	KEYED("since_ns", code_map, since),
+	PLAIN(code_map, pid),
+	PLAIN(code_map, start),
+	PLAIN(code_map, size),
+	PLAIN(code_map, path),
+	PLAIN(code_map, offset),
+	PLAIN(code_map, inode),
 	{ 0 },
 };
 

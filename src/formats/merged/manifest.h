@@ -16,6 +16,8 @@
 #define MERGED_FOLDER "weft"
 #define MERGED_MANIFEST MERGED_FOLDER "/manifest.jsonl"
 #define MERGED_SIDE_STREAMS MERGED_FOLDER "/streams"
+/* Only a recording has one. It holds the records that came to be known after the manifest. */
+#define MERGED_JOURNAL MERGED_FOLDER "/journal.jsonl"
 #define MERGED_SYMBOLS MERGED_FOLDER "/symbols-%u"
 
 /* What struct event has beside its class's fields. Those that are known begin its CTF context. */
@@ -59,7 +61,8 @@ struct attribute {
 
 extern const struct attribute source_attributes[], clock_attributes[], guest_attributes[],
 	placement_attributes[], note_attributes[], thread_attributes[], stream_class_attributes[],
-	class_attributes[], field_attributes[], labels_attributes[], stream_attributes[];
+	class_attributes[], field_attributes[], labels_attributes[], stream_attributes[],
+	trigger_attributes[], map_attributes[];
 
 /* Adds to @record, and returns it. */
 json_object *attributes_store(const struct attribute *table, const void *from, json_object *record);

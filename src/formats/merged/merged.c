@@ -86,6 +86,29 @@ static struct error *load_manifest(struct loader *loader, struct lines *lines)
 	return error ? fault(lines, error) : NULL;
 }
 
+/* A recording is a source in its own right, which nothing has placed on a timeline yet. */
+static void load_journal(struct loader *loader, struct lines lines)
+{
+	AUTO_FREE char *path = xasprintf("%s/" MERGED_JOURNAL, loader->folder);
+	struct source *source = loader->sources->items[loader->first_source];
+
+	lines.file = fopen(path, "re");
+	if (!lines.file)
+		return;
+	source->path = arena_strdup(&source->arena, loader->folder);
+	source->stored = NULL;
+	for (struct error *error = NULL; !source_note_damage(source, error);) {
+		AUTO_JSON *record = next_record(&lines);
+
+		/* The recorder may be writing the last line just now. */
+		if (!record && feof(lines.file))
+			break;
+		error = error_prefix(records_load(loader, record), "%s: offset %" PRIu64, path,
+				     lines.offset);
+	}
+	fclose(lines.file);
+}
+
 static struct error *open_trace(const char *folder, const struct open_options *options,
 				source_list *sources)
 {
@@ -102,6 +125,8 @@ static struct error *open_trace(const char *folder, const struct open_options *o
 	loader.trace->users = 1;
 	struct error *error = load_manifest(&loader, &lines);
 
+	if (!error)
+		load_journal(&loader, lines);
 	free(lines.line);
 	json_tokener_free(lines.tokener);
 	fclose(file);

@@ -119,8 +119,45 @@ static struct error *load_thread(struct loader *loader, struct source *source, j
 	struct thread_record thread;
 
 	TRY(attributes_load(thread_attributes, record, &source->arena, &thread));
-	source_add_thread(source, thread.since, thread.tid, thread.pid, thread.name,
-			  thread.name ? strlen(thread.name) : 0);
+	source_add_thread_record(source, &thread);
+	return NULL;
+}
+
+static struct error *load_trigger(struct loader *loader, struct source *source, json_object *record)
+{
+	struct trigger *trigger = arena_new(&source->arena, struct trigger, 1);
+
+	TRY(attributes_load(trigger_attributes, record, &source->arena, trigger));
+	if (!trigger->reason || trigger->begin > trigger->end)
+		return error_new("the trigger has no reason, or ends before it begins");
+	source->trigger = trigger;
+	return NULL;
+}
+
+static struct error *load_map(struct loader *loader, struct source *source, json_object *record)
+{
+	const char *id = json_text(json_object_object_get(record, "build_id")) ?: "";
+	struct code_map map = { 0 };
+
+	TRY(attributes_load(map_attributes, record, &source->arena, &map));
+	for (size_t i = 0; i < min(strlen(id) / 2, sizeof(map.build_id)); i++)
+		map.build_id.bytes[i] = strtoul((char[]){ id[2 * i], id[2 * i + 1], 0 }, NULL, 16);
+	if (source->symbols && map.path)
+		symbols_add_map(source->symbols, &map);
+	return NULL;
+}
+
+/* A process has got an address space: a copy of its parent's, or else an empty one. */
+static struct error *load_space(struct loader *loader, struct source *source, json_object *record)
+{
+	int64_t since = json_object_get_int64(json_object_object_get(record, "since_ns"));
+	int32_t pid = json_object_get_int(json_object_object_get(record, "pid"));
+	int32_t parent = json_object_get_int(json_object_object_get(record, "parent"));
+
+	if (source->symbols && parent)
+		symbols_add_fork(source->symbols, since, pid, parent);
+	else if (source->symbols)
+		symbols_add_exec(source->symbols, since, pid);
 	return NULL;
 }
 
@@ -317,11 +354,12 @@ static const struct record_type {
 	bool of_source;
 	struct error *(*load)(struct loader *loader, struct source *source, json_object *record);
 } record_types[] = {
-	{ "thread", true, load_thread },  { "source", false, load_source },
-	{ "note", true, load_note },	  { "comm", false, load_comm },
-	{ "labels", false, load_labels }, { "stream_class", true, load_stream_class },
-	{ "class", true, load_class },	  { "stream", true, load_stream },
-	{ "end", false, load_end },
+	{ "thread", true, load_thread },   { "source", false, load_source },
+	{ "note", true, load_note },	   { "comm", false, load_comm },
+	{ "labels", false, load_labels },  { "stream_class", true, load_stream_class },
+	{ "class", true, load_class },	   { "stream", true, load_stream },
+	{ "trigger", true, load_trigger }, { "map", true, load_map },
+	{ "space", true, load_space },	   { "end", false, load_end },
 };
 
 struct error *records_load(struct loader *loader, json_object *record)
