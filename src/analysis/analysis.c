@@ -27,8 +27,8 @@ static void note_doubts(struct timeline *timeline, const struct model_doubts *do
 		"contexts tid and vtid)");
 }
 
-static struct analysis *begin(struct query *query, struct model *model, bool *wanted,
-			      struct analysis_run *run)
+struct analysis *analysis_begin(struct query *query, struct model *model, bool *wanted,
+				struct analysis_run *run)
 {
 	struct analysis *analysis = xcalloc(1, run->type->size);
 
@@ -40,7 +40,7 @@ static struct analysis *begin(struct query *query, struct model *model, bool *wa
 	return analysis;
 }
 
-static void end(struct analysis *analysis, struct analysis_run *run)
+void analysis_end(struct analysis *analysis, struct analysis_run *run)
 {
 	run->error = run->error ?: run->type->finish(analysis);
 	run->result = run->error ? NULL : analysis->result;
@@ -64,7 +64,7 @@ void analyses_run_counting(struct query *query, struct analysis_run *runs, size_
 	struct model *model = model_create(query->timeline, query->vocabulary, families, true);
 
 	for (size_t i = 0; i < count; i++) {
-		analyses[i] = begin(query, model, wanted, &runs[i]);
+		analyses[i] = analysis_begin(query, model, wanted, &runs[i]);
 		any_began |= !runs[i].error;
 	}
 	struct pass_request request = { .model = model, .also_wanted = wanted };
@@ -74,7 +74,7 @@ void analyses_run_counting(struct query *query, struct analysis_run *runs, size_
 	else if (any_began)
 		pass_run(query, &request);
 	for (size_t i = 0; i < count; i++)
-		end(analyses[i], &runs[i]);
+		analysis_end(analyses[i], &runs[i]);
 	note_doubts(query->timeline, model_doubts(model));
 	model_destroy(model);
 }

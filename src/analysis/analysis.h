@@ -9,6 +9,8 @@
 #include "analysis/census.h"
 #include "analysis/result.h"
 
+struct sample;
+
 /* Durations are negative if they were not given. */
 struct analysis_options {
 	string_list by;
@@ -20,6 +22,9 @@ struct analysis_options {
 	const char *field, *linear; /* Of hist, like the next. */
 	string_list syscalls;
 	bool skips_functions;
+	/* If set, this is told of each one that is past the threshold, and no table is kept. */
+	void (*on_slow)(void *context, const struct sample *sample);
+	void *context;
 };
 
 /* The first member of each analysis's own structure. */
@@ -67,6 +72,14 @@ static inline void analyses_run(struct query *query, struct analysis_run *runs, 
 {
 	analyses_run_counting(query, runs, count, NULL);
 }
+
+/*
+ * The two halves of that, for a caller that feeds @model itself. The first sets run.error if it
+ * fails, and the second must follow even then. @wanted is as in struct analysis.
+ */
+struct analysis *analysis_begin(struct query *query, struct model *model, bool *wanted,
+				struct analysis_run *run);
+void analysis_end(struct analysis *analysis, struct analysis_run *run);
 
 /* In begin(): asks for the events of a term that is in none of its families. */
 void analysis_want(struct analysis *analysis, enum term term);

@@ -28,7 +28,11 @@ static const char *error_name(struct analysis *analysis, const struct track *tra
 			   : is_usual					  ? strerrorname_np(number)
 									  : NULL;
 
-	return name ?: cell_printf(analysis->result, "error %d", number).text;
+	if (name)
+		return name;
+	AUTO_FREE char *text = xasprintf("error %d", number);
+
+	return model_intern(analysis->model, text, strlen(text));
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)

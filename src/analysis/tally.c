@@ -142,6 +142,11 @@ void tally_free(struct tally *tally)
 struct tally_row *tally_row(struct tally *tally, const struct moment *now,
 			    const struct sample *sample, int64_t period)
 {
+	static const struct sample anything = { .cpu = NO_ID };
+
+	/* Where only on_slow() matters, one row takes everything. */
+	if (unlikely(tally->analysis->options->on_slow))
+		sample = &anything;
 	const char *name = tally->by & BY_NAME ? sample->names[0] : NULL;
 	const char *second = tally->by & BY_SECOND_NAME ? sample->names[1] : NULL;
 	struct thread *thread = tally->by & BY_ANY_THREAD ? sample->thread : NULL;
@@ -209,6 +214,12 @@ void tally_list(struct tally *tally, const struct moment *now, const struct samp
 		const struct cell *details)
 {
 	static const struct thread nobody = { .tid = NO_ID, .vm = NO_ID, .vcpu = NO_ID };
+	const struct analysis_options *options = tally->analysis->options;
+
+	if (options->on_slow) {
+		options->on_slow(options->context, sample);
+		return;
+	}
 	const struct thread *thread = sample->thread ?: &nobody;
 	const char *second = tally->spec->key_is_first_name ? NULL : sample->names[1];
 	AUTO_FREE char *key =

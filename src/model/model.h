@@ -195,6 +195,11 @@ void model_mark_wanted(const struct model *model, bool *wanted);
 void model_mark_lead_in(const struct model *model, bool *lead_in);
 /* Fills in the event's thread, process, name, VM and vCPU. Returns the thread, or NULL. */
 struct thread *model_apply(struct model *model, struct event *event, marks_t marks);
+/*
+ * For a track whose events arrive live, and whose thread records change meanwhile: the record of
+ * @tid is new, or it has gone because the thread has.
+ */
+void model_revisit_thread(struct model *model, const struct track *track, int32_t tid);
 /* Ends all that is open, and forgets every thread. Kept ones last until model_destroy(). */
 void model_finish(struct model *model);
 void model_destroy(struct model *model);

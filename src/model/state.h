@@ -87,6 +87,7 @@ struct handover {
 
 /* The dead stay known for a while, since another tracer may still speak of them. */
 #define GRAVEYARD_SIZE 1024
+#define MAX_KEPT_WHEN_LIVE 16384
 
 struct model {
 	struct timeline *timeline;
@@ -116,7 +117,7 @@ struct model {
 	uint32_t last_serial;
 	struct tracked_thread *graveyard[GRAVEYARD_SIZE];
 	size_t burials;
-	VECTOR(struct tracked_thread *) kept;
+	VECTOR(struct tracked_thread *) kept, spare;
 	uint64_t counts[TERM_COUNT];
 	bool saw_vcpus;
 	struct model_doubts doubts;

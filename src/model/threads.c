@@ -108,10 +108,43 @@ void read_thread_record(struct model *model, struct thread *thread)
 	}
 }
 
+void model_revisit_thread(struct model *model, const struct track *track, int32_t tid)
+{
+	model->source = &model->sources[track->index];
+	struct thread *thread = map_get(&model->source->machine->threads, (uint32_t)tid);
+
+	if (!thread)
+		return;
+	if (map_get(&track->source->threads, (uint32_t)tid)) {
+		read_thread_record(model, thread);
+	} else if (thread->state != THREAD_DEAD) {
+		model->now = (struct moment){ model->now.time, .track = track };
+		thread->state = THREAD_UNKNOWN;
+		change_state(model, thread, THREAD_DEAD, NULL);
+	}
+}
+
+/* A live timeline has no end to keep the dead for, so the longest dead give up their memory. */
+static struct tracked_thread *allocate_thread(struct model *model)
+{
+	size_t half = MAX_KEPT_WHEN_LIVE / 2;
+
+	if (model->timeline->is_live && model->kept.count >= MAX_KEPT_WHEN_LIVE) {
+		for (size_t i = 0; i < half; i++)
+			vector_push(&model->spare, model->kept.items[i]);
+		model->kept.count -= half;
+		memmove(model->kept.items, model->kept.items + half,
+			model->kept.count * sizeof(*model->kept.items));
+	}
+	if (!model->spare.count)
+		return xcalloc(1, sizeof(struct tracked_thread));
+	return memset(model->spare.items[--model->spare.count], 0, sizeof(struct tracked_thread));
+}
+
 struct thread *add_thread(struct model *model, uint64_t key, int32_t tid)
 {
 	struct tracked_machine *machine = model->source->machine;
-	struct tracked_thread *own = xcalloc(1, sizeof(*own));
+	struct tracked_thread *own = allocate_thread(model);
 	struct thread *thread = &own->thread;
 
 	*thread = (struct thread){ .tid = tid,

@@ -144,3 +144,11 @@ void track_set_rate(struct track *track, uint64_t hz)
 	if (hz != NS_PER_SECOND)
 		clock_map_add(&track->rate, 0, 0, NS_PER_SECOND, hz);
 }
+
+void track_set_live(struct timeline *timeline, struct track *track, int64_t begin)
+{
+	timeline->is_live = true;
+	track->own_span.known = true;
+	track->own_span.first = begin;
+	track->own_span.last = TIME_MAX;
+}

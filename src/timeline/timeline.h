@@ -57,6 +57,7 @@ struct slot {
 struct timeline {
 	struct pool *pool;
 	struct progress *progress; /* Or NULL. */
+	bool is_live; /* Events arrive as they happen, so nothing may grow with them. */
 	source_list sources;
 	VECTOR(struct track) tracks; /* One for each source. */
 	VECTOR(struct machine *) machines;
@@ -90,6 +91,8 @@ static inline const struct source_clock *timeline_clock(const struct timeline *t
 	return &timeline->tracks.items[0].source->clock;
 }
 
+/* Its source has no cursors and no known end: events from its own time @begin on are handed in. */
+void track_set_live(struct timeline *timeline, struct track *track, int64_t begin);
 void track_set_rate(struct track *track, uint64_t hz);
 
 static inline int64_t track_to_timeline(const struct track *track, int64_t own_time)
