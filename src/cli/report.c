@@ -49,8 +49,9 @@ static struct error *run_report(struct session *session, const struct command *c
 	TRY(session_open_all(session));
 	options_spell(options, GROUP_CLOCKS | GROUP_INPUT, &arguments);
 	struct report_options report = { buffer_text(&arguments),
-					 options->limit == NOT_GIVEN ? SHOWN_FINDINGS
-								     : options->limit,
+					 options->limit != NOT_GIVEN	      ? options->limit
+					 : session_form(session) == FORM_TEXT ? SHOWN_FINDINGS
+									      : 0,
 					 options->html };
 	struct result *result = result_create();
 

@@ -165,10 +165,10 @@ static void describe_event(struct event *event, const struct thread *thread,
 {
 	if (thread) {
 		event->tid = thread->tid;
-		event->pid = thread->pid;
+		event->pid = event->pid == NO_ID ? thread->pid : event->pid;
 		event->comm = event->comm ?: thread->comm;
-		event->vm = thread->vm;
-		event->vcpu = thread->vcpu;
+		event->vm = event->vm == NO_ID ? thread->vm : event->vm;
+		event->vcpu = event->vcpu == NO_ID ? thread->vcpu : event->vcpu;
 	}
 	if (unlikely(machine->host) && event->vcpu == NO_ID) {
 		event->vm = machine->hosting.vm;

@@ -291,6 +291,8 @@ static void find_long_interrupts(struct findings *findings, const struct result 
 				text(row, "key"), on_machine(findings, row), DURATION(it->duration),
 				against_median(findings, row));
 		it->command = threshold_command(findings, "irqs", row);
+		/* It does harm only by delaying something, which is then a finding of its own. */
+		it->weight /= 10;
 	}
 }
 
@@ -344,10 +346,10 @@ static void find_failing_calls(struct findings *findings, const struct result *r
 
 		it->weight = is_among(error, grave) ? GRAVE_ERROR_WEIGHT + count : count;
 		it->histogram = NULL;
-		it->text = TEXT(findings, "%s failed with %s %" PRId64 " time%s in %s%s, as it did",
+		it->text = TEXT(findings, "%s failed with %s %" PRId64 " time%s in %s%s%s",
 				text(row, "name"), error, count, count > 1 ? "s" : "",
 				*text(row, "comm") ? text(row, "comm") : "unnamed threads",
-				on_machine(findings, row));
+				on_machine(findings, row), count > 1 ? ", once" : "");
 		it->command =
 			TEXT(findings, "syscalls --by name,error,thread --filter 'ret < 0'%s%s%s",
 			     *text(row, "comm") ? " --comm " : "",

@@ -74,13 +74,25 @@ static void add_finding(struct table *table, const struct finding *it, const cha
 	buffer_printf(&result->lead, "     %s\n", command.text);
 }
 
-static size_t count_of_kind(const struct table *table, const char *kind)
+/* Keeps @limit of the sorted findings, preferring the first few of each kind. */
+static void choose(struct findings *findings, size_t limit)
 {
-	size_t count = 0;
+	struct finding *list = findings->list.items;
+	size_t chosen = 0;
 
-	for (size_t row = 0; row < table->row_count; row++)
-		count += !strcmp(table_row(table, row)[0].text, kind);
-	return count;
+	for (size_t i = 0; i < findings->list.count && chosen < limit; i++) {
+		struct finding it = list[i];
+		size_t alike = 0;
+
+		for (size_t j = 0; j < chosen; j++)
+			alike += !strcmp(list[j].kind, it.kind);
+		if (alike == MOST_OF_A_KIND)
+			continue;
+		memmove(list + chosen + 1, list + chosen, (i - chosen) * sizeof(*list));
+		list[chosen++] = it;
+	}
+	findings->list.count = limit;
+	vector_sort(&findings->list, heaviest_first);
 }
 
 static void add_findings(struct findings *findings, const struct report_options *options,
@@ -98,17 +110,17 @@ static void add_findings(struct findings *findings, const struct report_options 
 		{ "histogram", NULL, COLUMN_CHART },
 	};
 	struct table *table = result_add_table(result, "findings", columns, ARRAY_SIZE(columns));
-	size_t limit = options->limit;
+	size_t found = findings->list.count;
 
 	table->is_hidden = true;
 	vector_sort(&findings->list, heaviest_first);
+	if (options->limit && options->limit < found)
+		choose(findings, options->limit);
 	vector_for_each(it, &findings->list)
-		if (!limit ||
-		    (table->row_count < limit && count_of_kind(table, it->kind) < MOST_OF_A_KIND))
-			add_finding(table, it, options->arguments);
-	if (table->row_count < findings->list.count)
+		add_finding(table, it, options->arguments);
+	if (table->row_count < found)
 		buffer_printf(&result->lead, "... and %zu more; --limit 0 shows all\n",
-			      findings->list.count - table->row_count);
+			      found - table->row_count);
 }
 
 static const char *list_subjects(struct result *result, const struct analysis_run *runs,
