@@ -110,7 +110,7 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 static struct error *begin(struct analysis *analysis)
 {
 	struct span_request request = { analysis->options->spans, analysis->options->match,
-					.found = on_span, .context = analysis };
+					analysis->options->skips_functions, on_span, analysis };
 
 	TRY(tally_begin(tally_of(analysis), analysis, &spec));
 	return span_matcher_create(analysis->query, analysis->model, analysis->wanted, &request,
