@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/suggest.h"
 #include "export/render.h"
+#include "symbols/symbols.h"
 
 enum {
 	MAX_THREADS = 256
@@ -36,6 +37,10 @@ static struct error *open_sources(struct session *session, const char *const *pa
 	open.symbol_paths = *symbol_paths.items ? symbol_paths.items : NULL;
 	for (size_t i = 0; i < count; i++)
 		TRY(formats_open(paths[i], &open, sources));
+	/* A format that records no symbols may still have a kernel's addresses in its stacks. */
+	vector_for_each(source, sources)
+		if (open.symbol_paths && !(*source)->symbols)
+			(*source)->symbols = symbols_create(open.symbol_paths);
 	return NULL;
 }
 
