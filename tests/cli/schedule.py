@@ -118,8 +118,8 @@ class Kernel:
         )
         thread.cpu = target
 
-    def interrupt(self, cpu, cause, thread, target):
-        """An interrupt of one microsecond wakes @thread."""
+    def interrupt(self, cpu, cause, thread, target, within=None):
+        """An interrupt of one microsecond wakes @thread. @within is an event's name and text."""
         context, entry, leave, text = {
             "timer": ("s", "softirq_entry", "softirq_exit", "vec=1 [action=TIMER]"),
             "network": ("s", "softirq_entry", "softirq_exit", "vec=3 [action=NET_RX]"),
@@ -127,6 +127,8 @@ class Kernel:
             "interrupt": ("h", "irq_handler_entry", "irq_handler_exit", "irq=1 name=i8042"),
         }[cause]
         self.log(cpu, entry, text, context)
+        if within:
+            self.log(cpu, *within, context)
         if cause == "disk":
             self.log(cpu, "block_rq_complete", "8,16 W () 2048 + 8 [0]", context)
         thread.path[thread.slept_at :] = [(thread.tid, cause, None)] * (

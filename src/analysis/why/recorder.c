@@ -1,7 +1,7 @@
 /* The observer of the model that fills a history. */
 #include <stdio.h>
 
-#include "analysis/why/history.h"
+#include "analysis/why/devices.h"
 #include "analysis/why/stacks.h"
 
 enum {
@@ -21,12 +21,6 @@ struct watched {
 	struct buffer stack; /* Of its present sleep. */
 };
 
-/* The last block request that ended on a CPU. */
-struct completion {
-	int64_t time;
-	uint32_t device;
-};
-
 struct recorder {
 	struct observer observer;
 	struct history *history;
@@ -34,10 +28,10 @@ struct recorder {
 	struct model *model;
 	const struct span *windows;
 	size_t window_count;
-	struct map actors;	/* By serial. */
-	struct map names;	/* By the address of the model's string. */
-	struct map completions; /* By the index of the history's CPU. */
-	bool *sees_interrupts;	/* By track. */
+	struct map actors; /* By serial. */
+	struct map names;  /* By the address of the model's string. */
+	struct devices devices;
+	bool *sees_interrupts; /* By track. */
 	struct arena arena;
 };
 
@@ -73,6 +67,16 @@ static struct actor *actor_by_serial(struct recorder *recorder, uint32_t serial)
 		actor = history_add_actor(recorder->history);
 		map_put(&recorder->actors, serial, actor);
 	}
+	return actor;
+}
+
+/* The model may have forgotten the thread by now, and then only @track says where it was. */
+static struct actor *recall_actor(struct recorder *recorder, uint32_t serial,
+				  const struct track *track)
+{
+	struct actor *actor = actor_by_serial(recorder, serial);
+
+	actor->track = actor->track ?: track;
 	return actor;
 }
 
@@ -136,17 +140,36 @@ static void add_wait(struct recorder *recorder, struct thread *thread, struct in
 }
 
 /* The device whose request ended in the interrupt that is going on, else the interrupt. */
-static name_t name_disk(struct recorder *recorder, const struct history_cpu *cpu,
+static name_t name_disk(struct recorder *recorder, const struct moment *now,
 			const struct interval *sleep, const char *interrupt)
 {
-	const struct completion *last = cpu ? map_get(&recorder->completions, cpu->index) : NULL;
-	char device[UNIT_TEXT_SIZE];
+	char name[UNIT_TEXT_SIZE];
+	uint32_t device;
 
-	if (!last || last->time < sleep->begin)
+	if (!devices_find_disk(&recorder->devices, now, sleep->begin, &device))
 		return name_of(recorder, interrupt);
-	snprintf(device, sizeof(device), "%u,%u", last->device >> MINOR_BITS,
-		 last->device & ((1 << MINOR_BITS) - 1));
-	return history_intern(recorder->history, device);
+	snprintf(name, sizeof(name), "%u,%u", device >> MINOR_BITS,
+		 device & ((1 << MINOR_BITS) - 1));
+	return history_intern(recorder->history, name);
+}
+
+/* Until a packet left, its receiver was waiting for the sender. The rest of @sleep is its flight.
+ */
+static void add_wait_for_sender(struct recorder *recorder, const struct moment *now,
+				struct thread *thread, struct interval *sleep)
+{
+	struct sending sending = devices_find_sending(&recorder->devices, now);
+	struct interval before = *sleep;
+
+	if (!sending.track)
+		return;
+	sleep->name = history_intern(recorder->history, sending.track->machine->name);
+	if (!sending.serial || sending.serial == thread->serial)
+		return;
+	before.end = min(sending.time, sleep->end);
+	before.spell = SPELL_WOKEN;
+	before.actor = recall_actor(recorder, sending.serial, sending.track)->index;
+	add_state(recorder, thread, before);
 }
 
 static bool is_timed_sleep(const struct thread *thread)
@@ -182,12 +205,12 @@ static void describe_wake_up(struct recorder *recorder, const struct moment *now
 	} else if (waker->context) {
 		sleep->spell = by_cause[waker->cause];
 		if (waker->cause == CAUSE_DISK)
-			sleep->name = name_disk(recorder, cpu, sleep, waker->interrupt);
+			sleep->name = name_disk(recorder, now, sleep, waker->interrupt);
 		else if (!waker->cause || waker->context == INTERRUPT_HARD)
 			sleep->name = name_of(recorder, waker->interrupt);
 	} else if (waker->serial && waker->serial != thread->serial) {
 		sleep->spell = SPELL_WOKEN;
-		sleep->actor = actor_by_serial(recorder, waker->serial)->index;
+		sleep->actor = recall_actor(recorder, waker->serial, now->track)->index;
 		sleep->is_doubtful = is_doubtful;
 	}
 }
@@ -210,6 +233,8 @@ static void add_sleep(struct recorder *recorder, const struct moment *now, struc
 	sleep.stack = stack_store(recorder->history, &watch(recorder, thread)->stack);
 	if (is_woken)
 		describe_wake_up(recorder, now, thread, &sleep);
+	if (sleep.spell == SPELL_NETWORK)
+		add_wait_for_sender(recorder, now, thread, &sleep);
 	add_state(recorder, thread, sleep);
 }
 
@@ -220,10 +245,8 @@ static void add_birth(struct recorder *recorder, struct thread *thread, struct w
 		watched->born = TIME_MIN;
 	} else if (is_wanted(recorder, watched->born, TIME_MAX) ||
 		   map_get(&recorder->actors, thread->serial)) {
-		struct actor *parent = actor_by_serial(recorder, thread->parent);
+		struct actor *parent = recall_actor(recorder, thread->parent, watched->track);
 
-		/* The parent may be forgotten by now, and then nothing else says where it was. */
-		parent->track = parent->track ?: watched->track;
 		add_state(recorder, thread,
 			  (struct interval){ TIME_MIN, watched->born, .spell = SPELL_UNBORN,
 					     .actor = parent->index });
@@ -355,23 +378,6 @@ static void on_vm_exit(struct observer *observer, const struct moment *now, stru
 	add_exit(recorder_of(observer), thread, now->time);
 }
 
-static void note_completion(struct recorder *recorder, const struct moment *now,
-			    const struct meaning *meaning)
-{
-	const struct history_cpu *cpu = event_cpu(recorder, now);
-
-	if (!cpu)
-		return;
-	struct completion *last = map_get(&recorder->completions, cpu->index);
-
-	if (!last) {
-		last = arena_new(&recorder->arena, struct completion, 1);
-		map_put(&recorder->completions, cpu->index, last);
-	}
-	*last = (struct completion){ now->time,
-				     operand_or(meaning, now->event, OPERAND_DEVICE, 0) };
-}
-
 static void note_gap(struct recorder *recorder, const struct moment *now)
 {
 	int64_t end = max(event_gap(now->event).end, add_saturating(now->time, 1));
@@ -388,9 +394,8 @@ static void on_event(struct observer *observer, const struct moment *now,
 	struct recorder *recorder = recorder_of(observer);
 
 	history_machine(recorder->history, now->track->machine)->terms |= 1ULL << meaning->term;
-	if (meaning->term == TERM_BLOCK_COMPLETE)
-		note_completion(recorder, now, meaning);
-	else if (meaning->term == TERM_STACK && thread && thread->state == THREAD_BLOCKED)
+	devices_feed(&recorder->devices, now, meaning, thread);
+	if (meaning->term == TERM_STACK && thread && thread->state == THREAD_BLOCKED)
 		stack_capture(&watch(recorder, thread)->stack, now, meaning, thread);
 	else if (unlikely(event_is_gap(now->event)))
 		note_gap(recorder, now);
@@ -483,13 +488,14 @@ struct error *history_record(struct query *query, const struct span *windows, si
 	vector_for_each(track, &timeline->tracks)
 		recorder.sees_interrupts[track->index] =
 			track_declares(vocabulary, track, TERM_IRQ_ENTRY);
+	devices_init(&recorder.devices, timeline, wanted);
 	model_observe(recorder.model, &recorder.observer);
 	pass_run(query, &(struct pass_request){ .model = recorder.model, .also_wanted = wanted });
 	find_vcpus(recorder.history);
 	model_destroy(recorder.model);
 	map_free(&recorder.actors);
 	map_free(&recorder.names);
-	map_free(&recorder.completions);
+	devices_free(&recorder.devices);
 	arena_free(&recorder.arena);
 	return spill_take_error(&recorder.history->spill);
 }

@@ -69,10 +69,8 @@ link_t stack_store(struct history *history, struct buffer *stack)
 
 static bool is_machinery(const char *function)
 {
-	static const char *const globs[] = {
-		"*trace*sched_switch", "perf_trace_*", "lttng_*", "__event_probe__*",
-		"stack_trace_*",       "__schedule",   "schedule"
-	};
+	static const char *const globs[] = { "*trace*sched_switch", "lttng_*", "__event_probe__*",
+					     "schedule" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(globs); i++)
 		if (!fnmatch(globs[i], function, 0))
@@ -90,8 +88,9 @@ static const char *name_address(const struct history *history, const struct stac
 		symbol = (struct symbol){ 0 };
 	if (symbol.name)
 		return symbol.name;
-	return symbol.object ? arena_printf(arena, "%#" PRIx64 " in %s", address, symbol.object)
-			     : arena_printf(arena, "%#" PRIx64, address);
+	return symbol.object && *symbol.object == '/'
+		       ? arena_printf(arena, "%#" PRIx64 " in %s", address, basename(symbol.object))
+		       : arena_printf(arena, "%#" PRIx64, address);
 }
 
 void stack_describe(struct history *history, link_t link, struct arena *arena,
@@ -119,7 +118,9 @@ void stack_describe(struct history *history, link_t link, struct arena *arena,
 						load64((uint8_t *)data + at, false), arena);
 		}
 		at += length ?: sizeof(uint64_t);
-		if (functions->count || !is_machinery(function))
+		if (!strcmp(function, "__schedule"))
+			functions->count = 0;
+		else if (functions->count || !is_machinery(function))
 			vector_push(functions, function);
 	}
 }

@@ -73,7 +73,7 @@ static struct error *present(struct result *result, struct explanation *explanat
 		say_waiters(&result->lead, path, &longest);
 		show_causes(result, ranking, options->limit);
 		show_chain(result, path);
-		say_stacks(&result->footer, path, &longest);
+		say_stacks(&result->footer, ranking, verdict.chief);
 		say_advice(&result->footer, ranking);
 	} else {
 		result_set(result, "answer", COLUMN_TEXT, cell_text(buffer_text(&answer)));

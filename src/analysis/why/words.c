@@ -239,11 +239,25 @@ static void say_stack(struct buffer *out, const struct path *path, uint32_t acto
 	arena_free(&arena);
 }
 
-void say_stacks(struct buffer *out, struct path *path, const struct segment *segment)
+void say_stacks(struct buffer *out, const struct ranking *ranking, const struct path_cause *chief)
 {
-	struct waiters waiters = find_waiters(path, segment);
+	struct path *path = ranking->path;
+	struct segment segment = path_segment(path, chief->longest);
+	size_t start = out->size;
+
+	/* If no sleep has a part in the answer, the largest that has a stack is of use instead. */
+	vector_for_each(cause, &ranking->causes) {
+		if (segment.stack || segment.waiter || cause->total_ns < path_length(path) / 10)
+			break;
+		segment = path_segment(path, cause->longest);
+	}
+	struct waiters waiters = find_waiters(path, &segment);
 
 	for (size_t i = 0; i < waiters.count; i++)
 		say_stack(out, path, waiters.shown[i].actor, waiters.shown[i].stack);
-	say_stack(out, path, segment->blame.actor, segment->stack);
+	say_stack(out, path, segment.blame.actor, segment.stack);
+	if (strstr(buffer_text(out) + start, ":\n  0x"))
+		buffer_add_text(
+			out,
+			"To name these, give --symbols a copy of that boot's /proc/kallsyms.\n");
 }

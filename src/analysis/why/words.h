@@ -20,7 +20,7 @@ void say_what(struct buffer *out, const struct path *path, const struct blame *b
 void say_verdict(struct buffer *out, const struct ranking *ranking, const struct verdict *verdict);
 /* A line on who waited for whom during @segment, if anyone did. */
 void say_waiters(struct buffer *out, struct path *path, const struct segment *segment);
-/* Lines on where those threads went to sleep, if that was recorded. */
-void say_stacks(struct buffer *out, struct path *path, const struct segment *segment);
+/* Lines on where the threads behind @chief went to sleep, if that was recorded. */
+void say_stacks(struct buffer *out, const struct ranking *ranking, const struct path_cause *chief);
 /* advice.c: lines on what the path cannot tell, and what to record so that it can. */
 void say_advice(struct buffer *out, const struct ranking *ranking);
