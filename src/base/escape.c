@@ -83,7 +83,15 @@ static inline char *put_escaped(char *out, const uint8_t *at, size_t length, boo
 
 char *put_c_escaped(char *out, const char *text, size_t length)
 {
-	return put_escaped(out, (const uint8_t *)text, length, true);
+	static const bool is_plain[256] = {
+		[' ' ... '!'] = 1, ['#' ... '&'] = 1, ['(' ... '>'] = 1,
+		['@' ... '['] = 1, [']' ... '~'] = 1,
+	};
+	const uint8_t *at = (const uint8_t *)text, *end = at + length;
+
+	while (at < end && likely(is_plain[*at]))
+		*out++ = (char)*at++;
+	return at == end ? out : put_escaped(out, at, end - at, true);
 }
 
 void add_printable(struct buffer *out, const char *text, size_t length)

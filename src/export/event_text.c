@@ -13,6 +13,8 @@
 
 #define PREFIX_SIZE 32
 #define STAMP_SIZE 32
+#define LONGEST_UNROLLED_ARRAY 8
+#define MEMO_BITS 7
 
 enum action {
 	DO_NOTHING,
@@ -24,6 +26,7 @@ enum action {
 	DO_SIGNED,
 	DO_HEX,
 	DO_TEXT,
+	DO_LABELLED,
 	DO_ANY,
 };
 
@@ -48,6 +51,7 @@ struct text_format {
 };
 
 struct compiler {
+	struct arena *arena;
 	VECTOR(struct step) steps;
 	struct buffer pending; /* Constant text that no step has yet. */
 };
@@ -79,8 +83,10 @@ static enum action action_for(const struct field *field)
 {
 	if (field->kind == FIELD_TEXT)
 		return DO_TEXT;
-	if (field->kind > FIELD_SIGNED || field->labels)
+	if (field->kind > FIELD_SIGNED || field->display >= DISPLAY_SYMBOL)
 		return DO_ANY;
+	if (field->labels)
+		return DO_LABELLED;
 	if (field->display == DISPLAY_DECIMAL)
 		return field->kind == FIELD_SIGNED ? DO_SIGNED : DO_UNSIGNED;
 	return field->display == DISPLAY_HEX ? DO_HEX : DO_ANY;
@@ -92,6 +98,29 @@ static bool is_all_quiet(const struct field *scope)
 		if (!scope->members[i].quiet)
 			return false;
 	return true;
+}
+
+/* A short array of numbers, such as a system call's arguments, becomes so many fields. */
+static void compile_member(struct compiler *compiler, const struct field *field)
+{
+	const struct field *element = field->members;
+	bool is_unrolled = field->kind == FIELD_ARRAY && field->place == PLACE_INLINE &&
+			   action_for(element) <= DO_HEX &&
+			   field->size / element->size <= LONGEST_UNROLLED_ARRAY;
+
+	if (!is_unrolled) {
+		add_step(compiler, action_for(field), field);
+		return;
+	}
+	add_constant(compiler, "[");
+	for (uint32_t i = 0; i < field->size / element->size; i++) {
+		struct field *copy = arena_copy(compiler->arena, element, sizeof(*element));
+
+		copy->offset += field->offset + i * element->size;
+		buffer_printf(&compiler->pending, "%s [%u] = ", i ? "," : "", i);
+		add_step(compiler, action_for(element), copy);
+	}
+	add_constant(compiler, " ]");
 }
 
 static void compile_scope(struct compiler *compiler, enum action action, const struct field *scope)
@@ -108,7 +137,7 @@ static void compile_scope(struct compiler *compiler, enum action action, const s
 		add_constant(compiler, separator);
 		add_constant(compiler, member->name);
 		add_constant(compiler, " = ");
-		add_step(compiler, action_for(member), member);
+		compile_member(compiler, member);
 		separator = ", ";
 	}
 	add_constant(compiler, " }");
@@ -171,7 +200,7 @@ struct text_format *text_format_create(const struct timeline *timeline, struct t
 {
 	const struct source *first = timeline->tracks.items[0].source;
 	struct text_format *format = xcalloc(1, sizeof(*format));
-	struct compiler compiler = { 0 };
+	struct compiler compiler = { &format->arena };
 
 	format->style = style;
 	format->style.seconds |=
@@ -223,7 +252,7 @@ static void make_stamp(struct stamp *stamp, const struct text_format *format, in
 		stamp->length = snprintf(stamp->text, STAMP_SIZE, "[%lld.", (long long)second);
 }
 
-static char *put_seconds(char *out, uint64_t ns)
+static inline char *put_seconds(char *out, uint64_t ns)
 {
 	if (likely(ns < NS_PER_SECOND))
 		return put_nine_digits(mempcpy(out, "0.", 2), ns);
@@ -286,8 +315,48 @@ static char *put_place(struct buffer *buffer, char *out, const struct plan *plan
 	return PUT(out, " }, ");
 }
 
+/* The text of a labelled value that was printed lately. */
+struct memo {
+	const struct field *field;
+	const struct labels *labels;
+	uint64_t value;
+	uint64_t length;
+	char text[DIGITS_ROOM];
+};
+
+static char *put_any(struct buffer *buffer, char *out, const struct plan *plan,
+		     const struct field *field, struct view parent, const struct event *event)
+{
+	buffer_commit(buffer, out);
+	add_value_text(buffer, field, parent, event);
+	return buffer_reserve(buffer, plan->room);
+}
+
+static inline char *put_labelled(struct buffer *buffer, char *out, const struct plan *plan,
+				 const struct field *field, struct view parent,
+				 const struct event *event, struct memo *memos)
+{
+	const struct labels *labels = field_labels(field, parent);
+	uint64_t value = field_integer(field, parent);
+	struct memo *memo =
+		&memos[((uintptr_t)field + value) * 0x9e3779b97f4a7c15 >> (64 - MEMO_BITS)];
+
+	if (likely(memo->field == field && memo->value == value && memo->labels == labels)) {
+		memcpy(out, memo->text, sizeof(memo->text));
+		return out + memo->length;
+	}
+	size_t start = out - buffer->data;
+
+	out = put_any(buffer, out, plan, field, parent, event);
+	if (buffer->size - start <= sizeof(memo->text)) {
+		*memo = (struct memo){ field, labels, value, buffer->size - start };
+		memcpy(memo->text, buffer->data + start, memo->length);
+	}
+	return out;
+}
+
 static inline void run_plan(struct buffer *buffer, char *out, const struct plan *plan,
-			    const struct event *event)
+			    const struct event *event, struct memo *memos)
 {
 	struct view parent = { 0 };
 
@@ -322,10 +391,11 @@ static inline void run_plan(struct buffer *buffer, char *out, const struct plan 
 		case DO_TEXT:
 			out = put_text(buffer, out, field_text(field, parent), plan->room);
 			break;
+		case DO_LABELLED:
+			out = put_labelled(buffer, out, plan, field, parent, event, memos);
+			break;
 		case DO_ANY:
-			buffer_commit(buffer, out);
-			add_value_text(buffer, field, parent, event);
-			out = buffer_reserve(buffer, plan->room);
+			out = put_any(buffer, out, plan, field, parent, event);
 			break;
 		default:
 			break;
@@ -336,6 +406,7 @@ static inline void run_plan(struct buffer *buffer, char *out, const struct plan 
 void add_event_lines(struct buffer *buffer, const struct text_format *format,
 		     struct event *const *events, size_t count, int64_t previous)
 {
+	struct memo memos[1 << MEMO_BITS] = { 0 };
 	struct stamp stamp = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
@@ -351,6 +422,6 @@ void add_event_lines(struct buffer *buffer, const struct text_format *format,
 			out = put_time(out, format, &stamp, event->time, previous);
 			previous = event->time;
 		}
-		run_plan(buffer, out, plan, event);
+		run_plan(buffer, out, plan, event, memos);
 	}
 }

@@ -1,5 +1,7 @@
 #include "export/report_page.h"
 
+#include <math.h>
+
 #include "analysis/report/findings.h"
 #include "base/escape.h"
 #include "export/render.h"
@@ -10,6 +12,8 @@ enum {
 	LABEL_HEIGHT = 18,
 	CHART_BAR = 42,
 	CHART_HEIGHT = 46,
+	MARKED_FINDINGS = 9,
+	MARK_WIDTH = 12,
 };
 
 static const char head[] =
@@ -88,16 +92,25 @@ static void open_picture(struct buffer *out, int width, int height, const char *
 static void add_marks(struct buffer *out, const struct table *findings, int64_t begin,
 		      double length)
 {
-	for (size_t row = 0; row < findings->row_count; row++) {
+	size_t count = min(findings->row_count, (size_t)MARKED_FINDINGS);
+	double places[MARKED_FINDINGS];
+
+	for (size_t row = 0; row < count; row++) {
 		int64_t time = cell_at(findings, row, "time_ns").integer;
-		double x = PLOT_WIDTH * (double)subtract_saturating(time, begin) / length;
+		double x = places[row] =
+			PLOT_WIDTH * (double)subtract_saturating(time, begin) / length;
+		int shift = 0;
+
+		/* Findings often come together, and their numbers must not cover each other. */
+		for (size_t earlier = 0; earlier < row; earlier++)
+			shift += fabs(places[earlier] - x) < MARK_WIDTH ? MARK_WIDTH : 0;
 
 		buffer_printf(
 			out,
 			"<line class=\"mark\" x1=\"%.1f\" x2=\"%.1f\" y1=\"%d\" y2=\"%d\"/>"
 			"<text class=\"mark\" x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%zu</text>",
-			x, x, LABEL_HEIGHT - 4, LABEL_HEIGHT + PLOT_HEIGHT, x, LABEL_HEIGHT - 7,
-			row + 1);
+			x, x, LABEL_HEIGHT - 4, LABEL_HEIGHT + PLOT_HEIGHT, x + shift,
+			LABEL_HEIGHT - 7, row + 1);
 	}
 }
 
