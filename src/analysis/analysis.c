@@ -8,7 +8,7 @@ static void note_doubt(struct timeline *timeline, uint64_t count, const char *te
 		timeline_note(timeline, NOTE_WARNING, "%s: %" PRIu64, text, count);
 }
 
-static void note_doubts(struct timeline *timeline, const struct model_doubts *doubts)
+void note_model_doubts(struct timeline *timeline, const struct model_doubts *doubts)
 {
 	note_doubt(timeline, doubts->cut_by_gaps,
 		   "intervals left out, since events may be missing from them");
@@ -75,7 +75,7 @@ void analyses_run_counting(struct query *query, struct analysis_run *runs, size_
 		pass_run(query, &request);
 	for (size_t i = 0; i < count; i++)
 		analysis_end(analyses[i], &runs[i]);
-	note_doubts(query->timeline, model_doubts(model));
+	note_model_doubts(query->timeline, model_doubts(model));
 	model_destroy(model);
 }
 

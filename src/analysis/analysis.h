@@ -80,6 +80,7 @@ static inline void analyses_run(struct query *query, struct analysis_run *runs, 
 struct analysis *analysis_begin(struct query *query, struct model *model, bool *wanted,
 				struct analysis_run *run);
 void analysis_end(struct analysis *analysis, struct analysis_run *run);
+void note_model_doubts(struct timeline *timeline, const struct model_doubts *doubts);
 
 /* In begin(): asks for the events of a term that is in none of its families. */
 void analysis_want(struct analysis *analysis, enum term term);

@@ -59,30 +59,69 @@ static bool shows_machines(const struct table *table)
 	return column >= 0 && table->columns.items[column].title;
 }
 
-/* Process and thread ids differ from run to run, so a KVM guest goes by its name, if it has one. */
+/* A KVM guest with no name: its vCPU's number, or 0, and the id that tells it from others. */
+struct guest {
+	int64_t vcpu, id;
+};
+
+typedef VECTOR(struct guest) guest_list;
+
+static bool find_unnamed_guest(const struct table *table, size_t row, struct guest *guest)
+{
+	struct cell vm = cell_named(table, row, "vm"), tid = cell_named(table, row, "tid");
+
+	*guest = (struct guest){ cell_named(table, row, "vcpu").integer,
+				 (tid.kind == CELL_INTEGER ? tid : vm).integer };
+	return table_find_column(table, "vm") >= 0 && vm.kind != CELL_TEXT &&
+	       cell_named(table, row, "vm_name").kind != CELL_TEXT;
+}
+
+static void list_unnamed_guests(const struct table *table, guest_list *guests)
+{
+	for (size_t row = 0; row < table->row_count; row++) {
+		struct guest guest;
+		bool is_new = find_unnamed_guest(table, row, &guest);
+
+		vector_for_each(known, guests)
+			is_new &= known->vcpu != guest.vcpu || known->id != guest.id;
+		if (is_new)
+			vector_push(guests, guest);
+	}
+}
+
+/* Ids differ from run to run, but guests tend to be started in the same order. */
+static void name_guest(const struct table *table, size_t row, const guest_list *guests,
+		       struct buffer *out)
+{
+	struct guest guest;
+	size_t number = 1;
+
+	if (!find_unnamed_guest(table, row, &guest))
+		return;
+	vector_for_each(other, guests)
+		number += other->vcpu == guest.vcpu && other->id < guest.id;
+	buffer_printf(out, " vm#%zu", number);
+}
+
+/* Each word comes after a space. The key will do, unless it may hold a VM's ids. */
 static void spell_name(const struct diff *diff, const struct table *table, size_t row,
 		       struct buffer *out)
 {
 	bool has_ids = table_find_column(table, "vm") >= 0;
-	bool is_xen = cell_named(table, row, "vm").kind == CELL_TEXT;
+	bool has_vcpus = table_find_column(table, "vcpu") >= 0;
 
 	for (size_t i = 0; i < table->naming_columns; i++) {
 		const char *key = table->columns.items[i].key;
 		struct cell cell = table_row(table, row)[i];
-		bool is_key = !strcmp(key, "key"), is_cpu = strstr(key, "cpu");
+		bool is_key = !strcmp(key, "key");
 
 		if (!strcmp(key, "machine") ? !diff->has_machines : is_key == has_ids)
 			continue;
-		if (has_ids && !is_xen && !strcmp(key, "comm") &&
-		    table_find_column(table, "vcpu") >= 0)
-			continue;
-		if (cell.kind == CELL_TEXT)
-			buffer_printf(out, "%s%s", out->size ? " " : "", cell.text);
-		else if (cell.kind == CELL_INTEGER && is_cpu)
-			buffer_printf(out, "%s%s%d", out->size ? " " : "", key, (int)cell.integer);
+		if (cell.kind == CELL_TEXT && !(has_vcpus && !strcmp(key, "comm")))
+			buffer_printf(out, " %s", cell.text);
+		else if (cell.kind == CELL_INTEGER && strstr(key, "cpu"))
+			buffer_printf(out, " %s%d", key, (int)cell.integer);
 	}
-	if (!out->size)
-		buffer_add_text(out, has_ids ? "vm" : "?");
 }
 
 /* Rows of one side that have the same name are told apart by their order. */
@@ -94,7 +133,7 @@ static struct pairing *find_pairing(struct diff *diff, enum side side, struct bu
 
 		if (!pairing) {
 			pairing = entry->value = arena_new(&diff->by_key.arena, struct pairing, 1);
-			pairing->key = entry->text;
+			pairing->key = entry->text + !!name->size;
 			vector_push(&diff->pairings, pairing);
 		}
 		if (!pairing->has[side])
@@ -109,14 +148,17 @@ static bool add_rows(struct diff *diff, enum side side, const struct table *tabl
 	const char *const *columns = distributions[set].columns;
 	int p50 = table_find_column(table, columns[P50]);
 	AUTO_BUFFER name = { 0 };
+	AUTO_FREE guest_list guests = { 0 };
 
 	if (p50 < 0)
 		return false;
 	diff->type = table->columns.items[p50].type;
+	list_unnamed_guests(table, &guests);
 	for (size_t row = 0; row < table->row_count; row++) {
 		if (cell_named(table, row, columns[COUNT]).integer <= 0)
 			continue;
 		name.size = 0;
+		name_guest(table, row, &guests, &name);
 		spell_name(diff, table, row, &name);
 		buffer_add_text(&name, distributions[set].suffix);
 		struct pairing *pairing = find_pairing(diff, side, &name);

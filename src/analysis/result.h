@@ -58,6 +58,7 @@ struct table {
 	bool is_hidden;	   /* From text. */
 	bool is_secondary; /* CSV leaves it out. */
 	bool shows_all;	   /* Text shows every row unasked. */
+	bool shows_nulls;  /* And every column. */
 	bool is_log;	   /* The same, and many rows go to a temporary file. */
 	VECTOR(struct column) columns;
 	size_t naming_columns; /* The first ones, which each part repeats. */

@@ -20,7 +20,7 @@ extern const struct command info_command, merge_command, print_command, sync_com
 extern const struct command exits_command, vcpus_command, sched_command, syscalls_command,
 	irqs_command, io_command;
 
-extern const struct command spans_command, hist_command, diff_command;
+extern const struct command spans_command, hist_command, diff_command, sql_command;
 extern const struct command report_command;
 
 struct error *run_analysis(struct session *session, const struct command *command);

@@ -4,6 +4,8 @@
 #include "cli/command.h"
 #include "export/ctf/staging.h"
 #include "export/ctf/writer.h"
+#include "export/staged_file.h"
+#include "sql/sql.h"
 
 /* Signals that would end the process wait until the half-made output has been removed. */
 struct held_signals {
@@ -94,12 +96,47 @@ static struct error *write_ctf(struct session *session)
 	return error;
 }
 
+static struct error *watch_signals(const void *signals)
+{
+	return check_signals(signals);
+}
+
+static struct error *fill_sqlite(struct session *session, struct staged_file *file,
+				 const struct held_signals *signals)
+{
+	TRY(staged_file_begin(file));
+	TRY(error_prefix(sql_export(&session->query, &session->options->analysis, file->scratch,
+				    (struct sql_watch){ watch_signals, signals }),
+			 "%s", file->output));
+	TRY(filter_check_machines(session->query.filter));
+	TRY(check_signals(signals));
+	return staged_file_commit(file);
+}
+
+static struct error *write_sqlite(struct session *session)
+{
+	struct staged_file file = { session->options->output, session->options->force };
+	struct held_signals signals;
+
+	if (session->options->split)
+		return error_usage("--split is for CTF; a database has the column source");
+	TRY(staged_file_check(&file, "SQLite format 3", "an SQLite database"));
+	TRY(session_open_all(session));
+	hold_signals(&signals);
+	struct error *error = fill_sqlite(session, &file, &signals);
+
+	staged_file_end(&file);
+	pthread_sigmask(SIG_SETMASK, &signals.before, NULL);
+	return error;
+}
+
 /* The first is the default. */
 static const struct output_format {
 	const char *name;
 	struct error *(*write)(struct session *session);
 } formats[] = {
 	{ "ctf", write_ctf },
+	{ "sqlite", write_sqlite },
 };
 
 static const struct output_format *find_format(const char *name)
@@ -150,7 +187,8 @@ const struct command merge_command = {
 	.description =
 		"Writes the events of all traces as one CTF 1.8 trace, which babeltrace2 reads.\n"
 		"Weft reads it back as the same sources, aligned. Of a damaged trace it keeps all\n"
-		"that can be read. \"weft convert\" is the same command.\n",
+		"that can be read. \"weft convert\" is the same command.\n"
+		"--format sqlite writes the tables of weft sql to a database file.\n",
 	.examples = "  weft merge -o all lttng/ perf.data trace.dat\n"
 		    "  weft merge -o stall --begin +2.5s --for 100ms host.dat guest.dat\n"
 		    "  weft merge -o annotated lttng/ notes.csv\n"

@@ -173,24 +173,30 @@ static struct error *sort_tables(struct result *result, const char *typed)
 				      suggestion_hint(&suggestion, buffer_text(&known)));
 }
 
+void session_add_losses(const struct session *session, struct result *result)
+{
+	const struct query *query = &session->query;
+	uint64_t lost = 0, gaps = 0;
+
+	for (size_t i = 0; i < query->timeline->tracks.count; i++) {
+		lost += query->losses[i].events;
+		gaps += query->losses[i].gaps + query->losses[i].damaged_places;
+	}
+	result_set(result, "lost", COLUMN_COUNT, cell_integer(saturate(lost)));
+	result_set(result, "gaps", COLUMN_COUNT, cell_integer(saturate(gaps)));
+}
+
 struct error *session_show(struct session *session, struct result *result)
 {
 	const struct options *options = session->options;
 	const struct query *query = &session->query;
 	struct render_options render = { session_form(session), options->limit != NOT_GIVEN,
 					 options->limit };
-	uint64_t lost = 0, gaps = 0;
 
 	progress_clear(&session->progress);
 	TRY(filter_check_machines(query->filter));
-	for (size_t i = 0; query->timeline && i < query->timeline->tracks.count; i++) {
-		lost += query->losses[i].events;
-		gaps += query->losses[i].gaps + query->losses[i].damaged_places;
-	}
-	if (query->timeline) {
-		result_set(result, "lost", COLUMN_COUNT, cell_integer(saturate(lost)));
-		result_set(result, "gaps", COLUMN_COUNT, cell_integer(saturate(gaps)));
-	}
+	if (query->timeline)
+		session_add_losses(session, result);
 	if (options->sort)
 		TRY(sort_tables(result, options->sort));
 	return render_result(result, &render, stdout);

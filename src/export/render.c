@@ -139,6 +139,11 @@ static void render_csv(const struct result *result, const struct render_options 
 	flush(&out, file);
 }
 
+static struct error *finish_writing(FILE *file)
+{
+	return fflush(file) || ferror(file) ? error_errno("cannot write the output") : NULL;
+}
+
 struct error *render_result(struct result *result, const struct render_options *options, FILE *file)
 {
 	if (!result->error)
@@ -148,7 +153,50 @@ struct error *render_result(struct result *result, const struct render_options *
 	struct error *error = result->error;
 
 	result->error = NULL;
-	return error
-		       ?: fflush(file) || ferror(file) ? error_errno("cannot write the output")
-						       : NULL;
+	return error ?: finish_writing(file);
+}
+
+struct error *render_page(struct paging *paging, const struct table *page)
+{
+	AUTO_BUFFER out = { 0 };
+
+	if (paging->form == FORM_TEXT) {
+		if (paging->rows && page->row_count)
+			fputc('\n', paging->file);
+		render_text(page->result, &(struct render_options){ FORM_TEXT }, paging->file);
+	} else if (!paging->pages && paging->form == FORM_CSV) {
+		add_csv_line(&out, page, NULL);
+	} else if (!paging->pages) {
+		buffer_add_text(&out, "{\"rows\": [");
+	}
+	for (size_t row = 0; row < page->row_count; row++, paging->rows++) {
+		bool is_first = true;
+
+		if (paging->form == FORM_CSV) {
+			add_csv_line(&out, page, table_row(page, row));
+		} else if (paging->form == FORM_JSON) {
+			buffer_add_text(&out, paging->rows ? ",\n  {" : "\n  {");
+			add_json_members(&out, &is_first, page, row);
+			buffer_add_char(&out, '}');
+		}
+	}
+	paging->pages++;
+	flush(&out, paging->file);
+	return finish_writing(paging->file);
+}
+
+struct error *render_end_of_pages(struct paging *paging, const struct result *result)
+{
+	AUTO_BUFFER out = { 0 };
+	bool is_first = false;
+
+	if (paging->form == FORM_JSON) {
+		buffer_add_text(&out, paging->rows ? "\n]" : "]");
+		add_json_members(&out, &is_first, result->summary, 0);
+		buffer_add_text(&out, "}\n");
+	} else if (paging->form == FORM_TEXT && !paging->rows) {
+		buffer_add_text(&out, "No rows.\n");
+	}
+	flush(&out, paging->file);
+	return finish_writing(paging->file);
 }

@@ -18,6 +18,17 @@ struct render_options {
 MUST_CHECK struct error *render_result(struct result *result, const struct render_options *options,
 				       FILE *file);
 
+/* For the table "rows" when it is too long to keep, and comes in pages. */
+struct paging {
+	enum output_form form;
+	FILE *file;
+	uint64_t pages, rows; /* So far. */
+};
+
+MUST_CHECK struct error *render_page(struct paging *paging, const struct table *page);
+/* After at least one page: the members of @result's summary. */
+MUST_CHECK struct error *render_end_of_pages(struct paging *paging, const struct result *result);
+
 /* The parts of the above. */
 void render_text(const struct result *result, const struct render_options *options, FILE *file);
 /* As a person reads it: "12.3 ms". Control characters are escaped. */

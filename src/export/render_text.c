@@ -102,7 +102,7 @@ static void measure_columns(const struct table *table, size_t rows, size_t *widt
 			const struct column *column = &table->columns.items[i];
 
 			if (!column->title || column->type == COLUMN_CHART ||
-			    cells[i].kind == CELL_NULL)
+			    (cells[i].kind == CELL_NULL && !table->shows_nulls))
 				continue;
 			text.size = 0;
 			add_cell_text(&text, column->type, cells[i]);

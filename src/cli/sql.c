@@ -1,0 +1,105 @@
+#include "sql/sql.h"
+
+#include "cli/command.h"
+#include "export/render.h"
+
+/* Text is aligned for this many rows at a time, so that no answer has to fit in memory. */
+enum {
+	PAGE_ROWS = 10000
+};
+
+static struct table *start_page(const struct sql_statement *statement)
+{
+	struct table *page = result_add_table(result_create(), "rows", NULL, 0);
+
+	for (size_t i = 0; i < sql_column_count(statement); i++) {
+		const char *name = sql_column_name(statement, i);
+
+		vector_push(&page->columns, (struct column){ name, name, COLUMN_ID });
+	}
+	page->shows_all = page->shows_nulls = true;
+	return page;
+}
+
+static struct error *fill_page(struct sql_statement *statement, struct table *page, int64_t *left)
+{
+	const struct cell *row;
+
+	for (; *left && page->row_count < PAGE_ROWS; --*left) {
+		TRY(sql_next(statement, &row));
+		if (!row) {
+			*left = 0;
+			break;
+		}
+		for (size_t i = 0; i < page->columns.count; i++)
+			if (row[i].kind == CELL_TEXT)
+				page->columns.items[i].type = COLUMN_TEXT;
+		table_add_row(page, row);
+	}
+	return NULL;
+}
+
+static struct error *write_rows(struct session *session, struct sql_statement *statement)
+{
+	int64_t left = session->options->limit > 0 ? session->options->limit : INT64_MAX;
+	struct paging paging = { session_form(session), stdout };
+	struct error *error = NULL;
+
+	while (left && !error) {
+		struct table *page = start_page(statement);
+
+		error = fill_page(statement, page, &left);
+		progress_clear(&session->progress);
+		error = error ?: render_page(&paging, page);
+		result_destroy(page->result);
+	}
+	sql_stop(statement);
+	TRY(error);
+	TRY(filter_check_machines(session->query.filter));
+	struct result *summary = result_create();
+
+	session_add_losses(session, summary);
+	error = render_end_of_pages(&paging, summary);
+	result_destroy(summary);
+	return error;
+}
+
+static struct error *run_sql(struct session *session, const struct command *command)
+{
+	const string_list *arguments = &session->options->traces;
+	struct sql_statement *statement = NULL;
+
+	if (arguments->count < 2)
+		return error_usage("sql takes a query and then the traces, as in: weft sql 'SELECT "
+				   "count(*) FROM events' perf.data");
+	TRY(session_open(session, arguments->items + 1, arguments->count - 1));
+	struct error *error = sql_prepare(&session->query, &session->options->analysis,
+					  arguments->items[0], &statement);
+
+	error = error ?: write_rows(session, statement);
+	sql_close(statement);
+	return error;
+}
+
+const struct command sql_command = {
+	.name = "sql",
+	.summary = "SQL over events, states, system calls, exits and spans",
+	.arguments = "QUERY TRACE...",
+	.description = "Runs one SQLite query. The tables are read as it goes, and never loaded.\n"
+		       "  events    time_ns, source, machine, cpu, THREAD, name, fields (JSON)\n"
+		       "  states    INTERVAL, THREAD, state, reason\n"
+		       "  syscalls  INTERVAL, THREAD, name, result\n"
+		       "  exits     INTERVAL, THREAD, reason, is_halt\n"
+		       "  spans     INTERVAL, THREAD, name, kind, value, self_ns, depth\n"
+		       "  gaps      INTERVAL, source, kind, events\n"
+		       "INTERVAL is begin_ns, end_ns, duration_ns, machine, cpu.\n"
+		       "THREAD is pid, tid, comm, vm, vcpu.\n",
+	.examples =
+		"  weft sql 'SELECT name, count(*) FROM events GROUP BY 1' trace.dat\n"
+		"  weft sql \"SELECT fields ->> 'next_comm', count(*) FROM events\n"
+		"    WHERE name GLOB '*sched_switch' GROUP BY 1\" perf.data\n"
+		"  weft sql 'SELECT s.value, c.name, c.duration_ns FROM spans s JOIN syscalls c\n"
+		"    ON c.tid = s.tid AND c.begin_ns BETWEEN s.begin_ns AND s.end_ns' lttng/\n",
+	.groups = GROUPS_READING | GROUP_OUTPUT | GROUP_SPANS,
+	.run = run_sql,
+};

@@ -1,0 +1,150 @@
+/* The table of events. A scan reads only the times and the classes that it is asked for. */
+#include <xxhash.h>
+
+#include "export/event_text.h"
+#include "export/notation.h"
+#include "sql/table.h"
+
+enum {
+	TIME,
+	SOURCE,
+	MACHINE,
+	CPU,
+	PID,
+	TID,
+	COMM,
+	VM,
+	VCPU,
+	NAME,
+	FIELDS,
+};
+
+static const struct sql_column columns[] = {
+	TIME_COLUMN("time_ns"),	  { "source", "TEXT", 1 },    PLACE_COLUMNS, THREAD_COLUMNS,
+	{ "name", "TEXT", 0.05 }, { "fields", "TEXT", 1e-4 }, { NULL },
+};
+
+/* Tells an event from the others, wherever the scan began and whatever else it reads. */
+struct event_identity {
+	int64_t time;
+	uint32_t slot, repeats;
+};
+
+struct event_scan {
+	struct scan scan;
+	struct query *shared, query;
+	struct pass *pass;
+	bool has_slice;
+	size_t next;
+	const struct event *event;
+	struct event_identity *latest; /* By slot. */
+	struct buffer fields;
+	struct slice slice;
+};
+
+static bool next_event(struct scan *scan)
+{
+	struct event_scan *events = container_of(scan, struct event_scan, scan);
+
+	while (!events->has_slice || events->next == events->slice.count) {
+		if (events->has_slice)
+			pass_release(events->pass, &events->slice);
+		events->next = 0;
+		events->has_slice = pass_next(events->pass, &events->slice);
+		if (!events->has_slice)
+			return false;
+	}
+	const struct event *event = events->event = events->slice.events[events->next++];
+	struct event_identity *latest = &events->latest[event->class->slot];
+
+	*latest = (struct event_identity){ event->time, event->class->slot,
+					   latest->time == event->time ? latest->repeats + 1 : 1 };
+	return true;
+}
+
+static int64_t identify_event(const struct scan *scan)
+{
+	const struct event_scan *events = container_of(scan, struct event_scan, scan);
+
+	return (int64_t)(XXH3_64bits(&events->latest[events->event->class->slot],
+				     sizeof(*events->latest)) >>
+			 1);
+}
+
+static struct cell read_fields(struct buffer *out, const struct event *event)
+{
+	const struct field *payload = event->class->scopes[SCOPE_PAYLOAD];
+
+	if (!payload)
+		return cell_text("{}");
+	out->size = 0;
+	add_value_json(out, payload, event_view(event), event);
+	return cell_text(buffer_text(out));
+}
+
+static struct cell read_event(struct scan *scan, unsigned column)
+{
+	struct event_scan *events = container_of(scan, struct event_scan, scan);
+	const struct event *event = events->event;
+
+	switch (column) {
+	case TIME:
+		return class_has_time(event->class) ? cell_integer(event->time) : cell_null();
+	case SOURCE:
+		return cell_text(event->class->source->path);
+	case MACHINE:
+		return cell_text(event_track(events->query.timeline, event)->machine->name);
+	case CPU:
+		return cell_id(event->cpu);
+	case PID:
+		return cell_id(event->pid);
+	case TID:
+		return cell_id(event->tid);
+	case COMM:
+		return cell_text(event->comm);
+	case VM:
+		return cell_id(event->vm);
+	case VCPU:
+		return cell_id(event->vcpu);
+	case NAME:
+		return cell_text(event->class->name);
+	default:
+		return read_fields(&events->fields, event);
+	}
+}
+
+static void close_events(struct scan *scan)
+{
+	struct event_scan *events = container_of(scan, struct event_scan, scan);
+
+	if (events->has_slice)
+		pass_release(events->pass, &events->slice);
+	pass_close(events->pass);
+	query_return(events->shared, &events->query);
+	buffer_free(&events->fields);
+	free(events->latest);
+	free(events);
+}
+
+static struct scan *open_events(const struct sql_context *context,
+				const struct scan_request *request)
+{
+	struct event_scan *events = xcalloc(1, sizeof(*events));
+	uint64_t of_threads = 1 << PID | 1 << TID | 1 << COMM | 1 << VM | 1 << VCPU;
+
+	events->scan = (struct scan){ next_event, read_event, identify_event, close_events };
+	events->shared = context->query;
+	events->query = query_borrow(context->query);
+	events->query.window = span_intersection(context->query->window, request->time);
+	events->latest = xcalloc(context->query->timeline->slots.count, sizeof(*events->latest));
+	events->pass =
+		pass_open(&events->query,
+			  &(struct pass_request){ .gives_events = true,
+						  .only = request->slots,
+						  .gives_threads = request->columns & of_threads });
+	return &events->scan;
+}
+
+const struct sql_table events_table = {
+	"events", columns, TIME, NAME, NO_COLUMN, NO_COLUMN, 1e7, open_events,
+};

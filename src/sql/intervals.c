@@ -1,0 +1,373 @@
+/* The tables that the model fills. A scan observes it, and holds the rows of one slice. */
+#include "analysis/span_matcher.h"
+#include "sql/table.h"
+
+enum {
+	BEGIN,
+	END,
+	MAX_COLUMNS = 16
+};
+
+#define INTERVAL_COLUMNS                                                                           \
+	TIME_COLUMN("begin_ns"), TIME_COLUMN("end_ns"), { "duration_ns", "INTEGER", 1e-4 },        \
+		PLACE_COLUMNS
+
+struct row {
+	struct cell cells[MAX_COLUMNS];
+};
+
+struct interval_scan {
+	struct scan scan;
+	struct observer observer;
+	const struct sql_context *context;
+	const char *if_empty;
+	struct query query;
+	struct model *model;
+	struct span_matcher *matcher;
+	struct pass *pass; /* NULL once it is over. */
+	int64_t now, last_end;
+	VECTOR(struct row) rows;
+	size_t taken;
+	int64_t number;	    /* Of the current row, from 1. */
+	struct arena texts; /* Of the rows. */
+	bool *wanted;
+	struct slice slice;
+};
+
+static struct interval_scan *scan_of(struct observer *observer)
+{
+	return container_of(observer, struct interval_scan, observer);
+}
+
+/* Returns the place for the table's own cells, or NULL if the window or the filter refuses it. */
+static struct cell *add_row(struct interval_scan *scan, struct span span, marks_t marks,
+			    const struct subject *subject)
+{
+	if (!analysis_clip(&(struct analysis){ .query = &scan->query }, &span) ||
+	    !filter_accepts(scan->query.filter, marks, subject))
+		return NULL;
+	const struct cell common[] = {
+		cell_integer(span.begin),
+		cell_integer(span.end),
+		cell_integer(subtract_saturating(span.end, span.begin)),
+		cell_text(subject->track->machine->name),
+		cell_id(subject->cpu),
+		cell_id(subject->pid),
+		cell_id(subject->tid),
+		cell_text(subject->comm),
+		cell_id(subject->vm),
+		cell_id(subject->vcpu),
+	};
+
+	return mempcpy(vector_add(&scan->rows)->cells, common, sizeof(common));
+}
+
+static struct cell *add_thread_row(struct observer *observer, const struct moment *now,
+				   const struct thread *thread, int64_t begin, marks_t marks)
+{
+	struct subject subject = thread_subject(now->track, thread);
+
+	if (subject.cpu == NO_ID && now->event)
+		subject.cpu = now->event->cpu;
+	return add_row(scan_of(observer), (struct span){ begin, now->time }, marks | now->marks,
+		       &subject);
+}
+
+static void on_event(struct observer *observer, const struct moment *now,
+		     const struct meaning *meaning, struct thread *thread)
+{
+	scan_of(observer)->now = now->time;
+}
+
+static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
+		     enum thread_state next, const struct cpu *next_cpu)
+{
+	if (thread->is_idle || thread->state == THREAD_DEAD || thread->since == TIME_MIN ||
+	    thread->since >= now->time)
+		return;
+	struct subject subject = thread_subject(now->track, thread);
+	struct cell *cells = add_row(scan_of(observer), (struct span){ thread->since, now->time },
+				     thread->marks | now->marks, &subject);
+
+	if (!cells)
+		return;
+	cells[0] = cell_text("unknown");
+	if (thread->state == THREAD_RUNNING) {
+		cells[0] = cell_text("running");
+	} else if (thread->state == THREAD_WAITING) {
+		cells[0] = cell_text("waiting");
+		cells[1] = cell_text(thread->was_preempted ? "preempted" : "woken");
+	} else if (thread->state == THREAD_BLOCKED) {
+		cells[0] = cell_text("blocked");
+		cells[1] = cell_text(thread->is_uninterruptible ? "uninterruptible" : NULL);
+	}
+}
+
+static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	const struct meaning *meaning =
+		event_meaning(scan_of(observer)->query.vocabulary, now->event);
+	struct cell *cells =
+		add_thread_row(observer, now, thread, thread->syscall.begin, thread->syscall.marks);
+
+	if (!cells)
+		return;
+	cells[0] = cell_text(thread->syscall.name);
+	if (meaning->operands[OPERAND_RESULT])
+		cells[1] = cell_integer(operand_or(meaning, now->event, OPERAND_RESULT, 0));
+}
+
+static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	struct cell *cells =
+		add_thread_row(observer, now, thread, thread->exit.begin, thread->exit.marks);
+
+	if (!cells)
+		return;
+	cells[0] = cell_text(thread->exit.reason->name);
+	cells[1] = cell_integer(thread->exit.reason->is_halt);
+}
+
+static void on_span(void *context, const struct moment *now, const struct matched_span *span)
+{
+	static const char *const kinds[] = { "pair", "function", "syscall" };
+	struct interval_scan *scan = context;
+	struct subject subject = span_subject(span);
+	struct cell *cells = add_row(scan, span->span, span->marks | now->marks, &subject);
+
+	if (!cells)
+		return;
+	cells[0] = cell_text(span->name);
+	cells[1] = cell_text(kinds[span->kind]);
+	cells[2] = span->value.kind == CELL_TEXT
+			   ? cell_text(arena_strdup(&scan->texts, span->value.text))
+			   : span->value;
+	cells[3] = cell_integer(span->self_ns);
+	cells[4] = cell_integer((int64_t)span->depth);
+}
+
+static void feed_event(struct observer *observer, const struct moment *now,
+		       const struct meaning *meaning, struct thread *thread)
+{
+	span_matcher_feed(scan_of(observer)->matcher, now, meaning, thread);
+}
+
+static void feed_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	span_matcher_feed_syscall(scan_of(observer)->matcher, now, thread);
+}
+
+/* No filter hides a gap. */
+static void on_gap(struct observer *observer, const struct moment *now,
+		   const struct meaning *meaning, struct thread *thread)
+{
+	struct interval_scan *scan = scan_of(observer);
+
+	if (!event_is_gap(now->event))
+		return;
+	struct gap gap = event_gap(now->event);
+
+	if (now->time > scan->query.window.end || gap.end < scan->query.window.begin)
+		return;
+	vector_push(
+		&scan->rows,
+		(struct row){ { cell_integer(now->time), cell_integer(gap.end),
+				cell_integer(subtract_saturating(gap.end, now->time)),
+				cell_text(now->track->machine->name), cell_id(now->event->cpu),
+				cell_text(now->track->source->path),
+				cell_text(now->event->class->role == ROLE_LOSS ? "loss" : "damage"),
+				gap.events ? cell_integer(saturate(gap.events)) : cell_null() } });
+}
+
+/* What the model ends when it is stopped early has not truly ended. */
+static void end_pass(struct interval_scan *scan, bool is_complete)
+{
+	size_t whole_rows = scan->rows.count;
+	const struct query *query = &scan->query;
+
+	if (!scan->pass)
+		return;
+	pass_close(scan->pass);
+	scan->pass = NULL;
+	if (!is_complete) {
+		scan->rows.count = whole_rows;
+		return;
+	}
+	if (scan->matcher)
+		scan->scan.error = span_matcher_finish(scan->matcher);
+	note_model_doubts(query->timeline, model_doubts(scan->model));
+	if (!scan->number && !scan->rows.count && scan->if_empty && !scan->scan.error &&
+	    !scan->context->expects_empty_tables)
+		timeline_note(query->timeline, NOTE_WARNING, "%s", scan->if_empty);
+}
+
+static bool next_row(struct scan *base)
+{
+	struct interval_scan *scan = container_of(base, struct interval_scan, scan);
+
+	while (scan->taken == scan->rows.count) {
+		scan->taken = scan->rows.count = 0;
+		arena_free(&scan->texts);
+		if (!scan->pass)
+			return false;
+		if (scan->now > scan->last_end)
+			end_pass(scan, false);
+		else if (pass_next(scan->pass, &scan->slice))
+			pass_release(scan->pass, &scan->slice);
+		else
+			end_pass(scan, true);
+	}
+	scan->taken++;
+	scan->number++;
+	return true;
+}
+
+static struct cell read_cell(struct scan *base, unsigned column)
+{
+	const struct interval_scan *scan = container_of(base, struct interval_scan, scan);
+
+	return scan->rows.items[scan->taken - 1].cells[column];
+}
+
+static int64_t identify_row(const struct scan *base)
+{
+	return container_of(base, struct interval_scan, scan)->number;
+}
+
+static void close_scan(struct scan *base)
+{
+	struct interval_scan *scan = container_of(base, struct interval_scan, scan);
+
+	end_pass(scan, false);
+	span_matcher_destroy(scan->matcher);
+	model_destroy(scan->model);
+	query_return(scan->context->query, &scan->query);
+	vector_free(&scan->rows);
+	arena_free(&scan->texts);
+	free(scan->wanted);
+	free(scan);
+}
+
+static struct interval_scan *create_scan(const struct sql_context *context,
+					 const struct scan_request *request, unsigned families,
+					 struct observer observer, const char *if_empty)
+{
+	struct interval_scan *scan = xcalloc(1, sizeof(*scan));
+	const struct query *query = context->query;
+
+	scan->scan = (struct scan){ next_row, read_cell, identify_row, close_scan };
+	scan->observer = observer;
+	scan->context = context;
+	scan->if_empty = if_empty;
+	scan->query = query_borrow(query);
+	scan->model = model_create(query->timeline, query->vocabulary, families, true);
+	scan->wanted = xcalloc(query->timeline->slots.count, sizeof(*scan->wanted));
+	scan->now = TIME_MIN;
+	/* A row that is clipped to the window may end before the event that ends it. */
+	scan->last_end = request->time.end < query->window.end ? request->time.end : TIME_MAX;
+	model_observe(scan->model, &scan->observer);
+	return scan;
+}
+
+static struct scan *start(struct interval_scan *scan)
+{
+	if (!scan->scan.error)
+		scan->pass = pass_open(&scan->query,
+				       &(struct pass_request){ .model = scan->model,
+							       .also_wanted = scan->wanted });
+	return &scan->scan;
+}
+
+static struct scan *open_states(const struct sql_context *context,
+				const struct scan_request *request)
+{
+	return start(create_scan(context, request, 0,
+				 (struct observer){ .event = on_event, .state = on_state },
+				 "the table states is empty; weft sched says what to record"));
+}
+
+static struct scan *open_syscalls(const struct sql_context *context,
+				  const struct scan_request *request)
+{
+	return start(create_scan(context, request, FAMILY_BIT(FAMILY_SYSCALLS),
+				 (struct observer){ .event = on_event, .syscall = on_syscall },
+				 "the table syscalls is empty; weft syscalls says what to record"));
+}
+
+static struct scan *open_exits(const struct sql_context *context,
+			       const struct scan_request *request)
+{
+	return start(create_scan(context, request, FAMILY_BIT(FAMILY_EXITS),
+				 (struct observer){ .event = on_event, .vm_exit = on_vm_exit },
+				 "the table exits is empty; weft exits says what to record"));
+}
+
+static struct scan *open_spans(const struct sql_context *context,
+			       const struct scan_request *request)
+{
+	struct interval_scan *scan =
+		create_scan(context, request, 0,
+			    (struct observer){ .event = feed_event, .syscall = feed_syscall },
+			    "the table spans is empty; weft spans says what to record");
+	struct span_request spans = { context->options->spans, context->options->match,
+				      .found = on_span, .context = scan };
+
+	scan->scan.error = span_matcher_create(&scan->query, scan->model, scan->wanted, &spans,
+					       &scan->matcher);
+	return start(scan);
+}
+
+static struct scan *open_gaps(const struct sql_context *context, const struct scan_request *request)
+{
+	return start(create_scan(context, request, 0, (struct observer){ .event = on_gap }, NULL));
+}
+
+static const struct sql_column state_columns[] = {
+	INTERVAL_COLUMNS,	   THREAD_COLUMNS, { "state", "TEXT", 0.3 },
+	{ "reason", "TEXT", 0.3 }, { NULL },
+};
+
+static const struct sql_column syscall_columns[] = {
+	INTERVAL_COLUMNS, THREAD_COLUMNS, { "name", "TEXT", 0.05 }, { "result", "INTEGER", 0.1 },
+	{ NULL },
+};
+
+static const struct sql_column exit_columns[] = {
+	INTERVAL_COLUMNS, THREAD_COLUMNS, { "reason", "TEXT", 0.1 }, { "is_halt", "INTEGER", 0.5 },
+	{ NULL },
+};
+
+static const struct sql_column span_columns[] = {
+	INTERVAL_COLUMNS,
+	THREAD_COLUMNS,
+	{ "name", "TEXT", 0.1 },
+	{ "kind", "TEXT", 0.5 },
+	{ "value", "", 1e-4 },
+	{ "self_ns", "INTEGER", 1e-4 },
+	{ "depth", "INTEGER", 0.3 },
+	{ NULL },
+};
+
+static const struct sql_column gap_columns[] = {
+	INTERVAL_COLUMNS,
+	{ "source", "TEXT", 1 },
+	{ "kind", "TEXT", 0.5 },
+	{ "events", "INTEGER", 0.1 },
+	{ NULL },
+};
+
+const struct sql_table states_table = {
+	"states", state_columns, END, NO_COLUMN, BEGIN, END, 3e6, open_states,
+};
+const struct sql_table syscalls_table = {
+	"syscalls", syscall_columns, END, NO_COLUMN, BEGIN, END, 1e6, open_syscalls,
+};
+const struct sql_table exits_table = {
+	"exits", exit_columns, END, NO_COLUMN, BEGIN, END, 1e6, open_exits,
+};
+const struct sql_table spans_table = {
+	"spans", span_columns, NO_COLUMN, NO_COLUMN, BEGIN, END, 1e5, open_spans,
+};
+const struct sql_table gaps_table = {
+	"gaps", gap_columns, NO_COLUMN, NO_COLUMN, BEGIN, END, 100, open_gaps,
+};

@@ -1,0 +1,259 @@
+/*
+ * SQLite makes no index for a virtual table, so a join would read the trace once for each row.
+ * Here the rows and columns that a plan needs are copied to a temporary database, and indexed.
+ */
+#include <inttypes.h>
+
+#include "sql/module.h"
+
+/* A join is taken for a mistake when it has passed all three. */
+enum {
+	MAX_ROWS_GIVEN = 5000000,
+	MAX_READINGS_OF_COPY = 100,
+	MAX_ROWS_PER_LOOKUP = 1000,
+};
+
+static const char *spelling(unsigned char relation)
+{
+	switch (relation) {
+	case SQLITE_INDEX_CONSTRAINT_GT:
+		return ">";
+	case SQLITE_INDEX_CONSTRAINT_GE:
+		return ">=";
+	case SQLITE_INDEX_CONSTRAINT_LT:
+		return "<";
+	case SQLITE_INDEX_CONSTRAINT_LE:
+		return "<=";
+	case SQLITE_INDEX_CONSTRAINT_GLOB:
+		return "GLOB";
+	case SQLITE_INDEX_CONSTRAINT_LIKE:
+		return "LIKE";
+	case SQLITE_INDEX_CONSTRAINT_IS:
+		return "IS";
+	default:
+		return "=";
+	}
+}
+
+static bool varies(const struct condition *condition)
+{
+	return !condition->is_constant && !condition->is_list;
+}
+
+static const char *name_of(const struct plan *plan, int column)
+{
+	return plan->table->columns[column].name;
+}
+
+static struct error *failure(const struct database *database)
+{
+	return error_new("cannot keep a table for a join in $TMPDIR: %s",
+			 sqlite3_errmsg(database->copies));
+}
+
+static struct error *run(struct database *database, const char *sql)
+{
+	return sqlite3_exec(database->copies, sql, NULL, NULL, NULL) ? failure(database) : NULL;
+}
+
+static struct error *open_copies(struct database *database)
+{
+	if (sqlite3_open_v2("", &database->copies, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+			    NULL))
+		return failure(database);
+	add_tables(database, database->copies, "");
+	return run(database, "PRAGMA journal_mode = OFF; PRAGMA cache_size = -8000");
+}
+
+/* Constants are written out, since only so does the copy's own plan take them for constants. */
+static void add_literal(struct buffer *out, sqlite3_value *value)
+{
+	char *text = sqlite3_mprintf(sqlite3_value_type(value) == SQLITE_TEXT ? "%Q" : "%s",
+				     sqlite3_value_text(value));
+
+	buffer_add_text(out, text);
+	sqlite3_free(text);
+}
+
+static bool is_exact_in_sql(sqlite3_value *value)
+{
+	return sqlite3_value_type(value) == SQLITE_INTEGER ||
+	       (sqlite3_value_type(value) == SQLITE_TEXT &&
+		strlen((const char *)sqlite3_value_text(value)) ==
+			(size_t)sqlite3_value_bytes(value));
+}
+
+static void add_lists(struct buffer *out, const struct plan *plan, sqlite3_value **values)
+{
+	vector_for_each(condition, &plan->conditions) {
+		sqlite3_value *list = *values++, *item;
+
+		if (!condition->is_list)
+			continue;
+		buffer_printf(out, " AND %s IN (NULL", name_of(plan, condition->column));
+		for (sqlite3_vtab_in_first(list, &item); item; sqlite3_vtab_in_next(list, &item)) {
+			if (is_exact_in_sql(item)) {
+				buffer_add_char(out, ',');
+				add_literal(out, item);
+			}
+		}
+		buffer_add_char(out, ')');
+	}
+}
+
+static struct error *copy_rows(struct database *database, const struct plan *plan,
+			       sqlite3_value **values)
+{
+	AUTO_BUFFER sql = { 0 };
+
+	buffer_printf(&sql, "CREATE TABLE copy%u AS SELECT", ++database->copy_count);
+	for (int i = 0; name_of(plan, i); i++)
+		buffer_printf(&sql, " %s AS %s,",
+			      plan->columns >> i & 1 ? name_of(plan, i) : "NULL", name_of(plan, i));
+	buffer_printf(&sql, " rowid AS id FROM %s WHERE 1%s", plan->table->name, plan->lists);
+	vector_for_each(condition, &plan->conditions) {
+		sqlite3_value *value = *values++;
+
+		if (!condition->is_constant || condition->is_list || !is_exact_in_sql(value))
+			continue;
+		buffer_printf(&sql, " AND %s %s ", name_of(plan, condition->column),
+			      spelling(condition->relation));
+		add_literal(&sql, value);
+	}
+	return run(database, buffer_text(&sql));
+}
+
+static bool is_range(const struct condition *condition)
+{
+	return strchr("<>", *spelling(condition->relation));
+}
+
+/* An index serves one range: that of a column with two bounds, or else of the intervals' begins. */
+static int range_column(const struct plan *plan)
+{
+	int chosen = NO_COLUMN;
+	uint64_t bounded = 0;
+
+	vector_for_each(condition, &plan->conditions) {
+		if (!varies(condition) || !is_range(condition))
+			continue;
+		if (bounded >> condition->column & 1)
+			return condition->column;
+		bounded |= 1ULL << condition->column;
+		if (chosen == NO_COLUMN || condition->column == plan->table->begin_column)
+			chosen = condition->column;
+	}
+	return chosen;
+}
+
+/* Leaves @columns empty if no index would help. */
+static void choose_index(const struct plan *plan, struct buffer *columns)
+{
+	vector_for_each(condition, &plan->conditions)
+		if (varies(condition) && !is_range(condition))
+			buffer_printf(columns, ",%s", name_of(plan, condition->column));
+	if (range_column(plan) != NO_COLUMN)
+		buffer_printf(columns, ",%s", name_of(plan, range_column(plan)));
+}
+
+static int64_t ask_number(struct database *database, const char *what)
+{
+	AUTO_FREE char *sql = xasprintf("SELECT %s FROM copy%u", what, database->copy_count);
+	sqlite3_stmt *statement;
+	int64_t number = INT64_MAX;
+
+	if (!sqlite3_prepare_v2(database->copies, sql, -1, &statement, NULL) &&
+	    sqlite3_step(statement) == SQLITE_ROW)
+		number = sqlite3_column_int64(statement, 0);
+	sqlite3_finalize(statement);
+	return number;
+}
+
+static void add_conditions(struct database *database, const struct plan *plan, struct buffer *sql)
+{
+	const struct sql_table *table = plan->table;
+
+	for (size_t i = 0; i < plan->conditions.count; i++) {
+		const struct condition *condition = &plan->conditions.items[i];
+		const char *relation = spelling(condition->relation);
+
+		if (!varies(condition))
+			continue;
+		buffer_printf(sql, " AND %s %s ?%zu", name_of(plan, condition->column), relation,
+			      i + 1);
+		/* What ends after a time began at most the longest duration before it. */
+		if (condition->column == table->end_column && *relation == '>' &&
+		    range_column(plan) == table->begin_column)
+			buffer_printf(sql,
+				      " AND begin_ns >= CAST(?%zu AS INTEGER) - %" PRId64 " - 1",
+				      i + 1, ask_number(database, "max(end_ns - begin_ns)"));
+	}
+}
+
+static struct error *make_copy(struct database *database, struct plan *plan, sqlite3_value **values)
+{
+	AUTO_BUFFER index = { 0 };
+	AUTO_BUFFER sql = { 0 };
+
+	if (!database->copies)
+		TRY(open_copies(database));
+	TRY(copy_rows(database, plan, values));
+	unsigned copy = database->copy_count;
+
+	plan->copied_rows = ask_number(database, "max(rowid)");
+	choose_index(plan, &index);
+	if (index.size) {
+		buffer_printf(&sql, "CREATE INDEX index%u ON copy%u(%s)", copy, copy,
+			      index.data + 1);
+		TRY(run(database, buffer_text(&sql)));
+		sql.size = 0;
+	}
+	buffer_printf(&sql, "SELECT * FROM copy%u WHERE 1", copy);
+	add_conditions(database, plan, &sql);
+	return sqlite3_prepare_v2(database->copies, buffer_text(&sql), -1, &plan->lookup, NULL)
+		       ? failure(database)
+		       : NULL;
+}
+
+static struct error *refuse_join(const struct plan *plan)
+{
+	struct error *error =
+		error_new("this join reads most of %s (%" PRIu64 " rows) again for each row of "
+			  "another table",
+			  plan->table->name, plan->copied_rows);
+
+	error->advice = xstrdup(
+		"Join on columns, such as tid and time_ns. To join on a field, make it a column:\n"
+		"  WITH b AS MATERIALIZED (SELECT time_ns, fields ->> 'id' AS id FROM events\n"
+		"    WHERE name = '...') SELECT ... JOIN b USING (id)\n");
+	return error;
+}
+
+struct error *lookup_begin(struct database *database, struct plan *plan, sqlite3_value **values)
+{
+	AUTO_BUFFER lists = { 0 };
+
+	if (plan->given_rows > MAX_ROWS_GIVEN &&
+	    plan->given_rows / MAX_READINGS_OF_COPY > plan->copied_rows &&
+	    plan->given_rows / MAX_ROWS_PER_LOOKUP > plan->scans)
+		return refuse_join(plan);
+	/* SQLite does not say whether a list is constant. It is taken to be, until it changes. */
+	if (!plan->lists_vary)
+		add_lists(&lists, plan, values);
+	if (plan->lookup && strcmp(plan->lists, buffer_text(&lists)) != 0) {
+		plan->lists_vary = true;
+		lists.size = 0;
+		sqlite3_finalize(plan->lookup);
+		plan->lookup = NULL;
+	}
+	if (!plan->lookup) {
+		free(plan->lists);
+		plan->lists = xstrdup(buffer_text(&lists));
+		TRY(make_copy(database, plan, values));
+	}
+	sqlite3_reset(plan->lookup);
+	for (size_t i = 0; i < plan->conditions.count; i++)
+		if (varies(&plan->conditions.items[i]))
+			sqlite3_bind_value(plan->lookup, (int)i + 1, values[i]);
+	return NULL;
+}

@@ -1,0 +1,59 @@
+/* What ties the tables to SQLite. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "sql/table.h"
+
+/* A comparison of a column with a value that comes when a scan begins. SQLite checks it again. */
+struct condition {
+	int column;
+	unsigned char relation; /* SQLITE_INDEX_CONSTRAINT_* */
+	bool is_constant;
+	bool is_list; /* IN, with all its values at once. */
+};
+
+/* One way to read a table for one place in a statement. */
+struct plan {
+	const struct sql_table *table;
+	VECTOR(struct condition) conditions;
+	uint64_t columns;
+	uint64_t scans;
+
+	/* From the second scan on, the rows are looked up in a copy. */
+	sqlite3_stmt *lookup;
+	char *lists; /* The lists that the copy is narrowed to, as SQL. */
+	bool lists_vary;
+	uint64_t copied_rows, given_rows;
+};
+
+struct database {
+	struct sql_context context;
+	sqlite3 *connection;
+	sqlite3 *copies; /* NULL until one is needed. */
+	unsigned copy_count;
+	VECTOR(struct plan *) plans;
+	struct error *error; /* Of ours, which SQLite only passes up as a code. */
+	struct arena arena;
+};
+
+/* Ends with NULL. */
+extern const struct sql_table *const sql_tables[];
+
+/* Makes every table known to @connection, with @prefix before its name. */
+void add_tables(struct database *database, sqlite3 *connection, const char *prefix);
+/* "(time_ns INTEGER, ...)" */
+void add_column_list(struct buffer *out, const struct sql_table *table);
+/* Keeps the first error, and returns SQLITE_ERROR. */
+int database_fail(struct database *database, struct error *error);
+
+/* Answers xBestIndex. */
+struct plan *plan_create(const struct sql_table *table, sqlite3_index_info *info);
+void plan_destroy(struct plan *plan);
+/* @values has one for each condition. */
+struct scan *plan_open_scan(const struct plan *plan, const struct sql_context *context,
+			    sqlite3_value **values);
+
+/* Readies plan.lookup, whose columns are the table's and then the row's id. */
+MUST_CHECK struct error *lookup_begin(struct database *database, struct plan *plan,
+				      sqlite3_value **values);

@@ -1,0 +1,35 @@
+/*
+ * SQL over a timeline, with SQLite. The tables are virtual: each scan of one is a pass, and keeps
+ * no rows. Only a table that a join scans repeatedly is copied, to a temporary file.
+ */
+#pragma once
+
+#include "analysis/analysis.h"
+
+/* A database file's user_version. It rises when a column goes, or changes its meaning. */
+#define SQL_SCHEMA_VERSION 1
+
+struct sql_statement;
+
+/* Only a single statement that reads is accepted. Close @statement even if this fails. */
+MUST_CHECK struct error *sql_prepare(struct query *query, const struct analysis_options *options,
+				     const char *text, struct sql_statement **statement);
+void sql_close(struct sql_statement *statement);
+
+size_t sql_column_count(const struct sql_statement *statement);
+/* No two are the same. */
+const char *sql_column_name(const struct sql_statement *statement, size_t column);
+/* Sets @row to the next one's cells, which last until the next call; or to NULL at the end. */
+MUST_CHECK struct error *sql_next(struct sql_statement *statement, const struct cell **row);
+/* Ends the scans that are still open, so that the query's losses are complete. */
+void sql_stop(struct sql_statement *statement);
+
+/* Asked now and then whether to give up. */
+struct sql_watch {
+	struct error *(*check)(const void *context);
+	const void *context;
+};
+
+/* Writes every table to the empty file at @path. */
+MUST_CHECK struct error *sql_export(struct query *query, const struct analysis_options *options,
+				    const char *path, struct sql_watch watch);

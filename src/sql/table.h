@@ -1,0 +1,87 @@
+/* The tables, and scans of them. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+struct sql_column {
+	const char *name, *type;
+	double selectivity; /* The share of rows that one value is taken to have. */
+};
+
+/* What all scans of a database share. */
+struct sql_context {
+	struct query *query;
+	const struct analysis_options *options;
+	bool expects_empty_tables;
+};
+
+/* A scan may give more than this asks for. */
+struct scan_request {
+	struct span time;  /* Of the table's time column. */
+	const bool *slots; /* The classes whose names fit, if the table has a name column. */
+	uint64_t columns;  /* A bit for each that will be read. */
+};
+
+struct scan {
+	/* False at the end, where @error may be set. */
+	bool (*next)(struct scan *scan);
+	/* Text lasts until the next call. */
+	struct cell (*read)(struct scan *scan, unsigned column);
+	/* The same for a row in every scan. */
+	int64_t (*identify)(const struct scan *scan);
+	void (*close)(struct scan *scan);
+	struct error *error;
+};
+
+#define NO_COLUMN (-1)
+
+struct sql_table {
+	const char *name;
+	const struct sql_column *columns; /* Ends with one that has no name. */
+	int time_column, name_column;
+	int begin_column, end_column; /* If the rows are intervals. */
+	double typical_rows;
+	struct scan *(*open)(const struct sql_context *context, const struct scan_request *request);
+};
+
+extern const struct sql_table events_table, states_table, syscalls_table, exits_table, spans_table,
+	gaps_table;
+
+/* Several passes may be open at once, so each has a query, and losses, of its own. */
+static inline struct query query_borrow(const struct query *query)
+{
+	struct query own = *query;
+
+	own.losses = xcalloc(query->timeline->tracks.count, sizeof(*own.losses));
+	return own;
+}
+
+/* Keeps the losses of the pass that met the most. */
+static inline void query_return(struct query *query, struct query *own)
+{
+	for (size_t i = 0; i < query->timeline->tracks.count; i++) {
+		const struct losses *met = &own->losses[i], *known = &query->losses[i];
+
+		if (met->gaps + met->damaged_places + met->late_events >
+		    known->gaps + known->damaged_places + known->late_events)
+			query->losses[i] = *met;
+	}
+	free(own->losses);
+}
+
+#define TIME_COLUMN(name)                                                                          \
+	{                                                                                          \
+		(name), "INTEGER", 1e-7                                                            \
+	}
+/* Where a row happened. */
+#define PLACE_COLUMNS                                                                              \
+	{ "machine", "TEXT", 1 },                                                                  \
+	{                                                                                          \
+		"cpu", "INTEGER", 0.2                                                              \
+	}
+#define THREAD_COLUMNS                                                                             \
+	{ "pid", "INTEGER", 0.02 }, { "tid", "INTEGER", 0.01 }, { "comm", "TEXT", 0.02 },          \
+		{ "vm", "INTEGER", 0.5 },                                                          \
+	{                                                                                          \
+		"vcpu", "INTEGER", 0.3                                                             \
+	}
