@@ -11,7 +11,7 @@ static int64_t origin(const struct node *node)
 static bool share_tsc(const struct node *a, const struct node *b)
 {
 	return follows_tsc(a) && follows_tsc(b) &&
-	       (a->source->clock.kind == CLOCK_KIND_TSC || b->source->clock.kind == CLOCK_KIND_TSC);
+	       (counts_tsc(a) || counts_tsc(b));
 }
 
 static bool have_same_slope(const struct curve *a, const struct curve *b)
@@ -87,7 +87,7 @@ static bool is_plain_log(const struct node *node)
 static bool is_kernel_text(const struct node *node)
 {
 	return is_named(&node->source->clock, "printk") ||
-	       (is_plain_log(node) && !strncmp(node->source->format, "ftrace", strlen("ftrace")));
+	       (is_plain_log(node) && is_ftrace_text(node));
 }
 
 /* The log's seconds may be those that the trace prints, or those of the clock beneath. */
@@ -181,7 +181,13 @@ static void explain(struct graph *graph, struct edge *edge, enum likeness likene
 			"%s and %s are taken to be on one clock, but ftrace's \"local\" can be milliseconds from that of perf and printk; record with trace-cmd -C perf",
 			edge->from->source->path, edge->to->source->path);
 	} else if (likeness == CLOCKS_ASSUMED) {
+		const struct node *tried = edge->from->refusal ? edge->from : edge->to;
+
 		edge->remark = "the same boot is assumed";
+		if (tried->refusal && !tried->source->boot_id)
+			timeline_note(graph->timeline, NOTE_INFO,
+				      "%s and %s are taken to be of one machine, by their names and times, since neither fits as a guest; if they are not, give --machine-of",
+				      edge->from->source->path, edge->to->source->path);
 	}
 }
 

@@ -95,6 +95,11 @@ static inline bool has_clock(const struct node *node)
 	return node->source->clock.kind != CLOCK_KIND_NONE;
 }
 
+static inline bool is_ftrace_text(const struct node *node)
+{
+	return !strncmp(node->source->format, "ftrace", strlen("ftrace"));
+}
+
 static inline bool is_xen(const struct node *node)
 {
 	return !strcmp(node->source->format, "xen");

@@ -5,13 +5,21 @@
 /* What xenalyze assumes too. */
 #define USUAL_TSC_HZ 2400000000
 
+bool counts_tsc(const struct node *node)
+{
+	const struct source_clock *clock = &node->source->clock;
+
+	/* Text does not name its clock, but x86-tsc is the one that people use. */
+	return clock->kind == CLOCK_KIND_TSC || (clock->counts_cycles && is_ftrace_text(node));
+}
+
 bool follows_tsc(const struct node *node)
 {
 	const struct source_clock *clock = &node->source->clock;
 
 	if (clock->from_tsc.multiplier)
 		return clock->from_tsc.shift < 48;
-	return clock->kind == CLOCK_KIND_TSC && (clock->counts_cycles || clock->hz);
+	return counts_tsc(node) && (clock->counts_cycles || clock->hz);
 }
 
 struct curve curve_from_tsc(const struct node *node)

@@ -7,7 +7,9 @@ MUST_CHECK struct error *rates_choose(struct graph *graph);
 /* Warns of those that no evidence has settled since. */
 void rates_explain(struct graph *graph);
 
-/* Whether the source's times can be turned into readings of the TSC. */
+/* Whether the source was stamped with the TSC. */
+bool counts_tsc(const struct node *node);
+/* Whether its times can be turned into readings of the TSC. */
 bool follows_tsc(const struct node *node);
 /* From the TSC to the source's nanoseconds. */
 struct curve curve_from_tsc(const struct node *node);

@@ -27,6 +27,19 @@ static struct cell cell_evidence(const struct alignment *alignment, uint64_t cou
 	return alignment->constraints ? cell_integer(saturate(count)) : cell_null();
 }
 
+static void add_remark(struct buffer *out, const struct track *track)
+{
+	const struct alignment *alignment = &track->alignment;
+	const char *path = track->source->path;
+
+	/* The sources of one folder have one path. */
+	if (!strcmp(path, alignment->peer) && track->machine->name)
+		buffer_printf(out, "%s is related to another source in %s", track->machine->name, path);
+	else
+		buffer_printf(out, "%s is related to %s", path, alignment->peer);
+	buffer_printf(out, "%s%s.\n", alignment->remark ? ": " : "", alignment->remark ?: "");
+}
+
 static void add_source(struct table *table, const struct track *track)
 {
 	const struct alignment *alignment = &track->alignment;
@@ -45,9 +58,7 @@ static void add_source(struct table *table, const struct track *track)
 		  track->hz ? cell_integer(saturate(track->hz)) : cell_null(),
 		  cell_text(alignment->remark));
 	if (alignment->peer)
-		buffer_printf(&table->result->footer, "%s is related to %s%s%s.\n",
-			      track->source->path, alignment->peer, alignment->remark ? ": " : "",
-			      alignment->remark ?: "");
+		add_remark(&table->result->footer, track);
 }
 
 static void add_vcpus(struct table *table, const struct machine *guest)
