@@ -46,7 +46,11 @@ def causal(count):
 
 @pytest.mark.parametrize("ppm", [0, 3, -100])
 def test_order_finds_offset_and_drift(weft, tmp_path, ppm):
-    args = *exchanges(tmp_path, lambda t: 7 * S + (t - 1000 * S) * (1 + ppm / 1e6)), "--order", ORDER
+    args = (
+        *exchanges(tmp_path, lambda t: 7 * S + (t - 1000 * S) * (1 + ppm / 1e6)),
+        "--order",
+        ORDER,
+    )
     client = weft.json("sync", *args)["sources"][1]
     assert (client["machine"], client["constraints"], client["violated"]) == ("client", 400, 0)
     assert client["drift_ppm"] == pytest.approx(-ppm, abs=0.5)
@@ -178,15 +182,18 @@ def test_a_written_tsc_offset_places_even_a_quiet_guest(weft, tmp_path):
         return f"qemu-77 [001] ..... {time}: {text}\n"
 
     def host(offset):
+        details = "rip 0x1000 info1 0x0 info2 0x0 intr_info 0x0 error_code 0x0"
         lines = [line(10**11, f"kvm_write_tsc_offset: vcpu=0 prev=0 next={offset % 2**64}")]
         for time in range(10**11 + 1000, 10**11 + 10**8, 10**7):
             lines.append(line(time, "kvm_entry: vcpu 0, rip 0x1000"))
-            lines.append(line(time + 50_000, "kvm_exit: vcpu 0 reason hlt rip 0x1000 info1 0x0"))
+            lines.append(line(time + 50_000, f"kvm_exit: vcpu 0 reason hlt {details}"))
         (tmp_path / "host.txt").write_text("# tracer: nop\n" + "".join(lines))
         return tmp_path / "host.txt"
 
     guest = tmp_path / "guest.txt"
-    marks = [f"a-1 [000] ..... {10**10 + 9000 + n * 10**7}: tracing_mark_write: m" for n in range(4)]
+    marks = [
+        f"a-1 [000] ..... {10**10 + 9000 + n * 10**7}: tracing_mark_write: m" for n in range(4)
+    ]
     guest.write_text("\n".join(["# tracer: nop", *marks, ""]))
     result = weft.json("sync", host(-9 * 10**10), guest, "--hz", "2G")
     row = result["sources"][1]
