@@ -1,7 +1,7 @@
 #include "align/sightings.h"
 
 enum {
-	MAX_SIGHTINGS = 256 * 1024
+	MAX_SIGHTINGS = 128 * 1024
 };
 
 bool sightings_would_keep(const struct sightings *sightings, uint64_t key)

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from story import by, truths
 
+SYNC_HYPERCALL = 0x5359
 SYNC_ORDER = "sync_before.value < kvm_hypercall.a0 < sync_after.value"
 MONO_OFFSET = 62_698_181_760  # From the pairs of TSC and clock readings on either side.
 TSC_OFFSET = 135_365_913_146  # KVM's own, in cycles.
@@ -26,7 +27,7 @@ def assert_syncs_in_order(weft, *args):
         marker = re.search(r"sync_(before|after) (\d+)", str(event["fields"]))
         if marker:
             steps.append((int(marker[2]), 0 if marker[1] == "before" else 2))
-        else:
+        elif event["fields"]["nr"] == SYNC_HYPERCALL:
             steps.append((event["fields"]["a0"], 1))
     assert len(steps) == 3 * 36
     assert steps == sorted(steps)
@@ -82,6 +83,18 @@ def test_a_guest_in_cycles_borrows_the_rate(weft, lab):
     assert_syncs_in_order(weft, tsc / "host.dat", tsc / "guest.dat")
 
 
+def test_each_cpu_of_a_guest_gets_its_thread(weft, lab):
+    folder = lab / "two-vcpus"
+    args = folder / "host.dat", folder / "guest.dat", "--hz", TSC_HZ
+    result = weft.json("sync", *args)
+    guest = result["sources"][1]
+    cycles = int(re.search(r"tsc-offset:-(\d+)", (folder / "vm.truth.txt").read_text())[1])
+    assert abs(guest["offset_ns"] - cycles * 10**9 / TSC_HZ) <= guest["error_ns"] < 100_000
+    assert (guest["constraints"], guest["violated"]) == (4935, 0)
+    assert [(row["cpu"], row["tid"]) for row in result["vcpus"]] == [(0, 247), (1, 248)]
+    assert_syncs_in_order(weft, *args)
+
+
 def test_five_recordings_make_two_machines(weft, mono):
     names = ["guest-lttng", "host.dat", "guest.dat", "host-lttng", "host.perf.data"]
     rows = sources(weft, *(mono / name for name in names))
@@ -106,6 +119,8 @@ def test_a_guest_with_its_hosts_name_is_a_machine_of_its_own(weft, mono, tmp_pat
         ("host-guest/mono/host.dat", "host-guest/tsc/guest.dat"),
         ("host-guest/agent/host.dat", "host-guest/mono/guest-lttng"),
         ("kvm-exits/trace.dat", "host-guest/mono/guest.dat"),
+        ("two-vcpus/host.dat", "host-guest/tsc/guest.dat"),
+        ("host-guest/agent/host.dat", "two-vcpus/guest.dat"),
     ],
 )
 def test_a_guest_of_another_run_is_declined(weft, lab, host, guest):
@@ -139,7 +154,7 @@ def test_three_tracers_on_a_host_share_its_clock(weft, lab):
     calls = weft.events(*args, "-e", "kvm_hypercall")
     keys = [(event["tid"], event["fields"]["a0"]) for event in calls]
     for key in keys:
-        times = [event["time_ns"] for event, own in zip(calls, keys) if own == key]
+        times = [event["time_ns"] for event, own in zip(calls, keys, strict=True) if own == key]
         assert len(times) == 3 and max(times) - min(times) < 1_000_000
 
 

@@ -21,8 +21,10 @@ struct scenario {
 	int64_t drift_period; /* Over which the drift swings both ways; 0 if it is steady. */
 	unsigned losses;      /* In the host's recording, and again in each guest's. */
 	struct span host_part, guest_part; /* What each records, in percent; all if zero. */
-	bool is_periodic;		   /* Nothing happens but a timer's tick. */
-	bool is_other_run;		   /* The guests' recordings are not of this host's run. */
+	bool has_wrapped;  /* vCPUs move between two CPUs, one of which is recorded from half time.
+			    */
+	bool is_periodic;  /* Nothing happens but a timer's tick. */
+	bool is_other_run; /* The guests' recordings are not of this host's run. */
 };
 
 enum class_index {
@@ -64,7 +66,8 @@ static bool read_memory(struct cursor *base, struct batch *batch)
 		const struct record *record = &source->cpus[cursor->cpu].items[cursor->next];
 
 		if (record->class == CLASS_LOSS)
-			batch_add_loss(batch, &source->source, cursor->cpu, record->time, record->gap);
+			batch_add_loss(batch, &source->source, cursor->cpu, record->time,
+				       record->gap);
 		else
 			batch_add(batch, source->classes[record->class], record->time, cursor->cpu,
 				  &record->gap, sizeof(record->gap))
@@ -146,7 +149,8 @@ static struct memory_source *create_memory(const struct scenario *scenario, cons
 	for (unsigned i = 0; i < scenario->losses; i++) {
 		int64_t begin = (int64_t)(uniform(seed) * (double)scenario->duration);
 
-		vector_push(&memory->lost, (struct span){ begin, begin + scenario->duration / 500 });
+		vector_push(&memory->lost,
+			    (struct span){ begin, begin + scenario->duration / 500 });
 	}
 	return memory;
 }
@@ -182,7 +186,8 @@ static void record(const struct recorder *recorder, enum class_index class, int6
 	if (!source || time < source->recorded.begin || time > source->recorded.end)
 		return;
 	typeof(source->cpus[0]) *records = &source->cpus[recorder->cpu];
-	int64_t own = recorder->guest < 0 ? time : guest_time(recorder->scenario, recorder->guest, time);
+	int64_t own =
+		recorder->guest < 0 ? time : guest_time(recorder->scenario, recorder->guest, time);
 	bool follows_loss = records->count && vector_last(records)->class == CLASS_LOSS;
 
 	if (follows_loss)
@@ -191,20 +196,28 @@ static void record(const struct recorder *recorder, enum class_index class, int6
 		if (time < lost->begin || time > lost->end)
 			continue;
 		if (records->count && !follows_loss)
-			vector_push(records,
-				    (struct record){ vector_last(records)->time, { own }, CLASS_LOSS });
+			vector_push(
+				records,
+				(struct record){ vector_last(records)->time, { own }, CLASS_LOSS });
 		return;
 	}
 	vector_push(records, (struct record){ own, { 0 }, class, recorder->tid });
 }
 
 /* Bursts of work, broken by exits of a microsecond, with halts between them. */
-static void run_vcpu(const struct recorder *host, const struct recorder *guest, uint64_t seed)
+static void run_vcpu(const struct recorder *home, const struct recorder *guest, uint64_t seed)
 {
-	const struct scenario *scenario = host->scenario;
+	const struct scenario *scenario = home->scenario;
+	struct recorder away = *home;
+
+	away.cpu += scenario->guests * scenario->vcpus;
 
 	for (int64_t now = exponential(&seed, scenario->halt); now < scenario->duration;) {
+		const struct recorder *host =
+			scenario->has_wrapped && uniform(&seed) < 0.5 ? &away : home;
 		int64_t woken = now;
+
+		away.source = now > scenario->duration / 2 ? home->source : NULL;
 
 		record(host, CLASS_ENTRY, now);
 		record(guest, CLASS_WORK, now += 1000 + exponential(&seed, 2000));
@@ -229,14 +242,15 @@ static source_list simulate(const struct scenario *scenario)
 {
 	static const char *const paths[MAX_GUESTS] = { "web.dat", "db.dat", "cache.dat" };
 	uint64_t seed = scenario->seed << 32;
-	struct memory_source *host = create_memory(scenario, "host.dat", scenario->guests * scenario->vcpus,
-						   scenario->host_part, &seed);
+	struct memory_source *host = create_memory(
+		scenario, "host.dat", (scenario->guests * scenario->vcpus) << scenario->has_wrapped,
+		scenario->host_part, &seed);
 	source_list sources = { 0 };
 
 	vector_push(&sources, &host->source);
 	for (unsigned g = 0; g < scenario->guests; g++) {
-		struct memory_source *guest =
-			create_memory(scenario, paths[g], scenario->vcpus, scenario->guest_part, &seed);
+		struct memory_source *guest = create_memory(scenario, paths[g], scenario->vcpus,
+							    scenario->guest_part, &seed);
 
 		vector_push(&sources, &guest->source);
 		for (unsigned v = 0; v < scenario->vcpus; v++) {

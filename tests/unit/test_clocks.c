@@ -40,7 +40,8 @@ static void check_guest(const struct scenario *scenario, struct track *track, in
 	assert_int_equal(track->alignment.violated, 0);
 	for (int64_t step = 0; step < 4096; step++) {
 		int64_t time = span.begin + (span.end - span.begin) / 4095 * step;
-		int64_t error = llabs(track_to_timeline(track, guest_time(scenario, guest, time)) - time);
+		int64_t error =
+			llabs(track_to_timeline(track, guest_time(scenario, guest, time)) - time);
 
 		assert_in_range(error, 0, track->alignment.error_ns);
 		total += error;
@@ -73,8 +74,9 @@ static void steady_drift_is_found(void **state)
 
 static void changing_drift_is_followed_for_an_hour_through_losses(void **state)
 {
-	expect_aligned((struct scenario){ 3, 3, 8, 3600 * SECOND, SECOND, 100e-6, 1500 * SECOND, 4 },
-		       2000);
+	expect_aligned(
+		(struct scenario){ 3, 3, 8, 3600 * SECOND, SECOND, 100e-6, 1500 * SECOND, 4 },
+		2000);
 }
 
 static void a_bend_too_slight_to_see_is_within_the_bound(void **state)
@@ -100,18 +102,24 @@ static void recordings_may_overlap_in_part(void **state)
 	}
 }
 
+static void a_ring_buffer_may_have_wrapped(void **state)
+{
+	expect_aligned((struct scenario){ 4, 1, 2, 4 * SECOND, 2 * MS, 20e-6, .has_wrapped = true },
+		       2000);
+}
+
 static void more_pauses_than_the_survey_keeps(void **state)
 {
-	expect_aligned((struct scenario){ 9, 1, 4, 12 * SECOND, 200000, 100e-6, 20 * SECOND }, 1000);
+	expect_aligned((struct scenario){ 9, 1, 4, 12 * SECOND, 200000, 100e-6, 20 * SECOND },
+		       1000);
 }
 
 static void another_run_is_never_a_guest(void **state)
 {
 	for (uint64_t seed = 1; seed <= 60; seed++) {
-		struct run run = start(&(struct scenario){ seed, 1, 1 + seed % 3, (int64_t)seed * 20 * MS,
-							   seed % 2 ? 4 * MS : MS / 4, 0,
-							   .is_periodic = seed % 4 == 1,
-							   .is_other_run = true });
+		struct run run = start(&(struct scenario){
+			seed, 1, 1 + seed % 3, (int64_t)seed * 20 * MS, seed % 2 ? 4 * MS : MS / 4,
+			0, .is_periodic = seed % 4 == 1, .is_other_run = true });
 
 		assert_non_null(run.error);
 		assert_non_null(strstr(run.error->message, "does not fit as a guest"));
@@ -121,7 +129,8 @@ static void another_run_is_never_a_guest(void **state)
 
 static void a_namesake_with_a_like_uptime_is_not_the_host(void **state)
 {
-	struct run run = start(&(struct scenario){ 1, 1, 1, 20 * SECOND, MS, .is_other_run = true });
+	struct run run =
+		start(&(struct scenario){ 1, 1, 1, 20 * SECOND, MS, .is_other_run = true });
 
 	assert_non_null(run.error);
 	finish(&run);
@@ -152,7 +161,8 @@ static void curves_compose_and_invert(void **state)
 	for (int64_t time = -3 * SECOND; time < 30 * SECOND; time += 7 * MS + 1) {
 		int64_t mapped = clock_map_apply(&map, time);
 
-		assert_in_range(llabs(mapped - curve_apply(&second, curve_apply(&first, time))), 0, 8);
+		assert_in_range(llabs(mapped - curve_apply(&second, curve_apply(&first, time))), 0,
+				8);
 		assert_in_range(llabs(curve_apply(&back, mapped) - time), 0, 2);
 	}
 	clock_map_free(&map);
@@ -186,8 +196,9 @@ static void a_fit_drops_only_what_contradicts(void **state)
 		assert_int_equal(fit.violated, wrong);
 		assert_in_range(fit.error_ns, 1, MS);
 		for (int64_t time = 0; time <= span.end; time += 50 * MS)
-			assert_in_range(llabs(curve_apply(&fit.curve, time) - guest_time(&clock, 0, time)),
-					0, fit.error_ns);
+			assert_in_range(
+				llabs(curve_apply(&fit.curve, time) - guest_time(&clock, 0, time)),
+				0, fit.error_ns);
 		curve_free(&fit.curve);
 		bounds_free(&bounds);
 	}
@@ -200,6 +211,7 @@ int main(void)
 		cmocka_unit_test(changing_drift_is_followed_for_an_hour_through_losses),
 		cmocka_unit_test(a_bend_too_slight_to_see_is_within_the_bound),
 		cmocka_unit_test(recordings_may_overlap_in_part),
+		cmocka_unit_test(a_ring_buffer_may_have_wrapped),
 		cmocka_unit_test(more_pauses_than_the_survey_keeps),
 		cmocka_unit_test(another_run_is_never_a_guest),
 		cmocka_unit_test(a_namesake_with_a_like_uptime_is_not_the_host),

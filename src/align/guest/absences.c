@@ -42,7 +42,9 @@ static bool tells_of_guest_mode(const struct meaning *meaning, const struct even
 void host_reader_open(struct host_reader *reader, const struct graph *graph, struct host *host,
 		      struct span span)
 {
-	*reader = (struct host_reader){ .host = host, .time = TIME_MIN, .blind_until = TIME_MIN };
+	*reader = (struct host_reader){ .host = host,
+					.time = TIME_MIN,
+					.blind_until = host->trusted_from };
 	reader_open(&reader->reader, graph, host->node, tells_of_guest_mode, span);
 	vector_for_each(thread, &host->threads)
 		(*thread)->absent_since = TIME_MAX;
@@ -197,7 +199,7 @@ void host_survey(struct host *host, const struct graph *graph, struct node *node
 {
 	struct host_reader reader;
 
-	*host = (struct host){ node, .span = EMPTY_SPAN };
+	*host = (struct host){ node, .span = EMPTY_SPAN, .trusted_from = TIME_MIN };
 	host_reader_open(&reader, graph, host, ALL_TIME);
 	while (reader.time != TIME_MAX) {
 		struct vcpu_thread *thread = host_reader_step(&reader);
@@ -211,6 +213,32 @@ void host_survey(struct host *host, const struct graph *graph, struct node *node
 	vector_for_each(thread, &host->threads)
 		finish_thread(host, *thread);
 	host->is_surveyed = true;
+}
+
+void spans_forget_first(span_list *spans, size_t count)
+{
+	spans->count -= count;
+	if (count)
+		memmove(spans->items, spans->items + count, spans->count * sizeof(*spans->items));
+}
+
+bool host_forget_ragged_start(struct host *host)
+{
+	const struct track *track = host->node->track;
+	bool has_forgotten = false;
+
+	node_span(host->node);
+	vector_for_each(start, &track->cpu_starts)
+		if (start->is_known)
+			host->trusted_from =
+				max(host->trusted_from, track_to_timeline(track, start->time));
+	vector_for_each(thread, &host->threads) {
+		size_t early = vector_count_below(&(*thread)->absences, begin, host->trusted_from);
+
+		spans_forget_first(&(*thread)->absences, early);
+		has_forgotten |= early;
+	}
+	return has_forgotten;
 }
 
 void host_free(struct host *host)

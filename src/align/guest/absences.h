@@ -24,6 +24,7 @@ struct host {
 	int64_t shortest; /* Shorter absences are not listed. */
 	size_t absence_count;
 	struct span span;
+	int64_t trusted_from;
 	bool is_surveyed;
 };
 
@@ -37,6 +38,11 @@ struct host_reader {
 /* Reads the whole recording, and lists as many of the longest absences as memory allows. */
 void host_survey(struct host *host, const struct graph *graph, struct node *node);
 void host_free(struct host *host);
+/*
+ * Where a ring buffer wrapped, a thread may have run unseen on a CPU whose recording begins late.
+ * Forgets all before the last CPU begins, and returns whether that was anything.
+ */
+bool host_forget_ragged_start(struct host *host);
 
 /* For reading again, after the survey. This adds to the lists of the watched threads. */
 void host_reader_open(struct host_reader *reader, const struct graph *graph, struct host *host,
@@ -53,5 +59,6 @@ static inline int64_t span_length(struct span span)
 	return subtract_saturating(span.end, span.begin);
 }
 
+void spans_forget_first(span_list *spans, size_t count);
 /* Keeps those of at least @shortest, and returns how many they are. */
 size_t spans_keep_long(span_list *spans, int64_t shortest);

@@ -193,6 +193,9 @@ static void relate_pair(struct graph *graph, struct pairing *pairing)
 				return;
 	struct finding finding = search_offset(pairing);
 
+	if (finding.verdict != VERDICT_FOUND && host_forget_ragged_start(pairing->host))
+		finding = search_offset(pairing);
+
 	if (finding.verdict == VERDICT_FOUND)
 		fit_match(graph, pairing, &finding.best);
 	else

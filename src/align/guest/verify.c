@@ -35,14 +35,6 @@ static void add_bound(struct verifier *verifier, bound_list *list, struct bound 
 	vector_push(list, bound);
 }
 
-static void forget_before(span_list *absences, int64_t time)
-{
-	size_t old = vector_count_below(absences, end, time);
-
-	absences->count -= old;
-	memmove(absences->items, absences->items + old, absences->count * sizeof(*absences->items));
-}
-
 static void read_host_past(struct verifier *verifier, struct span window)
 {
 	while (verifier->host.time <= window.end && verifier->host.time != TIME_MAX) {
@@ -50,7 +42,7 @@ static void read_host_past(struct verifier *verifier, struct span window)
 
 		if (thread && thread->is_watched && thread->absences.count >= PRUNE_AT &&
 		    thread->absences.items[thread->absences.count / 2].end < window.begin)
-			forget_before(&thread->absences, window.begin);
+			spans_forget_first(&thread->absences, thread->absences.count / 2);
 	}
 }
 
