@@ -143,10 +143,12 @@ static void show(struct result *result, enum output_form form)
 static void analyse(struct query *query, enum output_form form)
 {
 	static const struct analysis_options options = { .interval = -1, .hist = true };
+	static const struct analysis_options plain = { .interval = -1, .threshold = -1 };
 	struct analysis_run runs[] = {
 		{ &exits_analysis, &options }, { &vcpus_analysis, &options },
 		{ &sched_analysis, &options }, { &syscalls_analysis, &options },
 		{ &irqs_analysis, &options },  { &io_analysis, &options },
+		{ &spans_analysis, &options }, { &folded_analysis, &plain },
 	};
 
 	analyses_run(query, runs, ARRAY_SIZE(runs));

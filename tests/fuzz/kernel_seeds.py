@@ -1,6 +1,7 @@
 """Small trace.dat and perf.data files with a real kernel's formats, and made-up events."""
 
 import functools
+import json
 import random
 import re
 import subprocess
@@ -18,6 +19,7 @@ FAMILIES = [
     "function funcgraph_entry funcgraph_exit print user_stack",
 ]
 EVENT_COUNT = 30
+EDGES = [-(2**63), -(2**31), -1, 2**31 - 1, 2**63 - 1]
 
 
 @functools.cache
@@ -56,6 +58,22 @@ def families(lab):
         formats = [all_formats(lab)[name] for name in names.split()]
         kinds = chance.choices(range(len(formats)), k=EVENT_COUNT)
         yield formats, [(kind, payload(formats[kind], chance)) for kind in kinds]
+
+
+def logs_of_extremes(lab):
+    """The same events as JSON Lines, where times and values can be as far apart as can be."""
+    chance = random.Random(1)
+    for formats, events in [*families(lab)] * 3:
+        moments = [*EDGES, -(2**62), 0, 2**62]
+        times = sorted(min(max(chance.choice(moments), 2 - 2**63), 2**63 - 2) for _ in events)
+        rows = []
+        for time, (kind, _) in zip(times, events, strict=True):
+            text = formats[kind].decode()
+            row = {"time_ns": time, "event": text.split()[1], "cpu": 0, "tid": chance.randrange(3)}
+            for name in re.findall(r"(\w+);\toffset", text)[4:]:
+                row[name] = chance.choice(EDGES if chance.random() < 0.1 else [1, 1, 2, 0])
+            rows.append(json.dumps(row) + "\n")
+        yield "".join(rows).encode()
 
 
 def trace_dat_files(lab):

@@ -4,6 +4,7 @@
 import gzip
 import hashlib
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -18,8 +19,20 @@ import kernel_seeds  # noqa: E402
 LARGEST = 48 * 1024
 MOST_FROM_TESTS = 100
 TESTS = ("ctf", "ctf_types", "ftrace", "gdb", "log", "perf", "tracedat", "xen")
-# These compare whole recordings with a peer, which takes long and leaves nothing small.
-SLOW_TESTS = "xenalyze or those_of or babeltrace2 or a_report or scrambled or many or sought"
+# Words in the names of tests that are slow, or whose traces are.
+SLOW_TESTS = "xenalyze those_of babeltrace2 a_report scrambled many sought unusable"
+SOURCES = {
+    "ctf": "formats/ctf/[!j]*",
+    "ctf2": "formats/ctf/json*",
+    "filter": "filter/* base/units model/map_file",
+    "ftrace": "formats/ftrace/* model/dialects",
+    "gdb": "formats/gdb/*",
+    "log": "formats/log/* model/dialects",
+    "merged": "formats/merged/*",
+    "perf": "formats/tracepoint/*",
+    "tracedat": "formats/tracedat/* formats/tracepoint/*",
+    "xen": "",
+}
 FILTERS = [
     b'name == "sched_switch" && next_comm ~ "c*"\n1,7-9\n+2us\n',
     b"!(prev_state == S || cpu > 0) and value >= 5\n7\n1.02\nhop sched_switch tid=from next_tid=to",
@@ -70,7 +83,8 @@ def small_traces(folder):
 def from_tests(folder):
     """Runs the readers' tests, which also unpack the recordings."""
     tests = [TOP / f"tests/cli/test_{name}.py" for name in TESTS]
-    options = ["-p", "no:cacheprovider", f"--basetemp={folder}", "-k", f"not ({SLOW_TESTS})"]
+    slow = " or ".join(SLOW_TESTS.split())
+    options = ["-p", "no:cacheprovider", f"--basetemp={folder}", "-k", f"not ({slow})"]
     output_of("pytest-3", *options, *tests)
     return by_target(small_traces(folder), MOST_FROM_TESTS)
 
@@ -133,6 +147,19 @@ def save(out, seeds):
             (out / target / name_of(data)).write_bytes(data)
 
 
+def dictionary(target):
+    """The short strings in the parser's source, and numbers at the edges of their types."""
+    files = [file for pattern in SOURCES[target].split() for file in TOP.glob(f"src/{pattern}.c")]
+    words = {word for file in files for word in re.findall(rb'"([^"\n]*)"', file.read_bytes())}
+    words = {word for word in words if re.fullmatch(rb"[^%\\/]{2,24}", word)}
+    for edge in 2**15, 2**16, 2**31, 2**32, 2**63, 2**64:
+        for number in edge - 1, edge:
+            words |= {b"%d" % number, b"-%d" % number, b"%#x" % number}
+        words.add((edge - 1).to_bytes((edge - 1).bit_length() // 8 + 1, "little").rstrip(b"\0"))
+    words |= {b"9223372036.854775807", b"1e308", b"nan"}
+    return "".join('"\\x' + word.hex(" ").replace(" ", "\\x") + '"\n' for word in sorted(words))
+
+
 def main():
     out = Path(sys.argv[1])
     with tempfile.TemporaryDirectory() as scratch:
@@ -141,7 +168,9 @@ def main():
         save(out, by_target(derived(tested, Path(scratch))))
     save(out, by_target(from_recordings()))
     save(out, {"tracedat": kernel_seeds.trace_dat_files(LAB), "perf": kernel_seeds.perf_files(LAB)})
-    save(out, {"filter": FILTERS})
+    save(out, {"filter": FILTERS, "log": kernel_seeds.logs_of_extremes(LAB)})
+    for target in SOURCES:
+        (out / f"{target}.dict").write_text(dictionary(target))
 
 
 if __name__ == "__main__":
