@@ -4,6 +4,8 @@
 #include "cli/command.h"
 #include "export/ctf/staging.h"
 #include "export/ctf/writer.h"
+#include "export/lttng/lttng.h"
+#include "export/perfetto/perfetto.h"
 #include "export/staged_file.h"
 #include "sql/sql.h"
 
@@ -77,7 +79,49 @@ static struct error *fill_ctf(struct session *session, const char *folder,
 	return error ?: check_signals(signals);
 }
 
-static struct error *write_ctf(struct session *session)
+static struct error *watch_signals(const void *signals)
+{
+	return check_signals(signals);
+}
+
+static struct error *fill_lttng(struct session *session, const char *folder,
+				const struct held_signals *signals)
+{
+	return export_lttng(&session->query, folder, &(struct interruption){ watch_signals, signals });
+}
+
+static struct error *fill_perfetto(struct session *session, const char *path,
+				   const struct held_signals *signals)
+{
+	const struct analysis_options *options = &session->options->analysis;
+
+	return export_perfetto(&session->query, path, options->spans, options->match,
+			       &(struct interruption){ watch_signals, signals });
+}
+
+static struct error *fill_sqlite(struct session *session, const char *path,
+				 const struct held_signals *signals)
+{
+	TRY(error_prefix(sql_export(&session->query, &session->options->analysis, path,
+				    (struct sql_watch){ watch_signals, signals }),
+			 "%s", session->options->output));
+	return filter_check_machines(session->query.filter);
+}
+
+/* The first is the default. */
+static const struct output_format {
+	const char *name;
+	struct error *(*fill)(struct session *session, const char *path,
+			      const struct held_signals *signals);
+	const char *signature, *kind; /* Of a format that is one file: see staged_file_check(). */
+} formats[] = {
+	{ "ctf", fill_ctf },
+	{ "lttng", fill_lttng },
+	{ "perfetto", fill_perfetto, PERFETTO_SIGNATURE, "a Perfetto trace that Weft wrote" },
+	{ "sqlite", fill_sqlite, "SQLite format 3", "an SQLite database" },
+};
+
+static struct error *write_folder(struct session *session, const struct output_format *format)
 {
 	const struct options *options = session->options;
 	CLEANUP(staging_end) struct staging staging = { 0 };
@@ -89,55 +133,30 @@ static struct error *write_ctf(struct session *session)
 	hold_signals(&signals);
 	struct error *error = staging_begin(&staging);
 
-	error = error ?: fill_ctf(session, staging.folder, &signals);
+	error = error ?: format->fill(session, staging.folder, &signals);
 	error = error ?: staging_commit(&staging);
 	staging_end(&staging);
 	pthread_sigmask(SIG_SETMASK, &signals.before, NULL);
 	return error;
 }
 
-static struct error *watch_signals(const void *signals)
-{
-	return check_signals(signals);
-}
-
-static struct error *fill_sqlite(struct session *session, struct staged_file *file,
-				 const struct held_signals *signals)
-{
-	TRY(staged_file_begin(file));
-	TRY(error_prefix(sql_export(&session->query, &session->options->analysis, file->scratch,
-				    (struct sql_watch){ watch_signals, signals }),
-			 "%s", file->output));
-	TRY(filter_check_machines(session->query.filter));
-	TRY(check_signals(signals));
-	return staged_file_commit(file);
-}
-
-static struct error *write_sqlite(struct session *session)
+static struct error *write_file(struct session *session, const struct output_format *format)
 {
 	struct staged_file file = { session->options->output, session->options->force };
 	struct held_signals signals;
 
-	if (session->options->split)
-		return error_usage("--split is for CTF; a database has the column source");
-	TRY(staged_file_check(&file, "SQLite format 3", "an SQLite database"));
+	TRY(staged_file_check(&file, format->signature, format->kind));
 	TRY(session_open_all(session));
 	hold_signals(&signals);
-	struct error *error = fill_sqlite(session, &file, &signals);
+	struct error *error = staged_file_begin(&file);
 
+	error = error ?: format->fill(session, file.scratch, &signals);
+	error = error ?: check_signals(&signals);
+	error = error ?: staged_file_commit(&file);
 	staged_file_end(&file);
 	pthread_sigmask(SIG_SETMASK, &signals.before, NULL);
 	return error;
 }
-
-/* The first is the default. */
-static const struct output_format {
-	const char *name;
-	struct error *(*write)(struct session *session);
-} formats[] = {
-	{ "ctf", write_ctf },
-	{ "sqlite", write_sqlite },
-};
 
 static const struct output_format *find_format(const char *name)
 {
@@ -176,7 +195,11 @@ static struct error *run_merge(struct session *session, const struct command *co
 		return error_usage("-o names the output, and --format its format; for an output "
 				   "called \"%s\", write -o ./%s",
 				   output, output);
-	return format->write(session);
+	if (session->options->split && format != formats)
+		return error_usage("--split is for CTF, not for --format %s", name);
+	if (session->options->analysis.spans.count && !format->signature)
+		return error_usage("--span is for --format perfetto and sqlite");
+	return format->signature ? write_file(session, format) : write_folder(session, format);
 }
 
 const struct command merge_command = {
@@ -188,11 +211,14 @@ const struct command merge_command = {
 		"Writes the events of all traces as one CTF 1.8 trace, which babeltrace2 reads.\n"
 		"Weft reads it back as the same sources, aligned. Of a damaged trace it keeps all\n"
 		"that can be read. \"weft convert\" is the same command.\n"
+		"--format lttng writes a folder for Trace Compass, as LTTng would have.\n"
+		"--format perfetto writes a file for Perfetto.\n"
 		"--format sqlite writes the tables of weft sql to a database file.\n",
 	.examples = "  weft merge -o all lttng/ perf.data trace.dat\n"
 		    "  weft merge -o stall --begin +2.5s --for 100ms host.dat guest.dat\n"
 		    "  weft merge -o annotated lttng/ notes.csv\n"
-		    "  weft merge -o experiment --split host/ guest/\n",
-	.groups = GROUPS_READING | GROUP_MERGE,
+		    "  weft merge -o experiment --split host/ guest/\n"
+		    "  weft merge --format perfetto -o run.pftrace perf.data\n",
+	.groups = GROUPS_READING | GROUP_MERGE | GROUP_SPANS,
 	.run = run_merge,
 };

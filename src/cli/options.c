@@ -37,7 +37,7 @@ static const struct option_row rows[] = {
 	{ GROUP_PRINT, 0, "internal", FLAG(internal), "also show gaps and bookkeeping records" },
 
 	{ GROUP_MERGE, 'o', "output", TEXT("OUT", output), "where to write" },
-	{ GROUP_MERGE, 0, "format", TEXT("FORMAT", format), "what to write; ctf by default" },
+	{ GROUP_MERGE, 0, "format", TEXT("FORMAT", format), "ctf (the default), lttng, perfetto or sqlite" },
 	{ GROUP_MERGE, 0, "split", FLAG(split), "write one aligned trace for each source" },
 	{ GROUP_MERGE, 'f', "force", FLAG(force), "replace a trace that is already there" },
 

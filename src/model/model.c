@@ -210,8 +210,11 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 	if (!thread && cpu && meaning->term)
 		thread = cpu->cpu.current;
 	describe_event(event, thread, source->track->machine);
-	if (is_trusted)
+	if (is_trusted) {
 		NOTIFY(model, event, &model->now, meaning, thread);
+	} else if (!(source->machine->covered & FAMILY_BIT(meaning->family))) {
+		NOTIFY(model, stray, &model->now, meaning, thread);
+	}
 	return thread;
 }
 

@@ -138,6 +138,9 @@ struct observer {
 	 */
 	void (*event)(struct observer *, const struct moment *, const struct meaning *,
 		      struct thread *thread);
+	/* An event of a family that no source is trusted for, as with wake-ups but no switches. */
+	void (*stray)(struct observer *, const struct moment *, const struct meaning *,
+		      struct thread *thread);
 	/*
 	 * @thread has been in thread.state, on thread.cpu, from thread.since until now. It goes on
 	 * in state @next, on @next_cpu.
@@ -217,6 +220,8 @@ int64_t model_watched_since(struct model *model, const struct thread *thread,
 bool model_track_is_whole(struct model *model, const struct track *track, bool userspace,
 			  int64_t since);
 
+/* The thread that has this id now, or NULL. */
+struct thread *model_find_thread(struct model *model, const struct machine *machine, int32_t tid);
 /* The vCPU that a Xen event's operand names, or NULL. */
 struct thread *model_operand_vcpu(struct model *model, const struct event *event);
 const char *model_intern(struct model *model, const char *text, size_t length);

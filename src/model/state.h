@@ -50,6 +50,7 @@ struct tracked_cpu {
 
 struct tracked_machine {
 	const struct machine *machine;
+	unsigned covered;	  /* FAMILY_BIT of each family that some source is trusted for. */
 	struct map threads;	  /* By tid, or by Xen's domain and vCPU. */
 	struct map inner_threads; /* By namespace and inner tid. */
 	VECTOR(struct tracked_cpu *) cpus;

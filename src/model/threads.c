@@ -206,6 +206,11 @@ struct thread *xen_vcpu(struct model *model, const struct field *field, struct v
 	return thread;
 }
 
+struct thread *model_find_thread(struct model *model, const struct machine *machine, int32_t tid)
+{
+	return map_get(&model->machines[machine->index].threads, (uint32_t)tid);
+}
+
 struct thread *model_operand_vcpu(struct model *model, const struct event *event)
 {
 	const struct meaning *meaning = event_meaning(model->vocabulary, event);

@@ -230,6 +230,7 @@ static void hand_over(struct model *model, const struct handover *handover)
 	model->now = (struct moment){ handover->time - !handover->begins, .track = source->track };
 	if (handover->begins) {
 		source->trusted |= family;
+		source->machine->covered |= family;
 		blind(model, NO_ID, family, handover->time, 0);
 		return;
 	}
@@ -243,6 +244,7 @@ static void hand_over(struct model *model, const struct handover *handover)
 		gap->families &= ~family;
 	}
 	source->trusted &= ~family;
+	source->machine->covered &= ~family;
 }
 
 void hand_over_until(struct model *model, int64_t time)

@@ -8,7 +8,8 @@ static const char *claim_own(struct name_set *names, const char *name, bool is_r
 	return name_set_claim(names, is_recorded ? prefixed : name);
 }
 
-static void lay_out_packet_context(struct output_stream_class *class, struct arena *arena)
+static void lay_out_packet_context(struct output_stream_class *class, struct arena *arena,
+				   bool names_source)
 {
 	static const char *const framing[] = {
 		"timestamp_begin", "timestamp_end",  "content_size",
@@ -19,8 +20,9 @@ static void lay_out_packet_context(struct output_stream_class *class, struct are
 
 	for (size_t i = 0; i < ARRAY_SIZE(framing); i++)
 		name_set_claim(&names, framing[i]);
-	class->source = claim_own(&names, "source", field_member(context, "source"));
-	if (class->track->machine && class->track->machine->name)
+	if (names_source)
+		class->source = claim_own(&names, "source", field_member(context, "source"));
+	if (names_source && class->track->machine && class->track->machine->name)
 		class->machine = claim_own(&names, "machine", field_member(context, "machine"));
 	if (class->has_cpu && !field_member(context, "cpu_id"))
 		class->cpu = name_set_claim(&names, "cpu_id");
@@ -41,7 +43,7 @@ struct output_stream_class *classes_stream_class(struct output_trace *trace, str
 
 	*class = (struct output_stream_class){ trace->stream_classes.count, track, recorded,
 					       has_cpu };
-	lay_out_packet_context(class, arena);
+	lay_out_packet_context(class, arena, !trace->as_lttng);
 	vector_push(&trace->stream_classes, class);
 	return class;
 }
@@ -57,14 +59,14 @@ static void add_scope(struct output_class *class, enum scope scope, struct name_
  * the common one may differ from class to class. But babeltrace2 2.0 aborts on a sequence or a
  * variant there, so a context that has one goes at the end of the payload.
  */
-static void lay_out_scopes(struct output_class *class, struct arena *arena)
+static void lay_out_scopes(struct output_class *class, struct arena *arena, bool as_lttng)
 {
 	const struct field *const *scopes = class->recorded->scopes;
 	struct name_set context = { arena, .self_contained = class->shape & SHAPE_SELF_CONTAINED };
 	struct name_set payload = context;
 
 	for (enum extra extra = 0; extra < EXTRA_COUNT; extra++) {
-		const char *name = extra_keys[extra];
+		const char *name = as_lttng && extra == EXTRA_COMM ? "procname" : extra_keys[extra];
 
 		if (class->shape & 1 << extra)
 			class->extras[extra] =
@@ -96,7 +98,7 @@ struct output_class *classes_add(struct output_trace *trace, struct arena *arena
 	class->recorded = recorded;
 	class->stream_class = classes_stream_class(trace, arena, track, recorded->stream_class,
 						   shape & SHAPE_CPU);
-	lay_out_scopes(class, arena);
+	lay_out_scopes(class, arena, trace->as_lttng);
 	vector_push(&trace->classes, class);
 	return class;
 }

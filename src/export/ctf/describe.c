@@ -5,6 +5,25 @@
 #include "export/ctf/trace.h"
 #include "symbols/symbols.h"
 
+static void set_uuid(struct output_clock *clock, const struct buffer *text)
+{
+	XXH128_hash_t hash = XXH3_128bits(text->data, text->size);
+
+	snprintf(clock->uuid, sizeof(clock->uuid), "%08x-%04x-8%03x-8%03x-%012" PRIx64,
+		 (uint32_t)(hash.high64 >> 32), (uint16_t)(hash.high64 >> 16),
+		 (unsigned)hash.high64 & 0xfff, (unsigned)(hash.low64 >> 52),
+		 (uint64_t)hash.low64 & 0xffffffffffff);
+}
+
+/* Trace Compass tells machines apart by their clocks. */
+static void name_machine_clock(const struct source *source, struct output_clock *clock)
+{
+	AUTO_BUFFER text = { 0 };
+
+	buffer_printf(&text, "%s %s", source->machine, source->boot_id ?: "");
+	set_uuid(clock, &text);
+}
+
 /* The same inputs, placed alike, get the same clock; so the output is reproducible. */
 void output_clock_name(struct timeline *timeline, struct output_clock *clock)
 {
@@ -17,12 +36,7 @@ void output_clock_name(struct timeline *timeline, struct output_clock *clock)
 		buffer_printf(&text, "%s %s %s %" PRId64 " %" PRId64 "\n", source->path,
 			      source->machine ?: "", source->boot_id ?: "", span.begin, span.end);
 	}
-	XXH128_hash_t hash = XXH3_128bits(text.data, text.size);
-
-	snprintf(clock->uuid, sizeof(clock->uuid), "%08x-%04x-8%03x-8%03x-%012" PRIx64,
-		 (uint32_t)(hash.high64 >> 32), (uint16_t)(hash.high64 >> 16),
-		 (unsigned)hash.high64 & 0xfff, (unsigned)(hash.low64 >> 52),
-		 (uint64_t)hash.low64 & 0xffffffffffff);
+	set_uuid(clock, &text);
 }
 
 static struct error *create_text(const char *path, FILE **file)
@@ -68,6 +82,13 @@ static struct error *save_metadata(const struct output_trace *trace,
 struct error *traces_describe(struct output_trace *traces, size_t count, struct timeline *timeline,
 			      struct output_clock *clock)
 {
+	if (count && traces->as_lttng) {
+		for (size_t i = 0; i < count; i++) {
+			name_machine_clock(traces[i].tracks->source, clock);
+			TRY(save_metadata(&traces[i], clock));
+		}
+		return NULL;
+	}
 	output_clock_name(timeline, clock);
 	for (size_t i = 0; i < count; i++)
 		TRY(save_side_data(&traces[i], clock));

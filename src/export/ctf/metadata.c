@@ -257,13 +257,14 @@ static void write_context(FILE *file, const struct output_class *class)
 	fputs("\t};\n", file);
 }
 
-static void write_class(FILE *file, const struct output_class *class)
+static void write_class(FILE *file, const struct output_class *class, bool tells_origin)
 {
 	fputs("event {\n\tname = ", file);
 	write_quoted(file, class->recorded->name);
 	fprintf(file, ";\n\tid = %u;\n\tstream_id = %u;\n", class->id, class->stream_class->id);
-	fprintf(file, "\tmodel.emf.uri = \"weft:source%u/%" PRIu64 "\";\n",
-		class->stream_class->track->index, class->recorded->original_id);
+	if (tells_origin)
+		fprintf(file, "\tmodel.emf.uri = \"weft:source%u/%" PRIu64 "\";\n",
+			class->stream_class->track->index, class->recorded->original_id);
 	write_context(file, class);
 	if (class->scopes[SCOPE_PAYLOAD] || has_contexts(class, true)) {
 		fputs("\tfields := struct {\n", file);
@@ -353,13 +354,27 @@ static void write_identity(FILE *file, const struct output_trace *trace)
 		*rest == '.' ? strtol(rest + 1, NULL, 10) : 0);
 }
 
+/* Trace Compass chooses the names of events by the version. */
+static void write_lttng_identity(FILE *file, const struct source *source)
+{
+	bool is_kernel = !strcmp(source->format, "kernel");
+
+	write_setting(file, "", "hostname", source->machine);
+	write_setting(file, "", "domain", source->format);
+	write_setting(file, "", "kernel_release", source->kernel_release);
+	write_setting(file, "", "tracer_name", is_kernel ? "lttng-modules" : "lttng-ust");
+	fputs("\ttracer_major = 2;\n\ttracer_minor = 13;\n", file);
+}
+
 static void write_environment(FILE *file, const struct output_trace *trace)
 {
 	fputs("env {\n", file);
 	write_setting(file, "", "writer", "weft " WEFT_VERSION);
-	if (trace->track_count == 1)
+	if (trace->as_lttng)
+		write_lttng_identity(file, trace->tracks->source);
+	else if (trace->track_count == 1)
 		write_identity(file, trace);
-	for (size_t i = 0; i < trace->track_count; i++)
+	for (size_t i = 0; i < trace->track_count && !trace->as_lttng; i++)
 		write_track(file, &trace->tracks[i]);
 	fputs("};\n\n", file);
 }
@@ -374,11 +389,11 @@ void write_metadata(FILE *file, const struct output_trace *trace, const struct o
 		"clock {\n\tname = \"timeline\";\n\tuuid = \"%s\";\n\tfreq = 1000000000;\n"
 		"\toffset_s = %" PRId64 ";\n\tabsolute = %s;\n};\n\n",
 		clock->uuid, clock->offset_seconds,
-		counts_unix_time(trace->timeline) ? "true" : "false");
+		trace->as_lttng || counts_unix_time(trace->timeline) ? "true" : "false");
 	fputs(event_header, file);
 	vector_for_each(class, &trace->stream_classes)
 		write_stream_class(file, *class);
 	vector_for_each(class, &trace->classes)
 		if (!(*class)->is_unused)
-			write_class(file, *class);
+			write_class(file, *class, !trace->as_lttng);
 }

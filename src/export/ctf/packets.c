@@ -125,6 +125,14 @@ void packets_mark_gap(struct packet_writer *writer, struct output_stream *stream
 	stream->loss_end = end;
 }
 
+void packets_end_gap(struct packet_writer *writer, struct output_stream *stream, uint64_t latest)
+{
+	if (!stream->owes_packet)
+		return;
+	packet_open(stream, max(stream->clock, min(stream->loss_end, latest)));
+	packet_close(writer, stream);
+}
+
 void packets_end_stream(struct packet_writer *writer, struct output_stream *stream)
 {
 	if (stream->owes_packet)

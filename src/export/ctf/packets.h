@@ -32,6 +32,8 @@ void packet_close(struct packet_writer *writer, struct output_stream *stream);
 /* Shows a gap from @begin to @end to CTF readers, in the counters of the next packet. */
 void packets_mark_gap(struct packet_writer *writer, struct output_stream *stream, uint64_t begin,
 		      uint64_t end, uint64_t events, uint64_t packets);
+/* Readers take a loss to last to the end of the packet that counts it. This adds an empty one. */
+void packets_end_gap(struct packet_writer *writer, struct output_stream *stream, uint64_t latest);
 /* Writes out all that the stream still holds. */
 void packets_end_stream(struct packet_writer *writer, struct output_stream *stream);
 

@@ -66,6 +66,7 @@ struct output_trace {
 	const struct timeline *timeline;
 	const struct track *tracks;
 	size_t track_count;
+	bool as_lttng; /* See ctf_writer_create_lttng(). */
 	VECTOR(struct output_stream_class *) stream_classes;
 	VECTOR(struct output_class *) classes;
 	VECTOR(struct output_stream *) streams;

@@ -1,6 +1,7 @@
 #include "export/ctf/writer.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "export/ctf/classes.h"
@@ -42,6 +43,7 @@ struct class_slot {
 
 struct ctf_writer {
 	struct timeline *timeline;
+	bool as_lttng;
 	struct class_slot *slots;
 	struct lane *lanes;
 	size_t lane_count, stream_count;
@@ -68,7 +70,7 @@ static void make_folder(struct ctf_writer *writer, const char *parent, const cha
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", parent, name);
 
-	if (mkdir(path, 0777))
+	if (mkdir(path, 0777) && errno != EEXIST)
 		fail(writer, error_errno("cannot create %s", path));
 }
 
@@ -125,22 +127,48 @@ static void add_slots(struct ctf_writer *writer, bool split)
 				(struct class_slot){ NULL, lanes, trace, track };
 		lanes += track->source->stream_count;
 	}
+	packets_set_stream_count(&writer->packets, writer->lane_count);
 }
 
-struct ctf_writer *ctf_writer_create(struct timeline *timeline, const char *folder, bool split)
+static struct ctf_writer *new_writer(struct timeline *timeline)
 {
 	struct ctf_writer *writer = xcalloc(1, sizeof(*writer));
 
 	writer->timeline = timeline;
 	writer->packets.pool = timeline->pool;
+	writer->latest_time = LATEST_CLOCK;
+	return writer;
+}
+
+struct ctf_writer *ctf_writer_create(struct timeline *timeline, const char *folder, bool split)
+{
+	struct ctf_writer *writer = new_writer(timeline);
+
 	if (split)
 		add_split_traces(writer, folder);
 	else
 		add_trace(writer, arena_strdup(&writer->arena, folder), timeline->tracks.items,
 			  timeline->tracks.count);
 	add_slots(writer, split);
-	packets_set_stream_count(&writer->packets, writer->lane_count);
-	writer->latest_time = LATEST_CLOCK;
+	return writer;
+}
+
+struct ctf_writer *ctf_writer_create_lttng(struct timeline *timeline, const char *folder)
+{
+	struct ctf_writer *writer = new_writer(timeline);
+
+	writer->as_lttng = true;
+	vector_for_each(track, &timeline->tracks) {
+		const char *path = track->source->path;
+		const char *whole = arena_printf(&writer->arena, "%s/%s", folder, path);
+
+		make_folder(writer, folder,
+			    arena_strndup(&writer->arena, path, strcspn(path, "/")));
+		make_folder(writer, folder, path);
+		vector_push(&writer->traces,
+			    (struct output_trace){ whole, timeline, track, 1, true });
+	}
+	add_slots(writer, true);
 	return writer;
 }
 
@@ -212,7 +240,8 @@ static void add_own_context(struct buffer *out, const struct output_stream *stre
 {
 	const struct track *track = stream->class->track;
 
-	buffer_add(out, track->source->path, strlen(track->source->path) + 1);
+	if (stream->class->source)
+		buffer_add(out, track->source->path, strlen(track->source->path) + 1);
 	if (stream->class->machine)
 		buffer_add(out, track->machine->name, strlen(track->machine->name) + 1);
 	if (stream->class->cpu)
@@ -224,6 +253,11 @@ static const char *stream_path(struct ctf_writer *writer, const struct output_tr
 {
 	AUTO_BUFFER path = { 0 };
 
+	if (trace->as_lttng && stream->record.cpu == NO_ID)
+		return arena_printf(&writer->arena, "%s/channel1_0", trace->folder);
+	if (trace->as_lttng)
+		return arena_printf(&writer->arena, "%s/channel0_%d", trace->folder,
+				    stream->record.cpu);
 	buffer_printf(&path, "%s/%ssource%u", trace->folder,
 		      stream->key & KEY_VISIBLE ? "" : MERGED_SIDE_STREAMS "/",
 		      stream->class->track->index);
@@ -271,7 +305,7 @@ static inline struct output_stream *find_stream(struct ctf_writer *writer, struc
 	uint64_t key = stream_key(class, event->cpu, event->class->role == ROLE_EVENT);
 	struct output_stream *stream = lane->latest;
 
-	if (unlikely(event->time == lane->time) && stream) {
+	if (unlikely(event->time == lane->time) && stream && !writer->as_lttng) {
 		key |= stream->key & KEY_LAST_LAYER;
 		if (key < stream->key && key < KEY_LAST_LAYER)
 			key += KEY_LAYER;
@@ -407,8 +441,11 @@ static inline void add_event(struct ctf_writer *writer, const struct event *even
 		class = find_class(writer, slot, event, class->shape | 1 << EXTRA_TIME);
 	if (unlikely(stream->batch != event->batch || stream->call != writer->call))
 		follow_context(writer, stream, event);
-	if (unlikely(!stream->packet_is_open))
+	if (unlikely(!stream->packet_is_open)) {
+		if (writer->as_lttng)
+			packets_end_gap(&writer->packets, stream, clock);
 		packet_open(stream, clock);
+	}
 	size_t start = stream->buffer.size;
 
 	if (unlikely(!put_event(writer, stream, class, event, clock))) {
@@ -420,6 +457,15 @@ static inline void add_event(struct ctf_writer *writer, const struct event *even
 		packet_close(&writer->packets, stream);
 	if (unlikely(event_is_gap(event)))
 		mark_gap(writer, lane, event, class->stream_class);
+}
+
+static void add_bare_gap(struct ctf_writer *writer, const struct event *event)
+{
+	struct class_slot *slot = &writer->slots[event->class->slot];
+
+	mark_gap(writer, slot->lanes, event,
+		 classes_stream_class(slot->trace, &writer->arena, slot->track, NULL,
+				      event->cpu != NO_ID));
 }
 
 static struct error *take_error(struct ctf_writer *writer)
@@ -434,8 +480,12 @@ struct error *ctf_writer_add(struct ctf_writer *writer, struct event *const *eve
 {
 	fix_origin(writer, events, count);
 	writer->call++;
-	for (size_t i = 0; i < count; i++)
-		add_event(writer, events[i]);
+	for (size_t i = 0; i < count; i++) {
+		if (unlikely(event_is_gap(events[i])) && writer->as_lttng)
+			add_bare_gap(writer, events[i]);
+		else
+			add_event(writer, events[i]);
+	}
 	return take_error(writer);
 }
 
@@ -456,7 +506,8 @@ struct error *ctf_writer_finish(struct ctf_writer *writer, const bool *kept)
 	vector_for_each(trace, &writer->traces)
 		vector_for_each(stream, &trace->streams)
 			packets_end_stream(&writer->packets, *stream);
-	add_unused_classes(writer, kept);
+	if (!writer->as_lttng)
+		add_unused_classes(writer, kept);
 	packets_wait(&writer->packets);
 	TRY(take_error(writer));
 	return traces_describe(writer->traces.items, writer->traces.count, writer->timeline,

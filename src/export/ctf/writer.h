@@ -7,6 +7,11 @@ struct ctf_writer;
 
 /* @folder is empty. It becomes one trace; or, if @split, gets a trace for each source. */
 struct ctf_writer *ctf_writer_create(struct timeline *timeline, const char *folder, bool split);
+/*
+ * Writes only what LTTng would: a stream for each CPU, and nothing that restores the sources. Each
+ * source becomes a trace, in the subfolder that is its path, and its format is the trace's domain.
+ */
+struct ctf_writer *ctf_writer_create_lttng(struct timeline *timeline, const char *folder);
 void ctf_writer_destroy(struct ctf_writer *writer);
 
 /* Takes events of every role, in the merger's order. After a failure it can only be destroyed. */

@@ -1,0 +1,46 @@
+/* Event classes in LTTng's shapes, and the copying of values into them. */
+#pragma once
+
+#include "export/viewer.h"
+
+/* Values of prev_state, as Trace Compass understands them. */
+enum {
+	LTTNG_RUNNABLE = 0,
+	LTTNG_INTERRUPTIBLE = 1,
+	LTTNG_UNINTERRUPTIBLE = 2,
+	LTTNG_STATE_UNKNOWN = 4,
+	LTTNG_DEAD = 64,
+	LTTNG_IDLE = 1026,
+};
+
+/* LTTng's priorities are the kernel's less this. */
+#define LTTNG_PRIORITY_BASE 100
+
+struct lttng_class {
+	struct event_class *class;
+	const struct field *payload; /* NULL if the recorded bytes serve as they are. */
+	const struct origin *origins;
+	const struct map *calls; /* For sys_enter and sys_exit: the named classes, by number. */
+};
+
+/* One for each field of an event that Weft makes up. */
+struct value {
+	int64_t number;
+	const char *text;
+};
+
+/* Each adds to @trace, and lasts as long. @fields are as in shapes.h, with no FROM. */
+const struct lttng_class *lttng_class_declare(struct source *trace, const char *name,
+					      const char *fields);
+const struct lttng_class *lttng_class_translate(struct source *trace,
+						const struct event_class *recorded,
+						const struct meaning *meaning);
+void lttng_class_release(const struct lttng_class *class);
+
+/* Each points @event at a payload in @bytes, and gives it its class. */
+void lttng_class_fill(const struct lttng_class *class, const struct value *values,
+		      struct buffer *bytes, struct event *event);
+/* @event starts as a copy of the recorded one, from @machine. */
+void lttng_class_convert(const struct lttng_class *class, const struct meaning *meaning,
+			 struct model *model, const struct machine *machine, struct buffer *bytes,
+			 struct event *event);

@@ -1,0 +1,8 @@
+/* A timeline as LTTng would have recorded it, which is what Trace Compass analyzes best. */
+#pragma once
+
+#include "export/viewer.h"
+
+/* @folder is empty. It gets MACHINE/kernel and MACHINE/ust. */
+MUST_CHECK struct error *export_lttng(struct query *query, const char *folder,
+				      const struct interruption *interruption);

@@ -1,0 +1,117 @@
+#include "export/lttng/traces.h"
+
+#include <ctype.h>
+
+enum {
+	MAX_NAME_LENGTH = 64
+};
+
+#define SWITCH_FIELDS                                                                              \
+	"prev_comm:str prev_tid:s32 prev_prio:s32 prev_state:s64 next_comm:str next_tid:s32 "      \
+	"next_prio:s32"
+
+static const struct {
+	const char *name, *fields;
+} made_events[MADE_COUNT] = {
+	[MADE_SWITCH] = { "sched_switch", SWITCH_FIELDS },
+	[SUPPLIED_SWITCH] = { "sched_switch", SWITCH_FIELDS " weft_supplied:u8" },
+	[MADE_WAKING] = { "sched_waking", "comm:str tid:s32 prio:s32 target_cpu:s32" },
+	[MADE_DUMP_START] = { "lttng_statedump_start", "" },
+	[MADE_DUMP] = { "lttng_statedump_process_state",
+			"tid:s32 pid:s32 ppid:s32 name:str status:s32" },
+	[MADE_DUMP_END] = { "lttng_statedump_end", "" },
+};
+
+/* A machine's name comes from a trace, so it may be anything. */
+static const char *folder_name(struct string_map *taken, const struct machine *machine)
+{
+	AUTO_BUFFER name = { 0 };
+
+	buffer_printf(&name, "%.*s", MAX_NAME_LENGTH, viewer_machine_name(machine));
+	for (size_t i = 0; i < name.size; i++)
+		if (!isalnum((unsigned char)name.data[i]) && !(i && strchr(".-", name.data[i])))
+			name.data[i] = '_';
+	while (string_map_find(taken, name.data, name.size))
+		buffer_printf(&name, "-%u", machine->index);
+	return string_map_add(taken, name.data, name.size)->text;
+}
+
+static struct source *add_trace(source_list *sources, const char *folder, const char *domain)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", folder, domain);
+	struct source *trace = source_create(sizeof(*trace), domain, path);
+
+	trace->machine = arena_strdup(&trace->arena, folder);
+	trace->stream_count = 1;
+	vector_push(sources, trace);
+	return trace;
+}
+
+static void add_track(struct lttng_traces *traces, const struct vocabulary *vocabulary,
+		      const struct track *track, const char *folder, source_list *sources)
+{
+	struct machine_traces *machine = &traces->machines[track->machine->index];
+
+	vector_for_each(class, &track->source->classes) {
+		const struct meaning *meaning = &vocabulary->meanings[(*class)->slot];
+		bool is_userspace = meaning->flags & MEANS_USERSPACE;
+		struct source **trace = is_userspace ? &machine->userspace : &machine->kernel;
+
+		if ((*class)->role != ROLE_EVENT)
+			continue;
+		*trace = *trace ?: add_trace(sources, folder, is_userspace ? "ust" : "kernel");
+		traces->classes[(*class)->slot] = lttng_class_translate(*trace, *class, meaning);
+	}
+}
+
+static void identify(struct source *trace, const struct timeline *timeline,
+		     const struct machine *machine)
+{
+	vector_for_each(track, &timeline->tracks) {
+		if (!trace || track->machine != machine)
+			continue;
+		trace->boot_id = trace->boot_id ?: track->source->boot_id;
+		trace->kernel_release = trace->kernel_release ?: track->source->kernel_release;
+	}
+}
+
+static void add_machine(struct lttng_traces *traces, const struct query *query,
+			const struct machine *machine, const char *folder, source_list *sources)
+{
+	struct machine_traces *own = &traces->machines[machine->index];
+
+	vector_for_each(track, &query->timeline->tracks)
+		if (track->machine == machine)
+			add_track(traces, query->vocabulary, track, folder, sources);
+	if (!own->kernel && !own->userspace)
+		own->kernel = add_trace(sources, folder, "kernel");
+	for (size_t i = 0; own->kernel && i < MADE_COUNT; i++)
+		own->made[i] = lttng_class_declare(own->kernel, made_events[i].name,
+						   made_events[i].fields);
+	identify(own->kernel, query->timeline, machine);
+	identify(own->userspace, query->timeline, machine);
+}
+
+void lttng_traces_init(struct lttng_traces *traces, const struct query *query)
+{
+	const struct timeline *recorded = query->timeline;
+	struct string_map folders = { 0 };
+	source_list sources = { 0 };
+
+	traces->machines = xcalloc(recorded->machines.count, sizeof(*traces->machines));
+	traces->class_count = recorded->slots.count;
+	traces->classes = xcalloc(traces->class_count, sizeof(const struct lttng_class *));
+	vector_for_each(machine, &recorded->machines)
+		add_machine(traces, query, *machine, folder_name(&folders, *machine), &sources);
+	traces->timeline = timeline_create(&sources, recorded->pool);
+	string_map_free(&folders);
+}
+
+void lttng_traces_free(struct lttng_traces *traces)
+{
+	for (size_t i = 0; i < traces->class_count; i++)
+		lttng_class_release(traces->classes[i]);
+	timeline_destroy(traces->timeline);
+	free(traces->classes);
+	free(traces->machines);
+}

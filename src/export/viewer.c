@@ -1,0 +1,65 @@
+#include "export/viewer.h"
+
+#include <inttypes.h>
+
+bool viewer_accepts_event(const struct query *query, const struct moment *now,
+			  const struct thread *thread)
+{
+	if (now->time < query->window.begin || now->time > query->window.end)
+		return false;
+	if (likely(!query->filter))
+		return true;
+	struct subject subject = event_subject(now->track, now->event, thread);
+
+	return filter_accepts(query->filter, now->marks, &subject);
+}
+
+bool gap_is_userspace(const struct event *gap)
+{
+	const bool *streams = gap->class->source->stream_is_userspace;
+
+	return streams && streams[gap->batch->stream];
+}
+
+/* It only notes how far the model has come. */
+struct timekeeper {
+	struct observer observer;
+	int64_t time;
+};
+
+static void keep_time(struct observer *observer, const struct moment *now,
+		      const struct meaning *meaning, struct thread *thread)
+{
+	container_of(observer, struct timekeeper, observer)->time = now->time;
+}
+
+struct error *viewer_run(struct query *query, struct model *model, bool *wanted, int64_t until,
+			 struct error **failure, const struct interruption *interruption)
+{
+	struct timekeeper timekeeper = { { .event = keep_time }, TIME_MIN };
+	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
+
+	vector_for_each(slot, &query->timeline->slots)
+		wanted[slot->class->slot] |= slot->class->role == ROLE_EVENT &&
+					     filter_may_accept(query->filter, slot->class);
+	if (until != TIME_MAX)
+		model_observe(model, &timekeeper.observer);
+	struct pass *pass =
+		pass_open(query, &(struct pass_request){ .model = model, .also_wanted = wanted });
+
+	while (!*failure && timekeeper.time <= until && pass_next(pass, slice)) {
+		pass_release(pass, slice);
+		*failure = *failure ?: interruption->check(interruption->context);
+	}
+	pass_close(pass);
+	return *failure ?: filter_check_machines(query->filter);
+}
+
+void viewer_note_runs_without_cpu(struct timeline *timeline, uint64_t count)
+{
+	if (count)
+		timeline_note(timeline, NOTE_WARNING,
+			      "switches left out, since their CPU is not known: %" PRIu64
+			      " (record with perf's --sample-cpu)",
+			      count);
+}

@@ -1,0 +1,67 @@
+/* What the exports for other viewers share. Each is an observer of the model. */
+#pragma once
+
+#include "filter/pass.h"
+
+/* Asked after each slice of events. An error ends the export. */
+struct interruption {
+	struct error *(*check)(const void *context);
+	const void *context;
+};
+
+/* The kernel's number for a priority that was not recorded. */
+#define DEFAULT_PRIORITY 120
+
+/* Viewers know only threads, so vCPU V of Xen's domain D is thread D * 10000 + V + 1. */
+#define XEN_IDS_PER_DOMAIN 10000
+
+static inline int32_t viewer_pid(const struct thread *thread)
+{
+	if (thread->is_idle)
+		return 0;
+	return thread->machine->is_xen && thread->vm != NO_ID ? thread->vm * XEN_IDS_PER_DOMAIN + 1
+							      : thread->pid;
+}
+
+/* NO_ID for a CPU's first thread, until a switch names it. */
+static inline int32_t viewer_tid(const struct thread *thread)
+{
+	if (thread->is_idle)
+		return 0;
+	return thread->machine->is_xen && thread->vm != NO_ID ? viewer_pid(thread) + thread->vcpu
+							      : thread->tid;
+}
+
+static inline const char *viewer_machine_name(const struct machine *machine)
+{
+	return machine->name && *machine->name ? machine->name
+	       : machine->is_xen	       ? "xen"
+					       : "machine";
+}
+
+/* Whether the filter lets through something of @thread's that has these marks. */
+static inline bool viewer_accepts_thread(const struct query *query, const struct track *track,
+					 const struct thread *thread, marks_t marks)
+{
+	if (likely(!query->filter))
+		return true;
+	struct subject subject = thread_subject(track, thread);
+
+	return filter_accepts(query->filter, marks, &subject);
+}
+
+/* Whether the window and the filter let the moment's event through. @thread may be NULL. */
+bool viewer_accepts_event(const struct query *query, const struct moment *now,
+			  const struct thread *thread);
+/* Whether a gap is in a program's buffers, rather than the kernel's. */
+bool gap_is_userspace(const struct event *gap);
+
+/*
+ * Gives @model the events that it needs and those that the filter may accept, from the start until
+ * @until has passed. Stops early, and returns it, if an observer sets @failure.
+ */
+MUST_CHECK struct error *viewer_run(struct query *query, struct model *model, bool *wanted,
+				    int64_t until, struct error **failure,
+				    const struct interruption *interruption);
+/* Warns, unless @count is 0. */
+void viewer_note_runs_without_cpu(struct timeline *timeline, uint64_t count);
