@@ -14,13 +14,6 @@ bool viewer_accepts_event(const struct query *query, const struct moment *now,
 	return filter_accepts(query->filter, now->marks, &subject);
 }
 
-bool gap_is_userspace(const struct event *gap)
-{
-	const bool *streams = gap->class->source->stream_is_userspace;
-
-	return streams && streams[gap->batch->stream];
-}
-
 /* It only notes how far the model has come. */
 struct timekeeper {
 	struct observer observer;

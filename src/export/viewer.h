@@ -53,8 +53,6 @@ static inline bool viewer_accepts_thread(const struct query *query, const struct
 /* Whether the window and the filter let the moment's event through. @thread may be NULL. */
 bool viewer_accepts_event(const struct query *query, const struct moment *now,
 			  const struct thread *thread);
-/* Whether a gap is in a program's buffers, rather than the kernel's. */
-bool gap_is_userspace(const struct event *gap);
 
 /*
  * Gives @model the events that it needs and those that the filter may accept, from the start until

@@ -324,7 +324,8 @@ static void write_gap(struct export *export, const struct machine_traces *traces
 		      const struct event *recorded)
 {
 	struct span window = export->query->window;
-	struct source *trace = gap_is_userspace(recorded) ? traces->userspace : traces->kernel;
+	bool is_userspace = stream_is_userspace(recorded->class->source, recorded->batch->stream);
+	struct source *trace = is_userspace ? traces->userspace : traces->kernel;
 	struct event event = *recorded;
 	struct gap gap = event_gap(recorded);
 
