@@ -20,11 +20,6 @@ void note_model_doubts(struct timeline *timeline, const struct model_doubts *dou
 	note_doubt(timeline, doubts->without_thread,
 		   "events left out, since their thread is not known (record sched_switch, or "
 		   "LTTng's tid context)");
-	note_doubt(
-		timeline, doubts->foreign_ids,
-		"userspace events whose thread is not known, since their ids seem to be a "
-		"container's (record LTTng's state dump and sched_process_fork, or add the kernel "
-		"contexts tid and vtid)");
 }
 
 struct analysis *analysis_begin(struct query *query, struct model *model, bool *wanted,

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "base/escape.h"
+
 static const char *clock_name(const struct source_clock *clock)
 {
 	static const char *const kinds[] = {
@@ -42,10 +44,13 @@ static void describe_list(struct buffer *out, const char *label, const char *con
 	size_t start = out->size;
 
 	for (size_t i = 0; i < count; i++) {
-		if (items[i] && out->size == start)
-			buffer_printf(out, "  %-9s %s", label, items[i]);
-		else if (items[i])
-			buffer_printf(out, ", %s", items[i]);
+		if (!items[i])
+			continue;
+		if (out->size == start)
+			buffer_printf(out, "  %-9s ", label);
+		else
+			buffer_add_text(out, ", ");
+		add_printable(out, items[i], strlen(items[i]));
 	}
 	if (out->size > start)
 		buffer_add_char(out, '\n');

@@ -152,6 +152,12 @@ void pass_close(struct pass *pass)
 	vector_for_each(track, &query->timeline->tracks)
 		query->losses[track->index].late_events = merger_late_events(pass->merger, track);
 	merger_close(pass->merger);
+	if (pass->model && model_doubts(pass->model)->foreign_ids)
+		timeline_note(
+			query->timeline, NOTE_WARNING,
+			"some userspace events have a container's thread ids, which nothing maps to the "
+			"kernel's, so they are not joined to its threads; record LTTng's "
+			"sched_process_fork and state dump, or add the kernel contexts tid and vtid");
 	if (pass->request.model)
 		model_finish(pass->model);
 	else

@@ -41,6 +41,15 @@ static struct thread *thread_on_cpu(struct model *model, struct tracked_cpu *cpu
 		       : NULL;
 }
 
+/* A container's thread that the kernel's events do not identify. It has no id, and no state. */
+static struct thread *foreign_thread(struct model *model, uint64_t namespace, int32_t inner)
+{
+	uint64_t key = 1ULL << 63 | (namespace & INT32_MAX) << 32 | (uint32_t)inner;
+
+	model->doubts.foreign_ids++;
+	return map_get(&model->source->machine->threads, key) ?: add_thread(model, key, NO_ID);
+}
+
 /* A program knows only the ids of its own PID namespace. */
 static struct thread *thread_of_program(struct model *model, struct tracked_cpu *cpu, int32_t inner)
 {
@@ -53,15 +62,14 @@ static struct thread *thread_of_program(struct model *model, struct tracked_cpu 
 		return found;
 	if (running && (running->tid == inner || tracked(running)->inner_tid == inner))
 		return running;
-	struct thread *namesake = map_get(&machine->threads, (uint32_t)inner);
-
+	const struct thread *namesake = map_get(&machine->threads, (uint32_t)inner);
 	/* It may have moved since it read its CPU's number, but it must be running somewhere. */
-	if (running && running->tid != NO_ID && !(namesake && namesake->state == THREAD_RUNNING)) {
-		model->doubts.foreign_ids++;
-		return NULL;
-	}
-	return model->source->userspace_is_foreign && !running ? NULL
-							       : find_thread(model, inner, NULL);
+	bool may_be_namesake = !running || running->tid == NO_ID ||
+			       (namesake && namesake->state == THREAD_RUNNING);
+
+	return may_be_namesake && !model->source->userspace_is_foreign
+		       ? find_thread(model, inner, NULL)
+		       : foreign_thread(model, namespace, inner);
 }
 
 static struct thread *thread_from_contexts(struct model *model, struct tracked_cpu *cpu)

@@ -13,13 +13,18 @@ static void add_source(struct model *model, const struct track *track)
 		.trusted = FAMILY_BIT(FAMILY_NONE) | FAMILY_BIT(FAMILY_FUNCTIONS),
 		.follows_some_tasks = track->source->coverage == COVERAGE_TASKS,
 		.declares_switches = track_declares(vocabulary, track, TERM_SWITCH),
-		.declares_wakeups = track_declares(vocabulary, track, TERM_WAKEUP) ||
-				    track_declares(vocabulary, track, TERM_WAKING),
+
 		.userspace_is_foreign = track->is_in_container,
 		.blind = { { TIME_MIN }, { TIME_MIN } },
 	};
-	for (size_t i = 0; i < track->source->classes.count; i++)
+	for (size_t i = 0; i < track->source->classes.count; i++) {
+		const struct meaning *meaning = &vocabulary->meanings[track->first_slot + i];
+
 		model->source_of_slot[track->first_slot + i] = source;
+		source->is_bare_metal |=
+			meaning->flags & MEANS_BARE_METAL &&
+			(meaning->term == TERM_SWITCH || meaning->term == TERM_SWITCH_IN);
+	}
 }
 
 struct model *model_create(struct timeline *timeline, const struct vocabulary *vocabulary,
@@ -195,7 +200,8 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 		close_open_gaps(model, event);
 	model->payload = meaning_payload(meaning, event);
 
-	bool has_one_cpu = event->cpu == NO_ID && meaning->flags & MEANS_BARE_METAL;
+	bool has_one_cpu =
+		event->cpu == NO_ID && (source->is_bare_metal || meaning->flags & MEANS_BARE_METAL);
 	struct tracked_cpu *cpu = find_cpu(model, has_one_cpu ? 0 : event->cpu);
 	struct thread *thread = find_event_thread(model, cpu);
 	bool is_trusted = source->trusted & FAMILY_BIT(meaning->family);

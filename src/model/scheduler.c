@@ -82,8 +82,9 @@ static enum thread_state settle_off_cpu(const struct model *model, enum thread_s
 {
 	if (next == THREAD_WAITING)
 		return THREAD_BLOCKED;
-	return next == THREAD_RUNNING && model->source->declares_wakeups ? THREAD_WAITING
-									 : THREAD_UNKNOWN;
+	return next == THREAD_RUNNING && (model->counts[TERM_WAKEUP] || model->counts[TERM_WAKING])
+		       ? THREAD_WAITING
+		       : THREAD_UNKNOWN;
 }
 
 void change_state(struct model *model, struct thread *thread, enum thread_state next,

@@ -70,7 +70,8 @@ struct tracked_source {
 	struct tracked_machine *machine;
 	unsigned trusted; /* The families that come from it now, and always FAMILY_NONE. */
 	bool follows_some_tasks;
-	bool declares_switches, declares_wakeups;
+	bool declares_switches;
+	bool is_bare_metal; /* Thread 0 is not idle, and no CPU means CPU 0. */
 	bool has_switched;
 	bool userspace_is_foreign; /* Its programs are in a container. */
 	VECTOR(int32_t) running;   /* By CPU, as its own switches say; tracers differ by moments. */
@@ -180,7 +181,7 @@ static inline struct thread *find_thread(struct model *model, int32_t tid, struc
 		return cpu->cpu.current;
 	if (tid == NO_ID)
 		return NULL;
-	if (!tid && !(model->meaning->flags & MEANS_BARE_METAL))
+	if (!tid && !model->source->is_bare_metal)
 		return cpu ? idle_thread(model, cpu) : NULL;
 	return map_get(&model->source->machine->threads, (uint32_t)tid)
 		       ?: add_thread(model, (uint32_t)tid, tid);

@@ -110,7 +110,7 @@ struct scoped_field {
 };
 
 enum meaning_flag {
-	MEANS_BARE_METAL = 1 << 0, /* Thread 0 is not idle, and no CPU means CPU 0. */
+	MEANS_BARE_METAL = 1 << 0, /* Not from Linux or Xen. */
 	MEANS_WRITE = 1 << 1,	   /* Of an access that has no direction operand. */
 	MEANS_32_BIT = 1 << 2,	   /* A system call. */
 	MEANS_USERSPACE = 1 << 3,

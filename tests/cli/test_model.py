@@ -1,6 +1,8 @@
 """Threads and their states, in stories whose answers are known exactly."""
 
+import json
 import random
+import shutil
 from collections import Counter
 
 import pytest
@@ -227,3 +229,53 @@ def test_a_wrong_map_says_what_is_wrong(weft, tmp_path, line, complaint):
     (tmp_path / "os.map").write_text(line)
     done = weft.run("sched", tmp_path / "os.csv", "--map", tmp_path / "os.map", status=1)
     assert complaint in done.err
+
+
+def test_zephyr_needs_no_map(weft, tmp_path):
+    main, idle, worker = 0xA0000100, 0x20000200, 0x20000300
+    rows = [
+        (1, "thread_switched_in", main, "main"),
+        (2, "thread_ready", worker, "worker"),
+        (5, "thread_switched_out", main, "main"),
+        (5, "thread_switched_in", worker, "worker"),
+        (6, "semaphore_give_enter", "", ""),
+        (7, "thread_switched_out", worker, "worker"),
+        (7, "thread_switched_in", idle, "idle"),
+        (9, "thread_switched_out", idle, "idle"),
+    ]
+    lines = [
+        json.dumps(
+            {"time": r[0] + 0.5, "event": r[1]}
+            | dict(zip(("thread_id", "name"), r[2:], strict=True) if r[2] else ())
+        )
+        for r in rows
+    ]
+    path = tmp_path / "zephyr.jsonl"
+    path.write_text("\n".join(lines) + "\n")
+    got = {
+        r["tid"]: (r["comm"], r["run_ns"], r["wait_ns"]) for r in weft.json("sched", path)["rows"]
+    }
+    assert got == {main: ("main", 4 * 10**9, 0), worker: ("worker", 2 * 10**9, 3 * 10**9)}
+    assert weft.events("-e", "semaphore*", path)[0]["comm"] == "worker"
+
+
+@pytest.fixture(params=[b"lab", b"box"])
+def contained(lab, tmp_path, request):
+    """A program's trace from a PID namespace, under the host's name or another."""
+    copy = shutil.copytree(lab / "container/user", tmp_path / "user")
+    (metadata,) = copy.rglob("metadata")
+    name = b'hostname = "%s"' % request.param
+    metadata.write_bytes(metadata.read_bytes().replace(b'hostname = "lab"', name))
+    return copy
+
+
+@pytest.mark.parametrize("kernel", ["forks", "contexts"])
+def test_a_containers_thread_is_the_kernels(weft, lab, contained, kernel):
+    events = weft.events("-e", "lttng_ust_tracef:*", lab / "container" / kernel, contained)
+    assert [(e["context"]["vtid"], e["tid"], e["machine"]) for e in events] == [(3, 243, "lab")] * 5
+
+
+def test_it_is_not_taken_for_the_hosts_thread_of_that_number(weft, lab, contained):
+    arguments = "-e", "lttng_ust_tracef:*", lab / "container/bare", contained
+    assert [(e["tid"], e["comm"]) for e in weft.events(*arguments)] == [(None, "ticker-ust")] * 5
+    assert "sched_process_fork" in weft.run("print", "--json", *arguments).err

@@ -27,8 +27,10 @@ static void describe_source(struct buffer *out, const struct query *query,
 		buffer_printf(out, " in %s",
 			      format_duration(text, subtract_saturating(summary.span.end,
 									summary.span.begin)));
-	if (track->machine->name)
-		buffer_printf(out, " on %s", track->machine->name);
+	if (track->machine->name) {
+		buffer_add_text(out, " on ");
+		add_printable(out, track->machine->name, strlen(track->machine->name));
+	}
 	buffer_printf(out, "; %s%s%s.\n", lost ? "lost " : "none lost", lost ?: "",
 		      losses->damaged_places ? "; damaged" : "");
 	if (!track->index)
