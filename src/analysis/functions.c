@@ -98,7 +98,7 @@ void functions_feed(struct functions *functions, const struct moment *now,
 	}
 	enum span_layer layer =
 		meaning->flags & MEANS_USERSPACE ? LAYER_USER_FUNCTIONS : LAYER_KERNEL_FUNCTIONS;
-	uint64_t key = span_place(layer, now, thread);
+	uint64_t key = span_stacks_key(functions->stacks, layer, now, meaning, thread);
 
 	if (span_stacks_is_repeat(functions->stacks, layer, now, thread))
 		return;

@@ -11,7 +11,7 @@
 /* A key or a value that is new in every event would otherwise fill the memory. */
 enum {
 	MAX_ROWS = 20000,
-	MAX_BARS = 200000,
+	MAX_BARS = 100000,
 };
 
 struct hist_row {

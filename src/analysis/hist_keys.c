@@ -15,6 +15,14 @@ static const struct {
 	{ "machine", KEY_MACHINE },
 };
 
+static bool may_be_real(const struct field *field)
+{
+	for (uint32_t i = 0; field->kind == FIELD_VARIANT && i < field->member_count; i++)
+		if (may_be_real(&field->members[i]))
+			return true;
+	return field->kind == FIELD_FLOAT;
+}
+
 struct error *named_field_find(struct named_field *field, const struct query *query,
 			       bool is_filtered, const char *option, const char *name,
 			       struct arena *arena)
@@ -33,14 +41,14 @@ struct error *named_field_find(struct named_field *field, const struct query *qu
 		suggest_fields(&suggestion, slot->class);
 		if (!accessor_find(query->vocabulary, slot->class, name, accessor))
 			continue;
-		enum field_kind kind = accessor->path[accessor->depth - 1]->kind;
+		const struct field *last = accessor->path[accessor->depth - 1];
 
-		if (kind == FIELD_ARRAY || kind == FIELD_STRUCT) {
+		if (last->kind == FIELD_ARRAY || last->kind == FIELD_STRUCT) {
 			accessor->depth = 0;
 			is_compound = true;
 		}
 		is_found |= accessor->depth;
-		field->is_real |= kind == FIELD_FLOAT;
+		field->is_real |= may_be_real(last);
 	}
 	if (is_found)
 		return NULL;

@@ -169,14 +169,17 @@ static void play_role(struct span_matcher *matcher, const struct span_role *role
 	if ((is_matched && !identity.is_known) ||
 	    span_stacks_is_repeat(&matcher->stacks, LAYER_COUNT + role->number, now, thread))
 		return;
-	uint64_t key = is_matched
-			       ? XXH3_64bits(&identity.id, sizeof(identity.id)) << 2 | LAYER_MATCHED
-			       : span_place(LAYER_PAIRS, now, thread);
+	uint64_t key =
+		is_matched ? XXH3_64bits(&identity.id, sizeof(identity.id)) << 2 | LAYER_MATCHED
+			   : span_stacks_key(&matcher->stacks, LAYER_PAIRS, now, meaning, thread);
 
 	if (role->side == SIDE_END) {
 		end_pair(matcher, role, key, identity, now, thread);
 		return;
 	}
+	/* A value in use again had no end, and a later one would pair with it from afar. */
+	if (is_matched)
+		span_stacks_give_up(&matcher->stacks, key, role->name);
 	struct open_span *open = span_stacks_push(&matcher->stacks, key, role->name, now, meaning);
 
 	open->id = identity.id;
@@ -235,6 +238,10 @@ struct error *span_matcher_finish(struct span_matcher *matcher)
 		timeline_note(matcher->stacks.timeline, NOTE_WARNING,
 			      "spans given up, since too many were open at once: %" PRIu64,
 			      matcher->stacks.evicted);
+	if (matcher->stacks.guessed_threads)
+		timeline_note(matcher->stacks.timeline, NOTE_WARNING,
+			      "userspace events with no thread were paired on their CPU, where "
+			      "threads may mix: record the context vtid, or use --match");
 	return span_rules_check(&matcher->rules);
 }
 

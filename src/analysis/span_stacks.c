@@ -1,5 +1,15 @@
 #include "analysis/span_stacks.h"
 
+uint64_t span_stacks_other_place(struct span_stacks *stacks, const struct moment *now,
+				 const struct meaning *meaning)
+{
+	bool has_id = meaning->contexts[CONTEXT_INNER_TID].field;
+	uint32_t number = context_or(meaning, now->event, CONTEXT_INNER_TID, now->event->cpu);
+
+	stacks->guessed_threads |= !has_id && meaning->flags & MEANS_USERSPACE;
+	return (now->track->index + 1ULL) << 33 | (uint64_t)has_id << 32 | number;
+}
+
 bool span_stacks_is_repeat(struct span_stacks *stacks, uint32_t kind, const struct moment *now,
 			   const struct thread *thread)
 {
@@ -212,6 +222,21 @@ void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint3
 	remove_spans(stack, index, 1);
 	if (!stack->depth)
 		retire(stacks, stack);
+}
+
+void span_stacks_give_up(struct span_stacks *stacks, uint64_t key, const char *name)
+{
+	struct span_stack *stack = map_get(&stacks->by_key, key);
+
+	for (uint32_t i = 0; stack && i < stack->depth; i++) {
+		if (stack->spans[i].name != name)
+			continue;
+		remove_spans(stack, i, 1);
+		stacks->counts.never_ended++;
+		if (!stack->depth)
+			retire(stacks, stack);
+		return;
+	}
 }
 
 void span_stacks_clear(struct span_stacks *stacks)

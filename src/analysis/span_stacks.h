@@ -34,16 +34,20 @@ struct span_stacks {
 	struct span_stack *oldest, *newest, *spare;
 	size_t room; /* The capacities of all. */
 	uint64_t evicted;
+	bool guessed_threads;
 	struct map
 		witnesses; /* From a thread and a kind of event, to the track that is believed. */
 };
 
-/* The event's thread; or without one, its source and CPU. */
-static inline uint64_t span_place(enum span_layer layer, const struct moment *now,
-				  const struct thread *thread)
+/* For an event with no thread in the model: the id that it has of its own, or else its CPU. */
+uint64_t span_stacks_other_place(struct span_stacks *stacks, const struct moment *now,
+				 const struct meaning *meaning);
+
+static inline uint64_t span_stacks_key(struct span_stacks *stacks, enum span_layer layer,
+				       const struct moment *now, const struct meaning *meaning,
+				       const struct thread *thread)
 {
-	uint64_t place = thread ? thread->serial
-				: (now->track->index + 1ULL) << 32 | (uint32_t)now->event->cpu;
+	uint64_t place = thread ? thread->serial : span_stacks_other_place(stacks, now, meaning);
 
 	return place * LAYER_COUNT + layer;
 }
@@ -64,5 +68,7 @@ struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, con
 void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint32_t index,
 		     const struct moment *now, struct matched_span *span);
 
+/* Gives up the span called @name in the stack of @key, if there is one. */
+void span_stacks_give_up(struct span_stacks *stacks, uint64_t key, const char *name);
 /* Gives up all that are still open. */
 void span_stacks_clear(struct span_stacks *stacks);
