@@ -9,11 +9,19 @@ import perf_file
 import pytest
 
 Event = namedtuple("Event", "time name cpu context fields")
-LINE = re.compile(r"\[(\d+)\.(\d+)\] \S+ (\S+): \{ cpu_id = (\d+) \}(?:, \{(.*?)\})??, \{([^{]*)\}$")
+LINE = re.compile(
+    r"\[(\d+)\.(\d+)\] \S+ (\S+): \{ cpu_id = (\d+) \}(?:, \{(.*?)\})??, \{([^{]*)\}$"
+)
 PAIR = re.compile(r'(\w+) = ("(?:[^"\\]|\\.)*"|\[.*? \]|[^, ]+)')
 CLIENT = 247
 # What the recorded values of prev_state become, for Trace Compass.
 STATES = {0: 0, 256: 0, 1: 1, 2: 2, 128: 1026, 16: 64, 32: 64}
+# LTTng 2.13 takes these from the wrong arguments of this kernel's tracepoints.
+MISREAD = {"kvm_x86_entry": {"vcpu_id"}, "kvm_x86_cpuid": {"rax", "rbx", "rcx", "rdx"}}
+UNKNOWN_TO_LTTNG = re.compile(
+    r"task_rename|syscall_(entry|exit)_"
+    r"(arch_prctl|clone3|getrandom|membarrier|rseq|rt_sigreturn|vfork)"
+)
 
 
 def pairs(text):
@@ -43,7 +51,9 @@ def declared(peer, folder):
                 bits = re.search(r"size = (\d+)", line)
                 signed = bool(re.search("signed = (1|true)", line))
                 is_text = not bits or "UTF8" in line
-                kind = "text" if is_text else (bits[1], signed, "base = 16" in line, bool(member[2]))
+                kind = (
+                    "text" if is_text else (bits[1], signed, "base = 16" in line, bool(member[2]))
+                )
                 fields.append((member[1], kind))
         found.setdefault(name, []).append(fields)
     return found
@@ -98,7 +108,7 @@ def test_names_and_types_are_lttngs(export, peer, lab, run, file):
     theirs = declared(peer, lab / "sched/lttng/kernel") | declared(peer, lab / run / "lttng/kernel")
     # These need what only LTTng can read in the kernel.
     partial = ("syscall_", "sched_process_fork", "lttng_statedump_process_state")
-    assert not set(ours) - set(theirs) - {"task_rename"}
+    assert all(UNKNOWN_TO_LTTNG.fullmatch(name) for name in set(ours) - set(theirs))
     for name in set(ours) & set(theirs):
         for fields in ours[name]:
             fields = [it for it in fields if it[0] != "weft_supplied"]
@@ -112,34 +122,32 @@ def test_names_and_types_are_lttngs(export, peer, lab, run, file):
 
 @pytest.mark.parametrize(("run", "file"), RUNS)
 def test_values_are_lttngs(export, events, lab, run, file):
-    """While the workload's threads are on a CPU, every tracer sees the same events."""
+    """In the workload's threads, every tracer sees the same events."""
     ours, theirs = events(export(lab / run / file)), events(lab / run / "lttng/kernel")
     tids = {246, 247, 248, 249, 258} if run == "sched" else {237, 238, 239}
-    shapes = {it.name: set(it.fields) for it in ours if it.context.get("tid") in tids}
-    for name in ("lttng_statedump_process_state", "task_rename"):
-        shapes.pop(name, None)
-    # LTTng 2.13 misreads some arguments of these on this kernel, and raw ones have no names in it.
-    misread = {"kvm_x86_entry": {"vcpu_id"}, "kvm_x86_cpuid": {"rax", "rbx", "rcx", "rdx"}}
+    keys = {
+        it.name: set(it.fields) - {"args", "weft_supplied"} - MISREAD.get(it.name, set())
+        for it in ours
+        if it.context.get("tid") in tids and not UNKNOWN_TO_LTTNG.fullmatch(it.name)
+    }
+    if file == "trace.dat" and "sched_process_fork" in keys:
+        keys["sched_process_fork"] -= {"parent_pid", "child_pid"}  # It has no process ids.
 
-    def story(trace, tid, states):
-        told = []
+    def stories(trace, states):
+        told = {}
         for it in trace:
-            if it.context.get("tid") == tid and it.name in shapes:
-                keys = shapes[it.name] - misread.get(it.name, set()) - {"args", "weft_supplied"}
-                values = {key: it.fields[key] for key in keys}
+            if it.context.get("tid") in tids and it.name in keys:
+                values = {key: it.fields[key] for key in keys[it.name]}
                 if "prev_state" in values:
                     values["prev_state"] = states(values["prev_state"])
-                told.append((it.name, it.cpu, values))
+                told.setdefault((it.context["tid"], it.name), []).append((it.cpu, values))
         return told
 
-    def once(told):
-        """perf was asked for kvm_msr twice."""
-        return [it for at, it in enumerate(told) if it[0] != "kvm_x86_msr" or told[at - 1] != it]
-
-    for tid in tids:
-        found = once(story(ours, tid, int))
-        assert len(found) > 20
-        assert found == once(story(theirs, tid, STATES.get))
+    found, expected = stories(ours, int), stories(theirs, STATES.get)
+    assert set(found) == set(expected) and sum(map(len, found.values())) > 4000
+    for key, story in found.items():
+        was_asked_for_twice = (file, key[1]) == ("perf.data", "kvm_x86_msr")
+        assert story[:: 1 + was_asked_for_twice] == expected[key], key
 
 
 @pytest.mark.parametrize("file", ["perf.data", "trace.dat"])
@@ -288,7 +296,11 @@ def test_a_recording_of_one_process_gets_its_switch_ins(export, events, tmp_path
     assert switches == [
         step
         for time, cpu in ((1000, 0), (5000, 1), (9000, 0))
-        for step in ((time, cpu, 10, True), (time + 500, cpu, 20, False), (time + 500, cpu, 0, True))
+        for step in (
+            (time, cpu, 10, True),
+            (time + 500, cpu, 20, False),
+            (time + 500, cpu, 0, True),
+        )
     ]
 
 

@@ -171,7 +171,7 @@ static const char *call_fields(const struct meaning *meaning, const char *call)
 	const struct shape *shape = find_syscall_shape(call);
 
 	if (meaning->term == TERM_SYSCALL_EXIT)
-		return "ret:s64";
+		return strcmp(call, "mmap") ? "ret:s64" : "ret:x64";
 	return shape && shape->fields && arguments && arguments->kind == FIELD_ARRAY &&
 			       arguments->members->size == sizeof(uint64_t)
 		       ? shape->fields
@@ -388,7 +388,9 @@ static uint64_t convert_number(const struct conversion *from, const struct origi
 		return thread ? thread->pid : NO_ID;
 	case RULE_LENGTH:
 		/* A read that is yet to be answered has no value. */
-		return operand_or(from->meaning, from->event, OPERAND_DIRECTION, 1) ? min(value, sizeof(value)) : 0;
+		return operand_or(from->meaning, from->event, OPERAND_DIRECTION, 1)
+			       ? min(value, sizeof(value))
+			       : 0;
 	default:
 		return value;
 	}
