@@ -1,16 +1,10 @@
 #include "cli/session.h"
 
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/escape.h"
 #include "base/suggest.h"
 #include "export/render.h"
-#include "symbols/symbols.h"
-
-enum {
-	MAX_THREADS = 256
-};
 
 void complain(const char *kind, const char *message)
 {
@@ -20,62 +14,28 @@ void complain(const char *kind, const char *message)
 	fprintf(stderr, "weft: %s%s%s\n", kind ?: "", kind ? ": " : "", buffer_text(&line));
 }
 
-static struct error *open_sources(struct session *session, const char *const *paths, size_t count,
-				  source_list *sources)
-{
-	struct open_options open = session->options->open;
-	AUTO_VECTOR(const char *) symbol_paths = { 0 };
-
-	vector_for_each(path, &session->options->symbol_paths) {
-		if (access(*path, R_OK))
-			return error_errno("--symbols: %s", *path);
-		vector_push(&symbol_paths, *path);
-	}
-	vector_push(&symbol_paths, NULL);
-	open.files = &session->files;
-	open.pool = session->pool;
-	open.symbol_paths = *symbol_paths.items ? symbol_paths.items : NULL;
-	for (size_t i = 0; i < count; i++)
-		TRY(formats_open(paths[i], &open, sources));
-	/* A format that records no symbols may still have a kernel's addresses in its stacks. */
-	vector_for_each(source, sources)
-		if (open.symbol_paths && !(*source)->symbols)
-			(*source)->symbols = symbols_create(open.symbol_paths);
-	return NULL;
-}
-
-static struct error *open_timeline(struct session *session, const char *const *paths, size_t count)
-{
-	source_list sources = { 0 };
-	struct error *error = open_sources(session, paths, count, &sources);
-
-	if (!error)
-		session->query.timeline = timeline_create(&sources, session->pool);
-	vector_for_each(source, &sources)
-		source_destroy(*source);
-	vector_free(&sources);
-	return error;
-}
-
 struct error *session_open(struct session *session, const char *const *paths, size_t count)
 {
 	const struct options *options = session->options;
 	struct query *query = &session->query;
+	struct inputs_request request = {
+		.paths = paths,
+		.count = count,
+		.threads = max(options->threads, 0),
+		.symbol_paths = options->symbol_paths,
+		.open = options->open,
+		.map = options->map,
+		.align = options->align,
+		.progress = isatty(STDERR_FILENO) ? &session->progress : NULL,
+	};
+	struct error *error = inputs_open(&session->inputs, &request);
 
-	if (!count)
-		return error_usage("name a trace: a file, a folder, or - for standard input");
-	if (options->threads > MAX_THREADS)
-		return error_usage("-j takes at most %d threads", MAX_THREADS);
-	file_pool_init(&session->files);
-	session->pool = pool_create(max(options->threads, 0));
-	TRY(open_timeline(session, paths, count));
-	if (isatty(STDERR_FILENO))
-		query->timeline->progress = &session->progress;
-	query->losses = xcalloc(query->timeline->tracks.count, sizeof(*query->losses));
-	TRY(vocabulary_create(query->timeline, options->map, &session->vocabulary));
-	query->vocabulary = session->vocabulary;
+	query->timeline = session->inputs.timeline;
+	query->vocabulary = session->inputs.vocabulary;
 	query->symbol_paths = options->symbol_paths;
-	TRY(align_timeline(query->timeline, query->vocabulary, &options->align));
+	if (query->timeline)
+		query->losses = xcalloc(query->timeline->tracks.count, sizeof(*query->losses));
+	TRY(error);
 	TRY(window_resolve(query->timeline, &options->window, &query->window));
 	return filter_create(query->timeline, query->vocabulary, &options->filter, &query->filter);
 }
@@ -89,32 +49,15 @@ static bool report_note(const struct note *note)
 	return note->level == NOTE_DAMAGE;
 }
 
-static void note_losses(struct timeline *timeline, const struct track *track,
-			const struct losses *losses)
-{
-	AUTO_FREE char *lost = describe_losses(losses);
-
-	if (lost)
-		timeline_note(timeline, NOTE_WARNING, "%s: the tracer lost %s", track->source->path,
-			      lost);
-	if (losses->late_events)
-		timeline_note(timeline, NOTE_WARNING,
-			      "%s: time steps back: %" PRIu64
-			      " events are stamped earlier than one "
-			      "before them, and keep their places and times",
-			      track->source->path, losses->late_events);
-}
-
 static bool report_faults(const struct query *query)
 {
 	bool is_damaged = false;
 
-	vector_for_each(track, &query->timeline->tracks) {
+	vector_for_each(track, &query->timeline->tracks)
 		vector_for_each(note, &track->source->notes)
 			if (note->level != NOTE_INFO)
 				is_damaged |= report_note(note);
-		note_losses(query->timeline, track, &query->losses[track->index]);
-	}
+	note_losses(query);
 	vector_for_each(note, &query->timeline->notes)
 		is_damaged |= report_note(note);
 	return is_damaged;
@@ -128,10 +71,8 @@ bool session_close(struct session *session)
 	bool is_damaged = (query->timeline && report_faults(query)) || session->was_damaged;
 
 	filter_destroy(query->filter);
-	vocabulary_destroy(session->vocabulary);
-	timeline_destroy(query->timeline);
 	free(query->losses);
-	pool_destroy(session->pool);
+	inputs_close(&session->inputs);
 	*session = (struct session){ session->options };
 	return is_damaged;
 }

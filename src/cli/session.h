@@ -1,6 +1,7 @@
 /* What every command does first and last: opening the traces, and reporting their faults. */
 #pragma once
 
+#include "api/inputs.h"
 #include "cli/options.h"
 #include "export/output_form.h"
 
@@ -15,10 +16,8 @@ enum exit_status {
 struct session {
 	const struct options *options;
 	struct query query; /* With the timeline, aligned, and the user's window and filter. */
-	struct file_pool files;
-	struct pool *pool;
+	struct inputs inputs;
 	struct progress progress;
-	struct vocabulary *vocabulary;
 	bool was_damaged; /* For a command that opens it more than once. */
 };
 

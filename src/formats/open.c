@@ -54,14 +54,23 @@ static struct error *refuse_stranger(const struct input *input)
 	return NULL;
 }
 
+static const struct format *find_format(const struct input *input)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (formats[i]->recognize(input))
+			return formats[i];
+	return NULL;
+}
+
 static struct error *open_input(struct input *input, source_list *sources)
 {
 	if (input->file && !input->head_size)
 		return error_new("%s: the file is empty", input->path);
 	TRY(refuse_stranger(input));
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (formats[i]->recognize(input))
-			return formats[i]->open(input, sources);
+	const struct format *format = find_format(input);
+
+	if (format)
+		return format->open(input, sources);
 	if (!input->file)
 		return error_new(
 			"%s: the folder holds no CTF trace (a file named \"metadata\") and is not a perf.data folder; name the trace files in it",
@@ -71,23 +80,51 @@ static struct error *open_input(struct input *input, source_list *sources)
 		"not a trace that Weft knows; it reads CTF, perf.data, trace.dat, ftrace text, xentrace, GDB trace files, and logs in CSV, JSON Lines or dmesg form");
 }
 
+/* Opens the file, unless the path is a folder. */
+static struct error *read_head(struct input *input, struct buffer *head, struct error **damage)
+{
+	struct stat status;
+
+	if (strcmp(input->path, "-") != 0 && !stat(input->path, &status) && S_ISDIR(status.st_mode))
+		return NULL;
+	TRY(spool_open(input->options->files, input->path, &input->file, damage));
+	TRY(file_load(input->file, 0, min(input->file->size, (uint64_t)INPUT_HEAD_SIZE),
+		      "the header", head));
+	input->head = (const uint8_t *)head->data;
+	input->head_size = head->size;
+	return NULL;
+}
+
+bool formats_recognize(const char *path)
+{
+	struct file_pool files;
+	struct input input = { .path = path, .options = &(struct open_options){ .files = &files } };
+	AUTO_BUFFER head = { 0 };
+	struct error *damage = NULL;
+	struct stat status;
+
+	if (!strcmp(path, "-") || stat(path, &status) ||
+	    !(S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && status.st_size)))
+		return false;
+	file_pool_init(&files);
+	struct error *error = read_head(&input, &head, &damage) ?: refuse_stranger(&input);
+	bool is_known = !error && (!input.file || input.head_size) && find_format(&input);
+
+	file_close(input.file);
+	error_free(damage);
+	error_free(error);
+	return is_known;
+}
+
 struct error *formats_open(const char *path, const struct open_options *options,
 			   source_list *sources)
 {
 	struct input input = { .path = path, .options = options };
 	size_t first_added = sources->count;
-	struct error *damage = NULL, *error = NULL;
 	AUTO_BUFFER head = { 0 };
-	struct stat status;
+	struct error *damage = NULL;
+	struct error *error = read_head(&input, &head, &damage) ?: open_input(&input, sources);
 
-	if (!strcmp(path, "-") || stat(path, &status) || !S_ISDIR(status.st_mode)) {
-		TRY(spool_open(options->files, path, &input.file, &damage));
-		error = file_load(input.file, 0, min(input.file->size, (uint64_t)INPUT_HEAD_SIZE),
-				  "the header", &head);
-		input.head = (const uint8_t *)head.data;
-		input.head_size = head.size;
-	}
-	error = error ?: open_input(&input, sources);
 	file_close(input.file);
 	if (!error) {
 		source_note_damage(sources->items[first_added], damage);

@@ -1,0 +1,109 @@
+/* A pass, one event at a time, with each event's locator. */
+#include "api/handles.h"
+
+struct weft_cursor {
+	struct weft_timeline *timeline;
+	int64_t begin;
+	struct query query;
+	struct pass *pass; /* Opened by the first read, so that a seek before it wastes nothing. */
+	bool is_over;
+	struct numbering *numberings; /* By stream. */
+	struct weft_event event;
+	size_t next; /* In the slice. */
+	struct slice slice;
+};
+
+struct weft_cursor *weft_cursor_open(struct weft_timeline *timeline)
+{
+	struct weft_cursor *cursor = xcalloc(1, sizeof(*cursor));
+
+	cursor->timeline = timeline;
+	cursor->begin = TIME_MIN;
+	cursor->query.timeline = timeline->inputs.timeline;
+	cursor->query.vocabulary = timeline->inputs.vocabulary;
+	cursor->query.losses = xcalloc(timeline->sources.count, sizeof(*cursor->query.losses));
+	cursor->numberings = xcalloc(timeline->stream_count, sizeof(*cursor->numberings));
+	return cursor;
+}
+
+static void start_pass(struct weft_cursor *cursor)
+{
+	const struct locator_scheme *scheme = &cursor->timeline->scheme;
+	struct pass_request request = { .gives_events = true,
+					.gives_gaps = true,
+					.gives_threads = true };
+
+	for (uint64_t stream = 0; stream < cursor->timeline->stream_count; stream++)
+		numbering_enter(&cursor->numberings[stream], scheme, stream, TIME_MIN);
+	cursor->query.window =
+		(struct span){ locator_begin(scheme, locator_at(scheme, 0, cursor->begin)),
+			       TIME_MAX };
+	cursor->pass = pass_open(&cursor->query, &request);
+	/* The window has said where to start. It must not hide a late event, which has a rank. */
+	cursor->query.window = ALL_TIME;
+}
+
+static void stop_pass(struct weft_cursor *cursor)
+{
+	if (!cursor->pass)
+		return;
+	pass_release(cursor->pass, &cursor->slice);
+	pass_close(cursor->pass);
+	cursor->pass = NULL;
+	cursor->next = cursor->slice.count = 0;
+}
+
+void weft_cursor_close(struct weft_cursor *cursor)
+{
+	if (!cursor)
+		return;
+	stop_pass(cursor);
+	free(cursor->query.losses);
+	free(cursor->numberings);
+	free(cursor);
+}
+
+void weft_cursor_seek(struct weft_cursor *cursor, int64_t time)
+{
+	stop_pass(cursor);
+	cursor->begin = time;
+	cursor->is_over = false;
+}
+
+static bool next_slice(struct weft_cursor *cursor)
+{
+	if (cursor->is_over)
+		return false;
+	if (cursor->pass)
+		pass_release(cursor->pass, &cursor->slice);
+	else
+		start_pass(cursor);
+	cursor->next = 0;
+	cursor->is_over = !pass_next(cursor->pass, &cursor->slice);
+	if (cursor->is_over) {
+		stop_pass(cursor);
+		if (cursor->begin == TIME_MIN)
+			note_losses(&cursor->query);
+	}
+	return !cursor->is_over;
+}
+
+const struct weft_event *weft_cursor_next(struct weft_cursor *cursor)
+{
+	const struct weft_timeline *timeline = cursor->timeline;
+
+	do {
+		while (unlikely(cursor->next == cursor->slice.count))
+			if (!next_slice(cursor))
+				return NULL;
+		const struct event *event = cursor->slice.events[cursor->next++];
+		const struct weft_class *class = timeline->class_of_slot[event->class->slot];
+		uint64_t stream = class->source->first_stream + event->batch->stream;
+
+		cursor->event = (struct weft_event){ event, class,
+						     numbering_take(&cursor->numberings[stream],
+								    &timeline->scheme, stream,
+								    event->time) };
+	} while (unlikely(cursor->event.event->time < cursor->begin));
+	return &cursor->event;
+}

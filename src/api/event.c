@@ -1,0 +1,180 @@
+/* Events, their classes and their fields. */
+#include "api/handles.h"
+#include "base/escape.h"
+#include "event/names.h"
+#include "export/notation.h"
+#include "filter/accessor.h"
+
+_Static_assert(WEFT_XEN_IDLE - XEN_DOMAIN_IDLE == 0 && WEFT_NO_ID - NO_ID == 0,
+	       "ids are handed out as they are");
+
+size_t weft_class_index(const struct weft_class *class)
+{
+	return class->index;
+}
+
+const char *weft_class_name(const struct weft_class *class)
+{
+	return class->class->name;
+}
+
+enum weft_kind weft_class_kind(const struct weft_class *class)
+{
+	enum event_role role = class->class->role;
+
+	return role == ROLE_LOSS     ? WEFT_KIND_LOSS
+	       : role == ROLE_DAMAGE ? WEFT_KIND_DAMAGE
+				     : WEFT_KIND_EVENT;
+}
+
+const struct weft_source *weft_class_source(const struct weft_class *class)
+{
+	return class->source;
+}
+
+const char *weft_class_field(const struct weft_class *class, size_t index)
+{
+	const struct field *payload = class->class->scopes[SCOPE_PAYLOAD];
+
+	return payload && index < payload->member_count ? payload->members[index].name : NULL;
+}
+
+enum weft_type weft_class_field_type(const struct weft_class *class, const char *field)
+{
+	struct accessor accessor;
+
+	if (!accessor_find(class->vocabulary, class->class, field, &accessor))
+		return WEFT_TYPE_NONE;
+	if (accessor.is_marker_value)
+		return WEFT_TYPE_SIGNED;
+	switch (accessor.path[accessor.depth - 1]->kind) {
+	case FIELD_SIGNED:
+		return WEFT_TYPE_SIGNED;
+	case FIELD_UNSIGNED:
+	case FIELD_BOOL:
+		return WEFT_TYPE_UNSIGNED;
+	case FIELD_FLOAT:
+		return WEFT_TYPE_REAL;
+	case FIELD_TEXT:
+		return WEFT_TYPE_TEXT;
+	default:
+		return WEFT_TYPE_COMPOUND;
+	}
+}
+
+const struct weft_class *weft_event_class(const struct weft_event *event)
+{
+	return event->class;
+}
+
+int64_t weft_event_time(const struct weft_event *event)
+{
+	return event->event->time;
+}
+
+int32_t weft_event_cpu(const struct weft_event *event)
+{
+	return event->event->cpu;
+}
+
+int32_t weft_event_tid(const struct weft_event *event)
+{
+	return event->event->tid;
+}
+
+int32_t weft_event_pid(const struct weft_event *event)
+{
+	return event->event->pid;
+}
+
+const char *weft_event_comm(const struct weft_event *event)
+{
+	return event->event->comm;
+}
+
+int32_t weft_event_next_tid(const struct weft_event *event)
+{
+	const struct meaning *meaning = event_meaning(event->class->vocabulary, event->event);
+
+	return meaning->term == TERM_SWITCH
+		       ? (int32_t)operand_or(meaning, event->event, OPERAND_NEXT_TID, NO_ID)
+		       : NO_ID;
+}
+
+int32_t weft_event_vm(const struct weft_event *event)
+{
+	return event->event->vm;
+}
+
+int32_t weft_event_vcpu(const struct weft_event *event)
+{
+	return event->event->vcpu;
+}
+
+uint64_t weft_event_locator(const struct weft_event *event)
+{
+	return event->locator;
+}
+
+static struct value read_field(const struct weft_event *event, const char *field)
+{
+	struct accessor accessor;
+
+	if (!accessor_find(event->class->vocabulary, event->class->class, field, &accessor))
+		return (struct value){ VALUE_NONE };
+	return accessor_read(&accessor, event->event);
+}
+
+bool weft_event_integer(const struct weft_event *event, const char *field, int64_t *integer)
+{
+	struct value value = read_field(event, field);
+
+	if (value.kind == VALUE_INTEGER)
+		*integer = (int64_t)value.integer;
+	return value.kind == VALUE_INTEGER;
+}
+
+bool weft_event_real(const struct weft_event *event, const char *field, double *real)
+{
+	struct value value = read_field(event, field);
+
+	if (value.kind != VALUE_INTEGER && value.kind != VALUE_FLOAT)
+		return false;
+	*real = value.kind == VALUE_FLOAT ? value.real : (double)value.integer;
+	return true;
+}
+
+char *weft_event_text(const struct weft_event *event, const char *field)
+{
+	struct value value = read_field(event, field);
+	struct buffer out = { 0 };
+
+	if (value.kind == VALUE_NONE)
+		return NULL;
+	if (value.kind == VALUE_TEXT)
+		buffer_add(&out, value.text.data, value.text.length);
+	else if (value.field)
+		add_value_text(&out, value.field, value.parent, event->event);
+	else
+		buffer_printf(&out, "%lld", (long long)value.integer);
+	return buffer_text(&out);
+}
+
+char *weft_event_payload_text(const struct weft_event *event)
+{
+	const struct field *payload = event->class->class->scopes[SCOPE_PAYLOAD];
+	struct buffer out = { 0 };
+
+	for (uint32_t i = 0; payload && i < payload->member_count; i++) {
+		const struct field *member = &payload->members[i];
+
+		if (member->quiet)
+			continue;
+		buffer_add_text(&out, out.size ? ", " : "");
+		add_printable(&out, member->name, strlen(member->name));
+		buffer_add_text(&out, " = ");
+		add_value_text(&out, member, event_scope(event->event, SCOPE_PAYLOAD),
+			       event->event);
+	}
+	return buffer_text(&out);
+}

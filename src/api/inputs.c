@@ -1,0 +1,90 @@
+#include "api/inputs.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "symbols/symbols.h"
+
+enum {
+	MAX_THREADS = 256
+};
+
+static struct error *open_sources(struct inputs *inputs, const struct inputs_request *request,
+				  source_list *sources)
+{
+	struct open_options open = request->open;
+	AUTO_VECTOR(const char *) symbol_paths = { 0 };
+
+	vector_for_each(path, &request->symbol_paths) {
+		if (access(*path, R_OK))
+			return error_errno("--symbols: %s", *path);
+		vector_push(&symbol_paths, *path);
+	}
+	vector_push(&symbol_paths, NULL);
+	open.files = &inputs->files;
+	open.pool = inputs->pool;
+	open.symbol_paths = *symbol_paths.items ? symbol_paths.items : NULL;
+	for (size_t i = 0; i < request->count; i++) {
+		TRY(formats_open(request->paths[i], &open, sources));
+		while (inputs->path_of_source.count < sources->count)
+			vector_push(&inputs->path_of_source, i);
+	}
+	/* A format that records no symbols may still have a kernel's addresses in its stacks. */
+	vector_for_each(source, sources)
+		if (open.symbol_paths && !(*source)->symbols)
+			(*source)->symbols = symbols_create(open.symbol_paths);
+	return NULL;
+}
+
+static struct error *open_timeline(struct inputs *inputs, const struct inputs_request *request)
+{
+	source_list sources = { 0 };
+	struct error *error = open_sources(inputs, request, &sources);
+
+	if (!error)
+		inputs->timeline = timeline_create(&sources, inputs->pool);
+	vector_for_each(source, &sources)
+		source_destroy(*source);
+	vector_free(&sources);
+	return error;
+}
+
+struct error *inputs_open(struct inputs *inputs, const struct inputs_request *request)
+{
+	if (!request->count)
+		return error_usage("name a trace: a file, a folder, or - for standard input");
+	if (request->threads > MAX_THREADS)
+		return error_usage("-j takes at most %d threads", MAX_THREADS);
+	file_pool_init(&inputs->files);
+	inputs->pool = pool_create(request->threads);
+	TRY(open_timeline(inputs, request));
+	inputs->timeline->progress = request->progress;
+	TRY(vocabulary_create(inputs->timeline, request->map, &inputs->vocabulary));
+	return align_timeline(inputs->timeline, inputs->vocabulary, &request->align);
+}
+
+void inputs_close(struct inputs *inputs)
+{
+	vocabulary_destroy(inputs->vocabulary);
+	timeline_destroy(inputs->timeline);
+	pool_destroy(inputs->pool);
+	vector_free(&inputs->path_of_source);
+}
+
+void note_losses(const struct query *query)
+{
+	vector_for_each(track, &query->timeline->tracks) {
+		const struct losses *losses = &query->losses[track->index];
+		AUTO_FREE char *lost = describe_losses(losses);
+
+		if (lost)
+			timeline_note(query->timeline, NOTE_WARNING, "%s: the tracer lost %s",
+				      track->source->path, lost);
+		if (losses->late_events)
+			timeline_note(query->timeline, NOTE_WARNING,
+				      "%s: time steps back: %" PRIu64
+				      " events are stamped earlier than one "
+				      "before them, and keep their places and times",
+				      track->source->path, losses->late_events);
+	}
+}

@@ -1,0 +1,33 @@
+/* From paths to an aligned timeline: the start of every command, and of the library. */
+#pragma once
+
+#include "align/align.h"
+#include "filter/pass.h"
+#include "formats/format.h"
+
+struct inputs_request {
+	const char *const *paths;
+	size_t count;
+	uint64_t threads; /* 0 chooses by the number of CPUs. */
+	string_list symbol_paths;
+	struct open_options open; /* Less the pools and the symbol paths. */
+	const char *map;
+	struct align_options align;
+	struct progress *progress; /* Or NULL. */
+};
+
+/* Starts zeroed, and must not move. */
+struct inputs {
+	struct file_pool files;
+	struct pool *pool;
+	struct timeline *timeline; /* May be there after a failure, with notes that explain it. */
+	struct vocabulary *vocabulary;
+	VECTOR(size_t) path_of_source; /* Indexes into the request's paths. */
+};
+
+/* Close @inputs even if this fails. */
+MUST_CHECK struct error *inputs_open(struct inputs *inputs, const struct inputs_request *request);
+void inputs_close(struct inputs *inputs);
+
+/* Adds to the timeline's notes what the query's last pass found missing or out of order. */
+void note_losses(const struct query *query);
