@@ -2,30 +2,39 @@
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 
-.PHONY: all demo test sanitize lint fuzz bench install clean
+.PHONY: all command kernelshark demo test sanitize lint fuzz bench install clean
 .NOTPARALLEL:
 
-all:
+# The command, the library, and the KernelShark plugin if Meson found libkshark.
+all: command
+	@ninja -C build products
+
+command:
 	@scripts/need-packages build
 	@test -f build/build.ninja || meson setup build
 	@ninja -C build weft
 
-demo: all
+kernelshark: command
+	@scripts/need-packages kernelshark
+	@meson configure build -Dkernelshark=enabled >/dev/null
+	@ninja -C build weft-kernelshark.so kshark-headless toy-kernelshark.so
+
+demo: command
 	@scripts/demo
 
 test: all
-	@scripts/need-packages test
+	@scripts/need-packages test kernelshark
 	@scripts/run-tests build
 
 sanitize:
-	@scripts/need-packages build test
+	@scripts/need-packages build test kernelshark
 	@test -f build/sanitize/build.ninja || meson setup build/sanitize -Dwerror=true \
 		-Doptimization=1 -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
 	@ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		scripts/run-tests build/sanitize
 
 lint:
-	@scripts/need-packages build test lint
+	@scripts/need-packages build test kernelshark lint
 	@scripts/lint
 
 fuzz: all

@@ -1,13 +1,18 @@
 /* A pass, one event at a time, with each event's locator. */
 #include "api/handles.h"
 
+struct stream_place {
+	struct numbering numbering;
+	int64_t latest;
+};
+
 struct weft_cursor {
 	struct weft_timeline *timeline;
 	int64_t begin;
 	struct query query;
 	struct pass *pass; /* Opened by the first read, so that a seek before it wastes nothing. */
 	bool is_over;
-	struct numbering *numberings; /* By stream. */
+	struct stream_place *places; /* By stream. */
 	struct weft_event event;
 	size_t next; /* In the slice. */
 	struct slice slice;
@@ -22,7 +27,7 @@ struct weft_cursor *weft_cursor_open(struct weft_timeline *timeline)
 	cursor->query.timeline = timeline->inputs.timeline;
 	cursor->query.vocabulary = timeline->inputs.vocabulary;
 	cursor->query.losses = xcalloc(timeline->sources.count, sizeof(*cursor->query.losses));
-	cursor->numberings = xcalloc(timeline->stream_count, sizeof(*cursor->numberings));
+	cursor->places = xcalloc(timeline->stream_count, sizeof(*cursor->places));
 	return cursor;
 }
 
@@ -32,12 +37,14 @@ static void start_pass(struct weft_cursor *cursor)
 	struct pass_request request = { .gives_events = true,
 					.gives_gaps = true,
 					.gives_threads = true };
+	int64_t begin = locator_begin(scheme, locator_at(scheme, 0, cursor->begin)), lateness = 0;
 
-	for (uint64_t stream = 0; stream < cursor->timeline->stream_count; stream++)
-		numbering_enter(&cursor->numberings[stream], scheme, stream, TIME_MIN);
-	cursor->query.window =
-		(struct span){ locator_begin(scheme, locator_at(scheme, 0, cursor->begin)),
-			       TIME_MAX };
+	for (uint64_t stream = 0; stream < cursor->timeline->stream_count; stream++) {
+		numbering_enter(&cursor->places[stream].numbering, scheme, stream, TIME_MIN);
+		cursor->places[stream].latest = TIME_MIN;
+		lateness = max(lateness, cursor->timeline->lateness[stream]);
+	}
+	cursor->query.window = (struct span){ subtract_saturating(begin, lateness), TIME_MAX };
 	cursor->pass = pass_open(&cursor->query, &request);
 	/* The window has said where to start. It must not hide a late event, which has a rank. */
 	cursor->query.window = ALL_TIME;
@@ -59,7 +66,7 @@ void weft_cursor_close(struct weft_cursor *cursor)
 		return;
 	stop_pass(cursor);
 	free(cursor->query.losses);
-	free(cursor->numberings);
+	free(cursor->places);
 	free(cursor);
 }
 
@@ -88,22 +95,30 @@ static bool next_slice(struct weft_cursor *cursor)
 	return !cursor->is_over;
 }
 
+static struct weft_event locate(struct weft_cursor *cursor, const struct event *event)
+{
+	struct weft_timeline *timeline = cursor->timeline;
+	const struct weft_class *class = timeline->class_of_slot[event->class->slot];
+	uint64_t stream = class->source->first_stream + event->batch->stream;
+	struct stream_place *place = &cursor->places[stream];
+
+	if (likely(event->time >= place->latest))
+		place->latest = event->time;
+	else
+		timeline->lateness[stream] = max(timeline->lateness[stream],
+						 subtract_saturating(place->latest, event->time));
+	return (struct weft_event){ event, class,
+				    numbering_take(&place->numbering, &timeline->scheme, stream,
+						   event->time) };
+}
+
 const struct weft_event *weft_cursor_next(struct weft_cursor *cursor)
 {
-	const struct weft_timeline *timeline = cursor->timeline;
-
 	do {
 		while (unlikely(cursor->next == cursor->slice.count))
 			if (!next_slice(cursor))
 				return NULL;
-		const struct event *event = cursor->slice.events[cursor->next++];
-		const struct weft_class *class = timeline->class_of_slot[event->class->slot];
-		uint64_t stream = class->source->first_stream + event->batch->stream;
-
-		cursor->event = (struct weft_event){ event, class,
-						     numbering_take(&cursor->numberings[stream],
-								    &timeline->scheme, stream,
-								    event->time) };
+		cursor->event = locate(cursor, cursor->slice.events[cursor->next++]);
 	} while (unlikely(cursor->event.event->time < cursor->begin));
 	return &cursor->event;
 }

@@ -125,13 +125,30 @@ static const struct page *read_page(const struct fetcher *fetcher, struct reader
 	return page;
 }
 
+/* What leads up to the event is kept too, from the first bucket that the reader has whole. */
+static uint64_t first_sure_locator(const struct fetcher *fetcher, const struct reader *reader,
+				   int64_t begin)
+{
+	const struct weft_timeline *timeline = fetcher->timeline;
+	int64_t start = track_to_timeline(reader->track, reader->cursor->start);
+	struct numbering partial;
+
+	if (start == TIME_MIN)
+		return 0;
+	numbering_enter(&partial, &timeline->scheme, reader->stream,
+			add_saturating(start, timeline->lateness[reader->stream]));
+	return locator_at(&timeline->scheme, reader->stream,
+			  min(begin, add_saturating(partial.bucket_end, 1)));
+}
+
 /* Seeks, unless the reader is already between the place that it would seek to and the event. */
 static void approach(const struct fetcher *fetcher, struct reader *reader, uint64_t locator)
 {
-	const struct locator_scheme *scheme = &fetcher->timeline->scheme;
+	const struct weft_timeline *timeline = fetcher->timeline;
 	const struct track *track = reader->track;
-	int64_t begin = locator_begin(scheme, locator);
-	struct cursor_request request = { reader->index, track_from_timeline(track, begin),
+	int64_t begin = locator_begin(&timeline->scheme, locator);
+	int64_t aim = subtract_saturating(begin, timeline->lateness[reader->stream]);
+	struct cursor_request request = { reader->index, track_from_timeline(track, aim),
 					  fetcher->wanted + track->first_slot };
 	struct cursor *fresh = track->source->open_cursor(track->source, &request);
 
@@ -145,14 +162,8 @@ static void approach(const struct fetcher *fetcher, struct reader *reader, uint6
 	reader->cursor = fresh;
 	reader->more = true;
 	reader->own_time = TIME_MIN;
-	/* It misses nothing after its starting place, so what leads up to the event is kept too. */
-	if (fresh->start != TIME_MIN) {
-		numbering_enter(&reader->numbering, scheme, reader->stream,
-				track_to_timeline(track, fresh->start));
-		begin = min(begin, add_saturating(reader->numbering.bucket_end, 1));
-	}
-	reader->first = fresh->start == TIME_MIN ? 0 : locator_at(scheme, reader->stream, begin);
-	numbering_enter(&reader->numbering, scheme, reader->stream, TIME_MIN);
+	reader->first = first_sure_locator(fetcher, reader, begin);
+	numbering_enter(&reader->numbering, &timeline->scheme, reader->stream, TIME_MIN);
 }
 
 static struct event *find_event(const struct fetcher *fetcher, struct reader *reader,

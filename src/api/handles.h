@@ -33,6 +33,11 @@ struct weft_timeline {
 	const struct weft_class **class_of_slot; /* NULL for those that are not numbered. */
 	VECTOR(const struct note *) source_warnings;
 	uint64_t stream_count;
+	/*
+	 * By stream: the furthest that cursors have seen its time step back. A reader's seek trusts
+	 * the order, so it must aim that much earlier.
+	 */
+	int64_t *lateness;
 	struct locator_scheme scheme;
 	struct fetcher *fetcher; /* Made by the first fetch. */
 };

@@ -131,6 +131,7 @@ struct weft_error *weft_timeline_open(const char *const *paths,
 	}
 	add_sources(timeline);
 	add_classes(timeline);
+	timeline->lateness = xcalloc(timeline->stream_count, sizeof(*timeline->lateness));
 	timeline->span = timeline_span(timeline->inputs.timeline);
 	timeline->scheme = locator_scheme(timeline->span, timeline->stream_count);
 	return NULL;
@@ -145,6 +146,7 @@ void weft_timeline_close(struct weft_timeline *timeline)
 	vector_free(&timeline->classes);
 	vector_free(&timeline->source_warnings);
 	free(timeline->class_of_slot);
+	free(timeline->lateness);
 	inputs_close(&timeline->inputs);
 	free(timeline);
 }
