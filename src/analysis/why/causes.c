@@ -13,10 +13,10 @@ static struct path_cause *find_cause(struct ranking *ranking, struct string_map 
 	struct string_entry *place = string_map_add(places, (const char *)blame, sizeof(*blame));
 
 	if (!place->value) {
+		place->value = arena_copy(&places->arena, &ranking->causes.count, sizeof(size_t));
 		vector_add(&ranking->causes)->blame = *blame;
-		place->value = (void *)(uintptr_t)ranking->causes.count;
 	}
-	return &ranking->causes.items[(uintptr_t)place->value - 1];
+	return &ranking->causes.items[*(size_t *)place->value];
 }
 
 static void add_time(int64_t *sum, int64_t length)

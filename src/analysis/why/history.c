@@ -76,9 +76,10 @@ name_t history_intern(struct history *history, const char *text)
 
 	if (!entry->value) {
 		vector_push(&history->names, (const char *)entry->text);
-		entry->value = (void *)(uintptr_t)history->names.count;
+		entry->value = arena_copy(&history->arena, &(name_t){ history->names.count },
+					  sizeof(name_t));
 	}
-	return (uintptr_t)entry->value;
+	return *(name_t *)entry->value;
 }
 
 void history_append(struct history *history, struct lane *lane, struct interval interval)

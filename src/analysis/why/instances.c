@@ -28,6 +28,7 @@ struct picker {
 	struct span_matcher *matcher;
 	instance_list slowest, sample;
 	struct map counts; /* By name. */
+	struct arena arena;
 	uint64_t count;
 	unsigned short random[3];
 };
@@ -49,6 +50,17 @@ static void keep_slowest(struct picker *picker)
 {
 	vector_sort(&picker->slowest, by_slowness);
 	picker->slowest.count = min(picker->slowest.count, picker->options->rank);
+}
+
+static uint64_t *count_of(struct picker *picker, const char *name)
+{
+	uint64_t *count = map_get(&picker->counts, (uintptr_t)name);
+
+	if (!count) {
+		count = arena_new(&picker->arena, uint64_t, 1);
+		map_put(&picker->counts, (uintptr_t)name, count);
+	}
+	return count;
 }
 
 static bool has_value(struct cell value, const char *typed)
@@ -99,10 +111,9 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	if (!is_accepted(picker, now, span, thread))
 		return;
 	struct instance instance = describe_span(now, span, thread);
-	uintptr_t name = (uintptr_t)span->name;
 	uint64_t place = (uint64_t)(erand48(picker->random) * (double)++picker->count);
 
-	map_put(&picker->counts, name, (void *)((uintptr_t)map_get(&picker->counts, name) + 1));
+	++*count_of(picker, span->name);
 	if (picker->sample.count < SAMPLE_SIZE)
 		vector_push(&picker->sample, instance);
 	else if (place < SAMPLE_SIZE)
@@ -217,7 +228,7 @@ static void pose(struct picker *picker, struct result *result, struct why_questi
 {
 	const struct instance *chosen = vector_last(&picker->slowest);
 	const struct instance *median = find_median(picker, chosen);
-	uint64_t count = (uintptr_t)map_get(&picker->counts, (uintptr_t)chosen->name);
+	uint64_t count = *count_of(picker, chosen->name);
 
 	question->target = chosen->target;
 	if (median && median->has_thread && by_slowness(median, chosen))
@@ -243,5 +254,6 @@ struct error *why_span(struct query *query, const struct why_options *options,
 	vector_free(&picker.slowest);
 	vector_free(&picker.sample);
 	map_free(&picker.counts);
+	arena_free(&picker.arena);
 	return error ?: why_explain(query, &question, options, result);
 }

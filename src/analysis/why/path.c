@@ -190,6 +190,12 @@ static struct actor *free_vcpu(const struct walk *walk, uint32_t index)
 	return cpu && cpu->vcpu && !cpu->vcpu->is_on_path ? cpu->vcpu : NULL;
 }
 
+/* False for a vCPU whose guest has the thread waiting: then only stolen time matters. */
+static bool is_running_above(const struct frame *frame)
+{
+	return frame->kind == FRAME_THREAD || frame->guest.blame.activity == ACTIVITY_RUNNING;
+}
+
 static void explain_turn(struct walk *walk, const struct interval *turn)
 {
 	const struct frame *frame = top(walk);
@@ -198,9 +204,7 @@ static void explain_turn(struct walk *walk, const struct interval *turn)
 	int64_t begin = turn->begin;
 	struct interval exit;
 
-	if (frame->kind == FRAME_VCPU && frame->guest.blame.activity != ACTIVITY_RUNNING) {
-		explain_as_guest(walk, begin);
-	} else if (look(walk, actor->exits, &begin, &exit)) {
+	if (is_running_above(frame) && look(walk, actor->exits, &begin, &exit)) {
 		blame.activity = ACTIVITY_HYPERVISOR;
 		blame.name = exit.name;
 		emit(walk, begin, blame, turn->cpu, NO_LINK);
@@ -377,8 +381,7 @@ static void explain_sleeping_vcpu(struct walk *walk, struct interval sleep)
 	const struct frame *frame = top(walk);
 	struct interval exit;
 
-	if (frame->guest.blame.activity != ACTIVITY_RUNNING ||
-	    !look(walk, frame->actor->exits, &sleep.begin, &exit))
+	if (!is_running_above(frame) || !look(walk, frame->actor->exits, &sleep.begin, &exit))
 		explain_as_guest(walk, sleep.begin);
 	else if (exit.is_halt || sleep.spell == SPELL_BLOCKED)
 		emit(walk, sleep.begin,
@@ -395,7 +398,7 @@ static void explain_hole(struct walk *walk, int64_t begin)
 	struct blame blame = { ACTIVITY_UNRECORDED, owner(frame) };
 	struct interval gap;
 
-	if (frame->kind == FRAME_VCPU && frame->guest.blame.activity != ACTIVITY_RUNNING) {
+	if (!is_running_above(frame)) {
 		explain_as_guest(walk, begin);
 		return;
 	}

@@ -74,7 +74,7 @@ void path_free(struct path *path);
 
 /* Declares @segment, and gives it each in time order. */
 #define path_for_each(segment, path)                                                               \
-	for (struct segment segment = { .next = (path)->first }; path_advance(path, &segment);)
+	for (struct segment segment = { .next = (path)->first }; path_advance(path, &(segment));)
 
 static inline struct segment path_segment(struct path *path, link_t link)
 {

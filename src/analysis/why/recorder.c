@@ -50,13 +50,14 @@ static bool is_wanted(const struct recorder *recorder, int64_t begin, int64_t en
 
 static name_t name_of(struct recorder *recorder, const char *interned)
 {
-	name_t name = (uintptr_t)map_get(&recorder->names, (uintptr_t)interned);
+	name_t *name = map_get(&recorder->names, (uintptr_t)interned);
 
-	if (unlikely(!name && interned)) {
-		name = history_intern(recorder->history, interned);
-		map_put(&recorder->names, (uintptr_t)interned, (void *)(uintptr_t)name);
+	if (unlikely(!name)) {
+		name = arena_new(&recorder->arena, name_t, 1);
+		*name = history_intern(recorder->history, interned);
+		map_put(&recorder->names, (uintptr_t)interned, name);
 	}
-	return name;
+	return *name;
 }
 
 static struct actor *actor_by_serial(struct recorder *recorder, uint32_t serial)
@@ -172,9 +173,9 @@ static void add_wait_for_sender(struct recorder *recorder, const struct moment *
 	add_state(recorder, thread, before);
 }
 
-static bool is_timed_sleep(const struct thread *thread)
+static bool is_timed_sleep(const struct history *history, const struct interval *sleep)
 {
-	return thread->syscall.name && strstr(thread->syscall.name, "nanosleep");
+	return sleep->call && strstr(history_name(history, sleep->call), "nanosleep");
 }
 
 /* Without the kernel's flags or the interrupts' own events, they pass for the thread they hit. */
@@ -200,7 +201,8 @@ static void describe_wake_up(struct recorder *recorder, const struct moment *now
 	bool is_doubtful = !waker->context && hides_interrupts(recorder, now);
 
 	sleep->cpu = cpu ? cpu->index : 0;
-	if (!waker->cause && (waker->context || is_doubtful) && is_timed_sleep(thread)) {
+	if (!waker->cause && (waker->context || is_doubtful) &&
+	    is_timed_sleep(recorder->history, sleep)) {
 		sleep->spell = SPELL_TIMER;
 	} else if (waker->context) {
 		sleep->spell = by_cause[waker->cause];
@@ -229,7 +231,9 @@ static void add_sleep(struct recorder *recorder, const struct moment *now, struc
 	}
 	sleep.spell = SPELL_BLOCKED;
 	sleep.is_idle_sleep = !thread->is_uninterruptible;
-	sleep.call = name_of(recorder, thread->syscall.name);
+	if (model_is_whole(recorder->model, thread->machine, FAMILY_SYSCALLS,
+			   thread->syscall.begin))
+		sleep.call = name_of(recorder, thread->syscall.name);
 	sleep.stack = stack_store(recorder->history, &watch(recorder, thread)->stack);
 	if (is_woken)
 		describe_wake_up(recorder, now, thread, &sleep);
@@ -269,8 +273,6 @@ static void add_inferred(struct recorder *recorder, const struct moment *now, st
 
 		if (watched->has_had_state)
 			sleep.begin = max(sleep.begin, thread->since);
-		/* What it was last seen in may have ended in the gap. */
-		thread->syscall.name = NULL;
 		watched->stack.size = 0;
 		if (is_wanted(recorder, sleep.begin, sleep.end))
 			add_sleep(recorder, now, thread, sleep, next);

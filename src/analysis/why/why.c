@@ -151,8 +151,7 @@ static struct error *refuse_crowd(const struct timeline *timeline, actor_list *a
 							     : "--tid");
 }
 
-static struct error *choose_subject(const struct history *history, bool wants_vcpu,
-				    actor_list *actors)
+static void find_chosen(const struct history *history, bool wants_vcpu, actor_list *actors)
 {
 	vector_for_each(actor, &history->actors)
 		if ((*actor)->was_chosen || (*actor)->is_chosen)
@@ -162,10 +161,6 @@ static struct error *choose_subject(const struct history *history, bool wants_vc
 	keep_if_any(actors, has_states);
 	/* A thread is born with its parent's name. */
 	keep_if_any(actors, is_still_chosen);
-	if (!actors->count)
-		return error_new("there is no such %s in the window; weft %s lists them",
-				 wants_vcpu ? "vCPU" : "thread", wants_vcpu ? "vcpus" : "sched");
-	return actors->count > 1 ? refuse_crowd(history->timeline, actors) : NULL;
 }
 
 struct error *why_thread(struct query *query, const struct why_options *options,
@@ -178,7 +173,14 @@ struct error *why_thread(struct query *query, const struct why_options *options,
 	TRY(history_record(query, &query->window, 1, &history));
 	TRY(check_recorded(query, history, result));
 	TRY(filter_check_machines(query->filter));
-	TRY(choose_subject(history, options->wants_vcpu, &actors));
+	find_chosen(history, options->wants_vcpu, &actors);
+	if (!actors.count)
+		return error_new("there is no such %s",
+				 options->wants_vcpu
+					 ? "vCPU in the window; weft vcpus lists them"
+					 : "thread in the window; weft sched lists them");
+	if (actors.count > 1)
+		return refuse_crowd(query->timeline, &actors);
 	struct actor *subject = actors.items[0];
 	struct span window = bound_window(query->window, subject);
 
