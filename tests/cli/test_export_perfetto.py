@@ -43,6 +43,7 @@ class Machine:
         self.name = None
         self.switches = defaultdict(list)
         self.wakings = []
+        self.freed = []
         self.tracks = {}
         self.marks = []
         self.names = {2: {}, 3: {}}
@@ -62,6 +63,8 @@ class Machine:
                 if 4 in event:
                     it = message(event[4])
                     self.switches[cpu].append(Switch(event[1], it[2], it[4], it[6], it[7]))
+                elif 240 in event:
+                    self.freed.append((event[1], message(event[240])[2]))
                 elif 20 in event:
                     self.wakings.append((event[1], cpu, event[2], message(event[20])[2]))
 
@@ -238,6 +241,20 @@ def test_a_gap_ends_a_wait(export, tmp_path):
     (machine,) = export(kernel.save(tmp_path / "trace"))
     states = [(it.time, it.state) for it in machine.switches[0] if it.previous == first.tid]
     assert states[:2] == [(gap - 10_000, 0), (gap, UNKNOWN_STATE)]
+
+
+def test_a_thread_id_is_freed_before_it_is_used_again(export, tmp_path):
+    kernel = Kernel(cpus=1, tracks_paths=False)
+    thread = kernel.spawn("old")
+    for thread.comm in ("old", "new"):
+        kernel.pass_time(10)
+        kernel.switch(0, thread)
+        kernel.pass_time(10)
+        kernel.switch(0, None, leaves="X")
+    (machine,) = export(kernel.save(tmp_path / "trace"))
+    (_, _, death), (_, birth, _) = machine.runs()
+    ((time, tid),) = machine.freed
+    assert tid == thread.tid and death < time < birth
 
 
 def test_spans_that_overlap_get_tracks_of_their_own(export, tmp_path):

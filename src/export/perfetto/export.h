@@ -33,7 +33,7 @@ struct drawn_thread {
 	/* As the track was described. */
 	int64_t since;
 	int32_t pid;
-	const char *comm;
+	const char *comm, *leader_comm;
 
 	int32_t priority;
 	struct wakeup wakeup;
@@ -57,8 +57,9 @@ struct drawn_cpu {
 struct drawn_machine {
 	uint64_t track, events_track;
 	shelf_list gaps, spans;
-	struct map cpus; /* By number. */
- struct map runnable; /* By serial: the threads that were last written as waiting. */
+	uint8_t *used_ids;   /* A bit for each thread id. */
+	struct map cpus;     /* By number. */
+	struct map runnable; /* By serial: the threads that were last written as waiting. */
 };
 
 struct export
@@ -96,6 +97,8 @@ void forget_drawn_thread(struct observer *observer, struct thread *thread);
 
 /* schedule.c */
 void find_priorities(struct export *export);
+/* When a thread is first heard of. */
+void claim_thread_id(struct export *export, const struct thread *thread);
 void draw_state(struct observer *observer, const struct moment *now, struct thread *thread,
 		enum thread_state next, const struct cpu *next_cpu);
 /* After each event. @thread, in which it happened, may be NULL. */

@@ -319,7 +319,8 @@ static void finish_machines(struct export *export)
 		map_for_each(entry, &drawn->cpus)
 			finish_cpu(export, *machine, entry->value);
 		map_free(&drawn->cpus);
- map_free(&drawn->runnable);
+		map_free(&drawn->runnable);
+		free(drawn->used_ids);
 		vector_free(&drawn->gaps);
 		vector_free(&drawn->spans);
 	}

@@ -3,6 +3,7 @@
 
 enum {
 	BUNDLE_SIZE = 2048,
+	PID_MAX_LIMIT = 1 << 22,
 
 	STATE_RUNNABLE = 0,
 	STATE_SLEEPING = 0x1,
@@ -108,7 +109,6 @@ static void add_switch(struct export *export, const struct machine *machine, str
 	const struct turn *previous = cpu->last.tid ? &cpu->last : &idle;
 	Pf__KernelEvent event = PF__KERNEL_EVENT__INIT;
 	Pf__Switch switched = PF__SWITCH__INIT;
-	Pf__Freed freed = PF__FREED__INIT;
 
 	switched.previous_name = (char *)previous->comm;
 	switched.previous_tid = previous->tid;
@@ -120,15 +120,33 @@ static void add_switch(struct export *export, const struct machine *machine, str
 	event.tid = previous->tid;
 	event.switched = &switched;
 	add_event(export, machine, cpu, time, &event);
-	/* This lets another thread have its id. */
-	if (previous->state == STATE_DEAD) {
-		freed.tid = previous->tid;
-		event.tid = 0;
-		event.switched = NULL;
-		event.freed = &freed;
-		add_event(export, machine, cpu, time, &event);
-	}
 	cpu->last = *next;
+}
+
+/*
+ * Perfetto ends a process with its first thread, though others may live on. So it is told of an
+ * end only when the id is needed again.
+ */
+void claim_thread_id(struct export *export, const struct thread *thread)
+{
+	struct drawn_machine *machine = &export->machines[thread->machine->index];
+	struct span window = export->query->window;
+	Pf__KernelEvent event = PF__KERNEL_EVENT__INIT;
+	Pf__Freed freed = PF__FREED__INIT;
+	int32_t tid = thread->tid;
+
+	if (tid <= 0 || tid >= PID_MAX_LIMIT)
+		return;
+	machine->used_ids = machine->used_ids ?: xcalloc(PID_MAX_LIMIT / 8, 1);
+	bool was_used = machine->used_ids[tid / 8] & 1 << tid % 8;
+
+	machine->used_ids[tid / 8] |= 1 << tid % 8;
+	if (!was_used || thread->since <= window.begin || thread->since > window.end)
+		return;
+	freed.tid = tid;
+	event.freed = &freed;
+	add_event(export, thread->machine, drawn_cpu(export, thread->machine, 0), thread->since - 1,
+		  &event);
 }
 
 static void draw_run(struct export *export, const struct moment *now, struct thread *thread,
@@ -148,7 +166,8 @@ static void draw_run(struct export *export, const struct moment *now, struct thr
 }
 
 /* In Perfetto only a run ends a wait. Where something else did, this adds an empty one. */
-static void end_wait(struct export *export, const struct moment *now, struct thread *thread, enum thread_state next)
+static void end_wait(struct export *export, const struct moment *now, struct thread *thread,
+		     enum thread_state next)
 {
 	struct thread *holder = thread->cpu->current;
 	struct span instant = { now->time, now->time };
@@ -163,7 +182,8 @@ static void end_wait(struct export *export, const struct moment *now, struct thr
 
 static int by_serial(const void *a, const void *b)
 {
-	return three_way((*(struct thread *const *)a)->serial, (*(struct thread *const *)b)->serial);
+	return three_way((*(struct thread *const *)a)->serial,
+			 (*(struct thread *const *)b)->serial);
 }
 
 void cut_waits(struct export *export, const struct moment *now)
@@ -226,18 +246,18 @@ void draw_state(struct observer *observer, const struct moment *now, struct thre
 			thread->since >= export->query->window.begin;
 
 	if (!is_run)
- map_remove(&export->machines[thread->machine->index].runnable, thread->serial);
- if ((is_run || is_woken) && clip_interval(export, now, thread, thread->marks, &span)) {
+		map_remove(&export->machines[thread->machine->index].runnable, thread->serial);
+	if ((is_run || is_woken) && clip_interval(export, now, thread, thread->marks, &span)) {
 		thread_place(export, thread, span.begin);
 		if (is_woken)
 			draw_wakeup(export, thread, drawn->wakeup);
 		else if (thread->cpu)
 			draw_run(export, now, thread, follow_wait(export, now, thread, next), span);
- else
+		else
 			export->runs_without_cpu++;
 	}
 	/* Xen can pause a vCPU that is waiting. */
-if (thread->state == THREAD_WAITING && next == THREAD_BLOCKED && thread->cpu)
+	if (thread->state == THREAD_WAITING && next == THREAD_BLOCKED && thread->cpu)
 		end_wait(export, now, thread, next);
 	drawn->wakeup.is_known = false;
 	if (next == THREAD_RUNNING)

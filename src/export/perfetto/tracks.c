@@ -13,8 +13,10 @@ struct drawn_thread *drawn_thread(struct export *export, struct thread *thread)
 {
 	void **data = &thread->data[export->observer.index];
 
-	if (unlikely(!*data))
+	if (unlikely(!*data)) {
 		*data = xcalloc(1, sizeof(struct drawn_thread));
+		claim_thread_id(export, thread);
+	}
 	return *data;
 }
 
@@ -69,19 +71,17 @@ static void add_description(struct export *export, const struct machine *machine
 	stream_add(&export->stream, machine, &packet);
 }
 
+/* Perfetto keeps the earliest name, and that of the first thread is the best. */
 static void describe_process(struct export *export, const struct thread *thread,
 			     const struct drawn_thread *drawn)
 {
-	const struct thread *leader =
-		drawn->pid == thread->tid
-			? thread
-			: model_find_thread(export->model, thread->machine, drawn->pid);
+	bool is_leader = drawn->pid == thread->tid;
 	Pf__Track track = PF__TRACK__INIT;
 	Pf__Process process = PF__PROCESS__INIT;
 	char domain[XEN_NAME_SIZE];
 
 	process.pid = drawn->pid;
-	process.name = leader ? (char *)leader->comm : NULL;
+	process.name = (char *)(is_leader ? thread->comm : drawn->leader_comm);
 	if (thread->machine->is_xen && thread->vm != NO_ID) {
 		xen_domain_name(domain, thread->vm);
 		process.name = domain;
@@ -89,7 +89,10 @@ static void describe_process(struct export *export, const struct thread *thread,
 	track.id = PROCESS_TRACK(thread->machine, drawn->pid);
 	track.process = &process;
 	if (process.name)
-		add_description(export, thread->machine, drawn->since, &track);
+		add_description(export, thread->machine,
+				is_leader ? drawn->since
+					  : max(drawn->since, min(thread->since, export->span.end)),
+				&track);
 }
 
 static void describe_thread(struct export *export, const struct thread *thread,
@@ -105,7 +108,6 @@ static void describe_thread(struct export *export, const struct thread *thread,
 	track.id = drawn->track;
 	track.thread = &description;
 	add_description(export, thread->machine, drawn->since, &track);
-	describe_process(export, thread, drawn);
 }
 
 struct place thread_place(struct export *export, struct thread *thread, int64_t time)
@@ -122,6 +124,9 @@ struct place thread_place(struct export *export, struct thread *thread, int64_t 
 	drawn->since = time;
 	/* Perfetto shows a thread only inside a process. */
 	drawn->pid = pid > 0 ? pid : tid;
+	const struct thread *leader = model_find_thread(export->model, thread->machine, drawn->pid);
+
+	drawn->leader_comm = leader ? leader->comm : NULL;
 	describe_thread(export, thread, drawn);
 	return (struct place){ thread->machine, drawn->track };
 }
@@ -155,10 +160,13 @@ void forget_drawn_thread(struct observer *observer, struct thread *thread)
 	struct export *export = container_of(observer, struct export, observer);
 	struct drawn_thread *drawn = thread->data[observer->index];
 
-	if (!drawn) return;
- map_remove(&export->machines[thread->machine->index].runnable, thread->serial);
+	if (!drawn)
+		return;
+	map_remove(&export->machines[thread->machine->index].runnable, thread->serial);
 	if (drawn->pid && drawn->comm != thread->comm)
 		describe_thread(export, thread, drawn);
+	if (drawn->pid)
+		describe_process(export, thread, drawn);
 	if (export->just_woken == drawn)
 		export->just_woken = NULL;
 	vector_free(&drawn->spans);
