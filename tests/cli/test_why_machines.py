@@ -167,3 +167,14 @@ def test_a_guests_wait_is_followed_into_the_host(weft, tmp_path, action, cause):
     assert result["span"]["value"] == "33"
     assert (top["machine"], top["comm"], top["state"], (top["holder"] or {}).get("comm")) == cause
     assert top["total_ns"] == pytest.approx(50e6, rel=0.001)
+
+
+def test_the_host_alone_leads_through_its_io_thread(weft, tmp_path):
+    vm = Vm()
+    vm.read(50_000)
+    vm.exit("hlt")
+    lines = weft.lines("why", "--vcpu", 0, vm.host.save(tmp_path / "host"))
+    assert lines[:2] == [
+        "iothread (100) spent 50.0 ms (100%) waiting for disk 8,16.",
+        "CPU 0/KVM (101) waited for iothread (100).",
+    ]

@@ -359,7 +359,7 @@ static void explain_sleep(struct walk *walk, struct interval sleep)
 	const struct frame *frame = top(walk);
 	struct actor *waker = history_actor(walk->history, sleep.actor);
 	struct blame blame = { activity_of_sleep(sleep.spell), owner(frame), 0, sleep.name,
-			       frame->kind == FRAME_THREAD ? sleep.call : 0 };
+			       frame->actor->is_vcpu ? 0 : sleep.call };
 
 	if (is_idle_worker(frame, &sleep)) {
 		sleep.begin = frame->floor;
