@@ -22,8 +22,9 @@ static const struct tally_spec spec = {
 static const char *error_name(struct analysis *analysis, const struct track *track, int number)
 {
 	const char *arch = track->source->arch ?: "";
-	bool is_usual = number < 35 || (strncmp(arch, "mips", 4) && strncmp(arch, "parisc", 6) &&
-					strncmp(arch, "sparc", 5) && strncmp(arch, "alpha", 5));
+	bool is_usual =
+		number < 35 || (strncmp(arch, "mips", 4) != 0 && strncmp(arch, "parisc", 6) != 0 &&
+				strncmp(arch, "sparc", 5) != 0 && strncmp(arch, "alpha", 5) != 0);
 	const char *name = number >= RESTARTED && number <= RESTARTED + 4 ? "restarted"
 			   : is_usual					  ? strerrorname_np(number)
 									  : NULL;

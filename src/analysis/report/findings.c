@@ -222,7 +222,7 @@ static void find_slow_exits(struct findings *findings, const struct result *resu
 {
 	for_each_row(reason, result, "rows")
 	{
-		struct row worst;
+		struct row worst = reason;
 		size_t count = number(reason, "max_ns") > SLOW_EXIT
 				       ? find_worst_exit(reason, result, &worst)
 				       : 0;
