@@ -10,13 +10,13 @@
 
 struct stack_weight {
 	const char *stack;
-	const struct event_class *class; /* Of samples. */
+	const char *event; /* That was sampled; empty for spans. */
 	int64_t weight;
 };
 
 struct stack_weights {
-	struct string_map indexes; /* From a class and a stack to its place in @list, from 1. */
-	VECTOR(struct stack_weight) list;
+	struct string_map by_stack; /* From a class and a stack to its item in @list. */
+	VECTOR(struct stack_weight *) list;
 };
 
 struct folded {
@@ -51,16 +51,16 @@ static void start_stack(struct folded *folded, const struct event_class *class, 
 static void add_weight(struct stack_weights *weights, const struct buffer *stack,
 		       const struct event_class *class, int64_t weight)
 {
-	struct string_entry *entry = string_map_add(&weights->indexes, stack->data, stack->size);
+	struct string_entry *entry = string_map_add(&weights->by_stack, stack->data, stack->size);
+	struct stack_weight *item = entry->value;
 
-	if (!entry->value) {
-		vector_push(&weights->list,
-			    (struct stack_weight){ entry->text + sizeof(void *) + 1, class });
-		entry->value = (void *)(uintptr_t)weights->list.count;
+	if (!item) {
+		item = entry->value = arena_new(&weights->by_stack.arena, struct stack_weight, 1);
+		item->stack = entry->text + sizeof(void *) + 1;
+		item->event = class ? class->name : "";
+		vector_push(&weights->list, item);
 	}
-	int64_t *total = &weights->list.items[(uintptr_t)entry->value - 1].weight;
-
-	*total = add_saturating(*total, weight);
+	item->weight = add_saturating(item->weight, weight);
 }
 
 /* Code with no name is one frame for its file, so that each address does not make a tower. */
@@ -202,10 +202,10 @@ static struct error *begin(struct analysis *analysis)
 
 static int by_stack(const void *left, const void *right)
 {
-	const struct stack_weight *a = left, *b = right;
+	const struct stack_weight *a = *(struct stack_weight *const *)left;
+	const struct stack_weight *b = *(struct stack_weight *const *)right;
 
-	return (a->class ? strcmp(a->class->name, b->class->name) : 0)
-		       ?: strcmp(a->stack, b->stack);
+	return strcmp(a->event, b->event) ?: strcmp(a->stack, b->stack);
 }
 
 /* Samples of different events do not add up, so each event is then a root of its own. */
@@ -214,11 +214,13 @@ static void add_rows(struct result *result, struct table *table, struct stack_we
 	AUTO_BUFFER line = { 0 };
 
 	vector_sort(&weights->list, by_stack);
-	vector_for_each(each, &weights->list) {
+	vector_for_each(item, &weights->list) {
+		const struct stack_weight *each = *item;
+
 		line.size = 0;
-		if (each->class && strcmp(weights->list.items->class->name,
-					  vector_last(&weights->list)->class->name) != 0)
-			add_frame(&line, each->class->name, strlen(each->class->name));
+		if (strcmp(weights->list.items[0]->event, (*vector_last(&weights->list))->event) !=
+		    0)
+			add_frame(&line, each->event, strlen(each->event));
 		buffer_printf(&line, ";%s", each->stack);
 		TABLE_ADD(table, cell_text(buffer_text(&line) + 1), cell_integer(each->weight));
 		buffer_printf(&result->lead, "%s %" PRId64 "\n", line.data + 1, each->weight);
@@ -256,7 +258,7 @@ static struct error *finish(struct analysis *analysis)
 
 static void free_weights(struct stack_weights *weights)
 {
-	string_map_free(&weights->indexes);
+	string_map_free(&weights->by_stack);
 	vector_free(&weights->list);
 }
 

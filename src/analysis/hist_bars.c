@@ -38,12 +38,23 @@ static long double bar_start(const struct bar_scale *scale, long double index)
 	return ldexpl(index < 0 ? -1 : 1, (int)fabsl(index) - 1 - (scale->is_real ? REAL_BITS : 0));
 }
 
-static bool count_in(struct map *counts, uint64_t key)
-{
-	uintptr_t count = (uintptr_t)map_get(counts, key);
+struct bar {
+	int64_t index;
+	const char *name; /* NULL for a range of numbers. */
+	int64_t count;
+};
 
-	map_put(counts, key, (void *)(count + 1));
-	return !count;
+static bool count_in(struct map *bars, int64_t index, const char *name)
+{
+	uint64_t key = name ? (uintptr_t)name : (uint64_t)index;
+	struct bar *bar = map_get(bars, key);
+
+	if (unlikely(!bar)) {
+		bar = xmalloc(sizeof(*bar));
+		*bar = (struct bar){ index, name };
+		map_put(bars, key, bar);
+	}
+	return !bar->count++;
 }
 
 bool bars_add_number(struct bars *bars, const struct bar_scale *scale, long double value)
@@ -56,19 +67,23 @@ bool bars_add_number(struct bars *bars, const struct bar_scale *scale, long doub
 	bars->count++;
 	bars->numbers++;
 	histogram_add(value < 0 ? &bars->below : &bars->above, clamp_to_integer(magnitude));
-	return count_in(&bars->by_index, bar_index(scale, value));
+	return count_in(&bars->by_index, bar_index(scale, value), NULL);
 }
 
 bool bars_add_name(struct bars *bars, const char *name)
 {
 	bars->count++;
-	return count_in(&bars->by_name, (uintptr_t)name);
+	return count_in(&bars->by_name, 0, name);
 }
 
 void bars_free(struct bars *bars)
 {
 	histogram_free(&bars->above);
 	histogram_free(&bars->below);
+	map_for_each(entry, &bars->by_index)
+		free(entry->value);
+	map_for_each(entry, &bars->by_name)
+		free(entry->value);
 	map_free(&bars->by_index);
 	map_free(&bars->by_name);
 }
@@ -111,34 +126,14 @@ void bars_statistics(const struct bars *bars, const struct bar_scale *scale,
 	cells[6] = cell_number(scale, bars->max);
 }
 
-typedef VECTOR(struct map_entry) entry_list;
-
-static int by_index(const void *left, const void *right)
+/* Ranges in their order, and then names with the commonest first. */
+static int compare_bars(const void *left, const void *right)
 {
-	return three_way((int64_t)((const struct map_entry *)left)->key,
-			 (int64_t)((const struct map_entry *)right)->key);
-}
+	const struct bar *a = left, *b = right;
 
-static int by_count(const void *left, const void *right)
-{
-	const struct map_entry *a = left, *b = right;
-
-	return three_way((uintptr_t)b->value, (uintptr_t)a->value)
-		       ?: strcmp((const char *)(uintptr_t)a->key, (const char *)(uintptr_t)b->key);
-}
-
-/* Returns the largest count. */
-static int64_t list_counts(const struct map *counts, entry_list *list,
-			   int (*compare)(const void *, const void *))
-{
-	uintptr_t most = 0;
-
-	map_for_each(entry, counts) {
-		vector_push(list, *entry);
-		most = max(most, (uintptr_t)entry->value);
-	}
-	vector_sort(list, compare);
-	return (int64_t)most;
+	if (a->name && b->name)
+		return three_way(b->count, a->count) ?: strcmp(a->name, b->name);
+	return three_way(!!a->name, !!b->name) ?: three_way(a->index, b->index);
 }
 
 static void add_range(struct table *chart, const struct bar_scale *scale, int64_t index,
@@ -161,21 +156,28 @@ struct table *bars_chart(const struct bars *bars, const struct bar_scale *scale,
 		{ NULL, "", COLUMN_BAR },
 	};
 	struct table *chart = result_add_nested(result, columns, ARRAY_SIZE(columns));
-	AUTO_FREE entry_list ranges = { 0 };
-	AUTO_FREE entry_list names = { 0 };
-	int64_t most = max(list_counts(&bars->by_index, &ranges, by_index),
-			   list_counts(&bars->by_name, &names, by_count));
+	AUTO_VECTOR(struct bar) list = { 0 };
+	int64_t most = 0;
 
-	vector_for_each(bar, &ranges) {
-		uint64_t empty = bar > ranges.items ? bar->key - bar[-1].key - 1 : 0;
+	map_for_each(entry, &bars->by_index)
+		vector_push(&list, *(struct bar *)entry->value);
+	map_for_each(entry, &bars->by_name)
+		vector_push(&list, *(struct bar *)entry->value);
+	vector_sort(&list, compare_bars);
+	vector_for_each(bar, &list)
+		most = max(most, bar->count);
+	vector_for_each(bar, &list) {
+		if (bar->name) {
+			TABLE_ADD(chart, cell_text(bar->name), cell_null(), cell_null(),
+				  cell_integer(bar->count), cell_share(bar->count, most));
+			continue;
+		}
+		int64_t empty =
+			bar > list.items ? subtract_saturating(bar->index, bar[-1].index) - 1 : 0;
 
 		for (; empty && empty <= MAX_EMPTY_BARS; empty--)
-			add_range(chart, scale, (int64_t)(bar->key - empty), 0, most);
-		add_range(chart, scale, (int64_t)bar->key, (intptr_t)bar->value, most);
+			add_range(chart, scale, bar->index - empty, 0, most);
+		add_range(chart, scale, bar->index, bar->count, most);
 	}
-	vector_for_each(bar, &names)
-		TABLE_ADD(chart, cell_text((const char *)(uintptr_t)bar->key), cell_null(),
-			  cell_null(), cell_integer((intptr_t)bar->value),
-			  cell_share((intptr_t)bar->value, most));
 	return chart;
 }

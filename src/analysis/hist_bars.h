@@ -17,7 +17,7 @@ struct bars {
 	uint64_t count, numbers;
 	long double total, min, max;
 	struct histogram above, below; /* The magnitudes, from zero up and below zero. */
-	struct map by_index, by_name;  /* Counts. */
+	struct map by_index, by_name;  /* The bars. */
 };
 
 /* Each returns whether it made a new bar. @name is interned. */

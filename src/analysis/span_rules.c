@@ -166,6 +166,7 @@ void span_rules_free(struct span_rules *rules)
 	string_map_free(&rules->by_word);
 	map_free(&rules->numbers);
 	map_free(&rules->calls);
+	vector_free(&rules->call_names);
 	arena_free(&rules->arena);
 }
 
@@ -233,6 +234,7 @@ bool span_rules_name_call(struct span_rules *rules, const char *name)
 	vector_for_each(rule, &rules->list)
 		if (rule->is_name && !fnmatch(rule->typed, name, 0))
 			is_named = rule->was_met[SIDE_BEGIN] = rule->was_met[SIDE_END] = true;
+	vector_push(&rules->call_names, name);
 	map_put(&rules->calls, (uintptr_t)name, is_named ? (void *)name : rules);
 	return is_named;
 }
@@ -303,11 +305,7 @@ static struct error *refuse_rule(const struct span_rules *rules, const struct sp
 		else if (stem_length(*name, side))
 			suggestion_offer(&suggestion,
 					 arena_strndup(&arena, *name, stem_length(*name, side)));
-	names.count = 0;
-	map_for_each(entry, &rules->calls)
-		vector_push(&names, (const char *)(uintptr_t)entry->key);
-	vector_sort(&names, by_text);
-	vector_for_each(name, &names)
+	vector_for_each(name, &rules->call_names)
 		if (lacks_both)
 			suggestion_offer(&suggestion, *name);
 	const char *hint = suggestion_hint(&suggestion, "; weft info lists the events");

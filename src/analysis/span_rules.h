@@ -40,7 +40,8 @@ struct span_rules {
 	struct span_role **by_slot;
 	struct string_map by_word; /* Of markers. */
 	struct map numbers;	   /* From a span's name to its first role. */
-	struct map calls;	   /* The names of functions and system calls that were met. */
+	struct map calls;	   /* Whether each of @call_names was asked for. */
+	string_list call_names;	   /* Of the functions and system calls that were met. */
 	struct arena arena;
 };
 

@@ -7,7 +7,7 @@ uint64_t span_stacks_other_place(struct span_stacks *stacks, const struct moment
 	uint32_t number = context_or(meaning, now->event, CONTEXT_INNER_TID, now->event->cpu);
 
 	stacks->guessed_threads |= !has_id && meaning->flags & MEANS_USERSPACE;
-	return (now->track->index + 1ULL) << 33 | (uint64_t)has_id << 32 | number;
+	return (now->track->index + 1ULL) << 33 | (has_id ? 1ULL << 32 : 0) | number;
 }
 
 bool span_stacks_is_repeat(struct span_stacks *stacks, uint32_t kind, const struct moment *now,

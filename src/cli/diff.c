@@ -107,7 +107,7 @@ static struct error *compare(struct session *session, struct analysis_run *runs,
 static struct error *run_diff(struct session *session, const struct command *command)
 {
 	struct analysis_options options = session->options->analysis;
-	const struct command *analysis;
+	const struct command *analysis = command;
 	AUTO_BUFFER keys = { 0 };
 
 	if (session->options->traces.count != 3)

@@ -42,7 +42,7 @@ static const struct option_row rows[] = {
 	{ GROUP_MERGE, 'f', "force", FLAG(force), "replace a trace that is already there" },
 
 	{ GROUP_SPANS, 0, "span", LIST("'BEGIN..END'", analysis.spans),
-	  "two events; or X: X_begin..X_end, a function or a syscall" },
+	  "or X: X_begin..X_end, a function or a system call" },
 	{ GROUP_SPANS, 0, "match", TEXT("FIELD", analysis.match),
 	  "pair the events by this field, not on a thread" },
 	{ GROUP_FOLDED, 0, "folded", FLAG(analysis.folded), "write stacks for a flame graph" },
