@@ -26,5 +26,7 @@ extern const struct command report_command;
 struct error *run_analysis(struct session *session, const struct command *command);
 extern const struct command why_command;
 
+extern const struct command record_command, snapshot_command;
+
 /* Ends with NULL. */
 extern const struct command *const commands[];

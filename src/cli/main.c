@@ -5,12 +5,10 @@
 #include "cli/command.h"
 
 const struct command *const commands[] = {
-	&report_command,   &info_command,  &print_command,
-	&exits_command,	   &vcpus_command, &sched_command,
-	&syscalls_command, &irqs_command,  &io_command,
-	&spans_command,	   &hist_command,  &diff_command,
-	&sql_command,	   &why_command,   &merge_command,
-	&sync_command,	   NULL,
+	&report_command, &info_command,	    &print_command,    &exits_command, &vcpus_command,
+	&sched_command,	 &syscalls_command, &irqs_command,     &io_command,    &spans_command,
+	&hist_command,	 &diff_command,	    &sql_command,      &why_command,   &merge_command,
+	&sync_command,	 &record_command,   &snapshot_command, NULL,
 };
 
 static void write_overview(FILE *file)
@@ -67,10 +65,11 @@ static enum exit_status run(const struct command *command, int count, char **arg
 		write_help(command);
 	else if (!error)
 		error = command->run(&session, command);
+	enum exit_status status = session.status;
 	bool is_damaged = session_close(&session);
 
 	options_free(&options);
-	return error ? fail(error) : is_damaged ? STATUS_DAMAGED : STATUS_DONE;
+	return error ? fail(error) : is_damaged ? STATUS_DAMAGED : status;
 }
 
 int main(int count, char **arguments)

@@ -41,6 +41,38 @@ static const struct option_row rows[] = {
 	{ GROUP_MERGE, 0, "split", FLAG(split), "write one aligned trace for each source" },
 	{ GROUP_MERGE, 'f', "force", FLAG(force), "replace a trace that is already there" },
 
+	{ GROUP_RECORD, 'o', "output", TEXT("OUT", record.output), "a new folder, or - for a pipe" },
+	{ GROUP_RECORD, 'f', "force", FLAG(record.force), "replace a trace that is already there" },
+	{ GROUP_RECORD, 'p', "pid", LIST("LIST", record.pids), "record these running processes" },
+	{ GROUP_RECORD, 'a', "all", FLAG(record.all), "record the whole machine" },
+	{ GROUP_RECORD, 0, "for", DURATION(record.duration), "stop after D" },
+	{ GROUP_RECORD, 'e', "event", LIST("GLOB,...", record.events), "record these tracepoints" },
+	{ GROUP_RECORD, 0, "preset", LIST("NAME,...", record.presets),
+	  "those for sched, syscalls, kvm, io, irqs or why" },
+	{ GROUP_RECORD, 0, "list", FLAG(list), "list this kernel's tracepoints, or those of a glob" },
+	{ GROUP_RECORD, 0, "probe", LIST("SPEC", record.probes),
+	  "'[PROGRAM:]FUNCTION[%return] VALUE...', and more" },
+	{ GROUP_RECORD, 'F', "frequency", TEXT("HZ", record.rate), "sample on a timer" },
+	{ GROUP_RECORD, 'g', "call-chains", FLAG(record.call_chains), "add one to each event" },
+	{ GROUP_RECORD, 0, "buffer-size", TEXT("SIZE", record.buffer_size),
+	  "of the kernel's ring for each CPU; up to 4M by default" },
+	{ GROUP_RECORD, 0, "flight", TEXT("SIZE", record.flight_size),
+	  "keep only the latest SIZE, in memory" },
+	{ GROUP_RECORD, 0, "snapshot-when", LIST("EXPR", record.conditions),
+	  "such as 'exits > 5ms', or a filter" },
+	{ GROUP_RECORD, 0, "include-idle", FLAG(record.include_idle),
+	  "let halts and idle sleeps meet a condition" },
+	{ GROUP_RECORD, 0, "snapshot-every", DURATION(record.every), "save one every D" },
+	{ GROUP_RECORD, 0, "after", DURATION(record.after), "include D after the trigger; 200ms" },
+	{ GROUP_RECORD, 0, "min-interval", DURATION(record.min_interval),
+	  "between snapshots for conditions; 10s" },
+	{ GROUP_RECORD, 0, "keep", NUMBER("N", record.keep),
+	  "the worst and the latest, N in all; 10, or 0 for all" },
+	{ GROUP_RECORD, 0, "exec", TEXT("PROGRAM", record.exec), "run it with each snapshot's path" },
+	{ GROUP_SNAPSHOT, 'o', "output", TEXT("OUT", record.output),
+	  "ask only the recorder that writes there" },
+	{ GROUP_RECORD | GROUP_SNAPSHOT, 'h', "help", FLAG(help), "show this" },
+
 	{ GROUP_SPANS, 0, "span", LIST("'BEGIN..END'", analysis.spans),
 	  "or X: X_begin..X_end, a function or a system call" },
 	{ GROUP_SPANS, 0, "match", TEXT("FIELD", analysis.match),
@@ -180,10 +212,11 @@ static struct error *refuse_option(unsigned groups, const char *command, const c
 	return error_usage("%s has no option --%s; see weft %s --help", command, name, command);
 }
 
-static const struct option_row *row_for(int code)
+static const struct option_row *row_for(unsigned groups, int code)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
-		if (code == FIRST_ROW + (int)i || code == rows[i].letter)
+		if (rows[i].groups & groups &&
+		    (code == FIRST_ROW + (int)i || code == rows[i].letter))
 			return &rows[i];
 	return NULL;
 }
@@ -219,11 +252,11 @@ struct error *options_parse(struct options *options, unsigned groups, int count,
 			vector_push(&options->traces, optarg);
 		else if (code == ':')
 			return error_usage("%s needs a value: %s", arguments[at],
-					   row_for(optopt)->argument);
+					   row_for(groups, optopt)->argument);
 		else if (code == '?')
 			return refuse_option(groups, arguments[0], arguments[at]);
 		else
-			TRY(store(options, row_for(code), optarg));
+			TRY(store(options, row_for(groups, code), optarg));
 	}
 	while (optind < count)
 		vector_push(&options->traces, arguments[optind++]);

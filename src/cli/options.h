@@ -8,6 +8,7 @@
 #include "export/event_text.h"
 #include "filter/window.h"
 #include "formats/format.h"
+#include "record/record.h"
 
 /* A command takes the options of its groups. */
 enum option_group {
@@ -26,6 +27,8 @@ enum option_group {
 	GROUP_WHY = 1 << 12,
 	GROUP_REPORT = 1 << 13,
 	GROUP_FOLDED = 1 << 17,
+	GROUP_RECORD = 1 << 24,
+	GROUP_SNAPSHOT = 1 << 25,
 };
 
 #define GROUPS_READING (GROUP_INPUT | GROUP_CLOCKS | GROUP_SELECTION)
@@ -57,6 +60,9 @@ struct options {
 	bool force, split;
 
 	const char *html;
+
+	struct record_options record;
+	bool list;
 
 	struct analysis_options analysis;
 

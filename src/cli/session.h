@@ -18,6 +18,7 @@ struct session {
 	struct query query; /* With the timeline, aligned, and the user's window and filter. */
 	struct inputs inputs;
 	struct progress progress;
+	int status;	  /* Of a command that Weft ran, to be passed on. */
 	bool was_damaged; /* For a command that opens it more than once. */
 };
 

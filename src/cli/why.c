@@ -6,6 +6,36 @@ enum {
 	SHOWN_CAUSES = 8
 };
 
+/* What is explained of a trigger that is only an instant. */
+#define BEFORE_INSTANT (100 * NS_PER_MS)
+
+static const struct track *find_snapshot(const struct timeline *timeline)
+{
+	vector_for_each(track, &timeline->tracks)
+		if (track->source->trigger && track->source->trigger->tid != NO_ID)
+			return track;
+	return NULL;
+}
+
+static struct error *explain_trigger(struct query *query, const struct track *track,
+				     const struct why_options *why, struct result *result)
+{
+	const struct trigger *trigger = track->source->trigger;
+	struct span time = { track_to_timeline(track, trigger->begin),
+			     track_to_timeline(track, trigger->end) };
+
+	if (time.begin == time.end)
+		time = span_intersection(
+			(struct span){ subtract_saturating(time.end, BEFORE_INSTANT), time.end },
+			timeline_span(query->timeline));
+	struct why_question question = { { track->machine, trigger->tid, NO_ID, NO_ID,
+					   span_intersection(time, query->window) } };
+
+	buffer_printf(&result->lead, "The snapshot's trigger: %s.\n", trigger->reason);
+	result_set(result, "trigger", COLUMN_TEXT, cell_text(trigger->reason));
+	return why_explain(query, &question, why, result);
+}
+
 static struct error *explain(struct session *session, struct result *result)
 {
 	const struct options *options = session->options;
@@ -28,6 +58,10 @@ static struct error *explain(struct session *session, struct result *result)
 	if (why.spans.count || why.match || why.instance || options->slowest ||
 	    options->rank != NOT_GIVEN)
 		return why_span(&session->query, &why, result);
+	const struct track *snapshot = find_snapshot(session->query.timeline);
+
+	if (!session->query.filter && snapshot)
+		return explain_trigger(&session->query, snapshot, &why, result);
 	if (!session->query.filter)
 		return error_usage("say what to explain: a thread (--tid, --comm), a vCPU (--vm, "
 				   "--vcpu) or a span (--span)");

@@ -6,8 +6,8 @@
 
 /* The surest signatures come first. */
 static const struct format *const formats[] = {
-	&merged_format, &perf_format, &ctf_format,	   &tracedat_format,
-	&xen_format,	&gdb_format,  &ftrace_text_format, &log_format,
+	&merged_format, &stream_format, &perf_format,	     &ctf_format, &tracedat_format,
+	&xen_format,	&gdb_format,	&ftrace_text_format, &log_format,
 };
 
 /* Files that people bring, and that are not traces that we read. */

@@ -1,0 +1,47 @@
+/* The events that are recorded: chosen from tracefs, and described as the classes of a source. */
+#pragma once
+
+#include "formats/tracepoint/tracepoint.h"
+
+/* The start of an event that has a call chain, or that the timer made. */
+struct repacked_sample {
+	struct field_span chain, raw;
+	uint64_t ip, period;
+};
+
+/* The payload of catalog.switch_class. */
+struct own_switch {
+	uint8_t out, preempt;
+};
+
+struct chosen_event {
+	const struct tracepoint *tracepoint;
+	const struct event_class *class;
+};
+
+struct catalog {
+	struct source *source;
+	bool has_chains;
+	/* The rest starts as zero. */
+	VECTOR(struct chosen_event *) events;
+	struct map by_id;
+	const struct event_class *timer_class, *switch_class; /* Either may be NULL. */
+	struct tracepoints tracepoints;
+};
+
+/* Fails, saying what to change, unless tracefs can be read. */
+MUST_CHECK struct error *catalog_check_tracefs(void);
+
+/* Both take lists with commas. A glob may leave out the system, and must fit something. */
+MUST_CHECK struct error *catalog_add_globs(struct catalog *catalog, const char *list);
+MUST_CHECK struct error *catalog_add_presets(struct catalog *catalog, const char *list);
+/* One event, which is recorded as @class_name. */
+MUST_CHECK struct error *catalog_add(struct catalog *catalog, const char *system, const char *name,
+				     const char *class_name);
+void catalog_add_timer(struct catalog *catalog);
+/* sched_switch does not show a task's arrival from one that is not recorded. These records do. */
+void catalog_add_own_switches(struct catalog *catalog);
+
+bool catalog_has(const struct catalog *catalog, const char *glob);
+/* Leaves the source alone. */
+void catalog_free(struct catalog *catalog);

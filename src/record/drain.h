@@ -1,0 +1,26 @@
+/* Takes records from a ring, and makes events of them. */
+#pragma once
+
+#include "record/packer.h"
+#include "record/tasks.h"
+
+#define MAX_RECORD_SIZE (1 << 16)
+
+struct drain {
+	const struct catalog *catalog;
+	struct packer *packer;
+	struct tasks *tasks;
+	/* If set, this sees each event too, for the length of the call. */
+	void (*on_event)(void *context, const struct event *event);
+	void *context;
+	uint64_t lost, gaps;
+	uint64_t unwrapped[MAX_RECORD_SIZE / 8], repacked[MAX_RECORD_SIZE / 8];
+};
+
+/* The latest time up to which the ring holds no more than about @size bytes; or TIME_MAX. */
+int64_t drain_time_for_size(struct drain *drain, const struct ring *ring, size_t size);
+/* Takes what happened up to @time. */
+void drain_ring(struct drain *drain, struct ring *ring, uint32_t lane, int64_t time);
+/* A ring tells of loss only before its next record. This is for a ring that gets no more. */
+void drain_last_loss(struct drain *drain, struct ring *ring, uint32_t lane, int64_t time,
+		     bool is_old_kernel);

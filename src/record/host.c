@@ -1,0 +1,140 @@
+#include "record/host.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "symbols/image.h"
+
+#define FIRST_PID_NAMESPACE 0xeffffffc
+
+enum {
+	READ_SIZE = 4096
+};
+
+char *host_read(struct buffer *text, const char *format, ...)
+{
+	va_list arguments;
+
+	text->size = 0;
+	va_start(arguments, format);
+	buffer_vprintf(text, format, arguments);
+	va_end(arguments);
+	int descriptor = open(buffer_text(text), O_RDONLY | O_CLOEXEC);
+	ssize_t size;
+
+	text->size = 0;
+	if (descriptor < 0)
+		return buffer_text(text);
+	while ((size = read(descriptor, buffer_reserve(text, READ_SIZE), READ_SIZE)) > 0)
+		text->size += size;
+	close(descriptor);
+	return buffer_text(text);
+}
+
+struct source *host_create_source(const char *path)
+{
+	struct source *source = source_create(sizeof(*source), "ctf", path);
+	AUTO_BUFFER text = { 0 };
+	const char *boot_id = host_read(&text, "/proc/sys/kernel/random/boot_id");
+	struct utsname names;
+
+	uname(&names);
+	source->machine = arena_strdup(&source->arena, names.nodename);
+	source->arch = arena_strdup(&source->arena, names.machine);
+	source->kernel_release = arena_strdup(&source->arena, names.release);
+	if (*boot_id)
+		source->boot_id = arena_strndup(&source->arena, boot_id, strcspn(boot_id, "\n"));
+	source->tracer = "weft " WEFT_VERSION;
+	source->threads_are_timed = true;
+	source->clock = (struct source_clock){ CLOCK_KIND_MONOTONIC, "monotonic", .has_date = true,
+					       .date_offset = clock_now(CLOCK_REALTIME) -
+							      clock_now(CLOCK_MONOTONIC) };
+	return source;
+}
+
+/* Returns the address of _stext, which is 0 for a user who may not know it. */
+static uint64_t read_kallsyms(struct symbols *symbols, bool in_full)
+{
+	FILE *file = fopen("/proc/kallsyms", "re");
+	uint64_t start = 0;
+	char line[1024];
+
+	if (!file)
+		return 0;
+	while (fgets(line, sizeof(line), file)) {
+		char *rest;
+		uint64_t address = strtoull(line, &rest, 16);
+
+		if (!strcmp(rest, " T _stext\n")) {
+			start = address;
+			if (!in_full || !start)
+				break;
+		}
+		if (in_full && address && *rest && strchr("tTwW", rest[1]))
+			symbols_add_kallsyms(symbols, line, strlen(line));
+	}
+	fclose(file);
+	return start;
+}
+
+void host_add_symbols(struct source *source, bool in_full)
+{
+	struct symbols *symbols = source->symbols = symbols_create(NULL);
+	uint64_t start = read_kallsyms(symbols, in_full);
+	AUTO_BUFFER notes = { 0 };
+
+	symbols_set_origin(symbols, source->machine, source->kernel_release, time(NULL));
+	if (!start)
+		return;
+	host_read(&notes, "/sys/kernel/notes");
+	symbols_add_map(symbols,
+			&(struct code_map){ TIME_MIN, KERNEL_PID, start, ~start,
+					    KERNEL_PATH "_stext", start,
+					    .build_id = notes_build_id(notes.data, notes.size) });
+}
+
+uint32_t host_pid_namespace(int32_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/ns/pid", pid);
+	struct stat status;
+
+	return stat(path, &status) || status.st_ino == FIRST_PID_NAMESPACE ? 0 : status.st_ino;
+}
+
+void host_list_ids(id_list *ids, const char *format, ...)
+{
+	AUTO_BUFFER path = { 0 };
+	va_list arguments;
+
+	va_start(arguments, format);
+	buffer_vprintf(&path, format, arguments);
+	va_end(arguments);
+	DIR *folder = opendir(buffer_text(&path));
+	__int128 id;
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (parse_integer(entry->d_name, &id))
+			vector_push(ids, (int32_t)id);
+	closedir(folder);
+}
+
+void host_list_cpus(id_list *cpus)
+{
+	AUTO_BUFFER text = { 0 };
+	char *ranges = host_read(&text, "/sys/devices/system/cpu/online");
+
+	while (ranges && *ranges) {
+		char *range = strsep(&ranges, ",");
+		long first = strtol(range, &range, 10);
+		long last = *range == '-' ? strtol(range + 1, NULL, 10) : first;
+
+		while (first <= last)
+			vector_push(cpus, (int32_t)first++);
+	}
+}

@@ -1,0 +1,32 @@
+/* What this machine says of itself. */
+#pragma once
+
+#include <time.h>
+
+#include "base/units.h"
+#include "event/source.h"
+
+static inline int64_t clock_now(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+/* Replaces @text with a file of /proc or /sys. If it is unreadable, that is "" and errno is set. */
+PRINTF(2, 3) char *host_read(struct buffer *text, const char *format, ...);
+
+/* A source with this machine's names and clock, and no classes yet. */
+struct source *host_create_source(const char *path);
+/* With @in_full, the kernel's symbols can be named on any machine; else only on this kernel. */
+void host_add_symbols(struct source *source, bool in_full);
+
+/* The number of the process's PID namespace; 0 if that is the first one, or is not known. */
+uint32_t host_pid_namespace(int32_t pid);
+
+typedef VECTOR(int32_t) id_list;
+
+/* Adds the entries of a folder of /proc that are numbers. */
+PRINTF(2, 3) void host_list_ids(id_list *ids, const char *format, ...);
+void host_list_cpus(id_list *cpus);

@@ -1,0 +1,36 @@
+/* Places in a program at which to put a probe, and how the kernel can fetch values there. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+struct program;
+
+struct place {
+	uint64_t address, offset; /* In the program's own terms, and in its file. */
+	bool is_entry;		  /* Of a function, so that the calling convention holds. */
+	/* Of a USDT marker. */
+	uint64_t semaphore; /* Its offset in the file, or 0. */
+	const char *operands;
+};
+
+typedef VECTOR(struct place) place_list;
+
+/* A @name with no slash is a file here, or else is looked for in $PATH. */
+MUST_CHECK struct error *program_open(const char *name, struct program **program);
+void program_close(struct program *program);
+const char *program_path(const struct program *program);
+
+/* Each adds at least one place, or fails. */
+MUST_CHECK struct error *program_find_function(struct program *program, const char *name,
+					       place_list *places);
+MUST_CHECK struct error *program_find_line(struct program *program, const char *file, int line,
+					   place_list *places);
+/* @name is "PROVIDER:MARKER", or only the marker. */
+MUST_CHECK struct error *program_find_marker(struct program *program, const char *name,
+					     place_list *places);
+
+struct Dwfl_Module *program_module(const struct program *program);

@@ -1,0 +1,225 @@
+/* The recorder's loop. */
+#include "record/recorder.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The longest that an event stays in a ring. */
+#define TICK_MS 100
+/* An event gets its time a moment before it is in the ring, so a round stops short of now. */
+#define SETTLING_NS (100 * NS_PER_US)
+
+enum {
+	POLL_SIGNALS,
+	POLL_CONTROL,
+	POLL_RINGS,
+};
+
+void record_tell(const struct record_options *options, const char *kind, const char *format, ...)
+{
+	AUTO_BUFFER message = { 0 };
+	va_list arguments;
+
+	va_start(arguments, format);
+	buffer_vprintf(&message, format, arguments);
+	va_end(arguments);
+	options->tell(kind, buffer_text(&message));
+}
+
+/* SIGPIPE and SIGXFSZ become errors of write(), like a full disk. */
+static struct error *take_signals(struct recorder *recorder)
+{
+	static const int numbers[] = { SIGINT, SIGTERM, SIGCHLD, SIGUSR2, SIGPIPE, SIGXFSZ };
+	struct sigaction hangup;
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		sigaddset(&set, numbers[i]);
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &set, &recorder->original_mask);
+	recorder->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	return recorder->signals < 0 ? error_errno("cannot watch for signals") : NULL;
+}
+
+/* Returns whether any said to stop. */
+static bool read_signals(struct recorder *recorder)
+{
+	struct signalfd_siginfo info;
+	bool stops = false;
+
+	while (read(recorder->signals, &info, sizeof(info)) == sizeof(info)) {
+		stops |= info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM ||
+			 info.ssi_signo == SIGHUP;
+		if (info.ssi_signo == SIGUSR2 && recorder->flight)
+			snapshots_demand(&recorder->snapshots, "signal", "SIGUSR2 asked for it",
+					 NO_ID);
+	}
+	return stops;
+}
+
+static struct error *run_round(struct recorder *recorder, int64_t time, bool is_last)
+{
+	struct buffer *lines = &recorder->tasks.journal.unsent;
+	struct sink *sink = recorder->sink;
+
+	for (uint32_t lane = 0; lane < recorder->rings.list.count; lane++) {
+		struct ring *ring = &recorder->rings.list.items[lane];
+
+		drain_ring(&recorder->drain, ring, lane, time);
+		if (is_last)
+			drain_last_loss(&recorder->drain, ring, lane, time,
+					recorder->rings.is_old_kernel);
+		TRY(packer_flush(&recorder->packer, lane, sink));
+	}
+	tasks_settle(&recorder->tasks, time, recorder->flight ? recorder->flight->horizon : time);
+	if (lines->size)
+		TRY(sink->append(sink, FILE_JOURNAL, lines->data, lines->size));
+	lines->size = 0;
+	if (sink->end_round)
+		TRY(sink->end_round(sink, time));
+	if (recorder->watch)
+		watch_end_round(recorder->watch);
+	if (recorder->flight)
+		snapshots_advance(&recorder->snapshots, time);
+	return NULL;
+}
+
+/* Takes all that happened up to @time, in rounds that are not too large. */
+static struct error *catch_up(struct recorder *recorder, int64_t time, bool is_last)
+{
+	for (int64_t cut = TIME_MIN; cut < time;) {
+		cut = time;
+		vector_for_each(ring, &recorder->rings.list)
+			cut = min(cut, drain_time_for_size(&recorder->drain, ring,
+							   recorder->round_size));
+		TRY(run_round(recorder, cut, is_last && cut == time));
+	}
+	return NULL;
+}
+
+/* Threads are listed once the rings run, so that none is missed in between. */
+static struct error *start(struct recorder *recorder)
+{
+	struct target *target = &recorder->target;
+	AUTO_FREE id_list pids = { 0 };
+
+	if (recorder->request.starts_at_exec)
+		vector_push(&pids, target->child);
+	else
+		rings_enable(&recorder->rings, true);
+	if (recorder->options->all)
+		host_list_ids(&pids, "/proc");
+	vector_for_each(pid, target->pids.count ? &target->pids : &pids)
+		tasks_scan(&recorder->tasks, *pid);
+	if (!target->program)
+		record_tell(recorder->options, NULL, "recording%s",
+			    recorder->options->duration < 0 ? "; Ctrl-C stops" : "");
+	return target_release(target);
+}
+
+static struct error *record_until_stopped(struct recorder *recorder, bool *was_interrupted)
+{
+	int64_t duration = recorder->options->duration;
+	int64_t end =
+		duration < 0 ? TIME_MAX : add_saturating(clock_now(CLOCK_MONOTONIC), duration);
+	int control = recorder->flight ? recorder->snapshots.control.descriptor : -1;
+	AUTO_VECTOR(struct pollfd) polled = { 0 };
+
+	vector_push(&polled, (struct pollfd){ recorder->signals, POLLIN });
+	vector_push(&polled, (struct pollfd){ control, POLLIN });
+	vector_for_each(ring, &recorder->rings.list)
+		vector_push(&polled, (struct pollfd){ ring->descriptor, POLLIN });
+	for (int64_t now; (now = clock_now(CLOCK_MONOTONIC)) < end;) {
+		poll(polled.items, polled.count, (int)min((end - now) / NS_PER_MS + 1, TICK_MS));
+		if (polled.items[POLL_CONTROL].revents)
+			snapshots_serve(&recorder->snapshots);
+		*was_interrupted = polled.items[POLL_SIGNALS].revents && read_signals(recorder);
+		if (target_has_ended(&recorder->target) || *was_interrupted)
+			break;
+		TRY(catch_up(recorder, clock_now(CLOCK_MONOTONIC) - SETTLING_NS, false));
+	}
+	rings_enable(&recorder->rings, false);
+	return catch_up(recorder, clock_now(CLOCK_MONOTONIC), true);
+}
+
+/* Returns the status as a shell gives it. */
+static int report_command(struct recorder *recorder, pid_t child)
+{
+	const struct target *target = &recorder->target;
+	AUTO_FREE char *end = describe_status(target->status);
+	AUTO_FREE char *message = xasprintf("%s %s", target->program, end);
+
+	recorder->options->tell(NULL, message);
+	if (recorder->flight && status_is_crash(target->status))
+		snapshots_demand(&recorder->snapshots, "crash", message,
+				 recorder->request.starts_at_exec && !recorder->tasks.translates_ids
+					 ? child
+					 : NO_ID);
+	return WIFEXITED(target->status) ? WEXITSTATUS(target->status)
+					 : 128 + WTERMSIG(target->status);
+}
+
+/* Another signal ends the wait. */
+static struct error *finish_snapshots(struct recorder *recorder)
+{
+	struct snapshots *snapshots = &recorder->snapshots;
+
+	control_close(&snapshots->control);
+	do
+		snapshots_advance(snapshots, TIME_MAX);
+	while (!snapshots_are_done(snapshots) &&
+	       poll(&(struct pollfd){ recorder->signals, POLLIN }, 1, TICK_MS) >= 0 &&
+	       !read_signals(recorder));
+	record_tell(recorder->options, NULL,
+		    "events: %" PRIu64 "; snapshots saved: %" PRIu64 ", passed over: %" PRIu64,
+		    recorder->packer.events, snapshots->saved, snapshots->passed_over);
+	return snapshots->failed ? error_new("snapshots that failed: %" PRIu64, snapshots->failed)
+				 : NULL;
+}
+
+static struct error *record(struct recorder *recorder, int *status)
+{
+	const struct record_options *options = recorder->options;
+	pid_t child = recorder->target.child;
+	bool was_interrupted = false;
+	char size[UNIT_TEXT_SIZE];
+
+	TRY(start(recorder));
+	TRY(error_prefix(record_until_stopped(recorder, &was_interrupted),
+			 "recording stops, and what was written stays"));
+	if (child && !recorder->target.child && !was_interrupted)
+		*status = report_command(recorder, child);
+	if (recorder->drain.gaps)
+		record_tell(options, "warning",
+			    "%" PRIu64 " events were lost; raise --buffer-size, or record less",
+			    recorder->drain.lost);
+	if (recorder->flight)
+		return finish_snapshots(recorder);
+	record_tell(options, NULL, "wrote %" PRIu64 " events, %s, to %s", recorder->packer.events,
+		    format_bytes(size, recorder->packer.bytes), options->output);
+	return NULL;
+}
+
+struct error *record_run(const struct record_options *options, int *status)
+{
+	AUTO_FREE struct recorder *recorder = xcalloc(1, sizeof(*recorder));
+
+	recorder->options = options;
+	*status = 0;
+	struct error *error =
+		take_signals(recorder) ?: recorder_set_up(recorder) ?: record(recorder, status);
+
+	error = sink_close(recorder->sink, error);
+	recorder->flight = NULL;
+	recorder_tear_down(recorder);
+	read_signals(recorder);
+	close(recorder->signals);
+	sigprocmask(SIG_SETMASK, &recorder->original_mask, NULL);
+	return error;
+}

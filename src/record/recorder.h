@@ -1,0 +1,36 @@
+/* The recorder's state, which setup.c builds and recorder.c runs. */
+#pragma once
+
+#include "record/drain.h"
+#include "record/probes.h"
+#include "record/snapshots.h"
+#include "record/target.h"
+#include "record/watch.h"
+
+struct recorder {
+	const struct record_options *options;
+	sigset_t original_mask;
+	int signals; /* A signalfd. */
+
+	struct target target;
+	struct probes probes;
+	struct catalog catalog;
+	struct timeline *timeline;
+	struct rings_request request;
+	struct rings rings;
+
+	struct tasks tasks;
+	struct drain drain;
+	struct packer packer;
+	struct sink *sink;
+	size_t round_size; /* The most that a round takes from one ring. */
+
+	struct flight *flight; /* The sink; or NULL, and then the next two are not used. */
+	struct snapshots snapshots;
+	struct watch *watch; /* NULL without conditions. */
+};
+
+/* Makes all ready, but starts nothing. Tear down even if this fails. */
+MUST_CHECK struct error *recorder_set_up(struct recorder *recorder);
+/* The sink has been closed. */
+void recorder_tear_down(struct recorder *recorder);

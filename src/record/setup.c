@@ -1,0 +1,223 @@
+/* From the user's options to a recorder that is ready to start. */
+#include <unistd.h>
+
+#include "export/ctf/staging.h"
+#include "record/recorder.h"
+
+#define SMALLEST_FLIGHT (256ULL << 10)
+#define LARGEST_RING (1ULL << 30)
+
+/* "512K", "64M", "1GiB" */
+static struct error *parse_size(const char *option, const char *text, size_t *size)
+{
+	static const char units[] = "KMG";
+	char *rest;
+	unsigned long long number = strtoull(text, &rest, 10);
+	const char *unit = *rest ? strchr(units, *rest == 'k' ? 'K' : *rest) : NULL;
+
+	if (!unit || !number || number > UINT32_MAX ||
+	    (rest[1] && strcmp(rest + 1, "B") != 0 && strcmp(rest + 1, "iB") != 0))
+		return error_usage(
+			"%s takes a size with its unit, such as 512K, 64M or 1G, not \"%s\"",
+			option, text);
+	*size = number << 10 * (unit - units + 1);
+	return NULL;
+}
+
+static bool is_pipe(const struct record_options *options)
+{
+	return !strcmp(options->output, "-");
+}
+
+static struct error *check_options(const struct record_options *options)
+{
+	bool wants_snapshots = options->conditions.count || options->exec || options->every >= 0 ||
+			       options->after >= 0 || options->min_interval >= 0 ||
+			       options->keep >= 0;
+
+	if (!options->output)
+		return error_usage("say where to write, with -o OUT");
+	if (!options->command.count && !options->pids.count && !options->all)
+		return error_usage("say what to record: -- COMMAND, -p PID or -a");
+	if (options->pids.count && options->all)
+		return error_usage("choose one of -p and -a");
+	if (wants_snapshots && !options->flight_size)
+		return error_usage("snapshots need a flight recorder; add --flight SIZE");
+	if (!options->every)
+		return error_usage("--snapshot-every takes a duration above 0");
+	if (is_pipe(options) && options->flight_size)
+		return error_usage("snapshots cannot go to standard output; name a folder with -o");
+	if (is_pipe(options) && isatty(STDOUT_FILENO))
+		return error_usage("standard output is a terminal; pipe it into weft COMMAND -");
+	return NULL;
+}
+
+static struct error *read_amounts(struct recorder *recorder, size_t *flight_size)
+{
+	const struct record_options *options = recorder->options;
+	struct rings_request *request = &recorder->request;
+
+	if (options->rate && !parse_rate(options->rate, &request->rate))
+		return error_usage("-F takes a rate, such as 999 or 4k, not \"%s\"", options->rate);
+	if (options->buffer_size) {
+		TRY(parse_size("--buffer-size", options->buffer_size, &request->size));
+		if (request->size & (request->size - 1) || request->size < (size_t)getpagesize() ||
+		    request->size > LARGEST_RING)
+			return error_usage("--buffer-size takes a power of two, from a page to 1G");
+	}
+	if (!options->flight_size)
+		return NULL;
+	TRY(parse_size("--flight", options->flight_size, flight_size));
+	return *flight_size < SMALLEST_FLIGHT ? error_usage("--flight takes 256K or more") : NULL;
+}
+
+static struct error *choose_events(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	struct catalog *catalog = &recorder->catalog;
+	bool has_chosen = options->events.count || options->presets.count;
+
+	vector_for_each(list, &options->events)
+		TRY(catalog_add_globs(catalog, *list));
+	vector_for_each(list, &options->presets)
+		TRY(catalog_add_presets(catalog, *list));
+	vector_for_each(text, &options->conditions)
+		TRY(catalog_add_presets(catalog, condition_preset(*text) ?: ""));
+	/* A snapshot is for finding out why, which takes the scheduler's events. */
+	if (!has_chosen &&
+	    (options->conditions.count || (!options->probes.count && !options->rate)))
+		TRY(catalog_add_presets(catalog, "sched"));
+	probes_remove_stale();
+	vector_for_each(text, &options->probes)
+		TRY(error_prefix(probes_add(&recorder->probes, catalog, *text), "--probe '%s'",
+				 *text));
+	if (options->rate)
+		catalog_add_timer(catalog);
+	if (!options->all && catalog_has(catalog, "sched:sched_switch"))
+		catalog_add_own_switches(catalog);
+	return catalog->events.count || options->rate ? NULL : error_usage("no event is named");
+}
+
+static struct error *make_timeline(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	struct source *source = host_create_source(options->output);
+	source_list sources = { 0 };
+
+	recorder->catalog = (struct catalog){ source, options->call_chains };
+	source->coverage = options->all ? COVERAGE_SYSTEM : COVERAGE_TASKS;
+	struct error *error = choose_events(recorder);
+
+	host_add_symbols(source, !error && (options->call_chains || options->rate ||
+					    recorder->probes.has_kernel_probes));
+	vector_push(&sources, source);
+	struct timeline *timeline = recorder->timeline = timeline_create(&sources, NULL);
+
+	timeline->tracks.items->machine = timeline_add_machine(timeline, source->machine);
+	timeline->tracks.items->alignment.method = "timeline";
+	track_set_live(timeline, timeline->tracks.items, clock_now(CLOCK_MONOTONIC));
+	return error;
+}
+
+static struct error *open_rings(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	struct rings_request *request = &recorder->request;
+
+	request->catalog = &recorder->catalog;
+	request->wants_maps = options->call_chains || options->rate || options->probes.count;
+	request->starts_at_exec = !options->all && !options->pids.count;
+	if (options->all)
+		vector_push(&request->tids, NO_ID);
+	else if (request->starts_at_exec)
+		vector_push(&request->tids, recorder->target.child);
+	vector_for_each(pid, &recorder->target.pids)
+		host_list_ids(&request->tids, "/proc/%d/task", *pid);
+	return rings_open(&recorder->rings, request);
+}
+
+static struct error *open_flight(struct recorder *recorder, size_t size)
+{
+	TRY(flight_open(size, &recorder->flight));
+	recorder->sink = &recorder->flight->sink;
+	/* A round is the unit in which the past is dropped. */
+	recorder->round_size = size / 16 / recorder->request.cpus.count;
+	recorder->snapshots =
+		(struct snapshots){ recorder->options, recorder->flight, &recorder->packer,
+				    &recorder->tasks.journal, &recorder->original_mask };
+	return snapshots_open(&recorder->snapshots);
+}
+
+static struct error *start_watch(struct recorder *recorder)
+{
+	TRY(watch_create(recorder->timeline, recorder->options, snapshots_offer,
+			 &recorder->snapshots, &recorder->watch));
+	vector_for_each(note, &recorder->timeline->notes)
+		recorder->options->tell("warning", note->message);
+	recorder->drain.on_event = watch_add_event;
+	recorder->tasks.on_change = watch_set_thread;
+	recorder->drain.context = recorder->tasks.context = recorder->watch;
+	return NULL;
+}
+
+/* The folder gets its name only when it is a trace, though one with no events yet. */
+static struct error *open_output(struct recorder *recorder, struct staging *staging)
+{
+	struct packer *packer = &recorder->packer;
+
+	packer_describe(packer);
+	if (is_pipe(recorder->options)) {
+		TRY(pipe_sink_open(STDOUT_FILENO, &packer->outline, &recorder->sink));
+	} else {
+		TRY(staging_begin(staging));
+		TRY(folder_sink_open(staging->folder, staging->output, &packer->outline, true,
+				     &recorder->sink));
+	}
+	TRY(packer_mark_all(packer, track_span(recorder->timeline->tracks.items).begin,
+			    recorder->sink));
+	return staging->folder ? staging_commit(staging) : NULL;
+}
+
+struct error *recorder_set_up(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	CLEANUP(staging_end) struct staging staging = { 0 };
+	size_t flight_size = 0;
+
+	TRY(check_options(options));
+	TRY(read_amounts(recorder, &flight_size));
+	if (!flight_size && !is_pipe(options))
+		TRY(staging_check(&staging, options->output, options->force, &(string_list){ 0 }));
+	TRY(target_prepare(&recorder->target, options, &recorder->original_mask));
+	TRY(make_timeline(recorder));
+	host_list_cpus(&recorder->request.cpus);
+	if (!recorder->request.cpus.count)
+		return error_new("cannot tell which CPUs are online; is /sys mounted?");
+	packer_init(&recorder->packer, recorder->timeline, &recorder->request.cpus);
+	recorder->drain.catalog = &recorder->catalog;
+	recorder->drain.packer = &recorder->packer;
+	recorder->drain.tasks = &recorder->tasks;
+	if (options->conditions.count)
+		TRY(start_watch(recorder));
+	TRY(open_rings(recorder));
+	recorder->round_size = SIZE_MAX;
+	recorder->tasks.wants_maps = recorder->request.wants_maps;
+	recorder->tasks.translates_ids =
+		host_pid_namespace(getpid()) && catalog_has(&recorder->catalog, "sched:*");
+	return flight_size ? open_flight(recorder, flight_size) : open_output(recorder, &staging);
+}
+
+void recorder_tear_down(struct recorder *recorder)
+{
+	target_free(&recorder->target);
+	snapshots_free(&recorder->snapshots);
+	rings_close(&recorder->rings);
+	probes_remove(&recorder->probes);
+	watch_destroy(recorder->watch);
+	tasks_free(&recorder->tasks);
+	packer_free(&recorder->packer);
+	catalog_free(&recorder->catalog);
+	timeline_destroy(recorder->timeline);
+	vector_free(&recorder->request.cpus);
+	vector_free(&recorder->request.tids);
+}

@@ -1,0 +1,155 @@
+#include "record/target.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Noreturn void run_command(const struct record_options *options, const sigset_t *mask,
+				  int gate)
+{
+	string_list words = { 0 };
+	char go;
+
+	vector_for_each(word, &options->command)
+		vector_push(&words, *word);
+	vector_push(&words, NULL);
+	/* Standard output is the recording. */
+	if (!strcmp(options->output, "-"))
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	if (read(gate, &go, 1) == 1) {
+		execvp(words.items[0], (char **)words.items);
+		send(gate, &errno, sizeof(errno), MSG_NOSIGNAL);
+	}
+	_exit(127);
+}
+
+/* Failing now leaves an older recording in its place. */
+static bool can_run(const char *name)
+{
+	AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
+
+	if (strchr(name, '/'))
+		return !eaccess(name, X_OK);
+	for (char *rest = folders; rest;) {
+		const char *folder = strsep(&rest, ":");
+		AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+
+		if (!eaccess(path, X_OK))
+			return true;
+	}
+	return false;
+}
+
+static struct error *fork_command(struct target *target, const struct record_options *options,
+				  const sigset_t *mask)
+{
+	int ends[2];
+
+	if (!can_run(options->command.items[0]))
+		return error_errno("cannot run %s", options->command.items[0]);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ||
+	    (target->child = fork()) < 0)
+		return error_errno("cannot start a process");
+	close(ends[!!target->child]);
+	if (!target->child)
+		run_command(options, mask, ends[1]);
+	target->gate = ends[0];
+	target->program = options->command.items[0];
+	return NULL;
+}
+
+/* A zombie still answers to signals. */
+static bool is_running(int32_t pid)
+{
+	AUTO_BUFFER text = { 0 };
+	const char *status = host_read(&text, "/proc/%d/status", pid);
+
+	return *status && !(strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n"));
+}
+
+static struct error *add_pid(struct target *target, const char *word)
+{
+	AUTO_BUFFER text = { 0 };
+	__int128 number;
+
+	if (!parse_integer(word, &number) || number <= 0 || number > INT32_MAX)
+		return error_usage("-p takes the ids of processes, not \"%s\"", word);
+	const char *group = strstr(host_read(&text, "/proc/%d/status", (int)number), "\nTgid:");
+
+	if (!group)
+		return error_new("there is no process %s", word);
+	int32_t pid = (int32_t)strtol(group + strlen("\nTgid:"), NULL, 10);
+
+	vector_for_each(known, &target->pids)
+		if (*known == pid)
+			return NULL;
+	vector_push(&target->pids, pid);
+	return NULL;
+}
+
+struct error *target_prepare(struct target *target, const struct record_options *options,
+			     const sigset_t *mask)
+{
+	vector_for_each(list, &options->pids) {
+		AUTO_FREE char *copy = xstrdup(*list);
+
+		for (char *rest = copy; rest;)
+			TRY(add_pid(target, strsep(&rest, ",")));
+	}
+	return options->command.count ? fork_command(target, options, mask) : NULL;
+}
+
+struct error *target_release(struct target *target)
+{
+	int cause;
+
+	if (!target->program)
+		return NULL;
+	if (send(target->gate, "", 1, MSG_NOSIGNAL) == 1) {
+		if (read(target->gate, &cause, sizeof(cause)) != sizeof(cause))
+			return NULL;
+		errno = cause;
+	}
+	return error_errno("cannot run %s", target->program);
+}
+
+bool target_has_ended(struct target *target)
+{
+	if (target->child > 0 && waitpid(target->child, &target->status, WNOHANG) > 0)
+		target->child = 0;
+	if (target->program)
+		return !target->child;
+	vector_for_each(pid, &target->pids)
+		if (is_running(*pid))
+			return false;
+	return target->pids.count;
+}
+
+void target_free(struct target *target)
+{
+	if (target->child > 0)
+		kill(target->child, SIGTERM);
+	if (target->program)
+		close(target->gate);
+	vector_free(&target->pids);
+}
+
+char *describe_status(int status)
+{
+	if (WIFEXITED(status))
+		return xasprintf("exited with status %d", WEXITSTATUS(status));
+	const char *name = sigabbrev_np(WTERMSIG(status));
+
+	return name ? xasprintf("was killed by SIG%s", name)
+		    : xasprintf("was killed by signal %d", WTERMSIG(status));
+}
+
+bool status_is_crash(int status)
+{
+	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
+	return signal && signal != SIGINT && signal != SIGTERM && signal != SIGHUP &&
+	       signal != SIGPIPE;
+}

@@ -1,0 +1,26 @@
+/* The conditions of --snapshot-when: the model and the analyses, run on the live events. */
+#pragma once
+
+#include "record/record.h"
+#include "timeline/timeline.h"
+
+struct watch;
+
+/* @label is one word for the condition; @pid is the thread's process, or NO_ID. */
+typedef void watch_callback(void *context, const char *label, const struct trigger *trigger,
+			    int32_t pid);
+
+/* The preset whose events a condition needs, or NULL. */
+const char *condition_preset(const char *text);
+
+/* The timeline has one track, which is live. Destroy @watch even if this fails. */
+MUST_CHECK struct error *watch_create(struct timeline *timeline,
+				      const struct record_options *options, watch_callback *fire,
+				      void *context, struct watch **watch);
+void watch_destroy(struct watch *watch);
+
+/* These two fit struct drain and struct tasks. */
+void watch_add_event(void *watch, const struct event *event);
+void watch_set_thread(void *watch, int32_t tid, const struct thread_record *record);
+/* Applies the events that were added, in time order. */
+void watch_end_round(struct watch *watch);

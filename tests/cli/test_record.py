@@ -1,0 +1,169 @@
+"""weft record: tracepoints, samples, loss, bad endings and the pipe form."""
+
+import os
+import re
+import resource
+import signal
+import socket
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from recording import GETPPID, counts, eventually, finish, go_on, program, running, until_ready
+
+__all__ = ["program"]
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def test_a_thousand_calls(weft, peer, program, out):
+    before = time.monotonic_ns()
+    weft.run("record", "-o", out, "--preset", "syscalls", "--", program, "calls", 1000)
+    assert counts(weft.json("syscalls", out))["getppid"] == 1000
+    assert len(re.findall(r'sys_enter.*id = \( "getppid"', peer("babeltrace2", out))) == 1000
+    info = weft.json("info", out)
+    assert before < info["first_ns"] < info["last_ns"] < time.monotonic_ns()
+    assert (info["lost"], info["sources"][0]["path"]) == (0, str(out))
+    assert info["sources"][0]["machine"] == socket.gethostname()
+    manifest = (out / "weft/manifest.jsonl").read_text()
+    assert Path("/proc/sys/kernel/random/boot_id").read_text().strip() in manifest
+    line = weft.lines("print", "--clock-date", out)[0]
+    assert line[1:5] == str(time.gmtime().tm_year)
+
+
+def test_threads_and_children_are_followed_and_named(weft, program, out, tmp_path):
+    steps = ("calls", 1, "thread", 20, "child", 300)
+    weft.run("record", "-o", out, "--preset", "syscalls,sched", program, *steps)
+    weft.run("merge", "-o", tmp_path / "merged", out)
+    for trace in (out, tmp_path / "merged"):
+        rows = weft.json("syscalls", trace, "--by", "name,thread")["rows"]
+        calls = {(row["comm"], row["count"]) for row in rows if row["name"] == "getppid"}
+        assert calls == {("recorded", 1), ("worker", 20), ("recorded", 300)}
+        rows = weft.json("sched", trace)["rows"]
+        assert sum(row["run_ns"] > 0 for row in rows if row["comm"] in ("recorded", "worker")) == 3
+        own = re.findall(r"^\d+:[^:]*:(.*)$", Path("/proc/self/cgroup").read_text(), re.MULTILINE)
+        rows = weft.json("sched", trace, "--by", "cgroup")["rows"]
+        assert max(rows, key=lambda row: row["run_ns"])["cgroup"] in own
+
+
+def test_a_running_process(weft, program, out):
+    with running(program, "waiting-thread", 50) as target:
+        until_ready(target)
+        with running(weft.path, "record", "-o", out, "-e", GETPPID, "-p", target.pid) as recorder:
+            assert "recording" in recorder.stderr.readline()
+            go_on(target)
+            finish(recorder)
+    assert [event["comm"] for event in weft.events(out)] == ["worker"] * 50
+
+
+def test_samples_have_symbols(weft, peer, program, out):
+    weft.run("record", "-o", out, "-F", 2000, "-g", "-e", GETPPID, program, "burn", 80, "calls", 2)
+    lines = weft.lines("print", out)
+    assert sum(bool(re.search(r"cpu-clock.*ip = burn.*main", line)) for line in lines) > 10
+    assert sum("getppid" in line and "callchain" in line for line in lines) == 2
+    assert len(peer("babeltrace2", out).splitlines()) == len(lines)
+
+
+@pytest.mark.parametrize("calls_after", [0, 10])
+def test_kept_and_lost_add_up(weft, program, out, calls_after):
+    steps = ("wait", 0, "calls", 5000, "wait", 0, "calls", calls_after, "wait", 0)
+    options = ("-o", out, "-e", GETPPID, "--buffer-size", "64K")
+    with running(weft.path, "record", *options, program, *steps) as recorder:
+        until_ready(recorder)
+        recorder.send_signal(signal.SIGSTOP)
+        os.waitpid(recorder.pid, os.WUNTRACED)
+        go_on(recorder)
+        until_ready(recorder)
+        recorder.send_signal(signal.SIGCONT)
+        eventually(lambda: weft.json("info", out, status=(0, 3))["events"])
+        go_on(recorder)
+        until_ready(recorder)
+        recorder.send_signal(signal.SIGINT)
+        recorder.wait(timeout=60)
+        assert "events were lost" in finish(recorder)
+    info = weft.json("info", out)
+    assert info["lost"] > 0
+    assert info["events"] + info["lost"] == 5000 + calls_after
+    shown = subprocess.run(["babeltrace2", out], capture_output=True, text=True, check=True)
+    assert sum(map(int, re.findall(r"discarded (\d+) events", shown.stderr))) == info["lost"]
+
+
+def test_what_was_written_opens_after_sigkill(weft, peer, program, out):
+    steps = ("calls", 700, "wait", 0)
+    with running(weft.path, "record", "-o", out, "-e", GETPPID, program, *steps) as recorder:
+        until_ready(recorder)
+        eventually(lambda: weft.json("info", out, status=(0, 3))["events"] == 700)
+        eventually(lambda: "recorded" in (out / "weft/journal.jsonl").read_text())
+        # As if the signal had come in the middle of a write.
+        with next(out.glob("cpu*")).open("ab") as stream:
+            stream.write(b"\xc1\x1f\xfc\xc1")
+        recorder.kill()
+        finish(recorder, -signal.SIGKILL)
+    assert [event["comm"] for event in weft.events(out)] == ["recorded"] * 700
+    assert len(peer("babeltrace2", out).splitlines()) == 700
+
+
+def test_what_was_written_opens_after_a_full_disk(weft, peer, program, out):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    steps = ("calls", 30_000, "idle", 60_000)
+    done = weft.run("record", "-o", out, "-e", GETPPID, program, *steps, status=1, preexec_fn=limit)
+    assert "File too large" in done.err
+    assert weft.json("info", out)["events"] == len(peer("babeltrace2", out).splitlines())
+
+
+def test_the_commands_status_is_passed_on(weft, program, out):
+    done = weft.run("record", "-o", out, "-e", GETPPID, "--", "sh", "-c", "exit 7", status=7)
+    assert "sh exited with status 7" in done.err
+    assert "--force" in weft.run("record", "-o", out, "true", status=1).err
+    done = weft.run("record", "-fo", out, "-e", GETPPID, program, "crash", 0, status=139)
+    assert "killed by SIGSEGV" in done.err
+
+
+def test_refusals(weft, program, out):
+    for words, status, message in [
+        (["-e", "sched_swich", "true"], 1, 'did you mean "sched_switch"'),
+        (["--preset", "shed", "true"], 2, 'did you mean "sched"'),
+        (["--buffer-size", "3M", "true"], 2, "power of two"),
+        (["--keep", "3", "true"], 2, "--flight"),
+        (["-e", GETPPID, "./no-such-program"], 1, "cannot run ./no-such-program"),
+        ([], 2, "say what to record"),
+    ]:
+        assert message in weft.run("record", "-o", out, *words, status=status).err
+        assert not out.exists()
+    assert weft.lines("record", "--list", "sched:sched_swit*") == ["sched:sched_switch"]
+
+
+@pytest.fixture(scope="module")
+def stream(weft, program):
+    script = f"echo not in the stream; {program} calls 1000"
+    return weft.run("record", "-o", "-", "--preset", "syscalls", "--", "sh", "-c", script).stdout
+
+
+def test_the_pipe_form(weft, stream, tmp_path):
+    env = {"TMPDIR": str(tmp_path)}
+    result = weft.json("syscalls", "-", "--comm", "recorded", input=stream, env=env)
+    assert counts(result)["getppid"] == 1000
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_cut_pipe(weft, stream):
+    whole = weft.json("info", "-", input=stream)["events"]
+    assert weft.json("info", "-", input=stream[:-3], status=3)["events"] == whole
+    for size in range(13, len(stream), len(stream) // 7):
+        assert "-: offset" in weft.run("info", "-", input=stream[:size], status=(1, 3)).err
+
+
+def test_a_stream_writes_only_in_its_folder(weft, tmp_path):
+    (tmp_path / "scratch").mkdir()
+    for name in (b"../escaped", bytes(tmp_path / "escaped")):
+        data = b"weft stream 1\n\0\0" + struct.pack("<IIQ", 1, 0, len(name)) + name
+        env = {"TMPDIR": str(tmp_path / "scratch")}
+        assert "cannot have the name" in weft.run("info", "-", input=data, status=1, env=env).err
+    assert [path.name for path in tmp_path.rglob("*")] == ["scratch"]

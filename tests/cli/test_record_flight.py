@@ -1,0 +1,133 @@
+"""The flight recorder, and weft snapshot."""
+
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+from recording import GETPPID, eventually, finish, go_on, program, running, until_ready
+
+__all__ = ["program"]
+
+
+@pytest.fixture
+def env():
+    """Keeps the tests from the user's own recorders. A socket's path must be short."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield {"WEFT_RUNTIME_DIR": folder}
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def flight(out, *options, size="4M"):
+    return ("record", "-o", out, "--flight", size, *options)
+
+
+def snapshots(out):
+    return sorted(out.glob("2*"))
+
+
+def test_a_slow_call_is_caught_and_explained(weft, peer, program, out, env, tmp_path):
+    condition = "syscalls > 250ms && ret == 8"
+    steps = ("idle", 400, "slow", 300, "calls", 3)
+    weft.run(*flight(out, "--snapshot-when", condition), program, *steps, env=env)
+    [snapshot] = out.iterdir()
+    assert snapshot.name.endswith("Z-syscalls")
+    assert peer("babeltrace2", snapshot).count("sys_enter: { cpu_id") > 3
+    weft.run("merge", "-o", tmp_path / "merged", snapshot)
+    for trace in (snapshot, tmp_path / "merged"):
+        slow = weft.json("syscalls", trace, "--threshold", "250ms")["slow"]
+        [read] = [row for row in slow if row["key"] == "read"]
+        why = weft.json("why", trace)
+        assert why["trigger"].startswith(f"{condition}: read took")
+        assert why["segments"][0]["begin_ns"] == read["time_ns"]
+        assert why["segments"][-1]["end_ns"] == read["time_ns"] + read["duration_ns"]
+
+
+def test_idle_sleeps_count_only_when_named(weft, program, out, env):
+    options = ("-e", GETPPID, "--snapshot-when", "syscalls > 50ms && id != 0 && id != 59")
+    done = weft.run(*flight(out, *options), program, "idle", 60, env=env)
+    assert "poll took" not in done.err
+    options = ("-e", GETPPID, "--snapshot-when", "syscalls *poll > 50ms")
+    assert "poll took" in weft.run(*flight(out, *options), program, "idle", 60, env=env).err
+
+
+def test_only_the_latest_is_kept_and_requests_are_served(weft, peer, program, out, env):
+    options = ("-e", GETPPID, "--after", "0", "--buffer-size", "8M")
+    steps = ("calls", 60_000, "thread", 5, "wait", 0)
+    with running(weft.path, *flight(out, *options, size="256K"), program, *steps, env=env) as run:
+        until_ready(run)
+        assert not list(out.iterdir())
+        assert "another flight" in weft.run(*flight(out), "true", status=1, env=env).err
+        [path] = weft.lines("snapshot", "alert", env=env)
+        assert path.endswith("Z-alert")
+        names = [event["comm"] for event in weft.events(path)]
+        assert names == ["recorded"] * (len(names) - 5) + ["worker"] * 5
+        assert 200_000 < sum(file.stat().st_size for file in Path(path).glob("cpu*")) < 265_000
+        assert len(peer("babeltrace2", path).splitlines()) == len(names)
+        run.send_signal(signal.SIGUSR2)
+        eventually(lambda: list(out.glob("2*-signal")))
+        assert len(weft.lines("snapshot", "-o", out, env=env)) == 1
+        finish(run)
+    assert len(list(out.iterdir())) == 3
+    assert "no flight recorder" in weft.run("snapshot", status=1, env=env).err
+    weft.run("snapshot", "../up", status=2, env=env)
+
+
+def test_the_worst_is_never_evicted(weft, program, out, env):
+    options = ("--snapshot-when", "syscalls read > 100ms && ret == 8", "-e", GETPPID)
+    options += ("--keep", 2, "--after", "0")
+    (out / "notes").mkdir(parents=True)
+    with running(
+        weft.path, *flight(out, *options), program, "slow", 150, "wait", 0, env=env
+    ) as run:
+        eventually(lambda: snapshots(out))
+        asked = [weft.lines("snapshot", f"n{i}", env=env)[0] for i in range(3)]
+        finish(run)
+    worst, latest = snapshots(out)
+    assert worst.name.endswith("-syscalls")
+    assert str(latest) == asked[-1]
+    assert (out / "notes").exists()
+
+
+def test_triggers_in_the_least_interval_share_a_snapshot(weft, program, out, env):
+    options = ("-e", GETPPID, "--snapshot-when", 'name == "sys_enter_getppid" && comm == "worker"')
+    options += ("--after", "0", "--min-interval", "60s")
+    steps = ("calls", 5, "thread", 1, "wait", 0, *("thread", 1, "idle", 120) * 3)
+    with running(weft.path, *flight(out, *options), program, *steps, env=env) as run:
+        eventually(lambda: snapshots(out))
+        go_on(run)
+        assert finish(run).count("in worker") == 2
+    assert [weft.json("info", path)["events"] for path in snapshots(out)] == [6, 9]
+
+
+def test_a_crash_runs_the_hook(weft, program, out, env):
+    options = ("-e", GETPPID, "--exec", "echo")
+    done = weft.run(*flight(out, *options), program, "calls", 9, "crash", 0, status=139, env=env)
+    [snapshot] = snapshots(out)
+    assert done.out == f"{snapshot}\n"
+    assert weft.json("info", snapshot)["events"] == 9
+    assert "killed by SIGSEGV" in weft.run("info", snapshot).out
+
+
+def test_a_schedule(weft, program, out, env):
+    options = ("-e", GETPPID, "--snapshot-every", "50ms", "--after", "0")
+    with running(weft.path, *flight(out, *options), program, "wait", 0, env=env) as run:
+        eventually(lambda: len(snapshots(out)) >= 2)
+        finish(run)
+    assert all(weft.json("info", path)["events"] == 0 for path in snapshots(out))
+
+
+def test_bad_conditions(weft, program, out, env):
+    for condition, message in [
+        ("syscalls > 5", "with its unit"),
+        ("sched > 5ms && nxt_pid == 1", "next_pid"),
+        ("sched make > 5ms", "with a filter"),
+    ]:
+        options = flight(out, "--snapshot-when", condition)
+        assert message in weft.run(*options, "true", status=(1, 2), env=env).err
+    Path(env["WEFT_RUNTIME_DIR"]).chmod(0o755)
+    assert "mode 700" in weft.run("snapshot", status=1, env=env).err
