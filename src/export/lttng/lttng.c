@@ -330,7 +330,7 @@ static void write_gap(struct export *export, const struct machine_traces *traces
 	struct gap gap = event_gap(recorded);
 
 	trace = trace ?: traces->kernel ?: traces->userspace;
-	if (gap.end < window.begin)
+	if (!trace || gap.end < window.begin)
 		return;
 	gap.end = min(gap.end, window.end);
 	event.time = max(event.time, window.begin);

@@ -58,8 +58,7 @@ struct error *stream_open(struct stream *stream, const char *path, struct timeli
 	int64_t first = timeline_span(timeline).begin;
 	char shift[UNIT_TEXT_SIZE];
 
-	*stream =
-		(struct stream){ path, open(path, O_WRONLY | O_CLOEXEC) };
+	*stream = (struct stream){ path, open(path, O_WRONLY | O_CLOEXEC) };
 	if (stream->descriptor < 0)
 		return error_errno("cannot create %s", path);
 	if (first < 0) {
@@ -69,7 +68,7 @@ struct error *stream_open(struct stream *stream, const char *path, struct timeli
 			      format_seconds(shift, -stream->origin));
 	}
 	buffer_add_text(&stream->out, PERFETTO_SIGNATURE);
- stream->sequence_count = timeline->machines.count;
+	stream->sequence_count = timeline->machines.count;
 	stream->sequences = xcalloc(stream->sequence_count, sizeof(*stream->sequences));
 	vector_for_each(machine, &timeline->machines)
 		describe_machine(stream, timeline, *machine);
@@ -93,6 +92,7 @@ void stream_close(struct stream *stream)
 		map_free(&stream->sequences[i].argument_names);
 	}
 	free(stream->sequences);
+	arena_free(&stream->arena);
 	buffer_free(&stream->out);
 }
 
@@ -136,10 +136,10 @@ static uint64_t name_number(struct stream *stream, const struct machine *machine
 {
 	struct sequence *sequence = &stream->sequences[machine->index];
 	struct map *known = is_argument ? &sequence->argument_names : &sequence->mark_names;
-	uint64_t number = (uintptr_t)map_get(known, (uintptr_t)text);
+	const uint64_t *number = map_get(known, (uintptr_t)text);
 
 	if (likely(number))
-		return number;
+		return *number;
 	Pf__Packet packet = PF__PACKET__INIT;
 	Pf__Names names = PF__NAMES__INIT;
 	Pf__Name name = PF__NAME__INIT;
@@ -149,7 +149,8 @@ static uint64_t name_number(struct stream *stream, const struct machine *machine
 	*(is_argument ? &names.argument : &names.mark) = &name;
 	packet.names = &names;
 	stream_add(stream, machine, &packet);
-	map_put(known, (uintptr_t)text, (void *)(uintptr_t)name.number);
+	map_put(known, (uintptr_t)text,
+		arena_copy(&stream->arena, &name.number, sizeof(name.number)));
 	return name.number;
 }
 

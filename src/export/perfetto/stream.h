@@ -21,6 +21,7 @@ struct stream {
 	struct sequence *sequences;
 	size_t sequence_count;
 	uint64_t last_track;
+	struct arena arena;
 };
 
 /* Where something is drawn. */
