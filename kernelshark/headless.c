@@ -6,7 +6,7 @@
  *
  *	-s	only a summary: entries, speed and memory
  *	-l	the lists of events and tasks, in place of the entries
- *	-r	load twice, as File > Reload does
+ *	-r	load twice, as KernelShark does when its plugins change
  *	-b	from the last entry to the first
  *	-e NAME	filter: show only this event
  *	-f NAME	add the value of this integer field
@@ -126,6 +126,28 @@ static void free_entries(struct kshark_entry **entries, ssize_t count)
 	free(entries);
 }
 
+/* kshark_load_all_entries() does this too, but leaks an array, which would hide a plugin's leaks.
+ */
+static ssize_t load_files(struct kshark_context *context, struct kshark_entry ***entries)
+{
+	ssize_t count = kshark_load_entries(context, 0, entries);
+
+	for (int id = 1; count >= 0 && id < context->n_streams; id++) {
+		struct kshark_entry_data_set sets[] = { { *entries, count }, { NULL } };
+
+		sets[1].n_rows = kshark_load_entries(context, id, &sets[1].data);
+		if (sets[1].n_rows < 0) {
+			free_entries(*entries, count);
+			return sets[1].n_rows;
+		}
+		*entries = kshark_merge_data_entries(sets, 2);
+		count += sets[1].n_rows;
+		free(sets[0].data);
+		free(sets[1].data);
+	}
+	return count;
+}
+
 static bool show_files(struct kshark_context *context, char **files, const struct options *options)
 {
 	double start = seconds_on(CLOCK_MONOTONIC);
@@ -135,11 +157,12 @@ static bool show_files(struct kshark_context *context, char **files, const struc
 	for (; *files; files++)
 		if (!open_file(context, *files, options))
 			return false;
-	ssize_t count = kshark_load_all_entries(context, &entries);
+	ssize_t count = load_files(context, &entries);
 
 	if (options->reload && count > 0) {
 		free_entries(entries, count);
-		count = kshark_load_all_entries(context, &entries);
+		entries = NULL;
+		count = load_files(context, &entries);
 	}
 	if (options->summary)
 		print_summary((double)count, seconds_on(CLOCK_MONOTONIC) - start);

@@ -130,7 +130,7 @@ static struct kshark_entry *new_entry(struct loader *loader)
 	return loader->entries[loader->count++] = malloc(sizeof(struct kshark_entry));
 }
 
-/* Until the rows are numbered, an entry has its machine as its stream, and its own CPU. */
+/* Until the rows are numbered, an entry has its own CPU, and its machine added to its stream. */
 static bool add_entry(struct loader *loader, const struct weft_event *event, struct class_use use)
 {
 	struct row *row = find_row(loader->input, use.machine, weft_event_cpu(event));
@@ -142,7 +142,7 @@ static bool add_entry(struct loader *loader, const struct weft_event *event, str
 	/* KernelShark bisects the entries, so a late event cannot keep its time. */
 	loader->time = time > loader->time ? time : loader->time;
 	*entry = (struct kshark_entry){ .visible = 0xff,
-					.stream_id = use.machine,
+					.stream_id = loader->stream->stream_id + use.machine,
 					.event_id = use.event_id,
 					.cpu = (int16_t)row->cpu,
 					.offset = (int64_t)weft_event_locator(event),
@@ -212,23 +212,36 @@ static int number_rows(struct kshark_data_stream *stream, struct input *input)
 	return 0;
 }
 
-/* The offset of the clock, other plugins and the filters are all ours to apply. */
-static void finish_entries(const struct loader *loader, struct kshark_context *context)
+static void move_to_rows(const struct loader *loader)
 {
-	struct kshark_data_stream *stream = loader->stream;
-	bool is_filtered = kshark_filter_is_set(context, stream->stream_id);
-	bool is_processed = stream->calib || stream->event_handlers;
+	const struct input *input = loader->input;
+	int16_t stream_id = loader->stream->stream_id;
 
+	/* As a rule each row's number is its CPU's, and a walk through all the memory is saved. */
+	if (!loader->count || (input->machine_count == 1 && !input->machines->rows[0].last))
+		return;
 	for (size_t i = 0; i < loader->count; i++) {
 		struct kshark_entry *entry = loader->entries[i];
+		const struct machine *machine =
+			&input->machines[(uint16_t)(entry->stream_id - stream_id)];
 
-		entry->cpu = loader->input->machines[entry->stream_id].rows[entry->cpu + 1].number;
-		entry->stream_id = stream->stream_id;
+		entry->cpu = machine->rows[entry->cpu + 1].number;
+		entry->stream_id = stream_id;
+	}
+}
+
+/* The offset of the clock, other plugins and the filters are all ours to apply. */
+static void process_entries(const struct loader *loader, struct kshark_context *context)
+{
+	struct kshark_data_stream *stream = loader->stream;
+
+	if (!stream->calib && !stream->event_handlers &&
+	    !kshark_filter_is_set(context, stream->stream_id))
+		return;
+	for (size_t i = 0; i < loader->count; i++) {
 		/* The "record" that other plugins get, and hand back, is the entry itself. */
-		if (is_processed)
-			kshark_postprocess_entry(stream, entry, entry);
-		if (is_filtered)
-			kshark_apply_filters(context, stream, entry);
+		kshark_postprocess_entry(stream, loader->entries[i], loader->entries[i]);
+		kshark_apply_filters(context, stream, loader->entries[i]);
 	}
 }
 
@@ -252,7 +265,8 @@ ssize_t load_entries(struct kshark_data_stream *stream, struct kshark_context *c
 		free(loader.entries);
 		return error;
 	}
-	finish_entries(&loader, context);
+	move_to_rows(&loader);
+	process_entries(&loader, context);
 	*entries = loader.entries;
 	return (ssize_t)loader.count;
 }

@@ -5,8 +5,10 @@
 #include "export/notation.h"
 #include "filter/accessor.h"
 
-_Static_assert(WEFT_XEN_IDLE - XEN_DOMAIN_IDLE == 0 && WEFT_NO_ID - NO_ID == 0,
-	       "ids are handed out as they are");
+/* Ids are handed out as they are. */
+#if WEFT_XEN_IDLE != XEN_DOMAIN_IDLE || WEFT_NO_ID != NO_ID
+#error "weft.h's ids are not those of the events"
+#endif
 
 size_t weft_class_index(const struct weft_class *class)
 {

@@ -95,7 +95,7 @@ static struct page *take_oldest_page(const struct fetcher *fetcher, struct reade
 		reader->newest = reader->pages.count;
 		vector_add(&reader->pages)->batch = batch_create(CHUNK_SIZE);
 	} else {
-		reader->newest = (reader->newest + 1) % reader->pages.count;
+		reader->newest = reader->newest + 1 < reader->pages.count ? reader->newest + 1 : 0;
 	}
 	return &reader->pages.items[reader->newest];
 }

@@ -46,9 +46,9 @@ class KernelShark:
 def kshark(weft, tmp_path_factory):
     if not (weft.path.parent / "weft-kernelshark.so").exists():
         pytest.skip("built without libkshark")
-    # What libkshark and its own reader allocate, and do not free.
+    # What KernelShark's own reader of trace.dat does not free.
     suppressions = tmp_path_factory.mktemp("kshark") / "leaks"
-    suppressions.write_text("leak:libkshark.so\nleak:libtracecmd.so\nleak:libtraceevent.so\n")
+    suppressions.write_text("leak:kshark_add_stream\nleak:libtracecmd.so\n")
     return KernelShark(weft, suppressions)
 
 
