@@ -10,8 +10,7 @@ static int64_t origin(const struct node *node)
 
 static bool share_tsc(const struct node *a, const struct node *b)
 {
-	return follows_tsc(a) && follows_tsc(b) &&
-	       (counts_tsc(a) || counts_tsc(b));
+	return follows_tsc(a) && follows_tsc(b) && (counts_tsc(a) || counts_tsc(b));
 }
 
 static bool have_same_slope(const struct curve *a, const struct curve *b)
@@ -178,16 +177,17 @@ static void explain(struct graph *graph, struct edge *edge, enum likeness likene
 		edge->error_ns = UNKNOWN_ERROR;
 		timeline_note(
 			graph->timeline, NOTE_WARNING,
-			"%s and %s are taken to be on one clock, but ftrace's \"local\" can be milliseconds from that of perf and printk; record with trace-cmd -C perf",
+			"%s and %s are taken to be on one clock, but ftrace's \"local\" can be far from that of perf and printk; record with trace-cmd -C perf",
 			edge->from->source->path, edge->to->source->path);
 	} else if (likeness == CLOCKS_ASSUMED) {
 		const struct node *tried = edge->from->refusal ? edge->from : edge->to;
 
 		edge->remark = "the same boot is assumed";
 		if (tried->refusal && !tried->source->boot_id)
-			timeline_note(graph->timeline, NOTE_INFO,
-				      "%s and %s are taken to be of one machine, by their names and times, since neither fits as a guest; if they are not, give --machine-of",
-				      edge->from->source->path, edge->to->source->path);
+			timeline_note(
+				graph->timeline, NOTE_INFO,
+				"%s and %s are taken to be of one machine, by their names and times, since neither fits as a guest; if they are not, give --machine-of",
+				edge->from->source->path, edge->to->source->path);
 	}
 }
 
