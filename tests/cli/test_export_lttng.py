@@ -313,6 +313,17 @@ def test_loss_is_counted_as_lttng_counts_it(weft, export, lab, path):
     assert sum(map(int, counts)) == weft.json("info", lab / path)["lost"] > 0
 
 
+def test_without_switches_each_event_brings_its_thread(export, events, tmp_path):
+    steps = ((10, 0), (11, 0), (11, 1))
+    text = "".join(
+        f"  app-{tid}  [00{cpu}] ..... 5.00000{at}: tracing_mark_write: hello\n"
+        for at, (tid, cpu) in enumerate(steps)
+    )
+    (tmp_path / "trace").write_text("# tracer: nop\n" + text)
+    switches = named(events(export(tmp_path / "trace")), "sched_switch")
+    assert [(it.fields["next_tid"], it.cpu) for it in switches] == [*steps[:2], (0, 0), steps[2]]
+
+
 def test_a_lone_interrupt_exit_is_left_out(export, events, tmp_path):
     lines = ["irq_handler_exit: irq=4 ret=handled", "irq_handler_entry: irq=4 name=tty"] * 2
     text = "".join(f"  app-10  [000] d.h1. 5.00000{at}: {it}\n" for at, it in enumerate(lines))

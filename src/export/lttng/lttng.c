@@ -339,11 +339,13 @@ static void write_gap(struct export *export, const struct machine_traces *traces
 	write_event(export, &event, nobody);
 }
 
-/* Events that Trace Compass gives to the CPU's thread, and that no idle CPU or switch can have. */
-static bool needs_thread(const struct meaning *meaning)
+/* Next to a switch, an event may name the thread that is leaving. These cannot be there. */
+static bool proves_thread(const struct model *model, const struct meaning *meaning)
 {
 	return meaning->family == FAMILY_SYSCALLS || meaning->family == FAMILY_EXITS ||
-	       meaning->term == TERM_WAKING;
+	       meaning->term == TERM_WAKING ||
+	       !(model_count(model, TERM_SWITCH) || model_count(model, TERM_OWN_SWITCH) ||
+		 model_count(model, TERM_SWITCH_IN) || model_count(model, TERM_RUNSTATE));
 }
 
 static void introduce(struct export *export, struct machine_state *machine, struct seat *seat,
@@ -356,7 +358,8 @@ static void introduce(struct export *export, struct machine_state *machine, stru
 	if (occupant.tid == NO_ID || thread->state == THREAD_DEAD)
 		return;
 	if (seat->shown.tid != occupant.tid && meaning->term != TERM_SWITCH &&
-	    seat->running.tid == NO_ID && (needs_thread(meaning) || seat->shown.tid == NO_ID))
+	    seat->running.tid == NO_ID &&
+	    (proves_thread(export->model, meaning) || seat->shown.tid == NO_ID))
 		supply(export, machine, seat, now->time, occupant);
 	if (likely(*is_dumped) || !occupant.tid || !occupant.comm)
 		return;
