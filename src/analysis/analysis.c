@@ -51,7 +51,7 @@ void analyses_run_counting(struct query *query, struct analysis_run *runs, size_
 {
 	AUTO_FREE bool *wanted = xcalloc(query->timeline->slots.count, sizeof(*wanted));
 	struct analysis *analyses[MAX_OBSERVERS];
-	unsigned families = 0;
+	unsigned families = filter_needs_vms(query->filter) ? FAMILY_BIT(FAMILY_EXITS) : 0;
 	bool any_began = false;
 
 	for (size_t i = 0; i < count; i++)

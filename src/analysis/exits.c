@@ -100,6 +100,15 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 {
 	if (!thread->exit.reason || thread->state > THREAD_BLOCKED)
 		return;
+	if (!now->event && thread->state != THREAD_UNKNOWN && !thread->exit.reason->is_halt &&
+	    model_is_whole_for(exits_of(observer)->analysis.model, thread, FAMILY_EXITS,
+			       thread->exit.begin))
+		tally_list_unfinished(&exits_of(observer)->tally, now,
+				      &(struct sample){ { thread->exit.begin, now->time },
+							{ thread->exit.reason->name },
+							thread,
+							NO_ID,
+							thread->exit.marks });
 	struct exit_story *story = story_of(observer, thread);
 
 	story->state_ns[thread->state] +=
@@ -233,10 +242,8 @@ static struct error *begin(struct analysis *analysis)
 	TRY(tally_begin(&exits->tally, analysis, &spec));
 	if (exits->tally.by & BY_SECOND_NAME)
 		analysis->observer.event = on_event;
-	if (analysis->options->threshold >= 0) {
-		analysis->observer.state = on_state;
-		analysis->observer.held = on_held;
-	}
+	if (analysis->options->threshold >= 0)
+ analysis->observer.held = on_held;
 	return NULL;
 }
 
@@ -281,7 +288,7 @@ const struct analysis_type exits_analysis = {
 	.name = "exits",
 	.size = sizeof(struct exits),
 	.families = FAMILY_BIT(FAMILY_EXITS),
-	.observer = { .vm_exit = on_exit_done, .forget = forget },
+	.observer = { .state = on_state, .vm_exit = on_exit_done, .forget = forget },
 	.begin = begin,
 	.finish = finish,
 	.release = release,

@@ -157,7 +157,8 @@ static void on_event(struct observer *observer, const struct moment *now,
 	struct hist *hist = hist_of(observer);
 
 	if (!hist->matcher) {
-		count_event(hist, now, thread);
+		if (!model_is_repeat(container_of(observer, struct analysis, observer)->model, now))
+			count_event(hist, now, thread);
 		return;
 	}
 	if (meaning->term == TERM_SYSCALL_ENTRY && thread)

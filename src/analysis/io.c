@@ -9,6 +9,7 @@ enum {
 	PART_SERVICE,
 	SECTOR_SIZE = 512,
 	MINOR_BITS = 20,
+	MAX_MERGED_SECTORS = 8192,
 };
 
 /* A request that is merged into another leaves no trace. The kernel gives up on a real one sooner.
@@ -40,6 +41,7 @@ struct request {
 	int64_t inserted, issued; /* TIME_MIN if not seen. */
 	uint64_t sector, sectors, sectors_left;
 	struct thread *thread;
+	const struct track *track;
 	marks_t marks;
 	bool is_requeued;
 };
@@ -47,6 +49,7 @@ struct request {
 /* The requests of one device and direction, by their first sector that is not complete. */
 struct queue {
 	const char *device;
+	enum direction direction;
 	struct map requests;
 	size_t count_at_sweep;
 };
@@ -92,6 +95,7 @@ static struct queue *find_queue(struct io *io, const struct machine *machine, ui
 		queue->device = cell_printf(io->tallied.analysis.result, "%u:%u",
 					    device >> MINOR_BITS, device & ((1U << MINOR_BITS) - 1))
 					.text;
+		queue->direction = direction;
 		map_put(&io->queues, key, queue);
 	}
 	return queue;
@@ -158,8 +162,24 @@ static void count(struct io *io, const struct moment *now, const struct request 
 					    cell_integer(service_ns) });
 }
 
-static void start(struct queue *queue, struct request *request, const struct moment *now,
-		  enum term term, struct request seen)
+/* Requests that were merged into this one will have no issue of their own. */
+static void absorb_merged(struct queue *queue, struct request *request)
+{
+	if (queue->requests.count == 1)
+		return;
+	for (uint64_t i = 1; i < min(request->sectors, (uint64_t)MAX_MERGED_SECTORS); i++) {
+		struct request *part = map_get(&queue->requests, request->sector + i);
+
+		if (!part || part->issued != TIME_MIN)
+			continue;
+		if (request->inserted == TIME_MIN || part->inserted < request->inserted)
+			request->inserted = part->inserted;
+		free(map_remove(&queue->requests, request->sector + i));
+	}
+}
+
+static void start(const struct model *model, struct queue *queue, struct request *request,
+		  const struct moment *now, enum term term, struct request seen)
 {
 	bool continues =
 		request && (term == TERM_BLOCK_INSERT
@@ -178,8 +198,12 @@ static void start(struct queue *queue, struct request *request, const struct mom
 	}
 	request->marks |= now->marks;
 	if (term == TERM_BLOCK_ISSUE) {
+		bool has_grown = !continues || seen.sectors > request->sectors;
+
 		request->issued = now->time;
 		request->sectors = request->sectors_left = seen.sectors;
+		if (has_grown && model_count(model, TERM_BLOCK_INSERT))
+			absorb_merged(queue, request);
 		request->is_requeued = false;
 	} else if (!continues) {
 		request->inserted = now->time;
@@ -202,8 +226,9 @@ static void on_event(struct observer *observer, const struct moment *now,
 	struct request *request = map_get(&queue->requests, sector);
 
 	if (meaning->term == TERM_BLOCK_INSERT || meaning->term == TERM_BLOCK_ISSUE) {
-		start(queue, request, now, meaning->term,
-		      (struct request){ TIME_MIN, TIME_MIN, sector, sectors, sectors, thread });
+		start(io->tallied.analysis.model, queue, request, now, meaning->term,
+		      (struct request){ TIME_MIN, TIME_MIN, sector, sectors, sectors, thread,
+					now->track });
 	} else if (request && meaning->term == TERM_BLOCK_REQUEUE) {
 		request->inserted =
 			request->inserted == TIME_MIN ? request->issued : request->inserted;
@@ -245,6 +270,28 @@ static void fill(const struct tally_row *group, struct cell *cells)
 	cells[7] = cell_integer(group->sums[SUM_ERRORS]);
 }
 
+static void list_unfinished(struct tally *tally, const struct queue *queue)
+{
+	struct analysis *analysis = tally->analysis;
+
+	map_for_each(entry, &queue->requests) {
+		const struct request *request = entry->value;
+		struct track *track =
+			&analysis->query->timeline->tracks.items[request->track->index];
+		struct moment end = { track_span(track).end, .track = track };
+		struct sample sample = { { request->issued, end.time },
+					 { queue->device, direction_names[queue->direction] },
+					 request->thread,
+					 NO_ID,
+					 request->marks };
+
+		if (request->issued != TIME_MIN &&
+		    model_track_is_whole(analysis->model, track, false, request->issued) &&
+		    model_is_whole(analysis->model, track->machine, FAMILY_BLOCK, request->issued))
+			tally_list_unfinished(tally, &end, &sample);
+	}
+}
+
 static struct error *finish(struct analysis *analysis)
 {
 	static const struct column columns[] = {
@@ -268,6 +315,8 @@ static struct error *finish(struct analysis *analysis)
 		buffer_add_text(
 			&analysis->result->footer,
 			"There is no block_rq_insert event, so there are no queue times.\n");
+	map_for_each(entry, &((struct io *)analysis)->queues)
+		list_unfinished(tally_of(analysis), entry->value);
 	tally_finish(tally_of(analysis), columns, ARRAY_SIZE(columns), fill);
 	return NULL;
 }

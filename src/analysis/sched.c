@@ -99,7 +99,8 @@ static struct error *finish(struct analysis *analysis)
 	};
 	struct tally *tally = tally_of(analysis);
 	const struct model *model = analysis->model;
-	bool is_of_cpus = !(tally->by & BY_ANY_THREAD);
+	bool is_of_cpus =
+		!(tally->by & BY_ANY_THREAD) && !filter_needs_threads(analysis->query->filter);
 
 	if (!model_saw_switches(model))
 		return missing_events(analysis, &scheduler_recipe);

@@ -167,7 +167,9 @@ static void play_role(struct span_matcher *matcher, const struct span_role *role
 	bool is_matched = matcher->rules.match_count;
 
 	if ((is_matched && !identity.is_known) ||
-	    span_stacks_is_repeat(&matcher->stacks, LAYER_COUNT + role->number, now, thread))
+	    /* The model has already chosen one source for the events of a family. */
+	    (meaning->family >= FAMILY_FUNCTIONS &&
+	     span_stacks_is_repeat(&matcher->stacks, LAYER_COUNT + role->number, now, thread)))
 		return;
 	uint64_t key =
 		is_matched ? XXH3_64bits(&identity.id, sizeof(identity.id)) << 2 | LAYER_MATCHED

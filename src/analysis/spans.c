@@ -139,7 +139,7 @@ struct error *spans_check(struct analysis *analysis, struct span_matcher *matche
 
 	result_set(analysis->result, "never_ended", COLUMN_COUNT, cell_integer(counts.never_ended));
 	result_set(analysis->result, "never_begun", COLUMN_COUNT, cell_integer(counts.never_begun));
-	if (counts.never_begun || counts.never_ended)
+	if ((counts.never_begun || counts.never_ended) && !analysis->options->skips_functions)
 		timeline_note(analysis->query->timeline, NOTE_INFO,
 			      "spans left out: %" PRIu64 " with no end, %" PRIu64 " with no begin",
 			      counts.never_ended, counts.never_begun);

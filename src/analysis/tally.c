@@ -4,7 +4,8 @@
 #include "base/suggest.h"
 
 enum {
-	MAX_PERIODS = 100000
+	MAX_PERIODS = 100000,
+	LIKELY_HANG_NS = 100 * NS_PER_MS,
 };
 
 static const struct tally_key common_keys[] = {
@@ -67,7 +68,7 @@ static struct error *plan_periods(struct tally *tally, int64_t interval)
 	return NULL;
 }
 
-static void start_slow_list(struct tally *tally)
+static struct table *start_list(struct tally *tally, const char *key)
 {
 	const struct tally_spec *spec = tally->spec;
 	struct result *result = tally->analysis->result;
@@ -84,12 +85,19 @@ static void start_slow_list(struct tally *tally)
 		{ "comm", "Thread" },
 		{ "key", spec->names[0].title },
 	};
-	size_t details = 0;
+	return result_add_table(result, key, columns, ARRAY_SIZE(columns));
+}
+
+static void start_slow_list(struct tally *tally)
+{
+	const struct tally_spec *spec = tally->spec;
+	struct result *result = tally->analysis->result;
 	char threshold[UNIT_TEXT_SIZE];
+	size_t details = 0;
 
 	while (details < ARRAY_SIZE(spec->details) && spec->details[details].key)
 		details++;
-	tally->slow = result_add_table(result, "slow", columns, ARRAY_SIZE(columns));
+	tally->slow = start_list(tally, "slow");
 	table_add_columns(tally->slow, spec->details, details);
 	tally->slow->is_log = true;
 	if (tally->threshold == TIME_MAX) {
@@ -111,6 +119,8 @@ struct error *tally_begin(struct tally *tally, struct analysis *analysis,
 	vector_for_each(list, &options->by)
 		TRY(add_keys(tally, *list));
 	tally->by = tally->by ?: spec->default_by;
+	if (tally->by & (BY_VM | BY_VCPU))
+		model_follow(analysis->model, FAMILY_BIT(FAMILY_EXITS));
 	tally->threshold = options->threshold < 0 ? TIME_MAX : options->threshold;
 	if (options->only_slow && options->threshold < 0)
 		return error_usage("--only-slow needs --threshold, to say what is slow");
@@ -210,16 +220,10 @@ struct tally_row *tally_spread(struct tally *tally, const struct moment *now,
 	return row;
 }
 
-void tally_list(struct tally *tally, const struct moment *now, const struct sample *sample,
-		const struct cell *details)
+static void add_to_list(struct tally *tally, struct table *list, const struct moment *now,
+			const struct sample *sample, const struct cell *details)
 {
 	static const struct thread nobody = { .tid = NO_ID, .vm = NO_ID, .vcpu = NO_ID };
-	const struct analysis_options *options = tally->analysis->options;
-
-	if (options->on_slow) {
-		options->on_slow(options->context, sample);
-		return;
-	}
 	const struct thread *thread = sample->thread ?: &nobody;
 	const char *second = tally->spec->key_is_first_name ? NULL : sample->names[1];
 	AUTO_FREE char *key =
@@ -237,9 +241,34 @@ void tally_list(struct tally *tally, const struct moment *now, const struct samp
 		cell_text(key ?: sample->names[0] ?: second),
 	};
 
-	for (size_t i = 10; i < tally->slow->columns.count; i++)
+	for (size_t i = 10; i < list->columns.count; i++)
 		cells[i] = *details++;
-	table_add_row(tally->slow, cells);
+	table_add_row(list, cells);
+}
+
+void tally_list(struct tally *tally, const struct moment *now, const struct sample *sample,
+		const struct cell *details)
+{
+	const struct analysis_options *options = tally->analysis->options;
+
+	if (options->on_slow)
+		options->on_slow(options->context, sample);
+	else
+		add_to_list(tally, tally->slow, now, sample, details);
+}
+
+void tally_list_unfinished(struct tally *tally, const struct moment *end, struct sample *sample)
+{
+	int64_t least = tally->threshold == TIME_MAX ? LIKELY_HANG_NS : tally->threshold;
+
+	if (!tally_admit(tally, end, sample) || span_length(sample->span) <= least)
+		return;
+	if (!tally->unfinished) {
+		tally->unfinished = start_list(tally, "unfinished");
+		tally->unfinished->title = "Not counted, since still going on as the trace ends:";
+		tally->unfinished->is_secondary = true;
+	}
+	add_to_list(tally, tally->unfinished, end, sample, NULL);
 }
 
 void tallied_release(struct analysis *analysis)

@@ -79,7 +79,7 @@ struct tally {
 	int64_t origin, interval; /* Of the periods; 0 if there are none. */
 	int64_t threshold;	  /* TIME_MAX if there is none. */
 	struct map rows;
-	struct table *table, *slow;
+	struct table *table, *slow, *unfinished;
 	VECTOR(struct tally_row *) groups;
 	struct string_map group_keys;
 };
@@ -165,3 +165,9 @@ static inline struct tally *tally_of(struct analysis *analysis)
 }
 
 void tallied_release(struct analysis *analysis);
+
+/*
+ * For what is still going on as its recording ends, and may be a hang. It is not counted. If it is
+ * slow already, or lacking a threshold, has lasted 100 ms, it goes in the table "unfinished".
+ */
+void tally_list_unfinished(struct tally *tally, const struct moment *end, struct sample *sample);

@@ -12,7 +12,7 @@ static const struct key_column {
 	{ BY_VM | BY_VCPU, { "vm_name", "Guest" } },
 	{ BY_VCPU, { "vcpu", "vCPU", COLUMN_ID } },
 	{ BY_PROCESS | BY_THREAD, { "pid", "PID", COLUMN_ID } },
-	{ BY_VCPU | BY_THREAD, { "tid", "TID", COLUMN_ID } },
+	{ BY_VCPU | BY_THREAD | BY_PROCESS | BY_VM, { "tid", "TID", COLUMN_ID } },
 	{ BY_PROCESS | BY_COMM | BY_THREAD | BY_VCPU, { "comm", "Thread" } },
 	{ BY_CPU, { "cpu", "CPU", COLUMN_ID } },
 	{ BY_CGROUP, { "cgroup", "Cgroup" } },
@@ -43,6 +43,14 @@ static void add_id(struct buffer *key, const char *prefix, int32_t id)
 	add_word(key, id == NO_ID ? "%s?" : "%s%u", prefix, id);
 }
 
+/* Threads whose process or VM is not known cannot be taken to share one. */
+static bool stands_alone(const struct tally *tally, const struct thread *thread)
+{
+	return thread->tid != NO_ID && !(tally->by & (BY_THREAD | BY_VCPU)) &&
+	       ((tally->by & BY_PROCESS && thread->pid == NO_ID) ||
+		(tally->by & BY_VM && thread->is_vcpu && thread->vm == NO_ID && !thread->vm_name));
+}
+
 static void spell_key(const struct tally *tally, const struct tally_row *row, struct buffer *key)
 {
 	const struct thread *thread = thread_of(row);
@@ -50,7 +58,9 @@ static void spell_key(const struct tally *tally, const struct tally_row *row, st
 
 	if (tally->by & BY_MACHINE)
 		add_word(key, "%s", row->machine->name ?: "?");
-	if (tally->by & BY_VM || (tally->by & BY_VCPU && !is_xen && thread->vm != NO_ID))
+	if (tally->by & BY_VM && thread->vm == NO_ID && thread->vm_name)
+		add_word(key, "%s", thread->vm_name);
+	else if (tally->by & BY_VM || (tally->by & BY_VCPU && !is_xen && thread->vm != NO_ID))
 		add_id(key, is_xen ? "d" : "", thread->vm);
 	if (tally->by & BY_VCPU && !is_xen) {
 		add_id(key, "vcpu", thread->vcpu);
@@ -63,6 +73,8 @@ static void spell_key(const struct tally *tally, const struct tally_row *row, st
 		add_word(key, "%s", thread->comm ?: "?");
 	if (tally->by & BY_THREAD && !is_xen)
 		add_id(key, "", thread->tid);
+	if (stands_alone(tally, thread))
+		add_id(key, "tid", thread->tid);
 	if (tally->by & BY_CPU)
 		add_id(key, "cpu", row->cpu);
 	if (tally->by & BY_CGROUP)
@@ -190,9 +202,16 @@ void tally_add_group(struct tally *tally, const struct tally_row *group, const s
 	const struct thread *thread = thread_of(group);
 	struct result *result = tally->analysis->result;
 	const struct cell key_cells[ARRAY_SIZE(key_columns)] = {
-		cell_vm(result, thread), cell_text(thread->vm_name), cell_id(thread->vcpu),
-		cell_id(thread->pid),	 cell_id(thread->tid),	     cell_text(thread->comm),
-		cell_id(group->cpu),	 cell_text(thread->cgroup),
+		cell_vm(result, thread),
+		cell_text(thread->vm_name),
+		cell_id(thread->vcpu),
+		cell_id(thread->pid),
+		cell_id(tally->by & (BY_VCPU | BY_THREAD) || stands_alone(tally, thread)
+				? thread->tid
+				: NO_ID),
+		cell_text(thread->comm),
+		cell_id(group->cpu),
+		cell_text(thread->cgroup),
 	};
 	bool has_chart = tally->analysis->options->hist;
 	AUTO_VECTOR(struct cell) cells = { 0 };
@@ -223,6 +242,8 @@ void tally_sort(struct tally *tally, const char *column)
 		table_sort_by(tally->table, 0, false);
 		tally->table->shows_all = true;
 	}
+	if (tally->unfinished)
+		table_sort_by(tally->unfinished, 0, false);
 	/* They were listed as they ended. A list too long for memory stays so. */
 	if (!table_has_spilled(tally->slow))
 		table_sort_by(tally->slow, 0, false);

@@ -182,7 +182,6 @@ static struct error *begin(struct analysis *analysis)
 {
 	analysis_want(analysis, TERM_CREDIT);
 	analysis_want(analysis, TERM_CREDIT_RESET);
-	analysis_want(analysis, TERM_HYPERCALL);
 	return tally_begin(tally_of(analysis), analysis, &spec);
 }
 

@@ -63,6 +63,18 @@ static struct error *feed_ctf(struct query *query, struct ctf_writer *writer,
 	return error ?: filter_check_machines(query->filter);
 }
 
+/* So that nobody takes what was left out for what did not happen. */
+static void mark_as_thinned(struct timeline *timeline)
+{
+	vector_for_each(source, &timeline->sources) {
+		(*source)->coverage = COVERAGE_TASKS;
+		source_note(
+			*source, NOTE_WARNING,
+			"%s: merged through a filter, so durations that rest on events left out may be wrong",
+			(*source)->path);
+	}
+}
+
 static struct error *fill_ctf(struct session *session, const char *folder,
 			      const struct held_signals *signals)
 {
@@ -73,7 +85,11 @@ static struct error *fill_ctf(struct session *session, const char *folder,
 
 	for (size_t slot = 0; slot < timeline->slots.count; slot++)
 		kept[slot] = filter_may_accept(query->filter, timeline->slots.items[slot].class);
-	struct error *error = feed_ctf(query, writer, signals) ?: ctf_writer_finish(writer, kept);
+	struct error *error = feed_ctf(query, writer, signals);
+
+	if (filter_thins_classes(query->filter))
+		mark_as_thinned(timeline);
+	error = error ?: ctf_writer_finish(writer, kept);
 
 	ctf_writer_destroy(writer);
 	return error ?: check_signals(signals);
@@ -87,7 +103,8 @@ static struct error *watch_signals(const void *signals)
 static struct error *fill_lttng(struct session *session, const char *folder,
 				const struct held_signals *signals)
 {
-	return export_lttng(&session->query, folder, &(struct interruption){ watch_signals, signals });
+	return export_lttng(&session->query, folder,
+			    &(struct interruption){ watch_signals, signals });
 }
 
 static struct error *fill_perfetto(struct session *session, const char *path,

@@ -29,6 +29,8 @@ bool accessor_find(const struct vocabulary *vocabulary, const struct event_class
 	*accessor = (struct accessor){ 0 };
 	if (!strncmp(name, "fields.", strlen("fields.")))
 		name += strlen("fields.");
+	if (meaning->named_operand && !strcmp(meaning->named_operand->name, name))
+		accessor->named = meaning->named_operand;
 	for (int scope = SCOPE_COUNT; scope--;)
 		if (find_in(class->scopes[scope], name, accessor))
 			return true;
@@ -82,6 +84,10 @@ struct value accessor_read(const struct accessor *accessor, const struct event *
 		parent = field_view(accessor->path[i], parent);
 	struct value value = value_of_field(accessor->path[accessor->depth - 1], parent);
 
+	if (accessor->named && value.field->labels)
+		value.also_named = accessor->named;
+	else if (accessor->named)
+		value.field = accessor->named;
 	if (!accessor->is_marker_value)
 		return value;
 	return marker_parse(value.text, &word, &number)

@@ -9,6 +9,7 @@
 struct accessor {
 	uint8_t depth; /* 0 if the class has no such field. */
 	bool in_packet, is_marker_value;
+	const struct field *named; /* The same field with the kernel's names, or NULL. */
 	const struct field *path[MAX_FIELD_PATH]; /* From the scope to the field. */
 };
 
@@ -28,6 +29,7 @@ struct value {
 	/* For field_describe(). NULL for a marker's value. */
 	const struct field *field;
 	struct view parent;
+	const struct field *also_named; /* If the tracer and the kernel name it differently. */
 };
 
 /* Looks in the payload, then the contexts, then the packet's. "fields.NAME" is NAME. */

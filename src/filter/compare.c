@@ -82,6 +82,9 @@ static bool name_fits(const struct comparison *comparison, struct value value,
 {
 	AUTO_BUFFER name = { 0 };
 
+	if (value.also_named &&
+	    name_fits(comparison, value_of_field(value.also_named, value.parent), event))
+		return true;
 	if (!value.field || !field_may_have_name(value.field) ||
 	    (comparison->literals.count == 1 && comparison->literals.items->is_number) ||
 	    !field_describe(value.field, value.parent, event, &name))

@@ -24,6 +24,7 @@ struct filter {
 	struct class_plan *plans; /* By slot. */
 	marks_t *track_marks;	  /* By track: what holds of its source and machine. */
 	marks_t of_threads;	  /* The comparisons that need a subject. */
+	marks_t asked, held; /* Those of them that were tried, and that held for some subject. */
 	bool names_machine;
 	const struct machine *tid_machines[2]; /* The first two on which a thread id matched. */
 	struct error *complaint;	       /* The latest about a name that no source has. */
@@ -178,8 +179,7 @@ static void compile_accessors(struct filter *filter, const struct event_class *c
 	struct accessor *accessor = plan->accessors = arena_new(
 		&filter->expression.arena, struct accessor, __builtin_popcountll(plan->varying));
 
-	for_each_bit(index, plan->varying)
-	{
+	for_each_bit(index, plan->varying) {
 		if (comparison_at(filter, index)->key == KEY_FIELD)
 			accessor_find(filter->vocabulary, class,
 				      comparison_at(filter, index)->field, accessor);
@@ -283,10 +283,27 @@ bool filter_may_accept(const struct filter *filter, const struct event_class *cl
 
 bool filter_needs_threads(const struct filter *filter)
 {
-	for_each_bit(index,
-		     filter ? filter->of_threads
-			    : 0) if (comparison_at(filter, index)->key != KEY_CPU) return true;
+	for_each_bit(index, filter ? filter->of_threads : 0)
+		if (comparison_at(filter, index)->key != KEY_CPU)
+			return true;
 	return false;
+}
+
+bool filter_needs_vms(const struct filter *filter)
+{
+	for_each_bit(index, filter ? filter->of_threads : 0)
+		if (comparison_at(filter, index)->key == KEY_VM ||
+		    comparison_at(filter, index)->key == KEY_VCPU)
+			return true;
+	return false;
+}
+
+bool filter_thins_classes(const struct filter *filter)
+{
+	for (size_t i = 0; filter && i < filter->expression.comparisons.count; i++)
+		if (comparison_at(filter, i)->key == KEY_FIELD)
+			return true;
+	return filter && filter->of_threads;
 }
 
 marks_t filter_mark(const struct filter *filter, const struct event *event)
@@ -297,8 +314,7 @@ marks_t filter_mark(const struct filter *filter, const struct event *event)
 	const struct accessor *accessor = plan->accessors;
 	marks_t marks = plan->holding;
 
-	for_each_bit(index, plan->varying)
-	{
+	for_each_bit(index, plan->varying) {
 		const struct comparison *comparison = comparison_at(filter, index);
 		struct text word;
 		int64_t value;
@@ -348,8 +364,7 @@ bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *
 	if (!filter)
 		return true;
 	marks |= filter->track_marks[subject->track->index];
-	for_each_bit(index, filter->of_threads)
-	{
+	for_each_bit(index, filter->of_threads) {
 		const struct comparison *comparison = comparison_at(filter, index);
 
 		if (!holds_for_subject(comparison, subject))
@@ -358,6 +373,8 @@ bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *
 		by_tid |= comparison->key == KEY_TID && comparison->relation == RELATION_EQUAL &&
 			  !comparison->is_negated;
 	}
+	filter->asked = filter->of_threads;
+	filter->held |= marks;
 	if (!expression_may_hold(&filter->expression, marks, 0))
 		return false;
 	const struct machine **seen = filter->tid_machines;
@@ -369,6 +386,15 @@ bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *
 
 struct error *filter_check_machines(const struct filter *filter)
 {
+	for_each_bit(index, filter ? filter->asked & ~filter->held : 0) {
+		enum key key = comparison_at(filter, index)->key;
+
+		if (key == KEY_PID || key == KEY_VM)
+			timeline_note(
+				filter->timeline, NOTE_WARNING,
+				"nothing has that %s; ftrace seldom records process ids, so there use --tid or --comm",
+				key_names[key]);
+	}
 	if (!filter || filter->names_machine || !filter->tid_machines[1])
 		return NULL;
 	return error_usage("that thread id is on both %s and %s; choose with --machine",

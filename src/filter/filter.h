@@ -37,10 +37,16 @@ void filter_destroy(struct filter *filter);
 bool filter_may_accept(const struct filter *filter, const struct event_class *class);
 /* Whether it asks for something that only the model can tell. */
 bool filter_needs_threads(const struct filter *filter);
+bool filter_needs_vms(const struct filter *filter);
+/* Whether it may let through only some of a class's events. */
+bool filter_thins_classes(const struct filter *filter);
 
 marks_t filter_mark(const struct filter *filter, const struct event *event);
 bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *subject);
-/* After a pass: fails if a thread id was met on several machines, and none was named. */
+/*
+ * After a pass: fails if a thread id was met on several machines, and none was named. Warns of a
+ * process or a VM that nothing had.
+ */
 MUST_CHECK struct error *filter_check_machines(const struct filter *filter);
 
 /* @thread may be NULL. */

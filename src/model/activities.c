@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-#include "event/names.h"
+#include "model/dialects.h"
 #include "model/state.h"
 
 enum {
@@ -146,10 +146,6 @@ enum cause interrupt_cause(const struct interrupt *interrupt)
 
 static struct interrupt describe_interrupt(struct model *model, enum interrupt_kind kind)
 {
-	static const char *const softirqs[SOFTIRQ_COUNT] = {
-		"HI",	    "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
-		"IRQ_POLL", "TASKLET", "SCHED",	 "HRTIMER", "RCU",
-	};
 	struct interrupt interrupt = { .kind = kind,
 				       .number = (int32_t)operand(model, OPERAND_NUMBER, NO_ID),
 				       .begin = model->now.time,
@@ -160,8 +156,7 @@ static struct interrupt describe_interrupt(struct model *model, enum interrupt_k
 
 	if (kind == INTERRUPT_SOFT) {
 		interrupt.cause = softirq_cause(interrupt.number);
-		name = (uint32_t)interrupt.number < SOFTIRQ_COUNT ? softirqs[interrupt.number]
-								  : NULL;
+		name = labels_name(&softirq_labels, interrupt.number);
 	} else if (kind == INTERRUPT_TIMER || (name && !strcmp(name, "local_timer"))) {
 		interrupt.cause = CAUSE_TIMER;
 	}
@@ -293,19 +288,14 @@ void apply_interrupt_event(struct model *model, struct tracked_cpu *cpu)
 	}
 }
 
-static const char *exit_name(const struct model *model, uint64_t code, int64_t isa, int64_t kind)
+static const char *exit_name(const struct model *model, uint64_t code, int64_t kind)
 {
 	static const char *const arm_kinds[] = { "IRQ", "SERROR", NULL, "ILLEGAL" };
-	bool is_arm = model->meaning->operands[OPERAND_RESULT];
-	const struct labels *known = isa == KVM_ISA_VMX	  ? &vmx_exit_labels
-				     : isa == KVM_ISA_SVM ? &svm_exit_labels
-				     : is_arm		  ? &arm64_exception_labels
-							  : NULL;
 
 	/* On arm64 only a trap has an exception class. */
 	if (kind != ARM_EXCEPTION_TRAP && (uint64_t)kind < ARRAY_SIZE(arm_kinds))
 		return arm_kinds[kind];
-	return number_name(model, code) ?: labels_name(known, code);
+	return number_name(model, code);
 }
 
 static const struct exit_reason *exit_reason(struct model *model)
@@ -322,7 +312,7 @@ static const struct exit_reason *exit_reason(struct model *model)
 	AUTO_FREE char *number = xasprintf("%#x", code);
 
 	reason = arena_new(&model->arena, struct exit_reason, 1);
-	reason->name = intern_text(model, exit_name(model, code, isa, kind) ?: number);
+	reason->name = intern_text(model, exit_name(model, code, kind) ?: number);
 	for (size_t i = 0; i < ARRAY_SIZE(halts); i++)
 		reason->is_halt |= !strcasecmp(reason->name, halts[i]);
 	map_put(class_names(model), key, reason);

@@ -28,14 +28,14 @@ static void add_source(struct model *model, const struct track *track)
 }
 
 struct model *model_create(struct timeline *timeline, const struct vocabulary *vocabulary,
-			   unsigned families, bool explain)
+			   unsigned families, bool for_analysis)
 {
 	struct model *model = xcalloc(1, sizeof(*model));
 	struct arena *arena = &model->arena;
 
 	model->timeline = timeline;
 	model->vocabulary = vocabulary;
-	model->explains = explain;
+	model->explains = for_analysis;
 	model->machines = arena_new(arena, struct tracked_machine, timeline->machines.count);
 	model->sources = arena_new(arena, struct tracked_source, timeline->tracks.count);
 	model->source_of_slot = arena_new(arena, struct tracked_source *, timeline->slots.count);
@@ -47,8 +47,11 @@ struct model *model_create(struct timeline *timeline, const struct vocabulary *v
 		for (size_t i = 0; i < FAMILY_COUNT; i++)
 			own->blind[i].until = TIME_MIN;
 	}
-	vector_for_each(track, &timeline->tracks)
+	vector_for_each(track, &timeline->tracks) {
 		add_source(model, track);
+		if (for_analysis)
+			plan_cpu_ends(model, track);
+	}
 	model_follow(model, families | FAMILY_BIT(FAMILY_SCHEDULER));
 	model->next_handover_time = TIME_MIN;
 	return model;
@@ -208,6 +211,8 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 
 	if (thread)
 		tracked(thread)->is_followed = true;
+	if (cpu)
+		cpu->is_seen |= !(meaning->flags & MEANS_USERSPACE);
 	if (meaning->term == TERM_SWITCH && cpu)
 		follow_own_switches(model, cpu);
 	if (meaning->term && is_trusted)
@@ -224,8 +229,23 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 	return thread;
 }
 
+static void note_missed_cpus(struct model *model, const struct tracked_machine *machine)
+{
+	vector_for_each(cpu, &machine->cpus) {
+		if (!*cpu || !(*cpu)->is_missed || (*cpu)->is_seen)
+			continue;
+		timeline_note(
+			model->timeline, NOTE_WARNING,
+			"threads were sent to CPUs that have no events, such as CPU %d; their time there is unknown",
+			(*cpu)->cpu.number);
+		return;
+	}
+}
+
 void model_finish(struct model *model)
 {
+	for (size_t i = 0; i < model->timeline->machines.count; i++)
+		note_missed_cpus(model, &model->machines[i]);
 	hand_over_until(model, TIME_MAX);
 	forget_all_threads(model);
 }
@@ -241,8 +261,10 @@ void model_destroy(struct model *model)
 	vector_for_each(thread, &model->spare)
 		free(*thread);
 	vector_free(&model->spare);
-	for (size_t i = 0; i < model->timeline->machines.count; i++)
+	for (size_t i = 0; i < model->timeline->machines.count; i++) {
 		vector_free(&model->machines[i].cpus);
+		map_free(&model->machines[i].witnesses);
+	}
 	for (size_t i = 0; i < model->timeline->tracks.count; i++) {
 		vector_free(&model->sources[i].running);
 		vector_free(&model->sources[i].open_gaps);

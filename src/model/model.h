@@ -184,11 +184,12 @@ struct model_doubts {
 struct model;
 
 /*
- * Follows the scheduler, and @families (FAMILY_BIT of each). Where sources overlap, the choice
- * between them goes in the timeline's notes if @explain is set.
+ * Follows the scheduler, and @families (FAMILY_BIT of each). Only a model that is @for_analysis
+ * looks for where a cut file's CPUs end, and explains its choice of sources in the timeline's
+ * notes.
  */
 struct model *model_create(struct timeline *timeline, const struct vocabulary *vocabulary,
-			   unsigned families, bool explain);
+			   unsigned families, bool for_analysis);
 /* Adds to its families, before the first event. Observers get no event of any other family. */
 void model_follow(struct model *model, unsigned families);
 void model_observe(struct model *model, struct observer *observer);
@@ -222,6 +223,9 @@ bool model_track_is_whole(struct model *model, const struct track *track, bool u
 
 /* The thread that has this id now, or NULL. */
 struct thread *model_find_thread(struct model *model, const struct machine *machine, int32_t tid);
+/* For an event of no family: whether another source of its machine is giving events of its name. */
+bool model_is_repeat(struct model *model, const struct moment *now);
+
 /* The vCPU that a Xen event's operand names, or NULL. */
 struct thread *model_operand_vcpu(struct model *model, const struct event *event);
 const char *model_intern(struct model *model, const char *text, size_t length);

@@ -4,6 +4,7 @@
 enum {
 	TASK_UNINTERRUPTIBLE = 0x2,
 	TASK_NOLOAD = 0x400, /* With the above, an idle sleep. */
+	REPEAT_NS = 100000,  /* A tracepoint that was enabled twice repeats itself sooner. */
 	XEN_RUNNING = 0,
 	XEN_RUNNABLE = 1,
 };
@@ -77,6 +78,22 @@ static bool predates_cpu(const struct model *model, const struct thread *thread,
 	return thread->since < cpu->recorded_since;
 }
 
+/* The thread may run unseen, and so leave the call or exit that it is in. */
+static void lose_sight(struct thread *thread)
+{
+	thread->syscall.name = NULL;
+	thread->exit.reason = NULL;
+}
+
+/* Where CPUs are missing, any surprise about a waiting thread means that it has been on one. */
+static void suspect_absence(struct model *model, struct thread *thread)
+{
+	if (likely(!model->source->machine->misses_cpus) || thread->state != THREAD_WAITING)
+		return;
+	thread->state = THREAD_UNKNOWN;
+	lose_sight(thread);
+}
+
 /* Running again without a wake-up, where those are recorded, it had been preempted. */
 static enum thread_state settle_off_cpu(const struct model *model, enum thread_state next)
 {
@@ -92,6 +109,8 @@ void change_state(struct model *model, struct thread *thread, enum thread_state 
 {
 	if (unlikely(thread->state == THREAD_OFF_CPU))
 		thread->state = settle_off_cpu(model, next);
+	if (tracked_cpu(thread->cpu) != cpu)
+ suspect_absence(model, thread);
 	if (next == THREAD_RUNNING && predates_cpu(model, thread, cpu))
 		thread->state = THREAD_UNKNOWN;
 	if (thread->state != THREAD_UNKNOWN && unlikely(!can_be_believed(model, thread))) {
@@ -125,8 +144,10 @@ static void disbelieve(struct model *model, struct thread *thread, struct tracke
 {
 	if (thread->state != THREAD_UNKNOWN && !thread->is_idle &&
 	    !model->source->follows_some_tasks && can_be_believed(model, thread) &&
-	    !predates_cpu(model, thread, cpu))
+	    !predates_cpu(model, thread, cpu)) {
 		model->doubts.inconsistencies++;
+		lose_sight(thread);
+	}
 	thread->state = THREAD_UNKNOWN;
 }
 
@@ -235,6 +256,11 @@ static void switch_in(struct model *model, struct thread *thread, struct tracked
 			return;
 		disbelieve(model, thread, cpu);
 	}
+	/* The wake-up came as it was falling asleep, and no other has come since. */
+	if (unlikely(thread->state == THREAD_BLOCKED && thread->waker.time != TIME_MIN)) {
+		thread->state = THREAD_WAITING;
+		thread->was_preempted = thread->is_queued = false;
+	}
 	evict_stranger(model, cpu);
 	mark_switched(model, cpu, NULL);
 	change_state(model, thread, THREAD_RUNNING, cpu);
@@ -324,8 +350,22 @@ static struct waker describe_waker(const struct model *model, const struct threa
 	return waker;
 }
 
+/* A recording may leave out some CPUs. Returns whether @thread has gone to one of those. */
+static bool leaves_recording(struct model *model, struct thread *thread, struct tracked_cpu *target)
+{
+	if (!target || likely(target->is_seen) || model->source->follows_some_tasks ||
+	    find_cpu_start(model->source->track, target->cpu.number))
+		return false;
+	target->is_missed = model->source->machine->misses_cpus = true;
+	change_state(model, thread, THREAD_UNKNOWN, target);
+	lose_sight(thread);
+	return true;
+}
+
 static void wake(struct model *model, struct thread *thread, struct tracked_cpu *target)
 {
+	if (leaves_recording(model, thread, target))
+		return;
 	change_state(model, thread, THREAD_WAITING, target);
 	thread->was_preempted = false;
 	thread->is_queued = target && model->meaning->term == TERM_WAKEUP;
@@ -333,6 +373,8 @@ static void wake(struct model *model, struct thread *thread, struct tracked_cpu 
 
 static void requeue(struct model *model, struct thread *thread, struct tracked_cpu *target)
 {
+	if (leaves_recording(model, thread, target))
+		return;
 	if (target && &target->cpu != thread->cpu) {
 		NOTIFY(model, requeue, &model->now, thread);
 		leave_queue(model, tracked(thread));
@@ -350,6 +392,12 @@ static void apply_wake(struct model *model, const struct thread *waker, struct t
 
 	if (!thread || thread->is_idle)
 		return;
+	if (thread->is_queued)
+ suspect_absence(model, thread);
+	/* Only a sleeper is woken, so since its wake-up it has run unseen. */
+	if (thread->state == THREAD_WAITING && !thread->was_preempted && !is_done &&
+	    subtract_saturating(model->now.time, thread->since) > REPEAT_NS)
+		disbelieve(model, thread, NULL);
 	if (thread->state == THREAD_RUNNING) {
 		/* It may be on its way to sleep. If it has not got there by the wake-up, it won't.
 		 */
@@ -434,8 +482,10 @@ void apply_scheduler_event(struct model *model, struct thread *thread, struct tr
 		break;
 	case TERM_MIGRATE:
 		thread = find_thread(model, (int32_t)operand(model, OPERAND_TID, NO_ID), NULL);
-		if (thread && thread->state == THREAD_WAITING)
-			requeue(model, thread, find_cpu(model, operand(model, OPERAND_CPU, NO_ID)));
+		if (thread && thread->is_queued)
+ suspect_absence(model, thread);
+ if (thread && thread->state == THREAD_WAITING)
+ requeue(model, thread, find_cpu(model, operand(model, OPERAND_CPU, NO_ID)));
 		break;
 	case TERM_FORK:
 		apply_fork(model, thread);

@@ -42,6 +42,8 @@ struct tracked_cpu {
 	struct tracked_thread *unnamed; /* Whoever runs here before the first switch. */
 	struct tracked_thread *waiters; /* vCPUs only. */
 	bool has_switched;
+	bool is_seen,
+		is_missed; /* A kernel event was on it; before that, a thread was sent to it. */
 	int64_t recorded_since; /* TIME_MAX until it is first needed. */
 	int64_t raised[SOFTIRQ_COUNT];
 	uint32_t raisers[SOFTIRQ_COUNT];
@@ -52,6 +54,8 @@ struct tracked_machine {
 	const struct machine *machine;
 	unsigned covered;	  /* FAMILY_BIT of each family that some source is trusted for. */
 	struct map threads;	  /* By tid, or by Xen's domain and vCPU. */
+	bool misses_cpus; /* A thread was sent to one that had no events. */
+	struct map witnesses;	  /* The track that gives the events of a name. */
 	struct map inner_threads; /* By namespace and inner tid. */
 	VECTOR(struct tracked_cpu *) cpus;
 	struct blind_spots blind[FAMILY_COUNT];
@@ -79,12 +83,19 @@ struct tracked_source {
 	VECTOR(struct open_gap) open_gaps;
 };
 
-/* From @time on, a source is or is not trusted for a family. */
+enum handover_kind {
+	HANDOVER_ENDS,
+	HANDOVER_BEGINS,
+	HANDOVER_CPU_ENDS,
+};
+
+/* From @time on, a source is or is not trusted for a family, or has no more of one CPU. */
 struct handover {
 	int64_t time;
 	uint32_t track;
 	enum family family;
-	bool begins;
+	enum handover_kind kind;
+	int32_t cpu;
 };
 
 /* The dead stay known for a while, since another tracer may still speak of them. */
@@ -210,6 +221,7 @@ enum cause interrupt_cause(const struct interrupt *interrupt);
 void apply_exit_event(struct model *model, struct thread *thread);
 
 /* trust.c: which source is believed, and where none can be. */
+void plan_cpu_ends(struct model *model, struct track *track); /* In cut_short.c. */
 void hand_over_until(struct model *model, int64_t time);
 void apply_gap(struct model *model, const struct event *event);
 void close_open_gaps(struct model *model, const struct event *event);

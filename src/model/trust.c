@@ -2,6 +2,8 @@
 #include "model/state.h"
 #include "timeline/seek.h"
 
+#define NO_STREAM UINT32_MAX
+
 static const char *const family_names[FAMILY_COUNT] = {
 	"scheduler events", "system calls", "interrupts",
 	"block requests",   "VM exits",	    "function calls",
@@ -33,19 +35,29 @@ struct candidate {
 	struct track *track;
 	struct span span;
 	bool *essentials; /* By class. */
+	bool lacks_wakeups;
 };
 
 typedef VECTOR(struct candidate) candidate_list;
 
-/* System-wide recordings first, then in the order in which the user named them. */
+/* System-wide recordings first, then those with wake-ups, then as the user named them. */
 static int by_preference(const void *left, const void *right)
 {
-	const struct track *a = ((const struct candidate *)left)->track;
-	const struct track *b = ((const struct candidate *)right)->track;
+	const struct candidate *a = left, *b = right;
 
-	return three_way(a->source->coverage == COVERAGE_TASKS,
-			 b->source->coverage == COVERAGE_TASKS)
-		       ?: three_way(a->index, b->index);
+	return three_way(a->track->source->coverage == COVERAGE_TASKS, b->track->source->coverage == COVERAGE_TASKS)
+		       ?: three_way(a->lacks_wakeups, b->lacks_wakeups) ?: three_way(a->track->index, b->track->index);
+}
+
+static bool has_wakeups(struct model *model, const struct track *track)
+{
+	const struct meaning *meanings = model->vocabulary->meanings + track->first_slot;
+	size_t count = track->source->classes.count;
+	bool *wakeups = arena_new(&model->arena, bool, count);
+
+	for (size_t i = 0; i < count; i++)
+		wakeups[i] = meanings[i].term == TERM_WAKING || meanings[i].term == TERM_WAKEUP;
+	return memchr(wakeups, true, count) && source_has_any(track->source, wakeups);
 }
 
 static void find_candidates(struct model *model, const struct machine *machine, enum family family,
@@ -66,15 +78,19 @@ static void find_candidates(struct model *model, const struct machine *machine, 
 			vector_push(candidates,
 				    (struct candidate){ track, track_span(track), essentials });
 	}
+	if (family == FAMILY_SCHEDULER && candidates->count > 1)
+		vector_for_each(candidate, candidates)
+			candidate->lacks_wakeups = !has_wakeups(model, candidate->track);
 	vector_sort(candidates, by_preference);
 }
 
 static void add_tenure(struct model *model, const struct track *track, enum family family,
 		       struct span span)
 {
-	vector_push(&model->handovers, (struct handover){ span.begin, track->index, family, true });
 	vector_push(&model->handovers,
-		    (struct handover){ add_saturating(span.end, 1), track->index, family, false });
+		    (struct handover){ span.begin, track->index, family, HANDOVER_BEGINS });
+	vector_push(&model->handovers, (struct handover){ add_saturating(span.end, 1), track->index,
+							  family, HANDOVER_ENDS });
 }
 
 /* Gives @candidate what the better ones before it leave of its span. */
@@ -89,7 +105,7 @@ static void add_tenures(struct model *model, const struct candidate *first,
 			if (span_is_empty(span_intersection(better->span, rest)))
 				continue;
 			if (better->span.begin <= rest.begin)
-				cover = better;
+				cover = cover ?: better;
 			else
 				tenure.end = min(tenure.end, better->span.begin - 1);
 		}
@@ -127,7 +143,7 @@ static int by_time(const void *left, const void *right)
 {
 	const struct handover *a = left, *b = right;
 
-	return three_way(a->time, b->time) ?: three_way(a->begins, b->begins) ?:
+	return three_way(a->time, b->time) ?: three_way(a->kind, b->kind) ?:
 		       three_way(a->track, b->track) ?: three_way(a->family, b->family);
 }
 
@@ -193,31 +209,37 @@ void close_open_gaps(struct model *model, const struct event *event)
 			close_gap(model, i);
 }
 
-void apply_gap(struct model *model, const struct event *event)
+static void begin_gap(struct model *model, struct open_gap gap, int64_t end, bool is_open)
 {
 	struct tracked_source *source = model->source;
-	bool userspace = stream_is_userspace(source->track->source, event->batch->stream);
-	unsigned families = userspace ? 0 : source->trusted & ALL_FAMILIES;
-	int64_t end = event_gap(event).end;
-	/* After damage of unknown extent, the stream may never go on. */
-	bool is_open = end == event->time && event->class->role == ROLE_DAMAGE;
-	struct tracked_cpu *only = find_cpu(model, event->cpu);
+	struct tracked_cpu *only = find_cpu(model, gap.cpu);
 
+	gap.families = gap.userspace ? 0 : source->trusted & ALL_FAMILIES;
 	vector_for_each(cpu, &source->machine->cpus) {
-		if (!*cpu || (only && *cpu != only) || userspace)
+		if (!*cpu || (only && *cpu != only) || gap.userspace)
 			continue;
-		forget_cpu(model, *cpu, families);
+		forget_cpu(model, *cpu, gap.families);
 		if ((size_t)(*cpu)->cpu.number < source->running.count)
 			source->running.items[(*cpu)->cpu.number] = NO_ID;
-		(*cpu)->has_switched |= !!(families & FAMILY_BIT(FAMILY_SCHEDULER));
+		(*cpu)->has_switched |= !!(gap.families & FAMILY_BIT(FAMILY_SCHEDULER));
 	}
 	/* What began at the gap's first instant began before it. */
-	end = max(end, add_saturating(event->time, 1));
-	extend(&source->blind[userspace], end, is_open);
-	blind(model, event->cpu, families, end, is_open);
+	end = max(end, add_saturating(model->now.time, 1));
+	extend(&source->blind[gap.userspace], end, is_open);
+	blind(model, gap.cpu, gap.families, end, is_open);
 	if (is_open)
-		vector_push(&source->open_gaps, (struct open_gap){ event->batch->stream, event->cpu,
-								   families, userspace });
+		vector_push(&source->open_gaps, gap);
+}
+
+void apply_gap(struct model *model, const struct event *event)
+{
+	uint32_t stream = event->batch->stream;
+	struct open_gap gap = { stream, event->cpu,
+				.userspace = stream_is_userspace(event->class->source, stream) };
+	int64_t end = event_gap(event).end;
+
+	/* Damage of unknown extent lasts until the stream goes on. */
+	begin_gap(model, gap, end, end == event->time && event->class->role == ROLE_DAMAGE);
 }
 
 static void hand_over(struct model *model, const struct handover *handover)
@@ -227,8 +249,14 @@ static void hand_over(struct model *model, const struct handover *handover)
 	unsigned family = FAMILY_BIT(handover->family);
 
 	model->meaning = &nothing;
-	model->now = (struct moment){ handover->time - !handover->begins, .track = source->track };
-	if (handover->begins) {
+	model->now = (struct moment){ handover->time - (handover->kind == HANDOVER_ENDS),
+				      .track = source->track };
+	if (handover->kind == HANDOVER_CPU_ENDS) {
+		begin_gap(model, (struct open_gap){ NO_STREAM, handover->cpu }, handover->time,
+			  true);
+		return;
+	}
+	if (handover->kind == HANDOVER_BEGINS) {
 		source->trusted |= family;
 		source->machine->covered |= family;
 		blind(model, NO_ID, family, handover->time, 0);
@@ -295,4 +323,23 @@ bool model_track_is_whole(struct model *model, const struct track *track, bool u
 			  int64_t since)
 {
 	return is_clear_since(model->sources[track->index].blind[userspace], since);
+}
+
+bool model_is_repeat(struct model *model, const struct moment *now)
+{
+	const struct meaning *meaning = event_meaning(model->vocabulary, now->event);
+	struct map *witnesses = &model->machines[now->track->machine->index].witnesses;
+	const char *name = now->event->class->name, *colon = strchr(name, ':');
+
+	if (model->timeline->tracks.count == 1 || meaning->family != FAMILY_NONE ||
+	    meaning->flags & MEANS_USERSPACE)
+		return false;
+	name = meaning->term == TERM_MARKER ? "marker" : meaning->alias ?: colon ? colon + 1 : name;
+	uintptr_t key = (uintptr_t)model_intern(model, name, strlen(name));
+	struct track *witness = map_get(witnesses, key);
+
+	if (witness && witness != now->track && now->time <= track_span(witness).end)
+		return true;
+	map_put(witnesses, key, &model->timeline->tracks.items[now->track->index]);
+	return false;
 }

@@ -273,7 +273,8 @@ static const char *kernel_name(struct arena *arena, const char *name, const stru
 			return arena_printf(arena, "%s%s", prefixes[i].kernel, name + length);
 	}
 	/* Tracepoints that are only akin, as sched_wakeup_new is to sched_wakeup, stay apart. */
-	bool is_foreign = meaning->flags & MEANS_BARE_METAL || meaning->family == FAMILY_EXITS;
+	bool is_foreign = meaning->flags & MEANS_BARE_METAL ||
+			  (meaning->family == FAMILY_EXITS && meaning->term != TERM_HYPERCALL);
 
 	return is_foreign ? term_definitions[meaning->term].name : NULL;
 }
@@ -318,6 +319,7 @@ static void look_up(struct vocabulary *vocabulary, const struct event_class *cla
 	apply_known_phrases(vocabulary, class, &names, meaning);
 	if (meaning->term == TERM_SWITCH)
 		find_state_bits(class->source, meaning);
+	supply_value_names(&vocabulary->arena, class->source, meaning);
 }
 
 struct error *vocabulary_create(const struct timeline *timeline, const char *map_path,

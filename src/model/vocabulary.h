@@ -125,6 +125,9 @@ struct meaning {
 	uint16_t sleep_bits, dead_bits;
 	const struct field *payload;
 	const struct field *operands[OPERAND_COUNT];
+	/* One of those, if it is a copy of the recorded field with the kernel's names for its
+	 * values. */
+	const struct field *named_operand;
 	struct scoped_field contexts[CONTEXT_COUNT];
 	const char
 		*subject;  /* The system call or interrupt that the class is named for, or NULL. */

@@ -281,7 +281,7 @@ static struct scan *start(struct interval_scan *scan)
 static struct scan *open_states(const struct sql_context *context,
 				const struct scan_request *request)
 {
-	return start(create_scan(context, request, 0,
+	return start(create_scan(context, request, FAMILY_BIT(FAMILY_EXITS),
 				 (struct observer){ .event = on_event, .state = on_state },
 				 "the table states is empty; weft sched says what to record"));
 }

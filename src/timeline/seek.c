@@ -6,7 +6,8 @@ enum {
 
 static void note_cpu_start(struct track *track, const struct event *event)
 {
-	if ((uint32_t)event->cpu >= MAX_CPUS)
+	if ((uint32_t)event->cpu >= MAX_CPUS ||
+	    is_userspace_stream_class(event->class->stream_class))
 		return;
 	while (track->cpu_starts.count <= (uint32_t)event->cpu)
 		vector_add(&track->cpu_starts);
@@ -17,26 +18,30 @@ static void note_cpu_start(struct track *track, const struct event *event)
 }
 
 /*
- * The span of the wanted events before @before. Given a @starting track, it stops after the first
- * batch that has any, and notes where its CPUs start.
+ * The span of the wanted events before @before. If @is_start, it stops after the first batch that
+ * has any. What it comes across is noted in @track, unless that is NULL.
  */
 static struct span read_span(struct cursor *cursor, const bool *wanted, int64_t before,
-			     struct track *starting)
+			     struct track *track, bool is_start)
 {
 	struct batch *batch = batch_create(CHUNK_SIZE);
 	struct span found = EMPTY_SPAN;
 
-	for (bool more = true; more && (span_is_empty(found) || !starting);) {
+	for (bool more = true; more && (span_is_empty(found) || !is_start);) {
 		batch_reset(batch);
 		more = cursor->read(cursor, batch) && batch->watermark < before;
 		for (struct event *event = batch->events; event < batch->events + batch->count;
 		     event++) {
 			more &= event->time < before;
+			if (track && event_is_gap(event)) {
+ track->has_gap_near_end = true;
+ continue;
+}
 			if (event->time >= before || !wanted[event->class->index])
 				continue;
 			found = span_union(found, (struct span){ event->time, event->time });
-			if (starting)
-				note_cpu_start(starting, event);
+			if (is_start)
+				note_cpu_start(track, event);
 		}
 	}
 	batch_destroy(batch);
@@ -44,15 +49,15 @@ static struct span read_span(struct cursor *cursor, const bool *wanted, int64_t 
 	return found;
 }
 
-int64_t stream_last_before(const struct source *source, uint32_t stream, const bool *wanted,
-			   int64_t before)
+static int64_t find_last(const struct source *source, uint32_t stream, const bool *wanted,
+			 int64_t before, struct track *track)
 {
 	struct cursor_request request = { stream, before, wanted };
 
 	for (;;) {
 		struct cursor *cursor = source->open_cursor(source, &request);
 		int64_t start = cursor->start;
-		int64_t last = read_span(cursor, wanted, before, NULL).end;
+		int64_t last = read_span(cursor, wanted, before, track, false).end;
 
 		if (last != TIME_MIN || start == TIME_MIN || start >= request.begin)
 			return last;
@@ -60,6 +65,12 @@ int64_t stream_last_before(const struct source *source, uint32_t stream, const b
 		before = start + 1;
 		request.begin = start;
 	}
+}
+
+int64_t stream_last_before(const struct source *source, uint32_t stream, const bool *wanted,
+			   int64_t before)
+{
+	return find_last(source, stream, wanted, before, NULL);
 }
 
 bool source_has_any(const struct source *source, const bool *wanted)
@@ -77,16 +88,16 @@ static void find_own_span(struct track *track)
 	struct span span = EMPTY_SPAN;
 
 	vector_for_each(class, &source->classes)
-		wanted[(*class)->index] = (*class)->role == ROLE_EVENT;
+		wanted[(*class)->index] = (*class)->role != ROLE_INTERNAL;
 	for (uint32_t stream = 0; stream < source->stream_count; stream++) {
 		struct cursor_request request = { stream, TIME_MIN, wanted };
-		struct span head =
-			read_span(source->open_cursor(source, &request), wanted, TIME_MAX, track);
+		struct span head = read_span(source->open_cursor(source, &request), wanted,
+					     TIME_MAX, track, true);
 
 		if (span_is_empty(head))
 			continue;
 		span = span_union(span, head);
-		span.end = max(span.end, stream_last_before(source, stream, wanted, TIME_MAX));
+		span.end = max(span.end, find_last(source, stream, wanted, TIME_MAX, track));
 	}
 	track->own_span.known = true;
 	track->own_span.first = span.begin;

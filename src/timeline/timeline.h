@@ -44,7 +44,8 @@ struct track {
 	struct {
 		bool known;
 		int64_t first, last;
-	} own_span;			     /* A cache for track_span(). */
+	} own_span;	       /* A cache for track_span(). */
+	bool has_gap_near_end; /* Of a stream, as far as track_span() came across one. */
 	VECTOR(struct cpu_start) cpu_starts; /* By CPU, for those that track_span() came across. */
 };
 

@@ -183,3 +183,58 @@ def test_csv_sort_and_limit(weft, lab):
     top = weft.json("sched", "--sort", "run", "--limit", 3, path)["rows"]
     assert top == sorted(rows, key=lambda row: -row["run_ns"])[:3]
     assert f"... and {len(rows) - 40} more" in weft.run("sched", path).out
+
+
+def test_three_tracers_count_once_whatever_the_event(weft, lab):
+    paths = [lab / "kvm-exits" / tracer for tracer in TRACERS]
+    assert [it["count"] for it in weft.json("vcpus", *paths)["hypercalls"]] == [30, 10]
+    assert weft.json("hist", "-e", "kvm_cpuid", "--field", "rax", *paths)["rows"][0]["count"] == 870
+    pair = "--span", "sched_waking..sched_switch", "--match", "pid=next_pid", "--begin=93.4", "--end=93.9"
+    paths = lab / "sched/trace.dat", lab / "sched/perf.data"
+    counts = [weft.json("spans", *pair, *some)["rows"][0]["count"] for some in (paths, paths[:1])]
+    assert counts[0] == counts[1]
+
+
+def test_lttngs_numbers_have_the_kernels_names(weft, lab):
+    rows = weft.json("exits", "--filter", "exit_reason == io", lab / "kvm-exits/lttng")["rows"]
+    assert [(row["key"], row["count"]) for row in rows] == [("io", 720)]
+    events = weft.events("--filter", "prev_state == D || vec == RCU", lab / "sched/lttng")
+    assert {e["fields"].get("prev_state") or e["fields"]["vec"] for e in events} == {2, 9}
+    assert "membarrier" in by("key", weft.json("syscalls", lab / "sched/lttng")["rows"])
+
+
+def test_vms_in_other_analyses_and_unknown_processes(weft, lab):
+    rows = weft.json("sched", "--vm", 233, lab / "kvm-exits/perf.data")["rows"]
+    assert sorted(row["tid"] for row in rows) == [237, 238]
+    for key in "process", "vm":
+        rows = weft.json("exits", "--by", key, lab / "kvm-exits/trace.dat")["rows"]
+        assert sorted(row["tid"] for row in rows) == [237, 238, 239]
+    assert "nothing has that vm" in weft.run("exits", "--vm", 233, lab / "kvm-exits/trace.dat").err
+
+
+def test_a_merged_request_leaves_nothing_queued(weft, tmp_path):
+    story = Story()
+    story.block(0, "insert", "W", 100, 8)
+    story.block(10, "issue", "W", 92, 16)
+    story.block(20, "complete", "W", 92, 16)
+    story.block(60_000_000, "issue", "W", 100, 8)
+    story.block(60_000_030, "complete", "W", 100, 8)
+    (row,) = weft.json("io", story.save(tmp_path / "story.txt"))["rows"]
+    assert (row["queue_ns"], row["total_ns"]) == (10 * US, 50 * US)
+
+
+def test_what_never_ends_is_listed(weft, tmp_path):
+    story = Story()
+    story.switch(0, 0, 9)
+    story.vm_entry(1, 0)
+    story.block(2, "issue", "R", 8, 8)
+    story.block(3, "complete", "R", 8, 8)
+    story.block(100, "issue", "W", 8, 8)
+    story.vm_exit(200, 0, "IO_INSTRUCTION")
+    story.switch(210, 0, 0)
+    story.event(900_000, 0, "tick: n=1")
+    path = story.save(tmp_path / "story.txt")
+    for analysis, began in ("io", 100), ("exits", 200):
+        (it,) = weft.json(analysis, path)["unfinished"]
+        assert (it["time_ns"], it["duration_ns"]) == (START + began * US, (900_000 - began) * US)
+    assert [it["kind"] for it in weft.json("report", path)["findings"]] == ["hang", "hang"]

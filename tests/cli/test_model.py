@@ -279,3 +279,57 @@ def test_it_is_not_taken_for_the_hosts_thread_of_that_number(weft, lab, containe
     arguments = "-e", "lttng_ust_tracef:*", lab / "container/bare", contained
     assert [(e["tid"], e["comm"]) for e in weft.events(*arguments)] == [(None, "ticker-ust")] * 5
     assert "sched_process_fork" in weft.run("print", "--json", *arguments).err
+
+
+def cut(source, target, size):
+    target.write_bytes(source.read_bytes()[:size])
+    return target
+
+
+def worst(weft, analysis, key, *arguments):
+    rows = weft.json(analysis, *arguments, status=(0, 3))["rows"]
+    return max((row[key] for row in rows if row["key"] != "hlt"), default=0)
+
+
+@pytest.mark.parametrize("size", [200_000, 0])
+def test_a_cut_or_missing_stream_invents_no_wait(weft, lab, tmp_path, size):
+    copy = shutil.copytree(lab / "sched/lttng", tmp_path / "lttng")
+    cut(copy / "kernel/kernel_1", copy / "kernel/kernel_1", size)
+    weft.run("merge", "-o", tmp_path / "merged", copy, status=(0, 3))
+    for path in copy, tmp_path / "merged":
+        assert 0 < worst(weft, "sched", "max_wait_ns", path) < 23e6
+
+
+@pytest.mark.parametrize(
+    ("tracer", "share"),
+    [("perf.data", 0.5), ("perf.data", 0.85), ("trace.dat", 0.97), ("trace.dat", 0.985)],
+)
+def test_a_cut_file_invents_no_exit_or_theft(weft, lab, tmp_path, tracer, share):
+    whole = lab / "kvm-exits" / tracer
+    part = cut(whole, tmp_path / tracer, int(whole.stat().st_size * share))
+    formats = "--event-formats", lab / "kvm-exits/trace.dat"
+    result = weft.run("report", "--json", *formats, part, status=3)
+    assert all(it["duration_ns"] < 37e6 for it in json.loads(result.out)["findings"])
+
+
+def test_a_filtered_merge_says_so_and_invents_no_wait(weft, lab, tmp_path):
+    weft.run("merge", "-o", tmp_path / "one", "--tid", 247, lab / "sched/perf.data")
+    assert "merged through a filter" in weft.run("sched", tmp_path / "one").err
+    assert worst(weft, "sched", "max_wait_ns", tmp_path / "one") < 23e6
+
+
+def test_a_wakeup_just_before_the_sleep_ends_it(sched):
+    story = Story()
+    story.switch(0, 0, 1)
+    story.switch(0, 1, 2)
+    story.wake(9, 1, 1, target=0)
+    story.switch(10, 0, 3)
+    story.switch(60, 0, 1)
+    assert by("tid", sched(story))[1]["wait_ns"] == 50 * US
+
+
+def test_a_source_with_wakeups_is_preferred(weft, lab, tmp_path):
+    weft.run("merge", "-o", tmp_path / "switches", "-e", "sched_switch", lab / "sched/trace.dat")
+    paths = tmp_path / "switches", lab / "sched/perf.data"
+    (both,), (alone,) = (weft.json("sched", "-t", 247, *some)["rows"] for some in (paths, paths[1:]))
+    assert both["wait_ns"] == alone["wait_ns"]

@@ -107,3 +107,7 @@ def test_the_page_never_replaces_a_trace(weft, tmp_path):
     before = path.read_text()
     weft.run("report", "--html", path, path, status=2)
     assert path.read_text() == before
+
+
+def test_an_empty_selection_is_not_healthy(weft, lab):
+    assert weft.json("report", "--tid", 99999, lab / "sched/perf.data")["healthy"] is None

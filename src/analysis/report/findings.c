@@ -10,6 +10,7 @@
 #define SLOW_EXIT NS_PER_MS
 #define SLOW_IO (20 * NS_PER_MS)
 #define LONG_INTERRUPT (5 * NS_PER_MS)
+#define LIKELY_HANG (100 * NS_PER_MS)
 #define LEAST_EXCESS NS_PER_MS
 #define GRAVE_ERROR_WEIGHT (25 * NS_PER_MS)
 enum {
@@ -127,18 +128,17 @@ static bool is_same_thread(struct row a, struct row b)
 
 static const char *thief_of(const struct result *result, struct row vcpu)
 {
-	for_each_row(wait, result,
-		     "slow") if (number(wait, "time_ns") == number(vcpu, "max_wait_at_ns") &&
-				 number(wait, "tid") ==
-					 number(vcpu, "tid")) return text(wait, "preempted_by");
+	for_each_row(wait, result, "slow")
+		if (number(wait, "time_ns") == number(vcpu, "max_wait_at_ns") &&
+		    number(wait, "tid") == number(vcpu, "tid"))
+			return text(wait, "preempted_by");
 	return "";
 }
 
 static void find_stolen_time(struct findings *findings, const struct result *result)
 {
 	findings->vcpus = result_find(result, "rows");
-	for_each_row(row, result, "rows")
-	{
+	for_each_row(row, result, "rows") {
 		int64_t worst = number(row, "max_wait_ns"), waiting = number(row, "waiting_ns");
 		double percent =
 			100.0 * waiting / ((double)waiting + number(row, "running_ns") + 1);
@@ -173,8 +173,7 @@ static bool is_vcpu(const struct findings *findings, struct row row)
 
 static void find_long_waits(struct findings *findings, const struct result *result)
 {
-	for_each_row(row, result, "rows")
-	{
+	for_each_row(row, result, "rows") {
 		int64_t worst = number(row, "max_wait_ns");
 
 		if (worst <= LONG_WAIT || is_vcpu(findings, row))
@@ -202,8 +201,7 @@ static size_t find_worst_exit(struct row reason, const struct result *result, st
 	int64_t longest = 0;
 	size_t count = 0;
 
-	for_each_row(exit, result, "slow")
-	{
+	for_each_row(exit, result, "slow") {
 		if (strcmp(text(exit, "key"), text(reason, "key")) != 0 ||
 		    strcmp(text(exit, "machine"), text(reason, "machine")) != 0 ||
 		    number(exit, "duration_ns") - number(exit, "waiting_ns") <= SLOW_EXIT ||
@@ -218,10 +216,29 @@ static size_t find_worst_exit(struct row reason, const struct result *result, st
 	return count;
 }
 
+static void find_hangs(struct findings *findings, const struct result *result, const char *what,
+		       const char *command)
+{
+	if (!result_find(result, "unfinished"))
+		return;
+	for_each_row(row, result, "unfinished") {
+		if (number(row, "duration_ns") <= LIKELY_HANG)
+			continue;
+		struct finding *it = add(findings, "hang", row, number(row, "time_ns"),
+					 number(row, "duration_ns"));
+
+		it->text = TEXT(
+			findings,
+			"a %s (%s) of %s was unfinished after %s, when the trace ended; it began",
+			what, text(row, "key"), thread_name(findings, row), DURATION(it->duration));
+		it->command = TEXT(findings, "%s%s", command, machine_option(findings, row));
+	}
+}
+
 static void find_slow_exits(struct findings *findings, const struct result *result)
 {
-	for_each_row(reason, result, "rows")
-	{
+	find_hangs(findings, result, "VM exit", "exits");
+	for_each_row(reason, result, "rows") {
 		struct row worst = reason;
 		size_t count = number(reason, "max_ns") > SLOW_EXIT
 				       ? find_worst_exit(reason, result, &worst)
@@ -261,8 +278,8 @@ static struct finding *add_longest(struct findings *findings, const char *kind, 
 
 static void find_slow_io(struct findings *findings, const struct result *result)
 {
-	for_each_row(row, result, "rows")
-	{
+	find_hangs(findings, result, "block request", "io");
+	for_each_row(row, result, "rows") {
 		if (number(row, "max_ns") <= SLOW_IO && !number(row, "errors"))
 			continue;
 		struct finding *it = add_longest(findings, "io", row);
@@ -281,8 +298,7 @@ static void find_slow_io(struct findings *findings, const struct result *result)
 
 static void find_long_interrupts(struct findings *findings, const struct result *result)
 {
-	for_each_row(row, result, "rows")
-	{
+	for_each_row(row, result, "rows") {
 		if (number(row, "max_ns") <= LONG_INTERRUPT)
 			continue;
 		struct finding *it = add_longest(findings, "interrupt", row);
@@ -298,8 +314,7 @@ static void find_long_interrupts(struct findings *findings, const struct result 
 
 static void find_slow_spans(struct findings *findings, const struct result *result)
 {
-	for_each_row(row, result, "rows")
-	{
+	for_each_row(row, result, "rows") {
 		int64_t median = number(row, "p50_ns"), worst = number(row, "max_ns");
 
 		if (number(row, "count") < LEAST_SPANS || worst / FAR_ABOVE_MEDIAN < median ||
@@ -334,8 +349,7 @@ static void find_failing_calls(struct findings *findings, const struct result *r
 		"ESPIPE ENODATA ";
 	static const char grave[] = " EIO ENOSPC ENOMEM EMFILE ENFILE EDQUOT EROFS ENOBUFS ";
 
-	for_each_row(row, result, "rows")
-	{
+	for_each_row(row, result, "rows") {
 		const char *error = text(row, "error");
 		int64_t count = number(row, "count");
 

@@ -137,10 +137,18 @@ static const char *list_subjects(struct result *result, const struct analysis_ru
 	return list.size ? cell_printf(result, "%s", buffer_text(&list)).text : NULL;
 }
 
+static bool has_any_row(const struct analysis_run *runs)
+{
+	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
+		if (runs[i].result && result_find(runs[i].result, "rows")->row_count)
+			return true;
+	return false;
+}
+
 static void add_verdict(const struct query *query, struct result *result,
 			const struct analysis_run *runs, size_t found)
 {
-	const char *examined = list_subjects(result, runs, true);
+	const char *examined = has_any_row(runs) ? list_subjects(result, runs, true) : NULL;
 	const char *missing = list_subjects(result, runs, false);
 	const char *verdict = "The trace looks healthy. Nothing stands out in its";
 	bool is_whole = true;
