@@ -1,8 +1,9 @@
 # A thin front for Meson. Packagers can use "meson setup" directly, which installs nothing.
 PREFIX ?= /usr/local
+LAB_IMAGE ?= build/lab
 FUZZ_SECONDS ?= 600
 
-.PHONY: all command kernelshark demo test sanitize lint fuzz bench install clean
+.PHONY: all command kernelshark demo test test-lab sanitize lint fuzz bench install clean
 .NOTPARALLEL:
 
 # The command, the library, and the KernelShark plugin if Meson found libkshark.
@@ -26,6 +27,11 @@ test: all
 	@scripts/need-packages test kernelshark
 	@scripts/run-tests build
 
+test-lab: command
+	@scripts/need-packages test lab
+	@test -f '$(LAB_IMAGE)/root.img' || tests/lab/build '$(LAB_IMAGE)'
+	@LAB_IMAGE='$(LAB_IMAGE)' pytest-3 -q -p no:cacheprovider tests/lab
+
 sanitize:
 	@scripts/need-packages build test kernelshark
 	@test -f build/sanitize/build.ninja || meson setup build/sanitize -Dwerror=true \
@@ -48,6 +54,7 @@ fuzz: all
 bench: all
 	@scripts/need-packages test bench
 	@bench/run.py $(BIG)
+	@bench/record.py
 
 install: all
 	@meson configure build --prefix='$(PREFIX)' >/dev/null

@@ -52,6 +52,8 @@ static const struct option_row rows[] = {
 	{ GROUP_RECORD, 0, "list", FLAG(list), "list this kernel's tracepoints, or those of a glob" },
 	{ GROUP_RECORD, 0, "probe", LIST("SPEC", record.probes),
 	  "'[PROGRAM:]FUNCTION[%return] VALUE...', and more" },
+	{ GROUP_RECORD, 0, "function-graph", LIST("FUNC", record.graphs),
+	  "every call within this function of the kernel" },
 	{ GROUP_RECORD, 'F', "frequency", TEXT("HZ", record.rate), "sample on a timer" },
 	{ GROUP_RECORD, 'g', "call-chains", FLAG(record.call_chains), "add one to each event" },
 	{ GROUP_RECORD, 0, "buffer-size", TEXT("SIZE", record.buffer_size),
@@ -257,6 +259,9 @@ struct error *options_parse(struct options *options, unsigned groups, int count,
 			return refuse_option(groups, arguments[0], arguments[at]);
 		else
 			TRY(store(options, row_for(groups, code), optarg));
+		/* What follows a command is its own: "ls -a" must not record the whole machine. */
+		if (code == 1 && groups & GROUP_RECORD)
+			break;
 	}
 	while (optind < count)
 		vector_push(&options->traces, arguments[optind++]);

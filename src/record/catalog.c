@@ -168,27 +168,47 @@ static void choose(struct catalog *catalog, const struct tracepoint *tracepoint,
 	map_put(&catalog->by_id, tracepoint->id, event);
 }
 
-struct error *catalog_add(struct catalog *catalog, const char *system, const char *name,
-			  const char *class_name)
+static struct error *read_format(struct catalog *catalog, const char *system, const char *name,
+				 const struct tracepoint **tracepoint)
 {
 	int size;
 	AUTO_FREE char *format = tracefs_event_file_read(NULL, system, name, "format", &size);
-	const char *id_line = format ? strstr(format, "\nID: ") : NULL;
+	const char *id = format ? strstr(format, "\nID: ") : NULL;
 
-	if (!id_line)
-		return error_errno("cannot read the format of %s", class_name);
-	uint64_t id = strtoull(id_line + strlen("\nID: "), NULL, 10);
-
-	if (map_get(&catalog->by_id, id))
-		return NULL;
+	if (!id)
+		return error_errno("cannot read the format of %s:%s", system, name);
 	catalog->tracepoints.long_size = sizeof(long);
 	tracepoints_add(&catalog->tracepoints, catalog->source, system,
 			(struct bytes){ (const uint8_t *)format, size });
-	const struct tracepoint *tracepoint = map_get(&catalog->tracepoints.by_id, id);
+	*tracepoint =
+		map_get(&catalog->tracepoints.by_id, strtoull(id + strlen("\nID: "), NULL, 10));
+	return *tracepoint ? NULL
+			   : error_new("the format of %s:%s is not one that Weft can read", system,
+				       name);
+}
 
-	if (!tracepoint)
-		return error_new("the format of %s is not one that Weft can read", class_name);
-	choose(catalog, tracepoint, class_name);
+struct error *catalog_add(struct catalog *catalog, const char *system, const char *name,
+			  const char *class_name)
+{
+	const struct tracepoint *tracepoint;
+
+	TRY(read_format(catalog, system, name, &tracepoint));
+	if (!map_get(&catalog->by_id, tracepoint->id))
+		choose(catalog, tracepoint, class_name);
+	return NULL;
+}
+
+struct error *catalog_declare(struct catalog *catalog, const char *system, const char *name,
+			      struct chosen_event *event)
+{
+	TRY(read_format(catalog, system, name, &event->tracepoint));
+	struct event_class *class =
+		source_add_class(catalog->source, name, ROLE_EVENT, event->tracepoint->id);
+
+	class->system = event->tracepoint->system;
+	class->scopes[SCOPE_COMMON] = &event->tracepoint->common;
+	class->scopes[SCOPE_PAYLOAD] = &event->tracepoint->payload;
+	event->class = class;
 	return NULL;
 }
 

@@ -38,6 +38,9 @@ MUST_CHECK struct error *catalog_add_presets(struct catalog *catalog, const char
 /* One event, which is recorded as @class_name. */
 MUST_CHECK struct error *catalog_add(struct catalog *catalog, const char *system, const char *name,
 				     const char *class_name);
+/* Makes a class for the raw records of an event that perf is not asked for. */
+MUST_CHECK struct error *catalog_declare(struct catalog *catalog, const char *system,
+					 const char *name, struct chosen_event *event);
 void catalog_add_timer(struct catalog *catalog);
 /* sched_switch does not show a task's arrival from one that is not recorded. These records do. */
 void catalog_add_own_switches(struct catalog *catalog);

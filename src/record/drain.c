@@ -37,35 +37,41 @@ static inline int64_t time_of(const struct perf_event_header *record)
 		       : tail_of(record)->time;
 }
 
-static inline void emit(struct drain *drain, uint32_t lane, const struct event *event)
+void drain_add_event(struct drain *drain, uint32_t lane, const struct event *event)
 {
 	packer_add(drain->packer, lane, event);
 	if (drain->on_event)
 		drain->on_event(drain->context, event);
 }
 
-static struct event gap_event(const struct drain *drain, const struct ring *ring,
+static struct event gap_event(const struct drain *drain, int32_t cpu, int64_t begin,
 			      const struct gap *gap)
 {
-	return (struct event){ ring->last_time,
+	return (struct event){ begin,
 			       drain->catalog->source->loss_class,
 			       (const uint8_t *)gap,
 			       sizeof(*gap),
-			       ring->cpu,
+			       cpu,
 			       NO_ID,
 			       NO_ID };
+}
+
+void drain_add_loss(struct drain *drain, uint32_t lane, int32_t cpu, int64_t begin, int64_t end,
+		    uint64_t count)
+{
+	struct gap gap = { max(end, begin), count };
+	struct event event = gap_event(drain, cpu, begin, &gap);
+
+	drain->lost += count;
+	drain->gaps++;
+	drain_add_event(drain, lane, &event);
 }
 
 static void add_loss(struct drain *drain, struct ring *ring, uint32_t lane, int64_t end,
 		     uint64_t count)
 {
-	struct gap gap = { max(end, ring->last_time), count };
-	struct event event = gap_event(drain, ring, &gap);
-
 	ring->lost += count;
-	drain->lost += count;
-	drain->gaps++;
-	emit(drain, lane, &event);
+	drain_add_loss(drain, lane, ring->cpu, ring->last_time, end, count);
 }
 
 /* Leaves out the marks between the kernel's callers and the user's. */
@@ -115,7 +121,7 @@ static inline void add_sample(struct drain *drain, const struct ring *ring, uint
 	}
 	if (!chosen || catalog->has_chains)
 		repack(drain, head, words, depth, &event);
-	emit(drain, lane, &event);
+	drain_add_event(drain, lane, &event);
 }
 
 static void add_switch(struct drain *drain, const struct ring *ring, uint32_t lane,
@@ -134,7 +140,7 @@ static void add_switch(struct drain *drain, const struct ring *ring, uint32_t la
 
 	if (unlikely(drain->tasks->translates_ids))
 		tasks_translate(drain->tasks, &event, NO_ID);
-	emit(drain, lane, &event);
+	drain_add_event(drain, lane, &event);
 }
 
 static void add_other(struct drain *drain, struct ring *ring, uint32_t lane,
@@ -200,7 +206,7 @@ void drain_ring(struct drain *drain, struct ring *ring, uint32_t lane, int64_t u
 	/* Whoever watches cannot wait for the ring to tell of loss, while other CPUs go on. */
 	if (tail != start && tail == ring->full_at && drain->on_event) {
 		struct gap gap = { max(clock_now(CLOCK_MONOTONIC), ring->last_time) };
-		struct event event = gap_event(drain, ring, &gap);
+		struct event event = gap_event(drain, ring->cpu, ring->last_time, &gap);
 
 		drain->on_event(drain->context, &event);
 	}

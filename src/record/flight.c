@@ -71,6 +71,7 @@ static struct error *end_round(struct sink *sink, int64_t time)
 		flight->skips_round = false;
 	}
 	flight->round_start = flight->head;
+	flight->latest = time;
 	return NULL;
 }
 

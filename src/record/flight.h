@@ -13,6 +13,7 @@ struct flight {
 	uint64_t round_start;
 	bool skips_round; /* It has turned out larger than the memory. */
 	int64_t horizon;  /* All that happened after this is still there. */
+	int64_t latest;	  /* The end of the last round. */
 };
 
 MUST_CHECK struct error *flight_open(size_t size, struct flight **flight);

@@ -1,7 +1,9 @@
 #include "record/host.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -10,6 +12,8 @@
 #include "symbols/image.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffc
+/* The PID namespace and the process. */
+#define OWN_NAME "weft_%u_%d"
 
 enum {
 	READ_SIZE = 4096
@@ -103,6 +107,21 @@ uint32_t host_pid_namespace(int32_t pid)
 	struct stat status;
 
 	return stat(path, &status) || status.st_ino == FIRST_PID_NAMESPACE ? 0 : status.st_ino;
+}
+
+char *host_own_name(void)
+{
+	return xasprintf(OWN_NAME, host_pid_namespace(getpid()), getpid());
+}
+
+bool host_name_is_stale(const char *name)
+{
+	unsigned namespace;
+	int pid;
+
+	return sscanf(name, OWN_NAME, &namespace, &pid) == 2 && pid > 0 &&
+	       namespace == host_pid_namespace(getpid()) &&
+	       (pid == getpid() || (kill(pid, 0) && errno == ESRCH));
 }
 
 void host_list_ids(id_list *ids, const char *format, ...)

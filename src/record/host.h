@@ -25,6 +25,11 @@ void host_add_symbols(struct source *source, bool in_full);
 /* The number of the process's PID namespace; 0 if that is the first one, or is not known. */
 uint32_t host_pid_namespace(int32_t pid);
 
+/* What we leave in tracefs is named after our process, so that a later one can tidy it up. */
+char *host_own_name(void);
+/* Whether @name begins with such a name, and its process has ended or has passed its id to us. */
+bool host_name_is_stale(const char *name);
+
 typedef VECTOR(int32_t) id_list;
 
 /* Adds the entries of a folder of /proc that are numbers. */

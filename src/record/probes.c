@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <tracefs.h>
 #include <unistd.h>
@@ -11,8 +10,6 @@
 #include "record/fetch.h"
 #include "record/host.h"
 
-/* The PID namespace and the process. */
-#define GROUP "weft_%u_%d"
 #define RETURN "%return"
 
 struct probe {
@@ -177,7 +174,7 @@ static struct error *submit(const char *file, const char *definition, bool is_ke
 static struct error *define(struct probes *probes, struct catalog *catalog, struct probe *probe,
 			    const struct place *place)
 {
-	char *group = arena_printf(&probe->arena, GROUP, host_pid_namespace(getpid()), getpid());
+	AUTO_FREE char *group = host_own_name();
 	char *event = arena_printf(&probe->arena, "p%u", probes->count++);
 	AUTO_BUFFER line = { 0 };
 
@@ -207,40 +204,26 @@ struct error *probes_add(struct probes *probes, struct catalog *catalog, const c
 	return probe.program ? NULL : define(probes, catalog, &probe, NULL);
 }
 
-/* Removes those of this process, or else those of processes that have ended. */
-static void remove_from(const char *file, bool own)
+static void remove_from(const char *file)
 {
 	AUTO_BUFFER text = { 0 };
-	uint32_t our_namespace = host_pid_namespace(getpid());
 
 	for (char *rest = host_read(&text, "%s/%s", tracefs_tracing_dir(), file); rest;) {
 		char *line = strsep(&rest, "\n");
 		char *name = strchr(strsep(&line, " "), ':');
-		unsigned namespace;
-		int pid;
 
-		if (!name || sscanf(name, ":" GROUP, &namespace, &pid) != 2 || pid <= 0 ||
-		    namespace != our_namespace)
+		if (!name || !host_name_is_stale(name + 1))
 			continue;
 		AUTO_FREE char *removal = xasprintf("-%s", name);
 
-		if (pid == getpid() || (!own && kill(pid, 0) && errno == ESRCH))
-			tracefs_instance_file_append(NULL, file, removal);
+		tracefs_instance_file_append(NULL, file, removal);
 	}
 }
 
-void probes_remove(struct probes *probes)
-{
-	if (!probes->count)
-		return;
-	remove_from("kprobe_events", true);
-	remove_from("uprobe_events", true);
-}
-
-void probes_remove_stale(void)
+void probes_remove(void)
 {
 	if (!tracefs_tracing_dir())
 		return;
-	remove_from("kprobe_events", false);
-	remove_from("uprobe_events", false);
+	remove_from("kprobe_events");
+	remove_from("uprobe_events");
 }

@@ -14,6 +14,5 @@ struct probes {
 /* @text is as --probe takes it. */
 MUST_CHECK struct error *probes_add(struct probes *probes, struct catalog *catalog,
 				    const char *text);
-/* Their events have been closed. */
-void probes_remove(struct probes *probes);
-void probes_remove_stale(void);
+/* Removes ours, whose events have been closed, and those of recorders that have ended. */
+void probes_remove(void);

@@ -25,7 +25,7 @@ struct record_options {
 	bool all;
 	int64_t duration;
 
-	string_list events, presets, probes;
+	string_list events, presets, probes, graphs;
 	const char *rate;
 	bool call_chains;
 	const char *buffer_size;

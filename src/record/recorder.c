@@ -15,7 +15,6 @@
 enum {
 	POLL_SIGNALS,
 	POLL_CONTROL,
-	POLL_RINGS,
 };
 
 void record_tell(const struct record_options *options, const char *kind, const char *format, ...)
@@ -77,6 +76,13 @@ static struct error *run_round(struct recorder *recorder, int64_t time, bool is_
 					recorder->rings.is_old_kernel);
 		TRY(packer_flush(&recorder->packer, lane, sink));
 	}
+	for (uint32_t i = 0; i < recorder->graph.buffers.count; i++) {
+		uint32_t lane = recorder->rings.list.count + i;
+
+		call_graph_drain(&recorder->graph, &recorder->graph.buffers.items[i],
+				 &recorder->drain, lane, time);
+		TRY(packer_flush(&recorder->packer, lane, sink));
+	}
 	tasks_settle(&recorder->tasks, time, recorder->flight ? recorder->flight->horizon : time);
 	if (lines->size)
 		TRY(sink->append(sink, FILE_JOURNAL, lines->data, lines->size));
@@ -117,6 +123,7 @@ static struct error *start(struct recorder *recorder)
 		host_list_ids(&pids, "/proc");
 	vector_for_each(pid, target->pids.count ? &target->pids : &pids)
 		tasks_scan(&recorder->tasks, *pid);
+	call_graph_enable(&recorder->graph, true);
 	if (!target->program)
 		record_tell(recorder->options, NULL, "recording%s",
 			    recorder->options->duration < 0 ? "; Ctrl-C stops" : "");
@@ -135,6 +142,8 @@ static struct error *record_until_stopped(struct recorder *recorder, bool *was_i
 	vector_push(&polled, (struct pollfd){ control, POLLIN });
 	vector_for_each(ring, &recorder->rings.list)
 		vector_push(&polled, (struct pollfd){ ring->descriptor, POLLIN });
+	vector_for_each(buffer, &recorder->graph.buffers)
+		vector_push(&polled, (struct pollfd){ buffer->descriptor, POLLIN });
 	for (int64_t now; (now = clock_now(CLOCK_MONOTONIC)) < end;) {
 		poll(polled.items, polled.count, (int)min((end - now) / NS_PER_MS + 1, TICK_MS));
 		if (polled.items[POLL_CONTROL].revents)
@@ -145,6 +154,7 @@ static struct error *record_until_stopped(struct recorder *recorder, bool *was_i
 		TRY(catch_up(recorder, clock_now(CLOCK_MONOTONIC) - SETTLING_NS, false));
 	}
 	rings_enable(&recorder->rings, false);
+	call_graph_enable(&recorder->graph, false);
 	return catch_up(recorder, clock_now(CLOCK_MONOTONIC), true);
 }
 

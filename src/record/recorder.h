@@ -1,6 +1,7 @@
 /* The recorder's state, which setup.c builds and recorder.c runs. */
 #pragma once
 
+#include "record/call_graph.h"
 #include "record/drain.h"
 #include "record/probes.h"
 #include "record/snapshots.h"
@@ -18,6 +19,7 @@ struct recorder {
 	struct timeline *timeline;
 	struct rings_request request;
 	struct rings rings;
+	struct call_graph graph;
 
 	struct tasks tasks;
 	struct drain drain;

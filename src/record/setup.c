@@ -76,6 +76,7 @@ static struct error *choose_events(struct recorder *recorder)
 	const struct record_options *options = recorder->options;
 	struct catalog *catalog = &recorder->catalog;
 	bool has_chosen = options->events.count || options->presets.count;
+	bool has_others = options->probes.count || options->rate || options->graphs.count;
 
 	vector_for_each(list, &options->events)
 		TRY(catalog_add_globs(catalog, *list));
@@ -84,10 +85,12 @@ static struct error *choose_events(struct recorder *recorder)
 	vector_for_each(text, &options->conditions)
 		TRY(catalog_add_presets(catalog, condition_preset(*text) ?: ""));
 	/* A snapshot is for finding out why, which takes the scheduler's events. */
-	if (!has_chosen &&
-	    (options->conditions.count || (!options->probes.count && !options->rate)))
+	if (!has_chosen && (options->conditions.count || !has_others))
 		TRY(catalog_add_presets(catalog, "sched"));
-	probes_remove_stale();
+	probes_remove();
+	call_graph_remove_stale();
+	if (options->graphs.count)
+		TRY(call_graph_declare(&recorder->graph, catalog));
 	vector_for_each(text, &options->probes)
 		TRY(error_prefix(probes_add(&recorder->probes, catalog, *text), "--probe '%s'",
 				 *text));
@@ -95,7 +98,7 @@ static struct error *choose_events(struct recorder *recorder)
 		catalog_add_timer(catalog);
 	if (!options->all && catalog_has(catalog, "sched:sched_switch"))
 		catalog_add_own_switches(catalog);
-	return catalog->events.count || options->rate ? NULL : error_usage("no event is named");
+	return catalog->events.count || has_others ? NULL : error_usage("no event is named");
 }
 
 static struct error *make_timeline(struct recorder *recorder)
@@ -108,8 +111,9 @@ static struct error *make_timeline(struct recorder *recorder)
 	source->coverage = options->all ? COVERAGE_SYSTEM : COVERAGE_TASKS;
 	struct error *error = choose_events(recorder);
 
-	host_add_symbols(source, !error && (options->call_chains || options->rate ||
-					    recorder->probes.has_kernel_probes));
+	host_add_symbols(source,
+			 !error && (options->call_chains || options->rate ||
+				    options->graphs.count || recorder->probes.has_kernel_probes));
 	vector_push(&sources, source);
 	struct timeline *timeline = recorder->timeline = timeline_create(&sources, NULL);
 
@@ -136,12 +140,28 @@ static struct error *open_rings(struct recorder *recorder)
 	return rings_open(&recorder->rings, request);
 }
 
+/* Each CPU has a lane for its ring, and after all of those perhaps one for ftrace's buffer. */
+static struct error *start_packer(struct recorder *recorder)
+{
+	AUTO_FREE id_list lanes = { 0 };
+
+	host_list_cpus(&recorder->request.cpus);
+	if (!recorder->request.cpus.count)
+		return error_new("cannot tell which CPUs are online; is /sys mounted?");
+	for (int pass = 0; pass < (recorder->options->graphs.count ? 2 : 1); pass++)
+		vector_for_each(cpu, &recorder->request.cpus)
+			vector_push(&lanes, *cpu);
+	packer_init(&recorder->packer, recorder->timeline, &lanes);
+	recorder->drain.catalog = &recorder->catalog;
+	recorder->drain.packer = &recorder->packer;
+	recorder->drain.tasks = &recorder->tasks;
+	return NULL;
+}
+
 static struct error *open_flight(struct recorder *recorder, size_t size)
 {
 	TRY(flight_open(size, &recorder->flight));
 	recorder->sink = &recorder->flight->sink;
-	/* A round is the unit in which the past is dropped. */
-	recorder->round_size = size / 16 / recorder->request.cpus.count;
 	recorder->snapshots =
 		(struct snapshots){ recorder->options, recorder->flight, &recorder->packer,
 				    &recorder->tasks.journal, &recorder->original_mask };
@@ -190,17 +210,17 @@ struct error *recorder_set_up(struct recorder *recorder)
 		TRY(staging_check(&staging, options->output, options->force, &(string_list){ 0 }));
 	TRY(target_prepare(&recorder->target, options, &recorder->original_mask));
 	TRY(make_timeline(recorder));
-	host_list_cpus(&recorder->request.cpus);
-	if (!recorder->request.cpus.count)
-		return error_new("cannot tell which CPUs are online; is /sys mounted?");
-	packer_init(&recorder->packer, recorder->timeline, &recorder->request.cpus);
-	recorder->drain.catalog = &recorder->catalog;
-	recorder->drain.packer = &recorder->packer;
-	recorder->drain.tasks = &recorder->tasks;
+	TRY(start_packer(recorder));
 	if (options->conditions.count)
 		TRY(start_watch(recorder));
 	TRY(open_rings(recorder));
-	recorder->round_size = SIZE_MAX;
+	/* A round is the unit in which the flight memory drops the past. */
+	recorder->round_size =
+		flight_size ? flight_size / 16 / recorder->rings.list.count : LARGEST_RING;
+	if (options->graphs.count)
+		TRY(call_graph_open(
+			&recorder->graph, &options->graphs, &recorder->request,
+			min(recorder->rings.list.items->size, 4 * recorder->round_size)));
 	recorder->tasks.wants_maps = recorder->request.wants_maps;
 	recorder->tasks.translates_ids =
 		host_pid_namespace(getpid()) && catalog_has(&recorder->catalog, "sched:*");
@@ -212,7 +232,9 @@ void recorder_tear_down(struct recorder *recorder)
 	target_free(&recorder->target);
 	snapshots_free(&recorder->snapshots);
 	rings_close(&recorder->rings);
-	probes_remove(&recorder->probes);
+	call_graph_close(&recorder->graph);
+	if (recorder->probes.count)
+		probes_remove();
 	watch_destroy(recorder->watch);
 	tasks_free(&recorder->tasks);
 	packer_free(&recorder->packer);

@@ -29,7 +29,8 @@ struct error *shelf_put(const char *folder, const char *name, struct packer *pac
 	journal_write(journal, &packer->outline.heads[FILE_JOURNAL]);
 	TRY(begin_hidden(&staging, folder, name));
 	TRY(folder_sink_open(staging.folder, staging.output, &packer->outline, false, &sink));
-	struct error *error = flight_replay(flight, sink) ?: packer_mark_all(packer, 0, sink);
+	struct error *error =
+		flight_replay(flight, sink) ?: packer_mark_all(packer, flight->latest, sink);
 
 	return sink_close(sink, error) ?: staging_commit(&staging);
 }

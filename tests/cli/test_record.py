@@ -119,7 +119,7 @@ def test_what_was_written_opens_after_a_full_disk(weft, peer, program, out):
 
 
 def test_the_commands_status_is_passed_on(weft, program, out):
-    done = weft.run("record", "-o", out, "-e", GETPPID, "--", "sh", "-c", "exit 7", status=7)
+    done = weft.run("record", "-o", out, "-e", GETPPID, "sh", "-c", "exit 7", status=7)
     assert "sh exited with status 7" in done.err
     assert "--force" in weft.run("record", "-o", out, "true", status=1).err
     done = weft.run("record", "-fo", out, "-e", GETPPID, program, "crash", 0, status=139)
