@@ -190,12 +190,12 @@ static struct error *read_format(struct catalog *catalog, const char *system, co
 struct error *catalog_add(struct catalog *catalog, const char *system, const char *name,
 			  const char *class_name)
 {
-	const struct tracepoint *tracepoint;
+	const struct tracepoint *tracepoint = NULL;
+	struct error *error = read_format(catalog, system, name, &tracepoint);
 
-	TRY(read_format(catalog, system, name, &tracepoint));
-	if (!map_get(&catalog->by_id, tracepoint->id))
+	if (tracepoint && !map_get(&catalog->by_id, tracepoint->id))
 		choose(catalog, tracepoint, class_name);
-	return NULL;
+	return error;
 }
 
 struct error *catalog_declare(struct catalog *catalog, const char *system, const char *name,

@@ -125,11 +125,11 @@ static inline void add_sample(struct drain *drain, const struct ring *ring, uint
 }
 
 static void add_switch(struct drain *drain, const struct ring *ring, uint32_t lane,
-		       const struct perf_event_header *record)
+		       const struct perf_event_header *record, uint16_t flags)
 {
 	const struct record_tail *tail = tail_of(record);
-	struct own_switch payload = { !!(record->misc & PERF_RECORD_MISC_SWITCH_OUT),
-				      !!(record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) };
+	struct own_switch payload = { !!(flags & PERF_RECORD_MISC_SWITCH_OUT),
+				      !!(flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) };
 	struct event event = { tail->time,
 			       drain->catalog->switch_class,
 			       (const uint8_t *)&payload,
@@ -148,14 +148,18 @@ static void add_other(struct drain *drain, struct ring *ring, uint32_t lane,
 {
 	switch (record->type) {
 	case PERF_RECORD_SWITCH:
-		add_switch(drain, ring, lane, record);
+		add_switch(drain, ring, lane, record, record->misc);
 		break;
 	case PERF_RECORD_LOST:
 		add_loss(drain, ring, lane, time_of(record),
 			 ((const struct lost_record *)record)->count);
 		break;
-	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
+		/* Its events go before its last switch, and its last run would have no end. */
+		if (drain->catalog->switch_class)
+			add_switch(drain, ring, lane, record, PERF_RECORD_MISC_SWITCH_OUT);
+		__attribute__((fallthrough));
+	case PERF_RECORD_FORK:
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_MMAP2:
 		tasks_note(drain->tasks, record, time_of(record));

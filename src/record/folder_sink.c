@@ -11,8 +11,9 @@
 
 struct folder_sink {
 	struct sink sink;
-	char *path; /* For messages. */
-	VECTOR(int) descriptors;
+	char *path;	  /* For messages. */
+	int *descriptors; /* By file. */
+	size_t open_count;
 	/* By file: how much is whole. The guard shares this memory. */
 	volatile off_t *sizes;
 	size_t file_count;
@@ -23,14 +24,14 @@ struct folder_sink {
 /* babeltrace2 refuses a whole trace for the sake of one packet that is cut short. */
 static bool cut_to_whole(const struct folder_sink *folder, size_t file)
 {
-	return !ftruncate(folder->descriptors.items[file], folder->sizes[file]);
+	return !ftruncate(folder->descriptors[file], folder->sizes[file]);
 }
 
 static struct error *append(struct sink *sink, uint32_t file, const void *data, size_t size)
 {
 	struct folder_sink *folder = container_of(sink, struct folder_sink, sink);
 
-	if (write_all(folder->descriptors.items[file], data, size)) {
+	if (write_all(folder->descriptors[file], data, size)) {
 		folder->sizes[file] += (off_t)size;
 		return NULL;
 	}
@@ -49,10 +50,10 @@ static struct error *close_folder(struct sink *sink)
 		close(folder->lifeline);
 		waitpid(folder->guard, NULL, 0);
 	}
-	vector_for_each(descriptor, &folder->descriptors)
-		if (close(*descriptor) && !error)
+	for (size_t file = 0; file < folder->open_count; file++)
+		if (close(folder->descriptors[file]) && !error)
 			error = error_errno("cannot write to %s", folder->path);
-	vector_free(&folder->descriptors);
+	free(folder->descriptors);
 	munmap((void *)folder->sizes, folder->file_count * sizeof(off_t));
 	free(folder->path);
 	free(folder);
@@ -74,7 +75,7 @@ static struct error *start_guard(struct folder_sink *folder)
 	while (read(ends[0], &nothing, 1) < 0 && errno == EINTR)
 		;
 	for (size_t file = 0; file < folder->file_count; file++)
-		if (lseek(folder->descriptors.items[file], 0, SEEK_END) > folder->sizes[file])
+		if (lseek(folder->descriptors[file], 0, SEEK_END) > folder->sizes[file])
 			cut_to_whole(folder, file);
 	_exit(0);
 }
@@ -94,7 +95,7 @@ static struct error *create_files(struct folder_sink *folder, const char *parent
 
 		if (descriptor < 0)
 			return error_errno("cannot create %s/%s", folder->path, *name);
-		vector_push(&folder->descriptors, descriptor);
+		folder->descriptors[folder->open_count++] = descriptor;
 	}
 	for (uint32_t file = 0; file < FIRST_STREAM_FILE; file++)
 		TRY(append(&folder->sink, file, outline->heads[file].data,
@@ -114,6 +115,7 @@ struct error *folder_sink_open(const char *parent, const char *shown_as,
 
 	*folder = (struct folder_sink){ { append, NULL, close_folder },
 					xstrdup(shown_as),
+					xcalloc(outline->names.count, sizeof(int)),
 					.sizes = sizes,
 					.file_count = outline->names.count };
 	struct error *error = create_files(folder, parent, outline);

@@ -103,7 +103,7 @@ guest_main(volatile struct area *a)
 			else if (k == MMIO_WRITE)
 				*(volatile uint32_t *)MMIO = n;
 			else if (k == MMIO_READ)
-				ax = *(volatile uint32_t *)(MMIO + 8);
+				(void)*(volatile uint32_t *)(MMIO + 8);
 			else if (k == RDMSR)
 				asm volatile("rdmsr" : "=a"(ax) : "c"(MSR_APIC_BASE) : "rdx");
 			else if (k == WRMSR)
