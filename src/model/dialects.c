@@ -71,6 +71,8 @@ const struct phrase known_phrases[] = {
 	{ "sched_process_fork", TERM_FORK,
 	  "tid=child_tid pid=child_pid comm=child_comm inner_tid=vtids namespace=child_ns_inum" },
 	{ "sched_process_fork", TERM_FORK, "tid=child_pid comm=child_comm" },
+	{ "sched_process_exit", TERM_NONE, "", MEANS_EXITING },
+	{ "perf:exit", TERM_NONE, "", MEANS_EXITING },
 	{ "task_newtask", TERM_NEW_TASK, "tid=pid number=clone_flags" },
 	{ "sched_process_exec", TERM_EXEC, "text=filename" },
 	{ "task_rename", TERM_RENAME, "tid=pid comm=newcomm" },

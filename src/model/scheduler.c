@@ -157,8 +157,22 @@ void vacate_cpu(struct model *model, struct tracked_cpu *cpu)
 		change_state(model, cpu->cpu.current, THREAD_UNKNOWN, NULL);
 }
 
+/* A recording of some tasks lets go of one as it exits, before its last switch. */
+static void end_unless_followed(struct model *model, struct thread *thread)
+{
+	struct moment now = model->now;
+
+	if (!model->source->follows_some_tasks || !tracked(thread)->is_exiting || thread->state != THREAD_RUNNING)
+		return;
+	model->now = (struct moment){ max(thread->since, min(tracked(thread)->last_seen, now.time)), .track = now.track };
+	change_state(model, thread, THREAD_UNKNOWN, NULL);
+	model->now = now;
+}
+
 static void evict_stranger(struct model *model, struct tracked_cpu *cpu)
 {
+	if (cpu && unlikely(cpu->cpu.current))
+		end_unless_followed(model, cpu->cpu.current);
 	if (cpu && cpu->cpu.current) {
 		disbelieve(model, cpu->cpu.current, NULL);
 		vacate_cpu(model, cpu);
@@ -307,7 +321,7 @@ static void apply_switch(struct model *model, struct tracked_cpu *cpu)
 	struct thread *next = named_operand(model, OPERAND_NEXT_TID, OPERAND_NEXT_COMM, cpu);
 
 	/* A recording of some tasks will not show the end of another's turn. */
-	if (next && (!model->source->follows_some_tasks || tracked(next)->is_followed))
+	if (next && (!model->source->follows_some_tasks || tracked(next)->last_seen != TIME_MIN))
 		switch_in(model, next, cpu);
 }
 
@@ -528,8 +542,9 @@ void end_scheduling(struct model *model, struct tracked_source *source)
 				continue;
 			/* Its return to a CPU would not have been recorded. */
 			if (source->follows_some_tasks && thread->state == THREAD_WAITING &&
-			    !tracked(thread)->is_followed)
+			    tracked(thread)->last_seen == TIME_MIN)
 				thread->state = THREAD_UNKNOWN;
+			end_unless_followed(model, thread);
 			change_state(model, thread, THREAD_UNKNOWN, NULL);
 		}
 }

@@ -28,7 +28,8 @@ struct tracked_thread {
 	char recorded_comm[COMM_SIZE]; /* The last name's bytes, to skip interning it again. */
 	int64_t record_expires;	       /* When its source has news of its name. */
 	bool is_named_by_kernel;
-	bool is_followed; /* A recording of some tasks has shown an event in its context. */
+	bool is_exiting;
+	int64_t last_seen; /* The latest event in its context, or TIME_MIN. */
 	bool is_mapped;
 	int32_t inner_tid; /* In a container; else NO_ID. */
 	uint32_t namespace;

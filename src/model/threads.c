@@ -157,6 +157,7 @@ struct thread *add_thread(struct model *model, uint64_t key, int32_t tid)
 				   .waker.time = TIME_MIN };
 	own->key = key;
 	own->is_mapped = true;
+	own->last_seen = TIME_MIN;
 	own->inner_tid = NO_ID;
 	own->record_expires = TIME_MAX;
 	map_put(&machine->threads, key, own);

@@ -115,6 +115,7 @@ enum meaning_flag {
 	MEANS_32_BIT = 1 << 2,	   /* A system call. */
 	MEANS_USERSPACE = 1 << 3,
 	MEANS_CONTEXT = 1 << 4, /* Some of @contexts is set. */
+	MEANS_EXITING = 1 << 5, /* Its thread is about to die. */
 };
 
 struct meaning {

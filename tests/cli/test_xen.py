@@ -349,3 +349,9 @@ def test_a_very_large_machine(weft, build):
     trace = build(*(one.pack(heading, cpu, 20, wake, time, 1, 0) for time, cpu in places))
     info = weft.json("info", trace, *ONE_CYCLE_A_NS)
     assert (info["events"], info["last_ns"]) == (cpus * rounds, rounds - 1)
+
+
+def test_two_spoiled_records_in_a_row_do_not_move_the_clock(read):
+    spoiled = record(0x7654321, 1 << 60, 1), record(0x7654322, 1 << 61, 1)
+    records = [record(WAKE, 100, 1, 0), *spoiled, record(WAKE, 200, 1, 0)]
+    assert [event["time_ns"] for event in read(window(0, *records), status=3)] == [100, 200]

@@ -69,11 +69,18 @@ static uint64_t next_hole_offset(const struct xen_cursor *cursor)
 	return cursor->hole < xen->holes.count ? xen->holes.items[cursor->hole].offset : UINT64_MAX;
 }
 
+/* The first TSC of a window after @offset; else -1. */
+static int64_t later_window_stamp(const struct xen_stream *stream, uint64_t offset)
+{
+	size_t passed = vector_count_below(&stream->seek_points, offset, offset);
+
+	return passed < stream->seek_points.count ? stream->seek_points.items[passed].time : -1;
+}
+
 /* The first TSC soon after @offset in this window; else that of a later one; else -1. */
 static int64_t stamp_after(const struct xen_cursor *cursor, const struct piece *piece,
 			   uint64_t offset)
 {
-	const struct xen_stream *stream = cursor->stream;
 	uint8_t copy[8 * MAX_RECORD_SIZE];
 	size_t size = min(sizeof(copy), cursor->window_end - offset);
 	const uint8_t *record =
@@ -81,11 +88,7 @@ static int64_t stamp_after(const struct xen_cursor *cursor, const struct piece *
 			? first_stamped(piece_at(piece, offset), size)
 			: first_stamped(copy, file_read(cursor->xen->file, offset, copy, size));
 
-	if (record)
-		return record_stamp(record);
-	size_t passed = vector_count_below(&stream->seek_points, offset, offset);
-
-	return passed < stream->seek_points.count ? stream->seek_points.items[passed].time : -1;
+	return record ? record_stamp(record) : later_window_stamp(cursor->stream, offset);
 }
 
 /* Whether the records on either side agree that the TSC of the one at the cursor is wrong. */
@@ -98,7 +101,14 @@ static bool is_stray_stamp(const struct xen_cursor *cursor, const struct piece *
 		return true;
 	if (stamp < cursor->time)
 		return next >= cursor->time && (uint64_t)(cursor->time - stamp) > LONG_STEP;
-	return next >= cursor->time && next < stamp;
+	if (next >= cursor->time && next < stamp)
+		return true;
+	/* The next record may be spoiled too. So a leap needs a known id, and a later window that agrees. */
+	int64_t later = later_window_stamp(cursor->stream, cursor->position);
+
+	return cursor->time > 0 && (uint64_t)(stamp - cursor->time) > BELIEVABLE_STEP &&
+	       ((later >= cursor->time && later < stamp) ||
+		!cursor->xen->candidates[candidate_slot(cursor->xen, header & ~HEADER_HAS_TSC)].header);
 }
 
 static void add_loss(struct xen_cursor *cursor, struct batch *batch, const uint8_t *payload,
