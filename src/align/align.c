@@ -10,8 +10,7 @@ static bool is_empty(const struct node *node)
 /* Without times on one side or the other, there is nothing to get wrong. */
 static void relate_timeless(struct graph *graph)
 {
-	for_each_unrelated_pair(a, b, graph)
-	{
+	for_each_unrelated_pair(a, b, graph) {
 		bool is_moot = (!a->has_edge && is_empty(a)) || (!b->has_edge && is_empty(b));
 
 		if (!is_moot && (has_clock(a) || has_clock(b)))

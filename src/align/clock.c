@@ -224,13 +224,14 @@ bool relate_pair_by_clock(struct graph *graph, struct node *a, struct node *b, e
 
 void relate_by_clock(struct graph *graph, enum likeness least)
 {
-	for_each_unrelated_pair(a, b, graph) relate_pair_by_clock(graph, a, b, least);
+	for_each_unrelated_pair(a, b, graph)
+		relate_pair_by_clock(graph, a, b, least);
 	if (least != CLOCKS_SIMILAR)
 		return;
-	for_each_unrelated_pair(a, b, graph) if (have_same_name(a, b) && compare_kinds(a, b) &&
-						 may_share_machine(graph, a, b))
-		graph_decline(
-			graph, a,
-			"it has the host name and the kind of clock of %s, but they do not overlap and no boot id shows that they are of one boot",
-			b->source->path);
+	for_each_unrelated_pair(a, b, graph)
+		if (have_same_name(a, b) && compare_kinds(a, b) && may_share_machine(graph, a, b))
+			graph_decline(
+				graph, a,
+				"it has the host name and the kind of clock of %s, but they do not overlap and no boot id shows that they are of one boot",
+				b->source->path);
 }

@@ -251,7 +251,8 @@ static bool read_one_known_clock(const struct node *a, const struct node *b)
 
 void relate_by_events(struct graph *graph)
 {
-	for_each_unrelated_pair(
-		a, b, graph) if (has_clock(a) && has_clock(b) && !read_one_known_clock(a, b) &&
-				 may_share_machine(graph, a, b)) relate_pair(graph, a, b);
+	for_each_unrelated_pair(a, b, graph)
+		if (has_clock(a) && has_clock(b) && !read_one_known_clock(a, b) &&
+		    may_share_machine(graph, a, b))
+			relate_pair(graph, a, b);
 }

@@ -172,11 +172,12 @@ struct error *machines_declare(struct graph *graph)
 			if (have_same_path(node, named))
 				node->given_name = name;
 	}
-	for_each_unrelated_pair(a, b, graph) if ((a->given_name || b->given_name) &&
-						 have_same_name(a, b)) machines_join(graph, a, b);
-	for_each_unrelated_pair(a, b, graph) if (have_same_boot_id(a, b) &&
-						 may_share_machine(graph, a, b))
-		machines_join(graph, a, b);
+	for_each_unrelated_pair(a, b, graph)
+		if ((a->given_name || b->given_name) && have_same_name(a, b))
+			machines_join(graph, a, b);
+	for_each_unrelated_pair(a, b, graph)
+		if (have_same_boot_id(a, b) && may_share_machine(graph, a, b))
+			machines_join(graph, a, b);
 	return NULL;
 }
 

@@ -279,8 +279,7 @@ static bool play_same_part(const struct chains *chains, const struct node *a, co
 /* Two tracers that saw the same link are better related by their clock than through a third. */
 static void relate_doubles(struct graph *graph, const struct chains *chains)
 {
-	for_each_unrelated_pair(a, b, graph)
-	{
+	for_each_unrelated_pair(a, b, graph) {
 		if (!have_same_name(a, b) || !play_same_part(chains, a, b))
 			continue;
 		struct ordering ordering = start_ordering(graph, chains, a, b);
@@ -296,8 +295,7 @@ static struct error *relate_chains(struct graph *graph, const struct chains *cha
 	bool is_used = false, is_ambiguous = false;
 
 	relate_doubles(graph, chains);
-	for_each_unrelated_pair(a, b, graph)
-	{
+	for_each_unrelated_pair(a, b, graph) {
 		struct ordering ordering = start_ordering(graph, chains, a, b);
 		struct error *error = ordering.pairs.count ? add_edge(&ordering) : NULL;
 

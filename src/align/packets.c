@@ -87,8 +87,10 @@ void relate_by_packets(struct graph *graph)
 {
 	AUTO_FREE struct traffic *traffic = xcalloc(graph->nodes.count, sizeof(*traffic));
 
-	for_each_unrelated_pair(a, b, graph) if (declares_packets(a) && declares_packets(b))
-		relate_pair(graph, a, b, &traffic[a->track->index], &traffic[b->track->index]);
+	for_each_unrelated_pair(a, b, graph)
+		if (declares_packets(a) && declares_packets(b))
+			relate_pair(graph, a, b, &traffic[a->track->index],
+				    &traffic[b->track->index]);
 	for (size_t i = 0; i < graph->nodes.count; i++) {
 		sightings_free(&traffic[i].segments[PACKET_SENT]);
 		sightings_free(&traffic[i].segments[PACKET_RECEIVED]);

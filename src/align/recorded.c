@@ -64,8 +64,8 @@ void relate_recorded(struct graph *graph)
 			if (guest != host)
 				relate_to_host(graph, guest, host);
 	/* Two guests are on their host's clock even without its trace. */
-	for_each_unrelated_pair(a, b, graph) if (a->source->clock.shifted_to_id &&
-						 a->source->clock.shifted_to_id ==
-							 b->source->clock.shifted_to_id)
-		add_edge(graph, a, b);
+	for_each_unrelated_pair(a, b, graph)
+		if (a->source->clock.shifted_to_id &&
+		    a->source->clock.shifted_to_id == b->source->clock.shifted_to_id)
+			add_edge(graph, a, b);
 }

@@ -27,8 +27,12 @@ void relate_stored(struct graph *graph)
 		vector_for_each(other, &graph->nodes)
 			if (were_merged_together(node, other))
 				restore_machines(graph, node, other);
-	for_each_unrelated_pair(a, b, graph) if (were_merged_together(a, b)) graph_add_edge(
-		graph, (struct edge){ a, b, .method = "recorded",
-				      .error_ns = a->source->stored->alignment.error_ns,
-				      .remark = "they were merged together", .is_stored = true });
+	for_each_unrelated_pair(a, b, graph)
+		if (were_merged_together(a, b))
+			graph_add_edge(
+				graph,
+				(struct edge){ a, b, .method = "recorded",
+					       .error_ns = a->source->stored->alignment.error_ns,
+					       .remark = "they were merged together",
+					       .is_stored = true });
 }

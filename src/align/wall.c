@@ -22,6 +22,7 @@ static void add_edge(struct graph *graph, struct node *a, struct node *b)
 
 void relate_by_wall(struct graph *graph)
 {
-	for_each_unrelated_pair(a, b, graph) if (a->source->clock.has_date &&
-						 b->source->clock.has_date) add_edge(graph, a, b);
+	for_each_unrelated_pair(a, b, graph)
+		if (a->source->clock.has_date && b->source->clock.has_date)
+			add_edge(graph, a, b);
 }

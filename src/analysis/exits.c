@@ -243,7 +243,7 @@ static struct error *begin(struct analysis *analysis)
 	if (exits->tally.by & BY_SECOND_NAME)
 		analysis->observer.event = on_event;
 	if (analysis->options->threshold >= 0)
- analysis->observer.held = on_held;
+		analysis->observer.held = on_held;
 	return NULL;
 }
 

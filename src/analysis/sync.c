@@ -34,7 +34,8 @@ static void add_remark(struct buffer *out, const struct track *track)
 
 	/* The sources of one folder have one path. */
 	if (!strcmp(path, alignment->peer) && track->machine->name)
-		buffer_printf(out, "%s is related to another source in %s", track->machine->name, path);
+		buffer_printf(out, "%s is related to another source in %s", track->machine->name,
+			      path);
 	else
 		buffer_printf(out, "%s is related to %s", path, alignment->peer);
 	buffer_printf(out, "%s%s.\n", alignment->remark ? ": " : "", alignment->remark ?: "");

@@ -71,7 +71,8 @@ void model_mark_wanted(const struct model *model, bool *wanted)
 		const struct meaning *meaning = &model->vocabulary->meanings[slot->class->slot];
 
 		wanted[slot->class->slot] |= model->families & FAMILY_BIT(meaning->family) ||
-					     slot->class->role >= ROLE_LOSS || meaning->flags & MEANS_EXITING ||
+					     slot->class->role >= ROLE_LOSS ||
+					     meaning->flags & MEANS_EXITING ||
 					     (meaning->term && meaning->term <= TERM_THREAD_DUMP);
 	}
 }
@@ -210,9 +211,9 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 	bool is_trusted = source->trusted & FAMILY_BIT(meaning->family);
 
 	if (thread) {
- tracked(thread)->last_seen = event->time;
- tracked(thread)->is_exiting |= meaning->flags & MEANS_EXITING;
-}
+		tracked(thread)->last_seen = event->time;
+		tracked(thread)->is_exiting |= meaning->flags & MEANS_EXITING;
+	}
 	if (cpu)
 		cpu->is_seen |= !(meaning->flags & MEANS_USERSPACE);
 	if (meaning->term == TERM_SWITCH && cpu)

@@ -110,7 +110,7 @@ void change_state(struct model *model, struct thread *thread, enum thread_state 
 	if (unlikely(thread->state == THREAD_OFF_CPU))
 		thread->state = settle_off_cpu(model, next);
 	if (tracked_cpu(thread->cpu) != cpu)
- suspect_absence(model, thread);
+		suspect_absence(model, thread);
 	if (next == THREAD_RUNNING && predates_cpu(model, thread, cpu))
 		thread->state = THREAD_UNKNOWN;
 	if (thread->state != THREAD_UNKNOWN && unlikely(!can_be_believed(model, thread))) {
@@ -162,9 +162,11 @@ static void end_unless_followed(struct model *model, struct thread *thread)
 {
 	struct moment now = model->now;
 
-	if (!model->source->follows_some_tasks || !tracked(thread)->is_exiting || thread->state != THREAD_RUNNING)
+	if (!model->source->follows_some_tasks || !tracked(thread)->is_exiting ||
+	    thread->state != THREAD_RUNNING)
 		return;
-	model->now = (struct moment){ max(thread->since, min(tracked(thread)->last_seen, now.time)), .track = now.track };
+	model->now = (struct moment){ max(thread->since, min(tracked(thread)->last_seen, now.time)),
+				      .track = now.track };
 	change_state(model, thread, THREAD_UNKNOWN, NULL);
 	model->now = now;
 }
@@ -407,7 +409,7 @@ static void apply_wake(struct model *model, const struct thread *waker, struct t
 	if (!thread || thread->is_idle)
 		return;
 	if (thread->is_queued)
- suspect_absence(model, thread);
+		suspect_absence(model, thread);
 	/* Only a sleeper is woken, so since its wake-up it has run unseen. */
 	if (thread->state == THREAD_WAITING && !thread->was_preempted && !is_done &&
 	    subtract_saturating(model->now.time, thread->since) > REPEAT_NS)
@@ -497,9 +499,9 @@ void apply_scheduler_event(struct model *model, struct thread *thread, struct tr
 	case TERM_MIGRATE:
 		thread = find_thread(model, (int32_t)operand(model, OPERAND_TID, NO_ID), NULL);
 		if (thread && thread->is_queued)
- suspect_absence(model, thread);
- if (thread && thread->state == THREAD_WAITING)
- requeue(model, thread, find_cpu(model, operand(model, OPERAND_CPU, NO_ID)));
+			suspect_absence(model, thread);
+		if (thread && thread->state == THREAD_WAITING)
+			requeue(model, thread, find_cpu(model, operand(model, OPERAND_CPU, NO_ID)));
 		break;
 	case TERM_FORK:
 		apply_fork(model, thread);

@@ -55,7 +55,7 @@ struct tracked_machine {
 	const struct machine *machine;
 	unsigned covered;	  /* FAMILY_BIT of each family that some source is trusted for. */
 	struct map threads;	  /* By tid, or by Xen's domain and vCPU. */
-	bool misses_cpus; /* A thread was sent to one that had no events. */
+	bool misses_cpus;	  /* A thread was sent to one that had no events. */
 	struct map witnesses;	  /* The track that gives the events of a name. */
 	struct map inner_threads; /* By namespace and inner tid. */
 	VECTOR(struct tracked_cpu *) cpus;

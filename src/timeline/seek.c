@@ -34,9 +34,9 @@ static struct span read_span(struct cursor *cursor, const bool *wanted, int64_t 
 		     event++) {
 			more &= event->time < before;
 			if (track && event_is_gap(event)) {
- track->has_gap_near_end = true;
- continue;
-}
+				track->has_gap_near_end = true;
+				continue;
+			}
 			if (event->time >= before || !wanted[event->class->index])
 				continue;
 			found = span_union(found, (struct span){ event->time, event->time });

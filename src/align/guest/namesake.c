@@ -40,7 +40,8 @@ static void read_own_until(struct comparison *comparison, int64_t until)
 {
 	struct reader *own = &comparison->own;
 
-	for (; comparison->next && comparison->events_left-- > 0; comparison->next = reader_next(own)) {
+	for (; comparison->next && comparison->events_left-- > 0;
+	     comparison->next = reader_next(own)) {
 		const struct event *event = comparison->next;
 		int64_t time = curve_apply(comparison->curve, event->time);
 
@@ -105,7 +106,8 @@ enum kinship compare_with_host(const struct graph *graph, const struct node *nod
 
 	reader_open(&comparison.own, graph, node, is_event,
 		    (struct span){ curve_apply(&back, begin), TIME_MAX });
-	reader_open(&comparison.host, graph, host, is_kvm_or_switch, (struct span){ begin, TIME_MAX });
+	reader_open(&comparison.host, graph, host, is_kvm_or_switch,
+		    (struct span){ begin, TIME_MAX });
 	enum kinship kinship = compare_threads(&comparison);
 
 	reader_close(&comparison.own);

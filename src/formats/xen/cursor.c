@@ -103,12 +103,14 @@ static bool is_stray_stamp(const struct xen_cursor *cursor, const struct piece *
 		return next >= cursor->time && (uint64_t)(cursor->time - stamp) > LONG_STEP;
 	if (next >= cursor->time && next < stamp)
 		return true;
-	/* The next record may be spoiled too. So a leap needs a known id, and a later window that agrees. */
+	/* The next record may be spoiled too. So a leap needs a known id, and a later window that
+	 * agrees. */
 	int64_t later = later_window_stamp(cursor->stream, cursor->position);
 
 	return cursor->time > 0 && (uint64_t)(stamp - cursor->time) > BELIEVABLE_STEP &&
 	       ((later >= cursor->time && later < stamp) ||
-		!cursor->xen->candidates[candidate_slot(cursor->xen, header & ~HEADER_HAS_TSC)].header);
+		!cursor->xen->candidates[candidate_slot(cursor->xen, header & ~HEADER_HAS_TSC)]
+			 .header);
 }
 
 static void add_loss(struct xen_cursor *cursor, struct batch *batch, const uint8_t *payload,
