@@ -221,6 +221,9 @@ static struct error *add_glob(struct catalog *catalog, const char *glob, bool is
 	vector_for_each(full, &found) {
 		const char *colon = strchr(*full, ':');
 
+		/* perf refuses it, since each of its samples would cause another. */
+		if (found.count > 1 && !strcmp(*full, "irq_vectors:irq_work_exit"))
+			continue;
 		TRY(catalog_add(catalog, arena_strndup(&arena, *full, colon - *full), colon + 1,
 				*full));
 	}

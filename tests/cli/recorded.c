@@ -1,5 +1,4 @@
 /* The program that the tests of "weft record" run. Each pair of arguments is a step. */
-#define _GNU_SOURCE
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>

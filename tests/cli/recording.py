@@ -15,7 +15,18 @@ GETPPID = "syscalls:sys_enter_getppid"
 def build(folder, *flags):
     path = folder / "recorded"
     subprocess.run(
-        ["gcc", "-g", "-fno-omit-frame-pointer", "-pthread", *flags, "-o", path, SOURCE], check=True
+        [
+            "gcc",
+            "-D_GNU_SOURCE",
+            "-g",
+            "-fno-omit-frame-pointer",
+            "-pthread",
+            *flags,
+            "-o",
+            path,
+            SOURCE,
+        ],
+        check=True,
     )
     return path
 

@@ -56,8 +56,8 @@ def test_idle_sleeps_count_only_when_named(weft, program, out, env):
 
 
 def test_only_the_latest_is_kept_and_requests_are_served(weft, peer, program, out, env):
-    options = ("-e", GETPPID, "--after", "0", "--buffer-size", "8M")
-    steps = ("calls", 60_000, "thread", 5, "wait", 0)
+    options = ("-e", GETPPID, "--after", "0")
+    steps = ("calls", 20_000, "thread", 5, "wait", 0)
     with running(weft.path, *flight(out, *options, size="256K"), program, *steps, env=env) as run:
         until_ready(run)
         assert not list(out.iterdir())

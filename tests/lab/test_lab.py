@@ -38,7 +38,9 @@ def install(folder):
     (folder / "weft").write_text(f'#!/bin/sh\nexec {loader} /tmp/bin/lib/weft "$@"\n')
     (folder / "weft").chmod(0o755)
     for source in (HERE / "vmm.c", HERE.parent / "cli/recorded.c"):
-        output("gcc", "-O1", "-static", "-pthread", "-o", folder / source.stem, source)
+        output(
+            "gcc", "-D_GNU_SOURCE", "-O1", "-static", "-pthread", "-o", folder / source.stem, source
+        )
 
 
 @pytest.fixture(scope="module")

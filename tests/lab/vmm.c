@@ -8,7 +8,6 @@
  * evenly spread, last slow_ms.  A write to PORT_DONE ends the vCPU.
  * Writes NAME.truth.txt and, from the guest's own log, NAME-vcpuN.csv.
  */
-#define _GNU_SOURCE
 #include "lab.h"
 #include <err.h>
 #include <fcntl.h>
