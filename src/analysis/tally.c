@@ -241,7 +241,7 @@ static void add_to_list(struct tally *tally, struct table *list, const struct mo
 		cell_text(key ?: sample->names[0] ?: second),
 	};
 
-	for (size_t i = 10; i < list->columns.count; i++)
+	for (size_t i = 10; details && i < list->columns.count; i++)
 		cells[i] = *details++;
 	table_add_row(list, cells);
 }

@@ -13,7 +13,7 @@ static bool take_word(const char **text, const char *word)
 {
 	size_t length = strlen(word);
 
-	if (strncasecmp(*text, word, length))
+	if (strncasecmp(*text, word, length) != 0)
 		return false;
 	*text += length;
 	return true;

@@ -358,7 +358,7 @@ static inline char *put_labelled(struct buffer *buffer, char *out, const struct 
 static inline void run_plan(struct buffer *buffer, char *out, const struct plan *plan,
 			    const struct event *event, struct memo *memos)
 {
-	struct view parent = { 0 };
+	struct view parent = event_view(event);
 
 	for (const struct step *step = plan->steps;; step++) {
 		const struct field *field = step->field;

@@ -120,7 +120,7 @@ static void add_plot(struct buffer *out, const struct result *report, const char
 	const struct table *activity = result_find(report, "activity");
 	double most = activity ? largest(activity, key) : 0;
 
-	if (!most)
+	if (!activity || !most)
 		return;
 	enum column_type type = activity->columns.items[table_find_column(activity, key)].type;
 	int64_t begin = cell_at(activity, 0, "begin_ns").integer;

@@ -84,7 +84,7 @@ struct value accessor_read(const struct accessor *accessor, const struct event *
 		parent = field_view(accessor->path[i], parent);
 	struct value value = value_of_field(accessor->path[accessor->depth - 1], parent);
 
-	if (accessor->named && value.field->labels)
+	if (accessor->named && value.field && value.field->labels)
 		value.also_named = accessor->named;
 	else if (accessor->named)
 		value.field = accessor->named;

@@ -101,14 +101,14 @@ static struct literal make_literal(const char *text)
 	return literal;
 }
 
-static struct error *add_comparison(struct expression *expression, struct comparison **comparison)
+static struct error *add_comparison(struct expression *expression)
 {
 	if (expression->comparisons.count == MAX_COMPARISONS)
 		return error_usage("a filter may have %d comparisons; for many values of one key, "
 				   "use a list, as in --tid 1,5,20-30",
 				   MAX_COMPARISONS);
 	vector_push(&expression->steps, expression->comparisons.count);
-	*comparison = vector_add(&expression->comparisons);
+	vector_add(&expression->comparisons);
 	return NULL;
 }
 
@@ -156,10 +156,9 @@ static struct error *check_literal(const struct comparison *comparison,
 
 static struct error *parse_comparison(struct parser *parser)
 {
-	struct comparison *comparison;
-	const char *word;
-
-	TRY(add_comparison(parser->expression, &comparison));
+	TRY(add_comparison(parser->expression));
+	struct comparison *comparison = vector_last(&parser->expression->comparisons);
+	const char *word = "";
 	TRY(parse_word(parser, "a field's name", &comparison->field));
 	for (enum key key = KEY_NAME; key < KEY_COUNT; key++)
 		if (!strcmp(comparison->field, key_names[key]))
@@ -259,11 +258,10 @@ struct error *expression_add_list(struct expression *expression, enum key key,
 				  const string_list *lists)
 {
 	bool narrows = expression->steps.count;
-	struct comparison *comparison;
-
 	if (!lists->count)
 		return NULL;
-	TRY(add_comparison(expression, &comparison));
+	TRY(add_comparison(expression));
+	struct comparison *comparison = vector_last(&expression->comparisons);
 	comparison->key = key;
 	comparison->relation = key >= KEY_CPU && key <= KEY_VCPU ? RELATION_EQUAL : RELATION_GLOB;
 	vector_for_each(list, lists) {

@@ -47,7 +47,7 @@ static struct error *refuse_stranger(const struct input *input)
 	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++) {
 		const struct stranger *it = &strangers[i];
 
-		if (it->offset + it->size <= input->head_size &&
+		if (input->head && it->offset + it->size <= input->head_size &&
 		    !memcmp(input->head + it->offset, it->signature, it->size))
 			return error_new("%s: this is %s", input->path, it->advice);
 	}

@@ -10,7 +10,7 @@
 
 #define SCHEDULER                                                                                  \
 	"sched:sched_switch,sched:sched_waking,?sched:sched_wakeup_new,"                           \
-	"?sched:sched_migrate_task,?sched:sched_process_fork"
+	"?sched:sched_migrate_task,?sched:sched_process_fork,?sched:sched_process_exit"
 #define INTERRUPTS                                                                                 \
 	"irq:irq_handler_*,irq:softirq_*,?timer:hrtimer_expire_*,?irq_vectors:local_timer_*"
 #define BLOCK                                                                                      \

@@ -107,7 +107,7 @@ static void find_anchor(const struct symbols *symbols, struct search *search)
 			continue;
 		const char *path = change->object->path;
 
-		if (strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH)))
+		if (strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH)) != 0)
 			continue;
 		if (build_id_is_known(change->object->build_id))
 			search->id = change->object->build_id;
@@ -160,7 +160,7 @@ static bool starts_at(const struct table *table, uint64_t start, const char *mod
 
 	return first && first->address == start && first->module &&
 	       !strcmp(first->module, module) &&
-	       (first == table->entries.items || strcmp(first[-1].module ?: "", module));
+	       (first == table->entries.items || strcmp(first[-1].module ?: "", module) != 0);
 }
 
 const struct table_entry *kernel_find(const struct kernel *kernel, const struct change *map,
@@ -170,7 +170,7 @@ const struct table_entry *kernel_find(const struct kernel *kernel, const struct 
 	const struct table_entry *entry;
 
 	/* Modules are placed apart from the kernel, so only the same boot has them right. */
-	if (map && strncmp(map->object->path, KERNEL_PATH, strlen(KERNEL_PATH))) {
+	if (map && strncmp(map->object->path, KERNEL_PATH, strlen(KERNEL_PATH)) != 0) {
 		entry = kernel->shift ? NULL : table_find(table, *address);
 		if (!entry || !entry->module || !is_module(map->object->path, entry->module))
 			return NULL;

@@ -189,7 +189,14 @@ def test_three_tracers_count_once_whatever_the_event(weft, lab):
     paths = [lab / "kvm-exits" / tracer for tracer in TRACERS]
     assert [it["count"] for it in weft.json("vcpus", *paths)["hypercalls"]] == [30, 10]
     assert weft.json("hist", "-e", "kvm_cpuid", "--field", "rax", *paths)["rows"][0]["count"] == 870
-    pair = "--span", "sched_waking..sched_switch", "--match", "pid=next_pid", "--begin=93.4", "--end=93.9"
+    pair = (
+        "--span",
+        "sched_waking..sched_switch",
+        "--match",
+        "pid=next_pid",
+        "--begin=93.4",
+        "--end=93.9",
+    )
     paths = lab / "sched/trace.dat", lab / "sched/perf.data"
     counts = [weft.json("spans", *pair, *some)["rows"][0]["count"] for some in (paths, paths[:1])]
     assert counts[0] == counts[1]

@@ -383,7 +383,7 @@ def doubling(levels):
         (TYPES, "no trace block"),
         (TYPES + "trace {\n major = ; };", "offset 152: line 6: expected a number"),
         (BARE + "struct a " + "{ struct " * 5000, "limit of 64"),
-        (doubling(40), "limit of 1048576 fields"),
+        (doubling(40), "limit of 262144 fields"),
         (BARE + " " * (33 << 20), "limit of 32 MB"),
         ('\x1e{"type": "preamble", "version": 3}', "not of version 2"),
         ('\x1e{"type": "preamble", "version": 2, "extensions": {"a": {"b": 1}}}', "extension"),

@@ -331,5 +331,7 @@ def test_a_wakeup_just_before_the_sleep_ends_it(sched):
 def test_a_source_with_wakeups_is_preferred(weft, lab, tmp_path):
     weft.run("merge", "-o", tmp_path / "switches", "-e", "sched_switch", lab / "sched/trace.dat")
     paths = tmp_path / "switches", lab / "sched/perf.data"
-    (both,), (alone,) = (weft.json("sched", "-t", 247, *some)["rows"] for some in (paths, paths[1:]))
+    (both,), (alone,) = (
+        weft.json("sched", "-t", 247, *some)["rows"] for some in (paths, paths[1:])
+    )
     assert both["wait_ns"] == alone["wait_ns"]

@@ -248,7 +248,7 @@ static source_list simulate(const struct scenario *scenario)
 	source_list sources = { 0 };
 
 	vector_push(&sources, &host->source);
-	for (unsigned g = 0; g < scenario->guests; g++) {
+	for (unsigned g = 0; g < scenario->guests && g < ARRAY_SIZE(paths); g++) {
 		struct memory_source *guest = create_memory(scenario, paths[g], scenario->vcpus,
 							    scenario->guest_part, &seed);
 

@@ -242,7 +242,7 @@ static bool recover(struct tsdl_parser *parser, const char *statement)
 	if (ctf_has_too_many_faults(metadata))
 		at = lexer->end;
 	while (at < lexer->end &&
-	       (at[-1] != '\n' || (strncmp(at, "event {", 7) && strncmp(at, "stream {", 8))))
+	       (at[-1] != '\n' || (strncmp(at, "event {", 7) != 0 && strncmp(at, "stream {", 8))))
 		at++;
 	lexer->error = NULL;
 	lexer->next = min(at, lexer->end);

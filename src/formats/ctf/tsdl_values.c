@@ -160,7 +160,8 @@ static const char *mapped_clock(struct tsdl_parser *parser, const struct tsdl_at
 {
 	const char *first = strchr(attribute->text, '.'), *last = strrchr(attribute->text, '.');
 
-	if (first == last || strncmp(attribute->text, "clock.", 6) || strcmp(last, ".value"))
+	if (first == last || strncmp(attribute->text, "clock.", 6) != 0 ||
+	    strcmp(last, ".value") != 0)
 		return NULL;
 	return arena_strndup(&parser->metadata->names, first + 1, last - first - 1);
 }

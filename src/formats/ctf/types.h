@@ -8,7 +8,7 @@
 /* The limits that docs/formats/ctf.md states. */
 #define CTF_MAX_METADATA_SIZE (32 << 20)
 #define CTF_MAX_DEPTH 64
-#define CTF_MAX_FIELDS (1 << 20)
+#define CTF_MAX_FIELDS (1 << 18)
 #define CTF_MAX_ALIGNMENT (1 << 20)
 #define CTF_MAX_REFERENCES 4096
 #define CTF_MAX_EVENT_SIZE (16 << 20)

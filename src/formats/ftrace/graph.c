@@ -71,7 +71,7 @@ bool graph_parse(const char *text, struct graph_line *line)
 		parse_remark(body + 1, line);
 		return true;
 	}
-	if (whole.length < 3 || strncmp(body, "/* ", 3))
+	if (whole.length < 3 || strncmp(body, "/* ", 3) != 0)
 		return parse_call(body, line);
 	line->kind = GRAPH_COMMENT;
 	line->text = (struct text){ body + 3, whole.length - 3 };

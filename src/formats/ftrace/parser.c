@@ -55,7 +55,7 @@ static void tally(struct parser *parser, struct tally *tally)
 
 static struct cpu_state *cpu_state(struct parser *parser, int32_t cpu)
 {
-	while (parser->cpus.count <= (size_t)(cpu + 1))
+	while (parser->cpus.count <= (size_t)cpu + 1)
 		vector_push(&parser->cpus, (struct cpu_state){ TIME_MIN, NO_ID });
 	return &parser->cpus.items[cpu + 1];
 }

@@ -188,7 +188,7 @@ static void parse_pairs(const char *text, struct text_event *event)
 /* A system call's "fd: 3, buf: 7ffe0bab", up to @end. */
 static bool parse_arguments(const char *at, const char *end, struct text_event *event)
 {
-	while (strcmp(at = after_blanks(at), end)) {
+	while (strcmp(at = after_blanks(at), end) != 0) {
 		struct value value = { text_between(at, after_name(at)) };
 
 		at += value.name.length;
@@ -242,7 +242,7 @@ static void parse_named(struct payload_parser *parser, struct text name, const c
 
 	event_start(event, known->system, name);
 	if (!match_known(known, text, event) &&
-	    (strncmp(name.data, "sys_enter_", 10) || !parse_arguments(text, "", event)))
+	    (strncmp(name.data, "sys_enter_", 10) != 0 || !parse_arguments(text, "", event)))
 		parse_pairs(text, event);
 	if (known->field && (labelled = event_value(event, text_of(known->field))))
 		value_apply_labels(labelled, known->labels);

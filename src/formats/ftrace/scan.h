@@ -69,7 +69,7 @@ static inline bool take(const char **at, const char *token)
 {
 	const char *start = after_blanks(*at);
 
-	if (*start != *token || strncmp(start, token, strlen(token)))
+	if (*start != *token || strncmp(start, token, strlen(token)) != 0)
 		return false;
 	*at = start + strlen(token);
 	return true;

@@ -17,7 +17,8 @@ static bool is_frame(const struct tfile *tfile, const uint8_t *at, size_t size, 
 	uint32_t length = load32(at + 2, swapped);
 
 	return tfile_tracepoint(tfile, load16(at, swapped)) && length <= MAX_FRAME_SIZE &&
-	       (!length || size == FRAME_HEADER_SIZE || memchr("RMV", at[FRAME_HEADER_SIZE], 3));
+	       (!length || size == FRAME_HEADER_SIZE ||
+		(at[FRAME_HEADER_SIZE] && strchr("RMV", at[FRAME_HEADER_SIZE])));
 }
 
 bool tfile_is_swapped(const struct tfile *tfile)

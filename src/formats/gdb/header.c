@@ -143,7 +143,8 @@ static void read_register(struct header *header, const char *element)
 	else if (is_word)
 		it.field = (struct field){ INTEGER_FIELD(name, FIELD_UNSIGNED, 0, size),
 					   .display = DISPLAY_HEX };
-	it.field.quiet = it.field.kind != FIELD_UNSIGNED || (*group && strcmp(group, "general"));
+	it.field.quiet =
+		it.field.kind != FIELD_UNSIGNED || (*group && strcmp(group, "general") != 0);
 	it.is_pc = !strcmp(name, "pc") || !strcmp(name, "rip") || !strcmp(name, "eip") ||
 		   !strcmp(name, "pswa");
 	if (*number)

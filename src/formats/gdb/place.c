@@ -84,7 +84,7 @@ static long distance(const struct spot *spot, Dwarf_Die *unit, Dwarf_Line *row, 
 	if (dwarf_lineno(row, &line) || line < spot->line)
 		return NO_MATCH;
 	if (spot->file &&
-	    strcmp(base_name(spot->file), base_name(dwarf_linesrc(row, NULL, NULL) ?: "")))
+	    strcmp(base_name(spot->file), base_name(dwarf_linesrc(row, NULL, NULL) ?: "")) != 0)
 		return NO_MATCH;
 	return min(line - spot->line, (long)NO_MATCH);
 }

@@ -57,7 +57,7 @@ void journal_survey_row(struct log *log)
 
 	if (boot_id && !survey->boot_id)
 		survey->boot_id = arena_strdup(&log->arena, boot_id);
-	survey->has_other_boots |= boot_id && strcmp(boot_id, survey->boot_id);
+	survey->has_other_boots |= boot_id && strcmp(boot_id, survey->boot_id) != 0;
 	/* The host's name and the date are set during the boot, so the last entry knows best. */
 	if (host) {
 		survey->host.size = 0;

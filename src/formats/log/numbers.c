@@ -15,7 +15,7 @@ static bool take(const char **text, const char *prefix)
 {
 	size_t length = strlen(prefix);
 
-	if (**text != *prefix || strncmp(*text, prefix, length))
+	if (**text != *prefix || strncmp(*text, prefix, length) != 0)
 		return false;
 	*text += length;
 	return true;

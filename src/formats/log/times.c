@@ -98,7 +98,7 @@ unsigned time_rank(const struct open_options *options, const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(time_names); i++) {
 		size_t length = strlen(time_names[i]);
 
-		if (strncasecmp(name, time_names[i], length))
+		if (strncasecmp(name, time_names[i], length) != 0)
 			continue;
 		if (!name[length])
 			return 1 + i;

@@ -280,7 +280,7 @@ static struct error *choose_algorithm(struct container *container, struct bytes 
 		container->compression.algorithm = ALGORITHM_ZSTD;
 	else if (!strcmp(name, "zlib"))
 		container->compression.algorithm = ALGORITHM_ZLIB;
-	else if (*name && strcmp(name, "none"))
+	else if (*name && strcmp(name, "none") != 0)
 		return error_at(container->file->path, offset,
 				"the compression \"%.20s\" is neither zstd nor zlib", name);
 	return NULL;
@@ -393,7 +393,7 @@ struct error *container_open(struct container *container, const struct file *fil
 		return error_at(file->path, 0, "this is not a trace.dat file");
 	if (data.overrun)
 		return error_at(file->path, bytes_offset(&data), "the header is cut short");
-	if (strcmp(signature.version, "6") && strcmp(signature.version, "7"))
+	if (strcmp(signature.version, "6") != 0 && strcmp(signature.version, "7"))
 		return error_at(file->path, TRACING_MAGIC_SIZE,
 				"trace.dat version \"%.10s\" is neither 6 nor 7",
 				signature.version);

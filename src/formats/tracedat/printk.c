@@ -139,7 +139,7 @@ static void add_pointer(const struct printk *printk, const struct conversion *co
 {
 	const char *extension = *at + 1;
 	bool extended = isalnum((unsigned char)*extension);
-	bool is_code = extended && strchr("sSfF", *extension) && strncmp(extension, "fw", 2);
+	bool is_code = extended && strchr("sSfF", *extension) && strncmp(extension, "fw", 2) != 0;
 	struct symbol symbol;
 
 	while (isalnum((unsigned char)(*at)[1]))

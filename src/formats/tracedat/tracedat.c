@@ -16,7 +16,7 @@ static enum treatment choose_treatment(const struct tracepoint *tracepoint)
 	const struct field *caller = field_member(payload, "caller");
 	bool has_pointer = payload->member_count >= 2 && field_is_integer(&payload->members[1]);
 
-	if (strcmp(tracepoint->system, "ftrace"))
+	if (strcmp(tracepoint->system, "ftrace") != 0)
 		return TREAT_NONE;
 	if (caller && caller->kind == FIELD_ARRAY && caller->place == PLACE_TAIL)
 		return TREAT_STACK;
@@ -175,7 +175,7 @@ static void describe_clock(struct source *source, const struct container *contai
 		if (!instance->cpus.count || !instance->clock || !*instance->clock)
 			continue;
 		clock = clock ?: instance->clock;
-		if (strcmp(clock, instance->clock))
+		if (strcmp(clock, instance->clock) != 0)
 			source_note(
 				source, NOTE_WARNING,
 				"%s: the instance %s has the clock %s, not %s; its times cannot be compared with the others",
@@ -204,7 +204,7 @@ static void add_threads(struct source *source, struct bytes lines)
 	for (char *rest = buffer_text(&text), *line, *name; (line = strsep(&rest, "\n"));) {
 		long tid = strtol(line, &name, 10);
 
-		if (tid > 0 && tid <= INT32_MAX && *name == ' ' && strcmp(name, " <...>"))
+		if (tid > 0 && tid <= INT32_MAX && *name == ' ' && strcmp(name, " <...>") != 0)
 			source_add_thread(source, TIME_MIN, (int32_t)tid, NO_ID, name + 1,
 					  strlen(name + 1));
 	}

@@ -18,7 +18,7 @@ static char peek(struct scanner *scanner)
 
 bool scan_token(struct scanner *scanner, const char *token)
 {
-	if (peek(scanner) != *token || strncmp(scanner->at, token, strlen(token)))
+	if (peek(scanner) != *token || strncmp(scanner->at, token, strlen(token)) != 0)
 		return false;
 	scanner->at += strlen(token);
 	return true;

@@ -94,7 +94,7 @@ static bool split_common(struct tracepoint *tracepoint, struct field *members)
 		members[i].quiet = true;
 		if (!strcmp(members[i].name, "common_pid"))
 			tracepoint->pid = members[i];
-		else if (strcmp(members[i].name, "common_type"))
+		else if (strcmp(members[i].name, "common_type") != 0)
 			members[kept++] = members[i];
 	}
 	tracepoint->common.member_count = kept;
@@ -165,7 +165,7 @@ void tracepoints_add(struct tracepoints *tracepoints, struct source *source, con
 	const struct tracepoint *rival = map_get(&tracepoints->by_id, tracepoint->id);
 
 	/* trace-cmd stores a format once for each time that the user named it. */
-	if (!fault && rival && strcmp(rival->name, tracepoint->name))
+	if (!fault && rival && strcmp(rival->name, tracepoint->name) != 0)
 		fault = "another has its id";
 	if (fault)
 		source_note(source, NOTE_DAMAGE,
