@@ -60,7 +60,7 @@ static struct error *print_pass(struct pass *pass, const struct printer *printer
 				int descriptor)
 {
 	struct pool *pool = printer->timeline->pool;
-	size_t count = 2 * (size_t)(pool_threads(pool) ?: 1), submitted = 0, written = 0;
+	size_t count = max(2 * (size_t)pool_threads(pool), (size_t)2), submitted = 0, written = 0;
 	AUTO_FREE struct page *pages =
 		xaligned_alloc(_Alignof(struct page), count * sizeof(*pages));
 	int64_t previous = TIME_MIN;

@@ -241,8 +241,8 @@ static bool recover(struct tsdl_parser *parser, const char *statement)
 	vector_push(&metadata->faults, lexer->error);
 	if (ctf_has_too_many_faults(metadata))
 		at = lexer->end;
-	while (at < lexer->end &&
-	       (at[-1] != '\n' || (strncmp(at, "event {", 7) != 0 && strncmp(at, "stream {", 8))))
+	while (at < lexer->end && (at[-1] != '\n' || (strncmp(at, "event {", 7) != 0 &&
+						      strncmp(at, "stream {", 8) != 0)))
 		at++;
 	lexer->error = NULL;
 	lexer->next = min(at, lexer->end);

@@ -26,9 +26,7 @@ struct indexer {
 
 static void add_hole(struct perf *perf, struct hole hole)
 {
-	struct hole *last = perf->holes.items && perf->holes.count >= MAX_GAPS
-				    ? vector_last(&perf->holes)
-				    : NULL;
+	struct hole *last = perf->holes.count >= MAX_GAPS ? vector_last(&perf->holes) : NULL;
 
 	/* Past the limit there is one more loss and one more stretch of damage, for all the rest.
 	 */

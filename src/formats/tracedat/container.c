@@ -393,7 +393,7 @@ struct error *container_open(struct container *container, const struct file *fil
 		return error_at(file->path, 0, "this is not a trace.dat file");
 	if (data.overrun)
 		return error_at(file->path, bytes_offset(&data), "the header is cut short");
-	if (strcmp(signature.version, "6") != 0 && strcmp(signature.version, "7"))
+	if (strcmp(signature.version, "6") != 0 && strcmp(signature.version, "7") != 0)
 		return error_at(file->path, TRACING_MAGIC_SIZE,
 				"trace.dat version \"%.10s\" is neither 6 nor 7",
 				signature.version);
