@@ -149,8 +149,21 @@ void tally_free(struct tally *tally)
 	string_map_free(&tally->group_keys);
 }
 
-struct tally_row *tally_row(struct tally *tally, const struct moment *now,
-			    const struct sample *sample, int64_t period)
+static __attribute__((noinline)) struct tally_row *add_row(struct tally *tally, uint64_t hash,
+							   const struct tally_row *empty)
+{
+	struct tally_row *row = memcpy(xmalloc(sizeof(*row)), empty, sizeof(*row));
+
+	if (row->thread)
+		row->thread->is_kept = true;
+	map_put(&tally->rows, hash, row);
+	return row;
+}
+
+inline __attribute__((always_inline)) struct tally_row *tally_row(struct tally *tally,
+								  const struct moment *now,
+								  const struct sample *sample,
+								  int64_t period)
 {
 	static const struct sample anything = { .cpu = NO_ID };
 
@@ -171,12 +184,9 @@ struct tally_row *tally_row(struct tally *tally, const struct moment *now,
 			   row->thread == thread && row->cpu == cpu && row->period == period &&
 			   row->machine == machine))
 			return row;
-	row = xcalloc(1, sizeof(*row));
-	*row = (struct tally_row){ { name, second }, thread, machine, period, cpu, first };
-	if (thread)
-		thread->is_kept = true;
-	map_put(&tally->rows, hash, row);
-	return row;
+	return add_row(
+		tally, hash,
+		&(struct tally_row){ { name, second }, thread, machine, period, cpu, first });
 }
 
 struct tally_row *tally_count(struct tally *tally, const struct moment *now,

@@ -14,6 +14,13 @@ static const char *intern_text(struct model *model, const char *text)
 	return model_intern(model, text, strlen(text));
 }
 
+static inline bool is_whole_for(struct model *model, const struct thread *thread,
+				enum family family, int64_t since)
+{
+	return likely(is_clear_since(model->source->machine->blind[family], since)) ||
+	       model_is_whole_for(model, thread, family, since);
+}
+
 static struct map *class_names(struct model *model)
 {
 	return &model->names_of_slot[model->now.event->class->slot];
@@ -81,7 +88,7 @@ void apply_syscall_event(struct model *model, struct thread *thread)
 	}
 	if (!call->name)
 		return;
-	if (!model_is_whole_for(model, thread, FAMILY_SYSCALLS, call->begin))
+	if (!is_whole_for(model, thread, FAMILY_SYSCALLS, call->begin))
 		model->doubts.cut_by_gaps++;
 	else if (call->begin > model->now.time || !ends_call(model, call))
 		model->doubts.inconsistencies++;
@@ -298,25 +305,28 @@ static const char *exit_name(const struct model *model, uint64_t code, int64_t k
 	return number_name(model, code);
 }
 
-static const struct exit_reason *exit_reason(struct model *model)
+static __attribute__((noinline)) struct exit_reason *
+add_exit_reason(struct model *model, uint64_t key, uint32_t code, uint8_t kind)
 {
 	static const char *const halts[] = { "hlt", "idle-halt", "WFx", "WFI" };
-	uint32_t code = operand(model, OPERAND_NUMBER, 0);
-	uint8_t isa = operand(model, OPERAND_ISA, 0);
-	uint8_t kind = operand(model, OPERAND_RESULT, ARM_EXCEPTION_TRAP);
-	uint64_t key = code | (uint64_t)isa << 32 | (uint64_t)kind << 40;
-	struct exit_reason *reason = map_get(class_names(model), key);
-
-	if (likely(reason))
-		return reason;
+	struct exit_reason *reason = arena_new(&model->arena, struct exit_reason, 1);
 	AUTO_FREE char *number = xasprintf("%#x", code);
 
-	reason = arena_new(&model->arena, struct exit_reason, 1);
 	reason->name = intern_text(model, exit_name(model, code, kind) ?: number);
 	for (size_t i = 0; i < ARRAY_SIZE(halts); i++)
 		reason->is_halt |= !strcasecmp(reason->name, halts[i]);
 	map_put(class_names(model), key, reason);
 	return reason;
+}
+
+static const struct exit_reason *exit_reason(struct model *model)
+{
+	uint32_t code = operand(model, OPERAND_NUMBER, 0);
+	uint8_t isa = operand(model, OPERAND_ISA, 0);
+	uint8_t kind = operand(model, OPERAND_RESULT, ARM_EXCEPTION_TRAP);
+	uint64_t key = code | (uint64_t)isa << 32 | (uint64_t)kind << 40;
+
+	return map_get(class_names(model), key) ?: add_exit_reason(model, key, code, kind);
 }
 
 void apply_exit_event(struct model *model, struct thread *thread)
@@ -331,7 +341,7 @@ void apply_exit_event(struct model *model, struct thread *thread)
 		*exit = (struct vm_exit){ exit_reason(model), model->now.time, model->now.marks };
 	if (term != TERM_VM_ENTRY || !exit->reason)
 		return;
-	if (!model_is_whole_for(model, thread, FAMILY_EXITS, exit->begin))
+	if (!is_whole_for(model, thread, FAMILY_EXITS, exit->begin))
 		model->doubts.cut_by_gaps++;
 	else if (exit->begin > model->now.time)
 		model->doubts.inconsistencies++;

@@ -63,6 +63,7 @@ void model_observe(struct model *model, struct observer *observer)
 	observer->index = model->observer_count;
 	model->observers[model->observer_count++] = observer;
 	model->reports_holders |= !!observer->held;
+	model->reports_events |= observer->event || observer->stray;
 }
 
 void model_mark_wanted(const struct model *model, bool *wanted)
@@ -185,6 +186,22 @@ static void describe_event(struct event *event, const struct thread *thread,
 	}
 }
 
+/* The usual case: the event names a thread of which it tells nothing new. */
+static inline struct thread *known_thread(const struct model *model, const struct event *event,
+					  const struct tracked_cpu *cpu)
+{
+	if (event->tid <= 0)
+		return NULL;
+	struct thread *thread = cpu ? cpu->cpu.current : NULL;
+
+	if (!thread || thread->tid != event->tid)
+		thread = map_get(&model->source->machine->threads, event->tid);
+	return thread && (event->pid == thread->pid || event->pid == NO_ID) &&
+			       event->time < tracked(thread)->record_expires
+		       ? thread
+		       : NULL;
+}
+
 struct thread *model_apply(struct model *model, struct event *event, marks_t marks)
 {
 	const struct meaning *meaning = event_meaning(model->vocabulary, event);
@@ -204,10 +221,10 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 		close_open_gaps(model, event);
 	model->payload = meaning_payload(meaning, event);
 
-	bool has_one_cpu =
-		event->cpu == NO_ID && (source->is_bare_metal || meaning->flags & MEANS_BARE_METAL);
+	bool has_one_cpu = unlikely(event->cpu == NO_ID) &&
+			   (source->is_bare_metal || meaning->flags & MEANS_BARE_METAL);
 	struct tracked_cpu *cpu = find_cpu(model, has_one_cpu ? 0 : event->cpu);
-	struct thread *thread = find_event_thread(model, cpu);
+	struct thread *thread = known_thread(model, event, cpu) ?: find_event_thread(model, cpu);
 	bool is_trusted = source->trusted & FAMILY_BIT(meaning->family);
 
 	if (thread) {
@@ -224,6 +241,8 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 	if (!thread && cpu && meaning->term)
 		thread = cpu->cpu.current;
 	describe_event(event, thread, source->track->machine);
+	if (!model->reports_events)
+		return thread;
 	if (is_trusted) {
 		NOTIFY(model, event, &model->now, meaning, thread);
 	} else if (!(source->machine->covered & FAMILY_BIT(meaning->family))) {

@@ -117,7 +117,7 @@ struct model {
 
 	struct observer *observers[MAX_OBSERVERS];
 	uint32_t observer_count;
-	bool reports_holders;
+	bool reports_holders, reports_events;
 
 	/* The event being applied. */
 	struct moment now;
@@ -153,11 +153,20 @@ static inline struct tracked_cpu *tracked_cpu(const struct cpu *cpu)
 }
 
 /* An operand of the event being applied. */
-static inline int64_t operand(const struct model *model, enum operand which, int64_t otherwise)
+static inline __attribute__((always_inline)) int64_t operand(const struct model *model,
+							     enum operand which, int64_t otherwise)
 {
 	const struct field *field = model->meaning->operands[which];
 
-	return field ? (int64_t)field_integer(field, model->payload) : otherwise;
+	if (!field)
+		return otherwise;
+	/* Nearly all are the kernel's plain ints. */
+	if (unlikely(field->size != 4 || field->bits != 32 || field->swapped ||
+		     (uint64_t)field->offset + 4 > model->payload.room))
+		return (int64_t)field_integer(field, model->payload);
+	uint32_t word = load32(model->payload.data + field->offset, false);
+
+	return field->kind == FIELD_SIGNED ? (int64_t)(int32_t)word : (int64_t)word;
 }
 
 /* threads.c: who is who. */
