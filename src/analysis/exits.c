@@ -240,8 +240,11 @@ static struct error *begin(struct analysis *analysis)
 	struct exits *exits = (struct exits *)analysis;
 
 	TRY(tally_begin(&exits->tally, analysis, &spec));
-	if (exits->tally.by & BY_SECOND_NAME)
+	if (exits->tally.by & BY_SECOND_NAME) {
 		analysis->observer.event = on_event;
+		analysis_want(analysis, TERM_PORT);
+		analysis_want(analysis, TERM_MMIO);
+	}
 	if (analysis->options->threshold >= 0)
 		analysis->observer.held = on_held;
 	return NULL;

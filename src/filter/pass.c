@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-/* A wrecked file could otherwise fill the screen. */
 enum {
-	MAX_DAMAGE_NOTES = 10
+	MAX_DAMAGE_NOTES = 10, /* A wrecked file could otherwise fill the screen. */
+	PREFETCH_AHEAD = 8,
 };
 
 struct pass {
@@ -108,6 +108,12 @@ select_events(struct pass *pass, struct slice *slice, bool has_model, bool has_f
 
 	for (struct event **at = slice->events, **end = at + slice->count; at < end; at++) {
 		struct event *event = *at;
+
+		/* Another core has just written the payloads. */
+		if (has_model && at + PREFETCH_AHEAD < end) {
+			__builtin_prefetch(at[PREFETCH_AHEAD]->data);
+			__builtin_prefetch(at[PREFETCH_AHEAD]->data + CACHE_LINE_SIZE);
+		}
 		marks_t marks = has_filter ? filter_mark(pass->query->filter, event) : 0;
 		struct thread *thread = has_model ? model_apply(pass->model, event, marks) : NULL;
 

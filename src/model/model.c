@@ -71,6 +71,9 @@ void model_mark_wanted(const struct model *model, bool *wanted)
 	vector_for_each(slot, &model->timeline->slots) {
 		const struct meaning *meaning = &model->vocabulary->meanings[slot->class->slot];
 
+		/* These change no state. An observer that needs them asks for them. */
+		if (meaning->term == TERM_PORT || meaning->term == TERM_MMIO)
+			continue;
 		wanted[slot->class->slot] |= model->families & FAMILY_BIT(meaning->family) ||
 					     slot->class->role >= ROLE_LOSS ||
 					     meaning->flags & MEANS_EXITING ||
