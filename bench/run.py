@@ -69,7 +69,9 @@ def run(race: Race, trace: Path, scratch: Path) -> str:
             their_times.append(measure(theirs, scratch)[0])
     best, peer = min(our_runs)[0], min(their_times)
     peak = max(megabytes for _, megabytes in our_runs)
-    name = " ".join(race.theirs.replace("-i {}", "").replace("{}", "").split()[:3])
+    name = " ".join(race.theirs.replace("-i {}", "").replace("{}", "").split()[:3]).split(" --cpu")[
+        0
+    ]
     return f"{best:7.3f} {peak:4.0f}  {name:24} {peer:7.3f} {peer / best:7.1f}"
 
 
