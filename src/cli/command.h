@@ -15,18 +15,12 @@ struct command {
 	const struct analysis_type *analysis; /* For run_analysis(). */
 };
 
-extern const struct command info_command, merge_command, print_command, sync_command;
-
-extern const struct command exits_command, vcpus_command, sched_command, syscalls_command,
-	irqs_command, io_command;
-
-extern const struct command spans_command, hist_command, diff_command, sql_command;
-extern const struct command report_command;
+extern const struct command report_command, info_command, print_command, exits_command,
+	vcpus_command, sched_command, syscalls_command, irqs_command, io_command, spans_command,
+	hist_command, diff_command, sql_command, why_command, merge_command, sync_command,
+	record_command, snapshot_command;
 
 struct error *run_analysis(struct session *session, const struct command *command);
-extern const struct command why_command;
-
-extern const struct command record_command, snapshot_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

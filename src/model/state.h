@@ -216,13 +216,23 @@ void apply_exec(struct model *model, struct thread *thread);
 void apply_rename(struct model *model);
 void apply_thread_dump(struct model *model);
 
-/* scheduler.c */
+/* transitions.c */
 void change_state(struct model *model, struct thread *thread, enum thread_state next,
 		  struct tracked_cpu *cpu);
 void vacate_cpu(struct model *model, struct tracked_cpu *cpu);
 void notice_running(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
-void apply_scheduler_event(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
+void disbelieve(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
+void suspect_absence(struct model *model, struct thread *thread);
+struct thread *living_thread(struct model *model, struct thread *thread);
+void switch_out(struct model *model, struct thread *thread, struct tracked_cpu *cpu,
+		enum thread_state next);
+void switch_in(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
+void wake_thread(struct model *model, struct thread *thread, struct tracked_cpu *target);
+void requeue_thread(struct model *model, struct thread *thread, struct tracked_cpu *target);
 void end_scheduling(struct model *model, struct tracked_source *source);
+
+/* scheduler.c */
+void apply_scheduler_event(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
 
 /* activities.c: system calls, interrupts and VM exits. */
 void apply_syscall_event(struct model *model, struct thread *thread);
