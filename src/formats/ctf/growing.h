@@ -1,0 +1,57 @@
+/*
+ * A CTF trace that has not ended: its metadata arrives in pieces, and its packets come from memory.
+ *
+ * All of this is for one feed's thread. A trace and its streams may be destroyed as soon as they
+ * end: nothing in a batch or in the source points into them.
+ */
+#pragma once
+
+#include "event/feed.h"
+#include "formats/ctf/metadata.h"
+
+/* The classes of one live source. Traces that declare the same event share its class. */
+struct ctf_catalog;
+struct ctf_growing_trace;
+struct ctf_growing_stream;
+
+/* Classes are added to @source under feed_lock(). It need not have been added to @feed yet. */
+struct ctf_catalog *ctf_catalog_create(struct feed *feed, struct source *source);
+/* After its traces. It does not touch the source, which may be gone. */
+void ctf_catalog_destroy(struct ctf_catalog *catalog);
+
+/* @path names the metadata in messages. */
+struct ctf_growing_trace *ctf_growing_create(struct ctf_catalog *catalog, const char *path);
+/* After its streams. */
+void ctf_growing_destroy(struct ctf_growing_trace *trace);
+
+/* The next bytes of TSDL or CTF 2, plain or in packets, cut anywhere. They are only stored. */
+MUST_CHECK struct error *ctf_growing_add_metadata(struct ctf_growing_trace *trace, const void *data,
+						  size_t size);
+/*
+ * Takes up the metadata that was added, if any. Call it between packets. On failure the trace is
+ * as it was. If @may_be_cut, any fault is a failure; otherwise a faulty declaration is left out,
+ * and the user is told.
+ */
+MUST_CHECK struct error *ctf_growing_update(struct ctf_growing_trace *trace, bool may_be_cut);
+/* NULL until an update has succeeded, which all that follows needs. Valid until the next. */
+const struct ctf_metadata *ctf_growing_metadata(const struct ctf_growing_trace *trace);
+/* Gives the source its machine, tracer and clock. Call it before feed_add_source(). */
+void ctf_growing_describe(const struct ctf_growing_trace *trace);
+/* The source's own time for a value of a stream class's clock; TIME_MIN if there is none. */
+int64_t ctf_growing_time(const struct ctf_growing_trace *trace, uint64_t stream_class_id,
+			 uint64_t value);
+
+/*
+ * @path names it in messages. Unless @is_from_start, what the tracer lost before the first packet
+ * is not reported.
+ */
+struct ctf_growing_stream *ctf_growing_stream_create(struct ctf_growing_trace *trace,
+						     const char *path, bool is_from_start);
+void ctf_growing_stream_destroy(struct ctf_growing_stream *stream);
+/* One or more whole packets. They must stay in place until ctf_growing_read() returns false. */
+void ctf_growing_put_packets(struct ctf_growing_stream *stream, const void *data, size_t size);
+/*
+ * Fills an empty batch, which may stay empty, as a cursor does: with events, losses and damage.
+ * Returns false once the packets are used up; the batch may have been filled all the same.
+ */
+bool ctf_growing_read(struct ctf_growing_stream *stream, struct batch *batch);
