@@ -90,7 +90,7 @@ static struct process *process_of(struct function_names *names, const struct mom
 {
 	int64_t pid = meaning->flags & MEANS_USERSPACE
 			      ? context_or(meaning, now->event, CONTEXT_INNER_PID,
-					   now->event->class->stream_class->pid)
+					   event_trace_pid(now->event))
 			      : NO_ID - 1;
 	uint64_t key = (uint64_t)now->track->index << 32 | (uint32_t)pid;
 	struct process *process = map_get(&names->processes, key);

@@ -22,6 +22,7 @@ enum action {
 	DO_SCOPE,
 	DO_PACKET,
 	DO_PLACE, /* The CPU and the thread, for formats that have them in no scope. */
+	DO_ORIGIN,
 	DO_UNSIGNED,
 	DO_SIGNED,
 	DO_HEX,
@@ -143,13 +144,11 @@ static void compile_scope(struct compiler *compiler, enum action action, const s
 	add_constant(compiler, " }");
 }
 
-static const char *origin_of(const struct slot *slot)
+static bool has_recorded_name(const struct slot *slot)
 {
-	const struct stream_class *stream = slot->class->stream_class;
 	const char *recorded = slot->class->source->machine, *given = slot->track->machine->name;
 
-	return stream && (!given || (recorded && !strcmp(recorded, given))) ? stream->origin
-									    : given;
+	return !given || (recorded && !strcmp(recorded, given));
 }
 
 static void compile_class(struct compiler *compiler, const struct slot *slot, bool is_alone)
@@ -157,10 +156,14 @@ static void compile_class(struct compiler *compiler, const struct slot *slot, bo
 	static const struct field nothing = { .kind = FIELD_STRUCT };
 	const struct event_class *class = slot->class;
 	const struct stream_class *stream = class->stream_class;
-	const char *origin = stream && is_alone ? stream->origin : origin_of(slot);
+	bool is_as_recorded = stream && (is_alone || has_recorded_name(slot));
+	const char *origin = is_as_recorded ? stream->origin : slot->track->machine->name;
 	const char *separator = "";
 
-	if (origin) {
+	if (is_as_recorded && stream->is_shared) {
+		add_step(compiler, DO_ORIGIN, NULL);
+		add_constant(compiler, " ");
+	} else if (origin) {
 		add_constant(compiler, origin);
 		add_constant(compiler, " ");
 	}
@@ -315,6 +318,14 @@ static char *put_place(struct buffer *buffer, char *out, const struct plan *plan
 	return PUT(out, " }, ");
 }
 
+static char *put_origin(struct buffer *buffer, char *out, const struct plan *plan,
+			const struct event *event)
+{
+	buffer_commit(buffer, out);
+	add_printable(buffer, event->batch->origin, strlen(event->batch->origin));
+	return buffer_reserve(buffer, plan->room);
+}
+
 /* The text of a labelled value that was printed lately. */
 struct memo {
 	const struct field *field;
@@ -377,6 +388,9 @@ static inline void run_plan(struct buffer *buffer, char *out, const struct plan 
 			break;
 		case DO_PLACE:
 			out = put_place(buffer, out, plan, event);
+			break;
+		case DO_ORIGIN:
+			out = put_origin(buffer, out, plan, event);
 			break;
 		case DO_UNSIGNED:
 			out = put_decimal(out, field_integer(field, parent));

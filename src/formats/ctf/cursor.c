@@ -19,8 +19,9 @@ struct ctf_cursor {
 	struct ctf_packet_marks previous; /* Has no roles if nothing is known of it. */
 	bool is_first;			  /* No packet of the stream comes before the next. */
 	bool stepped_back;		  /* In this packet, which is reported once. */
-	int64_t latest;			  /* The time of the last event or gap; or TIME_MIN. */
-	size_t read_size;		  /* What the last batch had room for; or 0. */
+	int64_t first_time;
+	int64_t latest;	  /* The time of the last event or gap; or TIME_MIN. */
+	size_t read_size; /* What the last batch had room for; or 0. */
 };
 
 static const struct file *current_file(const struct ctf_cursor *cursor)
@@ -36,7 +37,7 @@ static int64_t time_of(const struct ctf_cursor *cursor, uint64_t value)
 /* The time up to which the stream has been accounted for. */
 static int64_t now(const struct ctf_cursor *cursor)
 {
-	return cursor->latest == TIME_MIN ? cursor->stream->first_time : cursor->latest;
+	return cursor->latest == TIME_MIN ? cursor->first_time : cursor->latest;
 }
 
 #define add_damage(cursor, batch, end, offset, ...)                                                \
@@ -98,6 +99,9 @@ static void enter_packet(struct ctf_cursor *cursor, struct batch *batch)
 		cursor->events.floor = 0;
 		cursor->previous = (struct ctf_packet_marks){ 0 };
 	}
+	/* A growing stream's first time is not known beforehand. */
+	if (!cursor->stream->class && cursor->latest == TIME_MIN)
+		cursor->first_time = time_of(cursor, packet->marks.begin);
 	add_losses(cursor, batch);
 	cursor->previous = packet->marks;
 	cursor->in_packet = true;
@@ -384,22 +388,67 @@ static void seek(struct ctf_cursor *cursor, int64_t begin)
 		earlier--;
 }
 
-struct cursor *ctf_open_cursor(const struct source *source, const struct cursor_request *request)
+static struct ctf_cursor *create_cursor(const struct source *source,
+					const struct ctf_stream *stream, const bool *wanted)
 {
-	const struct ctf_stream *stream =
-		&container_of(source, struct ctf_source, source)->streams.items[request->stream];
 	struct ctf_cursor *cursor = xmalloc(sizeof(*cursor));
 
 	*cursor = (struct ctf_cursor){
 		.cursor = { cursor_read, cursor_close, TIME_MIN },
 		.source = source,
 		.stream = stream,
-		.events = { .class = stream->class, .wanted = request->wanted, .cpu = NO_ID },
+		.events = { .class = stream->class, .wanted = wanted, .cpu = NO_ID },
 		.is_first = true,
+		.first_time = stream->first_time,
 		.latest = TIME_MIN,
 	};
 	ctf_packet_reader_init(&cursor->packets, stream->trace);
 	cursor->events.decoder.slots = cursor->packets.slots;
+	return cursor;
+}
+
+struct cursor *ctf_open_cursor(const struct source *source, const struct cursor_request *request)
+{
+	const struct ctf_stream *stream =
+		&container_of(source, struct ctf_source, source)->streams.items[request->stream];
+	struct ctf_cursor *cursor = create_cursor(source, stream, request->wanted);
+
 	seek(cursor, request->begin);
 	return &cursor->cursor;
+}
+
+struct cursor *ctf_open_growing_cursor(const struct source *source, const struct ctf_stream *stream,
+				       bool is_from_start)
+{
+	struct ctf_cursor *cursor = create_cursor(source, stream, NULL);
+
+	cursor->events.class = stream->trace->stream_classes.items[0];
+	cursor->is_first = is_from_start;
+	return &cursor->cursor;
+}
+
+bool ctf_read_growing_cursor(struct cursor *base, const bool *wanted, struct batch *batch)
+{
+	struct ctf_cursor *cursor = container_of(base, struct ctf_cursor, cursor);
+	const struct file *file = current_file(cursor);
+
+	cursor->events.wanted = wanted;
+	cursor->read_up_to = max(cursor->read_up_to, file->memory_offset);
+	return cursor_read(base, batch) && (cursor->in_packet || cursor->next_packet < file->size);
+}
+
+void ctf_cursor_change_trace(struct cursor *base)
+{
+	struct ctf_cursor *cursor = container_of(base, struct ctf_cursor, cursor);
+	const struct ctf_trace *trace = cursor->stream->trace;
+	bool has_clock = cursor->packets.clock_owner == cursor->events.class;
+	uint64_t clock = cursor->packets.clock;
+
+	cursor->events.class = map_get(&trace->stream_classes_by_id, cursor->events.class->id)
+				       ?: trace->stream_classes.items[0];
+	ctf_packet_reader_free(&cursor->packets);
+	ctf_packet_reader_init(&cursor->packets, trace);
+	cursor->packets.clock_owner = has_clock ? cursor->events.class : NULL;
+	cursor->packets.clock = clock;
+	cursor->events.decoder.slots = cursor->packets.slots;
 }

@@ -95,6 +95,18 @@ static void describe_clock(struct source_clock *clock, const struct ctf_stream *
 		clock->kind = CLOCK_KIND_REALTIME;
 }
 
+static void describe_machine(struct source *source, const struct ctf_metadata *chief)
+{
+	source->machine = host_name(chief) ?: source->machine;
+	source->tracer = tracer(&source->arena, chief);
+	source->kernel_release =
+		ctf_environment(chief, "kernel_release") ?: ctf_environment(chief, "release");
+	source->arch = ctf_environment(chief, "machine") ?: infer_arch(source);
+	if (ctf_is_lttng(chief))
+		source->coverage =
+			entry_is(chief, "domain", "kernel") ? COVERAGE_SYSTEM : COVERAGE_TASKS;
+}
+
 void ctf_describe(struct ctf_source *ctf)
 {
 	const struct ctf_metadata *chief = &ctf->traces.items[0]->metadata;
@@ -109,14 +121,7 @@ void ctf_describe(struct ctf_source *ctf)
 		if (entry_is(metadata, "domain", "kernel") && !entry_is(chief, "domain", "kernel"))
 			chief = metadata;
 	}
-	source->machine = host_name(chief) ?: source->machine;
-	source->tracer = tracer(&source->arena, chief);
-	source->kernel_release =
-		ctf_environment(chief, "kernel_release") ?: ctf_environment(chief, "release");
-	source->arch = ctf_environment(chief, "machine") ?: infer_arch(source);
-	if (ctf_is_lttng(chief))
-		source->coverage =
-			entry_is(chief, "domain", "kernel") ? COVERAGE_SYSTEM : COVERAGE_TASKS;
+	describe_machine(source, chief);
 	const struct ctf_stream *timed = NULL;
 
 	vector_for_each(stream, &ctf->streams)
@@ -126,4 +131,16 @@ void ctf_describe(struct ctf_source *ctf)
 			timed = stream;
 	if (timed)
 		describe_clock(&source->clock, timed);
+}
+
+void ctf_describe_trace(struct source *source, const struct ctf_trace *trace)
+{
+	source->boot_id = boot_id(&trace->metadata);
+	describe_machine(source, &trace->metadata);
+	vector_for_each(class, &trace->stream_classes)
+		if (!(*class)->shared.timeless) {
+			describe_clock(&source->clock,
+				       &(struct ctf_stream){ .trace = trace, .class = *class });
+			break;
+		}
 }

@@ -16,7 +16,7 @@ struct ctf_growing_stream;
 
 /* Classes are added to @source under feed_lock(). It need not have been added to @feed yet. */
 struct ctf_catalog *ctf_catalog_create(struct feed *feed, struct source *source);
-/* After its traces. It does not touch the source, which may be gone. */
+/* After its traces, and after the source, whose classes point into it. */
 void ctf_catalog_destroy(struct ctf_catalog *catalog);
 
 /* @path names the metadata in messages. */

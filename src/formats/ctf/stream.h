@@ -36,3 +36,9 @@ void ctf_index_stream(struct ctf_stream *stream, uint64_t spacing, struct file_p
 
 /* cursor.c */
 struct cursor *ctf_open_cursor(const struct source *source, const struct cursor_request *request);
+/* For a stream of one file that grows by whole packets. It may be read again after its end. */
+struct cursor *ctf_open_growing_cursor(const struct source *source, const struct ctf_stream *stream,
+				       bool is_from_start);
+bool ctf_read_growing_cursor(struct cursor *cursor, const bool *wanted, struct batch *batch);
+/* Between packets, once the stream has a newer trace. The older must still be there. */
+void ctf_cursor_change_trace(struct cursor *cursor);

@@ -28,7 +28,7 @@ struct ctf_stream_class {
 	struct ctf_quick_header quick_header;
 	struct map bodies; /* By event id. */
 	/* By event id, for low ids, if the header is quick and never padded. */
-	const struct ctf_shortcut *shortcuts;
+	struct ctf_shortcut *shortcuts;
 	uint32_t shortcut_count;
 };
 

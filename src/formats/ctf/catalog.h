@@ -1,0 +1,21 @@
+/* One class in a live source for all the traces that declare the same event. */
+#pragma once
+
+#include "formats/ctf/growing.h"
+#include "formats/ctf/trace.h"
+
+#define CTF_MAX_LIVE_CLASSES 65536
+#define CTF_MAX_CATALOG_SIZE (32 << 20)
+
+struct ctf_catalog {
+	struct feed *feed;
+	struct source *source;
+	/* Names, labels, fields and stream classes as bytes, so that equal ones are one. */
+	struct string_map parts;
+	size_t size;
+	struct string_map classes;
+	VECTOR(bool) wanted; /* By class index; all true. */
+};
+
+/* Makes a compiled trace give the catalog's classes in place of its own. */
+MUST_CHECK struct error *ctf_catalog_adopt(struct ctf_catalog *catalog, struct ctf_trace *trace);

@@ -1,0 +1,194 @@
+/*
+ * Each update compiles all the metadata again, into a source of its own that nobody else sees. A
+ * stream is an ordinary cursor on one file, of which only the latest packets are in memory.
+ */
+#include "formats/ctf/catalog.h"
+#include "formats/ctf/describe.h"
+
+struct edition {
+	struct ctf_trace *trace;
+	struct source *draft; /* Holds the plans, and the notes. */
+};
+
+struct ctf_growing_trace {
+	struct ctf_catalog *catalog;
+	char *path;
+	struct buffer text;
+	size_t compiled_size;
+	struct edition edition;
+	VECTOR(struct ctf_growing_stream *) streams;
+};
+
+struct ctf_growing_stream {
+	struct ctf_growing_trace *trace;
+	struct file file;
+	struct ctf_stream stream;
+	struct cursor *cursor;
+};
+
+struct ctf_growing_trace *ctf_growing_create(struct ctf_catalog *catalog, const char *path)
+{
+	struct ctf_growing_trace *trace = xcalloc(1, sizeof(*trace));
+
+	trace->catalog = catalog;
+	trace->path = xstrdup(path);
+	return trace;
+}
+
+static void edition_free(struct edition *edition)
+{
+	ctf_trace_destroy(edition->trace);
+	source_destroy(edition->draft);
+}
+
+void ctf_growing_destroy(struct ctf_growing_trace *trace)
+{
+	if (!trace)
+		return;
+	edition_free(&trace->edition);
+	vector_free(&trace->streams);
+	buffer_free(&trace->text);
+	free(trace->path);
+	free(trace);
+}
+
+struct error *ctf_growing_add_metadata(struct ctf_growing_trace *trace, const void *data,
+				       size_t size)
+{
+	if (size > CTF_MAX_METADATA_SIZE - trace->text.size)
+		return error_at(trace->path, trace->text.size,
+				"the metadata is larger than the limit of %d MB",
+				CTF_MAX_METADATA_SIZE >> 20);
+	buffer_add(&trace->text, data, size);
+	return NULL;
+}
+
+static struct error *compile(const struct ctf_growing_trace *trace, bool may_be_cut,
+			     struct edition *edition)
+{
+	struct file file = { .path = trace->path, .descriptor = -1 };
+
+	file_add_memory(&file, trace->text.data, trace->text.size);
+	edition->trace = xcalloc(1, sizeof(*edition->trace));
+	edition->draft = source_create(sizeof(*edition->draft), "ctf", trace->path);
+	TRY(ctf_metadata_load(&edition->trace->metadata, &file));
+	TRY(ctf_trace_compile(edition->trace, edition->draft));
+	vector_for_each(note, &edition->draft->notes)
+		if (may_be_cut && note->level == NOTE_DAMAGE)
+			return error_new("%s", note->message);
+	return ctf_catalog_adopt(trace->catalog, edition->trace);
+}
+
+static bool has_note(const struct source *source, const char *message)
+{
+	vector_for_each(note, &source->notes)
+		if (!strcmp(note->message, message))
+			return true;
+	return false;
+}
+
+struct error *ctf_growing_update(struct ctf_growing_trace *trace, bool may_be_cut)
+{
+	CLEANUP(edition_free) struct edition other = { 0 };
+
+	if (trace->edition.trace && trace->compiled_size == trace->text.size)
+		return NULL;
+	TRY(compile(trace, may_be_cut, &other));
+	struct edition newer = other;
+
+	other = trace->edition;
+	trace->edition = newer;
+	trace->compiled_size = trace->text.size;
+	vector_for_each(note, &newer.draft->notes)
+		if (!other.draft || !has_note(other.draft, note->message))
+			feed_tell(trace->catalog->feed, note->level, "%s", note->message);
+	vector_for_each(stream, &trace->streams) {
+		(*stream)->stream.trace = newer.trace;
+		ctf_cursor_change_trace((*stream)->cursor);
+	}
+	return NULL;
+}
+
+const struct ctf_metadata *ctf_growing_metadata(const struct ctf_growing_trace *trace)
+{
+	return trace->edition.trace ? &trace->edition.trace->metadata : NULL;
+}
+
+static void keep_text(struct source *source, const char **text)
+{
+	if (*text)
+		*text = arena_strdup(&source->arena, *text);
+}
+
+void ctf_growing_describe(const struct ctf_growing_trace *trace)
+{
+	struct source *source = trace->catalog->source;
+
+	ctf_describe_trace(source, trace->edition.trace);
+	keep_text(source, &source->machine);
+	keep_text(source, &source->boot_id);
+	keep_text(source, &source->tracer);
+	keep_text(source, &source->kernel_release);
+	keep_text(source, &source->arch);
+	keep_text(source, &source->clock.name);
+}
+
+int64_t ctf_growing_time(const struct ctf_growing_trace *trace, uint64_t stream_class_id,
+			 uint64_t value)
+{
+	const struct ctf_stream_class *class =
+		map_get(&trace->edition.trace->stream_classes_by_id, stream_class_id);
+
+	if (!class || class->shared.timeless || value > class->clock.last_value)
+		return TIME_MIN;
+	return ctf_clock_time(&class->clock, value);
+}
+
+struct ctf_growing_stream *ctf_growing_stream_create(struct ctf_growing_trace *trace,
+						     const char *path, bool is_from_start)
+{
+	struct ctf_growing_stream *stream = xcalloc(1, sizeof(*stream));
+
+	stream->trace = trace;
+	stream->file = (struct file){ .path = xstrdup(path), .descriptor = -1 };
+	stream->stream.trace = trace->edition.trace;
+	vector_push(&stream->stream.files, &stream->file);
+	stream->cursor =
+		ctf_open_growing_cursor(trace->catalog->source, &stream->stream, is_from_start);
+	vector_push(&trace->streams, stream);
+	return stream;
+}
+
+void ctf_growing_stream_destroy(struct ctf_growing_stream *stream)
+{
+	if (!stream)
+		return;
+	vector_for_each(it, &stream->trace->streams)
+		if (*it == stream) {
+			*it = stream->trace->streams.items[--stream->trace->streams.count];
+			break;
+		}
+	stream->cursor->close(stream->cursor);
+	vector_free(&stream->stream.files);
+	free(stream->file.path);
+	free(stream);
+}
+
+void ctf_growing_put_packets(struct ctf_growing_stream *stream, const void *data, size_t size)
+{
+	file_add_memory(&stream->file, data, size);
+}
+
+bool ctf_growing_read(struct ctf_growing_stream *stream, struct batch *batch)
+{
+	const struct ctf_trace *trace = stream->stream.trace;
+	const struct stream_class *process = &trace->stream_classes.items[0]->shared;
+
+	if (process->pid != NO_ID) {
+		size_t size = strlen(process->origin) + 1;
+
+		batch->origin = memcpy(batch_alloc(batch, size), process->origin, size);
+		batch->pid = process->pid;
+	}
+	return ctf_read_growing_cursor(stream->cursor, stream->trace->catalog->wanted.items, batch);
+}
