@@ -71,6 +71,27 @@ void inputs_close(struct inputs *inputs)
 	vector_free(&inputs->path_of_source);
 }
 
+void query_init(struct query *query, const struct inputs *inputs, string_list symbol_paths)
+{
+	*query = (struct query){ inputs->timeline, inputs->vocabulary, ALL_TIME,
+				 .symbol_paths = symbol_paths };
+	if (query->timeline)
+		query->losses = xcalloc(query->timeline->tracks.count, sizeof(*query->losses));
+}
+
+struct error *query_select(struct query *query, const struct window_options *window,
+			   const struct filter_options *filter)
+{
+	TRY(window_resolve(query->timeline, window, &query->window));
+	return filter_create(query->timeline, query->vocabulary, filter, &query->filter);
+}
+
+void query_free(struct query *query)
+{
+	filter_destroy(query->filter);
+	free(query->losses);
+}
+
 void note_losses(const struct query *query)
 {
 	vector_for_each(track, &query->timeline->tracks) {

@@ -3,6 +3,7 @@
 
 #include "align/align.h"
 #include "filter/pass.h"
+#include "filter/window.h"
 #include "formats/format.h"
 
 struct inputs_request {
@@ -28,6 +29,12 @@ struct inputs {
 /* Close @inputs even if this fails. */
 MUST_CHECK struct error *inputs_open(struct inputs *inputs, const struct inputs_request *request);
 void inputs_close(struct inputs *inputs);
+
+/* A query for everything. If @inputs failed to open, it may have no timeline. */
+void query_init(struct query *query, const struct inputs *inputs, string_list symbol_paths);
+MUST_CHECK struct error *query_select(struct query *query, const struct window_options *window,
+				      const struct filter_options *filter);
+void query_free(struct query *query);
 
 /* Adds to the timeline's notes what the query's last pass found missing or out of order. */
 void note_losses(const struct query *query);

@@ -5,10 +5,6 @@
 #include "cli/command.h"
 #include "export/report_page.h"
 
-enum {
-	SHOWN_FINDINGS = 6
-};
-
 /* "weft report --html trace.dat" is an easy slip, and must not cost the trace. */
 static struct error *check_replaceable(const char *path)
 {

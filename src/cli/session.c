@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "api/answer.h"
 #include "base/escape.h"
-#include "base/suggest.h"
 #include "export/render.h"
 
 void complain(const char *kind, const char *message)
@@ -30,14 +30,8 @@ struct error *session_open(struct session *session, const char *const *paths, si
 	};
 	struct error *error = inputs_open(&session->inputs, &request);
 
-	query->timeline = session->inputs.timeline;
-	query->vocabulary = session->inputs.vocabulary;
-	query->symbol_paths = options->symbol_paths;
-	if (query->timeline)
-		query->losses = xcalloc(query->timeline->tracks.count, sizeof(*query->losses));
-	TRY(error);
-	TRY(window_resolve(query->timeline, &options->window, &query->window));
-	return filter_create(query->timeline, query->vocabulary, &options->filter, &query->filter);
+	query_init(query, &session->inputs, options->symbol_paths);
+	return error ?: query_select(query, &options->window, &options->filter);
 }
 
 static bool report_note(const struct note *note)
@@ -70,8 +64,7 @@ bool session_close(struct session *session)
 	progress_clear(&session->progress);
 	bool is_damaged = (query->timeline && report_faults(query)) || session->was_damaged;
 
-	filter_destroy(query->filter);
-	free(query->losses);
+	query_free(query);
 	inputs_close(&session->inputs);
 	*session = (struct session){ session->options };
 	return is_damaged;
@@ -82,51 +75,6 @@ enum output_form session_form(const struct session *session)
 	return session->options->json ? FORM_JSON : session->options->csv ? FORM_CSV : FORM_TEXT;
 }
 
-static struct error *sort_tables(struct result *result, const char *typed)
-{
-	const char *name = typed + (*typed == '+' || *typed == '-');
-	struct suggestion suggestion = { name };
-	AUTO_BUFFER known = { 0 };
-	bool is_found = false;
-
-	vector_for_each(each, &result->tables) {
-		struct table *table = *each;
-		int column = table_find_column(table, name);
-
-		if (column >= 0) {
-			enum column_type type = table->columns.items[column].type;
-			bool is_amount =
-				type != COLUMN_TEXT && type != COLUMN_ID && type != COLUMN_TIME;
-
-			table_sort_by(table, column, name == typed ? is_amount : *typed == '-');
-			is_found = true;
-		}
-		vector_for_each(other, &table->columns) {
-			if (!other->key || table->is_hidden)
-				continue;
-			suggestion_offer(&suggestion, other->key);
-			buffer_printf(&known, "%s %s", known.size ? "," : "; there are",
-				      other->key);
-		}
-	}
-	return is_found ? NULL
-			: error_usage("--sort: there is no column \"%s\"%s", name,
-				      suggestion_hint(&suggestion, buffer_text(&known)));
-}
-
-void session_add_losses(const struct session *session, struct result *result)
-{
-	const struct query *query = &session->query;
-	uint64_t lost = 0, gaps = 0;
-
-	for (size_t i = 0; i < query->timeline->tracks.count; i++) {
-		lost += query->losses[i].events;
-		gaps += query->losses[i].gaps + query->losses[i].damaged_places;
-	}
-	result_set(result, "lost", COLUMN_COUNT, cell_integer(saturate(lost)));
-	result_set(result, "gaps", COLUMN_COUNT, cell_integer(saturate(gaps)));
-}
-
 struct error *session_show(struct session *session, struct result *result)
 {
 	const struct options *options = session->options;
@@ -135,10 +83,6 @@ struct error *session_show(struct session *session, struct result *result)
 					 options->limit };
 
 	progress_clear(&session->progress);
-	TRY(filter_check_machines(query->filter));
-	if (query->timeline)
-		session_add_losses(session, result);
-	if (options->sort)
-		TRY(sort_tables(result, options->sort));
+	TRY(answer_finish(query, options->sort, result));
 	return render_result(result, &render, stdout);
 }

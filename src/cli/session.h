@@ -35,7 +35,6 @@ static inline struct error *session_open_all(struct session *session)
 }
 
 enum output_form session_form(const struct session *session);
-void session_add_losses(const struct session *session, struct result *result);
 /* Adds how much was lost, sorts as the user asked, and writes to standard output. */
 MUST_CHECK struct error *session_show(struct session *session, struct result *result);
 

@@ -1,5 +1,6 @@
 #include "sql/sql.h"
 
+#include "api/answer.h"
 #include "cli/command.h"
 #include "export/render.h"
 
@@ -58,7 +59,7 @@ static struct error *write_rows(struct session *session, struct sql_statement *s
 	TRY(filter_check_machines(session->query.filter));
 	struct result *summary = result_create();
 
-	session_add_losses(session, summary);
+	answer_add_losses(&session->query, summary);
 	error = render_end_of_pages(&paging, summary);
 	result_destroy(summary);
 	return error;

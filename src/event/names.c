@@ -176,3 +176,11 @@ char *xen_vcpu_name(char out[static XEN_NAME_SIZE], uint32_t domain, uint32_t vc
 {
 	return put_numbered(xen_domain_name(out, domain), 'v', vcpu);
 }
+
+static const struct label softirq_names[] = {
+	LABEL(0, "HI"),	     LABEL(1, "TIMER"),	   LABEL(2, "NET_TX"),	LABEL(3, "NET_RX"),
+	LABEL(4, "BLOCK"),   LABEL(5, "IRQ_POLL"), LABEL(6, "TASKLET"), LABEL(7, "SCHED"),
+	LABEL(8, "HRTIMER"), LABEL(9, "RCU"),
+};
+
+const struct labels softirq_labels = { SORTED_LABELS(softirq_names) };

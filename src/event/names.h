@@ -1,4 +1,5 @@
-/* Numbers whose names do not come with the trace: system calls, VM exits, Xen's domains. */
+/* Numbers whose names do not come with the trace: system calls, VM exits, softirqs, Xen's domains.
+ */
 #pragma once
 
 #include "event/labels.h"
@@ -8,6 +9,9 @@ const struct labels *syscall_labels(struct arena *arena, const char *arch);
 
 /* Exit reasons, in the Linux kernel's spelling, whatever the hypervisor. */
 extern const struct labels vmx_exit_labels, svm_exit_labels, arm64_exception_labels;
+
+/* Linux's vectors: "NET_RX". */
+extern const struct labels softirq_labels;
 
 /* The values of the field "isa" in KVM's events. */
 enum {

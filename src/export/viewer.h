@@ -1,13 +1,8 @@
 /* What the exports for other viewers share. Each is an observer of the model. */
 #pragma once
 
+#include "base/interruption.h"
 #include "filter/pass.h"
-
-/* Asked after each slice of events. An error ends the export. */
-struct interruption {
-	struct error *(*check)(const void *context);
-	const void *context;
-};
 
 /* The kernel's number for a priority that was not recorded. */
 #define DEFAULT_PRIORITY 120

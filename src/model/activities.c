@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "event/names.h"
 #include "model/dialects.h"
 #include "model/state.h"
 

@@ -34,7 +34,5 @@ MUST_CHECK struct error *phrases_load(const char *path, struct arena *arena, phr
 /* The operand called by the first @length bytes of @name, or OPERAND_COUNT. */
 enum operand operand_by_name(const char *name, size_t length);
 
-extern const struct labels softirq_labels;
-
 /* Sets meaning.named_operand, if the class has such a field. */
 void supply_value_names(struct arena *arena, const struct source *source, struct meaning *meaning);

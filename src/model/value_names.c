@@ -2,14 +2,6 @@
 #include "event/names.h"
 #include "model/dialects.h"
 
-static const struct label softirq_names[] = {
-	LABEL(0, "HI"),	     LABEL(1, "TIMER"),	   LABEL(2, "NET_TX"),	LABEL(3, "NET_RX"),
-	LABEL(4, "BLOCK"),   LABEL(5, "IRQ_POLL"), LABEL(6, "TASKLET"), LABEL(7, "SCHED"),
-	LABEL(8, "HRTIMER"), LABEL(9, "RCU"),
-};
-
-const struct labels softirq_labels = { SORTED_LABELS(softirq_names) };
-
 /* The first three hold in every kernel, and the rest since 4.14. */
 static const struct label state_names[] = {
 	LABEL(0, "R"),	  LABEL(0x1, "S"),  LABEL(0x2, "D"),  LABEL(0x4, "T"),	LABEL(0x8, "t"),

@@ -203,7 +203,7 @@ struct error *sql_next(struct sql_statement *it, const struct cell **row)
 struct export
 {
 	struct database database;
-	struct sql_watch watch;
+	struct interruption watch;
 };
 
 static int should_stop(void *context)
@@ -236,7 +236,7 @@ static struct error *copy_tables(struct export *export)
 }
 
 struct error *sql_export(struct query *query, const struct analysis_options *options,
-			 const char *path, struct sql_watch watch)
+			 const char *path, struct interruption watch)
 {
 	struct export export = { { .context = { query, options, .expects_empty_tables = true } },
 				 watch };

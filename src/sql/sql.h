@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "base/interruption.h"
 
 /* A database file's user_version. It rises when a column goes, or changes its meaning. */
 #define SQL_SCHEMA_VERSION 1
@@ -24,12 +25,6 @@ MUST_CHECK struct error *sql_next(struct sql_statement *statement, const struct 
 /* Ends the scans that are still open, so that the query's losses are complete. */
 void sql_stop(struct sql_statement *statement);
 
-/* Asked now and then whether to give up. */
-struct sql_watch {
-	struct error *(*check)(const void *context);
-	const void *context;
-};
-
 /* Writes every table to the empty file at @path. */
 MUST_CHECK struct error *sql_export(struct query *query, const struct analysis_options *options,
-				    const char *path, struct sql_watch watch);
+				    const char *path, struct interruption watch);

@@ -75,17 +75,11 @@ struct machine *timeline_add_machine(struct timeline *timeline, const char *name
 
 void timeline_note(struct timeline *timeline, enum note_level level, const char *format, ...)
 {
-	AUTO_BUFFER message = { 0 };
 	va_list arguments;
 
 	va_start(arguments, format);
-	buffer_vprintf(&message, format, arguments);
+	notes_add(&timeline->notes, &timeline->arena, level, format, arguments);
 	va_end(arguments);
-	vector_for_each(note, &timeline->notes)
-		if (!strcmp(note->message, buffer_text(&message)))
-			return;
-	vector_push(&timeline->notes,
-		    (struct note){ level, arena_strdup(&timeline->arena, buffer_text(&message)) });
 }
 
 static size_t length_without_final_slashes(const char *path)

@@ -63,7 +63,7 @@ struct timeline {
 	VECTOR(struct track) tracks; /* One for each source. */
 	VECTOR(struct machine *) machines;
 	VECTOR(struct slot) slots;
-	VECTOR(struct note) notes; /* What was assumed in relating the clocks. */
+	note_list notes; /* What was assumed in relating the clocks. */
 	struct arena arena;
 };
 

@@ -4,6 +4,9 @@
 #include "analysis/result.h"
 #include "filter/pass.h"
 
+/* What one screen holds. */
+#define SHOWN_FINDINGS 6
+
 struct report_options {
 	const char *arguments; /* The traces and their options, as a shell takes them. */
 	size_t limit;	       /* Of findings; 0 for all. */

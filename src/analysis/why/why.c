@@ -232,50 +232,16 @@ static struct error *explain(struct explanation *explanation, struct history *hi
 	return NULL;
 }
 
-static struct error *record_for(struct query *query, const struct why_question *questions,
-				size_t count, struct history **history)
-{
-	AUTO_VECTOR(struct span) windows = { 0 };
-
-	for (size_t i = 0; i < count; i++) {
-		vector_push(&windows, questions[i].target.time);
-		if (questions[i].usual.machine)
-			vector_push(&windows, questions[i].usual.time);
-	}
-	return history_record(query, windows.items, windows.count, history);
-}
-
-struct error *why_answer(struct query *query, struct why_question *questions, size_t count)
-{
-	AUTO_HISTORY *history = NULL;
-
-	for (size_t i = 0; i < count; i++)
-		questions[i].answer = NULL;
-	TRY(record_for(query, questions, count, &history));
-	for (size_t i = 0; i < count; i++) {
-		AUTO_EXPLANATION explanation = { 0 };
-		struct buffer answer = { 0 };
-
-		TRY(explain(&explanation, history, &questions[i]));
-		struct verdict verdict = ranking_verdict(&explanation.ranking);
-
-		if (!verdict.chief || verdict.chief->blame.activity >= ACTIVITY_LOST)
-			continue;
-		say_verdict(&answer, &explanation.ranking, &verdict);
-		questions[i].answer = buffer_text(&answer);
-	}
-	return NULL;
-}
-
 struct error *why_explain(struct query *query, const struct why_question *question,
 			  const struct why_options *options, struct result *result)
 {
 	AUTO_HISTORY *history = NULL;
 	AUTO_EXPLANATION explanation = { 0 };
+	const struct span windows[] = { question->target.time, question->usual.time };
 
 	if (question->target.time.begin >= question->target.time.end)
 		return error_new("that took no time, so there is nothing to explain");
-	TRY(record_for(query, question, 1, &history));
+	TRY(history_record(query, windows, question->usual.machine ? 2 : 1, &history));
 	TRY(check_recorded(query, history, result));
 	TRY(explain(&explanation, history, question));
 	return present(result, &explanation, options);

@@ -11,6 +11,19 @@ struct why_target {
 	struct span time;
 };
 
+/* What to explain, as the user said it. Numbers are negative if they were not given. */
+struct why_request {
+	const struct filter_options *filter;	 /* From which the query's filter was made. */
+	const struct analysis_options *analysis; /* For its spans and its match. */
+	const char *instance;
+	bool slowest, for_people;
+	int64_t rank, limit;
+};
+
+/* Chooses among the functions below: a span, a snapshot's trigger, or the filter's thread. */
+MUST_CHECK struct error *why_run(struct query *query, const struct why_request *request,
+				 struct result *result);
+
 #define MAX_SPAN_RANK 50000
 
 struct why_options {
@@ -34,14 +47,8 @@ MUST_CHECK struct error *why_span(struct query *query, const struct why_options 
 struct why_question {
 	struct why_target target;
 	struct why_target usual; /* To compare it with, unless its machine is NULL. */
-	/* The top cause in one sentence, for the caller to free; NULL if nothing is known. */
-	char *answer;
 };
 
-/* Answers a handful of questions in one pass. It may leave some answers if it fails. */
-MUST_CHECK struct error *why_answer(struct query *query, struct why_question *questions,
-				    size_t count);
-
-/* The same in full, after whatever the result's lead has. It leaves no answer in @question. */
+/* Adds to whatever the result's lead has. */
 MUST_CHECK struct error *why_explain(struct query *query, const struct why_question *question,
 				     const struct why_options *options, struct result *result);

@@ -10,9 +10,6 @@
 	static const struct label name##_items[] = { __VA_ARGS__ };                                \
 	static const struct labels name = { SORTED_LABELS(name##_items) }
 
-DEFINE_LABELS(softirqs, LABEL(0, "HI"), LABEL(1, "TIMER"), LABEL(2, "NET_TX"), LABEL(3, "NET_RX"),
-	      LABEL(4, "BLOCK"), LABEL(5, "IRQ_POLL"), LABEL(6, "TASKLET"), LABEL(7, "SCHED"),
-	      LABEL(8, "HRTIMER"), LABEL(9, "RCU"));
 DEFINE_LABELS(irq_results, LABEL(0, "unhandled"), { 1, UINT64_MAX, "handled" });
 DEFINE_LABELS(directions, LABEL(0, "read"), { 1, UINT64_MAX, "write" });
 DEFINE_LABELS(mmio_types, LABEL(0, "unsatisfied-read"), LABEL(1, "read"), LABEL(2, "write"));
@@ -188,7 +185,7 @@ static const struct known_event known_events[] = {
 	{ "task_rename", "task" },
 
 	{ "irq_handler_*", "irq", { "irq={irq:d} name={name:s}" }, "ret", &irq_results },
-	{ "softirq_*", "irq", { "vec={vec:d} [action={:w}]" }, "vec", &softirqs },
+	{ "softirq_*", "irq", { "vec={vec:d} [action={:w}]" }, "vec", &softirq_labels },
 	{ "local_timer_*", "irq_vectors" },
 	{ "reschedule_e*", "irq_vectors" },
 	{ "call_function_*", "irq_vectors" },

@@ -1,0 +1,66 @@
+/* From what the user said to what is explained. */
+#include "analysis/why/why.h"
+
+enum {
+	SHOWN_CAUSES = 8
+};
+
+/* What is explained of a trigger that is only an instant. */
+#define BEFORE_INSTANT (100 * NS_PER_MS)
+
+static const struct track *find_snapshot(const struct timeline *timeline)
+{
+	vector_for_each(track, &timeline->tracks)
+		if (track->source->trigger && track->source->trigger->tid != NO_ID)
+			return track;
+	return NULL;
+}
+
+static struct error *explain_trigger(struct query *query, const struct track *track,
+				     const struct why_options *why, struct result *result)
+{
+	const struct trigger *trigger = track->source->trigger;
+	struct span time = { track_to_timeline(track, trigger->begin),
+			     track_to_timeline(track, trigger->end) };
+
+	if (time.begin == time.end)
+		time = span_intersection(
+			(struct span){ subtract_saturating(time.end, BEFORE_INSTANT), time.end },
+			timeline_span(query->timeline));
+	struct why_question question = { { track->machine, trigger->tid, NO_ID, NO_ID,
+					   span_intersection(time, query->window) } };
+
+	buffer_printf(&result->lead, "The snapshot's trigger: %s.\n", trigger->reason);
+	result_set(result, "trigger", COLUMN_TEXT, cell_text(trigger->reason));
+	return why_explain(query, &question, why, result);
+}
+
+struct error *why_run(struct query *query, const struct why_request *request, struct result *result)
+{
+	const struct filter_options *filter = request->filter;
+	struct why_options why = {
+		.wants_vcpu = (filter->vms.count || filter->vcpus.count) && !filter->tids.count &&
+			      !filter->comms.count,
+		.for_people = request->for_people,
+		.limit = request->limit < 0 ? SHOWN_CAUSES : request->limit,
+		.spans = request->analysis->spans,
+		.match = request->analysis->match,
+		.instance = request->instance,
+		.rank = request->rank < 0 ? 1 : request->rank,
+	};
+
+	if (!why.rank || why.rank > MAX_SPAN_RANK)
+		return error_usage("--rank takes a number from 1 to %d", MAX_SPAN_RANK);
+	if (request->slowest && why.rank > 1)
+		return error_usage("choose one of --slowest and --rank");
+	if (why.spans.count || why.match || why.instance || request->slowest || request->rank >= 0)
+		return why_span(query, &why, result);
+	if (query->filter)
+		return why_thread(query, &why, result);
+	const struct track *snapshot = find_snapshot(query->timeline);
+
+	return snapshot
+		       ? explain_trigger(query, snapshot, &why, result)
+		       : error_usage("say what to explain: a thread (--tid, --comm), a vCPU (--vm, "
+				     "--vcpu) or a span (--span)");
+}

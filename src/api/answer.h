@@ -1,0 +1,11 @@
+/* What is done to every result before the command shows it, or the library hands it out. */
+#pragma once
+
+#include "analysis/result.h"
+#include "filter/pass.h"
+
+/* The members "lost" and "gaps", from the query's last pass. */
+void answer_add_losses(const struct query *query, struct result *result);
+/* Checks what the filter met, adds the losses, and sorts as --sort says. @sort may be NULL. */
+MUST_CHECK struct error *answer_finish(const struct query *query, const char *sort,
+				       struct result *result);

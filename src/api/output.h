@@ -1,0 +1,29 @@
+/* Writing a query's events as a trace, in any format: "weft merge", and the library's writer. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "base/interruption.h"
+#include "export/ctf/staging.h"
+#include "export/staged_file.h"
+
+struct output {
+	const char *path;
+	const char *format_name; /* NULL for CTF. */
+	bool force, split;
+	const struct analysis_options *analysis; /* For its spans and its match. */
+
+	/* The rest starts zeroed. */
+	const struct output_format *format;
+	struct staging folder;
+	struct staged_file file;
+	struct interruption interruption;
+};
+
+bool is_output_format(const char *name);
+
+/* Refuses what it can without reading anything. @inputs are paths that must not be replaced. */
+MUST_CHECK struct error *output_check(struct output *output, const string_list *inputs);
+/* After that check. If it fails, nothing is left behind. */
+MUST_CHECK struct error *output_write(struct output *output, struct query *query,
+				      struct interruption interruption);
+void output_free(struct output *output);
