@@ -15,3 +15,9 @@ struct align_options {
 MUST_CHECK struct error *align_timeline(struct timeline *timeline,
 					const struct vocabulary *vocabulary,
 					const struct align_options *options);
+/*
+ * The same for the newest track of a live timeline, by the methods that need no events: "offset",
+ * "clock" and "wall".
+ */
+MUST_CHECK struct error *align_live_track(struct timeline *timeline, struct track *track,
+					  const struct align_options *options);

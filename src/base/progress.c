@@ -1,19 +1,14 @@
 #include "base/progress.h"
 
 #include <stdio.h>
-#include <time.h>
-
 #include "base/alloc.h"
-#include "base/units.h"
+#include "base/clock.h"
 
 bool progress_is_due(struct progress *progress)
 {
-	struct timespec clock;
-
 	if (!progress)
 		return false;
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &clock);
-	int64_t now = clock.tv_sec * NS_PER_SECOND + clock.tv_nsec;
+	int64_t now = clock_now(CLOCK_MONOTONIC_COARSE);
 
 	if (!progress->next_ns)
 		progress->next_ns = now + 500 * NS_PER_MS;

@@ -45,6 +45,9 @@ struct plan {
 };
 
 struct text_format {
+	const struct timeline *timeline;
+	struct follower follower;
+	bool has_one_machine;
 	struct time_style style;
 	int64_t date_offset;
 	struct plan *plans; /* By slot. */
@@ -199,21 +202,22 @@ static bool shows_time_of_day(const struct source *source)
 	return source->clock.kind == CLOCK_KIND_REALTIME;
 }
 
-struct text_format *text_format_create(const struct timeline *timeline, struct time_style style)
+static void take_up(struct follower *follower, size_t first_slot)
 {
-	const struct source *first = timeline->tracks.items[0].source;
-	struct text_format *format = xcalloc(1, sizeof(*format));
+	struct text_format *format = container_of(follower, struct text_format, follower);
+	const struct timeline *timeline = format->timeline;
 	struct compiler compiler = { &format->arena };
+	bool has_one_machine = timeline->machines.count == 1;
 
-	format->style = style;
-	format->style.seconds |=
-		!shows_time_of_day(first) && !(first->clock.has_date && (style.date || style.utc));
-	format->date_offset = first->clock.has_date ? first->clock.date_offset : 0;
-	format->plans = arena_new(&format->arena, struct plan, timeline->slots.count);
-	vector_for_each(slot, &timeline->slots) {
+	if (has_one_machine != format->has_one_machine)
+		first_slot = 0;
+	format->has_one_machine = has_one_machine;
+	for (size_t i = first_slot; i < timeline->slots.count; i++) {
+		const struct slot *slot = &timeline->slots.items[i];
+
 		compiler.steps.count = 0;
-		compile_class(&compiler, slot, timeline->machines.count == 1);
-		format->plans[slot->class->slot] = (struct plan){
+		compile_class(&compiler, slot, has_one_machine);
+		format->plans[i] = (struct plan){
 			.steps = arena_copy(&format->arena, compiler.steps.items,
 					    compiler.steps.count * sizeof(struct step)),
 			.room = (compiler.steps.count + 4) * (PREFIX_SIZE + DIGITS_ROOM),
@@ -223,13 +227,29 @@ struct text_format *text_format_create(const struct timeline *timeline, struct t
 	}
 	vector_free(&compiler.steps);
 	buffer_free(&compiler.pending);
+}
+
+struct text_format *text_format_create(const struct timeline *timeline, struct time_style style)
+{
+	const struct source *first = timeline->tracks.items[0].source;
+	struct text_format *format = xcalloc(1, sizeof(*format));
+
+	format->timeline = timeline;
+	format->style = style;
+	format->style.seconds |=
+		!shows_time_of_day(first) && !(first->clock.has_date && (style.date || style.utc));
+	format->date_offset = first->clock.has_date ? first->clock.date_offset : 0;
+	format->plans = arena_new(&format->arena, struct plan, timeline_slot_room(timeline));
+	timeline_follow(timeline, &format->follower, take_up);
 	return format;
 }
 
 void text_format_destroy(struct text_format *format)
 {
-	if (format)
-		arena_free(&format->arena);
+	if (!format)
+		return;
+	timeline_unfollow(&format->follower);
+	arena_free(&format->arena);
 	free(format);
 }
 

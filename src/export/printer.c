@@ -42,13 +42,22 @@ static int64_t last_time(const struct slice *slice, int64_t otherwise)
 	return otherwise;
 }
 
+static bool is_all_ctf(const struct timeline *timeline)
+{
+	vector_for_each(track, &timeline->tracks)
+		if (strcmp(track->source->format, "ctf") != 0)
+			return false;
+	return true;
+}
+
 /* A CTF line shows only what was recorded. Other lines name their thread. */
 static bool needs_threads(const struct timeline *timeline, enum output_form form)
 {
 	vector_for_each(slot, &timeline->slots)
 		if (!slot->class->stream_class && slot->class->role == ROLE_EVENT)
 			return true;
-	return form != FORM_TEXT;
+	/* A live one may yet bring such classes. */
+	return form != FORM_TEXT || (timeline->live && !is_all_ctf(timeline));
 }
 
 static struct error *write_text(int descriptor, const char *text, size_t size)
@@ -60,7 +69,9 @@ static struct error *print_pass(struct pass *pass, const struct printer *printer
 				int descriptor)
 {
 	struct pool *pool = printer->timeline->pool;
-	size_t count = max(2 * (size_t)pool_threads(pool), (size_t)2), submitted = 0, written = 0;
+	/* A live slice is shown at once, and the timeline may grow only when none is out. */
+	size_t count = printer->timeline->live ? 1 : max(2 * (size_t)pool_threads(pool), (size_t)2);
+	size_t submitted = 0, written = 0;
 	AUTO_FREE struct page *pages =
 		xaligned_alloc(_Alignof(struct page), count * sizeof(*pages));
 	int64_t previous = TIME_MIN;
@@ -79,7 +90,10 @@ static struct error *print_pass(struct pass *pass, const struct printer *printer
 			left -= page->slice.count;
 			page->previous = previous;
 			previous = last_time(&page->slice, previous);
-			pool_submit(pool, &page->job);
+			if (count > 1)
+				pool_submit(pool, &page->job);
+			else
+				format_page(&page->job);
 			submitted++;
 			continue;
 		}

@@ -19,6 +19,7 @@ struct class_plan {
 
 struct filter {
 	struct timeline *timeline;
+	struct follower follower;
 	const struct vocabulary *vocabulary;
 	struct expression expression;
 	struct class_plan *plans; /* By slot. */
@@ -29,6 +30,7 @@ struct filter {
 	const struct machine *tid_machines[2]; /* The first two on which a thread id matched. */
 	struct error *complaint;	       /* The latest about a name that no source has. */
 	size_t complaints;
+	marks_t hopeless; /* The comparisons that had nothing but complaints. */
 };
 
 static const struct comparison *comparison_at(const struct filter *filter, size_t index)
@@ -38,7 +40,8 @@ static const struct comparison *comparison_at(const struct filter *filter, size_
 
 static void complain(struct filter *filter, struct error *error)
 {
-	if (filter->complaint)
+	/* A live source may yet bring the name, so all is said at the end. */
+	if (filter->complaint && !filter->timeline->live)
 		timeline_note(filter->timeline, NOTE_WARNING, "%s", filter->complaint->message);
 	error_free(filter->complaint);
 	filter->complaint = error;
@@ -59,12 +62,22 @@ static const char *as_glob(struct filter *filter, const struct comparison *compa
 	return arena_strdup(&filter->expression.arena, buffer_text(&glob));
 }
 
+static bool may_be_marker(struct filter *filter, const char *glob, string_list *words)
+{
+	if (!filter->timeline->live)
+		return list_marker_words(filter->vocabulary, glob, &filter->expression.arena, words);
+	vector_for_each(track, &filter->timeline->tracks)
+		if (track_declares(filter->vocabulary, track, TERM_MARKER))
+			return true;
+	return false;
+}
+
 static void check_marker_name(struct filter *filter, const char *glob, const char *typed)
 {
 	struct suggestion suggestion = { typed };
 	string_list words = { 0 };
 
-	if (!list_marker_words(filter->vocabulary, glob, &filter->expression.arena, &words)) {
+	if (!may_be_marker(filter, glob, &words)) {
 		vector_for_each(slot, &filter->timeline->slots) {
 			const char *name = slot->class->name, *colon = strchr(name, ':');
 
@@ -173,7 +186,6 @@ static void compile_accessors(struct filter *filter, const struct event_class *c
 {
 	struct class_plan *plan = &filter->plans[class->slot];
 
-	plan->varying &= ~plan->holding;
 	if (!plan->varying)
 		return;
 	struct accessor *accessor = plan->accessors = arena_new(
@@ -188,13 +200,13 @@ static void compile_accessors(struct filter *filter, const struct event_class *c
 }
 
 /* A name that no source has makes its comparison false, even where markers might hold it. */
-static struct error *settle_complaint(struct filter *filter, marks_t hopeless)
+static struct error *settle_complaint(struct filter *filter)
 {
-	if (!filter->complaint)
+	if (!filter->complaint || filter->timeline->live)
 		return NULL;
 	struct error *error = filter->complaint;
 
-	if (expression_may_hold(&filter->expression, 0, ~hopeless)) {
+	if (expression_may_hold(&filter->expression, 0, ~filter->hopeless)) {
 		complain(filter, NULL);
 		return NULL;
 	}
@@ -202,13 +214,12 @@ static struct error *settle_complaint(struct filter *filter, marks_t hopeless)
 	return error;
 }
 
-static struct error *compile(struct filter *filter)
+static void take_up(struct follower *follower, size_t first_slot)
 {
-	struct arena *arena = &filter->expression.arena;
-	marks_t hopeless = 0;
+	struct filter *filter = container_of(follower, struct filter, follower);
 
-	filter->plans = arena_new(arena, struct class_plan, filter->timeline->slots.count);
-	filter->track_marks = arena_new(arena, marks_t, filter->timeline->tracks.count);
+	error_free(filter->complaint);
+	filter->complaint = NULL;
 	for (size_t i = 0; i < filter->expression.comparisons.count; i++) {
 		const struct comparison *comparison = comparison_at(filter, i);
 		size_t complaints = filter->complaints;
@@ -222,11 +233,25 @@ static struct error *compile(struct filter *filter)
 		else
 			filter->of_threads |= BIT(i);
 		if (filter->complaints - complaints >= max(comparison->literals.count, (size_t)1))
-			hopeless |= BIT(i);
+			filter->hopeless |= BIT(i);
 	}
-	vector_for_each(slot, &filter->timeline->slots)
-		compile_accessors(filter, slot->class);
-	return settle_complaint(filter, hopeless);
+	vector_for_each(slot, &filter->timeline->slots) {
+		struct class_plan *plan = &filter->plans[slot->class->slot];
+
+		plan->varying &= ~plan->holding;
+		if (slot->class->slot >= first_slot)
+			compile_accessors(filter, slot->class);
+	}
+}
+
+static struct error *compile(struct filter *filter)
+{
+	struct arena *arena = &filter->expression.arena;
+
+	filter->plans = arena_new(arena, struct class_plan, timeline_slot_room(filter->timeline));
+	filter->track_marks = arena_new(arena, marks_t, timeline_track_room(filter->timeline));
+	timeline_follow(filter->timeline, &filter->follower, take_up);
+	return settle_complaint(filter);
 }
 
 static struct error *parse(struct expression *expression, const struct filter_options *options)
@@ -264,6 +289,7 @@ void filter_destroy(struct filter *filter)
 {
 	if (!filter)
 		return;
+	timeline_unfollow(&filter->follower);
 	error_free(filter->complaint);
 	expression_free(&filter->expression);
 	free(filter);
@@ -386,6 +412,8 @@ bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *
 
 struct error *filter_check_machines(const struct filter *filter)
 {
+	if (filter && filter->complaint)
+		timeline_note(filter->timeline, NOTE_WARNING, "%s", filter->complaint->message);
 	for_each_bit(index, filter ? filter->asked & ~filter->held : 0) {
 		enum key key = comparison_at(filter, index)->key;
 

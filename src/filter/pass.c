@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "timeline/live.h"
+
 enum {
 	MAX_DAMAGE_NOTES = 10, /* A wrecked file could otherwise fill the screen. */
 	PREFETCH_AHEAD = 8,
@@ -13,7 +15,8 @@ struct pass {
 	struct model *model; /* The request's, our own, or none. */
 	struct merge_request merge;
 	struct merger *merger;
-	bool *given; /* By slot. */
+	struct follower follower;
+	bool *given, *wanted; /* By slot. */
 	struct arena arena;
 };
 
@@ -27,26 +30,37 @@ static bool is_given(const struct pass *pass, const struct event_class *class)
 	       filter_may_accept(pass->query->filter, class);
 }
 
-struct pass *pass_open(struct query *query, const struct pass_request *request)
+static void take_up(struct follower *follower, size_t first_slot)
 {
-	struct timeline *timeline = query->timeline;
-	struct pass *pass = xcalloc(1, sizeof(*pass));
-	bool *wanted = arena_new(&pass->arena, bool, timeline->slots.count);
+	struct pass *pass = container_of(follower, struct pass, follower);
+	const struct timeline *timeline = pass->query->timeline;
+	const struct pass_request *request = &pass->request;
 
-	pass->query = query;
-	pass->request = *request;
-	pass->model = request->model;
-	pass->merge = (struct merge_request){ request->model ? ALL_TIME : query->window, wanted };
-	pass->given = arena_new(&pass->arena, bool, timeline->slots.count);
-	memset(query->losses, 0, timeline->tracks.count * sizeof(*query->losses));
-	for (size_t slot = 0; slot < timeline->slots.count; slot++) {
+	for (size_t slot = first_slot; slot < timeline->slots.count; slot++) {
 		const struct event_class *class = timeline->slots.items[slot].class;
 
 		pass->given[slot] =
 			is_given(pass, class) && (!request->only || request->only[slot]);
-		wanted[slot] = pass->given[slot] || class->role >= ROLE_LOSS ||
+		pass->wanted[slot] = pass->given[slot] || class->role >= ROLE_LOSS ||
 			       (request->also_wanted && request->also_wanted[slot]);
 	}
+}
+
+struct pass *pass_open(struct query *query, const struct pass_request *request)
+{
+	struct timeline *timeline = query->timeline;
+	struct pass *pass = xcalloc(1, sizeof(*pass));
+	bool *wanted = pass->wanted = arena_new(&pass->arena, bool, timeline_slot_room(timeline));
+
+	pass->query = query;
+	pass->request = *request;
+	pass->model = request->model;
+	pass->merge = (struct merge_request){ query->window, wanted };
+	if (request->model)
+		pass->merge.span = (struct span){ TIME_MIN, timeline->live ? query->window.end : TIME_MAX };
+	pass->given = arena_new(&pass->arena, bool, timeline_slot_room(timeline));
+	memset(query->losses, 0, timeline->tracks.count * sizeof(*query->losses));
+	timeline_follow(timeline, &pass->follower, take_up);
 	if (!pass->model && (request->gives_threads || filter_needs_threads(query->filter))) {
 		bool *lead_in = arena_new(&pass->arena, bool, timeline->slots.count);
 
@@ -131,6 +145,8 @@ bool pass_next(struct pass *pass, struct slice *slice)
 {
 	struct timeline *timeline = pass->query->timeline;
 
+	if (timeline->live && pass->model)
+		model_sweep(pass->model);
 	if (!merger_next(pass->merger, slice))
 		return false;
 	if (slice->count)
@@ -145,6 +161,13 @@ bool pass_next(struct pass *pass, struct slice *slice)
 	return true;
 }
 
+int64_t pass_time(const struct pass *pass)
+{
+	const struct live *live = pass->query->timeline->live;
+
+	return live ? live->time : TIME_MIN;
+}
+
 void pass_release(struct pass *pass, struct slice *slice)
 {
 	merger_release(pass->merger, slice);
@@ -154,6 +177,7 @@ void pass_close(struct pass *pass)
 {
 	struct query *query = pass->query;
 
+	timeline_unfollow(&pass->follower);
 	progress_clear(query->timeline->progress);
 	vector_for_each(track, &query->timeline->tracks)
 		query->losses[track->index].late_events = merger_late_events(pass->merger, track);

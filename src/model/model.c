@@ -2,29 +2,58 @@
 
 #include "model/state.h"
 
+static void add_machine(struct model *model, const struct machine *machine)
+{
+	struct tracked_machine *own = &model->machines[machine->index];
+
+	own->machine = machine;
+	for (size_t i = 0; i < FAMILY_COUNT; i++)
+		own->blind[i].until = TIME_MIN;
+}
+
 static void add_source(struct model *model, const struct track *track)
 {
-	const struct vocabulary *vocabulary = model->vocabulary;
-	struct tracked_source *source = &model->sources[track->index];
-
-	*source = (struct tracked_source){
+	model->sources[track->index] = (struct tracked_source){
 		.track = track,
 		.machine = &model->machines[track->machine->index],
 		.trusted = FAMILY_BIT(FAMILY_NONE) | FAMILY_BIT(FAMILY_FUNCTIONS),
 		.follows_some_tasks = track->source->coverage == COVERAGE_TASKS,
-		.declares_switches = track_declares(vocabulary, track, TERM_SWITCH),
-
 		.userspace_is_foreign = track->is_in_container,
 		.blind = { { TIME_MIN }, { TIME_MIN } },
 	};
-	for (size_t i = 0; i < track->source->classes.count; i++) {
-		const struct meaning *meaning = &vocabulary->meanings[track->first_slot + i];
+}
 
-		model->source_of_slot[track->first_slot + i] = source;
-		source->is_bare_metal |=
-			meaning->flags & MEANS_BARE_METAL &&
-			(meaning->term == TERM_SWITCH || meaning->term == TERM_SWITCH_IN);
-	}
+static void add_class(struct model *model, size_t slot)
+{
+	const struct meaning *meaning = &model->vocabulary->meanings[slot];
+	struct tracked_source *source = &model->sources[model->timeline->slots.items[slot].track->index];
+
+	model->source_of_slot[slot] = source;
+	source->declares_switches |= meaning->term == TERM_SWITCH;
+	source->is_bare_metal |= meaning->flags & MEANS_BARE_METAL &&
+				 (meaning->term == TERM_SWITCH || meaning->term == TERM_SWITCH_IN);
+}
+
+static void take_up(struct follower *follower, size_t first_slot)
+{
+	struct model *model = container_of(follower, struct model, follower);
+	const struct timeline *timeline = model->timeline;
+
+	vector_for_each(machine, &timeline->machines)
+		if (!model->machines[(*machine)->index].machine)
+			add_machine(model, *machine);
+	vector_for_each(track, &timeline->tracks)
+		if (!model->sources[track->index].track)
+			add_source(model, track);
+	for (size_t slot = first_slot; slot < timeline->slots.count; slot++)
+		add_class(model, slot);
+	if (timeline->live)
+		plan_live_tenures(model);
+}
+
+static void revisit_thread(struct follower *follower, const struct track *track, int32_t tid)
+{
+	model_revisit_thread(container_of(follower, struct model, follower), track, tid);
 }
 
 struct model *model_create(struct timeline *timeline, const struct vocabulary *vocabulary,
@@ -32,26 +61,21 @@ struct model *model_create(struct timeline *timeline, const struct vocabulary *v
 {
 	struct model *model = xcalloc(1, sizeof(*model));
 	struct arena *arena = &model->arena;
+	size_t tracks = timeline_track_room(timeline), slots = timeline_slot_room(timeline);
 
 	model->timeline = timeline;
 	model->vocabulary = vocabulary;
 	model->explains = for_analysis;
-	model->machines = arena_new(arena, struct tracked_machine, timeline->machines.count);
-	model->sources = arena_new(arena, struct tracked_source, timeline->tracks.count);
-	model->source_of_slot = arena_new(arena, struct tracked_source *, timeline->slots.count);
-	model->names_of_slot = arena_new(arena, struct map, timeline->slots.count);
-	vector_for_each(machine, &timeline->machines) {
-		struct tracked_machine *own = &model->machines[(*machine)->index];
-
-		own->machine = *machine;
-		for (size_t i = 0; i < FAMILY_COUNT; i++)
-			own->blind[i].until = TIME_MIN;
-	}
-	vector_for_each(track, &timeline->tracks) {
-		add_source(model, track);
+	model->now.time = TIME_MIN;
+	model->machines = arena_new(arena, struct tracked_machine, tracks);
+	model->sources = arena_new(arena, struct tracked_source, tracks);
+	model->source_of_slot = arena_new(arena, struct tracked_source *, slots);
+	model->names_of_slot = arena_new(arena, struct map, slots);
+	model->follower.revisit_thread = revisit_thread;
+	timeline_follow(timeline, &model->follower, take_up);
+	vector_for_each(track, &timeline->tracks)
 		if (for_analysis)
 			plan_cpu_ends(model, track);
-	}
 	model_follow(model, families | FAMILY_BIT(FAMILY_SCHEDULER));
 	model->next_handover_time = TIME_MIN;
 	return model;
@@ -279,6 +303,7 @@ void model_destroy(struct model *model)
 {
 	if (!model)
 		return;
+	timeline_unfollow(&model->follower);
 	model->observer_count = 0;
 	forget_all_threads(model);
 	vector_for_each(thread, &model->kept)

@@ -204,6 +204,11 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
  * @tid is new, or it has gone because the thread has.
  */
 void model_revisit_thread(struct model *model, const struct track *track, int32_t tid);
+/*
+ * For the same, between events. A program's tracer does not say that a thread has ended, so of the
+ * threads that no scheduler event tells of, all but some thousands of the last seen are let go.
+ */
+void model_sweep(struct model *model);
 /* Ends all that is open, and forgets every thread. Kept ones last until model_destroy(). */
 void model_finish(struct model *model);
 void model_destroy(struct model *model);

@@ -55,6 +55,7 @@ struct tracked_machine {
 	const struct machine *machine;
 	unsigned covered;	  /* FAMILY_BIT of each family that some source is trusted for. */
 	struct map threads;	  /* By tid, or by Xen's domain and vCPU. */
+	size_t sweep_at; /* The number of threads at which a live model next looks for the gone. */
 	bool misses_cpus;	  /* A thread was sent to one that had no events. */
 	struct map witnesses;	  /* The track that gives the events of a name. */
 	struct map inner_threads; /* By namespace and inner tid. */
@@ -74,6 +75,7 @@ struct tracked_source {
 	const struct track *track;
 	struct tracked_machine *machine;
 	unsigned trusted; /* The families that come from it now, and always FAMILY_NONE. */
+	unsigned planned; /* The families that a live source has been given, and has not handed back. */
 	bool follows_some_tasks;
 	bool declares_switches;
 	bool is_bare_metal; /* Thread 0 is not idle, and no CPU means CPU 0. */
@@ -102,9 +104,11 @@ struct handover {
 /* The dead stay known for a while, since another tracer may still speak of them. */
 #define GRAVEYARD_SIZE 1024
 #define MAX_KEPT_WHEN_LIVE 16384
+#define MAX_UNKNOWN_WHEN_LIVE 4096
 
 struct model {
 	struct timeline *timeline;
+	struct follower follower;
 	const struct vocabulary *vocabulary;
 	unsigned families;
 	bool explains;
@@ -242,6 +246,7 @@ void apply_exit_event(struct model *model, struct thread *thread);
 
 /* trust.c: which source is believed, and where none can be. */
 void plan_cpu_ends(struct model *model, struct track *track); /* In cut_short.c. */
+void plan_live_tenures(struct model *model);
 void hand_over_until(struct model *model, int64_t time);
 void apply_gap(struct model *model, const struct event *event);
 void close_open_gaps(struct model *model, const struct event *event);

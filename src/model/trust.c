@@ -147,10 +147,75 @@ static int by_time(const void *left, const void *right)
 		       three_way(a->track, b->track) ?: three_way(a->family, b->family);
 }
 
+static unsigned declared_families(const struct model *model, const struct track *track)
+{
+	unsigned families = 0;
+
+	vector_for_each(class, &track->source->classes) {
+		const struct meaning *meaning = &model->vocabulary->meanings[(*class)->slot];
+
+		if (is_essential(meaning->term) && meaning->family < FAMILY_FUNCTIONS)
+			families |= FAMILY_BIT(meaning->family);
+	}
+	return families;
+}
+
+static void plan_handovers(struct model *model, const struct track *track, unsigned families,
+			   int64_t time, enum handover_kind kind)
+{
+	model->sources[track->index].planned ^= families;
+	for (enum family family = 0; family < FAMILY_FUNCTIONS; family++)
+		if (families & FAMILY_BIT(family))
+			vector_push(&model->handovers, (struct handover){ time, track->index, family, kind });
+}
+
+static void plan_live_track(struct model *model, struct track *track, int64_t earliest)
+{
+	unsigned families = declared_families(model, track) & model->families;
+
+	vector_for_each(other, &model->timeline->tracks) {
+		unsigned theirs = other->machine == track->machine ? model->sources[other->index].planned & families : 0;
+
+		if (theirs && other != track && model->explains)
+			timeline_note(model->timeline, NOTE_INFO,
+				      "%s: where both have %s, those of %s are used", track->source->path,
+				      family_names[__builtin_ctz(theirs)], other->source->path);
+		families &= ~theirs;
+	}
+	plan_handovers(model, track, families, max(track_span(track).begin, earliest), HANDOVER_BEGINS);
+}
+
+/* Nobody knows which live source will last, so the first to have a family keeps it until it ends. */
+void plan_live_tenures(struct model *model)
+{
+	int64_t earliest = model->now.time;
+
+	vector_for_each(track, &model->timeline->tracks) {
+		unsigned planned = model->sources[track->index].planned;
+		int64_t end = add_saturating(track_span(track).end, 1);
+
+		if (!planned || track->own_span.last == TIME_MAX)
+			continue;
+		plan_handovers(model, track, planned, end, HANDOVER_ENDS);
+		earliest = max(earliest, end);
+	}
+	vector_for_each(track, &model->timeline->tracks)
+		if (track->own_span.last == TIME_MAX)
+			plan_live_track(model, track, earliest);
+	if (model->next_handover < model->handovers.count)
+		qsort(model->handovers.items + model->next_handover,
+		      model->handovers.count - model->next_handover, sizeof(struct handover), by_time);
+	model->next_handover_time = TIME_MIN;
+}
+
 void model_follow(struct model *model, unsigned families)
 {
 	families &= ~model->families;
 	model->families |= families;
+	if (model->timeline->live) {
+		plan_live_tenures(model);
+		return;
+	}
 	/* Programs and the kernel trace different functions, so no source repeats another's. */
 	vector_for_each(machine, &model->timeline->machines)
 		for (enum family family = 0; family < FAMILY_FUNCTIONS; family++)

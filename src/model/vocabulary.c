@@ -6,6 +6,7 @@
 
 #include "base/suggest.h"
 #include "model/dialects.h"
+#include "timeline/live.h"
 
 #define KERNEL_VERSION(major, minor) ((major)*1000 + (minor))
 
@@ -124,27 +125,35 @@ static struct error *refuse_field(const struct event_class *class, enum operand 
 			 fields.size ? buffer_text(&fields) : " it has none");
 }
 
-static struct error *apply_user_phrase(struct vocabulary *vocabulary, const struct phrase *phrase)
+struct user_map {
+	const char *path;
+	phrase_list phrases;
+	struct error *error; /* The first. */
+};
+
+static struct error *apply_user_phrase(struct vocabulary *vocabulary, const struct phrase *phrase, size_t first_slot)
 {
+	const struct timeline *timeline = vocabulary->timeline;
 	struct suggestion suggestion = { phrase->pattern };
 	bool used = false;
 
-	vector_for_each(slot, &vocabulary->timeline->slots) {
-		struct meaning *meaning = &vocabulary->meanings[slot->class->slot];
+	for (size_t slot = first_slot; slot < timeline->slots.count; slot++) {
+		const struct event_class *class = timeline->slots.items[slot].class;
+		struct meaning *meaning = &vocabulary->meanings[slot];
 
-		suggestion_offer(&suggestion, slot->class->name);
-		if (!class_is_named(vocabulary, slot->class, phrase->pattern))
+		suggestion_offer(&suggestion, class->name);
+		if (!class_is_named(vocabulary, class, phrase->pattern))
 			continue;
 		uint32_t missing = bind_operands(phrase, meaning);
 
 		if (missing)
-			return refuse_field(slot->class, __builtin_ctz(missing));
-		adopt_phrase(vocabulary, meaning, phrase, slot->class->name);
+			return refuse_field(class, __builtin_ctz(missing));
+		adopt_phrase(vocabulary, meaning, phrase, class->name);
 		meaning->sleep_bits = UINT16_MAX;
 		meaning->dead_bits = 0;
 		used = true;
 	}
-	return used ? NULL
+	return used || timeline->live ? NULL
 		    : error_new("no trace has the event \"%s\"%s", phrase->pattern,
 				suggestion_hint(&suggestion, ""));
 }
@@ -282,26 +291,26 @@ static const char *kernel_name(struct arena *arena, const char *name, const stru
 /* Where LTTng's exit names the vCPU, its entry has half of a pointer in that place. */
 static void distrust_lttng_entries(struct vocabulary *vocabulary, const struct track *track)
 {
-	struct meaning *first = vocabulary->meanings + track->first_slot;
-	struct meaning *end = first + track->source->classes.count;
 	bool exit_names_vcpu = false;
 
-	for (const struct meaning *meaning = first; meaning < end; meaning++)
+	vector_for_each(class, &track->source->classes) {
+		const struct meaning *meaning = &vocabulary->meanings[(*class)->slot];
+
 		exit_names_vcpu |= meaning->term == TERM_VM_EXIT && meaning->operands[OPERAND_VCPU];
+	}
 	vector_for_each(class, &track->source->classes)
 		if (exit_names_vcpu && !strcmp((*class)->name, "kvm_x86_entry"))
-			first[(*class)->index].operands[OPERAND_VCPU] = NULL;
+			vocabulary->meanings[(*class)->slot].operands[OPERAND_VCPU] = NULL;
 }
 
-static struct error *apply_map(struct vocabulary *vocabulary, const char *path)
+static void apply_map(struct vocabulary *vocabulary, size_t first_slot)
 {
-	phrase_list phrases = { 0 };
-	struct error *error = phrases_load(path, &vocabulary->arena, &phrases);
+	struct user_map *map = vocabulary->map;
 
-	vector_for_each(phrase, &phrases)
-		error = error ?: error_prefix(apply_user_phrase(vocabulary, phrase), "%s", path);
-	vector_free(&phrases);
-	return error;
+	vector_for_each(phrase, &map->phrases)
+		map->error = map->error ?: error_prefix(apply_user_phrase(vocabulary, phrase, first_slot), "%s", map->path);
+	if (map->error && first_slot)
+		timeline_note(vocabulary->timeline->live->timeline, NOTE_WARNING, "%s", map->error->message);
 }
 
 static void look_up(struct vocabulary *vocabulary, const struct event_class *class)
@@ -322,31 +331,48 @@ static void look_up(struct vocabulary *vocabulary, const struct event_class *cla
 	supply_value_names(&vocabulary->arena, class->source, meaning);
 }
 
+static void take_up(struct follower *follower, size_t first_slot)
+{
+	struct vocabulary *vocabulary = container_of(follower, struct vocabulary, follower);
+	const struct timeline *timeline = vocabulary->timeline;
+
+	for (size_t slot = first_slot; slot < timeline->slots.count; slot++)
+		look_up(vocabulary, timeline->slots.items[slot].class);
+	vector_for_each(track, &timeline->tracks)
+		distrust_lttng_entries(vocabulary, track);
+	apply_map(vocabulary, first_slot);
+	for (size_t slot = first_slot; slot < timeline->slots.count; slot++) {
+		struct meaning *meaning = &vocabulary->meanings[slot];
+
+		meaning->alias = kernel_name(&vocabulary->arena, timeline->slots.items[slot].class->name, meaning);
+	}
+}
+
 struct error *vocabulary_create(const struct timeline *timeline, const char *map_path,
 				struct vocabulary **created)
 {
 	struct vocabulary *vocabulary = *created = xcalloc(1, sizeof(*vocabulary));
+	struct user_map *map = vocabulary->map = arena_new(&vocabulary->arena, struct user_map, 1);
 
 	vocabulary->timeline = timeline;
-	vocabulary->meanings = xcalloc(timeline->slots.count, sizeof(*vocabulary->meanings));
-	vector_for_each(slot, &timeline->slots)
-		look_up(vocabulary, slot->class);
-	vector_for_each(track, &timeline->tracks)
-		distrust_lttng_entries(vocabulary, track);
+	vocabulary->meanings = xcalloc(timeline_slot_room(timeline), sizeof(*vocabulary->meanings));
+	map->path = map_path;
 	if (map_path)
-		TRY(apply_map(vocabulary, map_path));
-	vector_for_each(slot, &timeline->slots) {
-		struct meaning *meaning = &vocabulary->meanings[slot->class->slot];
+		TRY(phrases_load(map_path, &vocabulary->arena, &map->phrases));
+	timeline_follow(timeline, &vocabulary->follower, take_up);
+	struct error *error = map->error;
 
-		meaning->alias = kernel_name(&vocabulary->arena, slot->class->name, meaning);
-	}
-	return NULL;
+	map->error = NULL;
+	return error;
 }
 
 void vocabulary_destroy(struct vocabulary *vocabulary)
 {
 	if (!vocabulary)
 		return;
+	timeline_unfollow(&vocabulary->follower);
+	error_free(vocabulary->map->error);
+	vector_free(&vocabulary->map->phrases);
 	arena_free(&vocabulary->arena);
 	free(vocabulary->meanings);
 	free(vocabulary);
@@ -354,8 +380,8 @@ void vocabulary_destroy(struct vocabulary *vocabulary)
 
 bool track_declares(const struct vocabulary *vocabulary, const struct track *track, enum term term)
 {
-	for (size_t i = 0; i < track->source->classes.count; i++)
-		if (vocabulary->meanings[track->first_slot + i].term == term)
+	vector_for_each(class, &track->source->classes)
+		if (vocabulary->meanings[(*class)->slot].term == term)
 			return true;
 	return false;
 }

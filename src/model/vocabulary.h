@@ -137,7 +137,9 @@ struct meaning {
 
 struct vocabulary {
 	const struct timeline *timeline;
+	struct follower follower;
 	struct meaning *meanings; /* By slot. */
+	struct user_map *map;
 	struct arena arena;
 };
 

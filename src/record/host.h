@@ -1,18 +1,8 @@
 /* What this machine says of itself. */
 #pragma once
 
-#include <time.h>
-
-#include "base/units.h"
+#include "base/clock.h"
 #include "event/source.h"
-
-static inline int64_t clock_now(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
 
 /* Replaces @text with a file of /proc or /sys. If it is unreadable, that is "" and errno is set. */
 PRINTF(2, 3) char *host_read(struct buffer *text, const char *format, ...);

@@ -1,5 +1,6 @@
 #include "timeline/merger.h"
 
+#include "timeline/live.h"
 #include "timeline/seek.h"
 
 enum {
@@ -36,6 +37,7 @@ struct head {
 };
 
 struct merger {
+	struct live *live; /* Which then does the work. */
 	struct pool *pool;
 	int64_t end;
 	struct stream *streams;
@@ -194,6 +196,8 @@ static bool is_over(const struct merger *merger)
 
 bool merger_next(struct merger *merger, struct slice *slice)
 {
+	if (merger->live)
+		return live_next(merger->live, merger->end, slice);
 	slice->count = 0;
 	slice->finished = NULL;
 	if (is_over(merger))
@@ -211,6 +215,8 @@ bool merger_next(struct merger *merger, struct slice *slice)
 
 void merger_release(struct merger *merger, struct slice *slice)
 {
+	if (merger->live)
+		live_release(merger->live, slice);
 	while (slice->finished) {
 		struct batch *batch = slice->finished;
 
@@ -252,10 +258,13 @@ struct merger *merger_open(const struct timeline *timeline, const struct merge_r
 	struct merger *merger = xcalloc(1, sizeof(*merger));
 	size_t count = 0;
 
-	vector_for_each(track, &timeline->tracks)
-		count += is_requested(request, track) ? track->source->stream_count : 0;
+	merger->live = timeline->live;
 	merger->pool = timeline->pool;
 	merger->end = request->span.end;
+	if (merger->live)
+		return merger;
+	vector_for_each(track, &timeline->tracks)
+		count += is_requested(request, track) ? track->source->stream_count : 0;
 	merger->chunk_size = LARGEST_CHUNK;
 	while (merger->chunk_size > SMALLEST_CHUNK && merger->chunk_size * count > CHUNK_BUDGET)
 		merger->chunk_size /= 2;
@@ -298,7 +307,7 @@ void merger_close(struct merger *merger)
 
 uint64_t merger_late_events(const struct merger *merger, const struct track *track)
 {
-	uint64_t late = 0;
+	uint64_t late = merger->live ? track->source->live->late_events : 0;
 
 	for (size_t i = 0; i < merger->stream_count; i++)
 		if (merger->streams[i].track == track)

@@ -117,7 +117,8 @@ struct span timeline_span(struct timeline *timeline)
 	struct span span = EMPTY_SPAN;
 
 	vector_for_each(track, &timeline->tracks)
-		span = span_union(span, track_span(track));
+		if (!span_is_empty(track_span(track)))
+			span = span_union(span, track_span(track));
 	return span;
 }
 

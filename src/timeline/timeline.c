@@ -2,6 +2,7 @@
 
 #include "base/suggest.h"
 #include "symbols/symbols.h"
+#include "timeline/live.h"
 
 static int64_t to_own_time(const void *track, int64_t time)
 {
@@ -13,6 +14,30 @@ static int64_t from_own_time(const void *track, int64_t own_time)
 	return track_to_timeline(track, own_time);
 }
 
+void track_lend_clock(const struct track *track)
+{
+	if (track->source->symbols)
+		symbols_set_clock(track->source->symbols,
+				  (struct symbol_clock){ to_own_time, from_own_time, track });
+}
+
+struct track *timeline_add_track(struct timeline *timeline, const struct source *source)
+{
+	struct track *track = vector_add(&timeline->tracks);
+
+	track->source = source;
+	track->index = timeline->tracks.count - 1;
+	if (source->clock.counts_cycles && source->clock.hz)
+		track_set_rate(track, source->clock.hz);
+	return track;
+}
+
+void timeline_add_slot(struct timeline *timeline, const struct track *track, struct event_class *class)
+{
+	class->slot = timeline->slots.count;
+	vector_push(&timeline->slots, (struct slot){ class, track });
+}
+
 struct timeline *timeline_create(source_list *sources, struct pool *pool)
 {
 	struct timeline *timeline = xcalloc(1, sizeof(*timeline));
@@ -20,24 +45,13 @@ struct timeline *timeline_create(source_list *sources, struct pool *pool)
 	timeline->pool = pool;
 	timeline->sources = *sources;
 	*sources = (source_list){ 0 };
-	vector_for_each(source, &timeline->sources) {
-		struct track *track = vector_add(&timeline->tracks);
-
-		track->source = *source;
-		track->index = timeline->tracks.count - 1;
-		if ((*source)->clock.counts_cycles && (*source)->clock.hz)
-			track_set_rate(track, (*source)->clock.hz);
-	}
+	vector_for_each(source, &timeline->sources)
+		timeline_add_track(timeline, *source);
 	vector_for_each(track, &timeline->tracks) {
-		if (track->source->symbols)
-			symbols_set_clock(
-				track->source->symbols,
-				(struct symbol_clock){ to_own_time, from_own_time, track });
+		track_lend_clock(track);
 		track->first_slot = timeline->slots.count;
-		vector_for_each(class, &track->source->classes) {
-			(*class)->slot = timeline->slots.count;
-			vector_push(&timeline->slots, (struct slot){ *class, track });
-		}
+		vector_for_each(class, &track->source->classes)
+			timeline_add_slot(timeline, track, *class);
 	}
 	return timeline;
 }
@@ -53,6 +67,7 @@ void timeline_destroy(struct timeline *timeline)
 	}
 	vector_for_each(source, &timeline->sources)
 		source_destroy(*source);
+	live_destroy(timeline->live);
 	vector_free(&timeline->sources);
 	vector_free(&timeline->tracks);
 	vector_free(&timeline->machines);
@@ -91,7 +106,7 @@ static size_t length_without_final_slashes(const char *path)
 	return length;
 }
 
-static bool path_ends_with(const char *path, const char *tail)
+bool path_ends_with(const char *path, const char *tail)
 {
 	size_t length = length_without_final_slashes(path);
 	size_t tail_length = length_without_final_slashes(tail);

@@ -34,7 +34,7 @@ struct cpu_start {
 struct track {
 	const struct source *source;
 	uint32_t index;
-	uint32_t first_slot;   /* Of its classes. */
+	uint32_t first_slot; /* Of its classes, which follow each other unless they are live. */
 	uint64_t hz;	       /* The rate taken for a clock that counts cycles; else 0. */
 	struct clock_map rate; /* From the source's own times to its nanoseconds. */
 	struct clock_map map;  /* From those to the timeline. */
@@ -59,6 +59,7 @@ struct timeline {
 	struct pool *pool;
 	struct progress *progress; /* Or NULL. */
 	bool is_live; /* Events arrive as they happen, so nothing may grow with them. */
+	struct live *live; /* If they come from feeds, which then own the sources. */
 	source_list sources;
 	VECTOR(struct track) tracks; /* One for each source. */
 	VECTOR(struct machine *) machines;
@@ -71,11 +72,49 @@ struct timeline {
 struct timeline *timeline_create(source_list *sources, struct pool *pool);
 void timeline_destroy(struct timeline *timeline);
 
+struct track *timeline_add_track(struct timeline *timeline, const struct source *source);
+void timeline_add_slot(struct timeline *timeline, const struct track *track, struct event_class *class);
 struct machine *timeline_add_machine(struct timeline *timeline, const char *name);
 /* A message that is there already is not repeated. */
 PRINTF(3, 4)
 void timeline_note(struct timeline *timeline, enum note_level level, const char *format, ...);
 
+#define MAX_LIVE_SOURCES 1024
+#define MAX_LIVE_CLASSES (1 << 18)
+
+/* The length for an array by slot. Of a live timeline's, the pages not yet used cost nothing. */
+static inline size_t timeline_slot_room(const struct timeline *timeline)
+{
+	return timeline->live ? MAX_LIVE_CLASSES : timeline->slots.count;
+}
+
+/* The same for an array by track, or by machine. */
+static inline size_t timeline_track_room(const struct timeline *timeline)
+{
+	return timeline->live ? MAX_LIVE_SOURCES : max(timeline->tracks.count, timeline->machines.count);
+}
+
+/* Whoever keeps something for each class or track embeds one of these, zeroed. */
+struct follower {
+	/* The classes from @first_slot on are new, or a track has come, begun or ended. */
+	void (*take_up)(struct follower *follower, size_t first_slot);
+	/* A live source's record of the thread has changed or gone. May be NULL. */
+	void (*revisit_thread)(struct follower *follower, const struct track *track, int32_t tid);
+	size_t slots_taken;
+	struct follower *next, **link;
+};
+
+/*
+ * Calls @take_up now, and again between slices whenever a live timeline changes, after those who
+ * followed earlier.
+ */
+void timeline_follow(const struct timeline *timeline, struct follower *follower,
+		     void (*take_up)(struct follower *follower, size_t first_slot));
+/* It need not have followed. */
+void timeline_unfollow(struct follower *follower);
+
+/* Whether @tail is all of @path, or its last whole parts. */
+bool path_ends_with(const char *path, const char *tail);
 /* The first of the tracks whose path is @name, or ends with it in whole parts, if they share it. */
 MUST_CHECK struct error *timeline_find_track(struct timeline *timeline, const char *name,
 					     struct track **track);
@@ -94,6 +133,8 @@ static inline const struct source_clock *timeline_clock(const struct timeline *t
 
 /* Its source has no cursors and no known end: events from its own time @begin on are handed in. */
 void track_set_live(struct timeline *timeline, struct track *track, int64_t begin);
+/* Lets the source's symbols, which change with time, be asked in the timeline's times. */
+void track_lend_clock(const struct track *track);
 void track_set_rate(struct track *track, uint64_t hz);
 
 static inline int64_t track_to_timeline(const struct track *track, int64_t own_time)
