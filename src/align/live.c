@@ -14,8 +14,8 @@ static const char *find_setting(const string_list *settings, const struct track 
 
 	vector_for_each(setting, settings) {
 		const char *equals = strrchr(*setting, '=');
-		AUTO_FREE char *name = xasprintf("%.*s", equals ? (int)(equals - *setting) : 0,
-						 *setting);
+		AUTO_FREE char *name =
+			xasprintf("%.*s", equals ? (int)(equals - *setting) : 0, *setting);
 
 		if (equals ? path_ends_with(track->source->path, name) : may_be_bare)
 			value = equals ? equals + 1 : *setting;
@@ -62,10 +62,10 @@ static struct error *choose_rate(struct track *track, const struct align_options
 	return NULL;
 }
 
-static void relate(struct track *track, const struct track *peer, const char *method,
-		   int64_t shift, int64_t error_ns)
+static void relate(struct track *track, const struct track *peer, const char *method, int64_t shift,
+		   int64_t error_ns)
 {
-	
+
 	track->alignment = (struct alignment){ method, peer->source->path, shift, 0, error_ns };
 	if (shift)
 		clock_map_add(&track->map, 0, shift, 1, 1);
@@ -102,7 +102,8 @@ static struct error *choose_map(struct timeline *timeline, struct track *track,
 	for (const struct track *other = first; other < track; other++) {
 		if (share_clock(track, other)) {
 			offset = subtract_saturating(origin(other), origin(track));
-			relate(track, other, "clock", add_saturating(offset, other->alignment.offset_ns), 0);
+			relate(track, other, "clock",
+			       add_saturating(offset, other->alignment.offset_ns), 0);
 			return NULL;
 		}
 		if (!dated && other->source->clock.has_date)

@@ -76,7 +76,8 @@ void query_init(struct query *query, const struct inputs *inputs, string_list sy
 	*query = (struct query){ inputs->timeline, inputs->vocabulary, ALL_TIME,
 				 .symbol_paths = symbol_paths };
 	if (query->timeline)
-		query->losses = xcalloc(timeline_track_room(query->timeline), sizeof(*query->losses));
+		query->losses =
+			xcalloc(timeline_track_room(query->timeline), sizeof(*query->losses));
 }
 
 struct error *query_select(struct query *query, const struct window_options *window,

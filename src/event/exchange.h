@@ -37,7 +37,7 @@ struct feed_source {
 	bool is_refused, is_behind, is_named_silent;
 	int64_t horizon; /* On the timeline: it has queued all that comes before. */
 	int64_t latest;	 /* Of the events that were merged. */
-	int64_t merged; /* Its own time, up to which the model has had its events. */
+	int64_t merged;	 /* Its own time, up to which the model has had its events. */
 	uint64_t late_events;
 };
 

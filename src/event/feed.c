@@ -49,8 +49,12 @@ void feed_add_source(struct feed *feed, struct source *source, int64_t period)
 	struct feed_source *added = xmalloc(sizeof(*added));
 	struct exchange *exchange = lock(feed->link);
 
-	*added = (struct feed_source){ source, feed->link, period, .horizon = TIME_MIN,
-				       .latest = TIME_MIN, .merged = TIME_MIN };
+	*added = (struct feed_source){ source,
+				       feed->link,
+				       period,
+				       .horizon = TIME_MIN,
+				       .latest = TIME_MIN,
+				       .merged = TIME_MIN };
 	source->live = added;
 	vector_push(&exchange->sources, added);
 	unlock(exchange);
@@ -291,7 +295,8 @@ void feed_tell(struct feed *feed, enum note_level level, const char *format, ...
 
 enum feed_wake feed_wait(struct feed *feed, int descriptor, short events, int64_t timeout)
 {
-	struct pollfd awaited[] = { { feed->link->exchange->stop, POLLIN }, { descriptor, events } };
+	struct pollfd awaited[] = { { feed->link->exchange->stop, POLLIN },
+				    { descriptor, events } };
 	struct timespec limit = to_timespec(timeout);
 
 	/* Signals are blocked on a feed's thread. */

@@ -42,7 +42,7 @@ static void take_up(struct follower *follower, size_t first_slot)
 		pass->given[slot] =
 			is_given(pass, class) && (!request->only || request->only[slot]);
 		pass->wanted[slot] = pass->given[slot] || class->role >= ROLE_LOSS ||
-			       (request->also_wanted && request->also_wanted[slot]);
+				     (request->also_wanted && request->also_wanted[slot]);
 	}
 }
 
@@ -57,7 +57,8 @@ struct pass *pass_open(struct query *query, const struct pass_request *request)
 	pass->model = request->model;
 	pass->merge = (struct merge_request){ query->window, wanted };
 	if (request->model)
-		pass->merge.span = (struct span){ TIME_MIN, timeline->live ? query->window.end : TIME_MAX };
+		pass->merge.span =
+			(struct span){ TIME_MIN, timeline->live ? query->window.end : TIME_MAX };
 	pass->given = arena_new(&pass->arena, bool, timeline_slot_room(timeline));
 	memset(query->losses, 0, timeline->tracks.count * sizeof(*query->losses));
 	timeline_follow(timeline, &pass->follower, take_up);

@@ -57,7 +57,8 @@ struct pass;
 struct pass *pass_open(struct query *query, const struct pass_request *request);
 /* As merger_next(). Several slices may be out at once, unless the timeline is live: see live.h. */
 bool pass_next(struct pass *pass, struct slice *slice);
-/* All before this time has been handed out, though nothing may have happened. TIME_MIN unless live. */
+/* All before this time has been handed out, though nothing may have happened. TIME_MIN unless live.
+ */
 int64_t pass_time(const struct pass *pass);
 void pass_release(struct pass *pass, struct slice *slice);
 void pass_close(struct pass *pass);

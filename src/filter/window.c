@@ -6,7 +6,9 @@ static struct error *parse_calendar_time(struct timeline *timeline, const char *
 {
 	const struct source_clock *clock = timeline_clock(timeline);
 	struct span span = timeline_span(timeline);
-	int64_t near = span_is_empty(span) ? 0 : timeline->live ? span.begin : span.begin / 2 + span.end / 2;
+	int64_t near = span_is_empty(span) ? 0
+		       : timeline->live	   ? span.begin
+					   : span.begin / 2 + span.end / 2;
 
 	if (!parse_date(text, NULL, time) &&
 	    !parse_time_of_day(text, add_saturating(near, clock->date_offset), time))
@@ -39,7 +41,9 @@ struct error *parse_timeline_time(struct timeline *timeline, const char *text, i
 		struct span span = timeline_span(timeline);
 
 		if (*bare == '-' && timeline->live)
-			return error_usage("\"%s\" counts from the end, which a live source does not have; keep it with --save", text);
+			return error_usage(
+				"\"%s\" counts from the end, which a live source does not have; keep it with --save",
+				text);
 		*time = *bare == '+' ? add_saturating(span.begin, duration)
 				     : subtract_saturating(span.end, duration);
 		return NULL;

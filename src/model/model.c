@@ -26,7 +26,8 @@ static void add_source(struct model *model, const struct track *track)
 static void add_class(struct model *model, size_t slot)
 {
 	const struct meaning *meaning = &model->vocabulary->meanings[slot];
-	struct tracked_source *source = &model->sources[model->timeline->slots.items[slot].track->index];
+	struct tracked_source *source =
+		&model->sources[model->timeline->slots.items[slot].track->index];
 
 	model->source_of_slot[slot] = source;
 	source->declares_switches |= meaning->term == TERM_SWITCH;

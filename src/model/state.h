@@ -53,10 +53,10 @@ struct tracked_cpu {
 
 struct tracked_machine {
 	const struct machine *machine;
-	unsigned covered;	  /* FAMILY_BIT of each family that some source is trusted for. */
-	struct map threads;	  /* By tid, or by Xen's domain and vCPU. */
-	size_t sweep_at; /* The number of threads at which a live model next looks for the gone. */
-	bool misses_cpus;	  /* A thread was sent to one that had no events. */
+	unsigned covered;   /* FAMILY_BIT of each family that some source is trusted for. */
+	struct map threads; /* By tid, or by Xen's domain and vCPU. */
+	size_t sweep_at;  /* The number of threads at which a live model next looks for the gone. */
+	bool misses_cpus; /* A thread was sent to one that had no events. */
 	struct map witnesses;	  /* The track that gives the events of a name. */
 	struct map inner_threads; /* By namespace and inner tid. */
 	VECTOR(struct tracked_cpu *) cpus;
@@ -75,7 +75,8 @@ struct tracked_source {
 	const struct track *track;
 	struct tracked_machine *machine;
 	unsigned trusted; /* The families that come from it now, and always FAMILY_NONE. */
-	unsigned planned; /* The families that a live source has been given, and has not handed back. */
+	unsigned planned; /* The families that a live source has been given, and has not handed
+			     back. */
 	bool follows_some_tasks;
 	bool declares_switches;
 	bool is_bare_metal; /* Thread 0 is not idle, and no CPU means CPU 0. */

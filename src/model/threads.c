@@ -137,8 +137,9 @@ static void sweep_machine(struct model *model, struct tracked_machine *machine)
 	map_for_each(entry, &machine->threads) {
 		struct tracked_thread *own = entry->value;
 
-		if (own->thread.state == THREAD_UNKNOWN && !own->thread.cpu && !own->thread.is_idle &&
-		    own->last_seen != TIME_MIN && !own->thread.syscall.name && !own->thread.is_vcpu)
+		if (own->thread.state == THREAD_UNKNOWN && !own->thread.cpu &&
+		    !own->thread.is_idle && own->last_seen != TIME_MIN &&
+		    !own->thread.syscall.name && !own->thread.is_vcpu)
 			vector_push(&unknown, own);
 	}
 	vector_sort(&unknown, by_last_seen);

@@ -166,7 +166,8 @@ static void plan_handovers(struct model *model, const struct track *track, unsig
 	model->sources[track->index].planned ^= families;
 	for (enum family family = 0; family < FAMILY_FUNCTIONS; family++)
 		if (families & FAMILY_BIT(family))
-			vector_push(&model->handovers, (struct handover){ time, track->index, family, kind });
+			vector_push(&model->handovers,
+				    (struct handover){ time, track->index, family, kind });
 }
 
 static void plan_live_track(struct model *model, struct track *track, int64_t earliest)
@@ -174,18 +175,23 @@ static void plan_live_track(struct model *model, struct track *track, int64_t ea
 	unsigned families = declared_families(model, track) & model->families;
 
 	vector_for_each(other, &model->timeline->tracks) {
-		unsigned theirs = other->machine == track->machine ? model->sources[other->index].planned & families : 0;
+		unsigned theirs = other->machine == track->machine
+					  ? model->sources[other->index].planned & families
+					  : 0;
 
 		if (theirs && other != track && model->explains)
 			timeline_note(model->timeline, NOTE_INFO,
-				      "%s: where both have %s, those of %s are used", track->source->path,
-				      family_names[__builtin_ctz(theirs)], other->source->path);
+				      "%s: where both have %s, those of %s are used",
+				      track->source->path, family_names[__builtin_ctz(theirs)],
+				      other->source->path);
 		families &= ~theirs;
 	}
-	plan_handovers(model, track, families, max(track_span(track).begin, earliest), HANDOVER_BEGINS);
+	plan_handovers(model, track, families, max(track_span(track).begin, earliest),
+		       HANDOVER_BEGINS);
 }
 
-/* Nobody knows which live source will last, so the first to have a family keeps it until it ends. */
+/* Nobody knows which live source will last, so the first to have a family keeps it until it ends.
+ */
 void plan_live_tenures(struct model *model)
 {
 	int64_t earliest = model->now.time;
@@ -204,7 +210,8 @@ void plan_live_tenures(struct model *model)
 			plan_live_track(model, track, earliest);
 	if (model->next_handover < model->handovers.count)
 		qsort(model->handovers.items + model->next_handover,
-		      model->handovers.count - model->next_handover, sizeof(struct handover), by_time);
+		      model->handovers.count - model->next_handover, sizeof(struct handover),
+		      by_time);
 	model->next_handover_time = TIME_MIN;
 }
 

@@ -131,7 +131,8 @@ struct user_map {
 	struct error *error; /* The first. */
 };
 
-static struct error *apply_user_phrase(struct vocabulary *vocabulary, const struct phrase *phrase, size_t first_slot)
+static struct error *apply_user_phrase(struct vocabulary *vocabulary, const struct phrase *phrase,
+				       size_t first_slot)
 {
 	const struct timeline *timeline = vocabulary->timeline;
 	struct suggestion suggestion = { phrase->pattern };
@@ -153,9 +154,10 @@ static struct error *apply_user_phrase(struct vocabulary *vocabulary, const stru
 		meaning->dead_bits = 0;
 		used = true;
 	}
-	return used || timeline->live ? NULL
-		    : error_new("no trace has the event \"%s\"%s", phrase->pattern,
-				suggestion_hint(&suggestion, ""));
+	return used || timeline->live
+		       ? NULL
+		       : error_new("no trace has the event \"%s\"%s", phrase->pattern,
+				   suggestion_hint(&suggestion, ""));
 }
 
 static void find_contexts(const struct event_class *class, struct meaning *meaning)
@@ -308,9 +310,13 @@ static void apply_map(struct vocabulary *vocabulary, size_t first_slot)
 	struct user_map *map = vocabulary->map;
 
 	vector_for_each(phrase, &map->phrases)
-		map->error = map->error ?: error_prefix(apply_user_phrase(vocabulary, phrase, first_slot), "%s", map->path);
+		map->error =
+			map->error
+				?: error_prefix(apply_user_phrase(vocabulary, phrase, first_slot),
+						"%s", map->path);
 	if (map->error && first_slot)
-		timeline_note(vocabulary->timeline->live->timeline, NOTE_WARNING, "%s", map->error->message);
+		timeline_note(vocabulary->timeline->live->timeline, NOTE_WARNING, "%s",
+			      map->error->message);
 }
 
 static void look_up(struct vocabulary *vocabulary, const struct event_class *class)
@@ -344,7 +350,8 @@ static void take_up(struct follower *follower, size_t first_slot)
 	for (size_t slot = first_slot; slot < timeline->slots.count; slot++) {
 		struct meaning *meaning = &vocabulary->meanings[slot];
 
-		meaning->alias = kernel_name(&vocabulary->arena, timeline->slots.items[slot].class->name, meaning);
+		meaning->alias = kernel_name(&vocabulary->arena,
+					     timeline->slots.items[slot].class->name, meaning);
 	}
 }
 

@@ -1,8 +1,6 @@
 /* How a live timeline grows. */
 #include "timeline/live.h"
 
-
-
 /* Another stream may still speak of a thread that has just ended. */
 #define THREAD_AFTERLIFE NS_PER_SECOND
 

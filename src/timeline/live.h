@@ -31,7 +31,7 @@ struct live {
 	void (*tell)(void *context, const struct note *note);
 	void *listener;
 	bool was_damaged;
-	size_t notes_told;    /* Of the timeline's own. */
+	size_t notes_told;     /* Of the timeline's own. */
 	struct error *refusal; /* Why the first feed that gave no source did not. */
 
 	int64_t time;  /* All before it has been merged. */

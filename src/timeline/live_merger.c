@@ -185,7 +185,8 @@ static void leave_behind(struct live *live, const struct feed_stream *held)
 			live, NOTE_WARNING,
 			"%s: it is %s behind %s, and is no longer waited for; if its clock is wrong, give --offset",
 			source->source->path,
-			format_duration(lag, subtract_saturating(held->next->time, source->horizon)),
+			format_duration(lag,
+					subtract_saturating(held->next->time, source->horizon)),
 			held->source->source->path);
 	}
 }
@@ -276,8 +277,8 @@ static void note_progress(struct live *live)
 {
 	vector_for_each(source, &live->exchange->sources)
 		if ((*source)->track && live->time != TIME_MIN)
-			(*source)->merged = track_from_timeline((*source)->track,
-								min(live->time, (*source)->horizon));
+			(*source)->merged = track_from_timeline(
+				(*source)->track, min(live->time, (*source)->horizon));
 }
 
 static bool has_queued(const struct live *live)

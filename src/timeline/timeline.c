@@ -32,7 +32,8 @@ struct track *timeline_add_track(struct timeline *timeline, const struct source 
 	return track;
 }
 
-void timeline_add_slot(struct timeline *timeline, const struct track *track, struct event_class *class)
+void timeline_add_slot(struct timeline *timeline, const struct track *track,
+		       struct event_class *class)
 {
 	class->slot = timeline->slots.count;
 	vector_push(&timeline->slots, (struct slot){ class, track });

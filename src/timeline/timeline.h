@@ -34,7 +34,7 @@ struct cpu_start {
 struct track {
 	const struct source *source;
 	uint32_t index;
-	uint32_t first_slot; /* Of its classes, which follow each other unless they are live. */
+	uint32_t first_slot;   /* Of its classes, which follow each other unless they are live. */
 	uint64_t hz;	       /* The rate taken for a clock that counts cycles; else 0. */
 	struct clock_map rate; /* From the source's own times to its nanoseconds. */
 	struct clock_map map;  /* From those to the timeline. */
@@ -58,7 +58,7 @@ struct slot {
 struct timeline {
 	struct pool *pool;
 	struct progress *progress; /* Or NULL. */
-	bool is_live; /* Events arrive as they happen, so nothing may grow with them. */
+	bool is_live;	   /* Events arrive as they happen, so nothing may grow with them. */
 	struct live *live; /* If they come from feeds, which then own the sources. */
 	source_list sources;
 	VECTOR(struct track) tracks; /* One for each source. */
@@ -73,7 +73,8 @@ struct timeline *timeline_create(source_list *sources, struct pool *pool);
 void timeline_destroy(struct timeline *timeline);
 
 struct track *timeline_add_track(struct timeline *timeline, const struct source *source);
-void timeline_add_slot(struct timeline *timeline, const struct track *track, struct event_class *class);
+void timeline_add_slot(struct timeline *timeline, const struct track *track,
+		       struct event_class *class);
 struct machine *timeline_add_machine(struct timeline *timeline, const char *name);
 /* A message that is there already is not repeated. */
 PRINTF(3, 4)
@@ -91,7 +92,8 @@ static inline size_t timeline_slot_room(const struct timeline *timeline)
 /* The same for an array by track, or by machine. */
 static inline size_t timeline_track_room(const struct timeline *timeline)
 {
-	return timeline->live ? MAX_LIVE_SOURCES : max(timeline->tracks.count, timeline->machines.count);
+	return timeline->live ? MAX_LIVE_SOURCES
+			      : max(timeline->tracks.count, timeline->machines.count);
 }
 
 /* Whoever keeps something for each class or track embeds one of these, zeroed. */
