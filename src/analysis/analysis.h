@@ -9,7 +9,9 @@
 #include "analysis/census.h"
 #include "analysis/result.h"
 
+struct groups;
 struct sample;
+struct tally_spec;
 
 /* Durations are negative if they were not given. */
 struct analysis_options {
@@ -25,6 +27,7 @@ struct analysis_options {
 	/* If set, this is told of each one that is past the threshold, and no table is kept. */
 	void (*on_slow)(void *context, const struct sample *sample);
 	void *context;
+	struct groups *groups; /* If set, a tally's rows go here, and not in the result. */
 };
 
 /* The first member of each analysis's own structure. */
@@ -49,6 +52,7 @@ struct analysis_type {
 	const char *name;
 	size_t size;	   /* Of its structure, which starts zeroed. */
 	unsigned families; /* FAMILY_BIT of each that it needs besides the scheduler's. */
+	const struct tally_spec *spec; /* If it has a tally. */
 	struct observer observer;
 	struct error *(*begin)(struct analysis *analysis);
 	/* Fills the result. Fails with missing_events() rather than give an empty table. */

@@ -14,12 +14,14 @@ enum {
 
 static const struct tally_spec spec = {
 	.what = "exits",
-	.default_by = BY_NAME,
+	.default_by = "reason",
 	.keys = { { "reason", BY_NAME },
 		  { "ioport", BY_SECOND_NAME | BY_PORT },
 		  { "mmio", BY_SECOND_NAME | BY_ADDRESS } },
 	.names = { { "reason", "Reason" }, { "access", "Access" } },
 	.is_of_vcpus = true,
+	.blames_slow = true,
+	.has_statistics = true,
 	.details = { { "state", "Mostly" },
 		     { "running_ns", NULL, COLUMN_DURATION },
 		     { "blocked_ns", NULL, COLUMN_DURATION },
@@ -119,7 +121,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	holders_clear(&story->unconfirmed);
 }
 
-static void list_slow(struct exits *exits, const struct moment *now, const struct sample *sample)
+static void list_slow(struct exits *exits, struct tally_row *row, const struct moment *now,
+		      const struct sample *sample)
 {
 	struct exit_story *story = story_of(&exits->analysis.observer, sample->thread);
 	const char *names[] = { NULL, "running", story->was_preempted ? "preempted" : "waiting",
@@ -148,7 +151,10 @@ static void list_slow(struct exits *exits, const struct moment *now, const struc
 		details[4] = cell_text(description);
 		details[5] = cell_id(thief->thread->tid);
 	}
-	tally_list(&exits->tally, now, sample, details);
+	tally_list(&exits->tally, &row->measures.slow, now, sample, details);
+	if (exits->analysis.options->groups)
+		vector_for_each(holder, &story->holders.list)
+			holders_add(&row->holders, *holder);
 }
 
 static void count(struct exits *exits, const struct moment *now, struct thread *thread,
@@ -163,13 +169,14 @@ static void count(struct exits *exits, const struct moment *now, struct thread *
 
 	if (!tally_admit(&exits->tally, now, &sample))
 		return;
-	tally_count(&exits->tally, now, &sample);
+	struct tally_row *row = tally_count(&exits->tally, now, &sample);
+
 	if (likely(!tally_is_slow(&exits->tally, &sample)) ||
 	    (reason->is_halt && !exits->analysis.options->include_idle))
 		return;
 	if (access && !(exits->tally.by & BY_NAME))
 		sample.names[0] = NULL;
-	list_slow(exits, now, &sample);
+	list_slow(exits, row, now, &sample);
 }
 
 static void on_exit_done(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -239,7 +246,7 @@ static struct error *begin(struct analysis *analysis)
 {
 	struct exits *exits = (struct exits *)analysis;
 
-	TRY(tally_begin(&exits->tally, analysis, &spec));
+	TRY(tally_begin(&exits->tally, analysis));
 	if (exits->tally.by & BY_SECOND_NAME) {
 		analysis->observer.event = on_event;
 		analysis_want(analysis, TERM_PORT);
@@ -274,7 +281,7 @@ static struct error *finish(struct analysis *analysis)
 	if (tally->by & BY_SECOND_NAME && !(tally->by & BY_PORT && model_count(model, TERM_PORT)) &&
 	    !(tally->by & BY_ADDRESS && model_count(model, TERM_MMIO)))
 		return missing_events(analysis, &access_recipe);
-	tally_finish(tally, NULL, 0, NULL);
+	tally_finish(tally);
 	return NULL;
 }
 
@@ -291,6 +298,7 @@ const struct analysis_type exits_analysis = {
 	.name = "exits",
 	.size = sizeof(struct exits),
 	.families = FAMILY_BIT(FAMILY_EXITS),
+	.spec = &spec,
 	.observer = { .state = on_state, .vm_exit = on_exit_done, .forget = forget },
 	.begin = begin,
 	.finish = finish,

@@ -19,11 +19,11 @@ struct hist_row {
 	const struct machine *machine;
 	int64_t period;
 	struct bars bars;
+	struct slowness slow;
 };
 
 struct hist {
-	struct tallied tallied; /* For the periods and the slow list; the rows are our own. */
-	struct analysis_options tally_options;
+	struct tallied tallied;	      /* For the periods and the slow list; the rows are our own. */
 	struct span_matcher *matcher; /* NULL if single events are counted. */
 	struct named_field field;     /* With no name if durations are. */
 	struct hist_keys keys;
@@ -34,8 +34,6 @@ struct hist {
 	bool saw_field;
 	struct buffer text;
 };
-
-static const struct tally_spec spec = { .what = "spans", .names = { { "name", "Span" } } };
 
 static struct hist *hist_of(struct observer *observer)
 {
@@ -48,8 +46,8 @@ static bool is_full(const struct hist *hist)
 	       hist->notes.by_hash.count > MAX_BARS;
 }
 
-static struct bars *find_bars(struct hist *hist, const char *name, const struct subject *subject,
-			      const char *note, const struct event *event, int64_t time)
+static struct hist_row *find_row(struct hist *hist, const char *name, const struct subject *subject,
+				 const char *note, const struct event *event, int64_t time)
 {
 	int64_t place[] = { tally_period(&hist->tallied.tally, time),
 			    subject->track->machine->index };
@@ -67,7 +65,7 @@ static struct bars *find_bars(struct hist *hist, const char *name, const struct 
 					  place[0] };
 		vector_push(&hist->rows, row);
 	}
-	return &row->bars;
+	return row;
 }
 
 /* A number that stands for a name, such as an exit's reason, is counted by that name. */
@@ -107,7 +105,8 @@ static void count_event(struct hist *hist, const struct moment *now, const struc
 		return;
 	/* LTTng's context keeps a thread's first name. */
 	subject.comm = thread && thread->comm ? thread->comm : subject.comm;
-	count_value(hist, find_bars(hist, hist->field.name, &subject, NULL, now->event, now->time),
+	count_value(hist,
+		    &find_row(hist, hist->field.name, &subject, NULL, now->event, now->time)->bars,
 		    value, now->event);
 }
 
@@ -144,11 +143,12 @@ static void on_span(void *context, const struct moment *now, const struct matche
 
 	if (!hist->field.name)
 		value.integer = span_length(sample.span);
-	count_value(hist,
-		    find_bars(hist, span->name, &subject, note, now->event, sample.span.begin),
-		    value, now->event);
+	struct hist_row *row =
+		find_row(hist, span->name, &subject, note, now->event, sample.span.begin);
+
+	count_value(hist, &row->bars, value, now->event);
 	if (unlikely(tally_is_slow(tally, &sample)))
-		tally_list(tally, &end, &sample, NULL);
+		tally_list(tally, &row->slow, &end, &sample, NULL);
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
@@ -221,17 +221,16 @@ static struct error *begin(struct analysis *analysis)
 			"say what to chart: --syscall NAME, --span SPAN or --field FIELD");
 	if (!of_spans && options->threshold >= 0)
 		return error_usage("--threshold is for spans; for a field, use --filter");
-	hist->tally_options = *options;
-	hist->tally_options.by.count = 0;
-	analysis->options = &hist->tally_options;
-	TRY(tally_begin(tally_of(analysis), analysis, &spec));
-	TRY(hist_keys_parse(&hist->keys, analysis->query, &options->by));
+	TRY(tally_begin(tally_of(analysis), analysis));
+	TRY(hist_keys_parse(&hist->keys, analysis->query,
+			    buffer_text(&tally_of(analysis)->keys.fields)));
 	if (options->field)
 		TRY(named_field_find(&hist->field, analysis->query, !of_spans, "--field",
 				     options->field, &hist->keys.arena));
 	hist->scale = (struct bar_scale){ hist->field.is_real, !options->field };
 	if (options->linear)
 		TRY(parse_step(&hist->scale, options->linear));
+	tally_of(analysis)->grouping.scale = hist->scale;
 	if (of_spans)
 		return begin_spans(hist, analysis);
 	for (size_t slot = 0; slot < analysis->query->timeline->slots.count; slot++)
@@ -240,49 +239,38 @@ static struct error *begin(struct analysis *analysis)
 	return NULL;
 }
 
-static void add_columns(const struct hist *hist, struct table *table)
+static void gather(const struct tally *tally, struct groups *groups)
 {
-	enum column_type type = hist->scale.is_duration ? COLUMN_DURATION : COLUMN_COUNT;
-	bool has_machines = hist->tallied.analysis.query->timeline->machines.count > 1;
-	const struct column columns[] = {
-		{ "begin_ns", "From", COLUMN_TIME },
-		{ "key", "Key" },
-		{ "machine", has_machines ? "Machine" : NULL },
-		{ "count", "Count", COLUMN_COUNT },
-		{ "total_ns", "Total", type },
-		{ "min_ns", "Min", type },
-		{ "mean_ns", "Mean", type },
-		{ "p50_ns", "p50", type },
-		{ "p99_ns", "p99", type },
-		{ "max_ns", "Max", type },
-		{ "buckets", "", COLUMN_CHART },
-	};
-	size_t skipped = !hist->tallied.tally.interval;
+	const struct hist *hist = container_of(tally, struct hist, tallied.tally);
 
-	table_add_columns(table, columns + skipped, ARRAY_SIZE(columns) - skipped);
-	table->naming_columns = 3 - skipped;
-	table->if_empty = "Nothing is in that window and filter.";
+	vector_for_each(each, &hist->rows) {
+		struct hist_row *row = *each;
+		struct group member = { tally_label(tally, row->machine, row->period),
+					.measures.slow = row->slow, .bars = &row->bars };
+
+		member.label.names[0] = row->key;
+		groups_add(groups, &member);
+	}
 }
 
-static void add_row(const struct hist *hist, const struct hist_row *row)
+static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
+		 struct cell *cells)
 {
-	const struct tally *tally = &hist->tallied.tally;
-	struct result *result = tally->analysis->result;
-	struct table *chart = bars_chart(&row->bars, &hist->scale, result);
-	int64_t begin = saturate(tally->origin + (__int128)row->period * tally->interval);
-	struct cell cells[3 + BARS_STATISTICS + 1] = { cell_integer(begin), cell_text(row->key),
-						       cell_text(row->machine->name) };
-	bool has_machines = tally->analysis->query->timeline->machines.count > 1;
+	struct table *chart = bars_chart(group->bars, &grouping->scale, result);
+	const struct group_label *label = &group->label;
+	AUTO_BUFFER title = { 0 };
 	char time[UNIT_TEXT_SIZE];
 
-	chart->title = cell_printf(result, "%s%s%s%s%s:", row->key, has_machines ? " on " : "",
-				   has_machines ? row->machine->name ?: "?" : "",
-				   tally->interval ? ", from " : "",
-				   tally->interval ? format_seconds(time, begin) : "")
-			       .text;
-	bars_statistics(&row->bars, &hist->scale, cells + 3);
-	cells[3 + BARS_STATISTICS] = cell_table(chart);
-	table_add_row(tally->table, cells + !tally->interval);
+	buffer_add_text(&title, group->key);
+	if (grouping->shows_machines && !(grouping->by & BY_MACHINE))
+		buffer_printf(&title, " on %s", label->machine ?: "?");
+	if (grouping->shows_traces && !(grouping->by & BY_TRACE) && label->trace)
+		buffer_printf(&title, " in %s", label->trace->name);
+	if (grouping->has_periods)
+		buffer_printf(&title, ", from %s", format_seconds(time, label->begin));
+	chart->title = cell_printf(result, "%s:", buffer_text(&title)).text;
+	bars_statistics(group->bars, &grouping->scale, cells);
+	cells[BARS_STATISTICS] = cell_table(chart);
 }
 
 static struct error *check_input(struct hist *hist, struct analysis *analysis)
@@ -308,10 +296,7 @@ static struct error *finish(struct analysis *analysis)
 
 	TRY(check_input(hist, analysis));
 	result_set(analysis->result, "field", COLUMN_TEXT, cell_text(hist->field.name));
-	add_columns(hist, tally_of(analysis)->table);
-	vector_for_each(row, &hist->rows)
-		add_row(hist, *row);
-	tally_sort(tally_of(analysis), "count");
+	tally_finish(tally_of(analysis));
 	return NULL;
 }
 
@@ -332,9 +317,35 @@ static void release(struct analysis *analysis)
 	tallied_release(analysis);
 }
 
+/* A field's values are shown as counts. */
+static const struct column columns[] = {
+	{ "count", "Count", COLUMN_COUNT },
+	{ "total_ns", "Total", COLUMN_DURATION },
+	{ "min_ns", "Min", COLUMN_DURATION },
+	{ "mean_ns", "Mean", COLUMN_DURATION },
+	{ "p50_ns", "p50", COLUMN_DURATION },
+	{ "p99_ns", "p99", COLUMN_DURATION },
+	{ "max_ns", "Max", COLUMN_DURATION },
+	{ "buckets", "", COLUMN_CHART },
+	{ NULL },
+};
+
+static const struct tally_spec spec = {
+	.what = "spans",
+	.default_by = "name",
+	.takes_fields = true,
+	.names = { { "name", "Span" } },
+	.columns = columns,
+	.fill = fill,
+	.order = "count",
+	.if_empty = "Nothing is in that window and filter.",
+	.gather = gather,
+};
+
 const struct analysis_type hist_analysis = {
 	.name = "hist",
 	.size = sizeof(struct hist),
+	.spec = &spec,
 	.observer = { .event = on_event, .syscall = on_syscall },
 	.begin = begin,
 	.finish = finish,

@@ -38,13 +38,7 @@ static long double bar_start(const struct bar_scale *scale, long double index)
 	return ldexpl(index < 0 ? -1 : 1, (int)fabsl(index) - 1 - (scale->is_real ? REAL_BITS : 0));
 }
 
-struct bar {
-	int64_t index;
-	const char *name; /* NULL for a range of numbers. */
-	int64_t count;
-};
-
-static bool count_in(struct map *bars, int64_t index, const char *name)
+static bool count_in(struct map *bars, int64_t index, const char *name, int64_t count)
 {
 	uint64_t key = name ? (uintptr_t)name : (uint64_t)index;
 	struct bar *bar = map_get(bars, key);
@@ -54,7 +48,8 @@ static bool count_in(struct map *bars, int64_t index, const char *name)
 		*bar = (struct bar){ index, name };
 		map_put(bars, key, bar);
 	}
-	return !bar->count++;
+	bar->count = add_saturating(bar->count, count);
+	return bar->count == count;
 }
 
 bool bars_add_number(struct bars *bars, const struct bar_scale *scale, long double value)
@@ -67,13 +62,39 @@ bool bars_add_number(struct bars *bars, const struct bar_scale *scale, long doub
 	bars->count++;
 	bars->numbers++;
 	histogram_add(value < 0 ? &bars->below : &bars->above, clamp_to_integer(magnitude));
-	return count_in(&bars->by_index, bar_index(scale, value), NULL);
+	return count_in(&bars->by_index, bar_index(scale, value), NULL, 1);
 }
 
 bool bars_add_name(struct bars *bars, const char *name)
 {
 	bars->count++;
-	return count_in(&bars->by_name, 0, name);
+	return count_in(&bars->by_name, 0, name, 1);
+}
+
+void bars_put(struct bars *bars, struct bar bar, struct string_map *names)
+{
+	if (bar.name)
+		count_in(&bars->by_name, 0, string_map_add(names, bar.name, strlen(bar.name))->text,
+			 bar.count);
+	else
+		count_in(&bars->by_index, bar.index, NULL, bar.count);
+}
+
+void bars_merge(struct bars *into, const struct bars *from, struct string_map *names)
+{
+	if (from->numbers) {
+		into->min = into->numbers ? min(into->min, from->min) : from->min;
+		into->max = into->numbers ? max(into->max, from->max) : from->max;
+	}
+	into->total += from->total;
+	into->count += from->count;
+	into->numbers += from->numbers;
+	histogram_merge(&into->above, &from->above);
+	histogram_merge(&into->below, &from->below);
+	map_for_each(entry, &from->by_index)
+		bars_put(into, *(struct bar *)entry->value, names);
+	map_for_each(entry, &from->by_name)
+		bars_put(into, *(struct bar *)entry->value, names);
 }
 
 void bars_free(struct bars *bars)
@@ -136,6 +157,18 @@ static int compare_bars(const void *left, const void *right)
 	return three_way(!!a->name, !!b->name) ?: three_way(a->index, b->index);
 }
 
+bar_list bars_list(const struct bars *bars)
+{
+	bar_list list = { 0 };
+
+	map_for_each(entry, &bars->by_index)
+		vector_push(&list, *(struct bar *)entry->value);
+	map_for_each(entry, &bars->by_name)
+		vector_push(&list, *(struct bar *)entry->value);
+	vector_sort(&list, compare_bars);
+	return list;
+}
+
 static void add_range(struct table *chart, const struct bar_scale *scale, int64_t index,
 		      int64_t count, int64_t most)
 {
@@ -156,14 +189,9 @@ struct table *bars_chart(const struct bars *bars, const struct bar_scale *scale,
 		{ NULL, "", COLUMN_BAR },
 	};
 	struct table *chart = result_add_nested(result, columns, ARRAY_SIZE(columns));
-	AUTO_VECTOR(struct bar) list = { 0 };
+	AUTO_FREE bar_list list = bars_list(bars);
 	int64_t most = 0;
 
-	map_for_each(entry, &bars->by_index)
-		vector_push(&list, *(struct bar *)entry->value);
-	map_for_each(entry, &bars->by_name)
-		vector_push(&list, *(struct bar *)entry->value);
-	vector_sort(&list, compare_bars);
 	vector_for_each(bar, &list)
 		most = max(most, bar->count);
 	vector_for_each(bar, &list) {

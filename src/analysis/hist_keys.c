@@ -9,10 +9,9 @@ static const struct {
 	const char *word;
 	unsigned kind;
 } words[] = {
-	{ "name", KEY_NAME },	    { "comm", KEY_COMM }, { "thread", KEY_THREAD },
-	{ "tid", KEY_TID },	    { "pid", KEY_PID },	  { "process", KEY_PID },
-	{ "cpu", KEY_CPU },	    { "vm", KEY_VM },	  { "vcpu", KEY_VCPU },
-	{ "machine", KEY_MACHINE },
+	{ "name", KEY_NAME }, { "comm", KEY_COMM }, { "thread", KEY_THREAD },
+	{ "tid", KEY_TID },   { "pid", KEY_PID },   { "process", KEY_PID },
+	{ "cpu", KEY_CPU },   { "vm", KEY_VM },	    { "vcpu", KEY_VCPU },
 };
 
 static bool may_be_real(const struct field *field)
@@ -95,18 +94,13 @@ static struct error *add_key(struct hist_keys *keys, const struct query *query, 
 	return named_field_find(&key->field, query, false, "--by", word, &keys->arena);
 }
 
-struct error *hist_keys_parse(struct hist_keys *keys, const struct query *query,
-			      const string_list *typed)
+struct error *hist_keys_parse(struct hist_keys *keys, const struct query *query, const char *list)
 {
-	vector_for_each(list, typed) {
-		char *rest = arena_strdup(&keys->arena, *list);
+	char *rest = arena_strdup(&keys->arena, list);
 
-		for (const char *word; (word = strsep(&rest, ", "));)
-			if (*word)
-				TRY(add_key(keys, query, word));
-	}
-	if (!keys->list.count)
-		vector_push(&keys->list, (struct hist_key){ KEY_NAME });
+	for (const char *word; (word = strsep(&rest, ","));)
+		if (*word)
+			TRY(add_key(keys, query, word));
 	return NULL;
 }
 
@@ -166,11 +160,8 @@ static void add_of_subject(struct buffer *out, const struct hist_key *key,
 	case KEY_VM:
 		add_id(out, (machine->host ?: machine)->is_xen ? "d" : "", subject->vm);
 		break;
-	case KEY_VCPU:
-		add_id(out, "vcpu", subject->vcpu);
-		break;
 	default:
-		buffer_add_text(out, machine->name ?: "?");
+		add_id(out, "vcpu", subject->vcpu);
 	}
 }
 

@@ -35,7 +35,6 @@ struct hist_key {
 		KEY_CPU,
 		KEY_VM,
 		KEY_VCPU,
-		KEY_MACHINE,
 		KEY_FIELD,
 	} kind;
 	struct named_field field;
@@ -48,7 +47,7 @@ struct hist_keys {
 };
 
 MUST_CHECK struct error *hist_keys_parse(struct hist_keys *keys, const struct query *query,
-					 const string_list *typed);
+					 const char *list);
 void hist_keys_free(struct hist_keys *keys);
 
 /* Writes down the fields of a span's first event, for hist_keys_spell(). */

@@ -67,40 +67,34 @@ const struct holder *holders_longest(struct holders *holders)
 	return holders->list.count ? holders->list.items : NULL;
 }
 
-char *describe_thread(const struct thread *thread)
+struct identity identity_of(const struct thread *thread)
 {
-	const char *comm = thread->comm ?: "thread";
-
-	if (thread->tid == NO_ID)
-		return xstrdup(comm);
-	if (!thread->is_vcpu || thread->vcpu == NO_ID)
-		return xasprintf("%s (%u)", comm, thread->tid);
-	if (thread->vm_name)
-		return xasprintf("vCPU %d of %s (%u)", thread->vcpu, thread->vm_name, thread->tid);
-	if (thread->vm != NO_ID)
-		return xasprintf("vCPU %d of VM %d (%u)", thread->vcpu, thread->vm, thread->tid);
-	return xasprintf("%s, vCPU %d (%u)", comm, thread->vcpu, thread->tid);
+	if (!thread)
+		return NOBODY;
+	return (struct identity){ thread->tid,	thread->pid,	 thread->vm,
+				  thread->vcpu, thread->serial,	 thread->is_vcpu,
+				  thread->comm, thread->vm_name, thread->cgroup };
 }
 
-const struct table *holders_table(struct holders *holders, struct result *result)
+char *describe_identity(const struct identity *who)
 {
-	static const struct column columns[] = {
-		{ NULL, "Holder" }, { "name" },
-		{ "tid" },	    { "pid" },
-		{ "vm" },	    { "vm_name" },
-		{ "vcpu" },	    { "total_ns", "Time", COLUMN_DURATION },
-	};
-	struct table *table = result_add_nested(result, columns, ARRAY_SIZE(columns));
+	const char *comm = who->comm ?: "thread";
 
-	holders_longest(holders);
-	vector_for_each(holder, &holders->list) {
-		const struct thread *thread = holder->thread;
-		AUTO_FREE char *description = describe_thread(thread);
+	if (who->tid == NO_ID)
+		return who->vm_name && !who->serial ? xasprintf("%s of %s", comm, who->vm_name)
+						    : xstrdup(comm);
+	if (!who->is_vcpu || who->vcpu == NO_ID)
+		return xasprintf("%s (%u)", comm, who->tid);
+	if (who->vm_name)
+		return xasprintf("vCPU %d of %s (%u)", who->vcpu, who->vm_name, who->tid);
+	if (who->vm != NO_ID)
+		return xasprintf("vCPU %d of VM %d (%u)", who->vcpu, who->vm, who->tid);
+	return xasprintf("%s, vCPU %d (%u)", comm, who->vcpu, who->tid);
+}
 
-		TABLE_ADD(table, cell_text(description), cell_text(thread->comm),
-			  cell_id(thread->tid), cell_id(thread->pid), cell_vm(result, thread),
-			  cell_text(thread->vm_name), cell_id(thread->vcpu),
-			  cell_integer(holder->ns));
-	}
-	return table;
+char *describe_thread(const struct thread *thread)
+{
+	struct identity who = identity_of(thread);
+
+	return describe_identity(&who);
 }

@@ -20,9 +20,21 @@ void holders_add(struct holders *holders, struct holder holder);
 void holders_take(struct holders *into, struct holders *from);
 /* NULL if there are none. */
 const struct holder *holders_longest(struct holders *holders);
-/* {name, tid, pid, vm, vm_name, vcpu, total_ns}, longest first. */
-const struct table *holders_table(struct holders *holders, struct result *result);
+
+/* What a table says of a thread. */
+struct identity {
+	int32_t tid, pid, vm, vcpu;
+	uint32_t serial; /* 0 for nobody in particular. */
+	bool is_vcpu;
+	const char *comm, *vm_name, *cgroup;
+};
+
+#define NOBODY ((struct identity){ NO_ID, NO_ID, NO_ID, NO_ID })
+
+/* @thread may be NULL. */
+struct identity identity_of(const struct thread *thread);
 /* "cpu-thief (412)", "d2v0" or "vCPU 1 of web (4180)", for the caller to free. */
+char *describe_identity(const struct identity *who);
 char *describe_thread(const struct thread *thread);
 
 static inline void holders_clear(struct holders *holders)

@@ -26,17 +26,6 @@ enum direction {
 
 static const char *const direction_names[] = { "read", "write", "discard", "flush", "other" };
 
-static const struct tally_spec spec = {
-	.what = "block requests",
-	.default_by = BY_NAME | BY_SECOND_NAME,
-	.keys = { { "device", BY_NAME }, { "direction", BY_SECOND_NAME } },
-	.names = { { "device", "Device" }, { "direction", "Direction" } },
-	.details = { { "sector", "Sector", COLUMN_ID },
-		     { "bytes", "Size", COLUMN_BYTES },
-		     { "queue_ns", "Queue", COLUMN_DURATION },
-		     { "service_ns", "Service", COLUMN_DURATION } },
-};
-
 struct request {
 	int64_t inserted, issued; /* TIME_MIN if not seen. */
 	uint64_t sector, sectors, sectors_left;
@@ -147,13 +136,13 @@ static void count(struct io *io, const struct moment *now, const struct request 
 	int64_t service_ns = span_length(sample.span) - queue_ns;
 	int64_t bytes = (int64_t)(request->sectors * SECTOR_SIZE);
 
-	row->sums[SUM_BYTES] = add_saturating(row->sums[SUM_BYTES], bytes);
-	row->sums[SUM_ERRORS] += failed;
+	row->measures.sums[SUM_BYTES] = add_saturating(row->measures.sums[SUM_BYTES], bytes);
+	row->measures.sums[SUM_ERRORS] += failed;
 	if (request->inserted != TIME_MIN)
-		histogram_add(&row->parts[PART_QUEUE], queue_ns);
-	histogram_add(&row->parts[PART_SERVICE], service_ns);
+		histogram_add(&row->measures.parts[PART_QUEUE], queue_ns);
+	histogram_add(&row->measures.parts[PART_SERVICE], service_ns);
 	if (tally_is_slow(tally, &sample))
-		tally_list(tally, now, &sample,
+		tally_list(tally, &row->measures.slow, now, &sample,
 			   (struct cell[]){ bytes ? cell_integer((int64_t)request->sector)
 						  : cell_null(),
 					    cell_integer(bytes),
@@ -252,22 +241,23 @@ static void on_event(struct observer *observer, const struct moment *now,
 
 static struct error *begin(struct analysis *analysis)
 {
-	return tally_begin(tally_of(analysis), analysis, &spec);
+	return tally_begin(tally_of(analysis), analysis);
 }
 
-static void fill(const struct tally_row *group, struct cell *cells)
+static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
+		 struct cell *cells)
 {
-	const struct histogram *queue = &group->parts[PART_QUEUE],
-			       *service = &group->parts[PART_SERVICE];
+	const struct histogram *queue = &group->measures.parts[PART_QUEUE],
+			       *service = &group->measures.parts[PART_SERVICE];
 
-	cells[0] = cell_integer(group->sums[SUM_BYTES]);
+	cells[0] = cell_integer(group->measures.sums[SUM_BYTES]);
 	cells[1] = queue->count ? cell_integer(queue->total) : cell_null();
 	cells[2] = cell_mean(queue);
 	cells[3] = cell_percentile(queue, 99);
 	cells[4] = cell_integer(service->total);
 	cells[5] = cell_mean(service);
 	cells[6] = cell_percentile(service, 99);
-	cells[7] = cell_integer(group->sums[SUM_ERRORS]);
+	cells[7] = cell_integer(group->measures.sums[SUM_ERRORS]);
 }
 
 static void list_unfinished(struct tally *tally, const struct queue *queue)
@@ -294,16 +284,6 @@ static void list_unfinished(struct tally *tally, const struct queue *queue)
 
 static struct error *finish(struct analysis *analysis)
 {
-	static const struct column columns[] = {
-		{ "bytes", "Bytes", COLUMN_BYTES },
-		{ "queue_ns", NULL, COLUMN_DURATION },
-		{ "mean_queue_ns", "Mean queue", COLUMN_DURATION },
-		{ "p99_queue_ns", NULL, COLUMN_DURATION },
-		{ "service_ns", NULL, COLUMN_DURATION },
-		{ "mean_service_ns", "Mean service", COLUMN_DURATION },
-		{ "p99_service_ns", NULL, COLUMN_DURATION },
-		{ "errors", "Errors", COLUMN_COUNT },
-	};
 	static const struct recipe recipe = { "block_rq_issue and block_rq_complete events",
 					      "'block:block_rq_*'", "'block_rq_*'",
 					      "'block_rq_*'" };
@@ -317,7 +297,7 @@ static struct error *finish(struct analysis *analysis)
 			"There is no block_rq_insert event, so there are no queue times.\n");
 	map_for_each(entry, &((struct io *)analysis)->queues)
 		list_unfinished(tally_of(analysis), entry->value);
-	tally_finish(tally_of(analysis), columns, ARRAY_SIZE(columns), fill);
+	tally_finish(tally_of(analysis));
 	return NULL;
 }
 
@@ -337,10 +317,37 @@ static void release(struct analysis *analysis)
 	tallied_release(analysis);
 }
 
+static const struct column columns[] = {
+	{ "bytes", "Bytes", COLUMN_BYTES },
+	{ "queue_ns", NULL, COLUMN_DURATION },
+	{ "mean_queue_ns", "Mean queue", COLUMN_DURATION },
+	{ "p99_queue_ns", NULL, COLUMN_DURATION },
+	{ "service_ns", NULL, COLUMN_DURATION },
+	{ "mean_service_ns", "Mean service", COLUMN_DURATION },
+	{ "p99_service_ns", NULL, COLUMN_DURATION },
+	{ "errors", "Errors", COLUMN_COUNT },
+	{ NULL },
+};
+
+static const struct tally_spec spec = {
+	.what = "block requests",
+	.default_by = "device,direction",
+	.keys = { { "device", BY_NAME }, { "direction", BY_SECOND_NAME } },
+	.names = { { "device", "Device" }, { "direction", "Direction" } },
+	.details = { { "sector", "Sector", COLUMN_ID },
+		     { "bytes", "Size", COLUMN_BYTES },
+		     { "queue_ns", "Queue", COLUMN_DURATION },
+		     { "service_ns", "Service", COLUMN_DURATION } },
+	.columns = columns,
+	.has_statistics = true,
+	.fill = fill,
+};
+
 const struct analysis_type io_analysis = {
 	.name = "io",
 	.size = sizeof(struct io),
 	.families = FAMILY_BIT(FAMILY_BLOCK),
+	.spec = &spec,
 	.observer = { .event = on_event },
 	.begin = begin,
 	.finish = finish,

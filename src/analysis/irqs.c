@@ -7,15 +7,6 @@ enum {
 	PART_DELAY = 0
 };
 
-static const struct tally_spec spec = {
-	.what = "interrupts",
-	.default_by = BY_NAME | BY_SECOND_NAME,
-	.keys = { { "name", BY_NAME | BY_SECOND_NAME }, { "kind", BY_SECOND_NAME } },
-	.names = { { "name", "Interrupt" }, { "kind", "Kind" } },
-	.key_is_first_name = true,
-	.details = { { "kind", "Kind" }, { "delay_ns", "Delay", COLUMN_DURATION } },
-};
-
 struct irqs {
 	struct tallied tallied;
 	struct map names; /* By number and the recorded name's address. */
@@ -59,11 +50,11 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 	struct tally_row *row = tally_count(tally, now, &sample);
 	bool has_delay = delay.begin != TIME_MIN && analysis_clip(tally->analysis, &delay);
 
-	row->sums[SUM_NESTED] += min(interrupt->nested_ns, span_length(sample.span));
+	row->measures.sums[SUM_NESTED] += min(interrupt->nested_ns, span_length(sample.span));
 	if (has_delay)
-		histogram_add(&row->parts[PART_DELAY], span_length(delay));
+		histogram_add(&row->measures.parts[PART_DELAY], span_length(delay));
 	if (tally_is_slow(tally, &sample) || (has_delay && span_length(delay) > tally->threshold))
-		tally_list(tally, now, &sample,
+		tally_list(tally, &row->measures.slow, now, &sample,
 			   (struct cell[]){ cell_text(sample.names[1]),
 					    has_delay ? cell_integer(span_length(delay))
 						      : cell_null() });
@@ -71,25 +62,21 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 
 static struct error *begin(struct analysis *analysis)
 {
-	return tally_begin(tally_of(analysis), analysis, &spec);
+	return tally_begin(tally_of(analysis), analysis);
 }
 
-static void fill(const struct tally_row *group, struct cell *cells)
+static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
+		 struct cell *cells)
 {
-	cells[0] = cell_integer(group->durations.total - group->sums[SUM_NESTED]);
-	cells[1] = cell_percentile(&group->parts[PART_DELAY], 50);
-	cells[2] = cell_percentile(&group->parts[PART_DELAY], 99);
-	cells[3] = cell_percentile(&group->parts[PART_DELAY], 100);
+	cells[0] = cell_integer(subtract_saturating(group->measures.durations.total,
+						    group->measures.sums[SUM_NESTED]));
+	cells[1] = cell_percentile(&group->measures.parts[PART_DELAY], 50);
+	cells[2] = cell_percentile(&group->measures.parts[PART_DELAY], 99);
+	cells[3] = cell_percentile(&group->measures.parts[PART_DELAY], 100);
 }
 
 static struct error *finish(struct analysis *analysis)
 {
-	static const struct column columns[] = {
-		{ "self_ns", NULL, COLUMN_DURATION },
-		{ "p50_delay_ns", "Delay p50", COLUMN_DURATION },
-		{ "p99_delay_ns", NULL, COLUMN_DURATION },
-		{ "max_delay_ns", "Delay max", COLUMN_DURATION },
-	};
 	static const struct recipe recipe = { "the entries and exits of interrupts", "'irq:*'",
 					      "irq", "'irq_*'" };
 	const struct model *model = analysis->model;
@@ -97,7 +84,7 @@ static struct error *finish(struct analysis *analysis)
 	if (!(model_count(model, TERM_IRQ_ENTRY) && model_count(model, TERM_IRQ_EXIT)) &&
 	    !(model_count(model, TERM_SOFTIRQ_ENTRY) && model_count(model, TERM_SOFTIRQ_EXIT)))
 		return missing_events(analysis, &recipe);
-	tally_finish(tally_of(analysis), columns, ARRAY_SIZE(columns), fill);
+	tally_finish(tally_of(analysis));
 	return NULL;
 }
 
@@ -107,10 +94,31 @@ static void release(struct analysis *analysis)
 	tallied_release(analysis);
 }
 
+static const struct column columns[] = {
+	{ "self_ns", NULL, COLUMN_DURATION },
+	{ "p50_delay_ns", "Delay p50", COLUMN_DURATION },
+	{ "p99_delay_ns", NULL, COLUMN_DURATION },
+	{ "max_delay_ns", "Delay max", COLUMN_DURATION },
+	{ NULL },
+};
+
+static const struct tally_spec spec = {
+	.what = "interrupts",
+	.default_by = "name",
+	.keys = { { "name", BY_NAME | BY_SECOND_NAME }, { "kind", BY_SECOND_NAME } },
+	.names = { { "name", "Interrupt" }, { "kind", "Kind" } },
+	.key_is_first_name = true,
+	.details = { { "kind", "Kind" }, { "delay_ns", "Delay", COLUMN_DURATION } },
+	.columns = columns,
+	.has_statistics = true,
+	.fill = fill,
+};
+
 const struct analysis_type irqs_analysis = {
 	.name = "irqs",
 	.size = sizeof(struct irqs),
 	.families = FAMILY_BIT(FAMILY_INTERRUPTS),
+	.spec = &spec,
 	.observer = { .interrupt = on_interrupt },
 	.begin = begin,
 	.finish = finish,

@@ -221,12 +221,12 @@ struct cell cell_printf(struct result *result, const char *format, ...)
 	return cell_text(string_map_add(&result->strings, buffer_text(&text), text.size)->text);
 }
 
-struct cell cell_vm(struct result *result, const struct thread *thread)
+struct cell cell_vm_id(struct result *result, int32_t vm, bool is_xen)
 {
 	char name[XEN_NAME_SIZE];
 
-	if (thread->vm == NO_ID || !thread->machine->is_xen)
-		return cell_id(thread->vm);
-	xen_domain_name(name, thread->vm);
+	if (vm == NO_ID || !is_xen)
+		return cell_id(vm);
+	xen_domain_name(name, vm);
 	return cell_printf(result, "%s", name);
 }

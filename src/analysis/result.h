@@ -15,6 +15,7 @@ enum column_type {
 	COLUMN_COUNT,
 	COLUMN_DURATION,
 	COLUMN_TIME,
+	COLUMN_DATE, /* Unix time. */
 	COLUMN_BYTES,
 	COLUMN_REAL,
 	COLUMN_SHARE, /* A real from 0 to 1, shown as a percentage. */
@@ -140,4 +141,9 @@ static inline struct cell cell_table(const struct table *table)
 
 PRINTF(2, 3) struct cell cell_printf(struct result *result, const char *format, ...);
 /* "d1" under Xen, and otherwise the VMM's process. */
-struct cell cell_vm(struct result *result, const struct thread *thread);
+struct cell cell_vm_id(struct result *result, int32_t vm, bool is_xen);
+
+static inline struct cell cell_vm(struct result *result, const struct thread *thread)
+{
+	return cell_vm_id(result, thread->vm, thread->machine->is_xen);
+}

@@ -11,12 +11,6 @@ enum sum {
 	SUM_MIGRATIONS,
 };
 
-static const struct tally_spec spec = {
-	.what = "waits for a CPU",
-	.default_by = BY_THREAD,
-	.details = { { "after", "After" } },
-};
-
 const struct recipe scheduler_recipe = {
 	"the scheduler's switch events",
 	"sched:sched_switch,sched:sched_waking,sched:sched_wakeup_new,sched:sched_migrate_task",
@@ -32,10 +26,11 @@ static void count_run(struct tally *tally, const struct moment *now, const struc
 		tally_spread(tally, now, sample, sample->thread->is_idle ? SUM_IDLE : SUM_RUN);
 
 	if (now->event && sample->span.end == now->time && !event_is_gap(now->event)) {
-		row->sums[SUM_SWITCHES]++;
-		row->sums[SUM_PREEMPTIONS] += next == THREAD_WAITING;
+		row->measures.sums[SUM_SWITCHES]++;
+		row->measures.sums[SUM_PREEMPTIONS] += next == THREAD_WAITING;
 	}
-	row->sums[SUM_MIGRATIONS] += has_migrated && sample->span.begin == sample->thread->since;
+	row->measures.sums[SUM_MIGRATIONS] +=
+		has_migrated && sample->span.begin == sample->thread->since;
 }
 
 static void count_wait(struct tally *tally, const struct moment *now, const struct sample *sample)
@@ -45,9 +40,9 @@ static void count_wait(struct tally *tally, const struct moment *now, const stru
 	if (tally->interval)
 		tally_spread(tally, now, sample, SUM_WAIT);
 	else
-		row->sums[SUM_WAIT] = row->durations.total;
+		row->measures.sums[SUM_WAIT] = row->measures.durations.total;
 	if (unlikely(tally_is_slow(tally, sample)))
-		tally_list(tally, now, sample,
+		tally_list(tally, &row->measures.slow, now, sample,
 			   (struct cell[]){ cell_text(sample->thread->was_preempted ? "preemption"
 										    : "wake-up") });
 }
@@ -78,29 +73,42 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 
 static struct error *begin(struct analysis *analysis)
 {
-	return tally_begin(tally_of(analysis), analysis, &spec);
+	struct tally *tally = tally_of(analysis);
+
+	TRY(tally_begin(tally, analysis));
+	tally->grouping.counts_idle =
+		!(tally->by & BY_ANY_THREAD) && !filter_needs_threads(analysis->query->filter);
+	return NULL;
+}
+
+static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
+		 struct cell *cells)
+{
+	const int64_t *sums = group->measures.sums;
+	const struct histogram *waits = &group->measures.durations;
+	const struct cell own[] = {
+		cell_integer(sums[SUM_RUN]),
+		grouping->counts_idle ? cell_integer(sums[SUM_IDLE]) : cell_null(),
+		cell_share(sums[SUM_RUN], grouping->counts_idle
+						  ? add_saturating(sums[SUM_RUN], sums[SUM_IDLE])
+						  : 0),
+		cell_integer(sums[SUM_WAIT]),
+		cell_integer(waits->count),
+		cell_percentile(waits, 50),
+		cell_percentile(waits, 99),
+		cell_integer(waits->max),
+		waits->count ? cell_integer(group->measures.worst_at) : cell_null(),
+		cell_integer(sums[SUM_SWITCHES]),
+		cell_integer(sums[SUM_PREEMPTIONS]),
+		cell_integer(sums[SUM_MIGRATIONS]),
+	};
+
+	memcpy(cells, own, sizeof(own));
 }
 
 static struct error *finish(struct analysis *analysis)
 {
-	static const struct column columns[] = {
-		{ "run_ns", "Running", COLUMN_DURATION },
-		{ "idle_ns", "Idle", COLUMN_DURATION },
-		{ "busy", "Busy", COLUMN_SHARE },
-		{ "wait_ns", "Waiting", COLUMN_DURATION },
-		{ "waits", NULL, COLUMN_COUNT },
-		{ "p50_wait_ns", "p50", COLUMN_DURATION },
-		{ "p99_wait_ns", "p99", COLUMN_DURATION },
-		{ "max_wait_ns", "Worst", COLUMN_DURATION },
-		{ "max_wait_at_ns", "At", COLUMN_TIME },
-		{ "switches", "Switches", COLUMN_COUNT },
-		{ "preemptions", NULL, COLUMN_COUNT },
-		{ "migrations", "Moves", COLUMN_COUNT },
-	};
-	struct tally *tally = tally_of(analysis);
 	const struct model *model = analysis->model;
-	bool is_of_cpus =
-		!(tally->by & BY_ANY_THREAD) && !filter_needs_threads(analysis->query->filter);
 
 	if (!model_saw_switches(model))
 		return missing_events(analysis, &scheduler_recipe);
@@ -109,36 +117,40 @@ static struct error *finish(struct analysis *analysis)
 		timeline_note(analysis->query->timeline, NOTE_WARNING,
 			      "no wake-ups were recorded, so only the waits after a preemption are "
 			      "counted; record sched_waking too");
-	tally_start_table(tally, columns, ARRAY_SIZE(columns));
-	tally->table->if_empty = "No thread ran or waited in that window and filter.";
-	vector_for_each(each, &tally->groups) {
-		const int64_t *sums = (*each)->sums;
-		const struct histogram *waits = &(*each)->durations;
-		const struct cell cells[] = {
-			cell_integer(sums[SUM_RUN]),
-			is_of_cpus ? cell_integer(sums[SUM_IDLE]) : cell_null(),
-			cell_share(sums[SUM_RUN],
-				   is_of_cpus ? add_saturating(sums[SUM_RUN], sums[SUM_IDLE]) : 0),
-			cell_integer(sums[SUM_WAIT]),
-			cell_integer(waits->count),
-			cell_percentile(waits, 50),
-			cell_percentile(waits, 99),
-			cell_integer(waits->max),
-			waits->count ? cell_integer((*each)->worst_at) : cell_null(),
-			cell_integer(sums[SUM_SWITCHES]),
-			cell_integer(sums[SUM_PREEMPTIONS]),
-			cell_integer(sums[SUM_MIGRATIONS]),
-		};
-
-		tally_add_group(tally, *each, cells);
-	}
-	tally_sort(tally, is_of_cpus ? "busy" : "max_wait_ns");
+	tally_finish(tally_of(analysis));
 	return NULL;
 }
+
+static const struct column columns[] = {
+	{ "run_ns", "Running", COLUMN_DURATION },
+	{ "idle_ns", "Idle", COLUMN_DURATION },
+	{ "busy", "Busy", COLUMN_SHARE },
+	{ "wait_ns", "Waiting", COLUMN_DURATION },
+	{ "waits", NULL, COLUMN_COUNT },
+	{ "p50_wait_ns", "p50", COLUMN_DURATION },
+	{ "p99_wait_ns", "p99", COLUMN_DURATION },
+	{ "max_wait_ns", "Worst", COLUMN_DURATION },
+	{ "max_wait_at_ns", "At", COLUMN_TIME },
+	{ "switches", "Switches", COLUMN_COUNT },
+	{ "preemptions", NULL, COLUMN_COUNT },
+	{ "migrations", "Moves", COLUMN_COUNT },
+	{ NULL },
+};
+
+static const struct tally_spec spec = {
+	.what = "waits for a CPU",
+	.default_by = "thread",
+	.details = { { "after", "After" } },
+	.columns = columns,
+	.fill = fill,
+	.order = "max_wait_ns",
+	.if_empty = "No thread ran or waited in that window and filter.",
+};
 
 const struct analysis_type sched_analysis = {
 	.name = "sched",
 	.size = sizeof(struct tallied),
+	.spec = &spec,
 	.observer = { .state = on_state },
 	.begin = begin,
 	.finish = finish,

@@ -23,16 +23,6 @@ struct shared_name {
 	char of_call[];
 };
 
-static const struct tally_spec spec = {
-	.what = "spans",
-	.default_by = BY_NAME,
-	.keys = { { "name", BY_NAME }, { "span", BY_NAME }, { "value", BY_SECOND_NAME } },
-	.names = { { "name", "Span" }, { "value", "Value" } },
-	.details = { { "self_ns", "Self", COLUMN_DURATION },
-		     { "value", "Value", COLUMN_ID },
-		     { "end_tid", "Ended by", COLUMN_ID } },
-};
-
 static const char *value_name(struct model *model, struct cell value)
 {
 	char digits[UNIT_TEXT_SIZE];
@@ -80,12 +70,12 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	struct tally_row *row = tally_count(tally, &end, &sample);
 	bool changed_thread = span->last_thread && span->last_thread != span->first_thread;
 
-	row->sums[SUM_SELF] = add_saturating(row->sums[SUM_SELF], span->self_ns);
-	row->repeated_ns =
-		add_saturating(row->repeated_ns, min(span->recursive_ns, span_length(sample.span)));
+	row->measures.sums[SUM_SELF] = add_saturating(row->measures.sums[SUM_SELF], span->self_ns);
+	row->measures.repeated_ns = add_saturating(
+		row->measures.repeated_ns, min(span->recursive_ns, span_length(sample.span)));
 	sample.names[1] = NULL;
 	if (unlikely(tally_is_slow(tally, &sample)))
-		tally_list(tally, &end, &sample,
+		tally_list(tally, &row->measures.slow, &end, &sample,
 			   (struct cell[]){
 				   cell_integer(span->self_ns), span->value,
 				   cell_id(changed_thread ? span->last_thread->tid : NO_ID) });
@@ -112,7 +102,7 @@ static struct error *begin(struct analysis *analysis)
 	struct span_request request = { analysis->options->spans, analysis->options->match,
 					analysis->options->skips_functions, on_span, analysis };
 
-	TRY(tally_begin(tally_of(analysis), analysis, &spec));
+	TRY(tally_begin(tally_of(analysis), analysis));
 	return span_matcher_create(analysis->query, analysis->model, analysis->wanted, &request,
 				   &((struct spans *)analysis)->matcher);
 }
@@ -154,17 +144,16 @@ struct error *spans_check(struct analysis *analysis, struct span_matcher *matche
 						      "with --match");
 }
 
-static void fill(const struct tally_row *group, struct cell *cells)
+static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
+		 struct cell *cells)
 {
-	cells[0] = cell_integer(group->sums[SUM_SELF]);
+	cells[0] = cell_integer(group->measures.sums[SUM_SELF]);
 }
 
 static struct error *finish(struct analysis *analysis)
 {
-	static const struct column self = { "self_ns", "Self", COLUMN_DURATION };
-
 	TRY(spans_check(analysis, matcher_of(&analysis->observer)));
-	tally_finish(tally_of(analysis), &self, 1, fill);
+	tally_finish(tally_of(analysis));
 	return NULL;
 }
 
@@ -179,9 +168,25 @@ static void release(struct analysis *analysis)
 	tallied_release(analysis);
 }
 
+static const struct column columns[] = { { "self_ns", "Self", COLUMN_DURATION }, { NULL } };
+
+static const struct tally_spec spec = {
+	.what = "spans",
+	.default_by = "name",
+	.keys = { { "name", BY_NAME }, { "span", BY_NAME }, { "value", BY_SECOND_NAME } },
+	.names = { { "name", "Span" }, { "value", "Value" } },
+	.details = { { "self_ns", "Self", COLUMN_DURATION },
+		     { "value", "Value", COLUMN_ID },
+		     { "end_tid", "Ended by", COLUMN_ID } },
+	.columns = columns,
+	.has_statistics = true,
+	.fill = fill,
+};
+
 const struct analysis_type spans_analysis = {
 	.name = "spans",
 	.size = sizeof(struct spans),
+	.spec = &spec,
 	.observer = { .event = on_event, .syscall = on_syscall },
 	.begin = begin,
 	.finish = finish,

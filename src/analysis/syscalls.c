@@ -9,15 +9,6 @@ enum {
 	SUM_ERRORS = 0
 };
 
-static const struct tally_spec spec = {
-	.what = "system calls",
-	.default_by = BY_NAME,
-	.keys = { { "name", BY_NAME }, { "syscall", BY_NAME }, { "error", BY_SECOND_NAME } },
-	.names = { { "name", "System call" }, { "error", "Error" } },
-	.key_is_first_name = true,
-	.details = { { "result", "Result", COLUMN_ID }, { "error", "Error" } },
-};
-
 /* A few architectures number their errors in their own way, from 35 on. */
 static const char *error_name(struct analysis *analysis, const struct track *track, int number)
 {
@@ -58,9 +49,11 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 
 	if (failed)
 		sample.names[1] = error_name(analysis, now->track, (int)-result);
-	tally_count(tally, now, &sample)->sums[SUM_ERRORS] += failed;
+	struct measures *measures = &tally_count(tally, now, &sample)->measures;
+
+	measures->sums[SUM_ERRORS] += failed;
 	if (unlikely(tally_is_slow(tally, &sample)))
-		tally_list(tally, now, &sample,
+		tally_list(tally, &measures->slow, now, &sample,
 			   (struct cell[]){ meaning->operands[OPERAND_RESULT] ? cell_integer(result)
 									      : cell_null(),
 					    cell_text(sample.names[1]) });
@@ -68,12 +61,13 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 
 static struct error *begin(struct analysis *analysis)
 {
-	return tally_begin(tally_of(analysis), analysis, &spec);
+	return tally_begin(tally_of(analysis), analysis);
 }
 
-static void fill(const struct tally_row *group, struct cell *cells)
+static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
+		 struct cell *cells)
 {
-	cells[0] = cell_integer(group->sums[SUM_ERRORS]);
+	cells[0] = cell_integer(group->measures.sums[SUM_ERRORS]);
 }
 
 const struct recipe syscalls_recipe = {
@@ -85,19 +79,32 @@ const struct recipe syscalls_recipe = {
 
 static struct error *finish(struct analysis *analysis)
 {
-	static const struct column errors = { "errors", "Errors", COLUMN_COUNT };
-
 	if (!model_count(analysis->model, TERM_SYSCALL_ENTRY) ||
 	    !model_count(analysis->model, TERM_SYSCALL_EXIT))
 		return missing_events(analysis, &syscalls_recipe);
-	tally_finish(tally_of(analysis), &errors, 1, fill);
+	tally_finish(tally_of(analysis));
 	return NULL;
 }
+
+static const struct column columns[] = { { "errors", "Errors", COLUMN_COUNT }, { NULL } };
+
+static const struct tally_spec spec = {
+	.what = "system calls",
+	.default_by = "name",
+	.keys = { { "name", BY_NAME }, { "syscall", BY_NAME }, { "error", BY_SECOND_NAME } },
+	.names = { { "name", "System call" }, { "error", "Error" } },
+	.key_is_first_name = true,
+	.details = { { "result", "Result", COLUMN_ID }, { "error", "Error" } },
+	.columns = columns,
+	.has_statistics = true,
+	.fill = fill,
+};
 
 const struct analysis_type syscalls_analysis = {
 	.name = "syscalls",
 	.size = sizeof(struct tallied),
 	.families = FAMILY_BIT(FAMILY_SYSCALLS),
+	.spec = &spec,
 	.observer = { .syscall = on_syscall },
 	.begin = begin,
 	.finish = finish,

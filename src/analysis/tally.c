@@ -1,56 +1,10 @@
-/* Counting. The table is made in tally_table.c. */
+/* Counting. The table is made from groups. */
 #include "analysis/tally.h"
-
-#include "base/suggest.h"
 
 enum {
 	MAX_PERIODS = 100000,
 	LIKELY_HANG_NS = 100 * NS_PER_MS,
 };
-
-static const struct tally_key common_keys[] = {
-	{ "thread", BY_THREAD },
-	{ "tid", BY_THREAD },
-	{ "process", BY_PROCESS },
-	{ "pid", BY_PROCESS },
-	{ "comm", BY_COMM },
-	{ "cpu", BY_CPU },
-	{ "vm", BY_VM },
-	{ "vcpu", BY_VCPU },
-	{ "machine", BY_MACHINE },
-	{ "cgroup", BY_CGROUP },
-	{ NULL },
-};
-
-static struct error *add_key(struct tally *tally, const char *word)
-{
-	const struct tally_key *lists[] = { tally->spec->keys, common_keys };
-	struct suggestion suggestion = { word };
-	AUTO_BUFFER known = { 0 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		for (const struct tally_key *key = lists[i]; key->word; key++) {
-			if (!strcasecmp(key->word, word)) {
-				tally->by |= key->by;
-				return NULL;
-			}
-			suggestion_offer(&suggestion, key->word);
-			buffer_printf(&known, "%s %s", known.size ? "," : "; it knows", key->word);
-		}
-	}
-	return error_usage("%s cannot be --by \"%s\"%s", tally->analysis->type->name, word,
-			   suggestion_hint(&suggestion, buffer_text(&known)));
-}
-
-static struct error *add_keys(struct tally *tally, const char *list)
-{
-	AUTO_FREE char *copy = xstrdup(list);
-	char *rest;
-
-	for (char *word = strtok_r(copy, ", ", &rest); word; word = strtok_r(NULL, ", ", &rest))
-		TRY(add_key(tally, word));
-	return NULL;
-}
 
 static struct error *plan_periods(struct tally *tally, int64_t interval)
 {
@@ -110,15 +64,26 @@ static void start_slow_list(struct tally *tally)
 		cell_printf(result, "No %s were longer than %s.", spec->what, threshold).text;
 }
 
-struct error *tally_begin(struct tally *tally, struct analysis *analysis,
-			  const struct tally_spec *spec)
+struct error *tally_begin(struct tally *tally, struct analysis *analysis)
 {
 	const struct analysis_options *options = analysis->options;
 
-	*tally = (struct tally){ analysis, spec };
-	vector_for_each(list, &options->by)
-		TRY(add_keys(tally, *list));
-	tally->by = tally->by ?: spec->default_by;
+	*tally = (struct tally){ analysis, analysis->type->spec };
+	TRY(keys_parse(&tally->keys, analysis->type->name, tally->spec, &options->by));
+	tally->by = tally->keys.by;
+	if (tally->by & BY_TRACE && !options->groups)
+		return error_usage(
+			"--by trace needs --each: without it, the traces are one timeline");
+	tally->grouping = (struct grouping){
+		tally->spec,
+		tally->by,
+		tally->keys.apart | BY_MACHINE,
+		.has_periods = options->interval >= 0,
+		.has_threshold = options->threshold >= 0,
+		.has_charts = options->hist,
+		.shows_machines =
+			tally->by & BY_MACHINE || analysis->query->timeline->machines.count > 1,
+	};
 	if (tally->by & (BY_VM | BY_VCPU))
 		model_follow(analysis->model, FAMILY_BIT(FAMILY_EXITS));
 	tally->threshold = options->threshold < 0 ? TIME_MAX : options->threshold;
@@ -137,16 +102,13 @@ void tally_free(struct tally *tally)
 	map_for_each(entry, &tally->rows) {
 		for (struct tally_row *row = entry->value, *next; row; row = next) {
 			next = row->next;
-			histogram_free(&row->durations);
-			histogram_free(&row->parts[0]);
-			histogram_free(&row->parts[1]);
+			measures_free(&row->measures);
 			vector_free(&row->holders.list);
 			free(row);
 		}
 	}
 	map_free(&tally->rows);
-	vector_free(&tally->groups);
-	string_map_free(&tally->group_keys);
+	keys_free(&tally->keys);
 }
 
 static __attribute__((noinline)) struct tally_row *add_row(struct tally *tally, uint64_t hash,
@@ -196,9 +158,9 @@ struct tally_row *tally_count(struct tally *tally, const struct moment *now,
 		tally_row(tally, now, sample, tally_period(tally, sample->span.begin));
 	int64_t length = span_length(sample->span);
 
-	if (length > row->durations.max || !row->durations.count)
-		row->worst_at = sample->span.begin;
-	histogram_add(&row->durations, length);
+	if (length > row->measures.durations.max || !row->measures.durations.count)
+		row->measures.worst_at = sample->span.begin;
+	histogram_add(&row->measures.durations, length);
 	return row;
 }
 
@@ -225,7 +187,8 @@ struct tally_row *tally_spread(struct tally *tally, const struct moment *now,
 		struct span part = tally_take_period(tally, &rest);
 
 		row = tally_row(tally, now, sample, tally_period(tally, part.begin));
-		row->sums[sum] = add_saturating(row->sums[sum], span_length(part));
+		row->measures.sums[sum] =
+			add_saturating(row->measures.sums[sum], span_length(part));
 	} while (rest.begin < rest.end);
 	return row;
 }
@@ -233,8 +196,7 @@ struct tally_row *tally_spread(struct tally *tally, const struct moment *now,
 static void add_to_list(struct tally *tally, struct table *list, const struct moment *now,
 			const struct sample *sample, const struct cell *details)
 {
-	static const struct thread nobody = { .tid = NO_ID, .vm = NO_ID, .vcpu = NO_ID };
-	const struct thread *thread = sample->thread ?: &nobody;
+	struct identity who = identity_of(sample->thread);
 	const char *second = tally->spec->key_is_first_name ? NULL : sample->names[1];
 	AUTO_FREE char *key =
 		sample->names[0] && second ? xasprintf("%s %s", sample->names[0], second) : NULL;
@@ -242,12 +204,12 @@ static void add_to_list(struct tally *tally, struct table *list, const struct mo
 		cell_integer(sample->span.begin),
 		cell_integer(span_length(sample->span)),
 		cell_text(now->track->machine->name),
-		cell_vm(tally->analysis->result, thread),
-		cell_text(thread->vm_name),
-		cell_id(thread->vcpu),
+		sample->thread ? cell_vm(list->result, sample->thread) : cell_null(),
+		cell_text(who.vm_name),
+		cell_id(who.vcpu),
 		cell_id(sample->cpu),
-		cell_id(thread->tid),
-		cell_text(thread->comm),
+		cell_id(who.tid),
+		cell_text(who.comm),
 		cell_text(key ?: sample->names[0] ?: second),
 	};
 
@@ -256,11 +218,13 @@ static void add_to_list(struct tally *tally, struct table *list, const struct mo
 	table_add_row(list, cells);
 }
 
-void tally_list(struct tally *tally, const struct moment *now, const struct sample *sample,
-		const struct cell *details)
+void tally_list(struct tally *tally, struct slowness *slowness, const struct moment *now,
+		const struct sample *sample, const struct cell *details)
 {
 	const struct analysis_options *options = tally->analysis->options;
+	struct span begin = { sample->span.begin, sample->span.begin };
 
+	slowness->when = slowness->count++ ? span_union(slowness->when, begin) : begin;
 	if (options->on_slow)
 		options->on_slow(options->context, sample);
 	else
@@ -279,6 +243,62 @@ void tally_list_unfinished(struct tally *tally, const struct moment *end, struct
 		tally->unfinished->is_secondary = true;
 	}
 	add_to_list(tally, tally->unfinished, end, sample, NULL);
+}
+
+struct group_label tally_label(const struct tally *tally, const struct machine *machine,
+			       int64_t period)
+{
+	bool has_others = tally->analysis->query->timeline->machines.count > 1;
+
+	return (struct group_label){
+		.machine = machine->name,
+		.machine_rank = has_others ? machine->index + 1 : 0,
+		.is_xen = machine->is_xen,
+		.begin = saturate(tally->origin + (__int128)period * tally->interval),
+		.who = NOBODY,
+		.cpu = NO_ID,
+	};
+}
+
+static void gather_row(const struct tally *tally, const struct tally_row *row,
+		       struct groups *groups)
+{
+	struct group member = { tally_label(tally, row->machine, row->period),
+				.measures = row->measures };
+
+	member.label.who = identity_of(row->thread);
+	member.label.cpu = row->cpu;
+	memcpy(member.label.names, row->names, sizeof(row->names));
+	vector_for_each(holder, &row->holders.list)
+		vector_push(&member.thieves,
+			    (struct thief){ identity_of(holder->thread), holder->ns });
+	groups_add(groups, &member);
+	vector_free(&member.thieves);
+}
+
+void tally_gather(const struct tally *tally, struct groups *groups)
+{
+	if (tally->spec->gather)
+		tally->spec->gather(tally, groups);
+	map_for_each(entry, &tally->rows)
+		for (const struct tally_row *row = entry->value; row; row = row->next)
+			gather_row(tally, row, groups);
+}
+
+void tally_finish(struct tally *tally)
+{
+	struct groups own = { 0 }, *groups = tally->analysis->options->groups ?: &own;
+
+	groups->grouping = tally->grouping;
+	tally_gather(tally, groups);
+	if (groups == &own)
+		groups_tabulate(groups, tally->table);
+	groups_free(&own);
+	if (tally->unfinished)
+		table_sort_by(tally->unfinished, 0, false);
+	/* They were listed as they ended. A list too long for memory stays so. */
+	if (!table_has_spilled(tally->slow))
+		table_sort_by(tally->slow, 0, false);
 }
 
 void tallied_release(struct analysis *analysis)

@@ -3,45 +3,12 @@
  * --interval, --threshold and --hist.
  *
  * While reading, rows are as fine as any key could need: a thread's name and process may only be
- * known later. They are merged into the user's groups at the end.
+ * known later. Copies of them are merged into the user's groups for each table.
  */
 #pragma once
 
 #include "analysis/analysis.h"
-#include "analysis/histogram.h"
-#include "analysis/holders.h"
-
-/* What may make a row. Rows of different machines always stay apart. */
-enum {
-	BY_NAME = 1 << 0, /* sample.names[0] */
-	BY_SECOND_NAME = 1 << 1,
-	BY_VM = 1 << 2,
-	BY_VCPU = 1 << 3,
-	BY_PROCESS = 1 << 4,
-	BY_COMM = 1 << 5,
-	BY_THREAD = 1 << 6,
-	BY_CPU = 1 << 7,
-	BY_MACHINE = 1 << 8,
-	BY_CGROUP = 1 << 9,
-	BY_OWN = 1 << 10, /* This bit and higher ones are the analysis's. */
-};
-
-#define BY_ANY_THREAD (BY_VM | BY_VCPU | BY_PROCESS | BY_COMM | BY_THREAD | BY_CGROUP)
-
-struct tally_key {
-	const char *word;
-	unsigned by;
-};
-
-struct tally_spec {
-	const char *what; /* "exits" */
-	unsigned default_by;
-	struct tally_key keys[6]; /* Words for --by, beside the common ones. */
-	struct column names[2];	  /* Either may be empty. */
-	bool key_is_first_name;	  /* The second is no part of the column "key". */
-	bool is_of_vcpus;	  /* The slow list names VMs and vCPUs. */
-	struct column details[6]; /* Further columns of the slow list. */
-};
+#include "analysis/groups.h"
 
 struct sample {
 	struct span span;
@@ -51,8 +18,6 @@ struct sample {
 	marks_t marks; /* Of the event that began it. */
 };
 
-#define TALLY_SUMS 10
-
 struct tally_row {
 	const char *names[2];
 	struct thread *thread;
@@ -61,15 +26,8 @@ struct tally_row {
 	int32_t cpu;
 	struct tally_row *next;
 
-	struct histogram durations;
-	int64_t worst_at;    /* When the longest began. */
-	int64_t repeated_ns; /* Of durations that lie in others of the row: no part of its total. */
-	/* The analysis's own. */
-	int64_t sums[TALLY_SUMS];
-	struct histogram parts[2];
+	struct measures measures;
 	struct holders holders;
-
-	const char *key; /* Of a group. */
 };
 
 struct tally {
@@ -80,12 +38,12 @@ struct tally {
 	int64_t threshold;	  /* TIME_MAX if there is none. */
 	struct map rows;
 	struct table *table, *slow, *unfinished;
-	VECTOR(struct tally_row *) groups;
-	struct string_map group_keys;
+	struct keys keys;
+	struct grouping grouping;
 };
 
-MUST_CHECK struct error *tally_begin(struct tally *tally, struct analysis *analysis,
-				     const struct tally_spec *spec);
+/* Takes the spec of the analysis's type. */
+MUST_CHECK struct error *tally_begin(struct tally *tally, struct analysis *analysis);
 void tally_free(struct tally *tally);
 
 /* Clips the sample to the window, and applies the filter. The functions below need this first. */
@@ -132,26 +90,20 @@ static inline bool tally_is_slow(const struct tally *tally, const struct sample 
 	return span_length(sample->span) > tally->threshold;
 }
 
-/* @details has a cell for each of the spec's. */
-void tally_list(struct tally *tally, const struct moment *now, const struct sample *sample,
-		const struct cell *details);
+/* Counts it in its row's @slowness. @details has a cell for each of the spec's. */
+void tally_list(struct tally *tally, struct slowness *slowness, const struct moment *now,
+		const struct sample *sample, const struct cell *details);
 
+/* The label of a row of @machine in @period, of no thread, CPU or name. */
+struct group_label tally_label(const struct tally *tally, const struct machine *machine,
+			       int64_t period);
 /*
- * Merges the rows into tally.groups, and starts the table "rows" with the columns of the keys and
- * then @columns. Add each group with tally_add_group(), and then call tally_sort().
+ * Merges copies of the rows as they are now into @groups, which has tally.grouping. It may be
+ * called at any time, and changes nothing. groups_tabulate() then makes a table.
  */
-void tally_start_table(struct tally *tally, const struct column *columns, size_t count);
-void tally_add_group(struct tally *tally, const struct tally_row *group, const struct cell *cells);
-/* By period, and then with the largest of @column first. */
-void tally_sort(struct tally *tally, const char *column);
-
-/* All three steps, for the usual statistics. @fill, if any, gives the cells of @extra. */
-void tally_finish(struct tally *tally, const struct column *extra, size_t count,
-		  void (*fill)(const struct tally_row *group, struct cell *cells));
-
-/* Null if the histogram is empty. */
-struct cell cell_percentile(const struct histogram *histogram, unsigned percent);
-struct cell cell_mean(const struct histogram *histogram);
+void tally_gather(const struct tally *tally, struct groups *groups);
+/* Fills the table "rows" in that way, and sorts the lists. */
+void tally_finish(struct tally *tally);
 
 /* The structure of an analysis that has a tally, or its first member. */
 struct tallied {

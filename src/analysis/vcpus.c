@@ -18,15 +18,6 @@ enum sum {
 	PART_PREEMPTED,
 };
 
-static const struct tally_spec spec = {
-	.what = "waits of vCPUs",
-	.default_by = BY_VCPU,
-	.is_of_vcpus = true,
-	.details = { { "after", "After" },
-		     { "preempted_by", "CPU taken by" },
-		     { "preempted_by_tid", NULL, COLUMN_ID } },
-};
-
 struct vcpu {
 	const struct cpu *last_cpu;
 	struct holders holders; /* Of the current wait. */
@@ -88,8 +79,9 @@ static void count_wait(struct tally *tally, const struct moment *now, const stru
 {
 	bool was_preempted = sample->thread->was_preempted;
 	struct tally_row *row = tally_count(tally, now, sample);
+	struct slowness *slowness = &row->measures.slow;
 
-	histogram_add(&row->parts[was_preempted ? PART_PREEMPTED : PART_WOKEN],
+	histogram_add(&row->measures.parts[was_preempted ? PART_PREEMPTED : PART_WOKEN],
 		      span_length(sample->span));
 	tally_spread(tally, now, sample, SUM_WAITING);
 	vector_for_each(holder, &holders->list) {
@@ -103,7 +95,7 @@ static void count_wait(struct tally *tally, const struct moment *now, const stru
 	const struct holder *thief = holders_longest(holders);
 	AUTO_FREE char *description = thief ? describe_thread(thief->thread) : NULL;
 
-	tally_list(tally, now, sample,
+	tally_list(tally, slowness, now, sample,
 		   (struct cell[]){ cell_text(was_preempted ? "preemption" : "wake-up"),
 				    cell_text(description),
 				    cell_id(thief ? thief->thread->tid : NO_ID) });
@@ -138,7 +130,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		holders_clear(&vcpu->holders);
 	if (thread->state == THREAD_RUNNING) {
 		if (counts)
-			tally_spread(tally, now, &sample, SUM_RUNNING)->sums[SUM_MIGRATIONS] +=
+			tally_spread(tally, now, &sample, SUM_RUNNING)
+				->measures.sums[SUM_MIGRATIONS] +=
 				vcpu->last_cpu && vcpu->last_cpu != thread->cpu;
 		if (thread->exit.reason)
 			count_hypervisor_time(observer, now, thread);
@@ -171,7 +164,8 @@ static void on_event(struct observer *observer, const struct moment *now,
 		hypercalls_add(&vcpus->hypercalls, thread, meaning, now->event);
 		return;
 	}
-	int64_t *sums = tally_row(tally, now, &sample, tally_period(tally, now->time))->sums;
+	int64_t *sums =
+		tally_row(tally, now, &sample, tally_period(tally, now->time))->measures.sums;
 
 	sums[meaning->term == TERM_CREDIT ? SUM_CREDIT_SAMPLES : SUM_CREDIT_RESETS]++;
 	sums[SUM_CREDIT] = add_saturating(sums[SUM_CREDIT],
@@ -182,7 +176,7 @@ static struct error *begin(struct analysis *analysis)
 {
 	analysis_want(analysis, TERM_CREDIT);
 	analysis_want(analysis, TERM_CREDIT_RESET);
-	return tally_begin(tally_of(analysis), analysis, &spec);
+	return tally_begin(tally_of(analysis), analysis);
 }
 
 static struct cell cell_if(bool is_known, int64_t value)
@@ -190,21 +184,22 @@ static struct cell cell_if(bool is_known, int64_t value)
 	return is_known ? cell_integer(value) : cell_null();
 }
 
-static void add_group(struct tally *tally, struct tally_row *group)
+static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
+		 struct cell *cells)
 {
-	const int64_t *sums = group->sums;
-	const struct histogram *woken = &group->parts[PART_WOKEN];
-	const struct histogram *preempted = &group->parts[PART_PREEMPTED];
+	const int64_t *sums = group->measures.sums;
+	const struct histogram *woken = &group->measures.parts[PART_WOKEN];
+	const struct histogram *preempted = &group->measures.parts[PART_PREEMPTED];
 	bool has_credit = sums[SUM_CREDIT_SAMPLES] || sums[SUM_CREDIT_RESETS];
-	const struct cell cells[] = {
+	const struct cell own[] = {
 		cell_integer(sums[SUM_RUNNING]),
 		cell_if(sums[SUM_HYPERVISOR], sums[SUM_HYPERVISOR]),
 		cell_integer(sums[SUM_WAITING]),
 		cell_integer(sums[SUM_IDLE]),
-		cell_if(!group->machine->is_xen, sums[SUM_BLOCKED]),
-		cell_integer(group->durations.max),
-		cell_if(group->durations.count, group->worst_at),
-		cell_table(holders_table(&group->holders, tally->analysis->result)),
+		cell_if(!group->label.is_xen, sums[SUM_BLOCKED]),
+		cell_integer(group->measures.durations.max),
+		cell_if(group->measures.durations.count, group->measures.worst_at),
+		cell_thieves(group, result),
 		cell_integer(woken->count),
 		cell_integer(woken->total),
 		cell_percentile(woken, 50),
@@ -221,34 +216,11 @@ static void add_group(struct tally *tally, struct tally_row *group)
 		cell_if(has_credit, sums[SUM_CREDIT_RESETS]),
 	};
 
-	tally_add_group(tally, group, cells);
+	memcpy(cells, own, sizeof(own));
 }
 
 static struct error *finish(struct analysis *analysis)
 {
-	static const struct column columns[] = {
-		{ "running_ns", "Running", COLUMN_DURATION },
-		{ "hypervisor_ns", "In exits", COLUMN_DURATION },
-		{ "waiting_ns", "Waiting", COLUMN_DURATION },
-		{ "idle_ns", "Idle", COLUMN_DURATION },
-		{ "blocked_ns", "Blocked", COLUMN_DURATION },
-		{ "max_wait_ns", "Worst wait", COLUMN_DURATION },
-		{ "max_wait_at_ns", "At", COLUMN_TIME },
-		{ "preempted_by", "CPU taken by", COLUMN_LIST },
-		{ "wakeups", "Wake-ups", COLUMN_COUNT, .starts_part = true },
-		{ "wakeup_wait_ns", "Waited", COLUMN_DURATION },
-		{ "p50_wakeup_wait_ns", "p50", COLUMN_DURATION },
-		{ "p99_wakeup_wait_ns", "p99", COLUMN_DURATION },
-		{ "max_wakeup_wait_ns", NULL, COLUMN_DURATION },
-		{ "preemptions", "Preemptions", COLUMN_COUNT },
-		{ "preemption_wait_ns", "Waited", COLUMN_DURATION },
-		{ "p50_preemption_wait_ns", "p50", COLUMN_DURATION },
-		{ "p99_preemption_wait_ns", "p99", COLUMN_DURATION },
-		{ "max_preemption_wait_ns", NULL, COLUMN_DURATION },
-		{ "migrations", "Moves", COLUMN_COUNT },
-		{ "mean_credit", "Mean credit", COLUMN_COUNT },
-		{ "credit_resets", "Resets", COLUMN_COUNT },
-	};
 	static const struct recipe recipe = {
 		"the scheduler's events and a vCPU's, on the host",
 		"kvm:kvm_entry,kvm:kvm_exit,sched:sched_switch,sched:sched_waking",
@@ -260,11 +232,7 @@ static struct error *finish(struct analysis *analysis)
 
 	if (!model_saw_switches(analysis->model) || !model_saw_vcpus(analysis->model))
 		return missing_events(analysis, &recipe);
-	tally_start_table(tally, columns, ARRAY_SIZE(columns));
-	tally->table->if_empty = "No vCPU is in that window and filter.";
-	vector_for_each(group, &tally->groups)
-		add_group(tally, *group);
-	tally_sort(tally, "waiting_ns");
+	tally_finish(tally);
 	hypercalls_report(&((struct vcpus *)analysis)->hypercalls, analysis->result)->is_hidden =
 		analysis->options->only_slow;
 	return NULL;
@@ -276,10 +244,49 @@ static void release(struct analysis *analysis)
 	tallied_release(analysis);
 }
 
+static const struct column columns[] = {
+	{ "running_ns", "Running", COLUMN_DURATION },
+	{ "hypervisor_ns", "In exits", COLUMN_DURATION },
+	{ "waiting_ns", "Waiting", COLUMN_DURATION },
+	{ "idle_ns", "Idle", COLUMN_DURATION },
+	{ "blocked_ns", "Blocked", COLUMN_DURATION },
+	{ "max_wait_ns", "Worst wait", COLUMN_DURATION },
+	{ "max_wait_at_ns", "At", COLUMN_TIME },
+	{ "preempted_by", "CPU taken by", COLUMN_LIST },
+	{ "wakeups", "Wake-ups", COLUMN_COUNT, .starts_part = true },
+	{ "wakeup_wait_ns", "Waited", COLUMN_DURATION },
+	{ "p50_wakeup_wait_ns", "p50", COLUMN_DURATION },
+	{ "p99_wakeup_wait_ns", "p99", COLUMN_DURATION },
+	{ "max_wakeup_wait_ns", NULL, COLUMN_DURATION },
+	{ "preemptions", "Preemptions", COLUMN_COUNT },
+	{ "preemption_wait_ns", "Waited", COLUMN_DURATION },
+	{ "p50_preemption_wait_ns", "p50", COLUMN_DURATION },
+	{ "p99_preemption_wait_ns", "p99", COLUMN_DURATION },
+	{ "max_preemption_wait_ns", NULL, COLUMN_DURATION },
+	{ "migrations", "Moves", COLUMN_COUNT },
+	{ "mean_credit", "Mean credit", COLUMN_COUNT },
+	{ "credit_resets", "Resets", COLUMN_COUNT },
+	{ NULL },
+};
+
+static const struct tally_spec spec = {
+	.what = "waits of vCPUs",
+	.default_by = "vcpu",
+	.is_of_vcpus = true,
+	.details = { { "after", "After" },
+		     { "preempted_by", "CPU taken by" },
+		     { "preempted_by_tid", NULL, COLUMN_ID } },
+	.columns = columns,
+	.fill = fill,
+	.order = "waiting_ns",
+	.if_empty = "No vCPU is in that window and filter.",
+};
+
 const struct analysis_type vcpus_analysis = {
 	.name = "vcpus",
 	.size = sizeof(struct vcpus),
 	.families = FAMILY_BIT(FAMILY_EXITS),
+	.spec = &spec,
 	.observer = { .event = on_event,
 		      .state = on_state,
 		      .held = on_held,

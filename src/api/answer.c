@@ -15,8 +15,8 @@ static struct error *sort_tables(struct result *result, const char *typed)
 
 		if (column >= 0) {
 			enum column_type type = table->columns.items[column].type;
-			bool is_amount =
-				type != COLUMN_TEXT && type != COLUMN_ID && type != COLUMN_TIME;
+			bool is_amount = type != COLUMN_TEXT && type != COLUMN_ID &&
+					 type != COLUMN_TIME && type != COLUMN_DATE;
 
 			table_sort_by(table, column, name == typed ? is_amount : *typed == '-');
 			is_found = true;

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <math.h>
+#include <time.h>
 
 #include "base/escape.h"
 #include "export/render.h"
@@ -23,6 +24,16 @@ static void add_count(struct buffer *out, int64_t count)
 	}
 }
 
+static void add_date(struct buffer *out, int64_t unix_ns)
+{
+	time_t second = unix_ns / NS_PER_SECOND;
+	struct tm parts;
+
+	if (localtime_r(&second, &parts))
+		out->size += strftime(buffer_reserve(out, UNIT_TEXT_SIZE), UNIT_TEXT_SIZE, "%F %T",
+				      &parts);
+}
+
 static void add_integer(struct buffer *out, enum column_type type, int64_t integer)
 {
 	char text[UNIT_TEXT_SIZE];
@@ -31,6 +42,8 @@ static void add_integer(struct buffer *out, enum column_type type, int64_t integ
 		buffer_add_text(out, format_duration(text, integer));
 	else if (type == COLUMN_TIME)
 		buffer_add_text(out, format_seconds(text, integer));
+	else if (type == COLUMN_DATE)
+		add_date(out, integer);
 	else if (type == COLUMN_BYTES)
 		buffer_add_text(out, format_bytes(text, integer));
 	else if (type == COLUMN_FLAG)
