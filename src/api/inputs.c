@@ -9,25 +9,37 @@ enum {
 	MAX_THREADS = 256
 };
 
+struct error *list_symbol_paths(const struct inputs_request *request, string_list *list,
+				struct open_options *open)
+{
+	vector_for_each(path, &request->symbol_paths) {
+		if (access(*path, R_OK))
+			return error_errno("--symbols: %s", *path);
+		vector_push(list, *path);
+	}
+	vector_push(list, NULL);
+	open->symbol_paths = *list->items ? list->items : NULL;
+	return NULL;
+}
+
 static struct error *open_sources(struct inputs *inputs, const struct inputs_request *request,
 				  source_list *sources)
 {
 	struct open_options open = request->open;
-	AUTO_VECTOR(const char *) symbol_paths = { 0 };
+	AUTO_FREE string_list symbol_paths = { 0 };
 
-	vector_for_each(path, &request->symbol_paths) {
-		if (access(*path, R_OK))
-			return error_errno("--symbols: %s", *path);
-		vector_push(&symbol_paths, *path);
-	}
-	vector_push(&symbol_paths, NULL);
+	TRY(list_symbol_paths(request, &symbol_paths, &open));
 	open.files = &inputs->files;
 	open.pool = inputs->pool;
-	open.symbol_paths = *symbol_paths.items ? symbol_paths.items : NULL;
 	for (size_t i = 0; i < request->count; i++) {
 		TRY(formats_open(request->paths[i], &open, sources));
-		while (inputs->path_of_source.count < sources->count)
+		while (inputs->path_of_source.count < sources->count) {
+			struct source *source = sources->items[inputs->path_of_source.count];
+
+			if (request->names)
+				source->path = arena_strdup(&source->arena, request->names[i]);
 			vector_push(&inputs->path_of_source, i);
+		}
 	}
 	/* A format that records no symbols may still have a kernel's addresses in its stacks. */
 	vector_for_each(source, sources)
@@ -102,7 +114,13 @@ void note_losses(const struct query *query)
 		if (lost)
 			timeline_note(query->timeline, NOTE_WARNING, "%s: the tracer lost %s",
 				      track->source->path, lost);
-		if (losses->late_events)
+		if (losses->late_events && query->timeline->live)
+			timeline_note(
+				query->timeline, NOTE_WARNING,
+				"%s: %" PRIu64
+				" events came after later ones had been merged, and keep their times; see --max-delay",
+				track->source->path, losses->late_events);
+		else if (losses->late_events)
 			timeline_note(query->timeline, NOTE_WARNING,
 				      "%s: time steps back: %" PRIu64
 				      " events are stamped earlier than one "

@@ -8,6 +8,7 @@
 
 struct inputs_request {
 	const char *const *paths;
+	const char *const *names; /* By which their sources are to be known; or NULL. */
 	size_t count;
 	uint64_t threads; /* 0 chooses by the number of CPUs. */
 	string_list symbol_paths;
@@ -29,6 +30,10 @@ struct inputs {
 /* Close @inputs even if this fails. */
 MUST_CHECK struct error *inputs_open(struct inputs *inputs, const struct inputs_request *request);
 void inputs_close(struct inputs *inputs);
+
+/* Checks the request's symbol paths, and gives them to @open by way of @list. */
+MUST_CHECK struct error *list_symbol_paths(const struct inputs_request *request, string_list *list,
+					   struct open_options *open);
 
 /* A query for everything. If @inputs failed to open, it may have no timeline. */
 void query_init(struct query *query, const struct inputs *inputs, string_list symbol_paths);

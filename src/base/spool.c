@@ -120,9 +120,6 @@ static struct error *drain(int descriptor, struct file *to)
 {
 	AUTO_FREE char *block = xmalloc(BLOCK_SIZE);
 
-	if (isatty(descriptor))
-		return error_new("%s: this is a terminal; pipe a trace in, or name a file",
-				 to->path);
 	for (;;) {
 		ssize_t got = read(descriptor, block, BLOCK_SIZE);
 
@@ -135,46 +132,63 @@ static struct error *drain(int descriptor, struct file *to)
 	}
 }
 
-static struct error *open_seekable(struct file_pool *pool, const char *path, struct file **file)
+bool is_pipe(const char *path)
 {
-	bool is_stdin = !strcmp(path, "-");
 	struct stat status;
 
 	/* Files in /proc and tracefs are regular, but claim to be empty. */
-	if (!is_stdin && (stat(path, &status) || !(S_ISFIFO(status.st_mode) ||
-						   (S_ISREG(status.st_mode) && !status.st_size))))
-		return file_open(pool, path, file);
-	int descriptor = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+	return !strcmp(path, "-") ||
+	       (!stat(path, &status) &&
+		(S_ISFIFO(status.st_mode) || (S_ISREG(status.st_mode) && !status.st_size)));
+}
 
-	if (descriptor < 0)
+struct error *open_pipe(const char *path, int *descriptor)
+{
+	*descriptor = strcmp(path, "-") != 0 ? open(path, O_RDONLY | O_CLOEXEC)
+					     : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	if (*descriptor < 0)
 		return error_errno("%s", path);
-	struct error *error = file_create_temporary(path, file) ?: drain(descriptor, *file);
+	return isatty(*descriptor)
+		       ? error_new("%s: this is a terminal; pipe a trace in, or name a file", path)
+		       : NULL;
+}
 
-	if (!is_stdin)
-		close(descriptor);
-	return error;
+/* Replaces a compressed @file with what it holds. */
+static struct error *undo_compression(struct file **file, struct error **damage)
+{
+	uint8_t magic[4] = { 0 };
+
+	file_read(*file, 0, magic, sizeof(magic));
+	uint32_t word = load32(magic, HOST_IS_BIG_ENDIAN);
+	bool is_gzip = (word & 0xffffff) == 0x088b1f;
+
+	if (!is_gzip && word != ZSTD_MAGICNUMBER &&
+	    (word & ZSTD_MAGIC_SKIPPABLE_MASK) != ZSTD_MAGIC_SKIPPABLE_START)
+		return NULL;
+	AUTO_FILE *stored = *file;
+
+	*file = NULL;
+	TRY(file_create_temporary(stored->path, file));
+	return expand(stored, is_gzip, *file, damage);
+}
+
+struct error *spool_rest(int descriptor, struct file **file, struct error **damage)
+{
+	return drain(descriptor, *file) ?: undo_compression(file, damage);
 }
 
 struct error *spool_open(struct file_pool *pool, const char *path, struct file **file,
 			 struct error **damage)
 {
-	AUTO_FILE *stored = NULL;
-	AUTO_FILE *expanded = NULL;
-	uint8_t magic[4] = { 0 };
+	AUTO_FILE *opened = NULL;
+	int descriptor = -1;
+	struct error *error = is_pipe(path) ? open_pipe(path, &descriptor) ?: file_create_temporary(path, &opened) ?: drain(descriptor, opened)
+					    : file_open(pool, path, &opened);
 
-	TRY(open_seekable(pool, path, &stored));
-	file_read(stored, 0, magic, sizeof(magic));
-	uint32_t word = load32(magic, HOST_IS_BIG_ENDIAN);
-	bool is_gzip = (word & 0xffffff) == 0x088b1f;
-	struct file **result = &stored;
-
-	if (is_gzip || word == ZSTD_MAGICNUMBER ||
-	    (word & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
-		TRY(file_create_temporary(path, &expanded));
-		TRY(expand(stored, is_gzip, expanded, damage));
-		result = &expanded;
-	}
-	*file = *result;
-	*result = NULL;
+	if (descriptor >= 0)
+		close(descriptor);
+	TRY(error ?: undo_compression(&opened, damage));
+	*file = opened;
+	opened = NULL;
 	return NULL;
 }

@@ -15,5 +15,13 @@
 MUST_CHECK struct error *spool_open(struct file_pool *pool, const char *path, struct file **file,
 				    struct error **damage);
 
+/* Whether @path is "-", a pipe, or a file that can only be read from start to end. */
+bool is_pipe(const char *path);
+/* The caller closes @descriptor, unless it is negative, even if this fails. */
+MUST_CHECK struct error *open_pipe(const char *path, int *descriptor);
+/* As spool_open(), for a pipe whose first bytes are in the temporary @file. That stays the
+ * caller's. */
+MUST_CHECK struct error *spool_rest(int descriptor, struct file **file, struct error **damage);
+
 /* Fails if @output bytes from @input compressed ones is past the limits above. */
 MUST_CHECK struct error *spool_check_size(const char *path, uint64_t input, uint64_t output);

@@ -10,6 +10,7 @@ struct command {
 	const char *description; /* Whole lines, of at most 80 columns. */
 	const char *examples;	 /* The same. */
 	unsigned groups;	 /* enum option_group */
+	bool follows;		 /* It reads in one pass, and so can read a live timeline. */
 	/* Given a session that is not yet open. Warnings and the exit status are main()'s job. */
 	struct error *(*run)(struct session *session, const struct command *command);
 	const struct analysis_type *analysis; /* For run_analysis(). */

@@ -3,6 +3,7 @@
 
 #include "base/suggest.h"
 #include "cli/command.h"
+#include "cli/watching.h"
 
 const struct command *const commands[] = {
 	&report_command, &info_command,	    &print_command,    &exits_command, &vcpus_command,
@@ -58,13 +59,19 @@ static enum exit_status fail(struct error *error)
 static enum exit_status run(const struct command *command, int count, char **arguments)
 {
 	struct options options;
-	struct session session = { &options };
+	struct session session = { &options, .follows = command->follows };
 	struct error *error = options_parse(&options, command->groups, count, arguments);
 
 	if (!error && options.help)
 		write_help(command);
 	else if (!error)
 		error = command->run(&session, command);
+	session.on_note = NULL;
+	struct error *unsaved = watching_finish(&session);
+
+	if (unsaved && error)
+		fail(error);
+	error = unsaved ?: error;
 	enum exit_status status = session.status;
 	bool is_damaged = session_close(&session);
 

@@ -121,6 +121,15 @@ static const struct option_row rows[] = {
 	  "largest first; +COLUMN rises and -COLUMN falls" },
 	{ GROUP_OUTPUT, 0, "limit", NUMBER("N", limit), "at most N rows; 0 for all" },
 
+	{ GROUP_LIVE, 0, "live", FLAG(live.is_local), "watch this machine: -a, -p PID, or -- COMMAND" },
+	{ GROUP_LIVE, 'a', "all", FLAG(record.all), "the whole machine, with --live or ssh://" },
+	{ GROUP_LIVE, 0, "preset", LIST("NAME,...", record.presets), "also record these events, as weft record does" },
+	{ GROUP_LIVE, 0, "buffer-size", TEXT("SIZE", record.buffer_size), "of the kernel's ring for each CPU" },
+	{ GROUP_LIVE, 0, "save", TEXT("DIR", live.save), "keep what was watched, as CTF" },
+	{ GROUP_LIVE, 0, "from-start", FLAG(live.from_start), "of a relay's sessions, rather than from now" },
+	{ GROUP_LIVE, 0, "max-delay", DURATION(live.max_delay), "wait no longer for a silent source" },
+	{ GROUP_LIVE, 0, "no-follow", FLAG(live.never_follows), "read a slow pipe to its end first" },
+
 	{ GROUP_CLOCKS, 0, "hz", LIST("[SOURCE=]RATE", align.rates),
 	  "the rate of a clock that counts cycles: 2.4G" },
 	{ GROUP_CLOCKS, 0, "offset", LIST("SOURCE=D", align.offsets),
@@ -263,8 +272,12 @@ struct error *options_parse(struct options *options, unsigned groups, int count,
 		if (code == 1 && groups & GROUP_RECORD)
 			break;
 	}
+	bool records = options->live.is_local;
+
+	vector_for_each(trace, &options->traces)
+		records |= groups & GROUP_LIVE && !strncmp(*trace, "ssh://", strlen("ssh://"));
 	while (optind < count)
-		vector_push(&options->traces, arguments[optind++]);
+		vector_push(records ? &options->command : &options->traces, arguments[optind++]);
 	return options->json && options->csv ? error_usage("choose one of --json and --csv") : NULL;
 }
 
@@ -273,6 +286,7 @@ void options_free(struct options *options)
 	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++)
 		if (row->type == OPTION_LIST)
 			vector_free((string_list *)member_of(options, row));
+	vector_free(&options->command);
 }
 
 static void spell(struct buffer *out, const char *option, const char *value)
@@ -288,7 +302,7 @@ void options_spell(const struct options *options, unsigned groups, struct buffer
 	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
 		const void *member = (const char *)options + row->offset;
 
-		if (!(row->groups & groups) || member == &options->traces)
+		if (!(row->groups & groups & ~GROUP_LIVE) || member == &options->traces)
 			continue;
 		if (row->type == OPTION_TEXT && *(const char *const *)member)
 			spell(out, row->name, *(const char *const *)member);
@@ -296,8 +310,11 @@ void options_spell(const struct options *options, unsigned groups, struct buffer
 			vector_for_each(value, (const string_list *)member)
 				spell(out, row->name, *value);
 	}
-	vector_for_each(path, &options->traces)
-		spell(out, **path == '-' && (*path)[1] ? "input" : NULL, *path);
+	if (options->live.save)
+		spell(out, *options->live.save == '-' ? "input" : NULL, options->live.save);
+	else
+		vector_for_each(path, &options->traces)
+			spell(out, **path == '-' && (*path)[1] ? "input" : NULL, *path);
 	out->size -= !!out->size;
 }
 
@@ -305,6 +322,7 @@ static const char *heading_of(const struct option_row *row)
 {
 	return row->groups & GROUP_SELECTION		    ? "Choosing events"
 	       : row->groups & (GROUP_OUTPUT | GROUP_TABLE) ? "Output"
+	       : row->groups & GROUP_LIVE		    ? "Live sources"
 	       : row->groups & GROUP_CLOCKS		    ? "Clocks"
 	       : row->groups & GROUP_INPUT		    ? "Input"
 							    : "Options";

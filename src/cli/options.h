@@ -26,19 +26,27 @@ enum option_group {
 	GROUP_HIST = 1 << 11,
 	GROUP_WHY = 1 << 12,
 	GROUP_REPORT = 1 << 13,
+	GROUP_LIVE = 1 << 16,
 	GROUP_FOLDED = 1 << 17,
 	GROUP_RECORD = 1 << 24,
 	GROUP_SNAPSHOT = 1 << 25,
 };
 
-#define GROUPS_READING (GROUP_INPUT | GROUP_CLOCKS | GROUP_SELECTION)
+#define GROUPS_READING (GROUP_INPUT | GROUP_CLOCKS | GROUP_SELECTION | GROUP_LIVE)
 #define GROUPS_RESULT (GROUPS_READING | GROUP_OUTPUT | GROUP_TABLE)
 
 /* A number that was not given. */
 #define NOT_GIVEN (-1)
 
+struct live_typed {
+	bool is_local, from_start, never_follows;
+	const char *save;
+	int64_t max_delay;
+};
+
 struct options {
-	string_list traces; /* All arguments that are not options, and those of -i. */
+	string_list traces;  /* All arguments that are not options, and those of -i. */
+	string_list command; /* With --live or ssh://, those after "--". */
 	bool help;
 
 	int64_t threads;
@@ -61,6 +69,7 @@ struct options {
 
 	const char *html;
 
+	struct live_typed live;
 	struct record_options record;
 	bool list;
 

@@ -27,5 +27,6 @@ const struct command print_command = {
 		    "  weft print --filter 'name == kvm_exit && exit_reason == npf' trace.dat\n"
 		    "  perf record -o - -e sched:sched_switch make | weft print --json -\n",
 	.groups = GROUPS_READING | GROUP_OUTPUT | GROUP_PRINT,
+	.follows = true,
 	.run = run_print,
 };

@@ -4,6 +4,7 @@
 
 #include "api/answer.h"
 #include "base/escape.h"
+#include "cli/watching.h"
 #include "export/render.h"
 
 void complain(const char *kind, const char *message)
@@ -28,13 +29,13 @@ struct error *session_open(struct session *session, const char *const *paths, si
 		.align = options->align,
 		.progress = isatty(STDERR_FILENO) ? &session->progress : NULL,
 	};
-	struct error *error = inputs_open(&session->inputs, &request);
+	struct error *error = watching_open(session, &request);
 
 	query_init(query, &session->inputs, options->symbol_paths);
 	return error ?: query_select(query, &options->window, &options->filter);
 }
 
-static bool report_note(const struct note *note)
+bool report_note(const struct note *note)
 {
 	complain(note->level == NOTE_DAMAGE    ? "damaged"
 		 : note->level == NOTE_WARNING ? "warning"
@@ -45,6 +46,7 @@ static bool report_note(const struct note *note)
 
 static bool report_faults(const struct query *query)
 {
+	const struct timeline *timeline = query->timeline;
 	bool is_damaged = false;
 
 	vector_for_each(track, &query->timeline->tracks)
@@ -52,8 +54,9 @@ static bool report_faults(const struct query *query)
 			if (note->level != NOTE_INFO)
 				is_damaged |= report_note(note);
 	note_losses(query);
-	vector_for_each(note, &query->timeline->notes)
-		is_damaged |= report_note(note);
+	for (size_t i = timeline->live ? timeline->live->notes_told : 0; i < timeline->notes.count;
+	     i++)
+		is_damaged |= report_note(&timeline->notes.items[i]);
 	return is_damaged;
 }
 
@@ -62,10 +65,12 @@ bool session_close(struct session *session)
 	struct query *query = &session->query;
 
 	progress_clear(&session->progress);
+	error_free(watching_finish(session));
 	bool is_damaged = (query->timeline && report_faults(query)) || session->was_damaged;
 
 	query_free(query);
 	inputs_close(&session->inputs);
+	watching_close(session);
 	*session = (struct session){ session->options };
 	return is_damaged;
 }

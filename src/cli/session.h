@@ -4,6 +4,7 @@
 #include "api/inputs.h"
 #include "cli/options.h"
 #include "export/output_form.h"
+#include "live/inputs.h"
 
 enum exit_status {
 	STATUS_DONE,
@@ -17,6 +18,13 @@ struct session {
 	const struct options *options;
 	struct query query; /* With the timeline, aligned, and the user's window and filter. */
 	struct inputs inputs;
+	struct live_inputs live;
+	bool follows; /* The command can read a live timeline. It is then told so by timeline.live.
+		       */
+	bool has_saved;
+	/* If set, this gets what a live source has to say, in place of standard error. */
+	void (*on_note)(void *listener, const struct note *note);
+	void *listener;
 	struct progress progress;
 	int status;	  /* Of a command that Weft ran, to be passed on. */
 	bool was_damaged; /* For a command that opens it more than once. */
@@ -38,5 +46,7 @@ enum output_form session_form(const struct session *session);
 /* Adds how much was lost, sorts as the user asked, and writes to standard output. */
 MUST_CHECK struct error *session_show(struct session *session, struct result *result);
 
+/* Returns whether it tells of damage. */
+bool report_note(const struct note *note);
 /* "weft: KIND: MESSAGE" on standard error. @kind may be NULL. */
 void complain(const char *kind, const char *message);

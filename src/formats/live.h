@@ -4,17 +4,9 @@
 #include "event/feed.h"
 #include "formats/format.h"
 
-/* A pipe that has not ended, and the bytes that were read from it to learn what it holds. */
-struct live_pipe {
-	const char *path;
-	int descriptor;
-	struct file *begun; /* May be NULL. The feed closes both. */
-	const struct open_options *options; /* Outlives the feed. */
-};
-
 /* Whether input that begins with @head is of a kind that can be followed. */
 bool pipe_can_be_followed(const uint8_t *head, size_t size);
-/* Weft's pipe form, perf's, or ftrace's text. */
+/* Weft's pipe form, perf's, or ftrace's text. The feed closes the descriptor and the file. */
 struct feed *pipe_feed_create(const struct live_pipe *pipe);
 
 struct relay_options {

@@ -80,6 +80,22 @@ static struct error *open_input(struct input *input, source_list *sources)
 		"not a trace that Weft knows; it reads CTF, perf.data, trace.dat, ftrace text, xentrace, GDB trace files, and logs in CSV, JSON Lines or dmesg form");
 }
 
+static struct error *open_file(struct input *input, struct error **damage)
+{
+	const struct open_options *options = input->options;
+
+	for (size_t i = 0; i < options->pipe_count; i++) {
+		struct live_pipe *pipe = &options->pipes[i];
+
+		if (pipe->path != input->path || !pipe->begun)
+			continue;
+		input->file = pipe->begun;
+		pipe->begun = NULL;
+		return spool_rest(pipe->descriptor, &input->file, damage);
+	}
+	return spool_open(options->files, input->path, &input->file, damage);
+}
+
 /* Opens the file, unless the path is a folder. */
 static struct error *read_head(struct input *input, struct buffer *head, struct error **damage)
 {
@@ -87,7 +103,7 @@ static struct error *read_head(struct input *input, struct buffer *head, struct 
 
 	if (strcmp(input->path, "-") != 0 && !stat(input->path, &status) && S_ISDIR(status.st_mode))
 		return NULL;
-	TRY(spool_open(input->options->files, input->path, &input->file, damage));
+	TRY(open_file(input, damage));
 	TRY(file_load(input->file, 0, min(input->file->size, (uint64_t)INPUT_HEAD_SIZE),
 		      "the header", head));
 	input->head = (const uint8_t *)head->data;

@@ -1,0 +1,225 @@
+#include "live/inputs.h"
+
+#include <ftw.h>
+#include <unistd.h>
+
+#include "base/spool.h"
+#include "live/interrupt.h"
+#include "live/pending.h"
+#include "symbols/symbols.h"
+
+static bool has_prefix(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+static bool is_relay(const char *path)
+{
+	return has_prefix(path, "net://") || has_prefix(path, "net4://") ||
+	       has_prefix(path, "net6://");
+}
+
+const char *find_live_address(const char *const *paths, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (is_relay(paths[i]) || has_prefix(paths[i], "ssh://"))
+			return paths[i];
+	return NULL;
+}
+
+/* The first path that is neither an address nor a pipe, or NULL. */
+static const char *find_file(const struct inputs_request *request)
+{
+	for (size_t i = 0; i < request->count; i++)
+		if (!find_live_address(&request->paths[i], 1) && !is_pipe(request->paths[i]))
+			return request->paths[i];
+	return NULL;
+}
+
+static struct error *decide(struct live_inputs *live, bool *is_live)
+{
+	const struct inputs_request *request = &live->request;
+	const char *file = find_file(request);
+	bool must_follow = live->live.is_local || find_live_address(request->paths, request->count);
+
+	*is_live = must_follow;
+	if (must_follow && file)
+		return error_usage(
+			"%s is not live, and cannot be merged with what is; keep that with --save DIR, and then name both%s",
+			file,
+			live->live.is_local ? ". To trace a command, write --live -- COMMAND" : "");
+	if (!must_follow && (file || !live->live.follows_pipes))
+		return NULL;
+	for (size_t i = 0; i < request->count; i++)
+		TRY(pipes_add(&live->pipes, request->paths[i]));
+	if (live->pipes.count)
+		TRY(pipes_probe(&live->pipes, must_follow || live->live.keep_beside, is_live));
+	if ((must_follow || live->live.keep_beside) && !*is_live)
+		return error_new(
+			"a pipe can be followed only if it comes from weft record -o -, perf record -o - or trace_pipe");
+	return NULL;
+}
+
+static struct error *create_feed(struct live_inputs *live, const char *path, struct feed **feed)
+{
+	if (is_relay(path))
+		return relay_feed_create(path, &live->live.relay, feed);
+	vector_for_each(pipe, &live->pipes) {
+		if (pipe->path != path)
+			continue;
+		pipe->options = &live->request.open;
+		*feed = pipe_feed_create(pipe);
+		*pipe = (struct live_pipe){ .descriptor = -1 };
+		return NULL;
+	}
+	return ssh_feed_create(path, &live->live.record, &live->request.open, feed);
+}
+
+typedef VECTOR(struct feed *) feed_list;
+
+static struct error *create_feeds(struct live_inputs *live, feed_list *feeds)
+{
+	struct feed *feed;
+
+	if (live->live.is_local) {
+		TRY(local_feed_create(&live->live.record, &live->request.open, &feed));
+		vector_push(feeds, feed);
+	}
+	for (size_t i = 0; i < live->request.count; i++) {
+		TRY(create_feed(live, live->request.paths[i], &feed));
+		vector_push(feeds, feed);
+	}
+	return NULL;
+}
+
+static struct error *name_parts(struct live_inputs *live, const feed_list *feeds)
+{
+	const char *beside = live->live.keep_beside;
+	size_t length = strlen(beside);
+
+	while (length > 1 && beside[length - 1] == '/')
+		length--;
+	char *folder = arena_printf(&live->arena, "%.*s.parts-XXXXXX", (int)length, beside);
+
+	if (!mkdtemp(folder))
+		return error_errno("%s", beside);
+	live->parts_folder = folder;
+	vector_for_each(feed, feeds) {
+		(*feed)->save_path =
+			arena_printf(&live->arena, "%s/%zu", folder, live->parts.count + 1);
+		vector_push(&live->parts, (*feed)->save_path);
+		vector_push(&live->names, arena_strdup(&live->arena, (*feed)->path));
+	}
+	return NULL;
+}
+
+static struct error *place(void *context, struct timeline *timeline, struct track *track)
+{
+	const struct live_inputs *live = context;
+	struct source *source = track->source->live->source;
+
+	if (live->request.open.symbol_paths && !source->symbols)
+		source->symbols = symbols_create(live->request.open.symbol_paths);
+	return align_live_track(timeline, track, &live->request.align);
+}
+
+/* No thread may run yet: the local recorder is forked. */
+static struct error *start_feeds(struct live_inputs *live, struct inputs *inputs)
+{
+	feed_list feeds = { 0 };
+	struct error *error = create_feeds(live, &feeds);
+
+	if (!error && live->live.keep_beside)
+		error = name_parts(live, &feeds);
+	error = error ?: exchange_create(&live->exchange);
+	if (!error) {
+		interrupts_stop(live->exchange);
+		live->request.open.pool = inputs->pool = pool_create(1);
+	}
+	vector_for_each(feed, &feeds) {
+		if (error)
+			(*feed)->destroy(*feed);
+		else
+			error = exchange_start(live->exchange, *feed);
+	}
+	vector_free(&feeds);
+	return error;
+}
+
+struct error *live_inputs_open(struct live_inputs *live, struct inputs *inputs,
+			       const struct inputs_request *request,
+			       const struct live_request *live_request)
+{
+	bool is_live = false;
+
+	live->request = *request;
+	live->live = *live_request;
+	TRY(decide(live, &is_live));
+	if (!is_live) {
+		live->request.open.pipes = live->pipes.items;
+		live->request.open.pipe_count = live->pipes.count;
+		return inputs_open(inputs, &live->request);
+	}
+	file_pool_init(&inputs->files);
+	live->request.open.files = &inputs->files;
+	TRY(list_symbol_paths(request, &live->symbol_paths, &live->request.open));
+	TRY(start_feeds(live, inputs));
+	inputs->timeline = live_timeline_create(
+		live->exchange, inputs->pool,
+		&(struct live_options){ live_request->max_delay, place, live });
+	inputs->timeline->live->tell = live_request->tell;
+	inputs->timeline->live->listener = live_request->listener;
+	TRY(live_await_start(inputs->timeline->live));
+	return vocabulary_create(inputs->timeline, request->map, &inputs->vocabulary);
+}
+
+static bool gave_source(const struct exchange *exchange, const char *part)
+{
+	vector_for_each(source, &exchange->sources)
+		if ((*source)->link->feed->save_path == part)
+			return !access(part, F_OK);
+	return false;
+}
+
+void live_inputs_finish(struct live_inputs *live, struct inputs *inputs)
+{
+	size_t kept = 0;
+
+	if (!live->exchange)
+		return;
+	exchange_finish(live->exchange);
+	interrupts_restore();
+	if (inputs->timeline)
+		live_take_up(inputs->timeline->live);
+	for (size_t i = 0; i < live->parts.count; i++) {
+		if (!gave_source(live->exchange, live->parts.items[i]))
+			continue;
+		live->names.items[kept] = live->names.items[i];
+		live->parts.items[kept++] = live->parts.items[i];
+	}
+	live->names.count = live->parts.count = kept;
+}
+
+void live_inputs_close(struct live_inputs *live)
+{
+	exchange_destroy(live->exchange);
+	pipes_free(&live->pipes);
+	vector_free(&live->parts);
+	vector_free(&live->names);
+	vector_free(&live->symbol_paths);
+	arena_free(&live->arena);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	return remove(path);
+}
+
+void remove_parts(const char *folder)
+{
+	enum {
+		DESCRIPTORS = 16
+	};
+
+	nftw(folder, remove_entry, DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+}

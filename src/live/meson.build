@@ -1,0 +1,1 @@
+sources += files('inputs.c', 'interrupt.c', 'pending.c', 'pipes.c')
