@@ -6,6 +6,7 @@
 #include "base/spool.h"
 #include "live/interrupt.h"
 #include "live/pending.h"
+#include "live/recorders.h"
 #include "symbols/symbols.h"
 
 static bool has_prefix(const char *text, const char *prefix)

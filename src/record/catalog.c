@@ -27,6 +27,10 @@ static const struct preset {
 	{ "irqs", INTERRUPTS },
 	{ "why", SCHEDULER "," INTERRUPTS ",?block:block_rq_issue,?block:block_rq_complete,"
 			   "?kvm:kvm_entry,?kvm:kvm_exit" },
+	{ "overview",
+	  SCHEDULER ",?raw_syscalls:sys_e*,?irq:irq_handler_*,?irq:softirq_*,"
+		    "?block:block_rq_issue,?block:block_rq_complete,?block:block_rq_insert,"
+		    "?block:block_rq_requeue,?kvm:kvm_entry,?kvm:kvm_exit" },
 };
 
 static void free_names(char ***names)
@@ -230,23 +234,18 @@ static struct error *add_glob(struct catalog *catalog, const char *glob, bool is
 	return found.count || is_optional ? NULL : refuse_glob(glob);
 }
 
-static struct error *add_globs(struct catalog *catalog, const char *list, bool is_preset)
+struct error *catalog_add_globs(struct catalog *catalog, const char *list)
 {
 	AUTO_FREE char *copy = xstrdup(list);
 	char *rest;
 
 	TRY(catalog_check_tracefs());
 	for (char *glob = strtok_r(copy, ",", &rest); glob; glob = strtok_r(NULL, ",", &rest)) {
-		bool is_optional = is_preset && *glob == '?';
+		bool is_optional = *glob == '?';
 
 		TRY(add_glob(catalog, glob + is_optional, is_optional));
 	}
 	return NULL;
-}
-
-struct error *catalog_add_globs(struct catalog *catalog, const char *list)
-{
-	return add_globs(catalog, list, false);
 }
 
 static struct error *add_preset(struct catalog *catalog, const char *name)
@@ -256,7 +255,7 @@ static struct error *add_preset(struct catalog *catalog, const char *name)
 
 	for (size_t i = 0; i < ARRAY_SIZE(presets); i++) {
 		if (!strcmp(presets[i].name, name))
-			return add_globs(catalog, presets[i].globs, true);
+			return catalog_add_globs(catalog, presets[i].globs);
 		suggestion_offer(&suggestion, presets[i].name);
 		buffer_printf(&known, "%s %s", i ? "," : "; there are", presets[i].name);
 	}

@@ -32,7 +32,7 @@ struct catalog {
 /* Fails, saying what to change, unless tracefs can be read. */
 MUST_CHECK struct error *catalog_check_tracefs(void);
 
-/* Both take lists with commas. A glob may leave out the system, and must fit something. */
+/* Lists with commas. A glob may leave out the system, and must fit something unless after "?". */
 MUST_CHECK struct error *catalog_add_globs(struct catalog *catalog, const char *list);
 MUST_CHECK struct error *catalog_add_presets(struct catalog *catalog, const char *list);
 /* One event, which is recorded as @class_name. */

@@ -36,6 +36,11 @@ struct record_options {
 	int64_t every, after, min_interval, keep;
 	const char *exec;
 
+	/* Another Weft shows the events as they come. Recording stops when @lifeline ends. */
+	bool is_watched;
+	/* Descriptors; 0 for standard input, for standard output, and for @tell. */
+	int lifeline, pipe, messages;
+
 	/* Gets each line for the user. @kind is "warning", or NULL. */
 	void (*tell)(const char *kind, const char *message);
 };

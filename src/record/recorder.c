@@ -15,6 +15,7 @@
 enum {
 	POLL_SIGNALS,
 	POLL_CONTROL,
+	POLL_LIFELINE,
 };
 
 void record_tell(const struct record_options *options, const char *kind, const char *format, ...)
@@ -25,7 +26,11 @@ void record_tell(const struct record_options *options, const char *kind, const c
 	va_start(arguments, format);
 	buffer_vprintf(&message, format, arguments);
 	va_end(arguments);
-	options->tell(kind, buffer_text(&message));
+	if (options->messages)
+		dprintf(options->messages, "weft: %s%s%s\n", kind ?: "", kind ? ": " : "",
+			buffer_text(&message));
+	else
+		options->tell(kind, buffer_text(&message));
 }
 
 /* SIGPIPE and SIGXFSZ become errors of write(), like a full disk. */
@@ -124,7 +129,7 @@ static struct error *start(struct recorder *recorder)
 	vector_for_each(pid, target->pids.count ? &target->pids : &pids)
 		tasks_scan(&recorder->tasks, *pid);
 	call_graph_enable(&recorder->graph, true);
-	if (!target->program)
+	if (!target->program && !recorder->options->is_watched)
 		record_tell(recorder->options, NULL, "recording%s",
 			    recorder->options->duration < 0 ? "; Ctrl-C stops" : "");
 	return target_release(target);
@@ -136,10 +141,12 @@ static struct error *record_until_stopped(struct recorder *recorder, bool *was_i
 	int64_t end =
 		duration < 0 ? TIME_MAX : add_saturating(clock_now(CLOCK_MONOTONIC), duration);
 	int control = recorder->flight ? recorder->snapshots.control.descriptor : -1;
+	int lifeline = recorder->options->is_watched ? recorder->options->lifeline : -1;
 	AUTO_VECTOR(struct pollfd) polled = { 0 };
 
 	vector_push(&polled, (struct pollfd){ recorder->signals, POLLIN });
 	vector_push(&polled, (struct pollfd){ control, POLLIN });
+	vector_push(&polled, (struct pollfd){ lifeline, POLLRDHUP });
 	vector_for_each(ring, &recorder->rings.list)
 		vector_push(&polled, (struct pollfd){ ring->descriptor, POLLIN });
 	vector_for_each(buffer, &recorder->graph.buffers)
@@ -149,6 +156,7 @@ static struct error *record_until_stopped(struct recorder *recorder, bool *was_i
 		if (polled.items[POLL_CONTROL].revents)
 			snapshots_serve(&recorder->snapshots);
 		*was_interrupted = polled.items[POLL_SIGNALS].revents && read_signals(recorder);
+		*was_interrupted |= polled.items[POLL_LIFELINE].revents;
 		if (target_has_ended(&recorder->target) || *was_interrupted)
 			break;
 		TRY(catch_up(recorder, clock_now(CLOCK_MONOTONIC) - SETTLING_NS, false));
@@ -165,7 +173,8 @@ static int report_command(struct recorder *recorder, pid_t child)
 	AUTO_FREE char *end = describe_status(target->status);
 	AUTO_FREE char *message = xasprintf("%s %s", target->program, end);
 
-	recorder->options->tell(NULL, message);
+	if (!recorder->options->is_watched || target->status)
+		record_tell(recorder->options, NULL, "%s", message);
 	if (recorder->flight && status_is_crash(target->status))
 		snapshots_demand(&recorder->snapshots, "crash", message,
 				 recorder->request.starts_at_exec && !recorder->tasks.translates_ids
@@ -205,6 +214,11 @@ static struct error *record(struct recorder *recorder, int *status)
 			 "recording stops, and what was written stays"));
 	if (child && !recorder->target.child && !was_interrupted)
 		*status = report_command(recorder, child);
+	/* The watcher counts the loss itself, and takes a status for the recorder's failure. */
+	if (options->is_watched) {
+		*status = 0;
+		return NULL;
+	}
 	if (recorder->drain.gaps)
 		record_tell(options, "warning",
 			    "%" PRIu64 " events were lost; raise --buffer-size, or record less",

@@ -47,7 +47,7 @@ static struct error *check_options(const struct record_options *options)
 		return error_usage("--snapshot-every takes a duration above 0");
 	if (is_pipe(options) && options->flight_size)
 		return error_usage("snapshots cannot go to standard output; name a folder with -o");
-	if (is_pipe(options) && isatty(STDOUT_FILENO))
+	if (is_pipe(options) && !options->pipe && isatty(STDOUT_FILENO))
 		return error_usage("standard output is a terminal; pipe it into weft COMMAND -");
 	return NULL;
 }
@@ -187,7 +187,8 @@ static struct error *open_output(struct recorder *recorder, struct staging *stag
 
 	packer_describe(packer);
 	if (is_pipe(recorder->options)) {
-		TRY(pipe_sink_open(STDOUT_FILENO, &packer->outline, &recorder->sink));
+		TRY(pipe_sink_open(recorder->options->pipe ?: STDOUT_FILENO, &packer->outline,
+				   &recorder->sink));
 	} else {
 		TRY(staging_begin(staging));
 		TRY(folder_sink_open(staging->folder, staging->output, &packer->outline, true,

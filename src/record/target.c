@@ -1,6 +1,7 @@
 #include "record/target.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,8 +16,10 @@ static _Noreturn void run_command(const struct record_options *options, const si
 		vector_push(&words, *word);
 	vector_push(&words, NULL);
 	/* Standard output is the recording. */
-	if (!strcmp(options->output, "-"))
+	if (!strcmp(options->output, "-") && !options->pipe)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (options->is_watched && !options->lifeline)
+		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	sigprocmask(SIG_SETMASK, mask, NULL);
 	if (read(gate, &go, 1) == 1) {
 		execvp(words.items[0], (char **)words.items);

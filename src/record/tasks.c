@@ -269,6 +269,16 @@ static void free_task(struct task *task, int64_t time)
 	free(task);
 }
 
+/* For whoever follows a pipe, and must forget the thread too. */
+static void announce_end(struct tasks *tasks, const struct task *task)
+{
+	struct thread_record end = { task->ended, task->record.tid, task->record.pid };
+
+	journal_add(&tasks->journal,
+		    attributes_store(thread_attributes, &end, journal_record("thread_end")))
+		->obsolete_at = TIME_MIN;
+}
+
 static void sweep(struct tasks *tasks, int64_t time)
 {
 	bool is_census = time / SWEEP_INTERVAL % SWEEPS_PER_CENSUS == 0;
@@ -284,6 +294,8 @@ static void sweep(struct tasks *tasks, int64_t time)
 			task->ended = time;
 	}
 	vector_for_each(task, &gone) {
+		if ((*task)->entry)
+			announce_end(tasks, *task);
 		if (tasks->on_change && (*task)->entry)
 			tasks->on_change(tasks->context, (*task)->record.tid, NULL);
 		map_remove(&tasks->by_tid, (uint32_t)(*task)->tid);

@@ -37,6 +37,11 @@ struct change {
 	struct object *object;
 };
 
+struct ending {
+	int64_t time;
+	int32_t pid;
+};
+
 /* A file that the user named, or one in a folder that the user named. */
 struct candidate {
 	const char *path;
@@ -56,7 +61,10 @@ struct kernel {
 struct symbols {
 	/* What was added. */
 	struct buffer kallsyms;
-	VECTOR(struct change) changes;	      /* When ready, by process and then by time. */
+	VECTOR(struct change) changes; /* When ready, by process and then by time. */
+	uint32_t changes_added;
+	VECTOR(struct ending) endings;
+	size_t endings_since_sweep;
 	struct string_map objects, build_ids; /* By path. */
 	VECTOR(struct object *) all_objects;
 	VECTOR(struct string_entry *) all_build_ids;

@@ -157,14 +157,20 @@ struct error *symbols_load(struct symbols *symbols, const char *path)
 	struct file_pool pool = { 1 };
 	AUTO_FILE *file = NULL;
 	AUTO_BUFFER contents = { 0 };
-	enum tag tag;
 
 	TRY(file_open(&pool, path, &file));
 	if (file->size > LARGEST_FILE)
 		return error_new("%s: the symbols are past the limit of %llu GiB", path,
 				 LARGEST_FILE >> 30);
 	TRY(file_load(file, 0, file->size, "the symbols", &contents));
-	struct bytes in = { (const uint8_t *)contents.data, contents.size,
+	return symbols_parse(symbols, path, &contents);
+}
+
+struct error *symbols_parse(struct symbols *symbols, const char *path,
+			    const struct buffer *contents)
+{
+	enum tag tag;
+	struct bytes in = { (const uint8_t *)contents->data, contents->size,
 			    .swapped = HOST_IS_BIG_ENDIAN };
 	const uint8_t *signature = bytes_take(&in, strlen(SIGNATURE));
 

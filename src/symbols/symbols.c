@@ -3,6 +3,8 @@
 
 /* How far back a process's maps may be inherited. */
 #define MAX_FORKS 64
+/* How many processes keep their maps after their end, for events that are still on their way. */
+#define KEPT_ENDINGS ((size_t)1024)
 
 struct symbols *symbols_create(const char *const *search_paths)
 {
@@ -24,6 +26,7 @@ void symbols_destroy(struct symbols *symbols)
 	buffer_free(&symbols->kernel.words);
 	buffer_free(&symbols->kallsyms);
 	vector_free(&symbols->changes);
+	vector_free(&symbols->endings);
 	vector_free(&symbols->all_objects);
 	vector_free(&symbols->all_build_ids);
 	vector_free(&symbols->search_paths);
@@ -61,11 +64,41 @@ static struct object *find_object(struct symbols *symbols, const struct code_map
 	return object;
 }
 
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	if (a->pid != b->pid)
+		return three_way(a->pid, b->pid);
+	return three_way(a->time, b->time) ?: three_way(a->order, b->order);
+}
+
+/* How many changes sort no later than one to @pid at @time. */
+static size_t count_until(const struct symbols *symbols, int32_t pid, int64_t time)
+{
+	const struct change key = { time, UINT32_MAX, pid };
+	size_t low = 0, high = symbols->changes.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_changes(&symbols->changes.items[middle], &key) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 static struct change *add_change(struct symbols *symbols, enum change_kind kind, int64_t time,
 				 int32_t pid)
 {
-	vector_push(&symbols->changes, (struct change){ time, symbols->changes.count, pid, kind });
-	return vector_last(&symbols->changes);
+	size_t at = symbols->is_ready ? count_until(symbols, pid, time) : symbols->changes.count;
+	struct change *last = vector_add(&symbols->changes), *change = &symbols->changes.items[at];
+
+	memmove(change + 1, change, (last - change) * sizeof(*change));
+	*change = (struct change){ time, symbols->changes_added++, pid, kind };
+	return change;
 }
 
 void symbols_add_map(struct symbols *symbols, const struct code_map *map)
@@ -117,15 +150,6 @@ void symbols_set_clock(struct symbols *symbols, struct symbol_clock clock)
 	symbols->clock = clock;
 }
 
-static int compare_changes(const void *left, const void *right)
-{
-	const struct change *a = left, *b = right;
-
-	if (a->pid != b->pid)
-		return three_way(a->pid, b->pid);
-	return three_way(a->time, b->time) ?: three_way(a->order, b->order);
-}
-
 void symbols_get_ready(struct symbols *symbols)
 {
 	if (likely(symbols->is_ready))
@@ -140,21 +164,61 @@ void symbols_get_ready(struct symbols *symbols)
 	pthread_mutex_unlock(&symbols->lock);
 }
 
-/* How many changes sort no later than one to @pid at @time. */
-static size_t count_until(const struct symbols *symbols, int32_t pid, int64_t time)
+/* Adds the processes whose maps one that has not ended still has, from a fork with no exec. */
+static void find_ancestors(const struct symbols *symbols, const struct map *ended,
+			   struct map *ancestors)
 {
-	const struct change key = { time, UINT32_MAX, pid };
-	size_t low = 0, high = symbols->changes.count;
+	vector_for_each(last, &symbols->changes) {
+		if ((last != vector_last(&symbols->changes) && last[1].pid == last->pid) ||
+		    map_get(ended, (uint32_t)last->pid))
+			continue;
+		size_t left = last + 1 - symbols->changes.items;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
+		for (int32_t pid = last->pid, forks = 0; left && forks < MAX_FORKS;) {
+			const struct change *change = &symbols->changes.items[--left];
 
-		if (compare_changes(&symbols->changes.items[middle], &key) <= 0)
-			low = middle + 1;
-		else
-			high = middle;
+			if (change->pid != pid || change->kind == CHANGE_EXEC)
+				break;
+			if (change->kind != CHANGE_FORK)
+				continue;
+			pid = change->parent;
+			map_put(ancestors, (uint32_t)pid, last);
+			left = count_until(symbols, pid, change->time);
+			forks++;
+		}
 	}
-	return low;
+}
+
+void symbols_end_process(struct symbols *symbols, int64_t time, int32_t pid)
+{
+	struct map ended = { 0 }, ancestors = { 0 };
+	size_t kept = 0;
+
+	vector_push(&symbols->endings, (struct ending){ time, pid });
+	if (++symbols->endings_since_sweep < KEPT_ENDINGS)
+		return;
+	struct ending *recent = vector_last(&symbols->endings) + 1 - KEPT_ENDINGS;
+
+	symbols_get_ready(symbols);
+	for (struct ending *ending = symbols->endings.items; ending < recent; ending++)
+		map_put(&ended, (uint32_t)ending->pid, ending);
+	find_ancestors(symbols, &ended, &ancestors);
+	vector_for_each(change, &symbols->changes) {
+		const struct ending *ending = map_get(&ended, (uint32_t)change->pid);
+
+		if (!ending || change->time > ending->time ||
+		    map_get(&ancestors, (uint32_t)change->pid))
+			symbols->changes.items[kept++] = *change;
+	}
+	symbols->changes.count = kept;
+	kept = 0;
+	vector_for_each(ending, &symbols->endings)
+		if (ending >= recent || map_get(&ancestors, (uint32_t)ending->pid))
+			symbols->endings.items[kept++] = *ending;
+	symbols->endings.count = kept;
+	symbols->endings_since_sweep = 0;
+	map_free(&ended);
+	map_free(&ancestors);
 }
 
 /* Goes back in time, since a map covers those before it, and from a child on to its parent. */

@@ -55,6 +55,7 @@ struct error *ftrace_text_open(const struct file *file, uint64_t offset, source_
 	}
 	if (!writer.error && reader.offset < file->size)
 		parser_add_damage(parser, reader.offset, "the rest of the file cannot be read");
+	parser_describe(parser);
 	parser_finish(parser);
 	note_cut_line(writer.source, file);
 	return writer_finish(&writer);
@@ -83,7 +84,7 @@ static bool recognize(const struct input *input)
 		if (counts[LINE_UNKNOWN] + counts[LINE_EVENT] < SAMPLE_LINES)
 			counts[line_kind(line.text)]++;
 	}
-	return counts[LINE_EVENT] && 4 * counts[LINE_EVENT] >= counts[LINE_UNKNOWN];
+	return lines_are_ftrace(counts);
 }
 
 const struct format ftrace_text_format = { recognize, open_text };

@@ -89,7 +89,12 @@ static void add_function_number(struct function_names *functions, struct text na
 		return;
 	if (!entry) {
 		entry = string_map_add(&functions->numbers, name.data, name.length);
-		vector_push(&functions->names, entry->text);
+		vector_push(&functions->names,
+			    (struct label)LABEL(functions->names.count,
+						arena_strdup(functions->arena, entry->text)));
+		*functions->labels =
+			(struct labels){ LABELS_SORTED, .items = functions->names.items,
+					 .count = functions->names.count };
 		entry->value = (void *)(uintptr_t)functions->names.count;
 	}
 	event_add(event,
@@ -97,14 +102,12 @@ static void add_function_number(struct function_names *functions, struct text na
 				  .labels = functions->labels, .quiet = true });
 }
 
-void function_names_finish(struct function_names *functions, struct arena *arena)
+void function_names_finish(struct function_names *functions)
 {
-	struct label *items = arena_new(arena, struct label, functions->names.count);
-
-	for (size_t i = 0; i < functions->names.count; i++)
-		items[i] = (struct label)LABEL(i, arena_strdup(arena, functions->names.items[i]));
-	*functions->labels =
-		(struct labels){ LABELS_SORTED, .items = items, .count = functions->names.count };
+	if (functions->names.count)
+		functions->labels->items =
+			arena_copy(functions->arena, functions->names.items,
+				   functions->names.count * sizeof(struct label));
 	string_map_free(&functions->numbers);
 	vector_free(&functions->names);
 }

@@ -31,11 +31,12 @@ bool graph_parse(const char *text, struct graph_line *line);
 /* The analyses tell functions apart by number. Text has no addresses, so the names are counted. */
 struct function_names {
 	struct string_map numbers; /* Each plus one. */
-	VECTOR(const char *) names;
-	struct labels *labels; /* Empty until function_names_finish(). */
+	VECTOR(struct label) names;
+	struct labels *labels; /* Over @names, until function_names_finish() moves them. */
+	struct arena *arena;
 };
 
-void function_names_finish(struct function_names *functions, struct arena *arena);
+void function_names_finish(struct function_names *functions);
 
 /* funcgraph_entry, or with @leaving funcgraph_exit. */
 void graph_make_event(struct function_names *functions, const struct graph_line *line, bool leaving,

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/units.h"
 #include "formats/ftrace/graph.h"
 #include "formats/ftrace/payload.h"
 #include "formats/log/lines.h"
@@ -152,12 +153,17 @@ static void release_leaf(struct parser *parser, struct cpu_state *cpu, int64_t l
 static void note_thread(struct parser *parser, const struct columns *columns)
 {
 	struct source *source = parser->writer->source;
-	const struct thread_record *known = source_thread(source, columns->tid, TIME_MAX);
 	struct text comm = columns->comm;
 
 	if (columns->tid <= 0 || !comm.length || text_equals(comm, "<...>") ||
 	    parser->thread_records == MAX_THREAD_RECORDS)
 		return;
+	if (parser->writer->take_thread) {
+		parser->writer->take_thread(parser->writer, columns);
+		return;
+	}
+	const struct thread_record *known = source_thread(source, columns->tid, TIME_MAX);
+
 	if (known && (known->since > columns->time ||
 		      (text_equals(comm, known->name) && known->pid == columns->pid)))
 		return;
@@ -445,13 +451,24 @@ struct parser *parser_create(struct writer *writer, int64_t opening_time)
 
 	parser->writer = writer;
 	parser->payloads.state.arena = &writer->source->arena;
+	parser->functions.arena = &writer->source->arena;
 	parser->functions.labels = arena_new(&writer->source->arena, struct labels, 1);
 	parser->time = opening_time;
 	return parser;
 }
 
-static void describe_source(const struct parser *parser, struct source *source)
+void parser_release(struct parser *parser, int64_t time)
 {
+	if (time == TIME_MAX)
+		release_stack(parser);
+	vector_for_each(cpu, &parser->cpus)
+		if (add_saturating(cpu->leaf.columns.time, cpu->leaf_line.duration) <= time)
+			release_leaf(parser, cpu, TIME_MAX);
+}
+
+void parser_describe(const struct parser *parser)
+{
+	struct source *source = parser->writer->source;
 	/* The text does not say which of ftrace's clocks it has. */
 	static const struct source_clock clocks[] = {
 		[TIME_ABSENT] = { CLOCK_KIND_NONE },
@@ -462,6 +479,10 @@ static void describe_source(const struct parser *parser, struct source *source)
 
 	source->clock = clocks[parser->time_form];
 	source->tracer = "ftrace";
+}
+
+static void note_oddities(const struct parser *parser, struct source *source)
+{
 	if (parser->unknown.count)
 		source_note(source, parser->is_console ? NOTE_INFO : NOTE_WARNING,
 			    "%s: offset %" PRIu64
@@ -483,8 +504,8 @@ void parser_finish(struct parser *parser)
 		release_loss(parser, cpu, parser->time);
 		free_held(&cpu->leaf);
 	}
-	describe_source(parser, parser->writer->source);
-	function_names_finish(&parser->functions, &parser->writer->source->arena);
+	note_oddities(parser, parser->writer->source);
+	function_names_finish(&parser->functions);
 	free_held(&parser->stack);
 	vector_free(&parser->cpus);
 	call_stacks_clear(&parser->calls);

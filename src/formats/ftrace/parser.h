@@ -15,6 +15,12 @@ enum line_kind {
 
 /* By the line alone. */
 enum line_kind line_kind(const char *line);
+/* Whether text is ftrace's, by how many of its first lines are of each kind. */
+static inline bool lines_are_ftrace(const unsigned counts[static LINE_EVENT + 1])
+{
+	return counts[LINE_EVENT] && 4 * counts[LINE_EVENT] >= counts[LINE_UNKNOWN];
+}
+
 /* False unless it is an event's line, and has a time. */
 bool line_time(const char *line, int64_t *time);
 
@@ -23,5 +29,9 @@ struct parser *parser_create(struct writer *writer, int64_t opening_time);
 /* @line has no newline, and may be changed. @offset is for messages. */
 void parser_add_line(struct parser *parser, char *line, uint64_t offset);
 void parser_add_damage(struct parser *parser, uint64_t offset, const char *cause);
-/* Stores what was held back, describes the source, and frees the parser. */
+/* Stores what is held back and ends by @time. With TIME_MAX, no line will complete an event. */
+void parser_release(struct parser *parser, int64_t time);
+/* Gives the source its clock, as the lines so far show it. */
+void parser_describe(const struct parser *parser);
+/* Stores what was held back, notes what was odd, and frees the parser. */
 void parser_finish(struct parser *parser);

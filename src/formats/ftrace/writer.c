@@ -83,7 +83,10 @@ static void store_bytes(struct writer *writer, struct event event)
 {
 	event.data = (const uint8_t *)writer->bytes.data;
 	event.size = writer->bytes.size;
-	writer->error = writer->error ?: store_add(writer->store, &event);
+	if (writer->take_event)
+		writer->take_event(writer, &event);
+	else
+		writer->error = writer->error ?: store_add(writer->store, &event);
 	writer->bytes.size = 0;
 }
 
@@ -119,5 +122,5 @@ struct error *writer_finish(struct writer *writer)
 	string_map_free(&writer->classes);
 	buffer_free(&writer->key);
 	buffer_free(&writer->bytes);
-	return writer->error ?: store_finish(writer->store);
+	return writer->error || !writer->store ? writer->error : store_finish(writer->store);
 }

@@ -12,6 +12,9 @@
 
 struct writer {
 	struct store *store;
+	/* Without a store, these take each event, and the thread of each line. */
+	void (*take_event)(struct writer *writer, const struct event *event);
+	void (*take_thread)(struct writer *writer, const struct columns *columns);
 	struct source *source;
 	struct string_map classes; /* By the names and types of all that is in them. */
 	struct buffer key, bytes;
@@ -24,5 +27,5 @@ bool writer_add(struct writer *writer, const struct columns *columns,
 /* @message is for a damage event, and NULL for a loss. */
 void writer_add_gap(struct writer *writer, int32_t cpu, int64_t begin, struct gap gap,
 		    const char *message);
-/* Finishes the store, and frees what the writer holds. */
+/* Finishes any store, and frees what the writer holds. */
 MUST_CHECK struct error *writer_finish(struct writer *writer);

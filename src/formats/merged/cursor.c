@@ -5,7 +5,6 @@ struct merged_cursor {
 	struct cursor cursor;
 	struct cursor *ctf;
 	const struct source *source;
-	const struct merged_trace *trace;
 	int32_t cpu;
 	bool wanted[]; /* By the CTF class's index. */
 };
@@ -52,42 +51,51 @@ static void restore_gap(const struct field *const *fields, struct event *event)
 }
 
 /* Returns whether to keep the event. */
-static inline bool restore_event(const struct merged_cursor *cursor, struct event *event)
+static inline bool restore_event(const struct source *source, const struct merged_trace *trace,
+				 int32_t cpu, struct event *event)
 {
-	const struct class_mapping *mapping = &cursor->trace->mappings[event->class->index];
+	const struct class_mapping *mapping = &trace->mappings.items[event->class->index];
 
-	event->cpu = cursor->cpu;
+	event->cpu = cpu;
 	event->tid = event->pid = NO_ID;
 	event->comm = NULL;
-	if (unlikely(!mapping->class || mapping->class->source != cursor->source)) {
+	if (unlikely(!mapping->class || mapping->class->source != source)) {
 		/* What the packets' counters show as loss is in the side streams, exactly. */
 		bool is_fresh_damage = event->class->role == ROLE_DAMAGE;
 
-		event->class = cursor->source->damage_class;
+		event->class = source->damage_class;
 		return is_fresh_damage;
 	}
 	if (mapping->has_extras)
-		restore_extras(cursor->trace, mapping->extras, event);
+		restore_extras(trace, mapping->extras, event);
 	if (unlikely(mapping->gap[0]))
 		restore_gap(mapping->gap, event);
 	event->class = mapping->class;
 	return true;
 }
 
-static bool read_batch(struct cursor *base, struct batch *batch)
+void merged_restore_batch(const struct source *source, int32_t cpu, struct batch *batch)
 {
-	struct merged_cursor *cursor = container_of(base, struct merged_cursor, cursor);
-	bool more = cursor->ctf->read(cursor->ctf, batch);
+	const struct merged_trace *trace =
+		container_of(source, struct merged_source, source)->trace;
 	struct event *kept = batch->events, *end = batch->events + batch->count;
 
 	for (struct event *event = batch->events; event < end; event++) {
-		if (unlikely(!restore_event(cursor, event)))
+		if (unlikely(!restore_event(source, trace, cpu, event)))
 			continue;
 		if (unlikely(kept != event))
 			*kept = *event;
 		kept++;
 	}
 	batch->count = kept - batch->events;
+}
+
+static bool read_batch(struct cursor *base, struct batch *batch)
+{
+	struct merged_cursor *cursor = container_of(base, struct merged_cursor, cursor);
+	bool more = cursor->ctf->read(cursor->ctf, batch);
+
+	merged_restore_batch(cursor->source, cursor->cpu, batch);
 	return more;
 }
 
@@ -107,7 +115,7 @@ struct cursor *merged_open_cursor(const struct source *source, const struct curs
 	struct merged_cursor *cursor = xcalloc(1, sizeof(*cursor) + ctf->classes.count);
 
 	for (size_t i = 0; i < ctf->classes.count; i++) {
-		const struct event_class *class = merged->trace->mappings[i].class;
+		const struct event_class *class = merged->trace->mappings.items[i].class;
 
 		cursor->wanted[i] =
 			class && class->source == source && request->wanted[class->index];
@@ -118,7 +126,6 @@ struct cursor *merged_open_cursor(const struct source *source, const struct curs
 								cursor->wanted });
 	cursor->cursor = (struct cursor){ read_batch, close_cursor, cursor->ctf->start };
 	cursor->source = source;
-	cursor->trace = merged->trace;
 	cursor->cpu = stream->cpu;
 	return &cursor->cursor;
 }

@@ -13,6 +13,9 @@
 /* Raise it when an older reader would misread the folder. New keys and records need no change. */
 #define MERGED_VERSION 1
 
+#define MERGED_MAX_RECORD_SIZE (16 << 20)
+#define MERGED_MAX_RECORD_DEPTH 512
+
 #define MERGED_FOLDER "weft"
 #define MERGED_MANIFEST MERGED_FOLDER "/manifest.jsonl"
 #define MERGED_SIDE_STREAMS MERGED_FOLDER "/streams"

@@ -7,20 +7,12 @@
 #include "formats/ctf/ctf.h"
 #include "formats/merged/records.h"
 
-enum {
-	MAX_RECORD_SIZE = 16 << 20,
-	MAX_RECORD_DEPTH = 512,
-};
-
 static struct error *open_ctf(struct loader *loader)
 {
 	struct merged_trace *trace = loader->trace;
 
 	TRY(ctf_open_trace(loader->folder, MERGED_SIDE_STREAMS, loader->options, &trace->ctf));
-	trace->mappings = arena_new(&trace->arena, struct class_mapping, trace->ctf->classes.count);
-	vector_for_each(class, &trace->ctf->classes)
-		if ((*class)->role < ROLE_LOSS)
-			map_put(&loader->ctf_classes, (*class)->original_id, *class);
+	loader_add_ctf_classes(loader);
 	for (uint32_t i = 0; i < trace->ctf->stream_count; i++) {
 		const char *name = ctf_stream_file(trace->ctf, i);
 
@@ -34,7 +26,7 @@ struct lines {
 	const char *path;
 	FILE *file;
 	json_tokener *tokener;
-	char *line;	 /* Of MAX_RECORD_SIZE bytes. */
+	char *line;	 /* Of MERGED_MAX_RECORD_SIZE bytes. */
 	uint64_t offset; /* Of the line. */
 };
 
@@ -43,7 +35,7 @@ static json_object *next_record(struct lines *lines)
 {
 	lines->offset = ftello(lines->file);
 	json_tokener_reset(lines->tokener);
-	if (!fgets(lines->line, MAX_RECORD_SIZE, lines->file))
+	if (!fgets(lines->line, MERGED_MAX_RECORD_SIZE, lines->file))
 		return NULL;
 	return json_tokener_parse_ex(lines->tokener, lines->line, (int)strlen(lines->line));
 }
@@ -59,21 +51,10 @@ static struct error *fault(const struct lines *lines, struct error *cause)
 	return error;
 }
 
-static struct error *check_version(json_object *record)
-{
-	uint64_t version = json_object_get_uint64(json_object_object_get(record, "version"));
-
-	if (version > MERGED_VERSION)
-		return error_new("a newer Weft wrote this, in version %" PRIu64
-				 " of the format, and this one reads up to version %d",
-				 version, MERGED_VERSION);
-	return version ? NULL : error_new("this is not the manifest of a merged trace");
-}
-
 static struct error *load_manifest(struct loader *loader, struct lines *lines)
 {
 	AUTO_JSON *header = next_record(lines);
-	struct error *error = check_version(header);
+	struct error *error = merged_check_version(header);
 
 	if (!error)
 		TRY(open_ctf(loader));
@@ -117,12 +98,11 @@ static struct error *open_trace(const char *folder, const struct open_options *o
 
 	if (!file)
 		return error_errno("%s", path);
-	struct loader loader = { folder, options, sources, sources->count,
-				 xcalloc(1, sizeof(*loader.trace)) };
-	struct lines lines = { path, file, json_tokener_new_ex(MAX_RECORD_DEPTH),
-			       xmalloc(MAX_RECORD_SIZE) };
+	struct loader loader;
+	struct lines lines = { path, file, json_tokener_new_ex(MERGED_MAX_RECORD_DEPTH),
+			       xmalloc(MERGED_MAX_RECORD_SIZE) };
 
-	loader.trace->users = 1;
+	loader_init(&loader, folder, options, sources);
 	struct error *error = load_manifest(&loader, &lines);
 
 	if (!error)
@@ -130,13 +110,7 @@ static struct error *open_trace(const char *folder, const struct open_options *o
 	free(lines.line);
 	json_tokener_free(lines.tokener);
 	fclose(file);
-	map_for_each(entry, &loader.stream_classes)
-		json_object_put(((struct pending_stream_class *)entry->value)->packet_context);
-	map_free(&loader.stream_classes);
-	map_free(&loader.ctf_classes);
-	string_map_free(&loader.ctf_files);
-	vector_free(&loader.labels);
-	merged_trace_release(loader.trace);
+	loader_free(&loader);
 	return error;
 }
 

@@ -16,7 +16,7 @@ struct class_mapping {
 struct merged_trace {
 	unsigned users;
 	struct source *ctf;
-	struct class_mapping *mappings; /* By the CTF class's index. */
+	VECTOR(struct class_mapping) mappings; /* By the CTF class's index. */
 	struct string_map comms;
 	struct arena arena;
 };
@@ -32,5 +32,7 @@ struct merged_source {
 	VECTOR(struct merged_stream) streams;
 };
 
+/* Makes the CTF reader's events, of a stream of @cpu, those of @source. */
+void merged_restore_batch(const struct source *source, int32_t cpu, struct batch *batch);
 struct cursor *merged_open_cursor(const struct source *source,
 				  const struct cursor_request *request);

@@ -17,9 +17,53 @@ void merged_trace_release(struct merged_trace *trace)
 	if (!trace || --trace->users)
 		return;
 	source_destroy(trace->ctf);
+	vector_free(&trace->mappings);
 	string_map_free(&trace->comms);
 	arena_free(&trace->arena);
 	free(trace);
+}
+
+void loader_init(struct loader *loader, const char *folder, const struct open_options *options,
+		 source_list *sources)
+{
+	*loader = (struct loader){ folder, options, sources, sources->count,
+				   xcalloc(1, sizeof(*loader->trace)) };
+	loader->trace->users = 1;
+}
+
+void loader_add_ctf_classes(struct loader *loader)
+{
+	struct merged_trace *trace = loader->trace;
+
+	while (trace->mappings.count < trace->ctf->classes.count) {
+		struct event_class *class = trace->ctf->classes.items[trace->mappings.count];
+
+		vector_add(&trace->mappings);
+		if (class->role < ROLE_LOSS)
+			map_put(&loader->ctf_classes, class->original_id, class);
+	}
+}
+
+void loader_free(struct loader *loader)
+{
+	map_for_each(entry, &loader->stream_classes)
+		json_object_put(((struct pending_stream_class *)entry->value)->packet_context);
+	map_free(&loader->stream_classes);
+	map_free(&loader->ctf_classes);
+	string_map_free(&loader->ctf_files);
+	vector_free(&loader->labels);
+	merged_trace_release(loader->trace);
+}
+
+struct error *merged_check_version(json_object *record)
+{
+	uint64_t version = json_object_get_uint64(json_object_object_get(record, "version"));
+
+	if (version > MERGED_VERSION)
+		return error_new("a newer Weft wrote this, in version %" PRIu64
+				 " of the format, and this one reads up to version %d",
+				 version, MERGED_VERSION);
+	return version ? NULL : error_new("this is not the manifest of a merged trace");
 }
 
 static void release_source(struct source *source)
@@ -96,7 +140,9 @@ static struct error *load_source(struct loader *loader, struct source *unused, j
 		AUTO_FREE char *path = xasprintf("%s/" MERGED_SYMBOLS, loader->folder, index);
 
 		source->symbols = symbols_create(loader->options->symbol_paths);
-		source_note_damage(source, symbols_load(source->symbols, path));
+		source_note_damage(source, loader->symbols ? symbols_parse(source->symbols, path,
+									   loader->symbols)
+							   : symbols_load(source->symbols, path));
 	}
 	return NULL;
 }
@@ -137,9 +183,10 @@ static struct error *load_trigger(struct loader *loader, struct source *source, 
 static struct error *load_map(struct loader *loader, struct source *source, json_object *record)
 {
 	const char *id = json_text(json_object_object_get(record, "build_id")) ?: "";
+	CLEANUP(arena_free) struct arena arena = { 0 };
 	struct code_map map = { 0 };
 
-	TRY(attributes_load(map_attributes, record, &source->arena, &map));
+	TRY(attributes_load(map_attributes, record, &arena, &map));
 	for (size_t i = 0; i < min(strlen(id) / 2, sizeof(map.build_id)); i++)
 		map.build_id.bytes[i] = strtoul((char[]){ id[2 * i], id[2 * i + 1], 0 }, NULL, 16);
 	if (source->symbols && map.path)
@@ -285,7 +332,7 @@ static struct error *load_class(struct loader *loader, struct source *source, js
 		return error_new("the metadata has no class \"%s\" with this id", read.name ?: "");
 	if (!written)
 		return restore_class(loader, source, record, &read, NULL);
-	struct class_mapping *mapping = &loader->trace->mappings[written->index];
+	struct class_mapping *mapping = &loader->trace->mappings.items[written->index];
 
 	TRY(map_extras(mapping, json_object_object_get(record, "extras"), written));
 	if (read.role >= ROLE_LOSS)

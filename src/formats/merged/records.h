@@ -15,6 +15,7 @@ struct loader {
 	struct string_map ctf_files; /* To a stream's index, until a record claims it. */
 	struct map stream_classes;   /* By id, to struct pending_stream_class. */
 	label_tables labels;
+	const struct buffer *symbols; /* What their file would hold, or NULL to read it. */
 	bool ended;
 };
 
@@ -24,6 +25,14 @@ struct pending_stream_class {
 	json_object *packet_context;
 };
 
+void loader_init(struct loader *loader, const char *folder, const struct open_options *options,
+		 source_list *sources);
+/* Takes up the classes that trace.ctf has gained. */
+void loader_add_ctf_classes(struct loader *loader);
+void loader_free(struct loader *loader);
+
+/* Of the manifest's first record, which may be NULL. */
+MUST_CHECK struct error *merged_check_version(json_object *record);
 /* A record of a type that is not known is passed over. */
 MUST_CHECK struct error *records_load(struct loader *loader, json_object *record);
 void merged_trace_release(struct merged_trace *trace);

@@ -44,13 +44,12 @@ static void abandon_piece(struct lane_cursor *lane, struct batch *batch)
 	next_piece(lane);
 }
 
-static void replace_by_damage(const struct lane_cursor *lane, struct batch *batch,
-			      uint32_t position)
+void perf_replace_by_damage(const struct perf *perf, struct batch *batch, const char *path,
+			    uint64_t offset)
 {
 	struct event sample = batch->events[--batch->count];
 
-	batch_add_damage(batch, &lane->perf->source, sample.cpu, sample.time, sample.time,
-			 file_of(lane)->path, lane->piece->offset + position,
+	batch_add_damage(batch, &perf->source, sample.cpu, sample.time, sample.time, path, offset,
 			 "a sample of %s is too short for its fields", sample.class->name);
 }
 
@@ -65,9 +64,10 @@ static void mend_ids(const struct perf *perf, const struct attribute *attribute,
 						    event_scope(event, SCOPE_COMMON));
 }
 
-SPECIALIZED void add_sample(const struct lane_cursor *lane, const struct attribute *attribute,
-			    const uint8_t *record, uint32_t position, struct batch *batch,
-			    bool swapped)
+/* @wanted is NULL for all. */
+SPECIALIZED bool add_sample(const struct perf *perf, const bool *wanted,
+			    const struct attribute *attribute, const uint8_t *record,
+			    struct batch *batch, bool swapped)
 {
 	const struct event_class *class = attribute->class;
 	uint32_t size = record_size(record, swapped);
@@ -75,8 +75,8 @@ SPECIALIZED void add_sample(const struct lane_cursor *lane, const struct attribu
 
 	if (unlikely(attribute->guest_class) && record_is_of_guest(record, swapped))
 		class = attribute->guest_class;
-	if (!lane->wanted[class->index])
-		return;
+	if (wanted && !wanted[class->index])
+		return true;
 	struct event *event = batch_add(batch, class, sample_time(attribute, record, swapped),
 					sample_cpu(attribute, record, swapped), record, size);
 
@@ -91,12 +91,20 @@ SPECIALIZED void add_sample(const struct lane_cursor *lane, const struct attribu
 		event->size = attribute->sample.size + raw_size;
 		is_sound = raw_size >= attribute->min_raw_size;
 	} else if (attribute->shape == SHAPE_VARIABLE) {
-		is_sound = perf_repack_sample(lane->perf, attribute, event);
+		is_sound = perf_repack_sample(perf, attribute, event);
 	}
-	if (unlikely(!is_sound))
-		replace_by_damage(lane, batch, position);
-	else if (unlikely(event->tid == NO_ID || lane->perf->is_in_container))
-		mend_ids(lane->perf, attribute, event);
+	if (likely(is_sound) && unlikely(event->tid == NO_ID || perf->is_in_container))
+		mend_ids(perf, attribute, event);
+	return is_sound;
+}
+
+bool perf_add_sample(const struct perf *perf, const uint8_t *record, struct batch *batch)
+{
+	bool swapped = perf->swapped;
+
+	return add_sample(perf, NULL,
+			  sample_attribute(perf, record, record_size(record, swapped), swapped),
+			  record, batch, swapped);
 }
 
 static bool is_wanted_side_record(const struct lane_cursor *lane, const uint8_t *record)
@@ -121,8 +129,10 @@ SPECIALIZED bool add_record(const struct lane_cursor *lane, const uint8_t *recor
 	}
 	const struct attribute *attribute = sample_attribute(lane->perf, record, size, swapped);
 
-	if (likely(attribute))
-		add_sample(lane, attribute, record, position, batch, swapped);
+	if (likely(attribute) &&
+	    unlikely(!add_sample(lane->perf, lane->wanted, attribute, record, batch, swapped)))
+		perf_replace_by_damage(lane->perf, batch, file_of(lane)->path,
+				       lane->piece->offset + position);
 	return attribute;
 }
 
@@ -393,10 +403,9 @@ struct hole_cursor {
 	size_t next;
 };
 
-static void add_hole(const struct perf *perf, const struct hole *hole, struct batch *batch)
+void perf_add_hole(const struct perf *perf, const char *path, const struct hole *hole,
+		   struct batch *batch)
 {
-	const char *path = perf->parts.items[hole->part].file->path;
-
 	if (!hole->fault)
 		batch_add_loss(batch, &perf->source, hole->cpu, hole->begin,
 			       (struct gap){ hole->end, hole->events });
@@ -414,8 +423,11 @@ static bool read_holes(struct cursor *cursor, struct batch *batch)
 	struct hole_cursor *holes = container_of(cursor, struct hole_cursor, cursor);
 	const struct perf *perf = holes->perf;
 
-	while (holes->next < perf->holes.count && !batch_is_full(batch))
-		add_hole(perf, &perf->holes.items[holes->next++], batch);
+	while (holes->next < perf->holes.count && !batch_is_full(batch)) {
+		const struct hole *hole = &perf->holes.items[holes->next++];
+
+		perf_add_hole(perf, perf->parts.items[hole->part].file->path, hole, batch);
+	}
 	return holes->next < perf->holes.count;
 }
 

@@ -15,7 +15,7 @@ static struct error *start(struct expansion *expansion, const char *path)
 	expansion->context = ZSTD_createDCtx();
 	if (!expansion->context)
 		return error_new("%s: zstd did not start", path);
-	return file_create_temporary(name, &expansion->part.file);
+	return expansion->take ? NULL : file_create_temporary(name, &expansion->part.file);
 }
 
 static struct error *flush(struct expansion *expansion)
@@ -23,14 +23,17 @@ static struct error *flush(struct expansion *expansion)
 	size_t size = expansion->pending.size;
 
 	expansion->pending.size = 0;
-	return size ? file_append(expansion->part.file, expansion->pending.data, size) : NULL;
+	return size && !expansion->take
+		       ? file_append(expansion->part.file, expansion->pending.data, size)
+		       : NULL;
 }
 
 static void spoil(struct expansion *expansion, struct source *source, const char *path,
 		  uint64_t offset, const char *cause)
 {
-	source_note_damage(source,
-			   error_at(path, offset, "the compressed data is spoiled: %s", cause));
+	if (source)
+		source_note_damage(source, error_at(path, offset,
+						    "the compressed data is spoiled: %s", cause));
 	expansion->is_spoiled = true;
 	expansion->part.fault = "the rest could not be decompressed";
 }
@@ -58,7 +61,9 @@ struct error *expansion_add(struct expansion *expansion, struct source *source, 
 			      ZSTD_getErrorName(result));
 		expansion->pending.size += out.pos;
 		more = in.pos < in.size || out.pos == out.size;
-		if (expansion->pending.size >= WRITE_SIZE) {
+		if (expansion->take) {
+			TRY(expansion->take(expansion));
+		} else if (expansion->pending.size >= WRITE_SIZE) {
 			TRY(flush(expansion));
 			TRY(spool_check_size(path, expansion->input_size,
 					     expansion->part.file->size));

@@ -10,6 +10,8 @@
 
 /* A zeroed one has seen no compressed record. */
 struct expansion {
+	/* If set, there is no file: this takes what it can of @pending, as soon as there is any. */
+	struct error *(*take)(struct expansion *expansion);
 	struct part part;
 	ZSTD_DCtx *context;
 	struct buffer pending; /* Not yet in the file. */
@@ -17,7 +19,9 @@ struct expansion {
 	bool is_spoiled; /* The stream cannot be taken up again. */
 };
 
-/* Notes spoiled data as damage. Fails if the temporary file does, or the data is past the limits.
+/*
+ * Notes spoiled data as damage, unless @source is NULL. Fails if the temporary file does, or the
+ * data is past the limits.
  */
 MUST_CHECK struct error *expansion_add(struct expansion *expansion, struct source *source,
 				       const char *path, struct bytes record);

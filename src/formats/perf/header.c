@@ -5,10 +5,9 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "formats/perf/perf.h"
+#include "formats/perf/scan.h"
 
 enum {
-	PIPE_HEADER_SIZE = 16,
 	OLDEST_HEADER_SIZE = 72, /* Without features. */
 	HEADER_SIZE = 104,
 	SECTION_SIZE = 16,
@@ -42,6 +41,11 @@ static bool is_magic(uint64_t word)
 bool perf_has_magic(const uint8_t *head, size_t size)
 {
 	return size >= 8 && (is_magic(load64(head, false)) || is_magic(load64(head, true)));
+}
+
+bool perf_is_swapped(const uint8_t *head)
+{
+	return !is_magic(load64(head, false));
 }
 
 static struct section read_section(struct bytes *bytes)
@@ -123,7 +127,7 @@ static void read_clock_data(struct source_clock *clock, struct bytes *bytes)
 }
 
 /* They are parsed last, when the architecture is known. */
-static void keep_tracing_data(struct perf *perf, struct bytes bytes)
+void perf_keep_tracing_data(struct perf *perf, struct bytes bytes)
 {
 	perf->tracing_data.size = 0;
 	perf->tracing_data_offset = bytes_offset(&bytes);
@@ -156,7 +160,7 @@ static void read_feature(struct perf *perf, const char *path, uint64_t feature, 
 		return;
 	switch (feature) {
 	case FEATURE_TRACING_DATA:
-		keep_tracing_data(perf, bytes);
+		perf_keep_tracing_data(perf, bytes);
 		break;
 	case FEATURE_BUILD_ID:
 		read_build_ids(perf, &bytes);
@@ -225,18 +229,30 @@ static void read_thread_map(struct source *source, struct bytes body)
 		source->coverage = first == -1 ? COVERAGE_SYSTEM : COVERAGE_TASKS;
 }
 
-static void read_piped_tracing_data(struct perf *perf, const struct file *file, struct bytes record)
+void perf_read_tracing_record(struct perf *perf, const struct file *file, struct bytes record)
 {
+	bytes_take(&record, RECORD_HEADER_SIZE);
 	struct section section = { record.file_offset + record.size, bytes_u32(&record) };
 	AUTO_BUFFER buffer = { 0 };
 	struct bytes bytes;
 
 	if (!source_note_damage(&perf->source, load(perf, file, section, "the tracepoint formats",
 						    &buffer, &bytes)))
-		keep_tracing_data(perf, bytes);
+		perf_keep_tracing_data(perf, bytes);
 }
 
-void perf_read_header_record(struct perf *perf, const struct file *file, struct bytes record)
+struct error *perf_read_attribute_record(struct perf *perf, struct bytes record)
+{
+	bytes_take(&record, RECORD_HEADER_SIZE);
+	if (bytes_left(&record) < 8)
+		return NULL;
+	uint32_t length = load32(record.data + record.position + 4, record.swapped);
+	struct bytes attribute = bytes_slice(&record, length ?: PERF_ATTR_SIZE_VER0);
+
+	return perf_add_attribute(perf, attribute, bytes_slice(&record, bytes_left(&record)));
+}
+
+void perf_read_header_record(struct perf *perf, const char *path, struct bytes record)
 {
 	struct bytes body = record;
 	uint32_t type = record_type(bytes_take(&body, RECORD_HEADER_SIZE), body.swapped);
@@ -244,9 +260,7 @@ void perf_read_header_record(struct perf *perf, const struct file *file, struct 
 	if (type == RECORD_FEATURE) {
 		uint64_t feature = bytes_u64(&body);
 
-		read_feature(perf, file->path, feature, body);
-	} else if (type == RECORD_TRACING_DATA) {
-		read_piped_tracing_data(perf, file, body);
+		read_feature(perf, path, feature, body);
 	} else if (type == RECORD_BUILD_ID) {
 		perf_read_build_id(perf, record);
 	} else if (type == RECORD_EVENT_UPDATE) {
@@ -363,20 +377,15 @@ static struct error *read_piped_attributes(struct perf *perf, const struct part 
 	     file_read(part->file, offset, data, RECORD_HEADER_SIZE) == RECORD_HEADER_SIZE;) {
 		uint32_t type = record_type(data, perf->swapped),
 			 size = record_size(data, perf->swapped);
-		struct bytes body = { data, size, RECORD_HEADER_SIZE, offset, perf->swapped };
+		struct bytes record = { data, size, 0, offset, perf->swapped };
 
 		if (size < RECORD_HEADER_SIZE || type == PERF_RECORD_SAMPLE ||
 		    type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2 ||
 		    type == RECORD_AUXTRACE || file_read(part->file, offset, data, size) != size)
 			break;
-		if (type == RECORD_ATTR && bytes_left(&body) >= 8) {
-			uint32_t length = load32(data + body.position + 4, perf->swapped);
-			struct bytes attribute = bytes_slice(&body, length ?: PERF_ATTR_SIZE_VER0);
-
-			TRY(perf_add_attribute(perf, attribute,
-					       bytes_slice(&body, bytes_left(&body))));
-		}
-		offset += size + (uint64_t)(type == RECORD_TRACING_DATA ? bytes_u32(&body) : 0);
+		if (type == RECORD_ATTR)
+			TRY(perf_read_attribute_record(perf, record));
+		offset += size + perf_appendix_size(record);
 	}
 	return NULL;
 }
@@ -390,7 +399,7 @@ struct error *perf_read_header(struct perf *perf)
 
 	TRY(load(perf, part->file, (struct section){ 0, PIPE_HEADER_SIZE }, "the header", &buffer,
 		 &header));
-	perf->swapped = !is_magic(load64(header.data, false));
+	perf->swapped = perf_is_swapped(header.data);
 	uint64_t size = load64(header.data + 8, perf->swapped);
 
 	if (size == PIPE_HEADER_SIZE) {

@@ -49,9 +49,8 @@ static void join_holes(struct indexer *indexer, struct scan *scan)
 		if (hole->begin == BEGIN_UNKNOWN)
 			hole->begin = hole->fault ? indexer->last_time
 						  : *cpu_time(&indexer->last_by_cpu, hole->cpu);
-		/* Records without a CPU do not tell whose ring the one before was from. */
-		if (!hole->fault && hole->end && (!hole->begin || hole->begin > hole->end))
-			hole->begin = hole->end;
+		if (!hole->fault)
+			hole->begin = loss_begin(hole->begin, hole->end);
 		indexer->reported_lost += hole->events;
 		add_hole(indexer->perf, *hole);
 	}
@@ -75,8 +74,10 @@ static struct error *join_records(struct indexer *indexer, const struct scan *sc
 
 		if (type < RECORD_ATTR)
 			perf_keep_thread_change(perf, data);
+		else if (type == RECORD_TRACING_DATA)
+			perf_read_tracing_record(perf, file, record);
 		else if (type != RECORD_COMPRESSED && type != RECORD_COMPRESSED2)
-			perf_read_header_record(perf, file, record);
+			perf_read_header_record(perf, file->path, record);
 		else if (indexer->is_expanded)
 			return error_at(file->path, record.file_offset,
 					"compressed data holds more compressed data");

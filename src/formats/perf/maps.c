@@ -115,13 +115,13 @@ static void add_function(const struct perf *perf, const struct event *event, int
 		symbols_add_map(perf->source.symbols, &map);
 }
 
-static bool add_event(const struct event *event, void *context)
+void perf_add_to_symbols(const struct perf *perf, const struct event *event)
 {
-	const struct perf *perf = context;
 	struct symbols *symbols = perf->source.symbols;
 	uint64_t type = event->class->original_id;
 	int64_t since = event->time ?: TIME_MIN;
-	int32_t pid = type == PERF_RECORD_KSYMBOL ? KERNEL_PID : process(perf, event, "pid");
+	bool has_process = field_member(event->class->scopes[SCOPE_PAYLOAD], "pid");
+	int32_t pid = has_process ? process(perf, event, "pid") : KERNEL_PID;
 
 	if (type == PERF_RECORD_KSYMBOL)
 		add_function(perf, event, since);
@@ -133,6 +133,11 @@ static bool add_event(const struct event *event, void *context)
 	else if (type == PERF_RECORD_FORK && pid > 0 && event->time &&
 		 pid != process(perf, event, "ppid"))
 		symbols_add_fork(symbols, since, pid, process(perf, event, "ppid"));
+}
+
+static bool add_event(const struct event *event, void *context)
+{
+	perf_add_to_symbols(context, event);
 	return true;
 }
 

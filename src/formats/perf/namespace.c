@@ -9,36 +9,50 @@
 /* How many samples decide whether the ids differ. */
 #define ENOUGH_SAMPLES 64
 
-struct census {
+struct visitor {
 	struct perf *perf;
 	const struct tracepoint **tracepoints; /* By class. */
-	unsigned same, different;
+	struct census census;
 };
 
 int32_t perf_kernel_id(const struct perf *perf, int32_t id)
 {
 	if (!perf->is_in_container)
 		return id;
-	const int32_t *kernel_id = map_get(&perf->kernel_ids, (uint32_t)id);
+	return (int32_t)((uintptr_t)map_get(&perf->kernel_ids, (uint32_t)id) - 1);
+}
 
-	return kernel_id ? *kernel_id : NO_ID;
+bool perf_count_ids(struct perf *perf, struct census *census, int32_t id, int32_t kernel_id)
+{
+	/* The idle thread is 0 to both. */
+	census->same += kernel_id && kernel_id == id;
+	census->different += kernel_id != id;
+	if (id > 0 && kernel_id >= 0 && !map_get(&perf->kernel_ids, id))
+		map_put(&perf->kernel_ids, id, (void *)((uintptr_t)kernel_id + 1));
+	return census->same < ENOUGH_SAMPLES || census->same < census->different;
+}
+
+static bool has_both_ids(const struct attribute *attribute)
+{
+	return attribute->class->scopes[SCOPE_COMMON] && attribute->sample.pid;
+}
+
+bool perf_needs_census(const struct perf *perf)
+{
+	vector_for_each(attribute, &perf->attributes)
+		if (has_both_ids(*attribute) && !strcmp((*attribute)->tracepoint->system, "sched"))
+			return true;
+	return false;
 }
 
 static bool count_sample(const struct event *event, void *context)
 {
-	struct census *census = context;
-	struct perf *perf = census->perf;
-	const struct tracepoint *tracepoint = census->tracepoints[event->class->index];
-	int32_t kernel_id =
-		(int32_t)field_integer(&tracepoint->pid, event_scope(event, SCOPE_COMMON));
+	struct visitor *visitor = context;
+	const struct tracepoint *tracepoint = visitor->tracepoints[event->class->index];
 
-	/* The idle thread is 0 to both. */
-	census->same += kernel_id && kernel_id == event->tid;
-	census->different += kernel_id != event->tid;
-	if (event->tid > 0 && !map_get(&perf->kernel_ids, event->tid))
-		map_put(&perf->kernel_ids, event->tid,
-			arena_copy(&perf->source.arena, &kernel_id, sizeof(kernel_id)));
-	return census->same < ENOUGH_SAMPLES || census->same < census->different;
+	return perf_count_ids(
+		visitor->perf, &visitor->census, event->tid,
+		(int32_t)field_integer(&tracepoint->pid, event_scope(event, SCOPE_COMMON)));
 }
 
 void perf_find_namespace(struct perf *perf)
@@ -46,21 +60,20 @@ void perf_find_namespace(struct perf *perf)
 	size_t count = perf->source.classes.count;
 	AUTO_FREE const struct tracepoint **tracepoints = xcalloc(count, sizeof(*tracepoints));
 	AUTO_FREE bool *wanted = xcalloc(count, sizeof(*wanted));
-	struct census census = { perf, tracepoints };
-	bool has_scheduler = false;
+	struct visitor visitor = { perf, tracepoints };
 
-	vector_for_each(item, &perf->attributes) {
-		const struct attribute *attribute = *item;
-
-		if (!attribute->class->scopes[SCOPE_COMMON] || !attribute->sample.pid)
-			continue;
-		tracepoints[attribute->class_index] = attribute->tracepoint;
-		wanted[attribute->class_index] = true;
-		has_scheduler |= !strcmp(attribute->tracepoint->system, "sched");
+	vector_for_each(attribute, &perf->attributes) {
+		tracepoints[(*attribute)->class_index] = (*attribute)->tracepoint;
+		wanted[(*attribute)->class_index] = has_both_ids(*attribute);
 	}
-	if (has_scheduler)
-		perf_visit(perf, wanted, count_sample, &census);
-	if (census.different <= census.same)
+	if (perf_needs_census(perf))
+		perf_visit(perf, wanted, count_sample, &visitor);
+	perf_judge_census(perf, &visitor.census);
+}
+
+void perf_judge_census(struct perf *perf, const struct census *census)
+{
+	if (census->different <= census->same)
 		return;
 	perf->is_in_container = true;
 	vector_for_each(attribute, &perf->attributes)

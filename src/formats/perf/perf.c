@@ -95,14 +95,21 @@ static struct error *add_siblings(struct perf *perf, struct file_pool *files)
 	return NULL;
 }
 
-/* Takes over @file. */
-static struct perf *create(const char *path, struct file *file, const char *const *symbol_paths)
+struct perf *perf_create(const char *path, const char *const *symbol_paths)
 {
 	struct perf *perf = source_create(sizeof(*perf), "perf", path);
 
-	perf->source.open_cursor = perf_open_cursor;
 	perf->source.release = release;
 	perf->source.symbols = symbols_create(symbol_paths);
+	return perf;
+}
+
+/* Takes over @file. */
+static struct perf *create(const char *path, struct file *file, const char *const *symbol_paths)
+{
+	struct perf *perf = perf_create(path, symbol_paths);
+
+	perf->source.open_cursor = perf_open_cursor;
 	add_part(perf, file);
 	return perf;
 }
@@ -228,6 +235,21 @@ static void find_clock(struct perf *perf)
 	}
 }
 
+struct error *perf_describe(struct perf *perf, const struct open_options *options)
+{
+	if (perf->attributes.count > 1 && !perf->sample_id)
+		source_note(
+			&perf->source, NOTE_WARNING,
+			"%s: the samples do not say which of the %zu events they are of, and are all given to the first",
+			perf->source.path, perf->attributes.count);
+	TRY(find_formats(perf, options));
+	find_clock(perf);
+	if (!perf->source.coverage && perf->attributes.items[0]->flags & FLAG_ENABLE_ON_EXEC)
+		perf->source.coverage = COVERAGE_TASKS;
+	perf_add_sample_classes(perf);
+	return NULL;
+}
+
 static struct error *open_recording(struct input *input, source_list *sources)
 {
 	const struct open_options *options = input->options;
@@ -243,17 +265,8 @@ static struct error *open_recording(struct input *input, source_list *sources)
 	TRY(perf_read_header(perf));
 	if (is_folder || perf->has_siblings)
 		TRY(add_siblings(perf, options->files));
-	if (perf->attributes.count > 1 && !perf->sample_id)
-		source_note(
-			&perf->source, NOTE_WARNING,
-			"%s: the samples do not say which of the %zu events they are of, and are all given to the first",
-			input->path, perf->attributes.count);
 	TRY(perf_index(perf, options->pool));
-	TRY(find_formats(perf, options));
-	find_clock(perf);
-	if (!perf->source.coverage && perf->attributes.items[0]->flags & FLAG_ENABLE_ON_EXEC)
-		perf->source.coverage = COVERAGE_TASKS;
-	perf_add_sample_classes(perf);
+	TRY(perf_describe(perf, options));
 	perf_add_side_classes(perf);
 	perf_find_namespace(perf);
 	perf_name_threads(perf);

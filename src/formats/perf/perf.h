@@ -28,16 +28,20 @@ enum {
 	RECORD_ATTR = 64,
 	RECORD_TRACING_DATA = 66,
 	RECORD_BUILD_ID = 67,
+	RECORD_FINISHED_ROUND = 68,
 	RECORD_AUXTRACE = 71,
 	RECORD_THREAD_MAP = 73,
 	RECORD_EVENT_UPDATE = 78,
 	RECORD_TIME_CONV = 79,
 	RECORD_FEATURE = 80,
 	RECORD_COMPRESSED = 81,
+	RECORD_FINISHED_INIT = 82,
 	RECORD_COMPRESSED2 = 83,
 	RECORD_LAST_OF_PERF = 86,
 };
 
+#define PIPE_HEADER_SIZE 16
+#define LARGEST_RECORD (64 << 10)
 #define RECORD_HEADER_SIZE 8
 #define record_type(record, swapped) load32(record, swapped)
 #define record_misc(record, swapped) load16((record) + 4, swapped)
@@ -50,6 +54,7 @@ enum attribute_flag {
 	FLAG_ENABLE_ON_EXEC = 1 << 12,
 	FLAG_SAMPLE_ID_ALL = 1 << 18,
 	FLAG_USE_CLOCKID = 1 << 25,
+	FLAG_CONTEXT_SWITCH = 1 << 26,
 	FLAG_WRITE_BACKWARD = 1 << 27,
 };
 
@@ -176,7 +181,7 @@ struct perf {
 	const struct event_class *side_classes[SIDE_COUNT];
 	struct tracepoints tracepoints;
 	bool is_in_container;
-	struct map kernel_ids; /* To an int32_t, from the container's id. */
+	struct map kernel_ids; /* To the id plus one, from the container's. */
 
 	VECTOR(struct part) parts;
 	VECTOR(struct piece) pieces; /* By lane, and then by time. */
@@ -188,6 +193,12 @@ struct perf {
 	uint64_t tracing_data_offset;
 	VECTOR(struct thread_change) thread_changes;
 };
+
+/* perf.c */
+
+struct perf *perf_create(const char *path, const char *const *symbol_paths);
+/* Makes the classes of samples and finds the clock, from all that the recording has said. */
+MUST_CHECK struct error *perf_describe(struct perf *perf, const struct open_options *options);
 
 /* attribute.c */
 
@@ -201,10 +212,15 @@ const char *perf_attribute_name(struct perf *perf, const struct attribute *attri
 /* header.c */
 
 bool perf_has_magic(const uint8_t *head, size_t size);
+bool perf_is_swapped(const uint8_t *head);
 /* Reads the attributes and the features of the first part, and sets its range. */
 MUST_CHECK struct error *perf_read_header(struct perf *perf);
 /* Takes what one of perf's own records says about the recording. */
-void perf_read_header_record(struct perf *perf, const struct file *file, struct bytes record);
+void perf_read_header_record(struct perf *perf, const char *path, struct bytes record);
+MUST_CHECK struct error *perf_read_attribute_record(struct perf *perf, struct bytes record);
+/* Loads what follows a RECORD_TRACING_DATA in @file. */
+void perf_read_tracing_record(struct perf *perf, const struct file *file, struct bytes record);
+void perf_keep_tracing_data(struct perf *perf, struct bytes bytes);
 
 /* index.c */
 
@@ -214,12 +230,24 @@ MUST_CHECK struct error *perf_index(struct perf *perf, struct pool *pool);
 /* maps.c */
 
 void perf_read_build_id(struct perf *perf, struct bytes record);
+/* Takes an event of any of the side classes. */
+void perf_add_to_symbols(const struct perf *perf, const struct event *event);
 /* Arranges for source.symbols to get the maps, should anyone ask for a name. */
 void perf_offer_symbols(struct perf *perf, struct file_pool *files);
 
 /* namespace.c */
 
+/* In how many tracepoints' samples perf and the kernel gave the thread the same id. */
+struct census {
+	uint64_t same, different;
+};
+
 void perf_find_namespace(struct perf *perf);
+/* Whether anything in the recording would speak of threads by the kernel's ids. */
+bool perf_needs_census(const struct perf *perf);
+/* Counts a sample, and learns its ids. False once it is certain that they do not differ. */
+bool perf_count_ids(struct perf *perf, struct census *census, int32_t id, int32_t kernel_id);
+void perf_judge_census(struct perf *perf, const struct census *census);
 /* Of a process or thread that a record names by @id; NO_ID if the recording does not show it. */
 int32_t perf_kernel_id(const struct perf *perf, int32_t id);
 
@@ -236,8 +264,11 @@ bool perf_repack_sample(const struct perf *perf, const struct attribute *attribu
 enum side perf_side_of(uint32_t type);
 /* How long a record of the kernel's must be, without its trailer. */
 uint32_t perf_side_min_size(uint32_t type);
+void perf_add_side_class(struct perf *perf, enum side side);
 void perf_add_side_classes(struct perf *perf);
 void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct batch *batch);
+/* Of a fork, an exit or a comm record. */
+struct thread_change perf_read_thread_change(const struct perf *perf, const uint8_t *record);
 void perf_keep_thread_change(struct perf *perf, const uint8_t *record);
 /* Turns the changes into source.threads. */
 void perf_name_threads(struct perf *perf);
@@ -245,6 +276,13 @@ void perf_name_threads(struct perf *perf);
 /* cursor.c */
 
 struct cursor *perf_open_cursor(const struct source *source, const struct cursor_request *request);
+/* Adds the event of a sound sample, which it points into. False if its fields do not fit in it. */
+bool perf_add_sample(const struct perf *perf, const uint8_t *record, struct batch *batch);
+/* Replaces the batch's last event, which is such a sample. */
+void perf_replace_by_damage(const struct perf *perf, struct batch *batch, const char *path,
+			    uint64_t offset);
+void perf_add_hole(const struct perf *perf, const char *path, const struct hole *hole,
+		   struct batch *batch);
 /* Shows @visit the wanted events, one lane after another, for as long as it returns true. */
 void perf_visit(const struct perf *perf, const bool *wanted,
 		bool (*visit)(const struct event *event, void *context), void *context);

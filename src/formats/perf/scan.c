@@ -3,7 +3,6 @@
 #include "formats/perf/record.h"
 
 enum {
-	LARGEST_RECORD = 64 << 10,
 	WINDOW_SIZE = 2 * LARGEST_RECORD,
 	/* A piece is a place to seek to. */
 	LARGEST_PIECE = 256 << 10,
@@ -16,7 +15,7 @@ enum {
 	FIRST_SIMPLEPERF_RECORD = 1 << 15,
 };
 
-static const char cut_short[] = "the last record is cut short";
+const char perf_cut_short[] = "the last record is cut short";
 
 /* Returns the bytes from @offset on: at least @size of them, unless the part ends first. */
 static struct bytes look_at(struct scan *scan, uint64_t offset, size_t size)
@@ -62,11 +61,10 @@ static bool is_sound_sample(const struct perf *perf, const uint8_t *record, uint
 	       (uint32_t)sample_cpu(attribute, record, swapped) + 1 <= MAX_CPUS;
 }
 
-/* What is wrong with the record at the start of @bytes, or NULL. */
-static const char *find_fault(const struct perf *perf, struct bytes bytes)
+const char *perf_find_fault(const struct perf *perf, struct bytes bytes)
 {
 	if (bytes.size < RECORD_HEADER_SIZE)
-		return cut_short;
+		return perf_cut_short;
 	uint32_t type = record_type(bytes.data, bytes.swapped);
 	uint32_t size = record_size(bytes.data, bytes.swapped);
 
@@ -76,14 +74,13 @@ static const char *find_fault(const struct perf *perf, struct bytes bytes)
 	    (type < RECORD_ATTR && size % 4))
 		return "a record has an impossible size";
 	if (size > bytes.size)
-		return cut_short;
+		return perf_cut_short;
 	if (type != PERF_RECORD_SAMPLE || is_sound_sample(perf, bytes.data, size))
 		return NULL;
 	return "a sample fits none of the recorded events";
 }
 
-/* Two types of record are followed by data that their size does not count. */
-static uint64_t appendix_size(struct bytes record)
+uint64_t perf_appendix_size(struct bytes record)
 {
 	uint32_t type = bytes_u32(&record);
 
@@ -93,20 +90,20 @@ static uint64_t appendix_size(struct bytes record)
 					   : 0;
 }
 
-static bool is_in_step(const struct perf *perf, struct bytes bytes)
+bool perf_is_in_step(const struct perf *perf, struct bytes bytes)
 {
 	for (int count = 0; count < RECORDS_IN_STEP; count++) {
 		if (bytes.size < RECORD_HEADER_SIZE)
 			return count;
 		if (!is_known_type(record_type(bytes.data, bytes.swapped)))
 			return false;
-		const char *fault = find_fault(perf, bytes);
+		const char *fault = perf_find_fault(perf, bytes);
 
 		if (fault)
-			return count && fault == cut_short;
+			return count && fault == perf_cut_short;
 		struct bytes record = bytes_slice(&bytes, record_size(bytes.data, bytes.swapped));
 
-		bytes_take(&bytes, appendix_size(record));
+		bytes_take(&bytes, perf_appendix_size(record));
 		bytes = bytes_slice(&bytes, bytes_left(&bytes));
 	}
 	return true;
@@ -120,7 +117,7 @@ static uint64_t find_step(struct scan *scan, uint64_t offset, uint64_t limit)
 
 		if (bytes.size < RECORD_HEADER_SIZE)
 			break;
-		if (is_in_step(scan->perf, bytes))
+		if (perf_is_in_step(scan->perf, bytes))
 			return offset;
 	}
 	return limit;
@@ -254,27 +251,39 @@ static uint64_t scan_samples(struct scan *scan, struct run *run, struct bytes re
 	return run->end;
 }
 
-/* The kernel reports a loss when its ring has room again, so the gap began at the ring's last
- * record. */
-static void add_loss(struct scan *scan, struct bytes record)
+/* The kernel reports a loss when its ring has room again, so the gap began at its last record. */
+struct hole perf_read_loss(const struct perf *perf, struct bytes record, cpu_times *last_by_cpu,
+			   uint64_t *declared)
 {
 	enum {
 		FILTERED_BY_BPF = 1 << 15
 	};
 	bool is_of_ring = record_type(record.data, record.swapped) == PERF_RECORD_LOST;
-	struct stamp stamp = perf_side_stamp(scan->perf, record.data);
+	struct stamp stamp = perf_side_stamp(perf, record.data);
 	uint64_t count = load64(record.data + (is_of_ring ? 16 : 8), record.swapped);
 
 	if (!is_of_ring && record_misc(record.data, record.swapped) & FILTERED_BY_BPF)
-		return;
+		return (struct hole){ .end = TIME_MIN };
 	if (!is_of_ring && !stamp.time) {
-		scan->declared_lost += count;
-		return;
+		*declared += count;
+		return (struct hole){ .end = TIME_MIN };
 	}
-	vector_push(&scan->holes, (struct hole){ .begin = *cpu_time(&scan->last_by_cpu, stamp.cpu),
-						 .end = stamp.time,
-						 .cpu = stamp.cpu,
-						 .events = count });
+	return (struct hole){ *cpu_time(last_by_cpu, stamp.cpu), stamp.time, stamp.cpu,
+			      .events = count };
+}
+
+static void add_loss(struct scan *scan, struct bytes record)
+{
+	struct hole hole =
+		perf_read_loss(scan->perf, record, &scan->last_by_cpu, &scan->declared_lost);
+
+	if (hole.end != TIME_MIN)
+		vector_push(&scan->holes, hole);
+}
+
+bool perf_is_unknown_type(uint32_t type)
+{
+	return !is_known_type(type) && type < FIRST_SIMPLEPERF_RECORD;
 }
 
 static void keep(struct scan *scan, struct bytes record)
@@ -298,7 +307,7 @@ static void scan_side_record(struct scan *scan, struct run *run, struct bytes re
 	if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
 		add_loss(scan, record);
 	else if (!is_known_type(type))
-		scan->unknown_records += type < FIRST_SIMPLEPERF_RECORD;
+		scan->unknown_records += perf_is_unknown_type(type);
 	else if (side == SIDE_COMM || side == SIDE_FORK || type >= RECORD_ATTR)
 		keep(scan, record);
 }
@@ -310,7 +319,7 @@ static uint64_t skip_damage(struct scan *scan, struct run *run, uint64_t offset,
 	bool is_last = next == scan->part.end;
 
 	close_piece(scan, run);
-	if (fault == cut_short && !is_last)
+	if (fault == perf_cut_short && !is_last)
 		fault = "a record reaches past the end of the data";
 	vector_push(&scan->holes, (struct hole){ .begin = scan->last_time,
 						 .end = is_last ? TIME_MAX : 0,
@@ -329,7 +338,7 @@ static uint64_t scan_records(struct scan *scan, struct run *run, uint64_t offset
 
 	if (bytes.size >= RECORD_HEADER_SIZE)
 		bytes = look_at(scan, offset, record_size(bytes.data, bytes.swapped));
-	const char *fault = find_fault(scan->perf, bytes);
+	const char *fault = perf_find_fault(scan->perf, bytes);
 
 	if (fault)
 		return skip_damage(scan, run, offset, fault);
@@ -338,10 +347,10 @@ static uint64_t scan_records(struct scan *scan, struct run *run, uint64_t offset
 	record.size = record_size(bytes.data, bytes.swapped);
 	if (record_type(record.data, record.swapped) == PERF_RECORD_SAMPLE)
 		return scan_samples(scan, run, record);
-	uint64_t appendix = appendix_size(record);
+	uint64_t appendix = perf_appendix_size(record);
 
 	if (appendix > scan->part.end - offset - record.size)
-		return skip_damage(scan, run, offset, cut_short);
+		return skip_damage(scan, run, offset, perf_cut_short);
 	if (appendix)
 		close_piece(scan, run);
 	scan_side_record(scan, run, record);

@@ -140,7 +140,7 @@ struct stamp perf_side_stamp(const struct perf *perf, const uint8_t *record)
 	return stamp;
 }
 
-static void add_side_class(struct perf *perf, enum side side)
+void perf_add_side_class(struct perf *perf, enum side side)
 {
 	const struct side_type *type = &side_types[side];
 	struct arena *arena = &perf->source.arena;
@@ -166,7 +166,7 @@ void perf_add_side_classes(struct perf *perf)
 		kinds |= piece->kinds;
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		if (kinds >> side & 1)
-			add_side_class(perf, side);
+			perf_add_side_class(perf, side);
 }
 
 /* Only a system-wide recording says which the other thread is. */
@@ -198,25 +198,29 @@ void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct 
 		complete_switch(perf, event);
 }
 
-void perf_keep_thread_change(struct perf *perf, const uint8_t *record)
+struct thread_change perf_read_thread_change(const struct perf *perf, const uint8_t *record)
 {
 	struct stamp stamp = perf_side_stamp(perf, record);
 	struct bytes body = { record, stamp.body_size, RECORD_HEADER_SIZE, 0, perf->swapped };
-	struct thread_change *change = vector_add(&perf->thread_changes);
+	struct thread_change change = { stamp.time ?: TIME_MIN, .pid = (int32_t)bytes_u32(&body) };
 
-	change->time = stamp.time ?: TIME_MIN;
-	change->order = perf->thread_changes.count;
-	change->pid = (int32_t)bytes_u32(&body);
-	if (record_type(record, perf->swapped) == PERF_RECORD_FORK) {
+	if (record_type(record, perf->swapped) != PERF_RECORD_COMM) {
 		bytes_take(&body, 4);
-		change->tid = (int32_t)bytes_u32(&body);
-		change->parent = (int32_t)bytes_u32(&body);
+		change.tid = (int32_t)bytes_u32(&body);
+		change.parent = (int32_t)bytes_u32(&body);
 	} else {
-		change->tid = (int32_t)bytes_u32(&body);
-		change->parent = NO_ID;
-		memcpy(change->name, record + COMM_NAME_OFFSET,
-		       min(bytes_left(&body), sizeof(change->name)));
+		change.tid = (int32_t)bytes_u32(&body);
+		change.parent = NO_ID;
+		memcpy(change.name, record + COMM_NAME_OFFSET,
+		       min(bytes_left(&body), sizeof(change.name)));
 	}
+	return change;
+}
+
+void perf_keep_thread_change(struct perf *perf, const uint8_t *record)
+{
+	vector_push(&perf->thread_changes, perf_read_thread_change(perf, record));
+	vector_last(&perf->thread_changes)->order = perf->thread_changes.count;
 }
 
 static int compare_changes(const void *left, const void *right)

@@ -1,15 +1,8 @@
 /* Reads the pipe form by unpacking it into a folder, which is removed once its files are open. */
-#include <endian.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "formats/formats.h"
-#include "formats/merged/manifest.h"
-#include "formats/stream/frames.h"
+#include "formats/stream/folder.h"
 
 enum {
-	MAX_NAME_SIZE = 200,
 	COPY_SIZE = 1 << 20,
 	/* For the files that are opened only for a moment. */
 	SPARE_DESCRIPTORS = 4,
@@ -17,24 +10,13 @@ enum {
 
 struct unpacker {
 	const struct input *input;
-	char *folder;
-	int descriptor; /* Of the folder. */
-	string_list names;
+	struct stream_folder folder;
 	uint64_t offset; /* Of the frame. */
 	bool has_ended;
 	struct buffer data;
-	struct arena arena;
 };
 
 #define FAULT(unpacker, ...) error_at((unpacker)->input->path, (unpacker)->offset, __VA_ARGS__)
-
-/* A name can lead nowhere but into the folder. */
-static bool is_proper_name(const char *name, size_t size)
-{
-	return size && name[0] != '/' &&
-	       strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_./") == size &&
-	       !strstr(name, "..");
-}
 
 static struct error *load(struct unpacker *unpacker, uint64_t offset, uint64_t size)
 {
@@ -45,39 +27,28 @@ static struct error *load(struct unpacker *unpacker, uint64_t offset, uint64_t s
 
 static struct error *add_file(struct unpacker *unpacker, struct frame_header frame)
 {
-	if (frame.size > MAX_NAME_SIZE || frame.file != unpacker->names.count)
+	if (frame.size > STREAM_MAX_NAME_SIZE || frame.file != unpacker->folder.names.count)
 		return FAULT(unpacker, "a file's name is too long, or out of turn");
 	if ((int)frame.file + SPARE_DESCRIPTORS >=
 	    unpacker->input->options->files->descriptors_left)
 		return FAULT(unpacker, "it has more files than can be kept open; raise ulimit -n");
 	TRY(load(unpacker, sizeof(frame), frame.size));
-	const char *name = arena_strdup(&unpacker->arena, buffer_text(&unpacker->data));
-
-	if (!is_proper_name(name, frame.size) ||
-	    mknodat(unpacker->descriptor, name, S_IFREG | 0600, 0))
-		return FAULT(unpacker, "a file cannot have the name \"%s\"", name);
-	vector_push(&unpacker->names, name);
+	if (!stream_folder_add_file(&unpacker->folder, buffer_text(&unpacker->data), frame.size))
+		return FAULT(unpacker, "a file cannot have the name \"%s\"", unpacker->data.data);
 	return NULL;
 }
 
 static struct error *add_data(struct unpacker *unpacker, struct frame_header frame)
 {
-	if (frame.file >= unpacker->names.count)
+	if (frame.file >= unpacker->folder.names.count)
 		return FAULT(unpacker, "there is data for a file that has no name");
-	int output = openat(unpacker->descriptor, unpacker->names.items[frame.file],
-			    O_WRONLY | O_APPEND | O_CLOEXEC);
-	struct error *error = NULL;
-
-	if (output < 0)
-		return error_errno("%s", unpacker->folder);
-	for (uint64_t done = 0; !error && done < frame.size; done += COPY_SIZE) {
-		error = load(unpacker, sizeof(frame) + done,
-			     min(frame.size - done, (uint64_t)COPY_SIZE));
-		if (!error && !write_all(output, unpacker->data.data, unpacker->data.size))
-			error = error_errno("%s", unpacker->folder);
+	for (uint64_t done = 0; done < frame.size; done += COPY_SIZE) {
+		TRY(load(unpacker, sizeof(frame) + done,
+			 min(frame.size - done, (uint64_t)COPY_SIZE)));
+		TRY(stream_folder_append(&unpacker->folder, frame.file, unpacker->data.data,
+					 unpacker->data.size));
 	}
-	close(output);
-	return error;
+	return NULL;
 }
 
 static struct error *unpack_frame(struct unpacker *unpacker)
@@ -87,8 +58,7 @@ static struct error *unpack_frame(struct unpacker *unpacker)
 
 	if (file_read(file, unpacker->offset, &frame, sizeof(frame)) < sizeof(frame))
 		return FAULT(unpacker, "the stream stops before its end");
-	frame = (struct frame_header){ le32toh(frame.type), le32toh(frame.file),
-				       le64toh(frame.size) };
+	frame = frame_header_at(&frame);
 	if (frame.size > file->size - unpacker->offset - sizeof(frame))
 		return FAULT(unpacker, "the stream stops within a frame");
 	if (frame.type == FRAME_FILE)
@@ -102,9 +72,6 @@ static struct error *unpack_frame(struct unpacker *unpacker)
 
 static struct error *unpack(struct unpacker *unpacker)
 {
-	if (mkdirat(unpacker->descriptor, MERGED_FOLDER, 0700) ||
-	    mkdirat(unpacker->descriptor, MERGED_SIDE_STREAMS, 0700))
-		return error_errno("%s", unpacker->folder);
 	while (!unpacker->has_ended)
 		TRY(unpack_frame(unpacker));
 	return unpacker->offset < unpacker->input->file->size
@@ -112,37 +79,22 @@ static struct error *unpack(struct unpacker *unpacker)
 		       : NULL;
 }
 
-static void remove_folder(struct unpacker *unpacker)
-{
-	vector_for_each(name, &unpacker->names)
-		unlinkat(unpacker->descriptor, *name, 0);
-	unlinkat(unpacker->descriptor, MERGED_SIDE_STREAMS, AT_REMOVEDIR);
-	unlinkat(unpacker->descriptor, MERGED_FOLDER, AT_REMOVEDIR);
-	close(unpacker->descriptor);
-	rmdir(unpacker->folder);
-	vector_free(&unpacker->names);
-	buffer_free(&unpacker->data);
-	arena_free(&unpacker->arena);
-}
-
 static struct error *open_stream(struct input *input, source_list *sources)
 {
 	AUTO_FREE char *folder = xasprintf("%s/weft-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	size_t first = sources->count;
 
-	if (input->head_size < STREAM_SIGNATURE_SIZE ||
-	    memcmp(input->head, STREAM_SIGNATURE, STREAM_SIGNATURE_SIZE) != 0)
-		return error_at(input->path, 0,
-				"this Weft does not read that version of the stream");
+	TRY(stream_check_version(input->path, input->head, input->head_size));
 	if (!mkdtemp(folder))
 		return error_errno("%s", folder);
-	struct unpacker unpacker = { input, folder, open(folder, O_DIRECTORY | O_CLOEXEC),
-				     .offset = STREAM_SIGNATURE_SIZE };
-	struct error *damage = unpack(&unpacker);
+	struct unpacker unpacker = { input, .offset = STREAM_SIGNATURE_SIZE };
+	struct error *damage = stream_folder_open(&unpacker.folder, folder) ?: unpack(&unpacker);
 	struct error *error =
 		merged_format.open(&(struct input){ folder, .options = input->options }, sources);
 
-	remove_folder(&unpacker);
+	stream_folder_remove(&unpacker.folder);
+	stream_folder_close(&unpacker.folder);
+	buffer_free(&unpacker.data);
 	if (error && damage) {
 		error_free(error);
 		return damage;
@@ -156,9 +108,7 @@ static struct error *open_stream(struct input *input, source_list *sources)
 
 static bool recognize(const struct input *input)
 {
-	size_t size = strlen(STREAM_SIGNATURE_PREFIX);
-
-	return input->head_size > size && !memcmp(input->head, STREAM_SIGNATURE_PREFIX, size);
+	return stream_has_signature(input->head, input->head_size);
 }
 
 const struct format stream_format = { recognize, open_stream };

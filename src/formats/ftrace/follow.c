@@ -1,0 +1,255 @@
+/* Following trace_pipe. Any line may bring a new class, so parsing is done under the feed's lock.
+ */
+#include <inttypes.h>
+
+#include "formats/ftrace/parser.h"
+#include "formats/log/lines.h"
+#include "formats/pipe/inflow.h"
+#include "formats/pipe/sorter.h"
+
+/* The kernel merges its CPUs, so a line is out of order by far less than a round. */
+#define ROUND (50 * NS_PER_MS)
+#define QUIET (100 * NS_PER_MS)
+/* No line need tell of a thread's end. Those not seen while so many new ones came are forgotten. */
+#define THREAD_GENERATION 8192
+/* Notices of loss have no time either, so it takes more lines to show that there is no clock. */
+#define UNTIMED_LINES 16
+
+enum tag {
+	TAG_EVENT,  /* A struct event, and its bytes. */
+	TAG_THREAD, /* A struct thread_record, and its name. */
+};
+
+struct seen_thread {
+	int32_t pid;
+	int64_t time;
+	uint64_t generation;
+	char name[];
+};
+
+struct text_follower {
+	struct inflow *inflow;
+	struct writer writer;
+	struct parser *parser;
+	struct sorter sorter;
+	struct buffer line;
+	bool is_in_long_line;
+	int64_t round_end;
+	struct map threads;
+	uint64_t threads_added, generation;
+};
+
+static void hold_event(struct writer *writer, const struct event *given)
+{
+	struct text_follower *self = container_of(writer, struct text_follower, writer);
+	struct event event = *given;
+
+	/* What has been passed on cannot be taken back. */
+	if (event_is_gap(&event))
+		event.time = max(event.time, min(self->sorter.released, event_gap(&event).end));
+	void *copy = sorter_add(&self->sorter, event.time, TAG_EVENT, sizeof(event) + event.size);
+
+	memcpy(mempcpy(copy, &event, sizeof(event)), event.data, event.size);
+}
+
+static void hold_thread(struct writer *writer, const struct columns *columns)
+{
+	struct text_follower *self = container_of(writer, struct text_follower, writer);
+	struct seen_thread *seen = map_get(&self->threads, columns->tid);
+	struct text comm = columns->comm;
+
+	if (!seen || seen->pid != columns->pid || !text_equals(comm, seen->name)) {
+		struct thread_record record = { seen || self->generation ? columns->time : TIME_MIN,
+						columns->tid, columns->pid };
+		char *copy = sorter_add(&self->sorter, columns->time, TAG_THREAD,
+					sizeof(record) + comm.length + 1);
+
+		self->threads_added += !seen;
+		free(seen);
+		seen = xcalloc(1, sizeof(*seen) + comm.length + 1);
+		seen->pid = columns->pid;
+		memcpy(seen->name, comm.data, comm.length);
+		map_put(&self->threads, columns->tid, seen);
+		memcpy(mempcpy(copy, &record, sizeof(record)), seen->name, comm.length + 1);
+	}
+	seen->time = columns->time;
+	seen->generation = self->generation;
+}
+
+static void forget_threads(struct text_follower *self)
+{
+	AUTO_VECTOR(int32_t) gone = { 0 };
+
+	map_for_each(entry, &self->threads)
+		if (((struct seen_thread *)entry->value)->generation != self->generation)
+			vector_push(&gone, (int32_t)entry->key);
+	vector_for_each(tid, &gone) {
+		AUTO_FREE struct seen_thread *seen = map_remove(&self->threads, *tid);
+
+		feed_end_thread(self->inflow->feed, self->writer.source, *tid, seen->time);
+	}
+	self->generation++;
+	self->threads_added = 0;
+}
+
+static void emit(struct sorter *sorter, const struct sorted_record *sorted, struct batch *batch)
+{
+	struct text_follower *self = container_of(sorter, struct text_follower, sorter);
+
+	if (sorted->tag == TAG_THREAD) {
+		struct thread_record record = *(const struct thread_record *)sorted->data;
+
+		record.name = (const char *)sorted->data + sizeof(record);
+		feed_set_thread(self->inflow->feed, self->writer.source, &record);
+		return;
+	}
+	const struct event *held = (const struct event *)sorted->data;
+	const void *data = memcpy(batch_alloc(batch, held->size), held + 1, held->size);
+	struct event *event =
+		batch_add(batch, held->class, held->time, held->cpu, data, held->size);
+
+	event->tid = held->tid;
+	event->pid = held->pid;
+}
+
+/* Copies the next whole line, without its end and its zero bytes. Returns its size in @bytes. */
+static size_t next_line(struct bytes *bytes, struct buffer *line, bool is_all)
+{
+	const char *text = (const char *)bytes->data + bytes->position;
+	size_t size = min(bytes_left(bytes), (size_t)MAX_LINE_SIZE);
+	const char *end = size ? memchr(text, '\n', size) : NULL;
+
+	if (!end && !is_all && size < MAX_LINE_SIZE)
+		return 0;
+	size = end ? (size_t)(end + 1 - text) : size;
+	line->size = 0;
+	for (size_t at = 0, length; at < size; at += length + 1)
+		buffer_add(line, text + at, length = strnlen(text + at, size - at));
+	while (line->size && strchr("\r\n", line->data[line->size - 1]))
+		line->size--;
+	buffer_text(line);
+	bytes_take(bytes, size);
+	return size;
+}
+
+static void parse_lines(struct text_follower *self)
+{
+	struct inflow *inflow = self->inflow;
+	struct bytes bytes = inflow_bytes(inflow);
+	bool is_all = inflow->has_ended && !inflow->was_stopped;
+
+	for (size_t size; (size = next_line(&bytes, &self->line, is_all));
+	     inflow_use(inflow, size)) {
+		bool is_whole = bytes.data[bytes.position - 1] == '\n';
+		bool is_too_long = !is_whole && size == MAX_LINE_SIZE;
+
+		if (is_too_long && !self->is_in_long_line)
+			parser_add_damage(self->parser, inflow->offset,
+					  "a line is over the limit of 1 MiB");
+		if (!is_too_long && !self->is_in_long_line) {
+			if (!is_whole)
+				source_note(self->writer.source, NOTE_WARNING,
+					    "%s: offset %" PRIu64
+					    ": the last line has no end, and may be cut short",
+					    inflow->pipe->path, inflow->offset + size);
+			inflow_save(inflow, self->line.data, self->line.size);
+			inflow_save(inflow, "\n", 1);
+			parser_add_line(self->parser, self->line.data, inflow->offset);
+		}
+		self->is_in_long_line = is_too_long;
+	}
+}
+
+static void take_input(struct text_follower *self)
+{
+	struct inflow *inflow = self->inflow;
+	struct sorter *sorter = &self->sorter;
+	bool is_quiet = inflow->quiet_for >= QUIET;
+	bool ends_round = inflow->last_arrival >= self->round_end;
+
+	feed_lock(inflow->feed);
+	parse_lines(self);
+	parser_release(self->parser,
+		       is_quiet && !inflow_bytes(inflow).size ? TIME_MAX : sorter->latest_before);
+	feed_unlock(inflow->feed);
+	if (is_quiet)
+		sorter_release(sorter, TIME_MAX);
+	if (ends_round) {
+		sorter_end_round(sorter);
+		self->round_end = inflow->last_arrival + ROUND;
+	}
+	sorter_make_room(sorter);
+	if (self->threads_added >= THREAD_GENERATION)
+		forget_threads(self);
+}
+
+/* Counts the whole lines of each kind, and finds the first time. */
+static bool survey(struct bytes bytes, unsigned counts[static LINE_EVENT + 1], int64_t *time)
+{
+	AUTO_BUFFER line = { 0 };
+	bool has_heading = false, has_time = false;
+
+	while (next_line(&bytes, &line, false)) {
+		counts[line_kind(line.data)]++;
+		has_heading |= !strncmp(line.data, "# tracer: ", 10);
+		has_time = has_time || line_time(line.data, time);
+	}
+	*time = has_time ? *time : 0;
+	return has_heading;
+}
+
+/* The clock is known with the first event. Returns its time. */
+static int64_t wait_for_event(struct inflow *inflow)
+{
+	for (;;) {
+		unsigned counts[LINE_EVENT + 1] = { 0 };
+		struct bytes head = inflow_bytes(inflow);
+		int64_t time;
+
+		survey(head, counts, &time);
+		if (time || counts[LINE_EVENT] > UNTIMED_LINES || head.size >= INPUT_HEAD_SIZE ||
+		    !inflow_need(inflow, head.size + 1))
+			return time;
+	}
+}
+
+static struct error *follow(struct inflow *inflow)
+{
+	struct feed *feed = inflow->feed;
+	struct source *source = source_create(sizeof(*source), "ftrace-text", inflow->pipe->path);
+	struct text_follower self = {
+		inflow,
+		{ .take_event = hold_event, .take_thread = hold_thread, .source = source },
+		.sorter = SORTER_INIT(emit),
+	};
+
+	self.parser = parser_create(&self.writer, wait_for_event(inflow));
+	parse_lines(&self);
+	parser_describe(self.parser);
+	feed_add_source(feed, source, SORTER_PERIOD);
+	self.sorter.stream = feed_add_stream(feed, source, false);
+	feed_set_ready(feed);
+	while (!inflow->has_ended) {
+		inflow_wait(inflow);
+		take_input(&self);
+	}
+	feed_lock(feed);
+	parser_finish(self.parser);
+	feed_unlock(feed);
+	sorter_finish(&self.sorter);
+	map_for_each(entry, &self.threads)
+		free(entry->value);
+	map_free(&self.threads);
+	buffer_free(&self.line);
+	return writer_finish(&self.writer);
+}
+
+static bool recognize(const uint8_t *head, size_t size)
+{
+	unsigned counts[LINE_EVENT + 1] = { 0 };
+	int64_t time;
+
+	return survey((struct bytes){ head, size }, counts, &time) || lines_are_ftrace(counts);
+}
+
+const struct follower ftrace_follower = { recognize, follow };

@@ -1,0 +1,426 @@
+/*
+ * Following "perf record -o -". There is no file to index, so here perf's rounds are held after
+ * all, up to the sorter's limit.
+ */
+#include <inttypes.h>
+#include <time.h>
+
+#include "formats/perf/expand.h"
+#include "formats/perf/record.h"
+#include "formats/perf/scan.h"
+#include "formats/perf/tasks.h"
+#include "formats/pipe/inflow.h"
+#include "formats/pipe/sorter.h"
+#include "symbols/symbols.h"
+
+/* After so long a silence all that is held is passed on: at a round's end, or within a round. */
+#define QUIET_AFTER_ROUND (100 * NS_PER_MS)
+#define QUIET_IN_ROUND NS_PER_SECOND
+
+enum tag {
+	TAG_RECORD, /* After its offset. */
+	TAG_HOLE,
+};
+
+/* The records of the pipe itself, or those in its compressed records. */
+struct layer {
+	struct hole damage; /* It has a fault while we are out of step. */
+	uint64_t to_skip;
+};
+
+struct perf_follower {
+	struct inflow *inflow;
+	struct perf *perf;
+	struct sorter sorter;
+	struct perf_tasks tasks;
+	struct layer outer, inner;
+	struct expansion expansion;
+	uint64_t expanded_at; /* The offset of the compressed record in hand. */
+
+	cpu_times last_by_cpu;
+	uint64_t reported_lost, declared_lost;
+	bool is_started, has_samples, is_between_rounds, has_told_of_unknown;
+};
+
+static void add_side_class(struct perf_follower *self, enum side side)
+{
+	if (self->perf->side_classes[side])
+		return;
+	feed_lock(self->inflow->feed);
+	perf_add_side_class(self->perf, side);
+	feed_unlock(self->inflow->feed);
+}
+
+static void emit(struct sorter *sorter, const struct sorted_record *sorted, struct batch *batch)
+{
+	struct perf_follower *self = container_of(sorter, struct perf_follower, sorter);
+	const struct perf *perf = self->perf;
+
+	if (sorted->tag == TAG_HOLE) {
+		perf_add_hole(perf, perf->source.path, (const struct hole *)sorted->data, batch);
+		return;
+	}
+	size_t size = sorted->size - sizeof(uint64_t);
+	const uint8_t *record =
+		memcpy(batch_alloc(batch, size), sorted->data + sizeof(uint64_t), size);
+
+	if (record_type(record, perf->swapped) != PERF_RECORD_SAMPLE) {
+		perf_add_side_event(perf, record, batch);
+		perf_tasks_apply(&self->tasks, record, &batch->events[batch->count - 1]);
+		/* What perf made up has no time, and would make the timeline begin at 0. */
+		batch->count -= sorted->time == TIME_MIN;
+	} else if (!perf_add_sample(perf, record, batch)) {
+		perf_replace_by_damage(perf, batch, perf->source.path, load64(sorted->data, false));
+	}
+}
+
+/* perf has said all that it will about the recording. */
+static struct error *start(struct perf_follower *self)
+{
+	struct feed *feed = self->inflow->feed;
+	struct perf *perf = self->perf;
+	struct source *source = &perf->source;
+
+	if (self->is_started)
+		return NULL;
+	if (!perf->attributes.count)
+		return error_at(source->path, PIPE_HEADER_SIZE, "the recording describes no event");
+	perf_line_up_ids(perf);
+	perf->has_guest_samples = true;
+	TRY(perf_describe(perf, self->inflow->pipe->options));
+	vector_for_each(attribute, &perf->attributes)
+		if ((*attribute)->flags & FLAG_CONTEXT_SWITCH)
+			add_side_class(self, SIDE_SWITCH);
+	source->threads_are_timed = perf->attributes.items[0]->trailer.time;
+	symbols_set_origin(source->symbols, source->machine, source->kernel_release, time(NULL));
+	self->is_started = true;
+	feed_add_source(feed, source, SORTER_PERIOD);
+	self->sorter.stream = feed_add_stream(feed, source, false);
+	perf_tasks_start(&self->tasks);
+	feed_set_ready(feed);
+	return NULL;
+}
+
+static void hold_record(struct perf_follower *self, struct bytes record, int64_t time, int32_t cpu)
+{
+	uint8_t *copy = sorter_add(&self->sorter, time, TAG_RECORD, sizeof(uint64_t) + record.size);
+
+	store64(copy, record.file_offset, false);
+	memcpy(copy + sizeof(uint64_t), record.data, record.size);
+	if (time > 0)
+		*cpu_time(&self->last_by_cpu, cpu) = time;
+}
+
+/* What has been passed on cannot be taken back, so a hole begins no earlier than that. */
+static void hold_hole(struct perf_follower *self, struct hole hole)
+{
+	hole.begin = max(hole.begin, self->sorter.released);
+	memcpy(sorter_add(&self->sorter, hole.begin, TAG_HOLE, sizeof(hole)), &hole, sizeof(hole));
+	self->reported_lost += hole.events;
+}
+
+static struct error *take_sample(struct perf_follower *self, struct bytes record)
+{
+	const struct attribute *attribute =
+		sample_attribute(self->perf, record.data, record.size, record.swapped);
+
+	TRY(start(self));
+	self->has_samples = true;
+	if (self->tasks.is_counting)
+		perf_tasks_count(&self->tasks, record.data);
+	hold_record(self, record, sample_time(attribute, record.data, record.swapped),
+		    sample_cpu(attribute, record.data, record.swapped));
+	return NULL;
+}
+
+static void take_kernel_record(struct perf_follower *self, uint32_t type, struct bytes record)
+{
+	enum side side = perf_side_of(type);
+
+	if (side != SIDE_NONE) {
+		struct stamp stamp = perf_side_stamp(self->perf, record.data);
+
+		add_side_class(self, side);
+		hold_record(self, record, stamp.time ?: TIME_MIN, stamp.cpu);
+	} else if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES) {
+		struct hole hole = perf_read_loss(self->perf, record, &self->last_by_cpu,
+						  &self->declared_lost);
+
+		hole.begin = loss_begin(hole.begin, hole.end);
+		if (hole.end != TIME_MIN)
+			hold_hole(self, hole);
+	}
+}
+
+/* Only a sample shows which ids the records before it have. */
+static bool may_release(const struct perf_follower *self)
+{
+	return self->is_started && (self->has_samples || !self->tasks.is_counting);
+}
+
+static struct error *take_compressed(struct perf_follower *self, struct bytes record)
+{
+	struct expansion *expansion = &self->expansion;
+	const char *path = self->perf->source.path;
+
+	self->expanded_at = record.file_offset;
+	TRY(expansion_add(expansion, NULL, path, record));
+	return expansion->is_spoiled
+		       ? error_at(path, record.file_offset, "the compressed data is spoiled")
+		       : NULL;
+}
+
+static struct error *take_own_record(struct perf_follower *self, uint32_t type, struct bytes record,
+				     struct bytes appendix)
+{
+	struct perf *perf = self->perf;
+
+	if (type == RECORD_FINISHED_ROUND || type == RECORD_FINISHED_INIT) {
+		TRY(start(self));
+		if (may_release(self))
+			sorter_end_round(&self->sorter);
+	} else if (self->is_started) {
+		return NULL;
+	} else if (type == RECORD_ATTR) {
+		TRY(perf_read_attribute_record(perf, record));
+	} else if (type == RECORD_TRACING_DATA) {
+		perf_keep_tracing_data(perf, appendix);
+	} else {
+		perf_read_header_record(perf, perf->source.path, record);
+	}
+	return NULL;
+}
+
+static struct error *take_record(struct perf_follower *self, struct layer *layer,
+				 struct bytes record, struct bytes appendix)
+{
+	uint32_t type = record_type(record.data, record.swapped);
+	const char *path = self->perf->source.path;
+
+	self->is_between_rounds = type == RECORD_FINISHED_ROUND;
+	/* A compressed record may end within another, so it is the others that are saved. */
+	if (type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2)
+		return layer == &self->outer
+			       ? take_compressed(self, record)
+			       : error_at(path, self->expanded_at,
+					  "compressed data holds more compressed data");
+	inflow_save(self->inflow, record.data, record.size + appendix.size);
+	if (type == PERF_RECORD_SAMPLE) {
+		TRY(take_sample(self, record));
+	} else if (perf_is_unknown_type(type)) {
+		if (!self->has_told_of_unknown)
+			feed_tell(self->inflow->feed, NOTE_WARNING,
+				  "%s: records of types that Weft does not know are stepped over",
+				  path);
+		self->has_told_of_unknown = true;
+	} else if (type < RECORD_ATTR) {
+		take_kernel_record(self, type, record);
+	} else {
+		TRY(take_own_record(self, type, record, appendix));
+	}
+	if (!sorter_is_full(&self->sorter))
+		return NULL;
+	TRY(start(self));
+	sorter_make_room(&self->sorter);
+	return NULL;
+}
+
+static void begin_damage(struct perf_follower *self, struct layer *layer, uint64_t offset,
+			 const char *fault)
+{
+	int64_t time = max(self->sorter.latest, (int64_t)0);
+
+	layer->damage =
+		(struct hole){ time, time, NO_ID, .fault = fault,
+			       .offset = layer == &self->outer ? offset : self->expanded_at };
+}
+
+static void end_damage(struct perf_follower *self, struct layer *layer)
+{
+	hold_hole(self, layer->damage);
+	layer->damage.fault = NULL;
+}
+
+/* Steps over bytes that are no records. It takes a good many to tell, unless no more will come. */
+static void find_step(struct perf_follower *self, struct layer *layer, struct bytes *bytes,
+		      bool is_all)
+{
+	for (; bytes_left(bytes) > (is_all ? 0 : LARGEST_RECORD); layer->damage.size++) {
+		struct bytes rest = *bytes;
+
+		if (layer->damage.size &&
+		    perf_is_in_step(self->perf, bytes_slice(&rest, bytes_left(&rest)))) {
+			end_damage(self, layer);
+			return;
+		}
+		bytes_take(bytes, 1);
+	}
+}
+
+/* Without attributes, none of the kernel's records can be read. */
+static struct error *check_described(const struct perf *perf, struct bytes rest)
+{
+	if (perf->attributes.count || rest.size < RECORD_HEADER_SIZE)
+		return NULL;
+	bool is_own = record_type(rest.data, rest.swapped) >= RECORD_ATTR;
+
+	if (is_own && (perf_find_fault(perf, rest) ?: perf_cut_short) == perf_cut_short)
+		return NULL;
+	return error_at(perf->source.path, rest.file_offset, "the recording describes no event");
+}
+
+/* Takes the first record of @rest. @size stays 0 if that has not all come. */
+static struct error *take_next(struct perf_follower *self, struct layer *layer, struct bytes rest,
+			       size_t *size)
+{
+	struct bytes record = bytes_slice(&rest, record_size(rest.data, rest.swapped));
+	uint32_t type = record_type(record.data, record.swapped);
+	uint64_t appendix = type >= RECORD_ATTR ? perf_appendix_size(record) : 0;
+
+	if (type == RECORD_AUXTRACE) {
+		layer->to_skip = appendix;
+		*size = record.size;
+		return NULL;
+	}
+	if (appendix > MAX_FEATURE_SIZE)
+		return error_at(self->perf->source.path, record.file_offset,
+				"the size of the tracepoint formats, %" PRIu64
+				" bytes, is past the limit of %d MiB",
+				appendix, MAX_FEATURE_SIZE >> 20);
+	if (appendix > bytes_left(&rest))
+		return NULL;
+	*size = record.size + appendix;
+	return take_record(self, layer, record, bytes_slice(&rest, appendix));
+}
+
+/* Takes all the whole records of @bytes. */
+static struct error *take_records(struct perf_follower *self, struct layer *layer,
+				  struct bytes *bytes, bool is_all)
+{
+	for (;;) {
+		size_t size = min(layer->to_skip, (uint64_t)bytes_left(bytes));
+
+		bytes_take(bytes, size);
+		layer->to_skip -= size;
+		if (layer->damage.fault)
+			find_step(self, layer, bytes, is_all);
+		if (layer->damage.fault || !bytes_left(bytes))
+			return NULL;
+		struct bytes rest = *bytes;
+
+		rest = bytes_slice(&rest, bytes_left(&rest));
+		TRY(check_described(self->perf, rest));
+		const char *fault = perf_find_fault(self->perf, rest);
+
+		if (fault == perf_cut_short)
+			return NULL;
+		size = 0;
+		if (fault)
+			begin_damage(self, layer, rest.file_offset, fault);
+		else
+			TRY(take_next(self, layer, rest, &size));
+		if (!fault && !size)
+			return NULL;
+		bytes_take(bytes, size);
+	}
+}
+
+static struct error *take_pending(struct perf_follower *self, bool is_all)
+{
+	struct buffer *pending = &self->expansion.pending;
+	struct bytes bytes = { (const uint8_t *)pending->data, pending->size, 0, self->expanded_at,
+			       self->perf->swapped };
+
+	if (!pending->size)
+		return NULL;
+	TRY(take_records(self, &self->inner, &bytes, is_all));
+	pending->size = bytes_left(&bytes);
+	memmove(pending->data, bytes.data + bytes.position, pending->size);
+	return NULL;
+}
+
+static struct error *take_expanded(struct expansion *expansion)
+{
+	return take_pending(container_of(expansion, struct perf_follower, expansion), false);
+}
+
+static struct error *take_input(struct perf_follower *self)
+{
+	struct inflow *inflow = self->inflow;
+	struct bytes bytes = inflow_bytes(inflow);
+	bool is_all = inflow->has_ended || inflow->quiet_for >= QUIET_IN_ROUND;
+
+	bytes.swapped = self->perf->swapped;
+	struct error *error = take_records(self, &self->outer, &bytes, is_all);
+
+	inflow_use(inflow, bytes.position);
+	TRY(error ?: take_pending(self, is_all));
+	if (may_release(self) &&
+	    inflow->quiet_for >= (self->is_between_rounds ? QUIET_AFTER_ROUND : QUIET_IN_ROUND))
+		sorter_release(&self->sorter, TIME_MAX);
+	return NULL;
+}
+
+static void end_layer(struct perf_follower *self, struct layer *layer, uint64_t left)
+{
+	if (!layer->damage.fault && (left || layer->to_skip) && !self->inflow->was_stopped)
+		begin_damage(self, layer, self->inflow->offset, perf_cut_short);
+	layer->damage.size += left;
+	if (layer->damage.fault)
+		end_damage(self, layer);
+}
+
+static struct error *take_all(struct perf_follower *self)
+{
+	struct inflow *inflow = self->inflow;
+
+	inflow_save(inflow, inflow_bytes(inflow).data, PIPE_HEADER_SIZE);
+	inflow_use(inflow, PIPE_HEADER_SIZE);
+	TRY(take_input(self));
+	while (!inflow->has_ended) {
+		inflow_wait(inflow);
+		TRY(take_input(self));
+	}
+	TRY(start(self));
+	end_layer(self, &self->outer, inflow_bytes(inflow).size);
+	end_layer(self, &self->inner, self->expansion.pending.size);
+	/* A ring that was still full when the recording ended never reported its loss. */
+	if (self->declared_lost > self->reported_lost) {
+		int64_t last = max(self->sorter.latest, (int64_t)0);
+
+		hold_hole(self,
+			  (struct hole){ last, last, NO_ID,
+					 .events = self->declared_lost - self->reported_lost });
+	}
+	return NULL;
+}
+
+static struct error *follow(struct inflow *inflow)
+{
+	struct perf *perf = perf_create(inflow->pipe->path, inflow->pipe->options->symbol_paths);
+	struct perf_follower self = { inflow,
+				      perf,
+				      SORTER_INIT(emit),
+				      { inflow->feed, perf },
+				      .expansion.take = take_expanded };
+
+	perf->swapped = perf_is_swapped(inflow_bytes(inflow).data);
+	struct error *error = take_all(&self);
+
+	sorter_finish(&self.sorter);
+	error_free(expansion_finish(&self.expansion));
+	perf_tasks_free(&self.tasks);
+	vector_free(&self.last_by_cpu);
+	if (!self.is_started)
+		source_destroy(&perf->source);
+	return error;
+}
+
+/* Not a perf.data file that is piped in, which has its formats at its end. */
+static bool recognize(const uint8_t *head, size_t size)
+{
+	return size >= PIPE_HEADER_SIZE && perf_has_magic(head, size) &&
+	       load64(head + 8, perf_is_swapped(head)) == PIPE_HEADER_SIZE;
+}
+
+const struct follower perf_follower = { recognize, follow };

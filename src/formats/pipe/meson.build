@@ -1,0 +1,1 @@
+sources += files('inflow.c', 'pipe.c', 'sorter.c')

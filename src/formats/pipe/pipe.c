@@ -1,0 +1,88 @@
+/* The feed of a pipe: it tells the format from the first bytes, and leaves the rest to that. */
+#include <unistd.h>
+
+#include "formats/pipe/inflow.h"
+
+static const struct follower *const followers[] = {
+	&stream_follower,
+	&perf_follower,
+	&ftrace_follower,
+};
+
+struct pipe_feed {
+	struct feed feed;
+	struct live_pipe pipe;
+};
+
+static const struct follower *find_follower(const uint8_t *head, size_t size)
+{
+	for (size_t i = 0; size && i < ARRAY_SIZE(followers); i++)
+		if (followers[i]->recognize(head, min(size, (size_t)INPUT_HEAD_SIZE)))
+			return followers[i];
+	return NULL;
+}
+
+bool pipe_can_be_followed(const uint8_t *head, size_t size)
+{
+	return find_follower(head, size);
+}
+
+static struct error *follow(struct inflow *inflow)
+{
+	const char *path = inflow->pipe->path;
+	struct bytes head = { 0 };
+
+	while (head.size < INPUT_HEAD_SIZE && inflow_need(inflow, head.size + 1)) {
+		head = inflow_bytes(inflow);
+		const struct follower *follower = find_follower(head.data, head.size);
+
+		if (follower)
+			return follower->follow(inflow);
+	}
+	if (!head.size)
+		return error_new("%s: nothing came", path);
+	return error_at(path, 0,
+			"this is not what weft record -o -, perf record -o - or trace_pipe gives");
+}
+
+struct error *pipe_follow(struct feed *feed, const struct live_pipe *pipe,
+			  void (*tend)(struct feed *feed, bool is_stopping))
+{
+	struct inflow inflow = { feed, pipe, tend };
+	struct error *error = follow(&inflow);
+	/* It explains whatever the format then complained of. */
+	struct error *failure = inflow_finish(&inflow);
+
+	if (failure)
+		error_free(error);
+	return failure ?: error;
+}
+
+static struct error *run(struct feed *feed)
+{
+	struct live_pipe *pipe = &container_of(feed, struct pipe_feed, feed)->pipe;
+	struct error *error = pipe_follow(feed, pipe, NULL);
+
+	/* The writer learns at once that nobody reads. */
+	close(pipe->descriptor);
+	pipe->descriptor = -1;
+	return error;
+}
+
+static void destroy(struct feed *feed)
+{
+	struct pipe_feed *self = container_of(feed, struct pipe_feed, feed);
+
+	if (self->pipe.descriptor >= 0)
+		close(self->pipe.descriptor);
+	file_close(self->pipe.begun);
+	free(self);
+}
+
+struct feed *pipe_feed_create(const struct live_pipe *pipe)
+{
+	struct pipe_feed *self = xmalloc(sizeof(*self));
+
+	*self = (struct pipe_feed){ { run, destroy, pipe->path }, *pipe };
+	return &self->feed;
+}

@@ -1,0 +1,338 @@
+/*
+ * Following "weft record -o -". As in a folder, the CTF reader decodes the packets into a source
+ * that nobody else sees, and the manifest says what the events were.
+ */
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "formats/ctf/growing.h"
+#include "formats/merged/records.h"
+#include "formats/pipe/inflow.h"
+#include "formats/stream/folder.h"
+#include "symbols/symbols.h"
+
+/* The recorder's round. */
+#define PERIOD (100 * NS_PER_MS)
+/* Twice its largest ring. */
+#define MAX_FRAME_SIZE (2ULL << 30)
+#define MAX_HEAD_SIZE (256 << 20)
+#define MAX_FILES (1 << 16)
+
+struct lane {
+	struct ctf_growing_stream *packets; /* NULL until a record claims the file. */
+	struct feed_stream *stream;
+	int32_t cpu;
+	bool is_userspace;
+};
+
+struct stream_follower {
+	struct inflow *inflow;
+	const char *path;
+	struct stream_folder folder;
+	VECTOR(struct lane) lanes; /* By file. */
+	struct buffer manifest, symbols;
+	json_tokener *tokener;
+
+	struct ctf_catalog *catalog;
+	struct ctf_growing_trace *trace;
+	struct loader loader;
+	source_list sources;
+	struct source *source; /* Once the feed has it. */
+	bool has_ended;
+};
+
+#define FAULT(self, ...) error_at((self)->path, (self)->inflow->offset, __VA_ARGS__)
+
+static struct error *claim_lane(struct stream_follower *self, json_object *record)
+{
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	struct stream_record stream;
+
+	TRY(attributes_load(stream_attributes, record, &arena, &stream));
+	for (size_t file = 0; stream.file && file < self->lanes.count; file++) {
+		struct lane *lane = &self->lanes.items[file];
+
+		if (lane->packets || strcmp(stream.file, self->folder.names.items[file]) != 0)
+			continue;
+		const char *path = arena_printf(&arena, "%s: %s", self->path, stream.file);
+
+		*lane = (struct lane){ ctf_growing_stream_create(self->trace, path, true), NULL,
+				       stream.cpu, stream.userspace };
+		if (self->source)
+			lane->stream = feed_add_stream(self->inflow->feed, self->source,
+						       lane->is_userspace);
+		return NULL;
+	}
+	return error_new("a stream has no file");
+}
+
+static struct error *take_thread(struct stream_follower *self, json_object *record, bool is_end)
+{
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	struct feed *feed = self->inflow->feed;
+	struct source *source = self->source;
+	struct thread_record thread = { 0 };
+
+	TRY(attributes_load(thread_attributes, record, &arena, &thread));
+	if (!is_end) {
+		feed_set_thread(feed, source, &thread);
+		return NULL;
+	}
+	feed_end_thread(feed, source, thread.tid, thread.since);
+	if (source->symbols && thread.tid == thread.pid) {
+		feed_lock(feed);
+		symbols_end_process(source->symbols, thread.since, thread.pid);
+		feed_unlock(feed);
+	}
+	return NULL;
+}
+
+static struct error *take_record(struct stream_follower *self, json_object *record)
+{
+	const char *type = json_text(json_object_object_get(record, "record")) ?: "";
+
+	if (!strcmp(type, "stream"))
+		return claim_lane(self, record);
+	if (self->source && (!strcmp(type, "thread") || !strcmp(type, "thread_end")))
+		return take_thread(self, record, strcmp(type, "thread") != 0);
+	if (self->sources.count && !strcmp(type, "source"))
+		return error_new("a recording has only one source");
+	feed_lock(self->inflow->feed);
+	struct error *error = records_load(&self->loader, record);
+
+	feed_unlock(self->inflow->feed);
+	return error;
+}
+
+/* NULL for a line that is not JSON. */
+static json_object *next_record(struct stream_follower *self, struct bytes *lines)
+{
+	const char *line = (const char *)lines->data + lines->position;
+	size_t room = min(bytes_left(lines), (size_t)MERGED_MAX_RECORD_SIZE);
+	const char *end = room ? memchr(line, '\n', room) : NULL;
+
+	json_tokener_reset(self->tokener);
+	if (!end)
+		return NULL;
+	bytes_take(lines, end + 1 - line);
+	return json_tokener_parse_ex(self->tokener, line, (int)(end + 1 - line));
+}
+
+static struct error *take_records(struct stream_follower *self, struct bytes lines)
+{
+	while (bytes_left(&lines)) {
+		AUTO_JSON *record = next_record(self, &lines);
+
+		TRY(record ? take_record(self, record)
+			   : error_new("a record is cut short, or is not JSON"));
+	}
+	return NULL;
+}
+
+static struct error *update_classes(struct stream_follower *self)
+{
+	TRY(ctf_growing_update(self->trace, false));
+	loader_add_ctf_classes(&self->loader);
+	return NULL;
+}
+
+static struct error *load_manifest(struct stream_follower *self)
+{
+	struct bytes lines = { (const uint8_t *)self->manifest.data, self->manifest.size };
+	AUTO_JSON *header = next_record(self, &lines);
+
+	TRY(merged_check_version(header));
+	TRY(update_classes(self));
+	TRY(take_records(self, lines));
+	return self->loader.ended ? NULL : error_new("the manifest is cut short");
+}
+
+/* All that describes the recording has come. */
+static struct error *start(struct stream_follower *self)
+{
+	struct feed *feed = self->inflow->feed;
+
+	if (self->source)
+		return NULL;
+	TRY(error_prefix(load_manifest(self), "%s", self->path));
+	buffer_free(&self->manifest);
+	buffer_free(&self->symbols);
+	struct source *source = self->source = self->sources.items[0];
+
+	source->path = arena_strdup(&source->arena, self->path);
+	source->stored = NULL;
+	source->open_cursor = NULL;
+	feed_add_source(feed, source, PERIOD);
+	vector_for_each(lane, &self->lanes)
+		if (lane->packets)
+			lane->stream = feed_add_stream(feed, source, lane->is_userspace);
+	feed_set_ready(feed);
+	return NULL;
+}
+
+static void take_packets(struct stream_follower *self, const struct lane *lane, struct bytes data)
+{
+	ctf_growing_put_packets(lane->packets, data.data, data.size);
+	for (bool more = true; more;) {
+		struct batch *batch = feed_take_batch(lane->stream);
+
+		more = ctf_growing_read(lane->packets, batch);
+		merged_restore_batch(self->source, lane->cpu, batch);
+		feed_put_batch(lane->stream, batch);
+	}
+}
+
+static struct error *hold(struct stream_follower *self, struct buffer *head, struct bytes data)
+{
+	if (self->source)
+		return FAULT(self, "the manifest or the symbols go on after the first event");
+	if (data.size > MAX_HEAD_SIZE - head->size)
+		return FAULT(self, "the manifest or the symbols are past the limit of %d MiB",
+			     MAX_HEAD_SIZE >> 20);
+	buffer_add(head, data.data, data.size);
+	return NULL;
+}
+
+static struct error *take_data(struct stream_follower *self, uint32_t file, struct bytes data)
+{
+	const char *name = self->folder.names.items[file];
+	AUTO_FREE char *symbols = xasprintf(MERGED_SYMBOLS, 0);
+
+	if (!strcmp(name, MERGED_MANIFEST))
+		return hold(self, &self->manifest, data);
+	if (!strcmp(name, symbols))
+		return hold(self, &self->symbols, data);
+	if (!strcmp(name, "metadata"))
+		return ctf_growing_add_metadata(self->trace, data.data, data.size)
+			       ?: self->source ? update_classes(self)
+					       : NULL;
+	TRY(start(self));
+	if (!strcmp(name, MERGED_JOURNAL))
+		return error_prefix(take_records(self, data), "%s: offset %" PRIu64, self->path,
+				    self->inflow->offset);
+	if (self->lanes.items[file].packets)
+		take_packets(self, &self->lanes.items[file], data);
+	else if (data.size)
+		feed_tell(self->inflow->feed, NOTE_WARNING,
+			  "%s: %s: not of this trace, and left out", self->path, name);
+	return NULL;
+}
+
+static struct error *take_watermark(struct stream_follower *self, struct bytes data)
+{
+	int64_t time = (int64_t)bytes_u64(&data);
+
+	if (data.overrun)
+		return FAULT(self, "a watermark has no time");
+	TRY(start(self));
+	vector_for_each(lane, &self->lanes)
+		if (lane->stream)
+			feed_advance(lane->stream, time);
+	return NULL;
+}
+
+static struct error *take_frame(struct stream_follower *self, struct frame_header frame,
+				struct bytes data)
+{
+	switch (frame.type) {
+	case FRAME_FILE:
+		if (frame.size > STREAM_MAX_NAME_SIZE || frame.file != self->lanes.count)
+			return FAULT(self, "a file's name is too long, or out of turn");
+		if (frame.file == MAX_FILES)
+			return FAULT(self, "past the limit of %d files", MAX_FILES);
+		if (!stream_folder_add_file(&self->folder, (const char *)data.data, data.size))
+			return FAULT(self, "a file cannot have the name \"%.*s\"", (int)data.size,
+				     data.data);
+		vector_add(&self->lanes);
+		return NULL;
+	case FRAME_DATA:
+		if (frame.file >= self->lanes.count)
+			return FAULT(self, "there is data for a file that has no name");
+		return take_data(self, frame.file, data)
+			       ?: stream_folder_append(&self->folder, frame.file, data.data,
+						       data.size);
+	case FRAME_WATERMARK:
+		return take_watermark(self, data);
+	case FRAME_END:
+		self->has_ended = true;
+		return start(self);
+	default:
+		return NULL;
+	}
+}
+
+static struct error *stop_short(struct stream_follower *self, const char *where)
+{
+	return self->inflow->was_stopped ? NULL : FAULT(self, "the stream stops %s", where);
+}
+
+static struct error *take_frames(struct stream_follower *self)
+{
+	struct inflow *inflow = self->inflow;
+
+	inflow_use(inflow, STREAM_SIGNATURE_SIZE);
+	while (!self->has_ended) {
+		if (!inflow_need(inflow, sizeof(struct frame_header)))
+			return stop_short(self, "before its end");
+		struct frame_header frame = frame_header_at(inflow_bytes(inflow).data);
+
+		if (frame.size > MAX_FRAME_SIZE)
+			return FAULT(self,
+				     "a frame of %" PRIu64 " bytes is past the limit of %llu GiB",
+				     frame.size, MAX_FRAME_SIZE >> 30);
+		if (!inflow_need(inflow, sizeof(frame) + frame.size))
+			return stop_short(self, "within a frame");
+		TRY(take_frame(self, frame,
+			       (struct bytes){ inflow_bytes(inflow).data + sizeof(frame),
+					       frame.size, .swapped = HOST_IS_BIG_ENDIAN }));
+		inflow_use(inflow, sizeof(frame) + frame.size);
+	}
+	return inflow_bytes(inflow).size ? FAULT(self, "something follows the stream's end") : NULL;
+}
+
+static void finish(struct stream_follower *self)
+{
+	vector_for_each(lane, &self->lanes) {
+		ctf_growing_stream_destroy(lane->packets);
+		if (lane->stream)
+			feed_end_stream(lane->stream);
+	}
+	ctf_growing_destroy(self->trace);
+	ctf_catalog_destroy(self->catalog);
+	loader_free(&self->loader);
+	if (!self->source && self->sources.count)
+		source_destroy(self->sources.items[0]);
+	if (!self->source && self->folder.path)
+		stream_folder_remove(&self->folder);
+	stream_folder_close(&self->folder);
+	vector_free(&self->sources);
+	vector_free(&self->lanes);
+	buffer_free(&self->manifest);
+	buffer_free(&self->symbols);
+	json_tokener_free(self->tokener);
+}
+
+static struct error *follow(struct inflow *inflow)
+{
+	const char *path = inflow->pipe->path, *save_path = inflow->feed->save_path;
+	struct stream_follower self = { inflow, path };
+
+	inflow_need(inflow, STREAM_SIGNATURE_SIZE);
+	TRY(stream_check_version(path, inflow_bytes(inflow).data, inflow_bytes(inflow).size));
+	if (save_path && mkdir(save_path, 0700))
+		return error_errno("%s", save_path);
+	struct source *ctf = source_create(sizeof(*ctf), "ctf", path);
+
+	self.tokener = json_tokener_new_ex(MERGED_MAX_RECORD_DEPTH);
+	self.catalog = ctf_catalog_create(inflow->feed, ctf);
+	self.trace = ctf_growing_create(self.catalog, "metadata");
+	loader_init(&self.loader, path, inflow->pipe->options, &self.sources);
+	self.loader.trace->ctf = ctf;
+	self.loader.symbols = &self.symbols;
+	struct error *error = stream_folder_open(&self.folder, save_path) ?: take_frames(&self);
+
+	finish(&self);
+	return error;
+}
+
+const struct follower stream_follower = { stream_has_signature, follow };
