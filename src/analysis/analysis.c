@@ -49,9 +49,9 @@ void analysis_end(struct analysis *analysis, struct analysis_run *run)
 void analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
 			   struct census *census)
 {
-	AUTO_FREE bool *wanted = xcalloc(query->timeline->slots.count, sizeof(*wanted));
+	AUTO_FREE bool *wanted = xcalloc(timeline_slot_room(query->timeline), sizeof(*wanted));
 	struct analysis *analyses[MAX_OBSERVERS];
-	unsigned families = filter_needs_vms(query->filter) ? FAMILY_BIT(FAMILY_EXITS) : 0;
+	unsigned families = filter_families(query->filter);
 	bool any_began = false;
 
 	for (size_t i = 0; i < count; i++)

@@ -50,8 +50,10 @@ struct recipe {
 
 struct analysis_type {
 	const char *name;
-	size_t size;	   /* Of its structure, which starts zeroed. */
-	unsigned families; /* FAMILY_BIT of each that it needs besides the scheduler's. */
+	size_t size;	    /* Of its structure, which starts zeroed. */
+	unsigned families;  /* FAMILY_BIT of each that it needs besides the scheduler's. */
+	bool counts_states; /* It adds up their lengths, so that a long one may be given in parts.
+			     */
 	const struct tally_spec *spec; /* If it has a tally. */
 	struct observer observer;
 	struct error *(*begin)(struct analysis *analysis);

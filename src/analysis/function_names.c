@@ -49,11 +49,10 @@ static enum dump_event dump_event_of(const struct vocabulary *vocabulary,
 									: DUMP_NONE;
 }
 
-struct function_names *function_names_create(const struct query *query, struct model *model,
-					     bool *wanted)
+struct function_names *function_names_create(const struct query *query, struct model *model)
 {
 	struct function_names *names = xmalloc(sizeof(*names));
-	size_t slots = query->timeline->slots.count;
+	size_t slots = timeline_slot_room(query->timeline);
 	AUTO_VECTOR(const char *) paths = { 0 };
 
 	vector_for_each(path, &query->symbol_paths)
@@ -61,12 +60,16 @@ struct function_names *function_names_create(const struct query *query, struct m
 	vector_push(&paths, NULL);
 	*names = (struct function_names){ query, model, xcalloc(slots, 1),
 					  .symbols = symbols_create(paths.items) };
-	for (size_t slot = 0; slot < slots; slot++) {
-		names->dump_events[slot] =
-			dump_event_of(query->vocabulary, query->timeline->slots.items[slot].class);
-		wanted[slot] |= names->dump_events[slot] != DUMP_NONE;
-	}
 	return names;
+}
+
+bool function_names_take_up(struct function_names *names, size_t slot)
+{
+	const struct query *query = names->query;
+
+	names->dump_events[slot] =
+		dump_event_of(query->vocabulary, query->timeline->slots.items[slot].class);
+	return names->dump_events[slot] != DUMP_NONE;
 }
 
 void function_names_destroy(struct function_names *names)

@@ -6,8 +6,9 @@
 struct function_names;
 
 /* Adds the state dump's events to @wanted. */
-struct function_names *function_names_create(const struct query *query, struct model *model,
-					     bool *wanted);
+struct function_names *function_names_create(const struct query *query, struct model *model);
+/* For each class. Returns whether it tells where programs are loaded. */
+bool function_names_take_up(struct function_names *names, size_t slot);
 void function_names_destroy(struct function_names *names);
 
 /* Any userspace event: it may say where a program or a library was loaded. */

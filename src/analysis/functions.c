@@ -23,26 +23,29 @@ static const struct field *integer_member(const struct meaning *meaning, const c
 }
 
 struct functions *functions_create(struct span_rules *rules, struct span_stacks *stacks,
-				   bool takes_all, bool *wanted)
+				   bool takes_all)
 {
 	const struct query *query = rules->query;
 	struct functions *functions = xmalloc(sizeof(*functions));
 
 	*functions = (struct functions){
-		rules, stacks, takes_all, function_names_create(query, rules->model, wanted),
-		xcalloc(query->timeline->slots.count, sizeof(*functions->timings))
+		rules, stacks, takes_all, function_names_create(query, rules->model),
+		xcalloc(timeline_slot_room(query->timeline), sizeof(*functions->timings))
 	};
-	for (size_t slot = 0; slot < query->timeline->slots.count; slot++) {
-		const struct meaning *meaning = &query->vocabulary->meanings[slot];
-
-		if (meaning->term == TERM_FUNCTION_EXIT)
-			functions->timings[slot] =
-				(struct own_timing){ integer_member(meaning, "calltime"),
-						     integer_member(meaning, "rettime"),
-						     integer_member(meaning, "duration_ns") };
-	}
 	model_follow(rules->model, FAMILY_BIT(FAMILY_FUNCTIONS));
 	return functions;
+}
+
+bool functions_take_up(struct functions *functions, size_t slot)
+{
+	const struct meaning *meaning = &functions->rules->query->vocabulary->meanings[slot];
+
+	if (meaning->term == TERM_FUNCTION_EXIT)
+		functions->timings[slot] =
+			(struct own_timing){ integer_member(meaning, "calltime"),
+					     integer_member(meaning, "rettime"),
+					     integer_member(meaning, "duration_ns") };
+	return function_names_take_up(functions->names, slot);
 }
 
 void functions_destroy(struct functions *functions)

@@ -8,7 +8,9 @@ struct functions;
 
 /* Adds to @wanted. Reports the calls that @rules name, or all if @takes_all is set. */
 struct functions *functions_create(struct span_rules *rules, struct span_stacks *stacks,
-				   bool takes_all, bool *wanted);
+				   bool takes_all);
+/* For each class. Returns whether it needs that one, beyond what the model does. */
+bool functions_take_up(struct functions *functions, size_t slot);
 void functions_destroy(struct functions *functions);
 void functions_feed(struct functions *functions, const struct moment *now,
 		    const struct meaning *meaning, struct thread *thread);

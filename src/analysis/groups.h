@@ -125,6 +125,7 @@ struct tally_spec {
 
 	/* For one that keeps rows of its own. */
 	void (*gather)(const struct tally *tally, struct groups *groups);
+	void (*clear)(struct tally *tally);
 };
 
 /* The words of --by. */

@@ -26,6 +26,7 @@ struct hist {
 	struct tallied tallied;	      /* For the periods and the slow list; the rows are our own. */
 	struct span_matcher *matcher; /* NULL if single events are counted. */
 	struct named_field field;     /* With no name if durations are. */
+	struct follower follower;
 	struct hist_keys keys;
 	struct bar_scale scale;
 	struct string_map rows_by_key, notes;
@@ -210,6 +211,22 @@ static struct error *begin_spans(struct hist *hist, struct analysis *analysis)
 				   &hist->matcher);
 }
 
+static void take_up(struct follower *follower, size_t first_slot)
+{
+	struct hist *hist = container_of(follower, struct hist, follower);
+	struct analysis *analysis = &hist->tallied.analysis;
+
+	for (size_t slot = first_slot; slot < analysis->query->timeline->slots.count; slot++) {
+		hist_keys_take_up(&hist->keys, analysis->query, slot);
+		if (hist->field.name && named_field_take_up(&hist->field, analysis->query, slot) &&
+		    !hist->matcher)
+			analysis_want_slot(analysis, slot);
+	}
+	/* Bars of whole numbers and of reals do not merge, so the first value settles it. */
+	if (!hist->saw_field && hist->field.is_real)
+		hist->scale.is_real = tally_of(analysis)->grouping.scale.is_real = true;
+}
+
 static struct error *begin(struct analysis *analysis)
 {
 	struct hist *hist = (struct hist *)analysis;
@@ -232,10 +249,8 @@ static struct error *begin(struct analysis *analysis)
 		TRY(parse_step(&hist->scale, options->linear));
 	tally_of(analysis)->grouping.scale = hist->scale;
 	if (of_spans)
-		return begin_spans(hist, analysis);
-	for (size_t slot = 0; slot < analysis->query->timeline->slots.count; slot++)
-		if (hist->field.by_slot[slot].depth)
-			analysis_want_slot(analysis, slot);
+		TRY(begin_spans(hist, analysis));
+	timeline_follow(analysis->query->timeline, &hist->follower, take_up);
 	return NULL;
 }
 
@@ -300,9 +315,9 @@ static struct error *finish(struct analysis *analysis)
 	return NULL;
 }
 
-static void release(struct analysis *analysis)
+static void clear(struct tally *tally)
 {
-	struct hist *hist = (struct hist *)analysis;
+	struct hist *hist = container_of(tally, struct hist, tallied.tally);
 
 	vector_for_each(row, &hist->rows) {
 		bars_free(&(*row)->bars);
@@ -310,6 +325,15 @@ static void release(struct analysis *analysis)
 	}
 	vector_free(&hist->rows);
 	string_map_free(&hist->rows_by_key);
+	hist->rows_by_key = (struct string_map){ 0 };
+}
+
+static void release(struct analysis *analysis)
+{
+	struct hist *hist = (struct hist *)analysis;
+
+	timeline_unfollow(&hist->follower);
+	clear(tally_of(analysis));
 	string_map_free(&hist->notes);
 	buffer_free(&hist->text);
 	hist_keys_free(&hist->keys);
@@ -340,6 +364,7 @@ static const struct tally_spec spec = {
 	.order = "count",
 	.if_empty = "Nothing is in that window and filter.",
 	.gather = gather,
+	.clear = clear,
 };
 
 const struct analysis_type hist_analysis = {

@@ -22,36 +22,50 @@ static bool may_be_real(const struct field *field)
 	return field->kind == FIELD_FLOAT;
 }
 
+static bool is_eligible(const struct named_field *field, const struct query *query,
+			const struct event_class *class)
+{
+	return class->role == ROLE_EVENT &&
+	       (!field->is_filtered || filter_may_accept(query->filter, class));
+}
+
+bool named_field_take_up(struct named_field *field, const struct query *query, size_t slot)
+{
+	const struct event_class *class = query->timeline->slots.items[slot].class;
+	struct accessor *accessor = &field->by_slot[slot];
+
+	if (!is_eligible(field, query, class) ||
+	    !accessor_find(query->vocabulary, class, field->name, accessor))
+		return false;
+	const struct field *last = accessor->path[accessor->depth - 1];
+
+	if (last->kind == FIELD_ARRAY || last->kind == FIELD_STRUCT) {
+		accessor->depth = 0;
+		field->is_compound = true;
+	}
+	field->is_real |= may_be_real(last);
+	return accessor->depth;
+}
+
 struct error *named_field_find(struct named_field *field, const struct query *query,
 			       bool is_filtered, const char *option, const char *name,
 			       struct arena *arena)
 {
 	struct suggestion suggestion = { name };
-	bool is_found = false, is_compound = false;
+	bool is_found = query->timeline->live;
 
-	*field = (struct named_field){ name, arena_new(arena, struct accessor,
-						       query->timeline->slots.count) };
+	*field = (struct named_field){
+		name, arena_new(arena, struct accessor, timeline_slot_room(query->timeline)),
+		is_filtered
+	};
 	vector_for_each(slot, &query->timeline->slots) {
-		struct accessor *accessor = &field->by_slot[slot->class->slot];
-
-		if (slot->class->role != ROLE_EVENT ||
-		    (is_filtered && !filter_may_accept(query->filter, slot->class)))
-			continue;
-		suggest_fields(&suggestion, slot->class);
-		if (!accessor_find(query->vocabulary, slot->class, name, accessor))
-			continue;
-		const struct field *last = accessor->path[accessor->depth - 1];
-
-		if (last->kind == FIELD_ARRAY || last->kind == FIELD_STRUCT) {
-			accessor->depth = 0;
-			is_compound = true;
-		}
-		is_found |= accessor->depth;
-		field->is_real |= may_be_real(last);
+		if (is_eligible(field, query, slot->class))
+			suggest_fields(&suggestion, slot->class);
+		is_found |= named_field_take_up(field, query, slot->class->slot);
 	}
 	if (is_found)
 		return NULL;
-	if (is_compound)
+	if (field->is_compound)
 		return error_usage("%s: \"%s\" is not one number or text", option, name);
 	return error_usage("%s: no %sevent has the field \"%s\"%s", option,
 			   is_filtered && query->filter ? "chosen " : "", name,
@@ -102,6 +116,13 @@ struct error *hist_keys_parse(struct hist_keys *keys, const struct query *query,
 		if (*word)
 			TRY(add_key(keys, query, word));
 	return NULL;
+}
+
+void hist_keys_take_up(struct hist_keys *keys, const struct query *query, size_t slot)
+{
+	vector_for_each(key, &keys->list)
+		if (key->kind == KEY_FIELD)
+			named_field_take_up(&key->field, query, slot);
 }
 
 void hist_keys_free(struct hist_keys *keys)

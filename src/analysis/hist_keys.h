@@ -8,10 +8,13 @@
 struct named_field {
 	const char *name;
 	struct accessor *by_slot;
-	bool is_real; /* In some class. */
+	bool is_filtered;
+	bool is_real, is_compound; /* In some class. */
 };
 
-/* Fails with a suggestion if no class that the filter may let through has it. */
+/* Looks for it in one class, and returns whether that has it. */
+bool named_field_take_up(struct named_field *field, const struct query *query, size_t slot);
+/* Fails with a suggestion if no class that the filter may let through has it, or may yet. */
 MUST_CHECK struct error *named_field_find(struct named_field *field, const struct query *query,
 					  bool is_filtered, const char *option, const char *name,
 					  struct arena *arena);
@@ -48,6 +51,7 @@ struct hist_keys {
 
 MUST_CHECK struct error *hist_keys_parse(struct hist_keys *keys, const struct query *query,
 					 const char *list);
+void hist_keys_take_up(struct hist_keys *keys, const struct query *query, size_t slot);
 void hist_keys_free(struct hist_keys *keys);
 
 /* Writes down the fields of a span's first event, for hist_keys_spell(). */

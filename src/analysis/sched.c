@@ -150,6 +150,7 @@ static const struct tally_spec spec = {
 const struct analysis_type sched_analysis = {
 	.name = "sched",
 	.size = sizeof(struct tallied),
+	.counts_states = true,
 	.spec = &spec,
 	.observer = { .state = on_state },
 	.begin = begin,

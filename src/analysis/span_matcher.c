@@ -12,6 +12,8 @@ enum {
 
 struct span_matcher {
 	struct span_request request;
+	struct follower follower;
+	bool *wanted;
 	struct span_rules rules;
 	struct span_stacks stacks;
 	bool follows_syscalls;
@@ -19,34 +21,46 @@ struct span_matcher {
 	struct buffer value;
 };
 
+static void take_up(struct follower *follower, size_t first_slot)
+{
+	struct span_matcher *matcher = container_of(follower, struct span_matcher, follower);
+	const struct span_request *request = &matcher->request;
+	const struct query *query = matcher->rules.query;
+	bool takes_functions =
+		!request->spans.count && !request->skips_functions && !request->match;
+
+	span_rules_take_up(&matcher->rules, first_slot);
+	matcher->follows_syscalls = span_rules_may_name_calls(&matcher->rules);
+	unsigned families = matcher->follows_syscalls ? FAMILY_BIT(FAMILY_SYSCALLS) : 0;
+
+	if (!matcher->functions &&
+	    (takes_functions || (matcher->follows_syscalls && !request->only_syscalls)))
+		matcher->functions =
+			functions_create(&matcher->rules, &matcher->stacks, takes_functions);
+	for (size_t slot = first_slot; slot < query->timeline->slots.count; slot++) {
+		const struct meaning *meaning = &query->vocabulary->meanings[slot];
+
+		if (matcher->functions)
+			matcher->wanted[slot] |= functions_take_up(matcher->functions, slot);
+		if (matcher->rules.by_slot[slot] || meaning->term == TERM_MARKER) {
+			matcher->wanted[slot] = true;
+			families |= FAMILY_BIT(meaning->family);
+		}
+	}
+	model_follow(matcher->rules.model, families & ALL_FAMILIES);
+}
+
 struct error *span_matcher_create(struct query *query, struct model *model, bool *wanted,
 				  const struct span_request *request, struct span_matcher **created)
 {
 	struct span_matcher *matcher = *created = xcalloc(1, sizeof(*matcher));
-	unsigned families = 0;
 
 	matcher->request = *request;
+	matcher->wanted = wanted;
 	matcher->stacks =
 		(struct span_stacks){ query->timeline, model, query->window, &matcher->request };
 	TRY(span_rules_init(&matcher->rules, query, model, request));
-	matcher->follows_syscalls = span_rules_may_name_calls(&matcher->rules);
-	if (matcher->follows_syscalls)
-		families |= FAMILY_BIT(FAMILY_SYSCALLS);
-	bool takes_functions =
-		!request->spans.count && !request->skips_functions && !request->match;
-
-	if (takes_functions || (matcher->follows_syscalls && !request->only_syscalls))
-		matcher->functions = functions_create(&matcher->rules, &matcher->stacks,
-						      takes_functions, wanted);
-	for (size_t slot = 0; slot < query->timeline->slots.count; slot++) {
-		const struct meaning *meaning = &query->vocabulary->meanings[slot];
-
-		if (matcher->rules.by_slot[slot] || meaning->term == TERM_MARKER) {
-			wanted[slot] = true;
-			families |= FAMILY_BIT(meaning->family);
-		}
-	}
-	model_follow(model, families & ALL_FAMILIES);
+	timeline_follow(query->timeline, &matcher->follower, take_up);
 	return NULL;
 }
 
@@ -54,6 +68,7 @@ void span_matcher_destroy(struct span_matcher *matcher)
 {
 	if (!matcher)
 		return;
+	timeline_unfollow(&matcher->follower);
 	span_stacks_clear(&matcher->stacks);
 	span_rules_free(&matcher->rules);
 	functions_destroy(matcher->functions);

@@ -143,21 +143,22 @@ static struct error *parse_match(struct span_rules *rules, const char *typed)
 struct error *span_rules_init(struct span_rules *rules, const struct query *query,
 			      struct model *model, const struct span_request *request)
 {
-	size_t slots = query->timeline->slots.count;
-
 	*rules = (struct span_rules){ query, model, .takes_all = !request->spans.count,
 				      .only_syscalls = request->only_syscalls };
-	rules->by_slot = arena_new(&rules->arena, struct span_role *, slots);
+	rules->by_slot =
+		arena_new(&rules->arena, struct span_role *, timeline_slot_room(query->timeline));
 	vector_for_each(typed, &request->spans)
 		TRY(add_rule(rules, *typed));
 	if (rules->takes_all)
 		TRY(add_rule(rules, "*"));
-	if (request->match)
-		TRY(parse_match(rules, request->match));
-	for (size_t slot = 0; slot < slots; slot++)
+	return request->match ? parse_match(rules, request->match) : NULL;
+}
+
+void span_rules_take_up(struct span_rules *rules, size_t first_slot)
+{
+	for (size_t slot = first_slot; slot < rules->query->timeline->slots.count; slot++)
 		if (class_at(rules, slot)->role == ROLE_EVENT)
 			find_roles(rules, class_at(rules, slot), NULL, &rules->by_slot[slot]);
-	return NULL;
 }
 
 void span_rules_free(struct span_rules *rules)

@@ -47,6 +47,8 @@ struct span_rules {
 
 MUST_CHECK struct error *span_rules_init(struct span_rules *rules, const struct query *query,
 					 struct model *model, const struct span_request *request);
+/* Finds the roles of the classes from @first_slot on. */
+void span_rules_take_up(struct span_rules *rules, size_t first_slot);
 void span_rules_free(struct span_rules *rules);
 
 /* For a marker that reads "word N", or just "word". */

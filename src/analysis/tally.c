@@ -64,6 +64,16 @@ static void start_slow_list(struct tally *tally)
 		cell_printf(result, "No %s were longer than %s.", spec->what, threshold).text;
 }
 
+void tally_start_tables(struct tally *tally)
+{
+	tally->table = result_add_table(tally->analysis->result, "rows", NULL, 0);
+	tally->table->is_hidden = tally->table->is_secondary = tally->analysis->options->only_slow;
+	tally->unfinished = NULL;
+	start_slow_list(tally);
+	if (tally->has_given_slow)
+		tally->slow->if_empty = NULL;
+}
+
 struct error *tally_begin(struct tally *tally, struct analysis *analysis)
 {
 	const struct analysis_options *options = analysis->options;
@@ -78,7 +88,7 @@ struct error *tally_begin(struct tally *tally, struct analysis *analysis)
 		tally->spec,
 		tally->by,
 		tally->keys.apart | BY_MACHINE,
-		.has_periods = options->interval >= 0,
+		.has_periods = options->interval >= 0 && !analysis->query->timeline->live,
 		.has_threshold = options->threshold >= 0,
 		.has_charts = options->hist,
 		.shows_machines =
@@ -89,25 +99,36 @@ struct error *tally_begin(struct tally *tally, struct analysis *analysis)
 	tally->threshold = options->threshold < 0 ? TIME_MAX : options->threshold;
 	if (options->only_slow && options->threshold < 0)
 		return error_usage("--only-slow needs --threshold, to say what is slow");
-	if (options->interval >= 0)
+	if (tally->grouping.has_periods)
 		TRY(plan_periods(tally, options->interval));
-	tally->table = result_add_table(analysis->result, "rows", NULL, 0);
-	tally->table->is_hidden = tally->table->is_secondary = options->only_slow;
-	start_slow_list(tally);
+	tally_start_tables(tally);
 	return NULL;
+}
+
+void tally_row_free(struct tally_row *row)
+{
+	measures_free(&row->measures);
+	vector_free(&row->holders.list);
+	free(row);
+}
+
+static void free_rows(struct map *rows)
+{
+	map_for_each(entry, rows) {
+		for (struct tally_row *row = entry->value, *next; row; row = next) {
+			next = row->next;
+			tally_row_free(row);
+		}
+	}
+	map_free(rows);
 }
 
 void tally_free(struct tally *tally)
 {
-	map_for_each(entry, &tally->rows) {
-		for (struct tally_row *row = entry->value, *next; row; row = next) {
-			next = row->next;
-			measures_free(&row->measures);
-			vector_free(&row->holders.list);
-			free(row);
-		}
-	}
-	map_free(&tally->rows);
+	free_rows(&tally->rows);
+	free_rows(&tally->past_rows);
+	groups_free(&tally->retired);
+	groups_free(&tally->past);
 	keys_free(&tally->keys);
 }
 
@@ -248,7 +269,8 @@ void tally_list_unfinished(struct tally *tally, const struct moment *end, struct
 struct group_label tally_label(const struct tally *tally, const struct machine *machine,
 			       int64_t period)
 {
-	bool has_others = tally->analysis->query->timeline->machines.count > 1;
+	const struct timeline *timeline = tally->analysis->query->timeline;
+	bool has_others = timeline->machines.count > 1 || timeline->live;
 
 	return (struct group_label){
 		.machine = machine->name,
@@ -260,8 +282,7 @@ struct group_label tally_label(const struct tally *tally, const struct machine *
 	};
 }
 
-static void gather_row(const struct tally *tally, const struct tally_row *row,
-		       struct groups *groups)
+void tally_gather_row(const struct tally *tally, const struct tally_row *row, struct groups *groups)
 {
 	struct group member = { tally_label(tally, row->machine, row->period),
 				.measures = row->measures };
@@ -282,13 +303,21 @@ void tally_gather(const struct tally *tally, struct groups *groups)
 		tally->spec->gather(tally, groups);
 	map_for_each(entry, &tally->rows)
 		for (const struct tally_row *row = entry->value; row; row = row->next)
-			gather_row(tally, row, groups);
+			tally_gather_row(tally, row, groups);
+	map_for_each(entry, &tally->past_rows)
+		for (const struct tally_row *row = entry->value; row; row = row->next)
+			tally_gather_row(tally, row, groups);
+	vector_for_each(group, &tally->retired.list)
+		groups_add(groups, *group);
+	vector_for_each(group, &tally->past.list)
+		groups_add(groups, *group);
 }
 
 void tally_finish(struct tally *tally)
 {
 	struct groups own = { 0 }, *groups = tally->analysis->options->groups ?: &own;
 
+	tally->grouping.shows_machines |= tally->analysis->query->timeline->machines.count > 1;
 	groups->grouping = tally->grouping;
 	tally_gather(tally, groups);
 	if (groups == &own)

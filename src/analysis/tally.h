@@ -40,6 +40,11 @@ struct tally {
 	struct table *table, *slow, *unfinished;
 	struct keys keys;
 	struct grouping grouping;
+
+	/* On a live timeline: see tally_live.c. */
+	struct map past_rows;
+	struct groups retired, past;
+	bool has_given_slow;
 };
 
 /* Takes the spec of the analysis's type. */
@@ -104,6 +109,19 @@ struct group_label tally_label(const struct tally *tally, const struct machine *
 void tally_gather(const struct tally *tally, struct groups *groups);
 /* Fills the table "rows" in that way, and sorts the lists. */
 void tally_finish(struct tally *tally);
+
+/* On a live timeline, between events: lets go of the threads that have ended. */
+void tally_retire(struct tally *tally);
+/*
+ * The same: a result with the slow ones since the last call, and with the rows since the last
+ * interval ended. The caller destroys it.
+ */
+struct result *tally_take_result(struct tally *tally, bool takes_slow, bool ends_interval);
+/* For those two. */
+void tally_start_tables(struct tally *tally);
+void tally_gather_row(const struct tally *tally, const struct tally_row *row,
+		      struct groups *groups);
+void tally_row_free(struct tally_row *row);
 
 /* The structure of an analysis that has a tally, or its first member. */
 struct tallied {

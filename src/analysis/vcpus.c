@@ -286,6 +286,7 @@ const struct analysis_type vcpus_analysis = {
 	.name = "vcpus",
 	.size = sizeof(struct vcpus),
 	.families = FAMILY_BIT(FAMILY_EXITS),
+	.counts_states = true,
 	.spec = &spec,
 	.observer = { .event = on_event,
 		      .state = on_state,

@@ -2,7 +2,7 @@
 
 #include "base/suggest.h"
 
-static struct error *sort_tables(struct result *result, const char *typed)
+struct error *answer_sort(struct result *result, const char *typed)
 {
 	const char *name = typed + (*typed == '+' || *typed == '-');
 	struct suggestion suggestion = { name };
@@ -51,5 +51,5 @@ struct error *answer_finish(const struct query *query, const char *sort, struct 
 	TRY(filter_check_machines(query->filter));
 	if (query->timeline)
 		answer_add_losses(query, result);
-	return sort ? sort_tables(result, sort) : NULL;
+	return sort ? answer_sort(result, sort) : NULL;
 }

@@ -2,6 +2,7 @@
 #include "analysis/analyses.h"
 
 #include "cli/command.h"
+#include "cli/following.h"
 
 #define GROUPS_ANALYSIS (GROUPS_RESULT | GROUP_ROWS | GROUP_DURATIONS)
 #define BY_ANYTHING                                                                                \
@@ -11,9 +12,13 @@ struct error *run_analysis(struct session *session, const struct command *comman
 {
 	struct analysis_run run = { command->analysis, &session->options->analysis };
 
+	session->follows = run.type->spec;
 	TRY(session_open_all(session));
-	analyses_run(&session->query, &run, 1);
-	struct error *error = run.error ?: session_show(session, run.result);
+	bool is_live = session->query.timeline->live;
+
+	if (!is_live)
+		analyses_run(&session->query, &run, 1);
+	struct error *error = is_live ? follow_analysis(session, &run) : run.error ?: session_show(session, run.result);
 
 	result_destroy(run.result);
 	return error;

@@ -82,7 +82,8 @@ static void render_json(const struct result *result, const struct render_options
 		if (!(*table)->key)
 			continue;
 		add_json_key(&out, &is_first, (*table)->key);
-		add_json_table(&out, *table, rows_to_show(*table, options), file);
+		add_json_table(&out, *table, rows_to_show(*table, options),
+			       options->on_one_line ? NULL : file);
 	}
 	buffer_add_text(&out, "}\n");
 	flush(&out, file);

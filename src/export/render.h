@@ -12,7 +12,8 @@
 struct render_options {
 	enum output_form form;
 	bool has_limit;
-	uint64_t limit; /* Of rows in each table; 0 for all. */
+	uint64_t limit;	  /* Of rows in each table; 0 for all. */
+	bool on_one_line; /* JSON, as one of many. */
 };
 
 MUST_CHECK struct error *render_result(struct result *result, const struct render_options *options,
@@ -31,6 +32,9 @@ MUST_CHECK struct error *render_end_of_pages(struct paging *paging, const struct
 
 /* The parts of the above. */
 void render_text(const struct result *result, const struct render_options *options, FILE *file);
+/* A row that is shown by itself: its time, its duration, its key, and the rest with their titles.
+ */
+void add_row_as_line(struct buffer *out, const struct table *table, size_t row);
 /* As a person reads it: "12.3 ms". Control characters are escaped. */
 void add_cell_text(struct buffer *out, enum column_type type, struct cell cell);
 

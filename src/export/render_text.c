@@ -98,6 +98,32 @@ void add_cell_text(struct buffer *out, enum column_type type, struct cell cell)
 		buffer_add_char(out, '-');
 }
 
+void add_row_as_line(struct buffer *out, const struct table *table, size_t row)
+{
+	const struct cell *cells = table_row(table, row);
+	int key = table_find_column(table, "key");
+	AUTO_BUFFER length = { 0 };
+	const char *separator = "  ";
+
+	add_cell_text(out, COLUMN_TIME, cells[0]);
+	add_cell_text(&length, COLUMN_DURATION, cells[1]);
+	buffer_printf(out, " %9s", buffer_text(&length));
+	if (key >= 0 && cells[key].kind != CELL_NULL) {
+		buffer_add_text(out, "  ");
+		add_cell_text(out, COLUMN_TEXT, cells[key]);
+	}
+	for (size_t i = 2; i < table->columns.count; i++) {
+		const struct column *column = &table->columns.items[i];
+
+		if ((int)i == key || !column->title || cells[i].kind == CELL_NULL)
+			continue;
+		buffer_printf(out, "%s%s: ", separator, column->title);
+		add_cell_text(out, column->type, cells[i]);
+		separator = ", ";
+	}
+	buffer_add_char(out, '\n');
+}
+
 static bool is_left_aligned(enum column_type type)
 {
 	return type == COLUMN_TEXT || type >= COLUMN_BAR;

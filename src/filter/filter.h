@@ -38,6 +38,11 @@ bool filter_may_accept(const struct filter *filter, const struct event_class *cl
 /* Whether it asks for something that only the model can tell. */
 bool filter_needs_threads(const struct filter *filter);
 bool filter_needs_vms(const struct filter *filter);
+static inline unsigned filter_families(const struct filter *filter)
+{
+	return filter_needs_vms(filter) ? FAMILY_BIT(FAMILY_EXITS) : 0;
+}
+
 /* Whether it may let through only some of a class's events. */
 bool filter_thins_classes(const struct filter *filter);
 

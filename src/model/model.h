@@ -209,6 +209,9 @@ void model_revisit_thread(struct model *model, const struct track *track, int32_
  * threads that no scheduler event tells of, all but some thousands of the last seen are let go.
  */
 void model_sweep(struct model *model);
+/* Between events: reports the runs so far, and vCPUs' sleeps, which go on as new ones from @time.
+ */
+void model_cut_states(struct model *model, int64_t time);
 /* Ends all that is open, and forgets every thread. Kept ones last until model_destroy(). */
 void model_finish(struct model *model);
 void model_destroy(struct model *model);

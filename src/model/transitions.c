@@ -344,3 +344,29 @@ void end_scheduling(struct model *model, struct tracked_source *source)
 			change_state(model, thread, THREAD_UNKNOWN, NULL);
 		}
 }
+
+static void cut_state(struct model *model, struct thread *thread)
+{
+	if (thread->since >= model->now.time || tracked(thread)->is_exiting ||
+	    !(thread->state == THREAD_RUNNING ||
+	      (thread->state == THREAD_BLOCKED && thread->is_vcpu)) ||
+	    !can_be_believed(model, thread))
+		return;
+	NOTIFY(model, state, &model->now, thread, thread->state, thread->cpu);
+	thread->since = model->now.time;
+}
+
+void model_cut_states(struct model *model, int64_t time)
+{
+	hand_over_until(model, time);
+	for (size_t i = 0; i < model->timeline->tracks.count; i++) {
+		struct tracked_source *source = model->source = &model->sources[i];
+
+		if (!(source->trusted & FAMILY_BIT(FAMILY_SCHEDULER)) ||
+		    !track_is_heard_at(source->track, time))
+			continue;
+		model->now = (struct moment){ time, .track = source->track };
+		map_for_each(entry, &source->machine->threads)
+			cut_state(model, entry->value);
+	}
+}

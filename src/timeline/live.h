@@ -34,8 +34,9 @@ struct live {
 	size_t notes_told;     /* Of the timeline's own. */
 	struct error *refusal; /* Why the first feed that gave no source did not. */
 
-	int64_t time;  /* All before it has been merged. */
-	int64_t pause; /* See live_pause_at(). */
+	int64_t time;	 /* All before it has been merged. */
+	uint64_t events; /* How many have. */
+	int64_t pause;	 /* See live_pause_at(). */
 	VECTOR(struct feed_stream *) heap;
 };
 
@@ -62,6 +63,9 @@ static inline void live_pause_at(struct live *live, int64_t time)
 {
 	live->pause = time;
 }
+
+/* No event is to come before this. TIME_MIN if nothing says so. */
+int64_t live_quiet_until(struct live *live);
 
 /* Between live.c and live_merger.c. */
 void live_survey(struct live *live);

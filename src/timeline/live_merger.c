@@ -22,8 +22,13 @@ static bool is_open(const struct feed_stream *stream)
 
 static void open_batch(const struct live *live, struct feed_stream *stream)
 {
-	const struct track *track = stream->source->track;
+	struct track *track = stream->source->track;
 	struct batch *batch = stream->first;
+
+	for (const struct event *event = batch->events; event < batch->events + batch->count;
+	     event++)
+		if (event->class->role == ROLE_EVENT)
+			track_note_cpu_start(track, event);
 
 	clock_map_apply_to_events(&track->rate, batch->events, batch->count);
 	clock_map_apply_to_events(&track->map, batch->events, batch->count);
@@ -145,6 +150,14 @@ int64_t live_horizon(struct live *live)
 	return horizon;
 }
 
+bool track_is_heard_at(const struct track *track, int64_t time)
+{
+	const struct feed_source *source = track->source->live;
+
+	return !source || source->latest >= time ||
+	       (source->horizon >= time && source->horizon != TIME_MAX);
+}
+
 void live_survey(struct live *live)
 {
 	bool has_changed = false;
@@ -255,8 +268,7 @@ static void take_event(struct live *live, struct feed_stream *stream, struct sli
 		open_batch(live, stream);
 }
 
-/* Returns whether it came to @limit. */
-static bool merge(struct live *live, int64_t limit, struct slice *slice)
+static void merge(struct live *live, int64_t limit, struct slice *slice)
 {
 	fill_heap(live, limit);
 	struct feed_stream **heap = live->heap.items;
@@ -269,7 +281,7 @@ static bool merge(struct live *live, int64_t limit, struct slice *slice)
 		if (count > 1)
 			sift_down(heap, count, 0);
 	}
-	return !count;
+	live->events += slice->count;
 }
 
 /* Tells the sources how far their thread records are still needed. */
@@ -281,13 +293,16 @@ static void note_progress(struct live *live)
 				(*source)->track, min(live->time, (*source)->horizon));
 }
 
-static bool has_queued(const struct live *live)
+int64_t live_quiet_until(struct live *live)
 {
+	int64_t until = live_horizon(live);
+
 	vector_for_each(source, &live->exchange->sources)
 		vector_for_each(stream, &(*source)->streams)
-			if (*stream && (*stream)->first)
-				return true;
-	return false;
+			if (*stream && (*stream)->next)
+				until = min(until, (*stream)->next->time);
+	/* With no stream to promise anything, only an event shows that time has passed. */
+	return until == TIME_MAX ? TIME_MIN : until;
 }
 
 bool live_next(struct live *live, int64_t end, struct slice *slice)
@@ -303,12 +318,10 @@ bool live_next(struct live *live, int64_t end, struct slice *slice)
 		live_survey(live);
 		if (live_is_over(live) || live->time > end)
 			return false;
-		int64_t horizon = live_horizon(live), stop = min(end, live->pause - 1);
+		int64_t stop = min(end, live->pause - 1);
 
-		/* With no stream to promise anything, only an event shows that time has passed. */
-		if (merge(live, min(horizon, stop), slice) &&
-		    (horizon != TIME_MAX || has_queued(live)))
-			live->time = max(live->time, min(horizon, add_saturating(stop, 1)));
+		merge(live, min(live_horizon(live), stop), slice);
+		live->time = max(live->time, min(live_quiet_until(live), add_saturating(stop, 1)));
 		left = deadline - clock_now(CLOCK_MONOTONIC);
 		if (slice->count || live->time > stop || left <= 0)
 			return true;

@@ -4,19 +4,6 @@ enum {
 	CHUNK_SIZE = 32 * 1024
 };
 
-static void note_cpu_start(struct track *track, const struct event *event)
-{
-	if ((uint32_t)event->cpu >= MAX_CPUS ||
-	    is_userspace_stream_class(event->class->stream_class))
-		return;
-	while (track->cpu_starts.count <= (uint32_t)event->cpu)
-		vector_add(&track->cpu_starts);
-	struct cpu_start *start = &track->cpu_starts.items[event->cpu];
-
-	if (!start->is_known || event->time < start->time)
-		*start = (struct cpu_start){ true, event->tid, event->time };
-}
-
 /*
  * The span of the wanted events before @before. If @is_start, it stops after the first batch that
  * has any. What it comes across is noted in @track, unless that is NULL.
@@ -41,7 +28,7 @@ static struct span read_span(struct cursor *cursor, const bool *wanted, int64_t 
 				continue;
 			found = span_union(found, (struct span){ event->time, event->time });
 			if (is_start)
-				note_cpu_start(track, event);
+				track_note_cpu_start(track, event);
 		}
 	}
 	batch_destroy(batch);

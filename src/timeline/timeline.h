@@ -137,6 +137,8 @@ static inline const struct source_clock *timeline_clock(const struct timeline *t
 void track_set_live(struct timeline *timeline, struct track *track, int64_t begin);
 /* Lets the source's symbols, which change with time, be asked in the timeline's times. */
 void track_lend_clock(const struct track *track);
+/* False for a live source that is silent or behind, and so may yet tell of times before @time. */
+bool track_is_heard_at(const struct track *track, int64_t time);
 void track_set_rate(struct track *track, uint64_t hz);
 
 static inline int64_t track_to_timeline(const struct track *track, int64_t own_time)
@@ -148,6 +150,19 @@ static inline int64_t track_to_timeline(const struct track *track, int64_t own_t
 static inline int64_t track_from_timeline(const struct track *track, int64_t time)
 {
 	return clock_map_invert(&track->rate, clock_map_invert(&track->map, time));
+}
+
+static inline void track_note_cpu_start(struct track *track, const struct event *event)
+{
+	if ((uint32_t)event->cpu >= MAX_CPUS ||
+	    is_userspace_stream_class(event->class->stream_class))
+		return;
+	while (track->cpu_starts.count <= (uint32_t)event->cpu)
+		vector_add(&track->cpu_starts);
+	struct cpu_start *start = &track->cpu_starts.items[event->cpu];
+
+	if (unlikely(!start->is_known || event->time < start->time))
+		*start = (struct cpu_start){ true, event->tid, event->time };
 }
 
 struct span {
