@@ -1,5 +1,6 @@
 # A thin front for Meson. Packagers can use "meson setup" directly, which installs nothing.
 PREFIX ?= /usr/local
+BUILD = build
 LAB_IMAGE ?= build/lab
 FUZZ_SECONDS ?= 600
 
@@ -57,8 +58,8 @@ bench: all
 	@bench/record.py
 
 install: all
-	@meson configure build --prefix='$(PREFIX)' >/dev/null
-	meson install -C build
+	@meson configure '$(BUILD)' --prefix='$(abspath $(PREFIX))' >/dev/null
+	meson install -C '$(BUILD)' --destdir '$(abspath $(DESTDIR))'
 
 clean:
 	rm -rf build

@@ -9,58 +9,50 @@
 #include <stdlib.h>
 #include <weft/weft.h>
 
-/* Names and messages hold text from the trace, which must not drive the terminal. */
-static void put_line(FILE *file, const char *text)
+static void check(struct weft_error *error)
 {
-	char *line = weft_printable(text);
-
-	fprintf(file, "%s\n", line);
-	free(line);
-}
-
-static void count_events(struct weft_timeline *timeline, uint64_t *counts)
-{
-	struct weft_cursor *cursor = weft_cursor_open(timeline);
-
-	for (const struct weft_event *event; (event = weft_cursor_next(cursor));)
-		counts[weft_class_index(weft_event_class(event))]++;
-	weft_cursor_close(cursor);
+	if (error) {
+		fprintf(stderr, "count: %s\n%s", weft_error_message(error),
+			weft_error_advice(error));
+		exit(weft_error_code(error));
+	}
 }
 
 static void print_counts(const struct weft_timeline *timeline, const uint64_t *counts)
 {
-	const struct weft_class *class;
-	const char *warning;
+	const struct weft_class *type;
 
-	for (size_t i = 0; (class = weft_timeline_class(timeline, i)); i++) {
-		if (counts[i] && weft_class_kind(class) == WEFT_KIND_EVENT) {
-			printf("%10" PRIu64 " ", counts[i]);
-			put_line(stdout, weft_class_name(class));
+	for (size_t i = 0; (type = weft_timeline_class(timeline, i)); i++) {
+		if (counts[i] && weft_class_kind(type) == WEFT_KIND_EVENT) {
+			/* A name from a trace must not drive the terminal. */
+			char *name = weft_printable(weft_class_name(type));
+
+			printf("%10" PRIu64 " %s\n", counts[i], name);
+			free(name);
 		}
 	}
-	for (size_t i = 0; (warning = weft_timeline_warning(timeline, i, NULL)); i++)
-		put_line(stderr, warning);
 }
 
 int main(int argc, char **argv)
 {
 	struct weft_timeline *timeline;
-	struct weft_error *error =
-		weft_timeline_open((const char *const *)argv + 1, NULL, &timeline);
+	struct weft_cursor *cursor;
+	const char *message;
 
-	if (error) {
-		put_line(stderr, weft_error_message(error));
-		weft_error_free(error);
-		return 1;
-	}
+	check(weft_timeline_open((const char *const *)argv + 1, NULL, &timeline));
 	uint64_t *counts = calloc(weft_timeline_class_count(timeline), sizeof(*counts));
-	int status = !counts;
 
-	if (counts) {
-		count_events(timeline, counts);
-		print_counts(timeline, counts);
-	}
+	if (!counts)
+		abort();
+	check(weft_cursor_open(timeline, NULL, &cursor));
+	for (const struct weft_event *event; (event = weft_cursor_next(cursor));)
+		counts[weft_class_index(weft_event_class(event))]++;
+	weft_cursor_close(cursor);
+
+	print_counts(timeline, counts);
+	for (size_t i = 0; (message = weft_timeline_message(timeline, i, NULL)); i++)
+		fprintf(stderr, "count: %s\n", message);
 	free(counts);
 	weft_timeline_close(timeline);
-	return status;
+	return 0;
 }

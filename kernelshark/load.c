@@ -155,9 +155,14 @@ static bool add_entry(struct loader *loader, const struct weft_event *event, str
 
 static int read_events(struct loader *loader)
 {
-	struct weft_cursor *cursor = weft_cursor_open(loader->input->timeline);
+	struct weft_cursor *cursor;
+	struct weft_error *error = weft_cursor_open(loader->input->timeline, NULL, &cursor);
 	const struct weft_event *event;
 
+	if (error) {
+		weft_error_free(error);
+		return -EINVAL;
+	}
 	while ((event = weft_cursor_next(cursor))) {
 		struct class_use use =
 			loader->input->uses[weft_class_index(weft_event_class(event))];

@@ -17,7 +17,7 @@ void complain(const char *message)
 void input_show_warnings(struct input *input)
 {
 	for (const char *message;
-	     (message = weft_timeline_warning(input->timeline, input->warnings_shown, NULL));
+	     (message = weft_timeline_message(input->timeline, input->warnings_shown, NULL));
 	     input->warnings_shown++)
 		complain(message);
 }

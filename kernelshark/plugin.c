@@ -165,13 +165,13 @@ static int get_field_names(struct kshark_data_stream *stream, const struct kshar
 	const struct event_type *type = find_type(stream_input(stream), entry->event_id);
 	int count = 0;
 
-	while (type && weft_class_field(type->class, count))
+	while (type && weft_class_field_name(type->class, count))
 		count++;
 	*names = count ? calloc(count, sizeof(**names)) : NULL;
 	if (count && !*names)
 		return -ENOMEM;
 	for (int i = 0; i < count; i++)
-		(*names)[i] = strdup(weft_class_field(type->class, i));
+		(*names)[i] = strdup(weft_class_field_name(type->class, i));
 	return count;
 }
 

@@ -57,6 +57,7 @@ static struct error *relate(struct graph *graph)
 	relate_stored(graph);
 	TRY(relate_by_offset(graph));
 	TRY(relate_by_order(graph));
+	relate_injected(graph);
 	find_hosting_of_edges(graph);
 	relate_recorded(graph);
 	relate_by_clock(graph, CLOCKS_PROVEN);

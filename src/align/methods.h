@@ -5,6 +5,8 @@
 
 void relate_stored(struct graph *graph);
 MUST_CHECK struct error *relate_by_offset(struct graph *graph);
+/* An offset of 0, for those that the user has not related. */
+void relate_injected(struct graph *graph);
 MUST_CHECK struct error *relate_by_order(struct graph *graph);
 void relate_recorded(struct graph *graph);
 void relate_guests(struct graph *graph);

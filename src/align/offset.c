@@ -37,3 +37,19 @@ struct error *relate_by_offset(struct graph *graph)
 		TRY(apply_option(graph, *setting));
 	return NULL;
 }
+
+void relate_injected(struct graph *graph)
+{
+	struct node *first = graph->nodes.items;
+
+	vector_for_each(node, &graph->nodes) {
+		if (!node->source->is_injected || are_related(node, first))
+			continue;
+		graph_add_edge(graph, (struct edge){ node, first, curve_of_shift(0), "offset" });
+		if (!node_machine_name(node) && !is_xen(first))
+			machines_join(graph, node, first);
+		vector_for_each(other, &graph->nodes)
+			if (have_same_name(node, other) && may_share_machine(graph, node, other))
+				machines_join(graph, node, other);
+	}
+}

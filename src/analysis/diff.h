@@ -5,7 +5,7 @@
 
 struct diff_side {
 	const char *path;
-	const struct result *result;
+	struct result *result;
 	int64_t duration; /* Of the recording, within the window; 0 if its events have no time. */
 };
 

@@ -22,6 +22,16 @@ struct error *list_symbol_paths(const struct inputs_request *request, string_lis
 	return NULL;
 }
 
+static void add_injected(struct inputs *inputs, const struct inputs_request *request,
+			 source_list *sources)
+{
+	for (size_t i = 0; i < request->injected->count; i++) {
+		vector_push(sources, request->injected->items[i]);
+		vector_push(&inputs->path_of_source, request->count + i);
+	}
+	request->injected->count = 0;
+}
+
 static struct error *open_sources(struct inputs *inputs, const struct inputs_request *request,
 				  source_list *sources)
 {
@@ -41,6 +51,8 @@ static struct error *open_sources(struct inputs *inputs, const struct inputs_req
 			vector_push(&inputs->path_of_source, i);
 		}
 	}
+	if (request->injected)
+		add_injected(inputs, request, sources);
 	/* A format that records no symbols may still have a kernel's addresses in its stacks. */
 	vector_for_each(source, sources)
 		if (open.symbol_paths && !(*source)->symbols)
@@ -63,7 +75,7 @@ static struct error *open_timeline(struct inputs *inputs, const struct inputs_re
 
 struct error *inputs_open(struct inputs *inputs, const struct inputs_request *request)
 {
-	if (!request->count)
+	if (!request->count && !request->injected)
 		return error_usage("name a trace: a file, a folder, or - for standard input");
 	if (request->threads > MAX_THREADS)
 		return error_usage("-j takes at most %d threads", MAX_THREADS);

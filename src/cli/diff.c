@@ -1,6 +1,4 @@
-#include "analysis/diff.h"
-
-#include "analysis/analyses.h"
+#include "analysis/run_pair.h"
 #include "base/suggest.h"
 #include "cli/command.h"
 
@@ -26,8 +24,6 @@ static struct error *find_analysis(const char *name, const struct command **foun
 static struct error *check_options(const struct analysis_options *options,
 				   const struct command *analysis)
 {
-	if (options->interval >= 0)
-		return error_usage("diff takes no --interval; choose one with --begin and --for");
 	if ((options->spans.count || options->match) && !(analysis->groups & GROUP_SPANS))
 		return error_usage("%s takes neither --span nor --match", analysis->name);
 	if ((options->field || options->syscalls.count) && !(analysis->groups & GROUP_HIST))
@@ -35,99 +31,39 @@ static struct error *check_options(const struct analysis_options *options,
 	return NULL;
 }
 
-/* Threads and processes have other ids in the other run, so they go by their names. */
-static void choose_keys(const struct analysis_options *options, const struct command *analysis,
-			struct buffer *keys)
+static struct error *run_sides(struct session *session, struct run_pair *pair)
 {
-	static const char *const ids[] = { "thread", "tid", "process", "pid" };
-
-	vector_for_each(list, &options->by) {
-		AUTO_FREE char *copy = xstrdup(*list);
-
-		for (char *rest = copy; rest;) {
-			const char *word = strsep(&rest, ", ");
-
-			for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
-				word = strcasecmp(word, ids[i]) ? word : "comm";
-			buffer_printf(keys, "%s,", word);
-		}
-	}
-	if (!keys->size && analysis->analysis == &sched_analysis)
-		buffer_add_text(keys, "comm");
-}
-
-struct side_losses {
-	int64_t lost, gaps;
-};
-
-static struct error *run_side(struct session *session, struct analysis_run *run,
-			      struct diff_side *side, struct side_losses *losses)
-{
-	struct query *query = &session->query;
-
-	TRY(session_open(session, &side->path, 1));
-	analyses_run(query, run, 1);
-	TRY(run->error);
-	TRY(filter_check_machines(query->filter));
-	struct span span = span_intersection(query->window, timeline_span(query->timeline));
-
-	side->result = run->result;
-	side->duration = max(subtract_saturating(span.end, span.begin), 0);
-	for (size_t i = 0; i < query->timeline->tracks.count; i++) {
-		const struct losses *its = &query->losses[i];
-
-		losses->lost = saturate((__int128)losses->lost + its->events);
-		losses->gaps = saturate((__int128)losses->gaps + its->gaps + its->damaged_places);
-	}
-	session->was_damaged = session_close(session);
-	return NULL;
-}
-
-static struct error *compare(struct session *session, struct analysis_run *runs,
-			     struct result *result)
-{
-	struct diff_side sides[2] = { { session->options->traces.items[1] },
-				      { session->options->traces.items[2] } };
-	struct side_losses losses = { 0 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(sides); i++) {
-		struct error *error = run_side(session, &runs[i], &sides[i], &losses);
+	for (size_t side = 0; side < ARRAY_SIZE(pair->sides); side++) {
+		const char **path = &session->options->traces.items[1 + side];
+		struct error *error = session_open(session, path, 1)
+					      ?: run_pair_add(pair, *path, &session->query);
 
 		if (error)
-			return strstr(error->message, sides[i].path)
-				       ? error
-				       : error_prefix(error, "%s", sides[i].path);
+			return strstr(error->message, *path) ? error
+							     : error_prefix(error, "%s", *path);
+		session->was_damaged = session_close(session);
 	}
-	TRY(diff_results(&sides[0], &sides[1], result));
-	result_set(result, "lost", COLUMN_COUNT, cell_integer(losses.lost));
-	result_set(result, "gaps", COLUMN_COUNT, cell_integer(losses.gaps));
-	return session_show(session, result);
+	return NULL;
 }
 
 static struct error *run_diff(struct session *session, const struct command *command)
 {
-	struct analysis_options options = session->options->analysis;
+	const struct analysis_options *options = &session->options->analysis;
 	const struct command *analysis = command;
-	AUTO_BUFFER keys = { 0 };
+	CLEANUP(run_pair_free) struct run_pair pair = { 0 };
 
 	if (session->options->traces.count != 3)
 		return error_usage(
 			"diff takes an analysis and two traces, as in: weft diff syscalls "
 			"good.data bad.data");
 	TRY(find_analysis(session->options->traces.items[0], &analysis));
-	TRY(check_options(&options, analysis));
-	choose_keys(&options, analysis, &keys);
-	const char *by = buffer_text(&keys);
-	struct analysis_run runs[2] = { { analysis->analysis, &options },
-					{ analysis->analysis, &options } };
+	TRY(run_pair_begin(&pair, analysis->analysis, options));
+	TRY(check_options(options, analysis));
+	TRY(run_sides(session, &pair));
 	struct result *result = result_create();
-
-	options.by = (string_list){ &by, !!*by };
-	struct error *error = compare(session, runs, result);
+	struct error *error = run_pair_diff(&pair, result) ?: session_show(session, result);
 
 	result_destroy(result);
-	result_destroy(runs[0].result);
-	result_destroy(runs[1].result);
 	return error;
 }
 

@@ -9,37 +9,6 @@ enum {
 	PAGE_ROWS = 10000
 };
 
-static struct table *start_page(const struct sql_statement *statement)
-{
-	struct table *page = result_add_table(result_create(), "rows", NULL, 0);
-
-	for (size_t i = 0; i < sql_column_count(statement); i++) {
-		const char *name = sql_column_name(statement, i);
-
-		vector_push(&page->columns, (struct column){ name, name, COLUMN_ID });
-	}
-	page->shows_all = page->shows_nulls = true;
-	return page;
-}
-
-static struct error *fill_page(struct sql_statement *statement, struct table *page, int64_t *left)
-{
-	const struct cell *row;
-
-	for (; *left && page->row_count < PAGE_ROWS; --*left) {
-		TRY(sql_next(statement, &row));
-		if (!row) {
-			*left = 0;
-			break;
-		}
-		for (size_t i = 0; i < page->columns.count; i++)
-			if (row[i].kind == CELL_TEXT)
-				page->columns.items[i].type = COLUMN_TEXT;
-		table_add_row(page, row);
-	}
-	return NULL;
-}
-
 static struct error *write_rows(struct session *session, struct sql_statement *statement)
 {
 	int64_t left = session->options->limit > 0 ? session->options->limit : INT64_MAX;
@@ -47,9 +16,11 @@ static struct error *write_rows(struct session *session, struct sql_statement *s
 	struct error *error = NULL;
 
 	while (left && !error) {
-		struct table *page = start_page(statement);
+		struct table *page = sql_add_table(statement, result_create());
+		int64_t wanted = min(left, (int64_t)PAGE_ROWS);
 
-		error = fill_page(statement, page, &left);
+		error = sql_fill_table(statement, page, wanted);
+		left = (int64_t)page->row_count < wanted ? 0 : left - wanted;
 		progress_clear(&session->progress);
 		error = error ?: render_page(&paging, page);
 		result_destroy(page->result);

@@ -64,8 +64,12 @@ static const struct format *find_format(const struct input *input)
 
 static struct error *open_input(struct input *input, source_list *sources)
 {
+	const struct format *first = input->options->first_format;
+
 	if (input->file && !input->head_size)
 		return error_new("%s: the file is empty", input->path);
+	if (first && first->recognize(input))
+		return first->open(input, sources);
 	TRY(refuse_stranger(input));
 	const struct format *format = find_format(input);
 

@@ -22,6 +22,11 @@ size_t sql_column_count(const struct sql_statement *statement);
 const char *sql_column_name(const struct sql_statement *statement, size_t column);
 /* Sets @row to the next one's cells, which last until the next call; or to NULL at the end. */
 MUST_CHECK struct error *sql_next(struct sql_statement *statement, const struct cell **row);
+/* An empty table "rows" with the statement's columns, whose names it borrows. */
+struct table *sql_add_table(const struct sql_statement *statement, struct result *result);
+/* Adds the next rows until @table has @count, or there are no more. */
+MUST_CHECK struct error *sql_fill_table(struct sql_statement *statement, struct table *table,
+					size_t count);
 /* Ends the scans that are still open, so that the query's losses are complete. */
 void sql_stop(struct sql_statement *statement);
 

@@ -78,3 +78,12 @@ def peer():
         return done.stdout.decode(errors="replace")
 
     return run
+
+
+@pytest.fixture(scope="session")
+def installed(weft, tmp_path_factory):
+    """The DESTDIR into which "make install" has put the build under test."""
+    root = tmp_path_factory.mktemp("installed")
+    command = ["make", "--old-file=all", "install", f"BUILD={weft.path.parent}", f"DESTDIR={root}"]
+    subprocess.run(command, cwd=TOP, check=True, stdout=subprocess.DEVNULL)
+    return root

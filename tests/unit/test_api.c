@@ -1,4 +1,4 @@
-/* The public API, through libweft.so and its header alone. */
+/* The public API, through libweft.so and its headers alone. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +65,15 @@ static void write_text(struct fixture *fixture, const char *text)
 	fclose(file);
 }
 
+static struct weft_cursor *open_cursor(struct weft_timeline *timeline,
+				       const struct weft_selection *selection)
+{
+	struct weft_cursor *cursor;
+
+	assert_null(weft_cursor_open(timeline, selection, &cursor));
+	return cursor;
+}
+
 static struct weft_error *try_open(struct fixture *fixture, const struct weft_open_options *options)
 {
 	const char *paths[] = { fixture->paths[0], fixture->count > 1 ? fixture->paths[1] : NULL,
@@ -74,7 +83,7 @@ static struct weft_error *try_open(struct fixture *fixture, const struct weft_op
 	return weft_timeline_open(paths, options, &fixture->timeline);
 }
 
-static void assert_error(struct weft_error *error, enum weft_error_code code, const char *words)
+static void assert_error(struct weft_error *error, enum weft_code code, const char *words)
 {
 	assert_non_null(error);
 	assert_int_equal(weft_error_code(error), code);
@@ -134,7 +143,7 @@ static void assert_is(const struct weft_event *event, const struct seen *expecte
 static struct seen *see_all(struct weft_timeline *timeline)
 {
 	struct seen *all = calloc(RECORDS, sizeof(*all));
-	struct weft_cursor *cursor = weft_cursor_open(timeline);
+	struct weft_cursor *cursor = open_cursor(timeline, NULL);
 
 	for (size_t i = 0; i < RECORDS; i++)
 		all[i] = see(weft_cursor_next(cursor));
@@ -149,7 +158,7 @@ static void check_locators(struct fixture *fixture, uint64_t longest_step)
 	open_xen(fixture, longest_step);
 	struct weft_timeline *timeline = fixture->timeline;
 	struct seen *all = see_all(timeline);
-	struct weft_cursor *cursor = weft_cursor_open(timeline);
+	struct weft_cursor *cursor = open_cursor(timeline, NULL);
 	uint64_t seed = 1;
 
 	for (size_t i = RECORDS; i--;)
@@ -209,12 +218,12 @@ static void warnings_grow_with_reading(void **state)
 	enum weft_level level;
 
 	open_xen(fixture, 200);
-	assert_null(weft_timeline_warning(fixture->timeline, 0, &level));
+	assert_null(weft_timeline_message(fixture->timeline, 0, &level));
 	free(see_all(fixture->timeline));
 	free(see_all(fixture->timeline));
-	assert_non_null(strstr(weft_timeline_warning(fixture->timeline, 0, &level), "steps back"));
+	assert_non_null(strstr(weft_timeline_message(fixture->timeline, 0, &level), "steps back"));
 	assert_int_equal(level, WEFT_LEVEL_WARNING);
-	assert_null(weft_timeline_warning(fixture->timeline, 1, NULL));
+	assert_null(weft_timeline_message(fixture->timeline, 1, NULL));
 }
 
 static void fields(void **state)
@@ -225,14 +234,14 @@ static void fields(void **state)
 
 	write_text(fixture, "time,event,depth,load,who\n1.5,sample,-3,0.25,a\tb\n");
 	assert_null(try_open(fixture, NULL));
-	struct weft_cursor *cursor = weft_cursor_open(fixture->timeline);
+	struct weft_cursor *cursor = open_cursor(fixture->timeline, NULL);
 	const struct weft_event *event = weft_cursor_next(cursor);
 	const struct weft_class *class = weft_event_class(event);
 
 	assert_string_equal(weft_class_name(class), "sample");
 	assert_ptr_equal(weft_timeline_class(fixture->timeline, weft_class_index(class)), class);
-	assert_string_equal(weft_class_field(class, 2), "who");
-	assert_null(weft_class_field(class, 3));
+	assert_string_equal(weft_class_field_name(class, 2), "who");
+	assert_null(weft_class_field_name(class, 3));
 	assert_int_equal(weft_class_field_type(class, "depth"), WEFT_TYPE_SIGNED);
 	assert_int_equal(weft_class_field_type(class, "load"), WEFT_TYPE_REAL);
 	assert_int_equal(weft_class_field_type(class, "who"), WEFT_TYPE_TEXT);
@@ -265,7 +274,7 @@ static void offsets_relate_sources(void **state)
 	assert_null(fixture->timeline);
 	snprintf(offset, sizeof(offset), "%s=-497s", fixture->paths[1]);
 	assert_null(try_open(fixture, &options));
-	assert_true(weft_timeline_span(fixture->timeline, &first, &last));
+	assert_true(weft_timeline_bounds(fixture->timeline, &first, &last));
 	assert_int_equal(first, 1000000000);
 	assert_int_equal(last, 3000000000);
 	assert_int_equal(weft_timeline_source_count(fixture->timeline), 2);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "formats/composer.h"
 #include "formats/format.h"
 #include "formats/log/lines.h"
 #include "formats/log/numbers.h"
@@ -124,9 +125,7 @@ struct log {
 
 	uint64_t event_count;
 	int64_t earliest, latest;
-	struct string_map classes, comms;
-	size_t field_count;
-	struct buffer shape, payload;
+	struct composer composer;
 	struct arena arena;
 };
 

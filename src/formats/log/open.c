@@ -27,14 +27,11 @@ static void free_log(struct log *log)
 {
 	string_map_free(&log->columns_by_key);
 	string_map_free(&log->column_names);
-	string_map_free(&log->classes);
-	string_map_free(&log->comms);
 	vector_free(&log->columns);
 	vector_free(&log->row.cells);
 	buffer_free(&log->row.text);
 	buffer_free(&log->journal.host);
-	buffer_free(&log->shape);
-	buffer_free(&log->payload);
+	composer_free(&log->composer);
 	arena_free(&log->arena);
 	error_free(log->first_complaint);
 }

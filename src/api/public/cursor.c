@@ -1,5 +1,5 @@
 /* A pass, one event at a time, with each event's locator. */
-#include "api/handles.h"
+#include "api/public/options.h"
 
 struct stream_place {
 	struct numbering numbering;
@@ -9,7 +9,9 @@ struct stream_place {
 struct weft_cursor {
 	struct weft_timeline *timeline;
 	int64_t begin;
-	struct query query;
+	struct selected selected;
+	struct span window;
+	bool has_locators; /* They count every event, so none may be stepped over. */
 	struct pass *pass; /* Opened by the first read, so that a seek before it wastes nothing. */
 	bool is_over;
 	struct stream_place *places; /* By stream. */
@@ -18,25 +20,27 @@ struct weft_cursor {
 	struct slice slice;
 };
 
-struct weft_cursor *weft_cursor_open(struct weft_timeline *timeline)
+struct weft_error *weft_cursor_open(struct weft_timeline *timeline,
+				    const struct weft_selection *selection, struct weft_cursor **opened)
 {
 	struct weft_cursor *cursor = xcalloc(1, sizeof(*cursor));
+	struct error *error = selected_open(&cursor->selected, timeline, selection);
 
 	cursor->timeline = timeline;
 	cursor->begin = TIME_MIN;
-	cursor->query.timeline = timeline->inputs.timeline;
-	cursor->query.vocabulary = timeline->inputs.vocabulary;
-	cursor->query.losses = xcalloc(timeline->sources.count, sizeof(*cursor->query.losses));
+	cursor->window = cursor->selected.query.window;
+	cursor->has_locators = !selection;
 	cursor->places = xcalloc(timeline->stream_count, sizeof(*cursor->places));
-	return cursor;
+	*opened = error ? NULL : cursor;
+	if (error)
+		weft_cursor_close(cursor);
+	return publish_error(error);
 }
 
-static void start_pass(struct weft_cursor *cursor)
+/* Returns the time from which to read, for the numbers to be right at the cursor's begin. */
+static int64_t start_numbering(struct weft_cursor *cursor)
 {
 	const struct locator_scheme *scheme = &cursor->timeline->scheme;
-	struct pass_request request = { .gives_events = true,
-					.gives_gaps = true,
-					.gives_threads = true };
 	int64_t begin = locator_begin(scheme, locator_at(scheme, 0, cursor->begin)), lateness = 0;
 
 	for (uint64_t stream = 0; stream < cursor->timeline->stream_count; stream++) {
@@ -44,10 +48,22 @@ static void start_pass(struct weft_cursor *cursor)
 		cursor->places[stream].latest = TIME_MIN;
 		lateness = max(lateness, cursor->timeline->lateness[stream]);
 	}
-	cursor->query.window = (struct span){ subtract_saturating(begin, lateness), TIME_MAX };
-	cursor->pass = pass_open(&cursor->query, &request);
+	return subtract_saturating(begin, lateness);
+}
+
+static void start_pass(struct weft_cursor *cursor)
+{
+	struct query *query = &cursor->selected.query;
+	struct pass_request request = { .gives_events = true,
+					.gives_gaps = true,
+					.gives_threads = true };
+
+	query->window.begin = cursor->has_locators ? start_numbering(cursor)
+						   : max(cursor->begin, cursor->window.begin);
+	cursor->pass = pass_open(query, &request);
 	/* The window has said where to start. It must not hide a late event, which has a rank. */
-	cursor->query.window = ALL_TIME;
+	if (cursor->has_locators)
+		query->window = ALL_TIME;
 }
 
 static void stop_pass(struct weft_cursor *cursor)
@@ -65,7 +81,7 @@ void weft_cursor_close(struct weft_cursor *cursor)
 	if (!cursor)
 		return;
 	stop_pass(cursor);
-	free(cursor->query.losses);
+	selected_close(&cursor->selected);
 	free(cursor->places);
 	free(cursor);
 }
@@ -75,6 +91,16 @@ void weft_cursor_seek(struct weft_cursor *cursor, int64_t time)
 	stop_pass(cursor);
 	cursor->begin = time;
 	cursor->is_over = false;
+}
+
+static void note_what_was_met(const struct query *query)
+{
+	struct error *doubt = filter_check_machines(query->filter);
+
+	if (doubt)
+		timeline_note(query->timeline, NOTE_WARNING, "%s", doubt->message);
+	error_free(doubt);
+	note_losses(query);
 }
 
 static bool next_slice(struct weft_cursor *cursor)
@@ -90,7 +116,7 @@ static bool next_slice(struct weft_cursor *cursor)
 	if (cursor->is_over) {
 		stop_pass(cursor);
 		if (cursor->begin == TIME_MIN)
-			note_losses(&cursor->query);
+			note_what_was_met(&cursor->selected.query);
 	}
 	return !cursor->is_over;
 }
@@ -99,6 +125,9 @@ static struct weft_event locate(struct weft_cursor *cursor, const struct event *
 {
 	struct weft_timeline *timeline = cursor->timeline;
 	const struct weft_class *class = timeline->class_of_slot[event->class->slot];
+
+	if (!cursor->has_locators)
+		return (struct weft_event){ event, class, WEFT_NO_LOCATOR };
 	uint64_t stream = class->source->first_stream + event->batch->stream;
 	struct stream_place *place = &cursor->places[stream];
 
@@ -112,6 +141,11 @@ static struct weft_event locate(struct weft_cursor *cursor, const struct event *
 						   event->time) };
 }
 
+static int64_t end_of(const struct event *event)
+{
+	return event_is_gap(event) ? event_gap(event).end : event->time;
+}
+
 const struct weft_event *weft_cursor_next(struct weft_cursor *cursor)
 {
 	do {
@@ -119,6 +153,6 @@ const struct weft_event *weft_cursor_next(struct weft_cursor *cursor)
 			if (!next_slice(cursor))
 				return NULL;
 		cursor->event = locate(cursor, cursor->slice.events[cursor->next++]);
-	} while (unlikely(cursor->event.event->time < cursor->begin));
+	} while (unlikely(end_of(cursor->event.event) < cursor->begin));
 	return &cursor->event;
 }

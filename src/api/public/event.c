@@ -1,5 +1,7 @@
 /* Events, their classes and their fields. */
-#include "api/handles.h"
+#include <ctype.h>
+
+#include "api/public/handles.h"
 #include "base/escape.h"
 #include "event/names.h"
 #include "export/notation.h"
@@ -7,7 +9,7 @@
 
 /* Ids are handed out as they are. */
 #if WEFT_XEN_IDLE != XEN_DOMAIN_IDLE || WEFT_NO_ID != NO_ID
-#error "weft.h's ids are not those of the events"
+#error "event.h's ids are not those of the events"
 #endif
 
 size_t weft_class_index(const struct weft_class *class)
@@ -34,7 +36,7 @@ const struct weft_source *weft_class_source(const struct weft_class *class)
 	return class->source;
 }
 
-const char *weft_class_field(const struct weft_class *class, size_t index)
+const char *weft_class_field_name(const struct weft_class *class, size_t index)
 {
 	const struct field *payload = class->class->scopes[SCOPE_PAYLOAD];
 
@@ -118,13 +120,68 @@ uint64_t weft_event_locator(const struct weft_event *event)
 	return event->locator;
 }
 
+static struct value element_of(struct value array, unsigned long index)
+{
+	if (array.kind != VALUE_COMPOUND || array.field->kind != FIELD_ARRAY)
+		return (struct value){ VALUE_NONE };
+	struct view view = field_view(array.field, array.parent);
+
+	return index < array_length(array.field, view)
+		       ? value_of_field(array.field->members, array_element(array.field, view, index))
+		       : (struct value){ VALUE_NONE };
+}
+
+static struct value member_of(struct value structure, const char *name, size_t length)
+{
+	if (structure.kind != VALUE_COMPOUND || structure.field->kind != FIELD_STRUCT)
+		return (struct value){ VALUE_NONE };
+	AUTO_FREE char *whole = xasprintf("%.*s", (int)length, name);
+
+	return value_of_field(field_member(structure.field, whole),
+			      field_view(structure.field, structure.parent));
+}
+
+/* Follows steps such as "[2].address". */
+static struct value descend(struct value value, const char *steps)
+{
+	while (*steps == '.' || (*steps == '[' && isdigit((unsigned char)steps[1]))) {
+		char *end = (char *)steps + 1 + strcspn(steps + 1, ".[");
+
+		if (*steps == '.') {
+			value = member_of(value, steps + 1, end - steps - 1);
+		} else {
+			value = element_of(value, strtoul(steps + 1, &end, 10));
+			if (*end++ != ']')
+				break;
+		}
+		steps = end;
+	}
+	return *steps ? (struct value){ VALUE_NONE } : value;
+}
+
 static struct value read_field(const struct weft_event *event, const char *field)
 {
+	const struct weft_class *class = event->class;
 	struct accessor accessor;
 
-	if (!accessor_find(event->class->vocabulary, event->class->class, field, &accessor))
-		return (struct value){ VALUE_NONE };
-	return accessor_read(&accessor, event->event);
+	if (accessor_find(class->vocabulary, class->class, field, &accessor))
+		return accessor_read(&accessor, event->event);
+	const char *steps = strchrnul(field, '[');
+	AUTO_FREE char *array = xasprintf("%.*s", (int)(steps - field), field);
+
+	return *steps && accessor_find(class->vocabulary, class->class, array, &accessor)
+		       ? descend(accessor_read(&accessor, event->event), steps)
+		       : (struct value){ VALUE_NONE };
+}
+
+bool weft_event_length(const struct weft_event *event, const char *field, size_t *length)
+{
+	struct value value = read_field(event, field);
+
+	if (value.kind != VALUE_COMPOUND || value.field->kind != FIELD_ARRAY)
+		return false;
+	*length = array_length(value.field, field_view(value.field, value.parent));
+	return true;
 }
 
 bool weft_event_integer(const struct weft_event *event, const char *field, int64_t *integer)

@@ -1,10 +1,11 @@
-/* What stands behind the handles of weft/weft.h. */
+/* What stands behind the handles of include/weft. */
 #pragma once
 
 #include <weft/weft.h>
 
 #include "api/inputs.h"
 #include "api/locator.h"
+#include "export/render.h"
 
 struct weft_source {
 	const struct track *track;
@@ -31,7 +32,12 @@ struct weft_timeline {
 	VECTOR(struct weft_source) sources;
 	VECTOR(struct weft_class) classes;
 	const struct weft_class **class_of_slot; /* NULL for those that are not numbered. */
-	VECTOR(const struct note *) source_warnings;
+	note_list messages;
+	size_t opening_notes; /* How many of the inner timeline's notes are about its clocks. */
+	/* Copies of what it was opened with. */
+	string_list paths, symbol_paths;
+	const char *arguments; /* As a shell would give them to the command. */
+	struct arena arena;
 	uint64_t stream_count;
 	/*
 	 * By stream: the furthest that cursors have seen its time step back. A reader's seek trusts
@@ -43,3 +49,20 @@ struct weft_timeline {
 };
 
 void fetcher_destroy(struct fetcher *fetcher);
+
+/*
+ * Moves the inner timeline's notes to the messages. A merged trace keeps that timeline's notes, and
+ * should not inherit those of whatever analysis ran before.
+ */
+void collect_messages(struct weft_timeline *timeline);
+
+/* Every error leaves the library through this. Passes NULL through. */
+struct weft_error *publish_error(struct error *error);
+
+struct weft_result {
+	struct result *result;
+	struct render_options render;
+};
+
+/* Takes over @result, which then borrows no names. */
+struct weft_result *publish_result(struct result *result, struct render_options render);

@@ -4,7 +4,7 @@
  * A viewer asks for neighbouring rows, which hop between streams and move slowly along each. So
  * each stream keeps its reader, and the last few batches that it filled.
  */
-#include "api/handles.h"
+#include "api/public/handles.h"
 
 enum {
 	CHUNK_SIZE = 16 * 1024,

@@ -1,0 +1,72 @@
+#include "analysis/run_pair.h"
+
+#include "analysis/analyses.h"
+
+/* Threads and processes have other ids in the other run, so they go by their names. */
+static void choose_keys(const struct analysis_options *options, const struct analysis_type *type,
+			struct buffer *keys)
+{
+	static const char *const ids[] = { "thread", "tid", "process", "pid" };
+
+	vector_for_each(list, &options->by) {
+		AUTO_FREE char *copy = xstrdup(*list);
+
+		for (char *rest = copy; rest;) {
+			const char *word = strsep(&rest, ", ");
+
+			for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
+				word = strcasecmp(word, ids[i]) ? word : "comm";
+			buffer_printf(keys, "%s,", word);
+		}
+	}
+	if (!keys->size && type == &sched_analysis)
+		buffer_add_text(keys, "comm");
+}
+
+struct error *run_pair_begin(struct run_pair *pair, const struct analysis_type *type,
+			     const struct analysis_options *options)
+{
+	if (options->interval >= 0)
+		return error_usage("diff takes no --interval; choose one with --begin and --for");
+	choose_keys(options, type, &pair->keys);
+	pair->type = type;
+	pair->by = buffer_text(&pair->keys);
+	pair->options = *options;
+	pair->options.by = (string_list){ &pair->by, !!*pair->by };
+	return NULL;
+}
+
+struct error *run_pair_add(struct run_pair *pair, const char *path, struct query *query)
+{
+	struct analysis_run run = { pair->type, &pair->options };
+
+	analyses_run(query, &run, 1);
+	TRY(run.error);
+	struct span span = span_intersection(query->window, timeline_span(query->timeline));
+
+	pair->sides[pair->side_count++] =
+		(struct diff_side){ path, run.result,
+				    max(subtract_saturating(span.end, span.begin), 0) };
+	for (size_t i = 0; i < query->timeline->tracks.count; i++) {
+		const struct losses *its = &query->losses[i];
+
+		pair->lost = saturate((__int128)pair->lost + its->events);
+		pair->gaps = saturate((__int128)pair->gaps + its->gaps + its->damaged_places);
+	}
+	return filter_check_machines(query->filter);
+}
+
+struct error *run_pair_diff(const struct run_pair *pair, struct result *result)
+{
+	TRY(diff_results(&pair->sides[0], &pair->sides[1], result));
+	result_set(result, "lost", COLUMN_COUNT, cell_integer(pair->lost));
+	result_set(result, "gaps", COLUMN_COUNT, cell_integer(pair->gaps));
+	return NULL;
+}
+
+void run_pair_free(struct run_pair *pair)
+{
+	result_destroy(pair->sides[0].result);
+	result_destroy(pair->sides[1].result);
+	buffer_free(&pair->keys);
+}

@@ -1,0 +1,58 @@
+/*
+ * Events whose classes nobody declared: a log's rows, and those that the library's user builds.
+ *
+ * There is a class for each name and shape. Each field takes eight bytes, and the texts follow.
+ */
+#pragma once
+
+#include "event/source.h"
+
+#define MAX_COMPOSED_CLASSES 50000
+#define MAX_COMPOSED_FIELDS 500000 /* In all classes. */
+#define MAX_COMPOSED_NAME 1000	   /* An event's longer name is cut. */
+
+enum composed_type {
+	COMPOSED_TEXT,
+	COMPOSED_UNSIGNED,
+	COMPOSED_HEX,
+	COMPOSED_SIGNED,
+	COMPOSED_FLOAT,
+	COMPOSED_BOOL,
+};
+
+/* It is compared as bytes, so it has no padding, and a name is known by its address. */
+struct composed_field {
+	const char *name; /* Lasts as long as the source, like the labels. */
+	const struct labels *labels;
+	uint32_t type; /* enum composed_type */
+	uint32_t is_quiet;
+};
+
+union composed_value {
+	uint64_t integer;
+	double real;
+	bool truth;
+	const char *text;
+};
+
+/* Starts zeroed. */
+struct composer {
+	struct string_map classes, comms;
+	size_t field_count;
+	struct buffer shape; /* The fields so far, and at last the event's name. */
+	struct buffer payload, texts;
+};
+
+static inline void composer_begin(struct composer *composer)
+{
+	composer->shape.size = composer->payload.size = composer->texts.size = 0;
+}
+
+void composer_add(struct composer *composer, struct composed_field field,
+		  union composed_value value);
+/* Sets the event's class, and its bytes, which last until the next begin. False past the limits. */
+MUST_CHECK bool composer_finish(struct composer *composer, struct source *source, const char *name,
+				struct event *event);
+/* A copy that lasts as long as @source. NULL if @text is, or past a limit on their number. */
+const char *composer_comm(struct composer *composer, struct source *source, const char *text);
+void composer_free(struct composer *composer);

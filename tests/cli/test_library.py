@@ -1,0 +1,208 @@
+"""The installed library, used as its users would: with pkg-config, from C and from C++."""
+
+import collections
+import gzip
+import json
+import os
+import shlex
+import struct
+import subprocess
+
+import pytest
+from conftest import TOP, Weft
+
+WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wno-unused-parameter", "-Werror"]
+HOST_GUEST = ["host-guest/mono/guest.dat", "host-guest/mono/host.dat"]
+
+
+@pytest.fixture(scope="module")
+def build(weft, installed, tmp_path_factory):
+    """Compiles a program against the installed tree alone."""
+    (package,) = installed.rglob("weft.pc")
+    env = {"PKG_CONFIG_LIBDIR": package.parent, "PKG_CONFIG_SYSROOT_DIR": installed}
+    query = ["pkg-config", "--cflags", "--libs", "weft"]
+    flags = shlex.split(subprocess.check_output(query, env={**os.environ, **env}, text=True))
+    flags.append(f"-Wl,-rpath,{package.parents[1]}")
+    if b"libasan" in subprocess.check_output(["ldd", weft.path]):
+        flags.append("-fsanitize=address,undefined")
+
+    def compile_program(source, *compiler):
+        program = tmp_path_factory.mktemp("program") / source.stem
+        subprocess.run(
+            [*(compiler or ["cc"]), *WARNINGS, source, "-o", program, *flags], check=True
+        )
+        return Weft(program)
+
+    return compile_program
+
+
+@pytest.fixture(scope="module")
+def asker(build):
+    return build(TOP / "tests/cli/asker.cpp", "c++", "-std=c++14")
+
+
+def test_each_header_stands_alone(installed):
+    (folder,) = installed.rglob("include/weft")
+    assert {path.name for path in folder.iterdir()} == set(os.listdir(TOP / "include/weft"))
+    headers = [path for path in folder.iterdir() if path.name != "tracer.h"]
+    for compiler in (["cc", "-std=c99", "-xc"], ["c++", "-std=c++11", "-xc++"]):
+        command = [*compiler, *WARNINGS, "-fsyntax-only", f"-I{folder.parent}", *headers]
+        subprocess.run(command, check=True)
+
+
+def test_count_example(build, weft, lab):
+    count = build(TOP / "examples/count.c")
+    paths = [lab / "sched/perf.data", lab / "sched/trace.dat"]
+    counted = collections.Counter()
+    for number, name in map(str.split, count.lines(*paths)):
+        counted[name] += int(number)
+    assert counted == collections.Counter(event["name"] for event in weft.events(*paths))
+    assert "No such file" in count.run("absent", status=1).err
+
+
+def test_inject_example(build, weft, lab, peer, tmp_path):
+    trace, out = lab / "kvm-exits/perf.data", tmp_path / "annotated"
+    build(TOP / "examples/inject.c").run(trace, out)
+    slow = weft.json("exits", "--threshold", "10ms", trace)["slow"]
+    marks = weft.events("-e", "slow_exit", out)
+    assert len(slow) > 2
+    assert sorted((it["time_ns"], it["tid"], it["key"], it["duration_ns"]) for it in slow) == [
+        (it["time_ns"], it["tid"], *it["fields"].values()) for it in marks
+    ]
+    assert all(mark["comm"] for mark in marks)  # They are of the trace's machine.
+    assert weft.json("exits", out)["rows"] == weft.json("exits", trace)["rows"]
+    assert peer("babeltrace2", out).count(" slow_exit: ") == len(slow)
+
+
+def test_format_example(build, tmp_path):
+    example = build(TOP / "examples/format.c")
+    start = 2**32 - 150
+    records = [(start, 1, 1), (start + 10, 2, 1), (start + 110, 2, 0), (150, 1, 0)]
+    whole = b"TICK" + struct.pack("<I", 10**6) + b"".join(struct.pack("<3I", *r) for r in records)
+    (tmp_path / "whole").write_bytes(whole)
+    (tmp_path / "cut").write_bytes(whole[:-1])
+
+    done = example.run(tmp_path / "whole")
+    (row,) = json.loads(done.out)["rows"]
+    assert (row["key"], row["count"], row["min_ns"], row["max_ns"]) == ("job", 2, 100_000, 300_000)
+    assert example.run("-", input=gzip.compress(whole)).out == done.out
+    done = example.run(tmp_path / "cut")
+    assert json.loads(done.out)["rows"][0]["count"] == 1
+    assert "cut: offset 44: the last record is cut short" in done.err
+    assert "the header is cut short" in example.run("-", input=b"TICK", status=1).err
+
+
+QUESTIONS = [
+    ("info", {"begin": "+100ms", "for": "1s"}, ["xen/lost-records/trace.xen.zst"]),
+    ("sync", {"machine-of": "guest.dat=g"}, HOST_GUEST),
+    ("exits", {"by": "vcpu,reason", "threshold": 5000000}, ["kvm-exits/perf.data"]),
+    ("vcpus", {"sort": "+running"}, ["kvm-exits/trace.dat"]),
+    ("sched", {"interval": 500000000, "filter": "cpu == 0"}, ["sched/lttng"]),
+    ("syscalls", {"limit": 3}, ["sched/perf.data"]),
+    ("irqs", {}, ["sched/trace.dat"]),
+    ("io", {}, ["sched/trace.dat"]),
+    ("spans", {"span": "request"}, HOST_GUEST),
+    ("hist", {"syscall": "read", "by": "comm"}, ["sched/perf.data"]),
+    ("why", {"span": "request", "rank": 2}, HOST_GUEST),
+    ("why", {"vm": "d1", "vcpu": 0, "for": "50ms"}, ["xen/credit2-weights/trace.xen.zst"]),
+    ("report", {"machine-of": "guest.dat=g"}, HOST_GUEST),
+]
+
+
+def ask_both(weft, asker, lab, name, options, paths, *, form):
+    units = {"threshold": "ns", "interval": "ns"}
+    typed = [f"--{key}={value}{units.get(key, '')}" for key, value in options.items()]
+    given = [f"{key}={value}" for key, value in options.items()]
+    flags = [["--json"], ["--csv"], []][form]
+    return (
+        weft.run(name, *typed, *flags, *paths, cwd=lab),
+        asker.run(name, *given, f"form={form}", *paths, cwd=lab),
+    )
+
+
+@pytest.mark.parametrize(("name", "options", "paths"), QUESTIONS)
+def test_the_library_answers_as_the_command_does(weft, asker, lab, name, options, paths):
+    for form in range(3):
+        command, library = ask_both(weft, asker, lab, name, options, paths, form=form)
+        assert library.out == command.out
+        said = [line.split(": ", 2)[2] for line in command.err.splitlines()]
+        assert library.err.splitlines() == said
+
+
+def as_tables(value):
+    """An object is a table of one row."""
+    if isinstance(value, dict):
+        return [{key: as_tables(member) for key, member in value.items()}]
+    return [as_tables(row)[0] for row in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize(("name", "paths"), [("vcpus", HOST_GUEST), ("why", HOST_GUEST)])
+def test_tables_hold_what_the_json_does(weft, asker, lab, name, paths):
+    span = ["span=request"] if name == "why" else []
+    expected = weft.json(name, *[f"--{option}" for option in span], *paths, cwd=lab)
+    walked = json.loads(asker.run(name, "walk=1", *span, *paths, cwd=lab).out)
+    assert [walked] == as_tables(expected)
+
+
+def test_diff_and_sql(weft, asker, lab):
+    paths = [lab / "sched/perf.data", lab / "sched/trace.dat"]
+    expected = weft.run("diff", "sched", "--json", *paths).out
+    assert asker.run("diff", "diff=sched", *paths).out == expected
+    query = "SELECT time_ns, comm FROM events, (SELECT 1 UNION SELECT 2 UNION SELECT 3)"
+    expected = weft.json("sql", query, paths[0])
+    assert len(expected["rows"]) > 16384  # So that some wait in a file.
+    assert json.loads(asker.run("sql", f"query={query}", "walk=1", paths[0]).out) == expected
+
+
+def test_cursors_select_as_print_does(weft, asker, lab):
+    trace, chosen = lab / "sched/lttng", "next_comm ~ 's*' && cpu == 1"
+    events = weft.events("--begin=+200ms", "--for=1s", "--filter", chosen, trace)
+    assert events
+    assert asker.lines("events", "begin=+200ms", "for=1s", f"filter={chosen}", trace) == [
+        f"{event['time_ns']} {event['name']}" for event in events
+    ]
+
+
+def test_elements_of_arrays(weft, asker, lab):
+    trace = lab / "sched/perf.data"
+    arrays = [event["fields"]["args"] for event in weft.events("-e", "sys_enter", trace)]
+
+    def read(field):
+        lines = asker.lines("events", "event=sys_enter", f"field={field}", trace)
+        return [line.split()[2:] for line in lines]
+
+    assert [int(value, 0) for (value,) in read("args[2]")] == [args[2] for args in arrays]
+    assert read("args")[0] == ["length", "6"]
+    for absent in ("args[6]", "args[-1]", "args[1", "args[1].x", "id[0]"):
+        assert read(absent) == [[]] * len(arrays)
+
+
+def test_sources_tell_how_they_were_related(weft, asker, lab):
+    sources = weft.json("sync", *HOST_GUEST, cwd=lab)["sources"]
+    assert [source["method"] for source in sources] == ["timeline", "guest"]
+    assert asker.lines("sources", *HOST_GUEST, cwd=lab) == [
+        f"{it['method']} {it['offset_ns']} {it['error_ns']}" for it in sources
+    ]
+
+
+def test_writing_is_merging(weft, asker, lab, tmp_path):
+    trace = lab / "sched/trace.dat"
+    weft.run("merge", "--format=perfetto", "--for=1s", "-o", tmp_path / "a", trace)
+    asker.run("merge", "format=perfetto", "for=1s", f"output={tmp_path / 'b'}", trace)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["exit"], 2, 'did you mean "exits"'),
+        (["exits"], 1, "Record them with one of:\n  perf record"),
+        (["why"], 2, "say what to explain"),
+        (["sched", "sort=x"], 2, "no column"),
+        (["events", "filter=cpu =="], 2, "a value should follow"),
+        (["sql", "query=SELECT * FROM nothing"], 2, "nothing"),
+        (["merge", "format=cft", "output=x"], 2, "no format"),
+    ],
+)
+def test_errors(asker, lab, arguments, status, message):
+    assert message in asker.run(*arguments, lab / "sched/perf.data", status=status).err
