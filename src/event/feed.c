@@ -122,6 +122,7 @@ static void hear(struct exchange *exchange, struct feed_stream *stream, int64_t 
 {
 	stream->promised = max(stream->promised, promised);
 	stream->heard_at = exchange->waited;
+	exchange->is_starved = false; /* Until it has looked again. */
 	if (!stream->is_silent)
 		return;
 	vector_for_each(sibling, &stream->source->streams) {
@@ -162,6 +163,23 @@ void feed_put_batch(struct feed_stream *stream, struct batch *batch)
 	unlock(exchange);
 }
 
+bool feed_wants_batch(struct feed_stream *stream)
+{
+	struct feed_link *link = stream->source->link;
+	struct exchange *exchange = lock(link);
+
+	/* A merge that has yielded must go on, but one that is starved has no news. */
+	if (!exchange->is_starved)
+		pthread_cond_signal(&exchange->news);
+	while (stream->first && link->queued_size > USUAL_LEAD && !exchange->is_starved &&
+	       !exchange->is_finishing)
+		pthread_cond_wait(&exchange->room, &exchange->lock);
+	bool is_wanted = !stream->first || link->queued_size <= USUAL_LEAD;
+
+	pthread_mutex_unlock(&exchange->lock);
+	return is_wanted;
+}
+
 struct batch *exchange_take(struct feed_stream *stream)
 {
 	struct feed_link *link = stream->source->link;
@@ -188,6 +206,7 @@ void feed_end_stream(struct feed_stream *stream)
 	struct exchange *exchange = lock(stream->source->link);
 
 	stream->has_ended = true;
+	exchange->is_starved = false;
 	unlock(exchange);
 }
 

@@ -48,6 +48,11 @@ struct feed_stream *feed_add_stream(struct feed *feed, struct source *source, bo
 struct batch *feed_take_batch(struct feed_stream *stream);
 /* Times are the source's own, as from a cursor. This blocks while the feed is far ahead. */
 void feed_put_batch(struct feed_stream *stream, struct batch *batch);
+/*
+ * For input that can wait where it is. False if the feed is far ahead, and the merge is waiting for
+ * some other stream: a batch of this one would only take memory.
+ */
+bool feed_wants_batch(struct feed_stream *stream);
 /* No later event of the stream is earlier than the source's own @time. */
 void feed_advance(struct feed_stream *stream, int64_t time);
 /* What it has queued is still merged. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/spool.h"
+#include "formats/relay/url.h"
 #include "live/interrupt.h"
 #include "live/pending.h"
 #include "live/recorders.h"
@@ -14,16 +15,10 @@ static bool has_prefix(const char *text, const char *prefix)
 	return !strncmp(text, prefix, strlen(prefix));
 }
 
-static bool is_relay(const char *path)
-{
-	return has_prefix(path, "net://") || has_prefix(path, "net4://") ||
-	       has_prefix(path, "net6://");
-}
-
 const char *find_live_address(const char *const *paths, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		if (is_relay(paths[i]) || has_prefix(paths[i], "ssh://"))
+		if (is_relay_url(paths[i]) || has_prefix(paths[i], "ssh://"))
 			return paths[i];
 	return NULL;
 }
@@ -63,7 +58,7 @@ static struct error *decide(struct live_inputs *live, bool *is_live)
 
 static struct error *create_feed(struct live_inputs *live, const char *path, struct feed **feed)
 {
-	if (is_relay(path))
+	if (is_relay_url(path))
 		return relay_feed_create(path, &live->live.relay, feed);
 	vector_for_each(pipe, &live->pipes) {
 		if (pipe->path != path)

@@ -15,6 +15,11 @@ struct ctf_catalog *ctf_catalog_create(struct feed *feed, struct source *source)
 	return catalog;
 }
 
+void ctf_catalog_follow_tracer(struct ctf_catalog *catalog)
+{
+	catalog->follows_tracer = true;
+}
+
 void ctf_catalog_destroy(struct ctf_catalog *catalog)
 {
 	if (!catalog)
@@ -124,12 +129,10 @@ static const struct stream_class *intern_stream_class(struct adoption *adoption,
 static const struct event_class *add_class(struct ctf_catalog *catalog,
 					   const struct event_class *model, uint64_t id)
 {
-	feed_lock(catalog->feed);
 	struct event_class *class = source_add_class(catalog->source, model->name, ROLE_EVENT, id);
 
 	memcpy(class->scopes, model->scopes, sizeof(class->scopes));
 	class->stream_class = model->stream_class;
-	feed_unlock(catalog->feed);
 	while (catalog->wanted.count <= class->index)
 		vector_push(&catalog->wanted, true);
 	return class;

@@ -10,6 +10,7 @@
 struct ctf_catalog {
 	struct feed *feed;
 	struct source *source;
+	bool follows_tracer;
 	/* Names, labels, fields and stream classes as bytes, so that equal ones are one. */
 	struct string_map parts;
 	size_t size;
@@ -17,5 +18,5 @@ struct ctf_catalog {
 	VECTOR(bool) wanted; /* By class index; all true. */
 };
 
-/* Makes a compiled trace give the catalog's classes in place of its own. */
+/* Makes a compiled trace give the catalog's classes in place of its own. Under feed_lock(). */
 MUST_CHECK struct error *ctf_catalog_adopt(struct ctf_catalog *catalog, struct ctf_trace *trace);

@@ -95,9 +95,8 @@ static void describe_clock(struct source_clock *clock, const struct ctf_stream *
 		clock->kind = CLOCK_KIND_REALTIME;
 }
 
-static void describe_machine(struct source *source, const struct ctf_metadata *chief)
+void ctf_describe_tracer(struct source *source, const struct ctf_metadata *chief)
 {
-	source->machine = host_name(chief) ?: source->machine;
 	source->tracer = tracer(&source->arena, chief);
 	source->kernel_release =
 		ctf_environment(chief, "kernel_release") ?: ctf_environment(chief, "release");
@@ -121,7 +120,8 @@ void ctf_describe(struct ctf_source *ctf)
 		if (entry_is(metadata, "domain", "kernel") && !entry_is(chief, "domain", "kernel"))
 			chief = metadata;
 	}
-	describe_machine(source, chief);
+	source->machine = host_name(chief) ?: source->machine;
+	ctf_describe_tracer(source, chief);
 	const struct ctf_stream *timed = NULL;
 
 	vector_for_each(stream, &ctf->streams)
@@ -136,7 +136,8 @@ void ctf_describe(struct ctf_source *ctf)
 void ctf_describe_trace(struct source *source, const struct ctf_trace *trace)
 {
 	source->boot_id = boot_id(&trace->metadata);
-	describe_machine(source, &trace->metadata);
+	source->machine = host_name(&trace->metadata) ?: source->machine;
+	ctf_describe_tracer(source, &trace->metadata);
 	vector_for_each(class, &trace->stream_classes)
 		if (!(*class)->shared.timeless) {
 			describe_clock(&source->clock,

@@ -5,7 +5,9 @@
 #include "formats/ctf/catalog.h"
 #include "formats/ctf/describe.h"
 
+/* A stream keeps to one until its next packets. */
 struct edition {
+	size_t users;
 	struct ctf_trace *trace;
 	struct source *draft; /* Holds the plans, and the notes. */
 };
@@ -15,12 +17,12 @@ struct ctf_growing_trace {
 	char *path;
 	struct buffer text;
 	size_t compiled_size;
-	struct edition edition;
-	VECTOR(struct ctf_growing_stream *) streams;
+	struct edition *edition; /* Or NULL. */
 };
 
 struct ctf_growing_stream {
 	struct ctf_growing_trace *trace;
+	struct edition *edition;
 	struct file file;
 	struct ctf_stream stream;
 	struct cursor *cursor;
@@ -35,18 +37,26 @@ struct ctf_growing_trace *ctf_growing_create(struct ctf_catalog *catalog, const 
 	return trace;
 }
 
-static void edition_free(struct edition *edition)
+static struct edition *edition_get(struct edition *edition)
 {
+	edition->users++;
+	return edition;
+}
+
+static void edition_put(struct edition *edition)
+{
+	if (!edition || --edition->users)
+		return;
 	ctf_trace_destroy(edition->trace);
 	source_destroy(edition->draft);
+	free(edition);
 }
 
 void ctf_growing_destroy(struct ctf_growing_trace *trace)
 {
 	if (!trace)
 		return;
-	edition_free(&trace->edition);
-	vector_free(&trace->streams);
+	edition_put(trace->edition);
 	buffer_free(&trace->text);
 	free(trace->path);
 	free(trace);
@@ -63,6 +73,38 @@ struct error *ctf_growing_add_metadata(struct ctf_growing_trace *trace, const vo
 	return NULL;
 }
 
+static void keep_text(struct source *source, const char **text)
+{
+	if (*text)
+		*text = arena_strdup(&source->arena, *text);
+}
+
+static void keep_tracer(struct source *source)
+{
+	keep_text(source, &source->tracer);
+	keep_text(source, &source->kernel_release);
+	keep_text(source, &source->arch);
+}
+
+static struct error *adopt(struct ctf_catalog *catalog, struct ctf_trace *trace)
+{
+	struct source *source = catalog->source;
+	const char *domain = ctf_environment(&trace->metadata, "domain") ?: "";
+
+	feed_lock(catalog->feed);
+	size_t known = source->classes.count;
+	struct error *error = ctf_catalog_adopt(catalog, trace);
+
+	/* The kernel's trace speaks for the machine. */
+	if (catalog->follows_tracer && source->classes.count > known &&
+	    (!source->tracer || !strcmp(domain, "kernel"))) {
+		ctf_describe_tracer(source, &trace->metadata);
+		keep_tracer(source);
+	}
+	feed_unlock(catalog->feed);
+	return error;
+}
+
 static struct error *compile(const struct ctf_growing_trace *trace, bool may_be_cut,
 			     struct edition *edition)
 {
@@ -76,7 +118,7 @@ static struct error *compile(const struct ctf_growing_trace *trace, bool may_be_
 	vector_for_each(note, &edition->draft->notes)
 		if (may_be_cut && note->level == NOTE_DAMAGE)
 			return error_new("%s", note->message);
-	return ctf_catalog_adopt(trace->catalog, edition->trace);
+	return adopt(trace->catalog, edition->trace);
 }
 
 static bool has_note(const struct source *source, const char *message)
@@ -89,47 +131,39 @@ static bool has_note(const struct source *source, const char *message)
 
 struct error *ctf_growing_update(struct ctf_growing_trace *trace, bool may_be_cut)
 {
-	CLEANUP(edition_free) struct edition other = { 0 };
+	struct edition *older = trace->edition;
 
-	if (trace->edition.trace && trace->compiled_size == trace->text.size)
+	if (older && trace->compiled_size == trace->text.size)
 		return NULL;
-	TRY(compile(trace, may_be_cut, &other));
-	struct edition newer = other;
+	struct edition *newer = edition_get(xcalloc(1, sizeof(*newer)));
+	struct error *error = compile(trace, may_be_cut, newer);
 
-	other = trace->edition;
+	if (error) {
+		edition_put(newer);
+		return error;
+	}
+	vector_for_each(note, &newer->draft->notes)
+		if (!older || !has_note(older->draft, note->message))
+			feed_tell(trace->catalog->feed, note->level, "%s", note->message);
 	trace->edition = newer;
 	trace->compiled_size = trace->text.size;
-	vector_for_each(note, &newer.draft->notes)
-		if (!other.draft || !has_note(other.draft, note->message))
-			feed_tell(trace->catalog->feed, note->level, "%s", note->message);
-	vector_for_each(stream, &trace->streams) {
-		(*stream)->stream.trace = newer.trace;
-		ctf_cursor_change_trace((*stream)->cursor);
-	}
+	edition_put(older);
 	return NULL;
 }
 
 const struct ctf_metadata *ctf_growing_metadata(const struct ctf_growing_trace *trace)
 {
-	return trace->edition.trace ? &trace->edition.trace->metadata : NULL;
-}
-
-static void keep_text(struct source *source, const char **text)
-{
-	if (*text)
-		*text = arena_strdup(&source->arena, *text);
+	return trace->edition ? &trace->edition->trace->metadata : NULL;
 }
 
 void ctf_growing_describe(const struct ctf_growing_trace *trace)
 {
 	struct source *source = trace->catalog->source;
 
-	ctf_describe_trace(source, trace->edition.trace);
+	ctf_describe_trace(source, trace->edition->trace);
 	keep_text(source, &source->machine);
 	keep_text(source, &source->boot_id);
-	keep_text(source, &source->tracer);
-	keep_text(source, &source->kernel_release);
-	keep_text(source, &source->arch);
+	keep_tracer(source);
 	keep_text(source, &source->clock.name);
 }
 
@@ -137,7 +171,7 @@ int64_t ctf_growing_time(const struct ctf_growing_trace *trace, uint64_t stream_
 			 uint64_t value)
 {
 	const struct ctf_stream_class *class =
-		map_get(&trace->edition.trace->stream_classes_by_id, stream_class_id);
+		map_get(&trace->edition->trace->stream_classes_by_id, stream_class_id);
 
 	if (!class || class->shared.timeless || value > class->clock.last_value)
 		return TIME_MIN;
@@ -150,12 +184,12 @@ struct ctf_growing_stream *ctf_growing_stream_create(struct ctf_growing_trace *t
 	struct ctf_growing_stream *stream = xcalloc(1, sizeof(*stream));
 
 	stream->trace = trace;
+	stream->edition = edition_get(trace->edition);
 	stream->file = (struct file){ .path = xstrdup(path), .descriptor = -1 };
-	stream->stream.trace = trace->edition.trace;
+	stream->stream.trace = trace->edition->trace;
 	vector_push(&stream->stream.files, &stream->file);
 	stream->cursor =
 		ctf_open_growing_cursor(trace->catalog->source, &stream->stream, is_from_start);
-	vector_push(&trace->streams, stream);
 	return stream;
 }
 
@@ -163,12 +197,8 @@ void ctf_growing_stream_destroy(struct ctf_growing_stream *stream)
 {
 	if (!stream)
 		return;
-	vector_for_each(it, &stream->trace->streams)
-		if (*it == stream) {
-			*it = stream->trace->streams.items[--stream->trace->streams.count];
-			break;
-		}
 	stream->cursor->close(stream->cursor);
+	edition_put(stream->edition);
 	vector_free(&stream->stream.files);
 	free(stream->file.path);
 	free(stream);
@@ -176,7 +206,15 @@ void ctf_growing_stream_destroy(struct ctf_growing_stream *stream)
 
 void ctf_growing_put_packets(struct ctf_growing_stream *stream, const void *data, size_t size)
 {
+	struct edition *older = stream->edition;
+
 	file_add_memory(&stream->file, data, size);
+	if (older == stream->trace->edition)
+		return;
+	stream->edition = edition_get(stream->trace->edition);
+	stream->stream.trace = stream->edition->trace;
+	ctf_cursor_change_trace(stream->cursor);
+	edition_put(older);
 }
 
 bool ctf_growing_read(struct ctf_growing_stream *stream, struct batch *batch)

@@ -16,6 +16,8 @@ struct ctf_growing_stream;
 
 /* Classes are added to @source under feed_lock(). It need not have been added to @feed yet. */
 struct ctf_catalog *ctf_catalog_create(struct feed *feed, struct source *source);
+/* For a source that is added before any metadata: updates then give it its tracer and kernel. */
+void ctf_catalog_follow_tracer(struct ctf_catalog *catalog);
 /* After its traces, and after the source, whose classes point into it. */
 void ctf_catalog_destroy(struct ctf_catalog *catalog);
 
@@ -28,9 +30,9 @@ void ctf_growing_destroy(struct ctf_growing_trace *trace);
 MUST_CHECK struct error *ctf_growing_add_metadata(struct ctf_growing_trace *trace, const void *data,
 						  size_t size);
 /*
- * Takes up the metadata that was added, if any. Call it between packets. On failure the trace is
- * as it was. If @may_be_cut, any fault is a failure; otherwise a faulty declaration is left out,
- * and the user is told.
+ * Takes up the metadata that was added, if any, for the packets that are put from now on. On
+ * failure the trace is as it was. If @may_be_cut, any fault is a failure; otherwise a faulty
+ * declaration is left out, and the user is told.
  */
 MUST_CHECK struct error *ctf_growing_update(struct ctf_growing_trace *trace, bool may_be_cut);
 /* NULL until an update has succeeded, which all that follows needs. Valid until the next. */

@@ -1,0 +1,78 @@
+#include "cli/relay_list.h"
+
+#include "formats/relay/protocol.h"
+
+static const struct column columns[] = {
+	{ "machine", "machine", COLUMN_TEXT },	       { "session", "session", COLUMN_TEXT },
+	{ "timer_ns", "live timer", COLUMN_DURATION }, { "streams", "streams", COLUMN_COUNT },
+	{ "viewers", "viewers", COLUMN_COUNT },	       { "url", "address", COLUMN_TEXT },
+};
+
+bool names_only_relays(const string_list *paths)
+{
+	vector_for_each(path, paths) {
+		CLEANUP(relay_url_free) struct relay_url url;
+		struct error *error = relay_url_parse(*path, &url);
+
+		error_free(error);
+		if (!url.is_bare)
+			return false;
+	}
+	return paths->count;
+}
+
+static int by_name(const void *left, const void *right)
+{
+	const struct relay_listed *a = left, *b = right;
+
+	return strverscmp(a->machine, b->machine) ?: strverscmp(a->name, b->name);
+}
+
+/* The relay lists the kernel's and userspace's shares of a session apart. */
+static void add_rows(struct table *table, const struct relay_url *url, relay_listing *listing)
+{
+	int64_t streams = 0, viewers = 0;
+
+	vector_sort(listing, by_name);
+	vector_for_each(listed, listing) {
+		streams += listed->streams;
+		viewers = max(viewers, (int64_t)listed->viewers);
+		if (listed < vector_last(listing) && !by_name(listed, listed + 1))
+			continue;
+		if (listed->period)
+			TABLE_ADD(table, cell_text(listed->machine), cell_text(listed->name),
+				  cell_integer(listed->period), cell_integer(streams),
+				  cell_integer(viewers),
+				  cell_printf(table->result, "%s/host/%s/%s", url->relay,
+					      listed->machine, listed->name));
+		streams = viewers = 0;
+	}
+}
+
+static struct error *list_relay(const char *path, struct table *table)
+{
+	CLEANUP(relay_url_free) struct relay_url url;
+	CLEANUP(relay_disconnect) struct relay_connection connection = { &url, .socket = -1 };
+	AUTO_FREE relay_listing listing = { 0 };
+
+	TRY(relay_url_parse(path, &url));
+	TRY(relay_open(&connection));
+	TRY(relay_list(&connection, &listing));
+	add_rows(table, &url, &listing);
+	return NULL;
+}
+
+struct error *list_relays(struct session *session)
+{
+	struct result *result = result_create();
+	struct table *table = result_add_table(result, "sessions", columns, ARRAY_SIZE(columns));
+	struct error *error = NULL;
+
+	table->if_empty = "There are no live sessions.";
+	table->shows_all = true;
+	vector_for_each(path, &session->options->traces)
+		error = error ?: list_relay(*path, table);
+	error = error ?: session_show(session, result);
+	result_destroy(result);
+	return error;
+}

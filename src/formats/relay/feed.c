@@ -1,0 +1,156 @@
+/* The feed: follows a relay, and connects again when it goes away. */
+#include <inttypes.h>
+#include <poll.h>
+
+#include "formats/live.h"
+#include "formats/relay/save.h"
+#include "formats/relay/state.h"
+
+#define FIRST_BACKOFF (100 * NS_PER_MS)
+#define LONGEST_BACKOFF (2 * NS_PER_SECOND)
+#define HELD_BACK_INTERVAL (4 * NS_PER_MS)
+#define MOST_NONSENSE 3
+
+static struct error *poll_relay(struct relay *relay)
+{
+	TRY(streams_poll(relay));
+	TRY(traces_sweep(relay));
+	return sessions_sweep(relay);
+}
+
+/* Passes on what the relay has now. A stream that has no more is ended, and so holds up no other.
+ */
+static struct error *drain(struct relay *relay)
+{
+	enum relay_step step;
+
+	streams_hurry(relay);
+	while (relay->streams.count && relay_now() < relay->connection.stop_by) {
+		TRY(streams_step(relay, &step));
+		if (step == RELAY_STEPPED)
+			continue;
+		if (step != RELAY_NEEDS_POLL)
+			poll(NULL, 0, HELD_BACK_INTERVAL / NS_PER_MS);
+		TRY(streams_poll(relay));
+		streams_end_idle(relay);
+	}
+	return NULL;
+}
+
+static struct error *follow(struct relay *relay)
+{
+	int64_t due_at = sessions_due_at(relay);
+	enum relay_step step;
+
+	while (!relay->is_over) {
+		TRY(streams_step(relay, &step));
+		int64_t left = step == RELAY_NEEDS_POLL ? 0 : due_at - relay_now();
+		int64_t rest = step == RELAY_HELD_BACK ? min(left, HELD_BACK_INTERVAL) : left;
+
+		if (step == RELAY_STEPPED && left > 0)
+			continue;
+		if (!relay_pause(&relay->connection, rest))
+			return drain(relay);
+		if (rest < left)
+			continue;
+		TRY(poll_relay(relay));
+		due_at = sessions_due_at(relay);
+	}
+	return NULL;
+}
+
+static struct error *start(struct relay *relay)
+{
+	TRY(relay_open(&relay->connection));
+	return poll_relay(relay);
+}
+
+static void hang_up(struct relay *relay, bool is_loss)
+{
+	relay_disconnect(&relay->connection);
+	streams_end(relay, is_loss);
+	traces_drop(relay, NULL);
+	sessions_count_missed(relay);
+	sessions_count_missed(relay);
+	sessions_suspend(relay);
+}
+
+/* Returns what ends the feed. Otherwise it has connected, or the user has asked to stop. */
+static struct error *reconnect(struct relay *relay, struct error *error)
+{
+	struct relay_connection *connection = &relay->connection;
+
+	for (int64_t backoff = FIRST_BACKOFF; error; backoff = min(2 * backoff, LONGEST_BACKOFF)) {
+		relay->nonsense_count += connection->got_nonsense;
+		if (relay->is_hopeless || relay->nonsense_count >= MOST_NONSENSE)
+			return error;
+		if (!connection->stop_by && (connection->got_nonsense || backoff == FIRST_BACKOFF))
+			feed_tell(&relay->feed,
+				  connection->got_nonsense ? NOTE_DAMAGE : NOTE_WARNING,
+				  "%s; trying again", error->message);
+		error_free(error);
+		hang_up(relay, !connection->stop_by);
+		if (!relay_pause(connection, backoff))
+			return NULL;
+		error = start(relay);
+	}
+	feed_tell(&relay->feed, NOTE_WARNING,
+		  "%s: connected again; what was traced meanwhile is missed", relay->url.relay);
+	return NULL;
+}
+
+static struct error *run(struct feed *feed)
+{
+	struct relay *relay = container_of(feed, struct relay, feed);
+	struct error *error = start(relay);
+
+	if (error && relay->connection.stop_by) {
+		error_free(error);
+		error = NULL;
+	}
+	if (!error && feed->save_path)
+		error = save_make_folder(feed->save_path);
+	if (!error)
+		feed_set_ready(feed);
+	while (!error && !relay->is_over && !relay->connection.stop_by) {
+		error = follow(relay);
+		if (error)
+			error = reconnect(relay, error);
+	}
+	hang_up(relay, error);
+	if (relay->missed_count)
+		feed_tell(feed, NOTE_WARNING, "%s: %" PRIu64 " short-lived program%s missed",
+			  relay->url.relay, relay->missed_count,
+			  relay->missed_count == 1 ? " was" : "s were");
+	return error;
+}
+
+static void destroy(struct feed *feed)
+{
+	struct relay *relay = container_of(feed, struct relay, feed);
+
+	sessions_free(relay);
+	map_free(&relay->traces);
+	vector_free(&relay->streams);
+	relay_url_free(&relay->url);
+	free(relay);
+}
+
+struct error *relay_feed_create(const char *url, const struct relay_options *options,
+				struct feed **feed)
+{
+	struct relay *relay = xcalloc(1, sizeof(*relay));
+	struct error *error = relay_url_parse(url, &relay->url);
+
+	if (error) {
+		destroy(&relay->feed);
+		return error;
+	}
+	relay->feed = (struct feed){ run, destroy, arena_strdup(&relay->url.arena, url) };
+	relay->from_start = options->from_start;
+	relay->connection.url = &relay->url;
+	relay->connection.feed = &relay->feed;
+	relay->connection.socket = -1;
+	*feed = &relay->feed;
+	return NULL;
+}

@@ -1,0 +1,12 @@
+sources += files(
+  'connection.c',
+  'feed.c',
+  'missed.c',
+  'packets.c',
+  'protocol.c',
+  'save.c',
+  'sessions.c',
+  'streams.c',
+  'traces.c',
+  'url.c',
+)

@@ -1,0 +1,21 @@
+/*
+ * A relay before 2.14 forgets a program's own buffers if it exits before a viewer has asked for
+ * them. It numbers all its traces in order, so the numbers that are never offered count these.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Zeroed, it has seen nothing. Numbers may be offered out of order, so each is judged later. */
+struct missed_traces {
+	uint64_t judged, due, highest;	 /* Bounds of two ranges of numbers. */
+	uint64_t due_count, newer_count; /* How many of each were offered. */
+	int64_t due_at;
+};
+
+void missed_note_offer(struct missed_traces *missed, uint64_t trace_id);
+/* For when a session that is not followed may have taken numbers. */
+void missed_excuse(struct missed_traces *missed);
+/* How many were missed in the older range, which is then forgotten. */
+uint64_t missed_judge(struct missed_traces *missed);

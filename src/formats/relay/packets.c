@@ -1,0 +1,164 @@
+/* What one stream passes on: its packets, its watermarks and its gaps. */
+#include "formats/relay/state.h"
+
+void stream_advance(struct relay_stream *stream, int64_t time)
+{
+	if (time <= stream->position)
+		return;
+	stream->position = time;
+	stream->moved_at = relay_now();
+	feed_advance(stream->out, time);
+}
+
+static const struct source *source_of(const struct relay_stream *stream)
+{
+	return stream->trace->session->source->source;
+}
+
+static int64_t index_end(const struct relay_stream *stream)
+{
+	const struct relay_index *index = &stream->index;
+
+	if (!ctf_growing_metadata(stream->trace->ctf))
+		return TIME_MIN;
+	return ctf_growing_time(stream->trace->ctf, index->stream_class_id, index->end);
+}
+
+int64_t stream_hear(struct relay_stream *stream)
+{
+	struct relay_source *source = stream->trace->session->source;
+
+	trace_compile(stream->trace, true);
+	int64_t end = index_end(stream);
+
+	if (end > source->heard) {
+		source->heard = end;
+		source->heard_at = relay_now();
+	}
+	return end;
+}
+
+/* For a gap in a stream that has told no time yet. */
+static int64_t gap_time(const struct relay_stream *stream)
+{
+	int64_t heard = stream->trace->session->source->heard;
+
+	return stream->position != TIME_MIN ? stream->position : max(heard, 0);
+}
+
+void stream_mark_damage(struct relay_stream *stream, const char *cause)
+{
+	struct batch *batch = feed_take_batch(stream->out);
+	int64_t begin = gap_time(stream);
+	int64_t end = stream->index.status == INDEX_PACKET ? index_end(stream) : begin;
+
+	batch_add_damage(batch, source_of(stream), NO_ID, begin, end, stream->path,
+			 stream->index.offset, "%s", cause);
+	feed_put_batch(stream->out, batch);
+}
+
+void stream_mark_outage(struct relay_stream *stream)
+{
+	int64_t now = source_time_at(stream->trace->session->source, relay_now());
+	struct batch *batch = feed_take_batch(stream->out);
+
+	batch_add_loss(batch, source_of(stream), NO_ID, gap_time(stream),
+		       (struct gap){ .end = now });
+	feed_put_batch(stream->out, batch);
+}
+
+void packet_decode(struct relay_stream *stream)
+{
+	struct batch *batch = feed_take_batch(stream->out);
+	bool has_more = ctf_growing_read(stream->ctf, batch);
+
+	/* A loss begins where the last packet ended, but a beacon may have gone further since. */
+	for (uint32_t i = 0; i < batch->count && event_is_gap(&batch->events[i]); i++)
+		if (batch->events[i].time < stream->position &&
+		    event_gap(&batch->events[i]).end >= stream->position)
+			batch->events[i].time = stream->position;
+	if (batch->count)
+		batch->watermark = max(batch->watermark, batch->events[batch->count - 1].time);
+	stream->position = max(stream->position, batch->watermark);
+	stream->moved_at = relay_now();
+	feed_put_batch(stream->out, batch);
+	if (has_more)
+		return;
+	buffer_free(&stream->packet);
+	stream_advance(stream, stream->packet_end);
+	stream->asked_at = 0;
+}
+
+static void skip_packet(struct relay_stream *stream, const char *cause)
+{
+	AUTO_FREE char *message = xasprintf("a packet is left out: %s", cause);
+
+	stream_mark_damage(stream, message);
+	stream_advance(stream, index_end(stream));
+	stream->index.status = INDEX_NONE;
+	stream->asked_at = stream->stuck_at = 0;
+}
+
+static bool can_wait(const struct relay_stream *stream)
+{
+	return relay_now() - stream->stuck_at < stream_patience(stream);
+}
+
+/* The relay may have only a part of the metadata so far. */
+static bool can_decode(struct relay_stream *stream)
+{
+	struct relay_trace *trace = stream->trace;
+	bool may_grow = trace->has_metadata_stream && !trace->has_insisted && can_wait(stream);
+
+	if (trace_compile(trace, may_grow))
+		return true;
+	if (!may_grow)
+		skip_packet(stream, trace->fault ? trace->fault->message
+						 : "the relay has no metadata for it");
+	return false;
+}
+
+static struct error *take_packet(struct relay *relay, struct relay_stream *stream)
+{
+	AUTO_BUFFER packet = { 0 };
+	enum relay_result result;
+
+	TRY(relay_read_packet(&relay->connection, &stream->index, &packet, &result));
+	if (result == RELAY_REFUSED || (result == RELAY_NOT_YET && !can_wait(stream)))
+		skip_packet(stream, "the relay does not give it");
+	if (result != RELAY_GIVEN)
+		return NULL;
+	TRY(trace_save_packet(relay, stream, &packet));
+	stream->packet = packet;
+	packet = (struct buffer){ 0 };
+	if (!stream->ctf)
+		stream->ctf = ctf_growing_stream_create(stream->trace->ctf, stream->path,
+							stream->from_start);
+	ctf_growing_put_packets(stream->ctf, stream->packet.data, stream->packet.size);
+	stream->packet_end = index_end(stream);
+	stream->index.status = INDEX_NONE;
+	stream->stuck_at = relay->nonsense_count = 0;
+	return NULL;
+}
+
+struct error *packets_fetch(struct relay *relay, struct relay_stream **streams, size_t count)
+{
+	size_t asked = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (streams[i]->stuck_at)
+			TRY(traces_fetch_metadata(relay, streams[i]->trace));
+	for (size_t i = 0; i < count; i++) {
+		struct relay_stream *stream = streams[i];
+
+		stream->asked_at = relay_now();
+		stream->stuck_at = stream->stuck_at ?: stream->asked_at;
+		if (!can_decode(stream))
+			continue;
+		relay_ask_packet(&relay->connection, stream->id, &stream->index);
+		streams[asked++] = stream;
+	}
+	for (size_t i = 0; i < asked; i++)
+		TRY(take_packet(relay, streams[i]));
+	return NULL;
+}

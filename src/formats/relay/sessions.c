@@ -1,0 +1,272 @@
+/* Finds the sessions that match, attaches to them, and learns of their new streams. */
+#include <inttypes.h>
+
+#include "formats/relay/save.h"
+#include "formats/relay/state.h"
+
+/* A program's own buffers are lost unless they are asked for while it runs: see missed.h. */
+#define EAGER_INTERVAL NS_PER_MS
+#define FIRST_PATIENT_MINOR 14
+#define OFFERS_SETTLE (2 * NS_PER_SECOND)
+
+int64_t source_time_at(const struct relay_source *source, int64_t at)
+{
+	int64_t elapsed = max(at - source->heard_at, 0);
+
+	/* Its clock may be the slower, and its traces disagree a little about the date. */
+	if (source->heard == TIME_MIN)
+		return TIME_MIN;
+	return add_saturating(source->heard, elapsed - elapsed / 512 - NS_PER_MS);
+}
+
+static struct relay_source *create_source(struct relay *relay, const struct relay_listed *listed,
+					  const char *url)
+{
+	struct relay_source *source = xcalloc(1, sizeof(*source));
+	struct source *own = source_create(sizeof(*own), "ctf", url);
+
+	/* The merge must wait for streams that have no metadata yet. LTTng gives Unix time. */
+	own->machine = arena_strdup(&own->arena, listed->machine);
+	own->clock = (struct source_clock){ CLOCK_KIND_REALTIME, .has_date = true };
+	source->source = own;
+	source->catalog = ctf_catalog_create(&relay->feed, own);
+	ctf_catalog_follow_tracer(source->catalog);
+	source->heard = TIME_MIN;
+	source->url = xstrdup(url);
+	if (relay->feed.save_path) {
+		struct buffer path = { 0 };
+
+		buffer_printf(&path, "%s/", relay->feed.save_path);
+		add_safe_name(&path, listed->machine);
+		buffer_add_char(&path, '/');
+		add_safe_name(&path, listed->name);
+		source->save_path = buffer_text(&path);
+	}
+	vector_push(&relay->sources, source);
+	return source;
+}
+
+static struct error *add_session(struct relay *relay, const struct relay_listed *listed,
+				 const char *url, struct relay_session **added)
+{
+	struct string_entry *entry = string_map_add(&relay->sources_by_url, url, strlen(url));
+
+	if (max(relay->sources.count, relay->sessions.count) >= RELAY_MAX_SESSIONS)
+		return relay_nonsense(&relay->connection, 0,
+				      "more sessions have matched than the limit of %d",
+				      RELAY_MAX_SESSIONS);
+	entry->value = entry->value ?: create_source(relay, listed, url);
+	*added = xmalloc(sizeof(**added));
+	/* All of a session that appears later is news. */
+	**added = (struct relay_session){ listed->id, entry->value, listed->period,
+					  .from_start = relay->from_start || relay->has_listed,
+					  .floor = TIME_MIN };
+	vector_push(&relay->sessions, *added);
+	return NULL;
+}
+
+static struct error *take_streams(struct relay *relay, struct relay_session *session,
+				  uint32_t count, bool from_start)
+{
+	struct relay_offered offered;
+	struct relay_trace *trace;
+
+	while (count--) {
+		TRY(relay_read_offered(&relay->connection, &offered));
+		TRY(traces_add(relay, session, &offered, &trace));
+		if (!offered.is_metadata)
+			streams_add(relay, trace, &offered, from_start);
+	}
+	return NULL;
+}
+
+static struct error *attach(struct relay *relay, struct relay_session *session, bool is_held)
+{
+	struct relay_source *source = session->source;
+	struct relay_offer offer = { OFFER_HELD };
+
+	if (!is_held)
+		TRY(relay_attach(&relay->connection, session->id, session->from_start, &offer));
+	if (offer.status == OFFER_HELD && !source->is_held)
+		feed_tell(&relay->feed, NOTE_WARNING,
+			  "%s: another viewer has this session; waiting for it to leave",
+			  source->url);
+	source->is_held = offer.status == OFFER_HELD;
+	if (offer.status != OFFER_MADE)
+		return offer.count
+			       ? relay_nonsense(&relay->connection, 8,
+						"the relay refuses a session, yet offers streams")
+			       : NULL;
+	if (!source->is_added)
+		feed_add_source(&relay->feed, source->source, session->period);
+	source->is_added = session->is_attached = true;
+	return take_streams(relay, session, offer.count, session->from_start);
+}
+
+static struct error *refuse_not_live(struct relay *relay, const char *url)
+{
+	if (relay_url_has_glob(&relay->url))
+		return NULL;
+	relay->is_hopeless = true;
+	return error_new("%s: the session is not live; create it with \"lttng create --live\"",
+			 url);
+}
+
+static struct error *consider(struct relay *relay, const struct relay_listed *listed)
+{
+	AUTO_FREE char *url =
+		xasprintf("%s/host/%s/%s", relay->url.relay, listed->machine, listed->name);
+	struct relay_session *session = NULL;
+
+	if (!listed->period)
+		return refuse_not_live(relay, url);
+	/* A relay that has restarted gives out the same numbers again. */
+	vector_for_each(it, &relay->sessions)
+		if ((*it)->id == listed->id && !strcmp((*it)->source->url, url))
+			session = *it;
+	if (!session)
+		TRY(add_session(relay, listed, url, &session));
+	session->is_listed = true;
+	return session->is_attached ? NULL : attach(relay, session, listed->viewers);
+}
+
+static struct error *list_sessions(struct relay *relay)
+{
+	size_t followed = 0;
+
+	relay->listed_at = relay_now();
+	TRY(relay_list(&relay->connection, &relay->listing));
+	vector_for_each(session, &relay->sessions)
+		(*session)->is_listed = false;
+	vector_for_each(listed, &relay->listing)
+		if (relay_url_matches(&relay->url, listed->machine, listed->name))
+			TRY(consider(relay, listed));
+	vector_for_each(session, &relay->sessions)
+		followed += (*session)->is_listed && (*session)->is_attached;
+	if (followed < relay->listing.count || !relay->has_listed)
+		missed_excuse(&relay->missed);
+	relay->has_listed = true;
+	return NULL;
+}
+
+static struct error *find_streams(struct relay *relay, struct relay_session **sessions,
+				  size_t count)
+{
+	int64_t asked_at = relay_now();
+
+	for (size_t i = 0; i < count; i++)
+		if (sessions[i]->is_attached)
+			relay_ask_streams(&relay->connection, sessions[i]->id);
+	for (size_t i = 0; i < count; i++) {
+		struct relay_session *session = sessions[i];
+		struct relay_offer offer;
+
+		if (!session->is_attached)
+			continue;
+		TRY(relay_read_offer(&relay->connection, &offer));
+		TRY(take_streams(relay, session, offer.count, true));
+		if (offer.status == OFFER_MADE)
+			session->floor = source_time_at(session->source, asked_at);
+	}
+	return NULL;
+}
+
+struct error *sessions_survey(struct relay *relay)
+{
+	relay->surveyed_at = relay_now();
+	if (relay->surveyed_at - relay->listed_at >= POLL_INTERVAL)
+		TRY(list_sessions(relay));
+	for (size_t i = 0; i < relay->sessions.count; i += RELAY_MAX_PIPELINE)
+		TRY(find_streams(relay, relay->sessions.items + i,
+				 min(relay->sessions.count - i, (size_t)RELAY_MAX_PIPELINE)));
+	if (relay->surveyed_at >= relay->missed.due_at) {
+		relay->missed.due_at = relay->surveyed_at + OFFERS_SETTLE;
+		sessions_count_missed(relay);
+	}
+	return NULL;
+}
+
+void sessions_count_missed(struct relay *relay)
+{
+	uint64_t count = missed_judge(&relay->missed);
+
+	if (relay->connection.minor >= FIRST_PATIENT_MINOR)
+		return;
+	if (count && !relay->missed_count)
+		feed_tell(&relay->feed, NOTE_WARNING,
+			  "%s: some programs exit before the relay offers their buffers, and their "
+			  "events are missed; use per-user buffers, or lttng-relayd 2.14",
+			  relay->url.relay);
+	relay->missed_count += count;
+}
+
+int64_t sessions_due_at(const struct relay *relay)
+{
+	int64_t now = relay_now();
+	bool is_eager = false;
+
+	vector_for_each(session, &relay->sessions)
+		is_eager |= (*session)->is_attached && !(*session)->has_shared_buffers &&
+			    relay->connection.minor < FIRST_PATIENT_MINOR;
+	/* A relay that is far or busy is not asked more than half of the time. */
+	return now + min(max(is_eager ? EAGER_INTERVAL : POLL_INTERVAL, now - relay->surveyed_at),
+			 NS_PER_SECOND);
+}
+
+struct error *sessions_sweep(struct relay *relay)
+{
+	bool was_destroyed = false;
+
+	for (size_t i = relay->sessions.count; i--;) {
+		struct relay_session *session = relay->sessions.items[i];
+
+		if (session->is_listed || session->stream_count)
+			continue;
+		if (session->is_attached)
+			TRY(relay_detach(&relay->connection, session->id));
+		was_destroyed |= session->is_attached || session->source->is_held;
+		traces_drop(relay, session);
+		relay->sessions.items[i] = relay->sessions.items[--relay->sessions.count];
+		free(session);
+	}
+	relay->is_over =
+		was_destroyed && !relay->sessions.count && !relay_url_has_glob(&relay->url);
+	if (!relay->sessions.count && !relay->is_over && !relay->is_waiting)
+		feed_tell(&relay->feed, NOTE_WARNING,
+			  "%s: no live session matches; waiting for one", relay->feed.path);
+	relay->is_waiting = !relay->sessions.count;
+	return NULL;
+}
+
+void sessions_suspend(struct relay *relay)
+{
+	vector_for_each(it, &relay->sessions) {
+		struct relay_session *session = *it;
+
+		session->from_start &= !session->is_attached;
+		session->is_attached = session->source->is_held = false;
+		session->floor = TIME_MIN;
+	}
+	relay->listed_at = 0;
+	missed_excuse(&relay->missed);
+}
+
+void sessions_free(struct relay *relay)
+{
+	vector_for_each(session, &relay->sessions)
+		free(*session);
+	vector_for_each(it, &relay->sources) {
+		struct relay_source *source = *it;
+
+		if (!source->is_added)
+			source_destroy(source->source);
+		ctf_catalog_destroy(source->catalog);
+		free(source->save_path);
+		free(source->url);
+		free(source);
+	}
+	vector_free(&relay->sessions);
+	vector_free(&relay->sources);
+	vector_free(&relay->listing);
+	string_map_free(&relay->sources_by_url);
+}

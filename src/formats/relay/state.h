@@ -1,0 +1,165 @@
+/* What the feed knows of a relay. Names that end in _at are times of relay_now(). */
+#pragma once
+
+#include "base/units.h"
+#include "formats/ctf/growing.h"
+#include "formats/relay/missed.h"
+#include "formats/relay/protocol.h"
+
+/* How often an idle relay is asked for news. */
+#define POLL_INTERVAL (40 * NS_PER_MS)
+
+/* The sessions of one name on one machine. It outlasts them, as its source does. */
+struct relay_source {
+	char *url, *save_path;
+	struct source *source;
+	struct ctf_catalog *catalog;
+	bool is_added, is_held; /* To the feed; by another viewer. */
+	/* The latest time of its own that the relay has told of, or TIME_MIN. */
+	int64_t heard, heard_at;
+};
+
+/* See struct relay_listed. */
+struct relay_session {
+	uint64_t id;
+	struct relay_source *source;
+	int64_t period;
+	bool is_attached, from_start, is_listed;
+	bool has_shared_buffers; /* Not one set for each process. */
+	size_t stream_count;
+	/* Streams that have not been offered have no event before this time of the source's. */
+	int64_t floor;
+};
+
+struct relay_trace {
+	uint64_t id, metadata_id;
+	struct relay_session *session;
+	char *path, *save_path;
+	struct ctf_growing_trace *ctf;
+	bool has_metadata_stream, has_new_metadata, had_streams;
+	bool is_stale;	     /* It has metadata that is not compiled. */
+	struct error *fault; /* Why that could not be, if it was tried. */
+	bool has_insisted;   /* That try left out what was faulty. */
+	struct buffer unsaved;
+	size_t stream_count;
+	int64_t asked_at, emptied_at;
+};
+
+struct relay_stream {
+	uint64_t id;
+	struct relay_trace *trace;
+	char *path, *save_name;
+	struct feed_stream *out;
+	struct ctf_growing_stream *ctf; /* NULL before its first packet. */
+	bool from_start, is_userspace;
+	int64_t position;     /* The watermark that was passed on. */
+	struct buffer packet; /* That is being decoded. */
+	int64_t packet_end;
+	/* What comes next, once the new streams have been asked for: they may hold earlier events.
+	 */
+	struct relay_index index;
+	int64_t asked_at; /* 0 if more may be there already. */
+	int64_t moved_at;
+	int64_t stuck_at; /* Since when its next packet could not be had or read; or 0. */
+};
+
+struct queued_stream {
+	int64_t position; /* By which they are sorted. */
+	struct relay_stream *stream;
+};
+
+struct relay {
+	struct feed feed;
+	struct relay_url url;
+	struct relay_connection connection;
+	bool from_start;
+	bool has_listed, is_waiting, is_over;
+	bool is_hopeless;	 /* The last error is not one that another connection could mend. */
+	unsigned nonsense_count; /* Since the last packet. */
+	uint64_t trace_count;	 /* Ever. */
+
+	relay_listing listing;
+	int64_t listed_at, surveyed_at;
+	struct string_map sources_by_url;
+	VECTOR(struct relay_source *) sources;
+	VECTOR(struct relay_session *) sessions;
+	struct map traces; /* By id. */
+	VECTOR(struct queued_stream) streams;
+	struct missed_traces missed;
+	uint64_t missed_count;
+};
+
+/* How long it may go without news and still be healthy. */
+static inline int64_t stream_patience(const struct relay_stream *stream)
+{
+	return 2 * stream->trace->session->period + NS_PER_SECOND;
+}
+
+/* sessions.c */
+
+/* Takes up the sessions and the streams that have appeared. */
+MUST_CHECK struct error *sessions_survey(struct relay *relay);
+/* When that is next due. */
+int64_t sessions_due_at(const struct relay *relay);
+/* Lets go of those that have ended and are read to their ends. */
+MUST_CHECK struct error *sessions_sweep(struct relay *relay);
+/* When the connection is lost, once the streams and the traces have gone. */
+void sessions_suspend(struct relay *relay);
+void sessions_count_missed(struct relay *relay);
+void sessions_free(struct relay *relay);
+/* A time that the source's clock had reached by @at, or TIME_MIN. */
+int64_t source_time_at(const struct relay_source *source, int64_t at);
+
+/* traces.c */
+
+/* Finds the trace of a stream, or adds it. */
+MUST_CHECK struct error *traces_add(struct relay *relay, struct relay_session *session,
+				    const struct relay_offered *offered,
+				    struct relay_trace **trace);
+MUST_CHECK struct error *traces_fetch_metadata(struct relay *relay, struct relay_trace *trace);
+/* Returns whether packets can be decoded. If not, trace->fault says why. */
+bool trace_compile(struct relay_trace *trace, bool may_be_cut);
+/* With the metadata that it needs. */
+MUST_CHECK struct error *trace_save_packet(struct relay *relay, const struct relay_stream *stream,
+					   const struct buffer *packet);
+/* Frees those whose streams have all ended. */
+MUST_CHECK struct error *traces_sweep(struct relay *relay);
+/* Those of @session, or all if it is NULL. */
+void traces_drop(struct relay *relay, const struct relay_session *session);
+
+/* packets.c */
+
+void stream_advance(struct relay_stream *stream, int64_t time);
+/* Takes note of the time in its index, which is TIME_MIN if the metadata does not tell yet. */
+int64_t stream_hear(struct relay_stream *stream);
+void stream_mark_damage(struct relay_stream *stream, const char *cause);
+/* From its position until now. */
+void stream_mark_outage(struct relay_stream *stream);
+/* Those that the indexes of @streams point to. One that cannot be had yet leaves its index. */
+MUST_CHECK struct error *packets_fetch(struct relay *relay, struct relay_stream **streams,
+				       size_t count);
+/* Passes on one batch of the packet in hand. */
+void packet_decode(struct relay_stream *stream);
+
+/* streams.c */
+
+void streams_add(struct relay *relay, struct relay_trace *trace,
+		 const struct relay_offered *offered, bool from_start);
+/* Asks the relay what has come, for all streams that are due. */
+MUST_CHECK struct error *streams_poll(struct relay *relay);
+
+enum relay_step {
+	RELAY_STEPPED,
+	RELAY_NEEDS_POLL,
+	RELAY_HELD_BACK, /* There are packets, but the merge has no use for them yet. */
+	RELAY_IDLE,
+};
+
+/* Passes on one batch, of the stream that is furthest behind. */
+MUST_CHECK struct error *streams_step(struct relay *relay, enum relay_step *step);
+/* Makes all due. */
+void streams_hurry(struct relay *relay);
+/* Ends those that were asked, and had nothing. */
+void streams_end_idle(struct relay *relay);
+/* Passes on the packets in hand, and ends all. @is_loss: the relay had more to come. */
+void streams_end(struct relay *relay, bool is_loss);

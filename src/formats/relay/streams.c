@@ -1,0 +1,254 @@
+/*
+ * Which stream to move on: the one that is furthest behind. What the merge cannot use yet stays on
+ * the relay's disk.
+ */
+#include "formats/relay/save.h"
+#include "formats/relay/state.h"
+
+/* Only the first so many are polled often. Nothing can be shown until they have moved. */
+#define FRONT_SIZE 256
+#define SLOW_POLL_INTERVAL (8 * POLL_INTERVAL)
+/* Packets that are smaller share a round trip. */
+#define FETCH_SIZE (1 << 20)
+
+static bool has_work(const struct relay_stream *stream)
+{
+	return stream->packet.size || stream->index.status == INDEX_PACKET;
+}
+
+static int by_position(const void *left, const void *right)
+{
+	const struct queued_stream *a = left, *b = right;
+
+	return three_way(a->position, b->position) ?: three_way(a->stream->id, b->stream->id);
+}
+
+static void sort(struct relay *relay)
+{
+	vector_for_each(queued, &relay->streams)
+		queued->position = queued->stream->position;
+	vector_sort(&relay->streams, by_position);
+}
+
+static void requeue(struct relay *relay, struct queued_stream *queued)
+{
+	struct queued_stream moved = { queued->stream->position, queued->stream };
+	struct queued_stream *place = relay->streams.items +
+				      vector_count_below(&relay->streams, position, moved.position);
+
+	if (place > queued)
+		memmove(queued, queued + 1, (--place - queued) * sizeof(*queued));
+	*max(place, queued) = moved;
+}
+
+void streams_add(struct relay *relay, struct relay_trace *trace,
+		 const struct relay_offered *offered, bool from_start)
+{
+	struct relay_stream *stream = xcalloc(1, sizeof(*stream));
+	struct relay_session *session = trace->session;
+	struct buffer name = { 0 };
+
+	stream->id = offered->id;
+	stream->trace = trace;
+	stream->path = xasprintf("%s/%s", trace->path, offered->name);
+	add_safe_name(&name, offered->name);
+	if (!strcmp(buffer_text(&name), "metadata"))
+		buffer_add_char(&name, '_');
+	stream->save_name = buffer_text(&name);
+	stream->from_start = from_start;
+	stream->is_userspace = !strncmp(trace->path + strlen(session->source->url), "/ust/", 5);
+	stream->out = feed_add_stream(&relay->feed, session->source->source, stream->is_userspace);
+	stream->position = TIME_MIN;
+	stream->moved_at = relay_now();
+	/* Or else a steady flow of new programs would hold everything up for ever. */
+	stream_advance(stream, session->floor);
+	trace->had_streams = true;
+	trace->stream_count++;
+	session->stream_count++;
+	vector_push(&relay->streams, (struct queued_stream){ stream->position, stream });
+}
+
+static void destroy_stream(struct relay_stream *stream)
+{
+	struct relay_trace *trace = stream->trace;
+
+	feed_end_stream(stream->out);
+	ctf_growing_stream_destroy(stream->ctf);
+	trace->stream_count--;
+	trace->session->stream_count--;
+	trace->emptied_at = relay_now();
+	buffer_free(&stream->packet);
+	free(stream->save_name);
+	free(stream->path);
+	free(stream);
+}
+
+/* Keeps the streams for which @goes_on says so, and ends the others. */
+static void sift(struct relay *relay, bool (*goes_on)(struct relay_stream *stream))
+{
+	size_t kept = 0;
+
+	vector_for_each(queued, &relay->streams) {
+		if (goes_on(queued->stream))
+			relay->streams.items[kept++] = *queued;
+		else
+			destroy_stream(queued->stream);
+	}
+	relay->streams.count = kept;
+	sort(relay);
+}
+
+static bool take_index(struct relay_stream *stream)
+{
+	enum relay_index_status status = stream->index.status;
+
+	if (status == INDEX_FAILED)
+		stream_mark_damage(stream,
+				   "the relay cannot read the stream, and the rest is left out");
+	if (status == INDEX_BEACON)
+		stream_advance(stream, stream_hear(stream));
+	if (status == INDEX_PACKET)
+		stream_hear(stream);
+	else
+		stream->index.status = INDEX_NONE;
+	return status != INDEX_FAILED && status != INDEX_HUNG_UP && status != INDEX_AT_END;
+}
+
+typedef VECTOR(struct relay_stream *) stream_list;
+
+static void find_due(struct relay *relay, stream_list *due)
+{
+	int64_t now = relay_now();
+	size_t ranks[2] = { 0 }; /* Among those that are healthy, and those that are silent. */
+
+	vector_for_each(queued, &relay->streams) {
+		struct relay_stream *stream = queued->stream;
+		size_t rank = ranks[now - stream->moved_at > stream_patience(stream)]++;
+		/* A little early, so that all keep in step. */
+		int64_t interval = rank < FRONT_SIZE ? POLL_INTERVAL * 3 / 4 : SLOW_POLL_INTERVAL;
+
+		if (has_work(stream) || now - stream->asked_at < interval)
+			continue;
+		stream->asked_at = now;
+		vector_push(due, stream);
+	}
+}
+
+static struct error *fetch_indexes(struct relay *relay, struct relay_stream **streams, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		relay_ask_index(&relay->connection, streams[i]->id);
+	for (size_t i = 0; i < count; i++) {
+		struct relay_index index;
+
+		TRY(relay_read_index(&relay->connection, &index));
+		streams[i]->index = index;
+		streams[i]->trace->has_new_metadata |= index.has_new_metadata;
+	}
+	return NULL;
+}
+
+/* A stream that appeared before an index was made may hold earlier events, so the order matters. */
+struct error *streams_poll(struct relay *relay)
+{
+	AUTO_FREE stream_list due = { 0 };
+	size_t known = relay->streams.count;
+
+	find_due(relay, &due);
+	for (size_t i = 0; i < due.count; i += RELAY_MAX_PIPELINE)
+		TRY(fetch_indexes(relay, due.items + i,
+				  min(due.count - i, (size_t)RELAY_MAX_PIPELINE)));
+	TRY(sessions_survey(relay));
+	vector_for_each(stream, &due)
+		if ((*stream)->trace->has_new_metadata)
+			TRY(traces_fetch_metadata(relay, (*stream)->trace));
+	if (due.count || relay->streams.count != known)
+		sift(relay, take_index);
+	return NULL;
+}
+
+static struct error *fetch_from(struct relay *relay, const struct queued_stream *first)
+{
+	struct relay_stream *streams[RELAY_MAX_PIPELINE] = { first->stream };
+	const struct queued_stream *queued = first;
+	size_t count = 1, size = first->stream->index.size;
+
+	while (queued++ < vector_last(&relay->streams) && count < ARRAY_SIZE(streams)) {
+		struct relay_stream *stream = queued->stream;
+
+		if (stream->index.status != INDEX_PACKET || stream->stuck_at)
+			continue;
+		size += stream->index.size;
+		if (size > FETCH_SIZE)
+			break;
+		streams[count++] = stream;
+	}
+	return packets_fetch(relay, streams, count);
+}
+
+struct error *streams_step(struct relay *relay, enum relay_step *step)
+{
+	*step = RELAY_IDLE;
+	vector_for_each(queued, &relay->streams) {
+		struct relay_stream *stream = queued->stream;
+
+		if (!has_work(stream) && !stream->asked_at) {
+			*step = RELAY_NEEDS_POLL;
+			break;
+		}
+		if (!has_work(stream) ||
+		    (stream->stuck_at && relay_now() - stream->asked_at < POLL_INTERVAL))
+			continue;
+		*step = feed_wants_batch(stream->out) ? RELAY_STEPPED : RELAY_HELD_BACK;
+		if (*step == RELAY_HELD_BACK)
+			continue;
+		if (!stream->packet.size)
+			TRY(fetch_from(relay, queued));
+		if (stream->packet.size)
+			packet_decode(stream);
+		requeue(relay, queued);
+		break;
+	}
+	return NULL;
+}
+
+void streams_hurry(struct relay *relay)
+{
+	vector_for_each(queued, &relay->streams)
+		queued->stream->asked_at = 0;
+}
+
+static bool may_have_more(struct relay_stream *stream)
+{
+	return has_work(stream) || !stream->asked_at;
+}
+
+void streams_end_idle(struct relay *relay)
+{
+	sift(relay, may_have_more);
+}
+
+void streams_end(struct relay *relay, bool is_loss)
+{
+	struct map marked = { 0 };
+
+	for (sort(relay); relay->streams.count;) {
+		struct queued_stream *first = relay->streams.items;
+		struct relay_stream *stream = first->stream;
+		const struct relay_source *source = stream->trace->session->source;
+		uint64_t key = (uintptr_t)source + stream->is_userspace;
+
+		if (stream->packet.size) {
+			packet_decode(stream);
+			requeue(relay, first);
+			continue;
+		}
+		/* One loss for a source's kernel and one for its programs, as early as can be. */
+		if (is_loss && source->heard != TIME_MIN && !map_get(&marked, key))
+			stream_mark_outage(stream);
+		map_put(&marked, key, relay);
+		destroy_stream(stream);
+		memmove(first, first + 1, --relay->streams.count * sizeof(*first));
+	}
+	map_free(&marked);
+}

@@ -1,0 +1,173 @@
+/* The traces of the sessions that are followed, and their metadata. */
+#include <inttypes.h>
+
+#include "formats/relay/save.h"
+#include "formats/relay/state.h"
+
+/* How long a trace with no streams waits for the relay to close its metadata. */
+#define LINGER (10 * NS_PER_SECOND)
+
+/* An old relay starts the folder with the machine and the session, which the URL has already. */
+static const char *short_folder(const char *folder)
+{
+	const char *domain = strstr(folder, "/ust/") ?: strstr(folder, "/kernel");
+
+	return domain && strncmp(folder, "ust/", 4) != 0 ? domain + 1 : folder;
+}
+
+static struct relay_trace *create_trace(struct relay *relay, struct relay_session *session,
+					const struct relay_offered *offered)
+{
+	struct relay_trace *trace = xcalloc(1, sizeof(*trace));
+	const struct relay_source *source = session->source;
+	const char *folder = short_folder(offered->folder);
+	int length = (int)strlen(folder);
+
+	while (length && folder[length - 1] == '/')
+		length--;
+	trace->id = offered->trace_id;
+	trace->session = session;
+	trace->path = xasprintf("%s/%.*s", source->url, length, folder);
+	trace->emptied_at = relay_now();
+	AUTO_FREE char *metadata_path = xasprintf("%s/metadata", trace->path);
+
+	trace->ctf = ctf_growing_create(source->catalog, metadata_path);
+	if (source->save_path) {
+		struct buffer path = { 0 };
+
+		/* The number tells apart what was read of one trace before and after an outage. */
+		buffer_printf(&path, "%s/%" PRIu64 "-", source->save_path, ++relay->trace_count);
+		add_safe_name(&path, trace->path + strlen(source->url) + 1);
+		trace->save_path = buffer_text(&path);
+	}
+	session->has_shared_buffers |= strncmp(folder, "ust/pid/", 8) != 0;
+	missed_note_offer(&relay->missed, trace->id);
+	return trace;
+}
+
+struct error *traces_add(struct relay *relay, struct relay_session *session,
+			 const struct relay_offered *offered, struct relay_trace **found)
+{
+	struct relay_trace *trace = map_get(&relay->traces, offered->trace_id);
+
+	if (max(relay->traces.count, relay->streams.count) >= RELAY_MAX_STREAMS)
+		return relay_nonsense(&relay->connection, 0,
+				      "there are more streams at once than the limit of %d",
+				      RELAY_MAX_STREAMS);
+	if (trace && trace->session != session)
+		return relay_nonsense(&relay->connection, 0,
+				      "the relay puts trace %" PRIu64 " in two sessions",
+				      trace->id);
+	if (!trace) {
+		trace = create_trace(relay, session, offered);
+		map_put(&relay->traces, trace->id, trace);
+	}
+	if (offered->is_metadata) {
+		trace->metadata_id = offered->id;
+		trace->has_metadata_stream = trace->has_new_metadata = true;
+	}
+	*found = trace;
+	return NULL;
+}
+
+struct error *traces_fetch_metadata(struct relay *relay, struct relay_trace *trace)
+{
+	enum relay_result result = RELAY_GIVEN;
+
+	trace->has_new_metadata = false;
+	trace->asked_at = relay_now();
+	while (trace->has_metadata_stream && result == RELAY_GIVEN) {
+		AUTO_BUFFER piece = { 0 };
+
+		TRY(relay_get_metadata(&relay->connection, trace->metadata_id, &piece, &result));
+		trace->has_metadata_stream = result != RELAY_REFUSED;
+		if (result != RELAY_GIVEN)
+			break;
+		struct error *error = ctf_growing_add_metadata(trace->ctf, piece.data, piece.size);
+
+		relay->connection.got_nonsense = error;
+		TRY(error);
+		if (trace->save_path)
+			buffer_add(&trace->unsaved, piece.data, piece.size);
+		trace->is_stale = true;
+		trace->has_insisted = false;
+	}
+	return NULL;
+}
+
+bool trace_compile(struct relay_trace *trace, bool may_be_cut)
+{
+	bool is_retried = trace->fault && !may_be_cut && !trace->has_insisted;
+
+	if (trace->is_stale || is_retried) {
+		error_free(trace->fault);
+		trace->fault = ctf_growing_update(trace->ctf, may_be_cut);
+		trace->is_stale = false;
+		trace->has_insisted = !may_be_cut && trace->fault;
+	}
+	/* What was declared earlier still holds. */
+	return ctf_growing_metadata(trace->ctf) && (!trace->fault || trace->has_insisted);
+}
+
+struct error *trace_save_packet(struct relay *relay, const struct relay_stream *stream,
+				const struct buffer *packet)
+{
+	struct relay_trace *trace = stream->trace;
+	struct error *error = NULL;
+
+	if (!trace->save_path)
+		return NULL;
+	if (trace->unsaved.size && !trace->fault) {
+		error = save_append(trace->save_path, "metadata", trace->unsaved.data,
+				    trace->unsaved.size);
+		buffer_free(&trace->unsaved);
+	}
+	error = error
+			?: save_append(trace->save_path, stream->save_name, packet->data,
+				       packet->size);
+	relay->is_hopeless = error;
+	return error;
+}
+
+static void destroy_trace(struct relay *relay, struct relay_trace *trace)
+{
+	map_remove(&relay->traces, trace->id);
+	ctf_growing_destroy(trace->ctf);
+	error_free(trace->fault);
+	buffer_free(&trace->unsaved);
+	free(trace->save_path);
+	free(trace->path);
+	free(trace);
+}
+
+/* The relay keeps a trace open until it has been asked for metadata that has ended. */
+struct error *traces_sweep(struct relay *relay)
+{
+	AUTO_VECTOR(struct relay_trace *) empty = { 0 };
+	int64_t now = relay_now();
+
+	map_for_each(entry, &relay->traces)
+		if (!((struct relay_trace *)entry->value)->stream_count)
+			vector_push(&empty, entry->value);
+	vector_for_each(it, &empty) {
+		struct relay_trace *trace = *it;
+
+		if (now - trace->asked_at >= POLL_INTERVAL)
+			TRY(traces_fetch_metadata(relay, trace));
+		if (!trace->has_metadata_stream ||
+		    (trace->had_streams && now - trace->emptied_at > LINGER))
+			destroy_trace(relay, trace);
+	}
+	return NULL;
+}
+
+void traces_drop(struct relay *relay, const struct relay_session *session)
+{
+	AUTO_VECTOR(struct relay_trace *) dropped = { 0 };
+
+	map_for_each(entry, &relay->traces)
+		if (!session || ((struct relay_trace *)entry->value)->session == session)
+			vector_push(&dropped, entry->value);
+	vector_for_each(trace, &dropped)
+		destroy_trace(relay, *trace);
+}
