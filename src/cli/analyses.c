@@ -37,6 +37,7 @@ const struct command exits_command = {
 	.groups = GROUPS_ANALYSIS | GROUP_EXITS,
 	.run = run_analysis,
 	.analysis = &exits_analysis,
+	.presets = "kvm",
 };
 
 const struct command vcpus_command = {
@@ -52,6 +53,7 @@ const struct command vcpus_command = {
 	.groups = GROUPS_ANALYSIS,
 	.run = run_analysis,
 	.analysis = &vcpus_analysis,
+	.presets = "kvm",
 };
 
 const struct command sched_command = {
@@ -68,6 +70,7 @@ const struct command sched_command = {
 	.groups = GROUPS_ANALYSIS,
 	.run = run_analysis,
 	.analysis = &sched_analysis,
+	.presets = "sched",
 };
 
 const struct command syscalls_command = {
@@ -82,6 +85,7 @@ const struct command syscalls_command = {
 	.groups = GROUPS_ANALYSIS,
 	.run = run_analysis,
 	.analysis = &syscalls_analysis,
+	.presets = "syscalls",
 };
 
 const struct command irqs_command = {
@@ -96,6 +100,7 @@ const struct command irqs_command = {
 	.groups = GROUPS_ANALYSIS,
 	.run = run_analysis,
 	.analysis = &irqs_analysis,
+	.presets = "irqs",
 };
 
 const struct command io_command = {
@@ -110,6 +115,7 @@ const struct command io_command = {
 	.groups = GROUPS_ANALYSIS,
 	.run = run_analysis,
 	.analysis = &io_analysis,
+	.presets = "io",
 };
 
 static struct error *run_spans(struct session *session, const struct command *command)

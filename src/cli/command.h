@@ -11,6 +11,7 @@ struct command {
 	const char *examples;	 /* The same. */
 	unsigned groups;	 /* enum option_group */
 	bool follows;		 /* It reads in one pass, and so can read a live timeline. */
+	const char *presets; /* What it has recorded for --live; NULL if the options say. */
 	/* Given a session that is not yet open. Warnings and the exit status are main()'s job. */
 	struct error *(*run)(struct session *session, const struct command *command);
 	const struct analysis_type *analysis; /* For run_analysis(). */

@@ -59,7 +59,7 @@ static enum exit_status fail(struct error *error)
 static enum exit_status run(const struct command *command, int count, char **arguments)
 {
 	struct options options;
-	struct session session = { &options, .follows = command->follows };
+	struct session session = { &options, .follows = command->follows, .presets = command->presets };
 	struct error *error = options_parse(&options, command->groups, count, arguments);
 
 	if (!error && options.help)

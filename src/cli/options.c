@@ -126,6 +126,8 @@ static const struct option_row rows[] = {
 	{ GROUP_LIVE, 0, "live", FLAG(live.is_local), "watch this machine: -a, -p PID, or -- COMMAND" },
 	{ GROUP_LIVE, 'a', "all", FLAG(record.all), "the whole machine, with --live or ssh://" },
 	{ GROUP_LIVE, 0, "preset", LIST("NAME,...", record.presets), "also record these events, as weft record does" },
+	{ GROUP_LIVE, 0, "probe", LIST("SPEC", record.probes), "also this probe, as weft record does" },
+	{ GROUP_LIVE, 0, "function-graph", LIST("FUNC", record.graphs), "also the calls within this kernel function" },
 	{ GROUP_LIVE, 0, "buffer-size", TEXT("SIZE", record.buffer_size), "of the kernel's ring for each CPU" },
 	{ GROUP_LIVE, 0, "save", TEXT("DIR", live.save), "keep what was watched, as CTF" },
 	{ GROUP_LIVE, 0, "from-start", FLAG(live.from_start), "of a relay's sessions, rather than from now" },

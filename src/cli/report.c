@@ -70,5 +70,6 @@ const struct command report_command = {
 		    "  weft host.dat guest.dat\n"
 		    "  weft report --html stall.html ~/lttng-traces/session\n",
 	.groups = GROUPS_READING | GROUP_OUTPUT | GROUP_REPORT,
+	.presets = "overview",
 	.run = run_report,
 };

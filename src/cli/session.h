@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/inputs.h"
-#include "cli/options.h"
+#include "cli/needs.h"
 #include "export/output_form.h"
 #include "live/inputs.h"
 
@@ -22,6 +22,8 @@ struct session {
 	bool follows; /* The command can read a live timeline. It is then told so by timeline.live.
 		       */
 	bool has_saved;
+	const char *presets; /* The command's. */
+	struct needs needs;
 	/* If set, this gets what a live source has to say, in place of standard error. */
 	void (*on_note)(void *listener, const struct note *note);
 	void *listener;

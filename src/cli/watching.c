@@ -16,17 +16,15 @@ static void tell(void *context, const struct note *note)
 		report_note(note);
 }
 
-static struct record_options choose_recording(const struct session *session)
+static struct record_options choose_recording(struct session *session, const char *address)
 {
-	const struct options *options = session->options;
-	struct record_options record = options->record;
+	const struct record_options *record = &session->needs.record;
 
-	record.tell = complain;
-	record.command = options->command;
-	record.events = options->filter.events;
-	if (!record.all && !record.command.count)
-		record.pids = options->filter.pids;
-	return record;
+	needs_find(&session->needs, session->options, session->presets);
+	if (address && session->presets && !strcmp(session->presets, "io") && !record->all &&
+	    (record->pids.count || record->command.count))
+		complain("warning", "a request seldom ends in the process that made it; add -a");
+	return *record;
 }
 
 static struct error *check_options(const struct session *session, const char *address,
@@ -44,6 +42,8 @@ static struct error *check_options(const struct session *session, const char *ad
 	if (!address && (options->record.all || options->record.presets.count))
 		return error_usage("%s is for --live and ssh://",
 				   options->record.all ? "-a" : "--preset");
+	if (!address && (options->record.probes.count || options->record.graphs.count))
+		return error_usage("--probe and --function-graph are for --live and ssh://");
 	if (!typed->save)
 		return NULL;
 	CLEANUP(output_free) struct output output = { typed->save, .analysis = &options->analysis };
@@ -101,6 +101,7 @@ void watching_close(struct session *session)
 	if (session->live.parts_folder)
 		remove_parts(session->live.parts_folder);
 	live_inputs_close(&session->live);
+	needs_free(&session->needs);
 }
 
 static void watch_to_the_end(struct session *session)
@@ -147,7 +148,7 @@ struct error *watching_open(struct session *session, const struct inputs_request
 	struct live_request live = {
 		.is_local = typed->is_local,
 		.follows_pipes = typed->save || (session->follows && !typed->never_follows),
-		.record = choose_recording(session),
+		.record = choose_recording(session, address),
 		.relay = { typed->from_start },
 		.max_delay = typed->max_delay,
 		.keep_beside = typed->save

@@ -37,5 +37,6 @@ const struct command why_command = {
 		    "  weft why --tid 247 --begin 93.813 --for 65ms perf.data\n"
 		    "  weft why --vm guest1 --vcpu 0 --begin +2s --for 1s host.dat\n",
 	.groups = GROUPS_READING | GROUP_OUTPUT | GROUP_SPANS | GROUP_WHY,
+	.presets = "why",
 	.run = run_why,
 };

@@ -173,7 +173,7 @@ static struct error *start_watch(struct recorder *recorder)
 	TRY(watch_create(recorder->timeline, recorder->options, snapshots_offer,
 			 &recorder->snapshots, &recorder->watch));
 	vector_for_each(note, &recorder->timeline->notes)
-		recorder->options->tell("warning", note->message);
+		record_tell(recorder->options, "warning", "%s", note->message);
 	recorder->drain.on_event = watch_add_event;
 	recorder->tasks.on_change = watch_set_thread;
 	recorder->drain.context = recorder->tasks.context = recorder->watch;

@@ -1,0 +1,77 @@
+#include "cli/needs.h"
+
+static void add_globs(struct needs *needs, const char *list, size_t length, bool is_optional)
+{
+	char *copy = arena_strndup(&needs->arena, list, length), *rest;
+
+	for (char *glob = strtok_r(copy, ", ", &rest); glob; glob = strtok_r(NULL, ", ", &rest))
+		vector_push(&needs->events,
+			    arena_printf(&needs->arena, "%s%s", is_optional ? "?" : "", glob));
+}
+
+/* "BEGIN..END"; or X, which may be X_begin..X_end, a function or a system call. */
+static void add_span(struct needs *needs, const char *span, bool is_optional)
+{
+	const char *dots = strstr(span, "..");
+
+	if (dots) {
+		add_globs(needs, span, dots - span, is_optional);
+		add_globs(needs, dots + 2, SIZE_MAX, is_optional);
+		return;
+	}
+	vector_push(&needs->events,
+		    arena_printf(&needs->arena, "?%s_begin,?%s_end", span, span));
+	if (!needs->record.graphs.count)
+		vector_push(&needs->presets, "syscalls");
+}
+
+/* An event may come from a probe or from another source, and need be no tracepoint then. */
+static bool has_other_events(const struct options *options)
+{
+	vector_for_each(path, &options->traces)
+		if (strncmp(*path, "ssh://", strlen("ssh://")) != 0)
+			return true;
+	return options->record.probes.count || options->record.graphs.count;
+}
+
+static void add_named(struct needs *needs, const struct options *options)
+{
+	bool is_optional = has_other_events(options);
+
+	vector_for_each(list, &options->filter.events)
+		add_globs(needs, *list, SIZE_MAX, is_optional);
+	vector_for_each(span, &options->analysis.spans)
+		add_span(needs, *span, is_optional);
+	if (options->analysis.syscalls.count)
+		vector_push(&needs->presets, "syscalls");
+}
+
+void needs_find(struct needs *needs, const struct options *options, const char *presets)
+{
+	struct record_options *record = &needs->record;
+
+	*record = options->record;
+	record->command = options->command;
+	/* With a target already, these only choose what is counted. */
+	if (!record->all && !record->command.count)
+		record->pids = options->filter.pids.count ? options->filter.pids
+							  : options->filter.tids;
+	vector_for_each(list, &options->record.presets)
+		vector_push(&needs->presets, *list);
+	if (presets)
+		vector_push(&needs->presets, presets);
+	if (!presets || options->analysis.spans.count)
+		add_named(needs, options);
+	/* An overview is of the whole machine, unless the user says otherwise. */
+	record->all |= presets && !strcmp(presets, "overview") && !record->pids.count &&
+		       !record->command.count;
+	record->events = needs->events;
+	record->presets = needs->presets;
+}
+
+void needs_free(struct needs *needs)
+{
+	vector_free(&needs->events);
+	vector_free(&needs->presets);
+	arena_free(&needs->arena);
+}
