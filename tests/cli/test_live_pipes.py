@@ -212,7 +212,9 @@ def test_rounds_are_ordered_and_the_last_is_not_held(weft: Any, tmp_path: Path) 
 
 
 def test_a_real_perf(weft: Any, program: Path, tmp_path: Path) -> None:
-    script = 'perf record -qo - --no-buffering -e "$1" "$2" calls 7 child 5 wait 0 | "$0" print --json -'
+    script = (
+        'perf record -qo - --no-buffering -e "$1" "$2" calls 7 child 5 wait 0 | "$0" print --json -'
+    )
     with watching(tmp_path, "sh", "-c", script, weft.path, GETPPID, program) as it:
         eventually(lambda: len(it.events()) == 12)
         it.finish()
@@ -294,7 +296,9 @@ def test_a_cut_stream(weft: Any, stream: bytes, tmp_path: Path) -> None:
     assert sum(event["name"] == GETPPID for event in it.events()) == 390
 
 
-@pytest.mark.parametrize("name", ["", "perf/pipe.data", "perf/pipe-zstd.data", "ftrace/text-tgid.txt"])
+@pytest.mark.parametrize(
+    "name", ["", "perf/pipe.data", "perf/pipe-zstd.data", "ftrace/text-tgid.txt"]
+)
 def test_ctrl_c_within_a_unit(
     weft: Any, lab: Path, request: pytest.FixtureRequest, tmp_path: Path, name: str
 ) -> None:
@@ -319,13 +323,11 @@ def test_events_show_while_the_recorder_runs(weft: Any, program: Path, tmp_path:
 
 def test_a_command_keeps_its_streams(weft: Any, program: Path) -> None:
     script = "cat; echo aside >&2; exit 4"
-    done = weft.run("print", "--live", "-e", "sys_enter_sync", "--", "sh", "-c", script, input=b"in")
+    done = weft.run(
+        "print", "--live", "-e", "sys_enter_sync", "--", "sh", "-c", script, input=b"in"
+    )
     assert done.out == "in"
     assert done.err == "aside\nweft: note: sh exited with status 4\n"
-
-
-def last_result(text: str) -> Any:
-    return json.loads(text.splitlines()[-1])
 
 
 @pytest.mark.parametrize(
@@ -340,7 +342,7 @@ def last_result(text: str) -> Any:
 )
 def test_an_analysis_chooses_its_events(weft: Any, program: Path, words: list[str]) -> None:
     done = weft.run(*words, "--json", "--live", "--", program, "calls", 30, "child", 12)
-    assert [n for key, n in counts(last_result(done.out)).items() if "getppid" in key] == [42]
+    assert [n for key, n in counts(json.loads(done.out)).items() if "getppid" in key] == [42]
 
 
 def test_a_running_process(weft: Any, program: Path, tmp_path: Path) -> None:
@@ -446,7 +448,7 @@ def test_ssh(weft: Any, program: Path, remote: Any, tmp_path: Path) -> None:
     odd = f"a b'c\"d\\e!\n$(touch {tmp_path}/hit);`id`*"
     text = f'printf %s "$1" >{tmp_path}/word; printf "\\033[2Jhello\\n"; {program} calls 9'
     done = weft.run("syscalls", "--json", address, "--", "sh", "-c", text, "sh", odd, env=env)
-    assert counts(last_result(done.out))["getppid"] >= 9
+    assert counts(json.loads(done.out))["getppid"] >= 9
     assert (tmp_path / "word").read_text() == odd
     assert not (tmp_path / "hit").exists()
     assert "127.0.0.1: " in done.err
