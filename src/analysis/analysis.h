@@ -24,6 +24,7 @@ struct analysis_options {
 	const char *field, *linear; /* Of hist, like the next. */
 	string_list syscalls;
 	bool skips_functions;
+	size_t slowest; /* With no threshold, the slow list has this many, the slowest first. */
 	/* If set, this is told of each one that is past the threshold, and no table is kept. */
 	void (*on_slow)(void *context, const struct sample *sample);
 	void *context;

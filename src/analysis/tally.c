@@ -42,6 +42,11 @@ static struct table *start_list(struct tally *tally, const char *key)
 	return result_add_table(result, key, columns, ARRAY_SIZE(columns));
 }
 
+static bool lists_slowest(const struct tally *tally)
+{
+	return tally->analysis->options->slowest && tally->analysis->options->threshold < 0;
+}
+
 static void start_slow_list(struct tally *tally)
 {
 	const struct tally_spec *spec = tally->spec;
@@ -102,6 +107,8 @@ struct error *tally_begin(struct tally *tally, struct analysis *analysis)
 	if (tally->grouping.has_periods)
 		TRY(plan_periods(tally, options->interval));
 	tally_start_tables(tally);
+	if (lists_slowest(tally))
+		tally->threshold = 0;
 	return NULL;
 }
 
@@ -129,6 +136,7 @@ void tally_free(struct tally *tally)
 	free_rows(&tally->past_rows);
 	groups_free(&tally->retired);
 	groups_free(&tally->past);
+	vector_free(&tally->slowest);
 	keys_free(&tally->keys);
 }
 
@@ -239,6 +247,33 @@ static void add_to_list(struct tally *tally, struct table *list, const struct mo
 	table_add_row(list, cells);
 }
 
+static int longest_first(const void *left, const void *right)
+{
+	return three_way(*(const int64_t *)right, *(const int64_t *)left);
+}
+
+/* The threshold rises as slower ones are met, so that few are listed in vain. */
+static void raise_threshold(struct tally *tally, int64_t duration)
+{
+	size_t wanted = tally->analysis->options->slowest;
+
+	vector_push(&tally->slowest, duration);
+	if (tally->slowest.count < 2 * wanted)
+		return;
+	vector_sort(&tally->slowest, longest_first);
+	tally->slowest.count = wanted;
+	tally->threshold = *vector_last(&tally->slowest);
+}
+
+static void keep_slowest(struct tally *tally)
+{
+	struct table *slow = tally->slow;
+
+	table_sort_by(slow, table_find_column(slow, "duration_ns"), true);
+	slow->row_count = min(slow->row_count, tally->analysis->options->slowest);
+	slow->title = "The slowest:";
+}
+
 void tally_list(struct tally *tally, struct slowness *slowness, const struct moment *now,
 		const struct sample *sample, const struct cell *details)
 {
@@ -250,11 +285,13 @@ void tally_list(struct tally *tally, struct slowness *slowness, const struct mom
 		options->on_slow(options->context, sample);
 	else
 		add_to_list(tally, tally->slow, now, sample, details);
+	if (lists_slowest(tally))
+		raise_threshold(tally, span_length(sample->span));
 }
 
 void tally_list_unfinished(struct tally *tally, const struct moment *end, struct sample *sample)
 {
-	int64_t least = tally->threshold == TIME_MAX ? LIKELY_HANG_NS : tally->threshold;
+	int64_t least = tally->analysis->options->threshold < 0 ? LIKELY_HANG_NS : tally->threshold;
 
 	if (!tally_admit(tally, end, sample) || span_length(sample->span) <= least)
 		return;
@@ -328,6 +365,8 @@ void tally_finish(struct tally *tally)
 	/* They were listed as they ended. A list too long for memory stays so. */
 	if (!table_has_spilled(tally->slow))
 		table_sort_by(tally->slow, 0, false);
+	if (lists_slowest(tally))
+		keep_slowest(tally);
 }
 
 void tallied_release(struct analysis *analysis)

@@ -38,6 +38,7 @@ struct tally {
 	int64_t threshold;	  /* TIME_MAX if there is none. */
 	struct map rows;
 	struct table *table, *slow, *unfinished;
+	VECTOR(int64_t) slowest; /* The durations of those that options.slowest asks for. */
 	struct keys keys;
 	struct grouping grouping;
 

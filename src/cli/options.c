@@ -101,6 +101,10 @@ static const struct option_row rows[] = {
 
 	{ GROUP_REPORT, 0, "html", TEXT("FILE", html), "also write a page with plots, to attach to a ticket" },
 
+	{ GROUP_VIEW, 0, "port", NUMBER("N", port), "listen on this port; 0, the default, takes any" },
+	{ GROUP_VIEW, 0, "no-open", FLAG(opens_no_browser), "start no browser" },
+	{ GROUP_VIEW, 0, "cache-mb", NUMBER("N", cache_mb), "the most disk for indexes; 4096 by default" },
+
 	{ GROUP_SELECTION, 0, "begin", TEXT("T", window.begin),
 	  "93.813 (seconds), +1.5s, -2ms from the end, or a date" },
 	{ GROUP_SELECTION, 0, "end", TEXT("T", window.end), "the same, for the window's end" },

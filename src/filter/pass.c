@@ -150,6 +150,12 @@ bool pass_next(struct pass *pass, struct slice *slice)
 		model_sweep(pass->model);
 	if (!merger_next(pass->merger, slice))
 		return false;
+	struct pass_watch *watch = pass->query->watch;
+
+	if (watch && !watch->goes_on(watch, slice->count ? slice->events[0]->time : TIME_MIN)) {
+		merger_release(pass->merger, slice);
+		return false;
+	}
 	if (slice->count)
 		timeline_show_progress(timeline, "reading", pass->merge.span,
 				       slice->events[0]->time);

@@ -25,6 +25,12 @@ struct losses {
 /* "2908 events, in 3 gaps", for the caller to free; or NULL if nothing was lost. */
 char *describe_losses(const struct losses *losses);
 
+/* Lets another thread follow a query's passes, and cut them short. */
+struct pass_watch {
+	/* Asked at each slice. @time is how far the pass has come, or TIME_MIN. */
+	bool (*goes_on)(struct pass_watch *watch, int64_t time);
+};
+
 /* What the user asked to look at. It outlives its passes, which note in it what they met. */
 struct query {
 	struct timeline *timeline;
@@ -32,6 +38,7 @@ struct query {
 	struct span window;
 	struct filter *filter;
 	string_list symbol_paths; /* Borrowed. */
+	struct pass_watch *watch; /* Or NULL. */
 	struct losses
 		*losses; /* By track; of the last pass. Damage goes in the timeline's notes. */
 };

@@ -4,9 +4,12 @@
  * Every route is `GET /api/NAME?token=TOKEN&...`, and answers in JSON. The token is the one in the
  * query of the URL that `weft view` prints. Lists in a query are joined by commas.
  *
- * A failure has the status 400, 403, 404 or 422, and the body `Failure`. A route that must read the
- * whole trace waits a moment, and then gives the status 202 and the body `Pending`: ask for the same
- * URL again at once. Work that nobody asks about for a few seconds is dropped.
+ * A failure has the body `Failure`. Its status is 400, 403 or 404 if the request was wrong, and 200
+ * if a sound one has no answer: the events were not recorded, say, or a filter is mistyped.
+ *
+ * A route that must read the whole trace waits a moment, and then gives the status 202 and the body
+ * `Pending`: ask for the same URL again at once. Work that nobody asks about for two seconds is
+ * dropped. `intervals` is pending too, while an index that turned out damaged is made again.
  */
 
 /** Whole nanoseconds since `Status.origin`, since a number holds only 53 bits. May be negative. */
@@ -167,7 +170,7 @@ export type Style = (typeof STYLES)[number];
 export type Exact = [begin: Time, end: Time, style: number, name: number, other: TrackId];
 
 /**
- * Several that are too short to draw, a pixel wide or more together. `style`, `name` and `other`
+ * Several that begin in one pixel, and are too short to draw apart. `style`, `name` and `other`
  * are those of the longest, so that a stall stays visible; sleep and idleness count for a sixteenth
  * of their length. `busy` is the percentage of the time spent running, in a "state" lane, and else
  * inside any interval.

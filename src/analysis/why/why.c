@@ -68,7 +68,9 @@ static struct error *present(struct result *result, struct explanation *explanat
 
 	TRY(spill_take_error(&path->spill));
 	say_verdict(&answer, ranking, &verdict);
-	if (options->for_people) {
+	if (options->take) {
+		options->take(options->context, ranking);
+	} else if (options->for_people) {
 		buffer_printf(&result->lead, "%s\n", buffer_text(&answer));
 		say_waiters(&result->lead, path, &longest);
 		show_causes(result, ranking, options->limit);

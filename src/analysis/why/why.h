@@ -3,6 +3,8 @@
 
 #include "analysis/analysis.h"
 
+struct ranking;
+
 /* A thread over a stretch of time. */
 struct why_target {
 	const struct machine *machine;
@@ -34,6 +36,9 @@ struct why_options {
 	const char *match;
 	const char *instance; /* Only spans with this value; or NULL. */
 	size_t rank;	      /* Among those, from 1 for the slowest to MAX_SPAN_RANK. */
+	/* If set, this is given the ranked path, and the result gets no tables. */
+	void (*take)(void *context, const struct ranking *ranking);
+	void *context;
 };
 
 /* Explains the one thread that the query's filter accepts, over the query's window. */

@@ -1,0 +1,127 @@
+#include "cli/command.h"
+
+#ifdef WEFT_HAS_VIEW
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include "view/server.h"
+
+enum {
+	DEFAULT_CACHE_MB = 4096,
+	MAX_CACHE_MB = 1 << 24,
+};
+
+static void init_cache(struct cache *cache, const struct options *options)
+{
+	AUTO_FREE string_list files = { 0 };
+	AUTO_BUFFER spelled = { 0 };
+	uint64_t limit = options->cache_mb == NOT_GIVEN ? DEFAULT_CACHE_MB : options->cache_mb;
+
+	vector_for_each(path, &options->traces)
+		vector_push(&files, *path);
+	vector_for_each(path, &options->symbol_paths)
+		vector_push(&files, *path);
+	if (options->map)
+		vector_push(&files, options->map);
+	if (options->open.event_formats)
+		vector_push(&files, options->open.event_formats);
+	options_spell(options, GROUP_CLOCKS | GROUP_INPUT | GROUP_SPANS, &spelled);
+	cache_init(cache, &files, buffer_text(&spelled), limit << 20);
+}
+
+/* In a session of its own, so that Ctrl-C does not end the browser. */
+static void open_browser(const char *url)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t none;
+
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+	posix_spawn_file_actions_init(&actions);
+	for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+		posix_spawn_file_actions_addopen(&actions, descriptor, "/dev/null", O_RDWR, 0);
+	if (posix_spawnp(NULL, "xdg-open", &actions, &attributes,
+			 (char *[]){ "xdg-open", (char *)url, NULL }, environ))
+		complain(NULL, "there is no xdg-open, so open that address yourself");
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+}
+
+static void announce(const struct options *options, const char *url)
+{
+	puts(url);
+	fflush(stdout);
+	if (!options->opens_no_browser && (getenv("DISPLAY") || getenv("WAYLAND_DISPLAY")))
+		open_browser(url);
+	if (isatty(STDERR_FILENO))
+		complain(NULL, "serving the timeline at that address; Ctrl-C ends it");
+}
+
+static struct error *serve(struct session *session, struct cache *cache)
+{
+	const struct options *options = session->options;
+	struct server *server = NULL;
+	AUTO_BUFFER arguments = { 0 };
+	struct viewer viewer;
+	sigset_t signals;
+
+	/* The threads that start below inherit this. */
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGHUP);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	options_spell(options, GROUP_CLOCKS | GROUP_INPUT, &arguments);
+	struct view_options view = { options->analysis.spans, options->analysis.match,
+				     buffer_text(&arguments) };
+	struct error *error = viewer_open(&viewer, &session->query, cache, &view)
+				      ?: server_start(&viewer, max(options->port, 0), &server);
+
+	if (!error) {
+		announce(options, server_url(server));
+		sigwait(&signals, &(int){ 0 });
+	}
+	server_stop(server);
+	viewer_close(&viewer);
+	return error;
+}
+
+static struct error *run_view(struct session *session, const struct command *command)
+{
+	const struct options *options = session->options;
+	CLEANUP(cache_free) struct cache cache = { 0 };
+
+	if (options->port > UINT16_MAX)
+		return error_usage("--port takes a number up to %d", UINT16_MAX);
+	if (!options->cache_mb || options->cache_mb > MAX_CACHE_MB)
+		return error_usage("--cache-mb takes a number from 1 to %d", MAX_CACHE_MB);
+	init_cache(&cache, options);
+	TRY(session_open_all(session));
+	return serve(session, &cache);
+}
+#else
+static struct error *run_view(struct session *session, const struct command *command)
+{
+	return error_new("this weft was built without view, which needs libmicrohttpd and esbuild");
+}
+#endif
+
+const struct command view_command = {
+	.name = "view",
+	.summary = "the timeline in a browser, for traces of any size",
+	.description =
+		"Serves a page on this machine's loopback address, and prints its URL, which\n"
+		"holds a secret token. The page fills in as the trace is indexed; the index is\n"
+		"kept in ~/.cache/weft. From elsewhere, use ssh -L PORT:127.0.0.1:PORT.\n",
+	.examples = "  weft view perf.data\n"
+		    "  weft view guest.dat host.dat\n"
+		    "  weft view --port 8080 --no-open ~/lttng-traces/session\n"
+		    "  weft view --span 'submit..done' --match id trace.dat\n",
+	.groups = GROUP_INPUT | GROUP_CLOCKS | GROUP_SPANS | GROUP_VIEW,
+	.run = run_view,
+};

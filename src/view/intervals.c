@@ -1,0 +1,172 @@
+/* The route that reads the lanes of the strips in sight. */
+#include "view/request.h"
+
+enum {
+	MAX_TRACKS = 256,
+	/* Several times what a full screen of the busiest lanes takes. */
+	MAX_ANSWER_SIZE = 48 << 20,
+	/* Arrows that are closer than this many pixels only hide the bars. */
+	ARROW_SPACING = 6,
+};
+
+struct painter {
+	struct ribbon_reader reader;
+	struct index *index;
+	const struct strip *strip;
+	struct buffer *out;
+	struct buffer wakeups, names;
+	uint32_t *numbers; /* In the answer, of each of the index's names; 0 until it is used. */
+	uint32_t name_count;
+	int64_t last_arrow;
+};
+
+static uint32_t number_name(struct painter *painter, uint32_t name)
+{
+	if (!name || name >= painter->index->names.count)
+		return 0;
+	if (!painter->numbers[name]) {
+		painter->numbers[name] = ++painter->name_count;
+		json_text(&painter->names, NULL, index_name(painter->index, name));
+	}
+	return painter->numbers[name];
+}
+
+static void add_wakeup(struct painter *painter, const struct bar *wait)
+{
+	struct buffer *out = &painter->wakeups;
+
+	if (wait->end / ARROW_SPACING - painter->last_arrow < painter->reader.pixel_ns)
+		return;
+	painter->last_arrow = wait->end / ARROW_SPACING;
+	json_open(out, NULL, '[');
+	json_integer(out, NULL, wait->other);
+	json_integer(out, NULL, wait->begin);
+	json_integer(out, NULL, painter->strip->id);
+	json_integer(out, NULL, wait->end);
+	json_close(out, ']');
+}
+
+static inline char *put_number(char *out, char before, int64_t value)
+{
+	*out++ = before;
+	return put_signed(out, value);
+}
+
+static void add_item(struct ribbon_reader *reader, const struct summary *summary)
+{
+	struct painter *painter = container_of(reader, struct painter, reader);
+	const struct bar *bar = &summary->longest;
+	int64_t length = summary->end - summary->begin;
+
+	json_key(painter->out, NULL);
+	char *out = buffer_reserve(painter->out, 10UL * DIGITS_ROOM);
+
+	out = put_number(out, '[', summary->begin);
+	out = put_number(out, ',', summary->end);
+	out = put_number(out, ',', bar->style);
+	out = put_number(out, ',', number_name(painter, bar->name));
+	out = put_number(out, ',', bar->other);
+	if (summary->count > 1) {
+		double share = length ? (double)summary->busy_ns / (double)length : 0;
+
+		out = put_number(out, ',', saturate(summary->count));
+		out = put_number(out, ',', (int64_t)(100 * share + 0.5));
+		out = put_number(out, ',', bar->begin);
+		out = put_number(out, ',', bar->end);
+	} else if (bar->style == STYLE_WAITING && bar->other) {
+		add_wakeup(painter, bar);
+	}
+	*out++ = ']';
+	buffer_commit(painter->out, out);
+}
+
+static void add_lane(struct painter *painter, unsigned lane)
+{
+	struct buffer *out = painter->out;
+
+	json_open(out, NULL, '{');
+	json_text(out, "kind", lane_names[min(lane, (unsigned)LANE_SPAN)]);
+	json_integer(out, "depth", lane > LANE_SPAN ? lane - LANE_SPAN : 0);
+	json_open(out, "items", '[');
+	painter->reader.of_states = lane == LANE_STATE;
+	ribbon_read(&painter->strip->lanes[lane], &painter->index->vault, &painter->reader);
+	json_close(out, ']');
+	json_close(out, '}');
+}
+
+/* An id that no strip has may be one that the indexer has yet to reach, and has no lanes. */
+static struct error *add_track(struct painter *painter, uint64_t id)
+{
+	const struct strip *strip = painter->strip = index_strip(painter->index, id);
+	struct buffer *out = painter->out;
+
+	painter->last_arrow = -FARTHEST_TIME;
+	json_open(out, NULL, '{');
+	json_integer(out, "id", (int64_t)id);
+	json_open(out, "lanes", '[');
+	for (unsigned lane = 0; strip && lane < strip->lane_count; lane++) {
+		if (strip_has_lane(strip, lane))
+			add_lane(painter, lane);
+		if (out->size > MAX_ANSWER_SIZE)
+			return error_usage("that is too much to draw; ask for fewer tracks");
+	}
+	json_close(out, ']');
+	json_close(out, '}');
+	return NULL;
+}
+
+static struct error *add_tracks(struct painter *painter, const char *list)
+{
+	json_open(painter->out, "tracks", '[');
+	for (size_t count = 0; *list; count++) {
+		char *end;
+		uint64_t id = strtoull(list, &end, 10);
+
+		if (end == list || (*end && *end != ',') || id > UINT32_MAX || count == MAX_TRACKS)
+			return error_usage("\"tracks\" takes up to %d ids, joined by commas",
+					   MAX_TRACKS);
+		TRY(add_track(painter, id));
+		list = end + !!*end;
+	}
+	json_close(painter->out, ']');
+	return NULL;
+}
+
+static void add_list(struct buffer *out, const char *key, struct buffer *elements)
+{
+	json_open(out, key, '[');
+	buffer_add(out, elements->data, elements->size);
+	json_close(out, ']');
+	buffer_free(elements);
+}
+
+struct error *answer_intervals(struct request *request)
+{
+	int64_t pixels = 0;
+	struct span range;
+
+	TRY(request_range(request, &range));
+	TRY(request_number(request, "pixels", 1, MAX_PIXELS, &pixels));
+	HOLD_LOCK(request->viewer);
+	struct index *index = request->viewer->index;
+	AUTO_FREE uint32_t *numbers = xcalloc(index->names.count, sizeof(*numbers));
+	struct painter painter = {
+		.reader = { range, (range.end - range.begin) / pixels + 1, .take = add_item },
+		.index = index,
+		.out = &request->answer,
+		.numbers = numbers,
+	};
+
+	json_range(painter.out, range);
+	json_text(&painter.names, NULL, "");
+	struct error *error = add_tracks(&painter, request_text(request, "tracks") ?: "");
+
+	add_list(painter.out, "wakeups", &painter.wakeups);
+	add_list(painter.out, "names", &painter.names);
+	request->is_pending = request->viewer->is_mending ||
+			      (index->vault.is_damaged && !request->viewer->was_mended);
+	request->progress = request->viewer->indexer ? viewer_progress(request->viewer) : 0;
+	if (!error && !request->is_pending && index->vault.is_damaged)
+		return error_new("the index is damaged again; check the disk of the cache folder");
+	return error;
+}

@@ -1,0 +1,96 @@
+#include "view/request.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+	POLL_US = 20000
+};
+
+const char *request_text(const struct request *request, const char *name)
+{
+	const struct buffer *all = &request->parameters;
+
+	for (size_t at = 0; at < all->size;) {
+		const char *key = all->data + at, *value = key + strlen(key) + 1;
+
+		if (!strcmp(key, name))
+			return *value ? value : NULL;
+		at = value + strlen(value) + 1 - all->data;
+	}
+	return NULL;
+}
+
+struct error *request_number(const struct request *request, const char *name, int64_t least,
+			     int64_t most, int64_t *value)
+{
+	const char *text = request_text(request, name);
+	__int128 number = *value;
+
+	if ((text && !parse_integer(text, &number)) || number < least || number > most)
+		return error_usage("\"%s\" takes a whole number from %" PRId64 " to %" PRId64, name,
+				   least, most);
+	*value = (int64_t)number;
+	return NULL;
+}
+
+struct error *request_range(const struct request *request, struct span *range)
+{
+	*range = EMPTY_SPAN;
+	TRY(request_number(request, "begin", -FARTHEST_TIME, FARTHEST_TIME, &range->begin));
+	return request_number(request, "end", range->begin, FARTHEST_TIME, &range->end);
+}
+
+struct error *request_inquiry(const struct request *request, struct inquiry *inquiry)
+{
+	int64_t origin = request->viewer->origin;
+	struct span window = ALL_TIME;
+
+	if (request_text(request, "begin") || request_text(request, "end")) {
+		TRY(request_range(request, &window));
+		window = (struct span){ add_saturating(origin, window.begin),
+					add_saturating(origin, window.end) };
+	}
+	TRY(inquiry_begin(inquiry, request->viewer, window, request_text(request, "filter")));
+	inquiry->query.watch = request->watch;
+	return NULL;
+}
+
+void request_await_index(const struct request *request)
+{
+	while (request->watch->goes_on(request->watch, TIME_MIN)) {
+		bool is_whole = !viewer_lock(request->viewer)->indexer;
+
+		viewer_unlock(request->viewer);
+		if (is_whole)
+			return;
+		usleep(POLL_US);
+	}
+}
+
+void json_range(struct buffer *out, struct span range)
+{
+	json_integer(out, "begin", range.begin);
+	json_integer(out, "end", range.end);
+}
+
+void json_link(struct buffer *out, int64_t origin, struct span span, const struct strip *strip)
+{
+	json_range(out, (struct span){ since_origin(origin, span.begin),
+				       since_origin(origin, span.end) });
+	json_integer(out, "track", strip ? strip->id : 0);
+}
+
+struct error *request_answer(struct request *request, route_function *route)
+{
+	json_open(&request->answer, NULL, '{');
+	TRY(route(request));
+	json_close(&request->answer, '}');
+	return NULL;
+}
+
+void request_free(struct request *request)
+{
+	buffer_free(&request->parameters);
+	buffer_free(&request->answer);
+}

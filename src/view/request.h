@@ -1,0 +1,43 @@
+/* A request, apart from how it arrived; and the routes, which viewer/src/api.ts describes. */
+#pragma once
+
+#include "view/json.h"
+#include "view/viewer.h"
+
+#define MAX_PIXELS 8192
+
+struct request {
+	struct viewer *viewer;
+	struct buffer parameters; /* Names and values in turn, each ending with a zero byte. */
+	struct pass_watch *watch; /* For the passes of a slow route. */
+	struct buffer answer;	  /* The route adds the members of one object. */
+	bool is_pending;	  /* There is no answer yet. */
+	double progress;
+};
+
+/* NULL if it is missing or empty. */
+const char *request_text(const struct request *request, const char *name);
+/* Leaves @value as it is if the parameter is missing, unless that is outside the bounds. */
+MUST_CHECK struct error *request_number(const struct request *request, const char *name,
+					int64_t least, int64_t most, int64_t *value);
+/* "begin" and "end", which count from the origin. Both are needed. */
+MUST_CHECK struct error *request_range(const struct request *request, struct span *range);
+/* Over the range if there is one, with the filter and the watch. End @inquiry even if it fails. */
+MUST_CHECK struct error *request_inquiry(const struct request *request, struct inquiry *inquiry);
+/* A slow route does this before it makes links, whose strips the indexer must have come to. */
+void request_await_index(const struct request *request);
+
+/* "begin" and "end". */
+void json_range(struct buffer *out, struct span range);
+/* The same for a span of the timeline, with the "track" of @strip, which may be NULL. */
+void json_link(struct buffer *out, int64_t origin, struct span span, const struct strip *strip);
+
+typedef struct error *route_function(struct request *request);
+
+route_function answer_status, answer_overview, answer_tracks, answer_intervals, answer_events;
+/* These are slow. */
+route_function answer_analysis, answer_flame, answer_why, answer_report;
+
+/* Makes the request's answer one whole object, unless it fails. */
+MUST_CHECK struct error *request_answer(struct request *request, route_function *route);
+void request_free(struct request *request);

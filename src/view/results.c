@@ -1,0 +1,302 @@
+/* The routes that run analyses and the report, and add links to their results. */
+#include "analysis/analyses.h"
+#include "analysis/report/findings.h"
+#include "analysis/report/report.h"
+#include "api/inputs.h"
+#include "view/request.h"
+
+enum {
+	MAX_ROWS = 2000,
+	MAX_NESTED_ROWS = 64,
+	SLOWEST = 50,
+	MAX_FINDINGS = 30,
+	MAX_LANES_SEARCHED =
+		20000, /* For the links of one table, while others wait for the lock. */
+};
+
+static void add_table(struct buffer *out, struct index *index, const struct table *table,
+		      bool is_nested);
+
+static int32_t id_at(const struct table *table, size_t row, const char *key)
+{
+	struct cell cell = cell_at(table, row, key);
+
+	/* Xen's domains are "d1" and so on. */
+	if (cell.kind == CELL_TEXT && *cell.text == 'd')
+		return (int32_t)strtol(cell.text + 1, NULL, 10);
+	return cell.kind == CELL_INTEGER ? (int32_t)cell.integer : NO_ID;
+}
+
+static const struct machine *machine_at(const struct timeline *timeline, const struct table *table,
+					size_t row)
+{
+	struct cell name = cell_at(table, row, "machine");
+
+	vector_for_each(machine, &timeline->machines)
+		if (name.kind == CELL_TEXT ? !strcmp(name.text, (*machine)->name ?: "")
+					   : !(*machine)->name)
+			return *machine;
+	return NULL;
+}
+
+static struct whom whom_at(const struct timeline *timeline, const struct table *table, size_t row)
+{
+	struct whom whom = { machine_at(timeline, table, row), id_at(table, row, "tid"),
+			     id_at(table, row, "vm"), id_at(table, row, "vcpu"),
+			     id_at(table, row, "cpu") };
+	struct cell comm = cell_at(table, row, "comm");
+
+	/* Some tables know a vCPU of Xen's only by its name, "d1v0". */
+	if (whom.machine && whom.machine->is_xen && comm.kind == CELL_TEXT &&
+	    strchr(comm.text, 'v')) {
+		whom.vm = id_at(table, row, "comm");
+		whom.vcpu = (int32_t)strtol(strchr(comm.text, 'v') + 1, NULL, 10);
+	}
+	return whom;
+}
+
+/* Of the row's own item, or of the longest that it counts. */
+static bool span_at(const struct table *table, size_t row, struct span *span)
+{
+	static const char *const keys[][2] = {
+		{ "time_ns", "duration_ns" },
+		{ "max_wait_at_ns", "max_wait_ns" },
+		{ "max_at_ns", "max_ns" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		struct cell begin = cell_at(table, row, keys[i][0]);
+		struct cell length = cell_at(table, row, keys[i][1]);
+
+		if (begin.kind == CELL_INTEGER && length.kind == CELL_INTEGER) {
+			*span = (struct span){ begin.integer,
+					       add_saturating(begin.integer, length.integer) };
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A row that is by name alone has no thread, but the index knows whose its longest item was. */
+static const struct strip *strip_at(struct index *index, const struct table *table, size_t row,
+				    struct span span, size_t *budget)
+{
+	struct whom whom = whom_at(index->timeline, table, row);
+
+	return index_find(index, whom, span.end)
+		       ?: index_find_bar(index, whom.machine, span, budget);
+}
+
+static void add_links(struct buffer *out, struct index *index, const struct table *table,
+		      size_t count)
+{
+	size_t budget = MAX_LANES_SEARCHED;
+
+	json_open(out, "links", '[');
+	for (size_t row = 0; row < count; row++) {
+		struct span span;
+
+		if (!span_at(table, row, &span)) {
+			json_null(out, NULL);
+			continue;
+		}
+		json_open(out, NULL, '{');
+		json_link(out, index->origin, span, strip_at(index, table, row, span, &budget));
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+}
+
+static void add_cell(struct buffer *out, struct index *index, enum column_type type,
+		     struct cell cell)
+{
+	if (cell.kind == CELL_INTEGER && type == COLUMN_FLAG)
+		json_flag(out, NULL, cell.integer);
+	else if (cell.kind == CELL_INTEGER)
+		json_integer(out, NULL,
+			     type == COLUMN_TIME ? since_origin(index->origin, cell.integer)
+						 : cell.integer);
+	else if (cell.kind == CELL_REAL)
+		json_real(out, NULL, cell.real);
+	else if (cell.kind == CELL_TABLE)
+		add_table(out, index, cell.table, true);
+	else
+		json_text(out, NULL, cell.kind == CELL_TEXT ? cell.text : NULL);
+}
+
+static void add_column(struct buffer *out, const struct column *column)
+{
+	static const char *const types[] = {
+		[COLUMN_TEXT] = "text",		[COLUMN_ID] = "id",	  [COLUMN_COUNT] = "count",
+		[COLUMN_DURATION] = "duration", [COLUMN_TIME] = "time",	  [COLUMN_BYTES] = "bytes",
+		[COLUMN_REAL] = "real",		[COLUMN_SHARE] = "share", [COLUMN_BAR] = "bar",
+		[COLUMN_FLAG] = "flag",		[COLUMN_LIST] = "list",	  [COLUMN_CHART] = "chart",
+	};
+
+	json_open(out, NULL, '{');
+	json_text(out, "key", column->key);
+	json_text(out, "title", column->title);
+	json_text(out, "type", types[column->type]);
+	json_close(out, '}');
+}
+
+static void add_table(struct buffer *out, struct index *index, const struct table *table,
+		      bool is_nested)
+{
+	size_t count = min(table->row_count, (size_t)(is_nested ? MAX_NESTED_ROWS : MAX_ROWS));
+	const struct column *columns = table->columns.items;
+	AUTO_FREE bool *is_used = xcalloc(table->columns.count + 1, sizeof(*is_used));
+
+	for (size_t row = 0; row < count; row++)
+		for (size_t i = 0; i < table->columns.count; i++)
+			is_used[i] |= table_row(table, row)[i].kind != CELL_NULL;
+	json_open(out, NULL, '{');
+	json_text(out, "key", table->key);
+	json_text(out, "title", table->title);
+	json_integer(out, "total", saturate(table->row_count));
+	json_open(out, "columns", '[');
+	for (size_t i = 0; i < table->columns.count; i++)
+		if (is_used[i])
+			add_column(out, &columns[i]);
+	json_close(out, ']');
+	json_open(out, "rows", '[');
+	for (size_t row = 0; row < count; row++) {
+		json_open(out, NULL, '[');
+		for (size_t i = 0; i < table->columns.count; i++)
+			if (is_used[i])
+				add_cell(out, index, columns[i].type, table_row(table, row)[i]);
+		json_close(out, ']');
+	}
+	json_close(out, ']');
+	if (!is_nested)
+		add_links(out, index, table, count);
+	json_close(out, '}');
+}
+
+static void add_analysis(struct request *request, struct result *result, const struct query *query)
+{
+	struct buffer *out = &request->answer;
+
+	request_await_index(request);
+	HOLD_LOCK(request->viewer);
+
+	json_buffer(out, "lead", &result->lead);
+	json_buffer(out, "footer", &result->footer);
+	json_open(out, "tables", '[');
+	vector_for_each(table, &result->tables)
+		if ((*table)->key)
+			add_table(out, request->viewer->index, *table, false);
+	json_close(out, ']');
+	note_losses(query);
+	json_open(out, "notes", '[');
+	vector_for_each(note, &query->timeline->notes)
+		json_text(out, NULL, note->message);
+	json_close(out, ']');
+}
+
+static const struct analysis_type *find_analysis(const char *name)
+{
+	static const struct analysis_type *const types[] = {
+		&sched_analysis, &vcpus_analysis, &exits_analysis, &syscalls_analysis,
+		&irqs_analysis,	 &io_analysis,	  &spans_analysis, &hist_analysis,
+	};
+
+	for (size_t i = 0; name && i < ARRAY_SIZE(types); i++)
+		if (!strcmp(name, types[i]->name))
+			return types[i];
+	return NULL;
+}
+
+/* A list of none or one, which borrows @text. */
+static string_list list_of(const char **text)
+{
+	return (string_list){ text, !!*text };
+}
+
+struct error *answer_analysis(struct request *request)
+{
+	const char *by = request_text(request, "by"), *span = request_text(request, "span");
+	const char *syscall = request_text(request, "syscall");
+	const char *threshold = request_text(request, "threshold");
+	const struct view_options *usual = &request->viewer->options;
+	struct analysis_options options = { .by = list_of(&by),
+					    .interval = -1,
+					    .threshold = -1,
+					    .slowest = SLOWEST,
+					    .spans = list_of(&span),
+					    .match = request_text(request, "match"),
+					    .field = request_text(request, "field"),
+					    .syscalls = list_of(&syscall) };
+	struct analysis_run run = { find_analysis(request_text(request, "name")), &options };
+	AUTO_INQUIRY inquiry = { 0 };
+
+	if (!run.type)
+		return error_usage("there is no such analysis");
+	if (threshold && (!parse_duration(threshold, &options.threshold) || options.threshold < 0))
+		return error_new("\"threshold\" takes a duration, such as 5ms");
+	options.hist = run.type != &hist_analysis;
+	if (run.type == &spans_analysis && !span) {
+		options.spans = usual->spans;
+		options.match = options.match ?: usual->match;
+	}
+	TRY(request_inquiry(request, &inquiry));
+	analyses_run(&inquiry.query, &run, 1);
+	TRY(as_failure(run.error));
+	struct error *error = as_failure(filter_check_machines(inquiry.query.filter));
+
+	if (!error)
+		add_analysis(request, run.result, &inquiry.query);
+	result_destroy(run.result);
+	return error;
+}
+
+static const char *text_at(const struct table *table, size_t row, const char *key)
+{
+	struct cell cell = cell_at(table, row, key);
+
+	return cell.kind == CELL_TEXT ? cell.text : NULL;
+}
+
+static void add_finding(struct buffer *out, struct index *index, const struct table *table,
+			size_t row, size_t *budget)
+{
+	const char *kind = text_at(table, row, "kind");
+	struct span span = { index->origin, index->origin };
+
+	span_at(table, row, &span);
+	const struct strip *strip = strip_at(index, table, row, span, budget);
+
+	json_open(out, NULL, '{');
+	json_text(out, "kind", kind);
+	json_text(out, "text", text_at(table, row, "text"));
+	json_text(out, "command", text_at(table, row, "command"));
+	json_link(out, index->origin, span, strip);
+	json_flag(out, "why", strip && strip->cpu == NO_ID && span.begin < span.end);
+	json_close(out, '}');
+}
+
+struct error *answer_report(struct request *request)
+{
+	struct report_options options = { request->viewer->options.arguments, MAX_FINDINGS };
+	struct buffer *out = &request->answer;
+	AUTO_INQUIRY inquiry = { 0 };
+
+	TRY(request_inquiry(request, &inquiry));
+	struct result *result = result_create();
+
+	/* The page asks at once, and the timeline matters more. */
+	request_await_index(request);
+	report_run(&inquiry.query, &options, result);
+	const struct table *findings = result_find(result, "findings");
+	size_t budget = MAX_LANES_SEARCHED;
+	HOLD_LOCK(request->viewer);
+
+	json_open(out, "findings", '[');
+	for (size_t row = 0; row < findings->row_count; row++)
+		add_finding(out, request->viewer->index, findings, row, &budget);
+	json_close(out, ']');
+	json_text(out, "verdict", text_at(result->summary, 0, "verdict"));
+	json_text(out, "not_recorded", text_at(result->summary, 0, "not_recorded"));
+	result_destroy(result);
+	return NULL;
+}

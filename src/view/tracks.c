@@ -1,0 +1,217 @@
+/* The route that puts the strips in a tree. */
+#include "view/request.h"
+
+/* The ids of the tree's inner nodes, which are above any strip's. */
+#define PROCESS_IDS (1U << 29)
+#define MACHINE_IDS (1U << 30)
+
+enum section {
+	SECTION_CPUS,
+	SECTION_VCPUS,
+	SECTION_PROCESSES,
+	SECTION_THREADS, /* Whose process is not known. */
+	SECTION_COUNT,
+};
+
+struct process {
+	uint32_t id;
+	const struct strip *leader;
+	int64_t run_ns;
+};
+
+struct leaf {
+	const struct strip *strip;
+	const struct machine *machine; /* That it is shown under. */
+	enum section section;
+	int64_t place; /* Among CPUs or vCPUs. */
+	const struct process *process;
+};
+
+struct tree {
+	const struct index *index;
+	VECTOR(struct leaf) leaves;
+	struct map processes; /* By machine and pid. */
+	struct arena arena;
+};
+
+static const struct process *join_process(struct tree *tree, const struct strip *thread)
+{
+	uint64_t key = (uint64_t)thread->machine << 32 | (uint32_t)thread->pid;
+	struct process *process = map_get(&tree->processes, key);
+
+	if (!process) {
+		process = arena_new(&tree->arena, struct process, 1);
+		*process = (struct process){ PROCESS_IDS + thread->id, thread };
+		map_put(&tree->processes, key, process);
+	}
+	if (thread->tid == thread->pid)
+		process->leader = thread;
+	process->run_ns = add_saturating(process->run_ns, thread->run_ns);
+	return process;
+}
+
+static struct leaf place(struct tree *tree, const struct strip *strip)
+{
+	const struct strip *guest_cpu = strip->is_vcpu ? index_guest_cpu(tree->index, strip) : NULL;
+	const struct machine *machine = strip_machine(tree->index, guest_cpu ?: strip);
+
+	if (strip->cpu != NO_ID)
+		return (struct leaf){ strip, machine, SECTION_CPUS, 2LL * strip->cpu };
+	if (guest_cpu)
+		return (struct leaf){ strip, machine, SECTION_CPUS, 2LL * guest_cpu->cpu + 1 };
+	if (strip->is_vcpu)
+		return (struct leaf){ strip, machine, SECTION_VCPUS,
+				      strip->vm * (1LL << 31) + strip->vcpu };
+	if (strip->pid == NO_ID)
+		return (struct leaf){ strip, machine, SECTION_THREADS };
+	return (struct leaf){ strip, machine, SECTION_PROCESSES, 0, join_process(tree, strip) };
+}
+
+static int compare_processes(const struct process *a, const struct process *b)
+{
+	return a == b ? 0 : three_way(b->run_ns, a->run_ns) ?: three_way(a->id, b->id);
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct leaf *a = left, *b = right;
+
+	return three_way(a->machine->index, b->machine->index) ?: three_way(a->section, b->section) ?:
+	       three_way(a->place, b->place) ?: compare_processes(a->process, b->process) ?:
+	       three_way(b->strip->run_ns, a->strip->run_ns) ?: three_way(a->strip->id, b->strip->id);
+}
+
+static void open_node(struct buffer *out, uint32_t id, uint32_t parent, const char *kind,
+		      const char *name)
+{
+	json_open(out, NULL, '{');
+	json_integer(out, "id", id);
+	json_integer(out, "parent", parent);
+	json_text(out, "kind", kind);
+	json_text(out, "name", name);
+}
+
+static uint32_t machine_id(const struct machine *machine)
+{
+	return MACHINE_IDS + machine->index * (SECTION_COUNT + 1);
+}
+
+static const char *machine_name(const struct machine *machine)
+{
+	return machine->name && *machine->name ? machine->name
+	       : machine->is_xen	       ? "Xen"
+					       : "Machine";
+}
+
+static void add_machine(struct buffer *out, struct tree *tree, const struct machine *machine)
+{
+	open_node(out, machine_id(machine), 0, "machine", machine_name(machine));
+	if (machine->host)
+		json_text(out, "detail",
+			  arena_printf(&tree->arena, "guest of %s", machine_name(machine->host)));
+	else if (machine->is_xen)
+		json_text(out, "detail", "hypervisor");
+	json_close(out, '}');
+}
+
+static const char *name_of(const struct tree *tree, const struct strip *strip)
+{
+	return strip->name ? index_name(tree->index, strip->name) : "(unnamed)";
+}
+
+static uint32_t parent_of(const struct leaf *leaf)
+{
+	return leaf->process ? leaf->process->id : machine_id(leaf->machine) + leaf->section + 1;
+}
+
+static void add_parent(struct buffer *out, const struct tree *tree, const struct leaf *leaf)
+{
+	static const char *const names[SECTION_COUNT] = { "CPUs", "vCPUs", NULL, "Threads" };
+	const struct process *process = leaf->process;
+
+	open_node(out, parent_of(leaf), machine_id(leaf->machine), process ? "process" : "group",
+		  process ? name_of(tree, process->leader) : names[leaf->section]);
+	if (process) {
+		json_id(out, "pid", process->leader->pid);
+		json_integer(out, "run_ns", process->run_ns);
+	}
+	json_close(out, '}');
+}
+
+static const char *name_vcpu(struct tree *tree, const struct leaf *leaf)
+{
+	const struct strip *it = leaf->strip;
+
+	if (leaf->section == SECTION_CPUS)
+		return arena_printf(&tree->arena, "vCPU %d", (int)(leaf->place / 2));
+	if (leaf->machine->is_xen || it->vcpu == NO_ID)
+		return name_of(tree, it);
+	if (it->vm_name)
+		return arena_printf(&tree->arena, "vCPU %d of %s", it->vcpu,
+				    index_name(tree->index, it->vm_name));
+	return it->vm == NO_ID ? arena_printf(&tree->arena, "vCPU %d", it->vcpu)
+			       : arena_printf(&tree->arena, "vCPU %d of VM %d", it->vcpu, it->vm);
+}
+
+static void add_lanes(struct buffer *out, const struct strip *strip)
+{
+	json_open(out, "lanes", '[');
+	for (unsigned lane = LANE_STATE + 1; lane < LANE_SPAN; lane++)
+		if (strip_has_lane(strip, lane))
+			json_text(out, NULL, lane_names[lane]);
+	json_close(out, ']');
+	if (strip->lane_count > LANE_SPAN)
+		json_integer(out, "depth", strip->lane_count - LANE_SPAN);
+}
+
+static void add_leaf(struct buffer *out, struct tree *tree, const struct leaf *leaf)
+{
+	const struct strip *strip = leaf->strip;
+
+	open_node(out, strip->id, parent_of(leaf),
+		  strip->cpu != NO_ID ? "cpu"
+		  : strip->is_vcpu    ? "vcpu"
+				      : "thread",
+		  strip->is_vcpu ? name_vcpu(tree, leaf) : name_of(tree, strip));
+	if (strip->is_vcpu)
+		json_text(out, "detail",
+			  arena_printf(&tree->arena, "%s on %s", name_of(tree, strip),
+				       machine_name(strip_machine(tree->index, strip))));
+	if (strip->tid != NO_ID)
+		json_id(out, "tid", strip->tid);
+	if (strip->pid != NO_ID)
+		json_id(out, "pid", strip->pid);
+	if (strip->cpu != NO_ID)
+		json_id(out, "cpu", strip->cpu);
+	add_lanes(out, strip);
+	json_integer(out, "run_ns", strip->run_ns);
+	json_close(out, '}');
+}
+
+struct error *answer_tracks(struct request *request)
+{
+	HOLD_LOCK(request->viewer);
+	struct tree tree = { request->viewer->index };
+	struct buffer *out = &request->answer;
+	const struct leaf *last = NULL;
+
+	vector_for_each(strip, &tree.index->strips)
+		if ((*strip)->lane_count)
+			vector_push(&tree.leaves, place(&tree, *strip));
+	vector_sort(&tree.leaves, by_place);
+	json_integer(out, "version", tree.index->version);
+	json_open(out, "tracks", '[');
+	vector_for_each(leaf, &tree.leaves) {
+		if (!last || last->machine != leaf->machine)
+			add_machine(out, &tree, leaf->machine);
+		if (!last || parent_of(last) != parent_of(leaf))
+			add_parent(out, &tree, leaf);
+		add_leaf(out, &tree, leaf);
+		last = leaf;
+	}
+	json_close(out, ']');
+	vector_free(&tree.leaves);
+	map_free(&tree.processes);
+	arena_free(&tree.arena);
+	return NULL;
+}

@@ -1,0 +1,39 @@
+/*
+ * A vault: checksummed blocks, appended to one file of bounded size.
+ *
+ * When it is full, a ring overwrites its oldest blocks. Any other vault refuses the blocks that can
+ * be done without, and keeps some room for the rest.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Where a block is. One of size 0 was not stored. */
+struct block {
+	uint64_t offset; /* It only grows, even in a ring. */
+	uint32_t size;
+};
+
+struct vault {
+	int descriptor;
+	uint64_t limit;
+	bool is_ring;
+	uint64_t written; /* What comes after this is in @pending. */
+	struct buffer pending;
+	bool has_refused;
+	int write_errno; /* Of the first write that failed. Nothing is stored after it. */
+	bool is_damaged; /* A block was not as it had been written. */
+};
+
+struct block vault_add(struct vault *vault, const void *data, size_t size, bool is_dispensable);
+void vault_flush(struct vault *vault);
+/* Replaces what @out holds. False if the block was refused, is overwritten, or is damaged. */
+bool vault_read(struct vault *vault, struct block block, struct buffer *out);
+
+static inline uint64_t vault_size(const struct vault *vault)
+{
+	return vault->written + vault->pending.size;
+}

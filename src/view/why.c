@@ -1,0 +1,175 @@
+/* The route that gives a critical path, and its causes. */
+#include "analysis/why/why.h"
+
+#include "analysis/why/words.h"
+#include "view/request.h"
+
+enum {
+	MAX_SEGMENTS = 4000
+};
+
+static struct whom whom_of(const struct history *history, uint32_t index)
+{
+	const struct actor *actor = history_actor(history, index);
+
+	if (!actor || !actor->track)
+		return (struct whom){ NULL };
+	return (struct whom){ actor->track->machine, actor->tid, actor->vm, actor->vcpu, NO_ID };
+}
+
+static void add_track(struct buffer *out, const char *key, const struct index *index,
+		      struct whom whom, int64_t time)
+{
+	const struct strip *strip = index_find(index, whom, time);
+
+	json_integer(out, key, strip ? strip->id : 0);
+}
+
+static void add_cause(struct buffer *out, const struct index *index, struct path *path,
+		      const struct path_cause *cause)
+{
+	struct segment longest = path_segment(path, cause->longest);
+	struct whom actor = whom_of(path->history, cause->blame.actor);
+	AUTO_BUFFER who = { 0 };
+	AUTO_BUFFER what = { 0 };
+
+	say_who(&who, path, cause->blame.actor);
+	say_what(&what, path, &cause->blame);
+	json_open(out, NULL, '{');
+	json_integer(out, "total_ns", cause->total_ns);
+	json_real(out, "share", (double)cause->total_ns / (double)path_length(path));
+	json_integer(out, "count", saturate(cause->count));
+	json_text(out, "state", activity_state(cause->blame.activity));
+	json_buffer(out, "who", &who);
+	json_buffer(out, "what", &what);
+	add_track(out, "track", index, actor, longest.end);
+	add_track(out, "holder", index, whom_of(path->history, cause->blame.holder), longest.end);
+	json_flag(out, "uncertain", cause->uncertain_ns > cause->total_ns / 2);
+	json_open(out, "longest", '{');
+	json_link(out, index->origin, (struct span){ longest.begin, longest.end },
+		  index_find(index, actor, longest.end));
+	json_close(out, '}');
+	json_close(out, '}');
+}
+
+/* Segments that are drawn as one. */
+struct stretch {
+	struct span time;
+	int64_t longest_ns;
+	size_t cause;
+};
+
+typedef VECTOR(struct stretch) stretch_list;
+
+static void add_stretch(stretch_list *list, struct stretch next, int64_t least)
+{
+	struct stretch *last = list->count ? vector_last(list) : NULL;
+
+	if (!last || (last->cause != next.cause &&
+		      subtract_saturating(next.time.end, last->time.begin) > least)) {
+		vector_push(list, next);
+		return;
+	}
+	if (next.longest_ns > last->longest_ns) {
+		last->longest_ns = next.longest_ns;
+		last->cause = next.cause;
+	}
+	last->time.end = next.time.end;
+}
+
+static void add_segments(struct buffer *out, const struct ranking *ranking, int64_t origin)
+{
+	struct string_map causes = { 0 };
+	AUTO_FREE stretch_list list = { 0 };
+	uint64_t count = 0;
+
+	vector_for_each(cause, &ranking->causes) {
+		string_map_add(&causes, (const char *)&cause->blame, sizeof(cause->blame))->value =
+			cause;
+		count += cause->count;
+	}
+	/* Any two that stay apart are longer than this together. */
+	int64_t least = count > MAX_SEGMENTS ? path_length(ranking->path) / (MAX_SEGMENTS / 2) : 0;
+
+	path_for_each(segment, ranking->path) {
+		const struct string_entry *entry = string_map_find(
+			&causes, (const char *)&segment.blame, sizeof(segment.blame));
+
+		if (entry)
+			add_stretch(&list,
+				    (struct stretch){ { segment.begin, segment.end },
+						      segment_length(&segment),
+						      (struct path_cause *)entry->value -
+							      ranking->causes.items },
+				    least);
+	}
+	json_open(out, "segments", '[');
+	vector_for_each(it, &list) {
+		json_open(out, NULL, '[');
+		json_integer(out, NULL, since_origin(origin, it->time.begin));
+		json_integer(out, NULL, since_origin(origin, it->time.end));
+		json_integer(out, NULL, (int64_t)it->cause);
+		json_close(out, ']');
+	}
+	json_close(out, ']');
+	string_map_free(&causes);
+}
+
+static void add_ranking(void *context, const struct ranking *ranking)
+{
+	struct request *request = context;
+	struct buffer *out = &request->answer;
+	struct verdict verdict = ranking_verdict(ranking);
+	AUTO_BUFFER answer = { 0 };
+	AUTO_BUFFER footer = { 0 };
+
+	say_verdict(&answer, ranking, &verdict);
+	say_stacks(&footer, ranking, verdict.chief);
+	say_advice(&footer, ranking);
+	json_buffer(out, "answer", &answer);
+	json_buffer(out, "footer", &footer);
+	add_segments(out, ranking, request->viewer->origin);
+	request_await_index(request);
+	HOLD_LOCK(request->viewer);
+
+	json_open(out, "causes", '[');
+	vector_for_each(cause, &ranking->causes)
+		add_cause(out, request->viewer->index, ranking->path, cause);
+	json_close(out, ']');
+}
+
+static struct error *find_target(struct request *request, struct why_target *target)
+{
+	int64_t id = 0;
+
+	TRY(request_number(request, "track", 1, UINT32_MAX, &id));
+	request_await_index(request);
+	HOLD_LOCK(request->viewer);
+	const struct index *index = request->viewer->index;
+	const struct strip *strip = index_strip(index, id);
+
+	if (!strip || (strip->tid == NO_ID && !strip->is_vcpu))
+		return error_usage("only a thread or a vCPU can be explained");
+	*target = (struct why_target){ strip_machine(index, strip), strip->tid, strip->vm,
+				       strip->vcpu };
+	return NULL;
+}
+
+struct error *answer_why(struct request *request)
+{
+	struct why_options options = { .take = add_ranking, .context = request };
+	struct why_question question = { 0 };
+	AUTO_INQUIRY inquiry = { 0 };
+	struct span range;
+
+	TRY(request_range(request, &range));
+	TRY(request_inquiry(request, &inquiry));
+	TRY(find_target(request, &question.target));
+	question.target.time = inquiry.query.window;
+	json_range(&request->answer, range);
+	struct result *result = result_create();
+	struct error *error = why_explain(&inquiry.query, &question, &options, result);
+
+	result_destroy(result);
+	return error;
+}
