@@ -104,7 +104,7 @@ QUESTIONS = [
     ("spans", {"span": "request"}, HOST_GUEST),
     ("hist", {"syscall": "read", "by": "comm"}, ["sched/perf.data"]),
     ("why", {"span": "request", "rank": 2}, HOST_GUEST),
-    ("why", {"vm": "d1", "vcpu": 0, "for": "50ms"}, ["xen/credit2-weights/trace.xen.zst"]),
+    ("why", {"vm": "d1", "vcpu": 0}, ["xen/credit2-weights/trace.xen.zst"]),
     ("report", {"machine-of": "guest.dat=g"}, HOST_GUEST),
 ]
 
