@@ -336,19 +336,30 @@ static const char *heading_of(const struct option_row *row)
 							    : "Options";
 }
 
+bool options_next_help(unsigned groups, size_t *next, struct option_help *help)
+{
+	while (*next < ARRAY_SIZE(rows)) {
+		const struct option_row *row = &rows[(*next)++];
+
+		*help = (struct option_help){ heading_of(row), row->letter, row->name,
+					      row->argument,   row->help,   row->type == OPTION_LIST };
+		if (row->groups & groups)
+			return true;
+	}
+	return false;
+}
+
 void options_write_help(FILE *file, unsigned groups)
 {
 	const char *heading = "";
+	struct option_help option;
 
-	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
-		if (!(row->groups & groups))
-			continue;
-		if (strcmp(heading, heading_of(row)) != 0)
-			fprintf(file, "\n%s:\n", heading = heading_of(row));
-		int width =
-			row->letter ? fprintf(file, "  -%c, ", row->letter) : fprintf(file, "  ");
+	for (size_t next = 0; options_next_help(groups, &next, &option);) {
+		if (strcmp(heading, option.heading) != 0)
+			fprintf(file, "\n%s:\n", heading = option.heading);
+		int width = option.letter ? fprintf(file, "  -%c, ", option.letter) : fprintf(file, "  ");
 
-		width += fprintf(file, "--%s %s", row->name, row->argument ?: "");
-		fprintf(file, "%*s %s\n", max(HELP_COLUMN - width, 0), "", row->help);
+		width += fprintf(file, "--%s %s", option.name, option.argument ?: "");
+		fprintf(file, "%*s %s\n", max(HELP_COLUMN - width, 0), "", option.help);
 	}
 }

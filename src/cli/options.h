@@ -91,3 +91,13 @@ void options_free(struct options *options);
 /* The options of @groups that take text, and then the traces, as a shell would take them again. */
 void options_spell(const struct options *options, unsigned groups, struct buffer *out);
 void options_write_help(FILE *file, unsigned groups);
+
+struct option_help {
+	const char *heading;
+	char letter; /* Or 0. */
+	const char *name, *argument, *help;
+	bool repeats;
+};
+
+/* Gives the options of @groups in turn, and then false. @next starts at 0. */
+bool options_next_help(unsigned groups, size_t *next, struct option_help *help);
