@@ -1,4 +1,4 @@
-/* Commands. A new one is a struct command, and a line in the table in main.c. */
+/* Commands. A new one is a struct command, and a line in the table in command.c. */
 #pragma once
 
 #include "cli/session.h"
@@ -11,7 +11,7 @@ struct command {
 	const char *examples;	 /* The same. */
 	unsigned groups;	 /* enum option_group */
 	bool follows;		 /* It reads in one pass, and so can read a live timeline. */
-	const char *presets; /* What it has recorded for --live; NULL if the options say. */
+	const char *presets;	 /* What it has recorded for --live; NULL if the options say. */
 	/* Given a session that is not yet open. Warnings and the exit status are main()'s job. */
 	struct error *(*run)(struct session *session, const struct command *command);
 	const struct analysis_type *analysis; /* For run_analysis(). */
@@ -28,3 +28,15 @@ struct error *run_analysis(struct session *session, const struct command *comman
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
+extern const char commands_overview[];
+
+static inline const char *command_arguments(const struct command *command)
+{
+	return command->arguments ?: "TRACE...";
+}
+
+/* Whether it is an analysis whose rows another command can take, as diff does. */
+static inline bool command_has_rows(const struct command *command)
+{
+	return command->analysis && command->groups & GROUP_ROWS;
+}

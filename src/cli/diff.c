@@ -9,7 +9,7 @@ static struct error *find_analysis(const char *name, const struct command **foun
 
 	for (const struct command *const *command = commands; *command; command++) {
 		*found = *command;
-		if (!(*command)->analysis || !((*command)->groups & GROUP_ROWS))
+		if (!command_has_rows(*command))
 			continue;
 		if (!strcmp((*command)->name, name))
 			return NULL;

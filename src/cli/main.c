@@ -5,20 +5,10 @@
 #include "cli/command.h"
 #include "cli/watching.h"
 
-const struct command *const commands[] = {
-	&report_command, &info_command,	    &print_command,  &exits_command,	&vcpus_command,
-	&sched_command,	 &syscalls_command, &irqs_command,   &io_command,	&spans_command,
-	&hist_command,	 &diff_command,	    &sql_command,    &view_command,	&why_command,
-	&merge_command,	 &sync_command,	    &record_command, &snapshot_command, NULL,
-};
-
 static void write_overview(FILE *file)
 {
-	fputs("Usage: weft [COMMAND] [OPTION...] TRACE...\n\n"
-	      "Weft tells where the time went. It reads LTTng and other CTF, perf.data, trace.dat,\n"
-	      "ftrace text, xentrace, GDB trace files and logs, and puts them on one clock.\n\n"
-	      "Commands:\n",
-	      file);
+	fprintf(file, "Usage: weft [COMMAND] [OPTION...] TRACE...\n\n%s\nCommands:\n",
+		commands_overview);
 	for (const struct command *const *command = commands; *command; command++)
 		fprintf(file, "  %-9s %s\n", (*command)->name, (*command)->summary);
 	fputs("\nweft COMMAND --help gives its options, with examples.\n", file);
@@ -27,7 +17,7 @@ static void write_overview(FILE *file)
 static void write_help(const struct command *command)
 {
 	printf("Usage: weft %s [OPTION...] %s\n\n%s\nExamples:\n%s", command->name,
-	       command->arguments ?: "TRACE...", command->description, command->examples);
+	       command_arguments(command), command->description, command->examples);
 	options_write_help(stdout, command->groups);
 }
 
@@ -59,7 +49,8 @@ static enum exit_status fail(struct error *error)
 static enum exit_status run(const struct command *command, int count, char **arguments)
 {
 	struct options options;
-	struct session session = { &options, .follows = command->follows, .presets = command->presets };
+	struct session session = { &options, .follows = command->follows,
+				   .presets = command->presets };
 	struct error *error = options_parse(&options, command->groups, count, arguments);
 
 	if (!error && options.help)

@@ -24,13 +24,17 @@ static const char overview_end[] =
 	".TP\n.B TMPDIR\nWhere pipes, compressed files and long results are kept meanwhile.\n"
 	".TP\n.B TZ\nThe zone of dates that name none.\n"
 	".TP\n.B XEN_CPUHZ\nThe default of\n.B \\-\\-hz\nfor Xen's traces.\n"
+	".TP\n.B WEFT_SSH\nThe program that reaches an ssh:// source, in place of ssh.\n"
+	".TP\n.B WEFT_REMOTE\nThe name of weft on that machine.\n"
+	".TP\n.B WEFT_RUNTIME_DIR\nWhere flight recorders listen for\n.BR \"weft snapshot\" .\n"
+	".TP\n.B XDG_CACHE_HOME\nWhere\n.B weft view\nkeeps its indexes.\n"
 	".SH SEE ALSO\n"
 	".BR libweft (3),\n.BR babeltrace2 (1),\n.BR perf (1),\n.BR trace\\-cmd (1)\n"
 	".PP\nThe manual is in the folder\n.I share/doc/weft\nof the installation.\n";
 
 /* Troff would otherwise set these as typography, which a shell does not take. */
 static const char *const escapes[128] = {
-	['\\'] = "\\e",	 ['-'] = "\\-",	   ['\''] = "\\(aq", ['"'] = "\\(dq",
+	['\\'] = "\\e",	 ['-'] = "\\-",	  ['\''] = "\\(aq", ['"'] = "\\(dq",
 	['`'] = "\\(ga", ['~'] = "\\(ti", ['^'] = "\\(ha",
 };
 

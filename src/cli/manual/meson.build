@@ -1,6 +1,6 @@
 datadir = get_option('datadir')
 # One page for each command, so Meson knows only their folder.
-manual = custom_target(
+custom_target(
   'manual',
   output: ['man1', 'weft.bash', '_weft'],
   command: [
