@@ -201,9 +201,8 @@ static const char *access_name(struct exits *exits, bool is_port, bool is_write,
 	const char *name = map_get(names, number);
 
 	if (!name) {
-		name = cell_printf(exits->analysis.result, "%#" PRIx64 ":%s", number,
-				   suffixes[2 * is_port + is_write])
-			       .text;
+		name = model_printf(exits->analysis.model, "%#" PRIx64 ":%s", number,
+				    suffixes[2 * is_port + is_write]);
 		map_put(names, number, (void *)name);
 	}
 	return name;

@@ -81,9 +81,9 @@ static struct queue *find_queue(struct io *io, const struct machine *machine, ui
 
 	if (!queue) {
 		queue = xcalloc(1, sizeof(*queue));
-		queue->device = cell_printf(io->tallied.analysis.result, "%u:%u",
-					    device >> MINOR_BITS, device & ((1U << MINOR_BITS) - 1))
-					.text;
+		queue->device =
+			model_printf(io->tallied.analysis.model, "%u:%u", device >> MINOR_BITS,
+				     device & ((1U << MINOR_BITS) - 1));
 		queue->direction = direction;
 		map_put(&io->queues, key, queue);
 	}

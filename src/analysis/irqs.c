@@ -22,9 +22,8 @@ static const char *name_of(struct irqs *irqs, const struct interrupt *interrupt)
 	const char *name = map_get(&irqs->names, key);
 
 	if (!name) {
-		name = cell_printf(irqs->tallied.analysis.result, "%s (%d)",
-				   interrupt->name ?: "interrupt", interrupt->number)
-			       .text;
+		name = model_printf(irqs->tallied.analysis.model, "%s (%d)",
+				    interrupt->name ?: "interrupt", interrupt->number);
 		map_put(&irqs->names, key, (void *)name);
 	}
 	return name;

@@ -20,11 +20,7 @@ static const char *error_name(struct analysis *analysis, const struct track *tra
 			   : is_usual					  ? strerrorname_np(number)
 									  : NULL;
 
-	if (name)
-		return name;
-	AUTO_FREE char *text = xasprintf("error %d", number);
-
-	return model_intern(analysis->model, text, strlen(text));
+	return name ?: model_printf(analysis->model, "error %d", number);
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)

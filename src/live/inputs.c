@@ -185,7 +185,7 @@ void live_inputs_finish(struct live_inputs *live, struct inputs *inputs)
 		return;
 	exchange_finish(live->exchange);
 	interrupts_restore();
-	if (inputs->timeline)
+	if (inputs->timeline && inputs->timeline->live)
 		live_take_up(inputs->timeline->live);
 	for (size_t i = 0; i < live->parts.count; i++) {
 		if (!gave_source(live->exchange, live->parts.items[i]))

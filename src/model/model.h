@@ -237,6 +237,7 @@ bool model_is_repeat(struct model *model, const struct moment *now);
 /* The vCPU that a Xen event's operand names, or NULL. */
 struct thread *model_operand_vcpu(struct model *model, const struct event *event);
 const char *model_intern(struct model *model, const char *text, size_t length);
+PRINTF(2, 3) const char *model_printf(struct model *model, const char *format, ...);
 /* How many events of the term were applied. */
 uint64_t model_count(const struct model *model, enum term term);
 bool model_saw_vcpus(const struct model *model);

@@ -7,6 +7,17 @@ const char *model_intern(struct model *model, const char *text, size_t length)
 	return string_map_add(&model->strings, text, length)->text;
 }
 
+const char *model_printf(struct model *model, const char *format, ...)
+{
+	AUTO_BUFFER text = { 0 };
+	va_list arguments;
+
+	va_start(arguments, format);
+	buffer_vprintf(&text, format, arguments);
+	va_end(arguments);
+	return model_intern(model, buffer_text(&text), text.size);
+}
+
 struct tracked_cpu *add_cpu(struct model *model, struct tracked_machine *machine, int32_t number)
 {
 	struct tracked_cpu *cpu = arena_new(&model->arena, struct tracked_cpu, 1);
@@ -211,11 +222,10 @@ struct thread *idle_thread(struct model *model, struct tracked_cpu *cpu)
 {
 	if (unlikely(!cpu->idle)) {
 		struct thread *thread = add_thread(model, 1ULL << 32 | cpu->cpu.number, NO_ID);
-		AUTO_FREE char *name = xasprintf("swapper/%d", cpu->cpu.number);
 
 		thread->tid = thread->pid = 0;
 		thread->is_idle = true;
-		thread->comm = model_intern(model, name, strlen(name));
+		thread->comm = model_printf(model, "swapper/%d", cpu->cpu.number);
 		cpu->idle = tracked(thread);
 	}
 	return &cpu->idle->thread;
