@@ -155,6 +155,8 @@ void feed_put_batch(struct feed_stream *stream, struct batch *batch)
 		*(stream->first ? &stream->last->next : &stream->first) = batch;
 		stream->last = batch;
 		link->queued_size += batch_cost(batch);
+		/* On a busy machine, the merge may be long in waking to say so itself. */
+		exchange->is_starved = false;
 	}
 	pthread_cond_signal(&exchange->news);
 	while (!exchange->is_finishing &&

@@ -11,6 +11,8 @@
 #define TICK_MS 100
 /* An event gets its time a moment before it is in the ring, so a round stops short of now. */
 #define SETTLING_NS (100 * NS_PER_US)
+/* Whoever follows a pipe believes each round's end, even if a vCPU was preempted in that moment. */
+#define PIPE_SETTLING_NS (10 * NS_PER_MS)
 
 enum {
 	POLL_SIGNALS,
@@ -141,6 +143,7 @@ static struct error *record_until_stopped(struct recorder *recorder, bool *was_i
 	int64_t end =
 		duration < 0 ? TIME_MAX : add_saturating(clock_now(CLOCK_MONOTONIC), duration);
 	int control = recorder->flight ? recorder->snapshots.control.descriptor : -1;
+	int64_t settling = strcmp(recorder->options->output, "-") ? SETTLING_NS : PIPE_SETTLING_NS;
 	int lifeline = recorder->options->is_watched ? recorder->options->lifeline : -1;
 	AUTO_VECTOR(struct pollfd) polled = { 0 };
 
@@ -159,7 +162,7 @@ static struct error *record_until_stopped(struct recorder *recorder, bool *was_i
 		*was_interrupted |= polled.items[POLL_LIFELINE].revents;
 		if (target_has_ended(&recorder->target) || *was_interrupted)
 			break;
-		TRY(catch_up(recorder, clock_now(CLOCK_MONOTONIC) - SETTLING_NS, false));
+		TRY(catch_up(recorder, clock_now(CLOCK_MONOTONIC) - settling, false));
 	}
 	rings_enable(&recorder->rings, false);
 	call_graph_enable(&recorder->graph, false);

@@ -12,6 +12,8 @@
 #include "export/ctf/writer.h"
 #include "export/printer.h"
 #include "export/render.h"
+#include "formats/live.h"
+#include "timeline/live.h"
 
 #define FILE_MARK "\n@@ "
 
@@ -228,6 +230,37 @@ void harness_use(struct query *query, size_t choice)
 	if (choice % 7 < 3)
 		query->window.begin = span.begin / 2 + span.end / 2;
 	describe(query, form);
+}
+
+static struct error *place(void *context, struct timeline *timeline, struct track *track)
+{
+	return align_live_track(timeline, track, &(struct align_options){ 0 });
+}
+
+void harness_follow(const char *path, size_t choice)
+{
+	struct open_options options = { &files, pool };
+	struct live_pipe pipe = { path, open(path, O_RDONLY | O_CLOEXEC), NULL, &options };
+	struct vocabulary *vocabulary = NULL;
+	struct exchange *exchange;
+
+	if (exchange_create(&exchange) || exchange_start(exchange, pipe_feed_create(&pipe)))
+		abort();
+	struct query query = {
+		live_timeline_create(exchange, pool, &(struct live_options){ -1, place }),
+		.window = ALL_TIME,
+	};
+	struct error *error = live_await_start(query.timeline->live)
+				      ?: vocabulary_create(query.timeline, NULL, &vocabulary);
+
+	query.vocabulary = vocabulary;
+	query.losses = xcalloc(timeline_track_room(query.timeline), sizeof(*query.losses));
+	if (!error)
+		print(&query, choice % 2 ? FORM_TEXT : FORM_JSON);
+	error_free(error);
+	exchange_finish(exchange);
+	harness_close(&query);
+	exchange_destroy(exchange);
 }
 
 void harness_close(struct query *query)

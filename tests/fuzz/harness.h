@@ -13,6 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 const char *harness_write(const uint8_t *data, size_t size);
 /* Returns false if the trace was refused. */
 bool harness_open(const char *path, const char *map, struct query *query);
+/* Follows the file as if it were a pipe, and prints it. */
+void harness_follow(const char *path, size_t choice);
 /* Prints it and analyses it, for nobody. To save time, @choice picks one form of output. */
 void harness_use(struct query *query, size_t choice);
 void harness_close(struct query *query);

@@ -30,6 +30,7 @@ SOURCES = {
     "log": "formats/log/* model/dialects",
     "merged": "formats/merged/*",
     "perf": "formats/tracepoint/*",
+    "pipe": "formats/merged/* formats/stream/* formats/ftrace/*",
     "tracedat": "formats/tracedat/* formats/tracepoint/*",
     "xen": "",
 }
@@ -128,6 +129,19 @@ def merged(path, scratch):
     return pack(folder)
 
 
+def pipes(seeds):
+    """Weft's own form is among them only where this user may record."""
+    for data in seeds["perf"] + seeds["ftrace"][:20]:
+        if not data.startswith(b"PERFILE2") or data[8] == 16:
+            yield "pipe", data
+    for name in "pipe.data", "pipe-zstd.data":
+        yield "pipe", (LAB / "formats/perf" / name).read_bytes()[:LARGEST]
+    yield (
+        "pipe",
+        output_of(TOP / "build/weft", "record", "-o-", "-e", "sched_switch", "sleep", ".01"),
+    )
+
+
 def by_target(pairs, most=None):
     seeds = {}
     for target, data in pairs:
@@ -167,6 +181,7 @@ def main():
         save(out, tested)
         save(out, by_target(derived(tested, Path(scratch))))
     save(out, by_target(from_recordings()))
+    save(out, by_target(pipes(tested)))
     save(out, {"tracedat": kernel_seeds.trace_dat_files(LAB), "perf": kernel_seeds.perf_files(LAB)})
     save(out, {"filter": FILTERS, "log": kernel_seeds.logs_of_extremes(LAB)})
     for target in SOURCES:

@@ -252,4 +252,4 @@ static bool recognize(const uint8_t *head, size_t size)
 	return survey((struct bytes){ head, size }, counts, &time) || lines_are_ftrace(counts);
 }
 
-const struct follower ftrace_follower = { recognize, follow };
+const struct pipe_format ftrace_pipe_format = { recognize, follow };

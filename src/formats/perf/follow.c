@@ -423,4 +423,4 @@ static bool recognize(const uint8_t *head, size_t size)
 	       load64(head + 8, perf_is_swapped(head)) == PIPE_HEADER_SIZE;
 }
 
-const struct follower perf_follower = { recognize, follow };
+const struct pipe_format perf_pipe_format = { recognize, follow };

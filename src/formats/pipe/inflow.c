@@ -79,7 +79,8 @@ static bool read_pipe(struct inflow *inflow)
 	else
 		inflow->has_ended |= !size || (inflow->is_tracefs && inflow->was_stopped);
 	/* Ctrl-C may reach the writer first. */
-	if (!size && feed_wait(inflow->feed, -1, 0, INFLOW_TICK / 10) == FEED_STOPPED)
+	if (!size && !inflow->is_tracefs &&
+	    feed_wait(inflow->feed, -1, 0, INFLOW_TICK / 10) == FEED_STOPPED)
 		inflow->was_stopped = true;
 	return size > 0;
 }

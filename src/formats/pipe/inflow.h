@@ -52,10 +52,10 @@ static inline void inflow_use(struct inflow *inflow, size_t size)
 }
 
 /* A format that can be followed. */
-struct follower {
+struct pipe_format {
 	bool (*recognize)(const uint8_t *head, size_t size);
 	/* Adds a source to the feed, and gives it events until the input ends. */
 	struct error *(*follow)(struct inflow *inflow);
 };
 
-extern const struct follower ftrace_follower, perf_follower, stream_follower;
+extern const struct pipe_format ftrace_pipe_format, perf_pipe_format, stream_pipe_format;

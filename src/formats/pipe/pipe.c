@@ -3,10 +3,10 @@
 
 #include "formats/pipe/inflow.h"
 
-static const struct follower *const followers[] = {
-	&stream_follower,
-	&perf_follower,
-	&ftrace_follower,
+static const struct pipe_format *const formats[] = {
+	&stream_pipe_format,
+	&perf_pipe_format,
+	&ftrace_pipe_format,
 };
 
 struct pipe_feed {
@@ -14,17 +14,17 @@ struct pipe_feed {
 	struct live_pipe pipe;
 };
 
-static const struct follower *find_follower(const uint8_t *head, size_t size)
+static const struct pipe_format *find_format(const uint8_t *head, size_t size)
 {
-	for (size_t i = 0; size && i < ARRAY_SIZE(followers); i++)
-		if (followers[i]->recognize(head, min(size, (size_t)INPUT_HEAD_SIZE)))
-			return followers[i];
+	for (size_t i = 0; size && i < ARRAY_SIZE(formats); i++)
+		if (formats[i]->recognize(head, min(size, (size_t)INPUT_HEAD_SIZE)))
+			return formats[i];
 	return NULL;
 }
 
 bool pipe_can_be_followed(const uint8_t *head, size_t size)
 {
-	return find_follower(head, size);
+	return find_format(head, size);
 }
 
 static struct error *follow(struct inflow *inflow)
@@ -34,10 +34,10 @@ static struct error *follow(struct inflow *inflow)
 
 	while (head.size < INPUT_HEAD_SIZE && inflow_need(inflow, head.size + 1)) {
 		head = inflow_bytes(inflow);
-		const struct follower *follower = find_follower(head.data, head.size);
+		const struct pipe_format *format = find_format(head.data, head.size);
 
-		if (follower)
-			return follower->follow(inflow);
+		if (format)
+			return format->follow(inflow);
 	}
 	if (!head.size)
 		return error_new("%s: nothing came", path);

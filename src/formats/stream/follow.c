@@ -335,4 +335,4 @@ static struct error *follow(struct inflow *inflow)
 	return error;
 }
 
-const struct follower stream_follower = { stream_has_signature, follow };
+const struct pipe_format stream_pipe_format = { stream_has_signature, follow };
