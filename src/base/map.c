@@ -5,6 +5,10 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+enum {
+	SPARSE_UP_TO = 256
+};
+
 static struct map_entry *probe(const struct map *map, uint64_t key)
 {
 	size_t i = map_home(map, key);
@@ -27,7 +31,8 @@ static void grow(struct map *map)
 
 void map_put(struct map *map, uint64_t key, void *value)
 {
-	if (map->count >= map->capacity / 2)
+	/* A small map is kept sparse: a second probe costs a mispredicted branch, on every event. */
+	if (map->count >= map->capacity / (map->capacity < SPARSE_UP_TO ? 8 : 2))
 		grow(map);
 	struct map_entry *entry = probe(map, key);
 
