@@ -17,14 +17,8 @@ bool span_stacks_is_repeat(struct span_stacks *stacks, uint32_t kind, const stru
 		return false;
 	uint64_t key = (uint64_t)kind << 44 ^ (uint64_t)thread->machine->index << 32 ^
 		       (uint32_t)thread->tid;
-	struct track *witness = map_get(&stacks->witnesses, key);
 
-	if (witness == now->track)
-		return false;
-	if (witness && now->time <= track_span(witness).end)
-		return true;
-	map_put(&stacks->witnesses, key, &stacks->timeline->tracks.items[now->track->index]);
-	return false;
+	return has_other_witness(&stacks->witnesses, key, now);
 }
 
 static void unlink_stack(struct span_stacks *stacks, struct span_stack *stack)

@@ -11,6 +11,13 @@
 
 #include "event/feed.h"
 
+enum {
+	FEED_CHUNK_SIZE = 32 << 10,
+	/* How far a feed may be ahead of a merge that is at work, and of one that waits. */
+	USUAL_LEAD = 4 << 20,
+	LARGEST_LEAD = 256 << 20,
+};
+
 struct track;
 
 struct feed_stream {
@@ -73,6 +80,29 @@ struct exchange {
 	size_t spare_count;
 };
 
+/* For a feed's thread. */
+static inline struct exchange *exchange_lock(struct feed_link *link)
+{
+	struct exchange *exchange = link->exchange;
+
+	exchange->knocking++;
+	pthread_mutex_lock(&exchange->lock);
+	exchange->knocking--;
+	return exchange;
+}
+
+static inline void exchange_unlock(struct exchange *exchange)
+{
+	pthread_cond_signal(&exchange->news);
+	pthread_mutex_unlock(&exchange->lock);
+}
+
+/* About what it has touched of its memory. */
+static inline size_t batch_cost(const struct batch *batch)
+{
+	return FEED_CHUNK_SIZE / 2 + 2 * sizeof(struct event) * batch->count;
+}
+
 MUST_CHECK struct error *exchange_create(struct exchange **exchange);
 /* Takes over @feed, and starts its thread. */
 MUST_CHECK struct error *exchange_start(struct exchange *exchange, struct feed *feed);
@@ -87,6 +117,7 @@ struct batch *exchange_take(struct feed_stream *stream);
 void exchange_recycle(struct exchange *exchange, struct batch *batch);
 /* Frees the records of a thread that are not newer than its end. */
 void exchange_forget_thread(const struct thread_news *end);
+void exchange_free_threads(struct source *source);
 
 /* Asks the feeds to stop. Any thread or signal handler may call it. */
 void exchange_stop(struct exchange *exchange);

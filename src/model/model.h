@@ -231,6 +231,11 @@ bool model_track_is_whole(struct model *model, const struct track *track, bool u
 
 /* The thread that has this id now, or NULL. */
 struct thread *model_find_thread(struct model *model, const struct machine *machine, int32_t tid);
+/*
+ * Where two sources may record the same thing, the first to give @key is believed until it ends.
+ * Returns whether that is another than the one of @now.
+ */
+bool has_other_witness(struct map *witnesses, uint64_t key, const struct moment *now);
 /* For an event of no family: whether another source of its machine is giving events of its name. */
 bool model_is_repeat(struct model *model, const struct moment *now);
 

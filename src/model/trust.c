@@ -3,6 +3,8 @@
 #include "timeline/seek.h"
 
 #define NO_STREAM UINT32_MAX
+/* Most keys are then of threads that have long ended. */
+#define MAX_LIVE_WITNESSES 16384
 
 static const char *const family_names[FAMILY_COUNT] = {
 	"scheduler events", "system calls", "interrupts",
@@ -397,6 +399,20 @@ bool model_track_is_whole(struct model *model, const struct track *track, bool u
 	return is_clear_since(model->sources[track->index].blind[userspace], since);
 }
 
+bool has_other_witness(struct map *witnesses, uint64_t key, const struct moment *now)
+{
+	struct track *witness = map_get(witnesses, key);
+
+	if (witness == now->track)
+		return false;
+	if (witness && now->time <= track_span(witness).end)
+		return true;
+	if (now->track->source->live && witnesses->count == MAX_LIVE_WITNESSES)
+		map_free(witnesses);
+	map_put(witnesses, key, (struct track *)now->track);
+	return false;
+}
+
 bool model_is_repeat(struct model *model, const struct moment *now)
 {
 	const struct meaning *meaning = event_meaning(model->vocabulary, now->event);
@@ -407,11 +423,6 @@ bool model_is_repeat(struct model *model, const struct moment *now)
 	    meaning->flags & MEANS_USERSPACE)
 		return false;
 	name = meaning->term == TERM_MARKER ? "marker" : meaning->alias ?: colon ? colon + 1 : name;
-	uintptr_t key = (uintptr_t)model_intern(model, name, strlen(name));
-	struct track *witness = map_get(witnesses, key);
-
-	if (witness && witness != now->track && now->time <= track_span(witness).end)
-		return true;
-	map_put(witnesses, key, &model->timeline->tracks.items[now->track->index]);
-	return false;
+	return has_other_witness(witnesses, (uintptr_t)model_intern(model, name, strlen(name)),
+				 now);
 }

@@ -1,0 +1,90 @@
+/* The thread records of a live source, which come and go. */
+#include "event/exchange.h"
+
+static const char *copy_text(char **room, const char *text)
+{
+	char *copy = *room;
+
+	if (!text)
+		return NULL;
+	*room = stpcpy(copy, text) + 1;
+	return copy;
+}
+
+static struct thread_record *copy_record(const struct thread_record *record)
+{
+	struct thread_record *copy =
+		xmalloc(sizeof(*copy) + strlen(record->name ?: "") + strlen(record->cgroup ?: "") +
+			strlen(record->guest ?: "") + 3);
+	char *room = (char *)(copy + 1);
+
+	*copy = *record;
+	copy->name = copy_text(&room, record->name);
+	copy->cgroup = copy_text(&room, record->cgroup);
+	copy->guest = copy_text(&room, record->guest);
+	copy->older = NULL;
+	copy->is_allocated = true;
+	return copy;
+}
+
+static void free_records(const struct thread_record *record)
+{
+	while (record && record->is_allocated) {
+		const struct thread_record *older = record->older;
+
+		free((void *)record);
+		record = older;
+	}
+}
+
+/* A thread that keeps changing its name needs only those that the merge has yet to come to. */
+static void drop_old_records(struct thread_record *record, int64_t merged)
+{
+	while (record && record->since > merged)
+		record = (struct thread_record *)record->older;
+	if (!record)
+		return;
+	free_records(record->older);
+	record->older = NULL;
+}
+
+void feed_set_thread(struct feed *feed, struct source *source, const struct thread_record *record)
+{
+	struct thread_record *copy = copy_record(record);
+	struct exchange *exchange = exchange_lock(feed->link);
+	struct thread_record *newest = map_get(&source->threads, (uint32_t)copy->tid);
+
+	copy->since = newest ? max(copy->since, newest->since) : copy->since;
+	copy->older = newest;
+	drop_old_records(copy, source->live->merged);
+	map_put(&source->threads, (uint32_t)copy->tid, copy);
+	vector_push(&exchange->changed_threads, (struct thread_news){ source->live, copy->tid });
+	exchange_unlock(exchange);
+}
+
+void feed_end_thread(struct feed *feed, struct source *source, int32_t tid, int64_t time)
+{
+	struct exchange *exchange = exchange_lock(feed->link);
+
+	vector_push(&exchange->ended_threads, (struct thread_news){ source->live, tid, time });
+	exchange_unlock(exchange);
+}
+
+void exchange_forget_thread(const struct thread_news *end)
+{
+	struct map *threads = &end->source->source->threads;
+	struct thread_record *record = map_get(threads, (uint32_t)end->tid);
+
+	if (record && record->since <= end->time) {
+		map_remove(threads, (uint32_t)end->tid);
+		free_records(record);
+	} else {
+		drop_old_records(record, end->time);
+	}
+}
+
+void exchange_free_threads(struct source *source)
+{
+	map_for_each(entry, &source->threads)
+		free_records(entry->value);
+}
