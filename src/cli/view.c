@@ -27,7 +27,7 @@ static void init_cache(struct cache *cache, const struct options *options)
 		vector_push(&files, options->map);
 	if (options->open.event_formats)
 		vector_push(&files, options->open.event_formats);
-	options_spell(options, GROUP_CLOCKS | GROUP_INPUT | GROUP_SPANS, &spelled);
+	options_spell(options, GROUPS_READING | GROUP_SPANS, &spelled);
 	cache_init(cache, &files, buffer_text(&spelled), limit << 20);
 }
 
@@ -62,31 +62,74 @@ static void announce(const struct options *options, const char *url)
 		complain(NULL, "serving the timeline at that address; Ctrl-C ends it");
 }
 
-static struct error *serve(struct session *session, struct cache *cache)
+static void tell(void *viewer, const struct note *note)
 {
-	const struct options *options = session->options;
-	struct server *server = NULL;
-	AUTO_BUFFER arguments = { 0 };
-	struct viewer viewer;
+	report_note(note);
+	viewer_tell(viewer, note);
+}
+
+static sigset_t ending_signals(void)
+{
+	struct sigaction hangup;
 	sigset_t signals;
 
-	/* The threads that start below inherit this. */
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGHUP);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	options_spell(options, GROUP_CLOCKS | GROUP_INPUT, &arguments);
-	struct view_options view = { options->analysis.spans, options->analysis.match,
-				     buffer_text(&arguments) };
-	struct error *error = viewer_open(&viewer, &session->query, cache, &view)
-				      ?: server_start(&viewer, max(options->port, 0), &server);
+	/* nohup is obeyed. */
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
+	return signals;
+}
 
+static void *await_signal(void *viewer)
+{
+	sigset_t signals = ending_signals();
+
+	sigwait(&signals, &(int){ 0 });
+	viewer_stop(viewer);
+	return NULL;
+}
+
+static struct error *serve_until_signal(struct session *session, struct viewer *viewer)
+{
+	sigset_t signals = ending_signals(), before;
+	struct server *server = NULL;
+	pthread_t waiter;
+
+	/* The threads that start below inherit this. */
+	pthread_sigmask(SIG_BLOCK, &signals, &before);
+	struct error *error = server_start(viewer, max(session->options->port, 0), &server);
+
+	if (!error && pthread_create(&waiter, NULL, await_signal, viewer))
+		error = error_new("cannot start a thread");
 	if (!error) {
-		announce(options, server_url(server));
-		sigwait(&signals, &(int){ 0 });
+		announce(session->options, server_url(server));
+		session->on_note = tell;
+		session->listener = viewer;
+		viewer_work(viewer);
+		session->on_note = NULL;
+		pthread_join(waiter, NULL);
 	}
 	server_stop(server);
+	/* A live source's handlers let a second signal end a long --save. */
+	if (viewer_is_live(viewer))
+		pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return error;
+}
+
+static struct error *serve(struct session *session, struct cache *cache)
+{
+	const struct options *options = session->options;
+	AUTO_BUFFER arguments = { 0 };
+	struct viewer viewer;
+
+	options_spell(options, GROUP_CLOCKS | GROUP_INPUT, &arguments);
+	struct view_options view = { options->analysis.spans, options->analysis.match,
+				     buffer_text(&arguments), &options->filter };
+	struct error *error = viewer_open(&viewer, &session->query, cache, &view)
+				      ?: serve_until_signal(session, &viewer);
+
 	viewer_close(&viewer);
 	return error;
 }
@@ -121,7 +164,10 @@ const struct command view_command = {
 	.examples = "  weft view perf.data\n"
 		    "  weft view guest.dat host.dat\n"
 		    "  weft view --port 8080 --no-open ~/lttng-traces/session\n"
+		    "  weft view --live -a --save watched\n"
 		    "  weft view --span 'submit..done' --match id trace.dat\n",
-	.groups = GROUP_INPUT | GROUP_CLOCKS | GROUP_SPANS | GROUP_VIEW,
+	.groups = GROUPS_READING | GROUP_SPANS | GROUP_VIEW,
+	.follows = true,
+	.presets = "why",
 	.run = run_view,
 };

@@ -109,15 +109,22 @@ static bool has_enough(const struct listing *listing)
 	return listing->rows.count >= listing->count;
 }
 
-static void read_window(struct listing *listing, struct span window)
+static bool offer_recent(void *context, const struct event *event)
+{
+	struct listing *listing = context;
+	const struct query *query = &listing->inquiry->query;
+	struct subject subject = event_subject(event_track(query->timeline, event), event, NULL);
+
+	if (!query->filter ||
+	    filter_accepts(query->filter, filter_mark(query->filter, event), &subject))
+		offer(listing, event);
+	return listing->direction < 0 || !has_enough(listing);
+}
+
+static void read_pass(struct listing *listing)
 {
 	struct query *query = &listing->inquiry->query;
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
-	int64_t origin = listing->viewer->origin;
-
-	query->window = (struct span){ add_saturating(origin, window.begin),
-				       add_saturating(origin, window.end) };
-	listing->last.time = TIME_MIN;
 	struct pass *pass = pass_open(query, &(struct pass_request){ .gives_events = true,
 								     .gives_gaps = true,
 								     .filters_gaps = true,
@@ -133,6 +140,21 @@ static void read_window(struct listing *listing, struct span window)
 	pass_close(pass);
 }
 
+static void read_window(struct listing *listing, struct span range)
+{
+	const struct viewer *viewer = listing->viewer;
+	struct span *window = &listing->inquiry->query.window;
+
+	*window = span_intersection((struct span){ add_saturating(viewer->origin, range.begin),
+						   add_saturating(viewer->origin, range.end) },
+				    viewer->query->window);
+	listing->last.time = TIME_MIN;
+	if (viewer_is_live(viewer))
+		recent_read(&viewer->recent, *window, offer_recent, listing);
+	else if (!span_is_empty(*window))
+		read_pass(listing);
+}
+
 /* Where the index has not come yet, the trace is taken to go on as it began. */
 static int64_t width_for(struct listing *listing, int64_t time, uint64_t events)
 {
@@ -140,7 +162,8 @@ static int64_t width_for(struct listing *listing, int64_t time, uint64_t events)
 	const struct index *index = listing->viewer->index;
 	int64_t width = density_reach(&index->density, time, listing->direction, events);
 
-	if (listing->viewer->indexer && (time > index->reached || listing->direction > 0))
+	if (listing->viewer->indexer && !viewer_is_live(listing->viewer) &&
+	    (time > index->reached || listing->direction > 0))
 		width = saturate((__int128)index->reached * events / (index->events + 1));
 	return max(NS_PER_US, min(width, FARTHEST_TIME));
 }
@@ -244,6 +267,7 @@ static void add_rows(struct buffer *out, const struct listing *listing)
 static void add_ends(struct buffer *out, const struct listing *listing, int64_t reached)
 {
 	struct mark previous = listing->from, next = { previous.time, previous.rank - 1 };
+	int64_t end = listing->viewer->end;
 
 	if (listing->direction > 0)
 		next = has_enough(listing) ? vector_last(&listing->rows)->mark
@@ -251,10 +275,16 @@ static void add_ends(struct buffer *out, const struct listing *listing, int64_t 
 	else
 		previous =
 			has_enough(listing) ? listing->rows.items->mark : (struct mark){ reached };
+	/* More may come, and the page asks again from the last that it has. */
+	if (viewer_is_live(listing->viewer) && listing->viewer->indexer &&
+	    next.time > FARTHEST_TIME / 2)
+		next = listing->rows.count ? vector_last(&listing->rows)->mark
+					   : (struct mark){ min(listing->from.time, end),
+							    listing->from.rank - 1 };
 	add_mark(out, "previous", previous);
 	add_mark(out, "next", next);
 	reached = listing->direction > 0 ? next.time : previous.time;
-	json_integer(out, "reached", max(0, min(reached, listing->viewer->end)));
+	json_integer(out, "reached", max(0, min(reached, end)));
 }
 
 static void free_listing(struct listing *listing)
@@ -265,7 +295,7 @@ static void free_listing(struct listing *listing)
 	buffer_free(&listing->scratch);
 }
 
-struct error *answer_events(struct request *request)
+static struct error *list_events(struct request *request)
 {
 	AUTO_INQUIRY inquiry = { 0 };
 	CLEANUP(free_listing) struct listing listing = { request->viewer, &inquiry };
@@ -278,4 +308,13 @@ struct error *answer_events(struct request *request)
 	add_rows(&request->answer, &listing);
 	add_ends(&request->answer, &listing, reached);
 	return NULL;
+}
+
+struct error *answer_events(struct request *request)
+{
+	if (!viewer_is_live(request->viewer))
+		return list_events(request);
+	HOLD_LOCK(request->viewer);
+
+	return list_events(request);
 }

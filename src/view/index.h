@@ -37,7 +37,8 @@ struct strip {
 	struct ribbon *lanes; /* By enum lane_kind. */
 	int64_t run_ns;
 	int64_t first_seen;
-	struct strip *namesake; /* The one before it with the same ids. */
+	const struct thread *thread; /* While the indexer follows it. */
+	struct strip *namesake;	     /* The one before it with the same ids. */
 };
 
 struct index {

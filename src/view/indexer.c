@@ -4,6 +4,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/span_matcher.h"
+#include "export/viewer.h"
 
 enum {
 	RECENT_NAMES = 256
@@ -48,6 +49,8 @@ struct indexer {
 	struct slice slice;
 	struct arena arena;
 };
+
+static const struct thread nobody = { .tid = NO_ID, .pid = NO_ID, .vm = NO_ID, .vcpu = NO_ID };
 
 static struct indexer *indexer_of(struct observer *observer)
 {
@@ -122,6 +125,7 @@ static struct followed *start_following(struct indexer *indexer, struct thread *
 			index, &(struct strip){
 				       0, thread->machine->index, NO_ID, NO_ID, NO_ID, NO_ID, NO_ID,
 				       .first_seen = since_origin(index->origin, thread->since) });
+		followed->strip->thread = thread;
 		map_put(&indexer->by_serial, thread->serial, followed->strip);
 	}
 	describe(indexer, followed, thread);
@@ -157,6 +161,16 @@ static void add_bar(struct indexer *indexer, struct strip *strip, unsigned lane,
 	if (likely(strip))
 		ribbon_add(strip_lane(indexer->index, strip, lane), &indexer->index->vault, bar,
 			   lane == LANE_STATE);
+}
+
+/* Whether the user's window and filter let through what began at @begin, and ends @now. */
+static inline bool admits(const struct indexer *indexer, const struct moment *now,
+			  const struct thread *thread, int64_t begin, marks_t marks)
+{
+	const struct query *query = indexer->query;
+
+	return begin <= query->window.end && now->time >= query->window.begin &&
+	       viewer_accepts_thread(query, now->track, thread, marks | now->marks);
 }
 
 static void add_turn(struct indexer *indexer, const struct thread *thread,
@@ -208,9 +222,6 @@ static void name_waker(struct indexer *indexer, const struct thread *thread, str
 static void add_wait(struct indexer *indexer, const struct thread *thread,
 		     const struct followed *followed, const struct cpu *next_cpu, struct bar bar)
 {
-	bar.style = thread->is_vcpu	    ? STYLE_STOLEN
-		    : thread->was_preempted ? STYLE_PREEMPTED
-					    : STYLE_WAITING;
 	if (bar.style == STYLE_WAITING)
 		name_waker(indexer, thread, &bar);
 	if (bar.style == STYLE_STOLEN && holders_stand(thread, next_cpu)) {
@@ -222,19 +233,37 @@ static void add_wait(struct indexer *indexer, const struct thread *thread,
 	add_bar(indexer, followed->strip, LANE_STATE, bar);
 }
 
+static enum style style_of(const struct thread *thread)
+{
+	switch (thread->state) {
+	case THREAD_RUNNING:
+		return STYLE_RUNNING;
+	case THREAD_WAITING:
+		return thread->is_vcpu	       ? STYLE_STOLEN
+		       : thread->was_preempted ? STYLE_PREEMPTED
+					       : STYLE_WAITING;
+	case THREAD_BLOCKED:
+		return thread->is_uninterruptible ? STYLE_UNINTERRUPTIBLE : STYLE_BLOCKED;
+	default:
+		return STYLE_UNKNOWN;
+	}
+}
+
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
 		     enum thread_state next, const struct cpu *next_cpu)
 {
 	struct indexer *indexer = indexer_of(observer);
 	struct followed *followed = follow(indexer, thread);
-	struct bar bar = make_bar(indexer, thread->since, now->time, STYLE_RUNNING, 0);
+	struct bar bar = make_bar(indexer, thread->since, now->time, style_of(thread), 0);
+	enum thread_state state = admits(indexer, now, thread, thread->since, thread->marks)
+					  ? thread->state
+					  : THREAD_UNKNOWN;
 
-	if (thread->state == THREAD_RUNNING) {
+	if (state == THREAD_RUNNING) {
 		add_turn(indexer, thread, followed, bar);
-	} else if (thread->state == THREAD_WAITING && followed->strip) {
+	} else if (state == THREAD_WAITING && followed->strip) {
 		add_wait(indexer, thread, followed, next_cpu, bar);
-	} else if (thread->state == THREAD_BLOCKED) {
-		bar.style = thread->is_uninterruptible ? STYLE_UNINTERRUPTIBLE : STYLE_BLOCKED;
+	} else if (state == THREAD_BLOCKED) {
 		if (next == THREAD_WAITING || next == THREAD_RUNNING)
 			name_waker(indexer, thread, &bar);
 		add_bar(indexer, followed->strip, LANE_STATE, bar);
@@ -262,9 +291,10 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 {
 	struct indexer *indexer = indexer_of(observer);
 
-	add_bar(indexer, follow(indexer, thread)->strip, LANE_SYSCALL,
-		make_bar(indexer, thread->syscall.begin, now->time, STYLE_SYSCALL,
-			 name_of(indexer, thread->syscall.name)));
+	if (admits(indexer, now, thread, thread->syscall.begin, thread->syscall.marks))
+		add_bar(indexer, follow(indexer, thread)->strip, LANE_SYSCALL,
+			make_bar(indexer, thread->syscall.begin, now->time, STYLE_SYSCALL,
+				 name_of(indexer, thread->syscall.name)));
 	span_matcher_feed_syscall(indexer->matcher, now, thread);
 }
 
@@ -273,7 +303,8 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 {
 	struct indexer *indexer = indexer_of(observer);
 
-	if (!cpu->depth)
+	if (!cpu->depth &&
+	    admits(indexer, now, cpu->current ?: &nobody, interrupt->begin, interrupt->marks))
 		add_bar(indexer, follow_cpu(indexer, cpu)->strip, LANE_INTERRUPT,
 			make_bar(indexer, interrupt->begin, now->time,
 				 interrupt->kind == INTERRUPT_SOFT ? STYLE_SOFTIRQ : STYLE_IRQ,
@@ -285,10 +316,11 @@ static void on_vm_exit(struct observer *observer, const struct moment *now, stru
 	struct indexer *indexer = indexer_of(observer);
 	const struct vm_exit *exit = &thread->exit;
 
-	add_bar(indexer, follow(indexer, thread)->strip, LANE_EXIT,
-		make_bar(indexer, exit->begin, now->time,
-			 exit->reason->is_halt ? STYLE_HALT : STYLE_EXIT,
-			 name_of(indexer, exit->reason->name)));
+	if (admits(indexer, now, thread, exit->begin, exit->marks))
+		add_bar(indexer, follow(indexer, thread)->strip, LANE_EXIT,
+			make_bar(indexer, exit->begin, now->time,
+				 exit->reason->is_halt ? STYLE_HALT : STYLE_EXIT,
+				 name_of(indexer, exit->reason->name)));
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
@@ -317,6 +349,9 @@ static struct strip *strip_for_nobody(struct indexer *indexer, const struct mach
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
 {
 	struct indexer *indexer = context;
+
+	if (!admits(indexer, now, span->first_thread ?: &nobody, span->span.begin, span->marks))
+		return;
 	struct strip *strip = span->last_thread && !span->last_thread->is_idle
 				      ? follow(indexer, span->last_thread)->strip
 				      : strip_for_nobody(indexer, now->track->machine);
@@ -346,6 +381,8 @@ static void on_forget(struct observer *observer, struct thread *thread)
 		return;
 	struct followed *followed = follow(indexer, thread);
 
+	if (followed->strip)
+		followed->strip->thread = NULL;
 	seal(indexer->index, followed->strip);
 	free(followed);
 	thread->data[observer->index] = NULL;
@@ -366,7 +403,7 @@ struct error *indexer_open(struct query *query, struct index *index, string_list
 	indexer->query = query;
 	indexer->index = index;
 	indexer->model = model_create(query->timeline, query->vocabulary, ALL_FAMILIES, true);
-	indexer->wanted = arena_new(&indexer->arena, bool, query->timeline->slots.count);
+	indexer->wanted = arena_new(&indexer->arena, bool, timeline_slot_room(query->timeline));
 	TRY(span_matcher_create(query, indexer->model, indexer->wanted,
 				&(struct span_request){ spans, match, false, on_span, indexer },
 				&indexer->matcher));
@@ -418,8 +455,33 @@ const struct slice *indexer_step(struct indexer *indexer)
 	indexer->holds_slice = pass_next(indexer->pass, &indexer->slice);
 	if (!indexer->holds_slice)
 		return NULL;
-	count_events(indexer->index, &indexer->slice);
+	struct index *index = indexer->index;
+	int64_t time = min(pass_time(indexer->pass), indexer->query->window.end);
+
+	count_events(index, &indexer->slice);
+	if (time != TIME_MAX)
+		index->reached = max(index->reached, since_origin(index->origin, time));
 	return &indexer->slice;
+}
+
+bool indexer_peek(struct indexer *indexer, const struct strip *strip, struct bar *bar)
+{
+	const struct followed_cpu *cpu = map_get(&indexer->cpus_by_strip, strip->id);
+	const struct thread *thread = cpu ? cpu->cpu->current : strip->thread;
+
+	if (!thread || indexer->query->filter ||
+	    !model_is_whole(indexer->model, thread->machine, FAMILY_SCHEDULER, thread->since))
+		return false;
+	*bar = (struct bar){ since_origin(indexer->index->origin, thread->since),
+			     indexer->index->reached,
+			     thread->is_idle ? STYLE_IDLE : style_of(thread) };
+	if (cpu && !thread->is_idle) {
+		const struct followed *followed = thread->data[indexer->observer.index];
+
+		bar->name = followed ? followed->name : 0;
+		bar->other = followed ? id_of(followed->strip) : 0;
+	}
+	return bar->style != STYLE_UNKNOWN && bar->begin < bar->end;
 }
 
 static void note_omissions(struct indexer *indexer)

@@ -10,5 +10,7 @@ MUST_CHECK struct error *indexer_open(struct query *query, struct index *index, 
 				      const char *match, struct indexer **indexer);
 /* Returns the events that it has added, which last until the next call; or NULL at the end. */
 const struct slice *indexer_step(struct indexer *indexer);
+/* The state that @strip is in, up to now, if that is known. A later event may yet disprove it. */
+bool indexer_peek(struct indexer *indexer, const struct strip *strip, struct bar *bar);
 /* Seals every lane. What was doubtful or left out goes in the timeline's notes. */
 void indexer_close(struct indexer *indexer);

@@ -12,6 +12,7 @@ enum {
 struct painter {
 	struct ribbon_reader reader;
 	struct index *index;
+	struct indexer *live; /* Or NULL. */
 	const struct strip *strip;
 	struct buffer *out;
 	struct buffer wakeups, names;
@@ -80,6 +81,17 @@ static void add_item(struct ribbon_reader *reader, const struct summary *summary
 	buffer_commit(painter->out, out);
 }
 
+/* Live, a thread that spins or sleeps for long would otherwise show nothing until it stops. */
+static void add_present(struct painter *painter)
+{
+	struct span range = painter->reader.range;
+	struct bar bar;
+
+	if (painter->live && indexer_peek(painter->live, painter->strip, &bar) &&
+	    bar.begin <= range.end && bar.end >= range.begin)
+		add_item(&painter->reader, &(struct summary){ bar.begin, bar.end, 1, 0, bar });
+}
+
 static void add_lane(struct painter *painter, unsigned lane)
 {
 	struct buffer *out = painter->out;
@@ -89,7 +101,10 @@ static void add_lane(struct painter *painter, unsigned lane)
 	json_integer(out, "depth", lane > LANE_SPAN ? lane - LANE_SPAN : 0);
 	json_open(out, "items", '[');
 	painter->reader.of_states = lane == LANE_STATE;
-	ribbon_read(&painter->strip->lanes[lane], &painter->index->vault, &painter->reader);
+	if (strip_has_lane(painter->strip, lane))
+		ribbon_read(&painter->strip->lanes[lane], &painter->index->vault, &painter->reader);
+	if (lane == LANE_STATE)
+		add_present(painter);
 	json_close(out, ']');
 	json_close(out, '}');
 }
@@ -104,8 +119,8 @@ static struct error *add_track(struct painter *painter, uint64_t id)
 	json_open(out, NULL, '{');
 	json_integer(out, "id", (int64_t)id);
 	json_open(out, "lanes", '[');
-	for (unsigned lane = 0; strip && lane < strip->lane_count; lane++) {
-		if (strip_has_lane(strip, lane))
+	for (unsigned lane = 0; strip && lane < max(strip->lane_count, 1U); lane++) {
+		if (strip_has_lane(strip, lane) || (lane == LANE_STATE && painter->live))
 			add_lane(painter, lane);
 		if (out->size > MAX_ANSWER_SIZE)
 			return error_usage("that is too much to draw; ask for fewer tracks");
@@ -153,6 +168,7 @@ struct error *answer_intervals(struct request *request)
 	struct painter painter = {
 		.reader = { range, (range.end - range.begin) / pixels + 1, .take = add_item },
 		.index = index,
+		.live = viewer_is_live(request->viewer) ? request->viewer->indexer : NULL,
 		.out = &request->answer,
 		.numbers = numbers,
 	};
@@ -163,10 +179,9 @@ struct error *answer_intervals(struct request *request)
 
 	add_list(painter.out, "wakeups", &painter.wakeups);
 	add_list(painter.out, "names", &painter.names);
-	request->is_pending = request->viewer->is_mending ||
-			      (index->vault.is_damaged && !request->viewer->was_mended);
+	request->is_pending = request->viewer->is_mending || viewer_can_mend(request->viewer);
 	request->progress = request->viewer->indexer ? viewer_progress(request->viewer) : 0;
 	if (!error && !request->is_pending && index->vault.is_damaged)
-		return error_new("the index is damaged again; check the disk of the cache folder");
+		return error_new("the index is damaged; check the disk of the cache folder");
 	return error;
 }

@@ -20,6 +20,7 @@ if microhttpd.found() and esbuild.found()
     'index.c',
     'indexer.c',
     'intervals.c',
+    'recent.c',
     'request.c',
     'results.c',
     'ribbon.c',

@@ -46,6 +46,9 @@ struct error *request_inquiry(const struct request *request, struct inquiry *inq
 	int64_t origin = request->viewer->origin;
 	struct span window = ALL_TIME;
 
+	if (viewer_is_live(request->viewer))
+		return error_new("this needs the events again, and a live source gives them once; "
+				 "watch with --save DIR, and then run weft view DIR");
 	if (request_text(request, "begin") || request_text(request, "end")) {
 		TRY(request_range(request, &window));
 		window = (struct span){ add_saturating(origin, window.begin),

@@ -162,8 +162,7 @@ static enum MHD_Result serve_route(struct server *server, struct MHD_Connection 
 	/* A browser logs every other status as an error of the page's. */
 	if (error)
 		return refuse(connection,
-			      error->kind == ERROR_USAGE ? MHD_HTTP_BAD_REQUEST
-							 : MHD_HTTP_OK,
+			      error->kind == ERROR_USAGE ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_OK,
 			      error);
 	return request.is_pending ? send_pending(connection, request.progress)
 				  : send_json(connection, MHD_HTTP_OK, &request.answer);

@@ -29,14 +29,18 @@ static void add_note(struct buffer *out, const struct note *note)
 	json_close(out, '}');
 }
 
-static void add_notes(struct buffer *out, const struct timeline *timeline)
+static void add_notes(struct buffer *out, const struct viewer *viewer)
 {
+	const struct timeline *timeline = viewer->query->timeline;
+
 	json_open(out, "notes", '[');
 	vector_for_each(track, &timeline->tracks)
 		vector_for_each(note, &track->source->notes)
 			if (note->level != NOTE_INFO)
 				add_note(out, note);
 	vector_for_each(note, &timeline->notes)
+		add_note(out, note);
+	vector_for_each(note, &viewer->news)
 		add_note(out, note);
 	json_close(out, ']');
 }
@@ -52,20 +56,21 @@ struct error *answer_status(struct request *request)
 	snprintf(origin, sizeof(origin), "%" PRId64, index->origin);
 	json_text(out, "version", WEFT_VERSION);
 	json_text(out, "origin", origin);
-	json_range(out, (struct span){ 0, max(viewer->end, index->reached) });
+	json_range(out, (struct span){ 0, max((int64_t)viewer->end, index->reached) });
 	json_open(out, "sources", '[');
 	vector_for_each(track, &index->timeline->tracks)
 		add_source(out, track);
 	json_close(out, ']');
 	json_flag(out, "live", index->timeline->is_live && viewer->indexer);
 	json_flag(out, "rereadable", !index->timeline->is_live);
-	json_flag(out, "indexing", viewer->indexer || viewer->is_mending);
+	json_flag(out, "indexing",
+		  !viewer_is_live(viewer) && (viewer->indexer || viewer->is_mending));
 	json_real(out, "progress", viewer_progress(viewer));
 	json_integer(out, "indexed", index->reached);
 	json_integer(out, "events", saturate(index->events));
 	json_integer(out, "lost", saturate(index->lost));
 	json_integer(out, "tracks_version", index->version);
-	add_notes(out, index->timeline);
+	add_notes(out, viewer);
 	return NULL;
 }
 

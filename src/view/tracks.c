@@ -194,9 +194,10 @@ struct error *answer_tracks(struct request *request)
 	struct tree tree = { request->viewer->index };
 	struct buffer *out = &request->answer;
 	const struct leaf *last = NULL;
+	bool shows_present = viewer_is_live(request->viewer) && !request->viewer->query->filter;
 
 	vector_for_each(strip, &tree.index->strips)
-		if ((*strip)->lane_count)
+		if ((*strip)->lane_count || (shows_present && (*strip)->thread))
 			vector_push(&tree.leaves, place(&tree, *strip));
 	vector_sort(&tree.leaves, by_place);
 	json_integer(out, "version", tree.index->version);

@@ -6,6 +6,11 @@
 #include "api/inputs.h"
 #include "view/catalog.h"
 
+enum {
+	MAX_NEWS = 20,
+	LIVE_SHARE = 4, /* A live index may take one part in this many of the cache's room. */
+};
+
 static bool load_index(struct viewer *viewer)
 {
 	struct vault vault = { .limit = viewer->cache->limit };
@@ -22,7 +27,10 @@ static struct error *create_vault(struct viewer *viewer, struct vault *vault)
 	AUTO_FILE *file = NULL;
 
 	*vault = (struct vault){ .limit = viewer->cache->limit };
-	if (viewer->cache->path) {
+	if (viewer_is_live(viewer)) {
+		vault->limit /= LIVE_SHARE;
+		vault->is_ring = true;
+	} else if (viewer->cache->path) {
 		struct error *error = cache_begin_draft(viewer->cache, &vault->descriptor);
 
 		if (!error)
@@ -86,56 +94,99 @@ static void mend(struct viewer *viewer)
 	error_free(error);
 }
 
-static void *keep_index(void *argument)
+static void follow(struct viewer *viewer, const struct slice *slice)
 {
-	struct viewer *viewer = argument;
+	const struct vault *vault = &viewer->index->vault;
 
+	recent_add(&viewer->recent, slice);
+	viewer->end = viewer->index->reached;
+	if (recent_has_dropped(&viewer->recent))
+		timeline_note(viewer->query->timeline, NOTE_INFO,
+			      "the list has only the latest events; --save keeps them all");
+	if (vault_size(vault) > vault->limit)
+		timeline_note(viewer->query->timeline, NOTE_INFO,
+			      "the index is full, so the timeline is losing its oldest part");
+	note_shortage(viewer);
+}
+
+static void extend_index(struct viewer *viewer)
+{
+	const struct slice *slice = indexer_step(viewer->indexer);
+
+	if (!slice)
+		end_index(viewer, true);
+	else if (viewer_is_live(viewer))
+		follow(viewer, slice);
+}
+
+void viewer_work(struct viewer *viewer)
+{
 	pthread_mutex_lock(&viewer->lock);
 	while (!viewer->stops) {
 		/* A mutex alone would let this thread take it again at once, for ever. */
 		if (viewer->readers || (!viewer->indexer && !viewer->is_mending))
 			pthread_cond_wait(&viewer->changed, &viewer->lock);
-		else if (!viewer->indexer)
+		else if (viewer->indexer)
+			extend_index(viewer);
+		else
 			mend(viewer);
-		else if (!indexer_step(viewer->indexer))
-			end_index(viewer, true);
 	}
 	pthread_mutex_unlock(&viewer->lock);
-	return NULL;
+}
+
+void viewer_stop(struct viewer *viewer)
+{
+	viewer_lock(viewer)->stops = true;
+	viewer_unlock(viewer);
+}
+
+void viewer_tell(struct viewer *viewer, const struct note *note)
+{
+	note_list *news = &viewer->news;
+
+	vector_for_each(known, &viewer->query->timeline->notes)
+		if (known->message == note->message)
+			return;
+	if (news->count == MAX_NEWS) {
+		free((char *)news->items->message);
+		memmove(news->items, news->items + 1, --news->count * sizeof(*note));
+	}
+	vector_push(news, (struct note){ note->level, xstrdup(note->message) });
 }
 
 struct error *viewer_open(struct viewer *viewer, struct query *query, struct cache *cache,
 			  const struct view_options *options)
 {
-	struct span span = timeline_span(query->timeline);
+	struct timeline *timeline = query->timeline;
+	struct span span = timeline_span(timeline);
 
-	*viewer = (struct viewer){ query, *options, cache, .lock = PTHREAD_MUTEX_INITIALIZER,
+	progress_clear(timeline->progress);
+	timeline->progress = NULL;
+	*viewer = (struct viewer){ query,
+				   *options,
+				   cache,
+				   *timeline,
+				   .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
 				   .changed = PTHREAD_COND_INITIALIZER };
+	if (timeline->live && !span_is_empty(span))
+		span.end = span.begin = max(span.begin, query->window.begin);
+	span = span_intersection(span, query->window);
 	if (!span_is_empty(span)) {
 		viewer->origin = span.begin;
 		viewer->end = since_origin(span.begin, span.end);
 	}
-	progress_clear(query->timeline->progress);
-	query->timeline->progress = NULL;
-	viewer->blank = *query->timeline;
-	viewer->blank.notes = (typeof(viewer->blank.notes)){ 0 };
-	viewer->blank.arena = (struct arena){ 0 };
-	if (!load_index(viewer))
-		TRY(begin_index(viewer));
-	viewer->has_thread = !pthread_create(&viewer->thread, NULL, keep_index, viewer);
-	return viewer->has_thread ? NULL : error_new("cannot start a thread");
+	return !timeline->live && load_index(viewer) ? NULL : begin_index(viewer);
 }
 
 void viewer_close(struct viewer *viewer)
 {
-	if (viewer->has_thread) {
-		viewer_lock(viewer)->stops = true;
-		viewer_unlock(viewer);
-		pthread_join(viewer->thread, NULL);
-	}
 	if (viewer->indexer)
 		end_index(viewer, false);
 	index_destroy(viewer->index);
+	recent_free(&viewer->recent);
+	vector_for_each(note, &viewer->news)
+		free((char *)note->message);
+	vector_free(&viewer->news);
 }
 
 struct viewer *viewer_lock(struct viewer *viewer)
@@ -146,9 +197,14 @@ struct viewer *viewer_lock(struct viewer *viewer)
 }
 
 /* Only once: a disk that spoils a new index too would keep it busy for ever. */
+bool viewer_can_mend(const struct viewer *viewer)
+{
+	return viewer->index->vault.is_damaged && !viewer->was_mended && !viewer_is_live(viewer);
+}
+
 void viewer_unlock(struct viewer *viewer)
 {
-	viewer->is_mending |= viewer->index->vault.is_damaged && !viewer->was_mended;
+	viewer->is_mending |= viewer_can_mend(viewer);
 	viewer->readers--;
 	pthread_cond_signal(&viewer->changed);
 	pthread_mutex_unlock(&viewer->lock);
@@ -165,16 +221,24 @@ struct error *inquiry_begin(struct inquiry *inquiry, const struct viewer *viewer
 			    struct span window, const char *filter)
 {
 	const struct query *query = viewer->query;
+	struct filter_options options = *viewer->options.filter;
+	AUTO_FREE string_list expressions = { 0 };
 
-	inquiry->timeline = viewer->blank;
+	vector_for_each(expression, &options.expressions)
+		vector_push(&expressions, *expression);
+	if (filter)
+		vector_push(&expressions, filter);
+	options.expressions = expressions;
+	inquiry->timeline = viewer_is_live(viewer) ? *query->timeline : viewer->blank;
+	inquiry->timeline.notes = (note_list){ 0 };
+	inquiry->timeline.arena = (struct arena){ 0 };
 	inquiry->query = (struct query){ .timeline = &inquiry->timeline,
 					 .vocabulary = query->vocabulary,
-					 .window = window,
+					 .window = span_intersection(window, query->window),
 					 .symbol_paths = query->symbol_paths };
-	inquiry->query.losses = xcalloc(viewer->blank.tracks.count, sizeof(*query->losses));
-	return as_failure(filter_create(&inquiry->timeline, query->vocabulary,
-			     &(struct filter_options){ { &filter, !!filter } },
-			     &inquiry->query.filter));
+	inquiry->query.losses = xcalloc(inquiry->timeline.tracks.count, sizeof(*query->losses));
+	return as_failure(filter_create(&inquiry->timeline, query->vocabulary, &options,
+					&inquiry->query.filter));
 }
 
 void inquiry_end(struct inquiry *inquiry)

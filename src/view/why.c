@@ -160,13 +160,16 @@ struct error *answer_why(struct request *request)
 	struct why_options options = { .take = add_ranking, .context = request };
 	struct why_question question = { 0 };
 	AUTO_INQUIRY inquiry = { 0 };
+	int64_t origin = request->viewer->origin;
 	struct span range;
 
 	TRY(request_range(request, &range));
 	TRY(request_inquiry(request, &inquiry));
 	TRY(find_target(request, &question.target));
 	question.target.time = inquiry.query.window;
-	json_range(&request->answer, range);
+	json_range(&request->answer,
+		   (struct span){ since_origin(origin, question.target.time.begin),
+				  since_origin(origin, question.target.time.end) });
 	struct result *result = result_create();
 	struct error *error = why_explain(&inquiry.query, &question, &options, result);
 

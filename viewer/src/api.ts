@@ -246,7 +246,7 @@ export interface TraceEvent {
 export interface Events {
   /** In time order, in either direction. A request's work is bounded, so there may be too few. */
   events: TraceEvent[];
-  /** For `before` and `after`, to go on from; null at that end of the trace. */
+  /** For `before` and `after`, to go on from; null at that end, unless more may come. */
   previous: string | null;
   next: string | null;
   /** How far it looked, in the direction of the request. */

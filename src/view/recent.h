@@ -1,0 +1,25 @@
+/* Copies of a live timeline's last events, for the list. A zeroed store of them is empty. */
+#pragma once
+
+#include "timeline/merger.h"
+
+#define RECENT_PAGES 64
+
+struct recent {
+	struct recent_page {
+		struct buffer records;
+		struct span times;
+	} pages[RECENT_PAGES];
+	uint64_t newest; /* It only grows, so past RECENT_PAGES the oldest have gone. */
+};
+
+void recent_add(struct recent *recent, const struct slice *slice);
+void recent_free(struct recent *recent);
+/* Gives those within @window to @take, in the order in which they came, until it returns false. */
+void recent_read(const struct recent *recent, struct span window,
+		 bool (*take)(void *context, const struct event *event), void *context);
+
+static inline bool recent_has_dropped(const struct recent *recent)
+{
+	return recent->newest >= RECENT_PAGES;
+}
