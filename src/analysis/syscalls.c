@@ -1,11 +1,10 @@
 /* The latency and the errors of system calls. */
 #include "analysis/analyses.h"
+#include "analysis/syscall_result.h"
 #include "analysis/tally.h"
 
-/* A result from minus this to -1 is an error. Those from RESTARTED on never reach the program. */
 enum {
-	MAX_ERRNO = 4095,
-	RESTARTED = 512,
+	RESTARTED = 512, /* Errors from this on never reach the program. */
 	SUM_ERRORS = 0
 };
 
@@ -36,12 +35,8 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 
 	if (!tally_admit(tally, now, &sample))
 		return;
-	int64_t result = operand_or(meaning, now->event, OPERAND_RESULT, 0);
-
-	if (meaning->flags & MEANS_32_BIT && (int32_t)result >= -MAX_ERRNO && (int32_t)result < 0)
-		result = (int32_t)result;
-	/* It returns whatever the interrupted code had in that register. */
-	bool failed = result < 0 && result >= -MAX_ERRNO && !strstr(sample.names[0], "sigreturn");
+	int64_t result = syscall_result(meaning, now->event);
+	bool failed = syscall_failed(sample.names[0], result);
 
 	if (failed)
 		sample.names[1] = error_name(analysis, now->track, (int)-result);

@@ -229,6 +229,12 @@ int64_t model_watched_since(struct model *model, const struct thread *thread,
 bool model_track_is_whole(struct model *model, const struct track *track, bool userspace,
 			  int64_t since);
 
+/* Calls @visit for each thread that has an id now, in no order. It must not add any. */
+void model_visit_threads(struct model *model, void (*visit)(void *context, struct thread *thread),
+			 void *context);
+/* Whether no gap so far casts doubt on the state that @thread is still in. A later event may. */
+bool model_believes(struct model *model, const struct thread *thread);
+
 /* The thread that has this id now, or NULL. */
 struct thread *model_find_thread(struct model *model, const struct machine *machine, int32_t tid);
 /*

@@ -259,6 +259,14 @@ struct thread *model_find_thread(struct model *model, const struct machine *mach
 	return map_get(&model->machines[machine->index].threads, (uint32_t)tid);
 }
 
+void model_visit_threads(struct model *model, void (*visit)(void *context, struct thread *thread),
+			 void *context)
+{
+	for (size_t i = 0; i < model->timeline->machines.count; i++)
+		map_for_each(entry, &model->machines[i].threads)
+			visit(context, entry->value);
+}
+
 struct thread *model_operand_vcpu(struct model *model, const struct event *event)
 {
 	const struct meaning *meaning = event_meaning(model->vocabulary, event);

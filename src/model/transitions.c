@@ -49,6 +49,11 @@ static bool can_be_believed(struct model *model, const struct thread *thread)
 			      thread->since);
 }
 
+bool model_believes(struct model *model, const struct thread *thread)
+{
+	return can_be_believed(model, thread);
+}
+
 static const struct cpu_start *find_cpu_start(const struct track *track, int32_t number)
 {
 	return (size_t)number < track->cpu_starts.count && track->cpu_starts.items[number].is_known
