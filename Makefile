@@ -4,7 +4,7 @@ BUILD = build
 LAB_IMAGE ?= build/lab
 FUZZ_SECONDS ?= 600
 
-.PHONY: all command kernelshark demo test test-lab sanitize lint fuzz bench install clean
+.PHONY: all command kernelshark demo test test-lab sanitize lint fuzz bench install deb test-package clean
 .NOTPARALLEL:
 
 # The command, the library, and the KernelShark plugin if Meson found libkshark.
@@ -61,6 +61,14 @@ bench: all
 install: all
 	@meson configure '$(BUILD)' --prefix='$(abspath $(PREFIX))' >/dev/null
 	meson install -C '$(BUILD)' --destdir '$(abspath $(DESTDIR))'
+
+deb:
+	@scripts/need-packages build kernelshark deb
+	@packaging/make-deb
+
+test-package:
+	@scripts/need-packages build kernelshark deb test-package
+	@packaging/test-package
 
 clean:
 	rm -rf build

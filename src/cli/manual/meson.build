@@ -1,8 +1,8 @@
 datadir = get_option('datadir')
-# One page for each command, so Meson knows only their folder.
+# The folder of man pages, one for each command; then the completions for bash and for zsh.
 custom_target(
   'manual',
-  output: ['man1', 'weft.bash', '_weft'],
+  output: ['man1', 'weft', '_weft'],
   command: [
     executable(
       'weft-manual',
