@@ -160,6 +160,18 @@ static struct error *apply_user_phrase(struct vocabulary *vocabulary, const stru
 				   suggestion_hint(&suggestion, ""));
 }
 
+static void offer_context(struct meaning *meaning, enum context context, const struct field *scope,
+			  const char *name, bool is_in_packet)
+{
+	const struct field *field = field_member(scope, name);
+
+	if (!field ||
+	    !(context == CONTEXT_COMM ? field->kind == FIELD_TEXT : field_is_integer(field)))
+		return;
+	meaning->contexts[context] = (struct scoped_field){ scope, field, is_in_packet };
+	meaning->flags |= context == CONTEXT_FLAGS ? 0 : MEANS_CONTEXT;
+}
+
 static void find_contexts(const struct event_class *class, struct meaning *meaning)
 {
 	static const struct {
@@ -184,17 +196,12 @@ static void find_contexts(const struct event_class *class, struct meaning *meani
 		/* Other formats have the thread in the event's header. */
 		if (!class->stream_class && context != CONTEXT_FLAGS)
 			continue;
-		for (enum scope scope = 0; scope <= known[i].last_scope; scope++) {
-			const struct field *field =
-				field_member(class->scopes[scope], known[i].name);
-
-			if (!field || !(context == CONTEXT_COMM ? field->kind == FIELD_TEXT
-								: field_is_integer(field)))
-				continue;
-			meaning->contexts[context] =
-				(struct scoped_field){ class->scopes[scope], field };
-			meaning->flags |= context == CONTEXT_FLAGS ? 0 : MEANS_CONTEXT;
-		}
+		/* Weft's own tracer gives each packet to one thread. */
+		if (is_userspace_stream_class(class->stream_class))
+			offer_context(meaning, context, class->stream_class->packet_context,
+				      known[i].name, true);
+		for (enum scope scope = 0; scope <= known[i].last_scope; scope++)
+			offer_context(meaning, context, class->scopes[scope], known[i].name, false);
 	}
 }
 

@@ -107,6 +107,7 @@ enum context {
 /* A field, and the scope that it is a member of. */
 struct scoped_field {
 	const struct field *scope, *field;
+	bool is_in_packet; /* The scope is the packet's context. */
 };
 
 enum meaning_flag {
@@ -189,7 +190,8 @@ static inline struct text operand_text(const struct meaning *meaning, const stru
 
 static inline struct view scoped_parent(struct scoped_field field, const struct event *event)
 {
-	return field_view(field.scope, event_view(event));
+	return field_view(field.scope,
+			  field.is_in_packet ? event->batch->context : event_view(event));
 }
 
 static inline int64_t context_or(const struct meaning *meaning, const struct event *event,

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "formats/ctf/describe.h"
+#include "formats/tracer/traces.h"
 
 enum {
 	/* Seek points are no closer than the first, and a source has no more than the second. */
@@ -230,6 +231,16 @@ static struct ctf_source *gather_machine(struct search *search, size_t first, co
 	return NULL;
 }
 
+static void add_symbols(struct ctf_source *source, const struct open_options *options)
+{
+	vector_for_each(trace, &source->traces)
+		if (is_tracer_trace(&(*trace)->metadata) && (*trace)->stream_classes.count)
+			tracer_add_symbols(&(*trace)->metadata,
+					   (*trace)->stream_classes.items[0]->clock.origin,
+					   options->symbol_paths, &source->source);
+	tracer_mark_addresses(&source->source);
+}
+
 static struct error *open_machines(struct search *search, const struct input *input,
 				   source_list *sources)
 {
@@ -241,6 +252,7 @@ static struct error *open_machines(struct search *search, const struct input *in
 		if (source) {
 			vector_push(sources, &source->source);
 			TRY(open_streams(source, NULL, input->options->files));
+			add_symbols(source, input->options);
 		}
 	}
 	return NULL;

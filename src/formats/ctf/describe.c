@@ -1,5 +1,7 @@
 #include "formats/ctf/describe.h"
 
+#include "formats/tracer/traces.h"
+
 /* 1973. No machine has been up for so long, so a later time is a date. */
 #define EARLIEST_DATE 100000000000000000
 
@@ -8,10 +10,16 @@ static bool entry_is(const struct ctf_metadata *metadata, const char *name, cons
 	return !strcmp(ctf_environment(metadata, name) ?: "", value);
 }
 
+/* Weft's own tracer follows LTTng-UST's conventions. */
+static bool is_like_lttng(const struct ctf_metadata *metadata)
+{
+	return ctf_is_lttng(metadata) || is_tracer_trace(metadata);
+}
+
 static bool is_lttng_monotonic(const struct ctf_metadata *metadata,
 			       const struct ctf_clock_declaration *clock)
 {
-	return clock && ctf_is_lttng(metadata) && !strcmp(clock->name, "monotonic");
+	return clock && is_like_lttng(metadata) && !strcmp(clock->name, "monotonic");
 }
 
 static const char *boot_id(const struct ctf_metadata *metadata)
@@ -101,7 +109,7 @@ void ctf_describe_tracer(struct source *source, const struct ctf_metadata *chief
 	source->kernel_release =
 		ctf_environment(chief, "kernel_release") ?: ctf_environment(chief, "release");
 	source->arch = ctf_environment(chief, "machine") ?: infer_arch(source);
-	if (ctf_is_lttng(chief))
+	if (is_like_lttng(chief))
 		source->coverage =
 			entry_is(chief, "domain", "kernel") ? COVERAGE_SYSTEM : COVERAGE_TASKS;
 }

@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include "formats/tracer/traces.h"
+
 /* A stream file, and what its first packet says of it. */
 struct piece {
 	struct file *file;
@@ -18,7 +20,8 @@ struct collector {
 	struct file_pool *files;
 	struct ctf_packet_reader reader;
 	VECTOR(struct piece) pieces;
-	bool found_any; /* Even an empty file. */
+	leftover_list leftovers; /* Of the folder that is being collected. */
+	bool found_any;		 /* Even an empty file. */
 };
 
 static bool read_first_packet(struct collector *collector, const struct file *file,
@@ -36,23 +39,13 @@ static bool read_first_packet(struct collector *collector, const struct file *fi
 	return true;
 }
 
-static struct error *add_file(struct collector *collector, const char *path, size_t name_at)
+static void add_piece(struct collector *collector, struct file *file, size_t name_at)
 {
 	struct ctf_packet packet;
-	struct stat status;
-	struct file *file;
 
-	if (!stat(path, &status) && (!S_ISREG(status.st_mode) || !status.st_size))
-		return NULL;
-	if (collector->pieces.count == CTF_MAX_FILES)
-		return error_new("%s: the trace has more files than the limit of %d", path,
-				 CTF_MAX_FILES);
-	if (source_note_damage(&collector->source->source,
-			       file_open(collector->files, path, &file)))
-		return NULL;
-	if (!read_first_packet(collector, file, &packet)) {
+	if (!file->size || !read_first_packet(collector, file, &packet)) {
 		file_close(file);
-		return NULL;
+		return;
 	}
 	const struct ctf_framing *framing = &packet.framing;
 	const struct ctf_metadata *metadata = &collector->reader.trace->metadata;
@@ -62,7 +55,7 @@ static struct error *add_file(struct collector *collector, const char *path, siz
 		source_note(
 			&collector->source->source, NOTE_WARNING,
 			"%s: its UUID is not the metadata's; if it is from another trace, its events are misread",
-			path);
+			file->path);
 	vector_push(&collector->pieces, (struct piece){
 						.file = file,
 						.name_at = name_at,
@@ -74,6 +67,25 @@ static struct error *add_file(struct collector *collector, const char *path, siz
 						.sequence = packet.marks.sequence,
 						.place = collector->pieces.count,
 					});
+}
+
+static struct error *add_file(struct collector *collector, const char *path, size_t name_at)
+{
+	struct stat status;
+	struct file *file;
+
+	if (!stat(path, &status) && (!S_ISREG(status.st_mode) || !status.st_size))
+		return NULL;
+	if (collector->pieces.count >= CTF_MAX_FILES)
+		return error_new("%s: the trace has more files than the limit of %d", path,
+				 CTF_MAX_FILES);
+	if (source_note_damage(&collector->source->source,
+			       file_open(collector->files, path, &file)))
+		return NULL;
+	vector_for_each(leftover, &collector->leftovers)
+		if (!strcmp(leftover->stream_path, path))
+			file->size = min(file->size, leftover->stream_size);
+	add_piece(collector, file, name_at);
 	return NULL;
 }
 
@@ -101,11 +113,28 @@ static struct error *add_folder(struct collector *collector, const char *folder,
 	return error;
 }
 
+/* The rings are read first: the files only grow meanwhile. */
+static struct error *add_tracer_folder(struct collector *collector, const char *folder)
+{
+	tracer_find_leftovers(folder, &collector->source->source, &collector->leftovers);
+	struct error *error = add_folder(collector, folder, strlen(folder) + 1);
+
+	vector_for_each(leftover, &collector->leftovers) {
+		if (leftover->packets)
+			add_piece(collector, leftover->packets, strlen(folder) + 1);
+		free(leftover->stream_path);
+	}
+	vector_free(&collector->leftovers);
+	return error;
+}
+
 static struct error *collect(struct collector *collector, const char *folder, const char *subfolder)
 {
 	AUTO_FREE char *inner = subfolder ? xasprintf("%s/%s", folder, subfolder) : NULL;
 	struct stat status;
 
+	if (is_tracer_trace(&collector->reader.trace->metadata))
+		return add_tracer_folder(collector, folder);
 	TRY(add_folder(collector, folder, strlen(folder) + 1));
 	if (inner && !stat(inner, &status) && S_ISDIR(status.st_mode))
 		TRY(add_folder(collector, inner, strlen(folder) + 1));

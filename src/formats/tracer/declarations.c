@@ -1,0 +1,96 @@
+#include "formats/tracer/declarations.h"
+
+#include <string.h>
+
+static bool spoil(struct declared *from)
+{
+	from->at = from->end;
+	from->is_spoiled = true;
+	return false;
+}
+
+static bool take(struct declared *from, void *into, size_t size)
+{
+	memset(into, 0, size);
+	if (size > (size_t)(from->end - from->at))
+		return spoil(from);
+	memcpy(into, from->at, size);
+	from->at += size;
+	return true;
+}
+
+const char *weft_declared_name(struct declared *from)
+{
+	const char *name = from->at, *zero = memchr(name, 0, from->end - name);
+
+	if (!zero || zero == name) {
+		spoil(from);
+		return "";
+	}
+	from->at = zero + 1;
+	return name;
+}
+
+bool weft_declared_next(struct declared *from, enum declaration_kind *kind, struct declared *body)
+{
+	uint32_t size;
+	uint8_t byte;
+
+	if (from->at == from->end || !take(from, &size, sizeof(size)) || !take(from, &byte, 1))
+		return false;
+	if (size < DECLARATION_HEADER_SIZE ||
+	    size - DECLARATION_HEADER_SIZE > (size_t)(from->end - from->at))
+		return spoil(from);
+	*kind = byte;
+	*body = (struct declared){ from->at, from->at + size - DECLARATION_HEADER_SIZE };
+	from->at = body->end;
+	return true;
+}
+
+bool weft_declared_label(struct declared *from, struct weft_label *label)
+{
+	if (from->at == from->end || !take(from, &label->value, sizeof(label->value)))
+		return false;
+	label->name = weft_declared_name(from);
+	return !from->is_spoiled;
+}
+
+bool weft_declared_field(struct declared *from, struct declared_field *field)
+{
+	struct weft_label label;
+	uint8_t type;
+
+	if (from->at == from->end || !take(from, &type, 1))
+		return false;
+	if (!type || type > WEFT_TYPE_CODE)
+		return spoil(from);
+	*field = (struct declared_field){ type, weft_declared_name(from) };
+	if (type == WEFT_TYPE_ENUM)
+		take(from, &field->label_count, sizeof(field->label_count));
+	field->labels.at = from->at;
+	for (uint32_t i = 0; i < field->label_count; i++)
+		if (!weft_declared_label(from, &label))
+			return spoil(from);
+	field->labels.end = from->at;
+	return !from->is_spoiled;
+}
+
+bool weft_declared_code(struct declared *from, struct loaded_code *code, const char **path)
+{
+	take(from, code, sizeof(*code));
+	*path = weft_declared_name(from);
+	return !from->is_spoiled;
+}
+
+unsigned weft_type_size(enum weft_type type)
+{
+	static const uint8_t sizes[] = {
+		[WEFT_TYPE_U8] = 1,    [WEFT_TYPE_U16] = 2,    [WEFT_TYPE_U32] = 4,
+		[WEFT_TYPE_U64] = 8,   [WEFT_TYPE_I8] = 1,     [WEFT_TYPE_I16] = 2,
+		[WEFT_TYPE_I32] = 4,   [WEFT_TYPE_I64] = 8,    [WEFT_TYPE_HEX] = 8,
+		[WEFT_TYPE_FLOAT] = 4, [WEFT_TYPE_DOUBLE] = 8, [WEFT_TYPE_BYTES] = 2,
+		[WEFT_TYPE_ENUM] = 8,  [WEFT_TYPE_CODE] = 8,
+	};
+
+	return sizes[type];
+}

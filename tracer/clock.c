@@ -1,0 +1,41 @@
+#include <string.h>
+
+#include "internal.h"
+
+enum {
+	PAIR_LIFE_CYCLES = 1 << 17,
+	/* Readings that are further apart were interrupted. */
+	WIDEST_PAIR_CYCLES = 512,
+	SHORTEST_BASE_NS = 500000,
+	/* The machine may have been suspended in a longer one. */
+	LONGEST_BASE_CYCLES = 1 << 28,
+};
+
+bool weft_clock_has_tsc(void)
+{
+	char name[16];
+
+	weft_read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource", name,
+		       sizeof(name));
+	return !strcmp(name, "tsc") && read_cycles();
+}
+
+uint64_t weft_clock_pair(struct thread_clock *clock)
+{
+	uint64_t before = read_cycles(), now = monotonic_ns(), width = read_cycles() - before;
+	struct clock_pair pair = { before + width / 2, now };
+	uint64_t cycles = pair.cycles - clock->older.cycles, ns = now - clock->older.ns;
+
+	clock->good_for = 0;
+	if (width > WIDEST_PAIR_CYCLES)
+		return now;
+	if (!cycles || cycles > LONGEST_BASE_CYCLES || ns > UINT32_MAX) {
+		clock->older = pair;
+	} else if (ns >= SHORTEST_BASE_NS) {
+		clock->rate = (ns << 32) / cycles;
+		clock->older = pair;
+	}
+	clock->pair = pair;
+	clock->good_for = clock->rate ? PAIR_LIFE_CYCLES : 0;
+	return now;
+}

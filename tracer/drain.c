@@ -1,0 +1,301 @@
+/*
+ * For a process that records by itself: the thread that copies the rings into CTF streams.
+ *
+ * It polls, so that a writer never has to wake it. It takes no lock.
+ */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+enum {
+	SHORTEST_NAP_NS = 500000,
+	LONGEST_NAP_NS = 8000000,
+	/* The longest that a slow trickle of events stays in a ring. */
+	FLUSH_INTERVAL_NS = 100000000,
+	WRITE_SIZE = 256 << 10,
+	/* What one ring may have of a pass, while others wait. */
+	TURN_SIZE = 2 << 20,
+};
+
+struct stream {
+	struct ring_reader reader;
+	struct tracer_packet model;
+};
+
+static struct {
+	pthread_t thread;
+	bool has_thread;
+	sem_t stop;
+	struct stream streams[MAX_RINGS];
+	uint32_t stream_count;
+	char path[PATH_MAX];
+	char packets[WRITE_SIZE + MAX_PACKETS_SIZE];
+} drain;
+
+static int open_stream(const char *folder, const struct stream *stream)
+{
+	snprintf(drain.path, sizeof(drain.path), "%s/" STREAM_FILE, folder, stream->model.stream);
+	return open(drain.path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+}
+
+/* A thread is often named after its first event. */
+static void refresh_name(struct stream *stream)
+{
+	int32_t tid = weft_ring_writer(&stream->reader);
+	char path[48], name[THREAD_NAME_SIZE] = "";
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/comm", tid);
+	if (!tid || !*weft_read_line(path, name, sizeof(name)))
+		return;
+	stream->model.tid = tid;
+	memcpy(stream->model.name, name, sizeof(name));
+}
+
+/* Returns the bytes written, or -1. What could not be written stays in the ring. */
+static ssize_t drain_stream(const char *folder, struct stream *stream, size_t most)
+{
+	struct ring_reader *reader = &stream->reader;
+	int descriptor = -1;
+	size_t total = 0;
+
+	for (bool has_more = true; has_more && total < most;) {
+		struct ring_progress before = reader->progress;
+		size_t size = 0;
+
+		while (has_more && size < WRITE_SIZE) {
+			size_t start = size;
+
+			has_more = weft_ring_take_packets(reader, &stream->model, drain.packets,
+							  &size) != RING_EMPTY;
+			/* To chase the writer would make a packet of every few events. */
+			has_more &= size == start || most == SIZE_MAX || weft_ring_backlog(reader);
+		}
+		if (!size)
+			break;
+		descriptor = descriptor < 0 ? open_stream(folder, stream) : descriptor;
+		if (descriptor < 0 ||
+		    !weft_write_at(descriptor, drain.packets, size, (off_t)before.stream_size)) {
+			int cause = errno;
+
+			if (descriptor >= 0 && ftruncate(descriptor, (off_t)before.stream_size))
+				cause = errno;
+			close(descriptor);
+			reader->progress = before;
+			errno = cause;
+			return -1;
+		}
+		weft_ring_release(reader);
+		total += size;
+	}
+	if (descriptor >= 0)
+		close(descriptor);
+	return (ssize_t)total;
+}
+
+static bool open_ring(struct stream *stream, const struct process_header *process, uint32_t number,
+		      struct ring_header *ring, uint64_t size)
+{
+	stream->model = (struct tracer_packet){ .stream = number,
+						.pid = process->pid,
+						.namespace = process->namespace };
+	return weft_ring_open(&stream->reader, ring, -1, size);
+}
+
+static void find_new_rings(const struct process_header *process)
+{
+	uint32_t count = atomic_load_explicit(&process->ring_count, memory_order_acquire);
+
+	for (uint32_t i = drain.stream_count; i < count && i < MAX_RINGS; i = ++drain.stream_count)
+		open_ring(&drain.streams[i], process, i, weft_tracer.rings[i], UINT64_MAX);
+}
+
+/* Returns the bytes written. */
+static size_t drain_all(const struct process_header *process, bool takes_all, size_t most)
+{
+	bool has_failed = false;
+	size_t total = 0;
+
+	find_new_rings(process);
+	for (struct stream *it = drain.streams; it < drain.streams + drain.stream_count; it++) {
+		if (!takes_all && weft_ring_backlog(&it->reader) < SEGMENT_SIZE)
+			continue;
+		if (takes_all)
+			refresh_name(it);
+		ssize_t size = drain_stream(weft_tracer.folder, it, most);
+
+		if (size < 0 && !has_failed && !weft_tracer.cannot_drain)
+			weft_complain("cannot write ", drain.path, errno);
+		has_failed |= size < 0;
+		total += size < 0 ? 0 : size;
+	}
+	if (has_failed || takes_all)
+		weft_tracer.cannot_drain = has_failed;
+	return total;
+}
+
+/* Once main() has called pthread_exit() and the others have ended, we must not linger. */
+static bool is_last_thread(void)
+{
+	char line[512], state = 0;
+	const char *rest = strrchr(weft_read_line("/proc/self/stat", line, sizeof(line)), ')');
+
+	if (rest)
+		sscanf(rest, ") %c", &state);
+	for (int field = 2; rest && field < 20; field++)
+		rest = strchr(rest + 1, ' ');
+	return state == 'Z' && rest && !strncmp(rest, " 2 ", 3);
+}
+
+static bool nap(uint64_t length)
+{
+	uint64_t end = monotonic_ns() + length;
+	struct timespec time = { (time_t)(end / 1000000000), (long)(end % 1000000000) };
+
+	return sem_clockwait(&drain.stop, CLOCK_MONOTONIC, &time);
+}
+
+static void *run(void *unused)
+{
+	uint64_t length = SHORTEST_NAP_NS, next_flush = monotonic_ns() + FLUSH_INTERVAL_NS;
+
+	while (nap(length)) {
+		const struct process_header *process = weft_tracer.process;
+		bool flushes = monotonic_ns() >= next_flush;
+		size_t size = process ? drain_all(process, flushes, TURN_SIZE) : 0;
+
+		if (flushes && is_last_thread())
+			break;
+		if (flushes)
+			next_flush = monotonic_ns() + FLUSH_INTERVAL_NS;
+		length = size >= TURN_SIZE / 2	   ? 0
+			 : size || !length	   ? SHORTEST_NAP_NS
+			 : length < LONGEST_NAP_NS ? 2 * length
+						   : length;
+	}
+	return NULL;
+}
+
+/* Under the lock, so the thread starts with all signals blocked. */
+void weft_drain_start(enum when_full when_full)
+{
+	if (when_full == FULL_OVERWRITES)
+		return;
+	sem_init(&drain.stop, 0, 0);
+	int cause = pthread_create(&drain.thread, NULL, run, NULL);
+
+	drain.has_thread = !cause;
+	weft_tracer.cannot_drain = cause;
+	if (cause)
+		weft_complain("events may be lost: cannot start a thread", "", cause);
+	else
+		pthread_setname_np(drain.thread, TRACER_NAME);
+}
+
+void weft_drain_forget(void)
+{
+	drain.has_thread = false;
+	drain.stream_count = 0;
+}
+
+/* Ring 0 goes last, since it tells that there are others. */
+static void remove_rings(const char *folder, uint32_t count)
+{
+	while (count--) {
+		snprintf(drain.path, sizeof(drain.path), "%s/" RING_FILE, folder, count);
+		unlink(drain.path);
+	}
+}
+
+/* Maps a ring of ours that no living process has locked. The mapping keeps the lock. */
+static struct ring_header *map_orphan(const char *folder, uint32_t number, size_t *size)
+{
+	void *ring = MAP_FAILED;
+	struct stat status;
+
+	snprintf(drain.path, sizeof(drain.path), "%s/" RING_FILE, folder, number);
+	int descriptor = open(drain.path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+	if (descriptor < 0)
+		return NULL;
+	if (!flock(descriptor, LOCK_EX | LOCK_NB) && !fstat(descriptor, &status) &&
+	    status.st_uid == geteuid() && status.st_nlink == 1 &&
+	    status.st_size >= RING_HEADER_SIZE)
+		ring = mmap(NULL, *size = status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			    descriptor, 0);
+	close(descriptor);
+	return ring == MAP_FAILED ? NULL : ring;
+}
+
+/* The stream may end in packets that the ring does not know of, or in part of one. */
+static bool drain_orphan(const char *folder, struct stream *stream)
+{
+	off_t size = (off_t)stream->reader.progress.stream_size;
+	struct stat status;
+
+	snprintf(drain.path, sizeof(drain.path), "%s/" STREAM_FILE, folder, stream->model.stream);
+	if (lstat(drain.path, &status) ? size
+				       : !S_ISREG(status.st_mode) || status.st_size < size ||
+						 truncate(drain.path, size))
+		return false;
+	return drain_stream(folder, stream, SIZE_MAX) >= 0 && !stream->reader.problem;
+}
+
+static void adopt(const char *folder)
+{
+	size_t process_size, size;
+	struct process_header *process = (void *)map_orphan(folder, 0, &process_size);
+	uint32_t count = process ? process->ring_count : 0;
+	bool is_done = count && count <= MAX_RINGS;
+	struct stream stream;
+
+	for (uint32_t i = 0; is_done && i < count; i++) {
+		struct ring_header *ring = i ? map_orphan(folder, i, &size) : &process->ring;
+
+		is_done = ring && open_ring(&stream, process, i, ring, i ? size : process_size) &&
+			  drain_orphan(folder, &stream);
+		if (ring && i)
+			munmap(ring, size);
+	}
+	if (is_done)
+		remove_rings(folder, count);
+	if (process)
+		munmap(process, process_size);
+}
+
+/* A process that ends in _exit(), exec() or a crash leaves events that only Weft could read. */
+static void adopt_orphans(const char *parent)
+{
+	DIR *folder = opendir(parent);
+	char path[FOLDER_SIZE + NAME_MAX];
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		snprintf(path, sizeof(path), "%s/%s", parent, entry->d_name);
+		if (*entry->d_name != '.' && entry->d_type != DT_LNK)
+			adopt(path);
+	}
+	closedir(folder);
+}
+
+void weft_drain_finish(const struct process_header *process, const char *parent)
+{
+	if (drain.has_thread) {
+		sem_post(&drain.stop);
+		pthread_join(drain.thread, NULL);
+	}
+	if (process) {
+		drain_all(process, true, SIZE_MAX);
+		if (!weft_tracer.cannot_drain)
+			remove_rings(weft_tracer.folder, drain.stream_count);
+	}
+	adopt_orphans(parent);
+}

@@ -1,0 +1,122 @@
+/* Follows the request on the switchboard. All of this runs under the lock. */
+#include <errno.h>
+
+#include "internal.h"
+
+/* The glob ends at a comma, and knows * and ?. fnmatch() may allocate. */
+static bool fits(const char *glob, const char *name)
+{
+	const char *star = NULL, *resume = NULL;
+
+	while (*name) {
+		if (*glob == '*') {
+			star = ++glob;
+			resume = name;
+		} else if (*glob != ',' && (*glob == '?' || *glob == *name)) {
+			glob++;
+			name++;
+		} else if (star) {
+			glob = star;
+			name = ++resume;
+		} else {
+			return false;
+		}
+	}
+	glob += strspn(glob, "*");
+	return !*glob || *glob == ',';
+}
+
+/* With or without its provider; and a span by its own name. The last glob that fits decides. */
+static bool is_chosen(const char *globs, const char *name)
+{
+	const char *ending = strrchr(name, '_') ?: "";
+	bool is_span = !strcmp(ending, "_begin") || !strcmp(ending, "_end");
+	bool chosen = !*globs || *globs == '!';
+	char span[256] = "";
+
+	if (is_span && (size_t)(ending - name) < sizeof(span))
+		memcpy(span, name, ending - name);
+	const char *names[] = { name, strchrnul(name, ':'), span, strchrnul(span, ':') };
+
+	for (const char *glob = globs; *glob; glob += strcspn(glob, ",")) {
+		glob += strspn(glob, ", ");
+		bool leaves_out = *glob == '!';
+
+		for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+			if (*names[i] && fits(glob + leaves_out, names[i] + i % 2))
+				chosen = !leaves_out;
+	}
+	return chosen;
+}
+
+static void set_switches(bool is_on)
+{
+	struct declared all = all_declarations();
+	_Atomic uint8_t *next = weft_tracer.board->switches;
+	enum declaration_kind kind;
+
+	for (struct declared body; weft_declared_next(&all, &kind, &body);)
+		if (kind == DECLARES_EVENT)
+			*next++ = is_on &&
+				  is_chosen(weft_tracer.request.globs, weft_declared_name(&body));
+}
+
+static void begin_session(uint32_t serial)
+{
+	struct trace_request *request = &weft_tracer.request;
+	uint32_t size;
+
+	*request = weft_tracer.board->request;
+	request->folder[sizeof(request->folder) - 1] = '\0';
+	request->globs[sizeof(request->globs) - 1] = '\0';
+	size = request->ring_size;
+	if (size < SMALLEST_RING || size > LARGEST_RING_SIZE || size & (size - 1))
+		request->ring_size = 0;
+	weft_tracer.serial = serial;
+	weft_tracer.generation++;
+	/* What has been written is still to be drained, if that is for us to do. */
+	if (!weft_tracer.drains_itself)
+		weft_tracer.process = NULL;
+	weft_tracer.next_attempt = 0;
+	weft_tracer.has_complained = false;
+}
+
+static void withdraw_request(void)
+{
+	uint32_t serial = weft_tracer.serial;
+
+	if (serial % 2)
+		atomic_compare_exchange_strong(&weft_tracer.board->serial, &serial, serial + 1);
+}
+
+static bool can_record(void)
+{
+	if (!weft_tracer.drains_itself && !weft_is_locked(weft_tracer.request.folder))
+		return false;
+	if (weft_folder_publish())
+		return true;
+	weft_complain("tracing stops: cannot write to ", weft_tracer.request.folder, errno);
+	return false;
+}
+
+/* A recorder may change the request meanwhile, and we may have overwritten its SWITCH_ASK. */
+void weft_session_update(void)
+{
+	do {
+		uint32_t serial = weft_tracer.board->serial;
+
+		if (serial != weft_tracer.serial)
+			begin_session(serial);
+		bool is_on = serial % 2 && can_record();
+
+		if (!is_on)
+			withdraw_request();
+		set_switches(is_on);
+	} while (weft_tracer.serial != weft_tracer.board->serial);
+}
+
+void weft_session_stop(void)
+{
+	withdraw_request();
+	weft_session_update();
+}
