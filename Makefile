@@ -56,6 +56,7 @@ bench: all
 	@scripts/need-packages test bench
 	@bench/run.py $(BIG)
 	@bench/record.py
+	@bench/live.py
 	@bench/view.py
 
 install: all

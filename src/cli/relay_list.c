@@ -51,15 +51,16 @@ static void add_rows(struct table *table, const struct relay_url *url, relay_lis
 
 static struct error *list_relay(const char *path, struct table *table)
 {
-	CLEANUP(relay_url_free) struct relay_url url;
-	CLEANUP(relay_disconnect) struct relay_connection connection = { &url, .socket = -1 };
+	struct relay_peer peer = { 0 };
+	struct relay_connection connection = { &peer, -1 };
 	AUTO_FREE relay_listing listing = { 0 };
+	struct error *error = relay_url_parse(path, &peer.url) ?: relay_open(&connection) ?: relay_list(&connection, &listing);
 
-	TRY(relay_url_parse(path, &url));
-	TRY(relay_open(&connection));
-	TRY(relay_list(&connection, &listing));
-	add_rows(table, &url, &listing);
-	return NULL;
+	if (!error)
+		add_rows(table, &peer.url, &listing);
+	relay_disconnect(&connection);
+	relay_url_free(&peer.url);
+	return error;
 }
 
 struct error *list_relays(struct session *session)

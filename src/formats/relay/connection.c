@@ -7,39 +7,35 @@
 #include <unistd.h>
 
 #define TIME_TO_STOP NS_PER_SECOND
+#define TURN_MS 100
 #define LOAD_STEP ((size_t)1 << 20)
 
-static enum feed_wake wait_unless_stopped(struct relay_connection *connection, int descriptor,
-					  short events, int64_t timeout)
+bool relay_pause(struct relay_peer *peer, int64_t duration)
 {
-	enum feed_wake wake = feed_wait(connection->feed, descriptor, events, timeout);
-
-	if (wake == FEED_STOPPED && !connection->stop_by)
-		connection->stop_by = relay_now() + TIME_TO_STOP;
-	return wake;
-}
-
-bool relay_pause(struct relay_connection *connection, int64_t duration)
-{
-	return wait_unless_stopped(connection, -1, 0, max(duration, 0)) != FEED_STOPPED;
+	if (feed_wait(peer->feed, -1, 0, max(duration, 0)) == FEED_STOPPED && !peer->stop_by)
+		peer->stop_by = relay_now() + TIME_TO_STOP;
+	return !peer->stop_by;
 }
 
 /* Sets errno on failure. */
-static bool wait_for(struct relay_connection *connection, short events)
+static bool wait_for_any(struct relay_peer *peer, struct pollfd *sockets, size_t count)
 {
-	struct pollfd request = { connection->socket, events };
-	int64_t timeout = RELAY_TIMEOUT_SECONDS * NS_PER_SECOND;
-	enum feed_wake wake = connection->feed ? wait_unless_stopped(connection, connection->socket,
-								     events, timeout)
-					       : FEED_STOPPED;
-
-	if (connection->stop_by)
-		timeout = connection->stop_by - relay_now();
-	if (wake == FEED_READY ||
-	    (wake == FEED_STOPPED && timeout > 0 && poll(&request, 1, (int)(timeout / NS_PER_MS))))
-		return true;
+	/* Counting the turns, not the time, forgives a suspended process. */
+	for (int turn = 0; turn < RELAY_TIMEOUT_SECONDS * 1000 / TURN_MS; turn++) {
+		if (peer->stop_by && relay_now() > peer->stop_by)
+			break;
+		if (poll(sockets, count, TURN_MS) > 0)
+			return true;
+		if (peer->feed)
+			relay_pause(peer, 0);
+	}
 	errno = ETIMEDOUT;
 	return false;
+}
+
+static bool wait_for(struct relay_connection *connection, short events)
+{
+	return wait_for_any(connection->peer, &(struct pollfd){ connection->socket, events }, 1);
 }
 
 static void turn_on(const struct relay_connection *connection, int option)
@@ -68,11 +64,11 @@ static int connect_to(struct relay_connection *connection, const struct addrinfo
 
 struct error *relay_connect(struct relay_connection *connection)
 {
-	const struct relay_url *url = connection->url;
+	const struct relay_url *url = &connection->peer->url;
 	struct addrinfo hints = { .ai_family = url->family, .ai_socktype = SOCK_STREAM }, *found;
 	int problem = getaddrinfo(url->host, url->port, &hints, &found);
 
-	connection->got_nonsense = false;
+	connection->peer->got_nonsense = false;
 	if (problem)
 		return error_new("%s: cannot find the relay: %s", url->relay,
 				 gai_strerror(problem));
@@ -99,12 +95,13 @@ void relay_disconnect(struct relay_connection *connection)
 static struct error *broken(const struct relay_connection *connection)
 {
 	if (errno == ETIMEDOUT)
-		return error_new("%s: the relay has not answered for %d s", connection->url->relay,
-				 RELAY_TIMEOUT_SECONDS);
-	return error_errno("%s: the connection to the relay is broken", connection->url->relay);
+		return error_new("%s: the relay has not answered for %d s",
+				 connection->peer->url.relay, RELAY_TIMEOUT_SECONDS);
+	return error_errno("%s: the connection to the relay is broken",
+			   connection->peer->url.relay);
 }
 
-static struct error *send_requests(struct relay_connection *connection)
+struct error *relay_send(struct relay_connection *connection)
 {
 	struct buffer *requests = &connection->requests;
 
@@ -118,6 +115,26 @@ static struct error *send_requests(struct relay_connection *connection)
 			return broken(connection);
 	}
 	requests->size = 0;
+	return NULL;
+}
+
+struct error *relay_await_any(struct relay_connection *const *connections, size_t count,
+			      size_t *ready)
+{
+	AUTO_FREE struct pollfd *sockets = xcalloc(count, sizeof(*sockets));
+
+	/* A relay that talks out of turn may have been heard already. */
+	for (*ready = 0; *ready < count; ++*ready) {
+		const struct relay_connection *connection = connections[*ready];
+
+		if (count == 1 || connection->input_at < connection->input_end)
+			return NULL;
+		sockets[*ready] = (struct pollfd){ connection->socket, POLLIN };
+	}
+	if (!wait_for_any((*connections)->peer, sockets, count))
+		return broken(*connections);
+	for (*ready = 0; !sockets[*ready].revents;)
+		++*ready;
 	return NULL;
 }
 
@@ -136,12 +153,13 @@ static struct error *receive(struct relay_connection *connection, void *data, si
 	}
 	*got = result;
 	return result ? NULL
-		      : error_new("%s: the relay closed the connection", connection->url->relay);
+		      : error_new("%s: the relay closed the connection",
+				  connection->peer->url.relay);
 }
 
 struct error *relay_read(struct relay_connection *connection, void *data, size_t size)
 {
-	TRY(send_requests(connection));
+	TRY(relay_send(connection));
 	for (size_t done = 0, got; done < size; done += got, connection->offset += got) {
 		uint8_t *out = (uint8_t *)data + done;
 
@@ -179,7 +197,7 @@ struct error *relay_nonsense(struct relay_connection *connection, size_t size, c
 	va_start(arguments, format);
 	buffer_vprintf(&cause, format, arguments);
 	va_end(arguments);
-	connection->got_nonsense = true;
-	return error_at(connection->url->relay, connection->offset - size, "%s",
+	connection->peer->got_nonsense = true;
+	return error_at(connection->peer->url.relay, connection->offset - size, "%s",
 			buffer_text(&cause));
 }

@@ -8,14 +8,19 @@
 /* The longest that a relay may take to accept a connection, or to send its next byte. */
 #define RELAY_TIMEOUT_SECONDS 10
 
-struct relay_connection {
-	const struct relay_url *url;
+/* What the connections to one relay share. */
+struct relay_peer {
+	struct relay_url url;
 	struct feed *feed; /* Or NULL. */
-	int socket;	   /* -1 if it is not connected. */
 	uint32_t minor;	   /* Of the protocol. */
 	bool got_nonsense; /* The last error is in what the relay sent, not in the network. */
 	/* 0 until the user asks to stop. From this time on, no wait succeeds. */
 	int64_t stop_by;
+};
+
+struct relay_connection {
+	struct relay_peer *peer;
+	int socket; /* -1 if it is not connected. */
 	struct buffer requests;
 	uint64_t offset; /* Of the next byte in all the replies. */
 	size_t input_at, input_end;
@@ -30,8 +35,15 @@ static inline int64_t relay_now(void)
 MUST_CHECK struct error *relay_connect(struct relay_connection *connection);
 void relay_disconnect(struct relay_connection *connection);
 /* Returns false, at once, if the user has asked to stop. */
-bool relay_pause(struct relay_connection *connection, int64_t duration);
+bool relay_pause(struct relay_peer *peer, int64_t duration);
 
+MUST_CHECK struct error *relay_send(struct relay_connection *connection);
+/*
+ * Finds one that has a reply. The relay serves nobody else while a long reply is not being read, so
+ * those that several connections await must be read as they come.
+ */
+MUST_CHECK struct error *relay_await_any(struct relay_connection *const *connections, size_t count,
+					 size_t *ready);
 MUST_CHECK struct error *relay_read(struct relay_connection *connection, void *data, size_t size);
 /* Adds to @buffer, which grows only as the bytes arrive. */
 MUST_CHECK struct error *relay_load(struct relay_connection *connection, struct buffer *buffer,

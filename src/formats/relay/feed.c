@@ -15,7 +15,8 @@ static struct error *poll_relay(struct relay *relay)
 {
 	TRY(streams_poll(relay));
 	TRY(traces_sweep(relay));
-	return sessions_sweep(relay);
+	sessions_sweep(relay);
+	return NULL;
 }
 
 /* Passes on what the relay has now. A stream that has no more is ended, and so holds up no other.
@@ -25,7 +26,7 @@ static struct error *drain(struct relay *relay)
 	enum relay_step step;
 
 	streams_hurry(relay);
-	while (relay->streams.count && relay_now() < relay->connection.stop_by) {
+	while (relay->streams.count && relay_now() < relay->peer.stop_by) {
 		TRY(streams_step(relay, &step));
 		if (step == RELAY_STEPPED)
 			continue;
@@ -49,7 +50,7 @@ static struct error *follow(struct relay *relay)
 
 		if (step == RELAY_STEPPED && left > 0)
 			continue;
-		if (!relay_pause(&relay->connection, rest))
+		if (!relay_pause(&relay->peer, rest))
 			return drain(relay);
 		if (rest < left)
 			continue;
@@ -78,24 +79,24 @@ static void hang_up(struct relay *relay, bool is_loss)
 /* Returns what ends the feed. Otherwise it has connected, or the user has asked to stop. */
 static struct error *reconnect(struct relay *relay, struct error *error)
 {
-	struct relay_connection *connection = &relay->connection;
+	struct relay_peer *peer = &relay->peer;
 
 	for (int64_t backoff = FIRST_BACKOFF; error; backoff = min(2 * backoff, LONGEST_BACKOFF)) {
-		relay->nonsense_count += connection->got_nonsense;
+		relay->nonsense_count += peer->got_nonsense;
 		if (relay->is_hopeless || relay->nonsense_count >= MOST_NONSENSE)
 			return error;
-		if (!connection->stop_by && (connection->got_nonsense || backoff == FIRST_BACKOFF))
-			feed_tell(&relay->feed,
-				  connection->got_nonsense ? NOTE_DAMAGE : NOTE_WARNING,
+		if (!peer->stop_by && (peer->got_nonsense || backoff == FIRST_BACKOFF))
+			feed_tell(&relay->feed, peer->got_nonsense ? NOTE_DAMAGE : NOTE_WARNING,
 				  "%s; trying again", error->message);
 		error_free(error);
-		hang_up(relay, !connection->stop_by);
-		if (!relay_pause(connection, backoff))
+		hang_up(relay, !peer->stop_by);
+		if (!relay_pause(peer, backoff))
 			return NULL;
 		error = start(relay);
 	}
 	feed_tell(&relay->feed, NOTE_WARNING,
-		  "%s: connected again; what was traced meanwhile is missed", relay->url.relay);
+		  "%s: connected again; what was traced meanwhile is missed",
+		  relay->peer.url.relay);
 	return NULL;
 }
 
@@ -104,7 +105,7 @@ static struct error *run(struct feed *feed)
 	struct relay *relay = container_of(feed, struct relay, feed);
 	struct error *error = start(relay);
 
-	if (error && relay->connection.stop_by) {
+	if (error && relay->peer.stop_by) {
 		error_free(error);
 		error = NULL;
 	}
@@ -112,16 +113,17 @@ static struct error *run(struct feed *feed)
 		error = save_make_folder(feed->save_path);
 	if (!error)
 		feed_set_ready(feed);
-	while (!error && !relay->is_over && !relay->connection.stop_by) {
+	while (!error && !relay->is_over && !relay->peer.stop_by) {
 		error = follow(relay);
 		if (error)
 			error = reconnect(relay, error);
 	}
 	hang_up(relay, error);
 	if (relay->missed_count)
-		feed_tell(feed, NOTE_WARNING, "%s: %" PRIu64 " short-lived program%s missed",
-			  relay->url.relay, relay->missed_count,
-			  relay->missed_count == 1 ? " was" : "s were");
+		feed_tell(feed, NOTE_WARNING,
+			  "%s: the relay may have dropped events of %" PRIu64 " program%s",
+			  relay->peer.url.relay, relay->missed_count,
+			  relay->missed_count == 1 ? "" : "s");
 	return error;
 }
 
@@ -132,7 +134,7 @@ static void destroy(struct feed *feed)
 	sessions_free(relay);
 	map_free(&relay->traces);
 	vector_free(&relay->streams);
-	relay_url_free(&relay->url);
+	relay_url_free(&relay->peer.url);
 	free(relay);
 }
 
@@ -140,16 +142,16 @@ struct error *relay_feed_create(const char *url, const struct relay_options *opt
 				struct feed **feed)
 {
 	struct relay *relay = xcalloc(1, sizeof(*relay));
-	struct error *error = relay_url_parse(url, &relay->url);
+	struct error *error = relay_url_parse(url, &relay->peer.url);
 
 	if (error) {
 		destroy(&relay->feed);
 		return error;
 	}
-	relay->feed = (struct feed){ run, destroy, arena_strdup(&relay->url.arena, url) };
+	relay->feed = (struct feed){ run, destroy, arena_strdup(&relay->peer.url.arena, url) };
 	relay->from_start = options->from_start;
-	relay->connection.url = &relay->url;
-	relay->connection.feed = &relay->feed;
+	relay->connection.peer = &relay->peer;
+	relay->peer.feed = &relay->feed;
 	relay->connection.socket = -1;
 	*feed = &relay->feed;
 	return NULL;

@@ -1,6 +1,6 @@
 /*
- * A relay before 2.14 forgets a program's own buffers if it exits before a viewer has asked for
- * them. It numbers all its traces in order, so the numbers that are never offered count these.
+ * Counts the traces that came and went between two requests for new streams. A relay numbers all
+ * its traces in order, so these are the numbers that are never offered.
  */
 #pragma once
 

@@ -67,8 +67,23 @@ void stream_mark_outage(struct relay_stream *stream)
 	feed_put_batch(stream->out, batch);
 }
 
-void packet_decode(struct relay_stream *stream)
+static void begin_decoding(struct relay *relay, struct relay_stream *stream)
 {
+	struct buffer *bytes = &stream->decoding.bytes;
+
+	stream->decoding = stream->waiting;
+	stream->waiting = (struct packets){ 0 };
+	relay->waiting_size -= bytes->size;
+	if (!stream->ctf)
+		stream->ctf = ctf_growing_stream_create(stream->trace->ctf, stream->path,
+							stream->from_start);
+	ctf_growing_put_packets(stream->ctf, bytes->data, bytes->size);
+}
+
+void packets_decode(struct relay *relay, struct relay_stream *stream)
+{
+	if (!stream->decoding.bytes.size)
+		begin_decoding(relay, stream);
 	struct batch *batch = feed_take_batch(stream->out);
 	bool has_more = ctf_growing_read(stream->ctf, batch);
 
@@ -84,13 +99,16 @@ void packet_decode(struct relay_stream *stream)
 	feed_put_batch(stream->out, batch);
 	if (has_more)
 		return;
-	buffer_free(&stream->packet);
-	stream_advance(stream, stream->packet_end);
+	buffer_free(&stream->decoding.bytes);
+	stream_advance(stream, stream->decoding.end);
 	stream->asked_at = 0;
 }
 
+/* The gap has its place after the packets in hand, so until then it is tried again. */
 static void skip_packet(struct relay_stream *stream, const char *cause)
 {
+	if (stream_has_packets(stream))
+		return;
 	AUTO_FREE char *message = xasprintf("a packet is left out: %s", cause);
 
 	stream_mark_damage(stream, message);
@@ -123,19 +141,21 @@ static struct error *take_packet(struct relay *relay, struct relay_stream *strea
 	AUTO_BUFFER packet = { 0 };
 	enum relay_result result;
 
-	TRY(relay_read_packet(&relay->connection, &stream->index, &packet, &result));
+	TRY(relay_read_packet(stream_connection(stream), &stream->index, &packet, &result));
 	if (result == RELAY_REFUSED || (result == RELAY_NOT_YET && !can_wait(stream)))
 		skip_packet(stream, "the relay does not give it");
 	if (result != RELAY_GIVEN)
 		return NULL;
 	TRY(trace_save_packet(relay, stream, &packet));
-	stream->packet = packet;
-	packet = (struct buffer){ 0 };
-	if (!stream->ctf)
-		stream->ctf = ctf_growing_stream_create(stream->trace->ctf, stream->path,
-							stream->from_start);
-	ctf_growing_put_packets(stream->ctf, stream->packet.data, stream->packet.size);
-	stream->packet_end = index_end(stream);
+	relay->waiting_size += packet.size;
+	if (stream->waiting.bytes.size) {
+		buffer_add(&stream->waiting.bytes, packet.data, packet.size);
+	} else {
+		stream->waiting.bytes = packet;
+		packet = (struct buffer){ 0 };
+	}
+	stream->waiting.end = index_end(stream);
+	stream->had_packet = true;
 	stream->index.status = INDEX_NONE;
 	stream->stuck_at = relay->nonsense_count = 0;
 	return NULL;
@@ -147,7 +167,7 @@ struct error *packets_fetch(struct relay *relay, struct relay_stream **streams, 
 
 	for (size_t i = 0; i < count; i++)
 		if (streams[i]->stuck_at)
-			TRY(traces_fetch_metadata(relay, streams[i]->trace));
+			TRY(traces_fetch_metadata(streams[i]->trace));
 	for (size_t i = 0; i < count; i++) {
 		struct relay_stream *stream = streams[i];
 
@@ -155,7 +175,7 @@ struct error *packets_fetch(struct relay *relay, struct relay_stream **streams, 
 		stream->stuck_at = stream->stuck_at ?: stream->asked_at;
 		if (!can_decode(stream))
 			continue;
-		relay_ask_packet(&relay->connection, stream->id, &stream->index);
+		relay_ask_packet(stream_connection(stream), stream->id, &stream->index);
 		streams[asked++] = stream;
 	}
 	for (size_t i = 0; i < asked; i++)

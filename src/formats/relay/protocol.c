@@ -23,7 +23,6 @@ enum command {
 	GET_METADATA,
 	GET_NEW_STREAMS,
 	CREATE_SESSION,
-	DETACH_SESSION,
 };
 
 enum {
@@ -107,7 +106,7 @@ struct error *relay_open(struct relay_connection *connection)
 			connection, reply.size,
 			"this is not the live port of an LTTng relay: it claims version %u.%u, not 2.4 or later",
 			major, minor);
-	connection->minor = min(minor, (uint32_t)MINOR);
+	connection->peer->minor = min(minor, (uint32_t)MINOR);
 	return create_viewer(connection);
 }
 
@@ -126,7 +125,7 @@ static struct error *read_listed(struct relay_connection *connection, struct rel
 	listed->period = bytes_u32(&reply) * NS_PER_US;
 	listed->viewers = bytes_u32(&reply);
 	listed->streams = bytes_u32(&reply);
-	if (connection->minor >= MINOR) {
+	if (connection->peer->minor >= MINOR) {
 		/* The version of CTF follows, which the metadata itself shows. */
 		READ_REPLY(connection, sizes, 12);
 		machine_size = bytes_u32(&sizes);
@@ -175,13 +174,6 @@ struct error *relay_attach(struct relay_connection *connection, uint64_t session
 	put64(connection, 0);
 	put32(connection, from_start ? 1 : 2);
 	return read_offer(connection, meanings, ARRAY_SIZE(meanings), offer);
-}
-
-struct error *relay_detach(struct relay_connection *connection, uint64_t session)
-{
-	ask(connection, DETACH_SESSION, session);
-	READ_REPLY(connection, reply, 4);
-	return check_status(connection, &reply, bytes_u32(&reply), 3, "farewell");
 }
 
 void relay_ask_streams(struct relay_connection *connection, uint64_t session)

@@ -51,7 +51,6 @@ struct relay_offered {
 
 MUST_CHECK struct error *relay_attach(struct relay_connection *connection, uint64_t session,
 				      bool from_start, struct relay_offer *offer);
-MUST_CHECK struct error *relay_detach(struct relay_connection *connection, uint64_t session);
 void relay_ask_streams(struct relay_connection *connection, uint64_t session);
 MUST_CHECK struct error *relay_read_offer(struct relay_connection *connection,
 					  struct relay_offer *offer);

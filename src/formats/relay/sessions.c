@@ -4,9 +4,8 @@
 #include "formats/relay/save.h"
 #include "formats/relay/state.h"
 
-/* A program's own buffers are lost unless they are asked for while it runs: see missed.h. */
 #define EAGER_INTERVAL NS_PER_MS
-#define FIRST_PATIENT_MINOR 14
+#define EAGER_STREAMS 64 /* Each so many lengthen that by as much again. */
 #define OFFERS_SETTLE (2 * NS_PER_SECOND)
 
 int64_t source_time_at(const struct relay_source *source, int64_t at)
@@ -58,7 +57,10 @@ static struct error *add_session(struct relay *relay, const struct relay_listed 
 	entry->value = entry->value ?: create_source(relay, listed, url);
 	*added = xmalloc(sizeof(**added));
 	/* All of a session that appears later is news. */
-	**added = (struct relay_session){ listed->id, entry->value, listed->period,
+	**added = (struct relay_session){ listed->id,
+					  entry->value,
+					  listed->period,
+					  { &relay->peer, -1 },
 					  .from_start = relay->from_start || relay->has_listed,
 					  .floor = TIME_MIN };
 	vector_push(&relay->sessions, *added);
@@ -72,7 +74,7 @@ static struct error *take_streams(struct relay *relay, struct relay_session *ses
 	struct relay_trace *trace;
 
 	while (count--) {
-		TRY(relay_read_offered(&relay->connection, &offered));
+		TRY(relay_read_offered(&session->connection, &offered));
 		TRY(traces_add(relay, session, &offered, &trace));
 		if (!offered.is_metadata)
 			streams_add(relay, trace, &offered, from_start);
@@ -85,18 +87,19 @@ static struct error *attach(struct relay *relay, struct relay_session *session, 
 	struct relay_source *source = session->source;
 	struct relay_offer offer = { OFFER_HELD };
 
-	if (!is_held)
-		TRY(relay_attach(&relay->connection, session->id, session->from_start, &offer));
+	if (!is_held) {
+		TRY(relay_open(&session->connection));
+		TRY(relay_attach(&session->connection, session->id, session->from_start, &offer));
+	}
 	if (offer.status == OFFER_HELD && !source->is_held)
 		feed_tell(&relay->feed, NOTE_WARNING,
 			  "%s: another viewer has this session; waiting for it to leave",
 			  source->url);
 	source->is_held = offer.status == OFFER_HELD;
-	if (offer.status != OFFER_MADE)
-		return offer.count
-			       ? relay_nonsense(&relay->connection, 8,
-						"the relay refuses a session, yet offers streams")
-			       : NULL;
+	if (offer.status != OFFER_MADE) {
+		relay_disconnect(&session->connection);
+		return NULL;
+	}
 	if (!source->is_added)
 		feed_add_source(&relay->feed, source->source, session->period);
 	source->is_added = session->is_attached = true;
@@ -105,7 +108,7 @@ static struct error *attach(struct relay *relay, struct relay_session *session, 
 
 static struct error *refuse_not_live(struct relay *relay, const char *url)
 {
-	if (relay_url_has_glob(&relay->url))
+	if (relay_url_has_glob(&relay->peer.url))
 		return NULL;
 	relay->is_hopeless = true;
 	return error_new("%s: the session is not live; create it with \"lttng create --live\"",
@@ -115,7 +118,7 @@ static struct error *refuse_not_live(struct relay *relay, const char *url)
 static struct error *consider(struct relay *relay, const struct relay_listed *listed)
 {
 	AUTO_FREE char *url =
-		xasprintf("%s/host/%s/%s", relay->url.relay, listed->machine, listed->name);
+		xasprintf("%s/host/%s/%s", relay->peer.url.relay, listed->machine, listed->name);
 	struct relay_session *session = NULL;
 
 	if (!listed->period)
@@ -139,7 +142,7 @@ static struct error *list_sessions(struct relay *relay)
 	vector_for_each(session, &relay->sessions)
 		(*session)->is_listed = false;
 	vector_for_each(listed, &relay->listing)
-		if (relay_url_matches(&relay->url, listed->machine, listed->name))
+		if (relay_url_matches(&relay->peer.url, listed->machine, listed->name))
 			TRY(consider(relay, listed));
 	vector_for_each(session, &relay->sessions)
 		followed += (*session)->is_listed && (*session)->is_attached;
@@ -149,24 +152,35 @@ static struct error *list_sessions(struct relay *relay)
 	return NULL;
 }
 
-static struct error *find_streams(struct relay *relay, struct relay_session **sessions,
-				  size_t count)
+static struct error *take_offer(struct relay *relay, struct relay_session *session,
+				int64_t asked_at)
 {
-	int64_t asked_at = relay_now();
+	struct relay_offer offer;
 
-	for (size_t i = 0; i < count; i++)
-		if (sessions[i]->is_attached)
-			relay_ask_streams(&relay->connection, sessions[i]->id);
-	for (size_t i = 0; i < count; i++) {
-		struct relay_session *session = sessions[i];
-		struct relay_offer offer;
+	TRY(relay_read_offer(&session->connection, &offer));
+	TRY(take_streams(relay, session, offer.count, true));
+	if (offer.status == OFFER_MADE)
+		session->floor = source_time_at(session->source, asked_at);
+	return NULL;
+}
 
-		if (!session->is_attached)
+static struct error *find_streams(struct relay *relay)
+{
+	AUTO_VECTOR(struct relay_connection *) asked = { 0 };
+	int64_t now = relay_now();
+
+	vector_for_each(session, &relay->sessions) {
+		if (!(*session)->is_attached)
 			continue;
-		TRY(relay_read_offer(&relay->connection, &offer));
-		TRY(take_streams(relay, session, offer.count, true));
-		if (offer.status == OFFER_MADE)
-			session->floor = source_time_at(session->source, asked_at);
+		relay_ask_streams(&(*session)->connection, (*session)->id);
+		TRY(relay_send(&(*session)->connection));
+		vector_push(&asked, &(*session)->connection);
+	}
+	for (size_t ready; asked.count; asked.items[ready] = asked.items[--asked.count]) {
+		TRY(relay_await_any(asked.items, asked.count, &ready));
+		TRY(take_offer(relay,
+			       container_of(asked.items[ready], struct relay_session, connection),
+			       now));
 	}
 	return NULL;
 }
@@ -176,9 +190,7 @@ struct error *sessions_survey(struct relay *relay)
 	relay->surveyed_at = relay_now();
 	if (relay->surveyed_at - relay->listed_at >= POLL_INTERVAL)
 		TRY(list_sessions(relay));
-	for (size_t i = 0; i < relay->sessions.count; i += RELAY_MAX_PIPELINE)
-		TRY(find_streams(relay, relay->sessions.items + i,
-				 min(relay->sessions.count - i, (size_t)RELAY_MAX_PIPELINE)));
+	TRY(find_streams(relay));
 	if (relay->surveyed_at >= relay->missed.due_at) {
 		relay->missed.due_at = relay->surveyed_at + OFFERS_SETTLE;
 		sessions_count_missed(relay);
@@ -190,14 +202,8 @@ void sessions_count_missed(struct relay *relay)
 {
 	uint64_t count = missed_judge(&relay->missed);
 
-	if (relay->connection.minor >= FIRST_PATIENT_MINOR)
-		return;
-	if (count && !relay->missed_count)
-		feed_tell(&relay->feed, NOTE_WARNING,
-			  "%s: some programs exit before the relay offers their buffers, and their "
-			  "events are missed; use per-user buffers, or lttng-relayd 2.14",
-			  relay->url.relay);
-	relay->missed_count += count;
+	if (relay->peer.minor < FIRST_PATIENT_MINOR)
+		relay->missed_count += count;
 }
 
 int64_t sessions_due_at(const struct relay *relay)
@@ -206,14 +212,19 @@ int64_t sessions_due_at(const struct relay *relay)
 	bool is_eager = false;
 
 	vector_for_each(session, &relay->sessions)
-		is_eager |= (*session)->is_attached && !(*session)->has_shared_buffers &&
-			    relay->connection.minor < FIRST_PATIENT_MINOR;
+		is_eager |= (*session)->is_attached &&
+			    ((*session)->has_own_buffers || !(*session)->has_traces) &&
+			    relay->peer.minor < FIRST_PATIENT_MINOR;
+	int64_t eager = EAGER_INTERVAL * (int64_t)(1 + relay->streams.count / EAGER_STREAMS);
+	int64_t interval = is_eager ? min(eager, POLL_INTERVAL) : POLL_INTERVAL;
+
 	/* A relay that is far or busy is not asked more than half of the time. */
-	return now + min(max(is_eager ? EAGER_INTERVAL : POLL_INTERVAL, now - relay->surveyed_at),
-			 NS_PER_SECOND);
+	return relay->may_have_more
+		       ? now
+		       : now + min(max(interval, now - relay->surveyed_at), NS_PER_SECOND);
 }
 
-struct error *sessions_sweep(struct relay *relay)
+void sessions_sweep(struct relay *relay)
 {
 	bool was_destroyed = false;
 
@@ -222,20 +233,18 @@ struct error *sessions_sweep(struct relay *relay)
 
 		if (session->is_listed || session->stream_count)
 			continue;
-		if (session->is_attached)
-			TRY(relay_detach(&relay->connection, session->id));
+		relay_disconnect(&session->connection);
 		was_destroyed |= session->is_attached || session->source->is_held;
 		traces_drop(relay, session);
 		relay->sessions.items[i] = relay->sessions.items[--relay->sessions.count];
 		free(session);
 	}
 	relay->is_over =
-		was_destroyed && !relay->sessions.count && !relay_url_has_glob(&relay->url);
+		was_destroyed && !relay->sessions.count && !relay_url_has_glob(&relay->peer.url);
 	if (!relay->sessions.count && !relay->is_over && !relay->is_waiting)
 		feed_tell(&relay->feed, NOTE_WARNING,
 			  "%s: no live session matches; waiting for one", relay->feed.path);
 	relay->is_waiting = !relay->sessions.count;
-	return NULL;
 }
 
 void sessions_suspend(struct relay *relay)
@@ -243,6 +252,8 @@ void sessions_suspend(struct relay *relay)
 	vector_for_each(it, &relay->sessions) {
 		struct relay_session *session = *it;
 
+		relay_disconnect(&session->connection);
+		session->asked = 0;
 		session->from_start &= !session->is_attached;
 		session->is_attached = session->source->is_held = false;
 		session->floor = TIME_MIN;

@@ -9,6 +9,12 @@
 /* How often an idle relay is asked for news. */
 #define POLL_INTERVAL (40 * NS_PER_MS)
 
+/*
+ * When a program with buffers of its own exits, an older relay forgets at once whatever no viewer
+ * has asked for. So such traces are asked for often, and their packets are not left on the relay.
+ */
+#define FIRST_PATIENT_MINOR 14
+
 /* The sessions of one name on one machine. It outlasts them, as its source does. */
 struct relay_source {
 	char *url, *save_path;
@@ -24,8 +30,12 @@ struct relay_session {
 	uint64_t id;
 	struct relay_source *source;
 	int64_t period;
+	/* Its own, since a relay looks for all the files of one connection in one session's folder.
+	 */
+	struct relay_connection connection;
+	size_t asked; /* Indexes that are awaited. */
 	bool is_attached, from_start, is_listed;
-	bool has_shared_buffers; /* Not one set for each process. */
+	bool has_traces, has_own_buffers; /* For each program. */
 	size_t stream_count;
 	/* Streams that have not been offered have no event before this time of the source's. */
 	int64_t floor;
@@ -37,12 +47,18 @@ struct relay_trace {
 	char *path, *save_path;
 	struct ctf_growing_trace *ctf;
 	bool has_metadata_stream, has_new_metadata, had_streams;
-	bool is_stale;	     /* It has metadata that is not compiled. */
-	struct error *fault; /* Why that could not be, if it was tried. */
-	bool has_insisted;   /* That try left out what was faulty. */
+	bool is_perishable, is_missed; /* See FIRST_PATIENT_MINOR. */
+	bool is_stale;		       /* It has metadata that is not compiled. */
+	struct error *fault;	       /* Why that could not be, if it was tried. */
+	bool has_insisted;	       /* That try left out what was faulty. */
 	struct buffer unsaved;
 	size_t stream_count;
 	int64_t asked_at, emptied_at;
+};
+
+struct packets {
+	struct buffer bytes;
+	int64_t end;
 };
 
 struct relay_stream {
@@ -51,10 +67,10 @@ struct relay_stream {
 	char *path, *save_name;
 	struct feed_stream *out;
 	struct ctf_growing_stream *ctf; /* NULL before its first packet. */
+	bool had_packet;
 	bool from_start, is_userspace;
-	int64_t position;     /* The watermark that was passed on. */
-	struct buffer packet; /* That is being decoded. */
-	int64_t packet_end;
+	int64_t position; /* The watermark that was passed on. */
+	struct packets decoding, waiting;
 	/* What comes next, once the new streams have been asked for: they may hold earlier events.
 	 */
 	struct relay_index index;
@@ -70,9 +86,10 @@ struct queued_stream {
 
 struct relay {
 	struct feed feed;
-	struct relay_url url;
-	struct relay_connection connection;
+	struct relay_peer peer;
+	struct relay_connection connection; /* For the list of sessions. */
 	bool from_start;
+	bool may_have_more; /* Of perishable packets. */
 	bool has_listed, is_waiting, is_over;
 	bool is_hopeless;	 /* The last error is not one that another connection could mend. */
 	unsigned nonsense_count; /* Since the last packet. */
@@ -87,7 +104,19 @@ struct relay {
 	VECTOR(struct queued_stream) streams;
 	struct missed_traces missed;
 	uint64_t missed_count;
+	bool has_warned;
+	size_t waiting_size; /* Of all streams' packets. */
 };
+
+static inline bool stream_has_packets(const struct relay_stream *stream)
+{
+	return stream->decoding.bytes.size || stream->waiting.bytes.size;
+}
+
+static inline struct relay_connection *stream_connection(const struct relay_stream *stream)
+{
+	return &stream->trace->session->connection;
+}
 
 /* How long it may go without news and still be healthy. */
 static inline int64_t stream_patience(const struct relay_stream *stream)
@@ -102,7 +131,7 @@ MUST_CHECK struct error *sessions_survey(struct relay *relay);
 /* When that is next due. */
 int64_t sessions_due_at(const struct relay *relay);
 /* Lets go of those that have ended and are read to their ends. */
-MUST_CHECK struct error *sessions_sweep(struct relay *relay);
+void sessions_sweep(struct relay *relay);
 /* When the connection is lost, once the streams and the traces have gone. */
 void sessions_suspend(struct relay *relay);
 void sessions_count_missed(struct relay *relay);
@@ -116,7 +145,7 @@ int64_t source_time_at(const struct relay_source *source, int64_t at);
 MUST_CHECK struct error *traces_add(struct relay *relay, struct relay_session *session,
 				    const struct relay_offered *offered,
 				    struct relay_trace **trace);
-MUST_CHECK struct error *traces_fetch_metadata(struct relay *relay, struct relay_trace *trace);
+MUST_CHECK struct error *traces_fetch_metadata(struct relay_trace *trace);
 /* Returns whether packets can be decoded. If not, trace->fault says why. */
 bool trace_compile(struct relay_trace *trace, bool may_be_cut);
 /* With the metadata that it needs. */
@@ -135,11 +164,12 @@ int64_t stream_hear(struct relay_stream *stream);
 void stream_mark_damage(struct relay_stream *stream, const char *cause);
 /* From its position until now. */
 void stream_mark_outage(struct relay_stream *stream);
-/* Those that the indexes of @streams point to. One that cannot be had yet leaves its index. */
+/* Those that the indexes of @streams, all of one session, point to. One that cannot be had yet
+ * leaves its index. */
 MUST_CHECK struct error *packets_fetch(struct relay *relay, struct relay_stream **streams,
 				       size_t count);
-/* Passes on one batch of the packet in hand. */
-void packet_decode(struct relay_stream *stream);
+/* Passes on one batch of the packets in hand. */
+void packets_decode(struct relay *relay, struct relay_stream *stream);
 
 /* streams.c */
 

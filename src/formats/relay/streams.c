@@ -10,10 +10,12 @@
 #define SLOW_POLL_INTERVAL (8 * POLL_INTERVAL)
 /* Packets that are smaller share a round trip. */
 #define FETCH_SIZE (1 << 20)
+/* The most that is kept of packets that the merge has no use for yet. */
+#define MOST_WAITING (16 << 20)
 
 static bool has_work(const struct relay_stream *stream)
 {
-	return stream->packet.size || stream->index.status == INDEX_PACKET;
+	return stream_has_packets(stream) || stream->index.status == INDEX_PACKET;
 }
 
 static int by_position(const void *left, const void *right)
@@ -77,19 +79,19 @@ static void destroy_stream(struct relay_stream *stream)
 	trace->stream_count--;
 	trace->session->stream_count--;
 	trace->emptied_at = relay_now();
-	buffer_free(&stream->packet);
+
 	free(stream->save_name);
 	free(stream->path);
 	free(stream);
 }
 
 /* Keeps the streams for which @goes_on says so, and ends the others. */
-static void sift(struct relay *relay, bool (*goes_on)(struct relay_stream *stream))
+static void sift(struct relay *relay, bool (*goes_on)(struct relay *, struct relay_stream *))
 {
 	size_t kept = 0;
 
 	vector_for_each(queued, &relay->streams) {
-		if (goes_on(queued->stream))
+		if (goes_on(relay, queued->stream))
 			relay->streams.items[kept++] = *queued;
 		else
 			destroy_stream(queued->stream);
@@ -98,20 +100,45 @@ static void sift(struct relay *relay, bool (*goes_on)(struct relay_stream *strea
 	sort(relay);
 }
 
-static bool take_index(struct relay_stream *stream)
+/* Every stream has a packet, if only an empty one. */
+static void note_if_missed(struct relay *relay, struct relay_stream *stream)
+{
+	struct relay_trace *trace = stream->trace;
+
+	if (!trace->is_perishable || stream->had_packet || !stream->from_start || trace->is_missed)
+		return;
+	trace->is_missed = true;
+	relay->missed_count++;
+	if (stream->position != TIME_MIN)
+		stream_mark_outage(stream);
+}
+
+static bool take_index(struct relay *relay, struct relay_stream *stream)
 {
 	enum relay_index_status status = stream->index.status;
+	int64_t end =
+		status == INDEX_PACKET || status == INDEX_BEACON ? stream_hear(stream) : TIME_MIN;
 
+	if (status == INDEX_PACKET)
+		return true;
+	if (status == INDEX_NONE || status == INDEX_RETRY || status == INDEX_BEACON) {
+		if (!stream_has_packets(stream))
+			stream_advance(stream, end);
+		stream->index.status = INDEX_NONE;
+		return true;
+	}
+	if (stream_has_packets(stream))
+		return true;
 	if (status == INDEX_FAILED)
 		stream_mark_damage(stream,
 				   "the relay cannot read the stream, and the rest is left out");
-	if (status == INDEX_BEACON)
-		stream_advance(stream, stream_hear(stream));
-	if (status == INDEX_PACKET)
-		stream_hear(stream);
-	else
-		stream->index.status = INDEX_NONE;
-	return status != INDEX_FAILED && status != INDEX_HUNG_UP && status != INDEX_AT_END;
+	note_if_missed(relay, stream);
+	return false;
+}
+
+static bool is_to_be_rescued(const struct relay *relay, const struct relay_stream *stream)
+{
+	return stream->trace->is_perishable && relay->waiting_size < MOST_WAITING;
 }
 
 typedef VECTOR(struct relay_stream *) stream_list;
@@ -127,46 +154,43 @@ static void find_due(struct relay *relay, stream_list *due)
 		/* A little early, so that all keep in step. */
 		int64_t interval = rank < FRONT_SIZE ? POLL_INTERVAL * 3 / 4 : SLOW_POLL_INTERVAL;
 
-		if (has_work(stream) || now - stream->asked_at < interval)
+		if (!is_to_be_rescued(relay, stream) &&
+		    (has_work(stream) || now - stream->asked_at < interval))
 			continue;
-		stream->asked_at = now;
-		vector_push(due, stream);
+		if (!stream->stuck_at)
+			stream->asked_at = now;
+		if (stream->index.status == INDEX_NONE)
+			vector_push(due, stream);
 	}
 }
 
-static struct error *fetch_indexes(struct relay *relay, struct relay_stream **streams, size_t count)
+/* Asks for as many as the sessions' sockets can hold, and lowers @count to that. */
+static struct error *fetch_indexes(struct relay_stream **streams, size_t *count)
 {
-	for (size_t i = 0; i < count; i++)
-		relay_ask_index(&relay->connection, streams[i]->id);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < *count; i++) {
+		relay_ask_index(stream_connection(streams[i]), streams[i]->id);
+		if (++streams[i]->trace->session->asked == RELAY_MAX_PIPELINE)
+			*count = i + 1;
+	}
+	for (size_t i = 0; i < *count; i++)
+		TRY(relay_send(stream_connection(streams[i])));
+	for (size_t i = 0; i < *count; i++) {
 		struct relay_index index;
 
-		TRY(relay_read_index(&relay->connection, &index));
+		TRY(relay_read_index(stream_connection(streams[i]), &index));
 		streams[i]->index = index;
 		streams[i]->trace->has_new_metadata |= index.has_new_metadata;
+		streams[i]->trace->session->asked--;
 	}
 	return NULL;
 }
 
-/* A stream that appeared before an index was made may hold earlier events, so the order matters. */
-struct error *streams_poll(struct relay *relay)
+static bool can_fetch(const struct relay_stream *stream)
 {
-	AUTO_FREE stream_list due = { 0 };
-	size_t known = relay->streams.count;
-
-	find_due(relay, &due);
-	for (size_t i = 0; i < due.count; i += RELAY_MAX_PIPELINE)
-		TRY(fetch_indexes(relay, due.items + i,
-				  min(due.count - i, (size_t)RELAY_MAX_PIPELINE)));
-	TRY(sessions_survey(relay));
-	vector_for_each(stream, &due)
-		if ((*stream)->trace->has_new_metadata)
-			TRY(traces_fetch_metadata(relay, (*stream)->trace));
-	if (due.count || relay->streams.count != known)
-		sift(relay, take_index);
-	return NULL;
+	return stream->index.status == INDEX_PACKET && !stream->stuck_at;
 }
 
+/* Fetches the packet of @first, and small ones of its session that will be needed after it. */
 static struct error *fetch_from(struct relay *relay, const struct queued_stream *first)
 {
 	struct relay_stream *streams[RELAY_MAX_PIPELINE] = { first->stream };
@@ -176,7 +200,8 @@ static struct error *fetch_from(struct relay *relay, const struct queued_stream 
 	while (queued++ < vector_last(&relay->streams) && count < ARRAY_SIZE(streams)) {
 		struct relay_stream *stream = queued->stream;
 
-		if (stream->index.status != INDEX_PACKET || stream->stuck_at)
+		if (!can_fetch(stream) || stream_has_packets(stream) ||
+		    stream->trace->session != first->stream->trace->session)
 			continue;
 		size += stream->index.size;
 		if (size > FETCH_SIZE)
@@ -184,6 +209,36 @@ static struct error *fetch_from(struct relay *relay, const struct queued_stream 
 		streams[count++] = stream;
 	}
 	return packets_fetch(relay, streams, count);
+}
+
+static struct error *rescue_packets(struct relay *relay)
+{
+	relay->may_have_more = false;
+	vector_for_each(queued, &relay->streams) {
+		if (!can_fetch(queued->stream) || !is_to_be_rescued(relay, queued->stream))
+			continue;
+		relay->may_have_more = true;
+		TRY(fetch_from(relay, queued));
+	}
+	return NULL;
+}
+
+/* A stream that appeared before an index was made may hold earlier events, so the order matters. */
+struct error *streams_poll(struct relay *relay)
+{
+	AUTO_FREE stream_list due = { 0 };
+
+	find_due(relay, &due);
+	for (size_t done = 0, count; done < due.count; done += count) {
+		count = due.count - done;
+		TRY(fetch_indexes(due.items + done, &count));
+	}
+	TRY(sessions_survey(relay));
+	vector_for_each(stream, &due)
+		if ((*stream)->trace->has_new_metadata)
+			TRY(traces_fetch_metadata((*stream)->trace));
+	sift(relay, take_index);
+	return rescue_packets(relay);
 }
 
 struct error *streams_step(struct relay *relay, enum relay_step *step)
@@ -196,16 +251,16 @@ struct error *streams_step(struct relay *relay, enum relay_step *step)
 			*step = RELAY_NEEDS_POLL;
 			break;
 		}
-		if (!has_work(stream) ||
-		    (stream->stuck_at && relay_now() - stream->asked_at < POLL_INTERVAL))
+		if (!has_work(stream) || (!stream_has_packets(stream) && stream->stuck_at &&
+					  relay_now() - stream->asked_at < POLL_INTERVAL))
 			continue;
 		*step = feed_wants_batch(stream->out) ? RELAY_STEPPED : RELAY_HELD_BACK;
 		if (*step == RELAY_HELD_BACK)
 			continue;
-		if (!stream->packet.size)
+		if (!stream_has_packets(stream))
 			TRY(fetch_from(relay, queued));
-		if (stream->packet.size)
-			packet_decode(stream);
+		if (stream_has_packets(stream))
+			packets_decode(relay, stream);
 		requeue(relay, queued);
 		break;
 	}
@@ -218,7 +273,7 @@ void streams_hurry(struct relay *relay)
 		queued->stream->asked_at = 0;
 }
 
-static bool may_have_more(struct relay_stream *stream)
+static bool may_have_more(struct relay *relay, struct relay_stream *stream)
 {
 	return has_work(stream) || !stream->asked_at;
 }
@@ -238,8 +293,8 @@ void streams_end(struct relay *relay, bool is_loss)
 		const struct relay_source *source = stream->trace->session->source;
 		uint64_t key = (uintptr_t)source + stream->is_userspace;
 
-		if (stream->packet.size) {
-			packet_decode(stream);
+		if (stream_has_packets(stream)) {
+			packets_decode(relay, stream);
 			requeue(relay, first);
 			continue;
 		}

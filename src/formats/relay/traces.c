@@ -15,6 +15,19 @@ static const char *short_folder(const char *folder)
 	return domain && strncmp(folder, "ust/", 4) != 0 ? domain + 1 : folder;
 }
 
+static void note_own_buffers(struct relay *relay, struct relay_trace *trace)
+{
+	trace->session->has_own_buffers = true;
+	trace->is_perishable = relay->peer.minor < FIRST_PATIENT_MINOR;
+	if (!trace->is_perishable || relay->has_warned)
+		return;
+	relay->has_warned = true;
+	feed_tell(
+		&relay->feed, NOTE_WARNING,
+		"%s: with per-process buffers, lttng-relayd 2.%u may drop a program's last events as it exits; per-user buffers avoid that, and so does 2.%d",
+		trace->session->source->url, relay->peer.minor, FIRST_PATIENT_MINOR);
+}
+
 static struct relay_trace *create_trace(struct relay *relay, struct relay_session *session,
 					const struct relay_offered *offered)
 {
@@ -40,7 +53,9 @@ static struct relay_trace *create_trace(struct relay *relay, struct relay_sessio
 		add_safe_name(&path, trace->path + strlen(source->url) + 1);
 		trace->save_path = buffer_text(&path);
 	}
-	session->has_shared_buffers |= strncmp(folder, "ust/pid/", 8) != 0;
+	session->has_traces = true;
+	if (!strncmp(folder, "ust/pid/", strlen("ust/pid/")))
+		note_own_buffers(relay, trace);
 	missed_note_offer(&relay->missed, trace->id);
 	return trace;
 }
@@ -51,11 +66,11 @@ struct error *traces_add(struct relay *relay, struct relay_session *session,
 	struct relay_trace *trace = map_get(&relay->traces, offered->trace_id);
 
 	if (max(relay->traces.count, relay->streams.count) >= RELAY_MAX_STREAMS)
-		return relay_nonsense(&relay->connection, 0,
+		return relay_nonsense(&session->connection, 0,
 				      "there are more streams at once than the limit of %d",
 				      RELAY_MAX_STREAMS);
 	if (trace && trace->session != session)
-		return relay_nonsense(&relay->connection, 0,
+		return relay_nonsense(&session->connection, 0,
 				      "the relay puts trace %" PRIu64 " in two sessions",
 				      trace->id);
 	if (!trace) {
@@ -70,8 +85,9 @@ struct error *traces_add(struct relay *relay, struct relay_session *session,
 	return NULL;
 }
 
-struct error *traces_fetch_metadata(struct relay *relay, struct relay_trace *trace)
+struct error *traces_fetch_metadata(struct relay_trace *trace)
 {
+	struct relay_connection *connection = &trace->session->connection;
 	enum relay_result result = RELAY_GIVEN;
 
 	trace->has_new_metadata = false;
@@ -79,13 +95,13 @@ struct error *traces_fetch_metadata(struct relay *relay, struct relay_trace *tra
 	while (trace->has_metadata_stream && result == RELAY_GIVEN) {
 		AUTO_BUFFER piece = { 0 };
 
-		TRY(relay_get_metadata(&relay->connection, trace->metadata_id, &piece, &result));
+		TRY(relay_get_metadata(connection, trace->metadata_id, &piece, &result));
 		trace->has_metadata_stream = result != RELAY_REFUSED;
 		if (result != RELAY_GIVEN)
 			break;
 		struct error *error = ctf_growing_add_metadata(trace->ctf, piece.data, piece.size);
 
-		relay->connection.got_nonsense = error;
+		connection->peer->got_nonsense = error;
 		TRY(error);
 		if (trace->save_path)
 			buffer_add(&trace->unsaved, piece.data, piece.size);
@@ -153,7 +169,7 @@ struct error *traces_sweep(struct relay *relay)
 		struct relay_trace *trace = *it;
 
 		if (now - trace->asked_at >= POLL_INTERVAL)
-			TRY(traces_fetch_metadata(relay, trace));
+			TRY(traces_fetch_metadata(trace));
 		if (!trace->has_metadata_stream ||
 		    (trace->had_streams && now - trace->emptied_at > LINGER))
 			destroy_trace(relay, trace);
