@@ -1,9 +1,11 @@
 #include "view/errands.h"
 
+#include <malloc.h>
+
 #include "base/clock.h"
 
 enum {
-	MAX_RUNNING = 3,
+	MAX_RUNNING = 2, /* Each has a model and tables of its own. */
 	MAX_KEPT = 16,
 	MAX_KEPT_SIZE = 16 << 20,
 };
@@ -39,6 +41,8 @@ static void *run(void *argument)
 	struct errand *errand = argument;
 
 	errand->error = request_answer(&errand->request, errand->route);
+	/* The next thread may allocate from another arena. */
+	malloc_trim(0);
 	pthread_mutex_lock(&errand->errands->lock);
 	errand->is_done = true;
 	pthread_cond_broadcast(&errand->errands->ended);

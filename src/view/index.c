@@ -15,6 +15,12 @@ struct index *index_create(const struct timeline *timeline, int64_t origin, stru
 	return index;
 }
 
+static void free_lanes(struct strip *strip)
+{
+	if (strip->lanes != strip->first_lanes)
+		free(strip->lanes);
+}
+
 void index_destroy(struct index *index)
 {
 	if (!index)
@@ -22,7 +28,7 @@ void index_destroy(struct index *index)
 	vector_for_each(strip, &index->strips) {
 		for (uint32_t i = 0; i < (*strip)->lane_count; i++)
 			ribbon_free(&(*strip)->lanes[i]);
-		free((*strip)->lanes);
+		free_lanes(*strip);
 		free(*strip);
 	}
 	vector_free(&index->strips);
@@ -55,6 +61,7 @@ struct strip *index_add_strip(struct index *index, const struct strip *descripti
 	struct strip *strip = xmalloc(sizeof(*strip));
 
 	*strip = *description;
+	strip->lanes = strip->first_lanes;
 	vector_push(&index->strips, strip);
 	strip->id = index->strips.count;
 	index_file(index, strip);
@@ -96,15 +103,16 @@ void index_file(struct index *index, struct strip *strip)
 	}
 }
 
-struct ribbon *strip_lane(struct index *index, struct strip *strip, unsigned lane)
+void strip_add_lanes(struct strip *strip, unsigned count)
 {
-	if (unlikely(lane >= strip->lane_count)) {
-		strip->lanes = xreallocarray(strip->lanes, lane + 1, sizeof(*strip->lanes));
-		while (strip->lane_count <= lane)
-			strip->lanes[strip->lane_count++] = (struct ribbon){ 0 };
+	if (count > ARRAY_SIZE(strip->first_lanes)) {
+		struct ribbon *lanes = xcalloc(count, sizeof(*lanes));
+
+		memcpy(lanes, strip->lanes, strip->lane_count * sizeof(*lanes));
+		free_lanes(strip);
+		strip->lanes = lanes;
 	}
-	index->version += !strip->lanes[lane].growth;
-	return &strip->lanes[lane];
+	strip->lane_count = count;
 }
 
 struct strip *index_find(const struct index *index, struct whom whom, int64_t time)

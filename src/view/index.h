@@ -36,6 +36,8 @@ struct strip {
 	uint32_t lane_count;
 	struct ribbon *lanes; /* By enum lane_kind. */
 	int64_t run_ns;
+	struct ribbon
+		first_lanes[LANE_SYSCALL + 1]; /* Most need no more, and are spared a cache miss. */
 	int64_t first_seen;
 	const struct thread *thread; /* While the indexer follows it. */
 	struct strip *namesake;	     /* The one before it with the same ids. */
@@ -65,7 +67,7 @@ uint32_t index_intern(struct index *index, const char *text);
 struct strip *index_add_strip(struct index *index, const struct strip *description);
 /* Lets index_find() know the strip by the ids that it now has. */
 void index_file(struct index *index, struct strip *strip);
-struct ribbon *strip_lane(struct index *index, struct strip *strip, unsigned lane);
+void strip_add_lanes(struct strip *strip, unsigned count);
 
 /* A thread, one of Xen's vCPUs, or else a CPU, as events and results name them. */
 struct whom {
@@ -99,6 +101,15 @@ static inline const struct machine *strip_machine(const struct index *index,
 						  const struct strip *strip)
 {
 	return index->timeline->machines.items[strip->machine];
+}
+
+static inline struct ribbon *strip_lane(struct index *index, struct strip *strip, unsigned lane)
+{
+	if (unlikely(lane >= strip->lane_count))
+		strip_add_lanes(strip, lane + 1);
+	if (unlikely(!strip->lanes[lane].growth))
+		index->version++;
+	return &strip->lanes[lane];
 }
 
 static inline bool strip_has_lane(const struct strip *strip, unsigned lane)

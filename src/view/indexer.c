@@ -38,7 +38,8 @@ struct indexer {
 	bool *wanted;
 	struct map cpus; /* By the address of the model's. */
 	struct map cpus_by_strip;
-	struct map by_serial; /* The threads' strips. */
+	struct map shared_strips;   /* By machine. */
+	VECTOR(uint32_t) by_serial; /* The ids of the threads' strips. */
 	/* The model's strings are interned, so most need no hashing. */
 	struct {
 		const char *text;
@@ -126,7 +127,9 @@ static struct followed *start_following(struct indexer *indexer, struct thread *
 				       0, thread->machine->index, NO_ID, NO_ID, NO_ID, NO_ID, NO_ID,
 				       .first_seen = since_origin(index->origin, thread->since) });
 		followed->strip->thread = thread;
-		map_put(&indexer->by_serial, thread->serial, followed->strip);
+		while (indexer->by_serial.count <= thread->serial)
+			vector_push(&indexer->by_serial, 0);
+		indexer->by_serial.items[thread->serial] = followed->strip->id;
 	}
 	describe(indexer, followed, thread);
 	return followed;
@@ -215,8 +218,8 @@ static void name_waker(struct indexer *indexer, const struct thread *thread, str
 		return;
 	if (waker->context)
 		bar->name = name_of(indexer, waker->interrupt ?: "interrupt");
-	else if (waker->serial != thread->serial)
-		bar->other = id_of(map_get(&indexer->by_serial, waker->serial));
+	else if (waker->serial != thread->serial && waker->serial < indexer->by_serial.count)
+		bar->other = indexer->by_serial.items[waker->serial];
 }
 
 static void add_wait(struct indexer *indexer, const struct thread *thread,
@@ -332,15 +335,14 @@ static void on_event(struct observer *observer, const struct moment *now,
 /* Spans that belong to no thread share a strip on each machine. */
 static struct strip *strip_for_nobody(struct indexer *indexer, const struct machine *machine)
 {
-	uint64_t key = (uint64_t)(machine->index + 1) << 32;
-	struct strip *strip = map_get(&indexer->by_serial, key);
+	struct strip *strip = map_get(&indexer->shared_strips, machine->index);
 
 	if (!strip) {
 		strip = index_add_strip(indexer->index,
 					&(struct strip){ 0, machine->index, NO_ID, NO_ID, NO_ID,
 							 NO_ID, NO_ID,
 							 index_intern(indexer->index, "Spans") });
-		map_put(&indexer->by_serial, key, strip);
+		map_put(&indexer->shared_strips, machine->index, strip);
 	}
 	return strip;
 }
@@ -517,7 +519,8 @@ void indexer_close(struct indexer *indexer)
 	indexer->index->version++;
 	map_free(&indexer->cpus);
 	map_free(&indexer->cpus_by_strip);
-	map_free(&indexer->by_serial);
+	map_free(&indexer->shared_strips);
+	vector_free(&indexer->by_serial);
 	arena_free(&indexer->arena);
 	free(indexer);
 }

@@ -1,6 +1,7 @@
 #include "view/viewer.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "api/inputs.h"
@@ -81,6 +82,8 @@ static void end_index(struct viewer *viewer, bool is_whole)
 	cache_end_draft(viewer->cache,
 			is_whole && viewer->cache->draft &&
 				catalog_save(viewer->index, viewer->query, viewer->cache->key));
+	/* Other threads could not use what this one has freed. */
+	malloc_trim(0);
 }
 
 static void mend(struct viewer *viewer)

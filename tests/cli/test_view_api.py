@@ -93,16 +93,17 @@ def indexes(tmp_path: Path) -> list[Path]:
 
 @pytest.mark.parametrize(
     "trace",
-    ["sched/perf.data", "sched/lttng", "formats/lttng/discarded", "two-vcpus/host.dat"],
+    ["sched/perf.data", "sched/lttng", "xen/lost-records/trace.xen.zst", "two-vcpus/host.dat"],
 )
 def test_run_times_are_those_of_sched(weft: Any, view: View, lab: Path, trace: str) -> None:
-    expected = Counter[int]()
+    expected = Counter[int | str]()
     for row in weft.json("sched", lab / trace)["rows"]:
-        expected[row["tid"]] += row["run_ns"]
+        expected[row["tid"] or row["comm"]] += row["run_ns"]
     with view(lab / trace) as server:
-        status, found = server.indexed(), Counter[int]()
+        status, found = server.indexed(), Counter[int | str]()
         for track in leaves(server):
-            found[track.get("tid", -1)] += track["run_ns"] if "tid" in track else 0
+            if track["kind"] != "cpu":
+                found[track.get("tid", track["name"])] += track["run_ns"]
         assert +found == +expected
         info = weft.json("info", lab / trace)
         assert (status["events"], status["lost"]) == (info["events"], info["lost"])
