@@ -4,7 +4,7 @@ BUILD = build
 LAB_IMAGE ?= build/lab
 FUZZ_SECONDS ?= 600
 
-.PHONY: all command kernelshark demo test test-lab sanitize lint fuzz bench install deb test-package clean
+.PHONY: all command kernelshark demo test test-lab test-fleet sanitize lint fuzz bench install deb test-package clean
 .NOTPARALLEL:
 
 # The command, the library, and the KernelShark plugin if Meson found libkshark.
@@ -33,6 +33,9 @@ test-lab: command
 	@test -f '$(LAB_IMAGE)/root.img' || tests/lab/build '$(LAB_IMAGE)'
 	@LAB_IMAGE='$(LAB_IMAGE)' pytest-3 -q -p no:cacheprovider tests/lab
 
+test-fleet: command
+	@scripts/test-fleet
+
 sanitize:
 	@scripts/need-packages build test kernelshark
 	@test -f build/sanitize/build.ninja || meson setup build/sanitize -Dwerror=true \
@@ -58,6 +61,7 @@ bench: all
 	@bench/record.py
 	@bench/live.py
 	@bench/view.py
+	@bench/fleet.py
 
 install: all
 	@meson configure '$(BUILD)' --prefix='$(abspath $(PREFIX))' >/dev/null

@@ -55,9 +55,16 @@ void measures_free(struct measures *measures);
 /* One of the traces that are combined. */
 struct trace_label {
 	const char *name;
-	uint64_t id;  /* Two machines may give their traces one name. */
-	int64_t date; /* Of its beginning; TIME_MIN if its clock has none. */
+	uint64_t id; /* Two machines may give their traces one name. */
+	/* Its beginning, in Unix time and on its own timeline; each TIME_MIN if it is not known. */
+	int64_t date, first;
 };
+
+static inline int64_t trace_date(const struct trace_label *trace, int64_t time)
+{
+	return trace->date == TIME_MIN ? TIME_MIN
+				       : saturate((__int128)trace->date + time - trace->first);
+}
 
 /* NULL comes first. */
 int compare_traces(const struct trace_label *a, const struct trace_label *b);
@@ -178,7 +185,12 @@ struct cell cell_thieves(const struct group *group, struct result *result);
 struct cell cell_percentile(const struct histogram *histogram, unsigned percent);
 struct cell cell_mean(const struct histogram *histogram);
 
+static inline struct cell cell_if(bool is_known, int64_t value)
+{
+	return is_known ? cell_integer(value) : cell_null();
+}
+
 static inline struct cell cell_date(int64_t date)
 {
-	return date == TIME_MIN ? cell_null() : cell_integer(date);
+	return cell_if(date != TIME_MIN, date);
 }

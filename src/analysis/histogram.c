@@ -74,6 +74,12 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
 		into->slots[from->first_bucket - into->first_bucket + i] += from->slots[i];
 }
 
+void histogram_make_buckets(struct histogram *histogram, int64_t low, int64_t high)
+{
+	*histogram = (struct histogram){ .min = low, .max = high };
+	widen(histogram, 0);
+}
+
 void histogram_free(struct histogram *histogram)
 {
 	free(histogram->slots);

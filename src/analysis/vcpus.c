@@ -179,11 +179,6 @@ static struct error *begin(struct analysis *analysis)
 	return tally_begin(tally_of(analysis), analysis);
 }
 
-static struct cell cell_if(bool is_known, int64_t value)
-{
-	return is_known ? cell_integer(value) : cell_null();
-}
-
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
 		 struct cell *cells)
 {
@@ -212,7 +207,7 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 		cell_percentile(preempted, 100),
 		cell_integer(sums[SUM_MIGRATIONS]),
 		cell_if(sums[SUM_CREDIT_SAMPLES],
-			sums[SUM_CREDIT] / (sums[SUM_CREDIT_SAMPLES] ?: 1)),
+			sums[SUM_CREDIT] / max(sums[SUM_CREDIT_SAMPLES], 1)),
 		cell_if(has_credit, sums[SUM_CREDIT_RESETS]),
 	};
 

@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "cli/following.h"
 
-#define GROUPS_ANALYSIS (GROUPS_RESULT | GROUP_ROWS | GROUP_DURATIONS)
+#define GROUPS_ANALYSIS (GROUPS_RESULT | GROUP_ROWS | GROUP_DURATIONS | GROUP_EACH)
 #define BY_ANYTHING                                                                                \
 	"--by also takes thread, process, comm, cpu, vm, vcpu and machine, or several.\n"
 
@@ -33,7 +33,8 @@ const struct command exits_command = {
 	.examples = "  weft exits perf.data\n"
 		    "  weft exits --by vcpu,reason --vm 4211 trace.dat\n"
 		    "  weft exits --threshold 500us --only-slow ~/lttng-traces/host\n"
-		    "  weft exits --by ioport trace.xen\n",
+		    "  weft exits --by ioport trace.xen\n"
+		    "  weft exits --each --by machine --threshold 5ms --sort slow snapshots/\n",
 	.groups = GROUPS_ANALYSIS | GROUP_EXITS,
 	.run = run_analysis,
 	.analysis = &exits_analysis,

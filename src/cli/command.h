@@ -23,6 +23,7 @@ extern const struct command report_command, info_command, print_command, exits_c
 	record_command, snapshot_command;
 
 extern const struct command view_command;
+extern const struct command combine_command;
 
 struct error *run_analysis(struct session *session, const struct command *command);
 

@@ -26,6 +26,6 @@ const struct command info_command = {
 		    "  weft info --comm 'qemu*' --begin +2s --for 1s trace.dat\n"
 		    "  weft info --json ~/lttng-traces/session\n"
 		    "  weft info net://localhost\n",
-	.groups = GROUPS_RESULT,
+	.groups = GROUPS_RESULT | GROUP_EACH,
 	.run = run_info,
 };

@@ -3,6 +3,7 @@
 
 #include "base/suggest.h"
 #include "cli/command.h"
+#include "cli/each.h"
 #include "cli/watching.h"
 
 static void write_overview(FILE *file)
@@ -55,6 +56,8 @@ static enum exit_status run(const struct command *command, int count, char **arg
 
 	if (!error && options.help)
 		write_help(command);
+	else if (!error && command->groups & GROUP_EACH && wants_partials(&options))
+		error = run_with_partials(&session, command);
 	else if (!error)
 		error = command->run(&session, command);
 	session.on_note = NULL;

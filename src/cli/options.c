@@ -91,12 +91,12 @@ static const struct option_row rows[] = {
 	{ GROUP_WHY, 0, "instance", TEXT("VALUE", instance),
 	  "the one with this id, value or matched field" },
 
-	{ GROUP_ROWS, 0, "by", LIST("KEY,...", analysis.by), "what makes a row" },
+	{ GROUP_ROWS | GROUP_COMBINE, 0, "by", LIST("KEY,...", analysis.by), "what makes a row" },
 	{ GROUP_ROWS, 0, "interval", DURATION(analysis.interval), "give rows for each D of time" },
 	{ GROUP_DURATIONS, 0, "threshold", DURATION(analysis.threshold),
 	  "also list each one that is longer than D" },
-	{ GROUP_DURATIONS, 0, "only-slow", FLAG(analysis.only_slow), "show that list alone" },
-	{ GROUP_DURATIONS, 0, "hist", FLAG(analysis.hist), "add a histogram for each row" },
+	{ GROUP_DURATIONS | GROUP_COMBINE, 0, "only-slow", FLAG(analysis.only_slow), "show that list alone" },
+	{ GROUP_DURATIONS | GROUP_COMBINE, 0, "hist", FLAG(analysis.hist), "add a histogram for each row" },
 	{ GROUP_EXITS, 0, "include-idle", FLAG(analysis.include_idle), "list long halts too" },
 
 	{ GROUP_REPORT, 0, "html", TEXT("FILE", html), "also write a page with plots, to attach to a ticket" },
@@ -104,6 +104,15 @@ static const struct option_row rows[] = {
 	{ GROUP_VIEW, 0, "port", NUMBER("N", port), "listen on this port; 0, the default, takes any" },
 	{ GROUP_VIEW, 0, "no-open", FLAG(opens_no_browser), "start no browser" },
 	{ GROUP_VIEW, 0, "cache-mb", NUMBER("N", cache_mb), "the most disk for indexes; 4096 by default" },
+
+	{ GROUP_COMBINE, 0, "partial", FLAG(partial), "write one partial, with the rows of --by" },
+	{ GROUP_COMBINE, 'h', "help", FLAG(help), "show this" },
+
+	{ GROUP_EACH, 0, "each", FLAG(each), "read every trace alone, in parallel, and combine them" },
+	{ GROUP_EACH, 0, "timeout", DURATION(each_timeout), "give up on a trace after D; 10min, or 0" },
+	{ GROUP_EACH, 0, "findings", FLAG(findings), "also list what weft report finds in each" },
+	{ GROUP_EACH, 0, "partial", FLAG(partial), "write a partial result, for weft combine" },
+	{ GROUP_EACH, 0, "trace-name", TEXT("NAME", trace_name), "what to call the trace in it" },
 
 	{ GROUP_SELECTION, 0, "begin", TEXT("T", window.begin),
 	  "93.813 (seconds), +1.5s, -2ms from the end, or a date" },
@@ -330,6 +339,7 @@ static const char *heading_of(const struct option_row *row)
 {
 	return row->groups & GROUP_SELECTION		    ? "Choosing events"
 	       : row->groups & (GROUP_OUTPUT | GROUP_TABLE) ? "Output"
+	       : row->groups & GROUP_EACH		    ? "Many traces"
 	       : row->groups & GROUP_LIVE		    ? "Live sources"
 	       : row->groups & GROUP_CLOCKS		    ? "Clocks"
 	       : row->groups & GROUP_INPUT		    ? "Input"

@@ -31,6 +31,8 @@ enum option_group {
 	GROUP_VIEW = 1 << 22,
 	GROUP_RECORD = 1 << 24,
 	GROUP_SNAPSHOT = 1 << 25,
+	GROUP_EACH = 1 << 28,
+	GROUP_COMBINE = 1 << 29,
 };
 
 #define GROUPS_READING (GROUP_INPUT | GROUP_CLOCKS | GROUP_SELECTION | GROUP_LIVE)
@@ -78,6 +80,10 @@ struct options {
 	bool list;
 
 	struct analysis_options analysis;
+
+	bool each, partial, findings;
+	int64_t each_timeout;
+	const char *trace_name;
 
 	bool slowest;
 	int64_t rank;

@@ -69,7 +69,7 @@ const struct command report_command = {
 	.examples = "  weft report perf.data\n"
 		    "  weft host.dat guest.dat\n"
 		    "  weft report --html stall.html ~/lttng-traces/session\n",
-	.groups = GROUPS_READING | GROUP_OUTPUT | GROUP_REPORT,
+	.groups = GROUPS_READING | GROUP_OUTPUT | GROUP_REPORT | GROUP_EACH,
 	.presets = "overview",
 	.run = run_report,
 };

@@ -27,7 +27,7 @@ struct error *session_open(struct session *session, const char *const *paths, si
 		.open = options->open,
 		.map = options->map,
 		.align = options->align,
-		.progress = isatty(STDERR_FILENO) ? &session->progress : NULL,
+		.progress = !session->is_quiet && isatty(STDERR_FILENO) ? &session->progress : NULL,
 	};
 	struct error *error = watching_open(session, &request);
 

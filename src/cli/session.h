@@ -28,6 +28,7 @@ struct session {
 	void (*on_note)(void *listener, const struct note *note);
 	void *listener;
 	struct progress progress;
+	bool is_quiet;	  /* It shows no progress. */
 	int status;	  /* Of a command that Weft ran, to be passed on. */
 	bool was_damaged; /* For a command that opens it more than once. */
 };

@@ -102,7 +102,7 @@ static void add_findings(struct findings *findings, const struct report_options 
 {
 	static const struct column columns[] = {
 		{ "kind" },
-		{ "text" },
+		{ "text", "Finding" },
 		{ "time_ns", NULL, COLUMN_TIME },
 		{ "duration_ns", NULL, COLUMN_DURATION },
 		{ "machine" },

@@ -1,0 +1,166 @@
+#include "analysis/partial/lists.h"
+
+static const char *copy_text(struct lists *lists, const char *text)
+{
+	return text ? arena_strdup(&lists->arena, text) : NULL;
+}
+
+static bool have_same_columns(const struct list *a, const struct list *b)
+{
+	for (size_t i = 0; i < min(a->columns.count, b->columns.count); i++)
+		if (strcmp(a->columns.items[i].key, b->columns.items[i].key) != 0)
+			return false;
+	return a->columns.count == b->columns.count;
+}
+
+struct list *lists_open(struct lists *lists, const struct list *like)
+{
+	vector_for_each(list, &lists->all)
+		if (!strcmp((*list)->key, like->key))
+			return have_same_columns(*list, like) ? *list : NULL;
+	struct list *list = arena_new(&lists->arena, struct list, 1);
+
+	*list = (struct list){ copy_text(lists, like->key), copy_text(lists, like->title),
+			       copy_text(lists, like->if_empty), like->is_secondary };
+	/* Whether machines are shown depends on all the traces. */
+	vector_for_each(column, &like->columns)
+		vector_push(&list->columns,
+			    (struct column){ copy_text(lists, column->key),
+					     strcmp(column->key, "machine") != 0
+						     ? copy_text(lists, column->title)
+						     : NULL,
+					     column->type });
+	return vector_push(&lists->all, list);
+}
+
+int list_column(const struct list *list, const char *key)
+{
+	vector_for_each(column, &list->columns)
+		if (!strcmp(column->key, key))
+			return (int)(column - list->columns.items);
+	return -1;
+}
+
+static int greatest_first(const void *left, const void *right)
+{
+	const struct list_item *a = left, *b = right;
+
+	return three_way(b->weight, a->weight) ?: compare_traces(a->trace, b->trace) ?: three_way(a->rank, b->rank);
+}
+
+static void shorten(struct list *list, size_t count)
+{
+	while (list->items.count > count)
+		free(list->items.items[--list->items.count].cells);
+}
+
+static void keep_greatest(struct list *list)
+{
+	vector_sort(&list->items, greatest_first);
+	shorten(list, MAX_LIST_ITEMS);
+}
+
+/* With their text, in one allocation. */
+static struct cell *copy_cells(const struct cell *cells, size_t count)
+{
+	size_t size = count * sizeof(*cells);
+
+	for (size_t i = 0; i < count; i++)
+		size += cells[i].kind == CELL_TEXT ? strlen(cells[i].text) + 1 : 0;
+	struct cell *copy = xmalloc(size);
+	char *text = (char *)(copy + count);
+
+	for (size_t i = 0; i < count; i++) {
+		copy[i] = cells[i].kind == CELL_TEXT ? cell_text(text) : cells[i];
+		if (cells[i].kind == CELL_TEXT)
+			text = stpcpy(text, cells[i].text) + 1;
+	}
+	return copy;
+}
+
+void list_add(struct list *list, const struct trace_label *trace, int64_t rank,
+	      const struct cell *cells)
+{
+	int column = max(list_column(list, "duration_ns"), list_column(list, "count"));
+	bool has_weight = column >= 0 && cells[column].kind == CELL_INTEGER;
+
+	vector_push(&list->items,
+		    (struct list_item){ trace, rank, has_weight ? cells[column].integer : 0,
+					copy_cells(cells, list->columns.count) });
+	if (list->items.count / 2 >= MAX_LIST_ITEMS)
+		keep_greatest(list);
+}
+
+void lists_add_table(struct lists *lists, const struct trace_label *trace,
+		     const struct table *table)
+{
+	if (!table)
+		return;
+	struct list like = { table->key, table->title, table->if_empty, table->is_secondary };
+	size_t places[MAX_LIST_COLUMNS];
+	struct cell cells[MAX_LIST_COLUMNS] = { 0 };
+
+	vector_for_each(column, &table->columns) {
+		if (!column->key || column->type >= COLUMN_LIST)
+			continue;
+		places[like.columns.count] = column - table->columns.items;
+		vector_push(&like.columns, *column);
+	}
+	struct list *list = lists_open(lists, &like);
+
+	for (size_t row = 0; list && row < table->row_count; row++, list->count++) {
+		for (size_t i = 0; i < like.columns.count; i++)
+			cells[i] = table_row(table, row)[places[i]];
+		list_add(list, trace, (int64_t)row, cells);
+	}
+	vector_free(&like.columns);
+}
+
+static int place_of(const struct list *list)
+{
+	return !strcmp(list->key, "slow") ? -1 : !strcmp(list->key, "findings");
+}
+
+static int compare_lists(const void *left, const void *right)
+{
+	const struct list *a = *(struct list *const *)left, *b = *(struct list *const *)right;
+
+	return three_way(place_of(a), place_of(b)) ?: strcmp(a->key, b->key);
+}
+
+void lists_settle(struct lists *lists)
+{
+	vector_sort(&lists->all, compare_lists);
+	vector_for_each(list, &lists->all)
+		keep_greatest(*list);
+}
+
+void lists_free(struct lists *lists)
+{
+	vector_for_each(list, &lists->all) {
+		shorten(*list, 0);
+		vector_free(&(*list)->items);
+		vector_free(&(*list)->columns);
+	}
+	vector_free(&lists->all);
+	arena_free(&lists->arena);
+}
+
+static const char *const kind_names[] = {
+	[COLUMN_TEXT] = "text",		[COLUMN_ID] = "id",	[COLUMN_COUNT] = "count",
+	[COLUMN_DURATION] = "duration", [COLUMN_TIME] = "time", [COLUMN_DATE] = "date",
+	[COLUMN_BYTES] = "bytes",
+};
+
+const char *column_kind_name(enum column_type type)
+{
+	return kind_names[type < ARRAY_SIZE(kind_names) ? type : COLUMN_TEXT];
+}
+
+enum column_type column_kind(const char *name)
+{
+	for (size_t type = 0; type < ARRAY_SIZE(kind_names); type++)
+		if (!strcmp(kind_names[type], name))
+			return type;
+	return COLUMN_TEXT;
+}

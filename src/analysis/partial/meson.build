@@ -1,0 +1,1 @@
+sources += files('lists.c', 'partial.c', 'read.c', 'read_rows.c', 'result.c', 'write.c')

@@ -1,0 +1,302 @@
+/* A partial as JSON Lines. A member that is null, zero or empty is left out. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "analysis/partial/partial.h"
+#include "base/escape.h"
+
+static void add_key(struct buffer *out, const char *key)
+{
+	char last = out->data[out->size - 1];
+
+	if (last != '{' && last != '[')
+		buffer_add_char(out, ',');
+	if (key) {
+		add_json_string(out, key, strlen(key));
+		buffer_add_char(out, ':');
+	}
+}
+
+/* @key is NULL in an array. */
+static PRINTF(3, 4) void put(struct buffer *out, const char *key, const char *format, ...)
+{
+	va_list arguments;
+
+	add_key(out, key);
+	va_start(arguments, format);
+	buffer_vprintf(out, format, arguments);
+	va_end(arguments);
+}
+
+static void put_text(struct buffer *out, const char *key, const char *text)
+{
+	if (!text)
+		return;
+	add_key(out, key);
+	add_json_string(out, text, strlen(text));
+}
+
+static void put_unless(struct buffer *out, const char *key, int64_t value, int64_t absent)
+{
+	if (value != absent)
+		put(out, key, "%" PRId64, value);
+}
+
+static void put_flag(struct buffer *out, const char *key, bool flag)
+{
+	if (flag)
+		put(out, key, "true");
+}
+
+static void put_trace(struct buffer *out, const char *key, const struct trace_label *trace)
+{
+	if (trace)
+		put(out, key, "\"%016" PRIx64 "\"", trace->id);
+}
+
+/* As text, since a reader's double would not hold it. */
+static void put_number(struct buffer *out, const char *key, long double value)
+{
+	put(out, key, "\"%.21Lg\"", value);
+}
+
+static void begin_line(struct buffer *out, const char *type)
+{
+	buffer_printf(out, "{\"type\":\"%s\"", type);
+}
+
+static void end_line(struct buffer *out, FILE *file)
+{
+	buffer_add_text(out, "}\n");
+	fwrite(out->data, 1, out->size, file);
+	out->size = 0;
+}
+
+static void put_header(struct buffer *out, struct partial *partial)
+{
+	const struct grouping *grouping = &partial->groups.grouping;
+	unsigned apart = grouping->by | grouping->apart;
+
+	put(out, "version", "%d", PARTIAL_VERSION);
+	put_text(out, "analysis", partial->terms.analysis);
+	put_text(out, "options", partial->terms.options);
+	put_text(out, "field", partial->terms.field);
+	put_flag(out, "periods", partial->terms.has_periods);
+	put_flag(out, "threshold", partial->terms.has_threshold);
+	put_text(out, "by", grouping->spec ? buffer_text(&partial->keys.words) : NULL);
+	put_text(out, "apart", apart & BY_TRACE ? "trace" : apart & BY_MACHINE ? "machine" : NULL);
+	if (!partial->has_scale)
+		return;
+	put(out, "scale", "{");
+	put_flag(out, "counts_idle", grouping->counts_idle);
+	put_flag(out, "real", grouping->scale.is_real);
+	put_flag(out, "duration", grouping->scale.is_duration);
+	if (grouping->scale.step)
+		put_number(out, "step", grouping->scale.step);
+	buffer_add_char(out, '}');
+}
+
+static void put_record(struct buffer *out, const struct trace_record *record)
+{
+	put_trace(out, "id", &record->label);
+	put_text(out, "name", record->label.name);
+	put_text(out, "machine", record->machine);
+	put_text(out, "status", trace_status_names[record->status]);
+	put_text(out, "message", record->message);
+	put_text(out, "warnings", record->warnings);
+	put_unless(out, "date_ns", record->label.date, TIME_MIN);
+	put_unless(out, "first_ns", record->label.first, TIME_MIN);
+	put_unless(out, "last_ns", record->last, TIME_MIN);
+	put_unless(out, "lost", record->lost, 0);
+	put_unless(out, "gaps", record->gaps, 0);
+	put_unless(out, "events", record->events, -1);
+}
+
+static void put_histogram(struct buffer *out, const char *key, const struct histogram *histogram)
+{
+	if (!histogram->count)
+		return;
+	put(out, key, "{");
+	if (histogram->bucket_count) {
+		put_unless(out, "total", histogram->total, 0);
+		put_unless(out, "min", histogram->min, 0);
+		put_unless(out, "max", histogram->max, 0);
+	}
+	put(out, histogram->bucket_count ? "buckets" : "values", "[");
+	for (uint64_t rank = 1; !histogram->bucket_count && rank <= histogram->count; rank++)
+		put(out, NULL, "%" PRId64, histogram_at_rank(histogram, rank));
+	for (uint32_t i = 0; i < histogram->bucket_count; i++)
+		if (histogram->slots[i])
+			put(out, NULL, "%u,%" PRIu64, histogram->first_bucket + i,
+			    histogram->slots[i]);
+	buffer_add_text(out, "]}");
+}
+
+static void put_identity(struct buffer *out, const struct identity *who)
+{
+	put_unless(out, "serial", who->serial, 0);
+	put_unless(out, "tid", who->tid, NO_ID);
+	put_unless(out, "pid", who->pid, NO_ID);
+	put_unless(out, "vm", who->vm, NO_ID);
+	put_unless(out, "vcpu", who->vcpu, NO_ID);
+	put_flag(out, "is_vcpu", who->is_vcpu);
+	put_text(out, "comm", who->comm);
+	put_text(out, "vm_name", who->vm_name);
+	put_text(out, "cgroup", who->cgroup);
+}
+
+static void put_label(struct buffer *out, const struct group_label *label)
+{
+	put_trace(out, "trace", label->trace);
+	put_text(out, "machine", label->machine);
+	put_unless(out, "machine_rank", label->machine_rank, 0);
+	put_flag(out, "xen", label->is_xen);
+	put_unless(out, "begin_ns", label->begin, 0);
+	put_identity(out, &label->who);
+	put_unless(out, "cpu", label->cpu, NO_ID);
+	put_text(out, "name", label->names[0]);
+	put_text(out, "second_name", label->names[1]);
+}
+
+static void put_measures(struct buffer *out, const struct measures *measures)
+{
+	size_t sums = TALLY_SUMS;
+
+	put_histogram(out, "durations", &measures->durations);
+	put_unless(out, "max_at_ns", measures->worst_at, 0);
+	put_unless(out, "repeated_ns", measures->repeated_ns, 0);
+	put_histogram(out, "first_part", &measures->parts[0]);
+	put_histogram(out, "second_part", &measures->parts[1]);
+	while (sums && !measures->sums[sums - 1])
+		sums--;
+	for (size_t i = 0; i < sums; i++)
+		put(out, i ? NULL : "sums", "%s%" PRId64 "%s", i ? "" : "[", measures->sums[i],
+		    i == sums - 1 ? "]" : "");
+	put_unless(out, "slow", (int64_t)measures->slow.count, 0);
+	if (measures->slow.count) {
+		put_unless(out, "first_slow_date_ns", measures->slow.when.begin, TIME_MAX);
+		put_unless(out, "last_slow_date_ns", measures->slow.when.end, TIME_MIN);
+	}
+}
+
+static void put_bars(struct buffer *out, const struct bars *bars)
+{
+	AUTO_FREE bar_list list = bars_list(bars);
+
+	put(out, "chart", "{");
+	put_number(out, "total", bars->total);
+	put_number(out, "min", bars->min);
+	put_number(out, "max", bars->max);
+	put_histogram(out, "above", &bars->above);
+	put_histogram(out, "below", &bars->below);
+	put(out, "bars", "[");
+	vector_for_each(bar, &list) {
+		if (bar->name)
+			put_text(out, NULL, bar->name);
+		else
+			put(out, NULL, "%" PRId64, bar->index);
+		put(out, NULL, "%" PRId64, bar->count);
+	}
+	buffer_add_text(out, "]}");
+}
+
+static void put_group(struct buffer *out, const struct group *group)
+{
+	put_label(out, &group->label);
+	put_measures(out, &group->measures);
+	put_trace(out, "max_trace", group->worst_trace);
+	if (group->bars)
+		put_bars(out, group->bars);
+	if (!group->thieves.count)
+		return;
+	put(out, "thieves", "[");
+	vector_for_each(thief, &group->thieves) {
+		put(out, NULL, "{");
+		put_identity(out, &thief->who);
+		put_unless(out, "total_ns", thief->ns, 0);
+		buffer_add_char(out, '}');
+	}
+	buffer_add_char(out, ']');
+}
+
+static void put_list(struct buffer *out, const struct list *list)
+{
+	put_text(out, "key", list->key);
+	put_text(out, "title", list->title);
+	put_text(out, "if_empty", list->if_empty);
+	put_flag(out, "secondary", list->is_secondary);
+	put_unless(out, "count", list->count, 0);
+	put(out, "columns", "[");
+	vector_for_each(column, &list->columns) {
+		put(out, NULL, "{");
+		put_text(out, "key", column->key);
+		put_text(out, "title", column->title);
+		put_text(out, "kind", column_kind_name(column->type));
+		buffer_add_char(out, '}');
+	}
+	buffer_add_char(out, ']');
+}
+
+static void put_item(struct buffer *out, const struct list *list, const struct list_item *item)
+{
+	put_trace(out, "trace", item->trace);
+	put_unless(out, "rank", item->rank, 0);
+	put(out, "cells", "[");
+	for (const struct cell *cell = item->cells; cell < item->cells + list->columns.count;
+	     cell++) {
+		if (cell->kind == CELL_INTEGER)
+			put(out, NULL, "%" PRId64, cell->integer);
+		else if (cell->kind == CELL_REAL && isfinite(cell->real))
+			put(out, NULL, "%.17e", cell->real);
+		else if (cell->kind == CELL_TEXT)
+			put_text(out, NULL, cell->text);
+		else
+			put(out, NULL, "null");
+	}
+	buffer_add_char(out, ']');
+}
+
+static void write_list(struct buffer *out, const struct list *list, FILE *file)
+{
+	begin_line(out, "list");
+	put_list(out, list);
+	end_line(out, file);
+	vector_for_each(item, &list->items) {
+		begin_line(out, "item");
+		put_item(out, list, item);
+		end_line(out, file);
+	}
+}
+
+struct error *partial_write(struct partial *partial, FILE *file)
+{
+	size_t lines = 1 + partial->traces.count + partial->groups.list.count;
+	AUTO_BUFFER out = { 0 };
+
+	partial_settle(partial);
+	begin_line(&out, "weft partial");
+	put_header(&out, partial);
+	end_line(&out, file);
+	vector_for_each(record, &partial->traces) {
+		begin_line(&out, "trace");
+		put_record(&out, *record);
+		end_line(&out, file);
+	}
+	vector_for_each(group, &partial->groups.list) {
+		begin_line(&out, "row");
+		put_group(&out, *group);
+		end_line(&out, file);
+	}
+	vector_for_each(list, &partial->lists.all) {
+		write_list(&out, *list, file);
+		lines += 1 + (*list)->items.count;
+	}
+	begin_line(&out, "end");
+	put(&out, "lines", "%zu", lines);
+	put(&out, "totals", "{");
+	vector_for_each(total, &partial->totals)
+		put(&out, total->key, "%" PRId64, total->value);
+	buffer_add_char(&out, '}');
+	end_line(&out, file);
+	return fflush(file) || ferror(file) ? error_errno("cannot write the output") : NULL;
+}
