@@ -180,11 +180,11 @@ static kshark_event_field_format get_field_type(struct kshark_data_stream *strea
 {
 	const struct event_type *type = find_type(stream_input(stream), entry->event_id);
 
-	switch (type ? weft_class_field_type(type->class, field) : WEFT_TYPE_NONE) {
-	case WEFT_TYPE_SIGNED:
-	case WEFT_TYPE_UNSIGNED:
+	switch (type ? weft_class_field_type(type->class, field) : WEFT_VALUE_NONE) {
+	case WEFT_VALUE_SIGNED:
+	case WEFT_VALUE_UNSIGNED:
 		return KS_INTEGER_FIELD;
-	case WEFT_TYPE_REAL:
+	case WEFT_VALUE_REAL:
 		return KS_FLOAT_FIELD;
 	default:
 		return KS_INVALID_FIELD;

@@ -35,7 +35,6 @@ tracer_user = declare_dependency(link_with: tracer, include_directories: public_
 products += [tracer.get_shared_lib(), tracer.get_static_lib()]
 products += [tracer_functions.get_shared_lib(), tracer_functions.get_static_lib()]
 
-install_headers('../include/weft/tracer.h', subdir: 'weft')
 import('pkgconfig').generate(
   name: 'weft-tracer',
   description: 'Trace your own program',

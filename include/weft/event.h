@@ -36,13 +36,13 @@ enum weft_kind {
 	WEFT_KIND_DAMAGE = 2,
 };
 
-enum weft_type {
-	WEFT_TYPE_NONE = 0, /* There is no such field. */
-	WEFT_TYPE_SIGNED = 1,
-	WEFT_TYPE_UNSIGNED = 2,
-	WEFT_TYPE_REAL = 3,
-	WEFT_TYPE_TEXT = 4,
-	WEFT_TYPE_COMPOUND = 5, /* An array, a structure or a variant. */
+enum weft_value_type {
+	WEFT_VALUE_NONE = 0, /* There is no such field. */
+	WEFT_VALUE_SIGNED = 1,
+	WEFT_VALUE_UNSIGNED = 2,
+	WEFT_VALUE_REAL = 3,
+	WEFT_VALUE_TEXT = 4,
+	WEFT_VALUE_COMPOUND = 5, /* An array, a structure or a variant. */
 };
 
 size_t weft_timeline_class_count(const struct weft_timeline *timeline);
@@ -57,7 +57,7 @@ enum weft_kind weft_class_kind(const struct weft_class *event_class);
 const struct weft_source *weft_class_source(const struct weft_class *event_class);
 /* The name of the payload's field at @index, or NULL past the last. */
 const char *weft_class_field_name(const struct weft_class *event_class, size_t index);
-enum weft_type weft_class_field_type(const struct weft_class *event_class, const char *field);
+enum weft_value_type weft_class_field_type(const struct weft_class *event_class, const char *field);
 
 /*
  * Events

@@ -14,7 +14,9 @@
  *	write.h     writing a trace
  *	format.h    reading a format of your own
  *
- * The same rules hold in all of them.
+ * tracer.h is another library's, with which a program traces itself.
+ *
+ * The same rules hold in all of libweft.
  *
  * Ownership. A const pointer is borrowed: it lasts as long as the timeline, result or error that it
  * came from, unless its function says less. A char * is the caller's to free(). Every function that

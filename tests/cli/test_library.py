@@ -44,10 +44,12 @@ def asker(build):
 def test_each_header_stands_alone(installed):
     (folder,) = installed.rglob("include/weft")
     assert {path.name for path in folder.iterdir()} == set(os.listdir(TOP / "include/weft"))
-    headers = [path for path in folder.iterdir() if path.name != "tracer.h"]
+    headers = sorted(folder.iterdir())
+    together = ["-include", folder / "tracer.h", folder / "weft.h"]  # They share one prefix.
     for compiler in (["cc", "-std=c99", "-xc"], ["c++", "-std=c++11", "-xc++"]):
-        command = [*compiler, *WARNINGS, "-fsyntax-only", f"-I{folder.parent}", *headers]
-        subprocess.run(command, check=True)
+        command = [*compiler, *WARNINGS, "-fsyntax-only", f"-I{folder.parent}"]
+        subprocess.run([*command, *headers], check=True)
+        subprocess.run([*command, *together], check=True)
 
 
 def test_count_example(build, weft, lab):

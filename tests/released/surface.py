@@ -34,7 +34,7 @@ def run(*command: str | Path, folder: Path | None = None, given: str = "") -> st
 def symbols(build: Path, _recordings: Path) -> Iterator[str]:
     """By soname, and with their versions."""
     for library in (*build.glob("libweft*.so.?"), *build.glob("*/libweft*.so.?")):
-        for name in re.findall(r" (weft_\S+)", run("nm", "-D", "--defined-only", library)):
+        for name in re.findall(r" [BDRT] ((?:weft|__cyg)_\S+)", run("nm", "-D", library)):
             yield f"{library.name} {name.replace('@@', '@')}"
 
 
@@ -68,7 +68,7 @@ def declarations(_build: Path, _recordings: Path) -> Iterator[str]:
             yield f"enum {found[1]}: {member if '=' in member else f'member {index} is {member}'}"
     macros = run(*gcc, "-E", "-dM", given=source)
     yield from re.findall(r"^#define WEFT_\w+ \(?-?(?:\d|U?INT)\w*\)?$", macros, re.MULTILINE)
-    yield from re.findall(r"^#define WEFT_\w*[A-Z](?=\()", macros, re.MULTILINE)
+    yield from re.findall(r"^#define (?i:weft)_[^_]\w*(?=\()", macros, re.MULTILINE)
     with tempfile.NamedTemporaryFile("r") as prototypes:
         run(*gcc, "-fsyntax-only", "-aux-info", prototypes.name, given=source)
         yield from re.findall(r"\*/ extern (.*\bweft_\w+ \(.*);", prototypes.read())

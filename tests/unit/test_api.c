@@ -242,10 +242,10 @@ static void fields(void **state)
 	assert_ptr_equal(weft_timeline_class(fixture->timeline, weft_class_index(class)), class);
 	assert_string_equal(weft_class_field_name(class, 2), "who");
 	assert_null(weft_class_field_name(class, 3));
-	assert_int_equal(weft_class_field_type(class, "depth"), WEFT_TYPE_SIGNED);
-	assert_int_equal(weft_class_field_type(class, "load"), WEFT_TYPE_REAL);
-	assert_int_equal(weft_class_field_type(class, "who"), WEFT_TYPE_TEXT);
-	assert_int_equal(weft_class_field_type(class, "absent"), WEFT_TYPE_NONE);
+	assert_int_equal(weft_class_field_type(class, "depth"), WEFT_VALUE_SIGNED);
+	assert_int_equal(weft_class_field_type(class, "load"), WEFT_VALUE_REAL);
+	assert_int_equal(weft_class_field_type(class, "who"), WEFT_VALUE_TEXT);
+	assert_int_equal(weft_class_field_type(class, "absent"), WEFT_VALUE_NONE);
 	assert_int_equal(weft_event_time(event), 1500000000);
 	assert_int_equal(weft_event_cpu(event), WEFT_NO_ID);
 	assert_true(weft_event_integer(event, "depth", &integer) && integer == -3);

@@ -43,26 +43,26 @@ const char *weft_class_field_name(const struct weft_class *class, size_t index)
 	return payload && index < payload->member_count ? payload->members[index].name : NULL;
 }
 
-enum weft_type weft_class_field_type(const struct weft_class *class, const char *field)
+enum weft_value_type weft_class_field_type(const struct weft_class *class, const char *field)
 {
 	struct accessor accessor;
 
 	if (!accessor_find(class->vocabulary, class->class, field, &accessor))
-		return WEFT_TYPE_NONE;
+		return WEFT_VALUE_NONE;
 	if (accessor.is_marker_value)
-		return WEFT_TYPE_SIGNED;
+		return WEFT_VALUE_SIGNED;
 	switch (accessor.path[accessor.depth - 1]->kind) {
 	case FIELD_SIGNED:
-		return WEFT_TYPE_SIGNED;
+		return WEFT_VALUE_SIGNED;
 	case FIELD_UNSIGNED:
 	case FIELD_BOOL:
-		return WEFT_TYPE_UNSIGNED;
+		return WEFT_VALUE_UNSIGNED;
 	case FIELD_FLOAT:
-		return WEFT_TYPE_REAL;
+		return WEFT_VALUE_REAL;
 	case FIELD_TEXT:
-		return WEFT_TYPE_TEXT;
+		return WEFT_VALUE_TEXT;
 	default:
-		return WEFT_TYPE_COMPOUND;
+		return WEFT_VALUE_COMPOUND;
 	}
 }
 
@@ -127,7 +127,8 @@ static struct value element_of(struct value array, unsigned long index)
 	struct view view = field_view(array.field, array.parent);
 
 	return index < array_length(array.field, view)
-		       ? value_of_field(array.field->members, array_element(array.field, view, index))
+		       ? value_of_field(array.field->members,
+					array_element(array.field, view, index))
 		       : (struct value){ VALUE_NONE };
 }
 
