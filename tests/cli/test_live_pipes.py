@@ -23,7 +23,7 @@ from recording import GETPPID, counts, eventually, program  # noqa: F401
 # ruff: noqa: F811
 
 Event = dict[str, Any]
-FINISHED_ROUND = 68
+EXIT, FINISHED_ROUND = 4, 68
 
 
 class Watcher:
@@ -219,6 +219,24 @@ def test_a_real_perf(weft: Any, program: Path, tmp_path: Path) -> None:
         eventually(lambda: len(it.events()) == 12)
         it.finish()
     assert {event["comm"] for event in it.events()} == {"recorded"}
+
+
+def test_a_daemon_keeps_the_maps_of_its_parent(weft: Any, tmp_path: Path) -> None:
+    perf = PerfFile()
+    for pid in range(10, 5000):
+        moment = pid * 1_000_000
+        perf.map(moment, pid, 0x1000, 0x1000, 0, f"/no/program{pid}")
+        if pid == 10:
+            perf.fork(moment + 1, 9, pid)
+        perf.side(EXIT, perf.pack("iiiiQ", pid, 1, pid, 1, moment + 2), moment + 2, tid=pid)
+    for tid in (9, 11):
+        perf.sample(10**10, ip=0x1100, tid=tid)
+    with watching(tmp_path, weft.path, "print", "--save", tmp_path / "saved", "-") as it:
+        it.send(perf.as_pipe())
+        it.finish()
+    daemon, long_gone = it.text().splitlines()
+    assert "program10" in daemon
+    assert "program" not in long_gone
 
 
 def test_garbage_in_perf_is_stepped_over(weft: Any, tmp_path: Path) -> None:

@@ -273,8 +273,11 @@ static struct error *check_described(const struct perf *perf, struct bytes rest)
 static struct error *take_next(struct perf_follower *self, struct layer *layer, struct bytes rest,
 			       size_t *size)
 {
-	struct bytes record = bytes_slice(&rest, record_size(rest.data, rest.swapped));
+	struct bytes record = rest;
 	uint32_t type = record_type(record.data, record.swapped);
+
+	record.size = record_size(record.data, record.swapped);
+	bytes_take(&rest, record.size);
 	uint64_t appendix = type >= RECORD_ATTR ? perf_appendix_size(record) : 0;
 
 	if (type == RECORD_AUXTRACE) {

@@ -41,7 +41,7 @@ MUST_CHECK struct error *inflow_finish(struct inflow *inflow);
 /* Those that are not used. */
 static inline struct bytes inflow_bytes(const struct inflow *inflow)
 {
-	return (struct bytes){ (const uint8_t *)inflow->held.data + inflow->used,
+	return (struct bytes){ (const uint8_t *)(inflow->held.data ?: "") + inflow->used,
 			       inflow->held.size - inflow->used, 0, inflow->offset };
 }
 

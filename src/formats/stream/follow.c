@@ -138,7 +138,7 @@ static struct error *update_classes(struct stream_follower *self)
 
 static struct error *load_manifest(struct stream_follower *self)
 {
-	struct bytes lines = { (const uint8_t *)self->manifest.data, self->manifest.size };
+	struct bytes lines = { (const uint8_t *)buffer_text(&self->manifest), self->manifest.size };
 	AUTO_JSON *header = next_record(self, &lines);
 
 	TRY(merged_check_version(header));
