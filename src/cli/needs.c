@@ -19,8 +19,7 @@ static void add_span(struct needs *needs, const char *span, bool is_optional)
 		add_globs(needs, dots + 2, SIZE_MAX, is_optional);
 		return;
 	}
-	vector_push(&needs->events,
-		    arena_printf(&needs->arena, "?%s_begin,?%s_end", span, span));
+	vector_push(&needs->events, arena_printf(&needs->arena, "?%s_begin,?%s_end", span, span));
 	if (!needs->record.graphs.count)
 		vector_push(&needs->presets, "syscalls");
 }
@@ -54,8 +53,8 @@ void needs_find(struct needs *needs, const struct options *options, const char *
 	record->command = options->command;
 	/* With a target already, these only choose what is counted. */
 	if (!record->all && !record->command.count)
-		record->pids = options->filter.pids.count ? options->filter.pids
-							  : options->filter.tids;
+		record->pids =
+			options->filter.pids.count ? options->filter.pids : options->filter.tids;
 	vector_for_each(list, &options->record.presets)
 		vector_push(&needs->presets, *list);
 	if (presets)
@@ -63,7 +62,7 @@ void needs_find(struct needs *needs, const struct options *options, const char *
 	if (!presets || options->analysis.spans.count)
 		add_named(needs, options);
 	/* An overview is of the whole machine, unless the user says otherwise. */
-	record->all |= presets && !strcmp(presets, "overview") && !record->pids.count &&
+	record->all |= presets && strstr(presets, "overview") && !record->pids.count &&
 		       !record->command.count;
 	record->events = needs->events;
 	record->presets = needs->presets;

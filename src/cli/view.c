@@ -168,6 +168,6 @@ const struct command view_command = {
 		    "  weft view --span 'submit..done' --match id trace.dat\n",
 	.groups = GROUPS_READING | GROUP_SPANS | GROUP_VIEW,
 	.follows = true,
-	.presets = "why",
+	.presets = "overview,why",
 	.run = run_view,
 };

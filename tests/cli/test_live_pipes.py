@@ -19,6 +19,7 @@ from typing import Any
 import pytest
 from perf_file import LOST, PerfFile
 from recording import GETPPID, counts, eventually, program  # noqa: F401
+from test_perf_symbols import Program
 
 # ruff: noqa: F811
 
@@ -86,9 +87,10 @@ def watching(folder: Path, *command: Any, env: dict[str, str] | None = None) -> 
 
 
 @contextmanager
-def following(weft: Any, folder: Path) -> Iterator[Watcher]:
+def following(weft: Any, folder: Path, *more: Any) -> Iterator[Watcher]:
     """--save makes it follow the pipe before anything has come, and shows when it does."""
-    with watching(folder, weft.path, "print", "--json", "--save", folder / "saved", "-") as it:
+    command = ("print", "--json", "--save", folder / "saved", *more, "-")
+    with watching(folder, weft.path, *command) as it:
         eventually(lambda: list(folder.glob("saved.parts-*")))
         yield it
 
@@ -222,21 +224,19 @@ def test_a_real_perf(weft: Any, program: Path, tmp_path: Path) -> None:
 
 
 def test_a_daemon_keeps_the_maps_of_its_parent(weft: Any, tmp_path: Path) -> None:
-    perf = PerfFile()
+    perf, code = PerfFile(), Program(tmp_path, "alpha")
     for pid in range(10, 5000):
         moment = pid * 1_000_000
-        perf.map(moment, pid, 0x1000, 0x1000, 0, f"/no/program{pid}")
+        code.map(perf, moment, pid)
         if pid == 10:
             perf.fork(moment + 1, 9, pid)
         perf.side(EXIT, perf.pack("iiiiQ", pid, 1, pid, 1, moment + 2), moment + 2, tid=pid)
     for tid in (9, 11):
-        perf.sample(10**10, ip=0x1100, tid=tid)
-    with watching(tmp_path, weft.path, "print", "--save", tmp_path / "saved", "-") as it:
+        perf.sample(10**10, ip=code.address, tid=tid)
+    with following(weft, tmp_path, "--symbols", code.path) as it:
         it.send(perf.as_pipe())
         it.finish()
-    daemon, long_gone = it.text().splitlines()
-    assert "program10" in daemon
-    assert "program" not in long_gone
+    assert [event.get("labels", {}).get("ip") for event in it.events()] == ["alpha", None]
 
 
 def test_garbage_in_perf_is_stepped_over(weft: Any, tmp_path: Path) -> None:
