@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 #include <strings.h>
 
 #include "base/alloc.h"
@@ -94,6 +95,22 @@ bool parse_integer(const char *text, __int128 *value)
 	if (negative)
 		*value = -*value;
 	return !errno && !*end;
+}
+
+struct error *parse_size(const char *option, const char *text, size_t *size)
+{
+	static const char units[] = "KMG";
+	char *rest;
+	unsigned long long number = strtoull(text, &rest, 10);
+	const char *unit = *rest ? strchr(units, *rest == 'k' ? 'K' : *rest) : NULL;
+
+	if (!unit || !number || number > UINT32_MAX ||
+	    (rest[1] && strcmp(rest + 1, "B") != 0 && strcmp(rest + 1, "iB") != 0))
+		return error_usage(
+			"%s takes a size with its unit, such as 512K, 64M or 1G, not \"%s\"",
+			option, text);
+	*size = number << 10 * (unit - units + 1);
+	return NULL;
 }
 
 char *format_seconds(char out[static UNIT_TEXT_SIZE], int64_t ns)

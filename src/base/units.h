@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 #define NS_PER_US 1000LL
 #define NS_PER_MS 1000000LL
 #define NS_PER_SECOND 1000000000LL
@@ -19,6 +21,8 @@ bool parse_duration(const char *text, int64_t *ns);
 bool parse_rate(const char *text, uint64_t *hz);
 /* Decimal, or hexadecimal after "0x", with an optional sign. Holds any 64-bit value. */
 bool parse_integer(const char *text, __int128 *value);
+/* "512K", "64M", "1GiB", as the value of @option. */
+MUST_CHECK struct error *parse_size(const char *option, const char *text, size_t *size);
 
 /* Each returns @out. */
 char *format_seconds(char out[static UNIT_TEXT_SIZE], int64_t ns);   /* "93.813020063" */

@@ -22,7 +22,7 @@ extern const struct command report_command, info_command, print_command, exits_c
 	hist_command, diff_command, sql_command, why_command, merge_command, sync_command,
 	record_command, snapshot_command;
 
-extern const struct command view_command;
+extern const struct command top_command, view_command;
 extern const struct command combine_command;
 
 struct error *run_analysis(struct session *session, const struct command *command);

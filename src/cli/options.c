@@ -101,6 +101,10 @@ static const struct option_row rows[] = {
 
 	{ GROUP_REPORT, 0, "html", TEXT("FILE", html), "also write a page with plots, to attach to a ticket" },
 
+	{ GROUP_TOP, 0, "interval", DURATION(analysis.interval),
+	  "of each screen; 1s, or less for a short recording" },
+	{ GROUP_TOP, 0, "history", TEXT("SIZE", history), "the memory for past intervals; 24M" },
+
 	{ GROUP_VIEW, 0, "port", NUMBER("N", port), "listen on this port; 0, the default, takes any" },
 	{ GROUP_VIEW, 0, "no-open", FLAG(opens_no_browser), "start no browser" },
 	{ GROUP_VIEW, 0, "cache-mb", NUMBER("N", cache_mb), "the most disk for indexes; 4096 by default" },
@@ -351,8 +355,10 @@ bool options_next_help(unsigned groups, size_t *next, struct option_help *help)
 	while (*next < ARRAY_SIZE(rows)) {
 		const struct option_row *row = &rows[(*next)++];
 
-		*help = (struct option_help){ heading_of(row), row->letter, row->name,
-					      row->argument,   row->help,   row->type == OPTION_LIST };
+		*help = (struct option_help){
+			heading_of(row), row->letter, row->name,
+			row->argument,	 row->help,   row->type == OPTION_LIST
+		};
 		if (row->groups & groups)
 			return true;
 	}
@@ -367,7 +373,8 @@ void options_write_help(FILE *file, unsigned groups)
 	for (size_t next = 0; options_next_help(groups, &next, &option);) {
 		if (strcmp(heading, option.heading) != 0)
 			fprintf(file, "\n%s:\n", heading = option.heading);
-		int width = option.letter ? fprintf(file, "  -%c, ", option.letter) : fprintf(file, "  ");
+		int width = option.letter ? fprintf(file, "  -%c, ", option.letter)
+					  : fprintf(file, "  ");
 
 		width += fprintf(file, "--%s %s", option.name, option.argument ?: "");
 		fprintf(file, "%*s %s\n", max(HELP_COLUMN - width, 0), "", option.help);

@@ -28,6 +28,7 @@ enum option_group {
 	GROUP_REPORT = 1 << 13,
 	GROUP_LIVE = 1 << 16,
 	GROUP_FOLDED = 1 << 17,
+	GROUP_TOP = 1 << 21,
 	GROUP_VIEW = 1 << 22,
 	GROUP_RECORD = 1 << 24,
 	GROUP_SNAPSHOT = 1 << 25,
@@ -71,6 +72,8 @@ struct options {
 	bool force, split;
 
 	const char *html;
+
+	const char *history;
 
 	int64_t port, cache_mb;
 	bool opens_no_browser;

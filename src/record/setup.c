@@ -7,23 +7,6 @@
 #define SMALLEST_FLIGHT (256ULL << 10)
 #define LARGEST_RING (1ULL << 30)
 
-/* "512K", "64M", "1GiB" */
-static struct error *parse_size(const char *option, const char *text, size_t *size)
-{
-	static const char units[] = "KMG";
-	char *rest;
-	unsigned long long number = strtoull(text, &rest, 10);
-	const char *unit = *rest ? strchr(units, *rest == 'k' ? 'K' : *rest) : NULL;
-
-	if (!unit || !number || number > UINT32_MAX ||
-	    (rest[1] && strcmp(rest + 1, "B") != 0 && strcmp(rest + 1, "iB") != 0))
-		return error_usage(
-			"%s takes a size with its unit, such as 512K, 64M or 1G, not \"%s\"",
-			option, text);
-	*size = number << 10 * (unit - units + 1);
-	return NULL;
-}
-
 static bool is_pipe(const struct record_options *options)
 {
 	return !strcmp(options->output, "-");

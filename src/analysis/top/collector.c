@@ -1,0 +1,562 @@
+#include "analysis/top/collector.h"
+
+#include "analysis/holders.h"
+#include "analysis/syscall_result.h"
+
+enum {
+	/* A live clock that leaps further does not owe a frame for each interval on the way. */
+	LONGEST_LIVE_LEAP = 10000
+};
+
+/* A part of a run or a wait, and all that decides where its time goes. */
+struct stint {
+	struct span span;
+	enum thread_state state; /* THREAD_UNKNOWN for none. */
+	const struct cpu *cpu;
+	bool is_accepted, is_of_vcpu;
+};
+
+struct thread_notes {
+	uint32_t track;		/* That last changed its state. */
+	struct stint entered;	/* On trust. */
+	struct holders holders; /* Of a vCPU's current wait, by frame. */
+	struct frame_row *row;	/* A cache, for the frame @row_index. */
+	int64_t row_index;
+};
+
+static struct collector *collector_of(struct observer *observer)
+{
+	return container_of(observer, struct collector, analysis.observer);
+}
+
+static struct thread_notes *find_notes(const struct collector *collector,
+				       const struct thread *thread)
+{
+	return thread->data[collector->analysis.observer.index];
+}
+
+static struct thread_notes *notes_of(struct collector *collector, struct thread *thread)
+{
+	void **data = &thread->data[collector->analysis.observer.index];
+
+	return *data ?: (*data = xcalloc(1, sizeof(struct thread_notes)));
+}
+
+static int64_t index_at(const struct collector *collector, int64_t time)
+{
+	if (likely(collector->open && time >= collector->open->span.begin))
+		return collector->open->index;
+	return max(subtract_saturating(time, collector->span.begin), 0) / collector->interval;
+}
+
+/* NULL if it is not kept. */
+static struct frame *frame_at(const struct collector *collector, int64_t time)
+{
+	if (likely(collector->open && time >= collector->open->span.begin))
+		return collector->open;
+	return history_frame(collector->history, index_at(collector, time));
+}
+
+/* Cuts off @rest up to the end of its first frame that is kept. Returns that, or NULL. */
+static struct frame *take_part(const struct collector *collector, struct span *rest, int64_t *ns)
+{
+	if (rest->begin >= rest->end)
+		return NULL;
+	struct frame *frame = frame_at(collector, rest->begin);
+
+	if (!frame && index_at(collector, rest->begin) < collector->history->first)
+		frame = history_frame(collector->history, collector->history->first);
+	if (!frame)
+		return NULL;
+	struct span part = span_intersection(*rest, frame->span);
+
+	rest->begin = frame->span.end;
+	*ns = subtract_saturating(part.end, part.begin);
+	return part.begin < part.end ? frame : NULL;
+}
+
+static void describe(struct frame_row *row, const struct thread *thread)
+{
+	row->name = thread->comm;
+	row->vm_name = thread->vm_name;
+	row->tid = thread->tid;
+	row->pid = thread->pid;
+	row->vm = thread->vm;
+	row->vcpu = thread->vcpu;
+	row->cpu = thread->cpu ? thread->cpu->number : NO_ID;
+	row->is_vcpu = thread->is_vcpu;
+}
+
+static struct frame_row *thread_row(struct collector *collector, struct frame *frame,
+				    struct thread *thread)
+{
+	struct thread_notes *notes = notes_of(collector, thread);
+
+	if (likely(notes->row && notes->row_index == frame->index))
+		return notes->row;
+	struct frame_row *row =
+		history_row(collector->history, frame, thread->machine,
+			    make_row_key(ROW_THREAD, thread->machine, thread->serial));
+
+	if (frame == collector->open || !row->name || thread->is_vcpu)
+		describe(row, thread);
+	notes->row_index = frame->index;
+	return notes->row = row;
+}
+
+/* A frame shows the last name that the thread had in it. */
+static void describe_again(struct collector *collector, const struct thread *thread)
+{
+	struct frame_row *row =
+		collector->open ? map_get(&collector->open->rows,
+					  make_row_key(ROW_THREAD, thread->machine, thread->serial))
+				: NULL;
+
+	if (row)
+		describe(row, thread);
+}
+
+static struct frame_row *cpu_row(struct collector *collector, struct frame *frame,
+				 const struct cpu *cpu, bool is_accepted)
+{
+	struct frame_row *row = history_row(collector->history, frame, cpu->machine,
+					    make_row_key(ROW_CPU, cpu->machine, cpu->number));
+
+	row->is_refused = !is_accepted && (row->is_refused || row->cpu == NO_ID);
+	row->cpu = cpu->number;
+	return row;
+}
+
+static void add(int64_t *sum, int64_t amount)
+{
+	*sum = add_saturating(*sum, amount);
+}
+
+static void enter_part(struct collector *collector, struct frame *frame, struct thread *thread,
+		       const struct stint *stint, int64_t ns)
+{
+	bool runs = stint->state == THREAD_RUNNING;
+	bool counts = stint->is_accepted && !thread->is_idle;
+
+	if (stint->cpu) {
+		int64_t *sums = cpu_row(collector, frame, stint->cpu, stint->is_accepted)->sums;
+
+		add(&sums[ROW_KNOWN], runs ? ns : 0);
+		add(&sums[ROW_IDLE], runs && thread->is_idle ? ns : 0);
+		add(&sums[runs ? ROW_RUN : ROW_WAIT], counts ? ns : 0);
+	}
+	if (!counts)
+		return;
+	int64_t *sums = thread_row(collector, frame, thread)->sums;
+
+	add(&sums[runs ? ROW_RUN : ROW_WAIT], ns);
+	add(&sums[runs ? ROW_VCPU_RUN : ROW_STOLEN], stint->is_of_vcpu ? ns : 0);
+}
+
+/* A @sign of -1 takes it back. */
+static void enter(struct collector *collector, struct thread *thread, const struct stint *stint,
+		  int64_t begin, int sign)
+{
+	struct span rest =
+		span_intersection((struct span){ begin, stint->span.end }, collector->span);
+	struct frame *frame;
+	int64_t ns;
+
+	if (stint->state != THREAD_UNKNOWN)
+		while ((frame = take_part(collector, &rest, &ns)))
+			enter_part(collector, frame, thread, stint, sign * ns);
+}
+
+/* Makes the frames say @stint in place of what they say of the thread's current state. */
+static void settle(struct collector *collector, struct thread *thread, const struct stint *stint)
+{
+	struct stint *entered = &notes_of(collector, thread)->entered;
+	bool goes_on = entered->state == stint->state && entered->cpu == stint->cpu &&
+		       entered->is_accepted == stint->is_accepted &&
+		       entered->is_of_vcpu == stint->is_of_vcpu &&
+		       entered->span.begin == stint->span.begin &&
+		       entered->span.end <= stint->span.end;
+
+	if (!goes_on)
+		enter(collector, thread, entered, entered->span.begin, -1);
+	enter(collector, thread, stint, goes_on ? entered->span.end : stint->span.begin, 1);
+	*entered = *stint;
+}
+
+/* @thread may be NULL. */
+static bool accepts(const struct collector *collector, const struct moment *now,
+		    const struct thread *thread, int32_t cpu, marks_t marks)
+{
+	struct filter *filter = collector->analysis.query->filter;
+
+	if (likely(!filter))
+		return true;
+	struct subject subject = { now->track, NO_ID, NO_ID, NO_ID, NO_ID, NO_ID };
+
+	if (thread)
+		subject = thread_subject(now->track, thread);
+	subject.cpu = cpu;
+	return filter_accepts(filter, marks | now->marks, &subject);
+}
+
+static struct stint stint_of(const struct collector *collector, const struct moment *now,
+			     const struct thread *thread, const struct cpu *cpu)
+{
+	if (thread->state != THREAD_RUNNING && thread->state != THREAD_WAITING)
+		return (struct stint){ 0 };
+	return (struct stint){ { thread->since, now->time },
+			       thread->state,
+			       cpu,
+			       accepts(collector, now, thread, cpu ? cpu->number : NO_ID,
+				       thread->marks),
+			       thread->is_vcpu };
+}
+
+static void enter_on_trust(void *context, struct thread *thread)
+{
+	struct collector *collector = context;
+	const struct thread_notes *notes = find_notes(collector, thread);
+
+	if (!notes || thread->state == THREAD_DEAD)
+		return;
+	struct moment now = {
+		collector->open->span.end,
+		.track = &collector->analysis.query->timeline->tracks.items[notes->track]
+	};
+
+	if (now.track->machine == thread->machine && track_is_heard_at(now.track, now.time)) {
+		struct stint stint = stint_of(collector, &now, thread, thread->cpu);
+
+		if (stint.state && !model_believes(collector->analysis.model, thread))
+			stint = (struct stint){ 0 };
+		settle(collector, thread, &stint);
+		/* A VM that sleeps is still there. */
+		if (thread->is_vcpu &&
+		    accepts(collector, &now, thread, thread->cpu ? thread->cpu->number : NO_ID,
+			    thread->marks))
+			thread_row(collector, collector->open, thread);
+	}
+	describe_again(collector, thread);
+}
+
+/* CPUs and disks have a row even when nothing is heard of them. */
+static void carry_over(struct history *history, const struct frame *from, struct frame *to)
+{
+	map_for_each(entry, &from->rows) {
+		const struct frame_row *old = entry->value;
+
+		if (row_key_kind(old->key) == ROW_THREAD)
+			continue;
+		struct frame_row *row = history_row(history, to, old->machine, old->key);
+
+		row->name = old->name;
+		row->cpu = old->cpu;
+		row->is_refused = old->is_refused;
+	}
+}
+
+static void open_frame(struct collector *collector)
+{
+	struct history *history = collector->history;
+	int64_t begin =
+		saturate(collector->span.begin + (__int128)history->end * collector->interval);
+	int64_t end = min(add_saturating(begin, collector->interval), collector->span.end);
+	const struct frame *last = history_frame(history, history->end - 1);
+	struct frame *frame = collector->open = history_add(history, (struct span){ begin, end });
+
+	collector->boundary = frame && end < collector->span.end ? end : TIME_MAX;
+	if (frame)
+		frame->has_gap = collector->gaps_until > begin;
+	if (frame && last)
+		carry_over(history, last, frame);
+}
+
+static __attribute__((noinline)) void close_frames(struct collector *collector, int64_t time)
+{
+	time = min(time, collector->span.end - 1);
+	while (time >= collector->boundary) {
+		int64_t leap = subtract_saturating(time, collector->boundary) / collector->interval;
+
+		model_visit_threads(collector->analysis.model, enter_on_trust, collector);
+		if (collector->analysis.query->timeline->live && leap > LONGEST_LIVE_LEAP)
+			history_skip_to(collector->history, collector->history->end + leap - 1);
+		open_frame(collector);
+	}
+}
+
+void collector_reach(struct collector *collector, int64_t time)
+{
+	if (unlikely(time >= collector->boundary))
+		close_frames(collector, time);
+}
+
+static void count_holders(struct collector *collector, struct thread *vcpu,
+			  const struct holders *holders)
+{
+	vector_for_each(holder, &holders->list) {
+		struct frame *frame = history_frame(collector->history, holder->period);
+
+		if (frame)
+			add(&history_item(collector->history, frame,
+					  thread_row(collector, frame, vcpu), ITEM_HOLDER,
+					  holder->thread->comm, holder->thread->tid)
+				     ->total_ns,
+			    holder->ns);
+	}
+}
+
+static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
+		    struct thread *holder, int64_t begin)
+{
+	struct collector *collector = collector_of(observer);
+	struct span rest = span_intersection((struct span){ begin, now->time }, collector->span);
+	struct frame *frame;
+	int64_t ns;
+
+	collector_reach(collector, now->time);
+	while (holder && !holder->is_idle && (frame = take_part(collector, &rest, &ns)))
+		holders_add(&notes_of(collector, waiter)->holders,
+			    (struct holder){ holder, frame->index, ns });
+}
+
+/* The part of an exit for which the vCPU kept its CPU, since it last got one. */
+static void count_time_in_exit(struct collector *collector, const struct moment *now,
+			       struct thread *vcpu)
+{
+	struct span rest = { max(vcpu->since, vcpu->exit.begin), now->time };
+	struct frame *frame;
+	int64_t ns;
+
+	if (vcpu->state != THREAD_RUNNING ||
+	    !accepts(collector, now, vcpu, vcpu->cpu ? vcpu->cpu->number : NO_ID, vcpu->marks))
+		return;
+	rest = span_intersection(rest, collector->span);
+	while ((frame = take_part(collector, &rest, &ns)))
+		add(&thread_row(collector, frame, vcpu)->sums[ROW_IN_EXITS], ns);
+}
+
+static void count_end(int64_t *sums, int64_t wait_ns, bool is_switch)
+{
+	sums[ROW_WORST_WAIT] = max(sums[ROW_WORST_WAIT], wait_ns);
+	sums[ROW_SWITCHES] += is_switch;
+}
+
+static void count_stint(struct collector *collector, const struct moment *now,
+			struct thread *thread, const struct stint *stint)
+{
+	struct span span = stint->span;
+	struct frame *frame =
+		analysis_clip(&collector->analysis, &span) ? frame_at(collector, span.end) : NULL;
+	bool runs = stint->state == THREAD_RUNNING;
+	bool is_switch = runs && now->event && span.end == now->time && !event_is_gap(now->event);
+	int64_t wait_ns = runs ? 0 : subtract_saturating(span.end, span.begin);
+
+	if (frame && stint->cpu)
+		count_end(cpu_row(collector, frame, stint->cpu, true)->sums, wait_ns, is_switch);
+	if (frame && !thread->is_idle)
+		count_end(thread_row(collector, frame, thread)->sums, wait_ns, is_switch);
+}
+
+static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
+		     enum thread_state next, const struct cpu *next_cpu)
+{
+	struct collector *collector = collector_of(observer);
+	struct thread_notes *notes = notes_of(collector, thread);
+	struct stint stint =
+		stint_of(collector, now, thread,
+			 thread->state == THREAD_WAITING ? next_cpu ?: thread->cpu : thread->cpu);
+
+	notes->track = now->track->index;
+	collector_reach(collector, now->time);
+	settle(collector, thread, &stint);
+	notes->entered = (struct stint){ 0 };
+	if (stint.is_accepted)
+		count_stint(collector, now, thread, &stint);
+	if (thread->exit.reason)
+		count_time_in_exit(collector, now, thread);
+	if (stint.is_accepted && holders_stand(thread, next_cpu))
+		count_holders(collector, thread, &notes->holders);
+	holders_clear(&notes->holders);
+	if (next == THREAD_RUNNING)
+		collector->sights[thread->machine->index] |= SEES_SWITCHES;
+	else if (next == THREAD_DEAD)
+		describe_again(collector, thread);
+}
+
+/* Something that has a name, and has just ended. */
+struct deed {
+	enum item_kind kind;
+	const char *name;
+	struct span span;
+	marks_t marks;
+	int64_t bytes;
+	bool failed;
+};
+
+static void count_in_row(struct collector *collector, struct frame *frame, struct frame_row *row,
+			 const struct deed *deed)
+{
+	struct row_item *item =
+		history_item(collector->history, frame, row, deed->kind, deed->name, NO_ID);
+	int64_t ns = subtract_saturating(deed->span.end, deed->span.begin);
+
+	item->count++;
+	item->errors += deed->failed;
+	item->max_ns = max(item->max_ns, ns);
+	add(&item->total_ns, ns);
+	add(&item->bytes, deed->bytes);
+}
+
+/* Clips the deed, and counts it for @thread, which may be NULL. Returns its frame, if any. */
+static struct frame *count_deed(struct collector *collector, const struct moment *now,
+				struct thread *thread, struct deed *deed, unsigned sights)
+{
+	collector->sights[now->track->machine->index] |= sights;
+	collector_reach(collector, now->time);
+	if (!analysis_clip(&collector->analysis, &deed->span) ||
+	    !accepts(collector, now, thread, now->event->cpu, deed->marks))
+		return NULL;
+	struct frame *frame = frame_at(collector, deed->span.end);
+
+	if (frame && thread && !thread->is_idle)
+		count_in_row(collector, frame, thread_row(collector, frame, thread), deed);
+	return frame;
+}
+
+static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	struct collector *collector = collector_of(observer);
+	const struct meaning *meaning =
+		event_meaning(collector->analysis.query->vocabulary, now->event);
+	const struct syscall *call = &thread->syscall;
+	int64_t result = syscall_result(meaning, now->event);
+	struct deed deed = { ITEM_CALL,	  call->name,	  { call->begin, now->time },
+			     call->marks, max(result, 0), syscall_failed(call->name, result) };
+
+	count_deed(collector, now, thread, &deed,
+		   SEES_CALLS | (meaning->operands[OPERAND_RESULT] ? SEES_RESULTS : 0));
+}
+
+static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	const struct vm_exit *exit = &thread->exit;
+	struct deed deed = {
+		ITEM_EXIT, exit->reason->name, { exit->begin, now->time }, exit->marks
+	};
+
+	count_deed(collector_of(observer), now, thread, &deed, SEES_EXITS);
+	count_time_in_exit(collector_of(observer), now, thread);
+}
+
+static void count_request(struct collector *collector, const struct moment *now,
+			  const struct block_request *request)
+{
+	const struct machine *machine = now->track->machine;
+	struct deed deed = { ITEM_REQUEST,
+			     request->direction,
+			     { block_request_begin(request), now->time },
+			     request->marks,
+			     block_request_bytes(request),
+			     request->failed };
+	struct frame *frame = count_deed(collector, now, request->thread, &deed, SEES_REQUESTS);
+
+	if (!frame)
+		return;
+	struct frame_row *disk =
+		history_row(collector->history, frame, machine,
+			    make_row_key(ROW_DISK, machine, request->device_number));
+
+	disk->name = request->device;
+	count_in_row(collector, frame, disk, &deed);
+}
+
+static void count_gap(struct collector *collector, const struct event *event)
+{
+	struct gap gap = event_gap(event);
+
+	if (stream_is_userspace(event->class->source, event->batch->stream))
+		return;
+	collector_reach(collector, event->time);
+	collector->gaps_until = max(collector->gaps_until, gap.end);
+	struct frame *frame = event->time <= collector->span.end && gap.end >= collector->span.begin
+				      ? frame_at(collector, event->time)
+				      : NULL;
+
+	if (frame) {
+		frame->has_gap = true;
+		frame->lost += gap.events;
+	}
+}
+
+static void on_event(struct observer *observer, const struct moment *now,
+		     const struct meaning *meaning, struct thread *thread)
+{
+	struct collector *collector = collector_of(observer);
+	struct block_request done;
+
+	if (unlikely(event_is_gap(now->event)))
+		count_gap(collector, now->event);
+	else if (meaning->family == FAMILY_BLOCK &&
+		 block_requests_apply(&collector->requests, collector->analysis.model, now, meaning,
+				      thread, &done))
+		count_request(collector, now, &done);
+}
+
+static void forget(struct observer *observer, struct thread *thread)
+{
+	struct thread_notes *notes = thread->data[observer->index];
+
+	describe_again(collector_of(observer), thread);
+	if (notes)
+		vector_free(&notes->holders.list);
+	free(notes);
+	thread->data[observer->index] = NULL;
+}
+
+void collector_begin(struct collector *collector, struct query *query, struct history *history,
+		     struct span span, int64_t interval)
+{
+	unsigned families =
+		FAMILY_BIT(FAMILY_SYSCALLS) | FAMILY_BIT(FAMILY_EXITS) | FAMILY_BIT(FAMILY_BLOCK);
+
+	*collector = (struct collector){
+		.analysis = { .observer = { .event = on_event,
+					    .state = on_state,
+					    .held = on_held,
+					    .syscall = on_syscall,
+					    .vm_exit = on_vm_exit,
+					    .forget = forget },
+			      .query = query,
+			      .model = model_create(query->timeline, query->vocabulary, families,
+						    true) },
+		.history = history,
+		.span = span,
+		.interval = interval,
+		.gaps_until = TIME_MIN,
+		.sights = xcalloc(timeline_track_room(query->timeline), 1),
+	};
+	model_observe(collector->analysis.model, &collector->analysis.observer);
+	open_frame(collector);
+}
+
+void collector_limit(struct collector *collector, int64_t time)
+{
+	collector_reach(collector, time);
+	collector->boundary = TIME_MAX;
+	if (collector->open)
+		collector->span.end = collector->open->span.end =
+			min(collector->open->span.end, max(time, collector->open->span.begin));
+}
+
+void collector_finish(struct collector *collector)
+{
+	collector_reach(collector, collector->span.end);
+	collector->open = NULL;
+}
+
+void collector_free(struct collector *collector)
+{
+	model_destroy(collector->analysis.model);
+	block_requests_free(&collector->requests);
+	free(collector->sights);
+}

@@ -1,0 +1,189 @@
+#include "analysis/top/figures.h"
+
+#include <math.h>
+
+enum {
+	READS = 1,
+	WRITES = 2
+};
+
+static unsigned call_directions(const char *name)
+{
+	static const struct {
+		const char *name;
+		unsigned directions;
+	} calls[] = {
+		{ "read", READS },
+		{ "readv", READS },
+		{ "pread64", READS },
+		{ "preadv", READS },
+		{ "preadv2", READS },
+		{ "recv", READS },
+		{ "recvfrom", READS },
+		{ "recvmsg", READS },
+		{ "write", WRITES },
+		{ "writev", WRITES },
+		{ "pwrite64", WRITES },
+		{ "pwritev", WRITES },
+		{ "pwritev2", WRITES },
+		{ "send", WRITES },
+		{ "sendto", WRITES },
+		{ "sendmsg", WRITES },
+		{ "sendfile", READS | WRITES },
+		{ "splice", READS | WRITES },
+		{ "copy_file_range", READS | WRITES },
+	};
+	size_t length = strcspn(name, " "); /* Before "(32-bit)". */
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		if (*name == *calls[i].name && !strncmp(name, calls[i].name, length) &&
+		    !calls[i].name[length])
+			return calls[i].directions;
+	return 0;
+}
+
+bool call_moves_bytes(const char *name)
+{
+	return call_directions(name);
+}
+
+static void add_if(bool condition, int64_t *sum, int64_t amount)
+{
+	if (condition)
+		*sum = add_saturating(*sum, amount);
+}
+
+static void add_item(struct figures *figures, const struct row_item *item)
+{
+	if (item->kind == ITEM_CALL) {
+		unsigned directions = call_directions(item->name);
+
+		figures->calls += item->count;
+		figures->call_errors += item->errors;
+		add_if(directions & READS, &figures->read, item->bytes);
+		add_if(directions & WRITES, &figures->written, item->bytes);
+	} else if (item->kind == ITEM_EXIT) {
+		figures->exits += item->count;
+	} else if (item->kind == ITEM_REQUEST) {
+		figures->requests += item->count;
+		figures->request_errors += item->errors;
+		figures->request_ns = add_saturating(figures->request_ns, item->total_ns);
+		figures->worst_request_ns = max(figures->worst_request_ns, item->max_ns);
+		add_if(!strcmp(item->name, "read"), &figures->disk_read, item->bytes);
+		add_if(!strcmp(item->name, "write"), &figures->disk_written, item->bytes);
+	}
+}
+
+static void add_sums(struct figures *figures, const struct frame_row *row)
+{
+	int64_t *sums = figures->who.sums;
+
+	if (!figures->rows++) {
+		figures->who = *row;
+		figures->who.items = NULL;
+		return;
+	}
+	figures->who.vm_name = figures->who.vm_name ?: row->vm_name;
+	for (size_t i = 0; i < ROW_SUMS; i++)
+		sums[i] = i == ROW_WORST_WAIT ? max(sums[i], row->sums[i])
+					      : add_saturating(sums[i], row->sums[i]);
+}
+
+static void add_row(struct figures *figures, const struct frame_row *row)
+{
+	add_sums(figures, row);
+	for (const struct row_item *item = row->items; item; item = item->next)
+		add_item(figures, item);
+}
+
+/* Threads and CPUs share their time, and threads and disks their requests: each counts once. */
+static void add_to_everything(struct figures *figures, const struct frame_row *row)
+{
+	enum row_kind kind = row_key_kind(row->key);
+
+	if (kind == ROW_CPU && !row->is_refused)
+		add_sums(figures, row);
+	for (const struct row_item *item = row->items; item; item = item->next)
+		if ((item->kind == ITEM_REQUEST) == (kind == ROW_DISK))
+			add_item(figures, item);
+}
+
+row_key vm_key(const struct frame_row *vcpu)
+{
+	return make_row_key(ROW_VM, vcpu->machine,
+			    vcpu->vm == NO_ID ? 1ULL << 32 | (uint32_t)vcpu->key
+					      : (uint32_t)vcpu->vm);
+}
+
+bool row_is_part_of(const struct frame_row *row, row_key key)
+{
+	return row->key == key || (row->is_vcpu && vm_key(row) == key);
+}
+
+struct figures frame_figures(const struct frame *frame, row_key key, const struct machine *machine)
+{
+	const struct frame_row *only = map_get(&frame->rows, key);
+	struct figures figures = { 0 };
+
+	if (only)
+		add_row(&figures, only);
+	if (key != EVERYTHING && row_key_kind(key) != ROW_VM)
+		return figures;
+	map_for_each(entry, &frame->rows) {
+		const struct frame_row *row = entry->value;
+
+		if (row_is_part_of(row, key))
+			add_row(&figures, row);
+		else if (key == EVERYTHING && (!machine || row->machine == machine))
+			add_to_everything(&figures, row);
+	}
+	return figures;
+}
+
+static double amount_of(const struct figures *figures, enum measure measure)
+{
+	const int64_t amounts[] = {
+		[MEASURE_BUSY] = figures->who.sums[ROW_RUN],
+		[MEASURE_STOLEN] = figures->who.sums[ROW_STOLEN],
+		[MEASURE_WAIT] = figures->who.sums[ROW_WAIT],
+		[MEASURE_CALLS] = figures->calls,
+		[MEASURE_READ] = figures->read,
+		[MEASURE_WRITTEN] = figures->written,
+		[MEASURE_EXITS] = figures->exits,
+		[MEASURE_REQUESTS] = figures->requests,
+		[MEASURE_DISK_BYTES] = add_saturating(figures->disk_read, figures->disk_written),
+	};
+
+	return (double)amounts[measure];
+}
+
+/* Negative if it is unknown: a blank in a graph must mean that nothing happened. */
+static double measure_frame(const struct frame *frame, const struct graph *graph)
+{
+	struct figures figures = frame_figures(frame, graph->key, graph->machine);
+	double amount = amount_of(&figures, graph->measure);
+	double capacity = (double)figures_capacity(frame, &figures);
+	double unknown = capacity - (double)figures.who.sums[ROW_KNOWN];
+	bool is_of_cpus = graph->key == EVERYTHING || row_key_kind(graph->key) == ROW_CPU;
+
+	if (frame->has_gap && (!amount || (is_of_cpus && unknown > capacity / 2)))
+		return -1;
+	if (is_of_cpus && !amount && (!figures.rows || unknown > capacity / 2))
+		return -1;
+	return graph->measure <= MEASURE_STOLEN && amount ? amount / fmax(capacity, 1) : amount;
+}
+
+void top_plot(const struct top *top, struct graph *graph)
+{
+	double values[MAX_GRAPH_WIDTH], full = 1;
+
+	for (int i = 0; i < graph->width; i++) {
+		const struct frame *frame = top_frame(top, graph->first + i);
+
+		values[i] = frame ? measure_frame(frame, graph) : LEVEL_ABSENT;
+		full = fmax(full, values[i]);
+	}
+	for (int i = 0; i < graph->width; i++)
+		graph->levels[i] =
+			(int)(values[i] > 0 ? ceil(values[i] / full * LEVEL_FULL) : values[i]);
+}

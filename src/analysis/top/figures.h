@@ -1,0 +1,65 @@
+/* What a frame says of a thread, a CPU, a VM, a disk or a whole machine; and graphs of that. */
+#pragma once
+
+#include "analysis/top/top.h"
+
+/* A row key that stands for all the CPUs, threads and disks of the chosen machines. */
+#define EVERYTHING 0
+
+struct figures {
+	struct frame_row who; /* With the sums, and with no items. */
+	int64_t rows;	      /* How many were added up: for EVERYTHING, how many CPUs. */
+	int64_t calls, call_errors, read, written;
+	int64_t exits;
+	int64_t requests, request_errors, request_ns, worst_request_ns, disk_read, disk_written;
+};
+
+/* The key of the VM that a vCPU's thread is of. Lacking a process id, it is a VM by itself. */
+row_key vm_key(const struct frame_row *vcpu);
+bool row_is_part_of(const struct frame_row *row, row_key key);
+/* @machine matters only for EVERYTHING, and is NULL for all. */
+struct figures frame_figures(const struct frame *frame, row_key key, const struct machine *machine);
+/* Whether a system call's result is a number of bytes. */
+bool call_moves_bytes(const char *name);
+
+static inline int64_t frame_length(const struct frame *frame)
+{
+	return subtract_saturating(frame->span.end, frame->span.begin);
+}
+
+/* The time that the CPUs of @figures had. */
+static inline int64_t figures_capacity(const struct frame *frame, const struct figures *figures)
+{
+	return saturate((__int128)frame_length(frame) * figures->rows);
+}
+
+enum measure {
+	MEASURE_BUSY, /* These two are drawn against all the time that there was. */
+	MEASURE_STOLEN,
+	MEASURE_WAIT, /* The others against their largest value in the graph. */
+	MEASURE_CALLS,
+	MEASURE_READ,
+	MEASURE_WRITTEN,
+	MEASURE_EXITS,
+	MEASURE_REQUESTS,
+	MEASURE_DISK_BYTES,
+};
+
+enum {
+	LEVEL_ABSENT = -2, /* There is no such frame. */
+	LEVEL_UNKNOWN = -1,
+	LEVEL_FULL = 8, /* 0 is nothing at all, and 1 the least. */
+	MAX_GRAPH_WIDTH = 256,
+};
+
+struct graph {
+	row_key key;
+	const struct machine *machine;
+	enum measure measure;
+	int64_t first; /* The index of its first frame. */
+	int width;
+	int levels[MAX_GRAPH_WIDTH];
+};
+
+/* Sets the levels. */
+void top_plot(const struct top *top, struct graph *graph);

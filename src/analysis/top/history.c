@@ -1,0 +1,132 @@
+#include "analysis/top/history.h"
+
+enum {
+	MALLOC_OVERHEAD = 16,
+	MAP_ENTRIES_EACH = 4, /* A map is sparse. */
+	MAP_COST = MAP_ENTRIES_EACH * sizeof(struct map_entry),
+};
+
+static void *allocate(struct history *history, struct frame *frame, size_t size, size_t overhead)
+{
+	frame->bytes += size + overhead + MALLOC_OVERHEAD;
+	history->bytes += size + overhead + MALLOC_OVERHEAD;
+	return xcalloc(1, size);
+}
+
+static void free_frame(struct frame *frame)
+{
+	map_for_each(entry, &frame->rows) {
+		struct frame_row *row = entry->value;
+
+		for (struct row_item *item = row->items, *next; item; item = next) {
+			next = item->next;
+			free(item);
+		}
+		free(row);
+	}
+	map_free(&frame->rows);
+	free(frame);
+}
+
+static void drop(struct history *history, int64_t index)
+{
+	struct frame *frame = map_remove(&history->frames, index);
+
+	if (!frame)
+		return;
+	history->bytes -= frame->bytes;
+	free_frame(frame);
+}
+
+/* The focus stays, so that a paused screen never changes under its reader. */
+static void evict_first(struct history *history)
+{
+	int64_t index = history->first++;
+
+	if (history->on_evict)
+		history->on_evict(history->context, history_frame(history, index));
+	if (index != history->focus)
+		drop(history, index);
+}
+
+/* The last quarter takes what a slice of events still brings after reading should have paused. */
+static bool is_crowded(const struct history *history)
+{
+	return history->bytes > history->budget / 4 * 3;
+}
+
+static bool needs_first(const struct history *history)
+{
+	return history->favours_focus &&
+	       history->focus - history->first < history->end - history->focus;
+}
+
+bool history_is_full(const struct history *history)
+{
+	return is_crowded(history) && needs_first(history) && history->focus < history->end - 1;
+}
+
+struct frame *history_add(struct history *history, struct span span)
+{
+	while (is_crowded(history) && history->end - history->first > 1 && !needs_first(history))
+		evict_first(history);
+	if (history->bytes > history->budget && history_is_full(history))
+		return NULL;
+	struct frame empty = { history->end++, span };
+	struct frame *frame = allocate(history, &empty, sizeof(*frame), MAP_COST);
+
+	*frame = empty;
+	map_put(&history->frames, frame->index, frame);
+	return frame;
+}
+
+void history_skip_to(struct history *history, int64_t index)
+{
+	while (history->first < history->end)
+		evict_first(history);
+	history->first = history->end = index;
+}
+
+void history_set_focus(struct history *history, int64_t index)
+{
+	if (history->focus < history->first && history->focus != index)
+		drop(history, history->focus);
+	history->focus = index;
+}
+
+void history_clear(struct history *history)
+{
+	map_for_each(entry, &history->frames)
+		free_frame(entry->value);
+	map_free(&history->frames);
+	history->first = history->end = 0;
+	history->bytes = 0;
+}
+
+struct frame_row *history_row(struct history *history, struct frame *frame,
+			      const struct machine *machine, row_key key)
+{
+	struct frame_row *row = map_get(&frame->rows, key);
+
+	if (likely(row))
+		return row;
+	row = allocate(history, frame, sizeof(*row), MAP_COST);
+	row->key = key;
+	row->machine = machine;
+	row->tid = row->pid = row->vm = row->vcpu = row->cpu = NO_ID;
+	map_put(&frame->rows, key, row);
+	return row;
+}
+
+struct row_item *history_item(struct history *history, struct frame *frame, struct frame_row *row,
+			      enum item_kind kind, const char *name, int32_t tid)
+{
+	struct row_item **link = &row->items;
+
+	for (; *link; link = &(*link)->next)
+		if ((*link)->name == name && (*link)->kind == kind && (*link)->tid == tid)
+			return *link;
+	*link = allocate(history, frame, sizeof(**link), 0);
+	**link = (struct row_item){ NULL, name, kind, tid };
+	return *link;
+}

@@ -1,0 +1,113 @@
+/* Frames, each the sums of one interval, and the bounded run of them that is kept. */
+#pragma once
+
+#include "base/map.h"
+#include "model/model.h"
+
+enum row_kind {
+	ROW_THREAD,
+	ROW_CPU,
+	ROW_VM, /* No frame has these: they are sums of vCPUs' threads. */
+	ROW_DISK,
+	ROW_KINDS,
+};
+
+/* Names a row in every frame. Never 0, and never negative. */
+typedef int64_t row_key;
+
+/* @id is a thread's serial, or the number of a CPU, a VM or a device. */
+static inline row_key make_row_key(enum row_kind kind, const struct machine *machine, uint64_t id)
+{
+	return (row_key)((kind + 1ULL) << 56 | (uint64_t)machine->index << 33 | id);
+}
+
+static inline enum row_kind row_key_kind(row_key key)
+{
+	return (key >> 56) - 1;
+}
+
+enum row_sum {
+	ROW_RUN,
+	ROW_WAIT,
+	ROW_WORST_WAIT,
+	ROW_SWITCHES,
+	ROW_IDLE,
+	ROW_KNOWN,    /* Of a CPU: its time that is accounted for, whatever the filter. */
+	ROW_VCPU_RUN, /* These three count from when a thread is known for a vCPU. */
+	ROW_STOLEN,
+	ROW_IN_EXITS,
+	ROW_SUMS,
+};
+
+enum item_kind {
+	ITEM_CALL,    /* By system call. */
+	ITEM_EXIT,    /* By reason. */
+	ITEM_REQUEST, /* By direction. */
+	ITEM_HOLDER,  /* By who had the CPU that a vCPU waited for. */
+};
+
+/* What happened to a row under one name. */
+struct row_item {
+	struct row_item *next;
+	const char *name;
+	enum item_kind kind;
+	int32_t tid; /* Of a holder; else NO_ID. */
+	int64_t count, errors, total_ns, max_ns;
+	int64_t bytes; /* Of a call, its results: only some calls return bytes. */
+};
+
+/* Its strings are the model's. It points to no thread, which may be long gone. */
+struct frame_row {
+	row_key key;
+	const struct machine *machine;
+	const char *name, *vm_name;
+	int32_t tid, pid, vm, vcpu, cpu;
+	bool is_vcpu;
+	bool is_refused; /* A CPU on which the filter has let nothing through so far. */
+	int64_t sums[ROW_SUMS];
+	struct row_item *items;
+};
+
+struct frame {
+	int64_t index;
+	struct span span; /* Its end is the next one's begin. */
+	struct map rows;  /* By key. */
+	uint64_t lost;	  /* Events, of the gaps that begin in it. */
+	bool has_gap;
+	size_t bytes;
+};
+
+/* Zeroed but for its budget, it is empty. */
+struct history {
+	struct map frames; /* By index: those from @first up to @end, and perhaps @focus. */
+	int64_t first, end;
+	size_t bytes, budget;
+	int64_t focus; /* The frame that is looked at, or NO_FOCUS. */
+	/* The input can be read again, so the frames around the focus outrank later ones. */
+	bool favours_focus;
+	/* If set, this is told of each frame just before it goes for lack of room. */
+	void (*on_evict)(void *context, const struct frame *frame);
+	void *context;
+};
+
+#define NO_FOCUS INT64_MAX
+
+static inline struct frame *history_frame(const struct history *history, int64_t index)
+{
+	return map_get(&history->frames, index);
+}
+
+/* Whether a further frame would crowd those around the focus. */
+bool history_is_full(const struct history *history);
+/* Adds the frame history.end. Returns NULL if there is no room for it. */
+struct frame *history_add(struct history *history, struct span span);
+/* Evicts all, and goes on at @index. */
+void history_skip_to(struct history *history, int64_t index);
+void history_set_focus(struct history *history, int64_t index);
+void history_clear(struct history *history);
+
+/* These find one, or add it. */
+struct frame_row *history_row(struct history *history, struct frame *frame,
+			      const struct machine *machine, row_key key);
+struct row_item *history_item(struct history *history, struct frame *frame, struct frame_row *row,
+			      enum item_kind kind, const char *name, int32_t tid);

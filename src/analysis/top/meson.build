@@ -1,0 +1,7 @@
+sources += files(
+  'collector.c',
+  'figures.c',
+  'history.c',
+  'tables.c',
+  'top.c',
+)

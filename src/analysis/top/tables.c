@@ -1,0 +1,515 @@
+#include "analysis/top/tables.h"
+
+#include <inttypes.h>
+
+#include "event/names.h"
+
+typedef VECTOR(struct row_item) item_list;
+
+/* What makes a row of a table. */
+struct entry {
+	const struct frame *frame;
+	row_key key;
+	struct figures figures;
+	unsigned sights;
+};
+
+/* The screen leaves out the last ones first. */
+static const struct column thread_columns[] = {
+	{ "tid", "TID", COLUMN_ID },
+	{ "comm", "Thread" },
+	{ "busy", "CPU", COLUMN_SHARE },
+	{ "wait_ns", "Waiting", COLUMN_DURATION },
+	{ "syscalls", "Calls", COLUMN_COUNT },
+	{ "read_bytes", "Read", COLUMN_BYTES },
+	{ "written_bytes", "Written", COLUMN_BYTES },
+	{ "max_wait_ns", "Worst wait", COLUMN_DURATION },
+	{ "errors", "Errors", COLUMN_COUNT },
+	{ "switches", "Switches", COLUMN_COUNT },
+	{ "pid", "PID", COLUMN_ID },
+	{ "run_ns", NULL, COLUMN_DURATION },
+};
+
+static const struct column cpu_columns[] = {
+	{ "cpu", "CPU", COLUMN_ID },
+	{ "busy", "Busy", COLUMN_SHARE },
+	{ "idle", "Idle", COLUMN_SHARE },
+	{ "unknown", "Unknown", COLUMN_SHARE },
+	{ "wait_ns", "Waited for", COLUMN_DURATION },
+	{ "switches", "Switches", COLUMN_COUNT },
+	{ "max_wait_ns", "Worst wait", COLUMN_DURATION },
+	{ "run_ns", NULL, COLUMN_DURATION },
+	{ "idle_ns", NULL, COLUMN_DURATION },
+	{ "unknown_ns", NULL, COLUMN_DURATION },
+};
+
+static const struct column vm_columns[] = {
+	{ "name", "VM" },
+	{ "busy", "Running", COLUMN_SHARE },
+	{ "stolen", "Stolen", COLUMN_SHARE },
+	{ "exits", "Exits", COLUMN_COUNT },
+	{ "taken_by", "Taken by" },
+	{ "top_exit", "Top exit" },
+	{ "hypervisor_ns", "In exits", COLUMN_DURATION },
+	{ "vcpus", "vCPUs", COLUMN_COUNT },
+	{ "max_wait_ns", "Worst wait", COLUMN_DURATION },
+	{ "vm", NULL, COLUMN_ID },
+	{ "vm_name" },
+	{ "running_ns", NULL, COLUMN_DURATION },
+	{ "stolen_ns", NULL, COLUMN_DURATION },
+};
+
+static const struct column disk_columns[] = {
+	{ "device", "Disk" },
+	{ "requests", "Requests", COLUMN_COUNT },
+	{ "read_bytes", "Read", COLUMN_BYTES },
+	{ "written_bytes", "Written", COLUMN_BYTES },
+	{ "mean_ns", "Mean time", COLUMN_DURATION },
+	{ "max_ns", "Worst", COLUMN_DURATION },
+	{ "errors", "Errors", COLUMN_COUNT },
+	{ "total_ns", NULL, COLUMN_DURATION },
+};
+
+/* What a machine does not record is not zero. */
+static struct cell if_seen(const struct entry *entry, enum sight sight, struct cell cell)
+{
+	return entry->sights & sight ? cell : cell_null();
+}
+
+static struct cell seen(const struct entry *entry, enum sight sight, int64_t value)
+{
+	return if_seen(entry, sight, cell_integer(value));
+}
+
+static struct cell sum_of(const struct entry *entry, enum row_sum sum)
+{
+	return seen(entry, SEES_SWITCHES, entry->figures.who.sums[sum]);
+}
+
+static struct cell share_of(const struct entry *entry, int64_t ns)
+{
+	return if_seen(entry, SEES_SWITCHES,
+		       cell_share(ns, figures_capacity(entry->frame, &entry->figures)));
+}
+
+static void merge_item(item_list *items, const struct row_item *item)
+{
+	vector_for_each(known, items) {
+		if (known->name != item->name || known->tid != item->tid)
+			continue;
+		known->count += item->count;
+		known->errors += item->errors;
+		known->max_ns = max(known->max_ns, item->max_ns);
+		known->total_ns = add_saturating(known->total_ns, item->total_ns);
+		known->bytes = add_saturating(known->bytes, item->bytes);
+		return;
+	}
+	vector_push(items, *item);
+}
+
+static int most_first(const void *left, const void *right)
+{
+	const struct row_item *a = left, *b = right;
+
+	return three_way(b->count, a->count) ?: three_way(b->total_ns, a->total_ns) ?:
+		       strcmp(a->name ?: "", b->name ?: "") ?: three_way(a->tid, b->tid);
+}
+
+static void list_items(const struct entry *entry, enum item_kind kind, item_list *items)
+{
+	items->count = 0;
+	map_for_each(each, &entry->frame->rows) {
+		const struct frame_row *row = each->value;
+
+		if (!row_is_part_of(row, entry->key))
+			continue;
+		for (const struct row_item *item = row->items; item; item = item->next)
+			if (item->kind == kind)
+				merge_item(items, item);
+	}
+	vector_sort(items, most_first);
+}
+
+static struct cell first_item(const struct entry *entry, enum item_kind kind)
+{
+	AUTO_FREE item_list items = { 0 };
+
+	list_items(entry, kind, &items);
+	return cell_text(items.count ? items.items->name : NULL);
+}
+
+static struct cell vm_id(struct result *result, const struct frame_row *row)
+{
+	return cell_vm(result, &(struct thread){ .machine = row->machine, .vm = row->vm });
+}
+
+static struct cell vm_title(struct result *result, const struct frame_row *row)
+{
+	if (row->machine->is_xen)
+		return vm_id(result, row);
+	if (row->vm_name)
+		return cell_text(row->vm_name);
+	return row->vm == NO_ID ? cell_printf(result, "thread %d", row->tid)
+				: cell_printf(result, "process %d", row->vm);
+}
+
+static void add_entry(struct table *table, const struct entry *entry, const struct cell *cells)
+{
+	struct cell all[16] = { cell_integer(entry->key),
+				cell_text(entry->figures.who.machine->name) };
+
+	memcpy(all + 2, cells, (table->columns.count - 2) * sizeof(*cells));
+	table_add_row(table, all);
+}
+
+static void add_thread(struct table *table, const struct entry *entry)
+{
+	const struct figures *figures = &entry->figures;
+	const struct frame_row *who = &figures->who;
+	const struct cell cells[] = {
+		cell_id(who->tid),
+		cell_text(who->name),
+		share_of(entry, who->sums[ROW_RUN]),
+		sum_of(entry, ROW_WAIT),
+		seen(entry, SEES_CALLS, figures->calls),
+		seen(entry, SEES_RESULTS, figures->read),
+		seen(entry, SEES_RESULTS, figures->written),
+		sum_of(entry, ROW_WORST_WAIT),
+		seen(entry, SEES_RESULTS, figures->call_errors),
+		sum_of(entry, ROW_SWITCHES),
+		cell_id(who->pid),
+		sum_of(entry, ROW_RUN),
+	};
+
+	if (who->sums[ROW_RUN] || who->sums[ROW_WAIT] || who->sums[ROW_SWITCHES] || who->is_vcpu ||
+	    figures->calls || figures->requests)
+		add_entry(table, entry, cells);
+}
+
+static int64_t unknown_time(const struct frame *frame, const struct figures *figures)
+{
+	return max(
+		subtract_saturating(figures_capacity(frame, figures), figures->who.sums[ROW_KNOWN]),
+		0);
+}
+
+static void add_cpu(struct table *table, const struct entry *entry)
+{
+	const struct frame_row *who = &entry->figures.who;
+	int64_t unknown = unknown_time(entry->frame, &entry->figures);
+	const struct cell cells[] = {
+		cell_id(who->cpu),
+		share_of(entry, who->sums[ROW_RUN]),
+		share_of(entry, who->sums[ROW_IDLE]),
+		share_of(entry, unknown),
+		sum_of(entry, ROW_WAIT),
+		sum_of(entry, ROW_SWITCHES),
+		sum_of(entry, ROW_WORST_WAIT),
+		sum_of(entry, ROW_RUN),
+		sum_of(entry, ROW_IDLE),
+		cell_integer(unknown),
+	};
+
+	if (!who->is_refused)
+		add_entry(table, entry, cells);
+}
+
+static void add_vm(struct table *table, const struct entry *entry)
+{
+	const struct frame_row *who = &entry->figures.who;
+	const struct cell cells[] = {
+		vm_title(table->result, who),
+		share_of(entry, who->sums[ROW_VCPU_RUN]),
+		share_of(entry, who->sums[ROW_STOLEN]),
+		seen(entry, SEES_EXITS, entry->figures.exits),
+		first_item(entry, ITEM_HOLDER),
+		first_item(entry, ITEM_EXIT),
+		if_seen(entry, SEES_EXITS, sum_of(entry, ROW_IN_EXITS)),
+		cell_integer(entry->figures.rows),
+		sum_of(entry, ROW_WORST_WAIT),
+		vm_id(table->result, who),
+		cell_text(who->vm_name),
+		sum_of(entry, ROW_VCPU_RUN),
+		sum_of(entry, ROW_STOLEN),
+	};
+
+	add_entry(table, entry, cells);
+}
+
+static void add_disk(struct table *table, const struct entry *entry)
+{
+	const struct figures *figures = &entry->figures;
+	int64_t count = figures->requests;
+	const struct cell cells[] = {
+		cell_text(figures->who.name),
+		cell_integer(count),
+		cell_integer(figures->disk_read),
+		cell_integer(figures->disk_written),
+		count ? cell_integer(figures->request_ns / count) : cell_null(),
+		count ? cell_integer(figures->worst_request_ns) : cell_null(),
+		cell_integer(figures->request_errors),
+		cell_integer(figures->request_ns),
+	};
+
+	add_entry(table, entry, cells);
+}
+
+#define COLUMNS(columns) columns, ARRAY_SIZE(columns)
+
+static const struct {
+	const char *key, *order;
+	const struct column *columns;
+	size_t count;
+	void (*add)(struct table *table, const struct entry *entry);
+} kinds[ROW_KINDS] = {
+	[ROW_THREAD] = { "threads", "busy", COLUMNS(thread_columns), add_thread },
+	[ROW_CPU] = { "cpus", "cpu", COLUMNS(cpu_columns), add_cpu },
+	[ROW_VM] = { "vms", "stolen", COLUMNS(vm_columns), add_vm },
+	[ROW_DISK] = { "disks", "requests", COLUMNS(disk_columns), add_disk },
+};
+
+const char *top_usual_order(enum row_kind kind)
+{
+	return kinds[kind].order;
+}
+
+static struct entry entry_of(const struct top *top, const struct frame *frame, row_key key)
+{
+	struct entry entry = { frame, key, frame_figures(frame, key, NULL) };
+
+	if (entry.figures.rows)
+		entry.sights = top->collector.sights[entry.figures.who.machine->index];
+	return entry;
+}
+
+static struct table *start_table(struct result *result, enum row_kind kind, bool names_machines)
+{
+	const struct column first[] = { { .type = COLUMN_ID },
+					{ "machine", names_machines ? "Machine" : NULL } };
+	struct table *table = result_add_table(result, kinds[kind].key, COLUMNS(first));
+
+	table_add_columns(table, kinds[kind].columns, kinds[kind].count);
+	return table;
+}
+
+/* A map's order is arbitrary, so the keys settle ties. A CPU's key is its order. */
+static void sort_as_usual(struct table *table, enum row_kind kind)
+{
+	table_sort_by(table, 0, false);
+	if (kind == ROW_THREAD)
+		table_sort_by(table, table_find_column(table, "syscalls"), true);
+	if (kind != ROW_CPU)
+		table_sort_by(table, table_find_column(table, kinds[kind].order), true);
+}
+
+struct result *top_tables(const struct top *top, const struct frame *frame,
+			  const struct machine *machine)
+{
+	struct result *result = result_create();
+	struct map vms = { 0 };
+
+	result_set(result, "begin_ns", COLUMN_TIME, cell_integer(frame->span.begin));
+	result_set(result, "end_ns", COLUMN_TIME, cell_integer(frame->span.end));
+	result_set(result, "lost", COLUMN_COUNT, cell_integer(saturate(frame->lost)));
+	result_set(result, "has_gap", COLUMN_FLAG, cell_integer(frame->has_gap));
+	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
+		start_table(result, kind, !machine && top->query->timeline->machines.count > 1);
+	map_for_each(each, &frame->rows) {
+		struct frame_row *row = each->value;
+
+		if (machine && row->machine != machine)
+			continue;
+		struct entry entry = entry_of(top, frame, row->key);
+		enum row_kind kind = row_key_kind(row->key);
+
+		kinds[kind].add(result->tables.items[kind], &entry);
+		if (row->is_vcpu && !map_get(&vms, vm_key(row))) {
+			map_put(&vms, vm_key(row), row);
+			entry = entry_of(top, frame, vm_key(row));
+			add_vm(result->tables.items[ROW_VM], &entry);
+		}
+	}
+	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
+		sort_as_usual(result->tables.items[kind], kind);
+	map_free(&vms);
+	return result;
+}
+
+static void add_amount(struct buffer *out, int64_t count, const char *what)
+{
+	if (count)
+		buffer_printf(out, ", %" PRId64 " %s%s", count, what, count > 1 ? "s" : "");
+}
+
+void top_summarize(const struct top *top, const struct frame *frame, const struct machine *machine,
+		   struct buffer *out)
+{
+	struct figures all = frame_figures(frame, EVERYTHING, machine);
+	double percent = (double)figures_capacity(frame, &all) / 100;
+	double unknown = percent ? (double)unknown_time(frame, &all) / percent : 0;
+
+	if (frame->lost)
+		buffer_printf(out, "LOST %" PRIu64 " EVENTS; ", frame->lost);
+	else if (frame->has_gap)
+		buffer_add_text(out, "EVENTS ARE MISSING; ");
+	if (percent)
+		buffer_printf(out, "%" PRId64 " CPU%s %.0f%% busy", all.rows,
+			      all.rows > 1 ? "s" : "", (double)all.who.sums[ROW_RUN] / percent);
+	else
+		buffer_add_text(out, "CPU time unknown");
+	if (unknown >= 0.5)
+		buffer_printf(out, " and %.0f%% unknown", unknown);
+	add_amount(out, all.calls, "system call");
+	add_amount(out, all.exits, "exit");
+	add_amount(out, all.requests, "disk request");
+}
+
+static void add_items(struct result *result, const struct entry *entry, enum item_kind kind)
+{
+	static const char *const titles[] = { "System call", "Exit", "Disk request",
+					      "CPU taken by" };
+	const struct column columns[] = {
+		{ NULL, titles[kind] },
+		{ NULL, "TID", COLUMN_ID },
+		{ NULL, "Count", COLUMN_COUNT },
+		{ NULL, "Total", COLUMN_DURATION },
+		{ NULL, "Mean", COLUMN_DURATION },
+		{ NULL, "Worst", COLUMN_DURATION },
+		{ NULL, "Errors", COLUMN_COUNT },
+		{ NULL, "Bytes", COLUMN_BYTES },
+	};
+	struct table *table = result_add_table(result, NULL, COLUMNS(columns));
+	AUTO_FREE item_list items = { 0 };
+
+	list_items(entry, kind, &items);
+	vector_for_each(item, &items) {
+		bool has_bytes = kind == ITEM_REQUEST ||
+				 (kind == ITEM_CALL && entry->sights & SEES_RESULTS &&
+				  call_moves_bytes(item->name));
+
+		TABLE_ADD(table, cell_text(item->name), cell_id(item->tid),
+			  item->count ? cell_integer(item->count) : cell_null(),
+			  cell_integer(item->total_ns),
+			  item->count ? cell_integer(item->total_ns / item->count) : cell_null(),
+			  item->count ? cell_integer(item->max_ns) : cell_null(),
+			  item->errors ? cell_integer(item->errors) : cell_null(),
+			  has_bytes ? cell_integer(item->bytes) : cell_null());
+	}
+}
+
+/* A VM's vCPUs, or the threads that were last on a CPU. */
+static void add_members(const struct top *top, struct result *result, const struct entry *entry)
+{
+	const struct frame_row *who = &entry->figures.who;
+	struct table *table = start_table(result, ROW_THREAD, false);
+	bool is_vm = row_key_kind(entry->key) == ROW_VM;
+
+	table->title = is_vm ? "Its vCPUs:" : "The threads that were last on it:";
+	map_for_each(each, &entry->frame->rows) {
+		const struct frame_row *row = each->value;
+
+		if (is_vm ? !row_is_part_of(row, entry->key)
+			  : row_key_kind(row->key) != ROW_THREAD || row->machine != who->machine ||
+				    row->cpu != who->cpu)
+			continue;
+		struct entry member = entry_of(top, entry->frame, row->key);
+
+		add_thread(table, &member);
+	}
+	sort_as_usual(table, ROW_THREAD);
+	for (size_t i = table_find_column(table, "errors"); i < table->columns.count; i++)
+		table->columns.items[i].title = NULL;
+}
+
+static char *title_of(struct result *result, const struct entry *entry)
+{
+	const struct frame_row *who = &entry->figures.who;
+	enum row_kind kind = row_key_kind(entry->key);
+	struct buffer title = { 0 };
+
+	if (kind == ROW_CPU)
+		buffer_printf(&title, "CPU %d", who->cpu);
+	else if (kind == ROW_VM)
+		buffer_printf(&title, "VM %s", vm_title(result, who).text);
+	else
+		buffer_printf(&title, "%s %s", kind == ROW_DISK ? "Disk" : "Thread",
+			      who->name ?: "-");
+	if (kind == ROW_THREAD && who->tid != NO_ID)
+		buffer_printf(&title, " (%d)", who->tid);
+	if (kind == ROW_THREAD && who->pid != NO_ID)
+		buffer_printf(&title, " of process %d", who->pid);
+	if (who->machine->name)
+		buffer_printf(&title, " on %s", who->machine->name);
+	if (kind == ROW_THREAD && who->cpu != NO_ID)
+		buffer_printf(&title, ", last on CPU %d", who->cpu);
+	return buffer_text(&title);
+}
+
+static void add_trends(struct details *details, const struct entry *entry)
+{
+	enum {
+		THREADS = 1 << ROW_THREAD,
+		CPUS = 1 << ROW_CPU,
+		VMS = 1 << ROW_VM,
+		DISKS = 1 << ROW_DISK
+	};
+	const struct figures *figures = &entry->figures;
+	const int64_t *sums = figures->who.sums;
+	const struct {
+		unsigned kinds;
+		struct trend trend;
+	} all[] = {
+		{ THREADS | CPUS | VMS,
+		  { "Running", MEASURE_BUSY, COLUMN_SHARE, share_of(entry, sums[ROW_RUN]) } },
+		{ THREADS | CPUS,
+		  { "Waiting", MEASURE_WAIT, COLUMN_DURATION, sum_of(entry, ROW_WAIT) } },
+		{ VMS,
+		  { "Stolen", MEASURE_STOLEN, COLUMN_SHARE, share_of(entry, sums[ROW_STOLEN]) } },
+		{ figures->who.is_vcpu ? THREADS | VMS : 0,
+		  { "Exits", MEASURE_EXITS, COLUMN_COUNT,
+		    seen(entry, SEES_EXITS, figures->exits) } },
+		{ THREADS,
+		  { "Calls", MEASURE_CALLS, COLUMN_COUNT,
+		    seen(entry, SEES_CALLS, figures->calls) } },
+		{ THREADS,
+		  { "Read", MEASURE_READ, COLUMN_BYTES,
+		    seen(entry, SEES_RESULTS, figures->read) } },
+		{ THREADS,
+		  { "Written", MEASURE_WRITTEN, COLUMN_BYTES,
+		    seen(entry, SEES_RESULTS, figures->written) } },
+		{ DISKS,
+		  { "Requests", MEASURE_REQUESTS, COLUMN_COUNT, cell_integer(figures->requests) } },
+		{ DISKS,
+		  { "Bytes", MEASURE_DISK_BYTES, COLUMN_BYTES,
+		    cell_integer(add_saturating(figures->disk_read, figures->disk_written)) } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		if (all[i].kinds & 1U << row_key_kind(entry->key) &&
+		    all[i].trend.cell.kind != CELL_NULL)
+			vector_push(&details->trends, all[i].trend);
+}
+
+void top_details(const struct top *top, const struct frame *frame, row_key key,
+		 struct details *details)
+{
+	static const enum item_kind order[] = { ITEM_HOLDER, ITEM_EXIT, ITEM_CALL, ITEM_REQUEST };
+	struct entry entry = entry_of(top, frame, key);
+
+	*details = (struct details){ .result = result_create() };
+	if (!entry.figures.rows)
+		return;
+	details->title = title_of(details->result, &entry);
+	add_trends(details, &entry);
+	if (row_key_kind(key) == ROW_VM || row_key_kind(key) == ROW_CPU)
+		add_members(top, details->result, &entry);
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		add_items(details->result, &entry, order[i]);
+}
+
+void details_free(struct details *details)
+{
+	free(details->title);
+	vector_free(&details->trends);
+	result_destroy(details->result);
+}

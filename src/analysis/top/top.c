@@ -1,0 +1,164 @@
+#include "analysis/top/top.h"
+
+#include "analysis/analyses.h"
+
+enum {
+	FRAMES_OF_SHORT_TRACE = 20, /* At least. */
+	MAX_RECORDED_FRAMES = 1000000,
+};
+
+static int64_t length_of(struct span span)
+{
+	return subtract_saturating(span.end, span.begin);
+}
+
+/* A second, or else the longest of 500 ms, 200 ms, 100 ms and so on that gives enough frames. */
+static int64_t choose_interval(int64_t length)
+{
+	static const int64_t tenths[] = { 10, 5, 2 };
+
+	for (int64_t decade = NS_PER_SECOND; decade > NS_PER_US; decade /= 10)
+		for (size_t i = 0; i < ARRAY_SIZE(tenths); i++)
+			if (length / (decade / 10 * tenths[i]) >= FRAMES_OF_SHORT_TRACE)
+				return decade / 10 * tenths[i];
+	return NS_PER_US;
+}
+
+static struct error *plan_frames(struct top *top, int64_t interval)
+{
+	struct span whole = timeline_span(top->query->timeline);
+	char text[UNIT_TEXT_SIZE];
+
+	if (top->is_live)
+		whole.end = TIME_MAX;
+	top->span = span_intersection(top->query->window, whole);
+	if (span_is_empty(top->span))
+		return error_new(span_is_empty(whole) ? "there are no events"
+						      : "there are no events in that window");
+	int64_t length = length_of(top->span);
+	int64_t least = top->is_live ? NS_PER_MS : length / MAX_RECORDED_FRAMES + 1;
+
+	top->interval = interval >= 0  ? interval
+			: top->is_live ? NS_PER_SECOND
+				       : max(choose_interval(length), least);
+	return top->interval >= least
+		       ? NULL
+		       : error_usage("--interval takes %s or more %s", format_duration(text, least),
+				     top->is_live ? "with a live source"
+						  : "here, or a narrower window");
+}
+
+static void start_reading(struct top *top)
+{
+	collector_begin(&top->collector, top->query, &top->history, top->span, top->interval);
+	top->pass = pass_open(top->query,
+			      &(struct pass_request){ .model = top->collector.analysis.model });
+}
+
+/* Where the input has not ended, the model's last words are untrue, and make no more frames. */
+static void stop_reading(struct top *top)
+{
+	if (top->pass) {
+		collector_limit(&top->collector, TIME_MIN);
+		pass_close(top->pass);
+	}
+	collector_free(&top->collector);
+	history_clear(&top->history);
+}
+
+struct error *top_open(struct top *top, struct query *query, int64_t interval, size_t history_size)
+{
+	*top = (struct top){ query, query->timeline->live, .reached = TIME_MIN };
+	top->history = (struct history){ .budget = history_size,
+					 .focus = NO_FOCUS,
+					 .favours_focus = !top->is_live };
+	TRY(plan_frames(top, interval));
+	top->slice = xmalloc(sizeof(*top->slice));
+	start_reading(top);
+	return NULL;
+}
+
+void top_close(struct top *top)
+{
+	if (!top->slice)
+		return;
+	if (!top->pass || top->is_live)
+		note_model_doubts(top->query->timeline,
+				  model_doubts(top->collector.analysis.model));
+	stop_reading(top);
+	free(top->slice);
+	top->slice = NULL;
+}
+
+int64_t top_first(const struct top *top)
+{
+	return top->is_live ? top->history.first : 0;
+}
+
+int64_t top_last(const struct top *top)
+{
+	return top->is_live ? top_closed(top) - 1
+			    : max(length_of(top->span) - 1, 0) / top->interval;
+}
+
+void top_look_at(struct top *top, int64_t index)
+{
+	history_set_focus(&top->history, index);
+}
+
+static bool has_passed_focus(const struct top *top)
+{
+	const struct history *history = &top->history;
+
+	return history->focus < history->first ||
+	       (history->focus >= history->end && history->focus != NO_FOCUS &&
+		!top->collector.open);
+}
+
+bool top_wants_input(const struct top *top)
+{
+	if (top->is_live)
+		return top->pass;
+	return has_passed_focus(top) ||
+	       (top->pass && top->collector.open && !history_is_full(&top->history));
+}
+
+void top_read(struct top *top)
+{
+	if (!top->is_live && has_passed_focus(top)) {
+		stop_reading(top);
+		start_reading(top);
+	}
+	bool goes_on = pass_next(top->pass, top->slice);
+
+	if (goes_on)
+		pass_release(top->pass, top->slice);
+	if (pass_time(top->pass) != TIME_MAX)
+		top->reached = max(top->reached, pass_time(top->pass));
+	if (goes_on) {
+		collector_reach(&top->collector, top->reached);
+		return;
+	}
+	if (top->is_live)
+		collector_limit(&top->collector, top->reached);
+	pass_close(top->pass);
+	top->pass = NULL;
+	collector_finish(&top->collector);
+}
+
+struct error *top_check(const struct top *top)
+{
+	static const struct analysis_type type = { "top" };
+	struct analysis analysis = { .type = &type, .query = top->query };
+
+	if (top->pass)
+		return NULL;
+	for (size_t i = 0; i < top->query->timeline->machines.count; i++)
+		if (top->collector.sights[i])
+			return filter_check_machines(top->query->filter);
+	analysis.result = result_create();
+	struct error *error = missing_events(&analysis, &scheduler_recipe);
+
+	result_destroy(analysis.result);
+	return error;
+}

@@ -1,0 +1,192 @@
+#include <unistd.h>
+
+#include "analysis/top/tables.h"
+#include "api/answer.h"
+#include "cli/command.h"
+#include "cli/watching.h"
+#include "export/render.h"
+#include "top/screen.h"
+
+enum {
+	PRINTED_ROWS = 20
+};
+
+/* Frames as text, JSON Lines or CSV, as top -b gives them. */
+struct batch_output {
+	struct session *session;
+	struct top *top;
+	int64_t next;
+	struct paging csv;
+	struct error *error;
+};
+
+static struct error *print_threads_as_csv(struct batch_output *output, struct result *result,
+					  const struct frame *frame)
+{
+	const struct table *threads = result->tables.items[ROW_THREAD];
+	struct table *page =
+		result_add_nested(result, threads->columns.items, threads->columns.count);
+	AUTO_FREE struct cell *cells = xcalloc(threads->columns.count, sizeof(*cells));
+	int64_t limit = output->session->options->limit;
+
+	page->columns.items[0] = (struct column){ "begin_ns", NULL, COLUMN_TIME };
+	for (size_t row = 0; row < threads->row_count && (limit <= 0 || row < (size_t)limit);
+	     row++) {
+		memcpy(cells, table_row(threads, row), threads->columns.count * sizeof(*cells));
+		cells[0] = cell_integer(frame->span.begin);
+		table_add_row(page, cells);
+	}
+	return render_page(&output->csv, page);
+}
+
+static struct error *print_tables(struct batch_output *output, struct result *result,
+				  const struct frame *frame)
+{
+	const struct options *options = output->session->options;
+	struct render_options render = { session_form(output->session), true, options->limit,
+					 .on_one_line = true };
+	char begin[UNIT_TEXT_SIZE], end[UNIT_TEXT_SIZE];
+
+	if (options->sort)
+		TRY(answer_sort(result, options->sort));
+	if (render.form == FORM_CSV)
+		return print_threads_as_csv(output, result, frame);
+	if (options->limit == NOT_GIVEN)
+		render.limit = render.form == FORM_TEXT ? PRINTED_ROWS : 0;
+	buffer_printf(&result->lead, "%sFrom %s to %s: ", frame->index ? "\n" : "",
+		      format_seconds(begin, frame->span.begin),
+		      format_seconds(end, frame->span.end));
+	top_summarize(output->top, frame, NULL, &result->lead);
+	return render_result(result, &render, stdout);
+}
+
+static void print_frame(void *context, const struct frame *frame)
+{
+	struct batch_output *output = context;
+
+	if (frame->index < output->next || output->error)
+		return;
+	struct result *result = top_tables(output->top, frame, NULL);
+
+	output->next = frame->index + 1;
+	output->error = print_tables(output, result, frame);
+	result_destroy(result);
+}
+
+static void print_closed(struct batch_output *output)
+{
+	for (int64_t i = max(output->next, output->top->history.first); i < top_closed(output->top);
+	     i++)
+		print_frame(output, top_frame(output->top, i));
+}
+
+/* A recording's frames are held for as long as there is room, since later events may amend them. */
+static struct error *print_frames(struct session *session, struct top *top)
+{
+	struct batch_output output = { session, top, .csv = { FORM_CSV, stdout } };
+
+	top->history.on_evict = print_frame;
+	top->history.context = &output;
+	while (top_wants_input(top) && !output.error) {
+		top_read(top);
+		if (top->is_live && top->pass)
+			print_closed(&output);
+	}
+	top->history.on_evict = NULL;
+	output.error = output.error ?: top_check(top);
+	print_closed(&output);
+	return output.error;
+}
+
+static struct error *open_top(struct session *session, struct top *top)
+{
+	const struct options *options = session->options;
+	size_t size = DEFAULT_HISTORY_SIZE;
+
+	if (options->history)
+		TRY(parse_size("--history", options->history, &size));
+	TRY(session_open_all(session));
+	TRY(top_open(top, &session->query, options->analysis.interval, size));
+	if (!options->sort)
+		return NULL;
+	struct result *empty = top_tables(top, &(struct frame){ 0 }, NULL);
+	struct error *error = answer_sort(empty, options->sort);
+
+	result_destroy(empty);
+	return error;
+}
+
+#ifdef WEFT_HAS_TOP
+static struct error *show_screen(struct session *session, struct top *top,
+				 struct terminal *terminal, struct messages *messages)
+{
+	/* A command that is watched starts as the session opens, and takes the descriptors along.
+	 */
+	if (session->options->live.is_local)
+		TRY(terminal_divert(terminal));
+	TRY(open_top(session, top));
+	progress_clear(&session->progress);
+	session->query.timeline->progress = NULL;
+	TRY(terminal_open(terminal));
+	return screen_run(top, terminal, messages,
+			  &(struct screen_options){ session->options->sort });
+}
+
+static struct error *run_on_screen(struct session *session)
+{
+	struct terminal terminal = { 0 };
+	struct messages messages = { 0 };
+	struct top top = { 0 };
+	struct error *error = show_screen(session, &top, &terminal, &messages);
+
+	terminal_leave(&terminal);
+	top_close(&top);
+	struct error *unsaved = watching_finish(session);
+
+	messages_collect(&messages, &terminal);
+	terminal_close(&terminal);
+	if (messages.has_dropped)
+		complain("note", "only the last of the messages were kept");
+	if (messages.text.size)
+		fwrite(messages.text.data, 1, messages.text.size, stderr);
+	buffer_free(&messages.text);
+	if (error && unsaved) {
+		complain(NULL, unsaved->message);
+		error_free(unsaved);
+	}
+	return error ?: unsaved;
+}
+#else
+static struct error *run_on_screen(struct session *session)
+{
+	return error_new("this weft was built without ncursesw; weft top | cat prints the frames");
+}
+#endif
+
+static struct error *run_top(struct session *session, const struct command *command)
+{
+	if (isatty(STDOUT_FILENO) && session_form(session) == FORM_TEXT)
+		return run_on_screen(session);
+	struct top top = { 0 };
+	struct error *error = open_top(session, &top) ?: print_frames(session, &top);
+
+	top_close(&top);
+	return error;
+}
+
+const struct command top_command = {
+	.name = "top",
+	.summary = "threads, CPUs, VMs and disks in the terminal, interval by interval",
+	.description =
+		"Shows a live or a recorded trace one interval at a time. Space pauses, the left\n"
+		"and right arrows step through the intervals, n returns to now, and ? lists the\n"
+		"other keys. In a pipe, or with --json or --csv, it prints each interval.\n",
+	.examples = "  weft top --live -a\n"
+		    "  weft top --live -- make -j8\n"
+		    "  weft top ssh://web1 ssh://web2 -a\n"
+		    "  weft top --interval 100ms host.dat guest.dat\n",
+	.groups = GROUPS_RESULT | GROUP_TOP,
+	.follows = true,
+	.presets = "overview",
+	.run = run_top,
+};

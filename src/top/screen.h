@@ -1,0 +1,23 @@
+/* The screen of weft top: one loop that reads a slice, takes the keys, and draws when it must. */
+#pragma once
+
+#include "analysis/top/top.h"
+#include "top/terminal.h"
+
+/* What could not be said while the screen was up. Zeroed, it is empty. */
+struct messages {
+	struct buffer text; /* The last lines. */
+	bool has_dropped;
+};
+
+/* Takes up what was written to the diverted descriptors. Returns whether there was any. */
+bool messages_collect(struct messages *messages, struct terminal *terminal);
+
+struct screen_options {
+	const char *sort; /* As --sort, or NULL. */
+};
+
+/* Returns when the user quits, or the input proves to be of no use. @terminal is open. */
+MUST_CHECK struct error *screen_run(struct top *top, struct terminal *terminal,
+				    struct messages *messages,
+				    const struct screen_options *options);
