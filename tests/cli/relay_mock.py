@@ -96,6 +96,7 @@ class Stream:
     has_ended: bool = False
     beacon: int = 0
     sequence: int = 0
+    class_id: int = 0
     sent: bytes = b""
     packets: deque = field(default_factory=deque)
 
@@ -107,6 +108,13 @@ class Stream:
         self.packets.append((struct.pack("<I6Q", 0xC1FC1FC1, *marks) + body, times[-1]))
         self.sequence += 1
         return self
+
+    def add_file(self, path):
+        """The packets of one of LTTng's stream files, by its index."""
+        data, index = path.read_bytes(), (path.parent / f"index/{path.name}.idx").read_bytes()
+        for at in range(16, len(index), int.from_bytes(index[12:16])):
+            offset, bits, _, _, end, _, self.class_id = struct.unpack_from(">7Q", index, at)
+            self.packets.append((data[offset : offset + bits // 8], end))
 
 
 @dataclass(eq=False)
@@ -244,7 +252,7 @@ class Relay:
         else:
             status = 3 if stream.has_ended or is_closed else 5 if stream.beacon else 2
         flags = bool(stream.trace.metadata)
-        return struct.pack(">7QII", 0, size, size, 0, end, 0, 0, status, flags)
+        return struct.pack(">7QII", 0, size, size, 0, end, 0, stream.class_id, status, flags)
 
     def next_metadata(self, stream):
         if stream.has_ended:

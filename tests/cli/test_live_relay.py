@@ -335,6 +335,27 @@ def test_both_tracers_of_a_session_are_one(weft):
         assert numbers(weft.lines("print", f"{relay.url}/host/m/s")) == [1, 2, 3, 4]
 
 
+def test_a_kernel_session_reads_as_its_recording(weft, lab):
+    """The tests load no modules, so the mock serves what lttng-modules once recorded."""
+    folder = lab / "sched/lttng/kernel"
+    files = [folder / path.stem for path in sorted(folder.glob("index/*.idx"))]
+    machine = weft.json("info", folder)["sources"][0]["machine"]
+
+    def live(*arguments):
+        with Relay(minor=13) as relay:
+            session, metadata = relay.session(machine, "s"), (folder / "metadata").read_bytes()
+            names = [path.name for path in files]
+            for stream in relay.trace(session, metadata, names=names, folder="kernel"):
+                stream.add_file(folder / stream.name)
+            relay.close_after_attach()
+            return weft.run(*arguments, f"{relay.url}/host/{machine}/s").out
+
+    assert live("print").splitlines() == weft.lines("print", folder)
+    for analysis in ("sched", "syscalls"):
+        rows = json.loads(live(analysis, "--json"))["rows"]
+        assert rows and rows == weft.json(analysis, folder)["rows"]
+
+
 def test_a_session_that_is_not_live(weft):
     with Relay() as relay:
         relay.session("m", "s", timer_us=0)

@@ -140,16 +140,3 @@ void ctf_describe(struct ctf_source *ctf)
 	if (timed)
 		describe_clock(&source->clock, timed);
 }
-
-void ctf_describe_trace(struct source *source, const struct ctf_trace *trace)
-{
-	source->boot_id = boot_id(&trace->metadata);
-	source->machine = host_name(&trace->metadata) ?: source->machine;
-	ctf_describe_tracer(source, &trace->metadata);
-	vector_for_each(class, &trace->stream_classes)
-		if (!(*class)->shared.timeless) {
-			describe_clock(&source->clock,
-				       &(struct ctf_stream){ .trace = trace, .class = *class });
-			break;
-		}
-}

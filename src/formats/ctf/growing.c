@@ -156,17 +156,6 @@ const struct ctf_metadata *ctf_growing_metadata(const struct ctf_growing_trace *
 	return trace->edition ? &trace->edition->trace->metadata : NULL;
 }
 
-void ctf_growing_describe(const struct ctf_growing_trace *trace)
-{
-	struct source *source = trace->catalog->source;
-
-	ctf_describe_trace(source, trace->edition->trace);
-	keep_text(source, &source->machine);
-	keep_text(source, &source->boot_id);
-	keep_tracer(source);
-	keep_text(source, &source->clock.name);
-}
-
 int64_t ctf_growing_time(const struct ctf_growing_trace *trace, uint64_t stream_class_id,
 			 uint64_t value)
 {

@@ -37,8 +37,6 @@ MUST_CHECK struct error *ctf_growing_add_metadata(struct ctf_growing_trace *trac
 MUST_CHECK struct error *ctf_growing_update(struct ctf_growing_trace *trace, bool may_be_cut);
 /* NULL until an update has succeeded, which all that follows needs. Valid until the next. */
 const struct ctf_metadata *ctf_growing_metadata(const struct ctf_growing_trace *trace);
-/* Gives the source its machine, tracer and clock. Call it before feed_add_source(). */
-void ctf_growing_describe(const struct ctf_growing_trace *trace);
 /* The source's own time for a value of a stream class's clock; TIME_MIN if there is none. */
 int64_t ctf_growing_time(const struct ctf_growing_trace *trace, uint64_t stream_class_id,
 			 uint64_t value);

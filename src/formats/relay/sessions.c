@@ -5,7 +5,9 @@
 #include "formats/relay/state.h"
 
 #define EAGER_INTERVAL NS_PER_MS
-#define EAGER_STREAMS 64 /* Each so many lengthen that by as much again. */
+/* Each so many lengthen that by as much again. */
+#define EAGER_STREAMS 64
+#define EAGER_SESSIONS 4
 #define OFFERS_SETTLE (2 * NS_PER_SECOND)
 
 int64_t source_time_at(const struct relay_source *source, int64_t at)
@@ -215,7 +217,8 @@ int64_t sessions_due_at(const struct relay *relay)
 		is_eager |= (*session)->is_attached &&
 			    ((*session)->has_own_buffers || !(*session)->has_traces) &&
 			    relay->peer.minor < FIRST_PATIENT_MINOR;
-	int64_t eager = EAGER_INTERVAL * (int64_t)(1 + relay->streams.count / EAGER_STREAMS);
+	size_t load = relay->streams.count / EAGER_STREAMS + relay->sessions.count / EAGER_SESSIONS;
+	int64_t eager = EAGER_INTERVAL * (int64_t)(1 + load);
 	int64_t interval = is_eager ? min(eager, POLL_INTERVAL) : POLL_INTERVAL;
 
 	/* A relay that is far or busy is not asked more than half of the time. */

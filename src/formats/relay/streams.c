@@ -79,7 +79,6 @@ static void destroy_stream(struct relay_stream *stream)
 	trace->stream_count--;
 	trace->session->stream_count--;
 	trace->emptied_at = relay_now();
-
 	free(stream->save_name);
 	free(stream->path);
 	free(stream);
