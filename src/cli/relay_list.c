@@ -21,23 +21,15 @@ bool names_only_relays(const string_list *paths)
 	return paths->count;
 }
 
-static int by_name(const void *left, const void *right)
-{
-	const struct relay_listed *a = left, *b = right;
-
-	return strverscmp(a->machine, b->machine) ?: strverscmp(a->name, b->name);
-}
-
 /* The relay lists the kernel's and userspace's shares of a session apart. */
-static void add_rows(struct table *table, const struct relay_url *url, relay_listing *listing)
+static void add_rows(struct table *table, const struct relay_url *url, const relay_listing *listing)
 {
 	int64_t streams = 0, viewers = 0;
 
-	vector_sort(listing, by_name);
 	vector_for_each(listed, listing) {
 		streams += listed->streams;
 		viewers = max(viewers, (int64_t)listed->viewers);
-		if (listed < vector_last(listing) && !by_name(listed, listed + 1))
+		if (listed < vector_last(listing) && !relay_compare_names(listed, listed + 1))
 			continue;
 		if (listed->period)
 			TABLE_ADD(table, cell_text(listed->machine), cell_text(listed->name),

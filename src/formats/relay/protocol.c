@@ -137,6 +137,13 @@ static struct error *read_listed(struct relay_connection *connection, struct rel
 	return read_text(connection, listed->name, name_size);
 }
 
+int relay_compare_names(const void *left, const void *right)
+{
+	const struct relay_listed *a = left, *b = right;
+
+	return strverscmp(a->machine, b->machine) ?: strverscmp(a->name, b->name);
+}
+
 struct error *relay_list(struct relay_connection *connection, relay_listing *listing)
 {
 	begin(connection, LIST_SESSIONS, 0);
@@ -146,6 +153,7 @@ struct error *relay_list(struct relay_connection *connection, relay_listing *lis
 	TRY(check_limit(connection, &reply, count, RELAY_MAX_SESSIONS, "sessions"));
 	for (listing->count = 0; count--;)
 		TRY(read_listed(connection, vector_add(listing)));
+	vector_sort(listing, relay_compare_names);
 	return NULL;
 }
 

@@ -27,7 +27,8 @@ typedef VECTOR(struct relay_listed) relay_listing;
 
 /* Connects, and agrees on a version. */
 MUST_CHECK struct error *relay_open(struct relay_connection *connection);
-/* Replaces what is in @listing. */
+int relay_compare_names(const void *left, const void *right);
+/* Replaces what is in @listing, and sorts it so, since the order of sources breaks ties in time. */
 MUST_CHECK struct error *relay_list(struct relay_connection *connection, relay_listing *listing);
 
 enum relay_offer_status {
