@@ -62,15 +62,17 @@ static uint64_t count_before(const struct density *density, struct running_total
 	return total->before_bucket + (density->counts[total->bucket] * into >> density->shift);
 }
 
-void density_sample(const struct density *density, struct span range, uint64_t *parts, size_t count)
+void density_sample(const struct density *density, int64_t last, struct span range, uint64_t *parts,
+		    size_t count)
 {
 	struct running_total total = { 0 };
-	uint64_t before = count_before(density, &total, range.begin);
+	uint64_t before =
+		count_before(density, &total, range.begin > last ? TIME_MAX : range.begin);
 
 	for (size_t i = 1; i <= count; i++) {
 		int64_t end = range.begin +
 			      (int64_t)((__int128)(range.end + 1 - range.begin) * i / count);
-		uint64_t until = count_before(density, &total, end);
+		uint64_t until = count_before(density, &total, end > last ? TIME_MAX : end);
 
 		parts[i - 1] = until - before;
 		before = until;

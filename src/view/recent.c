@@ -42,7 +42,8 @@ void recent_add(struct recent *recent, const struct slice *slice)
 		buffer_add(&page->records, &record, sizeof(record));
 		buffer_add(&page->records, event->data, event->size);
 		buffer_add(&page->records, record.context.data, record.context.room);
-		buffer_add(&page->records, event->comm, record.comm_size);
+		if (event->comm)
+			buffer_add(&page->records, event->comm, record.comm_size);
 	}
 }
 

@@ -106,7 +106,7 @@ struct error *answer_overview(struct request *request)
 	HOLD_LOCK(request->viewer);
 	const struct density *density = &request->viewer->index->density;
 
-	density_sample(density, range, counts, pixels);
+	density_sample(density, request->viewer->index->reached, range, counts, pixels);
 	json_range(out, range);
 	json_open(out, "counts", '[');
 	for (int64_t i = 0; i < pixels; i++)

@@ -107,7 +107,7 @@ def test_run_times_are_those_of_sched(weft: Any, view: View, lab: Path, trace: s
         assert +found == +expected
         info = weft.json("info", lab / trace)
         assert (status["events"], status["lost"]) == (info["events"], info["lost"])
-        overview = server.ask("overview", begin=0, end=2 * status["end"], pixels=333)
+        overview = server.ask("overview", begin=0, end=status["end"], pixels=333)
         assert sum(overview["counts"]) == info["events"]
         assert sum(gap["events"] for gap in overview["gaps"]) == info["lost"]
 
@@ -442,3 +442,17 @@ def test_it_follows_a_live_source(weft: Any, view: View, long_trace: Path, tmp_p
     with view(long_trace) as server:
         assert picture(server) == followed
     assert weft.json("info", tmp_path / "saved")["events"] == len(lines) - 1
+
+
+def test_a_live_index_loses_its_oldest_part(view: View, long_trace: Path) -> None:
+    with view(long_trace) as server:
+        end, ping = server.indexed()["end"], track_named(server, "ping")
+        latest = items(server, ping, end - 10_000 * US, end, 8192)
+    data = long_trace.read_bytes()
+    with view("--cache-mb", 1, "-", first=data[:20_000]) as server:
+        assert server.process.stdin
+        server.process.stdin.write(data[20_000:])
+        server.process.stdin.close()
+        assert any("oldest part" in note["text"] for note in server.indexed()["notes"])
+        assert items(server, ping, end - 10_000 * US, end, 8192) == latest
+        assert [len(item) > 5 for item in items(server, ping, 1000 * US, 2000 * US, 8192)] == [True]
