@@ -1,3 +1,4 @@
+/* Tells an input's format from its content, or else says what the input is instead. */
 #include "formats/formats.h"
 
 #include <sys/stat.h>

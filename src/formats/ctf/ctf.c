@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "formats/ctf/describe.h"
+#include "formats/formats.h"
 #include "formats/tracer/traces.h"
 
 enum {

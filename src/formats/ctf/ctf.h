@@ -1,9 +1,7 @@
-/* The CTF reader, for formats that are built on it. Others need only ctf_format. */
+/* The CTF reader, for formats that are built on it. */
 #pragma once
 
 #include "formats/format.h"
-
-extern const struct format ctf_format;
 
 /*
  * Opens the one trace whose metadata is in @folder. If @subfolder is not NULL, the files in

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "formats/ftrace/parser.h"
-#include "formats/log/lines.h"
+#include "formats/lines.h"
 #include "formats/pipe/inflow.h"
 #include "formats/pipe/sorter.h"
 

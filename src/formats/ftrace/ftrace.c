@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-#include "formats/format.h"
+#include "formats/formats.h"
 #include "formats/ftrace/parser.h"
-#include "formats/log/lines.h"
+#include "formats/lines.h"
 
 /* Recognition goes by this many lines that are not headings. */
 #define SAMPLE_LINES 40

@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "formats/ftrace/graph.h"
 #include "formats/ftrace/payload.h"
-#include "formats/log/lines.h"
+#include "formats/lines.h"
 
 #define MAX_THREAD_RECORDS (1 << 18)
 #define MAX_STACK_SIZE (64 << 10)

@@ -1,7 +1,8 @@
+/* Opens a GDB trace file: each frame is encoded once, into a store. */
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "formats/format.h"
+#include "formats/formats.h"
 #include "formats/gdb/encode.h"
 #include "formats/store.h"
 

@@ -8,7 +8,7 @@
 
 #include "formats/composer.h"
 #include "formats/format.h"
-#include "formats/log/lines.h"
+#include "formats/lines.h"
 #include "formats/log/numbers.h"
 #include "formats/store.h"
 

@@ -1,4 +1,6 @@
+/* Opens a log: finds its syntax, and runs the two passes that log.h describes. */
 #include "base/units.h"
+#include "formats/formats.h"
 #include "formats/log/log.h"
 
 /* No other clock that counts seconds gets this far: 2001 to 2100. */

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "formats/ctf/ctf.h"
+#include "formats/formats.h"
 #include "formats/merged/records.h"
 
 static struct error *open_ctf(struct loader *loader)

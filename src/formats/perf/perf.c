@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "formats/formats.h"
+#include "formats/tracedat/borrow.h"
 #include "symbols/symbols.h"
 
 /* Each may be compressed, and so need another part. */

@@ -3,8 +3,9 @@
 #include <limits.h>
 
 #include "base/spool.h"
-#include "formats/format.h"
+#include "formats/formats.h"
 #include "formats/ftrace/ftrace.h"
+#include "formats/tracedat/borrow.h"
 #include "formats/tracedat/recording.h"
 #include "formats/tracepoint/layout.h"
 #include "formats/tracepoint/tracing_data.h"

@@ -22,7 +22,8 @@ static bool is_event(const struct tracepoint *tracepoint, const char *system, co
 	       !strncmp(tracepoint->name, prefix, strlen(prefix));
 }
 
-const struct labels *kvm_exit_labels(struct arena *arena, const struct field *isa)
+/* Our own names for x86's exit reasons, chosen by @isa, where a recording has none. */
+static const struct labels *kvm_exit_labels(struct arena *arena, const struct field *isa)
 {
 	struct labels *labels = arena_copy(arena, &vmx_exit_labels, sizeof(*labels));
 

@@ -1,5 +1,6 @@
 /* xentrace files, which have no header, no version and no clock rate. */
 #include "base/units.h"
+#include "formats/formats.h"
 #include "formats/xen/xen.h"
 
 /* A file whose start is spoiled is known by two windows in a row. */

@@ -1,5 +1,5 @@
-/* Formats for a recording that has lost its own. */
-#include <errno.h>
+#include "formats/tracedat/borrow.h"
+
 #include <glob.h>
 #include <stdio.h>
 #include <sys/stat.h>

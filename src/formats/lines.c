@@ -1,4 +1,4 @@
-#include "formats/log/lines.h"
+#include "formats/lines.h"
 
 enum {
 	CHUNK_SIZE = 64 << 10
