@@ -1,4 +1,4 @@
-/* A new analysis is a file, a line here, and a command in src/cli/analyses.c. */
+/* A new analysis is a file, a line here and in analyses.c, and a command in src/cli/analyses.c. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -10,6 +10,11 @@ extern const struct analysis_type syscalls_analysis;
 extern const struct analysis_type irqs_analysis;
 extern const struct analysis_type io_analysis;
 extern const struct analysis_type spans_analysis, folded_analysis, hist_analysis;
+
+/* Those that have a command of their name. Ends with NULL. */
+extern const struct analysis_type *const analysis_types[];
+/* NULL if it is none of them. */
+const struct analysis_type *analysis_find(const char *name);
 
 /* For those that need the scheduler's events. */
 extern const struct recipe scheduler_recipe;

@@ -107,14 +107,3 @@ static inline bool analysis_clip(const struct analysis *analysis, struct span *s
 	*span = span_intersection(*span, window);
 	return !span_is_empty(*span);
 }
-
-/* Whether the filter lets through an interval of @thread that began with @marks and ends @now. */
-static inline bool analysis_accepts(const struct analysis *analysis, const struct moment *now,
-				    const struct thread *thread, marks_t marks)
-{
-	if (likely(!analysis->query->filter))
-		return true;
-	struct subject subject = thread_subject(now->track, thread);
-
-	return filter_accepts(analysis->query->filter, marks | now->marks, &subject);
-}

@@ -53,7 +53,7 @@ struct error *run_pair_add(struct run_pair *pair, const char *path, struct query
 		pair->lost = saturate((__int128)pair->lost + its->events);
 		pair->gaps = saturate((__int128)pair->gaps + its->gaps + its->damaged_places);
 	}
-	return filter_check_machines(query->filter);
+	return filter_check_subjects(query->filter);
 }
 
 struct error *run_pair_diff(const struct run_pair *pair, struct result *result)

@@ -48,7 +48,7 @@ void answer_add_losses(const struct query *query, struct result *result)
 
 struct error *answer_finish(const struct query *query, const char *sort, struct result *result)
 {
-	TRY(filter_check_machines(query->filter));
+	TRY(filter_check_subjects(query->filter));
 	if (query->timeline)
 		answer_add_losses(query, result);
 	return sort ? answer_sort(result, sort) : NULL;

@@ -33,7 +33,7 @@ static struct error *feed_ctf(const struct output *output, struct query *query,
 		pass_release(pass, slice);
 	}
 	pass_close(pass);
-	return error ?: filter_check_machines(query->filter);
+	return error ?: filter_check_subjects(query->filter);
 }
 
 /*
@@ -103,7 +103,7 @@ static struct error *fill_sqlite(const struct output *output, struct query *quer
 {
 	TRY(error_prefix(sql_export(query, output->analysis, path, output->interruption), "%s",
 			 output->path));
-	return filter_check_machines(query->filter);
+	return filter_check_subjects(query->filter);
 }
 
 /* The first is the default. */

@@ -93,7 +93,7 @@ static struct error *run_command(struct session *session, const struct command *
 	struct error *unstored = run.result->error;
 
 	run.result->error = NULL;
-	return unstored ?: filter_check_machines(session->query.filter);
+	return unstored ?: filter_check_subjects(session->query.filter);
 }
 
 static void add_run(struct partial *partial, struct session *session, const char *name,

@@ -14,7 +14,7 @@ static struct error *run_print(struct session *session, const struct command *co
 	if (isatty(STDOUT_FILENO))
 		session->query.timeline->progress = NULL;
 	TRY(print_events(&session->query, &print, STDOUT_FILENO));
-	return filter_check_machines(session->query.filter);
+	return filter_check_subjects(session->query.filter);
 }
 
 const struct command print_command = {

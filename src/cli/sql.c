@@ -27,7 +27,7 @@ static struct error *write_rows(struct session *session, struct sql_statement *s
 	}
 	sql_stop(statement);
 	TRY(error);
-	TRY(filter_check_machines(session->query.filter));
+	TRY(filter_check_subjects(session->query.filter));
 	struct result *summary = result_create();
 
 	answer_add_losses(&session->query, summary);

@@ -45,7 +45,7 @@ struct error *viewer_run(struct query *query, struct model *model, bool *wanted,
 		*failure = *failure ?: interruption->check(interruption->context);
 	}
 	pass_close(pass);
-	return *failure ?: filter_check_machines(query->filter);
+	return *failure ?: filter_check_subjects(query->filter);
 }
 
 void viewer_note_runs_without_cpu(struct timeline *timeline, uint64_t count)

@@ -411,7 +411,7 @@ bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *
 	return true;
 }
 
-struct error *filter_check_machines(const struct filter *filter)
+struct error *filter_check_subjects(const struct filter *filter)
 {
 	if (filter && filter->complaint)
 		timeline_note(filter->timeline, NOTE_WARNING, "%s", filter->complaint->message);

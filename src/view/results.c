@@ -196,15 +196,7 @@ static void add_analysis(struct request *request, struct result *result, const s
 
 static const struct analysis_type *find_analysis(const char *name)
 {
-	static const struct analysis_type *const types[] = {
-		&sched_analysis, &vcpus_analysis, &exits_analysis, &syscalls_analysis,
-		&irqs_analysis,	 &io_analysis,	  &spans_analysis, &hist_analysis,
-	};
-
-	for (size_t i = 0; name && i < ARRAY_SIZE(types); i++)
-		if (!strcmp(name, types[i]->name))
-			return types[i];
-	return NULL;
+	return name ? analysis_find(name) : NULL;
 }
 
 /* A list of none or one, which borrows @text. */
@@ -242,7 +234,7 @@ struct error *answer_analysis(struct request *request)
 	TRY(request_inquiry(request, &inquiry));
 	analyses_run(&inquiry.query, &run, 1);
 	TRY(as_failure(run.error));
-	struct error *error = as_failure(filter_check_machines(inquiry.query.filter));
+	struct error *error = as_failure(filter_check_subjects(inquiry.query.filter));
 
 	if (!error)
 		add_analysis(request, run.result, &inquiry.query);

@@ -17,15 +17,9 @@ static const char *copy_text(struct partial *partial, const char *text)
 
 static const struct tally_spec *find_spec(const char *analysis)
 {
-	static const struct analysis_type *const types[] = {
-		&exits_analysis, &vcpus_analysis, &sched_analysis, &syscalls_analysis,
-		&irqs_analysis,	 &io_analysis,	  &spans_analysis, &hist_analysis,
-	};
+	const struct analysis_type *type = analysis_find(analysis);
 
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		if (!strcmp(types[i]->name, analysis))
-			return types[i]->spec;
-	return NULL;
+	return type ? type->spec : NULL;
 }
 
 struct error *partial_begin(struct partial *partial, const struct partial_terms *terms)

@@ -155,7 +155,7 @@ struct error *top_check(const struct top *top)
 		return NULL;
 	for (size_t i = 0; i < top->query->timeline->machines.count; i++)
 		if (top->collector.sights[i])
-			return filter_check_machines(top->query->filter);
+			return filter_check_subjects(top->query->filter);
 	analysis.result = result_create();
 	struct error *error = missing_events(&analysis, &scheduler_recipe);
 

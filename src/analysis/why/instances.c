@@ -245,7 +245,7 @@ struct error *why_span(struct query *query, const struct why_options *options,
 	struct model *model = model_create(query->timeline, query->vocabulary, 0, true);
 	struct picker picker = { { .event = on_event, .syscall = on_syscall }, query, options };
 	struct why_question question = { 0 };
-	struct error *error = collect(&picker, model) ?: filter_check_machines(query->filter);
+	struct error *error = collect(&picker, model) ?: filter_check_subjects(query->filter);
 
 	if (!error)
 		pose(&picker, result, &question);

@@ -174,7 +174,7 @@ struct error *why_thread(struct query *query, const struct why_options *options,
 
 	TRY(history_record(query, &query->window, 1, &history));
 	TRY(check_recorded(query, history, result));
-	TRY(filter_check_machines(query->filter));
+	TRY(filter_check_subjects(query->filter));
 	find_chosen(history, options->wants_vcpu, &actors);
 	if (!actors.count)
 		return error_new("there is no such %s",

@@ -120,52 +120,42 @@ static struct error *run_report(struct call *call)
 	return NULL;
 }
 
-static const struct entry {
+/* What can be asked for besides analysis_types[]. */
+static const struct other {
 	const char *name;
-	const struct analysis_type *type;
-	struct error *(*run)(struct call *call); /* If it has no type. */
-} entries[] = {
-	{ "exits", &exits_analysis }, { "vcpus", &vcpus_analysis },
-	{ "sched", &sched_analysis }, { "syscalls", &syscalls_analysis },
-	{ "irqs", &irqs_analysis },   { "io", &io_analysis },
-	{ "spans", &spans_analysis }, { "hist", &hist_analysis },
-	{ "info", .run = run_info },  { "sync", .run = run_sync },
-	{ "why", .run = run_why },    { "report", .run = run_report },
+	struct error *(*run)(struct call *call);
+} others[] = {
+	{ "info", run_info }, { "sync", run_sync }, { "why", run_why }, { "report", run_report }
 };
 
-static const struct entry *find_entry(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
-		if (!strcmp(entries[i].name, name))
-			return &entries[i];
-	return NULL;
-}
-
-static struct error *refuse_name(const char *name, bool needs_type)
+static struct error *refuse_name(const char *name, bool is_diff)
 {
 	struct suggestion suggestion = { name };
 	AUTO_BUFFER known = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
-		if (needs_type && !entries[i].type)
-			continue;
-		suggestion_offer(&suggestion, entries[i].name);
-		buffer_printf(&known, "%s %s", i ? "," : "; there are", entries[i].name);
+	for (const struct analysis_type *const *type = analysis_types; *type; type++) {
+		suggestion_offer(&suggestion, (*type)->name);
+		buffer_printf(&known, "%s %s", known.size ? "," : "; there are", (*type)->name);
 	}
-	return error_usage("%s no analysis \"%s\"%s", needs_type ? "diff has" : "there is", name,
+	for (size_t i = 0; !is_diff && i < ARRAY_SIZE(others); i++) {
+		suggestion_offer(&suggestion, others[i].name);
+		buffer_printf(&known, ", %s", others[i].name);
+	}
+	return error_usage("%s no analysis \"%s\"%s", is_diff ? "diff has" : "there is", name,
 			   suggestion_hint(&suggestion, buffer_text(&known)));
 }
 
 static struct error *analyze(struct call *call, const char *name)
 {
-	const struct entry *entry = find_entry(name);
+	const struct analysis_type *type = analysis_find(name);
 
-	if (!entry)
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (!strcmp(others[i].name, name))
+			return others[i].run(call);
+	if (!type)
 		return refuse_name(name, false);
-	if (!entry->type)
-		return entry->run(call);
-	bool is_folded = entry->type == &spans_analysis && call->options.folded;
-	struct analysis_run run = { is_folded ? &folded_analysis : entry->type, &call->options };
+	bool is_folded = type == &spans_analysis && call->options.folded;
+	struct analysis_run run = { is_folded ? &folded_analysis : type, &call->options };
 
 	analyses_run(&call->selected.query, &run, 1);
 	result_destroy(call->result);
@@ -198,11 +188,11 @@ static struct error *run_side(struct call *call, struct weft_timeline *timeline)
 static struct error *compare(struct call *call, struct weft_timeline *good,
 			     struct weft_timeline *bad, const char *name)
 {
-	const struct entry *entry = find_entry(name);
+	const struct analysis_type *type = analysis_find(name);
 
-	if (!entry || !entry->type)
+	if (!type)
 		return refuse_name(name, true);
-	TRY(run_pair_begin(&call->pair, entry->type, &call->options));
+	TRY(run_pair_begin(&call->pair, type, &call->options));
 	TRY(run_side(call, good));
 	TRY(run_side(call, bad));
 	return run_pair_diff(&call->pair, call->result);

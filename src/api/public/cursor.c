@@ -21,7 +21,8 @@ struct weft_cursor {
 };
 
 struct weft_error *weft_cursor_open(struct weft_timeline *timeline,
-				    const struct weft_selection *selection, struct weft_cursor **opened)
+				    const struct weft_selection *selection,
+				    struct weft_cursor **opened)
 {
 	struct weft_cursor *cursor = xcalloc(1, sizeof(*cursor));
 	struct error *error = selected_open(&cursor->selected, timeline, selection);
@@ -95,7 +96,7 @@ void weft_cursor_seek(struct weft_cursor *cursor, int64_t time)
 
 static void note_what_was_met(const struct query *query)
 {
-	struct error *doubt = filter_check_machines(query->filter);
+	struct error *doubt = filter_check_subjects(query->filter);
 
 	if (doubt)
 		timeline_note(query->timeline, NOTE_WARNING, "%s", doubt->message);
