@@ -61,13 +61,17 @@ static void ask(struct relay_connection *connection, enum command command, uint6
 	struct bytes reply = { reply##_data, size, .swapped = SWAPPED };                           \
 	TRY(relay_read(connection, reply##_data, size))
 
+static struct error *unknown_status(struct relay_connection *connection, const struct bytes *reply,
+				    uint32_t status, const char *what)
+{
+	return relay_nonsense(connection, reply->size, "the relay's %s has the unknown status %u",
+			      what, status);
+}
+
 static struct error *check_status(struct relay_connection *connection, const struct bytes *reply,
 				  uint32_t status, uint32_t last, const char *what)
 {
-	if (status && status <= last)
-		return NULL;
-	return relay_nonsense(connection, reply->size, "the relay's %s has the unknown status %u",
-			      what, status);
+	return status && status <= last ? NULL : unknown_status(connection, reply, status, what);
 }
 
 static struct error *check_limit(struct relay_connection *connection, const struct bytes *reply,
@@ -166,7 +170,8 @@ static struct error *read_offer(struct relay_connection *connection,
 	uint32_t status = bytes_u32(&reply);
 
 	offer->count = bytes_u32(&reply);
-	TRY(check_status(connection, &reply, status, last, "list of streams"));
+	if (!status || status > last)
+		return unknown_status(connection, &reply, status, "list of streams");
 	offer->status = meanings[status - 1];
 	return check_limit(connection, &reply, offer->count, RELAY_MAX_STREAMS, "streams");
 }

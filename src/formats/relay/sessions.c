@@ -47,26 +47,22 @@ static struct relay_source *create_source(struct relay *relay, const struct rela
 	return source;
 }
 
-static struct error *add_session(struct relay *relay, const struct relay_listed *listed,
-				 const char *url, struct relay_session **added)
+static struct relay_session *add_session(struct relay *relay, const struct relay_listed *listed,
+					 const char *url)
 {
 	struct string_entry *entry = string_map_add(&relay->sources_by_url, url, strlen(url));
+	struct relay_session *session = xmalloc(sizeof(*session));
 
-	if (max(relay->sources.count, relay->sessions.count) >= RELAY_MAX_SESSIONS)
-		return relay_nonsense(&relay->connection, 0,
-				      "more sessions have matched than the limit of %d",
-				      RELAY_MAX_SESSIONS);
 	entry->value = entry->value ?: create_source(relay, listed, url);
-	*added = xmalloc(sizeof(**added));
 	/* All of a session that appears later is news. */
-	**added = (struct relay_session){ listed->id,
-					  entry->value,
-					  listed->period,
-					  { &relay->peer, -1 },
-					  .from_start = relay->from_start || relay->has_listed,
-					  .floor = TIME_MIN };
-	vector_push(&relay->sessions, *added);
-	return NULL;
+	*session = (struct relay_session){ listed->id,
+					   entry->value,
+					   listed->period,
+					   { &relay->peer, -1 },
+					   .from_start = relay->from_start || relay->has_listed,
+					   .floor = TIME_MIN };
+	vector_push(&relay->sessions, session);
+	return session;
 }
 
 static struct error *take_streams(struct relay *relay, struct relay_session *session,
@@ -129,8 +125,11 @@ static struct error *consider(struct relay *relay, const struct relay_listed *li
 	vector_for_each(it, &relay->sessions)
 		if ((*it)->id == listed->id && !strcmp((*it)->source->url, url))
 			session = *it;
-	if (!session)
-		TRY(add_session(relay, listed, url, &session));
+	if (!session && max(relay->sources.count, relay->sessions.count) >= RELAY_MAX_SESSIONS)
+		return relay_nonsense(&relay->connection, 0,
+				      "more sessions have matched than the limit of %d",
+				      RELAY_MAX_SESSIONS);
+	session = session ?: add_session(relay, listed, url);
 	session->is_listed = true;
 	return session->is_attached ? NULL : attach(relay, session, listed->viewers);
 }
