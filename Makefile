@@ -59,6 +59,7 @@ bench: all
 	@scripts/need-packages test bench
 	@bench/run.py $(BIG)
 	@bench/record.py
+	@bench/tracer.py
 	@bench/live.py
 	@bench/view.py
 	@bench/fleet.py

@@ -46,18 +46,18 @@ static void keep(const struct draft *draft)
 			 __ATOMIC_RELEASE);
 }
 
-static void add_field(struct draft *draft, const struct weft_field_type *field)
+static void add_field(struct draft *draft, const struct weft_tracer_field *field)
 {
 	uint32_t count = 0;
 
 	add(draft, &(uint8_t){ field->type }, 1);
 	add_name(draft, field->name);
-	if (field->type != WEFT_TYPE_ENUM)
+	if (field->type != WEFT_TRACER_ENUM)
 		return;
 	while (field->labels[count].name)
 		count++;
 	add(draft, &count, sizeof(count));
-	for (const struct weft_label *label = field->labels; label->name; label++) {
+	for (const struct weft_tracer_label *label = field->labels; label->name; label++) {
 		add(draft, &label->value, sizeof(label->value));
 		add_name(draft, label->name);
 	}
@@ -84,8 +84,8 @@ static uint32_t find_or_keep_event(const struct draft *draft)
 	return id;
 }
 
-void weft_tracer_declare(struct weft_event_type *event, const char *name,
-			 const struct weft_field_type *fields)
+void weft_tracer_declare(struct weft_tracer_event *event, const char *name,
+			 const struct weft_tracer_field *fields)
 {
 	struct shelter shelter;
 

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,15 +36,6 @@ static bool close_after(int descriptor, bool has_succeeded)
 	return has_succeeded;
 }
 
-/* Going past the limit on a file's size would kill the program. */
-static bool is_allowed(size_t size)
-{
-	struct rlimit limit;
-
-	errno = EFBIG;
-	return getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur;
-}
-
 /* The blocks are taken now, since a store that finds the disk full is a SIGBUS. */
 static struct ring_header *create_ring(uint32_t number, uint32_t size)
 {
@@ -53,7 +43,7 @@ static struct ring_header *create_ring(uint32_t number, uint32_t size)
 	struct ring_header *ring = MAP_FAILED;
 
 	weft_print(&TEXT_OUT(path, -1), "%s/" RING_FILE, weft_tracer.folder, number);
-	int descriptor = is_allowed(total) ? open(path, CREATE, 0600) : -1;
+	int descriptor = weft_file_may_have(total) ? open(path, CREATE, 0600) : -1;
 
 	if (descriptor >= 0 && !(errno = posix_fallocate(descriptor, 0, (off_t)total)))
 		ring = mmap(NULL, total, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);

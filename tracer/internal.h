@@ -125,6 +125,8 @@ struct text_out {
 __attribute__((format(printf, 2, 3))) void weft_print(struct text_out *out, const char *format,
 						      ...);
 bool weft_flush(struct text_out *out);
+/* Going past the limit on a file's size would kill the program. */
+bool weft_file_may_have(uint64_t size);
 bool weft_write_at(int descriptor, const void *data, size_t size, off_t offset);
 /* The first line of a small file; "" if it cannot be read. */
 char *weft_read_line(const char *path, char *line, size_t size);

@@ -48,3 +48,4 @@ import('pkgconfig').generate(
   requires: 'weft-tracer',
   extra_cflags: '-finstrument-functions',
 )
+executable('example-shop', '../examples/shop.c', dependencies: tracer_user)

@@ -131,7 +131,7 @@ static void put_clock(struct text_out *out, const char *boot_id)
 static void put_enumeration(struct text_out *out, struct declared labels)
 {
 	weft_print(out, "enum : i64 {");
-	for (struct weft_label label; weft_declared_label(&labels, &label);) {
+	for (struct weft_tracer_label label; weft_declared_label(&labels, &label);) {
 		weft_print(out, " \"");
 		put_escaped(out, label.name);
 		weft_print(out, "\" = ");
@@ -145,25 +145,26 @@ static void put_enumeration(struct text_out *out, struct declared labels)
 static void put_field(struct text_out *out, const struct declared_field *field)
 {
 	const char *name = field->name;
-	enum weft_type type = field->type;
+	enum weft_tracer_type type = field->type;
 
 	weft_print(out, "\t\t");
-	if (type == WEFT_TYPE_BYTES)
+	if (type == WEFT_TRACER_BYTES)
 		weft_print(out, "u16 __%s_length;\n\t\tinteger { size = 8; align = 8; base = 16; }",
 			   name);
-	else if (type == WEFT_TYPE_STRING)
+	else if (type == WEFT_TRACER_STRING)
 		weft_print(out, "string");
-	else if (type == WEFT_TYPE_ENUM)
+	else if (type == WEFT_TRACER_ENUM)
 		put_enumeration(out, field->labels);
-	else if (type == WEFT_TYPE_FLOAT)
+	else if (type == WEFT_TRACER_FLOAT)
 		weft_print(out, "floating_point { exp_dig = 8; mant_dig = 24; align = 8; }");
-	else if (type == WEFT_TYPE_DOUBLE)
+	else if (type == WEFT_TRACER_DOUBLE)
 		weft_print(out, "floating_point { exp_dig = 11; mant_dig = 53; align = 8; }");
 	else
 		weft_print(out, "integer { size = %u; align = 8; %s%s}", 8 * weft_type_size(type),
 			   type_is_signed(type) ? "signed = true; " : "",
-			   type == WEFT_TYPE_HEX || type == WEFT_TYPE_CODE ? "base = 16; " : "");
-	weft_print(out, type == WEFT_TYPE_BYTES ? " _%s[__%s_length];\n" : " _%s;\n", name, name);
+			   type == WEFT_TRACER_HEX || type == WEFT_TRACER_CODE ? "base = 16; "
+									       : "");
+	weft_print(out, type == WEFT_TRACER_BYTES ? " _%s[__%s_length];\n" : " _%s;\n", name, name);
 }
 
 static void put_events(struct text_out *out)

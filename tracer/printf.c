@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <weft/tracer.h>
 
-struct weft_event_type weft_tracer_printf_event = { &weft__off };
+struct weft_tracer_event weft_tracer_printf_event = { &weft__off };
 
 __attribute__((constructor(101))) static void declare(void)
 {
-	static const struct weft_field_type fields[] = { { "text", WEFT_TYPE_STRING }, { 0 } };
+	static const struct weft_tracer_field fields[] = { { "text", WEFT_TRACER_STRING }, { 0 } };
 
 	weft_tracer_declare(&weft_tracer_printf_event, "weft:printf", fields);
 }

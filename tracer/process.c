@@ -61,7 +61,8 @@ static void make_switchboard(void *address)
 	struct stat status;
 
 	weft_tracer.board_descriptor = -1;
-	if (descriptor < 0 || ftruncate(descriptor, (off_t)size) || fstat(descriptor, &status) ||
+	if (descriptor < 0 || !weft_file_may_have(size) || ftruncate(descriptor, (off_t)size) ||
+	    fstat(descriptor, &status) ||
 	    fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
 	    mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, 0) ==
 		    MAP_FAILED) {
@@ -151,7 +152,7 @@ static void read_environment(void)
 		weft_complain("tracing is off: ", problem, 0);
 		return;
 	}
-	weft_tracer.drains_itself = !*collector;
+	request.is_own = weft_tracer.drains_itself = !*collector;
 	submit(&request);
 }
 

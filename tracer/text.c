@@ -1,13 +1,26 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "internal.h"
 
+bool weft_file_may_have(uint64_t size)
+{
+	struct rlimit limit;
+
+	errno = EFBIG;
+	return getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur;
+}
+
 /* A negative @offset is the descriptor's own. */
 bool weft_write_at(int descriptor, const void *data, size_t size, off_t offset)
 {
+	off_t start = offset < 0 ? lseek(descriptor, 0, SEEK_CUR) : offset;
+
+	if (start >= 0 && !weft_file_may_have(start + size))
+		return false;
 	for (size_t done = 0; done < size;) {
 		const char *rest = (const char *)data + done;
 		ssize_t written = offset < 0 ? write(descriptor, rest, size - done)

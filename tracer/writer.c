@@ -35,7 +35,7 @@ static bool is_current(const struct writer *writer)
 								    memory_order_relaxed);
 }
 
-static enum event_switch switch_of(const struct weft_event_type *event)
+static enum event_switch switch_of(const struct weft_tracer_event *event)
 {
 	return __atomic_load_n(event->is_on, __ATOMIC_ACQUIRE);
 }
@@ -107,7 +107,7 @@ static bool give_ring(struct writer *writer)
 }
 
 /* Returns NULL if the event is off, or has been counted as lost. */
-static SLOW struct writer *prepare(const struct weft_event_type *event, unsigned depth)
+static SLOW struct writer *prepare(const struct weft_tracer_event *event, unsigned depth)
 {
 	struct writer **writer = &self.writers[depth];
 	struct shelter shelter;
@@ -222,7 +222,7 @@ static inline bool has_room(const struct writer *writer, size_t size, uint64_t n
 	       now - writer->begin < CHUNK_SPAN_NS;
 }
 
-void *weft_tracer_reserve(const struct weft_event_type *event, size_t size)
+void *weft_tracer_reserve(const struct weft_tracer_event *event, size_t size)
 {
 	unsigned depth = self.depth;
 

@@ -48,26 +48,26 @@
 	} while (0)
 
 /* The fields. */
-#define WEFT_U8(name)      (NUMBER, name, WEFT_TYPE_U8, uint8_t)
-#define WEFT_U16(name)     (NUMBER, name, WEFT_TYPE_U16, uint16_t)
-#define WEFT_U32(name)     (NUMBER, name, WEFT_TYPE_U32, uint32_t)
-#define WEFT_U64(name)     (NUMBER, name, WEFT_TYPE_U64, uint64_t)
-#define WEFT_I8(name)      (NUMBER, name, WEFT_TYPE_I8, int8_t)
-#define WEFT_I16(name)     (NUMBER, name, WEFT_TYPE_I16, int16_t)
-#define WEFT_I32(name)     (NUMBER, name, WEFT_TYPE_I32, int32_t)
-#define WEFT_I64(name)     (NUMBER, name, WEFT_TYPE_I64, int64_t)
-#define WEFT_HEX(name)     (NUMBER, name, WEFT_TYPE_HEX, uint64_t)
-#define WEFT_FLOAT(name)   (NUMBER, name, WEFT_TYPE_FLOAT, float)
-#define WEFT_DOUBLE(name)  (NUMBER, name, WEFT_TYPE_DOUBLE, double)
-#define WEFT_POINTER(name) (POINTER, name, WEFT_TYPE_HEX, )
-#define WEFT_STRING(name)  (STRING, name, WEFT_TYPE_STRING, )
+#define WEFT_U8(name)      (NUMBER, name, WEFT_TRACER_U8, uint8_t)
+#define WEFT_U16(name)     (NUMBER, name, WEFT_TRACER_U16, uint16_t)
+#define WEFT_U32(name)     (NUMBER, name, WEFT_TRACER_U32, uint32_t)
+#define WEFT_U64(name)     (NUMBER, name, WEFT_TRACER_U64, uint64_t)
+#define WEFT_I8(name)      (NUMBER, name, WEFT_TRACER_I8, int8_t)
+#define WEFT_I16(name)     (NUMBER, name, WEFT_TRACER_I16, int16_t)
+#define WEFT_I32(name)     (NUMBER, name, WEFT_TRACER_I32, int32_t)
+#define WEFT_I64(name)     (NUMBER, name, WEFT_TRACER_I64, int64_t)
+#define WEFT_HEX(name)     (NUMBER, name, WEFT_TRACER_HEX, uint64_t)
+#define WEFT_FLOAT(name)   (NUMBER, name, WEFT_TRACER_FLOAT, float)
+#define WEFT_DOUBLE(name)  (NUMBER, name, WEFT_TRACER_DOUBLE, double)
+#define WEFT_POINTER(name) (POINTER, name, WEFT_TRACER_HEX, )
+#define WEFT_STRING(name)  (STRING, name, WEFT_TRACER_STRING, )
 /* Takes two values: a pointer and a size. */
-#define WEFT_BYTES(name)   (BYTES, name, WEFT_TYPE_BYTES, )
+#define WEFT_BYTES(name)   (BYTES, name, WEFT_TRACER_BYTES, )
 /* After WEFT_LABELS(colours, enum colour, RED, GREEN): WEFT_ENUM(colours, name). */
-#define WEFT_ENUM(labels, name) (ENUM, name, WEFT_TYPE_ENUM, labels)
+#define WEFT_ENUM(labels, name) (ENUM, name, WEFT_TRACER_ENUM, labels)
 #define WEFT_LABELS(labels, type, ...) \
 	typedef type weft__type_##labels; \
-	static const struct weft_label weft__labels_##labels[] __attribute__((unused)) = \
+	static const struct weft_tracer_label weft__labels_##labels[] __attribute__((unused)) = \
 		{ WEFT__EACH(WEFT__LABEL, __VA_ARGS__) { WEFT__NULL, 0 } }
 
 /* The rest is for the macros above. */
@@ -77,39 +77,39 @@ extern "C" {
 #endif
 
 /* These numbers are stored in files. */
-enum weft_type {
-	WEFT_TYPE_NONE,
-	WEFT_TYPE_U8, WEFT_TYPE_U16, WEFT_TYPE_U32, WEFT_TYPE_U64,
-	WEFT_TYPE_I8, WEFT_TYPE_I16, WEFT_TYPE_I32, WEFT_TYPE_I64,
-	WEFT_TYPE_HEX, WEFT_TYPE_FLOAT, WEFT_TYPE_DOUBLE,
-	WEFT_TYPE_STRING, WEFT_TYPE_BYTES, WEFT_TYPE_ENUM,
-	WEFT_TYPE_CODE /* An address in the program. */
+enum weft_tracer_type {
+	WEFT_TRACER_NONE,
+	WEFT_TRACER_U8, WEFT_TRACER_U16, WEFT_TRACER_U32, WEFT_TRACER_U64,
+	WEFT_TRACER_I8, WEFT_TRACER_I16, WEFT_TRACER_I32, WEFT_TRACER_I64,
+	WEFT_TRACER_HEX, WEFT_TRACER_FLOAT, WEFT_TRACER_DOUBLE,
+	WEFT_TRACER_STRING, WEFT_TRACER_BYTES, WEFT_TRACER_ENUM,
+	WEFT_TRACER_CODE /* An address in the program. */
 };
 
 /* Lists of these two end with one that has no name. */
-struct weft_label {
+struct weft_tracer_label {
 	const char *name;
 	int64_t value;
 };
 
-struct weft_field_type {
+struct weft_tracer_field {
 	const char *name;
-	enum weft_type type;
-	const struct weft_label *labels;
+	enum weft_tracer_type type;
+	const struct weft_tracer_label *labels;
 };
 
-struct weft_event_type {
+struct weft_tracer_event {
 	const unsigned char *is_on;
 	uint32_t id;
 };
 
 /* It keeps no pointer to its arguments, so their library may be unloaded. */
-void weft_tracer_declare(struct weft_event_type *event, const char *name,
-			 const struct weft_field_type *fields);
+void weft_tracer_declare(struct weft_tracer_event *event, const char *name,
+			 const struct weft_tracer_field *fields);
 /* Returns room for @size bytes of fields, or NULL. Commit gets the end of what was filled in. */
-void *weft_tracer_reserve(const struct weft_event_type *event, size_t size);
+void *weft_tracer_reserve(const struct weft_tracer_event *event, size_t size);
 void weft_tracer_commit(void *end);
-extern struct weft_event_type weft_tracer_printf_event;
+extern struct weft_tracer_event weft_tracer_printf_event;
 void weft_tracer_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Records which file holds the code at @address, so that functions in it can be named. */
 void weft_tracer_note_code(const void *address);
@@ -198,16 +198,16 @@ WEFT__FUNCTION char *weft__put_bytes(char *at, const void *data, size_t size)
 #define WEFT__DESCRIBE_STRING WEFT__DESCRIBE_NUMBER
 #define WEFT__DESCRIBE_BYTES WEFT__DESCRIBE_NUMBER
 #define WEFT__DESCRIBE_ENUM(name, type, labels) { name, type, weft__labels_##labels },
-#define WEFT__DESCRIBE_END(name, type, unused) { WEFT__NULL, WEFT_TYPE_NONE, WEFT__NULL }
+#define WEFT__DESCRIBE_END(name, type, unused) { WEFT__NULL, WEFT_TRACER_NONE, WEFT__NULL }
 
 #define WEFT__LABEL(value) { #value, WEFT__CAST(int64_t, value) },
 
 #define WEFT__EVENT(provider, name, ...) WEFT__DEFINE(provider##__##name, #provider ":" #name, __VA_ARGS__)
 #define WEFT__DEFINE(id, name, ...) \
-	static struct weft_event_type weft__event_##id = { &weft__off, 0 }; \
+	static struct weft_tracer_event weft__event_##id = { &weft__off, 0 }; \
 	__attribute__((constructor(101), no_instrument_function)) static void weft__declare_##id(void) \
 	{ \
-		static const struct weft_field_type weft__fields[] = { WEFT__EACH(WEFT__DESCRIBE, __VA_ARGS__) }; \
+		static const struct weft_tracer_field weft__fields[] = { WEFT__EACH(WEFT__DESCRIBE, __VA_ARGS__) }; \
 		weft_tracer_declare(&weft__event_##id, name, weft__fields); \
 	} \
 	WEFT__FUNCTION int weft__emit_##id(WEFT__EACH(WEFT__PARAMETER, __VA_ARGS__)) \

@@ -21,7 +21,7 @@ static void add_span(struct needs *needs, const char *span, bool is_optional)
 	}
 	vector_push(&needs->events, arena_printf(&needs->arena, "?%s_begin,?%s_end", span, span));
 	if (!needs->record.graphs.count)
-		vector_push(&needs->presets, "syscalls");
+		vector_push(&needs->presets, "?syscalls");
 }
 
 /* An event may come from a probe or from another source, and need be no tracepoint then. */

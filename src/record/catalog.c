@@ -33,6 +33,10 @@ static const struct preset {
 		    "?block:block_rq_requeue,?kvm:kvm_entry,?kvm:kvm_exit" },
 };
 
+/* The kernel's, even where it lacks them or will not show them to this user. */
+static const char *const usual_systems[] = { "block", "irq",	  "kvm",  "raw_syscalls",
+					     "sched", "syscalls", "timer" };
+
 static void free_names(char ***names)
 {
 	tracefs_list_free(*names);
@@ -80,6 +84,20 @@ static void find_events(const char *glob, struct arena *arena, string_list *foun
 				vector_push(found, arena_printf(arena, "%s:%s", *system, *name));
 	}
 	vector_sort(found, by_name);
+}
+
+bool catalog_is_foreign(const char *glob)
+{
+	AUTO_FREE char *provider = xasprintf("%.*s", (int)strcspn(glob, ":"), glob);
+	AUTO_NAMES **systems = tracefs_tracing_dir() ? tracefs_event_systems(NULL) : NULL;
+
+	for (char **system = systems; system && *system; system++)
+		if (!fnmatch(provider, *system, 0))
+			return false;
+	for (size_t i = 0; i < ARRAY_SIZE(usual_systems); i++)
+		if (!fnmatch(provider, usual_systems[i], 0))
+			return false;
+	return *glob != '?' && strchr(glob, ':');
 }
 
 static struct error *refuse_glob(const char *glob)
@@ -269,7 +287,7 @@ struct error *catalog_add_presets(struct catalog *catalog, const char *list)
 	char *rest;
 
 	for (char *name = strtok_r(copy, ",", &rest); name; name = strtok_r(NULL, ",", &rest))
-		TRY(add_preset(catalog, name));
+		TRY(add_preset(catalog, name + (*name == '?')));
 	return NULL;
 }
 

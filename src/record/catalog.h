@@ -32,6 +32,9 @@ struct catalog {
 /* Fails, saying what to change, unless tracefs can be read. */
 MUST_CHECK struct error *catalog_check_tracefs(void);
 
+/* Whether @glob names a provider of events that the kernel is not, as far as we may know. */
+bool catalog_is_foreign(const char *glob);
+
 /* Lists with commas. A glob may leave out the system, and must fit something unless after "?". */
 MUST_CHECK struct error *catalog_add_globs(struct catalog *catalog, const char *list);
 MUST_CHECK struct error *catalog_add_presets(struct catalog *catalog, const char *list);

@@ -6,6 +6,7 @@
 /* A lane has a stream that CTF readers see, and then one for loss and bookkeeping. */
 enum {
 	STREAMS_PER_LANE = 2,
+	OWN_LANES = 3,
 	PACKET_SIZE = 64 << 10,
 };
 
@@ -14,41 +15,55 @@ enum {
 /* An interrupt's event may get into a ring before an earlier one, which then keeps its own time. */
 static void declare_class(struct packer *packer, const struct event_class *recorded)
 {
-	uint32_t shape = SHAPE_CPU | SHAPE_SELF_CONTAINED | (recorded->role < ROLE_LOSS ? IDS : 0);
+	uint32_t shape = SHAPE_SELF_CONTAINED | (recorded->stream_class ? 0 : SHAPE_CPU) |
+			 (recorded->role < ROLE_LOSS ? IDS : 0);
 	struct output_trace *trace = &packer->trace;
+
+	vector_add(&packer->classes);
+	if (recorded->role == ROLE_DAMAGE)
+		return;
 	struct output_class *class =
 		classes_add(trace, &packer->arena, trace->tracks, recorded, shape);
 
 	class->other_shape = classes_add(trace, &packer->arena, trace->tracks, recorded,
 					 shape | 1 << EXTRA_TIME);
-	packer->classes[recorded->index] = class;
+	*vector_last(&packer->classes) = class;
 }
 
-static void add_stream(struct packer *packer, int32_t cpu, const char *folder)
+static void add_stream(struct packer *packer, int32_t cpu, const char *folder,
+		       const struct output_stream_class *class)
 {
 	struct output_stream *stream = arena_new(&packer->arena, struct output_stream, 1);
 
 	stream->id = stream->recorded = packer->trace.streams.count;
-	stream->class = packer->trace.stream_classes.items[0];
+	stream->class = class;
 	stream->record.cpu = cpu;
-	stream->record.file = arena_printf(&packer->arena, "%scpu%d-%u", folder, cpu, stream->id);
-	buffer_add(&stream->context, &cpu, sizeof(cpu));
+	stream->record.userspace = cpu == NO_ID;
+	stream->record.file =
+		cpu == NO_ID ? arena_printf(&packer->arena, "%sprograms-%u", folder, stream->id)
+			     : arena_printf(&packer->arena, "%scpu%d-%u", folder, cpu, stream->id);
+	if (class->has_cpu)
+		buffer_add(&stream->context, &cpu, sizeof(cpu));
 	vector_push(&packer->trace.streams, stream);
 	vector_push(&packer->outline.names, stream->record.file);
 }
 
-void packer_init(struct packer *packer, struct timeline *timeline, const id_list *lanes)
+void packer_init(struct packer *packer, struct timeline *timeline, const id_list *lanes,
+		 const struct stream_class *own)
 {
 	const struct source *source = timeline->sources.items[0];
 	string_list *names = &packer->outline.names;
 
 	*packer = (struct packer){ { NULL, timeline, timeline->tracks.items, 1 },
 				   .packets.flush_size = SIZE_MAX };
-	packer->classes =
-		arena_new(&packer->arena, const struct output_class *, source->classes.count);
 	vector_for_each(class, &source->classes)
-		if ((*class)->role != ROLE_DAMAGE)
-			declare_class(packer, *class);
+		declare_class(packer, *class);
+	const struct output_stream_class *of_cpus = packer->trace.stream_classes.items[0];
+	const struct output_stream_class *of_programs =
+		own ? classes_stream_class(&packer->trace, &packer->arena, packer->trace.tracks,
+					   own, false)
+		    : NULL;
+
 	/* With one source, its packets need not name it. */
 	vector_for_each(class, &packer->trace.stream_classes)
 		(*class)->source = (*class)->machine = NULL;
@@ -57,9 +72,15 @@ void packer_init(struct packer *packer, struct timeline *timeline, const id_list
 	vector_push(names, "metadata");
 	vector_push(names, MERGED_JOURNAL);
 	vector_for_each(cpu, lanes) {
-		add_stream(packer, *cpu, "");
-		add_stream(packer, *cpu, MERGED_SIDE_STREAMS "/");
+		add_stream(packer, *cpu, "", of_cpus);
+		add_stream(packer, *cpu, MERGED_SIDE_STREAMS "/", of_cpus);
 	}
+	for (int i = 0; own && i < OWN_LANES; i++) {
+		add_stream(packer, NO_ID, "", of_programs);
+		add_stream(packer, NO_ID, MERGED_SIDE_STREAMS "/", of_cpus);
+	}
+	packer->first_own_lane = lanes->count;
+	packer->lane_count = packer->trace.streams.count / STREAMS_PER_LANE;
 	output_clock_name(timeline, &packer->clock);
 }
 
@@ -70,6 +91,7 @@ void packer_free(struct packer *packer)
 		buffer_free(&(*stream)->context);
 	}
 	vector_free(&packer->trace.streams);
+	vector_free(&packer->classes);
 	classes_free(&packer->trace);
 	for (size_t i = 0; i < FIRST_STREAM_FILE; i++)
 		buffer_free(&packer->outline.heads[i]);
@@ -103,16 +125,51 @@ void packer_describe(struct packer *packer)
 	symbols_store(packer->trace.tracks->source->symbols, &heads[FILE_SYMBOLS]);
 }
 
-static struct output_stream **streams_of(struct packer *packer, uint32_t lane)
+struct error *packer_take_up(struct packer *packer, struct sink *sink)
+{
+	const struct source *source = packer->trace.tracks->source;
+	size_t first = packer->trace.classes.count;
+	AUTO_BUFFER events = { 0 };
+	AUTO_BUFFER records = { 0 };
+
+	if (packer->classes.count == source->classes.count)
+		return NULL;
+	while (packer->classes.count < source->classes.count)
+		declare_class(packer, source->classes.items[packer->classes.count]);
+	FILE *metadata = open_buffer(&events), *journal = open_buffer(&records);
+
+	write_late_metadata(metadata, &packer->trace, first);
+	write_late_records(journal, &packer->trace, first);
+	fclose(metadata);
+	fclose(journal);
+	/* Each snapshot is described anew, so flight memory need not hold these. */
+	if (!sink)
+		return NULL;
+	return sink->append(sink, FILE_METADATA, events.data, events.size)
+		       ?: sink->append(sink, FILE_JOURNAL, records.data, records.size);
+}
+
+static struct output_stream **streams_of(const struct packer *packer, uint32_t lane)
 {
 	return &packer->trace.streams.items[(size_t)lane * STREAMS_PER_LANE];
+}
+
+/* The last lane has the losses, whose ends move its clock ahead. */
+uint32_t packer_own_lane(const struct packer *packer, const struct event *event)
+{
+	uint32_t lane = event_is_gap(event) ? packer->lane_count - 1 : packer->first_own_lane;
+
+	while (lane + 1 < packer->lane_count &&
+	       (uint64_t)event->time < streams_of(packer, lane)[0]->clock)
+		lane++;
+	return lane;
 }
 
 void packer_add(struct packer *packer, uint32_t lane, const struct event *event)
 {
 	struct output_stream **streams = streams_of(packer, lane);
 	struct output_stream *stream = streams[event->class->role != ROLE_EVENT];
-	const struct output_class *class = packer->classes[event->class->index];
+	const struct output_class *class = packer->classes.items[event->class->index];
 	uint64_t clock = max((uint64_t)event->time, stream->clock);
 
 	if (unlikely(clock != (uint64_t)event->time))
@@ -162,7 +219,7 @@ struct error *packer_mark_all(struct packer *packer, int64_t time, struct sink *
 	vector_for_each(stream, &packer->trace.streams)
 		if (!(*stream)->packet_is_open && !(*stream)->owes_packet)
 			packet_open(*stream, max((*stream)->clock, (uint64_t)time));
-	for (uint32_t lane = 0; lane < packer->trace.streams.count / STREAMS_PER_LANE; lane++)
+	for (uint32_t lane = 0; lane < packer->lane_count; lane++)
 		TRY(packer_flush(packer, lane, sink));
 	return NULL;
 }

@@ -14,10 +14,17 @@
 /* Whoever follows a pipe believes each round's end, even if a vCPU was preempted in that moment. */
 #define PIPE_SETTLING_NS (10 * NS_PER_MS)
 
+/* A program cannot wake us, since that would take a system call. */
+#define PROGRAM_TICK_MS 4
+#define SEARCH_INTERVAL (250 * NS_PER_MS)
+/* The most of the programs' events in a round: little enough to stay in the cache. */
+#define OWN_ROUND_SIZE ((size_t)1 << 20)
+
 enum {
 	POLL_SIGNALS,
 	POLL_CONTROL,
 	POLL_LIFELINE,
+	POLL_ARRIVALS,
 };
 
 void record_tell(const struct record_options *options, const char *kind, const char *format, ...)
@@ -69,6 +76,17 @@ static bool read_signals(struct recorder *recorder)
 	return stops;
 }
 
+static struct error *add_own_events(struct recorder *recorder)
+{
+	struct packer *packer = &recorder->packer;
+
+	TRY(packer_take_up(packer, recorder->flight ? NULL : recorder->sink));
+	if (recorder->watch)
+		watch_take_up(recorder->watch);
+	collector_deliver(&recorder->collector, &recorder->drain);
+	return NULL;
+}
+
 static struct error *run_round(struct recorder *recorder, int64_t time, bool is_last)
 {
 	struct buffer *lines = &recorder->tasks.journal.unsent;
@@ -91,9 +109,13 @@ static struct error *run_round(struct recorder *recorder, int64_t time, bool is_
 		TRY(packer_flush(&recorder->packer, lane, sink));
 	}
 	tasks_settle(&recorder->tasks, time, recorder->flight ? recorder->flight->horizon : time);
+	TRY(add_own_events(recorder));
 	if (lines->size)
 		TRY(sink->append(sink, FILE_JOURNAL, lines->data, lines->size));
 	lines->size = 0;
+	/* The last has the losses, which go first. */
+	for (uint32_t lane = recorder->packer.lane_count; lane-- > recorder->packer.first_own_lane;)
+		TRY(packer_flush(&recorder->packer, lane, sink));
 	if (sink->end_round)
 		TRY(sink->end_round(sink, time));
 	if (recorder->watch)
@@ -106,14 +128,26 @@ static struct error *run_round(struct recorder *recorder, int64_t time, bool is_
 /* Takes all that happened up to @time, in rounds that are not too large. */
 static struct error *catch_up(struct recorder *recorder, int64_t time, bool is_last)
 {
+	if (has_programs(recorder->options))
+		members_survey(&recorder->collector.members);
 	for (int64_t cut = TIME_MIN; cut < time;) {
 		cut = time;
 		vector_for_each(ring, &recorder->rings.list)
 			cut = min(cut, drain_time_for_size(&recorder->drain, ring,
 							   recorder->round_size));
+		cut = collector_gather(&recorder->collector, cut,
+				       min(recorder->round_size, OWN_ROUND_SIZE));
 		TRY(run_round(recorder, cut, is_last && cut == time));
 	}
 	return NULL;
+}
+
+static struct error *take_refusal(struct recorder *recorder)
+{
+	struct error *error = recorder->refusal;
+
+	recorder->refusal = NULL;
+	return error;
 }
 
 /* Threads are listed once the rings run, so that none is missed in between. */
@@ -131,10 +165,47 @@ static struct error *start(struct recorder *recorder)
 	vector_for_each(pid, target->pids.count ? &target->pids : &pids)
 		tasks_scan(&recorder->tasks, *pid);
 	call_graph_enable(&recorder->graph, true);
+	vector_for_each(pid, &target->pids)
+		switches_turn_on(&recorder->switches, *pid, false);
+	if (recorder->refusal && !target->program && !recorder->switches.held.count)
+		return take_refusal(recorder);
+	if (recorder->refusal)
+		record_tell(recorder->options, "warning",
+			    "recording only the program's own events, and not the kernel's: %s",
+			    recorder->refusal->message);
 	if (!target->program && !recorder->options->is_watched)
 		record_tell(recorder->options, NULL, "recording%s",
 			    recorder->options->duration < 0 ? "; Ctrl-C stops" : "");
 	return target_release(target);
+}
+
+/* A program that a process of -p starts has none of our variables. */
+static void search_programs(struct recorder *recorder, int64_t now)
+{
+	AUTO_FREE id_list pids = { 0 };
+
+	if (!recorder->target.pids.count || now < recorder->next_search)
+		return;
+	recorder->next_search = now + SEARCH_INTERVAL;
+	tasks_list_processes(&recorder->tasks, &pids);
+	switches_sweep(&recorder->switches);
+	vector_for_each(pid, &pids)
+		switches_turn_on(&recorder->switches, *pid, true);
+}
+
+/* Returns when a descriptor is ready, a program's ring is filling up, or it is @end. */
+static void await_round(struct recorder *recorder, struct pollfd *polled, size_t count, int64_t end)
+{
+	struct collector *collector = &recorder->collector;
+	int64_t most = !collector->members.list.count ? TICK_MS
+		       : collector->was_pressed	      ? 1
+						      : PROGRAM_TICK_MS;
+
+	for (int64_t now = clock_now(CLOCK_MONOTONIC);
+	     !poll(polled, count, (int)min(max(end - now, 0) / NS_PER_MS + 1, most)) &&
+	     !(collector->was_pressed = collector_is_pressed(collector)) &&
+	     (now = clock_now(CLOCK_MONOTONIC)) < end;)
+		;
 }
 
 static struct error *record_until_stopped(struct recorder *recorder, bool *was_interrupted)
@@ -145,17 +216,20 @@ static struct error *record_until_stopped(struct recorder *recorder, bool *was_i
 	int control = recorder->flight ? recorder->snapshots.control.descriptor : -1;
 	int64_t settling = strcmp(recorder->options->output, "-") ? SETTLING_NS : PIPE_SETTLING_NS;
 	int lifeline = recorder->options->is_watched ? recorder->options->lifeline : -1;
+	int arrivals = has_programs(recorder->options) ? recorder->collector.members.arrivals : -1;
 	AUTO_VECTOR(struct pollfd) polled = { 0 };
 
 	vector_push(&polled, (struct pollfd){ recorder->signals, POLLIN });
 	vector_push(&polled, (struct pollfd){ control, POLLIN });
 	vector_push(&polled, (struct pollfd){ lifeline, POLLRDHUP });
+	vector_push(&polled, (struct pollfd){ arrivals, POLLIN });
 	vector_for_each(ring, &recorder->rings.list)
 		vector_push(&polled, (struct pollfd){ ring->descriptor, POLLIN });
 	vector_for_each(buffer, &recorder->graph.buffers)
 		vector_push(&polled, (struct pollfd){ buffer->descriptor, POLLIN });
 	for (int64_t now; (now = clock_now(CLOCK_MONOTONIC)) < end;) {
-		poll(polled.items, polled.count, (int)min((end - now) / NS_PER_MS + 1, TICK_MS));
+		await_round(recorder, polled.items, polled.count,
+			    min(end, now + TICK_MS * NS_PER_MS));
 		if (polled.items[POLL_CONTROL].revents)
 			snapshots_serve(&recorder->snapshots);
 		*was_interrupted = polled.items[POLL_SIGNALS].revents && read_signals(recorder);
@@ -163,7 +237,9 @@ static struct error *record_until_stopped(struct recorder *recorder, bool *was_i
 		if (target_has_ended(&recorder->target) || *was_interrupted)
 			break;
 		TRY(catch_up(recorder, clock_now(CLOCK_MONOTONIC) - settling, false));
+		search_programs(recorder, now);
 	}
+	switches_turn_off(&recorder->switches);
 	rings_enable(&recorder->rings, false);
 	call_graph_enable(&recorder->graph, false);
 	return catch_up(recorder, clock_now(CLOCK_MONOTONIC), true);
@@ -217,6 +293,13 @@ static struct error *record(struct recorder *recorder, int *status)
 			 "recording stops, and what was written stays"));
 	if (child && !recorder->target.child && !was_interrupted)
 		*status = report_command(recorder, child);
+	if (recorder->refusal && !recorder->collector.members.seen && child)
+		return error_prefix(take_refusal(recorder),
+				    "%s has no events of its own, so nothing was recorded",
+				    recorder->target.program);
+	if (recorder->own_globs && !recorder->collector.events)
+		record_tell(options, "warning", "no event of the kernel or of a program fitted %s",
+			    recorder->own_globs);
 	/* The watcher counts the loss itself, and takes a status for the recorder's failure. */
 	if (options->is_watched) {
 		*status = 0;
@@ -226,6 +309,13 @@ static struct error *record(struct recorder *recorder, int *status)
 		record_tell(options, "warning",
 			    "%" PRIu64 " events were lost; raise --buffer-size, or record less",
 			    recorder->drain.lost);
+	if (recorder->collector.gaps)
+		record_tell(
+			options, "warning",
+			"%s%" PRIu64
+			" of the programs' own events were lost; raise WEFT_BUFFER, or set WEFT_FULL=wait",
+			recorder->collector.has_uncounted_gap ? "more than " : "",
+			recorder->collector.lost);
 	if (recorder->flight)
 		return finish_snapshots(recorder);
 	record_tell(options, NULL, "wrote %" PRIu64 " events, %s, to %s", recorder->packer.events,

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "record/call_graph.h"
-#include "record/drain.h"
+#include "record/collector.h"
 #include "record/probes.h"
 #include "record/snapshots.h"
+#include "record/switches.h"
 #include "record/target.h"
 #include "record/watch.h"
 
@@ -21,6 +22,16 @@ struct recorder {
 	struct rings rings;
 	struct call_graph graph;
 
+	/* Why the kernel's events are left out, or NULL. There are no rings then. */
+	struct error *refusal;
+	string_list kernel_globs; /* Those of -e are these, and the next; which may be NULL. */
+	const char *own_globs;
+
+	/* For the programs' own events. Unused if there is no command and no -p. */
+	struct collector collector;
+	struct switches switches;
+	int64_t next_search; /* For new programs among the descendants of -p. */
+
 	struct tasks tasks;
 	struct drain drain;
 	struct packer packer;
@@ -30,7 +41,13 @@ struct recorder {
 	struct flight *flight; /* The sink; or NULL, and then the next two are not used. */
 	struct snapshots snapshots;
 	struct watch *watch; /* NULL without conditions. */
+	struct arena arena;
 };
+
+static inline bool has_programs(const struct record_options *options)
+{
+	return options->command.count || options->pids.count;
+}
 
 /* Makes all ready, but starts nothing. Tear down even if this fails. */
 MUST_CHECK struct error *recorder_set_up(struct recorder *recorder);

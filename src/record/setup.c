@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "export/ctf/staging.h"
+#include "formats/tracer/request.h"
 #include "record/recorder.h"
 
 #define SMALLEST_FLIGHT (256ULL << 10)
@@ -54,6 +55,66 @@ static struct error *read_amounts(struct recorder *recorder, size_t *flight_size
 	return *flight_size < SMALLEST_FLIGHT ? error_usage("--flight takes 256K or more") : NULL;
 }
 
+/* The globs of -e that are not the kernel's choose among the programs' own events. */
+static void sort_globs(struct recorder *recorder)
+{
+	AUTO_BUFFER own = { 0 };
+
+	vector_for_each(list, &recorder->options->events) {
+		char *copy = arena_strdup(&recorder->arena, *list), *rest;
+
+		for (char *glob = strtok_r(copy, ",", &rest); glob;
+		     glob = strtok_r(NULL, ",", &rest))
+			if (has_programs(recorder->options) && catalog_is_foreign(glob))
+				buffer_printf(&own, ",%s", glob);
+			else
+				vector_push(&recorder->kernel_globs, glob);
+	}
+	if (own.size)
+		setenv("WEFT_EVENTS",
+		       recorder->own_globs = arena_strdup(&recorder->arena, buffer_text(&own) + 1),
+		       true);
+}
+
+static struct error *prepare_for_programs(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	struct members *members = &recorder->collector.members;
+	const char *problem = weft_request_read(
+		&recorder->switches.request, options->flight_size ? FULL_OVERWRITES : FULL_DROPS);
+	const struct inbox *inbox = NULL;
+
+	if (problem)
+		return error_usage("%s", problem);
+	members_init(members, options);
+	recorder->switches.members = members;
+	struct error *error =
+		options->command.count ? members_inbox(members, "", geteuid(), &inbox) : NULL;
+
+	if (error)
+		record_tell(options, "warning", "any events of the command's own are left out: %s",
+			    error->message);
+	error_free(error);
+	recorder->target.inbox = inbox ? inbox->path : NULL;
+	return NULL;
+}
+
+/* Whether the user has asked for something that only the kernel has. A "?" marks what is not. */
+static bool needs_kernel(const struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	bool needs = options->all || options->probes.count || options->graphs.count ||
+		     options->rate || options->call_chains;
+
+	vector_for_each(glob, &recorder->kernel_globs)
+		needs |= **glob != '?';
+	vector_for_each(preset, &options->presets)
+		needs |= **preset != '?';
+	vector_for_each(text, &options->conditions)
+		needs |= !!condition_preset(*text);
+	return needs;
+}
+
 static struct error *choose_events(struct recorder *recorder)
 {
 	const struct record_options *options = recorder->options;
@@ -61,8 +122,8 @@ static struct error *choose_events(struct recorder *recorder)
 	bool has_chosen = options->events.count || options->presets.count;
 	bool has_others = options->probes.count || options->rate || options->graphs.count;
 
-	vector_for_each(list, &options->events)
-		TRY(catalog_add_globs(catalog, *list));
+	vector_for_each(glob, &recorder->kernel_globs)
+		TRY(catalog_add_globs(catalog, *glob));
 	vector_for_each(list, &options->presets)
 		TRY(catalog_add_presets(catalog, *list));
 	vector_for_each(text, &options->conditions)
@@ -81,7 +142,11 @@ static struct error *choose_events(struct recorder *recorder)
 		catalog_add_timer(catalog);
 	if (!options->all && catalog_has(catalog, "sched:sched_switch"))
 		catalog_add_own_switches(catalog);
-	return catalog->events.count || has_others ? NULL : error_usage("no event is named");
+	return catalog->events.count || has_others ||
+			       (has_programs(options) &&
+				recorder->kernel_globs.count + !!recorder->own_globs)
+		       ? NULL
+		       : error_usage("no event is named");
 }
 
 static struct error *make_timeline(struct recorder *recorder)
@@ -92,7 +157,8 @@ static struct error *make_timeline(struct recorder *recorder)
 
 	recorder->catalog = (struct catalog){ source, options->call_chains };
 	source->coverage = options->all ? COVERAGE_SYSTEM : COVERAGE_TASKS;
-	struct error *error = choose_events(recorder);
+	own_classes_init(&recorder->collector.members.classes, source);
+	struct error *error = recorder->refusal ? NULL : choose_events(recorder);
 
 	host_add_symbols(source,
 			 !error && (options->call_chains || options->rate ||
@@ -120,25 +186,43 @@ static struct error *open_rings(struct recorder *recorder)
 		vector_push(&request->tids, recorder->target.child);
 	vector_for_each(pid, &recorder->target.pids)
 		host_list_ids(&request->tids, "/proc/%d/task", *pid);
+	host_list_cpus(&request->cpus);
+	if (!request->cpus.count)
+		return error_new("cannot tell which CPUs are online; is /sys mounted?");
 	return rings_open(&recorder->rings, request);
 }
 
+/* A user who may not trace the kernel can still have the programs' own events. */
+static struct error *open_kernel(struct recorder *recorder)
+{
+	struct error *error = make_timeline(recorder) ?: open_rings(recorder);
+
+	if (!error || error->kind == ERROR_USAGE || needs_kernel(recorder))
+		return error;
+	recorder->refusal = error;
+	recorder->collector.names_threads = true;
+	recorder->request.cpus.count = 0;
+	rings_close(&recorder->rings);
+	catalog_free(&recorder->catalog);
+	timeline_destroy(recorder->timeline);
+	return make_timeline(recorder);
+}
+
 /* Each CPU has a lane for its ring, and after all of those perhaps one for ftrace's buffer. */
-static struct error *start_packer(struct recorder *recorder)
+static void start_packer(struct recorder *recorder)
 {
 	AUTO_FREE id_list lanes = { 0 };
 
-	host_list_cpus(&recorder->request.cpus);
-	if (!recorder->request.cpus.count)
-		return error_new("cannot tell which CPUs are online; is /sys mounted?");
 	for (int pass = 0; pass < (recorder->options->graphs.count ? 2 : 1); pass++)
 		vector_for_each(cpu, &recorder->request.cpus)
 			vector_push(&lanes, *cpu);
-	packer_init(&recorder->packer, recorder->timeline, &lanes);
+	packer_init(&recorder->packer, recorder->timeline, &lanes,
+		    has_programs(recorder->options)
+			    ? &recorder->collector.members.classes.stream_class
+			    : NULL);
 	recorder->drain.catalog = &recorder->catalog;
 	recorder->drain.packer = &recorder->packer;
 	recorder->drain.tasks = &recorder->tasks;
-	return NULL;
 }
 
 static struct error *open_flight(struct recorder *recorder, size_t size)
@@ -192,15 +276,18 @@ struct error *recorder_set_up(struct recorder *recorder)
 	TRY(read_amounts(recorder, &flight_size));
 	if (!flight_size && !is_pipe(options))
 		TRY(staging_check(&staging, options->output, options->force, &(string_list){ 0 }));
+	sort_globs(recorder);
+	if (has_programs(options))
+		TRY(prepare_for_programs(recorder));
 	TRY(target_prepare(&recorder->target, options, &recorder->original_mask));
-	TRY(make_timeline(recorder));
-	TRY(start_packer(recorder));
+	TRY(open_kernel(recorder));
+	start_packer(recorder);
 	if (options->conditions.count)
 		TRY(start_watch(recorder));
-	TRY(open_rings(recorder));
 	/* A round is the unit in which the flight memory drops the past. */
 	recorder->round_size =
-		flight_size ? flight_size / 16 / recorder->rings.list.count : LARGEST_RING;
+		flight_size ? flight_size / 16 / max(recorder->rings.list.count, (size_t)1)
+			    : LARGEST_RING;
 	if (options->graphs.count)
 		TRY(call_graph_open(
 			&recorder->graph, &options->graphs, &recorder->request,
@@ -214,6 +301,8 @@ struct error *recorder_set_up(struct recorder *recorder)
 void recorder_tear_down(struct recorder *recorder)
 {
 	target_free(&recorder->target);
+	switches_turn_off(&recorder->switches);
+	collector_close(&recorder->collector);
 	snapshots_free(&recorder->snapshots);
 	rings_close(&recorder->rings);
 	call_graph_close(&recorder->graph);
@@ -226,4 +315,7 @@ void recorder_tear_down(struct recorder *recorder)
 	timeline_destroy(recorder->timeline);
 	vector_free(&recorder->request.cpus);
 	vector_free(&recorder->request.tids);
+	vector_free(&recorder->kernel_globs);
+	error_free(recorder->refusal);
+	arena_free(&recorder->arena);
 }

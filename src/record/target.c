@@ -6,8 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "formats/tracer/layout.h"
+
 static _Noreturn void run_command(const struct record_options *options, const sigset_t *mask,
-				  int gate)
+				  int gate, const char *inbox)
 {
 	string_list words = { 0 };
 	char go;
@@ -20,6 +22,10 @@ static _Noreturn void run_command(const struct record_options *options, const si
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (options->is_watched && !options->lifeline)
 		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+	if (inbox)
+		setenv(COLLECTOR_VARIABLE, inbox, true);
+	if (inbox && options->flight_size)
+		setenv("WEFT_FULL", "overwrite", false);
 	sigprocmask(SIG_SETMASK, mask, NULL);
 	if (read(gate, &go, 1) == 1) {
 		execvp(words.items[0], (char **)words.items);
@@ -57,7 +63,7 @@ static struct error *fork_command(struct target *target, const struct record_opt
 		return error_errno("cannot start a process");
 	close(ends[!!target->child]);
 	if (!target->child)
-		run_command(options, mask, ends[1]);
+		run_command(options, mask, ends[1], target->inbox);
 	target->gate = ends[0];
 	target->program = options->command.items[0];
 	return NULL;

@@ -11,6 +11,7 @@ struct target {
 	pid_t child;	     /* Until it has been reaped. */
 	int gate;	     /* The child waits on this socket, and tells of a failure there. */
 	int status;	     /* As wait() gives it. */
+	const char *inbox;   /* For the command's own events, or NULL. Set it first. */
 	id_list pids;	     /* Those of -p. */
 };
 

@@ -342,6 +342,42 @@ void tasks_translate(struct tasks *tasks, struct event *event, int32_t kernel_ti
 	event->pid = recorded_id(tasks, event->pid);
 }
 
+void tasks_leave_namespace(const struct tasks *tasks, uint32_t namespace, struct event *event)
+{
+	int32_t inner = event->tid;
+
+	event->tid = event->pid = NO_ID;
+	map_for_each(entry, &tasks->by_tid) {
+		const struct task *task = entry->value;
+
+		if (task->record.namespace == namespace && task->record.inner_tid == inner) {
+			event->tid = task->tid;
+			event->pid = task->pid;
+		}
+	}
+}
+
+void tasks_name(struct tasks *tasks, const struct event *event, const char *name)
+{
+	struct task *task = find_or_add(tasks, event->tid, event->pid);
+
+	if (task->entry && task->ended == TIME_MAX && !strcmp(task->name, name))
+		return;
+	task->ended = TIME_MAX;
+	snprintf(task->name, sizeof(task->name), "%s", name);
+	publish(tasks, task, event->time);
+}
+
+void tasks_list_processes(const struct tasks *tasks, id_list *pids)
+{
+	map_for_each(entry, &tasks->by_tid) {
+		const struct task *task = entry->value;
+
+		if (task->tid == task->pid && task->ended == TIME_MAX)
+			vector_push(pids, task->pid);
+	}
+}
+
 void tasks_free(struct tasks *tasks)
 {
 	map_for_each(entry, &tasks->by_tid)

@@ -36,4 +36,10 @@ void tasks_note(struct tasks *tasks, const struct perf_event_header *record, int
 void tasks_settle(struct tasks *tasks, int64_t time, int64_t horizon);
 /* Replaces the event's local ids. @kernel_tid is NO_ID if the event does not tell it. */
 void tasks_translate(struct tasks *tasks, struct event *event, int32_t kernel_tid);
+/* Replaces ids of the PID namespace @namespace with local ones, or else with NO_ID. */
+void tasks_leave_namespace(const struct tasks *tasks, uint32_t namespace, struct event *event);
+/* For when the kernel's rings are not there to tell of the event's thread. */
+void tasks_name(struct tasks *tasks, const struct event *event, const char *name);
+/* Adds the local ids of those that live. */
+void tasks_list_processes(const struct tasks *tasks, id_list *pids);
 void tasks_free(struct tasks *tasks);

@@ -4,6 +4,7 @@
 
 #include "analysis/analyses.h"
 #include "analysis/tally.h"
+#include "timeline/live.h"
 
 static const struct subject_type {
 	const char *word;
@@ -149,12 +150,8 @@ static struct error *start(struct condition *condition, bool include_idle)
 	condition->model = model_create(
 		watch->timeline, watch->vocabulary,
 		subject ? subject->analysis->families : FAMILY_BIT(FAMILY_EXITS), false);
-	if (!subject) {
-		vector_for_each(slot, &watch->timeline->slots)
-			condition->wanted[slot->class->slot] =
-				filter_may_accept(query->filter, slot->class);
+	if (!subject)
 		return NULL;
-	}
 	condition->options.include_idle = include_idle || condition->names;
 	condition->run = (struct analysis_run){ subject->analysis, &condition->options };
 	condition->analysis =
@@ -165,7 +162,7 @@ static struct error *start(struct condition *condition, bool include_idle)
 static struct error *add_condition(struct watch *watch, const char *text, bool include_idle)
 {
 	struct condition *condition = arena_new(&watch->arena, struct condition, 1);
-	size_t slots = watch->timeline->slots.count;
+	size_t slots = timeline_slot_room(watch->timeline);
 
 	*condition = (struct condition){
 		watch,
@@ -176,25 +173,75 @@ static struct error *add_condition(struct watch *watch, const char *text, bool i
 		.options = { .interval = -1, .on_slow = on_slow, .context = condition },
 	};
 	vector_push(&watch->conditions, condition);
-	TRY(start(condition, include_idle));
-	model_mark_wanted(condition->model, condition->wanted);
-	for (size_t slot = 0; slot < slots; slot++)
-		watch->wanted[slot] |= condition->wanted[slot];
+	return start(condition, include_idle);
+}
+
+static void mark_wanted(struct watch *watch)
+{
+	vector_for_each(each, &watch->conditions) {
+		struct condition *condition = *each;
+
+		model_mark_wanted(condition->model, condition->wanted);
+		vector_for_each(slot, &watch->timeline->slots) {
+			bool *wanted = &condition->wanted[slot->class->slot];
+
+			*wanted |= !condition->subject &&
+				   filter_may_accept(condition->query.filter, slot->class);
+			watch->wanted[slot->class->slot] |= *wanted;
+		}
+	}
+}
+
+void watch_take_up(struct watch *watch)
+{
+	struct timeline *timeline = watch->timeline;
+	const struct source *source = timeline->sources.items[0];
+
+	if (timeline->slots.count == source->classes.count)
+		return;
+	while (timeline->slots.count < source->classes.count)
+		timeline_add_slot(timeline, timeline->tracks.items,
+				  source->classes.items[timeline->slots.count]);
+	live_notify(timeline->live);
+	mark_wanted(watch);
+}
+
+/* A name that is not known yet may be one that a program will declare. */
+static bool may_name_own_events(const char *text)
+{
+	const struct subject_type *subject = find_subject(text);
+
+	return subject ? subject->analysis == &spans_analysis : !!strchr(text, ':');
+}
+
+static struct error *create(struct timeline *timeline, const struct record_options *options,
+			    bool is_trial, struct watch **created)
+{
+	struct watch *watch = *created = xmalloc(sizeof(*watch));
+
+	*watch = (struct watch){ timeline, .batch = batch_create(1 << 16) };
+	watch->wanted = arena_new(&watch->arena, bool, timeline_slot_room(timeline));
+	TRY(vocabulary_create(timeline, NULL, &watch->vocabulary));
+	vector_for_each(text, &options->conditions)
+		if (!is_trial || !may_name_own_events(*text))
+			TRY(error_prefix(add_condition(watch, *text, options->include_idle),
+					 "--snapshot-when '%s'", *text));
+	mark_wanted(watch);
 	return NULL;
 }
 
 struct error *watch_create(struct timeline *timeline, const struct record_options *options,
 			   watch_callback *callback, void *context, struct watch **created)
 {
-	struct watch *watch = *created = xmalloc(sizeof(*watch));
-
-	*watch =
-		(struct watch){ timeline, NULL, callback, context, .batch = batch_create(1 << 16) };
-	watch->wanted = arena_new(&watch->arena, bool, timeline->slots.count);
-	TRY(vocabulary_create(timeline, NULL, &watch->vocabulary));
-	vector_for_each(text, &options->conditions)
-		TRY(error_prefix(add_condition(watch, *text, options->include_idle),
-				 "--snapshot-when '%s'", *text));
+	/* A timeline that may grow takes any name, so misspelt ones are refused before it may. */
+	if (options->command.count || options->pids.count) {
+		TRY(create(timeline, options, true, created));
+		watch_destroy(*created);
+		timeline_let_grow(timeline);
+	}
+	TRY(create(timeline, options, false, created));
+	(*created)->fire = callback;
+	(*created)->context = context;
 	return NULL;
 }
 
@@ -290,6 +337,8 @@ void watch_end_round(struct watch *watch)
 		vector_for_each(condition, &watch->conditions)
 			if ((*condition)->wanted[(*event)->class->slot])
 				apply(*condition, **event);
+	vector_for_each(condition, &watch->conditions)
+		model_sweep((*condition)->model);
 	watch->events.count = watch->order.count = 0;
 	batch_reset(watch->batch);
 }

@@ -19,6 +19,9 @@ MUST_CHECK struct error *watch_create(struct timeline *timeline,
 				      void *context, struct watch **watch);
 void watch_destroy(struct watch *watch);
 
+/* Takes up the classes that the source has gained. */
+void watch_take_up(struct watch *watch);
+
 /* These two fit struct drain and struct tasks. */
 void watch_add_event(void *watch, const struct event *event);
 void watch_set_thread(void *watch, int32_t tid, const struct thread_record *record);

@@ -20,6 +20,12 @@ struct timeline *live_timeline_create(struct exchange *exchange, struct pool *po
 	return timeline;
 }
 
+void timeline_let_grow(struct timeline *timeline)
+{
+	timeline->live = xmalloc(sizeof(*timeline->live));
+	*timeline->live = (struct live){ timeline, .time = TIME_MIN, .pause = TIME_MAX };
+}
+
 void live_destroy(struct live *live)
 {
 	if (!live)

@@ -43,6 +43,8 @@ struct live {
 /* The exchange must outlive the timeline. */
 struct timeline *live_timeline_create(struct exchange *exchange, struct pool *pool,
 				      const struct live_options *options);
+/* For a timeline with no feeds, whose owner adds slots and then calls live_notify(). */
+void timeline_let_grow(struct timeline *timeline);
 void live_destroy(struct live *live);
 
 /* Waits until the timeline has a source and a start. Fails if the feeds end without a source. */

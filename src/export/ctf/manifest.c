@@ -2,7 +2,7 @@
 #include "export/ctf/trace.h"
 
 struct manifest {
-	FILE *file;
+	FILE *file; /* NULL to write nothing. */
 	const struct output_trace *trace;
 	struct map label_tables; /* From a table's items to its struct label_table. */
 	uint32_t label_table_count;
@@ -56,9 +56,11 @@ static json_object *new_source_record(const struct manifest *manifest, const cha
 /* Writes the record and frees it. */
 static void emit(struct manifest *manifest, json_object *record)
 {
-	fputs(json_object_to_json_string_ext(record, JSON_C_TO_STRING_NOSLASHESCAPE),
-	      manifest->file);
-	fputc('\n', manifest->file);
+	if (manifest->file) {
+		fputs(json_object_to_json_string_ext(record, JSON_C_TO_STRING_NOSLASHESCAPE),
+		      manifest->file);
+		fputc('\n', manifest->file);
+	}
 	json_object_put(record);
 }
 
@@ -317,6 +319,19 @@ static void write_sources(struct manifest *manifest, const char *timeline_id)
 	if (!trace->tracks->index)
 		vector_for_each(note, &trace->timeline->notes)
 			write_note(manifest, trace->tracks, note);
+}
+
+/* Going through the earlier classes again gives the tables of labels their numbers. */
+void write_late_records(FILE *file, const struct output_trace *trace, size_t first)
+{
+	struct manifest manifest = { NULL, trace };
+
+	for (size_t i = 0; i < trace->classes.count; i++) {
+		manifest.file = i < first ? NULL : file;
+		write_class(&manifest, trace->classes.items[i]);
+	}
+	map_free(&manifest.label_tables);
+	arena_free(&manifest.arena);
 }
 
 void write_manifest(FILE *file, struct output_trace *trace, const struct output_clock *clock)

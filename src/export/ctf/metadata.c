@@ -324,8 +324,10 @@ static const char *domain_of(const struct output_trace *trace)
 	vector_for_each(class, &trace->stream_classes) {
 		const struct stream_class *recorded = (*class)->recorded;
 
-		if (recorded && recorded->domain &&
-		    (!domain || !strcmp(recorded->domain, "kernel")))
+		/* A recording of the kernel and of programs is neither's. */
+		if (!recorded)
+			return NULL;
+		if (recorded->domain && (!domain || !strcmp(recorded->domain, "kernel")))
 			domain = recorded->domain;
 	}
 	return domain;
@@ -379,6 +381,13 @@ static void write_environment(FILE *file, const struct output_trace *trace)
 	fputs("};\n\n", file);
 }
 
+void write_late_metadata(FILE *file, const struct output_trace *trace, size_t first)
+{
+	for (size_t i = first; i < trace->classes.count; i++)
+		if (!trace->classes.items[i]->is_unused)
+			write_class(file, trace->classes.items[i], !trace->as_lttng);
+}
+
 void write_metadata(FILE *file, const struct output_trace *trace, const struct output_clock *clock)
 {
 	fprintf(file, "/* CTF 1.8 */\n\n%s", types);
@@ -393,7 +402,5 @@ void write_metadata(FILE *file, const struct output_trace *trace, const struct o
 	fputs(event_header, file);
 	vector_for_each(class, &trace->stream_classes)
 		write_stream_class(file, *class);
-	vector_for_each(class, &trace->classes)
-		if (!(*class)->is_unused)
-			write_class(file, *class, !trace->as_lttng);
+	write_late_metadata(file, trace, 0);
 }

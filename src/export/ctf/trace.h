@@ -97,4 +97,7 @@ MUST_CHECK struct error *traces_describe(struct output_trace *traces, size_t cou
 
 void output_clock_name(struct timeline *timeline, struct output_clock *clock);
 void write_metadata(FILE *file, const struct output_trace *trace, const struct output_clock *clock);
+/* What the two would say of the classes from number @first on, for a trace that has grown. */
+void write_late_metadata(FILE *file, const struct output_trace *trace, size_t first);
+void write_late_records(FILE *file, const struct output_trace *trace, size_t first);
 void write_manifest(FILE *file, struct output_trace *trace, const struct output_clock *clock);

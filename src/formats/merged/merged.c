@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "formats/ctf/ctf.h"
 #include "formats/formats.h"
@@ -69,14 +70,15 @@ static struct error *load_manifest(struct loader *loader, struct lines *lines)
 }
 
 /* A recording is a source in its own right, which nothing has placed on a timeline yet. */
-static void load_journal(struct loader *loader, struct lines lines)
+static void load_journal(struct loader *loader, struct lines lines, const char *path)
 {
-	AUTO_FREE char *path = xasprintf("%s/" MERGED_JOURNAL, loader->folder);
 	struct source *source = loader->sources->items[loader->first_source];
 
 	lines.file = fopen(path, "re");
-	if (!lines.file)
+	if (!lines.file) {
+		source_note_damage(source, error_errno("%s", path));
 		return;
+	}
 	source->path = arena_strdup(&source->arena, loader->folder);
 	source->stored = NULL;
 	for (struct error *error = NULL; !source_note_damage(source, error);) {
@@ -88,6 +90,12 @@ static void load_journal(struct loader *loader, struct lines lines)
 		error = error_prefix(records_load(loader, record), "%s: offset %" PRIu64, path,
 				     lines.offset);
 	}
+	if (loader->ctf_classes.count)
+		source_note_damage(
+			source,
+			error_at(
+				path, lines.offset,
+				"it lacks some of the metadata's classes, whose events are left out"));
 	fclose(lines.file);
 }
 
@@ -95,6 +103,7 @@ static struct error *open_trace(const char *folder, const struct open_options *o
 				source_list *sources)
 {
 	AUTO_FREE char *path = xasprintf("%s/" MERGED_MANIFEST, folder);
+	AUTO_FREE char *journal = xasprintf("%s/" MERGED_JOURNAL, folder);
 	FILE *file = fopen(path, "re");
 
 	if (!file)
@@ -104,10 +113,11 @@ static struct error *open_trace(const char *folder, const struct open_options *o
 			       xmalloc(MERGED_MAX_RECORD_SIZE) };
 
 	loader_init(&loader, folder, options, sources);
+	loader.has_journal = !access(journal, F_OK);
 	struct error *error = load_manifest(&loader, &lines);
 
-	if (!error)
-		load_journal(&loader, lines);
+	if (!error && loader.has_journal)
+		load_journal(&loader, lines, journal);
 	free(lines.line);
 	json_tokener_free(lines.tokener);
 	fclose(file);

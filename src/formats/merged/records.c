@@ -378,7 +378,7 @@ static struct error *load_end(struct loader *loader, struct source *unused, json
 
 	if (loader->sources->count == loader->first_source)
 		return error_new("there is no source");
-	if (loader->ctf_classes.count)
+	if (loader->ctf_classes.count && !loader->has_journal)
 		return error_new("it lacks some of the metadata's classes");
 	struct source *first = loader->sources->items[loader->first_source];
 

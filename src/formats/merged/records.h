@@ -16,6 +16,7 @@ struct loader {
 	struct map stream_classes;   /* By id, to struct pending_stream_class. */
 	label_tables labels;
 	const struct buffer *symbols; /* What their file would hold, or NULL to read it. */
+	bool has_journal;	      /* Which may tell of more classes. */
 	bool ended;
 };
 

@@ -3,6 +3,8 @@
  *
  * All that describes the trace comes before the first watermark, and every frame of data holds
  * whole packets or whole lines. So a reader can follow it live, and can use all before any cut.
+ * A class that appears later comes as more metadata, and then as a record in the journal, before
+ * any packet has its events.
  */
 #pragma once
 

@@ -47,7 +47,7 @@ bool weft_declared_next(struct declared *from, enum declaration_kind *kind, stru
 	return true;
 }
 
-bool weft_declared_label(struct declared *from, struct weft_label *label)
+bool weft_declared_label(struct declared *from, struct weft_tracer_label *label)
 {
 	if (from->at == from->end || !take(from, &label->value, sizeof(label->value)))
 		return false;
@@ -57,15 +57,15 @@ bool weft_declared_label(struct declared *from, struct weft_label *label)
 
 bool weft_declared_field(struct declared *from, struct declared_field *field)
 {
-	struct weft_label label;
+	struct weft_tracer_label label;
 	uint8_t type;
 
 	if (from->at == from->end || !take(from, &type, 1))
 		return false;
-	if (!type || type > WEFT_TYPE_CODE)
+	if (!type || type > WEFT_TRACER_CODE)
 		return spoil(from);
 	*field = (struct declared_field){ type, weft_declared_name(from) };
-	if (type == WEFT_TYPE_ENUM)
+	if (type == WEFT_TRACER_ENUM)
 		take(from, &field->label_count, sizeof(field->label_count));
 	field->labels.at = from->at;
 	for (uint32_t i = 0; i < field->label_count; i++)
@@ -82,14 +82,14 @@ bool weft_declared_code(struct declared *from, struct loaded_code *code, const c
 	return !from->is_spoiled;
 }
 
-unsigned weft_type_size(enum weft_type type)
+unsigned weft_type_size(enum weft_tracer_type type)
 {
 	static const uint8_t sizes[] = {
-		[WEFT_TYPE_U8] = 1,    [WEFT_TYPE_U16] = 2,    [WEFT_TYPE_U32] = 4,
-		[WEFT_TYPE_U64] = 8,   [WEFT_TYPE_I8] = 1,     [WEFT_TYPE_I16] = 2,
-		[WEFT_TYPE_I32] = 4,   [WEFT_TYPE_I64] = 8,    [WEFT_TYPE_HEX] = 8,
-		[WEFT_TYPE_FLOAT] = 4, [WEFT_TYPE_DOUBLE] = 8, [WEFT_TYPE_BYTES] = 2,
-		[WEFT_TYPE_ENUM] = 8,  [WEFT_TYPE_CODE] = 8,
+		[WEFT_TRACER_U8] = 1,	 [WEFT_TRACER_U16] = 2,	   [WEFT_TRACER_U32] = 4,
+		[WEFT_TRACER_U64] = 8,	 [WEFT_TRACER_I8] = 1,	   [WEFT_TRACER_I16] = 2,
+		[WEFT_TRACER_I32] = 4,	 [WEFT_TRACER_I64] = 8,	   [WEFT_TRACER_HEX] = 8,
+		[WEFT_TRACER_FLOAT] = 4, [WEFT_TRACER_DOUBLE] = 8, [WEFT_TRACER_BYTES] = 2,
+		[WEFT_TRACER_ENUM] = 8,	 [WEFT_TRACER_CODE] = 8,
 	};
 
 	return sizes[type];

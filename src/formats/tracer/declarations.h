@@ -16,7 +16,7 @@ struct declared {
 };
 
 struct declared_field {
-	enum weft_type type;
+	enum weft_tracer_type type;
 	const char *name;
 	uint32_t label_count;
 	struct declared labels; /* For weft_declared_label(). */
@@ -25,14 +25,14 @@ struct declared_field {
 /* Each returns false at the end, and when @from is spoiled. */
 bool weft_declared_next(struct declared *from, enum declaration_kind *kind, struct declared *body);
 bool weft_declared_field(struct declared *from, struct declared_field *field);
-bool weft_declared_label(struct declared *from, struct weft_label *label);
+bool weft_declared_label(struct declared *from, struct weft_tracer_label *label);
 bool weft_declared_code(struct declared *from, struct loaded_code *code, const char **path);
 const char *weft_declared_name(struct declared *from);
 
 /* In an event. For bytes, that of their length; for a string, 0. */
-unsigned weft_type_size(enum weft_type type);
+unsigned weft_type_size(enum weft_tracer_type type);
 
-static inline bool type_is_signed(enum weft_type type)
+static inline bool type_is_signed(enum weft_tracer_type type)
 {
-	return (type >= WEFT_TYPE_I8 && type <= WEFT_TYPE_I64) || type == WEFT_TYPE_ENUM;
+	return (type >= WEFT_TRACER_I8 && type <= WEFT_TRACER_I64) || type == WEFT_TRACER_ENUM;
 }

@@ -118,7 +118,7 @@ _Static_assert(sizeof(struct chunk) == 48 && sizeof(struct process_header) == 51
  */
 enum declaration_kind {
 	/*
-	 * Its name; then for each field an enum weft_type in 8 bits and a name. After an
+	 * Its name; then for each field an enum weft_tracer_type in 8 bits and a name. After an
 	 * enumeration come a count in 32 bits, and that many values in 64 with their names. Events
 	 * are numbered from 0.
 	 */
@@ -137,10 +137,11 @@ enum when_full {
 	FULL_WAITS,
 };
 
-/* Its maker holds flock() on @folder, or is the process itself. */
+/* Its maker holds flock() on @folder, unless it is the process itself. */
 struct trace_request {
 	uint32_t when_full;
 	uint32_t ring_size; /* 0 for the default. */
+	uint32_t is_own;    /* The process made it, and drains its own rings. */
 	char folder[3072];
 	char globs[4096]; /* With commas. Empty for all. */
 };
