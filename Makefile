@@ -4,7 +4,7 @@ BUILD = build
 LAB_IMAGE ?= build/lab
 FUZZ_SECONDS ?= 600
 
-.PHONY: all command kernelshark demo test test-lab test-fleet sanitize lint fuzz bench install deb test-package clean
+.PHONY: all command kernelshark demo test test-view test-lab test-fleet sanitize lint fuzz bench install deb test-package clean
 .NOTPARALLEL:
 
 # The command, the library, and the KernelShark plugin if Meson found libkshark.
@@ -28,6 +28,10 @@ test: all
 	@scripts/need-packages test kernelshark
 	@scripts/run-tests build
 
+test-view: command
+	@scripts/need-packages test browser
+	@pytest-3 -q -p no:cacheprovider tests/view
+
 test-lab: command
 	@scripts/need-packages test lab
 	@test -f '$(LAB_IMAGE)/root.img' || tests/lab/build '$(LAB_IMAGE)'
@@ -44,7 +48,7 @@ sanitize:
 		scripts/run-tests build/sanitize
 
 lint:
-	@scripts/need-packages build test kernelshark lint
+	@scripts/need-packages build test kernelshark browser lint
 	@scripts/lint
 
 fuzz: all
@@ -56,12 +60,13 @@ fuzz: all
 	@tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: all
-	@scripts/need-packages test bench
+	@scripts/need-packages test bench browser
 	@bench/run.py $(BIG)
 	@bench/record.py
 	@bench/tracer.py
 	@bench/live.py
 	@bench/view.py
+	@bench/view_scroll.py
 	@bench/fleet.py
 
 install: all

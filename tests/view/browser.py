@@ -1,5 +1,8 @@
 """Drives the viewer's page in Debian's Chromium, as a person would."""
 
+# Selenium is only partly typed.
+# mypy: allow-untyped-calls
+
 import os
 import shutil
 import time
@@ -9,7 +12,7 @@ from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from selenium.common.exceptions import StaleElementReferenceException
-from selenium.webdriver import ActionChains, Chrome, ChromeOptions
+from selenium.webdriver import ActionChains, Chrome, ChromeOptions, Keys
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.remote.webelement import WebElement
@@ -20,9 +23,8 @@ FLAGS = (
     "--disable-component-update --disable-sync --disable-dev-shm-usage"
 )
 PATIENCE_SECONDS = 60
-AXIS_HEIGHT = 26
-# From the top of a row to the middle of its states.
-STATES = 12
+CTRL, SHIFT = 2, 8
+LANE_HEIGHT = 15
 
 
 def program(name: str) -> str:
@@ -45,7 +47,11 @@ class Page:
         size = {"width": width, "height": height, "deviceScaleFactor": ratio, "mobile": False}
         self.devtools("Emulation.setDeviceMetricsOverride", **size)
 
-    def until(self, condition: Callable[[], T | None]) -> T:
+    def reset(self) -> None:
+        self.resize(1400, 900)
+        self.complaints()
+
+    def until(self, condition: Callable[[], T]) -> T:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             try:
@@ -100,8 +106,7 @@ class Page:
 
     def type(self, selector: str, text: str) -> None:
         field = self.find(selector)
-        field.clear()
-        field.send_keys(text)
+        field.send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.BACKSPACE, text)
         self.settle()
 
     def press(self, *keys: str) -> None:
@@ -115,11 +120,15 @@ class Page:
     def numbers(self, key: str) -> list[int]:
         return [int(number) for number in self.state().get(key, "").split(",") if number]
 
-    def point(self, share: float, track: str = "", below: int = STATES) -> tuple[float, float]:
-        """That share of the way along a track, or else along the axis."""
+    def point(self, share: float, track: str = "", lane: int = 0) -> tuple[float, float]:
+        """That share of the way along a lane of a track, or else along the axis."""
         canvas = self.find("#bars").rect
-        top = self.find(".label", track).rect["y"] if track else canvas["y"]
-        return canvas["x"] + share * canvas["width"], top + below
+        x = canvas["x"] + share * canvas["width"]
+        if not track:
+            return x, canvas["y"] + 10
+        name = self.find(".label", track).find_element(By.CLASS_NAME, "name")
+        head = float(name.value_of_css_property("line-height").removesuffix("px"))
+        return x, name.rect["y"] + (head + (lane - 0.5) * LANE_HEIGHT if lane else head / 2)
 
     def mouse(self, kind: str, at: tuple[float, float], **details: object) -> None:
         self.devtools("Input.dispatchMouseEvent", type=kind, x=at[0], y=at[1], **details)
@@ -168,8 +177,9 @@ def browsing() -> Iterator[Page]:
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     driver = Chrome(service=Service(program("chromedriver")), options=options)
     try:
+        driver.set_script_timeout(PATIENCE_SECONDS)
         page = Page(driver)
-        page.resize(1400, 900)
+        page.reset()
         yield page
     finally:
         driver.quit()

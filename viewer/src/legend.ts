@@ -1,46 +1,54 @@
 /* The key to the timeline's colours, less those that this trace cannot have. */
 
-import type { LaneKind, Style } from "./api";
+import type { LaneKind, Style, TrackKind } from "./api";
 import type { App } from "./app";
 import { byId, element } from "./dom";
-import { LOOKS, swatch } from "./looks";
+import { CAUSE_LOOKS, type Look, LOOKS, swatch } from "./looks";
 
-const ALWAYS: Style[] = ["running", "waiting", "preempted", "blocked", "uninterruptible"];
-const BY_LANE: [LaneKind, Style[]][] = [
-  ["stolen", ["stolen"]],
+const BY_FEATURE: [TrackKind | LaneKind, Style[]][] = [
+  ["thread", ["running", "waiting", "preempted", "blocked", "uninterruptible"]],
+  ["vcpu", ["running", "stolen", "blocked"]],
   ["exit", ["exit", "halt"]],
   ["syscall", ["syscall"]],
   ["span", ["span"]],
   ["interrupt", ["irq", "softirq"]],
 ];
+const LOSS: Look = { colour: "danger", words: "Events lost" };
+const TINTS: Look = { colour: "paper", words: "Who has a CPU", shape: "tints" };
+const PATH: Look[] = [
+  { colour: "paper", words: "On the path", shape: "outlined" },
+  { colour: "paper", words: "Held the CPU", shape: "dashed" },
+];
 
-function stylesOf(app: App): Style[] {
-  const lanes = new Set<LaneKind>();
+function entries(app: App): HTMLElement[] {
+  const features = new Set<TrackKind | LaneKind>();
 
   for (const track of app.tree.all) {
-    for (const lane of track.lanes ?? []) lanes.add(lane);
-    if (track.depth) lanes.add("span");
-    if (track.kind === "vcpu") lanes.add("stolen");
+    features.add(track.kind);
+    for (const lane of track.lanes ?? []) features.add(lane);
+    if (track.depth) features.add("span");
   }
-  return [...ALWAYS, ...BY_LANE.flatMap(([lane, styles]) => (lanes.has(lane) ? styles : []))];
+  const looks = [
+    ...BY_FEATURE.flatMap(([feature, styles]) => (features.has(feature) ? styles : [])).map(
+      (style) => LOOKS[style],
+    ),
+    ...(features.has("cpu") ? [TINTS] : []),
+    ...(app.status.lost ? [LOSS] : []),
+    ...(app.path
+      ? [...app.path.answer.causes.map(({ state }) => CAUSE_LOOKS[state]), ...PATH]
+      : []),
+  ];
+  return [
+    ...looks
+      .filter((look, i) => looks.findIndex(({ words }) => words === look.words) === i)
+      .map((look) => element("li", "", swatch(look), look.words)),
+    ...(features.has("thread") ? [element("li", "", "↘ Wake-up")] : []),
+  ];
 }
 
 export function mountLegend(app: App): void {
-  const loss = { colour: "danger", words: "Events lost" };
-
   app.watch(
-    () => [app.tree.version, app.status.lost > 0],
-    () => {
-      const looks = [
-        ...stylesOf(app).map((style) => LOOKS[style]),
-        ...(app.status.lost ? [loss] : []),
-      ];
-
-      byId("legend").replaceChildren(
-        ...looks.map((look) => element("li", "", swatch(look), look.words)),
-        element("li", "", element("span", "swatch tints"), "A CPU's threads"),
-        element("li", "", "↘ Wake-up"),
-      );
-    },
+    () => [app.tree.version, app.status.lost > 0, app.path?.question],
+    () => byId("legend").replaceChildren(...entries(app)),
   );
 }

@@ -7,7 +7,7 @@ export interface Look {
   /** A custom property of style.css. */
   colour: string;
   words: string;
-  shape?: "thin" | "medium" | "hatched";
+  shape?: "thin" | "medium" | "hatched" | "tints" | "outlined" | "dashed";
 }
 
 export const LOOKS: Record<Style, Look> = {
@@ -29,9 +29,9 @@ export const LOOKS: Record<Style, Look> = {
 
 export const CAUSE_LOOKS: Record<WhyState, Look> = {
   running: LOOKS.running,
-  waiting: { colour: "preempted", words: "Waiting for a CPU" },
+  waiting: { colour: "waiting", words: LOOKS.waiting.words },
   stolen: LOOKS.stolen,
-  hypervisor: { colour: "exit", words: "In the hypervisor" },
+  hypervisor: LOOKS.exit,
   timer: { colour: "timer", words: "Timer" },
   disk: { colour: "uninterruptible", words: "Disk" },
   network: { colour: "network", words: "Network" },
@@ -40,14 +40,15 @@ export const CAUSE_LOOKS: Record<WhyState, Look> = {
   unknown: LOOKS.unknown,
 };
 
-const TINTS = 7;
+const TINTS = Array.from({ length: 7 }, (_, i): Look => ({ colour: `tint-${i}`, words: "" }));
 
-/** One of the colours that only tell neighbours apart. A name always has the same one. */
-export function tint(name: string): string {
+/** One of the looks that only tell neighbours apart. A track or a name always has the same. */
+export function tint(key: number | string): Look {
   let hash = 0;
 
-  for (let i = 0; i < name.length; i++) hash = (Math.imul(hash, 31) + name.charCodeAt(i)) >>> 0;
-  return `tint-${hash % TINTS}`;
+  if (typeof key === "number") hash = key;
+  else for (let i = 0; i < key.length; i++) hash = (Math.imul(hash, 31) + key.charCodeAt(i)) >>> 0;
+  return TINTS[hash % TINTS.length] ?? LOOKS.unknown;
 }
 
 export function swatch(look: Look): HTMLElement {

@@ -31,6 +31,8 @@ export class EventList {
   private previous: string | null = null;
   private next: string | null = null;
   private failed = false;
+  /** How many events the trace had when the list caught up with its growing end. */
+  private caughtUpAt = -1;
   /** The rows are those of an earlier query, left in sight until the first answer. */
   private isStale = false;
   private serial = 0;
@@ -41,6 +43,10 @@ export class EventList {
   ) {
     this.box.addEventListener("scroll", () => this.fetchIfNearEnd());
     new ResizeObserver(() => this.fetchIfNearEnd()).observe(this.box);
+    app.watch(
+      () => app.status.events,
+      () => this.fetchIfNearEnd(),
+    );
   }
 
   get busy(): boolean {
@@ -54,6 +60,7 @@ export class EventList {
   open(query: Query, start: Time | "end"): void {
     this.query = query;
     this.isStale = true;
+    this.caughtUpAt = -1;
     if (start === "end") this.fetch({ before: "end" }, "backward");
     else this.fetch({ time: start }, "forward");
   }
@@ -81,19 +88,24 @@ export class EventList {
     const { scrollTop, scrollHeight, clientHeight } = this.box;
 
     if (this.request.busy || this.failed || this.app.state.tab !== "events") return;
-    if (this.next !== null && scrollHeight - scrollTop - clientHeight < MARGIN)
+    const mayGoOn = this.caughtUpAt !== this.app.status.events && !this.app.following;
+
+    if (this.next !== null && mayGoOn && scrollHeight - scrollTop - clientHeight < MARGIN)
       this.fetch({ after: this.next }, "forward");
     else if (this.previous !== null && scrollTop < MARGIN)
       this.fetch({ before: this.previous }, "backward");
   }
 
   private fetch(from: EventsRequest, direction: Direction): void {
+    const { events } = this.app.status;
+
     this.failed = false;
     this.box.dataset.loading = "true";
     this.request.ask(
       { ...this.query, ...from, count: PAGE },
       {
         answer: (answer) => {
+          if (!answer.events.length && answer.next === from.after) this.caughtUpAt = events;
           this.add(answer, direction);
           this.grew();
           this.fetchIfNearEnd();
@@ -111,15 +123,10 @@ export class EventList {
   }
 
   private report({ events, reached }: Events): void {
-    const searching = `Searching, at ${this.app.seconds(reached)}…`;
-    const text = this.busy
-      ? events.length < PAGE
-        ? searching
-        : ""
-      : this.events.length
-        ? ""
-        : "No event matches.";
+    let text = "";
 
+    if (this.busy && events.length < PAGE) text = `Searching, at ${this.app.seconds(reached)}…`;
+    else if (!this.events.length) text = "No event matches.";
     this.status.replaceChildren(text && message(text));
     this.box.dataset.loading = String(this.busy);
   }

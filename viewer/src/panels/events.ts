@@ -168,5 +168,9 @@ export function mountEvents(app: App): void {
       );
     },
   );
+  app.watch(
+    () => app.tree.version,
+    () => byId("events").classList.toggle("one-machine", app.tree.children(0).length < 2),
+  );
   new EventsPanel(app);
 }

@@ -9,7 +9,7 @@ import { Loader, message } from "./parts";
 
 const KINDS: Record<Finding["kind"], Look> = {
   stolen: { ...LOOKS.stolen, words: "Stolen time" },
-  wait: { colour: "preempted", words: "Long wait" },
+  wait: { colour: "waiting", words: "Long wait" },
   exit: { colour: "exit", words: "Slow exit" },
   hang: { colour: "danger", words: "Hang" },
   io: { colour: "uninterruptible", words: "Slow I/O" },
@@ -39,7 +39,7 @@ function render(app: App, { findings, verdict, not_recorded }: Report): Child[] 
   return [
     element("ol", "", ...findings.map((finding) => findingLink(app, finding))),
     ...(verdict && !findings.length ? [message(verdict)] : []),
-    ...(not_recorded ? [message(not_recorded)] : []),
+    ...(not_recorded ? [message(`Not recorded: ${not_recorded}.`)] : []),
   ];
 }
 
@@ -47,14 +47,10 @@ export function mountFindings(app: App): void {
   const loader = new Loader("report", byId("findings"), (report) => render(app, report));
 
   app.watch(
-    () => [app.state.tab, app.status.rereadable, app.status.live, app.attempt],
+    () => [app.state.tab, app.attempt],
     () => {
       if (app.state.tab !== "findings") return;
-      if (app.status.rereadable) loader.load({}, [app.status.live, app.attempt]);
-      else
-        loader.show(
-          message("Findings need a trace that can be read again, which a live one cannot."),
-        );
+      loader.load({}, app.attempt);
     },
   );
 }

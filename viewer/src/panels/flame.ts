@@ -22,7 +22,8 @@ function frameButton(flame: Flame, frame: Frame, focus: Frame, widen: () => void
   made.style.top = `${(depth + 1) * LEVEL_HEIGHT}px`;
   made.style.left = percentOf(Math.max(0, start - focus[1]), focus[2]);
   made.style.width = percentOf(Math.min(total, focus[2]), focus[2]);
-  made.style.background = `var(--${depth < focus[0] || depth < 0 ? "band" : tint(name)})`;
+  if (depth >= Math.max(0, focus[0]))
+    made.style.setProperty("--tint", `var(--${tint(name).colour})`);
   made.addEventListener("pointermove", (event) => {
     showTooltip(event, [name, `Total: ${amount(total)}`, `Self: ${amount(self)}`]);
   });

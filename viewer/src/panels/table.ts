@@ -106,7 +106,7 @@ export class TableView {
     const link = table.links?.[index];
     const hasChart = this.chartColumn >= 0;
     const row = element("tr", hasChart && index === this.chosen ? "chosen" : "");
-    const last = element("td");
+    const last = element("td", "link");
 
     for (const i of this.columns)
       if (table.columns[i]) row.append(this.cell(cells[i], table.columns[i]));

@@ -7,9 +7,10 @@ import type { Placed } from "./rows";
 import type { Surface } from "./surface";
 
 const HEAD = 6;
-const MIDDLE = 12;
-/* More than these would hide the bars, so only the current track's are then drawn. */
+
+/* More than these would hide the bars, so only long waits and the current track keep theirs. */
 const MAX_ARROWS = 150;
+const LONG_WAIT_PIXELS = 20;
 
 interface Arrow {
   x0: number;
@@ -48,7 +49,9 @@ export function drawArrows(
   cache: IntervalCache,
   current: TrackId,
 ): void {
-  const heights = new Map(placed.map(({ row, y }) => [row.track?.id ?? -1, y + MIDDLE]));
+  const heights = new Map(
+    placed.map(({ row, y }) => [row.track?.id ?? -1, y + row.headHeight / 2]),
+  );
   const arrows: Arrow[] = [];
 
   for (const [id, y1] of heights)
@@ -64,17 +67,11 @@ export function drawArrows(
         isCurrent: from === current || id === current,
       });
     }
-  if (arrows.length <= MAX_ARROWS)
-    draw(
-      surface,
-      arrows.filter((arrow) => !arrow.isCurrent),
-      "ink",
-      0.45,
-    );
-  draw(
-    surface,
-    arrows.filter((arrow) => arrow.isCurrent),
-    "ink",
-    0.9,
+  const isFew = arrows.length <= MAX_ARROWS;
+  const others = arrows.filter(
+    (it) => !it.isCurrent && (isFew || it.x1 - it.x0 >= LONG_WAIT_PIXELS),
   );
+  const own = arrows.filter((it) => it.isCurrent);
+  draw(surface, others.slice(0, MAX_ARROWS), "ink", 0.45);
+  draw(surface, own, "ink", 0.9);
 }

@@ -4,12 +4,12 @@ import type { Lane, Summary } from "../api";
 import { type Look, LOOKS, tint } from "../looks";
 import type { Scale } from "../viewport";
 import type { TrackData } from "./intervals";
-import { captionOf, styleOf } from "./items";
-import { type Band, bandOf, type Placed, type Row } from "./rows";
+import { captionsOf, type Item, styleOf } from "./items";
+import { type Band, bandOf, type Placed } from "./rows";
 import type { Surface } from "./surface";
 
 const FAINTEST = 0.35;
-/* Bars this wide are parted from the next by a line, and may have a caption. */
+/* Bars this wide are parted from the next by a line. */
 const WIDE = 6;
 
 function heightOf(look: Look, full: number): number {
@@ -59,49 +59,55 @@ function drawSummary(
   surface.rectangle("running", left, band.top + band.height - height, right - left, height, alpha);
 }
 
-function drawLane(
-  surface: Surface,
-  scale: Scale,
-  row: Row,
-  lane: Lane,
-  names: string[],
-  band: Band,
-): void {
-  const middle = band.top + band.height / 2;
+/** The widest stretch of a bar that none of `covers` hides. */
+function clearPart(scale: Scale, left: number, right: number, covers: Item[]): [number, number] {
+  let widest: [number, number] = [left, left];
+  let from = left;
+  const clearUpTo = (x: number): void => {
+    if (x - from > widest[1] - widest[0]) widest = [from, x];
+  };
 
-  surface.setFont(band.height > 16 ? 11 : 10, lane.kind === "stolen" ? 600 : 450);
+  for (const [begin, end] of covers) {
+    if (scale.x(begin) >= right) break;
+    clearUpTo(scale.x(begin));
+    from = Math.max(from, scale.x(end));
+  }
+  clearUpTo(right);
+  return widest;
+}
+
+function drawLane(surface: Surface, scale: Scale, at: Placed, data: TrackData, lane: Lane): void {
+  const { row } = at;
+  const inRow = bandOf(row, lane.kind, lane.depth);
+
+  if (!inRow) return;
+  const band = { top: at.y + inRow.top, height: inRow.height };
+  const stolen = lane.kind === "state" ? data.lanes.find(({ kind }) => kind === "stolen") : null;
+
+  surface.setFont(band.height > 16 ? 11 : 10);
   for (const item of lane.items) {
     if (item[1] < scale.range.begin || item[0] > scale.range.end) continue;
     const left = scale.clippedX(item[0]);
     const right = scale.clippedX(item[1]);
     const style = styleOf(item);
-    const name = names[item[3]] ?? "";
     const isThread = row.kind === "cpu" && style === "running";
-    const look = isThread ? { colour: tint(name), words: name } : LOOKS[style];
+    const look = isThread ? tint(item[4]) : LOOKS[style];
 
     if (item.length !== 5) {
       drawSummary(surface, lane, item, look, left, right, band);
       continue;
     }
     drawBar(surface, look, left, right, band);
-    if (right - left >= WIDE)
-      surface.caption(look.colour, captionOf(row, style, name), left, right, middle);
+    if (right - left < 4 * WIDE) continue;
+    const captions = captionsOf(row, style, data.names[item[3]] ?? "");
+    const [from, to] = clearPart(scale, left, right, stolen?.items ?? []);
+    surface.caption(look.colour, captions, from, to, band.top + band.height / 2);
   }
 }
 
-export function drawLanes(
-  surface: Surface,
-  scale: Scale,
-  { row, y }: Placed,
-  data: TrackData,
-): void {
-  const below = data.lanes.filter((lane) => lane.kind !== "stolen");
-  const above = data.lanes.filter((lane) => lane.kind === "stolen");
-
-  for (const lane of [...below, ...above]) {
-    const band = bandOf(row, lane.kind, lane.depth);
-
-    if (band)
-      drawLane(surface, scale, row, lane, data.names, { top: y + band.top, height: band.height });
-  }
+export function drawLanes(surface: Surface, scale: Scale, at: Placed, data: TrackData): void {
+  for (const lane of data.lanes)
+    if (lane.kind !== "stolen") drawLane(surface, scale, at, data, lane);
+  for (const lane of data.lanes)
+    if (lane.kind === "stolen") drawLane(surface, scale, at, data, lane);
 }

@@ -17,6 +17,7 @@ const MAX_KEPT = 300;
 export interface TrackData {
   /** What was asked. */
   key: string;
+  range: Range;
   lanes: Lane[];
   names: string[];
   /** Those that end here. */
@@ -55,7 +56,7 @@ export class IntervalCache {
         answer: (answer) => {
           if (this.failedKey) hideFailure();
           this.failedKey = "";
-          this.store(key, tracks, answer);
+          this.store(key, tracks, { ...answer, ...view });
           this.arrived();
         },
         failure: (error) => {
@@ -68,11 +69,16 @@ export class IntervalCache {
     return true;
   }
 
-  private store(key: string, ids: TrackId[], { tracks, names, wakeups }: Intervals): void {
+  private store(
+    key: string,
+    ids: TrackId[],
+    { begin, end, tracks, names, wakeups }: Intervals,
+  ): void {
     for (const id of ids) {
       this.byTrack.delete(id);
       this.byTrack.set(id, {
         key,
+        range: { begin, end },
         names,
         lanes: tracks.find((track) => track.id === id)?.lanes ?? [],
         wakeups: wakeups.filter(([, , to]) => to === id),

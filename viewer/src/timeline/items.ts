@@ -19,22 +19,23 @@ export function rangeOf(item: Item): Range {
   return item.length === 5 ? { begin: item[0], end: item[1] } : { begin: item[7], end: item[8] };
 }
 
-/** The words on its bar. */
-export function captionOf(row: Row, style: Style, name: string): string {
+/** What its bar may say, the longest first. Only a name is worth cutting short. */
+export function captionsOf(row: Row, style: Style, name: string): string[] {
   switch (style) {
     case "running":
-      return row.kind === "cpu" ? name : name ? `on ${name}` : "running";
+      if (row.kind === "cpu") return [name];
+      return name ? [`running on ${name}`, name, ""] : ["running", ""];
     case "stolen":
-      return name ? `stolen by ${name}` : "stolen";
+      return name ? [`stolen by ${name}`, `by ${name}`, "stolen", ""] : ["stolen", ""];
     case "waiting":
     case "preempted":
     case "uninterruptible":
-      return style;
+      return [style, ""];
     case "blocked":
     case "idle":
-      return "";
+      return [];
     default:
-      return name;
+      return [name];
   }
 }
 
@@ -72,7 +73,7 @@ function headline(app: App, row: Row, item: Item, name: string): string[] {
     case "running":
       return [row.kind === "cpu" ? other : name ? `Running on ${name}` : words];
     case "stolen":
-      return [other ? `Stolen by ${other}` : words];
+      return [words, other && `The CPU was held longest by ${other}`];
     case "waiting":
     case "blocked":
     case "uninterruptible":

@@ -44,6 +44,7 @@ function makeLabel(app: App, row: Row): HTMLElement {
   label.id = labelId(row);
   label.title = `${row.name} ${row.detail}`;
   label.style.height = `${row.height}px`;
+  label.style.lineHeight = `${row.headHeight - 1}px`;
   label.style.top = `${row.top}px`;
   label.style.paddingLeft = `${8 + row.level * INDENT}px`;
   label.setAttribute("role", "treeitem");

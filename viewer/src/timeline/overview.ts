@@ -115,6 +115,7 @@ function mountTotals(app: App): void {
 
 export function mountOverview(app: App): void {
   const canvas = byIdAs("density", HTMLCanvasElement);
+  const surface = new Surface(canvas);
   const request = new Latest("overview");
   const scale = (): Scale => new Scale(app.bounds, surface.width);
   let overview: Overview | null = null;
@@ -146,12 +147,13 @@ export function mountOverview(app: App): void {
   const redraw = oncePerFrame(() => {
     if (!surface.width) return;
     load();
-    surface.clear("shade");
+    surface.clear();
     if (overview) drawDensity(surface, scale(), overview);
     drawWindow(surface, scale(), app.view);
     if (overview) drawGaps(surface, scale(), overview);
   });
-  const surface: Surface = new Surface(canvas, redraw);
+
+  surface.followSize(redraw);
 
   app.watch(() => [app.view, app.status, app.theme, app.attempt], redraw);
   mountTotals(app);

@@ -8,8 +8,10 @@ import { hasBars } from "../tree";
 import { length } from "../viewport";
 
 const ROW_HEIGHT = 24;
-const PATH_HEIGHT = 34;
-const STATE_LANE = { top: 3, height: 18 };
+const PATH_HEIGHT = 38;
+/* A trace with few tracks has taller ones. */
+const FEW_TRACKS = 14;
+const TALL_ROW_HEIGHT = 36;
 const LANE_HEIGHT = 15;
 const MAX_PATH_TRACKS = 8;
 
@@ -28,6 +30,8 @@ export interface Row {
   folded: boolean | null;
   top: number;
   height: number;
+  /** Of the part with the name and the states, above any other lanes. */
+  headHeight: number;
 }
 
 /** A row on the canvas. */
@@ -45,12 +49,16 @@ function lowerLanes(track: Track): LaneKind[] {
   return track.lanes?.filter((lane) => lane !== "stolen") ?? [];
 }
 
+export function statesBand(row: Row): Band {
+  return { top: 3, height: row.headHeight - 6 };
+}
+
 /** Where a lane lies in its row; null if it is folded away. Stolen time covers the state. */
 export function bandOf(row: Row, kind: LaneKind, depth: number): Band | null {
-  if (kind === "state" || kind === "stolen") return STATE_LANE;
+  if (kind === "state" || kind === "stolen") return statesBand(row);
   const lanes = row.track ? lowerLanes(row.track) : [];
   const index = kind === "span" ? lanes.length + depth : lanes.indexOf(kind);
-  const top = ROW_HEIGHT - 2 + index * LANE_HEIGHT;
+  const top = row.headHeight - 2 + index * LANE_HEIGHT;
 
   return index >= 0 && top + LANE_HEIGHT <= row.height ? { top, height: LANE_HEIGHT - 1 } : null;
 }
@@ -95,7 +103,10 @@ function detailOf(app: App, track: Track, section: Section): string {
   const threads =
     track.kind === "process" && `· ${plural(tree.children(track.id).length, "thread")}`;
 
-  return [id, threads, track.detail, section !== "tree" && tree.whereabouts(track.id)]
+  // A vCPU of Xen's has no thread but itself.
+  const repeats = track.kind === "vcpu" && track.detail?.startsWith(`${track.name} on `);
+
+  return [id, threads, !repeats && track.detail, section !== "tree" && tree.whereabouts(track.id)]
     .filter(Boolean)
     .join(" ");
 }
@@ -106,6 +117,7 @@ function addTrack(app: App, rows: Rows, track: Track, section: Section, level: n
   const canFold = isLeaf ? spans > 1 : !app.state.find;
   const folded = canFold && isFolded(app.state, track);
   const lanes = isLeaf ? lowerLanes(track).length + (folded ? 1 : spans) : 0;
+  const headHeight = isLeaf && app.tree.all.length <= FEW_TRACKS ? TALL_ROW_HEIGHT : ROW_HEIGHT;
 
   rows.add({
     section,
@@ -115,7 +127,8 @@ function addTrack(app: App, rows: Rows, track: Track, section: Section, level: n
     detail: detailOf(app, track, section),
     level,
     folded: canFold ? folded : null,
-    height: ROW_HEIGHT + lanes * LANE_HEIGHT,
+    height: headHeight + lanes * LANE_HEIGHT,
+    headHeight,
   });
   return folded;
 }
@@ -172,6 +185,7 @@ function addPath(app: App, rows: Rows): void {
     level: 0,
     folded: null,
     height: PATH_HEIGHT,
+    headHeight: PATH_HEIGHT,
   });
   addCopies(app, rows, tracksOnPath(question.track, answer), "path", 1);
 }

@@ -5,6 +5,7 @@ import { Palette, textColourOn } from "../palette";
 const HATCH_PIXELS = 7;
 const TEXT_MARGIN = 4;
 const SHORTEST_TEXT = 18;
+const FEWEST_LETTERS = 4;
 const MAX_MEASURED = 5000;
 
 export class Surface {
@@ -18,25 +19,26 @@ export class Surface {
   private readonly textWidths = new Map<string, number>();
   private hatching: CanvasPattern | null = null;
 
-  constructor(
-    readonly canvas: HTMLCanvasElement,
-    resized: () => void,
-  ) {
+  constructor(readonly canvas = document.createElement("canvas")) {
     const context = canvas.getContext("2d");
 
     if (!context) throw new Error("This browser has no canvas.");
     this.context = context;
+  }
+
+  /** Takes its size from its place on the page. */
+  followSize(resized: () => void): void {
     new ResizeObserver(() => {
-      this.width = canvas.clientWidth;
-      this.height = canvas.clientHeight;
+      this.width = this.canvas.clientWidth;
+      this.height = this.canvas.clientHeight;
       resized();
-    }).observe(canvas);
+    }).observe(this.canvas);
     // A move to another screen changes the pixel ratio, but not the size.
     addEventListener("resize", resized);
   }
 
-  /** Starts a picture. */
-  clear(colour: string): void {
+  /** Starts a transparent picture. */
+  clear(): void {
     const { canvas, context } = this;
     const width = Math.round(this.width * devicePixelRatio);
     const height = Math.round(this.height * devicePixelRatio);
@@ -48,8 +50,24 @@ export class Surface {
     this.ratio = devicePixelRatio;
     this.fill = this.font = "";
     context.setTransform(this.ratio, 0, 0, this.ratio, 0, 0);
+    context.imageSmoothingEnabled = false;
     context.textBaseline = "middle";
-    this.rectangle(colour, 0, 0, this.width, this.height);
+    // Any spacing turns ligatures off, one of which makes "0x4" a multiplication.
+    context.letterSpacing = "0.01px";
+    context.clearRect(0, 0, this.width, this.height);
+  }
+
+  /** Draws another surface of the same pixel ratio, stretched from `left` to `right`. */
+  paste({ canvas }: Surface, left: number, right: number, y: number): void {
+    const { ratio } = this;
+
+    this.context.drawImage(
+      canvas,
+      left,
+      Math.round(y * ratio) / ratio,
+      ((right - left) / this.width) * (canvas.width / ratio),
+      canvas.height / ratio,
+    );
   }
 
   /** Runs `draw` with all but a horizontal band masked. */
@@ -120,17 +138,25 @@ export class Surface {
     this.context.fillText(text, x, y);
   }
 
-  /** Writes on a bar of that colour as much of the text as fits in its visible part. */
-  caption(background: string, text: string, left: number, right: number, y: number): void {
+  /**
+   * Writes on the visible part of a bar of that colour the first of the texts that fits. The last
+   * may be cut short.
+   */
+  caption(background: string, texts: string[], left: number, right: number, y: number): void {
     const x = Math.max(left, 0) + TEXT_MARGIN;
     const room = Math.min(right, this.width) - TEXT_MARGIN - x;
 
-    if (room < SHORTEST_TEXT || !text) return;
-    const width = this.measure(text);
-    const kept = width <= room ? text.length : Math.floor((text.length * room) / width) - 2;
-    if (kept < Math.min(3, text.length)) return;
+    if (room < SHORTEST_TEXT) return;
+    const text = texts.find((it) => this.measure(it) <= room) ?? this.cut(texts.at(-1) ?? "", room);
+    if (!text) return;
     this.setFill(textColourOn(this.palette.get(background)));
-    this.context.fillText(kept < text.length ? `${text.slice(0, kept)}…` : text, x, y + 0.5, room);
+    this.context.fillText(text, x, y + 0.5, room);
+  }
+
+  private cut(text: string, room: number): string {
+    const kept = Math.floor((text.length * room) / this.measure(text)) - 2;
+
+    return kept >= FEWEST_LETTERS ? `${text.slice(0, kept)}…` : "";
   }
 
   private setFill(fill: string): void {

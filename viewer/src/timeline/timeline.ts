@@ -18,10 +18,11 @@ import {
   outlineSelection,
   TICK_SPACING,
 } from "./axis";
-import { drawLanes } from "./bars";
+
 import { IntervalCache } from "./intervals";
 import { labelId, Labels } from "./labels";
 import { drawCauses, drawPath, type Segment, segmentsOf } from "./path";
+import { Pictures } from "./pictures";
 import { type Layout, layOut, type Placed, type Row, Rows } from "./rows";
 import { Surface } from "./surface";
 
@@ -46,13 +47,15 @@ export class Timeline {
 
   private readonly fixedLabels: Labels;
   private readonly scrolledLabels: Labels;
+  private readonly pictures = new Pictures();
   private scrollTop = 0;
 
   constructor(private readonly app: App) {
     this.cache = new IntervalCache(app, this.redraw);
     this.fixedLabels = new Labels(app, byId("pinned-labels"));
     this.scrolledLabels = new Labels(app, byId("labels"));
-    this.surface = new Surface(byIdAs("bars", HTMLCanvasElement), () => this.layOut());
+    this.surface = new Surface(byIdAs("bars", HTMLCanvasElement));
+    this.surface.followSize(() => this.layOut());
 
     const rowInputs = (): unknown => {
       const { pins, compact, toggled, find } = app.state;
@@ -76,6 +79,12 @@ export class Timeline {
       () => app.reveals,
       () => this.reveal(app.state.track),
     );
+    app.watch(
+      () => app.state.why,
+      () => {
+        if (!app.state.top) this.scrollTo(0);
+      },
+    );
     app.onChange(this.redraw);
     this.scroller.addEventListener("scroll", () => this.scrolled());
   }
@@ -86,10 +95,8 @@ export class Timeline {
 
   /** What to zoom around: the pointer, or else the selection, or else the middle. */
   focusTime(): Time {
-    const {
-      view,
-      state: { selection },
-    } = this.app;
+    const { view } = this.app;
+    const { selection } = this.app.state;
     const selected = selection ? (selection.begin + selection.end) / 2 : NaN;
 
     if (this.pointerX !== null) return this.scale.time(this.pointerX);
@@ -107,6 +114,10 @@ export class Timeline {
     const least = row.top + row.height - this.listHeight;
 
     this.scrollTo(Math.min(row.top, Math.max(least, this.scrollTop)));
+  }
+
+  private get selection(): Link | null {
+    return this.dragged ?? this.app.state.selection;
   }
 
   private get listTop(): number {
@@ -206,13 +217,14 @@ export class Timeline {
     const marks = ticks(scale, app.origin, TICK_SPACING);
     const segments = app.path ? segmentsOf(app.path.answer) : [];
 
-    surface.clear("paper");
-    drawAxis(surface, scale, marks, app.origin);
+    surface.clear();
+    drawAxis(surface, scale, marks, app.origin, this.selection);
     surface.within(AXIS_HEIGHT, listTop, () => this.drawRows(fixed, scale, marks, segments));
     surface.within(listTop, surface.height, () => this.drawRows(scrolled, scale, marks, segments));
     if (fixed.length) surface.rectangle("rule", 0, listTop - DIVIDER, surface.width, DIVIDER);
     surface.within(AXIS_HEIGHT, surface.height, () => this.drawLinks(all, scale, segments));
     this.drawMarks(scale);
+    this.pictures.sweep();
 
     this.fixedLabels.show(fixed, AXIS_HEIGHT, listTop);
     this.scrolledLabels.show(scrolled, listTop, surface.height);
@@ -220,8 +232,7 @@ export class Timeline {
   }
 
   private drawRows(placed: Placed[], scale: Scale, marks: Ticks, segments: Segment[]): void {
-    const { app, surface } = this;
-    const selection = this.dragged ?? app.state.selection;
+    const { app, surface, selection } = this;
     const isAsked = JSON.stringify(selection) === JSON.stringify(app.path?.question);
 
     for (const time of marks.times) surface.rectangle("grid", scale.x(time), 0, 1, surface.height);
@@ -233,7 +244,7 @@ export class Timeline {
       if (background) surface.rectangle(background, 0, y, surface.width, row.height);
       surface.rectangle("grid", 0, y + row.height - 1, surface.width, 1);
       if (row.kind === "path") drawCauses(surface, scale, at, segments);
-      if (data) drawLanes(surface, scale, at, data);
+      if (data) this.pictures.draw(surface, scale, at, data);
       if (selection && selection.track === row.track?.id && !isAsked)
         outlineSelection(surface, scale, at, selection);
     }
@@ -251,12 +262,10 @@ export class Timeline {
   }
 
   private drawMarks(scale: Scale): void {
-    const {
-      surface,
-      app: { state, status },
-    } = this;
+    const { surface } = this;
+    const { state, status } = this.app;
     const range = this.dragged ?? state.range;
-    const selection = this.dragged ?? state.selection;
+
     const indexed = scale.clippedX(status.indexed);
 
     if (status.indexing && !status.live && indexed < surface.width) {
@@ -272,7 +281,7 @@ export class Timeline {
       surface.text("muted", "Not indexed yet", Math.max(indexed, 0) + 12, AXIS_HEIGHT + 12);
     }
     if (range) drawRange(surface, scale, range);
-    if (selection) drawSelection(surface, scale, selection);
+    if (this.selection) drawSelection(surface, scale, this.selection);
   }
 
   private describe(all: Placed[], isLoading: boolean): void {
