@@ -9,7 +9,6 @@ such as exits.perf.data of bench/make-inputs, gives the cost of a megabyte.
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -20,7 +19,7 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parent.parent
 WEFT = str(TOP / "build/weft")
 SPARK = TOP / "build/spark"
-RECORDINGS = ["kvm-exits/perf.data", "kvm-exits/trace.dat", "two-vcpus/host.dat"]
+RECORDINGS = ["kvm-exits/perf.data", "kvm-exits/lttng", "host-guest/mono/host.perf.data"]
 EXITS = ["exits", "--threshold", "20ms", "--json"]
 CORES = len(os.sched_getaffinity(0))
 FEW = 6
@@ -29,13 +28,8 @@ FEW = 6
 @dataclass(frozen=True)
 class Cost:
     wall: float
-    cpu: float  # Only of processes that were waited for, which Spark's JVM is not.
+    cpu: float
     rows: object
-
-
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def measure(*command: str | Path) -> Cost:
@@ -44,12 +38,24 @@ def measure(*command: str | Path) -> Cost:
         "PATH": f"{SPARK}/bin:{os.environ['PATH']}",
         "JAVA_HOME": f"{SPARK}/lib/jvm",
         "SPARK_LOCAL_IP": "127.0.0.1",
+        "LC_NUMERIC": "C",
     }
-    wall, cpu = time.monotonic(), children_cpu()
-    done = subprocess.run(command, capture_output=True, env=environment, check=False)
+    # perf also counts the processes that nobody waits for, such as Spark's.
+    counted = ["perf", "stat", "-x,", "-e", "task-clock", "--", *command]
+    start = time.monotonic()
+    done = subprocess.run(counted, capture_output=True, text=True, env=environment, check=False)
     if done.returncode:
-        sys.exit(done.stderr.decode(errors="replace"))
-    return Cost(time.monotonic() - wall, children_cpu() - cpu, json.loads(done.stdout)["rows"])
+        sys.exit(done.stderr)
+    milliseconds = float(done.stderr.splitlines()[-1].partition(",")[0])
+    return Cost(time.monotonic() - start, milliseconds / 1000, json.loads(done.stdout)["rows"])
+
+
+def show(title: str, cost: Cost) -> None:
+    print(f"| {title} | {cost.wall:.2f} | {cost.cpu:.2f} |", flush=True)
+
+
+def megabytes(trace: Path) -> float:
+    return sum(it.stat().st_size for it in [trace, *trace.rglob("*")] if it.is_file()) / 1e6
 
 
 def link_fleet(folder: Path, sources: list[Path], count: int) -> Path:
@@ -66,21 +72,19 @@ def measure_spark(many: Path, few: Path, count: int, each: Cost) -> None:
         options = ["--master", f"local[{CORES}]", "--weft", WEFT, "--no-findings"]
         return measure(SPARK / "bin/weft-fleet", *EXITS, *options, "-o", f"{traces}.out", traces)
 
-    fixed, whole, again = run(few), run(many), run(many)
+    show(f"weft-fleet, {FEW} traces", fixed := run(few))
+    show("weft-fleet --no-findings", whole := run(many))
+    show("The same again, with all done", again := run(many))
     if not each.rows == whole.rows == again.rows:
         sys.exit("The totals of weft-fleet differ from those of --each.")
-    added = (whole.wall - fixed.wall - each.wall) * CORES / (count - FEW)
-    print(f"| weft-fleet, {FEW} traces | {fixed.wall:.1f} s |")
-    print(f"| weft-fleet --no-findings | {whole.wall:.1f} s |")
-    print(f"| The same again, with all done | {again.wall:.1f} s |")
-    print(f"| What Spark adds to a trace | {added * 1000:.0f} ms of a core |")
+    added = (whole.cpu - fixed.cpu) / (count - FEW) - each.cpu / count
+    print(f"\nSpark adds {added * 1000:.0f} ms of CPU to each trace.")
 
 
 def measure_large(large: Path) -> None:
-    megabytes = large.stat().st_size / 1e6
-    for extra in ([], ["--findings"]):
-        cost = measure(WEFT, *EXITS, "--each", *extra, large)
-        print(f"| --each {' '.join(extra)}, one of {megabytes:.0f} MB | {cost.cpu:.2f} s of CPU |")
+    for options in (["--each"], ["--each", "--findings"]):
+        title = f"{' '.join(options)}, one trace of {megabytes(large):.0f} MB"
+        show(title, measure(WEFT, *EXITS, *options, large))
 
 
 def main() -> None:
@@ -92,14 +96,12 @@ def main() -> None:
             subprocess.run(["tar", "-C", folder, "-xf", packed], check=True)
         sources = [folder / path for path in RECORDINGS]
         many = link_fleet(folder / "many", sources, count)
-        size = sum(path.stat().st_size for path in sources) / len(sources) / 1e6
+        size = sum(map(megabytes, sources)) / len(sources)
         load = os.getloadavg()[0]
         print(f"{count} traces of {size:.1f} MB, {CORES} cores, load average {load:.1f}\n")
-        print("| Run | Cost |\n|---|---|")
-        each = measure(WEFT, *EXITS, "--each", many)
-        findings = measure(WEFT, *EXITS, "--each", "--findings", many)
-        for title, cost in (("--each", each), ("--each --findings", findings)):
-            print(f"| {title} | {cost.wall:.1f} s; {cost.cpu / count * 1000:.1f} ms of CPU each |")
+        print("| Run | Seconds | Of CPU |\n|---|---|---|")
+        show("--each", each := measure(WEFT, *EXITS, "--each", many))
+        show("--each --findings", measure(WEFT, *EXITS, "--each", "--findings", many))
         if len(sys.argv) > 2:
             measure_large(Path(sys.argv[2]))
         if (SPARK / "bin/weft-fleet").exists():

@@ -69,21 +69,23 @@ def test_folders_that_are_one_trace():
     }
 
 
-class TestFunctions:
-    @pytest.fixture(scope="class")
-    def mounted(self, tmp_path_factory):
-        return tmp_path_factory.mktemp("mounted")
+@pytest.fixture(scope="class")
+def mounted(tmp_path_factory):
+    return tmp_path_factory.mktemp("mounted")
 
-    @pytest.fixture(scope="class")
-    def spark(self, cluster, mounted):
-        """viewfs://store/data is a file system that only Hadoop can read."""
-        link = "spark.hadoop.fs.viewfs.mounttable.store.link./data"
-        with (
-            SparkSession.builder.master(cluster.url)
-            .config(link, mounted.as_uri())
-            .getOrCreate() as it
-        ):
-            yield it
+
+@pytest.fixture(scope="class")
+def spark(cluster, mounted):
+    """viewfs://store/data is a file system that only Hadoop can read."""
+    link = "spark.hadoop.fs.viewfs.mounttable.store.link./data"
+    with (
+        SparkSession.builder.master(cluster.url).config(link, mounted.as_uri()).getOrCreate() as it
+    ):
+        yield it
+
+
+class TestFunctions:
+    """They share a driver, which must free the cluster before the command runs."""
 
     def test_remote_traces_give_data_frames(self, spark, fleet, mounted):
         shutil.copytree(fleet, mounted / "fleet")
@@ -93,6 +95,10 @@ class TestFunctions:
         expected = json.loads(weft("exits", "--each", *SLOW, fleet).replace(str(fleet), uri))
         assert canonical(collect(result.totals)) == canonical(expected["rows"])
         assert canonical(collect(result.failures)) == canonical(expected["failures"])
+        query = "SELECT slow, get(preempted_by, 0).name FROM {machines} ORDER BY slow DESC LIMIT 1"
+        worst = each("exits", *SLOW, "--by", "machine", "--sort", "slow", fleet)["rows"][0]
+        (found,) = spark.sql(query, machines=result.machines).collect()
+        assert tuple(found) == (worst["slow"], worst["preempted_by"][0]["name"])
 
     def test_hangs_and_crashes_are_recorded(self, spark, lab, stand_in, tmp_path):
         (tmp_path / "in").mkdir()

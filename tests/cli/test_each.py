@@ -165,6 +165,24 @@ def test_slow_exits_have_dates_and_thieves(weft, lab):
     assert row["preempted_by"][0]["name"] == "cpu-thief"
 
 
+def test_overlapping_traces_are_pointed_out(weft, lab):
+    """The first two recorded the same run."""
+    traces = [lab / KVM[0], lab / KVM[1], lab / "host-guest/mono/host-lttng"]
+    assert weft.json("exits", "--each", *traces)["overlapping_traces"] == 1
+    assert "counts twice" in weft.run("exits", "--each", *traces).out
+    assert weft.json("exits", "--each", *traces[1:])["overlapping_traces"] == 0
+
+
+def test_fractions_of_either_sign_merge(weft, tmp_path):
+    chance = random.Random(3)
+    lines = [f"{second}.0,probe,{chance.uniform(-50, 900):.3f}\n" for second in range(300)]
+    for name, some in (("a", lines[:40]), ("b", lines[40:]), ("all", lines)):
+        (tmp_path / name).write_text("time,event,level\n" + "".join(some))
+    direct = weft.json("hist", "--field", "level", tmp_path / "all")
+    each = weft.json("hist", "--field", "level", "--each", tmp_path / "a", tmp_path / "b")
+    assert like(each, direct) == direct
+
+
 def test_machines_without_a_name_are_not_taken_for_one(weft, lab):
     traces = [lab / XEN, lab / "xen/all-classes-4.20", *(lab / trace for trace in KVM)]
     rows = weft.json("exits", "--each", "--by", "machine", *traces)["rows"]

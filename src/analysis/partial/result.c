@@ -137,6 +137,38 @@ static void add_traces(const struct partial *partial, struct result *result)
 	result_set(result, "gaps", COLUMN_COUNT, cell_integer(gaps));
 }
 
+static int by_machine_and_date(const void *left, const void *right)
+{
+	const struct trace_record *a = *(const struct trace_record *const *)left;
+	const struct trace_record *b = *(const struct trace_record *const *)right;
+
+	return strcmp(a->machine, b->machine) ?: three_way(a->label.date, b->label.date);
+}
+
+/* A flight recorder's snapshots each hold all that was in its ring. */
+static void add_overlaps(const struct partial *partial, struct result *result)
+{
+	AUTO_VECTOR(const struct trace_record *) dated = { 0 };
+	int64_t overlaps = 0, end = TIME_MIN;
+
+	vector_for_each(each, &partial->traces)
+		if ((*each)->machine && (*each)->label.date != TIME_MIN)
+			vector_push(&dated, *each);
+	vector_sort(&dated, by_machine_and_date);
+	vector_for_each(each, &dated) {
+		if (each != dated.items && strcmp(each[-1]->machine, (*each)->machine) != 0)
+			end = TIME_MIN;
+		overlaps += (*each)->label.date < end;
+		end = max(end, trace_date(&(*each)->label, (*each)->last));
+	}
+	result_set(result, "overlapping_traces", COLUMN_COUNT, cell_integer(overlaps));
+	if (overlaps)
+		buffer_printf(&result->footer,
+			      "Traces that overlap an earlier one of their machine: %" PRId64
+			      ". What both hold counts twice.\n",
+			      overlaps);
+}
+
 static void add_lead(const struct partial *partial, struct buffer *out)
 {
 	size_t used = partial_used(partial), machines = 0;
@@ -183,5 +215,6 @@ struct result *partial_result(struct partial *partial, const struct analysis_opt
 		result_find(result, "hypercalls")->is_hidden = true;
 	add_traces(partial, result);
 	add_failures(partial, result);
+	add_overlaps(partial, result);
 	return result;
 }
