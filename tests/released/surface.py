@@ -100,15 +100,24 @@ def paths_in(value: object, path: str = "") -> Iterator[str]:
             yield from paths_in(member, f"{path}.{key}")
 
 
+def documents_in(text: str) -> Iterator[object]:
+    while text := text.lstrip():
+        document, end = json.JSONDecoder().raw_decode(text)
+        text = text[end:]
+        yield document
+
+
 def json_keys(build: Path, recordings: Path) -> Iterator[str]:
     """Of the answers to questions.txt."""
     for line in (HERE / "questions.txt").read_text().splitlines():
         if not line or line.startswith("#"):
             continue
         label, question = line.split(": ", 1)
-        answer = run(build / "weft", *shlex.split(question), "--json", folder=recordings)
-        for document in answer.splitlines() if question.startswith("print") else [answer]:
-            for path in paths_in(json.loads(document)):
+        answer = ""
+        for part in f"{question} --json".split(" | "):
+            answer = run(build / "weft", *shlex.split(part), folder=recordings, given=answer)
+        for document in documents_in(answer):
+            for path in paths_in(document):
                 yield f"{label} {path}"
 
 
