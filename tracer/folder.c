@@ -14,10 +14,10 @@
 #include "internal.h"
 
 enum {
-	/* Few programs have many busy threads, and many have a crowd of idle ones. */
-	LARGE_RINGS = 4,
+	FIRST_RINGS = 4,
 	LARGE_RING_SIZE = 32 << 20,
-	SMALL_RING_SIZE = 2 << 20,
+	MEDIUM_RING_SIZE = 4 << 20,
+	SMALL_RING_SIZE = 1 << 20,
 	RETRY_NS = 1000000000,
 };
 
@@ -61,6 +61,18 @@ static struct ring_header *create_ring(uint32_t number, uint32_t size)
 	return weft_tracer.rings[number] = ring;
 }
 
+/*
+ * Few programs have many busy threads, and many have a crowd of idle ones, or of children. A
+ * recorder's rings are in memory, which the thread must wait to have cleared.
+ */
+static uint32_t usual_size(uint32_t number)
+{
+	if (number > FIRST_RINGS)
+		return SMALL_RING_SIZE;
+	return weft_tracer.drains_itself && !weft_tracer.is_child ? LARGE_RING_SIZE
+								  : MEDIUM_RING_SIZE;
+}
+
 struct ring_header *weft_folder_add_ring(uint32_t *size)
 {
 	struct process_header *process = weft_tracer.process;
@@ -68,9 +80,7 @@ struct ring_header *weft_folder_add_ring(uint32_t *size)
 
 	if (number >= MAX_RINGS || monotonic_ns() < weft_tracer.next_attempt)
 		return NULL;
-	*size = weft_tracer.request.ring_size
-			?: number <= LARGE_RINGS ? LARGE_RING_SIZE
-						 : SMALL_RING_SIZE;
+	*size = weft_tracer.request.ring_size ?: usual_size(number);
 	struct ring_header *ring = create_ring(number, *size);
 
 	/* A container's /dev/shm is small. */

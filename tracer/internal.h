@@ -12,6 +12,11 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/types.h>
+#include <time.h>
+#include <weft/tracer.h>
+
+/* A process may hold several copies of the static library, and each must keep to itself. */
+#pragma GCC visibility push(hidden)
 
 #include "clock.h"
 #include "formats/tracer/consumer.h"
@@ -51,7 +56,7 @@ struct tracer {
 	ino_t board_inode;
 	pid_t pid;
 	pthread_key_t thread_exit;
-	bool drains_itself;
+	bool is_child, drains_itself;
 	atomic_bool cannot_drain;
 
 	pthread_mutex_t lock;
@@ -130,3 +135,5 @@ bool weft_file_may_have(uint64_t size);
 bool weft_write_at(int descriptor, const void *data, size_t size, off_t offset);
 /* The first line of a small file; "" if it cannot be read. */
 char *weft_read_line(const char *path, char *line, size_t size);
+
+#pragma GCC visibility pop

@@ -117,6 +117,7 @@ static void start_child(void)
 	weft_tracer.writer_count = weft_tracer.serial = 0;
 	weft_tracer.process = NULL;
 	weft_tracer.pid = getpid();
+	weft_tracer.is_child = true;
 	weft_drain_forget();
 	if (is_on)
 		submit(&request);

@@ -117,7 +117,9 @@ static struct error *missing_spans(const struct analysis *analysis)
 	struct error *error = missing_events(analysis, &recipe);
 	AUTO_FREE char *advice = error->advice;
 
-	error->advice = xasprintf("%sOr name any two events, with --span 'BEGIN..END'.\n", advice);
+	error->advice = xasprintf(
+		"%sOr name any two events, with --span 'BEGIN..END'.\nA program can mark its own spans, with <weft/tracer.h>.\n",
+		advice);
 	return error;
 }
 

@@ -158,7 +158,7 @@ static void compile_class(struct compiler *compiler, const struct slot *slot, bo
 {
 	static const struct field nothing = { .kind = FIELD_STRUCT };
 	const struct event_class *class = slot->class;
-	const struct stream_class *stream = class->stream_class;
+	const struct stream_class *stream = is_shown_as_ctf(class) ? class->stream_class : NULL;
 	bool is_as_recorded = stream && (is_alone || has_recorded_name(slot));
 	const char *origin = is_as_recorded ? stream->origin : slot->track->machine->name;
 	const char *separator = "";
@@ -197,7 +197,7 @@ static void compile_class(struct compiler *compiler, const struct slot *slot, bo
 static bool shows_time_of_day(const struct source *source)
 {
 	vector_for_each(class, &source->classes)
-		if ((*class)->stream_class)
+		if (is_shown_as_ctf(*class))
 			return true;
 	return source->clock.kind == CLOCK_KIND_REALTIME;
 }

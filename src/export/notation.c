@@ -158,7 +158,7 @@ void add_value_text(struct buffer *out, const struct field *field, struct view p
 		buffer_add_text(out, field_integer(field, parent) ? "true" : "false");
 		break;
 	case FIELD_FLOAT:
-		buffer_printf(out, event->class->stream_class ? "%g" : "%.15g",
+		buffer_printf(out, is_shown_as_ctf(event->class) ? "%g" : "%.15g",
 			      field_float(field, parent));
 		break;
 	case FIELD_TEXT:

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "event/event.h"
+#include "event/source.h"
 
 /* @field is a member of @parent, in @event. Quiet members are left out. */
 void add_value_text(struct buffer *out, const struct field *field, struct view parent,
@@ -17,4 +17,10 @@ static inline uint64_t low_digits(uint64_t value, unsigned bits, unsigned bits_p
 {
 	bits = (bits + bits_per_digit - 1) / bits_per_digit * bits_per_digit;
 	return bits < 64 ? value & ((1ULL << bits) - 1) : value;
+}
+
+/* Not so the programs' events in Weft's own recordings, which are shown like the kernel's there. */
+static inline bool is_shown_as_ctf(const struct event_class *class)
+{
+	return class->stream_class && !class->source->threads_are_timed;
 }

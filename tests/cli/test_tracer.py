@@ -7,6 +7,7 @@ import shutil
 import signal
 import struct
 import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -235,6 +236,24 @@ def test_dlopen_and_dlclose(weft, peer, traced, plugin, tmp_path):
     assert next(tmp_path.glob("*/metadata")).read_text().count("plugin:call") == 1
 
 
+@pytest.mark.parametrize("linked", ["shared", "static"])
+def test_a_plugin_may_bring_the_library_and_take_it_away(weft, builder, tmp_path, linked):
+    if builder.sanitizers:
+        pytest.skip("the host has no sanitizers")
+    library = getattr(builder, linked)(f"{linked}.so", "-DPLUGIN", "-shared", "-fPIC")
+    host = f"""import ctypes, _ctypes, threading
+def call(number):
+    library = ctypes.CDLL("{library}")
+    library.plugin_call(number)
+    _ctypes.dlclose(library._handle)
+for number in range(3):
+    thread = threading.Thread(target=call, args=[number])
+    thread.start()
+    thread.join()"""
+    trace(tmp_path, sys.executable, "-c", host)
+    assert [event["fields"]["round"] for event in weft.events(tmp_path)] == [0, 1, 2]
+
+
 def test_a_daemon_is_not_disturbed(peer, traced, tmp_path):
     done = trace("a/b", traced, "detach", cwd=tmp_path, ASAN_OPTIONS="detect_leaks=0")
     assert done.stdout == "done\n"
@@ -242,11 +261,12 @@ def test_a_daemon_is_not_disturbed(peer, traced, tmp_path):
 
 
 def test_times_are_the_monotonic_clocks(weft, traced, tmp_path):
-    trace(tmp_path, traced, "clocks", 60000, 1000, WEFT_FULL="wait")
+    """The pause in the middle is longer than an event's 32 bits of time can tell."""
+    trace(tmp_path, traced, "clocks", 30000, 4400000, WEFT_FULL="wait")
     metadata = next(tmp_path.glob("*/metadata")).read_text()
     seconds, rest = map(int, re.search(r"offset_s = (\d+);\s*offset = (\d+)", metadata).groups())
     events = weft.events(tmp_path)
-    assert len(events) == 60000
+    assert len(events) == 30000
     for event, following in zip(events, events[1:], strict=False):
         time = event["time_ns"] - seconds * 10**9 - rest
         assert event["fields"]["before"] - 500 <= time <= following["fields"]["before"] + 500

@@ -40,6 +40,7 @@ def test_every_type(weft, peer, traced, tmp_path):
     assert "1 of the programs' own events were lost" in done.err
     check_types(weft, tmp_path / "out")
     assert weft.json("info", tmp_path / "out")["lost"] == 1
+    assert 'test:bare: { comm = "traced", tid = ' in weft.run("print", tmp_path / "out").out
     assert 'text = "2 cups of tea"' in peer("babeltrace2", tmp_path / "out")
 
 
@@ -84,6 +85,19 @@ def test_late_classes_and_processes(weft, instrumented, plugin, tmp_path, form):
     text = result("print")
     assert (text.count("test:count"), text.count("plugin:call")) == (501, 3)
     assert "plugin_call,3," in result("spans", "--csv")
+
+
+@pytest.mark.parametrize("inside", ["program", "recorder"])
+def test_pid_namespaces(weft, program, traced, tmp_path, inside):
+    unshare = ["unshare", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*unshare, "true"], check=False).returncode:
+        pytest.skip("cannot make a PID namespace")
+    record = [weft.path, "record", "-o", tmp_path / "out", "--"]
+    words = [*record, *unshare] if inside == "program" else [*unshare, *record]
+    subprocess.run([*words, traced, "requests"], check=True, timeout=60)
+    events = weft.events(tmp_path / "out")
+    (tid,) = {event["tid"] for event in events if event["name"].startswith("test:")}
+    assert tid in {event["fields"].get("prev_pid") for event in events if event["comm"] == "traced"}
 
 
 def test_a_running_program_is_turned_on_and_off(weft, traced, plugin, tmp_path):

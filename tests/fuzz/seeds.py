@@ -96,6 +96,7 @@ def from_recordings():
         yield from small_traces(LAB / "formats" / name)
     for name in "kvm-exits/lttng/kernel", "host-guest/mono/guest-lttng/kernel":
         yield "ctf", pack(LAB / name, 3000)
+    yield "ctf", pack(next((LAB / "tracer-crash").glob("traced-*")), 10000)
     yield "perf", pack(LAB / "formats/perf/threads.data", 36000)
     yield "gdb", (LAB / "formats/gdb/ledger.tf").read_bytes()[:16000]
     for path in LAB.glob("formats/ftrace/*.txt"):
