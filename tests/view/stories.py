@@ -38,6 +38,21 @@ def ping_pong() -> Story:
     return story
 
 
+def rare_stall() -> Story:
+    """A thread runs for 100 s, with a nap every 20 ms. Once, at 50 s, it waits 30 ms for a CPU."""
+    story = Story({1: "steady", 2: "rival"})
+    for now in range(0, 100_000_000, 20_000):
+        if now == 50_020_000:
+            continue
+        story.switch(now, 0, 1)
+        if now == 50_000_000:
+            story.switch(now + 10_000, 0, 2, state="R")
+        else:
+            story.switch(now + 19_000, 0, 0)
+            story.wake(now + 19_990, 0, 1)
+    return story
+
+
 def crowd(threads: int) -> Story:
     """They run once each, the first for longest."""
     story, now = Story(), 0

@@ -79,7 +79,7 @@ def test_a_live_source_is_followed_and_can_be_paused(
         return max(page.texts("#event-list .event :first-child"), default="")
 
     with viewing(weft, tmp_path, "-", first=b"".join(lines[:200])) as server:
-        page.driver.get(f"{server.url}#tab=events")
+        page.driver.get(server.url)
         page.find(".label", "ping")
         feed(200, 400)
         page.until(lambda: newest() > "100.4")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from browser import CTRL, SHIFT, Page
 from selenium.webdriver import Keys
-from stories import MS, SCRIPT, crowd
+from stories import MS, SCRIPT, crowd, rare_stall
 from viewing import Server, viewing
 
 
@@ -89,6 +89,14 @@ def test_wakeups_are_arrows(page: Page, game: Server) -> None:
     page.open(game.url)
     x, y = page.point(0.4, SCRIPT)
     assert page.colour_at((x, y)) != page.colour_at((x - 20, y)) == page.colour("running")
+
+
+def test_a_stall_shorter_than_a_pixel_is_visible(page: Page, weft: Path, tmp_path: Path) -> None:
+    with viewing(weft, tmp_path, rare_stall().save(tmp_path / "trace.txt")) as server:
+        page.open(server.url)
+        x, y = page.point(0.5, "steady")
+        colours = [page.colour_at((x + step, y - 12)) for step in range(-3, 4)]
+        assert colours.count(page.colour("preempted")) == 1
 
 
 def test_find_pin_and_fold(page: Page, game: Server) -> None:

@@ -27,7 +27,10 @@ export class App {
     this.changed();
   });
 
-  constructor(public status: Status) {}
+  constructor(public status: Status) {
+    // What cannot be read again has no findings.
+    if (!status.rereadable && !location.hash) this.state.tab = "events";
+  }
 
   get origin(): bigint {
     return BigInt(this.status.origin);

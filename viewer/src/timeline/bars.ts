@@ -8,7 +8,8 @@ import { captionsOf, type Item, styleOf } from "./items";
 import { type Band, bandOf, type Placed } from "./rows";
 import type { Surface } from "./surface";
 
-const FAINTEST = 0.35;
+const FAINT = 0.4;
+const DELAY_HEIGHT = 6;
 /* Bars this wide are parted from the next by a line. */
 const WIDE = 6;
 
@@ -32,7 +33,10 @@ export function drawBar(
   if (isWide && look.shape === "hatched") surface.hatch(left, top, width, height);
 }
 
-/** Many short intervals: the busier the stronger, but a delay among them keeps its full colour. */
+/**
+ * Many short intervals. The solid part rises with the share of the time spent running, or in any
+ * interval. Above it is the colour of the longest, if that was a delay, and always enough to see.
+ */
 function drawSummary(
   surface: Surface,
   lane: Lane,
@@ -42,21 +46,17 @@ function drawSummary(
   right: number,
   band: Band,
 ): void {
-  const busy = item[6] / 100;
   const isDelay = look.shape === "medium" || look.shape === "hatched";
-  const isRest = look.shape === "thin";
+  const busyColour = lane.kind === "state" && look.shape ? "running" : look.colour;
+  const solid = Math.min(
+    Math.round((band.height * item[6]) / 100),
+    band.height - (isDelay ? DELAY_HEIGHT : 0),
+  );
+  const above = band.height - solid;
 
-  if (!isDelay && !isRest) {
-    const alpha = FAINTEST + (1 - FAINTEST) * busy;
-
-    surface.rectangle(look.colour, left, band.top, right - left, band.height, alpha);
-    return;
-  }
-  drawBar(surface, look, left, right, band);
-  if (lane.kind !== "state" || (isDelay && !busy)) return;
-  const height = isRest ? band.height : Math.round(band.height * busy);
-  const alpha = isRest ? FAINTEST + (1 - FAINTEST) * busy : 1;
-  surface.rectangle("running", left, band.top + band.height - height, right - left, height, alpha);
+  if (isDelay) surface.rectangle(look.colour, left, band.top, right - left, above);
+  else if (above) surface.rectangle(busyColour, left, band.top, right - left, above, FAINT);
+  if (solid) surface.rectangle(busyColour, left, band.top + above, right - left, solid);
 }
 
 /** The widest stretch of a bar that none of `covers` hides. */

@@ -145,7 +145,7 @@ export class Timeline {
     empty.hidden = this.layout.scrolled.height > 0 || app.status.indexing || app.tree.version < 0;
     empty.textContent = app.state.find
       ? `No track matches “${app.state.find}”.`
-      : "These traces have no threads or CPUs to draw. Their events are in the list below.";
+      : "These traces have no threads or CPUs to draw. The Events panel lists what they hold.";
     this.redraw();
   }
 
