@@ -103,7 +103,7 @@ static const struct option_row rows[] = {
 
 	{ GROUP_TOP, 0, "interval", DURATION(analysis.interval),
 	  "of each screen; 1s, or less for a short recording" },
-	{ GROUP_TOP, 0, "history", TEXT("SIZE", history), "the memory for past intervals; 24M" },
+	{ GROUP_TOP, 0, "history", TEXT("SIZE", history), "the memory for past intervals; 16M" },
 
 	{ GROUP_VIEW, 0, "port", NUMBER("N", port), "listen on this port; 0, the default, takes any" },
 	{ GROUP_VIEW, 0, "no-open", FLAG(opens_no_browser), "start no browser" },

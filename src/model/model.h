@@ -232,8 +232,8 @@ bool model_track_is_whole(struct model *model, const struct track *track, bool u
 /* Calls @visit for each thread that has an id now, in no order. It must not add any. */
 void model_visit_threads(struct model *model, void (*visit)(void *context, struct thread *thread),
 			 void *context);
-/* Whether no gap so far casts doubt on the state that @thread is still in. A later event may. */
-bool model_believes(struct model *model, const struct thread *thread);
+/* Whether nothing so far casts doubt on the state that @track left @thread in. Later events may. */
+bool model_believes(struct model *model, const struct track *track, const struct thread *thread);
 
 /* The thread that has this id now, or NULL. */
 struct thread *model_find_thread(struct model *model, const struct machine *machine, int32_t tid);

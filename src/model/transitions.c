@@ -49,8 +49,14 @@ static bool can_be_believed(struct model *model, const struct thread *thread)
 			      thread->since);
 }
 
-bool model_believes(struct model *model, const struct thread *thread)
+bool model_believes(struct model *model, const struct track *track, const struct thread *thread)
 {
+	const struct tracked_thread *own = tracked(thread);
+
+	/* A recording of some tasks does not show what becomes of the others that they wake. */
+	if (model->sources[track->index].follows_some_tasks &&
+	    (own->last_seen == TIME_MIN || own->is_exiting))
+		return false;
 	return can_be_believed(model, thread);
 }
 

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 enum {
@@ -19,6 +20,7 @@ static const int signals[] = { SIGINT,	SIGTERM, SIGHUP, SIGQUIT, SIGTSTP,
 /* A signal's handler belongs to the whole process, and has no argument. */
 static struct {
 	volatile sig_atomic_t must_end, must_suspend;
+	const struct terminal *terminal; /* While curses has it. */
 	struct sigaction before[ARRAY_SIZE(signals)];
 } caught;
 
@@ -26,6 +28,18 @@ static void restore_signals(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
 		sigaction(signals[i], &caught.before[i], NULL);
+}
+
+/* After a crash, or with no memory left. The last words would otherwise die with the process. */
+static void leave_in_haste(void)
+{
+	const struct terminal *terminal = caught.terminal;
+
+	if (!terminal)
+		return;
+	endwin();
+	dup2(terminal->saved[STDERR_FILENO], STDERR_FILENO);
+	sendfile(STDERR_FILENO, terminal->sink, &(off_t){ terminal->taken }, READ_SIZE);
 }
 
 /* It may run on any thread, so it leaves curses to the loop, unless there will be no more loop. */
@@ -37,7 +51,7 @@ static void on_signal(int number)
 		caught.must_end = true;
 	} else {
 		restore_signals();
-		endwin();
+		leave_in_haste();
 		raise(number);
 	}
 }
@@ -123,6 +137,8 @@ struct error *terminal_open(struct terminal *terminal)
 		error->advice = xstrdup(advice);
 		return error;
 	}
+	caught.terminal = terminal;
+	at_quick_exit(leave_in_haste);
 	cbreak();
 	noecho();
 	nonl();
@@ -135,6 +151,7 @@ struct error *terminal_open(struct terminal *terminal)
 
 void terminal_leave(struct terminal *terminal)
 {
+	caught.terminal = NULL;
 	if (terminal->curses) {
 		endwin();
 		delscreen(terminal->curses);

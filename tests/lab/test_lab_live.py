@@ -36,6 +36,13 @@ def test_the_planted_exits_are_listed(share: Path) -> None:
     assert (counts["cpuid"], counts["hlt"]) == (500, 4)
 
 
+def test_top_sees_the_whole_machine(share: Path) -> None:
+    frames = [json.loads(line) for line in (share / "top.out").read_text().splitlines()]
+    assert sum(row["exits"] or 0 for frame in frames for row in frame["vms"]) >= 300
+    assert sum(row["read_bytes"] for frame in frames for row in frame["disks"]) >= 20 * 4096
+    assert {row["cpu"] for row in frames[-1]["cpus"]} == {0, 1}
+
+
 def test_only_slow_exits_are_printed(share: Path) -> None:
     text = (share / "slow.out").read_text()
     assert len(re.findall(r" io .*beta", text)) >= 2

@@ -8,7 +8,7 @@
 
 #include "analysis/top/collector.h"
 
-#define DEFAULT_HISTORY_SIZE (24 << 20)
+#define DEFAULT_HISTORY_SIZE (16 << 20)
 
 struct top {
 	struct query *query;
