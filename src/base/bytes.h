@@ -37,6 +37,12 @@ static inline uint64_t load_word(const void *at, size_t size, bool swapped)
 	return size == 2 ? load16(at, swapped) : *(const uint8_t *)at;
 }
 
+/* The low @size bytes of @value, up to 8, in this machine's byte order. */
+static inline void store_word(void *at, size_t size, uint64_t value)
+{
+	memcpy(at, (const uint8_t *)&value + (HOST_IS_BIG_ENDIAN ? sizeof(value) - size : 0), size);
+}
+
 /*
  * A cursor over bytes in memory that knows where in the file they came from.
  *

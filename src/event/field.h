@@ -159,6 +159,10 @@ static inline const struct field *variant_choice(const struct field *variant, st
 	return choice < variant->member_count ? &variant->members[choice] : NULL;
 }
 
+/* A structure that runs from @offset to the end of the event, as scopes do. @members is kept. */
+struct field *scope_create(struct arena *arena, uint32_t offset, const struct field *members,
+			   uint32_t count);
+
 /* NULL if there is no such member, or no @parent. */
 const struct field *field_member(const struct field *parent, const char *name);
 

@@ -39,8 +39,7 @@ static struct event_class *add_class(const struct composer *composer, struct sou
 				     const char *name, size_t count)
 {
 	struct event_class *class = source_add_class(source, name, ROLE_EVENT, 0);
-	struct field *payload = arena_new(&source->arena, struct field, 1 + count);
-	struct field *fields = payload + 1;
+	struct field *fields = arena_new(&source->arena, struct field, count);
 
 	for (size_t i = 0; i < count; i++) {
 		const struct composed_field *given = &shape_of(composer)[i];
@@ -51,10 +50,7 @@ static struct event_class *add_class(const struct composer *composer, struct sou
 		fields[i].quiet = given->is_quiet;
 		fields[i].labels = given->labels;
 	}
-	*payload = (struct field){
-		.kind = FIELD_STRUCT, .place = PLACE_TAIL, .members = fields, .member_count = count
-	};
-	class->scopes[SCOPE_PAYLOAD] = payload;
+	class->scopes[SCOPE_PAYLOAD] = scope_create(&source->arena, 0, fields, count);
 	return class;
 }
 

@@ -76,7 +76,6 @@ bool is_stray_file(const char *path)
 		"*.dat", "*.data", "*.data.*", "*.xen", "*.tf",
 		"*.gz",	 "*.zst",  "*.xz",     "*.tar", "*.zip",
 	};
-	struct stat status;
 
 	/* Its tables look like a log. */
 	if (!fnmatch("*.md", path, 0))
@@ -84,6 +83,5 @@ bool is_stray_file(const char *path)
 	for (size_t i = 0; i < ARRAY_SIZE(trace_names); i++)
 		if (!fnmatch(trace_names[i], basename(path), 0))
 			return false;
-	return !stat(path, &status) && S_ISREG(status.st_mode) && !access(path, R_OK) &&
-	       !formats_recognize(path);
+	return is_regular_file(path) && !access(path, R_OK) && !formats_recognize(path);
 }

@@ -104,9 +104,7 @@ static struct error *open_file(struct input *input, struct error **damage)
 /* Opens the file, unless the path is a folder. */
 static struct error *read_head(struct input *input, struct buffer *head, struct error **damage)
 {
-	struct stat status;
-
-	if (strcmp(input->path, "-") != 0 && !stat(input->path, &status) && S_ISDIR(status.st_mode))
+	if (strcmp(input->path, "-") != 0 && is_folder(input->path))
 		return NULL;
 	TRY(open_file(input, damage));
 	TRY(file_load(input->file, 0, min(input->file->size, (uint64_t)INPUT_HEAD_SIZE),

@@ -109,11 +109,11 @@ static struct cursor *open_cursor(const struct source *source, const struct curs
 	struct store_cursor *cursor = xmalloc(sizeof(*cursor));
 
 	*cursor = (struct store_cursor){
-		{ read_batch, close_cursor, earlier > 1 ? start.time : TIME_MIN },
-		store,
-		request->wanted,
-		start,
-		run->end.offset,
+		.cursor = { read_batch, close_cursor, earlier > 1 ? start.time : TIME_MIN },
+		.store = store,
+		.wanted = request->wanted,
+		.at = start,
+		.end = run->end.offset,
 	};
 	return &cursor->cursor;
 }
@@ -190,8 +190,15 @@ static struct error *write_sorted(struct store *store)
 
 struct error *store_add(struct store *store, const struct event *event)
 {
-	struct record record = { event->time, event->class, event->comm, event->size,
-				 event->cpu,  event->tid,   event->pid };
+	struct record record = {
+		.time = event->time,
+		.class = event->class,
+		.comm = event->comm,
+		.size = event->size,
+		.cpu = event->cpu,
+		.tid = event->tid,
+		.pid = event->pid,
+	};
 
 	if (store->unsorted.size + sizeof(record) + event->size >= SORT_SIZE)
 		TRY(write_sorted(store));
@@ -201,21 +208,28 @@ struct error *store_add(struct store *store, const struct event *event)
 	return NULL;
 }
 
+struct event encode_gap(const struct source *source, int64_t time, struct gap gap,
+			const char *message, struct buffer *payload)
+{
+	payload->size = 0;
+	buffer_add(payload, &gap, sizeof(gap));
+	buffer_add_text(payload, message ?: "");
+	buffer_add_char(payload, '\0');
+	return (struct event){
+		.time = time,
+		.class = message ? source->damage_class : source->loss_class,
+		.data = (const uint8_t *)payload->data,
+		.size = payload->size,
+		.cpu = NO_ID,
+		.tid = NO_ID,
+		.pid = NO_ID,
+	};
+}
+
 struct error *store_add_gap(struct store *store, int64_t time, struct gap gap, const char *message)
 {
-	const struct source *source = &store->source;
 	AUTO_BUFFER payload = { 0 };
-
-	buffer_add(&payload, &gap, sizeof(gap));
-	buffer_add_text(&payload, message ?: "");
-	buffer_add_char(&payload, '\0');
-	struct event event = { time,
-			       message ? source->damage_class : source->loss_class,
-			       (const uint8_t *)payload.data,
-			       payload.size,
-			       NO_ID,
-			       NO_ID,
-			       NO_ID };
+	struct event event = encode_gap(&store->source, time, gap, message, &payload);
 
 	return store_add(store, &event);
 }

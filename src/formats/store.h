@@ -19,7 +19,13 @@ struct source *store_source(struct store *store);
 
 /* Copies the event and its bytes. Its @vm, @vcpu and @batch are not kept. */
 MUST_CHECK struct error *store_add(struct store *store, const struct event *event);
-/* Events are missing at @time: damage if there is a @message, and otherwise loss. */
+/*
+ * Events are missing at @time, on any CPU: damage if there is a @message, and otherwise loss. The
+ * event's bytes replace those in @payload.
+ */
+struct event encode_gap(const struct source *source, int64_t time, struct gap gap,
+			const char *message, struct buffer *payload);
+/* Adds such an event. */
 MUST_CHECK struct error *store_add_gap(struct store *store, int64_t time, struct gap gap,
 				       const char *message);
 MUST_CHECK struct error *store_finish(struct store *store);

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <gelf.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
+#include "base/file.h"
 
 struct elf_file {
 	int descriptor;
@@ -15,11 +15,7 @@ struct elf_file {
 
 int open_regular_file(const char *path)
 {
-	struct stat status;
-
-	if (stat(path, &status) || !S_ISREG(status.st_mode))
-		return -1;
-	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return is_regular_file(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 }
 
 static bool open_elf(struct elf_file *file, const char *path)

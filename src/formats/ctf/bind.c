@@ -142,7 +142,7 @@ static struct error *choose_by_label(struct ctf_binder *binder, struct ctf_type 
 
 static struct error *resolve(struct ctf_binder *binder, struct ctf_type *type)
 {
-	CLEANUP(free_pointee) target_list targets = { 0 };
+	AUTO_FREE target_list targets = { 0 };
 	const struct ctf_path *path = type->path;
 	const struct ctf_type *start = locate(binder, path, &targets);
 

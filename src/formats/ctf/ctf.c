@@ -2,7 +2,6 @@
 #include "formats/ctf/ctf.h"
 
 #include <fts.h>
-#include <sys/stat.h>
 
 #include "formats/ctf/describe.h"
 #include "formats/formats.h"
@@ -25,9 +24,8 @@ struct search {
 static bool has_metadata(const char *folder)
 {
 	AUTO_FREE char *path = xasprintf("%s/metadata", folder);
-	struct stat status;
 
-	return !stat(path, &status) && S_ISREG(status.st_mode);
+	return is_regular_file(path);
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)

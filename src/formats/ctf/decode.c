@@ -40,11 +40,6 @@ static uint64_t reverse_bits(uint64_t value, unsigned bits)
 	return reversed;
 }
 
-static void store_word(uint8_t *at, uint64_t value, uint32_t size)
-{
-	memcpy(at, (const uint8_t *)&value + (HOST_IS_BIG_ENDIAN ? 8 - size : 0), size);
-}
-
 static enum ctf_status read_bits(struct ctf_decoder *decoder, const struct ctf_step *step,
 				 uint8_t *frame)
 {
@@ -62,8 +57,9 @@ static enum ctf_status read_bits(struct ctf_decoder *decoder, const struct ctf_s
 		value = (value << skip | ninth >> (8 - skip)) >> (64 - step->bits);
 	else
 		value = (value >> skip | ninth << 1 << (63 - skip)) & ctf_mask(step->bits);
-	store_word(frame + step->offset, step->reversed ? reverse_bits(value, step->bits) : value,
-		   step->size);
+	if (step->reversed)
+		value = reverse_bits(value, step->bits);
+	store_word(frame + step->offset, step->size, value);
 	decoder->position += step->bits;
 	decoder->was_big_endian = step->big_endian;
 	return CTF_DONE;

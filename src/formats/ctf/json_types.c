@@ -138,11 +138,11 @@ static const struct labels *parse_labels(struct ctf_json *json, json_object *nam
 					 bool is_signed)
 {
 	struct arena *arena = &json->metadata->names;
-	CLEANUP(free_pointee) ctf_label_list list = { 0 };
+	AUTO_FREE ctf_label_list list = { 0 };
 
 	json_object_object_foreach(names, key, value)
 	{
-		CLEANUP(free_pointee) choice_list ranges = { 0 };
+		AUTO_FREE choice_list ranges = { 0 };
 		const char *name = arena_strdup(arena, key);
 		uint64_t flags = 0;
 
@@ -283,7 +283,7 @@ static struct ctf_type *parse_struct(struct ctf_json *json, json_object *class, 
 {
 	json_object *items = ctf_json_get(json, class, "member-classes", json_type_array);
 	struct ctf_type *type = ctf_type_new(&json->metadata->types, kind);
-	CLEANUP(free_pointee) ctf_member_list members = { 0 };
+	AUTO_FREE ctf_member_list members = { 0 };
 	CLEANUP(string_map_free) struct string_map names = { 0 };
 
 	for (size_t i = 0; i < length_of(items) && !json->error; i++) {
@@ -307,8 +307,8 @@ static struct ctf_type *parse_variant(struct ctf_json *json, json_object *class,
 {
 	struct arena *arena = &json->metadata->types;
 	struct ctf_type *type = ctf_type_new(arena, kind);
-	CLEANUP(free_pointee) ctf_member_list members = { 0 };
-	CLEANUP(free_pointee) choice_list choices = { 0 };
+	AUTO_FREE ctf_member_list members = { 0 };
+	AUTO_FREE choice_list choices = { 0 };
 
 	type->optional = !strcmp(sort, "optional");
 	json_object *options =

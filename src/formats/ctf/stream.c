@@ -131,12 +131,11 @@ static struct error *add_tracer_folder(struct collector *collector, const char *
 static struct error *collect(struct collector *collector, const char *folder, const char *subfolder)
 {
 	AUTO_FREE char *inner = subfolder ? xasprintf("%s/%s", folder, subfolder) : NULL;
-	struct stat status;
 
 	if (is_tracer_trace(&collector->reader.trace->metadata))
 		return add_tracer_folder(collector, folder);
 	TRY(add_folder(collector, folder, strlen(folder) + 1));
-	if (inner && !stat(inner, &status) && S_ISDIR(status.st_mode))
+	if (inner && is_folder(inner))
 		TRY(add_folder(collector, inner, strlen(folder) + 1));
 	return NULL;
 }

@@ -197,7 +197,7 @@ static struct error *compile_stream(struct compiler *compiler,
 				    struct ctf_stream_class *stream,
 				    const struct ctf_event_declaration *first, size_t count)
 {
-	CLEANUP(free_pointee) bound_event_list events = { 0 };
+	AUTO_FREE bound_event_list events = { 0 };
 
 	TRY(stream_fault(compiler, declared, bind_stream(compiler, declared, stream)));
 	for (const struct ctf_event_declaration *event = first; count--; event++)

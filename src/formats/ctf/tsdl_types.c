@@ -380,7 +380,7 @@ static struct ctf_type *parse_enum(struct tsdl_parser *parser)
 {
 	struct tsdl_lexer *lexer = &parser->lexer;
 	const char *name = parse_tag_name(parser, "enum");
-	CLEANUP(free_pointee) ctf_label_list list = { 0 };
+	AUTO_FREE ctf_label_list list = { 0 };
 	__int128 next = 0;
 
 	if (name && lexer->token != ':' && lexer->token != '{')

@@ -19,18 +19,6 @@ static void make_key(struct buffer *key, const struct columns *columns,
 	}
 }
 
-static const struct field *make_scope(struct arena *arena, uint32_t offset,
-				      const struct field *members, uint32_t count)
-{
-	struct field scope = { .kind = FIELD_STRUCT,
-			       .place = PLACE_TAIL,
-			       .offset = offset,
-			       .members = members,
-			       .member_count = count };
-
-	return arena_copy(arena, &scope, sizeof(scope));
-}
-
 /* An event is two bytes of flags, its instance's name, and its values. */
 static struct event_class *make_class(struct source *source, const char *name,
 				      const struct columns *columns, const struct text_event *event)
@@ -43,19 +31,20 @@ static struct event_class *make_class(struct source *source, const char *name,
 		source_add_class(source, name, ROLE_EVENT, source->classes.count);
 	struct arena *arena = &source->arena;
 	struct field *members = arena_new(arena, struct field, event->count);
-	struct field instance = { "instance", 0, columns->instance.length, FIELD_TEXT };
+	struct field instance = { "instance", .kind = FIELD_TEXT,
+				  .size = columns->instance.length };
 
 	for (uint32_t i = 0; i < event->count; i++)
 		members[i] = value_field(&event->values[i], i * VALUE_SLOT_SIZE, arena);
 	class->system = event->system;
 	if (columns->has_flags)
-		class->scopes[SCOPE_COMMON] = make_scope(arena, 0, flags, ARRAY_SIZE(flags));
+		class->scopes[SCOPE_COMMON] = scope_create(arena, 0, flags, ARRAY_SIZE(flags));
 	if (instance.size)
 		class->scopes[SCOPE_CONTEXT] =
-			make_scope(arena, ARRAY_SIZE(flags),
-				   arena_copy(arena, &instance, sizeof(instance)), 1);
+			scope_create(arena, ARRAY_SIZE(flags),
+				     arena_copy(arena, &instance, sizeof(instance)), 1);
 	class->scopes[SCOPE_PAYLOAD] =
-		make_scope(arena, ARRAY_SIZE(flags) + instance.size, members, event->count);
+		scope_create(arena, ARRAY_SIZE(flags) + instance.size, members, event->count);
 	return class;
 }
 
@@ -79,15 +68,12 @@ static const struct event_class *find_class(struct writer *writer, const struct 
 	return entry->value;
 }
 
-static void store_bytes(struct writer *writer, struct event event)
+static void pass_on(struct writer *writer, const struct event *event)
 {
-	event.data = (const uint8_t *)writer->bytes.data;
-	event.size = writer->bytes.size;
 	if (writer->take_event)
-		writer->take_event(writer, &event);
+		writer->take_event(writer, event);
 	else
-		writer->error = writer->error ?: store_add(writer->store, &event);
-	writer->bytes.size = 0;
+		writer->error = writer->error ?: store_add(writer->store, event);
 }
 
 bool writer_add(struct writer *writer, const struct columns *columns,
@@ -97,24 +83,31 @@ bool writer_add(struct writer *writer, const struct columns *columns,
 
 	if (!class)
 		return false;
+	writer->bytes.size = 0;
 	buffer_add(&writer->bytes, (uint8_t[]){ columns->flags, columns->preempt_count }, 2);
 	buffer_add(&writer->bytes, columns->instance.data, columns->instance.length);
 	values_encode(event, &writer->bytes);
-	store_bytes(writer, (struct event){ columns->time, class, .cpu = columns->cpu,
-					    .tid = columns->tid, .pid = columns->pid });
+	struct event encoded = {
+		.time = columns->time,
+		.class = class,
+		.data = (const uint8_t *)writer->bytes.data,
+		.size = writer->bytes.size,
+		.cpu = columns->cpu,
+		.tid = columns->tid,
+		.pid = columns->pid,
+	};
+
+	pass_on(writer, &encoded);
 	return true;
 }
 
 void writer_add_gap(struct writer *writer, int32_t cpu, int64_t begin, struct gap gap,
 		    const char *message)
 {
-	const struct event_class *class =
-		message ? writer->source->damage_class : writer->source->loss_class;
+	struct event event = encode_gap(writer->source, begin, gap, message, &writer->bytes);
 
-	buffer_add(&writer->bytes, &gap, sizeof(gap));
-	buffer_add_text(&writer->bytes, message ?: "");
-	buffer_add_char(&writer->bytes, '\0');
-	store_bytes(writer, (struct event){ begin, class, .cpu = cpu, .tid = NO_ID, .pid = NO_ID });
+	event.cpu = cpu;
+	pass_on(writer, &event);
 }
 
 struct error *writer_finish(struct writer *writer)

@@ -176,15 +176,11 @@ static struct event_class *add_class(struct encoder *encoder, const char *name, 
 {
 	struct source *source = encoder->programs->tfile->source;
 	struct event_class *class = source_add_class(source, name, ROLE_EVENT, tracepoint);
-	struct field *payload = arena_new(&source->arena, struct field, 1 + encoder->shape.count);
-	struct field *field = payload + 1;
+	struct field *field = arena_new(&source->arena, struct field, encoder->shape.count);
 	struct string_map taken = { 0 };
 	uint32_t offset = 0;
 
-	*payload = (struct field){ .kind = FIELD_STRUCT,
-				   .place = PLACE_TAIL,
-				   .members = field,
-				   .member_count = encoder->shape.count };
+	class->scopes[SCOPE_PAYLOAD] = scope_create(&source->arena, 0, field, encoder->shape.count);
 	vector_for_each(model, &encoder->shape) {
 		*field = **model;
 		field->name = unique_name(&taken, field->name, &source->arena);
@@ -192,7 +188,6 @@ static struct event_class *add_class(struct encoder *encoder, const char *name, 
 		offset += field++->size;
 	}
 	string_map_free(&taken);
-	class->scopes[SCOPE_PAYLOAD] = payload;
 	return class;
 }
 

@@ -25,13 +25,6 @@ struct spot {
 	long line;
 };
 
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 /* "ledger.c:18", "deposit", "ledger.c:deposit", "-source ledger.c -line 18". Takes @text apart. */
 static struct spot parse_spot(char *text)
 {
@@ -84,7 +77,7 @@ static long distance(const struct spot *spot, Dwarf_Die *unit, Dwarf_Line *row, 
 	if (dwarf_lineno(row, &line) || line < spot->line)
 		return NO_MATCH;
 	if (spot->file &&
-	    strcmp(base_name(spot->file), base_name(dwarf_linesrc(row, NULL, NULL) ?: "")) != 0)
+	    strcmp(basename(spot->file), basename(dwarf_linesrc(row, NULL, NULL) ?: "")) != 0)
 		return NO_MATCH;
 	return min(line - spot->line, (long)NO_MATCH);
 }

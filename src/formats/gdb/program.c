@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -88,7 +87,6 @@ static const char *load_path(struct programs *programs, const char *path)
 {
 	size_t loaded = programs->all.count;
 	struct dirent **entries;
-	struct stat status;
 	int count = scandir(path, &entries, NULL, alphasort);
 
 	if (count < 0)
@@ -96,7 +94,7 @@ static const char *load_path(struct programs *programs, const char *path)
 	for (int i = 0; i < count; i++) {
 		AUTO_FREE char *file = xasprintf("%s/%s", path, entries[i]->d_name);
 
-		if (!stat(file, &status) && S_ISREG(status.st_mode))
+		if (is_regular_file(file))
 			load_program(programs, file);
 		free(entries[i]);
 	}

@@ -248,11 +248,6 @@ json_object *attributes_store(const struct attribute *table, const void *from, j
 	return record;
 }
 
-static void store_word(void *at, size_t size, uint64_t word)
-{
-	memcpy(at, (const char *)&word + (HOST_IS_BIG_ENDIAN ? sizeof(word) - size : 0), size);
-}
-
 static bool load_name(const struct attribute *attribute, const char *name, void *at)
 {
 	for (size_t i = 0; i < attribute->name_count; i++) {

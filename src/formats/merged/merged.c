@@ -2,7 +2,6 @@
 #include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "formats/ctf/ctf.h"
@@ -128,9 +127,8 @@ static struct error *open_trace(const char *folder, const struct open_options *o
 static bool is_merged(const char *folder)
 {
 	AUTO_FREE char *path = xasprintf("%s/" MERGED_MANIFEST, folder);
-	struct stat status;
 
-	return !stat(path, &status) && S_ISREG(status.st_mode);
+	return is_regular_file(path);
 }
 
 static int is_visible(const struct dirent *entry)
@@ -152,12 +150,10 @@ static void list_traces(const char *folder, struct arena *arena, string_list *tr
 
 	for (int i = 0; i < count; i++) {
 		const char *path = arena_printf(arena, "%s/%s", folder, entries[i]->d_name);
-		struct stat status;
 
 		if (is_merged(path))
 			vector_push(traces, path);
-		else if (!stat(path, &status) &&
-			 (S_ISDIR(status.st_mode) || !strcmp(entries[i]->d_name, "metadata")))
+		else if (is_folder(path) || !strcmp(entries[i]->d_name, "metadata"))
 			only_traces = false;
 		free(entries[i]);
 	}

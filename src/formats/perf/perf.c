@@ -34,9 +34,9 @@ static void release(struct source *source)
 }
 
 /* @path's own file, or the file "data" in it; NULL unless that begins like perf.data. */
-static struct file *open_main_file(struct file_pool *files, const char *path, bool is_folder)
+static struct file *open_main_file(struct file_pool *files, const char *path, bool is_inside)
 {
-	AUTO_FREE char *name = xasprintf("%s%s", path, is_folder ? "/data" : "");
+	AUTO_FREE char *name = xasprintf("%s%s", path, is_inside ? "/data" : "");
 	struct file *file = NULL;
 	uint8_t magic[8];
 
@@ -255,7 +255,7 @@ struct error *perf_describe(struct perf *perf, const struct open_options *option
 static struct error *open_recording(struct input *input, source_list *sources)
 {
 	const struct open_options *options = input->options;
-	bool is_folder = !input->file;
+	bool is_of_folder = !input->file;
 	struct file *file = input->file ?: open_main_file(options->files, input->path, true);
 
 	if (!file)
@@ -265,7 +265,7 @@ static struct error *open_recording(struct input *input, source_list *sources)
 	input->file = NULL;
 	vector_push(sources, &perf->source);
 	TRY(perf_read_header(perf));
-	if (is_folder || perf->has_siblings)
+	if (is_of_folder || perf->has_siblings)
 		TRY(add_siblings(perf, options->files));
 	TRY(perf_index(perf, options->pool));
 	TRY(perf_describe(perf, options));

@@ -147,14 +147,10 @@ void perf_add_side_class(struct perf *perf, enum side side)
 	struct event_class *class =
 		source_add_class(&perf->source, type->name, ROLE_INTERNAL, type->type);
 	struct field *fields = arena_copy(arena, type->fields, type->field_count * sizeof(*fields));
-	struct field payload = { .kind = FIELD_STRUCT,
-				 .place = PLACE_TAIL,
-				 .member_count = type->field_count,
-				 .members = fields };
 
 	for (uint32_t i = 0; i < type->field_count; i++)
 		fields[i].swapped = perf->swapped;
-	class->scopes[SCOPE_PAYLOAD] = arena_copy(arena, &payload, sizeof(payload));
+	class->scopes[SCOPE_PAYLOAD] = scope_create(arena, 0, fields, type->field_count);
 	perf->side_classes[side] = class;
 }
 

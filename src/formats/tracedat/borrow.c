@@ -2,7 +2,6 @@
 
 #include <glob.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/spool.h"
 #include "formats/tracedat/container.h"
@@ -75,9 +74,7 @@ static struct error *borrow_from_file(struct tracepoints *tracepoints, struct so
 struct error *tracepoints_borrow(struct tracepoints *tracepoints, struct source *source,
 				 const char *path)
 {
-	struct stat status;
-
-	if (!stat(path, &status) && S_ISDIR(status.st_mode))
+	if (is_folder(path))
 		return borrow_from_folder(tracepoints, source, path);
 	return borrow_from_file(tracepoints, source, path);
 }

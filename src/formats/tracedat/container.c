@@ -248,7 +248,7 @@ static bool has_instance_at(const struct container *container, uint64_t offset)
  */
 static void find_lost_sections(struct container *container, uint64_t offset, struct map *seen)
 {
-	AUTO_FREE VECTOR(struct section) buffers = { 0 };
+	AUTO_VECTOR(struct section) buffers = { 0 };
 	struct section section;
 
 	for (int i = 0; i < MAX_SECTIONS && container_section_at(container, offset, &section);
@@ -321,7 +321,7 @@ static int by_offset(const void *left, const void *right)
 /* A spoiled size would otherwise give one CPU the events of those after it. */
 static void separate_cpus(struct container *container)
 {
-	AUTO_FREE VECTOR(struct cpu_data *) all = { 0 };
+	AUTO_VECTOR(struct cpu_data *) all = { 0 };
 
 	vector_for_each(instance, &container->instances)
 		vector_for_each(data, &instance->cpus)

@@ -12,9 +12,6 @@ enum {
 	TYPE_TIME_STAMP = 31,
 };
 
-/* Every event has a type, flags, a preemption count and a thread. */
-#define MIN_RECORD_SIZE 8
-
 struct ring_cursor {
 	struct cursor cursor;
 	const struct recording *recording;

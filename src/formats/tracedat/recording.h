@@ -4,6 +4,9 @@
 #include "formats/tracedat/pages.h"
 #include "formats/tracedat/printk.h"
 
+/* Every event has a type, flags, a preemption count and a thread. */
+#define MIN_RECORD_SIZE 8
+
 /* What a record needs before it can be an event. */
 enum treatment {
 	TREAT_UNKNOWN, /* There is no format for its id. */

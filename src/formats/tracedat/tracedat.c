@@ -26,28 +26,18 @@ static enum treatment choose_treatment(const struct tracepoint *tracepoint)
 	return has_pointer && !strcmp(tracepoint->name, "bputs") ? TREAT_BPUTS : TREAT_NONE;
 }
 
-/* A structure of @count @members, which are copied, from @offset of the event on. */
-static struct field *make_scope(struct arena *arena, uint32_t offset, const struct field *members,
-				uint32_t count)
+/* For @members that are on the stack. */
+static struct field *scope_of_copies(struct arena *arena, uint32_t offset,
+				     const struct field *members, uint32_t count)
 {
-	struct field scope = { .kind = FIELD_STRUCT,
-			       .place = PLACE_TAIL,
-			       .offset = offset,
-			       .members = arena_copy(arena, members, count * sizeof(*members)),
-			       .member_count = count };
-
-	return arena_copy(arena, &scope, sizeof(scope));
+	return scope_create(arena, offset, arena_copy(arena, members, count * sizeof(*members)),
+			    count);
 }
 
 static const struct field *move_scope(struct arena *arena, const struct field *scope,
 				      uint32_t offset)
 {
-	if (!offset)
-		return scope;
-	struct field *moved = arena_copy(arena, scope, sizeof(*scope));
-
-	moved->offset = offset;
-	return moved;
+	return offset ? scope_create(arena, offset, scope->members, scope->member_count) : scope;
 }
 
 /* Like the event "print": the caller, and the text. */
@@ -55,10 +45,11 @@ static const struct field *message_payload(struct arena *arena, const struct fie
 {
 	struct field members[] = {
 		payload->members[0],
-		{ "buf", payload->members[1].offset, .kind = FIELD_TEXT, .place = PLACE_TAIL },
+		{ "buf", .kind = FIELD_TEXT, .place = PLACE_TAIL,
+		  .offset = payload->members[1].offset },
 	};
 
-	return make_scope(arena, 0, members, ARRAY_SIZE(members));
+	return scope_of_copies(arena, 0, members, ARRAY_SIZE(members));
 }
 
 static struct record_type make_type(struct source *source, const struct tracepoint *tracepoint,
@@ -91,13 +82,13 @@ static struct record_type make_unknown_type(struct recording *recording,
 	struct field members[] = {
 		{ INTEGER_FIELD("id", FIELD_UNSIGNED, 0, 2),
 		  .swapped = recording->container->swapped },
-		{ "bytes", 8, .place = PLACE_TAIL },
+		{ "bytes", .place = PLACE_TAIL, .offset = MIN_RECORD_SIZE },
 	};
 
 	layout_make_array(&source->arena, &members[1], FIELD_UNSIGNED, 1, DISPLAY_HEX);
 	class->scopes[SCOPE_CONTEXT] = context;
 	class->scopes[SCOPE_PAYLOAD] =
-		make_scope(&source->arena, name_size, members, ARRAY_SIZE(members));
+		scope_of_copies(&source->arena, name_size, members, ARRAY_SIZE(members));
 	return (struct record_type){ .class = class, .pid_offset = 4 };
 }
 
@@ -108,10 +99,11 @@ static const struct record_types *make_types(struct recording *recording, const 
 	const struct field *context = NULL;
 
 	types->name_size = strnlen(instance, NAME_MAX);
-	if (types->name_size)
-		context = make_scope(&source->arena, 0,
-				     &(struct field){ "instance", 0, types->name_size, FIELD_TEXT },
-				     1);
+	if (types->name_size) {
+		struct field name = { "instance", .kind = FIELD_TEXT, .size = types->name_size };
+
+		context = scope_of_copies(&source->arena, 0, &name, 1);
+	}
 	map_for_each(entry, &recording->tracepoints.by_id)
 		types->count = max(types->count, (uint32_t)entry->key + 1);
 	types->unknown = make_unknown_type(recording, context, types->name_size);

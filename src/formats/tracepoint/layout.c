@@ -107,10 +107,8 @@ static struct field *convert_fields(const struct tracepoints *tracepoints, struc
 	if (format->nr_fields < 0 || format->nr_fields > TRACEPOINT_MAX_FIELDS)
 		return NULL;
 	struct field *members = arena_new(arena, struct field, format->nr_fields);
-	struct field *structure = arena_new(arena, struct field, 1);
+	struct field *structure = scope_create(arena, 0, members, 0);
 
-	*structure =
-		(struct field){ .kind = FIELD_STRUCT, .place = PLACE_TAIL, .members = members };
 	for (const struct tep_format_field *from = format->fields; from; from = from->next)
 		if (structure->member_count == (uint32_t)format->nr_fields ||
 		    !convert_field(tracepoints, arena, from, &members[structure->member_count++]))

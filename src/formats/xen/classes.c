@@ -13,8 +13,7 @@ static const struct event_class *add_class(struct source *source, const struct x
 	bool is_framing = layout->id >= ID_LOST_RECORDS && layout->id <= ID_CPU_CHANGE;
 	struct event_class *class = source_add_class(
 		source, layout->name, is_framing ? ROLE_INTERNAL : ROLE_EVENT, layout->id);
-	struct field *payload = arena_new(&source->arena, struct field, 1 + MAX_MEMBERS);
-	struct field *fields = payload + 1;
+	struct field *fields = arena_new(&source->arena, struct field, MAX_MEMBERS);
 	uint32_t size = 0, count = 0;
 
 	for (size_t i = 0; i < MAX_MEMBERS && layout->members[i].type != END; i++) {
@@ -26,10 +25,7 @@ static const struct event_class *add_class(struct source *source, const struct x
 		count += layout->members[i].name != NULL;
 		size += type->width;
 	}
-	*payload = (struct field){
-		.kind = FIELD_STRUCT, .place = PLACE_TAIL, .members = fields, .member_count = count
-	};
-	class->scopes[SCOPE_PAYLOAD] = payload;
+	class->scopes[SCOPE_PAYLOAD] = scope_create(&source->arena, 0, fields, count);
 	*words = (size + 3) / 4;
 	return class;
 }
