@@ -93,6 +93,7 @@ static struct error *print_frames(struct session *session, struct top *top)
 			print_closed(&output);
 	}
 	top->history.on_evict = NULL;
+	top->history.context = NULL;
 	output.error = output.error ?: top_check(top);
 	print_closed(&output);
 	return output.error;

@@ -104,7 +104,7 @@ def test_frames_add_up_to_exits_and_vcpus(weft: Any, lab: Path, words: str) -> N
 
 def test_the_planted_theft_and_writes(weft: Any, lab: Path) -> None:
     vms = rows_of(frames(weft, lab / "host-guest/mono/host.perf.data", "--interval", "20ms"), "vms")
-    worst = max(vms, key=lambda row: row["stolen"])
+    worst = max(vms, key=lambda row: float(row["stolen"]))
     assert (worst["stolen"], worst["taken_by"]) == (1, "cpu-thief")
     threads = rows_of(frames(weft, lab / "sched/perf.data", "--tid", 249), "threads")
     assert sum(row["written_bytes"] for row in threads) // 65536 == 8
