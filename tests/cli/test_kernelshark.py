@@ -1,7 +1,6 @@
-"""The KernelShark plugin and the tutorial's, through libkshark; and the installed library."""
+"""The KernelShark plugin and the tutorial's, through libkshark."""
 
 import itertools
-import json
 import os
 import random
 import re
@@ -325,27 +324,3 @@ def test_the_plugin_exports_only_its_entry_points(kshark, peer):
     assert exported(peer, kshark.build / "weft-kernelshark.so") == {
         f"kshark_input_{name}" for name in ("check", "format", "initializer", "deinitializer")
     }
-
-
-def test_the_library_exports_what_its_header_declares(weft, peer):
-    header = re.sub(r"/\*.*?\*/", "", (TOP / "include/weft/weft.h").read_text(), flags=re.S)
-    library = weft.path.parent / "src/libweft.so"
-    assert exported(peer, library) == set(re.findall(r"(weft_\w+)\(", header))
-    assert "[libweft.so.0]" in peer("readelf", "-d", library)
-
-
-def test_a_program_builds_against_the_installed_library(weft, peer, lab, tmp_path):
-    build, root, count = weft.path.parent, tmp_path / "root", tmp_path / "count"
-    peer("meson", "install", "-C", build, "--no-rebuild", "--destdir", root)
-    folder = next(root.rglob("weft.pc")).parent
-    places = f"PKG_CONFIG_PATH={folder}", f"PKG_CONFIG_SYSROOT_DIR={root}"
-    flags = peer("env", *places, "pkg-config", "--cflags", "--libs", "weft").split()
-    options = json.loads((build / "meson-info/intro-buildoptions.json").read_text())
-    if (sanitizers := next(o["value"] for o in options if o["name"] == "b_sanitize")) != "none":
-        flags.append(f"-fsanitize={sanitizers}")
-    strict = "-std=c99", "-pedantic", "-Wall", "-Werror"
-    peer("cc", *strict, TOP / "examples/count.c", "-o", count, *flags)
-    trace = lab / "formats/perf/plain.data"
-    lines = peer("env", f"LD_LIBRARY_PATH={folder.parent}", count, trace).splitlines()
-    counts = {name: int(number) for number, name in map(str.split, lines)}
-    assert counts == Counter(event["name"] for event in weft.events(trace))

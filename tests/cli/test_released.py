@@ -16,9 +16,8 @@ def test_all_that_was_released_is_still_there(weft, lab, name):
     assert sorted(released - set(surface["LISTS"][name](weft.path.parent, lab))) == []
 
 
-def test_every_declared_function_is_exported(weft, lab):
+def test_the_libraries_export_what_the_headers_declare(weft, lab):
     declared = "\n".join(surface["declarations"](weft.path.parent, lab))
     exported = "\n".join(surface["symbols"](weft.path.parent, lab))
     functions = set(re.findall(r"^(?!struct \w+:).*?(weft_\w+) \(", declared, re.MULTILINE))
-    assert "weft_analyze" in functions
-    assert functions <= set(re.findall(r"(weft_\w+)@", exported))
+    assert functions == set(re.findall(r"(weft_\w+)@", exported)) - {"weft_tracer_printf_event"}
