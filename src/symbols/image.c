@@ -129,10 +129,15 @@ static void add_symbol(struct image *image, const struct elf_file *file, const G
 	unsigned type = GELF_ST_TYPE(symbol->st_info);
 	GElf_Shdr section;
 
+	if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
+		return;
+	/* Arm's "$x" only marks a kind of code. */
+	if (!name || !*name || *name == '$')
+		return;
 	/* Of the exported symbols, one without a size would claim the unnamed code after it. */
-	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !name || !*name ||
-	    *name == '$' || (!symbol->st_size && !image->has_all_symbols) ||
-	    !gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &section) ||
+	if (!symbol->st_size && !image->has_all_symbols)
+		return;
+	if (!gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &section) ||
 	    !(section.sh_flags & SHF_EXECINSTR))
 		return;
 	/* The lowest bit marks Thumb code. */

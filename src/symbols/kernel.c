@@ -74,13 +74,17 @@ static bool take_named(const struct candidate *candidate, struct search *search)
 {
 	const char *name = basename(candidate->path);
 
-	if (!candidate->is_elf)
-		return (!candidate->is_in_folder || strstr(name, "kallsyms") ||
-			strstr(name, "System.map")) &&
-		       take_kallsyms(candidate->path, search);
-	return (build_id_is_known(search->id) ? build_id_equals(search->id, candidate->build_id)
-					      : !!strstr(name, "vmlinux")) &&
-	       take_vmlinux(candidate->path, search);
+	if (!candidate->is_elf) {
+		bool is_table = !candidate->is_in_folder || strstr(name, "kallsyms") ||
+				strstr(name, "System.map");
+
+		return is_table && take_kallsyms(candidate->path, search);
+	}
+
+	bool fits = build_id_is_known(search->id) ? build_id_equals(search->id, candidate->build_id)
+						  : strstr(name, "vmlinux") != NULL;
+
+	return fits && take_vmlinux(candidate->path, search);
 }
 
 /* Without a build id, it has to be this machine's kernel of that release, at the same address. */
@@ -90,9 +94,11 @@ static bool take_running(const struct symbols *symbols, struct search *search)
 	AUTO_BUFFER notes = { 0 };
 
 	read_to_end("/sys/kernel/notes", &notes);
-	if (!(has_id ? build_id_equals(search->id, notes_build_id(notes.data, notes.size))
-		     : is_recording_machine(symbols)) ||
-	    !take_kallsyms("/proc/kallsyms", search))
+
+	bool is_same = has_id ? build_id_equals(search->id, notes_build_id(notes.data, notes.size))
+			      : is_recording_machine(symbols);
+
+	if (!is_same || !take_kallsyms("/proc/kallsyms", search))
 		return false;
 	if (has_id || !search->kernel->shift)
 		return true;
@@ -103,16 +109,16 @@ static bool take_running(const struct symbols *symbols, struct search *search)
 static void find_anchor(const struct symbols *symbols, struct search *search)
 {
 	vector_for_each(change, &symbols->changes) {
-		if (change->pid != KERNEL_PID || change->kind != CHANGE_MAP)
+		if (change->pid != KERNEL_PID || change->kind != CHANGE_MAP ||
+		    !is_kernel_itself(change->object))
 			continue;
-		const char *path = change->object->path;
 
-		if (strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH)) != 0)
-			continue;
+		const char *anchor = change->object->path + strlen(KERNEL_PATH);
+
 		if (build_id_is_known(change->object->build_id))
 			search->id = change->object->build_id;
-		if (path[strlen(KERNEL_PATH)] && change->offset) {
-			search->anchor = path + strlen(KERNEL_PATH);
+		if (*anchor && change->offset) {
+			search->anchor = anchor;
 			search->anchor_address = change->offset;
 		}
 	}
@@ -170,12 +176,13 @@ const struct table_entry *kernel_find(const struct kernel *kernel, const struct 
 	const struct table_entry *entry;
 
 	/* Modules are placed apart from the kernel, so only the same boot has them right. */
-	if (map && strncmp(map->object->path, KERNEL_PATH, strlen(KERNEL_PATH)) != 0) {
+	if (map && !is_kernel_itself(map->object)) {
 		entry = kernel->shift ? NULL : table_find(table, *address);
 		if (!entry || !entry->module || !is_module(map->object->path, entry->module))
 			return NULL;
-		return !kernel->is_unasked || starts_at(table, map->start, entry->module) ? entry
-											  : NULL;
+		if (kernel->is_unasked && !starts_at(table, map->start, entry->module))
+			return NULL;
+		return entry;
 	}
 	*address += kernel->shift;
 	entry = table_find(table, *address);

@@ -20,6 +20,12 @@ struct object {
 	struct object *same_path;
 };
 
+/* Rather than a module or a program. */
+static inline bool is_kernel_itself(const struct object *object)
+{
+	return !strncmp(object->path, KERNEL_PATH, strlen(KERNEL_PATH));
+}
+
 enum change_kind {
 	CHANGE_MAP,
 	CHANGE_FORK,
@@ -93,8 +99,7 @@ void symbols_get_ready(struct symbols *symbols);
 struct build_id recorded_build_id(const struct symbols *symbols, const char *path);
 bool is_recording_machine(const struct symbols *symbols);
 void list_candidates(struct symbols *symbols);
-/* Offers the files that are kept under @id, in perf's cache or as debug files, until one is taken.
- */
+/* Offers the files kept under @id, in perf's cache or as debug files, until one is taken. */
 bool search_by_build_id(const struct symbols *symbols, struct build_id id,
 			bool (*take)(const char *path, void *context), void *context);
 void object_load(struct symbols *symbols, struct object *object);

@@ -40,11 +40,10 @@ static void put_change(struct buffer *out, const struct change *change, struct s
 		[CHANGE_MAP] = TAG_MAP, [CHANGE_FORK] = TAG_FORK, [CHANGE_EXEC] = TAG_EXEC
 	};
 	const struct object *object = change->object;
+	bool is_moved = clock.from_own && change->time != INT64_MIN;
 
 	buffer_add_char(out, tags[change->kind]);
-	put_word(out, clock.from_own && change->time != INT64_MIN
-			      ? clock.from_own(clock.context, change->time)
-			      : change->time);
+	put_word(out, is_moved ? clock.from_own(clock.context, change->time) : change->time);
 	put_word(out, change->pid);
 	if (change->kind == CHANGE_FORK)
 		put_word(out, change->parent);

@@ -57,8 +57,14 @@ static struct object *find_object(struct symbols *symbols, const struct code_map
 		    object->is_function == map->is_function)
 			return object;
 	object = arena_new(&symbols->arena, struct object, 1);
-	*object = (struct object){ entry->text,	    map->build_id,    map->inode,
-				   map->generation, map->is_function, .same_path = entry->value };
+	*object = (struct object){
+		.path = entry->text,
+		.build_id = map->build_id,
+		.inode = map->inode,
+		.generation = map->generation,
+		.is_function = map->is_function,
+		.same_path = entry->value,
+	};
 	entry->value = object;
 	vector_push(&symbols->all_objects, object);
 	return object;
@@ -76,7 +82,7 @@ static int compare_changes(const void *left, const void *right)
 /* How many changes sort no later than one to @pid at @time. */
 static size_t count_until(const struct symbols *symbols, int32_t pid, int64_t time)
 {
-	const struct change key = { time, UINT32_MAX, pid };
+	const struct change key = { .time = time, .order = UINT32_MAX, .pid = pid };
 	size_t low = 0, high = symbols->changes.count;
 
 	while (low < high) {
@@ -97,7 +103,9 @@ static struct change *add_change(struct symbols *symbols, enum change_kind kind,
 	struct change *last = vector_add(&symbols->changes), *change = &symbols->changes.items[at];
 
 	memmove(change + 1, change, (last - change) * sizeof(*change));
-	*change = (struct change){ time, symbols->changes_added++, pid, kind };
+	*change = (struct change){
+		.time = time, .order = symbols->changes_added++, .pid = pid, .kind = kind
+	};
 	return change;
 }
 
@@ -189,15 +197,12 @@ static void find_ancestors(const struct symbols *symbols, const struct map *ende
 	}
 }
 
-void symbols_end_process(struct symbols *symbols, int64_t time, int32_t pid)
+/* Forgets the processes that ended before the last KEPT_ENDINGS, but for living ones' ancestors. */
+static void sweep(struct symbols *symbols)
 {
+	struct ending *recent = vector_last(&symbols->endings) + 1 - KEPT_ENDINGS;
 	struct map ended = { 0 }, ancestors = { 0 };
 	size_t kept = 0;
-
-	vector_push(&symbols->endings, (struct ending){ time, pid });
-	if (++symbols->endings_since_sweep < KEPT_ENDINGS)
-		return;
-	struct ending *recent = vector_last(&symbols->endings) + 1 - KEPT_ENDINGS;
 
 	symbols_get_ready(symbols);
 	for (struct ending *ending = symbols->endings.items; ending < recent; ending++)
@@ -216,9 +221,17 @@ void symbols_end_process(struct symbols *symbols, int64_t time, int32_t pid)
 		if (ending >= recent || map_get(&ancestors, (uint32_t)ending->pid))
 			symbols->endings.items[kept++] = *ending;
 	symbols->endings.count = kept;
-	symbols->endings_since_sweep = 0;
 	map_free(&ended);
 	map_free(&ancestors);
+}
+
+void symbols_end_process(struct symbols *symbols, int64_t time, int32_t pid)
+{
+	vector_push(&symbols->endings, (struct ending){ time, pid });
+	if (++symbols->endings_since_sweep < KEPT_ENDINGS)
+		return;
+	sweep(symbols);
+	symbols->endings_since_sweep = 0;
 }
 
 /* Goes back in time, since a map covers those before it, and from a child on to its parent. */
@@ -280,9 +293,7 @@ static const struct table_entry *find_in_kernel(struct symbols *symbols, const s
 
 static const char *object_name(const struct change *map)
 {
-	const char *path = map->object->path;
-
-	return strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH)) ? path : KERNEL_PATH;
+	return is_kernel_itself(map->object) ? KERNEL_PATH : map->object->path;
 }
 
 bool symbols_find_at(struct symbols *symbols, int32_t pid, int64_t time, uint64_t address,

@@ -47,9 +47,9 @@ static int compare_entries(const void *left, const void *right)
 {
 	const struct table_entry *a = left, *b = right;
 
-	return three_way(a->address, b->address) ?:
-	       three_way(a->rank, b->rank)	 ?:
-						   strcmp(a->name, b->name);
+	if (a->address != b->address)
+		return three_way(a->address, b->address);
+	return three_way(a->rank, b->rank) ?: strcmp(a->name, b->name);
 }
 
 static uint32_t implied_size(const struct table_entry *entry, const struct table_entry *next)

@@ -162,7 +162,7 @@ static struct error *load_note(struct loader *loader, struct source *source, jso
 
 static struct error *load_thread(struct loader *loader, struct source *source, json_object *record)
 {
-	struct thread_record thread;
+	struct thread_record thread = { 0 };
 
 	TRY(attributes_load(thread_attributes, record, &source->arena, &thread));
 	source_add_thread_record(source, &thread);

@@ -6,8 +6,7 @@
 #define AT(member) offsetof(struct perf_event_attr, member)
 #define FLAGS_OFFSET (AT(read_format) + 8)
 
-/* Attributes grow with the kernel. What an old one lacks is zero, and what a new one adds is left.
- */
+/* Attributes grow with the kernel: what an old one lacks reads as zero. */
 static uint64_t word_at(struct bytes attribute, size_t offset, size_t size)
 {
 	bytes_take(&attribute, offset);
@@ -20,15 +19,21 @@ static uint32_t read_flags(struct bytes attribute)
 	unsigned mirror = attribute.swapped != HOST_IS_BIG_ENDIAN ? 7 : 0;
 	uint32_t flags = 0;
 
-	for (unsigned bit = 0; bit < 32; bit++)
-		flags |= (word_at(attribute, FLAGS_OFFSET + bit / 8, 1) >> (bit % 8 ^ mirror) & 1)
-			 << bit;
+	for (unsigned bit = 0; bit < 32; bit++) {
+		uint8_t byte = word_at(attribute, FLAGS_OFFSET + bit / 8, 1);
+
+		if (byte & 1 << (bit % 8 ^ mirror))
+			flags |= 1U << bit;
+	}
 	return flags;
 }
 
 static uint8_t place_from_end(struct places *trailer, uint64_t is_present)
 {
-	return is_present ? trailer->size += 8 : 0;
+	if (!is_present)
+		return 0;
+	trailer->size += 8;
+	return trailer->size;
 }
 
 static struct places lay_out_trailer(uint64_t type)
@@ -159,8 +164,8 @@ const char *perf_attribute_name(struct perf *perf, const struct attribute *attri
 	if (!generic)
 		return arena_printf(arena, "pmu%" PRIu32 ":0x%" PRIx64, attribute->type,
 				    attribute->config);
-	return arena_printf(arena, "%s%s", generic,
-			    attribute->flags & FLAG_EXCLUDE_KERNEL ? ":u"
-			    : attribute->flags & FLAG_EXCLUDE_USER ? ":k"
-								   : "");
+	if (attribute->flags & FLAG_EXCLUDE_KERNEL)
+		return arena_printf(arena, "%s:u", generic);
+	return attribute->flags & FLAG_EXCLUDE_USER ? arena_printf(arena, "%s:k", generic)
+						    : generic;
 }

@@ -25,6 +25,5 @@ struct expansion {
  */
 MUST_CHECK struct error *expansion_add(struct expansion *expansion, struct source *source,
 				       const char *path, struct bytes record);
-/* Completes expansion->part, whose file is then the caller's if there is one, and frees the rest.
- */
+/* Completes expansion->part, whose file, if any, is then the caller's. Frees the rest. */
 MUST_CHECK struct error *expansion_finish(struct expansion *expansion);

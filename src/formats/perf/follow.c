@@ -7,7 +7,6 @@
 
 #include "formats/perf/expand.h"
 #include "formats/perf/record.h"
-#include "formats/perf/scan.h"
 #include "formats/perf/tasks.h"
 #include "formats/pipe/inflow.h"
 #include "formats/pipe/sorter.h"
@@ -68,7 +67,8 @@ static void emit(struct sorter *sorter, const struct sorted_record *sorted, stru
 		perf_add_side_event(perf, record, batch);
 		perf_tasks_apply(&self->tasks, record, &batch->events[batch->count - 1]);
 		/* What perf made up has no time, and would make the timeline begin at 0. */
-		batch->count -= sorted->time == TIME_MIN;
+		if (sorted->time == TIME_MIN)
+			batch->count--;
 	} else if (!perf_add_sample(perf, record, batch)) {
 		perf_replace_by_damage(perf, batch, perf->source.path, load64(sorted->data, false));
 	}
@@ -199,11 +199,11 @@ static struct error *take_record(struct perf_follower *self, struct layer *layer
 
 	self->is_between_rounds = type == RECORD_FINISHED_ROUND;
 	/* A compressed record may end within another, so it is the others that are saved. */
-	if (type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2)
-		return layer == &self->outer
-			       ? take_compressed(self, record)
-			       : error_at(path, self->expanded_at,
-					  "compressed data holds more compressed data");
+	if (is_compressed_type(type) && layer == &self->outer)
+		return take_compressed(self, record);
+	if (is_compressed_type(type))
+		return error_at(path, self->expanded_at,
+				"compressed data holds more compressed data");
 	inflow_save(self->inflow, record.data, record.size + appendix.size);
 	if (type == PERF_RECORD_SAMPLE) {
 		TRY(take_sample(self, record));
@@ -230,9 +230,13 @@ static void begin_damage(struct perf_follower *self, struct layer *layer, uint64
 {
 	int64_t time = max(self->sorter.latest, (int64_t)0);
 
-	layer->damage =
-		(struct hole){ time, time, NO_ID, .fault = fault,
-			       .offset = layer == &self->outer ? offset : self->expanded_at };
+	layer->damage = (struct hole){
+		.begin = time,
+		.end = time,
+		.cpu = NO_ID,
+		.fault = fault,
+		.offset = layer == &self->outer ? offset : self->expanded_at,
+	};
 }
 
 static void end_damage(struct perf_follower *self, struct layer *layer)
@@ -262,10 +266,12 @@ static struct error *check_described(const struct perf *perf, struct bytes rest)
 {
 	if (perf->attributes.count || rest.size < RECORD_HEADER_SIZE)
 		return NULL;
-	bool is_own = record_type(rest.data, rest.swapped) >= RECORD_ATTR;
+	if (record_type(rest.data, rest.swapped) >= RECORD_ATTR) {
+		const char *fault = perf_find_fault(perf, rest);
 
-	if (is_own && (perf_find_fault(perf, rest) ?: perf_cut_short) == perf_cut_short)
-		return NULL;
+		if (!fault || fault == perf_cut_short)
+			return NULL;
+	}
 	return error_at(perf->source.path, rest.file_offset, "the recording describes no event");
 }
 
@@ -387,25 +393,22 @@ static struct error *take_all(struct perf_follower *self)
 	TRY(start(self));
 	end_layer(self, &self->outer, inflow_bytes(inflow).size);
 	end_layer(self, &self->inner, self->expansion.pending.size);
-	/* A ring that was still full when the recording ended never reported its loss. */
-	if (self->declared_lost > self->reported_lost) {
-		int64_t last = max(self->sorter.latest, (int64_t)0);
-
-		hold_hole(self,
-			  (struct hole){ last, last, NO_ID,
-					 .events = self->declared_lost - self->reported_lost });
-	}
+	if (self->declared_lost > self->reported_lost)
+		hold_hole(self, unreported_loss(max(self->sorter.latest, (int64_t)0),
+						self->declared_lost - self->reported_lost));
 	return NULL;
 }
 
 static struct error *follow(struct inflow *inflow)
 {
 	struct perf *perf = perf_create(inflow->pipe->path, inflow->pipe->options->symbol_paths);
-	struct perf_follower self = { inflow,
-				      perf,
-				      SORTER_INIT(emit),
-				      { inflow->feed, perf },
-				      .expansion.take = take_expanded };
+	struct perf_follower self = {
+		.inflow = inflow,
+		.perf = perf,
+		.sorter = SORTER_INIT(emit),
+		.tasks = { .feed = inflow->feed, .perf = perf },
+		.expansion.take = take_expanded,
+	};
 
 	perf->swapped = perf_is_swapped(inflow_bytes(inflow).data);
 	struct error *error = take_all(&self);

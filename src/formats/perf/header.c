@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "formats/perf/scan.h"
+#include "formats/perf/record.h"
 
 enum {
 	OLDEST_HEADER_SIZE = 72, /* Without features. */
@@ -13,6 +13,10 @@ enum {
 	SECTION_SIZE = 16,
 	FEATURE_BITS = 256,
 	LARGEST_ATTRIBUTE = 4096,
+	/* Where the header has each, for messages. */
+	OFFSET_OF_HEADER_SIZE = 8,
+	OFFSET_OF_ATTRIBUTE_SIZE = 16,
+	OFFSET_OF_DATA_SECTION = 40,
 };
 
 enum feature {
@@ -275,11 +279,12 @@ void perf_read_header_record(struct perf *perf, const char *path, struct bytes r
 /* The bitmap is of the writer's longs. Every perf that has features records the host name. */
 static bool has_feature(struct bytes bitmap, unsigned feature)
 {
-	unsigned bits = load64(bitmap.data, bitmap.swapped) >> FEATURE_HOSTNAME & 1 ? 64 : 32;
+	size_t long_size = load64(bitmap.data, bitmap.swapped) & 1 << FEATURE_HOSTNAME ? 8 : 4;
+	size_t bits = 8 * long_size;
+	uint64_t word =
+		load_word(bitmap.data + feature / bits * long_size, long_size, bitmap.swapped);
 
-	return load_word(bitmap.data + feature / bits * (bits / 8), bits / 8, bitmap.swapped) >>
-		       feature % bits &
-	       1;
+	return word >> feature % bits & 1;
 }
 
 /* A table after the data has a section for each feature that is present. */
@@ -303,14 +308,14 @@ static void read_features(struct perf *perf, const struct part *part, struct byt
 		/* Of the others, only that they are there: the file may have lost its end. */
 		if (!what)
 			section = (struct section){ section.offset + section.size, 0 };
-		if (source_note_damage(&perf->source,
-				       load(perf, part->file, section, what ?: "the last features",
-					    &buffer, &bytes))) {
-			if (!what)
-				return;
-		} else if (what) {
+		struct error *error = load(perf, part->file, section, what ?: "the last features",
+					   &buffer, &bytes);
+		bool is_lost = source_note_damage(&perf->source, error);
+
+		if (is_lost && !what)
+			return;
+		if (!is_lost && what)
 			read_feature(perf, part->file->path, feature, bytes);
-		}
 	}
 }
 
@@ -324,7 +329,7 @@ static struct error *read_attributes(struct perf *perf, const struct file *file,
 
 	if (entry_size < PERF_ATTR_SIZE_VER0 + SECTION_SIZE || entry_size > LARGEST_ATTRIBUTE ||
 	    section.size % entry_size)
-		return error_at(file->path, 16,
+		return error_at(file->path, OFFSET_OF_ATTRIBUTE_SIZE,
 				"%" PRIu64 " bytes of attributes cannot be of %" PRIu64
 				" bytes each",
 				section.size, entry_size);
@@ -353,8 +358,8 @@ static struct error *read_file_header(struct perf *perf, struct part *part, stru
 
 	TRY(read_attributes(perf, file, attributes, entry_size));
 	if (data.offset < header.size)
-		return error_at(file->path, 40, "the data cannot begin at offset %" PRIu64,
-				data.offset);
+		return error_at(file->path, OFFSET_OF_DATA_SECTION,
+				"the data cannot begin at offset %" PRIu64, data.offset);
 	part->begin = min(data.offset, file->size);
 	if (!data.size) {
 		part->fault = "the recorder did not finish the file";
@@ -375,13 +380,13 @@ static struct error *read_piped_attributes(struct perf *perf, const struct part 
 
 	for (uint64_t offset = part->begin;
 	     file_read(part->file, offset, data, RECORD_HEADER_SIZE) == RECORD_HEADER_SIZE;) {
-		uint32_t type = record_type(data, perf->swapped),
-			 size = record_size(data, perf->swapped);
+		uint32_t type = record_type(data, perf->swapped);
+		uint32_t size = record_size(data, perf->swapped);
 		struct bytes record = { data, size, 0, offset, perf->swapped };
 
 		if (size < RECORD_HEADER_SIZE || type == PERF_RECORD_SAMPLE ||
-		    type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2 ||
-		    type == RECORD_AUXTRACE || file_read(part->file, offset, data, size) != size)
+		    is_compressed_type(type) || type == RECORD_AUXTRACE ||
+		    file_read(part->file, offset, data, size) != size)
 			break;
 		if (type == RECORD_ATTR)
 			TRY(perf_read_attribute_record(perf, record));
@@ -400,7 +405,7 @@ struct error *perf_read_header(struct perf *perf)
 	TRY(load(perf, part->file, (struct section){ 0, PIPE_HEADER_SIZE }, "the header", &buffer,
 		 &header));
 	perf->swapped = perf_is_swapped(header.data);
-	uint64_t size = load64(header.data + 8, perf->swapped);
+	uint64_t size = load64(header.data + OFFSET_OF_HEADER_SIZE, perf->swapped);
 
 	if (size == PIPE_HEADER_SIZE) {
 		part->begin = size;
@@ -412,7 +417,8 @@ struct error *perf_read_header(struct perf *perf)
 		bytes_take(&header, PIPE_HEADER_SIZE);
 		TRY(read_file_header(perf, part, header));
 	} else {
-		return error_at(path, 8, "the header cannot be %" PRIu64 " bytes long", size);
+		return error_at(path, OFFSET_OF_HEADER_SIZE,
+				"the header cannot be %" PRIu64 " bytes long", size);
 	}
 	if (!perf->attributes.count)
 		return error_at(path, part->begin, "the recording describes no event");

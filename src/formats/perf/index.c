@@ -28,8 +28,7 @@ static void add_hole(struct perf *perf, struct hole hole)
 {
 	struct hole *last = perf->holes.count >= MAX_GAPS ? vector_last(&perf->holes) : NULL;
 
-	/* Past the limit there is one more loss and one more stretch of damage, for all the rest.
-	 */
+	/* Past the limit, all the rest make one more loss and one more stretch of damage. */
 	if (last && !last->fault != !hole.fault)
 		last = perf->holes.count > MAX_GAPS + 1 ? last - 1 : NULL;
 	if (!last) {
@@ -76,7 +75,7 @@ static struct error *join_records(struct indexer *indexer, const struct scan *sc
 			perf_keep_thread_change(perf, data);
 		else if (type == RECORD_TRACING_DATA)
 			perf_read_tracing_record(perf, file, record);
-		else if (type != RECORD_COMPRESSED && type != RECORD_COMPRESSED2)
+		else if (!is_compressed_type(type))
 			perf_read_header_record(perf, file->path, record);
 		else if (indexer->is_expanded)
 			return error_at(file->path, record.file_offset,
@@ -153,8 +152,12 @@ static void mark_early_end(struct indexer *indexer, uint32_t index)
 			return;
 		}
 	}
-	add_hole(perf, (struct hole){ indexer->last_time, TIME_MAX, NO_ID, index,
-				      .fault = part->fault, .offset = part->end });
+	add_hole(perf, (struct hole){ .begin = indexer->last_time,
+				      .end = TIME_MAX,
+				      .cpu = NO_ID,
+				      .part = index,
+				      .fault = part->fault,
+				      .offset = part->end });
 }
 
 static struct error *index_part(struct indexer *indexer, uint32_t index)
@@ -232,11 +235,9 @@ static void settle_holes(struct indexer *indexer)
 
 	vector_for_each(piece, &perf->pieces)
 		last = max(last, piece->last);
-	/* A ring that was still full when the recording ended never reported its loss. */
 	if (indexer->declared_lost > indexer->reported_lost)
-		add_hole(perf, (struct hole){ last, last, NO_ID,
-					      .events = indexer->declared_lost -
-							indexer->reported_lost });
+		add_hole(perf,
+			 unreported_loss(last, indexer->declared_lost - indexer->reported_lost));
 	vector_for_each(hole, &perf->holes) {
 		hole->end = min(hole->end, max(last, hole->begin));
 		hole->begin = hole->begin ?: hole->end;

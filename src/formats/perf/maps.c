@@ -1,5 +1,6 @@
 /* What the recording knows of code: maps, forks, execs and build ids, for the symbols. */
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "formats/perf/perf.h"
 #include "symbols/symbols.h"
@@ -72,12 +73,14 @@ static void add_map(const struct perf *perf, const struct event *event, int64_t 
 	uint16_t misc = record_misc(event->data, perf->swapped);
 	const uint8_t *identity = event->data + MAP_IDENTITY_OFFSET;
 	AUTO_FREE char *path = text(event, "path");
-	struct code_map map = { since,
-				pid,
-				integer(event, "start"),
-				integer(event, "size"),
-				path,
-				integer(event, "offset") };
+	struct code_map map = {
+		.since = since,
+		.pid = pid,
+		.start = integer(event, "start"),
+		.size = integer(event, "size"),
+		.path = path,
+		.offset = integer(event, "offset"),
+	};
 
 	if (misc & PERF_RECORD_MISC_MMAP_DATA || mode_of(misc) >= PERF_RECORD_MISC_GUEST_KERNEL)
 		return;
@@ -107,12 +110,22 @@ static void add_function(const struct perf *perf, const struct event *event, int
 {
 	AUTO_FREE char *name = text(event, "symbol");
 	struct code_map map = {
-		since, KERNEL_PID,	   integer(event, "start"), integer(event, "size"),
-		name,  .is_function = true
+		.since = since,
+		.pid = KERNEL_PID,
+		.start = integer(event, "start"),
+		.size = integer(event, "size"),
+		.path = name,
+		.is_function = true,
 	};
 
 	if (!(integer(event, "flags") & KSYMBOL_UNREGISTER))
 		symbols_add_map(perf->source.symbols, &map);
+}
+
+bool perf_tells_of_code(enum side side)
+{
+	return side == SIDE_MMAP || side == SIDE_MMAP2 || side == SIDE_KSYMBOL ||
+	       side == SIDE_FORK || side == SIDE_COMM;
 }
 
 void perf_add_to_symbols(const struct perf *perf, const struct event *event)
@@ -143,14 +156,12 @@ static bool add_event(const struct event *event, void *context)
 
 static void add_maps(void *context)
 {
-	static const enum side sides[] = { SIDE_MMAP, SIDE_MMAP2, SIDE_KSYMBOL, SIDE_FORK,
-					   SIDE_COMM };
 	const struct perf *perf = context;
 	AUTO_FREE bool *wanted = xcalloc(perf->source.classes.count, sizeof(*wanted));
 
-	for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
-		if (perf->side_classes[sides[i]])
-			wanted[perf->side_classes[sides[i]]->index] = true;
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		if (perf->side_classes[side] && perf_tells_of_code(side))
+			wanted[perf->side_classes[side]->index] = true;
 	perf_visit(perf, wanted, add_event, context);
 }
 
@@ -172,7 +183,7 @@ void perf_offer_symbols(struct perf *perf, struct file_pool *files)
 	struct source *source = &perf->source;
 	struct stat status = { 0 };
 
-	if (strcmp(source->path, "-") ? stat(source->path, &status) : fstat(0, &status))
+	if (strcmp(source->path, "-") ? stat(source->path, &status) : fstat(STDIN_FILENO, &status))
 		status.st_mtime = 0;
 	symbols_set_origin(source->symbols, source->machine, source->kernel_release,
 			   status.st_mtime);

@@ -132,10 +132,8 @@ static struct error *borrow_from_recording(struct perf *perf, struct perf *other
 		TRY(perf_index(other, pool));
 	if (!other->tracing_data.size)
 		return error_new("%s: the recording has no tracepoint formats", other->source.path);
-	perf->source.arch = perf->source.arch
-				    ?: other->source.arch
-				       ? arena_strdup(&perf->source.arena, other->source.arch)
-				       : NULL;
+	if (!perf->source.arch && other->source.arch)
+		perf->source.arch = arena_strdup(&perf->source.arena, other->source.arch);
 	return error_prefix(parse_formats(perf, other), "%s", other->source.path);
 }
 

@@ -5,6 +5,8 @@
  * and a run may be as large as a ring. Rather than hold rounds of runs in memory, opening scans
  * the records once (scan.c) and cuts them into pieces. Pieces that do not overlap in time are
  * chained into lanes (index.c), and each lane is a stream (cursor.c).
+ *
+ * A pipe that is followed live cannot be scanned first: see follow.c.
  */
 #pragma once
 
@@ -103,8 +105,8 @@ struct attribute {
 	uint32_t slots;	       /* A bit for each enum slot that its samples have. */
 	uint64_t kind;	       /* Its bit in piece.kinds. */
 	const struct event_class *class;
-	const struct event_class
-		*guest_class; /* For addresses that the host's symbols must not name. */
+	/* For addresses that the host's symbols must not name. */
+	const struct event_class *guest_class;
 	const struct tracepoint *tracepoint;
 	uint32_t min_raw_size, class_index;
 	bool is_plain; /* Of SHAPE_RAW, with a thread and only one class. */
@@ -158,6 +160,7 @@ enum side {
 	SIDE_NONE = SIDE_COUNT,
 };
 
+/* A fork or a change of name. */
 struct thread_change {
 	int64_t time;
 	uint32_t order;
@@ -230,7 +233,8 @@ MUST_CHECK struct error *perf_index(struct perf *perf, struct pool *pool);
 /* maps.c */
 
 void perf_read_build_id(struct perf *perf, struct bytes record);
-/* Takes an event of any of the side classes. */
+/* Whether the next function has a use for such events. */
+bool perf_tells_of_code(enum side side);
 void perf_add_to_symbols(const struct perf *perf, const struct event *event);
 /* Arranges for source.symbols to get the maps, should anyone ask for a name. */
 void perf_offer_symbols(struct perf *perf, struct file_pool *files);
@@ -267,6 +271,9 @@ uint32_t perf_side_min_size(uint32_t type);
 void perf_add_side_class(struct perf *perf, enum side side);
 void perf_add_side_classes(struct perf *perf);
 void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct batch *batch);
+
+/* threads.c */
+
 /* Of a fork, an exit or a comm record. */
 struct thread_change perf_read_thread_change(const struct perf *perf, const uint8_t *record);
 void perf_keep_thread_change(struct perf *perf, const uint8_t *record);

@@ -243,12 +243,13 @@ static void add_fixed_part(struct builder *builder)
 		if (!offset || !word->name ||
 		    (word->sample_type == PERF_SAMPLE_ID && offset != attribute->sample.id))
 			continue;
-		if (word->shown_as && !is_tracepoint)
+		if (word->shown_as && !is_tracepoint) {
 			add_word(builder, word->shown_as, offset, word->display);
-		else
-			add_word(builder, word->name, offset,
-				 word->display ? DISPLAY_HEX : DISPLAY_DECIMAL)
-				->quiet = true;
+		} else {
+			uint8_t display = word->display ? DISPLAY_HEX : DISPLAY_DECIMAL;
+
+			add_word(builder, word->name, offset, display)->quiet = true;
+		}
 	}
 	if (attribute->sample.pid) {
 		add_id(builder, "perf_pid", attribute->sample.pid);
@@ -523,8 +524,7 @@ bool perf_repack_sample(const struct perf *perf, const struct attribute *attribu
 		else
 			memcpy(out + slot_offset(attribute, slot), value.data, 8);
 	}
-	/* A tracepoint's last field may reach to the end of the event, so the raw data goes last.
-	 */
+	/* The raw data goes last: a tracepoint's last field may reach to the event's end. */
 	if (raw.data)
 		size = append(attribute, SLOT_RAW, raw, out, size);
 	event->data = batch_alloc(event->batch, size);

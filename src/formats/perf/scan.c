@@ -1,7 +1,5 @@
 #include "formats/perf/scan.h"
 
-#include "formats/perf/record.h"
-
 enum {
 	WINDOW_SIZE = 2 * LARGEST_RECORD,
 	/* A piece is a place to seek to. */
@@ -9,13 +7,7 @@ enum {
 	/* Shorter runs share a piece, which keeps the index small. A cursor holds it whole. */
 	SHORTEST_RUN = 16 << 10,
 	LARGEST_SHUFFLED_PIECE = 32 << 10,
-	/* How many sound records in a row show that we are in step. */
-	RECORDS_IN_STEP = 3,
-	/* Android's simpleperf numbers its own records from here. */
-	FIRST_SIMPLEPERF_RECORD = 1 << 15,
 };
-
-const char perf_cut_short[] = "the last record is cut short";
 
 /* Returns the bytes from @offset on: at least @size of them, unless the part ends first. */
 static struct bytes look_at(struct scan *scan, uint64_t offset, size_t size)
@@ -36,77 +28,6 @@ static struct bytes look_at(struct scan *scan, uint64_t offset, size_t size)
 
 	return (struct bytes){ scan->window + skipped, scan->window_size - skipped, 0, offset,
 			       scan->perf->swapped };
-}
-
-static bool is_known_type(uint32_t type)
-{
-	return (type && type <= RECORD_LAST_OF_KERNEL) ||
-	       (type >= RECORD_ATTR && type <= RECORD_LAST_OF_PERF);
-}
-
-/* Whether all that can be checked cheaply is right. */
-static bool is_sound_sample(const struct perf *perf, const uint8_t *record, uint32_t size)
-{
-	bool swapped = perf->swapped;
-	const struct attribute *attribute = sample_attribute(perf, record, size, swapped);
-
-	if (!attribute)
-		return false;
-	uint64_t used = attribute->sample.size;
-
-	if (attribute->shape == SHAPE_RAW)
-		used += sample_raw_size(attribute, record, swapped);
-	return (size - used < 8 || attribute->shape == SHAPE_VARIABLE) &&
-	       sample_time(attribute, record, swapped) >= 0 &&
-	       (uint32_t)sample_cpu(attribute, record, swapped) + 1 <= MAX_CPUS;
-}
-
-const char *perf_find_fault(const struct perf *perf, struct bytes bytes)
-{
-	if (bytes.size < RECORD_HEADER_SIZE)
-		return perf_cut_short;
-	uint32_t type = record_type(bytes.data, bytes.swapped);
-	uint32_t size = record_size(bytes.data, bytes.swapped);
-
-	if (!type || (type & ~FIRST_SIMPLEPERF_RECORD) > UINT8_MAX)
-		return "this is not a record";
-	if (size < (type == PERF_RECORD_SAMPLE ? RECORD_HEADER_SIZE : perf_side_min_size(type)) ||
-	    (type < RECORD_ATTR && size % 4))
-		return "a record has an impossible size";
-	if (size > bytes.size)
-		return perf_cut_short;
-	if (type != PERF_RECORD_SAMPLE || is_sound_sample(perf, bytes.data, size))
-		return NULL;
-	return "a sample fits none of the recorded events";
-}
-
-uint64_t perf_appendix_size(struct bytes record)
-{
-	uint32_t type = bytes_u32(&record);
-
-	bytes_take(&record, RECORD_HEADER_SIZE - sizeof(type));
-	return type == RECORD_TRACING_DATA ? bytes_u32(&record)
-	       : type == RECORD_AUXTRACE   ? bytes_u64(&record)
-					   : 0;
-}
-
-bool perf_is_in_step(const struct perf *perf, struct bytes bytes)
-{
-	for (int count = 0; count < RECORDS_IN_STEP; count++) {
-		if (bytes.size < RECORD_HEADER_SIZE)
-			return count;
-		if (!is_known_type(record_type(bytes.data, bytes.swapped)))
-			return false;
-		const char *fault = perf_find_fault(perf, bytes);
-
-		if (fault)
-			return count && fault == perf_cut_short;
-		struct bytes record = bytes_slice(&bytes, record_size(bytes.data, bytes.swapped));
-
-		bytes_take(&bytes, perf_appendix_size(record));
-		bytes = bytes_slice(&bytes, bytes_left(&bytes));
-	}
-	return true;
 }
 
 /* The first offset at which records seem to start, or @limit. They need not be aligned. */
@@ -169,8 +90,12 @@ static void add_event(struct scan *scan, struct run *run, struct bytes record, i
 	if (ends_piece(run, record.file_offset, time)) {
 		close_piece(scan, run);
 		end_damage(scan, time);
-		run->piece =
-			(struct piece){ time, time, record.file_offset, .part = scan->part_index };
+		run->piece = (struct piece){
+			.first = time,
+			.last = time,
+			.offset = record.file_offset,
+			.part = scan->part_index,
+		};
 	} else if (time < run->time) {
 		run->piece.shuffled = true;
 		run->piece.first = min(run->piece.first, time);
@@ -251,27 +176,6 @@ static uint64_t scan_samples(struct scan *scan, struct run *run, struct bytes re
 	return run->end;
 }
 
-/* The kernel reports a loss when its ring has room again, so the gap began at its last record. */
-struct hole perf_read_loss(const struct perf *perf, struct bytes record, cpu_times *last_by_cpu,
-			   uint64_t *declared)
-{
-	enum {
-		FILTERED_BY_BPF = 1 << 15
-	};
-	bool is_of_ring = record_type(record.data, record.swapped) == PERF_RECORD_LOST;
-	struct stamp stamp = perf_side_stamp(perf, record.data);
-	uint64_t count = load64(record.data + (is_of_ring ? 16 : 8), record.swapped);
-
-	if (!is_of_ring && record_misc(record.data, record.swapped) & FILTERED_BY_BPF)
-		return (struct hole){ .end = TIME_MIN };
-	if (!is_of_ring && !stamp.time) {
-		*declared += count;
-		return (struct hole){ .end = TIME_MIN };
-	}
-	return (struct hole){ *cpu_time(last_by_cpu, stamp.cpu), stamp.time, stamp.cpu,
-			      .events = count };
-}
-
 static void add_loss(struct scan *scan, struct bytes record)
 {
 	struct hole hole =
@@ -279,11 +183,6 @@ static void add_loss(struct scan *scan, struct bytes record)
 
 	if (hole.end != TIME_MIN)
 		vector_push(&scan->holes, hole);
-}
-
-bool perf_is_unknown_type(uint32_t type)
-{
-	return !is_known_type(type) && type < FIRST_SIMPLEPERF_RECORD;
 }
 
 static void keep(struct scan *scan, struct bytes record)
@@ -306,9 +205,10 @@ static void scan_side_record(struct scan *scan, struct run *run, struct bytes re
 	}
 	if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
 		add_loss(scan, record);
-	else if (!is_known_type(type))
-		scan->unknown_records += perf_is_unknown_type(type);
-	else if (side == SIDE_COMM || side == SIDE_FORK || type >= RECORD_ATTR)
+	else if (perf_is_unknown_type(type))
+		scan->unknown_records++;
+	else if (side == SIDE_COMM || side == SIDE_FORK ||
+		 (type >= RECORD_ATTR && type <= RECORD_LAST_OF_PERF))
 		keep(scan, record);
 }
 

@@ -1,32 +1,16 @@
 /* The kernel's records other than samples: names, forks, maps and context switches. */
 #include "formats/perf/record.h"
 
-#define NUMBER(name, offset, size)                                                                 \
-	{                                                                                          \
-		INTEGER_FIELD(name, FIELD_UNSIGNED, offset, size)                                  \
-	}
-#define ID(name, offset)                                                                           \
-	{                                                                                          \
-		INTEGER_FIELD(name, FIELD_SIGNED, offset, 4)                                       \
-	}
-#define HEX(name, offset)                                                                          \
-	{                                                                                          \
-		INTEGER_FIELD(name, FIELD_UNSIGNED, offset, 8), .display = DISPLAY_HEX             \
-	}
-#define TEXT(name_, offset_)                                                                       \
-	{                                                                                          \
-		.name = name_, .kind = FIELD_TEXT, .place = PLACE_TAIL, .offset = offset_          \
-	}
+/* clang-format off */
+#define NUMBER(name, offset, size) { INTEGER_FIELD(name, FIELD_UNSIGNED, offset, size) }
+#define ID(name, offset) { INTEGER_FIELD(name, FIELD_SIGNED, offset, 4) }
+#define HEX(name, offset) { INTEGER_FIELD(name, FIELD_UNSIGNED, offset, 8), .display = DISPLAY_HEX }
+#define TEXT(name, offset) { name, offset, .kind = FIELD_TEXT, .place = PLACE_TAIL }
 /* A bit of the header's "misc". */
-#define FLAG(name_, bit)                                                                           \
-	{                                                                                          \
-		.name = name_, .offset = 4, .size = 2, .shift = bit, .bits = 1                     \
-	}
+#define FLAG(name, bit) { name, .offset = 4, .size = 2, .shift = bit, .bits = 1 }
+/* clang-format on */
 
-enum {
-	SWITCH_SIZE = 16,
-	COMM_NAME_OFFSET = 16,
-};
+#define SWITCH_SIZE 16
 
 static const struct field mmap_fields[] = {
 	ID("pid", 8),	 ID("tid", 12),	    HEX("start", 16),
@@ -40,7 +24,7 @@ static const struct field comm_fields[] = {
 	ID("pid", 8),
 	ID("tid", 12),
 	FLAG("exec", 13),
-	TEXT("comm", COMM_NAME_OFFSET),
+	TEXT("comm", 16),
 };
 static const struct field task_fields[] = {
 	ID("pid", 8),
@@ -124,7 +108,9 @@ struct stamp perf_side_stamp(const struct perf *perf, const uint8_t *record)
 	bool swapped = perf->swapped;
 	uint32_t size = record_size(record, swapped);
 	struct places trailer = find_trailer(perf, record, size);
-	struct stamp stamp = { 0, NO_ID, NO_ID, NO_ID, size - trailer.size };
+	struct stamp stamp = {
+		.cpu = NO_ID, .pid = NO_ID, .tid = NO_ID, .body_size = size - trailer.size
+	};
 	const uint8_t *end = record + size;
 
 	if (trailer.time)
@@ -192,62 +178,4 @@ void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct 
 	event->tid = perf_kernel_id(perf, stamp.tid);
 	if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
 		complete_switch(perf, event);
-}
-
-struct thread_change perf_read_thread_change(const struct perf *perf, const uint8_t *record)
-{
-	struct stamp stamp = perf_side_stamp(perf, record);
-	struct bytes body = { record, stamp.body_size, RECORD_HEADER_SIZE, 0, perf->swapped };
-	struct thread_change change = { stamp.time ?: TIME_MIN, .pid = (int32_t)bytes_u32(&body) };
-
-	if (record_type(record, perf->swapped) != PERF_RECORD_COMM) {
-		bytes_take(&body, 4);
-		change.tid = (int32_t)bytes_u32(&body);
-		change.parent = (int32_t)bytes_u32(&body);
-	} else {
-		change.tid = (int32_t)bytes_u32(&body);
-		change.parent = NO_ID;
-		memcpy(change.name, record + COMM_NAME_OFFSET,
-		       min(bytes_left(&body), sizeof(change.name)));
-	}
-	return change;
-}
-
-void perf_keep_thread_change(struct perf *perf, const uint8_t *record)
-{
-	vector_push(&perf->thread_changes, perf_read_thread_change(perf, record));
-	vector_last(&perf->thread_changes)->order = perf->thread_changes.count;
-}
-
-static int compare_changes(const void *left, const void *right)
-{
-	const struct thread_change *a = left, *b = right;
-
-	return three_way(a->time, b->time) ?: three_way(a->order, b->order);
-}
-
-void perf_name_threads(struct perf *perf)
-{
-	struct source *source = &perf->source;
-
-	source->threads_are_timed = perf->attributes.items[0]->trailer.time;
-	source_add_thread(source, TIME_MIN, 0, 0, "swapper", SIZE_MAX);
-	vector_sort(&perf->thread_changes, compare_changes);
-	vector_for_each(change, &perf->thread_changes) {
-		const char *name = change->name[0] ? change->name : NULL;
-		int32_t tid = perf_kernel_id(perf, change->tid);
-
-		/* The parent of a fork is the idle thread only if it is out of perf's sight. */
-		if (change->parent > 0) {
-			const struct thread_record *parent = source_thread(
-				source, perf_kernel_id(perf, change->parent), change->time);
-
-			name = parent ? parent->name : NULL;
-		}
-		if (tid > 0)
-			source_add_thread(source, change->time, tid,
-					  perf_kernel_id(perf, change->pid), name,
-					  sizeof(change->name));
-	}
-	vector_free(&perf->thread_changes);
 }

@@ -18,9 +18,12 @@ struct task {
 static void publish(struct perf_tasks *tasks, const struct task *task)
 {
 	struct perf *perf = tasks->perf;
-	struct thread_record record = { task->since, perf_kernel_id(perf, task->tid),
-					perf_kernel_id(perf, task->pid),
-					*task->name ? task->name : NULL };
+	struct thread_record record = {
+		.since = task->since,
+		.tid = perf_kernel_id(perf, task->tid),
+		.pid = perf_kernel_id(perf, task->pid),
+		.name = *task->name ? task->name : NULL,
+	};
 
 	if (record.tid > 0)
 		feed_set_thread(tasks->feed, &perf->source, &record);
@@ -122,7 +125,7 @@ void perf_tasks_apply(struct perf_tasks *tasks, const uint8_t *record, const str
 
 	if (side == SIDE_COMM || side == SIDE_FORK || side == SIDE_EXIT)
 		change_task(tasks, perf_read_thread_change(tasks->perf, record), side == SIDE_EXIT);
-	if (side >= SIDE_EXIT && side != SIDE_KSYMBOL)
+	if (!perf_tells_of_code(side))
 		return;
 	feed_lock(tasks->feed);
 	perf_add_to_symbols(tasks->perf, event);
