@@ -20,7 +20,7 @@ from selenium.webdriver.remote.webelement import WebElement
 T = TypeVar("T")
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --disable-dev-shm-usage"
+    "--disable-component-update --disable-sync --disable-dev-shm-usage --disable-smooth-scrolling"
 )
 PATIENCE_SECONDS = 60
 CTRL, SHIFT = 2, 8

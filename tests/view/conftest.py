@@ -3,11 +3,13 @@
 import os
 import subprocess
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from browser import Page, browsing
-from stories import ping_pong
+from stories import Serve, ping_pong
+from story import Story
 from viewing import Server, viewing
 
 TOP = Path(__file__).resolve().parents[2]
@@ -33,7 +35,21 @@ def browser() -> Iterator[Page]:
 
 
 @pytest.fixture
-def page(browser: Page) -> Iterator[Page]:
+def serve(weft: Path, tmp_path: Path) -> Iterator[Serve]:
+    """Starts a server of the test's own. It outlives the page, which would else complain."""
+
+    def start(trace: Story | Path | bytes) -> Server:
+        if isinstance(trace, bytes):
+            return servers.enter_context(viewing(weft, tmp_path, "-", first=trace))
+        path = trace if isinstance(trace, Path) else trace.save(tmp_path / "trace.txt")
+        return servers.enter_context(viewing(weft, tmp_path, path))
+
+    with ExitStack() as servers:
+        yield start
+
+
+@pytest.fixture
+def page(browser: Page, serve: Serve) -> Iterator[Page]:
     """Fails the test if the console has any complaint that the test did not take."""
     yield browser
     complaints = browser.complaints()

@@ -1,6 +1,13 @@
 """Small traces whose pictures are known exactly."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 from story import Story
+from viewing import Server
+
+# The fixture "serve". Bytes are the beginning of a live trace.
+Serve = Callable[[Story | Path | bytes], Server]
 
 MS = 1_000_000
 ROUNDS = 200
@@ -50,6 +57,16 @@ def rare_stall() -> Story:
         else:
             story.switch(now + 19_000, 0, 0)
             story.wake(now + 19_990, 0, 1)
+    return story
+
+
+def lone_stall() -> Story:
+    """The same wait, between two runs of 50 s."""
+    story = Story({1: "steady", 2: "rival"})
+    story.switch(0, 0, 1)
+    story.switch(50_000_000, 0, 2, state="R")
+    story.switch(50_030_000, 0, 1)
+    story.switch(100_000_000, 0, 0)
     return story
 
 

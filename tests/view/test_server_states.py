@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from browser import Page
-from stories import MS, ping_pong
+from stories import MS, Serve, ping_pong
 from viewing import Server, viewing
 
 # Holds back the page's requests to one route until release() is called.
@@ -62,9 +62,7 @@ def test_a_wrong_token_is_reported(page: Page, game: Server) -> None:
     assert all("403" in line for line in page.complaints())
 
 
-def test_a_live_source_is_followed_and_can_be_paused(
-    page: Page, weft: Path, tmp_path: Path
-) -> None:
+def test_a_live_source_is_followed_and_can_be_paused(page: Page, serve: Serve) -> None:
     lines = [line.encode() + b"\n" for line in ping_pong().lines]
 
     def feed(begin: int, end: int) -> None:
@@ -78,20 +76,20 @@ def test_a_live_source_is_followed_and_can_be_paused(
     def newest() -> str:
         return max(page.texts("#event-list .event :first-child"), default="")
 
-    with viewing(weft, tmp_path, "-", first=b"".join(lines[:200])) as server:
-        page.driver.get(server.url)
-        page.find(".label", "ping")
-        feed(200, 400)
-        page.until(lambda: newest() > "100.4")
-        page.find("#follow", "Pause").click()
-        page.find("#follow", "Follow")
-        paused = page.numbers("view")
-        feed(400, 600)
-        assert page.numbers("view") == paused and paused[1] < 500 * MS
-        page.find("#follow", "Follow").click()
-        page.until(lambda: newest() > "100.65")
-        assert server.process.stdin
-        feed(600, len(lines))
-        server.process.stdin.close()
-        page.until(lambda: not page.text("#follow"))
-        page.find("#corner", "1.00 s")
+    server = serve(b"".join(lines[:200]))
+    page.driver.get(server.url)
+    page.find(".label", "ping")
+    feed(200, 400)
+    page.until(lambda: newest() > "100.4")
+    page.find("#follow", "Pause").click()
+    page.find("#follow", "Follow")
+    paused = page.numbers("view")
+    feed(400, 600)
+    assert page.numbers("view") == paused and paused[1] < 500 * MS
+    page.find("#follow", "Follow").click()
+    page.until(lambda: newest() > "100.65")
+    assert server.process.stdin
+    feed(600, len(lines))
+    server.process.stdin.close()
+    page.until(lambda: not page.text("#follow"))
+    page.find("#corner", "1.00 s")

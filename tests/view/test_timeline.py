@@ -1,12 +1,14 @@
 """The tracks: drawing, zooming, selecting, finding, and the URL."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 from browser import CTRL, SHIFT, Page
 from selenium.webdriver import Keys
-from stories import MS, SCRIPT, crowd, rare_stall
-from viewing import Server, viewing
+from stories import MS, SCRIPT, Serve, crowd, lone_stall, rare_stall
+from story import Story
+from viewing import Server
 
 
 def near(*milliseconds: float) -> object:
@@ -42,20 +44,18 @@ def test_the_wheel_zooms_around_the_pointer_and_pans(page: Page, game: Server) -
 
 
 def test_wasd(page: Page, game: Server) -> None:
-    def after(key: str) -> list[int]:
-        before = page.numbers("view")
-        page.press(key)
-        return page.until(lambda: view if (view := page.numbers("view")) != before else [])
-
-    page.open(f"{game.url}#view={499 * MS},{501 * MS}")
+    page.open(game.url)
     page.mouse("mouseMoved", (0, 0))
-    begin, end = after("w")
-    assert 499 * MS < begin < end < 501 * MS
-    assert after("d")[0] > begin
-    assert page.numbers("view")[0] > after("a")[0]
-    begin, end = page.numbers("view")
-    wider = after("s")
-    assert wider[0] < begin and wider[1] > end
+    for key, grows in (
+        ("w", (True, False)),
+        ("s", (False, True)),
+        ("a", (False, False)),
+        ("d", (True, True)),
+    ):
+        page.open(f"{game.url}#view={499 * MS},{501 * MS}")
+        page.press(key)
+        begin, end = page.numbers("view")
+        assert (begin > 499 * MS, end > 501 * MS) == grows and begin != 499 * MS
     page.press("0")
     assert "view" not in page.state()
 
@@ -91,12 +91,15 @@ def test_wakeups_are_arrows(page: Page, game: Server) -> None:
     assert page.colour_at((x, y)) != page.colour_at((x - 20, y)) == page.colour("running")
 
 
-def test_a_stall_shorter_than_a_pixel_is_visible(page: Page, weft: Path, tmp_path: Path) -> None:
-    with viewing(weft, tmp_path, rare_stall().save(tmp_path / "trace.txt")) as server:
-        page.open(server.url)
-        x, y = page.point(0.5, "steady")
-        colours = [page.colour_at((x + step, y - 12)) for step in range(-3, 4)]
-        assert colours.count(page.colour("preempted")) == 1
+@pytest.mark.parametrize("story", [rare_stall, lone_stall])
+def test_a_stall_shorter_than_a_pixel_is_visible(
+    page: Page, serve: Serve, story: Callable[[], Story]
+) -> None:
+    server = serve(story())
+    page.open(server.url)
+    x, y = page.point(0.5, "steady")
+    colours = [page.colour_at((x + step, y - 10)) for step in range(-3, 4)]
+    assert colours.count(page.colour("preempted")) == 1
 
 
 def test_find_pin_and_fold(page: Page, game: Server) -> None:
@@ -173,29 +176,29 @@ def test_both_themes(page: Page, game: Server) -> None:
     page.click("#theme", "Light")
 
 
-def test_ten_thousand_threads(page: Page, weft: Path, tmp_path: Path) -> None:
-    with viewing(weft, tmp_path, crowd(10_000).save(tmp_path / "trace.txt")) as server:
-        page.open(server.url)
-        page.wheel(page.point(0.5, "task1"), 100_000)
-        page.until(lambda: "top" in page.state())
-        middle = sorted(names(page))
-        assert len(middle) < 40 and "task1" not in middle
-        page.open(page.driver.current_url)
-        assert min(names(page)) == middle[0]
-        page.find("#timeline").send_keys(Keys.END)
-        page.find(".label[aria-selected=true]", "task10000")
-        page.press(".", "f")
-        assert page.colour_at(page.point(0.6, "task10000")) == page.colour("running")
-        asked = page.script("return performance.getEntriesByType('resource').map(it => it.name)")
-        assert 0 < max(url.count("%2C") for url in asked) < 40
+def test_ten_thousand_threads(page: Page, serve: Serve) -> None:
+    server = serve(crowd(10_000))
+    page.open(server.url)
+    page.wheel(page.point(0.5, "task1"), 100_000)
+    page.until(lambda: "top" in page.state())
+    middle = sorted(names(page))
+    assert len(middle) < 40 and "task1" not in middle
+    page.open(page.driver.current_url)
+    assert min(names(page)) == middle[0]
+    page.find("#timeline").send_keys(Keys.END)
+    page.find(".label[aria-selected=true]", "task10000")
+    page.press(".", "f")
+    assert page.colour_at(page.point(0.6, "task10000")) == page.colour("running")
+    asked = page.script("return performance.getEntriesByType('resource').map(it => it.name)")
+    assert 0 < max(url.count("%2C") for url in asked) < 40
 
 
-def test_xen(page: Page, weft: Path, lab: Path, tmp_path: Path) -> None:
-    with viewing(weft, tmp_path, lab / "xen/lost-records/trace.xen.zst") as server:
-        page.open(server.url)
-        assert {"CPU 0", "d0v0", "d1v1"} <= set(names(page))
-        assert "10,307 lost" in page.text("#totals") and "Events lost" in page.text("#legend")
-        page.click("#analyses-tab")
-        assert "CPU taken by" in page.texts("#analysis th")
-        page.click("#notes-button")
-        assert "lost 10307 events" in page.text("#notes")
+def test_xen(page: Page, serve: Serve, lab: Path) -> None:
+    server = serve(lab / "xen/lost-records/trace.xen.zst")
+    page.open(server.url)
+    assert {"CPU 0", "d0v0", "d1v1"} <= set(names(page))
+    assert "10,307 lost" in page.text("#totals") and "Events lost" in page.text("#legend")
+    page.click("#analyses-tab")
+    assert "CPU taken by" in page.texts("#analysis th")
+    page.click("#notes-button")
+    assert "lost 10307 events" in page.text("#notes")

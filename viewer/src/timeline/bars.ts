@@ -13,17 +13,15 @@ const DELAY_HEIGHT = 6;
 /* Bars this wide are parted from the next by a line. */
 const WIDE = 6;
 
+function isDelay(look: Look): boolean {
+  return look.shape === "medium" || look.shape === "hatched";
+}
+
 function heightOf(look: Look, full: number): number {
   return look.shape === "thin" ? 2 : look.shape === "medium" ? full - 6 : full;
 }
 
-export function drawBar(
-  surface: Surface,
-  look: Look,
-  left: number,
-  right: number,
-  band: Band,
-): void {
+function drawBar(surface: Surface, look: Look, left: number, right: number, band: Band): void {
   const height = heightOf(look, band.height);
   const top = band.top + (band.height - height) / 2;
   const isWide = right - left >= WIDE;
@@ -46,15 +44,14 @@ function drawSummary(
   right: number,
   band: Band,
 ): void {
-  const isDelay = look.shape === "medium" || look.shape === "hatched";
   const busyColour = lane.kind === "state" && look.shape ? "running" : look.colour;
   const solid = Math.min(
     Math.round((band.height * item[6]) / 100),
-    band.height - (isDelay ? DELAY_HEIGHT : 0),
+    band.height - (isDelay(look) ? DELAY_HEIGHT : 0),
   );
   const above = band.height - solid;
 
-  if (isDelay) surface.rectangle(look.colour, left, band.top, right - left, above);
+  if (isDelay(look)) surface.rectangle(look.colour, left, band.top, right - left, above);
   else if (above) surface.rectangle(busyColour, left, band.top, right - left, above, FAINT);
   if (solid) surface.rectangle(busyColour, left, band.top + above, right - left, solid);
 }
@@ -84,8 +81,12 @@ function drawLane(surface: Surface, scale: Scale, at: Placed, data: TrackData, l
   const band = { top: at.y + inRow.top, height: inRow.height };
   const stolen = lane.kind === "state" ? data.lanes.find(({ kind }) => kind === "stolen") : null;
 
+  // Delays come last, since one that is narrower than a pixel shares it with the next bar.
+  const others = lane.items.filter((item) => !isDelay(LOOKS[styleOf(item)]));
+  const delays = lane.items.filter((item) => isDelay(LOOKS[styleOf(item)]));
+
   surface.setFont(band.height > 16 ? 11 : 10);
-  for (const item of lane.items) {
+  for (const item of [...others, ...delays]) {
     if (item[1] < scale.range.begin || item[0] > scale.range.end) continue;
     const left = scale.clippedX(item[0]);
     const right = scale.clippedX(item[1]);
