@@ -79,6 +79,10 @@ static struct own_class *make_class(struct own_classes *classes, struct declared
 	for (struct declared_field field; weft_declared_field(&body, &field);) {
 		*types++ = field.type;
 		*members = make_field(arena, &field, own->fixed_size);
+		if (members->place == PLACE_INLINE && own->their_size == own->fixed_size) {
+			own->first_numbers++;
+			own->their_size += members->size;
+		}
 		own->fixed_size += members++->size;
 	}
 	class->stream_class = &classes->stream_class;
@@ -109,10 +113,13 @@ const struct own_class *own_classes_get(struct own_classes *classes, struct decl
 const char *own_class_unpack(const struct own_class *own, const char *at, const char *end,
 			     struct buffer *out)
 {
+	if (own->their_size > (size_t)(end - at))
+		return NULL;
 	char *payload = buffer_reserve(out, own->fixed_size + (end - at));
-	char *fixed = payload, *rest = payload + own->fixed_size;
+	char *fixed = mempcpy(payload, at, own->their_size), *rest = payload + own->fixed_size;
 
-	for (uint32_t i = 0; i < own->field_count; i++) {
+	at += own->their_size;
+	for (uint32_t i = own->first_numbers; i < own->field_count; i++) {
 		enum weft_tracer_type type = own->types[i];
 		size_t size = weft_type_size(type), left = end - at;
 

@@ -8,6 +8,7 @@ struct own_class {
 	const struct event_class *class;
 	const uint8_t *types; /* An enum weft_tracer_type for each field. */
 	uint32_t field_count, fixed_size;
+	uint32_t first_numbers, their_size; /* The fields before the first that varies in size. */
 };
 
 struct own_classes {

@@ -109,6 +109,15 @@ static void threads(void)
 	}
 }
 
+static void handle(int which, void (*handler)(int))
+{
+	struct sigaction action;
+
+	memset(&action, 0, sizeof(action));
+	action.sa_handler = handler;
+	sigaction(which, &action, NULL);
+}
+
 static void on_alarm(int unused)
 {
 	weft_emit(test, signal, __atomic_fetch_add(&signals, 1, __ATOMIC_RELAXED));
@@ -119,7 +128,7 @@ static void interrupted(void)
 	struct itimerval often = { { 0, 50 }, { 0, 50 } }, never = { { 0, 0 }, { 0, 0 } };
 	uint64_t seq = 0;
 
-	signal(SIGALRM, on_alarm);
+	handle(SIGALRM, on_alarm);
 	setitimer(ITIMER_REAL, &often, NULL);
 	for (; __atomic_load_n(&signals, __ATOMIC_RELAXED) < (uint64_t)number(0); seq++)
 		weft_emit(test, count, 0, seq, &"0123456789"[seq % 11]);
@@ -136,7 +145,7 @@ static void on_fault(int unused)
 /* The fault comes between reserve and commit. */
 static void fault(void)
 {
-	signal(SIGSEGV, on_fault);
+	handle(SIGSEGV, on_fault);
 	count(0, 3);
 	weft_emit(test, blob, mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 99);
 }
