@@ -1,10 +1,5 @@
 #include "formats/ctf/bind.h"
 
-enum {
-	/* A comparison of names is this many times cheaper than a field. */
-	NAMES_PER_FIELD = 256
-};
-
 typedef VECTOR(struct ctf_type *) target_list;
 
 struct error *ctf_spend(int64_t *budget, uint64_t fields)

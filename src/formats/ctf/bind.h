@@ -6,6 +6,9 @@
 
 #include "formats/ctf/metadata.h"
 
+/* Against the budget, a comparison of names is this many times cheaper than a field. */
+#define NAMES_PER_FIELD 256
+
 struct ctf_binder {
 	struct ctf_metadata *metadata;
 	/* The bound scopes that a path may lead to: the caller binds them in order. */
@@ -30,4 +33,5 @@ struct ctf_binder {
 /* Sets binder->scopes[@scope]; to NULL if @declared is. */
 MUST_CHECK struct error *ctf_bind(struct ctf_binder *binder, enum ctf_scope scope,
 				  const struct ctf_type *declared);
+/* Takes from a binder's budget, and fails once that is gone. */
 MUST_CHECK struct error *ctf_spend(int64_t *budget, uint64_t fields);

@@ -60,11 +60,10 @@ static uint64_t increase(const struct ctf_cursor *cursor, enum ctf_role role, ui
 	if (!(framing->roles & cursor->previous.roles & CTF_ROLE(role)))
 		return 0;
 	uint64_t difference = (framing->values[role] - before) & ctf_mask(framing->bits[role]);
+	bool went_down = framing->bits[role] >= 32 && framing->values[role] < before &&
+			 difference > ctf_mask(framing->bits[role] - 1);
 
-	return framing->bits[role] >= 32 && framing->values[role] < before &&
-			       difference > ctf_mask(framing->bits[role] - 1)
-		       ? 0
-		       : difference;
+	return went_down ? 0 : difference;
 }
 
 static void add_losses(struct ctf_cursor *cursor, struct batch *batch)
@@ -107,10 +106,11 @@ static void enter_packet(struct ctf_cursor *cursor, struct batch *batch)
 	cursor->in_packet = true;
 	cursor->is_first = cursor->at_file_start = cursor->stepped_back = false;
 	/* A narrow end may have wrapped more than once, and so tells nothing. */
-	cursor->events.ceiling = packet->marks.end > packet->marks.begin &&
-						 packet->framing.bits[CTF_END_TIMESTAMP] == 64
-					 ? packet->marks.end
-					 : packet->class->clock.last_value;
+	if (packet->marks.end > packet->marks.begin &&
+	    packet->framing.bits[CTF_END_TIMESTAMP] == 64)
+		cursor->events.ceiling = packet->marks.end;
+	else
+		cursor->events.ceiling = packet->class->clock.last_value;
 	decoder->position = packet->events_start;
 	decoder->clock = packet->marks.begin;
 	decoder->was_big_endian = packet->ends_big_endian;

@@ -45,8 +45,14 @@ static inline __attribute__((always_inline)) void take_shortcuts(struct ctf_even
 	const uint8_t *end = byte_at(decoder, decoder->end);
 	struct event *event = batch->events + batch->count, *full = batch->events + batch->capacity;
 	const size_t usual_size = header->rest_bits / 8;
-	const struct event blank = { 0,	    NULL,  NULL,  0,	reader->cpu, NO_ID,
-				     NO_ID, NO_ID, NO_ID, NULL, batch };
+	const struct event blank = {
+		.cpu = reader->cpu,
+		.tid = NO_ID,
+		.pid = NO_ID,
+		.vm = NO_ID,
+		.vcpu = NO_ID,
+		.batch = batch,
+	};
 	uint64_t clock = decoder->clock;
 
 	while (at + usual_size <= end && event < full) {

@@ -38,9 +38,12 @@ static bool place(const struct walk *walk, const struct ctf_type *type,
 
 	if (field->mask || type->reversed || skip + type->bits > 64)
 		return false;
-	*field = (struct ctf_quick_field){ ctf_mask(type->bits), walk->position / 8,
-					   big_endian ? 64 - skip - type->bits : skip,
-					   big_endian != HOST_IS_BIG_ENDIAN };
+	*field = (struct ctf_quick_field){
+		.mask = ctf_mask(type->bits),
+		.offset = walk->position / 8,
+		.shift = big_endian ? 64 - skip - type->bits : skip,
+		.swapped = big_endian != HOST_IS_BIG_ENDIAN,
+	};
 	return true;
 }
 

@@ -7,11 +7,12 @@
 #include "formats/ctf/stream.h"
 
 #define INDEX_MAGIC 0xc1f1dcc1
+#define INDEX_HEADER_SIZE 16
+#define READ_SIZE (16 << 10)
 
+/* An entry is big-endian u64s. Version 1.1 added the last two. */
 enum {
-	INDEX_HEADER_SIZE = 16,
-	/* An entry is big-endian u64s. Version 1.1 added the last two. */
-	ENTRY_OFFSET = 0,
+	ENTRY_OFFSET,
 	ENTRY_PACKET_BITS,
 	ENTRY_CONTENT_BITS,
 	ENTRY_BEGIN,
@@ -21,7 +22,6 @@ enum {
 	ENTRY_STREAM,
 	ENTRY_SEQUENCE,
 	ENTRY_WORDS,
-	READ_SIZE = 16 << 10,
 };
 
 struct indexer {
@@ -70,9 +70,9 @@ static size_t read_index_header(const struct file *index)
 	bytes_take(&bytes, 4); /* The minor version. */
 	uint32_t size = bytes_u32(&bytes);
 
-	return magic == INDEX_MAGIC && major == 1 && size >= 8 * ENTRY_STREAM && size <= READ_SIZE
-		       ? size
-		       : 0;
+	if (magic != INDEX_MAGIC || major != 1 || size < 8 * ENTRY_STREAM || size > READ_SIZE)
+		return 0;
+	return size;
 }
 
 /* Returns how far into @file the entries tile it. @first is its first packet. */
@@ -91,9 +91,13 @@ static uint64_t read_index(struct indexer *indexer, const struct file *index,
 		     it += size, got -= size, at += size) {
 			uint64_t bytes = word(it, ENTRY_PACKET_BITS) / 8;
 			struct ctf_packet_marks marks = {
-				roles, word(it, ENTRY_BEGIN), word(it, ENTRY_END),
-				word(it, ENTRY_DISCARDED),
-				roles & CTF_ROLE(CTF_SEQUENCE) ? word(it, ENTRY_SEQUENCE) : 0
+				.roles = roles,
+				.begin = word(it, ENTRY_BEGIN),
+				.end = word(it, ENTRY_END),
+				.discarded = word(it, ENTRY_DISCARDED),
+				.sequence = roles & CTF_ROLE(CTF_SEQUENCE)
+						    ? word(it, ENTRY_SEQUENCE)
+						    : 0,
 			};
 
 			if (word(it, ENTRY_OFFSET) != offset || !bytes ||

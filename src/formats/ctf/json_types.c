@@ -175,11 +175,13 @@ static struct ctf_type *parse_integer(struct ctf_json *json, json_object *class,
 					  strncmp(sort, "bit-", 4) ? 10 : 16);
 
 	type->is_signed = !strcmp(sort, "signed-integer");
-	if (base != 10)
-		type->display = base == 16  ? DISPLAY_HEX
-				: base == 8 ? DISPLAY_OCTAL
-					    : DISPLAY_BINARY;
-	if (base != 2 && base != 8 && base != 10 && base != 16)
+	if (base == 16)
+		type->display = DISPLAY_HEX;
+	else if (base == 8)
+		type->display = DISPLAY_OCTAL;
+	else if (base == 2)
+		type->display = DISPLAY_BINARY;
+	else if (base != 10)
 		ctf_json_fail(json, "a display base must be 2, 8, 10 or 16");
 	if (names)
 		type->labels = parse_labels(json, names, is_map, type->is_signed);
@@ -302,6 +304,32 @@ static struct ctf_type *parse_struct(struct ctf_json *json, json_object *class, 
 	return type;
 }
 
+static void add_options(struct ctf_json *json, json_object *class, ctf_member_list *members,
+			choice_list *choices)
+{
+	json_object *options = require(json, class, "options", json_type_array);
+
+	for (size_t i = 0; i < length_of(options) && !json->error; i++) {
+		json_object *option = json_object_array_get_idx(options, i);
+
+		add_member(json, option, ctf_json_text(json, option, "name"), members);
+		parse_ranges(json, json_object_object_get(option, "selector-field-ranges"), i,
+			     choices);
+	}
+}
+
+static void add_optional_member(struct ctf_json *json, json_object *class, ctf_member_list *members,
+				choice_list *choices)
+{
+	json_object *ranges = json_object_object_get(class, "selector-field-ranges");
+
+	add_member(json, class, NULL, members);
+	if (ranges)
+		parse_ranges(json, ranges, 0, choices);
+	else /* The selector is a boolean. */
+		vector_push(choices, (struct ctf_choice){ 1, UINT64_MAX, 0 });
+}
+
 static struct ctf_type *parse_variant(struct ctf_json *json, json_object *class, enum ctf_kind kind,
 				      const char *sort)
 {
@@ -311,21 +339,10 @@ static struct ctf_type *parse_variant(struct ctf_json *json, json_object *class,
 	AUTO_FREE choice_list choices = { 0 };
 
 	type->optional = !strcmp(sort, "optional");
-	json_object *options =
-		type->optional ? NULL : require(json, class, "options", json_type_array);
-
-	for (size_t i = 0; i < (type->optional ? 1 : length_of(options)) && !json->error; i++) {
-		json_object *option =
-			type->optional ? class : json_object_array_get_idx(options, i);
-		json_object *ranges = json_object_object_get(option, "selector-field-ranges");
-
-		add_member(json, option,
-			   type->optional ? NULL : ctf_json_text(json, option, "name"), &members);
-		if (ranges || !type->optional)
-			parse_ranges(json, ranges, i, &choices);
-		else /* The selector is a boolean. */
-			vector_push(&choices, (struct ctf_choice){ 1, UINT64_MAX, 0 });
-	}
+	if (type->optional)
+		add_optional_member(json, class, &members, &choices);
+	else
+		add_options(json, class, &members, &choices);
 	ctf_type_adopt(arena, type, members.items, members.count);
 	type->choices = arena_copy(arena, choices.items, choices.count * sizeof(*choices.items));
 	type->choice_count = choices.count;

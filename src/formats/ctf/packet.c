@@ -90,9 +90,13 @@ static enum ctf_status take_marks(struct ctf_packet_reader *reader, uint64_t clo
 	/* After lttng-crash, the end of the last packet is zero. */
 	if (end < clock || end > last_value)
 		end = clock;
-	packet->marks = (struct ctf_packet_marks){ framing->roles, clock, end,
-						   framing->values[CTF_DISCARDED],
-						   framing->values[CTF_SEQUENCE] };
+	packet->marks = (struct ctf_packet_marks){
+		.roles = framing->roles,
+		.begin = clock,
+		.end = end,
+		.discarded = framing->values[CTF_DISCARDED],
+		.sequence = framing->values[CTF_SEQUENCE],
+	};
 	return CTF_DONE;
 }
 

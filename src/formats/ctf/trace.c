@@ -4,6 +4,9 @@
 
 #include "formats/ctf/bind.h"
 
+/* What even a stream class with no fields takes from the budget. */
+#define FIELDS_PER_STREAM 16
+
 struct compiler {
 	struct ctf_trace *trace;
 	struct ctf_metadata *metadata;
@@ -64,7 +67,8 @@ static void set_origin(struct compiler *compiler, struct ctf_clock *clock)
 /* A timestamp that names no clock is on the first, or else counts nanoseconds. */
 static struct error *find_clock(struct compiler *compiler, const char *id, struct ctf_clock *clock)
 {
-	TRY(ctf_spend(&compiler->binder.budget, compiler->metadata->clocks.count / 256));
+	TRY(ctf_spend(&compiler->binder.budget,
+		      compiler->metadata->clocks.count / NAMES_PER_FIELD));
 	vector_for_each(it, &compiler->metadata->clocks)
 		if (!clock->declared && (!id || !strcmp(it->id, id)))
 			clock->declared = it;
@@ -278,7 +282,8 @@ static struct error *compile_streams(struct compiler *compiler)
 		while (next + count < metadata->events.count &&
 		       events[next + count].stream_id == declared->id)
 			count++;
-		TRY(stream_fault(compiler, declared, ctf_spend(&compiler->binder.budget, 16)));
+		TRY(stream_fault(compiler, declared,
+				 ctf_spend(&compiler->binder.budget, FIELDS_PER_STREAM)));
 		TRY(compile_stream(compiler, declared, add_stream_class(compiler, declared->id),
 				   count ? &events[next] : NULL, count));
 	}

@@ -225,6 +225,11 @@ static void parse_statement(struct tsdl_parser *parser)
 	tsdl_expect(lexer, ';');
 }
 
+static bool starts_block(const char *at)
+{
+	return at[-1] == '\n' && (!strncmp(at, "event {", 7) || !strncmp(at, "stream {", 8));
+}
+
 /*
  * Once the trace and a stream are declared, a fault need cost only the block that it is in.
  * Tracers start each block on a new line. Returns false if it is not worth going on.
@@ -241,8 +246,7 @@ static bool recover(struct tsdl_parser *parser, const char *statement)
 	vector_push(&metadata->faults, lexer->error);
 	if (ctf_has_too_many_faults(metadata))
 		at = lexer->end;
-	while (at < lexer->end && (at[-1] != '\n' || (strncmp(at, "event {", 7) != 0 &&
-						      strncmp(at, "stream {", 8) != 0)))
+	while (at < lexer->end && !starts_block(at))
 		at++;
 	lexer->error = NULL;
 	lexer->next = min(at, lexer->end);
@@ -253,7 +257,11 @@ static bool recover(struct tsdl_parser *parser, const char *statement)
 struct error *ctf_parse_tsdl(struct ctf_metadata *metadata, const char *text)
 {
 	struct tsdl_parser parser = {
-		.lexer = { metadata, text, text + metadata->size, text, text },
+		.lexer = { .metadata = metadata,
+			   .text = text,
+			   .end = text + metadata->size,
+			   .start = text,
+			   .next = text },
 		.metadata = metadata,
 	};
 	struct tsdl_lexer *lexer = &parser.lexer;

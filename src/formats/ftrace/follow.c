@@ -1,7 +1,4 @@
-/* Following trace_pipe. Any line may bring a new class, so parsing is done under the feed's lock.
- */
-#include <inttypes.h>
-
+/* Following trace_pipe. Any line may bring a new class, so parsing holds the feed's lock. */
 #include "formats/ftrace/parser.h"
 #include "formats/lines.h"
 #include "formats/pipe/inflow.h"
@@ -148,10 +145,7 @@ static void parse_lines(struct text_follower *self)
 					  "a line is over the limit of 1 MiB");
 		if (!is_too_long && !self->is_in_long_line) {
 			if (!is_whole)
-				source_note(self->writer.source, NOTE_WARNING,
-					    "%s: offset %" PRIu64
-					    ": the last line has no end, and may be cut short",
-					    inflow->pipe->path, inflow->offset + size);
+				parser_note_cut_line(self->parser, inflow->offset + size);
 			inflow_save(inflow, self->line.data, self->line.size);
 			inflow_save(inflow, "\n", 1);
 			parser_add_line(self->parser, self->line.data, inflow->offset);
@@ -183,8 +177,9 @@ static void take_input(struct text_follower *self)
 		forget_threads(self);
 }
 
-/* Counts the whole lines of each kind, and finds the first time. */
-static bool survey(struct bytes bytes, unsigned counts[static LINE_EVENT + 1], int64_t *time)
+/* Counts the whole lines of each kind, and finds the first time. True if it has ftrace's heading.
+ */
+static bool survey(struct bytes bytes, unsigned counts[static LINE_KIND_COUNT], int64_t *time)
 {
 	AUTO_BUFFER line = { 0 };
 	bool has_heading = false, has_time = false;
@@ -202,7 +197,7 @@ static bool survey(struct bytes bytes, unsigned counts[static LINE_EVENT + 1], i
 static int64_t wait_for_event(struct inflow *inflow)
 {
 	for (;;) {
-		unsigned counts[LINE_EVENT + 1] = { 0 };
+		unsigned counts[LINE_KIND_COUNT] = { 0 };
 		struct bytes head = inflow_bytes(inflow);
 		int64_t time;
 
@@ -218,8 +213,10 @@ static struct error *follow(struct inflow *inflow)
 	struct feed *feed = inflow->feed;
 	struct source *source = source_create(sizeof(*source), "ftrace-text", inflow->pipe->path);
 	struct text_follower self = {
-		inflow,
-		{ .take_event = hold_event, .take_thread = hold_thread, .source = source },
+		.inflow = inflow,
+		.writer = { .take_event = hold_event,
+			    .take_thread = hold_thread,
+			    .source = source },
 		.sorter = SORTER_INIT(emit),
 	};
 
@@ -246,7 +243,7 @@ static struct error *follow(struct inflow *inflow)
 
 static bool recognize(const uint8_t *head, size_t size)
 {
-	unsigned counts[LINE_EVENT + 1] = { 0 };
+	unsigned counts[LINE_KIND_COUNT] = { 0 };
 	int64_t time;
 
 	return survey((struct bytes){ head, size }, counts, &time) || lines_are_ftrace(counts);

@@ -1,8 +1,6 @@
 /* ftrace's text: telling it from other text, and reading it into a source. */
 #include "formats/ftrace/ftrace.h"
 
-#include <inttypes.h>
-
 #include "formats/formats.h"
 #include "formats/ftrace/parser.h"
 #include "formats/lines.h"
@@ -24,17 +22,12 @@ static int64_t first_time(const struct file *file, uint64_t offset)
 	return 0;
 }
 
-/* Editors leave such files too, so it is not counted as damage. */
-static void note_cut_line(struct source *source, const struct file *file)
+static bool ends_within_line(const struct file *file)
 {
 	char last = '\n';
 
 	file_read(file, file->size - 1, &last, sizeof(last));
-	if (last != '\n' && last != '\r' && last)
-		source_note(source, NOTE_WARNING,
-			    "%s: offset %" PRIu64
-			    ": the last line has no end, and may be cut short",
-			    source->path, file->size);
+	return last != '\n' && last != '\r' && last;
 }
 
 struct error *ftrace_text_open(const struct file *file, uint64_t offset, source_list *sources)
@@ -56,8 +49,9 @@ struct error *ftrace_text_open(const struct file *file, uint64_t offset, source_
 	if (!writer.error && reader.offset < file->size)
 		parser_add_damage(parser, reader.offset, "the rest of the file cannot be read");
 	parser_describe(parser);
+	if (ends_within_line(file))
+		parser_note_cut_line(parser, file->size);
 	parser_finish(parser);
-	note_cut_line(writer.source, file);
 	return writer_finish(&writer);
 }
 
@@ -69,11 +63,10 @@ static struct error *open_text(struct input *input, source_list *sources)
 static bool recognize(const struct input *input)
 {
 	AUTO_LINES reader = { input->file };
-	unsigned counts[LINE_EVENT + 1] = { 0 };
+	unsigned counts[LINE_KIND_COUNT] = { 0 };
 	bool is_console = false;
 
-	/* A console's log may have the whole of a boot before the panic, so all of it is searched.
-	 */
+	/* A console's log may have a whole boot before the panic, so all of it is searched. */
 	for (struct line line; input->file && lines_next(&reader, &line) &&
 			       (line.offset < INPUT_HEAD_SIZE || is_console);) {
 		const char *message = after_console_prefix(line.text);

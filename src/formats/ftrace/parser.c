@@ -445,6 +445,15 @@ void parser_add_damage(struct parser *parser, uint64_t offset, const char *cause
 	error_free(error);
 }
 
+void parser_note_cut_line(struct parser *parser, uint64_t offset)
+{
+	struct source *source = parser->writer->source;
+
+	source_note(source, NOTE_WARNING,
+		    "%s: offset %" PRIu64 ": the last line has no end, and may be cut short",
+		    source->path, offset);
+}
+
 struct parser *parser_create(struct writer *writer, int64_t opening_time)
 {
 	struct parser *parser = xcalloc(1, sizeof(*parser));

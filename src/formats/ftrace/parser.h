@@ -11,12 +11,13 @@ enum line_kind {
 	LINE_UNKNOWN,
 	LINE_HEADING, /* A comment, a rule, or one of trace-cmd's opening lines. */
 	LINE_EVENT,
+	LINE_KIND_COUNT,
 };
 
 /* By the line alone. */
 enum line_kind line_kind(const char *line);
 /* Whether text is ftrace's, by how many of its first lines are of each kind. */
-static inline bool lines_are_ftrace(const unsigned counts[static LINE_EVENT + 1])
+static inline bool lines_are_ftrace(const unsigned counts[static LINE_KIND_COUNT])
 {
 	return counts[LINE_EVENT] && 4 * counts[LINE_EVENT] >= counts[LINE_UNKNOWN];
 }
@@ -29,6 +30,8 @@ struct parser *parser_create(struct writer *writer, int64_t opening_time);
 /* @line has no newline, and may be changed. @offset is for messages. */
 void parser_add_line(struct parser *parser, char *line, uint64_t offset);
 void parser_add_damage(struct parser *parser, uint64_t offset, const char *cause);
+/* The text ends at @offset, within a line. Editors leave such files too, so it is not damage. */
+void parser_note_cut_line(struct parser *parser, uint64_t offset);
 /* Stores what is held back and ends by @time. With TIME_MAX, no line will complete an event. */
 void parser_release(struct parser *parser, int64_t time);
 /* Gives the source its clock, as the lines so far show it. */

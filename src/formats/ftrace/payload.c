@@ -103,10 +103,9 @@ static const char *key_at(const char *at)
 {
 	const char *name = at + (*at == '['), *end = after_name(name);
 
-	return end > name && end - name <= MAX_NAME_LENGTH && !is_digit(*name) && *end == '=' &&
-			       end[1] != '='
-		       ? end
-		       : NULL;
+	if (end == name || end - name > MAX_NAME_LENGTH || is_digit(*name))
+		return NULL;
+	return end[0] == '=' && end[1] != '=' ? end : NULL;
 }
 
 /* The start of the next pair, or the end of the text. */

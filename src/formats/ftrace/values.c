@@ -64,7 +64,7 @@ bool value_apply_labels(struct value *value, const struct labels *labels)
 			value->type = VALUE_UNSIGNED;
 		}
 	}
-	if (value->type > VALUE_HEX)
+	if (!value_is_number(value))
 		return false;
 	value->labels = labels;
 	return true;
@@ -122,12 +122,13 @@ void values_encode(const struct text_event *event, struct buffer *out)
 	for (size_t i = 0; i < event->count; i++) {
 		const struct value *value = &event->values[i];
 		struct field_span span = { out->size - start };
+		const void *slot = &value->integer;
 
-		if (value->type > VALUE_HEX)
+		if (!value_is_number(value)) {
 			span.size = encode_contents(value, out);
-		memcpy(out->data + start + i * VALUE_SLOT_SIZE,
-		       value->type > VALUE_HEX ? (const void *)&span : &value->integer,
-		       VALUE_SLOT_SIZE);
+			slot = &span;
+		}
+		memcpy(out->data + start + i * VALUE_SLOT_SIZE, slot, VALUE_SLOT_SIZE);
 	}
 }
 
@@ -143,7 +144,7 @@ struct field value_field(const struct value *value, uint32_t offset, struct aren
 			       .size = VALUE_SLOT_SIZE,
 			       .quiet = value->quiet };
 
-	if (value->type <= VALUE_HEX) {
+	if (value_is_number(value)) {
 		field.kind = value->type == VALUE_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED;
 		field.bits = 64;
 		field.display = value->type == VALUE_HEX ? DISPLAY_HEX : DISPLAY_DECIMAL;

@@ -25,6 +25,11 @@ struct value {
 	bool quiet;
 };
 
+static inline bool value_is_number(const struct value *value)
+{
+	return value->type <= VALUE_HEX;
+}
+
 struct text_event {
 	const char *prefix; /* Of the name; may be NULL. */
 	struct text name;

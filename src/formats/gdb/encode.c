@@ -33,12 +33,12 @@ static const struct field block_field = { .kind = FIELD_STRUCT,
 					  .members = block_members,
 					  .member_count = ARRAY_SIZE(block_members) };
 
-#define MEMORY_FIELD                                                                               \
-	"memory", 0, sizeof(struct field_span), FIELD_ARRAY, PLACE_SPAN, .members = &block_field,  \
-									 .member_count = 1
-static const struct field memory_field = { MEMORY_FIELD };
+#define SPAN_OF(element)                                                                           \
+	.kind = FIELD_ARRAY, .place = PLACE_SPAN, .size = sizeof(struct field_span),               \
+	.members = &(element), .member_count = 1
+static const struct field memory_field = { "memory", SPAN_OF(block_field) };
 /* When the variables show all of it. */
-static const struct field quiet_memory_field = { MEMORY_FIELD, .quiet = true };
+static const struct field quiet_memory_field = { "memory", SPAN_OF(block_field), .quiet = true };
 
 static void add_field(struct encoder *encoder, const struct field *field, const void *data)
 {
@@ -215,8 +215,8 @@ static struct error *find_class(struct encoder *encoder, const char *name, uint3
 
 struct error *encode_frame(struct encoder *encoder, struct frame *frame, struct event *event)
 {
-	encoder->shape.count = encoder->spans.count = encoder->payload.size = encoder->tail.size =
-		0;
+	encoder->shape.count = encoder->spans.count = 0;
+	encoder->payload.size = encoder->tail.size = 0;
 	add_number(encoder, &frame_field, frame->number);
 	add_number(encoder, &tracepoint_field, frame->tracepoint);
 	bool is_step = add_place(encoder, frame);

@@ -303,7 +303,7 @@ const struct tracepoint *tfile_tracepoint(const struct tfile *tfile, uint32_t nu
 {
 	size_t index = vector_count_below(&tfile->tracepoints, number, number);
 
-	return index < tfile->tracepoints.count && tfile->tracepoints.items[index].number == number
-		       ? &tfile->tracepoints.items[index]
-		       : NULL;
+	if (index == tfile->tracepoints.count || tfile->tracepoints.items[index].number != number)
+		return NULL;
+	return &tfile->tracepoints.items[index];
 }

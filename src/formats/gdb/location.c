@@ -116,13 +116,17 @@ static bool combine(struct machine *machine, uint8_t atom)
 {
 	if (machine->count < 2)
 		return false;
-	uint64_t right = machine->stack[--machine->count],
-		 *left = &machine->stack[machine->count - 1];
+	uint64_t right = machine->stack[--machine->count];
+	uint64_t *left = &machine->stack[machine->count - 1];
 
-	*left = atom == DW_OP_plus    ? *left + right
-		: atom == DW_OP_minus ? *left - right
-		: atom == DW_OP_mul   ? *left * right
-				      : *left & right;
+	if (atom == DW_OP_plus)
+		*left += right;
+	else if (atom == DW_OP_minus)
+		*left -= right;
+	else if (atom == DW_OP_mul)
+		*left *= right;
+	else
+		*left &= right;
 	return true;
 }
 

@@ -118,10 +118,9 @@ static void match_rows(const struct program *program, Dwarf_Die *unit, const str
 static bool place_by_address(struct program *program, const struct tracepoint *tracepoint)
 {
 	Dwarf_Die unit;
+	uint64_t usual = program->machine == EM_AARCH64 ? ARM64_LOAD_ADDRESS : X86_64_LOAD_ADDRESS;
 
-	program->bias = !program->is_movable		 ? 0
-			: program->machine == EM_AARCH64 ? ARM64_LOAD_ADDRESS
-							 : X86_64_LOAD_ADDRESS;
+	program->bias = program->is_movable ? usual : 0;
 	return program_unit(program, tracepoint->address - program->bias, &unit);
 }
 

@@ -195,7 +195,9 @@ struct error *log_survey_row(struct log *log)
 /* The decimal mark that most numbers show, or 0. */
 static char vote_on_mark(uint64_t points, uint64_t commas)
 {
-	return (char)(commas > points ? ',' : points ? '.' : 0);
+	if (commas > points)
+		return ',';
+	return points ? '.' : 0;
 }
 
 void log_settle_types(struct log *log)

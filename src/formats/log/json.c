@@ -44,6 +44,14 @@ static bool gather_bytes(struct json_object *array, struct buffer *bytes)
 	return true;
 }
 
+/* Of anything but a string or an object. */
+static enum cell_kind kind_of(enum json_type type)
+{
+	if (type == json_type_array)
+		return CELL_TEXT;
+	return type == json_type_boolean ? CELL_BOOL : CELL_NUMBER;
+}
+
 static void add_value(struct reader *reader, struct json_object *value)
 {
 	struct log *log = reader->log;
@@ -63,11 +71,7 @@ static void add_value(struct reader *reader, struct json_object *value)
 		/* A double gives back its text as written, so a time keeps every digit. */
 		text = json_object_to_json_string_length(
 			value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE, &length);
-		log_add_cell(log, column,
-			     type == json_type_array	 ? CELL_TEXT
-			     : type == json_type_boolean ? CELL_BOOL
-							 : CELL_NUMBER,
-			     text, length);
+		log_add_cell(log, column, kind_of(type), text, length);
 	}
 }
 

@@ -16,8 +16,7 @@ struct number {
 
 /* Reads all of @text, whose decimal mark is @mark. */
 bool scan_number(const char *text, char mark, struct number *number);
-/* The number times ten to the @power, cut to an integer. False if 64 bits and a sign are too few.
- */
+/* The number times ten to the @power, cut to an integer. False past 64 bits and a sign. */
 bool number_scaled(const struct number *number, int power, __int128 *value);
 bool number_is_whole(const struct number *number);
 double number_as_double(const struct number *number);

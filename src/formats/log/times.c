@@ -314,8 +314,8 @@ static struct error *settle_numbers(struct log *log, const struct column *column
 		return refuse_example(
 			log, column->either_mark,
 			"has a comma that may mark decimals or thousands; write it with a point, or without");
-	timing->unit = unit_named(log->input->options->time_unit) ?:
-			       survey->unit ?: unit_in_name(column->name);
+	timing->unit = unit_named(log->input->options->time_unit) ?: survey->unit;
+	timing->unit = timing->unit ?: unit_in_name(column->name);
 	if (!timing->unit && !has_decimals && survey->numbers)
 		return refuse_example(log, survey->first,
 				      "has no unit; say --time-unit s, ms, us, ns, or cycles");

@@ -38,9 +38,16 @@ static void restore_extras(const struct merged_trace *trace, const struct field 
 static void restore_gap(const struct field *const *fields, struct event *event)
 {
 	struct view payload = event_scope(event, SCOPE_PAYLOAD);
-	struct text message = fields[3] ? field_text(fields[3], payload) : (struct text){ "", 0 };
-	struct gap gap = { max((int64_t)field_integer(fields[0], payload), event->time),
-			   field_integer(fields[1], payload), field_integer(fields[2], payload) };
+	struct text message = { "", 0 };
+	struct gap gap = {
+		.end = max((int64_t)field_integer(fields[GAP_END], payload), event->time),
+		.events = field_integer(fields[GAP_EVENTS], payload),
+		.packets = field_integer(fields[GAP_PACKETS], payload),
+	};
+
+	if (fields[GAP_MESSAGE])
+		message = field_text(fields[GAP_MESSAGE], payload);
+
 	uint8_t *data = batch_alloc(event->batch, sizeof(gap) + message.length + 1);
 
 	memcpy(data, &gap, sizeof(gap));
@@ -68,7 +75,7 @@ static inline bool restore_event(const struct source *source, const struct merge
 	}
 	if (mapping->has_extras)
 		restore_extras(trace, mapping->extras, event);
-	if (unlikely(mapping->gap[0]))
+	if (unlikely(mapping->gap[GAP_END]))
 		restore_gap(mapping->gap, event);
 	event->class = mapping->class;
 	return true;

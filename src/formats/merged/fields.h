@@ -1,5 +1,4 @@
-/* Restores recorded fields: the CTF reader knows where the values are, the manifest what they are.
- */
+/* Restores recorded fields: the CTF reader knows where values are, and the manifest what. */
 #pragma once
 
 #include "formats/merged/manifest.h"

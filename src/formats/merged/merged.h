@@ -3,13 +3,21 @@
 
 #include "formats/merged/manifest.h"
 
+/* The fields of a gap, in the order of the damage class. A loss has no message. */
+enum gap_part {
+	GAP_END,
+	GAP_EVENTS,
+	GAP_PACKETS,
+	GAP_MESSAGE,
+	GAP_PART_COUNT,
+};
+
 /* How the events of one CTF class become the recorded ones again. */
 struct class_mapping {
 	const struct event_class *class; /* NULL if the manifest does not know it. */
 	const struct field *extras[EXTRA_COUNT];
 	bool has_extras;
-	/* For a gap: its end, events, packets and message; the last may be NULL. */
-	const struct field *gap[4];
+	const struct field *gap[GAP_PART_COUNT]; /* All NULL unless it is a gap. */
 };
 
 /* What the sources of one trace share. The last of them frees it. */

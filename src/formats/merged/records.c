@@ -26,8 +26,13 @@ void merged_trace_release(struct merged_trace *trace)
 void loader_init(struct loader *loader, const char *folder, const struct open_options *options,
 		 source_list *sources)
 {
-	*loader = (struct loader){ folder, options, sources, sources->count,
-				   xcalloc(1, sizeof(*loader->trace)) };
+	*loader = (struct loader){
+		.folder = folder,
+		.options = options,
+		.sources = sources,
+		.first_source = sources->count,
+		.trace = xcalloc(1, sizeof(*loader->trace)),
+	};
 	loader->trace->users = 1;
 }
 
@@ -287,7 +292,7 @@ static struct error *map_gap(struct class_mapping *mapping, struct source *sourc
 		mapping->gap[i] = field;
 	}
 	mapping->class = source->loss_class;
-	if (mapping->gap[3]) {
+	if (mapping->gap[GAP_MESSAGE]) {
 		struct event_class *class =
 			source_add_class(source, source->damage_class->name, ROLE_LOSS, 0);
 

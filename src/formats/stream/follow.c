@@ -202,10 +202,10 @@ static struct error *take_data(struct stream_follower *self, uint32_t file, stru
 		return hold(self, &self->manifest, data);
 	if (!strcmp(name, symbols))
 		return hold(self, &self->symbols, data);
-	if (!strcmp(name, "metadata"))
-		return ctf_growing_add_metadata(self->trace, data.data, data.size)
-			       ?: self->source ? update_classes(self)
-					       : NULL;
+	if (!strcmp(name, "metadata")) {
+		TRY(ctf_growing_add_metadata(self->trace, data.data, data.size));
+		return self->source ? update_classes(self) : NULL;
+	}
 	TRY(start(self));
 	if (!strcmp(name, MERGED_JOURNAL))
 		return error_prefix(take_records(self, data), "%s: offset %" PRIu64, self->path,

@@ -11,9 +11,12 @@
 #define WORD_SIZE 10
 
 static const char *const part_names[PART_COUNT] = {
-	"the section of page formats",	 "the section of ftrace's formats",
-	"the section of event formats",	 "the section of kernel symbols",
-	"the section of printk formats", "the section of thread names",
+	[PART_HEADERS] = "the section of page formats",
+	[PART_FTRACE_FORMATS] = "the section of ftrace's formats",
+	[PART_FORMATS] = "the section of event formats",
+	[PART_KALLSYMS] = "the section of kernel symbols",
+	[PART_PRINTK] = "the section of printk formats",
+	[PART_CMDLINES] = "the section of thread names",
 };
 
 static struct bytes bytes_of(const struct container *container, const struct buffer *buffer,
@@ -30,14 +33,16 @@ bool is_page_size(uint32_t size)
 
 /* Version 6 */
 
+/* Steps over @word if it is next. If too little is left to tell, @data overruns. */
 static bool take_word(struct bytes *data, const char *word)
 {
 	struct bytes ahead = *data;
 	const uint8_t *found = bytes_take(&ahead, WORD_SIZE);
 
-	if (!found || !memcmp(found, word, WORD_SIZE))
-		*data = ahead;
-	return found && !memcmp(found, word, WORD_SIZE);
+	if (found && memcmp(found, word, WORD_SIZE) != 0)
+		return false;
+	*data = ahead;
+	return found;
 }
 
 static void step_over_part(struct bytes *data, enum part part)
@@ -286,6 +291,11 @@ static struct error *choose_algorithm(struct container *container, struct bytes 
 	return NULL;
 }
 
+static bool has_found_events(const struct container *container)
+{
+	return container->instances.count || container->text.offset;
+}
+
 static struct error *open_version_7(struct container *container, struct bytes data)
 {
 	struct map seen = { 0 };
@@ -298,13 +308,14 @@ static struct error *open_version_7(struct container *container, struct bytes da
 				"the header is cut short");
 	struct error *broken = follow_options(container, first_options, &seen);
 
-	if (broken || (!container->instances.count && !container->text.offset))
+	if (broken || !has_found_events(container))
 		find_lost_sections(container, bytes_offset(&data), &seen);
 	map_free(&seen);
-	if (!container->instances.count && !container->text.offset && (broken || !first_options))
-		return broken
-			       ?: error_at(container->file->path, container->file->size,
-					   "the recorder stopped before it wrote any events");
+	if (!has_found_events(container) && broken)
+		return broken;
+	if (!has_found_events(container) && !first_options)
+		return error_at(container->file->path, container->file->size,
+				"the recorder stopped before it wrote any events");
 	source_note_damage(container->source, broken);
 	return NULL;
 }
@@ -409,7 +420,9 @@ struct error *container_open(struct container *container, const struct file *fil
 				    : open_version_7(container, data));
 	separate_cpus(container);
 	data = container_part(container, PART_HEADERS, &storage);
-	container->long_size = tracing_read_headers(&data) ?: signature.long_size == 4 ? 4 : 8;
+	container->long_size = tracing_read_headers(&data);
+	if (!container->long_size)
+		container->long_size = signature.long_size == 4 ? 4 : 8;
 	return NULL;
 }
 

@@ -140,9 +140,11 @@ static bool add_copy(struct ring_cursor *cursor, struct batch *batch,
 	end = mempcpy(end, record.data, kept);
 	if (cursor->text.size)
 		memcpy(end, cursor->text.data, cursor->text.size);
-	batch_add(batch, type->class, convert(cursor, cursor->time), cursor->stream->data->cpu,
-		  copy, size)
-		->tid = (int32_t)load32(record.data + type->pid_offset, swapped);
+
+	struct event *event = batch_add(batch, type->class, convert(cursor, cursor->time),
+					cursor->stream->data->cpu, copy, size);
+
+	event->tid = (int32_t)load32(record.data + type->pid_offset, swapped);
 	return true;
 }
 
@@ -217,8 +219,18 @@ add_plain_records(struct ring_cursor *cursor, struct batch *batch, uint32_t size
 			continue;
 		int32_t tid = (int32_t)load32(start + at + type->pid_offset, swapped);
 
-		*event++ = (struct event){ (int64_t)time, type->class, copy + at, length, cpu,	tid,
-					   NO_ID,	  NO_ID,       NO_ID,	  NULL,	  batch };
+		*event++ = (struct event){
+			.time = (int64_t)time,
+			.class = type->class,
+			.data = copy + at,
+			.size = length,
+			.cpu = cpu,
+			.tid = tid,
+			.pid = NO_ID,
+			.vm = NO_ID,
+			.vcpu = NO_ID,
+			.batch = batch,
+		};
 	}
 	if (event > batch->events + batch->count)
 		memcpy(batch_alloc(batch, done), start, done);

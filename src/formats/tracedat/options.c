@@ -70,10 +70,11 @@ static bool read_cpus(struct container *container, struct instance *instance, st
 
 	instance->clock = copy_string(container, option);
 	instance->page_size = bytes_u32(option);
-	instance->compressed = container_section_at(container, instance->offset, &section) &&
-					       section.id == OPTION_BUFFER
-				       ? section.compressed
-				       : container->compression.algorithm != ALGORITHM_NONE;
+	if (container_section_at(container, instance->offset, &section) &&
+	    section.id == OPTION_BUFFER)
+		instance->compressed = section.compressed;
+	else
+		instance->compressed = container->compression.algorithm != ALGORITHM_NONE;
 	for (uint32_t left = bytes_u32(option); left; left--) {
 		uint32_t cpu = bytes_u32(option);
 		uint64_t offset = bytes_u64(option), size = bytes_u64(option);

@@ -206,7 +206,10 @@ void printk_format(const struct printk *printk, uint64_t address, struct bytes a
 
 		if (*at != '%') {
 			buffer_add_char(out, *at);
-		} else if (at++, !add_conversion(printk, &at, &arguments, out)) {
+			continue;
+		}
+		at++;
+		if (!add_conversion(printk, &at, &arguments, out)) {
 			/* What cannot be filled in is shown as it stands. */
 			out->size = before;
 			buffer_add(out, start, strnlen(start, MAX_MESSAGE_SIZE));

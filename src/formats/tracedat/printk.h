@@ -13,7 +13,6 @@ struct printk {
 void printk_add_formats(struct printk *printk, struct arena *arena, struct bytes table);
 /* Adds the constant string at @address. */
 void printk_put(const struct printk *printk, uint64_t address, struct buffer *out);
-/* Adds what the format at @address makes of @arguments, as the kernel's vbin_printf() packed them.
- */
+/* Adds what the format at @address makes of @arguments, which vbin_printf() packed. */
 void printk_format(const struct printk *printk, uint64_t address, struct bytes arguments,
 		   struct buffer *out);

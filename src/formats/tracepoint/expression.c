@@ -85,7 +85,9 @@ static struct operand scan_field(struct scanner *scanner)
 		struct field *field = &scanner->fields[i];
 
 		if (!strncmp(field->name, name.data, name.length) && !field->name[name.length])
-			return (struct operand){ true, field, UINT64_MAX };
+			return (struct operand){ .known = true,
+						 .field = field,
+						 .value = UINT64_MAX };
 	}
 	return UNKNOWN;
 }
@@ -224,10 +226,13 @@ static struct operand combine(char sign, struct operand left, struct operand rig
 	if (!left.known || !right.known || left.compared || right.field)
 		return UNKNOWN;
 	if (!left.field || sign == '&')
-		return (struct operand){ true, left.field,
-					 calculate(sign, left.value, right.value) };
+		return (struct operand){ .known = true,
+					 .field = left.field,
+					 .value = calculate(sign, left.value, right.value) };
 	if (sign == '=' && left.value == UINT64_MAX)
-		return (struct operand){ true, left.field, right.value, .compared = true };
+		return (struct operand){
+			.known = true, .field = left.field, .value = right.value, .compared = true
+		};
 	return UNKNOWN;
 }
 

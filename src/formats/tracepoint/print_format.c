@@ -31,7 +31,7 @@ static struct labels *make_labels(struct arena *arena, enum labels_kind kind,
 	return labels;
 }
 
-/* Adds @name, and every state that adds later letters to it. */
+/* Adds each state that is @state with up to @flags_left of the letters from @first on. */
 static void add_states(struct arena *arena, label_list *states, const struct labels *letters,
 		       uint32_t first, struct label state, unsigned flags_left)
 {

@@ -57,8 +57,13 @@ static void add_candidate(struct xen_source *xen, uint32_t header, const struct 
 			candidate = candidate->next;
 		candidate = candidate->next = arena_new(&xen->source.arena, struct candidate, 1);
 	}
-	*candidate =
-		(struct candidate){ header, class->index, treatment_of(layout), class, layout };
+	*candidate = (struct candidate){
+		.header = header,
+		.class_index = class->index,
+		.treatment = treatment_of(layout),
+		.class = class,
+		.layout = layout,
+	};
 }
 
 static void add_layout(struct xen_source *xen, const struct xen_layout *layout)

@@ -43,6 +43,12 @@ static uint8_t *piece_at(const struct piece *piece, uint64_t offset)
 	return piece->data + (offset - piece->offset);
 }
 
+/* Its own header is 0 if no layout has this one. */
+static inline const struct candidate *candidate_for(const struct xen_source *xen, uint32_t header)
+{
+	return &xen->candidates[candidate_slot(xen, header & ~HEADER_HAS_TSC)];
+}
+
 static void report_damage(struct xen_cursor *cursor, struct batch *batch, int64_t end)
 {
 	if (!cursor->damage)
@@ -103,14 +109,15 @@ static bool is_stray_stamp(const struct xen_cursor *cursor, const struct piece *
 		return next >= cursor->time && (uint64_t)(cursor->time - stamp) > LONG_STEP;
 	if (next >= cursor->time && next < stamp)
 		return true;
-	/* The next record may be spoiled too. So a leap needs a known id, and a later window that
-	 * agrees. */
+	if (cursor->time <= 0 || (uint64_t)(stamp - cursor->time) <= BELIEVABLE_STEP)
+		return false;
+
+	/* The next may be spoiled too. So a leap needs a known id, and a later window that agrees.
+	 */
 	int64_t later = later_window_stamp(cursor->stream, cursor->position);
 
-	return cursor->time > 0 && (uint64_t)(stamp - cursor->time) > BELIEVABLE_STEP &&
-	       ((later >= cursor->time && later < stamp) ||
-		!cursor->xen->candidates[candidate_slot(cursor->xen, header & ~HEADER_HAS_TSC)]
-			 .header);
+	return (later >= cursor->time && later < stamp) ||
+	       !candidate_for(cursor->xen, header)->header;
 }
 
 static void add_loss(struct xen_cursor *cursor, struct batch *batch, const uint8_t *payload,
@@ -183,8 +190,7 @@ static void read_record(struct xen_cursor *cursor, struct batch *batch, const st
 	const struct xen_source *xen = cursor->xen;
 	uint8_t *at = piece_at(piece, cursor->position);
 	uint32_t header = load32(at, XEN_SWAPPED), size = record_size(header);
-	const struct candidate *candidate =
-		&xen->candidates[candidate_slot(xen, header & ~HEADER_HAS_TSC)];
+	const struct candidate *candidate = candidate_for(xen, header);
 	int64_t previous = cursor->time;
 	int64_t time = header & HEADER_HAS_TSC ? record_stamp(at) : previous;
 
@@ -226,8 +232,7 @@ static void read_plain_records(struct xen_cursor *cursor, struct batch *batch, u
 	while (at < end && !batch_is_full(batch)) {
 		uint32_t header = load32(at, XEN_SWAPPED);
 		uint8_t *next = at + record_size(header);
-		const struct candidate *candidate =
-			&xen->candidates[candidate_slot(xen, header & ~HEADER_HAS_TSC)];
+		const struct candidate *candidate = candidate_for(xen, header);
 		int64_t stamp = header & HEADER_HAS_TSC ? record_stamp(at) : time;
 
 		if (unlikely(next > end || candidate->treatment != TREAT_PLAIN ||
@@ -269,8 +274,7 @@ static bool read_records(struct xen_cursor *cursor, struct batch *batch, const s
 	return true;
 }
 
-/* Enters the window at the cursor, or steps over it. Returns false if the header is not all there.
- */
+/* Enters the window at the cursor, or steps over it. False if the header is not all there. */
 static bool read_window_header(struct xen_cursor *cursor, struct batch *batch,
 			       const struct piece *piece)
 {

@@ -17,8 +17,7 @@ enum {
 	SVM_EXIT_PAGE_FAULT = 0x4e,
 };
 
-/* Calls @visit with each gap, and each event whose id is @id apart from FLAG_64, while it agrees.
- */
+/* Shows @visit each gap, and each event of @id with or without FLAG_64, while it returns true. */
 static void visit_events(const struct xen_source *xen, uint32_t stream, uint32_t id,
 			 size_t most_batches, bool (*visit)(const struct event *, void *),
 			 void *context)
@@ -94,8 +93,7 @@ static double median_rate(struct runs *runs, double total_ns)
 	return 0;
 }
 
-/* Over consecutive runs the delays cancel, so a sum is far better than the median that guards it.
- */
+/* The delays of consecutive runs cancel, so a sum is far better than the median that guards it. */
 static uint64_t summed_rate(struct runs *runs)
 {
 	double total_ns = 0;

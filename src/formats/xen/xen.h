@@ -1,4 +1,9 @@
-/* The parts of the xentrace reader. */
+/*
+ * The xentrace reader. record.h has the framing, and layouts.h the payloads.
+ *
+ * Opening follows the chain of windows once (index.c), and each CPU's windows become a stream
+ * (cursor.c). The file names neither the TSC's rate nor the CPU's vendor: see infer.c.
+ */
 #pragma once
 
 #include "formats/format.h"
