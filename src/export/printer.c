@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "export/event_records.h"
+#include "export/notation.h"
 
 struct page {
 	_Alignas(CACHE_LINE_SIZE) struct job job;
@@ -54,7 +55,7 @@ static bool is_all_ctf(const struct timeline *timeline)
 static bool needs_threads(const struct timeline *timeline, enum output_form form)
 {
 	vector_for_each(slot, &timeline->slots)
-		if (!slot->class->stream_class && slot->class->role == ROLE_EVENT)
+		if (!is_shown_as_ctf(slot->class) && slot->class->role == ROLE_EVENT)
 			return true;
 	/* A live one may yet bring such classes. */
 	return form != FORM_TEXT || (timeline->live && !is_all_ctf(timeline));

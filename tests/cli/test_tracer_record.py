@@ -224,6 +224,7 @@ def test_a_user_who_may_not_trace_the_kernel(weft, builder):
         events = weft.events(home / "out")
         assert len(events) == 200
         assert {event["comm"] for event in events} == {"worker-0", "worker-1"}
+        assert weft.run("print", home / "out").out.count('comm = "worker-1"') == 100
         done = record("true")
         assert done.returncode == 1
         assert "true has no events of its own" in done.stderr
