@@ -1,4 +1,5 @@
 /* Following trace_pipe. Any line may bring a new class, so parsing holds the feed's lock. */
+#include "formats/ftrace/line_kind.h"
 #include "formats/ftrace/parser.h"
 #include "formats/lines.h"
 #include "formats/pipe/inflow.h"

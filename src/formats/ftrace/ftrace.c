@@ -2,6 +2,7 @@
 #include "formats/ftrace/ftrace.h"
 
 #include "formats/formats.h"
+#include "formats/ftrace/line_kind.h"
 #include "formats/ftrace/parser.h"
 #include "formats/lines.h"
 

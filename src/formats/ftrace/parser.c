@@ -4,8 +4,8 @@
 
 #include "base/units.h"
 #include "formats/ftrace/graph.h"
+#include "formats/ftrace/line_kind.h"
 #include "formats/ftrace/payload.h"
-#include "formats/lines.h"
 
 #define MAX_THREAD_RECORDS (1 << 18)
 #define MAX_STACK_SIZE (64 << 10)
@@ -319,26 +319,12 @@ static bool read_event_line(struct parser *parser, const char *text)
 	return true;
 }
 
-/* The kernel's "CPU:0 [LOST 12 EVENTS]" and trace-cmd's "CPU:0 [12 EVENTS DROPPED]". */
-static bool parse_loss(const char *line, int32_t *cpu, uint64_t *count)
-{
-	const char *at = strstr(line, "CPU:");
-
-	if (!at || !take(&at, "CPU:") || !take_id(&at, cpu) || *cpu >= TEXT_MAX_CPUS ||
-	    !take(&at, "["))
-		return false;
-	take(&at, "LOST ");
-	*count = 0;
-	take_digits(&at, 10, count);
-	return take(&at, "EVENTS");
-}
-
 static bool read_loss(struct parser *parser, const char *line)
 {
 	uint64_t count;
 	int32_t number;
 
-	if (!parse_loss(line, &number, &count))
+	if (!line_loss(line, &number, &count))
 		return false;
 	struct cpu_state *cpu = cpu_state(parser, number);
 
@@ -347,24 +333,6 @@ static bool read_loss(struct parser *parser, const char *line)
 	cpu->tid = NO_ID;
 	call_stacks_clear(&parser->calls);
 	return true;
-}
-
-static bool is_heading(const char *line)
-{
-	const struct text whole = text_trim(text_of(line));
-	const char *at = line;
-	int32_t number;
-
-	if (is_remark(line) || strspn(whole.data, "-") == whole.length ||
-	    text_equals(whole, DUMP_HEADING) || text_equals(whole, "(ftrace buffer empty)") ||
-	    text_equals(whole, "TRACE:"))
-		return true;
-	if (take(&at, "CPU "))
-		return take_id(&at, &number) && take(&at, "is empty");
-	if (take(&at, "version = ") || take(&at, "cpus=") ||
-	    ((at = strstr(at, ".dat: ")) && take(&at, ".dat: cpus=")))
-		return take_id(&at, &number) && !*after_blanks(at);
-	return false;
 }
 
 static void read_heading(struct parser *parser, const char *line)
@@ -386,34 +354,6 @@ static void read_heading(struct parser *parser, const char *line)
 			parser->overwritten += written - kept;
 }
 
-enum line_kind line_kind(const char *line)
-{
-	struct graph_line call;
-	struct columns columns;
-	uint64_t count;
-	int32_t cpu;
-
-	line = after_console_prefix(line);
-	if (columns_parse(line, &columns) || parse_loss(line, &cpu, &count) ||
-	    (graph_parse(columns_parse_graph(line, &columns), &call) &&
-	     (call.has_bar || columns.cpu != NO_ID)))
-		return LINE_EVENT;
-	return is_heading(line) || take(&line, "=>") ? LINE_HEADING : LINE_UNKNOWN;
-}
-
-bool line_time(const char *line, int64_t *time)
-{
-	struct graph_line call;
-	struct columns columns;
-
-	line = after_console_prefix(line);
-	if (!columns_parse(line, &columns) &&
-	    !graph_parse(columns_parse_graph(line, &columns), &call))
-		return false;
-	*time = columns.time;
-	return columns.time_form;
-}
-
 void parser_add_line(struct parser *parser, char *line, uint64_t offset)
 {
 	const char *text = after_console_prefix(line);
@@ -427,7 +367,7 @@ void parser_add_line(struct parser *parser, char *line, uint64_t offset)
 	if (parser->is_graph ? read_graph_line(parser, text) || read_event_line(parser, text)
 			     : read_event_line(parser, text) || read_graph_line(parser, text))
 		return;
-	if (is_heading(text)) {
+	if (line_is_heading(text)) {
 		read_heading(parser, text);
 	} else if (!read_loss(parser, text)) {
 		columns.time = parser->time;

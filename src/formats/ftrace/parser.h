@@ -3,27 +3,7 @@
 
 #include "formats/ftrace/writer.h"
 
-#define DUMP_HEADING "Dumping ftrace buffer:"
-
 struct parser;
-
-enum line_kind {
-	LINE_UNKNOWN,
-	LINE_HEADING, /* A comment, a rule, or one of trace-cmd's opening lines. */
-	LINE_EVENT,
-	LINE_KIND_COUNT,
-};
-
-/* By the line alone. */
-enum line_kind line_kind(const char *line);
-/* Whether text is ftrace's, by how many of its first lines are of each kind. */
-static inline bool lines_are_ftrace(const unsigned counts[static LINE_KIND_COUNT])
-{
-	return counts[LINE_EVENT] && 4 * counts[LINE_EVENT] >= counts[LINE_UNKNOWN];
-}
-
-/* False unless it is an event's line, and has a time. */
-bool line_time(const char *line, int64_t *time);
 
 /* Lines before the first that has a time are given @opening_time. */
 struct parser *parser_create(struct writer *writer, int64_t opening_time);

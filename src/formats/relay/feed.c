@@ -19,8 +19,7 @@ static struct error *poll_relay(struct relay *relay)
 	return NULL;
 }
 
-/* Passes on what the relay has now. A stream that has no more is ended, and so holds up no other.
- */
+/* Passes on what the relay has now. A stream with no more is ended, and so holds up no other. */
 static struct error *drain(struct relay *relay)
 {
 	enum relay_step step;
@@ -71,6 +70,7 @@ static void hang_up(struct relay *relay, bool is_loss)
 	relay_disconnect(&relay->connection);
 	streams_end(relay, is_loss);
 	traces_drop(relay, NULL);
+	/* Twice, since a judgement leaves the newest offers to the next. */
 	sessions_count_missed(relay);
 	sessions_count_missed(relay);
 	sessions_suspend(relay);

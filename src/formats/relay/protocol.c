@@ -30,6 +30,24 @@ enum {
 	FLAG_NEW_STREAM = 2,
 };
 
+enum {
+	SEEK_BEGINNING = 1,
+	SEEK_LAST,
+};
+
+enum {
+	PACKET_OK = 1,
+	PACKET_RETRY,
+	PACKET_ERROR,
+	PACKET_AT_END,
+};
+
+enum {
+	METADATA_OK = 1,
+	METADATA_NONE_NEW,
+	METADATA_ERROR,
+};
+
 static void put32(struct relay_connection *connection, uint32_t value)
 {
 	store32(&value, value, SWAPPED);
@@ -185,7 +203,7 @@ struct error *relay_attach(struct relay_connection *connection, uint64_t session
 	begin(connection, ATTACH_SESSION, 20);
 	put64(connection, session);
 	put64(connection, 0);
-	put32(connection, from_start ? 1 : 2);
+	put32(connection, from_start ? SEEK_BEGINNING : SEEK_LAST);
 	return read_offer(connection, meanings, ARRAY_SIZE(meanings), offer);
 }
 
@@ -258,12 +276,13 @@ struct error *relay_read_packet(struct relay_connection *connection,
 	READ_REPLY(connection, reply, 12);
 	uint32_t status = bytes_u32(&reply), size = bytes_u32(&reply), flags = bytes_u32(&reply);
 
-	TRY(check_status(connection, &reply, status, 4, "packet"));
+	TRY(check_status(connection, &reply, status, PACKET_AT_END, "packet"));
 	/* An old relay refuses a packet until the viewer has asked for what is new. */
-	if (status == 2 || (status == 3 && flags & (FLAG_NEW_METADATA | FLAG_NEW_STREAM)))
+	if (status == PACKET_RETRY ||
+	    (status == PACKET_ERROR && flags & (FLAG_NEW_METADATA | FLAG_NEW_STREAM)))
 		*result = RELAY_NOT_YET;
 	else
-		*result = status == 1 ? RELAY_GIVEN : RELAY_REFUSED;
+		*result = status == PACKET_OK ? RELAY_GIVEN : RELAY_REFUSED;
 	if (*result != RELAY_GIVEN)
 		return NULL;
 	if (size != index->size)
@@ -281,8 +300,11 @@ struct error *relay_get_metadata(struct relay_connection *connection, uint64_t s
 	uint64_t size = bytes_u64(&reply);
 	uint32_t status = bytes_u32(&reply);
 
-	TRY(check_status(connection, &reply, status, 3, "metadata"));
+	TRY(check_status(connection, &reply, status, METADATA_ERROR, "metadata"));
 	TRY(check_limit(connection, &reply, size, CTF_MAX_METADATA_SIZE, "bytes of metadata"));
-	*result = status == 3 ? RELAY_REFUSED : status == 1 && size ? RELAY_GIVEN : RELAY_NOT_YET;
+	if (status == METADATA_ERROR)
+		*result = RELAY_REFUSED;
+	else
+		*result = status == METADATA_OK && size ? RELAY_GIVEN : RELAY_NOT_YET;
 	return relay_load(connection, data, size);
 }

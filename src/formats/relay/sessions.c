@@ -14,9 +14,9 @@ int64_t source_time_at(const struct relay_source *source, int64_t at)
 {
 	int64_t elapsed = max(at - source->heard_at, 0);
 
-	/* Its clock may be the slower, and its traces disagree a little about the date. */
 	if (source->heard == TIME_MIN)
 		return TIME_MIN;
+	/* Its clock may be the slower, and its traces disagree a little about the date. */
 	return add_saturating(source->heard, elapsed - elapsed / 512 - NS_PER_MS);
 }
 
@@ -55,12 +55,14 @@ static struct relay_session *add_session(struct relay *relay, const struct relay
 
 	entry->value = entry->value ?: create_source(relay, listed, url);
 	/* All of a session that appears later is news. */
-	*session = (struct relay_session){ listed->id,
-					   entry->value,
-					   listed->period,
-					   { &relay->peer, -1 },
-					   .from_start = relay->from_start || relay->has_listed,
-					   .floor = TIME_MIN };
+	*session = (struct relay_session){
+		.id = listed->id,
+		.source = entry->value,
+		.period = listed->period,
+		.connection = { .peer = &relay->peer, .socket = -1 },
+		.from_start = relay->from_start || relay->has_listed,
+		.floor = TIME_MIN,
+	};
 	vector_push(&relay->sessions, session);
 	return session;
 }
@@ -220,10 +222,10 @@ int64_t sessions_due_at(const struct relay *relay)
 	int64_t eager = EAGER_INTERVAL * (int64_t)(1 + load);
 	int64_t interval = is_eager ? min(eager, POLL_INTERVAL) : POLL_INTERVAL;
 
+	if (relay->may_have_more)
+		return now;
 	/* A relay that is far or busy is not asked more than half of the time. */
-	return relay->may_have_more
-		       ? now
-		       : now + min(max(interval, now - relay->surveyed_at), NS_PER_SECOND);
+	return now + min(max(interval, now - relay->surveyed_at), NS_PER_SECOND);
 }
 
 void sessions_sweep(struct relay *relay)

@@ -30,8 +30,7 @@ struct relay_session {
 	uint64_t id;
 	struct relay_source *source;
 	int64_t period;
-	/* Its own, since a relay looks for all the files of one connection in one session's folder.
-	 */
+	/* Its own: a relay looks for all the files of one connection in one session's folder. */
 	struct relay_connection connection;
 	size_t asked; /* Indexes that are awaited. */
 	bool is_attached, from_start, is_listed;
@@ -71,8 +70,7 @@ struct relay_stream {
 	bool from_start, is_userspace;
 	int64_t position; /* The watermark that was passed on. */
 	struct packets decoding, waiting;
-	/* What comes next, once the new streams have been asked for: they may hold earlier events.
-	 */
+	/* What comes next, after asking for new streams, which may hold earlier events. */
 	struct relay_index index;
 	int64_t asked_at; /* 0 if more may be there already. */
 	int64_t moved_at;
@@ -164,8 +162,10 @@ int64_t stream_hear(struct relay_stream *stream);
 void stream_mark_damage(struct relay_stream *stream, const char *cause);
 /* From its position until now. */
 void stream_mark_outage(struct relay_stream *stream);
-/* Those that the indexes of @streams, all of one session, point to. One that cannot be had yet
- * leaves its index. */
+/*
+ * Those that the indexes of @streams, all of one session, point to. One that cannot be had yet
+ * leaves its index.
+ */
 MUST_CHECK struct error *packets_fetch(struct relay *relay, struct relay_stream **streams,
 				       size_t count);
 /* Passes on one batch of the packets in hand. */

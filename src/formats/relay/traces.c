@@ -138,9 +138,9 @@ struct error *trace_save_packet(struct relay *relay, const struct relay_stream *
 				    trace->unsaved.size);
 		buffer_free(&trace->unsaved);
 	}
-	error = error
-			?: save_append(trace->save_path, stream->save_name, packet->data,
-				       packet->size);
+	if (!error)
+		error = save_append(trace->save_path, stream->save_name, packet->data,
+				    packet->size);
 	relay->is_hopeless = error;
 	return error;
 }
