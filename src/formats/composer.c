@@ -93,12 +93,18 @@ bool composer_finish(struct composer *composer, struct source *source, const cha
 
 const char *composer_comm(struct composer *composer, struct source *source, const char *text)
 {
-	if (!text || composer->comms.by_hash.count >= MAX_COMMS)
+	if (!text)
 		return NULL;
-	struct string_entry *entry =
-		string_map_add(&composer->comms, text, strnlen(text, MAX_COMM_LENGTH));
 
-	entry->value = entry->value ?: arena_strdup(&source->arena, entry->text);
+	size_t length = strnlen(text, MAX_COMM_LENGTH);
+	struct string_entry *entry = string_map_find(&composer->comms, text, length);
+
+	if (entry)
+		return entry->value;
+	if (composer->comms.by_hash.count >= MAX_COMMS)
+		return NULL;
+	entry = string_map_add(&composer->comms, text, length);
+	entry->value = arena_strdup(&source->arena, entry->text);
 	return entry->value;
 }
 

@@ -53,6 +53,6 @@ void composer_add(struct composer *composer, struct composed_field field,
 /* Sets the event's class, and its bytes, which last until the next begin. False past the limits. */
 MUST_CHECK bool composer_finish(struct composer *composer, struct source *source, const char *name,
 				struct event *event);
-/* A copy that lasts as long as @source. NULL if @text is, or past a limit on their number. */
+/* A copy that lasts as long as @source. NULL if @text is, or for a new one past the limit. */
 const char *composer_comm(struct composer *composer, struct source *source, const char *text);
 void composer_free(struct composer *composer);

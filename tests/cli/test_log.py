@@ -186,6 +186,13 @@ def test_thread_columns(weft, save):
     assert (event["cpu"], event["tid"], event["comm"]) == (3, 77, "worker")
 
 
+def test_known_names_outlast_a_flood_of_new_ones(weft, save):
+    flood = "".join(f"2.0,8,job-{i}\n" for i in range(100_000))
+    path = save(f"time,tid,comm\n1.0,7,worker\n{flood}3.0,9,worker\n")
+    (event,) = weft.events(path, "--tid", "9")
+    assert event.get("comm") == "worker"
+
+
 @pytest.mark.parametrize(
     ("text", "line"),
     [
