@@ -8,7 +8,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import parse_qsl, urlsplit
 
 from selenium.common.exceptions import StaleElementReferenceException
@@ -75,7 +75,7 @@ class Page:
             const busy = '#timeline:not([data-loading]), [data-loading=true], [aria-busy=true]';
             requestAnimationFrame(() => setTimeout(() => done(!document.querySelector(busy))));
         """
-        self.until(lambda: self.driver.execute_async_script(probe))
+        self.until(lambda: bool(self.driver.execute_async_script(probe)))
 
     def texts(self, selector: str) -> list[str]:
         source = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
@@ -93,8 +93,7 @@ class Page:
             const [selector, text] = arguments;
             return [...document.querySelectorAll(selector)].find(e => e.textContent.includes(text));
         """
-        found: WebElement = self.until(lambda: self.script(source, selector, text))
-        return found
+        return self.until(lambda: cast(WebElement, self.script(source, selector, text)))
 
     def click(self, selector: str, text: str = "") -> None:
         def attempt() -> bool:
