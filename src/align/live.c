@@ -6,21 +6,26 @@ static bool are_equal(const char *a, const char *b)
 	return a && b && !strcmp(a, b);
 }
 
-/* What follows "SOURCE=" in the last setting that is about @track, or NULL. */
+/* What follows "SOURCE=" in the last setting that names @track, or else the last that is bare. */
 static const char *find_setting(const string_list *settings, const struct track *track,
 				bool may_be_bare)
 {
-	const char *value = NULL;
+	const char *named = NULL, *bare = NULL;
 
 	vector_for_each(setting, settings) {
 		const char *equals = strrchr(*setting, '=');
-		AUTO_FREE char *name =
-			xasprintf("%.*s", equals ? (int)(equals - *setting) : 0, *setting);
 
-		if (equals ? path_ends_with(track->source->path, name) : may_be_bare)
-			value = equals ? equals + 1 : *setting;
+		if (!equals) {
+			bare = may_be_bare ? *setting : NULL;
+			continue;
+		}
+
+		AUTO_FREE char *name = xasprintf("%.*s", (int)(equals - *setting), *setting);
+
+		if (path_ends_with(track->source->path, name))
+			named = equals + 1;
 	}
-	return value;
+	return named ?: bare;
 }
 
 static bool share_boot(const struct track *a, const struct track *b)
@@ -43,7 +48,9 @@ static struct machine *find_machine(struct timeline *timeline, const struct trac
 		if (are_equal(name, other->machine->name))
 			unique = arena_printf(&timeline->arena, "%s-%u", name, track->index + 1);
 	}
-	return timeline_add_machine(timeline, unique ?: track->index ? track->source->path : NULL);
+	if (!unique && track->index)
+		unique = track->source->path;
+	return timeline_add_machine(timeline, unique);
 }
 
 static struct error *choose_rate(struct track *track, const struct align_options *options)

@@ -307,14 +307,17 @@ static inline char *put_time(char *out, const struct text_format *format, struct
 
 #define PUT(out, literal) mempcpy(out, literal, sizeof(literal) - 1)
 
-static inline char *put_text(struct buffer *buffer, char *out, struct text text, size_t room)
+/* Leaves @room after it. */
+static inline char *put_escaped(struct buffer *buffer, char *out, struct text text, size_t room)
 {
 	buffer_commit(buffer, out);
 	out = buffer_reserve(buffer, room + text.length * ESCAPE_GROWTH);
-	*out++ = '"';
-	out = put_c_escaped(out, text.data, text.length);
-	*out++ = '"';
-	return out;
+	return put_c_escaped(out, text.data, text.length);
+}
+
+static inline char *put_text(struct buffer *buffer, char *out, struct text text, size_t room)
+{
+	return PUT(put_escaped(buffer, PUT(out, "\""), text, room), "\"");
 }
 
 static char *put_place(struct buffer *buffer, char *out, const struct plan *plan,
@@ -322,8 +325,11 @@ static char *put_place(struct buffer *buffer, char *out, const struct plan *plan
 {
 	if (event->cpu != NO_ID)
 		out = PUT(put_signed(PUT(out, "{ cpu_id = "), event->cpu), " }, ");
-	if (plan->is_xen && event->comm)
-		return PUT(stpcpy(PUT(out, "{ vcpu = "), event->comm), " }, ");
+	if (plan->is_xen && event->comm && event->tid == NO_ID) {
+		struct text vcpu = { event->comm, strlen(event->comm) };
+
+		return PUT(put_escaped(buffer, PUT(out, "{ vcpu = "), vcpu, plan->room), " }, ");
+	}
 	if (event->tid == NO_ID)
 		return out;
 	out = PUT(out, "{ ");

@@ -42,24 +42,31 @@ struct error *staged_file_begin(struct staged_file *file)
 
 	if (descriptor < 0)
 		return error_errno("cannot create %s", file->output);
-	mode_t mask = umask(0);
-
-	umask(mask);
-	fchmod(descriptor, 0666 & ~mask);
+	/* Made again, since mkostemp() ignores the umask, which no thread can read in safety. */
+	close(descriptor);
+	unlink(scratch);
+	descriptor = open(scratch, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	if (descriptor < 0)
+		return error_errno("cannot create %s", file->output);
 	close(descriptor);
 	file->scratch = xstrdup(scratch);
 	return NULL;
 }
 
+/* Some file systems cannot refuse to replace in a rename, but a link always does. */
+static int place_unless_taken(const char *from, const char *to)
+{
+	if (!renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE))
+		return 0;
+	return errno == EINVAL ? link(from, to) : -1;
+}
+
 struct error *staged_file_commit(struct staged_file *file)
 {
-	/* Some file systems cannot refuse to replace in a rename, but a link always does. */
-	if (file->force ? rename(file->scratch, file->output)
-			: renameat2(AT_FDCWD, file->scratch, AT_FDCWD, file->output,
-				    RENAME_NOREPLACE) &&
-				  (errno != EINVAL || link(file->scratch, file->output)))
-		return error_errno("cannot create %s", file->output);
-	return NULL;
+	int failed = file->force ? rename(file->scratch, file->output)
+				 : place_unless_taken(file->scratch, file->output);
+
+	return failed ? error_errno("cannot create %s", file->output) : NULL;
 }
 
 void staged_file_end(struct staged_file *file)

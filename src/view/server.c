@@ -52,7 +52,7 @@ static const char *const headers[][2] = {
 	{ "X-Content-Type-Options", "nosniff" },
 	{ "Cross-Origin-Resource-Policy", "same-origin" },
 	{ "Referrer-Policy", "no-referrer" },
-	{ "Cache-Control", "no-vault" },
+	{ "Cache-Control", "no-store" },
 };
 
 static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,

@@ -276,6 +276,14 @@ def test_text_has_no_header_and_gains_classes(weft: Any, tmp_path: Path) -> None
     assert "over the limit of 1 MiB" in errors
 
 
+def test_a_sources_own_rate_wins_wherever_it_stands(weft: Any, tmp_path: Path) -> None:
+    with watching(tmp_path, weft.path, "print", "--json", "-", "--hz=-=1G", "--hz", "2G") as it:
+        it.send(b"  cat-7  [000] d..2.  3000000000: tick: n=1\n")
+        eventually(lambda: len(it.events()) == 1)
+        it.finish(0)
+    assert it.events()[0]["time_ns"] == 3_000_000_000
+
+
 def test_forgotten_threads_are_named_again(weft: Any, tmp_path: Path) -> None:
     tids = [*range(1, 30_000), 1, 2]
     with following(weft, tmp_path) as it:

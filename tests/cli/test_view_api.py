@@ -310,6 +310,7 @@ def test_no_file_is_served_by_path(pair: Server) -> None:
     for path in "/", "/app.js", "/style.css":
         status, headers, _ = pair.fetch(path)
         assert status == 200 and "default-src 'none'" in headers["Content-Security-Policy"]
+        assert headers["Cache-Control"] == "no-store"
     for path in "/../README.md", "/%2e%2e/README.md", "/README.md", "/api/", "/index.html":
         assert pair.fetch(f"{path}?token={pair.token}")[0] == 404
     assert pair.fetch(pair.path("status"), "POST")[0] == 400

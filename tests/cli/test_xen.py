@@ -355,3 +355,11 @@ def test_two_spoiled_records_in_a_row_do_not_move_the_clock(read):
     spoiled = record(0x7654321, 1 << 60, 1), record(0x7654322, 1 << 61, 1)
     records = [record(WAKE, 100, 1, 0), *spoiled, record(WAKE, 200, 1, 0)]
     assert [event["time_ns"] for event in read(window(0, *records), status=3)] == [100, 200]
+
+
+def test_a_log_on_xens_machine_keeps_its_threads(weft, build, tmp_path):
+    trace, log = build(wakes(0, [100, 300])), tmp_path / "log.csv"
+    log.write_text("time_ns,event,tid,comm\n200,note,7,\x1b[2J\n")
+    joined = ["--machine-of", f"{trace}=box", "--machine-of", f"{log}=box", "--offset", f"{log}=0"]
+    line = weft.lines("print", trace, log, *ONE_CYCLE_A_NS, *joined)[1]
+    assert 'note: { comm = "\\e[2J", tid = 7 }' in line and "\x1b" not in line
