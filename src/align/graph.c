@@ -76,7 +76,7 @@ static void measure(const struct node *node, const struct curve *path, struct al
 		int64_t last = subtract_saturating(curve_apply(path, span.end), span.end);
 
 		account->drift_ppm = 1e6 * (double)subtract_saturating(last, account->offset_ns) /
-				     (double)subtract_saturating(span.end, span.begin);
+				     (double)span_length(span);
 	}
 }
 

@@ -1,10 +1,5 @@
 /* Relating a live source, of which nothing can be read beforehand. */
-#include "align/align.h"
-
-static bool are_equal(const char *a, const char *b)
-{
-	return a && b && !strcmp(a, b);
-}
+#include "align/machines.h"
 
 /* What follows "SOURCE=" in the last setting that names @track, or else the last that is bare. */
 static const char *find_setting(const string_list *settings, const struct track *track,

@@ -18,11 +18,6 @@ const char *node_machine_name(const struct node *node)
 	return node->given_name ?: host_name(node);
 }
 
-static bool are_equal(const char *a, const char *b)
-{
-	return a && b && !strcmp(a, b);
-}
-
 static bool are_different(const char *a, const char *b)
 {
 	return a && b && strcmp(a, b) != 0;

@@ -14,6 +14,12 @@ bool have_same_name(const struct node *a, const struct node *b);
 bool have_same_boot_id(const struct node *a, const struct node *b);
 bool is_userspace_only(const struct node *node);
 
+/* Of names and ids that may be NULL: what is not known equals nothing. */
+static inline bool are_equal(const char *a, const char *b)
+{
+	return a && b && !strcmp(a, b);
+}
+
 static inline bool share_machine(const struct node *a, const struct node *b)
 {
 	return a->machine == b->machine;

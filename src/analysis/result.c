@@ -221,6 +221,13 @@ struct cell cell_printf(struct result *result, const char *format, ...)
 	return cell_text(string_map_add(&result->strings, buffer_text(&text), text.size)->text);
 }
 
+struct cell table_cell(const struct table *table, size_t row, const char *key)
+{
+	int column = table_find_column(table, key);
+
+	return column < 0 ? cell_null() : table_row(table, row)[column];
+}
+
 struct cell cell_vm_id(struct result *result, int32_t vm, bool is_xen)
 {
 	char name[XEN_NAME_SIZE];

@@ -98,6 +98,8 @@ const struct cell *table_row(const struct table *table, size_t index);
 bool table_has_spilled(const struct table *table);
 /* By key, with or without its "_ns", or by title. Returns -1 if there is none. */
 int table_find_column(const struct table *table, const char *name);
+/* A cell of a row, by its column's name; null if there is no such column. */
+struct cell table_cell(const struct table *table, size_t row, const char *key);
 /* Stable. Nulls go last either way. */
 void table_sort_by(struct table *table, size_t column, bool descending);
 

@@ -68,11 +68,6 @@ static inline bool tally_admit(const struct tally *tally, const struct moment *n
 	return filter_accepts(tally->analysis->query->filter, sample->marks | now->marks, &subject);
 }
 
-static inline int64_t span_length(struct span span)
-{
-	return subtract_saturating(span.end, span.begin);
-}
-
 static inline int64_t tally_period(const struct tally *tally, int64_t time)
 {
 	return tally->interval ? max(subtract_saturating(time, tally->origin), 0) / tally->interval

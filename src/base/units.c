@@ -146,3 +146,17 @@ char *format_bytes(char out[static UNIT_TEXT_SIZE], uint64_t bytes)
 	return format_scaled(out, (double)bytes, 1024,
 			     (const char *[]){ "B", "KiB", "MiB", "GiB", "TiB", NULL });
 }
+
+char *format_count(char out[static UNIT_TEXT_SIZE], int64_t count)
+{
+	char digits[UNIT_TEXT_SIZE], *at = out;
+	int length = snprintf(digits, sizeof(digits), "%" PRId64, count);
+
+	for (int i = 0; i < length; i++) {
+		if (i > (count < 0) && (length - i) % 3 == 0)
+			*at++ = ',';
+		*at++ = digits[i];
+	}
+	*at = '\0';
+	return out;
+}

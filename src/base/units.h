@@ -28,6 +28,7 @@ MUST_CHECK struct error *parse_size(const char *option, const char *text, size_t
 char *format_seconds(char out[static UNIT_TEXT_SIZE], int64_t ns);   /* "93.813020063" */
 char *format_duration(char out[static UNIT_TEXT_SIZE], int64_t ns);  /* "12.3 ms" */
 char *format_bytes(char out[static UNIT_TEXT_SIZE], uint64_t bytes); /* "64.0 KiB" */
+char *format_count(char out[static UNIT_TEXT_SIZE], int64_t count);  /* "1,234,567" */
 
 static inline int64_t saturate(__int128 value)
 {

@@ -69,7 +69,7 @@ static void add_header(struct record record, const struct track *track, const st
 	add_string(record, ",\"name\":", event->class->name);
 }
 
-static void add_payload(struct buffer *out, const struct event *event)
+void add_payload_json(struct buffer *out, const struct event *event)
 {
 	const struct field *payload = event->class->scopes[SCOPE_PAYLOAD];
 
@@ -162,7 +162,7 @@ void add_event_json(struct buffer *out, const struct timeline *timeline, const s
 {
 	add_header((struct record){ out, true }, event_track(timeline, event), event);
 	buffer_add_text(out, ",\"fields\":");
-	add_payload(out, event);
+	add_payload_json(out, event);
 	add_labels(out, event);
 	add_contexts(out, event);
 	buffer_add_text(out, "}\n");
@@ -174,7 +174,7 @@ void add_event_csv(struct buffer *out, const struct timeline *timeline, const st
 
 	add_header((struct record){ out, false }, event_track(timeline, event), event);
 	buffer_add_char(out, ',');
-	add_payload(&fields, event);
+	add_payload_json(&fields, event);
 	add_csv_cell(out, fields.data, fields.size);
 	buffer_add_char(out, '\n');
 }

@@ -19,9 +19,3 @@ void text_format_destroy(struct text_format *format);
 /* @previous is the time of the event before these, or TIME_MIN. */
 void add_event_lines(struct buffer *out, const struct text_format *format,
 		     struct event *const *events, size_t count, int64_t previous);
-
-static inline bool class_has_time(const struct event_class *class)
-{
-	return class->stream_class ? !class->stream_class->timeless
-				   : class->source->clock.kind != CLOCK_KIND_NONE;
-}

@@ -19,6 +19,12 @@ static inline uint64_t low_digits(uint64_t value, unsigned bits, unsigned bits_p
 	return bits < 64 ? value & ((1ULL << bits) - 1) : value;
 }
 
+static inline bool class_has_time(const struct event_class *class)
+{
+	return class->stream_class ? !class->stream_class->timeless
+				   : class->source->clock.kind != CLOCK_KIND_NONE;
+}
+
 /* Not so the programs' events in Weft's own recordings, which are shown like the kernel's there. */
 static inline bool is_shown_as_ctf(const struct event_class *class)
 {

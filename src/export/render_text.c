@@ -12,18 +12,6 @@ enum {
 	WIDEST_COLUMN = 60,
 };
 
-static void add_count(struct buffer *out, int64_t count)
-{
-	char digits[UNIT_TEXT_SIZE];
-	int length = snprintf(digits, sizeof(digits), "%" PRId64, count);
-
-	for (int i = 0; i < length; i++) {
-		if (i > (count < 0) && (length - i) % 3 == 0)
-			buffer_add_char(out, ',');
-		buffer_add_char(out, digits[i]);
-	}
-}
-
 static void add_date(struct buffer *out, int64_t unix_ns)
 {
 	time_t second = unix_ns / NS_PER_SECOND;
@@ -49,7 +37,7 @@ static void add_integer(struct buffer *out, enum column_type type, int64_t integ
 	else if (type == COLUMN_FLAG)
 		buffer_add_text(out, integer ? "yes" : "no");
 	else if (type == COLUMN_COUNT)
-		add_count(out, integer);
+		buffer_add_text(out, format_count(text, integer));
 	else
 		buffer_printf(out, "%" PRId64, integer);
 }

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analysis/report/findings.h"
 #include "base/escape.h"
 #include "export/render.h"
 
@@ -67,7 +66,7 @@ static double largest(const struct table *table, const char *key)
 	double most = 0;
 
 	for (size_t row = 0; row < table->row_count; row++)
-		most = max(most, amount(cell_at(table, row, key)));
+		most = max(most, amount(table_cell(table, row, key)));
 	return most;
 }
 
@@ -96,7 +95,7 @@ static void add_marks(struct buffer *out, const struct table *findings, int64_t 
 	double places[MARKED_FINDINGS];
 
 	for (size_t row = 0; row < count; row++) {
-		int64_t time = cell_at(findings, row, "time_ns").integer;
+		int64_t time = table_cell(findings, row, "time_ns").integer;
 		double x = places[row] =
 			PLOT_WIDTH * (double)subtract_saturating(time, begin) / length;
 		int shift = 0;
@@ -123,8 +122,8 @@ static void add_plot(struct buffer *out, const struct result *report, const char
 	if (!activity || !most)
 		return;
 	enum column_type type = activity->columns.items[table_find_column(activity, key)].type;
-	int64_t begin = cell_at(activity, 0, "begin_ns").integer;
-	int64_t period = cell_at(activity, 1, "begin_ns").integer - begin;
+	int64_t begin = table_cell(activity, 0, "begin_ns").integer;
+	int64_t period = table_cell(activity, 1, "begin_ns").integer - begin;
 	__int128 length = (__int128)period * activity->row_count;
 	double width = (double)PLOT_WIDTH / activity->row_count, base = LABEL_HEIGHT + PLOT_HEIGHT;
 
@@ -137,7 +136,7 @@ static void add_plot(struct buffer *out, const struct result *report, const char
 	open_picture(out, PLOT_WIDTH, PLOT_HEIGHT + 2 * LABEL_HEIGHT, key);
 	for (size_t row = 0; row < activity->row_count; row++)
 		add_bar(out, row * width, width, base,
-			PLOT_HEIGHT * amount(cell_at(activity, row, key)) / most);
+			PLOT_HEIGHT * amount(table_cell(activity, row, key)) / most);
 	add_marks(out, result_find(report, "findings"), begin, (double)length);
 	add_label(out, 0, base + 14, "start", COLUMN_TIME, cell_integer(begin));
 	add_label(out, PLOT_WIDTH, base + 14, "end", COLUMN_TIME,
@@ -152,7 +151,7 @@ static void add_histogram(struct buffer *out, const struct table *chart)
 	open_picture(out, CHART_BAR * ((int)chart->row_count + 1), CHART_HEIGHT + 2 * LABEL_HEIGHT,
 		     "how many took how long");
 	for (size_t row = 0; row < chart->row_count; row++) {
-		struct cell count = cell_at(chart, row, "count");
+		struct cell count = table_cell(chart, row, "count");
 		double x = (row + 0.5) * CHART_BAR;
 		double top = add_bar(out, x, CHART_BAR, base, CHART_HEIGHT * amount(count) / most);
 
@@ -160,7 +159,7 @@ static void add_histogram(struct buffer *out, const struct table *chart)
 			add_label(out, x + CHART_BAR / 2.0, top - 3, "middle", COLUMN_COUNT, count);
 		if ((chart->row_count - row) % 2)
 			add_label(out, x, base + 14, "middle", COLUMN_DURATION,
-				  cell_at(chart, row, "low_ns"));
+				  table_cell(chart, row, "low_ns"));
 	}
 	buffer_add_text(out, "</svg>\n");
 }
@@ -168,8 +167,8 @@ static void add_histogram(struct buffer *out, const struct table *chart)
 void add_report_page(struct buffer *out, const struct result *report)
 {
 	const struct table *findings = result_find(report, "findings");
-	AUTO_FREE char *overview = xstrdup(cell_at(report->summary, 0, "overview").text);
-	struct cell missing = cell_at(report->summary, 0, "not_recorded");
+	AUTO_FREE char *overview = xstrdup(table_cell(report->summary, 0, "overview").text);
+	struct cell missing = table_cell(report->summary, 0, "not_recorded");
 
 	buffer_add_text(out, head);
 	for (char *rest = overview; rest && *rest;)
@@ -178,14 +177,14 @@ void add_report_page(struct buffer *out, const struct result *report)
 	add_plot(out, report, "busy", "Use of the CPUs in each");
 	buffer_add_text(out, "<h2>Findings</h2>\n");
 	if (!findings->row_count)
-		add_element(out, "p", cell_at(report->summary, 0, "verdict"));
+		add_element(out, "p", table_cell(report->summary, 0, "verdict"));
 	buffer_add_text(out, "<ol>\n");
 	for (size_t row = 0; row < findings->row_count; row++) {
-		struct cell histogram = cell_at(findings, row, "histogram");
+		struct cell histogram = table_cell(findings, row, "histogram");
 
 		buffer_add_text(out, "<li>");
-		add_element(out, "p", cell_at(findings, row, "text"));
-		add_element(out, "code", cell_at(findings, row, "command"));
+		add_element(out, "p", table_cell(findings, row, "text"));
+		add_element(out, "code", table_cell(findings, row, "command"));
 		if (histogram.kind == CELL_TABLE)
 			add_histogram(out, histogram.table);
 		buffer_add_text(out, "</li>\n");

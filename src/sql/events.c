@@ -1,7 +1,7 @@
 /* The table of events. A scan reads only the times and the classes that it is asked for. */
 #include <xxhash.h>
 
-#include "export/event_text.h"
+#include "export/event_records.h"
 #include "export/notation.h"
 #include "sql/table.h"
 
@@ -73,12 +73,8 @@ static int64_t identify_event(const struct scan *scan)
 
 static struct cell read_fields(struct buffer *out, const struct event *event)
 {
-	const struct field *payload = event->class->scopes[SCOPE_PAYLOAD];
-
-	if (!payload)
-		return cell_text("{}");
 	out->size = 0;
-	add_value_json(out, payload, event_view(event), event);
+	add_payload_json(out, event);
 	return cell_text(buffer_text(out));
 }
 

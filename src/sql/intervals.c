@@ -49,7 +49,7 @@ static struct cell *add_row(struct interval_scan *scan, struct span span, marks_
 	const struct cell common[] = {
 		cell_integer(span.begin),
 		cell_integer(span.end),
-		cell_integer(subtract_saturating(span.end, span.begin)),
+		cell_integer(span_length(span)),
 		cell_text(subject->track->machine->name),
 		cell_id(subject->cpu),
 		cell_id(subject->pid),

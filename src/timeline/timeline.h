@@ -177,6 +177,11 @@ static inline bool span_is_empty(struct span span)
 	return span.begin > span.end;
 }
 
+static inline int64_t span_length(struct span span)
+{
+	return subtract_saturating(span.end, span.begin);
+}
+
 static inline struct span span_union(struct span a, struct span b)
 {
 	return (struct span){ min(a.begin, b.begin), max(a.end, b.end) };

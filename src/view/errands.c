@@ -151,8 +151,7 @@ static double progress_of(const struct errand *errand)
 struct error *errands_answer(struct errands *errands, struct request *request,
 			     route_function *route)
 {
-	int64_t until = clock_now(CLOCK_MONOTONIC) + PATIENCE;
-	struct timespec deadline = { until / NS_PER_SECOND, until % NS_PER_SECOND };
+	struct timespec deadline = to_timespec(clock_now(CLOCK_MONOTONIC) + PATIENCE);
 	struct error *error = NULL;
 	struct errand *errand;
 

@@ -1,6 +1,5 @@
 /* The routes that run analyses and the report, and add links to their results. */
 #include "analysis/analyses.h"
-#include "analysis/report/findings.h"
 #include "analysis/report/report.h"
 #include "api/inputs.h"
 #include "view/request.h"
@@ -19,7 +18,7 @@ static void add_table(struct buffer *out, struct index *index, const struct tabl
 
 static int32_t id_at(const struct table *table, size_t row, const char *key)
 {
-	struct cell cell = cell_at(table, row, key);
+	struct cell cell = table_cell(table, row, key);
 
 	/* Xen's domains are "d1" and so on. */
 	if (cell.kind == CELL_TEXT && *cell.text == 'd')
@@ -30,7 +29,7 @@ static int32_t id_at(const struct table *table, size_t row, const char *key)
 static const struct machine *machine_at(const struct timeline *timeline, const struct table *table,
 					size_t row)
 {
-	struct cell name = cell_at(table, row, "machine");
+	struct cell name = table_cell(table, row, "machine");
 
 	vector_for_each(machine, &timeline->machines)
 		if (name.kind == CELL_TEXT ? !strcmp(name.text, (*machine)->name ?: "")
@@ -44,7 +43,7 @@ static struct whom whom_at(const struct timeline *timeline, const struct table *
 	struct whom whom = { machine_at(timeline, table, row), id_at(table, row, "tid"),
 			     id_at(table, row, "vm"), id_at(table, row, "vcpu"),
 			     id_at(table, row, "cpu") };
-	struct cell comm = cell_at(table, row, "comm");
+	struct cell comm = table_cell(table, row, "comm");
 
 	/* Some tables know a vCPU of Xen's only by its name, "d1v0". */
 	if (whom.machine && whom.machine->is_xen && comm.kind == CELL_TEXT &&
@@ -65,8 +64,8 @@ static bool span_at(const struct table *table, size_t row, struct span *span)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		struct cell begin = cell_at(table, row, keys[i][0]);
-		struct cell length = cell_at(table, row, keys[i][1]);
+		struct cell begin = table_cell(table, row, keys[i][0]);
+		struct cell length = table_cell(table, row, keys[i][1]);
 
 		if (begin.kind == CELL_INTEGER && length.kind == CELL_INTEGER) {
 			*span = (struct span){ begin.integer,
@@ -244,7 +243,7 @@ struct error *answer_analysis(struct request *request)
 
 static const char *text_at(const struct table *table, size_t row, const char *key)
 {
-	struct cell cell = cell_at(table, row, key);
+	struct cell cell = table_cell(table, row, key);
 
 	return cell.kind == CELL_TEXT ? cell.text : NULL;
 }

@@ -54,11 +54,6 @@ bool is_vm_exit(const struct meaning *meaning, const struct event_class *class);
 /* The thread in which the event happened, as far as the reader's switches tell; or NO_ID. */
 int32_t reader_thread_of(const struct reader *reader, const struct event *event);
 
-static inline int64_t span_length(struct span span)
-{
-	return subtract_saturating(span.end, span.begin);
-}
-
 void spans_forget_first(span_list *spans, size_t count);
 /* Keeps those of at least @shortest, and returns how many they are. */
 size_t spans_keep_long(span_list *spans, int64_t shortest);

@@ -33,16 +33,9 @@ struct row {
 	for (struct row it = { result_find(result, key) }; (it).index < (it).table->row_count;     \
 	     (it).index++)
 
-struct cell cell_at(const struct table *table, size_t row, const char *key)
-{
-	int column = table_find_column(table, key);
-
-	return column < 0 ? cell_null() : table_row(table, row)[column];
-}
-
 static struct cell get(struct row row, const char *key)
 {
-	return cell_at(row.table, row.index, key);
+	return table_cell(row.table, row.index, key);
 }
 
 static int64_t number(struct row row, const char *key)

@@ -32,6 +32,3 @@ struct examination {
 #define EXAMINATION_COUNT 7
 
 extern const struct examination examinations[EXAMINATION_COUNT];
-
-/* A cell of a row, by its column's key; null if there is no such column. */
-struct cell cell_at(const struct table *table, size_t row, const char *key);

@@ -24,9 +24,7 @@ static void describe_source(struct buffer *out, const struct query *query,
 
 	buffer_printf(out, "%s: %" PRIu64 " events", track->source->path, summary.events);
 	if (!span_is_empty(summary.span))
-		buffer_printf(out, " in %s",
-			      format_duration(text, subtract_saturating(summary.span.end,
-									summary.span.begin)));
+		buffer_printf(out, " in %s", format_duration(text, span_length(summary.span)));
 	if (track->machine->name) {
 		buffer_add_text(out, " on ");
 		add_printable(out, track->machine->name, strlen(track->machine->name));
@@ -193,9 +191,9 @@ static void add_activity(struct result *result, const struct census *census,
 
 		/* A period has a row for each machine, with the busiest first. */
 		for (; rows && row < rows->row_count &&
-		       cell_at(rows, row, "begin_ns").integer <= begin;
+		       table_cell(rows, row, "begin_ns").integer <= begin;
 		     row++)
-			busy = busy.kind ? busy : cell_at(rows, row, "busy");
+			busy = busy.kind ? busy : table_cell(rows, row, "busy");
 		TABLE_ADD(table, cell_integer(begin), cell_integer(census->periods[i]), busy);
 	}
 }

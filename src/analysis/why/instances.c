@@ -35,7 +35,7 @@ struct picker {
 
 static int64_t instance_length(const struct instance *instance)
 {
-	return subtract_saturating(instance->target.time.end, instance->target.time.begin);
+	return span_length(instance->target.time);
 }
 
 static int by_slowness(const void *left, const void *right)

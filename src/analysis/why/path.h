@@ -104,7 +104,7 @@ static inline bool segment_is_uncertain(const struct segment *segment)
 
 static inline int64_t path_length(const struct path *path)
 {
-	return subtract_saturating(path->window.end, path->window.begin);
+	return span_length(path->window);
 }
 
 static inline bool blame_equals(const struct blame *a, const struct blame *b)

@@ -4,7 +4,6 @@
 
 #include "analysis/why/stacks.h"
 #include "analysis/why/words.h"
-#include "event/names.h"
 
 /* Narrower than the usual bar, since the words come after it. */
 static const char full_bar[] = "############";
@@ -62,16 +61,6 @@ void show_causes(struct result *result, const struct ranking *ranking, size_t li
 	}
 }
 
-static struct cell cell_actor_vm(struct result *result, const struct actor *actor)
-{
-	char name[XEN_NAME_SIZE];
-
-	if (actor->vm == NO_ID || !actor->track->machine->is_xen)
-		return cell_id(actor->vm);
-	xen_domain_name(name, actor->vm);
-	return cell_printf(result, "%s", name);
-}
-
 struct cell cell_actor(struct result *result, const struct actor *actor)
 {
 	static const struct column columns[] = {
@@ -86,7 +75,9 @@ struct cell cell_actor(struct result *result, const struct actor *actor)
 
 	object->is_object = true;
 	TABLE_ADD(object, cell_text(actor->track->machine->name), cell_id(actor->tid),
-		  cell_text(actor->comm), cell_actor_vm(result, actor), cell_id(actor->vcpu));
+		  cell_text(actor->comm),
+		  cell_vm_id(result, actor->vm, actor->track->machine->is_xen),
+		  cell_id(actor->vcpu));
 	return cell_table(object);
 }
 

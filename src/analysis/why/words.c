@@ -42,9 +42,9 @@ const char *activity_state(enum activity activity)
 
 void say_count(struct buffer *out, uint64_t count)
 {
-	if (count >= 1000)
-		say_count(out, count / 1000);
-	buffer_printf(out, count >= 1000 ? ",%03u" : "%u", (unsigned)(count % 1000));
+	char text[UNIT_TEXT_SIZE];
+
+	buffer_add_text(out, format_count(text, saturate(count)));
 }
 
 void say_duration(struct buffer *out, int64_t ns)
