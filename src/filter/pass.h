@@ -43,6 +43,17 @@ struct query {
 		*losses; /* By track; of the last pass. Damage goes in the timeline's notes. */
 };
 
+/* Whether the filter lets through something of @thread's that has these marks. */
+static inline bool query_accepts_thread(const struct query *query, const struct track *track,
+					const struct thread *thread, marks_t marks)
+{
+	if (likely(!query->filter))
+		return true;
+	struct subject subject = thread_subject(track, thread);
+
+	return filter_accepts(query->filter, marks, &subject);
+}
+
 struct pass_request {
 	/* Which events to hand out, of those that the window and the filter let through. */
 	bool gives_events;   /* ROLE_EVENT */

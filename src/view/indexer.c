@@ -4,7 +4,6 @@
 
 #include "analysis/analysis.h"
 #include "analysis/span_matcher.h"
-#include "export/viewer.h"
 
 enum {
 	RECENT_NAMES = 256
@@ -173,7 +172,7 @@ static inline bool admits(const struct indexer *indexer, const struct moment *no
 	const struct query *query = indexer->query;
 
 	return begin <= query->window.end && now->time >= query->window.begin &&
-	       viewer_accepts_thread(query, now->track, thread, marks | now->marks);
+	       query_accepts_thread(query, now->track, thread, marks | now->marks);
 }
 
 static void add_turn(struct indexer *indexer, const struct thread *thread,

@@ -282,10 +282,8 @@ static void add_inferred(struct recorder *recorder, const struct moment *now, st
 static bool is_chosen(const struct recorder *recorder, const struct track *track,
 		      const struct thread *thread)
 {
-	struct subject subject = thread_subject(track, thread);
-
 	return recorder->query->filter && !thread->is_idle &&
-	       filter_accepts(recorder->query->filter, 0, &subject);
+	       query_accepts_thread(recorder->query, track, thread, 0);
 }
 
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,

@@ -1,7 +1,7 @@
 /* Event classes in LTTng's shapes, and the copying of values into them. */
 #pragma once
 
-#include "export/viewer.h"
+#include "export/observing.h"
 
 /* Values of prev_state, as Trace Compass understands them. */
 enum {

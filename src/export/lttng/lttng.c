@@ -76,7 +76,7 @@ static struct seat *find_seat(struct export *export, struct machine_state *machi
 
 static struct occupant occupant_of(const struct thread *thread)
 {
-	return (struct occupant){ viewer_tid(thread), viewer_pid(thread), thread->comm };
+	return (struct occupant){ exported_tid(thread), exported_pid(thread), thread->comm };
 }
 
 static void write_event(struct export *export, struct event *event, struct occupant context)
@@ -255,11 +255,11 @@ static void show_waking(struct export *export, struct machine_state *machine,
 	const struct seat *seat = find_seat(export, machine, max(now->event->cpu, 0));
 
 	if (seat && machine->traces->kernel && now->time <= export->query->window.end &&
-	    viewer_accepts_thread(export->query, now->track, thread, now->marks))
+	    query_accepts_thread(export->query, now->track, thread, now->marks))
 		write_made(export, machine, MADE_WAKING, now->time, seat->cpu, seat->shown,
 			   (const struct value[]){
 				   { .text = thread->comm },
-				   { viewer_tid(thread) },
+				   { exported_tid(thread) },
 				   { UNKNOWN_PRIORITY },
 				   { thread->cpu ? thread->cpu->number : seat->cpu } });
 }
@@ -273,7 +273,7 @@ static void end_wait(struct export *export, struct machine_state *machine, const
 	struct occupant holder = seat->shown;
 
 	if (now->time > export->query->window.end ||
-	    !viewer_accepts_thread(export->query, now->track, thread, now->marks))
+	    !query_accepts_thread(export->query, now->track, thread, now->marks))
 		return;
 	seat->leaving_state = LTTNG_RUNNABLE;
 	show(export, machine, seat, SUPPLIED_SWITCH, now->time, occupant_of(thread));
@@ -293,7 +293,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	if (thread->cpu && thread->cpu->current == thread) {
 		struct seat *seat = find_seat(export, machine, thread->cpu->number);
 
-		if (seat->shown.tid == viewer_tid(thread))
+		if (seat->shown.tid == exported_tid(thread))
 			seat->leaving_state = leaving_state(next);
 		note_change(machine, seat, nobody);
 	} else if (next == THREAD_WAITING && has_begun && now->event &&
@@ -309,7 +309,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 
 		arrived.cpu = (struct cpu *)next_cpu;
 		note_change(machine, find_seat(export, machine, next_cpu->number),
-			    viewer_accepts_thread(export->query, now->track, &arrived, now->marks)
+			    query_accepts_thread(export->query, now->track, &arrived, now->marks)
 				    ? occupant_of(thread)
 				    : nobody);
 	}
@@ -376,7 +376,7 @@ static void follow_recorded_switch(struct export *export, struct machine_state *
 	int32_t next = (int32_t)operand_or(meaning, event, OPERAND_NEXT_TID, NO_ID);
 	struct text name = operand_text(meaning, event, OPERAND_NEXT_COMM);
 
-	if (thread && seat->shown.tid != NO_ID && seat->shown.tid != viewer_tid(thread) &&
+	if (thread && seat->shown.tid != NO_ID && seat->shown.tid != exported_tid(thread) &&
 	    seat->shown.tid != next)
 		supply(export, machine, seat, now->time, occupant_of(thread));
 	seat->leaving_state = LTTNG_STATE_UNKNOWN;
@@ -438,7 +438,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 	if (unlikely(event_is_gap(now->event)))
 		write_gap(export, machine->traces, now->event);
 	else if (now->event->class->role == ROLE_EVENT &&
-		 viewer_accepts_event(export->query, now, thread))
+		 query_accepts_event(export->query, now, thread))
 		write_recorded(export, machine, now, meaning, thread);
 	if (has_begun)
 		catch_up(export, machine, SUPPLIED_SWITCH, now->time);
@@ -487,11 +487,11 @@ struct error *export_lttng(struct query *query, const char *folder,
 	export.writer = ctf_writer_create_lttng(export.traces.timeline, folder);
 	export.model = model_create(timeline, query->vocabulary, ALL_FAMILIES, true);
 	model_observe(export.model, &export.observer);
-	struct error *error = viewer_run(query, export.model, wanted, query->window.end,
-					 &export.error, interruption);
+	struct error *error = run_export_pass(query, export.model, wanted, query->window.end,
+					      &export.error, interruption);
 
 	error = error ?: ctf_writer_finish(export.writer, NULL);
-	viewer_note_runs_without_cpu(timeline, export.runs_without_cpu);
+	note_runs_without_cpu(timeline, export.runs_without_cpu);
 	release(&export);
 	return error;
 }

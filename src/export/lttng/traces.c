@@ -27,7 +27,7 @@ static const char *folder_name(struct string_map *taken, const struct machine *m
 {
 	AUTO_BUFFER name = { 0 };
 
-	buffer_printf(&name, "%.*s", MAX_NAME_LENGTH, viewer_machine_name(machine));
+	buffer_printf(&name, "%.*s", MAX_NAME_LENGTH, exported_machine_name(machine));
 	for (size_t i = 0; i < name.size; i++)
 		if (!isalnum((unsigned char)name.data[i]) && !(i && strchr(".-", name.data[i])))
 			name.data[i] = '_';

@@ -1,8 +1,8 @@
 /* What the parts of the Perfetto export share. */
 #pragma once
 
+#include "export/observing.h"
 #include "export/perfetto/stream.h"
-#include "export/viewer.h"
 
 /* Tracks for slices that may overlap in any way, which those of one track must not. */
 struct shelf {

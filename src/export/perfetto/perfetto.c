@@ -27,7 +27,7 @@ bool clip_interval(const struct export *export, const struct moment *now,
 		   const struct thread *thread, marks_t marks, struct span *span)
 {
 	return clip(export, span) &&
-	       viewer_accepts_thread(export->query, now->track, thread, marks | now->marks);
+	       query_accepts_thread(export->query, now->track, thread, marks | now->marks);
 }
 
 static Pf__Argument integer_argument(struct export *export, const struct machine *machine,
@@ -116,7 +116,7 @@ static void draw_instant(struct export *export, const struct moment *now,
 	struct payload payload;
 
 	if (now->event->class->role != ROLE_EVENT ||
-	    !viewer_accepts_event(export->query, now, thread))
+	    !query_accepts_event(export->query, now, thread))
 		return;
 	/* Perfetto would take a thread that is heard of after its death for a new one. */
 	struct place place = thread && !thread->is_idle && thread->state != THREAD_DEAD
@@ -335,9 +335,9 @@ static struct error *draw(struct export *export, const struct span_request *requ
 	TRY(span_matcher_create(query, export->model, wanted, request, &export->matcher));
 	model_observe(export->model, &export->observer);
 	/* An interval is judged when it ends, which may be long after the window. */
-	TRY(viewer_run(query, export->model, wanted, TIME_MAX, &export->stream.error,
-		       interruption));
-	viewer_note_runs_without_cpu(query->timeline, export->runs_without_cpu);
+	TRY(run_export_pass(query, export->model, wanted, TIME_MAX, &export->stream.error,
+			    interruption));
+	note_runs_without_cpu(query->timeline, export->runs_without_cpu);
 	return span_matcher_finish(export->matcher);
 }
 

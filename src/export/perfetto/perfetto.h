@@ -1,7 +1,7 @@
 /* A timeline as a Perfetto trace: what the model made of it, and the other events as instants. */
 #pragma once
 
-#include "export/viewer.h"
+#include "export/observing.h"
 
 /* The first packet, encoded: it names the writer, and no more. */
 #define PERFETTO_SIGNATURE "\n\x1b\xea\x02\x16\x22\x14weft perfetto export\x50\x02"

@@ -153,7 +153,7 @@ static void draw_run(struct export *export, const struct moment *now, struct thr
 		     enum thread_state next, struct span span)
 {
 	struct drawn_cpu *cpu = drawn_cpu(export, thread->machine, thread->cpu->number);
-	struct turn turn = { viewer_tid(thread), drawn_thread(export, thread)->priority,
+	struct turn turn = { exported_tid(thread), drawn_thread(export, thread)->priority,
 			     thread->comm ?: "", span.end,
 			     leaving_state(export, now->event, next) };
 
@@ -221,7 +221,7 @@ static void draw_wakeup(struct export *export, struct thread *thread, struct wak
 	enum interrupt_kind context = thread->waker.context;
 
 	waking.name = (char *)(thread->comm ?: "");
-	waking.tid = viewer_tid(thread);
+	waking.tid = exported_tid(thread);
 	waking.cpu = thread->cpu ? thread->cpu->number : wakeup.cpu;
 	event.tid = wakeup.tid;
 	event.has_flags = true;
@@ -236,7 +236,7 @@ void draw_state(struct observer *observer, const struct moment *now, struct thre
 {
 	struct export *export = container_of(observer, struct export, observer);
 	struct span span = { thread->since, now->time };
-	int32_t tid = viewer_tid(thread);
+	int32_t tid = exported_tid(thread);
 
 	if (!tid || tid == NO_ID)
 		return;
@@ -271,7 +271,7 @@ void draw_state(struct observer *observer, const struct moment *now, struct thre
 void note_waker(struct export *export, const struct moment *now, const struct meaning *meaning,
 		const struct thread *thread)
 {
-	int32_t tid = thread ? viewer_tid(thread) : 0;
+	int32_t tid = thread ? exported_tid(thread) : 0;
 	struct wakeup wakeup = { true, (uint32_t)now->event->cpu < MAX_CPUS ? now->event->cpu : 0,
 				 tid == NO_ID ? 0 : tid };
 

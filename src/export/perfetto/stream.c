@@ -46,7 +46,7 @@ static void describe_machine(struct stream *stream, const struct timeline *timel
 	uname.architecture = (char *)(architecture ?: "unknown");
 	uname.version = "unknown";
 	system.uname = &uname;
-	system.machine_name = (char *)viewer_machine_name(machine);
+	system.machine_name = (char *)exported_machine_name(machine);
 	packet.system = &system;
 	packet.has_flags = true;
 	packet.flags = SEQUENCE_BEGINS;

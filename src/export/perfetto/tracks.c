@@ -44,7 +44,7 @@ static struct place find_place(struct export *export, uint64_t *track, struct pl
 struct place machine_place(struct export *export, const struct machine *machine)
 {
 	return find_place(export, &export->machines[machine->index].track,
-			  (struct place){ machine }, viewer_machine_name(machine));
+			  (struct place){ machine }, exported_machine_name(machine));
 }
 
 struct place cpu_place(struct export *export, const struct machine *machine, int32_t number)
@@ -103,7 +103,7 @@ static void describe_thread(struct export *export, const struct thread *thread,
 
 	drawn->comm = thread->comm;
 	description.pid = drawn->pid;
-	description.tid = viewer_tid(thread);
+	description.tid = exported_tid(thread);
 	description.name = (char *)thread->comm;
 	track.id = drawn->track;
 	track.thread = &description;
@@ -113,7 +113,7 @@ static void describe_thread(struct export *export, const struct thread *thread,
 struct place thread_place(struct export *export, struct thread *thread, int64_t time)
 {
 	struct drawn_thread *drawn = drawn_thread(export, thread);
-	int32_t tid = viewer_tid(thread), pid = viewer_pid(thread);
+	int32_t tid = exported_tid(thread), pid = exported_pid(thread);
 
 	if (likely(drawn->track))
 		return (struct place){ thread->machine, drawn->track };

@@ -1,9 +1,9 @@
-#include "export/viewer.h"
+#include "export/observing.h"
 
 #include <inttypes.h>
 
-bool viewer_accepts_event(const struct query *query, const struct moment *now,
-			  const struct thread *thread)
+bool query_accepts_event(const struct query *query, const struct moment *now,
+			 const struct thread *thread)
 {
 	if (now->time < query->window.begin || now->time > query->window.end)
 		return false;
@@ -26,8 +26,8 @@ static void keep_time(struct observer *observer, const struct moment *now,
 	container_of(observer, struct timekeeper, observer)->time = now->time;
 }
 
-struct error *viewer_run(struct query *query, struct model *model, bool *wanted, int64_t until,
-			 struct error **failure, const struct interruption *interruption)
+struct error *run_export_pass(struct query *query, struct model *model, bool *wanted, int64_t until,
+			      struct error **failure, const struct interruption *interruption)
 {
 	struct timekeeper timekeeper = { { .event = keep_time }, TIME_MIN };
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
@@ -48,7 +48,7 @@ struct error *viewer_run(struct query *query, struct model *model, bool *wanted,
 	return *failure ?: filter_check_subjects(query->filter);
 }
 
-void viewer_note_runs_without_cpu(struct timeline *timeline, uint64_t count)
+void note_runs_without_cpu(struct timeline *timeline, uint64_t count)
 {
 	if (count)
 		timeline_note(timeline, NOTE_WARNING,

@@ -1,0 +1,49 @@
+/* What the exports for Perfetto and Trace Compass share. Each is an observer of the model. */
+#pragma once
+
+#include "base/interruption.h"
+#include "filter/pass.h"
+
+/* The kernel's number for a priority that was not recorded. */
+#define DEFAULT_PRIORITY 120
+
+/* Viewers know only threads, so vCPU V of Xen's domain D is thread D * 10000 + V + 1. */
+#define XEN_IDS_PER_DOMAIN 10000
+
+static inline int32_t exported_pid(const struct thread *thread)
+{
+	if (thread->is_idle)
+		return 0;
+	return thread->machine->is_xen && thread->vm != NO_ID ? thread->vm * XEN_IDS_PER_DOMAIN + 1
+							      : thread->pid;
+}
+
+/* NO_ID for a CPU's first thread, until a switch names it. */
+static inline int32_t exported_tid(const struct thread *thread)
+{
+	if (thread->is_idle)
+		return 0;
+	return thread->machine->is_xen && thread->vm != NO_ID ? exported_pid(thread) + thread->vcpu
+							      : thread->tid;
+}
+
+static inline const char *exported_machine_name(const struct machine *machine)
+{
+	if (machine->name && *machine->name)
+		return machine->name;
+	return machine->is_xen ? "xen" : "machine";
+}
+
+/* Whether the window and the filter let the moment's event through. @thread may be NULL. */
+bool query_accepts_event(const struct query *query, const struct moment *now,
+			 const struct thread *thread);
+
+/*
+ * Gives @model the events that it needs and those that the filter may accept, from the start until
+ * @until has passed. Stops early, and returns it, if an observer sets @failure.
+ */
+MUST_CHECK struct error *run_export_pass(struct query *query, struct model *model, bool *wanted,
+					 int64_t until, struct error **failure,
+					 const struct interruption *interruption);
+/* Warns, unless @count is 0. */
+void note_runs_without_cpu(struct timeline *timeline, uint64_t count);
