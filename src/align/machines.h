@@ -8,16 +8,23 @@ MUST_CHECK struct error *machines_declare(struct graph *graph);
 /* Makes the timeline's machines from what the methods found. */
 void machines_create(struct graph *graph);
 
+/* As it was recorded, or NULL. */
+const char *node_host_name(const struct node *node);
 /* The user's name for the node's machine, else its host name, else NULL. */
 const char *node_machine_name(const struct node *node);
 bool have_same_name(const struct node *a, const struct node *b);
 bool have_same_boot_id(const struct node *a, const struct node *b);
 bool is_userspace_only(const struct node *node);
 
-/* Of names and ids that may be NULL: what is not known equals nothing. */
+/* Of names and ids that may be NULL: what is not known is neither equal nor different. */
 static inline bool are_equal(const char *a, const char *b)
 {
 	return a && b && !strcmp(a, b);
+}
+
+static inline bool are_different(const char *a, const char *b)
+{
+	return a && b && strcmp(a, b) != 0;
 }
 
 static inline bool share_machine(const struct node *a, const struct node *b)

@@ -1,1 +1,11 @@
-sources += files('database.c', 'events.c', 'intervals.c', 'lookup.c', 'module.c', 'plan.c', 'rows.c')
+sources += files(
+  'database.c',
+  'events.c',
+  'export.c',
+  'intervals.c',
+  'lookup.c',
+  'module.c',
+  'plan.c',
+  'rows.c',
+  'statement.c',
+)

@@ -37,6 +37,15 @@ struct database {
 	struct arena arena;
 };
 
+/* @prefix is as for add_tables(). Close @database even if this fails. */
+MUST_CHECK struct error *database_open(struct database *database, const char *path,
+				       const char *prefix);
+void database_close(struct database *database);
+/* Keeps the first error, and returns SQLITE_ERROR. */
+int database_fail(struct database *database, struct error *error);
+/* After a call has failed: the error that was kept, or else SQLite's. */
+MUST_CHECK struct error *database_take_error(struct database *database);
+
 /* Ends with NULL. */
 extern const struct sql_table *const sql_tables[];
 
@@ -44,8 +53,6 @@ extern const struct sql_table *const sql_tables[];
 void add_tables(struct database *database, sqlite3 *connection, const char *prefix);
 /* "(time_ns INTEGER, ...)" */
 void add_column_list(struct buffer *out, const struct sql_table *table);
-/* Keeps the first error, and returns SQLITE_ERROR. */
-int database_fail(struct database *database, struct error *error);
 
 /* Answers xBestIndex. */
 struct plan *plan_create(const struct sql_table *table, sqlite3_index_info *info);

@@ -32,4 +32,4 @@ void sql_stop(struct sql_statement *statement);
 
 /* Writes every table to the empty file at @path. */
 MUST_CHECK struct error *sql_export(struct query *query, const struct analysis_options *options,
-				    const char *path, struct interruption watch);
+				    const char *path, struct interruption interruption);

@@ -19,6 +19,7 @@ if microhttpd.found() and esbuild.found()
     'flame.c',
     'index.c',
     'indexer.c',
+    'inquiry.c',
     'intervals.c',
     'recent.c',
     'request.c',

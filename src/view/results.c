@@ -193,11 +193,6 @@ static void add_analysis(struct request *request, struct result *result, const s
 	json_close(out, ']');
 }
 
-static const struct analysis_type *find_analysis(const char *name)
-{
-	return name ? analysis_find(name) : NULL;
-}
-
 /* A list of none or one, which borrows @text. */
 static string_list list_of(const char **text)
 {
@@ -218,7 +213,7 @@ struct error *answer_analysis(struct request *request)
 					    .match = request_text(request, "match"),
 					    .field = request_text(request, "field"),
 					    .syscalls = list_of(&syscall) };
-	struct analysis_run run = { find_analysis(request_text(request, "name")), &options };
+	struct analysis_run run = { analysis_find(request_text(request, "name") ?: ""), &options };
 	AUTO_INQUIRY inquiry = { 0 };
 
 	if (!run.type)

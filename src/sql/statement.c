@@ -1,0 +1,168 @@
+/* A user's statement: checking that it only reads, and stepping through its rows. */
+#include "base/suggest.h"
+#include "sql/module.h"
+#include "sql/sql.h"
+
+struct sql_statement {
+	struct database database;
+	sqlite3_stmt *statement;
+	string_list names;
+	struct cell *row;
+	struct arena texts; /* Of the row. */
+};
+
+/* Whatever else could write is refused once it is compiled, and the database is in memory. */
+static int authorize(void *unused, int action, const char *first, const char *second,
+		     const char *database, const char *trigger)
+{
+	switch (action) {
+	case SQLITE_ATTACH:
+		return SQLITE_DENY;
+	case SQLITE_PRAGMA:
+		return sqlite3_stricmp(first, "table_info") ? SQLITE_DENY : SQLITE_OK;
+	case SQLITE_FUNCTION:
+		if (!sqlite3_stricmp(second, "load_extension") ||
+		    !sqlite3_stricmp(second, "fts3_tokenizer"))
+			return SQLITE_DENY;
+		return SQLITE_OK;
+	default:
+		return SQLITE_OK;
+	}
+}
+
+static struct error *refuse_statement(sqlite3 *connection)
+{
+	const char *message = sqlite3_errmsg(connection);
+	bool is_table = strstr(message, "no such table: ") == message;
+	bool is_column = strstr(message, "no such column: ") == message;
+
+	if (!is_table && !is_column)
+		return error_usage("the query: %s", message);
+	const char *dot = strrchr(message, '.');
+	struct suggestion suggestion = { dot ? dot + 1 : strchr(message, ':') + 2 };
+
+	for (const struct sql_table *const *table = sql_tables; *table; table++) {
+		if (is_table)
+			suggestion_offer(&suggestion, (*table)->name);
+		for (const struct sql_column *column = (*table)->columns; is_column && column->name;
+		     column++)
+			suggestion_offer(&suggestion, column->name);
+	}
+	if (suggestion.best && !strcmp(suggestion.best, suggestion.typed))
+		suggestion.best = NULL;
+	return error_usage("the query: %s%s", message,
+			   suggestion_hint(&suggestion, "; weft sql --help lists them"));
+}
+
+static struct error *compile(struct sql_statement *it, const char *text)
+{
+	sqlite3 *connection = it->database.connection;
+	sqlite3_stmt *second = NULL;
+
+	if (sqlite3_prepare_v2(connection, text, -1, &it->statement, &text))
+		return refuse_statement(connection);
+	bool has_more = sqlite3_prepare_v2(connection, text, -1, &second, NULL) || second;
+
+	sqlite3_finalize(second);
+	if (!it->statement || has_more || !sqlite3_stmt_readonly(it->statement) ||
+	    !sqlite3_column_count(it->statement))
+		return error_usage(
+			"the query must be one statement that only reads, such as SELECT");
+	return NULL;
+}
+
+/* They are keys in JSON. */
+static void name_columns(struct sql_statement *it)
+{
+	struct string_map seen = { 0 };
+
+	for (int i = 0; i < sqlite3_column_count(it->statement); i++) {
+		const char *plain = sqlite3_column_name(it->statement, i);
+		const char *name = arena_strdup(&it->database.arena, plain);
+
+		for (int number = 2; string_map_find(&seen, name, strlen(name)); number++)
+			name = arena_printf(&it->database.arena, "%s:%d", plain, number);
+		string_map_add(&seen, name, strlen(name));
+		vector_push(&it->names, name);
+	}
+	string_map_free(&seen);
+}
+
+struct error *sql_prepare(struct query *query, const struct analysis_options *options,
+			  const char *text, struct sql_statement **created)
+{
+	struct sql_statement *it = *created = xcalloc(1, sizeof(*it));
+
+	it->database.context = (struct sql_context){ query, options };
+	TRY(database_open(&it->database, ":memory:", ""));
+	sqlite3_set_authorizer(it->database.connection, authorize, NULL);
+	TRY(compile(it, text));
+	name_columns(it);
+	it->row = xcalloc(it->names.count, sizeof(*it->row));
+	return NULL;
+}
+
+void sql_stop(struct sql_statement *it)
+{
+	sqlite3_reset(it->statement);
+}
+
+void sql_close(struct sql_statement *it)
+{
+	if (!it)
+		return;
+	sqlite3_finalize(it->statement);
+	database_close(&it->database);
+	vector_free(&it->names);
+	arena_free(&it->texts);
+	free(it->row);
+	free(it);
+}
+
+size_t sql_column_count(const struct sql_statement *it)
+{
+	return it->names.count;
+}
+
+const char *sql_column_name(const struct sql_statement *it, size_t column)
+{
+	return it->names.items[column];
+}
+
+static struct cell cell_of_blob(struct sql_statement *it, int column)
+{
+	const uint8_t *bytes = sqlite3_column_blob(it->statement, column);
+	size_t size = sqlite3_column_bytes(it->statement, column);
+	char *hex = arena_alloc(&it->texts, 2 * size + 1);
+
+	for (size_t i = 0; i < size; i++) {
+		hex[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
+		hex[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
+	}
+	return cell_text(hex);
+}
+
+static struct cell cell_of_column(struct sql_statement *it, int column)
+{
+	switch (sqlite3_column_type(it->statement, column)) {
+	case SQLITE_INTEGER:
+		return cell_integer(sqlite3_column_int64(it->statement, column));
+	case SQLITE_FLOAT:
+		return cell_real(sqlite3_column_double(it->statement, column));
+	case SQLITE_BLOB:
+		return cell_of_blob(it, column);
+	default:
+		return cell_text((const char *)sqlite3_column_text(it->statement, column));
+	}
+}
+
+struct error *sql_next(struct sql_statement *it, const struct cell **row)
+{
+	int status = sqlite3_step(it->statement);
+
+	*row = status == SQLITE_ROW ? it->row : NULL;
+	arena_free(&it->texts);
+	for (size_t i = 0; *row && i < it->names.count; i++)
+		it->row[i] = cell_of_column(it, (int)i);
+	return *row || status == SQLITE_DONE ? NULL : database_take_error(&it->database);
+}
