@@ -126,8 +126,7 @@ static void free_entries(struct kshark_entry **entries, ssize_t count)
 	free(entries);
 }
 
-/* kshark_load_all_entries() does this too, but leaks an array, which would hide a plugin's leaks.
- */
+/* kshark_load_all_entries() does this too, but its own leak would hide a plugin's. */
 static ssize_t load_files(struct kshark_context *context, struct kshark_entry ***entries)
 {
 	ssize_t count = kshark_load_entries(context, 0, entries);

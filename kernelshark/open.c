@@ -123,10 +123,11 @@ static int open_timeline(const struct kshark_data_stream *stream, struct input *
 static int compare_names(const void *a, const void *b)
 {
 	const struct event_type *left = a, *right = b;
+	int order = strcmp(weft_class_name(left->class), weft_class_name(right->class));
 
-	return strcmp(weft_class_name(left->class), weft_class_name(right->class))
-		       ?: weft_class_index(left->class) < weft_class_index(right->class) ? -1
-											 : 1;
+	if (order)
+		return order;
+	return weft_class_index(left->class) < weft_class_index(right->class) ? -1 : 1;
 }
 
 /* Gives the next id to each name. The types start as one for each class. */

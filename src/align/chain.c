@@ -24,9 +24,13 @@ static const char *closing_bracket(const char *at)
 	for (int depth = 0; *at; at++) {
 		if (quote && *at == '\\' && at[1])
 			at++;
-		else if (quote ? *at == quote : *at == '"' || *at == '\'')
-			quote = quote ? 0 : *at;
-		else if (!quote && !(depth += (*at == '[') - (*at == ']')))
+		else if (quote)
+			quote = (char)(*at == quote ? 0 : quote);
+		else if (*at == '"' || *at == '\'')
+			quote = *at;
+		else if (*at == '[')
+			depth++;
+		else if (*at == ']' && !--depth)
 			break;
 	}
 	return at;

@@ -82,7 +82,10 @@ static double last_slope_with_band(const struct hulls *hulls, double inside, dou
 	for (int step = 0; step < SEARCH_STEPS; step++) {
 		double middle = (inside + outside) / 2;
 
-		*(band_width(hulls, middle) >= 0 ? &inside : &outside) = middle;
+		if (band_width(hulls, middle) >= 0)
+			inside = middle;
+		else
+			outside = middle;
 	}
 	return inside;
 }

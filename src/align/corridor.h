@@ -33,8 +33,7 @@ static inline double range_middle(struct range range)
 
 struct hulls hulls_of(struct corridor corridor);
 void hulls_free(struct hulls *hulls);
-/* Where lines of @slope that clear both hulls pass @x. It is empty, low above high, if none does.
- */
+/* Where lines of @slope that clear both hulls pass @x. If none does, low is above high. */
 struct range hulls_band(const struct hulls *hulls, double slope, double x);
 /* The slope, up to @limit either way, whose band is widest. */
 double hulls_best_slope(const struct hulls *hulls, double limit);

@@ -98,14 +98,14 @@ static void collect(const struct graph *graph, const struct node *node, const bo
 		struct history *history = &cpus.items[event->cpu].by_term[meaning->term];
 
 		history->key = (history->key << 64 / HISTORY) + sign_of(meaning, event);
+
+		uint64_t key = (key_mix(history->key, event->cpu) & ~TERM_MASK) | meaning->term;
+
 		if (history->length < HISTORY)
 			history->length++;
 		else
 			sightings_add(sightings,
-				      (struct sighting){
-					      (key_mix(history->key, event->cpu) & ~TERM_MASK) |
-						      meaning->term,
-					      event->time, history->time });
+				      (struct sighting){ key, event->time, history->time });
 		history->time = event->time;
 	}
 	reader_close(&reader);
@@ -166,58 +166,61 @@ static struct span shifted(struct span span, int64_t by)
 }
 
 /* Two runs of one program repeat some stretches of events, but not most of them. */
-static bool are_convincing(const struct edge *edge, const struct sightings seen[2],
-			   const twin_list *twins)
+static bool are_convincing(const struct node *a, const struct node *b,
+			   const struct sightings seen[2], const twin_list *twins)
 {
 	if (twins->count < ENOUGH_MATCHES)
 		return false;
 	int64_t offset = twins->items[twins->count / 2].offset;
-	size_t first =
-		count_recognised(&seen[0], &seen[1], twins,
-				 shifted(node_span(edge->to), subtract_saturating(0, offset)));
-	size_t second =
-		count_recognised(&seen[1], &seen[0], twins, shifted(node_span(edge->from), offset));
+	size_t first = count_recognised(&seen[0], &seen[1], twins,
+					shifted(node_span(b), subtract_saturating(0, offset)));
+	size_t second = count_recognised(&seen[1], &seen[0], twins, shifted(node_span(a), offset));
 
 	return twins->count * EVENTS_PER_MATCH >= min(first, second);
 }
 
-static void fit_twins(struct graph *graph, struct edge *edge, const twin_list *twins)
+/* If the clocks may be one, and the events agree, they are. */
+static void prefer_one_clock(const struct graph *graph, struct edge *edge,
+			     const struct bounds *bounds)
+{
+	struct curve shared = { 0 };
+
+	if (!compare_clocks(graph, edge->from, edge->to, &shared) ||
+	    bounds_violated(bounds, &shared) > edge->violated) {
+		curve_free(&shared);
+		return;
+	}
+	curve_free(&edge->curve);
+	edge->curve = shared;
+	edge->method = "clock";
+	edge->error_ns = add_saturating(edge->error_ns, edge->error_ns);
+	edge->remark = "the events that both recorded bear it out";
+}
+
+static void fit_twins(struct graph *graph, struct node *a, struct node *b, const twin_list *twins)
 {
 	struct bounds bounds = { 0 };
-	struct curve assumed = { 0 };
 	struct fit fit;
 
 	vector_for_each(twin, twins) {
 		bounds_add(&bounds.floors, twin->first->time, twin->second->earlier);
 		bounds_add(&bounds.ceilings, twin->first->earlier, twin->second->time);
 	}
-	fit_bounds(&bounds, node_span(edge->from), MAX_DRIFT, &fit);
+	fit_bounds(&bounds, node_span(a), MAX_DRIFT, &fit);
 	if (fit.violated * MATCHES_PER_VIOLATION > twins->count) {
 		curve_free(&fit.curve);
 	} else {
-		/* If the clocks may be one, and the events agree, they are. */
-		bool is_one_clock = compare_clocks(graph, edge->from, edge->to, &assumed) &&
-				    bounds_violated(&bounds, &assumed) <= fit.violated;
+		struct edge edge = edge_of_fit(graph, a, b, "events", &fit, 2 * twins->count);
 
-		edge->curve = is_one_clock ? assumed : fit.curve;
-		assumed = is_one_clock ? fit.curve : assumed;
-		edge->method = is_one_clock ? "clock" : "events";
-		edge->error_ns =
-			is_one_clock ? add_saturating(fit.error_ns, fit.error_ns) : fit.error_ns;
-		edge->constraints = 2 * twins->count;
-		edge->violated = fit.violated;
-		edge->remark = is_one_clock ? "the events that both recorded bear it out"
-					    : fit_remark(&fit, &graph->timeline->arena);
-		machines_join(graph, edge->from, edge->to);
-		graph_add_edge(graph, *edge);
+		prefer_one_clock(graph, &edge, &bounds);
+		machines_join(graph, a, b);
+		graph_add_edge(graph, edge);
 	}
-	curve_free(&assumed);
 	bounds_free(&bounds);
 }
 
 static void relate_pair(struct graph *graph, struct node *a, struct node *b)
 {
-	struct edge edge = { a, b };
 	struct sightings seen[2];
 	bool shared[TERM_COUNT], shares_any = false;
 
@@ -233,8 +236,8 @@ static void relate_pair(struct graph *graph, struct node *a, struct node *b)
 	collect(graph, b, shared, &seen[1]);
 	twin_list twins = find_twins(&seen[0], &seen[1]);
 
-	if (are_convincing(&edge, seen, &twins))
-		fit_twins(graph, &edge, &twins);
+	if (are_convincing(a, b, seen, &twins))
+		fit_twins(graph, a, b, &twins);
 	vector_free(&twins);
 	sightings_free(&seen[0]);
 	sightings_free(&seen[1]);

@@ -266,8 +266,10 @@ static void fit_bent_line(struct fitting *fitting, const struct hulls *hulls, st
 	for (int step = 0; step < WANDER_STEPS; step++) {
 		double middle = range_middle(wander);
 
-		*(corridor_tube(fitting->corridor, slope, middle, tube) ? &wander.high
-									: &wander.low) = middle;
+		if (corridor_tube(fitting->corridor, slope, middle, tube))
+			wander.high = middle;
+		else
+			wander.low = middle;
 	}
 	/* The drift was seen to stray this far, so it may have strayed further unseen. */
 	double allowed = max(2 * wander.high, MOST_HIDDEN_WANDER);

@@ -20,6 +20,21 @@ void graph_free(struct graph *graph)
 	vector_free(&graph->nodes);
 }
 
+struct edge edge_of_fit(struct graph *graph, struct node *from, struct node *to, const char *method,
+			const struct fit *fit, uint64_t constraints)
+{
+	return (struct edge){
+		.from = from,
+		.to = to,
+		.curve = fit->curve,
+		.method = method,
+		.error_ns = fit->error_ns,
+		.constraints = constraints,
+		.violated = fit->violated,
+		.remark = fit_remark(fit, &graph->timeline->arena),
+	};
+}
+
 void graph_add_edge(struct graph *graph, struct edge edge)
 {
 	uint32_t absorbed = edge.from->island, island = edge.to->island;

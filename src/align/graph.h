@@ -8,7 +8,7 @@
 #pragma once
 
 #include "align/align.h"
-#include "align/curve.h"
+#include "align/fit.h"
 
 enum rate_origin {
 	RATE_KNOWN,    /* Or not needed. */
@@ -67,6 +67,9 @@ static inline bool are_related(const struct node *a, const struct node *b)
 			if (are_related(later, earlier)) {                                         \
 			} else
 
+/* An edge that takes over the curve of @fit, which rests on so many @constraints. */
+struct edge edge_of_fit(struct graph *graph, struct node *from, struct node *to, const char *method,
+			const struct fit *fit, uint64_t constraints);
 /* Takes over the curve. The ends are not yet related. */
 void graph_add_edge(struct graph *graph, struct edge edge);
 /* Keeps the first reason, to be shown unless a method as good relates the node after all. */

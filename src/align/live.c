@@ -68,7 +68,12 @@ static void relate(struct track *track, const struct track *peer, const char *me
 		   int64_t error_ns)
 {
 
-	track->alignment = (struct alignment){ method, peer->source->path, shift, 0, error_ns };
+	track->alignment = (struct alignment){
+		.method = method,
+		.peer = peer->source->path,
+		.offset_ns = shift,
+		.error_ns = error_ns,
+	};
 	if (shift)
 		clock_map_add(&track->map, 0, shift, 1, 1);
 }

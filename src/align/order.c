@@ -246,10 +246,8 @@ static struct error *add_edge(struct ordering *ordering)
 			"--order: %" PRIu64
 			" values occur more often in one of %s and %s than in the other, and are left out",
 			ordering->ambiguous, path, ordering->nodes[1]->source->path);
-	graph_add_edge(graph,
-		       (struct edge){ ordering->nodes[0], ordering->nodes[1], fit.curve, "order",
-				      fit.error_ns, ordering->pairs.count, fit.violated,
-				      fit_remark(&fit, &graph->timeline->arena) });
+	graph_add_edge(graph, edge_of_fit(graph, ordering->nodes[0], ordering->nodes[1], "order",
+					  &fit, ordering->pairs.count));
 	machines_join_if_plain(graph, vector_last(&graph->edges));
 	return NULL;
 }

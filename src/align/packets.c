@@ -35,7 +35,9 @@ static void read_traffic(const struct graph *graph, const struct node *node,
 
 	if (traffic->is_read)
 		return;
-	*traffic = (struct traffic){ { { .kept_per_key = 1 }, { .kept_per_key = 1 } }, true };
+	traffic->is_read = true;
+	traffic->segments[PACKET_SENT].kept_per_key = 1;
+	traffic->segments[PACKET_RECEIVED].kept_per_key = 1;
 	reader_open(&reader, graph, node, is_packet, ALL_TIME);
 	for (const struct event *event; (event = reader_next(&reader));) {
 		struct sighting sighting = { .time = event->time };
@@ -73,9 +75,7 @@ static void relate_pair(struct graph *graph, struct node *a, struct node *b, str
 		return;
 	bounds_free(&bounds);
 	if (fit.error_ns != UNKNOWN_ERROR && fit.violated * SEGMENTS_PER_VIOLATION <= count) {
-		graph_add_edge(graph, (struct edge){ a, b, fit.curve, "packets", fit.error_ns,
-						     count, fit.violated,
-						     fit_remark(&fit, &graph->timeline->arena) });
+		graph_add_edge(graph, edge_of_fit(graph, a, b, "packets", &fit, count));
 		return;
 	}
 	graph_decline(graph, a, "the TCP segments that it shares with %s %s", b->source->path,

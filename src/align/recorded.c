@@ -33,13 +33,16 @@ static struct hosting hosting_of(const struct node *host, const struct recorded_
 /* The reader has applied TIME_SHIFT, which differs from CPU to CPU. */
 static void add_edge(struct graph *graph, struct node *guest, struct node *peer)
 {
-	if (!are_related(guest, peer))
-		graph_add_edge(
-			graph,
-			(struct edge){
-				guest, peer, curve_of_shared_clock(guest, peer), "recorded",
-				UNKNOWN_ERROR,
-				.remark = "trace-cmd measured the offset, but not its error" });
+	if (are_related(guest, peer))
+		return;
+	graph_add_edge(graph, (struct edge){
+				      .from = guest,
+				      .to = peer,
+				      .curve = curve_of_shared_clock(guest, peer),
+				      .method = "recorded",
+				      .error_ns = UNKNOWN_ERROR,
+				      .remark = "trace-cmd measured the offset, but not its error",
+			      });
 }
 
 static void relate_to_host(struct graph *graph, struct node *guest, struct node *host)

@@ -105,5 +105,11 @@ static inline struct bytes bytes_slice(struct bytes *bytes, uint64_t size)
 	uint64_t offset = bytes_offset(bytes);
 	const uint8_t *at = bytes_take(bytes, size);
 
-	return (struct bytes){ at, at ? size : 0, 0, offset, bytes->swapped, !at };
+	return (struct bytes){
+		.data = at,
+		.size = at ? size : 0,
+		.file_offset = offset,
+		.swapped = bytes->swapped,
+		.overrun = !at,
+	};
 }

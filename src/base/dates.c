@@ -193,8 +193,7 @@ bool parse_time_of_day(const char *text, int64_t near_unix_ns, int64_t *unix_ns)
 
 	if (!scan_time_of_day(text, &time))
 		return false;
-	/* The zone's day may be one away from UTC's, and the nearest instance one away from that.
-	 */
+	/* The zone's day may be one off UTC's, and the nearest instance one off that. */
 	for (int days = -2; days <= 2; days++) {
 		time_t seconds = near_unix_ns / NS_PER_SECOND + days * seconds_per_day;
 		struct tm day;

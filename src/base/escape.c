@@ -13,13 +13,12 @@ static const char hex_digits[] = "0123456789abcdef";
 /* The length of the well-formed sequence that starts with a byte above 0x7f, or 0. */
 static size_t utf8_length(const uint8_t *at, size_t left)
 {
-	size_t length = at[0] < 0xc2   ? 0
-			: at[0] < 0xe0 ? 2
-			: at[0] < 0xf0 ? 3
-			: at[0] < 0xf5 ? 4
-				       : 0;
+	if (at[0] < 0xc2 || at[0] > 0xf4)
+		return 0;
 
-	if (!length || length > left)
+	size_t length = 2 + (at[0] >= 0xe0) + (at[0] >= 0xf0);
+
+	if (length > left)
 		return 0;
 	/* The second byte rules out overlong forms, surrogates, and what is past Unicode. */
 	uint8_t low = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;
@@ -43,14 +42,12 @@ static char *put_hex_byte(char *out, const char *prefix, uint8_t byte)
 
 static char *put_control(char *out, uint8_t byte)
 {
-	char letter = byte == '\033'		     ? 'e'
-		      : byte >= '\a' && byte <= '\r' ? "abtnvfr"[byte - '\a']
-						     : 0;
-
-	if (!letter)
+	if (byte == '\033')
+		return mempcpy(out, "\\e", 2);
+	if (byte < '\a' || byte > '\r')
 		return put_hex_byte(out, "\\x", byte);
 	*out++ = '\\';
-	*out++ = letter;
+	*out++ = "abtnvfr"[byte - '\a'];
 	return out;
 }
 

@@ -23,8 +23,7 @@ void add_html_text(struct buffer *out, const char *text, size_t length);
 /* As one word of a shell's command, in quotes where it needs them. */
 void add_shell_word(struct buffer *out, const char *word);
 
-/* A paragraph in lines of up to 100 columns. The first has @prefix, and the others as many spaces.
- */
+/* A paragraph in lines of up to 100 columns. The first has @prefix, and the rest its indent. */
 void add_wrapped(struct buffer *out, const char *prefix, const char *text);
 
 /* The columns that printable UTF-8 takes, counting one for each character. */

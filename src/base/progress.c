@@ -1,8 +1,9 @@
 #include "base/progress.h"
 
+#include <stdio.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
-#include <stdio.h>
 
 bool progress_is_due(struct progress *progress)
 {

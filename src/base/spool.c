@@ -148,9 +148,9 @@ struct error *open_pipe(const char *path, int *descriptor)
 					     : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 	if (*descriptor < 0)
 		return error_errno("%s", path);
-	return isatty(*descriptor)
-		       ? error_new("%s: this is a terminal; pipe a trace in, or name a file", path)
-		       : NULL;
+	if (isatty(*descriptor))
+		return error_new("%s: this is a terminal; pipe a trace in, or name a file", path);
+	return NULL;
 }
 
 /* Replaces a compressed @file with what it holds. */
@@ -177,17 +177,26 @@ struct error *spool_rest(int descriptor, struct file **file, struct error **dama
 	return drain(descriptor, *file) ?: undo_compression(file, damage);
 }
 
+/* The caller closes @file, unless it is NULL, even if this fails. */
+static struct error *copy_pipe(const char *path, struct file **file)
+{
+	int descriptor;
+	struct error *error = open_pipe(path, &descriptor);
+
+	error = error ?: file_create_temporary(path, file);
+	error = error ?: drain(descriptor, *file);
+	if (descriptor >= 0)
+		close(descriptor);
+	return error;
+}
+
 struct error *spool_open(struct file_pool *pool, const char *path, struct file **file,
 			 struct error **damage)
 {
 	AUTO_FILE *opened = NULL;
-	int descriptor = -1;
-	struct error *error = is_pipe(path) ? open_pipe(path, &descriptor) ?: file_create_temporary(path, &opened) ?: drain(descriptor, opened)
-					    : file_open(pool, path, &opened);
 
-	if (descriptor >= 0)
-		close(descriptor);
-	TRY(error ?: undo_compression(&opened, damage));
+	TRY(is_pipe(path) ? copy_pipe(path, &opened) : file_open(pool, path, &opened));
+	TRY(undo_compression(&opened, damage));
 	*file = opened;
 	opened = NULL;
 	return NULL;

@@ -19,8 +19,7 @@ MUST_CHECK struct error *spool_open(struct file_pool *pool, const char *path, st
 bool is_pipe(const char *path);
 /* The caller closes @descriptor, unless it is negative, even if this fails. */
 MUST_CHECK struct error *open_pipe(const char *path, int *descriptor);
-/* As spool_open(), for a pipe whose first bytes are in the temporary @file. That stays the
- * caller's. */
+/* As spool_open(), for a pipe that begins in the temporary @file. The caller owns it. */
 MUST_CHECK struct error *spool_rest(int descriptor, struct file **file, struct error **damage);
 
 /* Fails if @output bytes from @input compressed ones is past the limits above. */

@@ -61,7 +61,10 @@ static void add_json_table(struct buffer *out, const struct table *table, size_t
 	for (size_t row = 0; row < count; row++) {
 		bool is_first = true;
 
-		buffer_printf(out, "%s%s{", row ? "," : "", file ? "\n  " : row ? " " : "");
+		buffer_add_text(out, row ? "," : "");
+		if (file || row)
+			buffer_add_text(out, file ? "\n  " : " ");
+		buffer_add_char(out, '{');
 		add_json_members(out, &is_first, table, row);
 		buffer_add_char(out, '}');
 		flush(out, file);
@@ -145,12 +148,20 @@ static struct error *finish_writing(FILE *file)
 	return fflush(file) || ferror(file) ? error_errno("cannot write the output") : NULL;
 }
 
+static void render(const struct result *result, const struct render_options *options, FILE *file)
+{
+	if (options->form == FORM_JSON)
+		render_json(result, options, file);
+	else if (options->form == FORM_CSV)
+		render_csv(result, options, file);
+	else
+		render_text(result, options, file);
+}
+
 struct error *render_result(struct result *result, const struct render_options *options, FILE *file)
 {
 	if (!result->error)
-		(options->form == FORM_JSON  ? render_json
-		 : options->form == FORM_CSV ? render_csv
-					     : render_text)(result, options, file);
+		render(result, options, file);
 	struct error *error = result->error;
 
 	result->error = NULL;

@@ -32,18 +32,18 @@ MUST_CHECK struct error *render_end_of_pages(struct paging *paging, const struct
 
 /* The parts of the above. */
 void render_text(const struct result *result, const struct render_options *options, FILE *file);
-/* A row that is shown by itself: its time, its duration, its key, and the rest with their titles.
- */
+/* A row by itself: its time, its duration, its key, and the rest with their titles. */
 void add_row_as_line(struct buffer *out, const struct table *table, size_t row);
 /* As a person reads it: "12.3 ms". Control characters are escaped. */
 void add_cell_text(struct buffer *out, enum column_type type, struct cell cell);
 
 static inline size_t rows_to_show(const struct table *table, const struct render_options *options)
 {
-	uint64_t limit = options->has_limit ? options->limit
-			 : options->form == FORM_TEXT && !table->is_log && !table->shows_all
-				 ? DEFAULT_ROW_LIMIT
-				 : 0;
+	uint64_t limit = options->has_limit ? options->limit : 0;
+
+	if (!options->has_limit && options->form == FORM_TEXT && !table->is_log &&
+	    !table->shows_all)
+		limit = DEFAULT_ROW_LIMIT;
 
 	return limit ? min((uint64_t)table->row_count, limit) : table->row_count;
 }

@@ -56,9 +56,9 @@ static void add_label(struct buffer *out, double x, double y, const char *anchor
 
 static double amount(struct cell cell)
 {
-	return cell.kind == CELL_REAL	   ? cell.real
-	       : cell.kind == CELL_INTEGER ? (double)cell.integer
-					   : 0;
+	if (cell.kind == CELL_REAL)
+		return cell.real;
+	return cell.kind == CELL_INTEGER ? (double)cell.integer : 0;
 }
 
 static double largest(const struct table *table, const char *key)

@@ -1,5 +1,4 @@
-/* An output file is written under a temporary name beside its place, and renamed when it is whole.
- */
+/* An output file is written under a temporary name beside its place, and renamed when whole. */
 #pragma once
 
 #include <stdbool.h>

@@ -142,5 +142,12 @@ static struct scan *open_events(const struct sql_context *context,
 }
 
 const struct sql_table events_table = {
-	"events", columns, TIME, NAME, NO_COLUMN, NO_COLUMN, 1e7, open_events,
+	.name = "events",
+	.columns = columns,
+	.time_column = TIME,
+	.name_column = NAME,
+	.begin_column = NO_COLUMN,
+	.end_column = NO_COLUMN,
+	.typical_rows = 1e7,
+	.open = open_events,
 };

@@ -357,17 +357,52 @@ static const struct sql_column gap_columns[] = {
 };
 
 const struct sql_table states_table = {
-	"states", state_columns, END, NO_COLUMN, BEGIN, END, 3e6, open_states,
+	.name = "states",
+	.columns = state_columns,
+	.time_column = END,
+	.name_column = NO_COLUMN,
+	.begin_column = BEGIN,
+	.end_column = END,
+	.typical_rows = 3e6,
+	.open = open_states,
 };
 const struct sql_table syscalls_table = {
-	"syscalls", syscall_columns, END, NO_COLUMN, BEGIN, END, 1e6, open_syscalls,
+	.name = "syscalls",
+	.columns = syscall_columns,
+	.time_column = END,
+	.name_column = NO_COLUMN,
+	.begin_column = BEGIN,
+	.end_column = END,
+	.typical_rows = 1e6,
+	.open = open_syscalls,
 };
 const struct sql_table exits_table = {
-	"exits", exit_columns, END, NO_COLUMN, BEGIN, END, 1e6, open_exits,
+	.name = "exits",
+	.columns = exit_columns,
+	.time_column = END,
+	.name_column = NO_COLUMN,
+	.begin_column = BEGIN,
+	.end_column = END,
+	.typical_rows = 1e6,
+	.open = open_exits,
 };
 const struct sql_table spans_table = {
-	"spans", span_columns, NO_COLUMN, NO_COLUMN, BEGIN, END, 1e5, open_spans,
+	.name = "spans",
+	.columns = span_columns,
+	.time_column = NO_COLUMN,
+	.name_column = NO_COLUMN,
+	.begin_column = BEGIN,
+	.end_column = END,
+	.typical_rows = 1e5,
+	.open = open_spans,
 };
 const struct sql_table gaps_table = {
-	"gaps", gap_columns, NO_COLUMN, NO_COLUMN, BEGIN, END, 100, open_gaps,
+	.name = "gaps",
+	.columns = gap_columns,
+	.time_column = NO_COLUMN,
+	.name_column = NO_COLUMN,
+	.begin_column = BEGIN,
+	.end_column = END,
+	.typical_rows = 100,
+	.open = open_gaps,
 };

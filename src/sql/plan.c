@@ -22,9 +22,12 @@ static bool take_condition(const struct sql_table *table, sqlite3_index_info *in
 	if (!constraint->usable || constraint->iColumn < 0 ||
 	    sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY"))
 		return false;
-	*condition = (struct condition){ constraint->iColumn, constraint->op,
-					 sqlite3_vtab_rhs_value(info, index, &value) == SQLITE_OK,
-					 sqlite3_vtab_in(info, index, -1) };
+	*condition = (struct condition){
+		.column = constraint->iColumn,
+		.relation = constraint->op,
+		.is_constant = sqlite3_vtab_rhs_value(info, index, &value) == SQLITE_OK,
+		.is_list = sqlite3_vtab_in(info, index, -1),
+	};
 	if (condition->is_list)
 		return condition->column == table->name_column && sqlite3_vtab_in(info, index, 1);
 	if (constraint->op == SQLITE_INDEX_CONSTRAINT_GLOB ||

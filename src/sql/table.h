@@ -69,19 +69,11 @@ static inline void query_return(struct query *query, struct query *own)
 	free(own->losses);
 }
 
-#define TIME_COLUMN(name)                                                                          \
-	{                                                                                          \
-		(name), "INTEGER", 1e-7                                                            \
-	}
+/* clang-format off */
+#define TIME_COLUMN(name) { (name), "INTEGER", 1e-7 }
 /* Where a row happened. */
-#define PLACE_COLUMNS                                                                              \
-	{ "machine", "TEXT", 1 },                                                                  \
-	{                                                                                          \
-		"cpu", "INTEGER", 0.2                                                              \
-	}
-#define THREAD_COLUMNS                                                                             \
-	{ "pid", "INTEGER", 0.02 }, { "tid", "INTEGER", 0.01 }, { "comm", "TEXT", 0.02 },          \
-		{ "vm", "INTEGER", 0.5 },                                                          \
-	{                                                                                          \
-		"vcpu", "INTEGER", 0.3                                                             \
-	}
+#define PLACE_COLUMNS { "machine", "TEXT", 1 }, { "cpu", "INTEGER", 0.2 }
+#define THREAD_COLUMNS \
+	{ "pid", "INTEGER", 0.02 }, { "tid", "INTEGER", 0.01 }, { "comm", "TEXT", 0.02 }, \
+	{ "vm", "INTEGER", 0.5 }, { "vcpu", "INTEGER", 0.3 }
+/* clang-format on */

@@ -134,7 +134,7 @@ static bool take_faults(struct varints *in, struct query *query)
 		return false;
 	memcpy(query->losses, losses.at, size);
 	for (size_t count = take_count(in); count--;) {
-		enum note_level level = take_varint(in);
+		enum note_level level = min(take_varint(in), (uint64_t)NOTE_DAMAGE);
 		AUTO_FREE char *message = take_text(in);
 
 		timeline_note(query->timeline, level, "%s", message);

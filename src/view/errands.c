@@ -99,12 +99,14 @@ static struct errand *start(struct errands *errands, const struct request *reque
 {
 	struct errand *errand = xmalloc(sizeof(*errand));
 
-	*errand = (struct errand){ errands,
-				   route,
-				   { request->viewer, .watch = &errand->watch },
-				   { is_wanted },
-				   .deadline = TIME_MAX,
-				   .reached = TIME_MIN };
+	*errand = (struct errand){
+		.errands = errands,
+		.route = route,
+		.request = { request->viewer, .watch = &errand->watch },
+		.watch = { is_wanted },
+		.deadline = TIME_MAX,
+		.reached = TIME_MIN,
+	};
 	buffer_add(&errand->request.parameters, request->parameters.data, request->parameters.size);
 	if (!pthread_create(&errand->thread, NULL, run, errand))
 		return errand;

@@ -6,10 +6,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "view/event_rows.h"
 #include "view/request.h"
-
-#include "base/clock.h"
 
 enum {
 	MAX_COUNT = 1000,

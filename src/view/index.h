@@ -36,8 +36,8 @@ struct strip {
 	uint32_t lane_count;
 	struct ribbon *lanes; /* By enum lane_kind. */
 	int64_t run_ns;
-	struct ribbon
-		first_lanes[LANE_SYSCALL + 1]; /* Most need no more, and are spared a cache miss. */
+	/* Most need no more, and are spared a cache miss. */
+	struct ribbon first_lanes[LANE_SYSCALL + 1];
 	int64_t first_seen;
 	const struct thread *thread; /* While the indexer follows it. */
 	struct strip *namesake;	     /* The one before it with the same ids. */

@@ -73,6 +73,23 @@ static uint32_t id_of(const struct strip *strip)
 	return strip ? strip->id : 0;
 }
 
+/* One that has no thread's ids, or none yet. */
+static struct strip *add_strip(struct indexer *indexer, const struct machine *machine, int32_t cpu,
+			       const char *name)
+{
+	struct strip strip = {
+		.machine = machine->index,
+		.cpu = cpu,
+		.tid = NO_ID,
+		.pid = NO_ID,
+		.vm = NO_ID,
+		.vcpu = NO_ID,
+		.name = index_intern(indexer->index, name),
+	};
+
+	return index_add_strip(indexer->index, &strip);
+}
+
 static struct followed_cpu *follow_cpu(struct indexer *indexer, const struct cpu *cpu)
 {
 	struct followed_cpu *followed = map_get(&indexer->cpus, (uintptr_t)cpu);
@@ -83,10 +100,7 @@ static struct followed_cpu *follow_cpu(struct indexer *indexer, const struct cpu
 	snprintf(name, sizeof(name), "CPU %d", cpu->number);
 	followed = arena_new(&indexer->arena, struct followed_cpu, 1);
 	followed->cpu = cpu;
-	followed->strip = index_add_strip(indexer->index,
-					  &(struct strip){ 0, cpu->machine->index, cpu->number,
-							   NO_ID, NO_ID, NO_ID, NO_ID,
-							   index_intern(indexer->index, name) });
+	followed->strip = add_strip(indexer, cpu->machine, cpu->number, name);
 	map_put(&indexer->cpus, (uintptr_t)cpu, followed);
 	map_put(&indexer->cpus_by_strip, followed->strip->id, followed);
 	return followed;
@@ -121,10 +135,8 @@ static struct followed *start_following(struct indexer *indexer, struct thread *
 	if (!thread->is_idle && index->strips.count >= MAX_STRIPS) {
 		indexer->omitted_threads++;
 	} else if (!thread->is_idle) {
-		followed->strip = index_add_strip(
-			index, &(struct strip){
-				       0, thread->machine->index, NO_ID, NO_ID, NO_ID, NO_ID, NO_ID,
-				       .first_seen = since_origin(index->origin, thread->since) });
+		followed->strip = add_strip(indexer, thread->machine, NO_ID, NULL);
+		followed->strip->first_seen = since_origin(index->origin, thread->since);
 		followed->strip->thread = thread;
 		while (indexer->by_serial.count <= thread->serial)
 			vector_push(&indexer->by_serial, 0);
@@ -241,9 +253,9 @@ static enum style style_of(const struct thread *thread)
 	case THREAD_RUNNING:
 		return STYLE_RUNNING;
 	case THREAD_WAITING:
-		return thread->is_vcpu	       ? STYLE_STOLEN
-		       : thread->was_preempted ? STYLE_PREEMPTED
-					       : STYLE_WAITING;
+		if (thread->is_vcpu)
+			return STYLE_STOLEN;
+		return thread->was_preempted ? STYLE_PREEMPTED : STYLE_WAITING;
 	case THREAD_BLOCKED:
 		return thread->is_uninterruptible ? STYLE_UNINTERRUPTIBLE : STYLE_BLOCKED;
 	default:
@@ -337,10 +349,7 @@ static struct strip *strip_for_nobody(struct indexer *indexer, const struct mach
 	struct strip *strip = map_get(&indexer->shared_strips, machine->index);
 
 	if (!strip) {
-		strip = index_add_strip(indexer->index,
-					&(struct strip){ 0, machine->index, NO_ID, NO_ID, NO_ID,
-							 NO_ID, NO_ID,
-							 index_intern(indexer->index, "Spans") });
+		strip = add_strip(indexer, machine, NO_ID, "Spans");
 		map_put(&indexer->shared_strips, machine->index, strip);
 	}
 	return strip;
@@ -405,9 +414,10 @@ struct error *indexer_open(struct query *query, struct index *index, string_list
 	indexer->index = index;
 	indexer->model = model_create(query->timeline, query->vocabulary, ALL_FAMILIES, true);
 	indexer->wanted = arena_new(&indexer->arena, bool, timeline_slot_room(query->timeline));
-	TRY(span_matcher_create(query, indexer->model, indexer->wanted,
-				&(struct span_request){ spans, match, false, on_span, indexer },
-				&indexer->matcher));
+	TRY(span_matcher_create(
+		query, indexer->model, indexer->wanted,
+		&(struct span_request){ spans, match, .found = on_span, .context = indexer },
+		&indexer->matcher));
 	model_observe(indexer->model, &indexer->observer);
 	indexer->pass = pass_open(query, &(struct pass_request){ .gives_events = true,
 								 .gives_gaps = true,

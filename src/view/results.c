@@ -9,8 +9,8 @@ enum {
 	MAX_NESTED_ROWS = 64,
 	SLOWEST = 50,
 	MAX_FINDINGS = 30,
-	MAX_LANES_SEARCHED =
-		20000, /* For the links of one table, while others wait for the lock. */
+	/* For the links of one table, while others wait for the lock. */
+	MAX_LANES_SEARCHED = 20000,
 };
 
 static void add_table(struct buffer *out, struct index *index, const struct table *table,

@@ -20,11 +20,14 @@ static void add_source(struct buffer *out, const struct track *track)
 
 static void add_note(struct buffer *out, const struct note *note)
 {
+	static const char *const levels[] = {
+		[NOTE_INFO] = "note",
+		[NOTE_WARNING] = "warning",
+		[NOTE_DAMAGE] = "damaged",
+	};
+
 	json_open(out, NULL, '{');
-	json_text(out, "level",
-		  note->level == NOTE_DAMAGE	? "damaged"
-		  : note->level == NOTE_WARNING ? "warning"
-						: "note");
+	json_text(out, "level", levels[note->level]);
 	json_text(out, "text", note->message);
 	json_close(out, '}');
 }

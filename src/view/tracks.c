@@ -69,16 +69,23 @@ static struct leaf place(struct tree *tree, const struct strip *strip)
 
 static int compare_processes(const struct process *a, const struct process *b)
 {
-	return a == b ? 0 : three_way(b->run_ns, a->run_ns) ?: three_way(a->id, b->id);
+	return three_way(b->run_ns, a->run_ns) ?: three_way(a->id, b->id);
 }
 
 static int by_place(const void *left, const void *right)
 {
 	const struct leaf *a = left, *b = right;
 
-	return three_way(a->machine->index, b->machine->index) ?: three_way(a->section, b->section) ?:
-	       three_way(a->place, b->place) ?: compare_processes(a->process, b->process) ?:
-	       three_way(b->strip->run_ns, a->strip->run_ns) ?: three_way(a->strip->id, b->strip->id);
+	if (a->machine != b->machine)
+		return three_way(a->machine->index, b->machine->index);
+	if (a->section != b->section)
+		return three_way(a->section, b->section);
+	if (a->place != b->place)
+		return three_way(a->place, b->place);
+	if (a->process != b->process)
+		return compare_processes(a->process, b->process);
+	return three_way(b->strip->run_ns, a->strip->run_ns)
+		       ?: three_way(a->strip->id, b->strip->id);
 }
 
 static void open_node(struct buffer *out, uint32_t id, uint32_t parent, const char *kind,
@@ -98,9 +105,9 @@ static uint32_t machine_id(const struct machine *machine)
 
 static const char *machine_name(const struct machine *machine)
 {
-	return machine->name && *machine->name ? machine->name
-	       : machine->is_xen	       ? "Xen"
-					       : "Machine";
+	if (machine->name && *machine->name)
+		return machine->name;
+	return machine->is_xen ? "Xen" : "Machine";
 }
 
 static void add_machine(struct buffer *out, struct tree *tree, const struct machine *machine)
@@ -164,14 +171,18 @@ static void add_lanes(struct buffer *out, const struct strip *strip)
 		json_integer(out, "depth", strip->lane_count - LANE_SPAN);
 }
 
+static const char *kind_of(const struct strip *strip)
+{
+	if (strip->cpu != NO_ID)
+		return "cpu";
+	return strip->is_vcpu ? "vcpu" : "thread";
+}
+
 static void add_leaf(struct buffer *out, struct tree *tree, const struct leaf *leaf)
 {
 	const struct strip *strip = leaf->strip;
 
-	open_node(out, strip->id, parent_of(leaf),
-		  strip->cpu != NO_ID ? "cpu"
-		  : strip->is_vcpu    ? "vcpu"
-				      : "thread",
+	open_node(out, strip->id, parent_of(leaf), kind_of(strip),
 		  strip->is_vcpu ? name_vcpu(tree, leaf) : name_of(tree, strip));
 	if (strip->is_vcpu)
 		json_text(out, "detail",

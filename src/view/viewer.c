@@ -165,12 +165,14 @@ struct error *viewer_open(struct viewer *viewer, struct query *query, struct cac
 
 	progress_clear(timeline->progress);
 	timeline->progress = NULL;
-	*viewer = (struct viewer){ query,
-				   *options,
-				   cache,
-				   *timeline,
-				   .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
-				   .changed = PTHREAD_COND_INITIALIZER };
+	*viewer = (struct viewer){
+		.query = query,
+		.options = *options,
+		.cache = cache,
+		.blank = *timeline,
+		.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+		.changed = PTHREAD_COND_INITIALIZER,
+	};
 	if (timeline->live && !span_is_empty(span))
 		span.end = span.begin = max(span.begin, query->window.begin);
 	span = span_intersection(span, query->window);

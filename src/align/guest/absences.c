@@ -64,8 +64,14 @@ static struct vcpu_thread *add_thread(struct host *host, uint64_t key, int32_t t
 		return NULL;
 	struct vcpu_thread *thread = xmalloc(sizeof(*thread));
 
-	*thread = (struct vcpu_thread){ tid,	  NO_ID,	  NO_ID,
-					TIME_MAX, { time, time }, .is_watched = true };
+	*thread = (struct vcpu_thread){
+		.tid = tid,
+		.pid = NO_ID,
+		.number = NO_ID,
+		.absent_since = TIME_MAX,
+		.known = { time, time },
+		.is_watched = true,
+	};
 	vector_push(&host->threads, thread);
 	map_put(&host->by_id, key, thread);
 	return thread;
@@ -227,7 +233,7 @@ bool host_forget_ragged_start(struct host *host)
 	const struct track *track = host->node->track;
 	bool has_forgotten = false;
 
-	node_span(host->node);
+	node_span(host->node); /* It fills in cpu_starts. */
 	vector_for_each(start, &track->cpu_starts)
 		if (start->is_known)
 			host->trusted_from =

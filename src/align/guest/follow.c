@@ -158,11 +158,11 @@ struct match assign_threads(struct pairing *pairing, struct guess guess)
 
 	vector_for_each(cpu, &guest->cpus) {
 		cpu->thread = NULL;
+		if (!cpu->events)
+			continue;
 		vector_for_each(thread, &pairing->host->threads) {
 			struct match match = { cpu, *thread, guess };
 
-			if (!cpu->events)
-				break;
 			match_follow(pairing, &match);
 			if (!match.is_refuted && (match.witnesses || numbers_agree(guest, &match)))
 				vector_push(&matches, match);

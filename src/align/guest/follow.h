@@ -21,9 +21,8 @@ struct match {
 	struct vcpu_thread *thread;
 	struct guess guess;    /* Where it began. */
 	struct guess earliest; /* As far back as it led. */
-	/* Silences that the thread's absences go far to explain, and absences with events in them.
-	 */
-	uint64_t witnesses, violations;
+	uint64_t witnesses;    /* Silences that the thread's absences go far to explain. */
+	uint64_t violations;   /* Absences with events in them. */
 	uint64_t witness_bits; /* The sum of the logarithms of the witnesses' lengths. */
 	bool is_refuted;       /* It was given up. */
 };

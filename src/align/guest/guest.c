@@ -103,15 +103,21 @@ static void accept(struct graph *graph, const struct pairing *pairing, struct ed
 	graph_add_edge(graph, edge);
 }
 
+/* What @curve says at the guest's @time, give or take @slack. */
+static struct guess guess_of_curve(const struct curve *curve, int64_t time, int64_t slack)
+{
+	int64_t on_host = curve_apply(curve, time), ahead = subtract_saturating(on_host, time);
+
+	return (struct guess){ on_host, span_widened((struct span){ ahead, ahead }, slack) };
+}
+
 /* An offset that the host wrote is exact, so it needs only to be this guest's. */
 static bool try_tsc_offset(struct graph *graph, struct pairing *pairing, int64_t offset)
 {
 	struct edge edge = { .curve = curve_of_tsc_offset(pairing, offset),
 			     .error_ns = TSC_SLACK_NS,
 			     .remark = "the host recorded the TSC offset" };
-	int64_t first = pairing->guest->span.begin, time = curve_apply(&edge.curve, first);
-	int64_t ahead = subtract_saturating(time, first);
-	struct guess guess = { time, span_widened((struct span){ ahead, ahead }, TSC_SLACK_NS) };
+	struct guess guess = guess_of_curve(&edge.curve, pairing->guest->span.begin, TSC_SLACK_NS);
 	struct verification checks = { 0 };
 
 	pairing->effort = FOLLOWING_EFFORT;
@@ -204,7 +210,7 @@ static void relate_pair(struct graph *graph, struct pairing *pairing)
 
 static bool has_cpus(const struct node *node)
 {
-	node_span(node);
+	node_span(node); /* It fills in cpu_starts. */
 	return node->track->cpu_starts.count;
 }
 
@@ -275,14 +281,11 @@ static void find_hosting(struct graph *graph, struct node *node, struct node *ab
 	host_survey(&host, graph, above);
 	guest_survey(&guest, graph, node);
 	struct pairing pairing = { &host, &guest, MAX_GUEST_DRIFT, FOLLOWING_EFFORT };
-	int64_t middle = guest.span.begin / 2 + guest.span.end / 2,
-		time = curve_apply(curve, middle);
-	int64_t ahead = subtract_saturating(time, middle);
-	struct match best = assign_threads(
-		&pairing, (struct guess){ time, span_widened((struct span){ ahead, ahead },
-							     max(error, USER_SLACK_NS)) });
+	int64_t middle = guest.span.begin / 2 + guest.span.end / 2;
+	struct match best =
+		assign_threads(&pairing, guess_of_curve(curve, middle, max(error, USER_SLACK_NS)));
 
-	if (best.witnesses >= ENOUGH_WITNESSES * (best.violations + 1))
+	if (is_convincing(&best))
 		machines_set_host(graph, node, above,
 				  describe_hosting(&graph->timeline->arena, &guest));
 	guest_free(&guest);

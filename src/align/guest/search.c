@@ -246,10 +246,10 @@ static struct finding judge(const struct search *search)
 
 	if (search->pairing->effort <= 0)
 		return (struct finding){ VERDICT_RIVAL, *best };
-	if (best->witnesses < ENOUGH_WITNESSES * (best->violations + 1))
-		return (struct finding){ best->witnesses && !best->violations ? VERDICT_THIN
-									      : VERDICT_NO_FIT,
-					 *best };
+	if (!best->witnesses || (best->violations && !is_convincing(best)))
+		return (struct finding){ VERDICT_NO_FIT, *best };
+	if (!is_convincing(best))
+		return (struct finding){ VERDICT_THIN, *best };
 	vector_for_each(rival, &search->matches)
 		if (rival->witnesses >= best->witnesses / 2 &&
 		    !are_one_offset(search->pairing, best, rival))

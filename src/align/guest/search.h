@@ -20,4 +20,9 @@ struct finding {
 /* It takes this many witnesses to believe an offset that nothing else vouches for. */
 #define ENOUGH_WITNESSES 16
 
+static inline bool is_convincing(const struct match *match)
+{
+	return match->witnesses >= ENOUGH_WITNESSES * (match->violations + 1);
+}
+
 struct finding search_offset(struct pairing *pairing);

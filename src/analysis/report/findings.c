@@ -56,11 +56,18 @@ static struct finding *add(struct findings *findings, const char *kind, struct r
 			   int64_t time, int64_t duration)
 {
 	struct cell histogram = get(row, "histogram");
+	struct finding finding = {
+		.kind = kind,
+		.weight = duration,
+		.time = time,
+		.duration = duration,
+		.machine = get(row, "machine"),
+		.tid = get(row, "tid"),
+		.comm = get(row, "comm"),
+		.histogram = histogram.kind ? histogram.table : NULL,
+	};
 
-	vector_push(&findings->list,
-		    (struct finding){ kind, duration, time, duration, get(row, "machine"),
-				      get(row, "tid"), get(row, "comm"),
-				      histogram.kind ? histogram.table : NULL });
+	vector_push(&findings->list, finding);
 	return vector_last(&findings->list);
 }
 

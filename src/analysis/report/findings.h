@@ -5,8 +5,7 @@
 
 struct finding {
 	const char *kind;
-	int64_t weight; /* The time that it cost, or for an error, what that is taken to be worth.
-			 */
+	int64_t weight; /* The time that it cost, or that an error is taken to be worth. */
 	int64_t time, duration;
 	struct cell machine, tid, comm;
 	const struct table *histogram; /* Of its like, in the analysis's result. May be NULL. */

@@ -45,7 +45,9 @@ static int heaviest_first(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 
-	return three_way(b->weight, a->weight) ?: three_way(a->time, b->time) ?: strcmp(a->text, b->text);
+	if (a->weight != b->weight)
+		return three_way(b->weight, a->weight);
+	return three_way(a->time, b->time) ?: strcmp(a->text, b->text);
 }
 
 static const struct table *copy_table(struct result *result, const struct table *from)

@@ -142,8 +142,13 @@ static struct error *collect(struct picker *picker, struct model *model)
 {
 	struct query *query = picker->query;
 	AUTO_FREE bool *wanted = xcalloc(query->timeline->slots.count, sizeof(*wanted));
-	struct span_request request = { picker->options->spans, picker->options->match,
-					.skips_functions = true, on_span, picker };
+	struct span_request request = {
+		.spans = picker->options->spans,
+		.match = picker->options->match,
+		.skips_functions = true,
+		.found = on_span,
+		.context = picker,
+	};
 
 	TRY(span_matcher_create(query, model, wanted, &request, &picker->matcher));
 	model_observe(model, &picker->observer);

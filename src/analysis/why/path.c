@@ -110,8 +110,7 @@ static void emit(struct walk *walk, int64_t begin, struct blame blame, uint32_t 
 	held->begin = walk->now = begin;
 }
 
-/* Whether an interval of @lane covers the moment before now. Raises @begin to where that changes.
- */
+/* Whether an interval of @lane covers the moment before now. Raises @begin to the last change. */
 static bool look(struct walk *walk, struct lane *lane, int64_t *begin, struct interval *interval)
 {
 	if (!lane || !history_seek(walk->history, lane, walk->now, interval))
@@ -358,8 +357,12 @@ static void explain_sleep(struct walk *walk, struct interval sleep)
 {
 	const struct frame *frame = top(walk);
 	struct actor *waker = history_actor(walk->history, sleep.actor);
-	struct blame blame = { activity_of_sleep(sleep.spell), owner(frame), 0, sleep.name,
-			       frame->actor->is_vcpu ? 0 : sleep.call };
+	struct blame blame = {
+		.activity = activity_of_sleep(sleep.spell),
+		.actor = owner(frame),
+		.name = sleep.name,
+		.call = frame->actor->is_vcpu ? 0 : sleep.call,
+	};
 
 	if (is_idle_worker(frame, &sleep)) {
 		sleep.begin = frame->floor;
@@ -385,7 +388,8 @@ static void explain_sleeping_vcpu(struct walk *walk, struct interval sleep)
 		explain_as_guest(walk, sleep.begin);
 	else if (exit.is_halt || sleep.spell == SPELL_BLOCKED)
 		emit(walk, sleep.begin,
-		     (struct blame){ ACTIVITY_HYPERVISOR, owner(frame), 0, exit.name }, 0, NO_LINK);
+		     (struct blame){ ACTIVITY_HYPERVISOR, owner(frame), .name = exit.name }, 0,
+		     NO_LINK);
 	else
 		explain_sleep(walk, sleep);
 }

@@ -154,8 +154,7 @@ static name_t name_disk(struct recorder *recorder, const struct moment *now,
 	return history_intern(recorder->history, name);
 }
 
-/* Until a packet left, its receiver was waiting for the sender. The rest of @sleep is its flight.
- */
+/* Until a packet left, its receiver waited for the sender. The rest of @sleep is its flight. */
 static void add_wait_for_sender(struct recorder *recorder, const struct moment *now,
 				struct thread *thread, struct interval *sleep)
 {

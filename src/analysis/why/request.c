@@ -59,8 +59,8 @@ struct error *why_run(struct query *query, const struct why_request *request, st
 		return why_thread(query, &why, result);
 	const struct track *snapshot = find_snapshot(query->timeline);
 
-	return snapshot
-		       ? explain_trigger(query, snapshot, &why, result)
-		       : error_usage("say what to explain: a thread (--tid, --comm), a vCPU (--vm, "
-				     "--vcpu) or a span (--span)");
+	if (!snapshot)
+		return error_usage("say what to explain: a thread (--tid, --comm), a vCPU (--vm, "
+				   "--vcpu) or a span (--span)");
+	return explain_trigger(query, snapshot, &why, result);
 }

@@ -8,11 +8,11 @@ enum {
 };
 
 static const struct recipe recipe = {
-	"scheduler events",
-	"sched:sched_switch -e sched:sched_waking -e 'irq:*' -e 'timer:hrtimer_expire_*'",
-	"sched_switch -e sched_waking -e irq -e 'hrtimer_expire_*'",
-	"'sched_*,irq_*,timer_hrtimer_expire_*'",
-	"0x2f000",
+	.events = "scheduler events",
+	.perf = "sched:sched_switch -e sched:sched_waking -e 'irq:*' -e 'timer:hrtimer_expire_*'",
+	.trace_cmd = "sched_switch -e sched_waking -e irq -e 'hrtimer_expire_*'",
+	.lttng = "'sched_*,irq_*,timer_hrtimer_expire_*'",
+	.xentrace = "0x2f000",
 };
 
 /* A path, ranked; and the one that it is compared with, if there is one. */
@@ -132,6 +132,15 @@ static int by_busyness(const void *left, const void *right)
 	return three_way(b->states.count, a->states.count) ?: three_way(a->index, b->index);
 }
 
+static const char *options_to_tell_apart(const struct actor *a, const struct actor *b)
+{
+	if (a->track->machine != b->track->machine)
+		return "--machine and --tid";
+	if (a->track->machine->is_xen)
+		return "--vm and --vcpu";
+	return a->tid == b->tid ? "--begin and --end" : "--tid";
+}
+
 static struct error *refuse_crowd(const struct timeline *timeline, actor_list *actors)
 {
 	AUTO_BUFFER names = { 0 };
@@ -147,10 +156,7 @@ static struct error *refuse_crowd(const struct timeline *timeline, actor_list *a
 	return error_usage("why follows one thread, and %zu fit: %s%s; choose with %s",
 			   actors->count, buffer_text(&names),
 			   actors->count > LISTED_THREADS ? ", ..." : "",
-			   machine != second->track->machine ? "--machine and --tid"
-			   : machine->is_xen		     ? "--vm and --vcpu"
-			   : first->tid == second->tid	     ? "--begin and --end"
-							     : "--tid");
+			   options_to_tell_apart(first, second));
 }
 
 static void find_chosen(const struct history *history, bool wants_vcpu, actor_list *actors)

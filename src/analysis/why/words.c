@@ -73,7 +73,10 @@ void say_actor(struct buffer *out, const struct actor *actor, const struct machi
 	if (machine == home || machine->is_xen)
 		return;
 	buffer_add_text(out, " on ");
-	say_name(out, home && machine == home->host ? "the host" : machine->name ?: "another machine");
+	if (home && machine == home->host)
+		buffer_add_text(out, "the host");
+	else
+		say_name(out, machine->name ?: "another machine");
 }
 
 void say_who(struct buffer *out, const struct path *path, uint32_t actor)

@@ -249,10 +249,11 @@ static struct node *lay_out_array(struct builder *builder, const struct field *f
 		struct node *length = recorded_guide(builder, field, is_member);
 
 		node->form = FORM_SEQUENCE;
-		node->guide = length && length->field->kind == FIELD_UNSIGNED &&
-					      !layout_is_enumeration(length)
-				      ? length
-				      : add_guide(builder, FORM_LENGTH);
+		if (length && length->field->kind == FIELD_UNSIGNED &&
+		    !layout_is_enumeration(length))
+			node->guide = length;
+		else
+			node->guide = add_guide(builder, FORM_LENGTH);
 	}
 	node->children = lay_out(builder, field->members, false);
 	return node;

@@ -113,8 +113,13 @@ static json_object *with_vcpu_tids(json_object *object, const int32_t *tids, uin
 
 static json_object *describe_placement(const struct track *track, const char *timeline_id)
 {
-	struct stored_placement placement = { timeline_id, track->alignment, track->index, NO_ID,
-					      .hosting.vm = NO_ID };
+	struct stored_placement placement = {
+		.timeline_id = timeline_id,
+		.alignment = track->alignment,
+		.machine = track->index,
+		.host_machine = NO_ID,
+		.hosting.vm = NO_ID,
+	};
 	const struct machine *machine = track->machine;
 
 	if (machine) {
@@ -297,9 +302,9 @@ static int by_place_in_ties(const void *left, const void *right)
 {
 	const struct output_stream *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return three_way(a->class->track, b->class->track)
-		       ?: three_way(a->recorded, b->recorded)
-			  ?: three_way(a->key, b->key);
+	if (a->class->track != b->class->track)
+		return three_way(a->class->track, b->class->track);
+	return three_way(a->recorded, b->recorded) ?: three_way(a->key, b->key);
 }
 
 static void write_sources(struct manifest *manifest, const char *timeline_id)

@@ -1,5 +1,4 @@
-/* A CTF trace that is being written: its classes and streams, as the events have called for them.
- */
+/* A CTF trace that is being written: the classes and streams that its events have called for. */
 #pragma once
 
 #include <stdio.h>

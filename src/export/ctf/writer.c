@@ -166,7 +166,7 @@ struct ctf_writer *ctf_writer_create_lttng(struct timeline *timeline, const char
 			    arena_strndup(&writer->arena, path, strcspn(path, "/")));
 		make_folder(writer, folder, path);
 		vector_push(&writer->traces,
-			    (struct output_trace){ whole, timeline, track, 1, true });
+			    (struct output_trace){ whole, timeline, track, 1, .as_lttng = true });
 	}
 	add_slots(writer, true);
 	return writer;
@@ -422,8 +422,10 @@ static void mark_gap(struct ctf_writer *writer, const struct lane *lane, const s
 {
 	struct gap gap = event_gap(event);
 
-	if (!gap.events && !gap.packets)
-		*(event->class->role == ROLE_LOSS ? &gap.events : &gap.packets) = 1;
+	if (!gap.events && !gap.packets) {
+		gap.events = event->class->role == ROLE_LOSS;
+		gap.packets = !gap.events;
+	}
 	packets_mark_gap(&writer->packets, stream_for_gap(writer, lane, event, class),
 			 clock_at(writer, event->time), clock_at(writer, gap.end), gap.events,
 			 gap.packets);

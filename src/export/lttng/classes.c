@@ -172,10 +172,10 @@ static const char *call_fields(const struct meaning *meaning, const char *call)
 
 	if (meaning->term == TERM_SYSCALL_EXIT)
 		return strcmp(call, "mmap") ? "ret:s64" : "ret:x64";
-	return shape && shape->fields && arguments && arguments->kind == FIELD_ARRAY &&
-			       arguments->members->size == sizeof(uint64_t)
-		       ? shape->fields
-		       : "args:u64=@arguments.args";
+	if (shape && shape->fields && arguments && arguments->kind == FIELD_ARRAY &&
+	    arguments->members->size == sizeof(uint64_t))
+		return shape->fields;
+	return "args:u64=@arguments.args";
 }
 
 /* One tracepoint stands for all calls, and tells them apart by number. */

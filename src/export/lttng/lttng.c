@@ -68,8 +68,13 @@ static struct seat *find_seat(struct export *export, struct machine_state *machi
 
 	if (unlikely(!*seat)) {
 		*seat = arena_new(&export->arena, struct seat, 1);
-		**seat = (struct seat){ cpu, nobody, nobody, LTTNG_STATE_UNKNOWN,
-					arena_printf(&export->arena, "swapper/%d", cpu) };
+		**seat = (struct seat){
+			.cpu = cpu,
+			.running = nobody,
+			.shown = nobody,
+			.leaving_state = LTTNG_STATE_UNKNOWN,
+			.idle_name = arena_printf(&export->arena, "swapper/%d", cpu),
+		};
 	}
 	return *seat;
 }
@@ -264,8 +269,7 @@ static void show_waking(struct export *export, struct machine_state *machine,
 				   { thread->cpu ? thread->cpu->number : seat->cpu } });
 }
 
-/* Xen can pause a vCPU that is waiting, but under Linux only a run ends a wait. This one is empty.
- */
+/* Xen can pause a waiting vCPU, but under Linux only a run ends a wait. This one is empty. */
 static void end_wait(struct export *export, struct machine_state *machine, const struct moment *now,
 		     const struct thread *thread)
 {
@@ -380,11 +384,12 @@ static void follow_recorded_switch(struct export *export, struct machine_state *
 	    seat->shown.tid != next)
 		supply(export, machine, seat, now->time, occupant_of(thread));
 	seat->leaving_state = LTTNG_STATE_UNKNOWN;
-	seat->shown =
-		seat->running.tid == next
-			? seat->running
-			: (struct occupant){ next, NO_ID,
-					     model_intern(export->model, name.data, name.length) };
+	if (seat->running.tid == next)
+		seat->shown = seat->running;
+	else
+		seat->shown =
+			(struct occupant){ next, NO_ID,
+					   model_intern(export->model, name.data, name.length) };
 }
 
 /* Such an exit empties the Control Flow view of Trace Compass 12.0. */

@@ -56,11 +56,12 @@ static void set_value(struct export *export, Pf__Argument *argument, const struc
 	if (field_is_integer(field) &&
 	    !(field_may_have_name(field) && field_describe(field, parent, event, text))) {
 		argument->natural = field_integer(field, parent);
-		argument->value_case =
-			field->display == DISPLAY_HEX || field->display == DISPLAY_SYMBOL
-				? PF__ARGUMENT__VALUE_ADDRESS
-			: field->kind == FIELD_SIGNED ? PF__ARGUMENT__VALUE_INTEGER
-						      : PF__ARGUMENT__VALUE_NATURAL;
+		if (field->display == DISPLAY_HEX || field->display == DISPLAY_SYMBOL)
+			argument->value_case = PF__ARGUMENT__VALUE_ADDRESS;
+		else if (field->kind == FIELD_SIGNED)
+			argument->value_case = PF__ARGUMENT__VALUE_INTEGER;
+		else
+			argument->value_case = PF__ARGUMENT__VALUE_NATURAL;
 		return;
 	}
 	if (field->kind == FIELD_FLOAT) {

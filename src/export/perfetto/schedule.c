@@ -225,7 +225,8 @@ static void draw_wakeup(struct export *export, struct thread *thread, struct wak
 	waking.cpu = thread->cpu ? thread->cpu->number : wakeup.cpu;
 	event.tid = wakeup.tid;
 	event.has_flags = true;
-	event.flags = !context ? 0 : context == INTERRUPT_SOFT ? FLAG_SOFTIRQ : FLAG_HARDIRQ;
+	if (context)
+		event.flags = context == INTERRUPT_SOFT ? FLAG_SOFTIRQ : FLAG_HARDIRQ;
 	event.waking = &waking;
 	add_event(export, thread->machine, drawn_cpu(export, thread->machine, wakeup.cpu),
 		  thread->since, &event);
