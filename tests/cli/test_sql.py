@@ -203,7 +203,7 @@ def test_nothing_is_overwritten_unasked(weft, lab, tmp_path):
 def test_the_file_follows_the_umask(weft, tmp_path):
     log, output = tmp_path / "log.csv", tmp_path / "out.db"
     log.write_text("time_ns,event\n1,tick\n")
-    weft.run("export", "--sqlite", log, "-o", output, umask=0o027)
+    weft.run("merge", "--format", "sqlite", log, "-o", output, umask=0o027)
     assert output.stat().st_mode & 0o777 == 0o640
 
 
