@@ -1,5 +1,7 @@
 #include "formats/lines.h"
 
+#include <errno.h>
+
 enum {
 	CHUNK_SIZE = 64 << 10
 };
@@ -8,11 +10,14 @@ static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 static bool has_bytes(struct lines *lines)
 {
-	if (lines->used == lines->chunk.size) {
+	if (lines->used == lines->chunk.size && !lines->has_failed) {
 		lines->used = lines->chunk.size = 0;
-		lines->chunk.size =
-			file_read(lines->file, lines->offset,
-				  buffer_reserve(&lines->chunk, CHUNK_SIZE), CHUNK_SIZE);
+		char *room = buffer_reserve(&lines->chunk, CHUNK_SIZE);
+
+		errno = 0;
+		lines->chunk.size = file_read(lines->file, lines->offset, room, CHUNK_SIZE);
+		lines->cause = errno;
+		lines->has_failed = !lines->chunk.size && lines->offset < lines->file->size;
 		buffer_text(&lines->chunk);
 	}
 	return lines->used < lines->chunk.size;
@@ -50,11 +55,24 @@ bool lines_next(struct lines *lines, struct line *line)
 		consume(lines, min(length + 1, lines->chunk.size - lines->used));
 		lines->after_return = end == '\r';
 	}
+	if (lines->has_failed) {
+		lines->offset = line->offset;
+		return false;
+	}
 	line->text = buffer_text(&lines->text);
 	if (!strncmp(line->text, byte_order_mark, strlen(byte_order_mark)))
 		line->text += strlen(byte_order_mark);
 	line->length = lines->text.data + lines->text.size - line->text;
 	return true;
+}
+
+struct error *lines_error(const struct lines *lines)
+{
+	if (!lines->has_failed)
+		return NULL;
+	return error_at(lines->file->path, lines->offset, "the rest of the file cannot be read: %s",
+			lines->cause ? strerror(lines->cause)
+				     : "it has shrunk since it was opened");
 }
 
 void lines_free(struct lines *lines)

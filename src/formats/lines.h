@@ -17,11 +17,16 @@ struct lines {
 	const struct file *file;
 	uint64_t offset, number;
 	bool after_return;
+	bool has_failed; /* Nothing from @offset on is given. */
+	int cause;	 /* Then errno, or 0 if the file has shrunk. */
 	struct buffer chunk, text;
 	size_t used; /* Of the chunk. */
 };
 
+/* False at the end, and where the file cannot be read. A line that this cuts is not given. */
 bool lines_next(struct lines *lines, struct line *line);
+/* Why the lines ended before the file's size, or NULL. */
+MUST_CHECK struct error *lines_error(const struct lines *lines);
 void lines_free(struct lines *lines);
 
 #define AUTO_LINES CLEANUP(lines_free) struct lines

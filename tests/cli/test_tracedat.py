@@ -1,5 +1,6 @@
 """trace.dat: real recordings against trace-cmd, and built files for the rest."""
 
+import os
 import random
 import re
 
@@ -293,6 +294,37 @@ def test_an_event_with_a_spoiled_format_keeps_its_bytes(weft, save):
     assert named(events, "unknown")[0]["fields"] == {"id": 101, "bytes": [1, 2, 3, 4]}
     assert values(events) == [9]
     assert "the format of bad is left out" in weft.run("info", path, status=3).err
+
+
+def with_instances(file, count):
+    """In version 7, with `count` more instances, which all claim the pages of the first."""
+    data = file.version_7()
+    before, _, table = data[:-14].rpartition(b"\0local\0")
+    section, start = before[:-30], before[-8:]
+    names = [b"", *(b"i%d" % number for number in range(count))]
+    options = [(dat.BUFFER, start + name + b"\0local\0" + table) for name in names]
+    return section + bytes(8) + file.sized("Q", file.packed_options([*options, (0, bytes(8))]))
+
+
+def test_a_high_event_id_takes_little_memory(weft, save):
+    def peak_kilobytes(number):
+        file = TraceDat()
+        file.formats.append(dat.event_format("high", number, [("int value", 8, 4, 1)]))
+        file.cpus = [[file.page(0, file.record(number, bytes(4)), file.record(999, bytes(4)))]]
+        path = save(with_instances(file, 127))
+        assert {"high", "unknown"} <= {it["name"] for it in weft.events(path, status=(0, 3))}
+        return os.wait4(os.posix_spawn(weft.path, ["weft", "info", path], os.environ), 0)[
+            2
+        ].ru_maxrss
+
+    assert peak_kilobytes(65535) < peak_kilobytes(101) + 20_000
+
+
+def test_instances_and_formats_have_a_joint_limit(weft, save):
+    file = TraceDat()
+    file.formats += [dat.event_format(f"e{number}", number, []) for number in range(200, 4200)]
+    file.cpus = [file.counting_pages(1)]
+    assert "over the limit" in weft.run("info", save(with_instances(file, 127)), status=1).err
 
 
 def test_lost_formats_can_be_borrowed(weft, save, tmp_path):

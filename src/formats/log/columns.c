@@ -82,6 +82,20 @@ struct column *log_column(struct log *log, const char *key, const char *title, b
 	return column;
 }
 
+bool log_next_line(struct log *log, struct lines *lines, struct line *line)
+{
+	if (log->failure)
+		return false;
+	if (lines_next(lines, line))
+		return line->offset < log->readable_size;
+	if (lines->has_failed && lines->offset < log->readable_size) {
+		log->readable_size = lines->offset;
+		error_free(log->read_error);
+		log->read_error = lines_error(lines);
+	}
+	return false;
+}
+
 void log_begin_row(struct log *log, const struct line *line)
 {
 	log->row.number++;

@@ -256,10 +256,14 @@ static void read_csv(struct log *log)
 	AUTO_LINES lines = { log->input->file };
 	struct line line;
 
+	if (!header.line) {
+		log->failure = log_changed(log->input);
+		return;
+	}
 	log->separator = header.separator;
 	column_at(&reader, max(header.titles.count, 1UL) - 1);
 	start_parser(&reader.parser, header.separator);
-	while (!log->failure && lines_next(&lines, &line))
+	while (log_next_line(log, &lines, &line))
 		if (line.number > header.line)
 			read_line(&reader, &line);
 	if (reader.is_in_row)

@@ -156,12 +156,12 @@ static void read_dmesg(struct log *log)
 	log_column(log, "time", "time", false);
 	log_column(log, "priority", "priority", false)->labels = &priority_labels;
 	/* Lines above the first stamp take its time. */
-	while (!*last.stamp && lines_next(&lines, &line))
+	while (!*last.stamp && log_next_line(log, &lines, &line))
 		if (scan_message(line.text, &message))
 			memcpy(last.stamp, message.stamp, STAMP_SIZE);
 	lines_free(&lines);
 	lines = (struct lines){ log->input->file };
-	while (!log->failure && lines_next(&lines, &line)) {
+	while (log_next_line(log, &lines, &line)) {
 		log_begin_row(log, &line);
 		if (line.is_too_long) {
 			log_complain(log, NOTE_DAMAGE,

@@ -171,7 +171,7 @@ static void read_json(struct log *log)
 	AUTO_LINES lines = { log->input->file };
 	struct line line;
 
-	while (!log->failure && lines_next(&lines, &line))
+	while (log_next_line(log, &lines, &line))
 		read_line(&reader, &line);
 	if (reader.object_size)
 		log_complain(log, NOTE_DAMAGE, "an object is cut short");

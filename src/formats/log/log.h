@@ -115,6 +115,9 @@ struct log {
 	bool is_surveying;
 	struct error *failure; /* Ends the reading. */
 	struct error *first_complaint;
+	/* Where a pass could not read on, and why. The second goes no further than the survey. */
+	uint64_t readable_size;
+	struct error *read_error;
 	bool is_journal;
 	struct journal_survey journal;
 
@@ -132,11 +135,16 @@ struct log {
 struct syntax {
 	const char *format;
 	bool (*recognize)(const struct input *input);
-	/* Runs until the file ends or log->failure is set. */
+	/* Takes its lines from log_next_line(). */
 	void (*read)(struct log *log);
 };
 
 extern const struct syntax csv_syntax, json_syntax, dmesg_syntax;
+
+static inline struct error *log_changed(const struct input *input)
+{
+	return error_new("%s: the file changed while it was being opened", input->path);
+}
 
 /* columns.c */
 
@@ -148,6 +156,8 @@ struct column *log_find_column(const struct log *log, const char *key);
 struct column *log_column(struct log *log, const char *key, const char *title, bool keeps_case);
 struct column *log_column_named(const struct log *log, const char *name);
 
+/* False at the end of what can be read, or once the log has failed. */
+bool log_next_line(struct log *log, struct lines *lines, struct line *line);
 void log_begin_row(struct log *log, const struct line *line);
 /* @column may be NULL. */
 void log_add_cell(struct log *log, struct column *column, enum cell_kind kind, const char *text,

@@ -36,6 +36,7 @@ static void free_log(struct log *log)
 	composer_free(&log->composer);
 	arena_free(&log->arena);
 	error_free(log->first_complaint);
+	error_free(log->read_error);
 }
 
 static struct error *read_rows(struct log *log, const struct syntax *syntax, bool is_surveying)
@@ -91,18 +92,33 @@ static struct error *first_complaint(const struct log *log)
 	return log->first_complaint ? error_new("%s", log->first_complaint->message) : NULL;
 }
 
+static struct error *read_twice(struct log *log, const struct syntax *syntax)
+{
+	TRY(read_rows(log, syntax, true));
+	if (!log->columns.count)
+		return first_complaint(log);
+	TRY(settle(log));
+	TRY(read_rows(log, syntax, false));
+	if (!log->event_count)
+		TRY(first_complaint(log));
+	refine_clock(log, syntax);
+	return store_finish(log->store);
+}
+
 static struct error *open_log(struct input *input, source_list *sources)
 {
 	const struct syntax *syntax = find_syntax(input);
 	struct open_options options = *input->options;
 	struct input own = *input;
 	CLEANUP(free_log)
-	struct log log = {
-		.input = &own, .default_name = "log", .earliest = TIME_MAX, .latest = TIME_MIN
-	};
+	struct log log = { .input = &own,
+			   .readable_size = UINT64_MAX,
+			   .default_name = "log",
+			   .earliest = TIME_MAX,
+			   .latest = TIME_MIN };
 
 	if (!syntax)
-		return error_new("%s: the file changed while it was being opened", input->path);
+		return log_changed(input);
 	TRY(times_check_options(&options));
 	/* A unit that is given for another log on the command line does not apply. */
 	if (syntax == &dmesg_syntax)
@@ -110,15 +126,16 @@ static struct error *open_log(struct input *input, source_list *sources)
 	own.options = &options;
 	TRY(store_create(syntax->format, input->path, sources, &log.store));
 	log.source = store_source(log.store);
-	TRY(read_rows(&log, syntax, true));
-	if (!log.columns.count)
-		return first_complaint(&log);
-	TRY(settle(&log));
-	TRY(read_rows(&log, syntax, false));
-	if (!log.event_count)
-		TRY(first_complaint(&log));
-	refine_clock(&log, syntax);
-	return store_finish(log.store);
+	struct error *error = read_twice(&log, syntax);
+
+	if (log.read_error && !log.event_count) {
+		/* It explains whatever else was found wrong. */
+		error_free(error);
+		return error_new("%s", log.read_error->message);
+	}
+	if (log.read_error)
+		source_note(log.source, NOTE_DAMAGE, "%s", log.read_error->message);
+	return error;
 }
 
 const struct format log_format = { recognize, open_log };

@@ -183,7 +183,7 @@ static inline const struct record_type *type_of(const struct record_types *types
 {
 	uint16_t id = load16(data, swapped);
 
-	return id < types->count ? &types->by_id[id] : &types->unknown;
+	return &types->items[id < types->index.id_count ? types->index.by_id[id] : UNKNOWN_TYPE];
 }
 
 /*

@@ -25,11 +25,20 @@ struct record_type {
 	const struct tracepoint *tracepoint;
 };
 
+/* Where each event id is among an instance's types. Ids may be sparse, so all instances share it.
+ */
+struct type_index {
+	const uint32_t *by_id;
+	uint32_t id_count;
+};
+
+/* The place of the type for ids that have no format. */
+#define UNKNOWN_TYPE 0
+
 /* The classes of one instance. The events of a named one are copies that begin with the name. */
 struct record_types {
-	struct record_type *by_id;
-	uint32_t count;
-	struct record_type unknown;
+	struct type_index index;
+	struct record_type *items;
 	uint32_t name_size;
 };
 

@@ -11,6 +11,9 @@
 #include "formats/tracepoint/tracing_data.h"
 #include "symbols/symbols.h"
 
+/* Each instance has a class for each format. */
+#define MAX_CLASSES 400000
+
 static enum treatment choose_treatment(const struct tracepoint *tracepoint)
 {
 	const struct field *payload = &tracepoint->payload;
@@ -92,29 +95,41 @@ static struct record_type make_unknown_type(struct recording *recording,
 	return (struct record_type){ .class = class, .pid_offset = 4 };
 }
 
-static const struct record_types *make_types(struct recording *recording, const char *instance)
+static struct type_index make_index(struct recording *recording)
+{
+	const struct map *tracepoints = &recording->tracepoints.by_id;
+	uint32_t id_count = 0, place = UNKNOWN_TYPE;
+
+	map_for_each(entry, tracepoints)
+		id_count = max(id_count, (uint32_t)entry->key + 1);
+	uint32_t *by_id = arena_new(&recording->source.arena, uint32_t, id_count);
+
+	for (uint32_t id = 0; id < id_count; id++)
+		by_id[id] = map_get(tracepoints, id) ? ++place : UNKNOWN_TYPE;
+	return (struct type_index){ by_id, id_count };
+}
+
+static const struct record_types *make_types(struct recording *recording, struct type_index index,
+					     const char *instance)
 {
 	struct source *source = &recording->source;
 	struct record_types *types = arena_new(&source->arena, struct record_types, 1);
+	const struct map *tracepoints = &recording->tracepoints.by_id;
 	const struct field *context = NULL;
 
+	types->index = index;
 	types->name_size = strnlen(instance, NAME_MAX);
 	if (types->name_size) {
 		struct field name = { "instance", .kind = FIELD_TEXT, .size = types->name_size };
 
 		context = scope_of_copies(&source->arena, 0, &name, 1);
 	}
-	map_for_each(entry, &recording->tracepoints.by_id)
-		types->count = max(types->count, (uint32_t)entry->key + 1);
-	types->unknown = make_unknown_type(recording, context, types->name_size);
-	types->by_id = arena_new(&source->arena, struct record_type, types->count);
-	for (uint32_t id = 0; id < types->count; id++) {
-		const struct tracepoint *tracepoint = map_get(&recording->tracepoints.by_id, id);
-
-		types->by_id[id] =
-			tracepoint ? make_type(source, tracepoint, context, types->name_size)
-				   : types->unknown;
-	}
+	types->items = arena_new(&source->arena, struct record_type, tracepoints->count + 1);
+	types->items[UNKNOWN_TYPE] = make_unknown_type(recording, context, types->name_size);
+	for (uint32_t id = 0; id < index.id_count; id++)
+		if (index.by_id[id] != UNKNOWN_TYPE)
+			types->items[index.by_id[id]] = make_type(source, map_get(tracepoints, id),
+								  context, types->name_size);
 	return types;
 }
 
@@ -131,12 +146,19 @@ static struct error *add_streams(struct recording *recording)
 			"%s: %zu instances with %zu CPU buffers are over the limits of %d and %d",
 			source->path, container->instances.count, count, MAX_INSTANCES,
 			MAX_STREAMS);
+	if (container->instances.count * recording->tracepoints.by_id.count > MAX_CLASSES)
+		return error_new(
+			"%s: %zu instances of %zu event formats are over the limit of %d in all",
+			source->path, container->instances.count,
+			(size_t)recording->tracepoints.by_id.count, MAX_CLASSES);
+	struct type_index index = make_index(recording);
+
 	recording->streams = arena_new(&source->arena, struct recorded_stream, count);
 	vector_for_each(instance, &container->instances) {
 		const struct record_types *types = NULL;
 
 		vector_for_each(data, &instance->cpus) {
-			types = types ?: make_types(recording, instance->name);
+			types = types ?: make_types(recording, index, instance->name);
 			recording->streams[source->stream_count++] = (struct recorded_stream){
 				instance, data, types, { .lock = PTHREAD_MUTEX_INITIALIZER }
 			};
