@@ -7,6 +7,7 @@ struct error *inquiry_begin(struct inquiry *inquiry, const struct viewer *viewer
 	struct filter_options options = *viewer->options.filter;
 	AUTO_FREE string_list expressions = { 0 };
 
+	TRY(originals_check(&viewer->originals));
 	vector_for_each(expression, &options.expressions)
 		vector_push(&expressions, *expression);
 	if (filter)

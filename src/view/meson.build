@@ -21,6 +21,7 @@ if microhttpd.found() and esbuild.found()
     'indexer.c',
     'inquiry.c',
     'intervals.c',
+    'originals.c',
     'recent.c',
     'request.c',
     'results.c',

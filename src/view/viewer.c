@@ -88,7 +88,7 @@ static void end_index(struct viewer *viewer, bool is_whole)
 
 static void mend(struct viewer *viewer)
 {
-	struct error *error = begin_index(viewer);
+	struct error *error = originals_check(&viewer->originals) ?: begin_index(viewer);
 
 	viewer->was_mended = true;
 	viewer->is_mending = !error;
@@ -173,6 +173,7 @@ struct error *viewer_open(struct viewer *viewer, struct query *query, struct cac
 		.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
+	originals_init(&viewer->originals, timeline);
 	if (timeline->live && !span_is_empty(span))
 		span.end = span.begin = max(span.begin, query->window.begin);
 	span = span_intersection(span, query->window);
@@ -188,6 +189,7 @@ void viewer_close(struct viewer *viewer)
 	if (viewer->indexer)
 		end_index(viewer, false);
 	index_destroy(viewer->index);
+	originals_free(&viewer->originals);
 	recent_free(&viewer->recent);
 	vector_for_each(note, &viewer->news)
 		free((char *)note->message);

@@ -11,6 +11,7 @@
 
 #include "view/cache.h"
 #include "view/indexer.h"
+#include "view/originals.h"
 #include "view/recent.h"
 
 struct view_options {
@@ -25,6 +26,7 @@ struct viewer {
 	struct view_options options;
 	struct cache *cache;
 	struct timeline blank; /* The timeline as it was before any pass, for inquiries. */
+	struct originals originals;
 	int64_t origin;
 	_Atomic int64_t end; /* From the origin. */
 

@@ -372,6 +372,34 @@ def test_the_index_is_kept_until_it_is_stale(view: View, tmp_path: Path) -> None
     assert indexes(tmp_path) == [index]
 
 
+def test_a_trace_that_is_overwritten_is_not_misread(view: View, lab: Path, tmp_path: Path) -> None:
+    trace = Path(shutil.copy(lab / "host-guest/mono/guest.dat", tmp_path / "trace.dat"))
+    with view(trace) as server:
+        server.indexed()
+        events = server.ask("events")["events"]
+        with trace.open("ab") as file:
+            file.write(bytes(4096))
+        moved = trace.rename(tmp_path / "trace.dat.old")
+        trace.write_bytes(b"another")
+        assert server.ask("events")["events"] == events
+        for data in (lab / "sched/trace.dat").read_bytes(), b"":
+            moved.write_bytes(data)
+            for route in "events", "report", "flame":
+                assert f"{trace} has been overwritten" in server.ask(route)["error"]
+
+
+def test_the_index_of_another_build_is_not_used(
+    weft: Any, view: View, long_trace: Path, tmp_path: Path
+) -> None:
+    with view(long_trace) as server:
+        first = picture(server)
+    [index] = indexes(tmp_path)
+    before = index.read_bytes()
+    with viewing(shutil.copy(weft.path, tmp_path), tmp_path / "cache", long_trace) as server:
+        assert picture(server) == first
+    assert indexes(tmp_path) == [index] and index.read_bytes() != before
+
+
 @pytest.mark.parametrize("harm", ["empty", "cut", "trailer", "catalog", "blocks"])
 def test_a_damaged_index_is_made_again(
     view: View, long_trace: Path, tmp_path: Path, harm: str

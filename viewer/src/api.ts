@@ -1,5 +1,6 @@
 /*
- * The HTTP API of `weft view`: the contract between src/view and this page.
+ * The routes of `weft view`: the contract between src/view and this page. They are private to the
+ * two, which are built together, and may change in any release.
  *
  * Every route is `GET /api/NAME?token=TOKEN&...`, and answers in JSON. The token is the one in the
  * query of the URL that `weft view` prints. Lists in a query are joined by commas.
