@@ -84,24 +84,43 @@ static uint32_t find_or_keep_event(const struct draft *draft)
 	return id;
 }
 
+/* A later header may have more types, which we could not describe. */
+static bool are_known(const struct weft_tracer_field *fields)
+{
+	for (; fields->name; fields++)
+		if (!type_is_known(fields->type))
+			return false;
+	return true;
+}
+
+/* Returns NULL, or why it cannot be done. */
+static const char *declare(struct weft_tracer_event *event, const char *name,
+			   const struct weft_tracer_field *fields)
+{
+	struct draft draft = begin_draft(DECLARES_EVENT);
+
+	if (!are_known(fields))
+		return "this library is too old for a field's type, so the event stays off: ";
+	add_name(&draft, name);
+	while (fields->name)
+		add_field(&draft, fields++);
+	event->id = draft.is_too_large ? MAX_EVENT_TYPES : find_or_keep_event(&draft);
+	if (event->id >= MAX_EVENT_TYPES)
+		return "too many events are declared; this stays off: ";
+	event->is_on = (unsigned char *)&weft_tracer.board->switches[event->id];
+	return NULL;
+}
+
 void weft_tracer_declare(struct weft_tracer_event *event, const char *name,
 			 const struct weft_tracer_field *fields)
 {
 	struct shelter shelter;
 
 	weft_lock(&shelter);
-	if (weft_start()) {
-		struct draft draft = begin_draft(DECLARES_EVENT);
+	const char *problem = weft_start() ? declare(event, name, fields) : NULL;
 
-		add_name(&draft, name);
-		while (fields->name)
-			add_field(&draft, fields++);
-		event->id = draft.is_too_large ? MAX_EVENT_TYPES : find_or_keep_event(&draft);
-		if (event->id < MAX_EVENT_TYPES)
-			event->is_on = (unsigned char *)&weft_tracer.board->switches[event->id];
-		else if (weft_tracer.board->serial % 2)
-			weft_complain("too many events are declared; this stays off: ", name, 0);
-	}
+	if (problem && weft_tracer.board->serial % 2)
+		weft_complain(problem, name, 0);
 	weft_unlock(&shelter);
 }
 

@@ -175,10 +175,12 @@ static void *run(void *unused)
 			break;
 		if (flushes)
 			next_flush = monotonic_ns() + FLUSH_INTERVAL_NS;
-		length = size >= TURN_SIZE / 2	   ? 0
-			 : size || !length	   ? SHORTEST_NAP_NS
-			 : length < LONGEST_NAP_NS ? 2 * length
-						   : length;
+		if (size >= TURN_SIZE / 2)
+			length = 0;
+		else if (size || !length)
+			length = SHORTEST_NAP_NS;
+		else if (length < LONGEST_NAP_NS)
+			length *= 2;
 	}
 	return NULL;
 }

@@ -5,9 +5,10 @@
 
 #define HOOK __attribute__((no_instrument_function, visibility("default")))
 #define KNOWN_OBJECTS 1021
+#define CODE_ADDRESS (WEFT__POINTER, address, "addr", WEFT_TRACER_CODE, )
 
-WEFT_EVENT(weft, function_entry, (POINTER, addr, WEFT_TRACER_CODE, ));
-WEFT_EVENT(weft, function_exit, (POINTER, addr, WEFT_TRACER_CODE, ));
+WEFT_EVENT(weft, function_entry, CODE_ADDRESS);
+WEFT_EVENT(weft, function_exit, CODE_ADDRESS);
 
 HOOK void __cyg_profile_func_enter(void *function, void *caller);
 HOOK void __cyg_profile_func_exit(void *function, void *caller);

@@ -70,7 +70,7 @@ struct tracer {
 	char folder[FOLDER_SIZE];
 	struct ring_header *rings[MAX_RINGS];
 	uint64_t next_attempt; /* To make a ring, after a failure. */
-	bool has_complained;
+	bool has_complained, has_chosen;
 };
 
 extern struct tracer weft_tracer;

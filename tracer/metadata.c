@@ -5,6 +5,7 @@
 #include "internal.h"
 
 #define NS_PER_SECOND 1000000000LL
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 #define BYTE_ORDER_NAME "be"
@@ -141,16 +142,24 @@ static void put_enumeration(struct text_out *out, struct declared labels)
 	weft_print(out, " }");
 }
 
-/* Readers take off the underscore that keeps a name from being a keyword. */
-static void put_field(struct text_out *out, const struct declared_field *field)
+/* Compilers take more in a name than TSDL does. Those bytes are spelt as _c3. */
+static void put_name(struct text_out *out, const char *before, const char *name, const char *after)
 {
-	const char *name = field->name;
+	weft_print(out, "%s", before);
+	for (; *name; name++)
+		if (strchr(NAME_CHARACTERS, *name))
+			weft_print(out, "%s", (char[]){ *name, 0 });
+		else
+			weft_print(out, "_%llx", (unsigned long long)(unsigned char)*name);
+	weft_print(out, "%s", after);
+}
+
+static void put_type(struct text_out *out, const struct declared_field *field)
+{
 	enum weft_tracer_type type = field->type;
 
-	weft_print(out, "\t\t");
 	if (type == WEFT_TRACER_BYTES)
-		weft_print(out, "u16 __%s_length;\n\t\tinteger { size = 8; align = 8; base = 16; }",
-			   name);
+		weft_print(out, "integer { size = 8; align = 8; base = 16; }");
 	else if (type == WEFT_TRACER_STRING)
 		weft_print(out, "string");
 	else if (type == WEFT_TRACER_ENUM)
@@ -164,7 +173,19 @@ static void put_field(struct text_out *out, const struct declared_field *field)
 			   type_is_signed(type) ? "signed = true; " : "",
 			   type == WEFT_TRACER_HEX || type == WEFT_TRACER_CODE ? "base = 16; "
 									       : "");
-	weft_print(out, type == WEFT_TRACER_BYTES ? " _%s[__%s_length];\n" : " _%s;\n", name, name);
+}
+
+/* Readers take off the underscore that keeps a name from being a keyword. */
+static void put_field(struct text_out *out, const struct declared_field *field)
+{
+	if (field->type == WEFT_TRACER_BYTES)
+		put_name(out, "\t\tu16 __", field->name, "_length;\n");
+	weft_print(out, "\t\t");
+	put_type(out, field);
+	put_name(out, " _", field->name, "");
+	if (field->type == WEFT_TRACER_BYTES)
+		put_name(out, "[__", field->name, "_length]");
+	weft_print(out, ";\n");
 }
 
 static void put_events(struct text_out *out)

@@ -141,7 +141,9 @@ static const char *set_folder(struct trace_request *request, const char *folder)
 static void read_environment(void)
 {
 	const char *collector = secure_getenv(COLLECTOR_VARIABLE) ?: "";
-	const char *folder = *collector ? collector : secure_getenv("WEFT_TRACE") ?: "";
+	/* A shell or a daemon keeps the variable when the recorder has long gone. */
+	bool has_collector = *collector && weft_is_locked(collector);
+	const char *folder = has_collector ? collector : secure_getenv("WEFT_TRACE") ?: "";
 	struct trace_request request;
 
 	if (!*folder)
@@ -153,7 +155,7 @@ static void read_environment(void)
 		weft_complain("tracing is off: ", problem, 0);
 		return;
 	}
-	request.is_own = weft_tracer.drains_itself = !*collector;
+	request.is_own = weft_tracer.drains_itself = !has_collector;
 	submit(&request);
 }
 
@@ -185,6 +187,9 @@ __attribute__((destructor(101))) static void finish(void)
 		return;
 	weft_lock(&shelter);
 	if (weft_tracer.drains_itself) {
+		if (weft_tracer.process && !weft_tracer.has_chosen && !weft_tracer.is_child)
+			weft_complain("no event was chosen by WEFT_EVENTS=",
+				      weft_tracer.request.globs, 0);
 		weft_tracer.board->serial = 2;
 		weft_session_update();
 		weft_drain_finish(weft_tracer.process, weft_tracer.request.folder);

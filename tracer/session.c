@@ -1,53 +1,8 @@
 /* Follows the request on the switchboard. All of this runs under the lock. */
 #include <errno.h>
 
+#include "formats/tracer/globs.h"
 #include "internal.h"
-
-/* The glob ends at a comma, and knows * and ?. fnmatch() may allocate. */
-static bool fits(const char *glob, const char *name)
-{
-	const char *star = NULL, *resume = NULL;
-
-	while (*name) {
-		if (*glob == '*') {
-			star = ++glob;
-			resume = name;
-		} else if (*glob != ',' && (*glob == '?' || *glob == *name)) {
-			glob++;
-			name++;
-		} else if (star) {
-			glob = star;
-			name = ++resume;
-		} else {
-			return false;
-		}
-	}
-	glob += strspn(glob, "*");
-	return !*glob || *glob == ',';
-}
-
-/* With or without its provider; and a span by its own name. The last glob that fits decides. */
-static bool is_chosen(const char *globs, const char *name)
-{
-	const char *ending = strrchr(name, '_') ?: "";
-	bool is_span = !strcmp(ending, "_begin") || !strcmp(ending, "_end");
-	bool chosen = !*globs || *globs == '!';
-	char span[256] = "";
-
-	if (is_span && (size_t)(ending - name) < sizeof(span))
-		memcpy(span, name, ending - name);
-	const char *names[] = { name, strchrnul(name, ':'), span, strchrnul(span, ':') };
-
-	for (const char *glob = globs; *glob; glob += strcspn(glob, ",")) {
-		glob += strspn(glob, ", ");
-		bool leaves_out = *glob == '!';
-
-		for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
-			if (*names[i] && fits(glob + leaves_out, names[i] + i % 2))
-				chosen = !leaves_out;
-	}
-	return chosen;
-}
 
 static void set_switches(bool is_on)
 {
@@ -55,10 +10,15 @@ static void set_switches(bool is_on)
 	_Atomic uint8_t *next = weft_tracer.board->switches;
 	enum declaration_kind kind;
 
-	for (struct declared body; weft_declared_next(&all, &kind, &body);)
-		if (kind == DECLARES_EVENT)
-			*next++ = is_on &&
-				  is_chosen(weft_tracer.request.globs, weft_declared_name(&body));
+	for (struct declared body; weft_declared_next(&all, &kind, &body);) {
+		if (kind != DECLARES_EVENT)
+			continue;
+		bool is_chosen = is_on && weft_globs_choose(weft_tracer.request.globs,
+							    weft_declared_name(&body));
+
+		*next++ = is_chosen;
+		weft_tracer.has_chosen |= is_chosen;
+	}
 }
 
 static void begin_session(uint32_t serial)

@@ -67,12 +67,16 @@ static int by_name(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* Adds "SYSTEM:NAME" for each tracepoint that fits, in order. */
-static void find_events(const char *glob, struct arena *arena, string_list *found)
+static char **list_systems(void)
+{
+	return tracefs_tracing_dir() ? tracefs_event_systems(NULL) : NULL;
+}
+
+void catalog_find_events(const char *glob, struct arena *arena, string_list *found)
 {
 	const char *colon = strchr(glob, ':');
 	const char *system_glob = colon ? arena_strndup(arena, glob, colon - glob) : "*";
-	AUTO_NAMES **systems = tracefs_event_systems(NULL);
+	AUTO_NAMES **systems = list_systems();
 
 	for (char **system = systems; system && *system; system++) {
 		if (fnmatch(system_glob, *system, 0) || !strcmp(*system, "ftrace"))
@@ -89,7 +93,7 @@ static void find_events(const char *glob, struct arena *arena, string_list *foun
 bool catalog_is_foreign(const char *glob)
 {
 	AUTO_FREE char *provider = xasprintf("%.*s", (int)strcspn(glob, ":"), glob);
-	AUTO_NAMES **systems = tracefs_tracing_dir() ? tracefs_event_systems(NULL) : NULL;
+	AUTO_NAMES **systems = list_systems();
 
 	for (char **system = systems; system && *system; system++)
 		if (!fnmatch(provider, *system, 0))
@@ -106,7 +110,7 @@ static struct error *refuse_glob(const char *glob)
 	AUTO_FREE string_list all = { 0 };
 	struct suggestion suggestion = { glob };
 
-	find_events("*", &arena, &all);
+	catalog_find_events("*", &arena, &all);
 	vector_for_each(name, &all) {
 		suggestion_offer(&suggestion, *name);
 		suggestion_offer(&suggestion, strchr(*name, ':') + 1);
@@ -124,11 +128,11 @@ struct error *record_list(const string_list *globs, FILE *file)
 
 	TRY(catalog_check_tracefs());
 	if (!globs->count)
-		find_events("*", &arena, &found);
+		catalog_find_events("*", &arena, &found);
 	vector_for_each(glob, globs) {
 		size_t before = found.count;
 
-		find_events(*glob, &arena, &found);
+		catalog_find_events(*glob, &arena, &found);
 		if (found.count == before)
 			return refuse_glob(*glob);
 	}
@@ -239,7 +243,7 @@ static struct error *add_glob(struct catalog *catalog, const char *glob, bool is
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	AUTO_FREE string_list found = { 0 };
 
-	find_events(glob, &arena, &found);
+	catalog_find_events(glob, &arena, &found);
 	vector_for_each(full, &found) {
 		const char *colon = strchr(*full, ':');
 

@@ -32,6 +32,8 @@ struct catalog {
 /* Fails, saying what to change, unless tracefs can be read. */
 MUST_CHECK struct error *catalog_check_tracefs(void);
 
+/* Adds "SYSTEM:NAME" for each tracepoint that fits, and sorts @found. */
+void catalog_find_events(const char *glob, struct arena *arena, string_list *found);
 /* Whether @glob names a provider of events that the kernel is not, as far as we may know. */
 bool catalog_is_foreign(const char *glob);
 

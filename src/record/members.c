@@ -170,9 +170,15 @@ void members_survey(struct members *members)
 		;
 	vector_for_each(inbox, &members->inboxes)
 		inbox_list(*inbox, admit, members);
-	vector_for_each(member, &members->list)
-		(*member)->has_ended = (*member)->first_ring >= 0 &&
-				       !flock((*member)->first_ring, LOCK_SH | LOCK_NB);
+	vector_for_each(each, &members->list) {
+		struct member *member = *each;
+
+		member->has_ended =
+			member->first_ring >= 0 && !flock(member->first_ring, LOCK_SH | LOCK_NB);
+		/* Also of one whose events are all off, to tell a mistaken glob. */
+		if (member->header)
+			member_read_declarations(members, member);
+	}
 }
 
 static void free_member(struct member *member, int64_t time)

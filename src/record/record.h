@@ -3,7 +3,7 @@
  *
  * It works in rounds. Each takes from the kernel's rings and the programs' all that happened up
  * to one instant, and hands it to a sink as whole CTF packets. So wherever the output begins or
- *ends, all CPUs agree.
+ * ends, all CPUs agree.
  *
  *	catalog, probes -> rings -> drain -> packer  -> sink: a folder, a pipe, or flight memory
  *	           collector ------^  |-> tasks -> journal -^                          |

@@ -281,6 +281,44 @@ static struct error *finish_snapshots(struct recorder *recorder)
 				 : NULL;
 }
 
+static void report_loss(const struct recorder *recorder)
+{
+	if (recorder->drain.gaps)
+		record_tell(recorder->options, "warning",
+			    "%" PRIu64 " events were lost; raise --buffer-size, or record less",
+			    recorder->drain.lost);
+	if (recorder->collector.gaps)
+		record_tell(recorder->options, "warning",
+			    "%s%" PRIu64 " of the programs' own events were lost; "
+			    "raise WEFT_BUFFER, or set WEFT_FULL=wait",
+			    recorder->collector.has_uncounted_gap ? "more than " : "",
+			    recorder->collector.lost);
+}
+
+/* A mistaken glob fails the recording, as one of the kernel's does, if it @may_fail. */
+static struct error *check_globs(const struct recorder *recorder, bool may_fail)
+{
+	const struct members *members = &recorder->collector.members;
+	const char *chosen = recorder->switches.request.globs;
+
+	if (!members->seen && recorder->switches.has_turned_on) {
+		if (recorder->globs.all)
+			record_tell(recorder->options, "warning", "no program emitted an event");
+		return NULL;
+	}
+	struct error *error = own_globs_check(&recorder->globs, &members->classes);
+
+	if (error && may_fail)
+		return error;
+	if (error)
+		record_tell(recorder->options, "warning", "%s", error->message);
+	else if (members->seen && *chosen && !own_globs_choose_any(chosen, &members->classes))
+		record_tell(recorder->options, "warning",
+			    "WEFT_EVENTS=%s chose none of the programs' own events", chosen);
+	error_free(error);
+	return NULL;
+}
+
 static struct error *record(struct recorder *recorder, int *status)
 {
 	const struct record_options *options = recorder->options;
@@ -297,25 +335,12 @@ static struct error *record(struct recorder *recorder, int *status)
 		return error_prefix(take_refusal(recorder),
 				    "%s has no events of its own, so nothing was recorded",
 				    recorder->target.program);
-	if (recorder->own_globs && !recorder->collector.events)
-		record_tell(options, "warning", "no event of the kernel or of a program fitted %s",
-			    recorder->own_globs);
 	/* The watcher counts the loss itself, and takes a status for the recorder's failure. */
 	if (options->is_watched) {
 		*status = 0;
-		return NULL;
+		return check_globs(recorder, false);
 	}
-	if (recorder->drain.gaps)
-		record_tell(options, "warning",
-			    "%" PRIu64 " events were lost; raise --buffer-size, or record less",
-			    recorder->drain.lost);
-	if (recorder->collector.gaps)
-		record_tell(
-			options, "warning",
-			"%s%" PRIu64
-			" of the programs' own events were lost; raise WEFT_BUFFER, or set WEFT_FULL=wait",
-			recorder->collector.has_uncounted_gap ? "more than " : "",
-			recorder->collector.lost);
+	report_loss(recorder);
 	if (recorder->flight)
 		return finish_snapshots(recorder);
 	record_tell(options, NULL, "wrote %" PRIu64 " events, %s, to %s", recorder->packer.events,
@@ -333,6 +358,9 @@ struct error *record_run(const struct record_options *options, int *status)
 		take_signals(recorder) ?: recorder_set_up(recorder) ?: record(recorder, status);
 
 	error = sink_close(recorder->sink, error);
+	/* Only now, so that the trace is whole. The command's own failure says more. */
+	if (!error && !options->is_watched)
+		error = check_globs(recorder, !*status);
 	recorder->flight = NULL;
 	recorder_tear_down(recorder);
 	read_signals(recorder);

@@ -3,6 +3,7 @@
 
 #include "record/call_graph.h"
 #include "record/collector.h"
+#include "record/own_globs.h"
 #include "record/probes.h"
 #include "record/snapshots.h"
 #include "record/switches.h"
@@ -24,8 +25,7 @@ struct recorder {
 
 	/* Why the kernel's events are left out, or NULL. There are no rings then. */
 	struct error *refusal;
-	string_list kernel_globs; /* Those of -e are these, and the next; which may be NULL. */
-	const char *own_globs;
+	struct own_globs globs;
 
 	/* For the programs' own events. Unused if there is no command and no -p. */
 	struct collector collector;

@@ -55,27 +55,6 @@ static struct error *read_amounts(struct recorder *recorder, size_t *flight_size
 	return *flight_size < SMALLEST_FLIGHT ? error_usage("--flight takes 256K or more") : NULL;
 }
 
-/* The globs of -e that are not the kernel's choose among the programs' own events. */
-static void sort_globs(struct recorder *recorder)
-{
-	AUTO_BUFFER own = { 0 };
-
-	vector_for_each(list, &recorder->options->events) {
-		char *copy = arena_strdup(&recorder->arena, *list), *rest;
-
-		for (char *glob = strtok_r(copy, ",", &rest); glob;
-		     glob = strtok_r(NULL, ",", &rest))
-			if (has_programs(recorder->options) && catalog_is_foreign(glob))
-				buffer_printf(&own, ",%s", glob);
-			else
-				vector_push(&recorder->kernel_globs, glob);
-	}
-	if (own.size)
-		setenv("WEFT_EVENTS",
-		       recorder->own_globs = arena_strdup(&recorder->arena, buffer_text(&own) + 1),
-		       true);
-}
-
 static struct error *prepare_for_programs(struct recorder *recorder)
 {
 	const struct record_options *options = recorder->options;
@@ -106,7 +85,7 @@ static bool needs_kernel(const struct recorder *recorder)
 	bool needs = options->all || options->probes.count || options->graphs.count ||
 		     options->rate || options->call_chains;
 
-	vector_for_each(glob, &recorder->kernel_globs)
+	vector_for_each(glob, &recorder->globs.kernel)
 		needs |= **glob != '?';
 	vector_for_each(preset, &options->presets)
 		needs |= **preset != '?';
@@ -122,7 +101,7 @@ static struct error *choose_events(struct recorder *recorder)
 	bool has_chosen = options->events.count || options->presets.count;
 	bool has_others = options->probes.count || options->rate || options->graphs.count;
 
-	vector_for_each(glob, &recorder->kernel_globs)
+	vector_for_each(glob, &recorder->globs.kernel)
 		TRY(catalog_add_globs(catalog, *glob));
 	vector_for_each(list, &options->presets)
 		TRY(catalog_add_presets(catalog, *list));
@@ -144,7 +123,7 @@ static struct error *choose_events(struct recorder *recorder)
 		catalog_add_own_switches(catalog);
 	return catalog->events.count || has_others ||
 			       (has_programs(options) &&
-				recorder->kernel_globs.count + !!recorder->own_globs)
+				(recorder->globs.kernel.count || recorder->globs.all))
 		       ? NULL
 		       : error_usage("no event is named");
 }
@@ -276,7 +255,10 @@ struct error *recorder_set_up(struct recorder *recorder)
 	TRY(read_amounts(recorder, &flight_size));
 	if (!flight_size && !is_pipe(options))
 		TRY(staging_check(&staging, options->output, options->force, &(string_list){ 0 }));
-	sort_globs(recorder);
+	TRY(own_globs_sort(&recorder->globs, &options->events, has_programs(options),
+			   &recorder->arena));
+	if (recorder->globs.all)
+		setenv("WEFT_EVENTS", recorder->globs.all, true);
 	if (has_programs(options))
 		TRY(prepare_for_programs(recorder));
 	TRY(target_prepare(&recorder->target, options, &recorder->original_mask));
@@ -315,7 +297,7 @@ void recorder_tear_down(struct recorder *recorder)
 	timeline_destroy(recorder->timeline);
 	vector_free(&recorder->request.cpus);
 	vector_free(&recorder->request.tids);
-	vector_free(&recorder->kernel_globs);
+	own_globs_free(&recorder->globs);
 	error_free(recorder->refusal);
 	arena_free(&recorder->arena);
 }

@@ -11,6 +11,7 @@
 #include "formats/tracer/request.h"
 #include "record/host.h"
 
+#define ANY_BOARD_LINK "/memfd:" TRACER_NAME "-"
 #define BOARD_LINK "/memfd:" SWITCHBOARD_NAME " (deleted)"
 /* A new program's switchboard is at about 100. */
 #define FIRST_DESCRIPTORS 256
@@ -68,24 +69,31 @@ static struct error *take_board(struct switches *switches, struct held_board *he
 	board->request = *request;
 	board->serial = ++held->serial;
 	weft_switch_all(board, SWITCH_ASK);
+	switches->has_turned_on = true;
 	return NULL;
 }
 
 static void consider(struct switches *switches, int32_t pid, int folder, const char *name)
 {
-	char link[sizeof(BOARD_LINK)] = "";
+	char link[64] = "";
 	struct stat status;
 
-	if (readlinkat(folder, name, link, sizeof(link)) != sizeof(link) - 1 ||
-	    strcmp(link, BOARD_LINK) != 0 || fstatat(folder, name, &status, 0))
+	if (readlinkat(folder, name, link, sizeof(link) - 1) < 0 ||
+	    strncmp(link, ANY_BOARD_LINK, strlen(ANY_BOARD_LINK)) != 0 ||
+	    fstatat(folder, name, &status, 0))
 		return;
 	vector_for_each(held, &switches->held)
 		if (held->inode == status.st_ino)
 			return;
-	struct held_board held = { map_board(folder, name), pid, status.st_ino };
-	struct error *error = held.board ? take_board(switches, &held)
-					 : error_new("its switchboard cannot be opened");
+	struct held_board held = { NULL, pid, status.st_ino };
+	struct error *error;
 
+	if (strcmp(link, BOARD_LINK) != 0)
+		error = error_new("its libweft-tracer is newer than this Weft");
+	else if (!(held.board = map_board(folder, name)))
+		error = error_new("its switchboard cannot be opened");
+	else
+		error = take_board(switches, &held);
 	if (error) {
 		record_tell(switches->members->options, "warning",
 			    "the own events of process %d are left out: %s", pid, error->message);

@@ -14,6 +14,7 @@ struct switches {
 	struct members *members;
 	struct trace_request request;
 	VECTOR(struct held_board) held;
+	bool has_turned_on; /* Any, ever. */
 };
 
 /*

@@ -91,6 +91,51 @@ def test_the_compiler_checks_fields(compiler, call, compiles):
     assert (done.returncode == 0) == compiles, done.stderr
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "g++"])
+def test_names_are_kept_as_written(weft, peer, builder, tmp_path, compiler):
+    source = tmp_path / "names.c"
+    source.write_text("""#include <errno.h>
+        #define APP shop
+        #define STRING 258
+        #define END 0
+        #include <weft/tracer.h>
+        WEFT_LABELS(errors, int, EINVAL, ENOENT);
+        WEFT_EVENT(APP, failed, WEFT_I32(errno), WEFT_ENUM(errors, cause), WEFT_STRING(caf\\u00e9));
+        int main(void) {
+            if (weft_enabled(APP, failed))
+                weft_emit(APP, failed, 3, ENOENT, "x");
+        }""")
+    trace(tmp_path / "out", builder.shared("names", source=source, compiler=compiler))
+    text = weft.run("print", tmp_path / "out").out
+    assert "shop:failed" in text
+    assert re.search(r'errno = 3, cause = \( "ENOENT" : container = 2 \), caf\w+ = "x"', text)
+    assert text == peer("babeltrace2", tmp_path / "out")
+
+
+def test_a_program_built_with_another_header(weft, builder, tmp_path):
+    """Version 1 of the ABI, spelt out; and a type that only a later header has."""
+    source = tmp_path / "abi.c"
+    source.write_text("""#include <string.h>
+        struct event { const unsigned char *is_on; unsigned id; };
+        struct field { const char *name; int type; const void *labels; };
+        void weft_tracer_declare(struct event *, const char *, const struct field *);
+        void *weft_tracer_reserve(const struct event *, size_t);
+        void weft_tracer_commit(void *);
+        int main(void) {
+            static const unsigned char off;
+            struct event old = { &off }, later = { &off };
+            weft_tracer_declare(&later, "a:later", (struct field[]){ { "x", 200 }, { 0 } });
+            weft_tracer_declare(&old, "a:old", (struct field[]){ { "n", 5 }, { "s", 12 }, { 0 } });
+            if (*old.is_on)
+                weft_tracer_commit(mempcpy(weft_tracer_reserve(&old, 5), "\\377tea", 5));
+            return *later.is_on;
+        }""")
+    done = trace(tmp_path / "out", builder.shared("abi", source=source))
+    assert "too old for a field's type, so the event stays off: a:later" in done.stderr
+    (event,) = weft.events(tmp_path / "out")
+    assert (event["name"], event["fields"]["n"], event["fields"]["s"]) == ("a:old", -1, "tea")
+
+
 def test_the_library_needs_only_libc(builder, peer):
     if builder.sanitizers:
         pytest.skip("the sanitizers have libraries of their own")
@@ -185,6 +230,24 @@ def test_version_1_stays_readable(weft, lab):
     assert counts(weft.json("spans", folder)) == {"request": 5, "step": 5}
 
 
+def test_a_wrapped_ring_of_version_1_stays_readable(weft, lab):
+    folder = lab / "tracer-wrapped"
+    assert sequences(weft.run("print", folder).out) == {0: list(range(10910, 20000))}
+    assert weft.json("info", folder)["lost"] == 3
+
+
+def test_a_ring_of_a_later_version_is_named_and_left_alone(weft, traced, lab, tmp_path):
+    shutil.copytree(lab / "tracer-crash", tmp_path, dirs_exist_ok=True)
+    before = rings(tmp_path)
+    for path in before:
+        with path.open("r+b") as file:
+            file.seek(8)
+            file.write(struct.pack("I", 2))
+    assert "later version" in weft.run("print", tmp_path, status=3).err
+    trace(tmp_path, traced, "types")
+    assert rings(tmp_path) == before
+
+
 def test_spoiled_rings_are_reported_and_survived(weft, traced, lab, tmp_path):
     shutil.copytree(lab / "tracer-crash", tmp_path / "trace")
     originals = {path: path.read_bytes() for path in rings(tmp_path / "trace")}
@@ -277,7 +340,8 @@ def test_times_are_the_monotonic_clocks(weft, traced, tmp_path):
     [
         ("test:req*", {"request"}),
         ("step, nothing", {"step"}),
-        ("!step", {"request"}),
+        (" !step ", {"request"}),
+        ("request_end", {"request"}),
         ("t?st:*,!*:request_*", {"step"}),
     ],
 )
@@ -316,12 +380,18 @@ def test_a_setuid_program_ignores_the_variables(builder, tmp_path):
     [
         ({"WEFT_FULL": "block"}, "WEFT_FULL takes"),
         ({"WEFT_BUFFER": "3M"}, "WEFT_BUFFER takes"),
+        ({"WEFT_EVENTS": "tset:*"}, "no event was chosen by WEFT_EVENTS=tset:*"),
         ({"WEFT_TRACE": "/dev/null/x"}, "cannot write to /dev/null/x: Not a directory"),
     ],
 )
 def test_mistakes_are_named_and_the_program_goes_on(traced, tmp_path, variables, message):
     (line,) = trace(tmp_path, traced, "types", **variables).stderr.splitlines()
     assert message in line
+
+
+def test_a_recorder_that_has_gone_does_not_overrule_the_variable(weft, traced, tmp_path):
+    trace(tmp_path, traced, "types", WEFT_COLLECTOR=str(tmp_path / "gone"))
+    check_types(weft, tmp_path)
 
 
 def test_a_full_disk_stops_neither_the_program_nor_the_reader(weft, traced, tmp_path):

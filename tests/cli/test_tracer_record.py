@@ -5,6 +5,7 @@ import random
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -58,6 +59,42 @@ def test_kept_and_dropped_add_up(weft, traced, tmp_path):
     info = weft.json("info", out)
     assert info["lost"] > 0
     assert info["events"] + info["lost"] == 1200000
+
+
+def test_a_mistyped_glob_fails_and_the_rest_is_kept(weft, traced, tmp_path):
+    def record(globs, *command, status=0, env=None):
+        words = ["--force", "-o", tmp_path / "out", *(["-e", globs] if globs else [])]
+        return weft.run("record", *words, "--", *command, status=status, env=env).err
+
+    message = 'fitted "tset:*"; did you mean "test:*"?'
+    assert message in record("test:request,tset:*", traced, "requests", status=1)
+    assert counts(weft.json("spans", tmp_path / "out")) == {"request": 5}
+    assert message in record("tset:*", traced, "requests", status=1)
+    assert message in record("tset:*", "sh", "-c", f"{traced} types; exit 7", status=7)
+    assert "fitted" not in record("test:signal,?tset:*,?step", traced, "requests")
+    assert counts(weft.json("spans", tmp_path / "out")) == {"step": 5}
+    assert "chose none" in record(None, traced, "types", env={"WEFT_EVENTS": "tset:*"})
+
+
+def test_a_mistyped_system_is_refused_at_once(weft, program, tmp_path):
+    done = weft.run("record", "-o", tmp_path / "out", "-e", "shed:sched_switch", "true", status=1)
+    assert 'did you mean "sched:sched_switch"?' in done.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_idle_program_is_no_mistake(weft, traced, tmp_path):
+    with running(traced, "obey") as process:
+        until_ready(process)
+        words = ["-o", tmp_path / "out", "-e", "test:*", "-p", process.pid, "--for", "10ms"]
+        assert "no program emitted an event" in weft.run("record", *words).err
+
+
+def test_a_later_library_is_named(weft, program, tmp_path):
+    script = "import os; os.memfd_create('weft-tracer-2'); print('ready', flush=True); input()"
+    with running(sys.executable, "-c", script) as process:
+        until_ready(process)
+        done = weft.run("record", "-o", tmp_path / "out", "-p", process.pid, "--for", "10ms")
+        assert "newer than this Weft" in done.err
 
 
 def test_why_needs_no_options(weft, program, traced, tmp_path):

@@ -12,7 +12,7 @@ from conftest import TOP
 SOURCE = Path(__file__).with_name("traced.c")
 LIBRARY = [
     *(path for path in (TOP / "tracer").glob("*.c") if path.name != "functions.c"),
-    *(TOP / "src/formats/tracer" / f"{name}.c" for name in ("consumer", "declarations", "request")),
+    *(path for path in (TOP / "src/formats/tracer").glob("*.c") if path.name != "traces.c"),
 ]
 COUNT = re.compile(r'test:count: .*worker = (\d+), seq = (\d+), pad = "(\d*)"')
 

@@ -21,7 +21,9 @@ bool weft_ring_open(struct ring_reader *reader, struct ring_header *header, int 
 	    memcmp(header->magic, RING_MAGIC, sizeof(header->magic)) != 0)
 		return refuse(reader, "this is not a ring");
 	if (header->version != RING_VERSION)
-		return refuse(reader, "the ring is of another version or byte order");
+		return refuse(
+			reader,
+			"the ring is of a later version than this Weft reads, or of another byte order");
 	uint32_t size = reader->size = *(volatile uint32_t *)&header->size;
 	struct ring_progress *progress = &reader->progress;
 

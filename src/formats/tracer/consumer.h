@@ -2,7 +2,7 @@
  * Takes events out of a ring, and trusts nothing in it.
  *
  * The tracer's own thread, the recorder and the reader of what a crash left all use it. So, like
- * declarations.c and request.c, it is also part of libweft-tracer, and needs only libc.
+ * all here but traces.c, it is also part of libweft-tracer, and needs only libc.
  */
 #pragma once
 

@@ -62,7 +62,7 @@ bool weft_declared_field(struct declared *from, struct declared_field *field)
 
 	if (from->at == from->end || !take(from, &type, 1))
 		return false;
-	if (!type || type > WEFT_TRACER_CODE)
+	if (!type_is_known(type))
 		return spoil(from);
 	*field = (struct declared_field){ type, weft_declared_name(from) };
 	if (type == WEFT_TRACER_ENUM)

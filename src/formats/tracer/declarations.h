@@ -32,6 +32,11 @@ const char *weft_declared_name(struct declared *from);
 /* In an event. For bytes, that of their length; for a string, 0. */
 unsigned weft_type_size(enum weft_tracer_type type);
 
+static inline bool type_is_known(unsigned type)
+{
+	return type >= WEFT_TRACER_U8 && type <= WEFT_TRACER_CODE;
+}
+
 static inline bool type_is_signed(enum weft_tracer_type type)
 {
 	return (type >= WEFT_TRACER_I8 && type <= WEFT_TRACER_I64) || type == WEFT_TRACER_ENUM;

@@ -31,10 +31,22 @@
  * 6. Exactly once. After appending to the CTF stream, the consumer writes its progress and the
  *    stream's size into the unused one of two slots, and then flips @slot with release. Whoever
  *    comes after a crash takes that much of the stream, and the ring from that progress on.
+ * 7. Declarations. The process writes them to ring 0, stores @declarations_size with release, and
+ *    only then turns an event's switch on. The writer loads the switch with acquire before it
+ *    commits, and the consumer loads the size after the commit: so it knows every id that it meets.
+ *    A ring is published in the same way, by @ring_count, once its header is whole.
+ *
+ * Versions
+ *
+ * The magic and the version begin a ring of any version. A change to the files takes a new
+ * RING_VERSION, and one to the switchboard a new SWITCHBOARD_NAME. A later Weft goes on reading the
+ * earlier ones, and an earlier one says that it cannot. A kind of declaration may be added with no
+ * new version, since readers pass over those that they do not know.
  */
 #pragma once
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define RING_MAGIC "weftring"
@@ -110,7 +122,10 @@ struct process_header {
 	_Atomic uint32_t ring_count, declarations_size;
 };
 
-_Static_assert(sizeof(struct chunk) == 48 && sizeof(struct process_header) == 512, "stored");
+_Static_assert(sizeof(struct chunk) == 48 && sizeof(struct process_header) == 512 &&
+		       offsetof(struct ring_header, saved) == 272 &&
+		       offsetof(struct process_header, pid) == 384,
+	       "version 1");
 
 /*
  * Declarations follow each other from RING_HEADER_SIZE on, unpadded. Each begins with its size in
@@ -163,6 +178,10 @@ struct switchboard {
 	struct trace_request request;
 };
 
-#define SWITCHBOARD_NAME "weft-tracer-1"
+_Static_assert(offsetof(struct switchboard, request.globs) == 19472 &&
+		       sizeof(struct switchboard) == 23568,
+	       "version 1");
+
+#define SWITCHBOARD_NAME TRACER_NAME "-1"
 /* Names the folder of a recorder, for the programs that it starts. */
 #define COLLECTOR_VARIABLE "WEFT_COLLECTOR"

@@ -1,2 +1,2 @@
-tracer_shared_sources = files('consumer.c', 'declarations.c', 'request.c')
+tracer_shared_sources = files('consumer.c', 'declarations.c', 'globs.c', 'request.c')
 sources += tracer_shared_sources + files('traces.c')
