@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "base/dates.h"
 #include "base/escape.h"
 
 static const char *clock_name(const struct source_clock *clock)
@@ -28,8 +29,8 @@ static void describe_span(struct buffer *out, const char *label, struct span spa
 static void describe_date(struct buffer *out, const struct track *track, int64_t time)
 {
 	const struct source_clock *clock = &track->source->clock;
-	time_t second = add_saturating(clock_map_invert(&track->map, time), clock->date_offset) /
-			NS_PER_SECOND;
+	time_t second =
+		second_of(add_saturating(clock_map_invert(&track->map, time), clock->date_offset));
 	struct tm parts;
 	char text[64];
 

@@ -180,6 +180,11 @@ bool parse_date(const char *text, const char *zone_or_null, int64_t *unix_ns)
 	return scan_iso_date(text, &time) && civil_to_unix(&time, zone_or_null, unix_ns);
 }
 
+int64_t second_of(int64_t unix_ns)
+{
+	return unix_ns / NS_PER_SECOND - (unix_ns % NS_PER_SECOND < 0);
+}
+
 static uint64_t distance(int64_t a, int64_t b)
 {
 	return (uint64_t)max(a, b) - (uint64_t)min(a, b);

@@ -17,6 +17,9 @@ bool parse_time_of_day(const char *text, int64_t near_unix_ns, int64_t *unix_ns)
 
 bool zone_is_known(const char *zone);
 
+/* The second in which a time falls. Before 1970, a plain division would give the next. */
+int64_t second_of(int64_t unix_ns);
+
 /* The steps of the above, for those who read other spellings of the day. */
 struct civil_time {
 	int year, month, day; /* As written: January is 1. */

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/dates.h"
 #include "base/digits.h"
 #include "base/escape.h"
 #include "export/notation.h"
@@ -263,10 +264,10 @@ struct stamp {
 static void make_stamp(struct stamp *stamp, const struct text_format *format, int64_t time)
 {
 	int64_t shown = format->style.seconds ? time : add_saturating(time, format->date_offset);
-	time_t second = shown / NS_PER_SECOND;
+	time_t second = second_of(shown);
 	struct tm parts;
 
-	stamp->begin = subtract_saturating(time, shown % NS_PER_SECOND);
+	stamp->begin = saturate((__int128)time - shown + (__int128)second * NS_PER_SECOND);
 	stamp->end = add_saturating(stamp->begin, NS_PER_SECOND);
 	if (!format->style.seconds && (format->style.utc ? gmtime_r : localtime_r)(&second, &parts))
 		stamp->length = strftime(stamp->text, STAMP_SIZE,
@@ -287,7 +288,7 @@ static inline char *put_seconds(char *out, uint64_t ns)
 static inline char *put_time(char *out, const struct text_format *format, struct stamp *stamp,
 			     int64_t time, int64_t previous)
 {
-	if (unlikely(time < 0)) {
+	if (unlikely(time < 0) && format->style.seconds) {
 		out = put_seconds(mempcpy(out, "[-", 2), -(uint64_t)time);
 	} else {
 		if (unlikely(time < stamp->begin || time >= stamp->end))

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <time.h>
 
+#include "base/dates.h"
 #include "base/escape.h"
 #include "export/render.h"
 
@@ -14,7 +15,7 @@ enum {
 
 static void add_date(struct buffer *out, int64_t unix_ns)
 {
-	time_t second = unix_ns / NS_PER_SECOND;
+	time_t second = second_of(unix_ns);
 	struct tm parts;
 
 	if (localtime_r(&second, &parts))

@@ -63,6 +63,17 @@ def test_a_date_needs_a_clock_that_has_one(weft, lab):
     assert "outside the trace" in weft.run("print", "--end=5", lab / "sched/trace.dat").err
 
 
+def test_dates_before_1970(weft, tmp_path):
+    log = tmp_path / "old.csv"
+    stamps = ["1969-07-20 20:17:40.25", "1969-12-31 23:59:59.75", "1970-01-01 00:00:00.25"]
+    log.write_text("time,event\n" + "".join(f"{stamp}Z,a\n" for stamp in stamps))
+    assert [line[:31] for line in weft.lines("print", "--clock-date", log)] == [
+        f"[{stamp}0000000]" for stamp in stamps
+    ]
+    assert weft.lines("print", "--clock-seconds", log)[1].startswith("[-0.250000000]")
+    assert "1969-07-20 20:17:40 UTC" in weft.run("info", log).out
+
+
 def field(event, name):
     return event["fields"].get(name)
 
