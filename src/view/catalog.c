@@ -150,9 +150,9 @@ bool catalog_save(struct index *index, const struct query *query, uint64_t key)
 	add_varint(&out, index->reached);
 	add_varint(&out, index->events);
 	add_varint(&out, index->lost);
-	add_varint(&out, index->names.count - 1);
-	for (size_t i = 1; i < index->names.count; i++)
-		add_sized(&out, index->names.items[i], strlen(index->names.items[i]));
+	add_varint(&out, index->names.texts.count);
+	vector_for_each(name, &index->names.texts)
+		add_sized(&out, *name, strlen(*name));
 	add_varint(&out, index->strips.count);
 	vector_for_each(strip, &index->strips)
 		add_strip(&out, *strip);

@@ -11,7 +11,6 @@ struct index *index_create(const struct timeline *timeline, int64_t origin, stru
 	index->timeline = timeline;
 	index->origin = origin;
 	index->vault = vault;
-	vector_push(&index->names, "");
 	return index;
 }
 
@@ -33,8 +32,7 @@ void index_destroy(struct index *index)
 	}
 	vector_free(&index->strips);
 	map_free(&index->by_ids);
-	vector_free(&index->names);
-	string_map_free(&index->strings);
+	string_table_free(&index->names);
 	vector_free(&index->density.holes);
 	buffer_free(&index->vault.pending);
 	close(index->vault.descriptor);
@@ -43,17 +41,7 @@ void index_destroy(struct index *index)
 
 uint32_t index_intern(struct index *index, const char *text)
 {
-	if (!text || !*text)
-		return 0;
-	struct string_entry *entry = string_map_add(&index->strings, text, strlen(text));
-
-	if (!entry->value) {
-		uint32_t name = index->names.count;
-
-		entry->value = arena_copy(&index->strings.arena, &name, sizeof(name));
-		vector_push(&index->names, entry->text);
-	}
-	return *(uint32_t *)entry->value;
+	return text && *text ? string_table_add(&index->names, text) : 0;
 }
 
 struct strip *index_add_strip(struct index *index, const struct strip *description)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/string_table.h"
 #include "filter/pass.h"
 #include "view/density.h"
 #include "view/ribbon.h"
@@ -52,8 +53,7 @@ struct index {
 	struct vault vault;
 	VECTOR(struct strip *) strips;
 	struct map by_ids;
-	string_list names; /* The first is empty. */
-	struct string_map strings;
+	struct string_table names; /* 0 is the empty one. */
 	struct density density;
 };
 
@@ -94,7 +94,7 @@ static inline struct strip *index_strip(const struct index *index, uint64_t id)
 
 static inline const char *index_name(const struct index *index, uint32_t name)
 {
-	return name < index->names.count ? index->names.items[name] : "";
+	return string_table_text(&index->names, name) ?: "";
 }
 
 static inline const struct machine *strip_machine(const struct index *index,

@@ -23,7 +23,7 @@ struct painter {
 
 static uint32_t number_name(struct painter *painter, uint32_t name)
 {
-	if (!name || name >= painter->index->names.count)
+	if (!name || name > painter->index->names.texts.count)
 		return 0;
 	if (!painter->numbers[name]) {
 		painter->numbers[name] = ++painter->name_count;
@@ -164,7 +164,7 @@ struct error *answer_intervals(struct request *request)
 	TRY(request_number(request, "pixels", 1, MAX_PIXELS, &pixels));
 	HOLD_LOCK(request->viewer);
 	struct index *index = request->viewer->index;
-	AUTO_FREE uint32_t *numbers = xcalloc(index->names.count, sizeof(*numbers));
+	AUTO_FREE uint32_t *numbers = xcalloc(index->names.texts.count + 1, sizeof(*numbers));
 	struct painter painter = {
 		.reader = { range, (range.end - range.begin) / pixels + 1, .take = add_item },
 		.index = index,

@@ -27,8 +27,7 @@ void history_destroy(struct history *history)
 	spill_free(&history->spill);
 	vector_free(&history->actors);
 	vector_free(&history->cpus);
-	vector_free(&history->names);
-	string_map_free(&history->strings);
+	string_table_free(&history->names);
 	arena_free(&history->arena);
 	free(history);
 }
@@ -66,20 +65,6 @@ const struct track *history_first_track(const struct history *history,
 	while (track->machine != machine)
 		track++;
 	return track;
-}
-
-name_t history_intern(struct history *history, const char *text)
-{
-	if (!text)
-		return 0;
-	struct string_entry *entry = string_map_add(&history->strings, text, strlen(text));
-
-	if (!entry->value) {
-		vector_push(&history->names, (const char *)entry->text);
-		entry->value = arena_copy(&history->arena, &(name_t){ history->names.count },
-					  sizeof(name_t));
-	}
-	return *(name_t *)entry->value;
 }
 
 void history_append(struct history *history, struct lane *lane, struct interval interval)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "analysis/why/spill.h"
+#include "base/string_table.h"
 #include "filter/pass.h"
 
 /* Of the history's strings. 0 is none. */
@@ -87,8 +88,7 @@ struct history {
 	VECTOR(struct actor *) actors;
 	VECTOR(struct history_cpu *) cpus;
 	struct history_machine *machines; /* By index. */
-	string_list names;
-	struct string_map strings;
+	struct string_table names;
 	struct arena arena;
 };
 
@@ -104,8 +104,6 @@ struct history_cpu *history_cpu_of(struct history *history, const struct machine
 				   int32_t number);
 const struct track *history_first_track(const struct history *history,
 					const struct machine *machine);
-/* @text may be NULL. */
-name_t history_intern(struct history *history, const char *text);
 /* What overlaps the lane's last interval is cut off. */
 void history_append(struct history *history, struct lane *lane, struct interval interval);
 /*
@@ -129,7 +127,7 @@ static inline struct history_cpu *history_cpu(const struct history *history, uin
 
 static inline const char *history_name(const struct history *history, name_t name)
 {
-	return name ? history->names.items[name - 1] : NULL;
+	return string_table_text(&history->names, name);
 }
 
 static inline struct history_machine *history_machine(const struct history *history,

@@ -54,7 +54,7 @@ static name_t name_of(struct recorder *recorder, const char *interned)
 
 	if (unlikely(!name)) {
 		name = arena_new(&recorder->arena, name_t, 1);
-		*name = history_intern(recorder->history, interned);
+		*name = string_table_add(&recorder->history->names, interned);
 		map_put(&recorder->names, (uintptr_t)interned, name);
 	}
 	return *name;
@@ -151,7 +151,7 @@ static name_t name_disk(struct recorder *recorder, const struct moment *now,
 		return name_of(recorder, interrupt);
 	snprintf(name, sizeof(name), "%u,%u", device >> MINOR_BITS,
 		 device & ((1 << MINOR_BITS) - 1));
-	return history_intern(recorder->history, name);
+	return string_table_add(&recorder->history->names, name);
 }
 
 /* Until a packet left, its receiver waited for the sender. The rest of @sleep is its flight. */
@@ -163,7 +163,7 @@ static void add_wait_for_sender(struct recorder *recorder, const struct moment *
 
 	if (!sending.track)
 		return;
-	sleep->name = history_intern(recorder->history, sending.track->machine->name);
+	sleep->name = string_table_add(&recorder->history->names, sending.track->machine->name);
 	if (!sending.serial || sending.serial == thread->serial)
 		return;
 	before.end = min(sending.time, sleep->end);
@@ -413,8 +413,8 @@ static void describe_actor(struct history *history, struct actor *actor,
 	actor->was_chosen = watched->was_chosen;
 	actor->is_chosen = watched->is_chosen;
 	actor->track = watched->track;
-	actor->comm = history_name(history, history_intern(history, thread->comm));
-	actor->vm_name = history_name(history, history_intern(history, thread->vm_name));
+	actor->comm = history_name(history, string_table_add(&history->names, thread->comm));
+	actor->vm_name = history_name(history, string_table_add(&history->names, thread->vm_name));
 	actor->seen = (struct span){ watched->first_seen, watched->last_seen };
 }
 
