@@ -10,12 +10,18 @@
 /* Viewers know only threads, so vCPU V of Xen's domain D is thread D * 10000 + V + 1. */
 #define XEN_IDS_PER_DOMAIN 10000
 
+/* --machine-of can put Linux's threads and KVM's events on Xen's machine, with larger numbers. */
+static inline bool is_xen_vcpu(const struct thread *thread)
+{
+	return thread->machine->is_xen && thread->tid == NO_ID &&
+	       (uint32_t)thread->vm <= UINT16_MAX && (uint32_t)thread->vcpu <= UINT16_MAX;
+}
+
 static inline int32_t exported_pid(const struct thread *thread)
 {
 	if (thread->is_idle)
 		return 0;
-	return thread->machine->is_xen && thread->vm != NO_ID ? thread->vm * XEN_IDS_PER_DOMAIN + 1
-							      : thread->pid;
+	return is_xen_vcpu(thread) ? thread->vm * XEN_IDS_PER_DOMAIN + 1 : thread->pid;
 }
 
 /* NO_ID for a CPU's first thread, until a switch names it. */
@@ -23,8 +29,7 @@ static inline int32_t exported_tid(const struct thread *thread)
 {
 	if (thread->is_idle)
 		return 0;
-	return thread->machine->is_xen && thread->vm != NO_ID ? exported_pid(thread) + thread->vcpu
-							      : thread->tid;
+	return is_xen_vcpu(thread) ? exported_pid(thread) + thread->vcpu : thread->tid;
 }
 
 static inline const char *exported_machine_name(const struct machine *machine)
