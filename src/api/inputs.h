@@ -10,9 +10,8 @@ struct inputs_request {
 	const char *const *paths;
 	const char *const *names; /* By which their sources are to be known; or NULL. */
 	size_t count;
-	source_list
-		*injected; /* Or NULL. They follow the paths', and leave this list as they do. */
-	uint64_t threads;  /* 0 chooses by the number of CPUs. */
+	source_list *injected; /* Or NULL. They are moved from here, to follow the paths'. */
+	uint64_t threads;      /* 0 chooses by the number of CPUs. */
 	string_list symbol_paths;
 	struct open_options open; /* Less the pools and the symbol paths. */
 	const char *map;

@@ -8,7 +8,7 @@
 #define BY_ANYTHING                                                                                \
 	"--by also takes thread, process, comm, cpu, vm, vcpu and machine, or several.\n"
 
-struct error *run_analysis(struct session *session, const struct command *command)
+static struct error *run_analysis(struct session *session, const struct command *command)
 {
 	struct analysis_run run = { command->analysis, &session->options->analysis };
 

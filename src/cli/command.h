@@ -14,7 +14,7 @@ struct command {
 	const char *presets;	 /* What it has recorded for --live; NULL if the options say. */
 	/* Given a session that is not yet open. Warnings and the exit status are main()'s job. */
 	struct error *(*run)(struct session *session, const struct command *command);
-	const struct analysis_type *analysis; /* For run_analysis(). */
+	const struct analysis_type *analysis; /* Of those in analyses.c. */
 };
 
 extern const struct command report_command, info_command, print_command, exits_command,
@@ -24,8 +24,6 @@ extern const struct command report_command, info_command, print_command, exits_c
 
 extern const struct command top_command, view_command;
 extern const struct command combine_command;
-
-struct error *run_analysis(struct session *session, const struct command *command);
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

@@ -23,7 +23,8 @@ static struct error *parse_calendar_time(struct timeline *timeline, const char *
 	return NULL;
 }
 
-struct error *parse_timeline_time(struct timeline *timeline, const char *text, int64_t *time)
+/* Seconds on the timeline, "+1.5s" from its first event, "-2ms" from its last, or a date. */
+static struct error *parse_timeline_time(struct timeline *timeline, const char *text, int64_t *time)
 {
 	/* Times are often pasted from printed lines, brackets and all. */
 	AUTO_FREE char *bare = xstrdup(text + strspn(text, "[ "));
