@@ -5,8 +5,8 @@
  *	./format board.tick
  *
  * The format is a microcontroller's: "TICK", the rate of its counter, and then records. Each is the
- * counter, a task's number, and 1 as a job begins or 0 as it ends. All are little-endian 32-bit
- *words.
+ * counter, a task's number, and 1 as a job begins or 0 as it ends. All are little-endian words of
+ * 32 bits.
  */
 #include <endian.h>
 #include <stdio.h>
@@ -53,7 +53,9 @@ static void check(struct weft_error *error)
 
 int main(int argc, char **argv)
 {
-	const struct weft_format ticks = { sizeof(ticks), "ticks", recognize, read_ticks, NULL };
+	const struct weft_format ticks = {
+		.size = sizeof(ticks), .name = "ticks", .recognize = recognize, .read = read_ticks
+	};
 	const struct weft_format *formats[] = { &ticks, NULL };
 	struct weft_open_options options = { .size = sizeof(options), .formats = formats };
 	struct weft_timeline *timeline;

@@ -42,7 +42,7 @@ struct weft_analysis_options {
 
 	const char *by;	      /* --by KEY,... */
 	int64_t interval_ns;  /* --interval */
-	int64_t threshold_ns; /* --threshold */
+	int64_t threshold_ns; /* --threshold. 0 is none, so give 1 to list all. */
 	bool only_slow;	      /* --only-slow */
 	bool hist;	      /* --hist */
 	bool include_idle;    /* --include-idle */

@@ -40,8 +40,7 @@ void weft_builder_free(struct weft_builder *builder);
 enum weft_clock {
 	/*
 	 * Injected events are on the timeline as they are, and of the first source's machine unless
-	 * you name another. A format's are taken to be on another trace's clock if they lie within
-	 * it.
+	 * you name another. A format's take another trace's clock if they lie within that trace.
 	 */
 	WEFT_CLOCK_DEFAULT = 0,
 	WEFT_CLOCK_MONOTONIC = 1,
@@ -52,8 +51,7 @@ enum weft_clock {
 	WEFT_CLOCK_CYCLES = 6, /* Times are cycles of some other counter. */
 };
 
-/* Times are nanoseconds, unless they are cycles. Then @hz is their rate, or 0 if it is not known.
- */
+/* Times are nanoseconds, unless they are cycles. Then @hz is their rate, or 0 if unknown. */
 void weft_builder_set_clock(struct weft_builder *builder, enum weft_clock clock, uint64_t hz);
 /* The host name, and the contents of /proc/sys/kernel/random/boot_id. Either may be NULL. */
 void weft_builder_set_machine(struct weft_builder *builder, const char *name, const char *boot_id);
@@ -67,6 +65,7 @@ void weft_builder_set_thread(struct weft_builder *builder, int32_t pid, int32_t 
 void weft_builder_add_signed(struct weft_builder *builder, const char *field, int64_t value);
 void weft_builder_add_unsigned(struct weft_builder *builder, const char *field, uint64_t value);
 void weft_builder_add_real(struct weft_builder *builder, const char *field, double value);
+/* A NULL @text is an empty one. */
 void weft_builder_add_text(struct weft_builder *builder, const char *field, const char *text);
 /*
  * Reports whatever was wrong with the calls since the last commit, and then drops the event. It may

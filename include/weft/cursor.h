@@ -19,14 +19,13 @@
 #ifndef WEFT_CURSOR_H
 #define WEFT_CURSOR_H
 
-#include <weft/timeline.h>
+#include <weft/event.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 struct weft_cursor;
-struct weft_event;
 
 /* Nanoseconds on the timeline, both inclusive. INT64_MIN and INT64_MAX leave an end open. */
 struct weft_window {

@@ -7,13 +7,14 @@
  *		return size >= 4 && !memcmp(head, "TICK", 4);
  *	}
  *
- *	static struct weft_error *read_ticks(void *context, FILE *file, struct weft_builder
- **builder)
+ *	static struct weft_error *read_ticks(void *context, FILE *file,
+ *					     struct weft_builder *builder)
  *	{
  *		...
  *	}
  *
- *	const struct weft_format ticks = { sizeof(ticks), "ticks", recognize, read_ticks };
+ *	const struct weft_format ticks = { .size = sizeof(ticks), .name = "ticks",
+ *					   .recognize = recognize, .read = read_ticks };
  *	const struct weft_format *formats[] = { &ticks, NULL };
  *	struct weft_open_options options = { .size = sizeof(options), .formats = formats };
  *
@@ -33,8 +34,7 @@ extern "C" {
 struct weft_format {
 	size_t size;
 	const char *name; /* For weft_source_format(). */
-	/* Whether the file looks like this format, sound or not. @head is its first 64 KiB, or all.
-	 */
+	/* Whether the file looks like this format, sound or not. @head has up to 64 KiB. */
 	bool (*recognize)(void *context, const void *head, size_t size);
 	/*
 	 * Adds all its events. @file is at its start, can seek, and has no descriptor. It and

@@ -44,7 +44,9 @@ struct weft_open_options {
 	const char *event_formats;  /* --event-formats PATH */
 	const char *map;	    /* --map FILE */
 
-	/* For logs. A zone's name, unlike an offset, has the variable TZ set while they are opened.
+	/*
+	 * For logs. A zone's name, unlike an offset, has the variable TZ set while they are opened,
+	 * so no other thread may be using the environment then.
 	 */
 	const char *time_column; /* --time-column NAME */
 	const char *time_unit;	 /* --time-unit UNIT */
@@ -55,11 +57,13 @@ struct weft_open_options {
 	struct weft_builder *const *injected;	  /* Sources after the paths': see builder.h. */
 };
 
-/* Whether @path is a file or folder in one of Weft's own formats, sound or not. It reads no pipe.
- */
+/* Whether @path is a file or folder in one of Weft's formats, sound or not. It reads no pipe. */
 bool weft_is_trace(const char *path);
 
-/* @paths ends with NULL. It may be NULL if events are injected. */
+/*
+ * @paths ends with NULL. It may be NULL if events are injected. Files may be opened again later, so
+ * give absolute paths if the program changes its working directory.
+ */
 WEFT_MUST_CHECK struct weft_error *weft_timeline_open(const char *const *paths,
 						      const struct weft_open_options *options,
 						      struct weft_timeline **timeline);

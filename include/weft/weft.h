@@ -26,7 +26,12 @@
  * versions add members at the end. One that is set, and that an older library lacks, is an error.
  * A member that names an option of the command takes the same text. A list ends with NULL.
  *
+ * Enumerations keep their numbers. Later versions may add values, so give a switch a default.
+ *
  * Threads. One thread at a time may use a timeline and what comes from it. Timelines share nothing.
+ *
+ * Locale. Numbers and names are read and written as in the C locale, whatever the program has
+ * chosen. Your callbacks run in the C locale too.
  *
  * The library prints nothing, and handles no signal. Running out of memory ends the process; no
  * size in a file can cause that.

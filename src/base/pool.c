@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 
+#include "base/c_locale.h"
 #include "base/vector.h"
 
 enum {
@@ -107,6 +108,7 @@ void pool_submit(struct pool *pool, struct job *job)
 
 static void *work(void *argument)
 {
+	USE_C_LOCALE;
 	struct pool *pool = argument;
 
 	pool_wait(pool, &pool->shutdown);
@@ -122,6 +124,10 @@ static unsigned default_threads(void)
 	return min(CPU_COUNT(&cpus), MAX_DEFAULT_THREADS);
 }
 
+/* Those that a thread brings on itself. */
+static const int own_signals[] = { SIGABRT, SIGBUS, SIGFPE,  SIGILL,  SIGPIPE, SIGPROF,
+				   SIGSEGV, SIGSYS, SIGTRAP, SIGTTIN, SIGTTOU, SIGXFSZ };
+
 struct pool *pool_create(unsigned threads)
 {
 	struct pool *pool = xcalloc(1, sizeof(*pool));
@@ -132,10 +138,9 @@ struct pool *pool_create(unsigned threads)
 	pool->shutdown.pending = true;
 
 	/* Signals from outside are the program's business, on its own threads. */
-	sigemptyset(&blocked);
-	sigaddset(&blocked, SIGINT);
-	sigaddset(&blocked, SIGTERM);
-	sigaddset(&blocked, SIGHUP);
+	sigfillset(&blocked);
+	for (size_t i = 0; i < ARRAY_SIZE(own_signals); i++)
+		sigdelset(&blocked, own_signals[i]);
 	pthread_sigmask(SIG_BLOCK, &blocked, &before);
 	for (unsigned wanted = threads ?: default_threads(); pool_threads(pool) < wanted;) {
 		pthread_t worker;

@@ -1,5 +1,6 @@
 // asker ANALYSIS [NAME=VALUE...] TRACE...: a question put through the library, from C++.
 // With "walk=1" it spells the JSON itself from the tables, after the timeline has been closed.
+#include <clocale>
 #include <cstdlib>
 #include <iomanip>
 #include <iostream>
@@ -100,6 +101,7 @@ int main(int argc, char **argv)
 	std::vector<const char *> paths;
 	const std::string what = argv[1];
 
+	std::setlocale(LC_ALL, "");
 	for (int i = 2; i < argc; i++) {
 		size_t equals = std::string(argv[i]).find('=');
 
@@ -174,4 +176,6 @@ int main(int argc, char **argv)
 	else if (result)
 		check(weft_result_print(result, stdout));
 	weft_result_free(result);
+	if (text("point"))
+		std::cout << std::localeconv()->decimal_point;
 }

@@ -4,6 +4,7 @@ import collections
 import gzip
 import json
 import os
+import re
 import shlex
 import struct
 import subprocess
@@ -129,6 +130,38 @@ def test_the_library_answers_as_the_command_does(weft, asker, lab, name, options
         assert library.out == command.out
         said = [line.split(": ", 2)[2] for line in command.err.splitlines()]
         assert library.err.splitlines() == said
+
+
+@pytest.fixture(scope="module")
+def with_commas(tmp_path_factory):
+    """The environment of a locale whose decimal point is a comma."""
+    folder = tmp_path_factory.mktemp("locale")
+    codes = "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128))
+    (folder / "codes").write_text(f"<code_set_name> ASCII\nCHARMAP\n{codes}END CHARMAP\n")
+    (folder / "rules").write_text(
+        'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n'
+    )
+    # Its status tells of the categories that are left out.
+    command = ["localedef", "--quiet", "-c", "-f", "./codes", "-i", "./rules", "./commas"]
+    subprocess.run(command, cwd=folder, check=False)
+    return {"LOCPATH": str(folder), "LC_ALL": "", "LANG": "C", "LC_NUMERIC": "commas"}
+
+
+def test_the_programs_locale_changes_nothing(weft, asker, lab, with_commas, tmp_path):
+    def ask(*words):
+        out = asker.run(*words, "point=1", env=with_commas, cwd=lab).out
+        assert out.endswith(",")  # The program has its own locale back.
+        return out[:-1]
+
+    for form, flags in enumerate([["--json"], ["--csv"], []]):
+        for name in ("vcpus", "sync", "report"):
+            expected = weft.run(name, *flags, *HOST_GUEST, cwd=lab).out
+            assert ask(name, f"form={form}", *HOST_GUEST) == expected
+    log = tmp_path / "log.csv"
+    log.write_text("time,event,load\n1.0,a,0.25\n2.0,a,1.75\n")
+    assert ask("events", "filter=load > 1.5", "field=load", log) == "2000000000 a 1.75\n"
+    ask("merge", f"output={tmp_path / 'merged'}", *HOST_GUEST)
+    assert re.search(r'drift_ppm = "-?\d+\.\d+"', (tmp_path / "merged/metadata").read_text())
 
 
 def as_tables(value):

@@ -1,5 +1,6 @@
 /* Building, injecting and writing events, and formats of the user's, through libweft.so. */
 #include <ftw.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -298,6 +299,23 @@ static void a_format_belongs_to_one_timeline(void **state)
 	assert_refused(try_open(fixture, "log.csv", options), "both its functions");
 }
 
+static void workers_leave_signals_to_the_program(void **state)
+{
+	struct fixture *fixture = *state;
+	sigset_t wanted, before;
+
+	write_file("log.csv", "time,event\n1.0,a\n");
+	assert_fine(try_open(fixture, "log.csv", (struct weft_open_options){ .threads = 3 }));
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &wanted, &before);
+	/* A worker that took it would end the process. */
+	kill(getpid(), SIGUSR1);
+	close_timeline(fixture);
+	assert_int_equal(sigwaitinfo(&wanted, NULL), SIGUSR1);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -310,6 +328,7 @@ int main(void)
 		TEST(a_selection_holds_across_seeks),
 		TEST(one_writing_leaves_no_mark_on_the_next),
 		TEST(a_format_belongs_to_one_timeline),
+		TEST(workers_leave_signals_to_the_program),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -167,6 +167,7 @@ struct weft_error *weft_analyze(struct weft_timeline *timeline, const char *anal
 				const struct weft_analysis_options *options,
 				struct weft_result **result)
 {
+	USE_C_LOCALE;
 	struct call call = { 0 };
 
 	return end_call(&call, start_call(&call, timeline, options) ?: analyze(&call, analysis),
@@ -202,6 +203,7 @@ struct weft_error *weft_diff(struct weft_timeline *good, struct weft_timeline *b
 			     const char *analysis, const struct weft_analysis_options *options,
 			     struct weft_result **result)
 {
+	USE_C_LOCALE;
 	struct call call = { .result = result_create() };
 
 	return end_call(&call, read_options(&call, options) ?: compare(&call, good, bad, analysis),
@@ -223,6 +225,7 @@ struct weft_error *weft_sql(struct weft_timeline *timeline, const char *statemen
 			    const struct weft_analysis_options *options,
 			    struct weft_result **result)
 {
+	USE_C_LOCALE;
 	struct call call = { 0 };
 
 	return end_call(&call, start_call(&call, timeline, options) ?: run_sql(&call, statement),

@@ -285,8 +285,8 @@ struct weft_error *weft_builder_mark_damage(struct weft_builder *builder, int64_
 
 	if (!source)
 		return publish_error(take_error(builder));
-	AUTO_FREE char *message =
-		xasprintf("%s: offset %" PRIu64 ": %.1000s", source->path, offset, cause);
+	AUTO_FREE char *message = xasprintf("%s: offset %" PRIu64 ": %.1000s", source->path, offset,
+					    cause ?: "unreadable");
 
 	return publish_error(add_gap(builder, begin, (struct gap){ end }, message));
 }

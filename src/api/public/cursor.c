@@ -24,6 +24,7 @@ struct weft_error *weft_cursor_open(struct weft_timeline *timeline,
 				    const struct weft_selection *selection,
 				    struct weft_cursor **opened)
 {
+	USE_C_LOCALE;
 	struct weft_cursor *cursor = xcalloc(1, sizeof(*cursor));
 	struct error *error = selected_open(&cursor->selected, timeline, selection);
 
@@ -106,6 +107,8 @@ static void note_what_was_met(const struct query *query)
 
 static bool next_slice(struct weft_cursor *cursor)
 {
+	USE_C_LOCALE;
+
 	if (cursor->is_over)
 		return false;
 	if (cursor->pass)

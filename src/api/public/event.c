@@ -206,6 +206,7 @@ bool weft_event_real(const struct weft_event *event, const char *field, double *
 
 char *weft_event_text(const struct weft_event *event, const char *field)
 {
+	USE_C_LOCALE;
 	struct value value = read_field(event, field);
 	struct buffer out = { 0 };
 
@@ -222,6 +223,7 @@ char *weft_event_text(const struct weft_event *event, const char *field)
 
 char *weft_event_payload_text(const struct weft_event *event)
 {
+	USE_C_LOCALE;
 	const struct field *payload = event->class->class->scopes[SCOPE_PAYLOAD];
 	struct buffer out = { 0 };
 

@@ -1,10 +1,14 @@
-/* What stands behind the handles of include/weft. */
+/*
+ * What stands behind the handles of include/weft. A public function that may read or write text
+ * begins with USE_C_LOCALE.
+ */
 #pragma once
 
 #include <weft/weft.h>
 
 #include "api/inputs.h"
 #include "api/locator.h"
+#include "base/c_locale.h"
 #include "export/render.h"
 
 struct weft_source {

@@ -39,6 +39,8 @@ void weft_result_free(struct weft_result *result)
 
 struct weft_error *weft_result_print(const struct weft_result *result, FILE *file)
 {
+	USE_C_LOCALE;
+
 	return publish_error(render_result(result->result, &result->render, file));
 }
 

@@ -11,6 +11,8 @@ const char *weft_version(void)
 
 bool weft_is_trace(const char *path)
 {
+	USE_C_LOCALE;
+
 	return formats_recognize(path);
 }
 
@@ -186,6 +188,7 @@ struct weft_error *weft_timeline_open(const char *const *paths,
 				      const struct weft_open_options *options,
 				      struct weft_timeline **opened)
 {
+	USE_C_LOCALE;
 	struct weft_timeline *timeline = xcalloc(1, sizeof(*timeline));
 	struct error *error = open_inputs(timeline, paths, options);
 

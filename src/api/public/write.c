@@ -35,5 +35,7 @@ static struct error *write_timeline(struct weft_timeline *timeline, const char *
 struct weft_error *weft_timeline_write(struct weft_timeline *timeline, const char *path,
 				       const struct weft_write_options *options)
 {
+	USE_C_LOCALE;
+
 	return publish_error(write_timeline(timeline, path, options));
 }
