@@ -334,7 +334,8 @@ void tally_gather_row(const struct tally *tally, const struct tally_row *row, st
 	vector_free(&member.thieves);
 }
 
-void tally_gather(const struct tally *tally, struct groups *groups)
+/* Merges copies of the rows into @groups, which has tally.grouping. */
+static void tally_gather(const struct tally *tally, struct groups *groups)
 {
 	if (tally->spec->gather)
 		tally->spec->gather(tally, groups);

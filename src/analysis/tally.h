@@ -98,12 +98,7 @@ void tally_list(struct tally *tally, struct slowness *slowness, const struct mom
 /* The label of a row of @machine in @period, of no thread, CPU or name. */
 struct group_label tally_label(const struct tally *tally, const struct machine *machine,
 			       int64_t period);
-/*
- * Merges copies of the rows as they are now into @groups, which has tally.grouping. It may be
- * called at any time, and changes nothing. groups_tabulate() then makes a table.
- */
-void tally_gather(const struct tally *tally, struct groups *groups);
-/* Fills the table "rows" in that way, and sorts the lists. */
+/* Fills the table "rows" from the rows as they are, and sorts the lists. */
 void tally_finish(struct tally *tally);
 
 /* On a live timeline, between events: lets go of the threads that have ended. */
