@@ -34,7 +34,8 @@
  * chosen. Your callbacks run in the C locale too.
  *
  * The library prints nothing, and handles no signal. Running out of memory ends the process; no
- * size in a file can cause that.
+ * size in a file can cause that. Reading the kernel's tracepoints turns libtraceevent's log off,
+ * for the whole process.
  */
 #ifndef WEFT_WEFT_H
 #define WEFT_WEFT_H
