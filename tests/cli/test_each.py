@@ -231,6 +231,27 @@ def test_version_1_is_still_read(weft):
     assert "version 99" in combine(weft, later, status=1).err
 
 
+# As each NAME.partial was made. Beside it are the rows that Weft then gave for the trace itself.
+STORED = {
+    "vcpus": ("vcpus --by machine --threshold 100ms", XEN),
+    "sched": ("sched --by cpu --threshold 1s", SCHED[0]),
+    "syscalls": ("syscalls --by machine --threshold 10s", SCHED[1]),
+    "irqs": ("irqs --by machine", SCHED[1]),
+    "io": ("io --by device", SCHED[1]),
+    "spans": ("spans --span read --span write", SCHED[1]),
+}
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_version_1_keeps_its_meaning_and_merges_with_new_partials(weft, lab, name):
+    old = (SAMPLES / f"{name}.partial").read_bytes()
+    rows = json.loads((SAMPLES / f"{name}.json").read_text())
+    assert rows and like(combined(weft, old)["rows"], rows) == rows
+    command, trace = STORED[name]
+    new = partial(weft, *command.split(), "--trace-name", "new", lab / trace)
+    assert len(combined(weft, old, new)["traces"]) == 2
+
+
 def test_a_cut_partial_is_refused(weft, lab):
     whole = (SAMPLES / "exits.partial").read_bytes()
     lines = whole.splitlines(keepends=True)
@@ -297,7 +318,8 @@ def test_failures_are_listed_and_the_rest_is_used(weft, lab, tmp_path):
     assert result["failures"][2]["machine"] == "guest"
     alone = [weft.json("exits", tmp_path / it, status=(0, 3)) for it in ("sound.data", "cut.dat")]
     assert by_key(result)["hlt"]["count"] == sum(by_key(it)["hlt"]["count"] for it in alone)
-    assert "Failures:" in weft.run("exits", "--each", tmp_path / "spoiled.data", status=1).out
+    nothing = weft.run("exits", "--each", tmp_path / "spoiled.data", status=1).out
+    assert nothing.startswith("No trace gave a result.") and "Failures:" in nothing
 
 
 def test_a_hung_trace_is_given_up(weft, tmp_path):

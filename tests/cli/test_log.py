@@ -122,6 +122,13 @@ def test_types_of_columns(weft, save, read):
     assert '"n/a" in the column "n"' in weft.run("print", save(text)).err
 
 
+def test_numbers_with_units_are_text_and_it_says_so(weft, save, read):
+    text = "ts,wait,share,commit\n1.0,0.25 ms,5%,12ab\n2.0,3ms,7.5%,f00d\n"
+    assert read(text)[0][2] == {"wait": "0.25 ms", "share": "5%", "commit": "12ab"}
+    first, second = weft.run("print", save(text)).err.splitlines()
+    assert '"0.25 ms" has a unit' in first and 'column "share"' in second
+
+
 def test_a_comma_that_could_mean_either(weft, save, read, complaint):
     text = "tsc\tsize\n5\t1,234\n"
     assert read(text, "--hz", "1G") == [(5, "log", {"size": "1,234"})]

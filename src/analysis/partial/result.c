@@ -23,6 +23,9 @@ static void add_rows(struct partial *partial, const struct analysis_options *opt
 		grouping->shows_machines |= (*group)->label.machine_rank;
 	groups_tabulate(&partial->groups, table);
 	table->is_hidden = table->is_secondary = options->only_slow;
+	/* That the traces hold nothing of the kind is not known if none was read. */
+	if (!partial_used(partial))
+		table->if_empty = "No trace gave a result.";
 }
 
 static void add_item(struct table *table, const struct list *list, const struct list_item *item)

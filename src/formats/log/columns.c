@@ -184,6 +184,8 @@ static void survey_cell(struct log *log, const struct cell *cell)
 
 	column->cells++;
 	column->numbers += fits_point || fits_comma;
+	column->quantities +=
+		cell->kind == CELL_UNTYPED && !fits_point && !fits_comma && is_quantity(text);
 	column->point_votes += has_mark && fits_point && !fits_comma;
 	column->comma_votes += fits_comma && !fits_point;
 	column->has_fraction[0] |= fits_point && !number_is_whole(&by_point);

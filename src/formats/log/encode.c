@@ -32,6 +32,12 @@ static void warn_of_text(struct log *log, struct column *column, const char *tex
 			     "\"%.60s\" in the column \"%s\" is not a number, and is kept as text",
 			     text, column->name);
 		column->has_warned = true;
+	} else if (column->quantities * 2 > column->cells && is_quantity(text)) {
+		log_complain(
+			log, NOTE_WARNING,
+			"\"%.60s\" has a unit, so the column \"%s\" is kept as text; to use it as numbers, move the unit to its title",
+			text, column->name);
+		column->has_warned = true;
 	} else if (column->either_mark.text && column->either_mark.line == log->row.line) {
 		log_complain(
 			log, NOTE_WARNING,

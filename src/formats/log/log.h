@@ -54,6 +54,7 @@ struct column {
 	unsigned time_rank; /* 1 for the likeliest name of a time; 0 if it has no such name. */
 	struct time_survey time;
 	uint64_t cells, numbers;
+	uint64_t quantities; /* "0.25 ms" */
 	/* Numbers that make sense only with a decimal point, and only with a decimal comma. */
 	uint64_t point_votes, comma_votes;
 	bool has_fraction[2]; /* If the mark is a point; a comma. */

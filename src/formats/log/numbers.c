@@ -10,6 +10,7 @@
 /* Digits past these say nothing that a time or a double could hold. */
 #define MOST_DIGITS ((__int128)1000000000000000000 * 1000000000000000000)
 #define MAX_EXPONENT 400
+#define MAX_UNIT_LENGTH 4
 
 static bool take(const char **text, const char *prefix)
 {
@@ -85,6 +86,20 @@ bool scan_number(const char *text, char mark, struct number *number)
 	if (is_negative)
 		number->digits = -number->digits;
 	return count && take_exponent(&text, number) && !*text;
+}
+
+bool is_quantity(const char *text)
+{
+	size_t length = strspn(text, "+-.,0123456789");
+	const char *unit = text + length + (text[length] == ' ');
+	char digits[32];
+	struct number number;
+
+	if (!length || length >= sizeof(digits) || !*unit || strlen(unit) > MAX_UNIT_LENGTH ||
+	    strpbrk(unit, " 0123456789"))
+		return false;
+	*(char *)mempcpy(digits, text, length) = '\0';
+	return scan_number(digits, '.', &number) || scan_number(digits, ',', &number);
 }
 
 static bool fits(__int128 value)

@@ -16,6 +16,8 @@ struct number {
 
 /* Reads all of @text, whose decimal mark is @mark. */
 bool scan_number(const char *text, char mark, struct number *number);
+/* Whether @text is a number with a short unit: "0.25 ms", "12kB", "5%". */
+bool is_quantity(const char *text);
 /* The number times ten to the @power, cut to an integer. False past 64 bits and a sign. */
 bool number_scaled(const struct number *number, int power, __int128 *value);
 bool number_is_whole(const struct number *number);
