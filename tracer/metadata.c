@@ -5,7 +5,7 @@
 #include "internal.h"
 
 #define NS_PER_SECOND 1000000000LL
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 #define BYTE_ORDER_NAME "be"
@@ -147,7 +147,7 @@ static void put_name(struct text_out *out, const char *before, const char *name,
 {
 	weft_print(out, "%s", before);
 	for (; *name; name++)
-		if (strchr(NAME_CHARACTERS, *name))
+		if (strchr(LETTERS "0123456789_", *name))
 			weft_print(out, "%s", (char[]){ *name, 0 });
 		else
 			weft_print(out, "_%llx", (unsigned long long)(unsigned char)*name);
@@ -175,14 +175,24 @@ static void put_type(struct text_out *out, const struct declared_field *field)
 									       : "");
 }
 
-/* Readers take off the underscore that keeps a name from being a keyword. */
+/*
+ * Readers take off the underscore that keeps a name from being a keyword. babeltrace2 would take
+ * "_data_length" for a second length of the bytes "data", so such a name goes without.
+ */
+static const char *prefix_of(const char *name)
+{
+	bool is_plain = strchr(LETTERS, *name) && !strcmp(strrchr(name, '_') ?: "", "_length");
+
+	return is_plain ? " " : " _";
+}
+
 static void put_field(struct text_out *out, const struct declared_field *field)
 {
 	if (field->type == WEFT_TRACER_BYTES)
 		put_name(out, "\t\tu16 __", field->name, "_length;\n");
 	weft_print(out, "\t\t");
 	put_type(out, field);
-	put_name(out, " _", field->name, "");
+	put_name(out, prefix_of(field->name), field->name, "");
 	if (field->type == WEFT_TRACER_BYTES)
 		put_name(out, "[__", field->name, "_length]");
 	weft_print(out, ";\n");

@@ -101,13 +101,16 @@ def test_names_are_kept_as_written(weft, peer, builder, tmp_path, compiler):
         #include <weft/tracer.h>
         WEFT_LABELS(errors, int, EINVAL, ENOENT);
         WEFT_EVENT(APP, failed, WEFT_I32(errno), WEFT_ENUM(errors, cause), WEFT_STRING(caf\\u00e9));
+        WEFT_EVENT(APP, cut, WEFT_BYTES(data), WEFT_U32(data_length));
         int main(void) {
+            weft_emit(APP, cut, "ab", 2, 9);
             if (weft_enabled(APP, failed))
                 weft_emit(APP, failed, 3, ENOENT, "x");
         }""")
     trace(tmp_path / "out", builder.shared("names", source=source, compiler=compiler))
     text = weft.run("print", tmp_path / "out").out
     assert "shop:failed" in text
+    assert " data_length = 9" in text
     assert re.search(r'errno = 3, cause = \( "ENOENT" : container = 2 \), caf\w+ = "x"', text)
     assert text == peer("babeltrace2", tmp_path / "out")
 
