@@ -14,8 +14,11 @@ import pytest
 
 TOP = Path(__file__).resolve().parents[2]
 WEFT = Path(os.environ.get("WEFT", TOP / "build/weft")).resolve()
-# These JVMs are short-lived, so compiling well would cost more than it saves.
-SMALL_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+# These JVMs are short-lived, so most of their time would go on checking and compiling Spark's code.
+SMALL_JVM = (
+    "-XX:TieredStopAtLevel=1 -XX:CompileThresholdScaling=4 -XX:+UseSerialGC -XX:MetaspaceSize=256m"
+    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 SETTINGS = f"""
 spark.ui.enabled false
 spark.ui.showConsoleProgress false
@@ -27,11 +30,12 @@ spark.driver.extraJavaOptions {SMALL_JVM}
 spark.executor.extraJavaOptions {SMALL_JVM}
 spark.task.maxFailures 3
 spark.locality.wait 0
+spark.sql.codegen.wholeStage false
 """
 # It notes each trace that it is given, and misbehaves where a name asks for that.
 STAND_IN = """#!/bin/sh
 for last; do :; done
-echo "$last" >>{folder}/calls
+printf '%s\\t%s\\n' "$last" "$PWD" >>{folder}/calls
 case $last in
 */pause.dat)
     if mkdir {folder}/paused 2>/dev/null; then
@@ -73,6 +77,13 @@ class Cluster:
         log = (self.folder / "master.log").read_text()
         assert self.processes["master"].poll() is None, log
         return log
+
+    def workers(self):
+        return [name for name in self.processes if name != "master"]
+
+    def worker_in(self, folder):
+        """The one whose executor runs there."""
+        return Path(folder).relative_to(self.folder).parts[0]
 
     def kill(self, name):
         """With its executors."""
@@ -139,11 +150,15 @@ class StandIn:
         self.path.write_text(STAND_IN.format(folder=folder, weft=WEFT))
         self.path.chmod(0o755)
 
+    def calls(self):
+        """Each trace that it was given, and the folder in which it ran."""
+        return [line.split("\t") for line in (self.folder / "calls").read_text().splitlines()]
+
     def take_calls(self, root):
         """The traces under `root` that were read since the last time."""
-        lines = (self.folder / "calls").read_text().splitlines()
+        paths = [path for path, _ in self.calls() if path.startswith(f"{root}/")]
         (self.folder / "calls").unlink()
-        return {os.path.relpath(line, root) for line in lines if line.startswith(f"{root}/")}
+        return {os.path.relpath(path, root) for path in paths}
 
 
 @pytest.fixture

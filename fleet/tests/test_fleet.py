@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 from conftest import TOP, WEFT, wait_for
 from pyspark.sql import SparkSession
 from weft_fleet import FleetError, Settings, analyze, export_events
-from weft_fleet.cli import split
+from weft_fleet.cli import COMMANDS, split
 from weft_fleet.inputs import group
 
 SLOW = ["--threshold", "18ms"]
@@ -49,6 +50,16 @@ def test_weft_s_options_are_told_from_inputs():
     words = ["--by", "vm", "a", "--include-idle", "b", "-C0", "--sort=max", "--hist", "--", "-c"]
     options = ["--by", "vm", "--include-idle", "-C0"]
     assert split(words) == (options, ["--sort=max", "--hist"], ["a", "b", "-c"])
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_no_option_of_weft_swallows_an_input(command):
+    manual = subprocess.check_output([WEFT, command.replace("events", "print"), "-h"], text=True)
+    options = re.findall(r"^  (?:(-\w), )?(--[\w-]+)( \S)?", manual, re.MULTILINE)
+    assert options
+    for short, long, value in options:
+        for option in {short or long, long} - {"-h", "--help", "-i", "--input"}:
+            assert split([option, "a", "b"])[2] == (["b"] if value else ["a", "b"]), option
 
 
 def test_folders_that_are_one_trace():
@@ -184,11 +195,15 @@ def test_a_lost_worker_changes_nothing_and_a_second_run_skips_what_is_done(
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
         try:
             wait_for(lambda: where.exists() or run.poll() is not None)
-            cluster.kill(Path(where.read_text()).relative_to(cluster.folder).parts[0])
+            victim = cluster.worker_in(where.read_text())
+            cluster.kill(victim)
         finally:
             where.with_name("over").touch()
         printed = json.load(run.stdout)
     assert run.returncode == 3
+    assert "Removing worker" in cluster.master_log()
+    tries = [cluster.worker_in(at) for path, at in stand_in.calls() if path.endswith("/pause.dat")]
+    assert tries == [victim, *cluster.workers()]
     assert printed == check_tables(out, fleet)
     assert statuses(printed["failures"])["cut.dat"] == "damaged"
 

@@ -20,7 +20,11 @@ ANALYSES = ("exits", "vcpus", "sched", "syscalls", "irqs", "io", "spans", "hist"
 COMMANDS = (*ANALYSES, "report", "info", "events")
 # Of weft's options, those that only choose how the totals are shown, and those without a value.
 SHOWING = ("--json", "--csv", "--hist", "--only-slow", "--sort", "--limit")
-FLAGS = ("--json", "--csv", "--hist", "--only-slow", "--include-idle", "--internal")
+FLAGS = (
+    *("--json", "--csv", "--hist", "--only-slow", "--include-idle", "--internal", "--folded"),
+    *("--clock-date", "--clock-gmt", "--clock-seconds", "--no-delta", "--no-follow"),
+    *("--each", "--partial", "--findings", "--live", "--from-start", "-a", "--all"),
+)
 SHOWN_FAILURES = 5
 EXAMPLES = """\
 Any other option is weft's own: see weft ANALYSIS --help, or for events, weft print --help.
