@@ -32,8 +32,9 @@ static void init_cache(struct cache *cache, const struct options *options)
 }
 
 /* In a session of its own, so that Ctrl-C does not end the browser. */
-static void open_browser(const char *url)
+static void open_browser(struct server *server)
 {
+	AUTO_FREE char *url = server_single_use_url(server);
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t none;
@@ -46,18 +47,18 @@ static void open_browser(const char *url)
 	for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
 		posix_spawn_file_actions_addopen(&actions, descriptor, "/dev/null", O_RDWR, 0);
 	if (posix_spawnp(NULL, "xdg-open", &actions, &attributes,
-			 (char *[]){ "xdg-open", (char *)url, NULL }, environ))
+			 (char *[]){ "xdg-open", url, NULL }, environ))
 		complain(NULL, "there is no xdg-open, so open that address yourself");
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 }
 
-static void announce(const struct options *options, const char *url)
+static void announce(const struct options *options, struct server *server)
 {
-	puts(url);
+	puts(server_url(server));
 	fflush(stdout);
 	if (!options->opens_no_browser && (getenv("DISPLAY") || getenv("WAYLAND_DISPLAY")))
-		open_browser(url);
+		open_browser(server);
 	if (isatty(STDERR_FILENO))
 		complain(NULL, "serving the timeline at that address; Ctrl-C ends it");
 }
@@ -104,7 +105,7 @@ static struct error *serve_until_signal(struct session *session, struct viewer *
 	if (!error && pthread_create(&waiter, NULL, await_signal, viewer))
 		error = error_new("cannot start a thread");
 	if (!error) {
-		announce(session->options, server_url(server));
+		announce(session->options, server);
 		session->on_note = tell;
 		session->listener = viewer;
 		viewer_work(viewer);

@@ -8,7 +8,7 @@ struct trailer {
 };
 
 /* Change it with anything that the blocks hold. */
-#define SIGNATURE "weft view 1"
+#define SIGNATURE "weft view 2"
 #define TRAILER_ROOM (sizeof(struct trailer) + sizeof(uint64_t))
 
 static void add_id(struct buffer *out, int32_t id)
@@ -73,7 +73,7 @@ static bool take_strip(struct varints *in, struct index *index)
 	it.first_seen = (int64_t)take_varint(in);
 	size_t lanes = take_varint(in);
 
-	if (it.machine >= index->timeline->machines.count || lanes > LANE_SPAN + MAX_SPAN_DEPTH)
+	if (it.machine >= index->timeline->machines.count || lanes > MAX_LANES)
 		return false;
 	struct strip *strip = index_add_strip(index, &it);
 

@@ -95,10 +95,12 @@ struct error *answer_flame(struct request *request)
 					    .threshold = -1,
 					    .spans = request->viewer->options.spans,
 					    .match = request->viewer->options.match };
-	struct analysis_run run = { &folded_analysis, &options };
+	struct analysis_type type = folded_analysis;
+	struct analysis_run run = { &type, &options };
 	AUTO_INQUIRY inquiry = { 0 };
 
 	TRY(request_inquiry(request, &inquiry));
+	type.name = "A flame graph"; /* For its errors. */
 	analyses_run(&inquiry.query, &run, 1);
 	TRY(run.error);
 	add_flame(&request->answer, result_find(run.result, "rows"));

@@ -103,6 +103,23 @@ void strip_add_lanes(struct strip *strip, unsigned count)
 	strip->lane_count = count;
 }
 
+unsigned strip_span_rows(const struct strip *strip, bool of_functions)
+{
+	unsigned rows = 0;
+
+	for (unsigned depth = 0; span_lane(depth, of_functions) < strip->lane_count; depth++)
+		if (strip_has_lane(strip, span_lane(depth, of_functions)))
+			rows = depth + 1;
+	return rows;
+}
+
+unsigned strip_span_row(const struct strip *strip, unsigned lane)
+{
+	unsigned depth = (lane - LANE_SPAN) / 2;
+
+	return lane == span_lane(depth, false) ? depth : strip_span_rows(strip, false) + depth;
+}
+
 struct strip *index_find(const struct index *index, struct whom whom, int64_t time)
 {
 	struct strip *strip = map_get(&index->by_ids, key_of(whom));

@@ -21,8 +21,16 @@ enum lane_kind {
 	LANE_EXIT,
 	LANE_INTERRUPT,
 	LANE_STOLEN,
-	LANE_SPAN, /* And one more for each depth. */
+	LANE_SPAN, /* And more: see span_lane(). */
 };
+
+/* Pairs of events and calls of functions nest apart from each other, and so have lanes in turn. */
+static inline size_t span_lane(size_t depth, bool is_function)
+{
+	return LANE_SPAN + 2 * depth + is_function;
+}
+
+#define MAX_LANES span_lane(MAX_SPAN_DEPTH, false)
 
 extern const char *const lane_names[LANE_SPAN + 1];
 
@@ -68,6 +76,10 @@ struct strip *index_add_strip(struct index *index, const struct strip *descripti
 /* Lets index_find() know the strip by the ids that it now has. */
 void index_file(struct index *index, struct strip *strip);
 void strip_add_lanes(struct strip *strip, unsigned count);
+/* How many rows its spans of one kind take. */
+unsigned strip_span_rows(const struct strip *strip, bool of_functions);
+/* The row in which a lane of spans is drawn. Functions come below the pairs. */
+unsigned strip_span_row(const struct strip *strip, unsigned lane);
 
 /* A thread, one of Xen's vCPUs, or else a CPU, as events and results name them. */
 struct whom {

@@ -6,12 +6,20 @@
 #include "analysis/span_matcher.h"
 
 enum {
-	RECENT_NAMES = 256
+	RECENT_NAMES = 256,
+	MINOR_SHARE = 10, /* Other thieves go unsaid below one part in this many of a wait. */
 };
 
 struct followed_cpu {
 	struct strip *strip;
 	const struct cpu *cpu;
+};
+
+/* Who has held a waiting vCPU's CPU for longest at a stretch. */
+struct thief {
+	int64_t ns;
+	int64_t total_ns, everyone_ns; /* Its stretches since it led, and those of all threads. */
+	uint32_t name, strip;
 };
 
 /* What is noted of a live thread. */
@@ -20,11 +28,7 @@ struct followed {
 	const char *comm, *vm_name;
 	uint32_t name;
 	struct followed_cpu *cpu; /* The last that it ran on. */
-	/* Of a waiting vCPU: who has held its CPU for longest at a stretch. */
-	struct {
-		int64_t ns;
-		uint32_t name, strip;
-	} thief;
+	struct thief thief;
 };
 
 struct indexer {
@@ -233,13 +237,41 @@ static void name_waker(struct indexer *indexer, const struct thread *thread, str
 		bar->other = indexer->by_serial.items[waker->serial];
 }
 
+static uint32_t name_with(struct indexer *indexer, const char *name, const char *suffix)
+{
+	AUTO_BUFFER text = { 0 };
+
+	buffer_add_text(&text, name);
+	buffer_add_text(&text, suffix);
+	return index_intern(indexer->index, buffer_text(&text));
+}
+
+static uint32_t name_thief(struct indexer *indexer, const struct thief *thief, int64_t wait_ns)
+{
+	if (!thief->name || thief->everyone_ns - thief->total_ns <= wait_ns / MINOR_SHARE)
+		return thief->name;
+	return name_with(indexer, index_name(indexer->index, thief->name), " and others");
+}
+
+/* A thread that hangs until the recording ends would else not show in which call. */
+static void add_unfinished_call(struct indexer *indexer, const struct moment *now,
+				const struct thread *thread, struct strip *strip)
+{
+	const struct syscall *call = &thread->syscall;
+
+	if (call->name && model_is_whole_for(indexer->model, thread, FAMILY_SYSCALLS, call->begin))
+		add_bar(indexer, strip, LANE_SYSCALL,
+			make_bar(indexer, call->begin, now->time, STYLE_SYSCALL,
+				 name_with(indexer, call->name, ", unfinished")));
+}
+
 static void add_wait(struct indexer *indexer, const struct thread *thread,
 		     const struct followed *followed, const struct cpu *next_cpu, struct bar bar)
 {
 	if (bar.style == STYLE_WAITING)
 		name_waker(indexer, thread, &bar);
 	if (bar.style == STYLE_STOLEN && holders_stand(thread, next_cpu)) {
-		bar.name = followed->thief.name;
+		bar.name = name_thief(indexer, &followed->thief, bar.end - bar.begin);
 		bar.other = followed->thief.strip;
 	}
 	if (bar.style == STYLE_STOLEN)
@@ -281,6 +313,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		if (next == THREAD_WAITING || next == THREAD_RUNNING)
 			name_waker(indexer, thread, &bar);
 		add_bar(indexer, followed->strip, LANE_STATE, bar);
+		if (!now->event)
+			add_unfinished_call(indexer, now, thread, followed->strip);
 	}
 	memset(&followed->thief, 0, sizeof(followed->thief));
 }
@@ -292,13 +326,23 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 	struct followed *followed = follow(indexer, waiter);
 	int64_t ns = subtract_saturating(now->time, begin);
 
-	if (!holder || ns <= followed->thief.ns)
+	if (!holder)
 		return;
-	const struct followed *thief = follow(indexer, holder);
+	const struct followed *holding = follow(indexer, holder);
+	struct thief *thief = &followed->thief;
+	bool is_same = id_of(holding->strip) == thief->strip;
 
-	followed->thief.ns = ns;
-	followed->thief.name = holder->is_idle ? 0 : thief->name;
-	followed->thief.strip = id_of(thief->strip);
+	if (ns > thief->ns)
+		*thief = (struct thief){ .ns = ns,
+					 .total_ns = is_same ? thief->total_ns : 0,
+					 .everyone_ns = thief->everyone_ns,
+					 .name = holder->is_idle ? 0 : holding->name,
+					 .strip = id_of(holding->strip) };
+	if (holder->is_idle)
+		return;
+	thief->everyone_ns = add_saturating(thief->everyone_ns, ns);
+	if (id_of(holding->strip) == thief->strip)
+		thief->total_ns = add_saturating(thief->total_ns, ns);
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -367,11 +411,12 @@ static void on_span(void *context, const struct moment *now, const struct matche
 				      : strip_for_nobody(indexer, now->track->machine);
 	struct bar bar = make_bar(indexer, span->span.begin, span->span.end, STYLE_SPAN,
 				  name_of(indexer, span->name));
-	size_t lane = LANE_SPAN + span->depth;
+	size_t depth = span->depth, lane;
 
-	while (strip && lane < strip->lane_count && ribbon_end(&strip->lanes[lane]) > bar.begin)
-		lane++;
-	if (lane < LANE_SPAN + MAX_SPAN_DEPTH)
+	do
+		lane = span_lane(depth++, span->kind == SPAN_FUNCTION);
+	while (strip && lane < strip->lane_count && ribbon_end(&strip->lanes[lane]) > bar.begin);
+	if (lane < MAX_LANES)
 		add_bar(indexer, strip, lane, bar);
 	else
 		indexer->omitted_spans++;

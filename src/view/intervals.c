@@ -98,7 +98,7 @@ static void add_lane(struct painter *painter, unsigned lane)
 
 	json_open(out, NULL, '{');
 	json_text(out, "kind", lane_names[min(lane, (unsigned)LANE_SPAN)]);
-	json_integer(out, "depth", lane > LANE_SPAN ? lane - LANE_SPAN : 0);
+	json_integer(out, "depth", lane < LANE_SPAN ? 0 : strip_span_row(painter->strip, lane));
 	json_open(out, "items", '[');
 	painter->reader.of_states = lane == LANE_STATE;
 	if (strip_has_lane(painter->strip, lane))

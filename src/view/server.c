@@ -21,7 +21,10 @@ struct server {
 	struct MHD_Daemon *daemon;
 	struct errands errands;
 	char token[2 * TOKEN_BYTES + 1];
+	char ticket[2 * TOKEN_BYTES + 1];
+	atomic_bool has_ticket; /* It was given out, and has not been used. */
 	char *url;
+	uint16_t port;
 };
 
 static const struct asset {
@@ -125,14 +128,14 @@ static bool is_local_host(const char *host)
 }
 
 /* It takes the same time wherever they differ. */
-static bool is_token(const struct server *server, const char *text)
+static bool is_secret(const char *secret, const char *text)
 {
 	volatile unsigned char difference = 0;
 
-	if (!text || strlen(text) != strlen(server->token))
+	if (!text || strlen(text) != strlen(secret))
 		return false;
 	for (size_t i = 0; text[i]; i++)
-		difference |= text[i] ^ server->token[i];
+		difference |= text[i] ^ secret[i];
 	return !difference;
 }
 
@@ -151,7 +154,7 @@ static enum MHD_Result serve_route(struct server *server, struct MHD_Connection 
 
 	MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter,
 				  &request.parameters);
-	if (!is_token(server, request_text(&request, "token")))
+	if (!is_secret(server->token, request_text(&request, "token")))
 		return refuse(connection, MHD_HTTP_FORBIDDEN,
 			      error_usage("the token is missing or wrong; open the address that "
 					  "weft view printed"));
@@ -166,6 +169,24 @@ static enum MHD_Result serve_route(struct server *server, struct MHD_Connection 
 			      error);
 	return request.is_pending ? send_pending(connection, request.progress)
 				  : send_json(connection, MHD_HTTP_OK, &request.answer);
+}
+
+static enum MHD_Result redeem_ticket(struct server *server, struct MHD_Connection *connection)
+{
+	const char *given =
+		MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "ticket");
+
+	if (!is_secret(server->ticket, given) || !atomic_exchange(&server->has_ticket, false))
+		return refuse(connection, MHD_HTTP_FORBIDDEN,
+			      error_usage("this address works once; open the one that weft view "
+					  "printed"));
+	struct MHD_Response *response =
+		MHD_create_response_from_buffer(0, "", MHD_RESPMEM_PERSISTENT);
+
+	if (response)
+		MHD_add_response_header(response, MHD_HTTP_HEADER_LOCATION,
+					strrchr(server->url, '/'));
+	return respond(connection, MHD_HTTP_SEE_OTHER, "text/plain", response);
 }
 
 static enum MHD_Result serve(void *context, struct MHD_Connection *connection, const char *path,
@@ -190,20 +211,22 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
 				       MHD_create_response_from_buffer(
 					       strlen((const char *)it->text), (void *)it->text,
 					       MHD_RESPMEM_PERSISTENT));
+	if (!strcmp(path, "/open"))
+		return redeem_ticket(context, connection);
 	for (const struct route *it = routes; it < routes + ARRAY_SIZE(routes); it++)
 		if (!strcmp(path, it->path))
 			return serve_route(context, connection, it);
 	return refuse(connection, MHD_HTTP_NOT_FOUND, error_usage("there is no such page"));
 }
 
-static struct error *make_token(struct server *server)
+static struct error *make_secret(char *secret)
 {
 	unsigned char bytes[TOKEN_BYTES];
 
 	if (getentropy(bytes, sizeof(bytes)))
 		return error_errno("cannot make a token");
 	for (size_t i = 0; i < TOKEN_BYTES; i++)
-		snprintf(server->token + 2 * i, 3, "%02x", bytes[i]);
+		snprintf(secret + 2 * i, 3, "%02x", bytes[i]);
 	return NULL;
 }
 
@@ -214,7 +237,8 @@ struct error *server_start(struct viewer *viewer, uint16_t port, struct server *
 
 	server->viewer = viewer;
 	errands_init(&server->errands);
-	TRY(make_token(server));
+	TRY(make_secret(server->token));
+	TRY(make_secret(server->ticket));
 	server->daemon = MHD_start_daemon(
 		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, port,
 		NULL, NULL, serve, server, MHD_OPTION_SOCK_ADDR, &address,
@@ -223,16 +247,20 @@ struct error *server_start(struct viewer *viewer, uint16_t port, struct server *
 		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
 	if (!server->daemon)
 		return error_errno("cannot listen on port %u (--port 0 takes any)", port);
-	server->url =
-		xasprintf("http://127.0.0.1:%u/?token=%s",
-			  MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port,
-			  server->token);
+	server->port = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
+	server->url = xasprintf("http://127.0.0.1:%u/?token=%s", server->port, server->token);
 	return NULL;
 }
 
 const char *server_url(const struct server *server)
 {
 	return server->url;
+}
+
+char *server_single_use_url(struct server *server)
+{
+	server->has_ticket = true;
+	return xasprintf("http://127.0.0.1:%u/open?ticket=%s", server->port, server->ticket);
 }
 
 void server_stop(struct server *server)

@@ -126,6 +126,25 @@ static const char *name_of(const struct tree *tree, const struct strip *strip)
 	return strip->name ? index_name(tree->index, strip->name) : "(unnamed)";
 }
 
+/* Its first thread may have slept throughout, and be known only from a source's list. */
+static const char *name_process(const struct tree *tree, const struct process *process)
+{
+	const struct strip *leader = process->leader;
+	int64_t time = add_saturating(tree->index->origin, leader->first_seen);
+
+	if (leader->tid == leader->pid)
+		return name_of(tree, leader);
+	vector_for_each(track, &tree->index->timeline->tracks) {
+		const struct thread_record *record =
+			source_thread(track->source, leader->pid, track_from_timeline(track, time));
+
+		if (track->machine->index == leader->machine && !track->is_in_container && record &&
+		    record->name)
+			return record->name;
+	}
+	return name_of(tree, leader);
+}
+
 static uint32_t parent_of(const struct leaf *leaf)
 {
 	return leaf->process ? leaf->process->id : machine_id(leaf->machine) + leaf->section + 1;
@@ -137,7 +156,7 @@ static void add_parent(struct buffer *out, const struct tree *tree, const struct
 	const struct process *process = leaf->process;
 
 	open_node(out, parent_of(leaf), machine_id(leaf->machine), process ? "process" : "group",
-		  process ? name_of(tree, process->leader) : names[leaf->section]);
+		  process ? name_process(tree, process) : names[leaf->section]);
 	if (process) {
 		json_id(out, "pid", process->leader->pid);
 		json_integer(out, "run_ns", process->run_ns);
@@ -168,7 +187,8 @@ static void add_lanes(struct buffer *out, const struct strip *strip)
 			json_text(out, NULL, lane_names[lane]);
 	json_close(out, ']');
 	if (strip->lane_count > LANE_SPAN)
-		json_integer(out, "depth", strip->lane_count - LANE_SPAN);
+		json_integer(out, "depth",
+			     strip_span_rows(strip, false) + strip_span_rows(strip, true));
 }
 
 static const char *kind_of(const struct strip *strip)

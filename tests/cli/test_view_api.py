@@ -1,14 +1,17 @@
 """weft view's server, as the page uses it."""
 
+import os
 import random
 import shutil
 import socket
+import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import pytest
 from story import START, US, Story, at
@@ -18,6 +21,7 @@ RUNNING, WAITING, PREEMPTED, BLOCKED, UNINTERRUPTIBLE, IDLE, STOLEN = range(1, 8
 SYSCALL, EXIT, HALT, SPAN = 8, 9, 10, 13
 STATES = {"running": [RUNNING], "waiting": [WAITING, PREEMPTED, STOLEN]}
 STALL_US = 400
+SLOW_ROUTES = "analysis", "flame", "why", "report"
 
 View = Callable[..., AbstractContextManager[Server]]
 
@@ -136,7 +140,7 @@ def test_intervals_are_those_of_sql(
             for track in leaves(server)
             if track.get("tid") == tid
             for begin, end, style, name, _ in exact(server, track, 0, status["end"], kind)
-            if style in styles
+            if style in styles and not name.endswith(", unfinished")
         ]
     assert sorted(found) == sorted(
         (row["begin_ns"], row["end_ns"], row["label"]) for row in rows if row["tid"] == tid
@@ -195,6 +199,59 @@ def test_xen_has_vcpus_that_can_be_explained(view: View, lab: Path) -> None:
         for table in server.ask("analysis", name="vcpus")["tables"]:
             assert {link["track"] for link in table["links"] if link} <= vcpus
         assert server.ask("events", track=finding["track"])["events"]
+
+
+def test_a_theft_by_several_says_so(view: View, tmp_path: Path) -> None:
+    story = Story({1: "CPU 0/KVM", 2: "first", 3: "second"})
+    story.switch(0, 0, 1)
+    for start, handover in (1000, 600), (3000, 950):
+        story.vm_entry(start - 20, 0)
+        story.vm_exit(start - 10, 0, "EXTERNAL_INTERRUPT")
+        story.switch(start, 0, 2, state="R")
+        story.switch(start + handover, 0, 3)
+        story.switch(start + 1000, 0, 1)
+    with view(story.save(tmp_path / "trace.txt")) as server:
+        end = server.indexed()["end"]
+        [vcpu] = [track for track in leaves(server) if track["kind"] == "vcpu"]
+        thefts = [item[3] for item in items(server, vcpu, 0, end, 1000) if item[2] == STOLEN]
+    assert thefts == ["first and others", "first"]
+
+
+def test_a_call_that_hangs_is_drawn(view: View, tmp_path: Path) -> None:
+    story = Story({1: "stuck"})
+    story.switch(0, 0, 1)
+    story.enter(10, 0, "write")
+    story.leave(20, 0, "write")
+    story.enter(30, 0, "read")
+    story.switch(40, 0, 2, state="D")
+    story.switch(1000, 0, 0)
+    with view(story.save(tmp_path / "trace.txt")) as server:
+        end = server.indexed()["end"]
+        assert exact(server, track_named(server, "stuck"), 0, end, "syscall") == [
+            (10 * US, 20 * US, SYSCALL, "write", 0),
+            (30 * US, 1000 * US, SYSCALL, "read, unfinished", 0),
+        ]
+
+
+def test_functions_nest_below_spans(view: View, lab: Path) -> None:
+    with view(lab / "sched/lttng") as server:
+        server.indexed()
+        request = next(it for it in server.ask("report")["findings"] if it["kind"] == "span")
+        middle = (request["begin"] + request["end"]) // 2
+        client = track_named(server, "shop-client")
+        answer = server.ask("intervals", begin=middle, end=middle, pixels=1, tracks=client["id"])
+    lanes = [lane for lane in answer["tracks"][0]["lanes"] if lane["kind"] == "span"]
+    assert sorted(lane["depth"] for lane in lanes) == list(range(client["depth"]))
+    bars = sorted((lane["depth"], item) for lane in lanes for item in lane["items"])
+    span, outer, inner = (item for _, item in bars)
+    assert answer["names"][span[3]] == "request" and outer[0] < inner[0] < inner[1] < outer[1]
+
+
+def test_a_process_has_the_name_of_a_leader_that_never_ran(view: View, lab: Path) -> None:
+    with view(lab / "sched/perf.data") as server:
+        server.indexed()
+        process, *threads = (it for it in server.ask("tracks")["tracks"] if it.get("pid") == 185)
+    assert process["name"] == "lttng-sessiond" and 185 not in {it["tid"] for it in threads}
 
 
 def test_an_analysis_of_a_range_is_the_commands(weft: Any, view: View, lab: Path) -> None:
@@ -284,10 +341,32 @@ def test_the_window_and_the_filter_apply_throughout(view: View, long_trace: Path
 
 def test_data_needs_the_token(pair: Server) -> None:
     wrong = pair.token[:-1] + ("0" if pair.token[-1] != "0" else "1")
-    for route in "status", "tracks", "overview", "intervals", "events", "analysis", "why":
+    for route in "status", "tracks", "overview", "intervals", "events", *SLOW_ROUTES:
         for query in "", "?token=", f"?token={wrong}", f"?token={pair.token}0":
             assert pair.fetch(f"/api/{route}{query}")[0] == 403
     assert len(pair.token) == 32 and pair.url == f"http://127.0.0.1:{pair.port}/?token={pair.token}"
+
+
+def test_the_token_is_not_on_the_browsers_command_line(
+    weft: Any, lab: Path, tmp_path: Path
+) -> None:
+    os.mkfifo(tmp_path / "opened")
+    (tmp_path / "xdg-open").write_text(f'#!/bin/sh\necho "$1" >"{tmp_path}/opened"\n')
+    (tmp_path / "xdg-open").chmod(0o700)
+    env = {**os.environ, "PATH": tmp_path, "DISPLAY": "none", "XDG_CACHE_HOME": tmp_path}
+    command = weft.path, "view", lab / "host-guest/mono/guest.dat"
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=env) as process:
+        try:
+            server = Server(process)
+            url = urlsplit((tmp_path / "opened").read_text().strip())
+            assert url.port == server.port and server.token not in url.query
+            ticket = f"{url.path}?{url.query}"
+            assert server.fetch(url.path)[0] == server.fetch(ticket[:-1] + "x")[0] == 403
+            status, headers, _ = server.fetch(ticket)
+            assert (status, headers["Location"]) == (303, f"/?token={server.token}")
+            assert server.fetch(ticket)[0] == 403
+        finally:
+            process.terminate()
 
 
 def test_only_local_names_are_served(pair: Server) -> None:

@@ -20,7 +20,11 @@ from selenium.webdriver.remote.webelement import WebElement
 T = TypeVar("T")
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --disable-dev-shm-usage --disable-smooth-scrolling"
+    "--disable-component-update --disable-sync --disable-dev-shm-usage --disable-smooth-scrolling "
+    # These spare a new process for each page, and the drawing of a window that nobody sees.
+    "--disable-extensions --process-per-site --disable-features=BackForwardCache,RenderDocument,"
+    "SpareRendererForSitePerProcess,ProactivelySwapBrowsingInstance,InitialWebUI,"
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIReloadButton"
 )
 PATIENCE_SECONDS = 60
 CTRL, SHIFT = 2, 8
@@ -64,7 +68,8 @@ class Page:
 
     def open(self, url: str) -> None:
         # A change of the fragment alone would not load the page anew.
-        self.driver.get("about:blank")
+        if self.driver.current_url != "about:blank":
+            self.driver.get("about:blank")
         self.driver.get(url)
         self.settle()
 

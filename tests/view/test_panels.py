@@ -121,7 +121,7 @@ def test_every_analysis_answers_or_says_why_not(page: Page, host_guest: Server) 
         ("Histogram", "Name a span"),
     ):
         page.click("#analysis-names button", name)
-        assert expected in page.texts("#analysis")[0]
+        assert expected in page.texts("#analysis")[0] and not page.all("#analysis .failed button")
     page.type("[name=span]", "request\n")
     assert sum(map(int, page.texts(".histogram .number:not(.muted)"))) == 8
 

@@ -53,6 +53,7 @@ def test_a_server_that_has_gone_is_reported(page: Page, weft: Path, tmp_path: Pa
         page.open(server.url)
     page.click("#analyses-tab")
     assert "Is weft view still running" in page.text("#analysis [role=alert]")
+    assert page.text("#analysis button") == "Try again"
     assert all("Failed to load resource" in line for line in page.complaints())
 
 

@@ -144,7 +144,7 @@ export interface IntervalsRequest extends Range {
  *   exit       a vCPU's exits
  *   interrupt  a CPU's interrupts, the outermost only
  *   stolen     of a guest's CPU or thread: it seemed to run, but its vCPU had no CPU of the host's
- *   span       spans and functions, a lane for each depth
+ *   span       a lane for each depth of spans, and then of functions
  */
 export type LaneKind = "state" | "syscall" | "exit" | "interrupt" | "stolen" | "span";
 

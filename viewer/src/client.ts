@@ -14,6 +14,8 @@ export class RequestError extends Error {
   constructor(
     message: string,
     readonly advice = "",
+    /** The server has answered, and would say the same again. */
+    readonly isFinal = false,
   ) {
     super(message);
   }
@@ -38,7 +40,7 @@ async function fetchJson(url: string, signal?: AbortSignal): Promise<object> {
   if (response.status === 403) throw new RequestError(FORBIDDEN);
 
   const body = (await response.json().catch(() => null)) as Partial<Failure> | null;
-  if (body?.error) throw new RequestError(body.error, body.advice);
+  if (body?.error) throw new RequestError(body.error, body.advice, true);
   if (!body || !response.ok)
     throw new RequestError(`The server's answer cannot be read (status ${response.status}).`);
   return body;

@@ -13,7 +13,8 @@ const BY_FEATURE: [TrackKind | LaneKind, Style[]][] = [
   ["span", ["span"]],
   ["interrupt", ["irq", "softirq"]],
 ];
-const LOSS: Look = { colour: "danger", words: "Events lost" };
+/* Any warm colour would be taken for stolen time. */
+const LOSS: Look = { colour: "ink", words: "Events lost" };
 const TINTS: Look = { colour: "paper", words: "Who has a CPU", shape: "tints" };
 const PATH: Look[] = [
   { colour: "paper", words: "On the path", shape: "outlined" },

@@ -16,7 +16,7 @@ export function failureMessage(error: RequestError, retry: () => void): HTMLElem
 
   made.setAttribute("role", "alert");
   if (error.advice) made.append(element("pre", "", error.advice));
-  made.append(button("Try again", retry));
+  if (!error.isFinal) made.append(button("Try again", retry));
   return made;
 }
 

@@ -42,8 +42,8 @@ function drawGaps(surface: Surface, scale: Scale, overview: Overview): void {
     const left = scale.x(gap.begin);
     const width = Math.max(2, scale.x(gap.end) - left);
 
-    surface.rectangle("danger", left, 0, width, surface.height, 0.2);
-    surface.rectangle("danger", left, 0, width, 5);
+    surface.rectangle("ink", left, 0, width, surface.height, 0.2);
+    surface.rectangle("ink", left, 0, width, 5);
   }
 }
 
