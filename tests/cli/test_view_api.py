@@ -353,7 +353,7 @@ def test_the_token_is_not_on_the_browsers_command_line(
     os.mkfifo(tmp_path / "opened")
     (tmp_path / "xdg-open").write_text(f'#!/bin/sh\necho "$1" >"{tmp_path}/opened"\n')
     (tmp_path / "xdg-open").chmod(0o700)
-    env = {**os.environ, "PATH": tmp_path, "DISPLAY": "none", "XDG_CACHE_HOME": tmp_path}
+    env = {**os.environ, "PATH": str(tmp_path), "DISPLAY": "none", "XDG_CACHE_HOME": str(tmp_path)}
     command = weft.path, "view", lab / "host-guest/mono/guest.dat"
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=env) as process:
         try:
