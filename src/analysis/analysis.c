@@ -100,6 +100,7 @@ struct error *missing_events(const struct analysis *analysis, const struct recip
 	struct buffer advice = { 0 };
 
 	buffer_add_text(&advice, "Record them with one of:\n");
+	buffer_printf(&advice, "  weft record -o trace %s\n", recipe->weft);
 	if (recipe->perf)
 		buffer_printf(&advice, "  perf record -a -k mono -e %s\n", recipe->perf);
 	if (recipe->trace_cmd)

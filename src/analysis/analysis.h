@@ -47,6 +47,7 @@ struct recipe {
 	const char *events; /* "kvm_exit and kvm_entry events" */
 	/* What follows "-e" for each tracer; for LTTng, "enable-event -k". NULL if it cannot. */
 	const char *perf, *trace_cmd, *lttng, *xentrace;
+	const char *weft; /* The options of weft record. */
 };
 
 struct analysis_type {

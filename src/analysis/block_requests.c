@@ -62,7 +62,8 @@ static struct queue *find_queue(struct block_requests *requests, struct model *m
 
 	if (!queue) {
 		queue = xcalloc(1, sizeof(*queue));
-		queue->device = model_printf(model, "%u:%u", device >> MINOR_BITS, device & ((1U << MINOR_BITS) - 1));
+		queue->device = model_printf(model, "%u:%u", device >> MINOR_BITS,
+					     device & ((1U << MINOR_BITS) - 1));
 		map_put(&requests->queues, key, queue);
 	}
 	return queue;

@@ -264,6 +264,7 @@ static struct error *finish(struct analysis *analysis)
 		"kvm_entry -e kvm_exit -e sched_switch",
 		"kvm_x86_entry,kvm_x86_exit,sched_switch",
 		"0xaf000",
+		.weft = "-a --preset kvm",
 	};
 	static const struct recipe access_recipe = {
 		"kvm_pio or kvm_mmio events for that",
@@ -271,6 +272,7 @@ static struct error *finish(struct analysis *analysis)
 		"kvm_entry -e kvm_exit -e kvm_pio -e kvm_mmio",
 		"kvm_x86_entry,kvm_x86_exit,kvm_x86_pio,kvm_mmio,sched_switch",
 		"0xaf000",
+		.weft = "-a --preset kvm",
 	};
 	struct tally *tally = &((struct exits *)analysis)->tally;
 	const struct model *model = analysis->model;

@@ -231,8 +231,10 @@ static struct error *finish(struct analysis *analysis)
 {
 	static const struct recipe recipe = {
 		"call chains, the entries and exits of functions, or events named X_begin and X_end",
-		"cpu-clock -g", "sched_switch -T",
-		"--all && lttng add-context -k -t callstack-kernel"
+		"cpu-clock -g",
+		"sched_switch -T",
+		"--all && lttng add-context -k -t callstack-kernel",
+		.weft = "-a -F 999 -g",
 	};
 	struct folded *folded = (struct folded *)analysis;
 	bool has_spans = span_matcher_counts(folded->matcher).found;

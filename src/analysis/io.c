@@ -101,9 +101,13 @@ static void list_unfinished(void *context, const struct block_request *request)
 
 static struct error *finish(struct analysis *analysis)
 {
-	static const struct recipe recipe = { "block_rq_issue and block_rq_complete events",
-					      "'block:block_rq_*'", "'block_rq_*'",
-					      "'block_rq_*'" };
+	static const struct recipe recipe = {
+		"block_rq_issue and block_rq_complete events",
+		"'block:block_rq_*'",
+		"'block_rq_*'",
+		"'block_rq_*'",
+		.weft = "-a --preset io",
+	};
 
 	if (!model_count(analysis->model, TERM_BLOCK_ISSUE) ||
 	    !model_count(analysis->model, TERM_BLOCK_COMPLETE))

@@ -76,8 +76,13 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 
 static struct error *finish(struct analysis *analysis)
 {
-	static const struct recipe recipe = { "the entries and exits of interrupts", "'irq:*'",
-					      "irq", "'irq_*'" };
+	static const struct recipe recipe = {
+		"the entries and exits of interrupts",
+		"'irq:*'",
+		"irq",
+		"'irq_*'",
+		.weft = "-a --preset irqs",
+	};
 	const struct model *model = analysis->model;
 
 	if (!(model_count(model, TERM_IRQ_ENTRY) && model_count(model, TERM_IRQ_EXIT)) &&

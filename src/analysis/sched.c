@@ -17,6 +17,7 @@ const struct recipe scheduler_recipe = {
 	"sched_switch -e sched_waking -e sched_wakeup_new -e sched_migrate_task",
 	"sched_switch,sched_waking,sched_wakeup_new,sched_migrate_task",
 	"0x2f000",
+	.weft = "-a --preset sched",
 };
 
 static void count_run(struct tally *tally, const struct moment *now, const struct sample *sample,

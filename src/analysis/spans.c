@@ -113,6 +113,7 @@ static struct error *missing_spans(const struct analysis *analysis)
 		"events named X_begin and X_end, or the entries and exits of functions",
 		.trace_cmd = "ftrace:print -p function_graph -g FUNCTION",
 		.lttng = "lttng_logger && lttng enable-event -u --all",
+		.weft = "-a --function-graph FUNCTION",
 	};
 	struct error *error = missing_events(analysis, &recipe);
 	AUTO_FREE char *advice = error->advice;
@@ -137,7 +138,7 @@ struct error *spans_check(struct analysis *analysis, struct span_matcher *matche
 			      counts.never_ended, counts.never_begun);
 	if (counts.found || model_doubts(analysis->model)->cut_by_gaps)
 		return NULL;
-	if (!analysis->options->spans.count && !has_both_ends)
+	if (!analysis->options->spans.count && !counts.never_begun && !counts.never_ended)
 		return missing_spans(analysis);
 	return error_new("no span both begins and ends%s",
 			 !has_both_ends		    ? " in the trace"

@@ -66,6 +66,7 @@ const struct recipe syscalls_recipe = {
 	"raw_syscalls:sys_enter,raw_syscalls:sys_exit",
 	"raw_syscalls",
 	"--syscall --all && lttng enable-event -k sched_switch",
+	.weft = "-a --preset syscalls",
 };
 
 static struct error *finish(struct analysis *analysis)

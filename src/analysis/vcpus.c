@@ -222,6 +222,7 @@ static struct error *finish(struct analysis *analysis)
 		"kvm_entry -e kvm_exit -e sched_switch -e sched_waking",
 		"kvm_x86_entry,kvm_x86_exit,sched_switch,sched_waking",
 		"0x2f000",
+		.weft = "-a --preset kvm",
 	};
 	struct tally *tally = tally_of(analysis);
 

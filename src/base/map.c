@@ -31,7 +31,7 @@ static void grow(struct map *map)
 
 void map_put(struct map *map, uint64_t key, void *value)
 {
-	/* A small map is kept sparse: a second probe costs a mispredicted branch, on every event. */
+	/* A small map is kept sparse: a second probe is a mispredicted branch, on every event. */
 	if (map->count >= map->capacity / (map->capacity < SPARSE_UP_TO ? 8 : 2))
 		grow(map);
 	struct map_entry *entry = probe(map, key);

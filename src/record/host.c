@@ -9,15 +9,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "symbols/image.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffc
 /* The PID namespace and the process. */
 #define OWN_NAME "weft_%u_%d"
-
-enum {
-	READ_SIZE = 4096
-};
 
 char *host_read(struct buffer *text, const char *format, ...)
 {
@@ -28,14 +25,9 @@ char *host_read(struct buffer *text, const char *format, ...)
 	buffer_vprintf(text, format, arguments);
 	va_end(arguments);
 	int descriptor = open(buffer_text(text), O_RDONLY | O_CLOEXEC);
-	ssize_t size;
 
 	text->size = 0;
-	if (descriptor < 0)
-		return buffer_text(text);
-	while ((size = read(descriptor, buffer_reserve(text, READ_SIZE), READ_SIZE)) > 0)
-		text->size += size;
-	close(descriptor);
+	read_and_close(descriptor, SIZE_MAX, text);
 	return buffer_text(text);
 }
 

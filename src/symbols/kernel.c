@@ -1,10 +1,8 @@
 /* The kernel's symbols: from the recording, a kallsyms file, vmlinux, or the running kernel. */
-#include <unistd.h>
-
+#include "base/file.h"
 #include "symbols/private.h"
 
 enum {
-	READ_SIZE = 64 << 10,
 	LARGEST_KALLSYMS = 256 << 20,
 };
 
@@ -15,20 +13,6 @@ struct search {
 	const char *anchor;
 	uint64_t anchor_address;
 };
-
-/* Files in /proc and /sys do not tell their size. */
-static void read_to_end(const char *path, struct buffer *out)
-{
-	int descriptor = open_regular_file(path);
-	ssize_t got;
-
-	if (descriptor < 0)
-		return;
-	while (out->size < LARGEST_KALLSYMS &&
-	       (got = read(descriptor, buffer_reserve(out, READ_SIZE), READ_SIZE)) > 0)
-		out->size += got;
-	close(descriptor);
-}
 
 static void discard(struct kernel *kernel)
 {
@@ -53,7 +37,7 @@ static bool settle(struct search *search)
 
 static bool take_kallsyms(const char *path, struct search *search)
 {
-	read_to_end(path, &search->kernel->words);
+	read_and_close(open_regular_file(path), LARGEST_KALLSYMS, &search->kernel->words);
 	table_add_kallsyms(&search->kernel->image.table, buffer_text(&search->kernel->words));
 	return settle(search);
 }
@@ -93,7 +77,7 @@ static bool take_running(const struct symbols *symbols, struct search *search)
 	bool has_id = build_id_is_known(search->id);
 	AUTO_BUFFER notes = { 0 };
 
-	read_to_end("/sys/kernel/notes", &notes);
+	read_and_close(open_regular_file("/sys/kernel/notes"), SIZE_MAX, &notes);
 
 	bool is_same = has_id ? build_id_equals(search->id, notes_build_id(notes.data, notes.size))
 			      : is_recording_machine(symbols);

@@ -231,7 +231,7 @@ def test_writing_is_merging(weft, asker, lab, tmp_path):
     ("arguments", "status", "message"),
     [
         (["exit"], 2, 'did you mean "exits"'),
-        (["exits"], 1, "Record them with one of:\n  perf record"),
+        (["exits"], 1, "Record them with one of:\n  weft record -o trace -a --preset kvm"),
         (["why"], 2, "say what to explain"),
         (["sched", "sort=x"], 2, "no column"),
         (["events", "filter=cpu =="], 2, "a value should follow"),

@@ -324,6 +324,11 @@ def test_a_trace_without_spans_says_what_to_record(weft, lab, options, advice):
     assert advice in done.err and not done.out
 
 
+def test_a_lone_begin_is_not_taken_for_a_trace_without_span_events(weft, tmp_path):
+    done = weft.run("spans", log(tmp_path, "1,job_begin,7,1", "2,tick,7,1"), status=1)
+    assert "no span both begins and ends" in done.err and "1 with no end" in done.err
+
+
 @pytest.mark.parametrize("name, samples", [("callchain.data", 318), ("dwarf.data", 61)])
 def test_every_sample_is_folded(weft, lab, name, samples):
     assert sum(folded(weft, lab / "formats/perf" / name).values()) == samples

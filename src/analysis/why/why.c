@@ -13,6 +13,7 @@ static const struct recipe recipe = {
 	.trace_cmd = "sched_switch -e sched_waking -e irq -e 'hrtimer_expire_*'",
 	.lttng = "'sched_*,irq_*,timer_hrtimer_expire_*'",
 	.xentrace = "0x2f000",
+	.weft = "-a --preset why",
 };
 
 /* A path, ranked; and the one that it is compared with, if there is one. */

@@ -164,22 +164,21 @@ void add_bash_completion(struct buffer *out)
 	buffer_add_text(out, "'\n");
 }
 
-static const char zsh_middle[] =
-	")\n"
-	"\n"
-	"if ((CURRENT == 2)) && [[ $PREFIX != -* ]]; then\n"
-	"	_describe -t commands command subcommands || _files\n"
-	"	return\n"
-	"elif [[ $words[2] == help ]]; then\n"
-	"	_describe -t commands command subcommands\n"
-	"	return\n"
-	"elif ((${subcommands[(I)${(b)words[2]}:*]})); then\n"
-	"	command=$words[2]\n"
-	"	shift words\n"
-	"	((CURRENT--))\n"
-	"fi\n"
-	"\n"
-	"case $command in\n";
+static const char zsh_middle[] = ")\n"
+				 "\n"
+				 "if ((CURRENT == 2)) && [[ $PREFIX != -* ]]; then\n"
+				 "	_describe -t commands command subcommands || _files\n"
+				 "	return\n"
+				 "elif [[ $words[2] == help ]]; then\n"
+				 "	_describe -t commands command subcommands\n"
+				 "	return\n"
+				 "elif ((${subcommands[(I)${(b)words[2]}:*]})); then\n"
+				 "	command=$words[2]\n"
+				 "	shift words\n"
+				 "	((CURRENT--))\n"
+				 "fi\n"
+				 "\n"
+				 "case $command in\n";
 
 /* For the inside of single quotes, and of a specification of _arguments. */
 static void add_zsh_text(struct buffer *out, const char *text)
@@ -209,7 +208,8 @@ static void add_zsh_option(struct buffer *out, const struct option_help *option,
 		else if (*choices)
 			buffer_printf(out, ":(%s)", choices);
 		else
-			buffer_add_text(out, is_among(path_names, option->argument) ? ":_files" : ": ");
+			buffer_add_text(out,
+					is_among(path_names, option->argument) ? ":_files" : ": ");
 	}
 	buffer_add_text(out, "' \\\n");
 }
@@ -225,8 +225,9 @@ static void add_zsh_command(struct buffer *out, const struct command *command)
 
 		add_zsh_option(out, &option, name);
 		if (option.letter)
-			add_zsh_option(out, &option,
-				       (char[]){ '-', option.letter, option.argument ? '+' : 0, 0 });
+			add_zsh_option(
+				out, &option,
+				(char[]){ '-', option.letter, option.argument ? '+' : 0, 0 });
 	}
 	if (starts_with_analysis(command)) {
 		buffer_add_text(out, "\t\t\t'1:analysis:(");
