@@ -96,13 +96,20 @@ static struct error *show_all(struct display *display, const struct following *f
 					 following->streams_slow };
 	struct table *rows = result_find(result, "rows");
 
-	TRY(answer_finish(&session->query, options->sort, result));
+	TRY(answer_finish(&session->query, NULL, result));
+	/* What was watched cannot be had again, so a mistyped column does not cost the result. */
+	struct error *unsorted = options->sort ? answer_sort(result, options->sort) : NULL;
+
 	/* A second header would spoil the file, whose rows add up to the whole. */
 	if (display->form == FORM_CSV && display->csv.pages)
-		return NULL;
+		return unsorted;
 	if (following->interval && rows->row_count)
 		rows->title = "In all:";
-	return render_result(result, &render, stdout);
+	struct error *error = render_result(result, &render, stdout);
+
+	if (error)
+		error_free(unsorted);
+	return error ?: unsorted;
 }
 
 struct error *follow_analysis(struct session *session, struct analysis_run *run)
@@ -119,8 +126,6 @@ struct error *follow_analysis(struct session *session, struct analysis_run *run)
 		&display,
 	};
 
-	if (options->interval >= 0 && options->interval < NS_PER_MS)
-		return error_usage("--interval takes 1ms or more with a live source");
 	if (options->only_slow)
 		following.interval = 0;
 	analysis_follow(&session->query, run, &following);

@@ -1,9 +1,18 @@
 #include "cli/watching.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/output.h"
 #include "base/spool.h"
+#include "formats/ctf/types.h"
+#include "live/interrupt.h"
+
+/* What was watched is as private as what weft record writes. */
+#define PRIVATE_MASK 077
+
+/* The command's own --span has no bearing on what is saved. */
+static const struct analysis_options no_analysis;
 
 static void tell(void *context, const struct note *note)
 {
@@ -27,6 +36,27 @@ static struct record_options choose_recording(struct session *session, const cha
 	return *record;
 }
 
+static struct error *check_interval(const struct session *session)
+{
+	int64_t interval = session->options->analysis.interval;
+
+	return session->follows && interval >= 0 && interval < NS_PER_MS
+		       ? error_usage("--interval takes 1ms or more with a live source")
+		       : NULL;
+}
+
+static struct error *check_save(const struct options *options)
+{
+	/* The plain refusal would advise --force, which does not apply here. */
+	CLEANUP(output_free)
+	struct output output = { options->live.save, .force = true, .analysis = &no_analysis };
+
+	TRY(output_check(&output, &options->traces));
+	return output.folder.replaces
+		       ? error_new("%s: a trace is there already; choose another name", output.path)
+		       : NULL;
+}
+
 static struct error *check_options(const struct session *session, const char *address,
 				   bool has_pipe)
 {
@@ -44,16 +74,19 @@ static struct error *check_options(const struct session *session, const char *ad
 				   options->record.all ? "-a" : "--preset");
 	if (!address && (options->record.probes.count || options->record.graphs.count))
 		return error_usage("--probe and --function-graph are for --live and ssh://");
-	if (!typed->save)
-		return NULL;
-	CLEANUP(output_free) struct output output = { typed->save, .analysis = &options->analysis };
-
-	return error_prefix(output_check(&output, &options->traces), "--save");
+	if (address || typed->save)
+		TRY(check_interval(session));
+	return typed->save ? error_prefix(check_save(options), "--save") : NULL;
 }
 
-static struct error *go_on(const void *context)
+/* Written as one trace, they could not be read back. */
+static bool has_too_many_streams(const struct timeline *timeline)
 {
-	return NULL;
+	size_t count = 0;
+
+	vector_for_each(source, &timeline->sources)
+		count += (*source)->stream_count;
+	return count > CTF_MAX_STREAMS;
 }
 
 /* The parts are related again, now by every method, and written as one trace. */
@@ -63,7 +96,7 @@ static struct error *save(const struct session *session)
 	const struct options *options = session->options;
 	struct inputs_request request = live->request;
 	CLEANUP(output_free)
-	struct output output = { options->live.save, .analysis = &options->analysis };
+	struct output output = { options->live.save, .analysis = &no_analysis };
 	struct inputs inputs = { 0 };
 	struct query query;
 
@@ -71,9 +104,12 @@ static struct error *save(const struct session *session)
 	request.names = live->names.items;
 	request.count = live->parts.count;
 	struct error *error = output_check(&output, &live->parts) ?: inputs_open(&inputs, &request);
+	mode_t mask = umask(PRIVATE_MASK);
 
+	output.split = !error && has_too_many_streams(inputs.timeline);
 	query_init(&query, &inputs, options->symbol_paths);
-	error = error ?: output_write(&output, &query, (struct interruption){ go_on });
+	error = error ?: output_write(&output, &query, interrupts_defer());
+	umask(mask);
 	query_free(&query);
 	inputs_close(&inputs);
 	return error;
@@ -87,20 +123,41 @@ struct error *watching_finish(struct session *session)
 	if (!live->parts_folder || !session->options->live.save || session->has_saved)
 		return NULL;
 	session->has_saved = true;
+	if (!live->parts.count && live->exchange && live->exchange->sources.count)
+		complain("warning", "--save: no event came, so nothing is written");
 	struct error *error = live->parts.count ? save(session) : NULL;
 
-	if (!error)
+	if (!error) {
+		live_inputs_remove_parts(live);
 		return NULL;
+	}
 	error = error_prefix(error, "--save: what was watched stays in %s", live->parts_folder);
 	live->parts_folder = NULL;
 	return error;
 }
 
+static ino_t inode_of(const char *path)
+{
+	struct stat status;
+
+	return path && !stat(path, &status) ? status.st_ino : 0;
+}
+
 void watching_close(struct session *session)
 {
-	if (session->live.parts_folder)
-		remove_parts(session->live.parts_folder);
-	live_inputs_close(&session->live);
+	struct live_inputs *live = &session->live;
+
+	/* Only merge -o has parts by now. It renames its output into place once that is whole. */
+	if (live->parts_folder && live->parts.count &&
+	    inode_of(session->options->output) == live->replaced) {
+		AUTO_FREE char *message =
+			xasprintf("what was watched stays in %s", live->parts_folder);
+
+		complain(NULL, message);
+	} else {
+		live_inputs_remove_parts(live);
+	}
+	live_inputs_close(live);
 	needs_free(&session->needs);
 }
 
@@ -122,21 +179,34 @@ static void watch_to_the_end(struct session *session)
 /* Replaces the live timeline with one of what it kept. */
 static struct error *open_kept(struct session *session, struct inputs_request request)
 {
+	const struct options *options = session->options;
+
 	watch_to_the_end(session);
 	TRY(watching_finish(session));
+	if (!session->live.parts.count)
+		return error_new("no live source gave anything");
+	session->live.replaced = inode_of(options->output);
+	if (options->output)
+		umask(PRIVATE_MASK);
 	inputs_close(&session->inputs);
 	session->inputs = (struct inputs){ 0 };
 	request.paths = session->live.parts.items;
 	request.names = session->live.names.items;
 	request.count = session->live.parts.count;
+	request.align = session->live.request.align;
 	/* Advice that names the trace should name one that lasts. */
-	if (session->options->live.save) {
-		request.paths = &session->options->live.save;
+	if (options->live.save) {
+		request.paths = &options->live.save;
 		request.names = NULL;
 		request.count = 1;
 		request.align = (struct align_options){ 0 };
 	}
-	return inputs_open(&session->inputs, &request);
+	TRY(inputs_open(&session->inputs, &request));
+	if (options->output && !options->split && !strcmp(options->format ?: "ctf", "ctf") &&
+	    has_too_many_streams(session->inputs.timeline))
+		return error_new("%s: one trace can have %d streams; more need --split",
+				 options->output, CTF_MAX_STREAMS);
+	return NULL;
 }
 
 struct error *watching_open(struct session *session, const struct inputs_request *request)
@@ -160,5 +230,7 @@ struct error *watching_open(struct session *session, const struct inputs_request
 
 	TRY(check_options(session, address, request->count && is_pipe(*request->paths)));
 	TRY(live_inputs_open(&session->live, &session->inputs, request, &live));
-	return session->live.exchange && !session->follows ? open_kept(session, *request) : NULL;
+	if (!session->live.exchange)
+		return NULL;
+	return session->follows ? check_interval(session) : open_kept(session, *request);
 }

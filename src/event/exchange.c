@@ -77,6 +77,14 @@ void exchange_yield(struct exchange *exchange)
 		pthread_cond_wait(&exchange->news, &exchange->lock);
 }
 
+bool link_has_source(const struct feed_link *link)
+{
+	vector_for_each(source, &link->exchange->sources)
+		if ((*source)->link == link)
+			return true;
+	return false;
+}
+
 struct batch *exchange_take(struct feed_stream *stream)
 {
 	struct feed_link *link = stream->source->link;
@@ -142,6 +150,11 @@ void exchange_destroy(struct exchange *exchange)
 	vector_for_each(link, &exchange->links) {
 		error_free((*link)->error);
 		(*link)->feed->destroy((*link)->feed);
+		vector_for_each(part, &(*link)->parts) {
+			free(part->path);
+			free(part->name);
+		}
+		vector_free(&(*link)->parts);
 		free(*link);
 	}
 	vector_for_each(note, &exchange->notes)

@@ -48,13 +48,20 @@ struct feed_source {
 	uint64_t late_events;
 };
 
+struct feed_part {
+	char *path, *name;
+};
+
 struct feed_link {
 	struct feed *feed;
 	struct exchange *exchange;
 	pthread_t thread;
 	bool is_ready, has_ended;
 	size_t queued_size;
-	struct error *error; /* With which it ended. */
+	VECTOR(struct feed_part) parts;
+	struct error *error;	       /* With which it ended. */
+	size_t dropped_notes;	       /* For which exchange.notes had no room. */
+	enum note_level dropped_level; /* The gravest of them. */
 };
 
 struct thread_news {
@@ -111,6 +118,8 @@ MUST_CHECK struct error *exchange_start(struct exchange *exchange, struct feed *
 void exchange_wait(struct exchange *exchange, int64_t timeout);
 /* Lets those work that wait for the lock. */
 void exchange_yield(struct exchange *exchange);
+
+bool link_has_source(const struct feed_link *link);
 
 /* Takes the stream's first batch off its queue. */
 struct batch *exchange_take(struct feed_stream *stream);

@@ -6,7 +6,8 @@
 
 enum {
 	/* A wrecked input could otherwise complain faster than anyone is told. */
-	MAX_UNTOLD_NOTES = 100,
+	MAX_UNTOLD_NOTES = 1000,
+	RETRY_MS = 10,
 };
 
 void feed_lock(struct feed *feed)
@@ -41,6 +42,16 @@ void feed_set_ready(struct feed *feed)
 
 	feed->link->is_ready = true;
 	exchange_unlock(exchange);
+}
+
+const char *feed_add_part(struct feed *feed, const char *name)
+{
+	struct exchange *exchange = exchange_lock(feed->link);
+	char *path = xasprintf("%s.%zu", feed->save_path, feed->link->parts.count + 1);
+
+	vector_push(&feed->link->parts, (struct feed_part){ path, xstrdup(name) });
+	exchange_unlock(exchange);
+	return path;
 }
 
 struct feed_stream *feed_add_stream(struct feed *feed, struct source *source, bool is_userspace)
@@ -170,8 +181,8 @@ void feed_tell(struct feed *feed, enum note_level level, const char *format, ...
 	if (exchange->notes.count < MAX_UNTOLD_NOTES) {
 		vector_push(&exchange->notes, (struct note){ level, buffer_text(&message) });
 	} else {
-		vector_last(&exchange->notes)->level =
-			max(vector_last(&exchange->notes)->level, level);
+		feed->link->dropped_notes++;
+		feed->link->dropped_level = max(feed->link->dropped_level, level);
 		buffer_free(&message);
 	}
 	exchange_unlock(exchange);
@@ -183,7 +194,8 @@ enum feed_wake feed_wait(struct feed *feed, int descriptor, short events, int64_
 				    { descriptor, events } };
 	struct timespec limit = to_timespec(timeout);
 
-	/* Signals are blocked on a feed's thread. */
-	ppoll(awaited, ARRAY_SIZE(awaited), timeout < 0 ? NULL : &limit, NULL);
+	/* Signals are blocked on a feed's thread, so only a passing lack of memory can fail it. */
+	while (ppoll(awaited, ARRAY_SIZE(awaited), timeout < 0 ? NULL : &limit, NULL) < 0)
+		poll(NULL, 0, RETRY_MS);
 	return awaited[0].revents ? FEED_STOPPED : awaited[1].revents ? FEED_READY : FEED_TIMED_OUT;
 }

@@ -42,6 +42,9 @@ void feed_add_source(struct feed *feed, struct source *source, int64_t period);
 /* All that existed at the start has been added. The merge waits for this, though not for long. */
 void feed_set_ready(struct feed *feed);
 
+/* Like save_path, for a feed that keeps several traces. This one will be read back as @name. */
+const char *feed_add_part(struct feed *feed, const char *name);
+
 /* The merge waits for it from now on. Its events are in time order. */
 struct feed_stream *feed_add_stream(struct feed *feed, struct source *source, bool is_userspace);
 /* An empty batch, which must go back through feed_put_batch(), even if it stays empty. */

@@ -1,12 +1,14 @@
 #include "live/inputs.h"
 
 #include <ftw.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/spool.h"
+#include "formats/live.h"
 #include "formats/relay/url.h"
 #include "live/interrupt.h"
-#include "live/pending.h"
+#include "live/parts.h"
 #include "live/recorders.h"
 #include "symbols/symbols.h"
 
@@ -100,12 +102,8 @@ static struct error *name_parts(struct live_inputs *live, const feed_list *feeds
 	if (!mkdtemp(folder))
 		return error_errno("%s", beside);
 	live->parts_folder = folder;
-	vector_for_each(feed, feeds) {
-		(*feed)->save_path =
-			arena_printf(&live->arena, "%s/%zu", folder, live->parts.count + 1);
-		vector_push(&live->parts, (*feed)->save_path);
-		vector_push(&live->names, arena_strdup(&live->arena, (*feed)->path));
-	}
+	for (size_t i = 0; i < feeds->count; i++)
+		feeds->items[i]->save_path = arena_printf(&live->arena, "%s/%zu", folder, i + 1);
 	return NULL;
 }
 
@@ -129,7 +127,7 @@ static struct error *start_feeds(struct live_inputs *live, struct inputs *inputs
 		error = name_parts(live, &feeds);
 	error = error ?: exchange_create(&live->exchange);
 	if (!error) {
-		interrupts_stop(live->exchange);
+		interrupts_stop(live->exchange, live->parts_folder);
 		live->request.open.pool = inputs->pool = pool_create(1);
 	}
 	vector_for_each(feed, &feeds) {
@@ -169,41 +167,17 @@ struct error *live_inputs_open(struct live_inputs *live, struct inputs *inputs,
 	return vocabulary_create(inputs->timeline, request->map, &inputs->vocabulary);
 }
 
-static bool gave_source(const struct exchange *exchange, const char *part)
-{
-	vector_for_each(source, &exchange->sources)
-		if ((*source)->link->feed->save_path == part)
-			return !access(part, F_OK);
-	return false;
-}
-
 void live_inputs_finish(struct live_inputs *live, struct inputs *inputs)
 {
-	size_t kept = 0;
-
-	if (!live->exchange)
+	if (!live->exchange || live->exchange->is_finishing)
 		return;
 	exchange_finish(live->exchange);
-	interrupts_restore();
-	if (inputs->timeline && inputs->timeline->live)
-		live_take_up(inputs->timeline->live);
-	for (size_t i = 0; i < live->parts.count; i++) {
-		if (!gave_source(live->exchange, live->parts.items[i]))
-			continue;
-		live->names.items[kept] = live->names.items[i];
-		live->parts.items[kept++] = live->parts.items[i];
-	}
-	live->names.count = live->parts.count = kept;
-}
-
-void live_inputs_close(struct live_inputs *live)
-{
-	exchange_destroy(live->exchange);
-	pipes_free(&live->pipes);
-	vector_free(&live->parts);
-	vector_free(&live->names);
-	vector_free(&live->symbol_paths);
-	arena_free(&live->arena);
+	if (!live->parts_folder)
+		interrupts_restore();
+	if (!inputs->timeline || !inputs->timeline->live)
+		return;
+	live_take_up(inputs->timeline->live);
+	parts_list(live, inputs->timeline->live);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
@@ -211,11 +185,27 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return remove(path);
 }
 
-void remove_parts(const char *folder)
+void live_inputs_remove_parts(struct live_inputs *live)
 {
 	enum {
 		DESCRIPTORS = 16
 	};
 
-	nftw(folder, remove_entry, DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+	if (!live->parts_folder)
+		return;
+	nftw(live->parts_folder, remove_entry, DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+	live->parts_folder = NULL;
+	if (interrupts_restore())
+		raise(SIGPIPE);
+}
+
+void live_inputs_close(struct live_inputs *live)
+{
+	interrupts_restore();
+	exchange_destroy(live->exchange);
+	pipes_free(&live->pipes);
+	vector_free(&live->parts);
+	vector_free(&live->names);
+	vector_free(&live->symbol_paths);
+	arena_free(&live->arena);
 }

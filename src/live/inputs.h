@@ -1,6 +1,8 @@
 /* From paths and addresses to a live timeline, if that is what they come to. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "api/inputs.h"
 #include "live/pipes.h"
 #include "record/record.h"
@@ -22,7 +24,8 @@ struct live_request {
 struct live_inputs {
 	struct exchange *exchange; /* NULL if nothing is live. */
 	char *parts_folder;
-	string_list parts, names; /* For each feed: what it keeps, and its path as typed. */
+	string_list parts, names; /* Once finished: what was kept, and its source's name. */
+	ino_t replaced;		  /* What had the name keep_beside by then, or 0. */
 
 	struct inputs_request request;
 	struct live_request live;
@@ -36,14 +39,14 @@ const char *find_live_address(const char *const *paths, size_t count);
 
 /*
  * As inputs_open(), to which it leaves what is not live. From here until live_inputs_finish(),
- * Ctrl-C ends the feeds. Close both even if this fails: first @inputs, then @live.
+ * or for as long as there are parts, Ctrl-C only ends the feeds. Close both even if this fails:
+ * first @inputs, then @live.
  */
 MUST_CHECK struct error *live_inputs_open(struct live_inputs *live, struct inputs *inputs,
 					  const struct inputs_request *request,
 					  const struct live_request *live_request);
-/* Ends the feeds, and leaves in live.parts those that kept something. */
+/* Ends the feeds, and lists in live.parts what they kept. */
 void live_inputs_finish(struct live_inputs *live, struct inputs *inputs);
+/* Once they are written elsewhere. Otherwise they outlast the process. */
+void live_inputs_remove_parts(struct live_inputs *live);
 void live_inputs_close(struct live_inputs *live);
-
-/* Removes a folder of parts, with all that is in it. */
-void remove_parts(const char *folder);

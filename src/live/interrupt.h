@@ -1,9 +1,15 @@
-/* Ctrl-C, SIGTERM and SIGHUP end the feeds, so that the command finishes as at the end of a file.
- */
+/* Ctrl-C, SIGTERM and SIGHUP end the feeds, so that the command finishes as at a file's end. */
 #pragma once
 
+#include "base/interruption.h"
 #include "event/exchange.h"
 
-/* A second one, a second or more later, ends the process. */
-void interrupts_stop(struct exchange *exchange);
-void interrupts_restore(void);
+/*
+ * A second one, a second or more later, ends the process. If there is a @parts_folder, it is named
+ * then, and SIGPIPE too only ends the feeds.
+ */
+void interrupts_stop(struct exchange *exchange, const char *parts_folder);
+/* From now on the second one only makes this check fail, so that work can be cleared away. */
+struct interruption interrupts_defer(void);
+/* Returns whether there was a SIGPIPE. */
+bool interrupts_restore(void);

@@ -1,2 +1,2 @@
-sources += files('inputs.c', 'interrupt.c', 'pending.c', 'pipes.c')
+sources += files('inputs.c', 'interrupt.c', 'parts.c', 'pipes.c')
 sources += files('local.c', 'producer.c', 'ssh.c')

@@ -72,8 +72,11 @@ struct error *pipes_probe(pipe_list *pipes, bool must_follow, bool *are_live)
 		int64_t before = clock_now(CLOCK_MONOTONIC);
 		struct timespec timeout = to_timespec(left);
 
-		if (ppoll(awaited, pipes->count, has_begun ? &timeout : NULL, NULL) < 0)
+		if (ppoll(awaited, pipes->count, has_begun ? &timeout : NULL, NULL) < 0) {
+			if (errno != EINTR)
+				return error_errno("cannot wait for %s", pipes->items->path);
 			continue;
+		}
 		left -= has_begun ? clock_now(CLOCK_MONOTONIC) - before : 0;
 		for (size_t i = 0; i < pipes->count; i++) {
 			if (!awaited[i].revents)

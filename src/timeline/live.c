@@ -175,18 +175,19 @@ static void take_up_threads(struct live *live)
 	exchange->ended_threads.count = kept;
 }
 
-static bool has_source(const struct feed_link *link)
+static void tell_of_dropped_notes(struct live *live, struct feed_link *link)
 {
-	vector_for_each(source, &link->exchange->sources)
-		if ((*source)->link == link)
-			return true;
-	return false;
+	live_tell(live, link->dropped_level == NOTE_DAMAGE ? NOTE_DAMAGE : NOTE_WARNING,
+		  "%s: %zu message%s came too fast to be shown", link->feed->path,
+		  link->dropped_notes, link->dropped_notes == 1 ? "" : "s");
+	link->dropped_notes = 0;
+	link->dropped_level = NOTE_INFO;
 }
 
 /* The failure of the only feed, before it gave anything, is the command's. */
 static void take_up_failure(struct live *live, struct feed_link *link)
 {
-	if (live->exchange->links.count == 1 && !has_source(link)) {
+	if (live->exchange->links.count == 1 && !link_has_source(link)) {
 		live->refusal = link->error;
 	} else {
 		live_tell(live, NOTE_DAMAGE, "%s", link->error->message);
@@ -219,9 +220,12 @@ void live_take_up(struct live *live)
 		free((char *)note->message);
 	}
 	exchange->notes.count = 0;
-	vector_for_each(link, &exchange->links)
+	vector_for_each(link, &exchange->links) {
+		if ((*link)->dropped_notes)
+			tell_of_dropped_notes(live, *link);
 		if ((*link)->error)
 			take_up_failure(live, *link);
+	}
 	while (live->notes_told < live->timeline->notes.count)
 		tell(live, &live->timeline->notes.items[live->notes_told++]);
 }

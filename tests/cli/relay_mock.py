@@ -120,6 +120,7 @@ class Stream:
 @dataclass(eq=False)
 class Trace:
     number: int
+    session: "Session"
     folder: str
     metadata: deque  # Of pieces. None is a reply that there is nothing new.
 
@@ -165,7 +166,9 @@ class Relay:
         """Returns its data streams."""
         with self.lock:
             self.trace_count += 1
-            trace = Trace(self.trace_count, folder, deque(metadata or [tsdl(session.machine)]))
+            trace = Trace(
+                self.trace_count, session, folder, deque(metadata or [tsdl(session.machine)])
+            )
             for name in ("metadata", *names):
                 session.streams.append(Stream(name, len(self.streams) + 1, trace))
                 self.streams[len(self.streams) + 1] = session.streams[-1]
@@ -235,16 +238,16 @@ class Relay:
         return head + struct.pack(">III", len(machine), len(name), 1) + machine + name
 
     def offer(self, streams):
-        reply = struct.pack(">II", 1, len(streams))
+        reply = bytearray(struct.pack(">II", 1, len(streams)))
         for stream in streams:
             stream.is_offered = True
             names = (stream.trace.folder.encode(), stream.name.encode())
             numbers = (stream.number, stream.trace.number, stream.name == "metadata")
             reply += struct.pack(">QQI4096s255s", *numbers, *names)
-        return reply
+        return bytes(reply)
 
     def index(self, stream):
-        is_closed = any(each.is_closed and stream in each.streams for each in self.sessions)
+        is_closed = stream.trace.session.is_closed
         size, end = 0, stream.beacon
         if stream.packets:
             stream.sent, end = stream.packets.popleft()

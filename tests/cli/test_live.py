@@ -275,6 +275,34 @@ def test_a_command_of_several_passes_answers_from_what_is_saved(watch, tmp_path)
     assert (tmp_path / "kept").is_dir()
 
 
+def test_a_span_has_no_bearing_on_what_is_saved(watch, tmp_path):
+    watcher = watch(["a"], "spans", "--span", "tick..tock", "--json", "--save", tmp_path / "kept")
+    watcher.send("a", line(1, "tick", "n=1"), line(3, "tock", "n=1"))
+    assert json.loads("".join(watcher.end()[0]))["rows"][0]["total_ns"] == 2 * 10**9
+    assert (tmp_path / "kept").stat().st_mode & 0o777 == 0o700
+
+
+def test_save_outlasts_the_reader_of_the_output(weft, tmp_path):
+    """As when Ctrl-C ends tee."""
+    command = [weft.path, "print", "--save", tmp_path / "kept", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+        process.stdin.write(line(1, "tick", "n=1").encode())
+        process.stdin.flush()
+        assert process.wait(PATIENCE) == -signal.SIGPIPE
+    assert len(weft.events(tmp_path / "kept")) == 1
+    assert os.listdir(tmp_path) == ["kept"]
+
+
+def test_a_mistyped_column_does_not_cost_the_result(watch):
+    watcher = watch(["a"], "spans", "--sort", "totl", "--interval", "1s", "--json")
+    watcher.send("a", request(10, 0.1), request(12, 0.1))
+    watcher.until(watcher.out, "begin_ns")
+    out, err = watcher.end(2)
+    assert [row["count"] for row in json.loads(out[-1])["rows"]] == [2]
+    assert 'no column "totl"' in err
+
+
 @pytest.mark.parametrize(
     "args, message",
     [
@@ -284,6 +312,8 @@ def test_a_command_of_several_passes_answers_from_what_is_saved(watch, tmp_path)
         ("print -a {file}", "-a is for --live"),
         ("print --save {file}.kept {file}", "use weft merge"),
         ("print --live --save {file} -- true", "--save: "),
+        ("sched --interval 10us --live -- /no/such", "--interval takes 1ms or more"),
+        ("top --interval 0 --live -- /no/such", "--interval takes 1ms or more"),
     ],
 )
 def test_what_cannot_be_live_is_refused(weft, tmp_path, args, message):

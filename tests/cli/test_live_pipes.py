@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import random
+import re
 import signal
 import socket
 import struct
@@ -506,6 +507,28 @@ print("no route", file=sys.stderr)
 sys.exit(255)
 """
     return {"WEFT_SSH": script(tmp_path / "ssh", text)}
+
+
+def test_a_second_ctrl_c_names_what_was_watched(weft: Any, tmp_path: Path) -> None:
+    (tmp_path / "events").write_bytes(line(1, "tick: n=1"))
+    stubborn = f"trap '' INT TERM; cat {tmp_path}/events; while kill -0 $PPID; do sleep 0.1; done"
+    env = {"WEFT_SSH": script(tmp_path / "ssh", f"#!/bin/sh\n{stubborn}\n")}
+    command = ("print", "--json", "--save", tmp_path / "kept", "ssh://box.invalid")
+    with watching(tmp_path, weft.path, *command, env=env) as it:
+        eventually(it.events)
+        eventually(lambda: it.process.send_signal(signal.SIGINT) or it.process.poll())
+    (parts,) = tmp_path.glob("kept.parts-*")
+    assert it.text("err") == f"weft: what was watched stays in {parts}\n"
+    assert len(weft.events(*parts.iterdir())) == 1
+
+
+def test_a_flood_of_messages_is_counted(weft: Any, tmp_path: Path) -> None:
+    (tmp_path / "said").write_text("noise\n" * 20_000)
+    (tmp_path / "events").write_bytes(line(1, "tick: n=1"))
+    ssh = script(tmp_path / "ssh", f"#!/bin/sh\ncd {tmp_path}; cat said >&2; cat events\n")
+    errors = weft.run("print", "ssh://box.invalid", env={"WEFT_SSH": ssh}).err
+    dropped = re.findall(r"(\d+) messages? came too fast", errors)
+    assert errors.count("noise") + sum(map(int, dropped)) == 20_000
 
 
 @pytest.mark.parametrize(

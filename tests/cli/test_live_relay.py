@@ -275,7 +275,7 @@ def test_relay_killed_midway(weft, watch):
         lttng.emit("b", 500, 50, 1000)
         lttng.lttng("destroy", "s")
         assert ticks(watcher.finish()) == series("a", 500) + series("b", 500)
-        assert sum("weft:lost" in line for line in watcher.lines) == 1
+        assert sum("weft:lost" in line for line in watcher.lines) == 2  # Noticed, and over.
 
 
 @pytest.mark.parametrize(
@@ -500,6 +500,39 @@ def test_names_cannot_lead_out_of_the_saved_folder(weft, tmp_path):
     assert os.listdir(tmp_path) == ["in"]
     assert os.listdir(tmp_path / "in") == ["kept"]
     assert numbers(weft.lines("print", tmp_path / "in/kept")) == [1]
+
+
+@pytest.mark.parametrize("moves", [["b/s=-1us"], ["a/s=1us"], ["a/s=3us", "b/s=2us"]], ids=" ".join)
+def test_what_is_saved_keeps_the_names_and_offsets_of_a_glob(weft, watch, tmp_path, moves):
+    with Relay() as relay:
+        relay.trace(relay.session("a", "s"))[0].add(10, 30)
+        relay.trace(relay.session("b", "s"))[0].add(1020)
+        relay.trace(relay.session("idle", "s"))
+        for stream in relay.streams.values():
+            stream.beacon = 50_000
+        offsets = [f"--offset={each}" for each in (*moves, "idle/s=0", "typo=0")]
+        watcher = watch("print", *offsets, "--save", tmp_path / "kept", f"{relay.url}/host/*/*")
+        watcher.until_lines(3)
+        watcher.interrupt()
+    assert re.findall(r"(\S+): no such source", watcher.err) == ["typo=0"]
+    kept = weft.events(tmp_path / "kept")
+    assert [it["source"][-3:] for it in kept] == ["a/s", "b/s", "a/s"]
+    assert [it["time_ns"] - kept[0]["time_ns"] for it in kept] == [0, 10, 20]
+
+
+def test_a_merge_that_fails_leaves_what_was_watched(weft, tmp_path):
+    def occupy(command, reply):
+        (tmp_path / "out/notes").mkdir(parents=True, exist_ok=True)
+        return reply
+
+    with Relay() as relay:
+        relay.trace(relay.session("m", "s"))[0].add(1)
+        relay.tamper = occupy
+        relay.close_after_attach()
+        done = weft.run("merge", "-o", tmp_path / "out", f"{relay.url}/host/m/s", status=1)
+    (parts,) = tmp_path.glob("out.parts-*")
+    assert f"what was watched stays in {parts}" in done.err
+    assert numbers(weft.lines("print", *parts.iterdir())) == [1]
 
 
 def test_programs_share_their_classes(weft):

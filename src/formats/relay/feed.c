@@ -3,7 +3,6 @@
 #include <poll.h>
 
 #include "formats/live.h"
-#include "formats/relay/save.h"
 #include "formats/relay/state.h"
 
 #define FIRST_BACKOFF (100 * NS_PER_MS)
@@ -109,8 +108,6 @@ static struct error *run(struct feed *feed)
 		error_free(error);
 		error = NULL;
 	}
-	if (!error && feed->save_path)
-		error = save_make_folder(feed->save_path);
 	if (!error)
 		feed_set_ready(feed);
 	while (!error && !relay->is_over && !relay->peer.stop_by) {

@@ -57,7 +57,7 @@ void stream_mark_damage(struct relay_stream *stream, const char *cause)
 	feed_put_batch(stream->out, batch);
 }
 
-void stream_mark_outage(struct relay_stream *stream)
+int64_t stream_mark_outage(struct relay_stream *stream)
 {
 	int64_t now = source_time_at(stream->trace->session->source, relay_now());
 	struct batch *batch = feed_take_batch(stream->out);
@@ -65,6 +65,26 @@ void stream_mark_outage(struct relay_stream *stream)
 	batch_add_loss(batch, source_of(stream), NO_ID, gap_time(stream),
 		       (struct gap){ .end = now });
 	feed_put_batch(stream->out, batch);
+	return max(now, gap_time(stream));
+}
+
+void stream_end_outage(struct relay *relay, const struct relay_stream *stream)
+{
+	struct relay_source *source = stream->trace->session->source;
+	int64_t begin = source->outage_marked[stream->is_userspace];
+	int64_t now = source_time_at(source, relay_now());
+
+	source->outage_marked[stream->is_userspace] = TIME_MIN;
+	if (begin == TIME_MIN || now <= begin)
+		return;
+	/* In a stream of its own, since the next packet may have begun before the outage. */
+	struct feed_stream *out =
+		feed_add_stream(&relay->feed, source->source, stream->is_userspace);
+	struct batch *batch = feed_take_batch(out);
+
+	batch_add_loss(batch, source->source, NO_ID, begin, (struct gap){ .end = now });
+	feed_put_batch(out, batch);
+	feed_end_stream(out);
 }
 
 static void begin_decoding(struct relay *relay, struct relay_stream *stream)

@@ -25,7 +25,7 @@ void add_safe_name(struct buffer *path, const char *name)
 	}
 }
 
-struct error *save_make_folder(const char *folder)
+static struct error *make_folder(const char *folder)
 {
 	AUTO_FREE char *path = xasprintf("%s/", folder);
 
@@ -46,7 +46,7 @@ struct error *save_append(const char *folder, const char *name, const void *data
 	int descriptor = open(path, flags, 0666);
 
 	if (descriptor < 0 && errno == ENOENT) {
-		TRY(save_make_folder(folder));
+		TRY(make_folder(folder));
 		descriptor = open(path, flags, 0666);
 	}
 	if (descriptor < 0)

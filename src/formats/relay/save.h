@@ -1,4 +1,4 @@
-/* --save: each trace as an ordinary folder, MACHINE/SESSION/N-NAME. */
+/* --save: each trace as an ordinary folder, N-NAME, within a part for its source. */
 #pragma once
 
 #include "base/buffer.h"
@@ -9,5 +9,3 @@ void add_safe_name(struct buffer *path, const char *name);
 /* Adds to a file, which is made with its folders if need be. A failed write is taken back. */
 MUST_CHECK struct error *save_append(const char *folder, const char *name, const void *data,
 				     size_t size);
-/* Makes the folder and its parents. */
-MUST_CHECK struct error *save_make_folder(const char *folder);

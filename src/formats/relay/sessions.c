@@ -1,7 +1,6 @@
 /* Finds the sessions that match, attaches to them, and learns of their new streams. */
 #include <inttypes.h>
 
-#include "formats/relay/save.h"
 #include "formats/relay/state.h"
 
 #define EAGER_INTERVAL NS_PER_MS
@@ -32,17 +31,8 @@ static struct relay_source *create_source(struct relay *relay, const struct rela
 	source->source = own;
 	source->catalog = ctf_catalog_create(&relay->feed, own);
 	ctf_catalog_follow_tracer(source->catalog);
-	source->heard = TIME_MIN;
+	source->heard = source->outage_marked[0] = source->outage_marked[1] = TIME_MIN;
 	source->url = xstrdup(url);
-	if (relay->feed.save_path) {
-		struct buffer path = { 0 };
-
-		buffer_printf(&path, "%s/", relay->feed.save_path);
-		add_safe_name(&path, listed->machine);
-		buffer_add_char(&path, '/');
-		add_safe_name(&path, listed->name);
-		source->save_path = buffer_text(&path);
-	}
 	vector_push(&relay->sources, source);
 	return source;
 }
@@ -276,7 +266,6 @@ void sessions_free(struct relay *relay)
 		if (!source->is_added)
 			source_destroy(source->source);
 		ctf_catalog_destroy(source->catalog);
-		free(source->save_path);
 		free(source->url);
 		free(source);
 	}

@@ -17,12 +17,17 @@
 
 /* The sessions of one name on one machine. It outlasts them, as its source does. */
 struct relay_source {
-	char *url, *save_path;
+	char *url;
+	const char *save_path; /* Of its newest part, or NULL. */
+	size_t streams_in_part;
 	struct source *source;
 	struct ctf_catalog *catalog;
 	bool is_added, is_held; /* To the feed; by another viewer. */
 	/* The latest time of its own that the relay has told of, or TIME_MIN. */
 	int64_t heard, heard_at;
+	/* For its kernel and its programs: how far an outage that goes on is marked, or TIME_MIN.
+	 */
+	int64_t outage_marked[2];
 };
 
 /* See struct relay_listed. */
@@ -160,8 +165,10 @@ void stream_advance(struct relay_stream *stream, int64_t time);
 /* Takes note of the time in its index, which is TIME_MIN if the metadata does not tell yet. */
 int64_t stream_hear(struct relay_stream *stream);
 void stream_mark_damage(struct relay_stream *stream, const char *cause);
-/* From its position until now. */
-void stream_mark_outage(struct relay_stream *stream);
+/* From its position until now, which it returns. */
+int64_t stream_mark_outage(struct relay_stream *stream);
+/* For a new stream: marks the rest of the outage, if any, that its source has come back from. */
+void stream_end_outage(struct relay *relay, const struct relay_stream *stream);
 /*
  * Those that the indexes of @streams, all of one session, point to. One that cannot be had yet
  * leaves its index.

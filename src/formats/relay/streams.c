@@ -64,6 +64,7 @@ void streams_add(struct relay *relay, struct relay_trace *trace,
 	stream->moved_at = relay_now();
 	/* Or else a steady flow of new programs would hold everything up for ever. */
 	stream_advance(stream, session->floor);
+	stream_end_outage(relay, stream);
 	trace->had_streams = true;
 	trace->stream_count++;
 	session->stream_count++;
@@ -289,7 +290,7 @@ void streams_end(struct relay *relay, bool is_loss)
 	for (sort(relay); relay->streams.count;) {
 		struct queued_stream *first = relay->streams.items;
 		struct relay_stream *stream = first->stream;
-		const struct relay_source *source = stream->trace->session->source;
+		struct relay_source *source = stream->trace->session->source;
 		uint64_t key = (uintptr_t)source + stream->is_userspace;
 
 		if (stream_has_packets(stream)) {
@@ -299,7 +300,7 @@ void streams_end(struct relay *relay, bool is_loss)
 		}
 		/* One loss for a source's kernel and one for its programs, as early as can be. */
 		if (is_loss && source->heard != TIME_MIN && !map_get(&marked, key))
-			stream_mark_outage(stream);
+			source->outage_marked[stream->is_userspace] = stream_mark_outage(stream);
 		map_put(&marked, key, relay);
 		destroy_stream(stream);
 		memmove(first, first + 1, --relay->streams.count * sizeof(*first));

@@ -1,11 +1,14 @@
 /* The traces of the sessions that are followed, and their metadata. */
 #include <inttypes.h>
 
+#include "formats/ctf/types.h"
 #include "formats/relay/save.h"
 #include "formats/relay/state.h"
 
 /* How long a trace with no streams waits for the relay to close its metadata. */
 #define LINGER (10 * NS_PER_SECOND)
+/* The rest is room for the streams that its traces are still to get. */
+#define STREAMS_IN_PART (CTF_MAX_STREAMS * 3 / 4)
 
 /* An old relay starts the folder with the machine and the session, which the URL has already. */
 static const char *short_folder(const char *folder)
@@ -28,11 +31,21 @@ static void note_own_buffers(struct relay *relay, struct relay_trace *trace)
 		trace->session->source->url, relay->peer.minor, FIRST_PATIENT_MINOR);
 }
 
+/* Programs come and go for ever, but a folder is read back only up to a number of streams. */
+static const char *choose_part(struct relay *relay, struct relay_source *source)
+{
+	if (!source->save_path || source->streams_in_part >= STREAMS_IN_PART) {
+		source->save_path = feed_add_part(&relay->feed, source->url);
+		source->streams_in_part = 0;
+	}
+	return source->save_path;
+}
+
 static struct relay_trace *create_trace(struct relay *relay, struct relay_session *session,
 					const struct relay_offered *offered)
 {
 	struct relay_trace *trace = xcalloc(1, sizeof(*trace));
-	const struct relay_source *source = session->source;
+	struct relay_source *source = session->source;
 	const char *folder = short_folder(offered->folder);
 	int length = (int)strlen(folder);
 
@@ -45,11 +58,12 @@ static struct relay_trace *create_trace(struct relay *relay, struct relay_sessio
 	AUTO_FREE char *metadata_path = xasprintf("%s/metadata", trace->path);
 
 	trace->ctf = ctf_growing_create(source->catalog, metadata_path);
-	if (source->save_path) {
+	if (relay->feed.save_path) {
 		struct buffer path = { 0 };
 
 		/* The number tells apart what was read of one trace before and after an outage. */
-		buffer_printf(&path, "%s/%" PRIu64 "-", source->save_path, ++relay->trace_count);
+		buffer_printf(&path, "%s/%" PRIu64 "-", choose_part(relay, source),
+			      ++relay->trace_count);
 		add_safe_name(&path, trace->path + strlen(source->url) + 1);
 		trace->save_path = buffer_text(&path);
 	}
@@ -81,6 +95,7 @@ struct error *traces_add(struct relay *relay, struct relay_session *session,
 		trace->metadata_id = offered->id;
 		trace->has_metadata_stream = trace->has_new_metadata = true;
 	}
+	session->source->streams_in_part++;
 	*found = trace;
 	return NULL;
 }
