@@ -75,6 +75,8 @@ static struct error *show(void *context, struct result *result, struct span span
 
 	if (slow)
 		slow->if_empty = NULL;
+	else if (span_is_empty(span))
+		return NULL;
 	if (!span_is_empty(span))
 		error = show_interval(display, result, span);
 	else if (display->form == FORM_TEXT)
