@@ -45,6 +45,7 @@ static struct error *write_output(struct session *session, struct output *output
 	struct error *error = output_write(output, &session->query,
 					   (struct interruption){ check_signals, &signals });
 
+	session->live.parts_are_merged = !error;
 	pthread_sigmask(SIG_SETMASK, &signals.before, NULL);
 	return error;
 }

@@ -136,20 +136,12 @@ struct error *watching_finish(struct session *session)
 	return error;
 }
 
-static ino_t inode_of(const char *path)
-{
-	struct stat status;
-
-	return path && !stat(path, &status) ? status.st_ino : 0;
-}
-
 void watching_close(struct session *session)
 {
 	struct live_inputs *live = &session->live;
 
-	/* Only merge -o has parts by now. It renames its output into place once that is whole. */
-	if (live->parts_folder && live->parts.count &&
-	    inode_of(session->options->output) == live->replaced) {
+	/* Only merge -o has parts by now. */
+	if (live->parts_folder && live->parts.count && !live->parts_are_merged) {
 		AUTO_FREE char *message =
 			xasprintf("what was watched stays in %s", live->parts_folder);
 
@@ -185,7 +177,6 @@ static struct error *open_kept(struct session *session, struct inputs_request re
 	TRY(watching_finish(session));
 	if (!session->live.parts.count)
 		return error_new("no live source gave anything");
-	session->live.replaced = inode_of(options->output);
 	if (options->output)
 		umask(PRIVATE_MASK);
 	inputs_close(&session->inputs);

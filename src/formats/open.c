@@ -33,6 +33,8 @@ static const struct stranger {
 	{ SIGNATURE(0, "\xd4\xc3\xb2\xa1"),
 	  "a packet capture, which Weft does not read; try tshark" },
 	{ SIGNATURE(0, "\n\r\r\n"), "a packet capture, which Weft does not read; try tshark" },
+	{ SIGNATURE(0, "{\"type\":\"weft partial\""),
+	  "a partial result; read it with weft combine" },
 	{ SIGNATURE(0, "SQLite format 3"), "an SQLite database; export a table of it as CSV" },
 	{ SIGNATURE(0, "\xc1\x1f\xfc\xc1"), "one stream of a CTF trace; name its folder" },
 	{ SIGNATURE(0, "\xc1\xfc\x1f\xc1"), "one stream of a CTF trace; name its folder" },

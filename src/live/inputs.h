@@ -1,8 +1,6 @@
 /* From paths and addresses to a live timeline, if that is what they come to. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "api/inputs.h"
 #include "live/pipes.h"
 #include "record/record.h"
@@ -25,7 +23,7 @@ struct live_inputs {
 	struct exchange *exchange; /* NULL if nothing is live. */
 	char *parts_folder;
 	string_list parts, names; /* Once finished: what was kept, and its source's name. */
-	ino_t replaced;		  /* What had the name keep_beside by then, or 0. */
+	bool parts_are_merged;	  /* So that they may go. */
 
 	struct inputs_request request;
 	struct live_request live;

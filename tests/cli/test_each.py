@@ -366,3 +366,7 @@ def test_findings_name_their_trace(weft, lab):
 )
 def test_wrong_usage(weft, lab, options, message):
     assert message in weft.run(*options.split(), lab / KVM[0], status=2).err
+
+
+def test_a_partial_given_as_a_trace_points_to_combine(weft):
+    assert "weft combine" in weft.run("exits", SAMPLES / "exits.partial", status=1).err

@@ -289,3 +289,11 @@ def test_text_from_a_trace_is_harmless(weft, tmp_path, build, form):
         assert "[2J" in weft.run("print", *form.split(), path).out
         for command in commands:
             assert_harmless(weft.run(*command.split(), *form.split(), path), form)
+
+
+def test_merge_writes_no_more_streams_than_can_be_read(weft, tmp_path):
+    logs = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for log in logs:
+        log.write_text("time_ns,event,cpu\n" + "".join(f"{n},tick,{n}\n" for n in range(8200)))
+    done = weft.run("merge", "-o", tmp_path / "out", *logs, status=1)
+    assert "limit of 16384 streams" in done.err and not (tmp_path / "out").exists()

@@ -6,6 +6,7 @@
 
 #include "export/ctf/classes.h"
 #include "export/ctf/packets.h"
+#include "formats/ctf/types.h"
 
 enum {
 	MAX_STREAMS = 65536,
@@ -295,6 +296,11 @@ static struct output_stream *add_stream(struct ctf_writer *writer, const struct 
 	if (writer->stream_count > MAX_STREAMS)
 		fail(writer, error_new("%s: its CPUs would make more than %d streams",
 				       slot->track->source->path, MAX_STREAMS));
+	if (slot->trace->streams.count > CTF_MAX_STREAMS)
+		fail(writer,
+		     error_new(
+			     "%s: the trace would pass the limit of %d streams, and could not be read; --split writes one for each source",
+			     slot->track->source->path, CTF_MAX_STREAMS));
 	return stream;
 }
 
