@@ -172,13 +172,21 @@ void symbols_get_ready(struct symbols *symbols)
 	pthread_mutex_unlock(&symbols->lock);
 }
 
+/* An id is used again, and what comes after its ending is the next process's. */
+static bool is_of_ended(const struct map *ended, const struct change *change)
+{
+	const struct ending *ending = map_get(ended, (uint32_t)change->pid);
+
+	return ending && change->time <= ending->time;
+}
+
 /* Adds the processes whose maps one that has not ended still has, from a fork with no exec. */
 static void find_ancestors(const struct symbols *symbols, const struct map *ended,
 			   struct map *ancestors)
 {
 	vector_for_each(last, &symbols->changes) {
 		if ((last != vector_last(&symbols->changes) && last[1].pid == last->pid) ||
-		    map_get(ended, (uint32_t)last->pid))
+		    is_of_ended(ended, last))
 			continue;
 		size_t left = last + 1 - symbols->changes.items;
 
@@ -208,13 +216,9 @@ static void sweep(struct symbols *symbols)
 	for (struct ending *ending = symbols->endings.items; ending < recent; ending++)
 		map_put(&ended, (uint32_t)ending->pid, ending);
 	find_ancestors(symbols, &ended, &ancestors);
-	vector_for_each(change, &symbols->changes) {
-		const struct ending *ending = map_get(&ended, (uint32_t)change->pid);
-
-		if (!ending || change->time > ending->time ||
-		    map_get(&ancestors, (uint32_t)change->pid))
+	vector_for_each(change, &symbols->changes)
+		if (!is_of_ended(&ended, change) || map_get(&ancestors, (uint32_t)change->pid))
 			symbols->changes.items[kept++] = *change;
-	}
 	symbols->changes.count = kept;
 	kept = 0;
 	vector_for_each(ending, &symbols->endings)

@@ -224,16 +224,19 @@ def test_a_real_perf(weft: Any, program: Path, tmp_path: Path) -> None:
     assert {event["comm"] for event in it.events()} == {"recorded"}
 
 
-def test_a_daemon_keeps_the_maps_of_its_parent(weft: Any, tmp_path: Path) -> None:
+@pytest.mark.parametrize("parent, daemon", [(10, 9), (700, 12)], ids=["new id", "reused id"])
+def test_a_daemon_keeps_the_maps_of_its_parent(
+    weft: Any, tmp_path: Path, parent: int, daemon: int
+) -> None:
     perf, code = PerfFile(), Program(tmp_path, "alpha")
     for pid in range(10, 5000):
-        moment = pid * 1_000_000
+        moment = pid * 10**9
         code.map(perf, moment, pid)
-        if pid == 10:
-            perf.fork(moment + 1, 9, pid)
+        if pid == parent:
+            perf.fork(moment + 1, daemon, pid)
         perf.side(EXIT, perf.pack("iiiiQ", pid, 1, pid, 1, moment + 2), moment + 2, tid=pid)
-    for tid in (9, 11):
-        perf.sample(10**10, ip=code.address, tid=tid)
+    for tid in (daemon, 11):
+        perf.sample(10**13, ip=code.address, tid=tid)
     with following(weft, tmp_path, "--symbols", code.path) as it:
         it.send(perf.as_pipe())
         it.finish()
