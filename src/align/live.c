@@ -110,7 +110,8 @@ static struct error *choose_map(struct timeline *timeline, struct track *track,
 		if (share_clock(track, other)) {
 			offset = subtract_saturating(origin(other), origin(track));
 			relate(track, other, "clock",
-			       add_saturating(offset, other->alignment.offset_ns), 0);
+			       add_saturating(offset, other->alignment.offset_ns),
+			       other->alignment.error_ns);
 			return NULL;
 		}
 		if (!dated && other->source->clock.has_date)

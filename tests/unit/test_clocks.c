@@ -204,6 +204,28 @@ static void a_fit_drops_only_what_contradicts(void **state)
 	}
 }
 
+static void a_live_source_is_no_surer_than_its_peer(void **state)
+{
+	static const char *const machines[] = { "near", "far", "far" };
+	struct run run = { pool_create(1) };
+	source_list sources = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(machines); i++) {
+		struct source *source = source_create(sizeof(*source), "ctf", machines[i]);
+
+		source->machine = machines[i];
+		source->clock.kind = CLOCK_KIND_MONOTONIC;
+		source->clock.has_date = true;
+		vector_push(&sources, source);
+	}
+	run.timeline = timeline_create(&sources, run.pool);
+	vector_for_each(track, &run.timeline->tracks)
+		assert_null(align_live_track(run.timeline, track, &(struct align_options){ 0 }));
+	assert_string_equal(vector_last(&run.timeline->tracks)->alignment.method, "clock");
+	assert_int_equal(vector_last(&run.timeline->tracks)->alignment.error_ns, UNKNOWN_ERROR);
+	finish(&run);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -216,6 +238,7 @@ int main(void)
 		cmocka_unit_test(another_run_is_never_a_guest),
 		cmocka_unit_test(a_namesake_with_a_like_uptime_is_not_the_host),
 		cmocka_unit_test(thin_evidence_is_declined),
+		cmocka_unit_test(a_live_source_is_no_surer_than_its_peer),
 		cmocka_unit_test(curves_compose_and_invert),
 		cmocka_unit_test(a_fit_drops_only_what_contradicts),
 	};
