@@ -6,6 +6,8 @@
 
 /* The kernel's number for a priority that was not recorded. */
 #define DEFAULT_PRIORITY 120
+/* LTTng's priorities are the kernel's less this. */
+#define LTTNG_PRIORITY_BASE 100
 
 /* Viewers know only threads, so vCPU V of Xen's domain D is thread D * 10000 + V + 1. */
 #define XEN_IDS_PER_DOMAIN 10000

@@ -39,13 +39,12 @@ static bool tells_of_guest_mode(const struct meaning *meaning, const struct even
 	       tsc_offset_field(meaning, class);
 }
 
-void host_reader_open(struct host_reader *reader, const struct graph *graph, struct host *host,
-		      struct span span)
+void host_reader_open(struct host_reader *reader, const struct graph *graph, struct host *host)
 {
 	*reader = (struct host_reader){ .host = host,
 					.time = TIME_MIN,
 					.blind_until = host->trusted_from };
-	reader_open(&reader->reader, graph, host->node, tells_of_guest_mode, span);
+	reader_open(&reader->reader, graph, host->node, tells_of_guest_mode, ALL_TIME);
 	vector_for_each(thread, &host->threads)
 		(*thread)->absent_since = TIME_MAX;
 }
@@ -206,7 +205,7 @@ void host_survey(struct host *host, const struct graph *graph, struct node *node
 	struct host_reader reader;
 
 	*host = (struct host){ node, .span = EMPTY_SPAN, .trusted_from = TIME_MIN };
-	host_reader_open(&reader, graph, host, ALL_TIME);
+	host_reader_open(&reader, graph, host);
 	while (reader.time != TIME_MAX) {
 		struct vcpu_thread *thread = host_reader_step(&reader);
 

@@ -44,9 +44,11 @@ void host_free(struct host *host);
  */
 bool host_forget_ragged_start(struct host *host);
 
-/* For reading again, after the survey. This adds to the lists of the watched threads. */
-void host_reader_open(struct host_reader *reader, const struct graph *graph, struct host *host,
-		      struct span span);
+/*
+ * Reads from the very start, since the switches tell which thread is which. This adds to the lists
+ * of the watched threads.
+ */
+void host_reader_open(struct host_reader *reader, const struct graph *graph, struct host *host);
 /* Takes in one event. Returns its vCPU thread, or NULL. */
 struct vcpu_thread *host_reader_step(struct host_reader *reader);
 

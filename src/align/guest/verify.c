@@ -153,8 +153,7 @@ struct verification verify_guest(const struct graph *graph, const struct pairing
 
 	host->shortest = 0;
 	swap_lists(guest, aside);
-	/* From the very start, since the switches tell which thread is which. */
-	host_reader_open(&verifier.host, graph, host, ALL_TIME);
+	host_reader_open(&verifier.host, graph, host);
 	check_events(&verifier, graph, shared);
 	reader_close(&verifier.host.reader);
 	swap_lists(guest, aside);

@@ -130,10 +130,10 @@ static void put_padded(struct buffer *out, struct view view, uint32_t size)
 
 static void put_widened(struct buffer *out, const struct node *node, struct view parent)
 {
-	uint64_t value = field_integer(node->field, parent);
 	uint32_t size = layout_number_size(node);
 
-	buffer_add(out, (char *)&value + (HOST_IS_BIG_ENDIAN ? sizeof(value) - size : 0), size);
+	store_word(buffer_reserve(out, size), size, field_integer(node->field, parent));
+	out->size += size;
 }
 
 static void put_string(struct buffer *out, struct text text)

@@ -1,6 +1,7 @@
 #include "export/lttng/classes.h"
 
 #include "export/lttng/shapes.h"
+#include "export/observing.h"
 
 enum {
 	MAX_FIELDS = 12,
@@ -275,16 +276,7 @@ static void end_payload(const struct lttng_class *class, const struct buffer *by
 
 static void put_number(struct buffer *bytes, const struct field *field, uint64_t value)
 {
-	char *at = bytes->data + field->offset;
-
-	if (field->size == 4)
-		store32(at, value, false);
-	else if (field->size == 8)
-		store64(at, value, false);
-	else if (field->size == 2)
-		store16(at, value, false);
-	else
-		*at = (char)value;
+	store_word(bytes->data + field->offset, field->size, value);
 }
 
 static void put_span(struct buffer *bytes, const struct field *field, const void *data, size_t size)

@@ -13,9 +13,6 @@ enum {
 	LTTNG_IDLE = 1026,
 };
 
-/* LTTng's priorities are the kernel's less this. */
-#define LTTNG_PRIORITY_BASE 100
-
 struct lttng_class {
 	struct event_class *class;
 	const struct field *payload; /* NULL if the recorded bytes serve as they are. */

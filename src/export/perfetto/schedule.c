@@ -17,7 +17,6 @@ enum {
 
 	FLAG_HARDIRQ = 0x08,
 	FLAG_SOFTIRQ = 0x10,
-	LTTNG_PRIORITY_BASE = 100,
 };
 
 static const struct turn idle = { 0, DEFAULT_PRIORITY, "swapper" };
