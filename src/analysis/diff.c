@@ -45,13 +45,6 @@ struct diff {
 	bool has_machines;
 };
 
-static struct cell cell_named(const struct table *table, size_t row, const char *name)
-{
-	int column = table_find_column(table, name);
-
-	return column < 0 ? cell_null() : table_row(table, row)[column];
-}
-
 static bool shows_machines(const struct table *table)
 {
 	int column = table_find_column(table, "machine");
@@ -68,12 +61,12 @@ typedef VECTOR(struct guest) guest_list;
 
 static bool find_unnamed_guest(const struct table *table, size_t row, struct guest *guest)
 {
-	struct cell vm = cell_named(table, row, "vm"), tid = cell_named(table, row, "tid");
+	struct cell vm = table_cell(table, row, "vm"), tid = table_cell(table, row, "tid");
 
-	*guest = (struct guest){ cell_named(table, row, "vcpu").integer,
+	*guest = (struct guest){ table_cell(table, row, "vcpu").integer,
 				 (tid.kind == CELL_INTEGER ? tid : vm).integer };
 	return table_find_column(table, "vm") >= 0 && vm.kind != CELL_TEXT &&
-	       cell_named(table, row, "vm_name").kind != CELL_TEXT;
+	       table_cell(table, row, "vm_name").kind != CELL_TEXT;
 }
 
 static void list_unnamed_guests(const struct table *table, guest_list *guests)
@@ -155,7 +148,7 @@ static bool add_rows(struct diff *diff, enum side side, const struct table *tabl
 	diff->type = table->columns.items[p50].type;
 	list_unnamed_guests(table, &guests);
 	for (size_t row = 0; row < table->row_count; row++) {
-		if (cell_named(table, row, columns[COUNT]).integer <= 0)
+		if (table_cell(table, row, columns[COUNT]).integer <= 0)
 			continue;
 		name.size = 0;
 		name_guest(table, row, &guests, &name);
@@ -165,7 +158,7 @@ static bool add_rows(struct diff *diff, enum side side, const struct table *tabl
 
 		pairing->has[side] = true;
 		for (enum measure measure = 0; measure < MEASURES; measure++)
-			pairing->cells[side][measure] = cell_named(table, row, columns[measure]);
+			pairing->cells[side][measure] = table_cell(table, row, columns[measure]);
 	}
 	return true;
 }

@@ -43,14 +43,13 @@ struct exit_story {
 };
 
 struct exits {
-	struct analysis analysis;
-	struct tally tally;
+	struct tallied tallied;
 	struct map access_names[4];
 };
 
 static struct exits *exits_of(struct observer *observer)
 {
-	return container_of(observer, struct exits, analysis.observer);
+	return container_of(observer, struct exits, tallied.analysis.observer);
 }
 
 static struct exit_story *story_of(const struct observer *observer, struct thread *thread)
@@ -84,7 +83,7 @@ static int64_t time_in_exit(const struct exits *exits, const struct thread *thre
 {
 	struct span span = { max(begin, thread->exit.begin), end };
 
-	return analysis_clip(&exits->analysis, &span) ? span_length(span) : 0;
+	return analysis_clip(&exits->tallied.analysis, &span) ? span_length(span) : 0;
 }
 
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
@@ -103,9 +102,9 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	if (!thread->exit.reason || thread->state > THREAD_BLOCKED)
 		return;
 	if (!now->event && thread->state != THREAD_UNKNOWN && !thread->exit.reason->is_halt &&
-	    model_is_whole_for(exits_of(observer)->analysis.model, thread, FAMILY_EXITS,
+	    model_is_whole_for(exits_of(observer)->tallied.analysis.model, thread, FAMILY_EXITS,
 			       thread->exit.begin))
-		tally_list_unfinished(&exits_of(observer)->tally, now,
+		tally_list_unfinished(&exits_of(observer)->tallied.tally, now,
 				      &(struct sample){ { thread->exit.begin, now->time },
 							{ thread->exit.reason->name },
 							thread,
@@ -124,7 +123,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 static void list_slow(struct exits *exits, struct tally_row *row, const struct moment *now,
 		      const struct sample *sample)
 {
-	struct exit_story *story = story_of(&exits->analysis.observer, sample->thread);
+	struct exit_story *story = story_of(&exits->tallied.analysis.observer, sample->thread);
 	const char *names[] = { NULL, "running", story->was_preempted ? "preempted" : "waiting",
 				"blocked" };
 	int64_t ns[ARRAY_SIZE(story->state_ns)];
@@ -151,8 +150,8 @@ static void list_slow(struct exits *exits, struct tally_row *row, const struct m
 		details[4] = cell_text(description);
 		details[5] = cell_id(thief->thread->tid);
 	}
-	tally_list(&exits->tally, &row->measures.slow, now, sample, details);
-	if (exits->analysis.options->groups)
+	tally_list(&exits->tallied.tally, &row->measures.slow, now, sample, details);
+	if (exits->tallied.analysis.options->groups)
 		vector_for_each(holder, &story->holders.list)
 			holders_add(&row->holders, *holder);
 }
@@ -167,14 +166,14 @@ static void count(struct exits *exits, const struct moment *now, struct thread *
 				 now->event->cpu,
 				 marks | thread->exit.marks };
 
-	if (!tally_admit(&exits->tally, now, &sample))
+	if (!tally_admit(&exits->tallied.tally, now, &sample))
 		return;
-	struct tally_row *row = tally_count(&exits->tally, now, &sample);
+	struct tally_row *row = tally_count(&exits->tallied.tally, now, &sample);
 
-	if (likely(!tally_is_slow(&exits->tally, &sample)) ||
-	    (reason->is_halt && !exits->analysis.options->include_idle))
+	if (likely(!tally_is_slow(&exits->tallied.tally, &sample)) ||
+	    (reason->is_halt && !exits->tallied.analysis.options->include_idle))
 		return;
-	if (access && !(exits->tally.by & BY_NAME))
+	if (access && !(exits->tallied.tally.by & BY_NAME))
 		sample.names[0] = NULL;
 	list_slow(exits, row, now, &sample);
 }
@@ -183,7 +182,7 @@ static void on_exit_done(struct observer *observer, const struct moment *now, st
 {
 	struct exits *exits = exits_of(observer);
 
-	if (!(exits->tally.by & BY_SECOND_NAME)) {
+	if (!(exits->tallied.tally.by & BY_SECOND_NAME)) {
 		count(exits, now, thread, thread->exit.begin, 0, NULL);
 		return;
 	}
@@ -201,7 +200,7 @@ static const char *access_name(struct exits *exits, bool is_port, bool is_write,
 	const char *name = map_get(names, number);
 
 	if (!name) {
-		name = model_printf(exits->analysis.model, "%#" PRIx64 ":%s", number,
+		name = model_printf(exits->tallied.analysis.model, "%#" PRIx64 ":%s", number,
 				    suffixes[2 * is_port + is_write]);
 		map_put(names, number, (void *)name);
 	}
@@ -219,7 +218,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 	bool is_port = meaning->term == TERM_PORT;
 
 	if ((!is_port && meaning->term != TERM_MMIO) || !thread || !thread->exit.reason ||
-	    !(exits->tally.by & (is_port ? BY_PORT : BY_ADDRESS)))
+	    !(exits->tallied.tally.by & (is_port ? BY_PORT : BY_ADDRESS)))
 		return;
 	struct exit_story *story = story_of(observer, thread);
 	int64_t direction = operand_or(meaning, now->event, OPERAND_DIRECTION, -1);
@@ -234,7 +233,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 		story->access_begin = now->time;
 		story->access_marks = now->marks;
 	} else if (direction == KVM_MMIO_READ && !story->has_read &&
-		   model_is_whole_for(exits->analysis.model, thread, FAMILY_EXITS,
+		   model_is_whole_for(exits->tallied.analysis.model, thread, FAMILY_EXITS,
 				      thread->exit.begin)) {
 		story->has_read = true;
 		count(exits, now, thread, thread->exit.begin, 0, name);
@@ -245,8 +244,8 @@ static struct error *begin(struct analysis *analysis)
 {
 	struct exits *exits = (struct exits *)analysis;
 
-	TRY(tally_begin(&exits->tally, analysis));
-	if (exits->tally.by & BY_SECOND_NAME) {
+	TRY(tally_begin(&exits->tallied.tally, analysis));
+	if (exits->tallied.tally.by & BY_SECOND_NAME) {
 		analysis->observer.event = on_event;
 		analysis_want(analysis, TERM_PORT);
 		analysis_want(analysis, TERM_MMIO);
@@ -274,7 +273,7 @@ static struct error *finish(struct analysis *analysis)
 		"0xaf000",
 		.weft = "-a --preset kvm",
 	};
-	struct tally *tally = &((struct exits *)analysis)->tally;
+	struct tally *tally = tally_of(analysis);
 	const struct model *model = analysis->model;
 
 	if (!model_count(model, TERM_VM_EXIT) || !model_count(model, TERM_VM_ENTRY))
@@ -290,7 +289,7 @@ static void release(struct analysis *analysis)
 {
 	struct exits *exits = (struct exits *)analysis;
 
-	tally_free(&exits->tally);
+	tallied_release(analysis);
 	for (size_t i = 0; i < ARRAY_SIZE(exits->access_names); i++)
 		map_free(&exits->access_names[i]);
 }

@@ -5,7 +5,6 @@
 
 struct function_names;
 
-/* Adds the state dump's events to @wanted. */
 struct function_names *function_names_create(const struct query *query, struct model *model);
 /* For each class. Returns whether it tells where programs are loaded. */
 bool function_names_take_up(struct function_names *names, size_t slot);

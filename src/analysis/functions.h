@@ -6,7 +6,7 @@
 
 struct functions;
 
-/* Adds to @wanted. Reports the calls that @rules name, or all if @takes_all is set. */
+/* Reports the calls that @rules name, or all if @takes_all is set. */
 struct functions *functions_create(struct span_rules *rules, struct span_stacks *stacks,
 				   bool takes_all);
 /* For each class. Returns whether it needs that one, beyond what the model does. */

@@ -315,10 +315,8 @@ static struct error *finish(struct analysis *analysis)
 	return NULL;
 }
 
-static void clear(struct tally *tally)
+static void free_rows(struct hist *hist)
 {
-	struct hist *hist = container_of(tally, struct hist, tallied.tally);
-
 	vector_for_each(row, &hist->rows) {
 		bars_free(&(*row)->bars);
 		free(*row);
@@ -328,12 +326,28 @@ static void clear(struct tally *tally)
 	hist->rows_by_key = (struct string_map){ 0 };
 }
 
+/* A live interval has ended. A bar that comes again in each one takes its memory only once. */
+static void clear(struct tally *tally)
+{
+	struct hist *hist = container_of(tally, struct hist, tallied.tally);
+
+	if (is_full(hist))
+		timeline_note(tally->analysis->query->timeline, NOTE_WARNING,
+			      "hist keeps up to %d rows and %d bars, so some events were left out; "
+			      "choose another --by, or a larger --linear",
+			      MAX_ROWS, MAX_BARS);
+	free_rows(hist);
+	hist->bar_count = 0;
+	vector_for_each(group, &tally->past.list)
+		hist->bar_count += (*group)->bars->by_index.count + (*group)->bars->by_name.count;
+}
+
 static void release(struct analysis *analysis)
 {
 	struct hist *hist = (struct hist *)analysis;
 
 	timeline_unfollow(&hist->follower);
-	clear(tally_of(analysis));
+	free_rows(hist);
 	string_map_free(&hist->notes);
 	buffer_free(&hist->text);
 	hist_keys_free(&hist->keys);

@@ -23,7 +23,7 @@ static void describe_span(struct buffer *out, const char *label, struct span spa
 	if (!span_is_empty(span))
 		buffer_printf(out, "  %-9s %s to %s (%s)\n", label,
 			      format_seconds(first, span.begin), format_seconds(last, span.end),
-			      format_duration(length, subtract_saturating(span.end, span.begin)));
+			      format_duration(length, span_length(span)));
 }
 
 static void describe_date(struct buffer *out, const struct track *track, int64_t time)

@@ -49,7 +49,9 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 	struct tally_row *row = tally_count(tally, now, &sample);
 	bool has_delay = delay.begin != TIME_MIN && analysis_clip(tally->analysis, &delay);
 
-	row->measures.sums[SUM_NESTED] += min(interrupt->nested_ns, span_length(sample.span));
+	row->measures.sums[SUM_NESTED] =
+		add_saturating(row->measures.sums[SUM_NESTED],
+			       min(interrupt->nested_ns, span_length(sample.span)));
 	if (has_delay)
 		histogram_add(&row->measures.parts[PART_DELAY], span_length(delay));
 	if (tally_is_slow(tally, &sample) || (has_delay && span_length(delay) > tally->threshold))

@@ -45,8 +45,7 @@ struct error *run_pair_add(struct run_pair *pair, const char *path, struct query
 	struct span span = span_intersection(query->window, timeline_span(query->timeline));
 
 	pair->sides[pair->side_count++] =
-		(struct diff_side){ path, run.result,
-				    max(subtract_saturating(span.end, span.begin), 0) };
+		(struct diff_side){ path, run.result, max(span_length(span), 0) };
 	for (size_t i = 0; i < query->timeline->tracks.count; i++) {
 		const struct losses *its = &query->losses[i];
 

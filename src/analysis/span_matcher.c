@@ -241,7 +241,7 @@ void span_matcher_feed_syscall(struct span_matcher *matcher, const struct moment
 		.first_track = now->track,
 		.first_cpu = now->event->cpu,
 		.marks = thread->syscall.marks,
-		.self_ns = max(subtract_saturating(shown.end, shown.begin), 0),
+		.self_ns = max(span_length(shown), 0),
 	};
 
 	matcher->stacks.counts.found++;

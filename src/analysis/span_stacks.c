@@ -104,7 +104,7 @@ static int64_t time_in_window(const struct span_stacks *stacks, int64_t begin, i
 {
 	struct span part = span_intersection((struct span){ begin, end }, stacks->window);
 
-	return max(subtract_saturating(part.end, part.begin), 0);
+	return max(span_length(part), 0);
 }
 
 /* Pairs may overlap, so the time since the stack last changed is the innermost one's own. */

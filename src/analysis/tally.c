@@ -167,7 +167,7 @@ inline __attribute__((always_inline)) struct tally_row *tally_row(struct tally *
 	int32_t cpu = tally->by & BY_CPU ? sample->cpu : NO_ID;
 	const struct machine *machine = now->track->machine;
 	uint64_t hash = (uintptr_t)name + 3 * (uintptr_t)second + 7 * (uintptr_t)thread +
-			(period * MAX_CPUS + cpu) * 0x9e3779b1ULL + machine->index;
+			((uint64_t)period * MAX_CPUS + cpu) * 0x9e3779b1ULL + machine->index;
 	struct tally_row *first = map_get(&tally->rows, hash), *row;
 
 	for (row = first; row; row = row->next)

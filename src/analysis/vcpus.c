@@ -132,7 +132,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		if (counts)
 			tally_spread(tally, now, &sample, SUM_RUNNING)
 				->measures.sums[SUM_MIGRATIONS] +=
-				vcpu->last_cpu && vcpu->last_cpu != thread->cpu;
+				vcpu->last_cpu && vcpu->last_cpu != thread->cpu &&
+				sample.span.begin == thread->since;
 		if (thread->exit.reason)
 			count_hypervisor_time(observer, now, thread);
 		vcpu->last_cpu = thread->cpu;

@@ -174,12 +174,11 @@ const struct phrase known_phrases[] = {
 };
 /* clang-format on */
 
-enum operand operand_by_name(const char *name, size_t length)
+enum operand operand_by_name(const char *name)
 {
 	enum operand operand = 0;
 
-	while (operand < OPERAND_COUNT && (strlen(operand_names[operand]) != length ||
-					   memcmp(operand_names[operand], name, length) != 0))
+	while (operand < OPERAND_COUNT && strcmp(operand_names[operand], name) != 0)
 		operand++;
 	return operand;
 }

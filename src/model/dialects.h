@@ -31,8 +31,8 @@ typedef VECTOR(struct phrase) phrase_list;
 /* Reads a user's map file. The strings go in @arena. */
 MUST_CHECK struct error *phrases_load(const char *path, struct arena *arena, phrase_list *phrases);
 
-/* The operand called by the first @length bytes of @name, or OPERAND_COUNT. */
-enum operand operand_by_name(const char *name, size_t length);
+/* OPERAND_COUNT if there is none. */
+enum operand operand_by_name(const char *name);
 
 /* Sets meaning.named_operand, if the class has such a field. */
 void supply_value_names(struct arena *arena, const struct source *source, struct meaning *meaning);

@@ -55,7 +55,7 @@ static struct error *parse_operands(char **rest, enum term term, struct buffer *
 		strsep(&field, "=");
 		for (char *at = name; *at; at++)
 			*at = (char)tolower((unsigned char)*at);
-		enum operand operand = operand_by_name(name, strlen(name));
+		enum operand operand = operand_by_name(name);
 
 		if (operand == OPERAND_COUNT)
 			return refuse_operand(name);

@@ -68,7 +68,7 @@ static uint32_t bind_operands(const struct phrase *phrase, struct meaning *meani
 	memset(meaning->operands, 0, sizeof(meaning->operands));
 	for (char *word = strtok_r(copy, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
 		const char *name = strsep(&word, "=");
-		enum operand operand = operand_by_name(name, strlen(name));
+		enum operand operand = operand_by_name(name);
 
 		while (word && !meaning->operands[operand]) {
 			const struct field *field =

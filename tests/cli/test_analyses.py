@@ -4,7 +4,7 @@ import csv
 import io
 
 import pytest
-from story import START, US, Story, by, seconds, truths
+from story import START, US, Story, at, by, seconds, truths
 
 TRACERS = ["perf.data", "trace.dat", "lttng"]
 EACH_AND_ALL = [*([tracer] for tracer in TRACERS), TRACERS]
@@ -137,6 +137,19 @@ def test_a_halt_ends_at_its_wakeup_and_thieves_are_told_apart(weft, tmp_path):
     assert [(it["time_ns"], it["after"]) for it in result["slow"]] == [
         (START + 400 * US, "wake-up")
     ]
+
+
+@pytest.mark.parametrize("analysis", ["sched", "vcpus"])
+def test_a_migration_before_the_window_is_not_counted(weft, tmp_path, analysis):
+    story = Story({10: "CPU 0/KVM"})
+    story.switch(0, 0, 10)
+    story.switch(100, 0, 0)
+    story.switch(200, 1, 10)
+    story.switch(400, 1, 0)
+    path = story.save(tmp_path / "story.txt")
+    for begin, migrations in (150, 1), (300, 0):
+        (row,) = weft.json(analysis, "--tid", 10, "--begin", at(begin), path)["rows"]
+        assert row["migrations"] == migrations
 
 
 @pytest.mark.parametrize("folder", ["credit2-weights", "credit1-cap"])

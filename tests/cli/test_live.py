@@ -208,6 +208,25 @@ def test_a_thread_that_never_leaves_its_cpu_shows_in_each_interval(watch):
     assert runs == [10**9, 10**9, 5 * 10**8]
 
 
+def test_bars_that_come_again_in_each_interval_never_fill_hist(watch):
+    watcher = watch(["a"], "hist", "--field", "n", "--linear", 1, "--interval", "1s", "--json")
+    watcher.send("a", line(1, "tick", "n=0"), line(3, "tick", "n=0"))
+    watcher.until(watcher.out, "begin_ns")
+    for second in range(10, 120):
+        watcher.send("a", *(line(second, "tick", f"n={n}") for n in range(1000)))
+    out, err = watcher.end()
+    assert [row["count"] for row in json.loads(out[-1])["rows"]] == [110_002]
+    assert "left out" not in err
+
+
+def test_an_interval_that_fills_hist_is_reported(watch):
+    watcher = watch(["a"], "hist", "--field", "n", "--by", "n")
+    watcher.send("a", line(1, "tick", "n=0"), line(3, "tick", "n=0"))
+    watcher.until(watcher.out, "Key")
+    watcher.send("a", *(line(10, "tick", f"n={n}") for n in range(20_100)), line(12, "tick", "n=0"))
+    assert "some events were left out" in watcher.end()[1]
+
+
 def test_threads_that_end_keep_their_rows_up_to_a_limit(watch):
     watcher = watch(["a"], "sched", "--interval", "10s", "--json")
     shell, count = ("sh", 1), 40_000

@@ -71,7 +71,7 @@ static struct frame *take_part(const struct collector *collector, struct span *r
 	struct span part = span_intersection(*rest, frame->span);
 
 	rest->begin = frame->span.end;
-	*ns = subtract_saturating(part.end, part.begin);
+	*ns = span_length(part);
 	return part.begin < part.end ? frame : NULL;
 }
 
@@ -349,7 +349,7 @@ static void count_stint(struct collector *collector, const struct moment *now,
 		analysis_clip(&collector->analysis, &span) ? frame_at(collector, span.end) : NULL;
 	bool runs = stint->state == THREAD_RUNNING;
 	bool is_switch = runs && now->event && span.end == now->time && !event_is_gap(now->event);
-	int64_t wait_ns = runs ? 0 : subtract_saturating(span.end, span.begin);
+	int64_t wait_ns = runs ? 0 : span_length(span);
 
 	if (frame && stint->cpu)
 		count_end(cpu_row(collector, frame, stint->cpu, true)->sums, wait_ns, is_switch);
@@ -398,7 +398,7 @@ static void count_in_row(struct collector *collector, struct frame *frame, struc
 {
 	struct row_item *item =
 		history_item(collector->history, frame, row, deed->kind, deed->name, NO_ID);
-	int64_t ns = subtract_saturating(deed->span.end, deed->span.begin);
+	int64_t ns = span_length(deed->span);
 
 	item->count++;
 	item->errors += deed->failed;

@@ -7,11 +7,6 @@ enum {
 	MAX_RECORDED_FRAMES = 1000000,
 };
 
-static int64_t length_of(struct span span)
-{
-	return subtract_saturating(span.end, span.begin);
-}
-
 /* A second, or else the longest of 500 ms, 200 ms, 100 ms and so on that gives enough frames. */
 static int64_t choose_interval(int64_t length)
 {
@@ -35,7 +30,7 @@ static struct error *plan_frames(struct top *top, int64_t interval)
 	if (span_is_empty(top->span))
 		return error_new(span_is_empty(whole) ? "there are no events"
 						      : "there are no events in that window");
-	int64_t length = length_of(top->span);
+	int64_t length = span_length(top->span);
 	int64_t least = top->is_live ? NS_PER_MS : length / MAX_RECORDED_FRAMES + 1;
 
 	top->interval = interval >= 0  ? interval
@@ -98,7 +93,7 @@ int64_t top_first(const struct top *top)
 int64_t top_last(const struct top *top)
 {
 	return top->is_live ? top_closed(top) - 1
-			    : max(length_of(top->span) - 1, 0) / top->interval;
+			    : max(span_length(top->span) - 1, 0) / top->interval;
 }
 
 void top_look_at(struct top *top, int64_t index)
