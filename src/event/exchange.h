@@ -36,6 +36,7 @@ struct feed_source {
 	struct source *source;
 	struct feed_link *link;
 	int64_t period;
+	int64_t heard_at;		      /* The latest of its streams'. */
 	VECTOR(struct feed_stream *) streams; /* By index; NULL where one is over. */
 
 	/* The merge's. */

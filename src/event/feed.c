@@ -96,7 +96,7 @@ struct batch *feed_take_batch(struct feed_stream *stream)
 static void hear(struct exchange *exchange, struct feed_stream *stream, int64_t promised)
 {
 	stream->promised = max(stream->promised, promised);
-	stream->heard_at = exchange->waited;
+	stream->heard_at = stream->source->heard_at = exchange->waited;
 	exchange->is_starved = false; /* Until it has looked again. */
 	if (!stream->is_silent)
 		return;

@@ -24,6 +24,8 @@ struct feed {
 	 * it has passed on, in a form that formats_open() reads as undamaged.
 	 */
 	const char *save_path;
+	/* Its streams come in turns through one pipe, so none can fall silent by itself. */
+	bool is_interleaved;
 	struct feed_link *link; /* To the merging thread. */
 };
 

@@ -37,6 +37,20 @@ static void open_batch(const struct live *live, struct feed_stream *stream)
 	stream->opened_at = live->exchange->waited;
 }
 
+static bool has_fallen_silent(const struct live *live, const struct feed_stream *stream)
+{
+	const struct feed_source *source = stream->source;
+	int64_t heard_at = stream->heard_at;
+
+	if (source->link->feed->is_interleaved) {
+		/* It keeps nobody else waiting, so giving up could only spoil its own order. */
+		if (live->exchange->links.count == 1)
+			return false;
+		heard_at = max(heard_at, source->heard_at);
+	}
+	return live->exchange->waited - heard_at > patience(live, source);
+}
+
 /* What a source's streams come to. */
 struct survey {
 	int64_t promised; /* By all that are awaited, in its own time. */
@@ -53,8 +67,7 @@ static void survey_stream(struct live *live, struct feed_stream *stream, struct 
 		survey->earliest = min(survey->earliest, stream->next->time);
 	if (!is_open(stream))
 		return;
-	stream->is_silent |= !stream->first && live->exchange->waited - stream->heard_at >
-						       patience(live, stream->source);
+	stream->is_silent |= !stream->first && has_fallen_silent(live, stream);
 	if (stream->is_silent)
 		survey->silent++;
 	else

@@ -26,6 +26,7 @@ from test_perf_symbols import Program
 
 Event = dict[str, Any]
 EXIT, FINISHED_ROUND = 4, 68
+WATERMARK = 3
 
 
 class Watcher:
@@ -190,6 +191,25 @@ def test_a_file_made_into_a_pipe(weft: Any, lab: Path, tmp_path: Path, name: str
 def test_wefts_own_form_in_pieces(weft: Any, stream: bytes, tmp_path: Path) -> None:
     (tmp_path / "stream").write_bytes(stream)
     check_same_as_file(weft, tmp_path / "stream", tmp_path)
+
+
+def test_a_lone_recorder_that_stalls_within_a_round_is_waited_for(
+    weft: Any, stream: bytes, tmp_path: Path
+) -> None:
+    at, frames = len(b"weft stream 1\n\0\0"), []
+    signature = stream[:at]
+    while at < len(stream):
+        kind, _, size = struct.unpack_from("<IIQ", stream, at)
+        frames += [stream[at : at + 16 + size]] if kind != WATERMARK else []
+        at += 16 + size
+    with following(weft, tmp_path, "--max-delay", "10ms") as it:
+        it.send(signature + b"".join(frames[:-1]))
+        time.sleep(0.5)
+        it.send(frames[-1])
+        errors = it.finish()
+    times = [event["time_ns"] for event in it.events()]
+    assert times and times == sorted(times)
+    assert "silent" not in errors
 
 
 # perf

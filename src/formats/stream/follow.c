@@ -162,6 +162,7 @@ static struct error *start(struct stream_follower *self)
 	source->path = arena_strdup(&source->arena, self->path);
 	source->stored = NULL;
 	source->open_cursor = NULL;
+	feed->is_interleaved = true;
 	feed_add_source(feed, source, PERIOD);
 	vector_for_each(lane, &self->lanes)
 		if (lane->packets)
