@@ -98,7 +98,7 @@ def test_an_instance_by_its_value_or_rank(weft, lab):
 def test_a_system_call_leads_to_the_disk(weft, lab):
     result = weft.json("why", "--span", "fdatasync", lab / "sched/trace.dat")
     assert result["thread"]["comm"] == "shop-disk"
-    assert ("jbd2/vda-8", "disk", "254,0") in [
+    assert ("jbd2/vda-8", "disk", "254:0") in [
         (c["comm"], c["state"], c["detail"]) for c in result["causes"]
     ]
 

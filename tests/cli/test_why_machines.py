@@ -71,7 +71,7 @@ def test_the_path_follows_a_segment_to_its_sender(weft, tmp_path):
     # The clocks are known to within one flight.
     assert steps[1:] == [
         ("back", "running", None, True),
-        ("back", "disk", "8,16", False),
+        ("back", "disk", "8:16", False),
         ("back", "running", None, False),
         ("front", "network", "back", False),
     ]
@@ -175,6 +175,6 @@ def test_the_host_alone_leads_through_its_io_thread(weft, tmp_path):
     vm.exit("hlt")
     lines = weft.lines("why", "--vcpu", 0, vm.host.save(tmp_path / "host"))
     assert lines[:2] == [
-        "iothread (100) spent 50.0 ms (100%) waiting for disk 8,16.",
+        "iothread (100) spent 50.0 ms (100%) waiting for disk 8:16.",
         "CPU 0/KVM (101) waited for iothread (100).",
     ]

@@ -115,7 +115,7 @@ def test_the_planted_cause_comes_first(weft, tmp_path, seed):
     assert lines[0].endswith(
         {
             "timer": "asleep on a timer.",
-            "disk": "waiting for disk 8,16.",
+            "disk": "waiting for disk 8:16.",
             "network": "waiting for the network.",
             "interrupt": "waiting for the interrupt i8042.",
             "waiting": f"waiting for a CPU held by hog ({hog and hog.tid}).",
@@ -200,7 +200,7 @@ def test_nothing_is_claimed_across_lost_events(kernel, why):
     kernel.interrupt(0, "disk", thread, 0)
     kernel.switch(0, thread)
     text, path = why(thread)
-    assert path[:2] == [("sleeper", "unknown", "lost"), ("sleeper", "disk", "8,16")]
+    assert path[:2] == [("sleeper", "unknown", "lost"), ("sleeper", "disk", "8:16")]
     assert "is unknown: events were lost" in text and "larger buffers" in text
 
 
@@ -228,8 +228,8 @@ def test_a_worker_brings_only_its_last_job(kernel, why):
     kernel.pass_time(5)
     kernel.wake(worker, writer, 0)
     text, path = why(writer, begin)
-    assert path[0] == ("writer", "disk", "8,16")
-    assert text.startswith("writer (101) spent 800 us (99%) waiting for disk 8,16.")
+    assert path[0] == ("writer", "disk", "8:16")
+    assert text.startswith("writer (101) spent 800 us (99%) waiting for disk 8:16.")
 
 
 def test_a_reused_thread_id_needs_a_window(weft, kernel, tmp_path):

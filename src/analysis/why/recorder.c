@@ -149,7 +149,7 @@ static name_t name_disk(struct recorder *recorder, const struct moment *now,
 
 	if (!devices_find_disk(&recorder->devices, now, sleep->begin, &device))
 		return name_of(recorder, interrupt);
-	snprintf(name, sizeof(name), "%u,%u", device >> MINOR_BITS,
+	snprintf(name, sizeof(name), "%u:%u", device >> MINOR_BITS,
 		 device & ((1 << MINOR_BITS) - 1));
 	return string_table_add(&recorder->history->names, name);
 }
