@@ -71,12 +71,7 @@ struct span_counts {
 /* For the filter. A span belongs to where it began. */
 static inline struct subject span_subject(const struct matched_span *span)
 {
-	struct subject subject = { span->first_track, NO_ID, NO_ID, NO_ID, NO_ID, NO_ID };
-
-	if (span->first_thread)
-		subject = thread_subject(span->first_track, span->first_thread);
-	subject.cpu = span->first_cpu;
-	return subject;
+	return subject_on_cpu(span->first_track, span->first_thread, span->first_cpu);
 }
 
 struct span_matcher;

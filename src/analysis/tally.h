@@ -60,11 +60,8 @@ static inline bool tally_admit(const struct tally *tally, const struct moment *n
 		return false;
 	if (likely(!tally->analysis->query->filter))
 		return true;
-	struct subject subject = { now->track, NO_ID, NO_ID, NO_ID, NO_ID, NO_ID };
+	struct subject subject = subject_on_cpu(now->track, sample->thread, sample->cpu);
 
-	if (sample->thread)
-		subject = thread_subject(now->track, sample->thread);
-	subject.cpu = sample->cpu;
 	return filter_accepts(tally->analysis->query->filter, sample->marks | now->marks, &subject);
 }
 

@@ -421,7 +421,7 @@ struct error *filter_check_subjects(const struct filter *filter)
 		if (key == KEY_PID || key == KEY_VM)
 			timeline_note(
 				filter->timeline, NOTE_WARNING,
-				"nothing has that %s; ftrace seldom records process ids, so there use --tid or --comm",
+				"none of the chosen events has that %s; in ftrace, which seldom records process ids, use --tid or --comm",
 				key_names[key]);
 	}
 	if (!filter || filter->names_machine || !filter->tid_machines[1])

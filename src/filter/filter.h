@@ -83,3 +83,15 @@ static inline struct subject thread_subject(const struct track *track, const str
 	}
 	return event_subject(track, &event, thread);
 }
+
+/* For what happened on @cpu, wherever @thread is by now. @thread may be NULL. */
+static inline struct subject subject_on_cpu(const struct track *track, const struct thread *thread,
+					    int32_t cpu)
+{
+	struct subject subject = { track, NO_ID, NO_ID, NO_ID, NO_ID, NO_ID };
+
+	if (thread)
+		subject = thread_subject(track, thread);
+	subject.cpu = cpu;
+	return subject;
+}

@@ -229,7 +229,10 @@ def test_vms_in_other_analyses_and_unknown_processes(weft, lab):
     for key in "process", "vm":
         rows = weft.json("exits", "--by", key, lab / "kvm-exits/trace.dat")["rows"]
         assert sorted(row["tid"] for row in rows) == [237, 238, 239]
-    assert "nothing has that vm" in weft.run("exits", "--vm", 233, lab / "kvm-exits/trace.dat").err
+    assert (
+        "none of the chosen events has that vm"
+        in weft.run("exits", "--vm", 233, lab / "kvm-exits/trace.dat").err
+    )
 
 
 def test_a_merged_request_leaves_nothing_queued(weft, tmp_path):

@@ -191,11 +191,8 @@ static bool accepts(const struct collector *collector, const struct moment *now,
 
 	if (likely(!filter))
 		return true;
-	struct subject subject = { now->track, NO_ID, NO_ID, NO_ID, NO_ID, NO_ID };
+	struct subject subject = subject_on_cpu(now->track, thread, cpu);
 
-	if (thread)
-		subject = thread_subject(now->track, thread);
-	subject.cpu = cpu;
 	return filter_accepts(filter, marks | now->marks, &subject);
 }
 

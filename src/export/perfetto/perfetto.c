@@ -245,13 +245,10 @@ static bool begins_with(const struct export *export, int64_t outer_begin, struct
 static bool accepts_on_cpu(const struct export *export, const struct moment *now,
 			   const struct thread *thread, int32_t cpu, marks_t marks)
 {
-	struct subject subject = { now->track, cpu, NO_ID, NO_ID, NO_ID, NO_ID };
-
 	if (!export->query->filter)
 		return true;
-	if (thread)
-		subject = thread_subject(now->track, thread);
-	subject.cpu = cpu;
+	struct subject subject = subject_on_cpu(now->track, thread, cpu);
+
 	return filter_accepts(export->query->filter, marks | now->marks, &subject);
 }
 
