@@ -1,6 +1,5 @@
 # A thin front for Meson. Packagers can use "meson setup" directly, which installs nothing.
 PREFIX ?= /usr/local
-BUILD = build
 LAB_IMAGE ?= build/lab
 FUZZ_SECONDS ?= 600
 
@@ -70,8 +69,8 @@ bench: all
 	@bench/fleet.py
 
 install: all
-	@meson configure '$(BUILD)' --prefix='$(abspath $(PREFIX))' >/dev/null
-	meson install -C '$(BUILD)' --destdir '$(abspath $(DESTDIR))'
+	@meson configure build --prefix='$(abspath $(PREFIX))' >/dev/null
+	meson install -C build --destdir '$(abspath $(DESTDIR))'
 
 deb:
 	@scripts/need-packages build kernelshark deb

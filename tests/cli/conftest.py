@@ -1,5 +1,6 @@
 """Fixtures for the tests of the command. WEFT names the binary under test."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -49,18 +50,23 @@ def weft():
     return Weft(Path(os.environ.get("WEFT", TOP / "build/weft")).resolve())
 
 
+def unpack_if_stale(archive, folder):
+    if not folder.exists() or folder.stat().st_mtime < archive.stat().st_mtime:
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            subprocess.run(["tar", "-C", scratch, "-xmf", archive], check=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            (Path(scratch) / folder.name).rename(folder)
+
+
 @pytest.fixture(scope="session")
 def lab():
     """The recordings of tests/data, unpacked. Treat them as read-only."""
     root = TOP / "build/recordings"
     root.mkdir(parents=True, exist_ok=True)
-    for archive in (TOP / "tests/data").glob("*.tar.zst"):
-        folder = root / archive.name.removesuffix(".tar.zst")
-        if not folder.exists() or folder.stat().st_mtime < archive.stat().st_mtime:
-            with tempfile.TemporaryDirectory(dir=root) as scratch:
-                subprocess.run(["tar", "-C", scratch, "-xmf", archive], check=True)
-                shutil.rmtree(folder, ignore_errors=True)
-                (Path(scratch) / folder.name).rename(folder)
+    with (root / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # The tests run in several processes.
+        for archive in (TOP / "tests/data").glob("*.tar.zst"):
+            unpack_if_stale(archive, root / archive.name.removesuffix(".tar.zst"))
     return root
 
 
@@ -82,8 +88,8 @@ def peer():
 
 @pytest.fixture(scope="session")
 def installed(weft, tmp_path_factory):
-    """The DESTDIR into which "make install" has put the build under test."""
+    """A DESTDIR with the build under test. No rebuild may replace what other tests are running."""
     root = tmp_path_factory.mktemp("installed")
-    command = ["make", "--old-file=all", "install", f"BUILD={weft.path.parent}", f"DESTDIR={root}"]
-    subprocess.run(command, cwd=TOP, check=True, stdout=subprocess.DEVNULL)
+    command = ["meson", "install", "--no-rebuild", "-C", weft.path.parent, "--destdir", root]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return root
