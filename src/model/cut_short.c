@@ -1,9 +1,14 @@
 /*
  * A file that was cut ends at another time on each CPU, and may lack some CPUs altogether. The cut
- * is met only at the end, so such a source is read once beforehand, to see where each CPU stops.
+ * is met only at the end, so a source with gaps is read beforehand, to see where each CPU stops.
+ * Its tail mostly settles that. Else all of it is read.
  */
 #include "model/state.h"
 #include "timeline/merger.h"
+
+enum {
+	TAILS_IN_SPAN = 64
+};
 
 struct cpu_end {
 	int64_t last_event, last_gap; /* TIME_MIN if there is none. */
@@ -40,11 +45,12 @@ static void note_event(struct ends *ends, const struct meaning *meaning, const s
 		end->is_named = true;
 }
 
-static void find_ends(const struct model *model, const struct track *track, struct ends *ends)
+static void find_ends(const struct model *model, const struct track *track, int64_t begin,
+		      struct ends *ends)
 {
 	AUTO_FREE bool *wanted = xmalloc(model->timeline->slots.count);
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
-	struct merge_request request = { ALL_TIME, wanted, .only = track };
+	struct merge_request request = { { begin, TIME_MAX }, wanted, .only = track };
 
 	memset(wanted, true, model->timeline->slots.count);
 	struct merger *merger = merger_open(model->timeline, &request);
@@ -62,28 +68,68 @@ static bool ends_in_gap(const struct cpu_end *end)
 	return end->last_gap != TIME_MIN && end->last_gap >= end->last_event;
 }
 
-void plan_cpu_ends(struct model *model, struct track *track)
+static bool is_cut(const struct ends *ends)
 {
-	struct ends ends = { .any = { TIME_MIN, TIME_MIN } };
-	int64_t begin = track_span(track).begin;
+	vector_for_each(end, &ends->cpus)
+		if (ends_in_gap(end))
+			return true;
+	return ends_in_gap(&ends->any);
+}
 
-	if (!track->has_gap_near_end)
-		return;
-	find_ends(model, track, &ends);
-	bool is_cut = ends_in_gap(&ends.any);
+/* A gap that ends a CPU may lie before the tail. */
+static void add_known_gaps(const struct track *track, struct ends *ends)
+{
+	for (size_t i = 0; i < track->last_gaps.count; i++) {
+		struct cpu_end *end = end_of(ends, (int64_t)i - 1) ?: &ends->any;
 
-	vector_for_each(end, &ends.cpus)
-		is_cut |= ends_in_gap(end);
-	vector_for_each(end, &ends.cpus) {
+		if (track->last_gaps.items[i] != TIME_MIN)
+			end->last_gap = max(end->last_gap,
+					    track_to_timeline(track, track->last_gaps.items[i]));
+	}
+}
+
+static bool has_every_cpu(const struct track *track, const struct ends *ends, int64_t tail)
+{
+	vector_for_each(end, &ends->cpus)
+		if (end->last_event < tail)
+			return false;
+	return track->source->cpu_count && ends->cpus.count >= track->source->cpu_count;
+}
+
+static void plan_ends(struct model *model, const struct track *track, const struct ends *ends,
+		      int64_t begin)
+{
+	vector_for_each(end, &ends->cpus) {
 		bool is_missing = end->last_event == TIME_MIN;
 
-		if (ends_in_gap(end) ||
-		    (is_missing ? is_cut && end->is_named : ends_in_gap(&ends.any)))
+		if (ends_in_gap(end) || (is_missing ? end->is_named : ends_in_gap(&ends->any)))
 			vector_push(&model->handovers,
 				    (struct handover){
 					    is_missing ? begin : add_saturating(end->last_event, 1),
 					    track->index, FAMILY_NONE, HANDOVER_CPU_ENDS,
-					    (int32_t)(end - ends.cpus.items) });
+					    (int32_t)(end - ends->cpus.items) });
 	}
+}
+
+void plan_cpu_ends(struct model *model, struct track *track)
+{
+	struct ends ends = { .any = { TIME_MIN, TIME_MIN } };
+	struct span span = track_span(track);
+
+	if (!track->last_gaps.count)
+		return;
+	int64_t tail = span_is_empty(span)
+			       ? TIME_MIN
+			       : span.end - (span.end / TAILS_IN_SPAN - span.begin / TAILS_IN_SPAN);
+
+	find_ends(model, track, tail, &ends);
+	add_known_gaps(track, &ends);
+	if (is_cut(&ends) && !has_every_cpu(track, &ends, tail)) {
+		ends.cpus.count = 0;
+		ends.any = (struct cpu_end){ TIME_MIN, TIME_MIN };
+		find_ends(model, track, TIME_MIN, &ends);
+	}
+	if (is_cut(&ends))
+		plan_ends(model, track, &ends, span.begin);
 	vector_free(&ends.cpus);
 }

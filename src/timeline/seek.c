@@ -4,12 +4,21 @@ enum {
 	CHUNK_SIZE = 32 * 1024
 };
 
+static void note_gap(struct track *track, const struct event *gap)
+{
+	size_t index = (uint32_t)gap->cpu < MAX_CPUS ? gap->cpu + 1 : 0;
+
+	while (track->last_gaps.count <= index)
+		vector_push(&track->last_gaps, TIME_MIN);
+	track->last_gaps.items[index] = max(track->last_gaps.items[index], gap->time);
+}
+
 /*
  * The span of the wanted events before @before. If @is_start, it stops after the first batch that
  * has any. What it comes across is noted in @track, unless that is NULL.
  */
-static struct span read_span(struct cursor *cursor, const bool *wanted, int64_t before,
-			     struct track *track, bool is_start)
+static struct span read_span(struct cursor *cursor, const struct cursor_request *request,
+			     int64_t before, struct track *track, bool is_start)
 {
 	struct batch *batch = batch_create(CHUNK_SIZE);
 	struct span found = EMPTY_SPAN;
@@ -21,10 +30,11 @@ static struct span read_span(struct cursor *cursor, const bool *wanted, int64_t 
 		     event++) {
 			more &= event->time < before;
 			if (track && event_is_gap(event)) {
-				track->has_gap_near_end = true;
+				if (!stream_is_userspace(track->source, request->stream))
+					note_gap(track, event);
 				continue;
 			}
-			if (event->time >= before || !wanted[event->class->index])
+			if (event->time >= before || !request->wanted[event->class->index])
 				continue;
 			found = span_union(found, (struct span){ event->time, event->time });
 			if (is_start)
@@ -44,7 +54,7 @@ static int64_t find_last(const struct source *source, uint32_t stream, const boo
 	for (;;) {
 		struct cursor *cursor = source->open_cursor(source, &request);
 		int64_t start = cursor->start;
-		int64_t last = read_span(cursor, wanted, before, track, false).end;
+		int64_t last = read_span(cursor, &request, before, track, false).end;
 
 		if (last != TIME_MIN || start == TIME_MIN || start >= request.begin)
 			return last;
@@ -78,7 +88,7 @@ static void find_own_span(struct track *track)
 		wanted[(*class)->index] = (*class)->role != ROLE_INTERNAL;
 	for (uint32_t stream = 0; stream < source->stream_count; stream++) {
 		struct cursor_request request = { stream, TIME_MIN, wanted };
-		struct span head = read_span(source->open_cursor(source, &request), wanted,
+		struct span head = read_span(source->open_cursor(source, &request), &request,
 					     TIME_MAX, track, true);
 
 		if (span_is_empty(head))

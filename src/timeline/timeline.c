@@ -64,6 +64,7 @@ void timeline_destroy(struct timeline *timeline)
 	vector_for_each(track, &timeline->tracks) {
 		clock_map_free(&track->rate);
 		clock_map_free(&track->map);
+		vector_free(&track->last_gaps);
 		vector_free(&track->cpu_starts);
 	}
 	vector_for_each(source, &timeline->sources)

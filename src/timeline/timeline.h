@@ -44,8 +44,12 @@ struct track {
 	struct {
 		bool known;
 		int64_t first, last;
-	} own_span;	       /* A cache for track_span(). */
-	bool has_gap_near_end; /* Of a stream, as far as track_span() came across one. */
+	} own_span; /* A cache for track_span(). */
+	/*
+	 * The own time of the last gap in kernel events that track_span() came across, or TIME_MIN:
+	 * for no CPU, and then by CPU. It comes across every gap that ends a stream.
+	 */
+	VECTOR(int64_t) last_gaps;
 	VECTOR(struct cpu_start) cpu_starts; /* By CPU, for those that track_span() came across. */
 };
 

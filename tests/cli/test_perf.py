@@ -239,6 +239,28 @@ def test_a_loss_stands_where_its_cpu_fell_silent(weft, tmp_path):
     assert (unreported["time_ns"], unreported["fields"]["events"]) == (29_999, 2)
 
 
+@pytest.mark.parametrize("says_cpus", [False, True])
+@pytest.mark.parametrize("last_us", [3000, 19_900])
+def test_a_loss_at_the_end_stops_each_cpu_at_its_own_last_event(weft, tmp_path, last_us, says_cpus):
+    file = PerfFile()
+    if says_cpus:
+        file.features[pf.NRCPUS] = file.pack("II", 2, 2)
+    for cpu in 0, 1:
+        file.sample(1000, cpu=cpu, tid=10 + cpu)
+        file.side(pf.SWITCH_CPU_WIDE, bytes(8), 1000, cpu=cpu, tid=10 + cpu)
+    for us in range(2, 20_001):
+        for cpu in (0, 1) if us <= last_us else (0,):
+            file.sample(us * 1000, cpu=cpu, tid=10 + cpu)
+
+    def run_us():
+        rows = weft.json("sched", file.save(tmp_path))["rows"]
+        return {row["tid"]: row["run_ns"] // 1000 for row in rows}
+
+    assert run_us() == {10: 19_999, 11: 19_999}
+    file.side(pf.LOST_SAMPLES, file.words(9), 0)
+    assert run_us() == {10: 19_999, 11: last_us - 1}
+
+
 @pytest.mark.parametrize("lender", ["plain.data", "pipe.data", "threads.data"])
 def test_a_killed_recorder_and_borrowed_formats(weft, lab, tmp_path, lender):
     whole = lab / "formats/perf/plain.data"

@@ -26,6 +26,7 @@ enum feature {
 	FEATURE_OSRELEASE = 4,
 	FEATURE_VERSION = 5,
 	FEATURE_ARCH = 6,
+	FEATURE_NRCPUS = 7,
 	FEATURE_EVENT_DESC = 12,
 	FEATURE_DIR_FORMAT = 24,
 	FEATURE_CLOCK_DATA = 29,
@@ -147,6 +148,7 @@ static const char *describe_feature(uint64_t feature)
 		[FEATURE_OSRELEASE] = "the kernel's release",
 		[FEATURE_VERSION] = "perf's version",
 		[FEATURE_ARCH] = "the architecture",
+		[FEATURE_NRCPUS] = "the number of CPUs",
 		[FEATURE_EVENT_DESC] = "the events' names",
 		[FEATURE_DIR_FORMAT] = "the folder's version",
 		[FEATURE_CLOCK_DATA] = "the clock's date",
@@ -181,6 +183,9 @@ static void read_feature(struct perf *perf, const char *path, uint64_t feature, 
 		break;
 	case FEATURE_ARCH:
 		source->arch = read_string(perf, &bytes);
+		break;
+	case FEATURE_NRCPUS:
+		source->cpu_count = bytes_u32(&bytes); /* Those that are online come second. */
 		break;
 	case FEATURE_EVENT_DESC:
 		read_event_names(perf, &bytes);
