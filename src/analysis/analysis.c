@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "timeline/seek.h"
+
 static void note_doubt(struct timeline *timeline, uint64_t count, const char *text)
 {
 	if (count)
@@ -10,6 +12,11 @@ static void note_doubt(struct timeline *timeline, uint64_t count, const char *te
 
 void note_model_doubts(struct timeline *timeline, const struct model_doubts *doubts)
 {
+	vector_for_each(events, &doubts->unreadable)
+		timeline_note(timeline, NOTE_WARNING,
+			      "%s: %s events left out, since they are in a form that Weft cannot "
+			      "read: %" PRIu64,
+			      events->class->source->path, events->class->name, events->count);
 	note_doubt(timeline, doubts->cut_by_gaps,
 		   "intervals left out, since events may be missing from them");
 	if (doubts->inconsistencies)
@@ -35,9 +42,39 @@ struct analysis *analysis_begin(struct query *query, struct model *model, bool *
 	return analysis;
 }
 
+/* A class whose events the analysis would have used if it could read them, or NULL. */
+static const struct event_class *find_unreadable(const struct analysis *analysis)
+{
+	unsigned families = analysis->type->families;
+
+	if (!families || analysis->type->counts_states)
+		families |= FAMILY_BIT(FAMILY_SCHEDULER);
+
+	vector_for_each(slot, &analysis->query->timeline->slots) {
+		const struct event_class *class = slot->class;
+		const struct meaning *meaning = &analysis->query->vocabulary->meanings[class->slot];
+		enum term term = meaning->intended_term;
+
+		if (!term || !(families & FAMILY_BIT(intended_family(meaning))))
+			continue;
+		if (analysis->model) {
+			if (model_met(analysis->model, term) && !model_count(analysis->model, term))
+				return class;
+			continue;
+		}
+		AUTO_FREE bool *only = xcalloc(class->source->classes.count, sizeof(*only));
+
+		only[class->index] = true;
+		if (class->source->live || source_has_any(class->source, only))
+			return class;
+	}
+	return NULL;
+}
+
 void analysis_end(struct analysis *analysis, struct analysis_run *run)
 {
 	run->error = run->error ?: run->type->finish(analysis);
+	run->has_unreadable = run->error && find_unreadable(analysis);
 	run->result = run->error ? NULL : analysis->result;
 	if (run->type->release)
 		run->type->release(analysis);
@@ -76,8 +113,11 @@ void analyses_run_counting(struct query *query, struct analysis_run *runs, size_
 
 void analysis_want(struct analysis *analysis, enum term term)
 {
+	const struct meaning *meanings = analysis->query->vocabulary->meanings;
+
 	for (size_t slot = 0; slot < analysis->query->timeline->slots.count; slot++)
-		analysis->wanted[slot] |= analysis->query->vocabulary->meanings[slot].term == term;
+		analysis->wanted[slot] |=
+			meanings[slot].term == term || meanings[slot].intended_term == term;
 }
 
 void analysis_want_slot(struct analysis *analysis, size_t slot)
@@ -88,9 +128,26 @@ void analysis_want_slot(struct analysis *analysis, size_t slot)
 	model_follow(analysis->model, FAMILY_BIT(family) & ALL_FAMILIES);
 }
 
+static struct error *unreadable_events(const struct analysis *analysis, const struct recipe *recipe,
+				       const struct event_class *class)
+{
+	struct error *error = error_new(
+		"%s needs %s, and the %s events of %s are in a form that Weft cannot read",
+		analysis->type->name, recipe->events, class->name, class->source->path);
+
+	error->advice =
+		xstrdup("See their fields with weft print, and name the right ones with --map.\n"
+			"If the trace is text, try the file that it was printed from.\n");
+	return error;
+}
+
 struct error *missing_events(const struct analysis *analysis, const struct recipe *recipe)
 {
 	const struct timeline *timeline = analysis->query->timeline;
+	const struct event_class *unreadable = find_unreadable(analysis);
+
+	if (unreadable)
+		return unreadable_events(analysis, recipe, unreadable);
 	struct error *error = error_new(
 		"%s needs %s, and %s none", analysis->type->name, recipe->events,
 		timeline->tracks.count > 1 ? "these traces have"

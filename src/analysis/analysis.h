@@ -70,6 +70,7 @@ struct analysis_run {
 	/* One of these is set on return, for the caller to free. */
 	struct result *result;
 	struct error *error;
+	bool has_unreadable; /* It failed for events that were recorded, but cannot be read. */
 };
 
 /* Runs up to MAX_OBSERVERS analyses in one pass. The model's doubts go in the timeline's notes. */

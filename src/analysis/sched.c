@@ -113,7 +113,7 @@ static struct error *finish(struct analysis *analysis)
 
 	if (!model_saw_switches(model))
 		return missing_events(analysis, &scheduler_recipe);
-	if (!model_count(model, TERM_WAKING) && !model_count(model, TERM_WAKEUP) &&
+	if (!model_met(model, TERM_WAKING) && !model_met(model, TERM_WAKEUP) &&
 	    !model_count(model, TERM_RUNSTATE))
 		timeline_note(analysis->query->timeline, NOTE_WARNING,
 			      "no wake-ups were recorded, so only the waits after a preemption are "

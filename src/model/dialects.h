@@ -21,6 +21,7 @@ struct phrase {
 	enum term term;
 	const char *operands; /* "operand=field|other_field operand=field" */
 	uint8_t flags;	      /* enum meaning_flag */
+	uint32_t required;    /* Operands that it needs besides the term's, a bit for each. */
 };
 
 /* Ends with a NULL pattern. The first phrase that fits a class, operands and all, applies. */

@@ -183,6 +183,18 @@ void apply_new_task(struct model *model, const struct thread *parent)
 		child->pid = parent->pid;
 }
 
+/* A thread other than the first takes the first's id in execve, and returns under that. */
+static void take_over_call(struct model *model, struct thread *thread)
+{
+	int32_t old_tid = (int32_t)operand(model, OPERAND_TID, thread->tid);
+	struct thread *caller = map_get(&model->source->machine->threads, (uint32_t)old_tid);
+
+	if (!caller || caller == thread)
+		return;
+	thread->syscall = caller->syscall;
+	caller->syscall.name = NULL;
+}
+
 void apply_exec(struct model *model, struct thread *thread)
 {
 	struct text path = operand_text(model->meaning, model->now.event, OPERAND_TEXT);
@@ -192,15 +204,21 @@ void apply_exec(struct model *model, struct thread *thread)
 
 	if (!thread || thread->is_idle || !length)
 		return;
+	take_over_call(model, thread);
 	thread->pid = thread->tid;
 	thread->comm = model_intern(model, name, length);
 	tracked(thread)->recorded_comm[0] = '\0';
 }
 
-void apply_rename(struct model *model)
+/* Some kernels do not say who is renamed. It is nearly always the caller, whose old name tells. */
+void apply_rename(struct model *model, struct thread *caller)
 {
 	struct thread *thread = operand_thread(model);
+	struct text old = operand_text(model->meaning, model->now.event, OPERAND_TEXT);
 
+	if (!model->meaning->operands[OPERAND_TID] && caller && caller->comm &&
+	    caller->comm == model_intern(model, old.data, old.length))
+		thread = caller;
 	if (thread)
 		rename_thread(model, thread, model->meaning->operands[OPERAND_COMM],
 			      model->payload);

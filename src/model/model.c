@@ -91,6 +91,14 @@ void model_observe(struct model *model, struct observer *observer)
 	model->reports_events |= observer->event || observer->stray;
 }
 
+static bool needs_unreadable(const struct model *model, const struct meaning *meaning)
+{
+	enum term term = meaning->intended_term;
+
+	return term && term != TERM_PORT && term != TERM_MMIO &&
+	       (term <= TERM_THREAD_DUMP || model->families & FAMILY_BIT(intended_family(meaning)));
+}
+
 void model_mark_wanted(const struct model *model, bool *wanted)
 {
 	vector_for_each(slot, &model->timeline->slots) {
@@ -99,6 +107,7 @@ void model_mark_wanted(const struct model *model, bool *wanted)
 		/* These change no state. An observer that needs them asks for them. */
 		if (meaning->term == TERM_PORT || meaning->term == TERM_MMIO)
 			continue;
+		wanted[slot->class->slot] |= needs_unreadable(model, meaning);
 		wanted[slot->class->slot] |= model->families & FAMILY_BIT(meaning->family) ||
 					     slot->class->role >= ROLE_LOSS ||
 					     meaning->flags & MEANS_EXITING ||
@@ -137,7 +146,7 @@ static void apply_unowned(struct model *model, struct thread *thread)
 		apply_exec(model, thread);
 		break;
 	case TERM_RENAME:
-		apply_rename(model);
+		apply_rename(model, thread);
 		break;
 	case TERM_THREAD_DUMP:
 		apply_thread_dump(model);
@@ -265,6 +274,8 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 		follow_own_switches(model, cpu);
 	if (meaning->term && is_trusted)
 		dispatch(model, thread, cpu);
+	else if (unlikely(meaning->flags & MEANS_UNREADABLE))
+		apply_unreadable(model, cpu);
 	/* Xen logs a vCPU's arrival after the last one has left. */
 	if (!thread && cpu && meaning->term)
 		thread = cpu->cpu.current;
@@ -323,6 +334,7 @@ void model_destroy(struct model *model)
 	for (size_t i = 0; i < model->timeline->slots.count; i++)
 		map_free(&model->names_of_slot[i]);
 	vector_free(&model->kept);
+	vector_free(&model->doubts.unreadable);
 	vector_free(&model->handovers);
 	string_map_free(&model->strings);
 	arena_free(&model->arena);
@@ -331,6 +343,14 @@ void model_destroy(struct model *model)
 
 uint64_t model_count(const struct model *model, enum term term)
 {
+	return model->counts[term];
+}
+
+bool model_met(const struct model *model, enum term term)
+{
+	vector_for_each(events, &model->doubts.unreadable)
+		if (model->vocabulary->meanings[events->class->slot].intended_term == term)
+			return true;
 	return model->counts[term];
 }
 

@@ -173,12 +173,19 @@ static inline bool holders_stand(const struct thread *waiter, const struct cpu *
 	       (waiter->was_preempted || !next_cpu || next_cpu == waiter->cpu);
 }
 
+/* The events of one name and source that the model needed and could not read. */
+struct unreadable_events {
+	const struct event_class *class; /* The first of that name. */
+	uint64_t count;
+};
+
 /* What the model could not use or believe. */
 struct model_doubts {
 	uint64_t inconsistencies; /* A switch from a thread that was not running, and the like. */
 	uint64_t cut_by_gaps;	  /* Intervals that were left out. */
 	uint64_t without_thread;  /* Events that mean nothing unless their thread is known. */
 	uint64_t foreign_ids;	  /* Userspace events whose thread ids are not the kernel's. */
+	VECTOR(struct unreadable_events) unreadable;
 };
 
 struct model;
@@ -251,6 +258,8 @@ const char *model_intern(struct model *model, const char *text, size_t length);
 PRINTF(2, 3) const char *model_printf(struct model *model, const char *format, ...);
 /* How many events of the term were applied. */
 uint64_t model_count(const struct model *model, enum term term);
+/* Whether the trace has events of the term, even if none could be read. */
+bool model_met(const struct model *model, enum term term);
 bool model_saw_vcpus(const struct model *model);
 /* Observers that pair events themselves add their own. */
 struct model_doubts *model_doubts(struct model *model);

@@ -218,7 +218,7 @@ struct thread *find_event_thread(struct model *model, struct tracked_cpu *cpu);
 void apply_fork(struct model *model, struct thread *parent);
 void apply_new_task(struct model *model, const struct thread *parent);
 void apply_exec(struct model *model, struct thread *thread);
-void apply_rename(struct model *model);
+void apply_rename(struct model *model, struct thread *caller);
 void apply_thread_dump(struct model *model);
 
 /* transitions.c */
@@ -250,4 +250,5 @@ void plan_cpu_ends(struct model *model, struct track *track); /* In cut_short.c.
 void plan_live_tenures(struct model *model);
 void hand_over_until(struct model *model, int64_t time);
 void apply_gap(struct model *model, const struct event *event);
+void apply_unreadable(struct model *model, struct tracked_cpu *cpu);
 void close_open_gaps(struct model *model, const struct event *event);

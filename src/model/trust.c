@@ -316,6 +316,46 @@ void apply_gap(struct model *model, const struct event *event)
 	begin_gap(model, gap, end, end == event->time && event->class->role == ROLE_DAMAGE);
 }
 
+static void count_unreadable(struct model *model, const struct event_class *class)
+{
+	vector_for_each(events, &model->doubts.unreadable) {
+		if (events->class->source == class->source &&
+		    !strcmp(events->class->name, class->name)) {
+			events->count++;
+			return;
+		}
+	}
+	vector_push(&model->doubts.unreadable, (struct unreadable_events){ class, 1 });
+}
+
+/* An event that cannot be read is as good as lost, so no interval of its family may span it. */
+void apply_unreadable(struct model *model, struct tracked_cpu *cpu)
+{
+	struct tracked_source *source = model->source;
+	enum term term = model->meaning->intended_term;
+	unsigned family = FAMILY_BIT(intended_family(model->meaning));
+	int64_t end = add_saturating(model->now.time, 1);
+
+	/* Another source gives this family. */
+	if (!(source->trusted & family) && source->machine->covered & family)
+		return;
+	count_unreadable(model, model->now.event->class);
+	/* These neither begin nor end an interval. */
+	if (term == TERM_PORT || term == TERM_MMIO || term == TERM_HYPERCALL)
+		return;
+	if (cpu && term == TERM_SWITCH) {
+		forget_cpu(model, cpu, family & source->trusted);
+		if ((size_t)cpu->cpu.number < source->running.count)
+			source->running.items[cpu->cpu.number] = NO_ID;
+		cpu->has_switched = true;
+	} else if (cpu && family == FAMILY_BIT(FAMILY_INTERRUPTS)) {
+		forget_cpu(model, cpu, family & source->trusted);
+	}
+	if (family == FAMILY_BIT(FAMILY_FUNCTIONS))
+		extend(&source->blind[!!(model->meaning->flags & MEANS_USERSPACE)], end, 0);
+	blind(model, cpu ? cpu->cpu.number : NO_ID, family & source->trusted, end, 0);
+}
+
 static void hand_over(struct model *model, const struct handover *handover)
 {
 	static const struct meaning nothing = { .family = FAMILY_NONE };

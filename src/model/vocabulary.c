@@ -90,7 +90,8 @@ static void adopt_phrase(struct vocabulary *vocabulary, struct meaning *meaning,
 
 	meaning->term = phrase->term;
 	meaning->family = term_definitions[phrase->term].family;
-	meaning->flags |= phrase->flags;
+	meaning->flags = (meaning->flags | phrase->flags) & ~MEANS_UNREADABLE;
+	meaning->intended_term = TERM_NONE;
 	if (star && strlen(name) + 1 > strlen(phrase->pattern))
 		meaning->subject =
 			arena_strndup(&vocabulary->arena, name + (star - phrase->pattern),
@@ -103,11 +104,16 @@ static void apply_known_phrases(struct vocabulary *vocabulary, const struct even
 	for (const struct phrase *phrase = known_phrases; phrase->pattern; phrase++) {
 		const char *name = fitting_name(phrase, class, names);
 
-		if (name &&
-		    !(bind_operands(phrase, meaning) & term_definitions[phrase->term].required)) {
+		/* An unreadable sys_enter is not the call "enter" of the pattern "sys_*". */
+		if (!name || (meaning->intended_term && strchr(phrase->pattern, '*')))
+			continue;
+		if (!(bind_operands(phrase, meaning) &
+		      (phrase->required | term_definitions[phrase->term].required))) {
 			adopt_phrase(vocabulary, meaning, phrase, name);
 			return;
 		}
+		meaning->flags |= MEANS_UNREADABLE;
+		meaning->intended_term = phrase->term;
 	}
 	memset(meaning->operands, 0, sizeof(meaning->operands));
 }
@@ -398,6 +404,11 @@ bool track_declares(const struct vocabulary *vocabulary, const struct track *tra
 		if (vocabulary->meanings[(*class)->slot].term == term)
 			return true;
 	return false;
+}
+
+enum family intended_family(const struct meaning *meaning)
+{
+	return term_definitions[meaning->intended_term].family;
 }
 
 bool class_is_named(const struct vocabulary *vocabulary, const struct event_class *class,

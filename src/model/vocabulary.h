@@ -35,8 +35,8 @@ enum term {
 	TERM_MIGRATE,	     /* tid, cpu */
 	TERM_FORK,	     /* tid, [comm, pid, inner_tid, namespace] */
 	TERM_NEW_TASK,	     /* tid, number (the flags of clone) */
-	TERM_EXEC,	     /* [text] */
-	TERM_RENAME,	     /* tid, comm */
+	TERM_EXEC,	     /* [text, tid (that the thread had before)] */
+	TERM_RENAME,	     /* comm, [tid, text (the old name)] */
 	TERM_THREAD_DUMP,    /* tid, [pid, comm, state, inner_tid, namespace] */
 	TERM_RUNSTATE,	     /* vcpu, state, next_state */
 	TERM_VCPU_RUNNING,   /* vcpu */
@@ -117,12 +117,16 @@ enum meaning_flag {
 	MEANS_USERSPACE = 1 << 3,
 	MEANS_CONTEXT = 1 << 4, /* Some of @contexts is set. */
 	MEANS_EXITING = 1 << 5, /* Its thread is about to die. */
+	/* A dialect knows its name, but it lacks the fields. See meaning.intended_term. */
+	MEANS_UNREADABLE = 1 << 6,
 };
 
 struct meaning {
 	uint8_t term;	/* enum term */
 	uint8_t family; /* enum family */
 	uint8_t flags;	/* enum meaning_flag */
+	/* The term, and so the family, that an unreadable event would have had. It has neither. */
+	uint8_t intended_term;
 	/* The bits of a switch's state that mean asleep, and those of them that mean dead. */
 	uint16_t sleep_bits, dead_bits;
 	const struct field *payload;
@@ -151,6 +155,9 @@ void vocabulary_destroy(struct vocabulary *vocabulary);
 
 /* Whether the source declares such events. It may have recorded none. */
 bool track_declares(const struct vocabulary *vocabulary, const struct track *track, enum term term);
+
+/* The family in which an unreadable event leaves a hole. */
+enum family intended_family(const struct meaning *meaning);
 
 /* Whether @glob fits the class's name, with or without its system, or its alias. */
 bool class_is_named(const struct vocabulary *vocabulary, const struct event_class *class,

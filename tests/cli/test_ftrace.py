@@ -265,3 +265,94 @@ def test_damage(weft, save, hole):
 def test_past_the_limit_on_classes_lines_are_kept_as_text(weft, save):
     events = weft.events(save(*(f"{HEAD}x: key{n}=1" for n in range(8300))))
     assert len(events) == 8300 and events[-1]["fields"] == {"line": "x: key8299=1"}
+
+
+def line(time, text, task="app-7", cpu=0):
+    return f"{task:>22} [{cpu:03}] ..... {time:.6f}: {text}"
+
+
+def switch(time, previous, state, following, cpu=0):
+    text = (
+        f"sched_switch: prev_comm=t{previous} prev_pid={previous} prev_prio=120 prev_state={state}"
+        f" ==> next_comm=t{following} next_pid={following} next_prio=120"
+    )
+    return line(time, text, f"t{previous}-{previous}", cpu)
+
+
+def waking(time, tid, task="<idle>-0"):
+    return line(time, f"sched_waking: comm=t{tid} pid={tid} prio=120 target_cpu=000", task)
+
+
+def totals(weft, analysis, path, key="key"):
+    return {row[key]: row["total_ns"] for row in weft.json(analysis, path)["rows"]}
+
+
+def test_an_unreadable_event_is_told_and_no_interval_spans_it(weft, save):
+    path = save(
+        line(1.0, "sys_enter: NR 0 (0)"),
+        line(1.1, "sys_exit: in some new form"),
+        line(1.2, "sys_enter: in some new form"),
+        line(1.3, "sys_exit: NR 0 = 0"),
+        line(1.4, "sys_enter: NR 1 (0)"),
+        line(1.5, "sys_exit: NR 1 = 0"),
+        line(1.6, "sys_enter: form=3"),
+    )
+    assert totals(weft, "syscalls", path) == {"1": 100_000_000}
+    for command in ("syscalls", "report"):
+        said = weft.run(command, path).err
+        assert f"{path}: sys_enter events left out" in said and "cannot read: 2" in said
+        assert f"{path}: sys_exit events left out" in said and "cannot read: 1" in said
+
+
+def test_an_unreadable_switch_leaves_its_cpu_unknown(weft, save):
+    path = save(
+        switch(1.0, 0, "R", 7),
+        switch(1.1, 7, "R", 8),
+        line(1.2, "sched_switch: 8 gives way to 7", "t8-8"),
+        line(1.3, "sched_switch: 7 gives way to 8", "t7-7"),
+        switch(1.4, 8, "S", 7),
+        switch(1.5, 7, "S", 0),
+    )
+    rows = {row["tid"]: row for row in weft.json("sched", path)["rows"]}
+    assert (rows[7]["run_ns"], rows[7]["wait_ns"] or 0) == (200_000_000, 0)
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        (["exits"], "kvm_exit"),
+        (["io"], "block_rq_issue"),
+        (["irqs"], "softirq_entry"),
+        (["sched"], "sched_switch"),
+        (["vcpus"], "sched_switch"),
+        (["why", "--tid", 7], "sched_switch"),
+    ],
+)
+def test_unreadable_events_are_not_called_absent(weft, save, command, name):
+    said = weft.run(*command, save(line(1, f"{name}: new form")), status=1).err
+    assert f"the {name} events of" in said and "Record" not in said and "has none" not in said
+
+
+def test_a_report_does_not_call_unreadable_events_absent(weft, save):
+    path = save(switch(1.0, 0, "R", 7), line(1.1, "kvm_exit: new form"), switch(1.2, 7, "S", 0))
+    assert "exits" not in weft.json("report", path)["not_recorded"]
+
+
+def test_an_execve_by_a_later_thread_is_counted(weft, save):
+    path = save(
+        line(1.0, "sys_pause()"),
+        line(1.1, "sys_execve(filename: 1)", "app-8"),
+        line(1.2, "sched_process_exec: filename=/bin/true pid=7 old_pid=8"),
+        line(1.3, "sys_execve -> 0x0"),
+    )
+    assert totals(weft, "syscalls", path) == {"execve": 200_000_000}
+
+
+@pytest.mark.parametrize(("old", "expected"), [("t7", "worker"), ("another", "t7")])
+def test_a_rename_without_a_pid_is_of_the_caller_if_its_name_fits(weft, save, old, expected):
+    path = save(
+        switch(1.0, 0, "R", 7),
+        line(1.1, f"task_rename: oldcomm={old} newcomm=worker oom_score_adj=0", "t7-7"),
+        line(1.2, "cpu_frequency: state=1 cpu_id=0", "t7-7"),
+    )
+    assert {row["tid"]: row["comm"] for row in weft.json("sched", path)["rows"]}[7] == expected

@@ -131,7 +131,7 @@ static const char *list_subjects(struct result *result, const struct analysis_ru
 	AUTO_BUFFER list = { 0 };
 
 	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
-		if (!runs[i].error == examined)
+		if (!runs[i].error == examined && !runs[i].has_unreadable)
 			buffer_printf(&list, "%s%s", list.size ? ", " : "",
 				      examinations[i].subject);
 	return list.size ? cell_printf(result, "%s", buffer_text(&list)).text : NULL;
