@@ -59,7 +59,7 @@ fuzz: all
 	@tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: all
-	@scripts/need-packages test bench browser
+	@scripts/need-packages test browser
 	@bench/run.py $(BIG)
 	@bench/record.py
 	@bench/tracer.py

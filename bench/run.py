@@ -17,6 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(TOP / "tests/cli"))
+import programs  # noqa: E402
+
 ROUNDS = 5
 # A slow peer's time varies little, and would make the benchmark long.
 PEER_SECONDS = 6
@@ -76,6 +79,7 @@ def run(race: Race, trace: Path, scratch: Path) -> str:
 
 
 def main() -> None:
+    programs.add_to_path()
     folder = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else TOP / "build/bench"
     if len(sys.argv) == 1:
         subprocess.run([TOP / "bench/make-inputs", folder], check=True)

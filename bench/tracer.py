@@ -20,6 +20,9 @@ from pathlib import Path
 from typing import Any
 
 TOP = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(TOP / "tests/cli"))
+from programs import path_with_copy  # noqa: E402
+
 WEFT = str(TOP / "build/weft")
 EMIT = str(TOP / "build/bench/tracer-emit")
 ROUNDS = 3
@@ -66,6 +69,7 @@ class Lttng:
         self.home = home
         self.program = str(home / "emit")
         env = {**os.environ, "LTTNG_HOME": str(home), "LTTNG_UST_ALLOW_BLOCKING": "1"}
+        env["PATH"] = path_with_copy("lttng-tools", home)
         self.how: dict[str, Any] = {"env": env, "cwd": home, "text": True}
         if not os.geteuid():
             nobody = pwd.getpwnam("nobody")

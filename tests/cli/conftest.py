@@ -8,9 +8,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import programs
 import pytest
 
 TOP = Path(__file__).resolve().parents[2]
+
+programs.add_to_path()
 
 
 class Weft:

@@ -12,6 +12,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from programs import path_with_copy
+
 HERE = Path(__file__).resolve().parent
 
 
@@ -22,12 +24,16 @@ def wait_until(condition: Callable[[], object], what: Callable[[], str] = str) -
         time.sleep(0.01)
 
 
-def free_ports(count: int) -> list[int]:
-    servers = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [server.getsockname()[1] for server in servers]
-    for server in servers:
-        server.close()
-    return ports
+@contextmanager
+def reserved_port() -> Iterator[int]:
+    """A port that refuses connections until a server that sets SO_REUSEADDR listens on it.
+
+    It stays bound meanwhile, so that the kernel gives it to no other socket.
+    """
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 def end(process: "subprocess.Popen[bytes]") -> None:
@@ -42,15 +48,15 @@ def end(process: "subprocess.Popen[bytes]") -> None:
 class Daemons:
     """Root's session daemon would be the whole machine's, so root runs all this as nobody."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, ports: list[int]) -> None:
         self.home = home
         self.program = home / "relayed"
-        self.control, self.data, self.live, self.agent = free_ports(4)
+        self.control, self.data, self.live, self.agent = ports
         self.url = f"net://127.0.0.1:{self.live}"
         self.how: dict[str, Any] = {
             "cwd": home,
             "env": {
-                "PATH": os.environ["PATH"],
+                "PATH": path_with_copy("lttng-tools", home),
                 "HOME": str(home),
                 "LTTNG_HOME": str(home),
                 "LTTNG_UST_ALLOW_BLOCKING": "1",
@@ -122,7 +128,7 @@ def daemons() -> Iterator[Daemons]:
     home = Path(tempfile.mkdtemp(prefix="weft-lttng-", dir="/tmp"))
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, home)
-        own = Daemons(home)
+        own = Daemons(home, [stack.enter_context(reserved_port()) for _ in range(4)])
         build = ["cc", "-O2", "-D_GNU_SOURCE", f"-I{HERE}", "-o", str(own.program)]
         subprocess.run([*build, HERE / "relayed.c", "-llttng-ust", "-ldl"], check=True)
         own.program.chmod(0o755)

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 import socket
 import struct
@@ -458,13 +459,31 @@ def script(path: Path, text: str) -> str:
     return str(path)
 
 
-def serve(listener: socket.socket, configuration: Path) -> None:
+def with_own_accounts(folder: Path) -> dict[str, str]:
+    """An environment in which this user is not locked, and the user that sshd needs exists."""
+    (folder / "passwd").write_text(
+        f"{getpass.getuser()}:*:{os.getuid()}:{os.getgid()}::{folder}:/bin/sh\n"
+        "sshd:*:65534:65534::/run/sshd:/usr/sbin/nologin\n"
+    )
+    (folder / "shadow").touch()
+    return {
+        "PATH": os.environ["PATH"],
+        "LD_PRELOAD": "libnss_wrapper.so",
+        "NSS_WRAPPER_PASSWD": str(folder / "passwd"),
+        "NSS_WRAPPER_SHADOW": str(folder / "shadow"),
+        "NSS_WRAPPER_GROUP": "/etc/group",
+    }
+
+
+def serve(listener: socket.socket, folder: Path) -> None:
     """As inetd does, so that the port is never free in between."""
+    command = [shutil.which("sshd") or "sshd", "-i", "-f", str(folder / "sshd_config")]
+    env = with_own_accounts(folder)
     with suppress(OSError):
         while True:
             with listener.accept()[0] as peer:
-                command = ["/usr/sbin/sshd", "-i", "-f", str(configuration)]
-                server = subprocess.Popen(command, stdin=peer.fileno(), stdout=peer.fileno())
+                ends = peer.fileno()
+                server = subprocess.Popen(command, stdin=ends, stdout=ends, env=env)
             threading.Thread(target=server.wait, daemon=True).start()
 
 
@@ -478,7 +497,7 @@ def remote(weft: Any, peer: Any, tmp_path_factory: Any) -> Iterator[tuple[str, d
         os.makedirs("/run/sshd", exist_ok=True)
     (folder / "sshd_config").write_text(
         f"HostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\nStrictModes no\n"
-        "PasswordAuthentication no\nKbdInteractiveAuthentication no\nUsePAM yes\n"
+        "PasswordAuthentication no\nKbdInteractiveAuthentication no\nUsePAM no\n"
     )
     (folder / "known").write_text("lab " + (folder / "host.pub").read_text())
     (folder / "config").write_text(
@@ -487,7 +506,7 @@ def remote(weft: Any, peer: Any, tmp_path_factory: Any) -> Iterator[tuple[str, d
     )
     ssh = script(folder / "ssh", f'#!/bin/sh\nexec ssh -F {folder}/config "$@"\n')
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, args=(listener, folder / "sshd_config"), daemon=True).start()
+        threading.Thread(target=serve, args=(listener, folder), daemon=True).start()
         address = f"ssh://{getpass.getuser()}@127.0.0.1:{listener.getsockname()[1]}"
         yield address, {"WEFT_SSH": ssh, "WEFT_REMOTE": str(weft.path)}
         listener.shutdown(socket.SHUT_RDWR)

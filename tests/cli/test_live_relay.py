@@ -13,10 +13,12 @@ from itertools import count
 
 import pytest
 import relay_mock as mock
-from lttng_daemons import daemons, free_ports, wait_until
+from lttng_daemons import daemons, reserved_port, wait_until
 from relay_mock import EPOCH, Relay
 
 PER_PROCESS = "--buffers-pid --blocking-timeout=inf --subbuf-size=16k"
+# Lines that sort by time, even across midnight, and do not depend on the line before.
+SORTABLE = ("--clock-seconds", "--no-delta")
 
 
 class Watcher:
@@ -114,6 +116,13 @@ def series(tag, number):
     return [(tag, i) for i in range(number)]
 
 
+def check_same_but_for_ties(lines, expected):
+    """Events of several streams at one time come in an order that depends on the streams' arrival."""
+    times = [line[: line.index("]")] for line in lines]
+    assert times == sorted(times)
+    assert sorted(lines) == sorted(expected)
+
+
 def test_info_lists_sessions(weft, lttng):
     assert weft.lines("info", lttng.url) == ["There are no live sessions."]
     urls = [lttng.create("b", timer_us=70_000), lttng.create("a")]
@@ -128,27 +137,25 @@ def test_info_lists_sessions(weft, lttng):
 def test_two_sessions_merge_with_exact_counts(weft, lttng, watch):
     fast = lttng.create("fast", 'app:tick --filter=tag=="a"')
     slow = lttng.create("slow", 'app:tick --filter=tag=="b"', timer_us=300_000)
-    watcher = watch("print", "--max-delay=60s", "--clock-seconds", f"{lttng.url}/host/*/[fs]*")
+    watcher = watch("print", "--max-delay=60s", *SORTABLE, f"{lttng.url}/host/*/[fs]*")
     until_viewed(weft, lttng, "fast", "slow")
     for program in [lttng.start("a", 60_000, 300, 2000), lttng.start("b", 40_000, 200, 2000)]:
         assert program.wait(60) == 0
     watcher.until_lines(100_000)
     lines = watcher.interrupt()
-    assert sorted(ticks(lines), key=lambda tick: tick[0]) == series("a", 60_000) + series(
-        "b", 40_000
-    )
+    assert sorted(ticks(lines)) == series("a", 60_000) + series("b", 40_000)
     times = [line[: line.index("]")] for line in lines]
     assert times == sorted(times)
     assert watcher.err == ""
     # The same, as two feeds.
-    again = watch("print", "--max-delay=60s", "--clock-seconds", "--from-start", fast, slow)
+    again = watch("print", "--max-delay=60s", *SORTABLE, "--from-start", fast, slow)
     again.until_lines(100_000)
-    assert again.interrupt() == lines
+    check_same_but_for_ties(again.interrupt(), lines)
 
 
 def test_text_is_babeltrace2s_and_a_destroyed_session_ends_it(weft, peer, lttng, watch):
     url = lttng.create("text", "app:tick")
-    watcher = watch("print", "--max-delay=60s", url)
+    watcher = watch("print", "--max-delay=60s", *SORTABLE, url)
     until_viewed(weft, lttng, "text")
     lttng.emit("early", 3000, 500, 20_000)
     watcher.until_lines(3000)
@@ -156,7 +163,9 @@ def test_text_is_babeltrace2s_and_a_destroyed_session_ends_it(weft, peer, lttng,
     lttng.lttng("enable-event", "-u", "-s", "text", "-c", "main", "app:request_*")
     lttng.emit("late", 50, 10, 1000, "spans")
     lttng.lttng("destroy", "text")
-    assert watcher.finish() == peer("babeltrace2", lttng.stored("text")).splitlines()
+    lines = watcher.finish()
+    stored = peer("babeltrace2", *SORTABLE, lttng.stored("text"))
+    check_same_but_for_ties(lines, stored.splitlines())
     assert len(watcher.lines) == 3100
     assert watcher.err == ""
 
@@ -166,7 +175,7 @@ def test_it_starts_from_now(weft, lttng, watch):
     lttng.emit("before", 10, 5, 0)
     lttng.lttng("stop", "now")
     lttng.lttng("start", "now")
-    watcher = watch("print", url)
+    watcher = watch("print", "--max-delay=60s", url)
     until_viewed(weft, lttng, "now")
     lttng.emit("after", 10, 5, 0)
     lttng.lttng("destroy", "now")
@@ -175,14 +184,16 @@ def test_it_starts_from_now(weft, lttng, watch):
 
 def test_per_process_buffers(weft, peer, lttng, watch):
     url = lttng.create("own", channel=PER_PROCESS)
-    watcher = watch("print", "--max-delay=60s", url)
+    watcher = watch("print", "--max-delay=60s", *SORTABLE, url)
     until_viewed(weft, lttng, "own")
     programs = [lttng.start(f"p{i}", 2000, 100, 1000, stays=True) for i in range(4)]
     watcher.until_lines(8000)
     for program in programs:
         program.communicate()
     lttng.lttng("destroy", "own")
-    assert watcher.finish() == peer("babeltrace2", lttng.stored("own")).splitlines()
+    lines = watcher.finish()
+    stored = peer("babeltrace2", *SORTABLE, lttng.stored("own"))
+    check_same_but_for_ties(lines, stored.splitlines())
     assert f":relayed:({programs[0].pid}) app:tick" in "\n".join(watcher.lines)
 
 
@@ -216,15 +227,15 @@ def test_clearing_and_a_session_that_comes_later(weft, lttng, watch):
 
 def test_another_viewer_is_waited_for(weft, lttng, watch):
     url = lttng.create("held")
-    first = watch("print", url)
+    first = watch("print", "--max-delay=60s", *SORTABLE, url)
     until_viewed(weft, lttng, "held")
-    second = watch("print", "--from-start", url)
+    second = watch("print", "--max-delay=60s", *SORTABLE, "--from-start", url)
     second.until_note("another viewer has this session")
     lttng.emit("a", 10, 5, 0)
     first.until_lines(10)
     first.interrupt()
     second.until_lines(10)
-    assert second.interrupt() == first.lines
+    check_same_but_for_ties(second.interrupt(), first.lines)
 
 
 def test_save_keeps_what_was_shown(weft, peer, lttng, watch, tmp_path):
@@ -296,8 +307,9 @@ def test_bad_addresses(weft, url, cause):
 
 @pytest.mark.parametrize("command", ["print", "info"])
 def test_no_relay_is_an_error(weft, command):
-    url = f"net4://127.0.0.1:{free_ports(1)[0]}"
-    done = weft.run(command, url, status=1)
+    with reserved_port() as port:
+        url = f"net4://127.0.0.1:{port}"
+        done = weft.run(command, url, status=1)
     assert done.err == f"weft: {url}: cannot reach the relay: Connection refused\n"
 
 

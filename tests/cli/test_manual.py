@@ -37,9 +37,12 @@ def test_the_libraries_have_sonames_and_export_only_their_own(installed, peer):
 
 
 def read_page(share, *name):
+    """Formats it as man does. That is not installed for the tests, since it comes with a timer."""
+    [page] = (share / "man").glob(f"man?/{'-'.join(name)}.?")
     done = subprocess.run(
-        ["man", "--warnings=w", "-M", share / "man", *name],
-        env={**os.environ, "MANWIDTH": "110", "LC_ALL": "C.UTF-8"},
+        ["groff", "-k", "-t", "-mandoc", "-Tutf8", "-ww", "-rLL=107n", "-P-cbou", page],
+        cwd=share / "man",
+        env={**os.environ, "LC_ALL": "C.UTF-8"},
         capture_output=True,
         text=True,
         check=True,
@@ -58,7 +61,7 @@ def test_man_pages(weft, share, options):
         for line in examples.splitlines():
             assert line.strip() in page  # It can be copied into a shell.
     assert read_page(share, "weft-convert") == read_page(share, "weft-merge")
-    assert "weft_timeline_open" in read_page(share, "3", "libweft")
+    assert "weft_timeline_open" in read_page(share, "libweft")
 
 
 class Shell:
