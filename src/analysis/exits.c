@@ -208,8 +208,9 @@ static const char *access_name(struct exits *exits, bool is_port, bool is_write,
 }
 
 /*
- * As in perf kvm stat, an access is timed from its own event to the entry. But KVM reports an MMIO
- * read when it has the value, so that one is timed from the exit to its event.
+ * As in perf kvm stat, a write is timed from its own event to the entry, and an MMIO read from the
+ * exit to its event. KVM reports a port's read and a fast MMIO write only once they are done, and
+ * Xen's records have no time, so those take the whole exit.
  */
 static void on_event(struct observer *observer, const struct moment *now,
 		     const struct meaning *meaning, struct thread *thread)
@@ -230,7 +231,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 
 	if (is_port || is_write || direction < 0) {
 		story->access = name;
-		story->access_begin = now->time;
+		story->access_begin = is_write && direction >= 0 ? now->time : thread->exit.begin;
 		story->access_marks = now->marks;
 	} else if (direction == KVM_MMIO_READ && !story->has_read &&
 		   model_is_whole_for(exits->tallied.analysis.model, thread, FAMILY_EXITS,
@@ -267,8 +268,8 @@ static struct error *finish(struct analysis *analysis)
 	};
 	static const struct recipe access_recipe = {
 		"kvm_pio or kvm_mmio events for that",
-		"kvm:kvm_entry,kvm:kvm_exit,kvm:kvm_pio,kvm:kvm_mmio",
-		"kvm_entry -e kvm_exit -e kvm_pio -e kvm_mmio",
+		"kvm:kvm_entry,kvm:kvm_exit,kvm:kvm_pio,kvm:kvm_mmio,kvm:kvm_fast_mmio",
+		"kvm_entry -e kvm_exit -e kvm_pio -e kvm_mmio -e kvm_fast_mmio",
 		"kvm_x86_entry,kvm_x86_exit,kvm_x86_pio,kvm_mmio,sched_switch",
 		"0xaf000",
 		.weft = "-a --preset kvm",
