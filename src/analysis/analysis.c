@@ -141,6 +141,23 @@ static struct error *unreadable_events(const struct analysis *analysis, const st
 	return error;
 }
 
+char *recipe_advice(const struct recipe *recipe)
+{
+	struct buffer advice = { 0 };
+
+	buffer_add_text(&advice, "Record them with one of:\n");
+	buffer_printf(&advice, "  weft record -o trace %s\n", recipe->weft);
+	if (recipe->perf)
+		buffer_printf(&advice, "  perf record -a -k mono -e %s\n", recipe->perf);
+	if (recipe->trace_cmd)
+		buffer_printf(&advice, "  trace-cmd record -C mono -e %s\n", recipe->trace_cmd);
+	if (recipe->lttng)
+		buffer_printf(&advice, "  lttng enable-event -k %s\n", recipe->lttng);
+	if (recipe->xentrace)
+		buffer_printf(&advice, "  xentrace -D -e %s trace.xen\n", recipe->xentrace);
+	return buffer_text(&advice);
+}
+
 struct error *missing_events(const struct analysis *analysis, const struct recipe *recipe)
 {
 	const struct timeline *timeline = analysis->query->timeline;
@@ -154,18 +171,7 @@ struct error *missing_events(const struct analysis *analysis, const struct recip
 					   : cell_printf(analysis->result, "%s has",
 							 timeline->tracks.items->source->path)
 						     .text);
-	struct buffer advice = { 0 };
 
-	buffer_add_text(&advice, "Record them with one of:\n");
-	buffer_printf(&advice, "  weft record -o trace %s\n", recipe->weft);
-	if (recipe->perf)
-		buffer_printf(&advice, "  perf record -a -k mono -e %s\n", recipe->perf);
-	if (recipe->trace_cmd)
-		buffer_printf(&advice, "  trace-cmd record -C mono -e %s\n", recipe->trace_cmd);
-	if (recipe->lttng)
-		buffer_printf(&advice, "  lttng enable-event -k %s\n", recipe->lttng);
-	if (recipe->xentrace)
-		buffer_printf(&advice, "  xentrace -D -e %s trace.xen\n", recipe->xentrace);
-	error->advice = buffer_text(&advice);
+	error->advice = recipe_advice(recipe);
 	return error;
 }

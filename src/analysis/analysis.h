@@ -95,6 +95,8 @@ void note_model_doubts(struct timeline *timeline, const struct model_doubts *dou
 void analysis_want(struct analysis *analysis, enum term term);
 /* The same for one class, whatever its family. */
 void analysis_want_slot(struct analysis *analysis, size_t slot);
+/* The commands that record the events, for the caller to free. */
+char *recipe_advice(const struct recipe *recipe);
 ALLOCATES struct error *missing_events(const struct analysis *analysis,
 				       const struct recipe *recipe);
 

@@ -29,8 +29,8 @@ enum {
 #define BY_ANY_ID (BY_VM | BY_VCPU | BY_PROCESS | BY_THREAD)
 #define BY_ANY_THREAD (BY_ANY_ID | BY_COMM | BY_CGROUP)
 
-#define TALLY_SUMS 10
-#define MAX_OWN_COLUMNS 24
+#define TALLY_SUMS 12
+#define MAX_OWN_COLUMNS 26
 
 /* Those past the threshold, and when the first and the last of them began. */
 struct slowness {

@@ -6,7 +6,7 @@
 
 enum sum {
 	SUM_RUNNING,
-	SUM_HYPERVISOR, /* The part of that between an exit and an entry. */
+	SUM_HYPERVISOR, /* The part of that between an exit and an entry, but for halts. */
 	SUM_WAITING,
 	SUM_IDLE,
 	SUM_BLOCKED,
@@ -14,6 +14,7 @@ enum sum {
 	SUM_CREDIT,
 	SUM_CREDIT_SAMPLES,
 	SUM_CREDIT_RESETS,
+	SUM_POLLING, /* The part of the running time that is within a halt. */
 	PART_WOKEN = 0,
 	PART_PREEMPTED,
 };
@@ -23,10 +24,25 @@ struct vcpu {
 	struct holders holders; /* Of the current wait. */
 };
 
+/* What the recordings of one machine have. */
+struct host {
+	bool has_vcpus, has_switches;
+};
+
 struct vcpus {
 	struct tallied tallied;
 	struct hypercalls hypercalls;
+	VECTOR(struct host) hosts; /* By machine. */
 };
+
+static struct host *host_of(struct observer *observer, const struct machine *machine)
+{
+	struct vcpus *vcpus = container_of(observer, struct vcpus, tallied.analysis.observer);
+
+	while (unlikely(vcpus->hosts.count <= machine->index))
+		vector_add(&vcpus->hosts);
+	return &vcpus->hosts.items[machine->index];
+}
 
 static struct tally *tally_for(struct observer *observer)
 {
@@ -43,6 +59,7 @@ static void forget(struct observer *observer, struct thread *thread)
 {
 	struct vcpu *vcpu = thread->data[observer->index];
 
+	host_of(observer, thread->machine)->has_vcpus |= thread->is_vcpu;
 	if (vcpu)
 		vector_free(&vcpu->holders.list);
 	free(vcpu);
@@ -107,7 +124,8 @@ static void count_hypervisor_time(struct observer *observer, const struct moment
 	struct sample sample = sample_of(thread, max(thread->since, thread->exit.begin), now);
 
 	if (thread->state == THREAD_RUNNING && tally_admit(tally_for(observer), now, &sample))
-		tally_spread(tally_for(observer), now, &sample, SUM_HYPERVISOR);
+		tally_spread(tally_for(observer), now, &sample,
+			     is_in_kvm_halt(thread) ? SUM_POLLING : SUM_HYPERVISOR);
 }
 
 /* Under KVM a thread also sleeps in the VMM, for I/O, which is not the guest's own choice. */
@@ -151,6 +169,9 @@ static void on_event(struct observer *observer, const struct moment *now,
 	struct vcpus *vcpus = container_of(observer, struct vcpus, tallied.analysis.observer);
 	struct tally *tally = &vcpus->tallied.tally;
 
+	if (meaning->term == TERM_SWITCH || meaning->term == TERM_SWITCH_IN ||
+	    meaning->term == TERM_OWN_SWITCH || meaning->term == TERM_RUNSTATE)
+		host_of(observer, now->track->machine)->has_switches = true;
 	if (meaning->term == TERM_CREDIT || meaning->term == TERM_CREDIT_RESET)
 		thread = model_operand_vcpu(tally->analysis->model, now->event);
 	else if (meaning->term != TERM_HYPERCALL)
@@ -190,6 +211,7 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 	const struct cell own[] = {
 		cell_integer(sums[SUM_RUNNING]),
 		cell_if(sums[SUM_HYPERVISOR], sums[SUM_HYPERVISOR]),
+		cell_if(sums[SUM_POLLING], sums[SUM_POLLING]),
 		cell_integer(sums[SUM_WAITING]),
 		cell_integer(sums[SUM_IDLE]),
 		cell_if(!group->label.is_xen, sums[SUM_BLOCKED]),
@@ -215,6 +237,36 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 	memcpy(cells, own, sizeof(own));
 }
 
+/* A guest's own switches say nothing of its vCPUs, so each host is judged apart. */
+static struct error *check_hosts(struct analysis *analysis, const struct recipe *recipe)
+{
+	struct timeline *timeline = analysis->query->timeline;
+	AUTO_BUFFER names = { 0 };
+	bool is_any_known = false;
+
+	vector_for_each(machine, &timeline->machines) {
+		const struct host *host = host_of(&analysis->observer, *machine);
+
+		is_any_known |= host->has_vcpus && host->has_switches;
+		if (host->has_vcpus && !host->has_switches)
+			buffer_printf(&names, "%s%s", names.size ? ", " : "",
+				      (*machine)->name ?: "the host");
+	}
+	if (!names.size)
+		return NULL;
+	struct error *error = error_new(
+		"no switches were recorded on %s, so the times of the vCPUs there are unknown",
+		buffer_text(&names));
+
+	if (!is_any_known) {
+		error->advice = recipe_advice(recipe);
+		return error;
+	}
+	timeline_note(timeline, NOTE_WARNING, "%s", error->message);
+	error_free(error);
+	return NULL;
+}
+
 static struct error *finish(struct analysis *analysis)
 {
 	static const struct recipe recipe = {
@@ -229,6 +281,7 @@ static struct error *finish(struct analysis *analysis)
 
 	if (!model_saw_switches(analysis->model) || !model_saw_vcpus(analysis->model))
 		return missing_events(analysis, &recipe);
+	TRY(check_hosts(analysis, &recipe));
 	tally_finish(tally);
 	hypercalls_report(&((struct vcpus *)analysis)->hypercalls, analysis->result)->is_hidden =
 		analysis->options->only_slow;
@@ -238,12 +291,14 @@ static struct error *finish(struct analysis *analysis)
 static void release(struct analysis *analysis)
 {
 	hypercalls_free(&((struct vcpus *)analysis)->hypercalls);
+	vector_free(&((struct vcpus *)analysis)->hosts);
 	tallied_release(analysis);
 }
 
 static const struct column columns[] = {
 	{ "running_ns", "Running", COLUMN_DURATION },
 	{ "hypervisor_ns", "In exits", COLUMN_DURATION },
+	{ "polling_ns", "Halt polling", COLUMN_DURATION },
 	{ "waiting_ns", "Waiting", COLUMN_DURATION },
 	{ "idle_ns", "Idle", COLUMN_DURATION },
 	{ "blocked_ns", "Blocked", COLUMN_DURATION },

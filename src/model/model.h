@@ -112,6 +112,12 @@ struct thread {
 	void *data[MAX_OBSERVERS]; /* By observer.index. */
 };
 
+/* KVM polls for a wake-up before it lets a halted vCPU sleep. That is the guest's idle time. */
+static inline bool is_in_kvm_halt(const struct thread *thread)
+{
+	return thread->exit.reason && thread->exit.reason->is_halt && !thread->machine->is_xen;
+}
+
 #define MAX_NESTED_INTERRUPTS 6
 
 struct cpu {
@@ -252,6 +258,8 @@ bool has_other_witness(struct map *witnesses, uint64_t key, const struct moment 
 /* For an event of no family: whether another source of its machine is giving events of its name. */
 bool model_is_repeat(struct model *model, const struct moment *now);
 
+/* N, if a thread's name is "CPU N/KVM"; or NO_ID. */
+int32_t qemu_vcpu_number(const char *name, size_t length);
 /* The vCPU that a Xen event's operand names, or NULL. */
 struct thread *model_operand_vcpu(struct model *model, const struct event *event);
 const char *model_intern(struct model *model, const char *text, size_t length);

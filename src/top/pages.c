@@ -27,7 +27,7 @@ static const char help[] =
 	"Unknown        time that the trace does not cover, or whose events were lost\n"
 	"Stolen         the share of a VM's vCPU time spent waiting for a host's CPU\n"
 	"Taken by       who had that CPU for the longest\n"
-	"In exits       time that vCPUs ran in the hypervisor, and not in the guest\n"
+	"In exits       time that vCPUs ran in the hypervisor, apart from halt polling\n"
 	"+N             beside a heading: so many more rows are below\n";
 
 static int count_lines(const char *text)

@@ -324,7 +324,7 @@ static void count_time_in_exit(struct collector *collector, const struct moment 
 	struct frame *frame;
 	int64_t ns;
 
-	if (vcpu->state != THREAD_RUNNING ||
+	if (vcpu->state != THREAD_RUNNING || is_in_kvm_halt(vcpu) ||
 	    !accepts(collector, now, vcpu, vcpu->cpu ? vcpu->cpu->number : NO_ID, vcpu->marks))
 		return;
 	rest = span_intersection(rest, collector->span);
