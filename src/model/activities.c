@@ -337,7 +337,9 @@ void apply_exit_event(struct model *model, struct thread *thread)
 
 	if (unlikely(!thread->is_vcpu || (thread->vm == NO_ID && thread->pid != NO_ID)))
 		become_vcpu(model, thread);
-	thread->vcpu = (int32_t)operand(model, OPERAND_VCPU, thread->vcpu);
+	/* On x86 KVM's id is the APIC id, which skips numbers in some topologies. */
+	if (!tracked(thread)->has_cpu_number)
+		thread->vcpu = (int32_t)operand(model, OPERAND_VCPU, thread->vcpu);
 	if (term == TERM_VM_EXIT)
 		*exit = (struct vm_exit){ exit_reason(model), model->now.time, model->now.marks };
 	if (term != TERM_VM_ENTRY || !exit->reason)

@@ -29,7 +29,8 @@ struct tracked_thread {
 	int64_t record_expires;	       /* When its source has news of its name. */
 	bool is_named_by_kernel;
 	bool is_exiting;
-	int64_t last_seen; /* The latest event in its context, or TIME_MIN. */
+	bool has_cpu_number; /* thread.vcpu is the guest's number for the CPU, not KVM's id. */
+	int64_t last_seen;   /* The latest event in its context, or TIME_MIN. */
 	bool is_mapped;
 	int32_t inner_tid; /* In a container; else NO_ID. */
 	uint32_t namespace;

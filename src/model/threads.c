@@ -34,13 +34,19 @@ struct tracked_cpu *add_cpu(struct model *model, struct tracked_machine *machine
 	return machine->cpus.items[number] = cpu;
 }
 
+static void number_vcpu(struct thread *thread, int32_t number)
+{
+	thread->vcpu = number;
+	tracked(thread)->has_cpu_number = true;
+}
+
 /* A host's vCPU threads may be known from its own recording, or from its guests'. */
 static void find_guest(struct model *model, struct thread *thread)
 {
 	vector_for_each(guest, &model->source->track->source->guests)
 		for (uint32_t i = 0; i < guest->vcpu_count; i++)
 			if (guest->vcpu_tids[i] == thread->tid && thread->tid != NO_ID) {
-				thread->vcpu = (int32_t)i;
+				number_vcpu(thread, (int32_t)i);
 				thread->vm_name = guest->name;
 				thread->is_vcpu = true;
 			}
@@ -53,6 +59,7 @@ static void find_guest(struct model *model, struct thread *thread)
 			thread->vm_name = thread->vm_name ?: (*machine)->name;
 		for (uint32_t i = 0; i < hosting->cpu_count; i++)
 			if (hosting->vcpu_tids[i] == thread->tid && thread->tid != NO_ID) {
+				number_vcpu(thread, (int32_t)i);
 				thread->vm_name = thread->vm_name ?: (*machine)->name;
 				thread->is_vcpu = true;
 			}
@@ -73,18 +80,26 @@ void become_vcpu(struct model *model, struct thread *thread)
 	find_guest(model, thread);
 }
 
+int32_t qemu_vcpu_number(const char *name, size_t length)
+{
+	char text[COMM_SIZE] = "", *rest;
+
+	if (length < 4 || length >= sizeof(text) || memcmp(name, "CPU ", 4) != 0)
+		return NO_ID;
+	memcpy(text, name, length);
+	long number = strtol(text + 4, &rest, 10);
+
+	return number >= 0 && number < MAX_CPUS && !strcmp(rest, "/KVM") ? (int32_t)number : NO_ID;
+}
+
 /* QEMU's names for its vCPU threads make them known without any of KVM's events. */
 static void set_name(struct model *model, struct thread *thread, const char *name, size_t length)
 {
-	char *rest;
-
 	thread->comm = model_intern(model, name, length);
-	if (strncmp(thread->comm, "CPU ", 4) != 0)
-		return;
-	long number = strtol(thread->comm + 4, &rest, 10);
+	int32_t number = qemu_vcpu_number(name, length);
 
-	if (number >= 0 && number < MAX_CPUS && !strcmp(rest, "/KVM")) {
-		thread->vcpu = thread->vcpu == NO_ID ? (int32_t)number : thread->vcpu;
+	if (number != NO_ID) {
+		number_vcpu(thread, number);
 		become_vcpu(model, thread);
 	}
 }

@@ -236,7 +236,8 @@ static void adopt_unnamed(struct thread *thread, struct tracked_cpu *cpu)
 	thread->exit = unnamed->exit;
 	if (unnamed->is_vcpu) {
 		thread->is_vcpu = true;
-		thread->vcpu = unnamed->vcpu;
+		if (!tracked(thread)->has_cpu_number)
+			thread->vcpu = unnamed->vcpu;
 	}
 	unnamed->tid = thread->tid;
 	unnamed->pid = thread->pid;

@@ -128,7 +128,7 @@ def test_a_halt_ends_at_its_wakeup_and_thieves_are_told_apart(weft, tmp_path):
     path = story.save(tmp_path / "story.txt")
     result = weft.json("vcpus", "--tid", 10, "--threshold", "250us", path)
     (row,) = result["rows"]
-    times = [row[key] // US for key in ("running_ns", "hypervisor_ns", "idle_ns", "wakeup_wait_ns")]
+    times = [row[key] // US for key in ("running_ns", "polling_ns", "idle_ns", "wakeup_wait_ns")]
     assert times == [200, 15, 300, 300]
     assert [(it["tid"], it["vcpu"], it["total_ns"]) for it in row["preempted_by"]] == [
         (20, 0, 200 * US),

@@ -22,7 +22,10 @@ def test_rows_are_those_of_perf_kvm_stat(weft, lab, tracer, key):
     assert {k: row["count"] for k, row in rows.items()} == {k: v[0] for k, v in wanted.items()}
     for name, (_, *times) in wanted.items() if tracer == "perf.data" else ():
         got = [rows[name][column] for column in ("min_ns", "max_ns", "mean_ns")]
-        assert got == pytest.approx(times, abs=11)
+        if name.endswith(":PIN"):  # perf leaves out the wait for the value.
+            assert all(own > perfs for own, perfs in zip(got, times))
+        else:
+            assert got == pytest.approx(times, abs=11)
 
 
 @pytest.mark.parametrize("tracers", [*([tracer] for tracer in TRACERS), TRACERS])
@@ -142,3 +145,57 @@ def test_xen_ports_and_addresses(weft, tmp_path):
         ("d3v1 IO_INSTRUCTION 0x3f8:POUT", 70),
         ("d3v1 EPT_VIOLATION 0xfee0:R", 30),
     ]
+
+
+def test_a_ports_read_counts_from_its_exit_and_a_write_from_its_event(weft, tmp_path):
+    story = Story()
+    story.switch(0, 0, 10)
+    for us, access in (100, "read"), (200, "write"):
+        story.vm_exit(us, 0, "IO_INSTRUCTION")
+        story.event(us + 40, 0, f"kvm_pio: pio_{access} at 0x2f8 size 1 count 1 val 0x41 ")
+        story.vm_entry(us + 45, 0)
+    rows = weft.json("exits", "--by", "ioport", story.save(tmp_path / "story.txt"))["rows"]
+    assert {r["key"]: r["total_ns"] for r in rows} == {"0x2f8:PIN": 45 * US, "0x2f8:POUT": 5 * US}
+
+
+def test_halt_polling_is_not_the_hypervisors_overhead(weft, tmp_path):
+    story = Story()
+    story.switch(0, 0, 10)
+    story.vm_entry(0, 0)
+    for us, reason, length in (20, "HLT", 180), (220, "CPUID", 3):
+        story.vm_exit(us, 0, reason)
+        story.vm_entry(us + length, 0)
+    story.switch(300, 0, 0)
+    (row,) = weft.json("vcpus", story.save(tmp_path / "story.txt"))["rows"]
+    assert [row[f"{key}_ns"] // US for key in ("running", "polling", "hypervisor")] == [300, 180, 3]
+
+
+def test_a_vcpus_name_outranks_its_apic_id(weft, tmp_path):
+    story = Story({10: "CPU 3/KVM"})
+    story.switch(0, 0, 10)
+    story.vm_exit(10, 0, "CPUID", vcpu=4)
+    story.vm_entry(12, 0, vcpu=4)
+    (row,) = weft.json("exits", "--vcpu", 3, story.save(tmp_path / "story.txt"))["rows"]
+    assert row["total_ns"] == 2 * US
+
+
+def test_vcpus_names_the_host_that_recorded_no_switches(weft, tmp_path):
+    paths = []
+    for name in "blind", "whole":
+        story = Story()
+        if name == "whole":
+            story.switch(0, 0, 10)
+        story.running[0] = 10
+        story.vm_exit(10, 0, "CPUID")
+        story.vm_entry(12, 0)
+        paths.append(story.save(tmp_path / f"{name}.txt"))
+    other = Story()
+    other.switch(0, 0, 30)
+    paths.append(other.save(tmp_path / "other.txt"))
+
+    def vcpus(second, status):
+        machines = [f"--machine-of={path}={path.stem}" for path in (paths[0], second)]
+        return weft.run("vcpus", paths[0], second, f"--offset={second}=0", *machines, status=status)
+
+    assert "no switches were recorded on blind," in vcpus(paths[1], 0).err
+    assert "no switches were recorded on blind," in vcpus(paths[2], 1).err

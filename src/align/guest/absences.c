@@ -1,5 +1,7 @@
 #include "align/guest/absences.h"
 
+#include "model/model.h"
+
 enum {
 	MAX_ABSENCES = 384 * 1024,
 	MAX_VCPU_THREADS = 16384,
@@ -66,7 +68,8 @@ static struct vcpu_thread *add_thread(struct host *host, uint64_t key, int32_t t
 	*thread = (struct vcpu_thread){
 		.tid = tid,
 		.pid = NO_ID,
-		.number = NO_ID,
+		.kvm_id = NO_ID,
+		.named_cpu = NO_ID,
 		.absent_since = TIME_MAX,
 		.known = { time, time },
 		.is_watched = true,
@@ -97,6 +100,23 @@ static void name_first_thread(struct host_reader *reader, const struct event *ev
 		thread->tid = tid;
 		map_put(&host->by_id, (uint32_t)tid, thread);
 	}
+}
+
+static void take_name(struct vcpu_thread *thread, struct text name)
+{
+	if (thread && thread->named_cpu == NO_ID)
+		thread->named_cpu = qemu_vcpu_number(name.data, name.length);
+}
+
+/* LTTng names a thread only in its switches, or in a context. */
+static void take_name_of_switch(struct host *host, const struct meaning *meaning,
+				const struct event *event)
+{
+	uint32_t tid = (uint32_t)operand_or(meaning, event, OPERAND_TID, NO_ID);
+	struct vcpu_thread *thread = map_get(&host->by_id, tid);
+
+	if (thread)
+		take_name(thread, operand_text(meaning, event, OPERAND_COMM));
 }
 
 static void end_absence(struct host *host, struct vcpu_thread *thread, int64_t time)
@@ -147,6 +167,8 @@ struct vcpu_thread *host_reader_step(struct host_reader *reader)
 		if (reader_running(&reader->reader, event->cpu) == NO_ID)
 			name_first_thread(reader, event);
 		reader_follow_switch(&reader->reader, event);
+		if (!reader->host->is_surveyed)
+			take_name_of_switch(reader->host, meaning, event);
 	} else if (event_is_gap(event)) {
 		take_gap(reader, event);
 	} else if (!meaning->term && reader->reader.wanted[event->class->slot]) {
@@ -170,10 +192,13 @@ static void describe_thread(struct host_reader *reader, struct vcpu_thread *thre
 {
 	const struct event *event = reader->reader.slice->events[reader->reader.next - 1];
 	const struct meaning *meaning = reader_meaning(&reader->reader, event);
+	struct scoped_field comm = meaning->contexts[CONTEXT_COMM];
 
+	if (unlikely(thread->known.end == thread->known.begin) && comm.field)
+		take_name(thread, field_text(comm.field, scoped_parent(comm, event)));
 	thread->known.end = reader->time;
-	if (unlikely(thread->number == NO_ID))
-		thread->number = (int32_t)operand_or(meaning, event, OPERAND_VCPU, NO_ID);
+	if (unlikely(thread->kvm_id == NO_ID))
+		thread->kvm_id = (int32_t)operand_or(meaning, event, OPERAND_VCPU, NO_ID);
 	if (unlikely(thread->pid == NO_ID))
 		thread->pid = (int32_t)context_or(meaning, event, CONTEXT_PID, event->pid);
 }
@@ -196,8 +221,38 @@ static void finish_thread(struct host *host, struct vcpu_thread *thread)
 
 	if (thread->pid == NO_ID && record)
 		thread->pid = record->pid;
+	if (record && record->name)
+		take_name(thread, (struct text){ record->name, strlen(record->name) });
 	thread->is_watched = false;
 	host->span = span_union(host->span, thread->known);
+}
+
+static int by_vm_and_id(const void *a, const void *b)
+{
+	const struct vcpu_thread *one = *(struct vcpu_thread *const *)a;
+	const struct vcpu_thread *other = *(struct vcpu_thread *const *)b;
+
+	return three_way(one->pid, other->pid) ?: three_way(one->kvm_id, other->kvm_id);
+}
+
+static void rank_threads(struct host *host)
+{
+	AUTO_VECTOR(struct vcpu_thread *) sorted = { 0 };
+
+	vector_for_each(thread, &host->threads)
+		if ((*thread)->kvm_id != NO_ID)
+			vector_push(&sorted, *thread);
+	vector_sort(&sorted, by_vm_and_id);
+	for (size_t first = 0, end; first < sorted.count; first = end) {
+		struct vcpu_thread **items = sorted.items;
+
+		for (end = first + 1; end < sorted.count && items[end]->pid == items[first]->pid;
+		     end++)
+			items[end]->rank = items[end - 1]->rank +
+					   (items[end]->kvm_id != items[end - 1]->kvm_id);
+		for (size_t i = first; i < end; i++)
+			items[i]->ids = items[end - 1]->rank + 1;
+	}
 }
 
 void host_survey(struct host *host, const struct graph *graph, struct node *node)
@@ -217,6 +272,7 @@ void host_survey(struct host *host, const struct graph *graph, struct node *node
 	reader_close(&reader.reader);
 	vector_for_each(thread, &host->threads)
 		finish_thread(host, *thread);
+	rank_threads(host);
 	host->is_surveyed = true;
 }
 

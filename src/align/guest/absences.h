@@ -6,11 +6,15 @@
 typedef VECTOR(struct span) span_list;
 
 struct vcpu_thread {
-	int32_t tid, pid, number; /* Each may be NO_ID. */
-	int64_t absent_since;	  /* TIME_MAX in the guest, or if that is not known. */
-	struct span known;	  /* Outside this, the recording may have missed it. */
-	span_list absences;	  /* From an exit to the next entry. Sorted. */
-	bool is_watched;	  /* Only then are absences listed. */
+	/* Each of these may be NO_ID. */
+	int32_t tid, pid;
+	int32_t kvm_id;	      /* On x86 the APIC id, which skips numbers in some topologies. */
+	int32_t named_cpu;    /* The guest's CPU, as the thread's name gives it. */
+	uint32_t rank, ids;   /* Of @kvm_id among the ids that were seen in its VM; their count. */
+	int64_t absent_since; /* TIME_MAX in the guest, or if that is not known. */
+	struct span known;    /* Outside this, the recording may have missed it. */
+	span_list absences;   /* From an exit to the next entry. Sorted. */
+	bool is_watched;      /* Only then are absences listed. */
 };
 
 /* What the host adds to its TSC for a guest. */

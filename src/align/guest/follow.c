@@ -10,6 +10,8 @@ enum {
 	WITNESSES_FOR_THREAD = 4,
 };
 
+typedef VECTOR(struct match) match_list;
+
 struct walk {
 	struct pairing *pairing;
 	struct match *match;
@@ -107,9 +109,25 @@ void match_follow(struct pairing *pairing, struct match *match)
 	match->earliest = backward.guess;
 }
 
+/*
+ * The CPU that a thread's name or id stands for, or NO_ID. Ids rise with the CPUs' numbers, but a
+ * hole among them may also be a vCPU that never ran. So a rank counts only below the first hole, or
+ * if there is an id for every CPU.
+ */
+static int32_t expected_cpu(const struct guest *guest, const struct vcpu_thread *thread)
+{
+	size_t cpus = max(guest->cpus.count, (size_t)guest->node->source->cpu_count);
+
+	if (thread->named_cpu != NO_ID || thread->kvm_id == NO_ID)
+		return thread->named_cpu;
+	return (int32_t)thread->rank == thread->kvm_id || thread->ids == cpus
+		       ? (int32_t)thread->rank
+		       : NO_ID;
+}
+
 static bool numbers_agree(const struct guest *guest, const struct match *match)
 {
-	return match->thread->number == match->cpu - guest->cpus.items;
+	return expected_cpu(guest, match->thread) == match->cpu - guest->cpus.items;
 }
 
 static int64_t merit(const struct guest *guest, const struct match *match)
@@ -136,9 +154,20 @@ static bool may_assign(const struct guest *guest, const struct match *match,
 	    (vm != NO_ID && match->thread->pid != NO_ID && match->thread->pid != vm))
 		return false;
 	if (match->witnesses >= WITNESSES_FOR_THREAD)
-		return true;
+		return merit(guest, match) > 0;
 	return !match->violations && numbers_agree(guest, match) &&
-	       (vm != NO_ID || match->witnesses);
+	       ((vm != NO_ID && match->thread->pid == vm) || match->witnesses);
+}
+
+/* Whether the evidence is as good for another thread on that CPU, or another CPU on that thread. */
+static bool is_tied(const struct guest *guest, const match_list *matches, const struct match *match,
+		    const struct match *best)
+{
+	vector_for_each(rival, matches)
+		if ((rival->cpu == match->cpu) != (rival->thread == match->thread) &&
+		    merit(guest, rival) >= merit(guest, match) && may_assign(guest, rival, best))
+			return true;
+	return false;
 }
 
 static int compare_merits(const void *a, const void *b, void *guest)
@@ -153,7 +182,7 @@ static int compare_merits(const void *a, const void *b, void *guest)
 struct match assign_threads(struct pairing *pairing, struct guess guess)
 {
 	struct guest *guest = pairing->guest;
-	AUTO_VECTOR(struct match) matches = { 0 };
+	AUTO_FREE match_list matches = { 0 };
 	struct match best = { 0 };
 
 	vector_for_each(cpu, &guest->cpus) {
@@ -172,7 +201,7 @@ struct match assign_threads(struct pairing *pairing, struct guess guess)
 		qsort_r(matches.items, matches.count, sizeof(*matches.items), compare_merits,
 			guest);
 	vector_for_each(match, &matches) {
-		if (!may_assign(guest, match, &best))
+		if (!may_assign(guest, match, &best) || is_tied(guest, &matches, match, &best))
 			continue;
 		guest->cpus.items[match->cpu - guest->cpus.items].thread = match->thread;
 		if (!best.thread)
