@@ -123,22 +123,27 @@ static void add_csv_line(struct buffer *out, const struct table *table, const st
 	buffer_add_char(out, '\n');
 }
 
+static const struct table *find_main_table(const struct result *result)
+{
+	vector_for_each(table, &result->tables)
+		if ((*table)->key && !(*table)->is_secondary)
+			return *table;
+	return NULL;
+}
+
+/* Only one table, since readers of CSV take a second one for more rows of the first. */
 static void render_csv(const struct result *result, const struct render_options *options,
 		       FILE *file)
 {
+	const struct table *table = find_main_table(result);
 	AUTO_BUFFER out = { 0 };
-	const char *separator = "";
 
-	vector_for_each(table, &result->tables) {
-		if (!(*table)->key || (*table)->is_secondary)
-			continue;
-		buffer_add_text(&out, separator);
-		add_csv_line(&out, *table, NULL);
-		for (size_t row = 0; row < rows_to_show(*table, options); row++) {
-			add_csv_line(&out, *table, table_row(*table, row));
-			flush(&out, file);
-		}
-		separator = "\n";
+	if (!table)
+		return;
+	add_csv_line(&out, table, NULL);
+	for (size_t row = 0; row < rows_to_show(table, options); row++) {
+		add_csv_line(&out, table, table_row(table, row));
+		flush(&out, file);
 	}
 	flush(&out, file);
 }
