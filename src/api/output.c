@@ -155,6 +155,8 @@ struct error *output_check(struct output *output, const string_list *inputs)
 		return error_usage("--split is for CTF, not for --format %s", name);
 	if (output->analysis->spans.count && !format->signature)
 		return error_usage("--span is for --format perfetto and sqlite");
+	output->permissions = permissions_of_inputs(inputs);
+	permissions_narrow(&output->permissions, output->path);
 	if (!format->signature)
 		return staging_check(&output->folder, output->path, output->force, inputs);
 	output->file = (struct staged_file){ output->path, output->force };
@@ -165,6 +167,7 @@ static struct error *write_folder(struct output *output, struct query *query)
 {
 	TRY(staging_begin(&output->folder));
 	TRY(output->format->fill(output, query, output->folder.folder));
+	TRY(permissions_apply(output->permissions, output->folder.folder));
 	return check_interruption(output) ?: staging_commit(&output->folder);
 }
 
@@ -172,6 +175,7 @@ static struct error *write_file(struct output *output, struct query *query)
 {
 	TRY(staged_file_begin(&output->file));
 	TRY(output->format->fill(output, query, output->file.scratch));
+	TRY(permissions_apply(output->permissions, output->file.scratch));
 	return check_interruption(output) ?: staged_file_commit(&output->file);
 }
 
@@ -179,6 +183,9 @@ struct error *output_write(struct output *output, struct query *query,
 			   struct interruption interruption)
 {
 	output->interruption = interruption;
+	/* The output keeps the names and addresses that it takes from these. */
+	vector_for_each(path, &query->symbol_paths)
+		permissions_narrow(&output->permissions, *path);
 	struct error *error =
 		output->format->signature ? write_file(output, query) : write_folder(output, query);
 

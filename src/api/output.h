@@ -4,6 +4,7 @@
 #include "analysis/analysis.h"
 #include "base/interruption.h"
 #include "export/ctf/staging.h"
+#include "export/permissions.h"
 #include "export/staged_file.h"
 
 struct output {
@@ -14,6 +15,7 @@ struct output {
 
 	/* The rest starts zeroed. */
 	const struct output_format *format;
+	struct permissions permissions;
 	struct staging folder;
 	struct staged_file file;
 	struct interruption interruption;
@@ -21,7 +23,10 @@ struct output {
 
 bool is_output_format(const char *name);
 
-/* Refuses what it can without reading anything. @inputs are paths that must not be replaced. */
+/*
+ * Refuses what it can without reading anything. @inputs are paths that must not be replaced, and
+ * the output will be no more readable than they are.
+ */
 MUST_CHECK struct error *output_check(struct output *output, const string_list *inputs);
 /* After that check. If it fails, nothing is left behind. */
 MUST_CHECK struct error *output_write(struct output *output, struct query *query,

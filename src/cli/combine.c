@@ -1,6 +1,10 @@
 /* Merging partial results, and showing them. */
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/spool.h"
 #include "cli/each.h"
+#include "export/permissions.h"
 
 struct error *check_partial_output(const struct options *options)
 {
@@ -10,6 +14,16 @@ struct error *check_partial_output(const struct options *options)
 				   : options->sort ? "sort"
 						   : "limit");
 	return NULL;
+}
+
+/* A partial result has no -o, so the file that it is redirected to is treated as an output. */
+struct error *print_partial(const struct options *options, struct partial *partial)
+{
+	struct stat status;
+
+	if (!fstat(STDOUT_FILENO, &status) && S_ISREG(status.st_mode))
+		TRY(permissions_apply(permissions_of_inputs(&options->traces), "/dev/stdout"));
+	return partial_write(partial, stdout);
 }
 
 /* Thousands of traces must not give thousands of lines, so the first stands for the rest. */
@@ -55,7 +69,7 @@ struct error *show_partial(struct session *session, struct partial *partial)
 	if (!session->options->partial)
 		result = partial_result(partial, &session->options->analysis);
 	struct error *error =
-		result ? session_show(session, result) : partial_write(partial, stdout);
+		result ? session_show(session, result) : print_partial(session->options, partial);
 
 	result_destroy(result);
 	TRY(error);

@@ -287,5 +287,5 @@ struct error *run_with_partials(struct session *session, const struct command *c
 	}
 	TRY(add_timeline(&partial, session, command));
 	progress_clear(&session->progress);
-	return partial_write(&partial, stdout);
+	return print_partial(options, &partial);
 }

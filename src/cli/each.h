@@ -15,5 +15,6 @@ MUST_CHECK struct error *run_with_partials(struct session *session, const struct
 
 /* Writes it or its tables, as the options ask, and sets the exit status. */
 MUST_CHECK struct error *show_partial(struct session *session, struct partial *partial);
+MUST_CHECK struct error *print_partial(const struct options *options, struct partial *partial);
 /* A partial has every row, in one form. */
 MUST_CHECK struct error *check_partial_output(const struct options *options);

@@ -1,9 +1,14 @@
 #include "analysis/report/report.h"
 
+#include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "cli/command.h"
+#include "export/permissions.h"
 #include "export/report_page.h"
+#include "export/staged_file.h"
 
 /* "weft report --html trace.dat" is an easy slip, and must not cost the trace. */
 static struct error *check_replaceable(const char *path)
@@ -22,17 +27,41 @@ static struct error *check_replaceable(const char *path)
 	return is_page ? NULL : error_usage("--html: %s is there already, and is not a page", path);
 }
 
-static struct error *write_page(const char *path, const struct result *result)
+static struct error *write_page(const char *path, const char *name, const struct result *result)
 {
 	AUTO_BUFFER page = { 0 };
 	FILE *file = fopen(path, "we");
 
 	if (!file)
-		return error_errno("%s", path);
+		return error_errno("%s", name);
 	add_report_page(&page, result);
 	bool is_written = fwrite(page.data, page.size, 1, file);
 
-	return fclose(file) || !is_written ? error_errno("%s", path) : NULL;
+	return fclose(file) || !is_written ? error_errno("%s", name) : NULL;
+}
+
+/* An old page is replaced only by a whole one. */
+static struct error *save_page(const struct session *session, const struct result *result)
+{
+	const struct options *options = session->options;
+	const char *path = options->html;
+
+	/* A pipe or a device is written to, and a link keeps pointing to the page. */
+	if (!access(path, F_OK) && !is_regular_file(path))
+		return write_page(path, path, result);
+	AUTO_FREE char *real_path = realpath(path, NULL);
+	CLEANUP(staged_file_end) struct staged_file file = { real_path ?: path, .force = true };
+	struct permissions permissions = permissions_of_inputs(&options->traces);
+
+	if (session->live.exchange)
+		permissions.level = READABLE_BY_OWNER;
+	permissions_narrow(&permissions, path);
+	/* A limit on the size of files is then an error like a full disk. */
+	signal(SIGXFSZ, SIG_IGN);
+	TRY(staged_file_begin(&file));
+	TRY(write_page(file.scratch, path, result));
+	TRY(permissions_apply(permissions, file.scratch));
+	return staged_file_commit(&file);
 }
 
 static struct error *run_report(struct session *session, const struct command *command)
@@ -52,7 +81,7 @@ static struct error *run_report(struct session *session, const struct command *c
 	struct result *result = result_create();
 
 	report_run(&session->query, &report, result);
-	struct error *error = options->html ? write_page(options->html, result) : NULL;
+	struct error *error = options->html ? save_page(session, result) : NULL;
 
 	error = error ?: session_show(session, result);
 	result_destroy(result);

@@ -1,15 +1,11 @@
 #include "cli/watching.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/output.h"
 #include "base/spool.h"
 #include "formats/ctf/types.h"
 #include "live/interrupt.h"
-
-/* What was watched is as private as what weft record writes. */
-#define PRIVATE_MASK 077
 
 /* The command's own --span has no bearing on what is saved. */
 static const struct analysis_options no_analysis;
@@ -104,12 +100,10 @@ static struct error *save(const struct session *session)
 	request.names = live->names.items;
 	request.count = live->parts.count;
 	struct error *error = output_check(&output, &live->parts) ?: inputs_open(&inputs, &request);
-	mode_t mask = umask(PRIVATE_MASK);
 
 	output.split = !error && has_too_many_streams(inputs.timeline);
 	query_init(&query, &inputs, options->symbol_paths);
 	error = error ?: output_write(&output, &query, interrupts_defer());
-	umask(mask);
 	query_free(&query);
 	inputs_close(&inputs);
 	return error;
@@ -177,8 +171,6 @@ static struct error *open_kept(struct session *session, struct inputs_request re
 	TRY(watching_finish(session));
 	if (!session->live.parts.count)
 		return error_new("no live source gave anything");
-	if (options->output)
-		umask(PRIVATE_MASK);
 	inputs_close(&session->inputs);
 	session->inputs = (struct inputs){ 0 };
 	request.paths = session->live.parts.items;

@@ -37,19 +37,17 @@ struct error *staged_file_check(const struct staged_file *file, const char *sign
 
 struct error *staged_file_begin(struct staged_file *file)
 {
-	AUTO_FREE char *scratch = xasprintf("%s.partial-XXXXXX", file->output);
-	int descriptor = mkostemp(scratch, O_CLOEXEC);
+	AUTO_FREE char *folder = xasprintf("%s.partial-XXXXXX", file->output);
+
+	if (!mkdtemp(folder))
+		return error_errno("cannot create %s", file->output);
+	file->folder = xstrdup(folder);
+	file->scratch = xasprintf("%s/new", folder);
+	int descriptor = open(file->scratch, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 
 	if (descriptor < 0)
 		return error_errno("cannot create %s", file->output);
-	/* Made again, since mkostemp() ignores the umask, which no thread can read in safety. */
 	close(descriptor);
-	unlink(scratch);
-	descriptor = open(scratch, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	if (descriptor < 0)
-		return error_errno("cannot create %s", file->output);
-	close(descriptor);
-	file->scratch = xstrdup(scratch);
 	return NULL;
 }
 
@@ -71,8 +69,11 @@ struct error *staged_file_commit(struct staged_file *file)
 
 void staged_file_end(struct staged_file *file)
 {
-	if (file->scratch)
+	if (file->folder) {
 		unlink(file->scratch);
+		rmdir(file->folder);
+	}
 	free(file->scratch);
-	file->scratch = NULL;
+	free(file->folder);
+	file->scratch = file->folder = NULL;
 }

@@ -1,4 +1,4 @@
-/* An output file is written under a temporary name beside its place, and renamed when whole. */
+/* An output file is written in a private folder beside its place, and moved there when whole. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,8 @@
 struct staged_file {
 	const char *output;
 	bool force;
-	char *scratch; /* OUTPUT.partial-XXXXXX */
+	char *folder;  /* OUTPUT.partial-XXXXXX */
+	char *scratch; /* What is being written, inside that folder. */
 };
 
 /*

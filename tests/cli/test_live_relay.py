@@ -117,7 +117,7 @@ def series(tag, number):
 
 
 def check_same_but_for_ties(lines, expected):
-    """Events of several streams at one time come in an order that depends on the streams' arrival."""
+    """Live, the order of events with one timestamp depends on which stream came first."""
     times = [line[: line.index("]")] for line in lines]
     assert times == sorted(times)
     assert sorted(lines) == sorted(expected)

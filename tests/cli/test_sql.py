@@ -200,13 +200,6 @@ def test_nothing_is_overwritten_unasked(weft, lab, tmp_path):
     assert other.read_text() == "mine" and set(tmp_path.iterdir()) == {out, other}
 
 
-def test_the_file_follows_the_umask(weft, tmp_path):
-    log, output = tmp_path / "log.csv", tmp_path / "out.db"
-    log.write_text("time_ns,event\n1,tick\n")
-    weft.run("merge", "--format", "sqlite", log, "-o", output, umask=0o027)
-    assert output.stat().st_mode & 0o777 == 0o640
-
-
 def test_a_failed_write_leaves_nothing(weft, lab, tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
