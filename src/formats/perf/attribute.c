@@ -57,6 +57,7 @@ static struct attribute *parse_attribute(struct arena *arena, struct bytes bytes
 
 	attribute->type = word_at(bytes, AT(type), 4);
 	attribute->config = word_at(bytes, AT(config), 8);
+	attribute->period = word_at(bytes, AT(sample_period), 8);
 	attribute->sample_type = word_at(bytes, AT(sample_type), 8);
 	attribute->read_format = word_at(bytes, AT(read_format), 8);
 	attribute->flags = read_flags(bytes);

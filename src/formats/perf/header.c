@@ -27,6 +27,7 @@ enum feature {
 	FEATURE_VERSION = 5,
 	FEATURE_ARCH = 6,
 	FEATURE_NRCPUS = 7,
+	FEATURE_CMDLINE = 11,
 	FEATURE_EVENT_DESC = 12,
 	FEATURE_DIR_FORMAT = 24,
 	FEATURE_CLOCK_DATA = 29,
@@ -149,6 +150,7 @@ static const char *describe_feature(uint64_t feature)
 		[FEATURE_VERSION] = "perf's version",
 		[FEATURE_ARCH] = "the architecture",
 		[FEATURE_NRCPUS] = "the number of CPUs",
+		[FEATURE_CMDLINE] = "the command line",
 		[FEATURE_EVENT_DESC] = "the events' names",
 		[FEATURE_DIR_FORMAT] = "the folder's version",
 		[FEATURE_CLOCK_DATA] = "the clock's date",
@@ -185,7 +187,11 @@ static void read_feature(struct perf *perf, const char *path, uint64_t feature, 
 		source->arch = read_string(perf, &bytes);
 		break;
 	case FEATURE_NRCPUS:
-		source->cpu_count = bytes_u32(&bytes); /* Those that are online come second. */
+		source->cpu_count = bytes_u32(&bytes);
+		perf->online_cpus = bytes_u32(&bytes);
+		break;
+	case FEATURE_CMDLINE:
+		perf_read_command(&perf->command, &source->arena, &bytes);
 		break;
 	case FEATURE_EVENT_DESC:
 		read_event_names(perf, &bytes);
@@ -228,16 +234,6 @@ static void read_event_update(struct perf *perf, struct bytes body)
 		attribute->name = copy_text(perf, body) ?: attribute->name;
 }
 
-/* perf lists the threads that it was to follow; -1 stands for all. */
-static void read_thread_map(struct source *source, struct bytes body)
-{
-	uint64_t count = bytes_u64(&body);
-	int32_t first = (int32_t)bytes_u64(&body);
-
-	if (count && !body.overrun)
-		source->coverage = first == -1 ? COVERAGE_SYSTEM : COVERAGE_TASKS;
-}
-
 void perf_read_tracing_record(struct perf *perf, const struct file *file, struct bytes record)
 {
 	bytes_take(&record, RECORD_HEADER_SIZE);
@@ -275,7 +271,11 @@ void perf_read_header_record(struct perf *perf, const char *path, struct bytes r
 	} else if (type == RECORD_EVENT_UPDATE) {
 		read_event_update(perf, body);
 	} else if (type == RECORD_THREAD_MAP) {
-		read_thread_map(&perf->source, body);
+		perf_read_thread_map(perf, body);
+	} else if (type == RECORD_CPU_MAP) {
+		perf_read_cpu_map(perf, body);
+	} else if (type == RECORD_ID_INDEX) {
+		perf_read_id_index(perf, body);
 	} else if (type == RECORD_TIME_CONV) {
 		read_time_conversion(&perf->source.clock, body);
 	}

@@ -29,6 +29,10 @@ static void release(struct source *source)
 	vector_free(&perf->thread_changes);
 	map_free(&perf->attributes_by_id);
 	map_free(&perf->kernel_ids);
+	map_free(&perf->cpus_by_id);
+	vector_free(&perf->indexed_cpus);
+	vector_free(&perf->mapped_cpus);
+	perf_command_free(&perf->command);
 	buffer_free(&perf->tracing_data);
 	tracepoints_free(&perf->tracepoints);
 }
@@ -244,8 +248,7 @@ struct error *perf_describe(struct perf *perf, const struct open_options *option
 			perf->source.path, perf->attributes.count);
 	TRY(find_formats(perf, options));
 	find_clock(perf);
-	if (!perf->source.coverage && perf->attributes.items[0]->flags & FLAG_ENABLE_ON_EXEC)
-		perf->source.coverage = COVERAGE_TASKS;
+	perf_find_coverage(perf);
 	perf_add_sample_classes(perf);
 	return NULL;
 }

@@ -13,13 +13,13 @@
 #include <linux/perf_event.h>
 
 #include "formats/format.h"
+#include "formats/perf/command.h"
 #include "formats/tracepoint/tracepoint.h"
 
 enum {
 	MAX_ATTRIBUTES = 1 << 16,
 	MAX_EVENT_IDS = 1 << 22,
 	MAX_FEATURE_SIZE = 64 << 20,
-	MAX_CPUS = 1 << 14,
 	MAX_LANES = 4096,
 	MAX_GAPS = 1 << 17, /* Further ones are added to the last. */
 };
@@ -31,8 +31,10 @@ enum {
 	RECORD_TRACING_DATA = 66,
 	RECORD_BUILD_ID = 67,
 	RECORD_FINISHED_ROUND = 68,
+	RECORD_ID_INDEX = 69,
 	RECORD_AUXTRACE = 71,
 	RECORD_THREAD_MAP = 73,
+	RECORD_CPU_MAP = 74,
 	RECORD_EVENT_UPDATE = 78,
 	RECORD_TIME_CONV = 79,
 	RECORD_FEATURE = 80,
@@ -53,6 +55,7 @@ enum {
 enum attribute_flag {
 	FLAG_EXCLUDE_USER = 1 << 4,
 	FLAG_EXCLUDE_KERNEL = 1 << 5,
+	FLAG_FREQUENCY = 1 << 10,
 	FLAG_ENABLE_ON_EXEC = 1 << 12,
 	FLAG_SAMPLE_ID_ALL = 1 << 18,
 	FLAG_USE_CLOCKID = 1 << 25,
@@ -115,7 +118,16 @@ struct attribute {
 	uint32_t type, flags;
 	int32_t clock_id;
 	uint64_t config, sample_type, read_format, branch_type, user_registers, interrupt_registers;
+	uint64_t period;
+	uint32_t descriptor_count; /* How often it was opened on a CPU; 0 if that is not known. */
+	bool is_filtered;
 };
+
+/* It has no samples, and only brings the records of forks, names and maps. */
+static inline bool perf_is_dummy(const struct attribute *attribute)
+{
+	return attribute->type == PERF_TYPE_SOFTWARE && attribute->config == PERF_COUNT_SW_DUMMY;
+}
 
 /* A range of records: a file's data section, or what was decompressed from one. */
 struct part {
@@ -186,6 +198,12 @@ struct perf {
 	bool is_in_container;
 	struct map kernel_ids; /* To the id plus one, from the container's. */
 
+	struct perf_command command;
+	cpu_set indexed_cpus, mapped_cpus; /* From RECORD_ID_INDEX and RECORD_CPU_MAP. */
+	struct map cpus_by_id;		   /* To the CPU plus one. */
+	uint32_t online_cpus;		   /* 0 if the recording does not say. */
+	bool has_thread_rings;		   /* --per-thread: a ring has records of any CPU. */
+
 	VECTOR(struct part) parts;
 	VECTOR(struct piece) pieces; /* By lane, and then by time. */
 	VECTOR(size_t) lane_ends;    /* In @pieces. */
@@ -211,6 +229,17 @@ MUST_CHECK struct error *perf_add_attribute(struct perf *perf, struct bytes attr
 /* After the last attribute. */
 void perf_line_up_ids(struct perf *perf);
 const char *perf_attribute_name(struct perf *perf, const struct attribute *attribute);
+
+/* coverage.c */
+
+/* Each takes a record without its header. */
+void perf_read_id_index(struct perf *perf, struct bytes body);
+void perf_read_thread_map(struct perf *perf, struct bytes body);
+void perf_read_cpu_map(struct perf *perf, struct bytes body);
+/* Empty if the recording does not say. */
+const cpu_set *perf_chosen_cpus(const struct perf *perf);
+/* Sets the source's coverage and CPUs, and attribute.is_filtered. It needs the formats. */
+void perf_find_coverage(struct perf *perf);
 
 /* header.c */
 

@@ -392,6 +392,7 @@ static const struct event_class *add_class(struct perf *perf, const struct attri
 	struct builder builder = { perf, attribute, for_guest };
 	const struct tracepoint *tracepoint = attribute->tracepoint;
 
+	class->is_filtered = attribute->is_filtered;
 	add_fixed_part(&builder);
 	add_slots(&builder);
 	if (tracepoint && has_slot(attribute, SLOT_RAW)) {
