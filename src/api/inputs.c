@@ -46,7 +46,7 @@ static struct error *open_sources(struct inputs *inputs, const struct inputs_req
 			struct source *source = sources->items[inputs->path_of_source.count];
 
 			if (request->names)
-				source->path = arena_strdup(&source->arena, request->names[i]);
+				source_rename(source, request->names[i]);
 			vector_push(&inputs->path_of_source, i);
 		}
 	}

@@ -77,6 +77,7 @@ static struct error *fill_ctf(const struct output *output, struct query *query, 
 
 	for (size_t slot = 0; slot < timeline->slots.count; slot++)
 		kept[slot] = filter_may_accept(query->filter, timeline->slots.items[slot].class);
+	ctf_writer_stop_at(writer, query->window.end);
 	struct error *error = feed_ctf(output, query, writer);
 
 	if (!error)

@@ -101,13 +101,18 @@ static void plan_ends(struct model *model, const struct track *track, const stru
 {
 	vector_for_each(end, &ends->cpus) {
 		bool is_missing = end->last_event == TIME_MIN;
+		int64_t since = is_missing ? begin : add_saturating(end->last_event, 1);
 
+		if (track->source->is_unfinished && track->source->recorded_until)
+			since = max(since,
+				    add_saturating(
+					    track_to_timeline(track, track->source->recorded_until),
+					    1));
 		if (ends_in_gap(end) || (is_missing ? end->is_named : ends_in_gap(&ends->any)))
 			vector_push(&model->handovers,
-				    (struct handover){
-					    is_missing ? begin : add_saturating(end->last_event, 1),
-					    track->index, FAMILY_NONE, HANDOVER_CPU_ENDS,
-					    (int32_t)(end - ends->cpus.items) });
+				    (struct handover){ since, track->index, FAMILY_NONE,
+						       HANDOVER_CPU_ENDS,
+						       (int32_t)(end - ends->cpus.items) });
 	}
 }
 

@@ -54,7 +54,7 @@ void packer_init(struct packer *packer, struct timeline *timeline, const id_list
 	const struct source *source = timeline->sources.items[0];
 	string_list *names = &packer->outline.names;
 
-	*packer = (struct packer){ { NULL, timeline, timeline->tracks.items, 1 },
+	*packer = (struct packer){ { NULL, timeline, timeline->tracks.items, 1, .until = TIME_MAX },
 				   .packets.flush_size = SIZE_MAX };
 	vector_for_each(class, &source->classes)
 		declare_class(packer, *class);

@@ -20,6 +20,10 @@
 /* The most of the programs' events in a round: little enough to stay in the cache. */
 #define OWN_ROUND_SIZE ((size_t)1 << 20)
 
+/* Progress is noted when the recording has grown by one part in this many. */
+#define PROGRESS_STEPS 64
+#define LONGEST_PROGRESS_STEP NS_PER_SECOND
+
 enum {
 	POLL_SIGNALS,
 	POLL_CONTROL,
@@ -87,6 +91,19 @@ static struct error *add_own_events(struct recorder *recorder)
 	return NULL;
 }
 
+/* Ever less often, so that the journal of a long recording stays small. */
+static struct error *note_progress(struct recorder *recorder, int64_t time, bool is_last)
+{
+	AUTO_BUFFER line = { 0 };
+
+	if (recorder->flight || (time < max(recorder->next_progress, recorder->began) && !is_last))
+		return NULL;
+	recorder->next_progress =
+		time + min((time - recorder->began) / PROGRESS_STEPS, LONGEST_PROGRESS_STEP);
+	progress_add_line(&line, time, !is_last);
+	return recorder->sink->append(recorder->sink, FILE_JOURNAL, line.data, line.size);
+}
+
 static struct error *run_round(struct recorder *recorder, int64_t time, bool is_last)
 {
 	struct buffer *lines = &recorder->tasks.journal.unsent;
@@ -116,6 +133,7 @@ static struct error *run_round(struct recorder *recorder, int64_t time, bool is_
 	/* The last has the losses, which go first. */
 	for (uint32_t lane = recorder->packer.lane_count; lane-- > recorder->packer.first_own_lane;)
 		TRY(packer_flush(&recorder->packer, lane, sink));
+	TRY(note_progress(recorder, time, is_last));
 	if (sink->end_round)
 		TRY(sink->end_round(sink, time));
 	if (recorder->watch)
@@ -239,10 +257,13 @@ static struct error *record_until_stopped(struct recorder *recorder, bool *was_i
 		TRY(catch_up(recorder, clock_now(CLOCK_MONOTONIC) - settling, false));
 		search_programs(recorder, now);
 	}
+	/* What comes later is left out, since the events are not all turned off at one instant. */
+	int64_t stop = clock_now(CLOCK_MONOTONIC);
+
 	switches_turn_off(&recorder->switches);
 	rings_enable(&recorder->rings, false);
 	call_graph_enable(&recorder->graph, false);
-	return catch_up(recorder, clock_now(CLOCK_MONOTONIC), true);
+	return catch_up(recorder, stop, true);
 }
 
 /* Returns the status as a shell gives it. */

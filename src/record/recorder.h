@@ -36,7 +36,8 @@ struct recorder {
 	struct drain drain;
 	struct packer packer;
 	struct sink *sink;
-	size_t round_size; /* The most that a round takes from one ring. */
+	int64_t began, next_progress; /* For the journal's records of progress. */
+	size_t round_size;	      /* The most that a round takes from one ring. */
 
 	struct flight *flight; /* The sink; or NULL, and then the next two are not used. */
 	struct snapshots snapshots;

@@ -230,7 +230,12 @@ static struct error *start_watch(struct recorder *recorder)
 static struct error *open_output(struct recorder *recorder, struct staging *staging)
 {
 	struct packer *packer = &recorder->packer;
+	struct source *source = recorder->catalog.source;
 
+	/* The journal says otherwise, if the recorder lives to write it. */
+	source->is_unfinished = true;
+	source->recorded_until = recorder->began =
+		track_span(recorder->timeline->tracks.items).begin;
 	packer_describe(packer);
 	if (is_pipe(recorder->options)) {
 		TRY(pipe_sink_open(recorder->options->pipe ?: STDOUT_FILENO, &packer->outline,
@@ -240,8 +245,7 @@ static struct error *open_output(struct recorder *recorder, struct staging *stag
 		TRY(folder_sink_open(staging->folder, staging->output, &packer->outline, true,
 				     &recorder->sink));
 	}
-	TRY(packer_mark_all(packer, track_span(recorder->timeline->tracks.items).begin,
-			    recorder->sink));
+	TRY(packer_mark_all(packer, recorder->began, recorder->sink));
 	return staging->folder ? staging_commit(staging) : NULL;
 }
 

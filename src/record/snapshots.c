@@ -114,6 +114,7 @@ static _Noreturn void write_snapshot(struct snapshots *snapshots, const struct s
 	struct source *source = snapshots->packer->trace.timeline->sources.items[0];
 
 	source->trigger = &snapshot->trigger;
+	source->recorded_until = snapshots->flight->latest;
 	source_note(source, NOTE_INFO, "a snapshot: %s", snapshot->trigger.reason);
 	/* The date may have been set since the start. */
 	source->clock.date_offset = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_MONOTONIC);

@@ -108,6 +108,8 @@ static bool update_span(struct feed_source *source, const struct survey *survey)
 		return false;
 	track->own_span.last =
 		max(track_from_timeline(track, source->latest), track->own_span.first);
+	if (track->source->recorded_until)
+		track->own_span.last = max(track->own_span.last, track->source->recorded_until);
 	return true;
 }
 

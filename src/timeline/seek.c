@@ -96,6 +96,8 @@ static void find_own_span(struct track *track)
 		span = span_union(span, head);
 		span.end = max(span.end, find_last(source, stream, wanted, TIME_MAX, track));
 	}
+	if (source->recorded_until && !span_is_empty(span))
+		span.end = max(span.end, source->recorded_until);
 	track->own_span.known = true;
 	track->own_span.first = span.begin;
 	track->own_span.last = span.end;

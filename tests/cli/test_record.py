@@ -1,5 +1,6 @@
 """weft record: tracepoints, samples, loss, bad endings and the pipe form."""
 
+import json
 import os
 import re
 import resource
@@ -108,6 +109,70 @@ def test_what_was_written_opens_after_sigkill(weft, peer, program, out):
     assert len(peer("babeltrace2", out).splitlines()) == 700
 
 
+def reach(weft, *trace, **options):
+    """The time from the first event to the end of the trace's span."""
+    segments = weft.json("why", "--comm", "recorded", *trace, **options)["segments"]
+    return segments[-1]["end_ns"] - segments[0]["begin_ns"]
+
+
+def test_a_recording_knows_its_end(weft, program, out, tmp_path):
+    """The program is silent from the moment it is ready."""
+    flight, saved = tmp_path / "flight", tmp_path / "stream"
+    for options in (["-o", out], ["-o", flight, "--flight", "1M"], ["-o", "-"]):
+        script = f'exec "$@" >{saved}' if "-" in options else 'exec "$@"'
+        command = ("sh", "-c", script, "sh", weft.path, "record", *options, program, "wait", 0)
+        with running(*command) as recorder:
+            assert (recorder.stderr if "-" in options else recorder.stdout).readline() == "ready\n"
+            time.sleep(0.5)
+            if flight in options:
+                recorder.send_signal(signal.SIGUSR2)
+            recorder.send_signal(signal.SIGINT)
+            recorder.wait(timeout=60)
+    weft.run("merge", "-o", tmp_path / "merged", out)
+    for trace in (out, tmp_path / "merged", next(flight.glob("2*")), saved):
+        assert reach(weft, trace) >= 500e6
+        assert "unfinished" not in weft.run("info", trace).err
+    assert reach(weft, "-", input=saved.read_bytes()) >= 500e6
+    weft.run("merge", "-o", tmp_path / "part", "--end", "-100ms", out)
+    assert reach(weft, tmp_path / "part") == reach(weft, out) - 100_000_000
+
+
+def progress(trace):
+    lines = (trace / "weft/journal.jsonl").read_text().splitlines()
+    return [json.loads(line) for line in lines if '"progress"' in line]
+
+
+def test_a_killed_recorder_leaves_gaps(weft, program, out, tmp_path):
+    with running(weft.path, "record", "-o", out, program, "idle", 20, "wait", 0) as recorder:
+        until_ready(recorder)
+        ready = time.monotonic_ns()
+        eventually(lambda: any(record["until_ns"] > ready for record in progress(out)))
+        recorder.kill()
+        finish(recorder, -signal.SIGKILL)
+    weft.run("merge", "-o", tmp_path / "merged", out)
+    for trace in (out, tmp_path / "merged"):
+        done = weft.run("report", trace)
+        assert "is unfinished" in done.err
+        assert "none lost" not in done.out
+        gaps = [e for e in weft.events("--internal", trace) if e["name"] == "weft:lost"]
+        assert sum(gap["cpu"] is not None for gap in gaps) == os.cpu_count()
+        assert min(gap["time_ns"] for gap in gaps) >= progress(out)[-1]["until_ns"]
+        # CPUs that the program never ran on spoil nothing of what went before.
+        causes = weft.json("why", "--comm", "recorded", trace)["causes"]
+        assert any(cause["state"] == "running" for cause in causes)
+
+
+def test_a_recording_without_progress_is_finished(weft, program, out):
+    """The first release wrote neither key."""
+    weft.run("record", "-o", out, "-e", GETPPID, program, "calls", 3)
+    manifest, journal = out / "weft/manifest.jsonl", out / "weft/journal.jsonl"
+    manifest.write_text(re.sub(r'"(until_ns|is_unfinished)": ?\w+,', "", manifest.read_text()))
+    journal.write_text(re.sub(r'.*"progress".*\n', "", journal.read_text()))
+    done = weft.run("report", out)
+    assert "none lost" in done.out
+    assert "unfinished" not in done.err
+
+
 def test_what_was_written_opens_after_a_full_disk(weft, peer, program, out):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
@@ -158,6 +223,18 @@ def test_a_cut_pipe(weft, stream):
     assert weft.json("info", "-", input=stream[:-3], status=3)["events"] == whole
     for size in range(13, len(stream), len(stream) // 7):
         assert "-: offset" in weft.run("info", "-", input=stream[:size], status=(1, 3)).err
+
+
+def test_a_cut_pipe_is_unfinished(weft, stream, tmp_path):
+    cut, saved = tmp_path / "cut", tmp_path / "saved"
+    cut.write_bytes(stream[:-3])
+    followed = weft.run("syscalls", "--save", saved, "-", input=cut.read_bytes(), status=3)
+    assert "-: the recording is unfinished" in followed.err
+    assert "lost" in followed.err
+    for trace, status in ((cut, 3), (saved, 0)):
+        done = weft.run("report", trace, status=status)
+        assert f" {cut if status else '-'}: the recording is unfinished" in done.err
+        assert "none lost" not in done.out
 
 
 def test_a_stream_writes_only_in_its_folder(weft, tmp_path):

@@ -131,6 +131,21 @@ static json_object *describe_placement(const struct track *track, const char *ti
 			      placement.hosting.vcpu_tids, placement.hosting.cpu_count);
 }
 
+static void describe_extent(const struct manifest *manifest, const struct track *track,
+			    json_object *record)
+{
+	const struct source *source = track->source;
+	struct source moved = { .is_unfinished = source->is_unfinished };
+	json_object *cpus = source->recorded_cpus.count ? set_array(record, "recorded_cpus") : NULL;
+
+	vector_for_each(is_recorded, &source->recorded_cpus)
+		json_object_array_add(cpus, json_object_new_boolean(*is_recorded));
+	if (source->recorded_until)
+		moved.recorded_until = min(track_to_timeline(track, source->recorded_until),
+					   manifest->trace->until);
+	attributes_store(progress_attributes, &moved, record);
+}
+
 static void write_source(struct manifest *manifest, const struct track *track,
 			 const char *timeline_id)
 {
@@ -140,6 +155,7 @@ static void write_source(struct manifest *manifest, const struct track *track,
 
 	if (track->machine && track->machine->name)
 		set_text(record, "machine", track->machine->name);
+	describe_extent(manifest, track, record);
 	json_object_object_add(record, "clock", describe(clock_attributes, &clock));
 	json_object_object_add(record, "placement", describe_placement(track, timeline_id));
 	json_object_object_add(record, "symbols", json_object_new_boolean(source->symbols != NULL));

@@ -71,6 +71,7 @@ struct output_trace {
 	VECTOR(struct output_stream *) streams;
 	struct string_map comms; /* The events' thread names. */
 	string_list comm_list;
+	int64_t until; /* It has nothing later, even if its sources went on. */
 };
 
 /* The one clock of all the traces of a writer. It counts nanoseconds. */

@@ -94,8 +94,8 @@ static const char *split_name(struct ctf_writer *writer, const struct track *tra
 static void add_trace(struct ctf_writer *writer, const char *folder, const struct track *tracks,
 		      size_t count)
 {
-	vector_push(&writer->traces,
-		    (struct output_trace){ folder, writer->timeline, tracks, count });
+	vector_push(&writer->traces, (struct output_trace){ folder, writer->timeline, tracks, count,
+							    .until = TIME_MAX });
 	make_folder(writer, folder, MERGED_FOLDER);
 	make_folder(writer, folder, MERGED_SIDE_STREAMS);
 }
@@ -171,6 +171,12 @@ struct ctf_writer *ctf_writer_create_lttng(struct timeline *timeline, const char
 	}
 	add_slots(writer, true);
 	return writer;
+}
+
+void ctf_writer_stop_at(struct ctf_writer *writer, int64_t time)
+{
+	vector_for_each(trace, &writer->traces)
+		trace->until = time;
 }
 
 void ctf_writer_destroy(struct ctf_writer *writer)

@@ -12,6 +12,8 @@ struct ctf_writer *ctf_writer_create(struct timeline *timeline, const char *fold
  * source becomes a trace, in the subfolder that is its path, and its format is the trace's domain.
  */
 struct ctf_writer *ctf_writer_create_lttng(struct timeline *timeline, const char *folder);
+/* It will be given no event after @time, so the trace must not claim to reach further. */
+void ctf_writer_stop_at(struct ctf_writer *writer, int64_t time);
 void ctf_writer_destroy(struct ctf_writer *writer);
 
 /* Takes events of every role, in the merger's order. After a failure it can only be destroyed. */

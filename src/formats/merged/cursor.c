@@ -5,7 +5,8 @@ struct merged_cursor {
 	struct cursor cursor;
 	struct cursor *ctf;
 	const struct source *source;
-	int32_t cpu;
+	const struct merged_stream *stream;
+	bool owes_gap, has_only_gap_left;
 	bool wanted[]; /* By the CTF class's index. */
 };
 
@@ -100,10 +101,24 @@ void merged_restore_batch(const struct source *source, int32_t cpu, struct batch
 static bool read_batch(struct cursor *base, struct batch *batch)
 {
 	struct merged_cursor *cursor = container_of(base, struct merged_cursor, cursor);
+	const struct merged_stream *stream = cursor->stream;
+
+	if (unlikely(cursor->has_only_gap_left)) {
+		struct gap gap = {
+			container_of(cursor->source, struct merged_source, source)->gap_end
+		};
+
+		batch_add_loss(batch, cursor->source, stream->cpu, stream->gap_begin, gap);
+		return false;
+	}
 	bool more = cursor->ctf->read(cursor->ctf, batch);
 
-	merged_restore_batch(cursor->source, cursor->cpu, batch);
-	return more;
+	merged_restore_batch(cursor->source, stream->cpu, batch);
+	if (more || !cursor->owes_gap)
+		return more;
+	cursor->has_only_gap_left = true;
+	batch->watermark = min(batch->watermark, stream->gap_begin);
+	return true;
 }
 
 static void close_cursor(struct cursor *base)
@@ -133,6 +148,7 @@ struct cursor *merged_open_cursor(const struct source *source, const struct curs
 								cursor->wanted });
 	cursor->cursor = (struct cursor){ read_batch, close_cursor, cursor->ctf->start };
 	cursor->source = source;
-	cursor->cpu = stream->cpu;
+	cursor->stream = stream;
+	cursor->owes_gap = merged->gap_end && stream->ends_in_gap;
 	return &cursor->cursor;
 }

@@ -96,6 +96,12 @@ const struct attribute source_attributes[] = {
 	{ 0 },
 };
 
+const struct attribute progress_attributes[] = {
+	KEYED("until_ns", source, recorded_until),
+	PLAIN(source, is_unfinished),
+	{ 0 },
+};
+
 const struct attribute clock_attributes[] = {
 	NAMED(source_clock, kind, clock_kinds),
 	PLAIN(source_clock, name),
@@ -184,6 +190,7 @@ const struct attribute class_attributes[] = {
 	PLAIN(event_class, system),
 	PLAIN(event_class, original_id),
 	NAMED(event_class, role, roles),
+	PLAIN(event_class, is_filtered),
 	{ 0 },
 };
 
@@ -246,6 +253,16 @@ json_object *attributes_store(const struct attribute *table, const void *from, j
 			json_object_object_add(record, table->key, value);
 	}
 	return record;
+}
+
+void progress_add_line(struct buffer *out, int64_t until, bool is_unfinished)
+{
+	struct source source = { .is_unfinished = is_unfinished, .recorded_until = until };
+	AUTO_JSON *record = json_object_new_object();
+
+	json_object_object_add(record, "record", json_object_new_string(PROGRESS_RECORD));
+	attributes_store(progress_attributes, &source, record);
+	buffer_printf(out, "%s\n", json_object_to_json_string_ext(record, JSON_C_TO_STRING_PLAIN));
 }
 
 static bool load_name(const struct attribute *attribute, const char *name, void *at)

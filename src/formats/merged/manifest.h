@@ -8,6 +8,7 @@
 
 #include <json.h>
 
+#include "base/buffer.h"
 #include "event/source.h"
 
 /* Raise it when an older reader would misread the folder. New keys and records need no change. */
@@ -65,13 +66,18 @@ struct attribute {
 extern const struct attribute source_attributes[], clock_attributes[], guest_attributes[],
 	placement_attributes[], note_attributes[], thread_attributes[], stream_class_attributes[],
 	class_attributes[], field_attributes[], labels_attributes[], stream_attributes[],
-	trigger_attributes[], map_attributes[];
+	trigger_attributes[], map_attributes[], progress_attributes[];
 
 /* Adds to @record, and returns it. */
 json_object *attributes_store(const struct attribute *table, const void *from, json_object *record);
 /* Sets every member in @table. Text is copied to @arena. */
 MUST_CHECK struct error *attributes_load(const struct attribute *table, json_object *record,
 					 struct arena *arena, void *into);
+
+/* In a journal, it replaces the progress_attributes of the source's own record. */
+#define PROGRESS_RECORD "progress"
+/* Says that all streams are whole up to @until. */
+void progress_add_line(struct buffer *out, int64_t until, bool is_unfinished);
 
 /* The length of an array; 0 for anything else. */
 static inline size_t json_length(json_object *array)

@@ -2,11 +2,12 @@
 #include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "formats/ctf/ctf.h"
 #include "formats/formats.h"
 #include "formats/merged/records.h"
+#include "formats/merged/unfinished.h"
 
 static struct error *open_ctf(struct loader *loader)
 {
@@ -68,8 +69,16 @@ static struct error *load_manifest(struct loader *loader, struct lines *lines)
 	return error ? fault(lines, error) : NULL;
 }
 
-/* A recording is a source in its own right, which nothing has placed on a timeline yet. */
-static void load_journal(struct loader *loader, struct lines lines, const char *path)
+static bool is_progress(json_object *record)
+{
+	return !strcmp(json_text(json_object_object_get(record, "record")) ?: "", PROGRESS_RECORD);
+}
+
+/*
+ * A recording is a source in its own right, which nothing has placed on a timeline yet. The journal
+ * had @size bytes before the streams were opened, so later progress is not true of those.
+ */
+static void load_journal(struct loader *loader, struct lines lines, const char *path, uint64_t size)
 {
 	struct source *source = loader->sources->items[loader->first_source];
 
@@ -86,6 +95,8 @@ static void load_journal(struct loader *loader, struct lines lines, const char *
 		/* The recorder may be writing the last line just now. */
 		if (!record && feof(lines.file))
 			break;
+		if (lines.offset >= size && is_progress(record))
+			continue;
 		error = error_prefix(records_load(loader, record), "%s: offset %" PRIu64, path,
 				     lines.offset);
 	}
@@ -96,6 +107,8 @@ static void load_journal(struct loader *loader, struct lines lines, const char *
 				path, lines.offset,
 				"it lacks some of the metadata's classes, whose events are left out"));
 	fclose(lines.file);
+	if (source->is_unfinished)
+		unfinished_place_gaps(container_of(source, struct merged_source, source));
 }
 
 static struct error *open_trace(const char *folder, const struct open_options *options,
@@ -108,15 +121,16 @@ static struct error *open_trace(const char *folder, const struct open_options *o
 	if (!file)
 		return error_errno("%s", path);
 	struct loader loader;
+	struct stat status;
 	struct lines lines = { path, file, json_tokener_new_ex(MERGED_MAX_RECORD_DEPTH),
 			       xmalloc(MERGED_MAX_RECORD_SIZE) };
 
 	loader_init(&loader, folder, options, sources);
-	loader.has_journal = !access(journal, F_OK);
+	loader.has_journal = !stat(journal, &status);
 	struct error *error = load_manifest(&loader, &lines);
 
 	if (!error && loader.has_journal)
-		load_journal(&loader, lines, journal);
+		load_journal(&loader, lines, journal, status.st_size);
 	free(lines.line);
 	json_tokener_free(lines.tokener);
 	fclose(file);

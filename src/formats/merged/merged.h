@@ -32,12 +32,15 @@ struct merged_trace {
 struct merged_stream {
 	uint32_t ctf_stream;
 	int32_t cpu;
+	bool ends_in_gap; /* If the source has a @gap_end. */
+	int64_t gap_begin;
 };
 
 struct merged_source {
 	struct source source;
 	struct merged_trace *trace;
 	VECTOR(struct merged_stream) streams;
+	int64_t gap_end; /* Of an unfinished recording; else 0. See unfinished.h. */
 };
 
 /* Makes the CTF reader's events, of a stream of @cpu, those of @source. */

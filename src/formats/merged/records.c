@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "formats/ctf/ctf.h"
+#include "formats/merged/unfinished.h"
 #include "symbols/symbols.h"
 
 enum {
@@ -118,6 +119,24 @@ static struct error *load_guests(struct source *source, json_object *guests)
 	return NULL;
 }
 
+static struct error *load_recorded_cpus(struct source *source, json_object *array)
+{
+	for (size_t i = 0; i < json_length(array); i++) {
+		json_object *value = json_object_array_get_idx(array, i);
+
+		if (!json_object_is_type(value, json_type_boolean))
+			return error_new("\"recorded_cpus\" has a value that it cannot have");
+		vector_push(&source->recorded_cpus, json_object_get_boolean(value));
+	}
+	return NULL;
+}
+
+static struct error *load_progress(struct loader *loader, struct source *source,
+				   json_object *record)
+{
+	return attributes_load(progress_attributes, record, &source->arena, source);
+}
+
 static struct error *load_source(struct loader *loader, struct source *unused, json_object *record)
 {
 	unsigned index = loader->sources->count - loader->first_source;
@@ -135,6 +154,8 @@ static struct error *load_source(struct loader *loader, struct source *unused, j
 	TRY(attributes_load(source_attributes, record, &source->arena, source));
 	if (!source->path || !source->format)
 		return error_new("a source has no path or no format");
+	TRY(load_progress(loader, source, record));
+	TRY(load_recorded_cpus(source, json_object_object_get(record, "recorded_cpus")));
 	TRY(attributes_load(clock_attributes, json_object_object_get(record, "clock"),
 			    &source->arena, &source->clock));
 	if (source->clock.from_tsc.shift >= 64)
@@ -312,6 +333,7 @@ static struct error *restore_class(struct loader *loader, struct source *source,
 	json_object *stream_class = json_object_object_get(record, "stream_class");
 
 	class->system = read->system;
+	class->is_filtered = read->is_filtered;
 	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
 		json_object *description = json_object_object_get(record, scope_keys[scope]);
 		bool in_payload =
@@ -370,7 +392,8 @@ static struct error *load_stream(struct loader *loader, struct source *source, j
 						    "the file ends, but had %" PRIu64 " bytes",
 						    stream.size));
 	vector_push(&merged->streams,
-		    (struct merged_stream){ *(uint32_t *)file->value, stream.cpu });
+		    (struct merged_stream){ *(uint32_t *)file->value, stream.cpu,
+					    stream_ends_in_gap(&stream, &loader->met_programs) });
 	vector_push(&source->userspace_streams, stream.userspace);
 	source->stream_count++;
 	file->value = NULL;
@@ -406,12 +429,19 @@ static const struct record_type {
 	bool of_source;
 	struct error *(*load)(struct loader *loader, struct source *source, json_object *record);
 } record_types[] = {
-	{ "thread", true, load_thread },   { "source", false, load_source },
-	{ "note", true, load_note },	   { "comm", false, load_comm },
-	{ "labels", false, load_labels },  { "stream_class", true, load_stream_class },
-	{ "class", true, load_class },	   { "stream", true, load_stream },
-	{ "trigger", true, load_trigger }, { "map", true, load_map },
-	{ "space", true, load_space },	   { "end", false, load_end },
+	{ "thread", true, load_thread },
+	{ "source", false, load_source },
+	{ "note", true, load_note },
+	{ "comm", false, load_comm },
+	{ "labels", false, load_labels },
+	{ "stream_class", true, load_stream_class },
+	{ "class", true, load_class },
+	{ "stream", true, load_stream },
+	{ "trigger", true, load_trigger },
+	{ "map", true, load_map },
+	{ "space", true, load_space },
+	{ "end", false, load_end },
+	{ PROGRESS_RECORD, true, load_progress },
 };
 
 struct error *records_load(struct loader *loader, json_object *record)

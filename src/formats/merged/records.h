@@ -17,6 +17,7 @@ struct loader {
 	label_tables labels;
 	const struct buffer *symbols; /* What their file would hold, or NULL to read it. */
 	bool has_journal;	      /* Which may tell of more classes. */
+	bool met_programs;	      /* For stream_ends_in_gap(). */
 	bool ended;
 };
 

@@ -60,6 +60,17 @@ struct error *stream_folder_append(struct stream_folder *folder, uint32_t file, 
 	return error;
 }
 
+struct error *stream_folder_end(struct stream_folder *folder, int64_t until, bool is_unfinished)
+{
+	AUTO_BUFFER line = { 0 };
+
+	progress_add_line(&line, until, is_unfinished);
+	for (uint32_t file = 0; file < folder->names.count; file++)
+		if (!strcmp(folder->names.items[file], MERGED_JOURNAL))
+			return stream_folder_append(folder, file, line.data, line.size);
+	return NULL;
+}
+
 void stream_folder_remove(struct stream_folder *folder)
 {
 	vector_for_each(name, &folder->names)

@@ -35,6 +35,9 @@ MUST_CHECK struct error *stream_folder_open(struct stream_folder *folder, const 
 bool stream_folder_add_file(struct stream_folder *folder, const char *name, size_t size);
 MUST_CHECK struct error *stream_folder_append(struct stream_folder *folder, uint32_t file,
 					      const void *data, size_t size);
+/* For a stream that stops before its end, and was whole up to @until; or 0 if that is not known. */
+MUST_CHECK struct error *stream_folder_end(struct stream_folder *folder, int64_t until,
+					   bool is_unfinished);
 /* The folder and its files. */
 void stream_folder_remove(struct stream_folder *folder);
 void stream_folder_close(struct stream_folder *folder);

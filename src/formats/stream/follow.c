@@ -7,6 +7,7 @@
 
 #include "formats/ctf/growing.h"
 #include "formats/merged/records.h"
+#include "formats/merged/unfinished.h"
 #include "formats/pipe/inflow.h"
 #include "formats/stream/folder.h"
 #include "symbols/symbols.h"
@@ -23,6 +24,8 @@ struct lane {
 	struct feed_stream *stream;
 	int32_t cpu;
 	bool is_userspace;
+	bool ends_in_gap; /* If the stream breaks off. */
+	int64_t last;	  /* Of its events. */
 };
 
 struct stream_follower {
@@ -38,6 +41,7 @@ struct stream_follower {
 	struct loader loader;
 	source_list sources;
 	struct source *source; /* Once the feed has it. */
+	int64_t watermark, last;
 	bool has_ended;
 };
 
@@ -57,7 +61,8 @@ static struct error *claim_lane(struct stream_follower *self, json_object *recor
 		const char *path = arena_printf(&arena, "%s: %s", self->path, stream.file);
 
 		*lane = (struct lane){ ctf_growing_stream_create(self->trace, path, true), NULL,
-				       stream.cpu, stream.userspace };
+				       stream.cpu, stream.userspace,
+				       stream_ends_in_gap(&stream, &self->loader.met_programs) };
 		if (self->source)
 			lane->stream = feed_add_stream(self->inflow->feed, self->source,
 						       lane->is_userspace);
@@ -95,6 +100,9 @@ static struct error *take_record(struct stream_follower *self, json_object *reco
 		return claim_lane(self, record);
 	if (self->source && (!strcmp(type, "thread") || !strcmp(type, "thread_end")))
 		return take_thread(self, record, strcmp(type, "thread") != 0);
+	/* The frames say the same, and sooner. */
+	if (!strcmp(type, PROGRESS_RECORD))
+		return NULL;
 	if (self->sources.count && !strcmp(type, "source"))
 		return error_new("a recording has only one source");
 	feed_lock(self->inflow->feed);
@@ -162,6 +170,8 @@ static struct error *start(struct stream_follower *self)
 	source->path = arena_strdup(&source->arena, self->path);
 	source->stored = NULL;
 	source->open_cursor = NULL;
+	self->watermark = source->recorded_until;
+	source->is_unfinished = false;
 	feed->is_interleaved = true;
 	feed_add_source(feed, source, PERIOD);
 	vector_for_each(lane, &self->lanes)
@@ -171,7 +181,7 @@ static struct error *start(struct stream_follower *self)
 	return NULL;
 }
 
-static void take_packets(struct stream_follower *self, const struct lane *lane, struct bytes data)
+static void take_packets(struct stream_follower *self, struct lane *lane, struct bytes data)
 {
 	ctf_growing_put_packets(lane->packets, data.data, data.size);
 	for (bool more = true; more;) {
@@ -179,6 +189,9 @@ static void take_packets(struct stream_follower *self, const struct lane *lane, 
 
 		more = ctf_growing_read(lane->packets, batch);
 		merged_restore_batch(self->source, lane->cpu, batch);
+		if (batch->count)
+			lane->last = max(lane->last, batch->events[batch->count - 1].time);
+		self->last = max(self->last, lane->last);
 		feed_put_batch(lane->stream, batch);
 	}
 }
@@ -226,6 +239,7 @@ static struct error *take_watermark(struct stream_follower *self, struct bytes d
 	if (data.overrun)
 		return FAULT(self, "a watermark has no time");
 	TRY(start(self));
+	self->watermark = max(self->watermark, time);
 	vector_for_each(lane, &self->lanes)
 		if (lane->stream)
 			feed_advance(lane->stream, time);
@@ -291,6 +305,38 @@ static struct error *take_frames(struct stream_follower *self)
 	return inflow_bytes(inflow).size ? FAULT(self, "something follows the stream's end") : NULL;
 }
 
+static void add_last_gaps(struct stream_follower *self)
+{
+	struct gap gap = { max(self->last, self->watermark) };
+
+	feed_tell(self->inflow->feed, NOTE_WARNING, UNFINISHED_NOTE, self->path);
+	vector_for_each(lane, &self->lanes) {
+		if (!lane->stream || !lane->ends_in_gap || !gap.end)
+			continue;
+		struct batch *batch = feed_take_batch(lane->stream);
+
+		batch_add_loss(batch, self->source, lane->cpu, max(lane->last, self->watermark),
+			       gap);
+		feed_put_batch(lane->stream, batch);
+	}
+}
+
+/* A reader that the user stops between two rounds has missed nothing up to there. */
+static struct error *end_source(struct stream_follower *self)
+{
+	bool is_unfinished =
+		!self->has_ended && (!self->inflow->was_stopped || self->last > self->watermark);
+
+	feed_lock(self->inflow->feed);
+	self->source->recorded_until = self->watermark;
+	self->source->is_unfinished = is_unfinished;
+	feed_unlock(self->inflow->feed);
+	if (is_unfinished)
+		add_last_gaps(self);
+	return self->has_ended ? NULL
+			       : stream_folder_end(&self->folder, self->watermark, is_unfinished);
+}
+
 static void finish(struct stream_follower *self)
 {
 	vector_for_each(lane, &self->lanes) {
@@ -331,9 +377,12 @@ static struct error *follow(struct inflow *inflow)
 	self.loader.trace->ctf = ctf;
 	self.loader.symbols = &self.symbols;
 	struct error *error = stream_folder_open(&self.folder, save_path) ?: take_frames(&self);
+	struct error *failure = self.source ? end_source(&self) : NULL;
 
 	finish(&self);
-	return error;
+	if (error)
+		error_free(failure);
+	return error ?: failure;
 }
 
 const struct pipe_format stream_pipe_format = { stream_has_signature, follow };

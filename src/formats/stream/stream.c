@@ -12,6 +12,7 @@ struct unpacker {
 	const struct input *input;
 	struct stream_folder folder;
 	uint64_t offset; /* Of the frame. */
+	int64_t watermark;
 	bool has_ended;
 	struct buffer data;
 };
@@ -51,6 +52,15 @@ static struct error *add_data(struct unpacker *unpacker, struct frame_header fra
 	return NULL;
 }
 
+static struct error *take_watermark(struct unpacker *unpacker, struct frame_header frame)
+{
+	if (frame.size < sizeof(int64_t))
+		return FAULT(unpacker, "a watermark has no time");
+	TRY(load(unpacker, sizeof(frame), sizeof(int64_t)));
+	unpacker->watermark = (int64_t)load64(unpacker->data.data, HOST_IS_BIG_ENDIAN);
+	return NULL;
+}
+
 static struct error *unpack_frame(struct unpacker *unpacker)
 {
 	const struct file *file = unpacker->input->file;
@@ -65,6 +75,8 @@ static struct error *unpack_frame(struct unpacker *unpacker)
 		TRY(add_file(unpacker, frame));
 	else if (frame.type == FRAME_DATA)
 		TRY(add_data(unpacker, frame));
+	else if (frame.type == FRAME_WATERMARK)
+		TRY(take_watermark(unpacker, frame));
 	unpacker->has_ended = frame.type == FRAME_END;
 	unpacker->offset += sizeof(frame) + frame.size;
 	return NULL;
@@ -90,7 +102,10 @@ static struct error *open_stream(struct input *input, source_list *sources)
 	struct unpacker unpacker = { input, .offset = STREAM_SIGNATURE_SIZE };
 	struct error *damage = stream_folder_open(&unpacker.folder, folder) ?: unpack(&unpacker);
 	struct error *error =
-		merged_format.open(&(struct input){ folder, .options = input->options }, sources);
+		(unpacker.has_ended ? NULL
+				    : stream_folder_end(&unpacker.folder, unpacker.watermark, true))
+			?: merged_format.open(&(struct input){ folder, .options = input->options },
+					      sources);
 
 	stream_folder_remove(&unpacker.folder);
 	stream_folder_close(&unpacker.folder);
@@ -101,7 +116,7 @@ static struct error *open_stream(struct input *input, source_list *sources)
 	}
 	if (error)
 		return error_prefix(error, "%s", input->path);
-	sources->items[first]->path = arena_strdup(&sources->items[first]->arena, input->path);
+	source_rename(sources->items[first], input->path);
 	source_note_damage(sources->items[first], damage);
 	return NULL;
 }
