@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pyarrow.parquet
@@ -14,6 +15,7 @@ from pyspark.sql import SparkSession
 from weft_fleet import FleetError, Settings, analyze, export_events
 from weft_fleet.cli import COMMANDS, split
 from weft_fleet.inputs import group
+from weft_fleet.permissions import make_no_more_readable
 
 SLOW = ["--threshold", "18ms"]
 
@@ -110,6 +112,25 @@ class TestFunctions:
         worst = each("exits", *SLOW, "--by", "machine", "--sort", "slow", fleet)["rows"][0]
         (found,) = spark.sql(query, machines=result.machines).collect()
         assert tuple(found) == (worst["slow"], worst["preempted_by"][0]["name"])
+
+    @pytest.mark.parametrize(("mode", "kept"), [(0o644, 0o755), (0o640, 0o750), (0o600, 0o700)])
+    def test_the_output_is_no_more_readable(self, spark, mode, kept):
+        # Everyone can enter it, unlike pytest's own folders.
+        with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+            trace, out = Path(folder, "trace"), Path(folder, "out")
+            trace.touch()
+            out.mkdir()
+            for path, bits in (out.parent, 0o755), (out, 0o755), (trace, mode):
+                path.chmod(bits)
+            make_no_more_readable(spark, str(out), [str(trace)])
+            assert out.stat().st_mode & 0o777 == kept
+
+    def test_an_output_that_only_hadoop_reaches_is_private_too(self, spark, lab, mounted):
+        shutil.copy(lab / "kvm-exits/trace.dat", mounted / "private.dat")
+        (mounted / "private.dat").chmod(0o600)
+        uri, settings = "viewfs://store/data", Settings(str(WEFT))
+        analyze(spark, "vcpus", [f"{uri}/private.dat"], out=f"{uri}/out", settings=settings)
+        assert (mounted / "out").stat().st_mode & 0o777 == 0o700
 
     def test_hangs_and_crashes_are_recorded(self, spark, lab, stand_in, tmp_path):
         (tmp_path / "in").mkdir()

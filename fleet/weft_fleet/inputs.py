@@ -93,7 +93,10 @@ def group(files: dict[str, tuple[int, int]], roots: set[str]) -> list[Trace]:
     ]
 
 
-def find_traces(spark: SparkSession, inputs: Sequence[str], out: str | None) -> list[Trace]:
+def find_traces(
+    spark: SparkSession, inputs: Sequence[str], out: str | None
+) -> tuple[list[Trace], list[str]]:
+    """The traces, and all their files."""
     roots: set[str] = set()
     for pattern in inputs:
         if not (matches := Location(spark, pattern).matches()):
@@ -105,4 +108,4 @@ def find_traces(spark: SparkSession, inputs: Sequence[str], out: str | None) -> 
         files = {path: it for path, it in files.items() if not path.startswith(own)}
     if not files:
         raise FleetError(f"{inputs[0]}: there is no trace in it")
-    return group(files, roots)
+    return group(files, roots), list(files)

@@ -14,6 +14,7 @@ from pyspark.sql import functions as sql
 from weft_fleet import executor
 from weft_fleet.executor import FleetError, Task, Trace
 from weft_fleet.inputs import Location, find_traces
+from weft_fleet.permissions import make_no_more_readable
 
 OUTCOME_SCHEMA = (
     "trace string, stamp string, status string, is_final boolean, machine string, message string,"
@@ -79,7 +80,8 @@ class Job:
             hadoop_settings(spark),
             configuration.get("spark.executor.extraClassPath", ""),
         )
-        self.traces = find_traces(spark, [inputs] if isinstance(inputs, str) else inputs, out)
+        inputs = [inputs] if isinstance(inputs, str) else inputs
+        self.traces, self.files = find_traces(spark, inputs, out)
         self.batch_of: dict[str, int] = {}  # By trace, where its outcome is.
         self.unsaved: list[DataFrame] = []
         self.reused = 0
@@ -100,9 +102,10 @@ class Job:
         if not self.out:
             return set()
         present = Location(self.spark, self.out).children()
-        if "outcomes" not in present:
-            if present:
-                raise FleetError(f"{self.out} has other things in it; name a new folder", 2)
+        if present and "outcomes" not in present:
+            raise FleetError(f"{self.out} has other things in it; name a new folder", 2)
+        make_no_more_readable(self.spark, self.out, self.files)
+        if not present:
             Location(self.spark, f"{self.out}/outcomes").make()
             return set()
         stamps = {trace.name: trace.stamp for trace in self.traces}
