@@ -1,5 +1,6 @@
 """Pipes that are followed, --live and ssh://. Only processes that the tests start are traced."""
 
+import fcntl
 import getpass
 import json
 import os
@@ -11,6 +12,7 @@ import socket
 import struct
 import subprocess
 import sys
+import termios
 import threading
 import time
 from collections.abc import Iterator
@@ -55,6 +57,23 @@ class Watcher:
             self.send(data[at : at + size])
             at += size
             time.sleep(0.001)
+
+    def until_stalled(self) -> None:
+        """It has read all that was sent, and its merge has since waited in vain many times."""
+
+        def unread() -> int:
+            assert self.process.stdin
+            size = fcntl.ioctl(self.process.stdin, termios.FIONREAD, bytes(4))
+            return int.from_bytes(size, sys.byteorder)
+
+        def waits() -> int:
+            status = Path(f"/proc/{self.process.pid}/status").read_text()
+            return int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+        eventually(lambda: not unread())
+        for _ in range(10):
+            before = waits()
+            eventually(lambda before=before: waits() > before)
 
     def finish(self, status: int = 0) -> str:
         self.process.communicate(timeout=60)
@@ -108,13 +127,13 @@ def unordered(events: list[Event], *ignored: str) -> list[str]:
 
 def check_same_as_file(weft: Any, path: Path, folder: Path) -> None:
     expected = weft.events(path)
-    with following(weft, folder) as it:
+    with following(weft, folder, "--max-delay=60s") as it:
         it.dribble(path.read_bytes())
         errors = it.finish()
     times = [event["time_ns"] for event in it.events()]
     assert expected
     assert unordered(it.events()) == unordered(expected)
-    assert times == sorted(times) or "late" in errors
+    assert times == sorted(times), errors
     assert weft.json("info", folder / "saved")["events"] == len(expected)
 
 
@@ -205,7 +224,7 @@ def test_a_lone_recorder_that_stalls_within_a_round_is_waited_for(
         at += 16 + size
     with following(weft, tmp_path, "--max-delay", "10ms") as it:
         it.send(signature + b"".join(frames[:-1]))
-        time.sleep(0.5)
+        it.until_stalled()
         it.send(frames[-1])
         errors = it.finish()
     times = [event["time_ns"] for event in it.events()]
