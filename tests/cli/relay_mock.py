@@ -98,23 +98,30 @@ class Stream:
     sequence: int = 0
     class_id: int = 0
     sent: bytes = b""
-    packets: deque = field(default_factory=deque)
+    offset: int = 0  # Of the next packet, in the relay's file.
+    packets: deque = field(default_factory=deque)  # Of bytes, begin and end.
 
     def add(self, *times, event=0, discarded=0):
         """A packet whose events each have their time as their field."""
         body = b"".join(struct.pack("<IQI", event, time, time % 2**32) for time in times)
         bits = 8 * (52 + len(body))
         marks = (times[0], times[-1], bits, bits, self.sequence, discarded)
-        self.packets.append((struct.pack("<I6Q", 0xC1FC1FC1, *marks) + body, times[-1]))
+        self.packets.append((struct.pack("<I6Q", 0xC1FC1FC1, *marks) + body, *marks[:2]))
         self.sequence += 1
+        return self
+
+    def drop(self):
+        """The viewer never gets the packets that were added so far."""
+        self.offset += sum(len(packet[0]) for packet in self.packets)
+        self.packets.clear()
         return self
 
     def add_file(self, path):
         """The packets of one of LTTng's stream files, by its index."""
         data, index = path.read_bytes(), (path.parent / f"index/{path.name}.idx").read_bytes()
         for at in range(16, len(index), int.from_bytes(index[12:16])):
-            offset, bits, _, _, end, _, self.class_id = struct.unpack_from(">7Q", index, at)
-            self.packets.append((data[offset : offset + bits // 8], end))
+            offset, bits, _, begin, end, _, self.class_id = struct.unpack_from(">7Q", index, at)
+            self.packets.append((data[offset : offset + bits // 8], begin, end))
 
 
 @dataclass(eq=False)
@@ -248,14 +255,17 @@ class Relay:
 
     def index(self, stream):
         is_closed = stream.trace.session.is_closed
-        size, end = 0, stream.beacon
+        offset, size, begin, end = stream.offset, 0, 0, stream.beacon
         if stream.packets:
-            stream.sent, end = stream.packets.popleft()
+            stream.sent, begin, end = stream.packets.popleft()
+            stream.offset += len(stream.sent)
             status, size = 1, 8 * len(stream.sent)
         else:
             status = 3 if stream.has_ended or is_closed else 5 if stream.beacon else 2
         flags = bool(stream.trace.metadata)
-        return struct.pack(">7QII", 0, size, size, 0, end, 0, stream.class_id, status, flags)
+        return struct.pack(
+            ">7QII", offset, size, size, begin, end, 0, stream.class_id, status, flags
+        )
 
     def next_metadata(self, stream):
         if stream.has_ended:

@@ -267,10 +267,10 @@ def test_spans_live(weft, lttng, watch):
     assert [(row["key"], row["count"]) for row in rows] == [("request", 40)]
 
 
-def test_relay_killed_midway(weft, watch):
+def test_relay_killed_midway(weft, watch, tmp_path):
     with daemons() as lttng:
         url = lttng.create("s")
-        watcher = watch("print", "--internal", "--max-delay=60s", url)
+        watcher = watch("print", "--internal", "--max-delay=60s", "--save", tmp_path / "kept", url)
         until_viewed(weft, lttng, "s")
         lttng.emit("a", 500, 50, 1000)
         watcher.until_lines(500)
@@ -287,6 +287,14 @@ def test_relay_killed_midway(weft, watch):
         lttng.lttng("destroy", "s")
         assert ticks(watcher.finish()) == series("a", 500) + series("b", 500)
         assert sum("weft:lost" in line for line in watcher.lines) == 2  # Noticed, and over.
+    kept = weft.events(tmp_path / "kept")
+    last_before, first_after = (kept[i]["time_ns"] - EPOCH for i in (499, 500))
+    (_, noticed), (resumed, end) = [
+        it for it in gaps(weft, tmp_path / "kept") if it[0] >= last_before
+    ]
+    assert last_before <= noticed == resumed < end and noticed < first_after
+    assert len(weft.json("info", tmp_path / "kept")["sources"]) == 1
+    assert "none lost" not in weft.run("report", tmp_path / "kept").out
 
 
 @pytest.mark.parametrize(
@@ -415,7 +423,7 @@ def test_losses_and_damage(weft):
         stream.add(1).add(2, discarded=7)
         stream.sequence += 2
         stream.add(3, discarded=7).add(4, event=9, discarded=7)
-        stream.packets.append((b"rubbish" * 20, 5))
+        stream.packets.append((b"rubbish" * 20, 5, 5))
         stream.add(6, discarded=7)
         relay.close_after_attach()
         done = weft.run("print", "--internal", f"{relay.url}/host/m/s", status=3)
@@ -439,11 +447,18 @@ def test_metadata_that_never_parses(weft):
     assert re.search(r"a packet is left out: .*/metadata: offset", done.err)
 
 
-def test_a_broken_connection_gives_nothing_twice(watch):
+def test_a_broken_connection_gives_nothing_twice(weft, watch, tmp_path):
     with Relay() as relay:
         (stream,) = relay.trace(relay.session("m", "s"))
         stream.add(1, 2)
-        watcher = watch("print", "--internal", "--from-start", f"{relay.url}/host/m/s")
+        watcher = watch(
+            "print",
+            "--internal",
+            "--from-start",
+            "--save",
+            tmp_path / "kept",
+            f"{relay.url}/host/m/s",
+        )
         watcher.until_lines(2)
         calls = count()
         with relay.lock:
@@ -457,6 +472,7 @@ def test_a_broken_connection_gives_nothing_twice(watch):
     assert numbers(lines) == [1, 2, 3]
     assert "weft:lost" in lines[2]
     assert relay.seeks == [1, 2]
+    assert gaps(weft, tmp_path / "kept")[0][0] == 2
 
 
 NONSENSE = [
@@ -530,6 +546,107 @@ def test_what_is_saved_keeps_the_names_and_offsets_of_a_glob(weft, watch, tmp_pa
     kept = weft.events(tmp_path / "kept")
     assert [it["source"][-3:] for it in kept] == ["a/s", "b/s", "a/s"]
     assert [it["time_ns"] - kept[0]["time_ns"] for it in kept] == [0, 10, 20]
+
+
+def gaps(weft, trace):
+    """Each one's begin and end, counted as the mock counts."""
+    found = [it for it in weft.events("--internal", trace) if it["name"] == "weft:lost"]
+    return [(it["time_ns"] - EPOCH, it["fields"]["end_ns"] - EPOCH) for it in found]
+
+
+def test_a_whole_session_is_saved_with_no_gap(weft, tmp_path):
+    with Relay() as relay:
+        one, two = relay.trace(relay.session("m", "s"), names=("a", "b"))
+        one.add(10, 20)
+        two.add(30, 40)
+        relay.close_after_attach()
+        weft.run("print", "--save", tmp_path / "kept", f"{relay.url}/host/m/s")
+    assert gaps(weft, tmp_path / "kept") == []
+
+
+def test_a_late_attach_is_saved_as_a_gap(weft, tmp_path):
+    with Relay() as relay:
+        one, two = relay.trace(relay.session("m.example", "s"), names=("a", "b"))
+        one.add(10, 20, 70)
+        two.add(15, 30).drop().add(50, 60)
+        relay.close_after_attach()
+        weft.run("merge", "-o", tmp_path / "kept", f"{relay.url}/host/m.example/s")
+    assert gaps(weft, tmp_path / "kept") == [(10, 50)]
+    assert len(weft.json("info", tmp_path / "kept")["sources"]) == 1
+    assert "none lost" not in weft.run("report", tmp_path / "kept").out
+
+
+def test_a_stream_that_lags_at_the_end_is_saved_as_a_gap(weft, watch, tmp_path):
+    with Relay() as relay:
+        one, two = relay.trace(relay.session("m", "s"), names=("a", "b"))
+        one.add(10, 20, 70)
+        two.add(15, 30)
+        watcher = watch("print", "--save", tmp_path / "kept", f"{relay.url}/host/m/s")
+        watcher.until_lines(4)
+        watcher.interrupt()
+    assert gaps(weft, tmp_path / "kept") == [(30, 70)]
+
+
+def test_a_refused_last_packet_is_saved_as_a_gap(weft, tmp_path):
+    with Relay() as relay:
+        one, two = relay.trace(relay.session("m", "s"), names=("a", "b"))
+        one.add(10, 20, 70)
+        two.add(15).add(30, 40)
+        refused, refusal = two.packets[1][0], struct.pack(">III", 3, 0, 0)
+        relay.tamper = lambda command, reply: refusal if reply.endswith(refused) else reply
+        relay.close_after_attach()
+        weft.run("print", "--save", tmp_path / "kept", f"{relay.url}/host/m/s", status=3)
+    assert gaps(weft, tmp_path / "kept") == [(15, 40)]
+
+
+def test_a_program_that_was_never_offered_is_saved_as_a_gap(weft, watch, tmp_path):
+    with Relay(minor=13) as relay:
+        session = relay.session("m", "s")
+        relay.trace(session, folder="ust/pid/1")[0].add(10).has_ended = True
+        watcher = watch("print", "--save", tmp_path / "kept", f"{relay.url}/host/m/s")
+        watcher.until_lines(1)
+        with relay.lock:
+            relay.trace(session, folder="ust/pid/2")[0].add(2**40).has_ended = True
+            relay.trace_count += 1
+            relay.trace(session, folder="ust/pid/4")[0].add(2**40).has_ended = True
+        watcher.until_lines(3)
+        watcher.interrupt()
+    assert "dropped events of 1 program" in watcher.err
+    assert len(gaps(weft, tmp_path / "kept")) == 1
+
+
+def test_late_events_are_saved_in_their_place(weft, watch, tmp_path):
+    with Relay() as relay:
+        quiet, busy = relay.trace(relay.session("m", "s", timer_us=10_000), names=("a", "b"))
+        quiet.add(5)
+        busy.add(10, 20).beacon = 30
+        watcher = watch("print", "--save", tmp_path / "kept", f"{relay.url}/host/m/s")
+        watcher.until_lines(3)
+        with relay.lock:
+            quiet.add(15)
+            relay.sessions[0].is_closed = True
+        assert numbers(watcher.finish()) == [5, 10, 20, 15]
+    assert numbers(weft.lines("print", tmp_path / "kept")) == [5, 10, 15, 20]
+    assert gaps(weft, tmp_path / "kept") == []
+
+
+def test_a_saved_kernel_session_claims_no_wait_from_before_it_was_whole(weft, lab, tmp_path):
+    folder = lab / "sched/lttng/kernel"
+    whole = weft.json("info", folder)["sources"][0]
+    names = [path.stem for path in sorted(folder.glob("index/*.idx"))]
+    with Relay(minor=13) as relay:
+        session, metadata = relay.session(whole["machine"], "s"), (folder / "metadata").read_bytes()
+        for stream in relay.trace(session, metadata, names=names, folder="kernel"):
+            stream.add_file(folder / stream.name)
+        stream.offset += len(stream.packets.popleft()[0])
+        relay.close_after_attach()
+        weft.run("merge", "-o", tmp_path / "kept", f"{relay.url}/host/{whole['machine']}/s")
+    [kept] = weft.json("info", tmp_path / "kept")["sources"]
+    assert (kept["tracer"], kept["machine"]) == (whole["tracer"], whole["machine"])
+    assert len(gaps(weft, tmp_path / "kept")) == 1
+    truth = {row["tid"]: row for row in weft.json("sched", folder)["rows"]}
+    for row in weft.json("sched", tmp_path / "kept")["rows"]:
+        assert (row["max_wait_ns"] or 0) <= (truth[row["tid"]]["max_wait_ns"] or 0)
 
 
 def test_a_merge_that_fails_leaves_what_was_watched(weft, tmp_path):

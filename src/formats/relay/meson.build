@@ -5,6 +5,7 @@ sources += files(
   'packets.c',
   'protocol.c',
   'save.c',
+  'saved_gaps.c',
   'sessions.c',
   'streams.c',
   'traces.c',

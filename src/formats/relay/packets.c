@@ -31,6 +31,9 @@ int64_t stream_hear(struct relay_stream *stream)
 	trace_compile(stream->trace, true);
 	int64_t end = index_end(stream);
 
+	/* Until a packet tells more, whatever came before the first beacon may have been missed. */
+	if (!stream->from_start && !stream->had_packet && stream->unseen_until == TIME_MIN)
+		stream->unseen_until = end;
 	if (end > source->heard) {
 		source->heard = end;
 		source->heard_at = relay_now();
@@ -46,7 +49,17 @@ static int64_t gap_time(const struct relay_stream *stream)
 	return stream->position != TIME_MIN ? stream->position : max(heard, 0);
 }
 
-void stream_mark_damage(struct relay_stream *stream, const char *cause)
+/* A stream that has told no time may have had events since its trace began. */
+static void save_gap(struct relay *relay, const struct relay_stream *stream, int64_t end)
+{
+	const struct relay_trace *trace = stream->trace;
+	int64_t begin = stream->position != TIME_MIN ? stream->position
+						     : min(trace->begin, gap_time(stream));
+
+	saved_gaps_add(relay, trace->session->source, trace->part, trace->is_userspace, begin, end);
+}
+
+void stream_mark_damage(struct relay *relay, struct relay_stream *stream, const char *cause)
 {
 	struct batch *batch = feed_take_batch(stream->out);
 	int64_t begin = gap_time(stream);
@@ -55,9 +68,10 @@ void stream_mark_damage(struct relay_stream *stream, const char *cause)
 	batch_add_damage(batch, source_of(stream), NO_ID, begin, end, stream->path,
 			 stream->index.offset, "%s", cause);
 	feed_put_batch(stream->out, batch);
+	save_gap(relay, stream, end);
 }
 
-int64_t stream_mark_outage(struct relay_stream *stream)
+int64_t stream_mark_outage(struct relay *relay, struct relay_stream *stream)
 {
 	int64_t now = source_time_at(stream->trace->session->source, relay_now());
 	struct batch *batch = feed_take_batch(stream->out);
@@ -65,26 +79,28 @@ int64_t stream_mark_outage(struct relay_stream *stream)
 	batch_add_loss(batch, source_of(stream), NO_ID, gap_time(stream),
 		       (struct gap){ .end = now });
 	feed_put_batch(stream->out, batch);
+	save_gap(relay, stream, now);
 	return max(now, gap_time(stream));
 }
 
 void stream_end_outage(struct relay *relay, const struct relay_stream *stream)
 {
 	struct relay_source *source = stream->trace->session->source;
-	int64_t begin = source->outage_marked[stream->is_userspace];
+	int64_t begin = source->outage_marked[stream->trace->is_userspace];
 	int64_t now = source_time_at(source, relay_now());
 
-	source->outage_marked[stream->is_userspace] = TIME_MIN;
+	source->outage_marked[stream->trace->is_userspace] = TIME_MIN;
 	if (begin == TIME_MIN || now <= begin)
 		return;
 	/* In a stream of its own, since the next packet may have begun before the outage. */
 	struct feed_stream *out =
-		feed_add_stream(&relay->feed, source->source, stream->is_userspace);
+		feed_add_stream(&relay->feed, source->source, stream->trace->is_userspace);
 	struct batch *batch = feed_take_batch(out);
 
 	batch_add_loss(batch, source->source, NO_ID, begin, (struct gap){ .end = now });
 	feed_put_batch(out, batch);
 	feed_end_stream(out);
+	saved_gaps_add(relay, source, stream->trace->part, stream->trace->is_userspace, begin, now);
 }
 
 static void begin_decoding(struct relay *relay, struct relay_stream *stream)
@@ -98,6 +114,18 @@ static void begin_decoding(struct relay *relay, struct relay_stream *stream)
 		stream->ctf = ctf_growing_stream_create(stream->trace->ctf, stream->path,
 							stream->from_start);
 	ctf_growing_put_packets(stream->ctf, bytes->data, bytes->size);
+}
+
+static void note_events(struct relay_source *source, const struct batch *batch)
+{
+	uint32_t first = 0;
+
+	while (first < batch->count && event_is_gap(&batch->events[first]))
+		first++;
+	if (first == batch->count)
+		return;
+	source->first_event = min(source->first_event, batch->events[first].time);
+	source->last_event = max(source->last_event, batch->events[batch->count - 1].time);
 }
 
 void packets_decode(struct relay *relay, struct relay_stream *stream)
@@ -114,6 +142,7 @@ void packets_decode(struct relay *relay, struct relay_stream *stream)
 			batch->events[i].time = stream->position;
 	if (batch->count)
 		batch->watermark = max(batch->watermark, batch->events[batch->count - 1].time);
+	note_events(stream->trace->session->source, batch);
 	stream->position = max(stream->position, batch->watermark);
 	stream->moved_at = relay_now();
 	feed_put_batch(stream->out, batch);
@@ -125,13 +154,13 @@ void packets_decode(struct relay *relay, struct relay_stream *stream)
 }
 
 /* The gap has its place after the packets in hand, so until then it is tried again. */
-static void skip_packet(struct relay_stream *stream, const char *cause)
+static void skip_packet(struct relay *relay, struct relay_stream *stream, const char *cause)
 {
 	if (stream_has_packets(stream))
 		return;
 	AUTO_FREE char *message = xasprintf("a packet is left out: %s", cause);
 
-	stream_mark_damage(stream, message);
+	stream_mark_damage(relay, stream, message);
 	stream_advance(stream, index_end(stream));
 	stream->index.status = INDEX_NONE;
 	stream->asked_at = stream->stuck_at = 0;
@@ -143,7 +172,7 @@ static bool can_wait(const struct relay_stream *stream)
 }
 
 /* The relay may have only a part of the metadata so far. */
-static bool can_decode(struct relay_stream *stream)
+static bool can_decode(struct relay *relay, struct relay_stream *stream)
 {
 	struct relay_trace *trace = stream->trace;
 	bool may_grow = trace->has_metadata_stream && !trace->has_insisted && can_wait(stream);
@@ -151,8 +180,9 @@ static bool can_decode(struct relay_stream *stream)
 	if (trace_compile(trace, may_grow))
 		return true;
 	if (!may_grow)
-		skip_packet(stream, trace->fault ? trace->fault->message
-						 : "the relay has no metadata for it");
+		skip_packet(relay, stream,
+			    trace->fault ? trace->fault->message
+					 : "the relay has no metadata for it");
 	return false;
 }
 
@@ -163,9 +193,10 @@ static struct error *take_packet(struct relay *relay, struct relay_stream *strea
 
 	TRY(relay_read_packet(stream_connection(stream), &stream->index, &packet, &result));
 	if (result == RELAY_REFUSED || (result == RELAY_NOT_YET && !can_wait(stream)))
-		skip_packet(stream, "the relay does not give it");
+		skip_packet(relay, stream, "the relay does not give it");
 	if (result != RELAY_GIVEN)
 		return NULL;
+	saved_gaps_note_packet(stream);
 	TRY(trace_save_packet(relay, stream, &packet));
 	relay->waiting_size += packet.size;
 	if (stream->waiting.bytes.size) {
@@ -193,7 +224,7 @@ struct error *packets_fetch(struct relay *relay, struct relay_stream **streams, 
 
 		stream->asked_at = relay_now();
 		stream->stuck_at = stream->stuck_at ?: stream->asked_at;
-		if (!can_decode(stream))
+		if (!can_decode(relay, stream))
 			continue;
 		relay_ask_packet(stream_connection(stream), stream->id, &stream->index);
 		streams[asked++] = stream;

@@ -241,7 +241,8 @@ struct error *relay_read_index(struct relay_connection *connection, struct relay
 	index->offset = bytes_u64(&reply);
 	uint64_t bits = bytes_u64(&reply);
 
-	bytes_take(&reply, 16); /* The content's size and the first time are in the packet too. */
+	bytes_take(&reply, 8); /* The content's size is in the packet too. */
+	index->begin = bytes_u64(&reply);
 	index->end = bytes_u64(&reply);
 	bytes_take(&reply, 8); /* And so is the count of discarded events. */
 	index->stream_class_id = bytes_u64(&reply);

@@ -73,7 +73,7 @@ struct relay_index {
 	bool has_new_metadata;
 	uint32_t size;
 	uint64_t offset, stream_class_id;
-	uint64_t end; /* A value of the clock. */
+	uint64_t begin, end; /* Values of the clock. A beacon has only the end. */
 };
 
 void relay_ask_index(struct relay_connection *connection, uint64_t stream);

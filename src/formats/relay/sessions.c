@@ -32,6 +32,8 @@ static struct relay_source *create_source(struct relay *relay, const struct rela
 	source->catalog = ctf_catalog_create(&relay->feed, own);
 	ctf_catalog_follow_tracer(source->catalog);
 	source->heard = source->outage_marked[0] = source->outage_marked[1] = TIME_MIN;
+	source->first_event = TIME_MAX;
+	source->last_event = TIME_MIN;
 	source->url = xstrdup(url);
 	vector_push(&relay->sources, source);
 	return source;
@@ -191,12 +193,23 @@ struct error *sessions_survey(struct relay *relay)
 	return NULL;
 }
 
+void source_save_missed(struct relay *relay, struct relay_source *source)
+{
+	if (source->last_event != TIME_MIN)
+		saved_gaps_add(relay, source, source->save_path, true, source->last_event,
+			       source->last_event);
+}
+
 void sessions_count_missed(struct relay *relay)
 {
 	uint64_t count = missed_judge(&relay->missed);
 
-	if (relay->peer.minor < FIRST_PATIENT_MINOR)
-		relay->missed_count += count;
+	if (!count || relay->peer.minor >= FIRST_PATIENT_MINOR)
+		return;
+	relay->missed_count += count;
+	/* The relay does not say whose programs they were. */
+	vector_for_each(source, &relay->sources)
+		source_save_missed(relay, *source);
 }
 
 int64_t sessions_due_at(const struct relay *relay)
@@ -266,6 +279,8 @@ void sessions_free(struct relay *relay)
 		if (!source->is_added)
 			source_destroy(source->source);
 		ctf_catalog_destroy(source->catalog);
+		buffer_free(&source->gaps.environment);
+		buffer_free(&source->gaps.clock);
 		free(source->url);
 		free(source);
 	}

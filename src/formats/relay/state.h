@@ -15,6 +15,13 @@
  */
 #define FIRST_PATIENT_MINOR 14
 
+/* See saved_gaps.c. */
+struct saved_gaps {
+	bool has_packets; /* Until the source has one, there is no trace for a gap to be in. */
+	struct buffer environment, clock; /* Settings in TSDL that name its machine. */
+	uint64_t count;
+};
+
 /* The sessions of one name on one machine. It outlasts them, as its source does. */
 struct relay_source {
 	char *url;
@@ -28,6 +35,8 @@ struct relay_source {
 	/* For its kernel and its programs: how far an outage that goes on is marked, or TIME_MIN.
 	 */
 	int64_t outage_marked[2];
+	int64_t first_event, last_event; /* Or TIME_MAX and TIME_MIN. */
+	struct saved_gaps gaps;
 };
 
 /* See struct relay_listed. */
@@ -49,6 +58,8 @@ struct relay_trace {
 	uint64_t id, metadata_id;
 	struct relay_session *session;
 	char *path, *save_path;
+	const char *part; /* The folder that @save_path is in, or NULL. */
+	bool is_userspace;
 	struct ctf_growing_trace *ctf;
 	bool has_metadata_stream, has_new_metadata, had_streams;
 	bool is_perishable, is_missed; /* See FIRST_PATIENT_MINOR. */
@@ -58,6 +69,9 @@ struct relay_trace {
 	struct buffer unsaved;
 	size_t stream_count;
 	int64_t asked_at, emptied_at;
+	int64_t begin; /* Of its earliest packet, or TIME_MAX. */
+	/* Some stream was not read before the first time, or was not read after the second. */
+	int64_t unseen_until, unseen_from;
 };
 
 struct packets {
@@ -72,8 +86,9 @@ struct relay_stream {
 	struct feed_stream *out;
 	struct ctf_growing_stream *ctf; /* NULL before its first packet. */
 	bool had_packet;
-	bool from_start, is_userspace;
-	int64_t position; /* The watermark that was passed on. */
+	bool from_start;
+	int64_t unseen_until; /* It may have had packets before this time; or TIME_MIN. */
+	int64_t position;     /* The watermark that was passed on. */
 	struct packets decoding, waiting;
 	/* What comes next, after asking for new streams, which may hold earlier events. */
 	struct relay_index index;
@@ -138,6 +153,8 @@ void sessions_sweep(struct relay *relay);
 /* When the connection is lost, once the streams and the traces have gone. */
 void sessions_suspend(struct relay *relay);
 void sessions_count_missed(struct relay *relay);
+/* Keeps a gap for a program of which nothing was read, so that not even its time is known. */
+void source_save_missed(struct relay *relay, struct relay_source *source);
 void sessions_free(struct relay *relay);
 /* A time that the source's clock had reached by @at, or TIME_MIN. */
 int64_t source_time_at(const struct relay_source *source, int64_t at);
@@ -164,9 +181,9 @@ void traces_drop(struct relay *relay, const struct relay_session *session);
 void stream_advance(struct relay_stream *stream, int64_t time);
 /* Takes note of the time in its index, which is TIME_MIN if the metadata does not tell yet. */
 int64_t stream_hear(struct relay_stream *stream);
-void stream_mark_damage(struct relay_stream *stream, const char *cause);
+void stream_mark_damage(struct relay *relay, struct relay_stream *stream, const char *cause);
 /* From its position until now, which it returns. */
-int64_t stream_mark_outage(struct relay_stream *stream);
+int64_t stream_mark_outage(struct relay *relay, struct relay_stream *stream);
 /* For a new stream: marks the rest of the outage, if any, that its source has come back from. */
 void stream_end_outage(struct relay *relay, const struct relay_stream *stream);
 /*
@@ -177,6 +194,16 @@ MUST_CHECK struct error *packets_fetch(struct relay *relay, struct relay_stream 
 				       size_t count);
 /* Passes on one batch of the packets in hand. */
 void packets_decode(struct relay *relay, struct relay_stream *stream);
+
+/* saved_gaps.c */
+
+/* Before the packet of its index is taken. */
+void saved_gaps_note_packet(struct relay_stream *stream);
+/* Keeps a gap in @part, unless that is NULL. */
+void saved_gaps_add(struct relay *relay, struct relay_source *source, const char *part,
+		    bool is_userspace, int64_t begin, int64_t end);
+/* Keeps the stretches at its start and its end in which only some of its streams were read. */
+void saved_gaps_end_trace(struct relay *relay, const struct relay_trace *trace);
 
 /* streams.c */
 

@@ -58,9 +58,8 @@ void streams_add(struct relay *relay, struct relay_trace *trace,
 		buffer_add_char(&name, '_');
 	stream->save_name = buffer_text(&name);
 	stream->from_start = from_start;
-	stream->is_userspace = !strncmp(trace->path + strlen(session->source->url), "/ust/", 5);
-	stream->out = feed_add_stream(&relay->feed, session->source->source, stream->is_userspace);
-	stream->position = TIME_MIN;
+	stream->out = feed_add_stream(&relay->feed, session->source->source, trace->is_userspace);
+	stream->position = stream->unseen_until = TIME_MIN;
 	stream->moved_at = relay_now();
 	/* Or else a steady flow of new programs would hold everything up for ever. */
 	stream_advance(stream, session->floor);
@@ -77,6 +76,7 @@ static void destroy_stream(struct relay_stream *stream)
 
 	feed_end_stream(stream->out);
 	ctf_growing_stream_destroy(stream->ctf);
+	trace->unseen_until = max(trace->unseen_until, stream->unseen_until);
 	trace->stream_count--;
 	trace->session->stream_count--;
 	trace->emptied_at = relay_now();
@@ -110,7 +110,15 @@ static void note_if_missed(struct relay *relay, struct relay_stream *stream)
 	trace->is_missed = true;
 	relay->missed_count++;
 	if (stream->position != TIME_MIN)
-		stream_mark_outage(stream);
+		stream_mark_outage(relay, stream);
+	else
+		source_save_missed(relay, trace->session->source);
+}
+
+/* For a stream that is left before its end. */
+static void note_unread_rest(const struct relay_stream *stream)
+{
+	stream->trace->unseen_from = min(stream->trace->unseen_from, stream->position);
 }
 
 static bool take_index(struct relay *relay, struct relay_stream *stream)
@@ -129,9 +137,11 @@ static bool take_index(struct relay *relay, struct relay_stream *stream)
 	}
 	if (stream_has_packets(stream))
 		return true;
-	if (status == INDEX_FAILED)
-		stream_mark_damage(stream,
+	if (status == INDEX_FAILED) {
+		stream_mark_damage(relay, stream,
 				   "the relay cannot read the stream, and the rest is left out");
+		note_unread_rest(stream);
+	}
 	note_if_missed(relay, stream);
 	return false;
 }
@@ -275,7 +285,10 @@ void streams_hurry(struct relay *relay)
 
 static bool may_have_more(struct relay *relay, struct relay_stream *stream)
 {
-	return has_work(stream) || !stream->asked_at;
+	if (has_work(stream) || !stream->asked_at)
+		return true;
+	note_unread_rest(stream);
+	return false;
 }
 
 void streams_end_idle(struct relay *relay)
@@ -291,7 +304,7 @@ void streams_end(struct relay *relay, bool is_loss)
 		struct queued_stream *first = relay->streams.items;
 		struct relay_stream *stream = first->stream;
 		struct relay_source *source = stream->trace->session->source;
-		uint64_t key = (uintptr_t)source + stream->is_userspace;
+		uint64_t key = (uintptr_t)source + stream->trace->is_userspace;
 
 		if (stream_has_packets(stream)) {
 			packets_decode(relay, stream);
@@ -300,7 +313,10 @@ void streams_end(struct relay *relay, bool is_loss)
 		}
 		/* One loss for a source's kernel and one for its programs, as early as can be. */
 		if (is_loss && source->heard != TIME_MIN && !map_get(&marked, key))
-			source->outage_marked[stream->is_userspace] = stream_mark_outage(stream);
+			source->outage_marked[stream->trace->is_userspace] =
+				stream_mark_outage(relay, stream);
+		if (!is_loss)
+			note_unread_rest(stream);
 		map_put(&marked, key, relay);
 		destroy_stream(stream);
 		memmove(first, first + 1, --relay->streams.count * sizeof(*first));

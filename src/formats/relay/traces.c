@@ -54,16 +54,19 @@ static struct relay_trace *create_trace(struct relay *relay, struct relay_sessio
 	trace->id = offered->trace_id;
 	trace->session = session;
 	trace->path = xasprintf("%s/%.*s", source->url, length, folder);
+	trace->is_userspace = !strncmp(folder, "ust/", strlen("ust/"));
 	trace->emptied_at = relay_now();
+	trace->begin = trace->unseen_from = TIME_MAX;
+	trace->unseen_until = TIME_MIN;
 	AUTO_FREE char *metadata_path = xasprintf("%s/metadata", trace->path);
 
 	trace->ctf = ctf_growing_create(source->catalog, metadata_path);
 	if (relay->feed.save_path) {
 		struct buffer path = { 0 };
 
+		trace->part = choose_part(relay, source);
 		/* The number tells apart what was read of one trace before and after an outage. */
-		buffer_printf(&path, "%s/%" PRIu64 "-", choose_part(relay, source),
-			      ++relay->trace_count);
+		buffer_printf(&path, "%s/%" PRIu64 "-", trace->part, ++relay->trace_count);
 		add_safe_name(&path, trace->path + strlen(source->url) + 1);
 		trace->save_path = buffer_text(&path);
 	}
@@ -162,6 +165,7 @@ struct error *trace_save_packet(struct relay *relay, const struct relay_stream *
 
 static void destroy_trace(struct relay *relay, struct relay_trace *trace)
 {
+	saved_gaps_end_trace(relay, trace);
 	map_remove(&relay->traces, trace->id);
 	ctf_growing_destroy(trace->ctf);
 	error_free(trace->fault);
