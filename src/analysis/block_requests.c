@@ -1,15 +1,26 @@
+/*
+ * The events name a request only by its device, direction and sector. Requests that share those
+ * form a chain: flushes on several hardware queues, appends to one zone, or two readers of a block.
+ * But a request whose completion was missed looks the same. So the completed requests of a chain
+ * are held back until every issue in it has had a completion.
+ */
 #include "analysis/block_requests.h"
 
-#include "base/units.h"
+#include "analysis/block_device.h"
+#include "timeline/seek.h"
 
 enum {
-	MINOR_BITS = 20,
 	MAX_MERGED_SECTORS = 8192,
+	MAX_HELD = 16,
+	MAX_CHAIN = 1024,
+	MAX_OPEN_ZONES = 1024,
 };
 
 /* A request that is merged into another leaves no trace. The kernel gives up on a real one sooner.
  */
 #define STALE_NS (120 * NS_PER_SECOND)
+/* A request without data has no meaningful sector, and its events differ on it. */
+#define NO_SECTOR UINT64_MAX
 
 enum direction {
 	READ,
@@ -21,11 +32,24 @@ enum direction {
 
 static const char *const direction_names[] = { "read", "write", "discard", "flush", "other" };
 
-/* The requests of one device and direction, by their first sector that is not complete. */
+/* The requests of one device and direction. */
 struct queue {
-	const char *device;
-	struct map requests;
+	struct block_device *device;
+	const struct machine *machine;
+	enum direction direction;
+	struct map chains; /* By the first sector that is not complete. */
 	size_t count_at_sweep;
+	bool completes_empty; /* A request without data has had a completion. */
+	bool is_parallel; /* Its flushes or appends were shown to overlap, so none is held back. */
+};
+
+/* One event's work on one chain, which is out of its map meanwhile. */
+struct step {
+	struct block_requests *requests;
+	struct model *model;
+	const struct moment *now;
+	struct queue *queue;
+	struct block_request *chain;
 };
 
 static enum direction direction_of(const struct meaning *meaning, const struct event *event)
@@ -53,164 +77,460 @@ static enum direction direction_of(const struct meaning *meaning, const struct e
 	return letter ? (enum direction)(letter - letters) : OTHER;
 }
 
-static struct queue *find_queue(struct block_requests *requests, struct model *model,
-				const struct machine *machine, uint32_t device,
-				enum direction direction)
+static struct queue *find_queue(struct block_requests *requests, const struct analysis *analysis,
+				const struct moment *now, uint32_t number, enum direction direction)
 {
-	uint64_t key = device | (uint64_t)direction << 32 | (uint64_t)machine->index << 36;
+	uint64_t device_key = number | (uint64_t)now->track->machine->index << 36;
+	uint64_t key = device_key | (uint64_t)direction << 32;
 	struct queue *queue = map_get(&requests->queues, key);
 
-	if (!queue) {
-		queue = xcalloc(1, sizeof(*queue));
-		queue->device = model_printf(model, "%u:%u", device >> MINOR_BITS,
-					     device & ((1U << MINOR_BITS) - 1));
-		map_put(&requests->queues, key, queue);
-	}
+	if (likely(queue))
+		return queue;
+	if (!map_get(&requests->devices, device_key))
+		map_put(&requests->devices, device_key, block_device_create(analysis, now, number));
+	queue = xmalloc(sizeof(*queue));
+	*queue = (struct queue){ map_get(&requests->devices, device_key), now->track->machine,
+				 direction };
+	map_put(&requests->queues, key, queue);
 	return queue;
 }
 
-static bool is_stale(const struct block_request *request, int64_t now)
+static bool is_queued(const struct block_request *request)
 {
-	return request->issued == TIME_MIN &&
-	       subtract_saturating(now, request->inserted) > STALE_NS;
+	return request->issued == TIME_MIN;
 }
 
-static void sweep(struct queue *queue, int64_t now)
+static bool is_held(const struct block_request *request)
 {
+	return request->completed != TIME_MIN;
+}
+
+static bool is_in_flight(const struct block_request *request)
+{
+	return !is_queued(request) && !is_held(request);
+}
+
+static bool is_any(const struct block_request *request)
+{
+	return true;
+}
+
+typedef bool request_test(const struct block_request *request);
+
+static size_t count_if(const struct block_request *chain, request_test *test)
+{
+	size_t count = 0;
+
+	for (; chain; chain = chain->next)
+		count += test(chain);
+	return count;
+}
+
+/* The link to the first that passes, or else the chain's last link, which holds NULL. */
+static struct block_request **find_if(struct block_request **link, request_test *test)
+{
+	while (*link && !test(*link))
+		link = &(*link)->next;
+	return link;
+}
+
+static void append(struct block_request **link, struct block_request *request)
+{
+	while (*link)
+		link = &(*link)->next;
+	*link = request;
+}
+
+static struct block_request *unlink_request(struct block_request **link)
+{
+	struct block_request *request = *link;
+
+	*link = request->next;
+	request->next = NULL;
+	return request;
+}
+
+static void put_chain(struct map *chains, uint64_t sector, struct block_request *chain)
+{
+	if (chain)
+		map_put(chains, sector, chain);
+}
+
+static void leave_out(struct step *step, struct block_request **link)
+{
+	if (!is_queued(*link)) {
+		step->requests->left_out++;
+		model_doubts(step->model)->cut_by_gaps++;
+	}
+	free(unlink_request(link));
+}
+
+static void leave_out_if(struct step *step, request_test *test)
+{
+	for (struct block_request **link = &step->chain; *(link = find_if(link, test));)
+		leave_out(step, link);
+}
+
+static bool is_whole_since(const struct step *step, int64_t time)
+{
+	return model_is_whole(step->model, step->queue->machine, FAMILY_BLOCK, time);
+}
+
+static bool is_stale(const struct step *step, const struct block_request *request)
+{
+	return subtract_saturating(step->now->time, block_request_begin(request)) > STALE_NS;
+}
+
+static bool is_dead(const struct step *step, const struct block_request *request)
+{
+	return is_queued(request) ? is_stale(step, request)
+				  : !is_whole_since(step, request->issued);
+}
+
+static void sweep(struct step step)
+{
+	struct queue *queue = step.queue;
 	struct map kept = { 0 };
 
-	if (queue->requests.count < 2 * queue->count_at_sweep + 1024)
+	if (likely(queue->chains.count < 2 * queue->count_at_sweep + 1024))
 		return;
-	map_for_each(entry, &queue->requests) {
-		if (is_stale(entry->value, now))
-			free(entry->value);
-		else
-			map_put(&kept, entry->key, entry->value);
+	map_for_each(entry, &queue->chains) {
+		step.chain = entry->value;
+		if (!step.chain->next && is_dead(&step, step.chain))
+			leave_out(&step, &step.chain);
+		put_chain(&kept, entry->key, step.chain);
 	}
-	map_free(&queue->requests);
-	queue->requests = kept;
+	map_free(&queue->chains);
+	queue->chains = kept;
 	queue->count_at_sweep = kept.count;
 }
 
 /* Requests that were merged into this one will have no issue of their own. */
 static void absorb_merged(struct queue *queue, struct block_request *request)
 {
-	if (queue->requests.count == 1)
+	if (!queue->chains.count)
 		return;
 	for (uint64_t i = 1; i < min(request->sectors, (uint64_t)MAX_MERGED_SECTORS); i++) {
-		struct block_request *part = map_get(&queue->requests, request->sector + i);
+		struct block_request *part = map_get(&queue->chains, request->sector + i);
 
-		if (!part || part->issued != TIME_MIN)
+		if (!part || !is_queued(part) || part->next)
 			continue;
 		if (request->inserted == TIME_MIN || part->inserted < request->inserted)
 			request->inserted = part->inserted;
-		free(map_remove(&queue->requests, request->sector + i));
+		free(map_remove(&queue->chains, request->sector + i));
 	}
 }
 
-static void start(const struct model *model, struct queue *queue, struct block_request *request,
-		  const struct moment *now, enum term term, struct block_request seen)
+static struct block_request *add_request(struct step *step, const struct block_request *seen)
 {
-	bool continues =
-		request && (term == TERM_BLOCK_INSERT
-				    ? request->is_requeued
-				    : request->issued == TIME_MIN && !is_stale(request, now->time));
+	struct block_request *request = xmalloc(sizeof(*request));
 
-	if (!request) {
-		sweep(queue, now->time);
-		request = xmalloc(sizeof(*request));
-		map_put(&queue->requests, seen.sector, request);
-	}
-	if (!continues) {
-		*request = seen;
-		if (seen.thread)
-			seen.thread->is_kept = true;
-	}
-	request->marks |= now->marks;
-	if (term == TERM_BLOCK_ISSUE) {
-		bool has_grown = !continues || seen.sectors > request->sectors;
+	if (step->chain && count_if(step->chain, is_any) >= MAX_CHAIN)
+		leave_out_if(step, is_any);
+	*request = *seen;
+	if (seen->thread)
+		seen->thread->is_kept = true;
+	append(&step->chain, request);
+	return request;
+}
 
-		request->issued = now->time;
-		request->sectors = request->sectors_left = seen.sectors;
-		if (has_grown && model_count(model, TERM_BLOCK_INSERT))
-			absorb_merged(queue, request);
-		request->is_requeued = false;
-	} else if (!continues) {
-		request->inserted = now->time;
+static void insert(struct step *step, const struct block_request *seen)
+{
+	struct block_request **queued = find_if(&step->chain, is_queued);
+
+	if (*queued && (*queued)->is_requeued) {
+		(*queued)->marks |= seen->marks;
+		return;
+	}
+	/* The earlier one was merged into another, which happens to no flush or append. */
+	if (*queued && step->queue->direction < FLUSH)
+		leave_out(step, queued);
+	add_request(step, seen)->inserted = step->now->time;
+}
+
+/* The link to the only request in flight that was issued on the event's CPU, or NULL. */
+static struct block_request **find_by_cpu(struct step *step)
+{
+	struct block_request **found = NULL;
+
+	for (struct block_request **link = &step->chain; *link; link = &(*link)->next) {
+		if (!is_in_flight(*link) || (*link)->issue_cpu != step->now->event->cpu)
+			continue;
+		if (found)
+			return NULL;
+		found = link;
+	}
+	return found;
+}
+
+static void issue(struct step *step, const struct block_request *seen)
+{
+	struct queue *queue = step->queue;
+	/* A CPU has one hardware queue, and that has one flush in flight at most. */
+	struct block_request **missed =
+		queue->is_parallel && queue->direction == FLUSH ? find_by_cpu(step) : NULL;
+
+	if (missed)
+		leave_out(step, missed);
+	if (step->chain && (is_dead(step, step->chain) || is_stale(step, step->chain))) {
+		leave_out_if(step, is_held);
+		while (step->chain && (is_dead(step, step->chain) || is_stale(step, step->chain)))
+			leave_out(step, &step->chain);
+	}
+	struct block_request *request = *find_if(&step->chain, is_queued);
+	bool has_grown = !request || seen->sectors > request->sectors;
+
+	request = request ?: add_request(step, seen);
+	request->marks |= seen->marks;
+	request->issued = step->now->time;
+	request->issue_cpu = step->now->event->cpu;
+	request->sectors = request->sectors_left = seen->sectors;
+	request->is_requeued = false;
+	queue->device->has_issued = true;
+	if (has_grown && queue->direction < FLUSH && model_count(step->model, TERM_BLOCK_INSERT))
+		absorb_merged(queue, request);
+}
+
+/* The driver hands a request back at once if it has no room, so that is the latest to be issued. */
+static void requeue(struct step *step)
+{
+	struct block_request *latest = NULL;
+
+	for (struct block_request *request = step->chain; request; request = request->next)
+		if (is_in_flight(request) && (!latest || request->issued >= latest->issued))
+			latest = request;
+	if (!latest)
+		return;
+	latest->inserted = block_request_begin(latest);
+	latest->issued = TIME_MIN;
+	latest->is_requeued = true;
+}
+
+/* The link to the oldest request in flight of just that size, or else of a larger one; or NULL. */
+static struct block_request **find_by_size(struct block_request **link, uint64_t sectors)
+{
+	struct block_request **larger = NULL;
+
+	for (; *(link = find_if(link, is_in_flight)); link = &(*link)->next) {
+		if ((*link)->sectors_left == sectors)
+			return link;
+		if (!larger && (*link)->sectors_left > sectors)
+			larger = link;
+	}
+	return larger;
+}
+
+/* An append is issued at the start of its zone, and completes at the sector that was written. */
+static uint64_t find_zone(struct queue *queue, uint64_t sector, uint64_t sectors)
+{
+	uint64_t zone = NO_SECTOR;
+
+	if (map_get(&queue->chains, sector) || queue->chains.count > MAX_OPEN_ZONES)
+		return sector;
+	map_for_each(entry, &queue->chains)
+		if (entry->key < sector && (zone == NO_SECTOR || entry->key > zone))
+			zone = entry->key;
+	struct block_request *chain = zone == NO_SECTOR ? NULL : map_get(&queue->chains, zone);
+	struct block_request **link = find_by_size(&chain, sectors);
+
+	if (!link || (*link)->sectors_left != sectors)
+		return sector;
+	queue->is_parallel = true;
+	return zone;
+}
+
+static void release_held(struct step *step)
+{
+	struct block_device *device = step->queue->device;
+
+	for (struct block_request **link = &step->chain; *(link = find_if(link, is_held));) {
+		struct block_request *request = *link;
+
+		if (device->misses_issues || !is_whole_since(step, block_request_begin(request))) {
+			leave_out(step, link);
+			continue;
+		}
+		block_device_note_pair(device, (struct span){ request->issued, request->completed },
+				       request->issue_cpu);
+		step->queue->completes_empty |= !request->sectors;
+		vector_push(&step->requests->done, *request);
+		free(unlink_request(link));
 	}
 }
 
-/* Returns false if only a part of @request is complete. Otherwise it moves to @done. */
-static bool complete(struct queue *queue, uint64_t sector, uint64_t sectors, bool failed,
-		     struct block_request *done)
+/* Whether each held flush completed on the CPU that issued it, while other CPUs had their own. */
+static bool shows_hardware_queues(const struct step *step)
 {
-	struct block_request *request = map_remove(&queue->requests, sector);
+	bool has_several = false;
 
-	if (sectors < request->sectors_left && !failed) {
+	for (const struct block_request *request = step->chain; request; request = request->next) {
+		if (is_held(request) && request->completion_cpu != request->issue_cpu)
+			return false;
+		has_several |= is_held(request) && request->issue_cpu != step->now->event->cpu;
+	}
+	return step->queue->direction == FLUSH && has_several;
+}
+
+static void settle(struct step *step)
+{
+	struct queue *queue = step->queue;
+	bool is_balanced = !*find_if(&step->chain, is_in_flight);
+
+	if (!is_balanced && !queue->is_parallel && count_if(step->chain, is_held) < MAX_HELD)
+		return;
+	queue->is_parallel |= shows_hardware_queues(step);
+	if (is_balanced || queue->is_parallel) {
+		release_held(step);
+		return;
+	}
+	/* Either a completion was missed, or they overlap in an order that cannot be told. */
+	leave_out_if(step, is_held);
+	leave_out_if(step, is_in_flight);
+}
+
+static void note_orphan(struct step *step)
+{
+	struct block_device *device = step->queue->device;
+
+	if (!is_whole_since(step, device->whole_since))
+		device->whole_since = step->now->time;
+	block_device_note_orphan(device, step->now->time);
+}
+
+static void complete(struct step *step, uint64_t sector, uint64_t sectors, bool failed)
+{
+	struct block_request **link = step->queue->direction == FLUSH ? find_by_cpu(step) : NULL;
+
+	link = link ?: find_by_size(&step->chain, sectors);
+	if (!link) {
+		leave_out_if(step, is_queued);
+		if (sectors)
+			note_orphan(step);
+		return;
+	}
+	struct block_request *request = *link;
+
+	if (sectors && sectors < request->sectors_left && !failed) {
+		struct block_request *others = map_get(&step->queue->chains, sector + sectors);
+
 		request->sectors_left -= sectors;
-		free(map_get(&queue->requests, sector + sectors));
-		map_put(&queue->requests, sector + sectors, request);
-		return false;
+		append(&others, unlink_request(link));
+		map_put(&step->queue->chains, sector + sectors, others);
+	} else {
+		request->completed = step->now->time;
+		request->completion_cpu = step->now->event->cpu;
+		request->marks |= step->now->marks;
+		request->failed = failed;
 	}
-	*done = *request;
-	done->failed = failed;
-	free(request);
-	return true;
+	settle(step);
 }
 
-static bool is_whole(struct model *model, const struct moment *now,
-		     const struct block_request *request)
-{
-	if (model_is_whole(model, now->track->machine, FAMILY_BLOCK, block_request_begin(request)))
-		return true;
-	model_doubts(model)->cut_by_gaps++;
-	return false;
-}
-
-bool block_requests_apply(struct block_requests *requests, struct model *model,
+void block_requests_apply(struct block_requests *requests, const struct analysis *analysis,
 			  const struct moment *now, const struct meaning *meaning,
-			  struct thread *thread, struct block_request *done)
+			  struct thread *thread)
 {
 	const struct event *event = now->event;
 	enum direction direction = direction_of(meaning, event);
 	uint32_t device = operand_or(meaning, event, OPERAND_DEVICE, 0);
-	struct queue *queue = find_queue(requests, model, now->track->machine, device, direction);
+	struct queue *queue = find_queue(requests, analysis, now, device, direction);
 	uint64_t sectors = (uint32_t)operand_or(meaning, event, OPERAND_SIZE, 0);
-	/* A request without data has no meaningful sector, and its events differ on it. */
-	uint64_t sector = sectors ? operand_or(meaning, event, OPERAND_SECTOR, 0) : -1;
-	struct block_request *request = map_get(&queue->requests, sector);
+	uint64_t sector =
+		sectors ? (uint64_t)operand_or(meaning, event, OPERAND_SECTOR, 0) : NO_SECTOR;
+	struct step step = { requests, analysis->model, now, queue };
 
-	if (meaning->term == TERM_BLOCK_INSERT || meaning->term == TERM_BLOCK_ISSUE) {
-		start(model, queue, request, now, meaning->term,
-		      (struct block_request){ TIME_MIN, TIME_MIN, sector, sectors, sectors, thread,
-					      queue->device, direction_names[direction], device,
-					      now->track->index });
-	} else if (request && meaning->term == TERM_BLOCK_REQUEUE) {
-		request->inserted = block_request_begin(request);
-		request->issued = TIME_MIN;
-		request->is_requeued = true;
-	} else if (request) {
-		return complete(queue, sector, sectors,
-				operand_or(meaning, event, OPERAND_RESULT, 0), done) &&
-		       done->issued != TIME_MIN && is_whole(model, now, done);
+	requests->done.count = 0;
+	sweep(step);
+	if (meaning->term == TERM_BLOCK_COMPLETE && direction == OTHER && sectors)
+		sector = find_zone(queue, sector, sectors);
+	step.chain = map_remove(&queue->chains, sector);
+	if (meaning->term == TERM_BLOCK_COMPLETE) {
+		complete(&step, sector, sectors, operand_or(meaning, event, OPERAND_RESULT, 0));
+	} else if (meaning->term == TERM_BLOCK_REQUEUE) {
+		requeue(&step);
+	} else {
+		struct block_request seen = {
+			TIME_MIN,
+			TIME_MIN,
+			TIME_MIN,
+			sector,
+			sectors,
+			sectors,
+			thread,
+			queue->device->name,
+			direction_names[direction],
+			device,
+			now->track->index,
+			.marks = now->marks,
+		};
+
+		if (meaning->term == TERM_BLOCK_INSERT)
+			insert(&step, &seen);
+		else
+			issue(&step, &seen);
 	}
-	return false;
+	put_chain(&queue->chains, sector, step.chain);
 }
 
-void block_requests_visit_issued(const struct block_requests *requests,
-				 void (*visit)(void *context, const struct block_request *request),
-				 void *context)
+static struct track *track_of(const struct analysis *analysis, const struct block_request *request)
 {
-	map_for_each(entry, &requests->queues) {
-		const struct queue *queue = entry->value;
+	return &analysis->query->timeline->tracks.items[request->track];
+}
 
-		map_for_each(each, &queue->requests) {
-			const struct block_request *request = each->value;
+static bool is_watched(const struct analysis *analysis, const struct block_request *request)
+{
+	const struct track *track = track_of(analysis, request);
 
-			if (request->issued != TIME_MIN)
-				visit(context, request);
+	return model_track_is_whole(analysis->model, track, false, request->issued) &&
+	       model_is_whole(analysis->model, track->machine, FAMILY_BLOCK, request->issued);
+}
+
+static void note_open(const struct analysis *analysis, const struct queue *queue)
+{
+	map_for_each(entry, &queue->chains)
+		for (const struct block_request *it = entry->value; it; it = it->next)
+			if (is_in_flight(it) && is_watched(analysis, it))
+				block_device_note_open(
+					queue->device,
+					(struct span){ it->issued,
+						       track_span(track_of(analysis, it)).end },
+					it->issue_cpu);
+}
+
+/* Old kernels record no completion for a request without data. */
+static bool may_end_unseen(const struct queue *queue, const struct block_request *request)
+{
+	return !request->sectors && !queue->completes_empty &&
+	       block_device_has_passed(queue->device, request->issued, request->issue_cpu);
+}
+
+/* Where some of a chain have completed, it is not known which. */
+static void gather_unfinished(struct block_requests *requests, const struct analysis *analysis,
+			      const struct queue *queue)
+{
+	map_for_each(entry, &queue->chains) {
+		bool is_sure = !block_device_misses_completions(queue->device) &&
+			       !count_if(entry->value, is_held);
+
+		for (const struct block_request *it = entry->value; it; it = it->next) {
+			if (is_queued(it))
+				continue;
+			if (is_sure && is_watched(analysis, it) && !may_end_unseen(queue, it)) {
+				vector_push(&requests->done, *it);
+			} else {
+				requests->left_out++;
+				model_doubts(analysis->model)->cut_by_gaps++;
+			}
 		}
 	}
+}
+
+void block_requests_finish(struct block_requests *requests, const struct analysis *analysis)
+{
+	requests->done.count = 0;
+	map_for_each(entry, &requests->queues)
+		note_open(analysis, entry->value);
+	map_for_each(entry, &requests->queues)
+		gather_unfinished(requests, analysis, entry->value);
 }
 
 void block_requests_free(struct block_requests *requests)
@@ -218,10 +538,15 @@ void block_requests_free(struct block_requests *requests)
 	map_for_each(entry, &requests->queues) {
 		struct queue *queue = entry->value;
 
-		map_for_each(request, &queue->requests)
-			free(request->value);
-		map_free(&queue->requests);
+		map_for_each(each, &queue->chains)
+			for (struct block_request *chain = each->value; chain;)
+				free(unlink_request(&chain));
+		map_free(&queue->chains);
 		free(queue);
 	}
+	map_for_each(entry, &requests->devices)
+		block_device_destroy(entry->value);
 	map_free(&requests->queues);
+	map_free(&requests->devices);
+	vector_free(&requests->done);
 }

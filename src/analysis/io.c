@@ -1,4 +1,6 @@
 /* Block requests: the time in the queue, and the time on the device. */
+#include <inttypes.h>
+
 #include "analysis/analyses.h"
 #include "analysis/block_requests.h"
 #include "analysis/tally.h"
@@ -13,6 +15,7 @@ enum {
 struct io {
 	struct tallied tallied;
 	struct block_requests requests;
+	bool has_any;
 };
 
 static struct sample sample_of(const struct block_request *request, int64_t begin, int64_t end,
@@ -28,8 +31,8 @@ static struct sample sample_of(const struct block_request *request, int64_t begi
 static void count(struct tally *tally, const struct moment *now,
 		  const struct block_request *request)
 {
-	struct sample sample =
-		sample_of(request, block_request_begin(request), now->time, now->event->cpu);
+	struct sample sample = sample_of(request, block_request_begin(request), now->time,
+					 request->completion_cpu);
 
 	if (!tally_admit(tally, now, &sample))
 		return;
@@ -58,12 +61,14 @@ static void on_event(struct observer *observer, const struct moment *now,
 		     const struct meaning *meaning, struct thread *thread)
 {
 	struct io *io = container_of(observer, struct io, tallied.analysis.observer);
-	struct block_request done;
 
-	if (meaning->family == FAMILY_BLOCK &&
-	    block_requests_apply(&io->requests, io->tallied.analysis.model, now, meaning, thread,
-				 &done))
-		count(&io->tallied.tally, now, &done);
+	if (meaning->family != FAMILY_BLOCK)
+		return;
+	block_requests_apply(&io->requests, &io->tallied.analysis, now, meaning, thread);
+	io->has_any |= io->requests.done.count;
+	vector_for_each(done, &io->requests.done)
+		count(&io->tallied.tally,
+		      &(struct moment){ done->completed, 0, now->event, now->track }, done);
 }
 
 static struct error *begin(struct analysis *analysis)
@@ -87,16 +92,24 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 	cells[7] = cell_integer(group->measures.sums[SUM_ERRORS]);
 }
 
-static void list_unfinished(void *context, const struct block_request *request)
+static void list_unfinished(struct analysis *analysis, const struct block_request *request)
 {
-	struct analysis *analysis = context;
 	struct track *track = &analysis->query->timeline->tracks.items[request->track];
 	struct moment end = { track_span(track).end, .track = track };
 	struct sample sample = sample_of(request, request->issued, end.time, NO_ID);
 
-	if (model_track_is_whole(analysis->model, track, false, request->issued) &&
-	    model_is_whole(analysis->model, track->machine, FAMILY_BLOCK, request->issued))
-		tally_list_unfinished(tally_of(analysis), &end, &sample);
+	tally_list_unfinished(tally_of(analysis), &end, &sample);
+}
+
+static struct error *all_left_out(uint64_t count, const struct recipe *recipe)
+{
+	struct error *error = error_new(
+		"io can time none of the %" PRIu64
+		" block requests, since the recording may have missed their events. A request completes on any CPU and in any thread, so all of those must be recorded",
+		count);
+
+	error->advice = recipe_advice(recipe);
+	return error;
 }
 
 static struct error *finish(struct analysis *analysis)
@@ -108,6 +121,7 @@ static struct error *finish(struct analysis *analysis)
 		"'block_rq_*'",
 		.weft = "-a --preset io",
 	};
+	struct io *io = (struct io *)analysis;
 
 	if (!model_count(analysis->model, TERM_BLOCK_ISSUE) ||
 	    !model_count(analysis->model, TERM_BLOCK_COMPLETE))
@@ -116,7 +130,17 @@ static struct error *finish(struct analysis *analysis)
 		buffer_add_text(
 			&analysis->result->footer,
 			"There is no block_rq_insert event, so there are no queue times.\n");
-	block_requests_visit_issued(&((struct io *)analysis)->requests, list_unfinished, analysis);
+	block_requests_finish(&io->requests, analysis);
+	if (io->requests.left_out && !io->has_any && !io->requests.done.count)
+		return all_left_out(io->requests.left_out, &recipe);
+	vector_for_each(request, &io->requests.done)
+		list_unfinished(analysis, request);
+	if (io->requests.left_out)
+		buffer_printf(
+			&analysis->result->footer,
+			"Requests left out, since their events may be missing or cannot be told apart: %" PRIu64
+			".\n",
+			io->requests.left_out);
 	tally_finish(tally_of(analysis));
 	return NULL;
 }

@@ -451,7 +451,7 @@ static void count_request(struct collector *collector, const struct moment *now,
 	const struct machine *machine = now->track->machine;
 	struct deed deed = { ITEM_REQUEST,
 			     request->direction,
-			     { block_request_begin(request), now->time },
+			     { block_request_begin(request), request->completed },
 			     request->marks,
 			     block_request_bytes(request),
 			     request->failed };
@@ -489,14 +489,18 @@ static void on_event(struct observer *observer, const struct moment *now,
 		     const struct meaning *meaning, struct thread *thread)
 {
 	struct collector *collector = collector_of(observer);
-	struct block_request done;
 
-	if (unlikely(event_is_gap(now->event)))
+	if (unlikely(event_is_gap(now->event))) {
 		count_gap(collector, now->event);
-	else if (meaning->family == FAMILY_BLOCK &&
-		 block_requests_apply(&collector->requests, collector->analysis.model, now, meaning,
-				      thread, &done))
-		count_request(collector, now, &done);
+	} else if (meaning->family == FAMILY_BLOCK) {
+		block_requests_apply(&collector->requests, &collector->analysis, now, meaning,
+				     thread);
+		vector_for_each(done, &collector->requests.done)
+			count_request(
+				collector,
+				&(struct moment){ done->completed, 0, now->event, now->track },
+				done);
+	}
 }
 
 static void forget(struct observer *observer, struct thread *thread)

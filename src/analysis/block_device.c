@@ -1,0 +1,95 @@
+#include "analysis/block_device.h"
+
+enum {
+	MINOR_BITS = 20,
+	/* A faulty disk loses a request or two. More than this, and a share of all, is a filter. */
+	FEW_REQUESTS = 3,
+	PAIRS_PER_STRAY = 200,
+};
+
+static bool is_filtered(const struct analysis *analysis, const struct source *source,
+			enum term term)
+{
+	vector_for_each(class, &source->classes)
+		if ((*class)->is_filtered &&
+		    analysis->query->vocabulary->meanings[(*class)->slot].term == term)
+			return true;
+	return false;
+}
+
+struct block_device *block_device_create(const struct analysis *analysis, const struct moment *now,
+					 uint32_t number)
+{
+	struct block_device *device = xmalloc(sizeof(*device));
+
+	*device = (struct block_device){
+		.name = model_printf(analysis->model, "%u:%u", number >> MINOR_BITS,
+				     number & ((1U << MINOR_BITS) - 1)),
+		.filters_issues = is_filtered(analysis, now->track->source, TERM_BLOCK_ISSUE),
+		.filters_completions =
+			is_filtered(analysis, now->track->source, TERM_BLOCK_COMPLETE),
+		.whole_since = now->time,
+	};
+	return device;
+}
+
+void block_device_destroy(struct block_device *device)
+{
+	vector_free(&device->latest);
+	free(device);
+}
+
+static bool are_many(const struct block_device *device, uint64_t count)
+{
+	return count > FEW_REQUESTS && count > device->paired / PAIRS_PER_STRAY;
+}
+
+static size_t index_of(int32_t cpu)
+{
+	return (uint32_t)cpu < MAX_CPUS ? cpu : 0;
+}
+
+void block_device_note_pair(struct block_device *device, struct span service, int32_t cpu)
+{
+	size_t index = index_of(cpu);
+
+	device->paired++;
+	device->longest = max(device->longest, span_length(service));
+	while (unlikely(device->latest.count <= index))
+		vector_push(&device->latest, TIME_MIN);
+	device->latest.items[index] = max(device->latest.items[index], service.begin);
+}
+
+/*
+ * Requests from before the recording complete early on. Those that a stall held back complete
+ * together, so a run of orphans counts once.
+ */
+void block_device_note_orphan(struct block_device *device, int64_t time)
+{
+	if (!device->paired || !device->has_issued ||
+	    (device->filters_issues && !device->filters_completions) ||
+	    subtract_saturating(time, device->whole_since) / 4 <= device->longest)
+		return;
+	device->has_issued = false;
+	device->misses_issues |= are_many(device, ++device->orphans);
+}
+
+bool block_device_has_passed(const struct block_device *device, int64_t issued, int32_t cpu)
+{
+	size_t index = index_of(cpu);
+
+	return index < device->latest.count && device->latest.items[index] > issued;
+}
+
+/* A hardware queue that hangs serves no later request from its CPUs, though other queues go on. */
+void block_device_note_open(struct block_device *device, struct span wait, int32_t cpu)
+{
+	device->overtaken += block_device_has_passed(device, wait.begin, cpu) &&
+			     span_length(wait) / 2 > device->longest;
+}
+
+bool block_device_misses_completions(const struct block_device *device)
+{
+	return device->filters_completions || device->misses_issues ||
+	       are_many(device, device->overtaken);
+}
