@@ -83,8 +83,8 @@ void analysis_end(struct analysis *analysis, struct analysis_run *run)
 	free(analysis);
 }
 
-void analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
-			   struct census *census)
+struct left_out analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
+				      struct census *census)
 {
 	AUTO_FREE bool *wanted = xcalloc(timeline_slot_room(query->timeline), sizeof(*wanted));
 	struct analysis *analyses[MAX_OBSERVERS];
@@ -108,7 +108,13 @@ void analyses_run_counting(struct query *query, struct analysis_run *runs, size_
 	for (size_t i = 0; i < count; i++)
 		analysis_end(analyses[i], &runs[i]);
 	note_model_doubts(query->timeline, model_doubts(model));
+	const struct model_doubts *doubts = model_doubts(model);
+	struct left_out left_out = { doubts->inconsistencies, doubts->without_thread };
+
+	vector_for_each(events, &doubts->unreadable)
+		left_out.events += events->count;
 	model_destroy(model);
+	return left_out;
 }
 
 void analysis_want(struct analysis *analysis, enum term term)

@@ -13,6 +13,9 @@ struct groups;
 struct sample;
 struct tally_spec;
 
+/* What has been going on for less when a recording ends is just in flight. */
+#define LIKELY_HANG_NS (100 * NS_PER_MS)
+
 /* Durations are negative if they were not given. */
 struct analysis_options {
 	string_list by;
@@ -27,6 +30,8 @@ struct analysis_options {
 	size_t slowest; /* With no threshold, the slow list has this many, the slowest first. */
 	/* If set, this is told of each one that is past the threshold, and no table is kept. */
 	void (*on_slow)(void *context, const struct sample *sample);
+	/* With that: the same for those that analysis_type.list_unfinished() finds. */
+	void (*on_unfinished)(void *context, const struct sample *sample);
 	void *context;
 	struct groups *groups; /* If set, a tally's rows go here, and not in the result. */
 };
@@ -61,6 +66,8 @@ struct analysis_type {
 	struct error *(*begin)(struct analysis *analysis);
 	/* Fills the result. Fails with missing_events() rather than give an empty table. */
 	struct error *(*finish)(struct analysis *analysis);
+	/* Between live events: lists what it has open at @now. May be NULL. */
+	void (*list_unfinished)(struct analysis *analysis, int64_t now);
 	void (*release)(struct analysis *analysis); /* Even if begin() failed. May be NULL. */
 };
 
@@ -73,9 +80,15 @@ struct analysis_run {
 	bool has_unreadable; /* It failed for events that were recorded, but cannot be read. */
 };
 
+/* What a pass could not use, though no loss was announced. */
+struct left_out {
+	uint64_t contradicted; /* Intervals. */
+	uint64_t events;       /* Unreadable, or of no known thread. */
+};
+
 /* Runs up to MAX_OBSERVERS analyses in one pass. The model's doubts go in the timeline's notes. */
-void analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
-			   struct census *census);
+struct left_out analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
+				      struct census *census);
 
 static inline void analyses_run(struct query *query, struct analysis_run *runs, size_t count)
 {

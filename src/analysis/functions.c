@@ -110,7 +110,8 @@ void functions_feed(struct functions *functions, const struct moment *now,
 		return;
 	}
 	const char *name = function_names_find(functions->names, now, meaning);
-	struct open_span *call = span_stacks_push(functions->stacks, key, name, now, meaning);
+	struct open_span *call =
+		span_stacks_push(functions->stacks, key, name, now, meaning, thread);
 
 	call->id = operand_or(meaning, now->event, OPERAND_NUMBER, 0);
 	call->is_unasked = !functions->takes_all && !span_rules_name_call(functions->rules, name);

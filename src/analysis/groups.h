@@ -122,6 +122,8 @@ struct tally_spec {
 	bool is_of_vcpus;	  /* The slow list names VMs and vCPUs. */
 	bool blames_slow;	  /* A row's thieves are those of its slow ones. */
 	struct column details[6]; /* Further columns of the slow list. */
+	/* The same for the list of the unfinished, up to one with no key. May be NULL. */
+	const struct column *unfinished_details;
 
 	const struct column *columns; /* After those of the keys. An empty one ends them. */
 	bool has_statistics;	      /* The usual ones come before those. */

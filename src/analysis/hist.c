@@ -203,6 +203,7 @@ static struct error *begin_spans(struct hist *hist, struct analysis *analysis)
 		.context = hist,
 		.begun = note_fields,
 		.only_syscalls = options->syscalls.count,
+		.crosses_threads = true,
 	};
 
 	if (options->syscalls.count && (options->spans.count || options->match))

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "analysis/functions.h"
+#include "analysis/span_unfinished.h"
 
 /* How far down a thread's stack an end looks for the begin that has its value. */
 enum {
@@ -133,8 +134,9 @@ static struct cell spell_value(struct span_matcher *matcher, const struct span_r
 	return cell_text(out->size ? buffer_text(out) : NULL);
 }
 
-/* The innermost that has the end's name and value, or else its name; or -1. */
-static int find_begin(const struct span_stack *stack, const char *name, struct identity identity)
+/* The innermost that has the end's name and value, or else its name and no other id; or -1. */
+static int find_begin(const struct span_stack *stack, const struct span_role *role,
+		      struct identity identity)
 {
 	int innermost = -1;
 
@@ -143,26 +145,88 @@ static int find_begin(const struct span_stack *stack, const char *name, struct i
 
 		if (innermost - i > MAX_VALUE_SEARCH)
 			break;
-		if (open->name != name)
+		if (open->name != role->name)
 			continue;
 		if (!identity.is_known || !open->has_id || open->id == identity.id)
 			return innermost < 0 || open->has_id ? i : innermost;
-		innermost = max(innermost, i);
+		if (!role->has_id)
+			innermost = max(innermost, i);
 	}
 	return innermost;
+}
+
+static bool are_in_different_processes(const struct open_span *open, const struct moment *now,
+				       const struct thread *thread)
+{
+	return open->track->machine != now->track->machine ||
+	       (open->thread && thread && open->thread->pid != NO_ID && thread->pid != NO_ID &&
+		open->thread->pid != thread->pid);
+}
+
+static bool can_cross(const struct span_matcher *matcher, const struct span_role *role,
+		      struct identity identity)
+{
+	return matcher->request.crosses_threads && !matcher->rules.match_count &&
+	       role->is_by_name && identity.is_known;
+}
+
+/* For an end that has no begin on its own thread. Returns the index in *@stack, or -1. */
+static int find_begin_elsewhere(struct span_matcher *matcher, const struct span_role *role,
+				struct identity identity, const struct moment *now,
+				const struct thread *thread, struct span_stack **stack)
+{
+	struct span_history *history = span_stacks_history(&matcher->stacks, role->name);
+	bool is_ambiguous = !matcher->rules.match_count;
+
+	history->has_ends = true;
+	*stack = can_cross(matcher, role, identity)
+			 ? span_stacks_find_shared(&matcher->stacks, role->name, identity.id,
+						   &is_ambiguous)
+			 : NULL;
+	/* A value need not be an id, so an end with a new one may still be that of an open span. */
+	if (is_ambiguous || (!*stack && !matcher->rules.match_count && !role->has_id))
+		history->last_stray_end = now->time;
+	int index = find_begin(*stack, role, identity);
+
+	/* Processes often number their requests apart. */
+	if (index < 0 || !are_in_different_processes(&(*stack)->spans[index], now, thread))
+		return index;
+	(*stack)->spans[index].may_have_ended = true;
+	return -1;
+}
+
+/* Unless ids tell them apart, the end of stack.spans[@index] may be that of an outer namesake. */
+static void doubt_namesakes(struct span_stack *stack, int index, struct identity identity)
+{
+	const struct open_span *ended = &stack->spans[index];
+	bool is_exact = identity.is_known && ended->has_id && ended->id == identity.id;
+
+	for (int i = index; i-- && index - i <= MAX_VALUE_SEARCH;) {
+		struct open_span *open = &stack->spans[i];
+
+		if (open->name != ended->name || (is_exact && open->id != ended->id))
+			continue;
+		if (open->may_have_ended)
+			break;
+		open->may_have_ended = true;
+	}
 }
 
 static void end_pair(struct span_matcher *matcher, const struct span_role *role, uint64_t key,
 		     struct identity identity, const struct moment *now, struct thread *thread)
 {
 	struct span_stack *stack = map_get(&matcher->stacks.by_key, key);
-	int index = find_begin(stack, role->name, identity);
+	int index = find_begin(stack, role, identity);
 	struct matched_span span = { SPAN_PAIR, .span.end = now->time, .last_thread = thread };
 
+	if (index < 0)
+		index = find_begin_elsewhere(matcher, role, identity, now, thread, &stack);
 	if (!stack || index < 0) {
 		matcher->stacks.counts.never_begun++;
 		return;
 	}
+	if (matcher->request.wants_unfinished)
+		doubt_namesakes(stack, index, identity);
 	const struct open_span *open = &stack->spans[index];
 
 	if (open->id_is_number)
@@ -197,15 +261,14 @@ static void play_role(struct span_matcher *matcher, const struct span_role *role
 	/* A value in use again had no end, and a later one would pair with it from afar. */
 	if (is_matched)
 		span_stacks_give_up(&matcher->stacks, key, role->name);
-	struct open_span *open = span_stacks_push(&matcher->stacks, key, role->name, now, meaning);
+	struct open_span *open =
+		span_stacks_push(&matcher->stacks, key, role->name, now, meaning, thread);
 
 	open->id = identity.id;
 	open->has_id = identity.is_known;
 	open->id_is_number = identity.is_number;
-	if (is_matched && thread) {
-		open->thread = thread;
-		thread->is_kept = true;
-	}
+	if (can_cross(matcher, role, identity))
+		span_stacks_share(&matcher->stacks);
 }
 
 void span_matcher_feed(struct span_matcher *matcher, const struct moment *now,
@@ -246,6 +309,12 @@ void span_matcher_feed_syscall(struct span_matcher *matcher, const struct moment
 
 	matcher->stacks.counts.found++;
 	matcher->request.found(matcher->request.context, now, &span);
+}
+
+void span_matcher_visit_unfinished(struct span_matcher *matcher, int64_t now, int64_t least,
+				   unfinished_visitor *visit, void *context)
+{
+	visit_unfinished_spans(&matcher->stacks, &matcher->rules, now, least, visit, context);
 }
 
 struct error *span_matcher_finish(struct span_matcher *matcher)

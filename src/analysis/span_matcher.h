@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "analysis/histogram.h"
 #include "analysis/result.h"
 #include "filter/pass.h"
 
@@ -23,18 +24,22 @@ struct open_span {
 	int64_t self_ns, recursive_ns;
 	marks_t marks;
 	const struct track *track;
-	struct thread *thread; /* Set only if another thread may end it. */
+	struct thread
+		*thread; /* That began it; set only where it is needed later, and then kept. */
+	uint32_t serial; /* Its own, since a live model reuses the memory of the dead. */
 	const void *note;
 	int32_t cpu;
 	bool has_id, id_is_number, is_userspace;
-	bool is_unasked; /* It only shapes the stack. */
+	bool is_unasked;     /* It only shapes the stack. */
+	bool can_move;	     /* Another thread may end it by its id. */
+	bool may_have_ended; /* An end that went to another span may have been its own. */
 };
 
 struct matched_span {
 	enum span_kind kind;
 	const char *name; /* Interned in the model. */
 	struct span span;
-	/* Either may be NULL. They differ only under --match, which sets first_thread->is_kept. */
+	/* Either may be NULL. Where they can differ, first_thread->is_kept is set. */
 	struct thread *first_thread, *last_thread;
 	const struct track *first_track;
 	int32_t first_cpu;
@@ -61,11 +66,15 @@ struct span_request {
 	 */
 	const void *(*begun)(void *context, const struct moment *now);
 	bool only_syscalls;
+	/* Without --match too, another thread may end an X_begin, by its id. */
+	bool crosses_threads;
+	bool wants_unfinished; /* See span_matcher_visit_unfinished(). */
 };
 
 struct span_counts {
 	uint64_t found;
 	uint64_t never_ended, never_begun; /* The first is complete after span_matcher_finish(). */
+	uint64_t cut_by_gaps;
 };
 
 /* For the filter. A span belongs to where it began. */
@@ -88,6 +97,23 @@ void span_matcher_feed(struct span_matcher *matcher, const struct moment *now,
 /* From observer.syscall, so that "--span read" works. */
 void span_matcher_feed_syscall(struct span_matcher *matcher, const struct moment *now,
 			       struct thread *thread);
+
+/* A span with no end, though none can have been missed. Its length is a lower bound. */
+struct unfinished_span {
+	struct matched_span span;
+	const struct histogram *finished; /* The durations of those with its name; may be empty. */
+	/* It is too old to be just in flight, by the measure of those, or has none to go by. */
+	bool is_overdue;
+};
+
+typedef void unfinished_visitor(void *context, const struct unfinished_span *unfinished);
+
+/*
+ * Visits those older than @least, in no order. @now is how far a live timeline has come; or
+ * TIME_MAX after the pass, before span_matcher_finish(). It needs span_request.wants_unfinished.
+ */
+void span_matcher_visit_unfinished(struct span_matcher *matcher, int64_t now, int64_t least,
+				   unfinished_visitor *visit, void *context);
 
 /* After the pass. Fails, with a suggestion, if a span that was named is in no trace. */
 MUST_CHECK struct error *span_matcher_finish(struct span_matcher *matcher);

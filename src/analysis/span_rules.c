@@ -62,6 +62,12 @@ static struct span_role *add_role(struct span_rules *rules, struct span_role **r
 	return *roles = role;
 }
 
+static bool find_id(const struct span_rules *rules, const struct event_class *class,
+		    struct accessor *field)
+{
+	return accessor_find(rules->query->vocabulary, class, "id", field) && !field->in_packet;
+}
+
 /* False if the class lacks a field of --match. */
 static bool find_fields(const struct span_rules *rules, const struct event_class *class,
 			enum span_side side, struct accessor *fields)
@@ -71,8 +77,7 @@ static bool find_fields(const struct span_rules *rules, const struct event_class
 	for (size_t i = 0; i < rules->match_count; i++)
 		if (!accessor_find(vocabulary, class, rules->match[side][i], &fields[i]))
 			return false;
-	if (!rules->match_count &&
-	    (!accessor_find(vocabulary, class, "id", fields) || fields->in_packet))
+	if (!rules->match_count && !find_id(rules, class, fields))
 		accessor_find(vocabulary, class, "value", fields);
 	return true;
 }
@@ -102,8 +107,13 @@ static void find_roles(struct span_rules *rules, const struct event_class *class
 			struct span_role *role = add_role(rules, roles, span, side);
 
 			rule->was_met[side] = true;
-			if (role)
-				memcpy(role->fields, fields, sizeof(fields));
+			if (!role)
+				continue;
+			memcpy(role->fields, fields, sizeof(fields));
+			role->is_by_name = rule->is_name;
+			role->has_id = rule->is_name && find_id(rules, class, fields);
+			if (side == SIDE_END)
+				vector_push(&rules->endings, (struct span_ending){ span, class });
 		}
 	}
 }
@@ -164,6 +174,7 @@ void span_rules_take_up(struct span_rules *rules, size_t first_slot)
 void span_rules_free(struct span_rules *rules)
 {
 	vector_free(&rules->list);
+	vector_free(&rules->endings);
 	string_map_free(&rules->by_word);
 	map_free(&rules->numbers);
 	map_free(&rules->calls);

@@ -18,6 +18,8 @@ struct span_role {
 	const char *name; /* The span's, interned. */
 	uint32_t number;  /* One for each name and side. */
 	enum span_side side;
+	bool is_by_name; /* It is X_begin or X_end. */
+	bool has_id;	 /* Its field is "id", so different values are different spans. */
 	/* Those of --match, or else perhaps one that is only reported. */
 	struct accessor fields[MAX_MATCH_FIELDS];
 };
@@ -30,6 +32,12 @@ struct span_rule {
 	bool was_met[SIDE_COUNT];
 };
 
+/* A class whose events, or some of whose markers, end the spans called @name. */
+struct span_ending {
+	const char *name;
+	const struct event_class *class;
+};
+
 struct span_rules {
 	const struct query *query;
 	struct model *model;
@@ -38,6 +46,7 @@ struct span_rules {
 	const char *match[SIDE_COUNT][MAX_MATCH_FIELDS];
 	size_t match_count;
 	struct span_role **by_slot;
+	VECTOR(struct span_ending) endings;
 	struct string_map by_word; /* Of markers. */
 	struct map numbers;	   /* From a span's name to its first role. */
 	struct map calls;	   /* Whether each of @call_names was asked for. */

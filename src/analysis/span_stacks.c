@@ -1,5 +1,7 @@
 #include "analysis/span_stacks.h"
 
+#include <xxhash.h>
+
 uint64_t span_stacks_other_place(struct span_stacks *stacks, const struct moment *now,
 				 const struct meaning *meaning)
 {
@@ -19,6 +21,120 @@ bool span_stacks_is_repeat(struct span_stacks *stacks, uint32_t kind, const stru
 		       (uint32_t)thread->tid;
 
 	return has_other_witness(&stacks->witnesses, key, now);
+}
+
+struct span_history *span_stacks_history(struct span_stacks *stacks, const char *name)
+{
+	struct span_history *history = map_get(&stacks->histories, (uintptr_t)name);
+
+	if (unlikely(!history)) {
+		history = xcalloc(1, sizeof(*history));
+		history->last_stray_end = TIME_MIN;
+		map_put(&stacks->histories, (uintptr_t)name, history);
+	}
+	return history;
+}
+
+/* 0 if it is not known. */
+static uint64_t process_key(const struct thread *thread)
+{
+	return thread && thread->pid != NO_ID
+		       ? (thread->machine->index + 1ULL) << 32 | (uint32_t)thread->pid
+		       : 0;
+}
+
+static void hear_from(struct span_stacks *stacks, const struct thread *thread, int64_t time)
+{
+	uint64_t process = process_key(thread);
+
+	if (unlikely(process != stacks->latest_process) && stacks->latest_process &&
+	    !stacks->timeline->live) {
+		int64_t *last = map_get(&stacks->last_heard, stacks->latest_process);
+
+		if (!last)
+			map_put(&stacks->last_heard, stacks->latest_process,
+				last = xmalloc(sizeof(*last)));
+		*last = stacks->latest_time;
+	}
+	stacks->latest_process = process;
+	stacks->latest_time = time;
+}
+
+int64_t span_stacks_last_heard(const struct span_stacks *stacks, const struct thread *thread)
+{
+	uint64_t process = process_key(thread);
+	const int64_t *last = map_get(&stacks->last_heard, process);
+
+	return last && process != stacks->latest_process ? *last : TIME_MAX;
+}
+
+/* The open spans that have one name and id. */
+struct shared_spans {
+	struct span_stack *stack; /* NULL once there have been several at a time. */
+	uint32_t count;
+};
+
+static uint64_t id_key(const char *name, uint64_t id)
+{
+	return XXH3_64bits_withSeed(&id, sizeof(id), (uintptr_t)name);
+}
+
+static void add_to_index(struct span_stacks *stacks, struct span_stack *stack,
+			 const struct open_span *open)
+{
+	uint64_t key = id_key(open->name, open->id);
+	struct shared_spans *shared = map_get(&stacks->by_id, key);
+
+	if (!shared)
+		map_put(&stacks->by_id, key, shared = xcalloc(1, sizeof(*shared)));
+	shared->stack = shared->count++ ? NULL : stack;
+}
+
+static void remove_from_index(struct span_stacks *stacks, const struct open_span *open)
+{
+	if (!stacks->has_index || !open->can_move)
+		return;
+	uint64_t key = id_key(open->name, open->id);
+	struct shared_spans *shared = map_get(&stacks->by_id, key);
+
+	if (!--shared->count)
+		free(map_remove(&stacks->by_id, key));
+}
+
+void span_stacks_share(struct span_stacks *stacks)
+{
+	struct span_stack *stack = stacks->newest;
+	struct open_span *open = &stack->spans[stack->depth - 1];
+
+	open->can_move = true;
+	if (stacks->has_index)
+		add_to_index(stacks, stack, open);
+}
+
+struct span_stack *span_stacks_find_shared(struct span_stacks *stacks, const char *name,
+					   uint64_t id, bool *is_ambiguous)
+{
+	for (struct span_stack *stack = stacks->oldest; stack && !stacks->has_index;
+	     stack = stack->newer)
+		for (uint32_t i = 0; i < stack->depth; i++)
+			if (stack->spans[i].can_move)
+				add_to_index(stacks, stack, &stack->spans[i]);
+	stacks->has_index = true;
+	const struct shared_spans *shared = map_get(&stacks->by_id, id_key(name, id));
+
+	*is_ambiguous = shared && !shared->stack;
+	return shared ? shared->stack : NULL;
+}
+
+static void remove_spans(struct span_stacks *stacks, struct span_stack *stack, uint32_t first,
+			 uint32_t count)
+{
+	for (uint32_t i = first; i < first + count; i++)
+		remove_from_index(stacks, &stack->spans[i]);
+	stack->depth -= count;
+	if (first < stack->depth)
+		memmove(stack->spans + first, stack->spans + first + count,
+			(stack->depth - first) * sizeof(*stack->spans));
 }
 
 static void unlink_stack(struct span_stacks *stacks, struct span_stack *stack)
@@ -48,8 +164,9 @@ static void free_spare(struct span_stacks *stacks)
 /* One is kept, since a thread's outermost span tends to be followed by another. */
 static void retire(struct span_stacks *stacks, struct span_stack *stack)
 {
-	while (stack->depth)
-		stacks->counts.never_ended += !stack->spans[--stack->depth].is_unasked;
+	for (uint32_t i = 0; i < stack->depth; i++)
+		stacks->counts.never_ended += !stack->spans[i].is_unasked;
+	remove_spans(stacks, stack, 0, stack->depth);
 	map_remove(&stacks->by_key, stack->key);
 	unlink_stack(stacks, stack);
 	free_spare(stacks);
@@ -72,18 +189,10 @@ static struct span_stack *use_stack(struct span_stacks *stacks, uint64_t key)
 	return stack;
 }
 
-static void remove_spans(struct span_stack *stack, uint32_t first, uint32_t count)
-{
-	stack->depth -= count;
-	if (first < stack->depth)
-		memmove(stack->spans + first, stack->spans + first + count,
-			(stack->depth - first) * sizeof(*stack->spans));
-}
-
 static void make_room(struct span_stacks *stacks, struct span_stack *stack)
 {
 	if (stack->capacity == MAX_SPAN_DEPTH) {
-		remove_spans(stack, 0, MAX_SPAN_DEPTH / 2);
+		remove_spans(stacks, stack, 0, MAX_SPAN_DEPTH / 2);
 		stacks->counts.never_ended += MAX_SPAN_DEPTH / 2;
 		stacks->evicted += MAX_SPAN_DEPTH / 2;
 		return;
@@ -124,17 +233,36 @@ static bool is_whole(const struct span_stacks *stacks, const struct open_span *o
 	return model_track_is_whole(stacks->model, open->track, open->is_userspace, open->begin);
 }
 
+static void count_cut(struct span_stacks *stacks)
+{
+	stacks->counts.cut_by_gaps++;
+	model_doubts(stacks->model)->cut_by_gaps++;
+}
+
+static bool keeps_threads(const struct span_stacks *stacks, uint64_t key)
+{
+	return key % LAYER_COUNT == LAYER_MATCHED || stacks->request->crosses_threads ||
+	       stacks->request->wants_unfinished;
+}
+
 struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, const char *name,
-				   const struct moment *now, const struct meaning *meaning)
+				   const struct moment *now, const struct meaning *meaning,
+				   struct thread *thread)
 {
 	const struct span_request *request = stacks->request;
 	struct span_stack *stack = use_stack(stacks, key);
 
 	/* What was open at a gap may have ended in it, and so encloses nothing. */
 	while (stack->depth && unlikely(!is_whole(stacks, &stack->spans[stack->depth - 1]))) {
-		stack->depth--;
-		model_doubts(stacks->model)->cut_by_gaps++;
+		remove_spans(stacks, stack, stack->depth - 1, 1);
+		count_cut(stacks);
 	}
+	if (request->wants_unfinished)
+		hear_from(stacks, thread, now->time);
+	if (!keeps_threads(stacks, key))
+		thread = NULL;
+	if (thread)
+		thread->is_kept = true;
 	credit_innermost(stacks, stack, now->time);
 	if (unlikely(stack->depth == stack->capacity))
 		make_room(stacks, stack);
@@ -143,6 +271,8 @@ struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, con
 		.begin = now->time,
 		.marks = now->marks,
 		.track = now->track,
+		.thread = thread,
+		.serial = thread ? thread->serial : 0,
 		.note = request->begun ? request->begun(request->context, now) : NULL,
 		.cpu = now->event->cpu,
 		.is_userspace = meaning->flags & MEANS_USERSPACE,
@@ -170,6 +300,8 @@ static void settle_call(struct span_stacks *stacks, struct span_stack *stack, ui
 
 		if (outer->name == call->name) {
 			outer->recursive_ns = add_saturating(outer->recursive_ns, time);
+			/* What looks like recursion may be a new call after a longjmp(). */
+			outer->may_have_ended = true;
 			break;
 		}
 	}
@@ -183,8 +315,7 @@ static void report(struct span_stacks *stacks, const struct span_stack *stack, u
 	span->name = open->name;
 	span->span.begin = open->begin;
 	span->note = open->note;
-	span->first_thread =
-		stack->key % LAYER_COUNT == LAYER_MATCHED ? open->thread : span->last_thread;
+	span->first_thread = keeps_threads(stacks, stack->key) ? open->thread : span->last_thread;
 	span->first_track = open->track;
 	span->first_cpu = open->cpu;
 	span->marks = open->marks;
@@ -193,6 +324,13 @@ static void report(struct span_stacks *stacks, const struct span_stack *stack, u
 	span->outer = stack->spans;
 	span->depth = index;
 	stacks->counts.found++;
+	if (stacks->request->wants_unfinished) {
+		struct span_history *history = span_stacks_history(stacks, open->name);
+
+		history->has_ends = true;
+		histogram_add(&history->durations, span_length(span->span));
+		hear_from(stacks, span->last_thread, now->time);
+	}
 	stacks->request->found(stacks->request->context, now, span);
 }
 
@@ -208,12 +346,12 @@ void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint3
 	    (open->track != now->track &&
 	     !(model_track_is_whole(stacks->model, now->track, false, open->begin) &&
 	       model_track_is_whole(stacks->model, now->track, true, open->begin))))
-		model_doubts(stacks->model)->cut_by_gaps++;
+		count_cut(stacks);
 	else if (span->span.end < open->begin)
 		model_doubts(stacks->model)->inconsistencies++;
 	else if (!open->is_unasked)
 		report(stacks, stack, index, now, span);
-	remove_spans(stack, index, 1);
+	remove_spans(stacks, stack, index, 1);
 	if (!stack->depth)
 		retire(stacks, stack);
 }
@@ -225,7 +363,10 @@ void span_stacks_give_up(struct span_stacks *stacks, uint64_t key, const char *n
 	for (uint32_t i = 0; stack && i < stack->depth; i++) {
 		if (stack->spans[i].name != name)
 			continue;
-		remove_spans(stack, i, 1);
+		bool is_known = is_whole(stacks, &stack->spans[i]);
+
+		remove_spans(stacks, stack, i, 1);
+		span_stacks_history(stacks, name)->skips_ends |= is_known;
 		stacks->counts.never_ended++;
 		if (!stack->depth)
 			retire(stacks, stack);
@@ -239,5 +380,14 @@ void span_stacks_clear(struct span_stacks *stacks)
 		retire(stacks, stacks->oldest);
 	free_spare(stacks);
 	map_free(&stacks->by_key);
+	map_free(&stacks->by_id);
+	map_for_each(entry, &stacks->histories) {
+		histogram_free(&((struct span_history *)entry->value)->durations);
+		free(entry->value);
+	}
+	map_free(&stacks->histories);
+	map_for_each(entry, &stacks->last_heard)
+		free(entry->value);
+	map_free(&stacks->last_heard);
 	map_free(&stacks->witnesses);
 }

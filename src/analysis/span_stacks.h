@@ -24,6 +24,14 @@ struct span_stack {
 	struct open_span *spans;
 };
 
+/* What became of the spans with one name. It is kept for span_request.wants_unfinished. */
+struct span_history {
+	struct histogram durations;
+	int64_t last_stray_end; /* An end that may be that of any open span; or TIME_MIN. */
+	bool has_ends;		/* So its end event is being recorded. */
+	bool skips_ends;	/* A value was begun anew with no end between. */
+};
+
 struct span_stacks {
 	struct timeline *timeline;
 	struct model *model;
@@ -35,6 +43,14 @@ struct span_stacks {
 	size_t room; /* The capacities of all. */
 	uint64_t evicted;
 	bool guessed_threads;
+	/* From a name and an id to the stack of the open span. Built when it is first needed. */
+	struct map by_id;
+	bool has_index;
+	struct map histories; /* By name. */
+	/* From a machine and process to the time of its last span event, except for the latest. */
+	struct map last_heard;
+	uint64_t latest_process;
+	int64_t latest_time;
 	struct map
 		witnesses; /* From a thread and a kind of event, to the track that is believed. */
 };
@@ -59,7 +75,20 @@ bool span_stacks_is_repeat(struct span_stacks *stacks, uint32_t kind, const stru
 
 /* Begins a span now. The caller adds its id. */
 struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, const char *name,
-				   const struct moment *now, const struct meaning *meaning);
+				   const struct moment *now, const struct meaning *meaning,
+				   struct thread *thread);
+
+/* Lets other threads find the span that was pushed last, by its name and id. */
+void span_stacks_share(struct span_stacks *stacks);
+/*
+ * The stack that has the one such span; or NULL. @is_ambiguous is set if there may be several.
+ */
+struct span_stack *span_stacks_find_shared(struct span_stacks *stacks, const char *name,
+					   uint64_t id, bool *is_ambiguous);
+
+struct span_history *span_stacks_history(struct span_stacks *stacks, const char *name);
+/* The time of the last span event of @thread's process; TIME_MAX if no other's came after it. */
+int64_t span_stacks_last_heard(const struct span_stacks *stacks, const struct thread *thread);
 
 /*
  * Ends stack.spans[@index] at span.span.end and reports it, unless a gap lies in it. @stack may

@@ -81,6 +81,26 @@ static void on_span(void *context, const struct moment *now, const struct matche
 				   cell_id(changed_thread ? span->last_thread->tid : NO_ID) });
 }
 
+static void on_unfinished(void *context, const struct unfinished_span *unfinished)
+{
+	const struct analysis_options *options = ((struct analysis *)context)->options;
+	const struct matched_span *span = &unfinished->span;
+	const struct histogram *finished = unfinished->finished;
+	struct sample sample = { span->span,
+				 { row_name(context, span) },
+				 span->first_thread,
+				 span->first_cpu,
+				 span->marks };
+
+	if (!unfinished->is_overdue && options->threshold < 0)
+		return;
+	tally_list_unfinished_with(
+		tally_of(context), &(struct moment){ span->span.end, .track = span->first_track },
+		&sample,
+		(struct cell[]){ span->value, cell_integer(saturate(finished->count)),
+				 cell_percentile(finished, 50) });
+}
+
 static struct span_matcher *matcher_of(struct observer *observer)
 {
 	return container_of(observer, struct spans, tallied.analysis.observer)->matcher;
@@ -99,8 +119,15 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 
 static struct error *begin(struct analysis *analysis)
 {
-	struct span_request request = { analysis->options->spans, analysis->options->match,
-					analysis->options->skips_functions, on_span, analysis };
+	struct span_request request = {
+		.spans = analysis->options->spans,
+		.match = analysis->options->match,
+		.skips_functions = analysis->options->skips_functions,
+		.found = on_span,
+		.context = analysis,
+		.crosses_threads = true,
+		.wants_unfinished = true,
+	};
 
 	TRY(tally_begin(tally_of(analysis), analysis));
 	return span_matcher_create(analysis->query, analysis->model, analysis->wanted, &request,
@@ -136,7 +163,7 @@ struct error *spans_check(struct analysis *analysis, struct span_matcher *matche
 		timeline_note(analysis->query->timeline, NOTE_INFO,
 			      "spans left out: %" PRIu64 " with no end, %" PRIu64 " with no begin",
 			      counts.never_ended, counts.never_begun);
-	if (counts.found || model_doubts(analysis->model)->cut_by_gaps)
+	if (counts.found || counts.cut_by_gaps || result_find(analysis->result, "unfinished"))
 		return NULL;
 	if (!analysis->options->spans.count && !counts.never_begun && !counts.never_ended)
 		return missing_spans(analysis);
@@ -153,8 +180,16 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 	cells[0] = cell_integer(group->measures.sums[SUM_SELF]);
 }
 
+static void list_unfinished(struct analysis *analysis, int64_t now)
+{
+	span_matcher_visit_unfinished(matcher_of(&analysis->observer), now,
+				      max(analysis->options->threshold, 0), on_unfinished,
+				      analysis);
+}
+
 static struct error *finish(struct analysis *analysis)
 {
+	list_unfinished(analysis, TIME_MAX);
 	TRY(spans_check(analysis, matcher_of(&analysis->observer)));
 	tally_finish(tally_of(analysis));
 	return NULL;
@@ -173,6 +208,13 @@ static void release(struct analysis *analysis)
 
 static const struct column columns[] = { { "self_ns", "Self", COLUMN_DURATION }, { NULL } };
 
+static const struct column unfinished_details[] = {
+	{ "value", "Value", COLUMN_ID },
+	{ "count", "Finished", COLUMN_COUNT },
+	{ "p50_ns", "Their p50", COLUMN_DURATION },
+	{ NULL },
+};
+
 static const struct tally_spec spec = {
 	.what = "spans",
 	.default_by = "name",
@@ -181,6 +223,7 @@ static const struct tally_spec spec = {
 	.details = { { "self_ns", "Self", COLUMN_DURATION },
 		     { "value", "Value", COLUMN_ID },
 		     { "end_tid", "Ended by", COLUMN_ID } },
+	.unfinished_details = unfinished_details,
 	.columns = columns,
 	.has_statistics = true,
 	.fill = fill,
@@ -193,5 +236,6 @@ const struct analysis_type spans_analysis = {
 	.observer = { .event = on_event, .syscall = on_syscall },
 	.begin = begin,
 	.finish = finish,
+	.list_unfinished = list_unfinished,
 	.release = release,
 };

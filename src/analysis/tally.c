@@ -2,8 +2,7 @@
 #include "analysis/tally.h"
 
 enum {
-	MAX_PERIODS = 100000,
-	LIKELY_HANG_NS = 100 * NS_PER_MS,
+	MAX_PERIODS = 100000
 };
 
 static struct error *plan_periods(struct tally *tally, int64_t interval)
@@ -289,18 +288,27 @@ void tally_list(struct tally *tally, struct slowness *slowness, const struct mom
 		raise_threshold(tally, span_length(sample->span));
 }
 
-void tally_list_unfinished(struct tally *tally, const struct moment *end, struct sample *sample)
+void tally_list_unfinished_with(struct tally *tally, const struct moment *end,
+				struct sample *sample, const struct cell *details)
 {
-	int64_t least = tally->analysis->options->threshold < 0 ? LIKELY_HANG_NS : tally->threshold;
+	const struct analysis_options *options = tally->analysis->options;
+	int64_t least = options->threshold < 0 ? LIKELY_HANG_NS : tally->threshold;
 
 	if (!tally_admit(tally, end, sample) || span_length(sample->span) <= least)
 		return;
+	if (options->on_unfinished) {
+		options->on_unfinished(options->context, sample);
+		return;
+	}
 	if (!tally->unfinished) {
 		tally->unfinished = start_list(tally, "unfinished");
+		tally->unfinished->columns.items[1].title = "At least";
+		for (const struct column *it = tally->spec->unfinished_details; it && it->key; it++)
+			table_add_columns(tally->unfinished, it, 1);
 		tally->unfinished->title = "Not counted, since still going on as the trace ends:";
 		tally->unfinished->is_secondary = true;
 	}
-	add_to_list(tally, tally->unfinished, end, sample, NULL);
+	add_to_list(tally, tally->unfinished, end, sample, details);
 }
 
 struct group_label tally_label(const struct tally *tally, const struct machine *machine,

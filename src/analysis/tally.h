@@ -128,4 +128,11 @@ void tallied_release(struct analysis *analysis);
  * For what is still going on as its recording ends, and may be a hang. It is not counted. If it is
  * slow already, or lacking a threshold, has lasted 100 ms, it goes in the table "unfinished".
  */
-void tally_list_unfinished(struct tally *tally, const struct moment *end, struct sample *sample);
+void tally_list_unfinished_with(struct tally *tally, const struct moment *end,
+				struct sample *sample, const struct cell *details);
+
+static inline void tally_list_unfinished(struct tally *tally, const struct moment *end,
+					 struct sample *sample)
+{
+	tally_list_unfinished_with(tally, end, sample, NULL);
+}

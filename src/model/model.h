@@ -85,7 +85,7 @@ struct vm_exit {
 	marks_t marks;
 };
 
-#define MAX_OBSERVERS 8
+#define MAX_OBSERVERS 9
 
 struct thread {
 	enum thread_state state;
@@ -242,12 +242,17 @@ int64_t model_watched_since(struct model *model, const struct thread *thread,
 bool model_track_is_whole(struct model *model, const struct track *track, bool userspace,
 			  int64_t since);
 
+/* Whether nothing so far says that @track leaves out some of its machine's CPUs. */
+bool model_saw_all_cpus(struct model *model, const struct track *track);
+
 /* Calls @visit for each thread that has an id now, in no order. It must not add any. */
 void model_visit_threads(struct model *model, void (*visit)(void *context, struct thread *thread),
 			 void *context);
 /* Whether nothing so far casts doubt on the state that @track left @thread in. Later events may. */
 bool model_believes(struct model *model, const struct track *track, const struct thread *thread);
 
+/* Whether @thread was seen to die, or to begin its exit. */
+bool thread_has_ended(const struct thread *thread);
 /* The thread that has this id now, or NULL. */
 struct thread *model_find_thread(struct model *model, const struct machine *machine, int32_t tid);
 /*

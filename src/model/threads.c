@@ -269,6 +269,11 @@ struct thread *xen_vcpu(struct model *model, const struct field *field, struct v
 	return thread;
 }
 
+bool thread_has_ended(const struct thread *thread)
+{
+	return thread->state == THREAD_DEAD || tracked(thread)->is_exiting;
+}
+
 struct thread *model_find_thread(struct model *model, const struct machine *machine, int32_t tid)
 {
 	return map_get(&model->machines[machine->index].threads, (uint32_t)tid);

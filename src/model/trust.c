@@ -439,6 +439,17 @@ bool model_track_is_whole(struct model *model, const struct track *track, bool u
 	return is_clear_since(model->sources[track->index].blind[userspace], since);
 }
 
+bool model_saw_all_cpus(struct model *model, const struct track *track)
+{
+	const struct source *source = track->source;
+
+	vector_for_each(is_recorded, &source->recorded_cpus)
+		if (!*is_recorded)
+			return false;
+	return !model->machines[track->machine->index].misses_cpus &&
+	       (!source->recorded_cpus.count || source->recorded_cpus.count >= source->cpu_count);
+}
+
 bool has_other_witness(struct map *witnesses, uint64_t key, const struct moment *now)
 {
 	struct track *witness = map_get(witnesses, key);

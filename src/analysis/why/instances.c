@@ -17,6 +17,7 @@ struct instance {
 	const char *name;
 	char value[VALUE_SIZE];
 	bool has_thread;
+	bool is_unfinished; /* Its time ends with the recording. */
 };
 
 typedef VECTOR(struct instance) instance_list;
@@ -29,7 +30,8 @@ struct picker {
 	instance_list slowest, sample;
 	struct map counts; /* By name. */
 	struct arena arena;
-	uint64_t count;
+	uint64_t count; /* Of the finished. */
+	bool has_unfinished;
 	unsigned short random[3];
 };
 
@@ -101,6 +103,36 @@ static bool is_accepted(struct picker *picker, const struct moment *now,
 	       filter_accepts(query->filter, span->marks | now->marks, &subject);
 }
 
+static void consider(struct picker *picker, const struct instance *instance, struct cell value)
+{
+	if (picker->options->instance && !has_value(value, picker->options->instance))
+		return;
+	vector_push(&picker->slowest, *instance);
+	if (picker->slowest.count >= 2 * picker->options->rank)
+		keep_slowest(picker);
+}
+
+static void on_unfinished(void *context, const struct unfinished_span *unfinished)
+{
+	struct picker *picker = context;
+	struct matched_span span = unfinished->span;
+	struct subject subject = span_subject(&span);
+	struct span window = picker->query->window;
+	/* With none to compare it with, it may be open by nature, so it has to be named. */
+	bool stands_out = unfinished->is_overdue &&
+			  (unfinished->finished->count || picker->options->spans.count);
+
+	if ((!stands_out && !picker->options->instance) || span.span.begin < window.begin ||
+	    span.span.end > window.end ||
+	    !filter_accepts(picker->query->filter, span.marks, &subject))
+		return;
+	struct instance instance = describe_span(&(struct moment){ .track = span.first_track },
+						 &span, span.first_thread);
+
+	instance.is_unfinished = picker->has_unfinished = true;
+	consider(picker, &instance, span.value);
+}
+
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
 {
 	struct picker *picker = context;
@@ -118,11 +150,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 		vector_push(&picker->sample, instance);
 	else if (place < SAMPLE_SIZE)
 		picker->sample.items[place] = instance;
-	if (picker->options->instance && !has_value(span->value, picker->options->instance))
-		return;
-	vector_push(&picker->slowest, instance);
-	if (picker->slowest.count >= 2 * picker->options->rank)
-		keep_slowest(picker);
+	consider(picker, &instance, span->value);
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
@@ -148,14 +176,17 @@ static struct error *collect(struct picker *picker, struct model *model)
 		.skips_functions = true,
 		.found = on_span,
 		.context = picker,
+		.crosses_threads = true,
+		.wants_unfinished = true,
 	};
 
 	TRY(span_matcher_create(query, model, wanted, &request, &picker->matcher));
 	model_observe(model, &picker->observer);
 	pass_run(query, &(struct pass_request){ .model = model, .also_wanted = wanted });
+	span_matcher_visit_unfinished(picker->matcher, TIME_MAX, 0, on_unfinished, picker);
 	TRY(span_matcher_finish(picker->matcher));
 	keep_slowest(picker);
-	if (!picker->count)
+	if (!picker->count && !picker->has_unfinished)
 		return error_new("no whole span fits the window and the filter; weft spans lists "
 				 "what there is");
 	if (!picker->slowest.count)
@@ -181,7 +212,7 @@ static const struct instance *find_median(struct picker *picker, const struct in
 			sample->items[kept++] = *instance;
 	sample->count = kept;
 	vector_sort(sample, by_slowness);
-	return kept > 1 ? &sample->items[kept / 2] : NULL;
+	return kept > !chosen->is_unfinished ? &sample->items[kept / 2] : NULL;
 }
 
 static void introduce(struct buffer *out, const struct instance *chosen,
@@ -192,7 +223,9 @@ static void introduce(struct buffer *out, const struct instance *chosen,
 	say_name(out, chosen->name);
 	buffer_add_text(out, *chosen->value ? " " : "");
 	say_name(out, chosen->value);
-	buffer_add_text(out, " took ");
+	buffer_add_text(out, chosen->is_unfinished
+				     ? " was unfinished when the trace ended, and took at least "
+				     : " took ");
 	say_duration(out, length);
 	if (usual && length / 2 >= usual) {
 		double ratio = (double)length / (double)usual;
@@ -211,10 +244,9 @@ static void introduce(struct buffer *out, const struct instance *chosen,
 static struct cell cell_instance(struct result *result, const struct instance *instance)
 {
 	static const struct column columns[] = {
-		{ "name", NULL, COLUMN_TEXT },
-		{ "value", NULL, COLUMN_TEXT },
-		{ "begin_ns", NULL, COLUMN_TIME },
-		{ "duration_ns", NULL, COLUMN_DURATION },
+		{ "name", NULL, COLUMN_TEXT },	     { "value", NULL, COLUMN_TEXT },
+		{ "begin_ns", NULL, COLUMN_TIME },   { "duration_ns", NULL, COLUMN_DURATION },
+		{ "unfinished", NULL, COLUMN_FLAG },
 	};
 
 	if (!instance)
@@ -225,7 +257,7 @@ static struct cell cell_instance(struct result *result, const struct instance *i
 	TABLE_ADD(object, cell_text(instance->name),
 		  cell_text(*instance->value ? instance->value : NULL),
 		  cell_integer(instance->target.time.begin),
-		  cell_integer(instance_length(instance)));
+		  cell_integer(instance_length(instance)), cell_integer(instance->is_unfinished));
 	return cell_table(object);
 }
 

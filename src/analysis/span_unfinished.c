@@ -1,0 +1,161 @@
+#include "analysis/span_unfinished.h"
+
+#include "analysis/analysis.h"
+
+/* A span is overdue at this many times the percentile of those that finished. */
+enum {
+	OVERDUE_FACTOR = 3,
+	OVERDUE_PERCENTILE = 90,
+};
+
+struct search {
+	struct span_stacks *stacks;
+	const struct span_rules *rules;
+	int64_t now;
+};
+
+static bool is_live(const struct search *search)
+{
+	return search->now != TIME_MAX;
+}
+
+/* Whether every event of the class since @open began, that could be its end, was recorded. */
+static bool is_fully_recorded(const struct search *search, const struct open_span *open,
+			      enum span_layer layer, const struct event_class *class)
+{
+	const struct track *track = search->stacks->timeline->slots.items[class->slot].track;
+	const struct source *source = track->source;
+	bool is_userspace =
+		search->rules->query->vocabulary->meanings[class->slot].flags & MEANS_USERSPACE;
+
+	if (class->is_filtered ||
+	    !model_track_is_whole(search->stacks->model, track, is_userspace, open->begin))
+		return false;
+	if (is_userspace)
+		return true;
+	/* The kernel may end a matched span in any task, such as one that takes an interrupt. */
+	if (layer == LAYER_MATCHED && source->coverage == COVERAGE_TASKS)
+		return false;
+	return model_saw_all_cpus(search->stacks->model, track);
+}
+
+static bool ends_functions(const struct search *search, const struct open_span *open, size_t slot)
+{
+	const struct meaning *meaning = &search->rules->query->vocabulary->meanings[slot];
+
+	return meaning->term == TERM_FUNCTION_EXIT &&
+	       !!(meaning->flags & MEANS_USERSPACE) == open->is_userspace;
+}
+
+/* Until when the events that would end @open were recorded. TIME_MIN if one may be missing. */
+static int64_t ends_recorded_until(const struct search *search, const struct open_span *open,
+				   enum span_layer layer, const struct span_history *history)
+{
+	struct timeline *timeline = search->stacks->timeline;
+	AUTO_VECTOR(const struct event_class *) classes = { 0 };
+	int64_t until =
+		min(search->now, track_span(&timeline->tracks.items[open->track->index]).end);
+	bool is_declared = false;
+
+	if (layer < LAYER_KERNEL_FUNCTIONS) {
+		vector_for_each(ending, &search->rules->endings)
+			if (ending->name == open->name)
+				vector_push(&classes, ending->class);
+	} else {
+		vector_for_each(slot, &timeline->slots)
+			if (ends_functions(search, open, slot->class->slot))
+				vector_push(&classes, slot->class);
+	}
+	vector_for_each(class, &classes) {
+		const struct track *track = timeline->slots.items[(*class)->slot].track;
+
+		if (layer != LAYER_MATCHED && track != open->track)
+			continue;
+		if (!is_fully_recorded(search, open, layer, *class))
+			return TIME_MIN;
+		until = min(until, track_span(&timeline->tracks.items[track->index]).end);
+		is_declared = true;
+	}
+	/*
+	 * A kernel's tracer may declare events that it did not record. A live program declares its
+	 * end event only when it first emits one.
+	 */
+	return is_live(search) || (is_declared && (history->has_ends || open->is_userspace))
+		       ? until
+		       : TIME_MIN;
+}
+
+/* Until when the thread that began @open is known to have lived. */
+static int64_t alive_until(const struct search *search, const struct open_span *open)
+{
+	const struct thread *thread = open->thread;
+
+	if (!thread)
+		return TIME_MAX;
+	if (thread->serial != open->serial || thread_has_ended(thread))
+		return TIME_MIN;
+	if (thread->cpu &&
+	    model_is_whole(search->stacks->model, thread->machine, FAMILY_SCHEDULER, open->begin))
+		return TIME_MAX;
+	/* Its death would not show, and other processes may have outlived it. */
+	return span_stacks_last_heard(search->stacks, thread);
+}
+
+static bool is_overdue(int64_t age, const struct histogram *finished)
+{
+	return age > LIKELY_HANG_NS &&
+	       (!finished->count ||
+		age / OVERDUE_FACTOR >= histogram_percentile(finished, OVERDUE_PERCENTILE));
+}
+
+static bool examine(const struct search *search, const struct open_span *open,
+		    enum span_layer layer, struct unfinished_span *unfinished)
+{
+	const struct span_history *history = span_stacks_history(search->stacks, open->name);
+	bool is_function = layer >= LAYER_KERNEL_FUNCTIONS;
+
+	if (open->is_unasked || open->may_have_ended || history->skips_ends ||
+	    history->last_stray_end >= open->begin ||
+	    !model_track_is_whole(search->stacks->model, open->track, open->is_userspace,
+				  open->begin))
+		return false;
+	/* A function that has never returned, such as main(), is open by nature. */
+	if (is_function && !history->has_ends && search->rules->takes_all)
+		return false;
+	struct span time = { open->begin, min(ends_recorded_until(search, open, layer, history),
+					      alive_until(search, open)) };
+
+	if (time.end <= time.begin || time.end == TIME_MAX)
+		return false;
+	*unfinished = (struct unfinished_span){
+		{
+			.kind = is_function ? SPAN_FUNCTION : SPAN_PAIR,
+			.name = open->name,
+			.span = time,
+			.first_thread = open->thread,
+			.first_track = open->track,
+			.first_cpu = open->cpu,
+			.marks = open->marks,
+			.value = open->id_is_number ? cell_integer((int64_t)open->id) : cell_null(),
+		},
+		&history->durations,
+		is_overdue(span_length(time), &history->durations),
+	};
+	return true;
+}
+
+void visit_unfinished_spans(struct span_stacks *stacks, const struct span_rules *rules, int64_t now,
+			    int64_t least, unfinished_visitor *visit, void *context)
+{
+	const struct search search = { stacks, rules, now };
+	struct unfinished_span unfinished;
+
+	for (const struct span_stack *stack = stacks->oldest; stack; stack = stack->newer)
+		for (const struct open_span *open = stack->spans;
+		     open < stack->spans + stack->depth &&
+		     subtract_saturating(now, open->begin) > least;
+		     open++)
+			if (examine(&search, open, stack->key % LAYER_COUNT, &unfinished) &&
+			    span_length(unfinished.span.span) > least)
+				visit(context, &unfinished);
+}
