@@ -136,7 +136,7 @@ static void list_slow(struct exits *exits, struct tally_row *row, const struct m
 			time_in_exit(exits, sample->thread, sample->thread->since, now->time);
 	for (enum thread_state state = THREAD_RUNNING; state <= THREAD_BLOCKED; state++)
 		most = ns[state] > ns[most] ? state : most;
-	const struct holder *thief = holders_longest(&story->holders);
+	const struct holder *thief = holders_chief(&story->holders, span_length(sample->span));
 	AUTO_FREE char *description = thief ? describe_thread(thief->thread) : NULL;
 
 	if (most != THREAD_UNKNOWN) {
@@ -145,8 +145,7 @@ static void list_slow(struct exits *exits, struct tally_row *row, const struct m
 		details[2] = cell_integer(ns[THREAD_BLOCKED]);
 		details[3] = cell_integer(ns[THREAD_WAITING]);
 	}
-	/* After most sleeps somebody has the CPU for a moment, which explains nothing. */
-	if (thief && thief->ns >= span_length(sample->span) / 10) {
+	if (thief) {
 		details[4] = cell_text(description);
 		details[5] = cell_id(thief->thread->tid);
 	}

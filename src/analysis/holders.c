@@ -67,6 +67,22 @@ const struct holder *holders_longest(struct holders *holders)
 	return holders->list.count ? holders->list.items : NULL;
 }
 
+const struct holder *holders_chief(struct holders *holders, int64_t wait_ns)
+{
+	const struct holder *longest = holders_longest(holders);
+
+	return longest && longest->ns >= wait_ns / 10 ? longest : NULL;
+}
+
+int64_t holders_total(const struct holders *holders)
+{
+	int64_t total = 0;
+
+	vector_for_each(holder, &holders->list)
+		total = add_saturating(total, holder->ns);
+	return total;
+}
+
 struct identity identity_of(const struct thread *thread)
 {
 	if (!thread)

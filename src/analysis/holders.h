@@ -20,6 +20,9 @@ void holders_add(struct holders *holders, struct holder holder);
 void holders_take(struct holders *into, struct holders *from);
 /* NULL if there are none. */
 const struct holder *holders_longest(struct holders *holders);
+/* The same, but NULL too unless it had a tenth of @wait_ns: a moment's turn explains nothing. */
+const struct holder *holders_chief(struct holders *holders, int64_t wait_ns);
+int64_t holders_total(const struct holders *holders);
 
 /* What a table says of a thread. */
 struct identity {

@@ -22,6 +22,7 @@ enum sum {
 struct vcpu {
 	const struct cpu *last_cpu;
 	struct holders holders; /* Of the current wait. */
+	int64_t idle_ns;	/* The part of it in which its CPU was idle. */
 };
 
 /* What the recordings of one machine have. */
@@ -80,8 +81,12 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 	const struct tally *tally = tally_for(observer);
 	struct span rest = { begin, now->time };
 
-	if (!holder || holder->is_idle || !analysis_clip(tally->analysis, &rest))
+	if (!holder || !analysis_clip(tally->analysis, &rest))
 		return;
+	if (holder->is_idle) {
+		vcpu_of(observer, waiter)->idle_ns += span_length(rest);
+		return;
+	}
 	while (rest.begin < rest.end) {
 		struct span part = tally_take_period(tally, &rest);
 
@@ -92,8 +97,9 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 }
 
 static void count_wait(struct tally *tally, const struct moment *now, const struct sample *sample,
-		       struct holders *holders)
+		       struct vcpu *vcpu)
 {
+	struct holders *holders = &vcpu->holders;
 	bool was_preempted = sample->thread->was_preempted;
 	struct tally_row *row = tally_count(tally, now, sample);
 	struct slowness *slowness = &row->measures.slow;
@@ -109,13 +115,15 @@ static void count_wait(struct tally *tally, const struct moment *now, const stru
 	}
 	if (likely(!tally_is_slow(tally, sample)))
 		return;
-	const struct holder *thief = holders_longest(holders);
+	const struct holder *thief = holders_chief(holders, span_length(sample->span));
 	AUTO_FREE char *description = thief ? describe_thread(thief->thread) : NULL;
 
 	tally_list(tally, slowness, now, sample,
-		   (struct cell[]){ cell_text(was_preempted ? "preemption" : "wake-up"),
-				    cell_text(description),
-				    cell_id(thief ? thief->thread->tid : NO_ID) });
+		   (struct cell[]){
+			   cell_text(was_preempted ? "preemption" : "wake-up"),
+			   cell_text(description), cell_id(thief ? thief->thread->tid : NO_ID),
+			   cell_if(thief, thief ? thief->ns : 0),
+			   cell_integer(holders_total(holders)), cell_integer(vcpu->idle_ns) });
 }
 
 static void count_hypervisor_time(struct observer *observer, const struct moment *now,
@@ -144,8 +152,10 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	struct sample sample = sample_of(thread, thread->since, now);
 	bool counts = tally_admit(tally, now, &sample);
 
-	if (!holders_stand(thread, next_cpu))
+	if (!holders_stand(thread, next_cpu)) {
 		holders_clear(&vcpu->holders);
+		vcpu->idle_ns = 0;
+	}
 	if (thread->state == THREAD_RUNNING) {
 		if (counts)
 			tally_spread(tally, now, &sample, SUM_RUNNING)
@@ -156,11 +166,12 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 			count_hypervisor_time(observer, now, thread);
 		vcpu->last_cpu = thread->cpu;
 	} else if (counts && thread->state == THREAD_WAITING) {
-		count_wait(tally, now, &sample, &vcpu->holders);
+		count_wait(tally, now, &sample, vcpu);
 	} else if (counts && thread->state == THREAD_BLOCKED) {
 		tally_spread(tally, now, &sample, is_halted(thread) ? SUM_IDLE : SUM_BLOCKED);
 	}
 	holders_clear(&vcpu->holders);
+	vcpu->idle_ns = 0;
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
@@ -327,7 +338,10 @@ static const struct tally_spec spec = {
 	.is_of_vcpus = true,
 	.details = { { "after", "After" },
 		     { "preempted_by", "CPU taken by" },
-		     { "preempted_by_tid", NULL, COLUMN_ID } },
+		     { "preempted_by_tid", NULL, COLUMN_ID },
+		     { "preempted_by_ns", "For", COLUMN_DURATION },
+		     { "cpu_busy_ns", NULL, COLUMN_DURATION },
+		     { "cpu_idle_ns", NULL, COLUMN_DURATION } },
 	.columns = columns,
 	.fill = fill,
 	.order = "waiting_ns",

@@ -169,6 +169,7 @@ void add_report_page(struct buffer *out, const struct result *report)
 	const struct table *findings = result_find(report, "findings");
 	AUTO_FREE char *overview = xstrdup(table_cell(report->summary, 0, "overview").text);
 	struct cell missing = table_cell(report->summary, 0, "not_recorded");
+	struct cell unknown = table_cell(report->summary, 0, "not_known");
 
 	buffer_add_text(out, head);
 	for (char *rest = overview; rest && *rest;)
@@ -193,6 +194,10 @@ void add_report_page(struct buffer *out, const struct result *report)
 	if (missing.kind) {
 		buffer_add_text(out, "<h2>Not recorded</h2>\n");
 		add_element(out, "p", missing);
+	}
+	if (unknown.kind) {
+		buffer_add_text(out, "<h2>Not known</h2>\n");
+		add_element(out, "p", unknown);
 	}
 	buffer_add_text(out, "</body></html>\n");
 }

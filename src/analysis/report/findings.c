@@ -3,14 +3,14 @@
 #include <inttypes.h>
 
 #include "analysis/analyses.h"
+#include "analysis/report/exit_load.h"
 #include "base/escape.h"
 
 /* What counts as a finding. docs/report.md lists these. */
 #define LONG_WAIT (10 * NS_PER_MS)
-#define SLOW_EXIT NS_PER_MS
+#define SLOW_EXIT LONGEST_SHORT_EXIT
 #define SLOW_IO (20 * NS_PER_MS)
 #define LONG_INTERRUPT (5 * NS_PER_MS)
-#define LIKELY_HANG (100 * NS_PER_MS)
 #define LEAST_EXCESS NS_PER_MS
 #define GRAVE_ERROR_WEIGHT (25 * NS_PER_MS)
 enum {
@@ -109,15 +109,18 @@ static const char *thread_name(struct findings *findings, struct row row)
 		    on_machine(findings, row));
 }
 
-static const char *why_command(struct findings *findings, struct row row, const struct finding *it)
+/* @command, for the row's thread or vCPU in the time of the finding. */
+static const char *focused_command(struct findings *findings, const char *command, struct row row,
+				   const struct finding *it)
 {
 	const char *who = get(row, "tid").kind
 				  ? TEXT(findings, "--tid %" PRId64, number(row, "tid"))
 				  : TEXT(findings, "--vm %s --vcpu %" PRId64,
 					 quoted(findings, text(row, "vm")), number(row, "vcpu"));
 
-	return TEXT(findings, "why %s%s --begin %s --end %s", who, machine_option(findings, row),
-		    SECONDS(it->time), SECONDS(add_saturating(it->time, it->duration)));
+	return TEXT(findings, "%s %s%s --begin %s --end %s", command, who,
+		    machine_option(findings, row), SECONDS(it->time),
+		    SECONDS(add_saturating(it->time, it->duration)));
 }
 
 static bool is_same_thread(struct row a, struct row b)
@@ -126,13 +129,43 @@ static bool is_same_thread(struct row a, struct row b)
 	       !strcmp(text(a, "machine"), text(b, "machine"));
 }
 
-static const char *thief_of(const struct result *result, struct row vcpu)
+static double percent(int64_t part, int64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+/* Its table is NULL if the wait was too short to be listed. */
+static struct row worst_wait(const struct result *result, struct row vcpu)
 {
 	for_each_row(wait, result, "slow")
 		if (number(wait, "time_ns") == number(vcpu, "max_wait_at_ns") &&
-		    number(wait, "tid") == number(vcpu, "tid"))
-			return text(wait, "preempted_by");
-	return "";
+		    is_same_thread(wait, vcpu))
+			return wait;
+	return (struct row){ NULL };
+}
+
+static bool has_main_holder(struct row wait)
+{
+	return wait.table && number(wait, "preempted_by_ns") > number(wait, "duration_ns") / 2;
+}
+
+/* What had the CPU during a wait, as a clause. */
+static const char *describe_holders(struct findings *findings, struct row wait)
+{
+	if (!wait.table)
+		return "";
+	int64_t length = number(wait, "duration_ns"), idle = number(wait, "cpu_idle_ns");
+	int64_t busy = number(wait, "cpu_busy_ns");
+
+	if (idle > length / 2)
+		return TEXT(findings, " (its CPU was idle for %.0f%% of that)",
+			    percent(idle, length));
+	if (busy + idle < length / 2)
+		return " (what had the CPU is not known)";
+	if (!*text(wait, "preempted_by"))
+		return " (no one thread had the CPU for much of that)";
+	return TEXT(findings, " behind %s, which had the CPU for %.0f%% of that,",
+		    text(wait, "preempted_by"), percent(number(wait, "preempted_by_ns"), length));
 }
 
 static void find_stolen_time(struct findings *findings, const struct result *result)
@@ -140,25 +173,27 @@ static void find_stolen_time(struct findings *findings, const struct result *res
 	findings->vcpus = result_find(result, "rows");
 	for_each_row(row, result, "rows") {
 		int64_t worst = number(row, "max_wait_ns"), waiting = number(row, "waiting_ns");
-		double percent =
-			100.0 * waiting / ((double)waiting + number(row, "running_ns") + 1);
+		double share = percent(waiting, add_saturating(waiting, number(row, "running_ns")));
 
-		if (worst <= LONG_WAIT && (waiting <= LONG_WAIT || percent < STARVED_PERCENT))
+		if (worst <= LONG_WAIT && (waiting <= LONG_WAIT || share < STARVED_PERCENT))
 			continue;
 		struct finding *it =
 			add(findings, "stolen", row, number(row, "max_wait_at_ns"), worst);
-		const char *thief = thief_of(result, row);
+		struct row wait = worst_wait(result, row);
 
-		it->text = TEXT(findings,
-				"%s waited for a CPU for %.0f%% of the time that it wanted one, "
-				"and once for %s%s%s",
-				thread_name(findings, row), percent, DURATION(worst),
-				*thief ? " behind " : "", thief);
-		if (*thief && worst >= waiting / 2)
-			it->text = TEXT(findings, "%s took the CPU from %s for %s", thief,
-					thread_name(findings, row), DURATION(worst));
-		it->weight = max(worst, percent < STARVED_PERCENT ? 0 : waiting / 2);
-		it->command = why_command(findings, row, it);
+		if (has_main_holder(wait) && worst >= waiting / 2)
+			it->text = TEXT(
+				findings, "%s took the CPU from %s for %.0f%% of a wait of %s",
+				text(wait, "preempted_by"), thread_name(findings, row),
+				percent(number(wait, "preempted_by_ns"), worst), DURATION(worst));
+		else
+			it->text = TEXT(findings,
+					"%s waited for a CPU for %.0f%% of the time that it wanted "
+					"one, and once for %s%s",
+					thread_name(findings, row), share, DURATION(worst),
+					describe_holders(findings, wait));
+		it->weight = max(worst, share < STARVED_PERCENT ? 0 : waiting / 2);
+		it->command = focused_command(findings, "why", row, it);
 	}
 }
 
@@ -183,7 +218,7 @@ static void find_long_waits(struct findings *findings, const struct result *resu
 
 		it->text = TEXT(findings, "%s waited %s for a CPU", thread_name(findings, row),
 				DURATION(worst));
-		it->command = why_command(findings, row, it);
+		it->command = focused_command(findings, "why", row, it);
 	}
 }
 
@@ -216,21 +251,30 @@ static size_t find_worst_exit(struct row reason, const struct result *result, st
 	return count;
 }
 
+static const char *of_thread(struct findings *findings, struct row row)
+{
+	if (*text(row, "comm") || get(row, "tid").kind)
+		return TEXT(findings, " of %s", thread_name(findings, row));
+	return on_machine(findings, row);
+}
+
 static void find_hangs(struct findings *findings, const struct result *result, const char *what,
 		       const char *command)
 {
 	if (!result_find(result, "unfinished"))
 		return;
 	for_each_row(row, result, "unfinished") {
-		if (number(row, "duration_ns") <= LIKELY_HANG)
+		if (number(row, "duration_ns") <= LIKELY_HANG_NS)
 			continue;
 		struct finding *it = add(findings, "hang", row, number(row, "time_ns"),
 					 number(row, "duration_ns"));
 
+		it->is_unfinished = true;
 		it->text = TEXT(
 			findings,
-			"a %s (%s) of %s was unfinished after %s, when the trace ended; it began",
-			what, text(row, "key"), thread_name(findings, row), DURATION(it->duration));
+			"a %s (%s)%s was unfinished when the trace ended, and took at least "
+			"%s; it began",
+			what, text(row, "key"), of_thread(findings, row), DURATION(it->duration));
 		it->command = TEXT(findings, "%s%s", command, machine_option(findings, row));
 	}
 }
@@ -257,9 +301,29 @@ static void find_slow_exits(struct findings *findings, const struct result *resu
 			strcmp(text(worst, "state"), "blocked") ? " out of its guest" : " blocked",
 			DURATION(it->duration));
 		it->command = *text(worst, "state")
-				      ? why_command(findings, worst, it)
+				      ? focused_command(findings, "why", worst, it)
 				      : TEXT(findings, "exits --threshold %" PRId64 "us",
 					     (int64_t)(it->duration / 2 / NS_PER_US));
+	}
+}
+
+static void find_busy_exits(struct findings *findings, const struct result *result)
+{
+	for_each_row(row, result, "rows") {
+		int64_t in_exits = number(row, "exit_ns"), length = number(row, "duration_ns");
+		bool is_loop = get(row, "address").kind;
+
+		struct finding *it = add(findings, "exit", row, number(row, "time_ns"), length);
+
+		it->weight = in_exits;
+		it->text =
+			TEXT(findings, "%s spent %.0f%% of %s in %" PRId64 " %s, starting",
+			     thread_name(findings, row), percent(in_exits, length),
+			     DURATION(length), number(row, "count"),
+			     is_loop ? TEXT(findings, "%s exits in a row at one instruction (%s)",
+					    text(row, "key"), text(row, "address"))
+				     : "short exits");
+		it->command = focused_command(findings, "exits", row, it);
 	}
 }
 
@@ -312,8 +376,72 @@ static void find_long_interrupts(struct findings *findings, const struct result 
 	}
 }
 
+static bool is_same_span(struct row a, struct row b)
+{
+	return !strcmp(text(a, "key"), text(b, "key")) &&
+	       !strcmp(text(a, "machine"), text(b, "machine"));
+}
+
+static const char *span_value(struct findings *findings, struct row row)
+{
+	return get(row, "value").kind ? TEXT(findings, " %" PRId64, number(row, "value")) : "";
+}
+
+/* @span is the oldest of @count unfinished ones with its name. */
+static void add_hung_span(struct findings *findings, const struct result *result, struct row span,
+			  size_t count)
+{
+	const char *name = TEXT(findings, "%s%s%s", text(span, "key"), span_value(findings, span),
+				of_thread(findings, span));
+	int64_t age = number(span, "duration_ns");
+
+	if (!number(span, "count")) {
+		vector_push(&findings->unjudged,
+			    TEXT(findings,
+				 "%s was still open after %s, and none finished to compare it with",
+				 name, DURATION(age)));
+		return;
+	}
+	struct finding *it = add(findings, "hang", span, number(span, "time_ns"), age);
+
+	it->is_unfinished = true;
+	it->text =
+		TEXT(findings,
+		     "%s was unfinished when the trace ended%s, and took at least %s (the median "
+		     "of %" PRId64 " is %s); it began",
+		     name, count > 1 ? TEXT(findings, ", as were %zu more", count - 1) : "",
+		     DURATION(age), number(span, "count"), DURATION(number(span, "p50_ns")));
+	it->command =
+		get(span, "tid").kind
+			? TEXT(findings, "why --span %s --tid %" PRId64 "%s --begin %s",
+			       quoted(findings, text(span, "key")), number(span, "tid"),
+			       machine_option(findings, span), SECONDS(it->time))
+			: TEXT(findings, "spans --span %s", quoted(findings, text(span, "key")));
+	for_each_row(row, result, "rows")
+		if (is_same_span(row, span))
+			it->histogram = get(row, "histogram").table;
+}
+
+static void find_hung_spans(struct findings *findings, const struct result *result)
+{
+	struct table *spans = result_find(result, "unfinished");
+
+	if (!spans)
+		return;
+	findings->has_only_open_spans = !result_find(result, "rows")->row_count;
+	table_sort_by(spans, table_find_column(spans, "key"), false);
+	table_sort_by(spans, table_find_column(spans, "machine"), false);
+	for (struct row oldest = { spans }, next = oldest; oldest.index < spans->row_count;
+	     oldest = next) {
+		while (next.index < spans->row_count && is_same_span(oldest, next))
+			next.index++;
+		add_hung_span(findings, result, oldest, next.index - oldest.index);
+	}
+}
+
 static void find_slow_spans(struct findings *findings, const struct result *result)
 {
+	find_hung_spans(findings, result);
 	for_each_row(row, result, "rows") {
 		int64_t median = number(row, "p50_ns"), worst = number(row, "max_ns");
 
@@ -373,11 +501,22 @@ static void find_failing_calls(struct findings *findings, const struct result *r
 }
 
 const struct examination examinations[EXAMINATION_COUNT] = {
-	{ "vCPUs", &vcpus_analysis, NULL, LONG_WAIT, find_stolen_time },
-	{ "waits for a CPU", &sched_analysis, NULL, -1, find_long_waits },
-	{ "VM exits", &exits_analysis, NULL, SLOW_EXIT, find_slow_exits },
-	{ "block requests", &io_analysis, NULL, -1, find_slow_io },
-	{ "interrupts", &irqs_analysis, NULL, -1, find_long_interrupts },
-	{ "spans", &spans_analysis, NULL, -1, find_slow_spans },
-	{ "system calls", &syscalls_analysis, "name,error,comm", -1, find_failing_calls },
+	{ "vCPUs",
+	  &vcpus_analysis,
+	  NULL,
+	  LONG_WAIT,
+	  find_stolen_time,
+	  { "running_ns", "waiting_ns", "idle_ns" } },
+	{ "waits for a CPU", &sched_analysis, NULL, -1, find_long_waits, { "run_ns", "wait_ns" } },
+	{ "VM exits", &exits_analysis, NULL, SLOW_EXIT, find_slow_exits, { "total_ns" } },
+	{ NULL, &exit_load_analysis, NULL, -1, find_busy_exits },
+	{ "block requests", &io_analysis, NULL, -1, find_slow_io, { "total_ns" } },
+	{ "interrupts", &irqs_analysis, NULL, -1, find_long_interrupts, { "total_ns" } },
+	{ "spans", &spans_analysis, NULL, -1, find_slow_spans, { "total_ns" } },
+	{ "system calls",
+	  &syscalls_analysis,
+	  "name,error,comm",
+	  -1,
+	  find_failing_calls,
+	  { "total_ns" } },
 };

@@ -7,6 +7,7 @@ struct finding {
 	const char *kind;
 	int64_t weight; /* The time that it cost, or that an error is taken to be worth. */
 	int64_t time, duration;
+	bool is_unfinished; /* So the duration is a lower bound. */
 	struct cell machine, tid, comm;
 	const struct table *histogram; /* Of its like, in the analysis's result. May be NULL. */
 	const char *text;	       /* A sentence, less its time and its full stop. */
@@ -17,17 +18,20 @@ struct findings {
 	const struct timeline *timeline;
 	struct result *strings; /* Keeps the text. */
 	VECTOR(struct finding) list;
+	string_list unjudged; /* What may or may not be wrong: sentences, less their full stops. */
+	bool has_only_open_spans;
 	const struct table *vcpus; /* So that their waits are not found twice. */
 };
 
 struct examination {
-	const char *subject; /* "VM exits" */
+	const char *subject; /* "VM exits"; NULL for a second look at the one before. */
 	const struct analysis_type *analysis;
 	const char *by;
 	int64_t threshold; /* For the analysis's slow list, or -1. */
 	void (*find)(struct findings *findings, const struct result *result);
+	const char *measures[3]; /* The columns of its rows that add up to the time measured. */
 };
 
-#define EXAMINATION_COUNT 7
+#define EXAMINATION_COUNT 8
 
 extern const struct examination examinations[EXAMINATION_COUNT];

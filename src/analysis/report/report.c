@@ -6,6 +6,7 @@
 #include "analysis/census.h"
 #include "analysis/info.h"
 #include "analysis/report/findings.h"
+#include "analysis/report/verdict.h"
 #include "base/escape.h"
 
 /* Or one kind would crowd out the rest. */
@@ -13,13 +14,11 @@ enum {
 	MOST_OF_A_KIND = 2
 };
 
-static void describe_source(struct buffer *out, const struct query *query,
-			    const struct census *census, const struct track *track)
+static void describe_source(struct buffer *out, const struct evidence *evidence,
+			    const struct track *track)
 {
-	struct track_summary summary = census_summarize(census, track);
-	const struct losses *losses = &query->losses[track->index];
+	struct track_summary summary = census_summarize(evidence->census, track);
 	const struct alignment *alignment = &track->alignment;
-	AUTO_FREE char *lost = describe_losses(losses);
 	char text[UNIT_TEXT_SIZE];
 
 	buffer_printf(out, "%s: %" PRIu64 " events", track->source->path, summary.events);
@@ -29,8 +28,8 @@ static void describe_source(struct buffer *out, const struct query *query,
 		buffer_add_text(out, " on ");
 		add_printable(out, track->machine->name, strlen(track->machine->name));
 	}
-	buffer_printf(out, "; %s%s%s.\n", lost ? "lost " : "none lost", lost ?: "",
-		      losses->damaged_places ? "; damaged" : "");
+	describe_completeness(out, evidence, track);
+	buffer_add_text(out, ".\n");
 	if (!track->index)
 		return;
 	buffer_printf(out, "  Its clock is related by the method \"%s\"", alignment->method);
@@ -70,8 +69,8 @@ static void add_finding(struct table *table, const struct finding *it, const cha
 	struct cell command = cell_printf(result, "weft %s %s", it->command, arguments);
 
 	TABLE_ADD(table, cell_text(it->kind), text, cell_integer(it->time),
-		  cell_integer(it->duration), it->machine, it->tid, it->comm, command,
-		  cell_table(copy_table(result, it->histogram)));
+		  cell_integer(it->duration), cell_integer(it->is_unfinished), it->machine, it->tid,
+		  it->comm, command, cell_table(copy_table(result, it->histogram)));
 	add_wrapped(&result->lead, cell_printf(result, "%zu. ", table->row_count).text, text.text);
 	buffer_printf(&result->lead, "     %s\n", command.text);
 }
@@ -105,6 +104,7 @@ static void add_findings(struct findings *findings, const struct report_options 
 		{ "text", "Finding" },
 		{ "time_ns", NULL, COLUMN_TIME },
 		{ "duration_ns", NULL, COLUMN_DURATION },
+		{ "unfinished", NULL, COLUMN_FLAG },
 		{ "machine" },
 		{ "tid", NULL, COLUMN_ID },
 		{ "comm" },
@@ -123,55 +123,6 @@ static void add_findings(struct findings *findings, const struct report_options 
 	if (table->row_count < found)
 		buffer_printf(&result->lead, "... and %zu more; --limit 0 shows all\n",
 			      found - table->row_count);
-}
-
-static const char *list_subjects(struct result *result, const struct analysis_run *runs,
-				 bool examined)
-{
-	AUTO_BUFFER list = { 0 };
-
-	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
-		if (!runs[i].error == examined && !runs[i].has_unreadable)
-			buffer_printf(&list, "%s%s", list.size ? ", " : "",
-				      examinations[i].subject);
-	return list.size ? cell_printf(result, "%s", buffer_text(&list)).text : NULL;
-}
-
-static bool has_any_row(const struct analysis_run *runs)
-{
-	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
-		if (runs[i].result && result_find(runs[i].result, "rows")->row_count)
-			return true;
-	return false;
-}
-
-static void add_verdict(const struct query *query, struct result *result,
-			const struct analysis_run *runs, size_t found)
-{
-	const char *examined = has_any_row(runs) ? list_subjects(result, runs, true) : NULL;
-	const char *missing = list_subjects(result, runs, false);
-	const char *verdict = "The trace looks healthy. Nothing stands out in its";
-	bool is_whole = true;
-
-	for (size_t i = 0; i < query->timeline->tracks.count; i++)
-		is_whole &= !query->losses[i].gaps && !query->losses[i].damaged_places;
-	if (!is_whole)
-		verdict = "Events are missing. In the rest, nothing stands out in the";
-	if (!examined)
-		verdict = "There is nothing here to judge. weft info lists what there is.";
-	else
-		verdict = cell_printf(result, "%s %s.", verdict, examined).text;
-	if (!found)
-		add_wrapped(&result->lead, "", verdict);
-	if (missing) {
-		buffer_add_char(&result->lead, '\n');
-		add_wrapped(&result->lead, "",
-			    cell_printf(result, "Not recorded: %s.", missing).text);
-	}
-	result_set(result, "healthy", COLUMN_FLAG,
-		   found || (examined && is_whole) ? cell_integer(!found) : cell_null());
-	result_set(result, "verdict", COLUMN_TEXT, cell_text(found ? NULL : verdict));
-	result_set(result, "not_recorded", COLUMN_TEXT, cell_text(missing));
 }
 
 static void add_activity(struct result *result, const struct census *census,
@@ -232,18 +183,21 @@ void report_run(struct query *query, const struct report_options *options, struc
 		each[EXAMINATION_COUNT] = options_for(&by_machine, -1, census.period_ns);
 		*load = (struct analysis_run){ &sched_analysis, &each[EXAMINATION_COUNT] };
 	}
-	analyses_run_counting(query, runs, EXAMINATION_COUNT + has_plots, &census);
+	struct evidence evidence = { query, &census, runs };
+
+	evidence.left_out =
+		analyses_run_counting(query, runs, EXAMINATION_COUNT + has_plots, &census);
 
 	info_add_sources(query, &census, result);
 	vector_for_each(track, &query->timeline->tracks)
-		describe_source(&result->lead, query, &census, track);
+		describe_source(&result->lead, &evidence, track);
 	result_set(result, "overview", COLUMN_TEXT, cell_text(buffer_text(&result->lead)));
 	buffer_add_char(&result->lead, '\n');
 	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
 		if (runs[i].result)
 			examinations[i].find(&findings, runs[i].result);
 	add_findings(&findings, options, result);
-	add_verdict(query, result, runs, findings.list.count);
+	add_verdict(result, &evidence, &findings);
 	if (has_plots)
 		add_activity(result, &census, load->result);
 
@@ -252,5 +206,6 @@ void report_run(struct query *query, const struct report_options *options, struc
 		error_free(runs[i].error);
 	}
 	vector_free(&findings.list);
+	vector_free(&findings.unjudged);
 	census_free(&census);
 }

@@ -1,0 +1,182 @@
+#include "analysis/report/exit_load.h"
+
+#include <inttypes.h>
+
+/* docs/report.md lists these. */
+#define LEAST_EXITS 100
+#define LEAST_TIME (5 * NS_PER_MS)
+
+/* Rounds of running the guest and then handling its exit. */
+struct stretch {
+	int64_t begin;
+	int64_t total_ns, exit_ns;
+	uint64_t exits;
+	const struct exit_reason *reason; /* These two are of a loop. */
+	uint64_t address;
+};
+
+struct vcpu {
+	struct stretch all, loop, worst_loop;
+	int64_t entered;  /* TIME_MIN before the first entry. */
+	uint64_t address; /* Of the current exit; 0 if it is not known. */
+	bool is_filtered; /* So there may have been other exits before it. */
+};
+
+struct exit_load {
+	struct analysis analysis;
+	const struct field **addresses; /* By slot. */
+	struct table *table;
+};
+
+static struct exit_load *load_of(struct observer *observer)
+{
+	return container_of(observer, struct exit_load, analysis.observer);
+}
+
+static struct vcpu *vcpu_of(const struct observer *observer, struct thread *thread)
+{
+	struct vcpu *vcpu = thread->data[observer->index];
+
+	if (unlikely(!vcpu)) {
+		vcpu = thread->data[observer->index] = xcalloc(1, sizeof(*vcpu));
+		vcpu->entered = TIME_MIN;
+	}
+	return vcpu;
+}
+
+static void on_event(struct observer *observer, const struct moment *now,
+		     const struct meaning *meaning, struct thread *thread)
+{
+	if (meaning->term != TERM_VM_EXIT || !thread)
+		return;
+	const struct field *field = load_of(observer)->addresses[now->event->class->slot];
+	struct vcpu *vcpu = vcpu_of(observer, thread);
+
+	vcpu->address = field ? field_integer(field, meaning_payload(meaning, now->event)) : 0;
+	vcpu->is_filtered = now->event->class->is_filtered;
+}
+
+static bool is_heavy(const struct stretch *stretch)
+{
+	return stretch->exits >= LEAST_EXITS && stretch->exit_ns > LEAST_TIME &&
+	       stretch->exit_ns > stretch->total_ns / 2;
+}
+
+static void end_loop(struct vcpu *vcpu)
+{
+	if (vcpu->loop.address && is_heavy(&vcpu->loop) &&
+	    vcpu->loop.exit_ns > vcpu->worst_loop.exit_ns)
+		vcpu->worst_loop = vcpu->loop;
+	vcpu->loop = (struct stretch){ 0 };
+}
+
+static void add_round(struct stretch *stretch, struct span round, int64_t exit_ns, bool counts)
+{
+	if (!stretch->total_ns)
+		stretch->begin = round.begin;
+	stretch->total_ns = add_saturating(stretch->total_ns, span_length(round));
+	stretch->exit_ns = add_saturating(stretch->exit_ns, counts ? exit_ns : 0);
+	stretch->exits += counts;
+}
+
+static void on_exit_done(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	const struct analysis *analysis = &load_of(observer)->analysis;
+	const struct vm_exit *exit = &thread->exit;
+	struct vcpu *vcpu = vcpu_of(observer, thread);
+	struct span round = { vcpu->entered == TIME_MIN ? exit->begin : vcpu->entered, now->time };
+	int64_t exit_ns = subtract_saturating(now->time, exit->begin);
+	bool was_off_cpu = thread->since > exit->begin;
+	bool counts = !exit->reason->is_halt && !was_off_cpu && exit_ns <= LONGEST_SHORT_EXIT;
+
+	vcpu->entered = now->time;
+	if (round.begin < analysis->query->window.begin ||
+	    round.end > analysis->query->window.end ||
+	    !model_is_whole_for(analysis->model, thread, FAMILY_EXITS, round.begin) ||
+	    !query_accepts_thread(analysis->query, now->track, thread, exit->marks | now->marks)) {
+		end_loop(vcpu);
+		return;
+	}
+	if (vcpu->loop.reason != exit->reason || vcpu->loop.address != vcpu->address ||
+	    vcpu->is_filtered) {
+		end_loop(vcpu);
+		vcpu->loop = (struct stretch){ .reason = exit->reason, .address = vcpu->address };
+	}
+	add_round(&vcpu->loop, round, exit_ns, counts);
+	add_round(&vcpu->all, round, exit_ns, counts);
+}
+
+static void add_row(struct table *table, const struct thread *thread, const struct stretch *stretch)
+{
+	TABLE_ADD(table, cell_integer(stretch->begin), cell_integer(stretch->total_ns),
+		  cell_integer(stretch->exit_ns), cell_integer(saturate(stretch->exits)),
+		  cell_text(stretch->reason ? stretch->reason->name : NULL),
+		  stretch->reason ? cell_printf(table->result, "%#" PRIx64, stretch->address)
+				  : cell_null(),
+		  cell_text(thread->machine->name), cell_vm(table->result, thread),
+		  cell_text(thread->vm_name), cell_id(thread->vcpu), cell_id(thread->tid),
+		  cell_text(thread->comm));
+}
+
+static void forget(struct observer *observer, struct thread *thread)
+{
+	AUTO_FREE struct vcpu *vcpu = thread->data[observer->index];
+
+	if (!vcpu)
+		return;
+	end_loop(vcpu);
+	if (vcpu->worst_loop.exits)
+		add_row(load_of(observer)->table, thread, &vcpu->worst_loop);
+	if (is_heavy(&vcpu->all) && vcpu->worst_loop.exit_ns <= vcpu->all.exit_ns / 2)
+		add_row(load_of(observer)->table, thread, &vcpu->all);
+}
+
+static const struct field *find_address(const struct meaning *meaning)
+{
+	static const char *const names[] = { "guest_rip", "rip", "vcpu_pc", "sepc" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names) && meaning->term == TERM_VM_EXIT; i++) {
+		const struct field *field = field_member(meaning->payload, names[i]);
+
+		if (field && field_is_integer(field))
+			return field;
+	}
+	return NULL;
+}
+
+static struct error *begin(struct analysis *analysis)
+{
+	static const struct column columns[] = {
+		{ "time_ns" }, { "duration_ns" }, { "exit_ns" }, { "count" },
+		{ "key" },     { "address" },	  { "machine" }, { "vm" },
+		{ "vm_name" }, { "vcpu" },	  { "tid" },	 { "comm" },
+	};
+	struct exit_load *load = (struct exit_load *)analysis;
+	const struct query *query = analysis->query;
+
+	load->table = result_add_table(analysis->result, "rows", columns, ARRAY_SIZE(columns));
+	load->addresses = xcalloc(timeline_slot_room(query->timeline), sizeof(struct field *));
+	for (size_t slot = 0; slot < query->timeline->slots.count; slot++)
+		load->addresses[slot] = find_address(&query->vocabulary->meanings[slot]);
+	return NULL;
+}
+
+static struct error *finish(struct analysis *analysis)
+{
+	return NULL;
+}
+
+static void release(struct analysis *analysis)
+{
+	free(((struct exit_load *)analysis)->addresses);
+}
+
+const struct analysis_type exit_load_analysis = {
+	.name = "exits",
+	.size = sizeof(struct exit_load),
+	.families = FAMILY_BIT(FAMILY_EXITS),
+	.observer = { .event = on_event, .vm_exit = on_exit_done, .forget = forget },
+	.begin = begin,
+	.finish = finish,
+	.release = release,
+};

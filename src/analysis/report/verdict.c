@@ -1,0 +1,219 @@
+#include "analysis/report/verdict.h"
+
+#include <inttypes.h>
+
+#include "analysis/analyses.h"
+#include "base/escape.h"
+
+enum {
+	/* A tracer starts and stops one CPU after another, which leaves some on each. */
+	USUAL_CONTRADICTIONS_PER_CPU = 2,
+	LARGE_UNKNOWN_PERCENT = 10,
+	SHOWN_UNJUDGED = 2,
+};
+
+/* More contradictions than that mean that events are missing, though no loss was announced. */
+static bool has_holes(const struct evidence *evidence)
+{
+	uint64_t cpus = 0;
+
+	vector_for_each(track, &evidence->query->timeline->tracks)
+		cpus += census_summarize(evidence->census, track).cpus;
+	return evidence->left_out.contradicted > cpus * USUAL_CONTRADICTIONS_PER_CPU;
+}
+
+static bool is_filtered(const struct source *source)
+{
+	vector_for_each(class, &source->classes)
+		if ((*class)->is_filtered)
+			return true;
+	return false;
+}
+
+static bool has_chosen_cpus(const struct source *source)
+{
+	size_t recorded = 0;
+
+	vector_for_each(is_recorded, &source->recorded_cpus)
+		recorded += *is_recorded;
+	return source->recorded_cpus.count &&
+	       recorded < max(source->recorded_cpus.count, (size_t)source->cpu_count);
+}
+
+/* Adds a clause for each way in which the source is known to lack events. */
+static void describe_missing(struct buffer *out, const struct evidence *evidence,
+			     const struct track *track)
+{
+	const struct losses *losses = &evidence->query->losses[track->index];
+	AUTO_FREE char *lost = describe_losses(losses);
+	bool is_damaged = losses->damaged_places;
+
+	vector_for_each(note, &track->source->notes)
+		is_damaged |= note->level == NOTE_DAMAGE;
+	if (lost)
+		buffer_printf(out, "; lost %s", lost);
+	if (losses->late_events)
+		buffer_printf(out, "; %" PRIu64 " came too late", losses->late_events);
+	if (is_damaged)
+		buffer_add_text(out, "; damaged");
+	if (track->source->is_unfinished)
+		buffer_add_text(out, "; unfinished, so its last events are missing");
+	if (is_filtered(track->source))
+		buffer_add_text(out, "; filtered");
+	if (has_chosen_cpus(track->source))
+		buffer_add_text(out, "; some CPUs only");
+}
+
+void describe_completeness(struct buffer *out, const struct evidence *evidence,
+			   const struct track *track)
+{
+	size_t size = out->size;
+
+	describe_missing(out, evidence, track);
+	if (out->size == size)
+		buffer_add_text(out, has_holes(evidence) ? "; no loss reported" : "; none lost");
+	if (track->source->coverage == COVERAGE_TASKS)
+		buffer_add_text(out, "; some processes only");
+}
+
+static bool lacks_events(const struct evidence *evidence)
+{
+	AUTO_BUFFER missing = { 0 };
+
+	vector_for_each(track, &evidence->query->timeline->tracks)
+		describe_missing(&missing, evidence, track);
+	return missing.size || has_holes(evidence);
+}
+
+static double sum_column(const struct result *result, const char *key)
+{
+	const struct table *rows = result_find(result, "rows");
+	double sum = 0;
+
+	for (size_t row = 0; key && row < rows->row_count; row++) {
+		struct cell cell = table_cell(rows, row, key);
+
+		sum += cell.kind == CELL_INTEGER ? (double)cell.integer : 0;
+	}
+	return sum;
+}
+
+struct verdict {
+	/* Lists of subjects. */
+	struct buffer examined, not_recorded, not_measured;
+	struct buffer not_known; /* Sentences. */
+	bool is_partial;	 /* What was not seen is enough to hide a finding. */
+};
+
+static void add_subject(struct buffer *list, const char *subject)
+{
+	buffer_printf(list, "%s%s", list->size ? ", " : "", subject);
+}
+
+static struct buffer *begin_sentence(struct verdict *verdict)
+{
+	buffer_add_text(&verdict->not_known, verdict->not_known.size ? " " : "");
+	return &verdict->not_known;
+}
+
+static void judge_examination(struct verdict *verdict, const struct examination *examination,
+			      const struct analysis_run *run)
+{
+	double measured = 0;
+
+	/* An error with no recipe is about events that are there, but of no use. */
+	if (run->error) {
+		add_subject(run->error->advice && !run->has_unreadable ? &verdict->not_recorded
+								       : &verdict->not_measured,
+			    examination->subject);
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(examination->measures); i++)
+		measured += sum_column(run->result, examination->measures[i]);
+	add_subject(measured ? &verdict->examined : &verdict->not_measured, examination->subject);
+	double unknown = sum_column(run->result, "unknown_ns");
+
+	if (!measured || 100 * unknown < LARGE_UNKNOWN_PERCENT * (measured + unknown))
+		return;
+	verdict->is_partial = true;
+	buffer_printf(begin_sentence(verdict),
+		      "%s may have waited for a CPU unseen in %.0f%% of their time; weft %s shows "
+		      "which.",
+		      examination->analysis == &vcpus_analysis ? "vCPUs" : "Threads",
+		      100 * unknown / (measured + unknown), examination->analysis->name);
+}
+
+static void judge(struct verdict *verdict, const struct evidence *evidence,
+		  const struct findings *findings)
+{
+	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
+		if (examinations[i].subject)
+			judge_examination(verdict, &examinations[i], &evidence->runs[i]);
+	if (verdict->not_measured.size)
+		buffer_printf(begin_sentence(verdict),
+			      "Recorded, but no duration was measured: %s.",
+			      buffer_text(&verdict->not_measured));
+	if (has_holes(evidence))
+		buffer_printf(begin_sentence(verdict),
+			      "Events are missing: later ones contradict %" PRIu64 " intervals.",
+			      evidence->left_out.contradicted);
+	if (evidence->left_out.events)
+		buffer_printf(begin_sentence(verdict),
+			      "Events that could not be used: %" PRIu64 ".",
+			      evidence->left_out.events);
+	for (size_t i = 0; i < min(findings->unjudged.count, (size_t)SHOWN_UNJUDGED); i++)
+		buffer_printf(begin_sentence(verdict), "The span %s.", findings->unjudged.items[i]);
+	verdict->is_partial |= evidence->left_out.events || findings->has_only_open_spans;
+}
+
+static void free_verdict(struct verdict *verdict)
+{
+	buffer_free(&verdict->examined);
+	buffer_free(&verdict->not_recorded);
+	buffer_free(&verdict->not_measured);
+	buffer_free(&verdict->not_known);
+}
+
+static struct cell cell_buffer(struct buffer *text)
+{
+	return cell_text(text->size ? buffer_text(text) : NULL);
+}
+
+void add_verdict(struct result *result, const struct evidence *evidence,
+		 const struct findings *findings)
+{
+	CLEANUP(free_verdict) struct verdict verdict = { 0 };
+	const char *words = "There is nothing here to judge. weft info lists what there is.";
+	bool found = findings->list.count, is_whole = !lacks_events(evidence);
+
+	judge(&verdict, evidence, findings);
+	bool is_healthy = verdict.examined.size && is_whole && !verdict.is_partial;
+
+	if (verdict.examined.size)
+		words = cell_printf(result, "%s %s.",
+				    is_healthy
+					    ? "The trace looks healthy. Nothing stands out in its"
+				    : is_whole ? "Not all could be judged. In the rest, nothing "
+						 "stands out in the"
+					       : "Events are missing. In the rest, nothing stands "
+						 "out in the",
+				    buffer_text(&verdict.examined))
+				.text;
+	if (!found)
+		add_wrapped(&result->lead, "", words);
+	if (verdict.not_recorded.size || verdict.not_known.size)
+		buffer_add_char(&result->lead, '\n');
+	if (verdict.not_known.size)
+		add_wrapped(&result->lead, "", buffer_text(&verdict.not_known));
+	if (verdict.not_recorded.size)
+		add_wrapped(
+			&result->lead, "",
+			cell_printf(result, "Not recorded: %s.", buffer_text(&verdict.not_recorded))
+				.text);
+	result_set(result, "healthy", COLUMN_FLAG,
+		   found || is_healthy ? cell_integer(!found) : cell_null());
+	result_set(result, "verdict", COLUMN_TEXT, cell_text(found ? NULL : words));
+	result_set(result, "examined", COLUMN_TEXT, cell_buffer(&verdict.examined));
+	result_set(result, "not_recorded", COLUMN_TEXT, cell_buffer(&verdict.not_recorded));
+	result_set(result, "not_known", COLUMN_TEXT, cell_buffer(&verdict.not_known));
+}

@@ -1,0 +1,19 @@
+/* What the report can vouch for, and what the recording kept it from seeing. */
+#pragma once
+
+#include "analysis/report/findings.h"
+
+/* What the report's pass gave. */
+struct evidence {
+	const struct query *query;
+	const struct census *census;
+	const struct analysis_run *runs; /* One for each of the examinations. */
+	struct left_out left_out;
+};
+
+/* Adds clauses such as "; none lost" to the line of a source. */
+void describe_completeness(struct buffer *out, const struct evidence *evidence,
+			   const struct track *track);
+/* Ends the lead, and sets "healthy", "verdict", "examined", "not_recorded" and "not_known". */
+void add_verdict(struct result *result, const struct evidence *evidence,
+		 const struct findings *findings);
