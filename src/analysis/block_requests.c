@@ -505,7 +505,7 @@ static bool may_end_unseen(const struct queue *queue, const struct block_request
 
 /* Where some of a chain have completed, it is not known which. */
 static void gather_unfinished(struct block_requests *requests, const struct analysis *analysis,
-			      const struct queue *queue)
+			      const struct queue *queue, bool is_end)
 {
 	map_for_each(entry, &queue->chains) {
 		bool is_sure = !block_device_misses_completions(queue->device) &&
@@ -516,12 +516,19 @@ static void gather_unfinished(struct block_requests *requests, const struct anal
 				continue;
 			if (is_sure && is_watched(analysis, it) && !may_end_unseen(queue, it)) {
 				vector_push(&requests->done, *it);
-			} else {
+			} else if (is_end) {
 				requests->left_out++;
 				model_doubts(analysis->model)->cut_by_gaps++;
 			}
 		}
 	}
+}
+
+void block_requests_gather_open(struct block_requests *requests, const struct analysis *analysis)
+{
+	requests->done.count = 0;
+	map_for_each(entry, &requests->queues)
+		gather_unfinished(requests, analysis, entry->value, false);
 }
 
 void block_requests_finish(struct block_requests *requests, const struct analysis *analysis)
@@ -530,7 +537,7 @@ void block_requests_finish(struct block_requests *requests, const struct analysi
 	map_for_each(entry, &requests->queues)
 		note_open(analysis, entry->value);
 	map_for_each(entry, &requests->queues)
-		gather_unfinished(requests, analysis, entry->value);
+		gather_unfinished(requests, analysis, entry->value, true);
 }
 
 void block_requests_free(struct block_requests *requests)

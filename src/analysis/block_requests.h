@@ -34,6 +34,8 @@ struct block_requests {
 void block_requests_apply(struct block_requests *requests, const struct analysis *analysis,
 			  const struct moment *now, const struct meaning *meaning,
 			  struct thread *thread);
+/* Between live events: the same as the next, but they go on. */
+void block_requests_gather_open(struct block_requests *requests, const struct analysis *analysis);
 /* At the end: fills requests.done with those that are surely still on their device. */
 void block_requests_finish(struct block_requests *requests, const struct analysis *analysis);
 void block_requests_free(struct block_requests *requests);

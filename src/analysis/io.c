@@ -101,6 +101,24 @@ static void list_unfinished(struct analysis *analysis, const struct block_reques
 	tally_list_unfinished(tally_of(analysis), &end, &sample);
 }
 
+static void list_open(struct analysis *analysis, int64_t now)
+{
+	struct block_requests *requests = &((struct io *)analysis)->requests;
+	struct track *tracks = analysis->query->timeline->tracks.items;
+
+	/* A request completes in whichever task takes the interrupt. */
+	if (tracks->source->coverage == COVERAGE_TASKS)
+		return;
+	block_requests_gather_open(requests, analysis);
+	vector_for_each(request, &requests->done) {
+		struct sample sample = sample_of(request, block_request_begin(request), now, NO_ID);
+
+		tally_list_unfinished(tally_of(analysis),
+				      &(struct moment){ now, .track = &tracks[request->track] },
+				      &sample);
+	}
+}
+
 static struct error *all_left_out(uint64_t count, const struct recipe *recipe)
 {
 	struct error *error = error_new(
@@ -185,5 +203,6 @@ const struct analysis_type io_analysis = {
 	.observer = { .event = on_event },
 	.begin = begin,
 	.finish = finish,
+	.list_unfinished = list_open,
 	.release = release,
 };

@@ -64,6 +64,8 @@ static const struct option_row rows[] = {
 	  "keep only the latest SIZE, in memory" },
 	{ GROUP_RECORD, 0, "snapshot-when", LIST("EXPR", record.conditions),
 	  "such as 'exits > 5ms', or a filter" },
+	{ GROUP_RECORD, 0, "match", TEXT("FIELD", record.match),
+	  "pair a condition's spans by this field" },
 	{ GROUP_RECORD, 0, "include-idle", FLAG(record.include_idle),
 	  "let halts and idle sleeps meet a condition" },
 	{ GROUP_RECORD, 0, "snapshot-every", DURATION(record.every), "save one every D" },

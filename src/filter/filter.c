@@ -64,7 +64,7 @@ static const char *as_glob(struct filter *filter, const struct comparison *compa
 
 static bool may_be_marker(struct filter *filter, const char *glob, string_list *words)
 {
-	if (!filter->timeline->live)
+	if (!filter->timeline->is_live)
 		return list_marker_words(filter->vocabulary, glob, &filter->expression.arena,
 					 words);
 	vector_for_each(track, &filter->timeline->tracks)

@@ -33,6 +33,7 @@ struct record_options {
 
 	const char *flight_size;
 	string_list conditions;
+	const char *match;
 	bool include_idle;
 	int64_t every, after, min_interval, keep;
 	const char *exec;

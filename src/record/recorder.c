@@ -137,7 +137,7 @@ static struct error *run_round(struct recorder *recorder, int64_t time, bool is_
 	if (sink->end_round)
 		TRY(sink->end_round(sink, time));
 	if (recorder->watch)
-		watch_end_round(recorder->watch);
+		watch_end_round(recorder->watch, time);
 	if (recorder->flight)
 		snapshots_advance(&recorder->snapshots, time);
 	return NULL;

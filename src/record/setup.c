@@ -27,6 +27,8 @@ static struct error *check_options(const struct record_options *options)
 		return error_usage("choose one of -p and -a");
 	if (wants_snapshots && !options->flight_size)
 		return error_usage("snapshots need a flight recorder; add --flight SIZE");
+	if (options->match && !options->conditions.count)
+		return error_usage("--match is for a condition; add --snapshot-when 'spans X > D'");
 	if (!options->every)
 		return error_usage("--snapshot-every takes a duration above 0");
 	if (is_pipe(options) && options->flight_size)

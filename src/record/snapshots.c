@@ -80,10 +80,15 @@ static void add_trigger(struct snapshots *snapshots, const char *label,
 	pending->due = max(pending->due, due);
 }
 
-void snapshots_offer(void *context, const char *label, const struct trigger *trigger, int32_t pid)
+void snapshots_offer(void *context, const char *label, const struct trigger *trigger, int32_t pid,
+		     bool is_repeat)
 {
 	struct snapshots *snapshots = context;
 
+	/* An interval gets one snapshot, which has its end too if that comes in time. */
+	if (is_repeat && (!snapshots->pending.trigger.reason ||
+			  snapshots->pending.trigger.begin != trigger->begin))
+		return;
 	/* Writing one snapshot is no reason for the next. */
 	if (pid <= 0 || (pid != getpid() && pid != snapshots->last_writer))
 		add_trigger(snapshots, label, trigger, false);

@@ -45,8 +45,8 @@ MUST_CHECK struct error *snapshots_open(struct snapshots *snapshots);
 void snapshots_free(struct snapshots *snapshots);
 
 /* A watch_callback. */
-void snapshots_offer(void *snapshots, const char *label, const struct trigger *trigger,
-		     int32_t pid);
+void snapshots_offer(void *snapshots, const char *label, const struct trigger *trigger, int32_t pid,
+		     bool is_repeat);
 /* Asks for a snapshot of this instant. */
 void snapshots_demand(struct snapshots *snapshots, const char *label, const char *reason,
 		      int32_t tid);

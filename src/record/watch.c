@@ -1,24 +1,11 @@
 #include "record/watch.h"
 
 #include <fnmatch.h>
+#include <xxhash.h>
 
 #include "analysis/analyses.h"
 #include "analysis/tally.h"
 #include "timeline/live.h"
-
-static const struct subject_type {
-	const char *word;
-	const struct analysis_type *analysis;
-	const char *preset;
-	const char *noun; /* For one that has no name. */
-} subjects[] = {
-	{ "exits", &exits_analysis, "kvm", "exit" },
-	{ "sched", &sched_analysis, "sched", "wait for a CPU" },
-	{ "syscalls", &syscalls_analysis, "syscalls", "system call" },
-	{ "io", &io_analysis, "io", "request" },
-	{ "irqs", &irqs_analysis, "irqs", "interrupt" },
-	{ "spans", &spans_analysis, NULL, "span" },
-};
 
 /* Calls whose purpose is to wait for work. */
 static const char idle_calls[] =
@@ -27,11 +14,9 @@ static const char idle_calls[] =
 	"restart_syscall)";
 
 /* Marks belong to one filter, so each condition has a model of its own. */
-struct condition {
+struct watcher {
 	struct watch *watch;
-	const char *text;
-	const struct subject_type *subject; /* NULL for a filter alone. */
-	const char *names;		    /* A glob, or NULL. */
+	struct condition condition;
 	struct filter_options filter;
 	struct query query;
 	struct model *model;
@@ -39,14 +24,19 @@ struct condition {
 	struct analysis_options options;
 	struct analysis_run run;
 	struct analysis *analysis;
+	/* The open intervals that have fired, as of the last round and of the one before. */
+	struct map fired, fired_before;
+	bool has_fired;
 };
 
 struct watch {
 	struct timeline *timeline;
+	const struct record_options *options;
+	int64_t time; /* The end of the last round. */
 	struct vocabulary *vocabulary;
 	watch_callback *fire;
 	void *context;
-	VECTOR(struct condition *) conditions;
+	VECTOR(struct watcher *) watchers;
 	bool *wanted; /* By any of them. */
 	VECTOR(struct event) events;
 	VECTOR(const struct event *) order;
@@ -54,139 +44,209 @@ struct watch {
 	struct arena arena;
 };
 
-/* A filter may begin with a field of the same name, as in "io == 3". */
-static const struct subject_type *find_subject(const char *text)
+static void fire(const struct watcher *watcher, const char *what, struct span span,
+		 const struct thread *thread, bool is_open, bool is_repeat)
 {
-	text += strspn(text, " ");
-	size_t length = strcspn(text, " >");
-
-	for (const struct subject_type *it = subjects; it < subjects + ARRAY_SIZE(subjects); it++)
-		if (strlen(it->word) == length && !strncmp(it->word, text, length))
-			return text[strcspn(text, ">=!<~")] == '>' ? it : NULL;
-	return NULL;
-}
-
-const char *condition_preset(const char *text)
-{
-	const struct subject_type *subject = find_subject(text);
-
-	return subject ? subject->preset : NULL;
-}
-
-static char *trim(char *text)
-{
-	for (size_t length = strlen(text); length && text[length - 1] == ' ';)
-		text[--length] = '\0';
-	return text + strspn(text, " ");
-}
-
-/* SUBJECT [NAMES] > DURATION [&& FILTER] */
-static struct error *parse_threshold(struct condition *condition)
-{
-	char *rest = trim(arena_strdup(&condition->watch->arena, condition->text));
-	const char *names = trim(strsep(&rest, ">") + strlen(condition->subject->word));
-	char *filter = strstr(rest, "&&");
-
-	if (filter) {
-		*filter = '\0';
-		vector_push(&condition->filter.expressions, filter + strlen("&&"));
-	}
-	if (!parse_duration(trim(rest), &condition->options.threshold) ||
-	    condition->options.threshold < 0)
-		return error_usage("write a duration with its unit, as in '%s > 5ms'",
-				   condition->subject->word);
-	if (*names && condition->subject->analysis == &sched_analysis)
-		return error_usage("choose threads with a filter: 'sched > 5ms && comm == \"%s\"'",
-				   names);
-	if (*names && condition->subject->analysis == &spans_analysis)
-		vector_push(&condition->options.spans, names);
-	else if (*names)
-		condition->names = names;
-	return NULL;
-}
-
-static void fire(const struct condition *condition, const char *what, struct span span,
-		 const struct thread *thread)
-{
-	const struct watch *watch = condition->watch;
+	const struct watch *watch = watcher->watch;
+	const struct condition *condition = &watcher->condition;
 	char length[UNIT_TEXT_SIZE];
 	AUTO_BUFFER reason = { 0 };
 
 	buffer_printf(&reason, "%s: %s", condition->text, what);
 	if (condition->subject)
-		buffer_printf(&reason, " took %s", format_duration(length, span_length(span)));
+		buffer_printf(&reason, is_open ? " was unfinished after %s" : " took %s",
+			      format_duration(length, span_length(span)));
 	if (thread && thread->tid > 0)
 		buffer_printf(&reason, " in %s (%d)", thread->comm ?: "?", thread->tid);
 	watch->fire(watch->context, condition->subject ? condition->subject->word : "filter",
 		    &(struct trigger){ buffer_text(&reason), span.begin, span.end,
 				       thread && thread->tid > 0 ? thread->tid : NO_ID },
-		    thread ? thread->pid : NO_ID);
+		    thread ? thread->pid : NO_ID, is_repeat);
+}
+
+static const char *name_of(const struct watcher *watcher, const struct sample *sample)
+{
+	return sample->names[0] ?: watcher->condition.subject->noun;
+}
+
+static bool is_asked_for(const struct watcher *watcher, const struct sample *sample)
+{
+	const struct condition *condition = &watcher->condition;
+	const char *name = name_of(watcher, sample);
+
+	if (!watcher->watch->fire || (condition->names && !condition_is_of_spans(condition) &&
+				      fnmatch(condition->names, name, 0)))
+		return false;
+	return condition->subject->analysis != &syscalls_analysis ||
+	       watcher->options.include_idle || fnmatch(idle_calls, name, FNM_EXTMATCH);
+}
+
+/* The same for an interval while it is open, and when it ends. */
+static uint64_t key_of(const struct sample *sample)
+{
+	const uint64_t parts[] = { sample->span.begin, (uintptr_t)sample->names[0],
+				   sample->thread ? sample->thread->serial : 0 };
+
+	return XXH3_64bits(parts, sizeof(parts));
 }
 
 static void on_slow(void *context, const struct sample *sample)
 {
-	const struct condition *condition = context;
-	const char *name = sample->names[0] ?: condition->subject->noun;
+	const struct watcher *watcher = context;
 
-	if (!condition->watch->fire || (condition->names && fnmatch(condition->names, name, 0)))
-		return;
-	if (condition->subject->analysis == &syscalls_analysis &&
-	    !condition->options.include_idle && !fnmatch(idle_calls, name, FNM_EXTMATCH))
-		return;
-	fire(condition, name, sample->span, sample->thread);
+	if (is_asked_for(watcher, sample))
+		fire(watcher, name_of(watcher, sample), sample->span, sample->thread, false,
+		     map_get(&watcher->fired, key_of(sample)));
 }
 
-static struct error *start(struct condition *condition, bool include_idle)
+static void on_unfinished(void *context, const struct sample *sample)
 {
-	struct watch *watch = condition->watch;
-	struct query *query = &condition->query;
-	const struct subject_type *subject = condition->subject;
+	struct watcher *watcher = context;
 
-	if (subject)
-		TRY(parse_threshold(condition));
+	if (!is_asked_for(watcher, sample))
+		return;
+	map_put(&watcher->fired, key_of(sample), watcher);
+	watcher->has_fired = true;
+	if (!map_get(&watcher->fired_before, key_of(sample)))
+		fire(watcher, name_of(watcher, sample), sample->span, sample->thread, true, false);
+}
+
+/* What @thread is in the middle of, of the watcher's subject. False if that is not known. */
+static bool find_open(const struct watcher *watcher, struct thread *thread, struct sample *sample)
+{
+	const struct analysis_type *analysis = watcher->condition.subject->analysis;
+	const struct track *track = watcher->watch->timeline->tracks.items;
+	const struct syscall *call = &thread->syscall;
+	const struct vm_exit *exit = &thread->exit;
+
+	if (analysis == &syscalls_analysis && call->name) {
+		*sample = (struct sample){ { call->begin }, { call->name }, .marks = call->marks };
+		return fnmatch("exit?(_group)?( *)", call->name, FNM_EXTMATCH) &&
+		       model_is_whole_for(watcher->model, thread, FAMILY_SYSCALLS, call->begin);
+	}
+	if (analysis == &exits_analysis && exit->reason) {
+		*sample = (struct sample){ { exit->begin },
+					   { exit->reason->name },
+					   .marks = exit->marks };
+		return (!exit->reason->is_halt || watcher->options.include_idle) &&
+		       model_is_whole_for(watcher->model, thread, FAMILY_EXITS, exit->begin);
+	}
+	*sample = (struct sample){ { thread->since }, .marks = thread->marks };
+	return analysis == &sched_analysis && thread->state == THREAD_WAITING &&
+	       model_believes(watcher->model, track, thread);
+}
+
+static void check_thread(void *context, struct thread *thread)
+{
+	const struct watcher *watcher = context;
+	struct moment now = { watcher->watch->time,
+			      .track = watcher->watch->timeline->tracks.items };
+	struct sample sample;
+
+	if (thread_has_ended(thread) || !find_open(watcher, thread, &sample))
+		return;
+	sample.span.end = now.time;
+	sample.thread = thread;
+	sample.cpu = thread->cpu ? thread->cpu->number : NO_ID;
+	tally_list_unfinished(tally_of(watcher->analysis), &now, &sample);
+}
+
+/* An interval that never ends is the worst of all, so those that are open are judged too. */
+static void check_open(struct watcher *watcher)
+{
+	struct analysis *analysis = watcher->analysis;
+
+	watcher->fired_before = watcher->fired;
+	watcher->fired = (struct map){ 0 };
+	if (analysis->type->list_unfinished)
+		analysis->type->list_unfinished(analysis, watcher->watch->time);
 	else
-		vector_push(&condition->filter.expressions, condition->text);
-	TRY(filter_create(watch->timeline, watch->vocabulary, &condition->filter, &query->filter));
-	condition->model = model_create(
+		model_visit_threads(watcher->model, check_thread, watcher);
+	map_free(&watcher->fired_before);
+}
+
+static struct error *start(struct watcher *watcher, bool include_idle)
+{
+	struct watch *watch = watcher->watch;
+	struct query *query = &watcher->query;
+	const struct condition *condition = &watcher->condition;
+	const struct condition_subject *subject = condition->subject;
+
+	if (condition->filter)
+		vector_push(&watcher->filter.expressions, condition->filter);
+	struct error *error =
+		filter_create(watch->timeline, watch->vocabulary, &watcher->filter, &query->filter);
+
+	if (error && error->kind != ERROR_USAGE && !error->advice)
+		error->advice =
+			xstrdup("A condition sees only what is recorded. Add events with -e.\n");
+	TRY(error);
+	watcher->model = model_create(
 		watch->timeline, watch->vocabulary,
 		subject ? subject->analysis->families : FAMILY_BIT(FAMILY_EXITS), false);
 	if (!subject)
 		return NULL;
-	condition->options.include_idle = include_idle || condition->names;
-	condition->run = (struct analysis_run){ subject->analysis, &condition->options };
-	condition->analysis =
-		analysis_begin(query, condition->model, condition->wanted, &condition->run);
-	return condition->run.error ? error_usage("%s", condition->run.error->message) : NULL;
+	watcher->options = (struct analysis_options){
+		.interval = -1,
+		.threshold = condition->threshold,
+		.include_idle = include_idle || condition->names,
+		.match = condition->match,
+		.on_slow = on_slow,
+		.on_unfinished = on_unfinished,
+		.context = watcher,
+	};
+	if (condition->names && condition_is_of_spans(condition))
+		vector_push(&watcher->options.spans, condition->names);
+	watcher->run = (struct analysis_run){ subject->analysis, &watcher->options };
+	watcher->analysis = analysis_begin(query, watcher->model, watcher->wanted, &watcher->run);
+	return watcher->run.error ? error_usage("%s", watcher->run.error->message) : NULL;
 }
 
-static struct error *add_condition(struct watch *watch, const char *text, bool include_idle)
+static bool records_programs(const struct record_options *options)
 {
-	struct condition *condition = arena_new(&watch->arena, struct condition, 1);
-	size_t slots = timeline_slot_room(watch->timeline);
+	return options->command.count || options->pids.count;
+}
 
-	*condition = (struct condition){
+static struct error *add_watcher(struct watch *watch, const char *text, bool is_trial)
+{
+	const struct record_options *options = watch->options;
+	struct condition condition;
+
+	TRY(condition_parse(text, options->match, &watch->arena, &condition));
+	TRY(condition_check(&condition, watch->vocabulary, records_programs(options)));
+	/* A name that is not known yet may be one that a program will declare. */
+	if (is_trial &&
+	    (condition_is_of_spans(&condition) || condition_filters_own_events(&condition)))
+		return NULL;
+	if (!is_trial && !options->all && condition.subject &&
+	    condition.subject->analysis == &io_analysis)
+		record_tell(options, "warning",
+			    "--snapshot-when '%s' will miss most requests, which complete in other "
+			    "tasks; add -a",
+			    text);
+	struct watcher *watcher = arena_new(&watch->arena, struct watcher, 1);
+
+	*watcher = (struct watcher){
 		watch,
-		text,
-		find_subject(text),
+		condition,
 		.query = { watch->timeline, watch->vocabulary, ALL_TIME },
-		.wanted = arena_new(&watch->arena, bool, slots),
-		.options = { .interval = -1, .on_slow = on_slow, .context = condition },
+		.wanted = arena_new(&watch->arena, bool, timeline_slot_room(watch->timeline)),
 	};
-	vector_push(&watch->conditions, condition);
-	return start(condition, include_idle);
+	vector_push(&watch->watchers, watcher);
+	return start(watcher, options->include_idle);
 }
 
 static void mark_wanted(struct watch *watch)
 {
-	vector_for_each(each, &watch->conditions) {
-		struct condition *condition = *each;
+	vector_for_each(each, &watch->watchers) {
+		struct watcher *watcher = *each;
 
-		model_mark_wanted(condition->model, condition->wanted);
+		model_mark_wanted(watcher->model, watcher->wanted);
 		vector_for_each(slot, &watch->timeline->slots) {
-			bool *wanted = &condition->wanted[slot->class->slot];
+			bool *wanted = &watcher->wanted[slot->class->slot];
 
-			*wanted |= !condition->subject &&
-				   filter_may_accept(condition->query.filter, slot->class);
+			*wanted |= !watcher->condition.subject &&
+				   filter_may_accept(watcher->query.filter, slot->class);
 			watch->wanted[slot->class->slot] |= *wanted;
 		}
 	}
@@ -206,26 +266,17 @@ void watch_take_up(struct watch *watch)
 	mark_wanted(watch);
 }
 
-/* A name that is not known yet may be one that a program will declare. */
-static bool may_name_own_events(const char *text)
-{
-	const struct subject_type *subject = find_subject(text);
-
-	return subject ? subject->analysis == &spans_analysis : !!strchr(text, ':');
-}
-
 static struct error *create(struct timeline *timeline, const struct record_options *options,
 			    bool is_trial, struct watch **created)
 {
 	struct watch *watch = *created = xmalloc(sizeof(*watch));
 
-	*watch = (struct watch){ timeline, .batch = batch_create(1 << 16) };
+	*watch = (struct watch){ timeline, options, .batch = batch_create(1 << 16) };
 	watch->wanted = arena_new(&watch->arena, bool, timeline_slot_room(timeline));
 	TRY(vocabulary_create(timeline, NULL, &watch->vocabulary));
 	vector_for_each(text, &options->conditions)
-		if (!is_trial || !may_name_own_events(*text))
-			TRY(error_prefix(add_condition(watch, *text, options->include_idle),
-					 "--snapshot-when '%s'", *text));
+		TRY(error_prefix(add_watcher(watch, *text, is_trial), "--snapshot-when '%s'",
+				 *text));
 	mark_wanted(watch);
 	return NULL;
 }
@@ -234,7 +285,7 @@ struct error *watch_create(struct timeline *timeline, const struct record_option
 			   watch_callback *callback, void *context, struct watch **created)
 {
 	/* A timeline that may grow takes any name, so misspelt ones are refused before it may. */
-	if (options->command.count || options->pids.count) {
+	if (records_programs(options)) {
 		TRY(create(timeline, options, true, created));
 		watch_destroy(*created);
 		timeline_let_grow(timeline);
@@ -245,19 +296,26 @@ struct error *watch_create(struct timeline *timeline, const struct record_option
 	return NULL;
 }
 
-static void free_condition(struct condition *condition)
+static void free_watcher(struct watcher *watcher)
 {
-	if (condition->analysis) {
-		model_finish(condition->model);
-		analysis_end(condition->analysis, &condition->run);
-		error_free(condition->run.error);
-		if (condition->run.result)
-			result_destroy(condition->run.result);
+	if (watcher->analysis) {
+		model_finish(watcher->model);
+		analysis_end(watcher->analysis, &watcher->run);
+		/* What a program emits is not known beforehand. */
+		if (watcher->run.error && watcher->watch->time && !watcher->has_fired &&
+		    condition_is_of_spans(&watcher->condition))
+			record_tell(watcher->watch->options, "warning",
+				    "--snapshot-when '%s' saw no whole span: %s",
+				    watcher->condition.text, watcher->run.error->message);
+		error_free(watcher->run.error);
+		if (watcher->run.result)
+			result_destroy(watcher->run.result);
 	}
-	model_destroy(condition->model);
-	filter_destroy(condition->query.filter);
-	vector_free(&condition->filter.expressions);
-	vector_free(&condition->options.spans);
+	model_destroy(watcher->model);
+	filter_destroy(watcher->query.filter);
+	vector_free(&watcher->filter.expressions);
+	vector_free(&watcher->options.spans);
+	map_free(&watcher->fired);
 }
 
 void watch_destroy(struct watch *watch)
@@ -266,9 +324,9 @@ void watch_destroy(struct watch *watch)
 		return;
 	/* What is still open would seem to last for ever. */
 	watch->fire = NULL;
-	vector_for_each(condition, &watch->conditions)
-		free_condition(*condition);
-	vector_free(&watch->conditions);
+	vector_for_each(watcher, &watch->watchers)
+		free_watcher(*watcher);
+	vector_free(&watch->watchers);
 	vector_free(&watch->events);
 	vector_free(&watch->order);
 	vocabulary_destroy(watch->vocabulary);
@@ -300,24 +358,25 @@ void watch_set_thread(void *context, int32_t tid, const struct thread_record *re
 		map_put(threads, (uint32_t)tid, (void *)record);
 	else
 		map_remove(threads, (uint32_t)tid);
-	vector_for_each(condition, &watch->conditions)
-		model_revisit_thread((*condition)->model, watch->timeline->tracks.items, tid);
+	vector_for_each(watcher, &watch->watchers)
+		model_revisit_thread((*watcher)->model, watch->timeline->tracks.items, tid);
 }
 
-static void apply(struct condition *condition, struct event event)
+static void apply(struct watcher *watcher, struct event event)
 {
-	struct filter *filter = condition->query.filter;
+	struct filter *filter = watcher->query.filter;
 	marks_t marks = filter ? filter_mark(filter, &event) : 0;
-	const struct thread *thread = model_apply(condition->model, &event, marks);
+	const struct thread *thread = model_apply(watcher->model, &event, marks);
 
-	if (condition->subject || event.class->role != ROLE_EVENT ||
+	if (watcher->condition.subject || event.class->role != ROLE_EVENT ||
 	    !filter_may_accept(filter, event.class))
 		return;
 	struct subject subject =
-		event_subject(condition->watch->timeline->tracks.items, &event, thread);
+		event_subject(watcher->watch->timeline->tracks.items, &event, thread);
 
 	if (filter_accepts(filter, marks, &subject))
-		fire(condition, event.class->name, (struct span){ event.time, event.time }, thread);
+		fire(watcher, event.class->name, (struct span){ event.time, event.time }, thread,
+		     false, false);
 }
 
 static int by_time(const void *left, const void *right)
@@ -328,17 +387,21 @@ static int by_time(const void *left, const void *right)
 	return three_way(a->time, b->time) ?: three_way(a, b);
 }
 
-void watch_end_round(struct watch *watch)
+void watch_end_round(struct watch *watch, int64_t time)
 {
 	vector_for_each(event, &watch->events)
 		vector_push(&watch->order, event);
 	vector_sort(&watch->order, by_time);
 	vector_for_each(event, &watch->order)
-		vector_for_each(condition, &watch->conditions)
-			if ((*condition)->wanted[(*event)->class->slot])
-				apply(*condition, **event);
-	vector_for_each(condition, &watch->conditions)
-		model_sweep((*condition)->model);
+		vector_for_each(watcher, &watch->watchers)
+			if ((*watcher)->wanted[(*event)->class->slot])
+				apply(*watcher, **event);
+	watch->time = time;
+	vector_for_each(watcher, &watch->watchers) {
+		model_sweep((*watcher)->model);
+		if ((*watcher)->analysis)
+			check_open(*watcher);
+	}
 	watch->events.count = watch->order.count = 0;
 	batch_reset(watch->batch);
 }

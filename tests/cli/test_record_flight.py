@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 from recording import GETPPID, eventually, finish, go_on, program, running, until_ready
+from tracing import builder
 
-__all__ = ["program"]
+__all__ = ["builder", "program"]
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def test_idle_sleeps_count_only_when_named(weft, program, out, env):
     options = ("-e", GETPPID, "--snapshot-when", "syscalls > 50ms && id != 0 && id != 59")
     done = weft.run(*flight(out, *options), program, "idle", 60, env=env)
     assert "poll took" not in done.err
-    options = ("-e", GETPPID, "--snapshot-when", "syscalls *poll > 50ms")
+    options = ("-e", GETPPID, "--snapshot-when", "syscalls *poll > 50ms", "--after", "60s")
     assert "poll took" in weft.run(*flight(out, *options), program, "idle", 60, env=env).err
 
 
@@ -121,13 +122,72 @@ def test_a_schedule(weft, program, out, env):
     assert all(weft.json("info", path)["events"] == 0 for path in snapshots(out))
 
 
+def test_an_open_call_fires_once_while_the_program_is_silent(weft, program, out, env):
+    options = ("--snapshot-when", "syscalls read > 500ms")
+    options += ("--after", "0", "--min-interval", "0")
+    with running(weft.path, *flight(out, *options), program, "wait", 0, env=env) as run:
+        eventually(lambda: snapshots(out))
+        assert "read was unfinished after" in finish(run)
+    assert len(snapshots(out)) == 1
+
+
+HANDOVER = """
+#include <stdio.h>
+#include <unistd.h>
+#include <weft/tracer.h>
+
+WEFT_EVENT(shop, sent, WEFT_I32(order));
+WEFT_EVENT(shop, done, WEFT_I32(order));
+
+int main(void)
+{
+    weft_emit(shop, sent, 1);
+    weft_emit(shop, sent, 2);
+    weft_emit(shop, done, 1);
+    getchar();
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--snapshot-when", "spans sent..done --match order > 150ms && order == 2"),
+        ("--snapshot-when", "spans sent..done > 150ms && order == 2", "--match", "order"),
+    ],
+)
+def test_a_matched_span_fires_while_it_is_open(weft, builder, out, env, tmp_path, options):
+    (tmp_path / "handover.c").write_text(HANDOVER)
+    handover = builder.shared("handover", source=tmp_path / "handover.c")
+    with running(weft.path, *flight(out, *options), handover, env=env) as run:
+        eventually(lambda: snapshots(out))
+        assert "sent..done was unfinished after" in finish(run)
+    [snapshot] = snapshots(out)
+    found = weft.json("spans", "--span", "sent..done", "--match", "order", "--threshold", 0, snapshot)
+    assert [span["value"] for span in found["unfinished"]] == [2]
+
+
+def test_a_span_that_never_came_is_told_at_the_end(weft, program, out, env):
+    options = flight(out, "--snapshot-when", "spans reqest > 1s")
+    assert "saw no whole span" in weft.run(*options, program, "idle", 1, env=env).err
+
+
 def test_bad_conditions(weft, program, out, env):
     for condition, message in [
         ("syscalls > 5", "with its unit"),
         ("sched > 5ms && nxt_pid == 1", "next_pid"),
         ("sched make > 5ms", "with a filter"),
+        ("syscalls fsnyc > 5ms", 'did you mean "fsync"'),
+        ("syscalls --match fd > 5ms", "only spans"),
+        ("spans sys_enter_read..sys_exit_read > 5ms", "add -e 'syscalls:sys_enter_read'"),
+        ("spans sched_waking..sched_switch --match pid=nxt_pid > 5ms", 'mean "next_pid"'),
+        ("spans handle..handle__return > 5ms", "%return"),
+        ('name == "syscalls:sys_enter_read"', "with -e"),
+        ('name == "sys_enter_read"', "with -e"),
     ]:
         options = flight(out, "--snapshot-when", condition)
         assert message in weft.run(*options, "true", status=(1, 2), env=env).err
+    options = flight(out, "-e", "shop:order", "--snapshot-when", "spans request > 1s")
+    assert "leaves out request_begin" in weft.run(*options, "true", status=2, env=env).err
     Path(env["WEFT_RUNTIME_DIR"]).chmod(0o755)
     assert "mode 700" in weft.run("snapshot", status=1, env=env).err

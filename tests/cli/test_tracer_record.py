@@ -223,7 +223,7 @@ def test_rings_are_not_trusted(weft, peer, traced, tmp_path, harm):
 
 
 def test_a_slow_span_triggers_a_snapshot(weft, traced, tmp_path):
-    condition = ["--snapshot-when", "spans request > 250ms"]
+    condition = ["--snapshot-when", "spans request > 250ms", "--after", "60s"]
     weft.run("record", "--flight", "1M", *condition, "-o", tmp_path, traced, "requests")
     (snapshot,) = tmp_path.glob("*-spans")
     assert "request took" in weft.run("info", snapshot).out

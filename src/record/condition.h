@@ -1,0 +1,37 @@
+/* The text of a --snapshot-when condition, and whether it could ever be met. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+/* What a condition times. */
+struct condition_subject {
+	const char *word;
+	const struct analysis_type *analysis;
+	const char *preset;
+	const char *noun; /* For one that has no name. */
+};
+
+/* SUBJECT [NAMES] [--match FIELD] > DURATION [&& FILTER], or a filter alone. */
+struct condition {
+	const char *text;
+	const struct condition_subject *subject; /* NULL for a filter alone. */
+	const char *names, *match, *filter;	 /* Each may be NULL. */
+	int64_t threshold;
+};
+
+/* The preset whose events a condition needs, or NULL. */
+const char *condition_preset(const char *text);
+
+/* @match is the recorder's --match, or NULL. */
+MUST_CHECK struct error *condition_parse(const char *text, const char *match, struct arena *arena,
+					 struct condition *condition);
+bool condition_is_of_spans(const struct condition *condition);
+/* Whether its filter names an event that a program may yet declare. */
+bool condition_filters_own_events(const struct condition *condition);
+
+/*
+ * Fails, saying what to add, if nothing that is recorded could have the condition's names. The
+ * vocabulary has the kernel's events; if @has_programs, theirs are still to come.
+ */
+MUST_CHECK struct error *condition_check(const struct condition *condition,
+					 const struct vocabulary *vocabulary, bool has_programs);
