@@ -111,3 +111,106 @@ def test_the_page_never_replaces_a_trace(weft, tmp_path):
 
 def test_an_empty_selection_is_not_healthy(weft, lab):
     assert weft.json("report", "--tid", 99999, lab / "sched/perf.data")["healthy"] is None
+
+
+def mark(story, us, text):
+    story.event(us, 0, f"tracing_mark_write: {text}")
+
+
+def hung_story(end_us):
+    """Thread 1 serves ten requests of 1 ms inside main, and falls asleep in the next."""
+    story = Story()
+    story.wake(0, 0, 1)
+    story.switch(5, 0, 1)
+    mark(story, 6, "main_begin")
+    for n in range(11):
+        mark(story, 10 + 2000 * n, f"request_begin {n}")
+        if n < 10:
+            mark(story, 1010 + 2000 * n, f"request_end {n}")
+    story.switch(20_020, 0, 0)
+    story.wake(end_us - 5, 0, 2)
+    story.switch(end_us, 0, 2)
+    return story
+
+
+def test_a_request_that_never_ends_comes_first(weft, tmp_path):
+    path = hung_story(920_010).save(tmp_path / "story.txt")
+    [it] = weft.json("report", "--html", tmp_path / "page.html", path)["findings"]
+    assert (it["kind"], it["unfinished"], it["duration_ns"]) == ("hang", True, 900 * 10**6)
+    assert "request 10 of task1 (1) was unfinished" in Page(tmp_path / "page.html").text
+    assert "at least 900 ms" in it["text"]
+    for words in (shlex.split(it["command"])[1:], ["why", "--span", "request", "--slowest", path]):
+        why = weft.json(*words)
+        assert (why["span"]["value"], why["span"]["unfinished"]) == ("10", True)
+        assert why["end_ns"] - why["begin_ns"] == it["duration_ns"]
+
+
+def test_what_is_in_flight_at_the_end_is_healthy(weft, tmp_path):
+    path = hung_story(21_500).save(tmp_path / "story.txt")
+    assert weft.json("report", path)["healthy"] is True
+    assert weft.json("why", "--span", "request", path)["span"]["unfinished"] is False
+
+
+def test_a_request_is_followed_across_threads_by_its_id(weft, tmp_path):
+    lines = ["time_ns,event,tid,id"]
+    for n, ms in enumerate([1, 1, 50, 1, 1]):
+        lines += [f"{n * 10**8},job_begin,1,{n}", f"{n * 10**8 + ms * 10**6},job_end,2,{n}"]
+    (tmp_path / "log.csv").write_text("\n".join([*lines, ""]))
+    [it] = weft.json("report", tmp_path / "log.csv")["findings"]
+    assert (it["kind"], it["duration_ns"]) == ("span", 50 * 10**6)
+
+
+@pytest.mark.parametrize(
+    ("held_us", "words"),
+    [
+        (100, "its CPU was idle for 100%"),
+        (30_000, "its CPU was idle for 70%"),
+        (80_000, "task2 (2) took the CPU from CPU 0/KVM (1) for 80% of a wait of 100 ms"),
+    ],
+)
+def test_a_holder_is_named_with_its_share_or_not_at_all(weft, tmp_path, held_us, words):
+    story = Story({1: "CPU 0/KVM"})
+    story.switch(0, 0, 1)
+    story.switch(1000, 0, 2, "R")
+    story.switch(1000 + held_us, 0, 0)
+    story.switch(101_000, 0, 1)
+    [it] = weft.json("report", story.save(tmp_path / "story.txt"))["findings"]
+    assert words in it["text"]
+    assert ("task2" in it["text"]) == (held_us > 50_000)
+
+
+@pytest.mark.parametrize(
+    ("reasons", "exit_us", "words"),
+    [
+        (["EPT_VIOLATION"], 90, "EPT_VIOLATION exits in a row at one instruction (0x1000)"),
+        (["CPUID", "MSR_WRITE"], 90, "spent 90% of 20.0 ms in 200 short exits"),
+        (["EXTERNAL_INTERRUPT"], 5, None),
+        (["HLT"], 90, None),
+    ],
+)
+def test_a_vcpu_that_lives_in_exits_is_a_finding(weft, tmp_path, reasons, exit_us, words):
+    story = Story()
+    story.running[0] = 1
+    for n in range(200):
+        story.vm_exit(100 * n, 0, reasons[n % len(reasons)])
+        story.vm_entry(100 * n + exit_us, 0)
+    findings = weft.json("report", story.save(tmp_path / "story.txt"))["findings"]
+    assert [words in it["text"] for it in findings] == ([True] if words else [])
+
+
+def test_only_what_was_measured_is_vouched_for(weft, tmp_path):
+    story = quiet_story()
+    story.block(200_000, "issue", "W", 8, 8)
+    found = weft.json("report", story.save(tmp_path / "story.txt"))
+    assert found["examined"] == "waits for a CPU, system calls"
+    assert "no duration was measured: block requests" in found["not_known"]
+    assert "block" not in found["not_recorded"]
+
+
+def test_contradictions_are_not_called_whole(weft, tmp_path):
+    story = Story()
+    for n in range(100):
+        story.switch(100 * n, 0, 1 + n % 2, previous=3)
+    path = story.save(tmp_path / "story.txt")
+    assert weft.json("report", path)["healthy"] is None
+    assert "none lost" not in weft.run(path).out

@@ -359,3 +359,86 @@ def test_frames_are_escaped(weft, tmp_path):
     )
     [line] = weft.lines("spans", "--folded", path)
     assert line.startswith("a:b") and line.endswith(" 3") and line.isprintable()
+
+
+def requests(count=10, tid=1):
+    """As markers() takes them: requests of 1 ms, one after another."""
+    edges = [(0, "begin"), (1000, "end")]
+    return [(2000 * n + us, tid, f"request_{edge} {n}") for n in range(count) for us, edge in edges]
+
+
+def unfinished(weft, *args):
+    found = weft.json("spans", *args).get("unfinished", [])
+    return [(span["key"], span["value"], span["duration_ns"] // 1000) for span in found]
+
+
+HUNG = (100_000, 2, "request_begin 77")
+LAST = (900_000, 1, "bye")
+DEATH = (
+    "  app-2  [000] d..2.  5.200000: sched_switch: prev_comm=app prev_pid=2 prev_prio=120 "
+    "prev_state=X ==> next_comm=app next_pid=1 next_prio=120"
+)
+
+
+def test_a_span_that_never_ends_is_listed_with_its_age(weft, tmp_path):
+    path = markers(tmp_path / "a.txt", *requests(), HUNG, LAST)
+    assert unfinished(weft, path) == [("request", 77, 800_000)]
+    assert unfinished(weft, "--match", "value", path) == [("request", 77, 800_000)]
+    assert unfinished(weft, "--tid", 1, path) == []
+    assert rows(weft, path)["request"]["count"] == 10
+    assert "At least" in weft.run("spans", path).out
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        pytest.param(["CPU:0 [LOST 2 EVENTS]", LAST], id="loss"),
+        pytest.param([DEATH, LAST], id="death"),
+        pytest.param([(150_000, 1, "bye")], id="in flight"),
+        pytest.param([(100_500, 3, "request_end"), LAST], id="an end on another thread"),
+        pytest.param(
+            [(100_100, 2, "request_begin"), (100_500, 2, "request_end"), LAST], id="either's end"
+        ),
+    ],
+)
+def test_a_span_that_may_have_ended_is_not_unfinished(weft, tmp_path, rest):
+    assert unfinished(weft, markers(tmp_path / "a.txt", *requests(), HUNG, *rest)) == []
+
+
+def test_an_open_span_of_ordinary_age_is_listed_only_past_a_threshold(weft, tmp_path):
+    usual = [(0, 1, "job_begin 1"), (300_000, 1, "job_end 1")]
+    path = markers(tmp_path / "a.txt", *usual, (500_000, 1, "job_begin 2"), LAST)
+    assert unfinished(weft, path) == []
+    assert unfinished(weft, "--threshold", "350ms", path) == [("job", 2, 400_000)]
+
+
+def test_a_process_that_fell_silent_may_have_died(weft, tmp_path):
+    def story(pid):
+        lines = ["0,a_begin,1,1,1", "5,a_end,1,1,1", f"10,a_begin,{pid},2,2"]
+        lines += [f"{10**9},a_begin,1,1,3", f"{10**9 + 10},a_end,1,1,3"]
+        return log(tmp_path, *lines, header="time_ns,event,pid,tid,id")
+
+    assert unfinished(weft, story(pid=1)) == [("a", 2, 10**6)]
+    assert unfinished(weft, story(pid=2)) == []
+
+
+def test_a_value_that_is_begun_anew_shows_that_ends_are_optional(weft, tmp_path):
+    again = [(50_000, 1, "request_begin 50"), (51_000, 1, "request_begin 50")]
+    path = markers(tmp_path / "a.txt", *requests(), *again, HUNG, LAST)
+    assert unfinished(weft, "--match", "value", path) == []
+
+
+def test_ids_pair_across_threads_and_never_with_each_other(weft, tmp_path):
+    lines = "0,a_begin,1,7", "10,a_begin,2,8", "20,a_end,1,6", "30,a_end,1,8", "100,a_end,2,7"
+    found = each(weft, log(tmp_path, *lines))
+    assert [(s["value"], s["duration_ns"], s["tid"], s["end_tid"]) for s in found] == [
+        (7, 100, 1, 2),
+        (8, 20, 2, 1),
+    ]
+
+
+def test_an_id_that_two_threads_have_open_pairs_with_neither(weft, tmp_path):
+    lines = "0,a_begin,1,7", "10,a_begin,2,7", "20,a_end,3,7", "30,a_end,2,7", f"{10**9},bye,1,0"
+    path = log(tmp_path, *lines)
+    assert [(span["tid"], span["duration_ns"]) for span in each(weft, path)] == [(2, 20)]
+    assert unfinished(weft, path) == []

@@ -85,17 +85,50 @@ static bool lacks_events(const struct evidence *evidence)
 	return missing.size || has_holes(evidence);
 }
 
-static double sum_column(const struct result *result, const char *key)
+/* Of the rows of @machine, or of all if that is NULL. */
+static double sum_column(const struct result *result, const char *key, const char *machine)
 {
 	const struct table *rows = result_find(result, "rows");
 	double sum = 0;
 
 	for (size_t row = 0; key && row < rows->row_count; row++) {
 		struct cell cell = table_cell(rows, row, key);
+		struct cell where = table_cell(rows, row, "machine");
 
-		sum += cell.kind == CELL_INTEGER ? (double)cell.integer : 0;
+		if (cell.kind == CELL_INTEGER &&
+		    (!machine || (where.kind == CELL_TEXT && !strcmp(where.text, machine))))
+			sum += (double)cell.integer;
 	}
 	return sum;
+}
+
+static double time_measured(const struct examination *examination, const struct result *result,
+			    const char *machine)
+{
+	double sum = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(examination->measures); i++)
+		sum += sum_column(result, examination->measures[i], machine);
+	return sum;
+}
+
+/* Adds " on A and B", unless it was measured on all. */
+static void name_machines(struct buffer *out, const struct timeline *timeline,
+			  const struct examination *examination, const struct result *result)
+{
+	AUTO_BUFFER names = { 0 };
+	size_t count = 0;
+
+	vector_for_each(machine, &timeline->machines) {
+		const char *name = (*machine)->name;
+
+		if (!name || !time_measured(examination, result, name))
+			continue;
+		buffer_add_text(&names, count++ ? " and " : " on ");
+		add_printable(&names, name, strlen(name));
+	}
+	if (count < timeline->machines.count)
+		buffer_add_text(out, buffer_text(&names));
 }
 
 struct verdict {
@@ -116,23 +149,36 @@ static struct buffer *begin_sentence(struct verdict *verdict)
 	return &verdict->not_known;
 }
 
-static void judge_examination(struct verdict *verdict, const struct examination *examination,
-			      const struct analysis_run *run)
+/* For an analysis that failed: whether some of its events are there, though of no use. */
+static bool was_recorded(const struct evidence *evidence, const struct analysis_run *run)
 {
-	double measured = 0;
+	const struct query *query = evidence->query;
 
-	/* An error with no recipe is about events that are there, but of no use. */
+	if (run->has_unreadable || !run->error->advice)
+		return true;
+	for (size_t slot = 0; slot < query->timeline->slots.count; slot++)
+		if (evidence->census->counts[slot] && !run->type->counts_states &&
+		    run->type->families & FAMILY_BIT(query->vocabulary->meanings[slot].family))
+			return true;
+	return false;
+}
+
+static void judge_examination(struct verdict *verdict, const struct evidence *evidence,
+			      const struct examination *examination, const struct analysis_run *run)
+{
 	if (run->error) {
-		add_subject(run->error->advice && !run->has_unreadable ? &verdict->not_recorded
-								       : &verdict->not_measured,
+		add_subject(was_recorded(evidence, run) ? &verdict->not_measured
+							: &verdict->not_recorded,
 			    examination->subject);
 		return;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(examination->measures); i++)
-		measured += sum_column(run->result, examination->measures[i]);
-	add_subject(measured ? &verdict->examined : &verdict->not_measured, examination->subject);
-	double unknown = sum_column(run->result, "unknown_ns");
+	double measured = time_measured(examination, run->result, NULL);
+	double unknown = sum_column(run->result, "unknown_ns", NULL);
 
+	add_subject(measured ? &verdict->examined : &verdict->not_measured, examination->subject);
+	if (measured)
+		name_machines(&verdict->examined, evidence->query->timeline, examination,
+			      run->result);
 	if (!measured || 100 * unknown < LARGE_UNKNOWN_PERCENT * (measured + unknown))
 		return;
 	verdict->is_partial = true;
@@ -148,7 +194,7 @@ static void judge(struct verdict *verdict, const struct evidence *evidence,
 {
 	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
 		if (examinations[i].subject)
-			judge_examination(verdict, &examinations[i], &evidence->runs[i]);
+			judge_examination(verdict, evidence, &examinations[i], &evidence->runs[i]);
 	if (verdict->not_measured.size)
 		buffer_printf(begin_sentence(verdict),
 			      "Recorded, but no duration was measured: %s.",
