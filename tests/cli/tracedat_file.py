@@ -5,6 +5,7 @@ import zlib
 
 PAGE = 4096
 DATE, CPUSTAT, BUFFER, UNAME, OFFSET, CPUCOUNT, TIME_SHIFT, TSC2NSEC = 1, 2, 3, 5, 7, 8, 12, 14
+LAST_BOOT_INFO = 24
 SAMPLE, BPRINT, BPUTS, STACK = 100, 6, 14, 4
 TID = 42
 
@@ -27,6 +28,7 @@ class TraceDat:
         self.order, self.long = order, long
         self.options, self.cpus = [], []
         self.printk = self.kallsyms = ""
+        self.system = b"test"
         self.formats = [
             event_format(
                 "sample",
@@ -99,7 +101,7 @@ class TraceDat:
             + b"header_event\0"
             + self.sized("Q", b""),
             system(own),
-            self.pack("I", 1) + b"test\0" + system(self.formats),
+            self.pack("I", 1) + self.system + b"\0" + system(self.formats),
             self.sized("I", self.kallsyms.encode()),
             self.sized("I", self.printk.encode()),
             self.sized("Q", f"{TID} two words\n".encode()),

@@ -34,6 +34,7 @@ enum option_id {
 	OPTION_TSC2NSEC = 14,
 	OPTION_FIRST_PART = 16, /* One for each enum part, in that order. */
 	OPTION_BUFFER_TEXT = 22,
+	OPTION_LAST_BOOT_INFO = 24,
 };
 
 enum part {
@@ -74,7 +75,9 @@ struct instance {
 struct cpu_stats {
 	uint32_t instance; /* 0 for the top one, else 1 + its index in stats_instances. */
 	int32_t cpu;
-	uint64_t read, dropped;
+	uint64_t unread, read; /* Events that were in the buffer then, and that had left it. */
+	uint64_t dropped;      /* Since the buffer was full. */
+	uint64_t overrun_commits;
 };
 
 struct container {
@@ -94,6 +97,7 @@ struct container {
 	uint64_t part_sections[PART_COUNT]; /* Version 7's offsets; 0 for none. */
 
 	const char *uname, *recorder_version, *clock;
+	const char *last_boot; /* An instance's name, a colon, and its last_boot_info. */
 	bool has_clock_option;
 	struct timing timing;
 	VECTOR(struct recorded_guest) guests;
@@ -122,6 +126,8 @@ static inline uint32_t chunk_limit(uint32_t page_size)
 	return min((uint64_t)MAX_PAGES_IN_CHUNK * page_size, (uint64_t)MAX_METADATA_SIZE);
 }
 
+/* The name of the file's @ordinal'th instance, as the statistics have it; or NULL. */
+const char *options_instance_name(const struct container *container, uint32_t ordinal);
 /* Takes in one option. Those that we do not know are stepped over. */
 void options_read(struct container *container, uint16_t id, struct bytes option);
 /* The chosen one in "local [global] counter", or NULL. */

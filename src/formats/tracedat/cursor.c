@@ -22,6 +22,7 @@ struct ring_cursor {
 	uint32_t position; /* Of the next record in the page. */
 	uint64_t time;	   /* The ring buffer's own, as of that record. */
 	bool started;	   /* A page has set the time. */
+	bool is_probe;	   /* Its gaps need no true extent: see probe.c. */
 	/* Damage is reported when the next sound page tells where it ends. */
 	const char *fault;
 	uint64_t fault_offset;
@@ -43,15 +44,32 @@ static void note_fault(struct ring_cursor *cursor, uint64_t offset, const char *
 	cursor->fault_offset = offset;
 }
 
-static void report_fault(struct ring_cursor *cursor, struct batch *batch, uint64_t end)
+/* The gap runs from this CPU's last sound event to @next, or to the end if that is NULL. */
+static void report_fault(struct ring_cursor *cursor, struct batch *batch, const struct page *next)
 {
 	const struct source *source = &cursor->recording->source;
+	int64_t begin = convert(cursor, cursor->time),
+		end = next ? convert(cursor, next->time) : begin;
 
-	if (cursor->fault)
-		batch_add_damage(batch, source, cursor->stream->data->cpu,
-				 convert(cursor, cursor->time), convert(cursor, end), source->path,
-				 cursor->fault_offset, "%s", cursor->fault);
+	if (!cursor->fault)
+		return;
+	if (!cursor->started && !cursor->is_probe)
+		begin = min(recording_find_span(cursor->recording)->begin, next ? end : TIME_MAX);
+	if (!next && !cursor->is_probe)
+		end = recording_find_span(cursor->recording)->end;
+	batch_add_damage(batch, source, cursor->stream->data->cpu, begin, end, source->path,
+			 cursor->fault_offset, "%s", cursor->fault);
 	cursor->fault = NULL;
+}
+
+static void report_end(struct ring_cursor *cursor, struct batch *batch)
+{
+	report_fault(cursor, batch, NULL);
+	if (cursor->stream->dropped_at_end && cursor->started && !cursor->is_probe)
+		batch_add_loss(batch, &cursor->recording->source, cursor->stream->data->cpu,
+			       convert(cursor, cursor->time),
+			       (struct gap){ recording_find_span(cursor->recording)->end,
+					     cursor->stream->dropped_at_end });
 }
 
 static uint64_t record_offset(const struct ring_cursor *cursor)
@@ -114,20 +132,18 @@ static void report_unknown(struct ring_cursor *cursor, struct batch *batch, uint
 			 "no format has the id %u; such events are kept as \"unknown\"", id);
 }
 
-/* The records that cannot be used as they lie. Returns false if this one is too short. */
-static bool add_copy(struct ring_cursor *cursor, struct batch *batch,
+/* The records that cannot be used as they lie. */
+static void add_copy(struct ring_cursor *cursor, struct batch *batch,
 		     const struct record_type *type, struct view record)
 {
 	const uint32_t name_size = cursor->stream->types->name_size;
 	const bool swapped = cursor->recording->container->swapped;
 	uint32_t kept = record.size;
 
-	if (record.size < type->min_size)
-		return false;
 	if (type->treatment == TREAT_UNKNOWN)
 		report_unknown(cursor, batch, load16(record.data, swapped));
 	if (!cursor->wanted[type->class->index])
-		return true;
+		return;
 	cursor->text.size = 0;
 	if (type->treatment == TREAT_STACK)
 		kept = trim_stack(type->tracepoint, record);
@@ -145,7 +161,6 @@ static bool add_copy(struct ring_cursor *cursor, struct batch *batch,
 					cursor->stream->data->cpu, copy, size);
 
 	event->tid = (int32_t)load32(record.data + type->pid_offset, swapped);
-	return true;
 }
 
 struct record {
@@ -254,11 +269,14 @@ static const char *add_other_record(struct ring_cursor *cursor, struct batch *ba
 		return "a record is too short to be one";
 	uint32_t length = record.size - record.header_size;
 	struct view data = { at + record.header_size, length, length };
+	const struct record_type *type =
+		is_event ? type_of(cursor->stream->types, data.data, swapped) : NULL;
 
-	cursor->time = record.time;
-	if (is_event &&
-	    !add_copy(cursor, batch, type_of(cursor->stream->types, data.data, swapped), data))
+	if (is_event && length < type->min_size)
 		return "a record is shorter than its format";
+	cursor->time = record.time;
+	if (is_event)
+		add_copy(cursor, batch, type, data);
 	cursor->position += record.size;
 	return NULL;
 }
@@ -298,7 +316,7 @@ static void start_page(struct ring_cursor *cursor, struct batch *batch)
 		return;
 	if (!cursor->started)
 		cursor->time = page->time;
-	report_fault(cursor, batch, page->time);
+	report_fault(cursor, batch, page);
 	if (page->follows_loss && reports_loss)
 		batch_add_loss(batch, &cursor->recording->source, cursor->stream->data->cpu,
 			       convert(cursor, cursor->time),
@@ -323,7 +341,7 @@ static bool turn_page(struct ring_cursor *cursor, struct batch *batch)
 	if (status == PAGE_SPOILED)
 		note_fault(cursor, cursor->page.offset, fault);
 	else
-		report_fault(cursor, batch, cursor->time);
+		report_end(cursor, batch);
 	return status == PAGE_SPOILED;
 }
 
@@ -375,4 +393,20 @@ struct cursor *recording_open_cursor(const struct source *source,
 	};
 	cursor->cursor.start = pages_seek(&cursor->reader, &stream->index, request->begin);
 	return &cursor->cursor;
+}
+
+struct cursor *recording_open_probe(const struct recording *recording,
+				    const struct cursor_request *request)
+{
+	struct cursor *cursor = recording_open_cursor(&recording->source, request);
+
+	container_of(cursor, struct ring_cursor, cursor)->is_probe = true;
+	return cursor;
+}
+
+uint64_t recording_bytes_read(const struct cursor *base)
+{
+	const struct ring_cursor *cursor = container_of(base, struct ring_cursor, cursor);
+
+	return cursor->reader.next - cursor->stream->data->offset;
 }

@@ -56,12 +56,20 @@ static bool read_stats(struct container *container, struct bytes option)
 			    (struct cpu_stats){
 				    .instance = container->stats_instances.count,
 				    .cpu = (int32_t)(number_after(text, "CPU: ") % MAX_CPUS),
+				    .unread = number_after(text, "\nentries: "),
 				    .read = number_after(text, "\nread events: "),
-				    .dropped = number_after(text, "\ndropped events: ") +
-					       number_after(text, "\ncommit overrun: "),
+				    .dropped = number_after(text, "\ndropped events: "),
+				    .overrun_commits = number_after(text, "\ncommit overrun: "),
 			    });
 	}
 	return true;
+}
+
+const char *options_instance_name(const struct container *container, uint32_t ordinal)
+{
+	if (ordinal > container->stats_instances.count)
+		return NULL;
+	return ordinal ? container->stats_instances.items[ordinal - 1] : "";
 }
 
 static bool read_cpus(struct container *container, struct instance *instance, struct bytes *option)
@@ -179,6 +187,10 @@ static bool read_option(struct container *container, uint16_t id, struct bytes o
 		break;
 	case OPTION_UNAME:
 		container->uname = copy_text(container, option);
+		break;
+	case OPTION_LAST_BOOT_INFO:
+		if (option.size && !memmem(option.data, option.size, ":# Current", 10))
+			container->last_boot = copy_text(container, option);
 		break;
 	case OPTION_VERSION:
 		container->recorder_version = copy_text(container, option);

@@ -92,6 +92,8 @@ static const char *parse_page(const struct page_reader *reader, struct bytes dat
 	page->time = bytes_u64(&data);
 	uint32_t commit = bytes_word(&data, long_size), size = commit & COMMIT_SIZE_MASK;
 
+	if (!page->time && !commit && data.size >= sizeof(page->time) + long_size)
+		return "a page has been overwritten with zeros";
 	if (size > reader->instance->page_size - data.position)
 		return "a page says that it holds more than it can";
 	page->size = min((size_t)size, bytes_left(&data));

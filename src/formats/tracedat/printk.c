@@ -33,7 +33,8 @@ static char *unescape(char *text)
 	return text;
 }
 
-void printk_add_formats(struct printk *printk, struct arena *arena, struct bytes table)
+void printk_add_formats(struct printk *printk, struct arena *arena, struct bytes table,
+			uint64_t shift)
 {
 	char *rest = table.size ? arena_strndup(arena, (const char *)table.data, table.size) : NULL;
 
@@ -43,7 +44,7 @@ void printk_add_formats(struct printk *printk, struct arena *arena, struct bytes
 		if (opening == closing)
 			continue;
 		*closing = '\0';
-		map_put(&printk->formats, strtoull(line, NULL, 16), unescape(opening + 1));
+		map_put(&printk->formats, strtoull(line, NULL, 16) + shift, unescape(opening + 1));
 	}
 }
 

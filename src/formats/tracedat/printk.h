@@ -9,8 +9,9 @@ struct printk {
 	uint8_t long_size;
 };
 
-/* @table is a copy of tracefs's printk_formats. */
-void printk_add_formats(struct printk *printk, struct arena *arena, struct bytes table);
+/* @table is a copy of tracefs's printk_formats. @shift is added to its addresses. */
+void printk_add_formats(struct printk *printk, struct arena *arena, struct bytes table,
+			uint64_t shift);
 /* Adds the constant string at @address. */
 void printk_put(const struct printk *printk, uint64_t address, struct buffer *out);
 /* Adds what the format at @address makes of @arguments, which vbin_printf() packed. */

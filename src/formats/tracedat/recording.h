@@ -47,6 +47,14 @@ struct recorded_stream {
 	const struct cpu_data *data;
 	const struct record_types *types;
 	struct chunk_index index;
+	uint64_t dropped_at_end; /* Events for which its full buffer had no room. */
+};
+
+/* The times of the first and the last event. Only a gap needs them, so the first gap finds them. */
+struct recording_span {
+	pthread_mutex_t lock;
+	bool is_known;
+	int64_t begin, end;
 };
 
 struct recording {
@@ -56,7 +64,35 @@ struct recording {
 	struct tracepoints tracepoints;
 	struct printk printk;
 	struct recorded_stream *streams;
+	struct recording_span *span;
 };
 
 struct cursor *recording_open_cursor(const struct source *source,
 				     const struct cursor_request *request);
+/* The same, but a gap at either end of the stream is not extended to that of the recording. */
+struct cursor *recording_open_probe(const struct recording *recording,
+				    const struct cursor_request *request);
+/* How far into its stream's part of the file the cursor has read. */
+uint64_t recording_bytes_read(const struct cursor *cursor);
+
+/* probe.c */
+struct probe {
+	uint64_t events;
+	uint64_t bytes; /* Of the file, that held them. */
+	int64_t first, last;
+	bool reached_end, met_damage;
+};
+
+/* Reads a stream from about @begin, and stops after about @enough events. */
+struct probe recording_probe(const struct recording *recording, uint32_t stream, int64_t begin,
+			     uint64_t enough);
+const struct recording_span *recording_find_span(const struct recording *recording);
+
+/* Notes the events that the kernel's statistics count and the file lacks. */
+void statistics_check(struct recording *recording);
+
+/*
+ * Moves the running kernel's symbols and printk formats to where they were in the earlier boot
+ * whose persistent buffer the file holds. What cannot be moved is left out.
+ */
+void last_boot_add_names(struct recording *recording, struct bytes kallsyms, struct bytes formats);

@@ -56,6 +56,29 @@ static struct cpu_data find_pages(const struct container *container, uint64_t of
 	return data;
 }
 
+static bool had_events(const struct cpu_stats *stats, uint32_t ordinal)
+{
+	return stats->instance == ordinal && (stats->read || stats->unread);
+}
+
+/* The CPUs that lay wholly after the cut get data past the end of the file, which is damage. */
+static void add_cut_cpus(const struct container *container, struct instance *instance,
+			 uint32_t ordinal)
+{
+	int32_t last = instance->cpus.count ? vector_last(&instance->cpus)->cpu : NO_ID;
+	uint64_t at = instance->cpus.count ? vector_last(&instance->cpus)->end : 0;
+
+	at = max(at, container->file->size);
+	vector_for_each(stats, &container->stats) {
+		if (!had_events(stats, ordinal) || stats->cpu <= last)
+			continue;
+		last = stats->cpu;
+		vector_push(&instance->cpus,
+			    (struct cpu_data){ last, at, at + container->page_size });
+		at += container->page_size;
+	}
+}
+
 /* False if nothing tells which CPUs had events. */
 static bool number_cpus(const struct container *container, struct instance *instance,
 			uint32_t ordinal)
@@ -68,7 +91,7 @@ static bool number_cpus(const struct container *container, struct instance *inst
 		return true;
 	}
 	vector_for_each(stats, &container->stats)
-		if (stats->instance == ordinal && stats->read && next < instance->cpus.count)
+		if (had_events(stats, ordinal) && next < instance->cpus.count)
 			instance->cpus.items[next++].cpu = stats->cpu;
 	if (next == instance->cpus.count)
 		return true;
@@ -79,11 +102,8 @@ static bool number_cpus(const struct container *container, struct instance *inst
 
 static const char *instance_name(const struct container *container, uint32_t ordinal)
 {
-	if (!ordinal)
-		return "";
-	if (ordinal <= container->stats_instances.count)
-		return container->stats_instances.items[ordinal - 1];
-	return arena_printf(&container->source->arena, "unnamed-%" PRIu32, ordinal);
+	return options_instance_name(container, ordinal)
+		       ?: arena_printf(&container->source->arena, "unnamed-%" PRIu32, ordinal);
 }
 
 void salvage_instance(struct container *container, struct section section, uint32_t ordinal)
@@ -93,14 +113,18 @@ void salvage_instance(struct container *container, struct section section, uint3
 				     .page_size = container->page_size,
 				     .compressed = section.compressed };
 	uint64_t at = section.offset + SECTION_HEADER_SIZE, end = container->file->size;
+	bool is_cut = !section.size || section.size > end - at;
 
-	if (section.size && section.size < end - at)
+	if (!is_cut)
 		end = at + section.size;
 	while ((at = next_page(container, at)) < end && instance.cpus.count < MAX_CPUS) {
 		vector_push(&instance.cpus, section.compressed ? find_chunks(container, at, end)
 							       : find_pages(container, at, end));
 		at = vector_last(&instance.cpus)->end;
 	}
+	/* A cut between two pages leaves no other sign. */
+	if (is_cut && !section.compressed && instance.cpus.count && at == end)
+		vector_last(&instance.cpus)->end += container->page_size;
 	bool numbered = number_cpus(container, &instance, ordinal);
 
 	source_note_damage(
@@ -108,5 +132,7 @@ void salvage_instance(struct container *container, struct section section, uint3
 		error_at(container->file->path, section.offset,
 			 "this buffer's table of CPUs is lost; the data of %zu was found%s",
 			 instance.cpus.count, numbered ? "" : ", but not their numbers"));
+	if (is_cut && numbered)
+		add_cut_cpus(container, &instance, ordinal);
 	vector_push(&container->instances, instance);
 }

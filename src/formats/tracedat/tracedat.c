@@ -199,17 +199,6 @@ static void describe_clock(struct source *source, const struct container *contai
 	source->clock = timing_describe(&container->timing, clock ?: container->clock);
 }
 
-/* A full buffer that does not overwrite leaves no mark in its pages. */
-static void note_dropped_events(struct source *source, const struct container *container)
-{
-	vector_for_each(stats, &container->stats)
-		if (stats->dropped)
-			source_note(source, NOTE_WARNING,
-				    "%s: the kernel dropped %" PRIu64 " events on CPU %" PRId32
-				    ", and does not say when",
-				    source->path, stats->dropped, stats->cpu);
-}
-
 /* Lines of "TID NAME". */
 static void add_threads(struct source *source, struct bytes lines)
 {
@@ -239,15 +228,21 @@ static void add_names(struct recording *recording, const struct open_options *op
 	struct container *container = recording->container;
 	struct source *source = &recording->source;
 	AUTO_BUFFER storage = { 0 };
+	AUTO_BUFFER more_storage = { 0 };
 	struct bytes kallsyms = load_text(container, PART_KALLSYMS, 4, &storage);
+	struct bytes formats = load_text(container, PART_PRINTK, 4, &more_storage);
 
 	source->symbols = symbols_create(options->symbol_paths);
-	if (kallsyms.size)
-		symbols_add_kallsyms(source->symbols, (const char *)kallsyms.data, kallsyms.size);
 	recording->printk.symbols = source->symbols;
 	recording->printk.long_size = container->long_size;
-	printk_add_formats(&recording->printk, &source->arena,
-			   load_text(container, PART_PRINTK, 4, &storage));
+	/* The saved names of threads are then those of the wrong boot, too. */
+	if (container->last_boot) {
+		last_boot_add_names(recording, kallsyms, formats);
+		return;
+	}
+	if (kallsyms.size)
+		symbols_add_kallsyms(source->symbols, (const char *)kallsyms.data, kallsyms.size);
+	printk_add_formats(&recording->printk, &source->arena, formats, 0);
 	add_threads(source, load_text(container, PART_CMDLINES, 8, &storage));
 }
 
@@ -325,6 +320,8 @@ static struct error *open_tracedat(struct input *input, source_list *sources)
 	struct container *container = arena_new(&source->arena, struct container, 1);
 
 	recording->container = container;
+	recording->span = arena_new(&source->arena, struct recording_span, 1);
+	pthread_mutex_init(&recording->span->lock, NULL);
 	recording->file = input->file;
 	input->file = NULL;
 	source->open_cursor = recording_open_cursor;
@@ -338,14 +335,16 @@ static struct error *open_tracedat(struct input *input, source_list *sources)
 	vector_for_each(guest, &container->guests)
 		vector_push(&source->guests, *guest);
 	describe_clock(source, container);
-	note_dropped_events(source, container);
+	source->cpu_count = min(container->cpu_count, (uint32_t)MAX_CPUS);
 	add_names(recording, input->options);
 	if (!container_add_formats(container, &recording->tracepoints) &&
 	    input->options->event_formats)
 		TRY(tracepoints_borrow(&recording->tracepoints, source,
 				       input->options->event_formats));
 	buffer_free(&container->head);
-	return add_streams(recording);
+	TRY(add_streams(recording));
+	statistics_check(recording);
+	return NULL;
 }
 
 static bool recognize(const struct input *input)
