@@ -3,9 +3,11 @@
 #include <fnmatch.h>
 #include <seccomp.h>
 
-/* No architecture has more system calls, counted from its first. */
 enum {
-	SYSCALL_RANGE = 1024
+	SYSCALL_RANGE = 1024, /* No architecture has more, counted from its first. */
+	FIRST_RECENT_SYSCALL = 451,
+	FIRST_ARM_PRIVATE = 0xf0001, /* 32-bit Arm numbers a few apart, such as set_tls. */
+	ARM_PRIVATE_RANGE = 6,
 };
 
 /* The first pattern that fits applies. MIPS has one numbering for both byte orders. */
@@ -13,34 +15,54 @@ static const struct architecture {
 	const char *pattern;
 	uint32_t token;
 	int first_syscall;
+	const char *compat;
 } architectures[] = {
-	{ "x86_64", SCMP_ARCH_X86_64 },
+	{ "x86_64", SCMP_ARCH_X86_64, .compat = "i686" },
 	{ "i[3-6]86", SCMP_ARCH_X86 },
-	{ "aarch64*", SCMP_ARCH_AARCH64 },
-	{ "arm64", SCMP_ARCH_AARCH64 },
+	{ "aarch64*", SCMP_ARCH_AARCH64, .compat = "arm" },
+	{ "arm64", SCMP_ARCH_AARCH64, .compat = "arm" },
 	{ "arm*", SCMP_ARCH_ARM },
-	{ "ppc64*", SCMP_ARCH_PPC64 },
+	{ "ppc64*", SCMP_ARCH_PPC64, .compat = "ppc" },
 	{ "ppc*", SCMP_ARCH_PPC },
-	{ "s390x", SCMP_ARCH_S390X },
+	{ "s390x", SCMP_ARCH_S390X, .compat = "s390" },
 	{ "s390", SCMP_ARCH_S390 },
 	{ "riscv64", SCMP_ARCH_RISCV64 },
-	{ "parisc64", SCMP_ARCH_PARISC64 },
+	{ "parisc64", SCMP_ARCH_PARISC64, .compat = "parisc" },
 	{ "parisc", SCMP_ARCH_PARISC },
 	{ "mips64*", SCMP_ARCH_MIPS64, 5000 },
 	{ "mips*", SCMP_ARCH_MIPS, 4000 },
 };
 
+/* Calls that libseccomp may be too old to know. They have one number on every architecture. */
+static const char *recent_syscall(int number)
+{
+	static const char *const names[] = {
+		"cachestat",	     "fchmodat2",	  "map_shadow_stack", "futex_wake",
+		"futex_wait",	     "futex_requeue",	  "statmount",	      "listmount",
+		"lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules", "mseal",
+		"setxattrat",	     "getxattrat",	  "listxattrat",      "removexattrat",
+		"open_tree_attr",    "file_getattr",	  "file_setattr",     "listns",
+		"rseq_slice_yield",  "fchroot",
+	};
+	size_t index = (size_t)number - FIRST_RECENT_SYSCALL;
+
+	return index < ARRAY_SIZE(names) ? names[index] : NULL;
+}
+
 static const struct labels *list_syscalls(struct arena *arena, const struct architecture *arch)
 {
-	struct label items[SYSCALL_RANGE];
+	struct label items[SYSCALL_RANGE + ARM_PRIVATE_RANGE];
+	int range = SYSCALL_RANGE + (arch->token == SCMP_ARCH_ARM ? ARM_PRIVATE_RANGE : 0);
 	uint32_t count = 0;
 
-	for (int i = 0; i < SYSCALL_RANGE; i++) {
-		int number = arch->first_syscall + i;
-		AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(arch->token, number);
+	for (int i = 0; i < range; i++) {
+		int number = i < SYSCALL_RANGE ? arch->first_syscall + i
+					       : FIRST_ARM_PRIVATE + i - SYSCALL_RANGE;
+		AUTO_FREE char *known = seccomp_syscall_resolve_num_arch(arch->token, number);
+		const char *name = known ? arena_strdup(arena, known) : recent_syscall(i);
 
 		if (name)
-			items[count++] = (struct label)LABEL(number, arena_strdup(arena, name));
+			items[count++] = (struct label)LABEL(number, name);
 	}
 	struct labels labels = { .kind = LABELS_SORTED,
 				 .items = arena_copy(arena, items, count * sizeof(*items)),
@@ -49,12 +71,26 @@ static const struct labels *list_syscalls(struct arena *arena, const struct arch
 	return arena_copy(arena, &labels, sizeof(labels));
 }
 
-const struct labels *syscall_labels(struct arena *arena, const char *arch)
+static const struct architecture *find_architecture(const char *arch)
 {
 	for (size_t i = 0; arch && i < ARRAY_SIZE(architectures); i++)
 		if (!fnmatch(architectures[i].pattern, arch, 0))
-			return list_syscalls(arena, &architectures[i]);
+			return &architectures[i];
 	return NULL;
+}
+
+const struct labels *syscall_labels(struct arena *arena, const char *arch)
+{
+	const struct architecture *found = find_architecture(arch);
+
+	return found ? list_syscalls(arena, found) : NULL;
+}
+
+const char *compat_arch(const char *arch)
+{
+	const struct architecture *found = find_architecture(arch);
+
+	return found ? found->compat : NULL;
 }
 
 /* clang-format off */
@@ -138,12 +174,29 @@ static const struct label arm64_exceptions[] = {
 	LABEL(0x35, "WATCHPT_CUR"), LABEL(0x38, "BKPT32"), LABEL(0x3a, "VECTOR32"),
 	LABEL(0x3c, "BRK64"),
 };
+
+/* The top bit of scause marks an interrupt. */
+#define RISCV_IRQ(number, name) LABEL(1ULL << 63 | (number), "IRQ_" name)
+
+static const struct label riscv_exits[] = {
+	LABEL(0, "INST_MISALIGNED"), LABEL(1, "INST_ACCESS"), LABEL(2, "INST_ILLEGAL"),
+	LABEL(3, "BREAKPOINT"), LABEL(4, "LOAD_MISALIGNED"), LABEL(5, "LOAD_ACCESS"),
+	LABEL(6, "STORE_MISALIGNED"), LABEL(7, "STORE_ACCESS"), LABEL(8, "SYSCALL"),
+	LABEL(9, "HYPERVISOR_SYSCALL"), LABEL(10, "SUPERVISOR_SYSCALL"),
+	LABEL(12, "INST_PAGE_FAULT"), LABEL(13, "LOAD_PAGE_FAULT"), LABEL(15, "STORE_PAGE_FAULT"),
+	LABEL(20, "INST_GUEST_PAGE_FAULT"), LABEL(21, "LOAD_GUEST_PAGE_FAULT"),
+	LABEL(22, "VIRTUAL_INST_FAULT"), LABEL(23, "STORE_GUEST_PAGE_FAULT"),
+	RISCV_IRQ(1, "S_SOFT"), RISCV_IRQ(2, "VS_SOFT"), RISCV_IRQ(5, "S_TIMER"),
+	RISCV_IRQ(6, "VS_TIMER"), RISCV_IRQ(9, "S_EXT"), RISCV_IRQ(10, "VS_EXT"),
+	RISCV_IRQ(12, "S_GEXT"), RISCV_IRQ(13, "PMU_OVF"),
+};
 /* clang-format on */
 
 /* The high half of a VMX reason holds flags, such as "the entry failed". */
 const struct labels vmx_exit_labels = { SORTED_LABELS(vmx_exits), .ignored_bits = ~0xffffULL };
 const struct labels svm_exit_labels = { SORTED_LABELS(svm_exits) };
 const struct labels arm64_exception_labels = { SORTED_LABELS(arm64_exceptions) };
+const struct labels riscv_exit_labels = { SORTED_LABELS(riscv_exits) };
 
 static const struct label special_domains[] = {
 	LABEL(0x7ff0, "d[SELF]"), LABEL(0x7ff1, "d[IO]"),      LABEL(0x7ff2, "d[XEN]"),

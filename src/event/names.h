@@ -6,9 +6,12 @@
 
 /* The system calls of @arch, as uname -m says it; NULL if it is NULL or unknown. */
 const struct labels *syscall_labels(struct arena *arena, const char *arch);
+/* The architecture of the 32-bit programs that a kernel of @arch runs, or NULL. */
+const char *compat_arch(const char *arch);
 
 /* Exit reasons, in the Linux kernel's spelling, whatever the hypervisor. */
-extern const struct labels vmx_exit_labels, svm_exit_labels, arm64_exception_labels;
+extern const struct labels vmx_exit_labels, svm_exit_labels, arm64_exception_labels,
+	riscv_exit_labels;
 
 /* Linux's vectors: "NET_RX". */
 extern const struct labels softirq_labels;

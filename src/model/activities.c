@@ -7,7 +7,11 @@
 #include "model/state.h"
 
 enum {
-	ARM_EXCEPTION_TRAP = 2
+	ARM_EXCEPTION_TRAP = 2,
+	RISCV_VIRTUAL_INSTRUCTION = 22,
+	RISCV_WFI = 0x10500073,
+	I386_EXECVE = 11,
+	X86_64_EXECVE = 59,
 };
 
 static const char *intern_text(struct model *model, const char *text)
@@ -47,36 +51,61 @@ static const char *proper_syscall_name(const char *name)
 					   : name;
 }
 
-static const char *syscall_name(struct model *model)
+static const char *compat_name(struct model *model, uint64_t number)
+{
+	struct tracked_source *source = model->source;
+
+	if (!source->compat_syscalls)
+		source->compat_syscalls =
+			syscall_labels(&model->arena, compat_arch(source->track->source->arch));
+	return labels_name(source->compat_syscalls, number);
+}
+
+static const char *syscall_name(struct model *model, const struct thread *thread)
 {
 	int64_t number = operand(model, OPERAND_NUMBER, 0);
-	const char *name = map_get(class_names(model), number);
+	bool is_compat = unlikely(tracked(thread)->is_32_bit) && !model->meaning->subject;
+	uint64_t key = number ^ (uint64_t)is_compat << 62;
+	const char *name = map_get(class_names(model), key);
 	AUTO_BUFFER text = { 0 };
 
 	if (likely(name))
 		return name;
-	name = model->meaning->subject ?: number_name(model, number);
+	name = is_compat ? compat_name(model, number)
+			 : model->meaning->subject ?: number_name(model, number);
 	if (name)
 		buffer_add_text(&text, proper_syscall_name(name));
 	else
 		buffer_printf(&text, "%" PRId64, number);
-	if (model->meaning->flags & MEANS_32_BIT)
+	if (is_compat || model->meaning->flags & MEANS_32_BIT)
 		buffer_add_text(&text, " (32-bit)");
 	name = model_intern(model, text.data, text.size);
-	map_put(class_names(model), number, (void *)name);
+	map_put(class_names(model), key, (void *)name);
 	return name;
 }
 
-/* Where only some calls are recorded at one end, an exit may not be that of the last entry. */
-static bool ends_call(struct model *model, const struct syscall *call)
+/* On x86-64 an execve returns under the number that it has for the new program. */
+static void learn_word_size(struct model *model, struct thread *thread)
 {
+	int64_t number = operand(model, OPERAND_NUMBER, -1);
+
+	if (unlikely(number == I386_EXECVE || number == X86_64_EXECVE) &&
+	    !strncmp(thread->syscall.name, "execve", 6) && !operand(model, OPERAND_RESULT, -1) &&
+	    !strcmp(model->source->track->source->arch ?: "", "x86_64"))
+		tracked(thread)->is_32_bit = number == I386_EXECVE;
+}
+
+/* Where only some calls are recorded at one end, an exit may not be that of the last entry. */
+static bool ends_call(struct model *model, const struct thread *thread)
+{
+	const struct syscall *call = &thread->syscall;
 	const struct meaning *meaning = model->meaning;
 
 	/* rt_sigreturn leaves as call -1. */
 	if (meaning->subject ? !strcmp(meaning->subject, "unknown")
 			     : operand(model, OPERAND_NUMBER, -1) == -1)
 		return true;
-	return syscall_name(model) == call->name || !strncmp(call->name, "execve", 6);
+	return syscall_name(model, thread) == call->name || !strncmp(call->name, "execve", 6);
 }
 
 void apply_syscall_event(struct model *model, struct thread *thread)
@@ -84,17 +113,19 @@ void apply_syscall_event(struct model *model, struct thread *thread)
 	struct syscall *call = &thread->syscall;
 
 	if (model->meaning->term == TERM_SYSCALL_ENTRY) {
-		*call = (struct syscall){ syscall_name(model), model->now.time, model->now.marks };
+		*call = (struct syscall){ syscall_name(model, thread), model->now.time,
+					  model->now.marks };
 		return;
 	}
 	if (!call->name)
 		return;
 	if (!is_whole_for(model, thread, FAMILY_SYSCALLS, call->begin))
 		model->doubts.cut_by_gaps++;
-	else if (call->begin > model->now.time || !ends_call(model, call))
+	else if (call->begin > model->now.time || !ends_call(model, thread))
 		model->doubts.inconsistencies++;
 	else
 		NOTIFY(model, syscall, &model->now, thread);
+	learn_word_size(model, thread);
 	call->name = NULL;
 }
 
@@ -296,10 +327,19 @@ void apply_interrupt_event(struct model *model, struct tracked_cpu *cpu)
 	}
 }
 
+/* RISC-V has no cause of its own for a halt. */
+static bool is_riscv_wait(const struct model *model, uint64_t code)
+{
+	return code == RISCV_VIRTUAL_INSTRUCTION &&
+	       operand(model, OPERAND_INSTRUCTION, 0) == RISCV_WFI;
+}
+
 static const char *exit_name(const struct model *model, uint64_t code, int64_t kind)
 {
 	static const char *const arm_kinds[] = { "IRQ", "SERROR", NULL, "ILLEGAL" };
 
+	if (is_riscv_wait(model, code))
+		return "WFI";
 	/* On arm64 only a trap has an exception class. */
 	if (kind != ARM_EXCEPTION_TRAP && (uint64_t)kind < ARRAY_SIZE(arm_kinds))
 		return arm_kinds[kind];
@@ -307,27 +347,43 @@ static const char *exit_name(const struct model *model, uint64_t code, int64_t k
 }
 
 static __attribute__((noinline)) struct exit_reason *
-add_exit_reason(struct model *model, uint64_t key, uint32_t code, uint8_t kind)
+add_exit_reason(struct model *model, uint64_t key, const char *name, uint64_t code)
 {
 	static const char *const halts[] = { "hlt", "idle-halt", "WFx", "WFI" };
 	struct exit_reason *reason = arena_new(&model->arena, struct exit_reason, 1);
-	AUTO_FREE char *number = xasprintf("%#x", code);
+	AUTO_FREE char *number = xasprintf("%#" PRIx64, code);
 
-	reason->name = intern_text(model, exit_name(model, code, kind) ?: number);
+	reason->name = intern_text(model, name ?: number);
 	for (size_t i = 0; i < ARRAY_SIZE(halts); i++)
 		reason->is_halt |= !strcasecmp(reason->name, halts[i]);
 	map_put(class_names(model), key, reason);
 	return reason;
 }
 
+/* Text may name a reason whose number Weft does not know. */
+static const struct exit_reason *named_exit_reason(struct model *model)
+{
+	struct text text = operand_text(model->meaning, model->now.event, OPERAND_TEXT);
+	const char *name = model_intern(model, text.data, text.length);
+
+	return map_get(class_names(model), (uintptr_t)name)
+		       ?: add_exit_reason(model, (uintptr_t)name, name, 0);
+}
+
 static const struct exit_reason *exit_reason(struct model *model)
 {
-	uint32_t code = operand(model, OPERAND_NUMBER, 0);
+	if (unlikely(!model->meaning->operands[OPERAND_NUMBER]))
+		return named_exit_reason(model);
+	/* RISC-V marks an interrupt in the top bit. */
+	uint64_t mask = model->meaning->operands[OPERAND_INSTRUCTION] ? UINT64_MAX : UINT32_MAX;
+	uint64_t code = operand(model, OPERAND_NUMBER, 0) & mask;
 	uint8_t isa = operand(model, OPERAND_ISA, 0);
 	uint8_t kind = operand(model, OPERAND_RESULT, ARM_EXCEPTION_TRAP);
-	uint64_t key = code | (uint64_t)isa << 32 | (uint64_t)kind << 40;
+	uint64_t key = code | (uint64_t)isa << 32 | (uint64_t)kind << 40 |
+		       (uint64_t)is_riscv_wait(model, code) << 48;
 
-	return map_get(class_names(model), key) ?: add_exit_reason(model, key, code, kind);
+	return map_get(class_names(model), key)
+		       ?: add_exit_reason(model, key, exit_name(model, code, kind), code);
 }
 
 void apply_exit_event(struct model *model, struct thread *thread)

@@ -50,7 +50,7 @@ const struct term_definition term_definitions[TERM_COUNT] = {
 const char *const operand_names[OPERAND_COUNT] = {
 	"tid", "pid", "comm", "state", "next_tid", "next_comm", "next_state", "inner_tid",
 	"namespace", "cpu", "vcpu", "number", "result", "text", "isa", "direction", "device",
-	"sector", "size",
+	"sector", "size", "instruction",
 };
 
 /* LTTng says "tid" where the kernel says "pid", and then means the process by "pid". */
@@ -94,6 +94,7 @@ const struct phrase known_phrases[] = {
 	/* LTTng before 2.6. */
 	{ "exit_syscall", TERM_SYSCALL_EXIT, "result=ret" },
 	{ "sys_unknown", TERM_SYSCALL_ENTRY, "number=id" },
+	{ "compat_sys_unknown", TERM_SYSCALL_ENTRY, "number=id", MEANS_32_BIT },
 	{ "sys_*", TERM_SYSCALL_ENTRY, "" },
 	{ "compat_sys_*", TERM_SYSCALL_ENTRY, "", MEANS_32_BIT },
 
@@ -122,16 +123,21 @@ const struct phrase known_phrases[] = {
 	{ "block_rq_complete", TERM_BLOCK_COMPLETE, REQUEST },
 
 	{ "kvm_exit", TERM_VM_EXIT, EXIT },
+	{ "kvm_exit", TERM_VM_EXIT, "number=scause instruction=stval" },
+	{ "kvm_exit", TERM_VM_EXIT, "text=exit_reason vcpu=vcpu_id", .required = NEEDS(TEXT) },
 	{ "kvm_x86_exit", TERM_VM_EXIT, EXIT },
 	{ "kvm_entry", TERM_VM_ENTRY, "vcpu=vcpu_id" },
 	{ "kvm_x86_entry", TERM_VM_ENTRY, "vcpu=vcpu_id" },
 	{ "kvm_pio", TERM_PORT, "number=port direction=rw" },
 	{ "kvm_x86_pio", TERM_PORT, "number=port direction=rw" },
 	{ "kvm_mmio", TERM_MMIO, "number=gpa direction=type" },
+	{ "kvm_fast_mmio", TERM_MMIO, "number=gpa", MEANS_WRITE },
+	{ "kvm_x86_fast_mmio", TERM_MMIO, "number=gpa", MEANS_WRITE },
 	{ "kvm_hypercall", TERM_HYPERCALL, "number=nr" },
 	{ "kvm_x86_hypercall", TERM_HYPERCALL, "number=nr" },
 
 	{ "funcgraph_entry", TERM_FUNCTION_ENTRY, "number=func|func_id" },
+	{ "fgraph_retaddr_entry", TERM_FUNCTION_ENTRY, "number=func" },
 	{ "funcgraph_exit", TERM_FUNCTION_EXIT, "number=func|func_id" },
 	{ "lttng_ust_cyg_profile*:func_entry", TERM_FUNCTION_ENTRY, "number=addr" },
 	{ "lttng_ust_cyg_profile*:func_exit", TERM_FUNCTION_EXIT, "number=addr" },

@@ -21,7 +21,7 @@ struct phrase {
 	enum term term;
 	const char *operands; /* "operand=field|other_field operand=field" */
 	uint8_t flags;	      /* enum meaning_flag */
-	uint32_t required;    /* Operands that it needs besides the term's, a bit for each. */
+	uint32_t required;    /* If set, the operands that it needs in place of the term's. */
 };
 
 /* Ends with a NULL pattern. The first phrase that fits a class, operands and all, applies. */
@@ -37,3 +37,7 @@ enum operand operand_by_name(const char *name);
 
 /* Sets meaning.named_operand, if the class has such a field. */
 void supply_value_names(struct arena *arena, const struct source *source, struct meaning *meaning);
+
+/* Sets how the source's switches, from @first_slot on, record the state of the leaving thread. */
+void find_task_states(struct vocabulary *vocabulary, const struct source *source,
+		      size_t first_slot);

@@ -28,11 +28,15 @@ static void apply_switch_out(struct model *model, struct tracked_cpu *cpu)
 
 	if (!thread)
 		return;
+	/* The idle thread never sleeps. A live source could not be sampled for this beforehand. */
+	if (unlikely(state == 1 && thread->is_idle && model->source->track->source->live))
+		model->source->shifts_states = true;
+	state = task_state(state, meaning->shifts_states || model->source->shifts_states);
 	switch_out(model, thread, cpu,
-		   !meaning->operands[OPERAND_STATE]		    ? THREAD_OFF_CPU
-		   : state & meaning->dead_bits && !thread->is_idle ? THREAD_DEAD
-		   : state & meaning->sleep_bits		    ? THREAD_BLOCKED
-								    : THREAD_WAITING);
+		   !meaning->operands[OPERAND_STATE] || state == TASK_STATE_UNCLEAR ? THREAD_OFF_CPU
+		   : state & meaning->dead_bits && !thread->is_idle		    ? THREAD_DEAD
+		   : state & meaning->sleep_bits				    ? THREAD_BLOCKED
+						 : THREAD_WAITING);
 	thread->is_uninterruptible =
 		(state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE &&
 		!(meaning->flags & MEANS_BARE_METAL);

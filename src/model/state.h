@@ -29,6 +29,7 @@ struct tracked_thread {
 	int64_t record_expires;	       /* When its source has news of its name. */
 	bool is_named_by_kernel;
 	bool is_exiting;
+	bool is_32_bit;	     /* On a 64-bit kernel, so its raw system calls have other numbers. */
 	bool has_cpu_number; /* thread.vcpu is the guest's number for the CPU, not KVM's id. */
 	int64_t last_seen;   /* The latest event in its context, or TIME_MIN. */
 	bool is_mapped;
@@ -82,8 +83,10 @@ struct tracked_source {
 	bool declares_switches;
 	bool is_bare_metal; /* Thread 0 is not idle, and no CPU means CPU 0. */
 	bool has_switched;
-	bool userspace_is_foreign; /* Its programs are in a container. */
-	VECTOR(int32_t) running;   /* By CPU, as its own switches say; tracers differ by moments. */
+	bool shifts_states;		      /* As meaning.shifts_states, for a live source. */
+	const struct labels *compat_syscalls; /* NULL until it is needed. */
+	bool userspace_is_foreign;	      /* Its programs are in a container. */
+	VECTOR(int32_t) running; /* By CPU, as its own switches say; tracers differ by moments. */
 	struct blind_spots blind[2]; /* Its kernel's, and its userspace's. */
 	VECTOR(struct open_gap) open_gaps;
 };

@@ -15,6 +15,8 @@ static const struct labels *exit_labels(struct arena *arena, const struct meanin
 {
 	const struct field *isa = meaning->operands[OPERAND_ISA];
 
+	if (meaning->operands[OPERAND_INSTRUCTION])
+		return &riscv_exit_labels;
 	if (!isa)
 		return meaning->operands[OPERAND_RESULT] ? &arm64_exception_labels : NULL;
 	struct labels *vmx = arena_copy(arena, &vmx_exit_labels, sizeof(*vmx));
@@ -32,7 +34,7 @@ static const struct labels *known_labels(struct arena *arena, const struct sourc
 {
 	switch (meaning->term) {
 	case TERM_SWITCH:
-		return meaning->dead_bits & 0x40 ? &old_state_labels : &state_labels;
+		return meaning->dead_bits & 0xc0 ? &old_state_labels : &state_labels;
 	case TERM_VM_EXIT:
 		return exit_labels(arena, meaning);
 	case TERM_SOFTIRQ_RAISE:
@@ -40,7 +42,9 @@ static const struct labels *known_labels(struct arena *arena, const struct sourc
 	case TERM_SOFTIRQ_EXIT:
 		return &softirq_labels;
 	case TERM_SYSCALL_ENTRY:
-		return meaning->flags & MEANS_32_BIT ? NULL : syscall_labels(arena, source->arch);
+		return syscall_labels(arena, meaning->flags & MEANS_32_BIT
+						     ? compat_arch(source->arch)
+						     : source->arch);
 	default:
 		return NULL;
 	}

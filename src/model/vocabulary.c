@@ -8,8 +8,6 @@
 #include "model/dialects.h"
 #include "timeline/live.h"
 
-#define KERNEL_VERSION(major, minor) ((major)*1000 + (minor))
-
 /* The names that a class goes by. */
 struct names {
 	const char *bare;
@@ -108,7 +106,7 @@ static void apply_known_phrases(struct vocabulary *vocabulary, const struct even
 		if (!name || (meaning->intended_term && strchr(phrase->pattern, '*')))
 			continue;
 		if (!(bind_operands(phrase, meaning) &
-		      (phrase->required | term_definitions[phrase->term].required))) {
+		      (phrase->required ?: term_definitions[phrase->term].required))) {
 			adopt_phrase(vocabulary, meaning, phrase, name);
 			return;
 		}
@@ -158,6 +156,7 @@ static struct error *apply_user_phrase(struct vocabulary *vocabulary, const stru
 		adopt_phrase(vocabulary, meaning, phrase, class->name);
 		meaning->sleep_bits = UINT16_MAX;
 		meaning->dead_bits = 0;
+		meaning->shifts_states = false;
 		used = true;
 	}
 	return used || timeline->live
@@ -235,45 +234,6 @@ static void find_stacks(const struct event_class *class, struct meaning *meaning
 		}
 }
 
-static long kernel_version(const struct source *source)
-{
-	char *rest;
-	long major = strtol(source->kernel_release ?: "", &rest, 10);
-
-	return *rest == '.' && major > 0 && major < 1000
-		       ? KERNEL_VERSION(major, (uint8_t)strtol(rest + 1, NULL, 10))
-		       : KERNEL_VERSION(6, 0);
-}
-
-/* The flag for "preempted" has moved, but always above the bits here. Recorded names win. */
-static void find_state_bits(const struct source *source, struct meaning *meaning)
-{
-	static const char *const dead[] = {
-		"x", "X", "Z", "TASK_DEAD", "EXIT_DEAD", "EXIT_ZOMBIE"
-	};
-	const struct field *state = meaning->operands[OPERAND_STATE];
-	const struct labels *labels = state ? state->labels : NULL;
-	long version = kernel_version(source);
-	bool is_old = version < KERNEL_VERSION(4, 14);
-
-	meaning->sleep_bits = is_old && version >= KERNEL_VERSION(3, 9) ? 0x2ff : 0xff;
-	meaning->dead_bits = is_old ? 0x70 : 0x30;
-	for (uint32_t i = 0; labels && i < labels->count; i++) {
-		const struct label *label = &labels->items[i];
-
-		if (__builtin_popcountll(label->low) != 1)
-			continue;
-		if (!strcmp(label->name, "P") || !strcmp(label->name, "TASK_PARKED")) {
-			meaning->sleep_bits |= label->low;
-			meaning->dead_bits &= ~label->low;
-		}
-		/* LTTng names the kernel's inner flags, yet records 0x80 for an idle sleep. */
-		for (size_t j = 0; j < ARRAY_SIZE(dead) && label->low != 0x80; j++)
-			if (!strcmp(label->name, dead[j]))
-				meaning->dead_bits |= label->low;
-	}
-}
-
 /* LTTng renames tracepoints whose names do not begin with their system's. */
 static const char *kernel_name(struct arena *arena, const char *name, const struct meaning *meaning)
 {
@@ -298,7 +258,8 @@ static const char *kernel_name(struct arena *arena, const char *name, const stru
 	}
 	/* Tracepoints that are only akin, as sched_wakeup_new is to sched_wakeup, stay apart. */
 	bool is_foreign = meaning->flags & MEANS_BARE_METAL ||
-			  (meaning->family == FAMILY_EXITS && meaning->term != TERM_HYPERCALL);
+			  (meaning->family == FAMILY_EXITS && meaning->term != TERM_HYPERCALL &&
+			   !strstr(name, "kvm_fast_mmio"));
 
 	return is_foreign ? term_definitions[meaning->term].name : NULL;
 }
@@ -345,9 +306,6 @@ static void look_up(struct vocabulary *vocabulary, const struct event_class *cla
 	find_contexts(class, meaning);
 	find_stacks(class, meaning);
 	apply_known_phrases(vocabulary, class, &names, meaning);
-	if (meaning->term == TERM_SWITCH)
-		find_state_bits(class->source, meaning);
-	supply_value_names(&vocabulary->arena, class->source, meaning);
 }
 
 static void take_up(struct follower *follower, size_t first_slot)
@@ -357,8 +315,13 @@ static void take_up(struct follower *follower, size_t first_slot)
 
 	for (size_t slot = first_slot; slot < timeline->slots.count; slot++)
 		look_up(vocabulary, timeline->slots.items[slot].class);
-	vector_for_each(track, &timeline->tracks)
+	vector_for_each(track, &timeline->tracks) {
 		distrust_lttng_entries(vocabulary, track);
+		find_task_states(vocabulary, track->source, first_slot);
+	}
+	for (size_t slot = first_slot; slot < timeline->slots.count; slot++)
+		supply_value_names(&vocabulary->arena, timeline->slots.items[slot].class->source,
+				   &vocabulary->meanings[slot]);
 	apply_map(vocabulary, first_slot);
 	for (size_t slot = first_slot; slot < timeline->slots.count; slot++) {
 		struct meaning *meaning = &vocabulary->meanings[slot];

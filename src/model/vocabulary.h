@@ -55,7 +55,7 @@ enum term {
 	TERM_BLOCK_ISSUE,    /* The same. */
 	TERM_BLOCK_REQUEUE,  /* The same. */
 	TERM_BLOCK_COMPLETE, /* The same, and [result]. */
-	TERM_VM_EXIT,	     /* number, [isa, vcpu, result (arm64's kind of exception)] */
+	TERM_VM_EXIT,	     /* number or text, [isa, vcpu, result (arm64's kind), instruction] */
 	TERM_VM_ENTRY,	     /* [vcpu] */
 	TERM_PORT,	     /* number, [direction] */
 	TERM_MMIO,	     /* number, [direction] */
@@ -87,6 +87,7 @@ enum operand {
 	OPERAND_DEVICE,
 	OPERAND_SECTOR,
 	OPERAND_SIZE,
+	OPERAND_INSTRUCTION,
 	OPERAND_COUNT,
 };
 
@@ -127,6 +128,7 @@ struct meaning {
 	uint8_t flags;	/* enum meaning_flag */
 	/* The term, and so the family, that an unreadable event would have had. It has neither. */
 	uint8_t intended_term;
+	bool shifts_states; /* See task_state(). */
 	/* The bits of a switch's state that mean asleep, and those of them that mean dead. */
 	uint16_t sleep_bits, dead_bits;
 	const struct field *payload;
@@ -184,6 +186,21 @@ static inline int64_t operand_or(const struct meaning *meaning, const struct eve
 	const struct field *field = meaning->operands[operand];
 
 	return field ? (int64_t)field_integer(field, meaning_payload(meaning, event)) : otherwise;
+}
+
+/* A thread that was either preempted or went into an idle sleep. */
+#define TASK_STATE_UNCLEAR (1ULL << 32)
+
+/*
+ * A switch's state, for meaning.sleep_bits and dead_bits, without two faults of the kernel's. Late
+ * 4.14 to 4.19.7 record each state one bit too high (@is_shifted), so that an idle sleep looks like
+ * a preemption. Early 4.14 records a state's index, which is 5 or 6 for the dead.
+ */
+static inline uint64_t task_state(uint64_t recorded, bool is_shifted)
+{
+	if (unlikely(is_shifted))
+		return recorded & 0xff ? recorded >> 1 : TASK_STATE_UNCLEAR;
+	return unlikely(recorded == 5 || recorded == 6) ? 1U << (recorded - 1) : recorded;
 }
 
 /* Empty if the class lacks it. */

@@ -356,3 +356,138 @@ def test_a_rename_without_a_pid_is_of_the_caller_if_its_name_fits(weft, save, ol
         line(1.2, "cpu_frequency: state=1 cpu_id=0", "t7-7"),
     )
     assert {row["tid"]: row["comm"] for row in weft.json("sched", path)["rows"]}[7] == expected
+
+
+def exits(save, *texts, entry="vcpu 0"):
+    lines = []
+    for second, text in enumerate(texts, 1):
+        lines += [line(second, f"kvm_exit: {text}"), line(second + 0.5, f"kvm_entry: {entry}")]
+    return save(*lines)
+
+
+def riscv(cause, instruction=0):
+    return f"SEPC:0x80, SCAUSE:{cause:#x}, STVAL:{instruction:#x}, HTVAL:0x0, HTINST:0x0"
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("vcpu 0 reason npf rip 0x10 info 4 fe0", "npf"),
+        ("vcpu 0 reason PF excp rip 0x10 info1 0x0 info2 0x0 later 0x1", "PF excp"),
+        ("reason EXIT_EXCP_GP rip 0x10 start+0x4 info 0 0", "GP excp"),
+        ("reason EXIT_TR_WRITE rip 0x10", "write_rt"),
+        ("reason EXIT_ERR rip 0x10 info 0 0", "invalid_guest_state"),
+        ("reason HLT FAILED_VMENTRY 0x4000000 rip 0x10 info 0 0", "HLT"),
+        ("reason NEW_KIND rip 0x10 info 0 0", "NEW_KIND"),
+        ("reason NEW_KIND 0x4000000 rip 0x10 info 0 0", "NEW_KIND"),
+        ("<CANT FIND FIELD exit_reason>SERROR: HSR_EC: 0x0000 (UNKNOWN), PC: 0x10", "SERROR"),
+        ("HSR_EC: 0x0016 (HVC64), PC: 0x10", "HVC64"),
+    ],
+)
+def test_each_form_of_an_exit(weft, save, text, key):
+    assert totals(weft, "exits", exits(save, text)) == {key: 500_000_000}
+
+
+def test_riscv_exits(weft, save):
+    causes = [riscv(5), riscv(2**63 + 5), riscv(22), riscv(22, 0x10500073), riscv(2**63 + 40)]
+    path = exits(save, *causes, entry="PC: 0x01680200000")
+    names = {"LOAD_ACCESS", "IRQ_S_TIMER", "VIRTUAL_INST_FAULT", "WFI", hex(2**63 + 40)}
+    assert totals(weft, "exits", path).keys() == names
+    slow = weft.json("exits", "--threshold", "1ms", path)["slow"]
+    assert {item["key"] for item in slow} == names - {"WFI"}
+    assert weft.events(path)[1]["fields"] == {"pc": 0x80200000}
+
+
+@pytest.mark.parametrize("form", ["ctf", "lttng", "perfetto", "sqlite"])
+def test_exits_with_no_number_can_be_merged(weft, save, tmp_path, form):
+    path = exits(save, "reason NEW_KIND rip 0x10 info 0 0", "reason HLT rip 0x10 info 0 0")
+    weft.run("merge", "--format", form, "-o", tmp_path / "out", path)
+    if form == "ctf":
+        assert totals(weft, "exits", tmp_path / "out").keys() == {"NEW_KIND", "HLT"}
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        (
+            'sys_openat(dfd: 0xffffff9c, filename: 0x10 "a", b)", flags: O_RDWR|O_CREAT,'
+            " mode: 0644)",
+            {
+                "dfd": 0xFFFFFF9C,
+                "filename": 16,
+                "__filename_val": 'a", b)',
+                "flags": "O_RDWR|O_CREAT",
+                "mode": 0o644,
+            },
+        ),
+        (
+            "sys_write(fd: 1, buf: 0x10 (68:00:0a, ...), count: 0x400)",
+            {"fd": 1, "buf": 16, "__buf_val": [0x68, 0, 10], "count": 1024},
+        ),
+        ("sys_read(unsigned int fd: 3, char * buf: 10)", {"fd": 3, "buf": 16}),
+        (
+            "sys_futex(uaddr: 0x10, FUTEX_WAKE, val: 12)",
+            {"uaddr": 16, "op": "FUTEX_WAKE", "val": 12},
+        ),
+        (
+            "sched_wakeup: comm=a b pid=3 prio=120 target_cpu=001 affinity=0xf",
+            {"comm": "a b", "pid": 3, "prio": 120, "target_cpu": 1, "affinity": 15},
+        ),
+        (
+            "sched_switch: prev_pid=1 vendor=2 prev_state=D ==> next_pid=3",
+            {"prev_pid": 1, "vendor": 2, "prev_state": 2, "next_pid": 3},
+        ),
+    ],
+)
+def test_fields_that_kernels_add(weft, save, text, fields):
+    assert weft.events(save(line(1, text)))[0]["fields"] == fields
+
+
+@pytest.mark.parametrize(("pointer", "result"), [("bffff000", -2), ("7ffd00001000", 2**32 - 2)])
+def test_a_result_is_as_wide_as_the_kernels_pointers(weft, save, pointer, result):
+    path = save(line(1, f"sys_read(buf: {pointer})"), line(2, "sys_read -> 0xfffffffe"))
+    assert weft.events(path)[1]["fields"] == {"ret": result}
+
+
+@pytest.mark.parametrize(("mark", "flags"), [("l", 0x02), ("L", 0x22), ("b", 0x06), ("B", 0x26)])
+def test_marks_of_lazy_preemption(weft, save, mark, flags):
+    path = save(f"a-1 [000] .{mark}... 1.0: x: y=1")
+    assert len(weft.events(path, "--filter", f"common_flags == {flags}")) == 1
+
+
+def test_a_kernel_that_records_states_one_bit_too_high(weft, save):
+    path = save(
+        switch(1.0, 0, "S", 7),
+        switch(1.1, 7, "S", 8),  # Runnable.
+        switch(1.2, 8, "R+", 9),  # An idle sleep.
+        switch(1.3, 9, "R+", 7),  # A preemption.
+        waking(1.4, 8, "t7-7"),
+        switch(1.5, 7, "D", 9),  # A sleep.
+        switch(1.6, 9, "P", 8),  # A zombie.
+        switch(1.7, 8, "D", 0),
+        switch(3.0, 0, "S", 7),
+    )
+    waits = {row["tid"]: row["wait_ns"] for row in weft.json("sched", path)["rows"]}
+    assert [waits[tid] for tid in (7, 8, 9)] == [200_000_000] * 3
+
+
+def test_a_cut_line_makes_up_no_thread(weft, save):
+    whole = switch(1.0, 0, "R", 7) + "\n" + switch(1.1, 7, "R", 410)
+    path = save(whole[: whole.index("next_pid=410") + len("next_pid=41")], end="")
+    done = weft.run("sched", "--json", path)
+    assert '"tid": 41' not in done.out and "cannot read: 1" in done.err
+
+
+def test_zeros_are_a_gap_and_join_no_lines(weft, save):
+    first, second = switch(2.0, 7, "R", 8), switch(3.0, 9, "S", 10)
+    joined = first[: first.index("==>")] + "\0" * 500 + second[second.index("==>") :]
+    events = weft.events(save(line(1, "x: y=1"), joined, line(4, "x: y=2")), "--internal", status=3)
+    assert [e["name"] for e in events] == ["x", "weft:damage", "x"]
+    assert (events[1]["time_ns"], events[1]["fields"]["end_ns"]) == (10**9, 4 * 10**9)
+
+
+@pytest.mark.parametrize("headings", [["host: cpus=1", "  vm: cpus=1"], []])
+def test_a_report_of_several_files_is_refused(weft, save, headings):
+    names = ["host", "vm"] if headings else ["host.dat", "vm.dat"]
+    path = save(*headings, *(f"{name:>8}: {line(1, 'x: y=1')}" for name in names))
+    assert f"files {names[0]} and {names[1]}" in weft.run("info", path, status=1).err

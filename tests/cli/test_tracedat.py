@@ -262,7 +262,7 @@ def test_reading_goes_on_at_the_next_page(weft, save):
     events = weft.events(save(file.version_6()), "--internal", status=3)
     assert values(events) == [0, 2, 3, 5]
     gaps = [(e["time_ns"], e["fields"]["end_ns"]) for e in named(events, "weft:damage")]
-    assert gaps == [(1010, 3000), (4010, 5000), (5010, 6000)]
+    assert gaps == [(1010, 3000), (4010, 5000), (5000, 6000)]
 
 
 @pytest.mark.parametrize("at", [0, 4, 20])
@@ -363,3 +363,138 @@ def test_a_recording_of_nothing_is_no_error(weft, save):
     file.cpus = [[], []]
     for form in FORMS:
         assert weft.json("info", save(file.as_form(form)))["events"] == 0
+
+
+def gaps(weft, path, status=3):
+    events = weft.events(path, "--internal", "-e", "weft:*", status=status)
+    return [(e["cpu"], e["time_ns"], e["fields"]["end_ns"]) for e in events]
+
+
+@pytest.mark.parametrize(
+    ("page", "gap"), [(0, (510, 2000)), (2, (2010, 4000)), (3, (3010, 9510))], ids=str
+)
+def test_a_zeroed_page_is_a_gap_to_the_next_event_or_the_end(weft, save, page, gap):
+    file = TraceDat()
+    file.cpus = [file.counting_pages(4), file.counting_pages(10, start=500)]
+    file.cpus[0][page] = bytes(dat.PAGE)
+    assert gaps(weft, save(file.version_6())) == [(0, *gap)]
+
+
+@pytest.mark.parametrize("form", ["v6", "v7"])
+def test_cpus_after_a_cut_are_unknown_to_the_end(weft, save, form):
+    file = TraceDat()
+    file.cpus = [file.counting_pages(9), file.counting_pages(4), file.counting_pages(2)]
+    data = file.as_form(form)
+    cut = data[: len(data) // dat.PAGE * dat.PAGE - 4 * dat.PAGE]
+    assert gaps(weft, save(cut)) == [(2, 1010, 9010), (1, 2010, 9010)]
+
+
+def statistics(cpu, entries=0, read=0, dropped=0):
+    text = f"CPU: {cpu}\nentries: {entries}\ndropped events: {dropped}\nread events: {read}\n\0"
+    return dat.CPUSTAT, text.encode()
+
+
+def test_a_buffer_that_filled_up_is_unknown_from_then_on(weft, save):
+    file = TraceDat()
+    file.cpus = [file.counting_pages(2), file.counting_pages(9)]
+    file.options = [statistics(0, entries=2, dropped=70), statistics(1, entries=9)]
+    path = save(file.version_6())
+    assert gaps(weft, path, status=0) == [(0, 2010, 9010)]
+    assert weft.json("info", path)["lost"] == 70
+
+
+@pytest.mark.parametrize(("pages", "counted"), [(1, 200), (1, 201), (200, 40000), (200, 90000)])
+def test_the_statistics_tell_of_missing_events(weft, save, pages, counted):
+    file = TraceDat()
+    file.cpus = [
+        [file.page(10000 * n + 1, *[file.record(dat.SAMPLE, bytes(8))] * 200) for n in range(pages)]
+    ]
+    file.options = [statistics(0, entries=1, read=counted - 1)]
+    said = weft.run("info", save(file.version_6())).err
+    missing = counted - 200 * pages
+    assert f"by {missing} of {counted}" in said if missing else not said
+
+
+def test_a_system_calls_bytes_are_not_cut_at_a_zero(weft, save):
+    file = TraceDat()
+    printed = '"(%s)", __print_dynamic_array(__buf_val, 1)'
+    file.formats = [
+        dat.event_format("x", dat.SAMPLE, [("__data_loc char[] __buf_val", 8, 4, 0)], printed)
+    ]
+    file.cpus = [[file.page(1, file.record(dat.SAMPLE, file.pack("I", 3 << 16 | 12) + b"a\0b"))]]
+    assert weft.events(save(file.version_6()))[0]["fields"] == {"__buf_val": [97, 0, 98]}
+
+
+KERNEL = 0xFFFFFFFF81000000
+
+
+def kallsyms(**offsets):
+    return "".join(f"{KERNEL + offset:x} T {name}\n" for name, offset in offsets.items())
+
+
+@pytest.mark.parametrize(
+    ("info", "name"),
+    [
+        (":# Current\n", "second"),
+        (f":{KERNEL + 0x2000:x}\t[kernel]\n", "first"),
+        (":text delta:\t4\n", None),
+    ],
+)
+def test_addresses_of_an_earlier_boot(weft, save, info, name):
+    file = TraceDat()
+    file.kallsyms = kallsyms(_text=0x1000, first=0x1100, second=0x2100, _etext=0x2200)
+    file.formats = [dat.event_format("x", dat.SAMPLE, [("void * ip", 8, 8, 0)], '"%ps", REC->ip')]
+    file.options = [(dat.LAST_BOOT_INFO, info.encode() + b"\0")]
+    file.cpus = [[file.page(1, file.record(dat.SAMPLE, file.pack("Q", KERNEL + 0x2100)))]]
+    printed = weft.run("print", save(file.version_6())).out
+    assert [word for word in ("first", "second") if word in printed] == ([name] if name else [])
+
+
+def raw_calls(machine, *calls, long=8):
+    """Each call is its number at the entry, its number at the exit, and its result."""
+    file = TraceDat(long=long)
+    file.system = b"raw_syscalls"
+    number, result = ("long id", 8, long, 1), ("long ret", 8 + long, long, 1)
+    file.formats = [
+        dat.event_format("sys_enter", 1, [number]),
+        dat.event_format("sys_exit", 2, [number, result]),
+    ]
+    file.options = [(dat.UNAME, f"Linux box 6.12.0 {machine}\0".encode())]
+    records = []
+    for entered, left, value in calls:
+        records.append(file.record(1, file.pack("L", entered)))
+        records.append(file.record(2, file.pack("LL", left, value % 256**long)))
+    file.cpus = [[file.page(1, *records)]]
+    return file.version_6()
+
+
+@pytest.mark.parametrize(
+    ("machine", "calls", "names"),
+    [
+        ("x86_64", [(457, 457, 0), (462, 462, 0)], {"statmount", "mseal"}),
+        ("i686", [(5, 5, 3)], {"open"}),
+        ("armv7l", [(0xF0005, 0xF0005, 0)], {"set_tls"}),
+        ("x86_64", [(59, 59, -2), (5, 5, 0)], {"execve", "fstat"}),
+        (
+            "x86_64",
+            [(59, 11, 0), (5, 5, 3), (11, 59, 0), (3, 3, 0)],
+            {"execve", "open (32-bit)", "execve (32-bit)", "close"},
+        ),
+    ],
+)
+def test_raw_calls_have_the_names_of_their_program(weft, save, machine, calls, names):
+    path = save(raw_calls(machine, *calls, long=8 if machine == "x86_64" else 4))
+    assert {row["key"] for row in weft.json("syscalls", path)["rows"]} == names
+
+
+def test_an_entry_with_its_return_address_begins_a_call(weft, save):
+    file = TraceDat()
+    file.kallsyms = kallsyms(first=0x1000, _etext=0x1100)
+    fields, printed = [("unsigned long func", 8, 8, 0)], '"%ps", (void *)REC->func'
+    file.formats = [
+        dat.event_format("fgraph_retaddr_entry", 1, fields, printed),
+        dat.event_format("funcgraph_exit", 2, fields, printed),
+    ]
+    file.cpus = [[file.page(1, *(file.record(n, file.pack("Q", KERNEL + 0x1000)) for n in (1, 2)))]]
+    rows = weft.json("spans", save(file.version_6()))["rows"]
+    assert [(row["key"], row["total_ns"]) for row in rows] == [("first", 10)]

@@ -310,6 +310,7 @@ static uint64_t translate_state(const struct meaning *meaning, uint64_t state)
 		REPORTED_IDLE = 0x80
 	};
 
+	state = task_state(state, meaning->shifts_states);
 	if (state & meaning->dead_bits)
 		return LTTNG_DEAD;
 	if (!(state & meaning->sleep_bits))

@@ -56,9 +56,11 @@ static int64_t leaving_state(const struct export *export, const struct event *ev
 {
 	const struct meaning *meaning =
 		event ? event_meaning(export->query->vocabulary, event) : NULL;
-	int64_t recorded = meaning && meaning->term == TERM_SWITCH
-				   ? operand_or(meaning, event, OPERAND_STATE, 0)
-				   : 0;
+	int64_t recorded =
+		meaning && meaning->term == TERM_SWITCH
+			? (int64_t)task_state(operand_or(meaning, event, OPERAND_STATE, 0),
+					      meaning->shifts_states)
+			: 0;
 
 	switch (next) {
 	case THREAD_WAITING:

@@ -10,6 +10,7 @@
 enum {
 	FLAG_IRQS_OFF = 0x01,
 	FLAG_IRQS_UNKNOWN = 0x02,
+	FLAG_NEED_RESCHED_LAZY = 0x02, /* Since Linux 6.13, in place of the one above. */
 	FLAG_NEED_RESCHED = 0x04,
 	FLAG_HARDIRQ = 0x08,
 	FLAG_SOFTIRQ = 0x10,
@@ -23,6 +24,13 @@ static const uint8_t interrupt_flags[256] = {
 	['D'] = FLAG_IRQS_OFF | FLAG_BH_OFF,
 	['b'] = FLAG_BH_OFF,
 	['X'] = FLAG_IRQS_UNKNOWN,
+};
+
+static const uint8_t lazy_flags[256] = {
+	['l'] = FLAG_NEED_RESCHED_LAZY,
+	['L'] = FLAG_NEED_RESCHED_LAZY | FLAG_PREEMPT_RESCHED,
+	['b'] = FLAG_NEED_RESCHED_LAZY | FLAG_NEED_RESCHED,
+	['B'] = FLAG_NEED_RESCHED_LAZY | FLAG_NEED_RESCHED | FLAG_PREEMPT_RESCHED,
 };
 
 static const uint8_t context_flags[256] = {
@@ -58,7 +66,7 @@ static bool take_flags(const char **at, struct columns *columns)
 	if (count < 4 || (!is_blank(marks[count]) && marks[count] != '|'))
 		return false;
 	columns->has_flags = true;
-	columns->flags = interrupt_flags[(uint8_t)*marks];
+	columns->flags = interrupt_flags[(uint8_t)*marks] | lazy_flags[(uint8_t)marks[1]];
 	for (size_t i = 1; i < 4; i++)
 		columns->flags |= context_flags[(uint8_t)marks[i]];
 	/* Real-time kernels have a mark for lazy preemption before the depth, and one after it. */

@@ -41,17 +41,20 @@ struct error *ftrace_text_open(const struct file *file, uint64_t offset, source_
 	struct parser *parser = parser_create(&writer, first_time(file, offset));
 
 	for (struct line line; !writer.error && lines_next(&reader, &line);) {
+		if (reader.offset >= file->size && ends_within_line(file))
+			parser_note_cut_line(parser, file->size);
+		/* Zeros may join the start of one line to the end of another, so neither is read.
+		 */
 		if (line.is_too_long)
 			parser_add_damage(parser, line.offset, "a line is over the limit of 1 MiB");
 		else if (reader.offset - line.offset > line.length + MAX_STRAY_BYTES)
 			parser_add_damage(parser, line.offset, "a line has a run of zero bytes");
-		parser_add_line(parser, line.text, line.offset);
+		else
+			parser_add_line(parser, line.text, line.offset);
 	}
 	if (!writer.error && reader.offset < file->size)
 		parser_add_damage(parser, reader.offset, "the rest of the file cannot be read");
 	parser_describe(parser);
-	if (ends_within_line(file))
-		parser_note_cut_line(parser, file->size);
 	parser_finish(parser);
 	return writer_finish(&writer);
 }
@@ -65,16 +68,19 @@ static bool recognize(const struct input *input)
 {
 	AUTO_LINES reader = { input->file };
 	unsigned counts[LINE_KIND_COUNT] = { 0 };
-	bool is_console = false;
+	bool is_console = false, has_dump = false;
 
 	/* A console's log may have a whole boot before the panic, so all of it is searched. */
 	for (struct line line; input->file && lines_next(&reader, &line) &&
 			       (line.offset < INPUT_HEAD_SIZE || is_console);) {
 		const char *message = after_console_prefix(line.text);
 
-		if (!strncmp(line.text, "# tracer: ", 10) || !strcmp(message, DUMP_HEADING))
+		/* A log whose dump is empty is only a log. */
+		if (!strncmp(line.text, "# tracer: ", 10) ||
+		    (has_dump && line_kind(line.text) == LINE_EVENT))
 			return true;
-		is_console |= message != line.text;
+		has_dump |= !strcmp(message, DUMP_HEADING);
+		is_console |= has_dump || message != line.text;
 		if (counts[LINE_UNKNOWN] + counts[LINE_EVENT] < SAMPLE_LINES)
 			counts[line_kind(line.text)]++;
 	}

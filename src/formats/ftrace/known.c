@@ -47,6 +47,9 @@ static void finish_switch(struct known_state *state, struct text_event *event)
 		state->old_task_states =
 			task_state_labels(state->arena, &old_state_letters, OLD_PREEMPTED);
 	}
+	/* Read as pairs, it includes the arrow. */
+	if (text_ends_with(value->text, " ==>"))
+		value->text.length -= strlen(" ==>");
 	/* No thread is switched out while waking: this is trace-cmd's old letter for idle's bit. */
 	if (text_equals(value->text, "W"))
 		value->text = text_of("I");
@@ -58,9 +61,23 @@ static void finish_switch(struct known_state *state, struct text_event *event)
 
 /* Where trace-cmd's plugin has a name of its own, and not the kernel's in capitals. */
 static const struct label plugin_reasons[] = {
-	LABEL(0x07, "PENDING_INTERRUPT"), LABEL(0x40, "EXIT_EXCP_BASE"),
-	LABEL(0x60, "EXIT_INTR"),	  LABEL(0x65, "EXIT_CR0_SEL_WRITE"),
-	LABEL(0x7b, "EXIT_IOIO"),	  LABEL(0x81, "EXIT_VMMCALL"),
+	LABEL(0x07, "PENDING_INTERRUPT"),  LABEL(0x40, "EXIT_EXCP_BASE"),
+	LABEL(0x40, "EXIT_EXCP_DE"),	   LABEL(0x41, "EXIT_EXCP_DB"),
+	LABEL(0x43, "EXIT_EXCP_BP"),	   LABEL(0x44, "EXIT_EXCP_OF"),
+	LABEL(0x45, "EXIT_EXCP_BR"),	   LABEL(0x46, "EXIT_EXCP_UD"),
+	LABEL(0x47, "EXIT_EXCP_NM"),	   LABEL(0x48, "EXIT_EXCP_DF"),
+	LABEL(0x4a, "EXIT_EXCP_TS"),	   LABEL(0x4b, "EXIT_EXCP_NP"),
+	LABEL(0x4c, "EXIT_EXCP_SS"),	   LABEL(0x4d, "EXIT_EXCP_GP"),
+	LABEL(0x4e, "EXIT_EXCP_PF"),	   LABEL(0x50, "EXIT_EXCP_MF"),
+	LABEL(0x51, "EXIT_EXCP_AC"),	   LABEL(0x52, "EXIT_EXCP_MC"),
+	LABEL(0x53, "EXIT_EXCP_XF"),	   LABEL(0x60, "EXIT_INTR"),
+	LABEL(0x65, "EXIT_CR0_SEL_WRITE"), LABEL(0x66, "EXIT_IDTR_READ"),
+	LABEL(0x67, "EXIT_GDTR_READ"),	   LABEL(0x68, "EXIT_LDTR_READ"),
+	LABEL(0x69, "EXIT_TR_READ"),	   LABEL(0x6a, "EXIT_IDTR_WRITE"),
+	LABEL(0x6b, "EXIT_GDTR_WRITE"),	   LABEL(0x6c, "EXIT_LDTR_WRITE"),
+	LABEL(0x6d, "EXIT_TR_WRITE"),	   LABEL(0x7b, "EXIT_IOIO"),
+	LABEL(0x81, "EXIT_VMMCALL"),	   LABEL(0x8c, "EXIT_MWAIT_COND"),
+	LABEL(0xffffffff, "EXIT_ERR"),
 };
 
 static bool find_reason(const struct label *items, uint32_t count, struct text name,
@@ -94,21 +111,37 @@ static uint64_t look_up_reason(struct text name, uint64_t *reason)
 		       : 0;
 }
 
+/* Removes Intel's flags from the end of "EPT_VIOLATION FAILED_VMENTRY 0x4000000". */
+static uint64_t take_exit_flags(struct text *name)
+{
+	uint64_t flags = 0;
+
+	for (const char *blank; (blank = memrchr(name->data, ' ', name->length));) {
+		const char *at = blank;
+		uint64_t flag = VMX_FAILED_ENTRY;
+
+		if (!take(&at, "FAILED_VMENTRY") &&
+		    !(take(&at, "0x") && take_digits(&at, 16, &flag)))
+			break;
+		flags |= flag;
+		*name = text_between(name->data, blank);
+	}
+	return flags;
+}
+
+/* A name that is not known stays text, and the model takes it as a reason of its own. */
 static void number_reason(struct known_state *state, struct value *reason)
 {
-	static const char failed[] = " FAILED_VMENTRY";
-	bool has_failed = text_ends_with(reason->text, failed);
-	struct text name = { reason->text.data,
-			     reason->text.length - (has_failed ? strlen(failed) : 0) };
-	uint64_t isa = look_up_reason(name, &reason->integer);
-	const char *at = name.data;
+	uint64_t flags = take_exit_flags(&reason->text);
+	uint64_t isa = look_up_reason(reason->text, &reason->integer);
+	const char *at = reason->text.data;
 
-	state->isa = isa ?: state->isa;
+	state->isa = flags ? KVM_ISA_VMX : isa ?: state->isa;
 	take(&at, "UNKNOWN (");
 	if (!isa && !take_number(&at, 10, reason))
 		return;
 	reason->type = VALUE_UNSIGNED;
-	reason->integer |= has_failed ? VMX_FAILED_ENTRY : 0;
+	reason->integer |= flags;
 }
 
 static void finish_exit(struct known_state *state, struct text_event *event)
@@ -116,7 +149,13 @@ static void finish_exit(struct known_state *state, struct text_event *event)
 	struct value *reason = event_value(event, text_of("exit_reason"));
 	struct value *isa = event_value(event, text_of("isa"));
 	struct value *exception = event_value(event, text_of("esr_ec"));
+	struct value *kind = event_value(event, text_of("ret"));
+	struct value *cause = event_value(event, text_of("scause"));
 
+	if (kind && kind->type == VALUE_TEXT)
+		value_guess_type(kind);
+	if (cause)
+		value_apply_labels(cause, &riscv_exit_labels);
 	if (exception)
 		value_apply_labels(exception, &arm64_exception_labels);
 	if (!reason)
@@ -145,13 +184,30 @@ static void finish_remarks(struct known_state *state, struct text_event *event)
 	}
 }
 
-/* It is printed in hex whatever its sign. */
+#define MAX_ERRNO 4095
+
+/* Text does not give the size of a long. Until a wide one is seen, 0xfffffffe is an error. */
+void known_sign_result(struct known_state *state, struct value *result)
+{
+	state->has_wide_longs |= result->integer > UINT32_MAX;
+	if (!state->has_wide_longs && result->integer > UINT32_MAX - MAX_ERRNO)
+		result->integer |= ~(uint64_t)UINT32_MAX;
+	result->type = VALUE_SIGNED;
+}
+
 static void finish_return(struct known_state *state, struct text_event *event)
 {
 	struct value *value = event_value(event, text_of("ret"));
 
 	if (value && value->type == VALUE_HEX)
-		value->type = VALUE_SIGNED;
+		known_sign_result(state, value);
+}
+
+/* Text has no systems, and only x86's interrupt vectors have this one field. */
+static void finish_vector(struct known_state *state, struct text_event *event)
+{
+	if (event->count == 1 && event_value(event, text_of("vector")))
+		event->system = "irq_vectors";
 }
 
 #define PLUGIN_TASK(prefix) "{" prefix "comm:s}:{" prefix "pid:d} [{" prefix "prio:d}]"
@@ -187,9 +243,6 @@ static const struct known_event known_events[] = {
 	{ "irq_handler_*", "irq", { "irq={irq:d} name={name:s}" }, "ret", &irq_results },
 	{ "softirq_*", "irq", { "vec={vec:d} [action={:w}]" }, "vec", &softirq_labels },
 	{ "local_timer_*", "irq_vectors" },
-	{ "reschedule_e*", "irq_vectors" },
-	{ "call_function_*", "irq_vectors" },
-	{ "irq_work_e*", "irq_vectors" },
 
 	{ "sys_enter", "raw_syscalls", { "NR {id:d} ({args:a})" } },
 	{ "sys_exit", "raw_syscalls", { "NR {id:d} = {ret:d}" } },
@@ -221,7 +274,9 @@ static const struct known_event known_events[] = {
 	  "kvm",
 	  { "vcpu {vcpu_id:d}, rip {rip:x} intr_info {intr_info:x} error_code {error_code:x}{immediate_exit:s}",
 	    "vcpu {vcpu_id:d}, rip {rip:x}{immediate_exit:s}", "vcpu {vcpu_id:d}",
-	    "PC: {vcpu_pc:x}", "vcpu {vcpu_id:d} rip {rip:x}" },
+	    /* RISC-V's format has a stray "016". */
+	    "PC: 0x016{pc:x}", "PC: {vcpu_pc:x}", "vcpu {vcpu_id:d} rip {rip:x} {guest_function:w}",
+	    "vcpu {vcpu_id:d} rip {rip:x}" },
 	  .finish = finish_remarks },
 	{ "kvm_exit",
 	  "kvm",
@@ -229,8 +284,13 @@ static const struct known_event known_events[] = {
 	    "intr_info {intr_info:x} error_code {error_code:x} requests {requests:x}",
 	    "vcpu {vcpu_id:d} reason {exit_reason:s} rip {guest_rip:x} info1 {info1:x} info2 {info2:x} "
 	    "intr_info {intr_info:x} error_code {error_code:x}",
-	    "{ret:s}: HSR_EC: {esr_ec:x} ({:s}), PC: {vcpu_pc:x}",
+	    "{ret:w}: HSR_EC: {esr_ec:x} ({:s}), PC: {vcpu_pc:x}",
+	    "vcpu {vcpu_id:d} reason {exit_reason:s} rip {guest_rip:x} info {info1:x} {info2:x}",
+	    "vcpu {vcpu_id:d} reason {exit_reason:s} rip {guest_rip:x}",
+	    "HSR_EC: {esr_ec:x} ({:s}), PC: {vcpu_pc:x}",
+	    "SEPC:{sepc:x}, SCAUSE:{scause:x}, STVAL:{stval:x}, HTVAL:{htval:x}, HTINST:{htinst:x}",
 	    "reason {exit_reason:s} rip {guest_rip:x} info {info1:x} {info2:x}",
+	    "reason {exit_reason:s} rip {guest_rip:x} {guest_function:w} info {info1:x} {info2:x}",
 	    "reason {exit_reason:s} rip {guest_rip:x}" },
 	  "ret",
 	  &arm64_exits,
@@ -246,6 +306,7 @@ static const struct known_event known_events[] = {
 	  { "mmio {type:w} len {len:d} gpa {gpa:x} val {val:x}" },
 	  "type",
 	  &mmio_types },
+	{ "kvm_fast_mmio", "kvm", { "fast mmio at gpa {gpa:x}" } },
 	{ "kvm_msr",
 	  "kvm",
 	  { "msr_{write:w} {ecx:x} = {data:x}{exception:s}" },
@@ -280,9 +341,13 @@ static const struct known_event known_events[] = {
 	{ "bputs", "ftrace", { "{ip:w}:{buf:m}" } },
 	{ "function", "ftrace", { "{ip:s} <-- {parent_ip:s}", "{ip:w}" } },
 	{ "funcgraph_entry", "ftrace", { "--> {func:w} ({depth:d})" } },
+	{ "fgraph_retaddr_entry", "ftrace", { "--> {func:w} ({depth:d}) <- {retaddr:w}" } },
 	{ "funcgraph_exit",
 	  "ftrace",
 	  { "<-- {func:w} ({depth:d}) (start: {calltime:x} end: {rettime:x}) over: {:d}" } },
+
+	{ "*_entry", .finish = finish_vector },
+	{ "*_exit", .finish = finish_vector },
 };
 
 const struct known_event *known_event_named(const char *name)

@@ -8,7 +8,8 @@
  *   x  a number in hex  w  text with no blank               a  numbers in hex, "1, 7f"
  *                       m  a message: the rest, less one space
  *
- * A value with no name is left out. Text that fits no pattern is read as "key=value" pairs.
+ * A value with no name is left out. If no pattern fits all of the text, the first that fits its
+ * start applies, since kernels add fields at the end. The rest is read as "key=value" pairs.
  */
 #pragma once
 
@@ -18,18 +19,22 @@
 struct known_state {
 	struct arena *arena;
 	const struct labels *task_states, *old_task_states;
-	uint64_t isa; /* That of the latest exit that told, or 0. */
+	uint64_t isa;	     /* That of the latest exit that told, or 0. */
+	bool has_wide_longs; /* A system call had a value of more than 32 bits. */
 };
 
 struct known_event {
 	const char *glob, *system;
-	const char *patterns[6];
+	const char *patterns[10];
 	/* This field's values have these names. */
 	const char *field;
 	const struct labels *labels;
 	/* Runs last. It may add one value. */
 	void (*finish)(struct known_state *state, struct text_event *event);
 };
+
+/* Gives a system call's result, which is printed in hex, its sign. */
+void known_sign_result(struct known_state *state, struct value *result);
 
 /* Never NULL: any event is at least "key=value" pairs. */
 const struct known_event *known_event_named(const char *name);

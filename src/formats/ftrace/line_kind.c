@@ -30,7 +30,7 @@ bool line_is_heading(const char *line)
 	if (take(&at, "CPU "))
 		return take_id(&at, &number) && take(&at, "is empty");
 	if (take(&at, "version = ") || take(&at, "cpus=") ||
-	    ((at = strstr(at, ".dat: ")) && take(&at, ".dat: cpus=")))
+	    ((at = strstr(at, ": cpus=")) && take(&at, ": cpus=")))
 		return take_id(&at, &number) && !*after_blanks(at);
 	return false;
 }

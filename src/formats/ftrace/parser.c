@@ -6,6 +6,7 @@
 #include "formats/ftrace/graph.h"
 #include "formats/ftrace/line_kind.h"
 #include "formats/ftrace/payload.h"
+#include "formats/lines.h"
 
 #define MAX_THREAD_RECORDS (1 << 18)
 #define MAX_STACK_SIZE (64 << 10)
@@ -44,6 +45,8 @@ struct parser {
 	bool is_graph, is_console;
 	struct held_event stack;
 	const char *stack_name;
+	struct error *damage;	  /* It is reported when the next line tells where it ends. */
+	struct buffer input_name; /* Of the first file that trace-cmd report names. */
 	struct tally unknown, backward;
 	struct text_event event;
 };
@@ -182,6 +185,33 @@ static void release_loss(struct parser *parser, struct cpu_state *cpu, int64_t e
 	cpu->lost = 0;
 }
 
+/* The CPUs' lines are interleaved in time order, so each CPU may have lost some. */
+static void release_damage(struct parser *parser, int64_t end)
+{
+	if (!parser->damage)
+		return;
+	writer_add_gap(parser->writer, NO_ID, parser->time, (struct gap){ max(end, parser->time) },
+		       parser->damage->message);
+	error_free(parser->damage);
+	parser->damage = NULL;
+}
+
+/* Given several files, trace-cmd report begins each line with the name of one. */
+static void note_input(struct parser *parser, struct text name)
+{
+	struct writer *writer = parser->writer;
+
+	if (!parser->input_name.size)
+		buffer_add(&parser->input_name, name.data, name.length);
+	if (writer->error || text_equals(name, buffer_text(&parser->input_name)))
+		return;
+	writer->error = error_at(
+		writer->source->path, parser->offset,
+		"this report mixes the files %s and %.*s, which may be of different machines",
+		parser->input_name.data, (int)name.length, name.data);
+	writer->error->advice = xstrdup("Give Weft those files, or a report of each.\n");
+}
+
 /* False if the line's time is not in the form of the others, which makes it suspect. */
 static bool begin_event(struct parser *parser, struct columns *columns)
 {
@@ -196,6 +226,9 @@ static bool begin_event(struct parser *parser, struct columns *columns)
 		writer_add_gap(parser->writer, NO_ID, columns->time,
 			       (struct gap){ columns->time, parser->overwritten }, NULL);
 	parser->overwritten = 0;
+	release_damage(parser, columns->time);
+	if (text_ends_with(columns->instance, ".dat"))
+		note_input(parser, columns->instance);
 	release_leaf(parser, cpu, columns->time);
 	release_loss(parser, cpu, columns->time);
 	if (columns->time < cpu->time && columns->cpu != NO_ID)
@@ -307,7 +340,8 @@ static bool read_event_line(struct parser *parser, const char *text)
 		rest += strspn(rest, "0123456789)");
 	const char *call = rest = after_blanks(rest);
 
-	if ((take(&call, "funcgraph_entry:") || take(&call, "funcgraph_exit:")) &&
+	if ((take(&call, "funcgraph_entry:") || take(&call, "fgraph_retaddr_entry:") ||
+	     take(&call, "funcgraph_exit:")) &&
 	    graph_parse(call, &line) && line.kind < GRAPH_COMMENT)
 		add_graph_line(parser, &columns, &line, rest);
 	else if (start_stack(parser, &columns, rest))
@@ -345,6 +379,8 @@ static void read_heading(struct parser *parser, const char *line)
 	parser->is_graph |= text_equals(whole, "# tracer: function_graph");
 	parser->payloads.has_bare_functions |= text_equals(whole, "# tracer: function");
 	parser->is_console |= text_equals(whole, DUMP_HEADING);
+	if (!is_remark(line) && (at = strstr(line, ": cpus=")))
+		note_input(parser, text_trim(text_between(line, at)));
 	if (release && (release = strstr(release, " on ")) && !source->kernel_release)
 		source->kernel_release = arena_strdup(&source->arena, release + 4);
 	if (((at = strstr(line, "entries-written:")) && take(&at, "entries-written: ")) ||
@@ -377,18 +413,19 @@ void parser_add_line(struct parser *parser, char *line, uint64_t offset)
 
 void parser_add_damage(struct parser *parser, uint64_t offset, const char *cause)
 {
-	struct error *error = error_at(parser->writer->source->path, offset, "%s", cause);
-
 	release_stack(parser);
-	writer_add_gap(parser->writer, NO_ID, parser->time, (struct gap){ parser->time },
-		       error->message);
-	error_free(error);
+	parser->damage =
+		parser->damage ?: error_at(parser->writer->source->path, offset, "%s", cause);
+	call_stacks_clear(&parser->calls);
+	vector_for_each(cpu, &parser->cpus)
+		cpu->tid = NO_ID;
 }
 
 void parser_note_cut_line(struct parser *parser, uint64_t offset)
 {
 	struct source *source = parser->writer->source;
 
+	parser->payloads.is_line_cut = true;
 	source_note(source, NOTE_WARNING,
 		    "%s: offset %" PRIu64 ": the last line has no end, and may be cut short",
 		    source->path, offset);
@@ -408,8 +445,10 @@ struct parser *parser_create(struct writer *writer, int64_t opening_time)
 
 void parser_release(struct parser *parser, int64_t time)
 {
-	if (time == TIME_MAX)
+	if (time == TIME_MAX) {
 		release_stack(parser);
+		release_damage(parser, parser->time);
+	}
 	vector_for_each(cpu, &parser->cpus)
 		if (add_saturating(cpu->leaf.columns.time, cpu->leaf_line.duration) <= time)
 			release_leaf(parser, cpu, TIME_MAX);
@@ -448,6 +487,7 @@ static void note_oddities(const struct parser *parser, struct source *source)
 void parser_finish(struct parser *parser)
 {
 	release_stack(parser);
+	release_damage(parser, parser->time);
 	vector_for_each(cpu, &parser->cpus) {
 		release_leaf(parser, cpu, TIME_MAX);
 		release_loss(parser, cpu, parser->time);
@@ -458,6 +498,7 @@ void parser_finish(struct parser *parser)
 	free_held(&parser->stack);
 	vector_free(&parser->cpus);
 	call_stacks_clear(&parser->calls);
-	string_map_free(&parser->payloads.known_by_name);
+	payload_parser_free(&parser->payloads);
+	buffer_free(&parser->input_name);
 	free(parser);
 }

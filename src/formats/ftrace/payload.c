@@ -11,6 +11,8 @@
 struct match {
 	struct text_event *event;
 	unsigned tries_left;
+	bool allows_rest;
+	const char *rest; /* What the pattern left of the text. */
 };
 
 static bool match_rest(struct match *match, const char *pattern, const char *at);
@@ -82,18 +84,22 @@ static bool match_rest(struct match *match, const char *pattern, const char *at)
 		if (!take_value(&at, colon[1], value))
 			return false;
 	}
-	return !*after_blanks(at);
+	match->rest = after_blanks(at);
+	return !*match->rest || (match->allows_rest && (is_blank(*at) || *at == ','));
 }
 
-static bool match_known(const struct known_event *known, const char *text, struct text_event *event)
+/* Returns what is left of @text, or NULL if no pattern fits. */
+static const char *match_known(const struct known_event *known, const char *text, bool allows_rest,
+			       struct text_event *event)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(known->patterns) && known->patterns[i]; i++) {
-		if (match_rest(&(struct match){ event, MAX_PATTERN_TRIES }, known->patterns[i],
-			       text))
-			return true;
+		struct match match = { event, MAX_PATTERN_TRIES, allows_rest };
+
+		if (match_rest(&match, known->patterns[i], text))
+			return match.rest;
 		event->count = 0;
 	}
-	return false;
+	return NULL;
 }
 
 /* "key=value" pairs */
@@ -168,6 +174,7 @@ static void add_opening(struct text_event *event, struct text text)
 
 static void parse_pairs(const char *text, struct text_event *event)
 {
+	const uint32_t count = event->count;
 	const char *at = text;
 
 	take(&at, "[FAILED TO PARSE]");
@@ -180,26 +187,8 @@ static void parse_pairs(const char *text, struct text_event *event)
 		at = add_pair(event, at);
 	if (at)
 		return;
-	event->count = 0;
+	event->count = count;
 	event_add_text(event, "text", text_of(text));
-}
-
-/* A system call's "fd: 3, buf: 7ffe0bab", up to @end. */
-static bool parse_arguments(const char *at, const char *end, struct text_event *event)
-{
-	while (strcmp(at = after_blanks(at), end) != 0) {
-		struct value value = { text_between(at, after_name(at)) };
-
-		at += value.name.length;
-		if (!value.name.length || event->count == MAX_VALUES - 1 || !take(&at, ": ") ||
-		    event_value(event, value.name) || !take_number(&at, 16, &value)) {
-			event->count = 0;
-			return false;
-		}
-		event_add(event, value);
-		take(&at, ",");
-	}
-	return true;
 }
 
 /* Whole events */
@@ -233,6 +222,59 @@ void payload_set_message(struct text_event *event, struct text writer, struct te
 	event_add(event, (struct value){ text_of("buf"), VALUE_MESSAGE, .text = message });
 }
 
+/* trace-cmd's plugins print <CANT FIND FIELD x> or CAN'T FIND FIELD "x" for what a kernel lacks. */
+static const char *without_complaints(struct buffer *out, const char *text)
+{
+	static const char phrase[] = "T FIND FIELD ";
+	const size_t lead = strlen("<CAN");
+	const char *at = text;
+
+	out->size = 0;
+	for (const char *found; (found = strstr(at, phrase)) && found >= at + lead;) {
+		buffer_add(out, at, found - lead - at);
+		buffer_add_char(out, ' ');
+		at = found + strlen(phrase);
+		at = after_name(at + (*at == '"'));
+		at += *at == '"' || *at == '>';
+	}
+	if (at == text)
+		return text;
+	buffer_add_text(out, at);
+	return after_blanks(buffer_text(out));
+}
+
+static bool parse_arguments(struct payload_parser *parser, struct text text,
+			    struct text_event *event)
+{
+	if (!arguments_parse(text, &parser->argument_names, event)) {
+		event->count = 0;
+		return false;
+	}
+	for (uint32_t i = 0; i < event->count; i++)
+		parser->state.has_wide_longs |= event->values[i].integer > UINT32_MAX;
+	return true;
+}
+
+static void parse_values(struct payload_parser *parser, const struct known_event *known,
+			 const char *text, struct text_event *event)
+{
+	if (!known->patterns[0]) {
+		if (strncmp(event->name.data, "sys_enter_", 10) != 0 ||
+		    !parse_arguments(parser, text_of(text), event))
+			parse_pairs(text, event);
+		return;
+	}
+	if (match_known(known, text, false, event))
+		return;
+	/* Its last value may have lost digits, and so name another thread. */
+	if (parser->is_line_cut) {
+		event_add_text(event, "text", text_of(text));
+		return;
+	}
+	text = without_complaints(&parser->cleaned, text);
+	parse_pairs(match_known(known, text, false, event) ?: match_known(known, text, true, event) ?: text, event);
+}
+
 static void parse_named(struct payload_parser *parser, struct text name, const char *text,
 			struct text_event *event)
 {
@@ -240,9 +282,7 @@ static void parse_named(struct payload_parser *parser, struct text name, const c
 	struct value *labelled;
 
 	event_start(event, known->system, name);
-	if (!match_known(known, text, event) &&
-	    (strncmp(name.data, "sys_enter_", 10) != 0 || !parse_arguments(text, "", event)))
-		parse_pairs(text, event);
+	parse_values(parser, known, text, event);
 	if (known->field && (labelled = event_value(event, text_of(known->field))))
 		value_apply_labels(labelled, known->labels);
 	if (known->finish)
@@ -250,21 +290,25 @@ static void parse_named(struct payload_parser *parser, struct text name, const c
 }
 
 /* The kernel's "sys_read(fd: 3)" and "sys_read -> 0x1". @at is after the name. */
-static bool parse_system_call(struct text name, const char *at, struct text_event *event)
+static bool parse_system_call(struct payload_parser *parser, struct text name, const char *at,
+			      struct text_event *event)
 {
 	struct value result = { text_of("ret") };
 
 	event_start(event, "syscalls", (struct text){ name.data + 4, name.length - 4 });
 	if (*at == '(') {
+		struct text arguments = text_trim(text_of(at + 1));
+
 		event->prefix = "sys_enter_";
-		if (!parse_arguments(at + 1, ")", event))
+		if (!text_ends_with(arguments, ")") ||
+		    !parse_arguments(parser, without_suffix(arguments, ")"), event))
 			event_add_text(event, "text", text_of(at));
 		return true;
 	}
 	if (!take(&at, "-> ") || !take_number(&at, 16, &result) || *at)
 		return false;
 	event->prefix = "sys_exit_";
-	event_add(event, result)->type = VALUE_SIGNED;
+	known_sign_result(&parser->state, event_add(event, result));
 	return true;
 }
 
@@ -302,6 +346,12 @@ bool payload_parse(struct payload_parser *parser, const char *text, struct text_
 		return true;
 	}
 	return (name.length > 4 && !strncmp(text, "sys_", 4) &&
-		parse_system_call(name, at, event)) ||
+		parse_system_call(parser, name, at, event)) ||
 	       parse_function(parser, text, event);
+}
+
+void payload_parser_free(struct payload_parser *parser)
+{
+	string_map_free(&parser->known_by_name);
+	buffer_free(&parser->cleaned);
 }

@@ -2,15 +2,21 @@
 #pragma once
 
 #include "base/map.h"
+#include "formats/ftrace/arguments.h"
 #include "formats/ftrace/known.h"
 
 struct payload_parser {
 	struct string_map known_by_name; /* Of struct known_event. */
 	struct known_state state;
 	bool has_bare_functions; /* A lone word is a function, and not a line that was cut. */
+	bool is_line_cut;
+	struct buffer cleaned; /* The text without trace-cmd's complaints. */
+	struct argument_names argument_names;
 };
 
-/* The event points into @text. False if the text does not begin like an event. */
+void payload_parser_free(struct payload_parser *parser);
+
+/* The event points into @text and @parser. False if the text does not begin like an event. */
 bool payload_parse(struct payload_parser *parser, const char *text, struct text_event *event);
 /* Whether it is one of the common events. */
 bool payload_is_event_name(struct payload_parser *parser, struct text name);

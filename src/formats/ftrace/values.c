@@ -75,7 +75,7 @@ static void encode_words(struct text text, struct buffer *out)
 	struct value word;
 
 	for (const char *at = text.data;
-	     at < text.data + text.length && take_number(&at, 16, &word); at += strspn(at, ", "))
+	     at < text.data + text.length && take_number(&at, 16, &word); at += strspn(at, ",: "))
 		buffer_add(out, &word.integer, sizeof(word.integer));
 }
 

@@ -12,7 +12,7 @@ enum value_type {
 	VALUE_HEX,
 	VALUE_TEXT,
 	VALUE_MESSAGE, /* Text that ended with a newline, before it was printed. */
-	VALUE_WORDS,   /* An array: the text is numbers in hex, with ", " between. */
+	VALUE_WORDS,   /* An array: the text is numbers in hex, with ", " or ":" between. */
 	VALUE_NAMES,   /* An array: the text is lines, each with its newline. */
 };
 

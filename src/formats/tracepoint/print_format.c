@@ -206,6 +206,21 @@ static void apply_conversion(struct arena *arena, struct field *field, const cha
 	}
 }
 
+/* `name, 1)`. The bytes that a system call was given are declared as characters. */
+static void scan_dynamic_array(struct arena *arena, struct scanner *scanner)
+{
+	const char *name = scanner->at + strspn(scanner->at, " ");
+	size_t length = strcspn(name, ", ");
+
+	for (struct field *field = scanner->fields; field < scanner->fields + scanner->field_count;
+	     field++)
+		if (field->kind == FIELD_TEXT && !strncmp(field->name, name, length) &&
+		    !field->name[length])
+			set_display(arena, field, DISPLAY_HEX);
+	scan_until(scanner, "");
+	scan_token(scanner, ")");
+}
+
 static void scan_argument(struct arena *arena, struct scanner *scanner, const char *conversion)
 {
 	struct field *subject = NULL;
@@ -220,6 +235,8 @@ static void scan_argument(struct arena *arena, struct scanner *scanner, const ch
 		scan_until(scanner, "");
 		scan_token(scanner, ")");
 	}
+	if (scan_token(scanner, "__print_dynamic_array("))
+		scan_dynamic_array(arena, scanner);
 	struct operand operand = scan_expression(scanner);
 
 	if (scan_token(scanner, "?"))
