@@ -9,8 +9,10 @@
 
 #include "record/fetch.h"
 #include "record/host.h"
+#include "record/returns.h"
 
 #define RETURN "%return"
+#define RESULT "$retval"
 
 struct probe {
 	const char *name; /* Of its events. */
@@ -150,7 +152,7 @@ static struct error *add_values(const struct probe *probe, const struct place *p
 	const char *type = place ? fetch_return_type(probe->program, place) : "s64";
 
 	if (probe->is_return && type)
-		buffer_printf(out, " ret=$retval:%s", type);
+		buffer_printf(out, " ret=" RESULT ":%s", type);
 	return NULL;
 }
 
@@ -170,27 +172,56 @@ static struct error *submit(const char *file, const char *definition, bool is_ke
 			   tracefs_tracing_dir());
 }
 
-/* Each place has an event of its own, since its values may be elsewhere; but all have one name. */
+/* The kernel knows RESULT only in a return probe of its own. */
+static void add_with_register(struct buffer *out, const char *values)
+{
+	for (const char *at; (at = strstr(values, RESULT)); values = at + strlen(RESULT))
+		buffer_printf(out, "%.*s%s", (int)(at - values), values, RETURN_REGISTER);
+	buffer_add_text(out, values);
+}
+
+/*
+ * Each place has an event of its own, since its values may be elsewhere; but all have one name.
+ * @ret is a return instruction of the function at @place, to be probed in its stead; or NULL.
+ */
 static struct error *define(struct probes *probes, struct catalog *catalog, struct probe *probe,
-			    const struct place *place)
+			    const struct place *place, const struct place *ret)
 {
 	AUTO_FREE char *group = host_own_name();
 	char *event = arena_printf(&probe->arena, "p%u", probes->count++);
 	AUTO_BUFFER line = { 0 };
+	AUTO_BUFFER values = { 0 };
 
-	buffer_printf(&line, "%c:%s/%s ", probe->is_return ? 'r' : 'p', group, event);
+	buffer_printf(&line, "%c:%s/%s ", probe->is_return && !ret ? 'r' : 'p', group, event);
 	if (place)
-		buffer_printf(&line, "%s:%#" PRIx64, program_path(probe->program), place->offset);
+		buffer_printf(&line, "%s:%#" PRIx64, program_path(probe->program),
+			      (ret ?: place)->offset);
 	else
 		buffer_add_text(&line, strchr(probe->name, ':') + 1);
 	if (place && place->semaphore)
 		buffer_printf(&line, "(%#" PRIx64 ")", place->semaphore);
-	TRY(add_values(probe, place, &line));
+	TRY(add_values(probe, place, &values));
+	if (ret)
+		add_with_register(&line, buffer_text(&values));
+	else
+		buffer_add_text(&line, buffer_text(&values));
 	TRY(submit(place ? "uprobe_events" : "kprobe_events", buffer_text(&line), !place));
 	probes->has_kernel_probes |= !place;
 	return catalog_add(catalog, group, event,
 			   arena_printf(&probe->arena, "%s%s", probe->name,
 					probe->is_return ? "__return" : ""));
+}
+
+static struct error *define_in_program(struct probes *probes, struct catalog *catalog,
+				       struct probe *probe, const struct place *place)
+{
+	AUTO_FREE place_list returns = { 0 };
+
+	if (probe->is_return)
+		TRY(returns_find(probe->program, place, &returns));
+	vector_for_each(ret, &returns)
+		TRY(define(probes, catalog, probe, place, ret));
+	return returns.count ? NULL : define(probes, catalog, probe, place, NULL);
 }
 
 struct error *probes_add(struct probes *probes, struct catalog *catalog, const char *text)
@@ -200,8 +231,8 @@ struct error *probes_add(struct probes *probes, struct catalog *catalog, const c
 	TRY(parse(&probe, text));
 	TRY(catalog_check_tracefs());
 	vector_for_each(place, &probe.places)
-		TRY(define(probes, catalog, &probe, place));
-	return probe.program ? NULL : define(probes, catalog, &probe, NULL);
+		TRY(define_in_program(probes, catalog, &probe, place));
+	return probe.program ? NULL : define(probes, catalog, &probe, NULL, NULL);
 }
 
 static void remove_from(const char *file)

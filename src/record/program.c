@@ -96,8 +96,7 @@ Dwfl_Module *program_module(const struct program *program)
 	return program->module;
 }
 
-/* 0 if the file does not hold the address in a segment with the flag @kind. */
-static uint64_t file_offset(const struct program *program, uint64_t address, unsigned kind)
+uint64_t program_file_offset(const struct program *program, uint64_t address, unsigned kind)
 {
 	GElf_Phdr segment;
 
@@ -110,7 +109,7 @@ static uint64_t file_offset(const struct program *program, uint64_t address, uns
 
 static void add_place(const struct program *program, struct place place, place_list *places)
 {
-	place.offset = file_offset(program, place.address, PF_X);
+	place.offset = program_file_offset(program, place.address, PF_X);
 	vector_for_each(known, places)
 		if (known->offset == place.offset)
 			return;
@@ -207,7 +206,7 @@ static void read_marker(const struct program *program, struct bytes note, const 
 	AUTO_FREE char *full = xasprintf("%s:%s", provider, name);
 
 	place.operands = bytes_string(&note);
-	place.semaphore = semaphore ? file_offset(program, semaphore, PF_W) : 0;
+	place.semaphore = semaphore ? program_file_offset(program, semaphore, PF_W) : 0;
 	if (!strstr(buffer_text(known), full))
 		buffer_printf(known, "%s %s", known->size ? "," : "; it has", full);
 	if (!note.overrun && (!strcmp(wanted, full) || !strcmp(wanted, name)))

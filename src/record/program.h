@@ -24,6 +24,9 @@ MUST_CHECK struct error *program_open(const char *name, struct program **program
 void program_close(struct program *program);
 const char *program_path(const struct program *program);
 
+/* 0 if the file does not hold the address in a segment with the flag @kind, such as PF_X. */
+uint64_t program_file_offset(const struct program *program, uint64_t address, unsigned kind);
+
 /* Each adds at least one place, or fails. */
 MUST_CHECK struct error *program_find_function(struct program *program, const char *name,
 					       place_list *places);

@@ -3,6 +3,7 @@
 import os
 import platform
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,96 @@ def test_functions_lines_and_markers(weft, program, tmp_path, level):
         "count"
     ] == len(entries)
     assert str(path) not in DEFINITIONS.read_text()
+
+
+RETURNS = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#define APART __attribute__((noipa))
+#ifdef __cplusplus
+#define FAIL() throw 1
+#define CATCH(call) try { call; } catch (int) {}
+extern "C" {
+#else
+#define FAIL() return -1
+#define CATCH(call) call
+#endif
+volatile int sink;
+APART int twice(int n) { return 2 * n; }
+APART __attribute__((cold)) int seldom(int n) { return n + 100; }
+APART int throws(int n) { if (n == 2) FAIL(); return n; }
+APART int catches(int n) { int got = -1; CATCH(got = throws(n)); return got + 10; }
+APART int splits(int n) { if (n == 3) return seldom(n) + 1; return twice(n) + 1; }
+APART int tail(int n) { return twice(n + 1); }
+int (*volatile pointer)(int) = twice;
+APART int indirect(int n) { return pointer(n + 1); }
+APART void empty(void) {}
+APART int chooses(int n)
+{
+    switch (n) {
+    case 0: sink = 7; return sink;
+    case 1: sink *= 3; return 11;
+    case 2: sink += 5; return 13;
+    case 5: sink ^= 9; return 23;
+    case 4: sink <<= 2; return 19;
+    default: return 17;
+    }
+}
+#ifdef __cplusplus
+}
+#endif
+int main()
+{
+    for (int n = 0; n < 4; n++) {
+        sink = catches(n) + splits(n) + tail(n) + indirect(n) + chooses(n);
+        empty();
+    }
+    puts("survived");
+}
+"""
+
+
+def build_returns(folder, compiler, *flags):
+    source = folder / ("shop.cpp" if compiler == "g++" else "shop.c")
+    source.write_text(RETURNS)
+    subprocess.run([compiler, *flags, "-o", folder / "shop", source], check=True)
+    return folder / "shop"
+
+
+def record_returns(weft, path, *probes):
+    options = [f"--probe={path}:{probe}" for probe in probes]
+    assert "survived" in weft.run("record", "-o", path.with_name("out"), *options, path).out
+    return weft.events(path.with_name("out"))
+
+
+@pytest.mark.parametrize("flags", ["-O0 -g", "-O2 -g -fno-pie -no-pie", "-O2 -s -rdynamic"])
+def test_returns_leave_exceptions_alone(weft, program, tmp_path, flags):
+    results = {
+        "throws": [0, 1, 3],
+        "catches": [10, 11, 9, 13],
+        "splits": [1, 3, 5, 104],
+        "chooses": [7, 11, 13, 17],
+    }
+    if "-s" in flags.split():
+        del results["chooses"]  # It returns in its cold part, which then looks like a function.
+    probes = [f"{name}%return ret=$retval:s32" for name in results]
+    path = build_returns(tmp_path, "g++", *flags.split())
+    events = record_returns(weft, path, *probes, "empty", "empty%return")
+    for name, wanted in results.items():
+        assert values(events, f"probe_shop:{name}__return", "ret") == [(n,) for n in wanted]
+    empties = [event["name"] for event in events if "empty" in event["name"]]
+    assert empties == ["probe_shop:empty", "probe_shop:empty__return"] * 4
+
+
+@pytest.mark.parametrize("name", ["tail", "indirect"])
+def test_tail_calls(weft, program, tmp_path, name):
+    """Only in a program that cannot unwind its stack is the kernel's return probe safe."""
+    events = record_returns(weft, build_returns(tmp_path, "gcc", "-O2", "-g"), f"{name}%return")
+    assert values(events, f"probe_shop:{name}__return", "ret") == [(2,), (4,), (6,), (8,)]
+    for build_options in (["g++"], ["gcc", "-shared", "-fPIC"]):
+        path = build_returns(tmp_path, *build_options, "-O2")
+        options = ("-fo", tmp_path / "out", f"--probe={path}:{name}%return")
+        assert "tail call" in weft.run("record", *options, "true", status=1).err
 
 
 def test_stale_probes_are_removed(weft, program, tmp_path):
