@@ -22,7 +22,8 @@ static const struct preset {
 } presets[] = {
 	{ "sched", SCHEDULER },
 	{ "syscalls", "raw_syscalls:sys_enter,raw_syscalls:sys_exit" },
-	{ "kvm", "kvm:kvm_entry,kvm:kvm_exit,?kvm:kvm_pio,?kvm:kvm_mmio," SCHEDULER },
+	{ "kvm",
+	  "kvm:kvm_entry,kvm:kvm_exit,?kvm:kvm_pio,?kvm:kvm_mmio,?kvm:kvm_fast_mmio," SCHEDULER },
 	{ "io", BLOCK },
 	{ "irqs", INTERRUPTS },
 	{ "why", SCHEDULER "," INTERRUPTS ",?block:block_rq_issue,?block:block_rq_complete,"
@@ -238,6 +239,16 @@ struct error *catalog_declare(struct catalog *catalog, const char *system, const
 	return NULL;
 }
 
+/*
+ * perf refuses irq_work_exit, since each of its samples would cause another. Without it the entry
+ * would begin an interrupt that never ends, so it is recorded only for a glob that spells it out.
+ */
+static bool is_passed_over(const char *name, const char *glob)
+{
+	return !strcmp(name, "irq_vectors:irq_work_exit") ||
+	       (!strcmp(name, "irq_vectors:irq_work_entry") && !strstr(glob, "irq_work"));
+}
+
 static struct error *add_glob(struct catalog *catalog, const char *glob, bool is_optional)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
@@ -247,8 +258,7 @@ static struct error *add_glob(struct catalog *catalog, const char *glob, bool is
 	vector_for_each(full, &found) {
 		const char *colon = strchr(*full, ':');
 
-		/* perf refuses it, since each of its samples would cause another. */
-		if (found.count > 1 && !strcmp(*full, "irq_vectors:irq_work_exit"))
+		if (found.count > 1 && is_passed_over(*full, glob))
 			continue;
 		TRY(catalog_add(catalog, arena_strndup(&arena, *full, colon - *full), colon + 1,
 				*full));
