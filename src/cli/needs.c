@@ -24,13 +24,20 @@ static void add_span(struct needs *needs, const char *span, bool is_optional)
 		vector_push(&needs->presets, "?syscalls");
 }
 
-/* An event may come from a probe or from another source, and need be no tracepoint then. */
-static bool has_other_events(const struct options *options)
+/* Any that is not a recorder of our own. */
+static bool has_other_sources(const struct options *options)
 {
 	vector_for_each(path, &options->traces)
 		if (strncmp(*path, "ssh://", strlen("ssh://")) != 0)
 			return true;
-	return options->record.probes.count || options->record.graphs.count;
+	return false;
+}
+
+/* An event may come from a probe or from another source, and need be no tracepoint then. */
+static bool has_other_events(const struct options *options)
+{
+	return has_other_sources(options) || options->record.probes.count ||
+	       options->record.graphs.count;
 }
 
 static void add_named(struct needs *needs, const struct options *options)
@@ -55,6 +62,13 @@ void needs_find(struct needs *needs, const struct options *options, const char *
 	if (!record->all && !record->command.count)
 		record->pids =
 			options->filter.pids.count ? options->filter.pids : options->filter.tids;
+	/* As a filter it would drop the descendants. But why takes it for the process to explain.
+	 */
+	bool names_subject = presets && !strcmp(presets, "why") && !options->analysis.spans.count;
+
+	needs->filter = options->filter;
+	if (record->pids.count && !has_other_sources(options) && !names_subject)
+		needs->filter.pids = (string_list){ 0 };
 	vector_for_each(list, &options->record.presets)
 		vector_push(&needs->presets, *list);
 	if (presets)

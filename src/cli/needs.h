@@ -6,6 +6,7 @@
 /* A zeroed one is empty. */
 struct needs {
 	struct record_options record; /* It borrows from the options and from the rest. */
+	struct filter_options filter; /* The user's, less a -p that only says what to record. */
 	string_list events, presets;
 	struct arena arena;
 };

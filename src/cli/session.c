@@ -32,7 +32,7 @@ struct error *session_open(struct session *session, const char *const *paths, si
 	struct error *error = watching_open(session, &request);
 
 	query_init(query, &session->inputs, options->symbol_paths);
-	return error ?: query_select(query, &options->window, &options->filter);
+	return error ?: query_select(query, &options->window, &session->needs.filter);
 }
 
 bool report_note(const struct note *note)

@@ -127,7 +127,7 @@ static struct error *serve(struct session *session, struct cache *cache)
 
 	options_spell(options, GROUP_CLOCKS | GROUP_INPUT, &arguments);
 	struct view_options view = { options->analysis.spans, options->analysis.match,
-				     buffer_text(&arguments), &options->filter };
+				     buffer_text(&arguments), &session->needs.filter };
 	struct error *error = viewer_open(&viewer, &session->query, cache, &view)
 				      ?: serve_until_signal(session, &viewer);
 

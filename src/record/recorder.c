@@ -168,6 +168,25 @@ static struct error *take_refusal(struct recorder *recorder)
 	return error;
 }
 
+static void announce(const struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	size_t refused = recorder->refusal ? 0 : recorder->refused_descendants;
+	size_t count = recorder->target.descendants.count - refused;
+	bool awaits_user = !recorder->target.program && !options->is_watched;
+	const char *ending = awaits_user && options->duration < 0 ? "; Ctrl-C stops" : "";
+
+	if (count)
+		record_tell(options, NULL, "recording, with %zu descendant%s that already ran%s",
+			    count, count == 1 ? "" : "s", ending);
+	else if (awaits_user)
+		record_tell(options, NULL, "recording%s", ending);
+	if (refused)
+		record_tell(options, "warning",
+			    "descendants left out, since this user may not trace them: %zu",
+			    refused);
+}
+
 /* Threads are listed once the rings run, so that none is missed in between. */
 static struct error *start(struct recorder *recorder)
 {
@@ -182,8 +201,12 @@ static struct error *start(struct recorder *recorder)
 		host_list_ids(&pids, "/proc");
 	vector_for_each(pid, target->pids.count ? &target->pids : &pids)
 		tasks_scan(&recorder->tasks, *pid);
+	vector_for_each(pid, &target->descendants)
+		tasks_scan(&recorder->tasks, *pid);
 	call_graph_enable(&recorder->graph, true);
 	vector_for_each(pid, &target->pids)
+		switches_turn_on(&recorder->switches, *pid, false);
+	vector_for_each(pid, &target->descendants)
 		switches_turn_on(&recorder->switches, *pid, false);
 	if (recorder->refusal && !target->program && !recorder->switches.held.count)
 		return take_refusal(recorder);
@@ -191,9 +214,7 @@ static struct error *start(struct recorder *recorder)
 		record_tell(recorder->options, "warning",
 			    "recording only the program's own events, and not the kernel's: %s",
 			    recorder->refusal->message);
-	if (!target->program && !recorder->options->is_watched)
-		record_tell(recorder->options, NULL, "recording%s",
-			    recorder->options->duration < 0 ? "; Ctrl-C stops" : "");
+	announce(recorder);
 	return target_release(target);
 }
 

@@ -16,6 +16,7 @@ struct recorder {
 	int signals; /* A signalfd. */
 
 	struct target target;
+	size_t refused_descendants;
 	struct probes probes;
 	struct catalog catalog;
 	struct timeline *timeline;

@@ -15,6 +15,8 @@ enum {
 	UNPRIVILEGED_SIZE = 512 << 10,
 	/* Newer than some of the headers that we build with. */
 	READ_HAS_LOST = 1 << 4,
+	/* Of kernel.perf_event_paranoid. */
+	HIGHEST_UPSTREAM_LEVEL = 2,
 };
 
 /* Without PERF_SAMPLE_PERIOD, a tracepoint that counts something fires once for each unit. */
@@ -47,12 +49,29 @@ static long read_setting(const char *name)
 	return strtol(host_read(&text, "/proc/sys/kernel/%s", name), NULL, 10);
 }
 
+static char *advise_on_privileges(long level, int32_t tid)
+{
+	/* Debian's and Ubuntu's kernels add levels at which CAP_PERFMON does not count. */
+	bool is_restricted = level > HIGHEST_UPSTREAM_LEVEL;
+	const char *capability = is_restricted ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
+
+	if (level < 0 || !geteuid())
+		return xasprintf(
+			"%sIn a container, add %s, and allow perf_event_open in its seccomp profile.\n",
+			tid > 0 ? "Another user's process needs CAP_SYS_PTRACE.\n" : "",
+			capability);
+	return xasprintf(
+		"kernel.perf_event_paranoid is %ld. Run as root or with %s, or have root run:\n"
+		"  sysctl kernel.perf_event_paranoid=-1\n%s",
+		level, capability,
+		is_restricted ? "CAP_PERFMON is enough only at level 2 or below.\n" : "");
+}
+
 /* For a failure of perf_event_open(). */
 static struct error *explain(const char *name, int32_t tid)
 {
 	int cause = errno;
 	struct error *error = error_errno("cannot record %s", name);
-	long level = read_setting("perf_event_paranoid");
 
 	if (cause == EMFILE)
 		error->advice =
@@ -60,16 +79,8 @@ static struct error *explain(const char *name, int32_t tid)
 				"the limit (ulimit -Hn),\nchoose fewer events, or use -a.\n");
 	else if (cause == ENOSYS)
 		error->advice = xstrdup("This needs a kernel with CONFIG_PERF_EVENTS.\n");
-	else if ((cause == EACCES || cause == EPERM) && level >= 0 && geteuid())
-		error->advice = xasprintf("kernel.perf_event_paranoid is %ld. Run as root or with "
-					  "CAP_PERFMON, or have root run:\n"
-					  "  sysctl kernel.perf_event_paranoid=-1\n",
-					  level);
 	else if (cause == EACCES || cause == EPERM)
-		error->advice = xasprintf(
-			"%sIn a container, add CAP_PERFMON, and allow perf_event_open in its seccomp "
-			"profile.\n",
-			tid > 0 ? "Another user's process needs CAP_SYS_PTRACE.\n" : "");
+		error->advice = advise_on_privileges(read_setting("perf_event_paranoid"), tid);
 	return error;
 }
 
@@ -214,6 +225,19 @@ struct error *rings_open(struct rings *rings, const struct rings_request *reques
 		TRY(add_event(rings, request, attributes, (*event)->class->name));
 	}
 	return request->catalog->timer_class ? add_timer(rings, request) : NULL;
+}
+
+bool rings_may_attach(const struct rings_request *request, int32_t pid)
+{
+	struct perf_event_attr attributes = common_attributes(request);
+
+	attributes.exclude_kernel = true;
+	int descriptor = open_event(&attributes, pid, -1);
+
+	if (descriptor < 0)
+		return errno != EACCES && errno != EPERM;
+	close(descriptor);
+	return true;
 }
 
 void rings_enable(struct rings *rings, bool enable)

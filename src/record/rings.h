@@ -51,6 +51,8 @@ struct rings {
 
 /* Close @rings even if this fails. */
 MUST_CHECK struct error *rings_open(struct rings *rings, const struct rings_request *request);
+/* False if this user may not record the process, as when it is another's. */
+bool rings_may_attach(const struct rings_request *request, int32_t pid);
 void rings_enable(struct rings *rings, bool enable);
 void rings_close(struct rings *rings);
 

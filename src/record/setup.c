@@ -153,6 +153,17 @@ static struct error *make_timeline(struct recorder *recorder)
 	return error;
 }
 
+/* One that belongs to another user is no reason to give up the rest. */
+static void add_descendants(struct recorder *recorder)
+{
+	vector_for_each(pid, &recorder->target.descendants) {
+		if (rings_may_attach(&recorder->request, *pid))
+			host_list_ids(&recorder->request.tids, "/proc/%d/task", *pid);
+		else
+			recorder->refused_descendants++;
+	}
+}
+
 static struct error *open_rings(struct recorder *recorder)
 {
 	const struct record_options *options = recorder->options;
@@ -167,6 +178,7 @@ static struct error *open_rings(struct recorder *recorder)
 		vector_push(&request->tids, recorder->target.child);
 	vector_for_each(pid, &recorder->target.pids)
 		host_list_ids(&request->tids, "/proc/%d/task", *pid);
+	add_descendants(recorder);
 	host_list_cpus(&request->cpus);
 	if (!request->cpus.count)
 		return error_new("cannot tell which CPUs are online; is /sys mounted?");

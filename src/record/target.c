@@ -78,6 +78,14 @@ static bool is_running(int32_t pid)
 	return *status && !(strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n"));
 }
 
+static bool has_id(const id_list *ids, int32_t id)
+{
+	vector_for_each(known, ids)
+		if (*known == id)
+			return true;
+	return false;
+}
+
 static struct error *add_pid(struct target *target, const char *word)
 {
 	AUTO_BUFFER text = { 0 };
@@ -91,11 +99,40 @@ static struct error *add_pid(struct target *target, const char *word)
 		return error_new("there is no process %s", word);
 	int32_t pid = (int32_t)strtol(group + strlen("\nTgid:"), NULL, 10);
 
-	vector_for_each(known, &target->pids)
-		if (*known == pid)
-			return NULL;
-	vector_push(&target->pids, pid);
+	if (!has_id(&target->pids, pid))
+		vector_push(&target->pids, pid);
 	return NULL;
+}
+
+/* 0 if it has gone. */
+static int32_t parent_of(int32_t pid)
+{
+	AUTO_BUFFER text = { 0 };
+	const char *line = strstr(host_read(&text, "/proc/%d/status", pid), "\nPPid:");
+
+	return line ? (int32_t)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
+}
+
+/* A shell that is recorded may have started us. @own is the first of our processes. */
+static void find_descendants(struct target *target, int32_t own)
+{
+	AUTO_FREE id_list all = { 0 };
+	AUTO_FREE id_list parents = { 0 };
+	id_list *found = &target->descendants;
+
+	host_list_ids(&all, "/proc");
+	vector_for_each(pid, &all)
+		vector_push(&parents,
+			    *pid == own || has_id(&target->pids, *pid) ? 0 : parent_of(*pid));
+	for (size_t next = 0; next < target->pids.count + found->count; next++) {
+		int32_t parent = next < target->pids.count
+					 ? target->pids.items[next]
+					 : found->items[next - target->pids.count];
+
+		for (size_t i = 0; i < all.count; i++)
+			if (parents.items[i] == parent && is_running(all.items[i]))
+				vector_push(found, all.items[i]);
+	}
 }
 
 struct error *target_prepare(struct target *target, const struct record_options *options,
@@ -107,6 +144,9 @@ struct error *target_prepare(struct target *target, const struct record_options 
 		for (char *rest = copy; rest;)
 			TRY(add_pid(target, strsep(&rest, ",")));
 	}
+	/* Under --live, the command that watches is our parent. */
+	if (target->pids.count)
+		find_descendants(target, options->lifeline ? getppid() : getpid());
 	return options->command.count ? fork_command(target, options, mask) : NULL;
 }
 
@@ -143,6 +183,7 @@ void target_free(struct target *target)
 	if (target->program)
 		close(target->gate);
 	vector_free(&target->pids);
+	vector_free(&target->descendants);
 }
 
 char *describe_status(int status)

@@ -13,6 +13,7 @@ struct target {
 	int status;	     /* As wait() gives it. */
 	const char *inbox;   /* For the command's own events, or NULL. Set it first. */
 	id_list pids;	     /* Those of -p. */
+	id_list descendants; /* That they had at the start, but for Weft's own processes. */
 };
 
 /* Forks the command, which waits to be released. It gets the signal mask @mask. */

@@ -62,6 +62,35 @@ def test_a_running_process(weft, program, out):
     assert [event["comm"] for event in weft.events(out)] == ["worker"] * 50
 
 
+@pytest.mark.parametrize("is_live", [False, True])
+def test_descendants_of_a_running_process(weft, program, out, is_live):
+    """A grandchild is there already, and starts a child later."""
+    steps = f"{program} wait 0 calls 20 child 300"
+    with running("sh", "-c", f"sh -c '{steps}; :'; :") as server:
+        until_ready(server)
+        words = ("syscalls", "--live", "--json") if is_live else ("record", "-o", out)
+        with running(weft.path, *words, "--preset", "syscalls", "-p", server.pid) as recorder:
+            assert "with 2 descendants" in recorder.stderr.readline()
+            go_on(server)
+            shown = recorder.communicate(timeout=60)[0]
+    assert counts(json.loads(shown) if is_live else weft.json("syscalls", out))["getppid"] == 320
+
+
+def test_the_recorder_is_no_descendant(weft, program, out):
+    script = f"{weft.path} record -o {out} --preset syscalls -p $$ --for 300ms; :"
+    done = subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=True)
+    assert "descendant" not in done.stderr
+    assert weft.json("info", out)["events"] == 0
+
+
+def test_an_interrupt_without_an_exit_is_left_out(weft, program, out):
+    if not weft.run("record", "--list", "irq_vectors:irq_work_entry", status=(0, 1)).out:
+        pytest.skip("this kernel has no irq_work_entry")
+    for glob, has_entry in (("irq_vectors:*", False), ("irq_work_*", True)):
+        weft.run("record", "-fo", out, "-e", glob, "true")
+        assert ("irq_work_entry" in (out / "metadata").read_text()) == has_entry
+
+
 def test_samples_have_symbols(weft, peer, program, out):
     weft.run("record", "-o", out, "-F", 2000, "-g", "-e", GETPPID, program, "burn", 80, "calls", 2)
     lines = weft.lines("print", out)
