@@ -177,7 +177,7 @@ static struct error *start(struct watcher *watcher, bool include_idle)
 	struct error *error =
 		filter_create(watch->timeline, watch->vocabulary, &watcher->filter, &query->filter);
 
-	if (error && error->kind != ERROR_USAGE && !error->advice)
+	if (error && !error->advice)
 		error->advice =
 			xstrdup("A condition sees only what is recorded. Add events with -e.\n");
 	TRY(error);
