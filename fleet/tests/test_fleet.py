@@ -137,7 +137,7 @@ class TestFunctions:
         os.mkfifo(tmp_path / "in/stuck.dat")
         for name in ("sound.dat", "crash.dat", "poison.dat"):
             shutil.copy(lab / "kvm-exits/trace.dat", tmp_path / "in" / name)
-        settings = Settings(str(stand_in.path), timeout=4)
+        settings = Settings(str(stand_in.path), timeout=12)
         result = analyze(spark, "vcpus", [str(tmp_path / "in")], settings=settings)
         assert statuses(result.failures.collect()) == {
             "stuck.dat": "timed out",

@@ -404,9 +404,13 @@ def test_beacons_release_events_and_new_streams_come_first(watch):
 def test_a_silent_session_is_named(watch):
     with Relay() as relay:
         (quiet,) = relay.trace(relay.session("m", "quiet", timer_us=10_000))
-        relay.trace(relay.session("m", "busy"))[0].add(10, 20).beacon = 30
+        (busy,) = relay.trace(relay.session("m", "busy"))
+        busy.beacon = 7
         quiet.add(5)
         watcher = watch("print", f"{relay.url}/host/m/*")
+        watcher.until_lines(1)  # Under load, even its first event could otherwise be late.
+        with relay.lock:
+            busy.add(10, 20).beacon = 30
         watcher.until_lines(3)
         watcher.until_note(f"{relay.url}/host/m/quiet: silent")
         with relay.lock:
@@ -572,6 +576,7 @@ def test_a_late_attach_is_saved_as_a_gap(weft, tmp_path):
         relay.close_after_attach()
         weft.run("merge", "-o", tmp_path / "kept", f"{relay.url}/host/m.example/s")
     assert gaps(weft, tmp_path / "kept") == [(10, 50)]
+    assert (tmp_path / "kept").stat().st_mode & 0o777 == 0o700
     assert len(weft.json("info", tmp_path / "kept")["sources"]) == 1
     assert "none lost" not in weft.run("report", tmp_path / "kept").out
 
@@ -619,8 +624,11 @@ def test_late_events_are_saved_in_their_place(weft, watch, tmp_path):
     with Relay() as relay:
         quiet, busy = relay.trace(relay.session("m", "s", timer_us=10_000), names=("a", "b"))
         quiet.add(5)
-        busy.add(10, 20).beacon = 30
+        busy.beacon = 7
         watcher = watch("print", "--save", tmp_path / "kept", f"{relay.url}/host/m/s")
+        watcher.until_lines(1)
+        with relay.lock:
+            busy.add(10, 20).beacon = 30
         watcher.until_lines(3)
         with relay.lock:
             quiet.add(15)
