@@ -81,6 +81,11 @@ const struct phrase known_phrases[] = {
 	{ "lttng_statedump_process_pid_ns", TERM_THREAD_DUMP,
 	  "tid=tid inner_tid=vtid namespace=ns_inum" },
 
+	/* weft record adds the field "compat" to a 32-bit program's calls. */
+	{ "sys_enter", TERM_SYSCALL_ENTRY, "number=id state=compat", MEANS_32_BIT,
+	  .required = NEEDS(NUMBER) | NEEDS(STATE) },
+	{ "sys_exit", TERM_SYSCALL_EXIT, "number=id result=ret state=compat", MEANS_32_BIT,
+	  .required = NEEDS(RESULT) | NEEDS(STATE) },
 	{ "sys_enter", TERM_SYSCALL_ENTRY, "number=id", .required = NEEDS(NUMBER) },
 	{ "sys_exit", TERM_SYSCALL_EXIT, "number=id result=ret", .required = NEEDS(RESULT) },
 	{ "syscall_entry_unknown", TERM_SYSCALL_ENTRY, "number=id" },

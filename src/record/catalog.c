@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/suggest.h"
+#include "event/names.h"
 #include "record/record.h"
 
 #define SCHEDULER                                                                                  \
@@ -180,17 +181,49 @@ static const struct field *over_raw_data(struct catalog *catalog, const struct f
 	return copy;
 }
 
-static void choose(struct catalog *catalog, const struct tracepoint *tracepoint, const char *name)
+static const struct event_class *add_class(struct catalog *catalog,
+					   const struct tracepoint *tracepoint,
+					   const struct field *payload, const char *name)
 {
-	struct chosen_event *event = arena_new(&catalog->source->arena, struct chosen_event, 1);
 	struct event_class *class =
 		source_add_class(catalog->source, name, ROLE_EVENT, tracepoint->id);
 
 	class->scopes[SCOPE_COMMON] = over_raw_data(catalog, &tracepoint->common);
-	class->scopes[SCOPE_PAYLOAD] = over_raw_data(catalog, &tracepoint->payload);
+	class->scopes[SCOPE_PAYLOAD] = over_raw_data(catalog, payload);
 	if (catalog->has_chains)
 		class->scopes[SCOPE_CONTEXT] = structure_of(catalog, &sample_fields[2], 1);
-	*event = (struct chosen_event){ tracepoint, class };
+	return class;
+}
+
+static const struct event_class *
+add_compat_class(struct catalog *catalog, const struct tracepoint *tracepoint, const char *name)
+{
+	struct arena *arena = &catalog->source->arena;
+	struct field payload = tracepoint->payload;
+	struct field *members = arena_new(arena, struct field, payload.member_count + 1);
+
+	if (!catalog->compat_syscalls)
+		catalog->compat_syscalls =
+			syscall_labels(arena, compat_arch(catalog->source->arch));
+	for (uint32_t i = 0; i < payload.member_count; i++) {
+		members[i] = payload.members[i];
+		if (!strcmp(members[i].name, "id"))
+			members[i].labels = catalog->compat_syscalls;
+	}
+	members[payload.member_count++] =
+		(struct field){ INTEGER_FIELD("compat", FIELD_UNSIGNED, tracepoint->min_size, 1) };
+	payload.members = members;
+	return add_class(catalog, tracepoint, &payload, name);
+}
+
+static void choose(struct catalog *catalog, const struct tracepoint *tracepoint, const char *name)
+{
+	struct chosen_event *event = arena_new(&catalog->source->arena, struct chosen_event, 1);
+
+	*event = (struct chosen_event){ tracepoint, add_class(catalog, tracepoint,
+							      &tracepoint->payload, name) };
+	if (compat_arch(catalog->source->arch) && !strcmp(tracepoint->system, "raw_syscalls"))
+		event->compat_class = add_compat_class(catalog, tracepoint, name);
 	vector_push(&catalog->events, event);
 	map_put(&catalog->by_id, tracepoint->id, event);
 }

@@ -17,6 +17,11 @@ struct own_switch {
 struct chosen_event {
 	const struct tracepoint *tracepoint;
 	const struct event_class *class;
+	/*
+	 * For the system calls of a 32-bit program, which have other numbers; or NULL. Its raw data
+	 * has one more byte, the field "compat", at tracepoint.min_size.
+	 */
+	const struct event_class *compat_class;
 };
 
 struct catalog {
@@ -27,6 +32,7 @@ struct catalog {
 	struct map by_id;
 	const struct event_class *timer_class, *switch_class; /* Either may be NULL. */
 	struct tracepoints tracepoints;
+	const struct labels *compat_syscalls;
 };
 
 /* Fails, saying what to change, unless tracefs can be read. */

@@ -95,6 +95,16 @@ static void repack(struct drain *drain, const struct sample_head *head, const ui
 	event->size += raw;
 }
 
+static void mark_compat(struct drain *drain, const struct chosen_event *chosen, struct event *event)
+{
+	drain->marked.size = 0;
+	buffer_add(&drain->marked, event->data, chosen->tracepoint->min_size);
+	buffer_add(&drain->marked, &(uint8_t){ true }, 1);
+	event->class = chosen->compat_class;
+	event->data = (const uint8_t *)drain->marked.data;
+	event->size = drain->marked.size;
+}
+
 static inline void add_sample(struct drain *drain, const struct ring *ring, uint32_t lane,
 			      const struct sample_head *head)
 {
@@ -119,6 +129,9 @@ static inline void add_sample(struct drain *drain, const struct ring *ring, uint
 
 		tasks_translate(drain->tasks, &event, kernel_tid);
 	}
+	if (chosen && chosen->compat_class &&
+	    unlikely(load64(raw + event.size, false) == PERF_SAMPLE_REGS_ABI_32))
+		mark_compat(drain, chosen, &event);
 	if (!chosen || catalog->has_chains)
 		repack(drain, head, words, depth, &event);
 	drain_add_event(drain, lane, &event);

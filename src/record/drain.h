@@ -13,6 +13,7 @@ struct drain {
 	/* If set, this sees each event too, for the length of the call. */
 	void (*on_event)(void *context, const struct event *event);
 	void *context;
+	struct buffer marked; /* The raw data of a 32-bit system call. */
 	uint64_t lost, gaps;
 	uint64_t unwrapped[MAX_RECORD_SIZE / 8], repacked[MAX_RECORD_SIZE / 8];
 };

@@ -222,6 +222,12 @@ struct error *rings_open(struct rings *rings, const struct rings_request *reques
 
 		attributes.type = PERF_TYPE_TRACEPOINT;
 		attributes.config = (*event)->tracepoint->id;
+		/* The program's word size comes only with registers, so one of them is asked for.
+		 */
+		if ((*event)->compat_class) {
+			attributes.sample_type |= PERF_SAMPLE_REGS_USER;
+			attributes.sample_regs_user = 1;
+		}
 		TRY(add_event(rings, request, attributes, (*event)->class->name));
 	}
 	return request->catalog->timer_class ? add_timer(rings, request) : NULL;

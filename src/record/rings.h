@@ -6,7 +6,8 @@
 #include "record/catalog.h"
 #include "record/host.h"
 
-/* The start of every sample. A call chain may follow, and then the raw data. */
+/* The start of every sample. A call chain may follow, then the raw data, and for a
+ * system call the program's ABI. */
 struct sample_head {
 	struct perf_event_header header;
 	uint64_t ip;

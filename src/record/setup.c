@@ -310,6 +310,7 @@ void recorder_tear_down(struct recorder *recorder)
 		probes_remove();
 	watch_destroy(recorder->watch);
 	tasks_free(&recorder->tasks);
+	buffer_free(&recorder->drain.marked);
 	packer_free(&recorder->packer);
 	catalog_free(&recorder->catalog);
 	timeline_destroy(recorder->timeline);

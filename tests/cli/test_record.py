@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import resource
 import signal
@@ -89,6 +90,43 @@ def test_an_interrupt_without_an_exit_is_left_out(weft, program, out):
     for glob, has_entry in (("irq_vectors:*", False), ("irq_work_*", True)):
         weft.run("record", "-fo", out, "-e", glob, "true")
         assert ("irq_work_entry" in (out / "metadata").read_text()) == has_entry
+
+
+I386 = r"""
+void _start(void)
+{
+    int result;
+    char byte;
+
+    asm volatile("int $0x80" : "=a"(result) : "a"(4), "b"(1), "c"("ready\n"), "d"(6) : "memory");
+    asm volatile("int $0x80" : "=a"(result) : "a"(3), "b"(0), "c"(&byte), "d"(1) : "memory");
+    asm volatile("int $0x80" : "=a"(result) : "a"(20));
+    asm volatile("int $0x80" : "=a"(result) : "a"(6), "b"(99));
+    asm volatile("int $0x80" : : "a"(1), "b"(0));
+}
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is for x86")
+@pytest.mark.parametrize("options", [[], ["-g"]])
+def test_calls_of_a_32_bit_process(weft, peer, program, out, tmp_path, options):
+    """It runs already, so no execve gives its word size away."""
+    path = tmp_path / "i386"
+    command = ["gcc", "-m32", "-nostdlib", "-static", "-fno-pie", "-xc", "-", "-o", path]
+    subprocess.run(command, input=I386, text=True, check=True)
+    with running(path) as old, running(program, "wait", 0, "calls", 2) as new:
+        until_ready(old)
+        until_ready(new)
+        words = ("-o", out, *options, "--preset", "syscalls", "-p", f"{old.pid},{new.pid}")
+        with running(weft.path, "record", *words) as recorder:
+            assert "recording" in recorder.stderr.readline()
+            go_on(old)
+            go_on(new)
+            finish(recorder)
+    rows = weft.json("syscalls", out)["rows"]
+    calls = {row["key"]: (row["count"], row["errors"]) for row in rows if "read" not in row["key"]}
+    assert calls == {"getpid (32-bit)": (1, 0), "close (32-bit)": (1, 1), "getppid": (2, 0)}
+    assert peer("babeltrace2", out).count('id = ( "getpid"') == 2
 
 
 def test_samples_have_symbols(weft, peer, program, out):
