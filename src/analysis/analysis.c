@@ -109,10 +109,10 @@ struct left_out analyses_run_counting(struct query *query, struct analysis_run *
 		analysis_end(analyses[i], &runs[i]);
 	note_model_doubts(query->timeline, model_doubts(model));
 	const struct model_doubts *doubts = model_doubts(model);
-	struct left_out left_out = { doubts->inconsistencies, doubts->without_thread };
+	struct left_out left_out = { doubts->inconsistencies, 0, doubts->without_thread };
 
 	vector_for_each(events, &doubts->unreadable)
-		left_out.events += events->count;
+		left_out.unreadable += events->count;
 	model_destroy(model);
 	return left_out;
 }

@@ -82,8 +82,8 @@ struct analysis_run {
 
 /* What a pass could not use, though no loss was announced. */
 struct left_out {
-	uint64_t contradicted; /* Intervals. */
-	uint64_t events;       /* Unreadable, or of no known thread. */
+	uint64_t contradicted;		     /* Intervals. */
+	uint64_t unreadable, without_thread; /* Events. */
 };
 
 /* Runs up to MAX_OBSERVERS analyses in one pass. The model's doubts go in the timeline's notes. */

@@ -165,7 +165,8 @@ struct error *spans_check(struct analysis *analysis, struct span_matcher *matche
 			      counts.never_ended, counts.never_begun);
 	if (counts.found || counts.cut_by_gaps || result_find(analysis->result, "unfinished"))
 		return NULL;
-	if (!analysis->options->spans.count && !counts.never_begun && !counts.never_ended)
+	/* An end alone, such as lttng_statedump_end, is no sign of spans. */
+	if (!analysis->options->spans.count && !counts.never_ended)
 		return missing_spans(analysis);
 	return error_new("no span both begins and ends%s",
 			 !has_both_ends		    ? " in the trace"

@@ -7,19 +7,24 @@
 
 enum {
 	/* A tracer starts and stops one CPU after another, which leaves some on each. */
-	USUAL_CONTRADICTIONS_PER_CPU = 2,
+	USUAL_DOUBTS_PER_CPU = 2,
 	LARGE_UNKNOWN_PERCENT = 10,
 	SHOWN_UNJUDGED = 2,
 };
 
-/* More contradictions than that mean that events are missing, though no loss was announced. */
-static bool has_holes(const struct evidence *evidence)
+static bool are_many(const struct evidence *evidence, uint64_t doubts)
 {
 	uint64_t cpus = 0;
 
 	vector_for_each(track, &evidence->query->timeline->tracks)
 		cpus += census_summarize(evidence->census, track).cpus;
-	return evidence->left_out.contradicted > cpus * USUAL_CONTRADICTIONS_PER_CPU;
+	return doubts > cpus * USUAL_DOUBTS_PER_CPU;
+}
+
+/* Whether events are missing, though no loss was announced. */
+static bool has_holes(const struct evidence *evidence)
+{
+	return are_many(evidence, evidence->left_out.contradicted);
 }
 
 static bool is_filtered(const struct source *source)
@@ -192,6 +197,11 @@ static void judge_examination(struct verdict *verdict, const struct evidence *ev
 static void judge(struct verdict *verdict, const struct evidence *evidence,
 		  const struct findings *findings)
 {
+	const struct left_out *left_out = &evidence->left_out;
+	uint64_t unusable =
+		left_out->unreadable +
+		(are_many(evidence, left_out->without_thread) ? left_out->without_thread : 0);
+
 	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
 		if (examinations[i].subject)
 			judge_examination(verdict, evidence, &examinations[i], &evidence->runs[i]);
@@ -203,13 +213,12 @@ static void judge(struct verdict *verdict, const struct evidence *evidence,
 		buffer_printf(begin_sentence(verdict),
 			      "Events are missing: later ones contradict %" PRIu64 " intervals.",
 			      evidence->left_out.contradicted);
-	if (evidence->left_out.events)
+	if (unusable)
 		buffer_printf(begin_sentence(verdict),
-			      "Events that could not be used: %" PRIu64 ".",
-			      evidence->left_out.events);
+			      "Events that could not be used: %" PRIu64 ".", unusable);
 	for (size_t i = 0; i < min(findings->unjudged.count, (size_t)SHOWN_UNJUDGED); i++)
 		buffer_printf(begin_sentence(verdict), "The span %s.", findings->unjudged.items[i]);
-	verdict->is_partial |= evidence->left_out.events || findings->has_only_open_spans;
+	verdict->is_partial |= unusable || findings->has_only_open_spans;
 }
 
 static void free_verdict(struct verdict *verdict)
