@@ -39,8 +39,9 @@ static void abandon_piece(struct lane_cursor *lane, struct batch *batch)
 {
 	const struct piece *piece = lane->piece;
 
-	batch_add_damage(batch, &lane->perf->source, NO_ID, piece->last, piece->last,
-			 file_of(lane)->path, piece->offset, "the records can no longer be read");
+	batch_add_damage(batch, &lane->perf->source, NO_ID, lane->done ? piece->last : piece->first,
+			 piece->last, file_of(lane)->path, piece->offset,
+			 "the records can no longer be read");
 	next_piece(lane);
 }
 
@@ -80,6 +81,10 @@ SPECIALIZED bool add_sample(const struct perf *perf, const bool *wanted,
 	struct event *event = batch_add(batch, class, sample_time(attribute, record, swapped),
 					sample_cpu(attribute, record, swapped), record, size);
 
+	if (unlikely(event->time < 0)) {
+		event->time = perf->last_time; /* See is_off_cpu_total(). Its CPU is made up too. */
+		event->cpu = NO_ID;
+	}
 	if (likely(attribute->sample.pid)) {
 		event->pid = (int32_t)load32(record + attribute->sample.pid, swapped);
 		event->tid = (int32_t)load32(record + attribute->sample.pid + 4, swapped);

@@ -28,14 +28,21 @@ static struct error *flush(struct expansion *expansion)
 		       : NULL;
 }
 
+void expansion_cut(struct expansion *expansion)
+{
+	if (!expansion->context)
+		return;
+	expansion->is_spoiled = true;
+	expansion->part.fault = "the rest could not be decompressed";
+}
+
 static void spoil(struct expansion *expansion, struct source *source, const char *path,
 		  uint64_t offset, const char *cause)
 {
 	if (source)
 		source_note_damage(source, error_at(path, offset,
 						    "the compressed data is spoiled: %s", cause));
-	expansion->is_spoiled = true;
-	expansion->part.fault = "the rest could not be decompressed";
+	expansion_cut(expansion);
 }
 
 struct error *expansion_add(struct expansion *expansion, struct source *source, const char *path,

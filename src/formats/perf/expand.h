@@ -27,3 +27,5 @@ MUST_CHECK struct error *expansion_add(struct expansion *expansion, struct sourc
 				       const char *path, struct bytes record);
 /* Completes expansion->part, whose file, if any, is then the caller's. Frees the rest. */
 MUST_CHECK struct error *expansion_finish(struct expansion *expansion);
+/* Some of the input is missing. What follows would be decompressed from the wrong history. */
+void expansion_cut(struct expansion *expansion);

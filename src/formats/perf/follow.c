@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "formats/perf/expand.h"
-#include "formats/perf/record.h"
+#include "formats/perf/gaps.h"
 #include "formats/perf/tasks.h"
 #include "formats/pipe/inflow.h"
 #include "formats/pipe/sorter.h"
@@ -36,9 +36,8 @@ struct perf_follower {
 	struct expansion expansion;
 	uint64_t expanded_at; /* The offset of the compressed record in hand. */
 
-	cpu_times last_by_cpu;
-	uint64_t reported_lost, declared_lost;
-	bool is_started, has_samples, is_between_rounds, has_told_of_unknown;
+	struct gap_finder gaps;
+	bool is_started, has_samples, is_between_rounds, has_told_of_unknown, has_told_of_deferred;
 };
 
 static void add_side_class(struct perf_follower *self, enum side side)
@@ -108,15 +107,17 @@ static void hold_record(struct perf_follower *self, struct bytes record, int64_t
 	store64(copy, record.file_offset, false);
 	memcpy(copy + sizeof(uint64_t), record.data, record.size);
 	if (time > 0)
-		*cpu_time(&self->last_by_cpu, cpu) = time;
+		perf_gaps_see(&self->gaps, &(struct sighting){ 0, time, time, cpu });
 }
 
 /* What has been passed on cannot be taken back, so a hole begins no earlier than that. */
-static void hold_hole(struct perf_follower *self, struct hole hole)
+static void hold_hole(struct gap_finder *gaps, struct hole hole)
 {
-	hole.begin = max(hole.begin, self->sorter.released);
+	struct perf_follower *self = container_of(gaps, struct perf_follower, gaps);
+
+	hole.begin = max(hole.begin ?: gaps->earliest, self->sorter.released);
+	hole.end = max(hole.begin, hole.end == TIME_MAX ? gaps->latest : hole.end);
 	memcpy(sorter_add(&self->sorter, hole.begin, TAG_HOLE, sizeof(hole)), &hole, sizeof(hole));
-	self->reported_lost += hole.events;
 }
 
 static struct error *take_sample(struct perf_follower *self, struct bytes record)
@@ -128,8 +129,12 @@ static struct error *take_sample(struct perf_follower *self, struct bytes record
 	self->has_samples = true;
 	if (self->tasks.is_counting)
 		perf_tasks_count(&self->tasks, record.data);
-	hold_record(self, record, sample_time(attribute, record.data, record.swapped),
-		    sample_cpu(attribute, record.data, record.swapped));
+	int64_t time = sample_time(attribute, record.data, record.swapped);
+
+	if (is_off_cpu_total(attribute, time))
+		hold_record(self, record, self->perf->last_time = self->gaps.latest, NO_ID);
+	else
+		hold_record(self, record, time, sample_cpu(attribute, record.data, record.swapped));
 	return NULL;
 }
 
@@ -142,13 +147,15 @@ static void take_kernel_record(struct perf_follower *self, uint32_t type, struct
 
 		add_side_class(self, side);
 		hold_record(self, record, stamp.time ?: TIME_MIN, stamp.cpu);
-	} else if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES) {
-		struct hole hole = perf_read_loss(self->perf, record, &self->last_by_cpu,
-						  &self->declared_lost);
-
-		hole.begin = loss_begin(hole.begin, hole.end);
-		if (hole.end != TIME_MIN)
-			hold_hole(self, hole);
+	}
+	if (perf_tells_of_gaps(type))
+		perf_gaps_read(&self->gaps, record);
+	if (type == RECORD_CALLCHAIN_DEFERRED && !self->has_told_of_deferred) {
+		feed_tell(
+			self->inflow->feed, NOTE_WARNING,
+			"%s: deferred call chains lack the user's callers while a pipe is followed; they are read from a file, such as that of --save",
+			self->perf->source.path);
+		self->has_told_of_deferred = true;
 	}
 }
 
@@ -177,6 +184,9 @@ static struct error *take_own_record(struct perf_follower *self, uint32_t type, 
 
 	if (type == RECORD_FINISHED_ROUND || type == RECORD_FINISHED_INIT) {
 		TRY(start(self));
+		if (type == RECORD_FINISHED_ROUND)
+			perf_gaps_read(&self->gaps, record);
+		perf_gaps_end_damage(&self->gaps, TIME_MAX);
 		if (may_release(self))
 			sorter_end_round(&self->sorter);
 	} else if (self->is_started) {
@@ -228,12 +238,7 @@ static struct error *take_record(struct perf_follower *self, struct layer *layer
 static void begin_damage(struct perf_follower *self, struct layer *layer, uint64_t offset,
 			 const char *fault)
 {
-	int64_t time = max(self->sorter.latest, (int64_t)0);
-
 	layer->damage = (struct hole){
-		.begin = time,
-		.end = time,
-		.cpu = NO_ID,
 		.fault = fault,
 		.offset = layer == &self->outer ? offset : self->expanded_at,
 	};
@@ -241,7 +246,7 @@ static void begin_damage(struct perf_follower *self, struct layer *layer, uint64
 
 static void end_damage(struct perf_follower *self, struct layer *layer)
 {
-	hold_hole(self, layer->damage);
+	perf_gaps_add_damage(&self->gaps, layer->damage);
 	layer->damage.fault = NULL;
 }
 
@@ -365,8 +370,10 @@ static struct error *take_input(struct perf_follower *self)
 	inflow_use(inflow, bytes.position);
 	TRY(error ?: take_pending(self, is_all));
 	if (may_release(self) &&
-	    inflow->quiet_for >= (self->is_between_rounds ? QUIET_AFTER_ROUND : QUIET_IN_ROUND))
+	    inflow->quiet_for >= (self->is_between_rounds ? QUIET_AFTER_ROUND : QUIET_IN_ROUND)) {
+		perf_gaps_end_damage(&self->gaps, TIME_MAX);
 		sorter_release(&self->sorter, TIME_MAX);
+	}
 	return NULL;
 }
 
@@ -393,9 +400,6 @@ static struct error *take_all(struct perf_follower *self)
 	TRY(start(self));
 	end_layer(self, &self->outer, inflow_bytes(inflow).size);
 	end_layer(self, &self->inner, self->expansion.pending.size);
-	if (self->declared_lost > self->reported_lost)
-		hold_hole(self, unreported_loss(max(self->sorter.latest, (int64_t)0),
-						self->declared_lost - self->reported_lost));
 	return NULL;
 }
 
@@ -407,16 +411,18 @@ static struct error *follow(struct inflow *inflow)
 		.perf = perf,
 		.sorter = SORTER_INIT(emit),
 		.tasks = { .feed = inflow->feed, .perf = perf },
+		.gaps = { perf, hold_hole },
 		.expansion.take = take_expanded,
 	};
 
 	perf->swapped = perf_is_swapped(inflow_bytes(inflow).data);
 	struct error *error = take_all(&self);
 
+	perf_gaps_end_part(&self.gaps);
+	perf_gaps_finish(&self.gaps);
 	sorter_finish(&self.sorter);
 	error_free(expansion_finish(&self.expansion));
 	perf_tasks_free(&self.tasks);
-	vector_free(&self.last_by_cpu);
 	if (!self.is_started)
 		source_destroy(&perf->source);
 	return error;

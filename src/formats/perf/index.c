@@ -14,18 +14,19 @@ struct indexer {
 	struct perf *perf;
 	struct pool *pool;
 	struct scan *scans;
-	uint64_t reported_lost, declared_lost, unknown_records;
+	struct gap_finder gaps;
+	uint64_t unknown_records;
 
 	/* Of the part in hand. */
 	uint64_t position;
-	cpu_times last_by_cpu;
-	int64_t last_time;
+	bool ends_in_damage;
 	bool is_expanded;
 	struct expansion expansion;
 };
 
-static void add_hole(struct perf *perf, struct hole hole)
+static void add_hole(struct gap_finder *finder, struct hole hole)
 {
+	struct perf *perf = container_of(finder, struct indexer, gaps)->perf;
 	struct hole *last = perf->holes.count >= MAX_GAPS ? vector_last(&perf->holes) : NULL;
 
 	/* Past the limit, all the rest make one more loss and one more stretch of damage. */
@@ -42,28 +43,44 @@ static void add_hole(struct perf *perf, struct hole hole)
 	last->size += hole.size;
 }
 
-static void join_holes(struct indexer *indexer, struct scan *scan)
+static void join_damage(struct indexer *indexer, const struct part *part, struct hole damage)
 {
-	vector_for_each(hole, &scan->holes) {
-		if (hole->begin == BEGIN_UNKNOWN)
-			hole->begin = hole->fault ? indexer->last_time
-						  : *cpu_time(&indexer->last_by_cpu, hole->cpu);
-		if (!hole->fault)
-			hole->begin = loss_begin(hole->begin, hole->end);
-		indexer->reported_lost += hole->events;
-		add_hole(indexer->perf, *hole);
+	indexer->ends_in_damage = damage.offset + damage.size == part->end;
+	/* A last record that is cut is explained by why the part is known to be incomplete. */
+	if (indexer->ends_in_damage && part->fault)
+		damage.fault = part->fault;
+	perf_gaps_add_damage(&indexer->gaps, damage);
+	expansion_cut(&indexer->expansion);
+}
+
+/* How many of a scan's have been joined. */
+struct progress {
+	size_t sightings, damage;
+};
+
+/* Passes on the sightings and the damage up to @offset, in the order of the file. */
+static void join_gaps(struct indexer *indexer, const struct scan *scan, struct progress *done,
+		      uint64_t offset)
+{
+	for (;; done->damage++) {
+		uint64_t damage = done->damage < scan->damage.count
+					  ? scan->damage.items[done->damage].offset
+					  : UINT64_MAX;
+
+		while (done->sightings < scan->sightings.count &&
+		       scan->sightings.items[done->sightings].offset <= min(offset, damage))
+			perf_gaps_see(&indexer->gaps, &scan->sightings.items[done->sightings++]);
+		if (damage >= offset)
+			return;
+		join_damage(indexer, &scan->part, scan->damage.items[done->damage]);
 	}
-	for (size_t i = 0; i < scan->last_by_cpu.count; i++)
-		if (scan->last_by_cpu.items[i])
-			*cpu_time(&indexer->last_by_cpu, (int32_t)i - 1) =
-				scan->last_by_cpu.items[i];
-	indexer->last_time = scan->last_time ?: indexer->last_time;
 }
 
 static struct error *join_records(struct indexer *indexer, const struct scan *scan)
 {
 	struct perf *perf = indexer->perf;
 	const struct file *file = scan->part.file;
+	struct progress progress = { 0 };
 
 	for (size_t at = 0; at < scan->kept.size;) {
 		const uint8_t *data = (const uint8_t *)scan->kept.data + at + 8;
@@ -71,7 +88,10 @@ static struct error *join_records(struct indexer *indexer, const struct scan *sc
 					load64(data - 8, false), perf->swapped };
 		uint32_t type = record_type(data, perf->swapped);
 
-		if (type < RECORD_ATTR)
+		join_gaps(indexer, scan, &progress, record.file_offset);
+		if (perf_tells_of_gaps(type))
+			perf_gaps_read(&indexer->gaps, record);
+		else if (type < RECORD_ATTR)
 			perf_keep_thread_change(perf, data);
 		else if (type == RECORD_TRACING_DATA)
 			perf_read_tracing_record(perf, file, record);
@@ -84,6 +104,7 @@ static struct error *join_records(struct indexer *indexer, const struct scan *sc
 			TRY(expansion_add(&indexer->expansion, &perf->source, file->path, record));
 		at += 8 + record.size;
 	}
+	join_gaps(indexer, scan, &progress, UINT64_MAX);
 	return NULL;
 }
 
@@ -97,12 +118,12 @@ static struct error *join(struct indexer *indexer, struct scan *scan)
 		scan_run(&scan->job);
 	}
 	indexer->position = scan->next;
-	indexer->declared_lost += scan->declared_lost;
 	indexer->unknown_records += scan->unknown_records;
 	indexer->perf->has_guest_samples |= scan->has_guest_samples;
 	vector_for_each(piece, &scan->pieces)
 		vector_push(&indexer->perf->pieces, *piece);
-	join_holes(indexer, scan);
+	vector_for_each(callchain, &scan->callchains)
+		vector_push(&indexer->perf->callchains, *callchain);
 	return join_records(indexer, scan);
 }
 
@@ -127,8 +148,7 @@ static struct error *scan_part(struct indexer *indexer, uint32_t index)
 	struct error *error = NULL;
 
 	indexer->position = part->begin;
-	indexer->last_by_cpu.count = 0;
-	indexer->last_time = BEGIN_UNKNOWN;
+	indexer->ends_in_damage = false;
 	for (uint64_t joined = 0; joined < (error ? submitted : count); joined++) {
 		struct scan *scan = &indexer->scans[joined % SCANS_AHEAD];
 
@@ -140,26 +160,6 @@ static struct error *scan_part(struct indexer *indexer, uint32_t index)
 	return error;
 }
 
-/* The hole after a part that is known to be incomplete. It takes in a last record that is cut. */
-static void mark_early_end(struct indexer *indexer, uint32_t index)
-{
-	struct perf *perf = indexer->perf;
-	const struct part *part = &perf->parts.items[index];
-
-	vector_for_each(hole, &perf->holes) {
-		if (hole->fault && hole->part == index && hole->offset + hole->size == part->end) {
-			hole->fault = part->fault;
-			return;
-		}
-	}
-	add_hole(perf, (struct hole){ .begin = indexer->last_time,
-				      .end = TIME_MAX,
-				      .cpu = NO_ID,
-				      .part = index,
-				      .fault = part->fault,
-				      .offset = part->end });
-}
-
 static struct error *index_part(struct indexer *indexer, uint32_t index)
 {
 	struct perf *perf = indexer->perf;
@@ -167,9 +167,13 @@ static struct error *index_part(struct indexer *indexer, uint32_t index)
 	indexer->expansion = (struct expansion){ 0 };
 	struct error *error = scan_part(indexer, index);
 	struct error *last_write = expansion_finish(&indexer->expansion);
+	const struct part *part = &perf->parts.items[index];
 
-	if (perf->parts.items[index].fault)
-		mark_early_end(indexer, index);
+	if (part->fault && !indexer->ends_in_damage)
+		join_damage(
+			indexer, part,
+			(struct hole){ .part = index, .fault = part->fault, .offset = part->end });
+	perf_gaps_end_part(&indexer->gaps);
 	if (indexer->expansion.part.file)
 		vector_push(&perf->parts, indexer->expansion.part);
 	if (error)
@@ -228,26 +232,37 @@ static int compare_holes(const void *left, const void *right)
 	return three_way(a->end, b->end) ?: three_way(a->offset, b->offset);
 }
 
-static void settle_holes(struct indexer *indexer)
+/* Puts what could only be said to be at the recording's start or end at those times. */
+static void settle_times(struct perf *perf, const struct gap_finder *gaps)
 {
-	struct perf *perf = indexer->perf;
 	int64_t last = 0;
 
 	vector_for_each(piece, &perf->pieces)
-		last = max(last, piece->last);
-	if (indexer->declared_lost > indexer->reported_lost)
-		add_hole(perf,
-			 unreported_loss(last, indexer->declared_lost - indexer->reported_lost));
+		if (piece->first != TIME_OF_TOTALS)
+			last = max(last, piece->last);
+	vector_for_each(piece, &perf->pieces)
+		if (piece->first == TIME_OF_TOTALS)
+			piece->first = piece->last = last;
+	perf->last_time = last;
 	vector_for_each(hole, &perf->holes) {
-		hole->end = min(hole->end, max(last, hole->begin));
-		hole->begin = hole->begin ?: hole->end;
+		hole->begin = hole->begin ?: gaps->earliest;
+		hole->end = max(hole->begin, hole->end == TIME_MAX ? last : hole->end);
+		/* The model takes damage without a length to last until its stream goes on. */
+		hole->end += hole->fault && hole->end == hole->begin && hole->end < last;
 	}
 	vector_sort(&perf->holes, compare_holes);
 }
 
+static int by_cookie(const void *left, const void *right)
+{
+	const struct deferred_callchain *a = left, *b = right;
+
+	return three_way(a->cookie, b->cookie) ?: three_way(a->offset, b->offset);
+}
+
 struct error *perf_index(struct perf *perf, struct pool *pool)
 {
-	struct indexer indexer = { perf, pool };
+	struct indexer indexer = { perf, pool, .gaps = { perf, add_hole } };
 	size_t scans_size = SCANS_AHEAD * sizeof(struct scan), stored = perf->parts.count;
 	struct error *error = NULL;
 
@@ -259,13 +274,14 @@ struct error *perf_index(struct perf *perf, struct pool *pool)
 	for (size_t i = 0; i < SCANS_AHEAD; i++)
 		scan_free(&indexer.scans[i]);
 	free(indexer.scans);
-	vector_free(&indexer.last_by_cpu);
+	perf_gaps_finish(&indexer.gaps);
 	if (indexer.unknown_records)
 		source_note(&perf->source, NOTE_WARNING,
 			    "%s: %" PRIu64
 			    " records of types that Weft does not know were stepped over",
 			    perf->source.path, indexer.unknown_records);
-	settle_holes(&indexer);
+	settle_times(perf, &indexer.gaps);
+	vector_sort(&perf->callchains, by_cookie);
 	TRY(error ?: chain_lanes(perf));
 	perf->source.stream_count = perf->lane_ends.count + !!perf->holes.count;
 	return NULL;

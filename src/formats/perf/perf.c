@@ -26,6 +26,7 @@ static void release(struct source *source)
 	vector_free(&perf->pieces);
 	vector_free(&perf->lane_ends);
 	vector_free(&perf->holes);
+	vector_free(&perf->callchains);
 	vector_free(&perf->thread_changes);
 	map_free(&perf->attributes_by_id);
 	map_free(&perf->kernel_ids);
@@ -95,7 +96,10 @@ static struct error *add_siblings(struct perf *perf, struct file_pool *files)
 		AUTO_FREE char *name = xasprintf("%s/data.%u", folder, i);
 		struct file *file;
 
-		if (!source_note_damage(&perf->source, file_open(files, name, &file)))
+		if (source_note_damage(&perf->source, file_open(files, name, &file)))
+			perf->parts.items[0].fault =
+				perf->parts.items[0].fault ?: "the records of a data.N are missing";
+		else
 			add_part(perf, file);
 	}
 	return NULL;

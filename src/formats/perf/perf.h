@@ -26,6 +26,7 @@ enum {
 
 /* The records that perf itself writes. The kernel's are in its header. */
 enum {
+	RECORD_CALLCHAIN_DEFERRED = 22,
 	RECORD_LAST_OF_KERNEL = 22, /* That we know of. */
 	RECORD_ATTR = 64,
 	RECORD_TRACING_DATA = 66,
@@ -47,6 +48,7 @@ enum {
 #define PIPE_HEADER_SIZE 16
 #define LARGEST_RECORD (64 << 10)
 #define RECORD_HEADER_SIZE 8
+#define DEFERRED_HEADER_SIZE 24 /* With the cookie, and the number of callers. */
 #define record_type(record, swapped) load32(record, swapped)
 #define record_misc(record, swapped) load16((record) + 4, swapped)
 #define record_size(record, swapped) ((uint32_t)load16((record) + 6, swapped))
@@ -157,6 +159,14 @@ struct hole {
 	uint64_t offset, size;
 };
 
+/* The user's part of call chains, which the kernel writes later, as the thread leaves the kernel.
+ */
+struct deferred_callchain {
+	uint64_t cookie; /* The samples that it belongs to have this in its place. */
+	uint64_t offset;
+	uint32_t part, size;
+};
+
 /* The kernel's records other than samples that become events. */
 enum side {
 	SIDE_MMAP,
@@ -205,9 +215,11 @@ struct perf {
 	bool has_thread_rings;		   /* --per-thread: a ring has records of any CPU. */
 
 	VECTOR(struct part) parts;
-	VECTOR(struct piece) pieces; /* By lane, and then by time. */
-	VECTOR(size_t) lane_ends;    /* In @pieces. */
-	VECTOR(struct hole) holes;   /* By time. They are the last stream. */
+	VECTOR(struct piece) pieces;		      /* By lane, and then by time. */
+	VECTOR(size_t) lane_ends;		      /* In @pieces. */
+	VECTOR(struct hole) holes;		      /* By time. They are the last stream. */
+	VECTOR(struct deferred_callchain) callchains; /* By cookie. */
+	int64_t last_time;
 
 	/* Only while opening. */
 	struct buffer tracing_data;

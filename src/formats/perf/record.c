@@ -3,8 +3,6 @@
 enum {
 	/* How many sound records in a row show that we are in step. */
 	RECORDS_IN_STEP = 3,
-	/* Android's simpleperf numbers its own records from here. */
-	FIRST_SIMPLEPERF_RECORD = 1 << 15,
 };
 
 const char perf_cut_short[] = "the last record is cut short";
@@ -24,11 +22,12 @@ static bool is_sound_sample(const struct perf *perf, const uint8_t *record, uint
 	if (!attribute)
 		return false;
 	uint64_t used = attribute->sample.size;
+	int64_t time = sample_time(attribute, record, swapped);
 
 	if (attribute->shape == SHAPE_RAW)
 		used += sample_raw_size(attribute, record, swapped);
 	return (size - used < 8 || attribute->shape == SHAPE_VARIABLE) &&
-	       sample_time(attribute, record, swapped) >= 0 &&
+	       (time >= 0 || is_off_cpu_total(attribute, time)) &&
 	       (uint32_t)sample_cpu(attribute, record, swapped) + 1 <= MAX_CPUS;
 }
 
@@ -39,7 +38,7 @@ const char *perf_find_fault(const struct perf *perf, struct bytes bytes)
 	uint32_t type = record_type(bytes.data, bytes.swapped);
 	uint32_t size = record_size(bytes.data, bytes.swapped);
 
-	if (!type || (type & ~FIRST_SIMPLEPERF_RECORD) > UINT8_MAX)
+	if (!is_possible_type(type))
 		return "this is not a record";
 	if (size < (type == PERF_RECORD_SAMPLE ? RECORD_HEADER_SIZE : perf_side_min_size(type)) ||
 	    (type < RECORD_ATTR && size % 4))
@@ -83,29 +82,4 @@ bool perf_is_in_step(const struct perf *perf, struct bytes bytes)
 bool perf_is_unknown_type(uint32_t type)
 {
 	return !is_known_type(type) && type < FIRST_SIMPLEPERF_RECORD;
-}
-
-/* The kernel reports a loss when its ring has room again, so the gap began at its last record. */
-struct hole perf_read_loss(const struct perf *perf, struct bytes record, cpu_times *last_by_cpu,
-			   uint64_t *declared)
-{
-	enum {
-		FILTERED_BY_BPF = 1 << 15
-	};
-	bool is_of_ring = record_type(record.data, record.swapped) == PERF_RECORD_LOST;
-	struct stamp stamp = perf_side_stamp(perf, record.data);
-	uint64_t count = load64(record.data + (is_of_ring ? 16 : 8), record.swapped);
-
-	if (!is_of_ring && record_misc(record.data, record.swapped) & FILTERED_BY_BPF)
-		return (struct hole){ .end = TIME_MIN };
-	if (!is_of_ring && !stamp.time) {
-		*declared += count;
-		return (struct hole){ .end = TIME_MIN };
-	}
-	return (struct hole){
-		.begin = *cpu_time(last_by_cpu, stamp.cpu),
-		.end = stamp.time,
-		.cpu = stamp.cpu,
-		.events = count,
-	};
 }

@@ -50,6 +50,15 @@ SPECIALIZED int32_t sample_cpu(const struct attribute *attribute, const uint8_t 
 				     : NO_ID;
 }
 
+/*
+ * "perf record --off-cpu" ends the file with each stack's total, as samples whose times count up
+ * from 0xffffffff00000000. They are given the time of the recording's last event.
+ */
+static inline bool is_off_cpu_total(const struct attribute *attribute, int64_t time)
+{
+	return time < 0 && time >= -(INT64_C(1) << 32) && attribute->type == PERF_TYPE_SOFTWARE;
+}
+
 /* Of SHAPE_RAW, whose fixed part ends with the raw data's size. */
 SPECIALIZED uint32_t sample_raw_size(const struct attribute *attribute, const uint8_t *record,
 				     bool swapped)
@@ -62,6 +71,14 @@ static inline bool is_compressed_type(uint32_t type)
 	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
 }
 
+/* Android's simpleperf numbers its own records from here. */
+#define FIRST_SIMPLEPERF_RECORD (1 << 15)
+
+static inline bool is_possible_type(uint32_t type)
+{
+	return type && (type & ~FIRST_SIMPLEPERF_RECORD) <= UINT8_MAX;
+}
+
 static inline bool record_is_of_guest(const uint8_t *record, bool swapped)
 {
 	return (record_misc(record, swapped) & PERF_RECORD_MISC_CPUMODE_MASK) >=
@@ -70,9 +87,6 @@ static inline bool record_is_of_guest(const uint8_t *record, bool swapped)
 
 /* Of a record of the kernel's other than a sample, at least perf_side_min_size() long. */
 struct stamp perf_side_stamp(const struct perf *perf, const uint8_t *record);
-
-/* The time of the last record, for each CPU after NO_ID; 0 where there was none. */
-typedef VECTOR(int64_t) cpu_times;
 
 /* The fault of a record that may only have yet to come. */
 extern const char perf_cut_short[];
@@ -85,25 +99,3 @@ bool perf_is_in_step(const struct perf *perf, struct bytes bytes);
 uint64_t perf_appendix_size(struct bytes record);
 /* Whether the user should hear that such a record was stepped over. */
 bool perf_is_unknown_type(uint32_t type);
-/* The hole ends at TIME_MIN if the record tells of none. One of perf's totals adds to @declared. */
-struct hole perf_read_loss(const struct perf *perf, struct bytes record, cpu_times *last_by_cpu,
-			   uint64_t *declared);
-
-/* A ring that was still full when the recording ended, at @time, never reported its loss. */
-static inline struct hole unreported_loss(int64_t time, uint64_t events)
-{
-	return (struct hole){ .begin = time, .end = time, .cpu = NO_ID, .events = events };
-}
-
-/* Records without a CPU do not tell whose ring the one before was from. */
-static inline int64_t loss_begin(int64_t begin, int64_t end)
-{
-	return end && (!begin || begin > end) ? end : begin;
-}
-
-static inline int64_t *cpu_time(cpu_times *times, int32_t cpu)
-{
-	while (unlikely((size_t)(cpu + 1) >= times->count))
-		vector_add(times);
-	return &times->items[cpu + 1];
-}

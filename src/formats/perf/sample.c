@@ -3,6 +3,7 @@
 
 /* Newer than some of the headers that we build with. */
 #define BRANCH_HAS_COUNTERS (1 << 19)
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 #define READ_HAS_LOST (1 << 4)
 #define KNOWN_SAMPLE_TYPES ((PERF_SAMPLE_WEIGHT_STRUCT << 1) - 1)
 
@@ -418,7 +419,8 @@ void perf_add_sample_classes(struct perf *perf)
 			attribute->guest_class = add_class(perf, attribute, true);
 		attribute->class_index = attribute->class->index;
 		attribute->is_plain = attribute->shape == SHAPE_RAW && attribute->sample.pid &&
-				      !attribute->guest_class;
+				      !attribute->guest_class &&
+				      attribute->type != PERF_TYPE_SOFTWARE;
 	}
 }
 
@@ -488,16 +490,56 @@ static uint32_t copy_callchain(uint8_t *out, struct bytes chain)
 	return size;
 }
 
+/* Whether the chain ends with the mark and the cookie that stand for the user's callers. */
+static bool is_deferred(struct bytes chain)
+{
+	return chain.size >= 16 &&
+	       load64(chain.data + chain.size - 16, chain.swapped) == CONTEXT_USER_DEFERRED;
+}
+
+/* Empty unless the sample at @in has deferred callers, and they were recorded. Uses @buffer. */
+static struct bytes find_deferred_callers(const struct perf *perf,
+					  const struct attribute *attribute, struct bytes in,
+					  struct buffer *buffer)
+{
+	uint64_t word = 0;
+
+	if (likely(!perf->callchains.count) || !has_slot(attribute, SLOT_CALLCHAIN))
+		return (struct bytes){ 0 };
+	if (has_slot(attribute, SLOT_GROUP))
+		take_slot(attribute, SLOT_GROUP, &in, &word);
+	struct bytes chain = take_slot(attribute, SLOT_CALLCHAIN, &in, &word);
+
+	if (!chain.data || !is_deferred(chain))
+		return (struct bytes){ 0 };
+	uint64_t cookie = load64(chain.data + chain.size - 8, chain.swapped);
+	size_t index = vector_count_below(&perf->callchains, cookie, cookie);
+	const struct deferred_callchain *found = &perf->callchains.items[index];
+
+	if (index == perf->callchains.count || found->cookie != cookie)
+		return (struct bytes){ 0 };
+	uint8_t *data = (uint8_t *)buffer_reserve(buffer, found->size);
+	size_t size =
+		file_read(perf->parts.items[found->part].file, found->offset, data, found->size);
+	struct bytes record = { data, size, .swapped = perf->swapped };
+
+	bytes_take(&record, DEFERRED_HEADER_SIZE - 8);
+	return take_items(&record, bytes_u64(&record), 8);
+}
+
 /* Returns the new size of @out. */
 static uint32_t append(const struct attribute *attribute, enum slot slot, struct bytes value,
-		       uint8_t *out, uint32_t size)
+		       struct bytes deferred_callers, uint8_t *out, uint32_t size)
 {
 	struct field_span span = { size, value.size };
 
-	if (slot == SLOT_CALLCHAIN)
+	if (slot == SLOT_CALLCHAIN) {
+		value.size -= is_deferred(value) ? 8 : 0;
 		span.size = copy_callchain(out + size, value);
-	else
+		span.size += copy_callchain(out + size + span.size, deferred_callers);
+	} else {
 		memcpy(out + size, value.data, value.size);
+	}
 	memcpy(out + slot_offset(attribute, slot), &span, sizeof(span));
 	return size + span.size;
 }
@@ -507,7 +549,9 @@ bool perf_repack_sample(const struct perf *perf, const struct attribute *attribu
 {
 	struct bytes in = { event->data, event->size, attribute->sample.size, 0, perf->swapped };
 	uint32_t size = slot_offset(attribute, SLOT_COUNT);
-	uint8_t *out = batch_reserve(event->batch, size + event->size);
+	AUTO_BUFFER deferred = { 0 };
+	struct bytes callers = find_deferred_callers(perf, attribute, in, &deferred);
+	uint8_t *out = batch_reserve(event->batch, size + event->size + callers.size);
 	struct bytes raw = { 0 };
 	uint64_t word = 0;
 
@@ -521,13 +565,13 @@ bool perf_repack_sample(const struct perf *perf, const struct attribute *attribu
 		if (slot == SLOT_RAW)
 			raw = value;
 		else if (slot_types[slot].element_size)
-			size = append(attribute, slot, value, out, size);
+			size = append(attribute, slot, value, callers, out, size);
 		else
 			memcpy(out + slot_offset(attribute, slot), value.data, 8);
 	}
 	/* The raw data goes last: a tracepoint's last field may reach to the event's end. */
 	if (raw.data)
-		size = append(attribute, SLOT_RAW, raw, out, size);
+		size = append(attribute, SLOT_RAW, raw, callers, out, size);
 	event->data = batch_alloc(event->batch, size);
 	event->size = size;
 	return !in.overrun && raw.size >= attribute->min_raw_size;

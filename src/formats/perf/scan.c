@@ -58,15 +58,6 @@ static void close_piece(struct scan *scan, struct run *run)
 	run->piece.size = run->end - run->piece.offset;
 	vector_push(&scan->pieces, run->piece);
 	run->piece.kinds = 0;
-	scan->last_time = run->time ?: scan->last_time;
-}
-
-static void end_damage(struct scan *scan, int64_t time)
-{
-	struct hole *hole = scan->holes.count ? vector_last(&scan->holes) : NULL;
-
-	if (hole && hole->fault && !hole->end)
-		hole->end = time;
 }
 
 static uint64_t largest_size(const struct piece *piece)
@@ -80,6 +71,8 @@ static bool ends_piece(const struct run *run, uint64_t offset, int64_t time)
 
 	if (time < run->time && !run->piece.shuffled)
 		limit = SHORTEST_RUN;
+	if ((time == TIME_OF_TOTALS) != (run->time == TIME_OF_TOTALS))
+		return true;
 	/* Records with one time keep their order best in one piece. */
 	return !run->piece.kinds || size >= (time == run->time ? 2 * limit : limit);
 }
@@ -89,7 +82,6 @@ static void add_event(struct scan *scan, struct run *run, struct bytes record, i
 {
 	if (ends_piece(run, record.file_offset, time)) {
 		close_piece(scan, run);
-		end_damage(scan, time);
 		run->piece = (struct piece){
 			.first = time,
 			.last = time,
@@ -128,12 +120,15 @@ SPECIALIZED void follow_sample(const struct scan *scan, struct run *run,
 	uint64_t kinds = 0;
 	int64_t last = run->time;
 
+	if (at >= limit || record_type(window + at, swapped) != PERF_RECORD_SAMPLE)
+		return;
+	/* The last sample of a row is left to the caller, which looks at what follows it. */
 	while (at < limit) {
 		const uint8_t *record = window + at;
 		uint32_t length = record_size(record, swapped);
 
-		if (record_type(record, swapped) != PERF_RECORD_SAMPLE || length > size - at ||
-		    length % 4)
+		if (length + RECORD_HEADER_SIZE > size - at || length % 4 ||
+		    record_type(record + length, swapped) != PERF_RECORD_SAMPLE)
 			break;
 		const struct attribute *attribute =
 			perf->sample_id
@@ -158,6 +153,15 @@ SPECIALIZED void follow_sample(const struct scan *scan, struct run *run,
 	run->end = scan->window_offset + at;
 }
 
+static void add_sighting(struct scan *scan, struct sighting sighting)
+{
+	if (scan->may_extend_sighting && vector_last(&scan->sightings)->cpu == sighting.cpu)
+		vector_last(&scan->sightings)->last = sighting.last;
+	else
+		vector_push(&scan->sightings, sighting);
+	scan->may_extend_sighting = true;
+}
+
 /* Takes @record and the samples like it after it. Returns the offset after them. */
 static uint64_t scan_samples(struct scan *scan, struct run *run, struct bytes record)
 {
@@ -165,30 +169,28 @@ static uint64_t scan_samples(struct scan *scan, struct run *run, struct bytes re
 	bool swapped = record.swapped;
 	const struct attribute *attribute =
 		sample_attribute(scan->perf, sample, record.size, swapped);
+	int64_t time = sample_time(attribute, sample, swapped);
 
-	add_event(scan, run, record, sample_time(attribute, sample, swapped), attribute->kind);
+	add_event(scan, run, record, time < 0 ? TIME_OF_TOTALS : time, attribute->kind);
 	scan->has_guest_samples |= record_is_of_guest(sample, swapped);
+	if (time < 0)
+		return run->end;
 	if (attribute->sample.time && swapped)
 		follow_sample(scan, run, attribute, sample, true);
 	else if (attribute->sample.time)
 		follow_sample(scan, run, attribute, sample, false);
-	*cpu_time(&scan->last_by_cpu, sample_cpu(attribute, sample, swapped)) = run->time;
+	if (run->time)
+		add_sighting(scan,
+			     (struct sighting){ record.file_offset, time ?: run->time, run->time,
+						sample_cpu(attribute, sample, swapped) });
 	return run->end;
-}
-
-static void add_loss(struct scan *scan, struct bytes record)
-{
-	struct hole hole =
-		perf_read_loss(scan->perf, record, &scan->last_by_cpu, &scan->declared_lost);
-
-	if (hole.end != TIME_MIN)
-		vector_push(&scan->holes, hole);
 }
 
 static void keep(struct scan *scan, struct bytes record)
 {
 	buffer_add(&scan->kept, &record.file_offset, sizeof(record.file_offset));
 	buffer_add(&scan->kept, record.data, record.size);
+	scan->may_extend_sighting = false;
 }
 
 static void scan_side_record(struct scan *scan, struct run *run, struct bytes record)
@@ -201,13 +203,17 @@ static void scan_side_record(struct scan *scan, struct run *run, struct bytes re
 
 		add_event(scan, run, record, stamp.time, 1ULL << side);
 		if (stamp.time)
-			*cpu_time(&scan->last_by_cpu, stamp.cpu) = stamp.time;
+			add_sighting(scan, (struct sighting){ record.file_offset, stamp.time,
+							      stamp.time, stamp.cpu });
 	}
-	if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
-		add_loss(scan, record);
-	else if (perf_is_unknown_type(type))
+	if (perf_is_unknown_type(type))
 		scan->unknown_records++;
-	else if (side == SIDE_COMM || side == SIDE_FORK ||
+	else if (type == RECORD_CALLCHAIN_DEFERRED && record.size >= DEFERRED_HEADER_SIZE)
+		vector_push(&scan->callchains,
+			    (struct deferred_callchain){ load64(record.data + 8, record.swapped),
+							 record.file_offset, scan->part_index,
+							 record.size });
+	else if (side == SIDE_COMM || side == SIDE_FORK || perf_tells_of_gaps(type) ||
 		 (type >= RECORD_ATTR && type <= RECORD_LAST_OF_PERF))
 		keep(scan, record);
 }
@@ -221,14 +227,22 @@ static uint64_t skip_damage(struct scan *scan, struct run *run, uint64_t offset,
 	close_piece(scan, run);
 	if (fault == perf_cut_short && !is_last)
 		fault = "a record reaches past the end of the data";
-	vector_push(&scan->holes, (struct hole){ .begin = scan->last_time,
-						 .end = is_last ? TIME_MAX : 0,
-						 .cpu = NO_ID,
-						 .part = scan->part_index,
-						 .fault = fault,
-						 .offset = offset,
-						 .size = next - offset });
+	vector_push(&scan->damage, (struct hole){ .part = scan->part_index,
+						  .fault = fault,
+						  .offset = offset,
+						  .size = next - offset });
+	scan->may_extend_sighting = false;
 	return next;
+}
+
+/* If not even the next record's type is left, the damage may well have begun inside this one. */
+static bool runs_into_damage(struct bytes bytes)
+{
+	uint32_t size = record_size(bytes.data, bytes.swapped);
+
+	return record_type(bytes.data, bytes.swapped) < RECORD_ATTR &&
+	       bytes.size >= size + RECORD_HEADER_SIZE &&
+	       !is_possible_type(record_type(bytes.data + size, bytes.swapped));
 }
 
 /* Takes at least the record at @offset, and returns the next offset. */
@@ -237,9 +251,12 @@ static uint64_t scan_records(struct scan *scan, struct run *run, uint64_t offset
 	struct bytes bytes = look_at(scan, offset, RECORD_HEADER_SIZE);
 
 	if (bytes.size >= RECORD_HEADER_SIZE)
-		bytes = look_at(scan, offset, record_size(bytes.data, bytes.swapped));
+		bytes = look_at(scan, offset,
+				record_size(bytes.data, bytes.swapped) + RECORD_HEADER_SIZE);
 	const char *fault = perf_find_fault(scan->perf, bytes);
 
+	if (!fault && runs_into_damage(bytes))
+		fault = "this record is followed by something that is not a record";
 	if (fault)
 		return skip_damage(scan, run, offset, fault);
 	struct bytes record = bytes;
@@ -261,10 +278,9 @@ static void reset(struct scan *scan)
 {
 	scan->window = scan->window ?: xmalloc(WINDOW_SIZE);
 	scan->window_size = 0;
-	scan->pieces.count = scan->holes.count = scan->last_by_cpu.count = scan->kept.size = 0;
-	scan->last_time = BEGIN_UNKNOWN;
-	scan->declared_lost = scan->unknown_records = 0;
-	scan->has_guest_samples = false;
+	scan->pieces.count = scan->damage.count = scan->sightings.count = scan->kept.size = 0;
+	scan->callchains.count = scan->unknown_records = 0;
+	scan->has_guest_samples = scan->may_extend_sighting = false;
 }
 
 void scan_run(struct job *job)
@@ -291,8 +307,9 @@ void scan_run(struct job *job)
 void scan_free(struct scan *scan)
 {
 	vector_free(&scan->pieces);
-	vector_free(&scan->holes);
-	vector_free(&scan->last_by_cpu);
+	vector_free(&scan->damage);
+	vector_free(&scan->sightings);
+	vector_free(&scan->callchains);
 	buffer_free(&scan->kept);
 	free(scan->window);
 }

@@ -1,10 +1,10 @@
 /* The scan of one segment of a part. Segments are scanned on any thread, and joined in order. */
 #pragma once
 
-#include "formats/perf/record.h"
+#include "formats/perf/gaps.h"
 
-/* The begin of a hole that depends on earlier segments. */
-#define BEGIN_UNKNOWN 0
+/* Of a piece of off-CPU totals, until the time of the last event is known. */
+#define TIME_OF_TOTALS TIME_MAX
 
 struct scan {
 	_Alignas(CACHE_LINE_SIZE) struct job job;
@@ -21,12 +21,12 @@ struct scan {
 
 	uint64_t first, next;
 	VECTOR(struct piece) pieces;
-	VECTOR(struct hole) holes;
+	VECTOR(struct hole) damage; /* Only where it is in the file. */
+	VECTOR(struct sighting) sightings;
+	bool may_extend_sighting; /* No damage and no kept record follows the last one. */
+	VECTOR(struct deferred_callchain) callchains;
 	/* Records for the joining thread, each after its offset. */
 	struct buffer kept;
-	cpu_times last_by_cpu;
-	int64_t last_time;	/* Of the last record that has one. */
-	uint64_t declared_lost; /* The totals that perf adds at the end. */
 	uint64_t unknown_records;
 	bool has_guest_samples;
 

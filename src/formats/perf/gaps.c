@@ -1,0 +1,248 @@
+#include "formats/perf/gaps.h"
+
+static struct ring *ring_of(struct gap_finder *finder, int32_t cpu)
+{
+	size_t index = finder->perf->has_thread_rings ? 0 : cpu + 1;
+
+	while (index >= finder->rings.count)
+		vector_add(&finder->rings);
+	return &finder->rings.items[index];
+}
+
+static int32_t cpu_of(const struct gap_finder *finder, const struct ring *ring)
+{
+	return (int32_t)(ring - finder->rings.items) - 1;
+}
+
+/* With --overwrite, a ring's newest record comes first. */
+static bool is_backward(const struct gap_finder *finder)
+{
+	vector_for_each(attribute, &finder->perf->attributes)
+		if ((*attribute)->flags & FLAG_WRITE_BACKWARD)
+			return true;
+	return false;
+}
+
+/* @before and @after are the times of the records around it in the file: 0 and TIME_MAX if none. */
+static void add_damage(struct gap_finder *finder, struct hole hole, int32_t cpu, int64_t before,
+		       int64_t after)
+{
+	if (is_backward(finder)) {
+		before = before && cpu != NO_ID ? before : TIME_MAX;
+		after = after != TIME_MAX && cpu != NO_ID ? after : 0;
+	}
+	hole.cpu = cpu;
+	hole.begin = min(before, after);
+	hole.end = max(before, after);
+	finder->add(finder, hole);
+}
+
+static void end_damage(struct gap_finder *finder, struct ring *ring, int64_t end)
+{
+	if (ring->damage.fault)
+		add_damage(finder, ring->damage, cpu_of(finder, ring), ring->damage.begin, end);
+	ring->damage.fault = NULL;
+}
+
+void perf_gaps_see(struct gap_finder *finder, const struct sighting *sighting)
+{
+	struct ring *ring = ring_of(finder, sighting->cpu);
+	struct hole *unseen = &finder->unseen;
+
+	if (unlikely(unseen->fault)) {
+		if (finder->rounds_since_damage >= 2 && unseen->end == TIME_MAX) {
+			unseen->end = sighting->first;
+			end_damage(finder, finder->rings.items, sighting->first);
+		}
+		if (ring == finder->rings.items && !ring->last)
+			ring->damage = *unseen;
+		else if (!ring->last)
+			add_damage(finder, *unseen, sighting->cpu, unseen->begin,
+				   min(unseen->end, sighting->first));
+		if (ring != finder->rings.items)
+			end_damage(finder, ring, sighting->first);
+		else if (unseen->end != TIME_MAX)
+			end_damage(finder, ring, unseen->end);
+	}
+	ring->last = sighting->last;
+	ring->final = sighting->last;
+	finder->earliest = min(finder->earliest ?: TIME_MAX, min(sighting->first, sighting->last));
+	finder->latest = max(finder->latest, max(sighting->first, sighting->last));
+}
+
+void perf_gaps_add_damage(struct gap_finder *finder, struct hole damage)
+{
+	bool is_told = false;
+
+	damage.begin = finder->round_ends[1];
+	damage.end = TIME_MAX;
+	if (!finder->unseen.fault)
+		finder->unseen = damage;
+	finder->unseen.end = TIME_MAX;
+	finder->rounds_since_damage = 0;
+	vector_for_each(ring, &finder->rings) {
+		if (!ring->last || ring->damage.fault)
+			continue;
+		ring->damage = damage;
+		if (ring != finder->rings.items)
+			ring->damage.begin = ring->last;
+		is_told = true;
+	}
+	/* The holes of other damage cover it, but its message must be heard too. */
+	if (!is_told) {
+		damage.cpu = NO_ID;
+		damage.begin = damage.end = finder->latest;
+		finder->add(finder, damage);
+	}
+}
+
+void perf_gaps_end_damage(struct gap_finder *finder, int64_t end)
+{
+	if (finder->unseen.fault)
+		vector_for_each(ring, &finder->rings)
+			end_damage(finder, ring, end);
+}
+
+/* The CPU of the descriptor that one of perf's totals is for, or NO_ID. */
+static int32_t cpu_of_total(const struct perf *perf, struct bytes record)
+{
+	const struct places *trailer = &perf->attributes.items[0]->trailer;
+
+	if (!trailer->id || record.size < trailer->size)
+		return NO_ID;
+	uint64_t id = load64(record.data + record.size - trailer->id, record.swapped);
+
+	return (int32_t)(uintptr_t)map_get(&perf->cpus_by_id, id) - 1;
+}
+
+/* The kernel reports a loss when its ring has room again, so the gap began at its last record. */
+static void read_loss(struct gap_finder *finder, struct bytes record, bool is_of_ring)
+{
+	enum {
+		FILTERED_BY_BPF = 1 << 15
+	};
+	struct stamp stamp = perf_side_stamp(finder->perf, record.data);
+	uint64_t count = load64(record.data + (is_of_ring ? 16 : 8), record.swapped);
+
+	if (!is_of_ring && record_misc(record.data, record.swapped) & FILTERED_BY_BPF)
+		return;
+	if (!is_of_ring && !stamp.time) {
+		ring_of(finder, cpu_of_total(finder->perf, record))->declared_lost += count;
+		return;
+	}
+	struct ring *ring = ring_of(finder, stamp.cpu);
+	int32_t cpu = cpu_of(finder, ring);
+	int64_t end = stamp.time ?: finder->latest;
+	/* The ring was full when it was copied, a round before the report. */
+	int64_t begin = cpu != NO_ID && ring->last ? ring->last : finder->round_ends[2];
+
+	ring->reported_lost += count;
+	finder->add(finder, (struct hole){ min(begin, end), end, cpu, .events = count });
+}
+
+/* A throttled tracepoint writes nothing. Other events are samples, of which none was promised. */
+static void read_throttle(struct gap_finder *finder, struct bytes record, bool begins)
+{
+	const struct perf *perf = finder->perf;
+	int64_t time = (int64_t)load64(record.data + 8, record.swapped);
+	uint64_t descriptor = load64(record.data + 24, record.swapped);
+	const struct attribute *attribute =
+		map_get(&perf->attributes_by_id, load64(record.data + 16, record.swapped));
+	struct hole *hole = map_get(&finder->throttled, descriptor);
+
+	if ((attribute ?: perf->attributes.items[0])->type != PERF_TYPE_TRACEPOINT || time < 0)
+		return;
+	if (begins && !hole) {
+		int32_t cpu = perf_side_stamp(perf, record.data).cpu;
+
+		hole = xmalloc(sizeof(*hole));
+		*hole = (struct hole){ time, TIME_MAX, cpu_of(finder, ring_of(finder, cpu)) };
+		map_put(&finder->throttled, descriptor, hole);
+	} else if (!begins && hole) {
+		hole->end = max(time, hole->begin);
+		finder->add(finder, *hole);
+		free(map_remove(&finder->throttled, descriptor));
+	}
+}
+
+void perf_gaps_read(struct gap_finder *finder, struct bytes record)
+{
+	uint32_t type = record_type(record.data, record.swapped);
+
+	if (type == RECORD_FINISHED_ROUND) {
+		finder->round_ends[2] = finder->round_ends[1];
+		finder->round_ends[1] = finder->round_ends[0];
+		finder->round_ends[0] = finder->latest;
+		finder->rounds_since_damage++;
+	} else if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES) {
+		read_loss(finder, record, type == PERF_RECORD_LOST);
+	} else {
+		read_throttle(finder, record, type == PERF_RECORD_THROTTLE);
+	}
+}
+
+void perf_gaps_end_part(struct gap_finder *finder)
+{
+	struct hole *all = &finder->never_seen;
+
+	perf_gaps_end_damage(finder, TIME_MAX);
+	if (!all->fault) {
+		*all = finder->unseen;
+	} else if (finder->unseen.fault) {
+		all->begin = min(all->begin, finder->unseen.begin);
+		all->end = max(all->end, finder->unseen.end);
+	}
+	finder->unseen.fault = NULL;
+	memset(finder->round_ends, 0, sizeof(finder->round_ends));
+	vector_for_each(ring, &finder->rings)
+		ring->last = 0;
+}
+
+/* The damage may have taken all the records of a CPU. */
+static void add_silent_cpus(struct gap_finder *finder)
+{
+	const cpu_set *cpus = perf_chosen_cpus(finder->perf);
+	const struct hole *hole = &finder->never_seen;
+
+	if (!hole->fault || ring_of(finder, NO_ID)->final)
+		return;
+	for (int32_t cpu = 0; cpu < (int32_t)cpus->count; cpu++)
+		if (cpus->items[cpu] && !ring_of(finder, cpu)->final)
+			add_damage(finder, *hole, cpu, hole->begin, hole->end);
+}
+
+/*
+ * A ring that was still full when the recording ended never reported its loss, but perf's totals
+ * count it. If they do not say whose it is, the model stops every CPU at its last event.
+ */
+static void add_unreported_loss(struct gap_finder *finder)
+{
+	const struct ring *any = ring_of(finder, NO_ID);
+	bool is_by_cpu = !any->final && !any->declared_lost && !any->reported_lost;
+	uint64_t declared = 0, reported = 0;
+
+	vector_for_each(ring, &finder->rings) {
+		declared += ring->declared_lost;
+		reported += ring->reported_lost;
+		if (is_by_cpu && ring->declared_lost > ring->reported_lost)
+			finder->add(finder,
+				    (struct hole){ ring->final, TIME_MAX, cpu_of(finder, ring),
+						   .events = ring->declared_lost -
+							     ring->reported_lost });
+	}
+	if (!is_by_cpu && declared > reported)
+		finder->add(finder, (struct hole){ finder->latest, finder->latest, NO_ID,
+						   .events = declared - reported });
+}
+
+void perf_gaps_finish(struct gap_finder *finder)
+{
+	add_silent_cpus(finder);
+	add_unreported_loss(finder);
+	map_for_each(entry, &finder->throttled) {
+		finder->add(finder, *(struct hole *)entry->value);
+		free(entry->value);
+	}
+	map_free(&finder->throttled);
+	vector_free(&finder->rings);
+}
