@@ -76,6 +76,16 @@ struct pass *pass_open(struct query *query, const struct pass_request *request)
 	return pass;
 }
 
+/* One damaged place may be a gap on each CPU, and they share one message. */
+static size_t count_damage_notes(const struct timeline *timeline)
+{
+	size_t count = 0;
+
+	vector_for_each(note, &timeline->notes)
+		count += note->level == NOTE_DAMAGE;
+	return count;
+}
+
 /* Returns whether the gap touches the window. Damage is reported wherever it is met. */
 static bool account_for_gap(struct pass *pass, const struct event *event)
 {
@@ -87,7 +97,8 @@ static bool account_for_gap(struct pass *pass, const struct event *event)
 	if (event->class->role == ROLE_DAMAGE) {
 		const char *message = (const char *)event->data + sizeof(gap);
 
-		if (++losses->damaged_places <= MAX_DAMAGE_NOTES)
+		if (++losses->damaged_places <= MAX_DAMAGE_NOTES ||
+		    count_damage_notes(query->timeline) < MAX_DAMAGE_NOTES)
 			timeline_note(query->timeline, NOTE_DAMAGE, "%.*s",
 				      (int)(event->size - sizeof(gap)), message);
 		else

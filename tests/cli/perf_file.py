@@ -7,8 +7,9 @@ IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW = (1 << n 
 BRANCHES, USER_REGS, USER_STACK, WEIGHT, DATA_SRC, IDENTIFIER = (1 << n for n in range(11, 17))
 USUAL = IDENTIFIER | IP | TID | TIME | CPU
 MMAP, LOST, COMM, FORK, SAMPLE, MMAP2, LOST_SAMPLES, SWITCH_CPU_WIDE = 1, 2, 3, 7, 9, 10, 13, 15
+THROTTLE, UNTHROTTLE, CALLCHAIN_DEFERRED, FINISHED_ROUND, ID_INDEX = 5, 6, 22, 68, 69
 KERNEL, USER, GUEST_KERNEL = 1, 2, 4
-TRACING_DATA, BUILD_IDS, HOSTNAME, NRCPUS, CLOCK_DATA = 1, 2, 3, 7, 29
+TRACING_DATA, BUILD_IDS, HOSTNAME, NRCPUS, CMDLINE, CLOCK_DATA = 1, 2, 3, 7, 11, 29
 SAMPLE_ID_ALL, USE_CLOCKID = 18, 25
 
 TICK_FORMAT = b"""name: tick
@@ -74,6 +75,15 @@ class PerfFile:
     def map(self, time, pid, start, size, offset, path):
         body = self.pack("iiQQQ", pid, pid, start, size, offset) + f"{path}\0".encode()
         self.side(MMAP, body, time, misc=KERNEL if pid == -1 else USER)
+
+    def id_index(self, *descriptors):
+        """Each is (id, cpu, tid)."""
+        rows = [self.pack("QQqq", number, 0, cpu, tid) for number, cpu, tid in descriptors]
+        self.record(ID_INDEX, self.words(len(rows)) + b"".join(rows))
+
+    def command_line(self, text):
+        words = [self.pack("I64s", 64, word.encode()) for word in text.split()]
+        self.features[CMDLINE] = self.pack("I", len(words)) + b"".join(words)
 
     def build_id(self, path, value):
         name = f"{path}\0".encode()

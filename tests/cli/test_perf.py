@@ -31,6 +31,11 @@ def named(events, name):
     return [event for event in events if event["name"] == name]
 
 
+def gaps(events):
+    found = named(events, "weft:damage") + named(events, "weft:lost")
+    return sorted((it["cpu"], it["time_ns"], it["fields"]["end_ns"]) for it in found)
+
+
 def killed(data):
     offset, size = struct.unpack_from("<QQ", data, 40)
     return data[:48] + bytes(8) + data[56 : offset + size]
@@ -288,21 +293,128 @@ def test_formats_from_tracefs(weft, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("at", "spoiled"),
-    [(0, b"\xff" * 4), (6, b"\0\0"), (6, b"\x60\0"), (8, b"\x63"), (0, bytes(48))],
+    ("at", "spoiled", "first_lost"),
+    [(0, b"\xff" * 4, 9), (6, b"\0\0", 10), (6, b"\x60\0", 10), (8, b"\x63", 10), (0, bytes(48), 9)],
     ids=["type", "no size", "double size", "id", "zeros"],
 )
-def test_a_spoiled_record_costs_only_itself(weft, tmp_path, at, spoiled):
+def test_a_spoiled_record_costs_itself_and_at_most_the_one_before(
+    weft, tmp_path, at, spoiled, first_lost
+):
     file = PerfFile(Attribute(), Attribute(config=1))
     for time in range(1, 21):
         file.sample(time)
     file.records[9] = file.records[9][:at] + spoiled + file.records[9][at + len(spoiled) :]
     path = file.save(tmp_path)
-    assert f"offset {file.offset_of(9)}:" in weft.run("info", path, status=3).err
+    assert f"offset {file.offset_of(first_lost - 1)}:" in weft.run("info", path, status=3).err
     events = weft.events("--internal", path, status=3)
-    assert [event["time_ns"] for event in samples(events)] == [*range(1, 10), *range(11, 21)]
-    (damage,) = named(events, "weft:damage")
-    assert (damage["time_ns"], damage["fields"]["end_ns"]) == (9, 11)
+    assert [it["time_ns"] for it in samples(events)] == [*range(1, first_lost), *range(11, 21)]
+    assert gaps(events) == [(0, first_lost - 1, 11)]
+
+
+def in_rounds(file, rounds, cpus):
+    """Ten samples of each CPU in each round. Round R has the times from 100 * R + 100 on."""
+    for round_number in range(rounds):
+        for cpu in cpus:
+            for step in range(10):
+                file.sample(100 * round_number + 100 + 10 * step + cpu, cpu=cpu)
+        file.record(pf.FINISHED_ROUND, b"")
+
+
+def test_damage_covers_another_time_on_each_cpu(weft, tmp_path):
+    file = PerfFile()
+    file.id_index((1, 0, -1), (1, 1, -1), (1, 2, -1))
+    in_rounds(file, 8, cpus=[0, 1])
+    start = 1 + 3 * 21
+    for index in range(start + 6, start + 14):
+        file.records[index] = bytes(48)
+    events = weft.events("--internal", file.save(tmp_path), status=3)
+    # CPU 2 has no records, and the rounds around the damage bound what it may have had.
+    assert gaps(events) == [(0, 440, 500), (1, 391, 441), (2, 291, 600)]
+
+
+@pytest.mark.parametrize("form", ["as_file", "as_pipe"])
+def test_a_cut_lasts_from_each_cpu_s_last_event_to_the_end(weft, tmp_path, form):
+    file = PerfFile()
+    in_rounds(file, 2, cpus=[0, 1])
+    data = getattr(file, form)()
+    data = data[: data.index(file.records[21 + 12]) + 5]
+    (tmp_path / "cut").write_bytes(data)
+    events = weft.events("--internal", tmp_path / "cut", status=3)
+    assert gaps(events) == [(0, 290, 290), (1, 211, 290)]
+
+
+def test_a_ring_that_stayed_full_is_named_by_its_total(weft, tmp_path):
+    file = PerfFile()
+    file.id_index((1, 1, -1))
+    file.sample(100, cpu=1)
+    file.sample(900, cpu=0)
+    file.side(pf.LOST_SAMPLES, file.words(9), 0)
+    assert gaps(weft.events("--internal", file.save(tmp_path))) == [(1, 100, 900)]
+
+
+@pytest.mark.parametrize(("event", "expected"), [(1, [(1, 20, 50), (1, 70, 90)]), (2, [])])
+def test_only_a_throttled_tracepoint_is_loss(weft, tmp_path, event, expected):
+    file = PerfFile(TICK, Attribute())
+    file.describe_tick()
+    file.sample(10, event=2)
+    for kind, time in (pf.THROTTLE, 20), (pf.UNTHROTTLE, 50), (pf.THROTTLE, 70):
+        file.side(kind, file.words(time, event, 33), time, cpu=1)
+    file.sample(90, event=2)
+    assert gaps(weft.events("--internal", file.save(tmp_path))) == expected
+
+
+def test_off_cpu_totals_come_with_the_last_event(weft, tmp_path, order):
+    file = PerfFile(Attribute(), Attribute(config=10), order=order)
+    file.sample(500, cpu=1)
+    file.sample(100)
+    for number in range(2):
+        file.sample(0xFFFFFFFF00000000 + number, event=2, tid=20 + number)
+    assert [summary(it) for it in weft.events(file.save(tmp_path))] == [
+        (100, 0, 10, "cpu-clock"),
+        (500, 1, 10, "cpu-clock"),
+        (500, None, 20, "bpf-output"),
+        (500, None, 21, "bpf-output"),
+    ]
+
+
+def test_deferred_callers_join_each_of_their_samples(weft, tmp_path, order):
+    kernel, user, deferred = 2**64 - 128, 2**64 - 512, 2**64 - 640
+    file = PerfFile(Attribute(pf.USUAL | pf.CALLCHAIN), order=order)
+    for time, cookie in (1, 7), (2, 8), (3, 7), (4, 9):
+        file.sample(time, tail=file.words(4, kernel, 100 + time, deferred, cookie))
+    file.side(pf.CALLCHAIN_DEFERRED, file.words(8, 1, 80), 5, cpu=1)
+    file.side(pf.CALLCHAIN_DEFERRED, file.words(7, 3, user, 70, 71), 6)
+    chains = [it["fields"]["callchain"] for it in weft.events(file.save(tmp_path))]
+    assert chains == [[101, 70, 71], [102, 80], [103, 70, 71], [104]]
+
+
+@pytest.mark.parametrize(
+    ("words", "is_partial"),
+    [
+        ("record -a sleep 1", False),
+        ("record -ag -e cycles -- prog -p 1", False),
+        ("record -o -p -a prog -G x", False),
+        ("record -a -e cycles -G web", True),
+        ("record -a --cgroup=web", True),
+        ("sched record -gp 12", True),
+        ("record --uid www", True),
+        ("record --call-graph dwarf -t 12", True),
+        ("record prog -a", True),
+    ],
+)
+def test_the_command_line_says_whose_events_were_recorded(weft, tmp_path, words, is_partial):
+    file = PerfFile()
+    file.command_line(f"perf {words}")
+    file.sample(1)
+    assert ("some processes only" in weft.run("info", file.save(tmp_path)).out) == is_partial
+
+
+@pytest.mark.parametrize(("tid", "is_partial"), [(-1, False), (12, True)])
+def test_the_index_says_whose_events_were_recorded(weft, tmp_path, order, tid, is_partial):
+    file = PerfFile(order=order)
+    file.id_index((1, 0, tid))
+    file.sample(1)
+    assert ("some processes only" in weft.run("info", file.save(tmp_path)).out) == is_partial
 
 
 def test_a_call_chain_longer_than_its_sample(weft, tmp_path):
