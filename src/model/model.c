@@ -258,7 +258,8 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 		close_open_gaps(model, event);
 	model->payload = meaning_payload(meaning, event);
 
-	bool has_one_cpu = unlikely(event->cpu == NO_ID) &&
+	/* On a board with several CPUs, only some kinds of event say which they are of. */
+	bool has_one_cpu = unlikely(event->cpu == NO_ID) && source->machine->cpus.count <= 1 &&
 			   (source->is_bare_metal || meaning->flags & MEANS_BARE_METAL);
 	struct tracked_cpu *cpu = find_cpu(model, has_one_cpu ? 0 : event->cpu);
 	struct thread *thread = known_thread(model, event, cpu) ?: find_event_thread(model, cpu);

@@ -333,15 +333,72 @@ def test_damage_costs_little_and_is_located(weft, tmp_path, data, kept, offset, 
     assert cause in gap["message"]
 
 
-def test_a_wrapped_counter_is_named(weft, tmp_path):
-    text = BARE + "stream { event.header := struct { u8 id; u64 timestamp; }; };"
+def board(timestamp="u32", number=16):
+    """Like Zephyr's: one stream, with no packets."""
+    return f"""{BARE} stream {{ event.header := struct {{ {timestamp} timestamp; u8 id; }}; }};
+event {{ name = e; id = {number}; fields := struct {{ u32 n; }}; }};
+event {{ name = f; id = 42; fields := struct {{ u32 n; u8 cpu_id; }}; }};"""
+
+
+def board_ticks(times, layout="<IBI", number=16):
+    return b"".join(struct.pack(layout, time, number, time % 2**32) for time in times)
+
+
+def test_times_go_on_after_a_counter_wraps(weft, tmp_path):
+    turn = [1000, 2000, 25 * 10**9]
+    write(tmp_path, board("u64"), s=board_ticks(turn * 3, "<QBI"))
+    events = [it for it in weft.events(tmp_path, status=3) if it["name"] == "e"]
+    length = turn[-1] - turn[0] + 1
+    assert [it["time_ns"] for it in events] == [t + n * length for n in range(3) for t in turn]
+    assert "32-bit counter" in weft.run("info", tmp_path, status=3).err
+
+
+def test_the_unused_end_of_a_dumped_buffer_is_no_damage(weft, tmp_path):
+    write(tmp_path, board(), s=board_ticks([5, 6, 7]) + bytes(5000))
+    assert numbers(weft, tmp_path) == [5, 6, 7]
+
+
+@pytest.mark.parametrize("place", [0, 20])
+@pytest.mark.parametrize("junk", [b"*** Booting the board ***\r\n", b"uart: overrun\r\n" * 3000], ids=["short", "long"])
+def test_reading_goes_on_after_text_in_a_stream_without_packets(weft, tmp_path, place, junk):
+    times = list(range(10_001, 400_002, 10_000))
+    write(tmp_path, board(), s=board_ticks(times[:place]) + junk + board_ticks(times[place:]))
+    events = [it for it in weft.events(tmp_path, status=3) if it["name"] != "weft:damage"]
+    assert [it["time_ns"] for it in events] == times
+
+
+def test_reading_does_not_go_on_where_two_framings_fit(weft, tmp_path):
+    before, after = range(1, 10), range(10_001, 400_002, 10_000)
+    data = board_ticks(before, number=0) + b"overrun\r\n" + board_ticks(after, number=0)
+    write(tmp_path, board(number=0), s=data)
+    assert numbers(weft, tmp_path, status=3) == list(before)
+
+
+def test_a_stream_without_packets_takes_cpus_from_its_events(weft, tmp_path):
+    write(tmp_path, board(), s=struct.pack("<IBIB", 1, 42, 0, 3) + board_ticks([2]))
+    assert [it["cpu"] for it in weft.events(tmp_path)] == [3, None]
+
+
+def test_zeros_are_not_events_after_a_wrap(weft, tmp_path):
+    body = b"".join(struct.pack("<II", time << 5, time) for time in (10, 11, 12))
+    write(tmp_path, metadata(COMPACT), s=packet(0, 9, 2**30, body[:-3] + bytes(203)))
+    assert numbers(weft, tmp_path, status=3) == [10, 11]
+
+
+def test_a_cpu_s_damage_reaches_to_the_ends_of_the_recording(weft, tmp_path):
+    first, second = packet(0, 0, 19, ticks(11), cpu=1), packet(1, 20, 29, ticks(21, 22), cpu=1)
     write(
         tmp_path,
-        text + "event { name = e; fields := struct { u32 n; }; };",
-        s=ticks(2**32 - 9, 4, 8),
+        metadata(),
+        a=packet(0, 5, 900, ticks(5, 900)),
+        b=bytes(len(first)) + second[:-12],
     )
-    assert numbers(weft, tmp_path, status=3) == [2**32 - 9, 4, 8]
-    assert "32-bit counter" in weft.run("info", tmp_path, status=3).err
+    events = weft.events("--internal", tmp_path, status=3)
+    damage = [it for it in events if it["name"] == "weft:damage"]
+    assert [(it["cpu"], it["time_ns"], it["fields"]["end_ns"]) for it in damage] == [
+        (1, ORIGIN + 5, ORIGIN + 20),
+        (1, ORIGIN + 21, ORIGIN + 900),
+    ]
 
 
 def test_the_version_comment_may_be_missing(weft, tmp_path):

@@ -315,7 +315,7 @@ def spoil(offset, data):
     ("data", "saved", "offset"),
     [
         (b"".join(SOUND)[:-3], 17, 6 * WINDOW_SIZE - 3),
-        (b"".join(SOUND) + bytes(100), 18, 6 * WINDOW_SIZE),
+        (b"".join(SOUND) + bytes(100), 17, 6 * WINDOW_SIZE - RECORD_SIZE),
         (spoil(2 * WINDOW_SIZE, b"junk"), 15, 2 * WINDOW_SIZE),
         (spoil(2 * WINDOW_SIZE + 8, struct.pack("<I", 1 << 30)), 18, 3 * WINDOW_SIZE),
         (spoil(12 + RECORD_SIZE, bytes(4)), 17, 12 + RECORD_SIZE),

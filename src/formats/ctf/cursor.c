@@ -1,8 +1,11 @@
 /* Walks a stream's files and packets, in chunks, and marks what is lost or unreadable. */
 #include <inttypes.h>
 
-#include "formats/ctf/events.h"
+#include "formats/ctf/resync.h"
 #include "formats/ctf/stream.h"
+
+/* A limit on ctf_event_reader.shift that keeps times from overflowing. */
+#define MAX_SHIFT (TIME_MAX / 8)
 
 struct ctf_cursor {
 	struct cursor cursor;
@@ -31,7 +34,7 @@ static const struct file *current_file(const struct ctf_cursor *cursor)
 
 static int64_t time_of(const struct ctf_cursor *cursor, uint64_t value)
 {
-	return ctf_clock_time(&cursor->events.class->clock, value);
+	return ctf_clock_time(&cursor->events.class->clock, value) + cursor->events.shift;
 }
 
 /* The time up to which the stream has been accounted for. */
@@ -84,14 +87,26 @@ static void add_losses(struct ctf_cursor *cursor, struct batch *batch)
 		add_loss(cursor, batch, marks->begin, (struct gap){ .end = end });
 }
 
+static int32_t cpu_of(const struct ctf_packet *packet)
+{
+	uint64_t cpu = packet->framing.values[CTF_CPU];
+
+	return ctf_has(&packet->framing, CTF_CPU) && cpu <= INT32_MAX ? (int32_t)cpu : NO_ID;
+}
+
+/* Of a live stream. Its source is not a struct ctf_source. */
+static bool is_growing(const struct ctf_cursor *cursor)
+{
+	return !cursor->stream->class;
+}
+
 static void enter_packet(struct ctf_cursor *cursor, struct batch *batch)
 {
 	const struct ctf_packet *packet = &cursor->packet;
 	struct ctf_decoder *decoder = &cursor->events.decoder;
-	uint64_t cpu = packet->framing.values[CTF_CPU];
 
-	cursor->events.cpu =
-		ctf_has(&packet->framing, CTF_CPU) && cpu <= INT32_MAX ? (int32_t)cpu : NO_ID;
+	cursor->events.cpu = cpu_of(packet);
+	cursor->events.is_framed = !ctf_is_unframed(packet);
 	/* A tracer with one channel to the outside may send several streams through it. */
 	if (packet->class != cursor->events.class) {
 		cursor->events.class = packet->class;
@@ -99,7 +114,7 @@ static void enter_packet(struct ctf_cursor *cursor, struct batch *batch)
 		cursor->previous = (struct ctf_packet_marks){ 0 };
 	}
 	/* A growing stream's first time is not known beforehand. */
-	if (!cursor->stream->class && cursor->latest == TIME_MIN)
+	if (is_growing(cursor) && cursor->latest == TIME_MIN)
 		cursor->first_time = time_of(cursor, packet->marks.begin);
 	add_losses(cursor, batch);
 	cursor->previous = packet->marks;
@@ -116,25 +131,42 @@ static void enter_packet(struct ctf_cursor *cursor, struct batch *batch)
 	decoder->was_big_endian = packet->ends_big_endian;
 }
 
+/* When the stream goes on after the current file; or else when the recording ends. */
+static int64_t time_after_file(struct ctf_cursor *cursor)
+{
+	const struct ctf_stream *stream = cursor->stream;
+	struct ctf_packet next;
+
+	if (is_growing(cursor))
+		return time_of(cursor, cursor->previous.end);
+	if (cursor->file + 1 == stream->files.count)
+		return ctf_last_time(container_of(cursor->source, struct ctf_source, source));
+	if (!ctf_find_packet(&cursor->packets, stream->files.items[cursor->file + 1], 0, &next))
+		return now(cursor);
+	return ctf_clock_time(&next.class->clock, next.marks.begin);
+}
+
 /* Goes on at the next packet that can be found, or else at the next file. */
 static void resume(struct ctf_cursor *cursor, struct batch *batch, uint64_t offset,
 		   const char *problem)
 {
 	const struct file *file = current_file(cursor);
 	AUTO_FREE char *cause = xstrdup(problem);
-	int64_t end = time_of(cursor, cursor->previous.end);
 	bool found = ctf_find_packet(&cursor->packets, file, cursor->read_up_to, &cursor->packet);
 
 	cursor->next_packet = found ? cursor->packet.offset : file->size;
 	/* What is missing is reported here, and is not the tracer's loss. */
 	cursor->previous.roles &= ~CTF_ROLE(CTF_SEQUENCE);
+	if (found && cursor->is_first)
+		cursor->events.cpu = cpu_of(&cursor->packet);
 	if (found)
 		add_damage(cursor, batch,
 			   ctf_clock_time(&cursor->packet.class->clock, cursor->packet.marks.begin),
 			   offset, "%s; reading goes on at offset %" PRIu64, cause,
 			   cursor->next_packet);
 	else
-		add_damage(cursor, batch, end, offset, "%s", cause);
+		add_damage(cursor, batch, max(time_after_file(cursor), now(cursor)), offset, "%s",
+			   cause);
 }
 
 /* Returns false at the end of the stream. It may also return outside a packet, after damage. */
@@ -190,12 +222,78 @@ static void leave_packet(struct ctf_cursor *cursor, struct batch *batch)
 	resume(cursor, batch, event_offset(cursor), problem);
 }
 
-/* Events have no length, so nothing after a bad one can be found before the next packet. */
-static void abandon_packet(struct ctf_cursor *cursor, struct batch *batch, const char *problem)
+static bool can_resync(const struct ctf_cursor *cursor)
 {
+	return !cursor->events.is_framed && !is_growing(cursor) && !cursor->packet.offset &&
+	       cursor->events.decoder.position % 8 == 0 &&
+	       cursor->events.class->quick_header.timestamp.mask > UINT16_MAX;
+}
+
+/* A boot banner may read as an event or two before it fails. */
+static bool starts_with_junk(const struct ctf_cursor *cursor)
+{
+	const struct ctf_event_reader *events = &cursor->events;
+	uint64_t offset = event_offset(cursor);
+
+	if (events->decoder.position != cursor->packet.events_start || !can_resync(cursor))
+		return false;
+	struct ctf_probe probe = ctf_probe_events(events, current_file(cursor), offset);
+
+	return probe.is_unreadable && !probe.rises &&
+	       ctf_find_events(events, current_file(cursor), &offset).is_in_step;
+}
+
+/* False if no events can be found after the place at which the decoder is. */
+static bool skip_junk(struct ctf_cursor *cursor, struct batch *batch, const char *problem)
+{
+	struct ctf_event_reader *events = &cursor->events;
+	uint64_t offset = event_offset(cursor) + 1;
+	struct ctf_probe probe = ctf_find_events(events, current_file(cursor), &offset);
+
+	if (!probe.is_in_step)
+		return false;
+	if (cursor->latest == TIME_MIN)
+		cursor->first_time = time_of(cursor, probe.first);
+	add_damage(cursor, batch, max(time_of(cursor, probe.first), now(cursor)),
+		   event_offset(cursor), "%s; reading goes on at offset %" PRIu64, problem, offset);
+	events->decoder.position = 8 * offset;
+	return true;
+}
+
+/* Events have no length, so in a packet nothing after a bad one is trusted. */
+static void abandon_event(struct ctf_cursor *cursor, struct batch *batch, const char *cause)
+{
+	AUTO_FREE char *problem = xasprintf("an event is unreadable: %s", cause);
+
+	/* A buffer that was dumped whole from memory ends with the part that was never used. */
+	if (!cursor->events.is_framed && !is_growing(cursor) && cursor->latest != TIME_MIN &&
+	    ctf_only_zeros_follow(current_file(cursor), event_offset(cursor))) {
+		leave_packet(cursor, batch);
+		return;
+	}
+	if (can_resync(cursor) && skip_junk(cursor, batch, problem))
+		return;
 	add_damage(cursor, batch, time_of(cursor, cursor->packet.marks.end), event_offset(cursor),
-		   "an event is unreadable: %s; the rest of its packet is left out", problem);
+		   "%s; the rest of its packet is left out", problem);
 	leave_packet(cursor, batch);
+}
+
+/*
+ * A counter wrapped, or the board was reset. How much time passed meanwhile is not recorded, so the
+ * times go on from the last event, after a gap.
+ */
+static void restart_clock(struct ctf_cursor *cursor, struct batch *batch)
+{
+	struct ctf_event_reader *events = &cursor->events;
+	int64_t step = time_of(cursor, events->floor) - time_of(cursor, events->clock);
+
+	add_damage(
+		cursor, batch, now(cursor) + 1, event_offset(cursor),
+		"time steps back by %" PRId64
+		" ns, as if a 32-bit counter wrapped or the system restarted; later events are moved to follow on, and the time that passed there is unknown",
+		step);
+	events->shift += step + 1;
+	events->floor = events->decoder.clock = events->clock;
 }
 
 static void note_step_back(struct ctf_cursor *cursor, struct batch *batch)
@@ -203,6 +301,16 @@ static void note_step_back(struct ctf_cursor *cursor, struct batch *batch)
 	struct ctf_event_reader *events = &cursor->events;
 	bool looks_wrapped = events->floor >> 31 == 1 && !(events->clock >> 31);
 
+	if (can_resync(cursor) && events->clock < events->floor / 2 &&
+	    time_of(cursor, events->floor) < TIME_MAX / 2 && events->shift < MAX_SHIFT) {
+		struct ctf_probe probe =
+			ctf_probe_events(events, current_file(cursor), event_offset(cursor));
+
+		if (probe.count > 1 && probe.second < events->floor) {
+			restart_clock(cursor, batch);
+			return;
+		}
+	}
 	if (!cursor->stepped_back)
 		add_damage(
 			cursor, batch, now(cursor), event_offset(cursor),
@@ -247,13 +355,31 @@ static size_t load_chunk(struct ctf_cursor *cursor, struct batch *batch, size_t 
 	decoder->data_offset = decoder->position / 8;
 	size = min(size, (packet->events_end + 7) / 8 - decoder->data_offset);
 	uint8_t *data = batch_reserve(batch, size + room);
+	size_t got = file_read(current_file(cursor), event_offset(cursor), data, size);
+	bool is_whole = got == size;
 
-	size = file_read(current_file(cursor), event_offset(cursor), data, size);
+	size = got;
 	decoder->data = batch_alloc(batch, size);
 	decoder->end = min(packet->events_end, 8 * (decoder->data_offset + size));
+	cursor->events.has_more = is_whole && decoder->end < packet->events_end &&
+				  event_offset(cursor) + size < current_file(cursor)->size;
 	decoder->out = batch->free_at;
 	decoder->out_end = batch->free_end;
 	return size;
+}
+
+/* Where one stream has the events of all CPUs, as Zephyr's does, only a field tells them apart. */
+static void take_cpus(const struct ctf_stream_class *class, struct batch *batch, uint32_t first)
+{
+	for (struct event *event = batch->events + first; event < batch->events + batch->count;
+	     event++) {
+		const struct field *field = map_get(&class->cpu_fields, event->class->index);
+		uint64_t cpu = field ? field_integer(field, event_scope(event, SCOPE_PAYLOAD))
+				     : UINT64_MAX;
+
+		if (cpu <= INT32_MAX)
+			event->cpu = (int32_t)cpu;
+	}
 }
 
 static enum ctf_status read_chunk(struct ctf_cursor *cursor, struct batch *batch)
@@ -266,6 +392,8 @@ static enum ctf_status read_chunk(struct ctf_cursor *cursor, struct batch *batch
 	batch->free_at = events->decoder.out;
 	if (events->decoder.position == start)
 		return status;
+	if (!events->is_framed && events->cpu == NO_ID && events->class->cpu_fields.count)
+		take_cpus(events->class, batch, first);
 	/* Old barectf has events before the start of their packet, and so before its gaps. */
 	for (uint32_t i = 0; i < first && first < batch->count; i++)
 		batch->events[i].time = min(batch->events[i].time, batch->events[first].time);
@@ -314,6 +442,10 @@ static void read_packet_events(struct ctf_cursor *cursor, struct batch *batch)
 	batch->context = *context;
 	batch->context.data =
 		memcpy(batch_alloc(batch, context->size), context->data, context->size);
+	if (starts_with_junk(cursor)) {
+		skip_junk(cursor, batch, "the stream does not begin with events");
+		return;
+	}
 	enum ctf_status status = packet_is_done(cursor) ? CTF_DONE : read_some(cursor, batch);
 	bool input_is_whole = cursor->events.decoder.end == cursor->packet.events_end;
 
@@ -333,7 +465,7 @@ static void read_packet_events(struct ctf_cursor *cursor, struct batch *batch)
 	else if (status == CTF_INVALID)
 		problem = xstrdup(cursor->events.decoder.problem);
 	if (problem)
-		abandon_packet(cursor, batch, problem);
+		abandon_event(cursor, batch, problem);
 }
 
 static bool cursor_read(struct cursor *base, struct batch *batch)

@@ -1,5 +1,8 @@
 #include "formats/ctf/events.h"
 
+/* No event begins with so many zero bytes, if it has a timestamp. */
+#define ZERO_RUN 32
+
 static const uint8_t *byte_at(const struct ctf_decoder *decoder, uint64_t position)
 {
 	return decoder->data + (position / 8 - decoder->data_offset);
@@ -53,6 +56,7 @@ static inline __attribute__((always_inline)) void take_shortcuts(struct ctf_even
 		.vcpu = NO_ID,
 		.batch = batch,
 	};
+	const int64_t origin = class->clock.origin + reader->shift;
 	uint64_t clock = decoder->clock;
 
 	while (at + usual_size <= end && event < full) {
@@ -78,13 +82,15 @@ static inline __attribute__((always_inline)) void take_shortcuts(struct ctf_even
 			size += string_size(at + size, left - size);
 		uint64_t now = advance_clock(clock, timestamp, at);
 
-		if (unlikely(size > left || now < clock || now > reader->ceiling))
+		/* Zeros after it, or the end of the chunk, are for check_for_zeros(). */
+		if (unlikely(size + 8 > left || !load64(at + size, false) || now < clock ||
+			     now > reader->ceiling))
 			break;
 		clock = now;
 		if (reader->wanted[event_class->index]) {
 			*event = blank;
-			event->time = plain ? (int64_t)(now + class->clock.origin)
-					    : ctf_clock_time(&class->clock, now);
+			event->time = plain ? (int64_t)(now + origin)
+					    : ctf_clock_time(&class->clock, now) + reader->shift;
 			event->class = event_class;
 			event->data = at + header_size;
 			event++->size = size - header_size;
@@ -170,11 +176,36 @@ static enum ctf_status take_in_place(struct ctf_decoder *decoder, const struct c
 	return CTF_DONE;
 }
 
-static bool is_all_zeros(const uint8_t *at, const uint8_t *end)
+static bool zeros_begin_at(const struct ctf_decoder *decoder, uint64_t position)
 {
-	while (at < end && !*at)
-		at++;
-	return at == end;
+	const uint8_t *at = byte_at(decoder, position);
+
+	return position + 8 * (uint64_t)ZERO_RUN <= decoder->end &&
+	       ctf_is_all_zeros(at, at + ZERO_RUN);
+}
+
+/*
+ * A crash leaves zeros for blocks that never reached the disk. With a narrow timestamp they read
+ * well as event 0 after a wrap, and they may have begun inside the event before them. @clock is
+ * that before the event from @start to the decoder's position.
+ */
+static enum ctf_status check_for_zeros(struct ctf_event_reader *reader, uint64_t start,
+				       uint64_t clock)
+{
+	const struct ctf_quick_header *header = &reader->class->quick_header;
+	struct ctf_decoder *decoder = &reader->decoder;
+
+	if (header->timestamp.mask <= UINT16_MAX || !(clock & header->timestamp.mask) ||
+	    header->alignment > 64 || header->rest_alignment > 64)
+		return CTF_DONE;
+	if (reader->has_more && decoder->position + 8 * (uint64_t)ZERO_RUN > decoder->end)
+		return CTF_SHORT;
+	if (ctf_is_all_zeros(byte_at(decoder, start), byte_at(decoder, decoder->position + 7)))
+		return ctf_invalid(decoder, "it is all zeros");
+	if (reader->is_framed && !*byte_at(decoder, decoder->position - 1) &&
+	    zeros_begin_at(decoder, decoder->position))
+		return ctf_invalid(decoder, "it runs into a stretch of zeros");
+	return CTF_DONE;
 }
 
 /* Of the event from @start to the decoder's position. */
@@ -186,8 +217,7 @@ static enum ctf_status check_time(struct ctf_event_reader *reader, uint64_t star
 		return CTF_DONE;
 	if (decoder->clock > reader->class->clock.last_value)
 		return ctf_invalid(decoder, "its time is out of range");
-	/* What a crash leaves of blocks that never reached the disk. It reads well as event 0. */
-	if (is_all_zeros(byte_at(decoder, start), byte_at(decoder, decoder->position + 7)))
+	if (ctf_is_all_zeros(byte_at(decoder, start), byte_at(decoder, decoder->position + 7)))
 		return ctf_invalid(decoder, "it is all zeros");
 	reader->clock = decoder->clock;
 	return CTF_UNTIMELY;
@@ -197,7 +227,7 @@ static enum ctf_status decode_event(struct ctf_event_reader *reader,
 				    const struct event_class **class, struct view *view)
 {
 	struct ctf_decoder *decoder = &reader->decoder;
-	uint64_t start = decoder->position;
+	uint64_t start = decoder->position, clock = decoder->clock;
 	enum ctf_status status = read_header(reader);
 
 	if (status)
@@ -213,7 +243,17 @@ static enum ctf_status decode_event(struct ctf_event_reader *reader,
 		return status;
 	if (decoder->position == start)
 		return ctf_invalid(decoder, "it takes up no bits, so its packet could not end");
-	return check_time(reader, start);
+	return check_for_zeros(reader, start, clock) ?: check_time(reader, start);
+}
+
+enum ctf_status ctf_skip_event(struct ctf_event_reader *reader)
+{
+	const struct event_class *class;
+	struct view view;
+
+	reader->floor = 0;
+	reader->has_more = false;
+	return decode_event(reader, &class, &view);
 }
 
 static enum ctf_status read_event(struct ctf_event_reader *reader, struct batch *batch)
@@ -226,7 +266,8 @@ static enum ctf_status read_event(struct ctf_event_reader *reader, struct batch 
 	enum ctf_status status = decode_event(reader, &class, &view);
 
 	if (!status && reader->wanted[class->index])
-		batch_add(batch, class, ctf_clock_time(&reader->class->clock, decoder->clock),
+		batch_add(batch, class,
+			  ctf_clock_time(&reader->class->clock, decoder->clock) + reader->shift,
 			  reader->cpu, view.data, view.size);
 	else
 		decoder->out = out;

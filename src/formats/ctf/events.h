@@ -16,7 +16,20 @@ struct ctf_event_reader {
 	uint64_t floor, ceiling;
 	/* Of the event at which the reading stopped. */
 	uint64_t id, clock;
+	int64_t shift;	/* Nanoseconds added to each time, since the clock began again. */
+	bool is_framed; /* The packet says where its events end. */
+	bool has_more;	/* Of its events than the decoder has been given. */
 };
+
+static inline bool ctf_is_all_zeros(const uint8_t *at, const uint8_t *end)
+{
+	while (at < end && !*at)
+		at++;
+	return at == end;
+}
+
+/* Steps over one event, whatever its time. */
+enum ctf_status ctf_skip_event(struct ctf_event_reader *reader);
 
 /*
  * Reads from decoder.position up to decoder.end, or until the batch is full or an event cannot be

@@ -165,3 +165,27 @@ void ctf_index_stream(struct ctf_stream *stream, uint64_t spacing, struct file_p
 		index_file(&indexer, &reader, stream->files.items[indexer.file], files);
 	}
 }
+
+int64_t ctf_last_time(const struct ctf_source *source)
+{
+	int64_t last = TIME_MIN;
+
+	vector_for_each(stream, &source->streams) {
+		const struct file *file = *vector_last(&stream->files);
+		const struct ctf_seek_point *point =
+			stream->points.count ? vector_last(&stream->points) : NULL;
+		uint64_t offset =
+			point && point->file + 1 == stream->files.count ? point->offset : 0;
+		AUTO_PACKET_READER reader;
+		struct ctf_packet packet;
+
+		ctf_packet_reader_init(&reader, stream->trace);
+		for (; offset < file->size && (ctf_read_packet(&reader, file, offset, &packet) ||
+					       ctf_find_packet(&reader, file, offset, &packet));
+		     offset = packet.offset + packet.size)
+			if (packet.framing.bits[CTF_TIMESTAMP] == 64)
+				last = max(last,
+					   ctf_clock_time(&packet.class->clock, packet.marks.end));
+	}
+	return last;
+}

@@ -13,6 +13,7 @@ struct piece {
 	bool has_id; /* And a time, so that it can join other files. */
 	uint64_t id, begin, sequence;
 	size_t place; /* In the order of names. */
+	bool lacks_start;
 };
 
 struct collector {
@@ -66,6 +67,7 @@ static void add_piece(struct collector *collector, struct file *file, size_t nam
 						.begin = packet.marks.begin,
 						.sequence = packet.marks.sequence,
 						.place = collector->pieces.count,
+						.lacks_start = packet.offset,
 					});
 }
 
@@ -161,18 +163,24 @@ static bool continues(const struct piece *piece, const struct piece *previous)
 static void group(struct collector *collector)
 {
 	struct ctf_source *source = collector->source;
+	int64_t earliest = TIME_MAX;
 
 	vector_sort(&collector->pieces, by_stream_then_time);
+	vector_for_each(piece, &collector->pieces)
+		earliest = min(earliest, ctf_clock_time(&piece->class->clock, piece->begin));
 	vector_for_each(piece, &collector->pieces) {
 		if (piece == collector->pieces.items || !continues(piece, piece - 1))
-			vector_push(&source->streams,
-				    (struct ctf_stream){
-					    .trace = collector->reader.trace,
-					    .class = piece->class,
-					    .name = piece->file->path + piece->name_at,
-					    .first_time = ctf_clock_time(&piece->class->clock,
-									 piece->begin),
-				    });
+			vector_push(
+				&source->streams,
+				(struct ctf_stream){
+					.trace = collector->reader.trace,
+					.class = piece->class,
+					.name = piece->file->path + piece->name_at,
+					.first_time = piece->lacks_start
+							      ? earliest
+							      : ctf_clock_time(&piece->class->clock,
+									       piece->begin),
+				});
 		vector_push(&vector_last(&source->streams)->files, piece->file);
 	}
 }

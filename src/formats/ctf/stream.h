@@ -17,7 +17,7 @@ struct ctf_stream {
 	VECTOR(struct file *) files;	      /* In time order. */
 	const char *name;		      /* The first of them, within its trace's folder. */
 	VECTOR(struct ctf_seek_point) points; /* Some packets after the first, in time order. */
-	int64_t first_time;		      /* Of the first packet. */
+	int64_t first_time; /* Of the first packet; or of the trace's, if its own is damaged. */
 };
 
 struct ctf_source {
@@ -33,6 +33,8 @@ void ctf_stream_free(struct ctf_stream *stream);
 
 /* index.c: finds seek points that are at least @spacing bytes apart. */
 void ctf_index_stream(struct ctf_stream *stream, uint64_t spacing, struct file_pool *files);
+/* The latest time that a packet of @source claims to reach, or TIME_MIN. It reads the last ones. */
+int64_t ctf_last_time(const struct ctf_source *source);
 
 /* cursor.c */
 struct cursor *ctf_open_cursor(const struct source *source, const struct cursor_request *request);

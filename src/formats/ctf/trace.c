@@ -135,6 +135,11 @@ static struct error *plan_event(struct compiler *compiler, struct ctf_stream_cla
 	memcpy(class->scopes, scopes, sizeof(scopes));
 	class->stream_class = &stream->shared;
 	body->class = class;
+	const struct field *cpu =
+		scopes[SCOPE_PAYLOAD] ? field_member(scopes[SCOPE_PAYLOAD], "cpu_id") : NULL;
+
+	if (cpu && (cpu->kind == FIELD_UNSIGNED || cpu->kind == FIELD_SIGNED))
+		map_put(&stream->cpu_fields, class->index, (void *)cpu);
 	/* A header with no id gives 0. */
 	if (!(compiler->binder.roles & CTF_ROLE(CTF_EVENT_ID)) && is_alone)
 		id = 0;
@@ -368,8 +373,10 @@ void ctf_trace_destroy(struct ctf_trace *trace)
 {
 	if (!trace)
 		return;
-	vector_for_each(stream, &trace->stream_classes)
+	vector_for_each(stream, &trace->stream_classes) {
 		map_free(&(*stream)->bodies);
+		map_free(&(*stream)->cpu_fields);
+	}
 	vector_for_each(folder, &trace->folders)
 		free((char *)*folder);
 	vector_free(&trace->folders);

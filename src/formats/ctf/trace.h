@@ -26,7 +26,8 @@ struct ctf_stream_class {
 	struct ctf_clock clock;
 	struct ctf_plan packet_context, event_header;
 	struct ctf_quick_header quick_header;
-	struct map bodies; /* By event id. */
+	struct map bodies;     /* By event id. */
+	struct map cpu_fields; /* By the index of a class whose payload has a "cpu_id". */
 	/* By event id, for low ids, if the header is quick and never padded. */
 	struct ctf_shortcut *shortcuts;
 	uint32_t shortcut_count;

@@ -6,6 +6,8 @@
 /* After damage, a record is believed only if it comes this soon (about half a minute). */
 #define BELIEVABLE_STEP (1ULL << 36)
 
+#define TAIL_CHUNK_SIZE (64 << 10)
+
 enum footing {
 	FOOTING_SURE,
 	FOOTING_NO_TIME,  /* At a record, but one without a TSC could not be given a time. */
@@ -184,6 +186,22 @@ static bool regain_footing(struct xen_cursor *cursor, const struct candidate *ca
 	return false;
 }
 
+/* Zeros where the next header should be may have begun inside the record that ends at @end. */
+static bool runs_into_zeros(const struct xen_cursor *cursor, const struct piece *piece,
+			    uint64_t end)
+{
+	uint8_t next[8];
+
+	if (*piece_at(piece, end - 1))
+		return false;
+	if (end + sizeof(next) <= piece->end)
+		return !load64(piece_at(piece, end), false);
+	if (end == cursor->window_end && end != next_hole_offset(cursor))
+		return false;
+	return file_read(cursor->xen->file, end, next, sizeof(next)) == sizeof(next) &&
+	       !load64(next, false);
+}
+
 /* Any record at all, which is whole and at the cursor. */
 static void read_record(struct xen_cursor *cursor, struct batch *batch, const struct piece *piece)
 {
@@ -204,6 +222,12 @@ static void read_record(struct xen_cursor *cursor, struct batch *batch, const st
 			     is_possible ? "a record's TSC is far from its neighbours'"
 					 : "no record begins here");
 		cursor->position += 4;
+		return;
+	}
+	if (runs_into_zeros(cursor, piece, cursor->position + size)) {
+		begin_damage(cursor, cursor->position, FOOTING_NO_FRAME,
+			     "a record runs into zeros");
+		cursor->position += size;
 		return;
 	}
 	const uint8_t *payload = at + size - payload_size(header);
@@ -235,7 +259,9 @@ static void read_plain_records(struct xen_cursor *cursor, struct batch *batch, u
 		const struct candidate *candidate = candidate_for(xen, header);
 		int64_t stamp = header & HEADER_HAS_TSC ? record_stamp(at) : time;
 
-		if (unlikely(next > end || candidate->treatment != TREAT_PLAIN ||
+		/* The last record, and one before zeros, are for runs_into_zeros(). */
+		if (unlikely(next + 4 > end || !load32(next, false) ||
+			     candidate->treatment != TREAT_PLAIN ||
 			     (uint64_t)stamp - time > LONG_STEP || stamp < 0))
 			break;
 		time = stamp;
@@ -315,8 +341,7 @@ static uint64_t find_next_piece(struct xen_cursor *cursor)
 		    (is_over || cursor->position >= next_hole_offset(cursor))) {
 			const struct hole *hole = &cursor->xen->holes.items[cursor->hole++];
 
-			if (hole->cpu == NO_ID || hole->cpu == (int32_t)stream->cpu)
-				begin_damage(cursor, hole->offset, FOOTING_NO_TIME, hole->cause);
+			begin_damage(cursor, hole->offset, FOOTING_NO_TIME, hole->cause);
 			cursor->position = max(cursor->position, hole->end);
 		} else if (is_over) {
 			return 0;
@@ -348,7 +373,7 @@ static bool read_batch(struct cursor *base, struct batch *batch)
 			if (size)
 				begin_damage(cursor, start, FOOTING_NO_TIME,
 					     "the rest of the file can no longer be read");
-			report_damage(cursor, batch, cursor->time);
+			report_damage(cursor, batch, max(cursor->time, cursor->xen->last_time));
 			return false;
 		}
 		room -= size;
@@ -377,7 +402,9 @@ static void seek(struct xen_cursor *cursor, int64_t begin)
 	}
 	extents_next(&stream->extents, &cursor->next_extent, &cursor->extent);
 	cursor->position = max(cursor->position, cursor->extent.offset);
-	cursor->hole = vector_count_below(&cursor->xen->holes, offset, cursor->position + 1);
+	if (earlier)
+		cursor->hole =
+			vector_count_below(&cursor->xen->holes, offset, cursor->position + 1);
 }
 
 struct cursor *xen_open_cursor(const struct xen_source *xen, const struct cursor_request *request,
@@ -394,4 +421,24 @@ struct cursor *xen_open_cursor(const struct xen_source *xen, const struct cursor
 				       .time = stream->first_time };
 	seek(cursor, request->begin);
 	return &cursor->cursor;
+}
+
+int64_t xen_find_last_time(const struct xen_source *xen)
+{
+	AUTO_FREE bool *wanted = xcalloc(xen->source.classes.count, sizeof(*wanted));
+	struct batch *batch = batch_create(TAIL_CHUNK_SIZE);
+	int64_t last = 0;
+
+	for (uint32_t i = 0; i < xen->streams.count; i++) {
+		struct cursor *cursor = xen_open_cursor(
+			xen, &(struct cursor_request){ i, TIME_MAX, wanted }, VENDOR_INTEL);
+
+		while (read_batch(cursor, batch))
+			batch_reset(batch);
+		batch_reset(batch);
+		last = max(last, container_of(cursor, struct xen_cursor, cursor)->time);
+		close_cursor(cursor);
+	}
+	batch_destroy(batch);
+	return last;
 }

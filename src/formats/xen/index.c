@@ -61,7 +61,10 @@ static struct xen_stream *stream_of(struct indexer *indexer, uint32_t cpu)
 	struct xen_source *xen = indexer->xen;
 
 	if (!indexer->stream_numbers[cpu]) {
-		vector_push(&xen->streams, (struct xen_stream){ .cpu = cpu, .first_time = -1 });
+		vector_push(&xen->streams,
+			    (struct xen_stream){ .cpu = cpu,
+						 .first_time = -1,
+						 .starts_after_hole = xen->holes.count });
 		indexer->stream_numbers[cpu] = xen->streams.count;
 	}
 	return &xen->streams.items[indexer->stream_numbers[cpu] - 1];
@@ -101,17 +104,17 @@ static void add_window(struct indexer *indexer, uint32_t cpu, struct extent wind
 }
 
 /* No header follows the window whose records are @claimed: its size is wrong, or the header is. */
-static struct hole measure_hole(struct indexer *indexer, uint32_t cpu, struct extent claimed)
+static struct hole measure_hole(struct indexer *indexer, struct extent claimed)
 {
 	uint64_t size = indexer->xen->file->size, next = search_window(indexer, claimed.offset);
 
 	if (next < size)
-		return (struct hole){ min(claimed.end, next), next, NO_ID,
+		return (struct hole){ min(claimed.end, next), next,
 				      next < claimed.end ? "a window is shorter than it claims"
 							 : "no window begins here" };
 	bool is_cut = claimed.end + WINDOW_HEADER_SIZE > size;
 
-	return (struct hole){ min(claimed.end, size), size, (int32_t)cpu,
+	return (struct hole){ min(claimed.end, size), size,
 			      is_cut ? "the file is cut short"
 				     : "no window begins here, or in the rest of the file" };
 }
@@ -129,8 +132,7 @@ static void follow_windows(struct indexer *indexer, uint64_t offset)
 			offset = end;
 			continue;
 		}
-		struct hole hole =
-			measure_hole(indexer, window.cpu, (struct extent){ records, end });
+		struct hole hole = measure_hole(indexer, (struct extent){ records, end });
 
 		add_window(indexer, window.cpu, (struct extent){ offset, hole.offset });
 		vector_push(&xen->holes, hole);
@@ -151,7 +153,7 @@ static int by_cpu(const void *left, const void *right)
 	return three_way(a->cpu, b->cpu);
 }
 
-/* A CPU on which no TSC was found starts with the others. */
+/* A CPU starts with the others if no TSC was found on it, or its first windows may be lost. */
 static void lend_first_time(struct xen_source *xen)
 {
 	int64_t earliest = TIME_MAX;
@@ -160,7 +162,7 @@ static void lend_first_time(struct xen_source *xen)
 		if (stream->first_time >= 0)
 			earliest = min(earliest, stream->first_time);
 	vector_for_each(stream, &xen->streams)
-		if (stream->first_time < 0)
+		if (stream->first_time < 0 || stream->starts_after_hole)
 			stream->first_time = earliest == TIME_MAX ? 0 : earliest;
 }
 

@@ -78,6 +78,8 @@ static struct error *open_xen(struct input *input, source_list *sources)
 					       .counts_cycles = true };
 	xen_add_classes(xen);
 	xen_index(xen);
+	if (xen->holes.count)
+		xen->last_time = xen_find_last_time(xen);
 	if (!source->stream_count)
 		return error_at(input->path, 0,
 				"this xentrace file has no sound window of records");

@@ -20,15 +20,16 @@ struct seek_point {
 struct xen_stream {
 	uint32_t cpu;
 	int64_t first_time; /* For records that precede every TSC. */
+	bool starts_after_hole;
 	struct extent_list extents;
 	VECTOR(struct seek_point) seek_points;
 	uint64_t bytes_since_seek_point;
 };
 
-/* Where the chain of windows breaks. It ends the window before it, whatever that one's size. */
+/* Where the chain of windows breaks. It ends the window before it, whatever that one's size. Any
+ * CPU may have lost windows in it. */
 struct hole {
 	uint64_t offset, end;
-	int32_t cpu; /* The one to report it, or NO_ID if any may have lost a window in it. */
 	const char *cause;
 };
 
@@ -63,6 +64,7 @@ struct xen_source {
 	struct file *file;
 	VECTOR(struct xen_stream) streams; /* By CPU number. */
 	VECTOR(struct hole) holes;
+	int64_t last_time; /* Of the last record, if there are holes. */
 	const struct event_class *unknown_class, *window_class;
 	/* Decided at the first exit: looking for one when opening could take a pass of its own. */
 	_Atomic enum vendor *vendor;
@@ -88,6 +90,9 @@ void xen_index(struct xen_source *xen);
 /* Unless @vendor is undecided, the cursor takes it for the source's. */
 struct cursor *xen_open_cursor(const struct xen_source *xen, const struct cursor_request *request,
 			       enum vendor vendor);
+
+/* Reads the end of each stream. */
+int64_t xen_find_last_time(const struct xen_source *xen);
 
 /* The TSC rate that the scheduler's run times imply, or 0. */
 uint64_t xen_infer_rate(const struct xen_source *xen);

@@ -1,0 +1,120 @@
+#include "formats/ctf/resync.h"
+
+enum {
+	EVENTS_IN_STEP = 8,
+	EVENTS_IN_STEP_AT_END = 3,
+	/* Then it cannot be told where events begin. */
+	MAX_RIVALS = 8,
+	/* A probe sees at least half of this. */
+	WINDOW_SIZE = 32 << 10,
+};
+
+struct window {
+	uint64_t offset;
+	size_t size;
+	uint8_t input[WINDOW_SIZE + BATCH_SLACK], output[WINDOW_SIZE];
+};
+
+static void load(struct window *window, const struct file *file, uint64_t offset)
+{
+	window->offset = offset;
+	window->size = file_read(file, offset, window->input, WINDOW_SIZE);
+}
+
+/*
+ * Stray bytes may read as an event that ends just where a true one begins. Its time is then
+ * random, so the first step has to be short.
+ */
+static uint64_t longest_step(const struct ctf_stream_class *class, bool is_first)
+{
+	uint64_t range = min(class->quick_header.timestamp.mask, ctf_mask(40));
+
+	return is_first ? range >> 8 : range >> 1;
+}
+
+static struct ctf_probe probe_at(struct ctf_event_reader reader, struct window *window,
+				 uint64_t offset)
+{
+	struct ctf_decoder *decoder = &reader.decoder;
+	struct ctf_probe probe = { 0 };
+	enum ctf_status status = CTF_DONE;
+	bool rises = true;
+
+	decoder->data = window->input;
+	decoder->data_offset = window->offset;
+	decoder->position = 8 * offset;
+	decoder->end = 8 * (window->offset + window->size);
+	decoder->out_end = window->output + WINDOW_SIZE;
+	while (!status && probe.count < EVENTS_IN_STEP) {
+		decoder->out = window->output;
+		status = ctf_skip_event(&reader);
+		if (status)
+			break;
+		if (probe.count) {
+			rises &= decoder->clock - probe.last <=
+				 longest_step(reader.class, probe.count == 1);
+		} else {
+			probe.first = decoder->clock;
+			probe.first_end = decoder->position / 8;
+		}
+		if (probe.count == 1)
+			probe.second = decoder->clock;
+		probe.last = decoder->clock;
+		probe.count++;
+	}
+	probe.is_unreadable = status == CTF_UNKNOWN_ID || status == CTF_INVALID;
+	probe.rises = rises && probe.last > probe.first;
+	probe.is_in_step =
+		probe.rises && !probe.is_unreadable && probe.count >= EVENTS_IN_STEP_AT_END;
+	return probe;
+}
+
+struct ctf_probe ctf_probe_events(const struct ctf_event_reader *reader, const struct file *file,
+				  uint64_t offset)
+{
+	AUTO_FREE struct window *window = xcalloc(1, sizeof(*window));
+
+	load(window, file, offset);
+	return probe_at(*reader, window, offset);
+}
+
+/* Events of one size may also read well from a byte or two further on, with other values. */
+static bool has_rival(const struct ctf_event_reader *reader, struct window *window, uint64_t offset,
+		      uint64_t end)
+{
+	while (++offset < end)
+		if (probe_at(*reader, window, offset).is_in_step)
+			return true;
+	return false;
+}
+
+struct ctf_probe ctf_find_events(const struct ctf_event_reader *reader, const struct file *file,
+				 uint64_t *offset)
+{
+	AUTO_FREE struct window *window = xcalloc(1, sizeof(*window));
+	unsigned rivals = 0;
+
+	for (load(window, file, *offset); *offset < window->offset + window->size; ++*offset) {
+		if (*offset == window->offset + WINDOW_SIZE / 2)
+			load(window, file, *offset);
+		struct ctf_probe probe = probe_at(*reader, window, *offset);
+
+		if (!probe.is_in_step)
+			continue;
+		if (!has_rival(reader, window, *offset, probe.first_end))
+			return probe;
+		if (++rivals == MAX_RIVALS)
+			break;
+	}
+	return (struct ctf_probe){ 0 };
+}
+
+bool ctf_only_zeros_follow(const struct file *file, uint64_t offset)
+{
+	uint8_t data[4096];
+
+	for (size_t size; (size = file_read(file, offset, data, sizeof(data))); offset += size)
+		if (!ctf_is_all_zeros(data, data + size))
+			return false;
+	return offset >= file->size;
+}
