@@ -1,4 +1,8 @@
-"""Kinds of fault that fuzzing has found. Most show only under the sanitizers: make sanitize."""
+"""Input that is out of reach, and faults from fuzzing, most of which need make sanitize."""
+
+import os
+import shutil
+import subprocess
 
 import pytest
 import tracedat_file as dat
@@ -18,3 +22,40 @@ def test_a_histogram_of_nothing(weft, tmp_path):
     story.switch(0, 0, 1)
     story.switch(5, 0, 0)
     assert "task1" in weft.run("sched", "--hist", story.save(tmp_path / "trace")).out
+
+
+def run_unprivileged(weft, *words):
+    """Without these capabilities, root obeys the modes of files like any other owner."""
+    dropped = "-dac_override,-dac_read_search"
+    prefix = ["setpriv", f"--bounding-set={dropped}", f"--inh-caps={dropped}"]
+    command = [*prefix * (os.geteuid() == 0), weft.path, *words]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize(
+    ("closed", "mode"),
+    [
+        ("merged/weft", 0o000),
+        ("merged/weft", 0o400),
+        ("merged", 0o000),
+        ("lttng/more", 0o000),
+        ("lttng/more", 0o400),
+        ("lttng/kernel", 0o000),
+        ("threads", 0o100),
+    ],
+)
+def test_a_folder_that_cannot_be_read_is_an_error(weft, lab, tmp_path, closed, mode):
+    top = tmp_path / closed.split("/")[0]
+    if top.name == "merged":
+        weft.run("merge", "-o", top, lab / "formats/perf/plain.data")
+    elif top.name == "lttng":
+        for name in "kernel", "more":
+            shutil.copytree(lab / "sched/lttng/kernel", top / name)
+    else:
+        shutil.copytree(lab / "formats/perf/threads.data", top)
+    (tmp_path / closed).chmod(mode)
+    done = run_unprivileged(weft, "info", top)
+    (tmp_path / closed).chmod(0o700)
+    assert done.returncode == 1
+    assert str(tmp_path / closed) in done.stderr
+    assert "Permission denied" in done.stderr

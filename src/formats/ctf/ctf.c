@@ -1,6 +1,7 @@
 /* Finds the traces in a folder, and makes a source of those of each machine. */
 #include "formats/ctf/ctf.h"
 
+#include <errno.h>
 #include <fts.h>
 
 #include "formats/ctf/describe.h"
@@ -47,8 +48,11 @@ static bool is_orphaned_index(const FTSENT *entry)
 	       !strcmp(entry->fts_parent->fts_name, "index") && !entry->fts_parent->fts_number++;
 }
 
-/* The next folder that holds a trace, or NULL. Adds what looks lost to @failures, if not NULL. */
-static char *next_folder(FTS *tree, error_list *failures)
+/*
+ * The next folder that holds a trace, or NULL. Adds what looks lost to @failures, if not NULL. A
+ * folder that cannot be searched may hold any part of the trace, so it ends the walk with @error.
+ */
+static char *next_folder(FTS *tree, error_list *failures, struct error **error)
 {
 	for (FTSENT *entry; tree && (entry = fts_read(tree));) {
 		const char *path = entry->fts_path;
@@ -60,9 +64,11 @@ static char *next_folder(FTS *tree, error_list *failures)
 			fts_set(tree, entry, FTS_SKIP);
 			return xasprintf("%.*s", length, path);
 		}
-		if (failures && entry->fts_info == FTS_DNR)
-			vector_push(failures,
-				    error_new("%s: %s", path, strerror(entry->fts_errno)));
+		if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR ||
+		    (entry->fts_info == FTS_NS && entry->fts_errno != ENOENT)) {
+			*error = error_new("%s: %s", path, strerror(entry->fts_errno));
+			return NULL;
+		}
 		if (failures && is_orphaned_index(entry))
 			vector_push(failures,
 				    error_new("%.*s: the trace has no metadata, and is left out",
@@ -81,9 +87,12 @@ static void close_tree(FTS **tree)
 static bool ctf_recognize(const struct input *input)
 {
 	CLEANUP(close_tree) FTS *tree = input->file ? NULL : open_tree(input->path);
-	AUTO_FREE char *folder = next_folder(tree, NULL);
+	struct error *error = NULL;
+	AUTO_FREE char *folder = next_folder(tree, NULL, &error);
+	bool may_hold_trace = folder || error;
 
-	return folder;
+	error_free(error);
+	return may_hold_trace;
 }
 
 static struct error *load_trace(const char *folder, struct file_pool *files,
@@ -260,8 +269,9 @@ static struct error *open_machines(struct search *search, const struct input *in
 static struct error *find_traces(struct search *search, const struct input *input)
 {
 	CLEANUP(close_tree) FTS *tree = open_tree(input->path);
+	struct error *error = NULL;
 
-	for (char *folder; (folder = next_folder(tree, &search->failures)); free(folder)) {
+	for (char *folder; (folder = next_folder(tree, &search->failures, &error)); free(folder)) {
 		add_folder(search, folder, input->options->files);
 		if (search->traces.count > CTF_MAX_STREAMS) {
 			free(folder);
@@ -269,7 +279,7 @@ static struct error *find_traces(struct search *search, const struct input *inpu
 					 input->path, CTF_MAX_STREAMS);
 		}
 	}
-	return NULL;
+	return error;
 }
 
 static struct error *ctf_open(struct input *input, source_list *sources)

@@ -1,7 +1,9 @@
 /* Opens a merged trace: the CTF reader decodes it, and the manifest says what it was. */
 #include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 #include <sys/stat.h>
 
 #include "formats/ctf/ctf.h"
@@ -141,7 +143,12 @@ static struct error *open_trace(const char *folder, const struct open_options *o
 static bool is_merged(const char *folder)
 {
 	AUTO_FREE char *path = xasprintf("%s/" MERGED_MANIFEST, folder);
+	AUTO_FREE char *own_folder = xasprintf("%s/" MERGED_FOLDER, folder);
 
+	/* If the manifest is out of reach, the rest must not pass for plain CTF. Opening says why.
+	 */
+	if (access(path, F_OK))
+		return errno != ENOENT && is_folder(own_folder);
 	return is_regular_file(path);
 }
 

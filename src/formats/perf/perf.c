@@ -66,21 +66,21 @@ static void add_part(struct perf *perf, struct file *file)
 	vector_push(&perf->parts, (struct part){ .file = file, .end = file->size });
 }
 
-/* One more than the highest N of the files data.N in @folder. */
-static unsigned count_siblings(const char *folder)
+/* Raises @count above the N of each file data.N in @folder. */
+static struct error *count_siblings(const char *folder, unsigned *count)
 {
 	DIR *listing = opendir(folder);
-	unsigned count = 0;
 
-	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+	if (!listing)
+		return error_errno("%s", folder);
+	for (const struct dirent *entry; (entry = readdir(listing));) {
 		char number[6], more;
 
 		if (sscanf(entry->d_name, "data.%5[0-9]%c", number, &more) == 1)
-			count = max(count, (unsigned)strtoul(number, NULL, 10) + 1);
+			*count = max(*count, (unsigned)strtoul(number, NULL, 10) + 1);
 	}
-	if (listing)
-		closedir(listing);
-	return count;
+	closedir(listing);
+	return NULL;
 }
 
 /* With --threads, each of perf's threads writes bare records to a file of its own. */
@@ -88,8 +88,9 @@ static struct error *add_siblings(struct perf *perf, struct file_pool *files)
 {
 	AUTO_FREE char *path = xstrdup(perf->parts.items[0].file->path);
 	const char *folder = dirname(path);
-	unsigned count = max(count_siblings(folder), (unsigned)perf->has_siblings);
+	unsigned count = perf->has_siblings;
 
+	TRY(count_siblings(folder, &count));
 	if (count > MAX_SIBLINGS)
 		return error_new("%s: past the limit of %d data files", folder, MAX_SIBLINGS);
 	for (unsigned i = 0; i < count; i++) {
