@@ -54,6 +54,7 @@ bool lines_next(struct lines *lines, struct line *line)
 		end = text[length];
 		consume(lines, min(length + 1, lines->chunk.size - lines->used));
 		lines->after_return = end == '\r';
+		line->is_unended = !end;
 	}
 	if (lines->has_failed) {
 		lines->offset = line->offset;

@@ -10,6 +10,7 @@ struct line {
 	size_t length;
 	uint64_t offset, number;
 	bool is_too_long; /* Then @text is only its start. */
+	bool is_unended;  /* The file ends without a line end, so it may have been cut. */
 };
 
 /* Set @file, and zero the rest. */

@@ -1,6 +1,7 @@
 /* Tells an input's format from its content, or else says what the input is instead. */
 #include "formats/formats.h"
 
+#include <regex.h>
 #include <sys/stat.h>
 
 #include "base/spool.h"
@@ -45,8 +46,40 @@ static const struct stranger {
 	{ SIGNATURE(0, "\xfe\xff"), "UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8" },
 };
 
+static bool matches(const char *text, const char *pattern)
+{
+	regex_t compiled;
+
+	if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB))
+		return false;
+	bool is_match = !regexec(&compiled, text, 0, NULL, 0);
+
+	regfree(&compiled);
+	return is_match;
+}
+
+#define JSON_KEY(names) "\"(" names ")\"[[:space:]]*:[[:space:]]*"
+
+/* It would pass for a log, but its times are microseconds and its events have phases. */
+static bool is_chrome_json(const struct input *input)
+{
+	if (!input->head)
+		return false;
+	AUTO_FREE char *text = xasprintf("%.*s", (int)input->head_size, input->head);
+	const char *start = text + strspn(text, "\xef\xbb\xbf \t\r\n");
+
+	if (*start != '{' && (*start != '[' || start[1 + strspn(start + 1, " \t\r\n")] != '{'))
+		return false;
+	return matches(text, JSON_KEY("traceEvents|systemTraceEvents|displayTimeUnit")) ||
+	       (matches(text, JSON_KEY("ph") "\"[A-Za-z]\"") && matches(text, JSON_KEY("ts|pid")));
+}
+
 static struct error *refuse_stranger(const struct input *input)
 {
+	if (is_chrome_json(input))
+		return error_new(
+			"%s: this is Chrome's trace JSON (the Trace Event Format), which Weft does not read; open it in Perfetto",
+			input->path);
 	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++) {
 		const struct stranger *it = &strangers[i];
 

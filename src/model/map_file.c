@@ -1,12 +1,14 @@
 /* A user's map: one "EVENT TERM operand=field..." a line. */
 #include <ctype.h>
-#include <stdio.h>
+#include <inttypes.h>
 
+#include "base/spool.h"
 #include "base/suggest.h"
+#include "formats/lines.h"
 #include "model/dialects.h"
 
 /* People also write "event -> term", "event = term", "event: term" and commas. */
-static const char separators[] = " \t\r\n,;";
+static const char separators[] = " \t,;";
 
 static char *next_word(char **rest)
 {
@@ -97,23 +99,30 @@ static struct error *parse_line(char *line, struct arena *arena, phrase_list *ph
 	return NULL;
 }
 
+static struct error *parse_lines(const struct file *file, struct arena *arena, phrase_list *phrases)
+{
+	AUTO_LINES lines = { file };
+	struct line line;
+
+	while (lines_next(&lines, &line)) {
+		if (line.number == 1 &&
+		    (!strncmp(line.text, "\xff\xfe", 2) || !strncmp(line.text, "\xfe\xff", 2)))
+			return error_new(
+				"%s: this is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8",
+				file->path);
+		TRY(error_prefix(parse_line(line.text, arena, phrases), "%s: line %" PRIu64,
+				 file->path, line.number));
+	}
+	return lines_error(&lines);
+}
+
 struct error *phrases_load(const char *path, struct arena *arena, phrase_list *phrases)
 {
-	FILE *file = fopen(path, "re");
-	AUTO_FREE char *line = NULL;
-	struct error *error = NULL;
-	size_t capacity = 0;
+	struct file_pool files;
+	struct error *damage = NULL;
+	AUTO_FILE *file = NULL;
 
-	if (!file)
-		return error_errno("%s", path);
-	for (unsigned number = 1; !error && getline(&line, &capacity, file) > 0; number++) {
-		size_t byte_order_mark = strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3;
-
-		error = error_prefix(parse_line(line + byte_order_mark, arena, phrases),
-				     "%s: line %u", path, number);
-	}
-	if (!error && ferror(file))
-		error = error_errno("%s", path);
-	fclose(file);
-	return error;
+	file_pool_init(&files);
+	TRY(spool_open(&files, path, &file, &damage));
+	return damage ?: parse_lines(file, arena, phrases);
 }

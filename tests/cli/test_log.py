@@ -295,3 +295,75 @@ def test_a_line_falls_between_the_kernel_events_around_it(weft, lab, save, form)
     events = weft.events(trace, save(form.format(f"{seconds}.{ns:09}")))
     at = [it["name"] for it in events].index("note")
     assert events[at - 1]["time_ns"] <= seconds * 10**9 + ns <= events[at + 1]["time_ns"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,event,n\n" + "".join(f"{1000 + n}.25,tick,{n}\n" for n in range(4)),
+        "n,event,time\n" + "".join(f"{n},tick,{1000 + n}.25\n" for n in range(4)),
+        "time,n,event\n" + "".join(f"{1000 + n}.25,{n},tick\n" for n in range(4)),
+        "".join(f'{{"time": {1000 + n}.25, "event": "tick"}}\n' for n in range(4)),
+        "".join(f"<6>[ {1000 + n}.250000] x\n" for n in range(4)),
+    ],
+    ids=["csv", "time last", "name last", "json", "dmesg"],
+)
+def test_a_cut_last_row_makes_up_no_event(weft, save, read, text):
+    whole = [it[:2] for it in read(text)]
+    assert read(text[:-1]) == read(text)
+    for size in range(text.rindex("\n", 0, -1) + 2, len(text) - 1):
+        assert [it[:2] for it in read(text[:size], status=(0, 3))] in (whole[:-1], whole)
+        assert "line" in weft.run("print", save(text[:size]), status=(0, 3)).err
+
+
+def test_short_rows_are_no_cut_where_they_are_usual(read):
+    assert len(read("time,event,note\n1.5,a\n2.5,b,x\n3.5,c")) == 3
+
+
+@pytest.mark.parametrize("later", ["plain", '"a, b"', '"open too'])
+def test_an_open_quote_costs_only_its_row(read, complaint, later):
+    text = f'time,note\n1.0,"open\n2.0,x\n3.0,{later}\n4.0,"two\n5.0,lines"\n6.0,y\n'
+    expected = [2, 4, 6] if later == '"open too' else [2, 3, 4, 6]
+    assert [time // 10**9 for time, _, _ in read(text, status=3)] == expected
+    assert "(line 2): a quote is not closed" in complaint(text, status=3)
+
+
+CHROME = [
+    {"name": "process_name", "ph": "M", "pid": 7, "args": {"name": "shop"}},
+    {"name": "frame", "ph": "X", "ts": 1000.5, "dur": 20, "pid": 7, "tid": 8},
+]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(CHROME),
+        json.dumps(CHROME, indent=2),
+        json.dumps(CHROME * 10_000),
+        json.dumps({"traceEvents": CHROME}),
+        json.dumps({"otherData": {}, "traceEvents": []}, indent=1),
+        "[\n" + "".join(json.dumps(it) + ",\n" for it in CHROME),
+        "".join(json.dumps(it) + "\n" for it in CHROME),
+    ],
+    ids=["array", "pretty", "long", "object", "empty", "unclosed", "lines"],
+)
+def test_chrome_s_json_is_refused(complaint, text):
+    assert "Chrome's trace JSON" in complaint(text)
+
+
+def test_a_log_may_have_a_key_named_ph(read):
+    assert len(read('{"ts": 1.5, "ph": 7.1}\n{"ts": 2.5, "ph": "6.9"}\n')) == 2
+
+
+@pytest.mark.parametrize("date", ["mar. févr.  4", "火  3月  4"])
+def test_translated_dates_are_named_as_the_trouble(complaint, date):
+    assert "LC_ALL=C" in complaint(f"[{date} 10:00:01 2025] usb 1-1: new device\nmore\n")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_map_has_any_line_ends(weft, save, tmp_path, end):
+    lines = ["# The board", "go sched_switch tid=from next_tid=to", ""]
+    (tmp_path / "map").write_bytes(end.join(lines).encode())
+    log = save("time,event,from,to\n1.0,go,0,5\n3.0,go,5,0\n")
+    rows = weft.json("sched", "--map", tmp_path / "map", log)["rows"]
+    assert [row["run_ns"] for row in rows if row["tid"] == 5] == [2 * 10**9]

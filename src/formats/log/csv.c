@@ -1,7 +1,7 @@
 /* CSV as people save it: any usual separator, and anything above the header. */
 #include <csv.h>
 
-#include "formats/log/log.h"
+#include "formats/log/last_row.h"
 
 typedef VECTOR(char *) title_list;
 
@@ -149,8 +149,9 @@ struct reader {
 	struct log *log;
 	const struct header *header;
 	struct csv_parser parser;
-	bool is_in_row, is_remark, has_warned;
-	size_t column, repeated_titles, row_size;
+	struct row_shapes shapes;
+	bool is_in_row, is_remark, is_unended, has_warned;
+	size_t column, repeated_titles;
 };
 
 static struct column *column_at(struct reader *reader, size_t index)
@@ -215,9 +216,13 @@ static void end_row(int terminator, void *context)
 	bool is_remark = reader->is_remark && (reader->column != reader->header->titles.count ||
 					       reader->log->columns.items[0]->time_rank);
 
-	if (!repeats_header && !is_remark)
-		log_end_row(reader->log);
 	reader->is_in_row = false;
+	if (repeats_header || is_remark)
+		return;
+	if (reader->is_unended && !accept_last_row(reader->log, &reader->shapes, reader->column))
+		return;
+	row_shapes_add(&reader->shapes, reader->log, reader->column);
+	log_end_row(reader->log);
 }
 
 static void abandon_row(struct reader *reader)
@@ -226,33 +231,69 @@ static void abandon_row(struct reader *reader)
 	reader->is_in_row = false;
 }
 
+static void note_row_end(int terminator, void *has_ended)
+{
+	*(bool *)has_ended = true;
+}
+
+/*
+ * A cell may take several lines, but only if its quote is closed by the rules. Otherwise the quote
+ * is a stray one, and would run on to the next quote in some other row.
+ */
+static bool is_quote_closed(const struct reader *reader, const struct line *first)
+{
+	AUTO_LINES lines = { reader->log->input->file, first->offset };
+	struct csv_parser parser;
+	struct line line;
+	bool has_ended = false;
+
+	start_parser(&parser, reader->header->separator);
+	csv_set_opts(&parser, CSV_STRICT);
+	while (!has_ended && !csv_error(&parser) && lines_next(&lines, &line) &&
+	       lines.offset - first->offset <= MAX_LINE_SIZE) {
+		if (csv_parse(&parser, line.text, line.length, NULL, note_row_end, &has_ended) ==
+		    line.length)
+			csv_parse(&parser, "\n", 1, NULL, note_row_end, &has_ended);
+	}
+	csv_free(&parser);
+	return has_ended;
+}
+
 static void read_line(struct reader *reader, struct line *line)
 {
-	if (!reader->is_in_row) {
+	bool begins_row = !reader->is_in_row;
+
+	if (begins_row) {
 		if (!line->text[strspn(line->text, " \t")])
 			return;
 		log_begin_row(reader->log, line);
 		reader->is_in_row = true;
 		reader->is_remark = is_remark(line->text);
-		reader->column = reader->repeated_titles = reader->row_size = 0;
+		reader->column = reader->repeated_titles = 0;
 	}
-	reader->row_size += line->length + 1;
-	if (reader->row_size > MAX_LINE_SIZE) {
-		log_complain(
-			reader->log, NOTE_DAMAGE,
-			"a row is longer than the limit of %d bytes, or its quote is not closed",
-			MAX_LINE_SIZE);
+	if (line->is_too_long) {
+		log_complain(reader->log, NOTE_DAMAGE, "a row is longer than the limit of %d bytes",
+			     MAX_LINE_SIZE);
 		abandon_row(reader);
 		return;
 	}
+	reader->is_unended = line->is_unended;
 	csv_parse(&reader->parser, line->text, line->length, add_cell, end_row, reader);
 	csv_parse(&reader->parser, "\n", 1, add_cell, end_row, reader);
+	if (begins_row && reader->is_in_row && !is_quote_closed(reader, line)) {
+		if (!reader->is_remark)
+			log_complain(
+				reader->log, NOTE_DAMAGE,
+				"a quote is not closed, or its row is longer than the limit of %d bytes",
+				MAX_LINE_SIZE);
+		abandon_row(reader);
+	}
 }
 
 static void read_csv(struct log *log)
 {
 	CLEANUP(free_header) struct header header = find_header(log->input);
-	struct reader reader = { log, &header };
+	struct reader reader = { log, &header, .shapes.width = header.titles.count };
 	AUTO_LINES lines = { log->input->file };
 	struct line line;
 
@@ -266,8 +307,7 @@ static void read_csv(struct log *log)
 	while (log_next_line(log, &lines, &line))
 		if (line.number > header.line)
 			read_line(&reader, &line);
-	if (reader.is_in_row)
-		log_complain(log, NOTE_DAMAGE, "a quote is not closed before the end of the file");
+	row_shapes_free(&reader.shapes);
 	csv_free(&reader.parser);
 }
 

@@ -100,6 +100,16 @@ static bool scan_message(const char *line, struct message *message)
 	return true;
 }
 
+/* dmesg -T names the day and the month in the user's language. Only English is read. */
+static bool has_translated_date(const char *line)
+{
+	int priority, length = 0;
+
+	return sscanf(skip_priority(line, &priority),
+		      "[%*s %*s %*2[0-9] %*2[0-9]:%*2[0-9]:%*2[0-9] %*4[0-9]]%n", &length) == 0 &&
+	       length;
+}
+
 /* A console's log begins with the firmware's lines. */
 static bool recognize(const struct input *input)
 {
@@ -109,7 +119,7 @@ static bool recognize(const struct input *input)
 	uint64_t stamped = 0, other = 0;
 
 	while (lines_next(&lines, &line) && line.offset < INPUT_HEAD_SIZE) {
-		if (scan_message(line.text, &message))
+		if (scan_message(line.text, &message) || has_translated_date(line.text))
 			stamped++;
 		else
 			other += !is_remark(line.text);
@@ -146,10 +156,24 @@ static void warn_of_reboot(struct log *log, const char *previous, const char *st
 			"the time starts again, so the lines of several boots are mixed; keep one boot's");
 }
 
+/* Whether the file ends before this line's message begins. @stamp is that of the last stamped line.
+ */
+static bool is_cut_in_stamp(const struct line *line, const struct buffer *stamp)
+{
+	struct message message;
+
+	if (!line->is_unended || !line->length || !stamp->size)
+		return false;
+	return scan_message(line->text, &message)
+		       ? !*message.text
+		       : line->length <= stamp->size && *line->text == *stamp->data;
+}
+
 static void read_dmesg(struct log *log)
 {
 	AUTO_LINES lines = { log->input->file };
 	struct message message, last = { .priority = NO_PRIORITY };
+	AUTO_BUFFER stamp = { 0 };
 	struct line line;
 
 	log->default_name = "dmesg";
@@ -166,15 +190,25 @@ static void read_dmesg(struct log *log)
 		if (line.is_too_long) {
 			log_complain(log, NOTE_DAMAGE,
 				     "a line is longer than the limit of %d bytes", MAX_LINE_SIZE);
+		} else if (is_cut_in_stamp(&line, &stamp)) {
+			log_complain(log, NOTE_DAMAGE, "the file ends before this line's message");
 		} else if (scan_message(line.text, &message)) {
+			stamp.size = 0;
+			buffer_add(&stamp, line.text, message.text - line.text);
 			warn_of_reboot(log, last.stamp, message.stamp);
 			last = message;
 			add_message(log, &last);
-		} else if (line.text[strspn(line.text, " \t")]) {
+		} else if (has_translated_date(line.text)) {
+			log_complain(
+				log, NOTE_DAMAGE,
+				"the day and the month are not in English; save the log with plain dmesg, or with LC_ALL=C dmesg -T");
+		} else if (*last.stamp && line.text[strspn(line.text, " \t")]) {
 			last.text = line.text;
 			add_message(log, &last);
 		}
 	}
+	if (!*last.stamp && log->first_complaint && !log->failure)
+		log->failure = error_new("%s", log->first_complaint->message);
 }
 
 const struct syntax dmesg_syntax = { "dmesg", recognize, read_dmesg };

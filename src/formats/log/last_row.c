@@ -1,0 +1,94 @@
+#include "formats/log/last_row.h"
+
+enum {
+	MAX_NAMES = 1000,
+	/* So many rows with cells of one length show a habit. */
+	ROWS_OF_HABIT = 3,
+};
+
+static bool is_name(const struct column *column)
+{
+	return !strcmp(column->name, "event") || !strcmp(column->name, "name");
+}
+
+static size_t count_digits(const char *text)
+{
+	return strspn(text, "0123456789");
+}
+
+/* Only a row's last cell can be cut, so only those are looked at. */
+void row_shapes_add(struct row_shapes *shapes, const struct log *log, size_t cell_count)
+{
+	if (cell_count > log->columns.count)
+		return;
+	const struct column *column = log->columns.items[cell_count - 1];
+	const char *text = log_cell(log, column) ?: "";
+	size_t length = strlen(text);
+
+	while (shapes->columns.count < cell_count)
+		vector_push(&shapes->columns, (struct cell_shapes){ .shortest = SIZE_MAX });
+	struct cell_shapes *cells = &shapes->columns.items[cell_count - 1];
+
+	cells->count++;
+	cells->shortest = min(cells->shortest, length);
+	cells->longest = max(cells->longest, length);
+	if (column->time_rank)
+		cells->leading_digits = count_digits(text);
+	else if (is_name(column) && shapes->names.by_hash.count < MAX_NAMES)
+		string_map_add(&shapes->names, text, length);
+}
+
+void row_shapes_free(struct row_shapes *shapes)
+{
+	vector_free(&shapes->columns);
+	string_map_free(&shapes->names);
+}
+
+static bool is_start_of_name(const struct row_shapes *shapes, const char *text, size_t length)
+{
+	if (string_map_find(&shapes->names, text, length))
+		return false;
+	map_for_each(entry, &shapes->names.by_hash)
+		for (const struct string_entry *name = entry->value; name; name = name->next)
+			if (!strncmp(name->text, text, length))
+				return true;
+	return false;
+}
+
+static bool is_start_of_time(const struct cell_shapes *cells, const char *text, size_t length)
+{
+	if (cells->count >= ROWS_OF_HABIT && cells->shortest == cells->longest)
+		return length < cells->shortest;
+	return count_digits(text) == length && length < cells->leading_digits;
+}
+
+static bool refuse(struct log *log, const char *sign)
+{
+	log_complain(log, NOTE_DAMAGE,
+		     "the file seems cut in its last row, which has no line end and %s", sign);
+	return false;
+}
+
+bool accept_last_row(struct log *log, const struct row_shapes *shapes, size_t cell_count)
+{
+	bool is_like_others =
+		cell_count <= shapes->columns.count && shapes->columns.items[cell_count - 1].count;
+
+	if (!is_like_others)
+		return cell_count >= shapes->width || refuse(log, "too few cells");
+	const struct cell_shapes *cells = &shapes->columns.items[cell_count - 1];
+	const struct column *column = log->columns.items[cell_count - 1];
+	const char *text = log_cell(log, column) ?: "";
+	size_t length = strlen(text);
+
+	if (column->time_rank && is_start_of_time(cells, text, length))
+		return refuse(log, "a shorter time than the others");
+	if (is_name(column) && is_start_of_name(shapes, text, length))
+		return refuse(log, "only the start of an event's name");
+	if (cells->count >= ROWS_OF_HABIT && length < cells->shortest)
+		log_complain(
+			log, NOTE_WARNING,
+			"the last row has no line end, and its \"%s\" is shorter than any above; it may be cut",
+			column->name);
+	return true;
+}

@@ -1,0 +1,26 @@
+/*
+ * A table that ends without a line end was either saved so, or cut in its last row. Only the rows
+ * above that one can tell which.
+ */
+#pragma once
+
+#include "formats/log/log.h"
+
+struct cell_shapes {
+	uint64_t count;
+	size_t shortest, longest;
+	size_t leading_digits; /* Of the last time. */
+};
+
+/* Set @width, and zero the rest. */
+struct row_shapes {
+	size_t width; /* Of the header. */
+	VECTOR(struct cell_shapes) columns;
+	struct string_map names; /* Some of the events' names, if they end their rows. */
+};
+
+/* @cell_count includes the empty cells of the log's row. */
+void row_shapes_add(struct row_shapes *shapes, const struct log *log, size_t cell_count);
+void row_shapes_free(struct row_shapes *shapes);
+/* False, with a complaint, if the log's row looks cut. */
+bool accept_last_row(struct log *log, const struct row_shapes *shapes, size_t cell_count);
