@@ -266,13 +266,12 @@ static void parse_values(struct payload_parser *parser, const struct known_event
 	}
 	if (match_known(known, text, false, event))
 		return;
-	/* Its last value may have lost digits, and so name another thread. */
-	if (parser->is_line_cut) {
-		event_add_text(event, "text", text_of(text));
-		return;
-	}
 	text = without_complaints(&parser->cleaned, text);
 	parse_pairs(match_known(known, text, false, event) ?: match_known(known, text, true, event) ?: text, event);
+	/* The last value may have lost digits, and so name another thread. */
+	if (parser->is_line_cut && event->count &&
+	    value_is_number(&event->values[event->count - 1]))
+		event->count--;
 }
 
 static void parse_named(struct payload_parser *parser, struct text name, const char *text,
