@@ -12,11 +12,6 @@ static void note_doubt(struct timeline *timeline, uint64_t count, const char *te
 
 void note_model_doubts(struct timeline *timeline, const struct model_doubts *doubts)
 {
-	vector_for_each(events, &doubts->unreadable)
-		timeline_note(timeline, NOTE_WARNING,
-			      "%s: %s events left out, since they are in a form that Weft cannot "
-			      "read: %" PRIu64,
-			      events->class->source->path, events->class->name, events->count);
 	note_doubt(timeline, doubts->cut_by_gaps,
 		   "intervals left out, since events may be missing from them");
 	if (doubts->inconsistencies)

@@ -184,16 +184,24 @@ void apply_new_task(struct model *model, const struct thread *parent)
 		child->pid = parent->pid;
 }
 
-/* A thread other than the first takes the first's id in execve, and returns under that. */
-static void take_over_call(struct model *model, struct thread *thread)
+/* A thread other than the first takes the first's id in execve. Returns the one that goes on. */
+static struct thread *take_over_id(struct model *model, struct thread *thread)
 {
 	int32_t old_tid = (int32_t)operand(model, OPERAND_TID, thread->tid);
 	struct thread *caller = map_get(&model->source->machine->threads, (uint32_t)old_tid);
 
 	if (!caller || caller == thread)
-		return;
+		return thread;
+	thread = living_thread(model, thread);
 	thread->syscall = caller->syscall;
 	caller->syscall.name = NULL;
+	if (caller->state == THREAD_RUNNING && caller->cpu) {
+		struct tracked_cpu *cpu = tracked_cpu(caller->cpu);
+
+		switch_out(model, caller, cpu, THREAD_DEAD);
+		switch_in(model, thread, cpu);
+	}
+	return thread;
 }
 
 void apply_exec(struct model *model, struct thread *thread)
@@ -205,7 +213,7 @@ void apply_exec(struct model *model, struct thread *thread)
 
 	if (!thread || thread->is_idle || !length)
 		return;
-	take_over_call(model, thread);
+	thread = take_over_id(model, thread);
 	thread->pid = thread->tid;
 	thread->comm = model_intern(model, name, length);
 	tracked(thread)->recorded_comm[0] = '\0';

@@ -1,4 +1,5 @@
 #include <assert.h>
+#include <inttypes.h>
 
 #include "model/state.h"
 
@@ -304,8 +305,19 @@ static void note_missed_cpus(struct model *model, const struct tracked_machine *
 	}
 }
 
+static void note_unreadable(struct model *model)
+{
+	vector_for_each(events, &model->doubts.unreadable)
+		timeline_note(model->timeline, NOTE_WARNING,
+			      "%s: %s events left out, since they are in a form that Weft cannot "
+			      "read: %" PRIu64,
+			      events->class->source->path, events->class->name, events->count);
+}
+
 void model_finish(struct model *model)
 {
+	if (model->explains)
+		note_unreadable(model);
 	for (size_t i = 0; i < model->timeline->machines.count; i++)
 		note_missed_cpus(model, &model->machines[i]);
 	hand_over_until(model, TIME_MAX);

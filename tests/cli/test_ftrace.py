@@ -338,6 +338,29 @@ def test_a_report_does_not_call_unreadable_events_absent(weft, save):
     assert "exits" not in weft.json("report", path)["not_recorded"]
 
 
+def test_why_tells_of_unreadable_wake_ups(weft, save):
+    path = save(
+        switch(1.0, 0, "R", 7),
+        switch(1.1, 7, "S", 0),
+        line(1.2, "sched_waking: new form", "<idle>-0"),
+        switch(1.3, 0, "R", 7),
+        switch(1.4, 7, "S", 0),
+        line(3.0, "x: y=1", "<idle>-0"),
+    )
+    done = weft.run("why", "--tid", 7, path)
+    assert "sched_waking events left out" in done.err and "record wake-ups" not in done.out
+
+
+def test_a_thread_runs_on_under_the_id_that_execve_gives_it(weft, save):
+    path = save(
+        switch(1.0, 0, "R", 8),
+        line(1.2, "sched_process_exec: filename=/bin/true pid=7 old_pid=8"),
+        switch(1.5, 7, "S", 0),
+    )
+    ran = {row["tid"]: row["run_ns"] for row in weft.json("sched", path)["rows"]}
+    assert ran == {8: 200_000_000, 7: 300_000_000}
+
+
 def test_an_execve_by_a_later_thread_is_counted(weft, save):
     path = save(
         line(1.0, "sys_pause()"),

@@ -392,7 +392,8 @@ static void on_event(struct observer *observer, const struct moment *now,
 {
 	struct recorder *recorder = recorder_of(observer);
 
-	history_machine(recorder->history, now->track->machine)->terms |= 1ULL << meaning->term;
+	history_machine(recorder->history, now->track->machine)->terms |=
+		1ULL << (meaning->term ?: meaning->intended_term);
 	devices_feed(&recorder->devices, now, meaning, thread);
 	if (meaning->term == TERM_STACK && thread && thread->state == THREAD_BLOCKED)
 		stack_capture(&watch(recorder, thread)->stack, now, meaning, thread);

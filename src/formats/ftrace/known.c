@@ -212,6 +212,9 @@ static void finish_vector(struct known_state *state, struct text_event *event)
 
 #define PLUGIN_TASK(prefix) "{" prefix "comm:s}:{" prefix "pid:d} [{" prefix "prio:d}]"
 #define BLOCK_RANGE "{sector:d} + {nr_sector:d}"
+#define EXIT_START "vcpu {vcpu_id:d} reason {exit_reason:s} rip {guest_rip:x}"
+#define EXIT_INFO                                                                                  \
+	"info1 {info1:x} info2 {info2:x} intr_info {intr_info:x} error_code {error_code:x}"
 #define CPUID_RESULT "rax {rax:x} rbx {rbx:x} rcx {rcx:x} rdx {rdx:x}"
 
 /* The first that fits applies. Of the patterns, the kernel's newest is first, trace-cmd's last. */
@@ -280,13 +283,9 @@ static const struct known_event known_events[] = {
 	  .finish = finish_remarks },
 	{ "kvm_exit",
 	  "kvm",
-	  { "vcpu {vcpu_id:d} reason {exit_reason:s} rip {guest_rip:x} info1 {info1:x} info2 {info2:x} "
-	    "intr_info {intr_info:x} error_code {error_code:x} requests {requests:x}",
-	    "vcpu {vcpu_id:d} reason {exit_reason:s} rip {guest_rip:x} info1 {info1:x} info2 {info2:x} "
-	    "intr_info {intr_info:x} error_code {error_code:x}",
+	  { EXIT_START " " EXIT_INFO " requests {requests:x}", EXIT_START " " EXIT_INFO,
 	    "{ret:w}: HSR_EC: {esr_ec:x} ({:s}), PC: {vcpu_pc:x}",
-	    "vcpu {vcpu_id:d} reason {exit_reason:s} rip {guest_rip:x} info {info1:x} {info2:x}",
-	    "vcpu {vcpu_id:d} reason {exit_reason:s} rip {guest_rip:x}",
+	    EXIT_START " info {info1:x} {info2:x}", EXIT_START,
 	    "HSR_EC: {esr_ec:x} ({:s}), PC: {vcpu_pc:x}",
 	    "SEPC:{sepc:x}, SCAUSE:{scause:x}, STVAL:{stval:x}, HTVAL:{htval:x}, HTINST:{htinst:x}",
 	    "reason {exit_reason:s} rip {guest_rip:x} info {info1:x} {info2:x}",
