@@ -1,6 +1,7 @@
 #include "analysis/span_unfinished.h"
 
 #include "analysis/analysis.h"
+#include "timeline/live.h"
 
 /* A span is overdue at this many times the percentile of those that finished. */
 enum {
@@ -76,6 +77,9 @@ static int64_t ends_recorded_until(const struct search *search, const struct ope
 		until = min(until, track_span(&timeline->tracks.items[track->index]).end);
 		is_declared = true;
 	}
+	/* A live source that is cut off has no end of its own. */
+	if (until == TIME_MAX && timeline->live)
+		until = min(timeline->live->time, search->stacks->window.end);
 	/*
 	 * A kernel's tracer may declare events that it did not record. A live program declares its
 	 * end event only when it first emits one.

@@ -282,6 +282,7 @@ struct error *answer_report(struct request *request)
 		add_finding(out, request->viewer->index, findings, row, &budget);
 	json_close(out, ']');
 	json_text(out, "verdict", text_at(result->summary, 0, "verdict"));
+	json_text(out, "not_known", text_at(result->summary, 0, "not_known"));
 	json_text(out, "not_recorded", text_at(result->summary, 0, "not_recorded"));
 	result_destroy(result);
 	return NULL;

@@ -380,6 +380,7 @@ export interface Report {
   findings: Finding[];
   /** What to say if there are none. */
   verdict: string | null;
+  not_known: string | null;
   not_recorded: string | null;
 }
 

@@ -15,13 +15,18 @@ enum {
 };
 
 static void describe_source(struct buffer *out, const struct evidence *evidence,
-			    const struct track *track)
+			    struct track *track)
 {
+	const struct query *query = evidence->query;
 	struct track_summary summary = census_summarize(evidence->census, track);
 	const struct alignment *alignment = &track->alignment;
 	char text[UNIT_TEXT_SIZE];
 
 	buffer_printf(out, "%s: %" PRIu64 " events", track->source->path, summary.events);
+	/* A recording may have gone on long after its last event. */
+	if (!span_is_empty(summary.span) && !query->filter && track_span(track).end != TIME_MAX)
+		summary.span.end =
+			max(summary.span.end, min(track_span(track).end, query->window.end));
 	if (!span_is_empty(summary.span))
 		buffer_printf(out, " in %s", format_duration(text, span_length(summary.span)));
 	if (track->machine->name) {

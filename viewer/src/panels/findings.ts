@@ -35,10 +35,11 @@ function findingLink(app: App, finding: Finding): HTMLElement {
   return element("li", "", link);
 }
 
-function render(app: App, { findings, verdict, not_recorded }: Report): Child[] {
+function render(app: App, { findings, verdict, not_known, not_recorded }: Report): Child[] {
   return [
     element("ol", "", ...findings.map((finding) => findingLink(app, finding))),
     ...(verdict && !findings.length ? [message(verdict)] : []),
+    ...(not_known ? [message(not_known)] : []),
     ...(not_recorded ? [message(`Not recorded: ${not_recorded}.`)] : []),
   ];
 }
