@@ -163,7 +163,8 @@ def test_a_matched_span_fires_while_it_is_open(weft, builder, out, env, tmp_path
         eventually(lambda: snapshots(out))
         assert "sent..done was unfinished after" in finish(run)
     [snapshot] = snapshots(out)
-    found = weft.json("spans", "--span", "sent..done", "--match", "order", "--threshold", 0, snapshot)
+    pair = ("--span", "sent..done", "--match", "order")
+    found = weft.json("spans", *pair, "--threshold", 0, snapshot)
     assert [span["value"] for span in found["unfinished"]] == [2]
 
 

@@ -442,3 +442,10 @@ def test_an_id_that_two_threads_have_open_pairs_with_neither(weft, tmp_path):
     path = log(tmp_path, *lines)
     assert [(span["tid"], span["duration_ns"]) for span in each(weft, path)] == [(2, 20)]
     assert unfinished(weft, path) == []
+
+
+def test_a_call_that_hangs_is_unfinished_but_main_is_not(weft, tmp_path):
+    calls = [(ENTRY, 0, 16), (ENTRY, 10, 32), (EXIT, 20, 32), (ENTRY, 1000, 32)]
+    calls += [(ENTRY, 10**9, 48), (EXIT, 10**9 + 1000, 48)]
+    trace = ust(tmp_path / "t", [(kind, time, 1, address) for kind, time, address in calls])
+    assert unfinished(weft, trace) == [("0x20", None, 10**6)]
