@@ -49,13 +49,13 @@ static long read_setting(const char *name)
 	return strtol(host_read(&text, "/proc/sys/kernel/%s", name), NULL, 10);
 }
 
-static char *advise_on_privileges(long level, int32_t tid)
+char *rings_advise(long level, bool is_root, int32_t tid)
 {
 	/* Debian's and Ubuntu's kernels add levels at which CAP_PERFMON does not count. */
 	bool is_restricted = level > HIGHEST_UPSTREAM_LEVEL;
 	const char *capability = is_restricted ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
 
-	if (level < 0 || !geteuid())
+	if (level < 0 || is_root)
 		return xasprintf(
 			"%sIn a container, add %s, and allow perf_event_open in its seccomp profile.\n",
 			tid > 0 ? "Another user's process needs CAP_SYS_PTRACE.\n" : "",
@@ -80,7 +80,7 @@ static struct error *explain(const char *name, int32_t tid)
 	else if (cause == ENOSYS)
 		error->advice = xstrdup("This needs a kernel with CONFIG_PERF_EVENTS.\n");
 	else if (cause == EACCES || cause == EPERM)
-		error->advice = advise_on_privileges(read_setting("perf_event_paranoid"), tid);
+		error->advice = rings_advise(read_setting("perf_event_paranoid"), !geteuid(), tid);
 	return error;
 }
 

@@ -52,6 +52,8 @@ struct rings {
 
 /* Close @rings even if this fails. */
 MUST_CHECK struct error *rings_open(struct rings *rings, const struct rings_request *request);
+/* What would let us record @tid, if kernel.perf_event_paranoid is @level. The caller frees it. */
+char *rings_advise(long level, bool is_root, int32_t tid);
 /* False if this user may not record the process, as when it is another's. */
 bool rings_may_attach(const struct rings_request *request, int32_t pid);
 void rings_enable(struct rings *rings, bool enable);

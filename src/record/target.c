@@ -129,7 +129,7 @@ static void find_descendants(struct target *target, int32_t own)
 					 ? target->pids.items[next]
 					 : found->items[next - target->pids.count];
 
-		for (size_t i = 0; i < all.count; i++)
+		for (size_t i = 0; i < parents.count; i++)
 			if (parents.items[i] == parent && is_running(all.items[i]))
 				vector_push(found, all.items[i]);
 	}

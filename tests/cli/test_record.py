@@ -240,6 +240,24 @@ def test_a_recording_without_progress_is_finished(weft, program, out):
     assert "unfinished" not in done.err
 
 
+def test_a_merge_keeps_what_was_chosen(weft, program, out, tmp_path):
+    def records(trace):
+        return [json.loads(line) for line in (trace / "weft/manifest.jsonl").open()]
+
+    weft.run("record", "-o", out, "-e", GETPPID, program, "calls", 3)
+    changed = records(out)
+    for record in changed:
+        if record["record"] == "source":
+            record["recorded_cpus"] = [True, False, True]
+        if record.get("name") == GETPPID:
+            record["is_filtered"] = True
+    (out / "weft/manifest.jsonl").write_text("".join(json.dumps(r) + "\n" for r in changed))
+    weft.run("merge", "-o", tmp_path / "merged", out)
+    merged = records(tmp_path / "merged")
+    assert merged[1]["recorded_cpus"] == [True, False, True]
+    assert {record["name"] for record in merged if record.get("is_filtered")} == {GETPPID}
+
+
 def test_what_was_written_opens_after_a_full_disk(weft, peer, program, out):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
