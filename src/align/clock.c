@@ -1,4 +1,5 @@
 /* The method "clock": two sources read the same clock, in one boot of one machine. */
+#include "align/kinship.h"
 #include "align/machines.h"
 #include "align/methods.h"
 #include "align/rates.h"
@@ -180,14 +181,7 @@ static void explain(struct graph *graph, struct edge *edge, enum likeness likene
 			"%s and %s are taken to be on one clock, but ftrace's \"local\" can be far from that of perf and printk; record with trace-cmd -C perf",
 			edge->from->source->path, edge->to->source->path);
 	} else if (likeness == CLOCKS_ASSUMED) {
-		const struct node *tried = edge->from->refusal ? edge->from : edge->to;
-
 		edge->remark = "the same boot is assumed";
-		if (tried->refusal && !tried->source->boot_id)
-			timeline_note(
-				graph->timeline, NOTE_INFO,
-				"%s and %s are taken to be of one machine, by their names and times, since neither fits as a guest; if they are not, give --machine-of",
-				edge->from->source->path, edge->to->source->path);
 	}
 }
 
@@ -204,6 +198,36 @@ static void place_machines(struct graph *graph, struct edge *edge)
 	}
 }
 
+void refute_shared_clock(struct graph *graph, struct node *a, const struct node *b)
+{
+	vector_push(&graph->doubts, (struct doubt){ a, b, .is_refuted = true });
+	graph_decline(
+		graph, a,
+		"its times overlap those of %s, but it has other threads on the same CPUs, so they are of two machines, boots or clocks",
+		b->source->path);
+}
+
+/* Whether an edge that rests on names and times stands against the events. */
+static bool may_assume(struct graph *graph, const struct edge *edge)
+{
+	struct node *a = edge->from, *b = edge->to;
+	const struct doubt *doubt = machines_find_doubt(graph, a, b);
+
+	if (is_xen(a) || is_xen(b) || (!doubt && (is_log(a) || is_log(b))))
+		return true;
+	if (doubt && doubt->is_refuted && (doubt->a == a || doubt->a == b) &&
+	    (doubt->b == a || doubt->b == b))
+		return false;
+	enum kinship kinship = compare_threads(graph, a, b, &edge->curve);
+	enum kinship needed = !doubt		  ? KINSHIP_UNKNOWN
+			      : doubt->is_refuted ? KINSHIP_SAME
+						  : KINSHIP_LIKELY;
+
+	if (kinship == KINSHIP_STRANGER && !doubt)
+		refute_shared_clock(graph, a, b);
+	return kinship >= needed;
+}
+
 bool relate_pair_by_clock(struct graph *graph, struct node *a, struct node *b, enum likeness least)
 {
 	struct edge edge = { a, b, .method = "clock" };
@@ -212,7 +236,7 @@ bool relate_pair_by_clock(struct graph *graph, struct node *a, struct node *b, e
 		return false;
 	enum likeness likeness = compare_clocks(graph, a, b, &edge.curve);
 
-	if (likeness < least) {
+	if (likeness < least || (likeness != CLOCKS_PROVEN && !may_assume(graph, &edge))) {
 		curve_free(&edge.curve);
 		return false;
 	}
@@ -229,7 +253,8 @@ void relate_by_clock(struct graph *graph, enum likeness least)
 	if (least != CLOCKS_SIMILAR)
 		return;
 	for_each_unrelated_pair(a, b, graph)
-		if (have_same_name(a, b) && compare_kinds(a, b) && may_share_machine(graph, a, b))
+		if (have_same_name(a, b) && compare_kinds(a, b) && may_share_machine(graph, a, b) &&
+		    !machines_find_doubt(graph, a, b))
 			graph_decline(
 				graph, a,
 				"it has the host name and the kind of clock of %s, but they do not overlap and no boot id shows that they are of one boot",

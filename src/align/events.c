@@ -206,7 +206,7 @@ static void fit_twins(struct graph *graph, struct node *a, struct node *b, const
 		bounds_add(&bounds.floors, twin->first->time, twin->second->earlier);
 		bounds_add(&bounds.ceilings, twin->first->earlier, twin->second->time);
 	}
-	fit_bounds(&bounds, node_span(a), MAX_DRIFT, &fit);
+	fit_bounds(&bounds, pair_resolution(a, b), node_span(a), MAX_DRIFT, &fit);
 	if (fit.violated * MATCHES_PER_VIOLATION > twins->count) {
 		curve_free(&fit.curve);
 	} else {

@@ -298,7 +298,8 @@ static struct curve path_to_curve(const struct fitting *fitting)
 	return curve;
 }
 
-bool fit_bounds(const struct bounds *bounds, struct span span, double max_drift, struct fit *fit)
+static bool fit_exactly(const struct bounds *bounds, struct span span, double max_drift,
+			struct fit *fit)
 {
 	struct fitting fitting = { .max_drift = max_drift };
 
@@ -316,6 +317,69 @@ bool fit_bounds(const struct bounds *bounds, struct span span, double max_drift,
 	hulls_free(&hulls);
 	vector_free(&fitting.path);
 	free(fitting.corridor.points);
+	return true;
+}
+
+static struct bounds loosened(const struct bounds *bounds, int64_t by)
+{
+	struct bounds loose = { 0 };
+
+	vector_for_each(floor, &bounds->floors)
+		vector_push(&loose.floors,
+			    (struct bound){ floor->time, subtract_saturating(floor->offset, by) });
+	vector_for_each(ceiling, &bounds->ceilings)
+		vector_push(&loose.ceilings,
+			    (struct bound){ ceiling->time, add_saturating(ceiling->offset, by) });
+	return loose;
+}
+
+static int64_t distance_at(const struct curve *a, const struct curve *b, int64_t time)
+{
+	int64_t one = curve_apply(a, time), other = curve_apply(b, time);
+
+	return subtract_saturating(max(one, other), min(one, other));
+}
+
+static int64_t greatest_distance(const struct curve *a, const struct curve *b)
+{
+	int64_t most = 0;
+
+	vector_for_each(knot, &a->knots)
+		most = max(most, distance_at(a, b, knot->from));
+	vector_for_each(knot, &b->knots)
+		most = max(most, distance_at(a, b, knot->from));
+	return most;
+}
+
+/*
+ * Coarse stamps make the bounds look tighter than they are, so the error comes from looser ones.
+ * The exact fit keeps each cause before its effect, and is preferred unless rounding has bent it.
+ */
+bool fit_bounds(const struct bounds *bounds, int64_t resolution, struct span span, double max_drift,
+		struct fit *fit)
+{
+	if (!fit_exactly(bounds, span, max_drift, fit))
+		return false;
+	if (!resolution || fit->error_ns == UNKNOWN_ERROR)
+		return true;
+	struct bounds loose_bounds = loosened(bounds, resolution);
+	struct fit loose;
+
+	fit_exactly(&loose_bounds, span, max_drift, &loose);
+	bounds_free(&loose_bounds);
+	if (fit->violated > loose.violated || fit->is_bent > loose.is_bent ||
+	    loose.error_ns == UNKNOWN_ERROR) {
+		curve_free(&fit->curve);
+		*fit = loose;
+		return true;
+	}
+	int64_t distance = greatest_distance(&fit->curve, &loose.curve);
+
+	curve_free(&loose.curve);
+	loose.curve = fit->curve;
+	loose.error_ns = add_saturating(loose.error_ns, distance);
+	loose.inner_error_ns = add_saturating(loose.inner_error_ns, distance);
+	*fit = loose;
 	return true;
 }
 

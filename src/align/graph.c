@@ -17,6 +17,7 @@ void graph_free(struct graph *graph)
 	vector_for_each(edge, &graph->edges)
 		curve_free(&edge->curve);
 	vector_free(&graph->edges);
+	vector_free(&graph->doubts);
 	vector_free(&graph->nodes);
 }
 
@@ -35,6 +36,11 @@ struct edge edge_of_fit(struct graph *graph, struct node *from, struct node *to,
 	};
 }
 
+static int64_t add_errors(int64_t a, int64_t b)
+{
+	return a == UNKNOWN_ERROR || b == UNKNOWN_ERROR ? UNKNOWN_ERROR : add_saturating(a, b);
+}
+
 void graph_add_edge(struct graph *graph, struct edge edge)
 {
 	uint32_t absorbed = edge.from->island, island = edge.to->island;
@@ -42,6 +48,10 @@ void graph_add_edge(struct graph *graph, struct edge edge)
 	vector_for_each(node, &graph->nodes)
 		if (node->island == absorbed)
 			node->island = island;
+	if (!edge.is_stored)
+		edge.error_ns = add_errors(edge.error_ns,
+					   add_saturating(edge.from->source->clock.resolution,
+							  edge.to->source->clock.resolution));
 	edge.from->has_edge = edge.to->has_edge = true;
 	vector_push(&graph->edges, edge);
 }
@@ -73,11 +83,6 @@ struct error *graph_parse_setting(struct graph *graph, const char *option, const
 	*node = &graph->nodes.items[track->index];
 	*value = equals + 1;
 	return NULL;
-}
-
-static int64_t add_errors(int64_t a, int64_t b)
-{
-	return a == UNKNOWN_ERROR || b == UNKNOWN_ERROR ? UNKNOWN_ERROR : add_saturating(a, b);
 }
 
 static void measure(const struct node *node, const struct curve *path, struct alignment *account)

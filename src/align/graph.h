@@ -28,9 +28,8 @@ struct node {
 
 	const struct node *host; /* If this is known to be a guest. */
 	struct hosting hosting;
-	const char *guest_name;	     /* What the host calls it, or NULL. */
-	const struct node *stranger; /* A namesake that its events show to be another machine. */
-	const char *refusal;	     /* Why a method that came close declined, or NULL. */
+	const char *guest_name; /* What the host calls it, or NULL. */
+	const char *refusal;	/* Why a method that came close declined, or NULL. */
 };
 
 struct edge {
@@ -43,12 +42,20 @@ struct edge {
 	bool is_stored; /* Both come from one merged trace. */
 };
 
+/* Two sources whose names and times suggest one clock, though that is not to be assumed. */
+struct doubt {
+	const struct node *a, *b;
+	bool is_refuted; /* Their events contradict each other. Else one may be the other's guest.
+			  */
+};
+
 struct graph {
 	struct timeline *timeline;
 	const struct vocabulary *vocabulary;
 	const struct align_options *options;
 	VECTOR(struct node) nodes; /* By track. */
 	VECTOR(struct edge) edges;
+	VECTOR(struct doubt) doubts;
 };
 
 void graph_init(struct graph *graph, struct timeline *timeline, const struct vocabulary *vocabulary,
@@ -101,6 +108,23 @@ static inline bool has_clock(const struct node *node)
 static inline bool is_ftrace_text(const struct node *node)
 {
 	return !strncmp(node->source->format, "ftrace", strlen("ftrace"));
+}
+
+/* Rows of text that no tracer wrote. */
+static inline bool is_log(const struct node *node)
+{
+	static const char *const formats[] = { "csv", "jsonl", "dmesg", "journal" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (!strcmp(node->source->format, formats[i]))
+			return true;
+	return false;
+}
+
+/* How far an event's stamp on one of the two may be from its place among the other's. */
+static inline int64_t pair_resolution(const struct node *a, const struct node *b)
+{
+	return max(a->source->clock.resolution, b->source->clock.resolution);
 }
 
 static inline bool is_xen(const struct node *node)

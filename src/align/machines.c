@@ -48,6 +48,8 @@ static bool are_of_different_boots(const struct node *a, const struct node *b)
 
 	if (a->source->boot_id && b->source->boot_id)
 		return !have_same_boot_id(a, b);
+	if (are_different(a->source->kernel_release, b->source->kernel_release))
+		return true;
 	if (!one->has_date || !other->has_date || one->kind != other->kind ||
 	    one->kind == CLOCK_KIND_UNKNOWN)
 		return false;
@@ -64,8 +66,6 @@ static bool are_apart(const struct node *a, const struct node *b)
 	if (one && other && are_equal(one->timeline_id, other->timeline_id))
 		return one->machine != other->machine;
 	if (is_xen(a) != is_xen(b) || (a->host && b->host) || a->host == b || b->host == a)
-		return true;
-	if (a->stranger == b || b->stranger == a)
 		return true;
 	if (have_same_boot_id(a, b))
 		return are_different(a->given_name, b->given_name);
@@ -89,6 +89,21 @@ bool may_share_machine(const struct graph *graph, const struct node *a, const st
 	return true;
 }
 
+const struct doubt *machines_find_doubt(const struct graph *graph, const struct node *a,
+					const struct node *b)
+{
+	const struct doubt *found = NULL;
+
+	vector_for_each(doubt, &graph->doubts) {
+		if ((doubt->a == a && doubt->b == b) || (doubt->a == b && doubt->b == a))
+			return doubt;
+		if ((share_machine(doubt->a, a) && share_machine(doubt->b, b)) ||
+		    (share_machine(doubt->a, b) && share_machine(doubt->b, a)))
+			found = doubt;
+	}
+	return found;
+}
+
 void machines_join(struct graph *graph, const struct node *a, const struct node *b)
 {
 	uint32_t kept = min(a->machine, b->machine), absorbed = max(a->machine, b->machine);
@@ -102,7 +117,8 @@ void machines_join_if_plain(struct graph *graph, const struct edge *edge)
 {
 	const struct node *a = edge->from, *b = edge->to;
 
-	if (!have_same_name(a, b) || !may_share_machine(graph, a, b))
+	if (!have_same_name(a, b) || !may_share_machine(graph, a, b) ||
+	    machines_find_doubt(graph, a, b))
 		return;
 	/* One machine cannot have two readings of one clock. */
 	if (a->source->clock.kind == b->source->clock.kind) {

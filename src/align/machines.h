@@ -34,6 +34,9 @@ static inline bool share_machine(const struct node *a, const struct node *b)
 
 /* Whether nothing that is known of the two machines tells them, or their boots, apart. */
 bool may_share_machine(const struct graph *graph, const struct node *a, const struct node *b);
+/* One between the two, or else between other sources of their machines; or NULL. */
+const struct doubt *machines_find_doubt(const struct graph *graph, const struct node *a,
+					const struct node *b);
 void machines_join(struct graph *graph, const struct node *a, const struct node *b);
 /* For an edge that says nothing of machines: joins them if they plainly are one. */
 void machines_join_if_plain(struct graph *graph, const struct edge *edge);

@@ -27,6 +27,8 @@ enum likeness {
 /* Unless they differ, sets @curve, from @a to @b, for the caller to free. */
 enum likeness compare_clocks(const struct graph *graph, const struct node *a, const struct node *b,
 			     struct curve *curve);
+/* Notes that their events contradict each other on what looks like one clock. */
+void refute_shared_clock(struct graph *graph, struct node *a, const struct node *b);
 /* Returns whether the pair was at least that alike, and so got its edge. */
 bool relate_pair_by_clock(struct graph *graph, struct node *a, struct node *b, enum likeness least);
 void relate_by_clock(struct graph *graph, enum likeness least);

@@ -76,7 +76,8 @@ static void fit_pairs(const struct ordering *ordering, double max_drift, struct 
 		bounds_add(pair->is_floor ? &bounds.floors : &bounds.ceilings,
 			   time_of(ordering, pair, 0), time_of(ordering, pair, 1));
 	curve_free(&fit->curve);
-	fit_bounds(&bounds, node_span(ordering->nodes[0]), max_drift, fit);
+	fit_bounds(&bounds, pair_resolution(ordering->nodes[0], ordering->nodes[1]),
+		   node_span(ordering->nodes[0]), max_drift, fit);
 	bounds_free(&bounds);
 }
 

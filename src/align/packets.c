@@ -71,7 +71,7 @@ static void relate_pair(struct graph *graph, struct node *a, struct node *b, str
 	add_bounds(&bounds.floors, &own->segments[PACKET_RECEIVED], &other->segments[PACKET_SENT]);
 	uint64_t count = bounds.floors.count + bounds.ceilings.count;
 
-	if (!fit_bounds(&bounds, node_span(a), MAX_DRIFT, &fit))
+	if (!fit_bounds(&bounds, pair_resolution(a, b), node_span(a), MAX_DRIFT, &fit))
 		return;
 	bounds_free(&bounds);
 	if (fit.error_ns != UNKNOWN_ERROR && fit.violated * SEGMENTS_PER_VIOLATION <= count) {

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import struct
 
 import pytest
@@ -175,6 +176,38 @@ def test_events_of_another_run_relate_nothing(weft, tmp_path):
     same = switches(tmp_path / "c.txt", 1, lambda t: t, 2000)
     row = weft.json("sync", first, same)["sources"][1]
     assert (row["method"], row["offset_ns"]) == ("clock", 0)
+
+
+def test_two_boots_that_overlap_are_not_one_clock(weft, tmp_path):
+    paths = [switches(tmp_path / f"{seed}.txt", seed, lambda t: t, 2000) for seed in (1, 2)]
+    error = weft.run("sync", *paths, status=1).err
+    assert "other threads on the same CPUs" in error and "--offset" in error
+
+
+def test_a_filter_on_one_thread_makes_no_other_machine(weft, tmp_path):
+    whole = switches(tmp_path / "whole.txt", 1, lambda t: t, 2000)
+    lines = [line for line in whole.read_text().splitlines() if "_pid=3 " in line]
+    (tmp_path / "part.txt").write_text("\n".join(["# tracer: nop", *lines, ""]))
+    row = weft.json("sync", whole, tmp_path / "part.txt")["sources"][1]
+    assert (row["method"], row["offset_ns"]) == ("clock", 0)
+
+
+@pytest.mark.parametrize(
+    ("column", "time", "resolution"),
+    [("time", "89.500", MS), ("time_us", "89500000", 1000), ("time", "89.500000000", 0)],
+)
+def test_the_bound_includes_a_logs_last_digit(weft, lab, tmp_path, column, time, resolution):
+    (tmp_path / "log.csv").write_text(f"{column},event\n{time},note\n")
+    row = weft.json("sync", lab / "kvm-exits/trace.dat", tmp_path / "log.csv")["sources"][1]
+    assert row["error_ns"] == resolution
+
+
+def test_coarse_stamps_neither_contradict_an_order_nor_shrink_its_bound(weft, tmp_path):
+    server, client = exchanges(tmp_path, lambda t: t - 993 * S + 300_000)
+    client.write_text(re.sub(r"(\.\d{3})\d{6}", r"\1", client.read_text()))
+    row = weft.json("sync", server, client, "--order", ORDER)["sources"][1]
+    assert row["violated"] == 0
+    assert abs(row["offset_ns"] - 993 * S + 300_000) + MS <= row["error_ns"] < 5 * MS
 
 
 def test_a_written_tsc_offset_places_even_a_quiet_guest(weft, tmp_path):

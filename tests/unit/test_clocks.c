@@ -192,7 +192,7 @@ static void a_fit_drops_only_what_contradicts(void **state)
 			bounds_add(is_sent ? &bounds.ceilings : &bounds.floors, time,
 				   guest_time(&clock, 0, is_sent ? time + delay : time - delay));
 		}
-		assert_true(fit_bounds(&bounds, span, MAX_DRIFT, &fit));
+		assert_true(fit_bounds(&bounds, 0, span, MAX_DRIFT, &fit));
 		assert_int_equal(fit.violated, wrong);
 		assert_in_range(fit.error_ns, 1, MS);
 		for (int64_t time = 0; time <= span.end; time += 50 * MS)

@@ -6,6 +6,8 @@ enum {
 	MAX_ABSENCES = 384 * 1024,
 	MAX_VCPU_THREADS = 16384,
 	MAX_TSC_OFFSETS = 256,
+	/* Where more switches than one in this many break the chain, that is a filter's doing. */
+	SWITCHES_PER_HOLE = 16,
 };
 
 /* The key of a thread whose id is not known. */
@@ -47,11 +49,14 @@ void host_reader_open(struct host_reader *reader, const struct graph *graph, str
 					.time = TIME_MIN,
 					.blind_until = host->trusted_from };
 	reader_open(&reader->reader, graph, host->node, tells_of_guest_mode, ALL_TIME);
-	vector_for_each(thread, &host->threads)
-		(*thread)->absent_since = TIME_MAX;
+	vector_for_each(thread, &host->threads) {
+		(*thread)->absent_since = (*thread)->last_violated = TIME_MAX;
+		(*thread)->placing = PLACING_UNKNOWN;
+	}
 }
 
-int32_t reader_thread_of(const struct reader *reader, const struct event *event)
+/* The thread in which the event happened, as far as the reader's switches tell; or NO_ID. */
+static int32_t reader_thread_of(const struct reader *reader, const struct event *event)
 {
 	if (event->tid != NO_ID)
 		return event->tid;
@@ -104,19 +109,8 @@ static void name_first_thread(struct host_reader *reader, const struct event *ev
 
 static void take_name(struct vcpu_thread *thread, struct text name)
 {
-	if (thread && thread->named_cpu == NO_ID)
+	if (thread->named_cpu == NO_ID)
 		thread->named_cpu = qemu_vcpu_number(name.data, name.length);
-}
-
-/* LTTng names a thread only in its switches, or in a context. */
-static void take_name_of_switch(struct host *host, const struct meaning *meaning,
-				const struct event *event)
-{
-	uint32_t tid = (uint32_t)operand_or(meaning, event, OPERAND_TID, NO_ID);
-	struct vcpu_thread *thread = map_get(&host->by_id, tid);
-
-	if (thread)
-		take_name(thread, operand_text(meaning, event, OPERAND_COMM));
 }
 
 static void end_absence(struct host *host, struct vcpu_thread *thread, int64_t time)
@@ -137,6 +131,50 @@ static void take_gap(struct host_reader *reader, const struct event *event)
 	reader->blind_until = max(reader->blind_until, event_gap(event).end);
 	vector_for_each(thread, &reader->host->threads)
 		end_absence(reader->host, *thread, event->time);
+}
+
+/* Some of its events are missing, and an entry may be among them. */
+static void lose_thread(struct vcpu_thread *thread)
+{
+	thread->absent_since = TIME_MAX;
+	thread->placing = PLACING_UNKNOWN;
+}
+
+/* Switches that do not chain show a hole that no notice of loss announced. */
+static void take_switch(struct host_reader *reader, const struct meaning *meaning,
+			const struct event *event)
+{
+	struct host *host = reader->host;
+	int32_t running = reader_running(&reader->reader, event->cpu);
+	int32_t tid = (int32_t)operand_or(meaning, event, OPERAND_TID, NO_ID);
+	struct vcpu_thread *thread;
+
+	reader->switches++;
+	if (running == NO_ID) {
+		name_first_thread(reader, event);
+	} else if (unlikely(running != tid)) {
+		if ((thread = map_get(&host->by_id, (uint32_t)running)))
+			lose_thread(thread);
+		if (++reader->breaks * SWITCHES_PER_HOLE <= reader->switches)
+			vector_for_each(each, &host->threads)
+				lose_thread(*each);
+	}
+	reader_follow_switch(&reader->reader, event);
+	if ((thread = map_get(&host->by_id, (uint32_t)tid))) {
+		/* LTTng names a thread only in its switches, or in a context. */
+		if (!host->is_surveyed)
+			take_name(thread, operand_text(meaning, event, OPERAND_COMM));
+		if (thread->placing == PLACING_OFF_CPU)
+			lose_thread(thread);
+		else if (thread->placing == PLACING_ON_CPU)
+			thread->placing = PLACING_OFF_CPU;
+	}
+	if ((thread = map_get(&host->by_id,
+			      (uint32_t)reader_running(&reader->reader, event->cpu)))) {
+		if (thread->placing == PLACING_ON_CPU)
+			lose_thread(thread);
+		thread->placing = PLACING_ON_CPU;
+	}
 }
 
 static void take_tsc_offset(struct host *host, const struct meaning *meaning,
@@ -164,11 +202,7 @@ struct vcpu_thread *host_reader_step(struct host_reader *reader)
 	const struct meaning *meaning = reader_meaning(&reader->reader, event);
 
 	if (meaning->term == TERM_SWITCH) {
-		if (reader_running(&reader->reader, event->cpu) == NO_ID)
-			name_first_thread(reader, event);
-		reader_follow_switch(&reader->reader, event);
-		if (!reader->host->is_surveyed)
-			take_name_of_switch(reader->host, meaning, event);
+		take_switch(reader, meaning, event);
 	} else if (event_is_gap(event)) {
 		take_gap(reader, event);
 	} else if (!meaning->term && reader->reader.wanted[event->class->slot]) {
@@ -180,6 +214,8 @@ struct vcpu_thread *host_reader_step(struct host_reader *reader)
 
 	if (!thread)
 		return NULL;
+	if (unlikely(thread->placing == PLACING_OFF_CPU))
+		lose_thread(thread);
 	if (meaning->term == TERM_VM_ENTRY)
 		end_absence(reader->host, thread, reader->time);
 	else

@@ -5,16 +5,26 @@
 
 typedef VECTOR(struct span) span_list;
 
+/* Where a thread is, by the switches that were read so far. */
+enum placing {
+	PLACING_UNKNOWN, /* It has not been switched in. Under a filter it may never be. */
+	PLACING_ON_CPU,
+	PLACING_OFF_CPU,
+};
+
 struct vcpu_thread {
 	/* Each of these may be NO_ID. */
 	int32_t tid, pid;
-	int32_t kvm_id;	      /* On x86 the APIC id, which skips numbers in some topologies. */
-	int32_t named_cpu;    /* The guest's CPU, as the thread's name gives it. */
-	uint32_t rank, ids;   /* Of @kvm_id among the ids that were seen in its VM; their count. */
-	int64_t absent_since; /* TIME_MAX in the guest, or if that is not known. */
-	struct span known;    /* Outside this, the recording may have missed it. */
-	span_list absences;   /* From an exit to the next entry. Sorted. */
-	bool is_watched;      /* Only then are absences listed. */
+	int32_t kvm_id;	       /* On x86 the APIC id, which skips numbers in some topologies. */
+	int32_t named_cpu;     /* The guest's CPU, as the thread's name gives it. */
+	uint32_t rank, ids;    /* Of @kvm_id among the ids that were seen in its VM; their count. */
+	int64_t absent_since;  /* TIME_MAX in the guest, or if that is not known. */
+	struct span known;     /* Outside this, the recording may have missed it. */
+	span_list absences;    /* From an exit to the next entry. Sorted. */
+	int64_t last_violated; /* The begin of the last absence that a guest's event was found in.
+				*/
+	enum placing placing;
+	bool is_watched; /* Only then are absences listed. */
 };
 
 /* What the host adds to its TSC for a guest. */
@@ -37,6 +47,7 @@ struct host_reader {
 	struct host *host;
 	int64_t time; /* Of the last event; TIME_MAX after the end. */
 	int64_t blind_until;
+	uint64_t switches, breaks; /* The latter are switches from a thread that was not running. */
 };
 
 /* Reads the whole recording, and lists as many of the longest absences as memory allows. */
@@ -57,8 +68,6 @@ void host_reader_open(struct host_reader *reader, const struct graph *graph, str
 struct vcpu_thread *host_reader_step(struct host_reader *reader);
 
 bool is_vm_exit(const struct meaning *meaning, const struct event_class *class);
-/* The thread in which the event happened, as far as the reader's switches tell; or NO_ID. */
-int32_t reader_thread_of(const struct reader *reader, const struct event *event);
 
 void spans_forget_first(span_list *spans, size_t count);
 /* Keeps those of at least @shortest, and returns how many they are. */

@@ -7,9 +7,9 @@
  */
 #include <inttypes.h>
 
-#include "align/guest/namesake.h"
 #include "align/guest/search.h"
 #include "align/guest/verify.h"
+#include "align/kinship.h"
 #include "align/machines.h"
 #include "align/methods.h"
 #include "align/rates.h"
@@ -23,7 +23,7 @@
 
 enum {
 	FOLLOWING_EFFORT = 1000 * 1000 * 1000,
-	/* At most one event in this many may lie outside guest mode. */
+	/* For each absence with events in it, this many events must lie in guest mode. */
 	EVENTS_PER_VIOLATION = 100,
 	/* Rounding, when a TSC offset is turned into nanoseconds. */
 	TSC_SLACK_NS = 4,
@@ -170,13 +170,16 @@ static void fit_match(struct graph *graph, struct pairing *pairing, const struct
 	pairing->effort = FOLLOWING_EFFORT;
 	assign_threads(pairing, match->guess);
 	struct verification checks = verify_guest(graph, pairing, start);
-	bool is_fitted = fit_bounds(&checks.bounds, node_span(pairing->guest->node),
-				    pairing->max_drift, &fit);
+	bool is_fitted = fit_bounds(&checks.bounds,
+				    pair_resolution(pairing->guest->node, pairing->host->node),
+				    node_span(pairing->guest->node), pairing->max_drift, &fit);
 	uint64_t violated = checks.violated + fit.violated;
 
 	bounds_free(&checks.bounds);
 	if (is_fitted && fit.error_ns != UNKNOWN_ERROR &&
-	    violated <= checks.checked / EVENTS_PER_VIOLATION) {
+	    checks.false_absences + fit.violated <=
+		    (checks.checked - min(violated, checks.checked)) / EVENTS_PER_VIOLATION &&
+	    violated <= checks.checked / 2) {
 		accept(graph, pairing,
 		       (struct edge){ .curve = fit.curve,
 				      .error_ns = fit.error_ns,
@@ -227,20 +230,57 @@ static bool may_be_guest(const struct graph *graph, const struct node *node,
 	       !(above && share_machine(above->host, node));
 }
 
-/* Whether it is plainly another tracer on the host itself, which spares the search. */
-static bool is_host_itself(struct graph *graph, struct node *node, const struct node *host)
+/* Whether it has a name for one of the host's vCPU threads, and the same one. */
+static bool knows_vcpus(const struct node *node, const struct host *host)
+{
+	vector_for_each(thread, &host->threads) {
+		const struct thread_record *own =
+			source_thread(node->source, (*thread)->tid, TIME_MAX);
+		const struct thread_record *hosts =
+			source_thread(host->node->source, (*thread)->tid, TIME_MAX);
+
+		if (own && hosts && are_equal(own->name, hosts->name))
+			return true;
+	}
+	return false;
+}
+
+/* It has the host's kind of clock and an overlapping uptime, as a guest may have too. */
+static void doubt_namesake(struct graph *graph, struct node *node, const struct host *host,
+			   enum kinship kinship)
+{
+	if (kinship == KINSHIP_STRANGER) {
+		refute_shared_clock(graph, node, host->node);
+	} else if (kinship == KINSHIP_UNKNOWN && !is_log(node) && !knows_vcpus(node, host)) {
+		vector_push(&graph->doubts, (struct doubt){ node, host->node });
+		node->refusal = arena_printf(
+			&graph->timeline->arena,
+			"%s. Its times overlap the host's, but nothing shows that it is of the host itself; if it is, give both one name with --machine-of",
+			node->refusal);
+	}
+}
+
+static void try_guest(struct graph *graph, struct node *node, struct node *above, struct host *host)
 {
 	struct curve curve = { 0 };
-	enum likeness likeness = compare_clocks(graph, node, host, &curve);
+	bool is_namesake = compare_clocks(graph, node, above, &curve);
 	enum kinship kinship =
-		likeness ? compare_with_host(graph, node, host, &curve) : KINSHIP_UNKNOWN;
+		is_namesake ? compare_threads(graph, node, above, &curve) : KINSHIP_UNKNOWN;
+	struct guest guest;
 
 	curve_free(&curve);
-	if (kinship == KINSHIP_STRANGER && likeness >= CLOCKS_ASSUMED &&
-	    node->source->coverage != COVERAGE_TASKS)
-		node->stranger = host;
-	return kinship == KINSHIP_SAME ||
-	       (likeness && kinship == KINSHIP_UNKNOWN && records_exits(graph, node));
+	/* Another tracer on the host itself needs no search. */
+	if (kinship == KINSHIP_SAME ||
+	    (is_namesake && kinship != KINSHIP_STRANGER && records_exits(graph, node)))
+		return;
+	if (!host->is_surveyed)
+		host_survey(host, graph, above);
+	guest_survey(&guest, graph, node);
+	if (!span_is_empty(guest.span))
+		relate_pair(graph, &(struct pairing){ host, &guest, MAX_GUEST_DRIFT });
+	guest_free(&guest);
+	if (is_namesake && node->refusal)
+		doubt_namesake(graph, node, host, kinship);
 }
 
 static void relate_guests_of(struct graph *graph, struct node *node)
@@ -249,21 +289,13 @@ static void relate_guests_of(struct graph *graph, struct node *node)
 	bool is_host = false;
 
 	vector_for_each(other, &graph->nodes) {
-		struct guest guest;
-
 		if (!may_be_guest(graph, other, node))
 			continue;
 		is_host = is_host || records_exits(graph, node);
 		if (!is_host)
 			break;
-		if (!has_cpus(other) || is_host_itself(graph, other, node))
-			continue;
-		if (!host.is_surveyed)
-			host_survey(&host, graph, node);
-		guest_survey(&guest, graph, other);
-		if (!span_is_empty(guest.span))
-			relate_pair(graph, &(struct pairing){ &host, &guest, MAX_GUEST_DRIFT });
-		guest_free(&guest);
+		if (has_cpus(other))
+			try_guest(graph, other, node, &host);
 	}
 	host_free(&host);
 }

@@ -62,7 +62,7 @@ static struct span absence_at(const struct vcpu_thread *thread, int64_t time)
 }
 
 /* An absence that covers one edge of where the event can be moves that edge. */
-static void check_event(struct verifier *verifier, const struct vcpu_thread *thread, int64_t time)
+static void check_event(struct verifier *verifier, struct vcpu_thread *thread, int64_t time)
 {
 	struct span offsets = guess_at(verifier->pairing, verifier->guess, time);
 	struct span window = { add_saturating(time, offsets.begin),
@@ -79,6 +79,8 @@ static void check_event(struct verifier *verifier, const struct vcpu_thread *thr
 		return;
 	if (!span_is_empty(early) && early.end > window.end) {
 		result->violated++;
+		result->false_absences += thread->last_violated != early.begin;
+		thread->last_violated = early.begin;
 		return;
 	}
 	if (!span_is_empty(early)) {

@@ -8,6 +8,9 @@ struct verification {
 	struct bounds bounds; /* On the guest's clock. */
 	uint64_t checked;     /* Events that the host's recording covers. */
 	uint64_t violated;    /* Those that no offset within reach puts in guest mode. */
+	/* Those that the violated events lie in. A hole in the host's recording makes one, with
+	 * many. */
+	uint64_t false_absences;
 };
 
 /* The guest's CPUs have their threads, and @start is right. Free the bounds. */

@@ -94,6 +94,7 @@ static bool take_time(const char **at, const char *end, struct columns *columns)
 	}
 	if (!take_decimal(&next, unit_ns, &time) || (form == TIME_ELAPSED && !take(&next, "us")))
 		return false;
+	columns->decimals = form == TIME_SECONDS ? min(next - unit - 1, 9L) : 0;
 	next += form == TIME_ELAPSED && *next && strchr("$@*#!+", *next);
 	if (!take(&next, end))
 		return false;

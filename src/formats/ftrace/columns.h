@@ -18,6 +18,7 @@ struct columns {
 	int32_t tid, pid, cpu;	    /* Or NO_ID. */
 	enum time_form time_form;
 	int64_t time;
+	uint8_t decimals; /* Of a time in seconds. */
 	bool has_flags;
 	uint8_t flags, preempt_count; /* As in the binary record. */
 };

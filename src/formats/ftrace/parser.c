@@ -40,7 +40,8 @@ struct parser {
 	struct function_names functions;
 	VECTOR(struct cpu_state) cpus; /* By number plus one: the first is for NO_ID. */
 	enum time_form time_form;
-	int64_t time; /* Of the latest line. */
+	uint8_t decimals; /* The most that a time in seconds had. */
+	int64_t time;	  /* Of the latest line. */
 	uint64_t offset, overwritten, thread_records;
 	bool is_graph, is_console;
 	struct held_event stack;
@@ -222,6 +223,7 @@ static bool begin_event(struct parser *parser, struct columns *columns)
 		columns->time = parser->time;
 	else if (columns->time_form != parser->time_form)
 		return false;
+	parser->decimals = max(parser->decimals, columns->decimals);
 	if (parser->overwritten)
 		writer_add_gap(parser->writer, NO_ID, columns->time,
 			       (struct gap){ columns->time, parser->overwritten }, NULL);
@@ -461,11 +463,14 @@ void parser_describe(const struct parser *parser)
 	static const struct source_clock clocks[] = {
 		[TIME_ABSENT] = { CLOCK_KIND_NONE },
 		[TIME_SECONDS] = { CLOCK_KIND_LOG },
-		[TIME_ELAPSED] = { CLOCK_KIND_UNKNOWN, "time since the trace began" },
+		[TIME_ELAPSED] = { CLOCK_KIND_UNKNOWN, "time since the trace began",
+				   .resolution = NS_PER_US },
 		[TIME_CYCLES] = { CLOCK_KIND_UNKNOWN, .counts_cycles = true },
 	};
 
 	source->clock = clocks[parser->time_form];
+	if (parser->time_form == TIME_SECONDS)
+		source->clock.resolution = resolution_of_digit(9 - parser->decimals);
 	source->tracer = "ftrace";
 }
 

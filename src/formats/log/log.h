@@ -89,6 +89,7 @@ struct timing {
 	struct column *date_column;   /* For times of day. May be NULL. */
 	const struct time_unit *unit; /* NULL for dates. */
 	bool unit_is_assumed;
+	int decimals; /* The most digits below the second that a time has had. */
 	enum date_order order;
 	/* The last minute that was looked up in the time zone, as digits and in Unix time. */
 	int64_t minute_key, minute_ns;

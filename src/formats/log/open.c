@@ -102,6 +102,8 @@ static struct error *read_twice(struct log *log, const struct syntax *syntax)
 	if (!log->event_count)
 		TRY(first_complaint(log));
 	refine_clock(log, syntax);
+	if (log->event_count && !log->source->clock.counts_cycles)
+		log->source->clock.resolution = resolution_of_digit(9 - log->timing.decimals);
 	return store_finish(log->store);
 }
 

@@ -381,6 +381,10 @@ static bool read_date(struct log *log, const char *text, int64_t *ns)
 	if (!scan_row_date(log, text, &day, &time))
 		return false;
 	set_day(&time, &day, timing->order);
+	const char *seconds = strchr(text, ':'), *mark = seconds ? strpbrk(seconds, ".,") : NULL;
+
+	if (mark)
+		timing->decimals = max(timing->decimals, (int)strspn(mark + 1, "0123456789"));
 	if (time.has_zone || time.month > 12 || time.day > 31)
 		return civil_to_unix(&time, NULL, ns);
 	int64_t key = (((time.year * 13LL + time.month) * 32 + time.day) * 24 + time.hour) * 60 +
@@ -397,26 +401,40 @@ static bool read_date(struct log *log, const char *text, int64_t *ns)
 	return !__builtin_add_overflow(timing->minute_ns, within, ns);
 }
 
+/* For a time that has a unit of its own, such as "12ms". */
+static void note_decimals_of(struct timing *timing, int64_t ns)
+{
+	int decimals = 9;
+
+	for (; decimals && ns % 10 == 0; ns /= 10)
+		decimals--;
+	timing->decimals = max(timing->decimals, decimals);
+}
+
 /* Returns what is wrong with it, or NULL. */
-static const char *read_number(const struct timing *timing, const char *text, int64_t *time)
+static const char *read_number(struct timing *timing, const char *text, int64_t *time)
 {
 	int power = timing->unit->power;
 	struct number number;
 	__int128 value;
 
-	if (!scan_number(text, timing->column->decimal_mark, &number))
-		return power != COUNTS_CYCLES && parse_duration(text, time) ? NULL
-									    : "is not a time";
+	if (!scan_number(text, timing->column->decimal_mark, &number)) {
+		if (power == COUNTS_CYCLES || !parse_duration(text, time))
+			return "is not a time";
+		note_decimals_of(timing, *time);
+		return NULL;
+	}
 	if (!number_scaled(&number, max(power, 0), &value) || value >= TIME_MAX ||
 	    value <= TIME_MIN)
 		return "is too large a time (--time-unit sets its unit)";
 	*time = (int64_t)value;
+	timing->decimals = max(timing->decimals, 9 - power - number.exponent);
 	return NULL;
 }
 
 bool times_read_row(struct log *log, int64_t *time)
 {
-	const struct timing *timing = &log->timing;
+	struct timing *timing = &log->timing;
 	const char *text = log_cell(log, timing->better_column) ?: log_cell(log, timing->column);
 	const char *trouble;
 

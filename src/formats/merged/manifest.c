@@ -107,6 +107,7 @@ const struct attribute clock_attributes[] = {
 	PLAIN(source_clock, name),
 	PLAIN(source_clock, hz),
 	KEYED("origin_ns", source_clock, origin),
+	KEYED("resolution_ns", source_clock, resolution),
 	PLAIN(source_clock, has_date),
 	KEYED("date_offset_ns", source_clock, date_offset),
 	KEYED("tsc_zero", source_clock, from_tsc.zero),
