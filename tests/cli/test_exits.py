@@ -168,6 +168,9 @@ def test_halt_polling_is_not_the_hypervisors_overhead(weft, tmp_path):
     story.switch(300, 0, 0)
     (row,) = weft.json("vcpus", story.save(tmp_path / "story.txt"))["rows"]
     assert [row[f"{key}_ns"] // US for key in ("running", "polling", "hypervisor")] == [300, 180, 3]
+    segments = weft.json("why", "--tid", 10, tmp_path / "story.txt")["segments"]
+    in_exits = [it["end_ns"] - it["begin_ns"] for it in segments if it["state"] == "hypervisor"]
+    assert in_exits == [3 * US]
 
 
 def test_a_vcpus_name_outranks_its_apic_id(weft, tmp_path):

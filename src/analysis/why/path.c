@@ -204,8 +204,11 @@ static void explain_turn(struct walk *walk, const struct interval *turn)
 	struct interval exit;
 
 	if (is_running_above(frame) && look(walk, actor->exits, &begin, &exit)) {
-		blame.activity = ACTIVITY_HYPERVISOR;
-		blame.name = exit.name;
+		bool polls = exit.is_halt && frame->kind == FRAME_THREAD &&
+			     !actor->track->machine->is_xen;
+
+		blame.activity = polls ? ACTIVITY_HALT_POLLING : ACTIVITY_HYPERVISOR;
+		blame.name = polls ? 0 : exit.name;
 		emit(walk, begin, blame, turn->cpu, NO_LINK);
 	} else if (frame->kind == FRAME_VCPU) {
 		explain_as_guest(walk, begin);

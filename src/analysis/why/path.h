@@ -22,6 +22,7 @@ enum activity {
 	ACTIVITY_NETWORK,
 	ACTIVITY_INTERRUPT,
 	ACTIVITY_BLOCKED,
+	ACTIVITY_HALT_POLLING, /* A vCPU is idle, though its thread runs. */
 	ACTIVITY_LOST,
 	ACTIVITY_UNRECORDED,
 	ACTIVITY_HOST_UNRECORDED, /* It ran as far as its guest knows. */

@@ -29,6 +29,7 @@ static const struct {
 	[ACTIVITY_INTERRUPT] = { "interrupt", "waiting for an interrupt",
 				 "waiting for the interrupt " },
 	[ACTIVITY_BLOCKED] = { "blocked", "blocked" },
+	[ACTIVITY_HALT_POLLING] = { "blocked", "halted, while the host polled" },
 	[ACTIVITY_LOST] = { "unknown", "unknown: events were lost" },
 	[ACTIVITY_UNRECORDED] = { "unknown", "unknown: it was not recorded" },
 	[ACTIVITY_HOST_UNRECORDED] = { "unknown", "unknown: the host's trace does not cover it" },
