@@ -197,7 +197,8 @@ def test_per_process_buffers(weft, peer, lttng, watch):
     assert f":relayed:({programs[0].pid}) app:tick" in "\n".join(watcher.lines)
 
 
-def test_programs_that_exit_at_once_are_shown_or_counted(weft, lttng, watch):
+def test_programs_that_exit_at_once_hold_up_no_other(weft, lttng, watch):
+    """How many of them an older relay drops depends on the load, so the mock tests the count."""
     url = lttng.create("brief", channel=PER_PROCESS)
     watcher = watch("print", "--max-delay=60s", url)
     until_viewed(weft, lttng, "brief")
@@ -208,9 +209,8 @@ def test_programs_that_exit_at_once_are_shown_or_counted(weft, lttng, watch):
         program.communicate()
     lttng.lttng("destroy", "brief")
     shown = ticks(watcher.finish())
-    dropped = re.search(r"dropped events of (\d+) program", watcher.err)
-    assert len(set(shown)) == len(shown) > 2
-    assert len(shown) + int(dropped[1] if dropped else 0) >= 22
+    assert shown == sorted(set(shown), key=lambda tick: int(tick[0][1:]))
+    assert (shown[0], shown[-1]) == (("p0", 0), ("p21", 0))
 
 
 def test_clearing_and_a_session_that_comes_later(weft, lttng, watch):
@@ -604,20 +604,31 @@ def test_a_refused_last_packet_is_saved_as_a_gap(weft, tmp_path):
     assert gaps(weft, tmp_path / "kept") == [(15, 40)]
 
 
-def test_a_program_that_was_never_offered_is_saved_as_a_gap(weft, watch, tmp_path):
+@pytest.mark.parametrize(
+    ("fate", "counted", "gap_count"), [("unoffered", 1, 1), ("emptied", 1, 2), ("read", 0, 1)]
+)
+def test_what_an_older_relay_may_have_dropped(weft, watch, tmp_path, fate, counted, gap_count):
+    later = 2**40  # More than the test can take.
     with Relay(minor=13) as relay:
         session = relay.session("m", "s")
-        relay.trace(session, folder="ust/pid/1")[0].add(10).has_ended = True
+        (first,) = relay.trace(session, folder="ust/pid/1")
+        first.add(10)
         watcher = watch("print", "--save", tmp_path / "kept", f"{relay.url}/host/m/s")
         watcher.until_lines(1)
         with relay.lock:
-            relay.trace(session, folder="ust/pid/2")[0].add(2**40).has_ended = True
-            relay.trace_count += 1
-            relay.trace(session, folder="ust/pid/4")[0].add(2**40).has_ended = True
-        watcher.until_lines(3)
+            if fate == "unoffered":
+                relay.trace_count += 1
+            else:
+                (brief,) = relay.trace(session, folder="ust/pid/2")
+                brief.has_ended = True
+            if fate == "read":
+                brief.add(later)
+            (last,) = relay.trace(session, folder="ust/pid/3")
+            first.beacon = last.add(later + 1).beacon = later + 2
+        watcher.until(lambda: 1 in numbers(watcher.lines))
         watcher.interrupt()
-    assert "dropped events of 1 program" in watcher.err
-    assert len(gaps(weft, tmp_path / "kept")) == 1
+    assert watcher.err.count("dropped events of 1 program") == counted
+    assert len(gaps(weft, tmp_path / "kept")) == gap_count
 
 
 def test_late_events_are_saved_in_their_place(weft, watch, tmp_path):

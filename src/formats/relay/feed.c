@@ -116,6 +116,9 @@ static struct error *run(struct feed *feed)
 			error = reconnect(relay, error);
 	}
 	hang_up(relay, error);
+	vector_for_each(source, &relay->sources)
+		if ((*source)->may_lack_endings)
+			source_save_missed(relay, *source);
 	if (relay->missed_count)
 		feed_tell(feed, NOTE_WARNING,
 			  "%s: the relay may have dropped events of %" PRIu64 " program%s",

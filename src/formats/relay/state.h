@@ -37,6 +37,7 @@ struct relay_source {
 	int64_t outage_marked[2];
 	int64_t first_event, last_event; /* Or TIME_MAX and TIME_MIN. */
 	struct saved_gaps gaps;
+	bool may_lack_endings; /* A perishable trace has ended, perhaps without its last packet. */
 };
 
 /* See struct relay_listed. */
@@ -153,7 +154,7 @@ void sessions_sweep(struct relay *relay);
 /* When the connection is lost, once the streams and the traces have gone. */
 void sessions_suspend(struct relay *relay);
 void sessions_count_missed(struct relay *relay);
-/* Keeps a gap for a program of which nothing was read, so that not even its time is known. */
+/* Keeps a gap for events of programs that may be missing, of which not even the time is known. */
 void source_save_missed(struct relay *relay, struct relay_source *source);
 void sessions_free(struct relay *relay);
 /* A time that the source's clock had reached by @at, or TIME_MIN. */

@@ -105,6 +105,7 @@ static void note_if_missed(struct relay *relay, struct relay_stream *stream)
 {
 	struct relay_trace *trace = stream->trace;
 
+	trace->session->source->may_lack_endings |= trace->is_perishable;
 	if (!trace->is_perishable || stream->had_packet || !stream->from_start || trace->is_missed)
 		return;
 	trace->is_missed = true;
