@@ -440,6 +440,23 @@ def test_losses_and_damage(weft):
     assert "offset 272: a packet starts with 0x62627572" in done.err
 
 
+def test_a_packet_that_overtakes_the_declaration_of_its_event(weft):
+    with Relay() as relay:
+        (stream,) = relay.trace(relay.session("m", "s"))
+        stream.add(1, 2, event=1)
+        late = [mock.tsdl_event("tock", 1)]
+
+        def declare(command, reply):
+            if command == mock.PACKET and late:
+                stream.trace.metadata.append(late.pop())
+            return reply
+
+        relay.tamper = declare
+        relay.close_after_attach()
+        done = weft.run("print", f"{relay.url}/host/m/s")
+    assert (numbers(done.out.splitlines()), done.err) == ([1, 2], "")
+
+
 def test_metadata_that_never_parses(weft):
     with Relay() as relay:
         session = relay.session("m", "s", timer_us=1000)
@@ -616,14 +633,15 @@ def test_what_an_older_relay_may_have_dropped(weft, watch, tmp_path, fate, count
         watcher = watch("print", "--save", tmp_path / "kept", f"{relay.url}/host/m/s")
         watcher.until_lines(1)
         with relay.lock:
+            relay.trace(session, folder="ust/pid/2")[0].beacon = later + 2
             if fate == "unoffered":
                 relay.trace_count += 1
             else:
-                (brief,) = relay.trace(session, folder="ust/pid/2")
+                (brief,) = relay.trace(session, folder="ust/pid/3")
                 brief.has_ended = True
             if fate == "read":
                 brief.add(later)
-            (last,) = relay.trace(session, folder="ust/pid/3")
+            (last,) = relay.trace(session, folder="ust/pid/4")
             first.beacon = last.add(later + 1).beacon = later + 2
         watcher.until(lambda: 1 in numbers(watcher.lines))
         watcher.interrupt()

@@ -1,6 +1,10 @@
 /* What one stream passes on: its packets, its watermarks and its gaps. */
 #include "formats/relay/state.h"
 
+/* How long after some metadata the rest of it may still be on its way. */
+#define METADATA_SETTLES (2 * NS_PER_SECOND)
+#define TRIAL_CHUNK_SIZE (64 << 10)
+
 void stream_advance(struct relay_stream *stream, int64_t time)
 {
 	if (time <= stream->position)
@@ -186,6 +190,37 @@ static bool can_decode(struct relay *relay, struct relay_stream *stream)
 	return false;
 }
 
+static bool is_readable(const struct relay_stream *stream, const struct buffer *packet)
+{
+	struct ctf_growing_stream *trial =
+		ctf_growing_stream_create(stream->trace->ctf, stream->path, false);
+	struct batch *batch = batch_create(TRIAL_CHUNK_SIZE);
+	bool is_damaged = false;
+
+	ctf_growing_put_packets(trial, packet->data, packet->size);
+	for (bool has_more = true; has_more && !is_damaged; batch_reset(batch)) {
+		has_more = ctf_growing_read(trial, batch);
+		for (uint32_t i = 0; i < batch->count; i++)
+			is_damaged |= batch->events[i].class->role == ROLE_DAMAGE;
+	}
+	batch_destroy(batch);
+	ctf_growing_stream_destroy(trial);
+	return !is_damaged;
+}
+
+/*
+ * On a busy machine a packet can overtake the declarations of its events. So while metadata is
+ * still coming, a packet is decoded on trial, and one that fails is asked for again.
+ */
+static bool is_ahead_of_metadata(const struct relay_stream *stream, const struct buffer *packet)
+{
+	const struct relay_trace *trace = stream->trace;
+
+	return trace->has_metadata_stream && !trace->session->connection.peer->stop_by &&
+	       stream->stuck_at - trace->grown_at < METADATA_SETTLES &&
+	       relay_now() - stream->stuck_at < METADATA_SETTLES && !is_readable(stream, packet);
+}
+
 static struct error *take_packet(struct relay *relay, struct relay_stream *stream)
 {
 	AUTO_BUFFER packet = { 0 };
@@ -194,7 +229,7 @@ static struct error *take_packet(struct relay *relay, struct relay_stream *strea
 	TRY(relay_read_packet(stream_connection(stream), &stream->index, &packet, &result));
 	if (result == RELAY_REFUSED || (result == RELAY_NOT_YET && !can_wait(stream)))
 		skip_packet(relay, stream, "the relay does not give it");
-	if (result != RELAY_GIVEN)
+	if (result != RELAY_GIVEN || is_ahead_of_metadata(stream, &packet))
 		return NULL;
 	saved_gaps_note_packet(stream);
 	TRY(trace_save_packet(relay, stream, &packet));

@@ -69,8 +69,8 @@ struct relay_trace {
 	bool has_insisted;	       /* That try left out what was faulty. */
 	struct buffer unsaved;
 	size_t stream_count;
-	int64_t asked_at, emptied_at;
-	int64_t begin; /* Of its earliest packet, or TIME_MAX. */
+	int64_t asked_at, emptied_at, grown_at; /* The last is when metadata last came. */
+	int64_t begin;				/* Of its earliest packet, or TIME_MAX. */
 	/* Some stream was not read before the first time, or was not read after the second. */
 	int64_t unseen_until, unseen_from;
 };

@@ -123,6 +123,7 @@ struct error *traces_fetch_metadata(struct relay_trace *trace)
 		TRY(error);
 		if (trace->save_path)
 			buffer_add(&trace->unsaved, piece.data, piece.size);
+		trace->grown_at = relay_now();
 		trace->is_stale = true;
 		trace->has_insisted = false;
 	}
