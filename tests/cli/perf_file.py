@@ -7,10 +7,10 @@ IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW = (1 << n 
 BRANCHES, USER_REGS, USER_STACK, WEIGHT, DATA_SRC, IDENTIFIER = (1 << n for n in range(11, 17))
 USUAL = IDENTIFIER | IP | TID | TIME | CPU
 MMAP, LOST, COMM, FORK, SAMPLE, MMAP2, LOST_SAMPLES, SWITCH_CPU_WIDE = 1, 2, 3, 7, 9, 10, 13, 15
-THROTTLE, UNTHROTTLE, CALLCHAIN_DEFERRED, FINISHED_ROUND, ID_INDEX = 5, 6, 22, 68, 69
+THROTTLE, UNTHROTTLE, CALLCHAIN_DEFERRED, FINISHED_ROUND, ID_INDEX, CPU_MAP = 5, 6, 22, 68, 69, 74
 KERNEL, USER, GUEST_KERNEL = 1, 2, 4
 TRACING_DATA, BUILD_IDS, HOSTNAME, NRCPUS, CMDLINE, CLOCK_DATA = 1, 2, 3, 7, 11, 29
-SAMPLE_ID_ALL, USE_CLOCKID = 18, 25
+FREQUENCY, SAMPLE_ID_ALL, USE_CLOCKID = 10, 18, 25
 
 TICK_FORMAT = b"""name: tick
 ID: 77
@@ -37,6 +37,8 @@ class Attribute:
     read_format: int = 0
     user_regs: int = 0
     clock: int | None = None
+    period: int = 1
+    is_frequency: bool = False
 
 
 class PerfFile:
@@ -108,8 +110,9 @@ class PerfFile:
 
     def pack_attribute(self, it):
         bits = [SAMPLE_ID_ALL] + [USE_CLOCKID] * (it.clock is not None)
+        bits += [FREQUENCY] * it.is_frequency
         flags = sum(1 << (63 - bit if self.order == ">" else bit) for bit in bits)
-        head = self.pack("IIQQ", it.type, self.attribute_size, it.config, 1)
+        head = self.pack("IIQQ", it.type, self.attribute_size, it.config, it.period)
         rest = self.words(it.sample_type, it.read_format, flags, 0, 0, 0, 0, it.user_regs)
         packed = head + rest + self.pack("Ii", 0, it.clock or 0)
         return packed.ljust(self.attribute_size, b"\0")[: self.attribute_size]

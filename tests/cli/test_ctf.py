@@ -359,7 +359,9 @@ def test_the_unused_end_of_a_dumped_buffer_is_no_damage(weft, tmp_path):
 
 
 @pytest.mark.parametrize("place", [0, 20])
-@pytest.mark.parametrize("junk", [b"*** Booting the board ***\r\n", b"uart: overrun\r\n" * 3000], ids=["short", "long"])
+@pytest.mark.parametrize(
+    "junk", [b"*** Booting the board ***\r\n", b"uart: overrun\r\n" * 3000], ids=["short", "long"]
+)
 def test_reading_goes_on_after_text_in_a_stream_without_packets(weft, tmp_path, place, junk):
     times = list(range(10_001, 400_002, 10_000))
     write(tmp_path, board(), s=board_ticks(times[:place]) + junk + board_ticks(times[place:]))

@@ -1,5 +1,7 @@
 """perf.data: its forms, the order of its records, loss and damage."""
 
+import dataclasses
+import json
 import random
 import re
 import shutil
@@ -294,7 +296,13 @@ def test_formats_from_tracefs(weft, tmp_path):
 
 @pytest.mark.parametrize(
     ("at", "spoiled", "first_lost"),
-    [(0, b"\xff" * 4, 9), (6, b"\0\0", 10), (6, b"\x60\0", 10), (8, b"\x63", 10), (0, bytes(48), 9)],
+    [
+        (0, b"\xff" * 4, 9),
+        (6, b"\0\0", 10),
+        (6, b"\x60\0", 10),
+        (8, b"\x63", 10),
+        (0, bytes(48), 9),
+    ],
     ids=["type", "no size", "double size", "id", "zeros"],
 )
 def test_a_spoiled_record_costs_itself_and_at_most_the_one_before(
@@ -415,6 +423,56 @@ def test_the_index_says_whose_events_were_recorded(weft, tmp_path, order, tid, i
     file.id_index((1, 0, tid))
     file.sample(1)
     assert ("some processes only" in weft.run("info", file.save(tmp_path)).out) == is_partial
+
+
+def stored(weft, file, tmp_path, key):
+    """The values of a key in the manifest of a merged copy, which keeps the coverage."""
+    weft.run("merge", "-o", tmp_path / "merged", file.save(tmp_path))
+    records = map(json.loads, (tmp_path / "merged/weft/manifest.jsonl").read_text().splitlines())
+    return [record[key] for record in records if record.get(key)]
+
+
+@pytest.mark.parametrize("evidence", ["index", "list", "mask", "range", "command", "all"])
+def test_the_cpus_that_were_chosen(weft, tmp_path, order, evidence):
+    file = PerfFile(order=order)
+    file.features[pf.NRCPUS] = file.pack("II", 4, 2 if evidence == "all" else 4)
+    maps = {
+        "list": file.pack("4H", 0, 2, 1, 2),
+        "mask": file.pack("3H4xQ6x", 1, 1, 8, 0b110),
+        "range": file.pack("H2x2H", 2, 1, 2),
+        "index": file.pack("H2x2H", 2, 0, 3),
+    }
+    if evidence in ("index", "all"):
+        file.id_index((1, 1, -1), (1, 2, -1))
+    if evidence in maps:
+        file.record(pf.CPU_MAP, maps[evidence])
+    if evidence == "command":
+        file.command_line("perf record -C1-2")
+    file.sample(1, cpu=1)
+    expected = [] if evidence == "all" else [[False, True, True]]
+    assert stored(weft, file, tmp_path, "recorded_cpus") == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "settings", "is_filtered"),
+    [
+        ("-e test:tick --filter count>1", {}, True),
+        ("-e {a:b,test:*/name=x/} --exclude-perf", {}, True),
+        ("-e test:tick -e a:b --filter=n==1", {}, False),
+        ("-e test:tick prog --filter x", {}, False),
+        ("", {"is_frequency": True}, True),
+        ("", {"period": 100}, True),
+        ("", {"period": 100, "sample_type": TICK.sample_type | pf.PERIOD}, False),
+    ],
+)
+def test_tracepoints_that_were_recorded_in_part(weft, tmp_path, words, settings, is_filtered):
+    attribute = dataclasses.replace(TICK, **settings)
+    file = PerfFile(attribute)
+    file.describe_tick()
+    file.command_line(f"perf record -a {words}")
+    period = file.words(1) if attribute.sample_type & pf.PERIOD else b""
+    file.sample(1, tail=period + file.tick(5, b"x"))
+    assert any(stored(weft, file, tmp_path, "is_filtered")) == is_filtered
 
 
 def test_a_call_chain_longer_than_its_sample(weft, tmp_path):
