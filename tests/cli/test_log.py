@@ -367,3 +367,17 @@ def test_a_map_has_any_line_ends(weft, save, tmp_path, end):
     log = save("time,event,from,to\n1.0,go,0,5\n3.0,go,5,0\n")
     rows = weft.json("sched", "--map", tmp_path / "map", log)["rows"]
     assert [row["run_ns"] for row in rows if row["tid"] == 5] == [2 * 10**9]
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#NAME?"])
+def test_a_spreadsheet_s_error_is_no_comment(complaint, error):
+    assert f'"{error}"' in complaint(f"time,event\n{error},a\n2.5,b\n", status=3)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["\33[32m[    1.500000] \33[0m\33[33musb\33[0m: up", "[\xa0 \xa0 1.500000]\xa0usb: up"],
+    ids=["colours", "no-break spaces"],
+)
+def test_dmesg_from_a_terminal_or_a_web_page(read, line):
+    assert read(line + "\n") == [(1_500_000_000, "dmesg", {"message": "usb: up"})]

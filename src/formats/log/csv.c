@@ -259,6 +259,18 @@ static bool is_quote_closed(const struct reader *reader, const struct line *firs
 	return has_ended;
 }
 
+/* "#DIV/0!", "#N/A" and the like look like comments, but stand for a value. */
+static bool begins_with_spreadsheet_error(const char *text, char separator)
+{
+	if (*text != '#')
+		return false;
+	size_t length = 1 + strspn(text + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+
+	if (text[length] == '!' || text[length] == '?')
+		return length > 1 && text[length + 1] == separator;
+	return !strncmp(text, "#N/A", 4) && text[4] == separator;
+}
+
 static void read_line(struct reader *reader, struct line *line)
 {
 	bool begins_row = !reader->is_in_row;
@@ -268,7 +280,9 @@ static void read_line(struct reader *reader, struct line *line)
 			return;
 		log_begin_row(reader->log, line);
 		reader->is_in_row = true;
-		reader->is_remark = is_remark(line->text);
+		reader->is_remark =
+			is_remark(line->text) &&
+			!begins_with_spreadsheet_error(line->text, reader->header->separator);
 		reader->column = reader->repeated_titles = 0;
 	}
 	if (line->is_too_long) {

@@ -100,6 +100,30 @@ static bool scan_message(const char *line, struct message *message)
 	return true;
 }
 
+/* Takes out the colours of dmesg --color=always, and the no-break spaces of a web page. */
+static void make_plain(struct line *line)
+{
+	char *out = strpbrk(line->text, "\33\xc2");
+
+	if (!out)
+		return;
+	for (const char *in = out; *in;) {
+		size_t colour =
+			in[0] == '\33' && in[1] == '[' ? 2 + strspn(in + 2, "0123456789;") : 0;
+
+		if (colour && in[colour] == 'm') {
+			in += colour + 1;
+		} else if (!strncmp(in, "\u00a0", 2)) {
+			*out++ = ' ';
+			in += 2;
+		} else {
+			*out++ = *in++;
+		}
+	}
+	*out = '\0';
+	line->length = out - line->text;
+}
+
 /* dmesg -T names the day and the month in the user's language. Only English is read. */
 static bool has_translated_date(const char *line)
 {
@@ -119,6 +143,7 @@ static bool recognize(const struct input *input)
 	uint64_t stamped = 0, other = 0;
 
 	while (lines_next(&lines, &line) && line.offset < INPUT_HEAD_SIZE) {
+		make_plain(&line);
 		if (scan_message(line.text, &message) || has_translated_date(line.text))
 			stamped++;
 		else
@@ -180,12 +205,15 @@ static void read_dmesg(struct log *log)
 	log_column(log, "time", "time", false);
 	log_column(log, "priority", "priority", false)->labels = &priority_labels;
 	/* Lines above the first stamp take its time. */
-	while (!*last.stamp && log_next_line(log, &lines, &line))
+	while (!*last.stamp && log_next_line(log, &lines, &line)) {
+		make_plain(&line);
 		if (scan_message(line.text, &message))
 			memcpy(last.stamp, message.stamp, STAMP_SIZE);
+	}
 	lines_free(&lines);
 	lines = (struct lines){ log->input->file };
 	while (log_next_line(log, &lines, &line)) {
+		make_plain(&line);
 		log_begin_row(log, &line);
 		if (line.is_too_long) {
 			log_complain(log, NOTE_DAMAGE,
