@@ -1,4 +1,4 @@
-sources += files('composer.c', 'find.c', 'lines.c', 'open.c', 'store.c')
+sources += files('composer.c', 'find.c', 'open.c', 'store.c')
 subdir('ctf')
 subdir('ftrace')
 subdir('gdb')

@@ -2,9 +2,9 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/lines.h"
 #include "base/spool.h"
 #include "base/suggest.h"
-#include "formats/lines.h"
 #include "model/dialects.h"
 
 /* People also write "event -> term", "event = term", "event: term" and commas. */

@@ -1,7 +1,7 @@
 /* Following trace_pipe. Any line may bring a new class, so parsing holds the feed's lock. */
+#include "base/lines.h"
 #include "formats/ftrace/line_kind.h"
 #include "formats/ftrace/parser.h"
-#include "formats/lines.h"
 #include "formats/pipe/inflow.h"
 #include "formats/pipe/sorter.h"
 

@@ -1,10 +1,10 @@
 /* ftrace's text: telling it from other text, and reading it into a source. */
 #include "formats/ftrace/ftrace.h"
 
+#include "base/lines.h"
 #include "formats/formats.h"
 #include "formats/ftrace/line_kind.h"
 #include "formats/ftrace/parser.h"
-#include "formats/lines.h"
 
 /* Recognition goes by this many lines that are not headings. */
 #define SAMPLE_LINES 40

@@ -1,8 +1,8 @@
 #include "formats/ftrace/line_kind.h"
 
+#include "base/lines.h"
 #include "formats/ftrace/columns.h"
 #include "formats/ftrace/graph.h"
-#include "formats/lines.h"
 
 bool line_loss(const char *line, int32_t *cpu, uint64_t *count)
 {

@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
+#include "base/lines.h"
 #include "base/units.h"
 #include "formats/ftrace/graph.h"
 #include "formats/ftrace/line_kind.h"
 #include "formats/ftrace/payload.h"
-#include "formats/lines.h"
 
 #define MAX_THREAD_RECORDS (1 << 18)
 #define MAX_STACK_SIZE (64 << 10)

@@ -6,9 +6,9 @@
  */
 #pragma once
 
+#include "base/lines.h"
 #include "formats/composer.h"
 #include "formats/format.h"
-#include "formats/lines.h"
 #include "formats/log/numbers.h"
 #include "formats/store.h"
 
