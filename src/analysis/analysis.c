@@ -12,13 +12,20 @@ static void note_doubt(struct timeline *timeline, uint64_t count, const char *te
 
 void note_model_doubts(struct timeline *timeline, const struct model_doubts *doubts)
 {
+	enum {
+		FEW = 10
+	};
+	bool is_usual =
+		doubts->inconsistencies <= FEW && !doubts->inferred_gaps && !doubts->is_partial;
+
 	note_doubt(timeline, doubts->cut_by_gaps,
 		   "intervals left out, since events may be missing from them");
 	if (doubts->inconsistencies)
-		timeline_note(timeline, NOTE_INFO,
+		timeline_note(timeline, is_usual ? NOTE_INFO : NOTE_WARNING,
 			      "intervals left out, since later events contradict them: %" PRIu64
-			      " (a few are usual, as a tracer starts and stops)",
-			      doubts->inconsistencies);
+			      "%s",
+			      doubts->inconsistencies,
+			      is_usual ? " (a few are usual, as a tracer starts and stops)" : "");
 	note_doubt(timeline, doubts->without_thread,
 		   "events left out, since their thread is not known (record sched_switch, or "
 		   "LTTng's tid context)");
@@ -78,8 +85,18 @@ void analysis_end(struct analysis *analysis, struct analysis_run *run)
 	free(analysis);
 }
 
-struct left_out analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
-				      struct census *census)
+static void abandon_analysis(struct analysis *analysis, struct analysis_run *run)
+{
+	error_free(run->error);
+	if (run->type->release)
+		run->type->release(analysis);
+	result_destroy(analysis->result);
+	free(analysis);
+}
+
+/* Returns false, with no results, if the pass met gaps that it should have known of beforehand. */
+static bool try_analyses(struct query *query, struct analysis_run *runs, size_t count,
+			 struct census *census, struct left_out *left_out)
 {
 	AUTO_FREE bool *wanted = xcalloc(timeline_slot_room(query->timeline), sizeof(*wanted));
 	struct analysis *analyses[MAX_OBSERVERS];
@@ -100,15 +117,32 @@ struct left_out analyses_run_counting(struct query *query, struct analysis_run *
 		census_take(census, query, request);
 	else if (any_began)
 		pass_run(query, &request);
-	for (size_t i = 0; i < count; i++)
-		analysis_end(analyses[i], &runs[i]);
-	note_model_doubts(query->timeline, model_doubts(model));
+	bool must_repeat = model_must_repeat(model);
 	const struct model_doubts *doubts = model_doubts(model);
-	struct left_out left_out = { doubts->inconsistencies, 0, doubts->without_thread };
 
+	for (size_t i = 0; i < count; i++) {
+		if (must_repeat)
+			abandon_analysis(analyses[i], &runs[i]);
+		else
+			analysis_end(analyses[i], &runs[i]);
+	}
+	note_model_doubts(query->timeline, doubts);
+	*left_out = (struct left_out){ doubts->inconsistencies, 0, doubts->without_thread,
+				       doubts->inferred_gaps, doubts->is_partial };
 	vector_for_each(events, &doubts->unreadable)
-		left_out.unreadable += events->count;
+		left_out->unreadable += events->count;
 	model_destroy(model);
+	return !must_repeat;
+}
+
+struct left_out analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
+				      struct census *census)
+{
+	size_t notes = query->timeline->notes.count;
+	struct left_out left_out;
+
+	while (!try_analyses(query, runs, count, census, &left_out))
+		query->timeline->notes.count = notes;
 	return left_out;
 }
 

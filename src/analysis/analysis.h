@@ -84,6 +84,8 @@ struct analysis_run {
 struct left_out {
 	uint64_t contradicted;		     /* Intervals. */
 	uint64_t unreadable, without_thread; /* Events. */
+	uint64_t inferred_gaps;		     /* As in struct model_doubts, like the next. */
+	bool is_partial;
 };
 
 /* Runs up to MAX_OBSERVERS analyses in one pass. The model's doubts go in the timeline's notes. */

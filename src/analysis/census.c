@@ -45,6 +45,11 @@ void census_take(struct census *census, struct query *query, struct pass_request
 {
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
 
+	/* A pass may be repeated. */
+	memset(census->counts, 0, query->timeline->slots.count * sizeof(*census->counts));
+	memset(census->periods, 0, sizeof(census->periods));
+	for (size_t i = 0; i < query->timeline->tracks.count; i++)
+		census->cpus[i].count = 0;
 	request.gives_events = true;
 	struct pass *pass = pass_open(query, &request);
 

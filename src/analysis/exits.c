@@ -101,7 +101,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 {
 	if (!thread->exit.reason || thread->state > THREAD_BLOCKED)
 		return;
-	if (!now->event && thread->state != THREAD_UNKNOWN && !thread->exit.reason->is_halt &&
+	if (!now->event && (thread->state != THREAD_UNKNOWN || thread->lacks_wakeup) &&
+	    !thread->exit.reason->is_halt &&
 	    model_is_whole_for(exits_of(observer)->tallied.analysis.model, thread, FAMILY_EXITS,
 			       thread->exit.begin))
 		tally_list_unfinished(&exits_of(observer)->tallied.tally, now,

@@ -192,6 +192,16 @@ static inline struct cell cell_if(bool is_known, int64_t value)
 	return is_known ? cell_integer(value) : cell_null();
 }
 
+/* The time in which a row's threads may have waited for a CPU unseen, beside their known @wait_ns.
+ */
+struct cell cell_unknown_time(int64_t unknown_ns, int64_t wait_ns);
+
+/* A figure of the known waits, which the @unknown time may raise. */
+static inline struct cell cell_at_least(int64_t ns, struct cell unknown)
+{
+	return (struct cell){ CELL_INTEGER, !unknown.is_negligible, .integer = ns };
+}
+
 static inline struct cell cell_date(int64_t date)
 {
 	return cell_if(date != TIME_MIN, date);

@@ -44,6 +44,18 @@ struct cell cell_percentile(const struct histogram *histogram, unsigned percent)
 				: cell_null();
 }
 
+struct cell cell_unknown_time(int64_t unknown_ns, int64_t wait_ns)
+{
+	enum {
+		NEGLIGIBLE_NS = 100 * NS_PER_US,
+		NEGLIGIBLE_PART = 20
+	};
+	struct cell cell = cell_integer(unknown_ns);
+
+	cell.is_negligible = unknown_ns <= max(wait_ns / NEGLIGIBLE_PART, (int64_t)NEGLIGIBLE_NS);
+	return cell;
+}
+
 struct cell cell_mean(const struct histogram *histogram)
 {
 	return histogram->count ? cell_integer(histogram_mean(histogram)) : cell_null();

@@ -37,7 +37,8 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 	};
 	struct irqs *irqs = container_of(observer, struct irqs, tallied.analysis.observer);
 	struct tally *tally = &irqs->tallied.tally;
-	struct sample sample = { { interrupt->begin, now->time },
+	struct sample sample = { { subtract_saturating(interrupt->begin, interrupt->earlier_ns),
+				   now->time },
 				 { name_of(irqs, interrupt), kinds[interrupt->kind] },
 				 cpu->current,
 				 cpu->number,

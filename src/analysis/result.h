@@ -40,6 +40,8 @@ struct cell {
 		CELL_TEXT,
 		CELL_TABLE,
 	} kind;
+	bool is_lower_bound; /* Text marks it so. */
+	bool is_negligible;  /* Text shows its column only for the sake of other cells. */
 	union {
 		int64_t integer;
 		double real;

@@ -9,6 +9,7 @@ enum sum {
 	SUM_SWITCHES,
 	SUM_PREEMPTIONS,
 	SUM_MIGRATIONS,
+	SUM_UNKNOWN,
 };
 
 const struct recipe scheduler_recipe = {
@@ -69,6 +70,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 			count_run(tally, now, &sample, next, last && cpu && last != cpu);
 	} else if (thread->state == THREAD_WAITING && tally_admit(tally, now, &sample)) {
 		count_wait(tally, now, &sample);
+	} else if (thread->state == THREAD_UNKNOWN && !thread->is_idle) {
+		tally_add_unknown(tally, now, thread, next, next_cpu, SUM_UNKNOWN);
 	}
 }
 
@@ -87,17 +90,19 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 {
 	const int64_t *sums = group->measures.sums;
 	const struct histogram *waits = &group->measures.durations;
+	struct cell unknown = cell_unknown_time(sums[SUM_UNKNOWN], sums[SUM_WAIT]);
 	const struct cell own[] = {
 		cell_integer(sums[SUM_RUN]),
 		grouping->counts_idle ? cell_integer(sums[SUM_IDLE]) : cell_null(),
 		cell_share(sums[SUM_RUN], grouping->counts_idle
 						  ? add_saturating(sums[SUM_RUN], sums[SUM_IDLE])
 						  : 0),
-		cell_integer(sums[SUM_WAIT]),
+		cell_at_least(sums[SUM_WAIT], unknown),
+		unknown,
 		cell_integer(waits->count),
 		cell_percentile(waits, 50),
 		cell_percentile(waits, 99),
-		cell_integer(waits->max),
+		cell_at_least(waits->max, unknown),
 		waits->count ? cell_integer(group->measures.worst_at) : cell_null(),
 		cell_integer(sums[SUM_SWITCHES]),
 		cell_integer(sums[SUM_PREEMPTIONS]),
@@ -127,6 +132,7 @@ static const struct column columns[] = {
 	{ "idle_ns", "Idle", COLUMN_DURATION },
 	{ "busy", "Busy", COLUMN_SHARE },
 	{ "wait_ns", "Waiting", COLUMN_DURATION },
+	{ "unknown_ns", "Unknown", COLUMN_DURATION },
 	{ "waits", NULL, COLUMN_COUNT },
 	{ "p50_wait_ns", "p50", COLUMN_DURATION },
 	{ "p99_wait_ns", "p99", COLUMN_DURATION },

@@ -205,6 +205,20 @@ struct span tally_take_period(const struct tally *tally, struct span *span)
 	return part;
 }
 
+void tally_add_unknown(struct tally *tally, const struct moment *now, struct thread *thread,
+		       enum thread_state next, const struct cpu *next_cpu, unsigned sum)
+{
+	const struct cpu *cpu = next_cpu ?: thread->cpu;
+	struct sample sample = { model_unknown_time(tally->analysis->model, thread, next, next_cpu),
+				 { NULL },
+				 thread,
+				 cpu ? cpu->number : NO_ID,
+				 thread->marks };
+
+	if (!span_is_empty(sample.span) && tally_admit(tally, now, &sample))
+		tally_spread(tally, now, &sample, sum);
+}
+
 struct tally_row *tally_spread(struct tally *tally, const struct moment *now,
 			       const struct sample *sample, unsigned sum)
 {

@@ -83,6 +83,10 @@ struct tally_row *tally_count(struct tally *tally, const struct moment *now,
 struct tally_row *tally_spread(struct tally *tally, const struct moment *now,
 			       const struct sample *sample, unsigned sum);
 
+/* In observer.state: adds to a sum the time in which @thread may have waited for a CPU unseen. */
+void tally_add_unknown(struct tally *tally, const struct moment *now, struct thread *thread,
+		       enum thread_state next, const struct cpu *next_cpu, unsigned sum);
+
 static inline bool tally_is_slow(const struct tally *tally, const struct sample *sample)
 {
 	return span_length(sample->span) > tally->threshold;

@@ -15,6 +15,7 @@ enum sum {
 	SUM_CREDIT_SAMPLES,
 	SUM_CREDIT_RESETS,
 	SUM_POLLING, /* The part of the running time that is within a halt. */
+	SUM_UNKNOWN,
 	PART_WOKEN = 0,
 	PART_PREEMPTED,
 };
@@ -169,6 +170,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		count_wait(tally, now, &sample, vcpu);
 	} else if (counts && thread->state == THREAD_BLOCKED) {
 		tally_spread(tally, now, &sample, is_halted(thread) ? SUM_IDLE : SUM_BLOCKED);
+	} else if (thread->state == THREAD_UNKNOWN) {
+		tally_add_unknown(tally, now, thread, next, next_cpu, SUM_UNKNOWN);
 	}
 	holders_clear(&vcpu->holders);
 	vcpu->idle_ns = 0;
@@ -219,14 +222,16 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 	const struct histogram *woken = &group->measures.parts[PART_WOKEN];
 	const struct histogram *preempted = &group->measures.parts[PART_PREEMPTED];
 	bool has_credit = sums[SUM_CREDIT_SAMPLES] || sums[SUM_CREDIT_RESETS];
+	struct cell unknown = cell_unknown_time(sums[SUM_UNKNOWN], sums[SUM_WAITING]);
 	const struct cell own[] = {
 		cell_integer(sums[SUM_RUNNING]),
 		cell_if(sums[SUM_HYPERVISOR], sums[SUM_HYPERVISOR]),
 		cell_if(sums[SUM_POLLING], sums[SUM_POLLING]),
-		cell_integer(sums[SUM_WAITING]),
+		cell_at_least(sums[SUM_WAITING], unknown),
+		unknown,
 		cell_integer(sums[SUM_IDLE]),
 		cell_if(!group->label.is_xen, sums[SUM_BLOCKED]),
-		cell_integer(group->measures.durations.max),
+		cell_at_least(group->measures.durations.max, unknown),
 		cell_if(group->measures.durations.count, group->measures.worst_at),
 		cell_thieves(group, result),
 		cell_integer(woken->count),
@@ -311,6 +316,7 @@ static const struct column columns[] = {
 	{ "hypervisor_ns", "In exits", COLUMN_DURATION },
 	{ "polling_ns", "Halt polling", COLUMN_DURATION },
 	{ "waiting_ns", "Waiting", COLUMN_DURATION },
+	{ "unknown_ns", "Unknown", COLUMN_DURATION },
 	{ "idle_ns", "Idle", COLUMN_DURATION },
 	{ "blocked_ns", "Blocked", COLUMN_DURATION },
 	{ "max_wait_ns", "Worst wait", COLUMN_DURATION },

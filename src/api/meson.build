@@ -1,2 +1,2 @@
-sources += files('answer.c', 'inputs.c', 'locator.c', 'output.c', 'query.c')
+sources += files('answer.c', 'inputs.c', 'locator.c', 'output.c', 'query.c', 'thinning.c')
 subdir('public')

@@ -1,13 +1,11 @@
 #include "api/output.h"
 
+#include "api/thinning.h"
 #include "base/suggest.h"
 #include "export/ctf/writer.h"
 #include "export/lttng/lttng.h"
 #include "export/perfetto/perfetto.h"
 #include "sql/sql.h"
-
-#define THINNED                                                                                    \
-	"%s: merged through a filter, so durations that rest on events left out may be wrong"
 
 static struct error *check_interruption(const struct output *output)
 {
@@ -15,58 +13,30 @@ static struct error *check_interruption(const struct output *output)
 }
 
 static struct error *feed_ctf(const struct output *output, struct query *query,
-			      struct ctf_writer *writer)
+			      struct ctf_writer *writer, struct thinning *thinning)
 {
 	/* The switches that tell an event's thread may be left out, so then each event keeps it. */
 	bool is_partial =
 		query->filter || query->window.begin != TIME_MIN || query->window.end != TIME_MAX;
-	struct pass *pass = pass_open(query, &(struct pass_request){ .gives_events = true,
-								     .gives_internal = true,
-								     .gives_gaps = true,
-								     .gives_threads = is_partial });
+	struct pass *pass = pass_open(
+		query, &(struct pass_request){ .gives_events = true,
+					       .gives_internal = true,
+					       .gives_gaps = true,
+					       .gives_threads = is_partial,
+					       .refused = thinning ? thinning_note_refused : NULL,
+					       .context = thinning });
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
 	struct error *error = NULL;
 
 	while (!error && pass_next(pass, slice)) {
+		for (size_t i = 0; thinning && i < slice->count; i++)
+			thinning_note_kept(thinning, slice->events[i]);
 		error = ctf_writer_add(writer, slice->events, slice->count)
 				?: check_interruption(output);
 		pass_release(pass, slice);
 	}
 	pass_close(pass);
 	return error ?: filter_check_subjects(query->filter);
-}
-
-/*
- * So that nobody takes what was left out for what did not happen. Only the copy is thinned, and the
- * sources may be read again, so they are marked no longer than it takes to describe them.
- */
-static struct error *finish_thinned(struct ctf_writer *writer, struct timeline *timeline,
-				    const bool *kept)
-{
-	struct before {
-		enum coverage coverage;
-		size_t note_count;
-	};
-	AUTO_FREE struct before *before = xcalloc(timeline->sources.count, sizeof(*before));
-
-	for (size_t i = 0; i < timeline->sources.count; i++) {
-		struct source *source = timeline->sources.items[i];
-
-		before[i] = (struct before){ source->coverage, source->notes.count };
-		source->coverage = COVERAGE_TASKS;
-		source_note(source, NOTE_WARNING, THINNED, source->path);
-	}
-	struct error *error = ctf_writer_finish(writer, kept);
-
-	for (size_t i = 0; i < timeline->sources.count; i++) {
-		struct source *source = timeline->sources.items[i];
-
-		if (source->notes.count > before[i].note_count)
-			timeline_note(timeline, NOTE_WARNING, THINNED, source->path);
-		source->coverage = before[i].coverage;
-		source->notes.count = before[i].note_count;
-	}
-	return error;
 }
 
 static struct error *fill_ctf(const struct output *output, struct query *query, const char *folder)
@@ -78,11 +48,14 @@ static struct error *fill_ctf(const struct output *output, struct query *query, 
 	for (size_t slot = 0; slot < timeline->slots.count; slot++)
 		kept[slot] = filter_may_accept(query->filter, timeline->slots.items[slot].class);
 	ctf_writer_stop_at(writer, query->window.end);
-	struct error *error = feed_ctf(output, query, writer);
+	struct thinning *thinning =
+		filter_thins_classes(query->filter) ? thinning_create(query) : NULL;
+	struct error *error = feed_ctf(output, query, writer, thinning);
 
-	if (!error)
-		error = filter_thins_classes(query->filter) ? finish_thinned(writer, timeline, kept)
-							    : ctf_writer_finish(writer, kept);
+	if (!error && thinning)
+		thinning_mark_sources(thinning);
+	error = error ?: ctf_writer_finish(writer, kept);
+	thinning_destroy(thinning);
 	ctf_writer_destroy(writer);
 	return error;
 }

@@ -75,6 +75,8 @@ static void add_list(struct buffer *out, const struct table *table)
 
 void add_cell_text(struct buffer *out, enum column_type type, struct cell cell)
 {
+	if (cell.is_lower_bound)
+		buffer_add_text(out, ">= ");
 	if (cell.kind == CELL_INTEGER)
 		add_integer(out, type, cell.integer);
 	else if (cell.kind == CELL_REAL)
@@ -121,6 +123,7 @@ static bool is_left_aligned(enum column_type type)
 /* Zero for a column that is not shown. */
 static void measure_columns(const struct table *table, size_t rows, size_t *widths)
 {
+	AUTO_FREE bool *matters = xcalloc(table->columns.count, sizeof(*matters));
 	AUTO_BUFFER text = { 0 };
 
 	for (size_t row = 0; row < rows; row++) {
@@ -138,8 +141,11 @@ static void measure_columns(const struct table *table, size_t rows, size_t *widt
 
 			width = max(width, strlen(column->title) ?: 1);
 			widths[i] = max(widths[i], width);
+			matters[i] |= !cells[i].is_negligible;
 		}
 	}
+	for (size_t i = 0; i < table->columns.count; i++)
+		widths[i] *= matters[i];
 }
 
 /* The titles if @cells is NULL. */

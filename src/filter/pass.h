@@ -68,6 +68,9 @@ struct pass_request {
 	 */
 	struct model *model;
 	const bool *also_wanted; /* By slot, for the model's observers; or NULL. */
+	/* Told of each event that would be handed out but for the filter. May be NULL. */
+	void (*refused)(void *context, const struct event *event);
+	void *context;
 };
 
 struct pass;

@@ -22,8 +22,21 @@ static const char *intern_text(struct model *model, const char *text)
 static inline bool is_whole_for(struct model *model, const struct thread *thread,
 				enum family family, int64_t since)
 {
-	return likely(is_clear_since(model->source->machine->blind[family], since)) ||
+	return likely(is_clear_since(model->source->machine->blind[family], since) &&
+		      !model->source->chose_cpus) ||
 	       model_is_whole_for(model, thread, family, since);
+}
+
+/* Begins and ends alternate, unless a filter on both has kept different ones. */
+static inline void check_pairing(struct model *model, struct thread *thread, bool is_paired)
+{
+	enum family family = model->meaning->family;
+
+	if (likely(!model->source->filtered_ends))
+		return;
+	if (!is_paired && tracked(thread)->paired_families & FAMILY_BIT(family))
+		note_unpaired(model, family);
+	tracked(thread)->paired_families |= FAMILY_BIT(family);
 }
 
 static struct map *class_names(struct model *model)
@@ -112,6 +125,7 @@ void apply_syscall_event(struct model *model, struct thread *thread)
 {
 	struct syscall *call = &thread->syscall;
 
+	check_pairing(model, thread, (model->meaning->term == TERM_SYSCALL_ENTRY) == !call->name);
 	if (model->meaning->term == TERM_SYSCALL_ENTRY) {
 		*call = (struct syscall){ syscall_name(model, thread), model->now.time,
 					  model->now.marks };
@@ -219,8 +233,10 @@ static void enter_interrupt(struct model *model, struct tracked_cpu *own, enum i
 		if (kind == INTERRUPT_SOFT ||
 		    (outer->kind == kind && outer->name == interrupt.name &&
 		     outer->number == interrupt.number &&
-		     (kind == INTERRUPT_HARD || level + 1 == cpu->depth)))
+		     (kind == INTERRUPT_HARD || level + 1 == cpu->depth))) {
 			cpu->depth = level;
+			note_unpaired(model, FAMILY_INTERRUPTS);
+		}
 	}
 	if (cpu->depth == MAX_NESTED_INTERRUPTS) {
 		model->doubts.inconsistencies++;
@@ -253,8 +269,10 @@ static void leave_interrupt(struct model *model, struct tracked_cpu *own, enum i
 
 	while (level && !is_left(model, &cpu->interrupts[level - 1], kind))
 		level--;
-	if (!level)
+	if (!level) {
+		note_unpaired(model, FAMILY_INTERRUPTS);
 		return;
+	}
 	const struct interrupt *interrupt = &cpu->interrupts[--level];
 	int64_t length = subtract_saturating(model->now.time, interrupt->begin);
 
@@ -271,6 +289,37 @@ static void leave_interrupt(struct model *model, struct tracked_cpu *own, enum i
 	}
 	if (kind != INTERRUPT_TIMER)
 		NOTIFY(model, interrupt, &model->now, cpu, interrupt);
+}
+
+/*
+ * Linux never switches inside a hard interrupt, so one that is still open has lost its exit. Under
+ * PREEMPT_RT a softirq runs in a thread, and stops and goes on with it.
+ */
+void switch_interrupts(struct model *model, struct tracked_cpu *own, struct thread *previous,
+		       struct thread *next)
+{
+	struct cpu *cpu = &own->cpu;
+	struct interrupt *resumed = &tracked(next)->preempted_softirq;
+
+	if (model->meaning->flags & MEANS_BARE_METAL)
+		return;
+	if (cpu->depth && cpu->interrupts[0].kind == INTERRUPT_SOFT && previous &&
+	    !previous->is_idle) {
+		struct interrupt *stopped = &tracked(previous)->preempted_softirq;
+
+		*stopped = cpu->interrupts[0];
+		stopped->earlier_ns = add_saturating(
+			stopped->earlier_ns, subtract_saturating(model->now.time, stopped->begin));
+	}
+	cpu->depth = 0;
+	if (resumed->kind && model_kept_in_sight(next, resumed->begin) &&
+	    is_clear_since(own->blind[FAMILY_INTERRUPTS], resumed->begin)) {
+		/* Its delay has been waited out, and would else seem to last until now. */
+		resumed->raised = TIME_MIN;
+		resumed->begin = model->now.time;
+		cpu->interrupts[cpu->depth++] = *resumed;
+	}
+	resumed->kind = INTERRUPT_NONE;
 }
 
 /* Without the kernel's flags, an interrupt that was not recorded passes for a thread's own code. */
@@ -396,6 +445,8 @@ void apply_exit_event(struct model *model, struct thread *thread)
 	/* On x86 KVM's id is the APIC id, which skips numbers in some topologies. */
 	if (!tracked(thread)->has_cpu_number)
 		thread->vcpu = (int32_t)operand(model, OPERAND_VCPU, thread->vcpu);
+	if (term == TERM_VM_EXIT || term == TERM_VM_ENTRY)
+		check_pairing(model, thread, (term == TERM_VM_EXIT) == !exit->reason);
 	if (term == TERM_VM_EXIT)
 		*exit = (struct vm_exit){ exit_reason(model), model->now.time, model->now.marks };
 	if (term != TERM_VM_ENTRY || !exit->reason)

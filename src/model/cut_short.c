@@ -109,10 +109,10 @@ static void plan_ends(struct model *model, const struct track *track, const stru
 					    track_to_timeline(track, track->source->recorded_until),
 					    1));
 		if (ends_in_gap(end) || (is_missing ? end->is_named : ends_in_gap(&ends->any)))
-			vector_push(&model->handovers,
-				    (struct handover){ since, track->index, FAMILY_NONE,
-						       HANDOVER_CPU_ENDS,
-						       (int32_t)(end - ends->cpus.items) });
+			vector_push(
+				&model->handovers,
+				(struct handover){ since, track->index, FAMILY_NONE, HANDOVER_GAP,
+						   (int32_t)(end - ends->cpus.items), TIME_MAX });
 	}
 }
 

@@ -9,19 +9,60 @@ static void add_machine(struct model *model, const struct machine *machine)
 
 	own->machine = machine;
 	for (size_t i = 0; i < FAMILY_COUNT; i++)
-		own->blind[i].until = TIME_MIN;
+		own->blind[i] = NO_BLIND_SPOTS;
+}
+
+static bool chose_cpus(const struct source *source)
+{
+	size_t count = source->recorded_cpus.count;
+
+	return count && (count < source->cpu_count || !source->cpu_count ||
+			 memchr(source->recorded_cpus.items, false, count));
 }
 
 static void add_source(struct model *model, const struct track *track)
 {
+	static const struct source_survey no_survey = { .missing_cpu = NO_ID };
+
 	model->sources[track->index] = (struct tracked_source){
 		.track = track,
 		.machine = &model->machines[track->machine->index],
 		.trusted = FAMILY_BIT(FAMILY_NONE) | FAMILY_BIT(FAMILY_FUNCTIONS),
 		.follows_some_tasks = track->source->coverage == COVERAGE_TASKS,
+		.survey = &no_survey,
+		.chose_cpus = chose_cpus(track->source),
+		.steady = ALL_TIME,
+		.unsteady_ns = UNSTEADY_NS,
 		.userspace_is_foreign = track->is_in_container,
-		.blind = { { TIME_MIN }, { TIME_MIN } },
+		.blind = { NO_BLIND_SPOTS, NO_BLIND_SPOTS },
 	};
+}
+
+static void note_filter(struct tracked_source *source, const struct meaning *meaning)
+{
+	switch (meaning->term) {
+	case TERM_SYSCALL_ENTRY:
+	case TERM_IRQ_ENTRY:
+	case TERM_SOFTIRQ_ENTRY:
+	case TERM_VM_EXIT:
+	case TERM_WAKING:
+	case TERM_WAKEUP:
+		source->filtered_begins |= FAMILY_BIT(meaning->family);
+		break;
+	case TERM_SYSCALL_EXIT:
+	case TERM_IRQ_EXIT:
+	case TERM_SOFTIRQ_EXIT:
+	case TERM_VM_ENTRY:
+	case TERM_SWITCH:
+	case TERM_SWITCH_OUT:
+	case TERM_SWITCH_IN:
+	case TERM_OWN_SWITCH:
+	case TERM_RUNSTATE:
+		source->filtered_ends |= FAMILY_BIT(meaning->family);
+		break;
+	default:
+		break;
+	}
 }
 
 static void add_class(struct model *model, size_t slot)
@@ -31,6 +72,8 @@ static void add_class(struct model *model, size_t slot)
 		&model->sources[model->timeline->slots.items[slot].track->index];
 
 	model->source_of_slot[slot] = source;
+	if (model->timeline->slots.items[slot].class->is_filtered)
+		note_filter(source, meaning);
 	source->declares_switches |= meaning->term == TERM_SWITCH;
 	source->is_bare_metal |= meaning->flags & MEANS_BARE_METAL &&
 				 (meaning->term == TERM_SWITCH || meaning->term == TERM_SWITCH_IN);
@@ -58,8 +101,8 @@ static void revisit_thread(struct follower *follower, const struct track *track,
 	model_revisit_thread(container_of(follower, struct model, follower), track, tid);
 }
 
-struct model *model_create(struct timeline *timeline, const struct vocabulary *vocabulary,
-			   unsigned families, bool for_analysis)
+static struct model *new_model(struct timeline *timeline, const struct vocabulary *vocabulary,
+			       bool explains)
 {
 	struct model *model = xcalloc(1, sizeof(*model));
 	struct arena *arena = &model->arena;
@@ -67,7 +110,7 @@ struct model *model_create(struct timeline *timeline, const struct vocabulary *v
 
 	model->timeline = timeline;
 	model->vocabulary = vocabulary;
-	model->explains = for_analysis;
+	model->explains = explains;
 	model->now.time = TIME_MIN;
 	model->machines = arena_new(arena, struct tracked_machine, tracks);
 	model->sources = arena_new(arena, struct tracked_source, tracks);
@@ -75,11 +118,31 @@ struct model *model_create(struct timeline *timeline, const struct vocabulary *v
 	model->names_of_slot = arena_new(arena, struct map, slots);
 	model->follower.revisit_thread = revisit_thread;
 	timeline_follow(timeline, &model->follower, take_up);
+	model->next_handover_time = TIME_MIN;
+	return model;
+}
+
+struct model *model_create(struct timeline *timeline, const struct vocabulary *vocabulary,
+			   unsigned families, bool for_analysis)
+{
+	struct model *model = new_model(timeline, vocabulary, for_analysis);
+
 	vector_for_each(track, &timeline->tracks)
 		if (for_analysis)
-			plan_cpu_ends(model, track);
+			plan_coverage(model, track);
 	model_follow(model, families | FAMILY_BIT(FAMILY_SCHEDULER));
-	model->next_handover_time = TIME_MIN;
+	return model;
+}
+
+struct model *model_create_for_survey(struct timeline *timeline,
+				      const struct vocabulary *vocabulary,
+				      struct findings *findings)
+{
+	struct model *model = new_model(timeline, vocabulary, false);
+
+	model->findings = findings;
+	plan_coverage(model, &timeline->tracks.items[findings->track->index]);
+	model_follow(model, ALL_FAMILIES);
 	return model;
 }
 
@@ -240,6 +303,25 @@ static inline struct thread *known_thread(const struct model *model, const struc
 		       : NULL;
 }
 
+/* Every event of the scheduler's source shows that its CPU and its thread are being recorded. */
+static inline void hear(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+{
+	enum term term = model->meaning->term;
+
+	/* perf gives a wake-up to the woken thread's recording too, whoever the waker is. */
+	if (thread && term != TERM_WAKING && term != TERM_WAKEUP)
+		tracked(thread)->is_followed = true;
+	/* Bookkeeping may carry any CPU's number. */
+	if (!cpu || (!term && model->now.event->class->role != ROLE_EVENT))
+		return;
+	if (unlikely(cpu->heard_at == TIME_MIN))
+		hear_first_event(model, cpu);
+	if (unlikely(thread != cpu->cpu.current) && thread && cpu->cpu.current)
+		check_context(model, thread, cpu);
+	else
+		cpu->heard_at = model->now.time;
+}
+
 struct thread *model_apply(struct model *model, struct event *event, marks_t marks)
 {
 	const struct meaning *meaning = event_meaning(model->vocabulary, event);
@@ -268,10 +350,10 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 
 	if (thread) {
 		tracked(thread)->last_seen = event->time;
-		tracked(thread)->is_exiting |= meaning->flags & MEANS_EXITING;
+		thread->is_exiting |= meaning->flags & MEANS_EXITING;
 	}
-	if (cpu)
-		cpu->is_seen |= !(meaning->flags & MEANS_USERSPACE);
+	if (source->trusted & FAMILY_BIT(FAMILY_SCHEDULER) && !(meaning->flags & MEANS_USERSPACE))
+		hear(model, thread, cpu);
 	if (meaning->term == TERM_SWITCH && cpu)
 		follow_own_switches(model, cpu);
 	if (meaning->term && is_trusted)
@@ -292,19 +374,6 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 	return thread;
 }
 
-static void note_missed_cpus(struct model *model, const struct tracked_machine *machine)
-{
-	vector_for_each(cpu, &machine->cpus) {
-		if (!*cpu || !(*cpu)->is_missed || (*cpu)->is_seen)
-			continue;
-		timeline_note(
-			model->timeline, NOTE_WARNING,
-			"threads were sent to CPUs that have no events, such as CPU %d; their time there is unknown",
-			(*cpu)->cpu.number);
-		return;
-	}
-}
-
 static void note_unreadable(struct model *model)
 {
 	vector_for_each(events, &model->doubts.unreadable)
@@ -318,9 +387,9 @@ void model_finish(struct model *model)
 {
 	if (model->explains)
 		note_unreadable(model);
-	for (size_t i = 0; i < model->timeline->machines.count; i++)
-		note_missed_cpus(model, &model->machines[i]);
 	hand_over_until(model, TIME_MAX);
+	for (size_t i = 0; i < model->timeline->tracks.count && model->explains; i++)
+		note_coverage(model, &model->sources[i]);
 	forget_all_threads(model);
 }
 

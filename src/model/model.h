@@ -2,8 +2,9 @@
  * The model: threads, CPUs and vCPUs, and their states, built from events in time order.
  *
  * It gives each event its thread, and tells observers of each interval as it ends. A vCPU is a
- * thread: under KVM the host's own, under Xen one made for it. An interval that a gap in the trace
- * may have changed is reported as THREAD_UNKNOWN, or not at all, so no latency is invented.
+ * thread: under KVM the host's own, under Xen one made for it. An interval is reported only if the
+ * recording could not have missed an event that would have ended it. Else it is THREAD_UNKNOWN, or
+ * left out, so no latency is invented. coverage.c has those rules.
  */
 #pragma once
 
@@ -56,6 +57,9 @@ struct interrupt {
 	int64_t raised;	   /* Of a softirq; else, or if not seen, TIME_MIN. */
 	uint32_t raiser;   /* The serial of the thread whose own code alone raised it; or 0. */
 	int64_t nested_ns; /* Spent in interrupts of this one. */
+	/* Under PREEMPT_RT a softirq can be preempted. It ran this long before it resumed at
+	 * @begin. */
+	int64_t earlier_ns;
 	marks_t marks;
 };
 
@@ -101,12 +105,17 @@ struct thread {
 	const char *cgroup;  /* The last that it was known to be in, or NULL. */
 	uint32_t serial;     /* From 1. Tells apart the threads that had one id. */
 	uint32_t parent;     /* The serial of the thread that was seen to fork it, or 0. */
+	uint32_t preemptor;  /* If it @was_preempted, the serial of the thread that came next; or 0.
+			      */
 	bool is_idle, is_vcpu;
 	bool is_queued; /* @cpu is known to be the one that it waits for: sched_waking guesses. */
 	bool was_preempted;	 /* It waits since a preemption, rather than a wake-up. */
 	bool is_uninterruptible; /* It is blocked in state D. */
-	bool is_kept;		 /* An observer sets this to use the thread after its death. */
-	struct waker waker;	 /* The wake-up that began this wait, or that ends this sleep. */
+	/* Its state is unknown because it fell asleep, and the recording lacks its wake-up. */
+	bool lacks_wakeup;
+	bool is_exiting;
+	bool is_kept;	    /* An observer sets this to use the thread after its death. */
+	struct waker waker; /* The wake-up that began this wait, or that ends this sleep. */
 	struct syscall syscall;
 	struct vm_exit exit;
 	void *data[MAX_OBSERVERS]; /* By observer.index. */
@@ -167,6 +176,8 @@ struct observer {
 			  const struct interrupt *);
 	/* thread.exit has ended with an entry. */
 	void (*vm_exit)(struct observer *, const struct moment *, struct thread *thread);
+	/* Events are missing from now on, though no event of loss or damage says so. */
+	void (*inferred_gap)(struct observer *, struct span gap);
 	/* The last call for each thread, at its death or at the end. */
 	void (*forget)(struct observer *, struct thread *thread);
 	uint32_t index; /* Set by model_observe(). */
@@ -192,17 +203,28 @@ struct model_doubts {
 	uint64_t without_thread;  /* Events that mean nothing unless their thread is known. */
 	uint64_t foreign_ids;	  /* Userspace events whose thread ids are not the kernel's. */
 	VECTOR(struct unreadable_events) unreadable;
+	/* Places where the events show that some are missing, though no loss was reported. */
+	uint64_t inferred_gaps;
+	bool is_partial; /* Some threads, CPUs or events of a family were filtered out. */
 };
 
 struct model;
 
 /*
  * Follows the scheduler, and @families (FAMILY_BIT of each). Only a model that is @for_analysis
- * looks for where a cut file's CPUs end, and explains its choice of sources in the timeline's
- * notes.
+ * looks ahead for what a recording lacks, and explains that and its choice of sources in the
+ * timeline's notes.
  */
 struct model *model_create(struct timeline *timeline, const struct vocabulary *vocabulary,
 			   unsigned families, bool for_analysis);
+/*
+ * To be fast, model_create() looks ahead only through the start of a large trace that seems whole.
+ * If the pass then finds a gap, it may already have reported intervals that lie in it. So a caller
+ * asks this after the pass, and if it is true, throws its result away and starts again.
+ */
+bool model_must_repeat(struct model *model);
+/* For a caller that cannot start again: looks through all of the traces, before model_create(). */
+void model_survey(struct timeline *timeline, const struct vocabulary *vocabulary);
 /* Adds to its families, before the first event. Observers get no event of any other family. */
 void model_follow(struct model *model, unsigned families);
 void model_observe(struct model *model, struct observer *observer);
@@ -229,7 +251,10 @@ void model_cut_states(struct model *model, int64_t time);
 void model_finish(struct model *model);
 void model_destroy(struct model *model);
 
-/* Whether no event of @family can be missing on @machine from @since until now. */
+/*
+ * Whether no event of @family can be missing on @machine from @since until now. A block request
+ * ends on any CPU and in any thread, so for that family all of those must have been recorded.
+ */
 bool model_is_whole(struct model *model, const struct machine *machine, enum family family,
 		    int64_t since);
 /* The same for the events of one thread, which may have stayed on a CPU that lost none. */
@@ -238,6 +263,14 @@ bool model_is_whole_for(struct model *model, const struct thread *thread, enum f
 /* Since when no switch of @thread's can have been missed, if it kept to @cpu; or TIME_MAX. */
 int64_t model_watched_since(struct model *model, const struct thread *thread,
 			    const struct cpu *cpu);
+/*
+ * In observer.state: the part of the interval in which @thread may have waited for a CPU without
+ * the recording showing it. It is empty for a thread that the recording does not follow.
+ */
+struct span model_unknown_time(struct model *model, const struct thread *thread,
+			       enum thread_state next, const struct cpu *next_cpu);
+/* Whether nothing shows that @thread has run unrecorded from @since on. */
+bool model_kept_in_sight(const struct thread *thread, int64_t since);
 /* For observers that pair events themselves: whether @track lost nothing from @since on. */
 bool model_track_is_whole(struct model *model, const struct track *track, bool userspace,
 			  int64_t since);
@@ -248,8 +281,8 @@ bool model_saw_all_cpus(struct model *model, const struct track *track);
 /* Calls @visit for each thread that has an id now, in no order. It must not add any. */
 void model_visit_threads(struct model *model, void (*visit)(void *context, struct thread *thread),
 			 void *context);
-/* Whether nothing so far casts doubt on the state that @track left @thread in. Later events may. */
-bool model_believes(struct model *model, const struct track *track, const struct thread *thread);
+/* Whether nothing so far casts doubt on @thread's state lasting until @time. Later events may. */
+bool model_believes(struct model *model, const struct thread *thread, int64_t time);
 
 /* Whether @thread was seen to die, or to begin its exit. */
 bool thread_has_ended(const struct thread *thread);

@@ -4,7 +4,7 @@
 enum {
 	TASK_UNINTERRUPTIBLE = 0x2,
 	TASK_NOLOAD = 0x400, /* With the above, an idle sleep. */
-	REPEAT_NS = 100000,  /* A tracepoint that was enabled twice repeats itself sooner. */
+	NO_FLAGS = -1,
 	XEN_RUNNING = 0,
 	XEN_RUNNABLE = 1,
 };
@@ -20,14 +20,14 @@ static struct thread *named_operand(struct model *model, enum operand tid, enum 
 	return thread;
 }
 
-static void apply_switch_out(struct model *model, struct tracked_cpu *cpu)
+static struct thread *apply_switch_out(struct model *model, struct tracked_cpu *cpu)
 {
 	const struct meaning *meaning = model->meaning;
 	struct thread *thread = named_operand(model, OPERAND_TID, OPERAND_COMM, cpu);
 	uint64_t state = operand(model, OPERAND_STATE, 0);
 
 	if (!thread)
-		return;
+		return NULL;
 	/* The idle thread never sleeps. A live source could not be sampled for this beforehand. */
 	if (unlikely(state == 1 && thread->is_idle && model->source->track->source->live))
 		model->source->shifts_states = true;
@@ -40,6 +40,7 @@ static void apply_switch_out(struct model *model, struct tracked_cpu *cpu)
 	thread->is_uninterruptible =
 		(state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE &&
 		!(meaning->flags & MEANS_BARE_METAL);
+	return thread;
 }
 
 static void apply_switch(struct model *model, struct tracked_cpu *cpu)
@@ -48,13 +49,23 @@ static void apply_switch(struct model *model, struct tracked_cpu *cpu)
 
 	/* A tracepoint that was enabled twice says everything twice. */
 	if (unlikely(current && current->tid != operand(model, OPERAND_TID, NO_ID)) &&
-	    current->tid == operand(model, OPERAND_NEXT_TID, NO_ID))
+	    current->tid == operand(model, OPERAND_NEXT_TID, NO_ID) &&
+	    subtract_saturating(model->now.time, current->since) <= INSTANT_NS)
 		return;
-	apply_switch_out(model, cpu);
+	struct thread *previous = apply_switch_out(model, cpu);
 	struct thread *next = named_operand(model, OPERAND_NEXT_TID, OPERAND_NEXT_COMM, cpu);
 
+	if (!next)
+		return;
+	if (previous) {
+		previous->preemptor = next->is_idle ? 0 : next->serial;
+		if (unlikely(model->findings))
+			survey_switch(model->findings, previous->tid, next->tid);
+	}
+	if (cpu && unlikely(cpu->cpu.depth || tracked(next)->preempted_softirq.kind))
+		switch_interrupts(model, cpu, previous, next);
 	/* A recording of some tasks will not show the end of another's turn. */
-	if (next && (!model->source->follows_some_tasks || tracked(next)->last_seen != TIME_MIN))
+	if (likely(!model->source->follows_some_tasks) || is_followed(model, next))
 		switch_in(model, next, cpu);
 }
 
@@ -70,22 +81,41 @@ static void apply_own_switch(struct model *model, struct thread *thread, struct 
 			   operand(model, OPERAND_STATE, 0) ? THREAD_WAITING : THREAD_BLOCKED);
 }
 
+/*
+ * The recorded interrupt that the event is in, or NULL. An exit may be missing, as irq_work_exit
+ * always is under perf, so the kernel's @flags have the last word.
+ */
+static const struct interrupt *innermost_interrupt(struct cpu *cpu, int64_t flags)
+{
+	if (flags != NO_FLAGS && !(flags & (TRACE_FLAG_HARDIRQ | TRACE_FLAG_SOFTIRQ)))
+		return NULL;
+	while (flags != NO_FLAGS && !(flags & TRACE_FLAG_HARDIRQ) && cpu->depth &&
+	       cpu->interrupts[cpu->depth - 1].kind == INTERRUPT_HARD)
+		cpu->depth--;
+	if (!cpu->depth)
+		return NULL;
+	const struct interrupt *innermost = &cpu->interrupts[cpu->depth - 1];
+
+	/* An interrupt that was not recorded may have come on top of a softirq that was. */
+	return flags != NO_FLAGS && flags & TRACE_FLAG_HARDIRQ && innermost->kind == INTERRUPT_SOFT
+		       ? NULL
+		       : innermost;
+}
+
 static struct waker describe_waker(const struct model *model, const struct thread *thread,
-				   const struct tracked_cpu *cpu)
+				   struct tracked_cpu *cpu)
 {
 	struct waker waker = { model->now.time, thread && !thread->is_idle ? thread->serial : 0 };
-	uint64_t flags = context_or(model->meaning, model->now.event, CONTEXT_FLAGS, 0);
+	int64_t flags = context_or(model->meaning, model->now.event, CONTEXT_FLAGS, NO_FLAGS);
 
-	if (flags & (TRACE_FLAG_HARDIRQ | TRACE_FLAG_SOFTIRQ))
+	if (flags != NO_FLAGS && flags & (TRACE_FLAG_HARDIRQ | TRACE_FLAG_SOFTIRQ))
 		waker.context = flags & TRACE_FLAG_HARDIRQ ? INTERRUPT_HARD : INTERRUPT_SOFT;
 	else if (thread && thread->is_idle)
 		waker.context = INTERRUPT_HARD;
-	if (!cpu || !cpu->cpu.depth)
-		return waker;
-	const struct interrupt *innermost = &cpu->cpu.interrupts[cpu->cpu.depth - 1];
+	const struct interrupt *innermost =
+		cpu && cpu->cpu.depth ? innermost_interrupt(&cpu->cpu, flags) : NULL;
 
-	/* An interrupt that was not recorded may have come on top of a softirq that was. */
-	if (waker.context == INTERRUPT_HARD && flags && innermost->kind == INTERRUPT_SOFT)
+	if (!innermost)
 		return waker;
 	/* Over the loopback or a veth, a sender delivers its own packet. */
 	if (innermost->kind == INTERRUPT_SOFT && innermost->number == SOFTIRQ_NET_RX &&
@@ -97,6 +127,19 @@ static struct waker describe_waker(const struct model *model, const struct threa
 	return waker;
 }
 
+/*
+ * Only a sleeper is woken, with sched_waking and then sched_wakeup. So if one of those comes again
+ * in one wait, the thread has run unseen. Small kernels may make a ready thread ready again.
+ */
+static bool is_woken_again(const struct model *model, const struct thread *thread, bool is_done)
+{
+	const struct tracked_thread *own = tracked(thread);
+
+	return (is_done ? own->wakeups & 2 : own->wakeups) &&
+	       subtract_saturating(model->now.time, own->woken_at) > INSTANT_NS &&
+	       !(model->meaning->flags & MEANS_BARE_METAL);
+}
+
 static void apply_wake(struct model *model, const struct thread *waker, struct tracked_cpu *cpu)
 {
 	struct thread *thread = named_operand(model, OPERAND_TID, OPERAND_COMM, NULL);
@@ -105,13 +148,10 @@ static void apply_wake(struct model *model, const struct thread *waker, struct t
 
 	if (!thread || thread->is_idle)
 		return;
-	if (thread->is_queued)
-		suspect_absence(model, thread);
-	/* Only a sleeper is woken, so since its wake-up it has run unseen. */
-	if (thread->state == THREAD_WAITING && !thread->was_preempted && !is_done &&
-	    subtract_saturating(model->now.time, thread->since) > REPEAT_NS)
+	if (thread->state == THREAD_WAITING && is_woken_again(model, thread, is_done))
 		disbelieve(model, thread, NULL);
 	if (thread->state == THREAD_RUNNING) {
+		send_to_cpu(model, thread, tracked_cpu(thread->cpu));
 		/* It may be on its way to sleep. If it has not got there by the wake-up, it won't.
 		 */
 		thread->waker = describe_waker(model, waker, cpu);
@@ -125,6 +165,8 @@ static void apply_wake(struct model *model, const struct thread *waker, struct t
 			thread->waker = describe_waker(model, waker, cpu);
 		wake_thread(model, thread, target);
 	}
+	tracked(thread)->wakeups |= 1 << is_done;
+	tracked(thread)->woken_at = model->now.time;
 }
 
 static void apply_runstate(struct model *model, const struct thread *running,
@@ -195,8 +237,13 @@ void apply_scheduler_event(struct model *model, struct thread *thread, struct tr
 		break;
 	case TERM_MIGRATE:
 		thread = find_thread(model, (int32_t)operand(model, OPERAND_TID, NO_ID), NULL);
-		if (thread && thread->is_queued)
-			suspect_absence(model, thread);
+		/* It may be coming back from a CPU that is not recorded. */
+		if (thread && thread->state == THREAD_WAITING && thread->is_queued &&
+		    lacks_cpus(model->source) &&
+		    subtract_saturating(model->now.time, thread->since) > INSTANT_NS) {
+			thread->state = THREAD_UNKNOWN;
+			lose_sight(model, thread);
+		}
 		if (thread && thread->state == THREAD_WAITING)
 			requeue_thread(model, thread,
 				       find_cpu(model, operand(model, OPERAND_CPU, NO_ID)));

@@ -1,12 +1,24 @@
 /* What the files of the model share. */
 #pragma once
 
+#include "base/units.h"
 #include "model/model.h"
 
 /* Where events may be missing. */
 struct blind_spots {
-	int64_t until;	  /* The end of the latest gap that has one. */
-	uint32_t ongoing; /* Gaps that last until their stream goes on. */
+	int64_t until;	   /* The end of the latest gap that has one. */
+	uint32_t ongoing;  /* Gaps that last until their stream goes on. */
+	struct span clear; /* The last stretch between two gaps. */
+};
+
+#define NO_BLIND_SPOTS ((struct blind_spots){ TIME_MIN, .clear = { TIME_MAX, TIME_MIN } })
+
+enum {
+	/* No thread runs and comes back sooner. A tracepoint that is enabled twice repeats sooner.
+	 */
+	INSTANT_NS = 100 * NS_PER_US,
+	/* A tracer starts or stops on all CPUs within this time. */
+	UNSTEADY_NS = 20 * NS_PER_MS,
 };
 
 static inline bool is_clear_since(struct blind_spots spots, int64_t since)
@@ -28,10 +40,17 @@ struct tracked_thread {
 	char recorded_comm[COMM_SIZE]; /* The last name's bytes, to skip interning it again. */
 	int64_t record_expires;	       /* When its source has news of its name. */
 	bool is_named_by_kernel;
-	bool is_exiting;
-	bool is_32_bit;	     /* On a 64-bit kernel, so its raw system calls have other numbers. */
-	bool has_cpu_number; /* thread.vcpu is the guest's number for the CPU, not KVM's id. */
-	int64_t last_seen;   /* The latest event in its context, or TIME_MIN. */
+	bool is_32_bit;	  /* On a 64-bit kernel, so its raw system calls have other numbers. */
+	bool is_followed; /* By a recording of some tasks. */
+	uint8_t wakeups;  /* In its present wait: a bit for TERM_WAKING, and one for TERM_WAKEUP. */
+	uint8_t paired_families; /* FAMILY_BIT of each in which it has begun or ended a pair. */
+	bool has_cpu_number;	 /* thread.vcpu is the guest's number for the CPU, not KVM's id. */
+	int64_t last_seen;	 /* The latest event in its context, or TIME_MIN. */
+	int64_t lost_at;  /* The latest moment at which it may have run unseen, or TIME_MIN. */
+	int64_t woken_at; /* The time of the last of @wakeups. */
+	/* Of its present wait: the CPU's last event before, and when the CPU next went idle. */
+	int64_t cpu_heard_at, passed_over_at;
+	struct interrupt preempted_softirq; /* Its kind is INTERRUPT_NONE if there is none. */
 	bool is_mapped;
 	int32_t inner_tid; /* In a container; else NO_ID. */
 	uint32_t namespace;
@@ -43,10 +62,13 @@ struct tracked_cpu {
 	struct cpu cpu;
 	struct tracked_thread *idle;
 	struct tracked_thread *unnamed; /* Whoever runs here before the first switch. */
-	struct tracked_thread *waiters; /* vCPUs only. */
+	struct tracked_thread *waiters; /* vCPUs; in a survey, all since it last went idle. */
 	bool has_switched;
-	bool is_seen,
-		is_missed; /* A kernel event was on it; before that, a thread was sent to it. */
+	bool is_missed;	      /* A thread was sent to it, and it has had no event yet. */
+	int64_t heard_at;     /* Its last event, or TIME_MIN. */
+	int64_t went_idle_at; /* Its last switch to the idle thread, or TIME_MIN. */
+	int64_t called_at;    /* If after @heard_at: since when a thread has been waiting for it. */
+	uint32_t caller;      /* That thread's serial, if its wake-up only guessed at the CPU. */
 	int64_t recorded_since; /* TIME_MAX until it is first needed. */
 	int64_t raised[SOFTIRQ_COUNT];
 	uint32_t raisers[SOFTIRQ_COUNT];
@@ -57,13 +79,18 @@ struct tracked_machine {
 	const struct machine *machine;
 	unsigned covered;   /* FAMILY_BIT of each family that some source is trusted for. */
 	struct map threads; /* By tid, or by Xen's domain and vCPU. */
-	size_t sweep_at;  /* The number of threads at which a live model next looks for the gone. */
-	bool misses_cpus; /* A thread was sent to one that had no events. */
-	struct map witnesses;	  /* The track that gives the events of a name. */
-	struct map inner_threads; /* By namespace and inner tid. */
+	size_t sweep_at; /* The number of threads at which a live model next looks for the gone. */
+	struct tracked_source *scheduler; /* The source of its switches, now or last; or NULL. */
+	bool misses_block_events;	  /* Their source lacks some threads or CPUs. */
+	struct map witnesses;		  /* The track that gives the events of a name. */
+	struct map inner_threads;	  /* By namespace and inner tid. */
 	VECTOR(struct tracked_cpu *) cpus;
 	struct blind_spots blind[FAMILY_COUNT];
+	uint32_t everywhere[FAMILY_COUNT]; /* Of the ongoing gaps, those that are on every CPU. */
 };
+
+#define NO_STREAM UINT32_MAX
+#define ANY_STREAM_OF_CPU (UINT32_MAX - 1)
 
 /* A gap whose end is the next event of its stream. */
 struct open_gap {
@@ -71,6 +98,7 @@ struct open_gap {
 	int32_t cpu;
 	unsigned families;
 	bool userspace;
+	size_t finding; /* In a survey, 1 + its index among the inferred gaps; else 0. */
 };
 
 struct tracked_source {
@@ -79,7 +107,21 @@ struct tracked_source {
 	unsigned trusted; /* The families that come from it now, and always FAMILY_NONE. */
 	unsigned planned; /* The families that a live source has been given, and has not handed
 			     back. */
+	const struct source_survey *survey; /* Never NULL. */
 	bool follows_some_tasks;
+	bool chose_cpus;	  /* It says so itself, or its survey found that. */
+	uint32_t missed_cpus;	  /* How many have tracked_cpu.is_missed. */
+	unsigned filtered_ends;	  /* FAMILY_BIT of each in which a filter hid events that end
+				     intervals. */
+	unsigned filtered_begins; /* The same for those that begin them. */
+	bool has_foreign_tids;	  /* Its events' own ids are a container's, unlike its switches'. */
+	/* What this pass found and its survey did not: gaps, and a CPU with no events at all. */
+	uint64_t new_gaps;
+	bool has_silent_cpu;
+	uint64_t missed_wakeups;
+	/* Tracers start and stop CPU by CPU, so they contradict themselves outside this. */
+	struct span steady;
+	int64_t unsteady_ns; /* How long that takes. */
 	bool declares_switches;
 	bool is_bare_metal; /* Thread 0 is not idle, and no CPU means CPU 0. */
 	bool has_switched;
@@ -94,16 +136,30 @@ struct tracked_source {
 enum handover_kind {
 	HANDOVER_ENDS,
 	HANDOVER_BEGINS,
-	HANDOVER_CPU_ENDS,
+	HANDOVER_GAP,
 };
 
-/* From @time on, a source is or is not trusted for a family, or has no more of one CPU. */
+/* From @time on, a source is or is not trusted for a family, or lacks a CPU until @end. */
 struct handover {
 	int64_t time;
 	uint32_t track;
 	enum family family;
 	enum handover_kind kind;
 	int32_t cpu;
+	int64_t end;
+};
+
+/* What a survey has found so far. */
+struct findings {
+	struct source_survey *survey;
+	const struct track *track;
+	/* By tid, the threads that left a CPU unseen, and those that came to one unseen. */
+	struct map left_unseen, came_unseen;
+	/* Those seen to leave a CPU, and those seen to switch with one of the above. */
+	struct map seen_leaving, partners;
+	uint64_t broken_chains;
+	struct span silence; /* Of all CPUs at once: the longest of late. */
+	unsigned unpaired;   /* FAMILY_BIT of each in which a begin or an end had no partner. */
 };
 
 /* The dead stay known for a while, since another tracer may still speak of them. */
@@ -117,6 +173,7 @@ struct model {
 	const struct vocabulary *vocabulary;
 	unsigned families;
 	bool explains;
+	struct findings *findings; /* If this model only surveys a source. */
 	struct tracked_machine *machines;
 	struct tracked_source *sources;
 	struct tracked_source **source_of_slot;
@@ -230,8 +287,8 @@ void change_state(struct model *model, struct thread *thread, enum thread_state 
 		  struct tracked_cpu *cpu);
 void vacate_cpu(struct model *model, struct tracked_cpu *cpu);
 void notice_running(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
-void disbelieve(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
-void suspect_absence(struct model *model, struct thread *thread);
+/* Reports the state as having lasted until the earlier @time. From then on it is unknown. */
+void cut_state_at(struct model *model, struct thread *thread, int64_t time);
 struct thread *living_thread(struct model *model, struct thread *thread);
 void switch_out(struct model *model, struct thread *thread, struct tracked_cpu *cpu,
 		enum thread_state next);
@@ -246,13 +303,72 @@ void apply_scheduler_event(struct model *model, struct thread *thread, struct tr
 /* activities.c: system calls, interrupts and VM exits. */
 void apply_syscall_event(struct model *model, struct thread *thread);
 void apply_interrupt_event(struct model *model, struct tracked_cpu *cpu);
+void switch_interrupts(struct model *model, struct tracked_cpu *cpu, struct thread *previous,
+		       struct thread *next);
 enum cause interrupt_cause(const struct interrupt *interrupt);
 void apply_exit_event(struct model *model, struct thread *thread);
 
-/* trust.c: which source is believed, and where none can be. */
-void plan_cpu_ends(struct model *model, struct track *track); /* In cut_short.c. */
+/* trust.c: which source is believed for each family. */
+extern const char *const family_names[FAMILY_COUNT];
 void plan_live_tenures(struct model *model);
 void hand_over_until(struct model *model, int64_t time);
+
+/* gaps.c: where events are missing. */
 void apply_gap(struct model *model, const struct event *event);
 void apply_unreadable(struct model *model, struct tracked_cpu *cpu);
+/* @span may have begun before now. If @is_open, the gap lasts until gap.stream goes on. */
+void begin_gap(struct model *model, struct open_gap gap, struct span span, bool is_open);
 void close_open_gaps(struct model *model, const struct event *event);
+/* On every CPU if @cpu_number is NO_ID. @ongoing is added to the count of the open gaps. */
+void blind(struct model *model, int32_t cpu_number, unsigned families, struct span span,
+	   int ongoing);
+void forget_cpu(struct model *model, struct tracked_cpu *cpu, unsigned families);
+
+/* coverage.c: whether a state can be believed. */
+bool is_followed(const struct model *model, const struct thread *thread);
+/* @next_cpu is where the event that ends the state puts the thread. @is_open if none does. */
+int64_t known_until(struct model *model, const struct thread *thread, int64_t now,
+		    const struct tracked_cpu *next_cpu, bool is_open);
+bool predates_cpu(const struct model *model, const struct thread *thread, struct tracked_cpu *cpu);
+int64_t last_event_on(const struct tracked_source *source, const struct tracked_cpu *cpu);
+bool sees_wakeups(const struct model *model, const struct tracked_source *source);
+const struct cpu_start *find_cpu_start(const struct track *track, int32_t number);
+
+static inline bool lacks_cpus(const struct tracked_source *source)
+{
+	return source->chose_cpus || source->missed_cpus;
+}
+
+/* evidence.c: what contradictions show about the recording. */
+void hear_first_event(struct model *model, struct tracked_cpu *cpu);
+void check_context(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
+void break_chain(struct model *model, struct tracked_cpu *cpu, struct thread *arrival);
+void disbelieve(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
+void lose_sight(struct model *model, struct thread *thread);
+/* Returns whether @thread has gone to a CPU that is not recorded. */
+bool send_to_cpu(struct model *model, struct thread *thread, struct tracked_cpu *target);
+void leave_cpu(struct model *model, const struct thread *thread);
+void note_missed_wakeup(struct model *model);
+void find_silent_cpus(struct model *model);
+void note_unpaired(struct model *model, enum family family);
+
+/* survey.c and cut_short.c: looking ahead. */
+struct model *model_create_for_survey(struct timeline *timeline,
+				      const struct vocabulary *vocabulary,
+				      struct findings *findings); /* In model.c. */
+void plan_coverage(struct model *model, struct track *track);
+void plan_cpu_ends(struct model *model, struct track *track);
+void survey_switch(struct findings *findings, int32_t previous, int32_t next);
+void note_coverage(struct model *model, struct tracked_source *source);
+
+/* A set of threads, by tid. */
+static inline void add_tid(struct map *set, int32_t tid)
+{
+	if (tid != NO_ID)
+		map_put(set, (uint32_t)tid, set);
+}
+
+static inline bool has_tid(const struct map *set, int32_t tid)
+{
+	return map_get(set, (uint32_t)tid);
+}

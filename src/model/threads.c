@@ -25,10 +25,12 @@ struct tracked_cpu *add_cpu(struct model *model, struct tracked_machine *machine
 	cpu->cpu.number = number;
 	cpu->cpu.machine = machine->machine;
 	cpu->recorded_since = TIME_MAX;
+	cpu->heard_at = cpu->went_idle_at = cpu->called_at = TIME_MIN;
 	for (size_t i = 0; i < SOFTIRQ_COUNT; i++)
 		cpu->raised[i] = TIME_MIN;
 	for (size_t i = 0; i < FAMILY_COUNT; i++)
-		cpu->blind[i].until = machine->blind[i].until;
+		cpu->blind[i] = (struct blind_spots){ machine->blind[i].until,
+						      machine->everywhere[i], EMPTY_SPAN };
 	while (machine->cpus.count <= (size_t)number)
 		vector_add(&machine->cpus);
 	return machine->cpus.items[number] = cpu;
@@ -220,7 +222,7 @@ struct thread *add_thread(struct model *model, uint64_t key, int32_t tid)
 				   .waker.time = TIME_MIN };
 	own->key = key;
 	own->is_mapped = true;
-	own->last_seen = TIME_MIN;
+	own->last_seen = own->lost_at = TIME_MIN;
 	own->inner_tid = NO_ID;
 	own->record_expires = TIME_MAX;
 	map_put(&machine->threads, key, own);
@@ -271,7 +273,7 @@ struct thread *xen_vcpu(struct model *model, const struct field *field, struct v
 
 bool thread_has_ended(const struct thread *thread)
 {
-	return thread->state == THREAD_DEAD || tracked(thread)->is_exiting;
+	return thread->state == THREAD_DEAD || thread->is_exiting;
 }
 
 struct thread *model_find_thread(struct model *model, const struct machine *machine, int32_t tid)

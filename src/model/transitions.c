@@ -1,4 +1,4 @@
-/* How threads change state, and when the state that ends can be believed. */
+/* How threads change state, and who holds the CPUs that they wait for. */
 #include "model/state.h"
 
 static void report_holder(struct model *model, struct tracked_thread *waiter)
@@ -11,9 +11,21 @@ static void report_holder(struct model *model, struct tracked_thread *waiter)
 
 static void set_current(struct model *model, struct tracked_cpu *cpu, struct thread *thread)
 {
-	for (struct tracked_thread *waiter = cpu->waiters; waiter; waiter = waiter->next_waiter)
-		report_holder(model, waiter);
+	if (unlikely(cpu->waiters) && model->reports_holders)
+		for (struct tracked_thread *waiter = cpu->waiters; waiter;
+		     waiter = waiter->next_waiter)
+			report_holder(model, waiter);
 	cpu->cpu.current = thread;
+}
+
+/* A CPU does not go idle while a thread waits for it, unless that thread is throttled. */
+static void go_idle(struct model *model, struct tracked_cpu *cpu)
+{
+	cpu->went_idle_at = model->now.time;
+	for (; model->findings && cpu->waiters; cpu->waiters = cpu->waiters->next_waiter) {
+		cpu->waiters->passed_over_at = model->now.time;
+		cpu->waiters->waiter_link = NULL;
+	}
 }
 
 static void leave_queue(struct model *model, struct tracked_thread *waiter)
@@ -29,7 +41,11 @@ static void leave_queue(struct model *model, struct tracked_thread *waiter)
 
 static void join_queue(struct model *model, struct tracked_thread *waiter, struct tracked_cpu *cpu)
 {
-	if (likely(!waiter->thread.is_vcpu) || !model->reports_holders || !cpu)
+	if (!cpu)
+		return;
+	waiter->cpu_heard_at = cpu->heard_at;
+	waiter->passed_over_at = TIME_MAX;
+	if (likely(!model->findings && !(waiter->thread.is_vcpu && model->reports_holders)))
 		return;
 	waiter->held_since = model->now.time;
 	waiter->next_waiter = cpu->waiters;
@@ -37,64 +53,6 @@ static void join_queue(struct model *model, struct tracked_thread *waiter, struc
 	if (cpu->waiters)
 		cpu->waiters->waiter_link = &waiter->next_waiter;
 	cpu->waiters = waiter;
-}
-
-/* Off a CPU, a thread could have run unseen wherever events are missing. */
-static bool can_be_believed(struct model *model, const struct thread *thread)
-{
-	if (thread->state == THREAD_RUNNING && thread->cpu)
-		return is_clear_since(tracked_cpu(thread->cpu)->blind[FAMILY_SCHEDULER],
-				      thread->since);
-	return is_clear_since(model->machines[thread->machine->index].blind[FAMILY_SCHEDULER],
-			      thread->since);
-}
-
-bool model_believes(struct model *model, const struct track *track, const struct thread *thread)
-{
-	const struct tracked_thread *own = tracked(thread);
-
-	/* A recording of some tasks does not show what becomes of the others that they wake. */
-	if (model->sources[track->index].follows_some_tasks &&
-	    (own->last_seen == TIME_MIN || own->is_exiting))
-		return false;
-	return can_be_believed(model, thread);
-}
-
-static const struct cpu_start *find_cpu_start(const struct track *track, int32_t number)
-{
-	return (size_t)number < track->cpu_starts.count && track->cpu_starts.items[number].is_known
-		       ? &track->cpu_starts.items[number]
-		       : NULL;
-}
-
-/* CPUs start at different times, and the thread may have run on this one before that. */
-static bool predates_cpu(const struct model *model, const struct thread *thread,
-			 struct tracked_cpu *cpu)
-{
-	if (!cpu || likely(thread->since >= cpu->recorded_since) || thread->state == THREAD_RUNNING)
-		return false;
-	const struct cpu_start *start = find_cpu_start(model->source->track, cpu->cpu.number);
-
-	cpu->recorded_since = start && !model->source->follows_some_tasks
-				      ? track_to_timeline(model->source->track, start->time)
-				      : TIME_MIN;
-	return thread->since < cpu->recorded_since;
-}
-
-/* The thread may run unseen, and so leave the call or exit that it is in. */
-static void lose_sight(struct thread *thread)
-{
-	thread->syscall.name = NULL;
-	thread->exit.reason = NULL;
-}
-
-/* Where CPUs are missing, any surprise about a waiting thread means that it has been on one. */
-void suspect_absence(struct model *model, struct thread *thread)
-{
-	if (likely(!model->source->machine->misses_cpus) || thread->state != THREAD_WAITING)
-		return;
-	thread->state = THREAD_UNKNOWN;
-	lose_sight(thread);
 }
 
 /* Running again without a wake-up, where those are recorded, it had been preempted. */
@@ -107,19 +65,58 @@ static enum thread_state settle_off_cpu(const struct model *model, enum thread_s
 		       : THREAD_UNKNOWN;
 }
 
+/* Makes unknown as much of the state that ends now as the recording cannot vouch for. */
+static void doubt_state(struct model *model, struct thread *thread, enum thread_state next,
+			struct tracked_cpu *cpu)
+{
+	bool is_open = next == THREAD_UNKNOWN && !model->now.event;
+	int64_t until = next == THREAD_RUNNING && predates_cpu(model, thread, cpu)
+				? TIME_MIN
+				: known_until(model, thread, model->now.time, cpu, is_open);
+
+	if (likely(until >= model->now.time)) {
+		if (likely(thread->state != THREAD_BLOCKED) ||
+		    !(next == THREAD_RUNNING || (is_open && !sees_wakeups(model, model->source))))
+			return;
+		if (!is_open)
+			note_missed_wakeup(model);
+		thread->lacks_wakeup = true;
+	} else if (until > thread->since) {
+		NOTIFY(model, state,
+		       &((struct moment){ until, 0, model->now.event, model->now.track }), thread,
+		       THREAD_UNKNOWN, NULL);
+		thread->since = until;
+	}
+	model->doubts.cut_by_gaps +=
+		!thread->is_idle &&
+		!model_is_whole(model, thread->machine, FAMILY_SCHEDULER, thread->since);
+	if (until < model->now.time && thread->state != THREAD_RUNNING && lacks_cpus(model->source))
+		lose_sight(model, thread);
+	thread->state = THREAD_UNKNOWN;
+}
+
+/* The usual case, in which an event ends the state and nothing can have been missed. */
+static inline bool is_beyond_doubt(const struct model *model, const struct thread *thread,
+				   enum thread_state next, const struct tracked_cpu *cpu)
+{
+	const struct tracked_source *source = model->source;
+
+	if (next == THREAD_RUNNING &&
+	    (thread->state == THREAD_BLOCKED || (cpu && thread->since < cpu->recorded_since)))
+		return false;
+	return model->now.event && !source->follows_some_tasks && !lacks_cpus(source) &&
+	       is_clear_since(source->machine->blind[FAMILY_SCHEDULER], thread->since);
+}
+
 void change_state(struct model *model, struct thread *thread, enum thread_state next,
 		  struct tracked_cpu *cpu)
 {
 	if (unlikely(thread->state == THREAD_OFF_CPU))
 		thread->state = settle_off_cpu(model, next);
-	if (tracked_cpu(thread->cpu) != cpu)
-		suspect_absence(model, thread);
-	if (next == THREAD_RUNNING && predates_cpu(model, thread, cpu))
-		thread->state = THREAD_UNKNOWN;
-	if (thread->state != THREAD_UNKNOWN && unlikely(!can_be_believed(model, thread))) {
-		model->doubts.cut_by_gaps += !thread->is_idle;
-		thread->state = THREAD_UNKNOWN;
-	}
+	if (thread->state != THREAD_UNKNOWN && unlikely(!is_beyond_doubt(model, thread, next, cpu)))
+		doubt_state(model, thread, next, cpu);
+	if (unlikely(tracked_cpu(thread->cpu) != cpu) && cpu)
+		leave_cpu(model, thread);
 	leave_queue(model, tracked(thread));
 	thread->since = min(thread->since, model->now.time);
 	NOTIFY(model, state, &model->now, thread, next, cpu ? &cpu->cpu : NULL);
@@ -127,6 +124,8 @@ void change_state(struct model *model, struct thread *thread, enum thread_state 
 	if (thread->cpu && thread->cpu->current == thread)
 		set_current(model, tracked_cpu(thread->cpu), NULL);
 	thread->state = next;
+	thread->lacks_wakeup = false;
+	tracked(thread)->wakeups = 0;
 	thread->since = model->now.time;
 	thread->marks = model->now.marks;
 	if (cpu)
@@ -142,16 +141,13 @@ void change_state(struct model *model, struct thread *thread, enum thread_state 
 	}
 }
 
-/* Its state cannot have lasted until now, and nothing says when it ended. */
-void disbelieve(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+void cut_state_at(struct model *model, struct thread *thread, int64_t time)
 {
-	if (thread->state != THREAD_UNKNOWN && !thread->is_idle &&
-	    !model->source->follows_some_tasks && can_be_believed(model, thread) &&
-	    !predates_cpu(model, thread, cpu)) {
-		model->doubts.inconsistencies++;
-		lose_sight(thread);
-	}
-	thread->state = THREAD_UNKNOWN;
+	struct moment now = model->now;
+
+	model->now = (struct moment){ max(thread->since, min(time, now.time)), .track = now.track };
+	change_state(model, thread, THREAD_UNKNOWN, NULL);
+	model->now = now;
 }
 
 void vacate_cpu(struct model *model, struct tracked_cpu *cpu)
@@ -161,27 +157,21 @@ void vacate_cpu(struct model *model, struct tracked_cpu *cpu)
 }
 
 /* A recording of some tasks lets go of one as it exits, before its last switch. */
-static void end_unless_followed(struct model *model, struct thread *thread)
+static bool has_left_recording(const struct model *model, const struct thread *thread)
 {
-	struct moment now = model->now;
-
-	if (!model->source->follows_some_tasks || !tracked(thread)->is_exiting ||
-	    thread->state != THREAD_RUNNING)
-		return;
-	model->now = (struct moment){ max(thread->since, min(tracked(thread)->last_seen, now.time)),
-				      .track = now.track };
-	change_state(model, thread, THREAD_UNKNOWN, NULL);
-	model->now = now;
+	return thread->is_exiting && model->source->follows_some_tasks &&
+	       !model->source->survey->sees_arrivals;
 }
 
-static void evict_stranger(struct model *model, struct tracked_cpu *cpu)
+/* @arrival is on the CPU, though no switch from its last thread was seen. */
+static void evict_stranger(struct model *model, struct tracked_cpu *cpu, struct thread *arrival)
 {
-	if (cpu && unlikely(cpu->cpu.current))
-		end_unless_followed(model, cpu->cpu.current);
-	if (cpu && cpu->cpu.current) {
-		disbelieve(model, cpu->cpu.current, NULL);
-		vacate_cpu(model, cpu);
-	}
+	if (!cpu || likely(!cpu->cpu.current))
+		return;
+	if (has_left_recording(model, cpu->cpu.current))
+		cut_state_at(model, cpu->cpu.current, tracked(cpu->cpu.current)->last_seen);
+	else
+		break_chain(model, cpu, arrival);
 }
 
 /* An id that is heard of after its thread's death is another thread's. */
@@ -218,7 +208,7 @@ void notice_running(struct model *model, struct thread *thread, struct tracked_c
 {
 	if (thread->state == THREAD_DEAD || (thread->state == THREAD_RUNNING && !cpu))
 		return;
-	evict_stranger(model, cpu);
+	evict_stranger(model, cpu, thread);
 	/* A recording of some tasks shows when they sleep, but not what wakes them. */
 	if (thread->state != THREAD_BLOCKED || !model->source->follows_some_tasks)
 		disbelieve(model, thread, cpu);
@@ -265,6 +255,7 @@ void switch_out(struct model *model, struct thread *thread, struct tracked_cpu *
 		return;
 	change_state(model, thread, thread->is_idle ? THREAD_UNKNOWN : next, cpu);
 	thread->was_preempted = thread->is_queued = true;
+	thread->preemptor = 0;
 	if (next != THREAD_BLOCKED)
 		thread->waker.time = TIME_MIN;
 }
@@ -281,26 +272,16 @@ void switch_in(struct model *model, struct thread *thread, struct tracked_cpu *c
 		thread->state = THREAD_WAITING;
 		thread->was_preempted = thread->is_queued = false;
 	}
-	evict_stranger(model, cpu);
+	evict_stranger(model, cpu, thread);
 	mark_switched(model, cpu, NULL);
+	if (thread->is_idle && cpu)
+		go_idle(model, cpu);
 	change_state(model, thread, THREAD_RUNNING, cpu);
-}
-
-/* A recording may leave out some CPUs. Returns whether @thread has gone to one of those. */
-static bool leaves_recording(struct model *model, struct thread *thread, struct tracked_cpu *target)
-{
-	if (!target || likely(target->is_seen) || model->source->follows_some_tasks ||
-	    find_cpu_start(model->source->track, target->cpu.number))
-		return false;
-	target->is_missed = model->source->machine->misses_cpus = true;
-	change_state(model, thread, THREAD_UNKNOWN, target);
-	lose_sight(thread);
-	return true;
 }
 
 void wake_thread(struct model *model, struct thread *thread, struct tracked_cpu *target)
 {
-	if (leaves_recording(model, thread, target))
+	if (send_to_cpu(model, thread, target))
 		return;
 	change_state(model, thread, THREAD_WAITING, target);
 	thread->was_preempted = false;
@@ -309,10 +290,11 @@ void wake_thread(struct model *model, struct thread *thread, struct tracked_cpu 
 
 void requeue_thread(struct model *model, struct thread *thread, struct tracked_cpu *target)
 {
-	if (leaves_recording(model, thread, target))
+	if (send_to_cpu(model, thread, target))
 		return;
 	if (target && &target->cpu != thread->cpu) {
 		NOTIFY(model, requeue, &model->now, thread);
+		leave_cpu(model, thread);
 		leave_queue(model, tracked(thread));
 		thread->cpu = &target->cpu;
 		join_queue(model, tracked(thread), target);
@@ -336,8 +318,22 @@ static void notice_lone_threads(struct model *model, const struct tracked_source
 	}
 }
 
+static void end_state(struct model *model, struct thread *thread)
+{
+	if (has_left_recording(model, thread) && thread->state == THREAD_RUNNING)
+		cut_state_at(model, thread, tracked(thread)->last_seen);
+	else if (has_left_recording(model, thread))
+		thread->state = THREAD_UNKNOWN;
+	else if (thread->state != THREAD_UNKNOWN ||
+		 (thread->cpu && !thread->is_idle && !thread->is_exiting &&
+		  is_followed(model, thread)))
+		change_state(model, thread, THREAD_UNKNOWN, NULL);
+}
+
 void end_scheduling(struct model *model, struct tracked_source *source)
 {
+	if (!source->follows_some_tasks && !source->survey->is_complete)
+		find_silent_cpus(model);
 	if (source->has_switched && !source->follows_some_tasks)
 		notice_lone_threads(model, source);
 	/* The waiters go first, while their CPUs still have holders. */
@@ -345,24 +341,19 @@ void end_scheduling(struct model *model, struct tracked_source *source)
 		map_for_each(entry, &source->machine->threads) {
 			struct thread *thread = entry->value;
 
-			if (thread->state == THREAD_UNKNOWN || thread->state == THREAD_DEAD ||
-			    (thread->state == THREAD_RUNNING) != pass)
-				continue;
-			/* Its return to a CPU would not have been recorded. */
-			if (source->follows_some_tasks && thread->state == THREAD_WAITING &&
-			    tracked(thread)->last_seen == TIME_MIN)
-				thread->state = THREAD_UNKNOWN;
-			end_unless_followed(model, thread);
-			change_state(model, thread, THREAD_UNKNOWN, NULL);
+			if (pass ? thread->state == THREAD_RUNNING
+				 : thread->state != THREAD_RUNNING && thread->state != THREAD_DEAD)
+				end_state(model, thread);
 		}
 }
 
 static void cut_state(struct model *model, struct thread *thread)
 {
-	if (thread->since >= model->now.time || tracked(thread)->is_exiting ||
+	if (thread->since >= model->now.time || thread->is_exiting ||
 	    !(thread->state == THREAD_RUNNING ||
-	      (thread->state == THREAD_BLOCKED && thread->is_vcpu)) ||
-	    !can_be_believed(model, thread))
+	      (thread->state == THREAD_BLOCKED && thread->is_vcpu &&
+	       sees_wakeups(model, model->source))) ||
+	    !model_believes(model, thread, model->now.time))
 		return;
 	NOTIFY(model, state, &model->now, thread, thread->state, thread->cpu);
 	thread->since = model->now.time;

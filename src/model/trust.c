@@ -1,12 +1,11 @@
-/* Which source is believed for each family of events, and where none can be. */
+/* Which source is believed for each family of events, where a machine has several. */
 #include "model/state.h"
 #include "timeline/seek.h"
 
-#define NO_STREAM UINT32_MAX
 /* Most keys are then of threads that have long ended. */
 #define MAX_LIVE_WITNESSES 16384
 
-static const char *const family_names[FAMILY_COUNT] = {
+const char *const family_names[FAMILY_COUNT] = {
 	"scheduler events", "system calls", "interrupts",
 	"block requests",   "VM exits",	    "function calls",
 };
@@ -37,7 +36,7 @@ struct candidate {
 	struct track *track;
 	struct span span;
 	bool *essentials; /* By class. */
-	bool lacks_wakeups;
+	bool follows_some_tasks, lacks_wakeups;
 };
 
 typedef VECTOR(struct candidate) candidate_list;
@@ -47,7 +46,7 @@ static int by_preference(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
 
-	return three_way(a->track->source->coverage == COVERAGE_TASKS, b->track->source->coverage == COVERAGE_TASKS)
+	return three_way(a->follows_some_tasks, b->follows_some_tasks)
 		       ?: three_way(a->lacks_wakeups, b->lacks_wakeups) ?: three_way(a->track->index, b->track->index);
 }
 
@@ -69,7 +68,8 @@ static void find_candidates(struct model *model, const struct machine *machine, 
 		const struct meaning *meanings = model->vocabulary->meanings + track->first_slot;
 		size_t count = track->source->classes.count;
 
-		if (track->machine != machine)
+		if (track->machine != machine ||
+		    (model->findings && track != model->findings->track))
 			continue;
 		bool *essentials = arena_new(&model->arena, bool, count);
 
@@ -78,7 +78,9 @@ static void find_candidates(struct model *model, const struct machine *machine, 
 				meanings[i].family == family && is_essential(meanings[i].term);
 		if (memchr(essentials, true, count))
 			vector_push(candidates,
-				    (struct candidate){ track, track_span(track), essentials });
+				    (struct candidate){
+					    track, track_span(track), essentials,
+					    model->sources[track->index].follows_some_tasks });
 	}
 	if (family == FAMILY_SCHEDULER && candidates->count > 1)
 		vector_for_each(candidate, candidates)
@@ -233,127 +235,23 @@ void model_follow(struct model *model, unsigned families)
 	vector_sort(&model->handovers, by_time);
 }
 
-static void extend(struct blind_spots *spots, int64_t until, int ongoing)
-{
-	spots->until = max(spots->until, until);
-	spots->ongoing += ongoing;
-}
-
-static void blind(struct model *model, int32_t cpu_number, unsigned families, int64_t until,
-		  int ongoing)
-{
-	struct tracked_machine *machine = model->source->machine;
-	struct tracked_cpu *only = find_cpu(model, cpu_number);
-
-	for (enum family family = 0; family < FAMILY_COUNT; family++) {
-		if (!(families & FAMILY_BIT(family)))
-			continue;
-		extend(&machine->blind[family], until, ongoing);
-		if (only)
-			extend(&only->blind[family], until, ongoing);
-		else
-			vector_for_each(cpu, &machine->cpus)
-				if (*cpu)
-					extend(&(*cpu)->blind[family], until, 0);
-	}
-}
-
-static void forget_cpu(struct model *model, struct tracked_cpu *cpu, unsigned families)
-{
-	if (families & FAMILY_BIT(FAMILY_INTERRUPTS))
-		cpu->cpu.depth = 0;
-	if (families & FAMILY_BIT(FAMILY_SCHEDULER))
-		vacate_cpu(model, cpu);
-}
-
-static void close_gap(struct model *model, size_t index)
+static void begin_tenure(struct model *model, enum family family)
 {
 	struct tracked_source *source = model->source;
-	struct open_gap gap = source->open_gaps.items[index];
+	bool is_unusable = source->survey->unusable & FAMILY_BIT(family);
 
-	source->open_gaps.items[index] = source->open_gaps.items[--source->open_gaps.count];
-	extend(&source->blind[gap.userspace], model->now.time, -1);
-	blind(model, gap.cpu, gap.families, model->now.time, -1);
-}
-
-void close_open_gaps(struct model *model, const struct event *event)
-{
-	for (size_t i = model->source->open_gaps.count; i--;)
-		if (model->source->open_gaps.items[i].stream == event->batch->stream)
-			close_gap(model, i);
-}
-
-static void begin_gap(struct model *model, struct open_gap gap, int64_t end, bool is_open)
-{
-	struct tracked_source *source = model->source;
-	struct tracked_cpu *only = find_cpu(model, gap.cpu);
-
-	gap.families = gap.userspace ? 0 : source->trusted & ALL_FAMILIES;
-	vector_for_each(cpu, &source->machine->cpus) {
-		if (!*cpu || (only && *cpu != only) || gap.userspace)
-			continue;
-		forget_cpu(model, *cpu, gap.families);
-		if ((size_t)(*cpu)->cpu.number < source->running.count)
-			source->running.items[(*cpu)->cpu.number] = NO_ID;
-		(*cpu)->has_switched |= !!(gap.families & FAMILY_BIT(FAMILY_SCHEDULER));
-	}
-	/* What began at the gap's first instant began before it. */
-	end = max(end, add_saturating(model->now.time, 1));
-	extend(&source->blind[gap.userspace], end, is_open);
-	blind(model, gap.cpu, gap.families, end, is_open);
-	if (is_open)
-		vector_push(&source->open_gaps, gap);
-}
-
-void apply_gap(struct model *model, const struct event *event)
-{
-	uint32_t stream = event->batch->stream;
-	struct open_gap gap = { stream, event->cpu,
-				.userspace = stream_is_userspace(event->class->source, stream) };
-	int64_t end = event_gap(event).end;
-
-	/* Damage of unknown extent lasts until the stream goes on. */
-	begin_gap(model, gap, end, end == event->time && event->class->role == ROLE_DAMAGE);
-}
-
-static void count_unreadable(struct model *model, const struct event_class *class)
-{
-	vector_for_each(events, &model->doubts.unreadable) {
-		if (events->class->source == class->source &&
-		    !strcmp(events->class->name, class->name)) {
-			events->count++;
-			return;
-		}
-	}
-	vector_push(&model->doubts.unreadable, (struct unreadable_events){ class, 1 });
-}
-
-/* An event that cannot be read is as good as lost, so no interval of its family may span it. */
-void apply_unreadable(struct model *model, struct tracked_cpu *cpu)
-{
-	struct tracked_source *source = model->source;
-	enum term term = model->meaning->intended_term;
-	unsigned family = FAMILY_BIT(intended_family(model->meaning));
-	int64_t end = add_saturating(model->now.time, 1);
-
-	/* Another source gives this family. */
-	if (!(source->trusted & family) && source->machine->covered & family)
-		return;
-	count_unreadable(model, model->now.event->class);
-	/* These neither begin nor end an interval. */
-	if (term == TERM_PORT || term == TERM_MMIO || term == TERM_HYPERCALL)
-		return;
-	if (cpu && term == TERM_SWITCH) {
-		forget_cpu(model, cpu, family & source->trusted);
-		if ((size_t)cpu->cpu.number < source->running.count)
-			source->running.items[cpu->cpu.number] = NO_ID;
-		cpu->has_switched = true;
-	} else if (cpu && family == FAMILY_BIT(FAMILY_INTERRUPTS)) {
-		forget_cpu(model, cpu, family & source->trusted);
-	}
-	if (family == FAMILY_BIT(FAMILY_FUNCTIONS))
-		extend(&source->blind[!!(model->meaning->flags & MEANS_USERSPACE)], end, 0);
-	blind(model, cpu ? cpu->cpu.number : NO_ID, family & source->trusted, end, 0);
+	source->trusted |= FAMILY_BIT(family);
+	source->machine->covered |= FAMILY_BIT(family);
+	if (family == FAMILY_SCHEDULER)
+		source->machine->scheduler = source;
+	if (family == FAMILY_BLOCK)
+		source->machine->misses_block_events =
+			source->follows_some_tasks || source->chose_cpus;
+	blind(model, NO_ID, FAMILY_BIT(family), (struct span){ TIME_MIN, model->now.time },
+	      is_unusable);
+	if (is_unusable)
+		vector_push(&source->open_gaps,
+			    (struct open_gap){ NO_STREAM, NO_ID, FAMILY_BIT(family) });
 }
 
 static void hand_over(struct model *model, const struct handover *handover)
@@ -363,17 +261,22 @@ static void hand_over(struct model *model, const struct handover *handover)
 	unsigned family = FAMILY_BIT(handover->family);
 
 	model->meaning = &nothing;
-	model->now = (struct moment){ handover->time - (handover->kind == HANDOVER_ENDS),
-				      .track = source->track };
-	if (handover->kind == HANDOVER_CPU_ENDS) {
-		begin_gap(model, (struct open_gap){ NO_STREAM, handover->cpu }, handover->time,
-			  true);
+	model->now = (struct moment){ handover->time, .track = source->track };
+	if (handover->kind == HANDOVER_BEGINS) {
+		begin_tenure(model, handover->family);
 		return;
 	}
-	if (handover->kind == HANDOVER_BEGINS) {
-		source->trusted |= family;
-		source->machine->covered |= family;
-		blind(model, NO_ID, family, handover->time, 0);
+	model->now.time = subtract_saturating(handover->time, 1);
+	if (handover->kind == HANDOVER_GAP) {
+		bool is_open = handover->end == TIME_MAX;
+
+		begin_gap(
+			model, (struct open_gap){ NO_STREAM, handover->cpu },
+			(struct span){ model->now.time, is_open ? handover->time : handover->end },
+			is_open);
+		NOTIFY(model, inferred_gap,
+		       span_intersection((struct span){ model->now.time, handover->end },
+					 track_span((struct track *)source->track)));
 		return;
 	}
 	if (handover->family == FAMILY_SCHEDULER)
@@ -382,7 +285,8 @@ static void hand_over(struct model *model, const struct handover *handover)
 		if (*cpu)
 			forget_cpu(model, *cpu, family);
 	vector_for_each(gap, &source->open_gaps) {
-		blind(model, gap->cpu, gap->families & family, handover->time, -1);
+		blind(model, gap->cpu, gap->families & family,
+		      (struct span){ handover->time, handover->time }, -1);
 		gap->families &= ~family;
 	}
 	source->trusted &= ~family;
@@ -401,53 +305,6 @@ void hand_over_until(struct model *model, int64_t time)
 		model->next_handover++;
 		hand_over(model, next);
 	}
-}
-
-bool model_is_whole(struct model *model, const struct machine *machine, enum family family,
-		    int64_t since)
-{
-	return is_clear_since(model->machines[machine->index].blind[family], since);
-}
-
-bool model_is_whole_for(struct model *model, const struct thread *thread, enum family family,
-			int64_t since)
-{
-	if (likely(model_is_whole(model, thread->machine, family, since)))
-		return true;
-	if (thread->state != THREAD_RUNNING || !thread->cpu || thread->since > since)
-		return false;
-	const struct blind_spots *spots = tracked_cpu(thread->cpu)->blind;
-
-	return is_clear_since(spots[family], since) &&
-	       is_clear_since(spots[FAMILY_SCHEDULER], since);
-}
-
-int64_t model_watched_since(struct model *model, const struct thread *thread, const struct cpu *cpu)
-{
-	struct blind_spots spots = model->machines[thread->machine->index].blind[FAMILY_SCHEDULER];
-
-	if (spots.ongoing || model->source->follows_some_tasks || !model->source->declares_switches)
-		return TIME_MAX;
-	return cpu && tracked_cpu(cpu)->recorded_since != TIME_MAX
-		       ? max(spots.until, tracked_cpu(cpu)->recorded_since)
-		       : spots.until;
-}
-
-bool model_track_is_whole(struct model *model, const struct track *track, bool userspace,
-			  int64_t since)
-{
-	return is_clear_since(model->sources[track->index].blind[userspace], since);
-}
-
-bool model_saw_all_cpus(struct model *model, const struct track *track)
-{
-	const struct source *source = track->source;
-
-	vector_for_each(is_recorded, &source->recorded_cpus)
-		if (!*is_recorded)
-			return false;
-	return !model->machines[track->machine->index].misses_cpus &&
-	       (!source->recorded_cpus.count || source->recorded_cpus.count >= source->cpu_count);
 }
 
 bool has_other_witness(struct map *witnesses, uint64_t key, const struct moment *now)

@@ -110,6 +110,9 @@ static void apply_known_phrases(struct vocabulary *vocabulary, const struct even
 			adopt_phrase(vocabulary, meaning, phrase, name);
 			return;
 		}
+		/* An export for LTTng keeps Xen's records, beside switches that say the same. */
+		if (term_definitions[phrase->term].required & 1U << OPERAND_VCPU)
+			continue;
 		meaning->flags |= MEANS_UNREADABLE;
 		meaning->intended_term = phrase->term;
 	}

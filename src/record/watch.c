@@ -115,7 +115,6 @@ static void on_unfinished(void *context, const struct sample *sample)
 static bool find_open(const struct watcher *watcher, struct thread *thread, struct sample *sample)
 {
 	const struct analysis_type *analysis = watcher->condition.subject->analysis;
-	const struct track *track = watcher->watch->timeline->tracks.items;
 	const struct syscall *call = &thread->syscall;
 	const struct vm_exit *exit = &thread->exit;
 
@@ -133,7 +132,7 @@ static bool find_open(const struct watcher *watcher, struct thread *thread, stru
 	}
 	*sample = (struct sample){ { thread->since }, .marks = thread->marks };
 	return analysis == &sched_analysis && thread->state == THREAD_WAITING &&
-	       model_believes(watcher->model, track, thread);
+	       model_believes(watcher->model, thread, watcher->watch->time);
 }
 
 static void check_thread(void *context, struct thread *thread)

@@ -260,6 +260,7 @@ static struct interval_scan *create_scan(const struct sql_context *context,
 	scan->context = context;
 	scan->if_empty = if_empty;
 	scan->query = query_borrow(query);
+	model_survey(query->timeline, query->vocabulary);
 	scan->model = model_create(query->timeline, query->vocabulary, families, true);
 	scan->wanted = xcalloc(query->timeline->slots.count, sizeof(*scan->wanted));
 	scan->now = TIME_MIN;

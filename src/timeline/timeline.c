@@ -57,6 +57,18 @@ struct timeline *timeline_create(source_list *sources, struct pool *pool)
 	return timeline;
 }
 
+void survey_destroy(struct source_survey *survey)
+{
+	if (!survey)
+		return;
+	survey_destroy(survey->older);
+	vector_free(&survey->gaps);
+	vector_free(&survey->last_events);
+	map_free(&survey->followed);
+	map_free(&survey->roamers);
+	free(survey);
+}
+
 void timeline_destroy(struct timeline *timeline)
 {
 	if (!timeline)
@@ -66,6 +78,7 @@ void timeline_destroy(struct timeline *timeline)
 		clock_map_free(&track->map);
 		vector_free(&track->last_gaps);
 		vector_free(&track->cpu_starts);
+		survey_destroy(track->survey);
 	}
 	vector_for_each(source, &timeline->sources)
 		source_destroy(*source);

@@ -11,6 +11,7 @@
 #include "base/progress.h"
 #include "event/source.h"
 #include "timeline/clock_map.h"
+#include "timeline/survey.h"
 
 struct machine {
 	const char *name; /* Unique on the timeline; NULL if nothing names it. */
@@ -50,7 +51,8 @@ struct track {
 	 * for no CPU, and then by CPU. It comes across every gap that ends a stream.
 	 */
 	VECTOR(int64_t) last_gaps;
-	VECTOR(struct cpu_start) cpu_starts; /* By CPU, for those that track_span() came across. */
+	VECTOR(struct cpu_start) cpu_starts;  /* By CPU, for those that track_span() came across. */
+	struct source_survey *_Atomic survey; /* NULL until an analysis needs it. */
 };
 
 /* What is known of a class by its slot, in the place where a hot loop wants it. */

@@ -301,9 +301,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	struct indexer *indexer = indexer_of(observer);
 	struct followed *followed = follow(indexer, thread);
 	struct bar bar = make_bar(indexer, thread->since, now->time, style_of(thread), 0);
-	enum thread_state state = admits(indexer, now, thread, thread->since, thread->marks)
-					  ? thread->state
-					  : THREAD_UNKNOWN;
+	bool is_admitted = admits(indexer, now, thread, thread->since, thread->marks);
+	enum thread_state state = is_admitted ? thread->state : THREAD_UNKNOWN;
 
 	if (state == THREAD_RUNNING) {
 		add_turn(indexer, thread, followed, bar);
@@ -313,9 +312,15 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		if (next == THREAD_WAITING || next == THREAD_RUNNING)
 			name_waker(indexer, thread, &bar);
 		add_bar(indexer, followed->strip, LANE_STATE, bar);
-		if (!now->event)
-			add_unfinished_call(indexer, now, thread, followed->strip);
+	} else if (is_admitted) {
+		struct span unknown = model_unknown_time(indexer->model, thread, next, next_cpu);
+
+		if (!span_is_empty(unknown))
+			add_bar(indexer, followed->strip, LANE_STATE,
+				make_bar(indexer, unknown.begin, unknown.end, STYLE_UNKNOWN, 0));
 	}
+	if (is_admitted && !now->event && (state == THREAD_BLOCKED || thread->lacks_wakeup))
+		add_unfinished_call(indexer, now, thread, followed->strip);
 	memset(&followed->thief, 0, sizeof(followed->thief));
 }
 
@@ -443,6 +448,14 @@ static void on_forget(struct observer *observer, struct thread *thread)
 	thread->data[observer->index] = NULL;
 }
 
+static void on_inferred_gap(struct observer *observer, struct span gap)
+{
+	struct index *index = indexer_of(observer)->index;
+
+	density_add_hole(&index->density, (struct hole){ since_origin(index->origin, gap.begin),
+							 since_origin(index->origin, gap.end) });
+}
+
 struct error *indexer_open(struct query *query, struct index *index, string_list spans,
 			   const char *match, struct indexer **opened)
 {
@@ -454,6 +467,7 @@ struct error *indexer_open(struct query *query, struct index *index, string_list
 					       .syscall = on_syscall,
 					       .interrupt = on_interrupt,
 					       .vm_exit = on_vm_exit,
+					       .inferred_gap = on_inferred_gap,
 					       .forget = on_forget };
 	indexer->query = query;
 	indexer->index = index;
@@ -526,7 +540,8 @@ bool indexer_peek(struct indexer *indexer, const struct strip *strip, struct bar
 	const struct thread *thread = cpu ? cpu->cpu->current : strip->thread;
 
 	if (!thread || indexer->query->filter ||
-	    !model_is_whole(indexer->model, thread->machine, FAMILY_SCHEDULER, thread->since))
+	    !model_believes(indexer->model, thread,
+			    add_saturating(indexer->index->origin, indexer->index->reached)))
 		return false;
 	*bar = (struct bar){ since_origin(indexer->index->origin, thread->since),
 			     indexer->index->reached,
@@ -559,12 +574,15 @@ static void note_omissions(struct indexer *indexer)
 			      MAX_SPAN_DEPTH, (size_t)indexer->omitted_spans);
 }
 
-void indexer_close(struct indexer *indexer)
+bool indexer_close(struct indexer *indexer, bool is_whole)
 {
+	bool must_repeat = false;
+
 	if (indexer->pass) {
 		release_slice(indexer);
 		pass_close(indexer->pass);
 		note_omissions(indexer);
+		must_repeat = is_whole && model_must_repeat(indexer->model);
 	}
 	span_matcher_destroy(indexer->matcher);
 	model_destroy(indexer->model);
@@ -577,4 +595,5 @@ void indexer_close(struct indexer *indexer)
 	vector_free(&indexer->by_serial);
 	arena_free(&indexer->arena);
 	free(indexer);
+	return must_repeat;
 }

@@ -13,4 +13,5 @@ const struct slice *indexer_step(struct indexer *indexer);
 /* The state that @strip is in, up to now, if that is known. A later event may yet disprove it. */
 bool indexer_peek(struct indexer *indexer, const struct strip *strip, struct bar *bar);
 /* Seals every lane. What was doubtful or left out goes in the timeline's notes. */
-void indexer_close(struct indexer *indexer);
+/* Returns whether an index that @is_whole must be made again: see model_must_repeat(). */
+bool indexer_close(struct indexer *indexer, bool is_whole);

@@ -35,8 +35,8 @@ struct growth {
 
 static inline int64_t weight(const struct bar *bar)
 {
-	bool is_rest =
-		bar->style == STYLE_BLOCKED || bar->style == STYLE_IDLE || bar->style == STYLE_HALT;
+	bool is_rest = bar->style == STYLE_UNKNOWN || bar->style == STYLE_BLOCKED ||
+		       bar->style == STYLE_IDLE || bar->style == STYLE_HALT;
 
 	return (bar->end - bar->begin) / (is_rest ? REST_DISCOUNT : 1);
 }

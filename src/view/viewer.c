@@ -54,6 +54,7 @@ static struct error *begin_index(struct viewer *viewer)
 	index_destroy(viewer->index);
 	viewer->index = index_create(viewer->query->timeline, viewer->origin, vault);
 	viewer->index->version = version + 1;
+	viewer->earlier_notes = viewer->query->timeline->notes.count;
 	return indexer_open(viewer->query, viewer->index, viewer->options.spans,
 			    viewer->options.match, &viewer->indexer);
 }
@@ -74,9 +75,13 @@ static void note_shortage(struct viewer *viewer)
 
 static void end_index(struct viewer *viewer, bool is_whole)
 {
-	indexer_close(viewer->indexer);
+	viewer->is_mending = indexer_close(viewer->indexer, is_whole);
 	viewer->indexer = NULL;
-	viewer->is_mending = false;
+	if (viewer->is_mending) {
+		viewer->query->timeline->notes.count = viewer->earlier_notes;
+		cache_end_draft(viewer->cache, false);
+		return;
+	}
 	note_losses(viewer->query);
 	note_shortage(viewer);
 	cache_end_draft(viewer->cache,

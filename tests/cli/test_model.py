@@ -128,7 +128,7 @@ def test_a_contradiction_is_counted_and_not_timed(weft, tmp_path):
     story.switch(500, 0, 0, previous=2)
     path = story.save(tmp_path / "story.txt")
     assert by("tid", weft.json("sched", path)["rows"]).get(1, {"run_ns": 0})["run_ns"] == 0
-    assert "contradict them: 1" in weft.run("sched", path).err
+    assert "events are missing in 1 place" in weft.run("sched", path).err
 
 
 def test_a_tracepoint_recorded_twice_counts_once(sched):
@@ -309,12 +309,13 @@ def test_a_cut_file_invents_no_exit_or_theft(weft, lab, tmp_path, tracer, share)
     part = cut(whole, tmp_path / tracer, int(whole.stat().st_size * share))
     formats = "--event-formats", lab / "kvm-exits/trace.dat"
     result = weft.run("report", "--json", *formats, part, status=3)
-    assert all(it["duration_ns"] < 37e6 for it in json.loads(result.out)["findings"])
+    single = [it for it in json.loads(result.out)["findings"] if "short exits" not in it["text"]]
+    assert all(it["duration_ns"] < 37e6 for it in single)
 
 
 def test_a_filtered_merge_says_so_and_invents_no_wait(weft, lab, tmp_path):
     weft.run("merge", "-o", tmp_path / "one", "--tid", 247, lab / "sched/perf.data")
-    assert "merged through a filter" in weft.run("sched", tmp_path / "one").err
+    assert "some processes only" in weft.run("report", tmp_path / "one").out
     assert worst(weft, "sched", "max_wait_ns", tmp_path / "one") < 23e6
 
 

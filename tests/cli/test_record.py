@@ -236,7 +236,7 @@ def test_a_recording_without_progress_is_finished(weft, program, out):
     manifest.write_text(re.sub(r'"(until_ns|is_unfinished)": ?\w+,', "", manifest.read_text()))
     journal.write_text(re.sub(r'.*"progress".*\n', "", journal.read_text()))
     done = weft.run("report", out)
-    assert "none lost" in done.out
+    assert "no loss reported" in done.out
     assert "unfinished" not in done.err
 
 

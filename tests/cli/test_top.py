@@ -175,6 +175,8 @@ def test_lost_time_is_unknown_and_not_idle(weft: Any, tmp_path: Path) -> None:
 def test_a_run_that_proves_false_is_taken_back(weft: Any, tmp_path: Path) -> None:
     story = Story(NAMES)
     story.switch(0, 0, 7)
+    for _ in range(40_000):  # More than the model looks ahead.
+        story.event(1, 1, "tick: n=1")
     for second in range(4):
         story.switch(second * SECOND + 10, 1, 8)
         story.switch(second * SECOND + 20, 1, 0)

@@ -211,7 +211,7 @@ def test_without_wake_ups_it_says_what_to_record(kernel, why):
     kernel.switch(0, thread)
     kernel.lines = [line for line in kernel.lines if "sched_wak" not in line]
     text, path = why(thread)
-    assert path == [("sleeper", "blocked", None)]
+    assert path == [("sleeper", "unknown", "wake-up not recorded")]
     assert "sched:sched_waking" in text
 
 

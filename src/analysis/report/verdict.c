@@ -24,7 +24,8 @@ static bool are_many(const struct evidence *evidence, uint64_t doubts)
 /* Whether events are missing, though no loss was announced. */
 static bool has_holes(const struct evidence *evidence)
 {
-	return are_many(evidence, evidence->left_out.contradicted);
+	return evidence->left_out.inferred_gaps || evidence->left_out.is_partial ||
+	       are_many(evidence, evidence->left_out.contradicted);
 }
 
 static bool is_filtered(const struct source *source)
@@ -76,7 +77,10 @@ void describe_completeness(struct buffer *out, const struct evidence *evidence,
 
 	describe_missing(out, evidence, track);
 	if (out->size == size)
-		buffer_add_text(out, has_holes(evidence) ? "; no loss reported" : "; none lost");
+		buffer_add_text(out,
+				has_holes(evidence) || track->source->coverage == COVERAGE_TASKS
+					? "; no loss reported"
+					: "; none lost");
 	if (track->source->coverage == COVERAGE_TASKS)
 		buffer_add_text(out, "; some processes only");
 }
@@ -209,7 +213,16 @@ static void judge(struct verdict *verdict, const struct evidence *evidence,
 		buffer_printf(begin_sentence(verdict),
 			      "Recorded, but no duration was measured: %s.",
 			      buffer_text(&verdict->not_measured));
-	if (has_holes(evidence))
+	if (evidence->left_out.is_partial)
+		buffer_add_text(begin_sentence(verdict),
+				"Only some threads, CPUs or events were recorded.");
+	else if (evidence->left_out.inferred_gaps)
+		buffer_printf(
+			begin_sentence(verdict),
+			"Places where events are missing, though no loss was reported: %" PRIu64
+			".",
+			evidence->left_out.inferred_gaps);
+	else if (has_holes(evidence))
 		buffer_printf(begin_sentence(verdict),
 			      "Events are missing: later ones contradict %" PRIu64 " intervals.",
 			      evidence->left_out.contradicted);

@@ -224,7 +224,7 @@ static void enter_on_trust(void *context, struct thread *thread)
 	if (now.track->machine == thread->machine && track_is_heard_at(now.track, now.time)) {
 		struct stint stint = stint_of(collector, &now, thread, thread->cpu);
 
-		if (stint.state && !model_believes(collector->analysis.model, now.track, thread))
+		if (stint.state && !model_believes(collector->analysis.model, thread, now.time))
 			stint = (struct stint){ 0 };
 		settle(collector, thread, &stint);
 		/* A VM that sleeps is still there. */

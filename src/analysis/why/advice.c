@@ -45,20 +45,29 @@ static void advise_on_unrecorded(struct buffer *out, const struct history *histo
 				     "  perf record -a " RECORD_SCHEDULER "\n");
 }
 
-static void advise_on_blocked(struct buffer *out, const struct history *history,
-			      const struct machine *machine)
+static void advise_on_blocked(struct buffer *out, const struct machine *machine)
 {
 	if (machine->is_xen)
 		buffer_add_text(out, "Xen does not record who wakes a vCPU. The domain's own trace "
 				     "says what it waited for.\n");
-	else if (history_has_seen(history, machine, TERM_WAKING) ||
-		 history_has_seen(history, machine, TERM_WAKEUP))
+	else
 		buffer_add_text(out,
 				"A blocked thread's wake-up is not in the trace. Record every CPU "
 				"(perf record -a), and for longer.\n");
+}
+
+static void advise_on_wakeups(struct buffer *out, const struct history *history,
+			      const struct machine *machine)
+{
+	if (history_has_seen(history, machine, TERM_WAKING) ||
+	    history_has_seen(history, machine, TERM_WAKEUP) ||
+	    history_first_track(history, machine)->source->coverage == COVERAGE_TASKS)
+		buffer_add_text(out, "Some wake-ups were not recorded, as when a timer or another "
+				     "process ends a sleep. Record all of the machine:\n"
+				     "  weft record -a --preset why\n");
 	else
 		buffer_add_text(out,
-				"To see what a blocked thread waited for, record wake-ups too:\n"
+				"To see what a sleeping thread waited for, record wake-ups too:\n"
 				"  perf record -a " RECORD_SCHEDULER "\n");
 }
 
@@ -81,7 +90,11 @@ static void advise_on_doubts(struct buffer *out, const struct ranking *ranking)
 	const struct path *path = ranking->path;
 	char error[UNIT_TEXT_SIZE];
 
-	if (is_notable(ranking, ranking->doubtful_ns))
+	if (is_notable(ranking, ranking->doubtful_ns) && path->history->guesses_exits)
+		buffer_add_text(out,
+				"? A sleep that ended just after a child's exit is put down to "
+				"that child. The wake-up itself was not recorded.\n");
+	else if (is_notable(ranking, ranking->doubtful_ns))
 		buffer_add_text(out,
 				"? Interrupts were not recorded, so a waker may be just the thread "
 				"that one of them hit:\n"
@@ -114,8 +127,14 @@ void say_advice(struct buffer *out, const struct ranking *ranking)
 		advise_on_unrecorded(out, history, machine, path->window);
 	if ((machine = notable_on(ranking, ACTIVITY_HOST_UNRECORDED)) && machine->host)
 		advise_on_unrecorded(out, history, machine->host, path->window);
-	if ((machine = notable_on(ranking, ACTIVITY_BLOCKED)))
-		advise_on_blocked(out, history, machine);
+	if ((machine = notable_on(ranking, ACTIVITY_OFF_CPU)))
+		advise_on_wakeups(out, history, machine);
+	else if ((machine = notable_on(ranking, ACTIVITY_BLOCKED)))
+		advise_on_blocked(out, machine);
+	if (notable_on(ranking, ACTIVITY_PREEMPTED))
+		buffer_add_text(out,
+				"Only the thread that took the CPU is recorded, and others may "
+				"have followed it. weft record -a shows them all.\n");
 	if ((machine = notable_on(ranking, ACTIVITY_INTERRUPT)))
 		advise_on_interrupts(out, history, machine);
 	if ((machine = notable_on(ranking, ACTIVITY_RUNNING)) && machine->host &&

@@ -20,7 +20,8 @@ enum spell {
 	SPELL_WAITING,
 	SPELL_UNBORN,  /* interval.actor is the parent. */
 	SPELL_WOKEN,   /* By interval.actor. */
-	SPELL_BLOCKED, /* No wake-up was seen. */
+	SPELL_BLOCKED, /* It slept throughout, and nothing tells for what. */
+	SPELL_OFF_CPU, /* It fell asleep, and its wake-up is missing, so it may also have waited. */
 	SPELL_TIMER,
 	SPELL_DISK,
 	SPELL_NETWORK,
@@ -32,7 +33,7 @@ struct interval {
 	link_t previous;
 	link_t landmark; /* Further back in the lane, for long seeks. */
 	link_t stack;	 /* Where a thread went to sleep. */
-	uint32_t actor;	 /* A sleep's waker, or a CPU's holder; or 0. */
+	uint32_t actor;	 /* A sleep's waker, a wait's preemptor, or a CPU's holder; or 0. */
 	uint32_t cpu;	 /* That was held or waited for, or on which the wake-up happened; or 0. */
 	name_t name;	 /* Of the call, exit or interrupt; or of the device that ended a sleep. */
 	name_t call;	 /* The system call in which a thread slept. */
@@ -89,6 +90,7 @@ struct history {
 	VECTOR(struct history_cpu *) cpus;
 	struct history_machine *machines; /* By index. */
 	struct string_table names;
+	bool guesses_exits; /* A sleep was put down to a child that exited just before its end. */
 	struct arena arena;
 };
 

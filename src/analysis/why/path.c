@@ -235,6 +235,9 @@ static void explain_wait(struct walk *walk, const struct interval *wait)
 						   : ACTIVITY_WAITING_BESIDE_IDLE;
 		else if (turn.actor != frame->actor->index)
 			blame.holder = turn.actor;
+	} else if (wait->actor && !is_stolen) {
+		blame.activity = ACTIVITY_PREEMPTED;
+		blame.holder = wait->actor;
 	}
 	if (vcpu)
 		set_guest(push(walk, FRAME_VCPU, vcpu, begin), blame, wait->cpu, NO_LINK);
@@ -329,6 +332,8 @@ static enum activity activity_of_sleep(enum spell spell)
 		return ACTIVITY_NETWORK;
 	case SPELL_INTERRUPT:
 		return ACTIVITY_INTERRUPT;
+	case SPELL_OFF_CPU:
+		return ACTIVITY_OFF_CPU;
 	default:
 		return ACTIVITY_BLOCKED;
 	}
@@ -377,7 +382,7 @@ static void explain_sleep(struct walk *walk, struct interval sleep)
 		       (struct waiter){ blame.actor, blame.call, sleep.stack,
 					.is_unborn = sleep.spell == SPELL_UNBORN },
 		       sleep.is_doubtful);
-	else if (blame.activity == ACTIVITY_BLOCKED || !explain_delivery(walk, &sleep, blame))
+	else if (blame.activity >= ACTIVITY_BLOCKED || !explain_delivery(walk, &sleep, blame))
 		emit(walk, sleep.begin, blame, 0, sleep.stack);
 }
 
@@ -438,6 +443,8 @@ static void step(struct walk *walk)
 		explain_turn(walk, &state);
 	else if (state.spell == SPELL_WAITING)
 		explain_wait(walk, &state);
+	else if (frame->kind == FRAME_VCPU && state.spell == SPELL_OFF_CPU)
+		explain_hole(walk, begin);
 	else if (frame->kind == FRAME_VCPU)
 		explain_sleeping_vcpu(walk, state);
 	else

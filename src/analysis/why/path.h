@@ -14,6 +14,7 @@ enum activity {
 	ACTIVITY_HANDLING, /* An interrupt had the CPU from under the thread. */
 	ACTIVITY_HYPERVISOR,
 	ACTIVITY_WAITING,
+	ACTIVITY_PREEMPTED, /* Of those who had the CPU, only the first is recorded. */
 	ACTIVITY_WAITING_BESIDE_IDLE,
 	ACTIVITY_STOLEN,
 	ACTIVITY_STOLEN_BESIDE_IDLE,
@@ -24,6 +25,7 @@ enum activity {
 	ACTIVITY_BLOCKED,
 	ACTIVITY_HALT_POLLING, /* A vCPU is idle, though its thread runs. */
 	ACTIVITY_LOST,
+	ACTIVITY_OFF_CPU,
 	ACTIVITY_UNRECORDED,
 	ACTIVITY_HOST_UNRECORDED, /* It ran as far as its guest knows. */
 	ACTIVITY_DEAD,

@@ -7,6 +7,8 @@
 enum {
 	/* A thread that moves this soon after sched_waking is only being placed. */
 	PLACING_NS = 500 * NS_PER_US,
+	/* A parent that runs this soon after its child's exit was probably woken by it. */
+	REAPING_NS = 10 * NS_PER_MS,
 	/* The kernel's own dev_t. */
 	MINOR_BITS = 20,
 };
@@ -19,6 +21,9 @@ struct watched {
 	int64_t born; /* TIME_MIN unless that is yet to be put in the history. */
 	bool has_had_state, was_chosen, is_chosen;
 	struct buffer stack; /* Of its present sleep. */
+	/* The children that exited in its present state, and the last of them. */
+	uint32_t exits, exited_child;
+	int64_t exit_time;
 };
 
 struct recorder {
@@ -28,8 +33,9 @@ struct recorder {
 	struct model *model;
 	const struct span *windows;
 	size_t window_count;
-	struct map actors; /* By serial. */
-	struct map names;  /* By the address of the model's string. */
+	struct map actors;  /* By serial. */
+	struct map parents; /* The watched threads that have forked, by serial. */
+	struct map names;   /* By the address of the model's string. */
 	struct devices devices;
 	bool *sees_interrupts; /* By track. */
 	struct arena arena;
@@ -136,6 +142,10 @@ static void add_wait(struct recorder *recorder, struct thread *thread, struct in
 		     const struct cpu *cpu)
 {
 	interval.spell = SPELL_WAITING;
+	if (thread->state == THREAD_WAITING && thread->was_preempted && thread->preemptor)
+		interval.actor =
+			recall_actor(recorder, thread->preemptor, watch(recorder, thread)->track)
+				->index;
 	interval.cpu = cpu ? cpu_of(recorder, cpu)->index : 0;
 	add_state(recorder, thread, interval);
 }
@@ -216,19 +226,43 @@ static void describe_wake_up(struct recorder *recorder, const struct moment *now
 	}
 }
 
+/*
+ * A recording of some tasks lets go of a child before it wakes its parent. Until the child's exit,
+ * the parent waited for it. The rest of @sleep is unknown.
+ */
+static void add_wait_for_child(struct recorder *recorder, const struct moment *now,
+			       struct thread *thread, struct interval sleep)
+{
+	const struct watched *watched = watch(recorder, thread);
+	const char *call = history_name(recorder->history, sleep.call) ?: "";
+	bool is_wait =
+		!strcmp(call, "wait4") || !strcmp(call, "waitid") || !strcmp(call, "waitpid");
+
+	if (!watched->exits || !now->event || is_timed_sleep(recorder->history, &sleep) ||
+	    (!is_wait && subtract_saturating(now->time, watched->exit_time) > REAPING_NS))
+		return;
+	sleep.end = watched->exit_time;
+	sleep.spell = SPELL_WOKEN;
+	sleep.actor = recall_actor(recorder, watched->exited_child, now->track)->index;
+	sleep.is_doubtful = !is_wait || watched->exits > 1;
+	recorder->history->guesses_exits |= sleep.is_doubtful;
+	add_state(recorder, thread, sleep);
+}
+
 static void add_sleep(struct recorder *recorder, const struct moment *now, struct thread *thread,
 		      struct interval sleep, enum thread_state next)
 {
 	/* Xen does not say whether the vCPU that was running had a part in a wake-up. */
 	bool is_woken = (next == THREAD_WAITING || next == THREAD_RUNNING) && now->event &&
-			thread->waker.time != TIME_MIN && !thread->machine->is_xen;
+			thread->waker.time != TIME_MIN && !thread->machine->is_xen &&
+			!thread->lacks_wakeup;
 
 	/* It was woken on its way to sleep, and has only been waiting to get back. */
 	if (is_woken && thread->waker.time <= sleep.begin) {
 		add_wait(recorder, thread, sleep, thread->cpu);
 		return;
 	}
-	sleep.spell = SPELL_BLOCKED;
+	sleep.spell = thread->lacks_wakeup ? SPELL_OFF_CPU : SPELL_BLOCKED;
 	sleep.is_idle_sleep = !thread->is_uninterruptible;
 	if (model_is_whole(recorder->model, thread->machine, FAMILY_SYSCALLS,
 			   thread->syscall.begin))
@@ -238,6 +272,8 @@ static void add_sleep(struct recorder *recorder, const struct moment *now, struc
 		describe_wake_up(recorder, now, thread, &sleep);
 	if (sleep.spell == SPELL_NETWORK)
 		add_wait_for_sender(recorder, now, thread, &sleep);
+	else if (sleep.spell == SPELL_OFF_CPU)
+		add_wait_for_child(recorder, now, thread, sleep);
 	add_state(recorder, thread, sleep);
 }
 
@@ -292,7 +328,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	struct watched *watched = watch(recorder, thread);
 	struct interval interval = { thread->since, now->time };
 
-	if (thread->state == THREAD_UNKNOWN) {
+	if (thread->state == THREAD_UNKNOWN && !thread->lacks_wakeup) {
 		add_inferred(recorder, now, thread, next, next_cpu);
 	} else if (is_wanted(recorder, interval.begin, interval.end)) {
 		watched->was_chosen =
@@ -305,7 +341,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		else
 			add_sleep(recorder, now, thread, interval, next);
 	}
-	if (thread->state != THREAD_UNKNOWN) {
+	if (thread->state != THREAD_UNKNOWN || thread->lacks_wakeup) {
 		struct span *recorded =
 			&history_machine(recorder->history, thread->machine)->recorded;
 
@@ -316,6 +352,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		add_birth(recorder, thread, watched);
 	watched->last_seen = now->time;
 	watched->has_had_state = true;
+	watched->exits = 0;
 	watched->stack.size = 0;
 	if ((next == THREAD_BLOCKED || next == THREAD_OFF_CPU) && now->event &&
 	    is_wanted(recorder, now->time, TIME_MAX))
@@ -387,6 +424,18 @@ static void note_gap(struct recorder *recorder, const struct moment *now)
 			       (struct interval){ now->time, end });
 }
 
+static void note_exit(struct recorder *recorder, const struct moment *now,
+		      const struct thread *child)
+{
+	struct watched *parent = map_get(&recorder->parents, child->parent);
+
+	if (!parent || (parent->exits && parent->exited_child == child->serial))
+		return;
+	parent->exits++;
+	parent->exited_child = child->serial;
+	parent->exit_time = now->time;
+}
+
 static void on_event(struct observer *observer, const struct moment *now,
 		     const struct meaning *meaning, struct thread *thread)
 {
@@ -399,6 +448,10 @@ static void on_event(struct observer *observer, const struct moment *now,
 		stack_capture(&watch(recorder, thread)->stack, now, meaning, thread);
 	else if (unlikely(event_is_gap(now->event)))
 		note_gap(recorder, now);
+	else if (meaning->term == TERM_FORK && thread)
+		map_put(&recorder->parents, thread->serial, watch(recorder, thread));
+	else if (meaning->flags & MEANS_EXITING && thread)
+		note_exit(recorder, now, thread);
 }
 
 static void describe_actor(struct history *history, struct actor *actor,
@@ -410,7 +463,7 @@ static void describe_actor(struct history *history, struct actor *actor,
 	actor->vcpu = thread->vcpu;
 	actor->is_idle = thread->is_idle;
 	actor->is_vcpu = thread->is_vcpu;
-	actor->is_dead = thread->state == THREAD_DEAD;
+	actor->is_dead = thread_has_ended(thread);
 	actor->was_chosen = watched->was_chosen;
 	actor->is_chosen = watched->is_chosen;
 	actor->track = watched->track;
@@ -434,6 +487,7 @@ static void on_forget(struct observer *observer, struct thread *thread)
 
 	if (actor)
 		describe_actor(recorder->history, actor, thread, watched);
+	map_remove(&recorder->parents, thread->serial);
 	buffer_free(&watched->stack);
 	free(watched);
 	thread->data[observer->index] = NULL;
@@ -460,8 +514,9 @@ static void find_vcpus(struct history *history)
 					(*cpu)->vcpu = *actor;
 }
 
-struct error *history_record(struct query *query, const struct span *windows, size_t count,
-			     struct history **history)
+/* Returns false if the pass met gaps that it should have known of beforehand. */
+static bool try_recording(struct query *query, const struct span *windows, size_t count,
+			  struct history *history)
 {
 	const struct vocabulary *vocabulary = query->vocabulary;
 	struct timeline *timeline = query->timeline;
@@ -473,7 +528,7 @@ struct error *history_record(struct query *query, const struct span *windows, si
 			      .interrupt = on_interrupt,
 			      .vm_exit = on_vm_exit,
 			      .forget = on_forget },
-		.history = *history = history_create(timeline),
+		.history = history,
 		.query = query,
 		.model = model_create(timeline, vocabulary,
 				      ALL_FAMILIES & ~FAMILY_BIT(FAMILY_FUNCTIONS), true),
@@ -492,10 +547,25 @@ struct error *history_record(struct query *query, const struct span *windows, si
 	model_observe(recorder.model, &recorder.observer);
 	pass_run(query, &(struct pass_request){ .model = recorder.model, .also_wanted = wanted });
 	find_vcpus(recorder.history);
+	bool must_repeat = model_must_repeat(recorder.model);
+
 	model_destroy(recorder.model);
+	map_free(&recorder.parents);
 	map_free(&recorder.actors);
 	map_free(&recorder.names);
 	devices_free(&recorder.devices);
 	arena_free(&recorder.arena);
-	return spill_take_error(&recorder.history->spill);
+	return !must_repeat;
+}
+
+struct error *history_record(struct query *query, const struct span *windows, size_t count,
+			     struct history **history)
+{
+	size_t notes = query->timeline->notes.count;
+
+	while (!try_recording(query, windows, count, *history = history_create(query->timeline))) {
+		history_destroy(*history);
+		query->timeline->notes.count = notes;
+	}
+	return spill_take_error(&(*history)->spill);
 }

@@ -93,6 +93,8 @@ static const char *blame_detail(const struct history *history, const struct blam
 	static const char *const details[ACTIVITY_COUNT] = {
 		[ACTIVITY_WAITING_BESIDE_IDLE] = "idle CPU",
 		[ACTIVITY_STOLEN_BESIDE_IDLE] = "idle CPU",
+		[ACTIVITY_PREEMPTED] = "first holder",
+		[ACTIVITY_OFF_CPU] = "wake-up not recorded",
 		[ACTIVITY_LOST] = "lost",
 		[ACTIVITY_UNRECORDED] = "not recorded",
 		[ACTIVITY_HOST_UNRECORDED] = "host not recorded",

@@ -19,6 +19,7 @@ static const struct {
 	[ACTIVITY_HYPERVISOR] = { "hypervisor", "in the hypervisor", "in the hypervisor, for ",
 				  " exits" },
 	[ACTIVITY_WAITING] = { "waiting", "waiting for a CPU" },
+	[ACTIVITY_PREEMPTED] = { "waiting", "waiting for a CPU" },
 	[ACTIVITY_WAITING_BESIDE_IDLE] = { "waiting", "waiting beside an idle CPU" },
 	[ACTIVITY_STOLEN] = { "stolen", "off the host's CPU" },
 	[ACTIVITY_STOLEN_BESIDE_IDLE] = { "stolen", "off the host's CPU, which was idle" },
@@ -31,6 +32,7 @@ static const struct {
 	[ACTIVITY_BLOCKED] = { "blocked", "blocked" },
 	[ACTIVITY_HALT_POLLING] = { "blocked", "halted, while the host polled" },
 	[ACTIVITY_LOST] = { "unknown", "unknown: events were lost" },
+	[ACTIVITY_OFF_CPU] = { "unknown", "unknown: asleep or waiting for a CPU" },
 	[ACTIVITY_UNRECORDED] = { "unknown", "unknown: it was not recorded" },
 	[ACTIVITY_HOST_UNRECORDED] = { "unknown", "unknown: the host's trace does not cover it" },
 	[ACTIVITY_DEAD] = { "unknown", "unknown: the thread had exited" },
@@ -95,8 +97,9 @@ void say_what(struct buffer *out, const struct path *path, const struct blame *b
 		say_name(out, name);
 		buffer_add_text(out, words->after_name ?: "");
 	} else if (blame->holder) {
-		buffer_add_text(out, blame->activity == ACTIVITY_STOLEN
-					     ? "stolen by "
+		buffer_add_text(out, blame->activity == ACTIVITY_STOLEN ? "stolen by "
+				     : blame->activity == ACTIVITY_PREEMPTED
+					     ? "waiting for a CPU, preempted by "
 					     : "waiting for a CPU held by ");
 		say_who(out, path, blame->holder);
 	} else {

@@ -490,6 +490,7 @@ struct error *export_lttng(struct query *query, const char *folder,
 	lttng_traces_init(&export.traces, query);
 	prepare_machines(&export);
 	export.writer = ctf_writer_create_lttng(export.traces.timeline, folder);
+	model_survey(timeline, query->vocabulary);
 	export.model = model_create(timeline, query->vocabulary, ALL_FAMILIES, true);
 	model_observe(export.model, &export.observer);
 	struct error *error = run_export_pass(query, export.model, wanted, query->window.end,

@@ -354,6 +354,7 @@ struct error *export_perfetto(struct query *query, const char *path, string_list
 				 span_intersection(query->window, timeline_span(timeline)) };
 
 	TRY(stream_open(&export.stream, path, timeline));
+	model_survey(timeline, query->vocabulary);
 	export.model = model_create(timeline, query->vocabulary, ALL_FAMILIES, true);
 	export.machines = xcalloc(timeline->machines.count, sizeof(*export.machines));
 	find_priorities(&export);

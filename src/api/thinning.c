@@ -1,0 +1,154 @@
+#include "api/thinning.h"
+
+struct thinned_source {
+	struct map kept_tids, kept_cpus, refused_cpus;
+	bool is_thinned;
+	bool splits_threads; /* One lost an event after it had kept one. */
+	/* As they were before the marks. */
+	enum coverage coverage;
+	__typeof__(((struct source *)NULL)->recorded_cpus) recorded_cpus;
+	bool has_own_cpus;
+};
+
+struct thinning {
+	struct query *query;
+	struct thinned_source *sources; /* By track. */
+	bool *is_thinned, *is_marked;	/* By slot. */
+};
+
+struct thinning *thinning_create(struct query *query)
+{
+	const struct timeline *timeline = query->timeline;
+	struct thinning *thinning = xmalloc(sizeof(*thinning));
+
+	*thinning = (struct thinning){ query,
+				       xcalloc(timeline->tracks.count, sizeof(*thinning->sources)),
+				       xcalloc(timeline->slots.count, sizeof(bool)),
+				       xcalloc(timeline->slots.count, sizeof(bool)) };
+	vector_for_each(track, &timeline->tracks)
+		thinning->sources[track->index].coverage = track->source->coverage;
+	return thinning;
+}
+
+static struct thinned_source *source_of(struct thinning *thinning, const struct event *event)
+{
+	return &thinning->sources[event_track(thinning->query->timeline, event)->index];
+}
+
+void thinning_note_kept(struct thinning *thinning, const struct event *event)
+{
+	struct thinned_source *source = source_of(thinning, event);
+
+	if (event->class->role != ROLE_EVENT)
+		return;
+	map_put(&source->kept_tids, (uint32_t)event->tid, source);
+	map_put(&source->kept_cpus, (uint32_t)event->cpu, source);
+}
+
+void thinning_note_refused(void *context, const struct event *event)
+{
+	struct thinning *thinning = context;
+	struct thinned_source *source = source_of(thinning, event);
+
+	source->is_thinned = thinning->is_thinned[event->class->slot] = true;
+	if (event->class->role != ROLE_EVENT)
+		return;
+	source->splits_threads |= !!map_get(&source->kept_tids, (uint32_t)event->tid);
+	map_put(&source->refused_cpus, (uint32_t)event->cpu, source);
+}
+
+/* A source's unreported gaps show in the switches of all threads, and would not in the merge. */
+static bool keeps_whole_threads(const struct thinned_source *thinned, const struct track *track)
+{
+	const struct source_survey *survey = track->survey;
+
+	if (thinned->splits_threads || track->machine->is_xen || track->source->recorded_cpus.count)
+		return false;
+	if (!survey || !survey->follows_some_tasks)
+		return !survey || (!survey->found_gaps && survey->missing_cpu == NO_ID);
+	map_for_each(entry, &thinned->kept_tids)
+		if (!map_get(&survey->followed, entry->key))
+			return false;
+	return true;
+}
+
+static bool keeps_whole_cpus(const struct thinned_source *thinned)
+{
+	map_for_each(entry, &thinned->kept_cpus)
+		if (entry->key >= MAX_CPUS || map_get(&thinned->refused_cpus, entry->key))
+			return false;
+	return thinned->kept_cpus.count;
+}
+
+static void mark_cpus(struct thinned_source *thinned, struct source *source)
+{
+	size_t count = max((size_t)source->cpu_count, source->recorded_cpus.count);
+
+	map_for_each(entry, &thinned->kept_cpus)
+		count = max(count, (size_t)entry->key + 1);
+	thinned->recorded_cpus = source->recorded_cpus;
+	thinned->has_own_cpus = true;
+	memset(&source->recorded_cpus, 0, sizeof(source->recorded_cpus));
+	for (size_t cpu = 0; cpu < count; cpu++)
+		vector_push(&source->recorded_cpus, map_get(&thinned->kept_cpus, cpu) != NULL);
+}
+
+static void mark_classes(struct thinning *thinning, struct source *source)
+{
+	vector_for_each(class, &source->classes) {
+		uint32_t slot = (*class)->slot;
+
+		thinning->is_marked[slot] = thinning->is_thinned[slot] && !(*class)->is_filtered;
+		(*class)->is_filtered |= thinning->is_marked[slot];
+	}
+}
+
+void thinning_mark_sources(struct thinning *thinning)
+{
+	struct timeline *timeline = thinning->query->timeline;
+
+	model_survey(timeline, thinning->query->vocabulary);
+	vector_for_each(track, &timeline->tracks) {
+		struct thinned_source *thinned = &thinning->sources[track->index];
+		struct source *source = timeline->sources.items[track->index];
+
+		if (!thinned->is_thinned)
+			continue;
+		if (keeps_whole_threads(thinned, track)) {
+			source->coverage = COVERAGE_TASKS;
+		} else if (keeps_whole_cpus(thinned)) {
+			mark_cpus(thinned, source);
+		} else {
+			mark_classes(thinning, source);
+			if (!thinned->splits_threads)
+				source->coverage = COVERAGE_TASKS;
+		}
+	}
+}
+
+void thinning_destroy(struct thinning *thinning)
+{
+	if (!thinning)
+		return;
+	const struct timeline *timeline = thinning->query->timeline;
+
+	for (size_t i = 0; i < timeline->sources.count; i++) {
+		struct thinned_source *thinned = &thinning->sources[i];
+		struct source *source = timeline->sources.items[i];
+
+		source->coverage = thinned->coverage;
+		if (thinned->has_own_cpus) {
+			vector_free(&source->recorded_cpus);
+			source->recorded_cpus = thinned->recorded_cpus;
+		}
+		vector_for_each(class, &source->classes)
+			(*class)->is_filtered &= !thinning->is_marked[(*class)->slot];
+		map_free(&thinned->kept_tids);
+		map_free(&thinned->kept_cpus);
+		map_free(&thinned->refused_cpus);
+	}
+	free(thinning->sources);
+	free(thinning->is_thinned);
+	free(thinning->is_marked);
+	free(thinning);
+}

@@ -1,0 +1,301 @@
+/*
+ * Gaps that no tracer reported. They show as events that cannot follow the earlier ones: a thread
+ * acts on a CPU that another holds, or is woken twice, or is sent to a CPU that then stays silent.
+ *
+ * Such a gap is found only at its end or later. A survey notes it, so that the next pass knows of
+ * it from its start.
+ */
+#include "model/state.h"
+
+enum {
+	/* sched_waking names the CPU of the last run. The real choice follows sooner than this. */
+	PLACEMENT_NS = NS_PER_MS,
+	/* Beyond this many, the last gap grows and covers every CPU. */
+	MAX_INFERRED_GAPS = 1 << 18,
+};
+
+/* Returns 1 + the index of the gap, or 0 outside a survey. */
+static size_t note_finding(struct model *model, struct inferred_gap gap)
+{
+	if (!model->findings)
+		return 0;
+	struct source_survey *survey = model->findings->survey;
+
+	if (survey->gaps.count < MAX_INFERRED_GAPS) {
+		vector_push(&survey->gaps, gap);
+		return survey->gaps.count;
+	}
+	struct inferred_gap *last = vector_last(&survey->gaps);
+
+	*last = (struct inferred_gap){ min(last->begin, gap.begin), TIME_MAX, NO_ID };
+	return 0;
+}
+
+/* If all CPUs were silent for most of @gap, tracing was probably off, and they all lack events. */
+static void note_common_silence(struct model *model, struct span gap)
+{
+	struct span *silence = &model->findings->silence;
+
+	gap.end = min(gap.end, model->now.time);
+	if (span_is_empty(*silence) || silence->begin < gap.begin || silence->end > gap.end ||
+	    span_length(*silence) < span_length(gap) / 2)
+		return;
+	note_finding(model, (struct inferred_gap){ silence->begin, silence->end, NO_ID });
+	*silence = EMPTY_SPAN;
+}
+
+/*
+ * @cpu lacks events in @span, whose end is TIME_MAX for the CPU's next event. The contradiction
+ * itself goes back to @since. If the tracer was stopping by then, nothing else is in doubt.
+ */
+static void infer_gap(struct model *model, struct tracked_cpu *cpu, struct span span, int64_t since)
+{
+	struct tracked_source *source = model->source;
+	bool is_open = span.end == TIME_MAX;
+
+	if (source->follows_some_tasks || since > source->steady.end) {
+		if (cpu->cpu.current && span.begin >= cpu->heard_at)
+			cut_state_at(model, cpu->cpu.current, min(span.begin, source->steady.end));
+		return;
+	}
+	span.begin = max(span.begin, track_span((struct track *)source->track).begin);
+	struct open_gap gap = { ANY_STREAM_OF_CPU, cpu->cpu.number };
+
+	if (model->findings)
+		note_common_silence(model, span);
+	gap.finding = note_finding(model, (struct inferred_gap){ span.begin, span.end, gap.cpu });
+	source->new_gaps += model->now.time >= source->steady.begin;
+	if (is_open)
+		span.end = model->now.time;
+	if (span.begin >= cpu->heard_at)
+		begin_gap(model, gap, span, is_open);
+	else
+		blind(model, gap.cpu, source->trusted & ALL_FAMILIES, span, 0);
+}
+
+/* The thread may have run unseen, and so have left the call or the exit that it was in. */
+void lose_sight(struct model *model, struct thread *thread)
+{
+	thread->syscall.name = NULL;
+	thread->exit.reason = NULL;
+	tracked(thread)->lost_at = model->now.time;
+}
+
+static void note_roamer(struct model *model, const struct thread *thread)
+{
+	if (model->findings)
+		add_tid(&model->findings->survey->roamers, thread->tid);
+}
+
+static void note_unseen_switch(struct model *model, int32_t left, int32_t came)
+{
+	if (!model->findings)
+		return;
+	add_tid(&model->findings->left_unseen, left);
+	add_tid(&model->findings->came_unseen, came);
+	model->findings->broken_chains++;
+}
+
+/* Whether the thread was to be believed until this contradiction. If so, that is counted. */
+static bool is_surprise(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+{
+	if (thread->state == THREAD_UNKNOWN || model->source->follows_some_tasks)
+		return false;
+	struct blind_spots spots = thread->state == THREAD_RUNNING && thread->cpu
+					   ? tracked_cpu(thread->cpu)->blind[FAMILY_SCHEDULER]
+					   : model->source->machine->blind[FAMILY_SCHEDULER];
+
+	if (!is_clear_since(spots, thread->since) || predates_cpu(model, thread, cpu))
+		return false;
+	model->doubts.inconsistencies += !thread->is_idle;
+	return true;
+}
+
+void break_chain(struct model *model, struct tracked_cpu *cpu, struct thread *arrival)
+{
+	struct thread *stranger = cpu->cpu.current;
+	int64_t since = cpu->heard_at;
+
+	/* An idle CPU has missed nothing that matters until a thread is sent to it. */
+	if (stranger->is_idle)
+		since = cpu->called_at > cpu->heard_at ? cpu->called_at : model->now.time;
+	note_unseen_switch(model, stranger->tid, arrival->tid);
+	is_surprise(model, stranger, NULL);
+	if (is_followed(model, stranger))
+		lose_sight(model, stranger);
+	if (!model->source->follows_some_tasks)
+		lose_sight(model, arrival);
+	infer_gap(model, cpu, (struct span){ cpu->heard_at, model->now.time }, since);
+	cpu->heard_at = model->now.time;
+}
+
+/* These cannot happen in the moment after sched_switch in which the old thread is still current. */
+static bool shows_who_runs(const struct model *model)
+{
+	const struct meaning *meaning = model->meaning;
+
+	if (meaning->family == FAMILY_SCHEDULER)
+		return meaning->term >= TERM_WAKING && meaning->term <= TERM_FORK;
+	return meaning->family < FAMILY_FUNCTIONS ||
+	       (meaning->flags & MEANS_EXITING && model->now.event->class->role == ROLE_EVENT);
+}
+
+/* The event is in the context of @thread, while another is thought to hold @cpu. */
+void check_context(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+{
+	struct tracked_source *source = model->source;
+	struct thread *current = cpu->cpu.current;
+
+	if (model->meaning->term == TERM_SWITCH &&
+	    operand(model, OPERAND_TID, NO_ID) == current->tid)
+		source->has_foreign_tids |= thread->tid != current->tid;
+	if (thread->tid == current->tid || thread->tid == NO_ID || source->has_foreign_tids) {
+		cpu->heard_at = model->now.time;
+	} else if (model->meaning->term == TERM_EXEC) {
+		/* A thread other than the first has taken over the first's id. */
+		vacate_cpu(model, cpu);
+	} else if (shows_who_runs(model) && source->declares_switches) {
+		notice_running(model, living_thread(model, thread), cpu);
+	}
+}
+
+/* Where the thread must have run, and when. A CPU that then went idle no longer had it. */
+static void infer_hidden_run(struct model *model, struct thread *thread,
+			     struct tracked_cpu *seen_on)
+{
+	struct tracked_thread *own = tracked(thread);
+	struct tracked_cpu *cpu = tracked_cpu(thread->cpu);
+	struct span span = { thread->since, model->now.time };
+
+	if (thread->state == THREAD_RUNNING && cpu) {
+		note_unseen_switch(model, thread->tid, NO_ID);
+		span.begin = cpu->heard_at;
+	} else if (lacks_cpus(model->source)) {
+		note_roamer(model, thread);
+		return;
+	} else if (thread->state == THREAD_WAITING && cpu) {
+		span = (struct span){ own->cpu_heard_at, min(own->passed_over_at, span.end) };
+	} else if (!(cpu = seen_on)) {
+		return;
+	}
+	if (span.begin >= cpu->heard_at && cpu->cpu.number != model->now.event->cpu)
+		span.end = TIME_MAX;
+	infer_gap(model, cpu, span, max(span.begin, thread->since));
+}
+
+/* Its state cannot have lasted until now, when it shows up on @cpu or is woken. */
+void disbelieve(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+{
+	bool is_new = is_surprise(model, thread, cpu) && !thread->is_idle;
+
+	if (thread->state != THREAD_UNKNOWN && !model->source->follows_some_tasks)
+		lose_sight(model, thread);
+	if (is_new)
+		infer_hidden_run(model, thread, cpu);
+	thread->state = THREAD_UNKNOWN;
+}
+
+bool send_to_cpu(struct model *model, struct thread *thread, struct tracked_cpu *target)
+{
+	struct tracked_source *source = model->source;
+	bool is_guess = model->meaning->term == TERM_WAKING && thread->state != THREAD_RUNNING;
+
+	if (!target)
+		return false;
+	if (target->called_at <= target->heard_at) {
+		target->called_at = model->now.time;
+		target->caller = is_guess ? thread->serial : 0;
+	} else if (!is_guess) {
+		target->caller = 0;
+	}
+	if (likely(target->heard_at != TIME_MIN) || source->follows_some_tasks ||
+	    thread->state == THREAD_RUNNING || find_cpu_start(source->track, target->cpu.number) ||
+	    last_event_on(source, target) != TIME_MIN)
+		return false;
+	source->missed_cpus += !target->is_missed;
+	target->is_missed = true;
+	note_roamer(model, thread);
+	change_state(model, thread, THREAD_UNKNOWN, target);
+	lose_sight(model, thread);
+	return true;
+}
+
+/* A thread that is placed elsewhere at once was never waiting for the CPU of its last run. */
+void leave_cpu(struct model *model, const struct thread *thread)
+{
+	struct tracked_cpu *cpu = tracked_cpu(thread->cpu);
+
+	if (cpu && cpu->caller == thread->serial &&
+	    subtract_saturating(model->now.time, cpu->called_at) < PLACEMENT_NS)
+		cpu->called_at = TIME_MIN;
+}
+
+/* Whether a thread has been waiting for the silent @cpu for longer than a recorded one would take.
+ */
+static bool is_unanswered(const struct model *model, const struct tracked_cpu *cpu)
+{
+	return cpu->called_at > cpu->heard_at &&
+	       subtract_saturating(model->now.time, cpu->called_at) >
+		       max(model->source->unsteady_ns, (int64_t)PLACEMENT_NS) &&
+	       is_clear_since(cpu->blind[FAMILY_SCHEDULER], cpu->called_at);
+}
+
+/* In a ring buffer that has wrapped, each CPU's events begin at another time. */
+void hear_first_event(struct model *model, struct tracked_cpu *cpu)
+{
+	struct tracked_source *source = model->source;
+
+	source->missed_cpus -= cpu->is_missed;
+	cpu->is_missed = false;
+	if (!source->survey->is_complete && is_unanswered(model, cpu))
+		infer_gap(model, cpu, (struct span){ TIME_MIN, model->now.time }, cpu->called_at);
+}
+
+/*
+ * A thread runs without having been woken. That alone may be a signal's doing, and a CPU that keeps
+ * a thread waiting in silence may be busy. Both at once show that the CPU is not being recorded.
+ */
+void note_missed_wakeup(struct model *model)
+{
+	struct tracked_source *source = model->source;
+
+	source->missed_wakeups++;
+	if (source->survey->is_complete || source->follows_some_tasks || lacks_cpus(source) ||
+	    !sees_wakeups(model, source))
+		return;
+	vector_for_each(cpu, &source->machine->cpus)
+		if (*cpu && (*cpu)->heard_at != TIME_MIN && is_unanswered(model, *cpu))
+			infer_gap(model, *cpu, (struct span){ (*cpu)->heard_at, TIME_MAX },
+				  (*cpu)->called_at);
+}
+
+/* At the end: a CPU that never answered a thread that was sent to it was no longer recorded. */
+void find_silent_cpus(struct model *model)
+{
+	vector_for_each(each, &model->source->machine->cpus) {
+		struct tracked_cpu *cpu = *each;
+
+		if (!cpu || !is_unanswered(model, cpu))
+			continue;
+		if (cpu->heard_at == TIME_MIN) {
+			model->source->has_silent_cpu = true;
+			if (model->findings && model->findings->survey->missing_cpu == NO_ID)
+				model->findings->survey->missing_cpu = cpu->cpu.number;
+		} else {
+			infer_gap(model, cpu, (struct span){ cpu->heard_at, TIME_MAX },
+				  cpu->called_at);
+		}
+	}
+}
+
+/* Where only one end of each pair was filtered, the nearest other end is still the right one. */
+void note_unpaired(struct model *model, enum family family)
+{
+	struct tracked_source *source = model->source;
+
+	if (model->findings)
+		model->findings->unpaired |= FAMILY_BIT(family);
+	else if (model->timeline->live &&
+		 source->filtered_begins & source->filtered_ends & FAMILY_BIT(family))
+		blind(model, NO_ID, FAMILY_BIT(family), ALL_TIME, 0);
+}

@@ -1,0 +1,148 @@
+/* Where events are missing: the gaps of each source, machine and CPU. */
+#include "model/state.h"
+
+static void extend(struct blind_spots *spots, struct span gap, int ongoing)
+{
+	if (!spots->ongoing && gap.begin > spots->until)
+		spots->clear = (struct span){ spots->until, gap.begin };
+	else
+		spots->clear.end = min(spots->clear.end, gap.begin);
+	spots->until = max(spots->until, gap.end);
+	spots->ongoing += ongoing;
+}
+
+void blind(struct model *model, int32_t cpu_number, unsigned families, struct span span,
+	   int ongoing)
+{
+	struct tracked_machine *machine = model->source->machine;
+	struct tracked_cpu *only = find_cpu(model, cpu_number);
+
+	for (enum family family = 0; family < FAMILY_COUNT; family++) {
+		if (!(families & FAMILY_BIT(family)))
+			continue;
+		extend(&machine->blind[family], span, ongoing);
+		if (only) {
+			extend(&only->blind[family], span, ongoing);
+			continue;
+		}
+		machine->everywhere[family] += ongoing;
+		vector_for_each(cpu, &machine->cpus)
+			if (*cpu)
+				extend(&(*cpu)->blind[family], span, ongoing);
+	}
+}
+
+void forget_cpu(struct model *model, struct tracked_cpu *cpu, unsigned families)
+{
+	if (families & FAMILY_BIT(FAMILY_INTERRUPTS))
+		cpu->cpu.depth = 0;
+	if (families & FAMILY_BIT(FAMILY_SCHEDULER))
+		vacate_cpu(model, cpu);
+}
+
+static void close_gap(struct model *model, size_t index)
+{
+	struct tracked_source *source = model->source;
+	struct open_gap gap = source->open_gaps.items[index];
+	struct span now = { model->now.time, model->now.time };
+
+	source->open_gaps.items[index] = source->open_gaps.items[--source->open_gaps.count];
+	extend(&source->blind[gap.userspace], now, -1);
+	blind(model, gap.cpu, gap.families, now, -1);
+	if (gap.finding)
+		model->findings->survey->gaps.items[gap.finding - 1].end = now.end;
+}
+
+static bool ends_gap(const struct model *model, const struct open_gap *gap,
+		     const struct event *event)
+{
+	if (gap->stream != ANY_STREAM_OF_CPU)
+		return gap->stream == event->batch->stream;
+	return gap->cpu == event->cpu && !(model->meaning->flags & MEANS_USERSPACE);
+}
+
+void close_open_gaps(struct model *model, const struct event *event)
+{
+	for (size_t i = model->source->open_gaps.count; i--;)
+		if (ends_gap(model, &model->source->open_gaps.items[i], event))
+			close_gap(model, i);
+}
+
+void begin_gap(struct model *model, struct open_gap gap, struct span span, bool is_open)
+{
+	struct tracked_source *source = model->source;
+	struct tracked_cpu *only = find_cpu(model, gap.cpu);
+	unsigned scheduler = source->trusted & FAMILY_BIT(FAMILY_SCHEDULER);
+
+	gap.families = gap.userspace ? 0 : source->trusted & ALL_FAMILIES;
+	/* What began at the gap's first instant began before it. */
+	span.end = max(span.end, add_saturating(span.begin, 1));
+	/* Runs are known until the gap begins, so the scheduler's own blind spot comes last. */
+	blind(model, gap.cpu, gap.families & ~scheduler, span, is_open);
+	vector_for_each(cpu, &source->machine->cpus) {
+		if (!*cpu || (only && *cpu != only) || gap.userspace)
+			continue;
+		if (scheduler && (*cpu)->cpu.current && span.begin < model->now.time)
+			cut_state_at(model, (*cpu)->cpu.current, span.begin);
+		forget_cpu(model, *cpu, gap.families);
+		if ((size_t)(*cpu)->cpu.number < source->running.count)
+			source->running.items[(*cpu)->cpu.number] = NO_ID;
+		(*cpu)->has_switched |= !!scheduler;
+	}
+	blind(model, gap.cpu, gap.families & scheduler, span, is_open);
+	extend(&source->blind[gap.userspace], span, is_open);
+	if (is_open)
+		vector_push(&source->open_gaps, gap);
+}
+
+void apply_gap(struct model *model, const struct event *event)
+{
+	uint32_t stream = event->batch->stream;
+	struct open_gap gap = { stream, event->cpu,
+				.userspace = stream_is_userspace(event->class->source, stream) };
+	int64_t end = event_gap(event).end;
+
+	/* Damage of unknown extent lasts until the stream goes on. */
+	begin_gap(model, gap, (struct span){ event->time, end },
+		  end == event->time && event->class->role == ROLE_DAMAGE);
+}
+
+static void count_unreadable(struct model *model, const struct event_class *class)
+{
+	vector_for_each(events, &model->doubts.unreadable) {
+		if (events->class->source == class->source &&
+		    !strcmp(events->class->name, class->name)) {
+			events->count++;
+			return;
+		}
+	}
+	vector_push(&model->doubts.unreadable, (struct unreadable_events){ class, 1 });
+}
+
+/* An event that cannot be read is as good as lost, so no interval of its family may span it. */
+void apply_unreadable(struct model *model, struct tracked_cpu *cpu)
+{
+	struct tracked_source *source = model->source;
+	enum term term = model->meaning->intended_term;
+	unsigned family = FAMILY_BIT(intended_family(model->meaning));
+	struct span instant = { model->now.time, add_saturating(model->now.time, 1) };
+
+	/* Another source gives this family. */
+	if (!(source->trusted & family) && source->machine->covered & family)
+		return;
+	count_unreadable(model, model->now.event->class);
+	/* These neither begin nor end an interval. */
+	if (term == TERM_PORT || term == TERM_MMIO || term == TERM_HYPERCALL)
+		return;
+	if (cpu && term == TERM_SWITCH) {
+		forget_cpu(model, cpu, family & source->trusted);
+		if ((size_t)cpu->cpu.number < source->running.count)
+			source->running.items[cpu->cpu.number] = NO_ID;
+		cpu->has_switched = true;
+	} else if (cpu && family == FAMILY_BIT(FAMILY_INTERRUPTS)) {
+		forget_cpu(model, cpu, family & source->trusted);
+	}
+	if (family == FAMILY_BIT(FAMILY_FUNCTIONS))
+		extend(&source->blind[!!(model->meaning->flags & MEANS_USERSPACE)], instant, 0);
+	blind(model, cpu ? cpu->cpu.number : NO_ID, family & source->trusted, instant, 0);
+}

@@ -1,0 +1,335 @@
+/*
+ * A survey runs a model with no observers over one source, before any analysis. It learns what the
+ * source lacks, so that the real pass never has to take back an interval that it has reported.
+ *
+ * Switches that do not chain mean gaps, or a filter by thread. A filter is told by its regularity:
+ * the threads that come and go unseen never switch with each other, since that would be hidden too.
+ */
+#include <inttypes.h>
+#include <stdatomic.h>
+
+#include "model/state.h"
+#include "timeline/merger.h"
+
+enum {
+	/* If this many events show nothing amiss, the rest is left to model_must_repeat(). */
+	SAMPLE_EVENTS = 1 << 15,
+	/* In a short recording, starting and stopping take no more than this part. */
+	UNSTEADY_PART = 64,
+	/* Fewer broken chains, or rarer ones, could look like a filter by chance. */
+	MIN_FILTER_BREAKS = 3,
+	MAX_SWITCHES_PER_BREAK = 100,
+	/* So could fewer pairs than this look whole. */
+	MIN_FILTERED_PAIRS = 16,
+};
+
+static bool is_unseen(const struct findings *findings, int32_t tid)
+{
+	return has_tid(&findings->left_unseen, tid) || has_tid(&findings->came_unseen, tid);
+}
+
+void survey_switch(struct findings *findings, int32_t previous, int32_t next)
+{
+	add_tid(&findings->seen_leaving, previous);
+	if (likely(!findings->broken_chains))
+		return;
+	if (is_unseen(findings, previous))
+		add_tid(&findings->partners, next);
+	if (is_unseen(findings, next))
+		add_tid(&findings->partners, previous);
+}
+
+static bool have_common_tid(const struct map *a, const struct map *b)
+{
+	map_for_each(entry, a)
+		if (map_get(b, entry->key))
+			return true;
+	return false;
+}
+
+static void take_followed(struct source_survey *survey, struct map *threads)
+{
+	survey->follows_some_tasks = true;
+	survey->followed = *threads;
+	*threads = (struct map){ 0 };
+	survey->gaps.count = 0;
+	survey->missing_cpu = NO_ID;
+}
+
+/* perf keeps the switches from the chosen threads. ftrace keeps those to them as well. */
+static void find_task_filter(const struct model *model, struct findings *findings, bool is_declared)
+{
+	struct source_survey *survey = findings->survey;
+	uint64_t breaks = findings->broken_chains;
+
+	if (breaks < (is_declared ? 1 : MIN_FILTER_BREAKS) ||
+	    !(is_declared || is_unseen(findings, 0) ||
+	      breaks >= model->counts[TERM_SWITCH] / MAX_SWITCHES_PER_BREAK))
+		return;
+	if (findings->seen_leaving.count &&
+	    !have_common_tid(&findings->left_unseen, &findings->seen_leaving)) {
+		take_followed(survey, &findings->seen_leaving);
+	} else if (findings->partners.count &&
+		   !have_common_tid(&findings->left_unseen, &findings->partners) &&
+		   !have_common_tid(&findings->came_unseen, &findings->partners)) {
+		take_followed(survey, &findings->partners);
+		survey->sees_arrivals = true;
+	}
+}
+
+static void find_unusable_families(const struct model *model, const struct tracked_source *source,
+				   const struct findings *findings)
+{
+	const uint64_t *counts = model->counts;
+	const uint64_t pairs[FAMILY_COUNT] = {
+		[FAMILY_SYSCALLS] = counts[TERM_SYSCALL_EXIT],
+		[FAMILY_INTERRUPTS] = counts[TERM_IRQ_EXIT] + counts[TERM_SOFTIRQ_EXIT],
+		[FAMILY_EXITS] = counts[TERM_VM_ENTRY],
+	};
+	struct source_survey *survey = findings->survey;
+
+	for (enum family family = FAMILY_SYSCALLS; family < FAMILY_COUNT; family++)
+		if (findings->unpaired & FAMILY_BIT(family) || pairs[family] < MIN_FILTERED_PAIRS)
+			survey->unusable |= source->filtered_begins & source->filtered_ends &
+					    FAMILY_BIT(family);
+	if (source->filtered_ends & FAMILY_BIT(FAMILY_SCHEDULER) && !survey->follows_some_tasks) {
+		/* No thread's switches are whole, but that leaves no gaps in the other families. */
+		survey->unusable |= FAMILY_BIT(FAMILY_SCHEDULER);
+		take_followed(survey, &(struct map){ 0 });
+	}
+}
+
+static void conclude(struct model *model, struct tracked_source *source, struct findings *findings)
+{
+	struct source_survey *survey = findings->survey;
+
+	model_finish(model);
+	survey->is_complete = true;
+	survey->found_gaps = source->new_gaps;
+	vector_for_each(cpu, &source->machine->cpus)
+		vector_push(&survey->last_events, *cpu ? (*cpu)->heard_at : TIME_MIN);
+	if (!source->follows_some_tasks)
+		find_task_filter(model, findings,
+				 source->filtered_ends & FAMILY_BIT(FAMILY_SCHEDULER));
+	find_unusable_families(model, source, findings);
+}
+
+static bool shows_new_gaps(const struct tracked_source *source)
+{
+	return source->new_gaps || source->has_silent_cpu;
+}
+
+static bool seems_whole(const struct tracked_source *source, const struct findings *findings)
+{
+	return !shows_new_gaps(source) && !lacks_cpus(source) && !source->filtered_ends &&
+	       findings->broken_chains < MIN_FILTER_BREAKS && !source->open_gaps.count;
+}
+
+/* A silence stays of interest for as long again as it lasted. */
+static void note_silence(struct findings *findings, struct span silence)
+{
+	int64_t length = span_length(findings->silence);
+
+	if (span_length(silence) > length ||
+	    subtract_saturating(silence.end, findings->silence.end) > length)
+		findings->silence = silence;
+}
+
+/* Returns whether it came to the end. */
+static bool read_track(struct model *model, struct findings *findings, bool reads_all)
+{
+	struct timeline *timeline = model->timeline;
+	AUTO_FREE bool *wanted = xmalloc(timeline->slots.count);
+	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
+	struct merge_request request = { ALL_TIME, wanted, .only = findings->track };
+	int64_t last = TIME_MAX;
+	uint64_t count = 0;
+	bool has_more = true;
+
+	memset(wanted, true, timeline->slots.count);
+	struct merger *merger = merger_open(timeline, &request);
+
+	while ((reads_all || count < SAMPLE_EVENTS) && (has_more = merger_next(merger, slice))) {
+		for (size_t i = 0; i < slice->count; i++) {
+			note_silence(findings, (struct span){ last, slice->events[i]->time });
+			last = slice->events[i]->time;
+			model_apply(model, slice->events[i], 0);
+		}
+		merger_release(merger, slice);
+		count += slice->count;
+		reads_all |= count >= SAMPLE_EVENTS &&
+			     !seems_whole(&model->sources[findings->track->index], findings);
+		if (reads_all)
+			timeline_show_progress(timeline, "looking for gaps", ALL_TIME,
+					       model->now.time);
+	}
+	merger_close(merger);
+	progress_clear(timeline->progress);
+	return !has_more;
+}
+
+/* A recording that says which tasks it follows has nothing more to tell by its switches. */
+static bool needs_survey(const struct model *model, const struct track *track)
+{
+	const struct tracked_source *source = &model->sources[track->index];
+
+	if (model->timeline->live)
+		return false;
+	return source->filtered_ends ||
+	       (track->source->coverage != COVERAGE_TASKS &&
+		(source->declares_switches || source->machine->machine->is_xen ||
+		 track_declares(model->vocabulary, track, TERM_OWN_SWITCH)));
+}
+
+static void survey_track(struct timeline *timeline, const struct vocabulary *vocabulary,
+			 struct track *track, bool reads_all)
+{
+	struct source_survey *survey = xcalloc(1, sizeof(*survey));
+	struct findings findings = { survey, track, .silence = EMPTY_SPAN };
+	struct model *model = model_create_for_survey(timeline, vocabulary, &findings);
+
+	survey->missing_cpu = NO_ID;
+	if (needs_survey(model, track) && read_track(model, &findings, reads_all))
+		conclude(model, &model->sources[track->index], &findings);
+	model_destroy(model);
+	map_free(&findings.left_unseen);
+	map_free(&findings.came_unseen);
+	map_free(&findings.seen_leaving);
+	map_free(&findings.partners);
+
+	/* The viewer runs several passes at once. A complete survey is never replaced. */
+	survey->older = track->survey;
+	do {
+		if (survey->older && (survey->older->is_complete || !survey->is_complete)) {
+			survey->older = NULL;
+			survey_destroy(survey);
+			return;
+		}
+	} while (!atomic_compare_exchange_weak(&track->survey, &survey->older, survey));
+}
+
+void model_survey(struct timeline *timeline, const struct vocabulary *vocabulary)
+{
+	vector_for_each(track, &timeline->tracks)
+		if (!timeline->live && (!track->survey || !track->survey->is_complete))
+			survey_track(timeline, vocabulary, track, true);
+}
+
+bool model_must_repeat(struct model *model)
+{
+	bool must_repeat = false;
+
+	vector_for_each(track, &model->timeline->tracks) {
+		const struct tracked_source *source = &model->sources[track->index];
+
+		if (!shows_new_gaps(source) || source->survey->is_complete ||
+		    !needs_survey(model, track))
+			continue;
+		if (!track->survey->is_complete)
+			survey_track(model->timeline, model->vocabulary, track, true);
+		must_repeat = true;
+	}
+	return must_repeat;
+}
+
+static void plan_gaps(struct model *model, const struct tracked_source *source)
+{
+	vector_for_each(gap, &source->survey->gaps)
+		vector_push(&model->handovers,
+			    (struct handover){ add_saturating(gap->begin, 1), source->track->index,
+					       FAMILY_NONE, HANDOVER_GAP, gap->cpu, gap->end });
+}
+
+void plan_coverage(struct model *model, struct track *track)
+{
+	struct tracked_source *source = &model->sources[track->index];
+
+	if (model->timeline->live)
+		return;
+	struct span span = track_span(track);
+
+	source->unsteady_ns = min(span_length(span) / UNSTEADY_PART, (int64_t)UNSTEADY_NS);
+	source->steady = (struct span){ add_saturating(span.begin, source->unsteady_ns),
+					subtract_saturating(span.end, source->unsteady_ns) };
+	if (model->findings && !needs_survey(model, track))
+		return;
+	plan_cpu_ends(model, track);
+	if (model->findings || !needs_survey(model, track))
+		return;
+	if (!track->survey)
+		survey_track(model->timeline, model->vocabulary, track, false);
+	source->survey = track->survey;
+	source->follows_some_tasks |= source->survey->follows_some_tasks;
+	source->chose_cpus |= source->survey->missing_cpu != NO_ID;
+	plan_gaps(model, source);
+}
+
+static void note_gaps(struct model *model, const struct tracked_source *source)
+{
+	const char *path = source->track->source->path;
+	const struct inferred_gap *longest = NULL;
+	int64_t end = track_span((struct track *)source->track).end;
+	char length[UNIT_TEXT_SIZE], time[UNIT_TEXT_SIZE];
+	uint64_t count = 0;
+
+	vector_for_each(gap, &source->survey->gaps) {
+		if (gap->end < source->steady.begin || gap->cpu == NO_ID)
+			continue;
+		count++;
+		if (!longest ||
+		    min(gap->end, end) - gap->begin > min(longest->end, end) - longest->begin)
+			longest = gap;
+	}
+	model->doubts.inferred_gaps += source->survey->is_complete ? count : source->new_gaps;
+	if (longest)
+		timeline_note(
+			model->timeline, NOTE_WARNING,
+			"%s: events are missing in %" PRIu64 " place%s where the tracer reported "
+			"no loss, so that time is unknown; the longest is up to %s on CPU %d, "
+			"from %s",
+			path, count, count > 1 ? "s" : "",
+			format_duration(length, min(longest->end, end) - longest->begin),
+			longest->cpu, format_seconds(time, longest->begin));
+	else if (source->new_gaps && !source->survey->is_complete)
+		timeline_note(model->timeline, NOTE_WARNING,
+			      "%s: events are missing where the tracer reported no loss, so that "
+			      "time is unknown",
+			      path);
+}
+
+static int32_t find_missed_cpu(const struct tracked_source *source)
+{
+	vector_for_each(cpu, &source->machine->cpus)
+		if (*cpu && (*cpu)->is_missed && source == source->machine->scheduler)
+			return (*cpu)->cpu.number;
+	return source->survey->missing_cpu;
+}
+
+void note_coverage(struct model *model, struct tracked_source *source)
+{
+	const struct source_survey *survey = source->survey;
+	const char *path = source->track->source->path;
+	int32_t missed_cpu = find_missed_cpu(source);
+
+	note_gaps(model, source);
+	if (survey->followed.count)
+		timeline_note(model->timeline, NOTE_WARNING,
+			      "%s: its switches show that only some threads were recorded, as with "
+			      "a pid filter; the time of the others is unknown",
+			      path);
+	if (missed_cpu != NO_ID)
+		timeline_note(
+			model->timeline, NOTE_WARNING,
+			"threads were sent to CPUs that have no events, such as CPU %d; their "
+			"time there is unknown",
+			missed_cpu);
+	for (enum family family = 0; family < FAMILY_COUNT; family++)
+		if (survey->unusable & model->families & FAMILY_BIT(family))
+			timeline_note(
+				model->timeline, NOTE_WARNING,
+				"%s: a filter kept only some of its %s, so their durations are "
+				"unknown",
+				path, family_names[family]);
+	model->doubts.is_partial |=
+		survey->follows_some_tasks || survey->unusable || lacks_cpus(source);
+}

@@ -1,0 +1,36 @@
+/*
+ * What a source's own events show about the parts of the machine that it did not record. The model
+ * finds this out (see model/survey.c), and the track keeps it for later passes.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+
+/* Events are missing on @cpu after @begin and before @end, though the tracer reported no loss. */
+struct inferred_gap {
+	int64_t begin, end; /* On the timeline. */
+	int32_t cpu;
+};
+
+struct source_survey {
+	bool is_complete; /* Else only the first events were read, and they showed nothing amiss. */
+	bool found_gaps;  /* Other than as the tracer started. */
+	VECTOR(struct inferred_gap) gaps;
+	VECTOR(int64_t) last_events; /* By CPU; TIME_MIN for one that has none. */
+
+	/* A filter hid the switches of all threads but the @followed ones, which are by tid. */
+	bool follows_some_tasks;
+	bool sees_arrivals; /* It kept the switches to those, and not only the ones from them. */
+	struct map followed;
+
+	int32_t missing_cpu; /* One that threads were sent to and that has no events; or NO_ID. */
+	struct map roamers;  /* By tid, the threads that are known to have used such a CPU. */
+
+	unsigned unusable; /* A bit for each family of which a filter kept too little. */
+	struct source_survey
+		*older; /* The one that this replaced, which a running pass may still use. */
+};
+
+/* Also frees the older ones. */
+void survey_destroy(struct source_survey *survey);
