@@ -334,6 +334,14 @@ static void report(struct span_stacks *stacks, const struct span_stack *stack, u
 	stacks->request->found(stacks->request->context, now, span);
 }
 
+/* On a CPU that was not recorded, the thread may have ended this span and begun the next. */
+static bool was_on_other_cpus(const struct span_stacks *stacks, const struct open_span *open,
+			      const struct thread *thread)
+{
+	return thread && unlikely(!model_kept_in_sight(thread, open->begin)) &&
+	       !open->is_userspace && !model_saw_all_cpus(stacks->model, open->track);
+}
+
 void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint32_t index,
 		     const struct moment *now, struct matched_span *span)
 {
@@ -342,7 +350,7 @@ void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint3
 	credit_innermost(stacks, stack, now->time);
 	if (span->kind == SPAN_FUNCTION)
 		settle_call(stacks, stack, index, span->span.end);
-	if (!is_whole(stacks, open) ||
+	if (!is_whole(stacks, open) || was_on_other_cpus(stacks, open, span->last_thread) ||
 	    (open->track != now->track &&
 	     !(model_track_is_whole(stacks->model, now->track, false, open->begin) &&
 	       model_track_is_whole(stacks->model, now->track, true, open->begin))))
