@@ -35,7 +35,7 @@ static struct thinned_source *source_of(struct thinning *thinning, const struct 
 	return &thinning->sources[event_track(thinning->query->timeline, event)->index];
 }
 
-void thinning_note_kept(struct thinning *thinning, const struct event *event)
+static void note_kept(struct thinning *thinning, const struct event *event)
 {
 	struct thinned_source *source = source_of(thinning, event);
 
@@ -45,9 +45,8 @@ void thinning_note_kept(struct thinning *thinning, const struct event *event)
 	map_put(&source->kept_cpus, (uint32_t)event->cpu, source);
 }
 
-void thinning_note_refused(void *context, const struct event *event)
+static void note_refused(struct thinning *thinning, const struct event *event)
 {
-	struct thinning *thinning = context;
 	struct thinned_source *source = source_of(thinning, event);
 
 	source->is_thinned = thinning->is_thinned[event->class->slot] = true;
@@ -55,6 +54,14 @@ void thinning_note_refused(void *context, const struct event *event)
 		return;
 	source->splits_threads |= !!map_get(&source->kept_tids, (uint32_t)event->tid);
 	map_put(&source->refused_cpus, (uint32_t)event->cpu, source);
+}
+
+void thinning_note(void *thinning, const struct event *event, bool is_kept)
+{
+	if (is_kept)
+		note_kept(thinning, event);
+	else
+		note_refused(thinning, event);
 }
 
 /* A source's unreported gaps show in the switches of all threads, and would not in the merge. */

@@ -11,9 +11,8 @@
 struct thinning;
 
 struct thinning *thinning_create(struct query *query);
-void thinning_note_kept(struct thinning *thinning, const struct event *event);
-/* As pass_request.refused. */
-void thinning_note_refused(void *thinning, const struct event *event);
+/* As pass_request.judged. */
+void thinning_note(void *thinning, const struct event *event, bool is_kept);
 /* Gives the timeline's sources the coverage of the merge, for its writer to describe. */
 void thinning_mark_sources(struct thinning *thinning);
 /* Takes those marks off again, since the sources may be read once more. */

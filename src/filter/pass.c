@@ -120,12 +120,11 @@ static bool passes_filter(struct pass *pass, const struct event *event, marks_t 
 {
 	struct subject subject =
 		event_subject(event_track(pass->query->timeline, event), event, thread);
+	bool is_kept = filter_accepts(pass->query->filter, marks, &subject);
 
-	if (filter_accepts(pass->query->filter, marks, &subject))
-		return true;
-	if (pass->request.refused)
-		pass->request.refused(pass->request.context, event);
-	return false;
+	if (pass->request.judged)
+		pass->request.judged(pass->request.context, event, is_kept);
+	return is_kept;
 }
 
 /* Inlined once for each constant pair, to keep the tests out of the loop. */

@@ -68,8 +68,8 @@ struct pass_request {
 	 */
 	struct model *model;
 	const bool *also_wanted; /* By slot, for the model's observers; or NULL. */
-	/* Told of each event that would be handed out but for the filter. May be NULL. */
-	void (*refused)(void *context, const struct event *event);
+	/* Told of each event that the filter keeps or refuses, in time order. May be NULL. */
+	void (*judged)(void *context, const struct event *event, bool is_kept);
 	void *context;
 };
 
