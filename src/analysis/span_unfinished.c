@@ -35,9 +35,11 @@ static bool is_fully_recorded(const struct search *search, const struct open_spa
 	if (is_userspace)
 		return true;
 	/* The kernel may end a matched span in any task, such as one that takes an interrupt. */
-	if (layer == LAYER_MATCHED && source->coverage == COVERAGE_TASKS)
+	if (layer == LAYER_MATCHED &&
+	    (source->coverage == COVERAGE_TASKS || model_doubts(search->stacks->model)->is_partial))
 		return false;
-	return model_saw_all_cpus(search->stacks->model, track);
+	return model_saw_all_cpus(search->stacks->model, track) &&
+	       (!open->thread || model_kept_in_sight(open->thread, open->begin));
 }
 
 static bool ends_functions(const struct search *search, const struct open_span *open, size_t slot)
@@ -98,7 +100,7 @@ static int64_t alive_until(const struct search *search, const struct open_span *
 		return TIME_MAX;
 	if (thread->serial != open->serial || thread_has_ended(thread))
 		return TIME_MIN;
-	if (thread->cpu &&
+	if (thread->cpu && model_kept_in_sight(thread, open->begin) &&
 	    model_is_whole(search->stacks->model, thread->machine, FAMILY_SCHEDULER, open->begin))
 		return TIME_MAX;
 	/* Its death would not show, and other processes may have outlived it. */

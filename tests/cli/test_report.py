@@ -214,3 +214,13 @@ def test_contradictions_are_not_called_whole(weft, tmp_path):
     path = story.save(tmp_path / "story.txt")
     assert weft.json("report", path)["healthy"] is None
     assert "none lost" not in weft.run(path).out
+
+
+def test_time_that_may_hide_waits_is_told_and_is_not_healthy(weft, tmp_path):
+    story = Story()
+    for us in range(0, 500_000, 100_000):
+        story.switch(us, 0, 1)
+        story.switch(us + 100, 0, 0)
+    found = weft.json("report", story.save(tmp_path / "story.txt"))
+    assert found["healthy"] is None
+    assert "may have waited for a CPU unseen for up to 400 ms" in found["not_known"]

@@ -449,3 +449,10 @@ def test_a_call_that_hangs_is_unfinished_but_main_is_not(weft, tmp_path):
     calls += [(ENTRY, 10**9, 48), (EXIT, 10**9 + 1000, 48)]
     trace = ust(tmp_path / "t", [(kind, time, 1, address) for kind, time, address in calls])
     assert unfinished(weft, trace) == [("0x20", None, 10**6)]
+
+
+def test_a_span_whose_ends_were_filtered_is_not_unfinished(weft, tmp_path):
+    lines = ["0,a_begin,1,1", "5,a_end,1,1", "10,a_begin,1,2", "15,a_end,1,2", f"{10**9},bye,1,0"]
+    keep = 'name != "a_end" || id == 1'
+    weft.run("merge", "-o", tmp_path / "thin", "--filter", keep, log(tmp_path, *lines))
+    assert unfinished(weft, tmp_path / "thin") == []

@@ -187,11 +187,13 @@ static void find_stolen_time(struct findings *findings, const struct result *res
 				text(wait, "preempted_by"), thread_name(findings, row),
 				percent(number(wait, "preempted_by_ns"), worst), DURATION(worst));
 		else
-			it->text = TEXT(findings,
-					"%s waited for a CPU for %.0f%% of the time that it wanted "
-					"one, and once for %s%s",
-					thread_name(findings, row), share, DURATION(worst),
-					describe_holders(findings, wait));
+			it->text = TEXT(
+				findings,
+				"%s waited for a CPU for %.0f%% of the time that it %s one, and once for %s%s",
+				thread_name(findings, row), share,
+				get(row, "waiting_ns").is_lower_bound ? "was seen to want"
+								      : "wanted",
+				DURATION(worst), describe_holders(findings, wait));
 		it->weight = max(worst, share < STARVED_PERCENT ? 0 : waiting / 2);
 		it->command = focused_command(findings, "why", row, it);
 	}

@@ -191,11 +191,12 @@ static void judge_examination(struct verdict *verdict, const struct evidence *ev
 	if (!measured || 100 * unknown < LARGE_UNKNOWN_PERCENT * (measured + unknown))
 		return;
 	verdict->is_partial = true;
-	buffer_printf(begin_sentence(verdict),
-		      "%s may have waited for a CPU unseen in %.0f%% of their time; weft %s shows "
-		      "which.",
-		      examination->analysis == &vcpus_analysis ? "vCPUs" : "Threads",
-		      100 * unknown / (measured + unknown), examination->analysis->name);
+	buffer_printf(
+		begin_sentence(verdict),
+		"%s may have waited for a CPU unseen for up to %s in all; weft %s shows which.",
+		examination->analysis == &vcpus_analysis ? "vCPUs" : "Threads",
+		format_duration((char[UNIT_TEXT_SIZE]){ 0 }, saturate((__int128)unknown)),
+		examination->analysis->name);
 }
 
 static void judge(struct verdict *verdict, const struct evidence *evidence,

@@ -32,6 +32,7 @@ struct picker {
 	struct arena arena;
 	uint64_t count; /* Of the finished. */
 	bool has_unfinished;
+	bool must_repeat; /* See model_must_repeat(). */
 	unsigned short random[3];
 };
 
@@ -183,6 +184,7 @@ static struct error *collect(struct picker *picker, struct model *model)
 	TRY(span_matcher_create(query, model, wanted, &request, &picker->matcher));
 	model_observe(model, &picker->observer);
 	pass_run(query, &(struct pass_request){ .model = model, .also_wanted = wanted });
+	picker->must_repeat = model_must_repeat(model);
 	span_matcher_visit_unfinished(picker->matcher, TIME_MAX, 0, on_unfinished, picker);
 	TRY(span_matcher_finish(picker->matcher));
 	keep_slowest(picker);
@@ -276,21 +278,37 @@ static void pose(struct picker *picker, struct result *result, struct why_questi
 	result_set(result, "instances", COLUMN_COUNT, cell_integer(saturate(count)));
 }
 
-struct error *why_span(struct query *query, const struct why_options *options,
-		       struct result *result)
+/* Returns false, with nothing set, if the pass has to be repeated. */
+static bool try_picking(struct query *query, const struct why_options *options,
+			struct result *result, struct why_question *question, struct error **error)
 {
 	struct model *model = model_create(query->timeline, query->vocabulary, 0, true);
 	struct picker picker = { { .event = on_event, .syscall = on_syscall }, query, options };
-	struct why_question question = { 0 };
-	struct error *error = collect(&picker, model) ?: filter_check_subjects(query->filter);
+	struct error *failure = collect(&picker, model) ?: filter_check_subjects(query->filter);
 
-	if (!error)
-		pose(&picker, result, &question);
+	if (picker.must_repeat)
+		error_free(failure);
+	else if (failure)
+		*error = failure;
+	else
+		pose(&picker, result, question);
 	span_matcher_destroy(picker.matcher);
 	model_destroy(model);
 	vector_free(&picker.slowest);
 	vector_free(&picker.sample);
 	map_free(&picker.counts);
 	arena_free(&picker.arena);
+	return !picker.must_repeat;
+}
+
+struct error *why_span(struct query *query, const struct why_options *options,
+		       struct result *result)
+{
+	size_t notes = query->timeline->notes.count;
+	struct why_question question = { 0 };
+	struct error *error = NULL;
+
+	while (!try_picking(query, options, result, &question, &error))
+		query->timeline->notes.count = notes;
 	return error ?: why_explain(query, &question, options, result);
 }
