@@ -5,32 +5,68 @@ static const char *copy_text(struct lists *lists, const char *text)
 	return text ? arena_strdup(&lists->arena, text) : NULL;
 }
 
-static bool have_same_columns(const struct list *a, const struct list *b)
+/* With their text, in one allocation. */
+static struct cell *copy_cells(const struct cell *cells, size_t count)
+{
+	size_t size = count * sizeof(*cells);
+
+	for (size_t i = 0; i < count; i++)
+		size += cells[i].kind == CELL_TEXT ? strlen(cells[i].text) + 1 : 0;
+	struct cell *copy = xmalloc(size);
+	char *text = (char *)(copy + count);
+
+	for (size_t i = 0; i < count; i++) {
+		copy[i] = cells[i].kind == CELL_TEXT ? cell_text(text) : cells[i];
+		if (cells[i].kind == CELL_TEXT)
+			text = stpcpy(text, cells[i].text) + 1;
+	}
+	return copy;
+}
+
+static bool begin_alike(const struct list *a, const struct list *b)
 {
 	for (size_t i = 0; i < min(a->columns.count, b->columns.count); i++)
 		if (strcmp(a->columns.items[i].key, b->columns.items[i].key) != 0)
 			return false;
-	return a->columns.count == b->columns.count;
+	return true;
+}
+
+/* A later release may add columns at the end. The items of an earlier one have nulls there. */
+static struct list *widen(struct lists *lists, struct list *list, const struct list *like)
+{
+	size_t count = list->columns.count;
+
+	for (size_t i = count; i < like->columns.count; i++) {
+		const struct column *column = &like->columns.items[i];
+		/* Whether machines are shown depends on all the traces. */
+		const char *title = strcmp(column->key, "machine") != 0 ? column->title : NULL;
+
+		vector_push(&list->columns,
+			    (struct column){ copy_text(lists, column->key), copy_text(lists, title),
+					     column->type });
+	}
+	if (count == list->columns.count)
+		return list;
+	vector_for_each(item, &list->items) {
+		struct cell cells[MAX_LIST_COLUMNS] = { 0 }, *old = item->cells;
+
+		memcpy(cells, old, count * sizeof(*cells));
+		item->cells = copy_cells(cells, list->columns.count);
+		free(old);
+	}
+	return list;
 }
 
 struct list *lists_open(struct lists *lists, const struct list *like)
 {
 	vector_for_each(list, &lists->all)
 		if (!strcmp((*list)->key, like->key))
-			return have_same_columns(*list, like) ? *list : NULL;
+			return begin_alike(*list, like) ? widen(lists, *list, like) : NULL;
 	struct list *list = arena_new(&lists->arena, struct list, 1);
 
 	*list = (struct list){ copy_text(lists, like->key), copy_text(lists, like->title),
 			       copy_text(lists, like->if_empty), like->is_secondary };
-	/* Whether machines are shown depends on all the traces. */
-	vector_for_each(column, &like->columns)
-		vector_push(&list->columns,
-			    (struct column){ copy_text(lists, column->key),
-					     strcmp(column->key, "machine") != 0
-						     ? copy_text(lists, column->title)
-						     : NULL,
-					     column->type });
-	return vector_push(&lists->all, list);
+	return vector_push(&lists->all, widen(lists, list, like));
 }
 
 int list_column(const struct list *list, const char *key)
@@ -58,24 +94,6 @@ static void keep_greatest(struct list *list)
 {
 	vector_sort(&list->items, greatest_first);
 	shorten(list, MAX_LIST_ITEMS);
-}
-
-/* With their text, in one allocation. */
-static struct cell *copy_cells(const struct cell *cells, size_t count)
-{
-	size_t size = count * sizeof(*cells);
-
-	for (size_t i = 0; i < count; i++)
-		size += cells[i].kind == CELL_TEXT ? strlen(cells[i].text) + 1 : 0;
-	struct cell *copy = xmalloc(size);
-	char *text = (char *)(copy + count);
-
-	for (size_t i = 0; i < count; i++) {
-		copy[i] = cells[i].kind == CELL_TEXT ? cell_text(text) : cells[i];
-		if (cells[i].kind == CELL_TEXT)
-			text = stpcpy(text, cells[i].text) + 1;
-	}
-	return copy;
 }
 
 void list_add(struct list *list, const struct trace_label *trace, int64_t rank,

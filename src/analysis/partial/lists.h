@@ -31,7 +31,10 @@ struct lists {
 	struct arena arena;
 };
 
-/* Finds the one with @like's key, or adds an empty copy. Returns NULL if the columns differ. */
+/*
+ * Finds the one with @like's key, or adds an empty copy. Either may have more columns at its end.
+ * Returns NULL if they differ otherwise.
+ */
 struct list *lists_open(struct lists *lists, const struct list *like);
 /* Copies @cells, of which none is a table. It leaves list.count alone. */
 void list_add(struct list *list, const struct trace_label *trace, int64_t rank,

@@ -162,6 +162,7 @@ static void read_list(struct reader *reader, json_object *line)
 					     column_kind(get_text(reader, column, "kind") ?: "") });
 		expect(reader, vector_last(&like.columns)->key, "columns");
 	}
+	reader->list_columns = like.columns.count;
 	reader->list = reader->bad_member ? NULL : lists_open(lists, &like);
 	if (expect(reader, reader->list, "columns"))
 		reader->list->count =
@@ -173,10 +174,10 @@ static void read_item(struct reader *reader, json_object *line)
 {
 	const struct trace_label *trace = get_trace(reader, line, "trace");
 	json_object *array = get_member(reader, line, "cells", json_type_array);
-	struct cell cells[MAX_LIST_COLUMNS];
+	struct cell cells[MAX_LIST_COLUMNS] = { 0 };
 
 	if (!expect(reader, trace, "trace") ||
-	    !expect(reader, reader->list && length_of(array) == reader->list->columns.count,
+	    !expect(reader, reader->list && length_of(array) == reader->list_columns,
 		    "cells"))
 		return;
 	for (size_t i = 0; i < length_of(array); i++) {

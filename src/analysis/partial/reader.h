@@ -13,6 +13,7 @@ struct reader {
 	const char *bad_member; /* The first of this line that is wrong; or NULL. */
 	int64_t lines;		/* Of this partial so far; 0 between two. */
 	struct list *list;	/* The last that it began. */
+	size_t list_columns;	/* How many of its columns this partial has. */
 };
 
 /*
