@@ -681,9 +681,9 @@ def test_a_saved_kernel_session_claims_no_wait_from_before_it_was_whole(weft, la
     [kept] = weft.json("info", tmp_path / "kept")["sources"]
     assert (kept["tracer"], kept["machine"]) == (whole["tracer"], whole["machine"])
     assert len(gaps(weft, tmp_path / "kept")) == 1
-    truth = {row["tid"]: row for row in weft.json("sched", folder)["rows"]}
+    longest = {row["tid"]: row["max_wait_ns"] for row in weft.json("sched", folder)["rows"]}
     for row in weft.json("sched", tmp_path / "kept")["rows"]:
-        assert (row["max_wait_ns"] or 0) <= (truth[row["tid"]]["max_wait_ns"] or 0)
+        assert (row["max_wait_ns"] or 0) <= (longest.get(row["tid"]) or 0)
 
 
 def test_a_merge_that_fails_leaves_what_was_watched(weft, tmp_path):
