@@ -27,6 +27,8 @@ static void count_run(struct tally *tally, const struct moment *now, const struc
 	struct tally_row *row =
 		tally_spread(tally, now, sample, sample->thread->is_idle ? SUM_IDLE : SUM_RUN);
 
+	if (tally->grouping.counts_idle && !model_sees_all_threads(tally->analysis->model))
+		tally->grouping.counts_idle = false;
 	if (now->event && sample->span.end == now->time && !event_is_gap(now->event)) {
 		row->measures.sums[SUM_SWITCHES]++;
 		row->measures.sums[SUM_PREEMPTIONS] += next == THREAD_WAITING;

@@ -190,7 +190,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 		thread = model_operand_vcpu(tally->analysis->model, now->event);
 	else if (meaning->term != TERM_HYPERCALL)
 		return;
-	if (!thread || !thread->is_vcpu)
+	if (!thread || !thread->is_vcpu || !model_follows(tally->analysis->model, thread))
 		return;
 	struct sample sample = sample_of(thread, now->time, now);
 

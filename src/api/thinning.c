@@ -8,6 +8,7 @@ struct thinned_source {
 	enum coverage coverage;
 	__typeof__(((struct source *)NULL)->recorded_cpus) recorded_cpus;
 	bool has_own_cpus;
+	size_t note_count;
 };
 
 struct thinning {
@@ -26,7 +27,9 @@ struct thinning *thinning_create(struct query *query)
 				       xcalloc(timeline->slots.count, sizeof(bool)),
 				       xcalloc(timeline->slots.count, sizeof(bool)) };
 	vector_for_each(track, &timeline->tracks)
-		thinning->sources[track->index].coverage = track->source->coverage;
+		thinning->sources[track->index] =
+			(struct thinned_source){ .coverage = track->source->coverage,
+						 .note_count = track->source->notes.count };
 	return thinning;
 }
 
@@ -35,13 +38,21 @@ static struct thinned_source *source_of(struct thinning *thinning, const struct 
 	return &thinning->sources[event_track(thinning->query->timeline, event)->index];
 }
 
+/* Xen's vCPUs have no thread ids. */
+static uint64_t thread_key(const struct event *event)
+{
+	return event->tid != NO_ID
+		       ? (uint32_t)event->tid
+		       : 1ULL << 63 | (uint64_t)(uint16_t)event->vm << 32 | (uint32_t)event->vcpu;
+}
+
 static void note_kept(struct thinning *thinning, const struct event *event)
 {
 	struct thinned_source *source = source_of(thinning, event);
 
 	if (event->class->role != ROLE_EVENT)
 		return;
-	map_put(&source->kept_tids, (uint32_t)event->tid, source);
+	map_put(&source->kept_tids, thread_key(event), source);
 	map_put(&source->kept_cpus, (uint32_t)event->cpu, source);
 }
 
@@ -52,7 +63,7 @@ static void note_refused(struct thinning *thinning, const struct event *event)
 	source->is_thinned = thinning->is_thinned[event->class->slot] = true;
 	if (event->class->role != ROLE_EVENT)
 		return;
-	source->splits_threads |= !!map_get(&source->kept_tids, (uint32_t)event->tid);
+	source->splits_threads |= !!map_get(&source->kept_tids, thread_key(event));
 	map_put(&source->refused_cpus, (uint32_t)event->cpu, source);
 }
 
@@ -69,7 +80,7 @@ static bool keeps_whole_threads(const struct thinned_source *thinned, const stru
 {
 	const struct source_survey *survey = track->survey;
 
-	if (thinned->splits_threads || track->machine->is_xen || track->source->recorded_cpus.count)
+	if (thinned->splits_threads || track->source->recorded_cpus.count)
 		return false;
 	if (!survey || !survey->follows_some_tasks)
 		return !survey || (!survey->found_gaps && survey->missing_cpu == NO_ID);
@@ -121,6 +132,8 @@ void thinning_mark_sources(struct thinning *thinning)
 
 		if (!thinned->is_thinned)
 			continue;
+		source_note(source, NOTE_WARNING,
+			    "%s: merged through a filter, so it lacks some events", source->path);
 		if (keeps_whole_threads(thinned, track)) {
 			source->coverage = COVERAGE_TASKS;
 		} else if (keeps_whole_cpus(thinned)) {
@@ -144,6 +157,7 @@ void thinning_destroy(struct thinning *thinning)
 		struct source *source = timeline->sources.items[i];
 
 		source->coverage = thinned->coverage;
+		source->notes.count = thinned->note_count;
 		if (thinned->has_own_cpus) {
 			vector_free(&source->recorded_cpus);
 			source->recorded_cpus = thinned->recorded_cpus;

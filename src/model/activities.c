@@ -28,15 +28,17 @@ static inline bool is_whole_for(struct model *model, const struct thread *thread
 }
 
 /* Begins and ends alternate, unless a filter on both has kept different ones. */
-static inline void check_pairing(struct model *model, struct thread *thread, bool is_paired)
+static inline void check_pairing(struct model *model, struct thread *thread, bool is_begin)
 {
-	enum family family = model->meaning->family;
+	struct tracked_thread *own = tracked(thread);
+	unsigned family = FAMILY_BIT(model->meaning->family);
 
 	if (likely(!model->source->filtered_ends))
 		return;
-	if (!is_paired && tracked(thread)->paired_families & FAMILY_BIT(family))
-		note_unpaired(model, family);
-	tracked(thread)->paired_families |= FAMILY_BIT(family);
+	if (own->paired_families & family && is_begin == !!(own->open_families & family))
+		note_unpaired(model, model->meaning->family);
+	own->paired_families |= family;
+	own->open_families = is_begin ? own->open_families | family : own->open_families & ~family;
 }
 
 static struct map *class_names(struct model *model)
@@ -125,7 +127,7 @@ void apply_syscall_event(struct model *model, struct thread *thread)
 {
 	struct syscall *call = &thread->syscall;
 
-	check_pairing(model, thread, (model->meaning->term == TERM_SYSCALL_ENTRY) == !call->name);
+	check_pairing(model, thread, model->meaning->term == TERM_SYSCALL_ENTRY);
 	if (model->meaning->term == TERM_SYSCALL_ENTRY) {
 		*call = (struct syscall){ syscall_name(model, thread), model->now.time,
 					  model->now.marks };
@@ -446,7 +448,7 @@ void apply_exit_event(struct model *model, struct thread *thread)
 	if (!tracked(thread)->has_cpu_number)
 		thread->vcpu = (int32_t)operand(model, OPERAND_VCPU, thread->vcpu);
 	if (term == TERM_VM_EXIT || term == TERM_VM_ENTRY)
-		check_pairing(model, thread, (term == TERM_VM_EXIT) == !exit->reason);
+		check_pairing(model, thread, term == TERM_VM_EXIT);
 	if (term == TERM_VM_EXIT)
 		*exit = (struct vm_exit){ exit_reason(model), model->now.time, model->now.marks };
 	if (term != TERM_VM_ENTRY || !exit->reason)

@@ -13,7 +13,7 @@
  */
 #include "model/state.h"
 
-bool is_followed(const struct model *model, const struct thread *thread)
+bool model_follows(const struct model *model, const struct thread *thread)
 {
 	const struct tracked_source *source = model->machines[thread->machine->index].scheduler;
 
@@ -21,6 +21,22 @@ bool is_followed(const struct model *model, const struct thread *thread)
 		return true;
 	return source->survey->follows_some_tasks ? has_tid(&source->survey->followed, thread->tid)
 						  : tracked(thread)->is_followed;
+}
+
+bool is_of_interest(const struct model *model, const struct thread *thread)
+{
+	return model_follows(model, thread) ||
+	       (model->source->survey->unusable & FAMILY_BIT(FAMILY_SCHEDULER) &&
+		tracked(thread)->last_seen != TIME_MIN);
+}
+
+bool model_sees_all_threads(const struct model *model)
+{
+	for (size_t i = 0; i < model->timeline->machines.count; i++)
+		if (model->machines[i].scheduler &&
+		    model->machines[i].scheduler->follows_some_tasks)
+			return false;
+	return true;
 }
 
 /* Whether a switch to a followed thread is recorded, whichever thread it replaces. */
@@ -115,7 +131,7 @@ int64_t known_until(struct model *model, const struct thread *thread, int64_t no
 	const struct tracked_source *source = machine->scheduler;
 	struct blind_spots spots = machine->blind[FAMILY_SCHEDULER];
 
-	if (!source || !is_followed(model, thread))
+	if (!source || !model_follows(model, thread))
 		return TIME_MIN;
 	if (thread->state == THREAD_RUNNING) {
 		if (thread->cpu)
@@ -196,7 +212,7 @@ struct span model_unknown_time(struct model *model, const struct thread *thread,
 {
 	struct span span = { thread->since, model->now.time };
 
-	if (thread->state != THREAD_UNKNOWN || thread->is_idle || !is_followed(model, thread) ||
+	if (thread->state != THREAD_UNKNOWN || thread->is_idle || !is_of_interest(model, thread) ||
 	    (next == THREAD_DEAD && !thread->cpu))
 		return EMPTY_SPAN;
 	/* It is being woken, so it has slept for as long as a switch would have been seen. */

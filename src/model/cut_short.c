@@ -134,7 +134,9 @@ void plan_cpu_ends(struct model *model, struct track *track)
 		ends.any = (struct cpu_end){ TIME_MIN, TIME_MIN };
 		find_ends(model, track, TIME_MIN, &ends);
 	}
-	if (is_cut(&ends))
+	if (is_cut(&ends)) {
+		model->machines[track->machine->index].has_losses = true;
 		plan_ends(model, track, &ends, span.begin);
+	}
 	vector_free(&ends.cpus);
 }

@@ -10,6 +10,8 @@
 enum {
 	/* sched_waking names the CPU of the last run. The real choice follows sooner than this. */
 	PLACEMENT_NS = NS_PER_MS,
+	/* perf visits each CPU in turn to stop it, which takes up to this long. */
+	SLOW_STOP_NS = 50 * NS_PER_MS,
 	/* Beyond this many, the last gap grows and covers every CPU. */
 	MAX_INFERRED_GAPS = 1 << 18,
 };
@@ -40,7 +42,7 @@ static void note_common_silence(struct model *model, struct span gap)
 	if (span_is_empty(*silence) || silence->begin < gap.begin || silence->end > gap.end ||
 	    span_length(*silence) < span_length(gap) / 2)
 		return;
-	note_finding(model, (struct inferred_gap){ silence->begin, silence->end, NO_ID });
+	note_finding(model, (struct inferred_gap){ silence->begin, silence->end, NO_ID, true });
 	*silence = EMPTY_SPAN;
 }
 
@@ -58,13 +60,19 @@ static void infer_gap(struct model *model, struct tracked_cpu *cpu, struct span 
 			cut_state_at(model, cpu->cpu.current, min(span.begin, source->steady.end));
 		return;
 	}
-	span.begin = max(span.begin, track_span((struct track *)source->track).begin);
+	struct span whole = track_span((struct track *)source->track);
 	struct open_gap gap = { ANY_STREAM_OF_CPU, cpu->cpu.number };
+	int64_t stopping = whole.end - min(span_length(whole) / 2, (int64_t)SLOW_STOP_NS);
+	bool is_usual = model->now.time < source->steady.begin || span.begin == span.end ||
+			(is_open && since > stopping);
 
-	if (model->findings)
+	if (model->findings && span.begin != TIME_MIN)
 		note_common_silence(model, span);
-	gap.finding = note_finding(model, (struct inferred_gap){ span.begin, span.end, gap.cpu });
-	source->new_gaps += model->now.time >= source->steady.begin;
+	span.begin = max(span.begin, whole.begin);
+	gap.finding = note_finding(
+		model, (struct inferred_gap){ span.begin, span.end, gap.cpu, is_usual });
+	source->new_gaps += !is_usual;
+	source->machine->has_losses |= !is_usual;
 	if (is_open)
 		span.end = model->now.time;
 	if (span.begin >= cpu->heard_at)
@@ -107,7 +115,8 @@ static bool is_surprise(struct model *model, struct thread *thread, struct track
 
 	if (!is_clear_since(spots, thread->since) || predates_cpu(model, thread, cpu))
 		return false;
-	model->doubts.inconsistencies += !thread->is_idle;
+	model->doubts.inconsistencies +=
+		!thread->is_idle && model->now.time <= model->source->steady.end;
 	return true;
 }
 
@@ -119,9 +128,10 @@ void break_chain(struct model *model, struct tracked_cpu *cpu, struct thread *ar
 	/* An idle CPU has missed nothing that matters until a thread is sent to it. */
 	if (stranger->is_idle)
 		since = cpu->called_at > cpu->heard_at ? cpu->called_at : model->now.time;
-	note_unseen_switch(model, stranger->tid, arrival->tid);
+	if (model->now.time <= model->source->steady.end)
+		note_unseen_switch(model, stranger->tid, arrival->tid);
 	is_surprise(model, stranger, NULL);
-	if (is_followed(model, stranger))
+	if (model_follows(model, stranger))
 		lose_sight(model, stranger);
 	if (!model->source->follows_some_tasks)
 		lose_sight(model, arrival);
@@ -129,8 +139,8 @@ void break_chain(struct model *model, struct tracked_cpu *cpu, struct thread *ar
 	cpu->heard_at = model->now.time;
 }
 
-/* These cannot happen in the moment after sched_switch in which the old thread is still current. */
-static bool shows_who_runs(const struct model *model)
+/* Other events may be written between sched_switch and the switch itself, or carry any id. */
+bool shows_who_runs(const struct model *model)
 {
 	const struct meaning *meaning = model->meaning;
 
@@ -138,6 +148,17 @@ static bool shows_who_runs(const struct model *model)
 		return meaning->term >= TERM_WAKING && meaning->term <= TERM_FORK;
 	return meaning->family < FAMILY_FUNCTIONS ||
 	       (meaning->flags & MEANS_EXITING && model->now.event->class->role == ROLE_EVENT);
+}
+
+/* Older ARM kernels take interrupts during a switch, while the old thread is still current. */
+static bool is_leaving(const struct model *model, const struct thread *thread,
+		       const struct thread *successor)
+{
+	enum family family = model->meaning->family;
+
+	return thread->cpu == successor->cpu && thread->since == successor->since &&
+	       subtract_saturating(model->now.time, thread->since) < PLACEMENT_NS &&
+	       family != FAMILY_SYSCALLS && family != FAMILY_EXITS;
 }
 
 /* The event is in the context of @thread, while another is thought to hold @cpu. */
@@ -154,7 +175,11 @@ void check_context(struct model *model, struct thread *thread, struct tracked_cp
 	} else if (model->meaning->term == TERM_EXEC) {
 		/* A thread other than the first has taken over the first's id. */
 		vacate_cpu(model, cpu);
-	} else if (shows_who_runs(model) && source->declares_switches) {
+		thread = living_thread(model, thread);
+		thread->state = THREAD_UNKNOWN;
+		change_state(model, thread, THREAD_RUNNING, cpu);
+	} else if (shows_who_runs(model) && source->declares_switches &&
+		   !is_leaving(model, thread, current)) {
 		notice_running(model, living_thread(model, thread), cpu);
 	}
 }
@@ -168,7 +193,6 @@ static void infer_hidden_run(struct model *model, struct thread *thread,
 	struct span span = { thread->since, model->now.time };
 
 	if (thread->state == THREAD_RUNNING && cpu) {
-		note_unseen_switch(model, thread->tid, NO_ID);
 		span.begin = cpu->heard_at;
 	} else if (lacks_cpus(model->source)) {
 		note_roamer(model, thread);

@@ -25,7 +25,7 @@ void blind(struct model *model, int32_t cpu_number, unsigned families, struct sp
 			extend(&only->blind[family], span, ongoing);
 			continue;
 		}
-		machine->everywhere[family] += ongoing;
+		extend(&machine->everywhere[family], span, ongoing);
 		vector_for_each(cpu, &machine->cpus)
 			if (*cpu)
 				extend(&(*cpu)->blind[family], span, ongoing);
@@ -72,9 +72,11 @@ void begin_gap(struct model *model, struct open_gap gap, struct span span, bool 
 {
 	struct tracked_source *source = model->source;
 	struct tracked_cpu *only = find_cpu(model, gap.cpu);
-	unsigned scheduler = source->trusted & FAMILY_BIT(FAMILY_SCHEDULER);
+	/* Before its first event, a source has yet to take up the families that no other has. */
+	unsigned families = source->trusted | (source->has_begun ? 0 : ~source->machine->covered);
+	unsigned scheduler = families & FAMILY_BIT(FAMILY_SCHEDULER);
 
-	gap.families = gap.userspace ? 0 : source->trusted & ALL_FAMILIES;
+	gap.families = gap.userspace ? 0 : families & ALL_FAMILIES;
 	/* What began at the gap's first instant began before it. */
 	span.end = max(span.end, add_saturating(span.begin, 1));
 	/* Runs are known until the gap begins, so the scheduler's own blind spot comes last. */
@@ -102,6 +104,7 @@ void apply_gap(struct model *model, const struct event *event)
 				.userspace = stream_is_userspace(event->class->source, stream) };
 	int64_t end = event_gap(event).end;
 
+	model->source->machine->has_losses |= !gap.userspace;
 	/* Damage of unknown extent lasts until the stream goes on. */
 	begin_gap(model, gap, (struct span){ event->time, end },
 		  end == event->time && event->class->role == ROLE_DAMAGE);
@@ -130,6 +133,7 @@ void apply_unreadable(struct model *model, struct tracked_cpu *cpu)
 	/* Another source gives this family. */
 	if (!(source->trusted & family) && source->machine->covered & family)
 		return;
+	source->machine->has_losses = true;
 	count_unreadable(model, model->now.event->class);
 	/* These neither begin nor end an interval. */
 	if (term == TERM_PORT || term == TERM_MMIO || term == TERM_HYPERCALL)

@@ -9,7 +9,7 @@ static void add_machine(struct model *model, const struct machine *machine)
 
 	own->machine = machine;
 	for (size_t i = 0; i < FAMILY_COUNT; i++)
-		own->blind[i] = NO_BLIND_SPOTS;
+		own->blind[i] = own->everywhere[i] = NO_BLIND_SPOTS;
 }
 
 static bool chose_cpus(const struct source *source)
@@ -220,29 +220,24 @@ static void apply_unowned(struct model *model, struct thread *thread)
 	}
 }
 
-/* Events that can only happen in a thread that is on its CPU, and not in the midst of a switch. */
+/* Whether the event shows that @thread is running, though no switch to it was seen. */
 static bool proves_running(const struct model *model, const struct thread *thread,
 			   const struct tracked_cpu *cpu)
 {
 	const struct tracked_source *source = model->source;
-	const struct meaning *meaning = model->meaning;
 
 	if (likely(thread->state == THREAD_RUNNING) || !source->declares_switches ||
 	    !(source->trusted & FAMILY_BIT(FAMILY_SCHEDULER)) || thread->tid == NO_ID)
 		return false;
 	if (cpu && cpu->cpu.current && !source->follows_some_tasks)
 		return false;
-	return source->has_switched &&
-	       (meaning->family == FAMILY_SYSCALLS || meaning->term == TERM_VM_ENTRY ||
-		meaning->term == TERM_WAKING);
+	return source->has_switched && shows_who_runs(model);
 }
 
 static void dispatch(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
 {
 	const struct meaning *meaning = model->meaning;
 
-	if (thread && proves_running(model, thread, cpu))
-		notice_running(model, thread, cpu);
 	switch (meaning->family) {
 	case FAMILY_SCHEDULER:
 		apply_scheduler_event(model, thread, cpu);
@@ -354,6 +349,8 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 	}
 	if (source->trusted & FAMILY_BIT(FAMILY_SCHEDULER) && !(meaning->flags & MEANS_USERSPACE))
 		hear(model, thread, cpu);
+	if (thread && proves_running(model, thread, cpu))
+		notice_running(model, thread, cpu);
 	if (meaning->term == TERM_SWITCH && cpu)
 		follow_own_switches(model, cpu);
 	if (meaning->term && is_trusted)

@@ -306,6 +306,10 @@ PRINTF(2, 3) const char *model_printf(struct model *model, const char *format, .
 uint64_t model_count(const struct model *model, enum term term);
 /* Whether the trace has events of the term, even if none could be read. */
 bool model_met(const struct model *model, enum term term);
+/* False for a thread that a recording of some tasks only mentions. */
+bool model_follows(const struct model *model, const struct thread *thread);
+/* False once the switches of some machine are those of some threads only. */
+bool model_sees_all_threads(const struct model *model);
 bool model_saw_vcpus(const struct model *model);
 /* Observers that pair events themselves add their own. */
 struct model_doubts *model_doubts(struct model *model);

@@ -65,7 +65,7 @@ static void apply_switch(struct model *model, struct tracked_cpu *cpu)
 	if (cpu && unlikely(cpu->cpu.depth || tracked(next)->preempted_softirq.kind))
 		switch_interrupts(model, cpu, previous, next);
 	/* A recording of some tasks will not show the end of another's turn. */
-	if (likely(!model->source->follows_some_tasks) || is_followed(model, next))
+	if (likely(!model->source->follows_some_tasks) || model_follows(model, next))
 		switch_in(model, next, cpu);
 }
 

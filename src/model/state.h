@@ -44,6 +44,7 @@ struct tracked_thread {
 	bool is_followed; /* By a recording of some tasks. */
 	uint8_t wakeups;  /* In its present wait: a bit for TERM_WAKING, and one for TERM_WAKEUP. */
 	uint8_t paired_families; /* FAMILY_BIT of each in which it has begun or ended a pair. */
+	uint8_t open_families;	 /* Of those, the ones in which a begin came last. */
 	bool has_cpu_number;	 /* thread.vcpu is the guest's number for the CPU, not KVM's id. */
 	int64_t last_seen;	 /* The latest event in its context, or TIME_MIN. */
 	int64_t lost_at;  /* The latest moment at which it may have run unseen, or TIME_MIN. */
@@ -81,12 +82,13 @@ struct tracked_machine {
 	struct map threads; /* By tid, or by Xen's domain and vCPU. */
 	size_t sweep_at; /* The number of threads at which a live model next looks for the gone. */
 	struct tracked_source *scheduler; /* The source of its switches, now or last; or NULL. */
-	bool misses_block_events;	  /* Their source lacks some threads or CPUs. */
-	struct map witnesses;		  /* The track that gives the events of a name. */
-	struct map inner_threads;	  /* By namespace and inner tid. */
+	bool has_losses;	  /* Gaps, other than those of a tracer that starts or stops. */
+	bool misses_block_events; /* Their source lacks some threads or CPUs. */
+	struct map witnesses;	  /* The track that gives the events of a name. */
+	struct map inner_threads; /* By namespace and inner tid. */
 	VECTOR(struct tracked_cpu *) cpus;
 	struct blind_spots blind[FAMILY_COUNT];
-	uint32_t everywhere[FAMILY_COUNT]; /* Of the ongoing gaps, those that are on every CPU. */
+	struct blind_spots everywhere[FAMILY_COUNT]; /* Of those, the ones on every CPU. */
 };
 
 #define NO_STREAM UINT32_MAX
@@ -122,6 +124,7 @@ struct tracked_source {
 	/* Tracers start and stop CPU by CPU, so they contradict themselves outside this. */
 	struct span steady;
 	int64_t unsteady_ns; /* How long that takes. */
+	bool has_begun;	     /* It has been trusted for some family. */
 	bool declares_switches;
 	bool is_bare_metal; /* Thread 0 is not idle, and no CPU means CPU 0. */
 	bool has_switched;
@@ -325,7 +328,8 @@ void blind(struct model *model, int32_t cpu_number, unsigned families, struct sp
 void forget_cpu(struct model *model, struct tracked_cpu *cpu, unsigned families);
 
 /* coverage.c: whether a state can be believed. */
-bool is_followed(const struct model *model, const struct thread *thread);
+/* Whether its unknown time is worth telling: it is followed, or a filter spoiled all switches. */
+bool is_of_interest(const struct model *model, const struct thread *thread);
 /* @next_cpu is where the event that ends the state puts the thread. @is_open if none does. */
 int64_t known_until(struct model *model, const struct thread *thread, int64_t now,
 		    const struct tracked_cpu *next_cpu, bool is_open);
@@ -341,6 +345,7 @@ static inline bool lacks_cpus(const struct tracked_source *source)
 
 /* evidence.c: what contradictions show about the recording. */
 void hear_first_event(struct model *model, struct tracked_cpu *cpu);
+bool shows_who_runs(const struct model *model);
 void check_context(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
 void break_chain(struct model *model, struct tracked_cpu *cpu, struct thread *arrival);
 void disbelieve(struct model *model, struct thread *thread, struct tracked_cpu *cpu);

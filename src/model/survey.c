@@ -53,6 +53,7 @@ static void take_followed(struct source_survey *survey, struct map *threads)
 	survey->followed = *threads;
 	*threads = (struct map){ 0 };
 	survey->gaps.count = 0;
+	survey->found_gaps = false;
 	survey->missing_cpu = NO_ID;
 }
 
@@ -234,6 +235,7 @@ bool model_must_repeat(struct model *model)
 
 static void plan_gaps(struct model *model, const struct tracked_source *source)
 {
+	source->machine->has_losses |= source->survey->found_gaps;
 	vector_for_each(gap, &source->survey->gaps)
 		vector_push(&model->handovers,
 			    (struct handover){ add_saturating(gap->begin, 1), source->track->index,
@@ -273,7 +275,7 @@ static void note_gaps(struct model *model, const struct tracked_source *source)
 	uint64_t count = 0;
 
 	vector_for_each(gap, &source->survey->gaps) {
-		if (gap->end < source->steady.begin || gap->cpu == NO_ID)
+		if (gap->is_usual)
 			continue;
 		count++;
 		if (!longest ||

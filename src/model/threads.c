@@ -28,9 +28,7 @@ struct tracked_cpu *add_cpu(struct model *model, struct tracked_machine *machine
 	cpu->heard_at = cpu->went_idle_at = cpu->called_at = TIME_MIN;
 	for (size_t i = 0; i < SOFTIRQ_COUNT; i++)
 		cpu->raised[i] = TIME_MIN;
-	for (size_t i = 0; i < FAMILY_COUNT; i++)
-		cpu->blind[i] = (struct blind_spots){ machine->blind[i].until,
-						      machine->everywhere[i], EMPTY_SPAN };
+	memcpy(cpu->blind, machine->everywhere, sizeof(cpu->blind));
 	while (machine->cpus.count <= (size_t)number)
 		vector_add(&machine->cpus);
 	return machine->cpus.items[number] = cpu;

@@ -88,7 +88,7 @@ static void doubt_state(struct model *model, struct thread *thread, enum thread_
 		thread->since = until;
 	}
 	model->doubts.cut_by_gaps +=
-		!thread->is_idle &&
+		!thread->is_idle && model->source->machine->has_losses &&
 		!model_is_whole(model, thread->machine, FAMILY_SCHEDULER, thread->since);
 	if (until < model->now.time && thread->state != THREAD_RUNNING && lacks_cpus(model->source))
 		lose_sight(model, thread);
@@ -326,7 +326,7 @@ static void end_state(struct model *model, struct thread *thread)
 		thread->state = THREAD_UNKNOWN;
 	else if (thread->state != THREAD_UNKNOWN ||
 		 (thread->cpu && !thread->is_idle && !thread->is_exiting &&
-		  is_followed(model, thread)))
+		  is_of_interest(model, thread)))
 		change_state(model, thread, THREAD_UNKNOWN, NULL);
 }
 

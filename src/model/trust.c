@@ -240,6 +240,7 @@ static void begin_tenure(struct model *model, enum family family)
 	struct tracked_source *source = model->source;
 	bool is_unusable = source->survey->unusable & FAMILY_BIT(family);
 
+	source->has_begun = true;
 	source->trusted |= FAMILY_BIT(family);
 	source->machine->covered |= FAMILY_BIT(family);
 	if (family == FAMILY_SCHEDULER)

@@ -11,6 +11,7 @@
 struct inferred_gap {
 	int64_t begin, end; /* On the timeline. */
 	int32_t cpu;
+	bool is_usual; /* It comes of the tracer starting or stopping, and needs no warning. */
 };
 
 struct source_survey {

@@ -336,3 +336,49 @@ def test_a_source_with_wakeups_is_preferred(weft, lab, tmp_path):
         weft.json("sched", "-t", 247, *some)["rows"] for some in (paths, paths[1:])
     )
     assert both["wait_ns"] == alone["wait_ns"]
+
+
+def test_a_tracer_that_stops_cpu_by_cpu_is_no_filter(weft, tmp_path):
+    story = Story()
+    story.switch(0, 0, 5)
+    story.switch(100, 0, 0)
+    for cpu in range(8):
+        story.switch(1_000_000 + 50 * cpu, cpu, 9)
+    done = weft.run("sched", "--json", story.save(tmp_path / "story.txt"))
+    assert by("tid", json.loads(done.out)["rows"])[5]["run_ns"] == 100 * US
+    assert "filter" not in done.err and "missing" not in done.err
+
+
+def test_an_interrupt_during_a_switch_is_no_gap(weft, tmp_path):
+    story = Story()
+    story.switch(0, 0, 1)
+    story.switch(1000, 0, 2)
+    story.running[0] = 1
+    story.wake(1003, 0, 3)
+    story.switch(5000, 0, 3, previous=2)
+    story.switch(9000, 0, 0)
+    done = weft.run("sched", "--json", story.save(tmp_path / "story.txt"))
+    assert by("tid", json.loads(done.out)["rows"])[2]["run_ns"] == 4000 * US
+    assert done.err == ""
+
+
+def test_a_wrapped_ring_leaves_the_other_cpus_runs(weft, lab):
+    snapshot = lab / "formats/lttng/snapshot"
+    (kernel,) = snapshot.glob("*/kernel")
+    whole, alone = (weft.json("sched", "--by", "cpu", it)["rows"] for it in (snapshot, kernel))
+    assert by("cpu", whole)[0]["run_ns"] >= by("cpu", alone)[0]["run_ns"] > 0
+
+
+def test_a_cpus_idle_time_is_unknown_in_a_recording_of_some_threads(weft, lab, tmp_path):
+    weft.run("merge", "-o", tmp_path / "one", "--tid", 247, lab / "sched/perf.data")
+    rows = weft.json("sched", "--by", "cpu", tmp_path / "one")["rows"]
+    assert {(row["idle_ns"], row["busy"]) for row in rows} == {(None, None)}
+
+
+def test_a_merge_of_one_domain_keeps_its_run_time(weft, lab, tmp_path):
+    trace = lab / "xen/credit2-weights/trace.xen.zst"
+    weft.run("merge", "-o", tmp_path / "d1", "--vm", "d1", trace)
+    (part,) = weft.json("vcpus", tmp_path / "d1")["rows"]
+    (whole,) = weft.json("vcpus", "--vm", "d1", trace)["rows"]
+    assert part["running_ns"] == pytest.approx(whole["running_ns"], rel=0.01)
+    assert part["waiting_ns"] <= whole["waiting_ns"] <= part["waiting_ns"] + part["unknown_ns"]

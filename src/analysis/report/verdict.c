@@ -62,6 +62,8 @@ static void describe_missing(struct buffer *out, const struct evidence *evidence
 		buffer_printf(out, "; %" PRIu64 " came too late", losses->late_events);
 	if (is_damaged)
 		buffer_add_text(out, "; damaged");
+	if (track->source->lacks_events)
+		buffer_add_text(out, "; fewer than the kernel counted");
 	if (track->source->is_unfinished)
 		buffer_add_text(out, "; unfinished, so its last events are missing");
 	if (is_filtered(track->source))

@@ -251,6 +251,7 @@ static void follow(struct walk *walk, struct actor *waker, int64_t begin, struct
 	struct frame *frame = push(walk, FRAME_THREAD, waker, begin);
 
 	waiter.outer = frame->waiter;
+	waiter.is_doubtful = is_doubtful;
 	frame->waiter = spill_add(&walk->path->spill, &waiter, sizeof(waiter));
 	frame->is_doubtful |= is_doubtful;
 }

@@ -59,6 +59,7 @@ struct waiter {
 	link_t stack; /* In the history. */
 	link_t outer; /* Who waits for this one in turn. */
 	bool is_unborn;
+	bool is_doubtful; /* The other may not be the one that woke it. */
 };
 
 struct path {

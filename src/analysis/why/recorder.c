@@ -9,6 +9,8 @@ enum {
 	PLACING_NS = 500 * NS_PER_US,
 	/* A parent that runs this soon after its child's exit was probably woken by it. */
 	REAPING_NS = 10 * NS_PER_MS,
+	/* The same where its system call is not known, and might be a timed sleep. */
+	BLIND_REAPING_NS = 2 * NS_PER_MS,
 	/* The kernel's own dev_t. */
 	MINOR_BITS = 20,
 };
@@ -239,7 +241,8 @@ static void add_wait_for_child(struct recorder *recorder, const struct moment *n
 		!strcmp(call, "wait4") || !strcmp(call, "waitid") || !strcmp(call, "waitpid");
 
 	if (!watched->exits || !now->event || is_timed_sleep(recorder->history, &sleep) ||
-	    (!is_wait && subtract_saturating(now->time, watched->exit_time) > REAPING_NS))
+	    (!is_wait && subtract_saturating(now->time, watched->exit_time) >
+				 (*call ? REAPING_NS : BLIND_REAPING_NS)))
 		return;
 	sleep.end = watched->exit_time;
 	sleep.spell = SPELL_WOKEN;

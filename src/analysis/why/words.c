@@ -203,7 +203,9 @@ void say_waiters(struct buffer *out, struct path *path, const struct segment *se
 		const struct waiter *waiter = &waiters.shown[i];
 
 		buffer_printf(out, "%s %s", i ? ", which" : "",
-			      waiter->is_unborn ? "was yet to be forked" : "waited");
+			      waiter->is_unborn	    ? "was yet to be forked"
+			      : waiter->is_doubtful ? "probably waited"
+						    : "waited");
 		if (waiter->call) {
 			buffer_add_text(out, " in ");
 			say_name(out, history_name(path->history, waiter->call));

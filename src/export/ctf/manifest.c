@@ -135,7 +135,8 @@ static void describe_extent(const struct manifest *manifest, const struct track 
 			    json_object *record)
 {
 	const struct source *source = track->source;
-	struct source moved = { .is_unfinished = source->is_unfinished };
+	struct source moved = { .lacks_events = source->lacks_events,
+				.is_unfinished = source->is_unfinished };
 	json_object *cpus = source->recorded_cpus.count ? set_array(record, "recorded_cpus") : NULL;
 
 	vector_for_each(is_recorded, &source->recorded_cpus)

@@ -98,6 +98,7 @@ const struct attribute source_attributes[] = {
 
 const struct attribute progress_attributes[] = {
 	KEYED("until_ns", source, recorded_until),
+	PLAIN(source, lacks_events),
 	PLAIN(source, is_unfinished),
 	{ 0 },
 };

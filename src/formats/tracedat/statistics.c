@@ -47,6 +47,7 @@ static void check_dropped(struct source *source, struct recorded_stream *stream,
 		stream->dropped_at_end = stats->dropped;
 	else
 		untimed += stats->dropped;
+	source->lacks_events |= untimed > 0;
 	if (untimed)
 		source_note(source, NOTE_WARNING,
 			    "%s: the kernel dropped %" PRIu64 " events on CPU %" PRId32
@@ -93,6 +94,7 @@ void statistics_check(struct recording *recording)
 		else
 			leave_out_cpu(recording, stats->cpu);
 	}
+	source->lacks_events |= all_present < all_expected;
 	if (all_present < all_expected)
 		source_note(
 			source, NOTE_WARNING,
