@@ -3,7 +3,9 @@
 struct thinned_source {
 	struct map kept_tids, kept_cpus, refused_cpus;
 	bool is_thinned;
-	bool splits_threads; /* One lost an event after it had kept one. */
+	struct map left_tids; /* The threads that lost an event after they had kept one. */
+	bool has_returns;     /* One of those kept a later event again. */
+	bool loses_switches;
 	/* As they were before the marks. */
 	enum coverage coverage;
 	__typeof__(((struct source *)NULL)->recorded_cpus) recorded_cpus;
@@ -52,6 +54,7 @@ static void note_kept(struct thinning *thinning, const struct event *event)
 
 	if (event->class->role != ROLE_EVENT)
 		return;
+	source->has_returns |= !!map_get(&source->left_tids, thread_key(event));
 	map_put(&source->kept_tids, thread_key(event), source);
 	map_put(&source->kept_cpus, (uint32_t)event->cpu, source);
 }
@@ -63,7 +66,10 @@ static void note_refused(struct thinning *thinning, const struct event *event)
 	source->is_thinned = thinning->is_thinned[event->class->slot] = true;
 	if (event->class->role != ROLE_EVENT)
 		return;
-	source->splits_threads |= !!map_get(&source->kept_tids, thread_key(event));
+	if (map_get(&source->kept_tids, thread_key(event)))
+		map_put(&source->left_tids, thread_key(event), source);
+	source->loses_switches |=
+		event_meaning(thinning->query->vocabulary, event)->term == TERM_SWITCH;
 	map_put(&source->refused_cpus, (uint32_t)event->cpu, source);
 }
 
@@ -76,11 +82,11 @@ void thinning_note(void *thinning, const struct event *event, bool is_kept)
 }
 
 /* A source's unreported gaps show in the switches of all threads, and would not in the merge. */
-static bool keeps_whole_threads(const struct thinned_source *thinned, const struct track *track)
+static bool keeps_threads_unbroken(const struct thinned_source *thinned, const struct track *track)
 {
 	const struct source_survey *survey = track->survey;
 
-	if (thinned->splits_threads || track->source->recorded_cpus.count)
+	if (thinned->has_returns || track->source->recorded_cpus.count)
 		return false;
 	if (!survey || !survey->follows_some_tasks)
 		return !survey || (!survey->found_gaps && survey->missing_cpu == NO_ID);
@@ -134,14 +140,17 @@ void thinning_mark_sources(struct thinning *thinning)
 			continue;
 		source_note(source, NOTE_WARNING,
 			    "%s: merged through a filter, so it lacks some events", source->path);
-		if (keeps_whole_threads(thinned, track)) {
+		if (keeps_threads_unbroken(thinned, track)) {
 			source->coverage = COVERAGE_TASKS;
+			/* One that renames itself out of the filter would seem to run on. */
+			if (thinned->left_tids.count)
+				mark_classes(thinning, source);
 		} else if (keeps_whole_cpus(thinned)) {
 			mark_cpus(thinned, source);
 		} else {
 			mark_classes(thinning, source);
-			if (!thinned->splits_threads)
-				source->coverage = COVERAGE_TASKS;
+			if (thinned->loses_switches)
+				source->coverage = COVERAGE_UNKNOWN;
 		}
 	}
 }
@@ -165,6 +174,7 @@ void thinning_destroy(struct thinning *thinning)
 		vector_for_each(class, &source->classes)
 			(*class)->is_filtered &= !thinning->is_marked[(*class)->slot];
 		map_free(&thinned->kept_tids);
+		map_free(&thinned->left_tids);
 		map_free(&thinned->kept_cpus);
 		map_free(&thinned->refused_cpus);
 	}

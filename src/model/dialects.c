@@ -158,7 +158,7 @@ const struct phrase known_phrases[] = {
 	/* Xen. */
 	{ "sched:runstate_change", TERM_RUNSTATE, "vcpu=vcpu state=old_state next_state=new_state" },
 	{ "sched:continue_running", TERM_VCPU_RUNNING, "vcpu=vcpu" },
-	{ "sched:switch", TERM_VCPU_RUNNING, "vcpu=next" },
+	{ "sched:switch", TERM_VCPU_RUNNING, "vcpu=next", MEANS_UPCOMING },
 	{ "xen:lost_records", TERM_VCPU_RUNNING, "vcpu=vcpu" },
 	{ "credit_burn", TERM_CREDIT, "vcpu=vcpu number=credit" },
 	{ "credit_reset", TERM_CREDIT_RESET, "vcpu=vcpu" },

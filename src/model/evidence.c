@@ -16,6 +16,14 @@ enum {
 	MAX_INFERRED_GAPS = 1 << 18,
 };
 
+static bool may_be_stopping(const struct model *model, int64_t time)
+{
+	struct span whole = track_span((struct track *)model->source->track);
+
+	return !model->timeline->live &&
+	       time > whole.end - min(span_length(whole) / 2, (int64_t)SLOW_STOP_NS);
+}
+
 /* Returns 1 + the index of the gap, or 0 outside a survey. */
 static size_t note_finding(struct model *model, struct inferred_gap gap)
 {
@@ -62,9 +70,8 @@ static void infer_gap(struct model *model, struct tracked_cpu *cpu, struct span 
 	}
 	struct span whole = track_span((struct track *)source->track);
 	struct open_gap gap = { ANY_STREAM_OF_CPU, cpu->cpu.number };
-	int64_t stopping = whole.end - min(span_length(whole) / 2, (int64_t)SLOW_STOP_NS);
 	bool is_usual = model->now.time < source->steady.begin || span.begin == span.end ||
-			(is_open && since > stopping);
+			(is_open && may_be_stopping(model, since));
 
 	if (model->findings && span.begin != TIME_MIN)
 		note_common_silence(model, span);
@@ -97,7 +104,7 @@ static void note_roamer(struct model *model, const struct thread *thread)
 
 static void note_unseen_switch(struct model *model, int32_t left, int32_t came)
 {
-	if (!model->findings)
+	if (!model->findings || may_be_stopping(model, model->now.time))
 		return;
 	add_tid(&model->findings->left_unseen, left);
 	add_tid(&model->findings->came_unseen, came);
@@ -128,8 +135,7 @@ void break_chain(struct model *model, struct tracked_cpu *cpu, struct thread *ar
 	/* An idle CPU has missed nothing that matters until a thread is sent to it. */
 	if (stranger->is_idle)
 		since = cpu->called_at > cpu->heard_at ? cpu->called_at : model->now.time;
-	if (model->now.time <= model->source->steady.end)
-		note_unseen_switch(model, stranger->tid, arrival->tid);
+	note_unseen_switch(model, stranger->tid, arrival->tid);
 	is_surprise(model, stranger, NULL);
 	if (model_follows(model, stranger))
 		lose_sight(model, stranger);
@@ -193,7 +199,10 @@ static void infer_hidden_run(struct model *model, struct thread *thread,
 	struct span span = { thread->since, model->now.time };
 
 	if (thread->state == THREAD_RUNNING && cpu) {
-		span.begin = cpu->heard_at;
+		note_unseen_switch(model, thread->tid, NO_ID);
+		int64_t last = last_event_on(model->source, cpu);
+
+		span.begin = last <= model->now.time ? last : cpu->heard_at;
 	} else if (lacks_cpus(model->source)) {
 		note_roamer(model, thread);
 		return;

@@ -231,7 +231,10 @@ static bool proves_running(const struct model *model, const struct thread *threa
 		return false;
 	if (cpu && cpu->cpu.current && !source->follows_some_tasks)
 		return false;
-	return source->has_switched && shows_who_runs(model);
+	/* Interrupts would show it too, but then the result would depend on who asks for those. */
+	return source->has_switched && shows_who_runs(model) &&
+	       model->meaning->family != FAMILY_INTERRUPTS &&
+	       model->meaning->family != FAMILY_BLOCK;
 }
 
 static void dispatch(struct model *model, struct thread *thread, struct tracked_cpu *cpu)

@@ -207,7 +207,8 @@ static void apply_vcpu_running(struct model *model, struct tracked_cpu *cpu)
 	if (!model->counts[TERM_RUNSTATE]) {
 		vacate_cpu(model, cpu);
 		switch_in(model, vcpu, cpu);
-	} else if (!cpu->cpu.current && vcpu->state != THREAD_WAITING) {
+	} else if (!cpu->cpu.current && vcpu->state != THREAD_WAITING &&
+		   !(model->meaning->flags & MEANS_UPCOMING)) {
 		notice_running(model, vcpu, cpu);
 	}
 }

@@ -97,6 +97,9 @@ static void find_unusable_families(const struct model *model, const struct track
 		/* No thread's switches are whole, but that leaves no gaps in the other families. */
 		survey->unusable |= FAMILY_BIT(FAMILY_SCHEDULER);
 		take_followed(survey, &(struct map){ 0 });
+		/* It may hide where a thread goes, and with that an end and the next begin. */
+		if (!source->follows_some_tasks)
+			survey->unusable |= source->filtered_begins & source->filtered_ends;
 	}
 }
 

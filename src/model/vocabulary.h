@@ -120,6 +120,7 @@ enum meaning_flag {
 	MEANS_EXITING = 1 << 5, /* Its thread is about to die. */
 	/* A dialect knows its name, but it lacks the fields. See meaning.intended_term. */
 	MEANS_UNREADABLE = 1 << 6,
+	MEANS_UPCOMING = 1 << 7, /* The vCPU is about to run, and does not yet. */
 };
 
 struct meaning {

@@ -381,4 +381,4 @@ def test_a_merge_of_one_domain_keeps_its_run_time(weft, lab, tmp_path):
     (part,) = weft.json("vcpus", tmp_path / "d1")["rows"]
     (whole,) = weft.json("vcpus", "--vm", "d1", trace)["rows"]
     assert part["running_ns"] == pytest.approx(whole["running_ns"], rel=0.01)
-    assert part["waiting_ns"] <= whole["waiting_ns"] <= part["waiting_ns"] + part["unknown_ns"]
+    assert 0.99 * whole["waiting_ns"] <= part["waiting_ns"] <= whole["waiting_ns"]

@@ -252,6 +252,9 @@ static void one_writing_leaves_no_mark_on_the_next(void **state)
 	struct weft_write_options options = { sizeof(options), &selection, .should_stop = always };
 
 	add_plain(fixture->builder, "event", 1);
+	weft_builder_begin(fixture->builder, "event", 2);
+	weft_builder_set_thread(fixture->builder, 8, 8, "other");
+	assert_fine(weft_builder_commit(fixture->builder));
 	assert_fine(inject(fixture, NULL));
 	assert_refused(weft_timeline_write(fixture->timeline, "thin", &options), "interrupted");
 	options.should_stop = NULL;
