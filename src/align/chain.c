@@ -4,8 +4,8 @@
 #include <xxhash.h>
 
 #include "align/machines.h"
-#include "filter/accessor.h"
-#include "filter/pass.h"
+#include "model/accessor.h"
+#include "query/pass.h"
 
 static const char *trimmed(struct arena *arena, const char *begin, const char *end)
 {

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "analysis/census.h"
-#include "analysis/result.h"
+#include "query/event_counts.h"
+#include "table/result.h"
 
 struct groups;
 struct sample;

@@ -1,8 +1,8 @@
 /* VM exits: by reason, or by the port or address that the guest touched. */
 #include <inttypes.h>
 
+#include "analysis/aggregator.h"
 #include "analysis/analyses.h"
-#include "analysis/tally.h"
 
 enum {
 	BY_PORT = BY_OWN,

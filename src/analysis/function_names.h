@@ -1,7 +1,7 @@
 /* Names for the functions that were entered: the source's own, or by LTTng's state dump. */
 #pragma once
 
-#include "filter/pass.h"
+#include "query/pass.h"
 
 struct function_names;
 

@@ -1,12 +1,12 @@
 /* Bar charts of a field's values, or of the durations of spans. */
 #include <math.h>
 
+#include "analysis/aggregator.h"
 #include "analysis/analyses.h"
-#include "analysis/hist_bars.h"
 #include "analysis/hist_keys.h"
 #include "analysis/spans.h"
-#include "analysis/tally.h"
 #include "event/describe.h"
+#include "table/distribution.h"
 
 /* A key or a value that is new in every event would otherwise fill the memory. */
 enum {

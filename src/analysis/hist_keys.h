@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "filter/accessor.h"
+#include "model/accessor.h"
 
 /* A field by name, in every class that has it. */
 struct named_field {

@@ -1,7 +1,7 @@
 /* Counts of hypercalls, by VM and name. A zeroed count is empty. */
 #pragma once
 
-#include "analysis/result.h"
+#include "table/result.h"
 
 struct hypercalls {
 	struct map counts;

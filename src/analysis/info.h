@@ -1,8 +1,8 @@
 /* What was recorded: sources, clocks, counts of each event, and loss. */
 #pragma once
 
-#include "analysis/census.h"
-#include "analysis/result.h"
+#include "query/event_counts.h"
+#include "table/result.h"
 
 void info_run(struct query *query, struct result *result);
 /* Its table "sources", which text does not show, and the totals. */

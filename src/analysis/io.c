@@ -1,9 +1,9 @@
 /* Block requests: the time in the queue, and the time on the device. */
 #include <inttypes.h>
 
+#include "analysis/aggregator.h"
 #include "analysis/analyses.h"
 #include "analysis/block_requests.h"
-#include "analysis/tally.h"
 
 enum {
 	SUM_BYTES,

@@ -1,6 +1,6 @@
 /* Hard interrupts and softirqs, and how long a softirq waited after it was raised. */
+#include "analysis/aggregator.h"
 #include "analysis/analyses.h"
-#include "analysis/tally.h"
 
 enum {
 	SUM_NESTED = 0,

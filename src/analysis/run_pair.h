@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "analysis/diff.h"
+#include "table/diff.h"
 
 /* Starts zeroed, and must not move. Begin it, add each side, and diff it. */
 struct run_pair {

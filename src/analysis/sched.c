@@ -1,6 +1,6 @@
 /* Each thread's or CPU's run time, and the waits for a CPU. */
+#include "analysis/aggregator.h"
 #include "analysis/analyses.h"
-#include "analysis/tally.h"
 
 enum sum {
 	SUM_RUN,

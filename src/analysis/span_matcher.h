@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "analysis/histogram.h"
-#include "analysis/result.h"
-#include "filter/pass.h"
+#include "query/pass.h"
+#include "table/histogram.h"
+#include "table/result.h"
 
 enum span_kind {
 	SPAN_PAIR,

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-#include "filter/markers.h"
+#include "model/markers.h"
 
 static const char *const suffixes[SIDE_COUNT] = { "_end", "_begin" };
 

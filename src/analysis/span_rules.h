@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/span_matcher.h"
-#include "filter/accessor.h"
+#include "model/accessor.h"
 
 #define MAX_MATCH_FIELDS 4
 

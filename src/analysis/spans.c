@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analysis/aggregator.h"
 #include "analysis/analyses.h"
-#include "analysis/tally.h"
 
 enum {
 	SUM_SELF

@@ -1,7 +1,7 @@
 /* The latency and the errors of system calls. */
+#include "analysis/aggregator.h"
 #include "analysis/analyses.h"
 #include "analysis/syscall_result.h"
-#include "analysis/tally.h"
 
 enum {
 	RESTARTED = 512, /* Errors from this on never reach the program. */

@@ -1,8 +1,8 @@
 /* Each vCPU's time, and who took its CPU. */
 
+#include "analysis/aggregator.h"
 #include "analysis/analyses.h"
 #include "analysis/hypercalls.h"
-#include "analysis/tally.h"
 
 enum sum {
 	SUM_RUNNING,

@@ -2,7 +2,7 @@
 #include "analysis/analyses.h"
 
 #include "cli/command.h"
-#include "cli/following.h"
+#include "cli/live_analysis.h"
 
 #define GROUPS_ANALYSIS (GROUPS_RESULT | GROUP_ROWS | GROUP_DURATIONS | GROUP_EACH)
 #define BY_ANYTHING                                                                                \

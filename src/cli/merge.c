@@ -1,7 +1,7 @@
 #include <signal.h>
 
-#include "api/output.h"
 #include "cli/command.h"
+#include "open/output.h"
 
 /* Signals that would end the process wait until the half-made output has been removed. */
 struct held_signals {

@@ -6,8 +6,8 @@
 #include "align/align.h"
 #include "analysis/analysis.h"
 #include "export/event_text.h"
-#include "filter/window.h"
 #include "formats/format.h"
+#include "query/window.h"
 #include "record/record.h"
 
 /* A command takes the options of its groups. */

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "api/answer.h"
 #include "base/escape.h"
 #include "cli/watching.h"
 #include "export/render.h"
+#include "open/answer.h"
 
 void complain(const char *kind, const char *message)
 {

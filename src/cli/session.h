@@ -1,10 +1,10 @@
 /* What every command does first and last: opening the traces, and reporting their faults. */
 #pragma once
 
-#include "api/inputs.h"
 #include "cli/needs.h"
 #include "export/output_form.h"
 #include "live/inputs.h"
+#include "open/inputs.h"
 
 enum exit_status {
 	STATUS_DONE,

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "record/control.h"
+#include "record/flight/control.h"
 
 static struct error *run_snapshot(struct session *session, const struct command *command)
 {

@@ -1,8 +1,8 @@
 #include "sql/sql.h"
 
-#include "api/answer.h"
 #include "cli/command.h"
 #include "export/render.h"
+#include "open/answer.h"
 
 /* Text is aligned for this many rows at a time, so that no answer has to fit in memory. */
 enum {

@@ -1,10 +1,10 @@
 #include <unistd.h>
 
 #include "analysis/top/tables.h"
-#include "api/answer.h"
 #include "cli/command.h"
 #include "cli/watching.h"
 #include "export/render.h"
+#include "open/answer.h"
 #include "top/screen.h"
 
 enum {

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "api/output.h"
 #include "base/spool.h"
-#include "formats/ctf/types.h"
+#include "formats/ctf/metadata/types.h"
 #include "live/interrupt.h"
+#include "open/output.h"
 
 /* The command's own --span has no bearing on what is saved. */
 static const struct analysis_options no_analysis;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/interruption.h"
-#include "filter/pass.h"
+#include "query/pass.h"
 
 /* The kernel's number for a priority that was not recorded. */
 #define DEFAULT_PRIORITY 120

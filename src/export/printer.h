@@ -3,7 +3,7 @@
 
 #include "export/event_text.h"
 #include "export/output_form.h"
-#include "filter/pass.h"
+#include "query/pass.h"
 
 struct print_options {
 	enum output_form form;

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "analysis/result.h"
 #include "export/output_form.h"
+#include "table/result.h"
 
 /* Text shows this many rows of a table unless told otherwise. */
 #define DEFAULT_ROW_LIMIT 40

@@ -1,8 +1,8 @@
 /* From paths and addresses to a live timeline, if that is what they come to. */
 #pragma once
 
-#include "api/inputs.h"
 #include "live/pipes.h"
+#include "open/inputs.h"
 #include "record/record.h"
 #include "timeline/live.h"
 

@@ -1,14 +1,14 @@
 /* The recorder's state, which setup.c builds and recorder.c runs. */
 #pragma once
 
-#include "record/call_graph.h"
-#include "record/collector.h"
-#include "record/own_globs.h"
-#include "record/probes.h"
-#include "record/snapshots.h"
-#include "record/switches.h"
+#include "record/flight/snapshots.h"
+#include "record/flight/watch.h"
+#include "record/kernel/function_graph.h"
+#include "record/probes/probes.h"
+#include "record/programs/collector.h"
+#include "record/programs/globs.h"
+#include "record/programs/switchboards.h"
 #include "record/target.h"
-#include "record/watch.h"
 
 struct recorder {
 	const struct record_options *options;

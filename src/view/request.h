@@ -1,8 +1,8 @@
 /* A request, apart from how it arrived; and the routes, which viewer/src/api.ts describes. */
 #pragma once
 
-#include "view/inquiry.h"
 #include "view/json.h"
+#include "view/request_query.h"
 
 #define MAX_PIXELS 8192
 

@@ -1,7 +1,7 @@
 /* The routes that run analyses and the report, and add links to their results. */
 #include "analysis/analyses.h"
 #include "analysis/report/report.h"
-#include "api/inputs.h"
+#include "open/inputs.h"
 #include "view/request.h"
 
 enum {

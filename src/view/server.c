@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "view/assets.h"
-#include "view/errands.h"
+#include "view/jobs.h"
 
 enum {
 	TOKEN_BYTES = 16,

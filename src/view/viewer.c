@@ -4,8 +4,8 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "api/inputs.h"
-#include "view/catalog.h"
+#include "index/catalog.h"
+#include "open/inputs.h"
 
 enum {
 	MAX_NEWS = 20,

@@ -9,8 +9,8 @@
 
 #include <pthread.h>
 
-#include "view/cache.h"
-#include "view/indexer.h"
+#include "index/cache.h"
+#include "index/indexer.h"
 #include "view/originals.h"
 #include "view/recent.h"
 

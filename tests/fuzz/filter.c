@@ -1,6 +1,6 @@
 /* The input's lines are a filter, a list for --tid, a time for --begin, and then a map file. */
-#include "filter/window.h"
 #include "harness.h"
+#include "query/window.h"
 
 static const char trace[] =
 	"\n@@ trace\n"

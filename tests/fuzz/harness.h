@@ -1,8 +1,8 @@
 /* What the fuzz targets share. */
 #pragma once
 
-#include "filter/pass.h"
 #include "formats/format.h"
+#include "query/pass.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

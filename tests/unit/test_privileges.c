@@ -1,5 +1,5 @@
 /* The advice to a user whom the kernel does not let record. A test cannot set the level itself. */
-#include "record/rings.h"
+#include "record/kernel/rings.h"
 #include "unit.h"
 
 static void the_capability_depends_on_the_level(void **state)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/groups.h"
+#include "table/groups.h"
 
 #define MAX_LIST_ITEMS 10000
 #define MAX_LIST_COLUMNS 32

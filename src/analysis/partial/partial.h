@@ -8,8 +8,8 @@
 #include <stdio.h>
 
 #include "analysis/analysis.h"
-#include "analysis/groups.h"
 #include "analysis/partial/lists.h"
+#include "table/groups.h"
 
 #define PARTIAL_VERSION 1
 

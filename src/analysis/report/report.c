@@ -3,11 +3,11 @@
 #include <inttypes.h>
 
 #include "analysis/analyses.h"
-#include "analysis/census.h"
 #include "analysis/info.h"
 #include "analysis/report/findings.h"
 #include "analysis/report/verdict.h"
 #include "base/escape.h"
+#include "query/event_counts.h"
 
 /* Or one kind would crowd out the rest. */
 enum {

@@ -1,8 +1,8 @@
 /* The first look at a recording: every analysis in one pass, and what stands out in them. */
 #pragma once
 
-#include "analysis/result.h"
-#include "filter/pass.h"
+#include "query/pass.h"
+#include "table/result.h"
 
 /* What one screen holds. */
 #define SHOWN_FINDINGS 6

@@ -1,7 +1,7 @@
 #include "analysis/top/collector.h"
 
-#include "analysis/holders.h"
 #include "analysis/syscall_result.h"
+#include "table/holders.h"
 
 enum {
 	/* A live clock that leaps further does not owe a frame for each interval on the way. */

@@ -1,8 +1,8 @@
 /* A path as the tables of a result. */
 #pragma once
 
-#include "analysis/result.h"
 #include "analysis/why/causes.h"
+#include "table/result.h"
 
 /* For people: the largest @limit causes (0 for all), and the rest in one row. */
 void show_causes(struct result *result, const struct ranking *ranking, size_t limit);

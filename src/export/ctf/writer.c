@@ -6,7 +6,7 @@
 
 #include "export/ctf/classes.h"
 #include "export/ctf/packets.h"
-#include "formats/ctf/types.h"
+#include "formats/ctf/metadata/types.h"
 
 enum {
 	MAX_STREAMS = 65536,

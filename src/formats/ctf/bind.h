@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "formats/ctf/metadata.h"
+#include "formats/ctf/metadata/metadata.h"
 
 /* Against the budget, a comparison of names is this many times cheaper than a field. */
 #define NAMES_PER_FIELD 256

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "event/feed.h"
-#include "formats/ctf/metadata.h"
+#include "formats/ctf/metadata/metadata.h"
 
 /* The classes of one live source. Traces that declare the same event share its class. */
 struct ctf_catalog;

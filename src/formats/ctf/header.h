@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "formats/ctf/types.h"
+#include "formats/ctf/metadata/types.h"
 
 /* (The 64 bits at @offset bytes >> @shift) & @mask. The mask is 0 if there is no such field. */
 struct ctf_quick_field {

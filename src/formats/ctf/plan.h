@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "event/event.h"
-#include "formats/ctf/types.h"
+#include "formats/ctf/metadata/types.h"
 
 enum ctf_step_kind {
 	STEP_ALIGN,

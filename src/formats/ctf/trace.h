@@ -3,7 +3,7 @@
 
 #include "event/source.h"
 #include "formats/ctf/header.h"
-#include "formats/ctf/metadata.h"
+#include "formats/ctf/metadata/metadata.h"
 #include "formats/ctf/plan.h"
 
 struct ctf_clock {

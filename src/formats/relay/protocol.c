@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "formats/ctf/types.h"
+#include "formats/ctf/metadata/types.h"
 
 #define SWAPPED (!HOST_IS_BIG_ENDIAN)
 

@@ -1,7 +1,7 @@
 /* The traces of the sessions that are followed, and their metadata. */
 #include <inttypes.h>
 
-#include "formats/ctf/types.h"
+#include "formats/ctf/metadata/types.h"
 #include "formats/relay/save.h"
 #include "formats/relay/state.h"
 

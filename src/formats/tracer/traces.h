@@ -2,7 +2,7 @@
 #pragma once
 
 #include "event/source.h"
-#include "formats/ctf/metadata.h"
+#include "formats/ctf/metadata/metadata.h"
 
 /* Of a stream whose ring is still there, since its process has crashed or still runs. */
 struct leftover {

@@ -1,0 +1,124 @@
+#include "analysis/live.h"
+
+#include "analysis/aggregator.h"
+#include "base/clock.h"
+#include "timeline/live.h"
+
+enum {
+	/* Often enough that the model has not yet given a dead thread's memory to another. */
+	SLICES_BETWEEN_RETIREMENTS = 8
+};
+
+struct follow {
+	const struct following *options;
+	struct live *live;
+	struct analysis *analysis;
+	struct tally *tally;
+	struct span interval;	     /* Its end is the next one's begin. */
+	int64_t reached, reached_at; /* How far the merge has come, and when it did. */
+	uint64_t events;
+	bool has_news;
+};
+
+static struct error *show(struct follow *follow, struct span span)
+{
+	const struct following *options = follow->options;
+	struct result *result =
+		tally_take_result(follow->tally, options->streams_slow, !span_is_empty(span));
+	struct error *error = options->show(options->context, result, span);
+
+	result_destroy(result);
+	return error;
+}
+
+static void begin_interval(struct follow *follow, int64_t begin)
+{
+	follow->interval = (struct span){ begin, add_saturating(begin, follow->options->interval) };
+	follow->has_news = false;
+	live_pause_at(follow->live, follow->interval.end);
+}
+
+static struct error *end_interval(struct follow *follow, int64_t end)
+{
+	int64_t length = follow->options->interval, quiet = live_quiet_until(follow->live);
+
+	/* A source that has been quiet for a day does not owe a table for each second of it. */
+	if (!follow->has_news && quiet > end)
+		end += subtract_saturating(quiet, end) / length * length;
+	struct span span = { follow->interval.begin, end };
+
+	if (follow->analysis->type->counts_states)
+		model_cut_states(follow->analysis->model, end);
+	begin_interval(follow, end);
+	return end <= follow->analysis->query->window.begin ? NULL : show(follow, span);
+}
+
+/* Where nothing promises that time goes on, what has come is shown all the same. */
+static bool has_stalled(struct follow *follow)
+{
+	int64_t now = clock_now(CLOCK_MONOTONIC);
+
+	if (follow->reached != follow->live->time) {
+		follow->reached = follow->live->time;
+		follow->reached_at = now;
+	}
+	return follow->has_news && follow->reached > follow->interval.begin &&
+	       now - follow->reached_at > max(follow->options->interval, 2 * NS_PER_SECOND);
+}
+
+static struct error *after_slice(struct follow *follow)
+{
+	if (follow->options->streams_slow && follow->tally->slow->row_count)
+		TRY(show(follow, EMPTY_SPAN));
+	if (!follow->options->interval)
+		return NULL;
+	if (follow->live->time >= follow->interval.end)
+		return end_interval(follow, follow->interval.end);
+	return has_stalled(follow) ? end_interval(follow, follow->live->time) : NULL;
+}
+
+static struct error *follow_pass(struct follow *follow, struct pass *pass)
+{
+	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
+	struct span span = timeline_span(follow->live->timeline);
+
+	if (follow->options->interval && !span_is_empty(span))
+		begin_interval(follow, span.begin);
+	for (size_t slices = 1; pass_next(pass, slice); slices++) {
+		follow->has_news |= follow->live->events != follow->events;
+		follow->events = follow->live->events;
+		pass_release(pass, slice);
+		if (slices % SLICES_BETWEEN_RETIREMENTS == 0)
+			tally_retire(follow->tally);
+		TRY(after_slice(follow));
+	}
+	return NULL;
+}
+
+void analysis_follow(struct query *query, struct analysis_run *run,
+		     const struct following *following)
+{
+	AUTO_FREE bool *wanted = xcalloc(timeline_slot_room(query->timeline), sizeof(*wanted));
+	struct model *model =
+		model_create(query->timeline, query->vocabulary,
+			     run->type->families | filter_families(query->filter), true);
+	struct analysis *analysis = analysis_begin(query, model, wanted, run);
+	struct follow follow = { following, query->timeline->live, analysis, tally_of(analysis),
+				 ALL_TIME };
+
+	if (!run->error) {
+		struct pass *pass = pass_open(query, &(struct pass_request){ .model = model });
+
+		run->error = follow_pass(&follow, pass);
+		pass_close(pass);
+	}
+	if (!run->error && following->shows_last_interval && follow.has_news)
+		run->error =
+			show(&follow, (struct span){ follow.interval.begin, follow.live->time });
+	/* The end of the recording may be the end of a slow one. */
+	if (!run->error && following->streams_slow && follow.tally->slow->row_count)
+		run->error = show(&follow, EMPTY_SPAN);
+	analysis_end(analysis, run);
+	note_model_doubts(query->timeline, model_doubts(model));
+	model_destroy(model);
+}

@@ -1,0 +1,104 @@
+#include "api/format.h"
+
+#include <errno.h>
+
+#include "api/builder.h"
+#include "api/options.h"
+
+/* A file may have no descriptor to spare, so the user's FILE reads through Weft's own. */
+struct reading {
+	const struct file *file;
+	int64_t position;
+};
+
+static ssize_t read_bytes(void *cookie, char *data, size_t size)
+{
+	struct reading *reading = cookie;
+	size_t count = file_read(reading->file, reading->position, data, size);
+
+	reading->position += (int64_t)count;
+	return !count && (uint64_t)reading->position < reading->file->size ? -1 : (ssize_t)count;
+}
+
+static int seek_to(void *cookie, off64_t *offset, int whence)
+{
+	struct reading *reading = cookie;
+	int64_t from = whence == SEEK_SET   ? 0
+		       : whence == SEEK_CUR ? reading->position
+					    : (int64_t)reading->file->size;
+
+	if (add_saturating(from, *offset) < 0) {
+		errno = EINVAL;
+		return -1;
+	}
+	*offset = reading->position = add_saturating(from, *offset);
+	return 0;
+}
+
+static const struct weft_format *find_format(const struct input *input)
+{
+	const struct user_formats *all =
+		container_of(input->options->first_format, struct user_formats, format);
+
+	vector_for_each(format, &all->given)
+		if (input->file &&
+		    format->recognize(format->context, input->head, input->head_size))
+			return format;
+	return NULL;
+}
+
+static bool recognize(const struct input *input)
+{
+	return find_format(input);
+}
+
+static struct error *read_file(const struct weft_format *format, const struct file *file,
+			       struct weft_builder *builder)
+{
+	struct reading reading = { file };
+	FILE *stream = fopencookie(&reading, "r",
+				   (cookie_io_functions_t){ .read = read_bytes, .seek = seek_to });
+
+	if (!stream)
+		return error_errno("cannot be read");
+	struct error *error = (struct error *)format->read(format->context, stream, builder);
+
+	/* The format may have taken that for the file's end. */
+	if (!error && ferror(stream))
+		error = error_new("reading failed at offset %lld", (long long)reading.position);
+	fclose(stream);
+	return error;
+}
+
+static struct error *open_input(struct input *input, source_list *sources)
+{
+	const struct weft_format *format = find_format(input);
+	struct weft_builder *builder;
+
+	if (!format)
+		return error_new("%s: the format that recognized it no longer does", input->path);
+	TRY(builder_create(format->name, input->path, &builder));
+	struct error *error =
+		read_file(format, input->file, builder) ?: builder_finish(builder, sources);
+
+	weft_builder_free(builder);
+	return error_prefix(error, "%s", input->path);
+}
+
+struct error *user_formats_init(struct user_formats *all, const struct weft_format *const *formats)
+{
+	all->format = (struct format){ recognize, open_input };
+	for (; formats && *formats; formats++) {
+		struct weft_format *copy = vector_add(&all->given);
+
+		TRY(COPY_OPTIONS(weft_format, copy, *formats, context));
+		if (!copy->name || !copy->recognize || !copy->read)
+			return error_usage("weft_format: set its name and both its functions");
+	}
+	return NULL;
+}
+
+void user_formats_free(struct user_formats *all)
+{
+	vector_free(&all->given);
+}

@@ -1,0 +1,135 @@
+/* What an analysis shows while it follows a live source. Nothing is redrawn, so it suits tee. */
+#include "cli/live_analysis.h"
+
+#include "analysis/live.h"
+#include "export/render.h"
+#include "open/answer.h"
+
+enum {
+	ROWS_IN_INTERVAL = 20
+};
+
+struct display {
+	struct session *session;
+	enum output_form form;
+	struct paging csv;
+};
+
+static void show_slow_as_text(const struct table *slow)
+{
+	AUTO_BUFFER line = { 0 };
+
+	for (size_t row = 0; row < slow->row_count; row++)
+		add_row_as_line(&line, slow, row);
+	fputs(buffer_text(&line), stdout);
+}
+
+/* As --interval gives them for a recorded trace. */
+static const struct table *with_begin(const struct table *rows, int64_t begin)
+{
+	struct table *copy = result_add_nested(
+		rows->result, &(struct column){ "begin_ns", NULL, COLUMN_TIME }, 1);
+	AUTO_FREE struct cell *cells = xcalloc(1 + rows->columns.count, sizeof(*cells));
+
+	table_add_columns(copy, rows->columns.items, rows->columns.count);
+	cells[0] = cell_integer(begin);
+	for (size_t row = 0; row < rows->row_count; row++) {
+		memcpy(cells + 1, table_row(rows, row), rows->columns.count * sizeof(*cells));
+		table_add_row(copy, cells);
+	}
+	return copy;
+}
+
+static struct error *show_interval(struct display *display, struct result *result, struct span span)
+{
+	const struct options *options = display->session->options;
+	struct render_options render = { display->form, true, options->limit, .on_one_line = true };
+	struct table *rows = result_find(result, "rows");
+	char begin[UNIT_TEXT_SIZE], end[UNIT_TEXT_SIZE];
+
+	if (options->limit == NOT_GIVEN)
+		render.limit = display->form == FORM_TEXT ? ROWS_IN_INTERVAL : 0;
+	if (options->sort &&
+	    table_find_column(rows, options->sort + strspn(options->sort, "+-")) >= 0)
+		TRY(answer_sort(result, options->sort));
+	result_set(result, "begin_ns", COLUMN_TIME, cell_integer(span.begin));
+	result_set(result, "end_ns", COLUMN_TIME, cell_integer(span.end));
+	answer_add_losses(&display->session->query, result);
+	rows->title = cell_printf(result, "From %s to %s:", format_seconds(begin, span.begin),
+				  format_seconds(end, span.end))
+			      .text;
+	rows->if_empty = cell_printf(result, "%s nothing.", rows->title).text;
+	if (display->form == FORM_CSV)
+		return render_page(&display->csv, with_begin(rows, span.begin));
+	TRY(render_result(result, &render, stdout));
+	if (display->form == FORM_TEXT && rows->row_count)
+		putchar('\n');
+	return NULL;
+}
+
+static struct error *show(void *context, struct result *result, struct span span)
+{
+	struct display *display = context;
+	struct table *slow = result_find(result, "slow");
+	struct error *error = NULL;
+
+	if (slow)
+		slow->if_empty = NULL;
+	else if (span_is_empty(span))
+		return NULL;
+	if (!span_is_empty(span))
+		error = show_interval(display, result, span);
+	else if (display->form == FORM_TEXT)
+		show_slow_as_text(slow);
+	else if (display->form == FORM_CSV)
+		error = render_page(&display->csv, slow);
+	else
+		error = render_result(
+			result, &(struct render_options){ FORM_JSON, .on_one_line = true }, stdout);
+	return error ?: fflush(stdout) ? error_errno("cannot write the output") : NULL;
+}
+
+static struct error *show_all(struct display *display, const struct following *following,
+			      struct result *result)
+{
+	struct session *session = display->session;
+	const struct options *options = session->options;
+	struct render_options render = { display->form, options->limit != NOT_GIVEN, options->limit,
+					 following->streams_slow };
+	struct table *rows = result_find(result, "rows");
+
+	TRY(answer_finish(&session->query, NULL, result));
+	/* What was watched cannot be had again, so a mistyped column does not cost the result. */
+	struct error *unsorted = options->sort ? answer_sort(result, options->sort) : NULL;
+
+	/* A second header would spoil the file, whose rows add up to the whole. */
+	if (display->form == FORM_CSV && display->csv.pages)
+		return unsorted;
+	if (following->interval && rows->row_count)
+		rows->title = "In all:";
+	struct error *error = render_result(result, &render, stdout);
+
+	if (error)
+		error_free(unsorted);
+	return error ?: unsorted;
+}
+
+struct error *follow_analysis(struct session *session, struct analysis_run *run)
+{
+	const struct analysis_options *options = run->options;
+	struct display display = { session, session_form(session), { FORM_CSV, stdout } };
+	bool is_text = display.form == FORM_TEXT;
+	struct following following = {
+		options->interval < 0 && is_text ? NS_PER_SECOND : max(options->interval, 0),
+		!is_text && options->interval > 0 && !options->only_slow,
+		is_text || options->only_slow ||
+			(options->interval > 0 && display.form == FORM_JSON),
+		show,
+		&display,
+	};
+
+	if (options->only_slow)
+		following.interval = 0;
+	analysis_follow(&session->query, run, &following);
+	return run->error ?: show_all(&display, &following, run->result);
+}

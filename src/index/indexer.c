@@ -1,0 +1,599 @@
+#include "index/indexer.h"
+
+#include <stdio.h>
+
+#include "analysis/analysis.h"
+#include "analysis/span_matcher.h"
+
+enum {
+	RECENT_NAMES = 256,
+	MINOR_SHARE = 10, /* Other thieves go unsaid below one part in this many of a wait. */
+};
+
+struct followed_cpu {
+	struct strip *strip;
+	const struct cpu *cpu;
+};
+
+/* Who has held a waiting vCPU's CPU for longest at a stretch. */
+struct thief {
+	int64_t ns;
+	int64_t total_ns, everyone_ns; /* Its stretches since it led, and those of all threads. */
+	uint32_t name, strip;
+};
+
+/* What is noted of a live thread. */
+struct followed {
+	struct strip *strip; /* NULL for an idle thread, and past the limit. */
+	const char *comm, *vm_name;
+	uint32_t name;
+	struct followed_cpu *cpu; /* The last that it ran on. */
+	struct thief thief;
+};
+
+struct indexer {
+	struct observer observer;
+	struct query *query;
+	struct index *index;
+	struct model *model;
+	struct span_matcher *matcher;
+	struct pass *pass;
+	bool *wanted;
+	struct map cpus; /* By the address of the model's. */
+	struct map cpus_by_strip;
+	struct map shared_strips;   /* By machine. */
+	VECTOR(uint32_t) by_serial; /* The ids of the threads' strips. */
+	/* The model's strings are interned, so most need no hashing. */
+	struct {
+		const char *text;
+		uint32_t name;
+	} recent[RECENT_NAMES];
+	uint64_t omitted_threads, omitted_spans;
+	bool holds_slice;
+	struct slice slice;
+	struct arena arena;
+};
+
+static const struct thread nobody = { .tid = NO_ID, .pid = NO_ID, .vm = NO_ID, .vcpu = NO_ID };
+
+static struct indexer *indexer_of(struct observer *observer)
+{
+	return container_of(observer, struct indexer, observer);
+}
+
+static uint32_t name_of(struct indexer *indexer, const char *interned)
+{
+	size_t place = (uintptr_t)interned / sizeof(max_align_t) % RECENT_NAMES;
+
+	if (unlikely(indexer->recent[place].text != interned)) {
+		indexer->recent[place].text = interned;
+		indexer->recent[place].name = index_intern(indexer->index, interned);
+	}
+	return indexer->recent[place].name;
+}
+
+static uint32_t id_of(const struct strip *strip)
+{
+	return strip ? strip->id : 0;
+}
+
+/* One that has no thread's ids, or none yet. */
+static struct strip *add_strip(struct indexer *indexer, const struct machine *machine, int32_t cpu,
+			       const char *name)
+{
+	struct strip strip = {
+		.machine = machine->index,
+		.cpu = cpu,
+		.tid = NO_ID,
+		.pid = NO_ID,
+		.vm = NO_ID,
+		.vcpu = NO_ID,
+		.name = index_intern(indexer->index, name),
+	};
+
+	return index_add_strip(indexer->index, &strip);
+}
+
+static struct followed_cpu *follow_cpu(struct indexer *indexer, const struct cpu *cpu)
+{
+	struct followed_cpu *followed = map_get(&indexer->cpus, (uintptr_t)cpu);
+	char name[UNIT_TEXT_SIZE];
+
+	if (likely(followed))
+		return followed;
+	snprintf(name, sizeof(name), "CPU %d", cpu->number);
+	followed = arena_new(&indexer->arena, struct followed_cpu, 1);
+	followed->cpu = cpu;
+	followed->strip = add_strip(indexer, cpu->machine, cpu->number, name);
+	map_put(&indexer->cpus, (uintptr_t)cpu, followed);
+	map_put(&indexer->cpus_by_strip, followed->strip->id, followed);
+	return followed;
+}
+
+static void describe(struct indexer *indexer, struct followed *followed,
+		     const struct thread *thread)
+{
+	struct strip *strip = followed->strip;
+
+	followed->comm = thread->comm;
+	followed->vm_name = thread->vm_name;
+	followed->name = name_of(indexer, thread->comm);
+	if (!strip)
+		return;
+	strip->tid = thread->tid;
+	strip->pid = thread->pid;
+	strip->vm = thread->vm;
+	strip->vcpu = thread->vcpu;
+	strip->is_vcpu = thread->is_vcpu;
+	strip->name = followed->name;
+	strip->vm_name = name_of(indexer, thread->vm_name);
+	index_file(indexer->index, strip);
+}
+
+static struct followed *start_following(struct indexer *indexer, struct thread *thread)
+{
+	struct followed *followed = xcalloc(1, sizeof(*followed));
+	struct index *index = indexer->index;
+
+	thread->data[indexer->observer.index] = followed;
+	if (!thread->is_idle && index->strips.count >= MAX_STRIPS) {
+		indexer->omitted_threads++;
+	} else if (!thread->is_idle) {
+		followed->strip = add_strip(indexer, thread->machine, NO_ID, NULL);
+		followed->strip->first_seen = since_origin(index->origin, thread->since);
+		followed->strip->thread = thread;
+		while (indexer->by_serial.count <= thread->serial)
+			vector_push(&indexer->by_serial, 0);
+		indexer->by_serial.items[thread->serial] = followed->strip->id;
+	}
+	describe(indexer, followed, thread);
+	return followed;
+}
+
+static inline struct followed *follow(struct indexer *indexer, struct thread *thread)
+{
+	struct followed *followed = thread->data[indexer->observer.index];
+
+	if (unlikely(!followed))
+		return start_following(indexer, thread);
+	const struct strip *strip = followed->strip;
+
+	if (unlikely(followed->comm != thread->comm || followed->vm_name != thread->vm_name ||
+		     (strip && (strip->tid != thread->tid || strip->pid != thread->pid ||
+				strip->is_vcpu != thread->is_vcpu || strip->vcpu != thread->vcpu ||
+				strip->vm != thread->vm))))
+		describe(indexer, followed, thread);
+	return followed;
+}
+
+static struct bar make_bar(const struct indexer *indexer, int64_t begin, int64_t end,
+			   enum style style, uint32_t name)
+{
+	int64_t origin = indexer->index->origin;
+
+	return (struct bar){ since_origin(origin, begin), since_origin(origin, end), style, name };
+}
+
+static void add_bar(struct indexer *indexer, struct strip *strip, unsigned lane, struct bar bar)
+{
+	if (likely(strip))
+		ribbon_add(strip_lane(indexer->index, strip, lane), &indexer->index->vault, bar,
+			   lane == LANE_STATE);
+}
+
+/* Whether the user's window and filter let through what began at @begin, and ends @now. */
+static inline bool admits(const struct indexer *indexer, const struct moment *now,
+			  const struct thread *thread, int64_t begin, marks_t marks)
+{
+	const struct query *query = indexer->query;
+
+	return begin <= query->window.end && now->time >= query->window.begin &&
+	       query_accepts_thread(query, now->track, thread, marks | now->marks);
+}
+
+static void add_turn(struct indexer *indexer, const struct thread *thread,
+		     struct followed *followed, struct bar bar)
+{
+	if (thread->cpu) {
+		if (!followed->cpu || followed->cpu->cpu != thread->cpu)
+			followed->cpu = follow_cpu(indexer, thread->cpu);
+		struct strip *cpu = followed->cpu->strip;
+
+		add_bar(indexer, cpu, LANE_STATE,
+			thread->is_idle ? (struct bar){ bar.begin, bar.end, STYLE_IDLE }
+					: (struct bar){ bar.begin, bar.end, STYLE_RUNNING,
+							followed->name, id_of(followed->strip) });
+		cpu->run_ns += thread->is_idle ? 0 : bar.end - bar.begin;
+		bar.name = cpu->name;
+		bar.other = cpu->id;
+	}
+	if (followed->strip)
+		followed->strip->run_ns += bar.end - bar.begin;
+	add_bar(indexer, followed->strip, LANE_STATE, bar);
+}
+
+/* The guest records nothing meanwhile, so what it runs now is what it ran throughout. */
+static void add_theft(struct indexer *indexer, const struct strip *vcpu, struct bar bar)
+{
+	struct strip *strip = index_guest_cpu(indexer->index, vcpu);
+	const struct followed_cpu *cpu = map_get(&indexer->cpus_by_strip, id_of(strip));
+	struct thread *victim = cpu ? cpu->cpu->current : NULL;
+
+	add_bar(indexer, strip, LANE_STOLEN, bar);
+	if (victim && since_origin(indexer->index->origin, victim->since) <= bar.begin)
+		add_bar(indexer, follow(indexer, victim)->strip, LANE_STOLEN, bar);
+}
+
+/* Xen does not say whether the vCPU that was running had a part in a wake-up. */
+static void name_waker(struct indexer *indexer, const struct thread *thread, struct bar *bar)
+{
+	const struct waker *waker = &thread->waker;
+
+	if (waker->time == TIME_MIN || thread->machine->is_xen)
+		return;
+	if (waker->context)
+		bar->name = name_of(indexer, waker->interrupt ?: "interrupt");
+	else if (waker->serial != thread->serial && waker->serial < indexer->by_serial.count)
+		bar->other = indexer->by_serial.items[waker->serial];
+}
+
+static uint32_t name_with(struct indexer *indexer, const char *name, const char *suffix)
+{
+	AUTO_BUFFER text = { 0 };
+
+	buffer_add_text(&text, name);
+	buffer_add_text(&text, suffix);
+	return index_intern(indexer->index, buffer_text(&text));
+}
+
+static uint32_t name_thief(struct indexer *indexer, const struct thief *thief, int64_t wait_ns)
+{
+	if (!thief->name || thief->everyone_ns - thief->total_ns <= wait_ns / MINOR_SHARE)
+		return thief->name;
+	return name_with(indexer, index_name(indexer->index, thief->name), " and others");
+}
+
+/* A thread that hangs until the recording ends would else not show in which call. */
+static void add_unfinished_call(struct indexer *indexer, const struct moment *now,
+				const struct thread *thread, struct strip *strip)
+{
+	const struct syscall *call = &thread->syscall;
+
+	if (call->name && model_is_whole_for(indexer->model, thread, FAMILY_SYSCALLS, call->begin))
+		add_bar(indexer, strip, LANE_SYSCALL,
+			make_bar(indexer, call->begin, now->time, STYLE_SYSCALL,
+				 name_with(indexer, call->name, ", unfinished")));
+}
+
+static void add_wait(struct indexer *indexer, const struct thread *thread,
+		     const struct followed *followed, const struct cpu *next_cpu, struct bar bar)
+{
+	if (bar.style == STYLE_WAITING)
+		name_waker(indexer, thread, &bar);
+	if (bar.style == STYLE_STOLEN && holders_stand(thread, next_cpu)) {
+		bar.name = name_thief(indexer, &followed->thief, bar.end - bar.begin);
+		bar.other = followed->thief.strip;
+	}
+	if (bar.style == STYLE_STOLEN)
+		add_theft(indexer, followed->strip, bar);
+	add_bar(indexer, followed->strip, LANE_STATE, bar);
+}
+
+static enum style style_of(const struct thread *thread)
+{
+	switch (thread->state) {
+	case THREAD_RUNNING:
+		return STYLE_RUNNING;
+	case THREAD_WAITING:
+		if (thread->is_vcpu)
+			return STYLE_STOLEN;
+		return thread->was_preempted ? STYLE_PREEMPTED : STYLE_WAITING;
+	case THREAD_BLOCKED:
+		return thread->is_uninterruptible ? STYLE_UNINTERRUPTIBLE : STYLE_BLOCKED;
+	default:
+		return STYLE_UNKNOWN;
+	}
+}
+
+static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
+		     enum thread_state next, const struct cpu *next_cpu)
+{
+	struct indexer *indexer = indexer_of(observer);
+	struct followed *followed = follow(indexer, thread);
+	struct bar bar = make_bar(indexer, thread->since, now->time, style_of(thread), 0);
+	bool is_admitted = admits(indexer, now, thread, thread->since, thread->marks);
+	enum thread_state state = is_admitted ? thread->state : THREAD_UNKNOWN;
+
+	if (state == THREAD_RUNNING) {
+		add_turn(indexer, thread, followed, bar);
+	} else if (state == THREAD_WAITING && followed->strip) {
+		add_wait(indexer, thread, followed, next_cpu, bar);
+	} else if (state == THREAD_BLOCKED) {
+		if (next == THREAD_WAITING || next == THREAD_RUNNING)
+			name_waker(indexer, thread, &bar);
+		add_bar(indexer, followed->strip, LANE_STATE, bar);
+	} else if (is_admitted) {
+		struct span unknown = model_unknown_time(indexer->model, thread, next, next_cpu);
+
+		if (!span_is_empty(unknown))
+			add_bar(indexer, followed->strip, LANE_STATE,
+				make_bar(indexer, unknown.begin, unknown.end, STYLE_UNKNOWN, 0));
+	}
+	if (is_admitted && !now->event && (state == THREAD_BLOCKED || thread->lacks_wakeup))
+		add_unfinished_call(indexer, now, thread, followed->strip);
+	memset(&followed->thief, 0, sizeof(followed->thief));
+}
+
+static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
+		    struct thread *holder, int64_t begin)
+{
+	struct indexer *indexer = indexer_of(observer);
+	struct followed *followed = follow(indexer, waiter);
+	int64_t ns = subtract_saturating(now->time, begin);
+
+	if (!holder)
+		return;
+	const struct followed *holding = follow(indexer, holder);
+	struct thief *thief = &followed->thief;
+	bool is_same = id_of(holding->strip) == thief->strip;
+
+	if (ns > thief->ns)
+		*thief = (struct thief){ .ns = ns,
+					 .total_ns = is_same ? thief->total_ns : 0,
+					 .everyone_ns = thief->everyone_ns,
+					 .name = holder->is_idle ? 0 : holding->name,
+					 .strip = id_of(holding->strip) };
+	if (holder->is_idle)
+		return;
+	thief->everyone_ns = add_saturating(thief->everyone_ns, ns);
+	if (id_of(holding->strip) == thief->strip)
+		thief->total_ns = add_saturating(thief->total_ns, ns);
+}
+
+static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	struct indexer *indexer = indexer_of(observer);
+
+	if (admits(indexer, now, thread, thread->syscall.begin, thread->syscall.marks))
+		add_bar(indexer, follow(indexer, thread)->strip, LANE_SYSCALL,
+			make_bar(indexer, thread->syscall.begin, now->time, STYLE_SYSCALL,
+				 name_of(indexer, thread->syscall.name)));
+	span_matcher_feed_syscall(indexer->matcher, now, thread);
+}
+
+static void on_interrupt(struct observer *observer, const struct moment *now, const struct cpu *cpu,
+			 const struct interrupt *interrupt)
+{
+	struct indexer *indexer = indexer_of(observer);
+
+	if (!cpu->depth &&
+	    admits(indexer, now, cpu->current ?: &nobody, interrupt->begin, interrupt->marks))
+		add_bar(indexer, follow_cpu(indexer, cpu)->strip, LANE_INTERRUPT,
+			make_bar(indexer, interrupt->begin, now->time,
+				 interrupt->kind == INTERRUPT_SOFT ? STYLE_SOFTIRQ : STYLE_IRQ,
+				 name_of(indexer, interrupt->name)));
+}
+
+static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
+{
+	struct indexer *indexer = indexer_of(observer);
+	const struct vm_exit *exit = &thread->exit;
+
+	if (admits(indexer, now, thread, exit->begin, exit->marks))
+		add_bar(indexer, follow(indexer, thread)->strip, LANE_EXIT,
+			make_bar(indexer, exit->begin, now->time,
+				 exit->reason->is_halt ? STYLE_HALT : STYLE_EXIT,
+				 name_of(indexer, exit->reason->name)));
+}
+
+static void on_event(struct observer *observer, const struct moment *now,
+		     const struct meaning *meaning, struct thread *thread)
+{
+	span_matcher_feed(indexer_of(observer)->matcher, now, meaning, thread);
+}
+
+/* Spans that belong to no thread share a strip on each machine. */
+static struct strip *strip_for_nobody(struct indexer *indexer, const struct machine *machine)
+{
+	struct strip *strip = map_get(&indexer->shared_strips, machine->index);
+
+	if (!strip) {
+		strip = add_strip(indexer, machine, NO_ID, "Spans");
+		map_put(&indexer->shared_strips, machine->index, strip);
+	}
+	return strip;
+}
+
+/* As in "why", a span belongs to the thread that ends it. One that overlaps another goes below. */
+static void on_span(void *context, const struct moment *now, const struct matched_span *span)
+{
+	struct indexer *indexer = context;
+
+	if (!admits(indexer, now, span->first_thread ?: &nobody, span->span.begin, span->marks))
+		return;
+	struct strip *strip = span->last_thread && !span->last_thread->is_idle
+				      ? follow(indexer, span->last_thread)->strip
+				      : strip_for_nobody(indexer, now->track->machine);
+	struct bar bar = make_bar(indexer, span->span.begin, span->span.end, STYLE_SPAN,
+				  name_of(indexer, span->name));
+	size_t depth = span->depth, lane;
+
+	do
+		lane = span_lane(depth++, span->kind == SPAN_FUNCTION);
+	while (strip && lane < strip->lane_count && ribbon_end(&strip->lanes[lane]) > bar.begin);
+	if (lane < MAX_LANES)
+		add_bar(indexer, strip, lane, bar);
+	else
+		indexer->omitted_spans++;
+}
+
+static void seal(struct index *index, struct strip *strip)
+{
+	for (uint32_t i = 0; strip && i < strip->lane_count; i++)
+		ribbon_seal(&strip->lanes[i], &index->vault);
+}
+
+static void on_forget(struct observer *observer, struct thread *thread)
+{
+	struct indexer *indexer = indexer_of(observer);
+
+	if (!thread->data[observer->index])
+		return;
+	struct followed *followed = follow(indexer, thread);
+
+	if (followed->strip)
+		followed->strip->thread = NULL;
+	seal(indexer->index, followed->strip);
+	free(followed);
+	thread->data[observer->index] = NULL;
+}
+
+static void on_inferred_gap(struct observer *observer, struct span gap)
+{
+	struct index *index = indexer_of(observer)->index;
+
+	density_add_hole(&index->density, (struct hole){ since_origin(index->origin, gap.begin),
+							 since_origin(index->origin, gap.end) });
+}
+
+struct error *indexer_open(struct query *query, struct index *index, string_list spans,
+			   const char *match, struct indexer **opened)
+{
+	struct indexer *indexer = *opened = xcalloc(1, sizeof(*indexer));
+
+	indexer->observer = (struct observer){ .event = on_event,
+					       .state = on_state,
+					       .held = on_held,
+					       .syscall = on_syscall,
+					       .interrupt = on_interrupt,
+					       .vm_exit = on_vm_exit,
+					       .inferred_gap = on_inferred_gap,
+					       .forget = on_forget };
+	indexer->query = query;
+	indexer->index = index;
+	indexer->model = model_create(query->timeline, query->vocabulary, ALL_FAMILIES, true);
+	indexer->wanted = arena_new(&indexer->arena, bool, timeline_slot_room(query->timeline));
+	TRY(span_matcher_create(
+		query, indexer->model, indexer->wanted,
+		&(struct span_request){ spans, match, .found = on_span, .context = indexer },
+		&indexer->matcher));
+	model_observe(indexer->model, &indexer->observer);
+	indexer->pass = pass_open(query, &(struct pass_request){ .gives_events = true,
+								 .gives_gaps = true,
+								 .model = indexer->model,
+								 .also_wanted = indexer->wanted });
+	return NULL;
+}
+
+static void count_gap(struct index *index, const struct event *event)
+{
+	struct gap gap = event_gap(event);
+
+	index->lost += gap.events;
+	density_add_hole(&index->density,
+			 (struct hole){ since_origin(index->origin, event->time),
+					since_origin(index->origin, gap.end), gap.events,
+					event->class->role == ROLE_DAMAGE });
+}
+
+static void count_events(struct index *index, const struct slice *slice)
+{
+	for (size_t i = 0; i < slice->count; i++) {
+		const struct event *event = slice->events[i];
+		int64_t time = since_origin(index->origin, event->time);
+
+		if (unlikely(event_is_gap(event))) {
+			count_gap(index, event);
+			continue;
+		}
+		density_count(&index->density, time);
+		index->reached = max(index->reached, time);
+		index->events++;
+	}
+}
+
+static void release_slice(struct indexer *indexer)
+{
+	if (indexer->holds_slice)
+		pass_release(indexer->pass, &indexer->slice);
+	indexer->holds_slice = false;
+}
+
+const struct slice *indexer_step(struct indexer *indexer)
+{
+	release_slice(indexer);
+	indexer->holds_slice = pass_next(indexer->pass, &indexer->slice);
+	if (!indexer->holds_slice)
+		return NULL;
+	struct index *index = indexer->index;
+	int64_t time = min(pass_time(indexer->pass), indexer->query->window.end);
+
+	count_events(index, &indexer->slice);
+	if (time != TIME_MAX)
+		index->reached = max(index->reached, since_origin(index->origin, time));
+	return &indexer->slice;
+}
+
+bool indexer_peek(struct indexer *indexer, const struct strip *strip, struct bar *bar)
+{
+	const struct followed_cpu *cpu = map_get(&indexer->cpus_by_strip, strip->id);
+	const struct thread *thread = cpu ? cpu->cpu->current : strip->thread;
+
+	if (!thread || indexer->query->filter ||
+	    !model_believes(indexer->model, thread,
+			    add_saturating(indexer->index->origin, indexer->index->reached)))
+		return false;
+	*bar = (struct bar){ since_origin(indexer->index->origin, thread->since),
+			     indexer->index->reached,
+			     thread->is_idle ? STYLE_IDLE : style_of(thread) };
+	if (cpu && !thread->is_idle) {
+		const struct followed *followed = thread->data[indexer->observer.index];
+
+		bar->name = followed ? followed->name : 0;
+		bar->other = followed ? id_of(followed->strip) : 0;
+	}
+	return bar->style != STYLE_UNKNOWN && bar->begin < bar->end;
+}
+
+static void note_omissions(struct indexer *indexer)
+{
+	struct timeline *timeline = indexer->query->timeline;
+	struct error *error = span_matcher_finish(indexer->matcher);
+
+	if (error)
+		timeline_note(timeline, NOTE_WARNING, "%s", error->message);
+	error_free(error);
+	note_model_doubts(timeline, model_doubts(indexer->model));
+	if (indexer->omitted_threads)
+		timeline_note(timeline, NOTE_WARNING,
+			      "threads not shown, since there are more than %d: %zu", MAX_STRIPS,
+			      (size_t)indexer->omitted_threads);
+	if (indexer->omitted_spans)
+		timeline_note(timeline, NOTE_WARNING,
+			      "spans not shown, since they are more than %d deep: %zu",
+			      MAX_SPAN_DEPTH, (size_t)indexer->omitted_spans);
+}
+
+bool indexer_close(struct indexer *indexer, bool is_whole)
+{
+	bool must_repeat = false;
+
+	if (indexer->pass) {
+		release_slice(indexer);
+		pass_close(indexer->pass);
+		note_omissions(indexer);
+		must_repeat = is_whole && model_must_repeat(indexer->model);
+	}
+	span_matcher_destroy(indexer->matcher);
+	model_destroy(indexer->model);
+	vector_for_each(strip, &indexer->index->strips)
+		seal(indexer->index, *strip);
+	indexer->index->version++;
+	map_free(&indexer->cpus);
+	map_free(&indexer->cpus_by_strip);
+	map_free(&indexer->shared_strips);
+	vector_free(&indexer->by_serial);
+	arena_free(&indexer->arena);
+	free(indexer);
+	return must_repeat;
+}

@@ -1,0 +1,340 @@
+/*
+ * Each level is cut into chunks, which are the vault's blocks. A chunk holds the groups whose
+ * summaries make one group of the level above, and that group ends with the chunk's place.
+ *
+ *	bar:	 gap, length, style, name, other
+ *	summary: gap, length, count, busy, the longest bar, the size of the group that it sums up
+ *
+ * A gap counts from the end of the entry before it in the group, or else from the group's begin.
+ */
+#include "index/interval_tree.h"
+
+#include "index/varint.h"
+
+enum {
+	BARS_IN_GROUP = 16,
+	FANOUT = 8,
+	MAX_LEVELS = 24, /* For more bars than there are nanoseconds. */
+	ENTRY_ROOM = 10 * VARINT_ROOM,
+	/* Most threads mostly sleep, and that would hide all else. */
+	REST_DISCOUNT = 16,
+};
+
+struct level {
+	struct buffer chunk;
+	uint32_t group_start; /* In the chunk, of the unfinished group. */
+	uint32_t count;	      /* Of that group's entries. */
+	struct summary group; /* Of them. */
+};
+
+struct growth {
+	int64_t end;
+	uint32_t height;
+	struct level levels[];
+};
+
+static inline int64_t weight(const struct bar *bar)
+{
+	bool is_rest = bar->style == STYLE_UNKNOWN || bar->style == STYLE_BLOCKED ||
+		       bar->style == STYLE_IDLE || bar->style == STYLE_HALT;
+
+	return (bar->end - bar->begin) / (is_rest ? REST_DISCOUNT : 1);
+}
+
+static inline struct summary summarize(struct bar bar, bool of_states)
+{
+	bool is_busy = !of_states || bar.style == STYLE_RUNNING;
+
+	return (struct summary){ bar.begin, bar.end, 1, is_busy ? bar.end - bar.begin : 0, bar };
+}
+
+static inline void join(struct summary *into, const struct summary *next)
+{
+	if (!into->count) {
+		*into = *next;
+		return;
+	}
+	into->end = next->end;
+	into->count += next->count;
+	into->busy_ns += next->busy_ns;
+	if (weight(&next->longest) > weight(&into->longest))
+		into->longest = next->longest;
+}
+
+static inline char *put_bar(char *out, const struct bar *bar, int64_t after)
+{
+	out = put_varint(out, bar->begin - after);
+	out = put_varint(out, bar->end - bar->begin);
+	out = put_varint(out, bar->style);
+	out = put_varint(out, bar->name);
+	return put_varint(out, bar->other);
+}
+
+static inline struct bar take_bar(struct varints *in, int64_t after)
+{
+	struct bar bar;
+
+	bar.begin = (int64_t)(after + take_varint(in));
+	bar.end = (int64_t)(bar.begin + take_varint(in));
+	bar.style = take_varint(in);
+	bar.name = take_varint(in);
+	bar.other = take_varint(in);
+	return bar;
+}
+
+static void add_level(struct ribbon *ribbon)
+{
+	uint32_t height = ribbon->growth ? ribbon->growth->height : 0;
+
+	ribbon->growth = xreallocarray(ribbon->growth, 1,
+				       sizeof(struct growth) + (height + 1) * sizeof(struct level));
+	ribbon->growth->levels[height] = (struct level){ 0 };
+	ribbon->growth->height = height + 1;
+}
+
+static void add_summary(struct level *level, const struct summary *summary, size_t group_size)
+{
+	char *out = buffer_reserve(&level->chunk, ENTRY_ROOM);
+
+	out = put_varint(out, level->count ? summary->begin - level->group.end : 0);
+	out = put_varint(out, summary->end - summary->begin);
+	out = put_varint(out, summary->count);
+	out = put_varint(out, summary->busy_ns);
+	out = put_bar(out, &summary->longest, summary->begin);
+	buffer_commit(&level->chunk, put_varint(out, group_size));
+	join(&level->group, summary);
+	level->count++;
+}
+
+/* The group of bars is full. That may fill the group above it, and so on. */
+static void end_group(struct ribbon *ribbon, struct vault *vault)
+{
+	for (uint32_t height = 1;; height++) {
+		if (ribbon->growth->height == height)
+			add_level(ribbon);
+		struct level *above = &ribbon->growth->levels[height], *level = above - 1;
+
+		add_summary(above, &level->group, level->chunk.size - level->group_start);
+		level->group_start = level->chunk.size;
+		level->group.count = level->count = 0;
+		if (above->count < FANOUT)
+			return;
+		struct block block =
+			vault_add(vault, level->chunk.data, level->chunk.size, height == 1);
+
+		add_varint(&above->chunk, block.offset);
+		add_varint(&above->chunk, block.size);
+		level->chunk.size = level->group_start = 0;
+	}
+}
+
+int64_t ribbon_end(const struct ribbon *ribbon)
+{
+	return ribbon->growth ? ribbon->growth->end : TIME_MIN;
+}
+
+void ribbon_add(struct ribbon *ribbon, struct vault *vault, struct bar bar, bool of_states)
+{
+	bar.begin = max(bar.begin, ribbon_end(ribbon));
+	if (bar.begin > bar.end || unlikely(ribbon->top.size))
+		return;
+	if (unlikely(!ribbon->growth))
+		add_level(ribbon);
+	struct level *level = ribbon->growth->levels;
+	struct summary summary = summarize(bar, of_states);
+
+	buffer_commit(&level->chunk, put_bar(buffer_reserve(&level->chunk, 5UL * VARINT_ROOM), &bar,
+					     level->count ? level->group.end : bar.begin));
+	join(&level->group, &summary);
+	ribbon->growth->end = bar.end;
+	if (++level->count == BARS_IN_GROUP)
+		end_group(ribbon, vault);
+}
+
+/* The top is what memory holds, from the highest level down. */
+static void write_top(const struct growth *growth, struct buffer *out)
+{
+	add_varint(out, growth->height);
+	for (uint32_t i = growth->height; i--;) {
+		const struct level *level = &growth->levels[i];
+
+		add_varint(out, level->group.begin);
+		add_varint(out, level->count);
+		add_varint(out, level->group_start);
+		add_sized(out, level->chunk.data, level->chunk.size);
+	}
+}
+
+void ribbon_seal(struct ribbon *ribbon, struct vault *vault)
+{
+	AUTO_BUFFER top = { 0 };
+
+	if (!ribbon->growth)
+		return;
+	write_top(ribbon->growth, &top);
+	ribbon->top = vault_add(vault, top.data, top.size, false);
+	ribbon_free(ribbon);
+}
+
+void ribbon_free(struct ribbon *ribbon)
+{
+	for (uint32_t i = 0; ribbon->growth && i < ribbon->growth->height; i++)
+		buffer_free(&ribbon->growth->levels[i].chunk);
+	free(ribbon->growth);
+	ribbon->growth = NULL;
+}
+
+struct walk {
+	struct ribbon_reader *reader;
+	struct vault *vault;
+	struct summary pixel; /* What has been gathered of the one that ends at @pixel_end. */
+	int64_t pixel_end;
+	struct buffer chunks[MAX_LEVELS];
+};
+
+/* Entries that follow one another, and where those that they sum up are if that is in memory. */
+struct group {
+	struct varints entries;
+	uint32_t count;
+	int64_t begin;
+	const struct varints *chunk_below;
+};
+
+static void end_pixel(struct walk *walk)
+{
+	if (walk->pixel.count)
+		walk->reader->take(walk->reader, &walk->pixel);
+	walk->pixel.count = 0;
+}
+
+/* Pixels lie at multiples of their width, so that a pan does not change what each one shows. */
+static inline void gather(struct walk *walk, const struct summary *summary)
+{
+	int64_t width = walk->reader->pixel_ns;
+
+	if (summary->end - summary->begin >= width) {
+		end_pixel(walk);
+		walk->reader->take(walk->reader, summary);
+		return;
+	}
+	if (summary->begin >= walk->pixel_end) {
+		end_pixel(walk);
+		walk->pixel_end = summary->begin - (summary->begin % width + width) % width + width;
+	}
+	join(&walk->pixel, summary);
+}
+
+static inline bool is_in_range(const struct walk *walk, const struct summary *summary)
+{
+	return summary->end >= walk->reader->range.begin &&
+	       summary->begin <= walk->reader->range.end;
+}
+
+static void walk_bars(struct walk *walk, struct group group)
+{
+	for (int64_t after = group.begin; group.count--;) {
+		struct summary summary =
+			summarize(take_bar(&group.entries, after), walk->reader->of_states);
+
+		if (is_in_range(walk, &summary))
+			gather(walk, &summary);
+		after = summary.end;
+	}
+}
+
+static struct summary take_summary(struct varints *in, int64_t after)
+{
+	struct summary summary;
+
+	summary.begin = (int64_t)(after + take_varint(in));
+	summary.end = (int64_t)(summary.begin + take_varint(in));
+	summary.count = take_varint(in);
+	summary.busy_ns = take_varint(in);
+	summary.longest = take_bar(in, summary.begin);
+	return summary;
+}
+
+static struct varints part_of(struct varints chunk, uint64_t start)
+{
+	chunk.at += min(start, (uint64_t)(chunk.end - chunk.at));
+	return chunk;
+}
+
+/* Empty if the vault no longer has it. */
+static struct varints load_chunk(struct walk *walk, uint32_t level, struct varints place)
+{
+	struct block block = { take_varint(&place) };
+
+	block.size = take_varint(&place);
+	return vault_read(walk->vault, block, &walk->chunks[level])
+		       ? varints_of(&walk->chunks[level])
+		       : (struct varints){ "", "" };
+}
+
+static void walk_group(struct walk *walk, uint32_t level, struct group group)
+{
+	struct summary summaries[FANOUT];
+	uint64_t starts[FANOUT + 1] = { 0 };
+	struct varints chunk;
+
+	if (!level) {
+		walk_bars(walk, group);
+		return;
+	}
+	group.count = min(group.count, (uint32_t)FANOUT);
+	for (uint32_t i = 0; i < group.count; i++) {
+		summaries[i] = take_summary(&group.entries, i ? summaries[i - 1].end : group.begin);
+		starts[i + 1] = starts[i] + take_varint(&group.entries);
+	}
+	for (uint32_t i = 0; i < group.count; i++) {
+		const struct summary *it = &summaries[i];
+		bool is_wide = it->end - it->begin >= walk->reader->pixel_ns;
+
+		if (!is_in_range(walk, it))
+			continue;
+		if (is_wide && !group.chunk_below) {
+			chunk = load_chunk(walk, level - 1, group.entries);
+			group.chunk_below = &chunk;
+		}
+		if (is_wide && group.chunk_below->at != group.chunk_below->end)
+			walk_group(walk, level - 1,
+				   (struct group){ part_of(*group.chunk_below, starts[i]),
+						   level > 1 ? FANOUT : BARS_IN_GROUP, it->begin });
+		else
+			gather(walk, it);
+	}
+}
+
+static void walk_top(struct walk *walk, struct varints top)
+{
+	uint32_t height = min(take_varint(&top), (uint64_t)MAX_LEVELS);
+	struct varints chunks[MAX_LEVELS];
+	struct group groups[MAX_LEVELS];
+
+	for (uint32_t level = height; level--;) {
+		groups[level].begin = (int64_t)take_varint(&top);
+		groups[level].count = take_varint(&top);
+		uint64_t start = take_varint(&top);
+
+		chunks[level] = take_sized(&top);
+		groups[level].entries = part_of(chunks[level], start);
+		groups[level].chunk_below = level ? &chunks[level - 1] : NULL;
+	}
+	for (uint32_t level = height; level--;)
+		walk_group(walk, level, groups[level]);
+	end_pixel(walk);
+}
+
+void ribbon_read(const struct ribbon *ribbon, struct vault *vault, struct ribbon_reader *reader)
+{
+	struct walk walk = { reader, vault, .pixel_end = TIME_MIN };
+	AUTO_BUFFER top = { 0 };
+
+	if (ribbon->growth)
+		write_top(ribbon->growth, &top);
+	else if (!vault_read(vault, ribbon->top, &top))
+		return;
+	walk_top(&walk, varints_of(&top));
+	for (size_t i = 0; i < MAX_LEVELS; i++)
+		buffer_free(&walk.chunks[i]);
+}

@@ -1,0 +1,55 @@
+#include "open/answer.h"
+
+#include "base/suggest.h"
+
+struct error *answer_sort(struct result *result, const char *typed)
+{
+	const char *name = typed + (*typed == '+' || *typed == '-');
+	struct suggestion suggestion = { name };
+	AUTO_BUFFER known = { 0 };
+	bool is_found = false;
+
+	vector_for_each(each, &result->tables) {
+		struct table *table = *each;
+		int column = table_find_column(table, name);
+
+		if (column >= 0) {
+			enum column_type type = table->columns.items[column].type;
+			bool is_amount = type != COLUMN_TEXT && type != COLUMN_ID &&
+					 type != COLUMN_TIME && type != COLUMN_DATE;
+
+			table_sort_by(table, column, name == typed ? is_amount : *typed == '-');
+			is_found = true;
+		}
+		vector_for_each(other, &table->columns) {
+			if (!other->key || table->is_hidden)
+				continue;
+			suggestion_offer(&suggestion, other->key);
+			buffer_printf(&known, "%s %s", known.size ? "," : "; there are",
+				      other->key);
+		}
+	}
+	return is_found ? NULL
+			: error_usage("--sort: there is no column \"%s\"%s", name,
+				      suggestion_hint(&suggestion, buffer_text(&known)));
+}
+
+void answer_add_losses(const struct query *query, struct result *result)
+{
+	uint64_t lost = 0, gaps = 0;
+
+	for (size_t i = 0; i < query->timeline->tracks.count; i++) {
+		lost += query->losses[i].events;
+		gaps += query->losses[i].gaps + query->losses[i].damaged_places;
+	}
+	result_set(result, "lost", COLUMN_COUNT, cell_integer(saturate(lost)));
+	result_set(result, "gaps", COLUMN_COUNT, cell_integer(saturate(gaps)));
+}
+
+struct error *answer_finish(const struct query *query, const char *sort, struct result *result)
+{
+	TRY(filter_check_subjects(query->filter));
+	if (query->timeline)
+		answer_add_losses(query, result);
+	return sort ? answer_sort(result, sort) : NULL;
+}

@@ -1,0 +1,95 @@
+#include "open/inputs.h"
+
+#include <unistd.h>
+
+#include "symbols/symbols.h"
+
+enum {
+	MAX_THREADS = 256
+};
+
+struct error *list_symbol_paths(const struct inputs_request *request, string_list *list,
+				struct open_options *open)
+{
+	vector_for_each(path, &request->symbol_paths) {
+		if (access(*path, R_OK))
+			return error_errno("--symbols: %s", *path);
+		vector_push(list, *path);
+	}
+	vector_push(list, NULL);
+	open->symbol_paths = *list->items ? list->items : NULL;
+	return NULL;
+}
+
+static void add_injected(struct inputs *inputs, const struct inputs_request *request,
+			 source_list *sources)
+{
+	for (size_t i = 0; i < request->injected->count; i++) {
+		vector_push(sources, request->injected->items[i]);
+		vector_push(&inputs->path_of_source, request->count + i);
+	}
+	request->injected->count = 0;
+}
+
+static struct error *open_sources(struct inputs *inputs, const struct inputs_request *request,
+				  source_list *sources)
+{
+	struct open_options open = request->open;
+	AUTO_FREE string_list symbol_paths = { 0 };
+
+	TRY(list_symbol_paths(request, &symbol_paths, &open));
+	open.files = &inputs->files;
+	open.pool = inputs->pool;
+	for (size_t i = 0; i < request->count; i++) {
+		TRY(formats_open(request->paths[i], &open, sources));
+		while (inputs->path_of_source.count < sources->count) {
+			struct source *source = sources->items[inputs->path_of_source.count];
+
+			if (request->names)
+				source_rename(source, request->names[i]);
+			vector_push(&inputs->path_of_source, i);
+		}
+	}
+	if (request->injected)
+		add_injected(inputs, request, sources);
+	/* A format that records no symbols may still have a kernel's addresses in its stacks. */
+	vector_for_each(source, sources)
+		if (open.symbol_paths && !(*source)->symbols)
+			(*source)->symbols = symbols_create(open.symbol_paths);
+	return NULL;
+}
+
+static struct error *open_timeline(struct inputs *inputs, const struct inputs_request *request)
+{
+	source_list sources = { 0 };
+	struct error *error = open_sources(inputs, request, &sources);
+
+	if (!error)
+		inputs->timeline = timeline_create(&sources, inputs->pool);
+	vector_for_each(source, &sources)
+		source_destroy(*source);
+	vector_free(&sources);
+	return error;
+}
+
+struct error *inputs_open(struct inputs *inputs, const struct inputs_request *request)
+{
+	if (!request->count && !request->injected)
+		return error_usage("name a trace: a file, a folder, or - for standard input");
+	if (request->threads > MAX_THREADS)
+		return error_usage("-j takes at most %d threads", MAX_THREADS);
+	file_pool_init(&inputs->files);
+	inputs->pool = pool_create(request->threads);
+	TRY(open_timeline(inputs, request));
+	inputs->timeline->progress = request->progress;
+	TRY(vocabulary_create(inputs->timeline, request->map, &inputs->vocabulary));
+	return align_timeline(inputs->timeline, inputs->vocabulary, &request->align);
+}
+
+void inputs_close(struct inputs *inputs)
+{
+	vocabulary_destroy(inputs->vocabulary);
+	timeline_destroy(inputs->timeline);
+	pool_destroy(inputs->pool);
+	vector_free(&inputs->path_of_source);
+}

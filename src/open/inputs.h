@@ -1,0 +1,46 @@
+/* From paths to an aligned timeline: the start of every command, and of the library. */
+#pragma once
+
+#include "align/align.h"
+#include "formats/format.h"
+#include "query/pass.h"
+#include "query/window.h"
+
+struct inputs_request {
+	const char *const *paths;
+	const char *const *names; /* By which their sources are to be known; or NULL. */
+	size_t count;
+	source_list *injected; /* Or NULL. They are moved from here, to follow the paths'. */
+	uint64_t threads;      /* 0 chooses by the number of CPUs. */
+	string_list symbol_paths;
+	struct open_options open; /* Less the pools and the symbol paths. */
+	const char *map;
+	struct align_options align;
+	struct progress *progress; /* Or NULL. */
+};
+
+/* Starts zeroed, and must not move. */
+struct inputs {
+	struct file_pool files;
+	struct pool *pool;
+	struct timeline *timeline; /* May be there after a failure, with notes that explain it. */
+	struct vocabulary *vocabulary;
+	VECTOR(size_t) path_of_source; /* Indexes into the request's paths. */
+};
+
+/* Close @inputs even if this fails. */
+MUST_CHECK struct error *inputs_open(struct inputs *inputs, const struct inputs_request *request);
+void inputs_close(struct inputs *inputs);
+
+/* Checks the request's symbol paths, and gives them to @open by way of @list. */
+MUST_CHECK struct error *list_symbol_paths(const struct inputs_request *request, string_list *list,
+					   struct open_options *open);
+
+/* A query for everything. If @inputs failed to open, it may have no timeline. */
+void query_init(struct query *query, const struct inputs *inputs, string_list symbol_paths);
+MUST_CHECK struct error *query_select(struct query *query, const struct window_options *window,
+				      const struct filter_options *filter);
+void query_free(struct query *query);
+
+/* Adds to the timeline's notes what the query's last pass found missing or out of order. */
+void note_losses(const struct query *query);

@@ -1,0 +1,1 @@
+sources += files('answer.c', 'inputs.c', 'locator.c', 'output.c', 'query.c', 'thinning.c')

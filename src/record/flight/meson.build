@@ -1,0 +1,8 @@
+sources += files(
+  'condition.c',
+  'control.c',
+  'flight.c',
+  'snapshot_dir.c',
+  'snapshots.c',
+  'watch.c',
+)

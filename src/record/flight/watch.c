@@ -1,0 +1,406 @@
+#include "record/flight/watch.h"
+
+#include <fnmatch.h>
+#include <xxhash.h>
+
+#include "analysis/aggregator.h"
+#include "analysis/analyses.h"
+#include "timeline/live.h"
+
+/* Calls whose purpose is to wait for work. */
+static const char idle_calls[] =
+	"@(epoll_?(p)wait*|?(p)poll*|?(p|_new)select*|?(clock_)nanosleep*|futex*|pause|"
+	"wait@(4|id|pid)|?(rt_)sigsuspend|rt_sigtimedwait*|accept?(4)|io_?(p)getevents*|"
+	"restart_syscall)";
+
+/* Marks belong to one filter, so each condition has a model of its own. */
+struct watcher {
+	struct watch *watch;
+	struct condition condition;
+	struct filter_options filter;
+	struct query query;
+	struct model *model;
+	bool *wanted;
+	struct analysis_options options;
+	struct analysis_run run;
+	struct analysis *analysis;
+	/* The open intervals that have fired, as of the last round and of the one before. */
+	struct map fired, fired_before;
+	bool has_fired;
+};
+
+struct watch {
+	struct timeline *timeline;
+	const struct record_options *options;
+	int64_t time; /* The end of the last round. */
+	struct vocabulary *vocabulary;
+	watch_callback *fire;
+	void *context;
+	VECTOR(struct watcher *) watchers;
+	bool *wanted; /* By any of them. */
+	VECTOR(struct event) events;
+	VECTOR(const struct event *) order;
+	struct batch *batch; /* Holds the events' bytes. */
+	struct arena arena;
+};
+
+static void fire(const struct watcher *watcher, const char *what, struct span span,
+		 const struct thread *thread, bool is_open, bool is_repeat)
+{
+	const struct watch *watch = watcher->watch;
+	const struct condition *condition = &watcher->condition;
+	char length[UNIT_TEXT_SIZE];
+	AUTO_BUFFER reason = { 0 };
+
+	buffer_printf(&reason, "%s: %s", condition->text, what);
+	if (condition->subject)
+		buffer_printf(&reason, is_open ? " was unfinished after %s" : " took %s",
+			      format_duration(length, span_length(span)));
+	if (thread && thread->tid > 0)
+		buffer_printf(&reason, " in %s (%d)", thread->comm ?: "?", thread->tid);
+	watch->fire(watch->context, condition->subject ? condition->subject->word : "filter",
+		    &(struct trigger){ buffer_text(&reason), span.begin, span.end,
+				       thread && thread->tid > 0 ? thread->tid : NO_ID },
+		    thread ? thread->pid : NO_ID, is_repeat);
+}
+
+static const char *name_of(const struct watcher *watcher, const struct sample *sample)
+{
+	return sample->names[0] ?: watcher->condition.subject->noun;
+}
+
+static bool is_asked_for(const struct watcher *watcher, const struct sample *sample)
+{
+	const struct condition *condition = &watcher->condition;
+	const char *name = name_of(watcher, sample);
+
+	if (!watcher->watch->fire || (condition->names && !condition_is_of_spans(condition) &&
+				      fnmatch(condition->names, name, 0)))
+		return false;
+	return condition->subject->analysis != &syscalls_analysis ||
+	       watcher->options.include_idle || fnmatch(idle_calls, name, FNM_EXTMATCH);
+}
+
+/* The same for an interval while it is open, and when it ends. */
+static uint64_t key_of(const struct sample *sample)
+{
+	const uint64_t parts[] = { sample->span.begin, (uintptr_t)sample->names[0],
+				   sample->thread ? sample->thread->serial : 0 };
+
+	return XXH3_64bits(parts, sizeof(parts));
+}
+
+static void on_slow(void *context, const struct sample *sample)
+{
+	const struct watcher *watcher = context;
+
+	if (is_asked_for(watcher, sample))
+		fire(watcher, name_of(watcher, sample), sample->span, sample->thread, false,
+		     map_get(&watcher->fired, key_of(sample)));
+}
+
+static void on_unfinished(void *context, const struct sample *sample)
+{
+	struct watcher *watcher = context;
+
+	if (!is_asked_for(watcher, sample))
+		return;
+	map_put(&watcher->fired, key_of(sample), watcher);
+	watcher->has_fired = true;
+	if (!map_get(&watcher->fired_before, key_of(sample)))
+		fire(watcher, name_of(watcher, sample), sample->span, sample->thread, true, false);
+}
+
+/* What @thread is in the middle of, of the watcher's subject. False if that is not known. */
+static bool find_open(const struct watcher *watcher, struct thread *thread, struct sample *sample)
+{
+	const struct analysis_type *analysis = watcher->condition.subject->analysis;
+	const struct syscall *call = &thread->syscall;
+	const struct vm_exit *exit = &thread->exit;
+
+	if (analysis == &syscalls_analysis && call->name) {
+		*sample = (struct sample){ { call->begin }, { call->name }, .marks = call->marks };
+		return fnmatch("exit?(_group)?( *)", call->name, FNM_EXTMATCH) &&
+		       model_is_whole_for(watcher->model, thread, FAMILY_SYSCALLS, call->begin);
+	}
+	if (analysis == &exits_analysis && exit->reason) {
+		*sample = (struct sample){ { exit->begin },
+					   { exit->reason->name },
+					   .marks = exit->marks };
+		return (!exit->reason->is_halt || watcher->options.include_idle) &&
+		       model_is_whole_for(watcher->model, thread, FAMILY_EXITS, exit->begin);
+	}
+	*sample = (struct sample){ { thread->since }, .marks = thread->marks };
+	return analysis == &sched_analysis && thread->state == THREAD_WAITING &&
+	       model_believes(watcher->model, thread, watcher->watch->time);
+}
+
+static void check_thread(void *context, struct thread *thread)
+{
+	const struct watcher *watcher = context;
+	struct moment now = { watcher->watch->time,
+			      .track = watcher->watch->timeline->tracks.items };
+	struct sample sample;
+
+	if (thread_has_ended(thread) || !find_open(watcher, thread, &sample))
+		return;
+	sample.span.end = now.time;
+	sample.thread = thread;
+	sample.cpu = thread->cpu ? thread->cpu->number : NO_ID;
+	tally_list_unfinished(tally_of(watcher->analysis), &now, &sample);
+}
+
+/* An interval that never ends is the worst of all, so those that are open are judged too. */
+static void check_open(struct watcher *watcher)
+{
+	struct analysis *analysis = watcher->analysis;
+
+	watcher->fired_before = watcher->fired;
+	watcher->fired = (struct map){ 0 };
+	if (analysis->type->list_unfinished)
+		analysis->type->list_unfinished(analysis, watcher->watch->time);
+	else
+		model_visit_threads(watcher->model, check_thread, watcher);
+	map_free(&watcher->fired_before);
+}
+
+static struct error *start(struct watcher *watcher, bool include_idle)
+{
+	struct watch *watch = watcher->watch;
+	struct query *query = &watcher->query;
+	const struct condition *condition = &watcher->condition;
+	const struct condition_subject *subject = condition->subject;
+
+	if (condition->filter)
+		vector_push(&watcher->filter.expressions, condition->filter);
+	struct error *error =
+		filter_create(watch->timeline, watch->vocabulary, &watcher->filter, &query->filter);
+
+	if (error && !error->advice)
+		error->advice =
+			xstrdup("A condition sees only what is recorded. Add events with -e.\n");
+	TRY(error);
+	watcher->model = model_create(
+		watch->timeline, watch->vocabulary,
+		subject ? subject->analysis->families : FAMILY_BIT(FAMILY_EXITS), false);
+	if (!subject)
+		return NULL;
+	watcher->options = (struct analysis_options){
+		.interval = -1,
+		.threshold = condition->threshold,
+		.include_idle = include_idle || condition->names,
+		.match = condition->match,
+		.on_slow = on_slow,
+		.on_unfinished = on_unfinished,
+		.context = watcher,
+	};
+	if (condition->names && condition_is_of_spans(condition))
+		vector_push(&watcher->options.spans, condition->names);
+	watcher->run = (struct analysis_run){ subject->analysis, &watcher->options };
+	watcher->analysis = analysis_begin(query, watcher->model, watcher->wanted, &watcher->run);
+	return watcher->run.error ? error_usage("%s", watcher->run.error->message) : NULL;
+}
+
+static bool records_programs(const struct record_options *options)
+{
+	return options->command.count || options->pids.count;
+}
+
+static struct error *add_watcher(struct watch *watch, const char *text, bool is_trial)
+{
+	const struct record_options *options = watch->options;
+	struct condition condition;
+
+	TRY(condition_parse(text, options->match, &watch->arena, &condition));
+	TRY(condition_check(&condition, watch->vocabulary, records_programs(options)));
+	/* A name that is not known yet may be one that a program will declare. */
+	if (is_trial &&
+	    (condition_is_of_spans(&condition) || condition_filters_own_events(&condition)))
+		return NULL;
+	if (!is_trial && !options->all && condition.subject &&
+	    condition.subject->analysis == &io_analysis)
+		record_tell(options, "warning",
+			    "--snapshot-when '%s' will miss most requests, which complete in other "
+			    "tasks; add -a",
+			    text);
+	struct watcher *watcher = arena_new(&watch->arena, struct watcher, 1);
+
+	*watcher = (struct watcher){
+		watch,
+		condition,
+		.query = { watch->timeline, watch->vocabulary, ALL_TIME },
+		.wanted = arena_new(&watch->arena, bool, timeline_slot_room(watch->timeline)),
+	};
+	vector_push(&watch->watchers, watcher);
+	return start(watcher, options->include_idle);
+}
+
+static void mark_wanted(struct watch *watch)
+{
+	vector_for_each(each, &watch->watchers) {
+		struct watcher *watcher = *each;
+
+		model_mark_wanted(watcher->model, watcher->wanted);
+		vector_for_each(slot, &watch->timeline->slots) {
+			bool *wanted = &watcher->wanted[slot->class->slot];
+
+			*wanted |= !watcher->condition.subject &&
+				   filter_may_accept(watcher->query.filter, slot->class);
+			watch->wanted[slot->class->slot] |= *wanted;
+		}
+	}
+}
+
+void watch_take_up(struct watch *watch)
+{
+	struct timeline *timeline = watch->timeline;
+	const struct source *source = timeline->sources.items[0];
+
+	if (timeline->slots.count == source->classes.count)
+		return;
+	while (timeline->slots.count < source->classes.count)
+		timeline_add_slot(timeline, timeline->tracks.items,
+				  source->classes.items[timeline->slots.count]);
+	live_notify(timeline->live);
+	mark_wanted(watch);
+}
+
+static struct error *create(struct timeline *timeline, const struct record_options *options,
+			    bool is_trial, struct watch **created)
+{
+	struct watch *watch = *created = xmalloc(sizeof(*watch));
+
+	*watch = (struct watch){ timeline, options, .batch = batch_create(1 << 16) };
+	watch->wanted = arena_new(&watch->arena, bool, timeline_slot_room(timeline));
+	TRY(vocabulary_create(timeline, NULL, &watch->vocabulary));
+	vector_for_each(text, &options->conditions)
+		TRY(error_prefix(add_watcher(watch, *text, is_trial), "--snapshot-when '%s'",
+				 *text));
+	mark_wanted(watch);
+	return NULL;
+}
+
+struct error *watch_create(struct timeline *timeline, const struct record_options *options,
+			   watch_callback *callback, void *context, struct watch **created)
+{
+	/* A timeline that may grow takes any name, so misspelt ones are refused before it may. */
+	if (records_programs(options)) {
+		TRY(create(timeline, options, true, created));
+		watch_destroy(*created);
+		timeline_let_grow(timeline);
+	}
+	TRY(create(timeline, options, false, created));
+	(*created)->fire = callback;
+	(*created)->context = context;
+	return NULL;
+}
+
+static void free_watcher(struct watcher *watcher)
+{
+	if (watcher->analysis) {
+		model_finish(watcher->model);
+		analysis_end(watcher->analysis, &watcher->run);
+		/* What a program emits is not known beforehand. */
+		if (watcher->run.error && watcher->watch->time && !watcher->has_fired &&
+		    condition_is_of_spans(&watcher->condition))
+			record_tell(watcher->watch->options, "warning",
+				    "--snapshot-when '%s' saw no whole span: %s",
+				    watcher->condition.text, watcher->run.error->message);
+		error_free(watcher->run.error);
+		if (watcher->run.result)
+			result_destroy(watcher->run.result);
+	}
+	model_destroy(watcher->model);
+	filter_destroy(watcher->query.filter);
+	vector_free(&watcher->filter.expressions);
+	vector_free(&watcher->options.spans);
+	map_free(&watcher->fired);
+}
+
+void watch_destroy(struct watch *watch)
+{
+	if (!watch)
+		return;
+	/* What is still open would seem to last for ever. */
+	watch->fire = NULL;
+	vector_for_each(watcher, &watch->watchers)
+		free_watcher(*watcher);
+	vector_free(&watch->watchers);
+	vector_free(&watch->events);
+	vector_free(&watch->order);
+	vocabulary_destroy(watch->vocabulary);
+	batch_destroy(watch->batch);
+	arena_free(&watch->arena);
+	free(watch);
+}
+
+void watch_add_event(void *context, const struct event *event)
+{
+	struct watch *watch = context;
+
+	if (!watch->wanted[event->class->slot])
+		return;
+	struct event *copy = vector_add(&watch->events);
+
+	*copy = *event;
+	copy->vm = copy->vcpu = NO_ID;
+	copy->batch = watch->batch;
+	copy->data = memcpy(batch_alloc(watch->batch, event->size), event->data, event->size);
+}
+
+void watch_set_thread(void *context, int32_t tid, const struct thread_record *record)
+{
+	struct watch *watch = context;
+	struct map *threads = &watch->timeline->sources.items[0]->threads;
+
+	if (record)
+		map_put(threads, (uint32_t)tid, (void *)record);
+	else
+		map_remove(threads, (uint32_t)tid);
+	vector_for_each(watcher, &watch->watchers)
+		model_revisit_thread((*watcher)->model, watch->timeline->tracks.items, tid);
+}
+
+static void apply(struct watcher *watcher, struct event event)
+{
+	struct filter *filter = watcher->query.filter;
+	marks_t marks = filter ? filter_mark(filter, &event) : 0;
+	const struct thread *thread = model_apply(watcher->model, &event, marks);
+
+	if (watcher->condition.subject || event.class->role != ROLE_EVENT ||
+	    !filter_may_accept(filter, event.class))
+		return;
+	struct subject subject =
+		event_subject(watcher->watch->timeline->tracks.items, &event, thread);
+
+	if (filter_accepts(filter, marks, &subject))
+		fire(watcher, event.class->name, (struct span){ event.time, event.time }, thread,
+		     false, false);
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct event *a = *(const struct event *const *)left;
+	const struct event *b = *(const struct event *const *)right;
+
+	return three_way(a->time, b->time) ?: three_way(a, b);
+}
+
+void watch_end_round(struct watch *watch, int64_t time)
+{
+	vector_for_each(event, &watch->events)
+		vector_push(&watch->order, event);
+	vector_sort(&watch->order, by_time);
+	vector_for_each(event, &watch->order)
+		vector_for_each(watcher, &watch->watchers)
+			if ((*watcher)->wanted[(*event)->class->slot])
+				apply(*watcher, **event);
+	watch->time = time;
+	vector_for_each(watcher, &watch->watchers) {
+		model_sweep((*watcher)->model);
+		if ((*watcher)->analysis)
+			check_open(*watcher);
+	}
+	watch->events.count = watch->order.count = 0;
+	batch_reset(watch->batch);
+}

@@ -1,0 +1,108 @@
+#include "record/kernel/address_spaces.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "record/host.h"
+#include "symbols/image.h"
+
+struct space {
+	struct journal *journal;
+	int32_t pid;
+	unsigned threads, copies;
+	struct space *parent;
+	struct journal_entry *origin;
+	struct map maps; /* From a start address to its entry. */
+};
+
+struct space *space_create(struct journal *journal, int64_t time, int32_t pid, struct space *parent)
+{
+	struct space *space = xmalloc(sizeof(*space));
+	json_object *record = journal_record("space");
+
+	json_object_object_add(record, "since_ns", json_object_new_int64(time));
+	json_object_object_add(record, "pid", json_object_new_int(pid));
+	if (parent) {
+		json_object_object_add(record, "parent", json_object_new_int(parent->pid));
+		parent->copies++;
+	}
+	*space = (struct space){ journal, pid, 1, 0, parent, journal_add(journal, record) };
+	return space;
+}
+
+struct space *space_share(struct space *space)
+{
+	if (space)
+		space->threads++;
+	return space;
+}
+
+void space_release(struct space *space, int64_t time)
+{
+	if (space)
+		space->threads--;
+	while (space && !space->threads && !space->copies) {
+		struct space *parent = space->parent;
+
+		space->origin->obsolete_at = time;
+		map_for_each(entry, &space->maps)
+			((struct journal_entry *)entry->value)->obsolete_at = time;
+		map_free(&space->maps);
+		free(space);
+		space = parent;
+		if (space)
+			space->copies--;
+	}
+}
+
+void space_add_map(struct space *space, struct code_map map)
+{
+	if (!space)
+		return;
+	map.pid = space->pid;
+	json_object *record = attributes_store(map_attributes, &map, journal_record("map"));
+	struct journal_entry *covered = map_get(&space->maps, map.start);
+	char id[2 * sizeof(map.build_id) + 1];
+
+	if (build_id_is_known(map.build_id)) {
+		for (size_t i = 0; i < sizeof(map.build_id); i++)
+			snprintf(id + 2 * i, 3, "%02x", map.build_id.bytes[i]);
+		json_object_object_add(record, "build_id", json_object_new_string(id));
+	}
+	if (covered)
+		covered->obsolete_at = map.since;
+	map_put(&space->maps, map.start, journal_add(space->journal, record));
+}
+
+/* The path may lead to a newer file by now, and is the process's own in any case. */
+static void identify_file(struct code_map *map, int32_t local_pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/root%s", local_pid, map->path);
+	struct stat status;
+
+	if (!stat(path, &status) && status.st_ino == map->inode)
+		elf_file_build_id(path, &map->build_id);
+}
+
+void space_scan(struct space *space, int32_t local_pid)
+{
+	AUTO_BUFFER text = { 0 };
+	char *lines = space ? host_read(&text, "/proc/%d/maps", local_pid) : NULL;
+
+	while (lines) {
+		const char *line = strsep(&lines, "\n");
+		struct code_map map = { TIME_MIN };
+		uint64_t end;
+		int path = 0;
+
+		sscanf(line, "%" SCNx64 "-%" SCNx64 " %*2cx%*c %" SCNx64 " %*s %" SCNu64 " %n",
+		       &map.start, &end, &map.offset, &map.inode, &path);
+		if (!path)
+			continue;
+		map.size = end - map.start;
+		map.path = line[path] ? line + path : "//anon";
+		identify_file(&map, local_pid);
+		space_add_map(space, map);
+	}
+}

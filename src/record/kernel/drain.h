@@ -1,0 +1,31 @@
+/* Takes records from a ring, and makes events of them. */
+#pragma once
+
+#include "record/kernel/tasks.h"
+#include "record/output/packer.h"
+
+#define MAX_RECORD_SIZE (1 << 16)
+
+struct drain {
+	const struct catalog *catalog;
+	struct packer *packer;
+	struct tasks *tasks;
+	/* If set, this sees each event too, for the length of the call. */
+	void (*on_event)(void *context, const struct event *event);
+	void *context;
+	struct buffer marked; /* The raw data of a 32-bit system call. */
+	uint64_t lost, gaps;
+	uint64_t unwrapped[MAX_RECORD_SIZE / 8], repacked[MAX_RECORD_SIZE / 8];
+};
+
+/* The latest time up to which the ring holds no more than about @size bytes; or TIME_MAX. */
+int64_t drain_time_for_size(struct drain *drain, const struct ring *ring, size_t size);
+/* Takes what happened up to @time. */
+void drain_ring(struct drain *drain, struct ring *ring, uint32_t lane, int64_t time);
+/* For events that come some other way. A @count of 0 is one that is not known. */
+void drain_add_event(struct drain *drain, uint32_t lane, const struct event *event);
+void drain_add_loss(struct drain *drain, uint32_t lane, int32_t cpu, int64_t begin, int64_t end,
+		    uint64_t count);
+/* A ring tells of loss only before its next record. This is for a ring that gets no more. */
+void drain_last_loss(struct drain *drain, struct ring *ring, uint32_t lane, int64_t time,
+		     bool is_old_kernel);

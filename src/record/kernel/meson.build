@@ -1,0 +1,8 @@
+sources += files(
+  'address_spaces.c',
+  'catalog.c',
+  'drain.c',
+  'function_graph.c',
+  'rings.c',
+  'tasks.c',
+)

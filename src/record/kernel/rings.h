@@ -1,0 +1,63 @@
+/* The kernel's side: a perf ring for each CPU, into which all events are directed. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "record/host.h"
+#include "record/kernel/catalog.h"
+
+/* The start of every sample. A call chain may follow, then the raw data, and for a
+ * system call the program's ABI. */
+struct sample_head {
+	struct perf_event_header header;
+	uint64_t ip;
+	int32_t pid, tid;
+	int64_t time;
+	uint64_t period;
+};
+
+/* The end of every other record. */
+struct record_tail {
+	int32_t pid, tid;
+	int64_t time;
+};
+
+struct ring {
+	int32_t cpu;
+	int descriptor; /* To poll. */
+	struct perf_event_mmap_page *control;
+	const uint8_t *data;
+	size_t size;
+	VECTOR(int) writers;
+	/* Of what has been drained. */
+	int64_t last_time;
+	uint64_t lost;
+	uint64_t full_at; /* Where its head was when it was last seen full. */
+};
+
+struct rings_request {
+	const struct catalog *catalog;
+	id_list cpus;
+	id_list tids; /* With their future children. NO_ID for everything. */
+	bool starts_at_exec;
+	bool wants_maps;
+	uint64_t rate; /* Of the timer. */
+	size_t size;   /* Of each ring; 0 for the most that is allowed, up to a default. */
+};
+
+struct rings {
+	VECTOR(struct ring) list;
+	bool is_old_kernel; /* Before Linux 6.0, whose events cannot be asked what they lost. */
+};
+
+/* Close @rings even if this fails. */
+MUST_CHECK struct error *rings_open(struct rings *rings, const struct rings_request *request);
+/* What would let us record @tid, if kernel.perf_event_paranoid is @level. The caller frees it. */
+char *rings_advise(long level, bool is_root, int32_t tid);
+/* False if this user may not record the process, as when it is another's. */
+bool rings_may_attach(const struct rings_request *request, int32_t pid);
+void rings_enable(struct rings *rings, bool enable);
+void rings_close(struct rings *rings);
+
+/* All that its events have lost, whether or not the ring has said so yet. */
+uint64_t ring_count_lost(const struct ring *ring);

@@ -1,0 +1,390 @@
+#include "record/kernel/tasks.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+
+/* A thread has a few events after its exit record. */
+#define AFTERLIFE NS_PER_SECOND
+#define SWEEP_INTERVAL NS_PER_SECOND
+
+enum {
+	NAME_SIZE = 64,
+	/* Every so many sweeps, look for threads whose exit records were lost. */
+	SWEEPS_PER_CENSUS = 64,
+};
+
+struct task {
+	int32_t tid, pid;	     /* Local. */
+	struct thread_record record; /* Its tid is NO_ID until the kernel's id is known. */
+	char name[NAME_SIZE];
+	char *cgroup, *guest;
+	struct journal_entry *entry;
+	struct space *space;
+	int64_t ended; /* Or TIME_MAX. */
+};
+
+struct task_record {
+	struct perf_event_header header;
+	int32_t pid, parent_pid, tid, parent_tid;
+};
+
+struct comm_record {
+	struct perf_event_header header;
+	int32_t pid, tid;
+	char name[];
+};
+
+struct map_record {
+	struct perf_event_header header;
+	int32_t pid, tid;
+	uint64_t start, size, offset;
+	union {
+		struct {
+			uint64_t device, inode, generation;
+		};
+		struct {
+			uint8_t build_id_size, reserved[3], build_id[20];
+		};
+	};
+	uint32_t protection, flags;
+	char path[];
+};
+
+static struct task *find(const struct tasks *tasks, int32_t tid)
+{
+	return map_get(&tasks->by_tid, (uint32_t)tid);
+}
+
+static struct task *find_or_add(struct tasks *tasks, int32_t tid, int32_t pid)
+{
+	struct task *task = find(tasks, tid);
+
+	if (!task) {
+		task = xcalloc(1, sizeof(*task));
+		task->tid = tid;
+		task->record.since = TIME_MIN;
+		task->record.tid = tasks->translates_ids ? NO_ID : tid;
+		task->ended = TIME_MAX;
+		map_put(&tasks->by_tid, (uint32_t)tid, task);
+	}
+	task->pid = pid;
+	return task;
+}
+
+static int32_t recorded_id(const struct tasks *tasks, int32_t local)
+{
+	const struct task *task = tasks->translates_ids ? find(tasks, local) : NULL;
+
+	return !tasks->translates_ids ? local : task ? task->record.tid : NO_ID;
+}
+
+static void publish(struct tasks *tasks, struct task *task, int64_t time)
+{
+	struct thread_record *record = &task->record;
+
+	record->since = time;
+	if (record->tid == NO_ID)
+		return;
+	record->pid = recorded_id(tasks, task->pid);
+	record->name = *task->name ? task->name : NULL;
+	record->cgroup = task->cgroup;
+	record->guest = task->guest;
+	if (task->entry)
+		task->entry->obsolete_at = time;
+	task->entry = journal_add(&tasks->journal, attributes_store(thread_attributes, record,
+								    journal_record("thread")));
+	if (tasks->on_change)
+		tasks->on_change(tasks->context, record->tid, record);
+}
+
+static void replace_text(char **text, const char *with)
+{
+	free(*text);
+	*text = with ? xstrdup(with) : NULL;
+}
+
+/* The path in the unified hierarchy, unless an older one has the CPU controller. */
+static void read_cgroup(struct tasks *tasks, struct task *task)
+{
+	const char *lines =
+		host_read(&tasks->text, "/proc/%d/task/%d/cgroup", task->pid, task->tid);
+	char *line = strstr(lines, ":cpu,") ?: strstr(lines, ":cpu:") ?: strstr(lines, "0::/");
+	char *path = line ? strchr(line, '/') : NULL;
+
+	if (path)
+		replace_text(&task->cgroup, strsep(&path, "\n"));
+}
+
+/* QEMU is told "-name NAME" or "-name guest=NAME,debug-threads=on". */
+static void read_guest(struct tasks *tasks, struct task *task)
+{
+	char *word = host_read(&tasks->text, "/proc/%d/cmdline", task->pid);
+	const char *end = word + tasks->text.size;
+
+	replace_text(&task->guest, NULL);
+	if (!strstr(basename(word), "qemu") && !strstr(basename(word), "kvm"))
+		return;
+	while (word < end && strcmp(word, "-name") != 0 && strcmp(word, "--name") != 0)
+		word += strlen(word) + 1;
+	if (word >= end || (word += strlen(word) + 1) >= end)
+		return;
+	char *name = strstr(word, "guest=");
+
+	name = name ? name + strlen("guest=") : word;
+	replace_text(&task->guest, strsep(&name, ","));
+}
+
+static void read_namespace(struct tasks *tasks, struct task *task)
+{
+	task->record.namespace = host_pid_namespace(task->tid);
+	task->record.inner_tid = 0;
+	if (!task->record.namespace)
+		return;
+	char *ids = strstr(host_read(&tasks->text, "/proc/%d/status", task->tid), "\nNSpid:\t");
+
+	if (ids++)
+		task->record.inner_tid =
+			(int32_t)strtol(strrchr(strsep(&ids, "\n"), '\t'), NULL, 10);
+}
+
+static struct space *create_space(struct tasks *tasks, const struct task *task, int64_t time,
+				  struct space *parent)
+{
+	return tasks->wants_maps
+		       ? space_create(&tasks->journal, time, recorded_id(tasks, task->pid), parent)
+		       : NULL;
+}
+
+void tasks_scan(struct tasks *tasks, int32_t pid)
+{
+	AUTO_FREE id_list tids = { 0 };
+	const struct task *first = NULL;
+
+	host_list_ids(&tids, "/proc/%d/task", pid);
+	vector_for_each(tid, &tids) {
+		struct task *task = find_or_add(tasks, *tid, pid);
+		const char *name = host_read(&tasks->text, "/proc/%d/task/%d/comm", pid, *tid);
+
+		snprintf(task->name, sizeof(task->name), "%.*s", (int)strcspn(name, "\n"), name);
+		read_cgroup(tasks, task);
+		read_namespace(tasks, task);
+		space_release(task->space, TIME_MIN);
+		if (first) {
+			replace_text(&task->guest, first->guest);
+			task->space = space_share(first->space);
+		} else {
+			read_guest(tasks, task);
+			task->space = create_space(tasks, task, TIME_MIN, NULL);
+			space_scan(task->space, pid);
+			first = task;
+		}
+		publish(tasks, task, TIME_MIN);
+	}
+}
+
+static void apply_fork(struct tasks *tasks, const struct task_record *record, int64_t time)
+{
+	static const struct task stranger;
+	const struct task *parent = find(tasks, record->parent_tid) ?: &stranger;
+	struct task *task = find_or_add(tasks, record->tid, record->pid);
+
+	if (task == parent)
+		return;
+	task->ended = TIME_MAX;
+	memcpy(task->name, parent->name, sizeof(task->name));
+	replace_text(&task->cgroup, parent->cgroup);
+	replace_text(&task->guest, parent->guest);
+	read_cgroup(tasks, task);
+	read_namespace(tasks, task);
+	space_release(task->space, time);
+	task->space = record->pid == record->parent_pid
+			      ? space_share(parent->space)
+			      : create_space(tasks, task, time, parent->space);
+	publish(tasks, task, time);
+}
+
+static void apply_comm(struct tasks *tasks, const struct comm_record *record, int64_t time)
+{
+	struct task *task = find_or_add(tasks, record->tid, record->pid);
+
+	snprintf(task->name, sizeof(task->name), "%s", record->name);
+	read_cgroup(tasks, task);
+	if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
+		task->ended = TIME_MAX;
+		read_guest(tasks, task);
+		space_release(task->space, time);
+		task->space = create_space(tasks, task, time, NULL);
+	}
+	publish(tasks, task, time);
+}
+
+static void apply_map(struct tasks *tasks, const struct map_record *record, int64_t time)
+{
+	const struct task *task = find(tasks, record->tid);
+	struct code_map map = { time,	      NO_ID,	    record->start,
+				record->size, record->path, record->offset };
+
+	if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+		memcpy(&map.build_id, record->build_id,
+		       min((size_t)record->build_id_size, sizeof(map.build_id)));
+	else
+		map.inode = record->inode;
+	if (task)
+		space_add_map(task->space, map);
+}
+
+static void apply(struct tasks *tasks, const struct task_change *change)
+{
+	const void *record = tasks->changed_bytes.data + change->offset;
+	const struct task_record *about = record;
+	struct task *task;
+
+	/* Whoever is outside our PID namespace has the id 0. */
+	if (about->pid <= 0)
+		return;
+	if (about->header.type == PERF_RECORD_FORK)
+		apply_fork(tasks, record, change->time);
+	else if (about->header.type == PERF_RECORD_COMM)
+		apply_comm(tasks, record, change->time);
+	else if (about->header.type == PERF_RECORD_MMAP2)
+		apply_map(tasks, record, change->time);
+	else if ((task = find(tasks, about->tid)))
+		task->ended = change->time;
+}
+
+void tasks_note(struct tasks *tasks, const struct perf_event_header *record, int64_t time)
+{
+	vector_push(&tasks->changes, (struct task_change){ time, tasks->changed_bytes.size });
+	buffer_add(&tasks->changed_bytes, record, record->size);
+}
+
+static void free_task(struct task *task, int64_t time)
+{
+	if (task->entry)
+		task->entry->obsolete_at = time;
+	space_release(task->space, time);
+	free(task->cgroup);
+	free(task->guest);
+	free(task);
+}
+
+/* For whoever follows a pipe, and must forget the thread too. */
+static void announce_end(struct tasks *tasks, const struct task *task)
+{
+	struct thread_record end = { task->ended, task->record.tid, task->record.pid };
+
+	journal_add(&tasks->journal,
+		    attributes_store(thread_attributes, &end, journal_record("thread_end")))
+		->obsolete_at = TIME_MIN;
+}
+
+static void sweep(struct tasks *tasks, int64_t time)
+{
+	bool is_census = time / SWEEP_INTERVAL % SWEEPS_PER_CENSUS == 0;
+	AUTO_VECTOR(struct task *) gone = { 0 };
+
+	map_for_each(entry, &tasks->by_tid) {
+		struct task *task = entry->value;
+
+		if (task->ended < time - AFTERLIFE)
+			vector_push(&gone, task);
+		else if (is_census && task->ended == TIME_MAX && kill(task->tid, 0) &&
+			 errno == ESRCH)
+			task->ended = time;
+	}
+	vector_for_each(task, &gone) {
+		if ((*task)->entry)
+			announce_end(tasks, *task);
+		if (tasks->on_change && (*task)->entry)
+			tasks->on_change(tasks->context, (*task)->record.tid, NULL);
+		map_remove(&tasks->by_tid, (uint32_t)(*task)->tid);
+		free_task(*task, time);
+	}
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct task_change *a = left, *b = right;
+
+	return three_way(a->time, b->time) ?: three_way(a->offset, b->offset);
+}
+
+void tasks_settle(struct tasks *tasks, int64_t time, int64_t horizon)
+{
+	vector_sort(&tasks->changes, by_time);
+	vector_for_each(change, &tasks->changes)
+		apply(tasks, change);
+	tasks->changes.count = tasks->changed_bytes.size = 0;
+	if (time < tasks->next_sweep)
+		return;
+	tasks->next_sweep = time + SWEEP_INTERVAL;
+	sweep(tasks, time);
+	journal_prune(&tasks->journal, horizon);
+}
+
+void tasks_translate(struct tasks *tasks, struct event *event, int32_t kernel_tid)
+{
+	if (event->tid <= 0) {
+		event->tid = kernel_tid;
+		event->pid = NO_ID;
+		return;
+	}
+	struct task *task = find_or_add(tasks, event->tid, event->pid);
+
+	if (kernel_tid != NO_ID && task->record.tid != kernel_tid) {
+		if (tasks->on_change && task->entry)
+			tasks->on_change(tasks->context, task->record.tid, NULL);
+		task->record.tid = kernel_tid;
+		publish(tasks, task, task->record.since);
+	}
+	event->tid = task->record.tid;
+	event->pid = recorded_id(tasks, event->pid);
+}
+
+void tasks_leave_namespace(const struct tasks *tasks, uint32_t namespace, struct event *event)
+{
+	int32_t inner = event->tid;
+
+	event->tid = event->pid = NO_ID;
+	map_for_each(entry, &tasks->by_tid) {
+		const struct task *task = entry->value;
+
+		if (task->record.namespace == namespace && task->record.inner_tid == inner) {
+			event->tid = task->tid;
+			event->pid = task->pid;
+		}
+	}
+}
+
+void tasks_name(struct tasks *tasks, const struct event *event, const char *name)
+{
+	struct task *task = find_or_add(tasks, event->tid, event->pid);
+
+	if (task->entry && task->ended == TIME_MAX && !strcmp(task->name, name))
+		return;
+	task->ended = TIME_MAX;
+	snprintf(task->name, sizeof(task->name), "%s", name);
+	publish(tasks, task, event->time);
+}
+
+void tasks_list_processes(const struct tasks *tasks, id_list *pids)
+{
+	map_for_each(entry, &tasks->by_tid) {
+		const struct task *task = entry->value;
+
+		if (task->tid == task->pid && task->ended == TIME_MAX)
+			vector_push(pids, task->pid);
+	}
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	map_for_each(entry, &tasks->by_tid)
+		free_task(entry->value, TIME_MIN);
+	map_free(&tasks->by_tid);
+	journal_free(&tasks->journal);
+	vector_free(&tasks->changes);
+	buffer_free(&tasks->changed_bytes);
+	buffer_free(&tasks->text);
+}

@@ -1,0 +1,45 @@
+/*
+ * The threads that are recorded: their names, cgroups and maps, from /proc and from the rings.
+ *
+ * In a PID namespace, perf and /proc speak of local ids, and the scheduler's tracepoints of the
+ * kernel's. The recording then has the kernel's throughout, which each sample gives away.
+ */
+#pragma once
+
+#include "record/kernel/address_spaces.h"
+#include "record/kernel/rings.h"
+
+/* A record from a ring, which waits until those of the other CPUs can be put in order with it. */
+struct task_change {
+	int64_t time;
+	size_t offset; /* In tasks.changed_bytes. */
+};
+
+struct tasks {
+	bool wants_maps, translates_ids;
+	/* If set, told of each thread's new record, and with NULL when it is long gone. */
+	void (*on_change)(void *context, int32_t tid, const struct thread_record *record);
+	void *context;
+	/* The rest starts as zero. */
+	struct journal journal;
+	struct map by_tid; /* Local ids. */
+	VECTOR(struct task_change) changes;
+	struct buffer changed_bytes, text;
+	int64_t next_sweep;
+};
+
+/* Adds the threads that the process has now. */
+void tasks_scan(struct tasks *tasks, int32_t pid);
+/* Takes a fork, exit, comm or mmap record, for the next call of tasks_settle(). */
+void tasks_note(struct tasks *tasks, const struct perf_event_header *record, int64_t time);
+/* Ends a round at @time. The output holds nothing from before @horizon any more. */
+void tasks_settle(struct tasks *tasks, int64_t time, int64_t horizon);
+/* Replaces the event's local ids. @kernel_tid is NO_ID if the event does not tell it. */
+void tasks_translate(struct tasks *tasks, struct event *event, int32_t kernel_tid);
+/* Replaces ids of the PID namespace @namespace with local ones, or else with NO_ID. */
+void tasks_leave_namespace(const struct tasks *tasks, uint32_t namespace, struct event *event);
+/* For when the kernel's rings are not there to tell of the event's thread. */
+void tasks_name(struct tasks *tasks, const struct event *event, const char *name);
+/* Adds the local ids of those that live. */
+void tasks_list_processes(const struct tasks *tasks, id_list *pids);
+void tasks_free(struct tasks *tasks);

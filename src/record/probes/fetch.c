@@ -1,0 +1,271 @@
+#include "record/probes/fetch.h"
+
+#include <ctype.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <stdio.h>
+
+/* The kernel's names by DWARF's numbers, and the numbers of those that pass arguments. */
+#if defined(__x86_64__)
+static const char *const registers[] = { "ax", "dx", "cx",  "bx",  "si",  "di",	 "bp",	"sp",
+					 "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15" };
+static const unsigned argument_registers[] = { 5, 4, 1, 2, 8, 9 };
+#elif defined(__aarch64__)
+static const char *const registers[] = {
+	"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",	 "x7",	"x8",  "x9",  "x10",
+	"x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
+	"x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "lr",  "sp",
+};
+static const unsigned argument_registers[] = { 0, 1, 2, 3, 4, 5, 6, 7 };
+#else
+static const char *const registers[] = { NULL };
+static const unsigned argument_registers[] = { 0 };
+#endif
+
+static const char *register_name(uint64_t number)
+{
+	return number < ARRAY_SIZE(registers) ? registers[number] : NULL;
+}
+
+struct error *fetch_argument(unsigned number, struct buffer *out)
+{
+	const char *name = number - 1 < ARRAY_SIZE(argument_registers)
+				   ? register_name(argument_registers[number - 1])
+				   : NULL;
+
+	if (!name)
+		return error_new("argument %u is in no register that Weft knows of", number);
+	buffer_printf(out, "%%%s", name);
+	return NULL;
+}
+
+static const char *integer_type(int size, bool is_signed)
+{
+	static const char *const types[2][9] = {
+		{ [1] = "u8", [2] = "u16", [4] = "u32", [8] = "u64" },
+		{ [1] = "s8", [2] = "s16", [4] = "s32", [8] = "s64" },
+	};
+
+	return size > 0 && size <= 8 ? types[is_signed][size] : NULL;
+}
+
+static bool type_of(Dwarf_Die *entry, Dwarf_Die *type)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formref_die(dwarf_attr_integrate(entry, DW_AT_type, &attribute), type) &&
+	       !dwarf_peel_type(type, type);
+}
+
+static Dwarf_Word encoding_of(Dwarf_Die *type)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word encoding = 0;
+
+	dwarf_formudata(dwarf_attr(type, DW_AT_encoding, &attribute), &encoding);
+	return encoding;
+}
+
+/* NULL unless the entry's type is an integer or a pointer. */
+static const char *kernel_type(Dwarf_Die *entry)
+{
+	Dwarf_Die type;
+
+	if (!type_of(entry, &type))
+		return NULL;
+	int tag = dwarf_tag(&type);
+	Dwarf_Word encoding = encoding_of(&type);
+
+	if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type)
+		return sizeof(void *) == 8 ? "x64" : "x32";
+	if ((tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type) ||
+	    encoding == DW_ATE_float || encoding == DW_ATE_complex_float)
+		return NULL;
+	return integer_type(dwarf_bytesize(&type),
+			    encoding == DW_ATE_signed || encoding == DW_ATE_signed_char);
+}
+
+/* What the debug information has at a place. */
+struct scopes {
+	Dwarf_Die *list; /* From the innermost outward. */
+	int count;
+	Dwarf_Addr address;
+	Dwarf_Die function; /* The one with the frame, and no inlined copy. */
+	bool has_function;
+};
+
+static void free_scopes(struct scopes *scopes)
+{
+	free(scopes->list);
+}
+
+static int match_function(Dwarf_Die *function, void *context)
+{
+	struct scopes *scopes = context;
+
+	scopes->function = *function;
+	scopes->has_function = dwarf_haspc(function, scopes->address) > 0;
+	return scopes->has_function ? DWARF_CB_ABORT : DWARF_CB_OK;
+}
+
+static struct scopes find_scopes(const struct program *program, const struct place *place)
+{
+	struct scopes scopes = { 0 };
+	Dwarf_Addr bias;
+	Dwarf_Die *unit = dwfl_module_addrdie(program_module(program), place->address, &bias);
+
+	if (unit) {
+		scopes.address = place->address - bias;
+		scopes.count = dwarf_getscopes(unit, scopes.address, &scopes.list);
+		dwarf_getfuncs(unit, match_function, &scopes, 0);
+	}
+	return scopes;
+}
+
+const char *fetch_return_type(const struct program *program, const struct place *place)
+{
+	CLEANUP(free_scopes) struct scopes scopes = find_scopes(program, place);
+
+	return scopes.has_function ? kernel_type(&scopes.function) : "s64";
+}
+
+/* NULL unless it is one operation. */
+static const Dwarf_Op *location_of(Dwarf_Die *entry, unsigned name, Dwarf_Addr address)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *operations;
+	size_t count;
+
+	if (dwarf_getlocation_addr(dwarf_attr(entry, name, &attribute), address, &operations,
+				   &count, 1) != 1)
+		return NULL;
+	return count == 1 ? operations : NULL;
+}
+
+static bool add_memory(struct buffer *out, uint64_t base, Dwarf_Word offset)
+{
+	if (register_name(base))
+		buffer_printf(out, "%+lld(%%%s)", (long long)offset, register_name(base));
+	return register_name(base);
+}
+
+static bool add_frame_slot(const struct program *program, struct scopes *scopes, Dwarf_Word offset,
+			   struct buffer *out)
+{
+	const Dwarf_Op *base = location_of(&scopes->function, DW_AT_frame_base, scopes->address);
+	AUTO_FREE Dwarf_Frame *frame = NULL;
+	Dwarf_Addr bias;
+	Dwarf_Op *rule;
+	size_t count;
+
+	if (!base || base->atom != DW_OP_call_frame_cfa)
+		return base && add_memory(out, (uint64_t)base->atom - DW_OP_reg0, offset);
+	return !dwarf_cfi_addrframe(dwfl_module_eh_cfi(program_module(program), &bias),
+				    scopes->address, &frame) &&
+	       !dwarf_frame_cfa(frame, &rule, &count) && count == 1 && rule->atom == DW_OP_bregx &&
+	       add_memory(out, rule->number, rule->number2 + offset);
+}
+
+/* Its number among the integer arguments; or 0 if something else before it makes that unsure. */
+static unsigned argument_number(Dwarf_Die *function, Dwarf_Die *parameter)
+{
+	unsigned number = 1;
+	Dwarf_Die child, type;
+
+	if (type_of(function, &type) && !kernel_type(function) && !encoding_of(&type))
+		return 0;
+	for (int end = dwarf_child(function, &child); !end; end = dwarf_siblingof(&child, &child)) {
+		if (dwarf_tag(&child) != DW_TAG_formal_parameter)
+			continue;
+		if (child.addr == parameter->addr)
+			return number;
+		if (kernel_type(&child))
+			number++;
+		else if (!type_of(&child, &type) || encoding_of(&type) != DW_ATE_float)
+			break;
+	}
+	return 0;
+}
+
+static struct error *add_location(const struct program *program, const struct place *place,
+				  struct scopes *scopes, Dwarf_Die *variable, struct buffer *out)
+{
+	const Dwarf_Op *at = location_of(variable, DW_AT_location, scopes->address);
+	const char *name = at ? register_name((uint64_t)at->atom - DW_OP_reg0) : NULL;
+	Dwarf_Addr entry = 0;
+
+	if (name) {
+		buffer_printf(out, "%%%s", name);
+		return NULL;
+	}
+	/* Unoptimized code says where a parameter will be, once the frame has been built. */
+	dwarf_entrypc(&scopes->function, &entry);
+	if (at && (place->is_entry || entry == scopes->address)) {
+		unsigned number = argument_number(&scopes->function, variable);
+
+		if (number)
+			return fetch_argument(number, out);
+	} else if (at &&
+		   (at->atom == DW_OP_fbreg
+			    ? add_frame_slot(program, scopes, at->number, out)
+			    : add_memory(out, (uint64_t)at->atom - DW_OP_breg0, at->number))) {
+		return NULL;
+	}
+	return error_new("\"%s\" is in no register or stack slot there", dwarf_diename(variable));
+}
+
+struct error *fetch_variable(const struct program *program, const struct place *place,
+			     const char *name, struct buffer *out)
+{
+	CLEANUP(free_scopes) struct scopes scopes = find_scopes(program, place);
+	Dwarf_Die variable;
+
+	if (scopes.count <= 0 || !scopes.has_function)
+		return error_new("there is no debug information to find \"%s\"; build with -g, or "
+				 "write %s=arg1:s32 or the like",
+				 name, name);
+	if (dwarf_getscopevar(place->is_entry ? &scopes.function : scopes.list,
+			      place->is_entry ? 1 : scopes.count, name, 0, NULL, 0, 0,
+			      &variable) < 0)
+		return error_new("there is no variable \"%s\" there", name);
+	if (!kernel_type(&variable))
+		return error_new("\"%s\" is neither an integer nor a pointer", name);
+	TRY(add_location(program, place, &scopes, &variable, out));
+	buffer_printf(out, ":%s", kernel_type(&variable));
+	return NULL;
+}
+
+/* x86 has several names for parts of a register: "rdi", "edi", "di", "dil"; "al"; "r8d". */
+static const char *whole_register(const char *name)
+{
+	const char *core = name + ((name[0] == 'e' || name[0] == 'r') && !isdigit(name[1]));
+
+	for (size_t i = ARRAY_SIZE(registers); i--;) {
+		const char *known = registers[i] ?: "?";
+
+		if (!strncmp(core, known, strlen(known)) ||
+		    (known[1] == 'x' && core[0] == known[0] && core[1] == 'l'))
+			return known;
+	}
+	return NULL;
+}
+
+struct error *fetch_operand(const char *operand, struct buffer *out)
+{
+	char *at, name[8], end = 0;
+	long size = strtol(operand, &at, 10);
+	const char *type = *at++ == '@' ? integer_type((int)labs(size), size < 0) : NULL;
+	long long number = type ? strtoll(at + (*at == '$'), &at, 0) : 0;
+
+	if (type && !*at)
+		buffer_printf(out, "\\%lld", number);
+	else if (type && sscanf(at, "%%%7[a-z0-9]%c", name, &end) == 1 && whole_register(name))
+		buffer_printf(out, "%%%s", whole_register(name));
+	else if (type && sscanf(at, "(%%%7[a-z0-9]%c", name, &end) == 2 && end == ')' &&
+		 whole_register(name))
+		buffer_printf(out, "%+lld(%%%s)", number, whole_register(name));
+	else
+		return error_new("the operand %s is of a kind that Weft cannot fetch", operand);
+	buffer_printf(out, ":%s", type);
+	return NULL;
+}

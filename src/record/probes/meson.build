@@ -1,0 +1,1 @@
+sources += files('fetch.c', 'probes.c', 'program.c', 'returns.c')

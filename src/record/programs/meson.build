@@ -1,0 +1,1 @@
+sources += files('classes.c', 'collector.c', 'globs.c', 'inbox.c', 'members.c', 'switchboards.c')

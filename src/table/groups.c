@@ -1,0 +1,306 @@
+/* Which group a row belongs to, and merging it in. */
+#include "table/groups.h"
+
+#include <inttypes.h>
+
+enum {
+	UNMERGED_THIEVES = 32
+};
+
+void measures_merge(struct measures *into, const struct measures *from)
+{
+	int order = three_way(from->durations.max, into->durations.max)
+			    ?: three_way(into->worst_at, from->worst_at);
+
+	if (from->durations.count && (order > 0 || !into->durations.count))
+		into->worst_at = from->worst_at;
+	histogram_merge(&into->durations, &from->durations);
+	into->repeated_ns = add_saturating(into->repeated_ns, from->repeated_ns);
+	for (size_t i = 0; i < ARRAY_SIZE(into->parts); i++)
+		histogram_merge(&into->parts[i], &from->parts[i]);
+	for (size_t i = 0; i < TALLY_SUMS; i++)
+		into->sums[i] = add_saturating(into->sums[i], from->sums[i]);
+	if (from->slow.count)
+		into->slow.when = span_union(into->slow.count ? into->slow.when : EMPTY_SPAN,
+					     from->slow.when);
+	into->slow.count += from->slow.count;
+}
+
+void measures_free(struct measures *measures)
+{
+	histogram_free(&measures->durations);
+	for (size_t i = 0; i < ARRAY_SIZE(measures->parts); i++)
+		histogram_free(&measures->parts[i]);
+}
+
+static int compare_names(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) : three_way(!!a, !!b);
+}
+
+int compare_traces(const struct trace_label *a, const struct trace_label *b)
+{
+	if (!a || !b || a == b)
+		return three_way(!!a, !!b);
+	return strcmp(a->name, b->name) ?: three_way(a->id, b->id);
+}
+
+static PRINTF(2, 3) void add_word(struct buffer *key, const char *format, ...)
+{
+	va_list arguments;
+
+	if (key->size)
+		buffer_add_char(key, ' ');
+	va_start(arguments, format);
+	buffer_vprintf(key, format, arguments);
+	va_end(arguments);
+}
+
+static void add_id(struct buffer *key, const char *prefix, int32_t id)
+{
+	add_word(key, id == NO_ID ? "%s?" : "%s%u", prefix, id);
+}
+
+bool stands_alone(unsigned by, const struct identity *who)
+{
+	return who->tid != NO_ID && !(by & (BY_THREAD | BY_VCPU)) &&
+	       ((by & BY_PROCESS && who->pid == NO_ID) ||
+		(by & BY_VM && who->is_vcpu && who->vm == NO_ID && !who->vm_name));
+}
+
+static void spell_thread(unsigned by, const struct identity *who, bool is_xen, struct buffer *key)
+{
+	if (by & BY_VM && who->vm == NO_ID && who->vm_name)
+		add_word(key, "%s", who->vm_name);
+	else if (by & BY_VM || (by & BY_VCPU && !is_xen && who->vm != NO_ID))
+		add_id(key, is_xen ? "d" : "", who->vm);
+	if (by & BY_VCPU && !is_xen) {
+		add_id(key, "vcpu", who->vcpu);
+		if (who->vm == NO_ID || who->vcpu == NO_ID)
+			add_id(key, "tid", who->tid);
+	}
+	if (by & BY_PROCESS)
+		add_id(key, "", who->pid);
+	if (by & (BY_COMM | BY_THREAD | (is_xen ? BY_VCPU : 0)))
+		add_word(key, "%s", who->comm ?: "?");
+	if (by & BY_THREAD && !is_xen)
+		add_id(key, "", who->tid);
+	if (stands_alone(by, who))
+		add_id(key, "tid", who->tid);
+}
+
+static void spell_key(const struct grouping *grouping, const struct group_label *label,
+		      struct buffer *key)
+{
+	unsigned by = grouping->by;
+
+	if (by & BY_TRACE)
+		add_word(key, "%s", label->trace ? label->trace->name : "?");
+	if (by & BY_MACHINE)
+		add_word(key, "%s", label->machine ?: "?");
+	spell_thread(by, &label->who, label->is_xen, key);
+	if (by & BY_CPU)
+		add_id(key, "cpu", label->cpu);
+	if (by & BY_CGROUP)
+		add_word(key, "%s", label->who.cgroup ?: "?");
+	if (label->names[0])
+		add_word(key, "%s", label->names[0]);
+	if (label->names[1] && !(grouping->spec->key_is_first_name && label->names[0]))
+		add_word(key, "%s", label->names[1]);
+}
+
+/* Machines without a name cannot be taken to be one, nor can two clocks' periods. */
+static void spell_distinction(const struct grouping *grouping, const struct group_label *label,
+			      struct buffer *key)
+{
+	unsigned apart = grouping->by | grouping->apart;
+	bool by_machine = apart & BY_MACHINE || label->machine_rank;
+	bool by_trace =
+		apart & BY_TRACE || grouping->has_periods || (by_machine && !label->machine);
+
+	buffer_printf(key, "%c%" PRId64 " %" PRIx64 " %u %u %s%c%s", '\0', label->begin,
+		      by_trace && label->trace ? label->trace->id : 0,
+		      label->machine ? 0 : label->machine_rank,
+		      grouping->by & BY_THREAD ? label->who.serial : 0,
+		      by_machine ? label->machine ?: "" : "", '\0', label->names[1] ?: "");
+}
+
+static const char *keep(struct groups *groups, const char *text)
+{
+	return text ? string_map_add(&groups->strings, text, strlen(text))->text : NULL;
+}
+
+static struct identity keep_identity(struct groups *groups, struct identity who)
+{
+	who.comm = keep(groups, who.comm);
+	who.vm_name = keep(groups, who.vm_name);
+	who.cgroup = keep(groups, who.cgroup);
+	return who;
+}
+
+/* Without what the keys do not ask for. */
+static struct group_label keep_label(struct groups *groups, const struct group_label *whole)
+{
+	unsigned by = groups->grouping.by;
+	struct group_label label = *whole;
+
+	if (!(by & BY_ANY_ID)) {
+		label.who = NOBODY;
+		label.who.comm = by & BY_COMM ? whole->who.comm : NULL;
+		label.who.cgroup = by & BY_CGROUP ? whole->who.cgroup : NULL;
+	}
+	label.who = keep_identity(groups, label.who);
+	label.machine = keep(groups, label.machine);
+	label.cpu = by & BY_CPU ? label.cpu : NO_ID;
+	for (unsigned i = 0; i < 2; i++)
+		label.names[i] = by & (BY_NAME << i) ? keep(groups, label.names[i]) : NULL;
+	return label;
+}
+
+/* A process goes by the name of its first thread. */
+static bool speaks_before(const struct identity *a, const struct identity *b)
+{
+	return (three_way(!a->serial, !b->serial) ?:
+		three_way(a->tid != a->pid, b->tid != b->pid) ?: three_way(a->serial, b->serial)) < 0;
+}
+
+static void merge_label(struct group_label *into, const struct group_label *from)
+{
+	into->trace = into->trace == from->trace ? into->trace : NULL;
+	into->machine = into->machine == from->machine ? into->machine : NULL;
+	into->machine_rank = max(into->machine_rank, from->machine_rank);
+	into->is_xen &= from->is_xen;
+	if (speaks_before(&from->who, &into->who))
+		into->who = from->who;
+}
+
+static int by_identity(const void *left, const void *right)
+{
+	const struct identity *a = &((const struct thief *)left)->who;
+	const struct identity *b = &((const struct thief *)right)->who;
+
+	return three_way(a->serial, b->serial) ?:
+	       compare_names(a->comm, b->comm) ?: compare_names(a->vm_name, b->vm_name);
+}
+
+static int longest_first(const void *left, const void *right)
+{
+	const struct thief *a = left, *b = right;
+
+	return three_way(b->ns, a->ns) ?: by_identity(a, b);
+}
+
+static void fold_thieves(const struct groups *groups, struct group *group)
+{
+	thief_list *thieves = &group->thieves;
+	struct thief *last = thieves->items;
+
+	if (!thieves->count)
+		return;
+	vector_for_each(thief, thieves) {
+		struct identity names = NOBODY;
+
+		names.comm = thief->who.comm;
+		names.vm_name = thief->who.vm_name;
+		if (groups->grouping.is_combined && !group->label.trace)
+			thief->who = names;
+	}
+	vector_sort(thieves, by_identity);
+	for (size_t i = 1; i < thieves->count; i++) {
+		if (by_identity(last, &thieves->items[i]))
+			*++last = thieves->items[i];
+		else
+			last->ns = add_saturating(last->ns, thieves->items[i].ns);
+	}
+	group->folded_thieves = thieves->count = last + 1 - thieves->items;
+}
+
+static bool has_worse(const struct group *a, const struct group *b)
+{
+	const struct measures *its = &a->measures, *other = &b->measures;
+
+	return (three_way(!!its->durations.count, !!other->durations.count) ?:
+		three_way(its->durations.max, other->durations.max) ?:
+		three_way(other->worst_at, its->worst_at) ?:
+		compare_traces(b->worst_trace, a->worst_trace)) > 0;
+}
+
+static struct group *find_group(struct groups *groups, const struct group_label *label)
+{
+	groups->key.size = 0;
+	spell_key(&groups->grouping, label, &groups->key);
+	spell_distinction(&groups->grouping, label, &groups->key);
+	struct string_entry *entry =
+		string_map_add(&groups->by_key, groups->key.data, groups->key.size);
+
+	if (!entry->value) {
+		struct group *group = entry->value = xmalloc(sizeof(*group));
+
+		*group = (struct group){ *label, entry->text };
+		vector_push(&groups->list, group);
+	}
+	return entry->value;
+}
+
+void groups_add(struct groups *groups, const struct group *member)
+{
+	struct group_label label = keep_label(groups, &member->label);
+	struct group *group = find_group(groups, &label);
+
+	merge_label(&group->label, &label);
+	if (member->measures.durations.count && has_worse(member, group))
+		group->worst_trace = member->worst_trace;
+	measures_merge(&group->measures, &member->measures);
+	vector_for_each(thief, &member->thieves)
+		vector_push(&group->thieves,
+			    (struct thief){ keep_identity(groups, thief->who), thief->ns });
+	if (group->thieves.count > 2 * group->folded_thieves + UNMERGED_THIEVES)
+		fold_thieves(groups, group);
+	if (member->bars) {
+		group->bars = group->bars ?: xcalloc(1, sizeof(*group->bars));
+		bars_merge(group->bars, member->bars, &groups->strings);
+	}
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+	const struct group *first = *(struct group *const *)left;
+	const struct group *second = *(struct group *const *)right;
+	const struct group_label *a = &first->label, *b = &second->label;
+
+	return compare_traces(a->trace, b->trace) ?: three_way(a->begin, b->begin) ?:
+	       three_way(a->machine_rank, b->machine_rank) ?:
+	       compare_names(a->machine, b->machine) ?: three_way(a->who.serial, b->who.serial) ?:
+	       three_way(a->cpu, b->cpu) ?: strcmp(first->key, second->key) ?:
+	       compare_names(a->names[1], b->names[1]);
+}
+
+void groups_settle(struct groups *groups)
+{
+	vector_sort(&groups->list, compare_groups);
+	vector_for_each(group, &groups->list) {
+		fold_thieves(groups, *group);
+		vector_sort(&(*group)->thieves, longest_first);
+	}
+}
+
+void group_free(struct group *group)
+{
+	measures_free(&group->measures);
+	vector_free(&group->thieves);
+	if (group->bars)
+		bars_free(group->bars);
+	free(group->bars);
+}
+
+void groups_free(struct groups *groups)
+{
+	vector_for_each(group, &groups->list) {
+		group_free(*group);
+		free(*group);
+	}
+	vector_free(&groups->list);
+	string_map_free(&groups->by_key);
+	string_map_free(&groups->strings);
+	buffer_free(&groups->key);
+}

@@ -1,0 +1,208 @@
+/*
+ * Groups: what the rows of a result are made from, in integers that merge exactly.
+ *
+ * They copy all that they need, so they outlive the model, and may be of many traces. The order in
+ * which they are merged makes no difference.
+ */
+#pragma once
+
+#include "table/distribution.h"
+#include "table/holders.h"
+
+/* What may make a row. */
+enum {
+	BY_NAME = 1 << 0, /* sample.names[0] */
+	BY_SECOND_NAME = 1 << 1,
+	BY_VM = 1 << 2,
+	BY_VCPU = 1 << 3,
+	BY_PROCESS = 1 << 4,
+	BY_COMM = 1 << 5,
+	BY_THREAD = 1 << 6,
+	BY_CPU = 1 << 7,
+	BY_MACHINE = 1 << 8,
+	BY_CGROUP = 1 << 9,
+	BY_TRACE = 1 << 10,
+	BY_OWN = 1 << 11, /* This bit and higher ones are the analysis's. */
+};
+
+/* Numbers that mean something else in another trace. */
+#define BY_ANY_ID (BY_VM | BY_VCPU | BY_PROCESS | BY_THREAD)
+#define BY_ANY_THREAD (BY_ANY_ID | BY_COMM | BY_CGROUP)
+
+#define TALLY_SUMS 12
+#define MAX_OWN_COLUMNS 26
+
+/* Those past the threshold, and when the first and the last of them began. */
+struct slowness {
+	uint64_t count;
+	struct span when; /* Only with a count. Of several traces, it is in dates, or empty. */
+};
+
+/* Zeroed, they are empty. */
+struct measures {
+	struct histogram durations;
+	int64_t worst_at;    /* When the longest began. */
+	int64_t repeated_ns; /* Of durations that lie in others of the row: no part of its total. */
+	/* The analysis's own. */
+	int64_t sums[TALLY_SUMS];
+	struct histogram parts[2];
+	struct slowness slow;
+};
+
+void measures_merge(struct measures *into, const struct measures *from);
+void measures_free(struct measures *measures);
+
+/* One of the traces that are combined. */
+struct trace_label {
+	const char *name;
+	uint64_t id; /* Two machines may give their traces one name. */
+	/* Its beginning, in Unix time and on its own timeline; each TIME_MIN if it is not known. */
+	int64_t date, first;
+};
+
+static inline int64_t trace_date(const struct trace_label *trace, int64_t time)
+{
+	return trace->date == TIME_MIN ? TIME_MIN
+				       : saturate((__int128)trace->date + time - trace->first);
+}
+
+/* NULL comes first. */
+int compare_traces(const struct trace_label *a, const struct trace_label *b);
+
+/* Which row this is. What the members of a group differ in is NULL, or NO_ID. */
+struct group_label {
+	const struct trace_label *trace; /* NULL unless traces are combined. */
+	const char *machine;
+	/* From 1 where the trace has several machines, which never share a row; or else 0. */
+	uint32_t machine_rank;
+	bool is_xen;
+	int64_t begin; /* Of its period, or 0. */
+	struct identity who;
+	int32_t cpu;
+	const char *names[2];
+};
+
+struct thief {
+	struct identity who; /* Only the names, in a group of several traces. */
+	int64_t ns;
+};
+
+typedef VECTOR(struct thief) thief_list;
+
+struct group {
+	struct group_label label;
+	const char *key;
+	struct measures measures;
+	const struct trace_label *worst_trace; /* Whose clock measures.worst_at is on. */
+	thief_list thieves;
+	size_t folded_thieves; /* Their count when each last had one entry. */
+	struct bars *bars;     /* Of hist. */
+};
+
+/* Frees what it holds. */
+void group_free(struct group *group);
+
+struct grouping;
+struct groups;
+struct tally;
+
+struct tally_key {
+	const char *word;
+	unsigned by;
+};
+
+/* How an analysis names its rows, and makes their table. None of it needs a model. */
+struct tally_spec {
+	const char *what; /* "exits" */
+	const char *default_by;
+	struct tally_key keys[6]; /* Words for --by, beside the common ones. */
+	bool takes_fields;	  /* Or any word: the first name is spelled from them. */
+	struct column names[2];	  /* Either may be empty. */
+	bool key_is_first_name;	  /* The second is no part of the column "key". */
+	bool is_of_vcpus;	  /* The slow list names VMs and vCPUs. */
+	bool blames_slow;	  /* A row's thieves are those of its slow ones. */
+	struct column details[6]; /* Further columns of the slow list. */
+	/* The same for the list of the unfinished, up to one with no key. May be NULL. */
+	const struct column *unfinished_details;
+
+	const struct column *columns; /* After those of the keys. An empty one ends them. */
+	bool has_statistics;	      /* The usual ones come before those. */
+	void (*fill)(const struct grouping *grouping, const struct group *group,
+		     struct result *result, struct cell *cells);
+	const char *order;    /* The column whose largest comes first; "total_ns" if NULL. */
+	const char *if_empty; /* Or NULL. */
+
+	/* For one that keeps rows of its own. */
+	void (*gather)(const struct tally *tally, struct groups *groups);
+	void (*clear)(struct tally *tally);
+};
+
+/* The words of --by. */
+struct keys {
+	unsigned by;
+	unsigned apart;	      /* BY_TRACE and BY_MACHINE: they split rows, but are not in "key". */
+	struct buffer words;  /* All of them, with commas. */
+	struct buffer fields; /* Those that the first name is spelled from. */
+};
+
+/* With no words, it takes the default. Free @keys even if this fails. */
+MUST_CHECK struct error *keys_parse(struct keys *keys, const char *analysis,
+				    const struct tally_spec *spec, const string_list *typed);
+void keys_free(struct keys *keys);
+
+/* What a table depends on, besides its groups. */
+struct grouping {
+	const struct tally_spec *spec;
+	unsigned by, apart; /* As in struct keys. */
+	bool has_periods, has_threshold, has_charts;
+	bool counts_idle; /* Of sched: the rows have all the time of their CPUs. */
+	bool is_combined; /* From partials: rows also say which trace, and since when. */
+	bool shows_machines, shows_traces, mixes_traces;
+	struct bar_scale scale;
+};
+
+/* Zeroed, but for the grouping. */
+struct groups {
+	struct grouping grouping;
+	VECTOR(struct group *) list;
+	struct string_map by_key, strings;
+	struct buffer key;
+};
+
+/* Merges a copy of @member into its group. Its key is ignored; its traces must outlive @groups. */
+void groups_add(struct groups *groups, const struct group *member);
+/* Puts the groups, and the thieves of each, in an order that depends on nothing else. */
+void groups_settle(struct groups *groups);
+void groups_free(struct groups *groups);
+
+/* Whether @who has a row of its own, since its process or VM is not known. */
+bool stands_alone(unsigned by, const struct identity *who);
+
+/* Settles the groups, and gives an empty table its columns and rows, sorted. */
+void groups_tabulate(struct groups *groups, struct table *table);
+
+/* {name, tid, pid, vm, vm_name, vcpu, total_ns}, longest first. */
+struct cell cell_thieves(const struct group *group, struct result *result);
+/* Null if the histogram is empty. */
+struct cell cell_percentile(const struct histogram *histogram, unsigned percent);
+struct cell cell_mean(const struct histogram *histogram);
+
+static inline struct cell cell_if(bool is_known, int64_t value)
+{
+	return is_known ? cell_integer(value) : cell_null();
+}
+
+/* The time in which a row's threads may have waited for a CPU unseen, beside their known @wait_ns.
+ */
+struct cell cell_unknown_time(int64_t unknown_ns, int64_t wait_ns);
+
+/* A figure of the known waits, which the @unknown time may raise. */
+static inline struct cell cell_at_least(int64_t ns, struct cell unknown)
+{
+	return (struct cell){ CELL_INTEGER, !unknown.is_negligible, .integer = ns };
+}
+
+static inline struct cell cell_date(int64_t date)
+{
+	return cell_if(date != TIME_MIN, date);
+}

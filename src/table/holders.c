@@ -1,0 +1,116 @@
+#include "table/holders.h"
+
+enum {
+	RECENT_ENTRIES = 4,
+	UNMERGED_ENTRIES = 32
+};
+
+static int by_thread(const void *left, const void *right)
+{
+	const struct holder *a = left, *b = right;
+
+	return three_way(a->period, b->period) ?: three_way(a->thread->serial, b->thread->serial);
+}
+
+static int longest_first(const void *left, const void *right)
+{
+	const struct holder *a = left, *b = right;
+
+	return three_way(b->ns, a->ns) ?: by_thread(a, b);
+}
+
+static void merge_entries(struct holders *holders)
+{
+	struct holder *last = holders->list.items;
+
+	if (!holders->list.count)
+		return;
+	vector_sort(&holders->list, by_thread);
+	for (size_t i = 1; i < holders->list.count; i++) {
+		if (by_thread(last, &holders->list.items[i]))
+			*++last = holders->list.items[i];
+		else
+			last->ns = add_saturating(last->ns, holders->list.items[i].ns);
+	}
+	holders->distinct = holders->list.count = last + 1 - holders->list.items;
+}
+
+void holders_add(struct holders *holders, struct holder holder)
+{
+	size_t count = holders->list.count;
+
+	for (size_t i = count; i-- && count - i <= RECENT_ENTRIES;) {
+		struct holder *known = &holders->list.items[i];
+
+		if (known->thread == holder.thread && known->period == holder.period) {
+			known->ns = add_saturating(known->ns, holder.ns);
+			return;
+		}
+	}
+	holder.thread->is_kept = true;
+	vector_push(&holders->list, holder);
+	if (count > 2 * holders->distinct + UNMERGED_ENTRIES)
+		merge_entries(holders);
+}
+
+void holders_take(struct holders *into, struct holders *from)
+{
+	vector_for_each(holder, &from->list)
+		holders_add(into, *holder);
+	holders_clear(from);
+}
+
+const struct holder *holders_longest(struct holders *holders)
+{
+	merge_entries(holders);
+	vector_sort(&holders->list, longest_first);
+	return holders->list.count ? holders->list.items : NULL;
+}
+
+const struct holder *holders_chief(struct holders *holders, int64_t wait_ns)
+{
+	const struct holder *longest = holders_longest(holders);
+
+	return longest && longest->ns >= wait_ns / 10 ? longest : NULL;
+}
+
+int64_t holders_total(const struct holders *holders)
+{
+	int64_t total = 0;
+
+	vector_for_each(holder, &holders->list)
+		total = add_saturating(total, holder->ns);
+	return total;
+}
+
+struct identity identity_of(const struct thread *thread)
+{
+	if (!thread)
+		return NOBODY;
+	return (struct identity){ thread->tid,	thread->pid,	 thread->vm,
+				  thread->vcpu, thread->serial,	 thread->is_vcpu,
+				  thread->comm, thread->vm_name, thread->cgroup };
+}
+
+char *describe_identity(const struct identity *who)
+{
+	const char *comm = who->comm ?: "thread";
+
+	if (who->tid == NO_ID)
+		return who->vm_name && !who->serial ? xasprintf("%s of %s", comm, who->vm_name)
+						    : xstrdup(comm);
+	if (!who->is_vcpu || who->vcpu == NO_ID)
+		return xasprintf("%s (%u)", comm, who->tid);
+	if (who->vm_name)
+		return xasprintf("vCPU %d of %s (%u)", who->vcpu, who->vm_name, who->tid);
+	if (who->vm != NO_ID)
+		return xasprintf("vCPU %d of VM %d (%u)", who->vcpu, who->vm, who->tid);
+	return xasprintf("%s, vCPU %d (%u)", comm, who->vcpu, who->tid);
+}
+
+char *describe_thread(const struct thread *thread)
+{
+	struct identity who = identity_of(thread);
+
+	return describe_identity(&who);
+}

@@ -1,0 +1,10 @@
+sources += files(
+  'diff.c',
+  'distribution.c',
+  'group_keys.c',
+  'groups.c',
+  'groups_table.c',
+  'histogram.c',
+  'holders.c',
+  'result.c',
+)
