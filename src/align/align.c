@@ -4,7 +4,7 @@
 
 static bool is_empty(const struct node *node)
 {
-	return span_is_empty(node_span(node));
+	return range_is_empty(node_span(node));
 }
 
 /* Without times on one side or the other, there is nothing to get wrong. */

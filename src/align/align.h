@@ -11,13 +11,13 @@ struct align_options {
 	string_list machines; /* --machine-of SOURCE=NAME */
 };
 
-/* Fills in each track's rate, map, machine and alignment. Fails if a source cannot be related. */
+/* Fills in each trace's rate, map, machine and alignment. Fails if a source cannot be related. */
 MUST_CHECK struct error *align_timeline(struct timeline *timeline,
 					const struct vocabulary *vocabulary,
 					const struct align_options *options);
 /*
- * The same for the newest track of a live timeline, by the methods that need no events: "offset",
+ * The same for the newest trace of a live timeline, by the methods that need no events: "offset",
  * "clock" and "wall".
  */
-MUST_CHECK struct error *align_live_track(struct timeline *timeline, struct track *track,
+MUST_CHECK struct error *align_live_trace(struct timeline *timeline, struct trace *trace,
 					  const struct align_options *options);

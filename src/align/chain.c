@@ -136,7 +136,7 @@ static void collect(struct query *query, struct link *link, const struct accesso
 			if (accessor->depth &&
 			    key_of(accessor_read(accessor, event), link, &sighting.key))
 				sightings_add(
-					&link->by_node[event_track(query->timeline, event)->index],
+					&link->by_node[event_trace(query->timeline, event)->index],
 					sighting);
 		}
 	pass_close(pass);
@@ -172,9 +172,9 @@ struct error *chains_read(struct chains *chains, struct graph *graph)
 	chains->rates = arena_new(&chains->arena, uint64_t, graph->nodes.count);
 	/* Filters need machines. While the clocks are apart, each source has one to itself. */
 	vector_for_each(node, &graph->nodes) {
-		chains->rates[node->track->index] = node->track->hz;
-		node->track->machine = timeline_add_machine(timeline, node_machine_name(node));
-		node->track->machine->is_xen = is_xen(node);
+		chains->rates[node->trace->index] = node->trace->hz;
+		node->trace->machine = timeline_add_machine(timeline, node_machine_name(node));
+		node->trace->machine->is_xen = is_xen(node);
 	}
 	for (size_t i = 0; i < chains->links.count && !error; i++) {
 		struct link *link = &chains->links.items[i];

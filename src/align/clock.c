@@ -6,7 +6,7 @@
 
 static int64_t origin(const struct node *node)
 {
-	return clock_map_apply(&node->track->rate, node->source->clock.origin);
+	return clock_map_apply(&node->trace->rate, node->source->clock.origin);
 }
 
 static bool share_tsc(const struct node *a, const struct node *b)
@@ -57,24 +57,24 @@ static enum likeness compare_kinds(const struct node *a, const struct node *b)
 		return CLOCKS_DIFFER;
 	if (one->kind == CLOCK_KIND_UNKNOWN &&
 	    !(have_same_name(a, b) && one->name && is_named(other, one->name) &&
-	      a->track->hz == b->track->hz))
+	      a->trace->hz == b->trace->hz))
 		return CLOCKS_DIFFER;
 	/* ftrace's "local" lacks a constant that the kernel adds for perf and printk. */
 	return is_named(one, "local") == is_named(other, "local") ? CLOCKS_ASSUMED : CLOCKS_SIMILAR;
 }
 
-static struct span mapped_span(const struct node *node, const struct curve *curve)
+static struct time_range mapped_span(const struct node *node, const struct curve *curve)
 {
-	struct span span = node_span(node);
+	struct time_range range = node_span(node);
 
-	return span_is_empty(span) ? span
-				   : (struct span){ curve_apply(curve, span.begin),
-						    curve_apply(curve, span.end) };
+	return range_is_empty(range) ? range
+				     : (struct time_range){ curve_apply(curve, range.begin),
+							    curve_apply(curve, range.end) };
 }
 
 static bool overlap(const struct node *a, const struct node *b, const struct curve *curve)
 {
-	return !span_is_empty(span_intersection(mapped_span(a, curve), node_span(b)));
+	return !range_is_empty(range_intersection(mapped_span(a, curve), node_span(b)));
 }
 
 static bool is_plain_log(const struct node *node)
@@ -97,12 +97,12 @@ static enum likeness place_log(const struct node *log, const struct node *trace,
 
 	for (size_t i = 0; i < ARRAY_SIZE(shifts) && is_plain_log(log) && has_clock(trace); i++) {
 		struct curve curve = curve_of_shift(shifts[i]);
-		struct span own = mapped_span(log, &curve);
-		struct span shared = span_intersection(own, node_span(trace));
+		struct time_range own = mapped_span(log, &curve);
+		struct time_range shared = range_intersection(own, node_span(trace));
 
 		curve_free(&curve);
 		*shift = shifts[i];
-		if (span_is_empty(shared))
+		if (range_is_empty(shared))
 			continue;
 		if (is_kernel_text(log))
 			return CLOCKS_SIMILAR;

@@ -144,9 +144,9 @@ static twin_list find_twins(const struct sightings *first, const struct sighting
 	return twins;
 }
 
-/* How many events, of the kinds that have twins, this side has once within @span. */
+/* How many events, of the kinds that have twins, this side has once within @range. */
 static size_t count_recognised(const struct sightings *own, const struct sightings *other,
-			       const twin_list *twins, struct span span)
+			       const twin_list *twins, struct time_range range)
 {
 	uint64_t terms = 0;
 	size_t count = 0;
@@ -155,14 +155,15 @@ static size_t count_recognised(const struct sightings *own, const struct sightin
 		terms |= 1ULL << (twin->first->key & TERM_MASK);
 	for (struct meeting met = { 0 }; sightings_meet(own, own, &met);)
 		count += met.first_count == 1 && terms >> (met.first->key & TERM_MASK) & 1 &&
-			 met.first->time >= span.begin && met.first->time <= span.end &&
+			 met.first->time >= range.begin && met.first->time <= range.end &&
 			 sightings_would_keep(other, met.first->key);
 	return count;
 }
 
-static struct span shifted(struct span span, int64_t by)
+static struct time_range shifted(struct time_range range, int64_t by)
 {
-	return (struct span){ add_saturating(span.begin, by), add_saturating(span.end, by) };
+	return (struct time_range){ add_saturating(range.begin, by),
+				    add_saturating(range.end, by) };
 }
 
 /* Two runs of one program repeat some stretches of events, but not most of them. */
@@ -226,8 +227,8 @@ static void relate_pair(struct graph *graph, struct node *a, struct node *b)
 
 	for (enum term term = 0; term < TERM_COUNT; term++) {
 		shared[term] = signs[term].is_used &&
-			       track_declares(graph->vocabulary, a->track, term) &&
-			       track_declares(graph->vocabulary, b->track, term);
+			       trace_declares(graph->vocabulary, a->trace, term) &&
+			       trace_declares(graph->vocabulary, b->trace, term);
 		shares_any |= shared[term];
 	}
 	if (!shares_any)

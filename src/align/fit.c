@@ -17,7 +17,7 @@ enum {
 struct fitting {
 	struct bound origin;
 	struct corridor corridor;
-	struct range span;
+	struct range range;
 	double max_drift;
 	VECTOR(struct point) path; /* From one end of the span to the other. */
 };
@@ -37,7 +37,7 @@ static double from_origin(int64_t value, int64_t origin)
 	return (double)subtract_saturating(value, origin);
 }
 
-static void load(struct fitting *fitting, const struct bounds *bounds, struct span span)
+static void load(struct fitting *fitting, const struct bounds *bounds, struct time_range range)
 {
 	const bound_list *lists[] = { &bounds->ceilings, &bounds->floors };
 	const bound_list *some = lists[!!bounds->floors.count];
@@ -52,8 +52,8 @@ static void load(struct fitting *fitting, const struct bounds *bounds, struct sp
 							  is_floor };
 	qsort(points, count, sizeof(*points), compare_points);
 	fitting->corridor = (struct corridor){ points, count };
-	fitting->span.low = min(from_origin(span.begin, origin.time), points[0].x);
-	fitting->span.high = max(from_origin(span.end, origin.time), points[count - 1].x);
+	fitting->range.low = min(from_origin(range.begin, origin.time), points[0].x);
+	fitting->range.high = max(from_origin(range.end, origin.time), points[count - 1].x);
 }
 
 static void add_to_path(struct fitting *fitting, double x, double y)
@@ -104,8 +104,8 @@ static void bound_by_tube(struct fitting *fitting, double wander, struct fit *fi
 
 		inner = max(inner, (reach(both) + wander * (points[i + 1].x - points[i].x)) / 2);
 	}
-	double before = reach(tube[0]) + wander * (points[0].x - fitting->span.low);
-	double after = reach(tube[last]) + wander * (fitting->span.high - points[last].x);
+	double before = reach(tube[0]) + wander * (points[0].x - fitting->range.low);
+	double after = reach(tube[last]) + wander * (fitting->range.high - points[last].x);
 
 	fit->inner_error_ns = max(fit->inner_error_ns, to_ns(inner) + 1);
 	fit->error_ns = max(fit->error_ns, to_ns(fmax(inner, fmax(before, after))) + 1);
@@ -154,8 +154,8 @@ static double hidden_wander(const struct fitting *fitting, double slope, double 
 
 static void add_line(struct fitting *fitting, double slope, double height)
 {
-	add_to_path(fitting, fitting->span.low, height + slope * fitting->span.low);
-	add_to_path(fitting, fitting->span.high, height + slope * fitting->span.high);
+	add_to_path(fitting, fitting->range.low, height + slope * fitting->range.low);
+	add_to_path(fitting, fitting->range.high, height + slope * fitting->range.high);
 }
 
 static bool fit_line(struct fitting *fitting, const struct hulls *hulls, struct fit *fit)
@@ -180,7 +180,7 @@ static bool fit_line(struct fitting *fitting, const struct hulls *hulls, struct 
 
 	fit->least_drift = slopes.low;
 	fit->most_drift = slopes.high;
-	fit->error_ns = bound_by_lines(hulls, slopes, slope, fitting->span);
+	fit->error_ns = bound_by_lines(hulls, slopes, slope, fitting->range);
 	fit->inner_error_ns = bound_by_lines(hulls, slopes, slope, extent(fitting->corridor));
 	add_line(fitting, slope, height);
 	bound_by_tube(fitting, hidden_wander(fitting, slope, height), fit);
@@ -239,8 +239,8 @@ static void add_bends(struct fitting *fitting, const struct range *tube, double 
 	struct bend left = { 0, bend_at(fitting, tube, 0) };
 	AUTO_VECTOR(struct bend) ahead = { 0 };
 
-	add_to_path(fitting, fitting->span.low,
-		    left.point.y + slope * (fitting->span.low - left.point.x));
+	add_to_path(fitting, fitting->range.low,
+		    left.point.y + slope * (fitting->range.low - left.point.x));
 	add_to_path(fitting, left.point.x, left.point.y);
 	vector_push(&ahead, (struct bend){ last, bend_at(fitting, tube, last) });
 	while (ahead.count) {
@@ -253,8 +253,8 @@ static void add_bends(struct fitting *fitting, const struct range *tube, double 
 			add_to_path(fitting, left.point.x, left.point.y);
 		}
 	}
-	add_to_path(fitting, fitting->span.high,
-		    left.point.y + slope * (fitting->span.high - left.point.x));
+	add_to_path(fitting, fitting->range.high,
+		    left.point.y + slope * (fitting->range.high - left.point.x));
 }
 
 static void fit_bent_line(struct fitting *fitting, const struct hulls *hulls, struct fit *fit)
@@ -298,7 +298,7 @@ static struct curve path_to_curve(const struct fitting *fitting)
 	return curve;
 }
 
-static bool fit_exactly(const struct bounds *bounds, struct span span, double max_drift,
+static bool fit_exactly(const struct bounds *bounds, struct time_range range, double max_drift,
 			struct fit *fit)
 {
 	struct fitting fitting = { .max_drift = max_drift };
@@ -306,7 +306,7 @@ static bool fit_exactly(const struct bounds *bounds, struct span span, double ma
 	*fit = (struct fit){ 0 };
 	if (!bounds->floors.count && !bounds->ceilings.count)
 		return false;
-	load(&fitting, bounds, span);
+	load(&fitting, bounds, range);
 	corridor_drop_contradictions(&fitting.corridor, max_drift);
 	struct hulls hulls = hulls_of(fitting.corridor);
 
@@ -355,17 +355,17 @@ static int64_t greatest_distance(const struct curve *a, const struct curve *b)
  * Coarse stamps make the bounds look tighter than they are, so the error comes from looser ones.
  * The exact fit keeps each cause before its effect, and is preferred unless rounding has bent it.
  */
-bool fit_bounds(const struct bounds *bounds, int64_t resolution, struct span span, double max_drift,
-		struct fit *fit)
+bool fit_bounds(const struct bounds *bounds, int64_t resolution, struct time_range range,
+		double max_drift, struct fit *fit)
 {
-	if (!fit_exactly(bounds, span, max_drift, fit))
+	if (!fit_exactly(bounds, range, max_drift, fit))
 		return false;
 	if (!resolution || fit->error_ns == UNKNOWN_ERROR)
 		return true;
 	struct bounds loose_bounds = loosened(bounds, resolution);
 	struct fit loose;
 
-	fit_exactly(&loose_bounds, span, max_drift, &loose);
+	fit_exactly(&loose_bounds, range, max_drift, &loose);
 	bounds_free(&loose_bounds);
 	if (fit->violated > loose.violated || fit->is_bent > loose.is_bent ||
 	    loose.error_ns == UNKNOWN_ERROR) {

@@ -34,12 +34,12 @@ struct fit {
 };
 
 /*
- * Each bound may be off by @resolution. @span is the first clock's. The fewest bounds that it takes
- * are given up to resolve contradictions. Returns false, with nothing to free, if there are no
- * bounds.
+ * Each bound may be off by @resolution. @range is the first clock's. The fewest bounds that it
+ * takes are given up to resolve contradictions. Returns false, with nothing to free, if there are
+ * no bounds.
  */
-bool fit_bounds(const struct bounds *bounds, int64_t resolution, struct span span, double max_drift,
-		struct fit *fit);
+bool fit_bounds(const struct bounds *bounds, int64_t resolution, struct time_range range,
+		double max_drift, struct fit *fit);
 /* How many of the bounds @curve breaks. */
 uint64_t bounds_violated(const struct bounds *bounds, const struct curve *curve);
 void bounds_free(struct bounds *bounds);

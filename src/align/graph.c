@@ -6,10 +6,10 @@ void graph_init(struct graph *graph, struct timeline *timeline, const struct voc
 		const struct align_options *options)
 {
 	*graph = (struct graph){ timeline, vocabulary, options };
-	vector_for_each(track, &timeline->tracks)
+	vector_for_each(trace, &timeline->traces)
 		vector_push(&graph->nodes,
-			    (struct node){ track, track->source, .island = track->index,
-					   .machine = track->index, .hosting.vm = NO_ID });
+			    (struct node){ trace, trace->source, .island = trace->index,
+					   .machine = trace->index, .hosting.vm = NO_ID });
 }
 
 void graph_free(struct graph *graph)
@@ -72,31 +72,31 @@ struct error *graph_parse_setting(struct graph *graph, const char *option, const
 				  struct node **node, const char **value)
 {
 	const char *equals = strrchr(setting, '=');
-	struct track *track;
+	struct trace *trace;
 
 	if (!equals || equals == setting || !equals[1])
 		return error_usage("%s: \"%s\" does not have the form SOURCE=VALUE", option,
 				   setting);
 	AUTO_FREE char *name = xasprintf("%.*s", (int)(equals - setting), setting);
 
-	TRY(error_prefix(timeline_find_track(graph->timeline, name, &track), "%s", option));
-	*node = &graph->nodes.items[track->index];
+	TRY(error_prefix(timeline_find_trace(graph->timeline, name, &trace), "%s", option));
+	*node = &graph->nodes.items[trace->index];
 	*value = equals + 1;
 	return NULL;
 }
 
 static void measure(const struct node *node, const struct curve *path, struct alignment *account)
 {
-	struct span span = curve_is_shift(path) ? EMPTY_SPAN : node_span(node);
+	struct time_range range = curve_is_shift(path) ? EMPTY_RANGE : node_span(node);
 
-	if (span_is_empty(span))
-		span = (struct span){ 0, 0 };
-	account->offset_ns = subtract_saturating(curve_apply(path, span.begin), span.begin);
-	if (span.begin < span.end) {
-		int64_t last = subtract_saturating(curve_apply(path, span.end), span.end);
+	if (range_is_empty(range))
+		range = (struct time_range){ 0, 0 };
+	account->offset_ns = subtract_saturating(curve_apply(path, range.begin), range.begin);
+	if (range.begin < range.end) {
+		int64_t last = subtract_saturating(curve_apply(path, range.end), range.end);
 
 		account->drift_ppm = 1e6 * (double)subtract_saturating(last, account->offset_ns) /
-				     (double)span_length(span);
+				     (double)range_length(range);
 	}
 }
 
@@ -142,8 +142,8 @@ static void resolve_beyond(struct graph *graph, const struct node *parent, const
 		resolve_beyond(graph, node, &own, account.error_ns, edge);
 		if (edge->is_stored)
 			add_stored_account(graph, node, &account);
-		node->track->alignment = account;
-		curve_to_map(&own, &node->track->map);
+		node->trace->alignment = account;
+		curve_to_map(&own, &node->trace->map);
 		curve_free(&inverse);
 		curve_free(&own);
 	}
@@ -153,8 +153,8 @@ void graph_resolve(struct graph *graph)
 {
 	const struct node *first = graph->nodes.items;
 
-	first->track->alignment = (struct alignment){ "timeline" };
+	first->trace->alignment = (struct alignment){ "timeline" };
 	if (first->source->stored)
-		add_stored_account(graph, first, &first->track->alignment);
+		add_stored_account(graph, first, &first->trace->alignment);
 	resolve_beyond(graph, first, &(struct curve){ 0 }, 0, NULL);
 }

@@ -3,7 +3,7 @@
  * joins yet. The methods run best first, so the graph is a forest of the best edges, and the costly
  * methods see only what the cheap ones left.
  *
- * Until graph_resolve(), no track has a map: times are each source's own nanoseconds.
+ * Until graph_resolve(), no trace has a map: times are each source's own nanoseconds.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ enum rate_origin {
 };
 
 struct node {
-	struct track *track;
+	struct trace *trace;
 	const struct source *source;
 	const char *given_name; /* By --machine-of, or NULL. */
 	enum rate_origin rate_origin;
@@ -53,7 +53,7 @@ struct graph {
 	struct timeline *timeline;
 	const struct vocabulary *vocabulary;
 	const struct align_options *options;
-	VECTOR(struct node) nodes; /* By track. */
+	VECTOR(struct node) nodes; /* By trace. */
 	VECTOR(struct edge) edges;
 	VECTOR(struct doubt) doubts;
 };
@@ -81,7 +81,7 @@ struct edge edge_of_fit(struct graph *graph, struct node *from, struct node *to,
 void graph_add_edge(struct graph *graph, struct edge edge);
 /* Keeps the first reason, to be shown unless a method as good relates the node after all. */
 PRINTF(3, 4) void graph_decline(struct graph *graph, struct node *node, const char *format, ...);
-/* Gives each track its map and its account. Every node is related to the first. */
+/* Gives each trace its map and its account. Every node is related to the first. */
 void graph_resolve(struct graph *graph);
 
 /* Splits the argument of @option, "SOURCE=VALUE". */
@@ -95,9 +95,9 @@ static inline bool have_same_path(const struct node *a, const struct node *b)
 	return !strcmp(a->source->path, b->source->path);
 }
 
-static inline struct span node_span(const struct node *node)
+static inline struct time_range node_span(const struct node *node)
 {
-	return track_span(node->track);
+	return trace_range(node->trace);
 }
 
 static inline bool has_clock(const struct node *node)

@@ -104,7 +104,7 @@ static struct sample take_sample(const struct graph *graph, const struct node *n
 	const struct event *event;
 	struct reader reader;
 
-	reader_open(&reader, graph, node, is_event_or_gap, (struct span){ begin, TIME_MAX });
+	reader_open(&reader, graph, node, is_event_or_gap, (struct time_range){ begin, TIME_MAX });
 	for (int count = 0;
 	     count < MAX_EVENTS && sample.sights < MAX_SIGHTS && (event = reader_next(&reader));) {
 		if (event_is_gap(event)) {

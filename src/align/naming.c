@@ -91,23 +91,23 @@ void machines_create(struct graph *graph)
 
 	/* A machine's number is that of its first node. */
 	vector_for_each(node, &graph->nodes)
-		node->track->machine = node->machine == node->track->index
+		node->trace->machine = node->machine == node->trace->index
 					       ? timeline_add_machine(timeline, NULL)
-					       : timeline->tracks.items[node->machine].machine;
+					       : timeline->traces.items[node->machine].machine;
 	vector_for_each(node, &graph->nodes) {
-		struct machine *machine = node->track->machine;
+		struct machine *machine = node->trace->machine;
 
 		machine->is_xen |= is_xen(node);
-		node->track->is_in_container = is_in_container(graph, node);
+		node->trace->is_in_container = is_in_container(graph, node);
 		if (node->host && !share_machine(node, node->host)) {
-			machine->host = node->host->track->machine;
+			machine->host = node->host->trace->machine;
 			add_hosting(&timeline->arena, &machine->hosting, &node->hosting);
 		}
 	}
 	/* Hosts have the first choice of names. */
 	for (int is_guest = 0; is_guest < 2; is_guest++)
 		vector_for_each(node, &graph->nodes)
-			if (node->machine == node->track->index &&
-			    !!node->track->machine->host == is_guest)
-				node->track->machine->name = choose_name(graph, node);
+			if (node->machine == node->trace->index &&
+			    !!node->trace->machine->host == is_guest)
+				node->trace->machine->name = choose_name(graph, node);
 }

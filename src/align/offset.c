@@ -21,9 +21,9 @@ static struct error *apply_option(struct graph *graph, const char *setting)
 		machines_join_if_plain(graph, vector_last(&graph->edges));
 		is_used = true;
 	}
-	if (is_used || (!named->track->index && !offset))
+	if (is_used || (!named->trace->index && !offset))
 		return NULL;
-	if (!named->track->index)
+	if (!named->trace->index)
 		return error_usage(
 			"--offset: %s comes first, so its clock is the timeline; move the other traces, or name one of them first",
 			named->source->path);

@@ -35,9 +35,9 @@ struct ordering {
 
 static void add_pairs(struct ordering *ordering, const struct link *cause, bool is_floor)
 {
-	const struct sightings *first = &cause[is_floor].by_node[ordering->nodes[0]->track->index];
+	const struct sightings *first = &cause[is_floor].by_node[ordering->nodes[0]->trace->index];
 	const struct sightings *second =
-		&cause[!is_floor].by_node[ordering->nodes[1]->track->index];
+		&cause[!is_floor].by_node[ordering->nodes[1]->trace->index];
 
 	for (struct meeting met = { 0 }; sightings_meet(first, second, &met);) {
 		ordering->ambiguous += met.first_count != met.second_count;
@@ -60,12 +60,12 @@ static void find_pairs(struct ordering *ordering)
 /* At the rate that the source has now. */
 static int64_t time_of(const struct ordering *ordering, const struct pair *pair, int side)
 {
-	const struct track *track = ordering->nodes[side]->track;
+	const struct trace *trace = ordering->nodes[side]->trace;
 
-	if (!track->hz)
+	if (!trace->hz)
 		return pair->times[side];
 	return saturate((__int128)pair->times[side] *
-			saturate(ordering->chains->rates[track->index]) / track->hz);
+			saturate(ordering->chains->rates[trace->index]) / trace->hz);
 }
 
 static void fit_pairs(const struct ordering *ordering, double max_drift, struct fit *fit)
@@ -113,28 +113,28 @@ static double rough_ratio(struct ordering *ordering)
 	return ratios.count ? ratios.items[ratios.count / 2] : 0;
 }
 
-static bool set_rate(struct track *track, double hz)
+static bool set_rate(struct trace *trace, double hz)
 {
 	if (!(hz >= 1 && hz <= 1e12))
 		return false;
-	track_set_rate(track, (uint64_t)llround(hz));
+	trace_set_rate(trace, (uint64_t)llround(hz));
 	return true;
 }
 
 /* Gives the first source the rate that the pairs imply. Returns whether they imply one. */
 static bool fit_rate(struct ordering *ordering, struct fit *fit)
 {
-	struct track *track = ordering->nodes[0]->track;
+	struct trace *trace = ordering->nodes[0]->trace;
 	double ratio = rough_ratio(ordering);
 
-	if (!ratio || !set_rate(track, (double)track->hz / ratio))
+	if (!ratio || !set_rate(trace, (double)trace->hz / ratio))
 		return false;
 	fit_pairs(ordering, LOOSE_DRIFT, fit);
 	if (fit->is_bent || fit->violated) {
 		fit_pairs(ordering, MAX_DRIFT, fit);
 		return true;
 	}
-	set_rate(track, (double)track->hz / (1 + (fit->least_drift + fit->most_drift) / 2));
+	set_rate(trace, (double)trace->hz / (1 + (fit->least_drift + fit->most_drift) / 2));
 	fit_pairs(ordering, LOOSE_DRIFT, fit);
 	return true;
 }
@@ -149,13 +149,13 @@ static void settle_rate(struct ordering *ordering, struct fit *fit)
 	timeline_note(
 		ordering->graph->timeline, NOTE_INFO,
 		"%s: --order implies that its counter ticks at %.6g MHz; with the exact rate in --hz the error is smaller",
-		node->source->path, (double)node->track->hz / 1e6);
+		node->source->path, (double)node->trace->hz / 1e6);
 }
 
 /* A counter's nominal rate can be further off than any drift. */
 static void doubt_rate(struct ordering *ordering, struct fit *fit)
 {
-	const struct node *node = ordering->nodes[!ordering->nodes[0]->track->hz];
+	const struct node *node = ordering->nodes[!ordering->nodes[0]->trace->hz];
 
 	fit_pairs(ordering, LOOSE_DRIFT, fit);
 	if (fit->is_bent || fit->violated)
@@ -166,7 +166,7 @@ static void doubt_rate(struct ordering *ordering, struct fit *fit)
 			"%s: --order fits only with a drift of %.2f%%, so its rate of %" PRIu64
 			" Hz is probably wrong",
 			node->source->path, 50 * (fit->least_drift + fit->most_drift),
-			node->track->hz);
+			node->trace->hz);
 }
 
 static void fit_order(struct ordering *ordering, struct fit *fit)
@@ -179,7 +179,7 @@ static void fit_order(struct ordering *ordering, struct fit *fit)
 	fit_pairs(ordering, MAX_DRIFT, fit);
 	if (node->rate_origin != RATE_KNOWN && !node->has_edge && (has_own_guess || fit->violated))
 		settle_rate(ordering, fit);
-	else if (fit->violated && (node->track->hz || other->track->hz) &&
+	else if (fit->violated && (node->trace->hz || other->trace->hz) &&
 		 ordering->pairs.count >= PAIRS_TO_DOUBT_RATE)
 		doubt_rate(ordering, fit);
 }
@@ -269,8 +269,8 @@ static struct ordering start_ordering(struct graph *graph, const struct chains *
 static bool play_same_part(const struct chains *chains, const struct node *a, const struct node *b)
 {
 	vector_for_each(link, &chains->links)
-		if (link->by_node[a->track->index].all.count &&
-		    link->by_node[b->track->index].all.count)
+		if (link->by_node[a->trace->index].all.count &&
+		    link->by_node[b->trace->index].all.count)
 			return true;
 	return false;
 }

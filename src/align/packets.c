@@ -89,8 +89,8 @@ void relate_by_packets(struct graph *graph)
 
 	for_each_unrelated_pair(a, b, graph)
 		if (declares_packets(a) && declares_packets(b))
-			relate_pair(graph, a, b, &traffic[a->track->index],
-				    &traffic[b->track->index]);
+			relate_pair(graph, a, b, &traffic[a->trace->index],
+				    &traffic[b->trace->index]);
 	for (size_t i = 0; i < graph->nodes.count; i++) {
 		sightings_free(&traffic[i].segments[PACKET_SENT]);
 		sightings_free(&traffic[i].segments[PACKET_RECEIVED]);

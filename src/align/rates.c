@@ -26,8 +26,8 @@ struct curve curve_from_tsc(const struct node *node)
 {
 	const struct source_clock *clock = &node->source->clock;
 	struct curve curve = { 0 };
-	int64_t zero = clock_map_apply(&node->track->rate, clock->origin);
-	int64_t cycles = saturate(node->track->hz ?: clock->hz), ns = NS_PER_SECOND;
+	int64_t zero = clock_map_apply(&node->trace->rate, clock->origin);
+	int64_t cycles = saturate(node->trace->hz ?: clock->hz), ns = NS_PER_SECOND;
 
 	if (clock->from_tsc.multiplier) {
 		zero = (int64_t)clock->from_tsc.zero;
@@ -49,22 +49,22 @@ static uint64_t tsc_rate(const struct node *node)
 	if (node->rate_origin != RATE_KNOWN || !follows_tsc(node))
 		return 0;
 	if (!clock->from_tsc.multiplier)
-		return node->track->hz ?: clock->hz;
+		return node->trace->hz ?: clock->hz;
 	return ((unsigned __int128)NS_PER_SECOND << clock->from_tsc.shift) /
 	       clock->from_tsc.multiplier;
 }
 
-static struct span span_in_cycles(const struct node *node)
+static struct time_range span_in_cycles(const struct node *node)
 {
 	struct curve forth = curve_from_tsc(node), back = curve_inverse(&forth);
-	struct span span = node_span(node);
+	struct time_range range = node_span(node);
 
-	if (!span_is_empty(span))
-		span = (struct span){ curve_apply(&back, span.begin),
-				      curve_apply(&back, span.end) };
+	if (!range_is_empty(range))
+		range = (struct time_range){ curve_apply(&back, range.begin),
+					     curve_apply(&back, range.end) };
 	curve_free(&forth);
 	curve_free(&back);
-	return span;
+	return range;
 }
 
 /* Overlapping readings are of one counter. Others, such as a guest's, usually tick as fast. */
@@ -73,12 +73,12 @@ static void borrow_rate(struct graph *graph, struct node *node)
 	vector_for_each(lender, &graph->nodes) {
 		if (!tsc_rate(lender))
 			continue;
-		bool is_same = !span_is_empty(
-			span_intersection(span_in_cycles(node), span_in_cycles(lender)));
+		bool is_same = !range_is_empty(
+			range_intersection(span_in_cycles(node), span_in_cycles(lender)));
 
 		if (!is_same && node->rate_lender)
 			continue;
-		track_set_rate(node->track, tsc_rate(lender));
+		trace_set_rate(node->trace, tsc_rate(lender));
 		node->rate_lender = lender;
 		node->rate_origin = is_same ? RATE_KNOWN : RATE_BORROWED;
 		if (is_same)
@@ -101,7 +101,7 @@ static struct error *apply_option(struct graph *graph, const char *setting)
 				   named->source->path);
 	vector_for_each(node, &graph->nodes)
 		if (node->source->clock.counts_cycles && (!named || have_same_path(node, named)))
-			track_set_rate(node->track, hz);
+			trace_set_rate(node->trace, hz);
 	return NULL;
 }
 
@@ -113,10 +113,10 @@ struct error *rates_choose(struct graph *graph)
 			if (!!strchr(*setting, '=') == names_source)
 				TRY(apply_option(graph, *setting));
 	vector_for_each(node, &graph->nodes) {
-		if (!node->source->clock.counts_cycles || node->track->hz)
+		if (!node->source->clock.counts_cycles || node->trace->hz)
 			continue;
 		node->rate_origin = RATE_ASSUMED;
-		track_set_rate(node->track, follows_tsc(node) ? USUAL_TSC_HZ : NS_PER_SECOND);
+		trace_set_rate(node->trace, follows_tsc(node) ? USUAL_TSC_HZ : NS_PER_SECOND);
 	}
 	vector_for_each(node, &graph->nodes)
 		if (node->rate_origin == RATE_ASSUMED && follows_tsc(node))
@@ -133,13 +133,13 @@ void rates_explain(struct graph *graph)
 			timeline_note(graph->timeline, NOTE_INFO,
 				      "%s: its TSC is taken to tick at %" PRIu64
 				      " Hz, like that of %s; --hz sets another rate",
-				      path, node->track->hz, node->rate_lender->source->path);
+				      path, node->trace->hz, node->rate_lender->source->path);
 		else if (node->rate_origin == RATE_ASSUMED)
 			timeline_note(
 				graph->timeline, NOTE_WARNING,
 				"%s: the rate of its %s is not recorded, so times assume %g GHz; give the true rate with --hz%s",
 				path, follows_tsc(node) ? "TSC" : "cycle counter",
-				(double)node->track->hz / 1e9,
+				(double)node->trace->hz / 1e9,
 				is_xen(node) ? " or XEN_CPUHZ (cpu_mhz in xl info)" : "");
 	}
 }

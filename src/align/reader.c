@@ -16,14 +16,14 @@ bool *choose_classes(const struct graph *graph, const struct node *node, class_t
 }
 
 void reader_open(struct reader *reader, const struct graph *graph, const struct node *node,
-		 class_test *is_wanted, struct span span)
+		 class_test *is_wanted, struct time_range range)
 {
 	AUTO_FREE bool *chosen = choose_classes(graph, node, is_wanted);
 
-	*reader = (struct reader){ graph->timeline, graph->vocabulary, node->track };
+	*reader = (struct reader){ graph->timeline, graph->vocabulary, node->trace };
 	reader->wanted = xcalloc(graph->timeline->slots.count, sizeof(*reader->wanted));
-	memcpy(reader->wanted + node->track->first_slot, chosen, node->source->classes.count);
-	reader->request = (struct merge_request){ span, reader->wanted, .only = node->track };
+	memcpy(reader->wanted + node->trace->first_slot, chosen, node->source->classes.count);
+	reader->request = (struct merge_request){ range, reader->wanted, .only = node->trace };
 	reader->merger = merger_open(graph->timeline, &reader->request);
 	reader->slice = xcalloc(1, sizeof(*reader->slice));
 }
@@ -42,12 +42,12 @@ static void show_progress(struct reader *reader, int64_t time)
 {
 	if (!progress_is_due(reader->timeline->progress))
 		return;
-	struct span span = track_span(reader->track);
+	struct time_range range = trace_range(reader->trace);
 
-	if (span.begin < span.end)
+	if (range.begin < range.end)
 		progress_show(reader->timeline->progress, "relating clocks",
-			      ((double)time - (double)span.begin) /
-				      ((double)span.end - (double)span.begin));
+			      ((double)time - (double)range.begin) /
+				      ((double)range.end - (double)range.begin));
 }
 
 bool reader_refill(struct reader *reader)

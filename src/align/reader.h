@@ -7,7 +7,7 @@
 struct reader {
 	struct timeline *timeline;
 	const struct vocabulary *vocabulary;
-	struct track *track;
+	struct trace *trace;
 	struct merge_request request;
 	struct merger *merger;
 	struct slice *slice;
@@ -18,9 +18,9 @@ struct reader {
 
 typedef bool class_test(const struct meaning *meaning, const struct event_class *class);
 
-/* Earlier events than @span, and unwanted ones, may come too. @reader must stay where it is. */
+/* Earlier events than @range, and unwanted ones, may come too. @reader must stay where it is. */
 void reader_open(struct reader *reader, const struct graph *graph, const struct node *node,
-		 class_test *is_wanted, struct span span);
+		 class_test *is_wanted, struct time_range range);
 void reader_close(struct reader *reader);
 
 bool reader_refill(struct reader *reader);

@@ -8,16 +8,17 @@ enum {
 static struct error *plan_periods(struct tally *tally, int64_t interval)
 {
 	const struct query *query = tally->analysis->query;
-	struct span span = span_intersection(query->window, timeline_span(query->timeline));
+	struct time_range range =
+		range_intersection(query->window, timeline_range(query->timeline));
 	char least[UNIT_TEXT_SIZE];
 
-	tally->origin = query->window.begin == TIME_MIN ? span.begin : query->window.begin;
+	tally->origin = query->window.begin == TIME_MIN ? range.begin : query->window.begin;
 	tally->interval = interval;
-	if (!interval || span_length(span) / interval > MAX_PERIODS)
+	if (!interval || range_length(range) / interval > MAX_PERIODS)
 		return error_usage(
 			"--interval may give %d intervals: make it %s or more, or narrow "
 			"the window",
-			MAX_PERIODS, format_duration(least, span_length(span) / MAX_PERIODS + 1));
+			MAX_PERIODS, format_duration(least, range_length(range) / MAX_PERIODS + 1));
 	return NULL;
 }
 
@@ -164,7 +165,7 @@ inline __attribute__((always_inline)) struct tally_row *tally_row(struct tally *
 	const char *second = tally->by & BY_SECOND_NAME ? sample->names[1] : NULL;
 	struct thread *thread = tally->by & BY_ANY_THREAD ? sample->thread : NULL;
 	int32_t cpu = tally->by & BY_CPU ? sample->cpu : NO_ID;
-	const struct machine *machine = now->track->machine;
+	const struct machine *machine = now->trace->machine;
 	uint64_t hash = (uintptr_t)name + 3 * (uintptr_t)second + 7 * (uintptr_t)thread +
 			((uint64_t)period * MAX_CPUS + cpu) * 0x9e3779b1ULL + machine->index;
 	struct tally_row *first = map_get(&tally->rows, hash), *row;
@@ -183,25 +184,25 @@ struct tally_row *tally_count(struct tally *tally, const struct moment *now,
 			      const struct sample *sample)
 {
 	struct tally_row *row =
-		tally_row(tally, now, sample, tally_period(tally, sample->span.begin));
-	int64_t length = span_length(sample->span);
+		tally_row(tally, now, sample, tally_period(tally, sample->range.begin));
+	int64_t length = range_length(sample->range);
 
 	if (length > row->measures.durations.max || !row->measures.durations.count)
-		row->measures.worst_at = sample->span.begin;
+		row->measures.worst_at = sample->range.begin;
 	histogram_add(&row->measures.durations, length);
 	return row;
 }
 
-struct span tally_take_period(const struct tally *tally, struct span *span)
+struct time_range tally_take_period(const struct tally *tally, struct time_range *range)
 {
-	struct span part = *span;
+	struct time_range part = *range;
 
 	if (tally->interval) {
-		__int128 end = (__int128)(tally_period(tally, span->begin) + 1) * tally->interval;
+		__int128 end = (__int128)(tally_period(tally, range->begin) + 1) * tally->interval;
 
-		part.end = min(span->end, saturate(tally->origin + end));
+		part.end = min(range->end, saturate(tally->origin + end));
 	}
-	span->begin = part.end;
+	range->begin = part.end;
 	return part;
 }
 
@@ -215,22 +216,22 @@ void tally_add_unknown(struct tally *tally, const struct moment *now, struct thr
 				 cpu ? cpu->number : NO_ID,
 				 thread->marks };
 
-	if (!span_is_empty(sample.span) && tally_admit(tally, now, &sample))
+	if (!range_is_empty(sample.range) && tally_admit(tally, now, &sample))
 		tally_spread(tally, now, &sample, sum);
 }
 
 struct tally_row *tally_spread(struct tally *tally, const struct moment *now,
 			       const struct sample *sample, unsigned sum)
 {
-	struct span rest = sample->span;
+	struct time_range rest = sample->range;
 	struct tally_row *row;
 
 	do {
-		struct span part = tally_take_period(tally, &rest);
+		struct time_range part = tally_take_period(tally, &rest);
 
 		row = tally_row(tally, now, sample, tally_period(tally, part.begin));
 		row->measures.sums[sum] =
-			add_saturating(row->measures.sums[sum], span_length(part));
+			add_saturating(row->measures.sums[sum], range_length(part));
 	} while (rest.begin < rest.end);
 	return row;
 }
@@ -243,9 +244,9 @@ static void add_to_list(struct tally *tally, struct table *list, const struct mo
 	AUTO_FREE char *key =
 		sample->names[0] && second ? xasprintf("%s %s", sample->names[0], second) : NULL;
 	struct cell cells[10 + ARRAY_SIZE(tally->spec->details)] = {
-		cell_integer(sample->span.begin),
-		cell_integer(span_length(sample->span)),
-		cell_text(now->track->machine->name),
+		cell_integer(sample->range.begin),
+		cell_integer(range_length(sample->range)),
+		cell_text(now->trace->machine->name),
 		sample->thread ? cell_vm(list->result, sample->thread) : cell_null(),
 		cell_text(who.vm_name),
 		cell_id(who.vcpu),
@@ -291,15 +292,15 @@ void tally_list(struct tally *tally, struct slowness *slowness, const struct mom
 		const struct sample *sample, const struct cell *details)
 {
 	const struct analysis_options *options = tally->analysis->options;
-	struct span begin = { sample->span.begin, sample->span.begin };
+	struct time_range begin = { sample->range.begin, sample->range.begin };
 
-	slowness->when = slowness->count++ ? span_union(slowness->when, begin) : begin;
+	slowness->when = slowness->count++ ? range_union(slowness->when, begin) : begin;
 	if (options->on_slow)
 		options->on_slow(options->context, sample);
 	else
 		add_to_list(tally, tally->slow, now, sample, details);
 	if (lists_slowest(tally))
-		raise_threshold(tally, span_length(sample->span));
+		raise_threshold(tally, range_length(sample->range));
 }
 
 void tally_list_unfinished_with(struct tally *tally, const struct moment *end,
@@ -308,7 +309,7 @@ void tally_list_unfinished_with(struct tally *tally, const struct moment *end,
 	const struct analysis_options *options = tally->analysis->options;
 	int64_t least = options->threshold < 0 ? LIKELY_HANG_NS : tally->threshold;
 
-	if (!tally_admit(tally, end, sample) || span_length(sample->span) <= least)
+	if (!tally_admit(tally, end, sample) || range_length(sample->range) <= least)
 		return;
 	if (options->on_unfinished) {
 		options->on_unfinished(options->context, sample);

@@ -11,7 +11,7 @@
 #include "table/groups.h"
 
 struct sample {
-	struct span span;
+	struct time_range range;
 	const char *names[2];  /* Each has one address, and lasts until the end. May be NULL. */
 	struct thread *thread; /* May be NULL. */
 	int32_t cpu;
@@ -56,11 +56,11 @@ void tally_free(struct tally *tally);
 static inline bool tally_admit(const struct tally *tally, const struct moment *now,
 			       struct sample *sample)
 {
-	if (!analysis_clip(tally->analysis, &sample->span))
+	if (!analysis_clip(tally->analysis, &sample->range))
 		return false;
 	if (likely(!tally->analysis->query->filter))
 		return true;
-	struct subject subject = subject_on_cpu(now->track, sample->thread, sample->cpu);
+	struct subject subject = subject_on_cpu(now->trace, sample->thread, sample->cpu);
 
 	return filter_accepts(tally->analysis->query->filter, sample->marks | now->marks, &subject);
 }
@@ -71,8 +71,8 @@ static inline int64_t tally_period(const struct tally *tally, int64_t time)
 			       : 0;
 }
 
-/* Cuts the first period's part off @span. */
-struct span tally_take_period(const struct tally *tally, struct span *span);
+/* Cuts the first period's part off @range. */
+struct time_range tally_take_period(const struct tally *tally, struct time_range *range);
 
 struct tally_row *tally_row(struct tally *tally, const struct moment *now,
 			    const struct sample *sample, int64_t period);
@@ -89,7 +89,7 @@ void tally_add_unknown(struct tally *tally, const struct moment *now, struct thr
 
 static inline bool tally_is_slow(const struct tally *tally, const struct sample *sample)
 {
-	return span_length(sample->span) > tally->threshold;
+	return range_length(sample->range) > tally->threshold;
 }
 
 /* Counts it in its row's @slowness. @details has a cell for each of the spec's. */

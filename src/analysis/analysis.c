@@ -202,9 +202,9 @@ struct error *missing_events(const struct analysis *analysis, const struct recip
 		return unreadable_events(analysis, recipe, unreadable);
 	struct error *error = error_new(
 		"%s needs %s, and %s none", analysis->type->name, recipe->events,
-		timeline->tracks.count > 1 ? "these traces have"
+		timeline->traces.count > 1 ? "these traces have"
 					   : cell_printf(analysis->result, "%s has",
-							 timeline->tracks.items->source->path)
+							 timeline->traces.items->source->path)
 						     .text);
 
 	error->advice = recipe_advice(recipe);

@@ -115,14 +115,14 @@ char *recipe_advice(const struct recipe *recipe);
 ALLOCATES struct error *missing_events(const struct analysis *analysis,
 				       const struct recipe *recipe);
 
-/* Clips @span to the window. False if none of it is left. */
-static inline bool analysis_clip(const struct analysis *analysis, struct span *span)
+/* Clips @range to the window. False if none of it is left. */
+static inline bool analysis_clip(const struct analysis *analysis, struct time_range *range)
 {
-	struct span window = analysis->query->window;
+	struct time_range window = analysis->query->window;
 
 	/* One that only touches the window has no time in it. */
-	if (span->begin < span->end && (span->end == window.begin || span->begin == window.end))
+	if (range->begin < range->end && (range->end == window.begin || range->begin == window.end))
 		return false;
-	*span = span_intersection(*span, window);
-	return !span_is_empty(*span);
+	*range = range_intersection(*range, window);
+	return !range_is_empty(*range);
 }

@@ -25,9 +25,9 @@ struct block_device *block_device_create(const struct analysis *analysis, const 
 	*device = (struct block_device){
 		.name = model_printf(analysis->model, "%u:%u", number >> MINOR_BITS,
 				     number & ((1U << MINOR_BITS) - 1)),
-		.filters_issues = is_filtered(analysis, now->track->source, TERM_BLOCK_ISSUE),
+		.filters_issues = is_filtered(analysis, now->trace->source, TERM_BLOCK_ISSUE),
 		.filters_completions =
-			is_filtered(analysis, now->track->source, TERM_BLOCK_COMPLETE),
+			is_filtered(analysis, now->trace->source, TERM_BLOCK_COMPLETE),
 		.whole_since = now->time,
 	};
 	return device;
@@ -49,12 +49,12 @@ static size_t index_of(int32_t cpu)
 	return (uint32_t)cpu < MAX_CPUS ? cpu : 0;
 }
 
-void block_device_note_pair(struct block_device *device, struct span service, int32_t cpu)
+void block_device_note_pair(struct block_device *device, struct time_range service, int32_t cpu)
 {
 	size_t index = index_of(cpu);
 
 	device->paired++;
-	device->longest = max(device->longest, span_length(service));
+	device->longest = max(device->longest, range_length(service));
 	while (unlikely(device->latest.count <= index))
 		vector_push(&device->latest, TIME_MIN);
 	device->latest.items[index] = max(device->latest.items[index], service.begin);
@@ -82,10 +82,10 @@ bool block_device_has_passed(const struct block_device *device, int64_t issued, 
 }
 
 /* A hardware queue that hangs serves no later request from its CPUs, though other queues go on. */
-void block_device_note_open(struct block_device *device, struct span wait, int32_t cpu)
+void block_device_note_open(struct block_device *device, struct time_range wait, int32_t cpu)
 {
 	device->overtaken += block_device_has_passed(device, wait.begin, cpu) &&
-			     span_length(wait) / 2 > device->longest;
+			     range_length(wait) / 2 > device->longest;
 }
 
 bool block_device_misses_completions(const struct block_device *device)

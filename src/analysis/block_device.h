@@ -24,12 +24,12 @@ struct block_device *block_device_create(const struct analysis *analysis, const 
 void block_device_destroy(struct block_device *device);
 
 /* A request that was issued on @cpu has completed. */
-void block_device_note_pair(struct block_device *device, struct span service, int32_t cpu);
+void block_device_note_pair(struct block_device *device, struct time_range service, int32_t cpu);
 /* A request with data has completed at @time, and its issue was not seen. */
 void block_device_note_orphan(struct block_device *device, int64_t time);
 /* Whether a request has completed that was issued on @cpu after @issued. */
 bool block_device_has_passed(const struct block_device *device, int64_t issued, int32_t cpu);
 /* A request that was issued on @cpu has no completion after @wait. */
-void block_device_note_open(struct block_device *device, struct span wait, int32_t cpu);
+void block_device_note_open(struct block_device *device, struct time_range wait, int32_t cpu);
 /* Ask this after every open request has been noted. */
 bool block_device_misses_completions(const struct block_device *device);

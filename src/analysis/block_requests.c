@@ -80,7 +80,7 @@ static enum direction direction_of(const struct meaning *meaning, const struct e
 static struct queue *find_queue(struct block_requests *requests, const struct analysis *analysis,
 				const struct moment *now, uint32_t number, enum direction direction)
 {
-	uint64_t device_key = number | (uint64_t)now->track->machine->index << 36;
+	uint64_t device_key = number | (uint64_t)now->trace->machine->index << 36;
 	uint64_t key = device_key | (uint64_t)direction << 32;
 	struct queue *queue = map_get(&requests->queues, key);
 
@@ -89,7 +89,7 @@ static struct queue *find_queue(struct block_requests *requests, const struct an
 	if (!map_get(&requests->devices, device_key))
 		map_put(&requests->devices, device_key, block_device_create(analysis, now, number));
 	queue = xmalloc(sizeof(*queue));
-	*queue = (struct queue){ map_get(&requests->devices, device_key), now->track->machine,
+	*queue = (struct queue){ map_get(&requests->devices, device_key), now->trace->machine,
 				 direction };
 	map_put(&requests->queues, key, queue);
 	return queue;
@@ -350,7 +350,8 @@ static void release_held(struct step *step)
 			leave_out(step, link);
 			continue;
 		}
-		block_device_note_pair(device, (struct span){ request->issued, request->completed },
+		block_device_note_pair(device,
+				       (struct time_range){ request->issued, request->completed },
 				       request->issue_cpu);
 		step->queue->completes_empty |= !request->sectors;
 		vector_push(&step->requests->done, *request);
@@ -459,7 +460,7 @@ void block_requests_apply(struct block_requests *requests, const struct analysis
 			queue->device->name,
 			direction_names[direction],
 			device,
-			now->track->index,
+			now->trace->index,
 			.marks = now->marks,
 		};
 
@@ -471,17 +472,17 @@ void block_requests_apply(struct block_requests *requests, const struct analysis
 	put_chain(&queue->chains, sector, step.chain);
 }
 
-static struct track *track_of(const struct analysis *analysis, const struct block_request *request)
+static struct trace *trace_of(const struct analysis *analysis, const struct block_request *request)
 {
-	return &analysis->query->timeline->tracks.items[request->track];
+	return &analysis->query->timeline->traces.items[request->trace];
 }
 
 static bool is_watched(const struct analysis *analysis, const struct block_request *request)
 {
-	const struct track *track = track_of(analysis, request);
+	const struct trace *trace = trace_of(analysis, request);
 
-	return model_track_is_whole(analysis->model, track, false, request->issued) &&
-	       model_is_whole(analysis->model, track->machine, FAMILY_BLOCK, request->issued);
+	return model_trace_is_whole(analysis->model, trace, false, request->issued) &&
+	       model_is_whole(analysis->model, trace->machine, FAMILY_BLOCK, request->issued);
 }
 
 static void note_open(const struct analysis *analysis, const struct queue *queue)
@@ -491,8 +492,9 @@ static void note_open(const struct analysis *analysis, const struct queue *queue
 			if (is_in_flight(it) && is_watched(analysis, it))
 				block_device_note_open(
 					queue->device,
-					(struct span){ it->issued,
-						       track_span(track_of(analysis, it)).end },
+					(struct time_range){
+						it->issued,
+						trace_range(trace_of(analysis, it)).end },
 					it->issue_cpu);
 }
 

@@ -13,7 +13,7 @@ struct block_request {
 	/* "8:16" and "write". Each has one address, and lasts as long as the model. */
 	const char *device, *direction;
 	uint32_t device_number;
-	uint32_t track; /* Its index. */
+	uint32_t trace; /* Its index. */
 	int32_t issue_cpu, completion_cpu;
 	marks_t marks;
 	bool is_requeued, failed;

@@ -81,9 +81,9 @@ static void forget(struct observer *observer, struct thread *thread)
 static int64_t time_in_exit(const struct exits *exits, const struct thread *thread, int64_t begin,
 			    int64_t end)
 {
-	struct span span = { max(begin, thread->exit.begin), end };
+	struct time_range range = { max(begin, thread->exit.begin), end };
 
-	return analysis_clip(&exits->tallied.analysis, &span) ? span_length(span) : 0;
+	return analysis_clip(&exits->tallied.analysis, &range) ? range_length(range) : 0;
 }
 
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
@@ -137,7 +137,7 @@ static void list_slow(struct exits *exits, struct tally_row *row, const struct m
 			time_in_exit(exits, sample->thread, sample->thread->since, now->time);
 	for (enum thread_state state = THREAD_RUNNING; state <= THREAD_BLOCKED; state++)
 		most = ns[state] > ns[most] ? state : most;
-	const struct holder *thief = holders_chief(&story->holders, span_length(sample->span));
+	const struct holder *thief = holders_chief(&story->holders, range_length(sample->range));
 	AUTO_FREE char *description = thief ? describe_thread(thief->thread) : NULL;
 
 	if (most != THREAD_UNKNOWN) {

@@ -117,7 +117,7 @@ static void count_sample(struct folded *folded, const struct moment *now,
 	const struct event *event = now->event;
 	const struct query *query = folded->analysis.query;
 	const struct field *address = folded->addresses[event->class->slot];
-	struct subject subject = event_subject(now->track, event, thread);
+	struct subject subject = event_subject(now->trace, event, thread);
 
 	folded->saw_samples = true;
 	if (now->time < query->window.begin || now->time > query->window.end ||

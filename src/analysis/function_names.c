@@ -95,7 +95,7 @@ static struct process *process_of(struct function_names *names, const struct mom
 			      ? context_or(meaning, now->event, CONTEXT_INNER_PID,
 					   event_trace_pid(now->event))
 			      : NO_ID - 1;
-	uint64_t key = (uint64_t)now->track->index << 32 | (uint32_t)pid;
+	uint64_t key = (uint64_t)now->trace->index << 32 | (uint32_t)pid;
 	struct process *process = map_get(&names->processes, key);
 
 	if (unlikely(!process)) {

@@ -84,7 +84,7 @@ static void leave(struct functions *functions, struct span_stack *stack, const s
 					meaning_payload(meaning, now->event));
 	struct matched_span span = {
 		.kind = SPAN_FUNCTION,
-		.span.end = duration < 0 ? now->time : add_saturating(call->begin, duration),
+		.range.end = duration < 0 ? now->time : add_saturating(call->begin, duration),
 		.last_thread = thread,
 	};
 

@@ -51,7 +51,7 @@ static struct hist_row *find_row(struct hist *hist, const char *name, const stru
 				 const char *note, const struct event *event, int64_t time)
 {
 	int64_t place[] = { tally_period(&hist->tallied.tally, time),
-			    subject->track->machine->index };
+			    subject->trace->machine->index };
 
 	hist->text.size = 0;
 	buffer_add(&hist->text, place, sizeof(place));
@@ -62,7 +62,7 @@ static struct hist_row *find_row(struct hist *hist, const char *name, const stru
 
 	if (unlikely(!row)) {
 		row = entry->value = xmalloc(sizeof(*row));
-		*row = (struct hist_row){ entry->text + sizeof(place), subject->track->machine,
+		*row = (struct hist_row){ entry->text + sizeof(place), subject->trace->machine,
 					  place[0] };
 		vector_push(&hist->rows, row);
 	}
@@ -98,7 +98,7 @@ static void count_event(struct hist *hist, const struct moment *now, const struc
 
 	if (value.kind == VALUE_NONE)
 		return;
-	struct subject subject = event_subject(now->track, now->event, thread);
+	struct subject subject = event_subject(now->trace, now->event, thread);
 
 	hist->saw_field = true;
 	if (now->time < query->window.begin || now->time > query->window.end || is_full(hist) ||
@@ -127,9 +127,9 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	struct hist *hist = context;
 	struct tally *tally = &hist->tallied.tally;
 	struct sample sample = {
-		span->span, { span->name }, span->first_thread, span->first_cpu, span->marks
+		span->range, { span->name }, span->first_thread, span->first_cpu, span->marks
 	};
-	struct moment end = { now->time, now->marks, now->event, span->first_track };
+	struct moment end = { now->time, now->marks, now->event, span->first_trace };
 	struct value value = { VALUE_INTEGER };
 
 	if (hist->field.name)
@@ -143,9 +143,9 @@ static void on_span(void *context, const struct moment *now, const struct matche
 				   : span->note;
 
 	if (!hist->field.name)
-		value.integer = span_length(sample.span);
+		value.integer = range_length(sample.range);
 	struct hist_row *row =
-		find_row(hist, span->name, &subject, note, now->event, sample.span.begin);
+		find_row(hist, span->name, &subject, note, now->event, sample.range.begin);
 
 	count_value(hist, &row->bars, value, now->event);
 	if (unlikely(tally_is_slow(tally, &sample)))

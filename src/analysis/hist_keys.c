@@ -159,7 +159,7 @@ static void add_id(struct buffer *out, const char *prefix, int32_t id)
 static void add_of_subject(struct buffer *out, const struct hist_key *key,
 			   const struct subject *subject)
 {
-	const struct machine *machine = subject->track->machine;
+	const struct machine *machine = subject->trace->machine;
 
 	switch (key->kind) {
 	case KEY_COMM:

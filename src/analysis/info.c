@@ -16,21 +16,21 @@ static const char *clock_name(const struct source_clock *clock)
 	return clock->name ?: kinds[clock->kind];
 }
 
-static void describe_span(struct buffer *out, const char *label, struct span span)
+static void describe_span(struct buffer *out, const char *label, struct time_range range)
 {
 	char first[UNIT_TEXT_SIZE], last[UNIT_TEXT_SIZE], length[UNIT_TEXT_SIZE];
 
-	if (!span_is_empty(span))
+	if (!range_is_empty(range))
 		buffer_printf(out, "  %-9s %s to %s (%s)\n", label,
-			      format_seconds(first, span.begin), format_seconds(last, span.end),
-			      format_duration(length, span_length(span)));
+			      format_seconds(first, range.begin), format_seconds(last, range.end),
+			      format_duration(length, range_length(range)));
 }
 
-static void describe_date(struct buffer *out, const struct track *track, int64_t time)
+static void describe_date(struct buffer *out, const struct trace *trace, int64_t time)
 {
-	const struct source_clock *clock = &track->source->clock;
+	const struct source_clock *clock = &trace->source->clock;
 	time_t second =
-		second_of(add_saturating(clock_map_invert(&track->map, time), clock->date_offset));
+		second_of(add_saturating(clock_map_invert(&trace->map, time), clock->date_offset));
 	struct tm parts;
 	char text[64];
 
@@ -61,40 +61,40 @@ static void describe_list(struct buffer *out, const char *label, const char *con
 	describe_list(out, label, (const char *[]){ __VA_ARGS__ },                                 \
 		      ARRAY_SIZE(((const char *[]){ __VA_ARGS__ })))
 
-static void describe_track(struct buffer *out, const struct track *track,
-			   const struct track_summary *summary, const struct losses *losses)
+static void describe_trace(struct buffer *out, const struct trace *trace,
+			   const struct trace_summary *summary, const struct losses *losses)
 {
-	const struct source *source = track->source;
-	AUTO_FREE char *rate = track->hz ? xasprintf("%" PRIu64 " Hz", track->hz) : NULL;
-	AUTO_FREE char *method = xasprintf("related by \"%s\"", track->alignment.method);
+	const struct source *source = trace->source;
+	AUTO_FREE char *rate = trace->hz ? xasprintf("%" PRIu64 " Hz", trace->hz) : NULL;
+	AUTO_FREE char *method = xasprintf("related by \"%s\"", trace->alignment.method);
 	AUTO_FREE char *lost = describe_losses(losses);
 
 	buffer_printf(out, "%s%s\n", out->size ? "\n" : "", source->path);
 	DESCRIBE(out, "format", source->format, source->tracer,
 		 source->coverage == COVERAGE_TASKS ? "some processes only" : NULL);
-	DESCRIBE(out, "machine", track->machine->name, source->arch, source->kernel_release);
-	DESCRIBE(out, "clock", clock_name(&source->clock), rate, track->index ? method : NULL);
+	DESCRIBE(out, "machine", trace->machine->name, source->arch, source->kernel_release);
+	DESCRIBE(out, "clock", clock_name(&source->clock), rate, trace->index ? method : NULL);
 	buffer_printf(out, "  events    %" PRIu64, summary->events);
 	if (summary->cpus)
 		buffer_printf(out, ", on %" PRIu64 " CPU%s", summary->cpus,
 			      summary->cpus > 1 ? "s" : "");
 	buffer_add_char(out, '\n');
-	describe_span(out, "span", summary->span);
-	if (summary->cpus > 1 && span_is_empty(summary->common) && !span_is_empty(summary->span))
+	describe_span(out, "span", summary->range);
+	if (summary->cpus > 1 && range_is_empty(summary->common) && !range_is_empty(summary->range))
 		buffer_printf(out, "  all CPUs  have no time in common\n");
 	else if (summary->cpus > 1)
 		describe_span(out, "all CPUs", summary->common);
-	if (!span_is_empty(summary->span))
-		describe_date(out, track, summary->span.begin);
+	if (!range_is_empty(summary->range))
+		describe_date(out, trace, summary->range.begin);
 	DESCRIBE(out, "lost", lost);
 	vector_for_each(note, &source->notes)
 		if (note->level == NOTE_INFO)
 			DESCRIBE(out, "note", note->message);
 }
 
-static struct cell cell_edge(struct span span, int64_t time)
+static struct cell cell_edge(struct time_range range, int64_t time)
 {
-	return span_is_empty(span) ? cell_null() : cell_integer(time);
+	return range_is_empty(range) ? cell_null() : cell_integer(time);
 }
 
 void info_add_sources(const struct query *query, const struct census *census, struct result *result)
@@ -121,27 +121,27 @@ void info_add_sources(const struct query *query, const struct census *census, st
 		{ "boot_id" },
 	};
 	struct table *table = result_add_table(result, "sources", columns, ARRAY_SIZE(columns));
-	struct span whole = EMPTY_SPAN;
+	struct time_range whole = EMPTY_RANGE;
 	uint64_t events = 0;
 
 	table->is_hidden = table->is_secondary = true;
-	vector_for_each(track, &query->timeline->tracks) {
-		const struct source *source = track->source;
-		const struct losses *losses = &query->losses[track->index];
-		struct track_summary it = census_summarize(census, track);
+	vector_for_each(trace, &query->timeline->traces) {
+		const struct source *source = trace->source;
+		const struct losses *losses = &query->losses[trace->index];
+		struct trace_summary it = census_summarize(census, trace);
 
 		TABLE_ADD(table, cell_text(source->path), cell_text(source->format),
-			  cell_text(track->machine->name), cell_integer(it.events),
-			  cell_edge(it.span, it.span.begin), cell_edge(it.span, it.span.end),
+			  cell_text(trace->machine->name), cell_integer(it.events),
+			  cell_edge(it.range, it.range.begin), cell_edge(it.range, it.range.end),
 			  cell_edge(it.common, it.common.begin),
 			  cell_edge(it.common, it.common.end), cell_integer(it.cpus),
 			  cell_integer(losses->events), cell_integer(losses->packets),
 			  cell_integer(losses->gaps + losses->damaged_places),
 			  cell_integer(losses->late_events), cell_text(clock_name(&source->clock)),
-			  track->hz ? cell_integer(track->hz) : cell_null(),
+			  trace->hz ? cell_integer(trace->hz) : cell_null(),
 			  cell_text(source->tracer), cell_text(source->arch),
 			  cell_text(source->kernel_release), cell_text(source->boot_id));
-		whole = span_union(whole, it.span);
+		whole = range_union(whole, it.range);
 		events += it.events;
 	}
 
@@ -150,33 +150,33 @@ void info_add_sources(const struct query *query, const struct census *census, st
 	result_set(result, "last_ns", COLUMN_TIME, cell_edge(whole, whole.end));
 }
 
-static void describe_tracks(const struct query *query, const struct census *census,
+static void describe_traces(const struct query *query, const struct census *census,
 			    struct buffer *out)
 {
-	struct span whole = EMPTY_SPAN;
+	struct time_range whole = EMPTY_RANGE;
 	uint64_t events = 0;
 
-	vector_for_each(track, &query->timeline->tracks) {
-		struct track_summary summary = census_summarize(census, track);
+	vector_for_each(trace, &query->timeline->traces) {
+		struct trace_summary summary = census_summarize(census, trace);
 
-		describe_track(out, track, &summary, &query->losses[track->index]);
-		whole = span_union(whole, summary.span);
+		describe_trace(out, trace, &summary, &query->losses[trace->index]);
+		whole = range_union(whole, summary.range);
 		events += summary.events;
 	}
-	if (query->timeline->tracks.count > 1) {
+	if (query->timeline->traces.count > 1) {
 		buffer_printf(out, "\nTogether\n  events    %" PRIu64 "\n", events);
 		describe_span(out, "span", whole);
 	}
 }
 
 /* Classes of one name, as in per-process traces, make one row. */
-static void add_track_counts(const struct census *census, const struct track *track,
+static void add_trace_counts(const struct census *census, const struct trace *trace,
 			     struct table *table)
 {
-	uint64_t *counts = census->counts + track->first_slot;
+	uint64_t *counts = census->counts + trace->first_slot;
 	struct string_map firsts = { 0 };
 
-	vector_for_each(class, &track->source->classes) {
+	vector_for_each(class, &trace->source->classes) {
 		struct string_entry *entry =
 			string_map_add(&firsts, (*class)->name, strlen((*class)->name));
 		uint64_t *count = &counts[(*class)->index];
@@ -187,10 +187,10 @@ static void add_track_counts(const struct census *census, const struct track *tr
 		}
 		entry->value = entry->value ?: count;
 	}
-	vector_for_each(class, &track->source->classes)
+	vector_for_each(class, &trace->source->classes)
 		if (counts[(*class)->index])
 			TABLE_ADD(table, cell_integer(counts[(*class)->index]),
-				  cell_text((*class)->name), cell_text(track->source->path));
+				  cell_text((*class)->name), cell_text(trace->source->path));
 	string_map_free(&firsts);
 }
 
@@ -200,18 +200,18 @@ void info_run(struct query *query, struct result *result)
 	const struct column columns[] = {
 		{ "count", "Count", COLUMN_COUNT },
 		{ "name", "Event", COLUMN_TEXT },
-		{ "source", timeline->tracks.count > 1 ? "Source" : NULL, COLUMN_TEXT },
+		{ "source", timeline->traces.count > 1 ? "Source" : NULL, COLUMN_TEXT },
 	};
 	struct census census;
 
 	census_init(&census, timeline);
 	census_take(&census, query, (struct pass_request){ 0 });
 	info_add_sources(query, &census, result);
-	describe_tracks(query, &census, &result->lead);
+	describe_traces(query, &census, &result->lead);
 	struct table *counts = result_add_table(result, "counts", columns, ARRAY_SIZE(columns));
 
-	vector_for_each(track, &timeline->tracks)
-		add_track_counts(&census, track, counts);
+	vector_for_each(trace, &timeline->traces)
+		add_trace_counts(&census, trace, counts);
 	table_sort_by(counts, 0, true);
 	census_free(&census);
 }

@@ -37,9 +37,9 @@ static void count(struct tally *tally, const struct moment *now,
 	if (!tally_admit(tally, now, &sample))
 		return;
 	struct tally_row *row = tally_count(tally, now, &sample);
-	int64_t issued = min(sample.span.end, max(request->issued, sample.span.begin));
-	int64_t queue_ns = subtract_saturating(issued, sample.span.begin);
-	int64_t service_ns = span_length(sample.span) - queue_ns;
+	int64_t issued = min(sample.range.end, max(request->issued, sample.range.begin));
+	int64_t queue_ns = subtract_saturating(issued, sample.range.begin);
+	int64_t service_ns = range_length(sample.range) - queue_ns;
 	int64_t bytes = block_request_bytes(request);
 
 	row->measures.sums[SUM_BYTES] = add_saturating(row->measures.sums[SUM_BYTES], bytes);
@@ -68,7 +68,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 	io->has_any |= io->requests.done.count;
 	vector_for_each(done, &io->requests.done)
 		count(&io->tallied.tally,
-		      &(struct moment){ done->completed, 0, now->event, now->track }, done);
+		      &(struct moment){ done->completed, 0, now->event, now->trace }, done);
 }
 
 static struct error *begin(struct analysis *analysis)
@@ -94,8 +94,8 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 
 static void list_unfinished(struct analysis *analysis, const struct block_request *request)
 {
-	struct track *track = &analysis->query->timeline->tracks.items[request->track];
-	struct moment end = { track_span(track).end, .track = track };
+	struct trace *trace = &analysis->query->timeline->traces.items[request->trace];
+	struct moment end = { trace_range(trace).end, .trace = trace };
 	struct sample sample = sample_of(request, request->issued, end.time, NO_ID);
 
 	tally_list_unfinished(tally_of(analysis), &end, &sample);
@@ -104,17 +104,17 @@ static void list_unfinished(struct analysis *analysis, const struct block_reques
 static void list_open(struct analysis *analysis, int64_t now)
 {
 	struct block_requests *requests = &((struct io *)analysis)->requests;
-	struct track *tracks = analysis->query->timeline->tracks.items;
+	struct trace *traces = analysis->query->timeline->traces.items;
 
 	/* A request completes in whichever task takes the interrupt. */
-	if (tracks->source->coverage == COVERAGE_TASKS)
+	if (traces->source->coverage == COVERAGE_TASKS)
 		return;
 	block_requests_gather_open(requests, analysis);
 	vector_for_each(request, &requests->done) {
 		struct sample sample = sample_of(request, block_request_begin(request), now, NO_ID);
 
 		tally_list_unfinished(tally_of(analysis),
-				      &(struct moment){ now, .track = &tracks[request->track] },
+				      &(struct moment){ now, .trace = &traces[request->trace] },
 				      &sample);
 	}
 }

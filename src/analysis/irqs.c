@@ -43,7 +43,7 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 				 cpu->current,
 				 cpu->number,
 				 interrupt->marks };
-	struct span delay = { interrupt->raised, interrupt->begin };
+	struct time_range delay = { interrupt->raised, interrupt->begin };
 
 	if (!tally_admit(tally, now, &sample))
 		return;
@@ -52,13 +52,13 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 
 	row->measures.sums[SUM_NESTED] =
 		add_saturating(row->measures.sums[SUM_NESTED],
-			       min(interrupt->nested_ns, span_length(sample.span)));
+			       min(interrupt->nested_ns, range_length(sample.range)));
 	if (has_delay)
-		histogram_add(&row->measures.parts[PART_DELAY], span_length(delay));
-	if (tally_is_slow(tally, &sample) || (has_delay && span_length(delay) > tally->threshold))
+		histogram_add(&row->measures.parts[PART_DELAY], range_length(delay));
+	if (tally_is_slow(tally, &sample) || (has_delay && range_length(delay) > tally->threshold))
 		tally_list(tally, &row->measures.slow, now, &sample,
 			   (struct cell[]){ cell_text(sample.names[1]),
-					    has_delay ? cell_integer(span_length(delay))
+					    has_delay ? cell_integer(range_length(delay))
 						      : cell_null() });
 }
 

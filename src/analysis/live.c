@@ -14,18 +14,18 @@ struct follow {
 	struct live *live;
 	struct analysis *analysis;
 	struct tally *tally;
-	struct span interval;	     /* Its end is the next one's begin. */
+	struct time_range interval;  /* Its end is the next one's begin. */
 	int64_t reached, reached_at; /* How far the merge has come, and when it did. */
 	uint64_t events;
 	bool has_news;
 };
 
-static struct error *show(struct follow *follow, struct span span)
+static struct error *show(struct follow *follow, struct time_range range)
 {
 	const struct following *options = follow->options;
 	struct result *result =
-		tally_take_result(follow->tally, options->streams_slow, !span_is_empty(span));
-	struct error *error = options->show(options->context, result, span);
+		tally_take_result(follow->tally, options->streams_slow, !range_is_empty(range));
+	struct error *error = options->show(options->context, result, range);
 
 	result_destroy(result);
 	return error;
@@ -33,7 +33,8 @@ static struct error *show(struct follow *follow, struct span span)
 
 static void begin_interval(struct follow *follow, int64_t begin)
 {
-	follow->interval = (struct span){ begin, add_saturating(begin, follow->options->interval) };
+	follow->interval =
+		(struct time_range){ begin, add_saturating(begin, follow->options->interval) };
 	follow->has_news = false;
 	live_pause_at(follow->live, follow->interval.end);
 }
@@ -45,12 +46,12 @@ static struct error *end_interval(struct follow *follow, int64_t end)
 	/* A source that has been quiet for a day does not owe a table for each second of it. */
 	if (!follow->has_news && quiet > end)
 		end += subtract_saturating(quiet, end) / length * length;
-	struct span span = { follow->interval.begin, end };
+	struct time_range range = { follow->interval.begin, end };
 
 	if (follow->analysis->type->counts_states)
 		model_cut_states(follow->analysis->model, end);
 	begin_interval(follow, end);
-	return end <= follow->analysis->query->window.begin ? NULL : show(follow, span);
+	return end <= follow->analysis->query->window.begin ? NULL : show(follow, range);
 }
 
 /* Where nothing promises that time goes on, what has come is shown all the same. */
@@ -69,7 +70,7 @@ static bool has_stalled(struct follow *follow)
 static struct error *after_slice(struct follow *follow)
 {
 	if (follow->options->streams_slow && follow->tally->slow->row_count)
-		TRY(show(follow, EMPTY_SPAN));
+		TRY(show(follow, EMPTY_RANGE));
 	if (!follow->options->interval)
 		return NULL;
 	if (follow->live->time >= follow->interval.end)
@@ -80,10 +81,10 @@ static struct error *after_slice(struct follow *follow)
 static struct error *follow_pass(struct follow *follow, struct pass *pass)
 {
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
-	struct span span = timeline_span(follow->live->timeline);
+	struct time_range range = timeline_range(follow->live->timeline);
 
-	if (follow->options->interval && !span_is_empty(span))
-		begin_interval(follow, span.begin);
+	if (follow->options->interval && !range_is_empty(range))
+		begin_interval(follow, range.begin);
 	for (size_t slices = 1; pass_next(pass, slice); slices++) {
 		follow->has_news |= follow->live->events != follow->events;
 		follow->events = follow->live->events;
@@ -113,11 +114,11 @@ void analysis_follow(struct query *query, struct analysis_run *run,
 		pass_close(pass);
 	}
 	if (!run->error && following->shows_last_interval && follow.has_news)
-		run->error =
-			show(&follow, (struct span){ follow.interval.begin, follow.live->time });
+		run->error = show(&follow,
+				  (struct time_range){ follow.interval.begin, follow.live->time });
 	/* The end of the recording may be the end of a slow one. */
 	if (!run->error && following->streams_slow && follow.tally->slow->row_count)
-		run->error = show(&follow, EMPTY_SPAN);
+		run->error = show(&follow, EMPTY_RANGE);
 	analysis_end(analysis, run);
 	note_model_doubts(query->timeline, model_doubts(model));
 	model_destroy(model);

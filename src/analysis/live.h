@@ -14,10 +14,10 @@ struct following {
 	bool shows_last_interval; /* Which the end cuts short. */
 	bool streams_slow;	  /* Or they are kept for the last result. */
 	/*
-	 * Gets the table "slow" with those that are new, and, if @span is not empty, the table
+	 * Gets the table "slow" with those that are new, and, if @range is not empty, the table
 	 * "rows" for that interval. An error ends the analysis.
 	 */
-	struct error *(*show)(void *context, struct result *result, struct span span);
+	struct error *(*show)(void *context, struct result *result, struct time_range range);
 	void *context;
 };
 

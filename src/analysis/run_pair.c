@@ -42,11 +42,12 @@ struct error *run_pair_add(struct run_pair *pair, const char *path, struct query
 
 	analyses_run(query, &run, 1);
 	TRY(run.error);
-	struct span span = span_intersection(query->window, timeline_span(query->timeline));
+	struct time_range range =
+		range_intersection(query->window, timeline_range(query->timeline));
 
 	pair->sides[pair->side_count++] =
-		(struct diff_side){ path, run.result, max(span_length(span), 0) };
-	for (size_t i = 0; i < query->timeline->tracks.count; i++) {
+		(struct diff_side){ path, run.result, max(range_length(range), 0) };
+	for (size_t i = 0; i < query->timeline->traces.count; i++) {
 		const struct losses *its = &query->losses[i];
 
 		pair->lost = saturate((__int128)pair->lost + its->events);

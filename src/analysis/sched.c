@@ -29,12 +29,12 @@ static void count_run(struct tally *tally, const struct moment *now, const struc
 
 	if (tally->grouping.counts_idle && !model_sees_all_threads(tally->analysis->model))
 		tally->grouping.counts_idle = false;
-	if (now->event && sample->span.end == now->time && !event_is_gap(now->event)) {
+	if (now->event && sample->range.end == now->time && !event_is_gap(now->event)) {
 		row->measures.sums[SUM_SWITCHES]++;
 		row->measures.sums[SUM_PREEMPTIONS] += next == THREAD_WAITING;
 	}
 	row->measures.sums[SUM_MIGRATIONS] +=
-		has_migrated && sample->span.begin == sample->thread->since;
+		has_migrated && sample->range.begin == sample->thread->since;
 }
 
 static void count_wait(struct tally *tally, const struct moment *now, const struct sample *sample)

@@ -158,7 +158,7 @@ static int find_begin(const struct span_stack *stack, const struct span_role *ro
 static bool are_in_different_processes(const struct open_span *open, const struct moment *now,
 				       const struct thread *thread)
 {
-	return open->track->machine != now->track->machine ||
+	return open->trace->machine != now->trace->machine ||
 	       (open->thread && thread && open->thread->pid != NO_ID && thread->pid != NO_ID &&
 		open->thread->pid != thread->pid);
 }
@@ -217,7 +217,7 @@ static void end_pair(struct span_matcher *matcher, const struct span_role *role,
 {
 	struct span_stack *stack = map_get(&matcher->stacks.by_key, key);
 	int index = find_begin(stack, role, identity);
-	struct matched_span span = { SPAN_PAIR, .span.end = now->time, .last_thread = thread };
+	struct matched_span span = { SPAN_PAIR, .range.end = now->time, .last_thread = thread };
 
 	if (index < 0)
 		index = find_begin_elsewhere(matcher, role, identity, now, thread, &stack);
@@ -293,18 +293,18 @@ void span_matcher_feed_syscall(struct span_matcher *matcher, const struct moment
 	if (!matcher->follows_syscalls ||
 	    !span_rules_name_call(&matcher->rules, thread->syscall.name))
 		return;
-	struct span time = { thread->syscall.begin, now->time };
-	struct span shown = span_intersection(time, matcher->stacks.window);
+	struct time_range time = { thread->syscall.begin, now->time };
+	struct time_range shown = range_intersection(time, matcher->stacks.window);
 	struct matched_span span = {
 		.kind = SPAN_SYSCALL,
 		.name = thread->syscall.name,
-		.span = time,
+		.range = time,
 		.first_thread = thread,
 		.last_thread = thread,
-		.first_track = now->track,
+		.first_trace = now->trace,
 		.first_cpu = now->event->cpu,
 		.marks = thread->syscall.marks,
-		.self_ns = max(span_length(shown), 0),
+		.self_ns = max(range_length(shown), 0),
 	};
 
 	matcher->stacks.counts.found++;

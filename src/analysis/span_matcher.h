@@ -23,7 +23,7 @@ struct open_span {
 	uint64_t id; /* A function's address, or what stands for a pair's value. */
 	int64_t self_ns, recursive_ns;
 	marks_t marks;
-	const struct track *track;
+	const struct trace *trace;
 	struct thread
 		*thread; /* That began it; set only where it is needed later, and then kept. */
 	uint32_t serial; /* Its own, since a live model reuses the memory of the dead. */
@@ -38,10 +38,10 @@ struct open_span {
 struct matched_span {
 	enum span_kind kind;
 	const char *name; /* Interned in the model. */
-	struct span span;
+	struct time_range range;
 	/* Either may be NULL. Where they can differ, first_thread->is_kept is set. */
 	struct thread *first_thread, *last_thread;
-	const struct track *first_track;
+	const struct trace *first_trace;
 	int32_t first_cpu;
 	marks_t marks; /* Of the event that began it. */
 	/* Of the matched field, or else "id" or "value"; or null. Text lasts for the call. */
@@ -80,7 +80,7 @@ struct span_counts {
 /* For the filter. A span belongs to where it began. */
 static inline struct subject span_subject(const struct matched_span *span)
 {
-	return subject_on_cpu(span->first_track, span->first_thread, span->first_cpu);
+	return subject_on_cpu(span->first_trace, span->first_thread, span->first_cpu);
 }
 
 struct span_matcher;

@@ -9,13 +9,13 @@ uint64_t span_stacks_other_place(struct span_stacks *stacks, const struct moment
 	uint32_t number = context_or(meaning, now->event, CONTEXT_INNER_TID, now->event->cpu);
 
 	stacks->guessed_threads |= !has_id && meaning->flags & MEANS_USERSPACE;
-	return (now->track->index + 1ULL) << 33 | (has_id ? 1ULL << 32 : 0) | number;
+	return (now->trace->index + 1ULL) << 33 | (has_id ? 1ULL << 32 : 0) | number;
 }
 
 bool span_stacks_is_repeat(struct span_stacks *stacks, uint32_t kind, const struct moment *now,
 			   const struct thread *thread)
 {
-	if (stacks->timeline->tracks.count == 1 || !thread)
+	if (stacks->timeline->traces.count == 1 || !thread)
 		return false;
 	uint64_t key = (uint64_t)kind << 44 ^ (uint64_t)thread->machine->index << 32 ^
 		       (uint32_t)thread->tid;
@@ -211,9 +211,10 @@ static void make_room(struct span_stacks *stacks, struct span_stack *stack)
 
 static int64_t time_in_window(const struct span_stacks *stacks, int64_t begin, int64_t end)
 {
-	struct span part = span_intersection((struct span){ begin, end }, stacks->window);
+	struct time_range part =
+		range_intersection((struct time_range){ begin, end }, stacks->window);
 
-	return max(span_length(part), 0);
+	return max(range_length(part), 0);
 }
 
 /* Pairs may overlap, so the time since the stack last changed is the innermost one's own. */
@@ -230,7 +231,7 @@ static void credit_innermost(const struct span_stacks *stacks, struct span_stack
 
 static bool is_whole(const struct span_stacks *stacks, const struct open_span *open)
 {
-	return model_track_is_whole(stacks->model, open->track, open->is_userspace, open->begin);
+	return model_trace_is_whole(stacks->model, open->trace, open->is_userspace, open->begin);
 }
 
 static void count_cut(struct span_stacks *stacks)
@@ -270,7 +271,7 @@ struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, con
 		.name = name,
 		.begin = now->time,
 		.marks = now->marks,
-		.track = now->track,
+		.trace = now->trace,
 		.thread = thread,
 		.serial = thread ? thread->serial : 0,
 		.note = request->begun ? request->begun(request->context, now) : NULL,
@@ -313,10 +314,10 @@ static void report(struct span_stacks *stacks, const struct span_stack *stack, u
 	const struct open_span *open = &stack->spans[index];
 
 	span->name = open->name;
-	span->span.begin = open->begin;
+	span->range.begin = open->begin;
 	span->note = open->note;
 	span->first_thread = keeps_threads(stacks, stack->key) ? open->thread : span->last_thread;
-	span->first_track = open->track;
+	span->first_trace = open->trace;
 	span->first_cpu = open->cpu;
 	span->marks = open->marks;
 	span->self_ns = open->self_ns;
@@ -328,7 +329,7 @@ static void report(struct span_stacks *stacks, const struct span_stack *stack, u
 		struct span_history *history = span_stacks_history(stacks, open->name);
 
 		history->has_ends = true;
-		histogram_add(&history->durations, span_length(span->span));
+		histogram_add(&history->durations, range_length(span->range));
 		hear_from(stacks, span->last_thread, now->time);
 	}
 	stacks->request->found(stacks->request->context, now, span);
@@ -339,7 +340,7 @@ static bool was_on_other_cpus(const struct span_stacks *stacks, const struct ope
 			      const struct thread *thread)
 {
 	return thread && unlikely(!model_kept_in_sight(thread, open->begin)) &&
-	       !open->is_userspace && !model_saw_all_cpus(stacks->model, open->track);
+	       !open->is_userspace && !model_saw_all_cpus(stacks->model, open->trace);
 }
 
 void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint32_t index,
@@ -349,13 +350,13 @@ void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint3
 
 	credit_innermost(stacks, stack, now->time);
 	if (span->kind == SPAN_FUNCTION)
-		settle_call(stacks, stack, index, span->span.end);
+		settle_call(stacks, stack, index, span->range.end);
 	if (!is_whole(stacks, open) || was_on_other_cpus(stacks, open, span->last_thread) ||
-	    (open->track != now->track &&
-	     !(model_track_is_whole(stacks->model, now->track, false, open->begin) &&
-	       model_track_is_whole(stacks->model, now->track, true, open->begin))))
+	    (open->trace != now->trace &&
+	     !(model_trace_is_whole(stacks->model, now->trace, false, open->begin) &&
+	       model_trace_is_whole(stacks->model, now->trace, true, open->begin))))
 		count_cut(stacks);
-	else if (span->span.end < open->begin)
+	else if (span->range.end < open->begin)
 		model_doubts(stacks->model)->inconsistencies++;
 	else if (!open->is_unasked)
 		report(stacks, stack, index, now, span);

@@ -35,7 +35,7 @@ struct span_history {
 struct span_stacks {
 	struct timeline *timeline;
 	struct model *model;
-	struct span window;
+	struct time_range window;
 	const struct span_request *request;
 	struct span_counts counts;
 	struct map by_key;
@@ -52,7 +52,7 @@ struct span_stacks {
 	uint64_t latest_process;
 	int64_t latest_time;
 	struct map
-		witnesses; /* From a thread and a kind of event, to the track that is believed. */
+		witnesses; /* From a thread and a kind of event, to the trace that is believed. */
 };
 
 /* For an event with no thread in the model: the id that it has of its own, or else its CPU. */
@@ -91,7 +91,7 @@ struct span_history *span_stacks_history(struct span_stacks *stacks, const char 
 int64_t span_stacks_last_heard(const struct span_stacks *stacks, const struct thread *thread);
 
 /*
- * Ends stack.spans[@index] at span.span.end and reports it, unless a gap lies in it. @stack may
+ * Ends stack.spans[@index] at span.range.end and reports it, unless a gap lies in it. @stack may
  * then be gone. The functions that a function had called, and not returned from, are given up.
  */
 void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint32_t index,

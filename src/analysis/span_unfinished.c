@@ -24,13 +24,13 @@ static bool is_live(const struct search *search)
 static bool is_fully_recorded(const struct search *search, const struct open_span *open,
 			      enum span_layer layer, const struct event_class *class)
 {
-	const struct track *track = search->stacks->timeline->slots.items[class->slot].track;
-	const struct source *source = track->source;
+	const struct trace *trace = search->stacks->timeline->slots.items[class->slot].trace;
+	const struct source *source = trace->source;
 	bool is_userspace =
 		search->rules->query->vocabulary->meanings[class->slot].flags & MEANS_USERSPACE;
 
 	if (class->is_filtered ||
-	    !model_track_is_whole(search->stacks->model, track, is_userspace, open->begin))
+	    !model_trace_is_whole(search->stacks->model, trace, is_userspace, open->begin))
 		return false;
 	if (is_userspace)
 		return true;
@@ -38,7 +38,7 @@ static bool is_fully_recorded(const struct search *search, const struct open_spa
 	if (layer == LAYER_MATCHED &&
 	    (source->coverage == COVERAGE_TASKS || model_doubts(search->stacks->model)->is_partial))
 		return false;
-	return model_saw_all_cpus(search->stacks->model, track) &&
+	return model_saw_all_cpus(search->stacks->model, trace) &&
 	       (!open->thread || model_kept_in_sight(open->thread, open->begin));
 }
 
@@ -57,7 +57,7 @@ static int64_t ends_recorded_until(const struct search *search, const struct ope
 	struct timeline *timeline = search->stacks->timeline;
 	AUTO_VECTOR(const struct event_class *) classes = { 0 };
 	int64_t until =
-		min(search->now, track_span(&timeline->tracks.items[open->track->index]).end);
+		min(search->now, trace_range(&timeline->traces.items[open->trace->index]).end);
 	bool is_declared = false;
 
 	if (layer < LAYER_KERNEL_FUNCTIONS) {
@@ -70,13 +70,13 @@ static int64_t ends_recorded_until(const struct search *search, const struct ope
 				vector_push(&classes, slot->class);
 	}
 	vector_for_each(class, &classes) {
-		const struct track *track = timeline->slots.items[(*class)->slot].track;
+		const struct trace *trace = timeline->slots.items[(*class)->slot].trace;
 
-		if (layer != LAYER_MATCHED && track != open->track)
+		if (layer != LAYER_MATCHED && trace != open->trace)
 			continue;
 		if (!is_fully_recorded(search, open, layer, *class))
 			return TIME_MIN;
-		until = min(until, track_span(&timeline->tracks.items[track->index]).end);
+		until = min(until, trace_range(&timeline->traces.items[trace->index]).end);
 		is_declared = true;
 	}
 	/* A live source that is cut off has no end of its own. */
@@ -122,14 +122,15 @@ static bool examine(const struct search *search, const struct open_span *open,
 
 	if (open->is_unasked || open->may_have_ended || history->skips_ends ||
 	    history->last_stray_end >= open->begin ||
-	    !model_track_is_whole(search->stacks->model, open->track, open->is_userspace,
+	    !model_trace_is_whole(search->stacks->model, open->trace, open->is_userspace,
 				  open->begin))
 		return false;
 	/* A function that has never returned, such as main(), is open by nature. */
 	if (is_function && !history->has_ends && search->rules->takes_all)
 		return false;
-	struct span time = { open->begin, min(ends_recorded_until(search, open, layer, history),
-					      alive_until(search, open)) };
+	struct time_range time = { open->begin,
+				   min(ends_recorded_until(search, open, layer, history),
+				       alive_until(search, open)) };
 
 	if (time.end <= time.begin || time.end == TIME_MAX)
 		return false;
@@ -137,15 +138,15 @@ static bool examine(const struct search *search, const struct open_span *open,
 		{
 			.kind = is_function ? SPAN_FUNCTION : SPAN_PAIR,
 			.name = open->name,
-			.span = time,
+			.range = time,
 			.first_thread = open->thread,
-			.first_track = open->track,
+			.first_trace = open->trace,
 			.first_cpu = open->cpu,
 			.marks = open->marks,
 			.value = open->id_is_number ? cell_integer((int64_t)open->id) : cell_null(),
 		},
 		&history->durations,
-		is_overdue(span_length(time), &history->durations),
+		is_overdue(range_length(time), &history->durations),
 	};
 	return true;
 }
@@ -162,6 +163,6 @@ void visit_unfinished_spans(struct span_stacks *stacks, const struct span_rules 
 		     subtract_saturating(now, open->begin) > least;
 		     open++)
 			if (examine(&search, open, stack->key % LAYER_COUNT, &unfinished) &&
-			    span_length(unfinished.span.span) > least)
+			    range_length(unfinished.span.range) > least)
 				visit(context, &unfinished);
 }

@@ -55,13 +55,13 @@ static const char *row_name(struct spans *spans, const struct matched_span *span
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
 {
 	struct tally *tally = tally_of(context);
-	struct sample sample = { span->span,
+	struct sample sample = { span->range,
 				 { row_name(context, span) },
 				 span->first_thread,
 				 span->first_cpu,
 				 span->marks };
 	/* A span belongs to where it began. */
-	struct moment end = { now->time, now->marks, now->event, span->first_track };
+	struct moment end = { now->time, now->marks, now->event, span->first_trace };
 
 	if (!tally_admit(tally, &end, &sample))
 		return;
@@ -72,7 +72,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 
 	row->measures.sums[SUM_SELF] = add_saturating(row->measures.sums[SUM_SELF], span->self_ns);
 	row->measures.repeated_ns = add_saturating(
-		row->measures.repeated_ns, min(span->recursive_ns, span_length(sample.span)));
+		row->measures.repeated_ns, min(span->recursive_ns, range_length(sample.range)));
 	sample.names[1] = NULL;
 	if (unlikely(tally_is_slow(tally, &sample)))
 		tally_list(tally, &row->measures.slow, &end, &sample,
@@ -86,7 +86,7 @@ static void on_unfinished(void *context, const struct unfinished_span *unfinishe
 	const struct analysis_options *options = ((struct analysis *)context)->options;
 	const struct matched_span *span = &unfinished->span;
 	const struct histogram *finished = unfinished->finished;
-	struct sample sample = { span->span,
+	struct sample sample = { span->range,
 				 { row_name(context, span) },
 				 span->first_thread,
 				 span->first_cpu,
@@ -95,7 +95,7 @@ static void on_unfinished(void *context, const struct unfinished_span *unfinishe
 	if (!unfinished->is_overdue && options->threshold < 0)
 		return;
 	tally_list_unfinished_with(
-		tally_of(context), &(struct moment){ span->span.end, .track = span->first_track },
+		tally_of(context), &(struct moment){ span->range.end, .trace = span->first_trace },
 		&sample,
 		(struct cell[]){ span->value, cell_integer(saturate(finished->count)),
 				 cell_percentile(finished, 50) });

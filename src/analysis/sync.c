@@ -27,27 +27,27 @@ static struct cell cell_evidence(const struct alignment *alignment, uint64_t cou
 	return alignment->constraints ? cell_integer(saturate(count)) : cell_null();
 }
 
-static void add_remark(struct buffer *out, const struct track *track)
+static void add_remark(struct buffer *out, const struct trace *trace)
 {
-	const struct alignment *alignment = &track->alignment;
-	const char *path = track->source->path;
+	const struct alignment *alignment = &trace->alignment;
+	const char *path = trace->source->path;
 
 	/* The sources of one folder have one path. */
-	if (!strcmp(path, alignment->peer) && track->machine->name)
-		buffer_printf(out, "%s is related to another source in %s", track->machine->name,
+	if (!strcmp(path, alignment->peer) && trace->machine->name)
+		buffer_printf(out, "%s is related to another source in %s", trace->machine->name,
 			      path);
 	else
 		buffer_printf(out, "%s is related to %s", path, alignment->peer);
 	buffer_printf(out, "%s%s.\n", alignment->remark ? ": " : "", alignment->remark ?: "");
 }
 
-static void add_source(struct table *table, const struct track *track)
+static void add_source(struct table *table, const struct trace *trace)
 {
-	const struct alignment *alignment = &track->alignment;
+	const struct alignment *alignment = &trace->alignment;
 	bool is_bounded = alignment->error_ns != UNKNOWN_ERROR;
 	char offset[UNIT_TEXT_SIZE], error[UNIT_TEXT_SIZE];
 
-	TABLE_ADD(table, cell_text(track->source->path), cell_text(track->machine->name),
+	TABLE_ADD(table, cell_text(trace->source->path), cell_text(trace->machine->name),
 		  cell_text(alignment->method), cell_text(alignment->peer),
 		  cell_integer(alignment->offset_ns),
 		  cell_text(format_seconds(offset, alignment->offset_ns)),
@@ -56,10 +56,10 @@ static void add_source(struct table *table, const struct track *track)
 		  cell_text(is_bounded ? format_duration(error, alignment->error_ns) : "unknown"),
 		  cell_evidence(alignment, alignment->constraints),
 		  cell_evidence(alignment, alignment->violated),
-		  track->hz ? cell_integer(saturate(track->hz)) : cell_null(),
+		  trace->hz ? cell_integer(saturate(trace->hz)) : cell_null(),
 		  cell_text(alignment->remark));
 	if (alignment->peer)
-		add_remark(&table->result->footer, track);
+		add_remark(&table->result->footer, trace);
 }
 
 static void add_vcpus(struct table *table, const struct machine *guest)
@@ -81,8 +81,8 @@ void sync_describe(const struct timeline *timeline, struct result *result)
 
 	sources->is_log = vcpus->is_log = true;
 	vcpus->is_secondary = true;
-	vector_for_each(track, &timeline->tracks)
-		add_source(sources, track);
+	vector_for_each(trace, &timeline->traces)
+		add_source(sources, trace);
 	vector_for_each(machine, &timeline->machines)
 		if ((*machine)->host)
 			add_vcpus(vcpus, *machine);

@@ -9,9 +9,9 @@ enum {
 };
 
 /* A few architectures number their errors in their own way, from 35 on. */
-static const char *error_name(struct analysis *analysis, const struct track *track, int number)
+static const char *error_name(struct analysis *analysis, const struct trace *trace, int number)
 {
-	const char *arch = track->source->arch ?: "";
+	const char *arch = trace->source->arch ?: "";
 	bool is_usual =
 		number < 35 || (strncmp(arch, "mips", 4) != 0 && strncmp(arch, "parisc", 6) != 0 &&
 				strncmp(arch, "sparc", 5) != 0 && strncmp(arch, "alpha", 5) != 0);
@@ -39,7 +39,7 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 	bool failed = syscall_failed(sample.names[0], result);
 
 	if (failed)
-		sample.names[1] = error_name(analysis, now->track, (int)-result);
+		sample.names[1] = error_name(analysis, now->trace, (int)-result);
 	struct measures *measures = &tally_count(tally, now, &sample)->measures;
 
 	measures->sums[SUM_ERRORS] += failed;

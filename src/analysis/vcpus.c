@@ -80,20 +80,20 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 		    struct thread *holder, int64_t begin)
 {
 	const struct tally *tally = tally_for(observer);
-	struct span rest = { begin, now->time };
+	struct time_range rest = { begin, now->time };
 
 	if (!holder || !analysis_clip(tally->analysis, &rest))
 		return;
 	if (holder->is_idle) {
-		vcpu_of(observer, waiter)->idle_ns += span_length(rest);
+		vcpu_of(observer, waiter)->idle_ns += range_length(rest);
 		return;
 	}
 	while (rest.begin < rest.end) {
-		struct span part = tally_take_period(tally, &rest);
+		struct time_range part = tally_take_period(tally, &rest);
 
 		holders_add(&vcpu_of(observer, waiter)->holders,
 			    (struct holder){ holder, tally_period(tally, part.begin),
-					     span_length(part) });
+					     range_length(part) });
 	}
 }
 
@@ -106,7 +106,7 @@ static void count_wait(struct tally *tally, const struct moment *now, const stru
 	struct slowness *slowness = &row->measures.slow;
 
 	histogram_add(&row->measures.parts[was_preempted ? PART_PREEMPTED : PART_WOKEN],
-		      span_length(sample->span));
+		      range_length(sample->range));
 	tally_spread(tally, now, sample, SUM_WAITING);
 	vector_for_each(holder, &holders->list) {
 		if (holder->period != row->period)
@@ -116,7 +116,7 @@ static void count_wait(struct tally *tally, const struct moment *now, const stru
 	}
 	if (likely(!tally_is_slow(tally, sample)))
 		return;
-	const struct holder *thief = holders_chief(holders, span_length(sample->span));
+	const struct holder *thief = holders_chief(holders, range_length(sample->range));
 	AUTO_FREE char *description = thief ? describe_thread(thief->thread) : NULL;
 
 	tally_list(tally, slowness, now, sample,
@@ -162,7 +162,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 			tally_spread(tally, now, &sample, SUM_RUNNING)
 				->measures.sums[SUM_MIGRATIONS] +=
 				vcpu->last_cpu && vcpu->last_cpu != thread->cpu &&
-				sample.span.begin == thread->since;
+				sample.range.begin == thread->since;
 		if (thread->exit.reason)
 			count_hypervisor_time(observer, now, thread);
 		vcpu->last_cpu = thread->cpu;
@@ -185,7 +185,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 
 	if (meaning->term == TERM_SWITCH || meaning->term == TERM_SWITCH_IN ||
 	    meaning->term == TERM_OWN_SWITCH || meaning->term == TERM_RUNSTATE)
-		host_of(observer, now->track->machine)->has_switches = true;
+		host_of(observer, now->trace->machine)->has_switches = true;
 	if (meaning->term == TERM_CREDIT || meaning->term == TERM_CREDIT_RESET)
 		thread = model_operand_vcpu(tally->analysis->model, now->event);
 	else if (meaning->term != TERM_HYPERCALL)

@@ -177,7 +177,7 @@ struct weft_error *weft_analyze(struct weft_timeline *timeline, const char *anal
 static struct error *run_side(struct call *call, struct weft_timeline *timeline)
 {
 	const char *path = timeline->paths.count ? timeline->paths.items[0]
-						 : timeline->sources.items[0].track->source->path;
+						 : timeline->sources.items[0].trace->source->path;
 	AUTO_SELECTED selected = { 0 };
 
 	TRY(selected_open(&selected, timeline, call->given.selection));

@@ -10,7 +10,7 @@ struct weft_cursor {
 	struct weft_timeline *timeline;
 	int64_t begin;
 	struct selected selected;
-	struct span window;
+	struct time_range window;
 	bool has_locators; /* They count every event, so none may be stepped over. */
 	struct pass *pass; /* Opened by the first read, so that a seek before it wastes nothing. */
 	bool is_over;

@@ -24,7 +24,7 @@ struct page {
 };
 
 struct reader {
-	const struct track *track;
+	const struct trace *trace;
 	uint32_t index;	 /* Of the stream, in its source. */
 	uint64_t stream; /* The same, among all. */
 	struct cursor *cursor;
@@ -54,9 +54,9 @@ static struct fetcher *fetcher_create(const struct weft_timeline *timeline)
 	vector_for_each(class, &timeline->classes)
 		fetcher->wanted[class->class->slot] = true;
 	vector_for_each(source, &timeline->sources)
-		for (uint32_t i = 0; i < source->track->source->stream_count; i++)
+		for (uint32_t i = 0; i < source->trace->source->stream_count; i++)
 			vector_push(&fetcher->readers,
-				    (struct reader){ source->track, i, source->first_stream + i });
+				    (struct reader){ source->trace, i, source->first_stream + i });
 	return fetcher;
 }
 
@@ -111,8 +111,8 @@ static const struct page *read_page(const struct fetcher *fetcher, struct reader
 	reader->more = reader->cursor->read(reader->cursor, batch);
 	if (batch->count)
 		reader->own_time = batch->events[batch->count - 1].time;
-	clock_map_apply_to_events(&reader->track->rate, batch->events, batch->count);
-	clock_map_apply_to_events(&reader->track->map, batch->events, batch->count);
+	clock_map_apply_to_events(&reader->trace->rate, batch->events, batch->count);
+	clock_map_apply_to_events(&reader->trace->map, batch->events, batch->count);
 	for (struct event *event = batch->events; event < batch->events + batch->count; event++) {
 		if (!class_is_numbered(event->class))
 			continue;
@@ -130,7 +130,7 @@ static uint64_t first_sure_locator(const struct fetcher *fetcher, const struct r
 				   int64_t begin)
 {
 	const struct weft_timeline *timeline = fetcher->timeline;
-	int64_t start = track_to_timeline(reader->track, reader->cursor->start);
+	int64_t start = trace_to_timeline(reader->trace, reader->cursor->start);
 	struct numbering partial;
 
 	if (start == TIME_MIN)
@@ -145,12 +145,12 @@ static uint64_t first_sure_locator(const struct fetcher *fetcher, const struct r
 static void approach(const struct fetcher *fetcher, struct reader *reader, uint64_t locator)
 {
 	const struct weft_timeline *timeline = fetcher->timeline;
-	const struct track *track = reader->track;
+	const struct trace *trace = reader->trace;
 	int64_t begin = locator_begin(&timeline->scheme, locator);
 	int64_t aim = subtract_saturating(begin, timeline->lateness[reader->stream]);
-	struct cursor_request request = { reader->index, track_from_timeline(track, aim),
-					  fetcher->wanted + track->first_slot };
-	struct cursor *fresh = track->source->open_cursor(track->source, &request);
+	struct cursor_request request = { reader->index, trace_from_timeline(trace, aim),
+					  fetcher->wanted + trace->first_slot };
+	struct cursor *fresh = trace->source->open_cursor(trace->source, &request);
 
 	if (reader->cursor && max(reader->first, reader->numbering.next) <= locator &&
 	    fresh->start <= reader->own_time) {

@@ -12,7 +12,7 @@
 #include "open/locator.h"
 
 struct weft_source {
-	const struct track *track;
+	const struct trace *trace;
 	size_t input;
 	uint64_t first_stream; /* Among those of all sources. */
 };
@@ -32,7 +32,7 @@ struct weft_event {
 
 struct weft_timeline {
 	struct inputs inputs;
-	struct span span;
+	struct time_range range;
 	VECTOR(struct weft_source) sources;
 	VECTOR(struct weft_class) classes;
 	const struct weft_class **class_of_slot; /* NULL for those that are not numbered. */

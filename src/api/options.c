@@ -56,10 +56,10 @@ struct error *selected_open(struct selected *selected, struct weft_timeline *tim
 			 &selected->filter));
 	if (!own->window)
 		return NULL;
-	query->window = span_intersection(query->window,
-					  (struct span){ own->window->begin, own->window->end });
-	return span_is_empty(query->window) ? error_usage("the window ends before it begins")
-					    : NULL;
+	query->window = range_intersection(
+		query->window, (struct time_range){ own->window->begin, own->window->end });
+	return range_is_empty(query->window) ? error_usage("the window ends before it begins")
+					     : NULL;
 }
 
 void selected_close(struct selected *selected)

@@ -7,55 +7,55 @@ size_t weft_source_input(const struct weft_source *source)
 
 const char *weft_source_path(const struct weft_source *source)
 {
-	return source->track->source->path;
+	return source->trace->source->path;
 }
 
 const char *weft_source_format(const struct weft_source *source)
 {
-	return source->track->source->format;
+	return source->trace->source->format;
 }
 
 uint64_t weft_source_hz(const struct weft_source *source)
 {
-	return source->track->source->clock.counts_cycles ? source->track->hz : 0;
+	return source->trace->source->clock.counts_cycles ? source->trace->hz : 0;
 }
 
 size_t weft_source_machine(const struct weft_source *source)
 {
-	return source->track->machine->index;
+	return source->trace->machine->index;
 }
 
 const char *weft_source_machine_name(const struct weft_source *source)
 {
-	return source->track->machine->name;
+	return source->trace->machine->name;
 }
 
 const char *weft_source_sync_method(const struct weft_source *source)
 {
-	return source->track->alignment.method;
+	return source->trace->alignment.method;
 }
 
 const char *weft_source_sync_peer(const struct weft_source *source)
 {
-	return source->track->alignment.peer;
+	return source->trace->alignment.peer;
 }
 
 int64_t weft_source_sync_offset(const struct weft_source *source)
 {
-	return source->track->alignment.offset_ns;
+	return source->trace->alignment.offset_ns;
 }
 
 double weft_source_sync_drift(const struct weft_source *source)
 {
-	return source->track->alignment.drift_ppm;
+	return source->trace->alignment.drift_ppm;
 }
 
 int64_t weft_source_sync_error(const struct weft_source *source)
 {
-	return source->track->alignment.error_ns;
+	return source->trace->alignment.error_ns;
 }
 
 const char *weft_source_sync_remark(const struct weft_source *source)
 {
-	return source->track->alignment.remark;
+	return source->trace->alignment.remark;
 }

@@ -159,11 +159,11 @@ static void add_sources(struct weft_timeline *timeline)
 {
 	const struct inputs *inputs = &timeline->inputs;
 
-	vector_for_each(track, &inputs->timeline->tracks) {
+	vector_for_each(trace, &inputs->timeline->traces) {
 		vector_push(&timeline->sources,
-			    (struct weft_source){ track, inputs->path_of_source.items[track->index],
+			    (struct weft_source){ trace, inputs->path_of_source.items[trace->index],
 						  timeline->stream_count });
-		timeline->stream_count += track->source->stream_count;
+		timeline->stream_count += trace->source->stream_count;
 	}
 }
 
@@ -176,7 +176,7 @@ static void add_classes(struct weft_timeline *timeline)
 			vector_push(
 				&timeline->classes,
 				(struct weft_class){ slot->class,
-						     &timeline->sources.items[slot->track->index],
+						     &timeline->sources.items[slot->trace->index],
 						     inputs->vocabulary, timeline->classes.count });
 	timeline->class_of_slot =
 		xcalloc(inputs->timeline->slots.count, sizeof(*timeline->class_of_slot));
@@ -203,8 +203,8 @@ struct weft_error *weft_timeline_open(const char *const *paths,
 	add_sources(timeline);
 	add_classes(timeline);
 	timeline->lateness = xcalloc(timeline->stream_count, sizeof(*timeline->lateness));
-	timeline->span = timeline_span(timeline->inputs.timeline);
-	timeline->scheme = locator_scheme(timeline->span, timeline->stream_count);
+	timeline->range = timeline_range(timeline->inputs.timeline);
+	timeline->scheme = locator_scheme(timeline->range, timeline->stream_count);
 	return NULL;
 }
 
@@ -225,9 +225,9 @@ void weft_timeline_close(struct weft_timeline *timeline)
 
 bool weft_timeline_bounds(const struct weft_timeline *timeline, int64_t *first, int64_t *last)
 {
-	*first = timeline->span.begin;
-	*last = timeline->span.end;
-	return !span_is_empty(timeline->span);
+	*first = timeline->range.begin;
+	*last = timeline->range.end;
+	return !range_is_empty(timeline->range);
 }
 
 const char *weft_timeline_message(struct weft_timeline *timeline, size_t index,

@@ -161,7 +161,7 @@ static int work(void *context, size_t index, FILE *output)
 	struct error *error = begin(&partial, &options, each->command, true)
 				      ?: add_timeline(&partial, &session, each->command);
 	const struct timeline *timeline = session.query.timeline;
-	const struct machine *machine = timeline ? timeline->tracks.items->machine : NULL;
+	const struct machine *machine = timeline ? timeline->traces.items->machine : NULL;
 	bool is_misuse = error && error->kind == ERROR_USAGE;
 
 	if (error)

@@ -40,7 +40,8 @@ static const struct table *with_begin(const struct table *rows, int64_t begin)
 	return copy;
 }
 
-static struct error *show_interval(struct display *display, struct result *result, struct span span)
+static struct error *show_interval(struct display *display, struct result *result,
+				   struct time_range range)
 {
 	const struct options *options = display->session->options;
 	struct render_options render = { display->form, true, options->limit, .on_one_line = true };
@@ -52,22 +53,22 @@ static struct error *show_interval(struct display *display, struct result *resul
 	if (options->sort &&
 	    table_find_column(rows, options->sort + strspn(options->sort, "+-")) >= 0)
 		TRY(answer_sort(result, options->sort));
-	result_set(result, "begin_ns", COLUMN_TIME, cell_integer(span.begin));
-	result_set(result, "end_ns", COLUMN_TIME, cell_integer(span.end));
+	result_set(result, "begin_ns", COLUMN_TIME, cell_integer(range.begin));
+	result_set(result, "end_ns", COLUMN_TIME, cell_integer(range.end));
 	answer_add_losses(&display->session->query, result);
-	rows->title = cell_printf(result, "From %s to %s:", format_seconds(begin, span.begin),
-				  format_seconds(end, span.end))
+	rows->title = cell_printf(result, "From %s to %s:", format_seconds(begin, range.begin),
+				  format_seconds(end, range.end))
 			      .text;
 	rows->if_empty = cell_printf(result, "%s nothing.", rows->title).text;
 	if (display->form == FORM_CSV)
-		return render_page(&display->csv, with_begin(rows, span.begin));
+		return render_page(&display->csv, with_begin(rows, range.begin));
 	TRY(render_result(result, &render, stdout));
 	if (display->form == FORM_TEXT && rows->row_count)
 		putchar('\n');
 	return NULL;
 }
 
-static struct error *show(void *context, struct result *result, struct span span)
+static struct error *show(void *context, struct result *result, struct time_range range)
 {
 	struct display *display = context;
 	struct table *slow = result_find(result, "slow");
@@ -75,10 +76,10 @@ static struct error *show(void *context, struct result *result, struct span span
 
 	if (slow)
 		slow->if_empty = NULL;
-	else if (span_is_empty(span))
+	else if (range_is_empty(range))
 		return NULL;
-	if (!span_is_empty(span))
-		error = show_interval(display, result, span);
+	if (!range_is_empty(range))
+		error = show_interval(display, result, range);
 	else if (display->form == FORM_TEXT)
 		show_slow_as_text(slow);
 	else if (display->form == FORM_CSV)

@@ -49,8 +49,8 @@ static bool report_faults(const struct query *query)
 	const struct timeline *timeline = query->timeline;
 	bool is_damaged = false;
 
-	vector_for_each(track, &query->timeline->tracks)
-		vector_for_each(note, &track->source->notes)
+	vector_for_each(trace, &query->timeline->traces)
+		vector_for_each(note, &trace->source->notes)
 			if (note->level != NOTE_INFO)
 				is_damaged |= report_note(note);
 	note_losses(query);

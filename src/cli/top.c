@@ -33,7 +33,7 @@ static struct error *print_threads_as_csv(struct batch_output *output, struct re
 	for (size_t row = 0; row < threads->row_count && (limit <= 0 || row < (size_t)limit);
 	     row++) {
 		memcpy(cells, table_row(threads, row), threads->columns.count * sizeof(*cells));
-		cells[0] = cell_integer(frame->span.begin);
+		cells[0] = cell_integer(frame->range.begin);
 		table_add_row(page, cells);
 	}
 	return render_page(&output->csv, page);
@@ -54,8 +54,8 @@ static struct error *print_tables(struct batch_output *output, struct result *re
 	if (options->limit == NOT_GIVEN)
 		render.limit = render.form == FORM_TEXT ? PRINTED_ROWS : 0;
 	buffer_printf(&result->lead, "%sFrom %s to %s: ", frame->index ? "\n" : "",
-		      format_seconds(begin, frame->span.begin),
-		      format_seconds(end, frame->span.end));
+		      format_seconds(begin, frame->range.begin),
+		      format_seconds(end, frame->range.end));
 	top_summarize(output->top, frame, NULL, &result->lead);
 	return render_result(result, &render, stdout);
 }

@@ -155,7 +155,7 @@ static void watch_to_the_end(struct session *session)
 	int64_t end = TIME_MAX;
 
 	if (length && !session->options->window.begin && parse_duration(length, &end))
-		end = add_saturating(timeline_span(live->timeline).begin, end);
+		end = add_saturating(timeline_range(live->timeline).begin, end);
 	else if (isatty(STDERR_FILENO) && !session->options->command.count)
 		complain(NULL, "watching; Ctrl-C ends it");
 	while (live_next(live, end, slice))

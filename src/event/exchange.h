@@ -18,7 +18,7 @@ enum {
 	LARGEST_LEAD = 256 << 20,
 };
 
-struct track;
+struct trace;
 
 struct feed_stream {
 	struct feed_source *source;
@@ -40,7 +40,7 @@ struct feed_source {
 	VECTOR(struct feed_stream *) streams; /* By index; NULL where one is over. */
 
 	/* The merge's. */
-	struct track *track; /* NULL until it is taken up. */
+	struct trace *trace; /* NULL until it is taken up. */
 	size_t classes_taken;
 	bool is_refused, is_behind, is_named_silent;
 	int64_t horizon; /* On the timeline: it has queued all that comes before. */

@@ -47,13 +47,13 @@ static void add_id(struct record record, const char *key, int32_t id)
 	add_number(record, key, (uint32_t)id, id != NO_ID);
 }
 
-static void add_header(struct record record, const struct track *track, const struct event *event)
+static void add_header(struct record record, const struct trace *trace, const struct event *event)
 {
-	const struct machine *machine = track->machine;
+	const struct machine *machine = trace->machine;
 	char domain[XEN_NAME_SIZE];
 
 	add_number(record, "{\"time_ns\":", event->time, class_has_time(event->class));
-	add_string(record, ",\"source\":", track->source->path);
+	add_string(record, ",\"source\":", trace->source->path);
 	add_string(record, ",\"machine\":", machine->name);
 	add_id(record, ",\"cpu\":", event->cpu);
 	add_id(record, ",\"pid\":", event->pid);
@@ -160,7 +160,7 @@ static void add_labels(struct buffer *out, const struct event *event)
 
 void add_event_json(struct buffer *out, const struct timeline *timeline, const struct event *event)
 {
-	add_header((struct record){ out, true }, event_track(timeline, event), event);
+	add_header((struct record){ out, true }, event_trace(timeline, event), event);
 	buffer_add_text(out, ",\"fields\":");
 	add_payload_json(out, event);
 	add_labels(out, event);
@@ -172,7 +172,7 @@ void add_event_csv(struct buffer *out, const struct timeline *timeline, const st
 {
 	AUTO_BUFFER fields = { 0 };
 
-	add_header((struct record){ out, false }, event_track(timeline, event), event);
+	add_header((struct record){ out, false }, event_trace(timeline, event), event);
 	buffer_add_char(out, ',');
 	add_payload_json(&fields, event);
 	add_csv_cell(out, fields.data, fields.size);

@@ -150,7 +150,7 @@ static void compile_scope(struct compiler *compiler, enum action action, const s
 
 static bool has_recorded_name(const struct slot *slot)
 {
-	const char *recorded = slot->class->source->machine, *given = slot->track->machine->name;
+	const char *recorded = slot->class->source->machine, *given = slot->trace->machine->name;
 
 	return !given || (recorded && !strcmp(recorded, given));
 }
@@ -161,7 +161,7 @@ static void compile_class(struct compiler *compiler, const struct slot *slot, bo
 	const struct event_class *class = slot->class;
 	const struct stream_class *stream = is_shown_as_ctf(class) ? class->stream_class : NULL;
 	bool is_as_recorded = stream && (is_alone || has_recorded_name(slot));
-	const char *origin = is_as_recorded ? stream->origin : slot->track->machine->name;
+	const char *origin = is_as_recorded ? stream->origin : slot->trace->machine->name;
 	const char *separator = "";
 
 	if (is_as_recorded && stream->is_shared) {
@@ -223,7 +223,7 @@ static void take_up(struct follower *follower, size_t first_slot)
 					    compiler.steps.count * sizeof(struct step)),
 			.room = (compiler.steps.count + 4) * (PREFIX_SIZE + DIGITS_ROOM),
 			.has_time = class_has_time(slot->class),
-			.is_xen = slot->track->machine->is_xen,
+			.is_xen = slot->trace->machine->is_xen,
 		};
 	}
 	vector_free(&compiler.steps);
@@ -232,7 +232,7 @@ static void take_up(struct follower *follower, size_t first_slot)
 
 struct text_format *text_format_create(const struct timeline *timeline, struct time_style style)
 {
-	const struct source *first = timeline->tracks.items[0].source;
+	const struct source *first = timeline->traces.items[0].source;
 	struct text_format *format = xcalloc(1, sizeof(*format));
 
 	format->timeline = timeline;

@@ -9,7 +9,7 @@ bool query_accepts_event(const struct query *query, const struct moment *now,
 		return false;
 	if (likely(!query->filter))
 		return true;
-	struct subject subject = event_subject(now->track, now->event, thread);
+	struct subject subject = event_subject(now->trace, now->event, thread);
 
 	return filter_accepts(query->filter, now->marks, &subject);
 }

@@ -45,8 +45,8 @@ static int64_t last_time(const struct slice *slice, int64_t otherwise)
 
 static bool is_all_ctf(const struct timeline *timeline)
 {
-	vector_for_each(track, &timeline->tracks)
-		if (strcmp(track->source->format, "ctf") != 0)
+	vector_for_each(trace, &timeline->traces)
+		if (strcmp(trace->source->format, "ctf") != 0)
 			return false;
 	return true;
 }

@@ -117,7 +117,7 @@ static void take_density(struct varints *in, struct density *density)
 
 static void add_faults(struct buffer *out, const struct query *query)
 {
-	add_sized(out, query->losses, query->timeline->tracks.count * sizeof(*query->losses));
+	add_sized(out, query->losses, query->timeline->traces.count * sizeof(*query->losses));
 	add_varint(out, query->timeline->notes.count);
 	vector_for_each(note, &query->timeline->notes) {
 		add_varint(out, note->level);
@@ -128,7 +128,7 @@ static void add_faults(struct buffer *out, const struct query *query)
 static bool take_faults(struct varints *in, struct query *query)
 {
 	struct varints losses = take_sized(in);
-	size_t size = query->timeline->tracks.count * sizeof(*query->losses);
+	size_t size = query->timeline->traces.count * sizeof(*query->losses);
 
 	if ((size_t)(losses.end - losses.at) != size)
 		return false;

@@ -62,8 +62,8 @@ static uint64_t count_before(const struct density *density, struct running_total
 	return total->before_bucket + (density->counts[total->bucket] * into >> density->shift);
 }
 
-void density_sample(const struct density *density, int64_t last, struct span range, uint64_t *parts,
-		    size_t count)
+void density_sample(const struct density *density, int64_t last, struct time_range range,
+		    uint64_t *parts, size_t count)
 {
 	struct running_total total = { 0 };
 	uint64_t before =

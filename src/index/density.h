@@ -37,7 +37,7 @@ bool hole_absorb(struct hole *hole, const struct hole *next, int64_t spacing);
  * Shares the events out among @count equal parts of @range, as if they were even within each
  * bucket. None is after @last.
  */
-void density_sample(const struct density *density, int64_t last, struct span range, uint64_t *parts,
-		    size_t count);
+void density_sample(const struct density *density, int64_t last, struct time_range range,
+		    uint64_t *parts, size_t count);
 /* How far one must go from @time, in a @direction of 1 or -1, to pass about that many @events. */
 int64_t density_reach(const struct density *density, int64_t time, int direction, uint64_t events);

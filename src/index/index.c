@@ -134,7 +134,7 @@ struct strip *index_find(const struct index *index, struct whom whom, int64_t ti
 
 struct bar_search {
 	struct ribbon_reader reader;
-	struct span wanted;
+	struct time_range wanted;
 	bool is_found;
 };
 
@@ -146,11 +146,11 @@ static void check_bar(struct ribbon_reader *reader, const struct summary *summar
 			    summary->longest.end == search->wanted.end;
 }
 
-struct strip *index_find_bar(struct index *index, const struct machine *machine, struct span span,
-			     size_t *budget)
+struct strip *index_find_bar(struct index *index, const struct machine *machine,
+			     struct time_range range, size_t *budget)
 {
-	struct span wanted = { since_origin(index->origin, span.begin),
-			       since_origin(index->origin, span.end) };
+	struct time_range wanted = { since_origin(index->origin, range.begin),
+				     since_origin(index->origin, range.end) };
 	struct bar_search search = { { { wanted.end, wanted.end }, 1, .take = check_bar }, wanted };
 
 	vector_for_each(each, &index->strips) {

@@ -1,7 +1,7 @@
 /*
  * The index: a strip for each thread and CPU, whose lanes are ribbons in one vault.
  *
- * A strip is what the API calls a track. Times here count from the origin. Whoever uses the index
+ * A strip is what the API calls a trace. Times here count from the origin. Whoever uses the index
  * holds the viewer's lock.
  */
 #pragma once
@@ -90,11 +90,11 @@ struct whom {
 /* The strip that had these ids at the timeline's @time; or NULL. */
 struct strip *index_find(const struct index *index, struct whom whom, int64_t time);
 /*
- * The strip with a call, exit, interrupt or span of just that @span of the timeline; or NULL. It
+ * The strip with a call, exit, interrupt or span of just that @range of the timeline; or NULL. It
  * counts each lane that it reads off the @budget.
  */
-struct strip *index_find_bar(struct index *index, const struct machine *machine, struct span span,
-			     size_t *budget);
+struct strip *index_find_bar(struct index *index, const struct machine *machine,
+			     struct time_range range, size_t *budget);
 /* The guest's CPU that a vCPU is, or NULL. */
 struct strip *index_guest_cpu(const struct index *index, const struct strip *vcpu);
 

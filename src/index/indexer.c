@@ -188,7 +188,7 @@ static inline bool admits(const struct indexer *indexer, const struct moment *no
 	const struct query *query = indexer->query;
 
 	return begin <= query->window.end && now->time >= query->window.begin &&
-	       query_accepts_thread(query, now->track, thread, marks | now->marks);
+	       query_accepts_thread(query, now->trace, thread, marks | now->marks);
 }
 
 static void add_turn(struct indexer *indexer, const struct thread *thread,
@@ -313,9 +313,10 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 			name_waker(indexer, thread, &bar);
 		add_bar(indexer, followed->strip, LANE_STATE, bar);
 	} else if (is_admitted) {
-		struct span unknown = model_unknown_time(indexer->model, thread, next, next_cpu);
+		struct time_range unknown =
+			model_unknown_time(indexer->model, thread, next, next_cpu);
 
-		if (!span_is_empty(unknown))
+		if (!range_is_empty(unknown))
 			add_bar(indexer, followed->strip, LANE_STATE,
 				make_bar(indexer, unknown.begin, unknown.end, STYLE_UNKNOWN, 0));
 	}
@@ -409,12 +410,12 @@ static void on_span(void *context, const struct moment *now, const struct matche
 {
 	struct indexer *indexer = context;
 
-	if (!admits(indexer, now, span->first_thread ?: &nobody, span->span.begin, span->marks))
+	if (!admits(indexer, now, span->first_thread ?: &nobody, span->range.begin, span->marks))
 		return;
 	struct strip *strip = span->last_thread && !span->last_thread->is_idle
 				      ? follow(indexer, span->last_thread)->strip
-				      : strip_for_nobody(indexer, now->track->machine);
-	struct bar bar = make_bar(indexer, span->span.begin, span->span.end, STYLE_SPAN,
+				      : strip_for_nobody(indexer, now->trace->machine);
+	struct bar bar = make_bar(indexer, span->range.begin, span->range.end, STYLE_SPAN,
 				  name_of(indexer, span->name));
 	size_t depth = span->depth, lane;
 
@@ -448,7 +449,7 @@ static void on_forget(struct observer *observer, struct thread *thread)
 	thread->data[observer->index] = NULL;
 }
 
-static void on_inferred_gap(struct observer *observer, struct span gap)
+static void on_inferred_gap(struct observer *observer, struct time_range gap)
 {
 	struct index *index = indexer_of(observer)->index;
 

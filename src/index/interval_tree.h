@@ -58,7 +58,7 @@ void ribbon_seal(struct ribbon *ribbon, struct vault *vault);
 void ribbon_free(struct ribbon *ribbon);
 
 struct ribbon_reader {
-	struct span range;
+	struct time_range range;
 	int64_t pixel_ns;
 	bool of_states;
 	/* In time order: each bar of a pixel or more, and the rest summed up for each pixel. */

@@ -107,14 +107,14 @@ static struct error *name_parts(struct live_inputs *live, const feed_list *feeds
 	return NULL;
 }
 
-static struct error *place(void *context, struct timeline *timeline, struct track *track)
+static struct error *place(void *context, struct timeline *timeline, struct trace *trace)
 {
 	const struct live_inputs *live = context;
-	struct source *source = track->source->live->source;
+	struct source *source = trace->source->live->source;
 
 	if (live->request.open.symbol_paths && !source->symbols)
 		source->symbols = symbols_create(live->request.open.symbol_paths);
-	return align_live_track(timeline, track, &live->request.align);
+	return align_live_trace(timeline, trace, &live->request.align);
 }
 
 /* No thread may run yet: the local recorder is forked. */

@@ -72,7 +72,7 @@ static const char *compat_name(struct model *model, uint64_t number)
 
 	if (!source->compat_syscalls)
 		source->compat_syscalls =
-			syscall_labels(&model->arena, compat_arch(source->track->source->arch));
+			syscall_labels(&model->arena, compat_arch(source->trace->source->arch));
 	return labels_name(source->compat_syscalls, number);
 }
 
@@ -106,7 +106,7 @@ static void learn_word_size(struct model *model, struct thread *thread)
 
 	if (unlikely(number == I386_EXECVE || number == X86_64_EXECVE) &&
 	    !strncmp(thread->syscall.name, "execve", 6) && !operand(model, OPERAND_RESULT, -1) &&
-	    !strcmp(model->source->track->source->arch ?: "", "x86_64"))
+	    !strcmp(model->source->trace->source->arch ?: "", "x86_64"))
 		tracked(thread)->is_32_bit = number == I386_EXECVE;
 }
 

@@ -62,10 +62,10 @@ bool sees_wakeups(const struct model *model, const struct tracked_source *source
 	return seen && source->missed_wakeups <= seen / TOLERATED_PART;
 }
 
-const struct cpu_start *find_cpu_start(const struct track *track, int32_t number)
+const struct cpu_start *find_cpu_start(const struct trace *trace, int32_t number)
 {
-	return (size_t)number < track->cpu_starts.count && track->cpu_starts.items[number].is_known
-		       ? &track->cpu_starts.items[number]
+	return (size_t)number < trace->cpu_starts.count && trace->cpu_starts.items[number].is_known
+		       ? &trace->cpu_starts.items[number]
 		       : NULL;
 }
 
@@ -74,10 +74,10 @@ bool predates_cpu(const struct model *model, const struct thread *thread, struct
 {
 	if (!cpu || likely(thread->since >= cpu->recorded_since) || thread->state == THREAD_RUNNING)
 		return false;
-	const struct cpu_start *start = find_cpu_start(model->source->track, cpu->cpu.number);
+	const struct cpu_start *start = find_cpu_start(model->source->trace, cpu->cpu.number);
 
 	cpu->recorded_since = start && !model->source->follows_some_tasks
-				      ? track_to_timeline(model->source->track, start->time)
+				      ? trace_to_timeline(model->source->trace, start->time)
 				      : TIME_MIN;
 	return thread->since < cpu->recorded_since;
 }
@@ -207,23 +207,23 @@ int64_t model_watched_since(struct model *model, const struct thread *thread, co
 		       : since;
 }
 
-struct span model_unknown_time(struct model *model, const struct thread *thread,
-			       enum thread_state next, const struct cpu *next_cpu)
+struct time_range model_unknown_time(struct model *model, const struct thread *thread,
+				     enum thread_state next, const struct cpu *next_cpu)
 {
-	struct span span = { thread->since, model->now.time };
+	struct time_range range = { thread->since, model->now.time };
 
 	if (thread->state != THREAD_UNKNOWN || thread->is_idle || !is_of_interest(model, thread) ||
 	    (next == THREAD_DEAD && !thread->cpu))
-		return EMPTY_SPAN;
+		return EMPTY_RANGE;
 	/* It is being woken, so it has slept for as long as a switch would have been seen. */
 	if (next == THREAD_WAITING)
-		span.end = min(span.end, model_watched_since(model, thread, next_cpu));
-	return span.begin < span.end ? span : EMPTY_SPAN;
+		range.end = min(range.end, model_watched_since(model, thread, next_cpu));
+	return range.begin < range.end ? range : EMPTY_RANGE;
 }
 
-bool model_saw_all_cpus(struct model *model, const struct track *track)
+bool model_saw_all_cpus(struct model *model, const struct trace *trace)
 {
-	return !lacks_cpus(&model->sources[track->index]);
+	return !lacks_cpus(&model->sources[trace->index]);
 }
 
 bool model_kept_in_sight(const struct thread *thread, int64_t since)
@@ -231,8 +231,8 @@ bool model_kept_in_sight(const struct thread *thread, int64_t since)
 	return tracked(thread)->lost_at <= since;
 }
 
-bool model_track_is_whole(struct model *model, const struct track *track, bool userspace,
+bool model_trace_is_whole(struct model *model, const struct trace *trace, bool userspace,
 			  int64_t since)
 {
-	return is_clear_since(model->sources[track->index].blind[userspace], since);
+	return is_clear_since(model->sources[trace->index].blind[userspace], since);
 }

@@ -45,12 +45,12 @@ static void note_event(struct ends *ends, const struct meaning *meaning, const s
 		end->is_named = true;
 }
 
-static void find_ends(const struct model *model, const struct track *track, int64_t begin,
+static void find_ends(const struct model *model, const struct trace *trace, int64_t begin,
 		      struct ends *ends)
 {
 	AUTO_FREE bool *wanted = xmalloc(model->timeline->slots.count);
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
-	struct merge_request request = { { begin, TIME_MAX }, wanted, .only = track };
+	struct merge_request request = { { begin, TIME_MAX }, wanted, .only = trace };
 
 	memset(wanted, true, model->timeline->slots.count);
 	struct merger *merger = merger_open(model->timeline, &request);
@@ -58,7 +58,7 @@ static void find_ends(const struct model *model, const struct track *track, int6
 	for (; merger_next(merger, slice); merger_release(merger, slice))
 		for (struct event **event = slice->events; event < slice->events + slice->count;
 		     event++)
-			if (!stream_is_userspace(track->source, (*event)->batch->stream))
+			if (!stream_is_userspace(trace->source, (*event)->batch->stream))
 				note_event(ends, event_meaning(model->vocabulary, *event), *event);
 	merger_close(merger);
 }
@@ -77,66 +77,67 @@ static bool is_cut(const struct ends *ends)
 }
 
 /* A gap that ends a CPU may lie before the tail. */
-static void add_known_gaps(const struct track *track, struct ends *ends)
+static void add_known_gaps(const struct trace *trace, struct ends *ends)
 {
-	for (size_t i = 0; i < track->last_gaps.count; i++) {
+	for (size_t i = 0; i < trace->last_gaps.count; i++) {
 		struct cpu_end *end = end_of(ends, (int64_t)i - 1) ?: &ends->any;
 
-		if (track->last_gaps.items[i] != TIME_MIN)
+		if (trace->last_gaps.items[i] != TIME_MIN)
 			end->last_gap = max(end->last_gap,
-					    track_to_timeline(track, track->last_gaps.items[i]));
+					    trace_to_timeline(trace, trace->last_gaps.items[i]));
 	}
 }
 
-static bool has_every_cpu(const struct track *track, const struct ends *ends, int64_t tail)
+static bool has_every_cpu(const struct trace *trace, const struct ends *ends, int64_t tail)
 {
 	vector_for_each(end, &ends->cpus)
 		if (end->last_event < tail)
 			return false;
-	return track->source->cpu_count && ends->cpus.count >= track->source->cpu_count;
+	return trace->source->cpu_count && ends->cpus.count >= trace->source->cpu_count;
 }
 
-static void plan_ends(struct model *model, const struct track *track, const struct ends *ends,
+static void plan_ends(struct model *model, const struct trace *trace, const struct ends *ends,
 		      int64_t begin)
 {
 	vector_for_each(end, &ends->cpus) {
 		bool is_missing = end->last_event == TIME_MIN;
 		int64_t since = is_missing ? begin : add_saturating(end->last_event, 1);
 
-		if (track->source->is_unfinished && track->source->recorded_until)
+		if (trace->source->is_unfinished && trace->source->recorded_until)
 			since = max(since,
 				    add_saturating(
-					    track_to_timeline(track, track->source->recorded_until),
+					    trace_to_timeline(trace, trace->source->recorded_until),
 					    1));
 		if (ends_in_gap(end) || (is_missing ? end->is_named : ends_in_gap(&ends->any)))
 			vector_push(
 				&model->handovers,
-				(struct handover){ since, track->index, FAMILY_NONE, HANDOVER_GAP,
+				(struct handover){ since, trace->index, FAMILY_NONE, HANDOVER_GAP,
 						   (int32_t)(end - ends->cpus.items), TIME_MAX });
 	}
 }
 
-void plan_cpu_ends(struct model *model, struct track *track)
+void plan_cpu_ends(struct model *model, struct trace *trace)
 {
 	struct ends ends = { .any = { TIME_MIN, TIME_MIN } };
-	struct span span = track_span(track);
+	struct time_range range = trace_range(trace);
 
-	if (!track->last_gaps.count)
+	if (!trace->last_gaps.count)
 		return;
-	int64_t tail = span_is_empty(span)
-			       ? TIME_MIN
-			       : span.end - (span.end / TAILS_IN_SPAN - span.begin / TAILS_IN_SPAN);
+	int64_t tail =
+		range_is_empty(range)
+			? TIME_MIN
+			: range.end - (range.end / TAILS_IN_SPAN - range.begin / TAILS_IN_SPAN);
 
-	find_ends(model, track, tail, &ends);
-	add_known_gaps(track, &ends);
-	if (is_cut(&ends) && !has_every_cpu(track, &ends, tail)) {
+	find_ends(model, trace, tail, &ends);
+	add_known_gaps(trace, &ends);
+	if (is_cut(&ends) && !has_every_cpu(trace, &ends, tail)) {
 		ends.cpus.count = 0;
 		ends.any = (struct cpu_end){ TIME_MIN, TIME_MIN };
-		find_ends(model, track, TIME_MIN, &ends);
+		find_ends(model, trace, TIME_MIN, &ends);
 	}
 	if (is_cut(&ends)) {
-		model->machines[track->machine->index].has_losses = true;
-		plan_ends(model, track, &ends, span.begin);
+		model->machines[trace->machine->index].has_losses = true;
+		plan_ends(model, trace, &ends, range.begin);
 	}
 	vector_free(&ends.cpus);
 }

@@ -18,10 +18,10 @@ enum {
 
 static bool may_be_stopping(const struct model *model, int64_t time)
 {
-	struct span whole = track_span((struct track *)model->source->track);
+	struct time_range whole = trace_range((struct trace *)model->source->trace);
 
 	return !model->timeline->live &&
-	       time > whole.end - min(span_length(whole) / 2, (int64_t)SLOW_STOP_NS);
+	       time > whole.end - min(range_length(whole) / 2, (int64_t)SLOW_STOP_NS);
 }
 
 /* Returns 1 + the index of the gap, or 0 outside a survey. */
@@ -42,50 +42,51 @@ static size_t note_finding(struct model *model, struct inferred_gap gap)
 }
 
 /* If all CPUs were silent for most of @gap, tracing was probably off, and they all lack events. */
-static void note_common_silence(struct model *model, struct span gap)
+static void note_common_silence(struct model *model, struct time_range gap)
 {
-	struct span *silence = &model->findings->silence;
+	struct time_range *silence = &model->findings->silence;
 
 	gap.end = min(gap.end, model->now.time);
-	if (span_is_empty(*silence) || silence->begin < gap.begin || silence->end > gap.end ||
-	    span_length(*silence) < span_length(gap) / 2)
+	if (range_is_empty(*silence) || silence->begin < gap.begin || silence->end > gap.end ||
+	    range_length(*silence) < range_length(gap) / 2)
 		return;
 	note_finding(model, (struct inferred_gap){ silence->begin, silence->end, NO_ID, true });
-	*silence = EMPTY_SPAN;
+	*silence = EMPTY_RANGE;
 }
 
 /*
- * @cpu lacks events in @span, whose end is TIME_MAX for the CPU's next event. The contradiction
+ * @cpu lacks events in @range, whose end is TIME_MAX for the CPU's next event. The contradiction
  * itself goes back to @since. If the tracer was stopping by then, nothing else is in doubt.
  */
-static void infer_gap(struct model *model, struct tracked_cpu *cpu, struct span span, int64_t since)
+static void infer_gap(struct model *model, struct tracked_cpu *cpu, struct time_range range,
+		      int64_t since)
 {
 	struct tracked_source *source = model->source;
-	bool is_open = span.end == TIME_MAX;
+	bool is_open = range.end == TIME_MAX;
 
 	if (source->follows_some_tasks || since > source->steady.end) {
-		if (cpu->cpu.current && span.begin >= cpu->heard_at)
-			cut_state_at(model, cpu->cpu.current, min(span.begin, source->steady.end));
+		if (cpu->cpu.current && range.begin >= cpu->heard_at)
+			cut_state_at(model, cpu->cpu.current, min(range.begin, source->steady.end));
 		return;
 	}
-	struct span whole = track_span((struct track *)source->track);
+	struct time_range whole = trace_range((struct trace *)source->trace);
 	struct open_gap gap = { ANY_STREAM_OF_CPU, cpu->cpu.number };
-	bool is_usual = model->now.time < source->steady.begin || span.begin == span.end ||
+	bool is_usual = model->now.time < source->steady.begin || range.begin == range.end ||
 			(is_open && may_be_stopping(model, since));
 
-	if (model->findings && span.begin != TIME_MIN)
-		note_common_silence(model, span);
-	span.begin = max(span.begin, whole.begin);
+	if (model->findings && range.begin != TIME_MIN)
+		note_common_silence(model, range);
+	range.begin = max(range.begin, whole.begin);
 	gap.finding = note_finding(
-		model, (struct inferred_gap){ span.begin, span.end, gap.cpu, is_usual });
+		model, (struct inferred_gap){ range.begin, range.end, gap.cpu, is_usual });
 	source->new_gaps += !is_usual;
 	source->machine->has_losses |= !is_usual;
 	if (is_open)
-		span.end = model->now.time;
-	if (span.begin >= cpu->heard_at)
-		begin_gap(model, gap, span, is_open);
+		range.end = model->now.time;
+	if (range.begin >= cpu->heard_at)
+		begin_gap(model, gap, range, is_open);
 	else
-		blind(model, gap.cpu, source->trusted & ALL_FAMILIES, span, 0);
+		blind(model, gap.cpu, source->trusted & ALL_FAMILIES, range, 0);
 }
 
 /* The thread may have run unseen, and so have left the call or the exit that it was in. */
@@ -141,7 +142,7 @@ void break_chain(struct model *model, struct tracked_cpu *cpu, struct thread *ar
 		lose_sight(model, stranger);
 	if (!model->source->follows_some_tasks)
 		lose_sight(model, arrival);
-	infer_gap(model, cpu, (struct span){ cpu->heard_at, model->now.time }, since);
+	infer_gap(model, cpu, (struct time_range){ cpu->heard_at, model->now.time }, since);
 	cpu->heard_at = model->now.time;
 }
 
@@ -196,24 +197,25 @@ static void infer_hidden_run(struct model *model, struct thread *thread,
 {
 	struct tracked_thread *own = tracked(thread);
 	struct tracked_cpu *cpu = tracked_cpu(thread->cpu);
-	struct span span = { thread->since, model->now.time };
+	struct time_range range = { thread->since, model->now.time };
 
 	if (thread->state == THREAD_RUNNING && cpu) {
 		note_unseen_switch(model, thread->tid, NO_ID);
 		int64_t last = last_event_on(model->source, cpu);
 
-		span.begin = last <= model->now.time ? last : cpu->heard_at;
+		range.begin = last <= model->now.time ? last : cpu->heard_at;
 	} else if (lacks_cpus(model->source)) {
 		note_roamer(model, thread);
 		return;
 	} else if (thread->state == THREAD_WAITING && cpu) {
-		span = (struct span){ own->cpu_heard_at, min(own->passed_over_at, span.end) };
+		range = (struct time_range){ own->cpu_heard_at,
+					     min(own->passed_over_at, range.end) };
 	} else if (!(cpu = seen_on)) {
 		return;
 	}
-	if (span.begin >= cpu->heard_at && cpu->cpu.number != model->now.event->cpu)
-		span.end = TIME_MAX;
-	infer_gap(model, cpu, span, max(span.begin, thread->since));
+	if (range.begin >= cpu->heard_at && cpu->cpu.number != model->now.event->cpu)
+		range.end = TIME_MAX;
+	infer_gap(model, cpu, range, max(range.begin, thread->since));
 }
 
 /* Its state cannot have lasted until now, when it shows up on @cpu or is woken. */
@@ -242,7 +244,7 @@ bool send_to_cpu(struct model *model, struct thread *thread, struct tracked_cpu 
 		target->caller = 0;
 	}
 	if (likely(target->heard_at != TIME_MIN) || source->follows_some_tasks ||
-	    thread->state == THREAD_RUNNING || find_cpu_start(source->track, target->cpu.number) ||
+	    thread->state == THREAD_RUNNING || find_cpu_start(source->trace, target->cpu.number) ||
 	    last_event_on(source, target) != TIME_MIN)
 		return false;
 	source->missed_cpus += !target->is_missed;
@@ -281,7 +283,8 @@ void hear_first_event(struct model *model, struct tracked_cpu *cpu)
 	source->missed_cpus -= cpu->is_missed;
 	cpu->is_missed = false;
 	if (!source->survey->is_complete && is_unanswered(model, cpu))
-		infer_gap(model, cpu, (struct span){ TIME_MIN, model->now.time }, cpu->called_at);
+		infer_gap(model, cpu, (struct time_range){ TIME_MIN, model->now.time },
+			  cpu->called_at);
 }
 
 /*
@@ -298,7 +301,7 @@ void note_missed_wakeup(struct model *model)
 		return;
 	vector_for_each(cpu, &source->machine->cpus)
 		if (*cpu && (*cpu)->heard_at != TIME_MIN && is_unanswered(model, *cpu))
-			infer_gap(model, *cpu, (struct span){ (*cpu)->heard_at, TIME_MAX },
+			infer_gap(model, *cpu, (struct time_range){ (*cpu)->heard_at, TIME_MAX },
 				  (*cpu)->called_at);
 }
 
@@ -315,7 +318,7 @@ void find_silent_cpus(struct model *model)
 			if (model->findings && model->findings->survey->missing_cpu == NO_ID)
 				model->findings->survey->missing_cpu = cpu->cpu.number;
 		} else {
-			infer_gap(model, cpu, (struct span){ cpu->heard_at, TIME_MAX },
+			infer_gap(model, cpu, (struct time_range){ cpu->heard_at, TIME_MAX },
 				  cpu->called_at);
 		}
 	}

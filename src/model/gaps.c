@@ -1,17 +1,17 @@
 /* Where events are missing: the gaps of each source, machine and CPU. */
 #include "model/state.h"
 
-static void extend(struct blind_spots *spots, struct span gap, int ongoing)
+static void extend(struct blind_spots *spots, struct time_range gap, int ongoing)
 {
 	if (!spots->ongoing && gap.begin > spots->until)
-		spots->clear = (struct span){ spots->until, gap.begin };
+		spots->clear = (struct time_range){ spots->until, gap.begin };
 	else
 		spots->clear.end = min(spots->clear.end, gap.begin);
 	spots->until = max(spots->until, gap.end);
 	spots->ongoing += ongoing;
 }
 
-void blind(struct model *model, int32_t cpu_number, unsigned families, struct span span,
+void blind(struct model *model, int32_t cpu_number, unsigned families, struct time_range range,
 	   int ongoing)
 {
 	struct tracked_machine *machine = model->source->machine;
@@ -20,15 +20,15 @@ void blind(struct model *model, int32_t cpu_number, unsigned families, struct sp
 	for (enum family family = 0; family < FAMILY_COUNT; family++) {
 		if (!(families & FAMILY_BIT(family)))
 			continue;
-		extend(&machine->blind[family], span, ongoing);
+		extend(&machine->blind[family], range, ongoing);
 		if (only) {
-			extend(&only->blind[family], span, ongoing);
+			extend(&only->blind[family], range, ongoing);
 			continue;
 		}
-		extend(&machine->everywhere[family], span, ongoing);
+		extend(&machine->everywhere[family], range, ongoing);
 		vector_for_each(cpu, &machine->cpus)
 			if (*cpu)
-				extend(&(*cpu)->blind[family], span, ongoing);
+				extend(&(*cpu)->blind[family], range, ongoing);
 	}
 }
 
@@ -44,7 +44,7 @@ static void close_gap(struct model *model, size_t index)
 {
 	struct tracked_source *source = model->source;
 	struct open_gap gap = source->open_gaps.items[index];
-	struct span now = { model->now.time, model->now.time };
+	struct time_range now = { model->now.time, model->now.time };
 
 	source->open_gaps.items[index] = source->open_gaps.items[--source->open_gaps.count];
 	extend(&source->blind[gap.userspace], now, -1);
@@ -68,7 +68,7 @@ void close_open_gaps(struct model *model, const struct event *event)
 			close_gap(model, i);
 }
 
-void begin_gap(struct model *model, struct open_gap gap, struct span span, bool is_open)
+void begin_gap(struct model *model, struct open_gap gap, struct time_range range, bool is_open)
 {
 	struct tracked_source *source = model->source;
 	struct tracked_cpu *only = find_cpu(model, gap.cpu);
@@ -78,21 +78,21 @@ void begin_gap(struct model *model, struct open_gap gap, struct span span, bool 
 
 	gap.families = gap.userspace ? 0 : families & ALL_FAMILIES;
 	/* What began at the gap's first instant began before it. */
-	span.end = max(span.end, add_saturating(span.begin, 1));
+	range.end = max(range.end, add_saturating(range.begin, 1));
 	/* Runs are known until the gap begins, so the scheduler's own blind spot comes last. */
-	blind(model, gap.cpu, gap.families & ~scheduler, span, is_open);
+	blind(model, gap.cpu, gap.families & ~scheduler, range, is_open);
 	vector_for_each(cpu, &source->machine->cpus) {
 		if (!*cpu || (only && *cpu != only) || gap.userspace)
 			continue;
-		if (scheduler && (*cpu)->cpu.current && span.begin < model->now.time)
-			cut_state_at(model, (*cpu)->cpu.current, span.begin);
+		if (scheduler && (*cpu)->cpu.current && range.begin < model->now.time)
+			cut_state_at(model, (*cpu)->cpu.current, range.begin);
 		forget_cpu(model, *cpu, gap.families);
 		if ((size_t)(*cpu)->cpu.number < source->running.count)
 			source->running.items[(*cpu)->cpu.number] = NO_ID;
 		(*cpu)->has_switched |= !!scheduler;
 	}
-	blind(model, gap.cpu, gap.families & scheduler, span, is_open);
-	extend(&source->blind[gap.userspace], span, is_open);
+	blind(model, gap.cpu, gap.families & scheduler, range, is_open);
+	extend(&source->blind[gap.userspace], range, is_open);
 	if (is_open)
 		vector_push(&source->open_gaps, gap);
 }
@@ -106,7 +106,7 @@ void apply_gap(struct model *model, const struct event *event)
 
 	model->source->machine->has_losses |= !gap.userspace;
 	/* Damage of unknown extent lasts until the stream goes on. */
-	begin_gap(model, gap, (struct span){ event->time, end },
+	begin_gap(model, gap, (struct time_range){ event->time, end },
 		  end == event->time && event->class->role == ROLE_DAMAGE);
 }
 
@@ -128,7 +128,7 @@ void apply_unreadable(struct model *model, struct tracked_cpu *cpu)
 	struct tracked_source *source = model->source;
 	enum term term = model->meaning->intended_term;
 	unsigned family = FAMILY_BIT(intended_family(model->meaning));
-	struct span instant = { model->now.time, add_saturating(model->now.time, 1) };
+	struct time_range instant = { model->now.time, add_saturating(model->now.time, 1) };
 
 	/* Another source gives this family. */
 	if (!(source->trusted & family) && source->machine->covered & family)

@@ -20,20 +20,20 @@ static bool chose_cpus(const struct source *source)
 			 memchr(source->recorded_cpus.items, false, count));
 }
 
-static void add_source(struct model *model, const struct track *track)
+static void add_source(struct model *model, const struct trace *trace)
 {
 	static const struct source_survey no_survey = { .missing_cpu = NO_ID };
 
-	model->sources[track->index] = (struct tracked_source){
-		.track = track,
-		.machine = &model->machines[track->machine->index],
+	model->sources[trace->index] = (struct tracked_source){
+		.trace = trace,
+		.machine = &model->machines[trace->machine->index],
 		.trusted = FAMILY_BIT(FAMILY_NONE) | FAMILY_BIT(FAMILY_FUNCTIONS),
-		.follows_some_tasks = track->source->coverage == COVERAGE_TASKS,
+		.follows_some_tasks = trace->source->coverage == COVERAGE_TASKS,
 		.survey = &no_survey,
-		.chose_cpus = chose_cpus(track->source),
+		.chose_cpus = chose_cpus(trace->source),
 		.steady = ALL_TIME,
 		.unsteady_ns = UNSTEADY_NS,
-		.userspace_is_foreign = track->is_in_container,
+		.userspace_is_foreign = trace->is_in_container,
 		.blind = { NO_BLIND_SPOTS, NO_BLIND_SPOTS },
 	};
 }
@@ -69,7 +69,7 @@ static void add_class(struct model *model, size_t slot)
 {
 	const struct meaning *meaning = &model->vocabulary->meanings[slot];
 	struct tracked_source *source =
-		&model->sources[model->timeline->slots.items[slot].track->index];
+		&model->sources[model->timeline->slots.items[slot].trace->index];
 
 	model->source_of_slot[slot] = source;
 	if (model->timeline->slots.items[slot].class->is_filtered)
@@ -87,18 +87,18 @@ static void take_up(struct follower *follower, size_t first_slot)
 	vector_for_each(machine, &timeline->machines)
 		if (!model->machines[(*machine)->index].machine)
 			add_machine(model, *machine);
-	vector_for_each(track, &timeline->tracks)
-		if (!model->sources[track->index].track)
-			add_source(model, track);
+	vector_for_each(trace, &timeline->traces)
+		if (!model->sources[trace->index].trace)
+			add_source(model, trace);
 	for (size_t slot = first_slot; slot < timeline->slots.count; slot++)
 		add_class(model, slot);
 	if (timeline->live)
 		plan_live_tenures(model);
 }
 
-static void revisit_thread(struct follower *follower, const struct track *track, int32_t tid)
+static void revisit_thread(struct follower *follower, const struct trace *trace, int32_t tid)
 {
-	model_revisit_thread(container_of(follower, struct model, follower), track, tid);
+	model_revisit_thread(container_of(follower, struct model, follower), trace, tid);
 }
 
 static struct model *new_model(struct timeline *timeline, const struct vocabulary *vocabulary,
@@ -106,14 +106,14 @@ static struct model *new_model(struct timeline *timeline, const struct vocabular
 {
 	struct model *model = xcalloc(1, sizeof(*model));
 	struct arena *arena = &model->arena;
-	size_t tracks = timeline_track_room(timeline), slots = timeline_slot_room(timeline);
+	size_t traces = timeline_trace_room(timeline), slots = timeline_slot_room(timeline);
 
 	model->timeline = timeline;
 	model->vocabulary = vocabulary;
 	model->explains = explains;
 	model->now.time = TIME_MIN;
-	model->machines = arena_new(arena, struct tracked_machine, tracks);
-	model->sources = arena_new(arena, struct tracked_source, tracks);
+	model->machines = arena_new(arena, struct tracked_machine, traces);
+	model->sources = arena_new(arena, struct tracked_source, traces);
 	model->source_of_slot = arena_new(arena, struct tracked_source *, slots);
 	model->names_of_slot = arena_new(arena, struct map, slots);
 	model->follower.revisit_thread = revisit_thread;
@@ -127,9 +127,9 @@ struct model *model_create(struct timeline *timeline, const struct vocabulary *v
 {
 	struct model *model = new_model(timeline, vocabulary, for_analysis);
 
-	vector_for_each(track, &timeline->tracks)
+	vector_for_each(trace, &timeline->traces)
 		if (for_analysis)
-			plan_coverage(model, track);
+			plan_coverage(model, trace);
 	model_follow(model, families | FAMILY_BIT(FAMILY_SCHEDULER));
 	return model;
 }
@@ -141,7 +141,7 @@ struct model *model_create_for_survey(struct timeline *timeline,
 	struct model *model = new_model(timeline, vocabulary, false);
 
 	model->findings = findings;
-	plan_coverage(model, &timeline->tracks.items[findings->track->index]);
+	plan_coverage(model, &timeline->traces.items[findings->trace->index]);
 	model_follow(model, ALL_FAMILIES);
 	return model;
 }
@@ -185,7 +185,7 @@ void model_mark_lead_in(const struct model *model, bool *lead_in)
 		enum term term = model->vocabulary->meanings[slot].term;
 
 		/* A tracer that stamps each event with its thread, and names that, needs none. */
-		if (!model->source_of_slot[slot]->track->source->threads_are_timed)
+		if (!model->source_of_slot[slot]->trace->source->threads_are_timed)
 			lead_in[slot] |= term == TERM_SWITCH || term == TERM_SWITCH_IN ||
 					 term == TERM_VCPU_RUNNING;
 	}
@@ -327,7 +327,7 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 
 	if (unlikely(event->time >= model->next_handover_time))
 		hand_over_until(model, event->time);
-	model->now = (struct moment){ event->time, marks, event, source->track };
+	model->now = (struct moment){ event->time, marks, event, source->trace };
 	model->meaning = meaning;
 	model->source = source;
 	if (unlikely(event_is_gap(event))) {
@@ -363,7 +363,7 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 	/* Xen logs a vCPU's arrival after the last one has left. */
 	if (!thread && cpu && meaning->term)
 		thread = cpu->cpu.current;
-	describe_event(event, thread, source->track->machine);
+	describe_event(event, thread, source->trace->machine);
 	if (!model->reports_events)
 		return thread;
 	if (is_trusted) {
@@ -388,7 +388,7 @@ void model_finish(struct model *model)
 	if (model->explains)
 		note_unreadable(model);
 	hand_over_until(model, TIME_MAX);
-	for (size_t i = 0; i < model->timeline->tracks.count && model->explains; i++)
+	for (size_t i = 0; i < model->timeline->traces.count && model->explains; i++)
 		note_coverage(model, &model->sources[i]);
 	forget_all_threads(model);
 }
@@ -409,7 +409,7 @@ void model_destroy(struct model *model)
 		vector_free(&model->machines[i].cpus);
 		map_free(&model->machines[i].witnesses);
 	}
-	for (size_t i = 0; i < model->timeline->tracks.count; i++) {
+	for (size_t i = 0; i < model->timeline->traces.count; i++) {
 		vector_free(&model->sources[i].running);
 		vector_free(&model->sources[i].open_gaps);
 	}

@@ -142,7 +142,7 @@ struct moment {
 	int64_t time;
 	marks_t marks;		   /* Of @event. */
 	const struct event *event; /* NULL at the end of a recording. */
-	const struct track *track; /* Whose events showed it. */
+	const struct trace *trace; /* Whose events showed it. */
 };
 
 /* Embed it in an analysis. Any function may be NULL. */
@@ -177,7 +177,7 @@ struct observer {
 	/* thread.exit has ended with an entry. */
 	void (*vm_exit)(struct observer *, const struct moment *, struct thread *thread);
 	/* Events are missing from now on, though no event of loss or damage says so. */
-	void (*inferred_gap)(struct observer *, struct span gap);
+	void (*inferred_gap)(struct observer *, struct time_range gap);
 	/* The last call for each thread, at its death or at the end. */
 	void (*forget)(struct observer *, struct thread *thread);
 	uint32_t index; /* Set by model_observe(). */
@@ -235,10 +235,10 @@ void model_mark_lead_in(const struct model *model, bool *lead_in);
 /* Fills in the event's thread, process, name, VM and vCPU. Returns the thread, or NULL. */
 struct thread *model_apply(struct model *model, struct event *event, marks_t marks);
 /*
- * For a track whose events arrive live, and whose thread records change meanwhile: the record of
+ * For a trace whose events arrive live, and whose thread records change meanwhile: the record of
  * @tid is new, or it has gone because the thread has.
  */
-void model_revisit_thread(struct model *model, const struct track *track, int32_t tid);
+void model_revisit_thread(struct model *model, const struct trace *trace, int32_t tid);
 /*
  * For the same, between events. A program's tracer does not say that a thread has ended, so of the
  * threads that no scheduler event tells of, all but some thousands of the last seen are let go.
@@ -267,16 +267,16 @@ int64_t model_watched_since(struct model *model, const struct thread *thread,
  * In observer.state: the part of the interval in which @thread may have waited for a CPU without
  * the recording showing it. It is empty for a thread that the recording does not follow.
  */
-struct span model_unknown_time(struct model *model, const struct thread *thread,
-			       enum thread_state next, const struct cpu *next_cpu);
+struct time_range model_unknown_time(struct model *model, const struct thread *thread,
+				     enum thread_state next, const struct cpu *next_cpu);
 /* Whether nothing shows that @thread has run unrecorded from @since on. */
 bool model_kept_in_sight(const struct thread *thread, int64_t since);
-/* For observers that pair events themselves: whether @track lost nothing from @since on. */
-bool model_track_is_whole(struct model *model, const struct track *track, bool userspace,
+/* For observers that pair events themselves: whether @trace lost nothing from @since on. */
+bool model_trace_is_whole(struct model *model, const struct trace *trace, bool userspace,
 			  int64_t since);
 
-/* Whether nothing so far says that @track leaves out some of its machine's CPUs. */
-bool model_saw_all_cpus(struct model *model, const struct track *track);
+/* Whether nothing so far says that @trace leaves out some of its machine's CPUs. */
+bool model_saw_all_cpus(struct model *model, const struct trace *trace);
 
 /* Calls @visit for each thread that has an id now, in no order. It must not add any. */
 void model_visit_threads(struct model *model, void (*visit)(void *context, struct thread *thread),

@@ -29,7 +29,7 @@ static struct thread *apply_switch_out(struct model *model, struct tracked_cpu *
 	if (!thread)
 		return NULL;
 	/* The idle thread never sleeps. A live source could not be sampled for this beforehand. */
-	if (unlikely(state == 1 && thread->is_idle && model->source->track->source->live))
+	if (unlikely(state == 1 && thread->is_idle && model->source->trace->source->live))
 		model->source->shifts_states = true;
 	state = task_state(state, meaning->shifts_states || model->source->shifts_states);
 	switch_out(model, thread, cpu,

@@ -6,9 +6,9 @@
 
 /* Where events may be missing. */
 struct blind_spots {
-	int64_t until;	   /* The end of the latest gap that has one. */
-	uint32_t ongoing;  /* Gaps that last until their stream goes on. */
-	struct span clear; /* The last stretch between two gaps. */
+	int64_t until;		 /* The end of the latest gap that has one. */
+	uint32_t ongoing;	 /* Gaps that last until their stream goes on. */
+	struct time_range clear; /* The last stretch between two gaps. */
 };
 
 #define NO_BLIND_SPOTS ((struct blind_spots){ TIME_MIN, .clear = { TIME_MAX, TIME_MIN } })
@@ -84,7 +84,7 @@ struct tracked_machine {
 	struct tracked_source *scheduler; /* The source of its switches, now or last; or NULL. */
 	bool has_losses;	  /* Gaps, other than those of a tracer that starts or stops. */
 	bool misses_block_events; /* Their source lacks some threads or CPUs. */
-	struct map witnesses;	  /* The track that gives the events of a name. */
+	struct map witnesses;	  /* The trace that gives the events of a name. */
 	struct map inner_threads; /* By namespace and inner tid. */
 	VECTOR(struct tracked_cpu *) cpus;
 	struct blind_spots blind[FAMILY_COUNT];
@@ -104,7 +104,7 @@ struct open_gap {
 };
 
 struct tracked_source {
-	const struct track *track;
+	const struct trace *trace;
 	struct tracked_machine *machine;
 	unsigned trusted; /* The families that come from it now, and always FAMILY_NONE. */
 	unsigned planned; /* The families that a live source has been given, and has not handed
@@ -122,7 +122,7 @@ struct tracked_source {
 	bool has_silent_cpu;
 	uint64_t missed_wakeups;
 	/* Tracers start and stop CPU by CPU, so they contradict themselves outside this. */
-	struct span steady;
+	struct time_range steady;
 	int64_t unsteady_ns; /* How long that takes. */
 	bool has_begun;	     /* It has been trusted for some family. */
 	bool declares_switches;
@@ -145,7 +145,7 @@ enum handover_kind {
 /* From @time on, a source is or is not trusted for a family, or lacks a CPU until @end. */
 struct handover {
 	int64_t time;
-	uint32_t track;
+	uint32_t trace;
 	enum family family;
 	enum handover_kind kind;
 	int32_t cpu;
@@ -155,14 +155,14 @@ struct handover {
 /* What a survey has found so far. */
 struct findings {
 	struct source_survey *survey;
-	const struct track *track;
+	const struct trace *trace;
 	/* By tid, the threads that left a CPU unseen, and those that came to one unseen. */
 	struct map left_unseen, came_unseen;
 	/* Those seen to leave a CPU, and those seen to switch with one of the above. */
 	struct map seen_leaving, partners;
 	uint64_t broken_chains;
-	struct span silence; /* Of all CPUs at once: the longest of late. */
-	unsigned unpaired;   /* FAMILY_BIT of each in which a begin or an end had no partner. */
+	struct time_range silence; /* Of all CPUs at once: the longest of late. */
+	unsigned unpaired; /* FAMILY_BIT of each in which a begin or an end had no partner. */
 };
 
 /* The dead stay known for a while, since another tracer may still speak of them. */
@@ -319,11 +319,11 @@ void hand_over_until(struct model *model, int64_t time);
 /* gaps.c: where events are missing. */
 void apply_gap(struct model *model, const struct event *event);
 void apply_unreadable(struct model *model, struct tracked_cpu *cpu);
-/* @span may have begun before now. If @is_open, the gap lasts until gap.stream goes on. */
-void begin_gap(struct model *model, struct open_gap gap, struct span span, bool is_open);
+/* @range may have begun before now. If @is_open, the gap lasts until gap.stream goes on. */
+void begin_gap(struct model *model, struct open_gap gap, struct time_range range, bool is_open);
 void close_open_gaps(struct model *model, const struct event *event);
 /* On every CPU if @cpu_number is NO_ID. @ongoing is added to the count of the open gaps. */
-void blind(struct model *model, int32_t cpu_number, unsigned families, struct span span,
+void blind(struct model *model, int32_t cpu_number, unsigned families, struct time_range range,
 	   int ongoing);
 void forget_cpu(struct model *model, struct tracked_cpu *cpu, unsigned families);
 
@@ -336,7 +336,7 @@ int64_t known_until(struct model *model, const struct thread *thread, int64_t no
 bool predates_cpu(const struct model *model, const struct thread *thread, struct tracked_cpu *cpu);
 int64_t last_event_on(const struct tracked_source *source, const struct tracked_cpu *cpu);
 bool sees_wakeups(const struct model *model, const struct tracked_source *source);
-const struct cpu_start *find_cpu_start(const struct track *track, int32_t number);
+const struct cpu_start *find_cpu_start(const struct trace *trace, int32_t number);
 
 static inline bool lacks_cpus(const struct tracked_source *source)
 {
@@ -361,8 +361,8 @@ void note_unpaired(struct model *model, enum family family);
 struct model *model_create_for_survey(struct timeline *timeline,
 				      const struct vocabulary *vocabulary,
 				      struct findings *findings); /* In model.c. */
-void plan_coverage(struct model *model, struct track *track);
-void plan_cpu_ends(struct model *model, struct track *track);
+void plan_coverage(struct model *model, struct trace *trace);
+void plan_cpu_ends(struct model *model, struct trace *trace);
 void survey_switch(struct findings *findings, int32_t previous, int32_t next);
 void note_coverage(struct model *model, struct tracked_source *source);
 

@@ -130,22 +130,22 @@ static bool seems_whole(const struct tracked_source *source, const struct findin
 }
 
 /* A silence stays of interest for as long again as it lasted. */
-static void note_silence(struct findings *findings, struct span silence)
+static void note_silence(struct findings *findings, struct time_range silence)
 {
-	int64_t length = span_length(findings->silence);
+	int64_t length = range_length(findings->silence);
 
-	if (span_length(silence) > length ||
+	if (range_length(silence) > length ||
 	    subtract_saturating(silence.end, findings->silence.end) > length)
 		findings->silence = silence;
 }
 
 /* Returns whether it came to the end. */
-static bool read_track(struct model *model, struct findings *findings, bool reads_all)
+static bool read_trace(struct model *model, struct findings *findings, bool reads_all)
 {
 	struct timeline *timeline = model->timeline;
 	AUTO_FREE bool *wanted = xmalloc(timeline->slots.count);
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
-	struct merge_request request = { ALL_TIME, wanted, .only = findings->track };
+	struct merge_request request = { ALL_TIME, wanted, .only = findings->trace };
 	int64_t last = TIME_MAX;
 	uint64_t count = 0;
 	bool has_more = true;
@@ -155,14 +155,14 @@ static bool read_track(struct model *model, struct findings *findings, bool read
 
 	while ((reads_all || count < SAMPLE_EVENTS) && (has_more = merger_next(merger, slice))) {
 		for (size_t i = 0; i < slice->count; i++) {
-			note_silence(findings, (struct span){ last, slice->events[i]->time });
+			note_silence(findings, (struct time_range){ last, slice->events[i]->time });
 			last = slice->events[i]->time;
 			model_apply(model, slice->events[i], 0);
 		}
 		merger_release(merger, slice);
 		count += slice->count;
 		reads_all |= count >= SAMPLE_EVENTS &&
-			     !seems_whole(&model->sources[findings->track->index], findings);
+			     !seems_whole(&model->sources[findings->trace->index], findings);
 		if (reads_all)
 			timeline_show_progress(timeline, "looking for gaps", ALL_TIME,
 					       model->now.time);
@@ -173,28 +173,28 @@ static bool read_track(struct model *model, struct findings *findings, bool read
 }
 
 /* A recording that says which tasks it follows has nothing more to tell by its switches. */
-static bool needs_survey(const struct model *model, const struct track *track)
+static bool needs_survey(const struct model *model, const struct trace *trace)
 {
-	const struct tracked_source *source = &model->sources[track->index];
+	const struct tracked_source *source = &model->sources[trace->index];
 
 	if (model->timeline->live)
 		return false;
 	return source->filtered_ends ||
-	       (track->source->coverage != COVERAGE_TASKS &&
+	       (trace->source->coverage != COVERAGE_TASKS &&
 		(source->declares_switches || source->machine->machine->is_xen ||
-		 track_declares(model->vocabulary, track, TERM_OWN_SWITCH)));
+		 trace_declares(model->vocabulary, trace, TERM_OWN_SWITCH)));
 }
 
-static void survey_track(struct timeline *timeline, const struct vocabulary *vocabulary,
-			 struct track *track, bool reads_all)
+static void survey_trace(struct timeline *timeline, const struct vocabulary *vocabulary,
+			 struct trace *trace, bool reads_all)
 {
 	struct source_survey *survey = xcalloc(1, sizeof(*survey));
-	struct findings findings = { survey, track, .silence = EMPTY_SPAN };
+	struct findings findings = { survey, trace, .silence = EMPTY_RANGE };
 	struct model *model = model_create_for_survey(timeline, vocabulary, &findings);
 
 	survey->missing_cpu = NO_ID;
-	if (needs_survey(model, track) && read_track(model, &findings, reads_all))
-		conclude(model, &model->sources[track->index], &findings);
+	if (needs_survey(model, trace) && read_trace(model, &findings, reads_all))
+		conclude(model, &model->sources[trace->index], &findings);
 	model_destroy(model);
 	map_free(&findings.left_unseen);
 	map_free(&findings.came_unseen);
@@ -202,35 +202,35 @@ static void survey_track(struct timeline *timeline, const struct vocabulary *voc
 	map_free(&findings.partners);
 
 	/* The viewer runs several passes at once. A complete survey is never replaced. */
-	survey->older = track->survey;
+	survey->older = trace->survey;
 	do {
 		if (survey->older && (survey->older->is_complete || !survey->is_complete)) {
 			survey->older = NULL;
 			survey_destroy(survey);
 			return;
 		}
-	} while (!atomic_compare_exchange_weak(&track->survey, &survey->older, survey));
+	} while (!atomic_compare_exchange_weak(&trace->survey, &survey->older, survey));
 }
 
 void model_survey(struct timeline *timeline, const struct vocabulary *vocabulary)
 {
-	vector_for_each(track, &timeline->tracks)
-		if (!timeline->live && (!track->survey || !track->survey->is_complete))
-			survey_track(timeline, vocabulary, track, true);
+	vector_for_each(trace, &timeline->traces)
+		if (!timeline->live && (!trace->survey || !trace->survey->is_complete))
+			survey_trace(timeline, vocabulary, trace, true);
 }
 
 bool model_must_repeat(struct model *model)
 {
 	bool must_repeat = false;
 
-	vector_for_each(track, &model->timeline->tracks) {
-		const struct tracked_source *source = &model->sources[track->index];
+	vector_for_each(trace, &model->timeline->traces) {
+		const struct tracked_source *source = &model->sources[trace->index];
 
 		if (!shows_new_gaps(source) || source->survey->is_complete ||
-		    !needs_survey(model, track))
+		    !needs_survey(model, trace))
 			continue;
-		if (!track->survey->is_complete)
-			survey_track(model->timeline, model->vocabulary, track, true);
+		if (!trace->survey->is_complete)
+			survey_trace(model->timeline, model->vocabulary, trace, true);
 		must_repeat = true;
 	}
 	return must_repeat;
@@ -241,29 +241,29 @@ static void plan_gaps(struct model *model, const struct tracked_source *source)
 	source->machine->has_losses |= source->survey->found_gaps;
 	vector_for_each(gap, &source->survey->gaps)
 		vector_push(&model->handovers,
-			    (struct handover){ add_saturating(gap->begin, 1), source->track->index,
+			    (struct handover){ add_saturating(gap->begin, 1), source->trace->index,
 					       FAMILY_NONE, HANDOVER_GAP, gap->cpu, gap->end });
 }
 
-void plan_coverage(struct model *model, struct track *track)
+void plan_coverage(struct model *model, struct trace *trace)
 {
-	struct tracked_source *source = &model->sources[track->index];
+	struct tracked_source *source = &model->sources[trace->index];
 
 	if (model->timeline->live)
 		return;
-	struct span span = track_span(track);
+	struct time_range range = trace_range(trace);
 
-	source->unsteady_ns = min(span_length(span) / UNSTEADY_PART, (int64_t)UNSTEADY_NS);
-	source->steady = (struct span){ add_saturating(span.begin, source->unsteady_ns),
-					subtract_saturating(span.end, source->unsteady_ns) };
-	if (model->findings && !needs_survey(model, track))
+	source->unsteady_ns = min(range_length(range) / UNSTEADY_PART, (int64_t)UNSTEADY_NS);
+	source->steady = (struct time_range){ add_saturating(range.begin, source->unsteady_ns),
+					      subtract_saturating(range.end, source->unsteady_ns) };
+	if (model->findings && !needs_survey(model, trace))
 		return;
-	plan_cpu_ends(model, track);
-	if (model->findings || !needs_survey(model, track))
+	plan_cpu_ends(model, trace);
+	if (model->findings || !needs_survey(model, trace))
 		return;
-	if (!track->survey)
-		survey_track(model->timeline, model->vocabulary, track, false);
-	source->survey = track->survey;
+	if (!trace->survey)
+		survey_trace(model->timeline, model->vocabulary, trace, false);
+	source->survey = trace->survey;
 	source->follows_some_tasks |= source->survey->follows_some_tasks;
 	source->chose_cpus |= source->survey->missing_cpu != NO_ID;
 	plan_gaps(model, source);
@@ -271,9 +271,9 @@ void plan_coverage(struct model *model, struct track *track)
 
 static void note_gaps(struct model *model, const struct tracked_source *source)
 {
-	const char *path = source->track->source->path;
+	const char *path = source->trace->source->path;
 	const struct inferred_gap *longest = NULL;
-	int64_t end = track_span((struct track *)source->track).end;
+	int64_t end = trace_range((struct trace *)source->trace).end;
 	char length[UNIT_TEXT_SIZE], time[UNIT_TEXT_SIZE];
 	uint64_t count = 0;
 
@@ -313,7 +313,7 @@ static int32_t find_missed_cpu(const struct tracked_source *source)
 void note_coverage(struct model *model, struct tracked_source *source)
 {
 	const struct source_survey *survey = source->survey;
-	const char *path = source->track->source->path;
+	const char *path = source->trace->source->path;
 	int32_t missed_cpu = find_missed_cpu(source);
 
 	note_gaps(model, source);

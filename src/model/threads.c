@@ -43,7 +43,7 @@ static void number_vcpu(struct thread *thread, int32_t number)
 /* A host's vCPU threads may be known from its own recording, or from its guests'. */
 static void find_guest(struct model *model, struct thread *thread)
 {
-	vector_for_each(guest, &model->source->track->source->guests)
+	vector_for_each(guest, &model->source->trace->source->guests)
 		for (uint32_t i = 0; i < guest->vcpu_count; i++)
 			if (guest->vcpu_tids[i] == thread->tid && thread->tid != NO_ID) {
 				number_vcpu(thread, (int32_t)i);
@@ -68,9 +68,9 @@ static void find_guest(struct model *model, struct thread *thread)
 
 void become_vcpu(struct model *model, struct thread *thread)
 {
-	const struct track *track = model->source->track;
+	const struct trace *trace = model->source->trace;
 	const struct thread_record *record = source_thread(
-		track->source, thread->tid, track_from_timeline(track, model->now.time));
+		trace->source, thread->tid, trace_from_timeline(trace, model->now.time));
 
 	if (record && record->guest)
 		thread->vm_name = model_intern(model, record->guest, strlen(record->guest));
@@ -106,14 +106,14 @@ static void set_name(struct model *model, struct thread *thread, const char *nam
 
 void read_thread_record(struct model *model, struct thread *thread)
 {
-	const struct track *track = model->source->track;
+	const struct trace *trace = model->source->trace;
 	const struct thread_record *record =
-		map_get(&track->source->threads, (uint32_t)thread->tid);
+		map_get(&trace->source->threads, (uint32_t)thread->tid);
 	struct tracked_thread *own = tracked(thread);
 
 	own->record_expires = TIME_MAX;
 	for (; record && record->since != TIME_MIN; record = record->older) {
-		int64_t since = track_to_timeline(track, record->since);
+		int64_t since = trace_to_timeline(trace, record->since);
 
 		if (since <= model->now.time)
 			break;
@@ -127,24 +127,24 @@ void read_thread_record(struct model *model, struct thread *thread)
 		thread->cgroup = model_intern(model, record->cgroup, strlen(record->cgroup));
 	if (record->inner_tid)
 		learn_inner_tid(model, thread, record->inner_tid, record->namespace);
-	if (record->name && (track->source->threads_are_timed || !thread->comm)) {
+	if (record->name && (trace->source->threads_are_timed || !thread->comm)) {
 		set_name(model, thread, record->name, strlen(record->name));
 		own->recorded_comm[0] = '\0';
 		own->is_named_by_kernel = true;
 	}
 }
 
-void model_revisit_thread(struct model *model, const struct track *track, int32_t tid)
+void model_revisit_thread(struct model *model, const struct trace *trace, int32_t tid)
 {
-	model->source = &model->sources[track->index];
+	model->source = &model->sources[trace->index];
 	struct thread *thread = map_get(&model->source->machine->threads, (uint32_t)tid);
 
 	if (!thread)
 		return;
-	if (map_get(&track->source->threads, (uint32_t)tid)) {
+	if (map_get(&trace->source->threads, (uint32_t)tid)) {
 		read_thread_record(model, thread);
 	} else if (thread->state != THREAD_DEAD) {
-		model->now = (struct moment){ model->now.time, .track = track };
+		model->now = (struct moment){ model->now.time, .trace = trace };
 		thread->state = THREAD_UNKNOWN;
 		change_state(model, thread, THREAD_DEAD, NULL);
 	}
@@ -176,13 +176,13 @@ static void sweep_machine(struct model *model, struct tracked_machine *machine)
 
 void model_sweep(struct model *model)
 {
-	for (size_t i = 0; i < model->timeline->tracks.count; i++) {
+	for (size_t i = 0; i < model->timeline->traces.count; i++) {
 		struct tracked_source *source = &model->sources[i];
 
 		if (source->machine->threads.count <= source->machine->sweep_at)
 			continue;
 		model->source = source;
-		model->now = (struct moment){ model->now.time, .track = source->track };
+		model->now = (struct moment){ model->now.time, .trace = source->trace };
 		sweep_machine(model, source->machine);
 	}
 }

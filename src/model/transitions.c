@@ -83,7 +83,7 @@ static void doubt_state(struct model *model, struct thread *thread, enum thread_
 		thread->lacks_wakeup = true;
 	} else if (until > thread->since) {
 		NOTIFY(model, state,
-		       &((struct moment){ until, 0, model->now.event, model->now.track }), thread,
+		       &((struct moment){ until, 0, model->now.event, model->now.trace }), thread,
 		       THREAD_UNKNOWN, NULL);
 		thread->since = until;
 	}
@@ -145,7 +145,7 @@ void cut_state_at(struct model *model, struct thread *thread, int64_t time)
 {
 	struct moment now = model->now;
 
-	model->now = (struct moment){ max(thread->since, min(time, now.time)), .track = now.track };
+	model->now = (struct moment){ max(thread->since, min(time, now.time)), .trace = now.trace };
 	change_state(model, thread, THREAD_UNKNOWN, NULL);
 	model->now = now;
 }
@@ -187,14 +187,14 @@ struct thread *living_thread(struct model *model, struct thread *thread)
 static void run_since_start(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
 {
 	const struct tracked_source *source = model->source;
-	const struct cpu_start *start = find_cpu_start(source->track, cpu->cpu.number);
+	const struct cpu_start *start = find_cpu_start(source->trace, cpu->cpu.number);
 	bool is_first = !cpu->has_switched && !source->follows_some_tasks && !thread->cpu &&
 			thread->state == THREAD_UNKNOWN && start &&
 			(start->tid == NO_ID || start->tid == thread->tid);
 	int64_t now = model->now.time;
 
 	if (is_first) {
-		int64_t since = max(track_to_timeline(source->track, start->time),
+		int64_t since = max(trace_to_timeline(source->trace, start->time),
 				    cpu->blind[FAMILY_SCHEDULER].until);
 
 		model->now.time = min(now, since);
@@ -305,8 +305,8 @@ void requeue_thread(struct model *model, struct thread *thread, struct tracked_c
 /* A CPU that never switched, in a recording of all switches, ran its first thread throughout. */
 static void notice_lone_threads(struct model *model, const struct tracked_source *source)
 {
-	for (size_t i = 0; i < source->track->cpu_starts.count; i++) {
-		const struct cpu_start *start = find_cpu_start(source->track, (int32_t)i);
+	for (size_t i = 0; i < source->trace->cpu_starts.count; i++) {
+		const struct cpu_start *start = find_cpu_start(source->trace, (int32_t)i);
 		struct tracked_cpu *cpu = find_cpu(model, (int64_t)i);
 
 		if (!start || cpu->has_switched || cpu->cpu.current)
@@ -362,13 +362,13 @@ static void cut_state(struct model *model, struct thread *thread)
 void model_cut_states(struct model *model, int64_t time)
 {
 	hand_over_until(model, time);
-	for (size_t i = 0; i < model->timeline->tracks.count; i++) {
+	for (size_t i = 0; i < model->timeline->traces.count; i++) {
 		struct tracked_source *source = model->source = &model->sources[i];
 
 		if (!(source->trusted & FAMILY_BIT(FAMILY_SCHEDULER)) ||
-		    !track_is_heard_at(source->track, time))
+		    !trace_is_heard_at(source->trace, time))
 			continue;
-		model->now = (struct moment){ time, .track = source->track };
+		model->now = (struct moment){ time, .trace = source->trace };
 		map_for_each(entry, &source->machine->threads)
 			cut_state(model, entry->value);
 	}

@@ -33,8 +33,8 @@ static bool is_essential(enum term term)
 }
 
 struct candidate {
-	struct track *track;
-	struct span span;
+	struct trace *trace;
+	struct time_range range;
 	bool *essentials; /* By class. */
 	bool follows_some_tasks, lacks_wakeups;
 };
@@ -47,29 +47,29 @@ static int by_preference(const void *left, const void *right)
 	const struct candidate *a = left, *b = right;
 
 	return three_way(a->follows_some_tasks, b->follows_some_tasks)
-		       ?: three_way(a->lacks_wakeups, b->lacks_wakeups) ?: three_way(a->track->index, b->track->index);
+		       ?: three_way(a->lacks_wakeups, b->lacks_wakeups) ?: three_way(a->trace->index, b->trace->index);
 }
 
-static bool has_wakeups(struct model *model, const struct track *track)
+static bool has_wakeups(struct model *model, const struct trace *trace)
 {
-	const struct meaning *meanings = model->vocabulary->meanings + track->first_slot;
-	size_t count = track->source->classes.count;
+	const struct meaning *meanings = model->vocabulary->meanings + trace->first_slot;
+	size_t count = trace->source->classes.count;
 	bool *wakeups = arena_new(&model->arena, bool, count);
 
 	for (size_t i = 0; i < count; i++)
 		wakeups[i] = meanings[i].term == TERM_WAKING || meanings[i].term == TERM_WAKEUP;
-	return memchr(wakeups, true, count) && source_has_any(track->source, wakeups);
+	return memchr(wakeups, true, count) && source_has_any(trace->source, wakeups);
 }
 
 static void find_candidates(struct model *model, const struct machine *machine, enum family family,
 			    candidate_list *candidates)
 {
-	vector_for_each(track, &model->timeline->tracks) {
-		const struct meaning *meanings = model->vocabulary->meanings + track->first_slot;
-		size_t count = track->source->classes.count;
+	vector_for_each(trace, &model->timeline->traces) {
+		const struct meaning *meanings = model->vocabulary->meanings + trace->first_slot;
+		size_t count = trace->source->classes.count;
 
-		if (track->machine != machine ||
-		    (model->findings && track != model->findings->track))
+		if (trace->machine != machine ||
+		    (model->findings && trace != model->findings->trace))
 			continue;
 		bool *essentials = arena_new(&model->arena, bool, count);
 
@@ -79,49 +79,49 @@ static void find_candidates(struct model *model, const struct machine *machine, 
 		if (memchr(essentials, true, count))
 			vector_push(candidates,
 				    (struct candidate){
-					    track, track_span(track), essentials,
-					    model->sources[track->index].follows_some_tasks });
+					    trace, trace_range(trace), essentials,
+					    model->sources[trace->index].follows_some_tasks });
 	}
 	if (family == FAMILY_SCHEDULER && candidates->count > 1)
 		vector_for_each(candidate, candidates)
-			candidate->lacks_wakeups = !has_wakeups(model, candidate->track);
+			candidate->lacks_wakeups = !has_wakeups(model, candidate->trace);
 	vector_sort(candidates, by_preference);
 }
 
-static void add_tenure(struct model *model, const struct track *track, enum family family,
-		       struct span span)
+static void add_tenure(struct model *model, const struct trace *trace, enum family family,
+		       struct time_range range)
 {
 	vector_push(&model->handovers,
-		    (struct handover){ span.begin, track->index, family, HANDOVER_BEGINS });
-	vector_push(&model->handovers, (struct handover){ add_saturating(span.end, 1), track->index,
-							  family, HANDOVER_ENDS });
+		    (struct handover){ range.begin, trace->index, family, HANDOVER_BEGINS });
+	vector_push(&model->handovers, (struct handover){ add_saturating(range.end, 1),
+							  trace->index, family, HANDOVER_ENDS });
 }
 
 /* Gives @candidate what the better ones before it leave of its span. */
 static void add_tenures(struct model *model, const struct candidate *first,
 			const struct candidate *candidate, enum family family)
 {
-	for (struct span rest = candidate->span; !span_is_empty(rest);) {
-		struct span tenure = rest;
+	for (struct time_range rest = candidate->range; !range_is_empty(rest);) {
+		struct time_range tenure = rest;
 		const struct candidate *cover = NULL;
 
 		for (const struct candidate *better = first; better < candidate; better++) {
-			if (span_is_empty(span_intersection(better->span, rest)))
+			if (range_is_empty(range_intersection(better->range, rest)))
 				continue;
-			if (better->span.begin <= rest.begin)
+			if (better->range.begin <= rest.begin)
 				cover = cover ?: better;
 			else
-				tenure.end = min(tenure.end, better->span.begin - 1);
+				tenure.end = min(tenure.end, better->range.begin - 1);
 		}
 		if (cover && model->explains)
 			timeline_note(model->timeline, NOTE_INFO,
 				      "%s: where both have %s, those of %s are used",
-				      candidate->track->source->path, family_names[family],
-				      cover->track->source->path);
+				      candidate->trace->source->path, family_names[family],
+				      cover->trace->source->path);
 		if (cover)
-			tenure.end = cover->span.end;
+			tenure.end = cover->range.end;
 		else
-			add_tenure(model, candidate->track, family, tenure);
+			add_tenure(model, candidate->trace, family, tenure);
 		if (tenure.end >= rest.end)
 			break;
 		rest.begin = tenure.end + 1;
@@ -136,8 +136,8 @@ static void plan_family(struct model *model, const struct machine *machine, enum
 	vector_for_each(candidate, &candidates) {
 		/* A trace.dat may declare every event that the kernel has. */
 		if (candidates.count > 1 &&
-		    !source_has_any(candidate->track->source, candidate->essentials))
-			candidate->span = EMPTY_SPAN;
+		    !source_has_any(candidate->trace->source, candidate->essentials))
+			candidate->range = EMPTY_RANGE;
 		add_tenures(model, candidates.items, candidate, family);
 	}
 	vector_free(&candidates);
@@ -148,14 +148,14 @@ static int by_time(const void *left, const void *right)
 	const struct handover *a = left, *b = right;
 
 	return three_way(a->time, b->time) ?: three_way(a->kind, b->kind) ?:
-		       three_way(a->track, b->track) ?: three_way(a->family, b->family);
+		       three_way(a->trace, b->trace) ?: three_way(a->family, b->family);
 }
 
-static unsigned declared_families(const struct model *model, const struct track *track)
+static unsigned declared_families(const struct model *model, const struct trace *trace)
 {
 	unsigned families = 0;
 
-	vector_for_each(class, &track->source->classes) {
+	vector_for_each(class, &trace->source->classes) {
 		const struct meaning *meaning = &model->vocabulary->meanings[(*class)->slot];
 
 		if (is_essential(meaning->term) && meaning->family < FAMILY_FUNCTIONS)
@@ -164,33 +164,33 @@ static unsigned declared_families(const struct model *model, const struct track 
 	return families;
 }
 
-static void plan_handovers(struct model *model, const struct track *track, unsigned families,
+static void plan_handovers(struct model *model, const struct trace *trace, unsigned families,
 			   int64_t time, enum handover_kind kind)
 {
-	model->sources[track->index].planned ^= families;
+	model->sources[trace->index].planned ^= families;
 	for (enum family family = 0; family < FAMILY_FUNCTIONS; family++)
 		if (families & FAMILY_BIT(family))
 			vector_push(&model->handovers,
-				    (struct handover){ time, track->index, family, kind });
+				    (struct handover){ time, trace->index, family, kind });
 }
 
-static void plan_live_track(struct model *model, struct track *track, int64_t earliest)
+static void plan_live_trace(struct model *model, struct trace *trace, int64_t earliest)
 {
-	unsigned families = declared_families(model, track) & model->families;
+	unsigned families = declared_families(model, trace) & model->families;
 
-	vector_for_each(other, &model->timeline->tracks) {
-		unsigned theirs = other->machine == track->machine
+	vector_for_each(other, &model->timeline->traces) {
+		unsigned theirs = other->machine == trace->machine
 					  ? model->sources[other->index].planned & families
 					  : 0;
 
-		if (theirs && other != track && model->explains)
+		if (theirs && other != trace && model->explains)
 			timeline_note(model->timeline, NOTE_INFO,
 				      "%s: where both have %s, those of %s are used",
-				      track->source->path, family_names[__builtin_ctz(theirs)],
+				      trace->source->path, family_names[__builtin_ctz(theirs)],
 				      other->source->path);
 		families &= ~theirs;
 	}
-	plan_handovers(model, track, families, max(track_span(track).begin, earliest),
+	plan_handovers(model, trace, families, max(trace_range(trace).begin, earliest),
 		       HANDOVER_BEGINS);
 }
 
@@ -200,18 +200,18 @@ void plan_live_tenures(struct model *model)
 {
 	int64_t earliest = model->now.time;
 
-	vector_for_each(track, &model->timeline->tracks) {
-		unsigned planned = model->sources[track->index].planned;
-		int64_t end = add_saturating(track_span(track).end, 1);
+	vector_for_each(trace, &model->timeline->traces) {
+		unsigned planned = model->sources[trace->index].planned;
+		int64_t end = add_saturating(trace_range(trace).end, 1);
 
-		if (!planned || track->own_span.last == TIME_MAX)
+		if (!planned || trace->own_range.last == TIME_MAX)
 			continue;
-		plan_handovers(model, track, planned, end, HANDOVER_ENDS);
+		plan_handovers(model, trace, planned, end, HANDOVER_ENDS);
 		earliest = max(earliest, end);
 	}
-	vector_for_each(track, &model->timeline->tracks)
-		if (track->own_span.last == TIME_MAX)
-			plan_live_track(model, track, earliest);
+	vector_for_each(trace, &model->timeline->traces)
+		if (trace->own_range.last == TIME_MAX)
+			plan_live_trace(model, trace, earliest);
 	if (model->next_handover < model->handovers.count)
 		qsort(model->handovers.items + model->next_handover,
 		      model->handovers.count - model->next_handover, sizeof(struct handover),
@@ -248,7 +248,7 @@ static void begin_tenure(struct model *model, enum family family)
 	if (family == FAMILY_BLOCK)
 		source->machine->misses_block_events =
 			source->follows_some_tasks || source->chose_cpus;
-	blind(model, NO_ID, FAMILY_BIT(family), (struct span){ TIME_MIN, model->now.time },
+	blind(model, NO_ID, FAMILY_BIT(family), (struct time_range){ TIME_MIN, model->now.time },
 	      is_unusable);
 	if (is_unusable)
 		vector_push(&source->open_gaps,
@@ -258,11 +258,11 @@ static void begin_tenure(struct model *model, enum family family)
 static void hand_over(struct model *model, const struct handover *handover)
 {
 	static const struct meaning nothing = { .family = FAMILY_NONE };
-	struct tracked_source *source = model->source = &model->sources[handover->track];
+	struct tracked_source *source = model->source = &model->sources[handover->trace];
 	unsigned family = FAMILY_BIT(handover->family);
 
 	model->meaning = &nothing;
-	model->now = (struct moment){ handover->time, .track = source->track };
+	model->now = (struct moment){ handover->time, .trace = source->trace };
 	if (handover->kind == HANDOVER_BEGINS) {
 		begin_tenure(model, handover->family);
 		return;
@@ -271,13 +271,13 @@ static void hand_over(struct model *model, const struct handover *handover)
 	if (handover->kind == HANDOVER_GAP) {
 		bool is_open = handover->end == TIME_MAX;
 
-		begin_gap(
-			model, (struct open_gap){ NO_STREAM, handover->cpu },
-			(struct span){ model->now.time, is_open ? handover->time : handover->end },
-			is_open);
+		begin_gap(model, (struct open_gap){ NO_STREAM, handover->cpu },
+			  (struct time_range){ model->now.time,
+					       is_open ? handover->time : handover->end },
+			  is_open);
 		NOTIFY(model, inferred_gap,
-		       span_intersection((struct span){ model->now.time, handover->end },
-					 track_span((struct track *)source->track)));
+		       range_intersection((struct time_range){ model->now.time, handover->end },
+					  trace_range((struct trace *)source->trace)));
 		return;
 	}
 	if (handover->family == FAMILY_SCHEDULER)
@@ -287,7 +287,7 @@ static void hand_over(struct model *model, const struct handover *handover)
 			forget_cpu(model, *cpu, family);
 	vector_for_each(gap, &source->open_gaps) {
 		blind(model, gap->cpu, gap->families & family,
-		      (struct span){ handover->time, handover->time }, -1);
+		      (struct time_range){ handover->time, handover->time }, -1);
 		gap->families &= ~family;
 	}
 	source->trusted &= ~family;
@@ -310,25 +310,25 @@ void hand_over_until(struct model *model, int64_t time)
 
 bool has_other_witness(struct map *witnesses, uint64_t key, const struct moment *now)
 {
-	struct track *witness = map_get(witnesses, key);
+	struct trace *witness = map_get(witnesses, key);
 
-	if (witness == now->track)
+	if (witness == now->trace)
 		return false;
-	if (witness && now->time <= track_span(witness).end)
+	if (witness && now->time <= trace_range(witness).end)
 		return true;
-	if (now->track->source->live && witnesses->count == MAX_LIVE_WITNESSES)
+	if (now->trace->source->live && witnesses->count == MAX_LIVE_WITNESSES)
 		map_free(witnesses);
-	map_put(witnesses, key, (struct track *)now->track);
+	map_put(witnesses, key, (struct trace *)now->trace);
 	return false;
 }
 
 bool model_is_repeat(struct model *model, const struct moment *now)
 {
 	const struct meaning *meaning = event_meaning(model->vocabulary, now->event);
-	struct map *witnesses = &model->machines[now->track->machine->index].witnesses;
+	struct map *witnesses = &model->machines[now->trace->machine->index].witnesses;
 	const char *name = now->event->class->name, *colon = strchr(name, ':');
 
-	if (model->timeline->tracks.count == 1 || meaning->family != FAMILY_NONE ||
+	if (model->timeline->traces.count == 1 || meaning->family != FAMILY_NONE ||
 	    meaning->flags & MEANS_USERSPACE)
 		return false;
 	name = meaning->term == TERM_MARKER ? "marker" : meaning->alias ?: colon ? colon + 1 : name;

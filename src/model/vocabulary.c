@@ -268,16 +268,16 @@ static const char *kernel_name(struct arena *arena, const char *name, const stru
 }
 
 /* Where LTTng's exit names the vCPU, its entry has half of a pointer in that place. */
-static void distrust_lttng_entries(struct vocabulary *vocabulary, const struct track *track)
+static void distrust_lttng_entries(struct vocabulary *vocabulary, const struct trace *trace)
 {
 	bool exit_names_vcpu = false;
 
-	vector_for_each(class, &track->source->classes) {
+	vector_for_each(class, &trace->source->classes) {
 		const struct meaning *meaning = &vocabulary->meanings[(*class)->slot];
 
 		exit_names_vcpu |= meaning->term == TERM_VM_EXIT && meaning->operands[OPERAND_VCPU];
 	}
-	vector_for_each(class, &track->source->classes)
+	vector_for_each(class, &trace->source->classes)
 		if (exit_names_vcpu && !strcmp((*class)->name, "kvm_x86_entry"))
 			vocabulary->meanings[(*class)->slot].operands[OPERAND_VCPU] = NULL;
 }
@@ -318,9 +318,9 @@ static void take_up(struct follower *follower, size_t first_slot)
 
 	for (size_t slot = first_slot; slot < timeline->slots.count; slot++)
 		look_up(vocabulary, timeline->slots.items[slot].class);
-	vector_for_each(track, &timeline->tracks) {
-		distrust_lttng_entries(vocabulary, track);
-		find_task_states(vocabulary, track->source, first_slot);
+	vector_for_each(trace, &timeline->traces) {
+		distrust_lttng_entries(vocabulary, trace);
+		find_task_states(vocabulary, trace->source, first_slot);
 	}
 	for (size_t slot = first_slot; slot < timeline->slots.count; slot++)
 		supply_value_names(&vocabulary->arena, timeline->slots.items[slot].class->source,
@@ -364,9 +364,9 @@ void vocabulary_destroy(struct vocabulary *vocabulary)
 	free(vocabulary);
 }
 
-bool track_declares(const struct vocabulary *vocabulary, const struct track *track, enum term term)
+bool trace_declares(const struct vocabulary *vocabulary, const struct trace *trace, enum term term)
 {
-	vector_for_each(class, &track->source->classes)
+	vector_for_each(class, &trace->source->classes)
 		if (vocabulary->meanings[(*class)->slot].term == term)
 			return true;
 	return false;

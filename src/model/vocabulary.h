@@ -157,7 +157,7 @@ MUST_CHECK struct error *vocabulary_create(const struct timeline *timeline, cons
 void vocabulary_destroy(struct vocabulary *vocabulary);
 
 /* Whether the source declares such events. It may have recorded none. */
-bool track_declares(const struct vocabulary *vocabulary, const struct track *track, enum term term);
+bool trace_declares(const struct vocabulary *vocabulary, const struct trace *trace, enum term term);
 
 /* The family in which an unreadable event leaves a hole. */
 enum family intended_family(const struct meaning *meaning);

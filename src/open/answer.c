@@ -38,7 +38,7 @@ void answer_add_losses(const struct query *query, struct result *result)
 {
 	uint64_t lost = 0, gaps = 0;
 
-	for (size_t i = 0; i < query->timeline->tracks.count; i++) {
+	for (size_t i = 0; i < query->timeline->traces.count; i++) {
 		lost += query->losses[i].events;
 		gaps += query->losses[i].gaps + query->losses[i].damaged_places;
 	}

@@ -1,9 +1,10 @@
 #include "open/locator.h"
 
-struct locator_scheme locator_scheme(struct span span, uint64_t stream_count)
+struct locator_scheme locator_scheme(struct time_range range, uint64_t stream_count)
 {
-	struct locator_scheme scheme = { span_is_empty(span) ? (struct span){ 0, 0 } : span };
-	uint64_t length = (uint64_t)scheme.span.end - scheme.span.begin;
+	struct locator_scheme scheme = { range_is_empty(range) ? (struct time_range){ 0, 0 }
+							       : range };
+	uint64_t length = (uint64_t)scheme.range.end - scheme.range.begin;
 
 	scheme.stream_shift = max(__builtin_clzll(stream_count | 1), RANK_BITS + 1);
 	while (length >> scheme.bucket_shift >> (scheme.stream_shift - RANK_BITS))
@@ -14,13 +15,14 @@ struct locator_scheme locator_scheme(struct span span, uint64_t stream_count)
 
 static uint64_t bucket_at(const struct locator_scheme *scheme, int64_t time)
 {
-	time = min(max(time, scheme->span.begin), scheme->span.end);
-	return ((uint64_t)time - scheme->span.begin) >> scheme->bucket_shift;
+	time = min(max(time, scheme->range.begin), scheme->range.end);
+	return ((uint64_t)time - scheme->range.begin) >> scheme->bucket_shift;
 }
 
 static int64_t bucket_begin(const struct locator_scheme *scheme, uint64_t bucket)
 {
-	return bucket ? (int64_t)(scheme->span.begin + (bucket << scheme->bucket_shift)) : TIME_MIN;
+	return bucket ? (int64_t)(scheme->range.begin + (bucket << scheme->bucket_shift))
+		      : TIME_MIN;
 }
 
 uint64_t locator_at(const struct locator_scheme *scheme, uint64_t stream, int64_t time)

@@ -16,7 +16,7 @@
 #define RANK_BITS 32
 
 struct locator_scheme {
-	struct span span;
+	struct time_range range;
 	unsigned bucket_shift; /* A bucket is 1 << @bucket_shift nanoseconds. */
 	unsigned stream_shift;
 	uint64_t last_bucket; /* It and bucket 0 reach past the span, where gaps may lie. */
@@ -33,8 +33,8 @@ static inline bool class_is_numbered(const struct event_class *class)
 	return class->role != ROLE_INTERNAL;
 }
 
-/* Streams are counted through all the tracks. */
-struct locator_scheme locator_scheme(struct span span, uint64_t stream_count);
+/* Streams are counted through all the traces. */
+struct locator_scheme locator_scheme(struct time_range range, uint64_t stream_count);
 
 static inline uint64_t locator_stream(const struct locator_scheme *scheme, uint64_t locator)
 {

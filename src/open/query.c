@@ -9,7 +9,7 @@ void query_init(struct query *query, const struct inputs *inputs, string_list sy
 				 .symbol_paths = symbol_paths };
 	if (query->timeline)
 		query->losses =
-			xcalloc(timeline_track_room(query->timeline), sizeof(*query->losses));
+			xcalloc(timeline_trace_room(query->timeline), sizeof(*query->losses));
 }
 
 struct error *query_select(struct query *query, const struct window_options *window,
@@ -27,24 +27,24 @@ void query_free(struct query *query)
 
 void note_losses(const struct query *query)
 {
-	vector_for_each(track, &query->timeline->tracks) {
-		const struct losses *losses = &query->losses[track->index];
+	vector_for_each(trace, &query->timeline->traces) {
+		const struct losses *losses = &query->losses[trace->index];
 		AUTO_FREE char *lost = describe_losses(losses);
 
 		if (lost)
 			timeline_note(query->timeline, NOTE_WARNING, "%s: the tracer lost %s",
-				      track->source->path, lost);
+				      trace->source->path, lost);
 		if (losses->late_events && query->timeline->live)
 			timeline_note(
 				query->timeline, NOTE_WARNING,
 				"%s: %" PRIu64
 				" events came after later ones had been merged, and keep their times; see --max-delay",
-				track->source->path, losses->late_events);
+				trace->source->path, losses->late_events);
 		else if (losses->late_events)
 			timeline_note(query->timeline, NOTE_WARNING,
 				      "%s: time steps back: %" PRIu64
 				      " events are stamped earlier than one "
 				      "before them, and keep their places and times",
-				      track->source->path, losses->late_events);
+				      trace->source->path, losses->late_events);
 	}
 }

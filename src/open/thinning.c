@@ -15,7 +15,7 @@ struct thinned_source {
 
 struct thinning {
 	struct query *query;
-	struct thinned_source *sources; /* By track. */
+	struct thinned_source *sources; /* By trace. */
 	bool *is_thinned, *is_marked;	/* By slot. */
 };
 
@@ -25,19 +25,19 @@ struct thinning *thinning_create(struct query *query)
 	struct thinning *thinning = xmalloc(sizeof(*thinning));
 
 	*thinning = (struct thinning){ query,
-				       xcalloc(timeline->tracks.count, sizeof(*thinning->sources)),
+				       xcalloc(timeline->traces.count, sizeof(*thinning->sources)),
 				       xcalloc(timeline->slots.count, sizeof(bool)),
 				       xcalloc(timeline->slots.count, sizeof(bool)) };
-	vector_for_each(track, &timeline->tracks)
-		thinning->sources[track->index] =
-			(struct thinned_source){ .coverage = track->source->coverage,
-						 .note_count = track->source->notes.count };
+	vector_for_each(trace, &timeline->traces)
+		thinning->sources[trace->index] =
+			(struct thinned_source){ .coverage = trace->source->coverage,
+						 .note_count = trace->source->notes.count };
 	return thinning;
 }
 
 static struct thinned_source *source_of(struct thinning *thinning, const struct event *event)
 {
-	return &thinning->sources[event_track(thinning->query->timeline, event)->index];
+	return &thinning->sources[event_trace(thinning->query->timeline, event)->index];
 }
 
 /* Xen's vCPUs have no thread ids. */
@@ -82,11 +82,11 @@ void thinning_note(void *thinning, const struct event *event, bool is_kept)
 }
 
 /* A source's unreported gaps show in the switches of all threads, and would not in the merge. */
-static bool keeps_threads_unbroken(const struct thinned_source *thinned, const struct track *track)
+static bool keeps_threads_unbroken(const struct thinned_source *thinned, const struct trace *trace)
 {
-	const struct source_survey *survey = track->survey;
+	const struct source_survey *survey = trace->survey;
 
-	if (thinned->has_returns || track->source->recorded_cpus.count)
+	if (thinned->has_returns || trace->source->recorded_cpus.count)
 		return false;
 	if (!survey || !survey->follows_some_tasks)
 		return !survey || (!survey->found_gaps && survey->missing_cpu == NO_ID);
@@ -132,15 +132,15 @@ void thinning_mark_sources(struct thinning *thinning)
 	struct timeline *timeline = thinning->query->timeline;
 
 	model_survey(timeline, thinning->query->vocabulary);
-	vector_for_each(track, &timeline->tracks) {
-		struct thinned_source *thinned = &thinning->sources[track->index];
-		struct source *source = timeline->sources.items[track->index];
+	vector_for_each(trace, &timeline->traces) {
+		struct thinned_source *thinned = &thinning->sources[trace->index];
+		struct source *source = timeline->sources.items[trace->index];
 
 		if (!thinned->is_thinned)
 			continue;
 		source_note(source, NOTE_WARNING,
 			    "%s: merged through a filter, so it lacks some events", source->path);
-		if (keeps_threads_unbroken(thinned, track)) {
+		if (keeps_threads_unbroken(thinned, trace)) {
 			source->coverage = COVERAGE_TASKS;
 			/* One that renames itself out of the filter would seem to run on. */
 			if (thinned->left_tids.count)

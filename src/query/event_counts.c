@@ -4,12 +4,12 @@ void census_init(struct census *census, const struct timeline *timeline)
 {
 	*census =
 		(struct census){ timeline, xcalloc(timeline->slots.count, sizeof(*census->counts)),
-				 xcalloc(timeline->tracks.count, sizeof(*census->cpus)) };
+				 xcalloc(timeline->traces.count, sizeof(*census->cpus)) };
 }
 
 void census_free(struct census *census)
 {
-	for (size_t i = 0; i < census->timeline->tracks.count; i++)
+	for (size_t i = 0; i < census->timeline->traces.count; i++)
 		vector_free(&census->cpus[i]);
 	free(census->counts);
 	free(census->cpus);
@@ -17,7 +17,7 @@ void census_free(struct census *census)
 
 static inline void count_event(struct census *census, const struct event *event)
 {
-	extent_list *cpus = &census->cpus[event_track(census->timeline, event)->index];
+	extent_list *cpus = &census->cpus[event_trace(census->timeline, event)->index];
 	size_t index = (uint32_t)event->cpu < MAX_CPUS ? event->cpu + 1 : 0;
 
 	while (unlikely(cpus->count <= index))
@@ -48,7 +48,7 @@ void census_take(struct census *census, struct query *query, struct pass_request
 	/* A pass may be repeated. */
 	memset(census->counts, 0, query->timeline->slots.count * sizeof(*census->counts));
 	memset(census->periods, 0, sizeof(census->periods));
-	for (size_t i = 0; i < query->timeline->tracks.count; i++)
+	for (size_t i = 0; i < query->timeline->traces.count; i++)
 		census->cpus[i].count = 0;
 	request.gives_events = true;
 	struct pass *pass = pass_open(query, &request);
@@ -62,23 +62,23 @@ void census_take(struct census *census, struct query *query, struct pass_request
 	pass_close(pass);
 }
 
-struct track_summary census_summarize(const struct census *census, const struct track *track)
+struct trace_summary census_summarize(const struct census *census, const struct trace *trace)
 {
-	struct track_summary summary = { .span = EMPTY_SPAN, .common = ALL_TIME };
+	struct trace_summary summary = { .range = EMPTY_RANGE, .common = ALL_TIME };
 
-	vector_for_each(extent, &census->cpus[track->index]) {
-		struct span span = { extent->first, extent->last };
+	vector_for_each(extent, &census->cpus[trace->index]) {
+		struct time_range range = { extent->first, extent->last };
 
 		summary.events += extent->count;
-		summary.span = span_union(summary.span, span);
-		if (extent->count && extent != census->cpus[track->index].items) {
+		summary.range = range_union(summary.range, range);
+		if (extent->count && extent != census->cpus[trace->index].items) {
 			summary.cpus++;
-			summary.common = span_intersection(summary.common, span);
+			summary.common = range_intersection(summary.common, range);
 		}
 	}
-	if (track->source->clock.kind == CLOCK_KIND_NONE)
-		summary.span = EMPTY_SPAN;
-	if (!summary.cpus || span_is_empty(summary.span))
-		summary.common = summary.span;
+	if (trace->source->clock.kind == CLOCK_KIND_NONE)
+		summary.range = EMPTY_RANGE;
+	if (!summary.cpus || range_is_empty(summary.range))
+		summary.common = summary.range;
 	return summary;
 }

@@ -23,7 +23,7 @@ struct filter {
 	const struct vocabulary *vocabulary;
 	struct expression expression;
 	struct class_plan *plans; /* By slot. */
-	marks_t *track_marks;	  /* By track: what holds of its source and machine. */
+	marks_t *trace_marks;	  /* By trace: what holds of its source and machine. */
 	marks_t of_threads;	  /* The comparisons that need a subject. */
 	marks_t asked, held; /* Those of them that were tried, and that held for some subject. */
 	bool names_machine;
@@ -67,8 +67,8 @@ static bool may_be_marker(struct filter *filter, const char *glob, string_list *
 	if (!filter->timeline->is_live)
 		return list_marker_words(filter->vocabulary, glob, &filter->expression.arena,
 					 words);
-	vector_for_each(track, &filter->timeline->tracks)
-		if (track_declares(filter->vocabulary, track, TERM_MARKER))
+	vector_for_each(trace, &filter->timeline->traces)
+		if (trace_declares(filter->vocabulary, trace, TERM_MARKER))
 			return true;
 	return false;
 }
@@ -141,14 +141,14 @@ static void compile_field(struct filter *filter, size_t index)
 }
 
 /* A source answers to every tail of its path, in whole parts. */
-static bool holds_for_track(const struct comparison *comparison, const struct track *track)
+static bool holds_for_trace(const struct comparison *comparison, const struct trace *trace)
 {
 	AUTO_VECTOR(const char *) tails = { 0 };
-	AUTO_FREE char *path = xstrdup(track->source->path);
+	AUTO_FREE char *path = xstrdup(trace->source->path);
 
 	if (comparison->key == KEY_MACHINE)
-		return holds_for_any(comparison, NO_ID, &track->machine->name, 1);
-	vector_push(&tails, track->source->path);
+		return holds_for_any(comparison, NO_ID, &trace->machine->name, 1);
+	vector_push(&tails, trace->source->path);
 	for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
 		path[--length] = '\0';
 	for (const char *at = path; *at; at++)
@@ -164,12 +164,12 @@ static void compile_place(struct filter *filter, size_t index)
 	bool holds = false;
 
 	filter->names_machine = true;
-	vector_for_each(track, &filter->timeline->tracks) {
+	vector_for_each(trace, &filter->timeline->traces) {
 		const char *name =
-			comparison->key == KEY_MACHINE ? track->machine->name : track->source->path;
+			comparison->key == KEY_MACHINE ? trace->machine->name : trace->source->path;
 
-		if (holds_for_track(comparison, track)) {
-			filter->track_marks[track->index] |= BIT(index);
+		if (holds_for_trace(comparison, trace)) {
+			filter->trace_marks[trace->index] |= BIT(index);
 			holds = true;
 		}
 		if (name && !strstr(buffer_text(&known), name))
@@ -250,7 +250,7 @@ static struct error *compile(struct filter *filter)
 	struct arena *arena = &filter->expression.arena;
 
 	filter->plans = arena_new(arena, struct class_plan, timeline_slot_room(filter->timeline));
-	filter->track_marks = arena_new(arena, marks_t, timeline_track_room(filter->timeline));
+	filter->trace_marks = arena_new(arena, marks_t, timeline_trace_room(filter->timeline));
 	timeline_follow(filter->timeline, &filter->follower, take_up);
 	return settle_complaint(filter);
 }
@@ -301,10 +301,10 @@ bool filter_may_accept(const struct filter *filter, const struct event_class *cl
 	if (!filter)
 		return true;
 	const struct class_plan *plan = &filter->plans[class->slot];
-	const struct track *track = filter->timeline->slots.items[class->slot].track;
+	const struct trace *trace = filter->timeline->slots.items[class->slot].trace;
 
 	return expression_may_hold(&filter->expression,
-				   plan->holding | filter->track_marks[track->index],
+				   plan->holding | filter->trace_marks[trace->index],
 				   plan->varying | filter->of_threads);
 }
 
@@ -359,7 +359,7 @@ marks_t filter_mark(const struct filter *filter, const struct event *event)
 
 static bool holds_for_vm(const struct comparison *comparison, const struct subject *subject)
 {
-	const struct machine *machine = subject->track->machine;
+	const struct machine *machine = subject->trace->machine;
 	char domain[XEN_NAME_SIZE];
 	const char *names[] = { subject->vm_name, NULL };
 
@@ -390,7 +390,7 @@ bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *
 
 	if (!filter)
 		return true;
-	marks |= filter->track_marks[subject->track->index];
+	marks |= filter->trace_marks[subject->trace->index];
 	for_each_bit(index, filter->of_threads) {
 		const struct comparison *comparison = comparison_at(filter, index);
 
@@ -406,8 +406,8 @@ bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *
 		return false;
 	const struct machine **seen = filter->tid_machines;
 
-	if (by_tid && seen[0] != subject->track->machine && !seen[1])
-		seen[!!seen[0]] = subject->track->machine;
+	if (by_tid && seen[0] != subject->trace->machine && !seen[1])
+		seen[!!seen[0]] = subject->trace->machine;
 	return true;
 }
 

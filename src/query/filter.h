@@ -16,7 +16,7 @@ struct filter_options {
 };
 
 struct subject {
-	const struct track *track;
+	const struct trace *trace;
 	int32_t cpu, pid, tid, vm, vcpu;
 	const char *comm, *vm_name;
 };
@@ -55,20 +55,20 @@ bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *
 MUST_CHECK struct error *filter_check_subjects(const struct filter *filter);
 
 /* @thread may be NULL. */
-static inline struct subject event_subject(const struct track *track, const struct event *event,
+static inline struct subject event_subject(const struct trace *trace, const struct event *event,
 					   const struct thread *thread)
 {
 	const char *vm_name = thread ? thread->vm_name : NULL;
 
 	return (struct subject){
-		track,	     event->cpu,
+		trace,	     event->cpu,
 		event->pid,  event->tid,
 		event->vm,   event->vcpu,
-		event->comm, vm_name ?: track->machine->host ? track->machine->name : NULL
+		event->comm, vm_name ?: trace->machine->host ? trace->machine->name : NULL
 	};
 }
 
-static inline struct subject thread_subject(const struct track *track, const struct thread *thread)
+static inline struct subject thread_subject(const struct trace *trace, const struct thread *thread)
 {
 	struct event event = { .cpu = thread->cpu ? thread->cpu->number : NO_ID,
 			       .pid = thread->pid,
@@ -77,21 +77,21 @@ static inline struct subject thread_subject(const struct track *track, const str
 			       .vcpu = thread->vcpu,
 			       .comm = thread->comm };
 
-	if (track->machine->host && event.vcpu == NO_ID) {
-		event.vm = track->machine->hosting.vm;
+	if (trace->machine->host && event.vcpu == NO_ID) {
+		event.vm = trace->machine->hosting.vm;
 		event.vcpu = event.cpu;
 	}
-	return event_subject(track, &event, thread);
+	return event_subject(trace, &event, thread);
 }
 
 /* For what happened on @cpu, wherever @thread is by now. @thread may be NULL. */
-static inline struct subject subject_on_cpu(const struct track *track, const struct thread *thread,
+static inline struct subject subject_on_cpu(const struct trace *trace, const struct thread *thread,
 					    int32_t cpu)
 {
-	struct subject subject = { track, NO_ID, NO_ID, NO_ID, NO_ID, NO_ID };
+	struct subject subject = { trace, NO_ID, NO_ID, NO_ID, NO_ID, NO_ID };
 
 	if (thread)
-		subject = thread_subject(track, thread);
+		subject = thread_subject(trace, thread);
 	subject.cpu = cpu;
 	return subject;
 }

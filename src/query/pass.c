@@ -57,10 +57,11 @@ struct pass *pass_open(struct query *query, const struct pass_request *request)
 	pass->model = request->model;
 	pass->merge = (struct merge_request){ query->window, wanted };
 	if (request->model)
-		pass->merge.span =
-			(struct span){ TIME_MIN, timeline->live ? query->window.end : TIME_MAX };
+		pass->merge.range =
+			(struct time_range){ TIME_MIN,
+					     timeline->live ? query->window.end : TIME_MAX };
 	pass->given = arena_new(&pass->arena, bool, timeline_slot_room(timeline));
-	memset(query->losses, 0, timeline->tracks.count * sizeof(*query->losses));
+	memset(query->losses, 0, timeline->traces.count * sizeof(*query->losses));
 	timeline_follow(timeline, &pass->follower, take_up);
 	if (!pass->model && (request->gives_threads || filter_needs_threads(query->filter))) {
 		bool *lead_in = arena_new(&pass->arena, bool, timeline->slots.count);
@@ -90,7 +91,7 @@ static size_t count_damage_notes(const struct timeline *timeline)
 static bool account_for_gap(struct pass *pass, const struct event *event)
 {
 	struct query *query = pass->query;
-	struct losses *losses = &query->losses[event_track(query->timeline, event)->index];
+	struct losses *losses = &query->losses[event_trace(query->timeline, event)->index];
 	struct gap gap = event_gap(event);
 	bool touches = event->time <= query->window.end && gap.end >= query->window.begin;
 
@@ -119,7 +120,7 @@ static bool passes_filter(struct pass *pass, const struct event *event, marks_t 
 			  const struct thread *thread)
 {
 	struct subject subject =
-		event_subject(event_track(pass->query->timeline, event), event, thread);
+		event_subject(event_trace(pass->query->timeline, event), event, thread);
 	bool is_kept = filter_accepts(pass->query->filter, marks, &subject);
 
 	if (pass->request.judged)
@@ -131,7 +132,7 @@ static bool passes_filter(struct pass *pass, const struct event *event, marks_t 
 static inline __attribute__((always_inline)) void
 select_events(struct pass *pass, struct slice *slice, bool has_model, bool has_filter)
 {
-	const struct span window = pass->query->window;
+	const struct time_range window = pass->query->window;
 	const bool *given = pass->given;
 	struct event **kept = slice->events;
 
@@ -171,7 +172,7 @@ bool pass_next(struct pass *pass, struct slice *slice)
 		return false;
 	}
 	if (slice->count)
-		timeline_show_progress(timeline, "reading", pass->merge.span,
+		timeline_show_progress(timeline, "reading", pass->merge.range,
 				       slice->events[0]->time);
 	if (pass->query->filter)
 		select_events(pass, slice, pass->model, true);
@@ -200,8 +201,8 @@ void pass_close(struct pass *pass)
 
 	timeline_unfollow(&pass->follower);
 	progress_clear(query->timeline->progress);
-	vector_for_each(track, &query->timeline->tracks)
-		query->losses[track->index].late_events = merger_late_events(pass->merger, track);
+	vector_for_each(trace, &query->timeline->traces)
+		query->losses[trace->index].late_events = merger_late_events(pass->merger, trace);
 	merger_close(pass->merger);
 	if (pass->model && model_doubts(pass->model)->foreign_ids)
 		timeline_note(

@@ -14,7 +14,7 @@
 #include "query/filter.h"
 #include "timeline/merger.h"
 
-/* What a track turned out to lack, within the window. */
+/* What a trace turned out to lack, within the window. */
 struct losses {
 	uint64_t events, packets;
 	uint64_t gaps, uncounted_gaps; /* Of loss. The second are those of unknown size. */
@@ -35,21 +35,21 @@ struct pass_watch {
 struct query {
 	struct timeline *timeline;
 	const struct vocabulary *vocabulary;
-	struct span window;
+	struct time_range window;
 	struct filter *filter;
 	string_list symbol_paths; /* Borrowed. */
 	struct pass_watch *watch; /* Or NULL. */
 	struct losses
-		*losses; /* By track; of the last pass. Damage goes in the timeline's notes. */
+		*losses; /* By trace; of the last pass. Damage goes in the timeline's notes. */
 };
 
 /* Whether the filter lets through something of @thread's that has these marks. */
-static inline bool query_accepts_thread(const struct query *query, const struct track *track,
+static inline bool query_accepts_thread(const struct query *query, const struct trace *trace,
 					const struct thread *thread, marks_t marks)
 {
 	if (likely(!query->filter))
 		return true;
-	struct subject subject = thread_subject(track, thread);
+	struct subject subject = thread_subject(trace, thread);
 
 	return filter_accepts(query->filter, marks, &subject);
 }

@@ -5,10 +5,10 @@
 static struct error *parse_calendar_time(struct timeline *timeline, const char *text, int64_t *time)
 {
 	const struct source_clock *clock = timeline_clock(timeline);
-	struct span span = timeline_span(timeline);
-	int64_t near = span_is_empty(span) ? 0
-		       : timeline->live	   ? span.begin
-					   : span.begin / 2 + span.end / 2;
+	struct time_range range = timeline_range(timeline);
+	int64_t near = range_is_empty(range) ? 0
+		       : timeline->live	     ? range.begin
+					     : range.begin / 2 + range.end / 2;
 
 	if (!parse_date(text, NULL, time) &&
 	    !parse_time_of_day(text, add_saturating(near, clock->date_offset), time))
@@ -18,7 +18,7 @@ static struct error *parse_calendar_time(struct timeline *timeline, const char *
 	if (!clock->has_date)
 		return error_usage("the clock of %s has no date, so \"%s\" is not on it; write "
 				   "seconds, +1.5s from the start or -2ms from the end",
-				   timeline->tracks.items[0].source->path, text);
+				   timeline->traces.items[0].source->path, text);
 	*time = subtract_saturating(*time, clock->date_offset);
 	return NULL;
 }
@@ -39,14 +39,14 @@ static struct error *parse_timeline_time(struct timeline *timeline, const char *
 				       : error_usage(
 						 "\"%s\" is not a duration, such as 1.5s or 20us",
 						 text);
-		struct span span = timeline_span(timeline);
+		struct time_range range = timeline_range(timeline);
 
 		if (*bare == '-' && timeline->live)
 			return error_usage(
 				"\"%s\" counts from the end, which a live source does not have; keep it with --save",
 				text);
-		*time = *bare == '+' ? add_saturating(span.begin, duration)
-				     : subtract_saturating(span.end, duration);
+		*time = *bare == '+' ? add_saturating(range.begin, duration)
+				     : subtract_saturating(range.end, duration);
 		return NULL;
 	}
 	if (parse_seconds(bare, time) || parse_duration(bare, time))
@@ -54,21 +54,21 @@ static struct error *parse_timeline_time(struct timeline *timeline, const char *
 	return parse_calendar_time(timeline, bare, time);
 }
 
-static void warn_if_outside(struct timeline *timeline, struct span window)
+static void warn_if_outside(struct timeline *timeline, struct time_range window)
 {
-	struct span span = timeline_span(timeline);
+	struct time_range range = timeline_range(timeline);
 	char first[UNIT_TEXT_SIZE], last[UNIT_TEXT_SIZE];
 
-	if (!span_is_empty(span) && span_is_empty(span_intersection(span, window)))
+	if (!range_is_empty(range) && range_is_empty(range_intersection(range, window)))
 		timeline_note(
 			timeline, NOTE_WARNING,
 			"the window is outside the trace, which runs from %s to %s; +1s counts "
 			"from its start, and -1s from its end",
-			format_seconds(first, span.begin), format_seconds(last, span.end));
+			format_seconds(first, range.begin), format_seconds(last, range.end));
 }
 
 struct error *window_resolve(struct timeline *timeline, const struct window_options *options,
-			     struct span *window)
+			     struct time_range *window)
 {
 	int64_t length;
 
@@ -88,9 +88,9 @@ struct error *window_resolve(struct timeline *timeline, const struct window_opti
 			return error_usage("--for: \"%s\" is not a duration, such as 1.5s or 20us",
 					   options->length);
 		window->end = add_saturating(
-			options->begin ? window->begin : timeline_span(timeline).begin, length);
+			options->begin ? window->begin : timeline_range(timeline).begin, length);
 	}
-	if (span_is_empty(*window) && !span_is_empty(timeline_span(timeline)))
+	if (range_is_empty(*window) && !range_is_empty(timeline_range(timeline)))
 		return error_usage("the window ends before it begins");
 	warn_if_outside(timeline, *window);
 	return NULL;

@@ -9,4 +9,5 @@ struct window_options {
 };
 
 MUST_CHECK struct error *window_resolve(struct timeline *timeline,
-					const struct window_options *options, struct span *window);
+					const struct window_options *options,
+					struct time_range *window);

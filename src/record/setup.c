@@ -147,9 +147,9 @@ static struct error *make_timeline(struct recorder *recorder)
 	vector_push(&sources, source);
 	struct timeline *timeline = recorder->timeline = timeline_create(&sources, NULL);
 
-	timeline->tracks.items->machine = timeline_add_machine(timeline, source->machine);
-	timeline->tracks.items->alignment.method = "timeline";
-	track_set_live(timeline, timeline->tracks.items, clock_now(CLOCK_MONOTONIC));
+	timeline->traces.items->machine = timeline_add_machine(timeline, source->machine);
+	timeline->traces.items->alignment.method = "timeline";
+	trace_set_live(timeline, timeline->traces.items, clock_now(CLOCK_MONOTONIC));
 	return error;
 }
 
@@ -249,7 +249,7 @@ static struct error *open_output(struct recorder *recorder, struct staging *stag
 	/* The journal says otherwise, if the recorder lives to write it. */
 	source->is_unfinished = true;
 	source->recorded_until = recorder->began =
-		track_span(recorder->timeline->tracks.items).begin;
+		trace_range(recorder->timeline->traces.items).begin;
 	packer_describe(packer);
 	if (is_pipe(recorder->options)) {
 		TRY(pipe_sink_open(recorder->options->pipe ?: STDOUT_FILENO, &packer->outline,

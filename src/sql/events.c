@@ -89,7 +89,7 @@ static struct cell read_event(struct scan *scan, unsigned column)
 	case SOURCE:
 		return cell_text(event->class->source->path);
 	case MACHINE:
-		return cell_text(event_track(events->query.timeline, event)->machine->name);
+		return cell_text(event_trace(events->query.timeline, event)->machine->name);
 	case CPU:
 		return cell_id(event->cpu);
 	case PID:
@@ -131,7 +131,7 @@ static struct scan *open_events(const struct sql_context *context,
 	events->scan = (struct scan){ next_event, read_event, identify_event, close_events };
 	events->shared = context->query;
 	events->query = query_borrow(context->query);
-	events->query.window = span_intersection(context->query->window, request->time);
+	events->query.window = range_intersection(context->query->window, request->time);
 	events->latest = xcalloc(context->query->timeline->slots.count, sizeof(*events->latest));
 	events->pass =
 		pass_open(&events->query,

@@ -40,17 +40,17 @@ static struct interval_scan *scan_of(struct observer *observer)
 }
 
 /* Returns the place for the table's own cells, or NULL if the window or the filter refuses it. */
-static struct cell *add_row(struct interval_scan *scan, struct span span, marks_t marks,
+static struct cell *add_row(struct interval_scan *scan, struct time_range range, marks_t marks,
 			    const struct subject *subject)
 {
-	if (!analysis_clip(&(struct analysis){ .query = &scan->query }, &span) ||
+	if (!analysis_clip(&(struct analysis){ .query = &scan->query }, &range) ||
 	    !filter_accepts(scan->query.filter, marks, subject))
 		return NULL;
 	const struct cell common[] = {
-		cell_integer(span.begin),
-		cell_integer(span.end),
-		cell_integer(span_length(span)),
-		cell_text(subject->track->machine->name),
+		cell_integer(range.begin),
+		cell_integer(range.end),
+		cell_integer(range_length(range)),
+		cell_text(subject->trace->machine->name),
 		cell_id(subject->cpu),
 		cell_id(subject->pid),
 		cell_id(subject->tid),
@@ -65,12 +65,12 @@ static struct cell *add_row(struct interval_scan *scan, struct span span, marks_
 static struct cell *add_thread_row(struct observer *observer, const struct moment *now,
 				   const struct thread *thread, int64_t begin, marks_t marks)
 {
-	struct subject subject = thread_subject(now->track, thread);
+	struct subject subject = thread_subject(now->trace, thread);
 
 	if (subject.cpu == NO_ID && now->event)
 		subject.cpu = now->event->cpu;
-	return add_row(scan_of(observer), (struct span){ begin, now->time }, marks | now->marks,
-		       &subject);
+	return add_row(scan_of(observer), (struct time_range){ begin, now->time },
+		       marks | now->marks, &subject);
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
@@ -85,9 +85,10 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	if (thread->is_idle || thread->state == THREAD_DEAD || thread->since == TIME_MIN ||
 	    thread->since >= now->time)
 		return;
-	struct subject subject = thread_subject(now->track, thread);
-	struct cell *cells = add_row(scan_of(observer), (struct span){ thread->since, now->time },
-				     thread->marks | now->marks, &subject);
+	struct subject subject = thread_subject(now->trace, thread);
+	struct cell *cells =
+		add_row(scan_of(observer), (struct time_range){ thread->since, now->time },
+			thread->marks | now->marks, &subject);
 
 	if (!cells)
 		return;
@@ -133,7 +134,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	static const char *const kinds[] = { "pair", "function", "syscall" };
 	struct interval_scan *scan = context;
 	struct subject subject = span_subject(span);
-	struct cell *cells = add_row(scan, span->span, span->marks | now->marks, &subject);
+	struct cell *cells = add_row(scan, span->range, span->marks | now->marks, &subject);
 
 	if (!cells)
 		return;
@@ -173,8 +174,8 @@ static void on_gap(struct observer *observer, const struct moment *now,
 		&scan->rows,
 		(struct row){ { cell_integer(now->time), cell_integer(gap.end),
 				cell_integer(subtract_saturating(gap.end, now->time)),
-				cell_text(now->track->machine->name), cell_id(now->event->cpu),
-				cell_text(now->track->source->path),
+				cell_text(now->trace->machine->name), cell_id(now->event->cpu),
+				cell_text(now->trace->source->path),
 				cell_text(now->event->class->role == ROLE_LOSS ? "loss" : "damage"),
 				gap.events ? cell_integer(saturate(gap.events)) : cell_null() } });
 }

@@ -91,7 +91,7 @@ void plan_destroy(struct plan *plan)
 	free(plan);
 }
 
-static void narrow_time(struct span *time, unsigned char relation, sqlite3_value *value)
+static void narrow_time(struct time_range *time, unsigned char relation, sqlite3_value *value)
 {
 	int64_t bound = sqlite3_value_int64(value);
 	/* A fraction has been cut off. */

@@ -17,9 +17,9 @@ struct sql_context {
 
 /* A scan may give more than this asks for. */
 struct scan_request {
-	struct span time;  /* Of the table's time column. */
-	const bool *slots; /* The classes whose names fit, if the table has a name column. */
-	uint64_t columns;  /* A bit for each that will be read. */
+	struct time_range time; /* Of the table's time column. */
+	const bool *slots;	/* The classes whose names fit, if the table has a name column. */
+	uint64_t columns;	/* A bit for each that will be read. */
 };
 
 struct scan {
@@ -52,14 +52,14 @@ static inline struct query query_borrow(const struct query *query)
 {
 	struct query own = *query;
 
-	own.losses = xcalloc(query->timeline->tracks.count, sizeof(*own.losses));
+	own.losses = xcalloc(query->timeline->traces.count, sizeof(*own.losses));
 	return own;
 }
 
 /* Keeps the losses of the pass that met the most. */
 static inline void query_return(struct query *query, struct query *own)
 {
-	for (size_t i = 0; i < query->timeline->tracks.count; i++) {
+	for (size_t i = 0; i < query->timeline->traces.count; i++) {
 		const struct losses *met = &own->losses[i], *known = &query->losses[i];
 
 		if (met->gaps + met->damaged_places + met->late_events >

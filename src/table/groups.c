@@ -21,8 +21,8 @@ void measures_merge(struct measures *into, const struct measures *from)
 	for (size_t i = 0; i < TALLY_SUMS; i++)
 		into->sums[i] = add_saturating(into->sums[i], from->sums[i]);
 	if (from->slow.count)
-		into->slow.when = span_union(into->slow.count ? into->slow.when : EMPTY_SPAN,
-					     from->slow.when);
+		into->slow.when = range_union(into->slow.count ? into->slow.when : EMPTY_RANGE,
+					      from->slow.when);
 	into->slow.count += from->slow.count;
 }
 

@@ -35,7 +35,8 @@ enum {
 /* Those past the threshold, and when the first and the last of them began. */
 struct slowness {
 	uint64_t count;
-	struct span when; /* Only with a count. Of several traces, it is in dates, or empty. */
+	struct time_range
+		when; /* Only with a count. Of several traces, it is in dates, or empty. */
 };
 
 /* Zeroed, they are empty. */

@@ -195,7 +195,7 @@ static void put_combined(struct line *line, const struct grouping *grouping,
 			 const struct group *group)
 {
 	const struct slowness *slow = &group->measures.slow;
-	bool has_dates = slow->count && !span_is_empty(slow->when);
+	bool has_dates = slow->count && !range_is_empty(slow->when);
 
 	put(line, (struct column){ "max_trace" },
 	    cell_text(group->worst_trace ? group->worst_trace->name : NULL));

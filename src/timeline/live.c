@@ -11,9 +11,9 @@ struct timeline *live_timeline_create(struct exchange *exchange, struct pool *po
 
 	timeline->pool = pool;
 	timeline->is_live = true;
-	/* Everybody points at tracks, so they must never move. */
-	timeline->tracks.items = xcalloc(MAX_LIVE_SOURCES, sizeof(struct track));
-	timeline->tracks.capacity = MAX_LIVE_SOURCES;
+	/* Everybody points at traces, so they must never move. */
+	timeline->traces.items = xcalloc(MAX_LIVE_SOURCES, sizeof(struct trace));
+	timeline->traces.capacity = MAX_LIVE_SOURCES;
 	timeline->live = xmalloc(sizeof(*timeline->live));
 	*timeline->live =
 		(struct live){ timeline, exchange, *options, .time = TIME_MIN, .pause = TIME_MAX };
@@ -90,30 +90,30 @@ static void refuse(struct live *live, struct feed_source *source, struct error *
 	error_free(error);
 }
 
-static void add_track(struct live *live, struct feed_source *source)
+static void add_trace(struct live *live, struct feed_source *source)
 {
 	struct timeline *timeline = live->timeline;
 
-	if (timeline->tracks.count == MAX_LIVE_SOURCES) {
+	if (timeline->traces.count == MAX_LIVE_SOURCES) {
 		refuse(live, source,
 		       error_new("%s: at most %d sources can be watched at once",
 				 source->source->path, MAX_LIVE_SOURCES));
 		return;
 	}
-	struct track *track = timeline_add_track(timeline, source->source);
-	struct error *error = live->options.place(live->options.context, timeline, track);
+	struct trace *trace = timeline_add_trace(timeline, source->source);
+	struct error *error = live->options.place(live->options.context, timeline, trace);
 
-	track->own_span.known = true;
-	track->own_span.first = TIME_MAX;
-	track->own_span.last = TIME_MIN;
+	trace->own_range.known = true;
+	trace->own_range.first = TIME_MAX;
+	trace->own_range.last = TIME_MIN;
 	if (error) {
-		clock_map_free(&track->rate);
-		timeline->tracks.count--;
+		clock_map_free(&trace->rate);
+		timeline->traces.count--;
 		refuse(live, source, error);
 		return;
 	}
-	track_lend_clock(track);
-	source->track = track;
+	trace_lend_clock(trace);
+	source->trace = trace;
 }
 
 /* Returns whether the timeline has grown. */
@@ -122,8 +122,8 @@ static bool take_up_source(struct live *live, struct feed_source *source)
 	struct timeline *timeline = live->timeline;
 	size_t count = source->source->classes.count;
 
-	if (!source->track && !source->is_refused)
-		add_track(live, source);
+	if (!source->trace && !source->is_refused)
+		add_trace(live, source);
 	if (source->is_refused || source->classes_taken == count)
 		return false;
 	if (timeline->slots.count + count - source->classes_taken > MAX_LIVE_CLASSES) {
@@ -133,7 +133,7 @@ static bool take_up_source(struct live *live, struct feed_source *source)
 		return source->classes_taken == 0;
 	}
 	while (source->classes_taken < count)
-		timeline_add_slot(timeline, source->track,
+		timeline_add_slot(timeline, source->trace,
 				  source->source->classes.items[source->classes_taken++]);
 	return true;
 }
@@ -141,8 +141,8 @@ static bool take_up_source(struct live *live, struct feed_source *source)
 static void revisit(struct live *live, const struct thread_news *news)
 {
 	for (struct follower *follower = live->followers; follower; follower = follower->next)
-		if (follower->revisit_thread && news->source->track)
-			follower->revisit_thread(follower, news->source->track, news->tid);
+		if (follower->revisit_thread && news->source->trace)
+			follower->revisit_thread(follower, news->source->trace, news->tid);
 }
 
 static bool is_long_past(const struct thread_news *end)
@@ -202,7 +202,7 @@ void live_take_up(struct live *live)
 	bool has_grown = false;
 
 	/* The first feed's source gives the timeline its clock, if it is not long in coming. */
-	for (size_t i = 0; !live->timeline->tracks.count && i < exchange->links.count; i++) {
+	for (size_t i = 0; !live->timeline->traces.count && i < exchange->links.count; i++) {
 		if (!exchange->links.items[i]->is_ready && exchange->waited < START_PATIENCE)
 			break;
 		vector_for_each(source, &exchange->sources)
@@ -210,7 +210,7 @@ void live_take_up(struct live *live)
 				has_grown |= take_up_source(live, *source);
 	}
 	vector_for_each(source, &exchange->sources)
-		if (live->timeline->tracks.count)
+		if (live->timeline->traces.count)
 			has_grown |= take_up_source(live, *source);
 	if (has_grown)
 		live_notify(live);
@@ -235,11 +235,11 @@ struct error *live_await_start(struct live *live)
 	for (;; exchange_wait(live->exchange, LIVE_TICK)) {
 		live_take_up(live);
 		live_survey(live);
-		if (live_is_over(live) || (!span_is_empty(timeline_span(live->timeline)) &&
+		if (live_is_over(live) || (!range_is_empty(timeline_range(live->timeline)) &&
 					   live_horizon(live) != TIME_MIN))
 			break;
 	}
-	if (live->timeline->tracks.count)
+	if (live->timeline->traces.count)
 		return NULL;
 	struct error *error = live->refusal ?: error_new("no live source gave anything");
 

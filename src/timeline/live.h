@@ -17,8 +17,8 @@
 
 struct live_options {
 	int64_t max_delay; /* For which a silent stream is awaited; negative to go by its period. */
-	/* Gives a new track its machine and its maps. If this fails, the source is left out. */
-	struct error *(*place)(void *context, struct timeline *timeline, struct track *track);
+	/* Gives a new trace its machine and its maps. If this fails, the source is left out. */
+	struct error *(*place)(void *context, struct timeline *timeline, struct trace *trace);
 	void *context;
 };
 

@@ -22,16 +22,16 @@ static bool is_open(const struct feed_stream *stream)
 
 static void open_batch(const struct live *live, struct feed_stream *stream)
 {
-	struct track *track = stream->source->track;
+	struct trace *trace = stream->source->trace;
 	struct batch *batch = stream->first;
 
 	for (const struct event *event = batch->events; event < batch->events + batch->count;
 	     event++)
 		if (event->class->role == ROLE_EVENT)
-			track_note_cpu_start(track, event);
+			trace_note_cpu_start(trace, event);
 
-	clock_map_apply_to_events(&track->rate, batch->events, batch->count);
-	clock_map_apply_to_events(&track->map, batch->events, batch->count);
+	clock_map_apply_to_events(&trace->rate, batch->events, batch->count);
+	clock_map_apply_to_events(&trace->map, batch->events, batch->count);
 	stream->next = batch->events;
 	stream->end = batch->events + batch->count;
 	stream->opened_at = live->exchange->waited;
@@ -77,7 +77,7 @@ static void survey_stream(struct live *live, struct feed_stream *stream, struct 
 static void name_if_silent(struct live *live, struct feed_source *source,
 			   const struct survey *survey)
 {
-	bool is_alone = live->timeline->tracks.count == 1 && survey->silent == survey->count;
+	bool is_alone = live->timeline->traces.count == 1 && survey->silent == survey->count;
 	char length[UNIT_TEXT_SIZE];
 
 	if (survey->silent && !is_alone && !source->is_named_silent) {
@@ -93,23 +93,23 @@ static void name_if_silent(struct live *live, struct feed_source *source,
 	}
 }
 
-/* Returns whether the track has begun or ended. */
+/* Returns whether the trace has begun or ended. */
 static bool update_span(struct feed_source *source, const struct survey *survey)
 {
-	struct track *track = source->track;
+	struct trace *trace = source->trace;
 	int64_t begin = min(source->horizon, survey->earliest);
 
-	if (track->own_span.first == TIME_MAX && begin != TIME_MIN && begin != TIME_MAX) {
-		track->own_span.first = track_from_timeline(track, begin);
-		track->own_span.last = TIME_MAX;
+	if (trace->own_range.first == TIME_MAX && begin != TIME_MIN && begin != TIME_MAX) {
+		trace->own_range.first = trace_from_timeline(trace, begin);
+		trace->own_range.last = TIME_MAX;
 		return true;
 	}
-	if (track->own_span.last != TIME_MAX || survey->count || !source->link->has_ended)
+	if (trace->own_range.last != TIME_MAX || survey->count || !source->link->has_ended)
 		return false;
-	track->own_span.last =
-		max(track_from_timeline(track, source->latest), track->own_span.first);
-	if (track->source->recorded_until)
-		track->own_span.last = max(track->own_span.last, track->source->recorded_until);
+	trace->own_range.last =
+		max(trace_from_timeline(trace, source->latest), trace->own_range.first);
+	if (trace->source->recorded_until)
+		trace->own_range.last = max(trace->own_range.last, trace->source->recorded_until);
 	return true;
 }
 
@@ -124,16 +124,16 @@ static bool survey_source(struct live *live, struct feed_source *source)
 			free(*stream);
 			*stream = NULL;
 		}
-		if (*stream && source->track && !source->is_refused)
+		if (*stream && source->trace && !source->is_refused)
 			survey_stream(live, *stream, &survey);
 	}
-	if (!source->track || source->is_refused) {
+	if (!source->trace || source->is_refused) {
 		source->horizon = source->is_refused ? TIME_MAX : TIME_MIN;
 		return false;
 	}
 	source->horizon = survey.promised == TIME_MIN || survey.promised == TIME_MAX
 				  ? survey.promised
-				  : track_to_timeline(source->track, survey.promised);
+				  : trace_to_timeline(source->trace, survey.promised);
 	source->is_behind &= source->horizon < live->time;
 	name_if_silent(live, source, &survey);
 	return update_span(source, &survey);
@@ -143,7 +143,7 @@ static bool is_awaited(struct live *live, struct feed_link *link)
 {
 	if (link->is_ready)
 		return false;
-	if (live->exchange->waited < START_PATIENCE || !live->timeline->tracks.count)
+	if (live->exchange->waited < START_PATIENCE || !live->timeline->traces.count)
 		return true;
 	if (live->exchange->links.count > 1)
 		live_tell(live, NOTE_WARNING, "%s: nothing has come yet; going on without it",
@@ -165,9 +165,9 @@ int64_t live_horizon(struct live *live)
 	return horizon;
 }
 
-bool track_is_heard_at(const struct track *track, int64_t time)
+bool trace_is_heard_at(const struct trace *trace, int64_t time)
 {
-	const struct feed_source *source = track->source->live;
+	const struct feed_source *source = trace->source->live;
 
 	return !source || source->latest >= time ||
 	       (source->horizon >= time && source->horizon != TIME_MAX);
@@ -223,7 +223,7 @@ static inline bool comes_first(const struct feed_stream *a, const struct feed_st
 {
 	if (a->next->time != b->next->time)
 		return a->next->time < b->next->time;
-	return a->source != b->source ? a->source->track < b->source->track : a->index < b->index;
+	return a->source != b->source ? a->source->trace < b->source->trace : a->index < b->index;
 }
 
 static void sift_down(struct feed_stream **heap, size_t count, size_t at)
@@ -303,9 +303,9 @@ static void merge(struct live *live, int64_t limit, struct slice *slice)
 static void note_progress(struct live *live)
 {
 	vector_for_each(source, &live->exchange->sources)
-		if ((*source)->track && live->time != TIME_MIN)
-			(*source)->merged = track_from_timeline(
-				(*source)->track, min(live->time, (*source)->horizon));
+		if ((*source)->trace && live->time != TIME_MIN)
+			(*source)->merged = trace_from_timeline(
+				(*source)->trace, min(live->time, (*source)->horizon));
 }
 
 int64_t live_quiet_until(struct live *live)

@@ -21,7 +21,7 @@ struct stream {
 
 	/* The filling job's, while it is pending; on a cache line of their own. */
 	_Alignas(CACHE_LINE_SIZE) struct job job;
-	const struct track *track;
+	const struct trace *trace;
 	uint32_t index;
 	struct cursor *cursor;
 	struct batch *ahead;
@@ -52,7 +52,7 @@ struct merger {
 static void fill(struct job *job)
 {
 	struct stream *stream = container_of(job, struct stream, job);
-	const struct track *track = stream->track;
+	const struct trace *trace = stream->trace;
 	struct batch *batch = stream->ahead;
 	int64_t latest = stream->latest;
 	uint64_t late = 0;
@@ -60,8 +60,8 @@ static void fill(struct job *job)
 	batch_reset(batch);
 	batch->stream = stream->index;
 	stream->more_after_ahead = stream->cursor->read(stream->cursor, batch);
-	clock_map_apply_to_events(&track->rate, batch->events, batch->count);
-	clock_map_apply_to_events(&track->map, batch->events, batch->count);
+	clock_map_apply_to_events(&trace->rate, batch->events, batch->count);
+	clock_map_apply_to_events(&trace->map, batch->events, batch->count);
 	for (const struct event *event = batch->events; event < batch->events + batch->count;
 	     event++) {
 		if (likely(event->time >= latest))
@@ -69,7 +69,7 @@ static void fill(struct job *job)
 		else
 			late += event->class->role == ROLE_EVENT;
 	}
-	batch->watermark = max(latest, track_to_timeline(track, batch->watermark));
+	batch->watermark = max(latest, trace_to_timeline(trace, batch->watermark));
 	stream->latest = latest;
 	stream->late_ahead = late;
 }
@@ -226,31 +226,31 @@ void merger_release(struct merger *merger, struct slice *slice)
 	}
 }
 
-static void open_stream(struct stream *stream, const struct track *track, uint32_t index,
+static void open_stream(struct stream *stream, const struct trace *trace, uint32_t index,
 			const struct merge_request *merge)
 {
-	const struct source *source = track->source;
-	struct cursor_request request = { index, track_from_timeline(track, merge->span.begin),
-					  merge->wanted + track->first_slot };
+	const struct source *source = trace->source;
+	struct cursor_request request = { index, trace_from_timeline(trace, merge->range.begin),
+					  merge->wanted + trace->first_slot };
 
 	if (merge->lead_in && request.begin != TIME_MIN) {
-		const bool *lead_in = merge->lead_in + track->first_slot;
+		const bool *lead_in = merge->lead_in + trace->first_slot;
 
 		if (memchr(lead_in, true, source->classes.count))
 			request.begin = stream_last_before(source, index, lead_in, request.begin);
 	}
 	*stream = (struct stream){ .more = true,
 				   .job.run = fill,
-				   .track = track,
+				   .trace = trace,
 				   .index = index,
 				   .cursor = source->open_cursor(source, &request),
 				   .latest = TIME_MIN };
 }
 
-static bool is_requested(const struct merge_request *request, const struct track *track)
+static bool is_requested(const struct merge_request *request, const struct trace *trace)
 {
-	return (!request->only || request->only == track) &&
-	       memchr(request->wanted + track->first_slot, true, track->source->classes.count);
+	return (!request->only || request->only == trace) &&
+	       memchr(request->wanted + trace->first_slot, true, trace->source->classes.count);
 }
 
 struct merger *merger_open(const struct timeline *timeline, const struct merge_request *request)
@@ -260,11 +260,11 @@ struct merger *merger_open(const struct timeline *timeline, const struct merge_r
 
 	merger->live = timeline->live;
 	merger->pool = timeline->pool;
-	merger->end = request->span.end;
+	merger->end = request->range.end;
 	if (merger->live)
 		return merger;
-	vector_for_each(track, &timeline->tracks)
-		count += is_requested(request, track) ? track->source->stream_count : 0;
+	vector_for_each(trace, &timeline->traces)
+		count += is_requested(request, trace) ? trace->source->stream_count : 0;
 	merger->chunk_size = LARGEST_CHUNK;
 	while (merger->chunk_size > SMALLEST_CHUNK && merger->chunk_size * count > CHUNK_BUDGET)
 		merger->chunk_size /= 2;
@@ -272,13 +272,13 @@ struct merger *merger_open(const struct timeline *timeline, const struct merge_r
 		pool_threads(merger->pool) > 1 && merger->chunk_size >= SMALLEST_CHUNK_AHEAD;
 	merger->streams = xaligned_alloc(_Alignof(struct stream), count * sizeof(struct stream));
 	merger->heap = xcalloc(count, sizeof(*merger->heap));
-	vector_for_each(track, &timeline->tracks) {
-		if (!is_requested(request, track))
+	vector_for_each(trace, &timeline->traces) {
+		if (!is_requested(request, trace))
 			continue;
-		for (uint32_t i = 0; i < track->source->stream_count; i++) {
+		for (uint32_t i = 0; i < trace->source->stream_count; i++) {
 			struct stream *stream = &merger->streams[merger->stream_count++];
 
-			open_stream(stream, track, i, request);
+			open_stream(stream, trace, i, request);
 			read_ahead(merger, stream);
 			merger->heap[merger->heap_count++] = (struct head){ TIME_MIN, stream };
 		}
@@ -305,12 +305,12 @@ void merger_close(struct merger *merger)
 	free(merger);
 }
 
-uint64_t merger_late_events(const struct merger *merger, const struct track *track)
+uint64_t merger_late_events(const struct merger *merger, const struct trace *trace)
 {
-	uint64_t late = merger->live ? track->source->live->late_events : 0;
+	uint64_t late = merger->live ? trace->source->live->late_events : 0;
 
 	for (size_t i = 0; i < merger->stream_count; i++)
-		if (merger->streams[i].track == track)
+		if (merger->streams[i].trace == trace)
 			late += merger->streams[i].late;
 	return late;
 }

@@ -13,12 +13,12 @@
 struct merge_request {
 	/* Reading starts at or before the begin, so earlier events may come too. No later ones do.
 	 */
-	struct span span;
+	struct time_range range;
 	/* By slot. Others may come too, if a reader saves nothing by leaving them out. */
 	const bool *wanted;
 	/* By slot, or NULL. Each stream starts early enough to give its last such event too. */
 	const bool *lead_in;
-	const struct track *only; /* NULL for all tracks. */
+	const struct trace *only; /* NULL for all traces. */
 };
 
 #define SLICE_SIZE 2048
@@ -42,5 +42,5 @@ bool merger_next(struct merger *merger, struct slice *slice);
 /* Slices are released in the order in which they came. */
 void merger_release(struct merger *merger, struct slice *slice);
 
-/* How many events have been late so far, in this track. */
-uint64_t merger_late_events(const struct merger *merger, const struct track *track);
+/* How many events have been late so far, in this trace. */
+uint64_t merger_late_events(const struct merger *merger, const struct trace *trace);

@@ -1,6 +1,6 @@
 /*
  * What a source's own events show about the parts of the machine that it did not record. The model
- * finds this out (see model/survey.c), and the track keeps it for later passes.
+ * finds this out (see model/survey.c), and the trace keeps it for later passes.
  */
 #pragma once
 

@@ -4,39 +4,39 @@
 #include "symbols/symbols.h"
 #include "timeline/live.h"
 
-static int64_t to_own_time(const void *track, int64_t time)
+static int64_t to_own_time(const void *trace, int64_t time)
 {
-	return track_from_timeline(track, time);
+	return trace_from_timeline(trace, time);
 }
 
-static int64_t from_own_time(const void *track, int64_t own_time)
+static int64_t from_own_time(const void *trace, int64_t own_time)
 {
-	return track_to_timeline(track, own_time);
+	return trace_to_timeline(trace, own_time);
 }
 
-void track_lend_clock(const struct track *track)
+void trace_lend_clock(const struct trace *trace)
 {
-	if (track->source->symbols)
-		symbols_set_clock(track->source->symbols,
-				  (struct symbol_clock){ to_own_time, from_own_time, track });
+	if (trace->source->symbols)
+		symbols_set_clock(trace->source->symbols,
+				  (struct symbol_clock){ to_own_time, from_own_time, trace });
 }
 
-struct track *timeline_add_track(struct timeline *timeline, const struct source *source)
+struct trace *timeline_add_trace(struct timeline *timeline, const struct source *source)
 {
-	struct track *track = vector_add(&timeline->tracks);
+	struct trace *trace = vector_add(&timeline->traces);
 
-	track->source = source;
-	track->index = timeline->tracks.count - 1;
+	trace->source = source;
+	trace->index = timeline->traces.count - 1;
 	if (source->clock.counts_cycles && source->clock.hz)
-		track_set_rate(track, source->clock.hz);
-	return track;
+		trace_set_rate(trace, source->clock.hz);
+	return trace;
 }
 
-void timeline_add_slot(struct timeline *timeline, const struct track *track,
+void timeline_add_slot(struct timeline *timeline, const struct trace *trace,
 		       struct event_class *class)
 {
 	class->slot = timeline->slots.count;
-	vector_push(&timeline->slots, (struct slot){ class, track });
+	vector_push(&timeline->slots, (struct slot){ class, trace });
 }
 
 struct timeline *timeline_create(source_list *sources, struct pool *pool)
@@ -47,12 +47,12 @@ struct timeline *timeline_create(source_list *sources, struct pool *pool)
 	timeline->sources = *sources;
 	*sources = (source_list){ 0 };
 	vector_for_each(source, &timeline->sources)
-		timeline_add_track(timeline, *source);
-	vector_for_each(track, &timeline->tracks) {
-		track_lend_clock(track);
-		track->first_slot = timeline->slots.count;
-		vector_for_each(class, &track->source->classes)
-			timeline_add_slot(timeline, track, *class);
+		timeline_add_trace(timeline, *source);
+	vector_for_each(trace, &timeline->traces) {
+		trace_lend_clock(trace);
+		trace->first_slot = timeline->slots.count;
+		vector_for_each(class, &trace->source->classes)
+			timeline_add_slot(timeline, trace, *class);
 	}
 	return timeline;
 }
@@ -73,18 +73,18 @@ void timeline_destroy(struct timeline *timeline)
 {
 	if (!timeline)
 		return;
-	vector_for_each(track, &timeline->tracks) {
-		clock_map_free(&track->rate);
-		clock_map_free(&track->map);
-		vector_free(&track->last_gaps);
-		vector_free(&track->cpu_starts);
-		survey_destroy(track->survey);
+	vector_for_each(trace, &timeline->traces) {
+		clock_map_free(&trace->rate);
+		clock_map_free(&trace->map);
+		vector_free(&trace->last_gaps);
+		vector_free(&trace->cpu_starts);
+		survey_destroy(trace->survey);
 	}
 	vector_for_each(source, &timeline->sources)
 		source_destroy(*source);
 	live_destroy(timeline->live);
 	vector_free(&timeline->sources);
-	vector_free(&timeline->tracks);
+	vector_free(&timeline->traces);
 	vector_free(&timeline->machines);
 	vector_free(&timeline->slots);
 	vector_free(&timeline->notes);
@@ -130,17 +130,17 @@ bool path_ends_with(const char *path, const char *tail)
 	       (tail_length == length || path[length - tail_length - 1] == '/');
 }
 
-struct error *timeline_find_track(struct timeline *timeline, const char *name, struct track **found)
+struct error *timeline_find_trace(struct timeline *timeline, const char *name, struct trace **found)
 {
 	struct suggestion suggestion = { name };
-	const struct track *rival = NULL;
+	const struct trace *rival = NULL;
 
 	*found = NULL;
-	vector_for_each(track, &timeline->tracks) {
-		const char *path = track->source->path;
+	vector_for_each(trace, &timeline->traces) {
+		const char *path = trace->source->path;
 
 		if (!strcmp(path, name)) {
-			*found = track;
+			*found = trace;
 			return NULL;
 		}
 		suggestion_offer(&suggestion, path);
@@ -148,9 +148,9 @@ struct error *timeline_find_track(struct timeline *timeline, const char *name, s
 		if (!path_ends_with(path, name))
 			continue;
 		if (!*found)
-			*found = track;
+			*found = trace;
 		else if (strcmp((*found)->source->path, path) != 0)
-			rival = track;
+			rival = trace;
 	}
 	if (!*found)
 		return error_usage("\"%s\" is none of the traces%s", name,
@@ -161,18 +161,18 @@ struct error *timeline_find_track(struct timeline *timeline, const char *name, s
 	return NULL;
 }
 
-void track_set_rate(struct track *track, uint64_t hz)
+void trace_set_rate(struct trace *trace, uint64_t hz)
 {
-	track->hz = hz;
-	clock_map_free(&track->rate);
+	trace->hz = hz;
+	clock_map_free(&trace->rate);
 	if (hz != NS_PER_SECOND)
-		clock_map_add(&track->rate, 0, 0, NS_PER_SECOND, hz);
+		clock_map_add(&trace->rate, 0, 0, NS_PER_SECOND, hz);
 }
 
-void track_set_live(struct timeline *timeline, struct track *track, int64_t begin)
+void trace_set_live(struct timeline *timeline, struct trace *trace, int64_t begin)
 {
 	timeline->is_live = true;
-	track->own_span.known = true;
-	track->own_span.first = begin;
-	track->own_span.last = TIME_MAX;
+	trace->own_range.known = true;
+	trace->own_range.first = begin;
+	trace->own_range.last = TIME_MAX;
 }

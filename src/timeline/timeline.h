@@ -32,7 +32,7 @@ struct cpu_start {
 };
 
 /* A source's place on the timeline. */
-struct track {
+struct trace {
 	const struct source *source;
 	uint32_t index;
 	uint32_t first_slot;   /* Of its classes, which follow each other unless they are live. */
@@ -45,20 +45,20 @@ struct track {
 	struct {
 		bool known;
 		int64_t first, last;
-	} own_span; /* A cache for track_span(). */
+	} own_range; /* A cache for trace_range(). */
 	/*
-	 * The own time of the last gap in kernel events that track_span() came across, or TIME_MIN:
-	 * for no CPU, and then by CPU. It comes across every gap that ends a stream.
+	 * The own time of the last gap in kernel events that trace_range() came across, or
+	 * TIME_MIN: for no CPU, and then by CPU. It comes across every gap that ends a stream.
 	 */
 	VECTOR(int64_t) last_gaps;
-	VECTOR(struct cpu_start) cpu_starts;  /* By CPU, for those that track_span() came across. */
+	VECTOR(struct cpu_start) cpu_starts; /* By CPU, for those that trace_range() came across. */
 	struct source_survey *_Atomic survey; /* NULL until an analysis needs it. */
 };
 
 /* What is known of a class by its slot, in the place where a hot loop wants it. */
 struct slot {
 	const struct event_class *class;
-	const struct track *track;
+	const struct trace *trace;
 };
 
 struct timeline {
@@ -67,7 +67,7 @@ struct timeline {
 	bool is_live;	   /* Events arrive as they happen, so nothing may grow with them. */
 	struct live *live; /* If they come from feeds, which then own the sources. */
 	source_list sources;
-	VECTOR(struct track) tracks; /* One for each source. */
+	VECTOR(struct trace) traces; /* One for each source. */
 	VECTOR(struct machine *) machines;
 	VECTOR(struct slot) slots;
 	note_list notes; /* What was assumed in relating the clocks. */
@@ -78,8 +78,8 @@ struct timeline {
 struct timeline *timeline_create(source_list *sources, struct pool *pool);
 void timeline_destroy(struct timeline *timeline);
 
-struct track *timeline_add_track(struct timeline *timeline, const struct source *source);
-void timeline_add_slot(struct timeline *timeline, const struct track *track,
+struct trace *timeline_add_trace(struct timeline *timeline, const struct source *source);
+void timeline_add_slot(struct timeline *timeline, const struct trace *trace,
 		       struct event_class *class);
 struct machine *timeline_add_machine(struct timeline *timeline, const char *name);
 /* A message that is there already is not repeated. */
@@ -95,19 +95,19 @@ static inline size_t timeline_slot_room(const struct timeline *timeline)
 	return timeline->live ? MAX_LIVE_CLASSES : timeline->slots.count;
 }
 
-/* The same for an array by track, or by machine. */
-static inline size_t timeline_track_room(const struct timeline *timeline)
+/* The same for an array by trace, or by machine. */
+static inline size_t timeline_trace_room(const struct timeline *timeline)
 {
 	return timeline->live ? MAX_LIVE_SOURCES
-			      : max(timeline->tracks.count, timeline->machines.count);
+			      : max(timeline->traces.count, timeline->machines.count);
 }
 
-/* Whoever keeps something for each class or track embeds one of these, zeroed. */
+/* Whoever keeps something for each class or trace embeds one of these, zeroed. */
 struct follower {
-	/* The classes from @first_slot on are new, or a track has come, begun or ended. */
+	/* The classes from @first_slot on are new, or a trace has come, begun or ended. */
 	void (*take_up)(struct follower *follower, size_t first_slot);
 	/* A live source's record of the thread has changed or gone. May be NULL. */
-	void (*revisit_thread)(struct follower *follower, const struct track *track, int32_t tid);
+	void (*revisit_thread)(struct follower *follower, const struct trace *trace, int32_t tid);
 	size_t slots_taken;
 	struct follower *next, **link;
 };
@@ -123,85 +123,85 @@ void timeline_unfollow(struct follower *follower);
 
 /* Whether @tail is all of @path, or its last whole parts. */
 bool path_ends_with(const char *path, const char *tail);
-/* The first of the tracks whose path is @name, or ends with it in whole parts, if they share it. */
-MUST_CHECK struct error *timeline_find_track(struct timeline *timeline, const char *name,
-					     struct track **track);
+/* The first of the traces whose path is @name, or ends with it in whole parts, if they share it. */
+MUST_CHECK struct error *timeline_find_trace(struct timeline *timeline, const char *name,
+					     struct trace **trace);
 
-static inline const struct track *event_track(const struct timeline *timeline,
+static inline const struct trace *event_trace(const struct timeline *timeline,
 					      const struct event *event)
 {
-	return timeline->slots.items[event->class->slot].track;
+	return timeline->slots.items[event->class->slot].trace;
 }
 
 /* The clock that the timeline's times are on. */
 static inline const struct source_clock *timeline_clock(const struct timeline *timeline)
 {
-	return &timeline->tracks.items[0].source->clock;
+	return &timeline->traces.items[0].source->clock;
 }
 
 /* Its source has no cursors and no known end: events from its own time @begin on are handed in. */
-void track_set_live(struct timeline *timeline, struct track *track, int64_t begin);
+void trace_set_live(struct timeline *timeline, struct trace *trace, int64_t begin);
 /* Lets the source's symbols, which change with time, be asked in the timeline's times. */
-void track_lend_clock(const struct track *track);
+void trace_lend_clock(const struct trace *trace);
 /* False for a live source that is silent or behind, and so may yet tell of times before @time. */
-bool track_is_heard_at(const struct track *track, int64_t time);
-void track_set_rate(struct track *track, uint64_t hz);
+bool trace_is_heard_at(const struct trace *trace, int64_t time);
+void trace_set_rate(struct trace *trace, uint64_t hz);
 
-static inline int64_t track_to_timeline(const struct track *track, int64_t own_time)
+static inline int64_t trace_to_timeline(const struct trace *trace, int64_t own_time)
 {
-	return clock_map_apply(&track->map, clock_map_apply(&track->rate, own_time));
+	return clock_map_apply(&trace->map, clock_map_apply(&trace->rate, own_time));
 }
 
 /* The earliest of the source's own times that is not before @time. */
-static inline int64_t track_from_timeline(const struct track *track, int64_t time)
+static inline int64_t trace_from_timeline(const struct trace *trace, int64_t time)
 {
-	return clock_map_invert(&track->rate, clock_map_invert(&track->map, time));
+	return clock_map_invert(&trace->rate, clock_map_invert(&trace->map, time));
 }
 
-static inline void track_note_cpu_start(struct track *track, const struct event *event)
+static inline void trace_note_cpu_start(struct trace *trace, const struct event *event)
 {
 	if ((uint32_t)event->cpu >= MAX_CPUS ||
 	    is_userspace_stream_class(event->class->stream_class))
 		return;
-	while (track->cpu_starts.count <= (uint32_t)event->cpu)
-		vector_add(&track->cpu_starts);
-	struct cpu_start *start = &track->cpu_starts.items[event->cpu];
+	while (trace->cpu_starts.count <= (uint32_t)event->cpu)
+		vector_add(&trace->cpu_starts);
+	struct cpu_start *start = &trace->cpu_starts.items[event->cpu];
 
 	if (unlikely(!start->is_known || event->time < start->time))
 		*start = (struct cpu_start){ true, event->tid, event->time };
 }
 
-struct span {
+struct time_range {
 	int64_t begin, end; /* Inclusive. Empty if @begin is after @end. */
 };
 
-#define ALL_TIME ((struct span){ TIME_MIN, TIME_MAX })
-#define EMPTY_SPAN ((struct span){ TIME_MAX, TIME_MIN })
+#define ALL_TIME ((struct time_range){ TIME_MIN, TIME_MAX })
+#define EMPTY_RANGE ((struct time_range){ TIME_MAX, TIME_MIN })
 
-static inline bool span_is_empty(struct span span)
+static inline bool range_is_empty(struct time_range range)
 {
-	return span.begin > span.end;
+	return range.begin > range.end;
 }
 
-static inline int64_t span_length(struct span span)
+static inline int64_t range_length(struct time_range range)
 {
-	return subtract_saturating(span.end, span.begin);
+	return subtract_saturating(range.end, range.begin);
 }
 
-static inline struct span span_union(struct span a, struct span b)
+static inline struct time_range range_union(struct time_range a, struct time_range b)
 {
-	return (struct span){ min(a.begin, b.begin), max(a.end, b.end) };
+	return (struct time_range){ min(a.begin, b.begin), max(a.end, b.end) };
 }
 
-static inline struct span span_intersection(struct span a, struct span b)
+static inline struct time_range range_intersection(struct time_range a, struct time_range b)
 {
-	return (struct span){ max(a.begin, b.begin), min(a.end, b.end) };
+	return (struct time_range){ max(a.begin, b.begin), min(a.end, b.end) };
 }
 
 /* From the first event to the last, through the maps as they are now. It reads only the ends. */
-struct span track_span(struct track *track);
-struct span timeline_span(struct timeline *timeline);
+struct time_range trace_range(struct trace *trace);
+struct time_range timeline_range(struct timeline *timeline);
 
-/* For work that goes through @span, and has come to @time. Cheap enough for every slice. */
-void timeline_show_progress(struct timeline *timeline, const char *work, struct span span,
+/* For work that goes through @range, and has come to @time. Cheap enough for every slice. */
+void timeline_show_progress(struct timeline *timeline, const char *work, struct time_range range,
 			    int64_t time);

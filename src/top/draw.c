@@ -70,7 +70,7 @@ static void add_subject(struct buffer *out, const struct display *display)
 		buffer_printf(out, "machine %u", machine->index + 1);
 	else
 		buffer_add_text(out, (machine ?: timeline->machines.items[0])->name
-					     ?: timeline->tracks.items->source->path);
+					     ?: timeline->traces.items->source->path);
 }
 
 static void draw_title(const struct display *display, const struct frame *frame)
@@ -84,7 +84,7 @@ static void draw_title(const struct display *display, const struct frame *frame)
 	add_subject(&left, display);
 	if (frame) {
 		buffer_printf(&right, "%s from ", format_duration(length, frame_length(frame)));
-		add_time(&right, display->top, frame->span.begin);
+		add_time(&right, display->top, frame->range.begin);
 		buffer_add_text(&right, "   ");
 	}
 	add_position(&right, display);
@@ -130,8 +130,8 @@ static void add_last_message(struct buffer *out, const struct display *display)
 		buffer_add(out, line, text->data + size - line);
 		return;
 	}
-	vector_for_each(track, &timeline->tracks)
-		vector_for_each(note, &track->source->notes)
+	vector_for_each(trace, &timeline->traces)
+		vector_for_each(note, &trace->source->notes)
 			warning = note->level == NOTE_INFO ? warning : note->message;
 	vector_for_each(note, &timeline->notes)
 		warning = note->level == NOTE_INFO ? warning : note->message;

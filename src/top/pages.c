@@ -149,8 +149,8 @@ void draw_messages(struct display *display, struct band band)
 
 	/* A live timeline has said its notes already. */
 	if (!timeline->live) {
-		vector_for_each(track, &timeline->tracks)
-			add_notes(&text, track->source->notes.items, track->source->notes.count,
+		vector_for_each(trace, &timeline->traces)
+			add_notes(&text, trace->source->notes.items, trace->source->notes.count,
 				  width);
 		add_notes(&text, timeline->notes.items, timeline->notes.count, width);
 	}

@@ -32,12 +32,12 @@ static void add_fields(struct buffer *out, const struct field *scope, struct vie
 void add_event_members(struct buffer *out, const struct timeline *timeline,
 		       const struct event *event)
 {
-	const struct track *track = event_track(timeline, event);
+	const struct trace *trace = event_trace(timeline, event);
 	const struct event_class *class = event->class;
 
 	json_text(out, "name", class->name);
-	json_integer(out, "source", track->index);
-	json_text(out, "machine", track->machine->name);
+	json_integer(out, "source", trace->index);
+	json_text(out, "machine", trace->machine->name);
 	json_id(out, "cpu", event->cpu);
 	json_id(out, "pid", event->pid);
 	json_id(out, "tid", event->tid);

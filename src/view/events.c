@@ -84,7 +84,7 @@ static bool is_of_strip(const struct strip *strip, const struct machine *machine
 static void offer(struct listing *listing, const struct event *event)
 {
 	const struct timeline *timeline = listing->inquiry->query.timeline;
-	const struct machine *machine = event_track(timeline, event)->machine;
+	const struct machine *machine = event_trace(timeline, event)->machine;
 	int64_t time = since_origin(listing->viewer->origin, event->time);
 
 	if ((listing->only.id && !is_of_strip(&listing->only, machine, event)) ||
@@ -112,7 +112,7 @@ static bool offer_recent(void *context, const struct event *event)
 {
 	struct listing *listing = context;
 	const struct query *query = &listing->inquiry->query;
-	struct subject subject = event_subject(event_track(query->timeline, event), event, NULL);
+	struct subject subject = event_subject(event_trace(query->timeline, event), event, NULL);
 
 	if (!query->filter ||
 	    filter_accepts(query->filter, filter_mark(query->filter, event), &subject))
@@ -139,18 +139,19 @@ static void read_pass(struct listing *listing)
 	pass_close(pass);
 }
 
-static void read_window(struct listing *listing, struct span range)
+static void read_window(struct listing *listing, struct time_range range)
 {
 	const struct viewer *viewer = listing->viewer;
-	struct span *window = &listing->inquiry->query.window;
+	struct time_range *window = &listing->inquiry->query.window;
 
-	*window = span_intersection((struct span){ add_saturating(viewer->origin, range.begin),
-						   add_saturating(viewer->origin, range.end) },
-				    viewer->query->window);
+	*window =
+		range_intersection((struct time_range){ add_saturating(viewer->origin, range.begin),
+							add_saturating(viewer->origin, range.end) },
+				   viewer->query->window);
 	listing->last.time = TIME_MIN;
 	if (viewer_is_live(viewer))
 		recent_read(&viewer->recent, *window, offer_recent, listing);
-	else if (!span_is_empty(*window))
+	else if (!range_is_empty(*window))
 		read_pass(listing);
 }
 
@@ -180,7 +181,7 @@ static int64_t read_windows(struct listing *listing)
 
 		if (listing->direction > 0 ? far >= last : far <= 0)
 			far = listing->direction * FARTHEST_TIME;
-		read_window(listing, (struct span){ min(time, far), max(time, far) });
+		read_window(listing, (struct time_range){ min(time, far), max(time, far) });
 		if (has_enough(listing) || llabs(far) == FARTHEST_TIME ||
 		    clock_now(CLOCK_MONOTONIC) > deadline)
 			return far;

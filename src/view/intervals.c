@@ -84,7 +84,7 @@ static void add_item(struct ribbon_reader *reader, const struct summary *summary
 /* Live, a thread that spins or sleeps for long would otherwise show nothing until it stops. */
 static void add_present(struct painter *painter)
 {
-	struct span range = painter->reader.range;
+	struct time_range range = painter->reader.range;
 	struct bar bar;
 
 	if (painter->live && indexer_peek(painter->live, painter->strip, &bar) &&
@@ -158,7 +158,7 @@ static void add_list(struct buffer *out, const char *key, struct buffer *element
 struct error *answer_intervals(struct request *request)
 {
 	int64_t pixels = 0;
-	struct span range;
+	struct time_range range;
 
 	TRY(request_range(request, &range));
 	TRY(request_number(request, "pixels", 1, MAX_PIXELS, &pixels));

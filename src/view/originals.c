@@ -30,9 +30,9 @@ void originals_init(struct originals *originals, const struct timeline *timeline
 {
 	*originals = (struct originals){ .pool = { MAX_DESCRIPTORS } };
 	/* Tracers make a new folder for each recording. */
-	vector_for_each(track, &timeline->tracks)
-		if (!track->source->live && is_regular_file(track->source->path))
-			add_original(originals, track->source->path);
+	vector_for_each(trace, &timeline->traces)
+		if (!trace->source->live && is_regular_file(trace->source->path))
+			add_original(originals, trace->source->path);
 }
 
 void originals_free(struct originals *originals)

@@ -21,7 +21,7 @@ static struct recent_page *page_for(struct recent *recent, size_t size)
 		page->records.size = 0;
 	}
 	if (!page->records.size) {
-		page->times = EMPTY_SPAN;
+		page->times = EMPTY_RANGE;
 		buffer_reserve(&page->records, RECENT_PAGE_SIZE);
 	}
 	return page;
@@ -38,7 +38,8 @@ void recent_add(struct recent *recent, const struct slice *slice)
 			page_for(recent, sizeof(record) + event->size + record.context.room +
 						 record.comm_size);
 
-		page->times = span_union(page->times, (struct span){ event->time, event->time });
+		page->times =
+			range_union(page->times, (struct time_range){ event->time, event->time });
 		buffer_add(&page->records, &record, sizeof(record));
 		buffer_add(&page->records, event->data, event->size);
 		buffer_add(&page->records, record.context.data, record.context.room);
@@ -70,7 +71,7 @@ static const char *unpack(const char *at, struct event *event, struct batch *bat
 	return at + record.comm_size;
 }
 
-void recent_read(const struct recent *recent, struct span window,
+void recent_read(const struct recent *recent, struct time_range window,
 		 bool (*take)(void *context, const struct event *event), void *context)
 {
 	struct batch batch = { 0 };
@@ -80,7 +81,7 @@ void recent_read(const struct recent *recent, struct span window,
 		const struct recent_page *page =
 			&recent->pages[(recent->newest + i) % RECENT_PAGES];
 
-		if (!page->records.size || span_is_empty(span_intersection(page->times, window)))
+		if (!page->records.size || range_is_empty(range_intersection(page->times, window)))
 			continue;
 		for (const char *at = page->records.data;
 		     at < page->records.data + page->records.size;) {

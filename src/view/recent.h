@@ -8,7 +8,7 @@
 struct recent {
 	struct recent_page {
 		struct buffer records;
-		struct span times;
+		struct time_range times;
 	} pages[RECENT_PAGES];
 	uint64_t newest; /* It only grows, so past RECENT_PAGES the oldest have gone. */
 };
@@ -16,7 +16,7 @@ struct recent {
 void recent_add(struct recent *recent, const struct slice *slice);
 void recent_free(struct recent *recent);
 /* Gives those within @window to @take, in the order in which they came, until it returns false. */
-void recent_read(const struct recent *recent, struct span window,
+void recent_read(const struct recent *recent, struct time_range window,
 		 bool (*take)(void *context, const struct event *event), void *context);
 
 static inline bool recent_has_dropped(const struct recent *recent)

@@ -34,9 +34,9 @@ struct error *request_number(const struct request *request, const char *name, in
 	return NULL;
 }
 
-struct error *request_range(const struct request *request, struct span *range)
+struct error *request_range(const struct request *request, struct time_range *range)
 {
-	*range = EMPTY_SPAN;
+	*range = EMPTY_RANGE;
 	TRY(request_number(request, "begin", -FARTHEST_TIME, FARTHEST_TIME, &range->begin));
 	return request_number(request, "end", range->begin, FARTHEST_TIME, &range->end);
 }
@@ -44,15 +44,15 @@ struct error *request_range(const struct request *request, struct span *range)
 struct error *request_inquiry(const struct request *request, struct inquiry *inquiry)
 {
 	int64_t origin = request->viewer->origin;
-	struct span window = ALL_TIME;
+	struct time_range window = ALL_TIME;
 
 	if (viewer_is_live(request->viewer))
 		return error_new("this needs the events again, and a live source gives them once; "
 				 "watch with --save DIR, and then run weft view DIR");
 	if (request_text(request, "begin") || request_text(request, "end")) {
 		TRY(request_range(request, &window));
-		window = (struct span){ add_saturating(origin, window.begin),
-					add_saturating(origin, window.end) };
+		window = (struct time_range){ add_saturating(origin, window.begin),
+					      add_saturating(origin, window.end) };
 	}
 	TRY(inquiry_begin(inquiry, request->viewer, window, request_text(request, "filter")));
 	inquiry->query.watch = request->watch;
@@ -71,16 +71,17 @@ void request_await_index(const struct request *request)
 	}
 }
 
-void json_range(struct buffer *out, struct span range)
+void json_range(struct buffer *out, struct time_range range)
 {
 	json_integer(out, "begin", range.begin);
 	json_integer(out, "end", range.end);
 }
 
-void json_link(struct buffer *out, int64_t origin, struct span span, const struct strip *strip)
+void json_link(struct buffer *out, int64_t origin, struct time_range range,
+	       const struct strip *strip)
 {
-	json_range(out, (struct span){ since_origin(origin, span.begin),
-				       since_origin(origin, span.end) });
+	json_range(out, (struct time_range){ since_origin(origin, range.begin),
+					     since_origin(origin, range.end) });
 	json_integer(out, "track", strip ? strip->id : 0);
 }
 

@@ -21,16 +21,17 @@ const char *request_text(const struct request *request, const char *name);
 MUST_CHECK struct error *request_number(const struct request *request, const char *name,
 					int64_t least, int64_t most, int64_t *value);
 /* "begin" and "end", which count from the origin. Both are needed. */
-MUST_CHECK struct error *request_range(const struct request *request, struct span *range);
+MUST_CHECK struct error *request_range(const struct request *request, struct time_range *range);
 /* Over the range if there is one, with the filter and the watch. End @inquiry even if it fails. */
 MUST_CHECK struct error *request_inquiry(const struct request *request, struct inquiry *inquiry);
 /* A slow route does this before it makes links, whose strips the indexer must have come to. */
 void request_await_index(const struct request *request);
 
 /* "begin" and "end". */
-void json_range(struct buffer *out, struct span range);
+void json_range(struct buffer *out, struct time_range range);
 /* The same for a span of the timeline, with the "track" of @strip, which may be NULL. */
-void json_link(struct buffer *out, int64_t origin, struct span span, const struct strip *strip);
+void json_link(struct buffer *out, int64_t origin, struct time_range range,
+	       const struct strip *strip);
 
 typedef struct error *route_function(struct request *request);
 

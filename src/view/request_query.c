@@ -1,7 +1,7 @@
 #include "view/request_query.h"
 
 struct error *inquiry_begin(struct inquiry *inquiry, const struct viewer *viewer,
-			    struct span window, const char *filter)
+			    struct time_range window, const char *filter)
 {
 	const struct query *query = viewer->query;
 	struct filter_options options = *viewer->options.filter;
@@ -18,9 +18,9 @@ struct error *inquiry_begin(struct inquiry *inquiry, const struct viewer *viewer
 	inquiry->timeline.arena = (struct arena){ 0 };
 	inquiry->query = (struct query){ .timeline = &inquiry->timeline,
 					 .vocabulary = query->vocabulary,
-					 .window = span_intersection(window, query->window),
+					 .window = range_intersection(window, query->window),
 					 .symbol_paths = query->symbol_paths };
-	inquiry->query.losses = xcalloc(inquiry->timeline.tracks.count, sizeof(*query->losses));
+	inquiry->query.losses = xcalloc(inquiry->timeline.traces.count, sizeof(*query->losses));
 	return as_failure(filter_create(&inquiry->timeline, query->vocabulary, &options,
 					&inquiry->query.filter));
 }

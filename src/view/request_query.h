@@ -22,7 +22,7 @@ struct inquiry {
  * On a live timeline it can make no pass, and needs the lock until it ends.
  */
 MUST_CHECK struct error *inquiry_begin(struct inquiry *inquiry, const struct viewer *viewer,
-				       struct span window, const char *filter);
+				       struct time_range window, const char *filter);
 void inquiry_end(struct inquiry *inquiry);
 
 #define AUTO_INQUIRY CLEANUP(inquiry_end) struct inquiry

@@ -55,7 +55,7 @@ static struct whom whom_at(const struct timeline *timeline, const struct table *
 }
 
 /* Of the row's own item, or of the longest that it counts. */
-static bool span_at(const struct table *table, size_t row, struct span *span)
+static bool span_at(const struct table *table, size_t row, struct time_range *range)
 {
 	static const char *const keys[][2] = {
 		{ "time_ns", "duration_ns" },
@@ -68,8 +68,9 @@ static bool span_at(const struct table *table, size_t row, struct span *span)
 		struct cell length = table_cell(table, row, keys[i][1]);
 
 		if (begin.kind == CELL_INTEGER && length.kind == CELL_INTEGER) {
-			*span = (struct span){ begin.integer,
-					       add_saturating(begin.integer, length.integer) };
+			*range = (struct time_range){
+				begin.integer, add_saturating(begin.integer, length.integer)
+			};
 			return true;
 		}
 	}
@@ -78,12 +79,12 @@ static bool span_at(const struct table *table, size_t row, struct span *span)
 
 /* A row that is by name alone has no thread, but the index knows whose its longest item was. */
 static const struct strip *strip_at(struct index *index, const struct table *table, size_t row,
-				    struct span span, size_t *budget)
+				    struct time_range range, size_t *budget)
 {
 	struct whom whom = whom_at(index->timeline, table, row);
 
-	return index_find(index, whom, span.end)
-		       ?: index_find_bar(index, whom.machine, span, budget);
+	return index_find(index, whom, range.end)
+		       ?: index_find_bar(index, whom.machine, range, budget);
 }
 
 static void add_links(struct buffer *out, struct index *index, const struct table *table,
@@ -93,14 +94,14 @@ static void add_links(struct buffer *out, struct index *index, const struct tabl
 
 	json_open(out, "links", '[');
 	for (size_t row = 0; row < count; row++) {
-		struct span span;
+		struct time_range range;
 
-		if (!span_at(table, row, &span)) {
+		if (!span_at(table, row, &range)) {
 			json_null(out, NULL);
 			continue;
 		}
 		json_open(out, NULL, '{');
-		json_link(out, index->origin, span, strip_at(index, table, row, span, &budget));
+		json_link(out, index->origin, range, strip_at(index, table, row, range, &budget));
 		json_close(out, '}');
 	}
 	json_close(out, ']');
@@ -247,17 +248,17 @@ static void add_finding(struct buffer *out, struct index *index, const struct ta
 			size_t row, size_t *budget)
 {
 	const char *kind = text_at(table, row, "kind");
-	struct span span = { index->origin, index->origin };
+	struct time_range range = { index->origin, index->origin };
 
-	span_at(table, row, &span);
-	const struct strip *strip = strip_at(index, table, row, span, budget);
+	span_at(table, row, &range);
+	const struct strip *strip = strip_at(index, table, row, range, budget);
 
 	json_open(out, NULL, '{');
 	json_text(out, "kind", kind);
 	json_text(out, "text", text_at(table, row, "text"));
 	json_text(out, "command", text_at(table, row, "command"));
-	json_link(out, index->origin, span, strip);
-	json_flag(out, "why", strip && strip->cpu == NO_ID && span.begin < span.end);
+	json_link(out, index->origin, range, strip);
+	json_flag(out, "why", strip && strip->cpu == NO_ID && range.begin < range.end);
 	json_close(out, '}');
 }
 

@@ -4,17 +4,17 @@
 
 #include "view/request.h"
 
-static void add_source(struct buffer *out, const struct track *track)
+static void add_source(struct buffer *out, const struct trace *trace)
 {
 	json_open(out, NULL, '{');
-	json_text(out, "path", track->source->path);
-	json_text(out, "format", track->source->format);
-	json_text(out, "machine", track->machine->name);
-	json_text(out, "method", track->alignment.method);
-	if (track->alignment.error_ns == UNKNOWN_ERROR)
+	json_text(out, "path", trace->source->path);
+	json_text(out, "format", trace->source->format);
+	json_text(out, "machine", trace->machine->name);
+	json_text(out, "method", trace->alignment.method);
+	if (trace->alignment.error_ns == UNKNOWN_ERROR)
 		json_null(out, "error_ns");
 	else
-		json_integer(out, "error_ns", track->alignment.error_ns);
+		json_integer(out, "error_ns", trace->alignment.error_ns);
 	json_close(out, '}');
 }
 
@@ -37,8 +37,8 @@ static void add_notes(struct buffer *out, const struct viewer *viewer)
 	const struct timeline *timeline = viewer->query->timeline;
 
 	json_open(out, "notes", '[');
-	vector_for_each(track, &timeline->tracks)
-		vector_for_each(note, &track->source->notes)
+	vector_for_each(trace, &timeline->traces)
+		vector_for_each(note, &trace->source->notes)
 			if (note->level != NOTE_INFO)
 				add_note(out, note);
 	vector_for_each(note, &timeline->notes)
@@ -59,10 +59,10 @@ struct error *answer_status(struct request *request)
 	snprintf(origin, sizeof(origin), "%" PRId64, index->origin);
 	json_text(out, "version", WEFT_VERSION);
 	json_text(out, "origin", origin);
-	json_range(out, (struct span){ 0, max((int64_t)viewer->end, index->reached) });
+	json_range(out, (struct time_range){ 0, max((int64_t)viewer->end, index->reached) });
 	json_open(out, "sources", '[');
-	vector_for_each(track, &index->timeline->tracks)
-		add_source(out, track);
+	vector_for_each(trace, &index->timeline->traces)
+		add_source(out, trace);
 	json_close(out, ']');
 	json_flag(out, "live", index->timeline->is_live && viewer->indexer);
 	json_flag(out, "rereadable", !index->timeline->is_live);
@@ -77,7 +77,7 @@ struct error *answer_status(struct request *request)
 	return NULL;
 }
 
-static void add_holes(struct buffer *out, const struct density *density, struct span range,
+static void add_holes(struct buffer *out, const struct density *density, struct time_range range,
 		      int64_t pixel_ns)
 {
 	AUTO_VECTOR(struct hole) shown = { 0 };
@@ -89,7 +89,7 @@ static void add_holes(struct buffer *out, const struct density *density, struct 
 	json_open(out, "gaps", '[');
 	vector_for_each(hole, &shown) {
 		json_open(out, NULL, '{');
-		json_range(out, (struct span){ hole->begin, hole->end });
+		json_range(out, (struct time_range){ hole->begin, hole->end });
 		json_integer(out, "events", saturate(hole->events));
 		json_flag(out, "damaged", hole->is_damage);
 		json_close(out, '}');
@@ -101,7 +101,7 @@ struct error *answer_overview(struct request *request)
 {
 	struct buffer *out = &request->answer;
 	int64_t pixels = 0;
-	struct span range;
+	struct time_range range;
 
 	TRY(request_range(request, &range));
 	TRY(request_number(request, "pixels", 1, MAX_PIXELS, &pixels));

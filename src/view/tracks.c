@@ -134,11 +134,11 @@ static const char *name_process(const struct tree *tree, const struct process *p
 
 	if (leader->tid == leader->pid)
 		return name_of(tree, leader);
-	vector_for_each(track, &tree->index->timeline->tracks) {
+	vector_for_each(trace, &tree->index->timeline->traces) {
 		const struct thread_record *record =
-			source_thread(track->source, leader->pid, track_from_timeline(track, time));
+			source_thread(trace->source, leader->pid, trace_from_timeline(trace, time));
 
-		if (track->machine->index == leader->machine && !track->is_in_container && record &&
+		if (trace->machine->index == leader->machine && !trace->is_in_container && record &&
 		    record->name)
 			return record->name;
 	}

@@ -166,7 +166,7 @@ struct error *viewer_open(struct viewer *viewer, struct query *query, struct cac
 			  const struct view_options *options)
 {
 	struct timeline *timeline = query->timeline;
-	struct span span = timeline_span(timeline);
+	struct time_range range = timeline_range(timeline);
 
 	progress_clear(timeline->progress);
 	timeline->progress = NULL;
@@ -179,12 +179,12 @@ struct error *viewer_open(struct viewer *viewer, struct query *query, struct cac
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
 	originals_init(&viewer->originals, timeline);
-	if (timeline->live && !span_is_empty(span))
-		span.end = span.begin = max(span.begin, query->window.begin);
-	span = span_intersection(span, query->window);
-	if (!span_is_empty(span)) {
-		viewer->origin = span.begin;
-		viewer->end = since_origin(span.begin, span.end);
+	if (timeline->live && !range_is_empty(range))
+		range.end = range.begin = max(range.begin, query->window.begin);
+	range = range_intersection(range, query->window);
+	if (!range_is_empty(range)) {
+		viewer->origin = range.begin;
+		viewer->end = since_origin(range.begin, range.end);
 	}
 	return !timeline->live && load_index(viewer) ? NULL : begin_index(viewer);
 }

@@ -12,9 +12,9 @@ static struct whom whom_of(const struct history *history, uint32_t index)
 {
 	const struct actor *actor = history_actor(history, index);
 
-	if (!actor || !actor->track)
+	if (!actor || !actor->trace)
 		return (struct whom){ NULL };
-	return (struct whom){ actor->track->machine, actor->tid, actor->vm, actor->vcpu, NO_ID };
+	return (struct whom){ actor->trace->machine, actor->tid, actor->vm, actor->vcpu, NO_ID };
 }
 
 static void add_track(struct buffer *out, const char *key, const struct index *index,
@@ -46,7 +46,7 @@ static void add_cause(struct buffer *out, const struct index *index, struct path
 	add_track(out, "holder", index, whom_of(path->history, cause->blame.holder), longest.end);
 	json_flag(out, "uncertain", cause->uncertain_ns > cause->total_ns / 2);
 	json_open(out, "longest", '{');
-	json_link(out, index->origin, (struct span){ longest.begin, longest.end },
+	json_link(out, index->origin, (struct time_range){ longest.begin, longest.end },
 		  index_find(index, actor, longest.end));
 	json_close(out, '}');
 	json_close(out, '}');
@@ -54,7 +54,7 @@ static void add_cause(struct buffer *out, const struct index *index, struct path
 
 /* Segments that are drawn as one. */
 struct stretch {
-	struct span time;
+	struct time_range time;
 	int64_t longest_ns;
 	size_t cause;
 };
@@ -161,15 +161,15 @@ struct error *answer_why(struct request *request)
 	struct why_question question = { 0 };
 	AUTO_INQUIRY inquiry = { 0 };
 	int64_t origin = request->viewer->origin;
-	struct span range;
+	struct time_range range;
 
 	TRY(request_range(request, &range));
 	TRY(request_inquiry(request, &inquiry));
 	TRY(find_target(request, &question.target));
 	question.target.time = inquiry.query.window;
 	json_range(&request->answer,
-		   (struct span){ since_origin(origin, question.target.time.begin),
-				  since_origin(origin, question.target.time.end) });
+		   (struct time_range){ since_origin(origin, question.target.time.begin),
+					since_origin(origin, question.target.time.end) });
 	struct result *result = result_create();
 	struct error *error = why_explain(&inquiry.query, &question, &options, result);
 

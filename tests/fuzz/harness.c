@@ -111,7 +111,7 @@ bool harness_open(const char *path, const char *map, struct query *query)
 	*query = (struct query){ .window = ALL_TIME };
 	if (!error) {
 		query->timeline = timeline_create(&sources, pool);
-		query->losses = xcalloc(query->timeline->tracks.count, sizeof(*query->losses));
+		query->losses = xcalloc(query->timeline->traces.count, sizeof(*query->losses));
 		error = vocabulary_create(query->timeline, map, &vocabulary)
 				?: align_timeline(query->timeline, vocabulary,
 						  &(struct align_options){ 0 });
@@ -216,7 +216,7 @@ static void merge(struct query *query)
 
 void harness_use(struct query *query, size_t choice)
 {
-	struct span span = timeline_span(query->timeline);
+	struct time_range range = timeline_range(query->timeline);
 	enum output_form form = (enum output_form[]){ FORM_TEXT, FORM_JSON, FORM_CSV }[choice % 3];
 
 	print(query, form);
@@ -228,13 +228,13 @@ void harness_use(struct query *query, size_t choice)
 	if (choice % 5 == 1 && !query->filter)
 		explain_thread(query, form);
 	if (choice % 7 < 3)
-		query->window.begin = span.begin / 2 + span.end / 2;
+		query->window.begin = range.begin / 2 + range.end / 2;
 	describe(query, form);
 }
 
-static struct error *place(void *context, struct timeline *timeline, struct track *track)
+static struct error *place(void *context, struct timeline *timeline, struct trace *trace)
 {
-	return align_live_track(timeline, track, &(struct align_options){ 0 });
+	return align_live_trace(timeline, trace, &(struct align_options){ 0 });
 }
 
 void harness_follow(const char *path, size_t choice)
@@ -254,7 +254,7 @@ void harness_follow(const char *path, size_t choice)
 				      ?: vocabulary_create(query.timeline, NULL, &vocabulary);
 
 	query.vocabulary = vocabulary;
-	query.losses = xcalloc(timeline_track_room(query.timeline), sizeof(*query.losses));
+	query.losses = xcalloc(timeline_trace_room(query.timeline), sizeof(*query.losses));
 	if (!error)
 		print(&query, choice % 2 ? FORM_TEXT : FORM_JSON);
 	error_free(error);

@@ -20,7 +20,7 @@ struct scenario {
 	double drift;	      /* The most that a guest's clock has. */
 	int64_t drift_period; /* Over which the drift swings both ways; 0 if it is steady. */
 	unsigned losses;      /* In the host's recording, and again in each guest's. */
-	struct span host_part, guest_part; /* What each records, in percent; all if zero. */
+	struct time_range host_part, guest_part; /* What each records, in percent; all if zero. */
 	bool has_wrapped;  /* vCPUs move between two CPUs, one of which is recorded from half time.
 			    */
 	bool is_periodic;  /* Nothing happens but a timer's tick. */
@@ -45,8 +45,8 @@ struct memory_source {
 	struct source source;
 	const struct event_class *classes[CLASS_LOSS + 1];
 	VECTOR(struct record) cpus[MAX_GUESTS * MAX_VCPUS];
-	struct span recorded;
-	VECTOR(struct span) lost;
+	struct time_range recorded;
+	VECTOR(struct time_range) lost;
 };
 
 struct memory_cursor {
@@ -122,7 +122,7 @@ static int64_t exponential(uint64_t *seed, int64_t mean)
 
 /* Every machine has the same host name, as clones of one image do. */
 static struct memory_source *create_memory(const struct scenario *scenario, const char *path,
-					   uint32_t cpus, struct span part, uint64_t *seed)
+					   uint32_t cpus, struct time_range part, uint64_t *seed)
 {
 	static const struct field reason = { INTEGER_FIELD("exit_reason", FIELD_UNSIGNED, 0, 4) };
 	static const struct field payload = { .kind = FIELD_STRUCT,
@@ -144,13 +144,13 @@ static struct memory_source *create_memory(const struct scenario *scenario, cons
 		class->scopes[SCOPE_PAYLOAD] = &payload;
 		memory->classes[i] = class;
 	}
-	memory->recorded = (struct span){ scenario->duration / 100 * part.begin,
-					  scenario->duration / 100 * (part.end ?: 100) };
+	memory->recorded = (struct time_range){ scenario->duration / 100 * part.begin,
+						scenario->duration / 100 * (part.end ?: 100) };
 	for (unsigned i = 0; i < scenario->losses; i++) {
 		int64_t begin = (int64_t)(uniform(seed) * (double)scenario->duration);
 
 		vector_push(&memory->lost,
-			    (struct span){ begin, begin + scenario->duration / 500 });
+			    (struct time_range){ begin, begin + scenario->duration / 500 });
 	}
 	return memory;
 }

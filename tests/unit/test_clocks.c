@@ -30,27 +30,27 @@ static void finish(struct run *run)
 	pool_destroy(run->pool);
 }
 
-static void check_guest(const struct scenario *scenario, struct track *track, int64_t usual_error)
+static void check_guest(const struct scenario *scenario, struct trace *trace, int64_t usual_error)
 {
-	unsigned guest = track->index - 1;
-	struct span span = track_span(track);
+	unsigned guest = trace->index - 1;
+	struct time_range range = trace_range(trace);
 	int64_t total = 0;
 
-	assert_string_equal(track->alignment.method, "guest");
-	assert_int_equal(track->alignment.violated, 0);
+	assert_string_equal(trace->alignment.method, "guest");
+	assert_int_equal(trace->alignment.violated, 0);
 	for (int64_t step = 0; step < 4096; step++) {
-		int64_t time = span.begin + (span.end - span.begin) / 4095 * step;
+		int64_t time = range.begin + (range.end - range.begin) / 4095 * step;
 		int64_t error =
-			llabs(track_to_timeline(track, guest_time(scenario, guest, time)) - time);
+			llabs(trace_to_timeline(trace, guest_time(scenario, guest, time)) - time);
 
-		assert_in_range(error, 0, track->alignment.error_ns);
+		assert_in_range(error, 0, trace->alignment.error_ns);
 		total += error;
 	}
 	assert_in_range(total / 4096, 0, usual_error);
-	assert_non_null(track->machine->host);
-	assert_int_equal(track->machine->hosting.cpu_count, scenario->vcpus);
+	assert_non_null(trace->machine->host);
+	assert_int_equal(trace->machine->hosting.cpu_count, scenario->vcpus);
 	for (unsigned cpu = 0; cpu < scenario->vcpus; cpu++)
-		assert_int_equal(track->machine->hosting.vcpu_tids[cpu], vcpu_tid(guest, cpu));
+		assert_int_equal(trace->machine->hosting.vcpu_tids[cpu], vcpu_tid(guest, cpu));
 }
 
 static void expect_aligned(struct scenario scenario, int64_t usual_error)
@@ -60,7 +60,7 @@ static void expect_aligned(struct scenario scenario, int64_t usual_error)
 	assert_null(run.error);
 	assert_int_equal(run.timeline->machines.count, 1 + scenario.guests);
 	for (unsigned guest = 0; guest < scenario.guests; guest++)
-		check_guest(&scenario, &run.timeline->tracks.items[1 + guest], usual_error);
+		check_guest(&scenario, &run.timeline->traces.items[1 + guest], usual_error);
 	finish(&run);
 }
 
@@ -90,10 +90,10 @@ static void a_bend_too_slight_to_see_is_within_the_bound(void **state)
 static void recordings_may_overlap_in_part(void **state)
 {
 	struct scenario base = { 5, 1, 2, 20 * SECOND, 4 * MS, 50e-6 };
-	const struct span parts[][2] = { { { 0, 100 }, { 40, 42 } },
-					 { { 70, 72 }, { 0, 100 } },
-					 { { 0, 55 }, { 45, 100 } },
-					 { { 45, 100 }, { 0, 55 } } };
+	const struct time_range parts[][2] = { { { 0, 100 }, { 40, 42 } },
+					       { { 70, 72 }, { 0, 100 } },
+					       { { 0, 55 }, { 45, 100 } },
+					       { { 45, 100 }, { 0, 55 } } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		base.host_part = parts[i][0];
@@ -178,12 +178,12 @@ static void a_fit_drops_only_what_contradicts(void **state)
 	for (uint64_t trial = 1; trial <= 40; trial++) {
 		struct scenario clock = { .drift = 100e-6 * (double)(trial % 5) / 4,
 					  .drift_period = trial % 2 ? 0 : 200 * SECOND };
-		struct span span = { 0, 100 * SECOND };
+		struct time_range range = { 0, 100 * SECOND };
 		struct bounds bounds = { 0 };
 		uint64_t seed = trial, wrong = 0;
 		struct fit fit;
 
-		for (int64_t time = 0; time < span.end; time += exponential(&seed, 100 * MS)) {
+		for (int64_t time = 0; time < range.end; time += exponential(&seed, 100 * MS)) {
 			bool is_wrong = uniform(&seed) < 0.02;
 			int64_t delay = is_wrong ? -SECOND : 20000 + exponential(&seed, 100000);
 			bool is_sent = uniform(&seed) < 0.5;
@@ -192,10 +192,10 @@ static void a_fit_drops_only_what_contradicts(void **state)
 			bounds_add(is_sent ? &bounds.ceilings : &bounds.floors, time,
 				   guest_time(&clock, 0, is_sent ? time + delay : time - delay));
 		}
-		assert_true(fit_bounds(&bounds, 0, span, MAX_DRIFT, &fit));
+		assert_true(fit_bounds(&bounds, 0, range, MAX_DRIFT, &fit));
 		assert_int_equal(fit.violated, wrong);
 		assert_in_range(fit.error_ns, 1, MS);
-		for (int64_t time = 0; time <= span.end; time += 50 * MS)
+		for (int64_t time = 0; time <= range.end; time += 50 * MS)
 			assert_in_range(
 				llabs(curve_apply(&fit.curve, time) - guest_time(&clock, 0, time)),
 				0, fit.error_ns);
@@ -219,10 +219,10 @@ static void a_live_source_is_no_surer_than_its_peer(void **state)
 		vector_push(&sources, source);
 	}
 	run.timeline = timeline_create(&sources, run.pool);
-	vector_for_each(track, &run.timeline->tracks)
-		assert_null(align_live_track(run.timeline, track, &(struct align_options){ 0 }));
-	assert_string_equal(vector_last(&run.timeline->tracks)->alignment.method, "clock");
-	assert_int_equal(vector_last(&run.timeline->tracks)->alignment.error_ns, UNKNOWN_ERROR);
+	vector_for_each(trace, &run.timeline->traces)
+		assert_null(align_live_trace(run.timeline, trace, &(struct align_options){ 0 }));
+	assert_string_equal(vector_last(&run.timeline->traces)->alignment.method, "clock");
+	assert_int_equal(vector_last(&run.timeline->traces)->alignment.error_ns, UNKNOWN_ERROR);
 	finish(&run);
 }
 

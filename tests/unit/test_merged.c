@@ -147,7 +147,7 @@ static void a_shifted_clock_keeps_its_kind(void **state)
 {
 	struct fixture *it = *state;
 
-	clock_map_add(&it->timeline->tracks.items[0].map, 0, -500, 1, 1);
+	clock_map_add(&it->timeline->traces.items[0].map, 0, -500, 1, 1);
 	const struct source *source = write_and_open(it);
 
 	assert_int_equal(source->clock.kind, CLOCK_KIND_MONOTONIC);
@@ -159,7 +159,7 @@ static void a_stretched_clock_does_not(void **state)
 {
 	struct fixture *it = *state;
 
-	clock_map_add(&it->timeline->tracks.items[0].map, 0, 0, 1001, 1000);
+	clock_map_add(&it->timeline->traces.items[0].map, 0, 0, 1001, 1000);
 	const struct source *source = write_and_open(it);
 
 	assert_int_equal(source->clock.kind, CLOCK_KIND_UNKNOWN);

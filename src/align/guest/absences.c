@@ -18,7 +18,7 @@ size_t spans_keep_long(span_list *spans, int64_t shortest)
 	size_t kept = 0;
 
 	vector_for_each(span, spans)
-		if (span_length(*span) >= shortest)
+		if (range_length(*span) >= shortest)
 			spans->items[kept++] = *span;
 	return spans->count = kept;
 }
@@ -115,11 +115,11 @@ static void take_name(struct vcpu_thread *thread, struct text name)
 
 static void end_absence(struct host *host, struct vcpu_thread *thread, int64_t time)
 {
-	struct span absence = { thread->absent_since, time };
+	struct time_range absence = { thread->absent_since, time };
 
 	thread->absent_since = TIME_MAX;
 	if (thread->is_watched && absence.begin < absence.end &&
-	    span_length(absence) >= host->shortest) {
+	    range_length(absence) >= host->shortest) {
 		vector_push(&thread->absences, absence);
 		host->absence_count++;
 	}
@@ -260,7 +260,7 @@ static void finish_thread(struct host *host, struct vcpu_thread *thread)
 	if (record && record->name)
 		take_name(thread, (struct text){ record->name, strlen(record->name) });
 	thread->is_watched = false;
-	host->span = span_union(host->span, thread->known);
+	host->range = range_union(host->range, thread->known);
 }
 
 static int by_vm_and_id(const void *a, const void *b)
@@ -295,7 +295,7 @@ void host_survey(struct host *host, const struct graph *graph, struct node *node
 {
 	struct host_reader reader;
 
-	*host = (struct host){ node, .span = EMPTY_SPAN, .trusted_from = TIME_MIN };
+	*host = (struct host){ node, .range = EMPTY_RANGE, .trusted_from = TIME_MIN };
 	host_reader_open(&reader, graph, host);
 	while (reader.time != TIME_MAX) {
 		struct vcpu_thread *thread = host_reader_step(&reader);
@@ -321,14 +321,14 @@ void spans_forget_first(span_list *spans, size_t count)
 
 bool host_forget_ragged_start(struct host *host)
 {
-	const struct track *track = host->node->track;
+	const struct trace *trace = host->node->trace;
 	bool has_forgotten = false;
 
 	node_span(host->node); /* It fills in cpu_starts. */
-	vector_for_each(start, &track->cpu_starts)
+	vector_for_each(start, &trace->cpu_starts)
 		if (start->is_known)
 			host->trusted_from =
-				max(host->trusted_from, track_to_timeline(track, start->time));
+				max(host->trusted_from, trace_to_timeline(trace, start->time));
 	vector_for_each(thread, &host->threads) {
 		size_t early = vector_count_below(&(*thread)->absences, begin, host->trusted_from);
 

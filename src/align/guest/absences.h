@@ -3,7 +3,7 @@
 
 #include "align/reader.h"
 
-typedef VECTOR(struct span) span_list;
+typedef VECTOR(struct time_range) span_list;
 
 /* Where a thread is, by the switches that were read so far. */
 enum placing {
@@ -15,14 +15,14 @@ enum placing {
 struct vcpu_thread {
 	/* Each of these may be NO_ID. */
 	int32_t tid, pid;
-	int32_t kvm_id;	       /* On x86 the APIC id, which skips numbers in some topologies. */
-	int32_t named_cpu;     /* The guest's CPU, as the thread's name gives it. */
-	uint32_t rank, ids;    /* Of @kvm_id among the ids that were seen in its VM; their count. */
-	int64_t absent_since;  /* TIME_MAX in the guest, or if that is not known. */
-	struct span known;     /* Outside this, the recording may have missed it. */
-	span_list absences;    /* From an exit to the next entry. Sorted. */
-	int64_t last_violated; /* The begin of the last absence that a guest's event was found in.
-				*/
+	int32_t kvm_id;	      /* On x86 the APIC id, which skips numbers in some topologies. */
+	int32_t named_cpu;    /* The guest's CPU, as the thread's name gives it. */
+	uint32_t rank, ids;   /* Of @kvm_id among the ids that were seen in its VM; their count. */
+	int64_t absent_since; /* TIME_MAX in the guest, or if that is not known. */
+	struct time_range known; /* Outside this, the recording may have missed it. */
+	span_list absences;	 /* From an exit to the next entry. Sorted. */
+	int64_t last_violated;	 /* The begin of the last absence that a guest's event was found in.
+				  */
 	enum placing placing;
 	bool is_watched; /* Only then are absences listed. */
 };
@@ -37,7 +37,7 @@ struct host {
 	tsc_offset_list tsc_offsets;
 	int64_t shortest; /* Shorter absences are not listed. */
 	size_t absence_count;
-	struct span span;
+	struct time_range range;
 	int64_t trusted_from;
 	bool is_surveyed;
 };

@@ -16,47 +16,48 @@ struct walk {
 	struct pairing *pairing;
 	struct match *match;
 	struct guess guess;
-	const struct span *silence; /* That held the last absence. */
-	int64_t unfilled;	    /* What it takes to make that one a witness. */
+	const struct time_range *silence; /* That held the last absence. */
+	int64_t unfilled;		  /* What it takes to make that one a witness. */
 };
 
-static void count_witness(struct walk *walk, const struct span *silence, struct span absence)
+static void count_witness(struct walk *walk, const struct time_range *silence,
+			  struct time_range absence)
 {
 	if (silence != walk->silence) {
 		walk->silence = silence;
-		walk->unfilled = span_length(*silence) / WITNESS_FILL + 1;
+		walk->unfilled = range_length(*silence) / WITNESS_FILL + 1;
 	}
 	if (walk->unfilled <= 0 || silence->begin == TIME_MIN || silence->end == TIME_MAX)
 		return;
-	walk->unfilled -= span_length(absence);
+	walk->unfilled -= range_length(absence);
 	if (walk->unfilled > 0)
 		return;
 	walk->match->witnesses++;
-	walk->match->witness_bits += 63 - __builtin_clzll(span_length(*silence));
+	walk->match->witness_bits += 63 - __builtin_clzll(range_length(*silence));
 }
 
 /* Narrows the guess to the hull of the offsets that put the absence in some silence. */
-static void take_absence(struct walk *walk, struct span absence)
+static void take_absence(struct walk *walk, struct time_range absence)
 {
 	struct pairing *pairing = walk->pairing;
 	const span_list *silences = &walk->match->cpu->silences;
-	int64_t length = span_length(absence), time = absence.begin + length / 2;
-	struct span offsets = guess_at(pairing, walk->guess, time), hull = EMPTY_SPAN;
-	struct span core = span_widened(absence, -drift_in(pairing, length / 2));
+	int64_t length = range_length(absence), time = absence.begin + length / 2;
+	struct time_range offsets = guess_at(pairing, walk->guess, time), hull = EMPTY_RANGE;
+	struct time_range core = span_widened(absence, -drift_in(pairing, length / 2));
 	size_t first =
 		vector_count_below(silences, end, subtract_saturating(core.end, offsets.end));
-	const struct span *holder = NULL;
+	const struct time_range *holder = NULL;
 	unsigned holders = 0;
 
 	for (size_t i = first; i < silences->count && pairing->effort-- > 0; i++) {
-		struct span fitting = offsets_fitting(core, silences->items[i]);
+		struct time_range fitting = offsets_fitting(core, silences->items[i]);
 
 		if (fitting.end < offsets.begin)
 			break;
-		fitting = span_intersection(fitting, offsets);
-		if (span_is_empty(fitting))
+		fitting = range_intersection(fitting, offsets);
+		if (range_is_empty(fitting))
 			continue;
-		hull = span_union(hull, fitting);
+		hull = range_union(hull, fitting);
 		holder = &silences->items[i];
 		holders++;
 	}
@@ -65,14 +66,14 @@ static void take_absence(struct walk *walk, struct span absence)
 		return;
 	}
 	walk->guess = (struct guess){ time, hull };
-	if (holders == 1 && span_length(hull) <= span_length(*holder))
+	if (holders == 1 && range_length(hull) <= range_length(*holder))
 		count_witness(walk, holder, absence);
 }
 
 /* Whether the walk has left the CPU's events behind. */
 static bool is_past_guest(const struct walk *walk, int direction)
 {
-	struct span events = walk->match->cpu->span;
+	struct time_range events = walk->match->cpu->range;
 	struct guess guess = walk->guess;
 
 	return direction > 0 ? subtract_saturating(guess.time, guess.offsets.end) > events.end

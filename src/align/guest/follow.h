@@ -13,7 +13,7 @@ struct pairing {
 /* At the host's @time, the host's clock is ahead of the guest's by one of @offsets. */
 struct guess {
 	int64_t time;
-	struct span offsets;
+	struct time_range offsets;
 };
 
 struct match {
@@ -33,22 +33,25 @@ static inline int64_t drift_in(const struct pairing *pairing, int64_t duration)
 	return (int64_t)(pairing->max_drift * __builtin_fabs((double)duration)) + (duration != 0);
 }
 
-static inline struct span span_widened(struct span span, int64_t by)
+static inline struct time_range span_widened(struct time_range range, int64_t by)
 {
-	return (struct span){ subtract_saturating(span.begin, by), add_saturating(span.end, by) };
+	return (struct time_range){ subtract_saturating(range.begin, by),
+				    add_saturating(range.end, by) };
 }
 
 /* What @guess still says at another time. */
-static inline struct span guess_at(const struct pairing *pairing, struct guess guess, int64_t time)
+static inline struct time_range guess_at(const struct pairing *pairing, struct guess guess,
+					 int64_t time)
 {
 	return span_widened(guess.offsets,
 			    drift_in(pairing, subtract_saturating(time, guess.time)));
 }
 
 /* The offsets that put @absence inside @silence. */
-static inline struct span offsets_fitting(struct span absence, struct span silence)
+static inline struct time_range offsets_fitting(struct time_range absence,
+						struct time_range silence)
 {
-	return (struct span){
+	return (struct time_range){
 		silence.end == TIME_MAX ? TIME_MIN : subtract_saturating(absence.end, silence.end),
 		silence.begin == TIME_MIN ? TIME_MAX
 					  : subtract_saturating(absence.begin, silence.begin),
@@ -56,11 +59,11 @@ static inline struct span offsets_fitting(struct span absence, struct span silen
 }
 
 /* The survey may have dropped the silence around a shorter absence. */
-static inline bool is_usable(const struct pairing *pairing, struct span absence)
+static inline bool is_usable(const struct pairing *pairing, struct time_range absence)
 {
 	int64_t shortest = pairing->guest->shortest;
 
-	return span_length(absence) > add_saturating(shortest, drift_in(pairing, shortest));
+	return range_length(absence) > add_saturating(shortest, drift_in(pairing, shortest));
 }
 
 /* Offsets closer than this put the same absences in the same silences, and so are no rivals. */

@@ -35,8 +35,8 @@ enum {
 
 static bool records_exits(const struct graph *graph, const struct node *node)
 {
-	if (is_xen(node) || !track_declares(graph->vocabulary, node->track, TERM_VM_EXIT) ||
-	    !track_declares(graph->vocabulary, node->track, TERM_VM_ENTRY))
+	if (is_xen(node) || !trace_declares(graph->vocabulary, node->trace, TERM_VM_EXIT) ||
+	    !trace_declares(graph->vocabulary, node->trace, TERM_VM_ENTRY))
 		return false;
 	AUTO_FREE bool *exits = choose_classes(graph, node, is_vm_exit);
 
@@ -108,7 +108,7 @@ static struct guess guess_of_curve(const struct curve *curve, int64_t time, int6
 {
 	int64_t on_host = curve_apply(curve, time), ahead = subtract_saturating(on_host, time);
 
-	return (struct guess){ on_host, span_widened((struct span){ ahead, ahead }, slack) };
+	return (struct guess){ on_host, span_widened((struct time_range){ ahead, ahead }, slack) };
 }
 
 /* An offset that the host wrote is exact, so it needs only to be this guest's. */
@@ -117,7 +117,7 @@ static bool try_tsc_offset(struct graph *graph, struct pairing *pairing, int64_t
 	struct edge edge = { .curve = curve_of_tsc_offset(pairing, offset),
 			     .error_ns = TSC_SLACK_NS,
 			     .remark = "the host recorded the TSC offset" };
-	struct guess guess = guess_of_curve(&edge.curve, pairing->guest->span.begin, TSC_SLACK_NS);
+	struct guess guess = guess_of_curve(&edge.curve, pairing->guest->range.begin, TSC_SLACK_NS);
 	struct verification checks = { 0 };
 
 	pairing->effort = FOLLOWING_EFFORT;
@@ -214,7 +214,7 @@ static void relate_pair(struct graph *graph, struct pairing *pairing)
 static bool has_cpus(const struct node *node)
 {
 	node_span(node); /* It fills in cpu_starts. */
-	return node->track->cpu_starts.count;
+	return node->trace->cpu_starts.count;
 }
 
 static bool may_be_guest(const struct graph *graph, const struct node *node,
@@ -276,7 +276,7 @@ static void try_guest(struct graph *graph, struct node *node, struct node *above
 	if (!host->is_surveyed)
 		host_survey(host, graph, above);
 	guest_survey(&guest, graph, node);
-	if (!span_is_empty(guest.span))
+	if (!range_is_empty(guest.range))
 		relate_pair(graph, &(struct pairing){ host, &guest, MAX_GUEST_DRIFT });
 	guest_free(&guest);
 	if (is_namesake && node->refusal)
@@ -313,7 +313,7 @@ static void find_hosting(struct graph *graph, struct node *node, struct node *ab
 	host_survey(&host, graph, above);
 	guest_survey(&guest, graph, node);
 	struct pairing pairing = { &host, &guest, MAX_GUEST_DRIFT, FOLLOWING_EFFORT };
-	int64_t middle = guest.span.begin / 2 + guest.span.end / 2;
+	int64_t middle = guest.range.begin / 2 + guest.range.end / 2;
 	struct match best =
 		assign_threads(&pairing, guess_of_curve(curve, middle, max(error, USER_SLACK_NS)));
 

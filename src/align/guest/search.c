@@ -18,12 +18,12 @@ enum {
 struct probe {
 	int64_t time;
 	size_t count;
-	struct span absences[2 * PROBE_REACH + 1];
+	struct time_range absences[2 * PROBE_REACH + 1];
 };
 
 /* Offsets, and how many of a probe's absences they put an event in. */
 struct piece {
-	struct span offsets;
+	struct time_range offsets;
 	unsigned misses;
 };
 
@@ -41,9 +41,9 @@ struct search {
 
 static int compare_lengths(const void *a, const void *b)
 {
-	const struct span *one = a, *other = b;
+	const struct time_range *one = a, *other = b;
 
-	return three_way(span_length(*other), span_length(*one))
+	return three_way(range_length(*other), range_length(*one))
 		       ?: three_way(one->begin, other->begin);
 }
 
@@ -56,12 +56,13 @@ static void make_probe(struct search *search, const span_list *absences, size_t 
 
 	probe->time = absences->items[anchor].end;
 	probe->count = 0;
-	struct span near = span_widened(absences->items[anchor], reach);
+	struct time_range near = span_widened(absences->items[anchor], reach);
 
 	for (size_t i = anchor - min(anchor, (size_t)PROBE_REACH); i < end; i++) {
-		struct span absence = absences->items[i];
+		struct time_range absence = absences->items[i];
 
-		if (!is_usable(pairing, absence) || span_is_empty(span_intersection(absence, near)))
+		if (!is_usable(pairing, absence) ||
+		    range_is_empty(range_intersection(absence, near)))
 			continue;
 		absence.begin = add_saturating(
 			absence.begin,
@@ -77,32 +78,33 @@ static void make_probe(struct search *search, const span_list *absences, size_t 
 	probe->count = min(probe->count, (size_t)PROBE_SIZE);
 }
 
-static void keep_piece(piece_list *pieces, struct span offsets, unsigned misses, unsigned allowed)
+static void keep_piece(piece_list *pieces, struct time_range offsets, unsigned misses,
+		       unsigned allowed)
 {
-	if (!span_is_empty(offsets) && misses <= allowed)
+	if (!range_is_empty(offsets) && misses <= allowed)
 		vector_push(pieces, (struct piece){ offsets, misses });
 }
 
 /* Splits a piece by whether its offsets put the absence in a silence. Later silences lie lower. */
-static void split_piece(struct search *search, struct piece piece, struct span absence,
+static void split_piece(struct search *search, struct piece piece, struct time_range absence,
 			unsigned allowed)
 {
 	const span_list *silences = &search->cpu->silences;
-	struct span rest = piece.offsets;
+	struct time_range rest = piece.offsets;
 	size_t i = vector_count_below(silences, end, subtract_saturating(absence.end, rest.end));
 
 	search->pairing->effort -= 4;
-	for (; i < silences->count && !span_is_empty(rest); i++) {
-		struct span fitting = offsets_fitting(absence, silences->items[i]);
+	for (; i < silences->count && !range_is_empty(rest); i++) {
+		struct time_range fitting = offsets_fitting(absence, silences->items[i]);
 
 		search->pairing->effort--;
 		if (fitting.end < rest.begin)
 			break;
-		fitting = span_intersection(fitting, rest);
-		if (span_is_empty(fitting))
+		fitting = range_intersection(fitting, rest);
+		if (range_is_empty(fitting))
 			continue;
 		keep_piece(&search->spare,
-			   (struct span){ add_saturating(fitting.end, 1), rest.end },
+			   (struct time_range){ add_saturating(fitting.end, 1), rest.end },
 			   piece.misses + 1, allowed);
 		keep_piece(&search->spare, fitting, piece.misses, allowed);
 		rest.end = subtract_saturating(fitting.begin, 1);
@@ -111,7 +113,7 @@ static void split_piece(struct search *search, struct piece piece, struct span a
 }
 
 /* Leaves the offsets that miss at most @allowed times. Returns false if they are too many. */
-static bool sift(struct search *search, struct span offsets, unsigned allowed)
+static bool sift(struct search *search, struct time_range offsets, unsigned allowed)
 {
 	search->pieces.count = 0;
 	keep_piece(&search->pieces, offsets, 0, 0);
@@ -132,9 +134,9 @@ static bool sift(struct search *search, struct span offsets, unsigned allowed)
 
 static int64_t distance(const struct pairing *pairing, struct guess a, struct guess b)
 {
-	struct span both = span_intersection(guess_at(pairing, a, b.time), b.offsets);
+	struct time_range both = range_intersection(guess_at(pairing, a, b.time), b.offsets);
 
-	return span_is_empty(both) ? subtract_saturating(both.begin, both.end) : 0;
+	return range_is_empty(both) ? subtract_saturating(both.begin, both.end) : 0;
 }
 
 static bool are_one_offset(const struct pairing *pairing, const struct match *best,
@@ -192,21 +194,21 @@ static void follow_pieces(struct search *search, struct vcpu_thread *thread, siz
 
 static int64_t part_length(const struct search *search, const struct vcpu_thread *thread)
 {
-	return min(span_length(search->cpu->span), span_length(thread->known)) / PARTS + 1;
+	return min(range_length(search->cpu->range), range_length(thread->known)) / PARTS + 1;
 }
 
 /* Tries the offsets that put the anchor among the CPU's events, in halves if they are too many. */
 static void try_offsets(struct search *search, struct vcpu_thread *thread, size_t anchor,
-			struct span offsets, unsigned allowed)
+			struct time_range offsets, unsigned allowed)
 {
-	int64_t middle = offsets.begin + span_length(offsets) / 2;
+	int64_t middle = offsets.begin + range_length(offsets) / 2;
 
 	if (sift(search, offsets, allowed)) {
 		follow_pieces(search, thread, anchor);
 	} else if (search->pairing->effort > 0) {
-		try_offsets(search, thread, anchor, (struct span){ offsets.begin, middle },
+		try_offsets(search, thread, anchor, (struct time_range){ offsets.begin, middle },
 			    allowed);
-		try_offsets(search, thread, anchor, (struct span){ middle + 1, offsets.end },
+		try_offsets(search, thread, anchor, (struct time_range){ middle + 1, offsets.end },
 			    allowed);
 	}
 }
@@ -214,18 +216,18 @@ static void try_offsets(struct search *search, struct vcpu_thread *thread, size_
 static void try_anchor(struct search *search, struct vcpu_thread *thread, size_t anchor,
 		       unsigned allowed)
 {
-	struct span events = search->cpu->span;
+	struct time_range events = search->cpu->range;
 
 	make_probe(search, &thread->absences, anchor, 2 * part_length(search, thread));
 	try_offsets(search, thread, anchor,
-		    (struct span){ subtract_saturating(search->probe.time, events.end),
-				   subtract_saturating(search->probe.time, events.begin) },
+		    (struct time_range){ subtract_saturating(search->probe.time, events.end),
+					 subtract_saturating(search->probe.time, events.begin) },
 		    allowed);
 }
 
 static void try_thread(struct search *search, struct vcpu_thread *thread)
 {
-	const struct span *absences = thread->absences.items;
+	const struct time_range *absences = thread->absences.items;
 	size_t count = thread->absences.count;
 
 	for (size_t first = 0, i = 0; first < count && search->pairing->effort > 0; first = i) {
@@ -233,7 +235,7 @@ static void try_thread(struct search *search, struct vcpu_thread *thread)
 		size_t longest = first;
 
 		for (; i < count && absences[i].end <= end; i++)
-			if (span_length(absences[i]) > span_length(absences[longest]))
+			if (range_length(absences[i]) > range_length(absences[longest]))
 				longest = i;
 		if (is_usable(search->pairing, absences[longest]))
 			try_anchor(search, thread, longest, 0);

@@ -21,19 +21,20 @@ void guest_survey(struct guest *guest, const struct graph *graph, struct node *n
 	struct reader reader;
 	size_t count = 0;
 
-	*guest = (struct guest){ node, .shortest = 1, .span = EMPTY_SPAN };
+	*guest = (struct guest){ node, .shortest = 1, .range = EMPTY_RANGE };
 	reader_open(&reader, graph, node, is_event, ALL_TIME);
 	for (const struct event *event; (event = reader_next(&reader));) {
 		if (!is_stamped_by_cpu(event))
 			continue;
 		while (unlikely(guest->cpus.count <= (size_t)event->cpu))
-			vector_add(&guest->cpus)->span = EMPTY_SPAN;
+			vector_add(&guest->cpus)->range = EMPTY_RANGE;
 		struct guest_cpu *cpu = &guest->cpus.items[event->cpu];
-		struct span silence = { cpu->span.end, event->time };
+		struct time_range silence = { cpu->range.end, event->time };
 
 		cpu->events++;
-		cpu->span = span_union(cpu->span, (struct span){ event->time, event->time });
-		if (span_length(silence) < guest->shortest)
+		cpu->range =
+			range_union(cpu->range, (struct time_range){ event->time, event->time });
+		if (range_length(silence) < guest->shortest)
 			continue;
 		vector_push(&cpu->silences, silence);
 		if (unlikely(++count >= MAX_SILENCES))
@@ -41,8 +42,8 @@ void guest_survey(struct guest *guest, const struct graph *graph, struct node *n
 	}
 	reader_close(&reader);
 	vector_for_each(cpu, &guest->cpus) {
-		vector_push(&cpu->silences, (struct span){ cpu->span.end, TIME_MAX });
-		guest->span = span_union(guest->span, cpu->span);
+		vector_push(&cpu->silences, (struct time_range){ cpu->range.end, TIME_MAX });
+		guest->range = range_union(guest->range, cpu->range);
 	}
 }
 

@@ -5,7 +5,7 @@
 
 struct guest_cpu {
 	uint64_t events;
-	struct span span;
+	struct time_range range;
 	/* Between events, in order. The first begins at TIME_MIN, and the last ends at TIME_MAX. */
 	span_list silences;
 	struct vcpu_thread *thread; /* The host's thread that runs it, once that is found. */
@@ -15,7 +15,7 @@ struct guest {
 	struct node *node;
 	VECTOR(struct guest_cpu) cpus;
 	int64_t shortest; /* Shorter silences are not listed. */
-	struct span span;
+	struct time_range range;
 };
 
 /* Reads the whole recording, and lists as many of the longest silences as memory allows. */

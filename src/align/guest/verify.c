@@ -35,7 +35,7 @@ static void add_bound(struct verifier *verifier, bound_list *list, struct bound 
 	vector_push(list, bound);
 }
 
-static void read_host_past(struct verifier *verifier, struct span window)
+static void read_host_past(struct verifier *verifier, struct time_range window)
 {
 	while (verifier->host.time <= window.end && verifier->host.time != TIME_MAX) {
 		struct vcpu_thread *thread = host_reader_step(&verifier->host);
@@ -47,48 +47,50 @@ static void read_host_past(struct verifier *verifier, struct span window)
 }
 
 /* The absence that has @time strictly inside it, or an empty span. */
-static struct span absence_at(const struct vcpu_thread *thread, int64_t time)
+static struct time_range absence_at(const struct vcpu_thread *thread, int64_t time)
 {
 	const span_list *absences = &thread->absences;
 
 	if (thread->absent_since < time)
-		return time < thread->known.end ? (struct span){ thread->absent_since, TIME_MAX }
-						: EMPTY_SPAN;
+		return time < thread->known.end
+			       ? (struct time_range){ thread->absent_since, TIME_MAX }
+			       : EMPTY_RANGE;
 	if (!absences->count || vector_last(absences)->end <= time)
-		return EMPTY_SPAN;
-	struct span absence = absences->items[vector_count_below(absences, end, time + 1)];
+		return EMPTY_RANGE;
+	struct time_range absence = absences->items[vector_count_below(absences, end, time + 1)];
 
-	return absence.begin < time ? absence : EMPTY_SPAN;
+	return absence.begin < time ? absence : EMPTY_RANGE;
 }
 
 /* An absence that covers one edge of where the event can be moves that edge. */
 static void check_event(struct verifier *verifier, struct vcpu_thread *thread, int64_t time)
 {
-	struct span offsets = guess_at(verifier->pairing, verifier->guess, time);
-	struct span window = { add_saturating(time, offsets.begin),
-			       add_saturating(time, offsets.end) };
+	struct time_range offsets = guess_at(verifier->pairing, verifier->guess, time);
+	struct time_range window = { add_saturating(time, offsets.begin),
+				     add_saturating(time, offsets.end) };
 	struct verification *result = &verifier->result;
 
 	if (window.end < thread->known.begin || window.begin > thread->known.end)
 		return;
 	read_host_past(verifier, window);
-	struct span early = absence_at(thread, window.begin), late = absence_at(thread, window.end);
+	struct time_range early = absence_at(thread, window.begin),
+			  late = absence_at(thread, window.end);
 
 	result->checked += window.begin >= verifier->host.blind_until;
-	if (span_is_empty(early) && span_is_empty(late))
+	if (range_is_empty(early) && range_is_empty(late))
 		return;
-	if (!span_is_empty(early) && early.end > window.end) {
+	if (!range_is_empty(early) && early.end > window.end) {
 		result->violated++;
 		result->false_absences += thread->last_violated != early.begin;
 		thread->last_violated = early.begin;
 		return;
 	}
-	if (!span_is_empty(early)) {
+	if (!range_is_empty(early)) {
 		offsets.begin = subtract_saturating(early.end, time);
 		add_bound(verifier, &result->bounds.floors, (struct bound){ time, offsets.begin },
 			  1);
 	}
-	if (!span_is_empty(late)) {
+	if (!range_is_empty(late)) {
 		offsets.end = subtract_saturating(late.begin, time);
 		add_bound(verifier, &result->bounds.ceilings, (struct bound){ time, offsets.end },
 			  -1);
@@ -110,21 +112,23 @@ static void swap_lists(const struct guest *guest, span_list *aside)
 	}
 }
 
-/* Where the other clock is during @span, given a guess on this one. */
-static struct span cover(const struct pairing *pairing, struct guess guess, struct span span)
+/* Where the other clock is during @range, given a guess on this one. */
+static struct time_range cover(const struct pairing *pairing, struct guess guess,
+			       struct time_range range)
 {
-	return (struct span){
-		add_saturating(span.begin, guess_at(pairing, guess, span.begin).begin),
-		add_saturating(span.end, guess_at(pairing, guess, span.end).end),
+	return (struct time_range){
+		add_saturating(range.begin, guess_at(pairing, guess, range.begin).begin),
+		add_saturating(range.end, guess_at(pairing, guess, range.end).end),
 	};
 }
 
-static void check_events(struct verifier *verifier, const struct graph *graph, struct span span)
+static void check_events(struct verifier *verifier, const struct graph *graph,
+			 struct time_range range)
 {
 	const struct guest *guest = verifier->pairing->guest;
 	struct reader reader;
 
-	reader_open(&reader, graph, guest->node, is_event, span);
+	reader_open(&reader, graph, guest->node, is_event, range);
 	for (const struct event *event; (event = reader_next(&reader));) {
 		if (!is_stamped_by_cpu(event) || (size_t)event->cpu >= guest->cpus.count)
 			continue;
@@ -142,13 +146,14 @@ struct verification verify_guest(const struct graph *graph, const struct pairing
 	struct guess back = { start.time,
 			      { subtract_saturating(0, start.offsets.end),
 				subtract_saturating(0, start.offsets.begin) } };
-	struct span shared = span_intersection(cover(pairing, back, host->span), guest->span);
+	struct time_range shared =
+		range_intersection(cover(pairing, back, host->range), guest->range);
 	struct verifier verifier = {
 		pairing,
 		.guess = { subtract_saturating(start.time, start.offsets.begin),
 			   span_widened(start.offsets,
-					drift_in(pairing, span_length(start.offsets))) },
-		.stretch = max(span_length(shared), 0L) / STRETCHES + 1,
+					drift_in(pairing, range_length(start.offsets))) },
+		.stretch = max(range_length(shared), 0L) / STRETCHES + 1,
 	};
 	AUTO_FREE span_list *aside = xcalloc(guest->cpus.count, sizeof(*aside));
 	int64_t shortest = host->shortest;

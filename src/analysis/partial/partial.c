@@ -100,29 +100,29 @@ struct trace_record *partial_add_query(struct partial *partial, const char *name
 				       const struct query *query, const char *footer)
 {
 	const struct source_clock *clock = timeline_clock(query->timeline);
-	struct span span = timeline_span(query->timeline);
+	struct time_range range = timeline_range(query->timeline);
 	struct trace_record record = { { name, 0, TIME_MIN, TIME_MIN },
-				       .machine = query->timeline->tracks.items->machine->name,
+				       .machine = query->timeline->traces.items->machine->name,
 				       .last = TIME_MIN,
 				       .events = -1 };
 	AUTO_FREE char *identity = xasprintf("%s\n%s\n%" PRId64 " %" PRId64, name,
-					     record.machine ?: "", span.begin, span.end);
+					     record.machine ?: "", range.begin, range.end);
 	AUTO_BUFFER warnings = { 0 };
 
 	record.label.id = XXH3_64bits(identity, strlen(identity));
-	if (!span_is_empty(span)) {
-		record.label.first = span.begin;
-		record.last = span.end;
+	if (!range_is_empty(range)) {
+		record.label.first = range.begin;
+		record.last = range.end;
 		if (clock->has_date)
-			record.label.date = add_saturating(span.begin, clock->date_offset);
+			record.label.date = add_saturating(range.begin, clock->date_offset);
 	}
-	vector_for_each(track, &query->timeline->tracks) {
-		const struct losses *losses = &query->losses[track->index];
+	vector_for_each(trace, &query->timeline->traces) {
+		const struct losses *losses = &query->losses[trace->index];
 
 		record.lost = saturate((__int128)record.lost + losses->events);
 		record.gaps =
 			saturate((__int128)record.gaps + losses->gaps + losses->damaged_places);
-		vector_for_each(note, &track->source->notes)
+		vector_for_each(note, &trace->source->notes)
 			add_note(&record, &warnings, note);
 	}
 	vector_for_each(note, &query->timeline->notes)
@@ -143,13 +143,13 @@ void partial_add_groups(struct partial *partial, const struct trace_record *trac
 	partial->has_scale = true;
 	vector_for_each(group, &groups->list) {
 		struct group member = **group;
-		struct span *slow = &member.measures.slow.when;
+		struct time_range *slow = &member.measures.slow.when;
 
 		member.label.trace = member.worst_trace = &trace->label;
 		*slow = trace->label.date == TIME_MIN
-				? EMPTY_SPAN
-				: (struct span){ trace_date(&trace->label, slow->begin),
-						 trace_date(&trace->label, slow->end) };
+				? EMPTY_RANGE
+				: (struct time_range){ trace_date(&trace->label, slow->begin),
+						       trace_date(&trace->label, slow->end) };
 		groups_add(&partial->groups, &member);
 	}
 }

@@ -70,11 +70,12 @@ static void end_loop(struct vcpu *vcpu)
 	vcpu->loop = (struct stretch){ 0 };
 }
 
-static void add_round(struct stretch *stretch, struct span round, int64_t exit_ns, bool counts)
+static void add_round(struct stretch *stretch, struct time_range round, int64_t exit_ns,
+		      bool counts)
 {
 	if (!stretch->total_ns)
 		stretch->begin = round.begin;
-	stretch->total_ns = add_saturating(stretch->total_ns, span_length(round));
+	stretch->total_ns = add_saturating(stretch->total_ns, range_length(round));
 	stretch->exit_ns = add_saturating(stretch->exit_ns, counts ? exit_ns : 0);
 	stretch->exits += counts;
 }
@@ -84,7 +85,8 @@ static void on_exit_done(struct observer *observer, const struct moment *now, st
 	const struct analysis *analysis = &load_of(observer)->analysis;
 	const struct vm_exit *exit = &thread->exit;
 	struct vcpu *vcpu = vcpu_of(observer, thread);
-	struct span round = { vcpu->entered == TIME_MIN ? exit->begin : vcpu->entered, now->time };
+	struct time_range round = { vcpu->entered == TIME_MIN ? exit->begin : vcpu->entered,
+				    now->time };
 	int64_t exit_ns = subtract_saturating(now->time, exit->begin);
 	bool was_off_cpu = thread->since > exit->begin;
 	bool counts = !exit->reason->is_halt && !was_off_cpu && exit_ns <= LONGEST_SHORT_EXIT;
@@ -93,7 +95,7 @@ static void on_exit_done(struct observer *observer, const struct moment *now, st
 	if (round.begin < analysis->query->window.begin ||
 	    round.end > analysis->query->window.end ||
 	    !model_is_whole_for(analysis->model, thread, FAMILY_EXITS, round.begin) ||
-	    !query_accepts_thread(analysis->query, now->track, thread, exit->marks | now->marks)) {
+	    !query_accepts_thread(analysis->query, now->trace, thread, exit->marks | now->marks)) {
 		end_loop(vcpu);
 		return;
 	}

@@ -15,27 +15,27 @@ enum {
 };
 
 static void describe_source(struct buffer *out, const struct evidence *evidence,
-			    struct track *track)
+			    struct trace *trace)
 {
 	const struct query *query = evidence->query;
-	struct track_summary summary = census_summarize(evidence->census, track);
-	const struct alignment *alignment = &track->alignment;
+	struct trace_summary summary = census_summarize(evidence->census, trace);
+	const struct alignment *alignment = &trace->alignment;
 	char text[UNIT_TEXT_SIZE];
 
-	buffer_printf(out, "%s: %" PRIu64 " events", track->source->path, summary.events);
+	buffer_printf(out, "%s: %" PRIu64 " events", trace->source->path, summary.events);
 	/* A recording may have gone on long after its last event. */
-	if (!span_is_empty(summary.span) && !query->filter && track_span(track).end != TIME_MAX)
-		summary.span.end =
-			max(summary.span.end, min(track_span(track).end, query->window.end));
-	if (!span_is_empty(summary.span))
-		buffer_printf(out, " in %s", format_duration(text, span_length(summary.span)));
-	if (track->machine->name) {
+	if (!range_is_empty(summary.range) && !query->filter && trace_range(trace).end != TIME_MAX)
+		summary.range.end =
+			max(summary.range.end, min(trace_range(trace).end, query->window.end));
+	if (!range_is_empty(summary.range))
+		buffer_printf(out, " in %s", format_duration(text, range_length(summary.range)));
+	if (trace->machine->name) {
 		buffer_add_text(out, " on ");
-		add_printable(out, track->machine->name, strlen(track->machine->name));
+		add_printable(out, trace->machine->name, strlen(trace->machine->name));
 	}
-	describe_completeness(out, evidence, track);
+	describe_completeness(out, evidence, trace);
 	buffer_add_text(out, ".\n");
-	if (!track->index)
+	if (!trace->index)
 		return;
 	buffer_printf(out, "  Its clock is related by the method \"%s\"", alignment->method);
 	if (alignment->error_ns == UNKNOWN_ERROR)
@@ -169,11 +169,12 @@ static struct analysis_options options_for(const char *const *by, int64_t thresh
 void report_run(struct query *query, const struct report_options *options, struct result *result)
 {
 	static const char *const by_machine = "machine";
-	struct span span = span_intersection(query->window, timeline_span(query->timeline));
+	struct time_range range =
+		range_intersection(query->window, timeline_range(query->timeline));
 	struct analysis_options each[EXAMINATION_COUNT + 1];
 	struct analysis_run runs[EXAMINATION_COUNT + 1] = { 0 }, *load = &runs[EXAMINATION_COUNT];
 	struct findings findings = { query->timeline, result };
-	bool has_plots = options->has_plots && span.begin < span.end;
+	bool has_plots = options->has_plots && range.begin < range.end;
 	struct census census;
 
 	census_init(&census, query->timeline);
@@ -182,9 +183,9 @@ void report_run(struct query *query, const struct report_options *options, struc
 		runs[i] = (struct analysis_run){ examinations[i].analysis, &each[i] };
 	}
 	if (has_plots) {
-		census.origin = query->window.begin == TIME_MIN ? span.begin : query->window.begin;
+		census.origin = query->window.begin == TIME_MIN ? range.begin : query->window.begin;
 		census.period_ns =
-			subtract_saturating(span.end, census.origin) / CENSUS_PERIODS + 1;
+			subtract_saturating(range.end, census.origin) / CENSUS_PERIODS + 1;
 		each[EXAMINATION_COUNT] = options_for(&by_machine, -1, census.period_ns);
 		*load = (struct analysis_run){ &sched_analysis, &each[EXAMINATION_COUNT] };
 	}
@@ -194,8 +195,8 @@ void report_run(struct query *query, const struct report_options *options, struc
 		analyses_run_counting(query, runs, EXAMINATION_COUNT + has_plots, &census);
 
 	info_add_sources(query, &census, result);
-	vector_for_each(track, &query->timeline->tracks)
-		describe_source(&result->lead, &evidence, track);
+	vector_for_each(trace, &query->timeline->traces)
+		describe_source(&result->lead, &evidence, trace);
 	result_set(result, "overview", COLUMN_TEXT, cell_text(buffer_text(&result->lead)));
 	buffer_add_char(&result->lead, '\n');
 	for (size_t i = 0; i < EXAMINATION_COUNT; i++)

@@ -16,8 +16,8 @@ static bool are_many(const struct evidence *evidence, uint64_t doubts)
 {
 	uint64_t cpus = 0;
 
-	vector_for_each(track, &evidence->query->timeline->tracks)
-		cpus += census_summarize(evidence->census, track).cpus;
+	vector_for_each(trace, &evidence->query->timeline->traces)
+		cpus += census_summarize(evidence->census, trace).cpus;
 	return doubts > cpus * USUAL_DOUBTS_PER_CPU;
 }
 
@@ -48,13 +48,13 @@ static bool has_chosen_cpus(const struct source *source)
 
 /* Adds a clause for each way in which the source is known to lack events. */
 static void describe_missing(struct buffer *out, const struct evidence *evidence,
-			     const struct track *track)
+			     const struct trace *trace)
 {
-	const struct losses *losses = &evidence->query->losses[track->index];
+	const struct losses *losses = &evidence->query->losses[trace->index];
 	AUTO_FREE char *lost = describe_losses(losses);
 	bool is_damaged = losses->damaged_places;
 
-	vector_for_each(note, &track->source->notes)
+	vector_for_each(note, &trace->source->notes)
 		is_damaged |= note->level == NOTE_DAMAGE;
 	if (lost)
 		buffer_printf(out, "; lost %s", lost);
@@ -62,28 +62,28 @@ static void describe_missing(struct buffer *out, const struct evidence *evidence
 		buffer_printf(out, "; %" PRIu64 " came too late", losses->late_events);
 	if (is_damaged)
 		buffer_add_text(out, "; damaged");
-	if (track->source->lacks_events)
+	if (trace->source->lacks_events)
 		buffer_add_text(out, "; fewer than the kernel counted");
-	if (track->source->is_unfinished)
+	if (trace->source->is_unfinished)
 		buffer_add_text(out, "; unfinished, so its last events are missing");
-	if (is_filtered(track->source))
+	if (is_filtered(trace->source))
 		buffer_add_text(out, "; filtered");
-	if (has_chosen_cpus(track->source))
+	if (has_chosen_cpus(trace->source))
 		buffer_add_text(out, "; some CPUs only");
 }
 
 void describe_completeness(struct buffer *out, const struct evidence *evidence,
-			   const struct track *track)
+			   const struct trace *trace)
 {
 	size_t size = out->size;
 
-	describe_missing(out, evidence, track);
+	describe_missing(out, evidence, trace);
 	if (out->size == size)
 		buffer_add_text(out,
-				has_holes(evidence) || track->source->coverage == COVERAGE_TASKS
+				has_holes(evidence) || trace->source->coverage == COVERAGE_TASKS
 					? "; no loss reported"
 					: "; none lost");
-	if (track->source->coverage == COVERAGE_TASKS)
+	if (trace->source->coverage == COVERAGE_TASKS)
 		buffer_add_text(out, "; some processes only");
 }
 
@@ -91,8 +91,8 @@ static bool lacks_events(const struct evidence *evidence)
 {
 	AUTO_BUFFER missing = { 0 };
 
-	vector_for_each(track, &evidence->query->timeline->tracks)
-		describe_missing(&missing, evidence, track);
+	vector_for_each(trace, &evidence->query->timeline->traces)
+		describe_missing(&missing, evidence, trace);
 	return missing.size || has_holes(evidence);
 }
 

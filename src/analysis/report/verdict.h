@@ -13,7 +13,7 @@ struct evidence {
 
 /* Adds clauses such as "; none lost" to the line of a source. */
 void describe_completeness(struct buffer *out, const struct evidence *evidence,
-			   const struct track *track);
+			   const struct trace *trace);
 /* Ends the lead, and sets "healthy", "verdict", "examined", "not_recorded" and "not_known". */
 void add_verdict(struct result *result, const struct evidence *evidence,
 		 const struct findings *findings);

@@ -10,14 +10,14 @@ enum {
 
 /* A part of a run or a wait, and all that decides where its time goes. */
 struct stint {
-	struct span span;
+	struct time_range range;
 	enum thread_state state; /* THREAD_UNKNOWN for none. */
 	const struct cpu *cpu;
 	bool is_accepted, is_of_vcpu;
 };
 
 struct thread_notes {
-	uint32_t track;		/* That last changed its state. */
+	uint32_t trace;		/* That last changed its state. */
 	struct stint entered;	/* On trust. */
 	struct holders holders; /* Of a vCPU's current wait, by frame. */
 	struct frame_row *row;	/* A cache, for the frame @row_index. */
@@ -44,21 +44,22 @@ static struct thread_notes *notes_of(struct collector *collector, struct thread 
 
 static int64_t index_at(const struct collector *collector, int64_t time)
 {
-	if (likely(collector->open && time >= collector->open->span.begin))
+	if (likely(collector->open && time >= collector->open->range.begin))
 		return collector->open->index;
-	return max(subtract_saturating(time, collector->span.begin), 0) / collector->interval;
+	return max(subtract_saturating(time, collector->range.begin), 0) / collector->interval;
 }
 
 /* NULL if it is not kept. */
 static struct frame *frame_at(const struct collector *collector, int64_t time)
 {
-	if (likely(collector->open && time >= collector->open->span.begin))
+	if (likely(collector->open && time >= collector->open->range.begin))
 		return collector->open;
 	return history_frame(collector->history, index_at(collector, time));
 }
 
 /* Cuts off @rest up to the end of its first frame that is kept. Returns that, or NULL. */
-static struct frame *take_part(const struct collector *collector, struct span *rest, int64_t *ns)
+static struct frame *take_part(const struct collector *collector, struct time_range *rest,
+			       int64_t *ns)
 {
 	if (rest->begin >= rest->end)
 		return NULL;
@@ -68,10 +69,10 @@ static struct frame *take_part(const struct collector *collector, struct span *r
 		frame = history_frame(collector->history, collector->history->first);
 	if (!frame)
 		return NULL;
-	struct span part = span_intersection(*rest, frame->span);
+	struct time_range part = range_intersection(*rest, frame->range);
 
-	rest->begin = frame->span.end;
-	*ns = span_length(part);
+	rest->begin = frame->range.end;
+	*ns = range_length(part);
 	return part.begin < part.end ? frame : NULL;
 }
 
@@ -157,8 +158,8 @@ static void enter_part(struct collector *collector, struct frame *frame, struct 
 static void enter(struct collector *collector, struct thread *thread, const struct stint *stint,
 		  int64_t begin, int sign)
 {
-	struct span rest =
-		span_intersection((struct span){ begin, stint->span.end }, collector->span);
+	struct time_range rest = range_intersection((struct time_range){ begin, stint->range.end },
+						    collector->range);
 	struct frame *frame;
 	int64_t ns;
 
@@ -174,12 +175,12 @@ static void settle(struct collector *collector, struct thread *thread, const str
 	bool goes_on = entered->state == stint->state && entered->cpu == stint->cpu &&
 		       entered->is_accepted == stint->is_accepted &&
 		       entered->is_of_vcpu == stint->is_of_vcpu &&
-		       entered->span.begin == stint->span.begin &&
-		       entered->span.end <= stint->span.end;
+		       entered->range.begin == stint->range.begin &&
+		       entered->range.end <= stint->range.end;
 
 	if (!goes_on)
-		enter(collector, thread, entered, entered->span.begin, -1);
-	enter(collector, thread, stint, goes_on ? entered->span.end : stint->span.begin, 1);
+		enter(collector, thread, entered, entered->range.begin, -1);
+	enter(collector, thread, stint, goes_on ? entered->range.end : stint->range.begin, 1);
 	*entered = *stint;
 }
 
@@ -191,7 +192,7 @@ static bool accepts(const struct collector *collector, const struct moment *now,
 
 	if (likely(!filter))
 		return true;
-	struct subject subject = subject_on_cpu(now->track, thread, cpu);
+	struct subject subject = subject_on_cpu(now->trace, thread, cpu);
 
 	return filter_accepts(filter, marks | now->marks, &subject);
 }
@@ -217,11 +218,11 @@ static void enter_on_trust(void *context, struct thread *thread)
 	if (!notes || thread->state == THREAD_DEAD)
 		return;
 	struct moment now = {
-		collector->open->span.end,
-		.track = &collector->analysis.query->timeline->tracks.items[notes->track]
+		collector->open->range.end,
+		.trace = &collector->analysis.query->timeline->traces.items[notes->trace]
 	};
 
-	if (now.track->machine == thread->machine && track_is_heard_at(now.track, now.time)) {
+	if (now.trace->machine == thread->machine && trace_is_heard_at(now.trace, now.time)) {
 		struct stint stint = stint_of(collector, &now, thread, thread->cpu);
 
 		if (stint.state && !model_believes(collector->analysis.model, thread, now.time))
@@ -256,12 +257,13 @@ static void open_frame(struct collector *collector)
 {
 	struct history *history = collector->history;
 	int64_t begin =
-		saturate(collector->span.begin + (__int128)history->end * collector->interval);
-	int64_t end = min(add_saturating(begin, collector->interval), collector->span.end);
+		saturate(collector->range.begin + (__int128)history->end * collector->interval);
+	int64_t end = min(add_saturating(begin, collector->interval), collector->range.end);
 	const struct frame *last = history_frame(history, history->end - 1);
-	struct frame *frame = collector->open = history_add(history, (struct span){ begin, end });
+	struct frame *frame = collector->open =
+		history_add(history, (struct time_range){ begin, end });
 
-	collector->boundary = frame && end < collector->span.end ? end : TIME_MAX;
+	collector->boundary = frame && end < collector->range.end ? end : TIME_MAX;
 	if (frame)
 		frame->has_gap = collector->gaps_until > begin;
 	if (frame && last)
@@ -270,7 +272,7 @@ static void open_frame(struct collector *collector)
 
 static __attribute__((noinline)) void close_frames(struct collector *collector, int64_t time)
 {
-	time = min(time, collector->span.end - 1);
+	time = min(time, collector->range.end - 1);
 	while (time >= collector->boundary) {
 		int64_t leap = subtract_saturating(time, collector->boundary) / collector->interval;
 
@@ -306,7 +308,8 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 		    struct thread *holder, int64_t begin)
 {
 	struct collector *collector = collector_of(observer);
-	struct span rest = span_intersection((struct span){ begin, now->time }, collector->span);
+	struct time_range rest =
+		range_intersection((struct time_range){ begin, now->time }, collector->range);
 	struct frame *frame;
 	int64_t ns;
 
@@ -320,14 +323,14 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 static void count_time_in_exit(struct collector *collector, const struct moment *now,
 			       struct thread *vcpu)
 {
-	struct span rest = { max(vcpu->since, vcpu->exit.begin), now->time };
+	struct time_range rest = { max(vcpu->since, vcpu->exit.begin), now->time };
 	struct frame *frame;
 	int64_t ns;
 
 	if (vcpu->state != THREAD_RUNNING || is_in_kvm_halt(vcpu) ||
 	    !accepts(collector, now, vcpu, vcpu->cpu ? vcpu->cpu->number : NO_ID, vcpu->marks))
 		return;
-	rest = span_intersection(rest, collector->span);
+	rest = range_intersection(rest, collector->range);
 	while ((frame = take_part(collector, &rest, &ns)))
 		add(&thread_row(collector, frame, vcpu)->sums[ROW_IN_EXITS], ns);
 }
@@ -341,12 +344,12 @@ static void count_end(int64_t *sums, int64_t wait_ns, bool is_switch)
 static void count_stint(struct collector *collector, const struct moment *now,
 			struct thread *thread, const struct stint *stint)
 {
-	struct span span = stint->span;
+	struct time_range range = stint->range;
 	struct frame *frame =
-		analysis_clip(&collector->analysis, &span) ? frame_at(collector, span.end) : NULL;
+		analysis_clip(&collector->analysis, &range) ? frame_at(collector, range.end) : NULL;
 	bool runs = stint->state == THREAD_RUNNING;
-	bool is_switch = runs && now->event && span.end == now->time && !event_is_gap(now->event);
-	int64_t wait_ns = runs ? 0 : span_length(span);
+	bool is_switch = runs && now->event && range.end == now->time && !event_is_gap(now->event);
+	int64_t wait_ns = runs ? 0 : range_length(range);
 
 	if (frame && stint->cpu)
 		count_end(cpu_row(collector, frame, stint->cpu, true)->sums, wait_ns, is_switch);
@@ -363,7 +366,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		stint_of(collector, now, thread,
 			 thread->state == THREAD_WAITING ? next_cpu ?: thread->cpu : thread->cpu);
 
-	notes->track = now->track->index;
+	notes->trace = now->trace->index;
 	collector_reach(collector, now->time);
 	settle(collector, thread, &stint);
 	notes->entered = (struct stint){ 0 };
@@ -384,7 +387,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 struct deed {
 	enum item_kind kind;
 	const char *name;
-	struct span span;
+	struct time_range range;
 	marks_t marks;
 	int64_t bytes;
 	bool failed;
@@ -395,7 +398,7 @@ static void count_in_row(struct collector *collector, struct frame *frame, struc
 {
 	struct row_item *item =
 		history_item(collector->history, frame, row, deed->kind, deed->name, NO_ID);
-	int64_t ns = span_length(deed->span);
+	int64_t ns = range_length(deed->range);
 
 	item->count++;
 	item->errors += deed->failed;
@@ -408,12 +411,12 @@ static void count_in_row(struct collector *collector, struct frame *frame, struc
 static struct frame *count_deed(struct collector *collector, const struct moment *now,
 				struct thread *thread, struct deed *deed, unsigned sights)
 {
-	collector->sights[now->track->machine->index] |= sights;
+	collector->sights[now->trace->machine->index] |= sights;
 	collector_reach(collector, now->time);
-	if (!analysis_clip(&collector->analysis, &deed->span) ||
+	if (!analysis_clip(&collector->analysis, &deed->range) ||
 	    !accepts(collector, now, thread, now->event->cpu, deed->marks))
 		return NULL;
-	struct frame *frame = frame_at(collector, deed->span.end);
+	struct frame *frame = frame_at(collector, deed->range.end);
 
 	if (frame && thread && !thread->is_idle)
 		count_in_row(collector, frame, thread_row(collector, frame, thread), deed);
@@ -448,7 +451,7 @@ static void on_vm_exit(struct observer *observer, const struct moment *now, stru
 static void count_request(struct collector *collector, const struct moment *now,
 			  const struct block_request *request)
 {
-	const struct machine *machine = now->track->machine;
+	const struct machine *machine = now->trace->machine;
 	struct deed deed = { ITEM_REQUEST,
 			     request->direction,
 			     { block_request_begin(request), request->completed },
@@ -475,9 +478,10 @@ static void count_gap(struct collector *collector, const struct event *event)
 		return;
 	collector_reach(collector, event->time);
 	collector->gaps_until = max(collector->gaps_until, gap.end);
-	struct frame *frame = event->time <= collector->span.end && gap.end >= collector->span.begin
-				      ? frame_at(collector, event->time)
-				      : NULL;
+	struct frame *frame =
+		event->time <= collector->range.end && gap.end >= collector->range.begin
+			? frame_at(collector, event->time)
+			: NULL;
 
 	if (frame) {
 		frame->has_gap = true;
@@ -498,7 +502,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 		vector_for_each(done, &collector->requests.done)
 			count_request(
 				collector,
-				&(struct moment){ done->completed, 0, now->event, now->track },
+				&(struct moment){ done->completed, 0, now->event, now->trace },
 				done);
 	}
 }
@@ -515,7 +519,7 @@ static void forget(struct observer *observer, struct thread *thread)
 }
 
 void collector_begin(struct collector *collector, struct query *query, struct history *history,
-		     struct span span, int64_t interval)
+		     struct time_range range, int64_t interval)
 {
 	unsigned families =
 		FAMILY_BIT(FAMILY_SYSCALLS) | FAMILY_BIT(FAMILY_EXITS) | FAMILY_BIT(FAMILY_BLOCK);
@@ -531,10 +535,10 @@ void collector_begin(struct collector *collector, struct query *query, struct hi
 			      .model = model_create(query->timeline, query->vocabulary, families,
 						    true) },
 		.history = history,
-		.span = span,
+		.range = range,
 		.interval = interval,
 		.gaps_until = TIME_MIN,
-		.sights = xcalloc(timeline_track_room(query->timeline), 1),
+		.sights = xcalloc(timeline_trace_room(query->timeline), 1),
 	};
 	model_observe(collector->analysis.model, &collector->analysis.observer);
 	open_frame(collector);
@@ -545,13 +549,13 @@ void collector_limit(struct collector *collector, int64_t time)
 	collector_reach(collector, time);
 	collector->boundary = TIME_MAX;
 	if (collector->open)
-		collector->span.end = collector->open->span.end =
-			min(collector->open->span.end, max(time, collector->open->span.begin));
+		collector->range.end = collector->open->range.end =
+			min(collector->open->range.end, max(time, collector->open->range.begin));
 }
 
 void collector_finish(struct collector *collector)
 {
-	collector_reach(collector, collector->span.end);
+	collector_reach(collector, collector->range.end);
 	collector->open = NULL;
 }
 

@@ -23,7 +23,7 @@ enum sight {
 struct collector {
 	struct analysis analysis;
 	struct history *history;
-	struct span span; /* That the frames tile. */
+	struct time_range range; /* That the frames tile. */
 	int64_t interval;
 	struct frame *open; /* NULL after the last, or after the last for which there was room. */
 	int64_t boundary;   /* When it closes. */
@@ -34,7 +34,7 @@ struct collector {
 
 /* Makes a model, and observes it. */
 void collector_begin(struct collector *collector, struct query *query, struct history *history,
-		     struct span span, int64_t interval);
+		     struct time_range range, int64_t interval);
 /* Between events: closes the frames that end at or before @time. */
 void collector_reach(struct collector *collector, int64_t time);
 /* Before the model finishes: nothing after @time was recorded. */

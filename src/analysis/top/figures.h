@@ -24,7 +24,7 @@ bool call_moves_bytes(const char *name);
 
 static inline int64_t frame_length(const struct frame *frame)
 {
-	return span_length(frame->span);
+	return range_length(frame->range);
 }
 
 /* The time that the CPUs of @figures had. */

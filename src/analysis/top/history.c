@@ -66,13 +66,13 @@ bool history_is_full(const struct history *history)
 	return is_crowded(history) && needs_first(history) && history->focus < history->end - 1;
 }
 
-struct frame *history_add(struct history *history, struct span span)
+struct frame *history_add(struct history *history, struct time_range range)
 {
 	while (is_crowded(history) && history->end - history->first > 1 && !needs_first(history))
 		evict_first(history);
 	if (history->bytes > history->budget && history_is_full(history))
 		return NULL;
-	struct frame empty = { history->end++, span };
+	struct frame empty = { history->end++, range };
 	struct frame *frame = allocate(history, &empty, sizeof(*frame), MAP_COST);
 
 	*frame = empty;

@@ -70,9 +70,9 @@ struct frame_row {
 
 struct frame {
 	int64_t index;
-	struct span span; /* Its end is the next one's begin. */
-	struct map rows;  /* By key. */
-	uint64_t lost;	  /* Events, of the gaps that begin in it. */
+	struct time_range range; /* Its end is the next one's begin. */
+	struct map rows;	 /* By key. */
+	uint64_t lost;		 /* Events, of the gaps that begin in it. */
 	bool has_gap;
 	size_t bytes;
 };
@@ -100,7 +100,7 @@ static inline struct frame *history_frame(const struct history *history, int64_t
 /* Whether a further frame would crowd those around the focus. */
 bool history_is_full(const struct history *history);
 /* Adds the frame history.end. Returns NULL if there is no room for it. */
-struct frame *history_add(struct history *history, struct span span);
+struct frame *history_add(struct history *history, struct time_range range);
 /* Evicts all, and goes on at @index. */
 void history_skip_to(struct history *history, int64_t index);
 void history_set_focus(struct history *history, int64_t index);

@@ -308,8 +308,8 @@ struct result *top_tables(const struct top *top, const struct frame *frame,
 	struct result *result = result_create();
 	struct map vms = { 0 };
 
-	result_set(result, "begin_ns", COLUMN_TIME, cell_integer(frame->span.begin));
-	result_set(result, "end_ns", COLUMN_TIME, cell_integer(frame->span.end));
+	result_set(result, "begin_ns", COLUMN_TIME, cell_integer(frame->range.begin));
+	result_set(result, "end_ns", COLUMN_TIME, cell_integer(frame->range.end));
 	result_set(result, "lost", COLUMN_COUNT, cell_integer(saturate(frame->lost)));
 	result_set(result, "has_gap", COLUMN_FLAG, cell_integer(frame->has_gap));
 	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)

@@ -21,16 +21,16 @@ static int64_t choose_interval(int64_t length)
 
 static struct error *plan_frames(struct top *top, int64_t interval)
 {
-	struct span whole = timeline_span(top->query->timeline);
+	struct time_range whole = timeline_range(top->query->timeline);
 	char text[UNIT_TEXT_SIZE];
 
 	if (top->is_live)
 		whole.end = TIME_MAX;
-	top->span = span_intersection(top->query->window, whole);
-	if (span_is_empty(top->span))
-		return error_new(span_is_empty(whole) ? "there are no events"
-						      : "there are no events in that window");
-	int64_t length = span_length(top->span);
+	top->range = range_intersection(top->query->window, whole);
+	if (range_is_empty(top->range))
+		return error_new(range_is_empty(whole) ? "there are no events"
+						       : "there are no events in that window");
+	int64_t length = range_length(top->range);
 	int64_t least = top->is_live ? NS_PER_MS : length / MAX_RECORDED_FRAMES + 1;
 
 	top->interval = interval >= 0  ? interval
@@ -45,7 +45,7 @@ static struct error *plan_frames(struct top *top, int64_t interval)
 
 static void start_reading(struct top *top)
 {
-	collector_begin(&top->collector, top->query, &top->history, top->span, top->interval);
+	collector_begin(&top->collector, top->query, &top->history, top->range, top->interval);
 	top->pass = pass_open(top->query,
 			      &(struct pass_request){ .model = top->collector.analysis.model });
 }
@@ -93,7 +93,7 @@ int64_t top_first(const struct top *top)
 int64_t top_last(const struct top *top)
 {
 	return top->is_live ? top_closed(top) - 1
-			    : max(span_length(top->span) - 1, 0) / top->interval;
+			    : max(range_length(top->range) - 1, 0) / top->interval;
 }
 
 void top_look_at(struct top *top, int64_t index)

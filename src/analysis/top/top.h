@@ -13,7 +13,7 @@
 struct top {
 	struct query *query;
 	bool is_live;
-	struct span span; /* Of a live one, the end is only the window's. */
+	struct time_range range; /* Of a live one, the end is only the window's. */
 	int64_t interval;
 	struct history history;
 	struct collector collector;

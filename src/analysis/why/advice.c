@@ -20,17 +20,17 @@ static const struct machine *notable_on(const struct ranking *ranking, enum acti
 		vector_for_each(cause, &ranking->causes)
 			if (cause->blame.activity == activity)
 				return history_actor(ranking->path->history, cause->blame.actor)
-					->track->machine;
+					->trace->machine;
 	return NULL;
 }
 
 static void advise_on_unrecorded(struct buffer *out, const struct history *history,
-				 const struct machine *machine, struct span window)
+				 const struct machine *machine, struct time_range window)
 {
-	struct span recorded = history_machine(history, machine)->recorded;
+	struct time_range recorded = history_machine(history, machine)->recorded;
 	char begin[UNIT_TEXT_SIZE], end[UNIT_TEXT_SIZE];
 
-	if (!span_is_empty(recorded) &&
+	if (!range_is_empty(recorded) &&
 	    (window.begin < recorded.begin || window.end > recorded.end))
 		buffer_printf(out, "The scheduler's events of %s cover only %s to %s.\n",
 			      machine->name ?: "that machine",
@@ -61,7 +61,7 @@ static void advise_on_wakeups(struct buffer *out, const struct history *history,
 {
 	if (history_has_seen(history, machine, TERM_WAKING) ||
 	    history_has_seen(history, machine, TERM_WAKEUP) ||
-	    history_first_track(history, machine)->source->coverage == COVERAGE_TASKS)
+	    history_first_trace(history, machine)->source->coverage == COVERAGE_TASKS)
 		buffer_add_text(out, "Some wake-ups were not recorded, as when a timer or another "
 				     "process ends a sleep. Record all of the machine:\n"
 				     "  weft record -a --preset why\n");

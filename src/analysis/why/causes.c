@@ -62,7 +62,7 @@ static struct string_entry *find_likeness(struct string_map *likes, const struct
 	const uintptr_t key[] = { blame->activity,
 				  blame->name,
 				  blame->call,
-				  (uintptr_t)actor->track->machine,
+				  (uintptr_t)actor->trace->machine,
 				  (uintptr_t)actor->comm,
 				  holder ? (uintptr_t)holder->comm : 0 };
 

@@ -38,7 +38,7 @@ void devices_init(struct devices *devices, const struct timeline *timeline, bool
 static struct cpu_devices *find_cpu(struct devices *devices, const struct moment *now)
 {
 	int32_t number = (uint32_t)now->event->cpu < MAX_CPUS ? now->event->cpu : NO_ID;
-	uint64_t key = (uint64_t)now->track->machine->index << 32 | (uint32_t)number;
+	uint64_t key = (uint64_t)now->trace->machine->index << 32 | (uint32_t)number;
 	struct cpu_devices *cpu = map_get(&devices->cpus, key);
 
 	if (!cpu) {
@@ -57,7 +57,7 @@ static void note_departure(struct devices *devices, const struct moment *now,
 
 	if (packet_segment_key(now->event, &key))
 		devices->sent[key % MAX_IN_FLIGHT] = (struct in_flight){
-			key, { now->time, now->track, is_own ? thread->serial : 0 }
+			key, { now->time, now->trace, is_own ? thread->serial : 0 }
 		};
 }
 
@@ -70,13 +70,13 @@ static void note_arrival(struct devices *devices, const struct moment *now)
 
 	if (packet_segment_key(now->event, &key) && devices->sent[key % MAX_IN_FLIGHT].key == key)
 		sending = devices->sent[key % MAX_IN_FLIGHT].sending;
-	if (cpu->progress == ARRIVED && cpu->arrival.track != sending.track)
-		sending.track = NULL;
-	if (cpu->progress == ARRIVED && cpu->arrival.serial && !sending.serial && sending.track)
+	if (cpu->progress == ARRIVED && cpu->arrival.trace != sending.trace)
+		sending.trace = NULL;
+	if (cpu->progress == ARRIVED && cpu->arrival.serial && !sending.serial && sending.trace)
 		return; /* A bare acknowledgement, after the data. */
 	if (cpu->progress == ARRIVED && cpu->arrival.serial &&
 	    cpu->arrival.serial != sending.serial)
-		sending.track = NULL;
+		sending.trace = NULL;
 	cpu->arrival = sending;
 	cpu->progress = ARRIVED;
 }

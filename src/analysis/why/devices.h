@@ -5,7 +5,7 @@
 
 struct sending {
 	int64_t time;
-	const struct track *track; /* NULL if it is not known. */
+	const struct trace *trace; /* NULL if it is not known. */
 	uint32_t serial;	   /* Of the thread; 0 if an interrupt sent it. */
 };
 

@@ -14,7 +14,7 @@ struct history *history_create(const struct timeline *timeline)
 	history->machines =
 		arena_new(&history->arena, struct history_machine, timeline->machines.count);
 	for (size_t i = 0; i < timeline->machines.count; i++)
-		history->machines[i].recorded = EMPTY_SPAN;
+		history->machines[i].recorded = EMPTY_RANGE;
 	return history;
 }
 
@@ -57,14 +57,14 @@ struct history_cpu *history_cpu_of(struct history *history, const struct machine
 	return own->cpus.items[number] = cpu;
 }
 
-const struct track *history_first_track(const struct history *history,
+const struct trace *history_first_trace(const struct history *history,
 					const struct machine *machine)
 {
-	const struct track *track = history->timeline->tracks.items;
+	const struct trace *trace = history->timeline->traces.items;
 
-	while (track->machine != machine)
-		track++;
-	return track;
+	while (trace->machine != machine)
+		trace++;
+	return trace;
 }
 
 void history_append(struct history *history, struct lane *lane, struct interval interval)

@@ -59,9 +59,9 @@ struct actor {
 	bool is_idle, is_vcpu, is_dead;
 	bool was_chosen, is_chosen; /* By the query's filter: in a window, and as it ended. */
 	bool is_on_path;	    /* For whoever walks the history. */
-	const struct track *track;  /* That its states came from. */
+	const struct trace *trace;  /* That its states came from. */
 	const char *comm, *vm_name;
-	struct span seen; /* From its first event in the trace to its death or the end. */
+	struct time_range seen; /* From its first event in the trace to its death or the end. */
 	struct lane states;
 	struct lane calls;
 	struct lane *exits; /* NULL if it had none. */
@@ -78,7 +78,7 @@ struct history_cpu {
 
 struct history_machine {
 	struct lane gaps;
-	struct span recorded;		   /* In which some thread's state is known. */
+	struct time_range recorded;	   /* In which some thread's state is known. */
 	uint64_t terms;			   /* A bit for each term that was seen. */
 	VECTOR(struct history_cpu *) cpus; /* By number, with holes. */
 };
@@ -95,7 +95,7 @@ struct history {
 };
 
 /* Reads the whole timeline, and keeps the intervals that touch any of @windows. */
-MUST_CHECK struct error *history_record(struct query *query, const struct span *windows,
+MUST_CHECK struct error *history_record(struct query *query, const struct time_range *windows,
 					size_t count, struct history **history);
 
 struct history *history_create(const struct timeline *timeline);
@@ -104,7 +104,7 @@ void history_destroy(struct history *history);
 struct actor *history_add_actor(struct history *history);
 struct history_cpu *history_cpu_of(struct history *history, const struct machine *machine,
 				   int32_t number);
-const struct track *history_first_track(const struct history *history,
+const struct trace *history_first_trace(const struct history *history,
 					const struct machine *machine);
 /* What overlaps the lane's last interval is cut off. */
 void history_append(struct history *history, struct lane *lane, struct interval interval);

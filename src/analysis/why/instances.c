@@ -38,7 +38,7 @@ struct picker {
 
 static int64_t instance_length(const struct instance *instance)
 {
-	return span_length(instance->target.time);
+	return range_length(instance->target.time);
 }
 
 static int by_slowness(const void *left, const void *right)
@@ -79,11 +79,11 @@ static bool has_value(struct cell value, const char *typed)
 static struct instance describe_span(const struct moment *now, const struct matched_span *span,
 				     const struct thread *thread)
 {
-	struct instance instance = { { now->track->machine, .time = span->span }, span->name };
+	struct instance instance = { { now->trace->machine, .time = span->range }, span->name };
 
 	if (thread && !thread->is_idle) {
 		instance.target = (struct why_target){ thread->machine, thread->tid, thread->vm,
-						       thread->vcpu, span->span };
+						       thread->vcpu, span->range };
 		instance.has_thread = thread->tid != NO_ID || thread->machine->is_xen;
 	}
 	if (span->value.kind == CELL_INTEGER)
@@ -97,10 +97,10 @@ static bool is_accepted(struct picker *picker, const struct moment *now,
 			const struct matched_span *span, const struct thread *thread)
 {
 	struct query *query = picker->query;
-	struct subject subject = thread ? thread_subject(now->track, thread)
-					: event_subject(now->track, now->event, NULL);
+	struct subject subject = thread ? thread_subject(now->trace, thread)
+					: event_subject(now->trace, now->event, NULL);
 
-	return span->span.begin >= query->window.begin && span->span.end <= query->window.end &&
+	return span->range.begin >= query->window.begin && span->range.end <= query->window.end &&
 	       filter_accepts(query->filter, span->marks | now->marks, &subject);
 }
 
@@ -118,16 +118,16 @@ static void on_unfinished(void *context, const struct unfinished_span *unfinishe
 	struct picker *picker = context;
 	struct matched_span span = unfinished->span;
 	struct subject subject = span_subject(&span);
-	struct span window = picker->query->window;
+	struct time_range window = picker->query->window;
 	/* With none to compare it with, it may be open by nature, so it has to be named. */
 	bool stands_out = unfinished->is_overdue &&
 			  (unfinished->finished->count || picker->options->spans.count);
 
-	if ((!stands_out && !picker->options->instance) || span.span.begin < window.begin ||
-	    span.span.end > window.end ||
+	if ((!stands_out && !picker->options->instance) || span.range.begin < window.begin ||
+	    span.range.end > window.end ||
 	    !filter_accepts(picker->query->filter, span.marks, &subject))
 		return;
-	struct instance instance = describe_span(&(struct moment){ .track = span.first_track },
+	struct instance instance = describe_span(&(struct moment){ .trace = span.first_trace },
 						 &span, span.first_thread);
 
 	instance.is_unfinished = picker->has_unfinished = true;

@@ -37,19 +37,19 @@ static struct frame *top(struct walk *walk)
 }
 
 /* Where the user or the tracer related the clocks, and gave no bound, they are believed. */
-static int64_t track_error(const struct track *track)
+static int64_t trace_error(const struct trace *trace)
 {
-	if (track->alignment.error_ns != UNKNOWN_ERROR)
-		return track->alignment.error_ns;
-	return strcmp(track->alignment.method ?: "", "wall") ? 0 : INT64_MAX;
+	if (trace->alignment.error_ns != UNKNOWN_ERROR)
+		return trace->alignment.error_ns;
+	return strcmp(trace->alignment.method ?: "", "wall") ? 0 : INT64_MAX;
 }
 
 /* How far the times of one source may be from those of another. */
-static int64_t error_between(const struct track *a, const struct track *b)
+static int64_t error_between(const struct trace *a, const struct trace *b)
 {
 	if (a == b)
 		return 0;
-	return add_saturating(track_error(a), track_error(b));
+	return add_saturating(trace_error(a), trace_error(b));
 }
 
 static bool is_from_host(enum activity activity)
@@ -60,15 +60,15 @@ static bool is_from_host(enum activity activity)
 
 static int64_t segment_error(const struct walk *walk, const struct segment *segment)
 {
-	const struct track *own = history_actor(walk->history, segment->blame.actor)->track;
+	const struct trace *own = history_actor(walk->history, segment->blame.actor)->trace;
 	const struct history_cpu *cpu = history_cpu(walk->history, segment->cpu);
-	int64_t error = error_between(own, walk->path->subject->track);
+	int64_t error = error_between(own, walk->path->subject->trace);
 
 	if (!own->machine->host || !is_from_host(segment->blame.activity) || !cpu)
 		return error;
-	vector_for_each(track, &walk->history->timeline->tracks)
-		if (track->machine == cpu->machine)
-			return max(error, error_between(own, track));
+	vector_for_each(trace, &walk->history->timeline->traces)
+		if (trace->machine == cpu->machine)
+			return max(error, error_between(own, trace));
 	return error;
 }
 
@@ -205,7 +205,7 @@ static void explain_turn(struct walk *walk, const struct interval *turn)
 
 	if (is_running_above(frame) && look(walk, actor->exits, &begin, &exit)) {
 		bool polls = exit.is_halt && frame->kind == FRAME_THREAD &&
-			     !actor->track->machine->is_xen;
+			     !actor->trace->machine->is_xen;
 
 		blame.activity = polls ? ACTIVITY_HALT_POLLING : ACTIVITY_HYPERVISOR;
 		blame.name = polls ? 0 : exit.name;
@@ -407,7 +407,7 @@ static void explain_hole(struct walk *walk, int64_t begin)
 {
 	const struct frame *frame = top(walk);
 	const struct actor *actor = frame->actor;
-	struct history_machine *machine = history_machine(walk->history, actor->track->machine);
+	struct history_machine *machine = history_machine(walk->history, actor->trace->machine);
 	struct blame blame = { ACTIVITY_UNRECORDED, owner(frame) };
 	struct interval gap;
 
@@ -453,7 +453,7 @@ static void step(struct walk *walk)
 }
 
 struct error *path_find(struct path *path, struct history *history, struct actor *subject,
-			struct span window)
+			struct time_range window)
 {
 	struct walk walk = { path, history, .now = window.end };
 

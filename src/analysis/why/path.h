@@ -65,7 +65,7 @@ struct waiter {
 struct path {
 	struct history *history;
 	struct actor *subject;
-	struct span window;
+	struct time_range window;
 	struct spill spill;
 	link_t first;
 	int64_t error_ns; /* The largest bound that a segment fell below; INT64_MAX if unknown. */
@@ -73,7 +73,7 @@ struct path {
 
 /* The segments tile @window exactly. Free @path even if this fails. */
 MUST_CHECK struct error *path_find(struct path *path, struct history *history,
-				   struct actor *subject, struct span window);
+				   struct actor *subject, struct time_range window);
 void path_free(struct path *path);
 
 /* Declares @segment, and gives it each in time order. */
@@ -108,7 +108,7 @@ static inline bool segment_is_uncertain(const struct segment *segment)
 
 static inline int64_t path_length(const struct path *path)
 {
-	return span_length(path->window);
+	return range_length(path->window);
 }
 
 static inline bool blame_equals(const struct blame *a, const struct blame *b)

@@ -18,7 +18,7 @@ enum {
 /* What is noted of a live thread, in or out of the windows. */
 struct watched {
 	struct actor *actor; /* NULL until the history needs it. */
-	const struct track *track;
+	const struct trace *trace;
 	int64_t first_seen, last_seen;
 	int64_t born; /* TIME_MIN unless that is yet to be put in the history. */
 	bool has_had_state, was_chosen, is_chosen;
@@ -33,13 +33,13 @@ struct recorder {
 	struct history *history;
 	struct query *query;
 	struct model *model;
-	const struct span *windows;
+	const struct time_range *windows;
 	size_t window_count;
 	struct map actors;  /* By serial. */
 	struct map parents; /* The watched threads that have forked, by serial. */
 	struct map names;   /* By the address of the model's string. */
 	struct devices devices;
-	bool *sees_interrupts; /* By track. */
+	bool *sees_interrupts; /* By trace. */
 	struct arena arena;
 };
 
@@ -79,13 +79,13 @@ static struct actor *actor_by_serial(struct recorder *recorder, uint32_t serial)
 	return actor;
 }
 
-/* The model may have forgotten the thread by now, and then only @track says where it was. */
+/* The model may have forgotten the thread by now, and then only @trace says where it was. */
 static struct actor *recall_actor(struct recorder *recorder, uint32_t serial,
-				  const struct track *track)
+				  const struct trace *trace)
 {
 	struct actor *actor = actor_by_serial(recorder, serial);
 
-	actor->track = actor->track ?: track;
+	actor->trace = actor->trace ?: trace;
 	return actor;
 }
 
@@ -119,7 +119,7 @@ static struct history_cpu *event_cpu(struct recorder *recorder, const struct mom
 {
 	if (!now->event || (uint32_t)now->event->cpu >= MAX_CPUS)
 		return NULL;
-	return history_cpu_of(recorder->history, now->track->machine, now->event->cpu);
+	return history_cpu_of(recorder->history, now->trace->machine, now->event->cpu);
 }
 
 static void add_state(struct recorder *recorder, struct thread *thread, struct interval interval)
@@ -146,7 +146,7 @@ static void add_wait(struct recorder *recorder, struct thread *thread, struct in
 	interval.spell = SPELL_WAITING;
 	if (thread->state == THREAD_WAITING && thread->was_preempted && thread->preemptor)
 		interval.actor =
-			recall_actor(recorder, thread->preemptor, watch(recorder, thread)->track)
+			recall_actor(recorder, thread->preemptor, watch(recorder, thread)->trace)
 				->index;
 	interval.cpu = cpu ? cpu_of(recorder, cpu)->index : 0;
 	add_state(recorder, thread, interval);
@@ -173,14 +173,14 @@ static void add_wait_for_sender(struct recorder *recorder, const struct moment *
 	struct sending sending = devices_find_sending(&recorder->devices, now);
 	struct interval before = *sleep;
 
-	if (!sending.track)
+	if (!sending.trace)
 		return;
-	sleep->name = string_table_add(&recorder->history->names, sending.track->machine->name);
+	sleep->name = string_table_add(&recorder->history->names, sending.trace->machine->name);
 	if (!sending.serial || sending.serial == thread->serial)
 		return;
 	before.end = min(sending.time, sleep->end);
 	before.spell = SPELL_WOKEN;
-	before.actor = recall_actor(recorder, sending.serial, sending.track)->index;
+	before.actor = recall_actor(recorder, sending.serial, sending.trace)->index;
 	add_state(recorder, thread, before);
 }
 
@@ -195,7 +195,7 @@ static bool hides_interrupts(const struct recorder *recorder, const struct momen
 	const struct meaning *meaning = event_meaning(recorder->query->vocabulary, now->event);
 
 	return !meaning->contexts[CONTEXT_FLAGS].field &&
-	       !recorder->sees_interrupts[now->track->index];
+	       !recorder->sees_interrupts[now->trace->index];
 }
 
 static void describe_wake_up(struct recorder *recorder, const struct moment *now,
@@ -223,7 +223,7 @@ static void describe_wake_up(struct recorder *recorder, const struct moment *now
 			sleep->name = name_of(recorder, waker->interrupt);
 	} else if (waker->serial && waker->serial != thread->serial) {
 		sleep->spell = SPELL_WOKEN;
-		sleep->actor = recall_actor(recorder, waker->serial, now->track)->index;
+		sleep->actor = recall_actor(recorder, waker->serial, now->trace)->index;
 		sleep->is_doubtful = is_doubtful;
 	}
 }
@@ -246,7 +246,7 @@ static void add_wait_for_child(struct recorder *recorder, const struct moment *n
 		return;
 	sleep.end = watched->exit_time;
 	sleep.spell = SPELL_WOKEN;
-	sleep.actor = recall_actor(recorder, watched->exited_child, now->track)->index;
+	sleep.actor = recall_actor(recorder, watched->exited_child, now->trace)->index;
 	sleep.is_doubtful = !is_wait || watched->exits > 1;
 	recorder->history->guesses_exits |= sleep.is_doubtful;
 	add_state(recorder, thread, sleep);
@@ -287,7 +287,7 @@ static void add_birth(struct recorder *recorder, struct thread *thread, struct w
 		watched->born = TIME_MIN;
 	} else if (is_wanted(recorder, watched->born, TIME_MAX) ||
 		   map_get(&recorder->actors, thread->serial)) {
-		struct actor *parent = recall_actor(recorder, thread->parent, watched->track);
+		struct actor *parent = recall_actor(recorder, thread->parent, watched->trace);
 
 		add_state(recorder, thread,
 			  (struct interval){ TIME_MIN, watched->born, .spell = SPELL_UNBORN,
@@ -317,11 +317,11 @@ static void add_inferred(struct recorder *recorder, const struct moment *now, st
 	}
 }
 
-static bool is_chosen(const struct recorder *recorder, const struct track *track,
+static bool is_chosen(const struct recorder *recorder, const struct trace *trace,
 		      const struct thread *thread)
 {
 	return recorder->query->filter && !thread->is_idle &&
-	       query_accepts_thread(recorder->query, track, thread, 0);
+	       query_accepts_thread(recorder->query, trace, thread, 0);
 }
 
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
@@ -335,7 +335,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		add_inferred(recorder, now, thread, next, next_cpu);
 	} else if (is_wanted(recorder, interval.begin, interval.end)) {
 		watched->was_chosen =
-			watched->was_chosen || is_chosen(recorder, now->track, thread);
+			watched->was_chosen || is_chosen(recorder, now->trace, thread);
 		if (thread->state == THREAD_RUNNING)
 			add_turn(recorder, thread, interval);
 		else if (thread->state == THREAD_WAITING)
@@ -345,12 +345,13 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 			add_sleep(recorder, now, thread, interval, next);
 	}
 	if (thread->state != THREAD_UNKNOWN || thread->lacks_wakeup) {
-		struct span *recorded =
+		struct time_range *recorded =
 			&history_machine(recorder->history, thread->machine)->recorded;
 
-		*recorded = span_union(*recorded, (struct span){ interval.begin, interval.end });
+		*recorded =
+			range_union(*recorded, (struct time_range){ interval.begin, interval.end });
 	}
-	watched->track = now->track;
+	watched->trace = now->trace;
 	if (unlikely(watched->born != TIME_MIN))
 		add_birth(recorder, thread, watched);
 	watched->last_seen = now->time;
@@ -421,9 +422,9 @@ static void note_gap(struct recorder *recorder, const struct moment *now)
 {
 	int64_t end = max(event_gap(now->event).end, add_saturating(now->time, 1));
 
-	if (!stream_is_userspace(now->track->source, now->event->batch->stream))
+	if (!stream_is_userspace(now->trace->source, now->event->batch->stream))
 		history_append(recorder->history,
-			       &history_machine(recorder->history, now->track->machine)->gaps,
+			       &history_machine(recorder->history, now->trace->machine)->gaps,
 			       (struct interval){ now->time, end });
 }
 
@@ -444,7 +445,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 {
 	struct recorder *recorder = recorder_of(observer);
 
-	history_machine(recorder->history, now->track->machine)->terms |=
+	history_machine(recorder->history, now->trace->machine)->terms |=
 		1ULL << (meaning->term ?: meaning->intended_term);
 	devices_feed(&recorder->devices, now, meaning, thread);
 	if (meaning->term == TERM_STACK && thread && thread->state == THREAD_BLOCKED)
@@ -469,10 +470,10 @@ static void describe_actor(struct history *history, struct actor *actor,
 	actor->is_dead = thread_has_ended(thread);
 	actor->was_chosen = watched->was_chosen;
 	actor->is_chosen = watched->is_chosen;
-	actor->track = watched->track;
+	actor->trace = watched->trace;
 	actor->comm = history_name(history, string_table_add(&history->names, thread->comm));
 	actor->vm_name = history_name(history, string_table_add(&history->names, thread->vm_name));
-	actor->seen = (struct span){ watched->first_seen, watched->last_seen };
+	actor->seen = (struct time_range){ watched->first_seen, watched->last_seen };
 }
 
 static void on_forget(struct observer *observer, struct thread *thread)
@@ -480,10 +481,10 @@ static void on_forget(struct observer *observer, struct thread *thread)
 	struct recorder *recorder = recorder_of(observer);
 	struct watched *watched = watch(recorder, thread);
 
-	watched->track = watched->track ?: history_first_track(recorder->history, thread->machine);
+	watched->trace = watched->trace ?: history_first_trace(recorder->history, thread->machine);
 	if (thread->exit.reason)
 		add_exit(recorder, thread, watched->last_seen);
-	watched->is_chosen = is_chosen(recorder, watched->track, thread);
+	watched->is_chosen = is_chosen(recorder, watched->trace, thread);
 	if (watched->is_chosen && thread->state != THREAD_DEAD)
 		actor_of(recorder, thread);
 	struct actor *actor = map_get(&recorder->actors, thread->serial);
@@ -500,7 +501,7 @@ static bool is_cpu_of_guest(const struct actor *actor, const struct history_cpu 
 {
 	const struct hosting *hosting = &cpu->machine->hosting;
 
-	if (actor->track->machine != cpu->machine->host || !actor->states.count)
+	if (actor->trace->machine != cpu->machine->host || !actor->states.count)
 		return false;
 	if (cpu->machine->host->is_xen)
 		return actor->vm == hosting->vm && actor->vcpu == cpu->number;
@@ -518,7 +519,7 @@ static void find_vcpus(struct history *history)
 }
 
 /* Returns false if the pass met gaps that it should have known of beforehand. */
-static bool try_recording(struct query *query, const struct span *windows, size_t count,
+static bool try_recording(struct query *query, const struct time_range *windows, size_t count,
 			  struct history *history)
 {
 	const struct vocabulary *vocabulary = query->vocabulary;
@@ -542,10 +543,10 @@ static bool try_recording(struct query *query, const struct span *windows, size_
 
 	for (size_t slot = 0; slot < timeline->slots.count; slot++)
 		wanted[slot] = vocabulary->meanings[slot].term == TERM_STACK;
-	recorder.sees_interrupts = arena_new(&recorder.arena, bool, timeline->tracks.count);
-	vector_for_each(track, &timeline->tracks)
-		recorder.sees_interrupts[track->index] =
-			track_declares(vocabulary, track, TERM_IRQ_ENTRY);
+	recorder.sees_interrupts = arena_new(&recorder.arena, bool, timeline->traces.count);
+	vector_for_each(trace, &timeline->traces)
+		recorder.sees_interrupts[trace->index] =
+			trace_declares(vocabulary, trace, TERM_IRQ_ENTRY);
 	devices_init(&recorder.devices, timeline, wanted);
 	model_observe(recorder.model, &recorder.observer);
 	pass_run(query, &(struct pass_request){ .model = recorder.model, .also_wanted = wanted });
@@ -561,7 +562,7 @@ static bool try_recording(struct query *query, const struct span *windows, size_
 	return !must_repeat;
 }
 
-struct error *history_record(struct query *query, const struct span *windows, size_t count,
+struct error *history_record(struct query *query, const struct time_range *windows, size_t count,
 			     struct history **history)
 {
 	size_t notes = query->timeline->notes.count;

@@ -8,27 +8,28 @@ enum {
 /* What is explained of a trigger that is only an instant. */
 #define BEFORE_INSTANT (100 * NS_PER_MS)
 
-static const struct track *find_snapshot(const struct timeline *timeline)
+static const struct trace *find_snapshot(const struct timeline *timeline)
 {
-	vector_for_each(track, &timeline->tracks)
-		if (track->source->trigger && track->source->trigger->tid != NO_ID)
-			return track;
+	vector_for_each(trace, &timeline->traces)
+		if (trace->source->trigger && trace->source->trigger->tid != NO_ID)
+			return trace;
 	return NULL;
 }
 
-static struct error *explain_trigger(struct query *query, const struct track *track,
+static struct error *explain_trigger(struct query *query, const struct trace *trace,
 				     const struct why_options *why, struct result *result)
 {
-	const struct trigger *trigger = track->source->trigger;
-	struct span time = { track_to_timeline(track, trigger->begin),
-			     track_to_timeline(track, trigger->end) };
+	const struct trigger *trigger = trace->source->trigger;
+	struct time_range time = { trace_to_timeline(trace, trigger->begin),
+				   trace_to_timeline(trace, trigger->end) };
 
 	if (time.begin == time.end)
-		time = span_intersection(
-			(struct span){ subtract_saturating(time.end, BEFORE_INSTANT), time.end },
-			timeline_span(query->timeline));
-	struct why_question question = { { track->machine, trigger->tid, NO_ID, NO_ID,
-					   span_intersection(time, query->window) } };
+		time = range_intersection(
+			(struct time_range){ subtract_saturating(time.end, BEFORE_INSTANT),
+					     time.end },
+			timeline_range(query->timeline));
+	struct why_question question = { { trace->machine, trigger->tid, NO_ID, NO_ID,
+					   range_intersection(time, query->window) } };
 
 	buffer_printf(&result->lead, "The snapshot's trigger: %s.\n", trigger->reason);
 	result_set(result, "trigger", COLUMN_TEXT, cell_text(trigger->reason));
@@ -57,7 +58,7 @@ struct error *why_run(struct query *query, const struct why_request *request, st
 		return why_span(query, &why, result);
 	if (query->filter)
 		return why_thread(query, &why, result);
-	const struct track *snapshot = find_snapshot(query->timeline);
+	const struct trace *snapshot = find_snapshot(query->timeline);
 
 	if (!snapshot)
 		return error_usage("say what to explain: a thread (--tid, --comm), a vCPU (--vm, "

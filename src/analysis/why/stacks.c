@@ -14,7 +14,7 @@ enum {
 struct stack_header {
 	int64_t time;
 	uint32_t size; /* With this header. */
-	uint32_t track;
+	uint32_t trace;
 	int32_t pid;
 	uint32_t padding;
 };
@@ -47,7 +47,7 @@ void stack_capture(struct buffer *stack, const struct moment *now, const struct 
 
 		if (!array)
 			continue;
-		struct stack_header header = { now->time, 0, now->track->index, thread->pid };
+		struct stack_header header = { now->time, 0, now->trace->index, thread->pid };
 		struct view view =
 			field_view(array, scoped_parent(meaning->contexts[context], now->event));
 
@@ -81,7 +81,7 @@ static bool is_machinery(const char *function)
 static const char *name_address(const struct history *history, const struct stack_header *header,
 				uint64_t address, struct arena *arena)
 {
-	const struct source *source = history->timeline->tracks.items[header->track].source;
+	const struct source *source = history->timeline->traces.items[header->trace].source;
 	struct symbol symbol;
 
 	if (!symbols_find_at(source->symbols, header->pid, header->time, address, &symbol))

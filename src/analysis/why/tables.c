@@ -74,9 +74,9 @@ struct cell cell_actor(struct result *result, const struct actor *actor)
 	struct table *object = result_add_nested(result, columns, actor->is_vcpu ? 5 : 3);
 
 	object->is_object = true;
-	TABLE_ADD(object, cell_text(actor->track->machine->name), cell_id(actor->tid),
+	TABLE_ADD(object, cell_text(actor->trace->machine->name), cell_id(actor->tid),
 		  cell_text(actor->comm),
-		  cell_vm_id(result, actor->vm, actor->track->machine->is_xen),
+		  cell_vm_id(result, actor->vm, actor->trace->machine->is_xen),
 		  cell_id(actor->vcpu));
 	return cell_table(object);
 }
@@ -115,7 +115,7 @@ static void fill_blame(struct cell *cells, struct result *result, const struct h
 		holder = cell_actor(result, history_actor(history, blame->holder)).table;
 		map_put(holders, blame->holder, (void *)holder);
 	}
-	*cells++ = cell_text(actor->track->machine->name);
+	*cells++ = cell_text(actor->trace->machine->name);
 	*cells++ = cell_id(actor->tid);
 	*cells++ = cell_text(actor->comm);
 	*cells++ = cell_text(activity_state(blame->activity));

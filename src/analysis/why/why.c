@@ -39,7 +39,7 @@ static void free_history(struct history **history)
 #define AUTO_HISTORY CLEANUP(free_history) struct history
 
 static struct error *rank(struct path *path, struct ranking *ranking, struct history *history,
-			  struct actor *subject, struct span window)
+			  struct actor *subject, struct time_range window)
 {
 	TRY(path_find(path, history, subject, window));
 	ranking_build(ranking, path);
@@ -52,7 +52,7 @@ static struct error *check_recorded(struct query *query, const struct history *h
 	static const struct analysis_type type = { "why" };
 
 	vector_for_each(machine, &query->timeline->machines)
-		if (!span_is_empty(history_machine(history, *machine)->recorded))
+		if (!range_is_empty(history_machine(history, *machine)->recorded))
 			return NULL;
 	return missing_events(&(struct analysis){ .type = &type, .query = query, .result = result },
 			      &recipe);
@@ -90,7 +90,7 @@ static struct error *present(struct result *result, struct explanation *explanat
 }
 
 /* Where the user gave no bound, the thread's own life sets it. */
-static struct span bound_window(struct span window, const struct actor *actor)
+static struct time_range bound_window(struct time_range window, const struct actor *actor)
 {
 	if (window.begin == TIME_MIN)
 		window.begin = actor->seen.begin;
@@ -135,9 +135,9 @@ static int by_busyness(const void *left, const void *right)
 
 static const char *options_to_tell_apart(const struct actor *a, const struct actor *b)
 {
-	if (a->track->machine != b->track->machine)
+	if (a->trace->machine != b->trace->machine)
 		return "--machine and --tid";
-	if (a->track->machine->is_xen)
+	if (a->trace->machine->is_xen)
 		return "--vm and --vcpu";
 	return a->tid == b->tid ? "--begin and --end" : "--tid";
 }
@@ -148,7 +148,7 @@ static struct error *refuse_crowd(const struct timeline *timeline, actor_list *a
 
 	vector_sort(actors, by_busyness);
 	const struct actor *first = actors->items[0], *second = actors->items[1];
-	const struct machine *machine = first->track->machine;
+	const struct machine *machine = first->trace->machine;
 
 	for (size_t i = 0; i < min(actors->count, (size_t)LISTED_THREADS); i++) {
 		buffer_add_text(&names, i ? ", " : "");
@@ -191,7 +191,7 @@ struct error *why_thread(struct query *query, const struct why_options *options,
 	if (actors.count > 1)
 		return refuse_crowd(query->timeline, &actors);
 	struct actor *subject = actors.items[0];
-	struct span window = bound_window(query->window, subject);
+	struct time_range window = bound_window(query->window, subject);
 
 	if (window.begin >= window.end)
 		return error_new("the window holds none of that thread's time");
@@ -201,7 +201,7 @@ struct error *why_thread(struct query *query, const struct why_options *options,
 
 static bool is_target(const struct actor *actor, const struct why_target *target)
 {
-	if (actor->track->machine != target->machine || actor->is_idle ||
+	if (actor->trace->machine != target->machine || actor->is_idle ||
 	    (actor->is_dead && actor->seen.end < target->time.begin))
 		return false;
 	return target->machine->is_xen ? actor->vm == target->vm && actor->vcpu == target->vcpu
@@ -221,7 +221,7 @@ static struct actor *find_target(struct history *history, const struct why_targe
 	if (!found) {
 		found = history_add_actor(history);
 		found->tid = target->tid;
-		found->track = history_first_track(history, target->machine);
+		found->trace = history_first_trace(history, target->machine);
 	}
 	return found;
 }
@@ -246,7 +246,7 @@ struct error *why_explain(struct query *query, const struct why_question *questi
 {
 	AUTO_HISTORY *history = NULL;
 	AUTO_EXPLANATION explanation = { 0 };
-	const struct span windows[] = { question->target.time, question->usual.time };
+	const struct time_range windows[] = { question->target.time, question->usual.time };
 
 	if (question->target.time.begin >= question->target.time.end)
 		return error_new("that took no time, so there is nothing to explain");

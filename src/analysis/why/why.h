@@ -10,7 +10,7 @@ struct why_target {
 	const struct machine *machine;
 	int32_t tid;
 	int32_t vm, vcpu; /* Under Xen, in place of @tid. */
-	struct span time;
+	struct time_range time;
 };
 
 /* What to explain, as the user said it. Numbers are negative if they were not given. */

@@ -68,7 +68,7 @@ void say_name(struct buffer *out, const char *name)
 
 void say_actor(struct buffer *out, const struct actor *actor, const struct machine *home)
 {
-	const struct machine *machine = actor->track->machine;
+	const struct machine *machine = actor->trace->machine;
 
 	say_name(out, actor->comm ?: "a thread");
 	if (actor->tid != NO_ID)
@@ -84,7 +84,7 @@ void say_actor(struct buffer *out, const struct actor *actor, const struct machi
 
 void say_who(struct buffer *out, const struct path *path, uint32_t actor)
 {
-	say_actor(out, history_actor(path->history, actor), path->subject->track->machine);
+	say_actor(out, history_actor(path->history, actor), path->subject->trace->machine);
 }
 
 void say_what(struct buffer *out, const struct path *path, const struct blame *blame)

@@ -22,7 +22,7 @@ static void lay_out_packet_context(struct output_stream_class *class, struct are
 		name_set_claim(&names, framing[i]);
 	if (names_source)
 		class->source = claim_own(&names, "source", field_member(context, "source"));
-	if (names_source && class->track->machine && class->track->machine->name)
+	if (names_source && class->input->machine && class->input->machine->name)
 		class->machine = claim_own(&names, "machine", field_member(context, "machine"));
 	if (class->has_cpu && !field_member(context, "cpu_id"))
 		class->cpu = name_set_claim(&names, "cpu_id");
@@ -32,16 +32,16 @@ static void lay_out_packet_context(struct output_stream_class *class, struct are
 }
 
 struct output_stream_class *classes_stream_class(struct output_trace *trace, struct arena *arena,
-						 const struct track *track,
+						 const struct trace *input,
 						 const struct stream_class *recorded, bool has_cpu)
 {
 	vector_for_each(known, &trace->stream_classes)
-		if ((*known)->track == track && (*known)->recorded == recorded &&
+		if ((*known)->input == input && (*known)->recorded == recorded &&
 		    (*known)->has_cpu == has_cpu)
 			return *known;
 	struct output_stream_class *class = arena_new(arena, struct output_stream_class, 1);
 
-	*class = (struct output_stream_class){ trace->stream_classes.count, track, recorded,
+	*class = (struct output_stream_class){ trace->stream_classes.count, input, recorded,
 					       has_cpu };
 	lay_out_packet_context(class, arena, !trace->as_lttng);
 	vector_push(&trace->stream_classes, class);
@@ -88,7 +88,7 @@ static void lay_out_scopes(struct output_class *class, struct arena *arena, bool
 }
 
 struct output_class *classes_add(struct output_trace *trace, struct arena *arena,
-				 const struct track *track, const struct event_class *recorded,
+				 const struct trace *input, const struct event_class *recorded,
 				 uint32_t shape)
 {
 	struct output_class *class = arena_new(arena, struct output_class, 1);
@@ -96,7 +96,7 @@ struct output_class *classes_add(struct output_trace *trace, struct arena *arena
 	class->id = trace->classes.count;
 	class->shape = shape;
 	class->recorded = recorded;
-	class->stream_class = classes_stream_class(trace, arena, track, recorded->stream_class,
+	class->stream_class = classes_stream_class(trace, arena, input, recorded->stream_class,
 						   shape & SHAPE_CPU);
 	lay_out_scopes(class, arena, trace->as_lttng);
 	vector_push(&trace->classes, class);

@@ -5,10 +5,10 @@
 
 /* Each adds to the trace, which frees what it has in classes_free(). */
 struct output_class *classes_add(struct output_trace *trace, struct arena *arena,
-				 const struct track *track, const struct event_class *recorded,
+				 const struct trace *input, const struct event_class *recorded,
 				 uint32_t shape);
 /* Finds it, if it is there already. */
 struct output_stream_class *classes_stream_class(struct output_trace *trace, struct arena *arena,
-						 const struct track *track,
+						 const struct trace *input,
 						 const struct stream_class *recorded, bool has_cpu);
 void classes_free(struct output_trace *trace);

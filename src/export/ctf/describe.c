@@ -29,12 +29,12 @@ void output_clock_name(struct timeline *timeline, struct output_clock *clock)
 {
 	AUTO_BUFFER text = { 0 };
 
-	vector_for_each(track, &timeline->tracks) {
-		const struct source *source = track->source;
-		struct span span = track_span(track);
+	vector_for_each(input, &timeline->traces) {
+		const struct source *source = input->source;
+		struct time_range range = trace_range(input);
 
 		buffer_printf(&text, "%s %s %s %" PRId64 " %" PRId64 "\n", source->path,
-			      source->machine ?: "", source->boot_id ?: "", span.begin, span.end);
+			      source->machine ?: "", source->boot_id ?: "", range.begin, range.end);
 	}
 	set_uuid(clock, &text);
 }
@@ -57,11 +57,11 @@ static struct error *save_side_data(struct output_trace *trace, const struct out
 	AUTO_FREE char *manifest = xasprintf("%s/" MERGED_MANIFEST, trace->folder);
 	FILE *file;
 
-	for (unsigned i = 0; i < trace->track_count; i++) {
+	for (unsigned i = 0; i < trace->trace_count; i++) {
 		AUTO_FREE char *path = xasprintf("%s/" MERGED_SYMBOLS, trace->folder, i);
 
-		if (trace->tracks[i].source->symbols)
-			TRY(symbols_save(trace->tracks[i].source->symbols, path));
+		if (trace->inputs[i].source->symbols)
+			TRY(symbols_save(trace->inputs[i].source->symbols, path));
 	}
 	TRY(create_text(manifest, &file));
 	write_manifest(file, trace, clock);
@@ -84,7 +84,7 @@ struct error *traces_describe(struct output_trace *traces, size_t count, struct 
 {
 	if (count && traces->as_lttng) {
 		for (size_t i = 0; i < count; i++) {
-			name_machine_clock(traces[i].tracks->source, clock);
+			name_machine_clock(traces[i].inputs->source, clock);
 			TRY(save_metadata(&traces[i], clock));
 		}
 		return NULL;

@@ -45,11 +45,11 @@ static json_object *new_record(const char *type)
 }
 
 static json_object *new_source_record(const struct manifest *manifest, const char *type,
-				      const struct track *track)
+				      const struct trace *input)
 {
 	json_object *record = new_record(type);
 
-	set_number(record, "source", track - manifest->trace->tracks);
+	set_number(record, "source", input - manifest->trace->inputs);
 	return record;
 }
 
@@ -80,19 +80,19 @@ static bool is_plain_shift(const struct clock_map *map, int64_t *shift)
 }
 
 /* The source's clock, described so that it holds for the times as they are written. */
-static struct source_clock moved_clock(const struct timeline *timeline, const struct track *track)
+static struct source_clock moved_clock(const struct timeline *timeline, const struct trace *input)
 {
-	struct source_clock clock = track->source->clock;
+	struct source_clock clock = input->source->clock;
 	int64_t shift;
 
-	if (!is_plain_shift(&track->map, &shift))
+	if (!is_plain_shift(&input->map, &shift))
 		return (struct source_clock){
 			.kind = clock.kind == CLOCK_KIND_NONE ? clock.kind : CLOCK_KIND_UNKNOWN,
 			.has_date = timeline_clock(timeline)->has_date,
 			.date_offset = timeline_clock(timeline)->date_offset,
 		};
-	clock.hz = track->hz ?: clock.hz;
-	clock.origin = add_saturating(clock_map_apply(&track->rate, clock.origin), shift);
+	clock.hz = input->hz ?: clock.hz;
+	clock.origin = add_saturating(clock_map_apply(&input->rate, clock.origin), shift);
 	if (clock.has_date)
 		clock.date_offset = subtract_saturating(clock.date_offset, shift);
 	if (clock.from_tsc.multiplier)
@@ -111,16 +111,16 @@ static json_object *with_vcpu_tids(json_object *object, const int32_t *tids, uin
 	return object;
 }
 
-static json_object *describe_placement(const struct track *track, const char *timeline_id)
+static json_object *describe_placement(const struct trace *input, const char *timeline_id)
 {
 	struct stored_placement placement = {
 		.timeline_id = timeline_id,
-		.alignment = track->alignment,
-		.machine = track->index,
+		.alignment = input->alignment,
+		.machine = input->index,
 		.host_machine = NO_ID,
 		.hosting.vm = NO_ID,
 	};
-	const struct machine *machine = track->machine;
+	const struct machine *machine = input->machine;
 
 	if (machine) {
 		placement.machine = machine->index;
@@ -131,10 +131,10 @@ static json_object *describe_placement(const struct track *track, const char *ti
 			      placement.hosting.vcpu_tids, placement.hosting.cpu_count);
 }
 
-static void describe_extent(const struct manifest *manifest, const struct track *track,
+static void describe_extent(const struct manifest *manifest, const struct trace *input,
 			    json_object *record)
 {
-	const struct source *source = track->source;
+	const struct source *source = input->source;
 	struct source moved = { .lacks_events = source->lacks_events,
 				.is_unfinished = source->is_unfinished };
 	json_object *cpus = source->recorded_cpus.count ? set_array(record, "recorded_cpus") : NULL;
@@ -142,23 +142,23 @@ static void describe_extent(const struct manifest *manifest, const struct track 
 	vector_for_each(is_recorded, &source->recorded_cpus)
 		json_object_array_add(cpus, json_object_new_boolean(*is_recorded));
 	if (source->recorded_until)
-		moved.recorded_until = min(track_to_timeline(track, source->recorded_until),
+		moved.recorded_until = min(trace_to_timeline(input, source->recorded_until),
 					   manifest->trace->until);
 	attributes_store(progress_attributes, &moved, record);
 }
 
-static void write_source(struct manifest *manifest, const struct track *track,
+static void write_source(struct manifest *manifest, const struct trace *input,
 			 const char *timeline_id)
 {
-	const struct source *source = track->source;
+	const struct source *source = input->source;
 	json_object *record = attributes_store(source_attributes, source, new_record("source"));
-	struct source_clock clock = moved_clock(manifest->trace->timeline, track);
+	struct source_clock clock = moved_clock(manifest->trace->timeline, input);
 
-	if (track->machine && track->machine->name)
-		set_text(record, "machine", track->machine->name);
-	describe_extent(manifest, track, record);
+	if (input->machine && input->machine->name)
+		set_text(record, "machine", input->machine->name);
+	describe_extent(manifest, input, record);
 	json_object_object_add(record, "clock", describe(clock_attributes, &clock));
-	json_object_object_add(record, "placement", describe_placement(track, timeline_id));
+	json_object_object_add(record, "placement", describe_placement(input, timeline_id));
 	json_object_object_add(record, "symbols", json_object_new_boolean(source->symbols != NULL));
 	json_object *guests = set_array(record, "guests");
 
@@ -168,39 +168,39 @@ static void write_source(struct manifest *manifest, const struct track *track,
 	emit(manifest, record);
 }
 
-static void write_note(struct manifest *manifest, const struct track *track,
+static void write_note(struct manifest *manifest, const struct trace *input,
 		       const struct note *note)
 {
 	emit(manifest,
-	     attributes_store(note_attributes, note, new_source_record(manifest, "note", track)));
+	     attributes_store(note_attributes, note, new_source_record(manifest, "note", input)));
 }
 
-static void write_threads(struct manifest *manifest, const struct track *track)
+static void write_threads(struct manifest *manifest, const struct trace *input)
 {
 	AUTO_VECTOR(const struct thread_record *) history = { 0 };
 
-	map_for_each(entry, &track->source->threads) {
+	map_for_each(entry, &input->source->threads) {
 		for (const struct thread_record *it = entry->value; it; it = it->older)
 			vector_push(&history, it);
 		while (history.count) {
 			struct thread_record thread = *history.items[--history.count];
 
-			thread.since = track_to_timeline(track, thread.since);
+			thread.since = trace_to_timeline(input, thread.since);
 			emit(manifest,
 			     attributes_store(thread_attributes, &thread,
-					      new_source_record(manifest, "thread", track)));
+					      new_source_record(manifest, "thread", input)));
 		}
 	}
 }
 
-static void write_trigger(struct manifest *manifest, const struct track *track)
+static void write_trigger(struct manifest *manifest, const struct trace *input)
 {
-	struct trigger trigger = *track->source->trigger;
+	struct trigger trigger = *input->source->trigger;
 
-	trigger.begin = track_to_timeline(track, trigger.begin);
-	trigger.end = track_to_timeline(track, trigger.end);
+	trigger.begin = trace_to_timeline(input, trigger.begin);
+	trigger.end = trace_to_timeline(input, trigger.end);
 	emit(manifest, attributes_store(trigger_attributes, &trigger,
-					new_source_record(manifest, "trigger", track)));
+					new_source_record(manifest, "trigger", input)));
 }
 
 /* Writes the table before its first use, and returns its number. */
@@ -285,7 +285,7 @@ static void set_scope(struct manifest *manifest, json_object *record, const char
 
 static void write_stream_class(struct manifest *manifest, const struct output_stream_class *class)
 {
-	json_object *record = new_source_record(manifest, "stream_class", class->track);
+	json_object *record = new_source_record(manifest, "stream_class", class->input);
 
 	set_number(record, "id", class->id);
 	set_scope(manifest, record, "packet_context", class->context);
@@ -294,7 +294,7 @@ static void write_stream_class(struct manifest *manifest, const struct output_st
 
 static void write_class(struct manifest *manifest, const struct output_class *class)
 {
-	json_object *record = new_source_record(manifest, "class", class->stream_class->track);
+	json_object *record = new_source_record(manifest, "class", class->stream_class->input);
 	json_object *extras = json_object_new_object();
 
 	if (!class->is_unused)
@@ -319,8 +319,8 @@ static int by_place_in_ties(const void *left, const void *right)
 {
 	const struct output_stream *a = *(void *const *)left, *b = *(void *const *)right;
 
-	if (a->class->track != b->class->track)
-		return three_way(a->class->track, b->class->track);
+	if (a->class->input != b->class->input)
+		return three_way(a->class->input, b->class->input);
 	return three_way(a->recorded, b->recorded) ?: three_way(a->key, b->key);
 }
 
@@ -328,19 +328,19 @@ static void write_sources(struct manifest *manifest, const char *timeline_id)
 {
 	const struct output_trace *trace = manifest->trace;
 
-	for (const struct track *track = trace->tracks; track < trace->tracks + trace->track_count;
-	     track++) {
-		write_source(manifest, track, timeline_id);
-		if (track->source->trigger)
-			write_trigger(manifest, track);
-		vector_for_each(note, &track->source->notes)
-			write_note(manifest, track, note);
-		write_threads(manifest, track);
+	for (const struct trace *input = trace->inputs; input < trace->inputs + trace->trace_count;
+	     input++) {
+		write_source(manifest, input, timeline_id);
+		if (input->source->trigger)
+			write_trigger(manifest, input);
+		vector_for_each(note, &input->source->notes)
+			write_note(manifest, input, note);
+		write_threads(manifest, input);
 	}
 	/* What was assumed about the clocks is as true of the merged trace. */
-	if (!trace->tracks->index)
+	if (!trace->inputs->index)
 		vector_for_each(note, &trace->timeline->notes)
-			write_note(manifest, trace->tracks, note);
+			write_note(manifest, trace->inputs, note);
 }
 
 /* Going through the earlier classes again gives the tables of labels their numbers. */
@@ -376,7 +376,7 @@ void write_manifest(FILE *file, struct output_trace *trace, const struct output_
 		write_class(&manifest, *class);
 	vector_sort(&trace->streams, by_place_in_ties);
 	vector_for_each(stream, &trace->streams) {
-		record = new_source_record(&manifest, "stream", (*stream)->class->track);
+		record = new_source_record(&manifest, "stream", (*stream)->class->input);
 		emit(&manifest, attributes_store(stream_attributes, &(*stream)->record, record));
 	}
 	emit(&manifest, new_record("end"));

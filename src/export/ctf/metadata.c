@@ -264,7 +264,7 @@ static void write_class(FILE *file, const struct output_class *class, bool tells
 	fprintf(file, ";\n\tid = %u;\n\tstream_id = %u;\n", class->id, class->stream_class->id);
 	if (tells_origin)
 		fprintf(file, "\tmodel.emf.uri = \"weft:source%u/%" PRIu64 "\";\n",
-			class->stream_class->track->index, class->recorded->original_id);
+			class->stream_class->input->index, class->recorded->original_id);
 	write_context(file, class);
 	if (class->scopes[SCOPE_PAYLOAD] || has_contexts(class, true)) {
 		fputs("\tfields := struct {\n", file);
@@ -292,16 +292,16 @@ static void write_hosting(FILE *file, const char *prefix, const struct machine *
 		fprintf(file, "\t%svm = %d;\n", prefix, machine->hosting.vm);
 }
 
-static void write_track(FILE *file, const struct track *track)
+static void write_trace(FILE *file, const struct trace *input)
 {
-	const struct alignment *alignment = &track->alignment;
-	AUTO_FREE char *prefix = xasprintf("source%u_", track->index);
+	const struct alignment *alignment = &input->alignment;
+	AUTO_FREE char *prefix = xasprintf("source%u_", input->index);
 
-	write_setting(file, prefix, "path", track->source->path);
-	write_setting(file, prefix, "format", track->source->format);
-	write_setting(file, prefix, "machine", track->machine ? track->machine->name : NULL);
-	if (track->machine && track->machine->host)
-		write_hosting(file, prefix, track->machine);
+	write_setting(file, prefix, "path", input->source->path);
+	write_setting(file, prefix, "format", input->source->format);
+	write_setting(file, prefix, "machine", input->machine ? input->machine->name : NULL);
+	if (input->machine && input->machine->host)
+		write_hosting(file, prefix, input->machine);
 	write_setting(file, prefix, "method", alignment->method);
 	write_setting(file, prefix, "peer", alignment->peer);
 	fprintf(file, "\t%soffset_ns = %" PRId64 ";\n", prefix, alignment->offset_ns);
@@ -336,13 +336,13 @@ static const char *domain_of(const struct output_trace *trace)
 /* Trace Compass tells from these how a trace's events are named. */
 static void write_identity(FILE *file, const struct output_trace *trace)
 {
-	const struct track *track = trace->tracks;
-	const char *domain = domain_of(trace), *tracer = track->source->tracer;
+	const struct trace *input = trace->inputs;
+	const char *domain = domain_of(trace), *tracer = input->source->tracer;
 	const char *version = tracer ? strchr(tracer, ' ') : NULL;
 
-	write_setting(file, "", "hostname", track->machine ? track->machine->name : NULL);
+	write_setting(file, "", "hostname", input->machine ? input->machine->name : NULL);
 	write_setting(file, "", "domain", domain);
-	write_setting(file, "", "kernel_release", track->source->kernel_release);
+	write_setting(file, "", "kernel_release", input->source->kernel_release);
 	/* babeltrace2 takes any clock of LTTng's to have a date. */
 	if (!domain || !version || strncmp(tracer, "lttng-", strlen("lttng-")) != 0 ||
 	    !counts_unix_time(trace->timeline))
@@ -373,11 +373,11 @@ static void write_environment(FILE *file, const struct output_trace *trace)
 	fputs("env {\n", file);
 	write_setting(file, "", "writer", "weft " WEFT_VERSION);
 	if (trace->as_lttng)
-		write_lttng_identity(file, trace->tracks->source);
-	else if (trace->track_count == 1)
+		write_lttng_identity(file, trace->inputs->source);
+	else if (trace->trace_count == 1)
 		write_identity(file, trace);
-	for (size_t i = 0; i < trace->track_count && !trace->as_lttng; i++)
-		write_track(file, &trace->tracks[i]);
+	for (size_t i = 0; i < trace->trace_count && !trace->as_lttng; i++)
+		write_trace(file, &trace->inputs[i]);
 	fputs("};\n\n", file);
 }
 

@@ -18,7 +18,7 @@ enum {
 
 struct output_stream_class {
 	uint32_t id;
-	const struct track *track;
+	const struct trace *input;
 	const struct stream_class *recorded; /* May be NULL. */
 	bool has_cpu;
 	/* Identifiers of what we add to the packet context. NULL for what we do not. */
@@ -63,8 +63,8 @@ struct output_stream {
 struct output_trace {
 	const char *folder;
 	const struct timeline *timeline;
-	const struct track *tracks;
-	size_t track_count;
+	const struct trace *inputs;
+	size_t trace_count;
 	bool as_lttng; /* See ctf_writer_create_lttng(). */
 	VECTOR(struct output_stream_class *) stream_classes;
 	VECTOR(struct output_class *) classes;

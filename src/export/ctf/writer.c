@@ -39,7 +39,7 @@ struct class_slot {
 	struct output_class *shapes;
 	struct lane *lanes; /* Of the class's source. */
 	struct output_trace *trace;
-	const struct track *track;
+	const struct trace *input;
 };
 
 struct ctf_writer {
@@ -76,13 +76,13 @@ static void make_folder(struct ctf_writer *writer, const char *parent, const cha
 }
 
 /* "1-perf.data" */
-static const char *split_name(struct ctf_writer *writer, const struct track *track)
+static const char *split_name(struct ctf_writer *writer, const struct trace *input)
 {
-	AUTO_FREE char *path = xstrdup(track->source->path);
+	AUTO_FREE char *path = xstrdup(input->source->path);
 
 	for (size_t length = strlen(path); length && path[length - 1] == '/';)
 		path[--length] = '\0';
-	char *name = arena_printf(&writer->arena, "%u-%.*s", track->index, MAX_NAME_LENGTH,
+	char *name = arena_printf(&writer->arena, "%u-%.*s", input->index, MAX_NAME_LENGTH,
 				  basename(path));
 
 	for (char *at = name; *at; at++)
@@ -91,10 +91,10 @@ static const char *split_name(struct ctf_writer *writer, const struct track *tra
 	return name;
 }
 
-static void add_trace(struct ctf_writer *writer, const char *folder, const struct track *tracks,
+static void add_trace(struct ctf_writer *writer, const char *folder, const struct trace *inputs,
 		      size_t count)
 {
-	vector_push(&writer->traces, (struct output_trace){ folder, writer->timeline, tracks, count,
+	vector_push(&writer->traces, (struct output_trace){ folder, writer->timeline, inputs, count,
 							    .until = TIME_MAX });
 	make_folder(writer, folder, MERGED_FOLDER);
 	make_folder(writer, folder, MERGED_SIDE_STREAMS);
@@ -102,11 +102,11 @@ static void add_trace(struct ctf_writer *writer, const char *folder, const struc
 
 static void add_split_traces(struct ctf_writer *writer, const char *folder)
 {
-	vector_for_each(track, &writer->timeline->tracks) {
-		const char *name = split_name(writer, track);
+	vector_for_each(input, &writer->timeline->traces) {
+		const char *name = split_name(writer, input);
 
 		make_folder(writer, folder, name);
-		add_trace(writer, arena_printf(&writer->arena, "%s/%s", folder, name), track, 1);
+		add_trace(writer, arena_printf(&writer->arena, "%s/%s", folder, name), input, 1);
 	}
 }
 
@@ -114,19 +114,19 @@ static void add_slots(struct ctf_writer *writer, bool split)
 {
 	const struct timeline *timeline = writer->timeline;
 
-	vector_for_each(track, &timeline->tracks)
-		writer->lane_count += track->source->stream_count;
+	vector_for_each(input, &timeline->traces)
+		writer->lane_count += input->source->stream_count;
 	writer->lanes = arena_new(&writer->arena, struct lane, writer->lane_count);
 	writer->slots = arena_new(&writer->arena, struct class_slot, timeline->slots.count);
 	struct lane *lanes = writer->lanes;
 
-	vector_for_each(track, &timeline->tracks) {
-		struct output_trace *trace = &writer->traces.items[split ? track->index : 0];
+	vector_for_each(input, &timeline->traces) {
+		struct output_trace *trace = &writer->traces.items[split ? input->index : 0];
 
-		vector_for_each(class, &track->source->classes)
+		vector_for_each(class, &input->source->classes)
 			writer->slots[(*class)->slot] =
-				(struct class_slot){ NULL, lanes, trace, track };
-		lanes += track->source->stream_count;
+				(struct class_slot){ NULL, lanes, trace, input };
+		lanes += input->source->stream_count;
 	}
 	packets_set_stream_count(&writer->packets, writer->lane_count);
 }
@@ -148,8 +148,8 @@ struct ctf_writer *ctf_writer_create(struct timeline *timeline, const char *fold
 	if (split)
 		add_split_traces(writer, folder);
 	else
-		add_trace(writer, arena_strdup(&writer->arena, folder), timeline->tracks.items,
-			  timeline->tracks.count);
+		add_trace(writer, arena_strdup(&writer->arena, folder), timeline->traces.items,
+			  timeline->traces.count);
 	add_slots(writer, split);
 	return writer;
 }
@@ -159,15 +159,15 @@ struct ctf_writer *ctf_writer_create_lttng(struct timeline *timeline, const char
 	struct ctf_writer *writer = new_writer(timeline);
 
 	writer->as_lttng = true;
-	vector_for_each(track, &timeline->tracks) {
-		const char *path = track->source->path;
+	vector_for_each(input, &timeline->traces) {
+		const char *path = input->source->path;
 		const char *whole = arena_printf(&writer->arena, "%s/%s", folder, path);
 
 		make_folder(writer, folder,
 			    arena_strndup(&writer->arena, path, strcspn(path, "/")));
 		make_folder(writer, folder, path);
 		vector_push(&writer->traces,
-			    (struct output_trace){ whole, timeline, track, 1, .as_lttng = true });
+			    (struct output_trace){ whole, timeline, input, 1, .as_lttng = true });
 	}
 	add_slots(writer, true);
 	return writer;
@@ -239,18 +239,18 @@ static inline struct output_class *find_class(struct ctf_writer *writer, struct 
 	for (; likely(*link); link = &(*link)->other_shape)
 		if (likely((*link)->shape == shape))
 			return *link;
-	return *link = classes_add(slot->trace, &writer->arena, slot->track, event->class, shape);
+	return *link = classes_add(slot->trace, &writer->arena, slot->input, event->class, shape);
 }
 
 /* Our part of the packet context. */
 static void add_own_context(struct buffer *out, const struct output_stream *stream)
 {
-	const struct track *track = stream->class->track;
+	const struct trace *input = stream->class->input;
 
 	if (stream->class->source)
-		buffer_add(out, track->source->path, strlen(track->source->path) + 1);
+		buffer_add(out, input->source->path, strlen(input->source->path) + 1);
 	if (stream->class->machine)
-		buffer_add(out, track->machine->name, strlen(track->machine->name) + 1);
+		buffer_add(out, input->machine->name, strlen(input->machine->name) + 1);
 	if (stream->class->cpu)
 		buffer_add(out, &stream->record.cpu, sizeof(stream->record.cpu));
 }
@@ -267,7 +267,7 @@ static const char *stream_path(struct ctf_writer *writer, const struct output_tr
 				    stream->record.cpu);
 	buffer_printf(&path, "%s/%ssource%u", trace->folder,
 		      stream->key & KEY_VISIBLE ? "" : MERGED_SIDE_STREAMS "/",
-		      stream->class->track->index);
+		      stream->class->input->index);
 	if (stream->record.cpu != NO_ID)
 		buffer_printf(&path, "-cpu%d", stream->record.cpu);
 	buffer_printf(&path, "-%u", stream->id);
@@ -301,12 +301,12 @@ static struct output_stream *add_stream(struct ctf_writer *writer, const struct 
 	packets_set_stream_count(&writer->packets, max(++writer->stream_count, writer->lane_count));
 	if (writer->stream_count > MAX_STREAMS)
 		fail(writer, error_new("%s: its CPUs would make more than %d streams",
-				       slot->track->source->path, MAX_STREAMS));
+				       slot->input->source->path, MAX_STREAMS));
 	if (slot->trace->streams.count > CTF_MAX_STREAMS)
 		fail(writer,
 		     error_new(
 			     "%s: the trace would pass the limit of %d streams, and could not be read; --split writes one for each source",
-			     slot->track->source->path, CTF_MAX_STREAMS));
+			     slot->input->source->path, CTF_MAX_STREAMS));
 	return stream;
 }
 
@@ -478,7 +478,7 @@ static void add_bare_gap(struct ctf_writer *writer, const struct event *event)
 	struct class_slot *slot = &writer->slots[event->class->slot];
 
 	mark_gap(writer, slot->lanes, event,
-		 classes_stream_class(slot->trace, &writer->arena, slot->track, NULL,
+		 classes_stream_class(slot->trace, &writer->arena, slot->input, NULL,
 				      event->cpu != NO_ID));
 }
 
@@ -510,7 +510,7 @@ static void add_unused_classes(struct ctf_writer *writer, const bool *kept)
 		const struct class_slot *slot = &writer->slots[i];
 
 		if (kept[i] && !slot->shapes && class->role == ROLE_EVENT)
-			classes_add(slot->trace, &writer->arena, slot->track, class, SHAPE_CPU)
+			classes_add(slot->trace, &writer->arena, slot->input, class, SHAPE_CPU)
 				->is_unused = true;
 	}
 }

@@ -177,13 +177,13 @@ static int by_tid(const void *a, const void *b)
 
 /* Only perf says which threads there are from the start. The others are dumped as they appear. */
 static void dump_listed_threads(struct export *export, struct machine_state *machine,
-				const struct track *track, int64_t time, int32_t cpu)
+				const struct trace *trace, int64_t time, int32_t cpu)
 {
 	AUTO_VECTOR(struct occupant) threads = { 0 };
 
-	map_for_each(entry, &track->source->threads) {
+	map_for_each(entry, &trace->source->threads) {
 		const struct thread_record *record = source_thread(
-			track->source, (int32_t)entry->key, track_from_timeline(track, time));
+			trace->source, (int32_t)entry->key, trace_from_timeline(trace, time));
 
 		if (record && record->tid > 0 && record->name &&
 		    !map_get(&machine->dumped, entry->key))
@@ -204,11 +204,11 @@ static void dump_first(struct export *export, const struct machine *recorded, in
 
 	if (export->query->filter || !machine->traces->kernel)
 		return;
-	vector_for_each(track, &export->query->timeline->tracks) {
-		if (track->machine != recorded || !track->source->threads_are_timed)
+	vector_for_each(trace, &export->query->timeline->traces) {
+		if (trace->machine != recorded || !trace->source->threads_are_timed)
 			continue;
 		write_made(export, machine, MADE_DUMP_START, time, cpu, nobody, NULL);
-		dump_listed_threads(export, machine, track, time, cpu);
+		dump_listed_threads(export, machine, trace, time, cpu);
 		write_made(export, machine, MADE_DUMP_END, time, cpu, nobody, NULL);
 	}
 }
@@ -216,7 +216,7 @@ static void dump_first(struct export *export, const struct machine *recorded, in
 /* Returns whether the window has begun. Until then, changes pile up. */
 static bool begin_window(struct export *export, const struct moment *now)
 {
-	struct machine_state *machine = &export->machines[now->track->machine->index];
+	struct machine_state *machine = &export->machines[now->trace->machine->index];
 	int64_t begin = export->query->window.begin;
 	int64_t time = now->event ? now->event->time : now->time;
 
@@ -224,9 +224,9 @@ static bool begin_window(struct export *export, const struct moment *now)
 		return machine->has_begun;
 	machine->has_begun = true;
 	if (machine->changed.count)
-		dump_first(export, now->track->machine, begin, machine->changed.items[0]->cpu);
+		dump_first(export, now->trace->machine, begin, machine->changed.items[0]->cpu);
 	else if (now->event && time <= export->query->window.end)
-		dump_first(export, now->track->machine, time, max(now->event->cpu, 0));
+		dump_first(export, now->trace->machine, time, max(now->event->cpu, 0));
 	catch_up(export, machine, SUPPLIED_SWITCH, begin);
 	return true;
 }
@@ -260,7 +260,7 @@ static void show_waking(struct export *export, struct machine_state *machine,
 	const struct seat *seat = find_seat(export, machine, max(now->event->cpu, 0));
 
 	if (seat && machine->traces->kernel && now->time <= export->query->window.end &&
-	    query_accepts_thread(export->query, now->track, thread, now->marks))
+	    query_accepts_thread(export->query, now->trace, thread, now->marks))
 		write_made(export, machine, MADE_WAKING, now->time, seat->cpu, seat->shown,
 			   (const struct value[]){
 				   { .text = thread->comm },
@@ -277,7 +277,7 @@ static void end_wait(struct export *export, struct machine_state *machine, const
 	struct occupant holder = seat->shown;
 
 	if (now->time > export->query->window.end ||
-	    !query_accepts_thread(export->query, now->track, thread, now->marks))
+	    !query_accepts_thread(export->query, now->trace, thread, now->marks))
 		return;
 	seat->leaving_state = LTTNG_RUNNABLE;
 	show(export, machine, seat, SUPPLIED_SWITCH, now->time, occupant_of(thread));
@@ -313,7 +313,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 
 		arrived.cpu = (struct cpu *)next_cpu;
 		note_change(machine, find_seat(export, machine, next_cpu->number),
-			    query_accepts_thread(export->query, now->track, &arrived, now->marks)
+			    query_accepts_thread(export->query, now->trace, &arrived, now->marks)
 				    ? occupant_of(thread)
 				    : nobody);
 	}
@@ -327,7 +327,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 static void write_gap(struct export *export, const struct machine_traces *traces,
 		      const struct event *recorded)
 {
-	struct span window = export->query->window;
+	struct time_range window = export->query->window;
 	bool is_userspace = stream_is_userspace(recorded->class->source, recorded->batch->stream);
 	struct source *trace = is_userspace ? traces->userspace : traces->kernel;
 	struct event event = *recorded;
@@ -423,7 +423,7 @@ static void write_recorded(struct export *export, struct machine_state *machine,
 		introduce(export, machine, seat, now, meaning, thread);
 	if (seat && meaning->term == TERM_SWITCH)
 		follow_recorded_switch(export, machine, seat, now, meaning, thread);
-	lttng_class_convert(class, meaning, export->model, now->track->machine, &export->bytes,
+	lttng_class_convert(class, meaning, export->model, now->trace->machine, &export->bytes,
 			    &event);
 	write_event(export, &event, thread && !has_own_context ? occupant_of(thread) : nobody);
 }
@@ -432,7 +432,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 		     const struct meaning *meaning, struct thread *thread)
 {
 	struct export *export = container_of(observer, struct export, observer);
-	struct machine_state *machine = &export->machines[now->track->machine->index];
+	struct machine_state *machine = &export->machines[now->trace->machine->index];
 	bool has_begun = begin_window(export, now);
 
 	if (now->time > export->query->window.end)
@@ -458,10 +458,10 @@ static void prepare_machines(struct export *export)
 	for (size_t i = 0; i < timeline->machines.count; i++)
 		export->machines[i] =
 			(struct machine_state){ &export->traces.machines[i], .end = TIME_MIN };
-	vector_for_each(track, &timeline->tracks) {
-		struct machine_state *machine = &export->machines[track->machine->index];
+	vector_for_each(trace, &timeline->traces) {
+		struct machine_state *machine = &export->machines[trace->machine->index];
 
-		machine->end = max(machine->end, track_span(track).end);
+		machine->end = max(machine->end, trace_range(trace).end);
 	}
 }
 

@@ -47,12 +47,12 @@ static struct source *add_trace(source_list *sources, const char *folder, const 
 	return trace;
 }
 
-static void add_track(struct lttng_traces *traces, const struct vocabulary *vocabulary,
-		      const struct track *track, const char *folder, source_list *sources)
+static void add_input(struct lttng_traces *traces, const struct vocabulary *vocabulary,
+		      const struct trace *input, const char *folder, source_list *sources)
 {
-	struct machine_traces *machine = &traces->machines[track->machine->index];
+	struct machine_traces *machine = &traces->machines[input->machine->index];
 
-	vector_for_each(class, &track->source->classes) {
+	vector_for_each(class, &input->source->classes) {
 		const struct meaning *meaning = &vocabulary->meanings[(*class)->slot];
 		bool is_userspace = meaning->flags & MEANS_USERSPACE;
 		struct source **trace = is_userspace ? &machine->userspace : &machine->kernel;
@@ -67,11 +67,11 @@ static void add_track(struct lttng_traces *traces, const struct vocabulary *voca
 static void identify(struct source *trace, const struct timeline *timeline,
 		     const struct machine *machine)
 {
-	vector_for_each(track, &timeline->tracks) {
-		if (!trace || track->machine != machine)
+	vector_for_each(input, &timeline->traces) {
+		if (!trace || input->machine != machine)
 			continue;
-		trace->boot_id = trace->boot_id ?: track->source->boot_id;
-		trace->kernel_release = trace->kernel_release ?: track->source->kernel_release;
+		trace->boot_id = trace->boot_id ?: input->source->boot_id;
+		trace->kernel_release = trace->kernel_release ?: input->source->kernel_release;
 	}
 }
 
@@ -80,9 +80,9 @@ static void add_machine(struct lttng_traces *traces, const struct query *query,
 {
 	struct machine_traces *own = &traces->machines[machine->index];
 
-	vector_for_each(track, &query->timeline->tracks)
-		if (track->machine == machine)
-			add_track(traces, query->vocabulary, track, folder, sources);
+	vector_for_each(input, &query->timeline->traces)
+		if (input->machine == machine)
+			add_input(traces, query->vocabulary, input, folder, sources);
 	if (!own->kernel && !own->userspace)
 		own->kernel = add_trace(sources, folder, "kernel");
 	for (size_t i = 0; own->kernel && i < MADE_COUNT; i++)

@@ -66,7 +66,7 @@ struct export
 {
 	struct observer observer;
 	struct query *query;
-	struct span span; /* Of the window and the timeline. */
+	struct time_range range; /* Of the window and the timeline. */
 	struct model *model;
 	struct span_matcher *matcher;
 	struct stream stream;
@@ -77,9 +77,9 @@ struct export
 	struct buffer text;
 };
 
-/* Clips @span to the window. False if none of it is left, or the filter refuses it. */
+/* Clips @range to the window. False if none of it is left, or the filter refuses it. */
 bool clip_interval(const struct export *export, const struct moment *now,
-		   const struct thread *thread, marks_t marks, struct span *span);
+		   const struct thread *thread, marks_t marks, struct time_range *range);
 
 /* tracks.c */
 struct drawn_thread *drawn_thread(struct export *export, struct thread *thread);
@@ -90,9 +90,9 @@ struct place cpu_place(struct export *export, const struct machine *machine, int
 /* @time is within the thread's life, which tells it from others that had its id. */
 struct place thread_place(struct export *export, struct thread *thread, int64_t time);
 struct place row_place(struct export *export, struct thread *thread, int64_t time, enum row row);
-/* The first of @shelves on which there is room for @span. */
+/* The first of @shelves on which there is room for @range. */
 struct place shelf_place(struct export *export, shelf_list *shelves, struct place parent,
-			 const char *name, struct span span);
+			 const char *name, struct time_range range);
 void forget_drawn_thread(struct observer *observer, struct thread *thread);
 
 /* schedule.c */

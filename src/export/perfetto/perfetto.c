@@ -12,22 +12,22 @@ enum {
 
 #define EXPORT_OF(pointer) container_of(pointer, struct export, observer)
 
-static bool clip(const struct export *export, struct span *span)
+static bool clip(const struct export *export, struct time_range *range)
 {
-	struct span window = export->query->window;
+	struct time_range window = export->query->window;
 
 	/* One that only touches the window has no time in it. */
-	if (span->begin < span->end && (span->end == window.begin || span->begin == window.end))
+	if (range->begin < range->end && (range->end == window.begin || range->begin == window.end))
 		return false;
-	*span = span_intersection(*span, window);
-	return !span_is_empty(*span);
+	*range = range_intersection(*range, window);
+	return !range_is_empty(*range);
 }
 
 bool clip_interval(const struct export *export, const struct moment *now,
-		   const struct thread *thread, marks_t marks, struct span *span)
+		   const struct thread *thread, marks_t marks, struct time_range *range)
 {
-	return clip(export, span) &&
-	       query_accepts_thread(export->query, now->track, thread, marks | now->marks);
+	return clip(export, range) &&
+	       query_accepts_thread(export->query, now->trace, thread, marks | now->marks);
 }
 
 static Pf__Argument integer_argument(struct export *export, const struct machine *machine,
@@ -96,7 +96,7 @@ static struct arguments read_payload(struct export *export, const struct moment 
 
 		if (field->quiet || !field->name)
 			continue;
-		*argument = stream_argument(&export->stream, now->track->machine, field->name);
+		*argument = stream_argument(&export->stream, now->trace->machine, field->name);
 		set_value(export, argument, field, view, now->event);
 		payload->pointers[count++] = argument;
 	}
@@ -122,7 +122,7 @@ static void draw_instant(struct export *export, const struct moment *now,
 	/* Perfetto would take a thread that is heard of after its death for a new one. */
 	struct place place = thread && !thread->is_idle && thread->state != THREAD_DEAD
 				     ? thread_place(export, thread, now->time)
-				     : cpu_place(export, now->track->machine, now->event->cpu);
+				     : cpu_place(export, now->trace->machine, now->event->cpu);
 
 	stream_add_instant(&export->stream, place, now->event->class->name, now->time,
 			   read_payload(export, now, meaning, &payload));
@@ -130,26 +130,26 @@ static void draw_instant(struct export *export, const struct moment *now,
 
 static void draw_gap(struct export *export, const struct moment *now)
 {
-	const struct machine *machine = now->track->machine;
+	const struct machine *machine = now->trace->machine;
 	struct gap gap = event_gap(now->event);
-	struct span span = { now->time, gap.end };
+	struct time_range range = { now->time, gap.end };
 	Pf__Argument source = stream_argument(&export->stream, machine, "source");
 	Pf__Argument cpu = integer_argument(export, machine, "cpu", now->event->cpu);
 	Pf__Argument events = integer_argument(export, machine, "events", (int64_t)gap.events);
 	Pf__Argument *arguments[3] = { &source };
 	size_t count = 1;
 
-	if (!clip(export, &span))
+	if (!clip(export, &range))
 		return;
-	set_text(&source, now->track->source->path, strlen(now->track->source->path));
+	set_text(&source, now->trace->source->path, strlen(now->trace->source->path));
 	if (now->event->cpu != NO_ID)
 		arguments[count++] = &cpu;
 	if (gap.events)
 		arguments[count++] = &events;
 	stream_add_slice(&export->stream,
 			 shelf_place(export, &export->machines[machine->index].gaps,
-				     machine_place(export, machine), "missing events", span),
-			 now->event->class->role == ROLE_LOSS ? "lost" : "damaged", span,
+				     machine_place(export, machine), "missing events", range),
+			 now->event->class->role == ROLE_LOSS ? "lost" : "damaged", range,
 			 (struct arguments){ arguments, count });
 }
 
@@ -204,15 +204,15 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 {
 	struct export *export = EXPORT_OF(observer);
 	const struct meaning *meaning = event_meaning(export->query->vocabulary, now->event);
-	struct span span = { thread->syscall.begin, now->time };
+	struct time_range range = { thread->syscall.begin, now->time };
 
-	if (!clip_interval(export, now, thread, thread->syscall.marks, &span))
+	if (!clip_interval(export, now, thread, thread->syscall.marks, &range))
 		return;
 	Pf__Argument result = integer_argument(export, thread->machine, "ret",
 					       operand_or(meaning, now->event, OPERAND_RESULT, 0));
 
-	stream_add_slice(&export->stream, thread_place(export, thread, span.begin),
-			 thread->syscall.name, span,
+	stream_add_slice(&export->stream, thread_place(export, thread, range.begin),
+			 thread->syscall.name, range,
 			 (struct arguments){ &(Pf__Argument *){ &result },
 					     meaning->operands[OPERAND_RESULT] != NULL });
 }
@@ -220,26 +220,27 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
 {
 	struct export *export = EXPORT_OF(observer);
-	struct span span = { thread->exit.begin, now->time };
+	struct time_range range = { thread->exit.begin, now->time };
 
-	if (clip_interval(export, now, thread, thread->exit.marks, &span))
-		stream_add_slice(&export->stream, row_place(export, thread, span.begin, ROW_EXITS),
-				 thread->exit.reason->name, span, NO_ARGUMENTS);
+	if (clip_interval(export, now, thread, thread->exit.marks, &range))
+		stream_add_slice(&export->stream, row_place(export, thread, range.begin, ROW_EXITS),
+				 thread->exit.reason->name, range, NO_ARGUMENTS);
 }
 
 /*
  * Perfetto nests slices that begin together in the order of the file, where the inner comes first.
  * So each begins a nanosecond after the one that it is in.
  */
-static struct span delayed(struct span span, size_t outer_ties)
+static struct time_range delayed(struct time_range range, size_t outer_ties)
 {
-	return (struct span){ min(add_saturating(span.begin, (int64_t)outer_ties), span.end),
-			      span.end };
+	return (struct time_range){
+		min(add_saturating(range.begin, (int64_t)outer_ties), range.end), range.end
+	};
 }
 
-static bool begins_with(const struct export *export, int64_t outer_begin, struct span span)
+static bool begins_with(const struct export *export, int64_t outer_begin, struct time_range range)
 {
-	return max(outer_begin, export->query->window.begin) == span.begin;
+	return max(outer_begin, export->query->window.begin) == range.begin;
 }
 
 static bool accepts_on_cpu(const struct export *export, const struct moment *now,
@@ -247,7 +248,7 @@ static bool accepts_on_cpu(const struct export *export, const struct moment *now
 {
 	if (!export->query->filter)
 		return true;
-	struct subject subject = subject_on_cpu(now->track, thread, cpu);
+	struct subject subject = subject_on_cpu(now->trace, thread, cpu);
 
 	return filter_accepts(export->query->filter, marks | now->marks, &subject);
 }
@@ -256,57 +257,57 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 			 const struct interrupt *interrupt)
 {
 	struct export *export = EXPORT_OF(observer);
-	struct span span = { interrupt->begin, now->time };
+	struct time_range range = { interrupt->begin, now->time };
 	Pf__Argument number = integer_argument(
 		export, cpu->machine, interrupt->kind == INTERRUPT_SOFT ? "softirq" : "irq",
 		interrupt->number);
 	size_t ties = 0;
 
-	if (!clip(export, &span) ||
+	if (!clip(export, &range) ||
 	    !accepts_on_cpu(export, now, cpu->current, cpu->number, interrupt->marks))
 		return;
 	for (uint32_t level = 0; level < cpu->depth; level++)
-		ties += begins_with(export, cpu->interrupts[level].begin, span);
+		ties += begins_with(export, cpu->interrupts[level].begin, range);
 	stream_add_slice(
 		&export->stream, cpu_place(export, cpu->machine, cpu->number),
-		interrupt->name ?: "interrupt", delayed(span, ties),
+		interrupt->name ?: "interrupt", delayed(range, ties),
 		(struct arguments){ &(Pf__Argument *){ &number }, interrupt->number != NO_ID });
 }
 
 static struct place span_place(struct export *export, const struct moment *now,
-			       const struct matched_span *matched, struct span *span)
+			       const struct matched_span *matched, struct time_range *range)
 {
-	const struct machine *machine = now->track->machine;
+	const struct machine *machine = now->trace->machine;
 	struct thread *thread = matched->last_thread;
 	size_t ties = 0;
 
 	if (!thread || thread->state == THREAD_DEAD)
 		return shelf_place(export, &export->machines[machine->index].spans,
-				   machine_place(export, machine), "spans", *span);
+				   machine_place(export, machine), "spans", *range);
 	if (matched->kind != SPAN_FUNCTION || thread->is_idle)
 		return shelf_place(export, &drawn_thread(export, thread)->spans,
-				   thread_place(export, thread, now->time), "spans", *span);
+				   thread_place(export, thread, now->time), "spans", *range);
 	bool is_userspace =
 		event_meaning(export->query->vocabulary, now->event)->flags & MEANS_USERSPACE;
 
 	for (size_t level = 0; level < matched->depth; level++)
-		ties += begins_with(export, matched->outer[level].begin, *span);
-	*span = delayed(*span, ties);
-	return row_place(export, thread, span->begin,
+		ties += begins_with(export, matched->outer[level].begin, *range);
+	*range = delayed(*range, ties);
+	return row_place(export, thread, range->begin,
 			 is_userspace ? ROW_FUNCTIONS : ROW_KERNEL_FUNCTIONS);
 }
 
 static void on_span(void *context, const struct moment *now, const struct matched_span *matched)
 {
 	struct export *export = context;
-	struct span span = matched->span;
+	struct time_range range = matched->range;
 
-	if (!clip(export, &span) ||
+	if (!clip(export, &range) ||
 	    !accepts_on_cpu(export, now, matched->first_thread, matched->first_cpu, matched->marks))
 		return;
-	struct place place = span_place(export, now, matched, &span);
+	struct place place = span_place(export, now, matched, &range);
 
-	stream_add_slice(&export->stream, place, matched->name, span, NO_ARGUMENTS);
+	stream_add_slice(&export->stream, place, matched->name, range, NO_ARGUMENTS);
 }
 
 static void finish_machines(struct export *export)
@@ -351,7 +352,7 @@ struct error *export_perfetto(struct query *query, const char *path, string_list
 				   .vm_exit = on_vm_exit,
 				   .forget = forget_drawn_thread },
 				 query,
-				 span_intersection(query->window, timeline_span(timeline)) };
+				 range_intersection(query->window, timeline_range(timeline)) };
 
 	TRY(stream_open(&export.stream, path, timeline));
 	model_survey(timeline, query->vocabulary);

@@ -131,7 +131,7 @@ static void add_switch(struct export *export, const struct machine *machine, str
 void claim_thread_id(struct export *export, const struct thread *thread)
 {
 	struct drawn_machine *machine = &export->machines[thread->machine->index];
-	struct span window = export->query->window;
+	struct time_range window = export->query->window;
 	Pf__KernelEvent event = PF__KERNEL_EVENT__INIT;
 	Pf__Freed freed = PF__FREED__INIT;
 	int32_t tid = thread->tid;
@@ -151,19 +151,21 @@ void claim_thread_id(struct export *export, const struct thread *thread)
 }
 
 static void draw_run(struct export *export, const struct moment *now, struct thread *thread,
-		     enum thread_state next, struct span span)
+		     enum thread_state next, struct time_range range)
 {
 	struct drawn_cpu *cpu = drawn_cpu(export, thread->machine, thread->cpu->number);
 	struct turn turn = { exported_tid(thread), drawn_thread(export, thread)->priority,
-			     thread->comm ?: "", span.end,
+			     thread->comm ?: "", range.end,
 			     leaving_state(export, now->event, next) };
 
 	/* Nothing follows, so there is no need of a state that Perfetto counts as an error. */
-	if (span.end >= export->span.end && (span.end < now->time || turn.state == STATE_UNKNOWN))
+	if (range.end >= export->range.end &&
+	    (range.end < now->time || turn.state == STATE_UNKNOWN))
 		turn.state = STATE_RUNNABLE;
-	if (cpu->last.tid && cpu->last.end < span.begin)
+	if (cpu->last.tid && cpu->last.end < range.begin)
 		add_switch(export, thread->machine, cpu, cpu->last.end, &idle);
-	add_switch(export, thread->machine, cpu, cpu->last.tid ? cpu->last.end : span.begin, &turn);
+	add_switch(export, thread->machine, cpu, cpu->last.tid ? cpu->last.end : range.begin,
+		   &turn);
 }
 
 /* In Perfetto only a run ends a wait. Where something else did, this adds an empty one. */
@@ -171,8 +173,8 @@ static void end_wait(struct export *export, const struct moment *now, struct thr
 		     enum thread_state next)
 {
 	struct thread *holder = thread->cpu->current;
-	struct span instant = { now->time, now->time };
-	struct span held = { holder ? holder->since : now->time, now->time };
+	struct time_range instant = { now->time, now->time };
+	struct time_range held = { holder ? holder->since : now->time, now->time };
 
 	if (!clip_interval(export, now, thread, thread->marks, &instant))
 		return;
@@ -189,7 +191,7 @@ static int by_serial(const void *a, const void *b)
 
 void cut_waits(struct export *export, const struct moment *now)
 {
-	const struct machine *machine = now->track->machine;
+	const struct machine *machine = now->trace->machine;
 	struct map *runnable = &export->machines[machine->index].runnable;
 	AUTO_VECTOR(struct thread *) threads = { 0 };
 
@@ -237,7 +239,7 @@ void draw_state(struct observer *observer, const struct moment *now, struct thre
 		enum thread_state next, const struct cpu *next_cpu)
 {
 	struct export *export = container_of(observer, struct export, observer);
-	struct span span = { thread->since, now->time };
+	struct time_range range = { thread->since, now->time };
 	int32_t tid = exported_tid(thread);
 
 	if (!tid || tid == NO_ID)
@@ -249,12 +251,13 @@ void draw_state(struct observer *observer, const struct moment *now, struct thre
 
 	if (!is_run)
 		map_remove(&export->machines[thread->machine->index].runnable, thread->serial);
-	if ((is_run || is_woken) && clip_interval(export, now, thread, thread->marks, &span)) {
-		thread_place(export, thread, span.begin);
+	if ((is_run || is_woken) && clip_interval(export, now, thread, thread->marks, &range)) {
+		thread_place(export, thread, range.begin);
 		if (is_woken)
 			draw_wakeup(export, thread, drawn->wakeup);
 		else if (thread->cpu)
-			draw_run(export, now, thread, follow_wait(export, now, thread, next), span);
+			draw_run(export, now, thread, follow_wait(export, now, thread, next),
+				 range);
 		else
 			export->runs_without_cpu++;
 	}
@@ -282,7 +285,7 @@ void note_waker(struct export *export, const struct moment *now, const struct me
 		export->just_woken = NULL;
 	} else if (meaning->term == TERM_WAKING) {
 		struct thread *woken = model_find_thread(
-			export->model, now->track->machine,
+			export->model, now->trace->machine,
 			(int32_t)operand_or(meaning, now->event, OPERAND_TID, NO_ID));
 
 		if (woken)

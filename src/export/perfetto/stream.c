@@ -36,10 +36,10 @@ static void describe_machine(struct stream *stream, const struct timeline *timel
 	Pf__Uname uname = PF__UNAME__INIT;
 	const char *release = NULL, *architecture = NULL;
 
-	vector_for_each(track, &timeline->tracks)
-		if (track->machine == machine) {
-			release = release ?: track->source->kernel_release;
-			architecture = architecture ?: track->source->arch;
+	vector_for_each(trace, &timeline->traces)
+		if (trace->machine == machine) {
+			release = release ?: trace->source->kernel_release;
+			architecture = architecture ?: trace->source->arch;
 		}
 	uname.system = "Linux";
 	uname.release = (char *)release_for_states(release);
@@ -55,7 +55,7 @@ static void describe_machine(struct stream *stream, const struct timeline *timel
 
 struct error *stream_open(struct stream *stream, const char *path, struct timeline *timeline)
 {
-	int64_t first = timeline_span(timeline).begin;
+	int64_t first = timeline_range(timeline).begin;
 	char shift[UNIT_TEXT_SIZE];
 
 	*stream = (struct stream){ path, open(path, O_WRONLY | O_CLOEXEC) };
@@ -183,11 +183,11 @@ static void add_mark(struct stream *stream, struct place place, uint32_t type, c
 	stream_add(stream, place.machine, &packet);
 }
 
-void stream_add_slice(struct stream *stream, struct place place, const char *name, struct span span,
-		      struct arguments arguments)
+void stream_add_slice(struct stream *stream, struct place place, const char *name,
+		      struct time_range range, struct arguments arguments)
 {
-	add_mark(stream, place, MARK_BEGIN, name, span.begin, arguments);
-	add_mark(stream, place, MARK_END, NULL, span.end, NO_ARGUMENTS);
+	add_mark(stream, place, MARK_BEGIN, name, range.begin, arguments);
+	add_mark(stream, place, MARK_END, NULL, range.end, NO_ARGUMENTS);
 }
 
 void stream_add_instant(struct stream *stream, struct place place, const char *name, int64_t time,

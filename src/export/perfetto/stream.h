@@ -55,7 +55,7 @@ struct place stream_add_track(struct stream *stream, struct place parent, const 
 /* Names are known by their addresses, so they must last as long as the stream. */
 Pf__Argument stream_argument(struct stream *stream, const struct machine *machine,
 			     const char *name);
-void stream_add_slice(struct stream *stream, struct place place, const char *name, struct span span,
-		      struct arguments arguments);
+void stream_add_slice(struct stream *stream, struct place place, const char *name,
+		      struct time_range range, struct arguments arguments);
 void stream_add_instant(struct stream *stream, struct place place, const char *name, int64_t time,
 			struct arguments arguments);

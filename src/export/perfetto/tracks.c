@@ -90,8 +90,9 @@ static void describe_process(struct export *export, const struct thread *thread,
 	track.process = &process;
 	if (process.name)
 		add_description(export, thread->machine,
-				is_leader ? drawn->since
-					  : max(drawn->since, min(thread->since, export->span.end)),
+				is_leader
+					? drawn->since
+					: max(drawn->since, min(thread->since, export->range.end)),
 				&track);
 }
 
@@ -140,17 +141,17 @@ struct place row_place(struct export *export, struct thread *thread, int64_t tim
 }
 
 struct place shelf_place(struct export *export, shelf_list *shelves, struct place parent,
-			 const char *name, struct span span)
+			 const char *name, struct time_range range)
 {
 	vector_for_each(shelf, shelves)
-		if (shelf->end <= span.begin) {
-			shelf->end = span.end;
+		if (shelf->end <= range.begin) {
+			shelf->end = range.end;
 			return (struct place){ parent.machine, shelf->track };
 		}
 	struct place place = stream_add_track(&export->stream, parent, name);
 
 	if (shelves->count < MAX_SHELVES)
-		vector_push(shelves, (struct shelf){ place.track, span.end });
+		vector_push(shelves, (struct shelf){ place.track, range.end });
 	return place;
 }
 

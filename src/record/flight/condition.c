@@ -164,7 +164,7 @@ static struct error *check_exit(const char *names, const struct vocabulary *voca
 
 static bool records_term(const struct vocabulary *vocabulary, enum term term)
 {
-	return track_declares(vocabulary, vocabulary->timeline->tracks.items, term);
+	return trace_declares(vocabulary, vocabulary->timeline->traces.items, term);
 }
 
 /* The first recorded class that fits, or NULL. */

@@ -44,7 +44,7 @@ struct watch {
 	struct arena arena;
 };
 
-static void fire(const struct watcher *watcher, const char *what, struct span span,
+static void fire(const struct watcher *watcher, const char *what, struct time_range range,
 		 const struct thread *thread, bool is_open, bool is_repeat)
 {
 	const struct watch *watch = watcher->watch;
@@ -55,11 +55,11 @@ static void fire(const struct watcher *watcher, const char *what, struct span sp
 	buffer_printf(&reason, "%s: %s", condition->text, what);
 	if (condition->subject)
 		buffer_printf(&reason, is_open ? " was unfinished after %s" : " took %s",
-			      format_duration(length, span_length(span)));
+			      format_duration(length, range_length(range)));
 	if (thread && thread->tid > 0)
 		buffer_printf(&reason, " in %s (%d)", thread->comm ?: "?", thread->tid);
 	watch->fire(watch->context, condition->subject ? condition->subject->word : "filter",
-		    &(struct trigger){ buffer_text(&reason), span.begin, span.end,
+		    &(struct trigger){ buffer_text(&reason), range.begin, range.end,
 				       thread && thread->tid > 0 ? thread->tid : NO_ID },
 		    thread ? thread->pid : NO_ID, is_repeat);
 }
@@ -84,7 +84,7 @@ static bool is_asked_for(const struct watcher *watcher, const struct sample *sam
 /* The same for an interval while it is open, and when it ends. */
 static uint64_t key_of(const struct sample *sample)
 {
-	const uint64_t parts[] = { sample->span.begin, (uintptr_t)sample->names[0],
+	const uint64_t parts[] = { sample->range.begin, (uintptr_t)sample->names[0],
 				   sample->thread ? sample->thread->serial : 0 };
 
 	return XXH3_64bits(parts, sizeof(parts));
@@ -95,7 +95,7 @@ static void on_slow(void *context, const struct sample *sample)
 	const struct watcher *watcher = context;
 
 	if (is_asked_for(watcher, sample))
-		fire(watcher, name_of(watcher, sample), sample->span, sample->thread, false,
+		fire(watcher, name_of(watcher, sample), sample->range, sample->thread, false,
 		     map_get(&watcher->fired, key_of(sample)));
 }
 
@@ -108,7 +108,7 @@ static void on_unfinished(void *context, const struct sample *sample)
 	map_put(&watcher->fired, key_of(sample), watcher);
 	watcher->has_fired = true;
 	if (!map_get(&watcher->fired_before, key_of(sample)))
-		fire(watcher, name_of(watcher, sample), sample->span, sample->thread, true, false);
+		fire(watcher, name_of(watcher, sample), sample->range, sample->thread, true, false);
 }
 
 /* What @thread is in the middle of, of the watcher's subject. False if that is not known. */
@@ -139,12 +139,12 @@ static void check_thread(void *context, struct thread *thread)
 {
 	const struct watcher *watcher = context;
 	struct moment now = { watcher->watch->time,
-			      .track = watcher->watch->timeline->tracks.items };
+			      .trace = watcher->watch->timeline->traces.items };
 	struct sample sample;
 
 	if (thread_has_ended(thread) || !find_open(watcher, thread, &sample))
 		return;
-	sample.span.end = now.time;
+	sample.range.end = now.time;
 	sample.thread = thread;
 	sample.cpu = thread->cpu ? thread->cpu->number : NO_ID;
 	tally_list_unfinished(tally_of(watcher->analysis), &now, &sample);
@@ -259,7 +259,7 @@ void watch_take_up(struct watch *watch)
 	if (timeline->slots.count == source->classes.count)
 		return;
 	while (timeline->slots.count < source->classes.count)
-		timeline_add_slot(timeline, timeline->tracks.items,
+		timeline_add_slot(timeline, timeline->traces.items,
 				  source->classes.items[timeline->slots.count]);
 	live_notify(timeline->live);
 	mark_wanted(watch);
@@ -358,7 +358,7 @@ void watch_set_thread(void *context, int32_t tid, const struct thread_record *re
 	else
 		map_remove(threads, (uint32_t)tid);
 	vector_for_each(watcher, &watch->watchers)
-		model_revisit_thread((*watcher)->model, watch->timeline->tracks.items, tid);
+		model_revisit_thread((*watcher)->model, watch->timeline->traces.items, tid);
 }
 
 static void apply(struct watcher *watcher, struct event event)
@@ -371,11 +371,11 @@ static void apply(struct watcher *watcher, struct event event)
 	    !filter_may_accept(filter, event.class))
 		return;
 	struct subject subject =
-		event_subject(watcher->watch->timeline->tracks.items, &event, thread);
+		event_subject(watcher->watch->timeline->traces.items, &event, thread);
 
 	if (filter_accepts(filter, marks, &subject))
-		fire(watcher, event.class->name, (struct span){ event.time, event.time }, thread,
-		     false, false);
+		fire(watcher, event.class->name, (struct time_range){ event.time, event.time },
+		     thread, false, false);
 }
 
 static int by_time(const void *left, const void *right)

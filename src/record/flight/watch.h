@@ -14,7 +14,7 @@ struct watch;
 typedef void watch_callback(void *context, const char *label, const struct trigger *trigger,
 			    int32_t pid, bool is_repeat);
 
-/* The timeline has one track, which is live. Destroy @watch even if this fails. */
+/* The timeline has one trace, which is live. Destroy @watch even if this fails. */
 MUST_CHECK struct error *watch_create(struct timeline *timeline,
 				      const struct record_options *options, watch_callback *fire,
 				      void *context, struct watch **watch);

@@ -23,9 +23,9 @@ static void declare_class(struct packer *packer, const struct event_class *recor
 	if (recorded->role == ROLE_DAMAGE)
 		return;
 	struct output_class *class =
-		classes_add(trace, &packer->arena, trace->tracks, recorded, shape);
+		classes_add(trace, &packer->arena, trace->inputs, recorded, shape);
 
-	class->other_shape = classes_add(trace, &packer->arena, trace->tracks, recorded,
+	class->other_shape = classes_add(trace, &packer->arena, trace->inputs, recorded,
 					 shape | 1 << EXTRA_TIME);
 	*vector_last(&packer->classes) = class;
 }
@@ -54,13 +54,13 @@ void packer_init(struct packer *packer, struct timeline *timeline, const id_list
 	const struct source *source = timeline->sources.items[0];
 	string_list *names = &packer->outline.names;
 
-	*packer = (struct packer){ { NULL, timeline, timeline->tracks.items, 1, .until = TIME_MAX },
+	*packer = (struct packer){ { NULL, timeline, timeline->traces.items, 1, .until = TIME_MAX },
 				   .packets.flush_size = SIZE_MAX };
 	vector_for_each(class, &source->classes)
 		declare_class(packer, *class);
 	const struct output_stream_class *of_cpus = packer->trace.stream_classes.items[0];
 	const struct output_stream_class *of_programs =
-		own ? classes_stream_class(&packer->trace, &packer->arena, packer->trace.tracks,
+		own ? classes_stream_class(&packer->trace, &packer->arena, packer->trace.inputs,
 					   own, false)
 		    : NULL;
 
@@ -122,12 +122,12 @@ void packer_describe(struct packer *packer)
 	fclose(manifest);
 	fclose(metadata);
 	heads[FILE_SYMBOLS].size = 0;
-	symbols_store(packer->trace.tracks->source->symbols, &heads[FILE_SYMBOLS]);
+	symbols_store(packer->trace.inputs->source->symbols, &heads[FILE_SYMBOLS]);
 }
 
 struct error *packer_take_up(struct packer *packer, struct sink *sink)
 {
-	const struct source *source = packer->trace.tracks->source;
+	const struct source *source = packer->trace.inputs->source;
 	size_t first = packer->trace.classes.count;
 	AUTO_BUFFER events = { 0 };
 	AUTO_BUFFER records = { 0 };
