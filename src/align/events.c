@@ -28,17 +28,17 @@ enum {
 static const struct {
 	bool is_used;
 	enum operand first, second;
-} signs[TERM_COUNT] = {
-	[TERM_SWITCH] = { true, OPERAND_TID, OPERAND_NEXT_TID },
-	[TERM_WAKING] = { true, OPERAND_TID, OPERAND_CPU },
-	[TERM_WAKEUP] = { true, OPERAND_TID, OPERAND_CPU },
-	[TERM_SYSCALL_EXIT] = { true, OPERAND_RESULT, OPERAND_RESULT },
-	[TERM_IRQ_ENTRY] = { true, OPERAND_NUMBER, OPERAND_NUMBER },
-	[TERM_SOFTIRQ_ENTRY] = { true, OPERAND_NUMBER, OPERAND_NUMBER },
-	[TERM_BLOCK_ISSUE] = { true, OPERAND_SECTOR, OPERAND_SIZE },
-	[TERM_BLOCK_COMPLETE] = { true, OPERAND_SECTOR, OPERAND_SIZE },
-	[TERM_VM_EXIT] = { true, OPERAND_NUMBER, OPERAND_NUMBER },
-	[TERM_MARKER] = { true, OPERAND_TEXT, OPERAND_TEXT },
+} signs[KIND_COUNT] = {
+	[KIND_SWITCH] = { true, OPERAND_TID, OPERAND_NEXT_TID },
+	[KIND_WAKING] = { true, OPERAND_TID, OPERAND_CPU },
+	[KIND_WAKEUP] = { true, OPERAND_TID, OPERAND_CPU },
+	[KIND_SYSCALL_EXIT] = { true, OPERAND_RESULT, OPERAND_RESULT },
+	[KIND_IRQ_ENTRY] = { true, OPERAND_NUMBER, OPERAND_NUMBER },
+	[KIND_SOFTIRQ_ENTRY] = { true, OPERAND_NUMBER, OPERAND_NUMBER },
+	[KIND_BLOCK_ISSUE] = { true, OPERAND_SECTOR, OPERAND_SIZE },
+	[KIND_BLOCK_COMPLETE] = { true, OPERAND_SECTOR, OPERAND_SIZE },
+	[KIND_VM_EXIT] = { true, OPERAND_NUMBER, OPERAND_NUMBER },
+	[KIND_MARKER] = { true, OPERAND_TEXT, OPERAND_TEXT },
 };
 
 struct history {
@@ -48,7 +48,7 @@ struct history {
 };
 
 struct cpu_histories {
-	struct history by_term[TERM_COUNT];
+	struct history by_kind[KIND_COUNT];
 };
 
 struct twin {
@@ -58,27 +58,27 @@ struct twin {
 
 typedef VECTOR(struct twin) twin_list;
 
-static bool has_signs(const struct meaning *meaning, const struct event_class *class)
+static bool has_signs(const struct binding *binding, const struct event_class *class)
 {
-	return signs[meaning->term].is_used && meaning->operands[signs[meaning->term].first];
+	return signs[binding->kind].is_used && binding->operands[signs[binding->kind].first];
 }
 
-static uint64_t sign_of(const struct meaning *meaning, const struct event *event)
+static uint64_t sign_of(const struct binding *binding, const struct event *event)
 {
-	if (meaning->term != TERM_MARKER)
+	if (binding->kind != KIND_MARKER)
 		return key_mix(
-			key_mix(0, operand_or(meaning, event, signs[meaning->term].first, 0)),
-			operand_or(meaning, event, signs[meaning->term].second, 0));
-	struct text text = operand_text(meaning, event, OPERAND_TEXT);
+			key_mix(0, operand_or(binding, event, signs[binding->kind].first, 0)),
+			operand_or(binding, event, signs[binding->kind].second, 0));
+	struct text text = operand_text(binding, event, OPERAND_TEXT);
 
 	/* ftrace adds one. */
 	text.length -= text.length && text.data[text.length - 1] == '\n';
 	return XXH3_64bits(text.data, text.length);
 }
 
-/* The key's low bits are the term. */
-#define TERM_MASK 63ULL
-_Static_assert(TERM_COUNT <= TERM_MASK + 1, "a key has room for every term");
+/* The key's low bits are the kind. */
+#define KIND_MASK 63ULL
+_Static_assert(KIND_COUNT <= KIND_MASK + 1, "a key has room for every term");
 
 static void collect(const struct graph *graph, const struct node *node, const bool *shared,
 		    struct sightings *sightings)
@@ -89,17 +89,17 @@ static void collect(const struct graph *graph, const struct node *node, const bo
 	*sightings = (struct sightings){ .kept_per_key = 2 };
 	reader_open(&reader, graph, node, has_signs, ALL_TIME);
 	for (const struct event *event; (event = reader_next(&reader));) {
-		const struct meaning *meaning = reader_meaning(&reader, event);
+		const struct binding *binding = reader_binding(&reader, event);
 
-		if (!shared[meaning->term] || !has_signs(meaning, event->class) || !has_cpu(event))
+		if (!shared[binding->kind] || !has_signs(binding, event->class) || !has_cpu(event))
 			continue;
 		while (cpus.count <= (size_t)event->cpu)
 			vector_add(&cpus);
-		struct history *history = &cpus.items[event->cpu].by_term[meaning->term];
+		struct history *history = &cpus.items[event->cpu].by_kind[binding->kind];
 
-		history->key = (history->key << 64 / HISTORY) + sign_of(meaning, event);
+		history->key = (history->key << 64 / HISTORY) + sign_of(binding, event);
 
-		uint64_t key = (key_mix(history->key, event->cpu) & ~TERM_MASK) | meaning->term;
+		uint64_t key = (key_mix(history->key, event->cpu) & ~KIND_MASK) | binding->kind;
 
 		if (history->length < HISTORY)
 			history->length++;
@@ -148,13 +148,13 @@ static twin_list find_twins(const struct sightings *first, const struct sighting
 static size_t count_recognised(const struct sightings *own, const struct sightings *other,
 			       const twin_list *twins, struct time_range range)
 {
-	uint64_t terms = 0;
+	uint64_t kinds = 0;
 	size_t count = 0;
 
 	vector_for_each(twin, twins)
-		terms |= 1ULL << (twin->first->key & TERM_MASK);
+		kinds |= 1ULL << (twin->first->key & KIND_MASK);
 	for (struct meeting met = { 0 }; sightings_meet(own, own, &met);)
-		count += met.first_count == 1 && terms >> (met.first->key & TERM_MASK) & 1 &&
+		count += met.first_count == 1 && kinds >> (met.first->key & KIND_MASK) & 1 &&
 			 met.first->time >= range.begin && met.first->time <= range.end &&
 			 sightings_would_keep(other, met.first->key);
 	return count;
@@ -223,13 +223,13 @@ static void fit_twins(struct graph *graph, struct node *a, struct node *b, const
 static void relate_pair(struct graph *graph, struct node *a, struct node *b)
 {
 	struct sightings seen[2];
-	bool shared[TERM_COUNT], shares_any = false;
+	bool shared[KIND_COUNT], shares_any = false;
 
-	for (enum term term = 0; term < TERM_COUNT; term++) {
-		shared[term] = signs[term].is_used &&
-			       trace_declares(graph->vocabulary, a->trace, term) &&
-			       trace_declares(graph->vocabulary, b->trace, term);
-		shares_any |= shared[term];
+	for (enum event_kind kind = 0; kind < KIND_COUNT; kind++) {
+		shared[kind] = signs[kind].is_used &&
+			       trace_declares(graph->vocabulary, a->trace, kind) &&
+			       trace_declares(graph->vocabulary, b->trace, kind);
+		shares_any |= shared[kind];
 	}
 	if (!shares_any)
 		return;

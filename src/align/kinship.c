@@ -43,15 +43,15 @@ static struct cpu_sample *cpu_of(struct sample *sample, int32_t cpu)
 	return &sample->cpus.items[cpu];
 }
 
-static int32_t thread_of(const struct meaning *meaning, const struct event *event)
+static int32_t thread_of(const struct binding *binding, const struct event *event)
 {
-	if (meaning->term == TERM_SWITCH)
-		return (int32_t)operand_or(meaning, event, OPERAND_TID, NO_ID);
+	if (binding->kind == KIND_SWITCH)
+		return (int32_t)operand_or(binding, event, OPERAND_TID, NO_ID);
 	if (event->tid != NO_ID)
 		return event->tid;
-	return (int32_t)context_or(meaning, event, CONTEXT_TID,
-				   meaning->flags & MEANS_USERSPACE
-					   ? context_or(meaning, event, CONTEXT_INNER_TID, NO_ID)
+	return (int32_t)context_or(binding, event, CONTEXT_TID,
+				   binding->flags & BINDING_USERSPACE
+					   ? context_or(binding, event, CONTEXT_INNER_TID, NO_ID)
 					   : NO_ID);
 }
 
@@ -67,22 +67,22 @@ static void add_sight(struct sample *sample, struct cpu_sample *cpu, int32_t tid
 	sample->sights++;
 }
 
-static void take_event(struct sample *sample, const struct meaning *meaning,
+static void take_event(struct sample *sample, const struct binding *binding,
 		       const struct event *event, int64_t time, bool has_all_switches)
 {
 	struct cpu_sample *cpu = cpu_of(sample, event->cpu);
-	int32_t tid = thread_of(meaning, event), next = NO_ID;
+	int32_t tid = thread_of(binding, event), next = NO_ID;
 
 	add_sight(sample, cpu, tid, time);
-	if (meaning->term == TERM_SWITCH) {
-		next = (int32_t)operand_or(meaning, event, OPERAND_NEXT_TID, NO_ID);
+	if (binding->kind == KIND_SWITCH) {
+		next = (int32_t)operand_or(binding, event, OPERAND_NEXT_TID, NO_ID);
 		add_sight(sample, cpu, next, time);
 		cpu->has_switched = has_all_switches && !event->class->is_filtered;
 		next = cpu->has_switched ? next : NO_ID;
 	} else if (cpu->has_switched ||
-		   (meaning->term != TERM_VM_ENTRY && meaning->term != TERM_VM_EXIT)) {
+		   (binding->kind != KIND_VM_ENTRY && binding->kind != KIND_VM_EXIT)) {
 		return;
-	} else if (meaning->term == TERM_VM_ENTRY) {
+	} else if (binding->kind == KIND_VM_ENTRY) {
 		cpu->open = (struct stay){ time, time, tid };
 		return;
 	}
@@ -91,7 +91,7 @@ static void take_event(struct sample *sample, const struct meaning *meaning,
 	cpu->open = (struct stay){ time, time, next };
 }
 
-static bool is_event_or_gap(const struct meaning *meaning, const struct event_class *class)
+static bool is_event_or_gap(const struct binding *binding, const struct event_class *class)
 {
 	return class->role == ROLE_EVENT || class->role >= ROLE_LOSS;
 }
@@ -113,7 +113,7 @@ static struct sample take_sample(const struct graph *graph, const struct node *n
 		} else if (event->time >= begin && event->class->role == ROLE_EVENT) {
 			count++;
 			if (has_cpu(event))
-				take_event(&sample, reader_meaning(&reader, event), event,
+				take_event(&sample, reader_binding(&reader, event), event,
 					   curve_apply(curve, event->time),
 					   node->source->coverage != COVERAGE_TASKS);
 		}

@@ -14,7 +14,7 @@ struct traffic {
 	bool is_read;
 };
 
-static bool is_packet(const struct meaning *meaning, const struct event_class *class)
+static bool is_packet(const struct binding *binding, const struct event_class *class)
 {
 	return packet_direction(class) != NOT_A_PACKET;
 }

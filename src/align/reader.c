@@ -1,6 +1,6 @@
 #include "align/reader.h"
 
-bool is_event(const struct meaning *meaning, const struct event_class *class)
+bool is_event(const struct binding *binding, const struct event_class *class)
 {
 	return class->role == ROLE_EVENT;
 }
@@ -11,7 +11,7 @@ bool *choose_classes(const struct graph *graph, const struct node *node, class_t
 
 	vector_for_each(class, &node->source->classes)
 		chosen[(*class)->index] =
-			is_wanted(&graph->vocabulary->meanings[(*class)->slot], *class);
+			is_wanted(&graph->vocabulary->bindings[(*class)->slot], *class);
 	return chosen;
 }
 
@@ -69,5 +69,5 @@ void reader_follow_switch(struct reader *reader, const struct event *event)
 	while (reader->running.count <= (size_t)event->cpu)
 		vector_push(&reader->running, NO_ID);
 	reader->running.items[event->cpu] =
-		(int32_t)operand_or(reader_meaning(reader, event), event, OPERAND_NEXT_TID, NO_ID);
+		(int32_t)operand_or(reader_binding(reader, event), event, OPERAND_NEXT_TID, NO_ID);
 }

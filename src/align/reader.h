@@ -16,7 +16,7 @@ struct reader {
 	VECTOR(int32_t) running; /* By CPU: the thread that was last switched to, or NO_ID. */
 };
 
-typedef bool class_test(const struct meaning *meaning, const struct event_class *class);
+typedef bool class_test(const struct binding *binding, const struct event_class *class);
 
 /* Earlier events than @range, and unwanted ones, may come too. @reader must stay where it is. */
 void reader_open(struct reader *reader, const struct graph *graph, const struct node *node,
@@ -33,10 +33,10 @@ static inline const struct event *reader_next(struct reader *reader)
 	return reader->slice->events[reader->next++];
 }
 
-static inline const struct meaning *reader_meaning(const struct reader *reader,
+static inline const struct binding *reader_binding(const struct reader *reader,
 						   const struct event *event)
 {
-	return event_meaning(reader->vocabulary, event);
+	return event_binding(reader->vocabulary, event);
 }
 
 static inline bool has_cpu(const struct event *event)
@@ -52,6 +52,6 @@ static inline int32_t reader_running(const struct reader *reader, int32_t cpu)
 	return (uint32_t)cpu < reader->running.count ? reader->running.items[cpu] : NO_ID;
 }
 
-bool is_event(const struct meaning *meaning, const struct event_class *class);
+bool is_event(const struct binding *binding, const struct event_class *class);
 /* By class index, for the caller to free. */
 bool *choose_classes(const struct graph *graph, const struct node *node, class_test *is_wanted);

@@ -1,6 +1,7 @@
 /*
- * A tally that has no end. Its rows move, after each interval, to those of the past. A row must
- * keep its thread while that lives, since its name may change; the rows of the dead become groups.
+ * An aggregator that has no end. Its rows move, after each interval, to those of the past. A row
+ * must keep its thread while that lives, since its name may change; the rows of the dead become
+ * groups.
  */
 #include "analysis/aggregator.h"
 
@@ -14,14 +15,15 @@ static bool is_dead(const struct thread *thread)
 	return thread && thread->state == THREAD_DEAD;
 }
 
-static void bury(struct tally *tally, struct groups *groups, const struct tally_row *row)
+static void bury(struct aggregator *aggregator, struct groups *groups,
+		 const struct aggregator_row *row)
 {
 	struct identity who = identity_of(row->thread);
-	struct tally_row copy = *row;
+	struct aggregator_row copy = *row;
 	struct thread namesake;
 
 	if (groups->list.count >= MAX_GROUPS_OF_THE_DEAD && is_dead(row->thread) &&
-	    tally->by & BY_ANY_ID) {
+	    aggregator->by & BY_ANY_ID) {
 		namesake = (struct thread){ .tid = NO_ID,
 					    .pid = NO_ID,
 					    .vm = NO_ID,
@@ -31,17 +33,18 @@ static void bury(struct tally *tally, struct groups *groups, const struct tally_
 					    .machine = row->machine };
 		copy.thread = &namesake;
 		timeline_note(
-			tally->analysis->query->timeline, NOTE_INFO,
+			aggregator->analysis->query->timeline, NOTE_INFO,
 			"%d threads have ended, so those that end from now on share a row for each name",
 			MAX_GROUPS_OF_THE_DEAD);
 	}
-	groups->grouping = tally->grouping;
-	tally_gather_row(tally, &copy, groups);
+	groups->grouping = aggregator->grouping;
+	aggregator_gather_row(aggregator, &copy, groups);
 }
 
-static void bury_holders(struct tally *tally, struct groups *groups, struct tally_row *row)
+static void bury_holders(struct aggregator *aggregator, struct groups *groups,
+			 struct aggregator_row *row)
 {
-	struct tally_row of_the_dead = {
+	struct aggregator_row of_the_dead = {
 		{ row->names[0], row->names[1] }, row->thread, row->machine, 0, row->cpu
 	};
 	size_t kept = 0;
@@ -55,24 +58,24 @@ static void bury_holders(struct tally *tally, struct groups *groups, struct tall
 	row->holders.list.count = kept;
 	row->holders.distinct = min(row->holders.distinct, kept);
 	if (of_the_dead.holders.list.count)
-		bury(tally, groups, &of_the_dead);
+		bury(aggregator, groups, &of_the_dead);
 	vector_free(&of_the_dead.holders.list);
 }
 
-static void retire_rows(struct tally *tally, struct map *rows, struct groups *groups)
+static void retire_rows(struct aggregator *aggregator, struct map *rows, struct groups *groups)
 {
 	AUTO_VECTOR(uint64_t) emptied = { 0 };
 
 	map_for_each(entry, rows) {
-		struct tally_row *living = NULL;
+		struct aggregator_row *living = NULL;
 
-		for (struct tally_row *row = entry->value, *next; row; row = next) {
+		for (struct aggregator_row *row = entry->value, *next; row; row = next) {
 			next = row->next;
 			if (is_dead(row->thread)) {
-				bury(tally, groups, row);
-				tally_row_free(row);
+				bury(aggregator, groups, row);
+				aggregator_row_free(row);
 			} else {
-				bury_holders(tally, groups, row);
+				bury_holders(aggregator, groups, row);
 				row->next = living;
 				living = row;
 			}
@@ -86,83 +89,85 @@ static void retire_rows(struct tally *tally, struct map *rows, struct groups *gr
 		map_remove(rows, *key);
 }
 
-void tally_retire(struct tally *tally)
+void aggregator_retire(struct aggregator *aggregator)
 {
-	retire_rows(tally, &tally->rows, &tally->retired);
-	retire_rows(tally, &tally->past_rows, &tally->past);
+	retire_rows(aggregator, &aggregator->rows, &aggregator->retired);
+	retire_rows(aggregator, &aggregator->past_rows, &aggregator->past);
 }
 
-static bool are_alike(const struct tally_row *a, const struct tally_row *b)
+static bool are_alike(const struct aggregator_row *a, const struct aggregator_row *b)
 {
 	return a->names[0] == b->names[0] && a->names[1] == b->names[1] && a->thread == b->thread &&
 	       a->cpu == b->cpu && a->machine == b->machine;
 }
 
-static void move_row(struct tally *tally, uint64_t hash, struct tally_row *row)
+static void move_row(struct aggregator *aggregator, uint64_t hash, struct aggregator_row *row)
 {
-	struct tally_row *first = map_get(&tally->past_rows, hash), *past = first;
+	struct aggregator_row *first = map_get(&aggregator->past_rows, hash), *past = first;
 
 	while (past && !are_alike(past, row))
 		past = past->next;
 	if (!past) {
 		row->next = first;
-		map_put(&tally->past_rows, hash, row);
+		map_put(&aggregator->past_rows, hash, row);
 		return;
 	}
 	measures_merge(&past->measures, &row->measures);
 	holders_take(&past->holders, &row->holders);
-	tally_row_free(row);
+	aggregator_row_free(row);
 }
 
-static void move_group(struct tally *tally, const struct group *group)
+static void move_group(struct aggregator *aggregator, const struct group *group)
 {
 	struct group member = *group;
 
-	if (tally->past.list.count >= MAX_GROUPS_OF_THE_DEAD && !member.label.who.is_vcpu) {
+	if (aggregator->past.list.count >= MAX_GROUPS_OF_THE_DEAD && !member.label.who.is_vcpu) {
 		member.label.who = NOBODY;
 		member.label.who.comm = group->label.who.comm;
 		member.label.who.cgroup = group->label.who.cgroup;
 	}
-	groups_add(&tally->past, &member);
+	groups_add(&aggregator->past, &member);
 }
 
-static void end_interval(struct tally *tally, struct table *table)
+static void end_interval(struct aggregator *aggregator, struct table *table)
 {
-	struct groups *recent = &tally->retired;
+	struct groups *recent = &aggregator->retired;
 
-	tally->past.grouping = recent->grouping = tally->grouping;
-	if (tally->spec->gather) {
-		tally->spec->gather(tally, recent);
-		tally->spec->clear(tally);
+	aggregator->past.grouping = recent->grouping = aggregator->grouping;
+	if (aggregator->spec->gather) {
+		aggregator->spec->gather(aggregator, recent);
+		aggregator->spec->clear(aggregator);
 	}
 	vector_for_each(group, &recent->list)
-		move_group(tally, *group);
-	map_for_each(entry, &tally->rows) {
-		for (struct tally_row *row = entry->value, *next; row; row = next) {
+		move_group(aggregator, *group);
+	map_for_each(entry, &aggregator->rows) {
+		for (struct aggregator_row *row = entry->value, *next; row; row = next) {
 			next = row->next;
-			tally_gather_row(tally, row, recent);
-			move_row(tally, entry->key, row);
+			aggregator_gather_row(aggregator, row, recent);
+			move_row(aggregator, entry->key, row);
 		}
 	}
-	map_free(&tally->rows);
+	map_free(&aggregator->rows);
 	groups_tabulate(recent, table);
 	groups_free(recent);
 	*recent = (struct groups){ 0 };
 }
 
-struct result *tally_take_result(struct tally *tally, bool takes_slow, bool ends_interval)
+struct result *aggregator_take_result(struct aggregator *aggregator, bool takes_slow,
+				      bool ends_interval)
 {
-	struct analysis *analysis = tally->analysis;
+	struct analysis *analysis = aggregator->analysis;
 	struct result *result = takes_slow ? analysis->result : result_create();
-	struct table *table = takes_slow ? tally->table : result_add_table(result, "rows", NULL, 0);
+	struct table *table =
+		takes_slow ? aggregator->table : result_add_table(result, "rows", NULL, 0);
 
-	tally->grouping.shows_machines |= analysis->query->timeline->machines.count > 1;
-	tally->has_given_slow |= takes_slow && tally->slow->row_count;
+	aggregator->grouping.shows_machines |= analysis->query->timeline->machines.count > 1;
+	aggregator->has_given_slow |= takes_slow && aggregator->slow->row_count;
 	if (ends_interval)
-		end_interval(tally, table);
+		end_interval(aggregator, table);
 	if (takes_slow) {
 		analysis->result = result_create();
-		tally_start_tables(tally);
+		aggregator_start_tables(aggregator);
 	}
 	return result;
 }

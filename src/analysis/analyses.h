@@ -22,6 +22,6 @@ extern const struct recipe syscalls_recipe;
 
 static inline bool model_saw_switches(const struct model *model)
 {
-	return model_count(model, TERM_SWITCH) || model_count(model, TERM_SWITCH_IN) ||
-	       model_count(model, TERM_OWN_SWITCH) || model_count(model, TERM_RUNSTATE);
+	return model_count(model, KIND_SWITCH) || model_count(model, KIND_SWITCH_IN) ||
+	       model_count(model, KIND_OWN_SWITCH) || model_count(model, KIND_RUNSTATE);
 }

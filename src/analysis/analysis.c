@@ -54,13 +54,13 @@ static const struct event_class *find_unreadable(const struct analysis *analysis
 
 	vector_for_each(slot, &analysis->query->timeline->slots) {
 		const struct event_class *class = slot->class;
-		const struct meaning *meaning = &analysis->query->vocabulary->meanings[class->slot];
-		enum term term = meaning->intended_term;
+		const struct binding *binding = &analysis->query->vocabulary->bindings[class->slot];
+		enum event_kind kind = binding->intended_kind;
 
-		if (!term || !(families & FAMILY_BIT(intended_family(meaning))))
+		if (!kind || !(families & FAMILY_BIT(intended_family(binding))))
 			continue;
 		if (analysis->model) {
-			if (model_met(analysis->model, term) && !model_count(analysis->model, term))
+			if (model_met(analysis->model, kind) && !model_count(analysis->model, kind))
 				return class;
 			continue;
 		}
@@ -96,7 +96,7 @@ static void abandon_analysis(struct analysis *analysis, struct analysis_run *run
 
 /* Returns false, with no results, if the pass met gaps that it should have known of beforehand. */
 static bool try_analyses(struct query *query, struct analysis_run *runs, size_t count,
-			 struct census *census, struct left_out *left_out)
+			 struct event_counts *counted, struct left_out *left_out)
 {
 	AUTO_FREE bool *wanted = xcalloc(timeline_slot_room(query->timeline), sizeof(*wanted));
 	struct analysis *analyses[MAX_OBSERVERS];
@@ -113,8 +113,8 @@ static bool try_analyses(struct query *query, struct analysis_run *runs, size_t 
 	}
 	struct pass_request request = { .model = model, .also_wanted = wanted };
 
-	if (census)
-		census_take(census, query, request);
+	if (counted)
+		event_counts_take(counted, query, request);
 	else if (any_began)
 		pass_run(query, &request);
 	bool must_repeat = model_must_repeat(model);
@@ -136,28 +136,28 @@ static bool try_analyses(struct query *query, struct analysis_run *runs, size_t 
 }
 
 struct left_out analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
-				      struct census *census)
+				      struct event_counts *counted)
 {
 	size_t notes = query->timeline->notes.count;
 	struct left_out left_out;
 
-	while (!try_analyses(query, runs, count, census, &left_out))
+	while (!try_analyses(query, runs, count, counted, &left_out))
 		query->timeline->notes.count = notes;
 	return left_out;
 }
 
-void analysis_want(struct analysis *analysis, enum term term)
+void analysis_want(struct analysis *analysis, enum event_kind kind)
 {
-	const struct meaning *meanings = analysis->query->vocabulary->meanings;
+	const struct binding *bindings = analysis->query->vocabulary->bindings;
 
 	for (size_t slot = 0; slot < analysis->query->timeline->slots.count; slot++)
 		analysis->wanted[slot] |=
-			meanings[slot].term == term || meanings[slot].intended_term == term;
+			bindings[slot].kind == kind || bindings[slot].intended_kind == kind;
 }
 
 void analysis_want_slot(struct analysis *analysis, size_t slot)
 {
-	enum family family = analysis->query->vocabulary->meanings[slot].family;
+	enum family family = analysis->query->vocabulary->bindings[slot].family;
 
 	analysis->wanted[slot] = true;
 	model_follow(analysis->model, FAMILY_BIT(family) & ALL_FAMILIES);

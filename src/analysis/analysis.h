@@ -10,8 +10,8 @@
 #include "table/result.h"
 
 struct groups;
-struct sample;
-struct tally_spec;
+struct measurement;
+struct aggregator_spec;
 
 /* What has been going on for less when a recording ends is just in flight. */
 #define LIKELY_HANG_NS (100 * NS_PER_MS)
@@ -29,11 +29,11 @@ struct analysis_options {
 	bool skips_functions;
 	size_t slowest; /* With no threshold, the slow list has this many, the slowest first. */
 	/* If set, this is told of each one that is past the threshold, and no table is kept. */
-	void (*on_slow)(void *context, const struct sample *sample);
+	void (*on_slow)(void *context, const struct measurement *measurement);
 	/* With that: the same for those that analysis_type.list_unfinished() finds. */
-	void (*on_unfinished)(void *context, const struct sample *sample);
+	void (*on_unfinished)(void *context, const struct measurement *measurement);
 	void *context;
-	struct groups *groups; /* If set, a tally's rows go here, and not in the result. */
+	struct groups *groups; /* If set, an aggregator's rows go here, and not in the result. */
 };
 
 /* The first member of each analysis's own structure. */
@@ -61,7 +61,7 @@ struct analysis_type {
 	unsigned families;  /* FAMILY_BIT of each that it needs besides the scheduler's. */
 	bool counts_states; /* It adds up their lengths, so that a long one may be given in parts.
 			     */
-	const struct tally_spec *spec; /* If it has a tally. */
+	const struct aggregator_spec *spec; /* If it has an aggregator. */
 	struct observer observer;
 	struct error *(*begin)(struct analysis *analysis);
 	/* Fills the result. Fails with missing_events() rather than give an empty table. */
@@ -90,7 +90,7 @@ struct left_out {
 
 /* Runs up to MAX_OBSERVERS analyses in one pass. The model's doubts go in the timeline's notes. */
 struct left_out analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
-				      struct census *census);
+				      struct event_counts *counted);
 
 static inline void analyses_run(struct query *query, struct analysis_run *runs, size_t count)
 {
@@ -106,8 +106,8 @@ struct analysis *analysis_begin(struct query *query, struct model *model, bool *
 void analysis_end(struct analysis *analysis, struct analysis_run *run);
 void note_model_doubts(struct timeline *timeline, const struct model_doubts *doubts);
 
-/* In begin(): asks for the events of a term that is in none of its families. */
-void analysis_want(struct analysis *analysis, enum term term);
+/* In begin(): asks for the events of a kind that is in none of its families. */
+void analysis_want(struct analysis *analysis, enum event_kind kind);
 /* The same for one class, whatever its family. */
 void analysis_want_slot(struct analysis *analysis, size_t slot);
 /* The commands that record the events, for the caller to free. */

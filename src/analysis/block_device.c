@@ -8,11 +8,11 @@ enum {
 };
 
 static bool is_filtered(const struct analysis *analysis, const struct source *source,
-			enum term term)
+			enum event_kind kind)
 {
 	vector_for_each(class, &source->classes)
 		if ((*class)->is_filtered &&
-		    analysis->query->vocabulary->meanings[(*class)->slot].term == term)
+		    analysis->query->vocabulary->bindings[(*class)->slot].kind == kind)
 			return true;
 	return false;
 }
@@ -25,9 +25,9 @@ struct block_device *block_device_create(const struct analysis *analysis, const 
 	*device = (struct block_device){
 		.name = model_printf(analysis->model, "%u:%u", number >> MINOR_BITS,
 				     number & ((1U << MINOR_BITS) - 1)),
-		.filters_issues = is_filtered(analysis, now->trace->source, TERM_BLOCK_ISSUE),
+		.filters_issues = is_filtered(analysis, now->trace->source, KIND_BLOCK_ISSUE),
 		.filters_completions =
-			is_filtered(analysis, now->trace->source, TERM_BLOCK_COMPLETE),
+			is_filtered(analysis, now->trace->source, KIND_BLOCK_COMPLETE),
 		.whole_since = now->time,
 	};
 	return device;

@@ -52,15 +52,15 @@ struct step {
 	struct block_request *chain;
 };
 
-static enum direction direction_of(const struct meaning *meaning, const struct event *event)
+static enum direction direction_of(const struct binding *binding, const struct event *event)
 {
-	const struct field *field = meaning->operands[OPERAND_DIRECTION];
+	const struct field *field = binding->operands[OPERAND_DIRECTION];
 
 	if (!field)
 		return OTHER;
 	if (field->kind != FIELD_TEXT) {
 		/* LTTng's flags. */
-		int64_t flags = operand_or(meaning, event, OPERAND_DIRECTION, 0);
+		int64_t flags = operand_or(binding, event, OPERAND_DIRECTION, 0);
 
 		return flags & 0x2     ? DISCARD
 		       : flags & 0x1   ? WRITE
@@ -69,7 +69,7 @@ static enum direction direction_of(const struct meaning *meaning, const struct e
 				       : OTHER;
 	}
 	static const char letters[] = "RWDF";
-	struct text text = operand_text(meaning, event, OPERAND_DIRECTION);
+	struct text text = operand_text(binding, event, OPERAND_DIRECTION);
 	/* An F before the operation asks for a flush first. */
 	size_t at = text.length > 1 && text.data[0] == 'F' && strchr("RWDFN", text.data[1]);
 	const char *letter = text.length ? strchr(letters, text.data[at]) : NULL;
@@ -287,7 +287,7 @@ static void issue(struct step *step, const struct block_request *seen)
 	request->sectors = request->sectors_left = seen->sectors;
 	request->is_requeued = false;
 	queue->device->has_issued = true;
-	if (has_grown && queue->direction < FLUSH && model_count(step->model, TERM_BLOCK_INSERT))
+	if (has_grown && queue->direction < FLUSH && model_count(step->model, KIND_BLOCK_INSERT))
 		absorb_merged(queue, request);
 }
 
@@ -427,26 +427,26 @@ static void complete(struct step *step, uint64_t sector, uint64_t sectors, bool 
 }
 
 void block_requests_apply(struct block_requests *requests, const struct analysis *analysis,
-			  const struct moment *now, const struct meaning *meaning,
+			  const struct moment *now, const struct binding *binding,
 			  struct thread *thread)
 {
 	const struct event *event = now->event;
-	enum direction direction = direction_of(meaning, event);
-	uint32_t device = operand_or(meaning, event, OPERAND_DEVICE, 0);
+	enum direction direction = direction_of(binding, event);
+	uint32_t device = operand_or(binding, event, OPERAND_DEVICE, 0);
 	struct queue *queue = find_queue(requests, analysis, now, device, direction);
-	uint64_t sectors = (uint32_t)operand_or(meaning, event, OPERAND_SIZE, 0);
+	uint64_t sectors = (uint32_t)operand_or(binding, event, OPERAND_SIZE, 0);
 	uint64_t sector =
-		sectors ? (uint64_t)operand_or(meaning, event, OPERAND_SECTOR, 0) : NO_SECTOR;
+		sectors ? (uint64_t)operand_or(binding, event, OPERAND_SECTOR, 0) : NO_SECTOR;
 	struct step step = { requests, analysis->model, now, queue };
 
 	requests->done.count = 0;
 	sweep(step);
-	if (meaning->term == TERM_BLOCK_COMPLETE && direction == OTHER && sectors)
+	if (binding->kind == KIND_BLOCK_COMPLETE && direction == OTHER && sectors)
 		sector = find_zone(queue, sector, sectors);
 	step.chain = map_remove(&queue->chains, sector);
-	if (meaning->term == TERM_BLOCK_COMPLETE) {
-		complete(&step, sector, sectors, operand_or(meaning, event, OPERAND_RESULT, 0));
-	} else if (meaning->term == TERM_BLOCK_REQUEUE) {
+	if (binding->kind == KIND_BLOCK_COMPLETE) {
+		complete(&step, sector, sectors, operand_or(binding, event, OPERAND_RESULT, 0));
+	} else if (binding->kind == KIND_BLOCK_REQUEUE) {
 		requeue(&step);
 	} else {
 		struct block_request seen = {
@@ -464,7 +464,7 @@ void block_requests_apply(struct block_requests *requests, const struct analysis
 			.marks = now->marks,
 		};
 
-		if (meaning->term == TERM_BLOCK_INSERT)
+		if (binding->kind == KIND_BLOCK_INSERT)
 			insert(&step, &seen);
 		else
 			issue(&step, &seen);

@@ -32,7 +32,7 @@ struct block_requests {
  * only when all of them have completed, so one may have completed before now.
  */
 void block_requests_apply(struct block_requests *requests, const struct analysis *analysis,
-			  const struct moment *now, const struct meaning *meaning,
+			  const struct moment *now, const struct binding *binding,
 			  struct thread *thread);
 /* Between live events: the same as the next, but they go on. */
 void block_requests_gather_open(struct block_requests *requests, const struct analysis *analysis);

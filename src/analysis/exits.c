@@ -12,7 +12,7 @@ enum {
 	KVM_MMIO_WRITE = 2,
 };
 
-static const struct tally_spec spec = {
+static const struct aggregator_spec spec = {
 	.what = "exits",
 	.default_by = "reason",
 	.keys = { { "reason", BY_NAME },
@@ -43,13 +43,13 @@ struct exit_story {
 };
 
 struct exits {
-	struct tallied tallied;
+	struct aggregated aggregated;
 	struct map access_names[4];
 };
 
 static struct exits *exits_of(struct observer *observer)
 {
-	return container_of(observer, struct exits, tallied.analysis.observer);
+	return container_of(observer, struct exits, aggregated.analysis.observer);
 }
 
 static struct exit_story *story_of(const struct observer *observer, struct thread *thread)
@@ -83,7 +83,7 @@ static int64_t time_in_exit(const struct exits *exits, const struct thread *thre
 {
 	struct time_range range = { max(begin, thread->exit.begin), end };
 
-	return analysis_clip(&exits->tallied.analysis, &range) ? range_length(range) : 0;
+	return analysis_clip(&exits->aggregated.analysis, &range) ? range_length(range) : 0;
 }
 
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
@@ -103,14 +103,14 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		return;
 	if (!now->event && (thread->state != THREAD_UNKNOWN || thread->lacks_wakeup) &&
 	    !thread->exit.reason->is_halt &&
-	    model_is_whole_for(exits_of(observer)->tallied.analysis.model, thread, FAMILY_EXITS,
+	    model_is_whole_for(exits_of(observer)->aggregated.analysis.model, thread, FAMILY_EXITS,
 			       thread->exit.begin))
-		tally_list_unfinished(&exits_of(observer)->tallied.tally, now,
-				      &(struct sample){ { thread->exit.begin, now->time },
-							{ thread->exit.reason->name },
-							thread,
-							NO_ID,
-							thread->exit.marks });
+		aggregator_list_unfinished(&exits_of(observer)->aggregated.aggregator, now,
+					   &(struct measurement){ { thread->exit.begin, now->time },
+								  { thread->exit.reason->name },
+								  thread,
+								  NO_ID,
+								  thread->exit.marks });
 	struct exit_story *story = story_of(observer, thread);
 
 	story->state_ns[thread->state] +=
@@ -121,10 +121,11 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	holders_clear(&story->unconfirmed);
 }
 
-static void list_slow(struct exits *exits, struct tally_row *row, const struct moment *now,
-		      const struct sample *sample)
+static void list_slow(struct exits *exits, struct aggregator_row *row, const struct moment *now,
+		      const struct measurement *measurement)
 {
-	struct exit_story *story = story_of(&exits->tallied.analysis.observer, sample->thread);
+	struct exit_story *story =
+		story_of(&exits->aggregated.analysis.observer, measurement->thread);
 	const char *names[] = { NULL, "running", story->was_preempted ? "preempted" : "waiting",
 				"blocked" };
 	int64_t ns[ARRAY_SIZE(story->state_ns)];
@@ -132,13 +133,14 @@ static void list_slow(struct exits *exits, struct tally_row *row, const struct m
 	struct cell details[ARRAY_SIZE(spec.details)] = { 0 };
 
 	memcpy(ns, story->state_ns, sizeof(ns));
-	if (sample->thread->state <= THREAD_BLOCKED)
-		ns[sample->thread->state] +=
-			time_in_exit(exits, sample->thread, sample->thread->since, now->time);
+	if (measurement->thread->state <= THREAD_BLOCKED)
+		ns[measurement->thread->state] += time_in_exit(
+			exits, measurement->thread, measurement->thread->since, now->time);
 	for (enum thread_state state = THREAD_RUNNING; state <= THREAD_BLOCKED; state++)
 		most = ns[state] > ns[most] ? state : most;
-	const struct holder *thief = holders_chief(&story->holders, range_length(sample->range));
-	AUTO_FREE char *description = thief ? describe_thread(thief->thread) : NULL;
+	const struct holder *preemptor =
+		holders_chief(&story->holders, range_length(measurement->range));
+	AUTO_FREE char *description = preemptor ? describe_thread(preemptor->thread) : NULL;
 
 	if (most != THREAD_UNKNOWN) {
 		details[0] = cell_text(names[most]);
@@ -146,12 +148,13 @@ static void list_slow(struct exits *exits, struct tally_row *row, const struct m
 		details[2] = cell_integer(ns[THREAD_BLOCKED]);
 		details[3] = cell_integer(ns[THREAD_WAITING]);
 	}
-	if (thief) {
+	if (preemptor) {
 		details[4] = cell_text(description);
-		details[5] = cell_id(thief->thread->tid);
+		details[5] = cell_id(preemptor->thread->tid);
 	}
-	tally_list(&exits->tallied.tally, &row->measures.slow, now, sample, details);
-	if (exits->tallied.analysis.options->groups)
+	aggregator_list(&exits->aggregated.aggregator, &row->measures.slow, now, measurement,
+			details);
+	if (exits->aggregated.analysis.options->groups)
 		vector_for_each(holder, &story->holders.list)
 			holders_add(&row->holders, *holder);
 }
@@ -160,29 +163,30 @@ static void count(struct exits *exits, const struct moment *now, struct thread *
 		  int64_t begin, marks_t marks, const char *access)
 {
 	const struct exit_reason *reason = thread->exit.reason;
-	struct sample sample = { { begin, now->time },
-				 { reason->name, access },
-				 thread,
-				 now->event->cpu,
-				 marks | thread->exit.marks };
+	struct measurement measurement = { { begin, now->time },
+					   { reason->name, access },
+					   thread,
+					   now->event->cpu,
+					   marks | thread->exit.marks };
 
-	if (!tally_admit(&exits->tallied.tally, now, &sample))
+	if (!aggregator_admit(&exits->aggregated.aggregator, now, &measurement))
 		return;
-	struct tally_row *row = tally_count(&exits->tallied.tally, now, &sample);
+	struct aggregator_row *row =
+		aggregator_count(&exits->aggregated.aggregator, now, &measurement);
 
-	if (likely(!tally_is_slow(&exits->tallied.tally, &sample)) ||
-	    (reason->is_halt && !exits->tallied.analysis.options->include_idle))
+	if (likely(!aggregator_is_slow(&exits->aggregated.aggregator, &measurement)) ||
+	    (reason->is_halt && !exits->aggregated.analysis.options->include_idle))
 		return;
-	if (access && !(exits->tallied.tally.by & BY_NAME))
-		sample.names[0] = NULL;
-	list_slow(exits, row, now, &sample);
+	if (access && !(exits->aggregated.aggregator.by & BY_NAME))
+		measurement.names[0] = NULL;
+	list_slow(exits, row, now, &measurement);
 }
 
 static void on_exit_done(struct observer *observer, const struct moment *now, struct thread *thread)
 {
 	struct exits *exits = exits_of(observer);
 
-	if (!(exits->tallied.tally.by & BY_SECOND_NAME)) {
+	if (!(exits->aggregated.aggregator.by & BY_SECOND_NAME)) {
 		count(exits, now, thread, thread->exit.begin, 0, NULL);
 		return;
 	}
@@ -200,7 +204,7 @@ static const char *access_name(struct exits *exits, bool is_port, bool is_write,
 	const char *name = map_get(names, number);
 
 	if (!name) {
-		name = model_printf(exits->tallied.analysis.model, "%#" PRIx64 ":%s", number,
+		name = model_printf(exits->aggregated.analysis.model, "%#" PRIx64 ":%s", number,
 				    suffixes[2 * is_port + is_write]);
 		map_put(names, number, (void *)name);
 	}
@@ -213,28 +217,28 @@ static const char *access_name(struct exits *exits, bool is_port, bool is_write,
  * Xen's records have no time, so those take the whole exit.
  */
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
 	struct exits *exits = exits_of(observer);
-	bool is_port = meaning->term == TERM_PORT;
+	bool is_port = binding->kind == KIND_PORT;
 
-	if ((!is_port && meaning->term != TERM_MMIO) || !thread || !thread->exit.reason ||
-	    !(exits->tallied.tally.by & (is_port ? BY_PORT : BY_ADDRESS)))
+	if ((!is_port && binding->kind != KIND_MMIO) || !thread || !thread->exit.reason ||
+	    !(exits->aggregated.aggregator.by & (is_port ? BY_PORT : BY_ADDRESS)))
 		return;
 	struct exit_story *story = story_of(observer, thread);
-	int64_t direction = operand_or(meaning, now->event, OPERAND_DIRECTION, -1);
-	bool is_write = direction < 0 ? meaning->flags & MEANS_WRITE
+	int64_t direction = operand_or(binding, now->event, OPERAND_DIRECTION, -1);
+	bool is_write = direction < 0 ? binding->flags & BINDING_WRITE
 			: is_port     ? direction
 				      : direction == KVM_MMIO_WRITE;
 	const char *name = access_name(exits, is_port, is_write,
-				       operand_or(meaning, now->event, OPERAND_NUMBER, 0));
+				       operand_or(binding, now->event, OPERAND_NUMBER, 0));
 
 	if (is_port || is_write || direction < 0) {
 		story->access = name;
 		story->access_begin = is_write && direction >= 0 ? now->time : thread->exit.begin;
 		story->access_marks = now->marks;
 	} else if (direction == KVM_MMIO_READ && !story->has_read &&
-		   model_is_whole_for(exits->tallied.analysis.model, thread, FAMILY_EXITS,
+		   model_is_whole_for(exits->aggregated.analysis.model, thread, FAMILY_EXITS,
 				      thread->exit.begin)) {
 		story->has_read = true;
 		count(exits, now, thread, thread->exit.begin, 0, name);
@@ -245,11 +249,11 @@ static struct error *begin(struct analysis *analysis)
 {
 	struct exits *exits = (struct exits *)analysis;
 
-	TRY(tally_begin(&exits->tallied.tally, analysis));
-	if (exits->tallied.tally.by & BY_SECOND_NAME) {
+	TRY(aggregator_begin(&exits->aggregated.aggregator, analysis));
+	if (exits->aggregated.aggregator.by & BY_SECOND_NAME) {
 		analysis->observer.event = on_event;
-		analysis_want(analysis, TERM_PORT);
-		analysis_want(analysis, TERM_MMIO);
+		analysis_want(analysis, KIND_PORT);
+		analysis_want(analysis, KIND_MMIO);
 	}
 	if (analysis->options->threshold >= 0)
 		analysis->observer.held = on_held;
@@ -274,15 +278,16 @@ static struct error *finish(struct analysis *analysis)
 		"0xaf000",
 		.weft = "-a --preset kvm",
 	};
-	struct tally *tally = tally_of(analysis);
+	struct aggregator *aggregator = aggregator_of(analysis);
 	const struct model *model = analysis->model;
 
-	if (!model_count(model, TERM_VM_EXIT) || !model_count(model, TERM_VM_ENTRY))
+	if (!model_count(model, KIND_VM_EXIT) || !model_count(model, KIND_VM_ENTRY))
 		return missing_events(analysis, &exits_recipe);
-	if (tally->by & BY_SECOND_NAME && !(tally->by & BY_PORT && model_count(model, TERM_PORT)) &&
-	    !(tally->by & BY_ADDRESS && model_count(model, TERM_MMIO)))
+	if (aggregator->by & BY_SECOND_NAME &&
+	    !(aggregator->by & BY_PORT && model_count(model, KIND_PORT)) &&
+	    !(aggregator->by & BY_ADDRESS && model_count(model, KIND_MMIO)))
 		return missing_events(analysis, &access_recipe);
-	tally_finish(tally);
+	aggregator_finish(aggregator);
 	return NULL;
 }
 
@@ -290,7 +295,7 @@ static void release(struct analysis *analysis)
 {
 	struct exits *exits = (struct exits *)analysis;
 
-	tallied_release(analysis);
+	aggregated_release(analysis);
 	for (size_t i = 0; i < ARRAY_SIZE(exits->access_names); i++)
 		map_free(&exits->access_names[i]);
 }

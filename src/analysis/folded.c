@@ -112,7 +112,7 @@ static void add_chain(struct buffer *stack, const struct event *event, struct sc
 }
 
 static void count_sample(struct folded *folded, const struct moment *now,
-			 const struct meaning *meaning, const struct thread *thread)
+			 const struct binding *binding, const struct thread *thread)
 {
 	const struct event *event = now->event;
 	const struct query *query = folded->analysis.query;
@@ -126,31 +126,31 @@ static void count_sample(struct folded *folded, const struct moment *now,
 	start_stack(folded, event->class, event->comm);
 	size_t empty = folded->stack.size;
 
-	add_chain(&folded->stack, event, meaning->contexts[CONTEXT_USER_STACK]);
-	add_chain(&folded->stack, event, meaning->contexts[CONTEXT_STACK]);
+	add_chain(&folded->stack, event, binding->contexts[CONTEXT_USER_STACK]);
+	add_chain(&folded->stack, event, binding->contexts[CONTEXT_STACK]);
 	if (folded->stack.size == empty && address)
 		add_address(&folded->stack, event,
-			    field_integer(address, meaning_payload(meaning, event)));
+			    field_integer(address, binding_payload(binding, event)));
 	if (folded->stack.size == empty)
 		add_frame(&folded->stack, "[unknown]", strlen("[unknown]"));
 	add_weight(&folded->samples, &folded->stack, event->class, 1);
 }
 
-static bool is_sample(const struct folded *folded, const struct meaning *meaning, size_t slot)
+static bool is_sample(const struct folded *folded, const struct binding *binding, size_t slot)
 {
 	return !folded->analysis.options->spans.count &&
-	       (meaning->contexts[CONTEXT_STACK].field ||
-		meaning->contexts[CONTEXT_USER_STACK].field || folded->addresses[slot]);
+	       (binding->contexts[CONTEXT_STACK].field ||
+		binding->contexts[CONTEXT_USER_STACK].field || folded->addresses[slot]);
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
 	struct folded *folded = container_of(observer, struct folded, analysis.observer);
 
-	if (is_sample(folded, meaning, now->event->class->slot))
-		count_sample(folded, now, meaning, thread);
-	span_matcher_feed(folded->matcher, now, meaning, thread);
+	if (is_sample(folded, binding, now->event->class->slot))
+		count_sample(folded, now, binding, thread);
+	span_matcher_feed(folded->matcher, now, binding, thread);
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -185,13 +185,13 @@ static struct error *begin(struct analysis *analysis)
 				   "--hist");
 	folded->addresses = xcalloc(slots, sizeof(void *));
 	for (size_t slot = 0; slot < slots; slot++) {
-		const struct meaning *meaning = &analysis->query->vocabulary->meanings[slot];
-		const struct field *address = field_member(meaning->payload, "ip");
+		const struct binding *binding = &analysis->query->vocabulary->bindings[slot];
+		const struct field *address = field_member(binding->payload, "ip");
 
 		if (address && field_is_integer(address) &&
-		    field_member(meaning->payload, "period"))
+		    field_member(binding->payload, "period"))
 			folded->addresses[slot] = address;
-		if (is_sample(folded, meaning, slot))
+		if (is_sample(folded, binding, slot))
 			analysis_want_slot(analysis, slot);
 	}
 	return span_matcher_create(analysis->query, analysis->model, analysis->wanted,

@@ -89,10 +89,10 @@ void function_names_destroy(struct function_names *names)
 
 /* The kernel is one process. So is a userspace trace that has no process ids. */
 static struct process *process_of(struct function_names *names, const struct moment *now,
-				  const struct meaning *meaning)
+				  const struct binding *binding)
 {
-	int64_t pid = meaning->flags & MEANS_USERSPACE
-			      ? context_or(meaning, now->event, CONTEXT_INNER_PID,
+	int64_t pid = binding->flags & BINDING_USERSPACE
+			      ? context_or(binding, now->event, CONTEXT_INNER_PID,
 					   event_trace_pid(now->event))
 			      : NO_ID - 1;
 	uint64_t key = (uint64_t)now->trace->index << 32 | (uint32_t)pid;
@@ -105,26 +105,26 @@ static struct process *process_of(struct function_names *names, const struct mom
 	return process;
 }
 
-static uint64_t member_or(const struct meaning *meaning, struct view payload, const char *name,
+static uint64_t member_or(const struct binding *binding, struct view payload, const char *name,
 			  uint64_t otherwise)
 {
-	const struct field *field = field_member(meaning->payload, name);
+	const struct field *field = field_member(binding->payload, name);
 
 	return field && field_is_integer(field) ? field_integer(field, payload) : otherwise;
 }
 
 static void add_file(struct function_names *names, struct process *process,
-		     const struct meaning *meaning, struct view payload)
+		     const struct binding *binding, struct view payload)
 {
-	const struct field *field = field_member(meaning->payload, "path");
+	const struct field *field = field_member(binding->payload, "path");
 	size_t kept = 0;
 
 	if (!field || field->kind != FIELD_TEXT)
 		return;
 	struct text path = field_text(field, payload);
-	struct loaded_file file = { member_or(meaning, payload, "baddr", 0),
-				    member_or(meaning, payload, "memsz", 0),
-				    member_or(meaning, payload, "is_pic", true),
+	struct loaded_file file = { member_or(binding, payload, "baddr", 0),
+				    member_or(binding, payload, "memsz", 0),
+				    member_or(binding, payload, "is_pic", true),
 				    model_intern(names->model, path.data, path.length) };
 
 	for (size_t i = process->files.count == MAX_FILES_OF_PROCESS; i < process->files.count;
@@ -138,11 +138,11 @@ static void add_file(struct function_names *names, struct process *process,
 	vector_push(&process->files, file);
 }
 
-static void add_build_id(struct process *process, const struct meaning *meaning,
+static void add_build_id(struct process *process, const struct binding *binding,
 			 struct view payload)
 {
-	const struct field *field = field_member(meaning->payload, "build_id");
-	uint64_t base = member_or(meaning, payload, "baddr", 0);
+	const struct field *field = field_member(binding->payload, "build_id");
+	uint64_t base = member_or(binding, payload, "baddr", 0);
 
 	if (field->kind != FIELD_ARRAY)
 		return;
@@ -155,18 +155,18 @@ static void add_build_id(struct process *process, const struct meaning *meaning,
 }
 
 void function_names_feed(struct function_names *names, const struct moment *now,
-			 const struct meaning *meaning)
+			 const struct binding *binding)
 {
 	enum dump_event kind = names->dump_events[now->event->class->slot];
 
 	if (likely(kind == DUMP_NONE))
 		return;
-	struct process *process = process_of(names, now, meaning);
+	struct process *process = process_of(names, now, binding);
 
 	if (kind == DUMP_FILE)
-		add_file(names, process, meaning, meaning_payload(meaning, now->event));
+		add_file(names, process, binding, binding_payload(binding, now->event));
 	else
-		add_build_id(process, meaning, meaning_payload(meaning, now->event));
+		add_build_id(process, binding, binding_payload(binding, now->event));
 	map_free(&process->names);
 }
 
@@ -225,17 +225,17 @@ static void forget_names(struct function_names *names)
 }
 
 const char *function_names_find(struct function_names *names, const struct moment *now,
-				const struct meaning *meaning)
+				const struct binding *binding)
 {
-	struct process *process = process_of(names, now, meaning);
-	uint64_t address = operand_or(meaning, now->event, OPERAND_NUMBER, 0);
+	struct process *process = process_of(names, now, binding);
+	uint64_t address = operand_or(binding, now->event, OPERAND_NUMBER, 0);
 	const char *name = map_get(&process->names, address);
 
 	if (likely(name))
 		return name;
 	AUTO_BUFFER text = { 0 };
 
-	if (field_describe(meaning->operands[OPERAND_NUMBER], meaning_payload(meaning, now->event),
+	if (field_describe(binding->operands[OPERAND_NUMBER], binding_payload(binding, now->event),
 			   now->event, &text))
 		/* ftrace has the address of the call that it patched in, a little further on. */
 		text.size = strcspn(buffer_text(&text), "+");

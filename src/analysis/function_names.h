@@ -12,7 +12,7 @@ void function_names_destroy(struct function_names *names);
 
 /* Any userspace event: it may say where a program or a library was loaded. */
 void function_names_feed(struct function_names *names, const struct moment *now,
-			 const struct meaning *meaning);
+			 const struct binding *binding);
 /* For an entry. Interned in the model; an address in hex if there is no name. */
 const char *function_names_find(struct function_names *names, const struct moment *now,
-				const struct meaning *meaning);
+				const struct binding *binding);

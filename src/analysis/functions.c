@@ -15,9 +15,9 @@ struct functions {
 	struct own_timing *timings; /* By slot. */
 };
 
-static const struct field *integer_member(const struct meaning *meaning, const char *name)
+static const struct field *integer_member(const struct binding *binding, const char *name)
 {
-	const struct field *field = field_member(meaning->payload, name);
+	const struct field *field = field_member(binding->payload, name);
 
 	return field && field_is_integer(field) ? field : NULL;
 }
@@ -38,13 +38,13 @@ struct functions *functions_create(struct span_rules *rules, struct span_stacks 
 
 bool functions_take_up(struct functions *functions, size_t slot)
 {
-	const struct meaning *meaning = &functions->rules->query->vocabulary->meanings[slot];
+	const struct binding *binding = &functions->rules->query->vocabulary->bindings[slot];
 
-	if (meaning->term == TERM_FUNCTION_EXIT)
+	if (binding->kind == KIND_FUNCTION_EXIT)
 		functions->timings[slot] =
-			(struct own_timing){ integer_member(meaning, "calltime"),
-					     integer_member(meaning, "rettime"),
-					     integer_member(meaning, "duration_ns") };
+			(struct own_timing){ integer_member(binding, "calltime"),
+					     integer_member(binding, "rettime"),
+					     integer_member(binding, "duration_ns") };
 	return function_names_take_up(functions->names, slot);
 }
 
@@ -67,13 +67,13 @@ static int64_t own_duration(const struct own_timing *timing, struct view payload
 }
 
 static void leave(struct functions *functions, struct span_stack *stack, const struct moment *now,
-		  const struct meaning *meaning, struct thread *thread)
+		  const struct binding *binding, struct thread *thread)
 {
-	uint64_t address = operand_or(meaning, now->event, OPERAND_NUMBER, 0);
+	uint64_t address = operand_or(binding, now->event, OPERAND_NUMBER, 0);
 	uint32_t depth = stack ? stack->depth : 0;
 
 	/* longjmp() and exceptions leave functions with no event. */
-	while (depth && meaning->operands[OPERAND_NUMBER] && stack->spans[depth - 1].id != address)
+	while (depth && binding->operands[OPERAND_NUMBER] && stack->spans[depth - 1].id != address)
 		depth--;
 	if (!depth) {
 		functions->stacks->counts.never_begun += functions->takes_all;
@@ -81,7 +81,7 @@ static void leave(struct functions *functions, struct span_stack *stack, const s
 	}
 	const struct open_span *call = &stack->spans[depth - 1];
 	int64_t duration = own_duration(&functions->timings[now->event->class->slot],
-					meaning_payload(meaning, now->event));
+					binding_payload(binding, now->event));
 	struct matched_span span = {
 		.kind = SPAN_FUNCTION,
 		.range.end = duration < 0 ? now->time : add_saturating(call->begin, duration),
@@ -92,27 +92,27 @@ static void leave(struct functions *functions, struct span_stack *stack, const s
 }
 
 void functions_feed(struct functions *functions, const struct moment *now,
-		    const struct meaning *meaning, struct thread *thread)
+		    const struct binding *binding, struct thread *thread)
 {
-	if (meaning->family != FAMILY_FUNCTIONS) {
-		if (meaning->flags & MEANS_USERSPACE)
-			function_names_feed(functions->names, now, meaning);
+	if (binding->family != FAMILY_FUNCTIONS) {
+		if (binding->flags & BINDING_USERSPACE)
+			function_names_feed(functions->names, now, binding);
 		return;
 	}
 	enum span_layer layer =
-		meaning->flags & MEANS_USERSPACE ? LAYER_USER_FUNCTIONS : LAYER_KERNEL_FUNCTIONS;
-	uint64_t key = span_stacks_key(functions->stacks, layer, now, meaning, thread);
+		binding->flags & BINDING_USERSPACE ? LAYER_USER_FUNCTIONS : LAYER_KERNEL_FUNCTIONS;
+	uint64_t key = span_stacks_key(functions->stacks, layer, now, binding, thread);
 
 	if (span_stacks_is_repeat(functions->stacks, layer, now, thread))
 		return;
-	if (meaning->term == TERM_FUNCTION_EXIT) {
-		leave(functions, map_get(&functions->stacks->by_key, key), now, meaning, thread);
+	if (binding->kind == KIND_FUNCTION_EXIT) {
+		leave(functions, map_get(&functions->stacks->by_key, key), now, binding, thread);
 		return;
 	}
-	const char *name = function_names_find(functions->names, now, meaning);
+	const char *name = function_names_find(functions->names, now, binding);
 	struct open_span *call =
-		span_stacks_push(functions->stacks, key, name, now, meaning, thread);
+		span_stacks_push(functions->stacks, key, name, now, binding, thread);
 
-	call->id = operand_or(meaning, now->event, OPERAND_NUMBER, 0);
+	call->id = operand_or(binding, now->event, OPERAND_NUMBER, 0);
 	call->is_unasked = !functions->takes_all && !span_rules_name_call(functions->rules, name);
 }

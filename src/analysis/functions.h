@@ -13,4 +13,4 @@ struct functions *functions_create(struct span_rules *rules, struct span_stacks 
 bool functions_take_up(struct functions *functions, size_t slot);
 void functions_destroy(struct functions *functions);
 void functions_feed(struct functions *functions, const struct moment *now,
-		    const struct meaning *meaning, struct thread *thread);
+		    const struct binding *binding, struct thread *thread);

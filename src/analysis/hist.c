@@ -23,10 +23,10 @@ struct hist_row {
 };
 
 struct hist {
-	struct tallied tallied;	      /* For the periods and the slow list; the rows are our own. */
+	struct aggregated aggregated; /* For the periods and the slow list; the rows are our own. */
 	struct span_matcher *matcher; /* NULL if single events are counted. */
 	struct named_field field;     /* With no name if durations are. */
-	struct follower follower;
+	struct timeline_listener listener;
 	struct hist_keys keys;
 	struct bar_scale scale;
 	struct string_map rows_by_key, notes;
@@ -38,7 +38,7 @@ struct hist {
 
 static struct hist *hist_of(struct observer *observer)
 {
-	return container_of(observer, struct hist, tallied.analysis.observer);
+	return container_of(observer, struct hist, aggregated.analysis.observer);
 }
 
 static bool is_full(const struct hist *hist)
@@ -50,7 +50,7 @@ static bool is_full(const struct hist *hist)
 static struct hist_row *find_row(struct hist *hist, const char *name, const struct subject *subject,
 				 const char *note, const struct event *event, int64_t time)
 {
-	int64_t place[] = { tally_period(&hist->tallied.tally, time),
+	int64_t place[] = { aggregator_period(&hist->aggregated.aggregator, time),
 			    subject->trace->machine->index };
 
 	hist->text.size = 0;
@@ -85,7 +85,7 @@ static void count_value(struct hist *hist, struct bars *bars, struct value value
 	} else {
 		hist->text.size = 0;
 		add_value_name(&hist->text, value, event);
-		hist->bar_count += bars_add_name(bars, model_intern(hist->tallied.analysis.model,
+		hist->bar_count += bars_add_name(bars, model_intern(hist->aggregated.analysis.model,
 								    buffer_text(&hist->text),
 								    hist->text.size));
 	}
@@ -93,7 +93,7 @@ static void count_value(struct hist *hist, struct bars *bars, struct value value
 
 static void count_event(struct hist *hist, const struct moment *now, const struct thread *thread)
 {
-	const struct query *query = hist->tallied.analysis.query;
+	const struct query *query = hist->aggregated.analysis.query;
 	struct value value = named_field_read(&hist->field, now->event);
 
 	if (value.kind == VALUE_NONE)
@@ -125,8 +125,8 @@ static const void *note_fields(void *context, const struct moment *now)
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
 {
 	struct hist *hist = context;
-	struct tally *tally = &hist->tallied.tally;
-	struct sample sample = {
+	struct aggregator *aggregator = &hist->aggregated.aggregator;
+	struct measurement measurement = {
 		span->range, { span->name }, span->first_thread, span->first_cpu, span->marks
 	};
 	struct moment end = { now->time, now->marks, now->event, span->first_trace };
@@ -135,25 +135,27 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	if (hist->field.name)
 		value = named_field_read(&hist->field, now->event);
 	hist->saw_field |= value.kind != VALUE_NONE;
-	if (value.kind == VALUE_NONE || !tally_admit(tally, &end, &sample) || is_full(hist))
+	if (value.kind == VALUE_NONE || !aggregator_admit(aggregator, &end, &measurement) ||
+	    is_full(hist))
 		return;
 	struct subject subject = span_subject(span);
-	const char *note = span->kind == SPAN_SYSCALL
-				   ? span->last_thread->data[hist->tallied.analysis.observer.index]
-				   : span->note;
+	const char *note =
+		span->kind == SPAN_SYSCALL
+			? span->last_thread->data[hist->aggregated.analysis.observer.index]
+			: span->note;
 
 	if (!hist->field.name)
-		value.integer = range_length(sample.range);
+		value.integer = range_length(measurement.range);
 	struct hist_row *row =
-		find_row(hist, span->name, &subject, note, now->event, sample.range.begin);
+		find_row(hist, span->name, &subject, note, now->event, measurement.range.begin);
 
 	count_value(hist, &row->bars, value, now->event);
-	if (unlikely(tally_is_slow(tally, &sample)))
-		tally_list(tally, &row->slow, &end, &sample, NULL);
+	if (unlikely(aggregator_is_slow(aggregator, &measurement)))
+		aggregator_list(aggregator, &row->slow, &end, &measurement, NULL);
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
 	struct hist *hist = hist_of(observer);
 
@@ -162,9 +164,9 @@ static void on_event(struct observer *observer, const struct moment *now,
 			count_event(hist, now, thread);
 		return;
 	}
-	if (meaning->term == TERM_SYSCALL_ENTRY && thread)
+	if (binding->kind == KIND_SYSCALL_ENTRY && thread)
 		thread->data[observer->index] = (void *)note_fields(hist, now);
-	span_matcher_feed(hist->matcher, now, meaning, thread);
+	span_matcher_feed(hist->matcher, now, binding, thread);
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -212,10 +214,10 @@ static struct error *begin_spans(struct hist *hist, struct analysis *analysis)
 				   &hist->matcher);
 }
 
-static void take_up(struct follower *follower, size_t first_slot)
+static void on_classes(struct timeline_listener *listener, size_t first_slot)
 {
-	struct hist *hist = container_of(follower, struct hist, follower);
-	struct analysis *analysis = &hist->tallied.analysis;
+	struct hist *hist = container_of(listener, struct hist, listener);
+	struct analysis *analysis = &hist->aggregated.analysis;
 
 	for (size_t slot = first_slot; slot < analysis->query->timeline->slots.count; slot++) {
 		hist_keys_take_up(&hist->keys, analysis->query, slot);
@@ -225,7 +227,7 @@ static void take_up(struct follower *follower, size_t first_slot)
 	}
 	/* Bars of whole numbers and of reals do not merge, so the first value settles it. */
 	if (!hist->saw_field && hist->field.is_real)
-		hist->scale.is_real = tally_of(analysis)->grouping.scale.is_real = true;
+		hist->scale.is_real = aggregator_of(analysis)->grouping.scale.is_real = true;
 }
 
 static struct error *begin(struct analysis *analysis)
@@ -239,29 +241,29 @@ static struct error *begin(struct analysis *analysis)
 			"say what to chart: --syscall NAME, --span SPAN or --field FIELD");
 	if (!of_spans && options->threshold >= 0)
 		return error_usage("--threshold is for spans; for a field, use --filter");
-	TRY(tally_begin(tally_of(analysis), analysis));
+	TRY(aggregator_begin(aggregator_of(analysis), analysis));
 	TRY(hist_keys_parse(&hist->keys, analysis->query,
-			    buffer_text(&tally_of(analysis)->keys.fields)));
+			    buffer_text(&aggregator_of(analysis)->keys.fields)));
 	if (options->field)
 		TRY(named_field_find(&hist->field, analysis->query, !of_spans, "--field",
 				     options->field, &hist->keys.arena));
 	hist->scale = (struct bar_scale){ hist->field.is_real, !options->field };
 	if (options->linear)
 		TRY(parse_step(&hist->scale, options->linear));
-	tally_of(analysis)->grouping.scale = hist->scale;
+	aggregator_of(analysis)->grouping.scale = hist->scale;
 	if (of_spans)
 		TRY(begin_spans(hist, analysis));
-	timeline_follow(analysis->query->timeline, &hist->follower, take_up);
+	timeline_listen(analysis->query->timeline, &hist->listener, on_classes);
 	return NULL;
 }
 
-static void gather(const struct tally *tally, struct groups *groups)
+static void gather(const struct aggregator *aggregator, struct groups *groups)
 {
-	const struct hist *hist = container_of(tally, struct hist, tallied.tally);
+	const struct hist *hist = container_of(aggregator, struct hist, aggregated.aggregator);
 
 	vector_for_each(each, &hist->rows) {
 		struct hist_row *row = *each;
-		struct group member = { tally_label(tally, row->machine, row->period),
+		struct group member = { aggregator_label(aggregator, row->machine, row->period),
 					.measures.slow = row->slow, .bars = &row->bars };
 
 		member.label.names[0] = row->key;
@@ -296,7 +298,7 @@ static struct error *check_input(struct hist *hist, struct analysis *analysis)
 			"hist keeps up to %d rows and %d bars, and this needs more; choose "
 			"another --by, or a larger --linear or --interval",
 			MAX_ROWS, MAX_BARS);
-	if (analysis->options->syscalls.count && !model_count(analysis->model, TERM_SYSCALL_ENTRY))
+	if (analysis->options->syscalls.count && !model_count(analysis->model, KIND_SYSCALL_ENTRY))
 		return missing_events(analysis, &syscalls_recipe);
 	if (hist->matcher)
 		TRY(spans_check(analysis, hist->matcher));
@@ -312,7 +314,7 @@ static struct error *finish(struct analysis *analysis)
 
 	TRY(check_input(hist, analysis));
 	result_set(analysis->result, "field", COLUMN_TEXT, cell_text(hist->field.name));
-	tally_finish(tally_of(analysis));
+	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }
 
@@ -328,18 +330,18 @@ static void free_rows(struct hist *hist)
 }
 
 /* A live interval has ended. A bar that comes again in each one takes its memory only once. */
-static void clear(struct tally *tally)
+static void clear(struct aggregator *aggregator)
 {
-	struct hist *hist = container_of(tally, struct hist, tallied.tally);
+	struct hist *hist = container_of(aggregator, struct hist, aggregated.aggregator);
 
 	if (is_full(hist))
-		timeline_note(tally->analysis->query->timeline, NOTE_WARNING,
+		timeline_note(aggregator->analysis->query->timeline, NOTE_WARNING,
 			      "hist keeps up to %d rows and %d bars, so some events were left out; "
 			      "choose another --by, or a larger --linear",
 			      MAX_ROWS, MAX_BARS);
 	free_rows(hist);
 	hist->bar_count = 0;
-	vector_for_each(group, &tally->past.list)
+	vector_for_each(group, &aggregator->past.list)
 		hist->bar_count += (*group)->bars->by_index.count + (*group)->bars->by_name.count;
 }
 
@@ -347,13 +349,13 @@ static void release(struct analysis *analysis)
 {
 	struct hist *hist = (struct hist *)analysis;
 
-	timeline_unfollow(&hist->follower);
+	timeline_unlisten(&hist->listener);
 	free_rows(hist);
 	string_map_free(&hist->notes);
 	buffer_free(&hist->text);
 	hist_keys_free(&hist->keys);
 	span_matcher_destroy(hist->matcher);
-	tallied_release(analysis);
+	aggregated_release(analysis);
 }
 
 /* A field's values are shown as counts. */
@@ -369,7 +371,7 @@ static const struct column columns[] = {
 	{ NULL },
 };
 
-static const struct tally_spec spec = {
+static const struct aggregator_spec spec = {
 	.what = "spans",
 	.default_by = "name",
 	.takes_fields = true,

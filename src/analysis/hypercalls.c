@@ -15,10 +15,10 @@ static bool share_vm(const struct thread *a, const struct thread *b)
 }
 
 void hypercalls_add(struct hypercalls *hypercalls, struct thread *vcpu,
-		    const struct meaning *meaning, const struct event *event)
+		    const struct binding *binding, const struct event *event)
 {
-	const struct field *field = meaning->operands[OPERAND_NUMBER];
-	struct view payload = meaning_payload(meaning, event);
+	const struct field *field = binding->operands[OPERAND_NUMBER];
+	struct view payload = binding_payload(binding, event);
 	uint64_t number = field_integer(field, payload), hash = number ^ (uint64_t)vcpu->vm << 32;
 	struct hypercall_count *first = map_get(&hypercalls->counts, hash), *it = first;
 

@@ -9,7 +9,7 @@ struct hypercalls {
 };
 
 void hypercalls_add(struct hypercalls *hypercalls, struct thread *vcpu,
-		    const struct meaning *meaning, const struct event *event);
+		    const struct binding *binding, const struct event *event);
 /* Adds the table "hypercalls". */
 struct table *hypercalls_report(const struct hypercalls *hypercalls, struct result *result);
 void hypercalls_free(struct hypercalls *hypercalls);

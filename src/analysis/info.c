@@ -97,7 +97,8 @@ static struct cell cell_edge(struct time_range range, int64_t time)
 	return range_is_empty(range) ? cell_null() : cell_integer(time);
 }
 
-void info_add_sources(const struct query *query, const struct census *census, struct result *result)
+void info_add_sources(const struct query *query, const struct event_counts *counted,
+		      struct result *result)
 {
 	static const struct column columns[] = {
 		{ "path" },
@@ -128,7 +129,7 @@ void info_add_sources(const struct query *query, const struct census *census, st
 	vector_for_each(trace, &query->timeline->traces) {
 		const struct source *source = trace->source;
 		const struct losses *losses = &query->losses[trace->index];
-		struct trace_summary it = census_summarize(census, trace);
+		struct trace_summary it = event_counts_summarize(counted, trace);
 
 		TABLE_ADD(table, cell_text(source->path), cell_text(source->format),
 			  cell_text(trace->machine->name), cell_integer(it.events),
@@ -150,14 +151,14 @@ void info_add_sources(const struct query *query, const struct census *census, st
 	result_set(result, "last_ns", COLUMN_TIME, cell_edge(whole, whole.end));
 }
 
-static void describe_traces(const struct query *query, const struct census *census,
+static void describe_traces(const struct query *query, const struct event_counts *counted,
 			    struct buffer *out)
 {
 	struct time_range whole = EMPTY_RANGE;
 	uint64_t events = 0;
 
 	vector_for_each(trace, &query->timeline->traces) {
-		struct trace_summary summary = census_summarize(census, trace);
+		struct trace_summary summary = event_counts_summarize(counted, trace);
 
 		describe_trace(out, trace, &summary, &query->losses[trace->index]);
 		whole = range_union(whole, summary.range);
@@ -170,10 +171,10 @@ static void describe_traces(const struct query *query, const struct census *cens
 }
 
 /* Classes of one name, as in per-process traces, make one row. */
-static void add_trace_counts(const struct census *census, const struct trace *trace,
+static void add_trace_counts(const struct event_counts *counted, const struct trace *trace,
 			     struct table *table)
 {
-	uint64_t *counts = census->counts + trace->first_slot;
+	uint64_t *counts = counted->counts + trace->first_slot;
 	struct string_map firsts = { 0 };
 
 	vector_for_each(class, &trace->source->classes) {
@@ -202,16 +203,16 @@ void info_run(struct query *query, struct result *result)
 		{ "name", "Event", COLUMN_TEXT },
 		{ "source", timeline->traces.count > 1 ? "Source" : NULL, COLUMN_TEXT },
 	};
-	struct census census;
+	struct event_counts counted;
 
-	census_init(&census, timeline);
-	census_take(&census, query, (struct pass_request){ 0 });
-	info_add_sources(query, &census, result);
-	describe_traces(query, &census, &result->lead);
+	event_counts_init(&counted, timeline);
+	event_counts_take(&counted, query, (struct pass_request){ 0 });
+	info_add_sources(query, &counted, result);
+	describe_traces(query, &counted, &result->lead);
 	struct table *counts = result_add_table(result, "counts", columns, ARRAY_SIZE(columns));
 
 	vector_for_each(trace, &timeline->traces)
-		add_trace_counts(&census, trace, counts);
+		add_trace_counts(&counted, trace, counts);
 	table_sort_by(counts, 0, true);
-	census_free(&census);
+	event_counts_free(&counted);
 }

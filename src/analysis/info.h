@@ -6,5 +6,5 @@
 
 void info_run(struct query *query, struct result *result);
 /* Its table "sources", which text does not show, and the totals. */
-void info_add_sources(const struct query *query, const struct census *census,
+void info_add_sources(const struct query *query, const struct event_counts *counted,
 		      struct result *result);

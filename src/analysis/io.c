@@ -13,33 +13,33 @@ enum {
 };
 
 struct io {
-	struct tallied tallied;
+	struct aggregated aggregated;
 	struct block_requests requests;
 	bool has_any;
 };
 
-static struct sample sample_of(const struct block_request *request, int64_t begin, int64_t end,
-			       int32_t cpu)
+static struct measurement measurement_of(const struct block_request *request, int64_t begin,
+					 int64_t end, int32_t cpu)
 {
-	return (struct sample){ { begin, end },
-				{ request->device, request->direction },
-				request->thread,
-				cpu,
-				request->marks };
+	return (struct measurement){ { begin, end },
+				     { request->device, request->direction },
+				     request->thread,
+				     cpu,
+				     request->marks };
 }
 
-static void count(struct tally *tally, const struct moment *now,
+static void count(struct aggregator *aggregator, const struct moment *now,
 		  const struct block_request *request)
 {
-	struct sample sample = sample_of(request, block_request_begin(request), now->time,
-					 request->completion_cpu);
+	struct measurement measurement = measurement_of(request, block_request_begin(request),
+							now->time, request->completion_cpu);
 
-	if (!tally_admit(tally, now, &sample))
+	if (!aggregator_admit(aggregator, now, &measurement))
 		return;
-	struct tally_row *row = tally_count(tally, now, &sample);
-	int64_t issued = min(sample.range.end, max(request->issued, sample.range.begin));
-	int64_t queue_ns = subtract_saturating(issued, sample.range.begin);
-	int64_t service_ns = range_length(sample.range) - queue_ns;
+	struct aggregator_row *row = aggregator_count(aggregator, now, &measurement);
+	int64_t issued = min(measurement.range.end, max(request->issued, measurement.range.begin));
+	int64_t queue_ns = subtract_saturating(issued, measurement.range.begin);
+	int64_t service_ns = range_length(measurement.range) - queue_ns;
 	int64_t bytes = block_request_bytes(request);
 
 	row->measures.sums[SUM_BYTES] = add_saturating(row->measures.sums[SUM_BYTES], bytes);
@@ -47,33 +47,34 @@ static void count(struct tally *tally, const struct moment *now,
 	if (request->inserted != TIME_MIN)
 		histogram_add(&row->measures.parts[PART_QUEUE], queue_ns);
 	histogram_add(&row->measures.parts[PART_SERVICE], service_ns);
-	if (tally_is_slow(tally, &sample))
-		tally_list(tally, &row->measures.slow, now, &sample,
-			   (struct cell[]){ bytes ? cell_integer((int64_t)request->sector)
-						  : cell_null(),
-					    cell_integer(bytes),
-					    request->inserted == TIME_MIN ? cell_null()
-									  : cell_integer(queue_ns),
-					    cell_integer(service_ns) });
+	if (aggregator_is_slow(aggregator, &measurement))
+		aggregator_list(aggregator, &row->measures.slow, now, &measurement,
+				(struct cell[]){ bytes ? cell_integer((int64_t)request->sector)
+						       : cell_null(),
+						 cell_integer(bytes),
+						 request->inserted == TIME_MIN
+							 ? cell_null()
+							 : cell_integer(queue_ns),
+						 cell_integer(service_ns) });
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
-	struct io *io = container_of(observer, struct io, tallied.analysis.observer);
+	struct io *io = container_of(observer, struct io, aggregated.analysis.observer);
 
-	if (meaning->family != FAMILY_BLOCK)
+	if (binding->family != FAMILY_BLOCK)
 		return;
-	block_requests_apply(&io->requests, &io->tallied.analysis, now, meaning, thread);
+	block_requests_apply(&io->requests, &io->aggregated.analysis, now, binding, thread);
 	io->has_any |= io->requests.done.count;
 	vector_for_each(done, &io->requests.done)
-		count(&io->tallied.tally,
+		count(&io->aggregated.aggregator,
 		      &(struct moment){ done->completed, 0, now->event, now->trace }, done);
 }
 
 static struct error *begin(struct analysis *analysis)
 {
-	return tally_begin(tally_of(analysis), analysis);
+	return aggregator_begin(aggregator_of(analysis), analysis);
 }
 
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
@@ -96,9 +97,9 @@ static void list_unfinished(struct analysis *analysis, const struct block_reques
 {
 	struct trace *trace = &analysis->query->timeline->traces.items[request->trace];
 	struct moment end = { trace_range(trace).end, .trace = trace };
-	struct sample sample = sample_of(request, request->issued, end.time, NO_ID);
+	struct measurement measurement = measurement_of(request, request->issued, end.time, NO_ID);
 
-	tally_list_unfinished(tally_of(analysis), &end, &sample);
+	aggregator_list_unfinished(aggregator_of(analysis), &end, &measurement);
 }
 
 static void list_open(struct analysis *analysis, int64_t now)
@@ -111,11 +112,12 @@ static void list_open(struct analysis *analysis, int64_t now)
 		return;
 	block_requests_gather_open(requests, analysis);
 	vector_for_each(request, &requests->done) {
-		struct sample sample = sample_of(request, block_request_begin(request), now, NO_ID);
+		struct measurement measurement =
+			measurement_of(request, block_request_begin(request), now, NO_ID);
 
-		tally_list_unfinished(tally_of(analysis),
-				      &(struct moment){ now, .trace = &traces[request->trace] },
-				      &sample);
+		aggregator_list_unfinished(
+			aggregator_of(analysis),
+			&(struct moment){ now, .trace = &traces[request->trace] }, &measurement);
 	}
 }
 
@@ -141,10 +143,10 @@ static struct error *finish(struct analysis *analysis)
 	};
 	struct io *io = (struct io *)analysis;
 
-	if (!model_count(analysis->model, TERM_BLOCK_ISSUE) ||
-	    !model_count(analysis->model, TERM_BLOCK_COMPLETE))
+	if (!model_count(analysis->model, KIND_BLOCK_ISSUE) ||
+	    !model_count(analysis->model, KIND_BLOCK_COMPLETE))
 		return missing_events(analysis, &recipe);
-	if (!model_met(analysis->model, TERM_BLOCK_INSERT))
+	if (!model_met(analysis->model, KIND_BLOCK_INSERT))
 		buffer_add_text(
 			&analysis->result->footer,
 			"There is no block_rq_insert event, so there are no queue times.\n");
@@ -159,14 +161,14 @@ static struct error *finish(struct analysis *analysis)
 			"Requests left out, since their events may be missing or cannot be told apart: %" PRIu64
 			".\n",
 			io->requests.left_out);
-	tally_finish(tally_of(analysis));
+	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }
 
 static void release(struct analysis *analysis)
 {
 	block_requests_free(&((struct io *)analysis)->requests);
-	tallied_release(analysis);
+	aggregated_release(analysis);
 }
 
 static const struct column columns[] = {
@@ -181,7 +183,7 @@ static const struct column columns[] = {
 	{ NULL },
 };
 
-static const struct tally_spec spec = {
+static const struct aggregator_spec spec = {
 	.what = "block requests",
 	.default_by = "device,direction",
 	.keys = { { "device", BY_NAME }, { "direction", BY_SECOND_NAME } },

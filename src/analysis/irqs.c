@@ -8,7 +8,7 @@ enum {
 };
 
 struct irqs {
-	struct tallied tallied;
+	struct aggregated aggregated;
 	struct map names; /* By number and the recorded name's address. */
 };
 
@@ -22,7 +22,7 @@ static const char *name_of(struct irqs *irqs, const struct interrupt *interrupt)
 	const char *name = map_get(&irqs->names, key);
 
 	if (!name) {
-		name = model_printf(irqs->tallied.analysis.model, "%s (%d)",
+		name = model_printf(irqs->aggregated.analysis.model, "%s (%d)",
 				    interrupt->name ?: "interrupt", interrupt->number);
 		map_put(&irqs->names, key, (void *)name);
 	}
@@ -35,36 +35,38 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 	static const char *const kinds[] = {
 		[INTERRUPT_HARD] = "irq", [INTERRUPT_SOFT] = "softirq"
 	};
-	struct irqs *irqs = container_of(observer, struct irqs, tallied.analysis.observer);
-	struct tally *tally = &irqs->tallied.tally;
-	struct sample sample = { { subtract_saturating(interrupt->begin, interrupt->earlier_ns),
-				   now->time },
-				 { name_of(irqs, interrupt), kinds[interrupt->kind] },
-				 cpu->current,
-				 cpu->number,
-				 interrupt->marks };
+	struct irqs *irqs = container_of(observer, struct irqs, aggregated.analysis.observer);
+	struct aggregator *aggregator = &irqs->aggregated.aggregator;
+	struct measurement measurement = {
+		{ subtract_saturating(interrupt->begin, interrupt->earlier_ns), now->time },
+		{ name_of(irqs, interrupt), kinds[interrupt->kind] },
+		cpu->current,
+		cpu->number,
+		interrupt->marks
+	};
 	struct time_range delay = { interrupt->raised, interrupt->begin };
 
-	if (!tally_admit(tally, now, &sample))
+	if (!aggregator_admit(aggregator, now, &measurement))
 		return;
-	struct tally_row *row = tally_count(tally, now, &sample);
-	bool has_delay = delay.begin != TIME_MIN && analysis_clip(tally->analysis, &delay);
+	struct aggregator_row *row = aggregator_count(aggregator, now, &measurement);
+	bool has_delay = delay.begin != TIME_MIN && analysis_clip(aggregator->analysis, &delay);
 
 	row->measures.sums[SUM_NESTED] =
 		add_saturating(row->measures.sums[SUM_NESTED],
-			       min(interrupt->nested_ns, range_length(sample.range)));
+			       min(interrupt->nested_ns, range_length(measurement.range)));
 	if (has_delay)
 		histogram_add(&row->measures.parts[PART_DELAY], range_length(delay));
-	if (tally_is_slow(tally, &sample) || (has_delay && range_length(delay) > tally->threshold))
-		tally_list(tally, &row->measures.slow, now, &sample,
-			   (struct cell[]){ cell_text(sample.names[1]),
-					    has_delay ? cell_integer(range_length(delay))
-						      : cell_null() });
+	if (aggregator_is_slow(aggregator, &measurement) ||
+	    (has_delay && range_length(delay) > aggregator->threshold))
+		aggregator_list(aggregator, &row->measures.slow, now, &measurement,
+				(struct cell[]){ cell_text(measurement.names[1]),
+						 has_delay ? cell_integer(range_length(delay))
+							   : cell_null() });
 }
 
 static struct error *begin(struct analysis *analysis)
 {
-	return tally_begin(tally_of(analysis), analysis);
+	return aggregator_begin(aggregator_of(analysis), analysis);
 }
 
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
@@ -88,17 +90,17 @@ static struct error *finish(struct analysis *analysis)
 	};
 	const struct model *model = analysis->model;
 
-	if (!(model_count(model, TERM_IRQ_ENTRY) && model_count(model, TERM_IRQ_EXIT)) &&
-	    !(model_count(model, TERM_SOFTIRQ_ENTRY) && model_count(model, TERM_SOFTIRQ_EXIT)))
+	if (!(model_count(model, KIND_IRQ_ENTRY) && model_count(model, KIND_IRQ_EXIT)) &&
+	    !(model_count(model, KIND_SOFTIRQ_ENTRY) && model_count(model, KIND_SOFTIRQ_EXIT)))
 		return missing_events(analysis, &recipe);
-	tally_finish(tally_of(analysis));
+	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }
 
 static void release(struct analysis *analysis)
 {
 	map_free(&((struct irqs *)analysis)->names);
-	tallied_release(analysis);
+	aggregated_release(analysis);
 }
 
 static const struct column columns[] = {
@@ -109,7 +111,7 @@ static const struct column columns[] = {
 	{ NULL },
 };
 
-static const struct tally_spec spec = {
+static const struct aggregator_spec spec = {
 	.what = "interrupts",
 	.default_by = "name",
 	.keys = { { "name", BY_NAME | BY_SECOND_NAME }, { "kind", BY_SECOND_NAME } },

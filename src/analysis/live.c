@@ -10,10 +10,10 @@ enum {
 };
 
 struct follow {
-	const struct following *options;
+	const struct live_output *options;
 	struct live *live;
 	struct analysis *analysis;
-	struct tally *tally;
+	struct aggregator *aggregator;
 	struct time_range interval;  /* Its end is the next one's begin. */
 	int64_t reached, reached_at; /* How far the merge has come, and when it did. */
 	uint64_t events;
@@ -22,9 +22,9 @@ struct follow {
 
 static struct error *show(struct follow *follow, struct time_range range)
 {
-	const struct following *options = follow->options;
-	struct result *result =
-		tally_take_result(follow->tally, options->streams_slow, !range_is_empty(range));
+	const struct live_output *options = follow->options;
+	struct result *result = aggregator_take_result(follow->aggregator, options->streams_slow,
+						       !range_is_empty(range));
 	struct error *error = options->show(options->context, result, range);
 
 	result_destroy(result);
@@ -69,7 +69,7 @@ static bool has_stalled(struct follow *follow)
 
 static struct error *after_slice(struct follow *follow)
 {
-	if (follow->options->streams_slow && follow->tally->slow->row_count)
+	if (follow->options->streams_slow && follow->aggregator->slow->row_count)
 		TRY(show(follow, EMPTY_RANGE));
 	if (!follow->options->interval)
 		return NULL;
@@ -90,22 +90,22 @@ static struct error *follow_pass(struct follow *follow, struct pass *pass)
 		follow->events = follow->live->events;
 		pass_release(pass, slice);
 		if (slices % SLICES_BETWEEN_RETIREMENTS == 0)
-			tally_retire(follow->tally);
+			aggregator_retire(follow->aggregator);
 		TRY(after_slice(follow));
 	}
 	return NULL;
 }
 
 void analysis_follow(struct query *query, struct analysis_run *run,
-		     const struct following *following)
+		     const struct live_output *following)
 {
 	AUTO_FREE bool *wanted = xcalloc(timeline_slot_room(query->timeline), sizeof(*wanted));
 	struct model *model =
 		model_create(query->timeline, query->vocabulary,
 			     run->type->families | filter_families(query->filter), true);
 	struct analysis *analysis = analysis_begin(query, model, wanted, run);
-	struct follow follow = { following, query->timeline->live, analysis, tally_of(analysis),
-				 ALL_TIME };
+	struct follow follow = { following, query->timeline->live, analysis,
+				 aggregator_of(analysis), ALL_TIME };
 
 	if (!run->error) {
 		struct pass *pass = pass_open(query, &(struct pass_request){ .model = model });
@@ -117,7 +117,7 @@ void analysis_follow(struct query *query, struct analysis_run *run,
 		run->error = show(&follow,
 				  (struct time_range){ follow.interval.begin, follow.live->time });
 	/* The end of the recording may be the end of a slow one. */
-	if (!run->error && following->streams_slow && follow.tally->slow->row_count)
+	if (!run->error && following->streams_slow && follow.aggregator->slow->row_count)
 		run->error = show(&follow, EMPTY_RANGE);
 	analysis_end(analysis, run);
 	note_model_doubts(query->timeline, model_doubts(model));

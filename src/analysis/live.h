@@ -9,7 +9,7 @@
 
 #include "analysis/analysis.h"
 
-struct following {
+struct live_output {
 	int64_t interval;	  /* 0 for no tables but the last. */
 	bool shows_last_interval; /* Which the end cuts short. */
 	bool streams_slow;	  /* Or they are kept for the last result. */
@@ -21,6 +21,6 @@ struct following {
 	void *context;
 };
 
-/* As analyses_run(), for one that has a tally. */
+/* As analyses_run(), for one that has an aggregator. */
 void analysis_follow(struct query *query, struct analysis_run *run,
-		     const struct following *following);
+		     const struct live_output *following);

@@ -21,69 +21,75 @@ const struct recipe scheduler_recipe = {
 	.weft = "-a --preset sched",
 };
 
-static void count_run(struct tally *tally, const struct moment *now, const struct sample *sample,
-		      enum thread_state next, bool has_migrated)
+static void count_run(struct aggregator *aggregator, const struct moment *now,
+		      const struct measurement *measurement, enum thread_state next,
+		      bool has_migrated)
 {
-	struct tally_row *row =
-		tally_spread(tally, now, sample, sample->thread->is_idle ? SUM_IDLE : SUM_RUN);
+	struct aggregator_row *row = aggregator_spread(
+		aggregator, now, measurement, measurement->thread->is_idle ? SUM_IDLE : SUM_RUN);
 
-	if (tally->grouping.counts_idle && !model_sees_all_threads(tally->analysis->model))
-		tally->grouping.counts_idle = false;
-	if (now->event && sample->range.end == now->time && !event_is_gap(now->event)) {
+	if (aggregator->grouping.counts_idle &&
+	    !model_sees_all_threads(aggregator->analysis->model))
+		aggregator->grouping.counts_idle = false;
+	if (now->event && measurement->range.end == now->time && !event_is_gap(now->event)) {
 		row->measures.sums[SUM_SWITCHES]++;
 		row->measures.sums[SUM_PREEMPTIONS] += next == THREAD_WAITING;
 	}
 	row->measures.sums[SUM_MIGRATIONS] +=
-		has_migrated && sample->range.begin == sample->thread->since;
+		has_migrated && measurement->range.begin == measurement->thread->since;
 }
 
-static void count_wait(struct tally *tally, const struct moment *now, const struct sample *sample)
+static void count_wait(struct aggregator *aggregator, const struct moment *now,
+		       const struct measurement *measurement)
 {
-	struct tally_row *row = tally_count(tally, now, sample);
+	struct aggregator_row *row = aggregator_count(aggregator, now, measurement);
 
-	if (tally->interval)
-		tally_spread(tally, now, sample, SUM_WAIT);
+	if (aggregator->interval)
+		aggregator_spread(aggregator, now, measurement, SUM_WAIT);
 	else
 		row->measures.sums[SUM_WAIT] = row->measures.durations.total;
-	if (unlikely(tally_is_slow(tally, sample)))
-		tally_list(tally, &row->measures.slow, now, sample,
-			   (struct cell[]){ cell_text(sample->thread->was_preempted ? "preemption"
-										    : "wake-up") });
+	if (unlikely(aggregator_is_slow(aggregator, measurement)))
+		aggregator_list(aggregator, &row->measures.slow, now, measurement,
+				(struct cell[]){ cell_text(measurement->thread->was_preempted
+								   ? "preemption"
+								   : "wake-up") });
 }
 
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
 		     enum thread_state next, const struct cpu *next_cpu)
 {
-	struct tally *tally = &container_of(observer, struct tallied, analysis.observer)->tally;
+	struct aggregator *aggregator =
+		&container_of(observer, struct aggregated, analysis.observer)->aggregator;
 	const struct cpu *cpu =
 		thread->state == THREAD_WAITING ? next_cpu ?: thread->cpu : thread->cpu;
-	struct sample sample = { { thread->since, now->time },
-				 { NULL },
-				 thread,
-				 cpu ? cpu->number : NO_ID,
-				 thread->marks };
+	struct measurement measurement = { { thread->since, now->time },
+					   { NULL },
+					   thread,
+					   cpu ? cpu->number : NO_ID,
+					   thread->marks };
 
 	if (thread->state == THREAD_RUNNING) {
 		const struct cpu *last = thread->data[observer->index];
 
 		thread->data[observer->index] = thread->cpu;
-		if ((!thread->is_idle || !(tally->by & BY_ANY_THREAD)) &&
-		    tally_admit(tally, now, &sample))
-			count_run(tally, now, &sample, next, last && cpu && last != cpu);
-	} else if (thread->state == THREAD_WAITING && tally_admit(tally, now, &sample)) {
-		count_wait(tally, now, &sample);
+		if ((!thread->is_idle || !(aggregator->by & BY_ANY_THREAD)) &&
+		    aggregator_admit(aggregator, now, &measurement))
+			count_run(aggregator, now, &measurement, next, last && cpu && last != cpu);
+	} else if (thread->state == THREAD_WAITING &&
+		   aggregator_admit(aggregator, now, &measurement)) {
+		count_wait(aggregator, now, &measurement);
 	} else if (thread->state == THREAD_UNKNOWN && !thread->is_idle) {
-		tally_add_unknown(tally, now, thread, next, next_cpu, SUM_UNKNOWN);
+		aggregator_add_unknown(aggregator, now, thread, next, next_cpu, SUM_UNKNOWN);
 	}
 }
 
 static struct error *begin(struct analysis *analysis)
 {
-	struct tally *tally = tally_of(analysis);
+	struct aggregator *aggregator = aggregator_of(analysis);
 
-	TRY(tally_begin(tally, analysis));
-	tally->grouping.counts_idle =
-		!(tally->by & BY_ANY_THREAD) && !filter_needs_threads(analysis->query->filter);
+	TRY(aggregator_begin(aggregator, analysis));
+	aggregator->grouping.counts_idle =
+		!(aggregator->by & BY_ANY_THREAD) && !filter_needs_threads(analysis->query->filter);
 	return NULL;
 }
 
@@ -120,12 +126,12 @@ static struct error *finish(struct analysis *analysis)
 
 	if (!model_saw_switches(model))
 		return missing_events(analysis, &scheduler_recipe);
-	if (!model_met(model, TERM_WAKING) && !model_met(model, TERM_WAKEUP) &&
-	    !model_count(model, TERM_RUNSTATE))
+	if (!model_met(model, KIND_WAKING) && !model_met(model, KIND_WAKEUP) &&
+	    !model_count(model, KIND_RUNSTATE))
 		timeline_note(analysis->query->timeline, NOTE_WARNING,
 			      "no wake-ups were recorded, so only the waits after a preemption are "
 			      "counted; record sched_waking too");
-	tally_finish(tally_of(analysis));
+	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }
 
@@ -146,7 +152,7 @@ static const struct column columns[] = {
 	{ NULL },
 };
 
-static const struct tally_spec spec = {
+static const struct aggregator_spec spec = {
 	.what = "waits for a CPU",
 	.default_by = "thread",
 	.details = { { "after", "After" } },
@@ -158,11 +164,11 @@ static const struct tally_spec spec = {
 
 const struct analysis_type sched_analysis = {
 	.name = "sched",
-	.size = sizeof(struct tallied),
+	.size = sizeof(struct aggregated),
 	.counts_states = true,
 	.spec = &spec,
 	.observer = { .state = on_state },
 	.begin = begin,
 	.finish = finish,
-	.release = tallied_release,
+	.release = aggregated_release,
 };

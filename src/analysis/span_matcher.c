@@ -13,7 +13,7 @@ enum {
 
 struct span_matcher {
 	struct span_request request;
-	struct follower follower;
+	struct timeline_listener listener;
 	bool *wanted;
 	struct span_rules rules;
 	struct span_stacks stacks;
@@ -22,9 +22,9 @@ struct span_matcher {
 	struct buffer value;
 };
 
-static void take_up(struct follower *follower, size_t first_slot)
+static void on_classes(struct timeline_listener *listener, size_t first_slot)
 {
-	struct span_matcher *matcher = container_of(follower, struct span_matcher, follower);
+	struct span_matcher *matcher = container_of(listener, struct span_matcher, listener);
 	const struct span_request *request = &matcher->request;
 	const struct query *query = matcher->rules.query;
 	bool takes_functions =
@@ -39,13 +39,13 @@ static void take_up(struct follower *follower, size_t first_slot)
 		matcher->functions =
 			functions_create(&matcher->rules, &matcher->stacks, takes_functions);
 	for (size_t slot = first_slot; slot < query->timeline->slots.count; slot++) {
-		const struct meaning *meaning = &query->vocabulary->meanings[slot];
+		const struct binding *binding = &query->vocabulary->bindings[slot];
 
 		if (matcher->functions)
 			matcher->wanted[slot] |= functions_take_up(matcher->functions, slot);
-		if (matcher->rules.by_slot[slot] || meaning->term == TERM_MARKER) {
+		if (matcher->rules.by_slot[slot] || binding->kind == KIND_MARKER) {
 			matcher->wanted[slot] = true;
-			families |= FAMILY_BIT(meaning->family);
+			families |= FAMILY_BIT(binding->family);
 		}
 	}
 	model_follow(matcher->rules.model, families & ALL_FAMILIES);
@@ -61,7 +61,7 @@ struct error *span_matcher_create(struct query *query, struct model *model, bool
 	matcher->stacks =
 		(struct span_stacks){ query->timeline, model, query->window, &matcher->request };
 	TRY(span_rules_init(&matcher->rules, query, model, request));
-	timeline_follow(query->timeline, &matcher->follower, take_up);
+	timeline_listen(query->timeline, &matcher->listener, on_classes);
 	return NULL;
 }
 
@@ -69,7 +69,7 @@ void span_matcher_destroy(struct span_matcher *matcher)
 {
 	if (!matcher)
 		return;
-	timeline_unfollow(&matcher->follower);
+	timeline_unlisten(&matcher->listener);
 	span_stacks_clear(&matcher->stacks);
 	span_rules_free(&matcher->rules);
 	functions_destroy(matcher->functions);
@@ -239,7 +239,7 @@ static void end_pair(struct span_matcher *matcher, const struct span_role *role,
 }
 
 static void play_role(struct span_matcher *matcher, const struct span_role *role,
-		      const struct moment *now, const struct meaning *meaning,
+		      const struct moment *now, const struct binding *binding,
 		      struct thread *thread)
 {
 	struct identity identity = identify(matcher, role, now->event);
@@ -247,12 +247,12 @@ static void play_role(struct span_matcher *matcher, const struct span_role *role
 
 	if ((is_matched && !identity.is_known) ||
 	    /* The model has already chosen one source for the events of a family. */
-	    (meaning->family >= FAMILY_FUNCTIONS &&
+	    (binding->family >= FAMILY_FUNCTIONS &&
 	     span_stacks_is_repeat(&matcher->stacks, LAYER_COUNT + role->number, now, thread)))
 		return;
 	uint64_t key =
 		is_matched ? XXH3_64bits(&identity.id, sizeof(identity.id)) << 2 | LAYER_MATCHED
-			   : span_stacks_key(&matcher->stacks, LAYER_PAIRS, now, meaning, thread);
+			   : span_stacks_key(&matcher->stacks, LAYER_PAIRS, now, binding, thread);
 
 	if (role->side == SIDE_END) {
 		end_pair(matcher, role, key, identity, now, thread);
@@ -262,7 +262,7 @@ static void play_role(struct span_matcher *matcher, const struct span_role *role
 	if (is_matched)
 		span_stacks_give_up(&matcher->stacks, key, role->name);
 	struct open_span *open =
-		span_stacks_push(&matcher->stacks, key, role->name, now, meaning, thread);
+		span_stacks_push(&matcher->stacks, key, role->name, now, binding, thread);
 
 	open->id = identity.id;
 	open->has_id = identity.is_known;
@@ -272,19 +272,19 @@ static void play_role(struct span_matcher *matcher, const struct span_role *role
 }
 
 void span_matcher_feed(struct span_matcher *matcher, const struct moment *now,
-		       const struct meaning *meaning, struct thread *thread)
+		       const struct binding *binding, struct thread *thread)
 {
 	const struct span_role *role = matcher->rules.by_slot[now->event->class->slot];
 
 	for (; role; role = role->next)
-		play_role(matcher, role, now, meaning, thread);
+		play_role(matcher, role, now, binding, thread);
 	if (matcher->functions)
-		functions_feed(matcher->functions, now, meaning, thread);
-	if (meaning->term == TERM_MARKER)
+		functions_feed(matcher->functions, now, binding, thread);
+	if (binding->kind == KIND_MARKER)
 		role = span_rules_of_marker(&matcher->rules, now->event,
-					    operand_text(meaning, now->event, OPERAND_TEXT));
+					    operand_text(binding, now->event, OPERAND_TEXT));
 	for (; role; role = role->next)
-		play_role(matcher, role, now, meaning, thread);
+		play_role(matcher, role, now, binding, thread);
 }
 
 void span_matcher_feed_syscall(struct span_matcher *matcher, const struct moment *now,

@@ -93,7 +93,7 @@ void span_matcher_destroy(struct span_matcher *matcher);
 
 /* From observer.event. */
 void span_matcher_feed(struct span_matcher *matcher, const struct moment *now,
-		       const struct meaning *meaning, struct thread *thread);
+		       const struct binding *binding, struct thread *thread);
 /* From observer.syscall, so that "--span read" works. */
 void span_matcher_feed_syscall(struct span_matcher *matcher, const struct moment *now,
 			       struct thread *thread);

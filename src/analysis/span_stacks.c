@@ -3,12 +3,12 @@
 #include <xxhash.h>
 
 uint64_t span_stacks_other_place(struct span_stacks *stacks, const struct moment *now,
-				 const struct meaning *meaning)
+				 const struct binding *binding)
 {
-	bool has_id = meaning->contexts[CONTEXT_INNER_TID].field;
-	uint32_t number = context_or(meaning, now->event, CONTEXT_INNER_TID, now->event->cpu);
+	bool has_id = binding->contexts[CONTEXT_INNER_TID].field;
+	uint32_t number = context_or(binding, now->event, CONTEXT_INNER_TID, now->event->cpu);
 
-	stacks->guessed_threads |= !has_id && meaning->flags & MEANS_USERSPACE;
+	stacks->guessed_threads |= !has_id && binding->flags & BINDING_USERSPACE;
 	return (now->trace->index + 1ULL) << 33 | (has_id ? 1ULL << 32 : 0) | number;
 }
 
@@ -247,7 +247,7 @@ static bool keeps_threads(const struct span_stacks *stacks, uint64_t key)
 }
 
 struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, const char *name,
-				   const struct moment *now, const struct meaning *meaning,
+				   const struct moment *now, const struct binding *binding,
 				   struct thread *thread)
 {
 	const struct span_request *request = stacks->request;
@@ -276,7 +276,7 @@ struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, con
 		.serial = thread ? thread->serial : 0,
 		.note = request->begun ? request->begun(request->context, now) : NULL,
 		.cpu = now->event->cpu,
-		.is_userspace = meaning->flags & MEANS_USERSPACE,
+		.is_userspace = binding->flags & BINDING_USERSPACE,
 	};
 	return &stack->spans[stack->depth++];
 }

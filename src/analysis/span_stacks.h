@@ -57,13 +57,13 @@ struct span_stacks {
 
 /* For an event with no thread in the model: the id that it has of its own, or else its CPU. */
 uint64_t span_stacks_other_place(struct span_stacks *stacks, const struct moment *now,
-				 const struct meaning *meaning);
+				 const struct binding *binding);
 
 static inline uint64_t span_stacks_key(struct span_stacks *stacks, enum span_layer layer,
-				       const struct moment *now, const struct meaning *meaning,
+				       const struct moment *now, const struct binding *binding,
 				       const struct thread *thread)
 {
-	uint64_t place = thread ? thread->serial : span_stacks_other_place(stacks, now, meaning);
+	uint64_t place = thread ? thread->serial : span_stacks_other_place(stacks, now, binding);
 
 	return place * LAYER_COUNT + layer;
 }
@@ -75,7 +75,7 @@ bool span_stacks_is_repeat(struct span_stacks *stacks, uint32_t kind, const stru
 
 /* Begins a span now. The caller adds its id. */
 struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, const char *name,
-				   const struct moment *now, const struct meaning *meaning,
+				   const struct moment *now, const struct binding *binding,
 				   struct thread *thread);
 
 /* Lets other threads find the span that was pushed last, by its name and id. */

@@ -27,7 +27,7 @@ static bool is_fully_recorded(const struct search *search, const struct open_spa
 	const struct trace *trace = search->stacks->timeline->slots.items[class->slot].trace;
 	const struct source *source = trace->source;
 	bool is_userspace =
-		search->rules->query->vocabulary->meanings[class->slot].flags & MEANS_USERSPACE;
+		search->rules->query->vocabulary->bindings[class->slot].flags & BINDING_USERSPACE;
 
 	if (class->is_filtered ||
 	    !model_trace_is_whole(search->stacks->model, trace, is_userspace, open->begin))
@@ -44,10 +44,10 @@ static bool is_fully_recorded(const struct search *search, const struct open_spa
 
 static bool ends_functions(const struct search *search, const struct open_span *open, size_t slot)
 {
-	const struct meaning *meaning = &search->rules->query->vocabulary->meanings[slot];
+	const struct binding *binding = &search->rules->query->vocabulary->bindings[slot];
 
-	return meaning->term == TERM_FUNCTION_EXIT &&
-	       !!(meaning->flags & MEANS_USERSPACE) == open->is_userspace;
+	return binding->kind == KIND_FUNCTION_EXIT &&
+	       !!(binding->flags & BINDING_USERSPACE) == open->is_userspace;
 }
 
 /* Until when the events that would end @open were recorded. TIME_MIN if one may be missing. */

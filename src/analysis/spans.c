@@ -12,7 +12,7 @@ enum {
 };
 
 struct spans {
-	struct tallied tallied;
+	struct aggregated aggregated;
 	struct span_matcher *matcher;
 	struct map names; /* From an interned name to its struct shared_name. */
 };
@@ -54,31 +54,32 @@ static const char *row_name(struct spans *spans, const struct matched_span *span
 
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
 {
-	struct tally *tally = tally_of(context);
-	struct sample sample = { span->range,
-				 { row_name(context, span) },
-				 span->first_thread,
-				 span->first_cpu,
-				 span->marks };
+	struct aggregator *aggregator = aggregator_of(context);
+	struct measurement measurement = { span->range,
+					   { row_name(context, span) },
+					   span->first_thread,
+					   span->first_cpu,
+					   span->marks };
 	/* A span belongs to where it began. */
 	struct moment end = { now->time, now->marks, now->event, span->first_trace };
 
-	if (!tally_admit(tally, &end, &sample))
+	if (!aggregator_admit(aggregator, &end, &measurement))
 		return;
-	if (tally->by & BY_SECOND_NAME)
-		sample.names[1] = value_name(tally->analysis->model, span->value);
-	struct tally_row *row = tally_count(tally, &end, &sample);
+	if (aggregator->by & BY_SECOND_NAME)
+		measurement.names[1] = value_name(aggregator->analysis->model, span->value);
+	struct aggregator_row *row = aggregator_count(aggregator, &end, &measurement);
 	bool changed_thread = span->last_thread && span->last_thread != span->first_thread;
 
 	row->measures.sums[SUM_SELF] = add_saturating(row->measures.sums[SUM_SELF], span->self_ns);
-	row->measures.repeated_ns = add_saturating(
-		row->measures.repeated_ns, min(span->recursive_ns, range_length(sample.range)));
-	sample.names[1] = NULL;
-	if (unlikely(tally_is_slow(tally, &sample)))
-		tally_list(tally, &row->measures.slow, &end, &sample,
-			   (struct cell[]){
-				   cell_integer(span->self_ns), span->value,
-				   cell_id(changed_thread ? span->last_thread->tid : NO_ID) });
+	row->measures.repeated_ns =
+		add_saturating(row->measures.repeated_ns,
+			       min(span->recursive_ns, range_length(measurement.range)));
+	measurement.names[1] = NULL;
+	if (unlikely(aggregator_is_slow(aggregator, &measurement)))
+		aggregator_list(aggregator, &row->measures.slow, &end, &measurement,
+				(struct cell[]){
+					cell_integer(span->self_ns), span->value,
+					cell_id(changed_thread ? span->last_thread->tid : NO_ID) });
 }
 
 static void on_unfinished(void *context, const struct unfinished_span *unfinished)
@@ -86,30 +87,30 @@ static void on_unfinished(void *context, const struct unfinished_span *unfinishe
 	const struct analysis_options *options = ((struct analysis *)context)->options;
 	const struct matched_span *span = &unfinished->span;
 	const struct histogram *finished = unfinished->finished;
-	struct sample sample = { span->range,
-				 { row_name(context, span) },
-				 span->first_thread,
-				 span->first_cpu,
-				 span->marks };
+	struct measurement measurement = { span->range,
+					   { row_name(context, span) },
+					   span->first_thread,
+					   span->first_cpu,
+					   span->marks };
 
 	if (!unfinished->is_overdue && options->threshold < 0)
 		return;
-	tally_list_unfinished_with(
-		tally_of(context), &(struct moment){ span->range.end, .trace = span->first_trace },
-		&sample,
+	aggregator_list_unfinished_with(
+		aggregator_of(context),
+		&(struct moment){ span->range.end, .trace = span->first_trace }, &measurement,
 		(struct cell[]){ span->value, cell_integer(saturate(finished->count)),
 				 cell_percentile(finished, 50) });
 }
 
 static struct span_matcher *matcher_of(struct observer *observer)
 {
-	return container_of(observer, struct spans, tallied.analysis.observer)->matcher;
+	return container_of(observer, struct spans, aggregated.analysis.observer)->matcher;
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
-	span_matcher_feed(matcher_of(observer), now, meaning, thread);
+	span_matcher_feed(matcher_of(observer), now, binding, thread);
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -129,7 +130,7 @@ static struct error *begin(struct analysis *analysis)
 		.wants_unfinished = true,
 	};
 
-	TRY(tally_begin(tally_of(analysis), analysis));
+	TRY(aggregator_begin(aggregator_of(analysis), analysis));
 	return span_matcher_create(analysis->query, analysis->model, analysis->wanted, &request,
 				   &((struct spans *)analysis)->matcher);
 }
@@ -192,7 +193,7 @@ static struct error *finish(struct analysis *analysis)
 {
 	list_unfinished(analysis, TIME_MAX);
 	TRY(spans_check(analysis, matcher_of(&analysis->observer)));
-	tally_finish(tally_of(analysis));
+	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }
 
@@ -204,7 +205,7 @@ static void release(struct analysis *analysis)
 	map_for_each(entry, &spans->names)
 		free(entry->value);
 	map_free(&spans->names);
-	tallied_release(analysis);
+	aggregated_release(analysis);
 }
 
 static const struct column columns[] = { { "self_ns", "Self", COLUMN_DURATION }, { NULL } };
@@ -216,7 +217,7 @@ static const struct column unfinished_details[] = {
 	{ NULL },
 };
 
-static const struct tally_spec spec = {
+static const struct aggregator_spec spec = {
 	.what = "spans",
 	.default_by = "name",
 	.keys = { { "name", BY_NAME }, { "span", BY_NAME }, { "value", BY_SECOND_NAME } },

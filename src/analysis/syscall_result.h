@@ -7,11 +7,11 @@
 #define MAX_ERRNO 4095
 
 /* Of a call's exit; 0 if that was not recorded. */
-static inline int64_t syscall_result(const struct meaning *meaning, const struct event *event)
+static inline int64_t syscall_result(const struct binding *binding, const struct event *event)
 {
-	int64_t result = operand_or(meaning, event, OPERAND_RESULT, 0);
+	int64_t result = operand_or(binding, event, OPERAND_RESULT, 0);
 
-	if (meaning->flags & MEANS_32_BIT && (int32_t)result >= -MAX_ERRNO && (int32_t)result < 0)
+	if (binding->flags & BINDING_32_BIT && (int32_t)result >= -MAX_ERRNO && (int32_t)result < 0)
 		return (int32_t)result;
 	return result;
 }

@@ -25,34 +25,35 @@ static const char *error_name(struct analysis *analysis, const struct trace *tra
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
 {
 	struct analysis *analysis = container_of(observer, struct analysis, observer);
-	const struct meaning *meaning = event_meaning(analysis->query->vocabulary, now->event);
-	struct tally *tally = tally_of(analysis);
-	struct sample sample = { { thread->syscall.begin, now->time },
-				 { thread->syscall.name },
-				 thread,
-				 now->event->cpu,
-				 thread->syscall.marks };
+	const struct binding *binding = event_binding(analysis->query->vocabulary, now->event);
+	struct aggregator *aggregator = aggregator_of(analysis);
+	struct measurement measurement = { { thread->syscall.begin, now->time },
+					   { thread->syscall.name },
+					   thread,
+					   now->event->cpu,
+					   thread->syscall.marks };
 
-	if (!tally_admit(tally, now, &sample))
+	if (!aggregator_admit(aggregator, now, &measurement))
 		return;
-	int64_t result = syscall_result(meaning, now->event);
-	bool failed = syscall_failed(sample.names[0], result);
+	int64_t result = syscall_result(binding, now->event);
+	bool failed = syscall_failed(measurement.names[0], result);
 
 	if (failed)
-		sample.names[1] = error_name(analysis, now->trace, (int)-result);
-	struct measures *measures = &tally_count(tally, now, &sample)->measures;
+		measurement.names[1] = error_name(analysis, now->trace, (int)-result);
+	struct measures *measures = &aggregator_count(aggregator, now, &measurement)->measures;
 
 	measures->sums[SUM_ERRORS] += failed;
-	if (unlikely(tally_is_slow(tally, &sample)))
-		tally_list(tally, &measures->slow, now, &sample,
-			   (struct cell[]){ meaning->operands[OPERAND_RESULT] ? cell_integer(result)
-									      : cell_null(),
-					    cell_text(sample.names[1]) });
+	if (unlikely(aggregator_is_slow(aggregator, &measurement)))
+		aggregator_list(aggregator, &measures->slow, now, &measurement,
+				(struct cell[]){ binding->operands[OPERAND_RESULT]
+							 ? cell_integer(result)
+							 : cell_null(),
+						 cell_text(measurement.names[1]) });
 }
 
 static struct error *begin(struct analysis *analysis)
 {
-	return tally_begin(tally_of(analysis), analysis);
+	return aggregator_begin(aggregator_of(analysis), analysis);
 }
 
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
@@ -71,16 +72,16 @@ const struct recipe syscalls_recipe = {
 
 static struct error *finish(struct analysis *analysis)
 {
-	if (!model_count(analysis->model, TERM_SYSCALL_ENTRY) ||
-	    !model_count(analysis->model, TERM_SYSCALL_EXIT))
+	if (!model_count(analysis->model, KIND_SYSCALL_ENTRY) ||
+	    !model_count(analysis->model, KIND_SYSCALL_EXIT))
 		return missing_events(analysis, &syscalls_recipe);
-	tally_finish(tally_of(analysis));
+	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }
 
 static const struct column columns[] = { { "errors", "Errors", COLUMN_COUNT }, { NULL } };
 
-static const struct tally_spec spec = {
+static const struct aggregator_spec spec = {
 	.what = "system calls",
 	.default_by = "name",
 	.keys = { { "name", BY_NAME }, { "syscall", BY_NAME }, { "error", BY_SECOND_NAME } },
@@ -94,11 +95,11 @@ static const struct tally_spec spec = {
 
 const struct analysis_type syscalls_analysis = {
 	.name = "syscalls",
-	.size = sizeof(struct tallied),
+	.size = sizeof(struct aggregated),
 	.families = FAMILY_BIT(FAMILY_SYSCALLS),
 	.spec = &spec,
 	.observer = { .syscall = on_syscall },
 	.begin = begin,
 	.finish = finish,
-	.release = tallied_release,
+	.release = aggregated_release,
 };

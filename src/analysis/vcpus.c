@@ -32,23 +32,23 @@ struct host {
 };
 
 struct vcpus {
-	struct tallied tallied;
+	struct aggregated aggregated;
 	struct hypercalls hypercalls;
 	VECTOR(struct host) hosts; /* By machine. */
 };
 
 static struct host *host_of(struct observer *observer, const struct machine *machine)
 {
-	struct vcpus *vcpus = container_of(observer, struct vcpus, tallied.analysis.observer);
+	struct vcpus *vcpus = container_of(observer, struct vcpus, aggregated.analysis.observer);
 
 	while (unlikely(vcpus->hosts.count <= machine->index))
 		vector_add(&vcpus->hosts);
 	return &vcpus->hosts.items[machine->index];
 }
 
-static struct tally *tally_for(struct observer *observer)
+static struct aggregator *aggregator_for(struct observer *observer)
 {
-	return tally_of(container_of(observer, struct analysis, observer));
+	return aggregator_of(container_of(observer, struct analysis, observer));
 }
 
 static struct vcpu *vcpu_of(const struct observer *observer, struct thread *thread)
@@ -67,74 +67,78 @@ static void forget(struct observer *observer, struct thread *thread)
 	free(vcpu);
 }
 
-static struct sample sample_of(struct thread *thread, int64_t begin, const struct moment *now)
+static struct measurement measurement_of(struct thread *thread, int64_t begin,
+					 const struct moment *now)
 {
-	return (struct sample){ { begin, now->time },
-				{ NULL },
-				thread,
-				thread->cpu ? thread->cpu->number : NO_ID,
-				thread->marks };
+	return (struct measurement){ { begin, now->time },
+				     { NULL },
+				     thread,
+				     thread->cpu ? thread->cpu->number : NO_ID,
+				     thread->marks };
 }
 
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
 		    struct thread *holder, int64_t begin)
 {
-	const struct tally *tally = tally_for(observer);
+	const struct aggregator *aggregator = aggregator_for(observer);
 	struct time_range rest = { begin, now->time };
 
-	if (!holder || !analysis_clip(tally->analysis, &rest))
+	if (!holder || !analysis_clip(aggregator->analysis, &rest))
 		return;
 	if (holder->is_idle) {
 		vcpu_of(observer, waiter)->idle_ns += range_length(rest);
 		return;
 	}
 	while (rest.begin < rest.end) {
-		struct time_range part = tally_take_period(tally, &rest);
+		struct time_range part = aggregator_take_period(aggregator, &rest);
 
 		holders_add(&vcpu_of(observer, waiter)->holders,
-			    (struct holder){ holder, tally_period(tally, part.begin),
+			    (struct holder){ holder, aggregator_period(aggregator, part.begin),
 					     range_length(part) });
 	}
 }
 
-static void count_wait(struct tally *tally, const struct moment *now, const struct sample *sample,
-		       struct vcpu *vcpu)
+static void count_wait(struct aggregator *aggregator, const struct moment *now,
+		       const struct measurement *measurement, struct vcpu *vcpu)
 {
 	struct holders *holders = &vcpu->holders;
-	bool was_preempted = sample->thread->was_preempted;
-	struct tally_row *row = tally_count(tally, now, sample);
+	bool was_preempted = measurement->thread->was_preempted;
+	struct aggregator_row *row = aggregator_count(aggregator, now, measurement);
 	struct slowness *slowness = &row->measures.slow;
 
 	histogram_add(&row->measures.parts[was_preempted ? PART_PREEMPTED : PART_WOKEN],
-		      range_length(sample->range));
-	tally_spread(tally, now, sample, SUM_WAITING);
+		      range_length(measurement->range));
+	aggregator_spread(aggregator, now, measurement, SUM_WAITING);
 	vector_for_each(holder, &holders->list) {
 		if (holder->period != row->period)
-			row = tally_row(tally, now, sample, holder->period);
+			row = aggregator_row(aggregator, now, measurement, holder->period);
 		holders_add(&row->holders, *holder);
 		holder->period = 0;
 	}
-	if (likely(!tally_is_slow(tally, sample)))
+	if (likely(!aggregator_is_slow(aggregator, measurement)))
 		return;
-	const struct holder *thief = holders_chief(holders, range_length(sample->range));
-	AUTO_FREE char *description = thief ? describe_thread(thief->thread) : NULL;
+	const struct holder *preemptor = holders_chief(holders, range_length(measurement->range));
+	AUTO_FREE char *description = preemptor ? describe_thread(preemptor->thread) : NULL;
 
-	tally_list(tally, slowness, now, sample,
-		   (struct cell[]){
-			   cell_text(was_preempted ? "preemption" : "wake-up"),
-			   cell_text(description), cell_id(thief ? thief->thread->tid : NO_ID),
-			   cell_if(thief, thief ? thief->ns : 0),
-			   cell_integer(holders_total(holders)), cell_integer(vcpu->idle_ns) });
+	aggregator_list(aggregator, slowness, now, measurement,
+			(struct cell[]){ cell_text(was_preempted ? "preemption" : "wake-up"),
+					 cell_text(description),
+					 cell_id(preemptor ? preemptor->thread->tid : NO_ID),
+					 cell_if(preemptor, preemptor ? preemptor->ns : 0),
+					 cell_integer(holders_total(holders)),
+					 cell_integer(vcpu->idle_ns) });
 }
 
 static void count_hypervisor_time(struct observer *observer, const struct moment *now,
 				  struct thread *thread)
 {
-	struct sample sample = sample_of(thread, max(thread->since, thread->exit.begin), now);
+	struct measurement measurement =
+		measurement_of(thread, max(thread->since, thread->exit.begin), now);
 
-	if (thread->state == THREAD_RUNNING && tally_admit(tally_for(observer), now, &sample))
-		tally_spread(tally_for(observer), now, &sample,
-			     is_in_kvm_halt(thread) ? SUM_POLLING : SUM_HYPERVISOR);
+	if (thread->state == THREAD_RUNNING &&
+	    aggregator_admit(aggregator_for(observer), now, &measurement))
+		aggregator_spread(aggregator_for(observer), now, &measurement,
+				  is_in_kvm_halt(thread) ? SUM_POLLING : SUM_HYPERVISOR);
 }
 
 /* Under KVM a thread also sleeps in the VMM, for I/O, which is not the guest's own choice. */
@@ -148,10 +152,10 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 {
 	if (!thread->is_vcpu)
 		return;
-	struct tally *tally = tally_for(observer);
+	struct aggregator *aggregator = aggregator_for(observer);
 	struct vcpu *vcpu = vcpu_of(observer, thread);
-	struct sample sample = sample_of(thread, thread->since, now);
-	bool counts = tally_admit(tally, now, &sample);
+	struct measurement measurement = measurement_of(thread, thread->since, now);
+	bool counts = aggregator_admit(aggregator, now, &measurement);
 
 	if (!holders_stand(thread, next_cpu)) {
 		holders_clear(&vcpu->holders);
@@ -159,60 +163,62 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	}
 	if (thread->state == THREAD_RUNNING) {
 		if (counts)
-			tally_spread(tally, now, &sample, SUM_RUNNING)
+			aggregator_spread(aggregator, now, &measurement, SUM_RUNNING)
 				->measures.sums[SUM_MIGRATIONS] +=
 				vcpu->last_cpu && vcpu->last_cpu != thread->cpu &&
-				sample.range.begin == thread->since;
+				measurement.range.begin == thread->since;
 		if (thread->exit.reason)
 			count_hypervisor_time(observer, now, thread);
 		vcpu->last_cpu = thread->cpu;
 	} else if (counts && thread->state == THREAD_WAITING) {
-		count_wait(tally, now, &sample, vcpu);
+		count_wait(aggregator, now, &measurement, vcpu);
 	} else if (counts && thread->state == THREAD_BLOCKED) {
-		tally_spread(tally, now, &sample, is_halted(thread) ? SUM_IDLE : SUM_BLOCKED);
+		aggregator_spread(aggregator, now, &measurement,
+				  is_halted(thread) ? SUM_IDLE : SUM_BLOCKED);
 	} else if (thread->state == THREAD_UNKNOWN) {
-		tally_add_unknown(tally, now, thread, next, next_cpu, SUM_UNKNOWN);
+		aggregator_add_unknown(aggregator, now, thread, next, next_cpu, SUM_UNKNOWN);
 	}
 	holders_clear(&vcpu->holders);
 	vcpu->idle_ns = 0;
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
-	struct vcpus *vcpus = container_of(observer, struct vcpus, tallied.analysis.observer);
-	struct tally *tally = &vcpus->tallied.tally;
+	struct vcpus *vcpus = container_of(observer, struct vcpus, aggregated.analysis.observer);
+	struct aggregator *aggregator = &vcpus->aggregated.aggregator;
 
-	if (meaning->term == TERM_SWITCH || meaning->term == TERM_SWITCH_IN ||
-	    meaning->term == TERM_OWN_SWITCH || meaning->term == TERM_RUNSTATE)
+	if (binding->kind == KIND_SWITCH || binding->kind == KIND_SWITCH_IN ||
+	    binding->kind == KIND_OWN_SWITCH || binding->kind == KIND_RUNSTATE)
 		host_of(observer, now->trace->machine)->has_switches = true;
-	if (meaning->term == TERM_CREDIT || meaning->term == TERM_CREDIT_RESET)
-		thread = model_operand_vcpu(tally->analysis->model, now->event);
-	else if (meaning->term != TERM_HYPERCALL)
+	if (binding->kind == KIND_CREDIT || binding->kind == KIND_CREDIT_RESET)
+		thread = model_operand_vcpu(aggregator->analysis->model, now->event);
+	else if (binding->kind != KIND_HYPERCALL)
 		return;
-	if (!thread || !thread->is_vcpu || !model_follows(tally->analysis->model, thread))
+	if (!thread || !thread->is_vcpu || !model_follows(aggregator->analysis->model, thread))
 		return;
-	struct sample sample = sample_of(thread, now->time, now);
+	struct measurement measurement = measurement_of(thread, now->time, now);
 
-	if (!tally_admit(tally, now, &sample))
+	if (!aggregator_admit(aggregator, now, &measurement))
 		return;
-	if (meaning->term == TERM_HYPERCALL) {
-		hypercalls_add(&vcpus->hypercalls, thread, meaning, now->event);
+	if (binding->kind == KIND_HYPERCALL) {
+		hypercalls_add(&vcpus->hypercalls, thread, binding, now->event);
 		return;
 	}
-	int64_t *sums =
-		tally_row(tally, now, &sample, tally_period(tally, now->time))->measures.sums;
+	int64_t *sums = aggregator_row(aggregator, now, &measurement,
+				       aggregator_period(aggregator, now->time))
+				->measures.sums;
 
-	sums[meaning->term == TERM_CREDIT ? SUM_CREDIT_SAMPLES : SUM_CREDIT_RESETS]++;
+	sums[binding->kind == KIND_CREDIT ? SUM_CREDIT_SAMPLES : SUM_CREDIT_RESETS]++;
 	sums[SUM_CREDIT] = add_saturating(sums[SUM_CREDIT],
-					  operand_or(meaning, now->event, OPERAND_NUMBER, 0));
+					  operand_or(binding, now->event, OPERAND_NUMBER, 0));
 }
 
 static struct error *begin(struct analysis *analysis)
 {
-	analysis_want(analysis, TERM_CREDIT);
-	analysis_want(analysis, TERM_CREDIT_RESET);
-	return tally_begin(tally_of(analysis), analysis);
+	analysis_want(analysis, KIND_CREDIT);
+	analysis_want(analysis, KIND_CREDIT_RESET);
+	return aggregator_begin(aggregator_of(analysis), analysis);
 }
 
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
@@ -233,7 +239,7 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 		cell_if(!group->label.is_xen, sums[SUM_BLOCKED]),
 		cell_at_least(group->measures.durations.max, unknown),
 		cell_if(group->measures.durations.count, group->measures.worst_at),
-		cell_thieves(group, result),
+		cell_preemptors(group, result),
 		cell_integer(woken->count),
 		cell_integer(woken->total),
 		cell_percentile(woken, 50),
@@ -293,12 +299,12 @@ static struct error *finish(struct analysis *analysis)
 		"0x2f000",
 		.weft = "-a --preset kvm",
 	};
-	struct tally *tally = tally_of(analysis);
+	struct aggregator *aggregator = aggregator_of(analysis);
 
 	if (!model_saw_switches(analysis->model) || !model_saw_vcpus(analysis->model))
 		return missing_events(analysis, &recipe);
 	TRY(check_hosts(analysis, &recipe));
-	tally_finish(tally);
+	aggregator_finish(aggregator);
 	hypercalls_report(&((struct vcpus *)analysis)->hypercalls, analysis->result)->is_hidden =
 		analysis->options->only_slow;
 	return NULL;
@@ -308,7 +314,7 @@ static void release(struct analysis *analysis)
 {
 	hypercalls_free(&((struct vcpus *)analysis)->hypercalls);
 	vector_free(&((struct vcpus *)analysis)->hosts);
-	tallied_release(analysis);
+	aggregated_release(analysis);
 }
 
 static const struct column columns[] = {
@@ -338,7 +344,7 @@ static const struct column columns[] = {
 	{ NULL },
 };
 
-static const struct tally_spec spec = {
+static const struct aggregator_spec spec = {
 	.what = "waits of vCPUs",
 	.default_by = "vcpu",
 	.is_of_vcpus = true,

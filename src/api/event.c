@@ -98,10 +98,10 @@ const char *weft_event_comm(const struct weft_event *event)
 
 int32_t weft_event_next_tid(const struct weft_event *event)
 {
-	const struct meaning *meaning = event_meaning(event->class->vocabulary, event->event);
+	const struct binding *binding = event_binding(event->class->vocabulary, event->event);
 
-	return meaning->term == TERM_SWITCH
-		       ? (int32_t)operand_or(meaning, event->event, OPERAND_NEXT_TID, NO_ID)
+	return binding->kind == KIND_SWITCH
+		       ? (int32_t)operand_or(binding, event->event, OPERAND_NEXT_TID, NO_ID)
 		       : NO_ID;
 }
 

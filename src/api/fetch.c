@@ -193,12 +193,12 @@ const struct weft_event *weft_timeline_fetch(struct weft_timeline *timeline, uin
 	timeline->fetcher = fetcher;
 	if (!event)
 		return NULL;
-	const struct meaning *meaning = event_meaning(timeline->inputs.vocabulary, event);
+	const struct binding *binding = event_binding(timeline->inputs.vocabulary, event);
 
-	if (event->tid == NO_ID && meaning->term == TERM_SWITCH)
-		event->tid = (int32_t)operand_or(meaning, event, OPERAND_TID, NO_ID);
+	if (event->tid == NO_ID && binding->kind == KIND_SWITCH)
+		event->tid = (int32_t)operand_or(binding, event, OPERAND_TID, NO_ID);
 	else if (event->tid == NO_ID)
-		event->tid = (int32_t)context_or(meaning, event, CONTEXT_TID, NO_ID);
+		event->tid = (int32_t)context_or(binding, event, CONTEXT_TID, NO_ID);
 	fetcher->event =
 		(struct weft_event){ event, timeline->class_of_slot[event->class->slot], locator };
 	return &fetcher->event;

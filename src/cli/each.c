@@ -28,7 +28,8 @@ static void spell_terms(const struct options *options, const struct command *com
 	if (command->analysis) {
 		error_free(
 			keys_parse(&keys, command->name, command->analysis->spec, &analysis->by));
-		for (const struct tally_key *key = command->analysis->spec->keys; key->word; key++)
+		for (const struct aggregator_key *key = command->analysis->spec->keys; key->word;
+		     key++)
 			if (key->by >= BY_OWN && (keys.by & key->by) == key->by)
 				buffer_printf(out, "--by %s ", key->word);
 	}

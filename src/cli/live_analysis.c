@@ -90,7 +90,7 @@ static struct error *show(void *context, struct result *result, struct time_rang
 	return error ?: fflush(stdout) ? error_errno("cannot write the output") : NULL;
 }
 
-static struct error *show_all(struct display *display, const struct following *following,
+static struct error *show_all(struct display *display, const struct live_output *following,
 			      struct result *result)
 {
 	struct session *session = display->session;
@@ -120,7 +120,7 @@ struct error *follow_analysis(struct session *session, struct analysis_run *run)
 	const struct analysis_options *options = run->options;
 	struct display display = { session, session_form(session), { FORM_CSV, stdout } };
 	bool is_text = display.form == FORM_TEXT;
-	struct following following = {
+	struct live_output following = {
 		options->interval < 0 && is_text ? NS_PER_SECOND : max(options->interval, 0),
 		!is_text && options->interval > 0 && !options->only_slow,
 		is_text || options->only_slow ||

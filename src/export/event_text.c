@@ -47,7 +47,7 @@ struct plan {
 
 struct text_format {
 	const struct timeline *timeline;
-	struct follower follower;
+	struct timeline_listener listener;
 	bool has_one_machine;
 	struct time_style style;
 	int64_t date_offset;
@@ -203,9 +203,9 @@ static bool shows_time_of_day(const struct source *source)
 	return source->clock.kind == CLOCK_KIND_REALTIME;
 }
 
-static void take_up(struct follower *follower, size_t first_slot)
+static void on_classes(struct timeline_listener *listener, size_t first_slot)
 {
-	struct text_format *format = container_of(follower, struct text_format, follower);
+	struct text_format *format = container_of(listener, struct text_format, listener);
 	const struct timeline *timeline = format->timeline;
 	struct compiler compiler = { &format->arena };
 	bool has_one_machine = timeline->machines.count == 1;
@@ -241,7 +241,7 @@ struct text_format *text_format_create(const struct timeline *timeline, struct t
 		!shows_time_of_day(first) && !(first->clock.has_date && (style.date || style.utc));
 	format->date_offset = first->clock.has_date ? first->clock.date_offset : 0;
 	format->plans = arena_new(&format->arena, struct plan, timeline_slot_room(timeline));
-	timeline_follow(timeline, &format->follower, take_up);
+	timeline_listen(timeline, &format->listener, on_classes);
 	return format;
 }
 
@@ -249,7 +249,7 @@ void text_format_destroy(struct text_format *format)
 {
 	if (!format)
 		return;
-	timeline_unfollow(&format->follower);
+	timeline_unlisten(&format->listener);
 	arena_free(&format->arena);
 	free(format);
 }

@@ -21,7 +21,7 @@ struct timekeeper {
 };
 
 static void keep_time(struct observer *observer, const struct moment *now,
-		      const struct meaning *meaning, struct thread *thread)
+		      const struct binding *binding, struct thread *thread)
 {
 	container_of(observer, struct timekeeper, observer)->time = now->time;
 }

@@ -11,38 +11,42 @@ enum {
 /* The offset is the seed, so that a sound block in the wrong place does not pass. */
 typedef XXH64_hash_t checksum_t;
 
-static bool has_room(const struct vault *vault, size_t size, bool is_dispensable)
+static bool has_room(const struct block_file *block_file, size_t size, bool is_dispensable)
 {
-	uint64_t room = is_dispensable ? vault->limit / 4 * 3 : vault->limit;
+	uint64_t room = is_dispensable ? block_file->limit / 4 * 3 : block_file->limit;
 
-	return (vault->is_ring ? 0 : vault_size(vault)) + size + sizeof(checksum_t) <= room;
+	return (block_file->is_ring ? 0 : block_file_size(block_file)) + size +
+		       sizeof(checksum_t) <=
+	       room;
 }
 
-struct block vault_add(struct vault *vault, const void *data, size_t size, bool is_dispensable)
+struct block block_file_add(struct block_file *block_file, const void *data, size_t size,
+			    bool is_dispensable)
 {
-	struct block block = { vault_size(vault), size };
+	struct block block = { block_file_size(block_file), size };
 
-	if (vault->write_errno || !has_room(vault, size, is_dispensable)) {
-		vault->has_refused = true;
+	if (block_file->write_errno || !has_room(block_file, size, is_dispensable)) {
+		block_file->has_refused = true;
 		return (struct block){ 0 };
 	}
 	checksum_t checksum = XXH3_64bits_withSeed(data, size, block.offset);
 
-	buffer_add(&vault->pending, data, size);
-	buffer_add(&vault->pending, &checksum, sizeof(checksum));
-	if (vault->pending.size >= FLUSH_SIZE)
-		vault_flush(vault);
+	buffer_add(&block_file->pending, data, size);
+	buffer_add(&block_file->pending, &checksum, sizeof(checksum));
+	if (block_file->pending.size >= FLUSH_SIZE)
+		block_file_flush(block_file);
 	return block;
 }
 
-static bool transfer(const struct vault *vault, uint64_t offset, char *data, size_t size,
+static bool transfer(const struct block_file *block_file, uint64_t offset, char *data, size_t size,
 		     bool writes)
 {
 	while (size) {
-		uint64_t place = vault->is_ring ? offset % vault->limit : offset;
-		size_t part = vault->is_ring ? min((uint64_t)size, vault->limit - place) : size;
-		ssize_t done = writes ? pwrite(vault->descriptor, data, part, (off_t)place)
-				      : pread(vault->descriptor, data, part, (off_t)place);
+		uint64_t place = block_file->is_ring ? offset % block_file->limit : offset;
+		size_t part =
+			block_file->is_ring ? min((uint64_t)size, block_file->limit - place) : size;
+		ssize_t done = writes ? pwrite(block_file->descriptor, data, part, (off_t)place)
+				      : pread(block_file->descriptor, data, part, (off_t)place);
 
 		if (done <= 0)
 			return false;
@@ -53,43 +57,46 @@ static bool transfer(const struct vault *vault, uint64_t offset, char *data, siz
 	return true;
 }
 
-void vault_flush(struct vault *vault)
+void block_file_flush(struct block_file *block_file)
 {
-	if (vault->write_errno)
+	if (block_file->write_errno)
 		return;
-	if (!transfer(vault, vault->written, vault->pending.data, vault->pending.size, true)) {
-		vault->write_errno = errno ?: ENOSPC;
+	if (!transfer(block_file, block_file->written, block_file->pending.data,
+		      block_file->pending.size, true)) {
+		block_file->write_errno = errno ?: ENOSPC;
 		return;
 	}
-	vault->written += vault->pending.size;
-	vault->pending.size = 0;
+	block_file->written += block_file->pending.size;
+	block_file->pending.size = 0;
 }
 
-static bool load(const struct vault *vault, uint64_t offset, size_t size, struct buffer *out)
+static bool load(const struct block_file *block_file, uint64_t offset, size_t size,
+		 struct buffer *out)
 {
-	if (offset > vault_size(vault) || size > vault_size(vault) - offset)
+	if (offset > block_file_size(block_file) || size > block_file_size(block_file) - offset)
 		return false;
 	buffer_reserve(out, size);
-	if (offset < vault->written)
-		return transfer(vault, offset, out->data, size, false);
-	memcpy(out->data, vault->pending.data + (offset - vault->written), size);
+	if (offset < block_file->written)
+		return transfer(block_file, offset, out->data, size, false);
+	memcpy(out->data, block_file->pending.data + (offset - block_file->written), size);
 	return true;
 }
 
-bool vault_read(struct vault *vault, struct block block, struct buffer *out)
+bool block_file_read(struct block_file *block_file, struct block block, struct buffer *out)
 {
 	checksum_t checksum;
 
 	out->size = 0;
-	if (!block.size || (vault->is_ring && block.offset + vault->limit < vault_size(vault)))
+	if (!block.size ||
+	    (block_file->is_ring && block.offset + block_file->limit < block_file_size(block_file)))
 		return false;
-	if (load(vault, block.offset, block.size + sizeof(checksum), out)) {
+	if (load(block_file, block.offset, block.size + sizeof(checksum), out)) {
 		memcpy(&checksum, out->data + block.size, sizeof(checksum));
 		if (checksum == XXH3_64bits_withSeed(out->data, block.size, block.offset)) {
 			out->size = block.size;
 			return true;
 		}
 	}
-	vault->is_damaged = true;
+	block_file->is_damaged = true;
 	return false;
 }

@@ -1,8 +1,8 @@
 /*
- * A vault: checksummed blocks, appended to one file of bounded size.
+ * A block file: checksummed blocks, appended to one file of bounded size.
  *
- * When it is full, a ring overwrites its oldest blocks. Any other vault refuses the blocks that can
- * be done without, and keeps some room for the rest.
+ * When it is full, a ring overwrites its oldest blocks. Any other block file refuses the blocks
+ * that can be done without, and keeps some room for the rest.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct block {
 	uint32_t size;
 };
 
-struct vault {
+struct block_file {
 	int descriptor;
 	uint64_t limit;
 	bool is_ring;
@@ -28,12 +28,13 @@ struct vault {
 	bool is_damaged; /* A block was not as it had been written. */
 };
 
-struct block vault_add(struct vault *vault, const void *data, size_t size, bool is_dispensable);
-void vault_flush(struct vault *vault);
+struct block block_file_add(struct block_file *block_file, const void *data, size_t size,
+			    bool is_dispensable);
+void block_file_flush(struct block_file *block_file);
 /* Replaces what @out holds. False if the block was refused, is overwritten, or is damaged. */
-bool vault_read(struct vault *vault, struct block block, struct buffer *out);
+bool block_file_read(struct block_file *block_file, struct block block, struct buffer *out);
 
-static inline uint64_t vault_size(const struct vault *vault)
+static inline uint64_t block_file_size(const struct block_file *block_file)
 {
-	return vault->written + vault->pending.size;
+	return block_file->written + block_file->pending.size;
 }

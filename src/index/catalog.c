@@ -36,29 +36,29 @@ static char *take_text(struct varints *in)
 	return xasprintf("%.*s", (int)(text.end - text.at), text.at);
 }
 
-static void add_strip(struct buffer *out, const struct strip *strip)
+static void add_track(struct buffer *out, const struct track *track)
 {
-	add_varint(out, strip->machine);
-	add_id(out, strip->cpu);
-	add_id(out, strip->tid);
-	add_id(out, strip->pid);
-	add_id(out, strip->vm);
-	add_id(out, strip->vcpu);
-	add_varint(out, strip->name);
-	add_varint(out, strip->vm_name);
-	add_varint(out, strip->is_vcpu);
-	add_varint(out, strip->run_ns);
-	add_varint(out, strip->first_seen);
-	add_varint(out, strip->lane_count);
-	for (uint32_t i = 0; i < strip->lane_count; i++) {
-		add_varint(out, strip->lanes[i].top.offset);
-		add_varint(out, strip->lanes[i].top.size);
+	add_varint(out, track->machine);
+	add_id(out, track->cpu);
+	add_id(out, track->tid);
+	add_id(out, track->pid);
+	add_id(out, track->vm);
+	add_id(out, track->vcpu);
+	add_varint(out, track->name);
+	add_varint(out, track->vm_name);
+	add_varint(out, track->is_vcpu);
+	add_varint(out, track->run_ns);
+	add_varint(out, track->first_seen);
+	add_varint(out, track->lane_count);
+	for (uint32_t i = 0; i < track->lane_count; i++) {
+		add_varint(out, track->lanes[i].top.offset);
+		add_varint(out, track->lanes[i].top.size);
 	}
 }
 
-static bool take_strip(struct varints *in, struct index *index)
+static bool take_track(struct varints *in, struct index *index)
 {
-	struct strip it = { 0 };
+	struct track it = { 0 };
 
 	it.machine = take_varint(in);
 	it.cpu = take_id(in);
@@ -75,10 +75,10 @@ static bool take_strip(struct varints *in, struct index *index)
 
 	if (it.machine >= index->timeline->machines.count || lanes > MAX_LANES)
 		return false;
-	struct strip *strip = index_add_strip(index, &it);
+	struct track *track = index_add_track(index, &it);
 
 	for (size_t i = 0; i < lanes; i++) {
-		struct block *top = &strip_lane(index, strip, i)->top;
+		struct block *top = &track_lane(index, track, i)->top;
 
 		top->offset = take_varint(in);
 		top->size = take_varint(in);
@@ -144,7 +144,7 @@ static bool take_faults(struct varints *in, struct query *query)
 
 bool catalog_save(struct index *index, const struct query *query, uint64_t key)
 {
-	struct vault *vault = &index->vault;
+	struct block_file *block_file = &index->block_file;
 	AUTO_BUFFER out = { 0 };
 
 	add_varint(&out, index->reached);
@@ -153,36 +153,38 @@ bool catalog_save(struct index *index, const struct query *query, uint64_t key)
 	add_varint(&out, index->names.texts.count);
 	vector_for_each(name, &index->names.texts)
 		add_sized(&out, *name, strlen(*name));
-	add_varint(&out, index->strips.count);
-	vector_for_each(strip, &index->strips)
-		add_strip(&out, *strip);
+	add_varint(&out, index->tracks.count);
+	vector_for_each(track, &index->tracks)
+		add_track(&out, *track);
 	add_density(&out, &index->density);
 	add_faults(&out, query);
-	struct block block = vault_add(vault, out.data, out.size, false);
+	struct block block = block_file_add(block_file, out.data, out.size, false);
 	struct trailer trailer = { SIGNATURE, key, block.offset, block.size };
 
-	vault_add(vault, &trailer, sizeof(trailer), false);
-	vault_flush(vault);
-	return !vault->has_refused && !vault->write_errno;
+	block_file_add(block_file, &trailer, sizeof(trailer), false);
+	block_file_flush(block_file);
+	return !block_file->has_refused && !block_file->write_errno;
 }
 
-static bool read_catalog(struct vault *vault, uint64_t key, struct buffer *out)
+static bool read_catalog(struct block_file *block_file, uint64_t key, struct buffer *out)
 {
 	struct trailer trailer;
 
-	if (!vault_read(vault, (struct block){ vault_size(vault) - TRAILER_ROOM, sizeof(trailer) },
-			out))
+	if (!block_file_read(
+		    block_file,
+		    (struct block){ block_file_size(block_file) - TRAILER_ROOM, sizeof(trailer) },
+		    out))
 		return false;
 	memcpy(&trailer, out->data, sizeof(trailer));
 	return !memcmp(trailer.signature, SIGNATURE, sizeof(SIGNATURE)) && trailer.key == key &&
-	       vault_read(vault, (struct block){ trailer.offset, trailer.size }, out);
+	       block_file_read(block_file, (struct block){ trailer.offset, trailer.size }, out);
 }
 
 bool catalog_load(struct index *index, struct query *query, uint64_t key)
 {
 	AUTO_BUFFER catalog = { 0 };
 
-	if (!read_catalog(&index->vault, key, &catalog))
+	if (!read_catalog(&index->block_file, key, &catalog))
 		return false;
 	struct varints in = varints_of(&catalog);
 
@@ -195,7 +197,7 @@ bool catalog_load(struct index *index, struct query *query, uint64_t key)
 		index_intern(index, name);
 	}
 	for (size_t count = take_count(&in); count--;)
-		if (!take_strip(&in, index))
+		if (!take_track(&in, index))
 			return false;
 	take_density(&in, &index->density);
 	return take_faults(&in, query);

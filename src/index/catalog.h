@@ -1,5 +1,5 @@
 /*
- * The catalog: all that an index holds in memory, as the last block of its vault.
+ * The catalog: all that an index holds in memory, as the last block of its block file.
  *
  * After it comes a trailer, with its place and the key of the inputs that it was made from.
  */

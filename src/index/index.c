@@ -4,38 +4,39 @@
 
 const char *const lane_names[] = { "state", "syscall", "exit", "interrupt", "stolen", "span" };
 
-struct index *index_create(const struct timeline *timeline, int64_t origin, struct vault vault)
+struct index *index_create(const struct timeline *timeline, int64_t origin,
+			   struct block_file block_file)
 {
 	struct index *index = xcalloc(1, sizeof(*index));
 
 	index->timeline = timeline;
 	index->origin = origin;
-	index->vault = vault;
+	index->block_file = block_file;
 	return index;
 }
 
-static void free_lanes(struct strip *strip)
+static void free_lanes(struct track *track)
 {
-	if (strip->lanes != strip->first_lanes)
-		free(strip->lanes);
+	if (track->lanes != track->first_lanes)
+		free(track->lanes);
 }
 
 void index_destroy(struct index *index)
 {
 	if (!index)
 		return;
-	vector_for_each(strip, &index->strips) {
-		for (uint32_t i = 0; i < (*strip)->lane_count; i++)
-			ribbon_free(&(*strip)->lanes[i]);
-		free_lanes(*strip);
-		free(*strip);
+	vector_for_each(track, &index->tracks) {
+		for (uint32_t i = 0; i < (*track)->lane_count; i++)
+			interval_tree_free(&(*track)->lanes[i]);
+		free_lanes(*track);
+		free(*track);
 	}
-	vector_free(&index->strips);
+	vector_free(&index->tracks);
 	map_free(&index->by_ids);
 	string_table_free(&index->names);
 	vector_free(&index->density.holes);
-	buffer_free(&index->vault.pending);
-	close(index->vault.descriptor);
+	buffer_free(&index->block_file.pending);
+	close(index->block_file.descriptor);
 	free(index);
 }
 
@@ -44,16 +45,16 @@ uint32_t index_intern(struct index *index, const char *text)
 	return text && *text ? string_table_add(&index->names, text) : 0;
 }
 
-struct strip *index_add_strip(struct index *index, const struct strip *description)
+struct track *index_add_track(struct index *index, const struct track *description)
 {
-	struct strip *strip = xmalloc(sizeof(*strip));
+	struct track *track = xmalloc(sizeof(*track));
 
-	*strip = *description;
-	strip->lanes = strip->first_lanes;
-	vector_push(&index->strips, strip);
-	strip->id = index->strips.count;
-	index_file(index, strip);
-	return strip;
+	*track = *description;
+	track->lanes = track->first_lanes;
+	vector_push(&index->tracks, track);
+	track->id = index->tracks.count;
+	index_file(index, track);
+	return track;
 }
 
 /* 0 if @whom names nothing. */
@@ -78,99 +79,100 @@ static uint64_t key_of(struct whom whom)
 }
 
 /* The newest comes first. */
-void index_file(struct index *index, struct strip *strip)
+void index_file(struct index *index, struct track *track)
 {
-	uint64_t key = key_of((struct whom){ strip_machine(index, strip), strip->tid, strip->vm,
-					     strip->vcpu, strip->cpu });
-	struct strip *newest = key ? map_get(&index->by_ids, key) : NULL;
+	uint64_t key = key_of((struct whom){ track_machine(index, track), track->tid, track->vm,
+					     track->vcpu, track->cpu });
+	struct track *newest = key ? map_get(&index->by_ids, key) : NULL;
 
 	index->version++;
-	if (key && (!newest || newest->id < strip->id)) {
-		strip->namesake = newest;
-		map_put(&index->by_ids, key, strip);
+	if (key && (!newest || newest->id < track->id)) {
+		track->namesake = newest;
+		map_put(&index->by_ids, key, track);
 	}
 }
 
-void strip_add_lanes(struct strip *strip, unsigned count)
+void track_add_lanes(struct track *track, unsigned count)
 {
-	if (count > ARRAY_SIZE(strip->first_lanes)) {
-		struct ribbon *lanes = xcalloc(count, sizeof(*lanes));
+	if (count > ARRAY_SIZE(track->first_lanes)) {
+		struct interval_tree *lanes = xcalloc(count, sizeof(*lanes));
 
-		memcpy(lanes, strip->lanes, strip->lane_count * sizeof(*lanes));
-		free_lanes(strip);
-		strip->lanes = lanes;
+		memcpy(lanes, track->lanes, track->lane_count * sizeof(*lanes));
+		free_lanes(track);
+		track->lanes = lanes;
 	}
-	strip->lane_count = count;
+	track->lane_count = count;
 }
 
-unsigned strip_span_rows(const struct strip *strip, bool of_functions)
+unsigned track_span_rows(const struct track *track, bool of_functions)
 {
 	unsigned rows = 0;
 
-	for (unsigned depth = 0; span_lane(depth, of_functions) < strip->lane_count; depth++)
-		if (strip_has_lane(strip, span_lane(depth, of_functions)))
+	for (unsigned depth = 0; span_lane(depth, of_functions) < track->lane_count; depth++)
+		if (track_has_lane(track, span_lane(depth, of_functions)))
 			rows = depth + 1;
 	return rows;
 }
 
-unsigned strip_span_row(const struct strip *strip, unsigned lane)
+unsigned track_span_row(const struct track *track, unsigned lane)
 {
 	unsigned depth = (lane - LANE_SPAN) / 2;
 
-	return lane == span_lane(depth, false) ? depth : strip_span_rows(strip, false) + depth;
+	return lane == span_lane(depth, false) ? depth : track_span_rows(track, false) + depth;
 }
 
-struct strip *index_find(const struct index *index, struct whom whom, int64_t time)
+struct track *index_find(const struct index *index, struct whom whom, int64_t time)
 {
-	struct strip *strip = map_get(&index->by_ids, key_of(whom));
+	struct track *track = map_get(&index->by_ids, key_of(whom));
 
-	while (strip && strip->namesake && strip->first_seen > since_origin(index->origin, time))
-		strip = strip->namesake;
-	if (strip || (whom.tid == NO_ID && whom.vm == NO_ID))
-		return strip;
+	while (track && track->namesake && track->first_seen > since_origin(index->origin, time))
+		track = track->namesake;
+	if (track || (whom.tid == NO_ID && whom.vm == NO_ID))
+		return track;
 	return index_find(index, (struct whom){ whom.machine, NO_ID, NO_ID, NO_ID, whom.cpu },
 			  time);
 }
 
-struct bar_search {
-	struct ribbon_reader reader;
+struct interval_search {
+	struct interval_tree_reader reader;
 	struct time_range wanted;
 	bool is_found;
 };
 
-static void check_bar(struct ribbon_reader *reader, const struct summary *summary)
+static void check_interval(struct interval_tree_reader *reader, const struct summary *summary)
 {
-	struct bar_search *search = container_of(reader, struct bar_search, reader);
+	struct interval_search *search = container_of(reader, struct interval_search, reader);
 
 	search->is_found |= summary->longest.begin == search->wanted.begin &&
 			    summary->longest.end == search->wanted.end;
 }
 
-struct strip *index_find_bar(struct index *index, const struct machine *machine,
-			     struct time_range range, size_t *budget)
+struct track *index_find_interval(struct index *index, const struct machine *machine,
+				  struct time_range range, size_t *budget)
 {
 	struct time_range wanted = { since_origin(index->origin, range.begin),
 				     since_origin(index->origin, range.end) };
-	struct bar_search search = { { { wanted.end, wanted.end }, 1, .take = check_bar }, wanted };
+	struct interval_search search = { { { wanted.end, wanted.end }, 1, .take = check_interval },
+					  wanted };
 
-	vector_for_each(each, &index->strips) {
-		struct strip *strip = *each;
+	vector_for_each(each, &index->tracks) {
+		struct track *track = *each;
 
-		if (!*budget || strip_machine(index, strip) != machine)
+		if (!*budget || track_machine(index, track) != machine)
 			continue;
-		for (unsigned lane = LANE_STATE + 1; *budget && lane < strip->lane_count; lane++) {
-			if (lane == LANE_STOLEN || !strip_has_lane(strip, lane))
+		for (unsigned lane = LANE_STATE + 1; *budget && lane < track->lane_count; lane++) {
+			if (lane == LANE_STOLEN || !track_has_lane(track, lane))
 				continue;
 			--*budget;
-			ribbon_read(&strip->lanes[lane], &index->vault, &search.reader);
+			interval_tree_read(&track->lanes[lane], &index->block_file, &search.reader);
 			if (search.is_found)
-				return strip;
+				return track;
 		}
 	}
 	return NULL;
 }
 
-static int32_t cpu_in_guest(const struct machine *guest, const struct strip *vcpu)
+static int32_t cpu_in_guest(const struct machine *guest, const struct track *vcpu)
 {
 	if (!guest->host || guest->host->index != vcpu->machine)
 		return NO_ID;
@@ -182,7 +184,7 @@ static int32_t cpu_in_guest(const struct machine *guest, const struct strip *vcp
 	return NO_ID;
 }
 
-struct strip *index_guest_cpu(const struct index *index, const struct strip *vcpu)
+struct track *index_guest_cpu(const struct index *index, const struct track *vcpu)
 {
 	vector_for_each(guest, &index->timeline->machines) {
 		struct whom cpu = { *guest, NO_ID, NO_ID, NO_ID, cpu_in_guest(*guest, vcpu) };

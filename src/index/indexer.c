@@ -7,28 +7,28 @@
 
 enum {
 	RECENT_NAMES = 256,
-	MINOR_SHARE = 10, /* Other thieves go unsaid below one part in this many of a wait. */
+	MINOR_SHARE = 10, /* Other preemptors go unsaid below one part in this many of a wait. */
 };
 
 struct followed_cpu {
-	struct strip *strip;
+	struct track *track;
 	const struct cpu *cpu;
 };
 
 /* Who has held a waiting vCPU's CPU for longest at a stretch. */
-struct thief {
+struct preemptor {
 	int64_t ns;
 	int64_t total_ns, everyone_ns; /* Its stretches since it led, and those of all threads. */
-	uint32_t name, strip;
+	uint32_t name, track;
 };
 
 /* What is noted of a live thread. */
 struct followed {
-	struct strip *strip; /* NULL for an idle thread, and past the limit. */
+	struct track *track; /* NULL for an idle thread, and past the limit. */
 	const char *comm, *vm_name;
 	uint32_t name;
 	struct followed_cpu *cpu; /* The last that it ran on. */
-	struct thief thief;
+	struct preemptor preemptor;
 };
 
 struct indexer {
@@ -40,9 +40,9 @@ struct indexer {
 	struct pass *pass;
 	bool *wanted;
 	struct map cpus; /* By the address of the model's. */
-	struct map cpus_by_strip;
-	struct map shared_strips;   /* By machine. */
-	VECTOR(uint32_t) by_serial; /* The ids of the threads' strips. */
+	struct map cpus_by_track;
+	struct map shared_tracks;   /* By machine. */
+	VECTOR(uint32_t) by_serial; /* The ids of the threads' tracks. */
 	/* The model's strings are interned, so most need no hashing. */
 	struct {
 		const char *text;
@@ -72,16 +72,16 @@ static uint32_t name_of(struct indexer *indexer, const char *interned)
 	return indexer->recent[place].name;
 }
 
-static uint32_t id_of(const struct strip *strip)
+static uint32_t id_of(const struct track *track)
 {
-	return strip ? strip->id : 0;
+	return track ? track->id : 0;
 }
 
 /* One that has no thread's ids, or none yet. */
-static struct strip *add_strip(struct indexer *indexer, const struct machine *machine, int32_t cpu,
+static struct track *add_track(struct indexer *indexer, const struct machine *machine, int32_t cpu,
 			       const char *name)
 {
-	struct strip strip = {
+	struct track track = {
 		.machine = machine->index,
 		.cpu = cpu,
 		.tid = NO_ID,
@@ -91,7 +91,7 @@ static struct strip *add_strip(struct indexer *indexer, const struct machine *ma
 		.name = index_intern(indexer->index, name),
 	};
 
-	return index_add_strip(indexer->index, &strip);
+	return index_add_track(indexer->index, &track);
 }
 
 static struct followed_cpu *follow_cpu(struct indexer *indexer, const struct cpu *cpu)
@@ -104,30 +104,30 @@ static struct followed_cpu *follow_cpu(struct indexer *indexer, const struct cpu
 	snprintf(name, sizeof(name), "CPU %d", cpu->number);
 	followed = arena_new(&indexer->arena, struct followed_cpu, 1);
 	followed->cpu = cpu;
-	followed->strip = add_strip(indexer, cpu->machine, cpu->number, name);
+	followed->track = add_track(indexer, cpu->machine, cpu->number, name);
 	map_put(&indexer->cpus, (uintptr_t)cpu, followed);
-	map_put(&indexer->cpus_by_strip, followed->strip->id, followed);
+	map_put(&indexer->cpus_by_track, followed->track->id, followed);
 	return followed;
 }
 
 static void describe(struct indexer *indexer, struct followed *followed,
 		     const struct thread *thread)
 {
-	struct strip *strip = followed->strip;
+	struct track *track = followed->track;
 
 	followed->comm = thread->comm;
 	followed->vm_name = thread->vm_name;
 	followed->name = name_of(indexer, thread->comm);
-	if (!strip)
+	if (!track)
 		return;
-	strip->tid = thread->tid;
-	strip->pid = thread->pid;
-	strip->vm = thread->vm;
-	strip->vcpu = thread->vcpu;
-	strip->is_vcpu = thread->is_vcpu;
-	strip->name = followed->name;
-	strip->vm_name = name_of(indexer, thread->vm_name);
-	index_file(indexer->index, strip);
+	track->tid = thread->tid;
+	track->pid = thread->pid;
+	track->vm = thread->vm;
+	track->vcpu = thread->vcpu;
+	track->is_vcpu = thread->is_vcpu;
+	track->name = followed->name;
+	track->vm_name = name_of(indexer, thread->vm_name);
+	index_file(indexer->index, track);
 }
 
 static struct followed *start_following(struct indexer *indexer, struct thread *thread)
@@ -136,15 +136,15 @@ static struct followed *start_following(struct indexer *indexer, struct thread *
 	struct index *index = indexer->index;
 
 	thread->data[indexer->observer.index] = followed;
-	if (!thread->is_idle && index->strips.count >= MAX_STRIPS) {
+	if (!thread->is_idle && index->tracks.count >= MAX_TRACKS) {
 		indexer->omitted_threads++;
 	} else if (!thread->is_idle) {
-		followed->strip = add_strip(indexer, thread->machine, NO_ID, NULL);
-		followed->strip->first_seen = since_origin(index->origin, thread->since);
-		followed->strip->thread = thread;
+		followed->track = add_track(indexer, thread->machine, NO_ID, NULL);
+		followed->track->first_seen = since_origin(index->origin, thread->since);
+		followed->track->thread = thread;
 		while (indexer->by_serial.count <= thread->serial)
 			vector_push(&indexer->by_serial, 0);
-		indexer->by_serial.items[thread->serial] = followed->strip->id;
+		indexer->by_serial.items[thread->serial] = followed->track->id;
 	}
 	describe(indexer, followed, thread);
 	return followed;
@@ -156,29 +156,31 @@ static inline struct followed *follow(struct indexer *indexer, struct thread *th
 
 	if (unlikely(!followed))
 		return start_following(indexer, thread);
-	const struct strip *strip = followed->strip;
+	const struct track *track = followed->track;
 
 	if (unlikely(followed->comm != thread->comm || followed->vm_name != thread->vm_name ||
-		     (strip && (strip->tid != thread->tid || strip->pid != thread->pid ||
-				strip->is_vcpu != thread->is_vcpu || strip->vcpu != thread->vcpu ||
-				strip->vm != thread->vm))))
+		     (track && (track->tid != thread->tid || track->pid != thread->pid ||
+				track->is_vcpu != thread->is_vcpu || track->vcpu != thread->vcpu ||
+				track->vm != thread->vm))))
 		describe(indexer, followed, thread);
 	return followed;
 }
 
-static struct bar make_bar(const struct indexer *indexer, int64_t begin, int64_t end,
-			   enum style style, uint32_t name)
+static struct interval make_interval(const struct indexer *indexer, int64_t begin, int64_t end,
+				     enum style style, uint32_t name)
 {
 	int64_t origin = indexer->index->origin;
 
-	return (struct bar){ since_origin(origin, begin), since_origin(origin, end), style, name };
+	return (struct interval){ since_origin(origin, begin), since_origin(origin, end), style,
+				  name };
 }
 
-static void add_bar(struct indexer *indexer, struct strip *strip, unsigned lane, struct bar bar)
+static void add_interval(struct indexer *indexer, struct track *track, unsigned lane,
+			 struct interval interval)
 {
-	if (likely(strip))
-		ribbon_add(strip_lane(indexer->index, strip, lane), &indexer->index->vault, bar,
-			   lane == LANE_STATE);
+	if (likely(track))
+		interval_tree_add(track_lane(indexer->index, track, lane),
+				  &indexer->index->block_file, interval, lane == LANE_STATE);
 }
 
 /* Whether the user's window and filter let through what began at @begin, and ends @now. */
@@ -192,49 +194,52 @@ static inline bool admits(const struct indexer *indexer, const struct moment *no
 }
 
 static void add_turn(struct indexer *indexer, const struct thread *thread,
-		     struct followed *followed, struct bar bar)
+		     struct followed *followed, struct interval interval)
 {
 	if (thread->cpu) {
 		if (!followed->cpu || followed->cpu->cpu != thread->cpu)
 			followed->cpu = follow_cpu(indexer, thread->cpu);
-		struct strip *cpu = followed->cpu->strip;
+		struct track *cpu = followed->cpu->track;
 
-		add_bar(indexer, cpu, LANE_STATE,
-			thread->is_idle ? (struct bar){ bar.begin, bar.end, STYLE_IDLE }
-					: (struct bar){ bar.begin, bar.end, STYLE_RUNNING,
-							followed->name, id_of(followed->strip) });
-		cpu->run_ns += thread->is_idle ? 0 : bar.end - bar.begin;
-		bar.name = cpu->name;
-		bar.other = cpu->id;
+		add_interval(indexer, cpu, LANE_STATE,
+			     thread->is_idle
+				     ? (struct interval){ interval.begin, interval.end, STYLE_IDLE }
+				     : (struct interval){ interval.begin, interval.end,
+							  STYLE_RUNNING, followed->name,
+							  id_of(followed->track) });
+		cpu->run_ns += thread->is_idle ? 0 : interval.end - interval.begin;
+		interval.name = cpu->name;
+		interval.other = cpu->id;
 	}
-	if (followed->strip)
-		followed->strip->run_ns += bar.end - bar.begin;
-	add_bar(indexer, followed->strip, LANE_STATE, bar);
+	if (followed->track)
+		followed->track->run_ns += interval.end - interval.begin;
+	add_interval(indexer, followed->track, LANE_STATE, interval);
 }
 
 /* The guest records nothing meanwhile, so what it runs now is what it ran throughout. */
-static void add_theft(struct indexer *indexer, const struct strip *vcpu, struct bar bar)
+static void add_theft(struct indexer *indexer, const struct track *vcpu, struct interval interval)
 {
-	struct strip *strip = index_guest_cpu(indexer->index, vcpu);
-	const struct followed_cpu *cpu = map_get(&indexer->cpus_by_strip, id_of(strip));
+	struct track *track = index_guest_cpu(indexer->index, vcpu);
+	const struct followed_cpu *cpu = map_get(&indexer->cpus_by_track, id_of(track));
 	struct thread *victim = cpu ? cpu->cpu->current : NULL;
 
-	add_bar(indexer, strip, LANE_STOLEN, bar);
-	if (victim && since_origin(indexer->index->origin, victim->since) <= bar.begin)
-		add_bar(indexer, follow(indexer, victim)->strip, LANE_STOLEN, bar);
+	add_interval(indexer, track, LANE_STOLEN, interval);
+	if (victim && since_origin(indexer->index->origin, victim->since) <= interval.begin)
+		add_interval(indexer, follow(indexer, victim)->track, LANE_STOLEN, interval);
 }
 
 /* Xen does not say whether the vCPU that was running had a part in a wake-up. */
-static void name_waker(struct indexer *indexer, const struct thread *thread, struct bar *bar)
+static void name_waker(struct indexer *indexer, const struct thread *thread,
+		       struct interval *interval)
 {
 	const struct waker *waker = &thread->waker;
 
 	if (waker->time == TIME_MIN || thread->machine->is_xen)
 		return;
 	if (waker->context)
-		bar->name = name_of(indexer, waker->interrupt ?: "interrupt");
+		interval->name = name_of(indexer, waker->interrupt ?: "interrupt");
 	else if (waker->serial != thread->serial && waker->serial < indexer->by_serial.count)
-		bar->other = indexer->by_serial.items[waker->serial];
+		interval->other = indexer->by_serial.items[waker->serial];
 }
 
 static uint32_t name_with(struct indexer *indexer, const char *name, const char *suffix)
@@ -246,37 +251,41 @@ static uint32_t name_with(struct indexer *indexer, const char *name, const char 
 	return index_intern(indexer->index, buffer_text(&text));
 }
 
-static uint32_t name_thief(struct indexer *indexer, const struct thief *thief, int64_t wait_ns)
+static uint32_t name_preemptor(struct indexer *indexer, const struct preemptor *preemptor,
+			       int64_t wait_ns)
 {
-	if (!thief->name || thief->everyone_ns - thief->total_ns <= wait_ns / MINOR_SHARE)
-		return thief->name;
-	return name_with(indexer, index_name(indexer->index, thief->name), " and others");
+	if (!preemptor->name ||
+	    preemptor->everyone_ns - preemptor->total_ns <= wait_ns / MINOR_SHARE)
+		return preemptor->name;
+	return name_with(indexer, index_name(indexer->index, preemptor->name), " and others");
 }
 
 /* A thread that hangs until the recording ends would else not show in which call. */
 static void add_unfinished_call(struct indexer *indexer, const struct moment *now,
-				const struct thread *thread, struct strip *strip)
+				const struct thread *thread, struct track *track)
 {
 	const struct syscall *call = &thread->syscall;
 
 	if (call->name && model_is_whole_for(indexer->model, thread, FAMILY_SYSCALLS, call->begin))
-		add_bar(indexer, strip, LANE_SYSCALL,
-			make_bar(indexer, call->begin, now->time, STYLE_SYSCALL,
-				 name_with(indexer, call->name, ", unfinished")));
+		add_interval(indexer, track, LANE_SYSCALL,
+			     make_interval(indexer, call->begin, now->time, STYLE_SYSCALL,
+					   name_with(indexer, call->name, ", unfinished")));
 }
 
 static void add_wait(struct indexer *indexer, const struct thread *thread,
-		     const struct followed *followed, const struct cpu *next_cpu, struct bar bar)
+		     const struct followed *followed, const struct cpu *next_cpu,
+		     struct interval interval)
 {
-	if (bar.style == STYLE_WAITING)
-		name_waker(indexer, thread, &bar);
-	if (bar.style == STYLE_STOLEN && holders_stand(thread, next_cpu)) {
-		bar.name = name_thief(indexer, &followed->thief, bar.end - bar.begin);
-		bar.other = followed->thief.strip;
+	if (interval.style == STYLE_WAITING)
+		name_waker(indexer, thread, &interval);
+	if (interval.style == STYLE_STOLEN && holders_stand(thread, next_cpu)) {
+		interval.name = name_preemptor(indexer, &followed->preemptor,
+					       interval.end - interval.begin);
+		interval.other = followed->preemptor.track;
 	}
-	if (bar.style == STYLE_STOLEN)
-		add_theft(indexer, followed->strip, bar);
-	add_bar(indexer, followed->strip, LANE_STATE, bar);
+	if (interval.style == STYLE_STOLEN)
+		add_theft(indexer, followed->track, interval);
+	add_interval(indexer, followed->track, LANE_STATE, interval);
 }
 
 static enum style style_of(const struct thread *thread)
@@ -300,29 +309,31 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 {
 	struct indexer *indexer = indexer_of(observer);
 	struct followed *followed = follow(indexer, thread);
-	struct bar bar = make_bar(indexer, thread->since, now->time, style_of(thread), 0);
+	struct interval interval =
+		make_interval(indexer, thread->since, now->time, style_of(thread), 0);
 	bool is_admitted = admits(indexer, now, thread, thread->since, thread->marks);
 	enum thread_state state = is_admitted ? thread->state : THREAD_UNKNOWN;
 
 	if (state == THREAD_RUNNING) {
-		add_turn(indexer, thread, followed, bar);
-	} else if (state == THREAD_WAITING && followed->strip) {
-		add_wait(indexer, thread, followed, next_cpu, bar);
+		add_turn(indexer, thread, followed, interval);
+	} else if (state == THREAD_WAITING && followed->track) {
+		add_wait(indexer, thread, followed, next_cpu, interval);
 	} else if (state == THREAD_BLOCKED) {
 		if (next == THREAD_WAITING || next == THREAD_RUNNING)
-			name_waker(indexer, thread, &bar);
-		add_bar(indexer, followed->strip, LANE_STATE, bar);
+			name_waker(indexer, thread, &interval);
+		add_interval(indexer, followed->track, LANE_STATE, interval);
 	} else if (is_admitted) {
 		struct time_range unknown =
 			model_unknown_time(indexer->model, thread, next, next_cpu);
 
 		if (!range_is_empty(unknown))
-			add_bar(indexer, followed->strip, LANE_STATE,
-				make_bar(indexer, unknown.begin, unknown.end, STYLE_UNKNOWN, 0));
+			add_interval(indexer, followed->track, LANE_STATE,
+				     make_interval(indexer, unknown.begin, unknown.end,
+						   STYLE_UNKNOWN, 0));
 	}
 	if (is_admitted && !now->event && (state == THREAD_BLOCKED || thread->lacks_wakeup))
-		add_unfinished_call(indexer, now, thread, followed->strip);
-	memset(&followed->thief, 0, sizeof(followed->thief));
+		add_unfinished_call(indexer, now, thread, followed->track);
+	memset(&followed->preemptor, 0, sizeof(followed->preemptor));
 }
 
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
@@ -335,20 +346,20 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 	if (!holder)
 		return;
 	const struct followed *holding = follow(indexer, holder);
-	struct thief *thief = &followed->thief;
-	bool is_same = id_of(holding->strip) == thief->strip;
+	struct preemptor *preemptor = &followed->preemptor;
+	bool is_same = id_of(holding->track) == preemptor->track;
 
-	if (ns > thief->ns)
-		*thief = (struct thief){ .ns = ns,
-					 .total_ns = is_same ? thief->total_ns : 0,
-					 .everyone_ns = thief->everyone_ns,
-					 .name = holder->is_idle ? 0 : holding->name,
-					 .strip = id_of(holding->strip) };
+	if (ns > preemptor->ns)
+		*preemptor = (struct preemptor){ .ns = ns,
+						 .total_ns = is_same ? preemptor->total_ns : 0,
+						 .everyone_ns = preemptor->everyone_ns,
+						 .name = holder->is_idle ? 0 : holding->name,
+						 .track = id_of(holding->track) };
 	if (holder->is_idle)
 		return;
-	thief->everyone_ns = add_saturating(thief->everyone_ns, ns);
-	if (id_of(holding->strip) == thief->strip)
-		thief->total_ns = add_saturating(thief->total_ns, ns);
+	preemptor->everyone_ns = add_saturating(preemptor->everyone_ns, ns);
+	if (id_of(holding->track) == preemptor->track)
+		preemptor->total_ns = add_saturating(preemptor->total_ns, ns);
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -356,9 +367,9 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 	struct indexer *indexer = indexer_of(observer);
 
 	if (admits(indexer, now, thread, thread->syscall.begin, thread->syscall.marks))
-		add_bar(indexer, follow(indexer, thread)->strip, LANE_SYSCALL,
-			make_bar(indexer, thread->syscall.begin, now->time, STYLE_SYSCALL,
-				 name_of(indexer, thread->syscall.name)));
+		add_interval(indexer, follow(indexer, thread)->track, LANE_SYSCALL,
+			     make_interval(indexer, thread->syscall.begin, now->time, STYLE_SYSCALL,
+					   name_of(indexer, thread->syscall.name)));
 	span_matcher_feed_syscall(indexer->matcher, now, thread);
 }
 
@@ -369,10 +380,11 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 
 	if (!cpu->depth &&
 	    admits(indexer, now, cpu->current ?: &nobody, interrupt->begin, interrupt->marks))
-		add_bar(indexer, follow_cpu(indexer, cpu)->strip, LANE_INTERRUPT,
-			make_bar(indexer, interrupt->begin, now->time,
-				 interrupt->kind == INTERRUPT_SOFT ? STYLE_SOFTIRQ : STYLE_IRQ,
-				 name_of(indexer, interrupt->name)));
+		add_interval(
+			indexer, follow_cpu(indexer, cpu)->track, LANE_INTERRUPT,
+			make_interval(indexer, interrupt->begin, now->time,
+				      interrupt->kind == INTERRUPT_SOFT ? STYLE_SOFTIRQ : STYLE_IRQ,
+				      name_of(indexer, interrupt->name)));
 }
 
 static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -381,28 +393,28 @@ static void on_vm_exit(struct observer *observer, const struct moment *now, stru
 	const struct vm_exit *exit = &thread->exit;
 
 	if (admits(indexer, now, thread, exit->begin, exit->marks))
-		add_bar(indexer, follow(indexer, thread)->strip, LANE_EXIT,
-			make_bar(indexer, exit->begin, now->time,
-				 exit->reason->is_halt ? STYLE_HALT : STYLE_EXIT,
-				 name_of(indexer, exit->reason->name)));
+		add_interval(indexer, follow(indexer, thread)->track, LANE_EXIT,
+			     make_interval(indexer, exit->begin, now->time,
+					   exit->reason->is_halt ? STYLE_HALT : STYLE_EXIT,
+					   name_of(indexer, exit->reason->name)));
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
-	span_matcher_feed(indexer_of(observer)->matcher, now, meaning, thread);
+	span_matcher_feed(indexer_of(observer)->matcher, now, binding, thread);
 }
 
-/* Spans that belong to no thread share a strip on each machine. */
-static struct strip *strip_for_nobody(struct indexer *indexer, const struct machine *machine)
+/* Spans that belong to no thread share a track on each machine. */
+static struct track *track_for_nobody(struct indexer *indexer, const struct machine *machine)
 {
-	struct strip *strip = map_get(&indexer->shared_strips, machine->index);
+	struct track *track = map_get(&indexer->shared_tracks, machine->index);
 
-	if (!strip) {
-		strip = add_strip(indexer, machine, NO_ID, "Spans");
-		map_put(&indexer->shared_strips, machine->index, strip);
+	if (!track) {
+		track = add_track(indexer, machine, NO_ID, "Spans");
+		map_put(&indexer->shared_tracks, machine->index, track);
 	}
-	return strip;
+	return track;
 }
 
 /* As in "why", a span belongs to the thread that ends it. One that overlaps another goes below. */
@@ -412,26 +424,27 @@ static void on_span(void *context, const struct moment *now, const struct matche
 
 	if (!admits(indexer, now, span->first_thread ?: &nobody, span->range.begin, span->marks))
 		return;
-	struct strip *strip = span->last_thread && !span->last_thread->is_idle
-				      ? follow(indexer, span->last_thread)->strip
-				      : strip_for_nobody(indexer, now->trace->machine);
-	struct bar bar = make_bar(indexer, span->range.begin, span->range.end, STYLE_SPAN,
-				  name_of(indexer, span->name));
+	struct track *track = span->last_thread && !span->last_thread->is_idle
+				      ? follow(indexer, span->last_thread)->track
+				      : track_for_nobody(indexer, now->trace->machine);
+	struct interval interval = make_interval(indexer, span->range.begin, span->range.end,
+						 STYLE_SPAN, name_of(indexer, span->name));
 	size_t depth = span->depth, lane;
 
 	do
 		lane = span_lane(depth++, span->kind == SPAN_FUNCTION);
-	while (strip && lane < strip->lane_count && ribbon_end(&strip->lanes[lane]) > bar.begin);
+	while (track && lane < track->lane_count &&
+	       interval_tree_end(&track->lanes[lane]) > interval.begin);
 	if (lane < MAX_LANES)
-		add_bar(indexer, strip, lane, bar);
+		add_interval(indexer, track, lane, interval);
 	else
 		indexer->omitted_spans++;
 }
 
-static void seal(struct index *index, struct strip *strip)
+static void seal(struct index *index, struct track *track)
 {
-	for (uint32_t i = 0; strip && i < strip->lane_count; i++)
-		ribbon_seal(&strip->lanes[i], &index->vault);
+	for (uint32_t i = 0; track && i < track->lane_count; i++)
+		interval_tree_seal(&track->lanes[i], &index->block_file);
 }
 
 static void on_forget(struct observer *observer, struct thread *thread)
@@ -442,9 +455,9 @@ static void on_forget(struct observer *observer, struct thread *thread)
 		return;
 	struct followed *followed = follow(indexer, thread);
 
-	if (followed->strip)
-		followed->strip->thread = NULL;
-	seal(indexer->index, followed->strip);
+	if (followed->track)
+		followed->track->thread = NULL;
+	seal(indexer->index, followed->track);
 	free(followed);
 	thread->data[observer->index] = NULL;
 }
@@ -535,25 +548,25 @@ const struct slice *indexer_step(struct indexer *indexer)
 	return &indexer->slice;
 }
 
-bool indexer_peek(struct indexer *indexer, const struct strip *strip, struct bar *bar)
+bool indexer_peek(struct indexer *indexer, const struct track *track, struct interval *interval)
 {
-	const struct followed_cpu *cpu = map_get(&indexer->cpus_by_strip, strip->id);
-	const struct thread *thread = cpu ? cpu->cpu->current : strip->thread;
+	const struct followed_cpu *cpu = map_get(&indexer->cpus_by_track, track->id);
+	const struct thread *thread = cpu ? cpu->cpu->current : track->thread;
 
 	if (!thread || indexer->query->filter ||
 	    !model_believes(indexer->model, thread,
 			    add_saturating(indexer->index->origin, indexer->index->reached)))
 		return false;
-	*bar = (struct bar){ since_origin(indexer->index->origin, thread->since),
-			     indexer->index->reached,
-			     thread->is_idle ? STYLE_IDLE : style_of(thread) };
+	*interval = (struct interval){ since_origin(indexer->index->origin, thread->since),
+				       indexer->index->reached,
+				       thread->is_idle ? STYLE_IDLE : style_of(thread) };
 	if (cpu && !thread->is_idle) {
 		const struct followed *followed = thread->data[indexer->observer.index];
 
-		bar->name = followed ? followed->name : 0;
-		bar->other = followed ? id_of(followed->strip) : 0;
+		interval->name = followed ? followed->name : 0;
+		interval->other = followed ? id_of(followed->track) : 0;
 	}
-	return bar->style != STYLE_UNKNOWN && bar->begin < bar->end;
+	return interval->style != STYLE_UNKNOWN && interval->begin < interval->end;
 }
 
 static void note_omissions(struct indexer *indexer)
@@ -567,7 +580,7 @@ static void note_omissions(struct indexer *indexer)
 	note_model_doubts(timeline, model_doubts(indexer->model));
 	if (indexer->omitted_threads)
 		timeline_note(timeline, NOTE_WARNING,
-			      "threads not shown, since there are more than %d: %zu", MAX_STRIPS,
+			      "threads not shown, since there are more than %d: %zu", MAX_TRACKS,
 			      (size_t)indexer->omitted_threads);
 	if (indexer->omitted_spans)
 		timeline_note(timeline, NOTE_WARNING,
@@ -587,12 +600,12 @@ bool indexer_close(struct indexer *indexer, bool is_whole)
 	}
 	span_matcher_destroy(indexer->matcher);
 	model_destroy(indexer->model);
-	vector_for_each(strip, &indexer->index->strips)
-		seal(indexer->index, *strip);
+	vector_for_each(track, &indexer->index->tracks)
+		seal(indexer->index, *track);
 	indexer->index->version++;
 	map_free(&indexer->cpus);
-	map_free(&indexer->cpus_by_strip);
-	map_free(&indexer->shared_strips);
+	map_free(&indexer->cpus_by_track);
+	map_free(&indexer->shared_tracks);
 	vector_free(&indexer->by_serial);
 	arena_free(&indexer->arena);
 	free(indexer);

@@ -10,8 +10,8 @@ MUST_CHECK struct error *indexer_open(struct query *query, struct index *index, 
 				      const char *match, struct indexer **indexer);
 /* Returns the events that it has added, which last until the next call; or NULL at the end. */
 const struct slice *indexer_step(struct indexer *indexer);
-/* The state that @strip is in, up to now, if that is known. A later event may yet disprove it. */
-bool indexer_peek(struct indexer *indexer, const struct strip *strip, struct bar *bar);
+/* The state that @track is in, up to now, if that is known. A later event may yet disprove it. */
+bool indexer_peek(struct indexer *indexer, const struct track *track, struct interval *interval);
 /* Seals every lane. What was doubtful or left out goes in the timeline's notes. */
 /* Returns whether an index that @is_whole must be made again: see model_must_repeat(). */
 bool indexer_close(struct indexer *indexer, bool is_whole);

@@ -1,9 +1,10 @@
 /*
- * Each level is cut into chunks, which are the vault's blocks. A chunk holds the groups whose
+ * Each level is cut into chunks, which are the block file's blocks. A chunk holds the groups whose
  * summaries make one group of the level above, and that group ends with the chunk's place.
  *
- *	bar:	 gap, length, style, name, other
- *	summary: gap, length, count, busy, the longest bar, the size of the group that it sums up
+ *	interval:	 gap, length, style, name, other
+ *	summary: gap, length, count, busy, the longest interval, the size of the group that it sums
+ *up
  *
  * A gap counts from the end of the entry before it in the group, or else from the group's begin.
  */
@@ -12,9 +13,9 @@
 #include "index/varint.h"
 
 enum {
-	BARS_IN_GROUP = 16,
+	INTERVALS_IN_GROUP = 16,
 	FANOUT = 8,
-	MAX_LEVELS = 24, /* For more bars than there are nanoseconds. */
+	MAX_LEVELS = 24, /* For more intervals than there are nanoseconds. */
 	ENTRY_ROOM = 10 * VARINT_ROOM,
 	/* Most threads mostly sleep, and that would hide all else. */
 	REST_DISCOUNT = 16,
@@ -33,19 +34,20 @@ struct growth {
 	struct level levels[];
 };
 
-static inline int64_t weight(const struct bar *bar)
+static inline int64_t weight(const struct interval *interval)
 {
-	bool is_rest = bar->style == STYLE_UNKNOWN || bar->style == STYLE_BLOCKED ||
-		       bar->style == STYLE_IDLE || bar->style == STYLE_HALT;
+	bool is_rest = interval->style == STYLE_UNKNOWN || interval->style == STYLE_BLOCKED ||
+		       interval->style == STYLE_IDLE || interval->style == STYLE_HALT;
 
-	return (bar->end - bar->begin) / (is_rest ? REST_DISCOUNT : 1);
+	return (interval->end - interval->begin) / (is_rest ? REST_DISCOUNT : 1);
 }
 
-static inline struct summary summarize(struct bar bar, bool of_states)
+static inline struct summary summarize(struct interval interval, bool of_states)
 {
-	bool is_busy = !of_states || bar.style == STYLE_RUNNING;
+	bool is_busy = !of_states || interval.style == STYLE_RUNNING;
 
-	return (struct summary){ bar.begin, bar.end, 1, is_busy ? bar.end - bar.begin : 0, bar };
+	return (struct summary){ interval.begin, interval.end, 1,
+				 is_busy ? interval.end - interval.begin : 0, interval };
 }
 
 static inline void join(struct summary *into, const struct summary *next)
@@ -61,35 +63,36 @@ static inline void join(struct summary *into, const struct summary *next)
 		into->longest = next->longest;
 }
 
-static inline char *put_bar(char *out, const struct bar *bar, int64_t after)
+static inline char *put_interval(char *out, const struct interval *interval, int64_t after)
 {
-	out = put_varint(out, bar->begin - after);
-	out = put_varint(out, bar->end - bar->begin);
-	out = put_varint(out, bar->style);
-	out = put_varint(out, bar->name);
-	return put_varint(out, bar->other);
+	out = put_varint(out, interval->begin - after);
+	out = put_varint(out, interval->end - interval->begin);
+	out = put_varint(out, interval->style);
+	out = put_varint(out, interval->name);
+	return put_varint(out, interval->other);
 }
 
-static inline struct bar take_bar(struct varints *in, int64_t after)
+static inline struct interval take_interval(struct varints *in, int64_t after)
 {
-	struct bar bar;
+	struct interval interval;
 
-	bar.begin = (int64_t)(after + take_varint(in));
-	bar.end = (int64_t)(bar.begin + take_varint(in));
-	bar.style = take_varint(in);
-	bar.name = take_varint(in);
-	bar.other = take_varint(in);
-	return bar;
+	interval.begin = (int64_t)(after + take_varint(in));
+	interval.end = (int64_t)(interval.begin + take_varint(in));
+	interval.style = take_varint(in);
+	interval.name = take_varint(in);
+	interval.other = take_varint(in);
+	return interval;
 }
 
-static void add_level(struct ribbon *ribbon)
+static void add_level(struct interval_tree *interval_tree)
 {
-	uint32_t height = ribbon->growth ? ribbon->growth->height : 0;
+	uint32_t height = interval_tree->growth ? interval_tree->growth->height : 0;
 
-	ribbon->growth = xreallocarray(ribbon->growth, 1,
-				       sizeof(struct growth) + (height + 1) * sizeof(struct level));
-	ribbon->growth->levels[height] = (struct level){ 0 };
-	ribbon->growth->height = height + 1;
+	interval_tree->growth =
+		xreallocarray(interval_tree->growth, 1,
+			      sizeof(struct growth) + (height + 1) * sizeof(struct level));
+	interval_tree->growth->levels[height] = (struct level){ 0 };
+	interval_tree->growth->height = height + 1;
 }
 
 static void add_summary(struct level *level, const struct summary *summary, size_t group_size)
@@ -100,27 +103,27 @@ static void add_summary(struct level *level, const struct summary *summary, size
 	out = put_varint(out, summary->end - summary->begin);
 	out = put_varint(out, summary->count);
 	out = put_varint(out, summary->busy_ns);
-	out = put_bar(out, &summary->longest, summary->begin);
+	out = put_interval(out, &summary->longest, summary->begin);
 	buffer_commit(&level->chunk, put_varint(out, group_size));
 	join(&level->group, summary);
 	level->count++;
 }
 
-/* The group of bars is full. That may fill the group above it, and so on. */
-static void end_group(struct ribbon *ribbon, struct vault *vault)
+/* The group of intervals is full. That may fill the group above it, and so on. */
+static void end_group(struct interval_tree *interval_tree, struct block_file *block_file)
 {
 	for (uint32_t height = 1;; height++) {
-		if (ribbon->growth->height == height)
-			add_level(ribbon);
-		struct level *above = &ribbon->growth->levels[height], *level = above - 1;
+		if (interval_tree->growth->height == height)
+			add_level(interval_tree);
+		struct level *above = &interval_tree->growth->levels[height], *level = above - 1;
 
 		add_summary(above, &level->group, level->chunk.size - level->group_start);
 		level->group_start = level->chunk.size;
 		level->group.count = level->count = 0;
 		if (above->count < FANOUT)
 			return;
-		struct block block =
-			vault_add(vault, level->chunk.data, level->chunk.size, height == 1);
+		struct block block = block_file_add(block_file, level->chunk.data,
+						    level->chunk.size, height == 1);
 
 		add_varint(&above->chunk, block.offset);
 		add_varint(&above->chunk, block.size);
@@ -128,27 +131,29 @@ static void end_group(struct ribbon *ribbon, struct vault *vault)
 	}
 }
 
-int64_t ribbon_end(const struct ribbon *ribbon)
+int64_t interval_tree_end(const struct interval_tree *interval_tree)
 {
-	return ribbon->growth ? ribbon->growth->end : TIME_MIN;
+	return interval_tree->growth ? interval_tree->growth->end : TIME_MIN;
 }
 
-void ribbon_add(struct ribbon *ribbon, struct vault *vault, struct bar bar, bool of_states)
+void interval_tree_add(struct interval_tree *interval_tree, struct block_file *block_file,
+		       struct interval interval, bool of_states)
 {
-	bar.begin = max(bar.begin, ribbon_end(ribbon));
-	if (bar.begin > bar.end || unlikely(ribbon->top.size))
+	interval.begin = max(interval.begin, interval_tree_end(interval_tree));
+	if (interval.begin > interval.end || unlikely(interval_tree->top.size))
 		return;
-	if (unlikely(!ribbon->growth))
-		add_level(ribbon);
-	struct level *level = ribbon->growth->levels;
-	struct summary summary = summarize(bar, of_states);
+	if (unlikely(!interval_tree->growth))
+		add_level(interval_tree);
+	struct level *level = interval_tree->growth->levels;
+	struct summary summary = summarize(interval, of_states);
 
-	buffer_commit(&level->chunk, put_bar(buffer_reserve(&level->chunk, 5UL * VARINT_ROOM), &bar,
-					     level->count ? level->group.end : bar.begin));
+	buffer_commit(&level->chunk,
+		      put_interval(buffer_reserve(&level->chunk, 5UL * VARINT_ROOM), &interval,
+				   level->count ? level->group.end : interval.begin));
 	join(&level->group, &summary);
-	ribbon->growth->end = bar.end;
-	if (++level->count == BARS_IN_GROUP)
-		end_group(ribbon, vault);
+	interval_tree->growth->end = interval.end;
+	if (++level->count == INTERVALS_IN_GROUP)
+		end_group(interval_tree, block_file);
 }
 
 /* The top is what memory holds, from the highest level down. */
@@ -165,28 +170,28 @@ static void write_top(const struct growth *growth, struct buffer *out)
 	}
 }
 
-void ribbon_seal(struct ribbon *ribbon, struct vault *vault)
+void interval_tree_seal(struct interval_tree *interval_tree, struct block_file *block_file)
 {
 	AUTO_BUFFER top = { 0 };
 
-	if (!ribbon->growth)
+	if (!interval_tree->growth)
 		return;
-	write_top(ribbon->growth, &top);
-	ribbon->top = vault_add(vault, top.data, top.size, false);
-	ribbon_free(ribbon);
+	write_top(interval_tree->growth, &top);
+	interval_tree->top = block_file_add(block_file, top.data, top.size, false);
+	interval_tree_free(interval_tree);
 }
 
-void ribbon_free(struct ribbon *ribbon)
+void interval_tree_free(struct interval_tree *interval_tree)
 {
-	for (uint32_t i = 0; ribbon->growth && i < ribbon->growth->height; i++)
-		buffer_free(&ribbon->growth->levels[i].chunk);
-	free(ribbon->growth);
-	ribbon->growth = NULL;
+	for (uint32_t i = 0; interval_tree->growth && i < interval_tree->growth->height; i++)
+		buffer_free(&interval_tree->growth->levels[i].chunk);
+	free(interval_tree->growth);
+	interval_tree->growth = NULL;
 }
 
 struct walk {
-	struct ribbon_reader *reader;
-	struct vault *vault;
+	struct interval_tree_reader *reader;
+	struct block_file *block_file;
 	struct summary pixel; /* What has been gathered of the one that ends at @pixel_end. */
 	int64_t pixel_end;
 	struct buffer chunks[MAX_LEVELS];
@@ -230,11 +235,11 @@ static inline bool is_in_range(const struct walk *walk, const struct summary *su
 	       summary->begin <= walk->reader->range.end;
 }
 
-static void walk_bars(struct walk *walk, struct group group)
+static void walk_intervals(struct walk *walk, struct group group)
 {
 	for (int64_t after = group.begin; group.count--;) {
 		struct summary summary =
-			summarize(take_bar(&group.entries, after), walk->reader->of_states);
+			summarize(take_interval(&group.entries, after), walk->reader->of_states);
 
 		if (is_in_range(walk, &summary))
 			gather(walk, &summary);
@@ -250,7 +255,7 @@ static struct summary take_summary(struct varints *in, int64_t after)
 	summary.end = (int64_t)(summary.begin + take_varint(in));
 	summary.count = take_varint(in);
 	summary.busy_ns = take_varint(in);
-	summary.longest = take_bar(in, summary.begin);
+	summary.longest = take_interval(in, summary.begin);
 	return summary;
 }
 
@@ -260,13 +265,13 @@ static struct varints part_of(struct varints chunk, uint64_t start)
 	return chunk;
 }
 
-/* Empty if the vault no longer has it. */
+/* Empty if the block file no longer has it. */
 static struct varints load_chunk(struct walk *walk, uint32_t level, struct varints place)
 {
 	struct block block = { take_varint(&place) };
 
 	block.size = take_varint(&place);
-	return vault_read(walk->vault, block, &walk->chunks[level])
+	return block_file_read(walk->block_file, block, &walk->chunks[level])
 		       ? varints_of(&walk->chunks[level])
 		       : (struct varints){ "", "" };
 }
@@ -278,7 +283,7 @@ static void walk_group(struct walk *walk, uint32_t level, struct group group)
 	struct varints chunk;
 
 	if (!level) {
-		walk_bars(walk, group);
+		walk_intervals(walk, group);
 		return;
 	}
 	group.count = min(group.count, (uint32_t)FANOUT);
@@ -299,7 +304,8 @@ static void walk_group(struct walk *walk, uint32_t level, struct group group)
 		if (is_wide && group.chunk_below->at != group.chunk_below->end)
 			walk_group(walk, level - 1,
 				   (struct group){ part_of(*group.chunk_below, starts[i]),
-						   level > 1 ? FANOUT : BARS_IN_GROUP, it->begin });
+						   level > 1 ? FANOUT : INTERVALS_IN_GROUP,
+						   it->begin });
 		else
 			gather(walk, it);
 	}
@@ -325,14 +331,15 @@ static void walk_top(struct walk *walk, struct varints top)
 	end_pixel(walk);
 }
 
-void ribbon_read(const struct ribbon *ribbon, struct vault *vault, struct ribbon_reader *reader)
+void interval_tree_read(const struct interval_tree *interval_tree, struct block_file *block_file,
+			struct interval_tree_reader *reader)
 {
-	struct walk walk = { reader, vault, .pixel_end = TIME_MIN };
+	struct walk walk = { reader, block_file, .pixel_end = TIME_MIN };
 	AUTO_BUFFER top = { 0 };
 
-	if (ribbon->growth)
-		write_top(ribbon->growth, &top);
-	else if (!vault_read(vault, ribbon->top, &top))
+	if (interval_tree->growth)
+		write_top(interval_tree->growth, &top);
+	else if (!block_file_read(block_file, interval_tree->top, &top))
 		return;
 	walk_top(&walk, varints_of(&top));
 	for (size_t i = 0; i < MAX_LEVELS; i++)

@@ -1,10 +1,11 @@
 /*
- * A ribbon: bars that follow one another in time, on disk, to be read at any resolution.
+ * An interval tree: intervals that follow one another in time, on disk, to be read at any
+ * resolution.
  *
- * It is a tree that grows from the leaves. Sixteen bars make a group, which has a summary in the
- * level above; there eight summaries make a group, and so on. A reader goes down only into what is
- * wider than a pixel, so its work depends on the pixels and not on the bars. Memory holds the last
- * few groups of each level, until the ribbon is sealed.
+ * It is a tree that grows from the leaves. Sixteen intervals make a group, which has a summary in
+ * the level above; there eight summaries make a group, and so on. A reader goes down only into what
+ * is wider than a pixel, so its work depends on the pixels and not on the intervals. Memory holds
+ * the last few groups of each level, until the interval tree is sealed.
  */
 #pragma once
 
@@ -32,37 +33,41 @@ enum style {
 /* Times are within this of zero, so that no arithmetic on them overflows. */
 #define FARTHEST_TIME (1LL << 60)
 
-struct bar {
+struct interval {
 	int64_t begin, end;
 	uint32_t style, name, other;
 };
 
-/* One bar, or several. */
+/* One interval, or several. */
 struct summary {
 	int64_t begin, end;
 	uint64_t count, busy_ns;
-	struct bar longest;
+	struct interval longest;
 };
 
-/* A zeroed ribbon is empty. */
-struct ribbon {
+/* A zeroed interval tree is empty. */
+struct interval_tree {
 	struct growth *growth; /* NULL once it is sealed. */
 	struct block top;      /* From then on. */
 };
 
-/* The end of the last bar of one that is not sealed. */
-int64_t ribbon_end(const struct ribbon *ribbon);
-/* What overlaps the last bar is cut off. In a ribbon @of_states, only running counts as busy. */
-void ribbon_add(struct ribbon *ribbon, struct vault *vault, struct bar bar, bool of_states);
-void ribbon_seal(struct ribbon *ribbon, struct vault *vault);
-void ribbon_free(struct ribbon *ribbon);
+/* The end of the last interval of one that is not sealed. */
+int64_t interval_tree_end(const struct interval_tree *interval_tree);
+/* What overlaps the last interval is cut off. In an interval tree @of_states, only running counts
+ * as busy. */
+void interval_tree_add(struct interval_tree *interval_tree, struct block_file *block_file,
+		       struct interval interval, bool of_states);
+void interval_tree_seal(struct interval_tree *interval_tree, struct block_file *block_file);
+void interval_tree_free(struct interval_tree *interval_tree);
 
-struct ribbon_reader {
+struct interval_tree_reader {
 	struct time_range range;
 	int64_t pixel_ns;
 	bool of_states;
-	/* In time order: each bar of a pixel or more, and the rest summed up for each pixel. */
-	void (*take)(struct ribbon_reader *reader, const struct summary *summary);
+	/* In time order: each interval of a pixel or more, and the rest summed up for each pixel.
+	 */
+	void (*take)(struct interval_tree_reader *reader, const struct summary *summary);
 };
 
-void ribbon_read(const struct ribbon *ribbon, struct vault *vault, struct ribbon_reader *reader);
+void interval_tree_read(const struct interval_tree *interval_tree, struct block_file *block_file,
+			struct interval_tree_reader *reader);

@@ -81,7 +81,7 @@ static void add_quoted(struct buffer *line, const char *prefix, const char *word
 {
 	buffer_printf(line, " '%s", prefix);
 	for (; *word; word++) {
-		/* Within quotes, fish still gives a backslash a meaning, and csh a "!". */
+		/* Within quotes, fish still gives a backslash a binding, and csh a "!". */
 		if (strchr("'\\!", *word))
 			buffer_printf(line, "'\\%c'", *word);
 		else

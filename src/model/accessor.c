@@ -24,21 +24,21 @@ static bool find_in(const struct field *scope, const char *name, struct accessor
 bool accessor_find(const struct vocabulary *vocabulary, const struct event_class *class,
 		   const char *name, struct accessor *accessor)
 {
-	const struct meaning *meaning = &vocabulary->meanings[class->slot];
+	const struct binding *binding = &vocabulary->bindings[class->slot];
 
 	*accessor = (struct accessor){ 0 };
 	if (!strncmp(name, "fields.", strlen("fields.")))
 		name += strlen("fields.");
-	if (meaning->named_operand && !strcmp(meaning->named_operand->name, name))
-		accessor->named = meaning->named_operand;
+	if (binding->named_operand && !strcmp(binding->named_operand->name, name))
+		accessor->named = binding->named_operand;
 	for (int scope = SCOPE_COUNT; scope--;)
 		if (find_in(class->scopes[scope], name, accessor))
 			return true;
-	if (meaning->term == TERM_MARKER && !strcmp(name, "value")) {
+	if (binding->kind == KIND_MARKER && !strcmp(name, "value")) {
 		*accessor = (struct accessor){ .depth = 2,
 					       .is_marker_value = true,
-					       .path = { meaning->payload,
-							 meaning->operands[OPERAND_TEXT] } };
+					       .path = { binding->payload,
+							 binding->operands[OPERAND_TEXT] } };
 		return true;
 	}
 	accessor->in_packet = true;

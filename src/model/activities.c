@@ -31,12 +31,12 @@ static inline bool is_whole_for(struct model *model, const struct thread *thread
 static inline void check_pairing(struct model *model, struct thread *thread, bool is_begin)
 {
 	struct tracked_thread *own = tracked(thread);
-	unsigned family = FAMILY_BIT(model->meaning->family);
+	unsigned family = FAMILY_BIT(model->binding->family);
 
 	if (likely(!model->source->filtered_ends))
 		return;
 	if (own->paired_families & family && is_begin == !!(own->open_families & family))
-		note_unpaired(model, model->meaning->family);
+		note_unpaired(model, model->binding->family);
 	own->paired_families |= family;
 	own->open_families = is_begin ? own->open_families | family : own->open_families & ~family;
 }
@@ -48,7 +48,7 @@ static struct map *class_names(struct model *model)
 
 static const char *number_name(const struct model *model, uint64_t number)
 {
-	const struct field *field = model->meaning->operands[OPERAND_NUMBER];
+	const struct field *field = model->binding->operands[OPERAND_NUMBER];
 
 	return field ? labels_name(field_labels(field, model->payload), number) : NULL;
 }
@@ -79,7 +79,7 @@ static const char *compat_name(struct model *model, uint64_t number)
 static const char *syscall_name(struct model *model, const struct thread *thread)
 {
 	int64_t number = operand(model, OPERAND_NUMBER, 0);
-	bool is_compat = unlikely(tracked(thread)->is_32_bit) && !model->meaning->subject;
+	bool is_compat = unlikely(tracked(thread)->is_32_bit) && !model->binding->subject;
 	uint64_t key = number ^ (uint64_t)is_compat << 62;
 	const char *name = map_get(class_names(model), key);
 	AUTO_BUFFER text = { 0 };
@@ -87,12 +87,12 @@ static const char *syscall_name(struct model *model, const struct thread *thread
 	if (likely(name))
 		return name;
 	name = is_compat ? compat_name(model, number)
-			 : model->meaning->subject ?: number_name(model, number);
+			 : model->binding->subject ?: number_name(model, number);
 	if (name)
 		buffer_add_text(&text, proper_syscall_name(name));
 	else
 		buffer_printf(&text, "%" PRId64, number);
-	if (is_compat || model->meaning->flags & MEANS_32_BIT)
+	if (is_compat || model->binding->flags & BINDING_32_BIT)
 		buffer_add_text(&text, " (32-bit)");
 	name = model_intern(model, text.data, text.size);
 	map_put(class_names(model), key, (void *)name);
@@ -114,10 +114,10 @@ static void learn_word_size(struct model *model, struct thread *thread)
 static bool ends_call(struct model *model, const struct thread *thread)
 {
 	const struct syscall *call = &thread->syscall;
-	const struct meaning *meaning = model->meaning;
+	const struct binding *binding = model->binding;
 
 	/* rt_sigreturn leaves as call -1. */
-	if (meaning->subject ? !strcmp(meaning->subject, "unknown")
+	if (binding->subject ? !strcmp(binding->subject, "unknown")
 			     : operand(model, OPERAND_NUMBER, -1) == -1)
 		return true;
 	return syscall_name(model, thread) == call->name || !strncmp(call->name, "execve", 6);
@@ -127,8 +127,8 @@ void apply_syscall_event(struct model *model, struct thread *thread)
 {
 	struct syscall *call = &thread->syscall;
 
-	check_pairing(model, thread, model->meaning->term == TERM_SYSCALL_ENTRY);
-	if (model->meaning->term == TERM_SYSCALL_ENTRY) {
+	check_pairing(model, thread, model->binding->kind == KIND_SYSCALL_ENTRY);
+	if (model->binding->kind == KIND_SYSCALL_ENTRY) {
 		*call = (struct syscall){ syscall_name(model, thread), model->now.time,
 					  model->now.marks };
 		return;
@@ -206,8 +206,8 @@ static struct interrupt describe_interrupt(struct model *model, enum interrupt_k
 				       .begin = model->now.time,
 				       .raised = TIME_MIN,
 				       .marks = model->now.marks };
-	struct text text = operand_text(model->meaning, model->now.event, OPERAND_TEXT);
-	const char *name = model->meaning->subject;
+	struct text text = operand_text(model->binding, model->now.event, OPERAND_TEXT);
+	const char *name = model->binding->subject;
 
 	if (kind == INTERRUPT_SOFT) {
 		interrupt.cause = softirq_cause(interrupt.number);
@@ -227,7 +227,7 @@ static void enter_interrupt(struct model *model, struct tracked_cpu *own, enum i
 {
 	struct interrupt interrupt = describe_interrupt(model, kind);
 	struct cpu *cpu = &own->cpu;
-	bool may_nest = model->meaning->flags & MEANS_BARE_METAL;
+	bool may_nest = model->binding->flags & BINDING_BARE_METAL;
 
 	for (uint32_t level = 0; level < cpu->depth && !may_nest; level++) {
 		const struct interrupt *outer = &cpu->interrupts[level];
@@ -257,7 +257,7 @@ static void enter_interrupt(struct model *model, struct tracked_cpu *own, enum i
 static bool is_left(const struct model *model, const struct interrupt *interrupt,
 		    enum interrupt_kind kind)
 {
-	const char *subject = model->meaning->subject;
+	const char *subject = model->binding->subject;
 
 	return interrupt->kind == kind &&
 	       interrupt->number == operand(model, OPERAND_NUMBER, interrupt->number) &&
@@ -303,7 +303,7 @@ void switch_interrupts(struct model *model, struct tracked_cpu *own, struct thre
 	struct cpu *cpu = &own->cpu;
 	struct interrupt *resumed = &tracked(next)->preempted_softirq;
 
-	if (model->meaning->flags & MEANS_BARE_METAL)
+	if (model->binding->flags & BINDING_BARE_METAL)
 		return;
 	if (cpu->depth && cpu->interrupts[0].kind == INTERRUPT_SOFT && previous &&
 	    !previous->is_idle) {
@@ -331,7 +331,7 @@ static uint32_t raising_thread(const struct model *model, const struct cpu *cpu)
 
 	if (!thread || thread->is_idle || cpu->depth)
 		return 0;
-	uint64_t flags = context_or(model->meaning, model->now.event, CONTEXT_FLAGS,
+	uint64_t flags = context_or(model->binding, model->now.event, CONTEXT_FLAGS,
 				    thread->syscall.name ? 0 : TRACE_FLAG_HARDIRQ);
 
 	return flags & (TRACE_FLAG_HARDIRQ | TRACE_FLAG_SOFTIRQ) ? 0 : thread->serial;
@@ -353,24 +353,24 @@ void apply_interrupt_event(struct model *model, struct tracked_cpu *cpu)
 {
 	uint64_t number = operand(model, OPERAND_NUMBER, NO_ID);
 
-	switch (model->meaning->term) {
-	case TERM_SOFTIRQ_RAISE:
+	switch (model->binding->kind) {
+	case KIND_SOFTIRQ_RAISE:
 		if (number < SOFTIRQ_COUNT)
 			raise_softirq(model, cpu, number);
 		break;
-	case TERM_IRQ_ENTRY:
+	case KIND_IRQ_ENTRY:
 		enter_interrupt(model, cpu, INTERRUPT_HARD);
 		break;
-	case TERM_SOFTIRQ_ENTRY:
+	case KIND_SOFTIRQ_ENTRY:
 		enter_interrupt(model, cpu, INTERRUPT_SOFT);
 		break;
-	case TERM_TIMER_ENTRY:
+	case KIND_TIMER_ENTRY:
 		enter_interrupt(model, cpu, INTERRUPT_TIMER);
 		break;
-	case TERM_IRQ_EXIT:
+	case KIND_IRQ_EXIT:
 		leave_interrupt(model, cpu, INTERRUPT_HARD);
 		break;
-	case TERM_SOFTIRQ_EXIT:
+	case KIND_SOFTIRQ_EXIT:
 		leave_interrupt(model, cpu, INTERRUPT_SOFT);
 		break;
 	default:
@@ -414,7 +414,7 @@ add_exit_reason(struct model *model, uint64_t key, const char *name, uint64_t co
 /* Text may name a reason whose number Weft does not know. */
 static const struct exit_reason *named_exit_reason(struct model *model)
 {
-	struct text text = operand_text(model->meaning, model->now.event, OPERAND_TEXT);
+	struct text text = operand_text(model->binding, model->now.event, OPERAND_TEXT);
 	const char *name = model_intern(model, text.data, text.length);
 
 	return map_get(class_names(model), (uintptr_t)name)
@@ -423,10 +423,10 @@ static const struct exit_reason *named_exit_reason(struct model *model)
 
 static const struct exit_reason *exit_reason(struct model *model)
 {
-	if (unlikely(!model->meaning->operands[OPERAND_NUMBER]))
+	if (unlikely(!model->binding->operands[OPERAND_NUMBER]))
 		return named_exit_reason(model);
 	/* RISC-V marks an interrupt in the top bit. */
-	uint64_t mask = model->meaning->operands[OPERAND_INSTRUCTION] ? UINT64_MAX : UINT32_MAX;
+	uint64_t mask = model->binding->operands[OPERAND_INSTRUCTION] ? UINT64_MAX : UINT32_MAX;
 	uint64_t code = operand(model, OPERAND_NUMBER, 0) & mask;
 	uint8_t isa = operand(model, OPERAND_ISA, 0);
 	uint8_t kind = operand(model, OPERAND_RESULT, ARM_EXCEPTION_TRAP);
@@ -440,18 +440,18 @@ static const struct exit_reason *exit_reason(struct model *model)
 void apply_exit_event(struct model *model, struct thread *thread)
 {
 	struct vm_exit *exit = &thread->exit;
-	enum term term = model->meaning->term;
+	enum event_kind kind = model->binding->kind;
 
 	if (unlikely(!thread->is_vcpu || (thread->vm == NO_ID && thread->pid != NO_ID)))
 		become_vcpu(model, thread);
 	/* On x86 KVM's id is the APIC id, which skips numbers in some topologies. */
 	if (!tracked(thread)->has_cpu_number)
 		thread->vcpu = (int32_t)operand(model, OPERAND_VCPU, thread->vcpu);
-	if (term == TERM_VM_EXIT || term == TERM_VM_ENTRY)
-		check_pairing(model, thread, term == TERM_VM_EXIT);
-	if (term == TERM_VM_EXIT)
+	if (kind == KIND_VM_EXIT || kind == KIND_VM_ENTRY)
+		check_pairing(model, thread, kind == KIND_VM_EXIT);
+	if (kind == KIND_VM_EXIT)
 		*exit = (struct vm_exit){ exit_reason(model), model->now.time, model->now.marks };
-	if (term != TERM_VM_ENTRY || !exit->reason)
+	if (kind != KIND_VM_ENTRY || !exit->reason)
 		return;
 	if (!is_whole_for(model, thread, FAMILY_EXITS, exit->begin))
 		model->doubts.cut_by_gaps++;

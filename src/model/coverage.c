@@ -43,7 +43,7 @@ bool model_sees_all_threads(const struct model *model)
 static bool sees_arrivals(const struct model *model, const struct tracked_source *source)
 {
 	return !source->follows_some_tasks || source->survey->sees_arrivals ||
-	       model->counts[TERM_OWN_SWITCH];
+	       model->counts[KIND_OWN_SWITCH];
 }
 
 /* A signal that comes as a thread falls asleep needs no wake-up, so a few are always missing. */
@@ -52,8 +52,8 @@ bool sees_wakeups(const struct model *model, const struct tracked_source *source
 	enum {
 		TOLERATED_PART = 20
 	};
-	uint64_t seen = model->counts[TERM_WAKING] + model->counts[TERM_WAKEUP] +
-			model->counts[TERM_RUNSTATE];
+	uint64_t seen = model->counts[KIND_WAKING] + model->counts[KIND_WAKEUP] +
+			model->counts[KIND_RUNSTATE];
 
 	if (source->filtered_begins & FAMILY_BIT(FAMILY_SCHEDULER))
 		return false;

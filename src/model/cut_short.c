@@ -29,7 +29,7 @@ static struct cpu_end *end_of(struct ends *ends, int64_t cpu)
 	return &ends->cpus.items[cpu];
 }
 
-static void note_event(struct ends *ends, const struct meaning *meaning, const struct event *event)
+static void note_event(struct ends *ends, const struct binding *binding, const struct event *event)
 {
 	struct cpu_end *end = end_of(ends, event->cpu) ?: &ends->any;
 
@@ -40,7 +40,7 @@ static void note_event(struct ends *ends, const struct meaning *meaning, const s
 	if (event->class->role != ROLE_EVENT)
 		return;
 	end->last_event = ends->any.last_event = event->time;
-	end = end_of(ends, operand_or(meaning, event, OPERAND_CPU, NO_ID));
+	end = end_of(ends, operand_or(binding, event, OPERAND_CPU, NO_ID));
 	if (end)
 		end->is_named = true;
 }
@@ -59,7 +59,7 @@ static void find_ends(const struct model *model, const struct trace *trace, int6
 		for (struct event **event = slice->events; event < slice->events + slice->count;
 		     event++)
 			if (!stream_is_userspace(trace->source, (*event)->batch->stream))
-				note_event(ends, event_meaning(model->vocabulary, *event), *event);
+				note_event(ends, event_binding(model->vocabulary, *event), *event);
 	merger_close(merger);
 }
 

@@ -149,19 +149,19 @@ void break_chain(struct model *model, struct tracked_cpu *cpu, struct thread *ar
 /* Other events may be written between sched_switch and the switch itself, or carry any id. */
 bool shows_who_runs(const struct model *model)
 {
-	const struct meaning *meaning = model->meaning;
+	const struct binding *binding = model->binding;
 
-	if (meaning->family == FAMILY_SCHEDULER)
-		return meaning->term >= TERM_WAKING && meaning->term <= TERM_FORK;
-	return meaning->family < FAMILY_FUNCTIONS ||
-	       (meaning->flags & MEANS_EXITING && model->now.event->class->role == ROLE_EVENT);
+	if (binding->family == FAMILY_SCHEDULER)
+		return binding->kind >= KIND_WAKING && binding->kind <= KIND_FORK;
+	return binding->family < FAMILY_FUNCTIONS ||
+	       (binding->flags & BINDING_EXITING && model->now.event->class->role == ROLE_EVENT);
 }
 
 /* Older ARM kernels take interrupts during a switch, while the old thread is still current. */
 static bool is_leaving(const struct model *model, const struct thread *thread,
 		       const struct thread *successor)
 {
-	enum family family = model->meaning->family;
+	enum family family = model->binding->family;
 
 	return thread->cpu == successor->cpu && thread->since == successor->since &&
 	       subtract_saturating(model->now.time, thread->since) < PLACEMENT_NS &&
@@ -174,12 +174,12 @@ void check_context(struct model *model, struct thread *thread, struct tracked_cp
 	struct tracked_source *source = model->source;
 	struct thread *current = cpu->cpu.current;
 
-	if (model->meaning->term == TERM_SWITCH &&
+	if (model->binding->kind == KIND_SWITCH &&
 	    operand(model, OPERAND_TID, NO_ID) == current->tid)
 		source->has_foreign_tids |= thread->tid != current->tid;
 	if (thread->tid == current->tid || thread->tid == NO_ID || source->has_foreign_tids) {
 		cpu->heard_at = model->now.time;
-	} else if (model->meaning->term == TERM_EXEC) {
+	} else if (model->binding->kind == KIND_EXEC) {
 		/* A thread other than the first has taken over the first's id. */
 		vacate_cpu(model, cpu);
 		thread = living_thread(model, thread);
@@ -233,7 +233,7 @@ void disbelieve(struct model *model, struct thread *thread, struct tracked_cpu *
 bool send_to_cpu(struct model *model, struct thread *thread, struct tracked_cpu *target)
 {
 	struct tracked_source *source = model->source;
-	bool is_guess = model->meaning->term == TERM_WAKING && thread->state != THREAD_RUNNING;
+	bool is_guess = model->binding->kind == KIND_WAKING && thread->state != THREAD_RUNNING;
 
 	if (!target)
 		return false;

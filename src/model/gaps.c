@@ -58,7 +58,7 @@ static bool ends_gap(const struct model *model, const struct open_gap *gap,
 {
 	if (gap->stream != ANY_STREAM_OF_CPU)
 		return gap->stream == event->batch->stream;
-	return gap->cpu == event->cpu && !(model->meaning->flags & MEANS_USERSPACE);
+	return gap->cpu == event->cpu && !(model->binding->flags & BINDING_USERSPACE);
 }
 
 void close_open_gaps(struct model *model, const struct event *event)
@@ -126,8 +126,8 @@ static void count_unreadable(struct model *model, const struct event_class *clas
 void apply_unreadable(struct model *model, struct tracked_cpu *cpu)
 {
 	struct tracked_source *source = model->source;
-	enum term term = model->meaning->intended_term;
-	unsigned family = FAMILY_BIT(intended_family(model->meaning));
+	enum event_kind kind = model->binding->intended_kind;
+	unsigned family = FAMILY_BIT(intended_family(model->binding));
 	struct time_range instant = { model->now.time, add_saturating(model->now.time, 1) };
 
 	/* Another source gives this family. */
@@ -136,9 +136,9 @@ void apply_unreadable(struct model *model, struct tracked_cpu *cpu)
 	source->machine->has_losses = true;
 	count_unreadable(model, model->now.event->class);
 	/* These neither begin nor end an interval. */
-	if (term == TERM_PORT || term == TERM_MMIO || term == TERM_HYPERCALL)
+	if (kind == KIND_PORT || kind == KIND_MMIO || kind == KIND_HYPERCALL)
 		return;
-	if (cpu && term == TERM_SWITCH) {
+	if (cpu && kind == KIND_SWITCH) {
 		forget_cpu(model, cpu, family & source->trusted);
 		if ((size_t)cpu->cpu.number < source->running.count)
 			source->running.items[cpu->cpu.number] = NO_ID;
@@ -147,6 +147,6 @@ void apply_unreadable(struct model *model, struct tracked_cpu *cpu)
 		forget_cpu(model, cpu, family & source->trusted);
 	}
 	if (family == FAMILY_BIT(FAMILY_FUNCTIONS))
-		extend(&source->blind[!!(model->meaning->flags & MEANS_USERSPACE)], instant, 0);
+		extend(&source->blind[!!(model->binding->flags & BINDING_USERSPACE)], instant, 0);
 	blind(model, cpu ? cpu->cpu.number : NO_ID, family & source->trusted, instant, 0);
 }

@@ -33,7 +33,7 @@ static struct thread *thread_on_cpu(struct model *model, struct tracked_cpu *cpu
 	if (!cpu || cpu->cpu.current)
 		return cpu ? cpu->cpu.current : NULL;
 	bool pairs =
-		model->meaning->family == FAMILY_EXITS || model->meaning->family == FAMILY_SYSCALLS;
+		model->binding->family == FAMILY_EXITS || model->binding->family == FAMILY_SYSCALLS;
 
 	return pairs && source->declares_switches && !cpu->has_switched &&
 			       !source->follows_some_tasks && !source->machine->machine->is_xen
@@ -54,7 +54,7 @@ static struct thread *foreign_thread(struct model *model, uint64_t namespace, in
 static struct thread *thread_of_program(struct model *model, struct tracked_cpu *cpu, int32_t inner)
 {
 	struct tracked_machine *machine = model->source->machine;
-	uint64_t namespace = context_or(model->meaning, model->now.event, CONTEXT_NAMESPACE, 0);
+	uint64_t namespace = context_or(model->binding, model->now.event, CONTEXT_NAMESPACE, 0);
 	struct thread *found = map_get(&machine->inner_threads, namespace << 32 | (uint32_t)inner);
 	struct thread *running = thread_on_cpu(model, cpu);
 
@@ -74,11 +74,11 @@ static struct thread *thread_of_program(struct model *model, struct tracked_cpu 
 
 static struct thread *thread_from_contexts(struct model *model, struct tracked_cpu *cpu)
 {
-	const struct meaning *meaning = model->meaning;
+	const struct binding *binding = model->binding;
 	const struct event *event = model->now.event;
-	int32_t tid = (int32_t)context_or(meaning, event, CONTEXT_TID, NO_ID);
-	int32_t inner = (int32_t)context_or(meaning, event, CONTEXT_INNER_TID, NO_ID);
-	bool in_program = meaning->flags & MEANS_USERSPACE;
+	int32_t tid = (int32_t)context_or(binding, event, CONTEXT_TID, NO_ID);
+	int32_t inner = (int32_t)context_or(binding, event, CONTEXT_INNER_TID, NO_ID);
+	bool in_program = binding->flags & BINDING_USERSPACE;
 	struct thread *thread = tid != NO_ID ? find_thread(model, tid, cpu)
 				: in_program && inner != NO_ID
 					? thread_of_program(model, cpu, inner)
@@ -86,15 +86,15 @@ static struct thread *thread_from_contexts(struct model *model, struct tracked_c
 
 	if (!thread || thread->is_idle)
 		return thread;
-	thread->pid = (int32_t)context_or(meaning, event, CONTEXT_PID, thread->pid);
+	thread->pid = (int32_t)context_or(binding, event, CONTEXT_PID, thread->pid);
 	if (!in_program && inner != NO_ID)
 		learn_inner_tid(model, thread, inner,
-				context_or(meaning, event, CONTEXT_NAMESPACE, 0));
+				context_or(binding, event, CONTEXT_NAMESPACE, 0));
 	else if (thread->pid == NO_ID && thread->tid == inner)
-		thread->pid = (int32_t)context_or(meaning, event, CONTEXT_INNER_PID, NO_ID);
+		thread->pid = (int32_t)context_or(binding, event, CONTEXT_INNER_PID, NO_ID);
 
 	/* A program's tracer goes on using the name that it saw first. */
-	struct scoped_field comm = meaning->contexts[CONTEXT_COMM];
+	struct scoped_field comm = binding->contexts[CONTEXT_COMM];
 
 	if (comm.field && !(in_program && tracked(thread)->is_named_by_kernel))
 		rename_thread(model, thread, comm.field, scoped_parent(comm, event));
@@ -104,14 +104,14 @@ static struct thread *thread_from_contexts(struct model *model, struct tracked_c
 struct thread *find_event_thread(struct model *model, struct tracked_cpu *cpu)
 {
 	const struct event *event = model->now.event;
-	const struct meaning *meaning = model->meaning;
+	const struct binding *binding = model->binding;
 	struct thread *thread;
 
 	if (event->tid != NO_ID)
 		thread = find_thread(model, event->tid, cpu);
-	else if (meaning->term == TERM_SWITCH && !(meaning->flags & MEANS_CONTEXT))
+	else if (binding->kind == KIND_SWITCH && !(binding->flags & BINDING_CONTEXT))
 		thread = find_thread(model, (int32_t)operand(model, OPERAND_TID, NO_ID), cpu);
-	else if (meaning->flags & MEANS_CONTEXT)
+	else if (binding->flags & BINDING_CONTEXT)
 		return thread_from_contexts(model, cpu);
 	else
 		return thread_on_cpu(model, cpu);
@@ -131,7 +131,7 @@ static struct thread *operand_thread(struct model *model)
 
 static void apply_inner_tid(struct model *model, struct thread *thread)
 {
-	const struct field *field = model->meaning->operands[OPERAND_INNER_TID];
+	const struct field *field = model->binding->operands[OPERAND_INNER_TID];
 	struct view parent = model->payload;
 
 	if (field && field->kind == FIELD_ARRAY) {
@@ -168,7 +168,7 @@ void apply_fork(struct model *model, struct thread *parent)
 	child->parent = parent ? parent->serial : 0;
 	tracked(child)->is_32_bit = parent && tracked(parent)->is_32_bit;
 	child->pid = (int32_t)operand(model, OPERAND_PID, child->pid);
-	rename_thread(model, child, model->meaning->operands[OPERAND_COMM], model->payload);
+	rename_thread(model, child, model->binding->operands[OPERAND_COMM], model->payload);
 	apply_inner_tid(model, child);
 }
 
@@ -206,7 +206,7 @@ static struct thread *take_over_id(struct model *model, struct thread *thread)
 
 void apply_exec(struct model *model, struct thread *thread)
 {
-	struct text path = operand_text(model->meaning, model->now.event, OPERAND_TEXT);
+	struct text path = operand_text(model->binding, model->now.event, OPERAND_TEXT);
 	const char *slash = memrchr(path.data, '/', path.length);
 	const char *name = slash ? slash + 1 : path.data;
 	size_t length = min((size_t)(path.data + path.length - name), (size_t)COMM_SIZE - 1);
@@ -223,13 +223,13 @@ void apply_exec(struct model *model, struct thread *thread)
 void apply_rename(struct model *model, struct thread *caller)
 {
 	struct thread *thread = operand_thread(model);
-	struct text old = operand_text(model->meaning, model->now.event, OPERAND_TEXT);
+	struct text old = operand_text(model->binding, model->now.event, OPERAND_TEXT);
 
-	if (!model->meaning->operands[OPERAND_TID] && caller && caller->comm &&
+	if (!model->binding->operands[OPERAND_TID] && caller && caller->comm &&
 	    caller->comm == model_intern(model, old.data, old.length))
 		thread = caller;
 	if (thread)
-		rename_thread(model, thread, model->meaning->operands[OPERAND_COMM],
+		rename_thread(model, thread, model->binding->operands[OPERAND_COMM],
 			      model->payload);
 }
 
@@ -240,7 +240,7 @@ void apply_thread_dump(struct model *model)
 	if (!thread)
 		return;
 	thread->pid = (int32_t)operand(model, OPERAND_PID, thread->pid);
-	rename_thread(model, thread, model->meaning->operands[OPERAND_COMM], model->payload);
+	rename_thread(model, thread, model->binding->operands[OPERAND_COMM], model->payload);
 	apply_inner_tid(model, thread);
 	if (thread->state == THREAD_UNKNOWN && !thread->cpu &&
 	    model->source->trusted & FAMILY_BIT(FAMILY_SCHEDULER) &&

@@ -7,7 +7,7 @@
 #include "base/suggest.h"
 #include "model/dialects.h"
 
-/* People also write "event -> term", "event = term", "event: term" and commas. */
+/* People also write "event -> kind", "event = kind", "event: kind" and commas. */
 static const char separators[] = " \t,;";
 
 static char *next_word(char **rest)
@@ -20,12 +20,12 @@ static char *next_word(char **rest)
 	return word;
 }
 
-static struct error *find_term(const char *name, enum term *term)
+static struct error *find_kind(const char *name, enum event_kind *kind)
 {
 	struct suggestion suggestion = { name };
 
-	for (*term = 0; *term < TERM_COUNT; ++*term) {
-		const char *known = term_definitions[*term].name;
+	for (*kind = 0; *kind < KIND_COUNT; ++*kind) {
+		const char *known = kind_definitions[*kind].name;
 
 		if (known && !strcasecmp(known, name))
 			return NULL;
@@ -47,9 +47,9 @@ static struct error *refuse_operand(const char *name)
 			 suggestion_hint(&suggestion, "; write OPERAND=FIELD, as in tid=task"));
 }
 
-static struct error *parse_operands(char **rest, enum term term, struct buffer *operands)
+static struct error *parse_operands(char **rest, enum event_kind kind, struct buffer *operands)
 {
-	uint32_t missing = term_definitions[term].required;
+	uint32_t missing = kind_definitions[kind].required;
 
 	for (char *name; (name = next_word(rest));) {
 		char *field = name;
@@ -68,14 +68,14 @@ static struct error *parse_operands(char **rest, enum term term, struct buffer *
 		missing &= ~(1U << operand);
 	}
 	if (missing)
-		return error_new("%s needs %s=FIELD", term_definitions[term].name,
+		return error_new("%s needs %s=FIELD", kind_definitions[kind].name,
 				 operand_names[__builtin_ctz(missing)]);
 	return NULL;
 }
 
-static struct error *parse_line(char *line, struct arena *arena, phrase_list *phrases)
+static struct error *parse_line(char *line, struct arena *arena, rule_list *rules)
 {
-	struct phrase phrase = { .flags = MEANS_BARE_METAL };
+	struct binding_rule rule = { .flags = BINDING_BARE_METAL };
 	AUTO_BUFFER operands = { 0 };
 	char *rest;
 
@@ -84,22 +84,22 @@ static struct error *parse_line(char *line, struct arena *arena, phrase_list *ph
 
 	if (!event)
 		return NULL;
-	char *term = next_word(&rest);
+	char *kind = next_word(&rest);
 
-	if (!term)
+	if (!kind)
 		return error_new("write EVENT TERM OPERAND=FIELD..., as in: task_wake sched_wakeup "
 				 "tid=task");
-	TRY(find_term(term, &phrase.term));
-	TRY(parse_operands(&rest, phrase.term, &operands));
+	TRY(find_kind(kind, &rule.kind));
+	TRY(parse_operands(&rest, rule.kind, &operands));
 	size_t length = strlen(event);
 
-	phrase.pattern = arena_strndup(arena, event, length - (event[length - 1] == ':'));
-	phrase.operands = arena_strdup(arena, buffer_text(&operands));
-	vector_push(phrases, phrase);
+	rule.pattern = arena_strndup(arena, event, length - (event[length - 1] == ':'));
+	rule.operands = arena_strdup(arena, buffer_text(&operands));
+	vector_push(rules, rule);
 	return NULL;
 }
 
-static struct error *parse_lines(const struct file *file, struct arena *arena, phrase_list *phrases)
+static struct error *parse_lines(const struct file *file, struct arena *arena, rule_list *rules)
 {
 	AUTO_LINES lines = { file };
 	struct line line;
@@ -110,13 +110,13 @@ static struct error *parse_lines(const struct file *file, struct arena *arena, p
 			return error_new(
 				"%s: this is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8",
 				file->path);
-		TRY(error_prefix(parse_line(line.text, arena, phrases), "%s: line %" PRIu64,
+		TRY(error_prefix(parse_line(line.text, arena, rules), "%s: line %" PRIu64,
 				 file->path, line.number));
 	}
 	return lines_error(&lines);
 }
 
-struct error *phrases_load(const char *path, struct arena *arena, phrase_list *phrases)
+struct error *rules_load(const char *path, struct arena *arena, rule_list *rules)
 {
 	struct file_pool files;
 	struct error *damage = NULL;
@@ -124,5 +124,5 @@ struct error *phrases_load(const char *path, struct arena *arena, phrase_list *p
 
 	file_pool_init(&files);
 	TRY(spool_open(&files, path, &file, &damage));
-	return damage ?: parse_lines(file, arena, phrases);
+	return damage ?: parse_lines(file, arena, rules);
 }

@@ -15,7 +15,7 @@ bool list_marker_words(const struct vocabulary *vocabulary, const char *glob, st
 	bool found = false;
 
 	for (size_t slot = 0; slot < timeline->slots.count; slot++)
-		wanted[slot] = vocabulary->meanings[slot].term == TERM_MARKER;
+		wanted[slot] = vocabulary->bindings[slot].kind == KIND_MARKER;
 	struct merger *merger = merger_open(timeline, &request);
 
 	for (; !found && merger_next(merger, slice); merger_release(merger, slice)) {
@@ -24,7 +24,7 @@ bool list_marker_words(const struct vocabulary *vocabulary, const char *glob, st
 			struct text word;
 			int64_t value;
 
-			if (!event_marker(event_meaning(vocabulary, event), event, &word, &value) ||
+			if (!event_marker(event_binding(vocabulary, event), event, &word, &value) ||
 			    string_map_find(&seen, word.data, word.length))
 				continue;
 			AUTO_FREE char *text = xasprintf("%.*s", (int)word.length, word.data);

@@ -14,9 +14,9 @@ bool list_marker_words(const struct vocabulary *vocabulary, const char *glob, st
 		       string_list *words);
 
 /* False unless the event is a marker that reads "word N". */
-static inline bool event_marker(const struct meaning *meaning, const struct event *event,
+static inline bool event_marker(const struct binding *binding, const struct event *event,
 				struct text *word, int64_t *value)
 {
-	return meaning->term == TERM_MARKER &&
-	       marker_parse(operand_text(meaning, event, OPERAND_TEXT), word, value);
+	return binding->kind == KIND_MARKER &&
+	       marker_parse(operand_text(binding, event, OPERAND_TEXT), word, value);
 }

@@ -38,27 +38,27 @@ static void add_source(struct model *model, const struct trace *trace)
 	};
 }
 
-static void note_filter(struct tracked_source *source, const struct meaning *meaning)
+static void note_filter(struct tracked_source *source, const struct binding *binding)
 {
-	switch (meaning->term) {
-	case TERM_SYSCALL_ENTRY:
-	case TERM_IRQ_ENTRY:
-	case TERM_SOFTIRQ_ENTRY:
-	case TERM_VM_EXIT:
-	case TERM_WAKING:
-	case TERM_WAKEUP:
-		source->filtered_begins |= FAMILY_BIT(meaning->family);
+	switch (binding->kind) {
+	case KIND_SYSCALL_ENTRY:
+	case KIND_IRQ_ENTRY:
+	case KIND_SOFTIRQ_ENTRY:
+	case KIND_VM_EXIT:
+	case KIND_WAKING:
+	case KIND_WAKEUP:
+		source->filtered_begins |= FAMILY_BIT(binding->family);
 		break;
-	case TERM_SYSCALL_EXIT:
-	case TERM_IRQ_EXIT:
-	case TERM_SOFTIRQ_EXIT:
-	case TERM_VM_ENTRY:
-	case TERM_SWITCH:
-	case TERM_SWITCH_OUT:
-	case TERM_SWITCH_IN:
-	case TERM_OWN_SWITCH:
-	case TERM_RUNSTATE:
-		source->filtered_ends |= FAMILY_BIT(meaning->family);
+	case KIND_SYSCALL_EXIT:
+	case KIND_IRQ_EXIT:
+	case KIND_SOFTIRQ_EXIT:
+	case KIND_VM_ENTRY:
+	case KIND_SWITCH:
+	case KIND_SWITCH_OUT:
+	case KIND_SWITCH_IN:
+	case KIND_OWN_SWITCH:
+	case KIND_RUNSTATE:
+		source->filtered_ends |= FAMILY_BIT(binding->family);
 		break;
 	default:
 		break;
@@ -67,21 +67,21 @@ static void note_filter(struct tracked_source *source, const struct meaning *mea
 
 static void add_class(struct model *model, size_t slot)
 {
-	const struct meaning *meaning = &model->vocabulary->meanings[slot];
+	const struct binding *binding = &model->vocabulary->bindings[slot];
 	struct tracked_source *source =
 		&model->sources[model->timeline->slots.items[slot].trace->index];
 
 	model->source_of_slot[slot] = source;
 	if (model->timeline->slots.items[slot].class->is_filtered)
-		note_filter(source, meaning);
-	source->declares_switches |= meaning->term == TERM_SWITCH;
-	source->is_bare_metal |= meaning->flags & MEANS_BARE_METAL &&
-				 (meaning->term == TERM_SWITCH || meaning->term == TERM_SWITCH_IN);
+		note_filter(source, binding);
+	source->declares_switches |= binding->kind == KIND_SWITCH;
+	source->is_bare_metal |= binding->flags & BINDING_BARE_METAL &&
+				 (binding->kind == KIND_SWITCH || binding->kind == KIND_SWITCH_IN);
 }
 
-static void take_up(struct follower *follower, size_t first_slot)
+static void on_classes(struct timeline_listener *listener, size_t first_slot)
 {
-	struct model *model = container_of(follower, struct model, follower);
+	struct model *model = container_of(listener, struct model, listener);
 	const struct timeline *timeline = model->timeline;
 
 	vector_for_each(machine, &timeline->machines)
@@ -96,9 +96,10 @@ static void take_up(struct follower *follower, size_t first_slot)
 		plan_live_tenures(model);
 }
 
-static void revisit_thread(struct follower *follower, const struct trace *trace, int32_t tid)
+static void revisit_thread(struct timeline_listener *listener, const struct trace *trace,
+			   int32_t tid)
 {
-	model_revisit_thread(container_of(follower, struct model, follower), trace, tid);
+	model_revisit_thread(container_of(listener, struct model, listener), trace, tid);
 }
 
 static struct model *new_model(struct timeline *timeline, const struct vocabulary *vocabulary,
@@ -116,8 +117,8 @@ static struct model *new_model(struct timeline *timeline, const struct vocabular
 	model->sources = arena_new(arena, struct tracked_source, traces);
 	model->source_of_slot = arena_new(arena, struct tracked_source *, slots);
 	model->names_of_slot = arena_new(arena, struct map, slots);
-	model->follower.revisit_thread = revisit_thread;
-	timeline_follow(timeline, &model->follower, take_up);
+	model->listener.revisit_thread = revisit_thread;
+	timeline_listen(timeline, &model->listener, on_classes);
 	model->next_handover_time = TIME_MIN;
 	return model;
 }
@@ -155,39 +156,39 @@ void model_observe(struct model *model, struct observer *observer)
 	model->reports_events |= observer->event || observer->stray;
 }
 
-static bool needs_unreadable(const struct model *model, const struct meaning *meaning)
+static bool needs_unreadable(const struct model *model, const struct binding *binding)
 {
-	enum term term = meaning->intended_term;
+	enum event_kind kind = binding->intended_kind;
 
-	return term && term != TERM_PORT && term != TERM_MMIO &&
-	       (term <= TERM_THREAD_DUMP || model->families & FAMILY_BIT(intended_family(meaning)));
+	return kind && kind != KIND_PORT && kind != KIND_MMIO &&
+	       (kind <= KIND_THREAD_DUMP || model->families & FAMILY_BIT(intended_family(binding)));
 }
 
 void model_mark_wanted(const struct model *model, bool *wanted)
 {
 	vector_for_each(slot, &model->timeline->slots) {
-		const struct meaning *meaning = &model->vocabulary->meanings[slot->class->slot];
+		const struct binding *binding = &model->vocabulary->bindings[slot->class->slot];
 
 		/* These change no state. An observer that needs them asks for them. */
-		if (meaning->term == TERM_PORT || meaning->term == TERM_MMIO)
+		if (binding->kind == KIND_PORT || binding->kind == KIND_MMIO)
 			continue;
-		wanted[slot->class->slot] |= needs_unreadable(model, meaning);
-		wanted[slot->class->slot] |= model->families & FAMILY_BIT(meaning->family) ||
+		wanted[slot->class->slot] |= needs_unreadable(model, binding);
+		wanted[slot->class->slot] |= model->families & FAMILY_BIT(binding->family) ||
 					     slot->class->role >= ROLE_LOSS ||
-					     meaning->flags & MEANS_EXITING ||
-					     (meaning->term && meaning->term <= TERM_THREAD_DUMP);
+					     binding->flags & BINDING_EXITING ||
+					     (binding->kind && binding->kind <= KIND_THREAD_DUMP);
 	}
 }
 
 void model_mark_lead_in(const struct model *model, bool *lead_in)
 {
 	for (size_t slot = 0; slot < model->timeline->slots.count; slot++) {
-		enum term term = model->vocabulary->meanings[slot].term;
+		enum event_kind kind = model->vocabulary->bindings[slot].kind;
 
 		/* A tracer that stamps each event with its thread, and names that, needs none. */
 		if (!model->source_of_slot[slot]->trace->source->threads_are_timed)
-			lead_in[slot] |= term == TERM_SWITCH || term == TERM_SWITCH_IN ||
-					 term == TERM_VCPU_RUNNING;
+			lead_in[slot] |= kind == KIND_SWITCH || kind == KIND_SWITCH_IN ||
+					 kind == KIND_VCPU_RUNNING;
 	}
 }
 
@@ -202,17 +203,17 @@ static void follow_own_switches(struct model *model, const struct tracked_cpu *c
 
 static void apply_unowned(struct model *model, struct thread *thread)
 {
-	switch (model->meaning->term) {
-	case TERM_NEW_TASK:
+	switch (model->binding->kind) {
+	case KIND_NEW_TASK:
 		apply_new_task(model, thread);
 		break;
-	case TERM_EXEC:
+	case KIND_EXEC:
 		apply_exec(model, thread);
 		break;
-	case TERM_RENAME:
+	case KIND_RENAME:
 		apply_rename(model, thread);
 		break;
-	case TERM_THREAD_DUMP:
+	case KIND_THREAD_DUMP:
 		apply_thread_dump(model);
 		break;
 	default:
@@ -233,24 +234,24 @@ static bool proves_running(const struct model *model, const struct thread *threa
 		return false;
 	/* Interrupts would show it too, but then the result would depend on who asks for those. */
 	return source->has_switched && shows_who_runs(model) &&
-	       model->meaning->family != FAMILY_INTERRUPTS &&
-	       model->meaning->family != FAMILY_BLOCK;
+	       model->binding->family != FAMILY_INTERRUPTS &&
+	       model->binding->family != FAMILY_BLOCK;
 }
 
 static void dispatch(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
 {
-	const struct meaning *meaning = model->meaning;
+	const struct binding *binding = model->binding;
 
-	switch (meaning->family) {
+	switch (binding->family) {
 	case FAMILY_SCHEDULER:
 		apply_scheduler_event(model, thread, cpu);
 		break;
 	case FAMILY_SYSCALLS:
 	case FAMILY_EXITS:
 		if (unlikely(!thread || thread->is_idle))
-			model->doubts.without_thread += meaning->term == TERM_SYSCALL_ENTRY ||
-							meaning->term == TERM_VM_EXIT;
-		else if (meaning->family == FAMILY_SYSCALLS)
+			model->doubts.without_thread += binding->kind == KIND_SYSCALL_ENTRY ||
+							binding->kind == KIND_VM_EXIT;
+		else if (binding->family == FAMILY_SYSCALLS)
 			apply_syscall_event(model, thread);
 		else
 			apply_exit_event(model, thread);
@@ -260,13 +261,13 @@ static void dispatch(struct model *model, struct thread *thread, struct tracked_
 			apply_interrupt_event(model, cpu);
 		break;
 	case FAMILY_BLOCK:
-		if (cpu && cpu->cpu.depth && meaning->term == TERM_BLOCK_COMPLETE)
+		if (cpu && cpu->cpu.depth && binding->kind == KIND_BLOCK_COMPLETE)
 			cpu->cpu.interrupts[cpu->cpu.depth - 1].cause = CAUSE_DISK;
 		break;
 	default:
 		apply_unowned(model, thread);
 	}
-	model->counts[meaning->term]++;
+	model->counts[binding->kind]++;
 }
 
 static void describe_event(struct event *event, const struct thread *thread,
@@ -304,13 +305,13 @@ static inline struct thread *known_thread(const struct model *model, const struc
 /* Every event of the scheduler's source shows that its CPU and its thread are being recorded. */
 static inline void hear(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
 {
-	enum term term = model->meaning->term;
+	enum event_kind kind = model->binding->kind;
 
 	/* perf gives a wake-up to the woken thread's recording too, whoever the waker is. */
-	if (thread && term != TERM_WAKING && term != TERM_WAKEUP)
+	if (thread && kind != KIND_WAKING && kind != KIND_WAKEUP)
 		tracked(thread)->is_followed = true;
 	/* Bookkeeping may carry any CPU's number. */
-	if (!cpu || (!term && model->now.event->class->role != ROLE_EVENT))
+	if (!cpu || (!kind && model->now.event->class->role != ROLE_EVENT))
 		return;
 	if (unlikely(cpu->heard_at == TIME_MIN))
 		hear_first_event(model, cpu);
@@ -322,54 +323,54 @@ static inline void hear(struct model *model, struct thread *thread, struct track
 
 struct thread *model_apply(struct model *model, struct event *event, marks_t marks)
 {
-	const struct meaning *meaning = event_meaning(model->vocabulary, event);
+	const struct binding *binding = event_binding(model->vocabulary, event);
 	struct tracked_source *source = model->source_of_slot[event->class->slot];
 
 	if (unlikely(event->time >= model->next_handover_time))
 		hand_over_until(model, event->time);
 	model->now = (struct moment){ event->time, marks, event, source->trace };
-	model->meaning = meaning;
+	model->binding = binding;
 	model->source = source;
 	if (unlikely(event_is_gap(event))) {
 		apply_gap(model, event);
-		NOTIFY(model, event, &model->now, meaning, NULL);
+		NOTIFY(model, event, &model->now, binding, NULL);
 		return NULL;
 	}
 	if (unlikely(source->open_gaps.count))
 		close_open_gaps(model, event);
-	model->payload = meaning_payload(meaning, event);
+	model->payload = binding_payload(binding, event);
 
 	/* On a board with several CPUs, only some kinds of event say which they are of. */
 	bool has_one_cpu = unlikely(event->cpu == NO_ID) && source->machine->cpus.count <= 1 &&
-			   (source->is_bare_metal || meaning->flags & MEANS_BARE_METAL);
+			   (source->is_bare_metal || binding->flags & BINDING_BARE_METAL);
 	struct tracked_cpu *cpu = find_cpu(model, has_one_cpu ? 0 : event->cpu);
 	struct thread *thread = known_thread(model, event, cpu) ?: find_event_thread(model, cpu);
-	bool is_trusted = source->trusted & FAMILY_BIT(meaning->family);
+	bool is_trusted = source->trusted & FAMILY_BIT(binding->family);
 
 	if (thread) {
 		tracked(thread)->last_seen = event->time;
-		thread->is_exiting |= meaning->flags & MEANS_EXITING;
+		thread->is_exiting |= binding->flags & BINDING_EXITING;
 	}
-	if (source->trusted & FAMILY_BIT(FAMILY_SCHEDULER) && !(meaning->flags & MEANS_USERSPACE))
+	if (source->trusted & FAMILY_BIT(FAMILY_SCHEDULER) && !(binding->flags & BINDING_USERSPACE))
 		hear(model, thread, cpu);
 	if (thread && proves_running(model, thread, cpu))
 		notice_running(model, thread, cpu);
-	if (meaning->term == TERM_SWITCH && cpu)
+	if (binding->kind == KIND_SWITCH && cpu)
 		follow_own_switches(model, cpu);
-	if (meaning->term && is_trusted)
+	if (binding->kind && is_trusted)
 		dispatch(model, thread, cpu);
-	else if (unlikely(meaning->flags & MEANS_UNREADABLE))
+	else if (unlikely(binding->flags & BINDING_UNREADABLE))
 		apply_unreadable(model, cpu);
 	/* Xen logs a vCPU's arrival after the last one has left. */
-	if (!thread && cpu && meaning->term)
+	if (!thread && cpu && binding->kind)
 		thread = cpu->cpu.current;
 	describe_event(event, thread, source->trace->machine);
 	if (!model->reports_events)
 		return thread;
 	if (is_trusted) {
-		NOTIFY(model, event, &model->now, meaning, thread);
-	} else if (!(source->machine->covered & FAMILY_BIT(meaning->family))) {
-		NOTIFY(model, stray, &model->now, meaning, thread);
+		NOTIFY(model, event, &model->now, binding, thread);
+	} else if (!(source->machine->covered & FAMILY_BIT(binding->family))) {
+		NOTIFY(model, stray, &model->now, binding, thread);
 	}
 	return thread;
 }
@@ -397,7 +398,7 @@ void model_destroy(struct model *model)
 {
 	if (!model)
 		return;
-	timeline_unfollow(&model->follower);
+	timeline_unlisten(&model->listener);
 	model->observer_count = 0;
 	forget_all_threads(model);
 	vector_for_each(thread, &model->kept)
@@ -423,17 +424,17 @@ void model_destroy(struct model *model)
 	free(model);
 }
 
-uint64_t model_count(const struct model *model, enum term term)
+uint64_t model_count(const struct model *model, enum event_kind kind)
 {
-	return model->counts[term];
+	return model->counts[kind];
 }
 
-bool model_met(const struct model *model, enum term term)
+bool model_met(const struct model *model, enum event_kind kind)
 {
 	vector_for_each(events, &model->doubts.unreadable)
-		if (model->vocabulary->meanings[events->class->slot].intended_term == term)
+		if (model->vocabulary->bindings[events->class->slot].intended_kind == kind)
 			return true;
-	return model->counts[term];
+	return model->counts[kind];
 }
 
 bool model_saw_vcpus(const struct model *model)

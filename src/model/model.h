@@ -151,10 +151,10 @@ struct observer {
 	 * An event has been applied. Those that repeat what another source is trusted for are left
 	 * out. @thread may be NULL.
 	 */
-	void (*event)(struct observer *, const struct moment *, const struct meaning *,
+	void (*event)(struct observer *, const struct moment *, const struct binding *,
 		      struct thread *thread);
 	/* An event of a family that no source is trusted for, as with wake-ups but no switches. */
-	void (*stray)(struct observer *, const struct moment *, const struct meaning *,
+	void (*stray)(struct observer *, const struct moment *, const struct binding *,
 		      struct thread *thread);
 	/*
 	 * @thread has been in thread.state, on thread.cpu, from thread.since until now. It goes on
@@ -302,10 +302,10 @@ int32_t qemu_vcpu_number(const char *name, size_t length);
 struct thread *model_operand_vcpu(struct model *model, const struct event *event);
 const char *model_intern(struct model *model, const char *text, size_t length);
 PRINTF(2, 3) const char *model_printf(struct model *model, const char *format, ...);
-/* How many events of the term were applied. */
-uint64_t model_count(const struct model *model, enum term term);
-/* Whether the trace has events of the term, even if none could be read. */
-bool model_met(const struct model *model, enum term term);
+/* How many events of the kind were applied. */
+uint64_t model_count(const struct model *model, enum event_kind kind);
+/* Whether the trace has events of the kind, even if none could be read. */
+bool model_met(const struct model *model, enum event_kind kind);
 /* False for a thread that a recording of some tasks only mentions. */
 bool model_follows(const struct model *model, const struct thread *thread);
 /* False once the switches of some machine are those of some threads only. */

@@ -16,13 +16,13 @@ static struct thread *named_operand(struct model *model, enum operand tid, enum 
 		living_thread(model, find_thread(model, (int32_t)operand(model, tid, NO_ID), cpu));
 
 	if (thread && !(thread->is_idle && !thread->tid))
-		rename_thread(model, thread, model->meaning->operands[comm], model->payload);
+		rename_thread(model, thread, model->binding->operands[comm], model->payload);
 	return thread;
 }
 
 static struct thread *apply_switch_out(struct model *model, struct tracked_cpu *cpu)
 {
-	const struct meaning *meaning = model->meaning;
+	const struct binding *binding = model->binding;
 	struct thread *thread = named_operand(model, OPERAND_TID, OPERAND_COMM, cpu);
 	uint64_t state = operand(model, OPERAND_STATE, 0);
 
@@ -31,15 +31,15 @@ static struct thread *apply_switch_out(struct model *model, struct tracked_cpu *
 	/* The idle thread never sleeps. A live source could not be sampled for this beforehand. */
 	if (unlikely(state == 1 && thread->is_idle && model->source->trace->source->live))
 		model->source->shifts_states = true;
-	state = task_state(state, meaning->shifts_states || model->source->shifts_states);
+	state = task_state(state, binding->shifts_states || model->source->shifts_states);
 	switch_out(model, thread, cpu,
-		   !meaning->operands[OPERAND_STATE] || state == TASK_STATE_UNCLEAR ? THREAD_OFF_CPU
-		   : state & meaning->dead_bits && !thread->is_idle		    ? THREAD_DEAD
-		   : state & meaning->sleep_bits				    ? THREAD_BLOCKED
+		   !binding->operands[OPERAND_STATE] || state == TASK_STATE_UNCLEAR ? THREAD_OFF_CPU
+		   : state & binding->dead_bits && !thread->is_idle		    ? THREAD_DEAD
+		   : state & binding->sleep_bits				    ? THREAD_BLOCKED
 						 : THREAD_WAITING);
 	thread->is_uninterruptible =
 		(state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE &&
-		!(meaning->flags & MEANS_BARE_METAL);
+		!(binding->flags & BINDING_BARE_METAL);
 	return thread;
 }
 
@@ -106,7 +106,7 @@ static struct waker describe_waker(const struct model *model, const struct threa
 				   struct tracked_cpu *cpu)
 {
 	struct waker waker = { model->now.time, thread && !thread->is_idle ? thread->serial : 0 };
-	int64_t flags = context_or(model->meaning, model->now.event, CONTEXT_FLAGS, NO_FLAGS);
+	int64_t flags = context_or(model->binding, model->now.event, CONTEXT_FLAGS, NO_FLAGS);
 
 	if (flags != NO_FLAGS && flags & (TRACE_FLAG_HARDIRQ | TRACE_FLAG_SOFTIRQ))
 		waker.context = flags & TRACE_FLAG_HARDIRQ ? INTERRUPT_HARD : INTERRUPT_SOFT;
@@ -137,14 +137,14 @@ static bool is_woken_again(const struct model *model, const struct thread *threa
 
 	return (is_done ? own->wakeups & 2 : own->wakeups) &&
 	       subtract_saturating(model->now.time, own->woken_at) > INSTANT_NS &&
-	       !(model->meaning->flags & MEANS_BARE_METAL);
+	       !(model->binding->flags & BINDING_BARE_METAL);
 }
 
 static void apply_wake(struct model *model, const struct thread *waker, struct tracked_cpu *cpu)
 {
 	struct thread *thread = named_operand(model, OPERAND_TID, OPERAND_COMM, NULL);
 	struct tracked_cpu *target = find_cpu(model, operand(model, OPERAND_CPU, NO_ID));
-	bool is_done = model->meaning->term == TERM_WAKEUP;
+	bool is_done = model->binding->kind == KIND_WAKEUP;
 
 	if (!thread || thread->is_idle)
 		return;
@@ -173,7 +173,7 @@ static void apply_runstate(struct model *model, const struct thread *running,
 			   struct tracked_cpu *cpu)
 {
 	struct thread *vcpu =
-		xen_vcpu(model, model->meaning->operands[OPERAND_VCPU], model->payload);
+		xen_vcpu(model, model->binding->operands[OPERAND_VCPU], model->payload);
 	int64_t before = operand(model, OPERAND_STATE, 0),
 		next = operand(model, OPERAND_NEXT_STATE, 0);
 
@@ -200,43 +200,43 @@ static void apply_runstate(struct model *model, const struct thread *running,
 static void apply_vcpu_running(struct model *model, struct tracked_cpu *cpu)
 {
 	struct thread *vcpu =
-		xen_vcpu(model, model->meaning->operands[OPERAND_VCPU], model->payload);
+		xen_vcpu(model, model->binding->operands[OPERAND_VCPU], model->payload);
 
 	if (!vcpu || !cpu || cpu->cpu.current == vcpu)
 		return;
-	if (!model->counts[TERM_RUNSTATE]) {
+	if (!model->counts[KIND_RUNSTATE]) {
 		vacate_cpu(model, cpu);
 		switch_in(model, vcpu, cpu);
 	} else if (!cpu->cpu.current && vcpu->state != THREAD_WAITING &&
-		   !(model->meaning->flags & MEANS_UPCOMING)) {
+		   !(model->binding->flags & BINDING_UPCOMING)) {
 		notice_running(model, vcpu, cpu);
 	}
 }
 
 void apply_scheduler_event(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
 {
-	switch (model->meaning->term) {
-	case TERM_SWITCH:
+	switch (model->binding->kind) {
+	case KIND_SWITCH:
 		apply_switch(model, cpu);
 		break;
-	case TERM_SWITCH_OUT:
+	case KIND_SWITCH_OUT:
 		apply_switch_out(model, cpu);
 		break;
-	case TERM_SWITCH_IN:
+	case KIND_SWITCH_IN:
 		thread = named_operand(model, OPERAND_TID, OPERAND_COMM, cpu);
 		if (thread && cpu && cpu->cpu.current && cpu->cpu.current != thread)
 			switch_out(model, cpu->cpu.current, cpu, THREAD_OFF_CPU);
 		if (thread)
 			switch_in(model, thread, cpu);
 		break;
-	case TERM_OWN_SWITCH:
+	case KIND_OWN_SWITCH:
 		apply_own_switch(model, thread, cpu);
 		break;
-	case TERM_WAKING:
-	case TERM_WAKEUP:
+	case KIND_WAKING:
+	case KIND_WAKEUP:
 		apply_wake(model, thread, cpu);
 		break;
-	case TERM_MIGRATE:
+	case KIND_MIGRATE:
 		thread = find_thread(model, (int32_t)operand(model, OPERAND_TID, NO_ID), NULL);
 		/* It may be coming back from a CPU that is not recorded. */
 		if (thread && thread->state == THREAD_WAITING && thread->is_queued &&
@@ -249,10 +249,10 @@ void apply_scheduler_event(struct model *model, struct thread *thread, struct tr
 			requeue_thread(model, thread,
 				       find_cpu(model, operand(model, OPERAND_CPU, NO_ID)));
 		break;
-	case TERM_FORK:
+	case KIND_FORK:
 		apply_fork(model, thread);
 		break;
-	case TERM_RUNSTATE:
+	case KIND_RUNSTATE:
 		apply_runstate(model, thread, cpu);
 		break;
 	default:

@@ -42,7 +42,7 @@ struct tracked_thread {
 	bool is_named_by_kernel;
 	bool is_32_bit;	  /* On a 64-bit kernel, so its raw system calls have other numbers. */
 	bool is_followed; /* By a recording of some tasks. */
-	uint8_t wakeups;  /* In its present wait: a bit for TERM_WAKING, and one for TERM_WAKEUP. */
+	uint8_t wakeups;  /* In its present wait: a bit for KIND_WAKING, and one for KIND_WAKEUP. */
 	uint8_t paired_families; /* FAMILY_BIT of each in which it has begun or ended a pair. */
 	uint8_t open_families;	 /* Of those, the ones in which a begin came last. */
 	bool has_cpu_number;	 /* thread.vcpu is the guest's number for the CPU, not KVM's id. */
@@ -128,7 +128,7 @@ struct tracked_source {
 	bool declares_switches;
 	bool is_bare_metal; /* Thread 0 is not idle, and no CPU means CPU 0. */
 	bool has_switched;
-	bool shifts_states;		      /* As meaning.shifts_states, for a live source. */
+	bool shifts_states;		      /* As binding.shifts_states, for a live source. */
 	const struct labels *compat_syscalls; /* NULL until it is needed. */
 	bool userspace_is_foreign;	      /* Its programs are in a container. */
 	VECTOR(int32_t) running; /* By CPU, as its own switches say; tracers differ by moments. */
@@ -172,7 +172,7 @@ struct findings {
 
 struct model {
 	struct timeline *timeline;
-	struct follower follower;
+	struct timeline_listener listener;
 	const struct vocabulary *vocabulary;
 	unsigned families;
 	bool explains;
@@ -190,7 +190,7 @@ struct model {
 
 	/* The event being applied. */
 	struct moment now;
-	const struct meaning *meaning;
+	const struct binding *binding;
 	struct tracked_source *source;
 	struct view payload;
 
@@ -201,7 +201,7 @@ struct model {
 	struct tracked_thread *graveyard[GRAVEYARD_SIZE];
 	size_t burials;
 	VECTOR(struct tracked_thread *) kept, spare;
-	uint64_t counts[TERM_COUNT];
+	uint64_t counts[KIND_COUNT];
 	bool saw_vcpus;
 	struct model_doubts doubts;
 };
@@ -225,7 +225,7 @@ static inline struct tracked_cpu *tracked_cpu(const struct cpu *cpu)
 static inline __attribute__((always_inline)) int64_t operand(const struct model *model,
 							     enum operand which, int64_t otherwise)
 {
-	const struct field *field = model->meaning->operands[which];
+	const struct field *field = model->binding->operands[which];
 
 	if (!field)
 		return otherwise;

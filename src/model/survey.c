@@ -65,7 +65,7 @@ static void find_task_filter(const struct model *model, struct findings *finding
 
 	if (breaks < (is_declared ? 1 : MIN_FILTER_BREAKS) ||
 	    !(is_declared || is_unseen(findings, 0) ||
-	      breaks >= model->counts[TERM_SWITCH] / MAX_SWITCHES_PER_BREAK))
+	      breaks >= model->counts[KIND_SWITCH] / MAX_SWITCHES_PER_BREAK))
 		return;
 	if (findings->seen_leaving.count &&
 	    !have_common_tid(&findings->left_unseen, &findings->seen_leaving)) {
@@ -83,9 +83,9 @@ static void find_unusable_families(const struct model *model, const struct track
 {
 	const uint64_t *counts = model->counts;
 	const uint64_t pairs[FAMILY_COUNT] = {
-		[FAMILY_SYSCALLS] = counts[TERM_SYSCALL_EXIT],
-		[FAMILY_INTERRUPTS] = counts[TERM_IRQ_EXIT] + counts[TERM_SOFTIRQ_EXIT],
-		[FAMILY_EXITS] = counts[TERM_VM_ENTRY],
+		[FAMILY_SYSCALLS] = counts[KIND_SYSCALL_EXIT],
+		[FAMILY_INTERRUPTS] = counts[KIND_IRQ_EXIT] + counts[KIND_SOFTIRQ_EXIT],
+		[FAMILY_EXITS] = counts[KIND_VM_ENTRY],
 	};
 	struct source_survey *survey = findings->survey;
 
@@ -182,7 +182,7 @@ static bool needs_survey(const struct model *model, const struct trace *trace)
 	return source->filtered_ends ||
 	       (trace->source->coverage != COVERAGE_TASKS &&
 		(source->declares_switches || source->machine->machine->is_xen ||
-		 trace_declares(model->vocabulary, trace, TERM_OWN_SWITCH)));
+		 trace_declares(model->vocabulary, trace, KIND_OWN_SWITCH)));
 }
 
 static void survey_trace(struct timeline *timeline, const struct vocabulary *vocabulary,

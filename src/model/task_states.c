@@ -46,12 +46,12 @@ static long lttng_version(const struct source *source)
 		       : 0;
 }
 
-static void weigh(const struct meaning *meaning, const struct event *event,
+static void weigh(const struct binding *binding, const struct event *event,
 		  struct evidence *evidence)
 {
-	int64_t state = operand_or(meaning, event, OPERAND_STATE, 0);
+	int64_t state = operand_or(binding, event, OPERAND_STATE, 0);
 
-	if (!operand_or(meaning, event, OPERAND_TID, NO_ID)) {
+	if (!operand_or(binding, event, OPERAND_TID, NO_ID)) {
 		evidence->idle_sleeps += state == REPORTED_SLEEP;
 		evidence->idle_runs += !state;
 	}
@@ -69,7 +69,7 @@ static struct evidence sample_switches(const struct vocabulary *vocabulary,
 	struct evidence evidence = { 0 };
 
 	vector_for_each(class, &source->classes)
-		wanted[(*class)->index] = vocabulary->meanings[(*class)->slot].term == TERM_SWITCH;
+		wanted[(*class)->index] = vocabulary->bindings[(*class)->slot].kind == KIND_SWITCH;
 	for (uint32_t i = 0; i < streams; i++) {
 		struct cursor_request request = { i * source->stream_count / streams, TIME_MIN,
 						  wanted };
@@ -82,7 +82,7 @@ static struct evidence sample_switches(const struct vocabulary *vocabulary,
 			for (const struct event *event = batch->events;
 			     event < batch->events + batch->count; event++)
 				if (wanted[event->class->index])
-					weigh(event_meaning(vocabulary, event), event, &evidence);
+					weigh(event_binding(vocabulary, event), event, &evidence);
 		}
 		cursor->close(cursor);
 	}
@@ -98,33 +98,33 @@ static bool lttng_has_inner_flags(long version, struct evidence evidence)
 	       (version >= VERSION(2, 10, 0) && version < VERSION(2, 10, 12));
 }
 
-/* Returns a meaning that has only the members about states. The flag for "preempted" is higher. */
-static struct meaning find_encoding(const struct vocabulary *vocabulary,
+/* Returns a binding that has only the members about states. The flag for "preempted" is higher. */
+static struct binding find_encoding(const struct vocabulary *vocabulary,
 				    const struct source *source)
 {
 	const long kernel = parse_version(source->kernel_release), lttng = lttng_version(source);
 	struct evidence evidence = { 0 };
 
 	if (kernel >= VERSION(1, 0, 0) && kernel < VERSION(4, 14, 0))
-		return (struct meaning){ .sleep_bits = kernel >= VERSION(3, 9, 0) ? 0x2ff : 0xff,
+		return (struct binding){ .sleep_bits = kernel >= VERSION(3, 9, 0) ? 0x2ff : 0xff,
 					 .dead_bits = 0x70 };
 	if (!source->live && (lttng ? lttng <= VERSION(2, 11, 0) : kernel < VERSION(4, 20, 0)))
 		evidence = sample_switches(vocabulary, source);
 	if (!kernel && evidence.has_inner_flags)
-		return (struct meaning){ .sleep_bits = 0xff, .dead_bits = 0x70 };
+		return (struct binding){ .sleep_bits = 0xff, .dead_bits = 0x70 };
 	if (kernel && lttng && lttng_has_inner_flags(lttng, evidence))
-		return (struct meaning){ .sleep_bits = 0xff, .dead_bits = 0xb0 };
-	return (struct meaning){ .shifts_states = evidence.idle_sleeps > evidence.idle_runs,
+		return (struct binding){ .sleep_bits = 0xff, .dead_bits = 0xb0 };
+	return (struct binding){ .shifts_states = evidence.idle_sleeps > evidence.idle_runs,
 				 .sleep_bits = 0xff,
 				 .dead_bits = 0x30 };
 }
 
-static void apply_recorded_names(struct meaning *meaning)
+static void apply_recorded_names(struct binding *binding)
 {
 	static const char *const dead[] = {
 		"x", "X", "Z", "TASK_DEAD", "EXIT_DEAD", "EXIT_ZOMBIE"
 	};
-	const struct field *state = meaning->operands[OPERAND_STATE];
+	const struct field *state = binding->operands[OPERAND_STATE];
 	const struct labels *labels = state ? state->labels : NULL;
 
 	for (uint32_t i = 0; labels && i < labels->count; i++) {
@@ -133,31 +133,31 @@ static void apply_recorded_names(struct meaning *meaning)
 		if (__builtin_popcountll(label->low) != 1)
 			continue;
 		if (!strcmp(label->name, "P") || !strcmp(label->name, "TASK_PARKED")) {
-			meaning->sleep_bits |= label->low;
-			meaning->dead_bits &= ~label->low;
+			binding->sleep_bits |= label->low;
+			binding->dead_bits &= ~label->low;
 		}
 		/* LTTng names the kernel's inner flags, yet records 0x80 for an idle sleep. */
 		for (size_t j = 0; j < ARRAY_SIZE(dead) && label->low != 0x80; j++)
 			if (!strcmp(label->name, dead[j]))
-				meaning->dead_bits |= label->low;
+				binding->dead_bits |= label->low;
 	}
 }
 
 void find_task_states(struct vocabulary *vocabulary, const struct source *source, size_t first_slot)
 {
-	struct meaning encoding = { 0 };
+	struct binding encoding = { 0 };
 
 	vector_for_each(class, &source->classes) {
-		struct meaning *meaning = &vocabulary->meanings[(*class)->slot];
+		struct binding *binding = &vocabulary->bindings[(*class)->slot];
 
-		if ((*class)->slot < first_slot || meaning->term != TERM_SWITCH)
+		if ((*class)->slot < first_slot || binding->kind != KIND_SWITCH)
 			continue;
 		if (!encoding.sleep_bits)
 			encoding = find_encoding(vocabulary, source);
-		meaning->shifts_states = encoding.shifts_states;
-		meaning->sleep_bits = encoding.sleep_bits;
-		meaning->dead_bits = encoding.dead_bits;
-		if (!meaning->shifts_states)
-			apply_recorded_names(meaning);
+		binding->shifts_states = encoding.shifts_states;
+		binding->sleep_bits = encoding.sleep_bits;
+		binding->dead_bits = encoding.dead_bits;
+		if (!binding->shifts_states)
+			apply_recorded_names(binding);
 	}
 }

@@ -289,9 +289,9 @@ void model_visit_threads(struct model *model, void (*visit)(void *context, struc
 
 struct thread *model_operand_vcpu(struct model *model, const struct event *event)
 {
-	const struct meaning *meaning = event_meaning(model->vocabulary, event);
+	const struct binding *binding = event_binding(model->vocabulary, event);
 
-	return xen_vcpu(model, meaning->operands[OPERAND_VCPU], meaning_payload(meaning, event));
+	return xen_vcpu(model, binding->operands[OPERAND_VCPU], binding_payload(binding, event));
 }
 
 void rename_thread(struct model *model, struct thread *thread, const struct field *field,
@@ -317,8 +317,8 @@ void rename_thread(struct model *model, struct thread *thread, const struct fiel
 	own->recorded_comm[0] = '\0';
 	if (fits)
 		memcpy(own->recorded_comm, view.data, COMM_SIZE);
-	own->is_named_by_kernel |= !(model->meaning->flags & MEANS_USERSPACE);
-	if (model->meaning->flags & MEANS_BARE_METAL)
+	own->is_named_by_kernel |= !(model->binding->flags & BINDING_USERSPACE);
+	if (model->binding->flags & BINDING_BARE_METAL)
 		thread->is_idle =
 			!strcmp(thread->comm, "idle") || !strncmp(thread->comm, "idle ", 5);
 }

@@ -60,7 +60,7 @@ static enum thread_state settle_off_cpu(const struct model *model, enum thread_s
 {
 	if (next == THREAD_WAITING)
 		return THREAD_BLOCKED;
-	return next == THREAD_RUNNING && (model->counts[TERM_WAKEUP] || model->counts[TERM_WAKING])
+	return next == THREAD_RUNNING && (model->counts[KIND_WAKEUP] || model->counts[KIND_WAKING])
 		       ? THREAD_WAITING
 		       : THREAD_UNKNOWN;
 }
@@ -285,7 +285,7 @@ void wake_thread(struct model *model, struct thread *thread, struct tracked_cpu 
 		return;
 	change_state(model, thread, THREAD_WAITING, target);
 	thread->was_preempted = false;
-	thread->is_queued = target && model->meaning->term == TERM_WAKEUP;
+	thread->is_queued = target && model->binding->kind == KIND_WAKEUP;
 }
 
 void requeue_thread(struct model *model, struct thread *thread, struct tracked_cpu *target)

@@ -11,21 +11,21 @@ const char *const family_names[FAMILY_COUNT] = {
 };
 
 /* Without one of these, the rest of a family says little. */
-static bool is_essential(enum term term)
+static bool is_essential(enum event_kind kind)
 {
-	switch (term) {
-	case TERM_SWITCH:
-	case TERM_SWITCH_IN:
-	case TERM_OWN_SWITCH:
-	case TERM_RUNSTATE:
-	case TERM_VCPU_RUNNING:
-	case TERM_SYSCALL_ENTRY:
-	case TERM_IRQ_ENTRY:
-	case TERM_SOFTIRQ_ENTRY:
-	case TERM_TIMER_ENTRY:
-	case TERM_BLOCK_COMPLETE:
-	case TERM_VM_EXIT:
-	case TERM_FUNCTION_ENTRY:
+	switch (kind) {
+	case KIND_SWITCH:
+	case KIND_SWITCH_IN:
+	case KIND_OWN_SWITCH:
+	case KIND_RUNSTATE:
+	case KIND_VCPU_RUNNING:
+	case KIND_SYSCALL_ENTRY:
+	case KIND_IRQ_ENTRY:
+	case KIND_SOFTIRQ_ENTRY:
+	case KIND_TIMER_ENTRY:
+	case KIND_BLOCK_COMPLETE:
+	case KIND_VM_EXIT:
+	case KIND_FUNCTION_ENTRY:
 		return true;
 	default:
 		return false;
@@ -52,12 +52,12 @@ static int by_preference(const void *left, const void *right)
 
 static bool has_wakeups(struct model *model, const struct trace *trace)
 {
-	const struct meaning *meanings = model->vocabulary->meanings + trace->first_slot;
+	const struct binding *bindings = model->vocabulary->bindings + trace->first_slot;
 	size_t count = trace->source->classes.count;
 	bool *wakeups = arena_new(&model->arena, bool, count);
 
 	for (size_t i = 0; i < count; i++)
-		wakeups[i] = meanings[i].term == TERM_WAKING || meanings[i].term == TERM_WAKEUP;
+		wakeups[i] = bindings[i].kind == KIND_WAKING || bindings[i].kind == KIND_WAKEUP;
 	return memchr(wakeups, true, count) && source_has_any(trace->source, wakeups);
 }
 
@@ -65,7 +65,7 @@ static void find_candidates(struct model *model, const struct machine *machine, 
 			    candidate_list *candidates)
 {
 	vector_for_each(trace, &model->timeline->traces) {
-		const struct meaning *meanings = model->vocabulary->meanings + trace->first_slot;
+		const struct binding *bindings = model->vocabulary->bindings + trace->first_slot;
 		size_t count = trace->source->classes.count;
 
 		if (trace->machine != machine ||
@@ -75,7 +75,7 @@ static void find_candidates(struct model *model, const struct machine *machine, 
 
 		for (size_t i = 0; i < count; i++)
 			essentials[i] =
-				meanings[i].family == family && is_essential(meanings[i].term);
+				bindings[i].family == family && is_essential(bindings[i].kind);
 		if (memchr(essentials, true, count))
 			vector_push(candidates,
 				    (struct candidate){
@@ -156,10 +156,10 @@ static unsigned declared_families(const struct model *model, const struct trace 
 	unsigned families = 0;
 
 	vector_for_each(class, &trace->source->classes) {
-		const struct meaning *meaning = &model->vocabulary->meanings[(*class)->slot];
+		const struct binding *binding = &model->vocabulary->bindings[(*class)->slot];
 
-		if (is_essential(meaning->term) && meaning->family < FAMILY_FUNCTIONS)
-			families |= FAMILY_BIT(meaning->family);
+		if (is_essential(binding->kind) && binding->family < FAMILY_FUNCTIONS)
+			families |= FAMILY_BIT(binding->family);
 	}
 	return families;
 }
@@ -257,11 +257,11 @@ static void begin_tenure(struct model *model, enum family family)
 
 static void hand_over(struct model *model, const struct handover *handover)
 {
-	static const struct meaning nothing = { .family = FAMILY_NONE };
+	static const struct binding nothing = { .family = FAMILY_NONE };
 	struct tracked_source *source = model->source = &model->sources[handover->trace];
 	unsigned family = FAMILY_BIT(handover->family);
 
-	model->meaning = &nothing;
+	model->binding = &nothing;
 	model->now = (struct moment){ handover->time, .trace = source->trace };
 	if (handover->kind == HANDOVER_BEGINS) {
 		begin_tenure(model, handover->family);
@@ -324,14 +324,14 @@ bool has_other_witness(struct map *witnesses, uint64_t key, const struct moment 
 
 bool model_is_repeat(struct model *model, const struct moment *now)
 {
-	const struct meaning *meaning = event_meaning(model->vocabulary, now->event);
+	const struct binding *binding = event_binding(model->vocabulary, now->event);
 	struct map *witnesses = &model->machines[now->trace->machine->index].witnesses;
 	const char *name = now->event->class->name, *colon = strchr(name, ':');
 
-	if (model->timeline->traces.count == 1 || meaning->family != FAMILY_NONE ||
-	    meaning->flags & MEANS_USERSPACE)
+	if (model->timeline->traces.count == 1 || binding->family != FAMILY_NONE ||
+	    binding->flags & BINDING_USERSPACE)
 		return false;
-	name = meaning->term == TERM_MARKER ? "marker" : meaning->alias ?: colon ? colon + 1 : name;
+	name = binding->kind == KIND_MARKER ? "marker" : binding->alias ?: colon ? colon + 1 : name;
 	return has_other_witness(witnesses, (uintptr_t)model_intern(model, name, strlen(name)),
 				 now);
 }

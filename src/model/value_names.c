@@ -11,14 +11,14 @@ static const struct label state_names[] = {
 static const struct labels state_labels = { SORTED_LABELS(state_names) };
 static const struct labels old_state_labels = { LABELS_SORTED, .items = state_names, .count = 3 };
 
-static const struct labels *exit_labels(struct arena *arena, const struct meaning *meaning)
+static const struct labels *exit_labels(struct arena *arena, const struct binding *binding)
 {
-	const struct field *isa = meaning->operands[OPERAND_ISA];
+	const struct field *isa = binding->operands[OPERAND_ISA];
 
-	if (meaning->operands[OPERAND_INSTRUCTION])
+	if (binding->operands[OPERAND_INSTRUCTION])
 		return &riscv_exit_labels;
 	if (!isa)
-		return meaning->operands[OPERAND_RESULT] ? &arm64_exception_labels : NULL;
+		return binding->operands[OPERAND_RESULT] ? &arm64_exception_labels : NULL;
 	struct labels *vmx = arena_copy(arena, &vmx_exit_labels, sizeof(*vmx));
 	struct labels *svm = arena_copy(arena, &svm_exit_labels, sizeof(*svm));
 
@@ -30,19 +30,19 @@ static const struct labels *exit_labels(struct arena *arena, const struct meanin
 }
 
 static const struct labels *known_labels(struct arena *arena, const struct source *source,
-					 const struct meaning *meaning)
+					 const struct binding *binding)
 {
-	switch (meaning->term) {
-	case TERM_SWITCH:
-		return meaning->dead_bits & 0xc0 ? &old_state_labels : &state_labels;
-	case TERM_VM_EXIT:
-		return exit_labels(arena, meaning);
-	case TERM_SOFTIRQ_RAISE:
-	case TERM_SOFTIRQ_ENTRY:
-	case TERM_SOFTIRQ_EXIT:
+	switch (binding->kind) {
+	case KIND_SWITCH:
+		return binding->dead_bits & 0xc0 ? &old_state_labels : &state_labels;
+	case KIND_VM_EXIT:
+		return exit_labels(arena, binding);
+	case KIND_SOFTIRQ_RAISE:
+	case KIND_SOFTIRQ_ENTRY:
+	case KIND_SOFTIRQ_EXIT:
 		return &softirq_labels;
-	case TERM_SYSCALL_ENTRY:
-		return syscall_labels(arena, meaning->flags & MEANS_32_BIT
+	case KIND_SYSCALL_ENTRY:
+		return syscall_labels(arena, binding->flags & BINDING_32_BIT
 						     ? compat_arch(source->arch)
 						     : source->arch);
 	default:
@@ -50,19 +50,19 @@ static const struct labels *known_labels(struct arena *arena, const struct sourc
 	}
 }
 
-void supply_value_names(struct arena *arena, const struct source *source, struct meaning *meaning)
+void supply_value_names(struct arena *arena, const struct source *source, struct binding *binding)
 {
 	const struct field **operand =
-		&meaning->operands[meaning->term == TERM_SWITCH ? OPERAND_STATE : OPERAND_NUMBER];
+		&binding->operands[binding->kind == KIND_SWITCH ? OPERAND_STATE : OPERAND_NUMBER];
 
 	if (!*operand || ((*operand)->labels && (*operand)->labels->kind != LABELS_RANGES))
 		return;
-	const struct labels *labels = known_labels(arena, source, meaning);
+	const struct labels *labels = known_labels(arena, source, binding);
 
 	if (!labels)
 		return;
 	struct field *named = arena_copy(arena, *operand, sizeof(*named));
 
 	named->labels = labels;
-	*operand = meaning->named_operand = named;
+	*operand = binding->named_operand = named;
 }

@@ -23,18 +23,18 @@ static void find_names(const struct event_class *class, struct names *names)
 		 class->system ? ":" : "", class->name);
 }
 
-/* The name that @phrase fits, or NULL. A program's "shop:sched_switch" is not the kernel's. */
-static const char *fitting_name(const struct phrase *phrase, const struct event_class *class,
+/* The name that @rule fits, or NULL. A program's "shop:sched_switch" is not the kernel's. */
+static const char *fitting_name(const struct binding_rule *rule, const struct event_class *class,
 				const struct names *names)
 {
 	const char *name =
-		strchr(phrase->pattern, ':') || is_userspace_stream_class(class->stream_class)
+		strchr(rule->pattern, ':') || is_userspace_stream_class(class->stream_class)
 			? names->full
 			: names->bare;
 
-	if (*phrase->pattern != *name && isalpha((unsigned char)*phrase->pattern))
+	if (*rule->pattern != *name && isalpha((unsigned char)*rule->pattern))
 		return NULL;
-	return fnmatch(phrase->pattern, name, 0) ? NULL : name;
+	return fnmatch(rule->pattern, name, 0) ? NULL : name;
 }
 
 static bool suits(enum operand operand, const struct field *field)
@@ -56,67 +56,66 @@ static bool suits(enum operand operand, const struct field *field)
 	}
 }
 
-/* Returns the operands that the phrase names and the payload lacks, a bit for each. */
-static uint32_t bind_operands(const struct phrase *phrase, struct meaning *meaning)
+/* Returns the operands that the rule names and the payload lacks, a bit for each. */
+static uint32_t bind_operands(const struct binding_rule *rule, struct binding *binding)
 {
-	AUTO_FREE char *copy = xstrdup(phrase->operands);
+	AUTO_FREE char *copy = xstrdup(rule->operands);
 	uint32_t missing = 0;
 	char *rest;
 
-	memset(meaning->operands, 0, sizeof(meaning->operands));
+	memset(binding->operands, 0, sizeof(binding->operands));
 	for (char *word = strtok_r(copy, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
 		const char *name = strsep(&word, "=");
 		enum operand operand = operand_by_name(name);
 
-		while (word && !meaning->operands[operand]) {
+		while (word && !binding->operands[operand]) {
 			const struct field *field =
-				field_member(meaning->payload, strsep(&word, "|"));
+				field_member(binding->payload, strsep(&word, "|"));
 
 			if (field && suits(operand, field))
-				meaning->operands[operand] = field;
+				binding->operands[operand] = field;
 		}
-		if (!meaning->operands[operand])
+		if (!binding->operands[operand])
 			missing |= 1U << operand;
 	}
 	return missing;
 }
 
-static void adopt_phrase(struct vocabulary *vocabulary, struct meaning *meaning,
-			 const struct phrase *phrase, const char *name)
+static void adopt_rule(struct vocabulary *vocabulary, struct binding *binding,
+		       const struct binding_rule *rule, const char *name)
 {
-	const char *star = strchr(phrase->pattern, '*');
+	const char *star = strchr(rule->pattern, '*');
 
-	meaning->term = phrase->term;
-	meaning->family = term_definitions[phrase->term].family;
-	meaning->flags = (meaning->flags | phrase->flags) & ~MEANS_UNREADABLE;
-	meaning->intended_term = TERM_NONE;
-	if (star && strlen(name) + 1 > strlen(phrase->pattern))
-		meaning->subject =
-			arena_strndup(&vocabulary->arena, name + (star - phrase->pattern),
-				      strlen(name) + 1 - strlen(phrase->pattern));
+	binding->kind = rule->kind;
+	binding->family = kind_definitions[rule->kind].family;
+	binding->flags = (binding->flags | rule->flags) & ~BINDING_UNREADABLE;
+	binding->intended_kind = KIND_NONE;
+	if (star && strlen(name) + 1 > strlen(rule->pattern))
+		binding->subject = arena_strndup(&vocabulary->arena, name + (star - rule->pattern),
+						 strlen(name) + 1 - strlen(rule->pattern));
 }
 
-static void apply_known_phrases(struct vocabulary *vocabulary, const struct event_class *class,
-				const struct names *names, struct meaning *meaning)
+static void apply_known_rules(struct vocabulary *vocabulary, const struct event_class *class,
+			      const struct names *names, struct binding *binding)
 {
-	for (const struct phrase *phrase = known_phrases; phrase->pattern; phrase++) {
-		const char *name = fitting_name(phrase, class, names);
+	for (const struct binding_rule *rule = known_rules; rule->pattern; rule++) {
+		const char *name = fitting_name(rule, class, names);
 
 		/* An unreadable sys_enter is not the call "enter" of the pattern "sys_*". */
-		if (!name || (meaning->intended_term && strchr(phrase->pattern, '*')))
+		if (!name || (binding->intended_kind && strchr(rule->pattern, '*')))
 			continue;
-		if (!(bind_operands(phrase, meaning) &
-		      (phrase->required ?: term_definitions[phrase->term].required))) {
-			adopt_phrase(vocabulary, meaning, phrase, name);
+		if (!(bind_operands(rule, binding) &
+		      (rule->required ?: kind_definitions[rule->kind].required))) {
+			adopt_rule(vocabulary, binding, rule, name);
 			return;
 		}
 		/* An export for LTTng keeps Xen's records, beside switches that say the same. */
-		if (term_definitions[phrase->term].required & 1U << OPERAND_VCPU)
+		if (kind_definitions[rule->kind].required & 1U << OPERAND_VCPU)
 			continue;
-		meaning->flags |= MEANS_UNREADABLE;
-		meaning->intended_term = phrase->term;
+		binding->flags |= BINDING_UNREADABLE;
+		binding->intended_kind = rule->kind;
 	}
-	memset(meaning->operands, 0, sizeof(meaning->operands));
+	memset(binding->operands, 0, sizeof(binding->operands));
 }
 
 static struct error *refuse_field(const struct event_class *class, enum operand operand)
@@ -134,41 +133,40 @@ static struct error *refuse_field(const struct event_class *class, enum operand 
 
 struct user_map {
 	const char *path;
-	phrase_list phrases;
+	rule_list rules;
 	struct error *error; /* The first. */
 };
 
-static struct error *apply_user_phrase(struct vocabulary *vocabulary, const struct phrase *phrase,
-				       size_t first_slot)
+static struct error *apply_user_rule(struct vocabulary *vocabulary, const struct binding_rule *rule,
+				     size_t first_slot)
 {
 	const struct timeline *timeline = vocabulary->timeline;
-	struct suggestion suggestion = { phrase->pattern };
+	struct suggestion suggestion = { rule->pattern };
 	bool used = false;
 
 	for (size_t slot = first_slot; slot < timeline->slots.count; slot++) {
 		const struct event_class *class = timeline->slots.items[slot].class;
-		struct meaning *meaning = &vocabulary->meanings[slot];
+		struct binding *binding = &vocabulary->bindings[slot];
 
 		suggestion_offer(&suggestion, class->name);
-		if (!class_is_named(vocabulary, class, phrase->pattern))
+		if (!class_is_named(vocabulary, class, rule->pattern))
 			continue;
-		uint32_t missing = bind_operands(phrase, meaning);
+		uint32_t missing = bind_operands(rule, binding);
 
 		if (missing)
 			return refuse_field(class, __builtin_ctz(missing));
-		adopt_phrase(vocabulary, meaning, phrase, class->name);
-		meaning->sleep_bits = UINT16_MAX;
-		meaning->dead_bits = 0;
-		meaning->shifts_states = false;
+		adopt_rule(vocabulary, binding, rule, class->name);
+		binding->sleep_bits = UINT16_MAX;
+		binding->dead_bits = 0;
+		binding->shifts_states = false;
 		used = true;
 	}
-	return used || timeline->live
-		       ? NULL
-		       : error_new("no trace has the event \"%s\"%s", phrase->pattern,
-				   suggestion_hint(&suggestion, ""));
+	return used || timeline->live ? NULL
+				      : error_new("no trace has the event \"%s\"%s", rule->pattern,
+						  suggestion_hint(&suggestion, ""));
 }
 
-static void offer_context(struct meaning *meaning, enum context context, const struct field *scope,
+static void offer_context(struct binding *binding, enum context context, const struct field *scope,
 			  const char *name, bool is_in_packet)
 {
 	const struct field *field = field_member(scope, name);
@@ -176,11 +174,11 @@ static void offer_context(struct meaning *meaning, enum context context, const s
 	if (!field ||
 	    !(context == CONTEXT_COMM ? field->kind == FIELD_TEXT : field_is_integer(field)))
 		return;
-	meaning->contexts[context] = (struct scoped_field){ scope, field, is_in_packet };
-	meaning->flags |= context == CONTEXT_FLAGS ? 0 : MEANS_CONTEXT;
+	binding->contexts[context] = (struct scoped_field){ scope, field, is_in_packet };
+	binding->flags |= context == CONTEXT_FLAGS ? 0 : BINDING_CONTEXT;
 }
 
-static void find_contexts(const struct event_class *class, struct meaning *meaning)
+static void find_contexts(const struct event_class *class, struct binding *binding)
 {
 	static const struct {
 		enum context context;
@@ -206,14 +204,14 @@ static void find_contexts(const struct event_class *class, struct meaning *meani
 			continue;
 		/* Weft's own tracer gives each packet to one thread. */
 		if (is_userspace_stream_class(class->stream_class))
-			offer_context(meaning, context, class->stream_class->packet_context,
+			offer_context(binding, context, class->stream_class->packet_context,
 				      known[i].name, true);
 		for (enum scope scope = 0; scope <= known[i].last_scope; scope++)
-			offer_context(meaning, context, class->scopes[scope], known[i].name, false);
+			offer_context(binding, context, class->scopes[scope], known[i].name, false);
 	}
 }
 
-static void find_stacks(const struct event_class *class, struct meaning *meaning)
+static void find_stacks(const struct event_class *class, struct binding *binding)
 {
 	static const struct {
 		enum context context;
@@ -232,13 +230,13 @@ static void find_stacks(const struct event_class *class, struct meaning *meaning
 				field_member(class->scopes[scope], known[i].name);
 
 			if (field && field->kind == FIELD_ARRAY)
-				meaning->contexts[known[i].context] =
+				binding->contexts[known[i].context] =
 					(struct scoped_field){ class->scopes[scope], field };
 		}
 }
 
 /* LTTng renames tracepoints whose names do not begin with their system's. */
-static const char *kernel_name(struct arena *arena, const char *name, const struct meaning *meaning)
+static const char *kernel_name(struct arena *arena, const char *name, const struct binding *binding)
 {
 	static const struct {
 		const char *lttng, *kernel;
@@ -260,11 +258,11 @@ static const char *kernel_name(struct arena *arena, const char *name, const stru
 			return arena_printf(arena, "%s%s", prefixes[i].kernel, name + length);
 	}
 	/* Tracepoints that are only akin, as sched_wakeup_new is to sched_wakeup, stay apart. */
-	bool is_foreign = meaning->flags & MEANS_BARE_METAL ||
-			  (meaning->family == FAMILY_EXITS && meaning->term != TERM_HYPERCALL &&
+	bool is_foreign = binding->flags & BINDING_BARE_METAL ||
+			  (binding->family == FAMILY_EXITS && binding->kind != KIND_HYPERCALL &&
 			   !strstr(name, "kvm_fast_mmio"));
 
-	return is_foreign ? term_definitions[meaning->term].name : NULL;
+	return is_foreign ? kind_definitions[binding->kind].name : NULL;
 }
 
 /* Where LTTng's exit names the vCPU, its entry has half of a pointer in that place. */
@@ -273,24 +271,23 @@ static void distrust_lttng_entries(struct vocabulary *vocabulary, const struct t
 	bool exit_names_vcpu = false;
 
 	vector_for_each(class, &trace->source->classes) {
-		const struct meaning *meaning = &vocabulary->meanings[(*class)->slot];
+		const struct binding *binding = &vocabulary->bindings[(*class)->slot];
 
-		exit_names_vcpu |= meaning->term == TERM_VM_EXIT && meaning->operands[OPERAND_VCPU];
+		exit_names_vcpu |= binding->kind == KIND_VM_EXIT && binding->operands[OPERAND_VCPU];
 	}
 	vector_for_each(class, &trace->source->classes)
 		if (exit_names_vcpu && !strcmp((*class)->name, "kvm_x86_entry"))
-			vocabulary->meanings[(*class)->slot].operands[OPERAND_VCPU] = NULL;
+			vocabulary->bindings[(*class)->slot].operands[OPERAND_VCPU] = NULL;
 }
 
 static void apply_map(struct vocabulary *vocabulary, size_t first_slot)
 {
 	struct user_map *map = vocabulary->map;
 
-	vector_for_each(phrase, &map->phrases)
-		map->error =
-			map->error
-				?: error_prefix(apply_user_phrase(vocabulary, phrase, first_slot),
-						"%s", map->path);
+	vector_for_each(rule, &map->rules)
+		map->error = map->error
+				     ?: error_prefix(apply_user_rule(vocabulary, rule, first_slot),
+						     "%s", map->path);
 	if (map->error && first_slot)
 		timeline_note(vocabulary->timeline->live->timeline, NOTE_WARNING, "%s",
 			      map->error->message);
@@ -299,21 +296,21 @@ static void apply_map(struct vocabulary *vocabulary, size_t first_slot)
 static void look_up(struct vocabulary *vocabulary, const struct event_class *class)
 {
 	static const struct field no_payload = { .kind = FIELD_STRUCT };
-	struct meaning *meaning = &vocabulary->meanings[class->slot];
+	struct binding *binding = &vocabulary->bindings[class->slot];
 	struct names names;
 
 	find_names(class, &names);
-	meaning->family = FAMILY_NONE;
-	meaning->payload = class->scopes[SCOPE_PAYLOAD] ?: &no_payload;
-	meaning->flags = is_userspace_stream_class(class->stream_class) ? MEANS_USERSPACE : 0;
-	find_contexts(class, meaning);
-	find_stacks(class, meaning);
-	apply_known_phrases(vocabulary, class, &names, meaning);
+	binding->family = FAMILY_NONE;
+	binding->payload = class->scopes[SCOPE_PAYLOAD] ?: &no_payload;
+	binding->flags = is_userspace_stream_class(class->stream_class) ? BINDING_USERSPACE : 0;
+	find_contexts(class, binding);
+	find_stacks(class, binding);
+	apply_known_rules(vocabulary, class, &names, binding);
 }
 
-static void take_up(struct follower *follower, size_t first_slot)
+static void on_classes(struct timeline_listener *listener, size_t first_slot)
 {
-	struct vocabulary *vocabulary = container_of(follower, struct vocabulary, follower);
+	struct vocabulary *vocabulary = container_of(listener, struct vocabulary, listener);
 	const struct timeline *timeline = vocabulary->timeline;
 
 	for (size_t slot = first_slot; slot < timeline->slots.count; slot++)
@@ -324,13 +321,13 @@ static void take_up(struct follower *follower, size_t first_slot)
 	}
 	for (size_t slot = first_slot; slot < timeline->slots.count; slot++)
 		supply_value_names(&vocabulary->arena, timeline->slots.items[slot].class->source,
-				   &vocabulary->meanings[slot]);
+				   &vocabulary->bindings[slot]);
 	apply_map(vocabulary, first_slot);
 	for (size_t slot = first_slot; slot < timeline->slots.count; slot++) {
-		struct meaning *meaning = &vocabulary->meanings[slot];
+		struct binding *binding = &vocabulary->bindings[slot];
 
-		meaning->alias = kernel_name(&vocabulary->arena,
-					     timeline->slots.items[slot].class->name, meaning);
+		binding->alias = kernel_name(&vocabulary->arena,
+					     timeline->slots.items[slot].class->name, binding);
 	}
 }
 
@@ -341,11 +338,11 @@ struct error *vocabulary_create(const struct timeline *timeline, const char *map
 	struct user_map *map = vocabulary->map = arena_new(&vocabulary->arena, struct user_map, 1);
 
 	vocabulary->timeline = timeline;
-	vocabulary->meanings = xcalloc(timeline_slot_room(timeline), sizeof(*vocabulary->meanings));
+	vocabulary->bindings = xcalloc(timeline_slot_room(timeline), sizeof(*vocabulary->bindings));
 	map->path = map_path;
 	if (map_path)
-		TRY(phrases_load(map_path, &vocabulary->arena, &map->phrases));
-	timeline_follow(timeline, &vocabulary->follower, take_up);
+		TRY(rules_load(map_path, &vocabulary->arena, &map->rules));
+	timeline_listen(timeline, &vocabulary->listener, on_classes);
 	struct error *error = map->error;
 
 	map->error = NULL;
@@ -356,31 +353,32 @@ void vocabulary_destroy(struct vocabulary *vocabulary)
 {
 	if (!vocabulary)
 		return;
-	timeline_unfollow(&vocabulary->follower);
+	timeline_unlisten(&vocabulary->listener);
 	error_free(vocabulary->map->error);
-	vector_free(&vocabulary->map->phrases);
+	vector_free(&vocabulary->map->rules);
 	arena_free(&vocabulary->arena);
-	free(vocabulary->meanings);
+	free(vocabulary->bindings);
 	free(vocabulary);
 }
 
-bool trace_declares(const struct vocabulary *vocabulary, const struct trace *trace, enum term term)
+bool trace_declares(const struct vocabulary *vocabulary, const struct trace *trace,
+		    enum event_kind kind)
 {
 	vector_for_each(class, &trace->source->classes)
-		if (vocabulary->meanings[(*class)->slot].term == term)
+		if (vocabulary->bindings[(*class)->slot].kind == kind)
 			return true;
 	return false;
 }
 
-enum family intended_family(const struct meaning *meaning)
+enum family intended_family(const struct binding *binding)
 {
-	return term_definitions[meaning->intended_term].family;
+	return kind_definitions[binding->intended_kind].family;
 }
 
 bool class_is_named(const struct vocabulary *vocabulary, const struct event_class *class,
 		    const char *glob)
 {
-	const char *alias = vocabulary->meanings[class->slot].alias;
+	const char *alias = vocabulary->bindings[class->slot].alias;
 	const char *colon = strchr(glob, ':');
 	struct names names;
 

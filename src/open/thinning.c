@@ -69,7 +69,7 @@ static void note_refused(struct thinning *thinning, const struct event *event)
 	if (map_get(&source->kept_tids, thread_key(event)))
 		map_put(&source->left_tids, thread_key(event), source);
 	source->loses_switches |=
-		event_meaning(thinning->query->vocabulary, event)->term == TERM_SWITCH;
+		event_binding(thinning->query->vocabulary, event)->kind == KIND_SWITCH;
 	map_put(&source->refused_cpus, (uint32_t)event->cpu, source);
 }
 

@@ -3,7 +3,7 @@
 
 #include "query/pass.h"
 
-#define CENSUS_PERIODS 120
+#define COUNTED_PERIODS 120
 
 struct extent {
 	uint64_t count;
@@ -12,14 +12,14 @@ struct extent {
 
 typedef VECTOR(struct extent) extent_list;
 
-struct census {
+struct event_counts {
 	const struct timeline *timeline;
 	uint64_t *counts; /* By slot. */
 	/* By trace, then by CPU plus one, so that events of no CPU have a place. */
 	extent_list *cpus;
 	/* Set these two to count over time as well. */
 	int64_t origin, period_ns;
-	uint64_t periods[CENSUS_PERIODS];
+	uint64_t periods[COUNTED_PERIODS];
 };
 
 struct trace_summary {
@@ -27,8 +27,10 @@ struct trace_summary {
 	struct time_range range, common; /* Of any CPU, and of all of them. */
 };
 
-void census_init(struct census *census, const struct timeline *timeline);
-void census_free(struct census *census);
+void event_counts_init(struct event_counts *counted, const struct timeline *timeline);
+void event_counts_free(struct event_counts *counted);
 /* Runs a pass that gives events, and counts them. */
-void census_take(struct census *census, struct query *query, struct pass_request request);
-struct trace_summary census_summarize(const struct census *census, const struct trace *trace);
+void event_counts_take(struct event_counts *counted, struct query *query,
+		       struct pass_request request);
+struct trace_summary event_counts_summarize(const struct event_counts *counted,
+					    const struct trace *trace);

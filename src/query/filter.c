@@ -19,7 +19,7 @@ struct class_plan {
 
 struct filter {
 	struct timeline *timeline;
-	struct follower follower;
+	struct timeline_listener listener;
 	const struct vocabulary *vocabulary;
 	struct expression expression;
 	struct class_plan *plans; /* By slot. */
@@ -68,7 +68,7 @@ static bool may_be_marker(struct filter *filter, const char *glob, string_list *
 		return list_marker_words(filter->vocabulary, glob, &filter->expression.arena,
 					 words);
 	vector_for_each(trace, &filter->timeline->traces)
-		if (trace_declares(filter->vocabulary, trace, TERM_MARKER))
+		if (trace_declares(filter->vocabulary, trace, KIND_MARKER))
 			return true;
 	return false;
 }
@@ -109,7 +109,7 @@ static void compile_name(struct filter *filter, size_t index)
 				plan->holding |= BIT(index);
 				is_known = true;
 			}
-			if (filter->vocabulary->meanings[slot->class->slot].term == TERM_MARKER)
+			if (filter->vocabulary->bindings[slot->class->slot].kind == KIND_MARKER)
 				plan->varying |= BIT(index);
 		}
 		if (!is_known)
@@ -215,9 +215,9 @@ static struct error *settle_complaint(struct filter *filter)
 	return error;
 }
 
-static void take_up(struct follower *follower, size_t first_slot)
+static void on_classes(struct timeline_listener *listener, size_t first_slot)
 {
-	struct filter *filter = container_of(follower, struct filter, follower);
+	struct filter *filter = container_of(listener, struct filter, listener);
 
 	error_free(filter->complaint);
 	filter->complaint = NULL;
@@ -251,7 +251,7 @@ static struct error *compile(struct filter *filter)
 
 	filter->plans = arena_new(arena, struct class_plan, timeline_slot_room(filter->timeline));
 	filter->trace_marks = arena_new(arena, marks_t, timeline_trace_room(filter->timeline));
-	timeline_follow(filter->timeline, &filter->follower, take_up);
+	timeline_listen(filter->timeline, &filter->listener, on_classes);
 	return settle_complaint(filter);
 }
 
@@ -290,7 +290,7 @@ void filter_destroy(struct filter *filter)
 {
 	if (!filter)
 		return;
-	timeline_unfollow(&filter->follower);
+	timeline_unlisten(&filter->listener);
 	error_free(filter->complaint);
 	expression_free(&filter->expression);
 	free(filter);
@@ -348,7 +348,7 @@ marks_t filter_mark(const struct filter *filter, const struct event *event)
 
 		if (comparison->key == KEY_FIELD
 			    ? holds_for_value(comparison, accessor_read(accessor, event), event)
-			    : event_marker(event_meaning(filter->vocabulary, event), event, &word,
+			    : event_marker(event_binding(filter->vocabulary, event), event, &word,
 					   &value) &&
 				      holds_for_text(comparison, word))
 			marks |= BIT(index);

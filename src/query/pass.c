@@ -15,7 +15,7 @@ struct pass {
 	struct model *model; /* The request's, our own, or none. */
 	struct merge_request merge;
 	struct merger *merger;
-	struct follower follower;
+	struct timeline_listener listener;
 	bool *given, *wanted; /* By slot. */
 	struct arena arena;
 };
@@ -30,9 +30,9 @@ static bool is_given(const struct pass *pass, const struct event_class *class)
 	       filter_may_accept(pass->query->filter, class);
 }
 
-static void take_up(struct follower *follower, size_t first_slot)
+static void on_classes(struct timeline_listener *listener, size_t first_slot)
 {
-	struct pass *pass = container_of(follower, struct pass, follower);
+	struct pass *pass = container_of(listener, struct pass, listener);
 	const struct timeline *timeline = pass->query->timeline;
 	const struct pass_request *request = &pass->request;
 
@@ -62,7 +62,7 @@ struct pass *pass_open(struct query *query, const struct pass_request *request)
 					     timeline->live ? query->window.end : TIME_MAX };
 	pass->given = arena_new(&pass->arena, bool, timeline_slot_room(timeline));
 	memset(query->losses, 0, timeline->traces.count * sizeof(*query->losses));
-	timeline_follow(timeline, &pass->follower, take_up);
+	timeline_listen(timeline, &pass->listener, on_classes);
 	if (!pass->model && (request->gives_threads || filter_needs_threads(query->filter))) {
 		bool *lead_in = arena_new(&pass->arena, bool, timeline->slots.count);
 
@@ -199,7 +199,7 @@ void pass_close(struct pass *pass)
 {
 	struct query *query = pass->query;
 
-	timeline_unfollow(&pass->follower);
+	timeline_unlisten(&pass->listener);
 	progress_clear(query->timeline->progress);
 	vector_for_each(trace, &query->timeline->traces)
 		query->losses[trace->index].late_events = merger_late_events(pass->merger, trace);

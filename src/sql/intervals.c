@@ -74,7 +74,7 @@ static struct cell *add_thread_row(struct observer *observer, const struct momen
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
 	scan_of(observer)->now = now->time;
 }
@@ -106,16 +106,16 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
 {
-	const struct meaning *meaning =
-		event_meaning(scan_of(observer)->query.vocabulary, now->event);
+	const struct binding *binding =
+		event_binding(scan_of(observer)->query.vocabulary, now->event);
 	struct cell *cells =
 		add_thread_row(observer, now, thread, thread->syscall.begin, thread->syscall.marks);
 
 	if (!cells)
 		return;
 	cells[0] = cell_text(thread->syscall.name);
-	if (meaning->operands[OPERAND_RESULT])
-		cells[1] = cell_integer(operand_or(meaning, now->event, OPERAND_RESULT, 0));
+	if (binding->operands[OPERAND_RESULT])
+		cells[1] = cell_integer(operand_or(binding, now->event, OPERAND_RESULT, 0));
 }
 
 static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -148,9 +148,9 @@ static void on_span(void *context, const struct moment *now, const struct matche
 }
 
 static void feed_event(struct observer *observer, const struct moment *now,
-		       const struct meaning *meaning, struct thread *thread)
+		       const struct binding *binding, struct thread *thread)
 {
-	span_matcher_feed(scan_of(observer)->matcher, now, meaning, thread);
+	span_matcher_feed(scan_of(observer)->matcher, now, binding, thread);
 }
 
 static void feed_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -160,7 +160,7 @@ static void feed_syscall(struct observer *observer, const struct moment *now, st
 
 /* No filter hides a gap. */
 static void on_gap(struct observer *observer, const struct moment *now,
-		   const struct meaning *meaning, struct thread *thread)
+		   const struct binding *binding, struct thread *thread)
 {
 	struct interval_scan *scan = scan_of(observer);
 

@@ -77,7 +77,7 @@ struct plan *plan_create(const struct sql_table *table, sqlite3_index_info *info
 	}
 	double constant = selectivity(plan, true), varying = selectivity(plan, false);
 
-	/* Constants never save half of a pass, lest an OR be made into a pass for each term. */
+	/* Constants never save half of a pass, lest an OR be made into a pass for each kind. */
 	info->estimatedCost = 1 + table->typical_rows * varying * (0.75 + constant / 4);
 	info->estimatedRows = 1 + (sqlite3_int64)(table->typical_rows * varying * constant);
 	return plan;

@@ -7,7 +7,7 @@
 #include "analysis/analysis.h"
 #include "base/interruption.h"
 
-/* A database file's user_version. It rises when a column goes, or changes its meaning. */
+/* A database file's user_version. It rises when a column goes, or changes its binding. */
 #define SQL_SCHEMA_VERSION 1
 
 struct sql_statement;

@@ -2,29 +2,29 @@
 #include "base/suggest.h"
 #include "table/groups.h"
 
-static const struct tally_key common_keys[] = {
+static const struct aggregator_key common_keys[] = {
 	{ "thread", BY_THREAD }, { "tid", BY_THREAD },	{ "process", BY_PROCESS },
 	{ "pid", BY_PROCESS },	 { "comm", BY_COMM },	{ "cpu", BY_CPU },
 	{ "vm", BY_VM },	 { "vcpu", BY_VCPU },	{ "machine", BY_MACHINE },
 	{ "cgroup", BY_CGROUP }, { "trace", BY_TRACE }, { NULL },
 };
 
-static unsigned find_key(const struct tally_key *key, const char *word)
+static unsigned find_key(const struct aggregator_key *key, const char *word)
 {
 	while (key->word && strcasecmp(key->word, word) != 0)
 		key++;
 	return key->by;
 }
 
-static struct error *refuse_key(const char *analysis, const struct tally_spec *spec,
+static struct error *refuse_key(const char *analysis, const struct aggregator_spec *spec,
 				const char *word)
 {
-	const struct tally_key *lists[] = { spec->keys, common_keys };
+	const struct aggregator_key *lists[] = { spec->keys, common_keys };
 	struct suggestion suggestion = { word };
 	AUTO_BUFFER known = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		for (const struct tally_key *key = lists[i]; key->word; key++) {
+		for (const struct aggregator_key *key = lists[i]; key->word; key++) {
 			suggestion_offer(&suggestion, key->word);
 			buffer_printf(&known, "%s %s", known.size ? "," : "; it knows", key->word);
 		}
@@ -39,7 +39,7 @@ static void add_word(struct buffer *list, const char *word)
 }
 
 static struct error *add_keys(struct keys *keys, const char *analysis,
-			      const struct tally_spec *spec, const char *list)
+			      const struct aggregator_spec *spec, const char *list)
 {
 	AUTO_FREE char *copy = xstrdup(list);
 	char *rest;
@@ -60,8 +60,8 @@ static struct error *add_keys(struct keys *keys, const char *analysis,
 	return NULL;
 }
 
-struct error *keys_parse(struct keys *keys, const char *analysis, const struct tally_spec *spec,
-			 const string_list *typed)
+struct error *keys_parse(struct keys *keys, const char *analysis,
+			 const struct aggregator_spec *spec, const string_list *typed)
 {
 	*keys = (struct keys){ 0 };
 	vector_for_each(list, typed)

@@ -18,7 +18,7 @@ void measures_merge(struct measures *into, const struct measures *from)
 	into->repeated_ns = add_saturating(into->repeated_ns, from->repeated_ns);
 	for (size_t i = 0; i < ARRAY_SIZE(into->parts); i++)
 		histogram_merge(&into->parts[i], &from->parts[i]);
-	for (size_t i = 0; i < TALLY_SUMS; i++)
+	for (size_t i = 0; i < AGGREGATOR_SUMS; i++)
 		into->sums[i] = add_saturating(into->sums[i], from->sums[i]);
 	if (from->slow.count)
 		into->slow.when = range_union(into->slow.count ? into->slow.when : EMPTY_RANGE,
@@ -176,8 +176,8 @@ static void merge_label(struct group_label *into, const struct group_label *from
 
 static int by_identity(const void *left, const void *right)
 {
-	const struct identity *a = &((const struct thief *)left)->who;
-	const struct identity *b = &((const struct thief *)right)->who;
+	const struct identity *a = &((const struct preemptor *)left)->who;
+	const struct identity *b = &((const struct preemptor *)right)->who;
 
 	return three_way(a->serial, b->serial) ?:
 	       compare_names(a->comm, b->comm) ?: compare_names(a->vm_name, b->vm_name);
@@ -185,34 +185,34 @@ static int by_identity(const void *left, const void *right)
 
 static int longest_first(const void *left, const void *right)
 {
-	const struct thief *a = left, *b = right;
+	const struct preemptor *a = left, *b = right;
 
 	return three_way(b->ns, a->ns) ?: by_identity(a, b);
 }
 
-static void fold_thieves(const struct groups *groups, struct group *group)
+static void fold_preemptors(const struct groups *groups, struct group *group)
 {
-	thief_list *thieves = &group->thieves;
-	struct thief *last = thieves->items;
+	preemptor_list *preemptors = &group->preemptors;
+	struct preemptor *last = preemptors->items;
 
-	if (!thieves->count)
+	if (!preemptors->count)
 		return;
-	vector_for_each(thief, thieves) {
+	vector_for_each(preemptor, preemptors) {
 		struct identity names = NOBODY;
 
-		names.comm = thief->who.comm;
-		names.vm_name = thief->who.vm_name;
+		names.comm = preemptor->who.comm;
+		names.vm_name = preemptor->who.vm_name;
 		if (groups->grouping.is_combined && !group->label.trace)
-			thief->who = names;
+			preemptor->who = names;
 	}
-	vector_sort(thieves, by_identity);
-	for (size_t i = 1; i < thieves->count; i++) {
-		if (by_identity(last, &thieves->items[i]))
-			*++last = thieves->items[i];
+	vector_sort(preemptors, by_identity);
+	for (size_t i = 1; i < preemptors->count; i++) {
+		if (by_identity(last, &preemptors->items[i]))
+			*++last = preemptors->items[i];
 		else
-			last->ns = add_saturating(last->ns, thieves->items[i].ns);
+			last->ns = add_saturating(last->ns, preemptors->items[i].ns);
 	}
-	group->folded_thieves = thieves->count = last + 1 - thieves->items;
+	group->folded_preemptors = preemptors->count = last + 1 - preemptors->items;
 }
 
 static bool has_worse(const struct group *a, const struct group *b)
@@ -251,11 +251,12 @@ void groups_add(struct groups *groups, const struct group *member)
 	if (member->measures.durations.count && has_worse(member, group))
 		group->worst_trace = member->worst_trace;
 	measures_merge(&group->measures, &member->measures);
-	vector_for_each(thief, &member->thieves)
-		vector_push(&group->thieves,
-			    (struct thief){ keep_identity(groups, thief->who), thief->ns });
-	if (group->thieves.count > 2 * group->folded_thieves + UNMERGED_THIEVES)
-		fold_thieves(groups, group);
+	vector_for_each(preemptor, &member->preemptors)
+		vector_push(
+			&group->preemptors,
+			(struct preemptor){ keep_identity(groups, preemptor->who), preemptor->ns });
+	if (group->preemptors.count > 2 * group->folded_preemptors + UNMERGED_THIEVES)
+		fold_preemptors(groups, group);
 	if (member->bars) {
 		group->bars = group->bars ?: xcalloc(1, sizeof(*group->bars));
 		bars_merge(group->bars, member->bars, &groups->strings);
@@ -279,15 +280,15 @@ void groups_settle(struct groups *groups)
 {
 	vector_sort(&groups->list, compare_groups);
 	vector_for_each(group, &groups->list) {
-		fold_thieves(groups, *group);
-		vector_sort(&(*group)->thieves, longest_first);
+		fold_preemptors(groups, *group);
+		vector_sort(&(*group)->preemptors, longest_first);
 	}
 }
 
 void group_free(struct group *group)
 {
 	measures_free(&group->measures);
-	vector_free(&group->thieves);
+	vector_free(&group->preemptors);
 	if (group->bars)
 		bars_free(group->bars);
 	free(group->bars);

@@ -11,7 +11,7 @@
 
 /* What may make a row. */
 enum {
-	BY_NAME = 1 << 0, /* sample.names[0] */
+	BY_NAME = 1 << 0, /* measurement.names[0] */
 	BY_SECOND_NAME = 1 << 1,
 	BY_VM = 1 << 2,
 	BY_VCPU = 1 << 3,
@@ -29,7 +29,7 @@ enum {
 #define BY_ANY_ID (BY_VM | BY_VCPU | BY_PROCESS | BY_THREAD)
 #define BY_ANY_THREAD (BY_ANY_ID | BY_COMM | BY_CGROUP)
 
-#define TALLY_SUMS 12
+#define AGGREGATOR_SUMS 12
 #define MAX_OWN_COLUMNS 26
 
 /* Those past the threshold, and when the first and the last of them began. */
@@ -45,7 +45,7 @@ struct measures {
 	int64_t worst_at;    /* When the longest began. */
 	int64_t repeated_ns; /* Of durations that lie in others of the row: no part of its total. */
 	/* The analysis's own. */
-	int64_t sums[TALLY_SUMS];
+	int64_t sums[AGGREGATOR_SUMS];
 	struct histogram parts[2];
 	struct slowness slow;
 };
@@ -83,21 +83,21 @@ struct group_label {
 	const char *names[2];
 };
 
-struct thief {
+struct preemptor {
 	struct identity who; /* Only the names, in a group of several traces. */
 	int64_t ns;
 };
 
-typedef VECTOR(struct thief) thief_list;
+typedef VECTOR(struct preemptor) preemptor_list;
 
 struct group {
 	struct group_label label;
 	const char *key;
 	struct measures measures;
 	const struct trace_label *worst_trace; /* Whose clock measures.worst_at is on. */
-	thief_list thieves;
-	size_t folded_thieves; /* Their count when each last had one entry. */
-	struct bars *bars;     /* Of hist. */
+	preemptor_list preemptors;
+	size_t folded_preemptors; /* Their count when each last had one entry. */
+	struct bars *bars;	  /* Of hist. */
 };
 
 /* Frees what it holds. */
@@ -105,24 +105,24 @@ void group_free(struct group *group);
 
 struct grouping;
 struct groups;
-struct tally;
+struct aggregator;
 
-struct tally_key {
+struct aggregator_key {
 	const char *word;
 	unsigned by;
 };
 
 /* How an analysis names its rows, and makes their table. None of it needs a model. */
-struct tally_spec {
+struct aggregator_spec {
 	const char *what; /* "exits" */
 	const char *default_by;
-	struct tally_key keys[6]; /* Words for --by, beside the common ones. */
-	bool takes_fields;	  /* Or any word: the first name is spelled from them. */
-	struct column names[2];	  /* Either may be empty. */
-	bool key_is_first_name;	  /* The second is no part of the column "key". */
-	bool is_of_vcpus;	  /* The slow list names VMs and vCPUs. */
-	bool blames_slow;	  /* A row's thieves are those of its slow ones. */
-	struct column details[6]; /* Further columns of the slow list. */
+	struct aggregator_key keys[6]; /* Words for --by, beside the common ones. */
+	bool takes_fields;	       /* Or any word: the first name is spelled from them. */
+	struct column names[2];	       /* Either may be empty. */
+	bool key_is_first_name;	       /* The second is no part of the column "key". */
+	bool is_of_vcpus;	       /* The slow list names VMs and vCPUs. */
+	bool blames_slow;	       /* A row's preemptors are those of its slow ones. */
+	struct column details[6];      /* Further columns of the slow list. */
 	/* The same for the list of the unfinished, up to one with no key. May be NULL. */
 	const struct column *unfinished_details;
 
@@ -134,8 +134,8 @@ struct tally_spec {
 	const char *if_empty; /* Or NULL. */
 
 	/* For one that keeps rows of its own. */
-	void (*gather)(const struct tally *tally, struct groups *groups);
-	void (*clear)(struct tally *tally);
+	void (*gather)(const struct aggregator *aggregator, struct groups *groups);
+	void (*clear)(struct aggregator *aggregator);
 };
 
 /* The words of --by. */
@@ -148,12 +148,12 @@ struct keys {
 
 /* With no words, it takes the default. Free @keys even if this fails. */
 MUST_CHECK struct error *keys_parse(struct keys *keys, const char *analysis,
-				    const struct tally_spec *spec, const string_list *typed);
+				    const struct aggregator_spec *spec, const string_list *typed);
 void keys_free(struct keys *keys);
 
 /* What a table depends on, besides its groups. */
 struct grouping {
-	const struct tally_spec *spec;
+	const struct aggregator_spec *spec;
 	unsigned by, apart; /* As in struct keys. */
 	bool has_periods, has_threshold, has_charts;
 	bool counts_idle; /* Of sched: the rows have all the time of their CPUs. */
@@ -172,7 +172,7 @@ struct groups {
 
 /* Merges a copy of @member into its group. Its key is ignored; its traces must outlive @groups. */
 void groups_add(struct groups *groups, const struct group *member);
-/* Puts the groups, and the thieves of each, in an order that depends on nothing else. */
+/* Puts the groups, and the preemptors of each, in an order that depends on nothing else. */
 void groups_settle(struct groups *groups);
 void groups_free(struct groups *groups);
 
@@ -183,7 +183,7 @@ bool stands_alone(unsigned by, const struct identity *who);
 void groups_tabulate(struct groups *groups, struct table *table);
 
 /* {name, tid, pid, vm, vm_name, vcpu, total_ns}, longest first. */
-struct cell cell_thieves(const struct group *group, struct result *result);
+struct cell cell_preemptors(const struct group *group, struct result *result);
 /* Null if the histogram is empty. */
 struct cell cell_percentile(const struct histogram *histogram, unsigned percent);
 struct cell cell_mean(const struct histogram *histogram);

@@ -61,7 +61,7 @@ struct cell cell_mean(const struct histogram *histogram)
 	return histogram->count ? cell_integer(histogram_mean(histogram)) : cell_null();
 }
 
-struct cell cell_thieves(const struct group *group, struct result *result)
+struct cell cell_preemptors(const struct group *group, struct result *result)
 {
 	static const struct column columns[] = {
 		{ NULL, "Holder" }, { "name" },
@@ -71,13 +71,13 @@ struct cell cell_thieves(const struct group *group, struct result *result)
 	};
 	struct table *table = result_add_nested(result, columns, ARRAY_SIZE(columns));
 
-	vector_for_each(thief, &group->thieves) {
-		const struct identity *who = &thief->who;
+	vector_for_each(preemptor, &group->preemptors) {
+		const struct identity *who = &preemptor->who;
 		AUTO_FREE char *description = describe_identity(who);
 
 		TABLE_ADD(table, cell_text(description), cell_text(who->comm), cell_id(who->tid),
 			  cell_id(who->pid), cell_vm_id(result, who->vm, group->label.is_xen),
-			  cell_text(who->vm_name), cell_id(who->vcpu), cell_integer(thief->ns));
+			  cell_text(who->vm_name), cell_id(who->vcpu), cell_integer(preemptor->ns));
 	}
 	return cell_table(table);
 }
@@ -171,7 +171,7 @@ static void put_statistics(struct line *line, const struct group *group, int64_t
 
 static void put_own(struct line *line, const struct grouping *grouping, const struct group *group)
 {
-	const struct tally_spec *spec = grouping->spec;
+	const struct aggregator_spec *spec = grouping->spec;
 	struct cell cells[MAX_OWN_COLUMNS] = { 0 };
 
 	if (!spec->fill)
@@ -208,7 +208,7 @@ static void put_combined(struct line *line, const struct grouping *grouping,
 	    cell_date(has_dates ? slow->when.end : TIME_MIN));
 	if (grouping->spec->blames_slow)
 		put(line, (struct column){ "preempted_by", "CPU taken by", COLUMN_LIST },
-		    cell_thieves(group, line->table->result));
+		    cell_preemptors(group, line->table->result));
 }
 
 static void put_group(struct line *line, const struct grouping *grouping, const struct group *group,
@@ -260,7 +260,7 @@ static void sort_rows(const struct grouping *grouping, struct table *table)
 
 void groups_tabulate(struct groups *groups, struct table *table)
 {
-	const struct tally_spec *spec = groups->grouping.spec;
+	const struct aggregator_spec *spec = groups->grouping.spec;
 	struct line line = { table, .names_columns = true };
 	int64_t whole = 0;
 

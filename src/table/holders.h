@@ -36,7 +36,7 @@ struct identity {
 
 /* @thread may be NULL. */
 struct identity identity_of(const struct thread *thread);
-/* "cpu-thief (412)", "d2v0" or "vCPU 1 of web (4180)", for the caller to free. */
+/* "cpu-preemptor (412)", "d2v0" or "vCPU 1 of web (4180)", for the caller to free. */
 char *describe_identity(const struct identity *who);
 char *describe_thread(const struct thread *thread);
 

@@ -35,33 +35,34 @@ void live_destroy(struct live *live)
 	free(live);
 }
 
-void timeline_follow(const struct timeline *timeline, struct follower *follower,
-		     void (*take_up)(struct follower *follower, size_t first_slot))
+void timeline_listen(const struct timeline *timeline, struct timeline_listener *listener,
+		     void (*on_classes)(struct timeline_listener *listener, size_t first_slot))
 {
-	follower->take_up = take_up;
-	follower->slots_taken = timeline->slots.count;
-	take_up(follower, 0);
+	listener->on_classes = on_classes;
+	listener->slots_taken = timeline->slots.count;
+	on_classes(listener, 0);
 	if (!timeline->live)
 		return;
-	for (follower->link = &timeline->live->followers; *follower->link;)
-		follower->link = &(*follower->link)->next;
-	*follower->link = follower;
+	for (listener->link = &timeline->live->listeners; *listener->link;)
+		listener->link = &(*listener->link)->next;
+	*listener->link = listener;
 }
 
-void timeline_unfollow(struct follower *follower)
+void timeline_unlisten(struct timeline_listener *listener)
 {
-	if (!follower->link)
+	if (!listener->link)
 		return;
-	*follower->link = follower->next;
-	if (follower->next)
-		follower->next->link = follower->link;
+	*listener->link = listener->next;
+	if (listener->next)
+		listener->next->link = listener->link;
 }
 
 void live_notify(struct live *live)
 {
-	for (struct follower *follower = live->followers; follower; follower = follower->next) {
-		follower->take_up(follower, follower->slots_taken);
-		follower->slots_taken = live->timeline->slots.count;
+	for (struct timeline_listener *listener = live->listeners; listener;
+	     listener = listener->next) {
+		listener->on_classes(listener, listener->slots_taken);
+		listener->slots_taken = live->timeline->slots.count;
 	}
 }
 
@@ -140,9 +141,10 @@ static bool take_up_source(struct live *live, struct feed_source *source)
 
 static void revisit(struct live *live, const struct thread_news *news)
 {
-	for (struct follower *follower = live->followers; follower; follower = follower->next)
-		if (follower->revisit_thread && news->source->trace)
-			follower->revisit_thread(follower, news->source->trace, news->tid);
+	for (struct timeline_listener *listener = live->listeners; listener;
+	     listener = listener->next)
+		if (listener->revisit_thread && news->source->trace)
+			listener->revisit_thread(listener, news->source->trace, news->tid);
 }
 
 static bool is_long_past(const struct thread_news *end)

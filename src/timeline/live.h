@@ -26,7 +26,7 @@ struct live {
 	struct timeline *timeline;
 	struct exchange *exchange;
 	struct live_options options;
-	struct follower *followers;
+	struct timeline_listener *listeners;
 	/* Gets each note as it comes, from the thread that merges. May be changed at any time. */
 	void (*tell)(void *context, const struct note *note);
 	void *listener;
@@ -49,7 +49,7 @@ void live_destroy(struct live *live);
 
 /* Waits until the timeline has a source and a start. Fails if the feeds end without a source. */
 MUST_CHECK struct error *live_await_start(struct live *live);
-/* Takes up what the feeds have added and said, and tells the followers. */
+/* Takes up what the feeds have added and said, and tells the listeners. */
 void live_take_up(struct live *live);
 PRINTF(3, 4) void live_tell(struct live *live, enum note_level level, const char *format, ...);
 

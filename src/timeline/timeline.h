@@ -103,23 +103,24 @@ static inline size_t timeline_trace_room(const struct timeline *timeline)
 }
 
 /* Whoever keeps something for each class or trace embeds one of these, zeroed. */
-struct follower {
+struct timeline_listener {
 	/* The classes from @first_slot on are new, or a trace has come, begun or ended. */
-	void (*take_up)(struct follower *follower, size_t first_slot);
+	void (*on_classes)(struct timeline_listener *listener, size_t first_slot);
 	/* A live source's record of the thread has changed or gone. May be NULL. */
-	void (*revisit_thread)(struct follower *follower, const struct trace *trace, int32_t tid);
+	void (*revisit_thread)(struct timeline_listener *listener, const struct trace *trace,
+			       int32_t tid);
 	size_t slots_taken;
-	struct follower *next, **link;
+	struct timeline_listener *next, **link;
 };
 
 /*
- * Calls @take_up now, and again between slices whenever a live timeline changes, after those who
+ * Calls @on_classes now, and again between slices whenever a live timeline changes, after those who
  * followed earlier.
  */
-void timeline_follow(const struct timeline *timeline, struct follower *follower,
-		     void (*take_up)(struct follower *follower, size_t first_slot));
+void timeline_listen(const struct timeline *timeline, struct timeline_listener *listener,
+		     void (*on_classes)(struct timeline_listener *listener, size_t first_slot));
 /* It need not have followed. */
-void timeline_unfollow(struct follower *follower);
+void timeline_unlisten(struct timeline_listener *listener);
 
 /* Whether @tail is all of @path, or its last whole parts. */
 bool path_ends_with(const char *path, const char *tail);

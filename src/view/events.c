@@ -34,12 +34,12 @@ struct listed {
 
 struct listing {
 	struct viewer *viewer;
-	struct inquiry *inquiry;
+	struct request_query *request_query;
 	struct mark from;
 	int direction; /* 1 or -1. */
 	size_t count;
 	const char *search;
-	struct strip only; /* Its id is 0 for any. */
+	struct track only; /* Its id is 0 for any. */
 	VECTOR(struct listed) rows;
 	struct mark last; /* Of the last event that was chosen. */
 	struct buffer scratch;
@@ -70,24 +70,24 @@ static void trim(struct listing *listing)
 		memmove(rows, rows + excess, listing->count * sizeof(*rows));
 }
 
-static bool is_of_strip(const struct strip *strip, const struct machine *machine,
+static bool is_of_track(const struct track *track, const struct machine *machine,
 			const struct event *event)
 {
-	if (machine->index != strip->machine)
+	if (machine->index != track->machine)
 		return false;
-	if (strip->cpu != NO_ID)
-		return event->cpu == strip->cpu;
-	return machine->is_xen ? event->vm == strip->vm && event->vcpu == strip->vcpu
-			       : event->tid == strip->tid;
+	if (track->cpu != NO_ID)
+		return event->cpu == track->cpu;
+	return machine->is_xen ? event->vm == track->vm && event->vcpu == track->vcpu
+			       : event->tid == track->tid;
 }
 
 static void offer(struct listing *listing, const struct event *event)
 {
-	const struct timeline *timeline = listing->inquiry->query.timeline;
+	const struct timeline *timeline = listing->request_query->query.timeline;
 	const struct machine *machine = event_trace(timeline, event)->machine;
 	int64_t time = since_origin(listing->viewer->origin, event->time);
 
-	if ((listing->only.id && !is_of_strip(&listing->only, machine, event)) ||
+	if ((listing->only.id && !is_of_track(&listing->only, machine, event)) ||
 	    (listing->search && !event_holds_text(event, listing->search, &listing->scratch)))
 		return;
 	listing->last =
@@ -111,7 +111,7 @@ static bool has_enough(const struct listing *listing)
 static bool offer_recent(void *context, const struct event *event)
 {
 	struct listing *listing = context;
-	const struct query *query = &listing->inquiry->query;
+	const struct query *query = &listing->request_query->query;
 	struct subject subject = event_subject(event_trace(query->timeline, event), event, NULL);
 
 	if (!query->filter ||
@@ -122,7 +122,7 @@ static bool offer_recent(void *context, const struct event *event)
 
 static void read_pass(struct listing *listing)
 {
-	struct query *query = &listing->inquiry->query;
+	struct query *query = &listing->request_query->query;
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
 	struct pass *pass = pass_open(query, &(struct pass_request){ .gives_events = true,
 								     .gives_gaps = true,
@@ -142,7 +142,7 @@ static void read_pass(struct listing *listing)
 static void read_window(struct listing *listing, struct time_range range)
 {
 	const struct viewer *viewer = listing->viewer;
-	struct time_range *window = &listing->inquiry->query.window;
+	struct time_range *window = &listing->request_query->query.window;
 
 	*window =
 		range_intersection((struct time_range){ add_saturating(viewer->origin, range.begin),
@@ -229,7 +229,7 @@ static struct error *parse(const struct request *request, struct listing *listin
 	listing->count = count;
 	listing->search = request_text(request, "search");
 	HOLD_LOCK(request->viewer);
-	const struct strip *only = index_strip(request->viewer->index, track);
+	const struct track *only = index_track(request->viewer->index, track);
 
 	if (only)
 		listing->only = *only;
@@ -251,14 +251,14 @@ static void add_rows(struct buffer *out, const struct listing *listing)
 
 	json_open(out, "events", '[');
 	vector_for_each(row, &listing->rows) {
-		const struct strip *strip =
+		const struct track *track =
 			index_find(index, row->whom, add_saturating(index->origin, row->mark.time));
 
 		json_open(out, NULL, '{');
 		buffer_add(out, row->members.data, row->members.size);
 		add_mark(out, "id", row->mark);
 		json_integer(out, "time", row->mark.time);
-		json_integer(out, "track", strip ? strip->id : 0);
+		json_integer(out, "track", track ? track->id : 0);
 		json_close(out, '}');
 	}
 	json_close(out, ']');
@@ -297,11 +297,12 @@ static void free_listing(struct listing *listing)
 
 static struct error *list_events(struct request *request)
 {
-	AUTO_INQUIRY inquiry = { 0 };
-	CLEANUP(free_listing) struct listing listing = { request->viewer, &inquiry };
+	AUTO_REQUEST_QUERY request_query = { 0 };
+	CLEANUP(free_listing) struct listing listing = { request->viewer, &request_query };
 
 	TRY(parse(request, &listing));
-	TRY(inquiry_begin(&inquiry, request->viewer, ALL_TIME, request_text(request, "filter")));
+	TRY(request_query_begin(&request_query, request->viewer, ALL_TIME,
+				request_text(request, "filter")));
 	int64_t reached = read_windows(&listing);
 
 	trim(&listing);

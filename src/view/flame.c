@@ -97,11 +97,11 @@ struct error *answer_flame(struct request *request)
 					    .match = request->viewer->options.match };
 	struct analysis_type type = folded_analysis;
 	struct analysis_run run = { &type, &options };
-	AUTO_INQUIRY inquiry = { 0 };
+	AUTO_REQUEST_QUERY request_query = { 0 };
 
-	TRY(request_inquiry(request, &inquiry));
+	TRY(request_request_query(request, &request_query));
 	type.name = "A flame graph"; /* For its errors. */
-	analyses_run(&inquiry.query, &run, 1);
+	analyses_run(&request_query.query, &run, 1);
 	TRY(run.error);
 	add_flame(&request->answer, result_find(run.result, "rows"));
 	result_destroy(run.result);

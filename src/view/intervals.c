@@ -1,19 +1,19 @@
-/* The route that reads the lanes of the strips in sight. */
+/* The route that reads the lanes of the tracks in sight. */
 #include "view/request.h"
 
 enum {
-	MAX_TRACKS = 256,
+	MAX_ASKED_TRACKS = 256,
 	/* Several times what a full screen of the busiest lanes takes. */
 	MAX_ANSWER_SIZE = 48 << 20,
-	/* Arrows that are closer than this many pixels only hide the bars. */
+	/* Arrows that are closer than this many pixels only hide the intervals. */
 	ARROW_SPACING = 6,
 };
 
 struct painter {
-	struct ribbon_reader reader;
+	struct interval_tree_reader reader;
 	struct index *index;
 	struct indexer *live; /* Or NULL. */
-	const struct strip *strip;
+	const struct track *track;
 	struct buffer *out;
 	struct buffer wakeups, names;
 	uint32_t *numbers; /* In the answer, of each of the index's names; 0 until it is used. */
@@ -32,7 +32,7 @@ static uint32_t number_name(struct painter *painter, uint32_t name)
 	return painter->numbers[name];
 }
 
-static void add_wakeup(struct painter *painter, const struct bar *wait)
+static void add_wakeup(struct painter *painter, const struct interval *wait)
 {
 	struct buffer *out = &painter->wakeups;
 
@@ -42,7 +42,7 @@ static void add_wakeup(struct painter *painter, const struct bar *wait)
 	json_open(out, NULL, '[');
 	json_integer(out, NULL, wait->other);
 	json_integer(out, NULL, wait->begin);
-	json_integer(out, NULL, painter->strip->id);
+	json_integer(out, NULL, painter->track->id);
 	json_integer(out, NULL, wait->end);
 	json_close(out, ']');
 }
@@ -53,10 +53,10 @@ static inline char *put_number(char *out, char before, int64_t value)
 	return put_signed(out, value);
 }
 
-static void add_item(struct ribbon_reader *reader, const struct summary *summary)
+static void add_item(struct interval_tree_reader *reader, const struct summary *summary)
 {
 	struct painter *painter = container_of(reader, struct painter, reader);
-	const struct bar *bar = &summary->longest;
+	const struct interval *interval = &summary->longest;
 	int64_t length = summary->end - summary->begin;
 
 	json_key(painter->out, NULL);
@@ -64,18 +64,18 @@ static void add_item(struct ribbon_reader *reader, const struct summary *summary
 
 	out = put_number(out, '[', summary->begin);
 	out = put_number(out, ',', summary->end);
-	out = put_number(out, ',', bar->style);
-	out = put_number(out, ',', number_name(painter, bar->name));
-	out = put_number(out, ',', bar->other);
+	out = put_number(out, ',', interval->style);
+	out = put_number(out, ',', number_name(painter, interval->name));
+	out = put_number(out, ',', interval->other);
 	if (summary->count > 1) {
 		double share = length ? (double)summary->busy_ns / (double)length : 0;
 
 		out = put_number(out, ',', saturate(summary->count));
 		out = put_number(out, ',', (int64_t)(100 * share + 0.5));
-		out = put_number(out, ',', bar->begin);
-		out = put_number(out, ',', bar->end);
-	} else if (bar->style == STYLE_WAITING && bar->other) {
-		add_wakeup(painter, bar);
+		out = put_number(out, ',', interval->begin);
+		out = put_number(out, ',', interval->end);
+	} else if (interval->style == STYLE_WAITING && interval->other) {
+		add_wakeup(painter, interval);
 	}
 	*out++ = ']';
 	buffer_commit(painter->out, out);
@@ -85,11 +85,12 @@ static void add_item(struct ribbon_reader *reader, const struct summary *summary
 static void add_present(struct painter *painter)
 {
 	struct time_range range = painter->reader.range;
-	struct bar bar;
+	struct interval interval;
 
-	if (painter->live && indexer_peek(painter->live, painter->strip, &bar) &&
-	    bar.begin <= range.end && bar.end >= range.begin)
-		add_item(&painter->reader, &(struct summary){ bar.begin, bar.end, 1, 0, bar });
+	if (painter->live && indexer_peek(painter->live, painter->track, &interval) &&
+	    interval.begin <= range.end && interval.end >= range.begin)
+		add_item(&painter->reader,
+			 &(struct summary){ interval.begin, interval.end, 1, 0, interval });
 }
 
 static void add_lane(struct painter *painter, unsigned lane)
@@ -98,29 +99,30 @@ static void add_lane(struct painter *painter, unsigned lane)
 
 	json_open(out, NULL, '{');
 	json_text(out, "kind", lane_names[min(lane, (unsigned)LANE_SPAN)]);
-	json_integer(out, "depth", lane < LANE_SPAN ? 0 : strip_span_row(painter->strip, lane));
+	json_integer(out, "depth", lane < LANE_SPAN ? 0 : track_span_row(painter->track, lane));
 	json_open(out, "items", '[');
 	painter->reader.of_states = lane == LANE_STATE;
-	if (strip_has_lane(painter->strip, lane))
-		ribbon_read(&painter->strip->lanes[lane], &painter->index->vault, &painter->reader);
+	if (track_has_lane(painter->track, lane))
+		interval_tree_read(&painter->track->lanes[lane], &painter->index->block_file,
+				   &painter->reader);
 	if (lane == LANE_STATE)
 		add_present(painter);
 	json_close(out, ']');
 	json_close(out, '}');
 }
 
-/* An id that no strip has may be one that the indexer has yet to reach, and has no lanes. */
+/* An id that no track has may be one that the indexer has yet to reach, and has no lanes. */
 static struct error *add_track(struct painter *painter, uint64_t id)
 {
-	const struct strip *strip = painter->strip = index_strip(painter->index, id);
+	const struct track *track = painter->track = index_track(painter->index, id);
 	struct buffer *out = painter->out;
 
 	painter->last_arrow = -FARTHEST_TIME;
 	json_open(out, NULL, '{');
 	json_integer(out, "id", (int64_t)id);
 	json_open(out, "lanes", '[');
-	for (unsigned lane = 0; strip && lane < max(strip->lane_count, 1U); lane++) {
-		if (strip_has_lane(strip, lane) || (lane == LANE_STATE && painter->live))
+	for (unsigned lane = 0; track && lane < max(track->lane_count, 1U); lane++) {
+		if (track_has_lane(track, lane) || (lane == LANE_STATE && painter->live))
 			add_lane(painter, lane);
 		if (out->size > MAX_ANSWER_SIZE)
 			return error_usage("that is too much to draw; ask for fewer tracks");
@@ -137,9 +139,10 @@ static struct error *add_tracks(struct painter *painter, const char *list)
 		char *end;
 		uint64_t id = strtoull(list, &end, 10);
 
-		if (end == list || (*end && *end != ',') || id > UINT32_MAX || count == MAX_TRACKS)
+		if (end == list || (*end && *end != ',') || id > UINT32_MAX ||
+		    count == MAX_ASKED_TRACKS)
 			return error_usage("\"tracks\" takes up to %d ids, joined by commas",
-					   MAX_TRACKS);
+					   MAX_ASKED_TRACKS);
 		TRY(add_track(painter, id));
 		list = end + !!*end;
 	}
@@ -181,7 +184,7 @@ struct error *answer_intervals(struct request *request)
 	add_list(painter.out, "names", &painter.names);
 	request->is_pending = request->viewer->is_mending || viewer_can_mend(request->viewer);
 	request->progress = request->viewer->indexer ? viewer_progress(request->viewer) : 0;
-	if (!error && !request->is_pending && index->vault.is_damaged)
+	if (!error && !request->is_pending && index->block_file.is_damaged)
 		return error_new("the index is damaged; check the disk of the cache folder");
 	return error;
 }

@@ -13,8 +13,8 @@ enum {
 #define PATIENCE (250 * NS_PER_MS)
 #define ABANDON_AFTER (2 * NS_PER_SECOND)
 
-struct errand {
-	struct errands *errands;
+struct route_job {
+	struct route_jobs *jobs;
 	route_function *route;
 	struct request request;
 	struct pass_watch watch;
@@ -28,109 +28,109 @@ struct errand {
 
 static bool is_wanted(struct pass_watch *watch, int64_t time)
 {
-	struct errand *errand = container_of(watch, struct errand, watch);
+	struct route_job *job = container_of(watch, struct route_job, watch);
 
 	if (time != TIME_MIN)
-		errand->reached = time;
-	errand->is_abandoned |= clock_now(CLOCK_MONOTONIC) > errand->deadline;
-	return !errand->is_abandoned;
+		job->reached = time;
+	job->is_abandoned |= clock_now(CLOCK_MONOTONIC) > job->deadline;
+	return !job->is_abandoned;
 }
 
 static void *run(void *argument)
 {
-	struct errand *errand = argument;
+	struct route_job *job = argument;
 
-	errand->error = request_answer(&errand->request, errand->route);
+	job->error = request_answer(&job->request, job->route);
 	/* The next thread may allocate from another arena. */
 	malloc_trim(0);
-	pthread_mutex_lock(&errand->errands->lock);
-	errand->is_done = true;
-	pthread_cond_broadcast(&errand->errands->ended);
-	pthread_mutex_unlock(&errand->errands->lock);
+	pthread_mutex_lock(&job->jobs->lock);
+	job->is_done = true;
+	pthread_cond_broadcast(&job->jobs->ended);
+	pthread_mutex_unlock(&job->jobs->lock);
 	return NULL;
 }
 
-static void destroy(struct errand *errand)
+static void destroy(struct route_job *job)
 {
-	request_free(&errand->request);
-	error_free(errand->error);
-	free(errand);
+	request_free(&job->request);
+	error_free(job->error);
+	free(job);
 }
 
-static struct errand *take_out(struct errands *errands, size_t place)
+static struct route_job *take_out(struct route_jobs *jobs, size_t place)
 {
-	struct errand **items = errands->list.items, *errand = items[place];
+	struct route_job **items = jobs->list.items, *job = items[place];
 
-	memmove(items + place, items + place + 1, (--errands->list.count - place) * sizeof(void *));
-	return errand;
+	memmove(items + place, items + place + 1, (--jobs->list.count - place) * sizeof(void *));
+	return job;
 }
 
 /* Returns how many are running. */
-static size_t tidy(struct errands *errands)
+static size_t tidy(struct route_jobs *jobs)
 {
 	size_t running = 0, kept = 0, size = 0;
 
-	for (size_t i = errands->list.count; i--;) {
-		struct errand *errand = errands->list.items[i];
+	for (size_t i = jobs->list.count; i--;) {
+		struct route_job *job = jobs->list.items[i];
 
-		if (!errand->is_done) {
+		if (!job->is_done) {
 			running++;
-		} else if (errand->is_abandoned || ++kept > MAX_KEPT || size > MAX_KEPT_SIZE) {
-			pthread_join(errand->thread, NULL);
-			destroy(take_out(errands, i));
+		} else if (job->is_abandoned || ++kept > MAX_KEPT || size > MAX_KEPT_SIZE) {
+			pthread_join(job->thread, NULL);
+			destroy(take_out(jobs, i));
 		} else {
-			size += errand->request.answer.size;
+			size += job->request.answer.size;
 		}
 	}
 	return running;
 }
 
-static bool is_same(const struct errand *errand, const struct request *request,
+static bool is_same(const struct route_job *job, const struct request *request,
 		    route_function *route)
 {
-	const struct buffer *a = &errand->request.parameters, *b = &request->parameters;
+	const struct buffer *a = &job->request.parameters, *b = &request->parameters;
 
-	return errand->route == route && a->size == b->size &&
+	return job->route == route && a->size == b->size &&
 	       (!a->size || !memcmp(a->data, b->data, a->size));
 }
 
-static struct errand *start(struct errands *errands, const struct request *request,
-			    route_function *route)
+static struct route_job *start(struct route_jobs *jobs, const struct request *request,
+			       route_function *route)
 {
-	struct errand *errand = xmalloc(sizeof(*errand));
+	struct route_job *job = xmalloc(sizeof(*job));
 
-	*errand = (struct errand){
-		.errands = errands,
+	*job = (struct route_job){
+		.jobs = jobs,
 		.route = route,
-		.request = { request->viewer, .watch = &errand->watch },
+		.request = { request->viewer, .watch = &job->watch },
 		.watch = { is_wanted },
 		.deadline = TIME_MAX,
 		.reached = TIME_MIN,
 	};
-	buffer_add(&errand->request.parameters, request->parameters.data, request->parameters.size);
-	if (!pthread_create(&errand->thread, NULL, run, errand))
-		return errand;
-	destroy(errand);
+	buffer_add(&job->request.parameters, request->parameters.data, request->parameters.size);
+	if (!pthread_create(&job->thread, NULL, run, job))
+		return job;
+	destroy(job);
 	return NULL;
 }
 
 /* NULL if it must wait its turn. */
-static struct errand *find_or_start(struct errands *errands, const struct request *request,
-				    route_function *route)
+static struct route_job *find_or_start(struct route_jobs *jobs, const struct request *request,
+				       route_function *route)
 {
-	size_t running = tidy(errands);
-	struct errand *errand = NULL;
+	size_t running = tidy(jobs);
+	struct route_job *job = NULL;
 
-	for (size_t i = 0; i < errands->list.count && !errand; i++)
-		if (is_same(errands->list.items[i], request, route))
-			errand = take_out(errands, i);
-	if (!errand && running < MAX_RUNNING)
-		errand = start(errands, request, route);
-	if (errand) {
-		errand->deadline = clock_now(CLOCK_MONOTONIC) + PATIENCE + ABANDON_AFTER;
-		vector_push(&errands->list, errand);
+	for (size_t i = 0; i < jobs->list.count && !job; i++)
+		if (is_same(jobs->list.items[i], request, route))
+			job = take_out(jobs, i);
+	if (!job && running < MAX_RUNNING)
+		job = start(jobs, request, route);
+	if (job) {
+		job->deadline = clock_now(CLOCK_MONOTONIC) + PATIENCE + ABANDON_AFTER;
+		vector_push(&jobs->list, job);
 	}
-	return errand;
+	return job;
 }
 
 static struct error *copy_error(const struct error *error)
@@ -142,53 +142,51 @@ static struct error *copy_error(const struct error *error)
 	return copy;
 }
 
-static double progress_of(const struct errand *errand)
+static double progress_of(const struct route_job *job)
 {
-	const struct viewer *viewer = errand->request.viewer;
-	double done = (double)since_origin(viewer->origin, errand->reached);
+	const struct viewer *viewer = job->request.viewer;
+	double done = (double)since_origin(viewer->origin, job->reached);
 
 	return max(0.0, min(done / ((double)viewer->end + 1), 1.0));
 }
 
-struct error *errands_answer(struct errands *errands, struct request *request,
-			     route_function *route)
+struct error *jobs_answer(struct route_jobs *jobs, struct request *request, route_function *route)
 {
 	struct timespec deadline = to_timespec(clock_now(CLOCK_MONOTONIC) + PATIENCE);
 	struct error *error = NULL;
-	struct errand *errand;
+	struct route_job *job;
 
-	pthread_mutex_lock(&errands->lock);
+	pthread_mutex_lock(&jobs->lock);
 	for (bool is_late = false;;) {
-		errand = find_or_start(errands, request, route);
-		if (is_late || (errand && errand->is_done))
+		job = find_or_start(jobs, request, route);
+		if (is_late || (job && job->is_done))
 			break;
-		is_late = pthread_cond_clockwait(&errands->ended, &errands->lock, CLOCK_MONOTONIC,
+		is_late = pthread_cond_clockwait(&jobs->ended, &jobs->lock, CLOCK_MONOTONIC,
 						 &deadline);
 	}
-	request->is_pending = !errand || !errand->is_done;
+	request->is_pending = !job || !job->is_done;
 	if (request->is_pending)
-		request->progress = errand ? progress_of(errand) : 0;
-	else if (errand->error)
-		error = copy_error(errand->error);
+		request->progress = job ? progress_of(job) : 0;
+	else if (job->error)
+		error = copy_error(job->error);
 	else
-		buffer_add(&request->answer, errand->request.answer.data,
-			   errand->request.answer.size);
-	pthread_mutex_unlock(&errands->lock);
+		buffer_add(&request->answer, job->request.answer.data, job->request.answer.size);
+	pthread_mutex_unlock(&jobs->lock);
 	return error;
 }
 
-void errands_init(struct errands *errands)
+void jobs_init(struct route_jobs *jobs)
 {
-	*errands = (struct errands){ PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
+	*jobs = (struct route_jobs){ PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
 }
 
-void errands_free(struct errands *errands)
+void jobs_free(struct route_jobs *jobs)
 {
-	vector_for_each(errand, &errands->list)
-		(*errand)->deadline = TIME_MIN;
-	vector_for_each(errand, &errands->list) {
-		pthread_join((*errand)->thread, NULL);
-		destroy(*errand);
+	vector_for_each(job, &jobs->list)
+		(*job)->deadline = TIME_MIN;
+	vector_for_each(job, &jobs->list) {
+		pthread_join((*job)->thread, NULL);
+		destroy(*job);
 	}
-	vector_free(&errands->list);
+	vector_free(&jobs->list);
 }

@@ -41,7 +41,8 @@ struct error *request_range(const struct request *request, struct time_range *ra
 	return request_number(request, "end", range->begin, FARTHEST_TIME, &range->end);
 }
 
-struct error *request_inquiry(const struct request *request, struct inquiry *inquiry)
+struct error *request_request_query(const struct request *request,
+				    struct request_query *request_query)
 {
 	int64_t origin = request->viewer->origin;
 	struct time_range window = ALL_TIME;
@@ -54,8 +55,9 @@ struct error *request_inquiry(const struct request *request, struct inquiry *inq
 		window = (struct time_range){ add_saturating(origin, window.begin),
 					      add_saturating(origin, window.end) };
 	}
-	TRY(inquiry_begin(inquiry, request->viewer, window, request_text(request, "filter")));
-	inquiry->query.watch = request->watch;
+	TRY(request_query_begin(request_query, request->viewer, window,
+				request_text(request, "filter")));
+	request_query->query.watch = request->watch;
 	return NULL;
 }
 
@@ -78,11 +80,11 @@ void json_range(struct buffer *out, struct time_range range)
 }
 
 void json_link(struct buffer *out, int64_t origin, struct time_range range,
-	       const struct strip *strip)
+	       const struct track *track)
 {
 	json_range(out, (struct time_range){ since_origin(origin, range.begin),
 					     since_origin(origin, range.end) });
-	json_integer(out, "track", strip ? strip->id : 0);
+	json_integer(out, "track", track ? track->id : 0);
 }
 
 struct error *request_answer(struct request *request, route_function *route)

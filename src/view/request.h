@@ -22,16 +22,18 @@ MUST_CHECK struct error *request_number(const struct request *request, const cha
 					int64_t least, int64_t most, int64_t *value);
 /* "begin" and "end", which count from the origin. Both are needed. */
 MUST_CHECK struct error *request_range(const struct request *request, struct time_range *range);
-/* Over the range if there is one, with the filter and the watch. End @inquiry even if it fails. */
-MUST_CHECK struct error *request_inquiry(const struct request *request, struct inquiry *inquiry);
-/* A slow route does this before it makes links, whose strips the indexer must have come to. */
+/* Over the range if there is one, with the filter and the watch. End @request_query even if it
+ * fails. */
+MUST_CHECK struct error *request_request_query(const struct request *request,
+					       struct request_query *request_query);
+/* A slow route does this before it makes links, whose tracks the indexer must have come to. */
 void request_await_index(const struct request *request);
 
 /* "begin" and "end". */
 void json_range(struct buffer *out, struct time_range range);
-/* The same for a span of the timeline, with the "track" of @strip, which may be NULL. */
+/* The same for a span of the timeline, with the "track" of @track, which may be NULL. */
 void json_link(struct buffer *out, int64_t origin, struct time_range range,
-	       const struct strip *strip);
+	       const struct track *track);
 
 typedef struct error *route_function(struct request *request);
 

@@ -1,7 +1,7 @@
 #include "view/request_query.h"
 
-struct error *inquiry_begin(struct inquiry *inquiry, const struct viewer *viewer,
-			    struct time_range window, const char *filter)
+struct error *request_query_begin(struct request_query *request_query, const struct viewer *viewer,
+				  struct time_range window, const char *filter)
 {
 	const struct query *query = viewer->query;
 	struct filter_options options = *viewer->options.filter;
@@ -13,22 +13,23 @@ struct error *inquiry_begin(struct inquiry *inquiry, const struct viewer *viewer
 	if (filter)
 		vector_push(&expressions, filter);
 	options.expressions = expressions;
-	inquiry->timeline = viewer_is_live(viewer) ? *query->timeline : viewer->blank;
-	inquiry->timeline.notes = (note_list){ 0 };
-	inquiry->timeline.arena = (struct arena){ 0 };
-	inquiry->query = (struct query){ .timeline = &inquiry->timeline,
-					 .vocabulary = query->vocabulary,
-					 .window = range_intersection(window, query->window),
-					 .symbol_paths = query->symbol_paths };
-	inquiry->query.losses = xcalloc(inquiry->timeline.traces.count, sizeof(*query->losses));
-	return as_failure(filter_create(&inquiry->timeline, query->vocabulary, &options,
-					&inquiry->query.filter));
+	request_query->timeline = viewer_is_live(viewer) ? *query->timeline : viewer->blank;
+	request_query->timeline.notes = (note_list){ 0 };
+	request_query->timeline.arena = (struct arena){ 0 };
+	request_query->query = (struct query){ .timeline = &request_query->timeline,
+					       .vocabulary = query->vocabulary,
+					       .window = range_intersection(window, query->window),
+					       .symbol_paths = query->symbol_paths };
+	request_query->query.losses =
+		xcalloc(request_query->timeline.traces.count, sizeof(*query->losses));
+	return as_failure(filter_create(&request_query->timeline, query->vocabulary, &options,
+					&request_query->query.filter));
 }
 
-void inquiry_end(struct inquiry *inquiry)
+void request_query_end(struct request_query *request_query)
 {
-	filter_destroy(inquiry->query.filter);
-	free(inquiry->query.losses);
-	vector_free(&inquiry->timeline.notes);
-	arena_free(&inquiry->timeline.arena);
+	filter_destroy(request_query->query.filter);
+	free(request_query->query.losses);
+	vector_free(&request_query->timeline.notes);
+	arena_free(&request_query->timeline.arena);
 }

@@ -1,4 +1,4 @@
-/* An inquiry: a request's own query, which shares nothing that changes with any other. */
+/* A request's query: a request's own query, which shares nothing that changes with any other. */
 #pragma once
 
 #include "view/viewer.h"
@@ -12,17 +12,18 @@ static inline struct error *as_failure(struct error *error)
 }
 
 /* A query with notes of its own. It must not move. */
-struct inquiry {
+struct request_query {
 	struct timeline timeline;
 	struct query query;
 };
 
 /*
- * @window and @filter, which may be NULL, narrow the viewer's own. End @inquiry even if this fails.
- * On a live timeline it can make no pass, and needs the lock until it ends.
+ * @window and @filter, which may be NULL, narrow the viewer's own. End @request_query even if this
+ * fails. On a live timeline it can make no pass, and needs the lock until it ends.
  */
-MUST_CHECK struct error *inquiry_begin(struct inquiry *inquiry, const struct viewer *viewer,
-				       struct time_range window, const char *filter);
-void inquiry_end(struct inquiry *inquiry);
+MUST_CHECK struct error *request_query_begin(struct request_query *request_query,
+					     const struct viewer *viewer, struct time_range window,
+					     const char *filter);
+void request_query_end(struct request_query *request_query);
 
-#define AUTO_INQUIRY CLEANUP(inquiry_end) struct inquiry
+#define AUTO_REQUEST_QUERY CLEANUP(request_query_end) struct request_query

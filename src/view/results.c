@@ -78,13 +78,13 @@ static bool span_at(const struct table *table, size_t row, struct time_range *ra
 }
 
 /* A row that is by name alone has no thread, but the index knows whose its longest item was. */
-static const struct strip *strip_at(struct index *index, const struct table *table, size_t row,
+static const struct track *track_at(struct index *index, const struct table *table, size_t row,
 				    struct time_range range, size_t *budget)
 {
 	struct whom whom = whom_at(index->timeline, table, row);
 
 	return index_find(index, whom, range.end)
-		       ?: index_find_bar(index, whom.machine, range, budget);
+		       ?: index_find_interval(index, whom.machine, range, budget);
 }
 
 static void add_links(struct buffer *out, struct index *index, const struct table *table,
@@ -101,7 +101,7 @@ static void add_links(struct buffer *out, struct index *index, const struct tabl
 			continue;
 		}
 		json_open(out, NULL, '{');
-		json_link(out, index->origin, range, strip_at(index, table, row, range, &budget));
+		json_link(out, index->origin, range, track_at(index, table, row, range, &budget));
 		json_close(out, '}');
 	}
 	json_close(out, ']');
@@ -215,7 +215,7 @@ struct error *answer_analysis(struct request *request)
 					    .field = request_text(request, "field"),
 					    .syscalls = list_of(&syscall) };
 	struct analysis_run run = { analysis_find(request_text(request, "name") ?: ""), &options };
-	AUTO_INQUIRY inquiry = { 0 };
+	AUTO_REQUEST_QUERY request_query = { 0 };
 
 	if (!run.type)
 		return error_usage("there is no such analysis");
@@ -226,13 +226,13 @@ struct error *answer_analysis(struct request *request)
 		options.spans = usual->spans;
 		options.match = options.match ?: usual->match;
 	}
-	TRY(request_inquiry(request, &inquiry));
-	analyses_run(&inquiry.query, &run, 1);
+	TRY(request_request_query(request, &request_query));
+	analyses_run(&request_query.query, &run, 1);
 	TRY(as_failure(run.error));
-	struct error *error = as_failure(filter_check_subjects(inquiry.query.filter));
+	struct error *error = as_failure(filter_check_subjects(request_query.query.filter));
 
 	if (!error)
-		add_analysis(request, run.result, &inquiry.query);
+		add_analysis(request, run.result, &request_query.query);
 	result_destroy(run.result);
 	return error;
 }
@@ -251,14 +251,14 @@ static void add_finding(struct buffer *out, struct index *index, const struct ta
 	struct time_range range = { index->origin, index->origin };
 
 	span_at(table, row, &range);
-	const struct strip *strip = strip_at(index, table, row, range, budget);
+	const struct track *track = track_at(index, table, row, range, budget);
 
 	json_open(out, NULL, '{');
 	json_text(out, "kind", kind);
 	json_text(out, "text", text_at(table, row, "text"));
 	json_text(out, "command", text_at(table, row, "command"));
-	json_link(out, index->origin, range, strip);
-	json_flag(out, "why", strip && strip->cpu == NO_ID && range.begin < range.end);
+	json_link(out, index->origin, range, track);
+	json_flag(out, "why", track && track->cpu == NO_ID && range.begin < range.end);
 	json_close(out, '}');
 }
 
@@ -266,14 +266,14 @@ struct error *answer_report(struct request *request)
 {
 	struct report_options options = { request->viewer->options.arguments, MAX_FINDINGS };
 	struct buffer *out = &request->answer;
-	AUTO_INQUIRY inquiry = { 0 };
+	AUTO_REQUEST_QUERY request_query = { 0 };
 
-	TRY(request_inquiry(request, &inquiry));
+	TRY(request_request_query(request, &request_query));
 	struct result *result = result_create();
 
 	/* The page asks at once, and the timeline matters more. */
 	request_await_index(request);
-	report_run(&inquiry.query, &options, result);
+	report_run(&request_query.query, &options, result);
 	const struct table *findings = result_find(result, "findings");
 	size_t budget = MAX_LANES_SEARCHED;
 	HOLD_LOCK(request->viewer);

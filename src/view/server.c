@@ -19,7 +19,7 @@ enum {
 struct server {
 	struct viewer *viewer;
 	struct MHD_Daemon *daemon;
-	struct errands errands;
+	struct route_jobs jobs;
 	char token[2 * TOKEN_BYTES + 1];
 	char ticket[2 * TOKEN_BYTES + 1];
 	atomic_bool has_ticket; /* It was given out, and has not been used. */
@@ -158,9 +158,8 @@ static enum MHD_Result serve_route(struct server *server, struct MHD_Connection 
 		return refuse(connection, MHD_HTTP_FORBIDDEN,
 			      error_usage("the token is missing or wrong; open the address that "
 					  "weft view printed"));
-	struct error *error = route->is_slow
-				      ? errands_answer(&server->errands, &request, route->answer)
-				      : request_answer(&request, route->answer);
+	struct error *error = route->is_slow ? jobs_answer(&server->jobs, &request, route->answer)
+					     : request_answer(&request, route->answer);
 
 	/* A browser logs every other status as an error of the page's. */
 	if (error)
@@ -236,7 +235,7 @@ struct error *server_start(struct viewer *viewer, uint16_t port, struct server *
 	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
 
 	server->viewer = viewer;
-	errands_init(&server->errands);
+	jobs_init(&server->jobs);
 	TRY(make_secret(server->token));
 	TRY(make_secret(server->ticket));
 	server->daemon = MHD_start_daemon(
@@ -269,7 +268,7 @@ void server_stop(struct server *server)
 		return;
 	if (server->daemon)
 		MHD_stop_daemon(server->daemon);
-	errands_free(&server->errands);
+	jobs_free(&server->jobs);
 	free(server->url);
 	free(server);
 }

@@ -1,7 +1,7 @@
-/* The route that puts the strips in a tree. */
+/* The route that puts the tracks in a tree. */
 #include "view/request.h"
 
-/* The ids of the tree's inner nodes, which are above any strip's. */
+/* The ids of the tree's inner nodes, which are above any track's. */
 #define PROCESS_IDS (1U << 29)
 #define MACHINE_IDS (1U << 30)
 
@@ -15,12 +15,12 @@ enum section {
 
 struct process {
 	uint32_t id;
-	const struct strip *leader;
+	const struct track *leader;
 	int64_t run_ns;
 };
 
 struct leaf {
-	const struct strip *strip;
+	const struct track *track;
 	const struct machine *machine; /* That it is shown under. */
 	enum section section;
 	int64_t place; /* Among CPUs or vCPUs. */
@@ -34,7 +34,7 @@ struct tree {
 	struct arena arena;
 };
 
-static const struct process *join_process(struct tree *tree, const struct strip *thread)
+static const struct process *join_process(struct tree *tree, const struct track *thread)
 {
 	uint64_t key = (uint64_t)thread->machine << 32 | (uint32_t)thread->pid;
 	struct process *process = map_get(&tree->processes, key);
@@ -50,21 +50,21 @@ static const struct process *join_process(struct tree *tree, const struct strip 
 	return process;
 }
 
-static struct leaf place(struct tree *tree, const struct strip *strip)
+static struct leaf place(struct tree *tree, const struct track *track)
 {
-	const struct strip *guest_cpu = strip->is_vcpu ? index_guest_cpu(tree->index, strip) : NULL;
-	const struct machine *machine = strip_machine(tree->index, guest_cpu ?: strip);
+	const struct track *guest_cpu = track->is_vcpu ? index_guest_cpu(tree->index, track) : NULL;
+	const struct machine *machine = track_machine(tree->index, guest_cpu ?: track);
 
-	if (strip->cpu != NO_ID)
-		return (struct leaf){ strip, machine, SECTION_CPUS, 2LL * strip->cpu };
+	if (track->cpu != NO_ID)
+		return (struct leaf){ track, machine, SECTION_CPUS, 2LL * track->cpu };
 	if (guest_cpu)
-		return (struct leaf){ strip, machine, SECTION_CPUS, 2LL * guest_cpu->cpu + 1 };
-	if (strip->is_vcpu)
-		return (struct leaf){ strip, machine, SECTION_VCPUS,
-				      strip->vm * (1LL << 31) + strip->vcpu };
-	if (strip->pid == NO_ID)
-		return (struct leaf){ strip, machine, SECTION_THREADS };
-	return (struct leaf){ strip, machine, SECTION_PROCESSES, 0, join_process(tree, strip) };
+		return (struct leaf){ track, machine, SECTION_CPUS, 2LL * guest_cpu->cpu + 1 };
+	if (track->is_vcpu)
+		return (struct leaf){ track, machine, SECTION_VCPUS,
+				      track->vm * (1LL << 31) + track->vcpu };
+	if (track->pid == NO_ID)
+		return (struct leaf){ track, machine, SECTION_THREADS };
+	return (struct leaf){ track, machine, SECTION_PROCESSES, 0, join_process(tree, track) };
 }
 
 static int compare_processes(const struct process *a, const struct process *b)
@@ -84,8 +84,8 @@ static int by_place(const void *left, const void *right)
 		return three_way(a->place, b->place);
 	if (a->process != b->process)
 		return compare_processes(a->process, b->process);
-	return three_way(b->strip->run_ns, a->strip->run_ns)
-		       ?: three_way(a->strip->id, b->strip->id);
+	return three_way(b->track->run_ns, a->track->run_ns)
+		       ?: three_way(a->track->id, b->track->id);
 }
 
 static void open_node(struct buffer *out, uint32_t id, uint32_t parent, const char *kind,
@@ -121,15 +121,15 @@ static void add_machine(struct buffer *out, struct tree *tree, const struct mach
 	json_close(out, '}');
 }
 
-static const char *name_of(const struct tree *tree, const struct strip *strip)
+static const char *name_of(const struct tree *tree, const struct track *track)
 {
-	return strip->name ? index_name(tree->index, strip->name) : "(unnamed)";
+	return track->name ? index_name(tree->index, track->name) : "(unnamed)";
 }
 
 /* Its first thread may have slept throughout, and be known only from a source's list. */
 static const char *name_process(const struct tree *tree, const struct process *process)
 {
-	const struct strip *leader = process->leader;
+	const struct track *leader = process->leader;
 	int64_t time = add_saturating(tree->index->origin, leader->first_seen);
 
 	if (leader->tid == leader->pid)
@@ -166,7 +166,7 @@ static void add_parent(struct buffer *out, const struct tree *tree, const struct
 
 static const char *name_vcpu(struct tree *tree, const struct leaf *leaf)
 {
-	const struct strip *it = leaf->strip;
+	const struct track *it = leaf->track;
 
 	if (leaf->section == SECTION_CPUS)
 		return arena_printf(&tree->arena, "vCPU %d", (int)(leaf->place / 2));
@@ -179,43 +179,43 @@ static const char *name_vcpu(struct tree *tree, const struct leaf *leaf)
 			       : arena_printf(&tree->arena, "vCPU %d of VM %d", it->vcpu, it->vm);
 }
 
-static void add_lanes(struct buffer *out, const struct strip *strip)
+static void add_lanes(struct buffer *out, const struct track *track)
 {
 	json_open(out, "lanes", '[');
 	for (unsigned lane = LANE_STATE + 1; lane < LANE_SPAN; lane++)
-		if (strip_has_lane(strip, lane))
+		if (track_has_lane(track, lane))
 			json_text(out, NULL, lane_names[lane]);
 	json_close(out, ']');
-	if (strip->lane_count > LANE_SPAN)
+	if (track->lane_count > LANE_SPAN)
 		json_integer(out, "depth",
-			     strip_span_rows(strip, false) + strip_span_rows(strip, true));
+			     track_span_rows(track, false) + track_span_rows(track, true));
 }
 
-static const char *kind_of(const struct strip *strip)
+static const char *kind_of(const struct track *track)
 {
-	if (strip->cpu != NO_ID)
+	if (track->cpu != NO_ID)
 		return "cpu";
-	return strip->is_vcpu ? "vcpu" : "thread";
+	return track->is_vcpu ? "vcpu" : "thread";
 }
 
 static void add_leaf(struct buffer *out, struct tree *tree, const struct leaf *leaf)
 {
-	const struct strip *strip = leaf->strip;
+	const struct track *track = leaf->track;
 
-	open_node(out, strip->id, parent_of(leaf), kind_of(strip),
-		  strip->is_vcpu ? name_vcpu(tree, leaf) : name_of(tree, strip));
-	if (strip->is_vcpu)
+	open_node(out, track->id, parent_of(leaf), kind_of(track),
+		  track->is_vcpu ? name_vcpu(tree, leaf) : name_of(tree, track));
+	if (track->is_vcpu)
 		json_text(out, "detail",
-			  arena_printf(&tree->arena, "%s on %s", name_of(tree, strip),
-				       machine_name(strip_machine(tree->index, strip))));
-	if (strip->tid != NO_ID)
-		json_id(out, "tid", strip->tid);
-	if (strip->pid != NO_ID)
-		json_id(out, "pid", strip->pid);
-	if (strip->cpu != NO_ID)
-		json_id(out, "cpu", strip->cpu);
-	add_lanes(out, strip);
-	json_integer(out, "run_ns", strip->run_ns);
+			  arena_printf(&tree->arena, "%s on %s", name_of(tree, track),
+				       machine_name(track_machine(tree->index, track))));
+	if (track->tid != NO_ID)
+		json_id(out, "tid", track->tid);
+	if (track->pid != NO_ID)
+		json_id(out, "pid", track->pid);
+	if (track->cpu != NO_ID)
+		json_id(out, "cpu", track->cpu);
+	add_lanes(out, track);
+	json_integer(out, "run_ns", track->run_ns);
 	json_close(out, '}');
 }
 
@@ -227,9 +227,9 @@ struct error *answer_tracks(struct request *request)
 	const struct leaf *last = NULL;
 	bool shows_present = viewer_is_live(request->viewer) && !request->viewer->query->filter;
 
-	vector_for_each(strip, &tree.index->strips)
-		if ((*strip)->lane_count || (shows_present && (*strip)->thread))
-			vector_push(&tree.leaves, place(&tree, *strip));
+	vector_for_each(track, &tree.index->tracks)
+		if ((*track)->lane_count || (shows_present && (*track)->thread))
+			vector_push(&tree.leaves, place(&tree, *track));
 	vector_sort(&tree.leaves, by_place);
 	json_integer(out, "version", tree.index->version);
 	json_open(out, "tracks", '[');

@@ -14,25 +14,25 @@ enum {
 
 static bool load_index(struct viewer *viewer)
 {
-	struct vault vault = { .limit = viewer->cache->limit };
+	struct block_file block_file = { .limit = viewer->cache->limit };
 
-	vault.descriptor = cache_open(viewer->cache, &vault.written);
-	if (vault.descriptor < 0)
+	block_file.descriptor = cache_open(viewer->cache, &block_file.written);
+	if (block_file.descriptor < 0)
 		return false;
-	viewer->index = index_create(viewer->query->timeline, viewer->origin, vault);
+	viewer->index = index_create(viewer->query->timeline, viewer->origin, block_file);
 	return catalog_load(viewer->index, viewer->query, viewer->cache->key);
 }
 
-static struct error *create_vault(struct viewer *viewer, struct vault *vault)
+static struct error *create_block_file(struct viewer *viewer, struct block_file *block_file)
 {
 	AUTO_FILE *file = NULL;
 
-	*vault = (struct vault){ .limit = viewer->cache->limit };
+	*block_file = (struct block_file){ .limit = viewer->cache->limit };
 	if (viewer_is_live(viewer)) {
-		vault->limit /= LIVE_SHARE;
-		vault->is_ring = true;
+		block_file->limit /= LIVE_SHARE;
+		block_file->is_ring = true;
 	} else if (viewer->cache->path) {
-		struct error *error = cache_begin_draft(viewer->cache, &vault->descriptor);
+		struct error *error = cache_begin_draft(viewer->cache, &block_file->descriptor);
 
 		if (!error)
 			return NULL;
@@ -41,18 +41,18 @@ static struct error *create_vault(struct viewer *viewer, struct vault *vault)
 		error_free(error);
 	}
 	TRY(file_create_temporary("the index", &file));
-	vault->descriptor = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0);
-	return vault->descriptor < 0 ? error_errno("the index") : NULL;
+	block_file->descriptor = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0);
+	return block_file->descriptor < 0 ? error_errno("the index") : NULL;
 }
 
 static struct error *begin_index(struct viewer *viewer)
 {
 	uint32_t version = viewer->index ? viewer->index->version : 0;
-	struct vault vault;
+	struct block_file block_file;
 
-	TRY(create_vault(viewer, &vault));
+	TRY(create_block_file(viewer, &block_file));
 	index_destroy(viewer->index);
-	viewer->index = index_create(viewer->query->timeline, viewer->origin, vault);
+	viewer->index = index_create(viewer->query->timeline, viewer->origin, block_file);
 	viewer->index->version = version + 1;
 	viewer->earlier_notes = viewer->query->timeline->notes.count;
 	return indexer_open(viewer->query, viewer->index, viewer->options.spans,
@@ -61,13 +61,13 @@ static struct error *begin_index(struct viewer *viewer)
 
 static void note_shortage(struct viewer *viewer)
 {
-	const struct vault *vault = &viewer->index->vault;
+	const struct block_file *block_file = &viewer->index->block_file;
 
-	if (vault->write_errno)
+	if (block_file->write_errno)
 		timeline_note(viewer->query->timeline, NOTE_WARNING,
 			      "the index cannot be written, so the timeline is incomplete: %s",
-			      strerror(vault->write_errno));
-	else if (vault->has_refused)
+			      strerror(block_file->write_errno));
+	else if (block_file->has_refused)
 		timeline_note(viewer->query->timeline, NOTE_WARNING,
 			      "the index is full, so the later part of the timeline lacks detail; "
 			      "raise --cache-mb");
@@ -104,14 +104,14 @@ static void mend(struct viewer *viewer)
 
 static void follow(struct viewer *viewer, const struct slice *slice)
 {
-	const struct vault *vault = &viewer->index->vault;
+	const struct block_file *block_file = &viewer->index->block_file;
 
 	recent_add(&viewer->recent, slice);
 	viewer->end = viewer->index->reached;
 	if (recent_has_dropped(&viewer->recent))
 		timeline_note(viewer->query->timeline, NOTE_INFO,
 			      "the list has only the latest events; --save keeps them all");
-	if (vault_size(vault) > vault->limit)
+	if (block_file_size(block_file) > block_file->limit)
 		timeline_note(viewer->query->timeline, NOTE_INFO,
 			      "the index is full, so the timeline is losing its oldest part");
 	note_shortage(viewer);
@@ -211,7 +211,8 @@ struct viewer *viewer_lock(struct viewer *viewer)
 /* Only once: a disk that spoils a new index too would keep it busy for ever. */
 bool viewer_can_mend(const struct viewer *viewer)
 {
-	return viewer->index->vault.is_damaged && !viewer->was_mended && !viewer_is_live(viewer);
+	return viewer->index->block_file.is_damaged && !viewer->was_mended &&
+	       !viewer_is_live(viewer);
 }
 
 void viewer_unlock(struct viewer *viewer)

@@ -2,8 +2,8 @@
  * A viewer: a timeline, and its index.
  *
  * The thread that keeps the index and the readers take turns under one lock, which also guards the
- * timeline's notes. Whoever needs a pass of its own makes an inquiry, which shares nothing that
- * changes.
+ * timeline's notes. Whoever needs a pass of its own makes a request's query, which shares nothing
+ * that changes.
  */
 #pragma once
 

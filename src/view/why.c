@@ -20,9 +20,9 @@ static struct whom whom_of(const struct history *history, uint32_t index)
 static void add_track(struct buffer *out, const char *key, const struct index *index,
 		      struct whom whom, int64_t time)
 {
-	const struct strip *strip = index_find(index, whom, time);
+	const struct track *track = index_find(index, whom, time);
 
-	json_integer(out, key, strip ? strip->id : 0);
+	json_integer(out, key, track ? track->id : 0);
 }
 
 static void add_cause(struct buffer *out, const struct index *index, struct path *path,
@@ -146,12 +146,12 @@ static struct error *find_target(struct request *request, struct why_target *tar
 	request_await_index(request);
 	HOLD_LOCK(request->viewer);
 	const struct index *index = request->viewer->index;
-	const struct strip *strip = index_strip(index, id);
+	const struct track *track = index_track(index, id);
 
-	if (!strip || (strip->tid == NO_ID && !strip->is_vcpu))
+	if (!track || (track->tid == NO_ID && !track->is_vcpu))
 		return error_usage("only a thread or a vCPU can be explained");
-	*target = (struct why_target){ strip_machine(index, strip), strip->tid, strip->vm,
-				       strip->vcpu };
+	*target = (struct why_target){ track_machine(index, track), track->tid, track->vm,
+				       track->vcpu };
 	return NULL;
 }
 
@@ -159,19 +159,19 @@ struct error *answer_why(struct request *request)
 {
 	struct why_options options = { .take = add_ranking, .context = request };
 	struct why_question question = { 0 };
-	AUTO_INQUIRY inquiry = { 0 };
+	AUTO_REQUEST_QUERY request_query = { 0 };
 	int64_t origin = request->viewer->origin;
 	struct time_range range;
 
 	TRY(request_range(request, &range));
-	TRY(request_inquiry(request, &inquiry));
+	TRY(request_request_query(request, &request_query));
 	TRY(find_target(request, &question.target));
-	question.target.time = inquiry.query.window;
+	question.target.time = request_query.query.window;
 	json_range(&request->answer,
 		   (struct time_range){ since_origin(origin, question.target.time.begin),
 					since_origin(origin, question.target.time.end) });
 	struct result *result = result_create();
-	struct error *error = why_explain(&inquiry.query, &question, &options, result);
+	struct error *error = why_explain(&request_query.query, &question, &options, result);
 
 	result_destroy(result);
 	return error;

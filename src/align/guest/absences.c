@@ -23,12 +23,12 @@ size_t spans_keep_long(span_list *spans, int64_t shortest)
 	return spans->count = kept;
 }
 
-bool is_vm_exit(const struct meaning *meaning, const struct event_class *class)
+bool is_vm_exit(const struct binding *binding, const struct event_class *class)
 {
-	return meaning->term == TERM_VM_EXIT;
+	return binding->kind == KIND_VM_EXIT;
 }
 
-static const struct field *tsc_offset_field(const struct meaning *meaning,
+static const struct field *tsc_offset_field(const struct binding *binding,
 					    const struct event_class *class)
 {
 	const struct field *field = field_member(class->scopes[SCOPE_PAYLOAD], "next_tsc_offset");
@@ -36,11 +36,11 @@ static const struct field *tsc_offset_field(const struct meaning *meaning,
 	return field && field_is_integer(field) ? field : NULL;
 }
 
-static bool tells_of_guest_mode(const struct meaning *meaning, const struct event_class *class)
+static bool tells_of_guest_mode(const struct binding *binding, const struct event_class *class)
 {
-	return meaning->term == TERM_VM_EXIT || meaning->term == TERM_VM_ENTRY ||
-	       meaning->term == TERM_SWITCH || class->role >= ROLE_LOSS ||
-	       tsc_offset_field(meaning, class);
+	return binding->kind == KIND_VM_EXIT || binding->kind == KIND_VM_ENTRY ||
+	       binding->kind == KIND_SWITCH || class->role >= ROLE_LOSS ||
+	       tsc_offset_field(binding, class);
 }
 
 void host_reader_open(struct host_reader *reader, const struct graph *graph, struct host *host)
@@ -60,7 +60,7 @@ static int32_t reader_thread_of(const struct reader *reader, const struct event 
 {
 	if (event->tid != NO_ID)
 		return event->tid;
-	return (int32_t)context_or(reader_meaning(reader, event), event, CONTEXT_TID,
+	return (int32_t)context_or(reader_binding(reader, event), event, CONTEXT_TID,
 				   reader_running(reader, event->cpu));
 }
 
@@ -98,7 +98,7 @@ static void name_first_thread(struct host_reader *reader, const struct event *ev
 {
 	struct host *host = reader->host;
 	struct vcpu_thread *thread = map_get(&host->by_id, FIRST_ON_CPU(event->cpu));
-	int32_t tid = (int32_t)operand_or(reader_meaning(&reader->reader, event), event,
+	int32_t tid = (int32_t)operand_or(reader_binding(&reader->reader, event), event,
 					  OPERAND_TID, NO_ID);
 
 	if (thread && thread->tid == NO_ID && !map_get(&host->by_id, (uint32_t)tid)) {
@@ -141,12 +141,12 @@ static void lose_thread(struct vcpu_thread *thread)
 }
 
 /* Switches that do not chain show a hole that no notice of loss announced. */
-static void take_switch(struct host_reader *reader, const struct meaning *meaning,
+static void take_switch(struct host_reader *reader, const struct binding *binding,
 			const struct event *event)
 {
 	struct host *host = reader->host;
 	int32_t running = reader_running(&reader->reader, event->cpu);
-	int32_t tid = (int32_t)operand_or(meaning, event, OPERAND_TID, NO_ID);
+	int32_t tid = (int32_t)operand_or(binding, event, OPERAND_TID, NO_ID);
 	struct vcpu_thread *thread;
 
 	reader->switches++;
@@ -163,7 +163,7 @@ static void take_switch(struct host_reader *reader, const struct meaning *meanin
 	if ((thread = map_get(&host->by_id, (uint32_t)tid))) {
 		/* LTTng names a thread only in its switches, or in a context. */
 		if (!host->is_surveyed)
-			take_name(thread, operand_text(meaning, event, OPERAND_COMM));
+			take_name(thread, operand_text(binding, event, OPERAND_COMM));
 		if (thread->placing == PLACING_OFF_CPU)
 			lose_thread(thread);
 		else if (thread->placing == PLACING_ON_CPU)
@@ -177,10 +177,10 @@ static void take_switch(struct host_reader *reader, const struct meaning *meanin
 	}
 }
 
-static void take_tsc_offset(struct host *host, const struct meaning *meaning,
+static void take_tsc_offset(struct host *host, const struct binding *binding,
 			    const struct event *event)
 {
-	const struct field *field = tsc_offset_field(meaning, event->class);
+	const struct field *field = tsc_offset_field(binding, event->class);
 
 	if (!field || host->tsc_offsets.count == MAX_TSC_OFFSETS)
 		return;
@@ -199,16 +199,16 @@ struct vcpu_thread *host_reader_step(struct host_reader *reader)
 	reader->time = event ? max(reader->time, event->time) : TIME_MAX;
 	if (!event)
 		return NULL;
-	const struct meaning *meaning = reader_meaning(&reader->reader, event);
+	const struct binding *binding = reader_binding(&reader->reader, event);
 
-	if (meaning->term == TERM_SWITCH) {
-		take_switch(reader, meaning, event);
+	if (binding->kind == KIND_SWITCH) {
+		take_switch(reader, binding, event);
 	} else if (event_is_gap(event)) {
 		take_gap(reader, event);
-	} else if (!meaning->term && reader->reader.wanted[event->class->slot]) {
-		take_tsc_offset(reader->host, meaning, event);
+	} else if (!binding->kind && reader->reader.wanted[event->class->slot]) {
+		take_tsc_offset(reader->host, binding, event);
 	}
-	if (meaning->term != TERM_VM_EXIT && meaning->term != TERM_VM_ENTRY)
+	if (binding->kind != KIND_VM_EXIT && binding->kind != KIND_VM_ENTRY)
 		return NULL;
 	struct vcpu_thread *thread = find_thread(reader, event);
 
@@ -216,7 +216,7 @@ struct vcpu_thread *host_reader_step(struct host_reader *reader)
 		return NULL;
 	if (unlikely(thread->placing == PLACING_OFF_CPU))
 		lose_thread(thread);
-	if (meaning->term == TERM_VM_ENTRY)
+	if (binding->kind == KIND_VM_ENTRY)
 		end_absence(reader->host, thread, reader->time);
 	else
 		thread->absent_since =
@@ -227,16 +227,16 @@ struct vcpu_thread *host_reader_step(struct host_reader *reader)
 static void describe_thread(struct host_reader *reader, struct vcpu_thread *thread)
 {
 	const struct event *event = reader->reader.slice->events[reader->reader.next - 1];
-	const struct meaning *meaning = reader_meaning(&reader->reader, event);
-	struct scoped_field comm = meaning->contexts[CONTEXT_COMM];
+	const struct binding *binding = reader_binding(&reader->reader, event);
+	struct scoped_field comm = binding->contexts[CONTEXT_COMM];
 
 	if (unlikely(thread->known.end == thread->known.begin) && comm.field)
 		take_name(thread, field_text(comm.field, scoped_parent(comm, event)));
 	thread->known.end = reader->time;
 	if (unlikely(thread->kvm_id == NO_ID))
-		thread->kvm_id = (int32_t)operand_or(meaning, event, OPERAND_VCPU, NO_ID);
+		thread->kvm_id = (int32_t)operand_or(binding, event, OPERAND_VCPU, NO_ID);
 	if (unlikely(thread->pid == NO_ID))
-		thread->pid = (int32_t)context_or(meaning, event, CONTEXT_PID, event->pid);
+		thread->pid = (int32_t)context_or(binding, event, CONTEXT_PID, event->pid);
 }
 
 static void forget_short_absences(struct host *host)

@@ -67,7 +67,7 @@ void host_reader_open(struct host_reader *reader, const struct graph *graph, str
 /* Takes in one event. Returns its vCPU thread, or NULL. */
 struct vcpu_thread *host_reader_step(struct host_reader *reader);
 
-bool is_vm_exit(const struct meaning *meaning, const struct event_class *class);
+bool is_vm_exit(const struct binding *binding, const struct event_class *class);
 
 void spans_forget_first(span_list *spans, size_t count);
 /* Keeps those of at least @shortest, and returns how many they are. */

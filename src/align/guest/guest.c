@@ -35,8 +35,8 @@ enum {
 
 static bool records_exits(const struct graph *graph, const struct node *node)
 {
-	if (is_xen(node) || !trace_declares(graph->vocabulary, node->trace, TERM_VM_EXIT) ||
-	    !trace_declares(graph->vocabulary, node->trace, TERM_VM_ENTRY))
+	if (is_xen(node) || !trace_declares(graph->vocabulary, node->trace, KIND_VM_EXIT) ||
+	    !trace_declares(graph->vocabulary, node->trace, KIND_VM_ENTRY))
 		return false;
 	AUTO_FREE bool *exits = choose_classes(graph, node, is_vm_exit);
 

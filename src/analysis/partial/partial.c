@@ -15,7 +15,7 @@ static const char *copy_text(struct partial *partial, const char *text)
 	return text ? arena_strdup(&partial->arena, text) : NULL;
 }
 
-static const struct tally_spec *find_spec(const char *analysis)
+static const struct aggregator_spec *find_spec(const char *analysis)
 {
 	const struct analysis_type *type = analysis_find(analysis);
 
@@ -24,7 +24,7 @@ static const struct tally_spec *find_spec(const char *analysis)
 
 struct error *partial_begin(struct partial *partial, const struct partial_terms *terms)
 {
-	const struct tally_spec *spec = find_spec(terms->analysis);
+	const struct aggregator_spec *spec = find_spec(terms->analysis);
 
 	partial->terms = *terms;
 	partial->terms.analysis = copy_text(partial, terms->analysis);

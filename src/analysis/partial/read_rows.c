@@ -153,7 +153,7 @@ static void get_measures(struct reader *reader, json_object *line, struct measur
 	measures->repeated_ns = get_count(reader, line, "repeated_ns");
 	get_histogram(reader, line, "first_part", &measures->parts[0]);
 	get_histogram(reader, line, "second_part", &measures->parts[1]);
-	for (size_t i = 0; i < length_of(sums) && expect(reader, i < TALLY_SUMS, "sums"); i++)
+	for (size_t i = 0; i < length_of(sums) && expect(reader, i < AGGREGATOR_SUMS, "sums"); i++)
 		measures->sums[i] =
 			get_integer(reader, json_object_array_get_idx(sums, i), NULL, 0);
 	measures->slow = (struct slowness){
@@ -197,20 +197,20 @@ static void get_bars(struct reader *reader, json_object *chart, struct bars *bar
 void read_row(struct reader *reader, json_object *line)
 {
 	struct groups *groups = &reader->partial->groups;
-	json_object *thieves = get_member(reader, line, "thieves", json_type_array);
+	json_object *preemptors = get_member(reader, line, "thieves", json_type_array);
 	struct group member = { get_label(reader, line),
 				.worst_trace = get_trace(reader, line, "max_trace") };
 
 	if (!expect(reader, groups->grouping.spec && reader->partial->has_scale, "type"))
 		return;
 	get_measures(reader, line, &member.measures);
-	for (size_t i = 0; i < length_of(thieves); i++) {
-		json_object *thief = get_member(reader, json_object_array_get_idx(thieves, i), NULL,
-						json_type_object);
+	for (size_t i = 0; i < length_of(preemptors); i++) {
+		json_object *preemptor = get_member(
+			reader, json_object_array_get_idx(preemptors, i), NULL, json_type_object);
 
-		vector_push(&member.thieves,
-			    (struct thief){ get_identity(reader, thief),
-					    get_count(reader, thief, "total_ns") });
+		vector_push(&member.preemptors,
+			    (struct preemptor){ get_identity(reader, preemptor),
+						get_count(reader, preemptor, "total_ns") });
 	}
 	if (groups->grouping.spec->takes_fields) {
 		member.bars = xcalloc(1, sizeof(*member.bars));

@@ -200,7 +200,7 @@ static void add_lead(const struct partial *partial, struct buffer *out)
 
 struct result *partial_result(struct partial *partial, const struct analysis_options *options)
 {
-	const struct tally_spec *spec = partial->groups.grouping.spec;
+	const struct aggregator_spec *spec = partial->groups.grouping.spec;
 	struct result *result = result_create();
 
 	partial_settle(partial);

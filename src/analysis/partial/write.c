@@ -160,7 +160,7 @@ static void put_label(struct buffer *out, const struct group_label *label)
 
 static void put_measures(struct buffer *out, const struct measures *measures)
 {
-	size_t sums = TALLY_SUMS;
+	size_t sums = AGGREGATOR_SUMS;
 
 	put_histogram(out, "durations", &measures->durations);
 	put_unless(out, "max_at_ns", measures->worst_at, 0);
@@ -207,13 +207,13 @@ static void put_group(struct buffer *out, const struct group *group)
 	put_trace(out, "max_trace", group->worst_trace);
 	if (group->bars)
 		put_bars(out, group->bars);
-	if (!group->thieves.count)
+	if (!group->preemptors.count)
 		return;
 	put(out, "thieves", "[");
-	vector_for_each(thief, &group->thieves) {
+	vector_for_each(preemptor, &group->preemptors) {
 		put(out, NULL, "{");
-		put_identity(out, &thief->who);
-		put_unless(out, "total_ns", thief->ns, 0);
+		put_identity(out, &preemptor->who);
+		put_unless(out, "total_ns", preemptor->ns, 0);
 		buffer_add_char(out, '}');
 	}
 	buffer_add_char(out, ']');

@@ -45,14 +45,14 @@ static struct vcpu *vcpu_of(const struct observer *observer, struct thread *thre
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
-	if (meaning->term != TERM_VM_EXIT || !thread)
+	if (binding->kind != KIND_VM_EXIT || !thread)
 		return;
 	const struct field *field = load_of(observer)->addresses[now->event->class->slot];
 	struct vcpu *vcpu = vcpu_of(observer, thread);
 
-	vcpu->address = field ? field_integer(field, meaning_payload(meaning, now->event)) : 0;
+	vcpu->address = field ? field_integer(field, binding_payload(binding, now->event)) : 0;
 	vcpu->is_filtered = now->event->class->is_filtered;
 }
 
@@ -133,12 +133,12 @@ static void forget(struct observer *observer, struct thread *thread)
 		add_row(load_of(observer)->table, thread, &vcpu->all);
 }
 
-static const struct field *find_address(const struct meaning *meaning)
+static const struct field *find_address(const struct binding *binding)
 {
 	static const char *const names[] = { "guest_rip", "rip", "vcpu_pc", "sepc" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(names) && meaning->term == TERM_VM_EXIT; i++) {
-		const struct field *field = field_member(meaning->payload, names[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(names) && binding->kind == KIND_VM_EXIT; i++) {
+		const struct field *field = field_member(binding->payload, names[i]);
 
 		if (field && field_is_integer(field))
 			return field;
@@ -159,7 +159,7 @@ static struct error *begin(struct analysis *analysis)
 	load->table = result_add_table(analysis->result, "rows", columns, ARRAY_SIZE(columns));
 	load->addresses = xcalloc(timeline_slot_room(query->timeline), sizeof(struct field *));
 	for (size_t slot = 0; slot < query->timeline->slots.count; slot++)
-		load->addresses[slot] = find_address(&query->vocabulary->meanings[slot]);
+		load->addresses[slot] = find_address(&query->vocabulary->bindings[slot]);
 	return NULL;
 }
 

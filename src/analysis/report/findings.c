@@ -502,7 +502,7 @@ static void find_failing_calls(struct findings *findings, const struct result *r
 	}
 }
 
-const struct examination examinations[EXAMINATION_COUNT] = {
+const struct report_rule rules[RULE_COUNT] = {
 	{ "vCPUs",
 	  &vcpus_analysis,
 	  NULL,

@@ -23,7 +23,7 @@ struct findings {
 	const struct table *vcpus; /* So that their waits are not found twice. */
 };
 
-struct examination {
+struct report_rule {
 	const char *subject; /* "VM exits"; NULL for a second look at the one before. */
 	const struct analysis_type *analysis;
 	const char *by;
@@ -32,6 +32,6 @@ struct examination {
 	const char *measures[3]; /* The columns of its rows that add up to the time measured. */
 };
 
-#define EXAMINATION_COUNT 8
+#define RULE_COUNT 8
 
-extern const struct examination examinations[EXAMINATION_COUNT];
+extern const struct report_rule rules[RULE_COUNT];

@@ -18,7 +18,7 @@ static void describe_source(struct buffer *out, const struct evidence *evidence,
 			    struct trace *trace)
 {
 	const struct query *query = evidence->query;
-	struct trace_summary summary = census_summarize(evidence->census, trace);
+	struct trace_summary summary = event_counts_summarize(evidence->counted, trace);
 	const struct alignment *alignment = &trace->alignment;
 	char text[UNIT_TEXT_SIZE];
 
@@ -130,7 +130,7 @@ static void add_findings(struct findings *findings, const struct report_options 
 			      found - table->row_count);
 }
 
-static void add_activity(struct result *result, const struct census *census,
+static void add_activity(struct result *result, const struct event_counts *counted,
 			 const struct result *load)
 {
 	static const struct column columns[] = {
@@ -143,8 +143,8 @@ static void add_activity(struct result *result, const struct census *census,
 	size_t row = 0;
 
 	table->is_hidden = table->is_secondary = true;
-	for (size_t i = 0; i < CENSUS_PERIODS; i++) {
-		int64_t begin = saturate(census->origin + (__int128)i * census->period_ns);
+	for (size_t i = 0; i < COUNTED_PERIODS; i++) {
+		int64_t begin = saturate(counted->origin + (__int128)i * counted->period_ns);
 		struct cell busy = cell_null();
 
 		/* A period has a row for each machine, with the busiest first. */
@@ -152,7 +152,7 @@ static void add_activity(struct result *result, const struct census *census,
 		       table_cell(rows, row, "begin_ns").integer <= begin;
 		     row++)
 			busy = busy.kind ? busy : table_cell(rows, row, "busy");
-		TABLE_ADD(table, cell_integer(begin), cell_integer(census->periods[i]), busy);
+		TABLE_ADD(table, cell_integer(begin), cell_integer(counted->periods[i]), busy);
 	}
 }
 
@@ -171,41 +171,41 @@ void report_run(struct query *query, const struct report_options *options, struc
 	static const char *const by_machine = "machine";
 	struct time_range range =
 		range_intersection(query->window, timeline_range(query->timeline));
-	struct analysis_options each[EXAMINATION_COUNT + 1];
-	struct analysis_run runs[EXAMINATION_COUNT + 1] = { 0 }, *load = &runs[EXAMINATION_COUNT];
+	struct analysis_options each[RULE_COUNT + 1];
+	struct analysis_run runs[RULE_COUNT + 1] = { 0 }, *load = &runs[RULE_COUNT];
 	struct findings findings = { query->timeline, result };
 	bool has_plots = options->has_plots && range.begin < range.end;
-	struct census census;
+	struct event_counts counted;
 
-	census_init(&census, query->timeline);
-	for (size_t i = 0; i < EXAMINATION_COUNT; i++) {
-		each[i] = options_for(&examinations[i].by, examinations[i].threshold, -1);
-		runs[i] = (struct analysis_run){ examinations[i].analysis, &each[i] };
+	event_counts_init(&counted, query->timeline);
+	for (size_t i = 0; i < RULE_COUNT; i++) {
+		each[i] = options_for(&rules[i].by, rules[i].threshold, -1);
+		runs[i] = (struct analysis_run){ rules[i].analysis, &each[i] };
 	}
 	if (has_plots) {
-		census.origin = query->window.begin == TIME_MIN ? range.begin : query->window.begin;
-		census.period_ns =
-			subtract_saturating(range.end, census.origin) / CENSUS_PERIODS + 1;
-		each[EXAMINATION_COUNT] = options_for(&by_machine, -1, census.period_ns);
-		*load = (struct analysis_run){ &sched_analysis, &each[EXAMINATION_COUNT] };
+		counted.origin =
+			query->window.begin == TIME_MIN ? range.begin : query->window.begin;
+		counted.period_ns =
+			subtract_saturating(range.end, counted.origin) / COUNTED_PERIODS + 1;
+		each[RULE_COUNT] = options_for(&by_machine, -1, counted.period_ns);
+		*load = (struct analysis_run){ &sched_analysis, &each[RULE_COUNT] };
 	}
-	struct evidence evidence = { query, &census, runs };
+	struct evidence evidence = { query, &counted, runs };
 
-	evidence.left_out =
-		analyses_run_counting(query, runs, EXAMINATION_COUNT + has_plots, &census);
+	evidence.left_out = analyses_run_counting(query, runs, RULE_COUNT + has_plots, &counted);
 
-	info_add_sources(query, &census, result);
+	info_add_sources(query, &counted, result);
 	vector_for_each(trace, &query->timeline->traces)
 		describe_source(&result->lead, &evidence, trace);
 	result_set(result, "overview", COLUMN_TEXT, cell_text(buffer_text(&result->lead)));
 	buffer_add_char(&result->lead, '\n');
-	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
+	for (size_t i = 0; i < RULE_COUNT; i++)
 		if (runs[i].result)
-			examinations[i].find(&findings, runs[i].result);
+			rules[i].find(&findings, runs[i].result);
 	add_findings(&findings, options, result);
 	add_verdict(result, &evidence, &findings);
 	if (has_plots)
-		add_activity(result, &census, load->result);
+		add_activity(result, &counted, load->result);
 
 	for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
 		result_destroy(runs[i].result);
@@ -213,5 +213,5 @@ void report_run(struct query *query, const struct report_options *options, struc
 	}
 	vector_free(&findings.list);
 	vector_free(&findings.unjudged);
-	census_free(&census);
+	event_counts_free(&counted);
 }

@@ -17,7 +17,7 @@ static bool are_many(const struct evidence *evidence, uint64_t doubts)
 	uint64_t cpus = 0;
 
 	vector_for_each(trace, &evidence->query->timeline->traces)
-		cpus += census_summarize(evidence->census, trace).cpus;
+		cpus += event_counts_summarize(evidence->counted, trace).cpus;
 	return doubts > cpus * USUAL_DOUBTS_PER_CPU;
 }
 
@@ -113,19 +113,19 @@ static double sum_column(const struct result *result, const char *key, const cha
 	return sum;
 }
 
-static double time_measured(const struct examination *examination, const struct result *result,
+static double time_measured(const struct report_rule *rule, const struct result *result,
 			    const char *machine)
 {
 	double sum = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(examination->measures); i++)
-		sum += sum_column(result, examination->measures[i], machine);
+	for (size_t i = 0; i < ARRAY_SIZE(rule->measures); i++)
+		sum += sum_column(result, rule->measures[i], machine);
 	return sum;
 }
 
 /* Adds " on A and B", unless it was measured on all. */
 static void name_machines(struct buffer *out, const struct timeline *timeline,
-			  const struct examination *examination, const struct result *result)
+			  const struct report_rule *rule, const struct result *result)
 {
 	AUTO_BUFFER names = { 0 };
 	size_t count = 0;
@@ -133,7 +133,7 @@ static void name_machines(struct buffer *out, const struct timeline *timeline,
 	vector_for_each(machine, &timeline->machines) {
 		const char *name = (*machine)->name;
 
-		if (!name || !time_measured(examination, result, name))
+		if (!name || !time_measured(rule, result, name))
 			continue;
 		buffer_add_text(&names, count++ ? " and " : " on ");
 		add_printable(&names, name, strlen(name));
@@ -168,37 +168,36 @@ static bool was_recorded(const struct evidence *evidence, const struct analysis_
 	if (run->has_unreadable || !run->error->advice)
 		return true;
 	for (size_t slot = 0; slot < query->timeline->slots.count; slot++)
-		if (evidence->census->counts[slot] && !run->type->counts_states &&
-		    run->type->families & FAMILY_BIT(query->vocabulary->meanings[slot].family))
+		if (evidence->counted->counts[slot] && !run->type->counts_states &&
+		    run->type->families & FAMILY_BIT(query->vocabulary->bindings[slot].family))
 			return true;
 	return false;
 }
 
-static void judge_examination(struct verdict *verdict, const struct evidence *evidence,
-			      const struct examination *examination, const struct analysis_run *run)
+static void judge_rule(struct verdict *verdict, const struct evidence *evidence,
+		       const struct report_rule *rule, const struct analysis_run *run)
 {
 	if (run->error) {
 		add_subject(was_recorded(evidence, run) ? &verdict->not_measured
 							: &verdict->not_recorded,
-			    examination->subject);
+			    rule->subject);
 		return;
 	}
-	double measured = time_measured(examination, run->result, NULL);
+	double measured = time_measured(rule, run->result, NULL);
 	double unknown = sum_column(run->result, "unknown_ns", NULL);
 
-	add_subject(measured ? &verdict->examined : &verdict->not_measured, examination->subject);
+	add_subject(measured ? &verdict->examined : &verdict->not_measured, rule->subject);
 	if (measured)
-		name_machines(&verdict->examined, evidence->query->timeline, examination,
-			      run->result);
+		name_machines(&verdict->examined, evidence->query->timeline, rule, run->result);
 	if (!measured || 100 * unknown < LARGE_UNKNOWN_PERCENT * (measured + unknown))
 		return;
 	verdict->is_partial = true;
 	buffer_printf(
 		begin_sentence(verdict),
 		"%s may have waited for a CPU unseen for up to %s in all; weft %s shows which.",
-		examination->analysis == &vcpus_analysis ? "vCPUs" : "Threads",
+		rule->analysis == &vcpus_analysis ? "vCPUs" : "Threads",
 		format_duration((char[UNIT_TEXT_SIZE]){ 0 }, saturate((__int128)unknown)),
-		examination->analysis->name);
+		rule->analysis->name);
 }
 
 static void judge(struct verdict *verdict, const struct evidence *evidence,
@@ -209,9 +208,9 @@ static void judge(struct verdict *verdict, const struct evidence *evidence,
 		left_out->unreadable +
 		(are_many(evidence, left_out->without_thread) ? left_out->without_thread : 0);
 
-	for (size_t i = 0; i < EXAMINATION_COUNT; i++)
-		if (examinations[i].subject)
-			judge_examination(verdict, evidence, &examinations[i], &evidence->runs[i]);
+	for (size_t i = 0; i < RULE_COUNT; i++)
+		if (rules[i].subject)
+			judge_rule(verdict, evidence, &rules[i], &evidence->runs[i]);
 	if (verdict->not_measured.size)
 		buffer_printf(begin_sentence(verdict),
 			      "Recorded, but no duration was measured: %s.",

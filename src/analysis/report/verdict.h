@@ -6,8 +6,8 @@
 /* What the report's pass gave. */
 struct evidence {
 	const struct query *query;
-	const struct census *census;
-	const struct analysis_run *runs; /* One for each of the examinations. */
+	const struct event_counts *counted;
+	const struct analysis_run *runs; /* One for each of the rules. */
 	struct left_out left_out;
 };
 

@@ -9,7 +9,7 @@ enum {
 };
 
 /* A part of a run or a wait, and all that decides where its time goes. */
-struct stint {
+struct state_interval {
 	struct time_range range;
 	enum thread_state state; /* THREAD_UNKNOWN for none. */
 	const struct cpu *cpu;
@@ -17,10 +17,10 @@ struct stint {
 };
 
 struct thread_notes {
-	uint32_t trace;		/* That last changed its state. */
-	struct stint entered;	/* On trust. */
-	struct holders holders; /* Of a vCPU's current wait, by frame. */
-	struct frame_row *row;	/* A cache, for the frame @row_index. */
+	uint32_t trace;		       /* That last changed its state. */
+	struct state_interval entered; /* On trust. */
+	struct holders holders;	       /* Of a vCPU's current wait, by frame. */
+	struct frame_row *row;	       /* A cache, for the frame @row_index. */
 	int64_t row_index;
 };
 
@@ -134,13 +134,15 @@ static void add(int64_t *sum, int64_t amount)
 }
 
 static void enter_part(struct collector *collector, struct frame *frame, struct thread *thread,
-		       const struct stint *stint, int64_t ns)
+		       const struct state_interval *state_interval, int64_t ns)
 {
-	bool runs = stint->state == THREAD_RUNNING;
-	bool counts = stint->is_accepted && !thread->is_idle;
+	bool runs = state_interval->state == THREAD_RUNNING;
+	bool counts = state_interval->is_accepted && !thread->is_idle;
 
-	if (stint->cpu) {
-		int64_t *sums = cpu_row(collector, frame, stint->cpu, stint->is_accepted)->sums;
+	if (state_interval->cpu) {
+		int64_t *sums =
+			cpu_row(collector, frame, state_interval->cpu, state_interval->is_accepted)
+				->sums;
 
 		add(&sums[ROW_KNOWN], runs ? ns : 0);
 		add(&sums[ROW_IDLE], runs && thread->is_idle ? ns : 0);
@@ -151,37 +153,40 @@ static void enter_part(struct collector *collector, struct frame *frame, struct 
 	int64_t *sums = thread_row(collector, frame, thread)->sums;
 
 	add(&sums[runs ? ROW_RUN : ROW_WAIT], ns);
-	add(&sums[runs ? ROW_VCPU_RUN : ROW_STOLEN], stint->is_of_vcpu ? ns : 0);
+	add(&sums[runs ? ROW_VCPU_RUN : ROW_STOLEN], state_interval->is_of_vcpu ? ns : 0);
 }
 
 /* A @sign of -1 takes it back. */
-static void enter(struct collector *collector, struct thread *thread, const struct stint *stint,
-		  int64_t begin, int sign)
+static void enter(struct collector *collector, struct thread *thread,
+		  const struct state_interval *state_interval, int64_t begin, int sign)
 {
-	struct time_range rest = range_intersection((struct time_range){ begin, stint->range.end },
-						    collector->range);
+	struct time_range rest = range_intersection(
+		(struct time_range){ begin, state_interval->range.end }, collector->range);
 	struct frame *frame;
 	int64_t ns;
 
-	if (stint->state != THREAD_UNKNOWN)
+	if (state_interval->state != THREAD_UNKNOWN)
 		while ((frame = take_part(collector, &rest, &ns)))
-			enter_part(collector, frame, thread, stint, sign * ns);
+			enter_part(collector, frame, thread, state_interval, sign * ns);
 }
 
-/* Makes the frames say @stint in place of what they say of the thread's current state. */
-static void settle(struct collector *collector, struct thread *thread, const struct stint *stint)
+/* Makes the frames say @state_interval in place of what they say of the thread's current state. */
+static void settle(struct collector *collector, struct thread *thread,
+		   const struct state_interval *state_interval)
 {
-	struct stint *entered = &notes_of(collector, thread)->entered;
-	bool goes_on = entered->state == stint->state && entered->cpu == stint->cpu &&
-		       entered->is_accepted == stint->is_accepted &&
-		       entered->is_of_vcpu == stint->is_of_vcpu &&
-		       entered->range.begin == stint->range.begin &&
-		       entered->range.end <= stint->range.end;
+	struct state_interval *entered = &notes_of(collector, thread)->entered;
+	bool goes_on = entered->state == state_interval->state &&
+		       entered->cpu == state_interval->cpu &&
+		       entered->is_accepted == state_interval->is_accepted &&
+		       entered->is_of_vcpu == state_interval->is_of_vcpu &&
+		       entered->range.begin == state_interval->range.begin &&
+		       entered->range.end <= state_interval->range.end;
 
 	if (!goes_on)
 		enter(collector, thread, entered, entered->range.begin, -1);
-	enter(collector, thread, stint, goes_on ? entered->range.end : stint->range.begin, 1);
-	*entered = *stint;
+	enter(collector, thread, state_interval,
+	      goes_on ? entered->range.end : state_interval->range.begin, 1);
+	*entered = *state_interval;
 }
 
 /* @thread may be NULL. */
@@ -197,17 +202,18 @@ static bool accepts(const struct collector *collector, const struct moment *now,
 	return filter_accepts(filter, marks | now->marks, &subject);
 }
 
-static struct stint stint_of(const struct collector *collector, const struct moment *now,
-			     const struct thread *thread, const struct cpu *cpu)
+static struct state_interval state_interval_of(const struct collector *collector,
+					       const struct moment *now,
+					       const struct thread *thread, const struct cpu *cpu)
 {
 	if (thread->state != THREAD_RUNNING && thread->state != THREAD_WAITING)
-		return (struct stint){ 0 };
-	return (struct stint){ { thread->since, now->time },
-			       thread->state,
-			       cpu,
-			       accepts(collector, now, thread, cpu ? cpu->number : NO_ID,
-				       thread->marks),
-			       thread->is_vcpu };
+		return (struct state_interval){ 0 };
+	return (struct state_interval){ { thread->since, now->time },
+					thread->state,
+					cpu,
+					accepts(collector, now, thread, cpu ? cpu->number : NO_ID,
+						thread->marks),
+					thread->is_vcpu };
 }
 
 static void enter_on_trust(void *context, struct thread *thread)
@@ -223,11 +229,13 @@ static void enter_on_trust(void *context, struct thread *thread)
 	};
 
 	if (now.trace->machine == thread->machine && trace_is_heard_at(now.trace, now.time)) {
-		struct stint stint = stint_of(collector, &now, thread, thread->cpu);
+		struct state_interval state_interval =
+			state_interval_of(collector, &now, thread, thread->cpu);
 
-		if (stint.state && !model_believes(collector->analysis.model, thread, now.time))
-			stint = (struct stint){ 0 };
-		settle(collector, thread, &stint);
+		if (state_interval.state &&
+		    !model_believes(collector->analysis.model, thread, now.time))
+			state_interval = (struct state_interval){ 0 };
+		settle(collector, thread, &state_interval);
 		/* A VM that sleeps is still there. */
 		if (thread->is_vcpu &&
 		    accepts(collector, &now, thread, thread->cpu ? thread->cpu->number : NO_ID,
@@ -341,18 +349,19 @@ static void count_end(int64_t *sums, int64_t wait_ns, bool is_switch)
 	sums[ROW_SWITCHES] += is_switch;
 }
 
-static void count_stint(struct collector *collector, const struct moment *now,
-			struct thread *thread, const struct stint *stint)
+static void count_state_interval(struct collector *collector, const struct moment *now,
+				 struct thread *thread, const struct state_interval *state_interval)
 {
-	struct time_range range = stint->range;
+	struct time_range range = state_interval->range;
 	struct frame *frame =
 		analysis_clip(&collector->analysis, &range) ? frame_at(collector, range.end) : NULL;
-	bool runs = stint->state == THREAD_RUNNING;
+	bool runs = state_interval->state == THREAD_RUNNING;
 	bool is_switch = runs && now->event && range.end == now->time && !event_is_gap(now->event);
 	int64_t wait_ns = runs ? 0 : range_length(range);
 
-	if (frame && stint->cpu)
-		count_end(cpu_row(collector, frame, stint->cpu, true)->sums, wait_ns, is_switch);
+	if (frame && state_interval->cpu)
+		count_end(cpu_row(collector, frame, state_interval->cpu, true)->sums, wait_ns,
+			  is_switch);
 	if (frame && !thread->is_idle)
 		count_end(thread_row(collector, frame, thread)->sums, wait_ns, is_switch);
 }
@@ -362,19 +371,19 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 {
 	struct collector *collector = collector_of(observer);
 	struct thread_notes *notes = notes_of(collector, thread);
-	struct stint stint =
-		stint_of(collector, now, thread,
-			 thread->state == THREAD_WAITING ? next_cpu ?: thread->cpu : thread->cpu);
+	struct state_interval state_interval = state_interval_of(
+		collector, now, thread,
+		thread->state == THREAD_WAITING ? next_cpu ?: thread->cpu : thread->cpu);
 
 	notes->trace = now->trace->index;
 	collector_reach(collector, now->time);
-	settle(collector, thread, &stint);
-	notes->entered = (struct stint){ 0 };
-	if (stint.is_accepted)
-		count_stint(collector, now, thread, &stint);
+	settle(collector, thread, &state_interval);
+	notes->entered = (struct state_interval){ 0 };
+	if (state_interval.is_accepted)
+		count_state_interval(collector, now, thread, &state_interval);
 	if (thread->exit.reason)
 		count_time_in_exit(collector, now, thread);
-	if (stint.is_accepted && holders_stand(thread, next_cpu))
+	if (state_interval.is_accepted && holders_stand(thread, next_cpu))
 		count_holders(collector, thread, &notes->holders);
 	holders_clear(&notes->holders);
 	if (next == THREAD_RUNNING)
@@ -384,7 +393,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 }
 
 /* Something that has a name, and has just ended. */
-struct deed {
+struct operation {
 	enum item_kind kind;
 	const char *name;
 	struct time_range range;
@@ -394,57 +403,60 @@ struct deed {
 };
 
 static void count_in_row(struct collector *collector, struct frame *frame, struct frame_row *row,
-			 const struct deed *deed)
+			 const struct operation *operation)
 {
-	struct row_item *item =
-		history_item(collector->history, frame, row, deed->kind, deed->name, NO_ID);
-	int64_t ns = range_length(deed->range);
+	struct row_item *item = history_item(collector->history, frame, row, operation->kind,
+					     operation->name, NO_ID);
+	int64_t ns = range_length(operation->range);
 
 	item->count++;
-	item->errors += deed->failed;
+	item->errors += operation->failed;
 	item->max_ns = max(item->max_ns, ns);
 	add(&item->total_ns, ns);
-	add(&item->bytes, deed->bytes);
+	add(&item->bytes, operation->bytes);
 }
 
-/* Clips the deed, and counts it for @thread, which may be NULL. Returns its frame, if any. */
-static struct frame *count_deed(struct collector *collector, const struct moment *now,
-				struct thread *thread, struct deed *deed, unsigned sights)
+/* Clips the operation, and counts it for @thread, which may be NULL. Returns its frame, if any. */
+static struct frame *count_operation(struct collector *collector, const struct moment *now,
+				     struct thread *thread, struct operation *operation,
+				     unsigned sights)
 {
 	collector->sights[now->trace->machine->index] |= sights;
 	collector_reach(collector, now->time);
-	if (!analysis_clip(&collector->analysis, &deed->range) ||
-	    !accepts(collector, now, thread, now->event->cpu, deed->marks))
+	if (!analysis_clip(&collector->analysis, &operation->range) ||
+	    !accepts(collector, now, thread, now->event->cpu, operation->marks))
 		return NULL;
-	struct frame *frame = frame_at(collector, deed->range.end);
+	struct frame *frame = frame_at(collector, operation->range.end);
 
 	if (frame && thread && !thread->is_idle)
-		count_in_row(collector, frame, thread_row(collector, frame, thread), deed);
+		count_in_row(collector, frame, thread_row(collector, frame, thread), operation);
 	return frame;
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
 {
 	struct collector *collector = collector_of(observer);
-	const struct meaning *meaning =
-		event_meaning(collector->analysis.query->vocabulary, now->event);
+	const struct binding *binding =
+		event_binding(collector->analysis.query->vocabulary, now->event);
 	const struct syscall *call = &thread->syscall;
-	int64_t result = syscall_result(meaning, now->event);
-	struct deed deed = { ITEM_CALL,	  call->name,	  { call->begin, now->time },
-			     call->marks, max(result, 0), syscall_failed(call->name, result) };
+	int64_t result = syscall_result(binding, now->event);
+	struct operation operation = {
+		ITEM_CALL,   call->name,     { call->begin, now->time },
+		call->marks, max(result, 0), syscall_failed(call->name, result)
+	};
 
-	count_deed(collector, now, thread, &deed,
-		   SEES_CALLS | (meaning->operands[OPERAND_RESULT] ? SEES_RESULTS : 0));
+	count_operation(collector, now, thread, &operation,
+			SEES_CALLS | (binding->operands[OPERAND_RESULT] ? SEES_RESULTS : 0));
 }
 
 static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
 {
 	const struct vm_exit *exit = &thread->exit;
-	struct deed deed = {
+	struct operation operation = {
 		ITEM_EXIT, exit->reason->name, { exit->begin, now->time }, exit->marks
 	};
 
-	count_deed(collector_of(observer), now, thread, &deed, SEES_EXITS);
+	count_operation(collector_of(observer), now, thread, &operation, SEES_EXITS);
 	count_time_in_exit(collector_of(observer), now, thread);
 }
 
@@ -452,13 +464,14 @@ static void count_request(struct collector *collector, const struct moment *now,
 			  const struct block_request *request)
 {
 	const struct machine *machine = now->trace->machine;
-	struct deed deed = { ITEM_REQUEST,
-			     request->direction,
-			     { block_request_begin(request), request->completed },
-			     request->marks,
-			     block_request_bytes(request),
-			     request->failed };
-	struct frame *frame = count_deed(collector, now, request->thread, &deed, SEES_REQUESTS);
+	struct operation operation = { ITEM_REQUEST,
+				       request->direction,
+				       { block_request_begin(request), request->completed },
+				       request->marks,
+				       block_request_bytes(request),
+				       request->failed };
+	struct frame *frame =
+		count_operation(collector, now, request->thread, &operation, SEES_REQUESTS);
 
 	if (!frame)
 		return;
@@ -467,7 +480,7 @@ static void count_request(struct collector *collector, const struct moment *now,
 			    make_row_key(ROW_DISK, machine, request->device_number));
 
 	disk->name = request->device;
-	count_in_row(collector, frame, disk, &deed);
+	count_in_row(collector, frame, disk, &operation);
 }
 
 static void count_gap(struct collector *collector, const struct event *event)
@@ -490,14 +503,14 @@ static void count_gap(struct collector *collector, const struct event *event)
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
 	struct collector *collector = collector_of(observer);
 
 	if (unlikely(event_is_gap(now->event))) {
 		count_gap(collector, now->event);
-	} else if (meaning->family == FAMILY_BLOCK) {
-		block_requests_apply(&collector->requests, &collector->analysis, now, meaning,
+	} else if (binding->family == FAMILY_BLOCK) {
+		block_requests_apply(&collector->requests, &collector->analysis, now, binding,
 				     thread);
 		vector_for_each(done, &collector->requests.done)
 			count_request(

@@ -59,8 +59,8 @@ static void advise_on_blocked(struct buffer *out, const struct machine *machine)
 static void advise_on_wakeups(struct buffer *out, const struct history *history,
 			      const struct machine *machine)
 {
-	if (history_has_seen(history, machine, TERM_WAKING) ||
-	    history_has_seen(history, machine, TERM_WAKEUP) ||
+	if (history_has_seen(history, machine, KIND_WAKING) ||
+	    history_has_seen(history, machine, KIND_WAKEUP) ||
 	    history_first_trace(history, machine)->source->coverage == COVERAGE_TASKS)
 		buffer_add_text(out, "Some wake-ups were not recorded, as when a timer or another "
 				     "process ends a sleep. Record all of the machine:\n"
@@ -74,12 +74,12 @@ static void advise_on_wakeups(struct buffer *out, const struct history *history,
 static void advise_on_interrupts(struct buffer *out, const struct history *history,
 				 const struct machine *machine)
 {
-	if (!history_has_seen(history, machine, TERM_WAKING))
+	if (!history_has_seen(history, machine, KIND_WAKING))
 		buffer_add_text(out, "Record sched_waking: sched_wakeup alone hides a waker on "
 				     "another CPU behind an interrupt.\n");
-	if (!history_has_seen(history, machine, TERM_TIMER_ENTRY) ||
-	    !history_has_seen(history, machine, TERM_IRQ_ENTRY) ||
-	    !history_has_seen(history, machine, TERM_SOFTIRQ_ENTRY))
+	if (!history_has_seen(history, machine, KIND_TIMER_ENTRY) ||
+	    !history_has_seen(history, machine, KIND_IRQ_ENTRY) ||
+	    !history_has_seen(history, machine, KIND_SOFTIRQ_ENTRY))
 		buffer_add_text(out, "To tell a timer from a disk or the network, also record:\n"
 				     "  -e 'irq:*' -e 'timer:hrtimer_expire_*' -e "
 				     "block:block_rq_complete\n");
@@ -138,7 +138,7 @@ void say_advice(struct buffer *out, const struct ranking *ranking)
 	if ((machine = notable_on(ranking, ACTIVITY_INTERRUPT)))
 		advise_on_interrupts(out, history, machine);
 	if ((machine = notable_on(ranking, ACTIVITY_RUNNING)) && machine->host &&
-	    !machine->host->is_xen && !history_has_seen(history, machine->host, TERM_VM_EXIT))
+	    !machine->host->is_xen && !history_has_seen(history, machine->host, KIND_VM_EXIT))
 		buffer_add_text(out, "Running includes the hypervisor's time. To part them, record "
 				     "kvm_entry and kvm_exit on the host.\n");
 	advise_on_doubts(out, ranking);

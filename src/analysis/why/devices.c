@@ -81,18 +81,18 @@ static void note_arrival(struct devices *devices, const struct moment *now)
 	cpu->progress = ARRIVED;
 }
 
-void devices_feed(struct devices *devices, const struct moment *now, const struct meaning *meaning,
+void devices_feed(struct devices *devices, const struct moment *now, const struct binding *binding,
 		  const struct thread *thread)
 {
-	if (meaning->term == TERM_BLOCK_COMPLETE) {
+	if (binding->kind == KIND_BLOCK_COMPLETE) {
 		struct cpu_devices *cpu = find_cpu(devices, now);
 
 		cpu->completed = now->time;
-		cpu->disk = operand_or(meaning, now->event, OPERAND_DEVICE, 0);
+		cpu->disk = operand_or(binding, now->event, OPERAND_DEVICE, 0);
 	}
 	if (likely(!devices->sent))
 		return;
-	if (meaning->term == TERM_SOFTIRQ_ENTRY || event_is_gap(now->event))
+	if (binding->kind == KIND_SOFTIRQ_ENTRY || event_is_gap(now->event))
 		find_cpu(devices, now)->progress = NO_ARRIVAL;
 	else if (devices->directions[now->event->class->slot] == PACKET_SENT)
 		note_departure(devices, now, thread);

@@ -20,7 +20,7 @@ struct devices {
 /* Adds to @wanted. */
 void devices_init(struct devices *devices, const struct timeline *timeline, bool *wanted);
 /* From observer.event. */
-void devices_feed(struct devices *devices, const struct moment *now, const struct meaning *meaning,
+void devices_feed(struct devices *devices, const struct moment *now, const struct binding *binding,
 		  const struct thread *thread);
 /* For a wake-up that happens @now: the last disk to end a request on that CPU, after @since. */
 bool devices_find_disk(struct devices *devices, const struct moment *now, int64_t since,

@@ -4,7 +4,7 @@ enum {
 	INTERVALS_PER_LANDMARK = 256
 };
 
-_Static_assert(TERM_COUNT <= 64, "history_machine.terms has a bit for each");
+_Static_assert(KIND_COUNT <= 64, "history_machine.terms has a bit for each");
 
 struct history *history_create(const struct timeline *timeline)
 {
@@ -67,34 +67,35 @@ const struct trace *history_first_trace(const struct history *history,
 	return trace;
 }
 
-void history_append(struct history *history, struct lane *lane, struct interval interval)
+void history_append(struct history *history, struct interval_list *list,
+		    struct history_interval interval)
 {
-	if (lane->count)
-		interval.begin = max(interval.begin, lane->end);
+	if (list->count)
+		interval.begin = max(interval.begin, list->end);
 	if (interval.begin >= interval.end)
 		return;
-	interval.previous = lane->last;
-	interval.landmark = lane->landmark;
-	lane->cursor = lane->last = spill_add(&history->spill, &interval, sizeof(interval));
-	lane->cursor_time = TIME_MAX;
-	lane->end = interval.end;
-	if (++lane->count % INTERVALS_PER_LANDMARK == 0)
-		lane->landmark = lane->last;
+	interval.previous = list->last;
+	interval.landmark = list->landmark;
+	list->cursor = list->last = spill_add(&history->spill, &interval, sizeof(interval));
+	list->cursor_time = TIME_MAX;
+	list->end = interval.end;
+	if (++list->count % INTERVALS_PER_LANDMARK == 0)
+		list->landmark = list->last;
 }
 
-bool history_seek(struct history *history, struct lane *lane, int64_t time,
-		  struct interval *interval)
+bool history_seek(struct history *history, struct interval_list *list, int64_t time,
+		  struct history_interval *interval)
 {
 	link_t too_far = NO_LINK;
 
-	if (time > lane->cursor_time)
-		lane->cursor = lane->last;
-	lane->cursor_time = time;
-	for (unsigned steps = 0; lane->cursor; steps++) {
-		spill_read(&history->spill, lane->cursor, interval, sizeof(*interval));
+	if (time > list->cursor_time)
+		list->cursor = list->last;
+	list->cursor_time = time;
+	for (unsigned steps = 0; list->cursor; steps++) {
+		spill_read(&history->spill, list->cursor, interval, sizeof(*interval));
 		if (interval->begin < time)
 			return true;
-		lane->cursor = interval->previous;
+		list->cursor = interval->previous;
 		if (!steps || too_far || !interval->landmark)
 			continue;
 		link_t landmark = interval->landmark;
@@ -103,7 +104,7 @@ bool history_seek(struct history *history, struct lane *lane, int64_t time,
 		if (interval->begin < time)
 			too_far = landmark;
 		else
-			lane->cursor = landmark;
+			list->cursor = landmark;
 	}
 	return false;
 }

@@ -1,9 +1,9 @@
 /*
  * A history: what each thread and CPU did in some windows of time, kept on disk.
  *
- * Intervals that follow one another make a lane, in which each is linked to the one before. Memory
- * holds only the lanes' ends, so it grows with the windows' threads and not with their events.
- * Where a lane has no interval, nothing is known. A history outlives the model that it came from.
+ * Intervals that follow one another make a list, in which each is linked to the one before. Memory
+ * holds only the lists' ends, so it grows with the windows' threads and not with their events.
+ * Where a list has no interval, nothing is known. A history outlives the model that it came from.
  */
 #pragma once
 
@@ -15,36 +15,36 @@
 typedef uint32_t name_t;
 
 /* What an interval of a thread's states is. A sleep is named for what ended it. */
-enum spell {
-	SPELL_RUNNING,
-	SPELL_WAITING,
-	SPELL_UNBORN,  /* interval.actor is the parent. */
-	SPELL_WOKEN,   /* By interval.actor. */
-	SPELL_BLOCKED, /* It slept throughout, and nothing tells for what. */
-	SPELL_OFF_CPU, /* It fell asleep, and its wake-up is missing, so it may also have waited. */
-	SPELL_TIMER,
-	SPELL_DISK,
-	SPELL_NETWORK,
-	SPELL_INTERRUPT,
+enum state_kind {
+	STATE_RUNNING,
+	STATE_WAITING,
+	STATE_UNBORN,  /* interval.actor is the parent. */
+	STATE_WOKEN,   /* By interval.actor. */
+	STATE_BLOCKED, /* It slept throughout, and nothing tells for what. */
+	STATE_OFF_CPU, /* It fell asleep, and its wake-up is missing, so it may also have waited. */
+	STATE_TIMER,
+	STATE_DISK,
+	STATE_NETWORK,
+	STATE_INTERRUPT,
 };
 
-struct interval {
+struct history_interval {
 	int64_t begin, end;
 	link_t previous;
-	link_t landmark; /* Further back in the lane, for long seeks. */
+	link_t landmark; /* Further back in the list, for long seeks. */
 	link_t stack;	 /* Where a thread went to sleep. */
 	uint32_t actor;	 /* A sleep's waker, a wait's preemptor, or a CPU's holder; or 0. */
 	uint32_t cpu;	 /* That was held or waited for, or on which the wake-up happened; or 0. */
 	name_t name;	 /* Of the call, exit or interrupt; or of the device that ended a sleep. */
 	name_t call;	 /* The system call in which a thread slept. */
-	uint8_t spell;	 /* enum spell */
+	uint8_t kind;	 /* enum state_kind */
 	bool is_halt;	 /* Of an exit. */
 	bool is_idle_sleep; /* It is not in state D, as a kernel's thread is when it has no work. */
 	bool is_doubtful;   /* The waker may only have been interrupted by the true one. */
 };
 
-/* A copy of a lane seeks on its own. */
-struct lane {
+/* A copy of a list seeks on its own. */
+struct interval_list {
 	int64_t end; /* Of the last interval, if there is one. */
 	link_t last, landmark;
 	uint32_t count;
@@ -62,9 +62,9 @@ struct actor {
 	const struct trace *trace;  /* That its states came from. */
 	const char *comm, *vm_name;
 	struct time_range seen; /* From its first event in the trace to its death or the end. */
-	struct lane states;
-	struct lane calls;
-	struct lane *exits; /* NULL if it had none. */
+	struct interval_list states;
+	struct interval_list calls;
+	struct interval_list *exits; /* NULL if it had none. */
 };
 
 struct history_cpu {
@@ -72,14 +72,14 @@ struct history_cpu {
 	int32_t number;
 	const struct machine *machine;
 	struct actor *vcpu; /* What it is to the host, if it is a guest's and that is known. */
-	struct lane holders;
-	struct lane interrupts; /* The outermost. */
+	struct interval_list holders;
+	struct interval_list interrupts; /* The outermost. */
 };
 
 struct history_machine {
-	struct lane gaps;
+	struct interval_list gaps;
 	struct time_range recorded;	   /* In which some thread's state is known. */
-	uint64_t terms;			   /* A bit for each term that was seen. */
+	uint64_t kinds;			   /* A bit for each kind that was seen. */
 	VECTOR(struct history_cpu *) cpus; /* By number, with holes. */
 };
 
@@ -106,14 +106,15 @@ struct history_cpu *history_cpu_of(struct history *history, const struct machine
 				   int32_t number);
 const struct trace *history_first_trace(const struct history *history,
 					const struct machine *machine);
-/* What overlaps the lane's last interval is cut off. */
-void history_append(struct history *history, struct lane *lane, struct interval interval);
+/* What overlaps the list's last interval is cut off. */
+void history_append(struct history *history, struct interval_list *list,
+		    struct history_interval interval);
 /*
  * Finds the last interval that begins before @time; it may also end before. This is cheap where
- * each time is a little earlier than the lane's last.
+ * each time is a little earlier than the list's last.
  */
-bool history_seek(struct history *history, struct lane *lane, int64_t time,
-		  struct interval *interval);
+bool history_seek(struct history *history, struct interval_list *list, int64_t time,
+		  struct history_interval *interval);
 
 /* These take 0, and then give NULL. */
 
@@ -139,7 +140,7 @@ static inline struct history_machine *history_machine(const struct history *hist
 }
 
 static inline bool history_has_seen(const struct history *history, const struct machine *machine,
-				    enum term term)
+				    enum event_kind kind)
 {
-	return history_machine(history, machine)->terms >> term & 1;
+	return history_machine(history, machine)->kinds >> kind & 1;
 }

@@ -155,9 +155,9 @@ static void on_span(void *context, const struct moment *now, const struct matche
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
-	span_matcher_feed(container_of(observer, struct picker, observer)->matcher, now, meaning,
+	span_matcher_feed(container_of(observer, struct picker, observer)->matcher, now, binding,
 			  thread);
 }
 

@@ -110,10 +110,11 @@ static void emit(struct walk *walk, int64_t begin, struct blame blame, uint32_t 
 	held->begin = walk->now = begin;
 }
 
-/* Whether an interval of @lane covers the moment before now. Raises @begin to the last change. */
-static bool look(struct walk *walk, struct lane *lane, int64_t *begin, struct interval *interval)
+/* Whether an interval of @list covers the moment before now. Raises @begin to the last change. */
+static bool look(struct walk *walk, struct interval_list *list, int64_t *begin,
+		 struct history_interval *interval)
 {
-	if (!lane || !history_seek(walk->history, lane, walk->now, interval))
+	if (!list || !history_seek(walk->history, list, walk->now, interval))
 		return false;
 	bool covers = interval->end >= walk->now;
 
@@ -160,7 +161,7 @@ static void explain_own_time(struct walk *walk, struct actor *actor, int64_t beg
 {
 	struct history_cpu *cpu = history_cpu(walk->history, index);
 	struct blame blame = { ACTIVITY_RUNNING, actor->index };
-	struct interval inside;
+	struct history_interval inside;
 
 	if (cpu && look(walk, &cpu->interrupts, &begin, &inside)) {
 		blame.activity = ACTIVITY_HANDLING;
@@ -195,13 +196,13 @@ static bool is_running_above(const struct frame *frame)
 	return frame->kind == FRAME_THREAD || frame->guest.blame.activity == ACTIVITY_RUNNING;
 }
 
-static void explain_turn(struct walk *walk, const struct interval *turn)
+static void explain_turn(struct walk *walk, const struct history_interval *turn)
 {
 	const struct frame *frame = top(walk);
 	struct actor *actor = frame->actor, *vcpu = free_vcpu(walk, turn->cpu);
 	struct blame blame = { ACTIVITY_RUNNING, owner(frame) };
 	int64_t begin = turn->begin;
-	struct interval exit;
+	struct history_interval exit;
 
 	if (is_running_above(frame) && look(walk, actor->exits, &begin, &exit)) {
 		bool polls = exit.is_halt && frame->kind == FRAME_THREAD &&
@@ -219,7 +220,7 @@ static void explain_turn(struct walk *walk, const struct interval *turn)
 	}
 }
 
-static void explain_wait(struct walk *walk, const struct interval *wait)
+static void explain_wait(struct walk *walk, const struct history_interval *wait)
 {
 	const struct frame *frame = top(walk);
 	struct history_cpu *cpu = history_cpu(walk->history, wait->cpu);
@@ -227,7 +228,7 @@ static void explain_wait(struct walk *walk, const struct interval *wait)
 	bool is_stolen = frame->actor->is_vcpu;
 	struct blame blame = { is_stolen ? ACTIVITY_STOLEN : ACTIVITY_WAITING, owner(frame) };
 	int64_t begin = wait->begin;
-	struct interval turn;
+	struct history_interval turn;
 
 	if (cpu && look(walk, &cpu->holders, &begin, &turn)) {
 		if (history_actor(walk->history, turn.actor)->is_idle)
@@ -259,11 +260,11 @@ static void follow(struct walk *walk, struct actor *waker, int64_t begin, struct
 /* Whether the vCPU halted again between @since and now, and perhaps only polled. */
 static bool halted_since(struct walk *walk, struct actor *vcpu, int64_t since)
 {
-	struct interval exit;
+	struct history_interval exit;
 
 	if (!vcpu->exits || !history_seek(walk->history, vcpu->exits, walk->now, &exit))
 		return false;
-	struct lane exits = *vcpu->exits;
+	struct interval_list exits = *vcpu->exits;
 
 	for (int steps = 0; exit.begin >= since; steps++) {
 		if (exit.is_halt || steps == MAX_STEPS_FROM_HALT)
@@ -275,17 +276,17 @@ static bool halted_since(struct walk *walk, struct actor *vcpu, int64_t since)
 }
 
 /* Finds the sleep from which the host woke an idle guest's CPU for the interrupt of just now. */
-static bool find_halt(struct walk *walk, struct history_cpu *cpu, struct interval *halt)
+static bool find_halt(struct walk *walk, struct history_cpu *cpu, struct history_interval *halt)
 {
-	struct interval turn;
+	struct history_interval turn;
 
 	if (!history_seek(walk->history, &cpu->holders, walk->now, &turn) || turn.end < walk->now ||
 	    !history_actor(walk->history, turn.actor)->is_idle ||
 	    !history_seek(walk->history, &cpu->vcpu->states, walk->now, halt))
 		return false;
-	struct lane states = cpu->vcpu->states;
+	struct interval_list states = cpu->vcpu->states;
 
-	for (int steps = 0; halt->spell == SPELL_RUNNING || halt->spell == SPELL_WAITING; steps++) {
+	for (int steps = 0; halt->kind == STATE_RUNNING || halt->kind == STATE_WAITING; steps++) {
 		int64_t begin = halt->begin;
 
 		if (steps == MAX_STEPS_FROM_HALT ||
@@ -297,17 +298,18 @@ static bool find_halt(struct walk *walk, struct history_cpu *cpu, struct interva
 }
 
 /* A guest's device is some thread of the host's, and its interrupt may wait for a host's CPU. */
-static bool explain_delivery(struct walk *walk, const struct interval *sleep, struct blame blame)
+static bool explain_delivery(struct walk *walk, const struct history_interval *sleep,
+			     struct blame blame)
 {
 	struct actor *vcpu = free_vcpu(walk, sleep->cpu);
-	struct interval halt;
+	struct history_interval halt;
 
 	if (!vcpu || top(walk)->kind != FRAME_THREAD || sleep->end != walk->now ||
 	    !find_halt(walk, history_cpu(walk->history, sleep->cpu), &halt))
 		return false;
 	struct actor *device = history_actor(walk->history, halt.actor);
 
-	if (halt.spell == SPELL_WOKEN && sleep->spell != SPELL_TIMER && !device->is_on_path)
+	if (halt.kind == STATE_WOKEN && sleep->kind != STATE_TIMER && !device->is_on_path)
 		follow(walk, device, sleep->begin,
 		       (struct waiter){ blame.actor, sleep->call, sleep->stack }, halt.is_doubtful);
 	else
@@ -322,18 +324,18 @@ static bool explain_delivery(struct walk *walk, const struct interval *sleep, st
 	return true;
 }
 
-static enum activity activity_of_sleep(enum spell spell)
+static enum activity activity_of_sleep(enum state_kind kind)
 {
-	switch (spell) {
-	case SPELL_TIMER:
+	switch (kind) {
+	case STATE_TIMER:
 		return ACTIVITY_TIMER;
-	case SPELL_DISK:
+	case STATE_DISK:
 		return ACTIVITY_DISK;
-	case SPELL_NETWORK:
+	case STATE_NETWORK:
 		return ACTIVITY_NETWORK;
-	case SPELL_INTERRUPT:
+	case STATE_INTERRUPT:
 		return ACTIVITY_INTERRUPT;
-	case SPELL_OFF_CPU:
+	case STATE_OFF_CPU:
 		return ACTIVITY_OFF_CPU;
 	default:
 		return ACTIVITY_BLOCKED;
@@ -341,7 +343,7 @@ static enum activity activity_of_sleep(enum spell spell)
 }
 
 /* What a pool's worker did before it was called for this job has nothing to do with the job. */
-static bool is_idle_worker(const struct frame *frame, const struct interval *sleep)
+static bool is_idle_worker(const struct frame *frame, const struct history_interval *sleep)
 {
 	const char *comm = frame->actor->comm;
 
@@ -349,7 +351,7 @@ static bool is_idle_worker(const struct frame *frame, const struct interval *sle
 }
 
 /* The device that a worker was called for is the one that its waiter was waiting for. */
-static void return_to_waiter(struct walk *walk, struct interval *sleep, struct blame *blame)
+static void return_to_waiter(struct walk *walk, struct history_interval *sleep, struct blame *blame)
 {
 	struct waiter waiter;
 
@@ -362,12 +364,12 @@ static void return_to_waiter(struct walk *walk, struct interval *sleep, struct b
 	sleep->stack = waiter.stack;
 }
 
-static void explain_sleep(struct walk *walk, struct interval sleep)
+static void explain_sleep(struct walk *walk, struct history_interval sleep)
 {
 	const struct frame *frame = top(walk);
 	struct actor *waker = history_actor(walk->history, sleep.actor);
 	struct blame blame = {
-		.activity = activity_of_sleep(sleep.spell),
+		.activity = activity_of_sleep(sleep.kind),
 		.actor = owner(frame),
 		.name = sleep.name,
 		.call = frame->actor->is_vcpu ? 0 : sleep.call,
@@ -375,27 +377,27 @@ static void explain_sleep(struct walk *walk, struct interval sleep)
 
 	if (is_idle_worker(frame, &sleep)) {
 		sleep.begin = frame->floor;
-		if (sleep.spell == SPELL_DISK || sleep.spell == SPELL_NETWORK)
+		if (sleep.kind == STATE_DISK || sleep.kind == STATE_NETWORK)
 			return_to_waiter(walk, &sleep, &blame);
 	}
 	if (waker && !waker->is_on_path)
 		follow(walk, waker, sleep.begin,
 		       (struct waiter){ blame.actor, blame.call, sleep.stack,
-					.is_unborn = sleep.spell == SPELL_UNBORN },
+					.is_unborn = sleep.kind == STATE_UNBORN },
 		       sleep.is_doubtful);
 	else if (blame.activity >= ACTIVITY_BLOCKED || !explain_delivery(walk, &sleep, blame))
 		emit(walk, sleep.begin, blame, 0, sleep.stack);
 }
 
 /* A guest's thread that runs on a sleeping vCPU waits for the host, unless the vCPU has halted. */
-static void explain_sleeping_vcpu(struct walk *walk, struct interval sleep)
+static void explain_sleeping_vcpu(struct walk *walk, struct history_interval sleep)
 {
 	const struct frame *frame = top(walk);
-	struct interval exit;
+	struct history_interval exit;
 
 	if (!is_running_above(frame) || !look(walk, frame->actor->exits, &sleep.begin, &exit))
 		explain_as_guest(walk, sleep.begin);
-	else if (exit.is_halt || sleep.spell == SPELL_BLOCKED)
+	else if (exit.is_halt || sleep.kind == STATE_BLOCKED)
 		emit(walk, sleep.begin,
 		     (struct blame){ ACTIVITY_HYPERVISOR, owner(frame), .name = exit.name }, 0,
 		     NO_LINK);
@@ -409,7 +411,7 @@ static void explain_hole(struct walk *walk, int64_t begin)
 	const struct actor *actor = frame->actor;
 	struct history_machine *machine = history_machine(walk->history, actor->trace->machine);
 	struct blame blame = { ACTIVITY_UNRECORDED, owner(frame) };
-	struct interval gap;
+	struct history_interval gap;
 
 	if (!is_running_above(frame)) {
 		explain_as_guest(walk, begin);
@@ -434,17 +436,17 @@ static void step(struct walk *walk)
 {
 	const struct frame *frame = top(walk);
 	int64_t begin = frame->floor;
-	struct interval state;
+	struct history_interval state;
 
 	if (frame->kind == FRAME_FIXED)
 		explain_as_guest(walk, begin);
 	else if (!look(walk, &frame->actor->states, &begin, &state))
 		explain_hole(walk, begin);
-	else if (state.spell == SPELL_RUNNING)
+	else if (state.kind == STATE_RUNNING)
 		explain_turn(walk, &state);
-	else if (state.spell == SPELL_WAITING)
+	else if (state.kind == STATE_WAITING)
 		explain_wait(walk, &state);
-	else if (frame->kind == FRAME_VCPU && state.spell == SPELL_OFF_CPU)
+	else if (frame->kind == FRAME_VCPU && state.kind == STATE_OFF_CPU)
 		explain_hole(walk, begin);
 	else if (frame->kind == FRAME_VCPU)
 		explain_sleeping_vcpu(walk, state);

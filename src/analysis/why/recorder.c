@@ -122,12 +122,14 @@ static struct history_cpu *event_cpu(struct recorder *recorder, const struct mom
 	return history_cpu_of(recorder->history, now->trace->machine, now->event->cpu);
 }
 
-static void add_state(struct recorder *recorder, struct thread *thread, struct interval interval)
+static void add_state(struct recorder *recorder, struct thread *thread,
+		      struct history_interval interval)
 {
 	history_append(recorder->history, &actor_of(recorder, thread)->states, interval);
 }
 
-static void add_turn(struct recorder *recorder, struct thread *thread, struct interval interval)
+static void add_turn(struct recorder *recorder, struct thread *thread,
+		     struct history_interval interval)
 {
 	if (thread->cpu) {
 		struct history_cpu *cpu = cpu_of(recorder, thread->cpu);
@@ -140,10 +142,10 @@ static void add_turn(struct recorder *recorder, struct thread *thread, struct in
 		add_state(recorder, thread, interval);
 }
 
-static void add_wait(struct recorder *recorder, struct thread *thread, struct interval interval,
-		     const struct cpu *cpu)
+static void add_wait(struct recorder *recorder, struct thread *thread,
+		     struct history_interval interval, const struct cpu *cpu)
 {
-	interval.spell = SPELL_WAITING;
+	interval.kind = STATE_WAITING;
 	if (thread->state == THREAD_WAITING && thread->was_preempted && thread->preemptor)
 		interval.actor =
 			recall_actor(recorder, thread->preemptor, watch(recorder, thread)->trace)
@@ -154,7 +156,7 @@ static void add_wait(struct recorder *recorder, struct thread *thread, struct in
 
 /* The device whose request ended in the interrupt that is going on, else the interrupt. */
 static name_t name_disk(struct recorder *recorder, const struct moment *now,
-			const struct interval *sleep, const char *interrupt)
+			const struct history_interval *sleep, const char *interrupt)
 {
 	char name[UNIT_TEXT_SIZE];
 	uint32_t device;
@@ -168,10 +170,10 @@ static name_t name_disk(struct recorder *recorder, const struct moment *now,
 
 /* Until a packet left, its receiver waited for the sender. The rest of @sleep is its flight. */
 static void add_wait_for_sender(struct recorder *recorder, const struct moment *now,
-				struct thread *thread, struct interval *sleep)
+				struct thread *thread, struct history_interval *sleep)
 {
 	struct sending sending = devices_find_sending(&recorder->devices, now);
-	struct interval before = *sleep;
+	struct history_interval before = *sleep;
 
 	if (!sending.trace)
 		return;
@@ -179,12 +181,12 @@ static void add_wait_for_sender(struct recorder *recorder, const struct moment *
 	if (!sending.serial || sending.serial == thread->serial)
 		return;
 	before.end = min(sending.time, sleep->end);
-	before.spell = SPELL_WOKEN;
+	before.kind = STATE_WOKEN;
 	before.actor = recall_actor(recorder, sending.serial, sending.trace)->index;
 	add_state(recorder, thread, before);
 }
 
-static bool is_timed_sleep(const struct history *history, const struct interval *sleep)
+static bool is_timed_sleep(const struct history *history, const struct history_interval *sleep)
 {
 	return sleep->call && strstr(history_name(history, sleep->call), "nanosleep");
 }
@@ -192,20 +194,20 @@ static bool is_timed_sleep(const struct history *history, const struct interval 
 /* Without the kernel's flags or the interrupts' own events, they pass for the thread they hit. */
 static bool hides_interrupts(const struct recorder *recorder, const struct moment *now)
 {
-	const struct meaning *meaning = event_meaning(recorder->query->vocabulary, now->event);
+	const struct binding *binding = event_binding(recorder->query->vocabulary, now->event);
 
-	return !meaning->contexts[CONTEXT_FLAGS].field &&
+	return !binding->contexts[CONTEXT_FLAGS].field &&
 	       !recorder->sees_interrupts[now->trace->index];
 }
 
 static void describe_wake_up(struct recorder *recorder, const struct moment *now,
-			     const struct thread *thread, struct interval *sleep)
+			     const struct thread *thread, struct history_interval *sleep)
 {
-	static const enum spell by_cause[] = {
-		[CAUSE_UNKNOWN] = SPELL_INTERRUPT,
-		[CAUSE_TIMER] = SPELL_TIMER,
-		[CAUSE_DISK] = SPELL_DISK,
-		[CAUSE_NETWORK] = SPELL_NETWORK,
+	static const enum state_kind by_cause[] = {
+		[CAUSE_UNKNOWN] = STATE_INTERRUPT,
+		[CAUSE_TIMER] = STATE_TIMER,
+		[CAUSE_DISK] = STATE_DISK,
+		[CAUSE_NETWORK] = STATE_NETWORK,
 	};
 	const struct waker *waker = &thread->waker;
 	const struct history_cpu *cpu = event_cpu(recorder, now);
@@ -214,15 +216,15 @@ static void describe_wake_up(struct recorder *recorder, const struct moment *now
 	sleep->cpu = cpu ? cpu->index : 0;
 	if (!waker->cause && (waker->context || is_doubtful) &&
 	    is_timed_sleep(recorder->history, sleep)) {
-		sleep->spell = SPELL_TIMER;
+		sleep->kind = STATE_TIMER;
 	} else if (waker->context) {
-		sleep->spell = by_cause[waker->cause];
+		sleep->kind = by_cause[waker->cause];
 		if (waker->cause == CAUSE_DISK)
 			sleep->name = name_disk(recorder, now, sleep, waker->interrupt);
 		else if (!waker->cause || waker->context == INTERRUPT_HARD)
 			sleep->name = name_of(recorder, waker->interrupt);
 	} else if (waker->serial && waker->serial != thread->serial) {
-		sleep->spell = SPELL_WOKEN;
+		sleep->kind = STATE_WOKEN;
 		sleep->actor = recall_actor(recorder, waker->serial, now->trace)->index;
 		sleep->is_doubtful = is_doubtful;
 	}
@@ -233,7 +235,7 @@ static void describe_wake_up(struct recorder *recorder, const struct moment *now
  * the parent waited for it. The rest of @sleep is unknown.
  */
 static void add_wait_for_child(struct recorder *recorder, const struct moment *now,
-			       struct thread *thread, struct interval sleep)
+			       struct thread *thread, struct history_interval sleep)
 {
 	const struct watched *watched = watch(recorder, thread);
 	const char *call = history_name(recorder->history, sleep.call) ?: "";
@@ -245,7 +247,7 @@ static void add_wait_for_child(struct recorder *recorder, const struct moment *n
 				 (*call ? REAPING_NS : BLIND_REAPING_NS)))
 		return;
 	sleep.end = watched->exit_time;
-	sleep.spell = SPELL_WOKEN;
+	sleep.kind = STATE_WOKEN;
 	sleep.actor = recall_actor(recorder, watched->exited_child, now->trace)->index;
 	sleep.is_doubtful = !is_wait || watched->exits > 1;
 	recorder->history->guesses_exits |= sleep.is_doubtful;
@@ -253,7 +255,7 @@ static void add_wait_for_child(struct recorder *recorder, const struct moment *n
 }
 
 static void add_sleep(struct recorder *recorder, const struct moment *now, struct thread *thread,
-		      struct interval sleep, enum thread_state next)
+		      struct history_interval sleep, enum thread_state next)
 {
 	/* Xen does not say whether the vCPU that was running had a part in a wake-up. */
 	bool is_woken = (next == THREAD_WAITING || next == THREAD_RUNNING) && now->event &&
@@ -265,7 +267,7 @@ static void add_sleep(struct recorder *recorder, const struct moment *now, struc
 		add_wait(recorder, thread, sleep, thread->cpu);
 		return;
 	}
-	sleep.spell = thread->lacks_wakeup ? SPELL_OFF_CPU : SPELL_BLOCKED;
+	sleep.kind = thread->lacks_wakeup ? STATE_OFF_CPU : STATE_BLOCKED;
 	sleep.is_idle_sleep = !thread->is_uninterruptible;
 	if (model_is_whole(recorder->model, thread->machine, FAMILY_SYSCALLS,
 			   thread->syscall.begin))
@@ -273,9 +275,9 @@ static void add_sleep(struct recorder *recorder, const struct moment *now, struc
 	sleep.stack = stack_store(recorder->history, &watch(recorder, thread)->stack);
 	if (is_woken)
 		describe_wake_up(recorder, now, thread, &sleep);
-	if (sleep.spell == SPELL_NETWORK)
+	if (sleep.kind == STATE_NETWORK)
 		add_wait_for_sender(recorder, now, thread, &sleep);
-	else if (sleep.spell == SPELL_OFF_CPU)
+	else if (sleep.kind == STATE_OFF_CPU)
 		add_wait_for_child(recorder, now, thread, sleep);
 	add_state(recorder, thread, sleep);
 }
@@ -290,8 +292,8 @@ static void add_birth(struct recorder *recorder, struct thread *thread, struct w
 		struct actor *parent = recall_actor(recorder, thread->parent, watched->trace);
 
 		add_state(recorder, thread,
-			  (struct interval){ TIME_MIN, watched->born, .spell = SPELL_UNBORN,
-					     .actor = parent->index });
+			  (struct history_interval){ TIME_MIN, watched->born, .kind = STATE_UNBORN,
+						     .actor = parent->index });
 		watched->born = TIME_MIN;
 	}
 }
@@ -306,8 +308,9 @@ static void add_inferred(struct recorder *recorder, const struct moment *now, st
 		watched->born = next == THREAD_WAITING ? now->time : thread->since;
 	} else if (next == THREAD_WAITING) {
 		/* It is woken, so it has slept for as long as a switch would have been seen. */
-		struct interval sleep = { model_watched_since(recorder->model, thread, next_cpu),
-					  now->time };
+		struct history_interval sleep = {
+			model_watched_since(recorder->model, thread, next_cpu), now->time
+		};
 
 		if (watched->has_had_state)
 			sleep.begin = max(sleep.begin, thread->since);
@@ -329,7 +332,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 {
 	struct recorder *recorder = recorder_of(observer);
 	struct watched *watched = watch(recorder, thread);
-	struct interval interval = { thread->since, now->time };
+	struct history_interval interval = { thread->since, now->time };
 
 	if (thread->state == THREAD_UNKNOWN && !thread->lacks_wakeup) {
 		add_inferred(recorder, now, thread, next, next_cpu);
@@ -361,7 +364,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	if ((next == THREAD_BLOCKED || next == THREAD_OFF_CPU) && now->event &&
 	    is_wanted(recorder, now->time, TIME_MAX))
 		stack_capture(&watched->stack, now,
-			      event_meaning(recorder->query->vocabulary, now->event), thread);
+			      event_binding(recorder->query->vocabulary, now->event), thread);
 }
 
 static void on_requeue(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -371,7 +374,7 @@ static void on_requeue(struct observer *observer, const struct moment *now, stru
 	if ((thread->is_queued || subtract_saturating(now->time, thread->since) > PLACING_NS) &&
 	    is_wanted(recorder, thread->since, now->time) &&
 	    model_is_whole(recorder->model, thread->machine, FAMILY_SCHEDULER, thread->since))
-		add_wait(recorder, thread, (struct interval){ thread->since, now->time },
+		add_wait(recorder, thread, (struct history_interval){ thread->since, now->time },
 			 thread->cpu);
 }
 
@@ -380,10 +383,10 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 	struct recorder *recorder = recorder_of(observer);
 
 	if (is_wanted(recorder, thread->syscall.begin, now->time))
-		history_append(
-			recorder->history, &actor_of(recorder, thread)->calls,
-			(struct interval){ thread->syscall.begin, now->time,
-					   .name = name_of(recorder, thread->syscall.name) });
+		history_append(recorder->history, &actor_of(recorder, thread)->calls,
+			       (struct history_interval){
+				       thread->syscall.begin, now->time,
+				       .name = name_of(recorder, thread->syscall.name) });
 }
 
 static void on_interrupt(struct observer *observer, const struct moment *now, const struct cpu *cpu,
@@ -392,9 +395,10 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 	struct recorder *recorder = recorder_of(observer);
 
 	if (!cpu->depth && is_wanted(recorder, interrupt->begin, now->time))
-		history_append(recorder->history, &cpu_of(recorder, cpu)->interrupts,
-			       (struct interval){ interrupt->begin, now->time,
-						  .name = name_of(recorder, interrupt->name) });
+		history_append(
+			recorder->history, &cpu_of(recorder, cpu)->interrupts,
+			(struct history_interval){ interrupt->begin, now->time,
+						   .name = name_of(recorder, interrupt->name) });
 }
 
 static void add_exit(struct recorder *recorder, struct thread *thread, int64_t end)
@@ -406,11 +410,11 @@ static void add_exit(struct recorder *recorder, struct thread *thread, int64_t e
 	struct actor *actor = actor_of(recorder, thread);
 
 	if (!actor->exits)
-		actor->exits = arena_new(&recorder->history->arena, struct lane, 1);
+		actor->exits = arena_new(&recorder->history->arena, struct interval_list, 1);
 	history_append(recorder->history, actor->exits,
-		       (struct interval){ exit->begin, end,
-					  .name = name_of(recorder, exit->reason->name),
-					  .is_halt = exit->reason->is_halt });
+		       (struct history_interval){ exit->begin, end,
+						  .name = name_of(recorder, exit->reason->name),
+						  .is_halt = exit->reason->is_halt });
 }
 
 static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -425,7 +429,7 @@ static void note_gap(struct recorder *recorder, const struct moment *now)
 	if (!stream_is_userspace(now->trace->source, now->event->batch->stream))
 		history_append(recorder->history,
 			       &history_machine(recorder->history, now->trace->machine)->gaps,
-			       (struct interval){ now->time, end });
+			       (struct history_interval){ now->time, end });
 }
 
 static void note_exit(struct recorder *recorder, const struct moment *now,
@@ -441,20 +445,20 @@ static void note_exit(struct recorder *recorder, const struct moment *now,
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
 	struct recorder *recorder = recorder_of(observer);
 
-	history_machine(recorder->history, now->trace->machine)->terms |=
-		1ULL << (meaning->term ?: meaning->intended_term);
-	devices_feed(&recorder->devices, now, meaning, thread);
-	if (meaning->term == TERM_STACK && thread && thread->state == THREAD_BLOCKED)
-		stack_capture(&watch(recorder, thread)->stack, now, meaning, thread);
+	history_machine(recorder->history, now->trace->machine)->kinds |=
+		1ULL << (binding->kind ?: binding->intended_kind);
+	devices_feed(&recorder->devices, now, binding, thread);
+	if (binding->kind == KIND_STACK && thread && thread->state == THREAD_BLOCKED)
+		stack_capture(&watch(recorder, thread)->stack, now, binding, thread);
 	else if (unlikely(event_is_gap(now->event)))
 		note_gap(recorder, now);
-	else if (meaning->term == TERM_FORK && thread)
+	else if (binding->kind == KIND_FORK && thread)
 		map_put(&recorder->parents, thread->serial, watch(recorder, thread));
-	else if (meaning->flags & MEANS_EXITING && thread)
+	else if (binding->flags & BINDING_EXITING && thread)
 		note_exit(recorder, now, thread);
 }
 
@@ -542,11 +546,11 @@ static bool try_recording(struct query *query, const struct time_range *windows,
 	bool *wanted = arena_new(&recorder.arena, bool, timeline->slots.count);
 
 	for (size_t slot = 0; slot < timeline->slots.count; slot++)
-		wanted[slot] = vocabulary->meanings[slot].term == TERM_STACK;
+		wanted[slot] = vocabulary->bindings[slot].kind == KIND_STACK;
 	recorder.sees_interrupts = arena_new(&recorder.arena, bool, timeline->traces.count);
 	vector_for_each(trace, &timeline->traces)
 		recorder.sees_interrupts[trace->index] =
-			trace_declares(vocabulary, trace, TERM_IRQ_ENTRY);
+			trace_declares(vocabulary, trace, KIND_IRQ_ENTRY);
 	devices_init(&recorder.devices, timeline, wanted);
 	model_observe(recorder.model, &recorder.observer);
 	pass_run(query, &(struct pass_request){ .model = recorder.model, .also_wanted = wanted });

@@ -39,17 +39,17 @@ static void add_frame(struct buffer *stack, const struct field *element, struct 
 	}
 }
 
-void stack_capture(struct buffer *stack, const struct moment *now, const struct meaning *meaning,
+void stack_capture(struct buffer *stack, const struct moment *now, const struct binding *binding,
 		   const struct thread *thread)
 {
 	for (enum context context = CONTEXT_STACK; context <= CONTEXT_USER_STACK; context++) {
-		const struct field *array = meaning->contexts[context].field;
+		const struct field *array = binding->contexts[context].field;
 
 		if (!array)
 			continue;
 		struct stack_header header = { now->time, 0, now->trace->index, thread->pid };
 		struct view view =
-			field_view(array, scoped_parent(meaning->contexts[context], now->event));
+			field_view(array, scoped_parent(binding->contexts[context], now->event));
 
 		if (!stack->size)
 			buffer_add(stack, &header, sizeof(header));

@@ -4,7 +4,7 @@
 #include "analysis/why/history.h"
 
 /* Adds the callers that @event holds, if any, to those in @stack, which may be empty. */
-void stack_capture(struct buffer *stack, const struct moment *now, const struct meaning *meaning,
+void stack_capture(struct buffer *stack, const struct moment *now, const struct binding *binding,
 		   const struct thread *thread);
 /* NO_LINK if @stack is empty. */
 link_t stack_store(struct history *history, struct buffer *stack);

@@ -10,7 +10,7 @@ const char *activity_state(enum activity activity);
 void say_name(struct buffer *out, const char *name);
 void say_count(struct buffer *out, uint64_t count);
 void say_duration(struct buffer *out, int64_t ns);
-/* "cpu-thief (330) on the host". The machine is left out if it is @home. */
+/* "cpu-preemptor (330) on the host". The machine is left out if it is @home. */
 void say_actor(struct buffer *out, const struct actor *actor, const struct machine *home);
 /* The same, for a thread on @path. */
 void say_who(struct buffer *out, const struct path *path, uint32_t actor);

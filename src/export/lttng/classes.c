@@ -148,30 +148,30 @@ static struct lttng_class *add_unchanged(struct source *trace, const char *name,
 	return class;
 }
 
-static char *syscall_event_name(const struct meaning *meaning, const char *call)
+static char *syscall_event_name(const struct binding *binding, const char *call)
 {
 	const struct shape *shape = find_syscall_shape(call);
 
-	return xasprintf("%ssyscall_%s_%s", meaning->flags & MEANS_32_BIT ? "compat_" : "",
-			 meaning->term == TERM_SYSCALL_ENTRY ? "entry" : "exit",
+	return xasprintf("%ssyscall_%s_%s", binding->flags & BINDING_32_BIT ? "compat_" : "",
+			 binding->kind == KIND_SYSCALL_ENTRY ? "entry" : "exit",
 			 shape && shape->name ? shape->name : call);
 }
 
-static struct lttng_class *add_numbered_call(struct source *trace, const struct meaning *meaning,
+static struct lttng_class *add_numbered_call(struct source *trace, const struct binding *binding,
 					     const char *call, const char *fields)
 {
-	AUTO_FREE char *name = syscall_event_name(meaning, call);
+	AUTO_FREE char *name = syscall_event_name(binding, call);
 
-	return add_shaped(trace, name, fields, meaning->payload)
-		       ?: add_shaped(trace, name, "", meaning->payload);
+	return add_shaped(trace, name, fields, binding->payload)
+		       ?: add_shaped(trace, name, "", binding->payload);
 }
 
-static const char *call_fields(const struct meaning *meaning, const char *call)
+static const char *call_fields(const struct binding *binding, const char *call)
 {
-	const struct field *arguments = field_member(meaning->payload, "args");
+	const struct field *arguments = field_member(binding->payload, "args");
 	const struct shape *shape = find_syscall_shape(call);
 
-	if (meaning->term == TERM_SYSCALL_EXIT)
+	if (binding->kind == KIND_SYSCALL_EXIT)
 		return strcmp(call, "mmap") ? "ret:s64" : "ret:x64";
 	if (shape && shape->fields && arguments && arguments->kind == FIELD_ARRAY &&
 	    arguments->members->size == sizeof(uint64_t))
@@ -180,19 +180,19 @@ static const char *call_fields(const struct meaning *meaning, const char *call)
 }
 
 /* One tracepoint stands for all calls, and tells them apart by number. */
-static struct lttng_class *add_numbered_calls(struct source *trace, const struct meaning *meaning)
+static struct lttng_class *add_numbered_calls(struct source *trace, const struct binding *binding)
 {
-	const struct labels *labels = meaning->operands[OPERAND_NUMBER]->labels;
+	const struct labels *labels = binding->operands[OPERAND_NUMBER]->labels;
 	struct map *calls = arena_new(&trace->arena, struct map, 1);
-	struct lttng_class *unknown = add_numbered_call(trace, meaning, "unknown",
+	struct lttng_class *unknown = add_numbered_call(trace, binding, "unknown",
 							"id:s32 ret:s64 args:u64=@arguments.args");
 
 	for (uint32_t i = 0; labels && i < labels->count; i++) {
 		const struct label *call = &labels->items[i];
 
 		map_put(calls, call->low,
-			add_numbered_call(trace, meaning, call->name,
-					  call_fields(meaning, call->name)));
+			add_numbered_call(trace, binding, call->name,
+					  call_fields(binding, call->name)));
 	}
 	unknown->calls = calls;
 	return unknown;
@@ -200,11 +200,11 @@ static struct lttng_class *add_numbered_calls(struct source *trace, const struct
 
 /* The tracepoints of single calls have the call's number before its arguments. */
 static struct lttng_class *add_named_call(struct source *trace, const struct event_class *recorded,
-					  const struct meaning *meaning)
+					  const struct binding *binding)
 {
-	AUTO_FREE char *name = syscall_event_name(meaning, meaning->subject ?: "unknown");
+	AUTO_FREE char *name = syscall_event_name(binding, binding->subject ?: "unknown");
 	struct lttng_class *class = add_unchanged(trace, name, recorded);
-	struct field payload = *meaning->payload;
+	struct field payload = *binding->payload;
 
 	if (payload.member_count && payload.members->name &&
 	    (!strcmp(payload.members->name, "__syscall_nr") ||
@@ -225,21 +225,21 @@ static bool is_from_lttng(const struct event_class *class)
 
 const struct lttng_class *lttng_class_translate(struct source *trace,
 						const struct event_class *recorded,
-						const struct meaning *meaning)
+						const struct binding *binding)
 {
 	const char *colon = strchr(recorded->name, ':');
 	const struct shape *shape = find_event_shape(colon ? colon + 1 : recorded->name);
 
-	if (meaning->flags & MEANS_USERSPACE)
+	if (binding->flags & BINDING_USERSPACE)
 		return add_unchanged(trace, recorded->name, recorded);
-	if (meaning->family == FAMILY_SYSCALLS)
-		return meaning->operands[OPERAND_NUMBER] && !is_from_lttng(recorded)
-			       ? add_numbered_calls(trace, meaning)
-			       : add_named_call(trace, recorded, meaning);
-	if (meaning->family == FAMILY_INTERRUPTS && meaning->subject) {
+	if (binding->family == FAMILY_SYSCALLS)
+		return binding->operands[OPERAND_NUMBER] && !is_from_lttng(recorded)
+			       ? add_numbered_calls(trace, binding)
+			       : add_named_call(trace, recorded, binding);
+	if (binding->family == FAMILY_INTERRUPTS && binding->subject) {
 		AUTO_FREE char *name =
-			xasprintf("x86_irq_vectors_%s_%s", meaning->subject,
-				  meaning->term == TERM_IRQ_ENTRY ? "entry" : "exit");
+			xasprintf("x86_irq_vectors_%s_%s", binding->subject,
+				  binding->kind == KIND_IRQ_ENTRY ? "entry" : "exit");
 
 		return add_unchanged(trace, name, recorded);
 	}
@@ -249,7 +249,7 @@ const struct lttng_class *lttng_class_translate(struct source *trace,
 
 	if (is_from_lttng(recorded))
 		return add_unchanged(trace, name, recorded);
-	return add_shaped(trace, name, shape->fields, meaning->payload)
+	return add_shaped(trace, name, shape->fields, binding->payload)
 		       ?: add_unchanged(trace, recorded->name, recorded);
 }
 
@@ -304,16 +304,16 @@ void lttng_class_fill(const struct lttng_class *class, const struct value *value
 }
 
 /* Trace Compass knows the flags of kernels before 4.14, and only some of those. */
-static uint64_t translate_state(const struct meaning *meaning, uint64_t state)
+static uint64_t translate_state(const struct binding *binding, uint64_t state)
 {
 	enum {
 		REPORTED_IDLE = 0x80
 	};
 
-	state = task_state(state, meaning->shifts_states);
-	if (state & meaning->dead_bits)
+	state = task_state(state, binding->shifts_states);
+	if (state & binding->dead_bits)
 		return LTTNG_DEAD;
-	if (!(state & meaning->sleep_bits))
+	if (!(state & binding->sleep_bits))
 		return LTTNG_RUNNABLE;
 	if (state == REPORTED_IDLE || (state & LTTNG_IDLE) == LTTNG_IDLE)
 		return LTTNG_IDLE;
@@ -353,7 +353,7 @@ static uint64_t argument(const struct field *array, struct view payload, uint32_
 }
 
 struct conversion {
-	const struct meaning *meaning;
+	const struct binding *binding;
 	struct view payload;
 	const struct event *event;
 	struct model *model;
@@ -375,13 +375,13 @@ static uint64_t convert_number(const struct conversion *from, const struct origi
 	case RULE_PRIORITY:
 		return value - LTTNG_PRIORITY_BASE;
 	case RULE_STATE:
-		return translate_state(from->meaning, value);
+		return translate_state(from->binding, value);
 	case RULE_PROCESS:
 		thread = model_find_thread(from->model, from->machine, (int32_t)value);
 		return thread ? thread->pid : NO_ID;
 	case RULE_LENGTH:
 		/* A read that is yet to be answered has no value. */
-		return operand_or(from->meaning, from->event, OPERAND_DIRECTION, 1)
+		return operand_or(from->binding, from->event, OPERAND_DIRECTION, 1)
 			       ? min(value, sizeof(value))
 			       : 0;
 	default:
@@ -410,7 +410,7 @@ static void convert_field(const struct conversion *from, const struct origin *or
 	}
 }
 
-void lttng_class_convert(const struct lttng_class *class, const struct meaning *meaning,
+void lttng_class_convert(const struct lttng_class *class, const struct binding *binding,
 			 struct model *model, const struct machine *machine, struct buffer *bytes,
 			 struct event *event)
 {
@@ -418,11 +418,11 @@ void lttng_class_convert(const struct lttng_class *class, const struct meaning *
 		event->class = class->class;
 		return;
 	}
-	struct conversion from = { meaning, meaning_payload(meaning, event), event, model,
+	struct conversion from = { binding, binding_payload(binding, event), event, model,
 				   machine };
 
 	if (class->calls)
-		class = map_get(class->calls, operand_or(meaning, event, OPERAND_NUMBER, NO_ID))
+		class = map_get(class->calls, operand_or(binding, event, OPERAND_NUMBER, NO_ID))
 				?: class;
 	begin_payload(class, bytes);
 	for (uint32_t i = 0; i < class->payload->member_count; i++)

@@ -31,13 +31,13 @@ const struct lttng_class *lttng_class_declare(struct source *trace, const char *
 					      const char *fields);
 const struct lttng_class *lttng_class_translate(struct source *trace,
 						const struct event_class *recorded,
-						const struct meaning *meaning);
+						const struct binding *binding);
 void lttng_class_release(const struct lttng_class *class);
 
 /* Each points @event at a payload in @bytes, and gives it its class. */
 void lttng_class_fill(const struct lttng_class *class, const struct value *values,
 		      struct buffer *bytes, struct event *event);
 /* @event starts as a copy of the recorded one, from @machine. */
-void lttng_class_convert(const struct lttng_class *class, const struct meaning *meaning,
+void lttng_class_convert(const struct lttng_class *class, const struct binding *binding,
 			 struct model *model, const struct machine *machine, struct buffer *bytes,
 			 struct event *event);

@@ -246,12 +246,12 @@ static int64_t leaving_state(enum thread_state next)
 }
 
 /* Whether it tells of scheduling in other words than Linux's, so that ours take its place. */
-static bool is_foreign(const struct meaning *meaning)
+static bool is_foreign(const struct binding *binding)
 {
-	return meaning->family == FAMILY_SCHEDULER &&
-	       (meaning->term == TERM_OWN_SWITCH || meaning->term == TERM_RUNSTATE ||
-		meaning->term == TERM_VCPU_RUNNING || meaning->term == TERM_SWITCH_IN ||
-		meaning->term == TERM_SWITCH_OUT || meaning->flags & MEANS_BARE_METAL);
+	return binding->family == FAMILY_SCHEDULER &&
+	       (binding->kind == KIND_OWN_SWITCH || binding->kind == KIND_RUNSTATE ||
+		binding->kind == KIND_VCPU_RUNNING || binding->kind == KIND_SWITCH_IN ||
+		binding->kind == KIND_SWITCH_OUT || binding->flags & BINDING_BARE_METAL);
 }
 
 static void show_waking(struct export *export, struct machine_state *machine,
@@ -301,7 +301,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 			seat->leaving_state = leaving_state(next);
 		note_change(machine, seat, nobody);
 	} else if (next == THREAD_WAITING && has_begun && now->event &&
-		   is_foreign(event_meaning(export->query->vocabulary, now->event))) {
+		   is_foreign(event_binding(export->query->vocabulary, now->event))) {
 		show_waking(export, machine, now, thread);
 	} else if (thread->state == THREAD_WAITING && next == THREAD_BLOCKED && thread->cpu &&
 		   has_begun) {
@@ -344,16 +344,16 @@ static void write_gap(struct export *export, const struct machine_traces *traces
 }
 
 /* Next to a switch, an event may name the thread that is leaving. These cannot be there. */
-static bool proves_thread(const struct model *model, const struct meaning *meaning)
+static bool proves_thread(const struct model *model, const struct binding *binding)
 {
-	return meaning->family == FAMILY_SYSCALLS || meaning->family == FAMILY_EXITS ||
-	       meaning->term == TERM_WAKING ||
-	       !(model_count(model, TERM_SWITCH) || model_count(model, TERM_OWN_SWITCH) ||
-		 model_count(model, TERM_SWITCH_IN) || model_count(model, TERM_RUNSTATE));
+	return binding->family == FAMILY_SYSCALLS || binding->family == FAMILY_EXITS ||
+	       binding->kind == KIND_WAKING ||
+	       !(model_count(model, KIND_SWITCH) || model_count(model, KIND_OWN_SWITCH) ||
+		 model_count(model, KIND_SWITCH_IN) || model_count(model, KIND_RUNSTATE));
 }
 
 static void introduce(struct export *export, struct machine_state *machine, struct seat *seat,
-		      const struct moment *now, const struct meaning *meaning,
+		      const struct moment *now, const struct binding *binding,
 		      struct thread *thread)
 {
 	struct occupant occupant = occupant_of(thread);
@@ -361,24 +361,24 @@ static void introduce(struct export *export, struct machine_state *machine, stru
 
 	if (occupant.tid == NO_ID || thread->state == THREAD_DEAD)
 		return;
-	if (seat->shown.tid != occupant.tid && meaning->term != TERM_SWITCH &&
+	if (seat->shown.tid != occupant.tid && binding->kind != KIND_SWITCH &&
 	    seat->running.tid == NO_ID &&
-	    (proves_thread(export->model, meaning) || seat->shown.tid == NO_ID))
+	    (proves_thread(export->model, binding) || seat->shown.tid == NO_ID))
 		supply(export, machine, seat, now->time, occupant);
 	if (likely(*is_dumped) || !occupant.tid || !occupant.comm)
 		return;
 	*is_dumped = export;
-	if (!map_get(&machine->dumped, occupant.tid) && meaning->term != TERM_SWITCH)
+	if (!map_get(&machine->dumped, occupant.tid) && binding->kind != KIND_SWITCH)
 		dump_thread(export, machine, now->time, seat->cpu, occupant, DUMPED_RUNNING);
 }
 
 static void follow_recorded_switch(struct export *export, struct machine_state *machine,
 				   struct seat *seat, const struct moment *now,
-				   const struct meaning *meaning, const struct thread *thread)
+				   const struct binding *binding, const struct thread *thread)
 {
 	const struct event *event = now->event;
-	int32_t next = (int32_t)operand_or(meaning, event, OPERAND_NEXT_TID, NO_ID);
-	struct text name = operand_text(meaning, event, OPERAND_NEXT_COMM);
+	int32_t next = (int32_t)operand_or(binding, event, OPERAND_NEXT_TID, NO_ID);
+	struct text name = operand_text(binding, event, OPERAND_NEXT_COMM);
 
 	if (thread && seat->shown.tid != NO_ID && seat->shown.tid != exported_tid(thread) &&
 	    seat->shown.tid != next)
@@ -393,43 +393,43 @@ static void follow_recorded_switch(struct export *export, struct machine_state *
 }
 
 /* Such an exit empties the Control Flow view of Trace Compass 12.0. */
-static bool is_lone_handler_exit(struct seat *seat, const struct meaning *meaning)
+static bool is_lone_handler_exit(struct seat *seat, const struct binding *binding)
 {
-	if (!meaning->operands[OPERAND_NUMBER] || meaning->subject)
+	if (!binding->operands[OPERAND_NUMBER] || binding->subject)
 		return false;
-	if (meaning->term == TERM_IRQ_EXIT && !seat->open_handlers)
+	if (binding->kind == KIND_IRQ_EXIT && !seat->open_handlers)
 		return true;
-	seat->open_handlers += (meaning->term == TERM_IRQ_ENTRY) - (meaning->term == TERM_IRQ_EXIT);
+	seat->open_handlers += (binding->kind == KIND_IRQ_ENTRY) - (binding->kind == KIND_IRQ_EXIT);
 	return false;
 }
 
 static void write_recorded(struct export *export, struct machine_state *machine,
-			   const struct moment *now, const struct meaning *meaning,
+			   const struct moment *now, const struct binding *binding,
 			   struct thread *thread)
 {
 	const struct lttng_class *class = export->traces.classes[now->event->class->slot];
 	struct event event = *now->event;
-	bool is_kernel = !(meaning->flags & MEANS_USERSPACE);
-	bool has_own_context = !class->payload && (meaning->contexts[CONTEXT_TID].field ||
-						   meaning->contexts[CONTEXT_INNER_TID].field);
+	bool is_kernel = !(binding->flags & BINDING_USERSPACE);
+	bool has_own_context = !class->payload && (binding->contexts[CONTEXT_TID].field ||
+						   binding->contexts[CONTEXT_INNER_TID].field);
 
-	if (event.cpu == NO_ID && meaning->flags & MEANS_BARE_METAL)
+	if (event.cpu == NO_ID && binding->flags & BINDING_BARE_METAL)
 		event.cpu = 0;
 	struct seat *seat = is_kernel ? find_seat(export, machine, event.cpu) : NULL;
 
-	if (seat && !export->query->filter && is_lone_handler_exit(seat, meaning))
+	if (seat && !export->query->filter && is_lone_handler_exit(seat, binding))
 		return;
 	if (seat && thread)
-		introduce(export, machine, seat, now, meaning, thread);
-	if (seat && meaning->term == TERM_SWITCH)
-		follow_recorded_switch(export, machine, seat, now, meaning, thread);
-	lttng_class_convert(class, meaning, export->model, now->trace->machine, &export->bytes,
+		introduce(export, machine, seat, now, binding, thread);
+	if (seat && binding->kind == KIND_SWITCH)
+		follow_recorded_switch(export, machine, seat, now, binding, thread);
+	lttng_class_convert(class, binding, export->model, now->trace->machine, &export->bytes,
 			    &event);
 	write_event(export, &event, thread && !has_own_context ? occupant_of(thread) : nobody);
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
 	struct export *export = container_of(observer, struct export, observer);
 	struct machine_state *machine = &export->machines[now->trace->machine->index];
@@ -437,14 +437,14 @@ static void on_event(struct observer *observer, const struct moment *now,
 
 	if (now->time > export->query->window.end)
 		return;
-	if (has_begun && meaning->term != TERM_SWITCH)
-		catch_up(export, machine, is_foreign(meaning) ? MADE_SWITCH : SUPPLIED_SWITCH,
+	if (has_begun && binding->kind != KIND_SWITCH)
+		catch_up(export, machine, is_foreign(binding) ? MADE_SWITCH : SUPPLIED_SWITCH,
 			 now->time);
 	if (unlikely(event_is_gap(now->event)))
 		write_gap(export, machine->traces, now->event);
 	else if (now->event->class->role == ROLE_EVENT &&
 		 query_accepts_event(export->query, now, thread))
-		write_recorded(export, machine, now, meaning, thread);
+		write_recorded(export, machine, now, binding, thread);
 	if (has_begun)
 		catch_up(export, machine, SUPPLIED_SWITCH, now->time);
 }

@@ -53,14 +53,14 @@ static void add_input(struct lttng_traces *traces, const struct vocabulary *voca
 	struct machine_traces *machine = &traces->machines[input->machine->index];
 
 	vector_for_each(class, &input->source->classes) {
-		const struct meaning *meaning = &vocabulary->meanings[(*class)->slot];
-		bool is_userspace = meaning->flags & MEANS_USERSPACE;
+		const struct binding *binding = &vocabulary->bindings[(*class)->slot];
+		bool is_userspace = binding->flags & BINDING_USERSPACE;
 		struct source **trace = is_userspace ? &machine->userspace : &machine->kernel;
 
 		if ((*class)->role != ROLE_EVENT)
 			continue;
 		*trace = *trace ?: add_trace(sources, folder, is_userspace ? "ust" : "kernel");
-		traces->classes[(*class)->slot] = lttng_class_translate(*trace, *class, meaning);
+		traces->classes[(*class)->slot] = lttng_class_translate(*trace, *class, binding);
 	}
 }
 

@@ -102,7 +102,7 @@ void claim_thread_id(struct export *export, const struct thread *thread);
 void draw_state(struct observer *observer, const struct moment *now, struct thread *thread,
 		enum thread_state next, const struct cpu *next_cpu);
 /* After each event. @thread, in which it happened, may be NULL. */
-void note_waker(struct export *export, const struct moment *now, const struct meaning *meaning,
+void note_waker(struct export *export, const struct moment *now, const struct binding *binding,
 		const struct thread *thread);
 /* After a gap has begun: it may hide the end of any wait. */
 void cut_waits(struct export *export, const struct moment *now);

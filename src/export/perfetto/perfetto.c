@@ -84,14 +84,14 @@ struct payload {
 };
 
 static struct arguments read_payload(struct export *export, const struct moment *now,
-				     const struct meaning *meaning, struct payload *payload)
+				     const struct binding *binding, struct payload *payload)
 {
-	struct view view = meaning_payload(meaning, now->event);
+	struct view view = binding_payload(binding, now->event);
 	size_t count = 0;
 
 	export->text.size = 0;
-	for (uint32_t i = 0; i < meaning->payload->member_count && count < MAX_ARGUMENTS; i++) {
-		const struct field *field = &meaning->payload->members[i];
+	for (uint32_t i = 0; i < binding->payload->member_count && count < MAX_ARGUMENTS; i++) {
+		const struct field *field = &binding->payload->members[i];
 		Pf__Argument *argument = &payload->values[count];
 
 		if (field->quiet || !field->name)
@@ -112,7 +112,7 @@ static struct arguments read_payload(struct export *export, const struct moment 
 }
 
 static void draw_instant(struct export *export, const struct moment *now,
-			 const struct meaning *meaning, struct thread *thread)
+			 const struct binding *binding, struct thread *thread)
 {
 	struct payload payload;
 
@@ -125,7 +125,7 @@ static void draw_instant(struct export *export, const struct moment *now,
 				     : cpu_place(export, now->trace->machine, now->event->cpu);
 
 	stream_add_instant(&export->stream, place, now->event->class->name, now->time,
-			   read_payload(export, now, meaning, &payload));
+			   read_payload(export, now, binding, &payload));
 }
 
 static void draw_gap(struct export *export, const struct moment *now)
@@ -154,25 +154,25 @@ static void draw_gap(struct export *export, const struct moment *now)
 }
 
 /* Whether the event is drawn as one end of an interval, or as a wake-up. */
-static bool is_drawn_otherwise(const struct meaning *meaning, const struct thread *thread)
+static bool is_drawn_otherwise(const struct binding *binding, const struct thread *thread)
 {
-	switch (meaning->term) {
-	case TERM_SWITCH:
-	case TERM_SWITCH_OUT:
-	case TERM_SWITCH_IN:
-	case TERM_WAKING:
-	case TERM_WAKEUP:
-	case TERM_RUNSTATE:
-	case TERM_IRQ_ENTRY:
-	case TERM_IRQ_EXIT:
-	case TERM_SOFTIRQ_ENTRY:
-	case TERM_SOFTIRQ_EXIT:
+	switch (binding->kind) {
+	case KIND_SWITCH:
+	case KIND_SWITCH_OUT:
+	case KIND_SWITCH_IN:
+	case KIND_WAKING:
+	case KIND_WAKEUP:
+	case KIND_RUNSTATE:
+	case KIND_IRQ_ENTRY:
+	case KIND_IRQ_EXIT:
+	case KIND_SOFTIRQ_ENTRY:
+	case KIND_SOFTIRQ_EXIT:
 		return true;
-	case TERM_VM_EXIT:
-	case TERM_VM_ENTRY:
-	case TERM_SYSCALL_EXIT:
-	case TERM_FUNCTION_ENTRY:
-	case TERM_FUNCTION_EXIT:
+	case KIND_VM_EXIT:
+	case KIND_VM_ENTRY:
+	case KIND_SYSCALL_EXIT:
+	case KIND_FUNCTION_ENTRY:
+	case KIND_FUNCTION_EXIT:
 		return thread;
 	default:
 		return false;
@@ -180,41 +180,41 @@ static bool is_drawn_otherwise(const struct meaning *meaning, const struct threa
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
 	struct export *export = EXPORT_OF(observer);
 
-	note_waker(export, now, meaning, thread);
-	span_matcher_feed(export->matcher, now, meaning, thread);
+	note_waker(export, now, binding, thread);
+	span_matcher_feed(export->matcher, now, binding, thread);
 	if (unlikely(event_is_gap(now->event))) {
 		cut_waits(export, now);
 		draw_gap(export, now);
-	} else if (!is_drawn_otherwise(meaning, thread)) {
-		draw_instant(export, now, meaning, thread);
+	} else if (!is_drawn_otherwise(binding, thread)) {
+		draw_instant(export, now, binding, thread);
 	}
 }
 
 static void on_stray(struct observer *observer, const struct moment *now,
-		     const struct meaning *meaning, struct thread *thread)
+		     const struct binding *binding, struct thread *thread)
 {
-	draw_instant(EXPORT_OF(observer), now, meaning, thread);
+	draw_instant(EXPORT_OF(observer), now, binding, thread);
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
 {
 	struct export *export = EXPORT_OF(observer);
-	const struct meaning *meaning = event_meaning(export->query->vocabulary, now->event);
+	const struct binding *binding = event_binding(export->query->vocabulary, now->event);
 	struct time_range range = { thread->syscall.begin, now->time };
 
 	if (!clip_interval(export, now, thread, thread->syscall.marks, &range))
 		return;
 	Pf__Argument result = integer_argument(export, thread->machine, "ret",
-					       operand_or(meaning, now->event, OPERAND_RESULT, 0));
+					       operand_or(binding, now->event, OPERAND_RESULT, 0));
 
 	stream_add_slice(&export->stream, thread_place(export, thread, range.begin),
 			 thread->syscall.name, range,
 			 (struct arguments){ &(Pf__Argument *){ &result },
-					     meaning->operands[OPERAND_RESULT] != NULL });
+					     binding->operands[OPERAND_RESULT] != NULL });
 }
 
 static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -288,7 +288,7 @@ static struct place span_place(struct export *export, const struct moment *now,
 		return shelf_place(export, &drawn_thread(export, thread)->spans,
 				   thread_place(export, thread, now->time), "spans", *range);
 	bool is_userspace =
-		event_meaning(export->query->vocabulary, now->event)->flags & MEANS_USERSPACE;
+		event_binding(export->query->vocabulary, now->event)->flags & BINDING_USERSPACE;
 
 	for (size_t level = 0; level < matched->depth; level++)
 		ties += begins_with(export, matched->outer[level].begin, *range);

@@ -27,10 +27,10 @@ void find_priorities(struct export *export)
 
 	export->priorities = xcalloc(timeline->slots.count, sizeof(const struct field *));
 	for (size_t slot = 0; slot < timeline->slots.count; slot++) {
-		const struct meaning *meaning = &export->query->vocabulary->meanings[slot];
-		const struct field *field = field_member(meaning->payload, "next_prio");
+		const struct binding *binding = &export->query->vocabulary->bindings[slot];
+		const struct field *field = field_member(binding->payload, "next_prio");
 
-		if (meaning->term == TERM_SWITCH && field && field_is_integer(field))
+		if (binding->kind == KIND_SWITCH && field && field_is_integer(field))
 			export->priorities[slot] = field;
 	}
 }
@@ -42,24 +42,24 @@ static int32_t arriving_priority(const struct export *export, const struct event
 
 	if (!field)
 		return DEFAULT_PRIORITY;
-	const struct meaning *meaning = event_meaning(export->query->vocabulary, event);
-	bool is_lttng = !strcmp(meaning->operands[OPERAND_NEXT_TID]->name, "next_tid");
+	const struct binding *binding = event_binding(export->query->vocabulary, event);
+	bool is_lttng = !strcmp(binding->operands[OPERAND_NEXT_TID]->name, "next_tid");
 
-	if (operand_or(meaning, event, OPERAND_NEXT_TID, NO_ID) != thread->tid)
+	if (operand_or(binding, event, OPERAND_NEXT_TID, NO_ID) != thread->tid)
 		return DEFAULT_PRIORITY;
-	return (int32_t)(field_integer(field, meaning_payload(meaning, event)) +
+	return (int32_t)(field_integer(field, binding_payload(binding, event)) +
 			 (is_lttng ? LTTNG_PRIORITY_BASE : 0));
 }
 
 static int64_t leaving_state(const struct export *export, const struct event *event,
 			     enum thread_state next)
 {
-	const struct meaning *meaning =
-		event ? event_meaning(export->query->vocabulary, event) : NULL;
+	const struct binding *binding =
+		event ? event_binding(export->query->vocabulary, event) : NULL;
 	int64_t recorded =
-		meaning && meaning->term == TERM_SWITCH
-			? (int64_t)task_state(operand_or(meaning, event, OPERAND_STATE, 0),
-					      meaning->shifts_states)
+		binding && binding->kind == KIND_SWITCH
+			? (int64_t)task_state(operand_or(binding, event, OPERAND_STATE, 0),
+					      binding->shifts_states)
 			: 0;
 
 	switch (next) {
@@ -273,7 +273,7 @@ void draw_state(struct observer *observer, const struct moment *now, struct thre
 		drawn->wakeup = drawn->early;
 }
 
-void note_waker(struct export *export, const struct moment *now, const struct meaning *meaning,
+void note_waker(struct export *export, const struct moment *now, const struct binding *binding,
 		const struct thread *thread)
 {
 	int32_t tid = thread ? exported_tid(thread) : 0;
@@ -283,10 +283,10 @@ void note_waker(struct export *export, const struct moment *now, const struct me
 	if (export->just_woken) {
 		export->just_woken->wakeup = wakeup;
 		export->just_woken = NULL;
-	} else if (meaning->term == TERM_WAKING) {
+	} else if (binding->kind == KIND_WAKING) {
 		struct thread *woken = model_find_thread(
 			export->model, now->trace->machine,
-			(int32_t)operand_or(meaning, now->event, OPERAND_TID, NO_ID));
+			(int32_t)operand_or(binding, now->event, OPERAND_TID, NO_ID));
 
 		if (woken)
 			drawn_thread(export, woken)->early = wakeup;

@@ -149,11 +149,11 @@ static struct error *check_exit(const char *names, const struct vocabulary *voca
 		return NULL;
 	/* This kernel may know of newer ones. */
 	vector_for_each(slot, &vocabulary->timeline->slots) {
-		const struct meaning *meaning = &vocabulary->meanings[slot->class->slot];
+		const struct binding *binding = &vocabulary->bindings[slot->class->slot];
 
-		if (meaning->term != TERM_VM_EXIT)
+		if (binding->kind != KIND_VM_EXIT)
 			continue;
-		for (const struct labels *labels = meaning->operands[OPERAND_NUMBER]->labels;
+		for (const struct labels *labels = binding->operands[OPERAND_NUMBER]->labels;
 		     labels; labels = labels->otherwise)
 			if (fits_label(&glob, labels))
 				return NULL;
@@ -162,9 +162,9 @@ static struct error *check_exit(const char *names, const struct vocabulary *voca
 			   suggestion_hint(&glob, "; weft exits lists those of a recording"));
 }
 
-static bool records_term(const struct vocabulary *vocabulary, enum term term)
+static bool records_kind(const struct vocabulary *vocabulary, enum event_kind kind)
 {
-	return trace_declares(vocabulary, vocabulary->timeline->traces.items, term);
+	return trace_declares(vocabulary, vocabulary->timeline->traces.items, kind);
 }
 
 /* The first recorded class that fits, or NULL. */
@@ -233,7 +233,7 @@ static struct error *check_event(const struct condition *condition, const char *
 	if (find_class(vocabulary, glob))
 		return condition->match ? check_match(vocabulary, glob, condition->match, is_end)
 					: NULL;
-	if (records_term(vocabulary, TERM_MARKER))
+	if (records_kind(vocabulary, KIND_MARKER))
 		return NULL;
 	catalog_find_events(glob, &arena, &tracepoints);
 	if (tracepoints.count)
@@ -267,8 +267,8 @@ static struct error *check_span(const struct condition *condition,
 	bool is_syscall = condition->names && !condition->match && calls &&
 			  fits_label(&(struct suggestion){ begin }, calls);
 
-	if ((is_syscall && records_term(vocabulary, TERM_SYSCALL_EXIT)) ||
-	    (!condition->match && records_term(vocabulary, TERM_FUNCTION_EXIT)))
+	if ((is_syscall && records_kind(vocabulary, KIND_SYSCALL_EXIT)) ||
+	    (!condition->match && records_kind(vocabulary, KIND_FUNCTION_EXIT)))
 		return NULL;
 	if (is_syscall && !has_programs)
 		return error_usage("system calls are not being recorded; add --preset syscalls");

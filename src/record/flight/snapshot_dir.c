@@ -19,8 +19,8 @@ static struct error *begin_hidden(struct staging *staging, const char *folder, c
 	return NULL;
 }
 
-struct error *shelf_put(const char *folder, const char *name, struct packer *packer,
-			const struct journal *journal, const struct flight *flight)
+struct error *snapshot_dir_put(const char *folder, const char *name, struct packer *packer,
+			       const struct journal *journal, const struct flight *flight)
 {
 	CLEANUP(staging_end) struct staging staging = { 0 };
 	struct sink *sink;
@@ -77,7 +77,7 @@ static int has_date(const struct dirent *entry)
 	return length;
 }
 
-struct error *shelf_trim(const char *folder, size_t keep)
+struct error *snapshot_dir_trim(const char *folder, size_t keep)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	AUTO_FREE string_list names = { 0 };

@@ -6,7 +6,8 @@
 #include "record/output/packer.h"
 
 /* Saves what @flight holds as @folder/@name, whole or not at all. */
-MUST_CHECK struct error *shelf_put(const char *folder, const char *name, struct packer *packer,
-				   const struct journal *journal, const struct flight *flight);
+MUST_CHECK struct error *snapshot_dir_put(const char *folder, const char *name,
+					  struct packer *packer, const struct journal *journal,
+					  const struct flight *flight);
 /* Removes the oldest snapshots until @keep are left, but never the one with the longest trigger. */
-MUST_CHECK struct error *shelf_trim(const char *folder, size_t keep);
+MUST_CHECK struct error *snapshot_dir_trim(const char *folder, size_t keep);

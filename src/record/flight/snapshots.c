@@ -123,12 +123,13 @@ static _Noreturn void write_snapshot(struct snapshots *snapshots, const struct s
 	source_note(source, NOTE_INFO, "a snapshot: %s", snapshot->trigger.reason);
 	/* The date may have been set since the start. */
 	source->clock.date_offset = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_MONOTONIC);
-	struct error *error = shelf_put(snapshots->folder, basename(snapshot->path),
-					snapshots->packer, snapshots->journal, snapshots->flight);
+	struct error *error =
+		snapshot_dir_put(snapshots->folder, basename(snapshot->path), snapshots->packer,
+				 snapshots->journal, snapshots->flight);
 	bool is_saved = !error;
 
 	if (is_saved && options->keep)
-		error = shelf_trim(snapshots->folder, given_or(options->keep, DEFAULT_KEEP));
+		error = snapshot_dir_trim(snapshots->folder, given_or(options->keep, DEFAULT_KEEP));
 	if (error)
 		options->tell("warning", error->message);
 	_exit(!is_saved);

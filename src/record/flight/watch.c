@@ -64,15 +64,15 @@ static void fire(const struct watcher *watcher, const char *what, struct time_ra
 		    thread ? thread->pid : NO_ID, is_repeat);
 }
 
-static const char *name_of(const struct watcher *watcher, const struct sample *sample)
+static const char *name_of(const struct watcher *watcher, const struct measurement *measurement)
 {
-	return sample->names[0] ?: watcher->condition.subject->noun;
+	return measurement->names[0] ?: watcher->condition.subject->noun;
 }
 
-static bool is_asked_for(const struct watcher *watcher, const struct sample *sample)
+static bool is_asked_for(const struct watcher *watcher, const struct measurement *measurement)
 {
 	const struct condition *condition = &watcher->condition;
-	const char *name = name_of(watcher, sample);
+	const char *name = name_of(watcher, measurement);
 
 	if (!watcher->watch->fire || (condition->names && !condition_is_of_spans(condition) &&
 				      fnmatch(condition->names, name, 0)))
@@ -82,55 +82,59 @@ static bool is_asked_for(const struct watcher *watcher, const struct sample *sam
 }
 
 /* The same for an interval while it is open, and when it ends. */
-static uint64_t key_of(const struct sample *sample)
+static uint64_t key_of(const struct measurement *measurement)
 {
-	const uint64_t parts[] = { sample->range.begin, (uintptr_t)sample->names[0],
-				   sample->thread ? sample->thread->serial : 0 };
+	const uint64_t parts[] = { measurement->range.begin, (uintptr_t)measurement->names[0],
+				   measurement->thread ? measurement->thread->serial : 0 };
 
 	return XXH3_64bits(parts, sizeof(parts));
 }
 
-static void on_slow(void *context, const struct sample *sample)
+static void on_slow(void *context, const struct measurement *measurement)
 {
 	const struct watcher *watcher = context;
 
-	if (is_asked_for(watcher, sample))
-		fire(watcher, name_of(watcher, sample), sample->range, sample->thread, false,
-		     map_get(&watcher->fired, key_of(sample)));
+	if (is_asked_for(watcher, measurement))
+		fire(watcher, name_of(watcher, measurement), measurement->range,
+		     measurement->thread, false, map_get(&watcher->fired, key_of(measurement)));
 }
 
-static void on_unfinished(void *context, const struct sample *sample)
+static void on_unfinished(void *context, const struct measurement *measurement)
 {
 	struct watcher *watcher = context;
 
-	if (!is_asked_for(watcher, sample))
+	if (!is_asked_for(watcher, measurement))
 		return;
-	map_put(&watcher->fired, key_of(sample), watcher);
+	map_put(&watcher->fired, key_of(measurement), watcher);
 	watcher->has_fired = true;
-	if (!map_get(&watcher->fired_before, key_of(sample)))
-		fire(watcher, name_of(watcher, sample), sample->range, sample->thread, true, false);
+	if (!map_get(&watcher->fired_before, key_of(measurement)))
+		fire(watcher, name_of(watcher, measurement), measurement->range,
+		     measurement->thread, true, false);
 }
 
 /* What @thread is in the middle of, of the watcher's subject. False if that is not known. */
-static bool find_open(const struct watcher *watcher, struct thread *thread, struct sample *sample)
+static bool find_open(const struct watcher *watcher, struct thread *thread,
+		      struct measurement *measurement)
 {
 	const struct analysis_type *analysis = watcher->condition.subject->analysis;
 	const struct syscall *call = &thread->syscall;
 	const struct vm_exit *exit = &thread->exit;
 
 	if (analysis == &syscalls_analysis && call->name) {
-		*sample = (struct sample){ { call->begin }, { call->name }, .marks = call->marks };
+		*measurement = (struct measurement){ { call->begin },
+						     { call->name },
+						     .marks = call->marks };
 		return fnmatch("exit?(_group)?( *)", call->name, FNM_EXTMATCH) &&
 		       model_is_whole_for(watcher->model, thread, FAMILY_SYSCALLS, call->begin);
 	}
 	if (analysis == &exits_analysis && exit->reason) {
-		*sample = (struct sample){ { exit->begin },
-					   { exit->reason->name },
-					   .marks = exit->marks };
+		*measurement = (struct measurement){ { exit->begin },
+						     { exit->reason->name },
+						     .marks = exit->marks };
 		return (!exit->reason->is_halt || watcher->options.include_idle) &&
 		       model_is_whole_for(watcher->model, thread, FAMILY_EXITS, exit->begin);
 	}
-	*sample = (struct sample){ { thread->since }, .marks = thread->marks };
+	*measurement = (struct measurement){ { thread->since }, .marks = thread->marks };
 	return analysis == &sched_analysis && thread->state == THREAD_WAITING &&
 	       model_believes(watcher->model, thread, watcher->watch->time);
 }
@@ -140,14 +144,14 @@ static void check_thread(void *context, struct thread *thread)
 	const struct watcher *watcher = context;
 	struct moment now = { watcher->watch->time,
 			      .trace = watcher->watch->timeline->traces.items };
-	struct sample sample;
+	struct measurement measurement;
 
-	if (thread_has_ended(thread) || !find_open(watcher, thread, &sample))
+	if (thread_has_ended(thread) || !find_open(watcher, thread, &measurement))
 		return;
-	sample.range.end = now.time;
-	sample.thread = thread;
-	sample.cpu = thread->cpu ? thread->cpu->number : NO_ID;
-	tally_list_unfinished(tally_of(watcher->analysis), &now, &sample);
+	measurement.range.end = now.time;
+	measurement.thread = thread;
+	measurement.cpu = thread->cpu ? thread->cpu->number : NO_ID;
+	aggregator_list_unfinished(aggregator_of(watcher->analysis), &now, &measurement);
 }
 
 /* An interval that never ends is the worst of all, so those that are open are judged too. */

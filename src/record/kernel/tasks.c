@@ -11,7 +11,7 @@
 enum {
 	NAME_SIZE = 64,
 	/* Every so many sweeps, look for threads whose exit records were lost. */
-	SWEEPS_PER_CENSUS = 64,
+	SWEEPS_PER_COUNTED = 64,
 };
 
 struct task {
@@ -281,7 +281,7 @@ static void announce_end(struct tasks *tasks, const struct task *task)
 
 static void sweep(struct tasks *tasks, int64_t time)
 {
-	bool is_census = time / SWEEP_INTERVAL % SWEEPS_PER_CENSUS == 0;
+	bool is_counted = time / SWEEP_INTERVAL % SWEEPS_PER_COUNTED == 0;
 	AUTO_VECTOR(struct task *) gone = { 0 };
 
 	map_for_each(entry, &tasks->by_tid) {
@@ -289,7 +289,7 @@ static void sweep(struct tasks *tasks, int64_t time)
 
 		if (task->ended < time - AFTERLIFE)
 			vector_push(&gone, task);
-		else if (is_census && task->ended == TIME_MAX && kill(task->tid, 0) &&
+		else if (is_counted && task->ended == TIME_MAX && kill(task->tid, 0) &&
 			 errno == ESRCH)
 			task->ended = time;
 	}

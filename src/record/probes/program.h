@@ -10,7 +10,7 @@
 struct program;
 
 struct place {
-	uint64_t address, offset; /* In the program's own terms, and in its file. */
+	uint64_t address, offset; /* In the program's own kinds, and in its file. */
 	bool is_entry;		  /* Of a function, so that the calling convention holds. */
 	/* Of a USDT marker. */
 	uint64_t semaphore; /* Its offset in the file, or 0. */
