@@ -23,7 +23,7 @@
 #include <time.h>
 #include <unistd.h>
 
-struct options {
+struct headless_options {
 	bool summary, lists, reload, backward;
 	const char *event, *field;
 	int64_t offset;
@@ -102,7 +102,7 @@ static void print_summary(double count, double elapsed)
 }
 
 static bool open_file(struct kshark_context *context, const char *file,
-		      const struct options *options)
+		      const struct headless_options *options)
 {
 	int id = kshark_open(context, file);
 
@@ -147,7 +147,8 @@ static ssize_t load_files(struct kshark_context *context, struct kshark_entry **
 	return count;
 }
 
-static bool show_files(struct kshark_context *context, char **files, const struct options *options)
+static bool show_files(struct kshark_context *context, char **files,
+		       const struct headless_options *options)
 {
 	double start = seconds_on(CLOCK_MONOTONIC);
 	struct kshark_entry **entries = NULL;
@@ -178,7 +179,7 @@ static bool show_files(struct kshark_context *context, char **files, const struc
 	return count >= 0;
 }
 
-static bool parse_options(int count, char **arguments, struct options *options)
+static bool parse_options(int count, char **arguments, struct headless_options *options)
 {
 	for (int option; (option = getopt(count, arguments, "slrbe:f:o:")) != -1;) {
 		options->summary |= option == 's';
@@ -200,7 +201,7 @@ static bool parse_options(int count, char **arguments, struct options *options)
 int main(int count, char **arguments)
 {
 	struct kshark_context *context = NULL;
-	struct options options = { 0 };
+	struct headless_options options = { 0 };
 
 	if (!parse_options(count, arguments, &options)) {
 		fputs("usage: kshark-headless [-slrb] [-e EVENT] [-f FIELD] [-o NS] PLUGIN FILE...\n",

@@ -11,26 +11,26 @@
 /* An event that names a higher one is taken to name none. */
 #define MAX_CPU 16383
 
-struct loader {
+struct plugin_loader {
 	struct kshark_data_stream *stream;
-	struct input *input;
+	struct plugin_input *input;
 	struct kshark_entry **entries;
 	size_t count, capacity;
 	int64_t time;
 };
 
-static struct row *find_row(struct input *input, size_t machine_index, int32_t cpu)
+static struct plugin_row *find_row(struct plugin_input *input, size_t machine_index, int32_t cpu)
 {
-	struct machine *machine = &input->machines[machine_index];
+	struct plugin_machine *machine = &input->machines[machine_index];
 	size_t index = cpu >= 0 && cpu <= MAX_CPU ? cpu + 1 : 0;
 
 	if (index >= machine->row_count) {
-		struct row *rows = reallocarray(machine->rows, index + 1, sizeof(*rows));
+		struct plugin_row *rows = reallocarray(machine->rows, index + 1, sizeof(*rows));
 
 		if (!rows)
 			return NULL;
 		for (size_t i = machine->row_count; i <= index; i++)
-			rows[i] = (struct row){ machine_index, (int32_t)i - 1 };
+			rows[i] = (struct plugin_row){ machine_index, (int32_t)i - 1 };
 		machine->rows = rows;
 		machine->row_count = index + 1;
 	}
@@ -47,7 +47,8 @@ static bool set_name(char **name, const char *text)
 }
 
 /* Makes it the row's task. */
-static bool enter_task(struct loader *loader, struct row *row, const struct task *identity)
+static bool enter_task(struct plugin_loader *loader, struct plugin_row *row,
+		       const struct plugin_task *identity)
 {
 	if (row->task && task_is(row->task, identity))
 		return true;
@@ -57,9 +58,10 @@ static bool enter_task(struct loader *loader, struct row *row, const struct task
 }
 
 /* These two give a negative number if there is no memory. */
-static int32_t own_pid(struct loader *loader, struct row *row, const struct weft_event *event)
+static int32_t own_pid(struct plugin_loader *loader, struct plugin_row *row,
+		       const struct weft_event *event)
 {
-	struct task identity = thread_identity(row->machine, weft_event_tid(event));
+	struct plugin_task identity = thread_identity(row->machine, weft_event_tid(event));
 	const char *comm = weft_event_comm(event);
 
 	if (identity.tid == WEFT_NO_ID) {
@@ -81,9 +83,10 @@ static int32_t own_pid(struct loader *loader, struct row *row, const struct weft
 	return row->task->pid;
 }
 
-static int32_t next_pid(struct loader *loader, struct row *row, const struct weft_event *event)
+static int32_t next_pid(struct plugin_loader *loader, struct plugin_row *row,
+			const struct weft_event *event)
 {
-	struct task identity = thread_identity(row->machine, weft_event_next_tid(event));
+	struct plugin_task identity = thread_identity(row->machine, weft_event_next_tid(event));
 
 	if (!identity.tid)
 		return IDLE_PID;
@@ -94,8 +97,8 @@ static int32_t next_pid(struct loader *loader, struct row *row, const struct wef
 	return row->task->pid;
 }
 
-static bool set_pid(struct loader *loader, struct row *row, const struct weft_event *event,
-		    struct kshark_entry *entry)
+static bool set_pid(struct plugin_loader *loader, struct plugin_row *row,
+		    const struct weft_event *event, struct kshark_entry *entry)
 {
 	/* Nobody knows who ran during a gap. This ends the bar. */
 	if (entry->event_id == KS_EVENT_OVERFLOW) {
@@ -116,7 +119,7 @@ static bool set_pid(struct loader *loader, struct row *row, const struct weft_ev
 }
 
 /* KernelShark frees the entries one by one, so they cannot come from one block. */
-static struct kshark_entry *new_entry(struct loader *loader)
+static struct kshark_entry *new_entry(struct plugin_loader *loader)
 {
 	if (loader->count == loader->capacity) {
 		size_t capacity = loader->capacity ? 2 * loader->capacity : 1024;
@@ -131,9 +134,10 @@ static struct kshark_entry *new_entry(struct loader *loader)
 }
 
 /* Until the rows are numbered, an entry has its own CPU, and its machine added to its stream. */
-static bool add_entry(struct loader *loader, const struct weft_event *event, struct class_use use)
+static bool add_entry(struct plugin_loader *loader, const struct weft_event *event,
+		      struct class_use use)
 {
-	struct row *row = find_row(loader->input, use.machine, weft_event_cpu(event));
+	struct plugin_row *row = find_row(loader->input, use.machine, weft_event_cpu(event));
 	struct kshark_entry *entry = row ? new_entry(loader) : NULL;
 	int64_t time = weft_event_time(event);
 
@@ -153,7 +157,7 @@ static bool add_entry(struct loader *loader, const struct weft_event *event, str
 	return set_pid(loader, row, event, entry);
 }
 
-static int read_events(struct loader *loader)
+static int read_events(struct plugin_loader *loader)
 {
 	struct weft_cursor *cursor;
 	struct weft_error *error = weft_cursor_open(loader->input->timeline, NULL, &cursor);
@@ -174,17 +178,17 @@ static int read_events(struct loader *loader)
 	return event ? -ENOMEM : 0;
 }
 
-static void forget_last_load(struct input *input)
+static void forget_last_load(struct plugin_input *input)
 {
 	for (size_t i = 0; i < input->machine_count; i++)
 		for (size_t j = 0; j < input->machines[i].row_count; j++) {
-			struct row *row = &input->machines[i].rows[j];
+			struct plugin_row *row = &input->machines[i].rows[j];
 
-			*row = (struct row){ row->machine, row->cpu, row->idle_name };
+			*row = (struct plugin_row){ row->machine, row->cpu, row->idle_name };
 		}
 }
 
-static void number_row(struct kshark_data_stream *stream, struct row *row)
+static void number_row(struct kshark_data_stream *stream, struct plugin_row *row)
 {
 	row->number = (int16_t)stream->n_cpus++;
 	stream_input(stream)->rows[row->number] = row;
@@ -193,7 +197,7 @@ static void number_row(struct kshark_data_stream *stream, struct row *row)
 }
 
 /* Each machine's CPUs follow the last one's. Then comes its row for events that name no CPU. */
-static int number_rows(struct kshark_data_stream *stream, struct input *input)
+static int number_rows(struct kshark_data_stream *stream, struct plugin_input *input)
 {
 	size_t count = 1;
 
@@ -207,7 +211,7 @@ static int number_rows(struct kshark_data_stream *stream, struct input *input)
 	if (!input->rows)
 		return -ENOMEM;
 	for (size_t i = 0; i < input->machine_count; i++) {
-		struct machine *machine = &input->machines[i];
+		struct plugin_machine *machine = &input->machines[i];
 
 		for (size_t j = 1; j < machine->row_count; j++)
 			number_row(stream, &machine->rows[j]);
@@ -217,9 +221,9 @@ static int number_rows(struct kshark_data_stream *stream, struct input *input)
 	return 0;
 }
 
-static void move_to_rows(const struct loader *loader)
+static void move_to_rows(const struct plugin_loader *loader)
 {
-	const struct input *input = loader->input;
+	const struct plugin_input *input = loader->input;
 	int16_t stream_id = loader->stream->stream_id;
 
 	/* As a rule each row's number is its CPU's, and a walk through all the memory is saved. */
@@ -227,7 +231,7 @@ static void move_to_rows(const struct loader *loader)
 		return;
 	for (size_t i = 0; i < loader->count; i++) {
 		struct kshark_entry *entry = loader->entries[i];
-		const struct machine *machine =
+		const struct plugin_machine *machine =
 			&input->machines[(uint16_t)(entry->stream_id - stream_id)];
 
 		entry->cpu = machine->rows[entry->cpu + 1].number;
@@ -236,7 +240,7 @@ static void move_to_rows(const struct loader *loader)
 }
 
 /* The offset of the clock, other plugins and the filters are all ours to apply. */
-static void process_entries(const struct loader *loader, struct kshark_context *context)
+static void process_entries(const struct plugin_loader *loader, struct kshark_context *context)
 {
 	struct kshark_data_stream *stream = loader->stream;
 
@@ -253,8 +257,8 @@ static void process_entries(const struct loader *loader, struct kshark_context *
 ssize_t load_entries(struct kshark_data_stream *stream, struct kshark_context *context,
 		     struct kshark_entry ***entries)
 {
-	struct input *input = stream_input(stream);
-	struct loader loader = { stream, input, .time = INT64_MIN };
+	struct plugin_input *input = stream_input(stream);
+	struct plugin_loader loader = { stream, input, .time = INT64_MIN };
 
 	forget_last_load(input);
 	kshark_hash_id_clear(stream->idle_cpus);

@@ -14,7 +14,7 @@ void complain(const char *message)
 	free(line);
 }
 
-void input_show_warnings(struct input *input)
+void input_show_warnings(struct plugin_input *input)
 {
 	for (const char *message;
 	     (message = weft_timeline_message(input->timeline, input->warnings_shown, NULL));
@@ -70,7 +70,7 @@ static char *leader_rate(struct kshark_data_stream *leader)
 		       : rate;
 }
 
-static void explain_leader(struct kshark_data_stream *leader, const struct input *input)
+static void explain_leader(struct kshark_data_stream *leader, const struct plugin_input *input)
 {
 	if (kshark_is_tep(leader) && weft_source_hz(weft_timeline_source(input->timeline, 0)))
 		complain("KernelShark shows the first trace's cycles as nanoseconds; the appended "
@@ -78,7 +78,8 @@ static void explain_leader(struct kshark_data_stream *leader, const struct input
 }
 
 /* A timeline of both files puts the second on the clock of the first. */
-static void open_after(struct kshark_data_stream *leader, const char *path, struct input *input)
+static void open_after(struct kshark_data_stream *leader, const char *path,
+		       struct plugin_input *input)
 {
 	char *leader_path = trace_path(leader->file), *rate = leader_rate(leader);
 	const char *paths[] = { leader_path, path, NULL };
@@ -100,7 +101,7 @@ static void open_after(struct kshark_data_stream *leader, const char *path, stru
 	free(leader_path);
 }
 
-static int open_timeline(const struct kshark_data_stream *stream, struct input *input)
+static int open_timeline(const struct kshark_data_stream *stream, struct plugin_input *input)
 {
 	struct kshark_data_stream *leader = leading_stream(stream);
 	char *path = trace_path(stream->file);
@@ -131,7 +132,7 @@ static int compare_names(const void *a, const void *b)
 }
 
 /* Gives the next id to each name. The types start as one for each class. */
-static int number_types(struct input *input, size_t count)
+static int number_types(struct plugin_input *input, size_t count)
 {
 	const char *last_name = NULL;
 
@@ -153,7 +154,7 @@ static int number_types(struct input *input, size_t count)
 }
 
 /* The stream's machines are numbered from 0 too, though the leader's are not among them. */
-static int16_t machine_of(struct input *input, const struct weft_source *source)
+static int16_t machine_of(struct plugin_input *input, const struct weft_source *source)
 {
 	size_t index = 0;
 
@@ -165,7 +166,7 @@ static int16_t machine_of(struct input *input, const struct weft_source *source)
 	return (int16_t)index;
 }
 
-static int list_classes(struct input *input)
+static int list_classes(struct plugin_input *input)
 {
 	size_t classes = weft_timeline_class_count(input->timeline), count = 0;
 	size_t sources = weft_timeline_source_count(input->timeline);
@@ -189,16 +190,16 @@ static int list_classes(struct input *input)
 	return number_types(input, count);
 }
 
-int input_open(struct kshark_data_stream *stream, struct input *input)
+int input_open(struct kshark_data_stream *stream, struct plugin_input *input)
 {
 	return open_timeline(stream, input) ?: list_classes(input);
 }
 
-void input_close(struct input *input)
+void input_close(struct plugin_input *input)
 {
 	if (!input)
 		return;
-	for (struct machine *machine = input->machines;
+	for (struct plugin_machine *machine = input->machines;
 	     machine && machine < input->machines + input->machine_count; machine++) {
 		for (size_t i = 0; i < machine->row_count; i++)
 			free(machine->rows[i].idle_name);

@@ -16,14 +16,14 @@ static bool is_touched(const struct kshark_entry *entry)
 	return !(entry->visible & KS_PLUGIN_UNTOUCHED_MASK);
 }
 
-static const struct event_type *find_type(const struct input *input, int event_id)
+static const struct event_type *find_type(const struct plugin_input *input, int event_id)
 {
 	return event_id >= 0 && (size_t)event_id < input->type_count ? &input->types[event_id]
 								     : NULL;
 }
 
-static const struct row *find_row(struct kshark_data_stream *stream,
-				  const struct kshark_entry *entry)
+static const struct plugin_row *find_row(struct kshark_data_stream *stream,
+					 const struct kshark_entry *entry)
 {
 	return entry->cpu >= 0 && entry->cpu < stream->n_cpus
 		       ? stream_input(stream)->rows[entry->cpu]
@@ -46,23 +46,24 @@ static void release_event(struct kshark_data_stream *stream)
 /* For a switch, that of the outgoing thread. */
 static int get_pid(struct kshark_data_stream *stream, const struct kshark_entry *entry)
 {
-	const struct input *input = stream_input(stream);
+	const struct plugin_input *input = stream_input(stream);
 
 	if (!is_touched(entry))
 		return entry->pid;
 	const struct event_type *type = find_type(input, entry->event_id);
-	const struct row *row = find_row(stream, entry);
+	const struct plugin_row *row = find_row(stream, entry);
 
 	if (!type || !type->is_switch || !row)
 		return entry->pid;
 	const struct weft_event *event = hold_event(stream, entry);
 	bool is_switch = event && weft_event_next_tid(event) != WEFT_NO_ID;
-	struct task identity = thread_identity(row->machine, is_switch ? weft_event_tid(event) : 0);
+	struct plugin_task identity =
+		thread_identity(row->machine, is_switch ? weft_event_tid(event) : 0);
 
 	release_event(stream);
 	if (!identity.tid)
 		return is_switch ? IDLE_PID : entry->pid;
-	const struct task *task = tasks_find(&input->tasks, &identity);
+	const struct plugin_task *task = tasks_find(&input->tasks, &identity);
 
 	return task ? task->pid : UNKNOWN_PID;
 }
@@ -70,8 +71,8 @@ static int get_pid(struct kshark_data_stream *stream, const struct kshark_entry 
 static char *get_task(struct kshark_data_stream *stream, const struct kshark_entry *entry)
 {
 	int pid = get_pid(stream, entry);
-	const struct task *task = tasks_find_pid(&stream_input(stream)->tasks, pid);
-	const struct row *row = is_touched(entry) ? find_row(stream, entry) : NULL;
+	const struct plugin_task *task = tasks_find_pid(&stream_input(stream)->tasks, pid);
+	const struct plugin_row *row = is_touched(entry) ? find_row(stream, entry) : NULL;
 
 	if (pid == IDLE_PID)
 		return strdup(row && row->idle_name ? row->idle_name : "<idle>");
@@ -105,8 +106,8 @@ static char *get_info(struct kshark_data_stream *stream, const struct kshark_ent
 /* Says what the row's number stands for, where that is not simply the CPU. */
 static char *aux_info(struct kshark_data_stream *stream, const struct kshark_entry *entry)
 {
-	const struct input *input = stream_input(stream);
-	const struct row *row = find_row(stream, entry);
+	const struct plugin_input *input = stream_input(stream);
+	const struct plugin_row *row = find_row(stream, entry);
 	char *text;
 
 	if (!row || input->machine_count == 1)
@@ -143,7 +144,7 @@ static int compare_with_type(const void *name, const void *type)
 
 static int find_event_id(struct kshark_data_stream *stream, const char *name)
 {
-	const struct input *input = stream_input(stream);
+	const struct plugin_input *input = stream_input(stream);
 	const struct event_type *type =
 		bsearch(name, input->types, input->type_count, sizeof(*type), compare_with_type);
 
@@ -237,7 +238,7 @@ bool KSHARK_INPUT_CHECK(const char *file)
 int KSHARK_INPUT_INITIALIZER(struct kshark_data_stream *stream)
 {
 	struct kshark_generic_stream_interface *interface = malloc(sizeof(*interface));
-	struct input *input = calloc(1, sizeof(*input));
+	struct plugin_input *input = calloc(1, sizeof(*input));
 	int error = interface && input ? input_open(stream, input) : -ENOMEM;
 
 	if (error) {

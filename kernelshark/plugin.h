@@ -16,34 +16,34 @@
 #define UNKNOWN_PID INT32_MAX
 
 /* A thread or a vCPU. Its pid is unique in the stream, which may hold several machines. */
-struct task {
+struct plugin_task {
 	size_t machine;
 	int32_t tid, vm, vcpu; /* The last two only if there is no tid. */
 	int32_t pid;
 	char *name; /* Its last, or NULL. */
 };
 
-struct tasks {
+struct plugin_tasks {
 	void *by_identity, *by_pid; /* Trees of tsearch(3). */
 	int32_t spare_pids_used;
 };
 
 /* A CPU's graph. */
-struct row {
+struct plugin_row {
 	size_t machine;
 	int32_t cpu; /* WEFT_NO_ID for the row of the events that name none. */
 	char *idle_name;
 	/* While loading: the last event's thread, and the last entry. */
-	struct task *task;
+	struct plugin_task *task;
 	const char *comm, *idle_comm;
 	struct kshark_entry *last;
 	int16_t number; /* KernelShark's. */
 };
 
-struct machine {
+struct plugin_machine {
 	const struct weft_source *source; /* Its first. */
 	size_t row_count;
-	struct row *rows; /* By CPU + 1. */
+	struct plugin_row *rows; /* By CPU + 1. */
 };
 
 /* The classes of one name. Its index is KernelShark's event id. */
@@ -60,30 +60,30 @@ struct class_use {
 };
 
 /* One stream's state. */
-struct input {
+struct plugin_input {
 	struct weft_timeline *timeline;
 	size_t own_path; /* Which of the timeline's paths is the stream's. */
 	size_t warnings_shown;
 	struct class_use *uses; /* By class index. */
 	struct event_type *types;
 	size_t type_count;
-	struct machine *machines;
+	struct plugin_machine *machines;
 	size_t machine_count;
-	struct row **rows; /* By number. */
-	struct tasks tasks;
+	struct plugin_row **rows; /* By number. */
+	struct plugin_tasks tasks;
 };
 
-static inline struct input *stream_input(const struct kshark_data_stream *stream)
+static inline struct plugin_input *stream_input(const struct kshark_data_stream *stream)
 {
 	return ((struct kshark_generic_stream_interface *)stream->interface)->handle;
 }
 
 /* open.c. These that give an int give 0 or a negative errno, as KernelShark wants. */
 bool input_is_trace(const char *file);
-int input_open(struct kshark_data_stream *stream, struct input *input);
-void input_close(struct input *input);
+int input_open(struct kshark_data_stream *stream, struct plugin_input *input);
+void input_close(struct plugin_input *input);
 /* Writes the warnings that are new. */
-void input_show_warnings(struct input *input);
+void input_show_warnings(struct plugin_input *input);
 /* "weft: MESSAGE" on standard error. */
 void complain(const char *message);
 
@@ -92,17 +92,19 @@ ssize_t load_entries(struct kshark_data_stream *stream, struct kshark_context *c
 		     struct kshark_entry ***entries);
 
 /* tasks.c. Each gives NULL if there is no such task, or no memory. */
-struct task *tasks_find(const struct tasks *tasks, const struct task *identity);
-struct task *tasks_find_or_add(struct tasks *tasks, const struct task *identity);
-struct task *tasks_find_pid(const struct tasks *tasks, int32_t pid);
-void tasks_free(struct tasks *tasks);
+struct plugin_task *tasks_find(const struct plugin_tasks *tasks,
+			       const struct plugin_task *identity);
+struct plugin_task *tasks_find_or_add(struct plugin_tasks *tasks,
+				      const struct plugin_task *identity);
+struct plugin_task *tasks_find_pid(const struct plugin_tasks *tasks, int32_t pid);
+void tasks_free(struct plugin_tasks *tasks);
 
-static inline struct task thread_identity(size_t machine, int32_t tid)
+static inline struct plugin_task thread_identity(size_t machine, int32_t tid)
 {
-	return (struct task){ machine, tid, WEFT_NO_ID, WEFT_NO_ID };
+	return (struct plugin_task){ machine, tid, WEFT_NO_ID, WEFT_NO_ID };
 }
 
-static inline bool task_is(const struct task *task, const struct task *identity)
+static inline bool task_is(const struct plugin_task *task, const struct plugin_task *identity)
 {
 	return task->machine == identity->machine && task->tid == identity->tid &&
 	       task->vm == identity->vm && task->vcpu == identity->vcpu;

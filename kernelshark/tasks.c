@@ -13,7 +13,7 @@ enum {
 
 static int compare_identities(const void *left, const void *right)
 {
-	const struct task *a = left, *b = right;
+	const struct plugin_task *a = left, *b = right;
 
 	if (a->machine != b->machine)
 		return a->machine < b->machine ? -1 : 1;
@@ -26,27 +26,27 @@ static int compare_identities(const void *left, const void *right)
 
 static int compare_pids(const void *left, const void *right)
 {
-	const struct task *a = left, *b = right;
+	const struct plugin_task *a = left, *b = right;
 
 	return (a->pid > b->pid) - (a->pid < b->pid);
 }
 
-static struct task *found_task(struct task **node)
+static struct plugin_task *found_task(struct plugin_task **node)
 {
 	return node ? *node : NULL;
 }
 
-struct task *tasks_find(const struct tasks *tasks, const struct task *identity)
+struct plugin_task *tasks_find(const struct plugin_tasks *tasks, const struct plugin_task *identity)
 {
 	return found_task(tfind(identity, &tasks->by_identity, compare_identities));
 }
 
-struct task *tasks_find_pid(const struct tasks *tasks, int32_t pid)
+struct plugin_task *tasks_find_pid(const struct plugin_tasks *tasks, int32_t pid)
 {
-	return found_task(tfind(&(struct task){ .pid = pid }, &tasks->by_pid, compare_pids));
+	return found_task(tfind(&(struct plugin_task){ .pid = pid }, &tasks->by_pid, compare_pids));
 }
 
-static int32_t choose_pid(struct tasks *tasks, const struct task *task)
+static int32_t choose_pid(struct plugin_tasks *tasks, const struct plugin_task *task)
 {
 	bool is_vcpu = task->tid == WEFT_NO_ID;
 	int64_t own = is_vcpu ? FIRST_VCPU_PID + (int64_t)task->vm * VCPUS_PER_DOMAIN + task->vcpu
@@ -59,9 +59,10 @@ static int32_t choose_pid(struct tasks *tasks, const struct task *task)
 					     : FIRST_SPARE_PID + tasks->spare_pids_used++;
 }
 
-struct task *tasks_find_or_add(struct tasks *tasks, const struct task *identity)
+struct plugin_task *tasks_find_or_add(struct plugin_tasks *tasks,
+				      const struct plugin_task *identity)
 {
-	struct task *task = tasks_find(tasks, identity);
+	struct plugin_task *task = tasks_find(tasks, identity);
 
 	if (task)
 		return task;
@@ -83,11 +84,11 @@ static void keep_task(void *task)
 
 static void free_task(void *task)
 {
-	free(((struct task *)task)->name);
+	free(((struct plugin_task *)task)->name);
 	free(task);
 }
 
-void tasks_free(struct tasks *tasks)
+void tasks_free(struct plugin_tasks *tasks)
 {
 	tdestroy(tasks->by_pid, keep_task);
 	tdestroy(tasks->by_identity, free_task);

@@ -25,7 +25,7 @@ enum {
 	TURN_SIZE = 2 << 20,
 };
 
-struct stream {
+struct tracer_stream {
 	struct ring_reader reader;
 	struct tracer_packet model;
 };
@@ -34,20 +34,20 @@ static struct {
 	pthread_t thread;
 	bool has_thread;
 	sem_t stop;
-	struct stream streams[MAX_RINGS];
+	struct tracer_stream streams[MAX_RINGS];
 	uint32_t stream_count;
 	char path[PATH_MAX];
 	char packets[WRITE_SIZE + MAX_PACKETS_SIZE];
 } drain;
 
-static int open_stream(const char *folder, const struct stream *stream)
+static int open_stream(const char *folder, const struct tracer_stream *stream)
 {
 	snprintf(drain.path, sizeof(drain.path), "%s/" STREAM_FILE, folder, stream->model.stream);
 	return open(drain.path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 }
 
 /* A thread is often named after its first event. */
-static void refresh_name(struct stream *stream)
+static void refresh_name(struct tracer_stream *stream)
 {
 	int32_t tid = weft_ring_writer(&stream->reader);
 	char path[48], name[THREAD_NAME_SIZE] = "";
@@ -60,7 +60,7 @@ static void refresh_name(struct stream *stream)
 }
 
 /* Returns the bytes written, or -1. What could not be written stays in the ring. */
-static ssize_t drain_stream(const char *folder, struct stream *stream, size_t most)
+static ssize_t drain_stream(const char *folder, struct tracer_stream *stream, size_t most)
 {
 	struct ring_reader *reader = &stream->reader;
 	int descriptor = -1;
@@ -100,8 +100,8 @@ static ssize_t drain_stream(const char *folder, struct stream *stream, size_t mo
 	return (ssize_t)total;
 }
 
-static bool open_ring(struct stream *stream, const struct process_header *process, uint32_t number,
-		      struct ring_header *ring, uint64_t size)
+static bool open_ring(struct tracer_stream *stream, const struct process_header *process,
+		      uint32_t number, struct ring_header *ring, uint64_t size)
 {
 	stream->model = (struct tracer_packet){ .stream = number,
 						.pid = process->pid,
@@ -124,7 +124,8 @@ static size_t drain_all(const struct process_header *process, bool takes_all, si
 	size_t total = 0;
 
 	find_new_rings(process);
-	for (struct stream *it = drain.streams; it < drain.streams + drain.stream_count; it++) {
+	for (struct tracer_stream *it = drain.streams; it < drain.streams + drain.stream_count;
+	     it++) {
 		if (!takes_all && weft_ring_backlog(&it->reader) < SEGMENT_SIZE)
 			continue;
 		if (takes_all)
@@ -237,7 +238,7 @@ static struct ring_header *map_orphan(const char *folder, uint32_t number, size_
 }
 
 /* The stream may end in packets that the ring does not know of, or in part of one. */
-static bool drain_orphan(const char *folder, struct stream *stream)
+static bool drain_orphan(const char *folder, struct tracer_stream *stream)
 {
 	off_t size = (off_t)stream->reader.progress.stream_size;
 	struct stat status;
@@ -256,7 +257,7 @@ static void adopt(const char *folder)
 	struct process_header *process = (void *)map_orphan(folder, 0, &process_size);
 	uint32_t count = process ? process->ring_count : 0;
 	bool is_done = count && count <= MAX_RINGS;
-	struct stream stream;
+	struct tracer_stream stream;
 
 	for (uint32_t i = 0; is_done && i < count; i++) {
 		struct ring_header *ring = i ? map_orphan(folder, i, &size) : &process->ring;

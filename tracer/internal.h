@@ -27,7 +27,7 @@
 #define FOLDER_SIZE (sizeof(((struct trace_request *)0)->folder) + 64)
 
 /* The writer's side of a ring. It is private, so that a collector can spoil nothing but events. */
-struct writer {
+struct tracer_writer {
 	_Alignas(128) char *at, *limit; /* The room in the chunk. */
 	struct chunk *chunk;
 	uint64_t begin;
@@ -50,7 +50,7 @@ struct tracer {
 	_Atomic uint32_t generation;
 	/* Both are NULL if the tracer could not start. A child finds the writers zeroed. */
 	struct switchboard *board;
-	struct writer *writers;
+	struct tracer_writer *writers;
 	_Atomic uint32_t writer_count;
 	int board_descriptor;
 	ino_t board_inode;

@@ -11,7 +11,7 @@
 
 /* Programs count on the low numbers, as shells do up to 9. */
 #define LOWEST_DESCRIPTOR 100
-#define WRITERS_SIZE (MAX_RINGS * sizeof(struct writer))
+#define WRITERS_SIZE (MAX_RINGS * sizeof(struct tracer_writer))
 
 struct tracer weft_tracer = { .generation = 1, .lock = PTHREAD_MUTEX_INITIALIZER };
 
@@ -112,7 +112,7 @@ static void start_child(void)
 		request = weft_tracer.board->request;
 	close_switchboard();
 	make_switchboard(weft_tracer.board);
-	memset(weft_tracer.writers, 0, weft_tracer.writer_count * sizeof(struct writer));
+	memset(weft_tracer.writers, 0, weft_tracer.writer_count * sizeof(struct tracer_writer));
 	weft_writers_forget();
 	weft_tracer.writer_count = weft_tracer.serial = 0;
 	weft_tracer.process = NULL;

@@ -19,7 +19,7 @@ enum {
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
 	/* Events begun and not committed. A handler leaves it as it found it. */
 	volatile unsigned depth;
-	struct writer *writers[MAX_DEPTH];
+	struct tracer_writer *writers[MAX_DEPTH];
 } self;
 
 static void set_depth(unsigned depth)
@@ -29,7 +29,7 @@ static void set_depth(unsigned depth)
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
-static bool is_current(const struct writer *writer)
+static bool is_current(const struct tracer_writer *writer)
 {
 	return writer && writer->generation == atomic_load_explicit(&weft_tracer.generation,
 								    memory_order_relaxed);
@@ -51,10 +51,10 @@ static SLOW void count_homeless(void)
 }
 
 /* The lowest that is free, so that threads that come and go share few rings. */
-static struct writer *claim(void)
+static struct tracer_writer *claim(void)
 {
 	for (uint32_t i = 0; i < MAX_RINGS - 1; i++) {
-		struct writer *writer = &weft_tracer.writers[i];
+		struct tracer_writer *writer = &weft_tracer.writers[i];
 
 		if (atomic_load_explicit(&writer->is_claimed, memory_order_relaxed) ||
 		    atomic_exchange_explicit(&writer->is_claimed, true, memory_order_acquire))
@@ -90,7 +90,7 @@ void weft_writers_forget(void)
 }
 
 /* Under the lock. */
-static bool give_ring(struct writer *writer)
+static bool give_ring(struct tracer_writer *writer)
 {
 	if (writer->ring)
 		munmap(writer->ring, RING_HEADER_SIZE + writer->size);
@@ -107,9 +107,9 @@ static bool give_ring(struct writer *writer)
 }
 
 /* Returns NULL if the event is off, or has been counted as lost. */
-static SLOW struct writer *prepare(const struct weft_tracer_event *event, unsigned depth)
+static SLOW struct tracer_writer *prepare(const struct weft_tracer_event *event, unsigned depth)
 {
-	struct writer **writer = &self.writers[depth];
+	struct tracer_writer **writer = &self.writers[depth];
 	struct shelter shelter;
 
 	/* The second is a child for which the handlers of fork() have not run. */
@@ -131,7 +131,7 @@ static SLOW struct writer *prepare(const struct weft_tracer_event *event, unsign
 }
 
 /* A recorder that was killed could not turn us off. */
-static void check_collector(struct writer *writer)
+static void check_collector(struct tracer_writer *writer)
 {
 	struct shelter shelter;
 
@@ -144,7 +144,7 @@ static void check_collector(struct writer *writer)
 	weft_unlock(&shelter);
 }
 
-static void nap(struct writer *writer)
+static void nap(struct tracer_writer *writer)
 {
 	int error_number = errno, cancel_state;
 
@@ -155,7 +155,7 @@ static void nap(struct writer *writer)
 	thread_clock_read(&writer->clock, writer->has_tsc);
 }
 
-static bool enter_segment(struct writer *writer, uint64_t position)
+static bool enter_segment(struct tracer_writer *writer, uint64_t position)
 {
 	struct ring_header *ring = writer->ring;
 
@@ -180,7 +180,7 @@ static bool enter_segment(struct writer *writer, uint64_t position)
 }
 
 /* 5 */
-static bool drop(struct writer *writer)
+static bool drop(struct tracer_writer *writer)
 {
 	writer->limit = writer->at;
 	atomic_store_explicit(&writer->ring->dropped_at, writer->clock.last, memory_order_release);
@@ -188,7 +188,7 @@ static bool drop(struct writer *writer)
 	return false;
 }
 
-static SLOW bool open_chunk(struct writer *writer, size_t size)
+static SLOW bool open_chunk(struct tracer_writer *writer, size_t size)
 {
 	uint64_t position = (writer->head + (writer->at - (char *)writer->chunk) + 7) & ~7ULL;
 
@@ -216,7 +216,7 @@ static SLOW bool open_chunk(struct writer *writer, size_t size)
 	return true;
 }
 
-static inline bool has_room(const struct writer *writer, size_t size, uint64_t now)
+static inline bool has_room(const struct tracer_writer *writer, size_t size, uint64_t now)
 {
 	return size + EVENT_HEADER_SIZE <= (size_t)(writer->limit - writer->at) &&
 	       now - writer->begin < CHUNK_SPAN_NS;
@@ -231,7 +231,7 @@ void *weft_tracer_reserve(const struct weft_tracer_event *event, size_t size)
 		return NULL;
 	}
 	set_depth(depth + 1);
-	struct writer *writer = self.writers[depth];
+	struct tracer_writer *writer = self.writers[depth];
 
 	if (unlikely(switch_of(event) != SWITCH_ON || !is_current(writer)))
 		writer = prepare(event, depth);
@@ -250,7 +250,7 @@ void *weft_tracer_reserve(const struct weft_tracer_event *event, size_t size)
 void weft_tracer_commit(void *end)
 {
 	unsigned depth = self.depth - 1;
-	struct writer *writer = self.writers[depth];
+	struct tracer_writer *writer = self.writers[depth];
 	uint64_t size = (char *)end - (char *)(writer->chunk + 1);
 
 	writer->at = end;

@@ -2,13 +2,13 @@
 #include "align/methods.h"
 #include "align/rates.h"
 
-static bool is_empty(const struct node *node)
+static bool is_empty(const struct clock_node *node)
 {
 	return range_is_empty(node_span(node));
 }
 
 /* Without times on one side or the other, there is nothing to get wrong. */
-static void relate_timeless(struct graph *graph)
+static void relate_timeless(struct clock_graph *graph)
 {
 	for_each_unrelated_pair(a, b, graph) {
 		bool is_moot = (!a->has_edge && is_empty(a)) || (!b->has_edge && is_empty(b));
@@ -22,9 +22,9 @@ static void relate_timeless(struct graph *graph)
 	}
 }
 
-static const char *why_unrelated(struct graph *graph, const struct node *node)
+static const char *why_unrelated(struct clock_graph *graph, const struct clock_node *node)
 {
-	const struct node *first = graph->nodes.items;
+	const struct clock_node *first = graph->nodes.items;
 
 	if (node->refusal)
 		return node->refusal;
@@ -38,9 +38,9 @@ static const char *why_unrelated(struct graph *graph, const struct node *node)
 	return "they share no clock, events, packets or date";
 }
 
-static struct error *check_all_related(struct graph *graph)
+static struct error *check_all_related(struct clock_graph *graph)
 {
-	const struct node *first = graph->nodes.items;
+	const struct clock_node *first = graph->nodes.items;
 
 	vector_for_each(node, &graph->nodes)
 		if (!are_related(node, first))
@@ -52,7 +52,7 @@ static struct error *check_all_related(struct graph *graph)
 }
 
 /* Best first. A shared boot id rules out a guest, so that much of "clock" can go ahead of it. */
-static struct error *relate(struct graph *graph)
+static struct error *relate(struct clock_graph *graph)
 {
 	relate_stored(graph);
 	TRY(relate_by_offset(graph));
@@ -71,7 +71,7 @@ static struct error *relate(struct graph *graph)
 	return check_all_related(graph);
 }
 
-static struct error *align(struct graph *graph)
+static struct error *align(struct clock_graph *graph)
 {
 	TRY(rates_choose(graph));
 	TRY(machines_declare(graph));
@@ -85,7 +85,7 @@ static struct error *align(struct graph *graph)
 struct error *align_timeline(struct timeline *timeline, const struct vocabulary *vocabulary,
 			     const struct align_options *options)
 {
-	struct graph graph;
+	struct clock_graph graph;
 
 	graph_init(&graph, timeline, vocabulary, options);
 	struct error *error = align(&graph);

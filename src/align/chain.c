@@ -76,7 +76,7 @@ static struct error *parse_chain(struct chains *chains, const char *text)
 }
 
 /* A log may hold as text, or with a decimal point, what a tracer holds as an integer. */
-static bool key_of(struct value value, struct link *link, uint64_t *key)
+static bool key_of(struct field_value value, struct link *link, uint64_t *key)
 {
 	char text[UNIT_TEXT_SIZE];
 	__int128 integer;
@@ -131,7 +131,7 @@ static void collect(struct query *query, struct link *link, const struct accesso
 		for (size_t i = 0; i < slice->count; i++) {
 			const struct event *event = slice->events[i];
 			const struct accessor *accessor = &accessors[event->class->slot];
-			struct sighting sighting = { .time = event->time };
+			struct align_sighting sighting = { .time = event->time };
 
 			if (accessor->depth &&
 			    key_of(accessor_read(accessor, event), link, &sighting.key))
@@ -142,7 +142,7 @@ static void collect(struct query *query, struct link *link, const struct accesso
 	pass_close(pass);
 }
 
-static struct error *read_link(struct graph *graph, struct link *link)
+static struct error *read_link(struct clock_graph *graph, struct link *link)
 {
 	struct timeline *timeline = graph->timeline;
 	AUTO_FREE struct losses *losses = xcalloc(graph->nodes.count, sizeof(*losses));
@@ -162,7 +162,7 @@ static struct error *read_link(struct graph *graph, struct link *link)
 	return error;
 }
 
-struct error *chains_read(struct chains *chains, struct graph *graph)
+struct error *chains_read(struct chains *chains, struct clock_graph *graph)
 {
 	struct timeline *timeline = graph->timeline;
 	struct error *error = NULL;
@@ -186,7 +186,7 @@ struct error *chains_read(struct chains *chains, struct graph *graph)
 	return error;
 }
 
-void chains_free(struct chains *chains, const struct graph *graph)
+void chains_free(struct chains *chains, const struct clock_graph *graph)
 {
 	vector_for_each(link, &chains->links)
 		for (size_t i = 0; link->by_node && i < graph->nodes.count; i++)

@@ -18,5 +18,5 @@ struct chains {
 };
 
 /* Parses each --order, and reads the events that it names. Free @chains even if this fails. */
-MUST_CHECK struct error *chains_read(struct chains *chains, struct graph *graph);
-void chains_free(struct chains *chains, const struct graph *graph);
+MUST_CHECK struct error *chains_read(struct chains *chains, struct clock_graph *graph);
+void chains_free(struct chains *chains, const struct clock_graph *graph);

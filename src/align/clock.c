@@ -4,12 +4,12 @@
 #include "align/methods.h"
 #include "align/rates.h"
 
-static int64_t origin(const struct node *node)
+static int64_t origin(const struct clock_node *node)
 {
 	return clock_map_apply(&node->trace->rate, node->source->clock.origin);
 }
 
-static bool share_tsc(const struct node *a, const struct node *b)
+static bool share_tsc(const struct clock_node *a, const struct clock_node *b)
 {
 	return follows_tsc(a) && follows_tsc(b) && (counts_tsc(a) || counts_tsc(b));
 }
@@ -22,7 +22,7 @@ static bool have_same_slope(const struct curve *a, const struct curve *b)
 	       (one[1].from == other[1].from && one[1].to - one[0].to == other[1].to - other[0].to);
 }
 
-struct curve curve_of_shared_clock(const struct node *a, const struct node *b)
+struct curve curve_of_shared_clock(const struct clock_node *a, const struct clock_node *b)
 {
 	if (!share_tsc(a, b))
 		return curve_of_shift(subtract_saturating(origin(b), origin(a)));
@@ -44,7 +44,7 @@ static bool is_named(const struct source_clock *clock, const char *name)
 	return clock->name && !strcmp(clock->name, name);
 }
 
-static enum likeness compare_kinds(const struct node *a, const struct node *b)
+static enum likeness compare_kinds(const struct clock_node *a, const struct clock_node *b)
 {
 	const struct source_clock *one = &a->source->clock, *other = &b->source->clock;
 
@@ -63,7 +63,7 @@ static enum likeness compare_kinds(const struct node *a, const struct node *b)
 	return is_named(one, "local") == is_named(other, "local") ? CLOCKS_ASSUMED : CLOCKS_SIMILAR;
 }
 
-static struct time_range mapped_span(const struct node *node, const struct curve *curve)
+static struct time_range mapped_span(const struct clock_node *node, const struct curve *curve)
 {
 	struct time_range range = node_span(node);
 
@@ -72,26 +72,28 @@ static struct time_range mapped_span(const struct node *node, const struct curve
 							    curve_apply(curve, range.end) };
 }
 
-static bool overlap(const struct node *a, const struct node *b, const struct curve *curve)
+static bool overlap(const struct clock_node *a, const struct clock_node *b,
+		    const struct curve *curve)
 {
 	return !range_is_empty(range_intersection(mapped_span(a, curve), node_span(b)));
 }
 
-static bool is_plain_log(const struct node *node)
+static bool is_plain_log(const struct clock_node *node)
 {
 	return node->source->clock.kind == CLOCK_KIND_LOG ||
 	       is_named(&node->source->clock, "printk");
 }
 
 /* The kernel's own logs are on some clock that counts from the boot, and outlast any trace. */
-static bool is_kernel_text(const struct node *node)
+static bool is_kernel_text(const struct clock_node *node)
 {
 	return is_named(&node->source->clock, "printk") ||
 	       (is_plain_log(node) && is_ftrace_text(node));
 }
 
 /* The log's seconds may be those that the trace prints, or those of the clock beneath. */
-static enum likeness place_log(const struct node *log, const struct node *trace, int64_t *shift)
+static enum likeness place_log(const struct clock_node *log, const struct clock_node *trace,
+			       int64_t *shift)
 {
 	const int64_t shifts[] = { 0, subtract_saturating(origin(trace), origin(log)) };
 
@@ -112,7 +114,7 @@ static enum likeness place_log(const struct node *log, const struct node *trace,
 	return CLOCKS_DIFFER;
 }
 
-static enum likeness compare_with_log(const struct node *a, const struct node *b,
+static enum likeness compare_with_log(const struct clock_node *a, const struct clock_node *b,
 				      struct curve *curve)
 {
 	int64_t shift = 0;
@@ -127,7 +129,8 @@ static enum likeness compare_with_log(const struct node *a, const struct node *b
 	return likeness;
 }
 
-static bool may_be_dom0(const struct graph *graph, const struct node *node, const struct node *xen)
+static bool may_be_dom0(const struct clock_graph *graph, const struct clock_node *node,
+			const struct clock_node *xen)
 {
 	if (!is_xen(xen) || is_xen(node) || !share_tsc(node, xen))
 		return false;
@@ -138,8 +141,8 @@ static bool may_be_dom0(const struct graph *graph, const struct node *node, cons
 	return true;
 }
 
-enum likeness compare_clocks(const struct graph *graph, const struct node *a, const struct node *b,
-			     struct curve *curve)
+enum likeness compare_clocks(const struct clock_graph *graph, const struct clock_node *a,
+			     const struct clock_node *b, struct curve *curve)
 {
 	bool is_one_machine = may_share_machine(graph, a, b);
 
@@ -161,10 +164,10 @@ enum likeness compare_clocks(const struct graph *graph, const struct node *a, co
 	return CLOCKS_DIFFER;
 }
 
-static void explain(struct graph *graph, struct edge *edge, enum likeness likeness)
+static void explain(struct clock_graph *graph, struct edge *edge, enum likeness likeness)
 {
-	const struct node *log = is_plain_log(edge->from) ? edge->from : edge->to;
-	const struct node *other = log == edge->from ? edge->to : edge->from;
+	const struct clock_node *log = is_plain_log(edge->from) ? edge->from : edge->to;
+	const struct clock_node *other = log == edge->from ? edge->to : edge->from;
 
 	if (is_plain_log(log) && !compare_kinds(log, other)) {
 		edge->remark = "the log's clock is assumed, since its times fit";
@@ -185,10 +188,10 @@ static void explain(struct graph *graph, struct edge *edge, enum likeness likene
 	}
 }
 
-static void place_machines(struct graph *graph, struct edge *edge)
+static void place_machines(struct clock_graph *graph, struct edge *edge)
 {
-	struct node *xen = is_xen(edge->to) ? edge->to : edge->from;
-	struct node *other = xen == edge->to ? edge->from : edge->to;
+	struct clock_node *xen = is_xen(edge->to) ? edge->to : edge->from;
+	struct clock_node *other = xen == edge->to ? edge->from : edge->to;
 
 	if (is_xen(xen) == is_xen(other)) {
 		machines_join(graph, xen, other);
@@ -198,7 +201,8 @@ static void place_machines(struct graph *graph, struct edge *edge)
 	}
 }
 
-void refute_shared_clock(struct graph *graph, struct node *a, const struct node *b)
+void refute_shared_clock(struct clock_graph *graph, struct clock_node *a,
+			 const struct clock_node *b)
 {
 	vector_push(&graph->doubts, (struct doubt){ a, b, .is_refuted = true });
 	graph_decline(
@@ -208,9 +212,9 @@ void refute_shared_clock(struct graph *graph, struct node *a, const struct node 
 }
 
 /* Whether an edge that rests on names and times stands against the events. */
-static bool may_assume(struct graph *graph, const struct edge *edge)
+static bool may_assume(struct clock_graph *graph, const struct edge *edge)
 {
-	struct node *a = edge->from, *b = edge->to;
+	struct clock_node *a = edge->from, *b = edge->to;
 	const struct doubt *doubt = machines_find_doubt(graph, a, b);
 
 	if (is_xen(a) || is_xen(b) || (!doubt && (is_log(a) || is_log(b))))
@@ -228,7 +232,8 @@ static bool may_assume(struct graph *graph, const struct edge *edge)
 	return kinship >= needed;
 }
 
-bool relate_pair_by_clock(struct graph *graph, struct node *a, struct node *b, enum likeness least)
+bool relate_pair_by_clock(struct clock_graph *graph, struct clock_node *a, struct clock_node *b,
+			  enum likeness least)
 {
 	struct edge edge = { a, b, .method = "clock" };
 
@@ -246,7 +251,7 @@ bool relate_pair_by_clock(struct graph *graph, struct node *a, struct node *b, e
 	return true;
 }
 
-void relate_by_clock(struct graph *graph, enum likeness least)
+void relate_by_clock(struct clock_graph *graph, enum likeness least)
 {
 	for_each_unrelated_pair(a, b, graph)
 		relate_pair_by_clock(graph, a, b, least);

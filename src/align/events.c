@@ -41,18 +41,18 @@ static const struct {
 	[KIND_MARKER] = { true, OPERAND_TEXT, OPERAND_TEXT },
 };
 
-struct history {
+struct align_history {
 	uint64_t key;
 	int64_t time;
 	unsigned length;
 };
 
 struct cpu_histories {
-	struct history by_kind[KIND_COUNT];
+	struct align_history by_kind[KIND_COUNT];
 };
 
 struct twin {
-	const struct sighting *first, *second;
+	const struct align_sighting *first, *second;
 	int64_t offset;
 };
 
@@ -80,11 +80,11 @@ static uint64_t sign_of(const struct binding *binding, const struct event *event
 #define KIND_MASK 63ULL
 _Static_assert(KIND_COUNT <= KIND_MASK + 1, "a key has room for every term");
 
-static void collect(const struct graph *graph, const struct node *node, const bool *shared,
-		    struct sightings *sightings)
+static void collect(const struct clock_graph *graph, const struct clock_node *node,
+		    const bool *shared, struct sightings *sightings)
 {
 	AUTO_VECTOR(struct cpu_histories) cpus = { 0 };
-	struct reader reader;
+	struct align_reader reader;
 
 	*sightings = (struct sightings){ .kept_per_key = 2 };
 	reader_open(&reader, graph, node, has_signs, ALL_TIME);
@@ -95,7 +95,7 @@ static void collect(const struct graph *graph, const struct node *node, const bo
 			continue;
 		while (cpus.count <= (size_t)event->cpu)
 			vector_add(&cpus);
-		struct history *history = &cpus.items[event->cpu].by_kind[binding->kind];
+		struct align_history *history = &cpus.items[event->cpu].by_kind[binding->kind];
 
 		history->key = (history->key << 64 / HISTORY) + sign_of(binding, event);
 
@@ -105,7 +105,7 @@ static void collect(const struct graph *graph, const struct node *node, const bo
 			history->length++;
 		else
 			sightings_add(sightings,
-				      (struct sighting){ key, event->time, history->time });
+				      (struct align_sighting){ key, event->time, history->time });
 		history->time = event->time;
 	}
 	reader_close(&reader);
@@ -167,7 +167,7 @@ static struct time_range shifted(struct time_range range, int64_t by)
 }
 
 /* Two runs of one program repeat some stretches of events, but not most of them. */
-static bool are_convincing(const struct node *a, const struct node *b,
+static bool are_convincing(const struct clock_node *a, const struct clock_node *b,
 			   const struct sightings seen[2], const twin_list *twins)
 {
 	if (twins->count < ENOUGH_MATCHES)
@@ -181,7 +181,7 @@ static bool are_convincing(const struct node *a, const struct node *b,
 }
 
 /* If the clocks may be one, and the events agree, they are. */
-static void prefer_one_clock(const struct graph *graph, struct edge *edge,
+static void prefer_one_clock(const struct clock_graph *graph, struct edge *edge,
 			     const struct bounds *bounds)
 {
 	struct curve shared = { 0 };
@@ -198,7 +198,8 @@ static void prefer_one_clock(const struct graph *graph, struct edge *edge,
 	edge->remark = "the events that both recorded bear it out";
 }
 
-static void fit_twins(struct graph *graph, struct node *a, struct node *b, const twin_list *twins)
+static void fit_twins(struct clock_graph *graph, struct clock_node *a, struct clock_node *b,
+		      const twin_list *twins)
 {
 	struct bounds bounds = { 0 };
 	struct fit fit;
@@ -220,7 +221,7 @@ static void fit_twins(struct graph *graph, struct node *a, struct node *b, const
 	bounds_free(&bounds);
 }
 
-static void relate_pair(struct graph *graph, struct node *a, struct node *b)
+static void relate_pair(struct clock_graph *graph, struct clock_node *a, struct clock_node *b)
 {
 	struct sightings seen[2];
 	bool shared[KIND_COUNT], shares_any = false;
@@ -245,7 +246,7 @@ static void relate_pair(struct graph *graph, struct node *a, struct node *b)
 }
 
 /* One machine has one of each. Sources that read it and do not overlap share no event. */
-static bool read_one_known_clock(const struct node *a, const struct node *b)
+static bool read_one_known_clock(const struct clock_node *a, const struct clock_node *b)
 {
 	enum clock_kind kind = a->source->clock.kind;
 
@@ -253,7 +254,7 @@ static bool read_one_known_clock(const struct node *a, const struct node *b)
 	       kind != CLOCK_KIND_LOG && kind != CLOCK_KIND_SCHED;
 }
 
-void relate_by_events(struct graph *graph)
+void relate_by_events(struct clock_graph *graph)
 {
 	for_each_unrelated_pair(a, b, graph)
 		if (has_clock(a) && has_clock(b) && !read_one_known_clock(a, b) &&

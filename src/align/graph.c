@@ -2,17 +2,17 @@
 
 #include "base/buffer.h"
 
-void graph_init(struct graph *graph, struct timeline *timeline, const struct vocabulary *vocabulary,
-		const struct align_options *options)
+void graph_init(struct clock_graph *graph, struct timeline *timeline,
+		const struct vocabulary *vocabulary, const struct align_options *options)
 {
-	*graph = (struct graph){ timeline, vocabulary, options };
+	*graph = (struct clock_graph){ timeline, vocabulary, options };
 	vector_for_each(trace, &timeline->traces)
 		vector_push(&graph->nodes,
-			    (struct node){ trace, trace->source, .island = trace->index,
-					   .machine = trace->index, .hosting.vm = NO_ID });
+			    (struct clock_node){ trace, trace->source, .island = trace->index,
+						 .machine = trace->index, .hosting.vm = NO_ID });
 }
 
-void graph_free(struct graph *graph)
+void graph_free(struct clock_graph *graph)
 {
 	vector_for_each(edge, &graph->edges)
 		curve_free(&edge->curve);
@@ -21,8 +21,8 @@ void graph_free(struct graph *graph)
 	vector_free(&graph->nodes);
 }
 
-struct edge edge_of_fit(struct graph *graph, struct node *from, struct node *to, const char *method,
-			const struct fit *fit, uint64_t constraints)
+struct edge edge_of_fit(struct clock_graph *graph, struct clock_node *from, struct clock_node *to,
+			const char *method, const struct fit *fit, uint64_t constraints)
 {
 	return (struct edge){
 		.from = from,
@@ -41,7 +41,7 @@ static int64_t add_errors(int64_t a, int64_t b)
 	return a == UNKNOWN_ERROR || b == UNKNOWN_ERROR ? UNKNOWN_ERROR : add_saturating(a, b);
 }
 
-void graph_add_edge(struct graph *graph, struct edge edge)
+void graph_add_edge(struct clock_graph *graph, struct edge edge)
 {
 	uint32_t absorbed = edge.from->island, island = edge.to->island;
 
@@ -56,7 +56,7 @@ void graph_add_edge(struct graph *graph, struct edge edge)
 	vector_push(&graph->edges, edge);
 }
 
-void graph_decline(struct graph *graph, struct node *node, const char *format, ...)
+void graph_decline(struct clock_graph *graph, struct clock_node *node, const char *format, ...)
 {
 	AUTO_BUFFER reason = { 0 };
 	va_list arguments;
@@ -68,8 +68,8 @@ void graph_decline(struct graph *graph, struct node *node, const char *format, .
 		node->refusal = arena_strdup(&graph->timeline->arena, buffer_text(&reason));
 }
 
-struct error *graph_parse_setting(struct graph *graph, const char *option, const char *setting,
-				  struct node **node, const char **value)
+struct error *graph_parse_setting(struct clock_graph *graph, const char *option,
+				  const char *setting, struct clock_node **node, const char **value)
 {
 	const char *equals = strrchr(setting, '=');
 	struct trace *trace;
@@ -85,7 +85,8 @@ struct error *graph_parse_setting(struct graph *graph, const char *option, const
 	return NULL;
 }
 
-static void measure(const struct node *node, const struct curve *path, struct alignment *account)
+static void measure(const struct clock_node *node, const struct curve *path,
+		    struct alignment *account)
 {
 	struct time_range range = curve_is_shift(path) ? EMPTY_RANGE : node_span(node);
 
@@ -101,7 +102,7 @@ static void measure(const struct node *node, const struct curve *path, struct al
 }
 
 /* A merged trace tells how its sources came together, before whatever moves them now. */
-static void add_stored_account(const struct graph *graph, const struct node *node,
+static void add_stored_account(const struct clock_graph *graph, const struct clock_node *node,
 			       struct alignment *account)
 {
 	const struct stored_placement *first = graph->nodes.items[0].source->stored;
@@ -119,13 +120,13 @@ static void add_stored_account(const struct graph *graph, const struct node *nod
 }
 
 /* Places the nodes beyond @parent, which @path takes to the timeline. */
-static void resolve_beyond(struct graph *graph, const struct node *parent, const struct curve *path,
-			   int64_t error, const struct edge *arrival)
+static void resolve_beyond(struct clock_graph *graph, const struct clock_node *parent,
+			   const struct curve *path, int64_t error, const struct edge *arrival)
 {
 	vector_for_each(edge, &graph->edges) {
 		if (edge == arrival || (edge->from != parent && edge->to != parent))
 			continue;
-		const struct node *node = edge->to == parent ? edge->from : edge->to;
+		const struct clock_node *node = edge->to == parent ? edge->from : edge->to;
 		struct curve inverse = curve_inverse(&edge->curve);
 		struct curve own =
 			curve_compose(edge->to == parent ? &edge->curve : &inverse, path);
@@ -149,9 +150,9 @@ static void resolve_beyond(struct graph *graph, const struct node *parent, const
 	}
 }
 
-void graph_resolve(struct graph *graph)
+void graph_resolve(struct clock_graph *graph)
 {
-	const struct node *first = graph->nodes.items;
+	const struct clock_node *first = graph->nodes.items;
 
 	first->trace->alignment = (struct alignment){ "timeline" };
 	if (first->source->stored)

@@ -16,24 +16,24 @@ enum rate_origin {
 	RATE_ASSUMED,
 };
 
-struct node {
+struct clock_node {
 	struct trace *trace;
 	const struct source *source;
 	const char *given_name; /* By --machine-of, or NULL. */
 	enum rate_origin rate_origin;
-	const struct node *rate_lender;
+	const struct clock_node *rate_lender;
 	bool has_edge;
 	/* Nodes that a path joins have one @island; those of one machine have one @machine. */
 	uint32_t island, machine;
 
-	const struct node *host; /* If this is known to be a guest. */
+	const struct clock_node *host; /* If this is known to be a guest. */
 	struct hosting hosting;
 	const char *guest_name; /* What the host calls it, or NULL. */
 	const char *refusal;	/* Why a method that came close declined, or NULL. */
 };
 
 struct edge {
-	struct node *from, *to;
+	struct clock_node *from, *to;
 	struct curve curve;
 	const char *method;
 	int64_t error_ns; /* Or UNKNOWN_ERROR. */
@@ -44,25 +44,25 @@ struct edge {
 
 /* Two sources whose names and times suggest one clock, though that is not to be assumed. */
 struct doubt {
-	const struct node *a, *b;
+	const struct clock_node *a, *b;
 	bool is_refuted; /* Their events contradict each other. Else one may be the other's guest.
 			  */
 };
 
-struct graph {
+struct clock_graph {
 	struct timeline *timeline;
 	const struct vocabulary *vocabulary;
 	const struct align_options *options;
-	VECTOR(struct node) nodes; /* By trace. */
+	VECTOR(struct clock_node) nodes; /* By trace. */
 	VECTOR(struct edge) edges;
 	VECTOR(struct doubt) doubts;
 };
 
-void graph_init(struct graph *graph, struct timeline *timeline, const struct vocabulary *vocabulary,
-		const struct align_options *options);
-void graph_free(struct graph *graph);
+void graph_init(struct clock_graph *graph, struct timeline *timeline,
+		const struct vocabulary *vocabulary, const struct align_options *options);
+void graph_free(struct clock_graph *graph);
 
-static inline bool are_related(const struct node *a, const struct node *b)
+static inline bool are_related(const struct clock_node *a, const struct clock_node *b)
 {
 	return a->island == b->island;
 }
@@ -70,48 +70,50 @@ static inline bool are_related(const struct node *a, const struct node *b)
 /* Declares @later and @earlier: each pair that is still unrelated when its turn comes. */
 #define for_each_unrelated_pair(later, earlier, graph)                                             \
 	vector_for_each(later, &(graph)->nodes)                                                    \
-		for (struct node *earlier = (graph)->nodes.items; earlier < later; earlier++)      \
+		for (struct clock_node *earlier = (graph)->nodes.items; earlier < later;           \
+		     earlier++)                                                                    \
 			if (are_related(later, earlier)) {                                         \
 			} else
 
 /* An edge that takes over the curve of @fit, which rests on so many @constraints. */
-struct edge edge_of_fit(struct graph *graph, struct node *from, struct node *to, const char *method,
-			const struct fit *fit, uint64_t constraints);
+struct edge edge_of_fit(struct clock_graph *graph, struct clock_node *from, struct clock_node *to,
+			const char *method, const struct fit *fit, uint64_t constraints);
 /* Takes over the curve. The ends are not yet related. */
-void graph_add_edge(struct graph *graph, struct edge edge);
+void graph_add_edge(struct clock_graph *graph, struct edge edge);
 /* Keeps the first reason, to be shown unless a method as good relates the node after all. */
-PRINTF(3, 4) void graph_decline(struct graph *graph, struct node *node, const char *format, ...);
+PRINTF(3, 4)
+void graph_decline(struct clock_graph *graph, struct clock_node *node, const char *format, ...);
 /* Gives each trace its map and its account. Every node is related to the first. */
-void graph_resolve(struct graph *graph);
+void graph_resolve(struct clock_graph *graph);
 
 /* Splits the argument of @option, "SOURCE=VALUE". */
-MUST_CHECK struct error *graph_parse_setting(struct graph *graph, const char *option,
-					     const char *setting, struct node **node,
+MUST_CHECK struct error *graph_parse_setting(struct clock_graph *graph, const char *option,
+					     const char *setting, struct clock_node **node,
 					     const char **value);
 
 /* A folder may hold several sources, and an option that names it means all of them. */
-static inline bool have_same_path(const struct node *a, const struct node *b)
+static inline bool have_same_path(const struct clock_node *a, const struct clock_node *b)
 {
 	return !strcmp(a->source->path, b->source->path);
 }
 
-static inline struct time_range node_span(const struct node *node)
+static inline struct time_range node_span(const struct clock_node *node)
 {
 	return trace_range(node->trace);
 }
 
-static inline bool has_clock(const struct node *node)
+static inline bool has_clock(const struct clock_node *node)
 {
 	return node->source->clock.kind != CLOCK_KIND_NONE;
 }
 
-static inline bool is_ftrace_text(const struct node *node)
+static inline bool is_ftrace_text(const struct clock_node *node)
 {
 	return !strncmp(node->source->format, "ftrace", strlen("ftrace"));
 }
 
 /* Rows of text that no tracer wrote. */
-static inline bool is_log(const struct node *node)
+static inline bool is_log(const struct clock_node *node)
 {
 	static const char *const formats[] = { "csv", "jsonl", "dmesg", "journal" };
 
@@ -122,12 +124,12 @@ static inline bool is_log(const struct node *node)
 }
 
 /* How far an event's stamp on one of the two may be from its place among the other's. */
-static inline int64_t pair_resolution(const struct node *a, const struct node *b)
+static inline int64_t pair_resolution(const struct clock_node *a, const struct clock_node *b)
 {
 	return max(a->source->clock.resolution, b->source->clock.resolution);
 }
 
-static inline bool is_xen(const struct node *node)
+static inline bool is_xen(const struct clock_node *node)
 {
 	return !strcmp(node->source->format, "xen");
 }

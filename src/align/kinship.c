@@ -97,12 +97,12 @@ static bool is_event_or_gap(const struct binding *binding, const struct event_cl
 }
 
 /* From the source's own time @begin on. The sample's times are those that @curve gives. */
-static struct sample take_sample(const struct graph *graph, const struct node *node, int64_t begin,
-				 const struct curve *curve)
+static struct sample take_sample(const struct clock_graph *graph, const struct clock_node *node,
+				 int64_t begin, const struct curve *curve)
 {
 	struct sample sample = { 0 };
 	const struct event *event;
-	struct reader reader;
+	struct align_reader reader;
 
 	reader_open(&reader, graph, node, is_event_or_gap, (struct time_range){ begin, TIME_MAX });
 	for (int count = 0;
@@ -170,7 +170,7 @@ static enum kinship judge(struct vote vote)
 }
 
 /* A program's or a log's thread ids may be those of a container. */
-static bool has_kernel_ids(const struct node *node)
+static bool has_kernel_ids(const struct clock_node *node)
 {
 	return !is_userspace_only(node) && !is_log(node);
 }
@@ -179,8 +179,8 @@ static bool has_kernel_ids(const struct node *node)
  * A filter that the file does not declare makes its stays too long, but its events are still true.
  * So agreement one way outweighs disagreement the other way.
  */
-enum kinship compare_threads(const struct graph *graph, const struct node *a, const struct node *b,
-			     const struct curve *curve)
+enum kinship compare_threads(const struct clock_graph *graph, const struct clock_node *a,
+			     const struct clock_node *b, const struct curve *curve)
 {
 	struct curve back = curve_inverse(curve);
 	int64_t begin = max(curve_apply(curve, node_span(a).begin), node_span(b).begin);

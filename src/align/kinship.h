@@ -15,5 +15,5 @@ enum kinship {
 };
 
 /* @curve takes @a's clock to @b's, if they are kin. This reads only a sample. */
-enum kinship compare_threads(const struct graph *graph, const struct node *a, const struct node *b,
-			     const struct curve *curve);
+enum kinship compare_threads(const struct clock_graph *graph, const struct clock_node *a,
+			     const struct clock_node *b, const struct curve *curve);

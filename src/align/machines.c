@@ -5,7 +5,7 @@
 /* Setting the date moves the apparent time of the boot, but a reboot moves it further. */
 #define BOOT_TIME_TOLERANCE (2 * NS_PER_SECOND)
 
-const char *node_host_name(const struct node *node)
+const char *node_host_name(const struct clock_node *node)
 {
 	const char *name = node->source->machine;
 
@@ -13,22 +13,22 @@ const char *node_host_name(const struct node *node)
 	return name && *name && strcmp(name, "(none)") != 0 ? name : NULL;
 }
 
-const char *node_machine_name(const struct node *node)
+const char *node_machine_name(const struct clock_node *node)
 {
 	return node->given_name ?: node_host_name(node);
 }
 
-bool have_same_name(const struct node *a, const struct node *b)
+bool have_same_name(const struct clock_node *a, const struct clock_node *b)
 {
 	return are_equal(node_machine_name(a), node_machine_name(b));
 }
 
-bool have_same_boot_id(const struct node *a, const struct node *b)
+bool have_same_boot_id(const struct clock_node *a, const struct clock_node *b)
 {
 	return are_equal(a->source->boot_id, b->source->boot_id);
 }
 
-bool is_userspace_only(const struct node *node)
+bool is_userspace_only(const struct clock_node *node)
 {
 	bool has_events = false;
 
@@ -42,7 +42,7 @@ bool is_userspace_only(const struct node *node)
 	return has_events;
 }
 
-static bool are_of_different_boots(const struct node *a, const struct node *b)
+static bool are_of_different_boots(const struct clock_node *a, const struct clock_node *b)
 {
 	const struct source_clock *one = &a->source->clock, *other = &b->source->clock;
 
@@ -59,7 +59,7 @@ static bool are_of_different_boots(const struct node *a, const struct node *b)
 	return apart > BOOT_TIME_TOLERANCE || apart < -BOOT_TIME_TOLERANCE;
 }
 
-static bool are_apart(const struct node *a, const struct node *b)
+static bool are_apart(const struct clock_node *a, const struct clock_node *b)
 {
 	const struct stored_placement *one = a->source->stored, *other = b->source->stored;
 
@@ -73,7 +73,8 @@ static bool are_apart(const struct node *a, const struct node *b)
 	       are_different(node_machine_name(a), node_machine_name(b));
 }
 
-bool may_share_machine(const struct graph *graph, const struct node *a, const struct node *b)
+bool may_share_machine(const struct clock_graph *graph, const struct clock_node *a,
+		       const struct clock_node *b)
 {
 	if (share_machine(a, b))
 		return !are_of_different_boots(a, b);
@@ -89,8 +90,8 @@ bool may_share_machine(const struct graph *graph, const struct node *a, const st
 	return true;
 }
 
-const struct doubt *machines_find_doubt(const struct graph *graph, const struct node *a,
-					const struct node *b)
+const struct doubt *machines_find_doubt(const struct clock_graph *graph, const struct clock_node *a,
+					const struct clock_node *b)
 {
 	const struct doubt *found = NULL;
 
@@ -104,7 +105,8 @@ const struct doubt *machines_find_doubt(const struct graph *graph, const struct 
 	return found;
 }
 
-void machines_join(struct graph *graph, const struct node *a, const struct node *b)
+void machines_join(struct clock_graph *graph, const struct clock_node *a,
+		   const struct clock_node *b)
 {
 	uint32_t kept = min(a->machine, b->machine), absorbed = max(a->machine, b->machine);
 
@@ -113,9 +115,9 @@ void machines_join(struct graph *graph, const struct node *a, const struct node 
 			node->machine = kept;
 }
 
-void machines_join_if_plain(struct graph *graph, const struct edge *edge)
+void machines_join_if_plain(struct clock_graph *graph, const struct edge *edge)
 {
-	const struct node *a = edge->from, *b = edge->to;
+	const struct clock_node *a = edge->from, *b = edge->to;
 
 	if (!have_same_name(a, b) || !may_share_machine(graph, a, b) ||
 	    machines_find_doubt(graph, a, b))
@@ -134,7 +136,8 @@ void machines_join_if_plain(struct graph *graph, const struct edge *edge)
 	machines_join(graph, a, b);
 }
 
-const struct node *machine_as_guest(const struct graph *graph, const struct node *node)
+const struct clock_node *machine_as_guest(const struct clock_graph *graph,
+					  const struct clock_node *node)
 {
 	vector_for_each(other, &graph->nodes)
 		if (other->host && share_machine(other, node))
@@ -150,10 +153,10 @@ static bool are_same_vm(const struct hosting *a, const struct hosting *b)
 	return a->vm != NO_ID && a->vm == b->vm;
 }
 
-struct node *machines_set_host(struct graph *graph, struct node *guest, const struct node *host,
-			       struct hosting hosting)
+struct clock_node *machines_set_host(struct clock_graph *graph, struct clock_node *guest,
+				     const struct clock_node *host, struct hosting hosting)
 {
-	struct node *twin = NULL;
+	struct clock_node *twin = NULL;
 
 	vector_for_each(other, &graph->nodes)
 		if (!twin && other != guest && other->host && share_machine(other->host, host) &&
@@ -167,10 +170,10 @@ struct node *machines_set_host(struct graph *graph, struct node *guest, const st
 	return twin;
 }
 
-struct error *machines_declare(struct graph *graph)
+struct error *machines_declare(struct clock_graph *graph)
 {
 	vector_for_each(setting, &graph->options->machines) {
-		struct node *named;
+		struct clock_node *named;
 		const char *name;
 
 		TRY(graph_parse_setting(graph, "--machine-of", *setting, &named, &name));

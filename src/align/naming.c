@@ -24,7 +24,7 @@ static const char *file_stem(struct arena *arena, const char *path)
 }
 
 /* The best of the names that the machine's sources have, or NULL. */
-static const char *recorded_name(const struct graph *graph, const struct node *first)
+static const char *recorded_name(const struct clock_graph *graph, const struct clock_node *first)
 {
 	const char *given = NULL, *by_host = NULL, *by_kernel = NULL, *any = NULL;
 
@@ -40,10 +40,10 @@ static const char *recorded_name(const struct graph *graph, const struct node *f
 	return given ?: by_host ?: by_kernel ?: any;
 }
 
-static const char *choose_name(struct graph *graph, const struct node *first)
+static const char *choose_name(struct clock_graph *graph, const struct clock_node *first)
 {
 	struct timeline *timeline = graph->timeline;
-	const struct node *guest = machine_as_guest(graph, first);
+	const struct clock_node *guest = machine_as_guest(graph, first);
 	const char *name = recorded_name(graph, first);
 
 	if (!name && timeline->machines.count == 1)
@@ -75,7 +75,7 @@ static void add_hosting(struct arena *arena, struct hosting *all, const struct h
 	*all = (struct hosting){ all->vm != NO_ID ? all->vm : more->vm, count, tids };
 }
 
-static bool is_in_container(const struct graph *graph, const struct node *node)
+static bool is_in_container(const struct clock_graph *graph, const struct clock_node *node)
 {
 	vector_for_each(other, &graph->nodes)
 		if (share_machine(node, other) &&
@@ -85,7 +85,7 @@ static bool is_in_container(const struct graph *graph, const struct node *node)
 	return false;
 }
 
-void machines_create(struct graph *graph)
+void machines_create(struct clock_graph *graph)
 {
 	struct timeline *timeline = graph->timeline;
 

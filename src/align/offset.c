@@ -2,9 +2,9 @@
 #include "align/machines.h"
 #include "align/methods.h"
 
-static struct error *apply_option(struct graph *graph, const char *setting)
+static struct error *apply_option(struct clock_graph *graph, const char *setting)
 {
-	struct node *first = graph->nodes.items, *named;
+	struct clock_node *first = graph->nodes.items, *named;
 	const char *value;
 	int64_t offset;
 	bool is_used = false;
@@ -31,16 +31,16 @@ static struct error *apply_option(struct graph *graph, const char *setting)
 			   named->source->stored ? "an earlier merge" : "another --offset");
 }
 
-struct error *relate_by_offset(struct graph *graph)
+struct error *relate_by_offset(struct clock_graph *graph)
 {
 	vector_for_each(setting, &graph->options->offsets)
 		TRY(apply_option(graph, *setting));
 	return NULL;
 }
 
-void relate_injected(struct graph *graph)
+void relate_injected(struct clock_graph *graph)
 {
-	struct node *first = graph->nodes.items;
+	struct clock_node *first = graph->nodes.items;
 
 	vector_for_each(node, &graph->nodes) {
 		if (!node->source->is_injected || are_related(node, first))

@@ -26,9 +26,9 @@ struct pair {
 };
 
 struct ordering {
-	struct graph *graph;
+	struct clock_graph *graph;
 	const struct chains *chains;
-	struct node *nodes[2]; /* The edge leads from the first to the second. */
+	struct clock_node *nodes[2]; /* The edge leads from the first to the second. */
 	VECTOR(struct pair) pairs;
 	uint64_t ambiguous; /* Keys that one side has more often than the other. */
 };
@@ -141,7 +141,7 @@ static bool fit_rate(struct ordering *ordering, struct fit *fit)
 
 static void settle_rate(struct ordering *ordering, struct fit *fit)
 {
-	struct node *node = ordering->nodes[0];
+	struct clock_node *node = ordering->nodes[0];
 
 	if (!fit_rate(ordering, fit))
 		return;
@@ -155,7 +155,7 @@ static void settle_rate(struct ordering *ordering, struct fit *fit)
 /* A counter's nominal rate can be further off than any drift. */
 static void doubt_rate(struct ordering *ordering, struct fit *fit)
 {
-	const struct node *node = ordering->nodes[!ordering->nodes[0]->trace->hz];
+	const struct clock_node *node = ordering->nodes[!ordering->nodes[0]->trace->hz];
 
 	fit_pairs(ordering, LOOSE_DRIFT, fit);
 	if (fit->is_bent || fit->violated)
@@ -171,7 +171,7 @@ static void doubt_rate(struct ordering *ordering, struct fit *fit)
 
 static void fit_order(struct ordering *ordering, struct fit *fit)
 {
-	const struct node *node = ordering->nodes[0], *other = ordering->nodes[1];
+	const struct clock_node *node = ordering->nodes[0], *other = ordering->nodes[1];
 	bool has_own_guess =
 		node->rate_origin == RATE_ASSUMED &&
 		(other->rate_origin != RATE_ASSUMED || node->source->clock.kind != CLOCK_KIND_TSC);
@@ -222,7 +222,7 @@ static char *describe_contradictions(const struct ordering *ordering, const stru
 
 static struct error *add_edge(struct ordering *ordering)
 {
-	struct graph *graph = ordering->graph;
+	struct clock_graph *graph = ordering->graph;
 	const char *path = ordering->nodes[0]->source->path;
 	struct fit fit = { 0 };
 
@@ -254,8 +254,8 @@ static struct error *add_edge(struct ordering *ordering)
 }
 
 /* Only the first source's rate can be fitted, so that is the one whose rate is less certain. */
-static struct ordering start_ordering(struct graph *graph, const struct chains *chains,
-				      struct node *later, struct node *earlier)
+static struct ordering start_ordering(struct clock_graph *graph, const struct chains *chains,
+				      struct clock_node *later, struct clock_node *earlier)
 {
 	bool is_turned = earlier->rate_origin > later->rate_origin && !earlier->has_edge;
 	struct ordering ordering = { graph,
@@ -266,7 +266,8 @@ static struct ordering start_ordering(struct graph *graph, const struct chains *
 	return ordering;
 }
 
-static bool play_same_part(const struct chains *chains, const struct node *a, const struct node *b)
+static bool play_same_part(const struct chains *chains, const struct clock_node *a,
+			   const struct clock_node *b)
 {
 	vector_for_each(link, &chains->links)
 		if (link->by_node[a->trace->index].all.count &&
@@ -276,7 +277,7 @@ static bool play_same_part(const struct chains *chains, const struct node *a, co
 }
 
 /* Two tracers that saw the same link are better related by their clock than through a third. */
-static void relate_doubles(struct graph *graph, const struct chains *chains)
+static void relate_doubles(struct clock_graph *graph, const struct chains *chains)
 {
 	for_each_unrelated_pair(a, b, graph) {
 		if (!have_same_name(a, b) || !play_same_part(chains, a, b))
@@ -289,7 +290,7 @@ static void relate_doubles(struct graph *graph, const struct chains *chains)
 	}
 }
 
-static struct error *relate_chains(struct graph *graph, const struct chains *chains)
+static struct error *relate_chains(struct clock_graph *graph, const struct chains *chains)
 {
 	bool is_used = false, is_ambiguous = false;
 
@@ -312,7 +313,7 @@ static struct error *relate_chains(struct graph *graph, const struct chains *cha
 		"--order: no two events with equal fields lie in sources that are still unrelated; weft print -e EVENT shows their fields");
 }
 
-struct error *relate_by_order(struct graph *graph)
+struct error *relate_by_order(struct clock_graph *graph)
 {
 	struct chains chains = { 0 };
 

@@ -19,7 +19,7 @@ static bool is_packet(const struct binding *binding, const struct event_class *c
 	return packet_direction(class) != NOT_A_PACKET;
 }
 
-static bool declares_packets(const struct node *node)
+static bool declares_packets(const struct clock_node *node)
 {
 	vector_for_each(class, &node->source->classes)
 		if (packet_direction(*class) != NOT_A_PACKET)
@@ -28,10 +28,10 @@ static bool declares_packets(const struct node *node)
 }
 
 /* Of segments that look alike, the first to arrive was sent no earlier than the first. */
-static void read_traffic(const struct graph *graph, const struct node *node,
+static void read_traffic(const struct clock_graph *graph, const struct clock_node *node,
 			 struct traffic *traffic)
 {
-	struct reader reader;
+	struct align_reader reader;
 
 	if (traffic->is_read)
 		return;
@@ -40,7 +40,7 @@ static void read_traffic(const struct graph *graph, const struct node *node,
 	traffic->segments[PACKET_RECEIVED].kept_per_key = 1;
 	reader_open(&reader, graph, node, is_packet, ALL_TIME);
 	for (const struct event *event; (event = reader_next(&reader));) {
-		struct sighting sighting = { .time = event->time };
+		struct align_sighting sighting = { .time = event->time };
 
 		if (reader.wanted[event->class->slot] && packet_segment_key(event, &sighting.key))
 			sightings_add(&traffic->segments[packet_direction(event->class) ==
@@ -58,8 +58,8 @@ static void add_bounds(bound_list *list, const struct sightings *own, const stru
 		bounds_add(list, met.first->time, met.second->time);
 }
 
-static void relate_pair(struct graph *graph, struct node *a, struct node *b, struct traffic *own,
-			struct traffic *other)
+static void relate_pair(struct clock_graph *graph, struct clock_node *a, struct clock_node *b,
+			struct traffic *own, struct traffic *other)
 {
 	struct bounds bounds = { 0 };
 	struct fit fit;
@@ -83,7 +83,7 @@ static void relate_pair(struct graph *graph, struct node *a, struct node *b, str
 	curve_free(&fit.curve);
 }
 
-void relate_by_packets(struct graph *graph)
+void relate_by_packets(struct clock_graph *graph)
 {
 	AUTO_FREE struct traffic *traffic = xcalloc(graph->nodes.count, sizeof(*traffic));
 

@@ -5,7 +5,7 @@
 /* What xenalyze assumes too. */
 #define USUAL_TSC_HZ 2400000000
 
-bool counts_tsc(const struct node *node)
+bool counts_tsc(const struct clock_node *node)
 {
 	const struct source_clock *clock = &node->source->clock;
 
@@ -13,7 +13,7 @@ bool counts_tsc(const struct node *node)
 	return clock->kind == CLOCK_KIND_TSC || (clock->counts_cycles && is_ftrace_text(node));
 }
 
-bool follows_tsc(const struct node *node)
+bool follows_tsc(const struct clock_node *node)
 {
 	const struct source_clock *clock = &node->source->clock;
 
@@ -22,7 +22,7 @@ bool follows_tsc(const struct node *node)
 	return counts_tsc(node) && (clock->counts_cycles || clock->hz);
 }
 
-struct curve curve_from_tsc(const struct node *node)
+struct curve curve_from_tsc(const struct clock_node *node)
 {
 	const struct source_clock *clock = &node->source->clock;
 	struct curve curve = { 0 };
@@ -42,7 +42,7 @@ struct curve curve_from_tsc(const struct node *node)
 	return curve;
 }
 
-static uint64_t tsc_rate(const struct node *node)
+static uint64_t tsc_rate(const struct clock_node *node)
 {
 	const struct source_clock *clock = &node->source->clock;
 
@@ -54,7 +54,7 @@ static uint64_t tsc_rate(const struct node *node)
 	       clock->from_tsc.multiplier;
 }
 
-static struct time_range span_in_cycles(const struct node *node)
+static struct time_range span_in_cycles(const struct clock_node *node)
 {
 	struct curve forth = curve_from_tsc(node), back = curve_inverse(&forth);
 	struct time_range range = node_span(node);
@@ -68,7 +68,7 @@ static struct time_range span_in_cycles(const struct node *node)
 }
 
 /* Overlapping readings are of one counter. Others, such as a guest's, usually tick as fast. */
-static void borrow_rate(struct graph *graph, struct node *node)
+static void borrow_rate(struct clock_graph *graph, struct clock_node *node)
 {
 	vector_for_each(lender, &graph->nodes) {
 		if (!tsc_rate(lender))
@@ -86,9 +86,9 @@ static void borrow_rate(struct graph *graph, struct node *node)
 	}
 }
 
-static struct error *apply_option(struct graph *graph, const char *setting)
+static struct error *apply_option(struct clock_graph *graph, const char *setting)
 {
-	struct node *named = NULL;
+	struct clock_node *named = NULL;
 	const char *value = setting;
 	uint64_t hz;
 
@@ -105,7 +105,7 @@ static struct error *apply_option(struct graph *graph, const char *setting)
 	return NULL;
 }
 
-struct error *rates_choose(struct graph *graph)
+struct error *rates_choose(struct clock_graph *graph)
 {
 	/* A rate for one source wins over a rate for all, wherever it stands. */
 	for (int names_source = 0; names_source < 2; names_source++)
@@ -124,7 +124,7 @@ struct error *rates_choose(struct graph *graph)
 	return NULL;
 }
 
-void rates_explain(struct graph *graph)
+void rates_explain(struct clock_graph *graph)
 {
 	vector_for_each(node, &graph->nodes) {
 		const char *path = node->source->path;

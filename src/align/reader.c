@@ -5,7 +5,8 @@ bool is_event(const struct binding *binding, const struct event_class *class)
 	return class->role == ROLE_EVENT;
 }
 
-bool *choose_classes(const struct graph *graph, const struct node *node, class_test *is_wanted)
+bool *choose_classes(const struct clock_graph *graph, const struct clock_node *node,
+		     class_test *is_wanted)
 {
 	bool *chosen = xcalloc(node->source->classes.count, sizeof(*chosen));
 
@@ -15,12 +16,12 @@ bool *choose_classes(const struct graph *graph, const struct node *node, class_t
 	return chosen;
 }
 
-void reader_open(struct reader *reader, const struct graph *graph, const struct node *node,
-		 class_test *is_wanted, struct time_range range)
+void reader_open(struct align_reader *reader, const struct clock_graph *graph,
+		 const struct clock_node *node, class_test *is_wanted, struct time_range range)
 {
 	AUTO_FREE bool *chosen = choose_classes(graph, node, is_wanted);
 
-	*reader = (struct reader){ graph->timeline, graph->vocabulary, node->trace };
+	*reader = (struct align_reader){ graph->timeline, graph->vocabulary, node->trace };
 	reader->wanted = xcalloc(graph->timeline->slots.count, sizeof(*reader->wanted));
 	memcpy(reader->wanted + node->trace->first_slot, chosen, node->source->classes.count);
 	reader->request = (struct merge_request){ range, reader->wanted, .only = node->trace };
@@ -28,7 +29,7 @@ void reader_open(struct reader *reader, const struct graph *graph, const struct 
 	reader->slice = xcalloc(1, sizeof(*reader->slice));
 }
 
-void reader_close(struct reader *reader)
+void reader_close(struct align_reader *reader)
 {
 	progress_clear(reader->timeline->progress);
 	merger_release(reader->merger, reader->slice);
@@ -38,7 +39,7 @@ void reader_close(struct reader *reader)
 	vector_free(&reader->running);
 }
 
-static void show_progress(struct reader *reader, int64_t time)
+static void show_progress(struct align_reader *reader, int64_t time)
 {
 	if (!progress_is_due(reader->timeline->progress))
 		return;
@@ -50,7 +51,7 @@ static void show_progress(struct reader *reader, int64_t time)
 				      ((double)range.end - (double)range.begin));
 }
 
-bool reader_refill(struct reader *reader)
+bool reader_refill(struct align_reader *reader)
 {
 	reader->next = 0;
 	do {
@@ -62,7 +63,7 @@ bool reader_refill(struct reader *reader)
 	return true;
 }
 
-void reader_follow_switch(struct reader *reader, const struct event *event)
+void reader_follow_switch(struct align_reader *reader, const struct event *event)
 {
 	if (!has_cpu(event))
 		return;

@@ -4,7 +4,7 @@
 #include "align/graph.h"
 #include "timeline/merger.h"
 
-struct reader {
+struct align_reader {
 	struct timeline *timeline;
 	const struct vocabulary *vocabulary;
 	struct trace *trace;
@@ -19,21 +19,21 @@ struct reader {
 typedef bool class_test(const struct binding *binding, const struct event_class *class);
 
 /* Earlier events than @range, and unwanted ones, may come too. @reader must stay where it is. */
-void reader_open(struct reader *reader, const struct graph *graph, const struct node *node,
-		 class_test *is_wanted, struct time_range range);
-void reader_close(struct reader *reader);
+void reader_open(struct align_reader *reader, const struct clock_graph *graph,
+		 const struct clock_node *node, class_test *is_wanted, struct time_range range);
+void reader_close(struct align_reader *reader);
 
-bool reader_refill(struct reader *reader);
+bool reader_refill(struct align_reader *reader);
 
 /* NULL at the end. The event lasts until the next call. */
-static inline const struct event *reader_next(struct reader *reader)
+static inline const struct event *reader_next(struct align_reader *reader)
 {
 	if (unlikely(reader->next == reader->slice->count) && !reader_refill(reader))
 		return NULL;
 	return reader->slice->events[reader->next++];
 }
 
-static inline const struct binding *reader_binding(const struct reader *reader,
+static inline const struct binding *reader_binding(const struct align_reader *reader,
 						   const struct event *event)
 {
 	return event_binding(reader->vocabulary, event);
@@ -45,13 +45,14 @@ static inline bool has_cpu(const struct event *event)
 }
 
 /* Notes which thread a switch puts on its CPU. */
-void reader_follow_switch(struct reader *reader, const struct event *event);
+void reader_follow_switch(struct align_reader *reader, const struct event *event);
 
-static inline int32_t reader_running(const struct reader *reader, int32_t cpu)
+static inline int32_t reader_running(const struct align_reader *reader, int32_t cpu)
 {
 	return (uint32_t)cpu < reader->running.count ? reader->running.items[cpu] : NO_ID;
 }
 
 bool is_event(const struct binding *binding, const struct event_class *class);
 /* By class index, for the caller to free. */
-bool *choose_classes(const struct graph *graph, const struct node *node, class_test *is_wanted);
+bool *choose_classes(const struct clock_graph *graph, const struct clock_node *node,
+		     class_test *is_wanted);

@@ -2,7 +2,8 @@
 #include "align/machines.h"
 #include "align/methods.h"
 
-static const struct recorded_guest *find_guest(const struct node *host, const struct node *guest)
+static const struct recorded_guest *find_guest(const struct clock_node *host,
+					       const struct clock_node *guest)
 {
 	vector_for_each(known, &host->source->guests)
 		if (known->trace_id && known->trace_id == guest->source->clock.trace_id)
@@ -10,14 +11,14 @@ static const struct recorded_guest *find_guest(const struct node *host, const st
 	return NULL;
 }
 
-static bool is_shifted_to(const struct node *guest, const struct node *host)
+static bool is_shifted_to(const struct clock_node *guest, const struct clock_node *host)
 {
 	uint64_t id = guest->source->clock.shifted_to_id;
 
 	return id && id == host->source->clock.trace_id;
 }
 
-static struct hosting hosting_of(const struct node *host, const struct recorded_guest *known)
+static struct hosting hosting_of(const struct clock_node *host, const struct recorded_guest *known)
 {
 	struct hosting hosting = { NO_ID, known->vcpu_count, known->vcpu_tids };
 
@@ -31,7 +32,7 @@ static struct hosting hosting_of(const struct node *host, const struct recorded_
 }
 
 /* The reader has applied TIME_SHIFT, which differs from CPU to CPU. */
-static void add_edge(struct graph *graph, struct node *guest, struct node *peer)
+static void add_edge(struct clock_graph *graph, struct clock_node *guest, struct clock_node *peer)
 {
 	if (are_related(guest, peer))
 		return;
@@ -45,7 +46,8 @@ static void add_edge(struct graph *graph, struct node *guest, struct node *peer)
 			      });
 }
 
-static void relate_to_host(struct graph *graph, struct node *guest, struct node *host)
+static void relate_to_host(struct clock_graph *graph, struct clock_node *guest,
+			   struct clock_node *host)
 {
 	const struct recorded_guest *known = find_guest(host, guest);
 
@@ -60,7 +62,7 @@ static void relate_to_host(struct graph *graph, struct node *guest, struct node 
 	add_edge(graph, guest, host);
 }
 
-void relate_recorded(struct graph *graph)
+void relate_recorded(struct clock_graph *graph)
 {
 	vector_for_each(guest, &graph->nodes)
 		vector_for_each(host, &graph->nodes)

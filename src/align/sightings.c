@@ -11,14 +11,14 @@ bool sightings_would_keep(const struct sightings *sightings, uint64_t key)
 
 static int compare_sightings(const void *a, const void *b)
 {
-	const struct sighting *one = a, *other = b;
+	const struct align_sighting *one = a, *other = b;
 
 	return three_way(one->key, other->key) ?: three_way(one->time, other->time);
 }
 
 static void thin_out(struct sightings *sightings)
 {
-	struct sighting *items = sightings->all.items;
+	struct align_sighting *items = sightings->all.items;
 	size_t kept = 0, limit = sightings->kept_per_key;
 
 	vector_for_each(sighting, &sightings->all)
@@ -34,7 +34,7 @@ void sightings_finish(struct sightings *sightings)
 	thin_out(sightings);
 }
 
-void sightings_add(struct sightings *sightings, struct sighting sighting)
+void sightings_add(struct sightings *sightings, struct align_sighting sighting)
 {
 	if (!sightings_would_keep(sightings, sighting.key))
 		return;
@@ -52,9 +52,9 @@ void sightings_free(struct sightings *sightings)
 	vector_free(&sightings->all);
 }
 
-static size_t count_key(const struct sighting *from, const struct sighting *end)
+static size_t count_key(const struct align_sighting *from, const struct align_sighting *end)
 {
-	const struct sighting *at = from;
+	const struct align_sighting *at = from;
 
 	while (at < end && at->key == from->key)
 		at++;
@@ -66,11 +66,12 @@ bool sightings_meet(const struct sightings *first, const struct sightings *secon
 {
 	if (!first->all.count || !second->all.count)
 		return false;
-	const struct sighting *one = (meeting->first ?: first->all.items) + meeting->first_count;
-	const struct sighting *other =
+	const struct align_sighting *one =
+		(meeting->first ?: first->all.items) + meeting->first_count;
+	const struct align_sighting *other =
 		(meeting->second ?: second->all.items) + meeting->second_count;
-	const struct sighting *one_end = first->all.items + first->all.count;
-	const struct sighting *other_end = second->all.items + second->all.count;
+	const struct align_sighting *one_end = first->all.items + first->all.count;
+	const struct align_sighting *other_end = second->all.items + second->all.count;
 
 	while (one < one_end && other < other_end) {
 		if (one->key < other->key) {

@@ -10,19 +10,19 @@
 
 #include "base/vector.h"
 
-struct sighting {
+struct align_sighting {
 	uint64_t key;
 	int64_t time;
 	int64_t earlier; /* The time of what came before it, for those who need that. */
 };
 
 struct sightings {
-	VECTOR(struct sighting) all;
+	VECTOR(struct align_sighting) all;
 	size_t kept_per_key; /* The earliest are kept. 0 for all. */
 	unsigned halvings;   /* One key in 2^halvings is in the sample. */
 };
 
-void sightings_add(struct sightings *sightings, struct sighting sighting);
+void sightings_add(struct sightings *sightings, struct align_sighting sighting);
 /* After the last has been added. */
 void sightings_finish(struct sightings *sightings);
 void sightings_free(struct sightings *sightings);
@@ -30,7 +30,7 @@ bool sightings_would_keep(const struct sightings *sightings, uint64_t key);
 
 /* The sightings of one key on either side, earliest first. It starts zeroed. */
 struct meeting {
-	const struct sighting *first, *second;
+	const struct align_sighting *first, *second;
 	size_t first_count, second_count;
 };
 

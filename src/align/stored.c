@@ -2,13 +2,14 @@
 #include "align/machines.h"
 #include "align/methods.h"
 
-static bool were_merged_together(const struct node *a, const struct node *b)
+static bool were_merged_together(const struct clock_node *a, const struct clock_node *b)
 {
 	return a->source->stored && b->source->stored &&
 	       !strcmp(a->source->stored->timeline_id, b->source->stored->timeline_id);
 }
 
-static void restore_machines(struct graph *graph, struct node *node, const struct node *other)
+static void restore_machines(struct clock_graph *graph, struct clock_node *node,
+			     const struct clock_node *other)
 {
 	const struct stored_placement *own = node->source->stored;
 	uint32_t machine = other->source->stored->machine;
@@ -21,7 +22,7 @@ static void restore_machines(struct graph *graph, struct node *node, const struc
 	}
 }
 
-void relate_stored(struct graph *graph)
+void relate_stored(struct clock_graph *graph)
 {
 	vector_for_each(node, &graph->nodes)
 		vector_for_each(other, &graph->nodes)

@@ -2,11 +2,11 @@
 #include "align/machines.h"
 #include "align/methods.h"
 
-static void add_edge(struct graph *graph, struct node *a, struct node *b)
+static void add_edge(struct clock_graph *graph, struct clock_node *a, struct clock_node *b)
 {
 	int64_t shift =
 		subtract_saturating(a->source->clock.date_offset, b->source->clock.date_offset);
-	const struct node *declined = a->refusal ? a : b;
+	const struct clock_node *declined = a->refusal ? a : b;
 
 	graph_add_edge(graph, (struct edge){ a, b, curve_of_shift(shift), "wall", UNKNOWN_ERROR,
 					     .remark = "both wall clocks are taken to be right" });
@@ -20,7 +20,7 @@ static void add_edge(struct graph *graph, struct node *a, struct node *b)
 		a->source->path, b->source->path);
 }
 
-void relate_by_wall(struct graph *graph)
+void relate_by_wall(struct clock_graph *graph)
 {
 	for_each_unrelated_pair(a, b, graph)
 		if (a->source->clock.has_date && b->source->clock.has_date)

@@ -44,7 +44,7 @@ struct queue {
 };
 
 /* One event's work on one chain, which is out of its map meanwhile. */
-struct step {
+struct block_step {
 	struct block_requests *requests;
 	struct model *model;
 	const struct moment *now;
@@ -156,7 +156,7 @@ static void put_chain(struct map *chains, uint64_t sector, struct block_request 
 		map_put(chains, sector, chain);
 }
 
-static void leave_out(struct step *step, struct block_request **link)
+static void leave_out(struct block_step *step, struct block_request **link)
 {
 	if (!is_queued(*link)) {
 		step->requests->left_out++;
@@ -165,29 +165,29 @@ static void leave_out(struct step *step, struct block_request **link)
 	free(unlink_request(link));
 }
 
-static void leave_out_if(struct step *step, request_test *test)
+static void leave_out_if(struct block_step *step, request_test *test)
 {
 	for (struct block_request **link = &step->chain; *(link = find_if(link, test));)
 		leave_out(step, link);
 }
 
-static bool is_whole_since(const struct step *step, int64_t time)
+static bool is_whole_since(const struct block_step *step, int64_t time)
 {
 	return model_is_whole(step->model, step->queue->machine, FAMILY_BLOCK, time);
 }
 
-static bool is_stale(const struct step *step, const struct block_request *request)
+static bool is_stale(const struct block_step *step, const struct block_request *request)
 {
 	return subtract_saturating(step->now->time, block_request_begin(request)) > STALE_NS;
 }
 
-static bool is_dead(const struct step *step, const struct block_request *request)
+static bool is_dead(const struct block_step *step, const struct block_request *request)
 {
 	return is_queued(request) ? is_stale(step, request)
 				  : !is_whole_since(step, request->issued);
 }
 
-static void sweep(struct step step)
+static void sweep(struct block_step step)
 {
 	struct queue *queue = step.queue;
 	struct map kept = { 0 };
@@ -221,7 +221,7 @@ static void absorb_merged(struct queue *queue, struct block_request *request)
 	}
 }
 
-static struct block_request *add_request(struct step *step, const struct block_request *seen)
+static struct block_request *add_request(struct block_step *step, const struct block_request *seen)
 {
 	struct block_request *request = xmalloc(sizeof(*request));
 
@@ -234,7 +234,7 @@ static struct block_request *add_request(struct step *step, const struct block_r
 	return request;
 }
 
-static void insert(struct step *step, const struct block_request *seen)
+static void insert(struct block_step *step, const struct block_request *seen)
 {
 	struct block_request **queued = find_if(&step->chain, is_queued);
 
@@ -249,7 +249,7 @@ static void insert(struct step *step, const struct block_request *seen)
 }
 
 /* The link to the only request in flight that was issued on the event's CPU, or NULL. */
-static struct block_request **find_by_cpu(struct step *step)
+static struct block_request **find_by_cpu(struct block_step *step)
 {
 	struct block_request **found = NULL;
 
@@ -263,7 +263,7 @@ static struct block_request **find_by_cpu(struct step *step)
 	return found;
 }
 
-static void issue(struct step *step, const struct block_request *seen)
+static void issue(struct block_step *step, const struct block_request *seen)
 {
 	struct queue *queue = step->queue;
 	/* A CPU has one hardware queue, and that has one flush in flight at most. */
@@ -292,7 +292,7 @@ static void issue(struct step *step, const struct block_request *seen)
 }
 
 /* The driver hands a request back at once if it has no room, so that is the latest to be issued. */
-static void requeue(struct step *step)
+static void requeue(struct block_step *step)
 {
 	struct block_request *latest = NULL;
 
@@ -339,7 +339,7 @@ static uint64_t find_zone(struct queue *queue, uint64_t sector, uint64_t sectors
 	return zone;
 }
 
-static void release_held(struct step *step)
+static void release_held(struct block_step *step)
 {
 	struct block_device *device = step->queue->device;
 
@@ -360,7 +360,7 @@ static void release_held(struct step *step)
 }
 
 /* Whether each held flush completed on the CPU that issued it, while other CPUs had their own. */
-static bool shows_hardware_queues(const struct step *step)
+static bool shows_hardware_queues(const struct block_step *step)
 {
 	bool has_several = false;
 
@@ -372,7 +372,7 @@ static bool shows_hardware_queues(const struct step *step)
 	return step->queue->direction == FLUSH && has_several;
 }
 
-static void settle(struct step *step)
+static void settle(struct block_step *step)
 {
 	struct queue *queue = step->queue;
 	bool is_balanced = !*find_if(&step->chain, is_in_flight);
@@ -389,7 +389,7 @@ static void settle(struct step *step)
 	leave_out_if(step, is_in_flight);
 }
 
-static void note_orphan(struct step *step)
+static void note_orphan(struct block_step *step)
 {
 	struct block_device *device = step->queue->device;
 
@@ -398,7 +398,7 @@ static void note_orphan(struct step *step)
 	block_device_note_orphan(device, step->now->time);
 }
 
-static void complete(struct step *step, uint64_t sector, uint64_t sectors, bool failed)
+static void complete(struct block_step *step, uint64_t sector, uint64_t sectors, bool failed)
 {
 	struct block_request **link = step->queue->direction == FLUSH ? find_by_cpu(step) : NULL;
 
@@ -437,7 +437,7 @@ void block_requests_apply(struct block_requests *requests, const struct analysis
 	uint64_t sectors = (uint32_t)operand_or(binding, event, OPERAND_SIZE, 0);
 	uint64_t sector =
 		sectors ? (uint64_t)operand_or(binding, event, OPERAND_SECTOR, 0) : NO_SECTOR;
-	struct step step = { requests, analysis->model, now, queue };
+	struct block_step step = { requests, analysis->model, now, queue };
 
 	requests->done.count = 0;
 	sweep(step);

@@ -24,7 +24,7 @@ struct loaded_file {
 	struct build_id build_id;
 };
 
-struct process {
+struct dumped_process {
 	VECTOR(struct loaded_file) files;
 	struct map names; /* By address. */
 };
@@ -75,7 +75,7 @@ bool function_names_take_up(struct function_names *names, size_t slot)
 void function_names_destroy(struct function_names *names)
 {
 	map_for_each(entry, &names->processes) {
-		struct process *process = entry->value;
+		struct dumped_process *process = entry->value;
 
 		vector_free(&process->files);
 		map_free(&process->names);
@@ -88,15 +88,15 @@ void function_names_destroy(struct function_names *names)
 }
 
 /* The kernel is one process. So is a userspace trace that has no process ids. */
-static struct process *process_of(struct function_names *names, const struct moment *now,
-				  const struct binding *binding)
+static struct dumped_process *process_of(struct function_names *names, const struct moment *now,
+					 const struct binding *binding)
 {
 	int64_t pid = binding->flags & BINDING_USERSPACE
 			      ? context_or(binding, now->event, CONTEXT_INNER_PID,
 					   event_trace_pid(now->event))
 			      : NO_ID - 1;
 	uint64_t key = (uint64_t)now->trace->index << 32 | (uint32_t)pid;
-	struct process *process = map_get(&names->processes, key);
+	struct dumped_process *process = map_get(&names->processes, key);
 
 	if (unlikely(!process)) {
 		process = xcalloc(1, sizeof(*process));
@@ -113,7 +113,7 @@ static uint64_t member_or(const struct binding *binding, struct view payload, co
 	return field && field_is_integer(field) ? field_integer(field, payload) : otherwise;
 }
 
-static void add_file(struct function_names *names, struct process *process,
+static void add_file(struct function_names *names, struct dumped_process *process,
 		     const struct binding *binding, struct view payload)
 {
 	const struct field *field = field_member(binding->payload, "path");
@@ -138,7 +138,7 @@ static void add_file(struct function_names *names, struct process *process,
 	vector_push(&process->files, file);
 }
 
-static void add_build_id(struct process *process, const struct binding *binding,
+static void add_build_id(struct dumped_process *process, const struct binding *binding,
 			 struct view payload)
 {
 	const struct field *field = field_member(binding->payload, "build_id");
@@ -161,7 +161,7 @@ void function_names_feed(struct function_names *names, const struct moment *now,
 
 	if (likely(kind == DUMP_NONE))
 		return;
-	struct process *process = process_of(names, now, binding);
+	struct dumped_process *process = process_of(names, now, binding);
 
 	if (kind == DUMP_FILE)
 		add_file(names, process, binding, binding_payload(binding, now->event));
@@ -197,7 +197,7 @@ static const char *find_unmapped(struct function_names *names, uint64_t address)
 		       : NULL;
 }
 
-static bool spell_name(struct function_names *names, const struct process *process,
+static bool spell_name(struct function_names *names, const struct dumped_process *process,
 		       uint64_t address, struct buffer *out)
 {
 	const struct loaded_file *file = NULL;
@@ -220,14 +220,14 @@ static bool spell_name(struct function_names *names, const struct process *proce
 static void forget_names(struct function_names *names)
 {
 	map_for_each(entry, &names->processes)
-		map_free(&((struct process *)entry->value)->names);
+		map_free(&((struct dumped_process *)entry->value)->names);
 	names->cached = 0;
 }
 
 const char *function_names_find(struct function_names *names, const struct moment *now,
 				const struct binding *binding)
 {
-	struct process *process = process_of(names, now, binding);
+	struct dumped_process *process = process_of(names, now, binding);
 	uint64_t address = operand_or(binding, now->event, OPERAND_NUMBER, 0);
 	const char *name = map_get(&process->names, address);
 

@@ -70,7 +70,7 @@ static struct hist_row *find_row(struct hist *hist, const char *name, const stru
 }
 
 /* A number that stands for a name, such as an exit's reason, is counted by that name. */
-static void count_value(struct hist *hist, struct bars *bars, struct value value,
+static void count_value(struct hist *hist, struct bars *bars, struct field_value value,
 			const struct event *event)
 {
 	bool is_named = value.field && field_may_have_name(value.field) && !hist->scale.step;
@@ -94,7 +94,7 @@ static void count_value(struct hist *hist, struct bars *bars, struct value value
 static void count_event(struct hist *hist, const struct moment *now, const struct thread *thread)
 {
 	const struct query *query = hist->aggregated.analysis.query;
-	struct value value = named_field_read(&hist->field, now->event);
+	struct field_value value = named_field_read(&hist->field, now->event);
 
 	if (value.kind == VALUE_NONE)
 		return;
@@ -130,7 +130,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 		span->range, { span->name }, span->first_thread, span->first_cpu, span->marks
 	};
 	struct moment end = { now->time, now->marks, now->event, span->first_trace };
-	struct value value = { VALUE_INTEGER };
+	struct field_value value = { VALUE_INTEGER };
 
 	if (hist->field.name)
 		value = named_field_read(&hist->field, now->event);

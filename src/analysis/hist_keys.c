@@ -77,7 +77,7 @@ static void add_integer(struct buffer *out, int64_t integer)
 	buffer_commit(out, put_signed(buffer_reserve(out, DIGITS_ROOM), integer));
 }
 
-void add_value_name(struct buffer *out, struct value value, const struct event *event)
+void add_value_name(struct buffer *out, struct field_value value, const struct event *event)
 {
 	if (value.field && field_describe(value.field, value.parent, event, out))
 		return;
@@ -137,7 +137,7 @@ void hist_keys_note(const struct hist_keys *keys, const struct event *event, str
 	vector_for_each(key, &keys->list) {
 		if (key->kind != KEY_FIELD)
 			continue;
-		struct value value = named_field_read(&key->field, event);
+		struct field_value value = named_field_read(&key->field, event);
 
 		if (value.kind != VALUE_NONE) {
 			buffer_add_char(out, '=');

@@ -19,14 +19,14 @@ MUST_CHECK struct error *named_field_find(struct named_field *field, const struc
 					  bool is_filtered, const char *option, const char *name,
 					  struct arena *arena);
 
-static inline struct value named_field_read(const struct named_field *field,
-					    const struct event *event)
+static inline struct field_value named_field_read(const struct named_field *field,
+						  const struct event *event)
 {
 	return accessor_read(&field->by_slot[event->class->slot], event);
 }
 
 /* Its label or symbol, or else the value itself. */
-void add_value_name(struct buffer *out, struct value value, const struct event *event);
+void add_value_name(struct buffer *out, struct field_value value, const struct event *event);
 
 struct hist_key {
 	enum {

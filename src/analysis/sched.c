@@ -2,7 +2,7 @@
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
 
-enum sum {
+enum sched_sum {
 	SUM_RUN,
 	SUM_IDLE,
 	SUM_WAIT,

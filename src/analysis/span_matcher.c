@@ -78,24 +78,24 @@ void span_matcher_destroy(struct span_matcher *matcher)
 }
 
 /* What an event's fields come to. A single integer stands for itself. */
-struct identity {
+struct span_identity {
 	bool is_known, is_number;
 	uint64_t id;
 };
 
-static struct identity identify(const struct span_matcher *matcher, const struct span_role *role,
-				const struct event *event)
+static struct span_identity identify(const struct span_matcher *matcher,
+				     const struct span_role *role, const struct event *event)
 {
 	size_t count = matcher->rules.match_count ?: 1;
-	struct identity identity = { true };
+	struct span_identity identity = { true };
 
 	for (size_t i = 0; i < count; i++) {
-		struct value value = accessor_read(&role->fields[i], event);
+		struct field_value value = accessor_read(&role->fields[i], event);
 		struct view bytes;
 
 		switch (value.kind) {
 		case VALUE_NONE:
-			return (struct identity){ false };
+			return (struct span_identity){ false };
 		case VALUE_INTEGER:
 			identity.is_number = count == 1;
 			identity.id = i ? XXH3_64bits_withSeed(&value.integer,
@@ -121,7 +121,7 @@ static struct cell spell_value(struct span_matcher *matcher, const struct span_r
 
 	out->size = 0;
 	for (size_t i = 0; i < (matcher->rules.match_count ?: 1); i++) {
-		struct value value = accessor_read(&role->fields[i], event);
+		struct field_value value = accessor_read(&role->fields[i], event);
 
 		buffer_add_text(out, i ? "," : "");
 		if (value.kind == VALUE_TEXT)
@@ -136,7 +136,7 @@ static struct cell spell_value(struct span_matcher *matcher, const struct span_r
 
 /* The innermost that has the end's name and value, or else its name and no other id; or -1. */
 static int find_begin(const struct span_stack *stack, const struct span_role *role,
-		      struct identity identity)
+		      struct span_identity identity)
 {
 	int innermost = -1;
 
@@ -164,7 +164,7 @@ static bool are_in_different_processes(const struct open_span *open, const struc
 }
 
 static bool can_cross(const struct span_matcher *matcher, const struct span_role *role,
-		      struct identity identity)
+		      struct span_identity identity)
 {
 	return matcher->request.crosses_threads && !matcher->rules.match_count &&
 	       role->is_by_name && identity.is_known;
@@ -172,7 +172,7 @@ static bool can_cross(const struct span_matcher *matcher, const struct span_role
 
 /* For an end that has no begin on its own thread. Returns the index in *@stack, or -1. */
 static int find_begin_elsewhere(struct span_matcher *matcher, const struct span_role *role,
-				struct identity identity, const struct moment *now,
+				struct span_identity identity, const struct moment *now,
 				const struct thread *thread, struct span_stack **stack)
 {
 	struct span_history *history = span_stacks_history(&matcher->stacks, role->name);
@@ -196,7 +196,7 @@ static int find_begin_elsewhere(struct span_matcher *matcher, const struct span_
 }
 
 /* Unless ids tell them apart, the end of stack.spans[@index] may be that of an outer namesake. */
-static void doubt_namesakes(struct span_stack *stack, int index, struct identity identity)
+static void doubt_namesakes(struct span_stack *stack, int index, struct span_identity identity)
 {
 	const struct open_span *ended = &stack->spans[index];
 	bool is_exact = identity.is_known && ended->has_id && ended->id == identity.id;
@@ -213,7 +213,7 @@ static void doubt_namesakes(struct span_stack *stack, int index, struct identity
 }
 
 static void end_pair(struct span_matcher *matcher, const struct span_role *role, uint64_t key,
-		     struct identity identity, const struct moment *now, struct thread *thread)
+		     struct span_identity identity, const struct moment *now, struct thread *thread)
 {
 	struct span_stack *stack = map_get(&matcher->stacks.by_key, key);
 	int index = find_begin(stack, role, identity);
@@ -242,7 +242,7 @@ static void play_role(struct span_matcher *matcher, const struct span_role *role
 		      const struct moment *now, const struct binding *binding,
 		      struct thread *thread)
 {
-	struct identity identity = identify(matcher, role, now->event);
+	struct span_identity identity = identify(matcher, role, now->event);
 	bool is_matched = matcher->rules.match_count;
 
 	if ((is_matched && !identity.is_known) ||

@@ -9,19 +9,19 @@ enum {
 	OVERDUE_PERCENTILE = 90,
 };
 
-struct search {
+struct unfinished_search {
 	struct span_stacks *stacks;
 	const struct span_rules *rules;
 	int64_t now;
 };
 
-static bool is_live(const struct search *search)
+static bool is_live(const struct unfinished_search *search)
 {
 	return search->now != TIME_MAX;
 }
 
 /* Whether every event of the class since @open began, that could be its end, was recorded. */
-static bool is_fully_recorded(const struct search *search, const struct open_span *open,
+static bool is_fully_recorded(const struct unfinished_search *search, const struct open_span *open,
 			      enum span_layer layer, const struct event_class *class)
 {
 	const struct trace *trace = search->stacks->timeline->slots.items[class->slot].trace;
@@ -42,7 +42,8 @@ static bool is_fully_recorded(const struct search *search, const struct open_spa
 	       (!open->thread || model_kept_in_sight(open->thread, open->begin));
 }
 
-static bool ends_functions(const struct search *search, const struct open_span *open, size_t slot)
+static bool ends_functions(const struct unfinished_search *search, const struct open_span *open,
+			   size_t slot)
 {
 	const struct binding *binding = &search->rules->query->vocabulary->bindings[slot];
 
@@ -51,8 +52,9 @@ static bool ends_functions(const struct search *search, const struct open_span *
 }
 
 /* Until when the events that would end @open were recorded. TIME_MIN if one may be missing. */
-static int64_t ends_recorded_until(const struct search *search, const struct open_span *open,
-				   enum span_layer layer, const struct span_history *history)
+static int64_t ends_recorded_until(const struct unfinished_search *search,
+				   const struct open_span *open, enum span_layer layer,
+				   const struct span_history *history)
 {
 	struct timeline *timeline = search->stacks->timeline;
 	AUTO_VECTOR(const struct event_class *) classes = { 0 };
@@ -92,7 +94,7 @@ static int64_t ends_recorded_until(const struct search *search, const struct ope
 }
 
 /* Until when the thread that began @open is known to have lived. */
-static int64_t alive_until(const struct search *search, const struct open_span *open)
+static int64_t alive_until(const struct unfinished_search *search, const struct open_span *open)
 {
 	const struct thread *thread = open->thread;
 
@@ -114,7 +116,7 @@ static bool is_overdue(int64_t age, const struct histogram *finished)
 		age / OVERDUE_FACTOR >= histogram_percentile(finished, OVERDUE_PERCENTILE));
 }
 
-static bool examine(const struct search *search, const struct open_span *open,
+static bool examine(const struct unfinished_search *search, const struct open_span *open,
 		    enum span_layer layer, struct unfinished_span *unfinished)
 {
 	const struct span_history *history = span_stacks_history(search->stacks, open->name);
@@ -154,7 +156,7 @@ static bool examine(const struct search *search, const struct open_span *open,
 void visit_unfinished_spans(struct span_stacks *stacks, const struct span_rules *rules, int64_t now,
 			    int64_t least, unfinished_visitor *visit, void *context)
 {
-	const struct search search = { stacks, rules, now };
+	const struct unfinished_search search = { stacks, rules, now };
 	struct unfinished_span unfinished;
 
 	for (const struct span_stack *stack = stacks->oldest; stack; stack = stack->newer)

@@ -4,7 +4,7 @@
 #include "analysis/analyses.h"
 #include "analysis/hypercalls.h"
 
-enum sum {
+enum vcpus_sum {
 	SUM_RUNNING,
 	SUM_HYPERVISOR, /* The part of that between an exit and an entry, but for halts. */
 	SUM_WAITING,
@@ -20,24 +20,24 @@ enum sum {
 	PART_PREEMPTED,
 };
 
-struct vcpu {
+struct vcpu_state {
 	const struct cpu *last_cpu;
 	struct holders holders; /* Of the current wait. */
 	int64_t idle_ns;	/* The part of it in which its CPU was idle. */
 };
 
 /* What the recordings of one machine have. */
-struct host {
+struct vcpu_host {
 	bool has_vcpus, has_switches;
 };
 
 struct vcpus {
 	struct aggregated aggregated;
 	struct hypercalls hypercalls;
-	VECTOR(struct host) hosts; /* By machine. */
+	VECTOR(struct vcpu_host) hosts; /* By machine. */
 };
 
-static struct host *host_of(struct observer *observer, const struct machine *machine)
+static struct vcpu_host *host_of(struct observer *observer, const struct machine *machine)
 {
 	struct vcpus *vcpus = container_of(observer, struct vcpus, aggregated.analysis.observer);
 
@@ -51,15 +51,15 @@ static struct aggregator *aggregator_for(struct observer *observer)
 	return aggregator_of(container_of(observer, struct analysis, observer));
 }
 
-static struct vcpu *vcpu_of(const struct observer *observer, struct thread *thread)
+static struct vcpu_state *vcpu_of(const struct observer *observer, struct thread *thread)
 {
 	return thread->data[observer->index]
-		       ?: (thread->data[observer->index] = xcalloc(1, sizeof(struct vcpu)));
+		       ?: (thread->data[observer->index] = xcalloc(1, sizeof(struct vcpu_state)));
 }
 
 static void forget(struct observer *observer, struct thread *thread)
 {
-	struct vcpu *vcpu = thread->data[observer->index];
+	struct vcpu_state *vcpu = thread->data[observer->index];
 
 	host_of(observer, thread->machine)->has_vcpus |= thread->is_vcpu;
 	if (vcpu)
@@ -99,7 +99,7 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 }
 
 static void count_wait(struct aggregator *aggregator, const struct moment *now,
-		       const struct measurement *measurement, struct vcpu *vcpu)
+		       const struct measurement *measurement, struct vcpu_state *vcpu)
 {
 	struct holders *holders = &vcpu->holders;
 	bool was_preempted = measurement->thread->was_preempted;
@@ -153,7 +153,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	if (!thread->is_vcpu)
 		return;
 	struct aggregator *aggregator = aggregator_for(observer);
-	struct vcpu *vcpu = vcpu_of(observer, thread);
+	struct vcpu_state *vcpu = vcpu_of(observer, thread);
 	struct measurement measurement = measurement_of(thread, thread->since, now);
 	bool counts = aggregator_admit(aggregator, now, &measurement);
 
@@ -267,7 +267,7 @@ static struct error *check_hosts(struct analysis *analysis, const struct recipe 
 	bool is_any_known = false;
 
 	vector_for_each(machine, &timeline->machines) {
-		const struct host *host = host_of(&analysis->observer, *machine);
+		const struct vcpu_host *host = host_of(&analysis->observer, *machine);
 
 		is_any_known |= host->has_vcpus && host->has_switches;
 		if (host->has_vcpus && !host->has_switches)

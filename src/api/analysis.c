@@ -11,7 +11,7 @@
 #include "sql/sql.h"
 
 /* One call's state. Starts zeroed, and must not move. */
-struct call {
+struct analysis_call {
 	struct weft_analysis_options given;
 	struct analysis_options options;
 	struct render_options render;
@@ -23,7 +23,8 @@ struct call {
 	struct run_pair pair;
 };
 
-static struct error *read_options(struct call *call, const struct weft_analysis_options *options)
+static struct error *read_options(struct analysis_call *call,
+				  const struct weft_analysis_options *options)
 {
 	static const enum output_form forms[] = { [WEFT_FORM_JSON] = FORM_JSON,
 						  [WEFT_FORM_CSV] = FORM_CSV,
@@ -54,7 +55,7 @@ static struct error *read_options(struct call *call, const struct weft_analysis_
 	return NULL;
 }
 
-static struct error *start_call(struct call *call, struct weft_timeline *timeline,
+static struct error *start_call(struct analysis_call *call, struct weft_timeline *timeline,
 				const struct weft_analysis_options *options)
 {
 	call->timeline = timeline;
@@ -63,7 +64,7 @@ static struct error *start_call(struct call *call, struct weft_timeline *timelin
 		       ?: selected_open(&call->selected, timeline, call->given.selection);
 }
 
-static struct weft_error *end_call(struct call *call, struct error *error,
+static struct weft_error *end_call(struct analysis_call *call, struct error *error,
 				   struct weft_result **result)
 {
 	struct query *query = &call->selected.query;
@@ -84,19 +85,19 @@ static struct weft_error *end_call(struct call *call, struct error *error,
 	return publish_error(error);
 }
 
-static struct error *run_info(struct call *call)
+static struct error *run_info(struct analysis_call *call)
 {
 	info_run(&call->selected.query, call->result);
 	return NULL;
 }
 
-static struct error *run_sync(struct call *call)
+static struct error *run_sync(struct analysis_call *call)
 {
 	sync_describe(call->selected.query.timeline, call->result);
 	return NULL;
 }
 
-static struct error *run_why(struct call *call)
+static struct error *run_why(struct analysis_call *call)
 {
 	struct why_request request = {
 		.filter = &call->selected.filter,
@@ -110,7 +111,7 @@ static struct error *run_why(struct call *call)
 	return why_run(&call->selected.query, &request, call->result);
 }
 
-static struct error *run_report(struct call *call)
+static struct error *run_report(struct analysis_call *call)
 {
 	bool is_one_screen = call->render.form == FORM_TEXT && !call->render.has_limit;
 	struct report_options options = { call->timeline->arguments,
@@ -123,7 +124,7 @@ static struct error *run_report(struct call *call)
 /* What can be asked for besides analysis_types[]. */
 static const struct other {
 	const char *name;
-	struct error *(*run)(struct call *call);
+	struct error *(*run)(struct analysis_call *call);
 } others[] = {
 	{ "info", run_info }, { "sync", run_sync }, { "why", run_why }, { "report", run_report }
 };
@@ -145,7 +146,7 @@ static struct error *refuse_name(const char *name, bool is_diff)
 			   suggestion_hint(&suggestion, buffer_text(&known)));
 }
 
-static struct error *analyze(struct call *call, const char *name)
+static struct error *analyze(struct analysis_call *call, const char *name)
 {
 	const struct analysis_type *type = analysis_find(name);
 
@@ -168,13 +169,13 @@ struct weft_error *weft_analyze(struct weft_timeline *timeline, const char *anal
 				struct weft_result **result)
 {
 	USE_C_LOCALE;
-	struct call call = { 0 };
+	struct analysis_call call = { 0 };
 
 	return end_call(&call, start_call(&call, timeline, options) ?: analyze(&call, analysis),
 			result);
 }
 
-static struct error *run_side(struct call *call, struct weft_timeline *timeline)
+static struct error *run_side(struct analysis_call *call, struct weft_timeline *timeline)
 {
 	const char *path = timeline->paths.count ? timeline->paths.items[0]
 						 : timeline->sources.items[0].trace->source->path;
@@ -186,7 +187,7 @@ static struct error *run_side(struct call *call, struct weft_timeline *timeline)
 	return NULL;
 }
 
-static struct error *compare(struct call *call, struct weft_timeline *good,
+static struct error *compare(struct analysis_call *call, struct weft_timeline *good,
 			     struct weft_timeline *bad, const char *name)
 {
 	const struct analysis_type *type = analysis_find(name);
@@ -204,13 +205,13 @@ struct weft_error *weft_diff(struct weft_timeline *good, struct weft_timeline *b
 			     struct weft_result **result)
 {
 	USE_C_LOCALE;
-	struct call call = { .result = result_create() };
+	struct analysis_call call = { .result = result_create() };
 
 	return end_call(&call, read_options(&call, options) ?: compare(&call, good, bad, analysis),
 			result);
 }
 
-static struct error *run_sql(struct call *call, const char *text)
+static struct error *run_sql(struct analysis_call *call, const char *text)
 {
 	TRY(sql_prepare(&call->selected.query, &call->options, text, &call->statement));
 	struct table *rows = sql_add_table(call->statement, call->result);
@@ -226,7 +227,7 @@ struct weft_error *weft_sql(struct weft_timeline *timeline, const char *statemen
 			    struct weft_result **result)
 {
 	USE_C_LOCALE;
-	struct call call = { 0 };
+	struct analysis_call call = { 0 };
 
 	return end_call(&call, start_call(&call, timeline, options) ?: run_sql(&call, statement),
 			result);

@@ -120,22 +120,22 @@ uint64_t weft_event_locator(const struct weft_event *event)
 	return event->locator;
 }
 
-static struct value element_of(struct value array, unsigned long index)
+static struct field_value element_of(struct field_value array, unsigned long index)
 {
 	if (array.kind != VALUE_COMPOUND || array.field->kind != FIELD_ARRAY)
-		return (struct value){ VALUE_NONE };
+		return (struct field_value){ VALUE_NONE };
 	struct view view = field_view(array.field, array.parent);
 
 	return index < array_length(array.field, view)
 		       ? value_of_field(array.field->members,
 					array_element(array.field, view, index))
-		       : (struct value){ VALUE_NONE };
+		       : (struct field_value){ VALUE_NONE };
 }
 
-static struct value member_of(struct value structure, const char *name, size_t length)
+static struct field_value member_of(struct field_value structure, const char *name, size_t length)
 {
 	if (structure.kind != VALUE_COMPOUND || structure.field->kind != FIELD_STRUCT)
-		return (struct value){ VALUE_NONE };
+		return (struct field_value){ VALUE_NONE };
 	AUTO_FREE char *whole = xasprintf("%.*s", (int)length, name);
 
 	return value_of_field(field_member(structure.field, whole),
@@ -143,7 +143,7 @@ static struct value member_of(struct value structure, const char *name, size_t l
 }
 
 /* Follows steps such as "[2].address". */
-static struct value descend(struct value value, const char *steps)
+static struct field_value descend(struct field_value value, const char *steps)
 {
 	while (*steps == '.' || (*steps == '[' && isdigit((unsigned char)steps[1]))) {
 		char *end = (char *)steps + 1 + strcspn(steps + 1, ".[");
@@ -157,10 +157,10 @@ static struct value descend(struct value value, const char *steps)
 		}
 		steps = end;
 	}
-	return *steps ? (struct value){ VALUE_NONE } : value;
+	return *steps ? (struct field_value){ VALUE_NONE } : value;
 }
 
-static struct value read_field(const struct weft_event *event, const char *field)
+static struct field_value read_field(const struct weft_event *event, const char *field)
 {
 	const struct weft_class *class = event->class;
 	struct accessor accessor;
@@ -172,12 +172,12 @@ static struct value read_field(const struct weft_event *event, const char *field
 
 	return *steps && accessor_find(class->vocabulary, class->class, array, &accessor)
 		       ? descend(accessor_read(&accessor, event->event), steps)
-		       : (struct value){ VALUE_NONE };
+		       : (struct field_value){ VALUE_NONE };
 }
 
 bool weft_event_length(const struct weft_event *event, const char *field, size_t *length)
 {
-	struct value value = read_field(event, field);
+	struct field_value value = read_field(event, field);
 
 	if (value.kind != VALUE_COMPOUND || value.field->kind != FIELD_ARRAY)
 		return false;
@@ -187,7 +187,7 @@ bool weft_event_length(const struct weft_event *event, const char *field, size_t
 
 bool weft_event_integer(const struct weft_event *event, const char *field, int64_t *integer)
 {
-	struct value value = read_field(event, field);
+	struct field_value value = read_field(event, field);
 
 	if (value.kind == VALUE_INTEGER)
 		*integer = (int64_t)value.integer;
@@ -196,7 +196,7 @@ bool weft_event_integer(const struct weft_event *event, const char *field, int64
 
 bool weft_event_real(const struct weft_event *event, const char *field, double *real)
 {
-	struct value value = read_field(event, field);
+	struct field_value value = read_field(event, field);
 
 	if (value.kind != VALUE_INTEGER && value.kind != VALUE_FLOAT)
 		return false;
@@ -207,7 +207,7 @@ bool weft_event_real(const struct weft_event *event, const char *field, double *
 char *weft_event_text(const struct weft_event *event, const char *field)
 {
 	USE_C_LOCALE;
-	struct value value = read_field(event, field);
+	struct field_value value = read_field(event, field);
 	struct buffer out = { 0 };
 
 	if (value.kind == VALUE_NONE)

@@ -18,12 +18,12 @@ struct located {
 	struct event *event;
 };
 
-struct page {
+struct api_page {
 	struct batch *batch;
 	VECTOR(struct located) events;
 };
 
-struct reader {
+struct api_reader {
 	const struct trace *trace;
 	uint32_t index;	 /* Of the stream, in its source. */
 	uint64_t stream; /* The same, among all. */
@@ -32,13 +32,13 @@ struct reader {
 	int64_t own_time; /* Of the last event that was read. */
 	uint64_t first;	  /* Lower numbers are wrong, since reading began in their bucket. */
 	struct numbering numbering;
-	VECTOR(struct page) pages; /* A ring. */
+	VECTOR(struct api_page) pages; /* A ring. */
 	size_t newest;
 };
 
 struct fetcher {
 	const struct weft_timeline *timeline;
-	VECTOR(struct reader) readers; /* By stream. */
+	VECTOR(struct api_reader) readers; /* By stream. */
 	size_t pages_each;
 	bool *wanted; /* By slot. */
 	struct weft_event event;
@@ -55,8 +55,9 @@ static struct fetcher *fetcher_create(const struct weft_timeline *timeline)
 		fetcher->wanted[class->class->slot] = true;
 	vector_for_each(source, &timeline->sources)
 		for (uint32_t i = 0; i < source->trace->source->stream_count; i++)
-			vector_push(&fetcher->readers,
-				    (struct reader){ source->trace, i, source->first_stream + i });
+			vector_push(
+				&fetcher->readers,
+				(struct api_reader){ source->trace, i, source->first_stream + i });
 	return fetcher;
 }
 
@@ -78,7 +79,7 @@ void fetcher_destroy(struct fetcher *fetcher)
 	free(fetcher);
 }
 
-static struct event *find_in_page(const struct page *page, uint64_t sought)
+static struct event *find_in_page(const struct api_page *page, uint64_t sought)
 {
 	if (!page->events.count || sought < page->events.items[0].locator ||
 	    sought > vector_last(&page->events)->locator)
@@ -89,7 +90,7 @@ static struct event *find_in_page(const struct page *page, uint64_t sought)
 	return found->locator == sought ? found->event : NULL;
 }
 
-static struct page *take_oldest_page(const struct fetcher *fetcher, struct reader *reader)
+static struct api_page *take_oldest_page(const struct fetcher *fetcher, struct api_reader *reader)
 {
 	if (reader->pages.count < fetcher->pages_each) {
 		reader->newest = reader->pages.count;
@@ -100,9 +101,9 @@ static struct page *take_oldest_page(const struct fetcher *fetcher, struct reade
 	return &reader->pages.items[reader->newest];
 }
 
-static const struct page *read_page(const struct fetcher *fetcher, struct reader *reader)
+static const struct api_page *read_page(const struct fetcher *fetcher, struct api_reader *reader)
 {
-	struct page *page = take_oldest_page(fetcher, reader);
+	struct api_page *page = take_oldest_page(fetcher, reader);
 	struct batch *batch = page->batch;
 
 	page->events.count = 0;
@@ -126,7 +127,7 @@ static const struct page *read_page(const struct fetcher *fetcher, struct reader
 }
 
 /* What leads up to the event is kept too, from the first bucket that the reader has whole. */
-static uint64_t first_sure_locator(const struct fetcher *fetcher, const struct reader *reader,
+static uint64_t first_sure_locator(const struct fetcher *fetcher, const struct api_reader *reader,
 				   int64_t begin)
 {
 	const struct weft_timeline *timeline = fetcher->timeline;
@@ -142,7 +143,7 @@ static uint64_t first_sure_locator(const struct fetcher *fetcher, const struct r
 }
 
 /* Seeks, unless the reader is already between the place that it would seek to and the event. */
-static void approach(const struct fetcher *fetcher, struct reader *reader, uint64_t locator)
+static void approach(const struct fetcher *fetcher, struct api_reader *reader, uint64_t locator)
 {
 	const struct weft_timeline *timeline = fetcher->timeline;
 	const struct trace *trace = reader->trace;
@@ -166,7 +167,7 @@ static void approach(const struct fetcher *fetcher, struct reader *reader, uint6
 	numbering_enter(&reader->numbering, &timeline->scheme, reader->stream, TIME_MIN);
 }
 
-static struct event *find_event(const struct fetcher *fetcher, struct reader *reader,
+static struct event *find_event(const struct fetcher *fetcher, struct api_reader *reader,
 				uint64_t locator)
 {
 	struct event *event = NULL;

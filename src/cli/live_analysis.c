@@ -9,7 +9,7 @@ enum {
 	ROWS_IN_INTERVAL = 20
 };
 
-struct display {
+struct live_display {
 	struct session *session;
 	enum output_form form;
 	struct paging csv;
@@ -40,7 +40,7 @@ static const struct table *with_begin(const struct table *rows, int64_t begin)
 	return copy;
 }
 
-static struct error *show_interval(struct display *display, struct result *result,
+static struct error *show_interval(struct live_display *display, struct result *result,
 				   struct time_range range)
 {
 	const struct options *options = display->session->options;
@@ -70,7 +70,7 @@ static struct error *show_interval(struct display *display, struct result *resul
 
 static struct error *show(void *context, struct result *result, struct time_range range)
 {
-	struct display *display = context;
+	struct live_display *display = context;
 	struct table *slow = result_find(result, "slow");
 	struct error *error = NULL;
 
@@ -90,7 +90,7 @@ static struct error *show(void *context, struct result *result, struct time_rang
 	return error ?: fflush(stdout) ? error_errno("cannot write the output") : NULL;
 }
 
-static struct error *show_all(struct display *display, const struct live_output *following,
+static struct error *show_all(struct live_display *display, const struct live_output *following,
 			      struct result *result)
 {
 	struct session *session = display->session;
@@ -118,7 +118,7 @@ static struct error *show_all(struct display *display, const struct live_output 
 struct error *follow_analysis(struct session *session, struct analysis_run *run)
 {
 	const struct analysis_options *options = run->options;
-	struct display display = { session, session_form(session), { FORM_CSV, stdout } };
+	struct live_display display = { session, session_form(session), { FORM_CSV, stdout } };
 	bool is_text = display.form == FORM_TEXT;
 	struct live_output following = {
 		options->interval < 0 && is_text ? NS_PER_SECOND : max(options->interval, 0),

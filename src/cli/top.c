@@ -21,7 +21,7 @@ struct batch_output {
 };
 
 static struct error *print_threads_as_csv(struct batch_output *output, struct result *result,
-					  const struct frame *frame)
+					  const struct top_frame *frame)
 {
 	const struct table *threads = result->tables.items[ROW_THREAD];
 	struct table *page =
@@ -40,7 +40,7 @@ static struct error *print_threads_as_csv(struct batch_output *output, struct re
 }
 
 static struct error *print_tables(struct batch_output *output, struct result *result,
-				  const struct frame *frame)
+				  const struct top_frame *frame)
 {
 	const struct options *options = output->session->options;
 	struct render_options render = { session_form(output->session), true, options->limit,
@@ -60,7 +60,7 @@ static struct error *print_tables(struct batch_output *output, struct result *re
 	return render_result(result, &render, stdout);
 }
 
-static void print_frame(void *context, const struct frame *frame)
+static void print_frame(void *context, const struct top_frame *frame)
 {
 	struct batch_output *output = context;
 
@@ -110,7 +110,7 @@ static struct error *open_top(struct session *session, struct top *top)
 	TRY(top_open(top, &session->query, options->analysis.interval, size));
 	if (!options->sort)
 		return NULL;
-	struct result *empty = top_tables(top, &(struct frame){ 0 }, NULL);
+	struct result *empty = top_tables(top, &(struct top_frame){ 0 }, NULL);
 	struct error *error = answer_sort(empty, options->sort);
 
 	result_destroy(empty);

@@ -10,12 +10,12 @@
 const char event_csv_header[] = "time_ns,source,machine,cpu,pid,tid,comm,vm,vcpu,name,fields\n";
 
 /* The columns before the fields are the same in both forms. */
-struct record {
+struct export_record {
 	struct buffer *out;
 	bool is_json;
 };
 
-static void add_key(struct record record, const char *key)
+static void add_key(struct export_record record, const char *key)
 {
 	if (record.is_json)
 		buffer_add_text(record.out, key);
@@ -23,7 +23,7 @@ static void add_key(struct record record, const char *key)
 		buffer_add_char(record.out, ',');
 }
 
-static void add_string(struct record record, const char *key, const char *text)
+static void add_string(struct export_record record, const char *key, const char *text)
 {
 	add_key(record, key);
 	if (text)
@@ -32,7 +32,7 @@ static void add_string(struct record record, const char *key, const char *text)
 		buffer_add_text(record.out, "null");
 }
 
-static void add_number(struct record record, const char *key, int64_t number, bool is_known)
+static void add_number(struct export_record record, const char *key, int64_t number, bool is_known)
 {
 	if (!is_known) {
 		add_string(record, key, NULL);
@@ -42,12 +42,13 @@ static void add_number(struct record record, const char *key, int64_t number, bo
 	buffer_commit(record.out, put_signed(buffer_reserve(record.out, DIGITS_ROOM), number));
 }
 
-static void add_id(struct record record, const char *key, int32_t id)
+static void add_id(struct export_record record, const char *key, int32_t id)
 {
 	add_number(record, key, (uint32_t)id, id != NO_ID);
 }
 
-static void add_header(struct record record, const struct trace *trace, const struct event *event)
+static void add_header(struct export_record record, const struct trace *trace,
+		       const struct event *event)
 {
 	const struct machine *machine = trace->machine;
 	char domain[XEN_NAME_SIZE];
@@ -160,7 +161,7 @@ static void add_labels(struct buffer *out, const struct event *event)
 
 void add_event_json(struct buffer *out, const struct timeline *timeline, const struct event *event)
 {
-	add_header((struct record){ out, true }, event_trace(timeline, event), event);
+	add_header((struct export_record){ out, true }, event_trace(timeline, event), event);
 	buffer_add_text(out, ",\"fields\":");
 	add_payload_json(out, event);
 	add_labels(out, event);
@@ -172,7 +173,7 @@ void add_event_csv(struct buffer *out, const struct timeline *timeline, const st
 {
 	AUTO_BUFFER fields = { 0 };
 
-	add_header((struct record){ out, false }, event_trace(timeline, event), event);
+	add_header((struct export_record){ out, false }, event_trace(timeline, event), event);
 	buffer_add_char(out, ',');
 	add_payload_json(&fields, event);
 	add_csv_cell(out, fields.data, fields.size);

@@ -32,15 +32,15 @@ enum action {
 	DO_ANY,
 };
 
-struct step {
+struct text_step {
 	char prefix[PREFIX_SIZE];
 	uint8_t prefix_length;
 	uint8_t action;
 	const struct field *field;
 };
 
-struct plan {
-	const struct step *steps;
+struct text_plan {
+	const struct text_step *steps;
 	size_t room; /* For all but text and what takes the general path. */
 	bool has_time, is_xen;
 };
@@ -51,21 +51,21 @@ struct text_format {
 	bool has_one_machine;
 	struct time_style style;
 	int64_t date_offset;
-	struct plan *plans; /* By slot. */
+	struct text_plan *plans; /* By slot. */
 	struct arena arena;
 };
 
-struct compiler {
+struct text_compiler {
 	struct arena *arena;
-	VECTOR(struct step) steps;
+	VECTOR(struct text_step) steps;
 	struct buffer pending; /* Constant text that no step has yet. */
 };
 
-static void add_step(struct compiler *compiler, enum action action, const struct field *field)
+static void add_step(struct text_compiler *compiler, enum action action, const struct field *field)
 {
 	const char *text = buffer_text(&compiler->pending);
 	size_t left = compiler->pending.size;
-	struct step *step;
+	struct text_step *step;
 
 	do {
 		step = vector_add(&compiler->steps);
@@ -79,7 +79,7 @@ static void add_step(struct compiler *compiler, enum action action, const struct
 	compiler->pending.size = 0;
 }
 
-static void add_constant(struct compiler *compiler, const char *text)
+static void add_constant(struct text_compiler *compiler, const char *text)
 {
 	add_printable(&compiler->pending, text, strlen(text));
 }
@@ -106,7 +106,7 @@ static bool is_all_quiet(const struct field *scope)
 }
 
 /* A short array of numbers, such as a system call's arguments, becomes so many fields. */
-static void compile_member(struct compiler *compiler, const struct field *field)
+static void compile_member(struct text_compiler *compiler, const struct field *field)
 {
 	const struct field *element = field->members;
 	bool is_unrolled = field->kind == FIELD_ARRAY && field->place == PLACE_INLINE &&
@@ -128,7 +128,8 @@ static void compile_member(struct compiler *compiler, const struct field *field)
 	add_constant(compiler, " ]");
 }
 
-static void compile_scope(struct compiler *compiler, enum action action, const struct field *scope)
+static void compile_scope(struct text_compiler *compiler, enum action action,
+			  const struct field *scope)
 {
 	const char *separator = " ";
 
@@ -155,7 +156,7 @@ static bool has_recorded_name(const struct slot *slot)
 	return !given || (recorded && !strcmp(recorded, given));
 }
 
-static void compile_class(struct compiler *compiler, const struct slot *slot, bool is_alone)
+static void compile_class(struct text_compiler *compiler, const struct slot *slot, bool is_alone)
 {
 	static const struct field nothing = { .kind = FIELD_STRUCT };
 	const struct event_class *class = slot->class;
@@ -207,7 +208,7 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 {
 	struct text_format *format = container_of(listener, struct text_format, listener);
 	const struct timeline *timeline = format->timeline;
-	struct compiler compiler = { &format->arena };
+	struct text_compiler compiler = { &format->arena };
 	bool has_one_machine = timeline->machines.count == 1;
 
 	if (has_one_machine != format->has_one_machine)
@@ -218,9 +219,9 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 
 		compiler.steps.count = 0;
 		compile_class(&compiler, slot, has_one_machine);
-		format->plans[i] = (struct plan){
+		format->plans[i] = (struct text_plan){
 			.steps = arena_copy(&format->arena, compiler.steps.items,
-					    compiler.steps.count * sizeof(struct step)),
+					    compiler.steps.count * sizeof(struct text_step)),
 			.room = (compiler.steps.count + 4) * (PREFIX_SIZE + DIGITS_ROOM),
 			.has_time = class_has_time(slot->class),
 			.is_xen = slot->trace->machine->is_xen,
@@ -240,7 +241,7 @@ struct text_format *text_format_create(const struct timeline *timeline, struct t
 	format->style.seconds |=
 		!shows_time_of_day(first) && !(first->clock.has_date && (style.date || style.utc));
 	format->date_offset = first->clock.has_date ? first->clock.date_offset : 0;
-	format->plans = arena_new(&format->arena, struct plan, timeline_slot_room(timeline));
+	format->plans = arena_new(&format->arena, struct text_plan, timeline_slot_room(timeline));
 	timeline_listen(timeline, &format->listener, on_classes);
 	return format;
 }
@@ -255,13 +256,13 @@ void text_format_destroy(struct text_format *format)
 }
 
 /* "[12:30:01." or "[93.", which changes only once a second. */
-struct stamp {
+struct time_memo {
 	int64_t begin, end;
 	char text[STAMP_SIZE];
 	size_t length;
 };
 
-static void make_stamp(struct stamp *stamp, const struct text_format *format, int64_t time)
+static void make_stamp(struct time_memo *stamp, const struct text_format *format, int64_t time)
 {
 	int64_t shown = format->style.seconds ? time : add_saturating(time, format->date_offset);
 	time_t second = second_of(shown);
@@ -285,7 +286,7 @@ static inline char *put_seconds(char *out, uint64_t ns)
 	return put_nine_digits(out, ns % NS_PER_SECOND);
 }
 
-static inline char *put_time(char *out, const struct text_format *format, struct stamp *stamp,
+static inline char *put_time(char *out, const struct text_format *format, struct time_memo *stamp,
 			     int64_t time, int64_t previous)
 {
 	if (unlikely(time < 0) && format->style.seconds) {
@@ -321,7 +322,7 @@ static inline char *put_text(struct buffer *buffer, char *out, struct text text,
 	return PUT(put_escaped(buffer, PUT(out, "\""), text, room), "\"");
 }
 
-static char *put_place(struct buffer *buffer, char *out, const struct plan *plan,
+static char *put_place(struct buffer *buffer, char *out, const struct text_plan *plan,
 		       const struct event *event)
 {
 	if (event->cpu != NO_ID)
@@ -345,7 +346,7 @@ static char *put_place(struct buffer *buffer, char *out, const struct plan *plan
 	return PUT(out, " }, ");
 }
 
-static char *put_origin(struct buffer *buffer, char *out, const struct plan *plan,
+static char *put_origin(struct buffer *buffer, char *out, const struct text_plan *plan,
 			const struct event *event)
 {
 	buffer_commit(buffer, out);
@@ -362,7 +363,7 @@ struct memo {
 	char text[DIGITS_ROOM];
 };
 
-static char *put_any(struct buffer *buffer, char *out, const struct plan *plan,
+static char *put_any(struct buffer *buffer, char *out, const struct text_plan *plan,
 		     const struct field *field, struct view parent, const struct event *event)
 {
 	buffer_commit(buffer, out);
@@ -370,7 +371,7 @@ static char *put_any(struct buffer *buffer, char *out, const struct plan *plan,
 	return buffer_reserve(buffer, plan->room);
 }
 
-static inline char *put_labelled(struct buffer *buffer, char *out, const struct plan *plan,
+static inline char *put_labelled(struct buffer *buffer, char *out, const struct text_plan *plan,
 				 const struct field *field, struct view parent,
 				 const struct event *event, struct memo *memos)
 {
@@ -393,12 +394,12 @@ static inline char *put_labelled(struct buffer *buffer, char *out, const struct 
 	return out;
 }
 
-static inline void run_plan(struct buffer *buffer, char *out, const struct plan *plan,
+static inline void run_plan(struct buffer *buffer, char *out, const struct text_plan *plan,
 			    const struct event *event, struct memo *memos)
 {
 	struct view parent = event_view(event);
 
-	for (const struct step *step = plan->steps;; step++) {
+	for (const struct text_step *step = plan->steps;; step++) {
 		const struct field *field = step->field;
 
 		memcpy(out, step->prefix, PREFIX_SIZE);
@@ -448,11 +449,11 @@ void add_event_lines(struct buffer *buffer, const struct text_format *format,
 		     struct event *const *events, size_t count, int64_t previous)
 {
 	struct memo memos[1 << MEMO_BITS] = { 0 };
-	struct stamp stamp = { 0 };
+	struct time_memo stamp = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
 		const struct event *event = events[i];
-		const struct plan *plan = &format->plans[event->class->slot];
+		const struct text_plan *plan = &format->plans[event->class->slot];
 		char *out = buffer_reserve(buffer, plan->room);
 
 		if (i + 8 < count) {

@@ -4,7 +4,7 @@
 #include "export/event_records.h"
 #include "export/notation.h"
 
-struct page {
+struct printer_page {
 	_Alignas(CACHE_LINE_SIZE) struct job job;
 	const struct printer *printer;
 	int64_t previous;
@@ -20,7 +20,7 @@ struct printer {
 
 static void format_page(struct job *job)
 {
-	struct page *page = container_of(job, struct page, job);
+	struct printer_page *page = container_of(job, struct printer_page, job);
 	const struct printer *printer = page->printer;
 	const struct slice *slice = &page->slice;
 
@@ -73,15 +73,15 @@ static struct error *print_pass(struct pass *pass, const struct printer *printer
 	/* A live slice is shown at once, and the timeline may grow only when none is out. */
 	size_t count = printer->timeline->live ? 1 : max(2 * (size_t)pool_threads(pool), (size_t)2);
 	size_t submitted = 0, written = 0;
-	AUTO_FREE struct page *pages =
-		xaligned_alloc(_Alignof(struct page), count * sizeof(*pages));
+	AUTO_FREE struct printer_page *pages =
+		xaligned_alloc(_Alignof(struct printer_page), count * sizeof(*pages));
 	int64_t previous = TIME_MIN;
 	struct error *error = NULL;
 
 	for (size_t i = 0; i < count; i++)
-		pages[i] = (struct page){ .job.run = format_page, .printer = printer };
+		pages[i] = (struct printer_page){ .job.run = format_page, .printer = printer };
 	for (bool more = true; more || written < submitted;) {
-		struct page *page = &pages[submitted % count];
+		struct printer_page *page = &pages[submitted % count];
 
 		if (more && submitted - written < count) {
 			more = left && !error && pass_next(pass, &page->slice);

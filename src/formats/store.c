@@ -6,7 +6,7 @@ enum {
 };
 
 /* Precedes each event's bytes. The file is this process's alone, so it can hold pointers. */
-struct record {
+struct store_record {
 	int64_t time;
 	const struct event_class *class;
 	const char *comm;
@@ -14,36 +14,36 @@ struct record {
 	int32_t cpu, tid, pid;
 };
 
-struct place {
+struct store_place {
 	int64_t time;
 	uint64_t offset;
 };
 
-struct run {
-	VECTOR(struct place) seek_points; /* The first is its start. */
-	struct place end;		  /* The last event's time, and the offset after it. */
+struct store_run {
+	VECTOR(struct store_place) seek_points; /* The first is its start. */
+	struct store_place end; /* The last event's time, and the offset after it. */
 };
 
 struct store {
 	struct source source;
 	struct file *file;
-	VECTOR(struct run) runs;
+	VECTOR(struct store_run) runs;
 	/* Records that are still to be sorted. */
 	struct buffer unsorted;
-	VECTOR(struct place) places;
+	VECTOR(struct store_place) places;
 };
 
 struct store_cursor {
 	struct cursor cursor;
 	const struct store *store;
 	const bool *wanted;
-	struct place at;
+	struct store_place at;
 	uint64_t end;
 };
 
-static struct record record_at(const void *at)
+static struct store_record record_at(const void *at)
 {
-	struct record record;
+	struct store_record record;
 
 	memcpy(&record, at, sizeof(record));
 	return record;
@@ -52,14 +52,14 @@ static struct record record_at(const void *at)
 /* Returns the size of the record that did not fit, or 0. */
 static size_t add_records(struct store_cursor *cursor, struct batch *batch, struct bytes bytes)
 {
-	while (bytes_left(&bytes) >= sizeof(struct record) && !batch_is_full(batch)) {
-		struct record record = record_at(bytes.data + bytes.position);
+	while (bytes_left(&bytes) >= sizeof(struct store_record) && !batch_is_full(batch)) {
+		struct store_record record = record_at(bytes.data + bytes.position);
 		size_t size = sizeof(record) + record.size;
 		const uint8_t *at = bytes_take(&bytes, size);
 
 		if (!at)
 			return size;
-		cursor->at = (struct place){ record.time, cursor->at.offset + size };
+		cursor->at = (struct store_place){ record.time, cursor->at.offset + size };
 		if (!cursor->wanted[record.class->index])
 			continue;
 		struct event *event = batch_add(batch, record.class, record.time, record.cpu,
@@ -103,9 +103,9 @@ static void close_cursor(struct cursor *base)
 static struct cursor *open_cursor(const struct source *source, const struct cursor_request *request)
 {
 	const struct store *store = container_of(source, struct store, source);
-	const struct run *run = &store->runs.items[request->stream];
+	const struct store_run *run = &store->runs.items[request->stream];
 	size_t earlier = vector_count_below(&run->seek_points, time, request->begin);
-	struct place start = run->seek_points.items[earlier ? earlier - 1 : 0];
+	struct store_place start = run->seek_points.items[earlier ? earlier - 1 : 0];
 	struct store_cursor *cursor = xmalloc(sizeof(*cursor));
 
 	*cursor = (struct store_cursor){
@@ -147,24 +147,24 @@ struct source *store_source(struct store *store)
 
 static int by_time_then_offset(const void *left, const void *right)
 {
-	const struct place *a = left, *b = right;
+	const struct store_place *a = left, *b = right;
 
 	return three_way(a->time, b->time) ?: three_way(a->offset, b->offset);
 }
 
-static bool is_far_past(struct place place, struct place last)
+static bool is_far_past(struct store_place place, struct store_place last)
 {
 	return place.offset - last.offset >= SEEK_POINT_SPACING && place.time > last.time;
 }
 
-static void extend_runs(struct store *store, struct place place, size_t size)
+static void extend_runs(struct store *store, struct store_place place, size_t size)
 {
 	bool starts_run = !store->runs.count || place.time < vector_last(&store->runs)->end.time;
-	struct run *run = starts_run ? vector_add(&store->runs) : vector_last(&store->runs);
+	struct store_run *run = starts_run ? vector_add(&store->runs) : vector_last(&store->runs);
 
 	if (starts_run || is_far_past(place, *vector_last(&run->seek_points)))
 		vector_push(&run->seek_points, place);
-	run->end = (struct place){ place.time, place.offset + size };
+	run->end = (struct store_place){ place.time, place.offset + size };
 }
 
 static struct error *write_sorted(struct store *store)
@@ -174,9 +174,10 @@ static struct error *write_sorted(struct store *store)
 	vector_sort(&store->places, by_time_then_offset);
 	vector_for_each(place, &store->places) {
 		const char *record = store->unsorted.data + place->offset;
-		size_t size = sizeof(struct record) + record_at(record).size;
+		size_t size = sizeof(struct store_record) + record_at(record).size;
 
-		extend_runs(store, (struct place){ place->time, store->file->size + out.size },
+		extend_runs(store,
+			    (struct store_place){ place->time, store->file->size + out.size },
 			    size);
 		buffer_add(&out, record, size);
 		if (out.size >= SEEK_POINT_SPACING || place == vector_last(&store->places)) {
@@ -190,7 +191,7 @@ static struct error *write_sorted(struct store *store)
 
 struct error *store_add(struct store *store, const struct event *event)
 {
-	struct record record = {
+	struct store_record record = {
 		.time = event->time,
 		.class = event->class,
 		.comm = event->comm,
@@ -202,7 +203,7 @@ struct error *store_add(struct store *store, const struct event *event)
 
 	if (store->unsorted.size + sizeof(record) + event->size >= SORT_SIZE)
 		TRY(write_sorted(store));
-	vector_push(&store->places, (struct place){ event->time, store->unsorted.size });
+	vector_push(&store->places, (struct store_place){ event->time, store->unsorted.size });
 	buffer_add(&store->unsorted, &record, sizeof(record));
 	buffer_add(&store->unsorted, event->data, event->size);
 	return NULL;

@@ -20,14 +20,14 @@ static bool has_room(const struct block_file *block_file, size_t size, bool is_d
 	       room;
 }
 
-struct block block_file_add(struct block_file *block_file, const void *data, size_t size,
-			    bool is_dispensable)
+struct file_block block_file_add(struct block_file *block_file, const void *data, size_t size,
+				 bool is_dispensable)
 {
-	struct block block = { block_file_size(block_file), size };
+	struct file_block block = { block_file_size(block_file), size };
 
 	if (block_file->write_errno || !has_room(block_file, size, is_dispensable)) {
 		block_file->has_refused = true;
-		return (struct block){ 0 };
+		return (struct file_block){ 0 };
 	}
 	checksum_t checksum = XXH3_64bits_withSeed(data, size, block.offset);
 
@@ -82,7 +82,7 @@ static bool load(const struct block_file *block_file, uint64_t offset, size_t si
 	return true;
 }
 
-bool block_file_read(struct block_file *block_file, struct block block, struct buffer *out)
+bool block_file_read(struct block_file *block_file, struct file_block block, struct buffer *out)
 {
 	checksum_t checksum;
 

@@ -12,7 +12,7 @@
 #include "base/error.h"
 
 /* Where a block is. One of size 0 was not stored. */
-struct block {
+struct file_block {
 	uint64_t offset; /* It only grows, even in a ring. */
 	uint32_t size;
 };
@@ -28,11 +28,11 @@ struct block_file {
 	bool is_damaged; /* A block was not as it had been written. */
 };
 
-struct block block_file_add(struct block_file *block_file, const void *data, size_t size,
-			    bool is_dispensable);
+struct file_block block_file_add(struct block_file *block_file, const void *data, size_t size,
+				 bool is_dispensable);
 void block_file_flush(struct block_file *block_file);
 /* Replaces what @out holds. False if the block was refused, is overwritten, or is damaged. */
-bool block_file_read(struct block_file *block_file, struct block block, struct buffer *out);
+bool block_file_read(struct block_file *block_file, struct file_block block, struct buffer *out);
 
 static inline uint64_t block_file_size(const struct block_file *block_file)
 {

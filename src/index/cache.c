@@ -110,15 +110,15 @@ struct error *cache_begin_draft(struct cache *cache, int *descriptor)
 	return NULL;
 }
 
-struct entry {
+struct cache_entry {
 	const char *path;
 	struct stat status;
 };
 
 static int newest_first(const void *left, const void *right)
 {
-	const struct timespec *a = &((const struct entry *)left)->status.st_mtim;
-	const struct timespec *b = &((const struct entry *)right)->status.st_mtim;
+	const struct timespec *a = &((const struct cache_entry *)left)->status.st_mtim;
+	const struct timespec *b = &((const struct cache_entry *)right)->status.st_mtim;
 
 	return three_way(b->tv_sec, a->tv_sec) ?: three_way(b->tv_nsec, a->tv_nsec);
 }
@@ -135,7 +135,7 @@ static void add_glob_literal(struct buffer *out, const char *text)
 /* The drafts of viewers that were killed go the same way. */
 static void evict(const struct cache *cache)
 {
-	AUTO_VECTOR(struct entry) entries = { 0 };
+	AUTO_VECTOR(struct cache_entry) entries = { 0 };
 	AUTO_BUFFER pattern = { 0 };
 	uint64_t total = 0;
 	glob_t found = { 0 };
@@ -144,7 +144,7 @@ static void evict(const struct cache *cache)
 	buffer_add_text(&pattern, "/" PREFIX "*");
 	glob(buffer_text(&pattern), GLOB_NOSORT, NULL, &found);
 	for (size_t i = 0; i < found.gl_pathc; i++) {
-		struct entry entry = { found.gl_pathv[i] };
+		struct cache_entry entry = { found.gl_pathv[i] };
 
 		if (!lstat(entry.path, &entry.status) && S_ISREG(entry.status.st_mode))
 			vector_push(&entries, entry);

@@ -78,7 +78,7 @@ static bool take_track(struct varints *in, struct index *index)
 	struct track *track = index_add_track(index, &it);
 
 	for (size_t i = 0; i < lanes; i++) {
-		struct block *top = &track_lane(index, track, i)->top;
+		struct file_block *top = &track_lane(index, track, i)->top;
 
 		top->offset = take_varint(in);
 		top->size = take_varint(in);
@@ -158,7 +158,7 @@ bool catalog_save(struct index *index, const struct query *query, uint64_t key)
 		add_track(&out, *track);
 	add_density(&out, &index->density);
 	add_faults(&out, query);
-	struct block block = block_file_add(block_file, out.data, out.size, false);
+	struct file_block block = block_file_add(block_file, out.data, out.size, false);
 	struct trailer trailer = { SIGNATURE, key, block.offset, block.size };
 
 	block_file_add(block_file, &trailer, sizeof(trailer), false);
@@ -170,14 +170,15 @@ static bool read_catalog(struct block_file *block_file, uint64_t key, struct buf
 {
 	struct trailer trailer;
 
-	if (!block_file_read(
-		    block_file,
-		    (struct block){ block_file_size(block_file) - TRAILER_ROOM, sizeof(trailer) },
-		    out))
+	if (!block_file_read(block_file,
+			     (struct file_block){ block_file_size(block_file) - TRAILER_ROOM,
+						  sizeof(trailer) },
+			     out))
 		return false;
 	memcpy(&trailer, out->data, sizeof(trailer));
 	return !memcmp(trailer.signature, SIGNATURE, sizeof(SIGNATURE)) && trailer.key == key &&
-	       block_file_read(block_file, (struct block){ trailer.offset, trailer.size }, out);
+	       block_file_read(block_file, (struct file_block){ trailer.offset, trailer.size },
+			       out);
 }
 
 bool catalog_load(struct index *index, struct query *query, uint64_t key)

@@ -16,7 +16,7 @@ struct followed_cpu {
 };
 
 /* Who has held a waiting vCPU's CPU for longest at a stretch. */
-struct preemptor {
+struct indexed_preemptor {
 	int64_t ns;
 	int64_t total_ns, everyone_ns; /* Its stretches since it led, and those of all threads. */
 	uint32_t name, track;
@@ -28,7 +28,7 @@ struct followed {
 	const char *comm, *vm_name;
 	uint32_t name;
 	struct followed_cpu *cpu; /* The last that it ran on. */
-	struct preemptor preemptor;
+	struct indexed_preemptor preemptor;
 };
 
 struct indexer {
@@ -251,7 +251,7 @@ static uint32_t name_with(struct indexer *indexer, const char *name, const char 
 	return index_intern(indexer->index, buffer_text(&text));
 }
 
-static uint32_t name_preemptor(struct indexer *indexer, const struct preemptor *preemptor,
+static uint32_t name_preemptor(struct indexer *indexer, const struct indexed_preemptor *preemptor,
 			       int64_t wait_ns)
 {
 	if (!preemptor->name ||
@@ -346,15 +346,16 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 	if (!holder)
 		return;
 	const struct followed *holding = follow(indexer, holder);
-	struct preemptor *preemptor = &followed->preemptor;
+	struct indexed_preemptor *preemptor = &followed->preemptor;
 	bool is_same = id_of(holding->track) == preemptor->track;
 
 	if (ns > preemptor->ns)
-		*preemptor = (struct preemptor){ .ns = ns,
-						 .total_ns = is_same ? preemptor->total_ns : 0,
-						 .everyone_ns = preemptor->everyone_ns,
-						 .name = holder->is_idle ? 0 : holding->name,
-						 .track = id_of(holding->track) };
+		*preemptor =
+			(struct indexed_preemptor){ .ns = ns,
+						    .total_ns = is_same ? preemptor->total_ns : 0,
+						    .everyone_ns = preemptor->everyone_ns,
+						    .name = holder->is_idle ? 0 : holding->name,
+						    .track = id_of(holding->track) };
 	if (holder->is_idle)
 		return;
 	preemptor->everyone_ns = add_saturating(preemptor->everyone_ns, ns);

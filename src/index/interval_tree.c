@@ -122,8 +122,8 @@ static void end_group(struct interval_tree *interval_tree, struct block_file *bl
 		level->group.count = level->count = 0;
 		if (above->count < FANOUT)
 			return;
-		struct block block = block_file_add(block_file, level->chunk.data,
-						    level->chunk.size, height == 1);
+		struct file_block block = block_file_add(block_file, level->chunk.data,
+							 level->chunk.size, height == 1);
 
 		add_varint(&above->chunk, block.offset);
 		add_varint(&above->chunk, block.size);
@@ -189,7 +189,7 @@ void interval_tree_free(struct interval_tree *interval_tree)
 	interval_tree->growth = NULL;
 }
 
-struct walk {
+struct interval_tree_walk {
 	struct interval_tree_reader *reader;
 	struct block_file *block_file;
 	struct summary pixel; /* What has been gathered of the one that ends at @pixel_end. */
@@ -198,14 +198,14 @@ struct walk {
 };
 
 /* Entries that follow one another, and where those that they sum up are if that is in memory. */
-struct group {
+struct interval_tree_group {
 	struct varints entries;
 	uint32_t count;
 	int64_t begin;
 	const struct varints *chunk_below;
 };
 
-static void end_pixel(struct walk *walk)
+static void end_pixel(struct interval_tree_walk *walk)
 {
 	if (walk->pixel.count)
 		walk->reader->take(walk->reader, &walk->pixel);
@@ -213,7 +213,7 @@ static void end_pixel(struct walk *walk)
 }
 
 /* Pixels lie at multiples of their width, so that a pan does not change what each one shows. */
-static inline void gather(struct walk *walk, const struct summary *summary)
+static inline void gather(struct interval_tree_walk *walk, const struct summary *summary)
 {
 	int64_t width = walk->reader->pixel_ns;
 
@@ -229,13 +229,13 @@ static inline void gather(struct walk *walk, const struct summary *summary)
 	join(&walk->pixel, summary);
 }
 
-static inline bool is_in_range(const struct walk *walk, const struct summary *summary)
+static inline bool is_in_range(const struct interval_tree_walk *walk, const struct summary *summary)
 {
 	return summary->end >= walk->reader->range.begin &&
 	       summary->begin <= walk->reader->range.end;
 }
 
-static void walk_intervals(struct walk *walk, struct group group)
+static void walk_intervals(struct interval_tree_walk *walk, struct interval_tree_group group)
 {
 	for (int64_t after = group.begin; group.count--;) {
 		struct summary summary =
@@ -266,9 +266,10 @@ static struct varints part_of(struct varints chunk, uint64_t start)
 }
 
 /* Empty if the block file no longer has it. */
-static struct varints load_chunk(struct walk *walk, uint32_t level, struct varints place)
+static struct varints load_chunk(struct interval_tree_walk *walk, uint32_t level,
+				 struct varints place)
 {
-	struct block block = { take_varint(&place) };
+	struct file_block block = { take_varint(&place) };
 
 	block.size = take_varint(&place);
 	return block_file_read(walk->block_file, block, &walk->chunks[level])
@@ -276,7 +277,8 @@ static struct varints load_chunk(struct walk *walk, uint32_t level, struct varin
 		       : (struct varints){ "", "" };
 }
 
-static void walk_group(struct walk *walk, uint32_t level, struct group group)
+static void walk_group(struct interval_tree_walk *walk, uint32_t level,
+		       struct interval_tree_group group)
 {
 	struct summary summaries[FANOUT];
 	uint64_t starts[FANOUT + 1] = { 0 };
@@ -303,19 +305,19 @@ static void walk_group(struct walk *walk, uint32_t level, struct group group)
 		}
 		if (is_wide && group.chunk_below->at != group.chunk_below->end)
 			walk_group(walk, level - 1,
-				   (struct group){ part_of(*group.chunk_below, starts[i]),
-						   level > 1 ? FANOUT : INTERVALS_IN_GROUP,
-						   it->begin });
+				   (struct interval_tree_group){
+					   part_of(*group.chunk_below, starts[i]),
+					   level > 1 ? FANOUT : INTERVALS_IN_GROUP, it->begin });
 		else
 			gather(walk, it);
 	}
 }
 
-static void walk_top(struct walk *walk, struct varints top)
+static void walk_top(struct interval_tree_walk *walk, struct varints top)
 {
 	uint32_t height = min(take_varint(&top), (uint64_t)MAX_LEVELS);
 	struct varints chunks[MAX_LEVELS];
-	struct group groups[MAX_LEVELS];
+	struct interval_tree_group groups[MAX_LEVELS];
 
 	for (uint32_t level = height; level--;) {
 		groups[level].begin = (int64_t)take_varint(&top);
@@ -334,7 +336,7 @@ static void walk_top(struct walk *walk, struct varints top)
 void interval_tree_read(const struct interval_tree *interval_tree, struct block_file *block_file,
 			struct interval_tree_reader *reader)
 {
-	struct walk walk = { reader, block_file, .pixel_end = TIME_MIN };
+	struct interval_tree_walk walk = { reader, block_file, .pixel_end = TIME_MIN };
 	AUTO_BUFFER top = { 0 };
 
 	if (interval_tree->growth)

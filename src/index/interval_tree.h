@@ -48,7 +48,7 @@ struct summary {
 /* A zeroed interval tree is empty. */
 struct interval_tree {
 	struct growth *growth; /* NULL once it is sealed. */
-	struct block top;      /* From then on. */
+	struct file_block top; /* From then on. */
 };
 
 /* The end of the last interval of one that is not sealed. */

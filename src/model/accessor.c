@@ -45,13 +45,13 @@ bool accessor_find(const struct vocabulary *vocabulary, const struct event_class
 	return class->stream_class && find_in(class->stream_class->packet_context, name, accessor);
 }
 
-struct value value_of_field(const struct field *field, struct view parent)
+struct field_value value_of_field(const struct field *field, struct view parent)
 {
 	while (field && field->kind == FIELD_VARIANT) {
 		parent = field_view(field, parent);
 		field = variant_choice(field, parent);
 	}
-	struct value value = { VALUE_NONE, .field = field, .parent = parent };
+	struct field_value value = { VALUE_NONE, .field = field, .parent = parent };
 
 	if (!field)
 		return value;
@@ -72,17 +72,17 @@ struct value value_of_field(const struct field *field, struct view parent)
 	return value;
 }
 
-struct value accessor_read(const struct accessor *accessor, const struct event *event)
+struct field_value accessor_read(const struct accessor *accessor, const struct event *event)
 {
 	struct view parent = accessor->in_packet ? event->batch->context : event_view(event);
 	struct text word;
 	int64_t number;
 
 	if (!accessor->depth)
-		return (struct value){ VALUE_NONE };
+		return (struct field_value){ VALUE_NONE };
 	for (unsigned i = 0; i + 1 < accessor->depth; i++)
 		parent = field_view(accessor->path[i], parent);
-	struct value value = value_of_field(accessor->path[accessor->depth - 1], parent);
+	struct field_value value = value_of_field(accessor->path[accessor->depth - 1], parent);
 
 	if (accessor->named && value.field && value.field->labels)
 		value.also_named = accessor->named;
@@ -91,8 +91,8 @@ struct value accessor_read(const struct accessor *accessor, const struct event *
 	if (!accessor->is_marker_value)
 		return value;
 	return marker_parse(value.text, &word, &number)
-		       ? (struct value){ VALUE_INTEGER, .integer = number }
-		       : (struct value){ VALUE_NONE };
+		       ? (struct field_value){ VALUE_INTEGER, .integer = number }
+		       : (struct field_value){ VALUE_NONE };
 }
 
 void suggest_fields(struct suggestion *suggestion, const struct event_class *class)

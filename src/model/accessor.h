@@ -13,7 +13,7 @@ struct accessor {
 	const struct field *path[MAX_FIELD_PATH]; /* From the scope to the field. */
 };
 
-struct value {
+struct field_value {
 	enum {
 		VALUE_NONE,
 		VALUE_INTEGER,
@@ -35,9 +35,9 @@ struct value {
 /* Looks in the payload, then the contexts, then the packet's. "fields.NAME" is NAME. */
 bool accessor_find(const struct vocabulary *vocabulary, const struct event_class *class,
 		   const char *name, struct accessor *accessor);
-struct value accessor_read(const struct accessor *accessor, const struct event *event);
+struct field_value accessor_read(const struct accessor *accessor, const struct event *event);
 /* A variant gives the value that it holds. */
-struct value value_of_field(const struct field *field, struct view parent);
+struct field_value value_of_field(const struct field *field, struct view parent);
 
 /* Offers the names of the class's fields. */
 void suggest_fields(struct suggestion *suggestion, const struct event_class *class);

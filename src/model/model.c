@@ -137,7 +137,7 @@ struct model *model_create(struct timeline *timeline, const struct vocabulary *v
 
 struct model *model_create_for_survey(struct timeline *timeline,
 				      const struct vocabulary *vocabulary,
-				      struct findings *findings)
+				      struct survey_findings *findings)
 {
 	struct model *model = new_model(timeline, vocabulary, false);
 

@@ -153,7 +153,7 @@ struct handover {
 };
 
 /* What a survey has found so far. */
-struct findings {
+struct survey_findings {
 	struct source_survey *survey;
 	const struct trace *trace;
 	/* By tid, the threads that left a CPU unseen, and those that came to one unseen. */
@@ -176,7 +176,7 @@ struct model {
 	const struct vocabulary *vocabulary;
 	unsigned families;
 	bool explains;
-	struct findings *findings; /* If this model only surveys a source. */
+	struct survey_findings *findings; /* If this model only surveys a source. */
 	struct tracked_machine *machines;
 	struct tracked_source *sources;
 	struct tracked_source **source_of_slot;
@@ -360,10 +360,10 @@ void note_unpaired(struct model *model, enum family family);
 /* survey.c and cut_short.c: looking ahead. */
 struct model *model_create_for_survey(struct timeline *timeline,
 				      const struct vocabulary *vocabulary,
-				      struct findings *findings); /* In model.c. */
+				      struct survey_findings *findings); /* In model.c. */
 void plan_coverage(struct model *model, struct trace *trace);
 void plan_cpu_ends(struct model *model, struct trace *trace);
-void survey_switch(struct findings *findings, int32_t previous, int32_t next);
+void survey_switch(struct survey_findings *findings, int32_t previous, int32_t next);
 void note_coverage(struct model *model, struct tracked_source *source);
 
 /* A set of threads, by tid. */

@@ -23,12 +23,12 @@ enum {
 	MIN_FILTERED_PAIRS = 16,
 };
 
-static bool is_unseen(const struct findings *findings, int32_t tid)
+static bool is_unseen(const struct survey_findings *findings, int32_t tid)
 {
 	return has_tid(&findings->left_unseen, tid) || has_tid(&findings->came_unseen, tid);
 }
 
-void survey_switch(struct findings *findings, int32_t previous, int32_t next)
+void survey_switch(struct survey_findings *findings, int32_t previous, int32_t next)
 {
 	add_tid(&findings->seen_leaving, previous);
 	if (likely(!findings->broken_chains))
@@ -58,7 +58,8 @@ static void take_followed(struct source_survey *survey, struct map *threads)
 }
 
 /* perf keeps the switches from the chosen threads. ftrace keeps those to them as well. */
-static void find_task_filter(const struct model *model, struct findings *findings, bool is_declared)
+static void find_task_filter(const struct model *model, struct survey_findings *findings,
+			     bool is_declared)
 {
 	struct source_survey *survey = findings->survey;
 	uint64_t breaks = findings->broken_chains;
@@ -79,7 +80,7 @@ static void find_task_filter(const struct model *model, struct findings *finding
 }
 
 static void find_unusable_families(const struct model *model, const struct tracked_source *source,
-				   const struct findings *findings)
+				   const struct survey_findings *findings)
 {
 	const uint64_t *counts = model->counts;
 	const uint64_t pairs[FAMILY_COUNT] = {
@@ -103,7 +104,8 @@ static void find_unusable_families(const struct model *model, const struct track
 	}
 }
 
-static void conclude(struct model *model, struct tracked_source *source, struct findings *findings)
+static void conclude(struct model *model, struct tracked_source *source,
+		     struct survey_findings *findings)
 {
 	struct source_survey *survey = findings->survey;
 
@@ -123,14 +125,14 @@ static bool shows_new_gaps(const struct tracked_source *source)
 	return source->new_gaps || source->has_silent_cpu;
 }
 
-static bool seems_whole(const struct tracked_source *source, const struct findings *findings)
+static bool seems_whole(const struct tracked_source *source, const struct survey_findings *findings)
 {
 	return !shows_new_gaps(source) && !lacks_cpus(source) && !source->filtered_ends &&
 	       findings->broken_chains < MIN_FILTER_BREAKS && !source->open_gaps.count;
 }
 
 /* A silence stays of interest for as long again as it lasted. */
-static void note_silence(struct findings *findings, struct time_range silence)
+static void note_silence(struct survey_findings *findings, struct time_range silence)
 {
 	int64_t length = range_length(findings->silence);
 
@@ -140,7 +142,7 @@ static void note_silence(struct findings *findings, struct time_range silence)
 }
 
 /* Returns whether it came to the end. */
-static bool read_trace(struct model *model, struct findings *findings, bool reads_all)
+static bool read_trace(struct model *model, struct survey_findings *findings, bool reads_all)
 {
 	struct timeline *timeline = model->timeline;
 	AUTO_FREE bool *wanted = xmalloc(timeline->slots.count);
@@ -189,7 +191,7 @@ static void survey_trace(struct timeline *timeline, const struct vocabulary *voc
 			 struct trace *trace, bool reads_all)
 {
 	struct source_survey *survey = xcalloc(1, sizeof(*survey));
-	struct findings findings = { survey, trace, .silence = EMPTY_RANGE };
+	struct survey_findings findings = { survey, trace, .silence = EMPTY_RANGE };
 	struct model *model = model_create_for_survey(timeline, vocabulary, &findings);
 
 	survey->missing_cpu = NO_ID;

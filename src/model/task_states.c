@@ -18,7 +18,7 @@ enum {
 	REPORTED_PREEMPTION = 0x100,
 };
 
-struct evidence {
+struct state_evidence {
 	unsigned idle_sleeps, idle_runs; /* The idle thread never sleeps. */
 	bool has_inner_flags, has_reported_preemption;
 };
@@ -47,7 +47,7 @@ static long lttng_version(const struct source *source)
 }
 
 static void weigh(const struct binding *binding, const struct event *event,
-		  struct evidence *evidence)
+		  struct state_evidence *evidence)
 {
 	int64_t state = operand_or(binding, event, OPERAND_STATE, 0);
 
@@ -60,13 +60,13 @@ static void weigh(const struct binding *binding, const struct event *event,
 	evidence->has_inner_flags |= state > REPORTED_PREEMPTION || state == 0x82;
 }
 
-static struct evidence sample_switches(const struct vocabulary *vocabulary,
-				       const struct source *source)
+static struct state_evidence sample_switches(const struct vocabulary *vocabulary,
+					     const struct source *source)
 {
 	AUTO_FREE bool *wanted = xcalloc(source->classes.count, sizeof(*wanted));
 	const uint32_t streams = min(source->stream_count, (uint32_t)SAMPLED_STREAMS);
 	struct batch *batch = batch_create(BATCH_SIZE);
-	struct evidence evidence = { 0 };
+	struct state_evidence evidence = { 0 };
 
 	vector_for_each(class, &source->classes)
 		wanted[(*class)->index] = vocabulary->bindings[(*class)->slot].kind == KIND_SWITCH;
@@ -90,7 +90,7 @@ static struct evidence sample_switches(const struct vocabulary *vocabulary,
 	return evidence;
 }
 
-static bool lttng_has_inner_flags(long version, struct evidence evidence)
+static bool lttng_has_inner_flags(long version, struct state_evidence evidence)
 {
 	if (evidence.has_inner_flags || evidence.has_reported_preemption)
 		return evidence.has_inner_flags;
@@ -103,7 +103,7 @@ static struct binding find_encoding(const struct vocabulary *vocabulary,
 				    const struct source *source)
 {
 	const long kernel = parse_version(source->kernel_release), lttng = lttng_version(source);
-	struct evidence evidence = { 0 };
+	struct state_evidence evidence = { 0 };
 
 	if (kernel >= VERSION(1, 0, 0) && kernel < VERSION(4, 14, 0))
 		return (struct binding){ .sleep_bits = kernel >= VERSION(3, 9, 0) ? 0x2ff : 0xff,

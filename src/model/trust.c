@@ -32,19 +32,19 @@ static bool is_essential(enum event_kind kind)
 	}
 }
 
-struct candidate {
+struct trust_candidate {
 	struct trace *trace;
 	struct time_range range;
 	bool *essentials; /* By class. */
 	bool follows_some_tasks, lacks_wakeups;
 };
 
-typedef VECTOR(struct candidate) candidate_list;
+typedef VECTOR(struct trust_candidate) candidate_list;
 
 /* System-wide recordings first, then those with wake-ups, then as the user named them. */
 static int by_preference(const void *left, const void *right)
 {
-	const struct candidate *a = left, *b = right;
+	const struct trust_candidate *a = left, *b = right;
 
 	return three_way(a->follows_some_tasks, b->follows_some_tasks)
 		       ?: three_way(a->lacks_wakeups, b->lacks_wakeups) ?: three_way(a->trace->index, b->trace->index);
@@ -78,7 +78,7 @@ static void find_candidates(struct model *model, const struct machine *machine, 
 				bindings[i].family == family && is_essential(bindings[i].kind);
 		if (memchr(essentials, true, count))
 			vector_push(candidates,
-				    (struct candidate){
+				    (struct trust_candidate){
 					    trace, trace_range(trace), essentials,
 					    model->sources[trace->index].follows_some_tasks });
 	}
@@ -98,14 +98,14 @@ static void add_tenure(struct model *model, const struct trace *trace, enum fami
 }
 
 /* Gives @candidate what the better ones before it leave of its span. */
-static void add_tenures(struct model *model, const struct candidate *first,
-			const struct candidate *candidate, enum family family)
+static void add_tenures(struct model *model, const struct trust_candidate *first,
+			const struct trust_candidate *candidate, enum family family)
 {
 	for (struct time_range rest = candidate->range; !range_is_empty(rest);) {
 		struct time_range tenure = rest;
-		const struct candidate *cover = NULL;
+		const struct trust_candidate *cover = NULL;
 
-		for (const struct candidate *better = first; better < candidate; better++) {
+		for (const struct trust_candidate *better = first; better < candidate; better++) {
 			if (range_is_empty(range_intersection(better->range, rest)))
 				continue;
 			if (better->range.begin <= rest.begin)

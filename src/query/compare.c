@@ -77,7 +77,7 @@ static bool text_fits(const struct comparison *comparison, struct text text)
 }
 
 /* The whole name, one of several flags, or a symbol without its offset. */
-static bool name_fits(const struct comparison *comparison, struct value value,
+static bool name_fits(const struct comparison *comparison, struct field_value value,
 		      const struct event *event)
 {
 	AUTO_BUFFER name = { 0 };
@@ -101,7 +101,7 @@ static bool name_fits(const struct comparison *comparison, struct value value,
 	return false;
 }
 
-static bool value_fits(const struct comparison *comparison, struct value value,
+static bool value_fits(const struct comparison *comparison, struct field_value value,
 		       const struct event *event)
 {
 	if (value.kind == VALUE_FLOAT)
@@ -138,7 +138,7 @@ bool holds_for_text(const struct comparison *comparison, struct text text)
 	return text_fits(comparison, text) != comparison->is_negated;
 }
 
-bool holds_for_value(const struct comparison *comparison, struct value value,
+bool holds_for_value(const struct comparison *comparison, struct field_value value,
 		     const struct event *event)
 {
 	return value.kind != VALUE_NONE &&

@@ -21,8 +21,8 @@ static inline void count_event(struct event_counts *counted, const struct event 
 	size_t index = (uint32_t)event->cpu < MAX_CPUS ? event->cpu + 1 : 0;
 
 	while (unlikely(cpus->count <= index))
-		vector_push(cpus, (struct extent){ 0, TIME_MAX, TIME_MIN });
-	struct extent *extent = &cpus->items[index];
+		vector_push(cpus, (struct cpu_extent){ 0, TIME_MAX, TIME_MIN });
+	struct cpu_extent *extent = &cpus->items[index];
 
 	counted->counts[event->class->slot]++;
 	extent->count++;

@@ -5,12 +5,12 @@
 
 #define COUNTED_PERIODS 120
 
-struct extent {
+struct cpu_extent {
 	uint64_t count;
 	int64_t first, last;
 };
 
-typedef VECTOR(struct extent) extent_list;
+typedef VECTOR(struct cpu_extent) extent_list;
 
 struct event_counts {
 	const struct timeline *timeline;

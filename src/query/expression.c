@@ -9,13 +9,13 @@ const char *const key_names[KEY_COUNT] = {
 	"", "name", "cpu", "pid", "tid", "vcpu", "vm", "comm", "machine", "source",
 };
 
-struct parser {
+struct expression_parser {
 	struct expression *expression;
 	const char *text, *at;
 	unsigned depth;
 };
 
-static struct error *refuse(const struct parser *parser, const char *expected)
+static struct error *refuse(const struct expression_parser *parser, const char *expected)
 {
 	if (!*parser->at)
 		return error_usage("the filter ends where %s should follow", expected);
@@ -30,7 +30,7 @@ static bool is_word_character(char character)
 }
 
 /* Steps over @token if it is next. A word must be whole, and may have any case. */
-static bool take(struct parser *parser, const char *token)
+static bool take(struct expression_parser *parser, const char *token)
 {
 	size_t length = strlen(token);
 
@@ -43,7 +43,7 @@ static bool take(struct parser *parser, const char *token)
 	return true;
 }
 
-static struct error *parse_quoted(struct parser *parser, const char **word)
+static struct error *parse_quoted(struct expression_parser *parser, const char **word)
 {
 	AUTO_BUFFER text = { 0 };
 	char quote = *parser->at++;
@@ -67,7 +67,8 @@ static struct error *parse_quoted(struct parser *parser, const char **word)
 	return NULL;
 }
 
-static struct error *parse_word(struct parser *parser, const char *what, const char **word)
+static struct error *parse_word(struct expression_parser *parser, const char *what,
+				const char **word)
 {
 	take(parser, "");
 	const char *start = parser->at;
@@ -112,7 +113,7 @@ static struct error *add_comparison(struct expression *expression)
 	return NULL;
 }
 
-static void parse_relation(struct parser *parser, struct comparison *comparison)
+static void parse_relation(struct expression_parser *parser, struct comparison *comparison)
 {
 	static const struct {
 		const char *token;
@@ -154,13 +155,13 @@ static struct error *check_literal(const struct comparison *comparison,
 	return NULL;
 }
 
-static struct error *parse_comparison(struct parser *parser)
+static struct error *parse_comparison(struct expression_parser *parser)
 {
 	TRY(add_comparison(parser->expression));
 	struct comparison *comparison = vector_last(&parser->expression->comparisons);
 	const char *word = "";
 	TRY(parse_word(parser, "a field's name", &comparison->field));
-	for (enum key key = KEY_NAME; key < KEY_COUNT; key++)
+	for (enum filter_key key = KEY_NAME; key < KEY_COUNT; key++)
 		if (!strcmp(comparison->field, key_names[key]))
 			comparison->key = key;
 	parse_relation(parser, comparison);
@@ -177,9 +178,9 @@ static struct error *parse_comparison(struct parser *parser)
 	return check_literal(comparison, comparison->literals.items);
 }
 
-static struct error *parse_or(struct parser *parser);
+static struct error *parse_or(struct expression_parser *parser);
 
-static struct error *parse_unary(struct parser *parser)
+static struct error *parse_unary(struct expression_parser *parser)
 {
 	bool is_negated = false;
 
@@ -200,7 +201,7 @@ static struct error *parse_unary(struct parser *parser)
 	return NULL;
 }
 
-static struct error *parse_and(struct parser *parser)
+static struct error *parse_and(struct expression_parser *parser)
 {
 	TRY(parse_unary(parser));
 	while (take(parser, "&&") || take(parser, "and")) {
@@ -210,7 +211,7 @@ static struct error *parse_and(struct parser *parser)
 	return NULL;
 }
 
-static struct error *parse_or(struct parser *parser)
+static struct error *parse_or(struct expression_parser *parser)
 {
 	TRY(parse_and(parser));
 	while (take(parser, "||") || take(parser, "or")) {
@@ -222,7 +223,7 @@ static struct error *parse_or(struct parser *parser)
 
 struct error *expression_parse(struct expression *expression, const char *text)
 {
-	struct parser parser = { expression, text, text };
+	struct expression_parser parser = { expression, text, text };
 	bool narrows = expression->steps.count;
 
 	TRY(parse_or(&parser));
@@ -254,7 +255,7 @@ static struct error *add_item(struct comparison *comparison, char *item)
 	return NULL;
 }
 
-struct error *expression_add_list(struct expression *expression, enum key key,
+struct error *expression_add_list(struct expression *expression, enum filter_key key,
 				  const string_list *lists)
 {
 	bool narrows = expression->steps.count;

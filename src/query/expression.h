@@ -10,7 +10,7 @@
 #define MAX_COMPARISONS 64
 #define MAX_FILTER_NESTING 64
 
-enum key {
+enum filter_key {
 	KEY_FIELD,
 	KEY_NAME,
 	/* The rest are of the subject, not of the event. */
@@ -47,7 +47,7 @@ struct literal {
 
 /* It holds if the key has a value, and the relation holds with any literal (if negated, none). */
 struct comparison {
-	enum key key;
+	enum filter_key key;
 	const char *field;
 	enum relation relation;
 	bool is_negated;
@@ -55,7 +55,7 @@ struct comparison {
 };
 
 /* The expression in postfix order. Those below MAX_COMPARISONS push that comparison's result. */
-enum step {
+enum expression_step {
 	STEP_NOT = MAX_COMPARISONS,
 	STEP_AND,
 	STEP_OR,
@@ -71,7 +71,7 @@ struct expression {
 /* Each of these narrows the expression with "and". */
 MUST_CHECK struct error *expression_parse(struct expression *expression, const char *text);
 /* Any of @lists' items, which commas separate: globs, or numbers and ranges such as 2-5. */
-MUST_CHECK struct error *expression_add_list(struct expression *expression, enum key key,
+MUST_CHECK struct error *expression_add_list(struct expression *expression, enum filter_key key,
 					     const string_list *lists);
 void expression_free(struct expression *expression);
 

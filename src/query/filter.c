@@ -132,7 +132,7 @@ static void compile_field(struct filter *filter, size_t index)
 	}
 	if (is_known)
 		return;
-	for (enum key key = KEY_NAME; key < KEY_COUNT; key++)
+	for (enum filter_key key = KEY_NAME; key < KEY_COUNT; key++)
 		suggestion_offer(&suggestion, key_names[key]);
 	vector_for_each(slot, &filter->timeline->slots)
 		suggest_fields(&suggestion, slot->class);
@@ -416,7 +416,7 @@ struct error *filter_check_subjects(const struct filter *filter)
 	if (filter && filter->complaint)
 		timeline_note(filter->timeline, NOTE_WARNING, "%s", filter->complaint->message);
 	for_each_bit(index, filter ? filter->asked & ~filter->held : 0) {
-		enum key key = comparison_at(filter, index)->key;
+		enum filter_key key = comparison_at(filter, index)->key;
 
 		if (key == KEY_PID || key == KEY_VM)
 			timeline_note(

@@ -235,7 +235,7 @@ static void search_programs(struct recorder *recorder, int64_t now)
 /* Returns when a descriptor is ready, a program's ring is filling up, or it is @end. */
 static void await_round(struct recorder *recorder, struct pollfd *polled, size_t count, int64_t end)
 {
-	struct collector *collector = &recorder->collector;
+	struct ring_collector *collector = &recorder->collector;
 	int64_t most = !collector->members.list.count ? TICK_MS
 		       : collector->was_pressed	      ? 1
 						      : PROGRAM_TICK_MS;

@@ -29,11 +29,11 @@ struct recorder {
 	struct own_globs globs;
 
 	/* For the programs' own events. Unused if there is no command and no -p. */
-	struct collector collector;
+	struct ring_collector collector;
 	struct switches switches;
 	int64_t next_search; /* For new programs among the descendants of -p. */
 
-	struct tasks tasks;
+	struct kernel_tasks tasks;
 	struct drain drain;
 	struct packer packer;
 	struct sink *sink;

@@ -31,7 +31,7 @@ struct event_identity {
 };
 
 struct event_scan {
-	struct scan scan;
+	struct sql_scan scan;
 	struct query *shared, query;
 	struct pass *pass;
 	bool has_slice;
@@ -42,7 +42,7 @@ struct event_scan {
 	struct slice slice;
 };
 
-static bool next_event(struct scan *scan)
+static bool next_event(struct sql_scan *scan)
 {
 	struct event_scan *events = container_of(scan, struct event_scan, scan);
 
@@ -62,7 +62,7 @@ static bool next_event(struct scan *scan)
 	return true;
 }
 
-static int64_t identify_event(const struct scan *scan)
+static int64_t identify_event(const struct sql_scan *scan)
 {
 	const struct event_scan *events = container_of(scan, struct event_scan, scan);
 
@@ -78,7 +78,7 @@ static struct cell read_fields(struct buffer *out, const struct event *event)
 	return cell_text(buffer_text(out));
 }
 
-static struct cell read_event(struct scan *scan, unsigned column)
+static struct cell read_event(struct sql_scan *scan, unsigned column)
 {
 	struct event_scan *events = container_of(scan, struct event_scan, scan);
 	const struct event *event = events->event;
@@ -109,7 +109,7 @@ static struct cell read_event(struct scan *scan, unsigned column)
 	}
 }
 
-static void close_events(struct scan *scan)
+static void close_events(struct sql_scan *scan)
 {
 	struct event_scan *events = container_of(scan, struct event_scan, scan);
 
@@ -122,13 +122,13 @@ static void close_events(struct scan *scan)
 	free(events);
 }
 
-static struct scan *open_events(const struct sql_context *context,
-				const struct scan_request *request)
+static struct sql_scan *open_events(const struct sql_context *context,
+				    const struct scan_request *request)
 {
 	struct event_scan *events = xcalloc(1, sizeof(*events));
 	uint64_t of_threads = 1 << PID | 1 << TID | 1 << COMM | 1 << VM | 1 << VCPU;
 
-	events->scan = (struct scan){ next_event, read_event, identify_event, close_events };
+	events->scan = (struct sql_scan){ next_event, read_event, identify_event, close_events };
 	events->shared = context->query;
 	events->query = query_borrow(context->query);
 	events->query.window = range_intersection(context->query->window, request->time);

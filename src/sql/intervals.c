@@ -12,12 +12,12 @@ enum {
 	TIME_COLUMN("begin_ns"), TIME_COLUMN("end_ns"), { "duration_ns", "INTEGER", 1e-4 },        \
 		PLACE_COLUMNS
 
-struct row {
+struct sql_row {
 	struct cell cells[MAX_COLUMNS];
 };
 
 struct interval_scan {
-	struct scan scan;
+	struct sql_scan scan;
 	struct observer observer;
 	const struct sql_context *context;
 	const char *if_empty;
@@ -26,7 +26,7 @@ struct interval_scan {
 	struct span_matcher *matcher;
 	struct pass *pass; /* NULL once it is over. */
 	int64_t now, last_end;
-	VECTOR(struct row) rows;
+	VECTOR(struct sql_row) rows;
 	size_t taken;
 	int64_t number;	    /* Of the current row, from 1. */
 	struct arena texts; /* Of the rows. */
@@ -170,14 +170,14 @@ static void on_gap(struct observer *observer, const struct moment *now,
 
 	if (now->time > scan->query.window.end || gap.end < scan->query.window.begin)
 		return;
-	vector_push(
-		&scan->rows,
-		(struct row){ { cell_integer(now->time), cell_integer(gap.end),
-				cell_integer(subtract_saturating(gap.end, now->time)),
-				cell_text(now->trace->machine->name), cell_id(now->event->cpu),
-				cell_text(now->trace->source->path),
-				cell_text(now->event->class->role == ROLE_LOSS ? "loss" : "damage"),
-				gap.events ? cell_integer(saturate(gap.events)) : cell_null() } });
+	vector_push(&scan->rows,
+		    (struct sql_row){
+			    { cell_integer(now->time), cell_integer(gap.end),
+			      cell_integer(subtract_saturating(gap.end, now->time)),
+			      cell_text(now->trace->machine->name), cell_id(now->event->cpu),
+			      cell_text(now->trace->source->path),
+			      cell_text(now->event->class->role == ROLE_LOSS ? "loss" : "damage"),
+			      gap.events ? cell_integer(saturate(gap.events)) : cell_null() } });
 }
 
 /* What the model ends when it is stopped early has not truly ended. */
@@ -202,7 +202,7 @@ static void end_pass(struct interval_scan *scan, bool is_complete)
 		timeline_note(query->timeline, NOTE_WARNING, "%s", scan->if_empty);
 }
 
-static bool next_row(struct scan *base)
+static bool next_row(struct sql_scan *base)
 {
 	struct interval_scan *scan = container_of(base, struct interval_scan, scan);
 
@@ -223,19 +223,19 @@ static bool next_row(struct scan *base)
 	return true;
 }
 
-static struct cell read_cell(struct scan *base, unsigned column)
+static struct cell read_cell(struct sql_scan *base, unsigned column)
 {
 	const struct interval_scan *scan = container_of(base, struct interval_scan, scan);
 
 	return scan->rows.items[scan->taken - 1].cells[column];
 }
 
-static int64_t identify_row(const struct scan *base)
+static int64_t identify_row(const struct sql_scan *base)
 {
 	return container_of(base, struct interval_scan, scan)->number;
 }
 
-static void close_scan(struct scan *base)
+static void close_scan(struct sql_scan *base)
 {
 	struct interval_scan *scan = container_of(base, struct interval_scan, scan);
 
@@ -256,7 +256,7 @@ static struct interval_scan *create_scan(const struct sql_context *context,
 	struct interval_scan *scan = xcalloc(1, sizeof(*scan));
 	const struct query *query = context->query;
 
-	scan->scan = (struct scan){ next_row, read_cell, identify_row, close_scan };
+	scan->scan = (struct sql_scan){ next_row, read_cell, identify_row, close_scan };
 	scan->observer = observer;
 	scan->context = context;
 	scan->if_empty = if_empty;
@@ -271,7 +271,7 @@ static struct interval_scan *create_scan(const struct sql_context *context,
 	return scan;
 }
 
-static struct scan *start(struct interval_scan *scan)
+static struct sql_scan *start(struct interval_scan *scan)
 {
 	if (!scan->scan.error)
 		scan->pass = pass_open(&scan->query,
@@ -280,32 +280,32 @@ static struct scan *start(struct interval_scan *scan)
 	return &scan->scan;
 }
 
-static struct scan *open_states(const struct sql_context *context,
-				const struct scan_request *request)
+static struct sql_scan *open_states(const struct sql_context *context,
+				    const struct scan_request *request)
 {
 	return start(create_scan(context, request, FAMILY_BIT(FAMILY_EXITS),
 				 (struct observer){ .event = on_event, .state = on_state },
 				 "the table states is empty; weft sched says what to record"));
 }
 
-static struct scan *open_syscalls(const struct sql_context *context,
-				  const struct scan_request *request)
+static struct sql_scan *open_syscalls(const struct sql_context *context,
+				      const struct scan_request *request)
 {
 	return start(create_scan(context, request, FAMILY_BIT(FAMILY_SYSCALLS),
 				 (struct observer){ .event = on_event, .syscall = on_syscall },
 				 "the table syscalls is empty; weft syscalls says what to record"));
 }
 
-static struct scan *open_exits(const struct sql_context *context,
-			       const struct scan_request *request)
+static struct sql_scan *open_exits(const struct sql_context *context,
+				   const struct scan_request *request)
 {
 	return start(create_scan(context, request, FAMILY_BIT(FAMILY_EXITS),
 				 (struct observer){ .event = on_event, .vm_exit = on_vm_exit },
 				 "the table exits is empty; weft exits says what to record"));
 }
 
-static struct scan *open_spans(const struct sql_context *context,
-			       const struct scan_request *request)
+static struct sql_scan *open_spans(const struct sql_context *context,
+				   const struct scan_request *request)
 {
 	struct interval_scan *scan =
 		create_scan(context, request, 0,
@@ -319,7 +319,8 @@ static struct scan *open_spans(const struct sql_context *context,
 	return start(scan);
 }
 
-static struct scan *open_gaps(const struct sql_context *context, const struct scan_request *request)
+static struct sql_scan *open_gaps(const struct sql_context *context,
+				  const struct scan_request *request)
 {
 	return start(create_scan(context, request, 0, (struct observer){ .event = on_gap }, NULL));
 }

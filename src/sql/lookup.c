@@ -35,12 +35,12 @@ static const char *spelling(unsigned char relation)
 	}
 }
 
-static bool varies(const struct condition *condition)
+static bool varies(const struct sql_condition *condition)
 {
 	return !condition->is_constant && !condition->is_list;
 }
 
-static const char *name_of(const struct plan *plan, int column)
+static const char *name_of(const struct sql_plan *plan, int column)
 {
 	return plan->table->columns[column].name;
 }
@@ -83,7 +83,7 @@ static bool is_exact_in_sql(sqlite3_value *value)
 			(size_t)sqlite3_value_bytes(value));
 }
 
-static void add_lists(struct buffer *out, const struct plan *plan, sqlite3_value **values)
+static void add_lists(struct buffer *out, const struct sql_plan *plan, sqlite3_value **values)
 {
 	vector_for_each(condition, &plan->conditions) {
 		sqlite3_value *list = *values++, *item;
@@ -101,7 +101,7 @@ static void add_lists(struct buffer *out, const struct plan *plan, sqlite3_value
 	}
 }
 
-static struct error *copy_rows(struct database *database, const struct plan *plan,
+static struct error *copy_rows(struct database *database, const struct sql_plan *plan,
 			       sqlite3_value **values)
 {
 	AUTO_BUFFER sql = { 0 };
@@ -123,13 +123,13 @@ static struct error *copy_rows(struct database *database, const struct plan *pla
 	return run(database, buffer_text(&sql));
 }
 
-static bool is_range(const struct condition *condition)
+static bool is_range(const struct sql_condition *condition)
 {
 	return strchr("<>", *spelling(condition->relation));
 }
 
 /* An index serves one range: that of a column with two bounds, or else of the intervals' begins. */
-static int range_column(const struct plan *plan)
+static int range_column(const struct sql_plan *plan)
 {
 	int chosen = NO_COLUMN;
 	uint64_t bounded = 0;
@@ -147,7 +147,7 @@ static int range_column(const struct plan *plan)
 }
 
 /* Leaves @columns empty if no index would help. */
-static void choose_index(const struct plan *plan, struct buffer *columns)
+static void choose_index(const struct sql_plan *plan, struct buffer *columns)
 {
 	vector_for_each(condition, &plan->conditions)
 		if (varies(condition) && !is_range(condition))
@@ -169,12 +169,13 @@ static int64_t ask_number(struct database *database, const char *what)
 	return number;
 }
 
-static void add_conditions(struct database *database, const struct plan *plan, struct buffer *sql)
+static void add_conditions(struct database *database, const struct sql_plan *plan,
+			   struct buffer *sql)
 {
 	const struct sql_table *table = plan->table;
 
 	for (size_t i = 0; i < plan->conditions.count; i++) {
-		const struct condition *condition = &plan->conditions.items[i];
+		const struct sql_condition *condition = &plan->conditions.items[i];
 		const char *relation = spelling(condition->relation);
 
 		if (!varies(condition))
@@ -190,7 +191,8 @@ static void add_conditions(struct database *database, const struct plan *plan, s
 	}
 }
 
-static struct error *make_copy(struct database *database, struct plan *plan, sqlite3_value **values)
+static struct error *make_copy(struct database *database, struct sql_plan *plan,
+			       sqlite3_value **values)
 {
 	AUTO_BUFFER index = { 0 };
 	AUTO_BUFFER sql = { 0 };
@@ -215,7 +217,7 @@ static struct error *make_copy(struct database *database, struct plan *plan, sql
 		       : NULL;
 }
 
-static struct error *refuse_join(const struct plan *plan)
+static struct error *refuse_join(const struct sql_plan *plan)
 {
 	struct error *error =
 		error_new("this join reads most of %s (%" PRIu64 " rows) again for each row of "
@@ -229,7 +231,7 @@ static struct error *refuse_join(const struct plan *plan)
 	return error;
 }
 
-struct error *lookup_begin(struct database *database, struct plan *plan, sqlite3_value **values)
+struct error *lookup_begin(struct database *database, struct sql_plan *plan, sqlite3_value **values)
 {
 	AUTO_BUFFER lists = { 0 };
 

@@ -15,8 +15,8 @@ struct virtual_table {
 struct table_cursor {
 	sqlite3_vtab_cursor base;
 	struct database *database;
-	struct plan *plan;
-	struct scan *scan; /* NULL if the rows come from plan.lookup. */
+	struct sql_plan *plan;
+	struct sql_scan *scan; /* NULL if the rows come from plan.lookup. */
 	bool is_at_end;
 };
 
@@ -103,7 +103,7 @@ static int next_looked_up(struct table_cursor *cursor)
 static int next_row(sqlite3_vtab_cursor *base)
 {
 	struct table_cursor *cursor = cursor_of(base);
-	struct scan *scan = cursor->scan;
+	struct sql_scan *scan = cursor->scan;
 
 	if (!scan)
 		return next_looked_up(cursor);
@@ -121,7 +121,7 @@ static int begin_rows(sqlite3_vtab_cursor *base, int plan_number, const char *un
 {
 	struct table_cursor *cursor = cursor_of(base);
 	struct database *database = cursor->database;
-	struct plan *plan = cursor->plan = database->plans.items[plan_number];
+	struct sql_plan *plan = cursor->plan = database->plans.items[plan_number];
 	struct error *error = NULL;
 
 	end_scan(cursor);

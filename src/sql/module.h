@@ -6,7 +6,7 @@
 #include "sql/table.h"
 
 /* A comparison of a column with a value that comes when a scan begins. SQLite checks it again. */
-struct condition {
+struct sql_condition {
 	int column;
 	unsigned char relation; /* SQLITE_INDEX_CONSTRAINT_* */
 	bool is_constant;
@@ -14,9 +14,9 @@ struct condition {
 };
 
 /* One way to read a table for one place in a statement. */
-struct plan {
+struct sql_plan {
 	const struct sql_table *table;
-	VECTOR(struct condition) conditions;
+	VECTOR(struct sql_condition) conditions;
 	uint64_t columns;
 	uint64_t scans;
 
@@ -32,7 +32,7 @@ struct database {
 	sqlite3 *connection;
 	sqlite3 *copies; /* NULL until one is needed. */
 	unsigned copy_count;
-	VECTOR(struct plan *) plans;
+	VECTOR(struct sql_plan *) plans;
 	struct error *error; /* Of ours, which SQLite only passes up as a code. */
 	struct arena arena;
 };
@@ -55,12 +55,12 @@ void add_tables(struct database *database, sqlite3 *connection, const char *pref
 void add_column_list(struct buffer *out, const struct sql_table *table);
 
 /* Answers xBestIndex. */
-struct plan *plan_create(const struct sql_table *table, sqlite3_index_info *info);
-void plan_destroy(struct plan *plan);
+struct sql_plan *plan_create(const struct sql_table *table, sqlite3_index_info *info);
+void plan_destroy(struct sql_plan *plan);
 /* @values has one for each condition. */
-struct scan *plan_open_scan(const struct plan *plan, const struct sql_context *context,
-			    sqlite3_value **values);
+struct sql_scan *plan_open_scan(const struct sql_plan *plan, const struct sql_context *context,
+				sqlite3_value **values);
 
 /* Readies plan.lookup, whose columns are the table's and then the row's id. */
-MUST_CHECK struct error *lookup_begin(struct database *database, struct plan *plan,
+MUST_CHECK struct error *lookup_begin(struct database *database, struct sql_plan *plan,
 				      sqlite3_value **values);

@@ -14,7 +14,7 @@ static bool is_upper_bound(unsigned char relation)
 }
 
 static bool take_condition(const struct sql_table *table, sqlite3_index_info *info, int index,
-			   struct condition *condition)
+			   struct sql_condition *condition)
 {
 	const struct sqlite3_index_constraint *constraint = &info->aConstraint[index];
 	sqlite3_value *value;
@@ -22,7 +22,7 @@ static bool take_condition(const struct sql_table *table, sqlite3_index_info *in
 	if (!constraint->usable || constraint->iColumn < 0 ||
 	    sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY"))
 		return false;
-	*condition = (struct condition){
+	*condition = (struct sql_condition){
 		.column = constraint->iColumn,
 		.relation = constraint->op,
 		.is_constant = sqlite3_vtab_rhs_value(info, index, &value) == SQLITE_OK,
@@ -39,7 +39,7 @@ static bool take_condition(const struct sql_table *table, sqlite3_index_info *in
 }
 
 /* The share of the rows that the constant conditions leave, or the others. */
-static double selectivity(const struct plan *plan, bool of_constants)
+static double selectivity(const struct sql_plan *plan, bool of_constants)
 {
 	const struct sql_table *table = plan->table;
 	uint64_t lower = 0, upper = 0;
@@ -63,12 +63,12 @@ static double selectivity(const struct plan *plan, bool of_constants)
 	return lower | upper ? share / 2 : share;
 }
 
-struct plan *plan_create(const struct sql_table *table, sqlite3_index_info *info)
+struct sql_plan *plan_create(const struct sql_table *table, sqlite3_index_info *info)
 {
-	struct plan *plan = xcalloc(1, sizeof(*plan));
-	struct condition condition;
+	struct sql_plan *plan = xcalloc(1, sizeof(*plan));
+	struct sql_condition condition;
 
-	*plan = (struct plan){ table, .columns = info->colUsed };
+	*plan = (struct sql_plan){ table, .columns = info->colUsed };
 	for (int i = 0; i < info->nConstraint; i++) {
 		if (!take_condition(table, info, i, &condition))
 			continue;
@@ -83,7 +83,7 @@ struct plan *plan_create(const struct sql_table *table, sqlite3_index_info *info
 	return plan;
 }
 
-void plan_destroy(struct plan *plan)
+void plan_destroy(struct sql_plan *plan)
 {
 	sqlite3_finalize(plan->lookup);
 	vector_free(&plan->conditions);
@@ -126,7 +126,7 @@ static bool may_fit(const char *name, unsigned char relation, sqlite3_value *val
 	}
 }
 
-static bool may_pass(const char *name, const struct condition *condition, sqlite3_value *value)
+static bool may_pass(const char *name, const struct sql_condition *condition, sqlite3_value *value)
 {
 	sqlite3_value *item;
 
@@ -159,8 +159,8 @@ static void warn_of_name(struct timeline *timeline, sqlite3_value *value)
 		      suggestion_hint(&suggestion, ""));
 }
 
-struct scan *plan_open_scan(const struct plan *plan, const struct sql_context *context,
-			    sqlite3_value **values)
+struct sql_scan *plan_open_scan(const struct sql_plan *plan, const struct sql_context *context,
+				sqlite3_value **values)
 {
 	struct timeline *timeline = context->query->timeline;
 	AUTO_FREE bool *slots = xcalloc(timeline->slots.count, sizeof(*slots));

@@ -22,14 +22,14 @@ struct scan_request {
 	uint64_t columns;	/* A bit for each that will be read. */
 };
 
-struct scan {
+struct sql_scan {
 	/* False at the end, where @error may be set. */
-	bool (*next)(struct scan *scan);
+	bool (*next)(struct sql_scan *scan);
 	/* Text lasts until the next call. */
-	struct cell (*read)(struct scan *scan, unsigned column);
+	struct cell (*read)(struct sql_scan *scan, unsigned column);
 	/* The same for a row in every scan. */
-	int64_t (*identify)(const struct scan *scan);
-	void (*close)(struct scan *scan);
+	int64_t (*identify)(const struct sql_scan *scan);
+	void (*close)(struct sql_scan *scan);
 	struct error *error;
 };
 
@@ -41,7 +41,8 @@ struct sql_table {
 	int time_column, name_column;
 	int begin_column, end_column; /* If the rows are intervals. */
 	double typical_rows;
-	struct scan *(*open)(const struct sql_context *context, const struct scan_request *request);
+	struct sql_scan *(*open)(const struct sql_context *context,
+				 const struct scan_request *request);
 };
 
 extern const struct sql_table events_table, states_table, syscalls_table, exits_table, spans_table,

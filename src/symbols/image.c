@@ -109,8 +109,8 @@ static void read_segments(struct image *image, Elf *elf)
 	for (int i = 0; gelf_getphdr(elf, i, &header); i++)
 		if (header.p_type == PT_LOAD && header.p_flags & PF_X)
 			vector_push(&image->segments,
-				    (struct segment){ header.p_offset, header.p_filesz,
-						      header.p_vaddr });
+				    (struct image_segment){ header.p_offset, header.p_filesz,
+							    header.p_vaddr });
 }
 
 /* Among aliases, people know the one that is current, global and has the fewest underscores. */

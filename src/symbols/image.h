@@ -4,15 +4,15 @@
 #include "symbols/symbols.h"
 #include "symbols/table.h"
 
-struct segment {
+struct image_segment {
 	uint64_t offset, size, address;
 };
 
 /* A zeroed image is empty. */
 struct image {
-	struct table table;
-	VECTOR(struct segment) segments; /* Of code. A debug file does not have them. */
-	bool has_all_symbols;		 /* Not just the exported ones. */
+	struct symbol_table table;
+	VECTOR(struct image_segment) segments; /* Of code. A debug file does not have them. */
+	bool has_all_symbols;		       /* Not just the exported ones. */
 	struct arena names;
 };
 

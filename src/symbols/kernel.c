@@ -6,7 +6,7 @@ enum {
 	LARGEST_KALLSYMS = 256 << 20,
 };
 
-struct search {
+struct kernel_search {
 	struct kernel *kernel;
 	struct build_id id;
 	/* A symbol whose recorded address shows where the kernel was loaded, or NULL. */
@@ -22,7 +22,7 @@ static void discard(struct kernel *kernel)
 }
 
 /* Keeps the image if it can be placed. Each boot puts the kernel somewhere else. */
-static bool settle(struct search *search)
+static bool settle(struct kernel_search *search)
 {
 	struct kernel *kernel = search->kernel;
 	uint64_t address =
@@ -35,14 +35,14 @@ static bool settle(struct search *search)
 	return false;
 }
 
-static bool take_kallsyms(const char *path, struct search *search)
+static bool take_kallsyms(const char *path, struct kernel_search *search)
 {
 	read_and_close(open_regular_file(path), LARGEST_KALLSYMS, &search->kernel->words);
 	table_add_kallsyms(&search->kernel->image.table, buffer_text(&search->kernel->words));
 	return settle(search);
 }
 
-static bool take_vmlinux(const char *path, struct search *search)
+static bool take_vmlinux(const char *path, struct kernel_search *search)
 {
 	image_add_file(&search->kernel->image, path, search->id);
 	return settle(search);
@@ -54,7 +54,7 @@ static bool take_stored(const char *path, void *search)
 						  : take_kallsyms(path, search);
 }
 
-static bool take_named(const struct candidate *candidate, struct search *search)
+static bool take_named(const struct symbols_candidate *candidate, struct kernel_search *search)
 {
 	const char *name = basename(candidate->path);
 
@@ -72,7 +72,7 @@ static bool take_named(const struct candidate *candidate, struct search *search)
 }
 
 /* Without a build id, it has to be this machine's kernel of that release, at the same address. */
-static bool take_running(const struct symbols *symbols, struct search *search)
+static bool take_running(const struct symbols *symbols, struct kernel_search *search)
 {
 	bool has_id = build_id_is_known(search->id);
 	AUTO_BUFFER notes = { 0 };
@@ -90,7 +90,7 @@ static bool take_running(const struct symbols *symbols, struct search *search)
 	return false;
 }
 
-static void find_anchor(const struct symbols *symbols, struct search *search)
+static void find_anchor(const struct symbols *symbols, struct kernel_search *search)
 {
 	vector_for_each(change, &symbols->changes) {
 		if (change->pid != KERNEL_PID || change->kind != CHANGE_MAP ||
@@ -111,7 +111,7 @@ static void find_anchor(const struct symbols *symbols, struct search *search)
 static void find_image(struct symbols *symbols)
 {
 	struct kernel *kernel = &symbols->kernel;
-	struct search search = { kernel, recorded_build_id(symbols, KERNEL_PATH) };
+	struct kernel_search search = { kernel, recorded_build_id(symbols, KERNEL_PATH) };
 
 	buffer_add(&kernel->words, symbols->kallsyms.data, symbols->kallsyms.size);
 	table_add_kallsyms(&kernel->image.table, buffer_text(&kernel->words));
@@ -144,7 +144,7 @@ static bool is_module(const char *path, const char *module)
 }
 
 /* Whether the table has the module just where the recording does. */
-static bool starts_at(const struct table *table, uint64_t start, const char *module)
+static bool starts_at(const struct symbol_table *table, uint64_t start, const char *module)
 {
 	const struct table_entry *first = table_find(table, start);
 
@@ -156,7 +156,7 @@ static bool starts_at(const struct table *table, uint64_t start, const char *mod
 const struct table_entry *kernel_find(const struct kernel *kernel, const struct change *map,
 				      uint64_t *address)
 {
-	const struct table *table = &kernel->image.table;
+	const struct symbol_table *table = &kernel->image.table;
 	const struct table_entry *entry;
 
 	/* Modules are placed apart from the kernel, so only the same boot has them right. */

@@ -49,7 +49,7 @@ struct ending {
 };
 
 /* A file that the user named, or one in a folder that the user named. */
-struct candidate {
+struct symbols_candidate {
 	const char *path;
 	bool is_elf;
 	bool is_in_folder;
@@ -81,7 +81,7 @@ struct symbols {
 
 	struct symbol_clock clock; /* Zeroed if there is no timeline. */
 	string_list search_paths;
-	VECTOR(struct candidate) candidates;
+	VECTOR(struct symbols_candidate) candidates;
 	bool has_candidates;
 	struct kernel kernel;
 	struct arena arena;

@@ -27,7 +27,7 @@ bool is_recording_machine(const struct symbols *symbols)
 
 static void add_candidate(struct symbols *symbols, const char *path, bool is_in_folder)
 {
-	struct candidate *candidate = vector_add(&symbols->candidates);
+	struct symbols_candidate *candidate = vector_add(&symbols->candidates);
 
 	candidate->path = path;
 	candidate->is_in_folder = is_in_folder;
@@ -126,7 +126,7 @@ static bool has_name_of(const char *path, const struct object *object)
 		!strcmp(name + length, ".elf"));
 }
 
-struct search {
+struct symbols_search {
 	struct image *image;
 	struct build_id id;
 };
@@ -134,7 +134,7 @@ struct search {
 /* Returns whether the image is complete. */
 static bool take_file(const char *path, void *context)
 {
-	struct search *search = context;
+	struct symbols_search *search = context;
 	const struct image *image = search->image;
 
 	/* The first file that is taken on trust decides which others belong with it. */
@@ -145,7 +145,7 @@ static bool take_file(const char *path, void *context)
 }
 
 static bool search_named(struct symbols *symbols, const struct object *object,
-			 struct search *search)
+			 struct symbols_search *search)
 {
 	/* A folder may be a copy of the recording machine's root. */
 	vector_for_each(root, &symbols->search_paths) {
@@ -168,7 +168,7 @@ static bool search_named(struct symbols *symbols, const struct object *object,
 
 void object_load(struct symbols *symbols, struct object *object)
 {
-	struct search search = { &object->image, object->build_id };
+	struct symbols_search search = { &object->image, object->build_id };
 
 	if (!build_id_is_known(search.id))
 		search.id = recorded_build_id(symbols, object->path);

@@ -12,7 +12,7 @@
 #define SIGNATURE "weft symbols 1\n"
 #define LARGEST_FILE (1ULL << 30)
 
-enum tag {
+enum symbols_tag {
 	TAG_END = '.',
 	TAG_ORIGIN = 'o',
 	TAG_KALLSYMS = 'k',
@@ -105,7 +105,7 @@ static struct build_id take_build_id(struct bytes *in)
 	return id;
 }
 
-static void take_change(struct symbols *symbols, enum tag tag, struct bytes *in)
+static void take_change(struct symbols *symbols, enum symbols_tag tag, struct bytes *in)
 {
 	struct code_map map = { .since = (int64_t)bytes_u64(in) };
 
@@ -128,7 +128,7 @@ static void take_change(struct symbols *symbols, enum tag tag, struct bytes *in)
 }
 
 /* False if @tag is not one that has a record. */
-static bool take_record(struct symbols *symbols, enum tag tag, struct bytes *in)
+static bool take_record(struct symbols *symbols, enum symbols_tag tag, struct bytes *in)
 {
 	if (tag == TAG_ORIGIN) {
 		int64_t date = (int64_t)bytes_u64(in);
@@ -168,7 +168,7 @@ struct error *symbols_load(struct symbols *symbols, const char *path)
 struct error *symbols_parse(struct symbols *symbols, const char *path,
 			    const struct buffer *contents)
 {
-	enum tag tag;
+	enum symbols_tag tag;
 	struct bytes in = { (const uint8_t *)contents->data, contents->size,
 			    .swapped = HOST_IS_BIG_ENDIAN };
 	const uint8_t *signature = bytes_take(&in, strlen(SIGNATURE));

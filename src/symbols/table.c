@@ -9,7 +9,7 @@ enum {
 };
 
 /* "ffffffffc0a01000 t kvm_init\t[kvm]" */
-static void add_kallsyms_line(struct table *table, char *line)
+static void add_kallsyms_line(struct symbol_table *table, char *line)
 {
 	char *rest;
 	uint64_t address = strtoull(line, &rest, 16);
@@ -29,13 +29,13 @@ static void add_kallsyms_line(struct table *table, char *line)
 	vector_push(&table->entries, entry);
 }
 
-void table_add_kallsyms(struct table *table, char *text)
+void table_add_kallsyms(struct symbol_table *table, char *text)
 {
 	for (char *line; (line = strsep(&text, "\n"));)
 		add_kallsyms_line(table, line);
 }
 
-uint64_t table_address_of(const struct table *table, const char *name)
+uint64_t table_address_of(const struct symbol_table *table, const char *name)
 {
 	vector_for_each(entry, &table->entries)
 		if (!entry->module && !strcmp(entry->name, name))
@@ -61,7 +61,7 @@ static uint32_t implied_size(const struct table_entry *entry, const struct table
 	return min(distance, (uint64_t)LAST_SYMBOL_SIZE);
 }
 
-void table_sort(struct table *table)
+void table_sort(struct symbol_table *table)
 {
 	struct table_entry *entries = table->entries.items;
 	size_t count = 0;
@@ -77,7 +77,7 @@ void table_sort(struct table *table)
 				implied_size(&entries[i], i + 1 < count ? &entries[i + 1] : NULL);
 }
 
-const struct table_entry *table_find(const struct table *table, uint64_t address)
+const struct table_entry *table_find(const struct symbol_table *table, uint64_t address)
 {
 	const struct table_entry *entry = table->entries.items;
 

@@ -14,14 +14,14 @@ struct table_entry {
 	uint32_t rank;	    /* Of several names for one address, the lowest is kept. */
 };
 
-struct table {
+struct symbol_table {
 	VECTOR(struct table_entry) entries;
 };
 
 /* Adds text in the form of /proc/kallsyms. The entries point into it, so it is cut into words. */
-void table_add_kallsyms(struct table *table, char *text);
+void table_add_kallsyms(struct symbol_table *table, char *text);
 /* Before sorting, which drops aliases. Returns 0 if there is no such symbol. */
-uint64_t table_address_of(const struct table *table, const char *name);
-void table_sort(struct table *table);
+uint64_t table_address_of(const struct symbol_table *table, const char *name);
+void table_sort(struct symbol_table *table);
 /* After sorting. The symbol that holds @address, or NULL. */
-const struct table_entry *table_find(const struct table *table, uint64_t address);
+const struct table_entry *table_find(const struct symbol_table *table, uint64_t address);

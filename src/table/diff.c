@@ -2,13 +2,13 @@
 
 #include <math.h>
 
-enum side {
+enum compared_side {
 	GOOD,
 	BAD,
 	SIDES
 };
 
-enum measure {
+enum diff_measure {
 	COUNT,
 	P50,
 	P99,
@@ -31,7 +31,7 @@ static const struct {
 	{ { "preemptions", "p50_preemption_wait_ns", "p99_preemption_wait_ns" }, " preempted" },
 };
 
-struct pairing {
+struct diff_pairing {
 	const char *key;
 	bool has[SIDES];
 	struct cell cells[SIDES][MEASURES];
@@ -40,7 +40,7 @@ struct pairing {
 struct diff {
 	const struct diff_side *sides[SIDES];
 	struct string_map by_key;
-	VECTOR(struct pairing *) pairings;
+	VECTOR(struct diff_pairing *) pairings;
 	enum column_type type; /* Of the percentiles. */
 	bool has_machines;
 };
@@ -53,18 +53,18 @@ static bool shows_machines(const struct table *table)
 }
 
 /* A KVM guest with no name: its vCPU's number, or 0, and the id that tells it from others. */
-struct guest {
+struct diff_guest {
 	int64_t vcpu, id;
 };
 
-typedef VECTOR(struct guest) guest_list;
+typedef VECTOR(struct diff_guest) guest_list;
 
-static bool find_unnamed_guest(const struct table *table, size_t row, struct guest *guest)
+static bool find_unnamed_guest(const struct table *table, size_t row, struct diff_guest *guest)
 {
 	struct cell vm = table_cell(table, row, "vm"), tid = table_cell(table, row, "tid");
 
-	*guest = (struct guest){ table_cell(table, row, "vcpu").integer,
-				 (tid.kind == CELL_INTEGER ? tid : vm).integer };
+	*guest = (struct diff_guest){ table_cell(table, row, "vcpu").integer,
+				      (tid.kind == CELL_INTEGER ? tid : vm).integer };
 	return table_find_column(table, "vm") >= 0 && vm.kind != CELL_TEXT &&
 	       table_cell(table, row, "vm_name").kind != CELL_TEXT;
 }
@@ -72,7 +72,7 @@ static bool find_unnamed_guest(const struct table *table, size_t row, struct gue
 static void list_unnamed_guests(const struct table *table, guest_list *guests)
 {
 	for (size_t row = 0; row < table->row_count; row++) {
-		struct guest guest;
+		struct diff_guest guest;
 		bool is_new = find_unnamed_guest(table, row, &guest);
 
 		vector_for_each(known, guests)
@@ -86,7 +86,7 @@ static void list_unnamed_guests(const struct table *table, guest_list *guests)
 static void name_guest(const struct table *table, size_t row, const guest_list *guests,
 		       struct buffer *out)
 {
-	struct guest guest;
+	struct diff_guest guest;
 	size_t number = 1;
 
 	if (!find_unnamed_guest(table, row, &guest))
@@ -118,14 +118,16 @@ static void spell_name(const struct diff *diff, const struct table *table, size_
 }
 
 /* Rows of one side that have the same name are told apart by their order. */
-static struct pairing *find_pairing(struct diff *diff, enum side side, struct buffer *name)
+static struct diff_pairing *find_pairing(struct diff *diff, enum compared_side side,
+					 struct buffer *name)
 {
 	for (size_t length = name->size, number = 2;; number++) {
 		struct string_entry *entry = string_map_add(&diff->by_key, name->data, name->size);
-		struct pairing *pairing = entry->value;
+		struct diff_pairing *pairing = entry->value;
 
 		if (!pairing) {
-			pairing = entry->value = arena_new(&diff->by_key.arena, struct pairing, 1);
+			pairing = entry->value =
+				arena_new(&diff->by_key.arena, struct diff_pairing, 1);
 			pairing->key = entry->text + !!name->size;
 			vector_push(&diff->pairings, pairing);
 		}
@@ -136,7 +138,8 @@ static struct pairing *find_pairing(struct diff *diff, enum side side, struct bu
 	}
 }
 
-static bool add_rows(struct diff *diff, enum side side, const struct table *table, size_t set)
+static bool add_rows(struct diff *diff, enum compared_side side, const struct table *table,
+		     size_t set)
 {
 	const char *const *columns = distributions[set].columns;
 	int p50 = table_find_column(table, columns[P50]);
@@ -154,10 +157,10 @@ static bool add_rows(struct diff *diff, enum side side, const struct table *tabl
 		name_guest(table, row, &guests, &name);
 		spell_name(diff, table, row, &name);
 		buffer_add_text(&name, distributions[set].suffix);
-		struct pairing *pairing = find_pairing(diff, side, &name);
+		struct diff_pairing *pairing = find_pairing(diff, side, &name);
 
 		pairing->has[side] = true;
-		for (enum measure measure = 0; measure < MEASURES; measure++)
+		for (enum diff_measure measure = 0; measure < MEASURES; measure++)
 			pairing->cells[side][measure] = table_cell(table, row, columns[measure]);
 	}
 	return true;
@@ -179,7 +182,8 @@ static double stretch(const struct diff *diff)
 }
 
 /* 0 if there is none. */
-static double ratio_of(const struct diff *diff, const struct pairing *pairing, enum measure measure)
+static double ratio_of(const struct diff *diff, const struct diff_pairing *pairing,
+		       enum diff_measure measure)
 {
 	double good = number_of(pairing->cells[GOOD][measure]);
 	double bad = number_of(pairing->cells[BAD][measure]);
@@ -188,7 +192,8 @@ static double ratio_of(const struct diff *diff, const struct pairing *pairing, e
 }
 
 /* In doublings, less for few samples. A count of nothing is taken as a half. */
-static double weigh(const struct diff *diff, const struct pairing *pairing, enum measure measure)
+static double weigh(const struct diff *diff, const struct diff_pairing *pairing,
+		    enum diff_measure measure)
 {
 	double good = number_of(pairing->cells[GOOD][COUNT]);
 	double bad = number_of(pairing->cells[BAD][COUNT]);
@@ -200,7 +205,7 @@ static double weigh(const struct diff *diff, const struct pairing *pairing, enum
 	return ratio ? fabs(log2(ratio)) * samples / (samples + HALF_TRUSTED) : 0;
 }
 
-static struct cell describe_change(const struct diff *diff, const struct pairing *pairing,
+static struct cell describe_change(const struct diff *diff, const struct diff_pairing *pairing,
 				   struct result *result)
 {
 	static const char *const names[MEASURES] = { "rate", "p50", "p99" };
@@ -208,7 +213,7 @@ static struct cell describe_change(const struct diff *diff, const struct pairing
 
 	if (!pairing->has[GOOD] || !pairing->has[BAD])
 		return cell_text(pairing->has[BAD] ? "new" : "gone");
-	for (enum measure measure = 0; measure < MEASURES; measure++) {
+	for (enum diff_measure measure = 0; measure < MEASURES; measure++) {
 		double ratio = ratio_of(diff, pairing, measure) ?: 1;
 		double factor = max(ratio, 1 / ratio);
 
@@ -219,7 +224,8 @@ static struct cell describe_change(const struct diff *diff, const struct pairing
 	return cell_printf(result, "%s", text.size ? buffer_text(&text) : "same");
 }
 
-static struct cell cell_rate(const struct diff *diff, const struct pairing *pairing, enum side side)
+static struct cell cell_rate(const struct diff *diff, const struct diff_pairing *pairing,
+			     enum compared_side side)
 {
 	int64_t duration = diff->sides[side]->duration;
 
@@ -228,8 +234,8 @@ static struct cell cell_rate(const struct diff *diff, const struct pairing *pair
 			: cell_null();
 }
 
-static struct cell cell_ratio(const struct diff *diff, const struct pairing *pairing,
-			      enum measure measure)
+static struct cell cell_ratio(const struct diff *diff, const struct diff_pairing *pairing,
+			      enum diff_measure measure)
 {
 	double ratio = ratio_of(diff, pairing, measure);
 
@@ -259,7 +265,7 @@ static void add_table(const struct diff *diff, struct result *result)
 
 	table->if_empty = "Neither run has anything in that window and filter.";
 	vector_for_each(each, &diff->pairings) {
-		const struct pairing *it = *each;
+		const struct diff_pairing *it = *each;
 		const struct cell *good = it->cells[GOOD], *bad = it->cells[BAD];
 
 		TABLE_ADD(table, cell_text(it->key),
@@ -298,7 +304,7 @@ struct error *diff_results(const struct diff_side *good, const struct diff_side 
 
 	if (tables[GOOD] && tables[BAD]) {
 		diff.has_machines = shows_machines(tables[GOOD]) && shows_machines(tables[BAD]);
-		for (enum side side = 0; side < SIDES; side++)
+		for (enum compared_side side = 0; side < SIDES; side++)
 			for (size_t set = 0; set < ARRAY_SIZE(distributions); set++)
 				is_comparable |= add_rows(&diff, side, tables[side], set);
 	}

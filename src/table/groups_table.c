@@ -25,13 +25,13 @@ static const struct column statistics[] = {
 };
 
 /* A row in the making. The columns come from a dry run, so each is named beside its cell. */
-struct line {
+struct table_line {
 	struct table *table;
 	bool names_columns;
 	VECTOR(struct cell) cells;
 };
 
-static void put(struct line *line, struct column column, struct cell cell)
+static void put(struct table_line *line, struct column column, struct cell cell)
 {
 	if (line->names_columns)
 		vector_push(&line->table->columns, column);
@@ -105,7 +105,8 @@ static const struct table *make_chart(const struct group *group, struct result *
 	return chart;
 }
 
-static void put_keys(struct line *line, const struct grouping *grouping, const struct group *group)
+static void put_keys(struct table_line *line, const struct grouping *grouping,
+		     const struct group *group)
 {
 	const struct group_label *label = &group->label;
 	const struct identity *who = &label->who;
@@ -150,7 +151,7 @@ static int64_t group_total(const struct group *group)
 	return subtract_saturating(group->measures.durations.total, group->measures.repeated_ns);
 }
 
-static void put_statistics(struct line *line, const struct group *group, int64_t whole)
+static void put_statistics(struct table_line *line, const struct group *group, int64_t whole)
 {
 	const struct histogram *it = &group->measures.durations;
 	const struct cell cells[ARRAY_SIZE(statistics)] = {
@@ -169,7 +170,8 @@ static void put_statistics(struct line *line, const struct group *group, int64_t
 		put(line, statistics[i], cells[i]);
 }
 
-static void put_own(struct line *line, const struct grouping *grouping, const struct group *group)
+static void put_own(struct table_line *line, const struct grouping *grouping,
+		    const struct group *group)
 {
 	const struct aggregator_spec *spec = grouping->spec;
 	struct cell cells[MAX_OWN_COLUMNS] = { 0 };
@@ -191,7 +193,7 @@ static void put_own(struct line *line, const struct grouping *grouping, const st
 	}
 }
 
-static void put_combined(struct line *line, const struct grouping *grouping,
+static void put_combined(struct table_line *line, const struct grouping *grouping,
 			 const struct group *group)
 {
 	const struct slowness *slow = &group->measures.slow;
@@ -211,8 +213,8 @@ static void put_combined(struct line *line, const struct grouping *grouping,
 		    cell_preemptors(group, line->table->result));
 }
 
-static void put_group(struct line *line, const struct grouping *grouping, const struct group *group,
-		      int64_t whole)
+static void put_group(struct table_line *line, const struct grouping *grouping,
+		      const struct group *group, int64_t whole)
 {
 	line->cells.count = 0;
 	put_keys(line, grouping, group);
@@ -261,7 +263,7 @@ static void sort_rows(const struct grouping *grouping, struct table *table)
 void groups_tabulate(struct groups *groups, struct table *table)
 {
 	const struct aggregator_spec *spec = groups->grouping.spec;
-	struct line line = { table, .names_columns = true };
+	struct table_line line = { table, .names_columns = true };
 	int64_t whole = 0;
 
 	groups_settle(groups);

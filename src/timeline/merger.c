@@ -12,7 +12,7 @@ enum {
 	SMALLEST_CHUNK_AHEAD = 8 << 10,
 };
 
-struct stream {
+struct merger_stream {
 	/* The merging thread's. */
 	struct event *next, *end;
 	struct batch *batch;
@@ -33,14 +33,14 @@ struct stream {
 /* No event of the stream that is still to come sorts before @time. */
 struct head {
 	int64_t time;
-	struct stream *stream;
+	struct merger_stream *stream;
 };
 
 struct merger {
 	struct live *live; /* Which then does the work. */
 	struct pool *pool;
 	int64_t end;
-	struct stream *streams;
+	struct merger_stream *streams;
 	size_t stream_count;
 	struct head *heap;
 	size_t heap_count;
@@ -51,7 +51,7 @@ struct merger {
 
 static void fill(struct job *job)
 {
-	struct stream *stream = container_of(job, struct stream, job);
+	struct merger_stream *stream = container_of(job, struct merger_stream, job);
 	const struct trace *trace = stream->trace;
 	struct batch *batch = stream->ahead;
 	int64_t latest = stream->latest;
@@ -84,7 +84,7 @@ static struct batch *take_spare(struct merger *merger)
 	return batch;
 }
 
-static void read_ahead(struct merger *merger, struct stream *stream)
+static void read_ahead(struct merger *merger, struct merger_stream *stream)
 {
 	if (merger->reads_ahead && stream->more) {
 		stream->ahead = take_spare(merger);
@@ -92,7 +92,7 @@ static void read_ahead(struct merger *merger, struct stream *stream)
 	}
 }
 
-static void take_next_batch(struct merger *merger, struct stream *stream)
+static void take_next_batch(struct merger *merger, struct merger_stream *stream)
 {
 	if (stream->ahead) {
 		pool_wait(merger->pool, &stream->job);
@@ -133,7 +133,7 @@ static inline void replace_top(struct head *heap, size_t count, struct head head
 static bool advance_top(struct merger *merger, struct slice *slice)
 {
 	struct head head = merger->heap[0];
-	struct stream *stream = head.stream;
+	struct merger_stream *stream = head.stream;
 	struct batch *used = stream->batch;
 
 	if (used) {
@@ -162,7 +162,7 @@ static void merge_batches(struct merger *merger, struct slice *slice)
 	const int64_t end = merger->end;
 
 	while (out < full && heap[0].time <= end) {
-		struct stream *stream = heap[0].stream;
+		struct merger_stream *stream = heap[0].stream;
 		struct event *event = stream->next;
 
 		if (event == stream->end)
@@ -226,7 +226,7 @@ void merger_release(struct merger *merger, struct slice *slice)
 	}
 }
 
-static void open_stream(struct stream *stream, const struct trace *trace, uint32_t index,
+static void open_stream(struct merger_stream *stream, const struct trace *trace, uint32_t index,
 			const struct merge_request *merge)
 {
 	const struct source *source = trace->source;
@@ -239,12 +239,12 @@ static void open_stream(struct stream *stream, const struct trace *trace, uint32
 		if (memchr(lead_in, true, source->classes.count))
 			request.begin = stream_last_before(source, index, lead_in, request.begin);
 	}
-	*stream = (struct stream){ .more = true,
-				   .job.run = fill,
-				   .trace = trace,
-				   .index = index,
-				   .cursor = source->open_cursor(source, &request),
-				   .latest = TIME_MIN };
+	*stream = (struct merger_stream){ .more = true,
+					  .job.run = fill,
+					  .trace = trace,
+					  .index = index,
+					  .cursor = source->open_cursor(source, &request),
+					  .latest = TIME_MIN };
 }
 
 static bool is_requested(const struct merge_request *request, const struct trace *trace)
@@ -270,13 +270,14 @@ struct merger *merger_open(const struct timeline *timeline, const struct merge_r
 		merger->chunk_size /= 2;
 	merger->reads_ahead =
 		pool_threads(merger->pool) > 1 && merger->chunk_size >= SMALLEST_CHUNK_AHEAD;
-	merger->streams = xaligned_alloc(_Alignof(struct stream), count * sizeof(struct stream));
+	merger->streams = xaligned_alloc(_Alignof(struct merger_stream),
+					 count * sizeof(struct merger_stream));
 	merger->heap = xcalloc(count, sizeof(*merger->heap));
 	vector_for_each(trace, &timeline->traces) {
 		if (!is_requested(request, trace))
 			continue;
 		for (uint32_t i = 0; i < trace->source->stream_count; i++) {
-			struct stream *stream = &merger->streams[merger->stream_count++];
+			struct merger_stream *stream = &merger->streams[merger->stream_count++];
 
 			open_stream(stream, trace, i, request);
 			read_ahead(merger, stream);
@@ -291,7 +292,7 @@ void merger_close(struct merger *merger)
 	if (!merger)
 		return;
 	for (size_t i = 0; i < merger->stream_count; i++) {
-		struct stream *stream = &merger->streams[i];
+		struct merger_stream *stream = &merger->streams[i];
 
 		pool_wait(merger->pool, &stream->job);
 		stream->cursor->close(stream->cursor);

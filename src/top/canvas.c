@@ -71,7 +71,7 @@ int canvas_measure(const char *text)
 	return width;
 }
 
-int canvas_text(const struct canvas *canvas, int y, int x, int room, enum style style,
+int canvas_text(const struct canvas *canvas, int y, int x, int room, enum canvas_style style,
 		const char *text)
 {
 	room = min(room, canvas->width - x);
@@ -94,13 +94,13 @@ int canvas_text(const struct canvas *canvas, int y, int x, int room, enum style 
 	return x + is_cut;
 }
 
-void canvas_fill(const struct canvas *canvas, int y, enum style style)
+void canvas_fill(const struct canvas *canvas, int y, enum canvas_style style)
 {
 	attrset(A_NORMAL);
 	mvhline(y, 0, ' ' | canvas->styles[style], canvas->width);
 }
 
-void canvas_graph(const struct canvas *canvas, int y, int x, const struct graph *graph,
+void canvas_graph(const struct canvas *canvas, int y, int x, const struct top_graph *graph,
 		  int64_t marked)
 {
 	/* From LEVEL_ABSENT up. */
@@ -108,10 +108,10 @@ void canvas_graph(const struct canvas *canvas, int y, int x, const struct graph 
 
 	for (int i = 0; i < graph->width && x + i < canvas->width; i++) {
 		int level = graph->levels[i];
-		enum style style = graph->first + i == marked ? STYLE_ACTIVE_HEADING
-				   : level == LEVEL_UNKNOWN   ? STYLE_WARNING
-				   : level		      ? STYLE_GRAPH
-							      : STYLE_FAINT;
+		enum canvas_style style = graph->first + i == marked ? STYLE_ACTIVE_HEADING
+					  : level == LEVEL_UNKNOWN   ? STYLE_WARNING
+					  : level		     ? STYLE_GRAPH
+								     : STYLE_FAINT;
 
 		attrset(canvas->styles[style]);
 		mvaddnwstr(y, x + i, &symbols[level - LEVEL_ABSENT], 1);

@@ -3,7 +3,7 @@
 
 #include "analysis/top/figures.h"
 
-enum style {
+enum canvas_style {
 	STYLE_PLAIN,
 	STYLE_FAINT,
 	STYLE_STRONG,
@@ -30,9 +30,9 @@ void canvas_show(const struct canvas *canvas);
 /* The columns that @text takes. */
 int canvas_measure(const char *text);
 /* Writes at most @room columns, with a mark if that cuts it. Returns the column after it. */
-int canvas_text(const struct canvas *canvas, int y, int x, int room, enum style style,
+int canvas_text(const struct canvas *canvas, int y, int x, int room, enum canvas_style style,
 		const char *text);
-void canvas_fill(const struct canvas *canvas, int y, enum style style);
+void canvas_fill(const struct canvas *canvas, int y, enum canvas_style style);
 /* The level of the frame @marked stands out. */
-void canvas_graph(const struct canvas *canvas, int y, int x, const struct graph *graph,
+void canvas_graph(const struct canvas *canvas, int y, int x, const struct top_graph *graph,
 		  int64_t marked);

@@ -11,11 +11,11 @@ enum {
 	LINES_BELOW = 2,
 };
 
-void draw_history(const struct display *display, int y, int x, int width, row_key key,
-		  enum measure measure)
+void draw_history(const struct top_display *display, int y, int x, int width, row_key key,
+		  enum top_measure measure)
 {
 	width = min(width, (int)MAX_GRAPH_WIDTH);
-	struct graph graph = { key, NULL, measure, display->index - width + 1, width };
+	struct top_graph graph = { key, NULL, measure, display->index - width + 1, width };
 
 	top_plot(display->top, &graph);
 	canvas_graph(&display->canvas, y, x, &graph, NO_FOCUS);
@@ -42,7 +42,7 @@ static void add_time(struct buffer *out, const struct top *top, int64_t time)
 		buffer_printf(out, "%s s", text);
 }
 
-static void add_position(struct buffer *out, const struct display *display)
+static void add_position(struct buffer *out, const struct top_display *display)
 {
 	const struct top *top = display->top;
 	int64_t behind = top_last(top) - display->index;
@@ -59,7 +59,7 @@ static void add_position(struct buffer *out, const struct display *display)
 		buffer_add_text(out, "LIVE");
 }
 
-static void add_subject(struct buffer *out, const struct display *display)
+static void add_subject(struct buffer *out, const struct top_display *display)
 {
 	const struct timeline *timeline = display->top->query->timeline;
 	const struct machine *machine = display->machine;
@@ -73,7 +73,7 @@ static void add_subject(struct buffer *out, const struct display *display)
 					     ?: timeline->traces.items->source->path);
 }
 
-static void draw_title(const struct display *display, const struct frame *frame)
+static void draw_title(const struct top_display *display, const struct top_frame *frame)
 {
 	const struct canvas *canvas = &display->canvas;
 	AUTO_BUFFER left = { 0 };
@@ -96,7 +96,7 @@ static void draw_title(const struct display *display, const struct frame *frame)
 }
 
 /* The frames on both sides of the one that is shown, which is marked. */
-static void draw_overview(const struct display *display, const struct frame *frame)
+static void draw_overview(const struct top_display *display, const struct top_frame *frame)
 {
 	const struct canvas *canvas = &display->canvas;
 	const struct top *top = display->top;
@@ -104,8 +104,8 @@ static void draw_overview(const struct display *display, const struct frame *fra
 	int x = canvas_text(canvas, 1, 0, canvas->width, STYLE_FAINT, "CPU use ");
 	int width = min(canvas->width - x, (int)MAX_GRAPH_WIDTH);
 	int64_t first = min(display->index - width / 2, top_last(top) - width + 1);
-	struct graph graph = { EVERYTHING, display->machine, MEASURE_BUSY,
-			       max(first, min(top_first(top), display->index)), width };
+	struct top_graph graph = { EVERYTHING, display->machine, MEASURE_BUSY,
+				   max(first, min(top_first(top), display->index)), width };
 
 	top_plot(top, &graph);
 	canvas_graph(canvas, 1, x, &graph, display->index);
@@ -114,7 +114,7 @@ static void draw_overview(const struct display *display, const struct frame *fra
 		    buffer_text(&summary));
 }
 
-static void add_last_message(struct buffer *out, const struct display *display)
+static void add_last_message(struct buffer *out, const struct top_display *display)
 {
 	const struct buffer *text = &display->messages->text;
 	const struct timeline *timeline = display->top->query->timeline;
@@ -138,7 +138,7 @@ static void add_last_message(struct buffer *out, const struct display *display)
 	buffer_add_text(out, warning ?: "");
 }
 
-static void draw_status(struct display *display, int y)
+static void draw_status(struct top_display *display, int y)
 {
 	const struct canvas *canvas = &display->canvas;
 	AUTO_BUFFER line = { 0 };
@@ -157,7 +157,7 @@ static void draw_status(struct display *display, int y)
 	canvas_text(canvas, y, x, canvas->width, STYLE_WARNING, buffer_text(&line));
 }
 
-static void draw_hints(const struct display *display, int y)
+static void draw_hints(const struct top_display *display, int y)
 {
 	const struct canvas *canvas = &display->canvas;
 	const struct top *top = display->top;
@@ -200,7 +200,7 @@ static void draw_hints(const struct display *display, int y)
 	}
 }
 
-static void draw_waiting(const struct display *display, int y)
+static void draw_waiting(const struct top_display *display, int y)
 {
 	const struct top *top = display->top;
 	AUTO_FREE char *reading = xasprintf("Reading: at interval %" PRId64 "...", top_closed(top));
@@ -209,9 +209,9 @@ static void draw_waiting(const struct display *display, int y)
 		    top->is_live ? "Collecting the first interval..." : reading);
 }
 
-static void draw_page(struct display *display)
+static void draw_page(struct top_display *display)
 {
-	const struct frame *frame = top_frame(display->top, display->index);
+	const struct top_frame *frame = top_frame(display->top, display->index);
 	int bottom = display->canvas.height - LINES_BELOW;
 	struct band below_title = { 1, bottom - 1 }, body = { LINES_ABOVE, bottom - LINES_ABOVE };
 
@@ -230,7 +230,7 @@ static void draw_page(struct display *display)
 	draw_hints(display, bottom + 1);
 }
 
-void draw(struct display *display)
+void draw(struct top_display *display)
 {
 	struct canvas *canvas = &display->canvas;
 

@@ -17,7 +17,7 @@ enum {
 	LONGEST_FILTER = 64,
 };
 
-void show_frame(struct display *display, int64_t index)
+void show_frame(struct top_display *display, int64_t index)
 {
 	struct top *top = display->top;
 
@@ -25,7 +25,7 @@ void show_frame(struct display *display, int64_t index)
 	top_look_at(top, display->index);
 }
 
-static void step(struct display *display, int64_t frames)
+static void step(struct top_display *display, int64_t frames)
 {
 	const struct top *top = display->top;
 	bool is_at_end = frames > 0 && display->index >= top_last(top);
@@ -46,7 +46,7 @@ static void step(struct display *display, int64_t frames)
 		show_frame(display, add_saturating(display->index, frames));
 }
 
-static bool move_in_time(struct display *display, int key)
+static bool move_in_time(struct top_display *display, int key)
 {
 	switch (key) {
 	case SPECIAL(KEY_LEFT):
@@ -79,7 +79,7 @@ static bool move_in_time(struct display *display, int key)
 	}
 }
 
-static void edit_filter(struct display *display, int key)
+static void edit_filter(struct top_display *display, int key)
 {
 	struct buffer *filter = &display->filter;
 	char bytes[MB_LEN_MAX];
@@ -99,7 +99,7 @@ static void edit_filter(struct display *display, int key)
 	}
 }
 
-static void scroll_by(struct display *display, int lines)
+static void scroll_by(struct top_display *display, int lines)
 {
 	struct pane *pane = &display->panes[display->active];
 
@@ -110,13 +110,13 @@ static void scroll_by(struct display *display, int lines)
 						      (int)pane->keys.count - 1)];
 }
 
-static void turn_to(struct display *display, enum page page)
+static void turn_to(struct top_display *display, enum top_page page)
 {
 	display->page = display->page == page ? PAGE_PANES : page;
 	display->page_scroll = 0;
 }
 
-static void open_details(struct display *display)
+static void open_details(struct top_display *display)
 {
 	struct pane *pane = &display->panes[display->active];
 
@@ -127,7 +127,7 @@ static void open_details(struct display *display)
 	turn_to(display, display->page == PAGE_PANES ? PAGE_DETAILS : PAGE_PANES);
 }
 
-static void next_pane(struct display *display, int direction)
+static void next_pane(struct top_display *display, int direction)
 {
 	int at = 0;
 
@@ -151,7 +151,7 @@ static void next_sort(struct pane *pane, int direction)
 	pane->selected = 0;
 }
 
-static void next_machine(struct display *display)
+static void next_machine(struct top_display *display)
 {
 	const struct timeline *timeline = display->top->query->timeline;
 	size_t next = display->machine ? display->machine->index + 1 : 0;
@@ -164,7 +164,7 @@ static void next_machine(struct display *display)
 }
 
 /* One thing at a time. */
-static void go_back(struct display *display)
+static void go_back(struct top_display *display)
 {
 	if (display->page != PAGE_PANES)
 		display->page = PAGE_PANES;
@@ -176,7 +176,7 @@ static void go_back(struct display *display)
 		display->panes[display->active].selected = 0;
 }
 
-static void arrange_panes(struct display *display, int key)
+static void arrange_panes(struct top_display *display, int key)
 {
 	struct pane *pane = &display->panes[display->active];
 
@@ -209,7 +209,7 @@ static void arrange_panes(struct display *display, int key)
 	}
 }
 
-bool press_key(struct display *display, int key)
+bool press_key(struct top_display *display, int key)
 {
 	int page = display->page == PAGE_PANES ? display->panes[display->active].height
 					       : display->canvas.height / 2;

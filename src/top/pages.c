@@ -40,7 +40,8 @@ static int count_lines(const char *text)
 }
 
 /* With @has_tables, the line after a blank one is a heading. */
-static void draw_lines(struct display *display, const char *text, struct band band, bool has_tables)
+static void draw_lines(struct top_display *display, const char *text, struct band band,
+		       bool has_tables)
 {
 	const struct canvas *canvas = &display->canvas;
 	bool is_heading = has_tables;
@@ -58,7 +59,7 @@ static void draw_lines(struct display *display, const char *text, struct band ba
 	}
 }
 
-static void draw_trend(const struct display *display, const struct trend *trend, int y)
+static void draw_trend(const struct top_display *display, const struct trend *trend, int y)
 {
 	const struct canvas *canvas = &display->canvas;
 	int x = TREND_TITLE_WIDTH + TREND_VALUE_WIDTH;
@@ -72,7 +73,7 @@ static void draw_trend(const struct display *display, const struct trend *trend,
 	draw_history(display, y, x + 2, width, display->detailed, trend->measure);
 }
 
-static void draw_tables(struct display *display, const struct result *result, struct band band)
+static void draw_tables(struct top_display *display, const struct result *result, struct band band)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size;
@@ -85,7 +86,7 @@ static void draw_tables(struct display *display, const struct result *result, st
 	draw_lines(display, text, band, true);
 }
 
-void draw_details(struct display *display, const struct frame *frame, struct band band)
+void draw_details(struct top_display *display, const struct top_frame *frame, struct band band)
 {
 	const struct canvas *canvas = &display->canvas;
 	CLEANUP(details_free) struct details details;
@@ -111,7 +112,7 @@ void draw_details(struct display *display, const struct frame *frame, struct ban
 	draw_tables(display, details.result, (struct band){ y + 1, max(end - y - 1, 0) });
 }
 
-void draw_help(struct display *display, struct band band)
+void draw_help(struct top_display *display, struct band band)
 {
 	draw_lines(display, help, band, false);
 }
@@ -140,7 +141,7 @@ static void add_notes(struct buffer *out, const struct note *notes, size_t count
 		add_folded(out, notes[i].message, strlen(notes[i].message), width);
 }
 
-void draw_messages(struct display *display, struct band band)
+void draw_messages(struct top_display *display, struct band band)
 {
 	const struct timeline *timeline = display->top->query->timeline;
 	const struct buffer *said = &display->messages->text;

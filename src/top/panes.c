@@ -12,7 +12,7 @@ enum {
 };
 
 static const struct {
-	enum measure measure;
+	enum top_measure measure;
 	const char *title;
 } graphs[ROW_KINDS] = {
 	[ROW_THREAD] = { MEASURE_BUSY, "CPU" },
@@ -22,7 +22,7 @@ static const struct {
 };
 
 /* A table as a pane shows it. */
-struct listing {
+struct pane_listing {
 	enum row_kind kind;
 	struct pane *pane;
 	struct table *table;
@@ -60,7 +60,7 @@ static bool fits_filter(const struct table *table, size_t row, const char *filte
 	return false;
 }
 
-static void list_rows(struct display *display, struct listing *listing)
+static void list_rows(struct top_display *display, struct pane_listing *listing)
 {
 	struct pane *pane = listing->pane;
 	struct table *table = listing->table;
@@ -88,7 +88,7 @@ static void list_rows(struct display *display, struct listing *listing)
 }
 
 /* Each pane gets a line in turn, and the threads get two, until it has all that it needs. */
-static void share_lines(const struct display *display, struct listing *listings, int lines,
+static void share_lines(const struct top_display *display, struct pane_listing *listings, int lines,
 			int spacing)
 {
 	bool is_shown[ROW_KINDS];
@@ -120,7 +120,7 @@ static int usual_width(enum column_type type)
 	return type == COLUMN_DURATION ? 7 : type == COLUMN_BYTES ? 8 : type == COLUMN_ID ? 3 : 6;
 }
 
-static int measure_column(const struct listing *listing, size_t column)
+static int measure_column(const struct pane_listing *listing, size_t column)
 {
 	const struct column *about = &listing->table->columns.items[column];
 	const struct pane *pane = listing->pane;
@@ -158,7 +158,7 @@ static void drop_columns(struct pane *pane, int kept, int room, int gap)
 }
 
 /* The lesser columns go first; then names are cut; then the other columns go. */
-static void fit_columns(const struct listing *listing, int room, int gap)
+static void fit_columns(const struct pane_listing *listing, int room, int gap)
 {
 	struct pane *pane = listing->pane;
 	int count = (int)listing->table->columns.count;
@@ -179,18 +179,20 @@ static void fit_columns(const struct listing *listing, int room, int gap)
 }
 
 static void draw_cell(const struct canvas *canvas, int y, int x, int width, enum column_type type,
-		      enum style style, const char *text)
+		      enum canvas_style style, const char *text)
 {
 	int padding = type == COLUMN_TEXT ? 0 : max(width - canvas_measure(text), 0);
 
 	canvas_text(canvas, y, x + padding, width - padding, style, text);
 }
 
-static void draw_heading(const struct display *display, const struct listing *listing, int y)
+static void draw_heading(const struct top_display *display, const struct pane_listing *listing,
+			 int y)
 {
 	const struct canvas *canvas = &display->canvas;
 	const struct pane *pane = listing->pane;
-	enum style style = listing->kind == display->active ? STYLE_ACTIVE_HEADING : STYLE_HEADING;
+	enum canvas_style style =
+		listing->kind == display->active ? STYLE_ACTIVE_HEADING : STYLE_HEADING;
 	const char *mark =
 		canvas->has_unicode ? (pane->descends ? "▼" : "▲") : (pane->descends ? "v" : "^");
 	int graph_x = canvas->width - graph_width(canvas);
@@ -217,12 +219,13 @@ static void draw_heading(const struct display *display, const struct listing *li
 	canvas_text(canvas, y, more_x, canvas->width, style, more);
 }
 
-static void draw_row(const struct display *display, const struct listing *listing, int at, int y)
+static void draw_row(const struct top_display *display, const struct pane_listing *listing, int at,
+		     int y)
 {
 	const struct canvas *canvas = &display->canvas;
 	const struct pane *pane = listing->pane;
 	bool is_selected = listing->kind == display->active && at == pane->cursor;
-	enum style style = is_selected ? STYLE_BAR : STYLE_PLAIN;
+	enum canvas_style style = is_selected ? STYLE_BAR : STYLE_PLAIN;
 	AUTO_BUFFER text = { 0 };
 
 	canvas_fill(canvas, y, style);
@@ -237,7 +240,7 @@ static void draw_row(const struct display *display, const struct listing *listin
 		     pane->keys.items[at], graphs[listing->kind].measure);
 }
 
-static void draw_pane(const struct display *display, const struct listing *listing, int y)
+static void draw_pane(const struct top_display *display, const struct pane_listing *listing, int y)
 {
 	const struct canvas *canvas = &display->canvas;
 	struct pane *pane = listing->pane;
@@ -255,20 +258,20 @@ static void draw_pane(const struct display *display, const struct listing *listi
 		draw_row(display, listing, at, y++);
 }
 
-void draw_panes(struct display *display, const struct frame *frame, struct band band)
+void draw_panes(struct top_display *display, const struct top_frame *frame, struct band band)
 {
 	struct result *result = top_tables(display->top, frame, display->machine);
-	struct listing listings[ROW_KINDS];
+	struct pane_listing listings[ROW_KINDS];
 	int spacing = band.height >= TALL_BAND;
 
 	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++) {
-		listings[kind] =
-			(struct listing){ kind, &display->panes[kind], result->tables.items[kind] };
+		listings[kind] = (struct pane_listing){ kind, &display->panes[kind],
+							result->tables.items[kind] };
 		list_rows(display, &listings[kind]);
 	}
 	share_lines(display, listings, band.height, spacing);
 	for (size_t i = 0; i < ROW_KINDS; i++) {
-		struct listing *listing = &listings[pane_order[i]];
+		struct pane_listing *listing = &listings[pane_order[i]];
 
 		if (listing->pane->height) {
 			draw_pane(display, listing, band.y + spacing);

@@ -26,9 +26,9 @@ bool messages_collect(struct messages *messages, struct terminal *terminal)
 	return messages->has_dropped = true;
 }
 
-static void choose_orders(struct display *display, const char *typed)
+static void choose_orders(struct top_display *display, const char *typed)
 {
-	struct result *empty = top_tables(display->top, &(struct frame){ 0 }, NULL);
+	struct result *empty = top_tables(display->top, &(struct top_frame){ 0 }, NULL);
 	const char *name = typed ? typed + (*typed == '+' || *typed == '-') : NULL;
 
 	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++) {
@@ -45,7 +45,7 @@ static void choose_orders(struct display *display, const char *typed)
 	result_destroy(empty);
 }
 
-static void keep_up(struct display *display, int64_t now)
+static void keep_up(struct top_display *display, int64_t now)
 {
 	struct top *top = display->top;
 
@@ -61,7 +61,7 @@ static void keep_up(struct display *display, int64_t now)
 }
 
 /* Changes whenever the picture would, without a key. */
-static int64_t progress_of(const struct display *display)
+static int64_t progress_of(const struct top_display *display)
 {
 	const struct top *top = display->top;
 
@@ -77,7 +77,7 @@ static void read_for_a_while(struct top *top)
 		top_read(top);
 }
 
-static struct error *loop(struct display *display, struct terminal *terminal)
+static struct error *loop(struct top_display *display, struct terminal *terminal)
 {
 	struct top *top = display->top;
 	int64_t drawn_at = 0, drawn_progress = -1;
@@ -108,8 +108,8 @@ static struct error *loop(struct display *display, struct terminal *terminal)
 struct error *screen_run(struct top *top, struct terminal *terminal, struct messages *messages,
 			 const struct screen_options *options)
 {
-	struct display display = { top, .messages = messages, .is_paused = !top->is_live,
-				   .active = ROW_THREAD };
+	struct top_display display = { top, .messages = messages, .is_paused = !top->is_live,
+				       .active = ROW_THREAD };
 
 	canvas_init(&display.canvas);
 	choose_orders(&display, options->sort);

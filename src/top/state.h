@@ -5,7 +5,7 @@
 #include "top/canvas.h"
 #include "top/screen.h"
 
-enum page {
+enum top_page {
 	PAGE_PANES,
 	PAGE_DETAILS,
 	PAGE_HELP,
@@ -26,7 +26,7 @@ struct pane {
 	enum column_type types[MAX_COLUMNS];
 };
 
-struct display {
+struct top_display {
 	struct top *top;
 	struct canvas canvas;
 	struct messages *messages;
@@ -35,7 +35,7 @@ struct display {
 	bool is_paused;
 	int64_t stepped_at; /* When a recording that plays last moved on. */
 
-	enum page page;
+	enum top_page page;
 	int page_scroll;
 	row_key detailed;
 	char *detailed_title; /* The last that it had. */
@@ -65,19 +65,19 @@ static inline bool is_amount(enum column_type type)
 
 /* keys.c */
 /* Returns false to quit. */
-bool press_key(struct display *display, int key);
-void show_frame(struct display *display, int64_t index);
+bool press_key(struct top_display *display, int key);
+void show_frame(struct top_display *display, int64_t index);
 
 /* draw.c */
-void draw(struct display *display);
+void draw(struct top_display *display);
 /* The graph's last level is that of the frame that is shown. */
-void draw_history(const struct display *display, int y, int x, int width, row_key key,
-		  enum measure measure);
+void draw_history(const struct top_display *display, int y, int x, int width, row_key key,
+		  enum top_measure measure);
 
 /* panes.c */
-void draw_panes(struct display *display, const struct frame *frame, struct band band);
+void draw_panes(struct top_display *display, const struct top_frame *frame, struct band band);
 
 /* pages.c */
-void draw_details(struct display *display, const struct frame *frame, struct band band);
-void draw_help(struct display *display, struct band band);
-void draw_messages(struct display *display, struct band band);
+void draw_details(struct top_display *display, const struct top_frame *frame, struct band band);
+void draw_help(struct top_display *display, struct band band);
+void draw_messages(struct top_display *display, struct band band);

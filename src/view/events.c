@@ -32,7 +32,7 @@ struct listed {
 	struct buffer members;
 };
 
-struct listing {
+struct event_listing {
 	struct viewer *viewer;
 	struct request_query *request_query;
 	struct mark from;
@@ -57,7 +57,7 @@ static int by_mark(const void *left, const void *right)
 }
 
 /* Sorts the rows, and keeps those that are nearest to the start. */
-static void trim(struct listing *listing)
+static void trim(struct event_listing *listing)
 {
 	size_t excess = listing->rows.count - min(listing->rows.count, listing->count);
 	struct listed *rows = listing->rows.items;
@@ -81,7 +81,7 @@ static bool is_of_track(const struct track *track, const struct machine *machine
 			       : event->tid == track->tid;
 }
 
-static void offer(struct listing *listing, const struct event *event)
+static void offer(struct event_listing *listing, const struct event *event)
 {
 	const struct timeline *timeline = listing->request_query->query.timeline;
 	const struct machine *machine = event_trace(timeline, event)->machine;
@@ -103,14 +103,14 @@ static void offer(struct listing *listing, const struct event *event)
 		trim(listing);
 }
 
-static bool has_enough(const struct listing *listing)
+static bool has_enough(const struct event_listing *listing)
 {
 	return listing->rows.count >= listing->count;
 }
 
 static bool offer_recent(void *context, const struct event *event)
 {
-	struct listing *listing = context;
+	struct event_listing *listing = context;
 	const struct query *query = &listing->request_query->query;
 	struct subject subject = event_subject(event_trace(query->timeline, event), event, NULL);
 
@@ -120,7 +120,7 @@ static bool offer_recent(void *context, const struct event *event)
 	return listing->direction < 0 || !has_enough(listing);
 }
 
-static void read_pass(struct listing *listing)
+static void read_pass(struct event_listing *listing)
 {
 	struct query *query = &listing->request_query->query;
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
@@ -139,7 +139,7 @@ static void read_pass(struct listing *listing)
 	pass_close(pass);
 }
 
-static void read_window(struct listing *listing, struct time_range range)
+static void read_window(struct event_listing *listing, struct time_range range)
 {
 	const struct viewer *viewer = listing->viewer;
 	struct time_range *window = &listing->request_query->query.window;
@@ -156,7 +156,7 @@ static void read_window(struct listing *listing, struct time_range range)
 }
 
 /* Where the index has not come yet, the trace is taken to go on as it began. */
-static int64_t width_for(struct listing *listing, int64_t time, uint64_t events)
+static int64_t width_for(struct event_listing *listing, int64_t time, uint64_t events)
 {
 	HOLD_LOCK(listing->viewer);
 	const struct index *index = listing->viewer->index;
@@ -169,7 +169,7 @@ static int64_t width_for(struct listing *listing, int64_t time, uint64_t events)
 }
 
 /* Returns the last time that it has read all of. */
-static int64_t read_windows(struct listing *listing)
+static int64_t read_windows(struct event_listing *listing)
 {
 	int64_t deadline = clock_now(CLOCK_MONOTONIC) + WORK_NS, last = listing->viewer->end;
 	int64_t time = listing->from.time;
@@ -201,7 +201,7 @@ static bool parse_mark(const char *text, struct mark *mark)
 	return !*end && mark->rank >= -1 && mark->rank < INT64_MAX;
 }
 
-static struct error *parse_start(const struct request *request, struct listing *listing)
+static struct error *parse_start(const struct request *request, struct event_listing *listing)
 {
 	const char *after = request_text(request, "after");
 	const char *before = request_text(request, "before");
@@ -219,7 +219,7 @@ static struct error *parse_start(const struct request *request, struct listing *
 	return NULL;
 }
 
-static struct error *parse(const struct request *request, struct listing *listing)
+static struct error *parse(const struct request *request, struct event_listing *listing)
 {
 	int64_t count = DEFAULT_COUNT, track = 0;
 
@@ -244,7 +244,7 @@ static void add_mark(struct buffer *out, const char *key, struct mark mark)
 	json_text(out, key, llabs(mark.time) >= FARTHEST_TIME ? NULL : text);
 }
 
-static void add_rows(struct buffer *out, const struct listing *listing)
+static void add_rows(struct buffer *out, const struct event_listing *listing)
 {
 	HOLD_LOCK(listing->viewer);
 	const struct index *index = listing->viewer->index;
@@ -264,7 +264,7 @@ static void add_rows(struct buffer *out, const struct listing *listing)
 	json_close(out, ']');
 }
 
-static void add_ends(struct buffer *out, const struct listing *listing, int64_t reached)
+static void add_ends(struct buffer *out, const struct event_listing *listing, int64_t reached)
 {
 	struct mark previous = listing->from, next = { previous.time, previous.rank - 1 };
 	int64_t end = listing->viewer->end;
@@ -287,7 +287,7 @@ static void add_ends(struct buffer *out, const struct listing *listing, int64_t 
 	json_integer(out, "reached", max(0, min(reached, end)));
 }
 
-static void free_listing(struct listing *listing)
+static void free_listing(struct event_listing *listing)
 {
 	vector_for_each(row, &listing->rows)
 		buffer_free(&row->members);
@@ -298,7 +298,7 @@ static void free_listing(struct listing *listing)
 static struct error *list_events(struct request *request)
 {
 	AUTO_REQUEST_QUERY request_query = { 0 };
-	CLEANUP(free_listing) struct listing listing = { request->viewer, &request_query };
+	CLEANUP(free_listing) struct event_listing listing = { request->viewer, &request_query };
 
 	TRY(parse(request, &listing));
 	TRY(request_query_begin(&request_query, request->viewer, ALL_TIME,

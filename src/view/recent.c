@@ -5,7 +5,7 @@ enum {
 };
 
 /* The payload, the packet's context and the thread's name follow. */
-struct record {
+struct recent_record {
 	struct event event;
 	struct view context;
 	uint32_t comm_size;
@@ -31,9 +31,9 @@ void recent_add(struct recent *recent, const struct slice *slice)
 {
 	for (size_t i = 0; i < slice->count; i++) {
 		const struct event *event = slice->events[i];
-		struct record record = { *event, event->batch->context,
-					 event->comm ? strlen(event->comm) + 1 : 0,
-					 event->batch->pid };
+		struct recent_record record = { *event, event->batch->context,
+						event->comm ? strlen(event->comm) + 1 : 0,
+						event->batch->pid };
 		struct recent_page *page =
 			page_for(recent, sizeof(record) + event->size + record.context.room +
 						 record.comm_size);
@@ -57,7 +57,7 @@ void recent_free(struct recent *recent)
 /* Returns the next record. */
 static const char *unpack(const char *at, struct event *event, struct batch *batch)
 {
-	struct record record;
+	struct recent_record record;
 
 	memcpy(&record, at, sizeof(record));
 	*event = record.event;

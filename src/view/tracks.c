@@ -5,7 +5,7 @@
 #define PROCESS_IDS (1U << 29)
 #define MACHINE_IDS (1U << 30)
 
-enum section {
+enum track_section {
 	SECTION_CPUS,
 	SECTION_VCPUS,
 	SECTION_PROCESSES,
@@ -13,7 +13,7 @@ enum section {
 	SECTION_COUNT,
 };
 
-struct process {
+struct process_node {
 	uint32_t id;
 	const struct track *leader;
 	int64_t run_ns;
@@ -22,9 +22,9 @@ struct process {
 struct leaf {
 	const struct track *track;
 	const struct machine *machine; /* That it is shown under. */
-	enum section section;
+	enum track_section section;
 	int64_t place; /* Among CPUs or vCPUs. */
-	const struct process *process;
+	const struct process_node *process;
 };
 
 struct tree {
@@ -34,14 +34,14 @@ struct tree {
 	struct arena arena;
 };
 
-static const struct process *join_process(struct tree *tree, const struct track *thread)
+static const struct process_node *join_process(struct tree *tree, const struct track *thread)
 {
 	uint64_t key = (uint64_t)thread->machine << 32 | (uint32_t)thread->pid;
-	struct process *process = map_get(&tree->processes, key);
+	struct process_node *process = map_get(&tree->processes, key);
 
 	if (!process) {
-		process = arena_new(&tree->arena, struct process, 1);
-		*process = (struct process){ PROCESS_IDS + thread->id, thread };
+		process = arena_new(&tree->arena, struct process_node, 1);
+		*process = (struct process_node){ PROCESS_IDS + thread->id, thread };
 		map_put(&tree->processes, key, process);
 	}
 	if (thread->tid == thread->pid)
@@ -67,7 +67,7 @@ static struct leaf place(struct tree *tree, const struct track *track)
 	return (struct leaf){ track, machine, SECTION_PROCESSES, 0, join_process(tree, track) };
 }
 
-static int compare_processes(const struct process *a, const struct process *b)
+static int compare_processes(const struct process_node *a, const struct process_node *b)
 {
 	return three_way(b->run_ns, a->run_ns) ?: three_way(a->id, b->id);
 }
@@ -127,7 +127,7 @@ static const char *name_of(const struct tree *tree, const struct track *track)
 }
 
 /* Its first thread may have slept throughout, and be known only from a source's list. */
-static const char *name_process(const struct tree *tree, const struct process *process)
+static const char *name_process(const struct tree *tree, const struct process_node *process)
 {
 	const struct track *leader = process->leader;
 	int64_t time = add_saturating(tree->index->origin, leader->first_seen);
@@ -153,7 +153,7 @@ static uint32_t parent_of(const struct leaf *leaf)
 static void add_parent(struct buffer *out, const struct tree *tree, const struct leaf *leaf)
 {
 	static const char *const names[SECTION_COUNT] = { "CPUs", "vCPUs", NULL, "Threads" };
-	const struct process *process = leaf->process;
+	const struct process_node *process = leaf->process;
 
 	open_node(out, parent_of(leaf), machine_id(leaf->machine), process ? "process" : "group",
 		  process ? name_process(tree, process) : names[leaf->section]);

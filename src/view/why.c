@@ -8,7 +8,7 @@ enum {
 	MAX_SEGMENTS = 4000
 };
 
-static struct whom whom_of(const struct history *history, uint32_t index)
+static struct whom whom_of(const struct why_history *history, uint32_t index)
 {
 	const struct actor *actor = history_actor(history, index);
 
@@ -28,7 +28,7 @@ static void add_track(struct buffer *out, const char *key, const struct index *i
 static void add_cause(struct buffer *out, const struct index *index, struct path *path,
 		      const struct path_cause *cause)
 {
-	struct segment longest = path_segment(path, cause->longest);
+	struct path_segment longest = path_segment(path, cause->longest);
 	struct whom actor = whom_of(path->history, cause->blame.actor);
 	AUTO_BUFFER who = { 0 };
 	AUTO_BUFFER what = { 0 };
@@ -53,17 +53,17 @@ static void add_cause(struct buffer *out, const struct index *index, struct path
 }
 
 /* Segments that are drawn as one. */
-struct stretch {
+struct view_stretch {
 	struct time_range time;
 	int64_t longest_ns;
 	size_t cause;
 };
 
-typedef VECTOR(struct stretch) stretch_list;
+typedef VECTOR(struct view_stretch) stretch_list;
 
-static void add_stretch(stretch_list *list, struct stretch next, int64_t least)
+static void add_stretch(stretch_list *list, struct view_stretch next, int64_t least)
 {
-	struct stretch *last = list->count ? vector_last(list) : NULL;
+	struct view_stretch *last = list->count ? vector_last(list) : NULL;
 
 	if (!last || (last->cause != next.cause &&
 		      subtract_saturating(next.time.end, last->time.begin) > least)) {
@@ -97,10 +97,10 @@ static void add_segments(struct buffer *out, const struct ranking *ranking, int6
 
 		if (entry)
 			add_stretch(&list,
-				    (struct stretch){ { segment.begin, segment.end },
-						      segment_length(&segment),
-						      (struct path_cause *)entry->value -
-							      ranking->causes.items },
+				    (struct view_stretch){ { segment.begin, segment.end },
+							   segment_length(&segment),
+							   (struct path_cause *)entry->value -
+								   ranking->causes.items },
 				    least);
 	}
 	json_open(out, "segments", '[');
@@ -119,7 +119,7 @@ static void add_ranking(void *context, const struct ranking *ranking)
 {
 	struct request *request = context;
 	struct buffer *out = &request->answer;
-	struct verdict verdict = ranking_verdict(ranking);
+	struct why_verdict verdict = ranking_verdict(ranking);
 	AUTO_BUFFER answer = { 0 };
 	AUTO_BUFFER footer = { 0 };
 

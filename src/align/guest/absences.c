@@ -43,7 +43,8 @@ static bool tells_of_guest_mode(const struct binding *binding, const struct even
 	       tsc_offset_field(binding, class);
 }
 
-void host_reader_open(struct host_reader *reader, const struct graph *graph, struct host *host)
+void host_reader_open(struct host_reader *reader, const struct clock_graph *graph,
+		      struct host_absences *host)
 {
 	*reader = (struct host_reader){ .host = host,
 					.time = TIME_MIN,
@@ -56,7 +57,7 @@ void host_reader_open(struct host_reader *reader, const struct graph *graph, str
 }
 
 /* The thread in which the event happened, as far as the reader's switches tell; or NO_ID. */
-static int32_t reader_thread_of(const struct reader *reader, const struct event *event)
+static int32_t reader_thread_of(const struct align_reader *reader, const struct event *event)
 {
 	if (event->tid != NO_ID)
 		return event->tid;
@@ -64,7 +65,8 @@ static int32_t reader_thread_of(const struct reader *reader, const struct event 
 				   reader_running(reader, event->cpu));
 }
 
-static struct vcpu_thread *add_thread(struct host *host, uint64_t key, int32_t tid, int64_t time)
+static struct vcpu_thread *add_thread(struct host_absences *host, uint64_t key, int32_t tid,
+				      int64_t time)
 {
 	if (host->is_surveyed || host->threads.count == MAX_VCPU_THREADS)
 		return NULL;
@@ -87,7 +89,7 @@ static struct vcpu_thread *add_thread(struct host *host, uint64_t key, int32_t t
 /* LTTng's events have no thread unless a context was added. Until a switch, the CPU stands in. */
 static struct vcpu_thread *find_thread(struct host_reader *reader, const struct event *event)
 {
-	struct host *host = reader->host;
+	struct host_absences *host = reader->host;
 	int32_t tid = reader_thread_of(&reader->reader, event);
 	uint64_t key = tid != NO_ID ? (uint32_t)tid : FIRST_ON_CPU(event->cpu);
 
@@ -96,7 +98,7 @@ static struct vcpu_thread *find_thread(struct host_reader *reader, const struct 
 
 static void name_first_thread(struct host_reader *reader, const struct event *event)
 {
-	struct host *host = reader->host;
+	struct host_absences *host = reader->host;
 	struct vcpu_thread *thread = map_get(&host->by_id, FIRST_ON_CPU(event->cpu));
 	int32_t tid = (int32_t)operand_or(reader_binding(&reader->reader, event), event,
 					  OPERAND_TID, NO_ID);
@@ -113,7 +115,7 @@ static void take_name(struct vcpu_thread *thread, struct text name)
 		thread->named_cpu = qemu_vcpu_number(name.data, name.length);
 }
 
-static void end_absence(struct host *host, struct vcpu_thread *thread, int64_t time)
+static void end_absence(struct host_absences *host, struct vcpu_thread *thread, int64_t time)
 {
 	struct time_range absence = { thread->absent_since, time };
 
@@ -144,7 +146,7 @@ static void lose_thread(struct vcpu_thread *thread)
 static void take_switch(struct host_reader *reader, const struct binding *binding,
 			const struct event *event)
 {
-	struct host *host = reader->host;
+	struct host_absences *host = reader->host;
 	int32_t running = reader_running(&reader->reader, event->cpu);
 	int32_t tid = (int32_t)operand_or(binding, event, OPERAND_TID, NO_ID);
 	struct vcpu_thread *thread;
@@ -177,7 +179,7 @@ static void take_switch(struct host_reader *reader, const struct binding *bindin
 	}
 }
 
-static void take_tsc_offset(struct host *host, const struct binding *binding,
+static void take_tsc_offset(struct host_absences *host, const struct binding *binding,
 			    const struct event *event)
 {
 	const struct field *field = tsc_offset_field(binding, event->class);
@@ -239,7 +241,7 @@ static void describe_thread(struct host_reader *reader, struct vcpu_thread *thre
 		thread->pid = (int32_t)context_or(binding, event, CONTEXT_PID, event->pid);
 }
 
-static void forget_short_absences(struct host *host)
+static void forget_short_absences(struct host_absences *host)
 {
 	while (host->absence_count > MAX_ABSENCES * 3 / 4) {
 		host->shortest = add_saturating(host->shortest, host->shortest / 2 + 1);
@@ -250,7 +252,7 @@ static void forget_short_absences(struct host *host)
 	}
 }
 
-static void finish_thread(struct host *host, struct vcpu_thread *thread)
+static void finish_thread(struct host_absences *host, struct vcpu_thread *thread)
 {
 	const struct thread_record *record =
 		source_thread(host->node->source, thread->tid, TIME_MAX);
@@ -271,7 +273,7 @@ static int by_vm_and_id(const void *a, const void *b)
 	return three_way(one->pid, other->pid) ?: three_way(one->kvm_id, other->kvm_id);
 }
 
-static void rank_threads(struct host *host)
+static void rank_threads(struct host_absences *host)
 {
 	AUTO_VECTOR(struct vcpu_thread *) sorted = { 0 };
 
@@ -291,11 +293,12 @@ static void rank_threads(struct host *host)
 	}
 }
 
-void host_survey(struct host *host, const struct graph *graph, struct node *node)
+void host_survey(struct host_absences *host, const struct clock_graph *graph,
+		 struct clock_node *node)
 {
 	struct host_reader reader;
 
-	*host = (struct host){ node, .range = EMPTY_RANGE, .trusted_from = TIME_MIN };
+	*host = (struct host_absences){ node, .range = EMPTY_RANGE, .trusted_from = TIME_MIN };
 	host_reader_open(&reader, graph, host);
 	while (reader.time != TIME_MAX) {
 		struct vcpu_thread *thread = host_reader_step(&reader);
@@ -319,7 +322,7 @@ void spans_forget_first(span_list *spans, size_t count)
 		memmove(spans->items, spans->items + count, spans->count * sizeof(*spans->items));
 }
 
-bool host_forget_ragged_start(struct host *host)
+bool host_forget_ragged_start(struct host_absences *host)
 {
 	const struct trace *trace = host->node->trace;
 	bool has_forgotten = false;
@@ -338,7 +341,7 @@ bool host_forget_ragged_start(struct host *host)
 	return has_forgotten;
 }
 
-void host_free(struct host *host)
+void host_free(struct host_absences *host)
 {
 	vector_for_each(thread, &host->threads) {
 		vector_free(&(*thread)->absences);

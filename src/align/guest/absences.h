@@ -30,8 +30,8 @@ struct vcpu_thread {
 /* What the host adds to its TSC for a guest. */
 typedef VECTOR(int64_t) tsc_offset_list;
 
-struct host {
-	struct node *node;
+struct host_absences {
+	struct clock_node *node;
 	VECTOR(struct vcpu_thread *) threads;
 	struct map by_id;
 	tsc_offset_list tsc_offsets;
@@ -43,27 +43,29 @@ struct host {
 };
 
 struct host_reader {
-	struct reader reader;
-	struct host *host;
+	struct align_reader reader;
+	struct host_absences *host;
 	int64_t time; /* Of the last event; TIME_MAX after the end. */
 	int64_t blind_until;
 	uint64_t switches, breaks; /* The latter are switches from a thread that was not running. */
 };
 
 /* Reads the whole recording, and lists as many of the longest absences as memory allows. */
-void host_survey(struct host *host, const struct graph *graph, struct node *node);
-void host_free(struct host *host);
+void host_survey(struct host_absences *host, const struct clock_graph *graph,
+		 struct clock_node *node);
+void host_free(struct host_absences *host);
 /*
  * Where a ring buffer wrapped, a thread may have run unseen on a CPU whose recording begins late.
  * Forgets all before the last CPU begins, and returns whether that was anything.
  */
-bool host_forget_ragged_start(struct host *host);
+bool host_forget_ragged_start(struct host_absences *host);
 
 /*
  * Reads from the very start, since the switches tell which thread is which. This adds to the lists
  * of the watched threads.
  */
-void host_reader_open(struct host_reader *reader, const struct graph *graph, struct host *host);
+void host_reader_open(struct host_reader *reader, const struct clock_graph *graph,
+		      struct host_absences *host);
 /* Takes in one event. Returns its vCPU thread, or NULL. */
 struct vcpu_thread *host_reader_step(struct host_reader *reader);
 

@@ -10,17 +10,17 @@ enum {
 	WITNESSES_FOR_THREAD = 4,
 };
 
-typedef VECTOR(struct match) match_list;
+typedef VECTOR(struct guest_match) match_list;
 
-struct walk {
-	struct pairing *pairing;
-	struct match *match;
+struct guest_walk {
+	struct guest_pairing *pairing;
+	struct guest_match *match;
 	struct guess guess;
 	const struct time_range *silence; /* That held the last absence. */
 	int64_t unfilled;		  /* What it takes to make that one a witness. */
 };
 
-static void count_witness(struct walk *walk, const struct time_range *silence,
+static void count_witness(struct guest_walk *walk, const struct time_range *silence,
 			  struct time_range absence)
 {
 	if (silence != walk->silence) {
@@ -37,9 +37,9 @@ static void count_witness(struct walk *walk, const struct time_range *silence,
 }
 
 /* Narrows the guess to the hull of the offsets that put the absence in some silence. */
-static void take_absence(struct walk *walk, struct time_range absence)
+static void take_absence(struct guest_walk *walk, struct time_range absence)
 {
-	struct pairing *pairing = walk->pairing;
+	struct guest_pairing *pairing = walk->pairing;
 	const span_list *silences = &walk->match->cpu->silences;
 	int64_t length = range_length(absence), time = absence.begin + length / 2;
 	struct time_range offsets = guess_at(pairing, walk->guess, time), hull = EMPTY_RANGE;
@@ -71,7 +71,7 @@ static void take_absence(struct walk *walk, struct time_range absence)
 }
 
 /* Whether the walk has left the CPU's events behind. */
-static bool is_past_guest(const struct walk *walk, int direction)
+static bool is_past_guest(const struct guest_walk *walk, int direction)
 {
 	struct time_range events = walk->match->cpu->range;
 	struct guess guess = walk->guess;
@@ -80,7 +80,7 @@ static bool is_past_guest(const struct walk *walk, int direction)
 			     : subtract_saturating(guess.time, guess.offsets.begin) < events.begin;
 }
 
-static void step(struct walk *walk, size_t *index, int direction)
+static void step(struct guest_walk *walk, size_t *index, int direction)
 {
 	const span_list *absences = &walk->match->thread->absences;
 
@@ -91,11 +91,11 @@ static void step(struct walk *walk, size_t *index, int direction)
 }
 
 /* Both ways in turn, so that a wrong guess meets its nearest refutation. */
-void match_follow(struct pairing *pairing, struct match *match)
+void match_follow(struct guest_pairing *pairing, struct guest_match *match)
 {
 	const span_list *absences = &match->thread->absences;
 	size_t later = vector_count_below(absences, end, match->guess.time), earlier = later - 1;
-	struct walk forward = { pairing, match, match->guess }, backward = forward;
+	struct guest_walk forward = { pairing, match, match->guess }, backward = forward;
 
 	while ((later < absences->count || earlier < absences->count) && !match->is_refuted) {
 		if (later < absences->count)
@@ -115,7 +115,7 @@ void match_follow(struct pairing *pairing, struct match *match)
  * hole among them may also be a vCPU that never ran. So a rank counts only below the first hole, or
  * if there is an id for every CPU.
  */
-static int32_t expected_cpu(const struct guest *guest, const struct vcpu_thread *thread)
+static int32_t expected_cpu(const struct guest_halts *guest, const struct vcpu_thread *thread)
 {
 	size_t cpus = max(guest->cpus.count, (size_t)guest->node->source->cpu_count);
 
@@ -126,19 +126,19 @@ static int32_t expected_cpu(const struct guest *guest, const struct vcpu_thread 
 		       : NO_ID;
 }
 
-static bool numbers_agree(const struct guest *guest, const struct match *match)
+static bool numbers_agree(const struct guest_halts *guest, const struct guest_match *match)
 {
 	return expected_cpu(guest, match->thread) == match->cpu - guest->cpus.items;
 }
 
-static int64_t merit(const struct guest *guest, const struct match *match)
+static int64_t merit(const struct guest_halts *guest, const struct guest_match *match)
 {
 	return 2 * (int64_t)match->witnesses -
 	       2 * (int64_t)match->violations * WITNESSES_PER_VIOLATION / 4 +
 	       numbers_agree(guest, match);
 }
 
-static bool is_taken(const struct guest *guest, const struct vcpu_thread *thread)
+static bool is_taken(const struct guest_halts *guest, const struct vcpu_thread *thread)
 {
 	vector_for_each(cpu, &guest->cpus)
 		if (cpu->thread == thread)
@@ -146,8 +146,8 @@ static bool is_taken(const struct guest *guest, const struct vcpu_thread *thread
 	return false;
 }
 
-static bool may_assign(const struct guest *guest, const struct match *match,
-		       const struct match *best)
+static bool may_assign(const struct guest_halts *guest, const struct guest_match *match,
+		       const struct guest_match *best)
 {
 	int32_t vm = best->thread ? best->thread->pid : NO_ID;
 
@@ -161,8 +161,8 @@ static bool may_assign(const struct guest *guest, const struct match *match,
 }
 
 /* Whether the evidence is as good for another thread on that CPU, or another CPU on that thread. */
-static bool is_tied(const struct guest *guest, const match_list *matches, const struct match *match,
-		    const struct match *best)
+static bool is_tied(const struct guest_halts *guest, const match_list *matches,
+		    const struct guest_match *match, const struct guest_match *best)
 {
 	vector_for_each(rival, matches)
 		if ((rival->cpu == match->cpu) != (rival->thread == match->thread) &&
@@ -173,25 +173,25 @@ static bool is_tied(const struct guest *guest, const match_list *matches, const 
 
 static int compare_merits(const void *a, const void *b, void *guest)
 {
-	const struct match *one = a, *other = b;
+	const struct guest_match *one = a, *other = b;
 
 	return three_way(merit(guest, other), merit(guest, one))
 		       ?: three_way(one->cpu, other->cpu)
 		       ?: three_way(one->thread->tid, other->thread->tid);
 }
 
-struct match assign_threads(struct pairing *pairing, struct guess guess)
+struct guest_match assign_threads(struct guest_pairing *pairing, struct guess guess)
 {
-	struct guest *guest = pairing->guest;
+	struct guest_halts *guest = pairing->guest;
 	AUTO_FREE match_list matches = { 0 };
-	struct match best = { 0 };
+	struct guest_match best = { 0 };
 
 	vector_for_each(cpu, &guest->cpus) {
 		cpu->thread = NULL;
 		if (!cpu->events)
 			continue;
 		vector_for_each(thread, &pairing->host->threads) {
-			struct match match = { cpu, *thread, guess };
+			struct guest_match match = { cpu, *thread, guess };
 
 			match_follow(pairing, &match);
 			if (!match.is_refuted && (match.witnesses || numbers_agree(guest, &match)))

@@ -3,9 +3,9 @@
 
 #include "align/guest/silences.h"
 
-struct pairing {
-	struct host *host;
-	struct guest *guest;
+struct guest_pairing {
+	struct host_absences *host;
+	struct guest_halts *guest;
 	double max_drift;
 	int64_t effort; /* Steps that are left, so that no input makes the search endless. */
 };
@@ -16,7 +16,7 @@ struct guess {
 	struct time_range offsets;
 };
 
-struct match {
+struct guest_match {
 	const struct guest_cpu *cpu;
 	struct vcpu_thread *thread;
 	struct guess guess;    /* Where it began. */
@@ -28,7 +28,7 @@ struct match {
 };
 
 /* How far the offset can move in @duration. */
-static inline int64_t drift_in(const struct pairing *pairing, int64_t duration)
+static inline int64_t drift_in(const struct guest_pairing *pairing, int64_t duration)
 {
 	return (int64_t)(pairing->max_drift * __builtin_fabs((double)duration)) + (duration != 0);
 }
@@ -40,7 +40,7 @@ static inline struct time_range span_widened(struct time_range range, int64_t by
 }
 
 /* What @guess still says at another time. */
-static inline struct time_range guess_at(const struct pairing *pairing, struct guess guess,
+static inline struct time_range guess_at(const struct guest_pairing *pairing, struct guess guess,
 					 int64_t time)
 {
 	return span_widened(guess.offsets,
@@ -59,7 +59,7 @@ static inline struct time_range offsets_fitting(struct time_range absence,
 }
 
 /* The survey may have dropped the silence around a shorter absence. */
-static inline bool is_usable(const struct pairing *pairing, struct time_range absence)
+static inline bool is_usable(const struct guest_pairing *pairing, struct time_range absence)
 {
 	int64_t shortest = pairing->guest->shortest;
 
@@ -67,13 +67,13 @@ static inline bool is_usable(const struct pairing *pairing, struct time_range ab
 }
 
 /* Offsets closer than this put the same absences in the same silences, and so are no rivals. */
-static inline int64_t match_blur(const struct match *match)
+static inline int64_t match_blur(const struct guest_match *match)
 {
 	return match->witnesses ? (1LL << match->witness_bits / match->witnesses) / 2 : 0;
 }
 
 /* Fills in the rest of a match, from its CPU, thread and guess. */
-void match_follow(struct pairing *pairing, struct match *match);
+void match_follow(struct guest_pairing *pairing, struct guest_match *match);
 
 /* Finds the thread of each guest CPU, given a guess that is right. Returns the best match. */
-struct match assign_threads(struct pairing *pairing, struct guess guess);
+struct guest_match assign_threads(struct guest_pairing *pairing, struct guess guess);

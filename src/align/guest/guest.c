@@ -33,7 +33,7 @@ enum {
 	graph_decline(graph, (pairing)->guest->node, "it does not fit as a guest of %s: " format,  \
 		      (pairing)->host->node->source->path, ##__VA_ARGS__)
 
-static bool records_exits(const struct graph *graph, const struct node *node)
+static bool records_exits(const struct clock_graph *graph, const struct clock_node *node)
 {
 	if (is_xen(node) || !trace_declares(graph->vocabulary, node->trace, KIND_VM_EXIT) ||
 	    !trace_declares(graph->vocabulary, node->trace, KIND_VM_ENTRY))
@@ -44,9 +44,9 @@ static bool records_exits(const struct graph *graph, const struct node *node)
 }
 
 /* From the guest's nanoseconds to the host's, if the guest's TSC is the host's plus @offset. */
-static struct curve curve_of_tsc_offset(const struct pairing *pairing, int64_t offset)
+static struct curve curve_of_tsc_offset(const struct guest_pairing *pairing, int64_t offset)
 {
-	const struct node *host = pairing->host->node;
+	const struct clock_node *host = pairing->host->node;
 	struct curve shared = curve_of_shared_clock(pairing->guest->node, host);
 	struct curve from_tsc = curve_from_tsc(host);
 	struct curve shift = curve_of_shift(
@@ -59,12 +59,12 @@ static struct curve curve_of_tsc_offset(const struct pairing *pairing, int64_t o
 	return curve;
 }
 
-static bool may_use_tsc_offsets(const struct pairing *pairing)
+static bool may_use_tsc_offsets(const struct guest_pairing *pairing)
 {
 	return follows_tsc(pairing->guest->node) && follows_tsc(pairing->host->node);
 }
 
-static struct hosting describe_hosting(struct arena *arena, const struct guest *guest)
+static struct hosting describe_hosting(struct arena *arena, const struct guest_halts *guest)
 {
 	int32_t *tids = arena_new(arena, int32_t, guest->cpus.count);
 	struct hosting hosting = { NO_ID, guest->cpus.count, tids };
@@ -77,10 +77,10 @@ static struct hosting describe_hosting(struct arena *arena, const struct guest *
 	return hosting;
 }
 
-static void accept(struct graph *graph, const struct pairing *pairing, struct edge edge)
+static void accept(struct clock_graph *graph, const struct guest_pairing *pairing, struct edge edge)
 {
-	struct node *node = pairing->guest->node, *host = pairing->host->node;
-	struct node *twin = machines_set_host(
+	struct clock_node *node = pairing->guest->node, *host = pairing->host->node;
+	struct clock_node *twin = machines_set_host(
 		graph, node, host, describe_hosting(&graph->timeline->arena, pairing->guest));
 
 	vector_for_each(cpu, &pairing->guest->cpus)
@@ -112,7 +112,7 @@ static struct guess guess_of_curve(const struct curve *curve, int64_t time, int6
 }
 
 /* An offset that the host wrote is exact, so it needs only to be this guest's. */
-static bool try_tsc_offset(struct graph *graph, struct pairing *pairing, int64_t offset)
+static bool try_tsc_offset(struct clock_graph *graph, struct guest_pairing *pairing, int64_t offset)
 {
 	struct edge edge = { .curve = curve_of_tsc_offset(pairing, offset),
 			     .error_ns = TSC_SLACK_NS,
@@ -134,9 +134,10 @@ static bool try_tsc_offset(struct graph *graph, struct pairing *pairing, int64_t
 	return true;
 }
 
-static void decline(struct graph *graph, const struct pairing *pairing, struct finding finding)
+static void decline(struct clock_graph *graph, const struct guest_pairing *pairing,
+		    struct guest_finding finding)
 {
-	const struct node *nodes[] = { pairing->guest->node, pairing->host->node };
+	const struct clock_node *nodes[] = { pairing->guest->node, pairing->host->node };
 	bool lacks_rate =
 		nodes[0]->rate_origin != nodes[1]->rate_origin &&
 		(nodes[0]->rate_origin == RATE_ASSUMED || nodes[1]->rate_origin == RATE_ASSUMED);
@@ -161,7 +162,8 @@ static void decline(struct graph *graph, const struct pairing *pairing, struct f
 		DECLINE(graph, pairing, "too many offsets fit; record more events in the guest");
 }
 
-static void fit_match(struct graph *graph, struct pairing *pairing, const struct match *match)
+static void fit_match(struct clock_graph *graph, struct guest_pairing *pairing,
+		      const struct guest_match *match)
 {
 	struct guess start = { match->earliest.time,
 			       span_widened(match->earliest.offsets, match_blur(match)) };
@@ -194,13 +196,13 @@ static void fit_match(struct graph *graph, struct pairing *pairing, const struct
 	curve_free(&fit.curve);
 }
 
-static void relate_pair(struct graph *graph, struct pairing *pairing)
+static void relate_pair(struct clock_graph *graph, struct guest_pairing *pairing)
 {
 	if (may_use_tsc_offsets(pairing))
 		vector_for_each(offset, &pairing->host->tsc_offsets)
 			if (try_tsc_offset(graph, pairing, *offset))
 				return;
-	struct finding finding = search_offset(pairing);
+	struct guest_finding finding = search_offset(pairing);
 
 	if (finding.verdict != VERDICT_FOUND && host_forget_ragged_start(pairing->host))
 		finding = search_offset(pairing);
@@ -211,17 +213,17 @@ static void relate_pair(struct graph *graph, struct pairing *pairing)
 		decline(graph, pairing, finding);
 }
 
-static bool has_cpus(const struct node *node)
+static bool has_cpus(const struct clock_node *node)
 {
 	node_span(node); /* It fills in cpu_starts. */
 	return node->trace->cpu_starts.count;
 }
 
-static bool may_be_guest(const struct graph *graph, const struct node *node,
-			 const struct node *host)
+static bool may_be_guest(const struct clock_graph *graph, const struct clock_node *node,
+			 const struct clock_node *host)
 {
-	const struct node *placed = machine_as_guest(graph, node);
-	const struct node *above = machine_as_guest(graph, host);
+	const struct clock_node *placed = machine_as_guest(graph, node);
+	const struct clock_node *above = machine_as_guest(graph, host);
 
 	if (are_related(node, host) || share_machine(node, host) || have_same_boot_id(node, host) ||
 	    is_xen(node) || !has_clock(node))
@@ -231,7 +233,7 @@ static bool may_be_guest(const struct graph *graph, const struct node *node,
 }
 
 /* Whether it has a name for one of the host's vCPU threads, and the same one. */
-static bool knows_vcpus(const struct node *node, const struct host *host)
+static bool knows_vcpus(const struct clock_node *node, const struct host_absences *host)
 {
 	vector_for_each(thread, &host->threads) {
 		const struct thread_record *own =
@@ -246,8 +248,8 @@ static bool knows_vcpus(const struct node *node, const struct host *host)
 }
 
 /* It has the host's kind of clock and an overlapping uptime, as a guest may have too. */
-static void doubt_namesake(struct graph *graph, struct node *node, const struct host *host,
-			   enum kinship kinship)
+static void doubt_namesake(struct clock_graph *graph, struct clock_node *node,
+			   const struct host_absences *host, enum kinship kinship)
 {
 	if (kinship == KINSHIP_STRANGER) {
 		refute_shared_clock(graph, node, host->node);
@@ -260,13 +262,14 @@ static void doubt_namesake(struct graph *graph, struct node *node, const struct 
 	}
 }
 
-static void try_guest(struct graph *graph, struct node *node, struct node *above, struct host *host)
+static void try_guest(struct clock_graph *graph, struct clock_node *node, struct clock_node *above,
+		      struct host_absences *host)
 {
 	struct curve curve = { 0 };
 	bool is_namesake = compare_clocks(graph, node, above, &curve);
 	enum kinship kinship =
 		is_namesake ? compare_threads(graph, node, above, &curve) : KINSHIP_UNKNOWN;
-	struct guest guest;
+	struct guest_halts guest;
 
 	curve_free(&curve);
 	/* Another tracer on the host itself needs no search. */
@@ -277,15 +280,15 @@ static void try_guest(struct graph *graph, struct node *node, struct node *above
 		host_survey(host, graph, above);
 	guest_survey(&guest, graph, node);
 	if (!range_is_empty(guest.range))
-		relate_pair(graph, &(struct pairing){ host, &guest, MAX_GUEST_DRIFT });
+		relate_pair(graph, &(struct guest_pairing){ host, &guest, MAX_GUEST_DRIFT });
 	guest_free(&guest);
 	if (is_namesake && node->refusal)
 		doubt_namesake(graph, node, host, kinship);
 }
 
-static void relate_guests_of(struct graph *graph, struct node *node)
+static void relate_guests_of(struct clock_graph *graph, struct clock_node *node)
 {
-	struct host host = { 0 };
+	struct host_absences host = { 0 };
 	bool is_host = false;
 
 	vector_for_each(other, &graph->nodes) {
@@ -301,20 +304,20 @@ static void relate_guests_of(struct graph *graph, struct node *node)
 }
 
 /* The user's edge stands, but the events can still tell which threads run the guest. */
-static void find_hosting(struct graph *graph, struct node *node, struct node *above,
-			 const struct curve *curve, int64_t error)
+static void find_hosting(struct clock_graph *graph, struct clock_node *node,
+			 struct clock_node *above, const struct curve *curve, int64_t error)
 {
-	struct host host;
-	struct guest guest;
+	struct host_absences host;
+	struct guest_halts guest;
 
 	if (share_machine(node, above) || machine_as_guest(graph, node) || !has_cpus(node) ||
 	    is_xen(node) || !records_exits(graph, above))
 		return;
 	host_survey(&host, graph, above);
 	guest_survey(&guest, graph, node);
-	struct pairing pairing = { &host, &guest, MAX_GUEST_DRIFT, FOLLOWING_EFFORT };
+	struct guest_pairing pairing = { &host, &guest, MAX_GUEST_DRIFT, FOLLOWING_EFFORT };
 	int64_t middle = guest.range.begin / 2 + guest.range.end / 2;
-	struct match best =
+	struct guest_match best =
 		assign_threads(&pairing, guess_of_curve(curve, middle, max(error, USER_SLACK_NS)));
 
 	if (is_convincing(&best))
@@ -324,7 +327,7 @@ static void find_hosting(struct graph *graph, struct node *node, struct node *ab
 	host_free(&host);
 }
 
-void find_hosting_of_edges(struct graph *graph)
+void find_hosting_of_edges(struct clock_graph *graph)
 {
 	vector_for_each(edge, &graph->edges) {
 		if (edge->is_stored)
@@ -338,7 +341,7 @@ void find_hosting_of_edges(struct graph *graph)
 	}
 }
 
-void relate_guests(struct graph *graph)
+void relate_guests(struct clock_graph *graph)
 {
 	vector_for_each(node, &graph->nodes)
 		if (has_clock(node))

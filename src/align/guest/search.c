@@ -15,27 +15,27 @@ enum {
 };
 
 /* Absences around the host's @time, longest first, each cut down by what drift could move it. */
-struct probe {
+struct guest_probe {
 	int64_t time;
 	size_t count;
 	struct time_range absences[2 * PROBE_REACH + 1];
 };
 
 /* Offsets, and how many of a probe's absences they put an event in. */
-struct piece {
+struct guest_piece {
 	struct time_range offsets;
 	unsigned misses;
 };
 
-typedef VECTOR(struct piece) piece_list;
+typedef VECTOR(struct guest_piece) piece_list;
 
-struct search {
-	struct pairing *pairing;
+struct guest_search {
+	struct guest_pairing *pairing;
 	const struct guest_cpu *cpu;
-	struct probe probe;
+	struct guest_probe probe;
 	piece_list pieces, spare;
-	VECTOR(struct match) matches; /* The best of those that were not refuted. */
-	struct match best;
+	VECTOR(struct guest_match) matches; /* The best of those that were not refuted. */
+	struct guest_match best;
 	size_t best_anchor;
 };
 
@@ -47,11 +47,11 @@ static int compare_lengths(const void *a, const void *b)
 		       ?: three_way(one->begin, other->begin);
 }
 
-static void make_probe(struct search *search, const span_list *absences, size_t anchor,
+static void make_probe(struct guest_search *search, const span_list *absences, size_t anchor,
 		       int64_t reach)
 {
-	const struct pairing *pairing = search->pairing;
-	struct probe *probe = &search->probe;
+	const struct guest_pairing *pairing = search->pairing;
+	struct guest_probe *probe = &search->probe;
 	size_t end = min(anchor + PROBE_REACH + 1, absences->count);
 
 	probe->time = absences->items[anchor].end;
@@ -82,12 +82,12 @@ static void keep_piece(piece_list *pieces, struct time_range offsets, unsigned m
 		       unsigned allowed)
 {
 	if (!range_is_empty(offsets) && misses <= allowed)
-		vector_push(pieces, (struct piece){ offsets, misses });
+		vector_push(pieces, (struct guest_piece){ offsets, misses });
 }
 
 /* Splits a piece by whether its offsets put the absence in a silence. Later silences lie lower. */
-static void split_piece(struct search *search, struct piece piece, struct time_range absence,
-			unsigned allowed)
+static void split_piece(struct guest_search *search, struct guest_piece piece,
+			struct time_range absence, unsigned allowed)
 {
 	const span_list *silences = &search->cpu->silences;
 	struct time_range rest = piece.offsets;
@@ -113,7 +113,7 @@ static void split_piece(struct search *search, struct piece piece, struct time_r
 }
 
 /* Leaves the offsets that miss at most @allowed times. Returns false if they are too many. */
-static bool sift(struct search *search, struct time_range offsets, unsigned allowed)
+static bool sift(struct guest_search *search, struct time_range offsets, unsigned allowed)
 {
 	search->pieces.count = 0;
 	keep_piece(&search->pieces, offsets, 0, 0);
@@ -132,27 +132,27 @@ static bool sift(struct search *search, struct time_range offsets, unsigned allo
 	return true;
 }
 
-static int64_t distance(const struct pairing *pairing, struct guess a, struct guess b)
+static int64_t distance(const struct guest_pairing *pairing, struct guess a, struct guess b)
 {
 	struct time_range both = range_intersection(guess_at(pairing, a, b.time), b.offsets);
 
 	return range_is_empty(both) ? subtract_saturating(both.begin, both.end) : 0;
 }
 
-static bool are_one_offset(const struct pairing *pairing, const struct match *best,
-			   const struct match *other)
+static bool are_one_offset(const struct guest_pairing *pairing, const struct guest_match *best,
+			   const struct guest_match *other)
 {
 	return distance(pairing, best->guess, other->guess) <= match_blur(best);
 }
 
-static bool is_better(const struct match *a, const struct match *b)
+static bool is_better(const struct guest_match *a, const struct guest_match *b)
 {
 	return a->witnesses * (b->violations + 8) > b->witnesses * (a->violations + 8);
 }
 
-static void keep_match(struct search *search, const struct match *match, size_t anchor)
+static void keep_match(struct guest_search *search, const struct guest_match *match, size_t anchor)
 {
-	struct match *worst = search->matches.items;
+	struct guest_match *worst = search->matches.items;
 
 	if (is_better(match, &search->best)) {
 		search->best = *match;
@@ -169,20 +169,20 @@ static void keep_match(struct search *search, const struct match *match, size_t 
 		*worst = *match;
 }
 
-static bool repeats_best(const struct search *search, const struct match *match)
+static bool repeats_best(const struct guest_search *search, const struct guest_match *match)
 {
-	const struct match *best = &search->best;
+	const struct guest_match *best = &search->best;
 
 	return best->thread == match->thread && best->witnesses >= ENOUGH_WITNESSES &&
 	       are_one_offset(search->pairing, best, match);
 }
 
-static void follow_pieces(struct search *search, struct vcpu_thread *thread, size_t anchor)
+static void follow_pieces(struct guest_search *search, struct vcpu_thread *thread, size_t anchor)
 {
 	vector_for_each(piece, &search->pieces) {
-		struct match match = { search->cpu,
-				       thread,
-				       { search->probe.time, piece->offsets } };
+		struct guest_match match = { search->cpu,
+					     thread,
+					     { search->probe.time, piece->offsets } };
 
 		if (repeats_best(search, &match))
 			continue;
@@ -192,13 +192,13 @@ static void follow_pieces(struct search *search, struct vcpu_thread *thread, siz
 	}
 }
 
-static int64_t part_length(const struct search *search, const struct vcpu_thread *thread)
+static int64_t part_length(const struct guest_search *search, const struct vcpu_thread *thread)
 {
 	return min(range_length(search->cpu->range), range_length(thread->known)) / PARTS + 1;
 }
 
 /* Tries the offsets that put the anchor among the CPU's events, in halves if they are too many. */
-static void try_offsets(struct search *search, struct vcpu_thread *thread, size_t anchor,
+static void try_offsets(struct guest_search *search, struct vcpu_thread *thread, size_t anchor,
 			struct time_range offsets, unsigned allowed)
 {
 	int64_t middle = offsets.begin + range_length(offsets) / 2;
@@ -213,7 +213,7 @@ static void try_offsets(struct search *search, struct vcpu_thread *thread, size_
 	}
 }
 
-static void try_anchor(struct search *search, struct vcpu_thread *thread, size_t anchor,
+static void try_anchor(struct guest_search *search, struct vcpu_thread *thread, size_t anchor,
 		       unsigned allowed)
 {
 	struct time_range events = search->cpu->range;
@@ -225,7 +225,7 @@ static void try_anchor(struct search *search, struct vcpu_thread *thread, size_t
 		    allowed);
 }
 
-static void try_thread(struct search *search, struct vcpu_thread *thread)
+static void try_thread(struct guest_search *search, struct vcpu_thread *thread)
 {
 	const struct time_range *absences = thread->absences.items;
 	size_t count = thread->absences.count;
@@ -242,28 +242,28 @@ static void try_thread(struct search *search, struct vcpu_thread *thread)
 	}
 }
 
-static struct finding judge(const struct search *search)
+static struct guest_finding judge(const struct guest_search *search)
 {
-	const struct match *best = &search->best;
+	const struct guest_match *best = &search->best;
 
 	if (search->pairing->effort <= 0)
-		return (struct finding){ VERDICT_RIVAL, *best };
+		return (struct guest_finding){ VERDICT_RIVAL, *best };
 	if (!best->witnesses || (best->violations && !is_convincing(best)))
-		return (struct finding){ VERDICT_NO_FIT, *best };
+		return (struct guest_finding){ VERDICT_NO_FIT, *best };
 	if (!is_convincing(best))
-		return (struct finding){ VERDICT_THIN, *best };
+		return (struct guest_finding){ VERDICT_THIN, *best };
 	vector_for_each(rival, &search->matches)
 		if (rival->witnesses >= best->witnesses / 2 &&
 		    !are_one_offset(search->pairing, best, rival))
-			return (struct finding){ VERDICT_RIVAL, *best,
-						 distance(search->pairing, best->guess,
-							  rival->guess) };
-	return (struct finding){ VERDICT_FOUND, *best };
+			return (struct guest_finding){ VERDICT_RIVAL, *best,
+						       distance(search->pairing, best->guess,
+								rival->guess) };
+	return (struct guest_finding){ VERDICT_FOUND, *best };
 }
 
-static struct finding search_cpu(struct pairing *pairing, const struct guest_cpu *cpu)
+static struct guest_finding search_cpu(struct guest_pairing *pairing, const struct guest_cpu *cpu)
 {
-	AUTO_FREE struct search *search = xcalloc(1, sizeof(*search));
+	AUTO_FREE struct guest_search *search = xcalloc(1, sizeof(*search));
 
 	search->pairing = pairing;
 	search->cpu = cpu;
@@ -273,7 +273,7 @@ static struct finding search_cpu(struct pairing *pairing, const struct guest_cpu
 	/* Among many offsets that nearly fit, one may fit by luck. */
 	if (judge(search).verdict == VERDICT_FOUND)
 		try_anchor(search, search->best.thread, search->best_anchor, RIVAL_MISSES);
-	struct finding finding = judge(search);
+	struct guest_finding finding = judge(search);
 
 	vector_free(&search->pieces);
 	vector_free(&search->spare);
@@ -288,17 +288,17 @@ static int compare_silence_counts(const void *a, const void *b)
 	return three_way(other->silences.count, one->silences.count) ?: three_way(one, other);
 }
 
-struct finding search_offset(struct pairing *pairing)
+struct guest_finding search_offset(struct guest_pairing *pairing)
 {
 	AUTO_VECTOR(const struct guest_cpu *) cpus = { 0 };
-	struct finding best = { VERDICT_NO_FIT };
+	struct guest_finding best = { VERDICT_NO_FIT };
 
 	vector_for_each(cpu, &pairing->guest->cpus)
 		if (cpu->events)
 			vector_push(&cpus, cpu);
 	vector_sort(&cpus, compare_silence_counts);
 	for (size_t i = 0; i < min(cpus.count, (size_t)CPUS_TO_TRY); i++) {
-		struct finding finding = search_cpu(pairing, cpus.items[i]);
+		struct guest_finding finding = search_cpu(pairing, cpus.items[i]);
 
 		if (finding.verdict > best.verdict)
 			best = finding;

@@ -4,7 +4,7 @@ enum {
 	MAX_SILENCES = 384 * 1024
 };
 
-static size_t forget_short_silences(struct guest *guest, size_t count)
+static size_t forget_short_silences(struct guest_halts *guest, size_t count)
 {
 	/* The endless first silences stay, but there are too few CPUs for them to matter. */
 	while (count > MAX_SILENCES * 3 / 4) {
@@ -16,12 +16,13 @@ static size_t forget_short_silences(struct guest *guest, size_t count)
 	return count;
 }
 
-void guest_survey(struct guest *guest, const struct graph *graph, struct node *node)
+void guest_survey(struct guest_halts *guest, const struct clock_graph *graph,
+		  struct clock_node *node)
 {
-	struct reader reader;
+	struct align_reader reader;
 	size_t count = 0;
 
-	*guest = (struct guest){ node, .shortest = 1, .range = EMPTY_RANGE };
+	*guest = (struct guest_halts){ node, .shortest = 1, .range = EMPTY_RANGE };
 	reader_open(&reader, graph, node, is_event, ALL_TIME);
 	for (const struct event *event; (event = reader_next(&reader));) {
 		if (!is_stamped_by_cpu(event))
@@ -47,7 +48,7 @@ void guest_survey(struct guest *guest, const struct graph *graph, struct node *n
 	}
 }
 
-void guest_free(struct guest *guest)
+void guest_free(struct guest_halts *guest)
 {
 	vector_for_each(cpu, &guest->cpus)
 		vector_free(&cpu->silences);

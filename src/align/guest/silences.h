@@ -11,16 +11,17 @@ struct guest_cpu {
 	struct vcpu_thread *thread; /* The host's thread that runs it, once that is found. */
 };
 
-struct guest {
-	struct node *node;
+struct guest_halts {
+	struct clock_node *node;
 	VECTOR(struct guest_cpu) cpus;
 	int64_t shortest; /* Shorter silences are not listed. */
 	struct time_range range;
 };
 
 /* Reads the whole recording, and lists as many of the longest silences as memory allows. */
-void guest_survey(struct guest *guest, const struct graph *graph, struct node *node);
-void guest_free(struct guest *guest);
+void guest_survey(struct guest_halts *guest, const struct clock_graph *graph,
+		  struct clock_node *node);
+void guest_free(struct guest_halts *guest);
 
 /* An event that the guest's own CPU stamped. */
 static inline bool is_stamped_by_cpu(const struct event *event)

@@ -7,7 +7,7 @@ enum {
 };
 
 struct verifier {
-	const struct pairing *pairing;
+	const struct guest_pairing *pairing;
 	struct host_reader host;
 	struct guess guess; /* Its time is the guest's. */
 	int64_t stretch;
@@ -99,7 +99,7 @@ static void check_event(struct verifier *verifier, struct vcpu_thread *thread, i
 }
 
 /* The survey's lists are put aside, since another guest may need them. */
-static void swap_lists(const struct guest *guest, span_list *aside)
+static void swap_lists(const struct guest_halts *guest, span_list *aside)
 {
 	vector_for_each(cpu, &guest->cpus) {
 		if (!cpu->thread)
@@ -113,7 +113,7 @@ static void swap_lists(const struct guest *guest, span_list *aside)
 }
 
 /* Where the other clock is during @range, given a guess on this one. */
-static struct time_range cover(const struct pairing *pairing, struct guess guess,
+static struct time_range cover(const struct guest_pairing *pairing, struct guess guess,
 			       struct time_range range)
 {
 	return (struct time_range){
@@ -122,11 +122,11 @@ static struct time_range cover(const struct pairing *pairing, struct guess guess
 	};
 }
 
-static void check_events(struct verifier *verifier, const struct graph *graph,
+static void check_events(struct verifier *verifier, const struct clock_graph *graph,
 			 struct time_range range)
 {
-	const struct guest *guest = verifier->pairing->guest;
-	struct reader reader;
+	const struct guest_halts *guest = verifier->pairing->guest;
+	struct align_reader reader;
 
 	reader_open(&reader, graph, guest->node, is_event, range);
 	for (const struct event *event; (event = reader_next(&reader));) {
@@ -138,11 +138,11 @@ static void check_events(struct verifier *verifier, const struct graph *graph,
 	reader_close(&reader);
 }
 
-struct verification verify_guest(const struct graph *graph, const struct pairing *pairing,
-				 struct guess start)
+struct verification verify_guest(const struct clock_graph *graph,
+				 const struct guest_pairing *pairing, struct guess start)
 {
-	struct host *host = pairing->host;
-	const struct guest *guest = pairing->guest;
+	struct host_absences *host = pairing->host;
+	const struct guest_halts *guest = pairing->guest;
 	struct guess back = { start.time,
 			      { subtract_saturating(0, start.offsets.end),
 				subtract_saturating(0, start.offsets.begin) } };

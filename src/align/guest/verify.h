@@ -14,5 +14,5 @@ struct verification {
 };
 
 /* The guest's CPUs have their threads, and @start is right. Free the bounds. */
-struct verification verify_guest(const struct graph *graph, const struct pairing *pairing,
-				 struct guess start);
+struct verification verify_guest(const struct clock_graph *graph,
+				 const struct guest_pairing *pairing, struct guess start);

@@ -51,7 +51,7 @@ static struct error *check_keys(struct partial *partial, struct keys *its, const
 	return NULL;
 }
 
-static struct error *check_scale(struct reader *reader, json_object *object)
+static struct error *check_scale(struct partial_reader *reader, json_object *object)
 {
 	struct grouping *ours = &reader->partial->groups.grouping;
 	struct bar_scale scale = { get_flag(reader, object, "real"),
@@ -87,7 +87,7 @@ static struct error *begin_like(struct partial *partial, const struct partial_te
 	return error;
 }
 
-static struct error *read_header(struct reader *reader, json_object *line)
+static struct error *read_header(struct partial_reader *reader, json_object *line)
 {
 	struct partial *partial = reader->partial;
 	int64_t version = get_count(reader, line, "version");
@@ -114,7 +114,7 @@ static struct error *read_header(struct reader *reader, json_object *line)
 	return scale ? check_scale(reader, scale) : NULL;
 }
 
-static struct error *read_trace(struct reader *reader, json_object *line)
+static struct error *read_trace(struct partial_reader *reader, json_object *line)
 {
 	const char *status = get_text(reader, line, "status") ?: "";
 	struct trace_record record = {
@@ -143,7 +143,7 @@ static struct error *read_trace(struct reader *reader, json_object *line)
 			 record.label.name);
 }
 
-static void read_list(struct reader *reader, json_object *line)
+static void read_list(struct partial_reader *reader, json_object *line)
 {
 	json_object *columns = get_member(reader, line, "columns", json_type_array);
 	struct lists *lists = &reader->partial->lists;
@@ -170,15 +170,14 @@ static void read_list(struct reader *reader, json_object *line)
 	vector_free(&like.columns);
 }
 
-static void read_item(struct reader *reader, json_object *line)
+static void read_item(struct partial_reader *reader, json_object *line)
 {
 	const struct trace_label *trace = get_trace(reader, line, "trace");
 	json_object *array = get_member(reader, line, "cells", json_type_array);
 	struct cell cells[MAX_LIST_COLUMNS] = { 0 };
 
 	if (!expect(reader, trace, "trace") ||
-	    !expect(reader, reader->list && length_of(array) == reader->list_columns,
-		    "cells"))
+	    !expect(reader, reader->list && length_of(array) == reader->list_columns, "cells"))
 		return;
 	for (size_t i = 0; i < length_of(array); i++) {
 		json_object *cell = json_object_array_get_idx(array, i);
@@ -193,7 +192,7 @@ static void read_item(struct reader *reader, json_object *line)
 	list_add(reader->list, trace, get_count(reader, line, "rank"), cells);
 }
 
-static struct error *read_end(struct reader *reader, json_object *line)
+static struct error *read_end(struct partial_reader *reader, json_object *line)
 {
 	json_object *totals = get_member(reader, line, "totals", json_type_object);
 	int64_t stated = get_count(reader, line, "lines"), found = reader->lines - 1;
@@ -213,7 +212,7 @@ static struct error *read_end(struct reader *reader, json_object *line)
 				   found, stated);
 }
 
-static struct error *read_line(struct reader *reader, json_object *line)
+static struct error *read_line(struct partial_reader *reader, json_object *line)
 {
 	const char *type = get_text(reader, line, "type") ?: "";
 	bool is_header = !strcmp(type, "weft partial");
@@ -239,8 +238,8 @@ static struct error *read_line(struct reader *reader, json_object *line)
 	return NULL;
 }
 
-static struct error *parse_line(struct reader *reader, json_tokener *tokener, const char *text,
-				size_t length)
+static struct error *parse_line(struct partial_reader *reader, json_tokener *tokener,
+				const char *text, size_t length)
 {
 	json_tokener_reset(tokener);
 	json_object *line = json_tokener_parse_ex(tokener, text, (int)length);
@@ -253,7 +252,7 @@ static struct error *parse_line(struct reader *reader, json_tokener *tokener, co
 	return error_new("the partial is spoiled: \"%s\" is wrong", reader->bad_member);
 }
 
-static struct error *read_lines(struct reader *reader, const struct file *file,
+static struct error *read_lines(struct partial_reader *reader, const struct file *file,
 				json_tokener *tokener)
 {
 	AUTO_BUFFER text = { 0 };
@@ -284,7 +283,7 @@ static struct error *read_lines(struct reader *reader, const struct file *file,
 
 struct error *partial_read(struct partial *partial, const struct file *file)
 {
-	struct reader reader = { partial };
+	struct partial_reader reader = { partial };
 	json_tokener *tokener = json_tokener_new();
 	struct error *error = read_lines(&reader, file, tokener);
 

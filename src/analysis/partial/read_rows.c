@@ -8,7 +8,8 @@ enum {
 	MAX_BAR_EXPONENT = 2048
 };
 
-json_object *get_member(struct reader *reader, json_object *object, const char *key, json_type type)
+json_object *get_member(struct partial_reader *reader, json_object *object, const char *key,
+			json_type type)
 {
 	json_object *member = key ? json_object_object_get(object, key) : object;
 
@@ -17,31 +18,32 @@ json_object *get_member(struct reader *reader, json_object *object, const char *
 	return expect(reader, json_object_is_type(member, type), key) ? member : NULL;
 }
 
-const char *get_text(struct reader *reader, json_object *object, const char *key)
+const char *get_text(struct partial_reader *reader, json_object *object, const char *key)
 {
 	return json_object_get_string(get_member(reader, object, key, json_type_string));
 }
 
-bool get_flag(struct reader *reader, json_object *object, const char *key)
+bool get_flag(struct partial_reader *reader, json_object *object, const char *key)
 {
 	return json_object_get_boolean(get_member(reader, object, key, json_type_boolean));
 }
 
-int64_t get_integer(struct reader *reader, json_object *object, const char *key, int64_t absent)
+int64_t get_integer(struct partial_reader *reader, json_object *object, const char *key,
+		    int64_t absent)
 {
 	json_object *member = get_member(reader, object, key, json_type_int);
 
 	return member ? json_object_get_int64(member) : absent;
 }
 
-int64_t get_count(struct reader *reader, json_object *object, const char *key)
+int64_t get_count(struct partial_reader *reader, json_object *object, const char *key)
 {
 	int64_t count = get_integer(reader, object, key, 0);
 
 	return expect(reader, count >= 0, key) ? count : 0;
 }
 
-long double get_number(struct reader *reader, json_object *object, const char *key)
+long double get_number(struct partial_reader *reader, json_object *object, const char *key)
 {
 	char *rest;
 	long double value = strtold(get_text(reader, object, key) ?: "0", &rest);
@@ -49,7 +51,8 @@ long double get_number(struct reader *reader, json_object *object, const char *k
 	return expect(reader, !*rest && fabsl(value) < 0x1p2048L, key) ? value : 0;
 }
 
-const struct trace_label *get_trace(struct reader *reader, json_object *object, const char *key)
+const struct trace_label *get_trace(struct partial_reader *reader, json_object *object,
+				    const char *key)
 {
 	const char *id = get_text(reader, object, key);
 	const struct trace_record *record =
@@ -59,13 +62,13 @@ const struct trace_label *get_trace(struct reader *reader, json_object *object, 
 	return record ? &record->label : NULL;
 }
 
-static int64_t count_at(struct reader *reader, json_object *array, size_t index)
+static int64_t count_at(struct partial_reader *reader, json_object *array, size_t index)
 {
 	return get_count(reader, json_object_array_get_idx(array, index), NULL);
 }
 
 /* A count that will be added to others. */
-static uint64_t charge(struct reader *reader, int64_t count, const char *key)
+static uint64_t charge(struct partial_reader *reader, int64_t count, const char *key)
 {
 	uint64_t *values = &reader->partial->values;
 
@@ -75,7 +78,7 @@ static uint64_t charge(struct reader *reader, int64_t count, const char *key)
 	return count;
 }
 
-static void get_buckets(struct reader *reader, json_object *object, const char *key,
+static void get_buckets(struct partial_reader *reader, json_object *object, const char *key,
 			struct histogram *histogram)
 {
 	json_object *buckets = get_member(reader, object, "buckets", json_type_array);
@@ -99,7 +102,7 @@ static void get_buckets(struct reader *reader, json_object *object, const char *
 	expect(reader, histogram->count > HISTOGRAM_EXACT_VALUES, key);
 }
 
-static void get_histogram(struct reader *reader, json_object *parent, const char *key,
+static void get_histogram(struct partial_reader *reader, json_object *parent, const char *key,
 			  struct histogram *histogram)
 {
 	json_object *object = get_member(reader, parent, key, json_type_object);
@@ -111,7 +114,7 @@ static void get_histogram(struct reader *reader, json_object *parent, const char
 		get_buckets(reader, object, key, histogram);
 }
 
-static int32_t get_id(struct reader *reader, json_object *object, const char *key)
+static int32_t get_id(struct partial_reader *reader, json_object *object, const char *key)
 {
 	int64_t id = get_integer(reader, object, key, NO_ID);
 
@@ -119,7 +122,7 @@ static int32_t get_id(struct reader *reader, json_object *object, const char *ke
 	return (int32_t)id;
 }
 
-static struct identity get_identity(struct reader *reader, json_object *object)
+static struct identity get_identity(struct partial_reader *reader, json_object *object)
 {
 	return (struct identity){
 		get_id(reader, object, "tid"),	     get_id(reader, object, "pid"),
@@ -130,7 +133,7 @@ static struct identity get_identity(struct reader *reader, json_object *object)
 	};
 }
 
-static struct group_label get_label(struct reader *reader, json_object *line)
+static struct group_label get_label(struct partial_reader *reader, json_object *line)
 {
 	return (struct group_label){
 		get_trace(reader, line, "trace"),
@@ -144,7 +147,8 @@ static struct group_label get_label(struct reader *reader, json_object *line)
 	};
 }
 
-static void get_measures(struct reader *reader, json_object *line, struct measures *measures)
+static void get_measures(struct partial_reader *reader, json_object *line,
+			 struct measures *measures)
 {
 	json_object *sums = get_member(reader, line, "sums", json_type_array);
 
@@ -163,7 +167,7 @@ static void get_measures(struct reader *reader, json_object *line, struct measur
 	};
 }
 
-static void get_bars(struct reader *reader, json_object *chart, struct bars *bars)
+static void get_bars(struct partial_reader *reader, json_object *chart, struct bars *bars)
 {
 	struct groups *groups = &reader->partial->groups;
 	json_object *list = get_member(reader, chart, "bars", json_type_array);
@@ -194,7 +198,7 @@ static void get_bars(struct reader *reader, json_object *chart, struct bars *bar
 	       "chart");
 }
 
-void read_row(struct reader *reader, json_object *line)
+void read_row(struct partial_reader *reader, json_object *line)
 {
 	struct groups *groups = &reader->partial->groups;
 	json_object *preemptors = get_member(reader, line, "thieves", json_type_array);

@@ -7,7 +7,7 @@
 #define LEAST_TIME (5 * NS_PER_MS)
 
 /* Rounds of running the guest and then handling its exit. */
-struct stretch {
+struct exit_load_stretch {
 	int64_t begin;
 	int64_t total_ns, exit_ns;
 	uint64_t exits;
@@ -15,8 +15,8 @@ struct stretch {
 	uint64_t address;
 };
 
-struct vcpu {
-	struct stretch all, loop, worst_loop;
+struct loaded_vcpu {
+	struct exit_load_stretch all, loop, worst_loop;
 	int64_t entered;  /* TIME_MIN before the first entry. */
 	uint64_t address; /* Of the current exit; 0 if it is not known. */
 	bool is_filtered; /* So there may have been other exits before it. */
@@ -33,9 +33,9 @@ static struct exit_load *load_of(struct observer *observer)
 	return container_of(observer, struct exit_load, analysis.observer);
 }
 
-static struct vcpu *vcpu_of(const struct observer *observer, struct thread *thread)
+static struct loaded_vcpu *vcpu_of(const struct observer *observer, struct thread *thread)
 {
-	struct vcpu *vcpu = thread->data[observer->index];
+	struct loaded_vcpu *vcpu = thread->data[observer->index];
 
 	if (unlikely(!vcpu)) {
 		vcpu = thread->data[observer->index] = xcalloc(1, sizeof(*vcpu));
@@ -50,27 +50,27 @@ static void on_event(struct observer *observer, const struct moment *now,
 	if (binding->kind != KIND_VM_EXIT || !thread)
 		return;
 	const struct field *field = load_of(observer)->addresses[now->event->class->slot];
-	struct vcpu *vcpu = vcpu_of(observer, thread);
+	struct loaded_vcpu *vcpu = vcpu_of(observer, thread);
 
 	vcpu->address = field ? field_integer(field, binding_payload(binding, now->event)) : 0;
 	vcpu->is_filtered = now->event->class->is_filtered;
 }
 
-static bool is_heavy(const struct stretch *stretch)
+static bool is_heavy(const struct exit_load_stretch *stretch)
 {
 	return stretch->exits >= LEAST_EXITS && stretch->exit_ns > LEAST_TIME &&
 	       stretch->exit_ns > stretch->total_ns / 2;
 }
 
-static void end_loop(struct vcpu *vcpu)
+static void end_loop(struct loaded_vcpu *vcpu)
 {
 	if (vcpu->loop.address && is_heavy(&vcpu->loop) &&
 	    vcpu->loop.exit_ns > vcpu->worst_loop.exit_ns)
 		vcpu->worst_loop = vcpu->loop;
-	vcpu->loop = (struct stretch){ 0 };
+	vcpu->loop = (struct exit_load_stretch){ 0 };
 }
 
-static void add_round(struct stretch *stretch, struct time_range round, int64_t exit_ns,
+static void add_round(struct exit_load_stretch *stretch, struct time_range round, int64_t exit_ns,
 		      bool counts)
 {
 	if (!stretch->total_ns)
@@ -84,7 +84,7 @@ static void on_exit_done(struct observer *observer, const struct moment *now, st
 {
 	const struct analysis *analysis = &load_of(observer)->analysis;
 	const struct vm_exit *exit = &thread->exit;
-	struct vcpu *vcpu = vcpu_of(observer, thread);
+	struct loaded_vcpu *vcpu = vcpu_of(observer, thread);
 	struct time_range round = { vcpu->entered == TIME_MIN ? exit->begin : vcpu->entered,
 				    now->time };
 	int64_t exit_ns = subtract_saturating(now->time, exit->begin);
@@ -102,13 +102,15 @@ static void on_exit_done(struct observer *observer, const struct moment *now, st
 	if (vcpu->loop.reason != exit->reason || vcpu->loop.address != vcpu->address ||
 	    vcpu->is_filtered) {
 		end_loop(vcpu);
-		vcpu->loop = (struct stretch){ .reason = exit->reason, .address = vcpu->address };
+		vcpu->loop = (struct exit_load_stretch){ .reason = exit->reason,
+							 .address = vcpu->address };
 	}
 	add_round(&vcpu->loop, round, exit_ns, counts);
 	add_round(&vcpu->all, round, exit_ns, counts);
 }
 
-static void add_row(struct table *table, const struct thread *thread, const struct stretch *stretch)
+static void add_row(struct table *table, const struct thread *thread,
+		    const struct exit_load_stretch *stretch)
 {
 	TABLE_ADD(table, cell_integer(stretch->begin), cell_integer(stretch->total_ns),
 		  cell_integer(stretch->exit_ns), cell_integer(saturate(stretch->exits)),
@@ -122,7 +124,7 @@ static void add_row(struct table *table, const struct thread *thread, const stru
 
 static void forget(struct observer *observer, struct thread *thread)
 {
-	AUTO_FREE struct vcpu *vcpu = thread->data[observer->index];
+	AUTO_FREE struct loaded_vcpu *vcpu = thread->data[observer->index];
 
 	if (!vcpu)
 		return;

@@ -24,39 +24,39 @@ enum {
 #define SECONDS(ns) format_seconds((char[UNIT_TEXT_SIZE]){ 0 }, ns)
 #define TEXT(findings, ...) cell_printf((findings)->strings, __VA_ARGS__).text
 
-struct row {
+struct findings_row {
 	const struct table *table;
 	size_t index;
 };
 
 #define for_each_row(it, result, key)                                                              \
-	for (struct row it = { result_find(result, key) }; (it).index < (it).table->row_count;     \
-	     (it).index++)
+	for (struct findings_row it = { result_find(result, key) };                                \
+	     (it).index < (it).table->row_count; (it).index++)
 
-static struct cell get(struct row row, const char *key)
+static struct cell get(struct findings_row row, const char *key)
 {
 	return table_cell(row.table, row.index, key);
 }
 
-static int64_t number(struct row row, const char *key)
+static int64_t number(struct findings_row row, const char *key)
 {
 	struct cell cell = get(row, key);
 
 	return cell.kind == CELL_INTEGER ? cell.integer : 0;
 }
 
-static const char *text(struct row row, const char *key)
+static const char *text(struct findings_row row, const char *key)
 {
 	struct cell cell = get(row, key);
 
 	return cell.kind == CELL_TEXT ? cell.text : "";
 }
 
-static struct finding *add(struct findings *findings, const char *kind, struct row row,
-			   int64_t time, int64_t duration)
+static struct report_finding *add(struct report_findings *findings, const char *kind,
+				  struct findings_row row, int64_t time, int64_t duration)
 {
 	struct cell histogram = get(row, "histogram");
-	struct finding finding = {
+	struct report_finding finding = {
 		.kind = kind,
 		.weight = duration,
 		.time = time,
@@ -71,7 +71,7 @@ static struct finding *add(struct findings *findings, const char *kind, struct r
 	return vector_last(&findings->list);
 }
 
-static const char *quoted(struct findings *findings, const char *word)
+static const char *quoted(struct report_findings *findings, const char *word)
 {
 	AUTO_BUFFER out = { 0 };
 
@@ -79,24 +79,24 @@ static const char *quoted(struct findings *findings, const char *word)
 	return TEXT(findings, "%s", buffer_text(&out));
 }
 
-static bool has_machines(const struct findings *findings, struct row row)
+static bool has_machines(const struct report_findings *findings, struct findings_row row)
 {
 	return findings->timeline->machines.count > 1 && *text(row, "machine");
 }
 
-static const char *on_machine(struct findings *findings, struct row row)
+static const char *on_machine(struct report_findings *findings, struct findings_row row)
 {
 	return has_machines(findings, row) ? TEXT(findings, " on %s", text(row, "machine")) : "";
 }
 
-static const char *machine_option(struct findings *findings, struct row row)
+static const char *machine_option(struct report_findings *findings, struct findings_row row)
 {
 	return has_machines(findings, row)
 		       ? TEXT(findings, " --machine %s", quoted(findings, text(row, "machine")))
 		       : "";
 }
 
-static const char *thread_name(struct findings *findings, struct row row)
+static const char *thread_name(struct report_findings *findings, struct findings_row row)
 {
 	const char *comm = *text(row, "comm") ? text(row, "comm") : "thread";
 
@@ -110,8 +110,8 @@ static const char *thread_name(struct findings *findings, struct row row)
 }
 
 /* @command, for the row's thread or vCPU in the time of the finding. */
-static const char *focused_command(struct findings *findings, const char *command, struct row row,
-				   const struct finding *it)
+static const char *focused_command(struct report_findings *findings, const char *command,
+				   struct findings_row row, const struct report_finding *it)
 {
 	const char *who = get(row, "tid").kind
 				  ? TEXT(findings, "--tid %" PRId64, number(row, "tid"))
@@ -123,7 +123,7 @@ static const char *focused_command(struct findings *findings, const char *comman
 		    SECONDS(add_saturating(it->time, it->duration)));
 }
 
-static bool is_same_thread(struct row a, struct row b)
+static bool is_same_thread(struct findings_row a, struct findings_row b)
 {
 	return number(a, "tid") == number(b, "tid") && !strcmp(text(a, "comm"), text(b, "comm")) &&
 	       !strcmp(text(a, "machine"), text(b, "machine"));
@@ -135,22 +135,22 @@ static double percent(int64_t part, int64_t whole)
 }
 
 /* Its table is NULL if the wait was too short to be listed. */
-static struct row worst_wait(const struct result *result, struct row vcpu)
+static struct findings_row worst_wait(const struct result *result, struct findings_row vcpu)
 {
 	for_each_row(wait, result, "slow")
 		if (number(wait, "time_ns") == number(vcpu, "max_wait_at_ns") &&
 		    is_same_thread(wait, vcpu))
 			return wait;
-	return (struct row){ NULL };
+	return (struct findings_row){ NULL };
 }
 
-static bool has_main_holder(struct row wait)
+static bool has_main_holder(struct findings_row wait)
 {
 	return wait.table && number(wait, "preempted_by_ns") > number(wait, "duration_ns") / 2;
 }
 
 /* What had the CPU during a wait, as a clause. */
-static const char *describe_holders(struct findings *findings, struct row wait)
+static const char *describe_holders(struct report_findings *findings, struct findings_row wait)
 {
 	if (!wait.table)
 		return "";
@@ -168,7 +168,7 @@ static const char *describe_holders(struct findings *findings, struct row wait)
 		    text(wait, "preempted_by"), percent(number(wait, "preempted_by_ns"), length));
 }
 
-static void find_stolen_time(struct findings *findings, const struct result *result)
+static void find_stolen_time(struct report_findings *findings, const struct result *result)
 {
 	findings->vcpus = result_find(result, "rows");
 	for_each_row(row, result, "rows") {
@@ -177,9 +177,9 @@ static void find_stolen_time(struct findings *findings, const struct result *res
 
 		if (worst <= LONG_WAIT && (waiting <= LONG_WAIT || share < STARVED_PERCENT))
 			continue;
-		struct finding *it =
+		struct report_finding *it =
 			add(findings, "stolen", row, number(row, "max_wait_at_ns"), worst);
-		struct row wait = worst_wait(result, row);
+		struct findings_row wait = worst_wait(result, row);
 
 		if (has_main_holder(wait) && worst >= waiting / 2)
 			it->text = TEXT(
@@ -199,23 +199,23 @@ static void find_stolen_time(struct findings *findings, const struct result *res
 	}
 }
 
-static bool is_vcpu(const struct findings *findings, struct row row)
+static bool is_vcpu(const struct report_findings *findings, struct findings_row row)
 {
-	for (struct row vcpu = { findings->vcpus };
+	for (struct findings_row vcpu = { findings->vcpus };
 	     vcpu.table && vcpu.index < vcpu.table->row_count; vcpu.index++)
 		if (is_same_thread(vcpu, row))
 			return true;
 	return false;
 }
 
-static void find_long_waits(struct findings *findings, const struct result *result)
+static void find_long_waits(struct report_findings *findings, const struct result *result)
 {
 	for_each_row(row, result, "rows") {
 		int64_t worst = number(row, "max_wait_ns");
 
 		if (worst <= LONG_WAIT || is_vcpu(findings, row))
 			continue;
-		struct finding *it =
+		struct report_finding *it =
 			add(findings, "wait", row, number(row, "max_wait_at_ns"), worst);
 
 		it->text = TEXT(findings, "%s waited %s for a CPU", thread_name(findings, row),
@@ -224,7 +224,7 @@ static void find_long_waits(struct findings *findings, const struct result *resu
 	}
 }
 
-static const char *against_median(struct findings *findings, struct row row)
+static const char *against_median(struct report_findings *findings, struct findings_row row)
 {
 	return number(row, "count") < LEAST_SPANS
 		       ? ""
@@ -233,7 +233,8 @@ static const char *against_median(struct findings *findings, struct row row)
 }
 
 /* An exit that was long because its thread had no CPU is stolen time, and is found as that. */
-static size_t find_worst_exit(struct row reason, const struct result *result, struct row *worst)
+static size_t find_worst_exit(struct findings_row reason, const struct result *result,
+			      struct findings_row *worst)
 {
 	int64_t longest = 0;
 	size_t count = 0;
@@ -253,23 +254,23 @@ static size_t find_worst_exit(struct row reason, const struct result *result, st
 	return count;
 }
 
-static const char *of_thread(struct findings *findings, struct row row)
+static const char *of_thread(struct report_findings *findings, struct findings_row row)
 {
 	if (*text(row, "comm") || get(row, "tid").kind)
 		return TEXT(findings, " of %s", thread_name(findings, row));
 	return on_machine(findings, row);
 }
 
-static void find_hangs(struct findings *findings, const struct result *result, const char *what,
-		       const char *command)
+static void find_hangs(struct report_findings *findings, const struct result *result,
+		       const char *what, const char *command)
 {
 	if (!result_find(result, "unfinished"))
 		return;
 	for_each_row(row, result, "unfinished") {
 		if (number(row, "duration_ns") <= LIKELY_HANG_NS)
 			continue;
-		struct finding *it = add(findings, "hang", row, number(row, "time_ns"),
-					 number(row, "duration_ns"));
+		struct report_finding *it = add(findings, "hang", row, number(row, "time_ns"),
+						number(row, "duration_ns"));
 
 		it->is_unfinished = true;
 		it->text = TEXT(
@@ -281,19 +282,19 @@ static void find_hangs(struct findings *findings, const struct result *result, c
 	}
 }
 
-static void find_slow_exits(struct findings *findings, const struct result *result)
+static void find_slow_exits(struct report_findings *findings, const struct result *result)
 {
 	find_hangs(findings, result, "VM exit", "exits");
 	for_each_row(reason, result, "rows") {
-		struct row worst = reason;
+		struct findings_row worst = reason;
 		size_t count = number(reason, "max_ns") > SLOW_EXIT
 				       ? find_worst_exit(reason, result, &worst)
 				       : 0;
 
 		if (!count)
 			continue;
-		struct finding *it = add(findings, "exit", worst, number(worst, "time_ns"),
-					 number(worst, "duration_ns"));
+		struct report_finding *it = add(findings, "exit", worst, number(worst, "time_ns"),
+						number(worst, "duration_ns"));
 
 		it->histogram = get(reason, "histogram").table;
 		it->text = TEXT(
@@ -309,13 +310,14 @@ static void find_slow_exits(struct findings *findings, const struct result *resu
 	}
 }
 
-static void find_busy_exits(struct findings *findings, const struct result *result)
+static void find_busy_exits(struct report_findings *findings, const struct result *result)
 {
 	for_each_row(row, result, "rows") {
 		int64_t in_exits = number(row, "exit_ns"), length = number(row, "duration_ns");
 		bool is_loop = get(row, "address").kind;
 
-		struct finding *it = add(findings, "exit", row, number(row, "time_ns"), length);
+		struct report_finding *it =
+			add(findings, "exit", row, number(row, "time_ns"), length);
 
 		it->weight = in_exits;
 		it->text =
@@ -329,26 +331,27 @@ static void find_busy_exits(struct findings *findings, const struct result *resu
 	}
 }
 
-static const char *threshold_command(struct findings *findings, const char *analysis,
-				     struct row row)
+static const char *threshold_command(struct report_findings *findings, const char *analysis,
+				     struct findings_row row)
 {
 	return TEXT(findings, "%s --threshold %" PRId64 "us%s", analysis,
 		    (int64_t)(number(row, "max_ns") / 2 / NS_PER_US),
 		    machine_option(findings, row));
 }
 
-static struct finding *add_longest(struct findings *findings, const char *kind, struct row row)
+static struct report_finding *add_longest(struct report_findings *findings, const char *kind,
+					  struct findings_row row)
 {
 	return add(findings, kind, row, number(row, "max_at_ns"), number(row, "max_ns"));
 }
 
-static void find_slow_io(struct findings *findings, const struct result *result)
+static void find_slow_io(struct report_findings *findings, const struct result *result)
 {
 	find_hangs(findings, result, "block request", "io");
 	for_each_row(row, result, "rows") {
 		if (number(row, "max_ns") <= SLOW_IO && !number(row, "errors"))
 			continue;
-		struct finding *it = add_longest(findings, "io", row);
+		struct report_finding *it = add_longest(findings, "io", row);
 
 		it->text = TEXT(findings, "a %s of device %s%s took %s%s", text(row, "direction"),
 				text(row, "device"), on_machine(findings, row),
@@ -362,12 +365,12 @@ static void find_slow_io(struct findings *findings, const struct result *result)
 	}
 }
 
-static void find_long_interrupts(struct findings *findings, const struct result *result)
+static void find_long_interrupts(struct report_findings *findings, const struct result *result)
 {
 	for_each_row(row, result, "rows") {
 		if (number(row, "max_ns") <= LONG_INTERRUPT)
 			continue;
-		struct finding *it = add_longest(findings, "interrupt", row);
+		struct report_finding *it = add_longest(findings, "interrupt", row);
 
 		it->text = TEXT(findings, "the %s %s%s ran for %s%s", text(row, "kind"),
 				text(row, "key"), on_machine(findings, row), DURATION(it->duration),
@@ -378,20 +381,20 @@ static void find_long_interrupts(struct findings *findings, const struct result 
 	}
 }
 
-static bool is_same_span(struct row a, struct row b)
+static bool is_same_span(struct findings_row a, struct findings_row b)
 {
 	return !strcmp(text(a, "key"), text(b, "key")) &&
 	       !strcmp(text(a, "machine"), text(b, "machine"));
 }
 
-static const char *span_value(struct findings *findings, struct row row)
+static const char *span_value(struct report_findings *findings, struct findings_row row)
 {
 	return get(row, "value").kind ? TEXT(findings, " %" PRId64, number(row, "value")) : "";
 }
 
 /* @span is the oldest of @count unfinished ones with its name. */
-static void add_hung_span(struct findings *findings, const struct result *result, struct row span,
-			  size_t count)
+static void add_hung_span(struct report_findings *findings, const struct result *result,
+			  struct findings_row span, size_t count)
 {
 	const char *name = TEXT(findings, "%s%s%s", text(span, "key"), span_value(findings, span),
 				of_thread(findings, span));
@@ -404,7 +407,7 @@ static void add_hung_span(struct findings *findings, const struct result *result
 				 name, DURATION(age)));
 		return;
 	}
-	struct finding *it = add(findings, "hang", span, number(span, "time_ns"), age);
+	struct report_finding *it = add(findings, "hang", span, number(span, "time_ns"), age);
 
 	it->is_unfinished = true;
 	it->text =
@@ -424,7 +427,7 @@ static void add_hung_span(struct findings *findings, const struct result *result
 			it->histogram = get(row, "histogram").table;
 }
 
-static void find_hung_spans(struct findings *findings, const struct result *result)
+static void find_hung_spans(struct report_findings *findings, const struct result *result)
 {
 	struct table *spans = result_find(result, "unfinished");
 
@@ -433,7 +436,7 @@ static void find_hung_spans(struct findings *findings, const struct result *resu
 	findings->has_only_open_spans = !result_find(result, "rows")->row_count;
 	table_sort_by(spans, table_find_column(spans, "key"), false);
 	table_sort_by(spans, table_find_column(spans, "machine"), false);
-	for (struct row oldest = { spans }, next = oldest; oldest.index < spans->row_count;
+	for (struct findings_row oldest = { spans }, next = oldest; oldest.index < spans->row_count;
 	     oldest = next) {
 		while (next.index < spans->row_count && is_same_span(oldest, next))
 			next.index++;
@@ -441,7 +444,7 @@ static void find_hung_spans(struct findings *findings, const struct result *resu
 	}
 }
 
-static void find_slow_spans(struct findings *findings, const struct result *result)
+static void find_slow_spans(struct report_findings *findings, const struct result *result)
 {
 	find_hung_spans(findings, result);
 	for_each_row(row, result, "rows") {
@@ -450,7 +453,7 @@ static void find_slow_spans(struct findings *findings, const struct result *resu
 		if (number(row, "count") < LEAST_SPANS || worst / FAR_ABOVE_MEDIAN < median ||
 		    worst - median <= LEAST_EXCESS)
 			continue;
-		struct finding *it = add_longest(findings, "span", row);
+		struct report_finding *it = add_longest(findings, "span", row);
 
 		it->weight = worst - median;
 		it->text = TEXT(findings, "the slowest %s%s took %s%s", text(row, "key"),
@@ -471,7 +474,7 @@ static bool is_among(const char *word, const char *words)
 	return found;
 }
 
-static void find_failing_calls(struct findings *findings, const struct result *result)
+static void find_failing_calls(struct report_findings *findings, const struct result *result)
 {
 	/* The first are ways of saying "not yet" or "no". The second are seldom meant. */
 	static const char routine[] =
@@ -486,7 +489,7 @@ static void find_failing_calls(struct findings *findings, const struct result *r
 		if (!*error || is_among(error, routine) ||
 		    (count < MANY_ERRORS && !is_among(error, grave)))
 			continue;
-		struct finding *it = add_longest(findings, "error", row);
+		struct report_finding *it = add_longest(findings, "error", row);
 
 		it->weight = is_among(error, grave) ? GRAVE_ERROR_WEIGHT + count : count;
 		it->histogram = NULL;

@@ -3,7 +3,7 @@
 
 #include "analysis/analysis.h"
 
-struct finding {
+struct report_finding {
 	const char *kind;
 	int64_t weight; /* The time that it cost, or that an error is taken to be worth. */
 	int64_t time, duration;
@@ -14,10 +14,10 @@ struct finding {
 	const char *command;	       /* Less "weft" and the traces. */
 };
 
-struct findings {
+struct report_findings {
 	const struct timeline *timeline;
 	struct result *strings; /* Keeps the text. */
-	VECTOR(struct finding) list;
+	VECTOR(struct report_finding) list;
 	string_list unjudged; /* What may or may not be wrong: sentences, less their full stops. */
 	bool has_only_open_spans;
 	const struct table *vcpus; /* So that their waits are not found twice. */
@@ -28,7 +28,7 @@ struct report_rule {
 	const struct analysis_type *analysis;
 	const char *by;
 	int64_t threshold; /* For the analysis's slow list, or -1. */
-	void (*find)(struct findings *findings, const struct result *result);
+	void (*find)(struct report_findings *findings, const struct result *result);
 	const char *measures[3]; /* The columns of its rows that add up to the time measured. */
 };
 

@@ -14,7 +14,7 @@ enum {
 	MOST_OF_A_KIND = 2
 };
 
-static void describe_source(struct buffer *out, const struct evidence *evidence,
+static void describe_source(struct buffer *out, const struct report_evidence *evidence,
 			    struct trace *trace)
 {
 	const struct query *query = evidence->query;
@@ -47,7 +47,7 @@ static void describe_source(struct buffer *out, const struct evidence *evidence,
 
 static int heaviest_first(const void *left, const void *right)
 {
-	const struct finding *a = left, *b = right;
+	const struct report_finding *a = left, *b = right;
 
 	if (a->weight != b->weight)
 		return three_way(b->weight, a->weight);
@@ -65,7 +65,7 @@ static const struct table *copy_table(struct result *result, const struct table 
 	return table;
 }
 
-static void add_finding(struct table *table, const struct finding *it, const char *arguments)
+static void add_finding(struct table *table, const struct report_finding *it, const char *arguments)
 {
 	struct result *result = table->result;
 	char time[UNIT_TEXT_SIZE];
@@ -81,13 +81,13 @@ static void add_finding(struct table *table, const struct finding *it, const cha
 }
 
 /* Keeps @limit of the sorted findings, preferring the first few of each kind. */
-static void choose(struct findings *findings, size_t limit)
+static void choose(struct report_findings *findings, size_t limit)
 {
-	struct finding *list = findings->list.items;
+	struct report_finding *list = findings->list.items;
 	size_t chosen = 0;
 
 	for (size_t i = 0; i < findings->list.count && chosen < limit; i++) {
-		struct finding it = list[i];
+		struct report_finding it = list[i];
 		size_t alike = 0;
 
 		for (size_t j = 0; j < chosen; j++)
@@ -101,7 +101,7 @@ static void choose(struct findings *findings, size_t limit)
 	vector_sort(&findings->list, heaviest_first);
 }
 
-static void add_findings(struct findings *findings, const struct report_options *options,
+static void add_findings(struct report_findings *findings, const struct report_options *options,
 			 struct result *result)
 {
 	static const struct column columns[] = {
@@ -173,7 +173,7 @@ void report_run(struct query *query, const struct report_options *options, struc
 		range_intersection(query->window, timeline_range(query->timeline));
 	struct analysis_options each[RULE_COUNT + 1];
 	struct analysis_run runs[RULE_COUNT + 1] = { 0 }, *load = &runs[RULE_COUNT];
-	struct findings findings = { query->timeline, result };
+	struct report_findings findings = { query->timeline, result };
 	bool has_plots = options->has_plots && range.begin < range.end;
 	struct event_counts counted;
 
@@ -190,7 +190,7 @@ void report_run(struct query *query, const struct report_options *options, struc
 		each[RULE_COUNT] = options_for(&by_machine, -1, counted.period_ns);
 		*load = (struct analysis_run){ &sched_analysis, &each[RULE_COUNT] };
 	}
-	struct evidence evidence = { query, &counted, runs };
+	struct report_evidence evidence = { query, &counted, runs };
 
 	evidence.left_out = analyses_run_counting(query, runs, RULE_COUNT + has_plots, &counted);
 

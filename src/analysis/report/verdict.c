@@ -12,7 +12,7 @@ enum {
 	SHOWN_UNJUDGED = 2,
 };
 
-static bool are_many(const struct evidence *evidence, uint64_t doubts)
+static bool are_many(const struct report_evidence *evidence, uint64_t doubts)
 {
 	uint64_t cpus = 0;
 
@@ -22,7 +22,7 @@ static bool are_many(const struct evidence *evidence, uint64_t doubts)
 }
 
 /* Whether events are missing, though no loss was announced. */
-static bool has_holes(const struct evidence *evidence)
+static bool has_holes(const struct report_evidence *evidence)
 {
 	return evidence->left_out.inferred_gaps || evidence->left_out.is_partial ||
 	       are_many(evidence, evidence->left_out.contradicted);
@@ -47,7 +47,7 @@ static bool has_chosen_cpus(const struct source *source)
 }
 
 /* Adds a clause for each way in which the source is known to lack events. */
-static void describe_missing(struct buffer *out, const struct evidence *evidence,
+static void describe_missing(struct buffer *out, const struct report_evidence *evidence,
 			     const struct trace *trace)
 {
 	const struct losses *losses = &evidence->query->losses[trace->index];
@@ -72,7 +72,7 @@ static void describe_missing(struct buffer *out, const struct evidence *evidence
 		buffer_add_text(out, "; some CPUs only");
 }
 
-void describe_completeness(struct buffer *out, const struct evidence *evidence,
+void describe_completeness(struct buffer *out, const struct report_evidence *evidence,
 			   const struct trace *trace)
 {
 	size_t size = out->size;
@@ -87,7 +87,7 @@ void describe_completeness(struct buffer *out, const struct evidence *evidence,
 		buffer_add_text(out, "; some processes only");
 }
 
-static bool lacks_events(const struct evidence *evidence)
+static bool lacks_events(const struct report_evidence *evidence)
 {
 	AUTO_BUFFER missing = { 0 };
 
@@ -142,7 +142,7 @@ static void name_machines(struct buffer *out, const struct timeline *timeline,
 		buffer_add_text(out, buffer_text(&names));
 }
 
-struct verdict {
+struct report_verdict {
 	/* Lists of subjects. */
 	struct buffer examined, not_recorded, not_measured;
 	struct buffer not_known; /* Sentences. */
@@ -154,14 +154,14 @@ static void add_subject(struct buffer *list, const char *subject)
 	buffer_printf(list, "%s%s", list->size ? ", " : "", subject);
 }
 
-static struct buffer *begin_sentence(struct verdict *verdict)
+static struct buffer *begin_sentence(struct report_verdict *verdict)
 {
 	buffer_add_text(&verdict->not_known, verdict->not_known.size ? " " : "");
 	return &verdict->not_known;
 }
 
 /* For an analysis that failed: whether some of its events are there, though of no use. */
-static bool was_recorded(const struct evidence *evidence, const struct analysis_run *run)
+static bool was_recorded(const struct report_evidence *evidence, const struct analysis_run *run)
 {
 	const struct query *query = evidence->query;
 
@@ -174,7 +174,7 @@ static bool was_recorded(const struct evidence *evidence, const struct analysis_
 	return false;
 }
 
-static void judge_rule(struct verdict *verdict, const struct evidence *evidence,
+static void judge_rule(struct report_verdict *verdict, const struct report_evidence *evidence,
 		       const struct report_rule *rule, const struct analysis_run *run)
 {
 	if (run->error) {
@@ -200,8 +200,8 @@ static void judge_rule(struct verdict *verdict, const struct evidence *evidence,
 		rule->analysis->name);
 }
 
-static void judge(struct verdict *verdict, const struct evidence *evidence,
-		  const struct findings *findings)
+static void judge(struct report_verdict *verdict, const struct report_evidence *evidence,
+		  const struct report_findings *findings)
 {
 	const struct left_out *left_out = &evidence->left_out;
 	uint64_t unusable =
@@ -236,7 +236,7 @@ static void judge(struct verdict *verdict, const struct evidence *evidence,
 	verdict->is_partial |= unusable || findings->has_only_open_spans;
 }
 
-static void free_verdict(struct verdict *verdict)
+static void free_verdict(struct report_verdict *verdict)
 {
 	buffer_free(&verdict->examined);
 	buffer_free(&verdict->not_recorded);
@@ -249,10 +249,10 @@ static struct cell cell_buffer(struct buffer *text)
 	return cell_text(text->size ? buffer_text(text) : NULL);
 }
 
-void add_verdict(struct result *result, const struct evidence *evidence,
-		 const struct findings *findings)
+void add_verdict(struct result *result, const struct report_evidence *evidence,
+		 const struct report_findings *findings)
 {
-	CLEANUP(free_verdict) struct verdict verdict = { 0 };
+	CLEANUP(free_verdict) struct report_verdict verdict = { 0 };
 	const char *words = "There is nothing here to judge. weft info lists what there is.";
 	bool found = findings->list.count, is_whole = !lacks_events(evidence);
 

@@ -4,7 +4,7 @@
 #include "analysis/report/findings.h"
 
 /* What the report's pass gave. */
-struct evidence {
+struct report_evidence {
 	const struct query *query;
 	const struct event_counts *counted;
 	const struct analysis_run *runs; /* One for each of the rules. */
@@ -12,8 +12,8 @@ struct evidence {
 };
 
 /* Adds clauses such as "; none lost" to the line of a source. */
-void describe_completeness(struct buffer *out, const struct evidence *evidence,
+void describe_completeness(struct buffer *out, const struct report_evidence *evidence,
 			   const struct trace *trace);
 /* Ends the lead, and sets "healthy", "verdict", "examined", "not_recorded" and "not_known". */
-void add_verdict(struct result *result, const struct evidence *evidence,
-		 const struct findings *findings);
+void add_verdict(struct result *result, const struct report_evidence *evidence,
+		 const struct report_findings *findings);

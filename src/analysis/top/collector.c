@@ -24,25 +24,25 @@ struct thread_notes {
 	int64_t row_index;
 };
 
-static struct collector *collector_of(struct observer *observer)
+static struct top_collector *collector_of(struct observer *observer)
 {
-	return container_of(observer, struct collector, analysis.observer);
+	return container_of(observer, struct top_collector, analysis.observer);
 }
 
-static struct thread_notes *find_notes(const struct collector *collector,
+static struct thread_notes *find_notes(const struct top_collector *collector,
 				       const struct thread *thread)
 {
 	return thread->data[collector->analysis.observer.index];
 }
 
-static struct thread_notes *notes_of(struct collector *collector, struct thread *thread)
+static struct thread_notes *notes_of(struct top_collector *collector, struct thread *thread)
 {
 	void **data = &thread->data[collector->analysis.observer.index];
 
 	return *data ?: (*data = xcalloc(1, sizeof(struct thread_notes)));
 }
 
-static int64_t index_at(const struct collector *collector, int64_t time)
+static int64_t index_at(const struct top_collector *collector, int64_t time)
 {
 	if (likely(collector->open && time >= collector->open->range.begin))
 		return collector->open->index;
@@ -50,7 +50,7 @@ static int64_t index_at(const struct collector *collector, int64_t time)
 }
 
 /* NULL if it is not kept. */
-static struct frame *frame_at(const struct collector *collector, int64_t time)
+static struct top_frame *frame_at(const struct top_collector *collector, int64_t time)
 {
 	if (likely(collector->open && time >= collector->open->range.begin))
 		return collector->open;
@@ -58,12 +58,12 @@ static struct frame *frame_at(const struct collector *collector, int64_t time)
 }
 
 /* Cuts off @rest up to the end of its first frame that is kept. Returns that, or NULL. */
-static struct frame *take_part(const struct collector *collector, struct time_range *rest,
-			       int64_t *ns)
+static struct top_frame *take_part(const struct top_collector *collector, struct time_range *rest,
+				   int64_t *ns)
 {
 	if (rest->begin >= rest->end)
 		return NULL;
-	struct frame *frame = frame_at(collector, rest->begin);
+	struct top_frame *frame = frame_at(collector, rest->begin);
 
 	if (!frame && index_at(collector, rest->begin) < collector->history->first)
 		frame = history_frame(collector->history, collector->history->first);
@@ -88,7 +88,7 @@ static void describe(struct frame_row *row, const struct thread *thread)
 	row->is_vcpu = thread->is_vcpu;
 }
 
-static struct frame_row *thread_row(struct collector *collector, struct frame *frame,
+static struct frame_row *thread_row(struct top_collector *collector, struct top_frame *frame,
 				    struct thread *thread)
 {
 	struct thread_notes *notes = notes_of(collector, thread);
@@ -106,7 +106,7 @@ static struct frame_row *thread_row(struct collector *collector, struct frame *f
 }
 
 /* A frame shows the last name that the thread had in it. */
-static void describe_again(struct collector *collector, const struct thread *thread)
+static void describe_again(struct top_collector *collector, const struct thread *thread)
 {
 	struct frame_row *row =
 		collector->open ? map_get(&collector->open->rows,
@@ -117,7 +117,7 @@ static void describe_again(struct collector *collector, const struct thread *thr
 		describe(row, thread);
 }
 
-static struct frame_row *cpu_row(struct collector *collector, struct frame *frame,
+static struct frame_row *cpu_row(struct top_collector *collector, struct top_frame *frame,
 				 const struct cpu *cpu, bool is_accepted)
 {
 	struct frame_row *row = history_row(collector->history, frame, cpu->machine,
@@ -133,8 +133,9 @@ static void add(int64_t *sum, int64_t amount)
 	*sum = add_saturating(*sum, amount);
 }
 
-static void enter_part(struct collector *collector, struct frame *frame, struct thread *thread,
-		       const struct state_interval *state_interval, int64_t ns)
+static void enter_part(struct top_collector *collector, struct top_frame *frame,
+		       struct thread *thread, const struct state_interval *state_interval,
+		       int64_t ns)
 {
 	bool runs = state_interval->state == THREAD_RUNNING;
 	bool counts = state_interval->is_accepted && !thread->is_idle;
@@ -157,12 +158,12 @@ static void enter_part(struct collector *collector, struct frame *frame, struct 
 }
 
 /* A @sign of -1 takes it back. */
-static void enter(struct collector *collector, struct thread *thread,
+static void enter(struct top_collector *collector, struct thread *thread,
 		  const struct state_interval *state_interval, int64_t begin, int sign)
 {
 	struct time_range rest = range_intersection(
 		(struct time_range){ begin, state_interval->range.end }, collector->range);
-	struct frame *frame;
+	struct top_frame *frame;
 	int64_t ns;
 
 	if (state_interval->state != THREAD_UNKNOWN)
@@ -171,7 +172,7 @@ static void enter(struct collector *collector, struct thread *thread,
 }
 
 /* Makes the frames say @state_interval in place of what they say of the thread's current state. */
-static void settle(struct collector *collector, struct thread *thread,
+static void settle(struct top_collector *collector, struct thread *thread,
 		   const struct state_interval *state_interval)
 {
 	struct state_interval *entered = &notes_of(collector, thread)->entered;
@@ -190,7 +191,7 @@ static void settle(struct collector *collector, struct thread *thread,
 }
 
 /* @thread may be NULL. */
-static bool accepts(const struct collector *collector, const struct moment *now,
+static bool accepts(const struct top_collector *collector, const struct moment *now,
 		    const struct thread *thread, int32_t cpu, marks_t marks)
 {
 	struct filter *filter = collector->analysis.query->filter;
@@ -202,7 +203,7 @@ static bool accepts(const struct collector *collector, const struct moment *now,
 	return filter_accepts(filter, marks | now->marks, &subject);
 }
 
-static struct state_interval state_interval_of(const struct collector *collector,
+static struct state_interval state_interval_of(const struct top_collector *collector,
 					       const struct moment *now,
 					       const struct thread *thread, const struct cpu *cpu)
 {
@@ -218,7 +219,7 @@ static struct state_interval state_interval_of(const struct collector *collector
 
 static void enter_on_trust(void *context, struct thread *thread)
 {
-	struct collector *collector = context;
+	struct top_collector *collector = context;
 	const struct thread_notes *notes = find_notes(collector, thread);
 
 	if (!notes || thread->state == THREAD_DEAD)
@@ -246,7 +247,8 @@ static void enter_on_trust(void *context, struct thread *thread)
 }
 
 /* CPUs and disks have a row even when nothing is heard of them. */
-static void carry_over(struct history *history, const struct frame *from, struct frame *to)
+static void carry_over(struct top_history *history, const struct top_frame *from,
+		       struct top_frame *to)
 {
 	map_for_each(entry, &from->rows) {
 		const struct frame_row *old = entry->value;
@@ -261,14 +263,14 @@ static void carry_over(struct history *history, const struct frame *from, struct
 	}
 }
 
-static void open_frame(struct collector *collector)
+static void open_frame(struct top_collector *collector)
 {
-	struct history *history = collector->history;
+	struct top_history *history = collector->history;
 	int64_t begin =
 		saturate(collector->range.begin + (__int128)history->end * collector->interval);
 	int64_t end = min(add_saturating(begin, collector->interval), collector->range.end);
-	const struct frame *last = history_frame(history, history->end - 1);
-	struct frame *frame = collector->open =
+	const struct top_frame *last = history_frame(history, history->end - 1);
+	struct top_frame *frame = collector->open =
 		history_add(history, (struct time_range){ begin, end });
 
 	collector->boundary = frame && end < collector->range.end ? end : TIME_MAX;
@@ -278,7 +280,7 @@ static void open_frame(struct collector *collector)
 		carry_over(history, last, frame);
 }
 
-static __attribute__((noinline)) void close_frames(struct collector *collector, int64_t time)
+static __attribute__((noinline)) void close_frames(struct top_collector *collector, int64_t time)
 {
 	time = min(time, collector->range.end - 1);
 	while (time >= collector->boundary) {
@@ -291,17 +293,17 @@ static __attribute__((noinline)) void close_frames(struct collector *collector, 
 	}
 }
 
-void collector_reach(struct collector *collector, int64_t time)
+void collector_reach(struct top_collector *collector, int64_t time)
 {
 	if (unlikely(time >= collector->boundary))
 		close_frames(collector, time);
 }
 
-static void count_holders(struct collector *collector, struct thread *vcpu,
+static void count_holders(struct top_collector *collector, struct thread *vcpu,
 			  const struct holders *holders)
 {
 	vector_for_each(holder, &holders->list) {
-		struct frame *frame = history_frame(collector->history, holder->period);
+		struct top_frame *frame = history_frame(collector->history, holder->period);
 
 		if (frame)
 			add(&history_item(collector->history, frame,
@@ -315,10 +317,10 @@ static void count_holders(struct collector *collector, struct thread *vcpu,
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
 		    struct thread *holder, int64_t begin)
 {
-	struct collector *collector = collector_of(observer);
+	struct top_collector *collector = collector_of(observer);
 	struct time_range rest =
 		range_intersection((struct time_range){ begin, now->time }, collector->range);
-	struct frame *frame;
+	struct top_frame *frame;
 	int64_t ns;
 
 	collector_reach(collector, now->time);
@@ -328,11 +330,11 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 }
 
 /* The part of an exit for which the vCPU kept its CPU, since it last got one. */
-static void count_time_in_exit(struct collector *collector, const struct moment *now,
+static void count_time_in_exit(struct top_collector *collector, const struct moment *now,
 			       struct thread *vcpu)
 {
 	struct time_range rest = { max(vcpu->since, vcpu->exit.begin), now->time };
-	struct frame *frame;
+	struct top_frame *frame;
 	int64_t ns;
 
 	if (vcpu->state != THREAD_RUNNING || is_in_kvm_halt(vcpu) ||
@@ -349,11 +351,11 @@ static void count_end(int64_t *sums, int64_t wait_ns, bool is_switch)
 	sums[ROW_SWITCHES] += is_switch;
 }
 
-static void count_state_interval(struct collector *collector, const struct moment *now,
+static void count_state_interval(struct top_collector *collector, const struct moment *now,
 				 struct thread *thread, const struct state_interval *state_interval)
 {
 	struct time_range range = state_interval->range;
-	struct frame *frame =
+	struct top_frame *frame =
 		analysis_clip(&collector->analysis, &range) ? frame_at(collector, range.end) : NULL;
 	bool runs = state_interval->state == THREAD_RUNNING;
 	bool is_switch = runs && now->event && range.end == now->time && !event_is_gap(now->event);
@@ -369,7 +371,7 @@ static void count_state_interval(struct collector *collector, const struct momen
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
 		     enum thread_state next, const struct cpu *next_cpu)
 {
-	struct collector *collector = collector_of(observer);
+	struct top_collector *collector = collector_of(observer);
 	struct thread_notes *notes = notes_of(collector, thread);
 	struct state_interval state_interval = state_interval_of(
 		collector, now, thread,
@@ -402,8 +404,8 @@ struct operation {
 	bool failed;
 };
 
-static void count_in_row(struct collector *collector, struct frame *frame, struct frame_row *row,
-			 const struct operation *operation)
+static void count_in_row(struct top_collector *collector, struct top_frame *frame,
+			 struct frame_row *row, const struct operation *operation)
 {
 	struct row_item *item = history_item(collector->history, frame, row, operation->kind,
 					     operation->name, NO_ID);
@@ -417,16 +419,16 @@ static void count_in_row(struct collector *collector, struct frame *frame, struc
 }
 
 /* Clips the operation, and counts it for @thread, which may be NULL. Returns its frame, if any. */
-static struct frame *count_operation(struct collector *collector, const struct moment *now,
-				     struct thread *thread, struct operation *operation,
-				     unsigned sights)
+static struct top_frame *count_operation(struct top_collector *collector, const struct moment *now,
+					 struct thread *thread, struct operation *operation,
+					 unsigned sights)
 {
 	collector->sights[now->trace->machine->index] |= sights;
 	collector_reach(collector, now->time);
 	if (!analysis_clip(&collector->analysis, &operation->range) ||
 	    !accepts(collector, now, thread, now->event->cpu, operation->marks))
 		return NULL;
-	struct frame *frame = frame_at(collector, operation->range.end);
+	struct top_frame *frame = frame_at(collector, operation->range.end);
 
 	if (frame && thread && !thread->is_idle)
 		count_in_row(collector, frame, thread_row(collector, frame, thread), operation);
@@ -435,7 +437,7 @@ static struct frame *count_operation(struct collector *collector, const struct m
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
 {
-	struct collector *collector = collector_of(observer);
+	struct top_collector *collector = collector_of(observer);
 	const struct binding *binding =
 		event_binding(collector->analysis.query->vocabulary, now->event);
 	const struct syscall *call = &thread->syscall;
@@ -460,7 +462,7 @@ static void on_vm_exit(struct observer *observer, const struct moment *now, stru
 	count_time_in_exit(collector_of(observer), now, thread);
 }
 
-static void count_request(struct collector *collector, const struct moment *now,
+static void count_request(struct top_collector *collector, const struct moment *now,
 			  const struct block_request *request)
 {
 	const struct machine *machine = now->trace->machine;
@@ -470,7 +472,7 @@ static void count_request(struct collector *collector, const struct moment *now,
 				       request->marks,
 				       block_request_bytes(request),
 				       request->failed };
-	struct frame *frame =
+	struct top_frame *frame =
 		count_operation(collector, now, request->thread, &operation, SEES_REQUESTS);
 
 	if (!frame)
@@ -483,7 +485,7 @@ static void count_request(struct collector *collector, const struct moment *now,
 	count_in_row(collector, frame, disk, &operation);
 }
 
-static void count_gap(struct collector *collector, const struct event *event)
+static void count_gap(struct top_collector *collector, const struct event *event)
 {
 	struct gap gap = event_gap(event);
 
@@ -491,7 +493,7 @@ static void count_gap(struct collector *collector, const struct event *event)
 		return;
 	collector_reach(collector, event->time);
 	collector->gaps_until = max(collector->gaps_until, gap.end);
-	struct frame *frame =
+	struct top_frame *frame =
 		event->time <= collector->range.end && gap.end >= collector->range.begin
 			? frame_at(collector, event->time)
 			: NULL;
@@ -505,7 +507,7 @@ static void count_gap(struct collector *collector, const struct event *event)
 static void on_event(struct observer *observer, const struct moment *now,
 		     const struct binding *binding, struct thread *thread)
 {
-	struct collector *collector = collector_of(observer);
+	struct top_collector *collector = collector_of(observer);
 
 	if (unlikely(event_is_gap(now->event))) {
 		count_gap(collector, now->event);
@@ -531,13 +533,13 @@ static void forget(struct observer *observer, struct thread *thread)
 	thread->data[observer->index] = NULL;
 }
 
-void collector_begin(struct collector *collector, struct query *query, struct history *history,
-		     struct time_range range, int64_t interval)
+void collector_begin(struct top_collector *collector, struct query *query,
+		     struct top_history *history, struct time_range range, int64_t interval)
 {
 	unsigned families =
 		FAMILY_BIT(FAMILY_SYSCALLS) | FAMILY_BIT(FAMILY_EXITS) | FAMILY_BIT(FAMILY_BLOCK);
 
-	*collector = (struct collector){
+	*collector = (struct top_collector){
 		.analysis = { .observer = { .event = on_event,
 					    .state = on_state,
 					    .held = on_held,
@@ -557,7 +559,7 @@ void collector_begin(struct collector *collector, struct query *query, struct hi
 	open_frame(collector);
 }
 
-void collector_limit(struct collector *collector, int64_t time)
+void collector_limit(struct top_collector *collector, int64_t time)
 {
 	collector_reach(collector, time);
 	collector->boundary = TIME_MAX;
@@ -566,13 +568,13 @@ void collector_limit(struct collector *collector, int64_t time)
 			min(collector->open->range.end, max(time, collector->open->range.begin));
 }
 
-void collector_finish(struct collector *collector)
+void collector_finish(struct top_collector *collector)
 {
 	collector_reach(collector, collector->range.end);
 	collector->open = NULL;
 }
 
-void collector_free(struct collector *collector)
+void collector_free(struct top_collector *collector)
 {
 	model_destroy(collector->analysis.model);
 	block_requests_free(&collector->requests);

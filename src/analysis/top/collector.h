@@ -20,25 +20,26 @@ enum sight {
 	SEES_REQUESTS = 1 << 4,
 };
 
-struct collector {
+struct top_collector {
 	struct analysis analysis;
-	struct history *history;
+	struct top_history *history;
 	struct time_range range; /* That the frames tile. */
 	int64_t interval;
-	struct frame *open; /* NULL after the last, or after the last for which there was room. */
-	int64_t boundary;   /* When it closes. */
+	struct top_frame
+		*open;	  /* NULL after the last, or after the last for which there was room. */
+	int64_t boundary; /* When it closes. */
 	int64_t gaps_until;
 	uint8_t *sights; /* By machine. */
 	struct block_requests requests;
 };
 
 /* Makes a model, and observes it. */
-void collector_begin(struct collector *collector, struct query *query, struct history *history,
-		     struct time_range range, int64_t interval);
+void collector_begin(struct top_collector *collector, struct query *query,
+		     struct top_history *history, struct time_range range, int64_t interval);
 /* Between events: closes the frames that end at or before @time. */
-void collector_reach(struct collector *collector, int64_t time);
+void collector_reach(struct top_collector *collector, int64_t time);
 /* Before the model finishes: nothing after @time was recorded. */
-void collector_limit(struct collector *collector, int64_t time);
+void collector_limit(struct top_collector *collector, int64_t time);
 /* After it has. */
-void collector_finish(struct collector *collector);
-void collector_free(struct collector *collector);
+void collector_finish(struct top_collector *collector);
+void collector_free(struct top_collector *collector);

@@ -120,7 +120,8 @@ bool row_is_part_of(const struct frame_row *row, row_key key)
 	return row->key == key || (row->is_vcpu && vm_key(row) == key);
 }
 
-struct figures frame_figures(const struct frame *frame, row_key key, const struct machine *machine)
+struct figures frame_figures(const struct top_frame *frame, row_key key,
+			     const struct machine *machine)
 {
 	const struct frame_row *only = map_get(&frame->rows, key);
 	struct figures figures = { 0 };
@@ -140,7 +141,7 @@ struct figures frame_figures(const struct frame *frame, row_key key, const struc
 	return figures;
 }
 
-static double amount_of(const struct figures *figures, enum measure measure)
+static double amount_of(const struct figures *figures, enum top_measure measure)
 {
 	const int64_t amounts[] = {
 		[MEASURE_BUSY] = figures->who.sums[ROW_RUN],
@@ -158,7 +159,7 @@ static double amount_of(const struct figures *figures, enum measure measure)
 }
 
 /* Negative if it is unknown: a blank in a graph must mean that nothing happened. */
-static double measure_frame(const struct frame *frame, const struct graph *graph)
+static double measure_frame(const struct top_frame *frame, const struct top_graph *graph)
 {
 	struct figures figures = frame_figures(frame, graph->key, graph->machine);
 	double amount = amount_of(&figures, graph->measure);
@@ -173,12 +174,12 @@ static double measure_frame(const struct frame *frame, const struct graph *graph
 	return graph->measure <= MEASURE_STOLEN && amount ? amount / fmax(capacity, 1) : amount;
 }
 
-void top_plot(const struct top *top, struct graph *graph)
+void top_plot(const struct top *top, struct top_graph *graph)
 {
 	double values[MAX_GRAPH_WIDTH], full = 1;
 
 	for (int i = 0; i < graph->width; i++) {
-		const struct frame *frame = top_frame(top, graph->first + i);
+		const struct top_frame *frame = top_frame(top, graph->first + i);
 
 		values[i] = frame ? measure_frame(frame, graph) : LEVEL_ABSENT;
 		full = fmax(full, values[i]);

@@ -18,22 +18,23 @@ struct figures {
 row_key vm_key(const struct frame_row *vcpu);
 bool row_is_part_of(const struct frame_row *row, row_key key);
 /* @machine matters only for EVERYTHING, and is NULL for all. */
-struct figures frame_figures(const struct frame *frame, row_key key, const struct machine *machine);
+struct figures frame_figures(const struct top_frame *frame, row_key key,
+			     const struct machine *machine);
 /* Whether a system call's result is a number of bytes. */
 bool call_moves_bytes(const char *name);
 
-static inline int64_t frame_length(const struct frame *frame)
+static inline int64_t frame_length(const struct top_frame *frame)
 {
 	return range_length(frame->range);
 }
 
 /* The time that the CPUs of @figures had. */
-static inline int64_t figures_capacity(const struct frame *frame, const struct figures *figures)
+static inline int64_t figures_capacity(const struct top_frame *frame, const struct figures *figures)
 {
 	return saturate((__int128)frame_length(frame) * figures->rows);
 }
 
-enum measure {
+enum top_measure {
 	MEASURE_BUSY, /* These two are drawn against all the time that there was. */
 	MEASURE_STOLEN,
 	MEASURE_WAIT, /* The others against their largest value in the graph. */
@@ -52,14 +53,14 @@ enum {
 	MAX_GRAPH_WIDTH = 256,
 };
 
-struct graph {
+struct top_graph {
 	row_key key;
 	const struct machine *machine;
-	enum measure measure;
+	enum top_measure measure;
 	int64_t first; /* The index of its first frame. */
 	int width;
 	int levels[MAX_GRAPH_WIDTH];
 };
 
 /* Sets the levels. */
-void top_plot(const struct top *top, struct graph *graph);
+void top_plot(const struct top *top, struct top_graph *graph);

@@ -6,14 +6,15 @@ enum {
 	MAP_COST = MAP_ENTRIES_EACH * sizeof(struct map_entry),
 };
 
-static void *allocate(struct history *history, struct frame *frame, size_t size, size_t overhead)
+static void *allocate(struct top_history *history, struct top_frame *frame, size_t size,
+		      size_t overhead)
 {
 	frame->bytes += size + overhead + MALLOC_OVERHEAD;
 	history->bytes += size + overhead + MALLOC_OVERHEAD;
 	return xcalloc(1, size);
 }
 
-static void free_frame(struct frame *frame)
+static void free_frame(struct top_frame *frame)
 {
 	map_for_each(entry, &frame->rows) {
 		struct frame_row *row = entry->value;
@@ -28,9 +29,9 @@ static void free_frame(struct frame *frame)
 	free(frame);
 }
 
-static void drop(struct history *history, int64_t index)
+static void drop(struct top_history *history, int64_t index)
 {
-	struct frame *frame = map_remove(&history->frames, index);
+	struct top_frame *frame = map_remove(&history->frames, index);
 
 	if (!frame)
 		return;
@@ -39,7 +40,7 @@ static void drop(struct history *history, int64_t index)
 }
 
 /* The focus stays, so that a paused screen never changes under its reader. */
-static void evict_first(struct history *history)
+static void evict_first(struct top_history *history)
 {
 	int64_t index = history->first++;
 
@@ -50,51 +51,51 @@ static void evict_first(struct history *history)
 }
 
 /* The last quarter takes what a slice of events still brings after reading should have paused. */
-static bool is_crowded(const struct history *history)
+static bool is_crowded(const struct top_history *history)
 {
 	return history->bytes > history->budget / 4 * 3;
 }
 
-static bool needs_first(const struct history *history)
+static bool needs_first(const struct top_history *history)
 {
 	return history->favours_focus &&
 	       history->focus - history->first < history->end - history->focus;
 }
 
-bool history_is_full(const struct history *history)
+bool history_is_full(const struct top_history *history)
 {
 	return is_crowded(history) && needs_first(history) && history->focus < history->end - 1;
 }
 
-struct frame *history_add(struct history *history, struct time_range range)
+struct top_frame *history_add(struct top_history *history, struct time_range range)
 {
 	while (is_crowded(history) && history->end - history->first > 1 && !needs_first(history))
 		evict_first(history);
 	if (history->bytes > history->budget && history_is_full(history))
 		return NULL;
-	struct frame empty = { history->end++, range };
-	struct frame *frame = allocate(history, &empty, sizeof(*frame), MAP_COST);
+	struct top_frame empty = { history->end++, range };
+	struct top_frame *frame = allocate(history, &empty, sizeof(*frame), MAP_COST);
 
 	*frame = empty;
 	map_put(&history->frames, frame->index, frame);
 	return frame;
 }
 
-void history_skip_to(struct history *history, int64_t index)
+void history_skip_to(struct top_history *history, int64_t index)
 {
 	while (history->first < history->end)
 		evict_first(history);
 	history->first = history->end = index;
 }
 
-void history_set_focus(struct history *history, int64_t index)
+void history_set_focus(struct top_history *history, int64_t index)
 {
 	if (history->focus < history->first && history->focus != index)
 		drop(history, history->focus);
 	history->focus = index;
 }
 
-void history_clear(struct history *history)
+void history_clear(struct top_history *history)
 {
 	map_for_each(entry, &history->frames)
 		free_frame(entry->value);
@@ -103,7 +104,7 @@ void history_clear(struct history *history)
 	history->bytes = 0;
 }
 
-struct frame_row *history_row(struct history *history, struct frame *frame,
+struct frame_row *history_row(struct top_history *history, struct top_frame *frame,
 			      const struct machine *machine, row_key key)
 {
 	struct frame_row *row = map_get(&frame->rows, key);
@@ -118,8 +119,9 @@ struct frame_row *history_row(struct history *history, struct frame *frame,
 	return row;
 }
 
-struct row_item *history_item(struct history *history, struct frame *frame, struct frame_row *row,
-			      enum item_kind kind, const char *name, int32_t tid)
+struct row_item *history_item(struct top_history *history, struct top_frame *frame,
+			      struct frame_row *row, enum item_kind kind, const char *name,
+			      int32_t tid)
 {
 	struct row_item **link = &row->items;
 

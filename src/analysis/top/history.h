@@ -68,7 +68,7 @@ struct frame_row {
 	struct row_item *items;
 };
 
-struct frame {
+struct top_frame {
 	int64_t index;
 	struct time_range range; /* Its end is the next one's begin. */
 	struct map rows;	 /* By key. */
@@ -78,7 +78,7 @@ struct frame {
 };
 
 /* Zeroed but for its budget, it is empty. */
-struct history {
+struct top_history {
 	struct map frames; /* By index: those from @first up to @end, and perhaps @focus. */
 	int64_t first, end;
 	size_t bytes, budget;
@@ -86,28 +86,29 @@ struct history {
 	/* The input can be read again, so the frames around the focus outrank later ones. */
 	bool favours_focus;
 	/* If set, this is told of each frame just before it goes for lack of room. */
-	void (*on_evict)(void *context, const struct frame *frame);
+	void (*on_evict)(void *context, const struct top_frame *frame);
 	void *context;
 };
 
 #define NO_FOCUS INT64_MAX
 
-static inline struct frame *history_frame(const struct history *history, int64_t index)
+static inline struct top_frame *history_frame(const struct top_history *history, int64_t index)
 {
 	return map_get(&history->frames, index);
 }
 
 /* Whether a further frame would crowd those around the focus. */
-bool history_is_full(const struct history *history);
+bool history_is_full(const struct top_history *history);
 /* Adds the frame history.end. Returns NULL if there is no room for it. */
-struct frame *history_add(struct history *history, struct time_range range);
+struct top_frame *history_add(struct top_history *history, struct time_range range);
 /* Evicts all, and goes on at @index. */
-void history_skip_to(struct history *history, int64_t index);
-void history_set_focus(struct history *history, int64_t index);
-void history_clear(struct history *history);
+void history_skip_to(struct top_history *history, int64_t index);
+void history_set_focus(struct top_history *history, int64_t index);
+void history_clear(struct top_history *history);
 
 /* These find one, or add it. */
-struct frame_row *history_row(struct history *history, struct frame *frame,
+struct frame_row *history_row(struct top_history *history, struct top_frame *frame,
 			      const struct machine *machine, row_key key);
-struct row_item *history_item(struct history *history, struct frame *frame, struct frame_row *row,
-			      enum item_kind kind, const char *name, int32_t tid);
+struct row_item *history_item(struct top_history *history, struct top_frame *frame,
+			      struct frame_row *row, enum item_kind kind, const char *name,
+			      int32_t tid);

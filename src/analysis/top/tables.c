@@ -7,8 +7,8 @@
 typedef VECTOR(struct row_item) item_list;
 
 /* What makes a row of a table. */
-struct entry {
-	const struct frame *frame;
+struct top_entry {
+	const struct top_frame *frame;
 	row_key key;
 	struct figures figures;
 	unsigned sights;
@@ -71,22 +71,22 @@ static const struct column disk_columns[] = {
 };
 
 /* What a machine does not record is not zero. */
-static struct cell if_seen(const struct entry *entry, enum sight sight, struct cell cell)
+static struct cell if_seen(const struct top_entry *entry, enum sight sight, struct cell cell)
 {
 	return entry->sights & sight ? cell : cell_null();
 }
 
-static struct cell seen(const struct entry *entry, enum sight sight, int64_t value)
+static struct cell seen(const struct top_entry *entry, enum sight sight, int64_t value)
 {
 	return if_seen(entry, sight, cell_integer(value));
 }
 
-static struct cell sum_of(const struct entry *entry, enum row_sum sum)
+static struct cell sum_of(const struct top_entry *entry, enum row_sum sum)
 {
 	return seen(entry, SEES_SWITCHES, entry->figures.who.sums[sum]);
 }
 
-static struct cell share_of(const struct entry *entry, int64_t ns)
+static struct cell share_of(const struct top_entry *entry, int64_t ns)
 {
 	return if_seen(entry, SEES_SWITCHES,
 		       cell_share(ns, figures_capacity(entry->frame, &entry->figures)));
@@ -115,7 +115,7 @@ static int most_first(const void *left, const void *right)
 		       strcmp(a->name ?: "", b->name ?: "") ?: three_way(a->tid, b->tid);
 }
 
-static void list_items(const struct entry *entry, enum item_kind kind, item_list *items)
+static void list_items(const struct top_entry *entry, enum item_kind kind, item_list *items)
 {
 	items->count = 0;
 	map_for_each(each, &entry->frame->rows) {
@@ -130,7 +130,7 @@ static void list_items(const struct entry *entry, enum item_kind kind, item_list
 	vector_sort(items, most_first);
 }
 
-static struct cell first_item(const struct entry *entry, enum item_kind kind)
+static struct cell first_item(const struct top_entry *entry, enum item_kind kind)
 {
 	AUTO_FREE item_list items = { 0 };
 
@@ -153,7 +153,7 @@ static struct cell vm_title(struct result *result, const struct frame_row *row)
 				: cell_printf(result, "process %d", row->vm);
 }
 
-static void add_entry(struct table *table, const struct entry *entry, const struct cell *cells)
+static void add_entry(struct table *table, const struct top_entry *entry, const struct cell *cells)
 {
 	struct cell all[16] = { cell_integer(entry->key),
 				cell_text(entry->figures.who.machine->name) };
@@ -162,7 +162,7 @@ static void add_entry(struct table *table, const struct entry *entry, const stru
 	table_add_row(table, all);
 }
 
-static void add_thread(struct table *table, const struct entry *entry)
+static void add_thread(struct table *table, const struct top_entry *entry)
 {
 	const struct figures *figures = &entry->figures;
 	const struct frame_row *who = &figures->who;
@@ -186,14 +186,14 @@ static void add_thread(struct table *table, const struct entry *entry)
 		add_entry(table, entry, cells);
 }
 
-static int64_t unknown_time(const struct frame *frame, const struct figures *figures)
+static int64_t unknown_time(const struct top_frame *frame, const struct figures *figures)
 {
 	return max(
 		subtract_saturating(figures_capacity(frame, figures), figures->who.sums[ROW_KNOWN]),
 		0);
 }
 
-static void add_cpu(struct table *table, const struct entry *entry)
+static void add_cpu(struct table *table, const struct top_entry *entry)
 {
 	const struct frame_row *who = &entry->figures.who;
 	int64_t unknown = unknown_time(entry->frame, &entry->figures);
@@ -214,7 +214,7 @@ static void add_cpu(struct table *table, const struct entry *entry)
 		add_entry(table, entry, cells);
 }
 
-static void add_vm(struct table *table, const struct entry *entry)
+static void add_vm(struct table *table, const struct top_entry *entry)
 {
 	const struct frame_row *who = &entry->figures.who;
 	const struct cell cells[] = {
@@ -236,7 +236,7 @@ static void add_vm(struct table *table, const struct entry *entry)
 	add_entry(table, entry, cells);
 }
 
-static void add_disk(struct table *table, const struct entry *entry)
+static void add_disk(struct table *table, const struct top_entry *entry)
 {
 	const struct figures *figures = &entry->figures;
 	int64_t count = figures->requests;
@@ -260,7 +260,7 @@ static const struct {
 	const char *key, *order;
 	const struct column *columns;
 	size_t count;
-	void (*add)(struct table *table, const struct entry *entry);
+	void (*add)(struct table *table, const struct top_entry *entry);
 } kinds[ROW_KINDS] = {
 	[ROW_THREAD] = { "threads", "busy", COLUMNS(thread_columns), add_thread },
 	[ROW_CPU] = { "cpus", "cpu", COLUMNS(cpu_columns), add_cpu },
@@ -273,9 +273,9 @@ const char *top_usual_order(enum row_kind kind)
 	return kinds[kind].order;
 }
 
-static struct entry entry_of(const struct top *top, const struct frame *frame, row_key key)
+static struct top_entry entry_of(const struct top *top, const struct top_frame *frame, row_key key)
 {
-	struct entry entry = { frame, key, frame_figures(frame, key, NULL) };
+	struct top_entry entry = { frame, key, frame_figures(frame, key, NULL) };
 
 	if (entry.figures.rows)
 		entry.sights = top->collector.sights[entry.figures.who.machine->index];
@@ -302,7 +302,7 @@ static void sort_as_usual(struct table *table, enum row_kind kind)
 		table_sort_by(table, table_find_column(table, kinds[kind].order), true);
 }
 
-struct result *top_tables(const struct top *top, const struct frame *frame,
+struct result *top_tables(const struct top *top, const struct top_frame *frame,
 			  const struct machine *machine)
 {
 	struct result *result = result_create();
@@ -319,7 +319,7 @@ struct result *top_tables(const struct top *top, const struct frame *frame,
 
 		if (machine && row->machine != machine)
 			continue;
-		struct entry entry = entry_of(top, frame, row->key);
+		struct top_entry entry = entry_of(top, frame, row->key);
 		enum row_kind kind = row_key_kind(row->key);
 
 		kinds[kind].add(result->tables.items[kind], &entry);
@@ -341,8 +341,8 @@ static void add_amount(struct buffer *out, int64_t count, const char *what)
 		buffer_printf(out, ", %" PRId64 " %s%s", count, what, count > 1 ? "s" : "");
 }
 
-void top_summarize(const struct top *top, const struct frame *frame, const struct machine *machine,
-		   struct buffer *out)
+void top_summarize(const struct top *top, const struct top_frame *frame,
+		   const struct machine *machine, struct buffer *out)
 {
 	struct figures all = frame_figures(frame, EVERYTHING, machine);
 	double percent = (double)figures_capacity(frame, &all) / 100;
@@ -364,7 +364,7 @@ void top_summarize(const struct top *top, const struct frame *frame, const struc
 	add_amount(out, all.requests, "disk request");
 }
 
-static void add_items(struct result *result, const struct entry *entry, enum item_kind kind)
+static void add_items(struct result *result, const struct top_entry *entry, enum item_kind kind)
 {
 	static const char *const titles[] = { "System call", "Exit", "Disk request",
 					      "CPU taken by" };
@@ -398,7 +398,7 @@ static void add_items(struct result *result, const struct entry *entry, enum ite
 }
 
 /* A VM's vCPUs, or the threads that were last on a CPU. */
-static void add_members(const struct top *top, struct result *result, const struct entry *entry)
+static void add_members(const struct top *top, struct result *result, const struct top_entry *entry)
 {
 	const struct frame_row *who = &entry->figures.who;
 	struct table *table = start_table(result, ROW_THREAD, false);
@@ -412,7 +412,7 @@ static void add_members(const struct top *top, struct result *result, const stru
 			  : row_key_kind(row->key) != ROW_THREAD || row->machine != who->machine ||
 				    row->cpu != who->cpu)
 			continue;
-		struct entry member = entry_of(top, entry->frame, row->key);
+		struct top_entry member = entry_of(top, entry->frame, row->key);
 
 		add_thread(table, &member);
 	}
@@ -421,7 +421,7 @@ static void add_members(const struct top *top, struct result *result, const stru
 		table->columns.items[i].title = NULL;
 }
 
-static char *title_of(struct result *result, const struct entry *entry)
+static char *title_of(struct result *result, const struct top_entry *entry)
 {
 	const struct frame_row *who = &entry->figures.who;
 	enum row_kind kind = row_key_kind(entry->key);
@@ -445,7 +445,7 @@ static char *title_of(struct result *result, const struct entry *entry)
 	return buffer_text(&title);
 }
 
-static void add_trends(struct details *details, const struct entry *entry)
+static void add_trends(struct details *details, const struct top_entry *entry)
 {
 	enum {
 		THREADS = 1 << ROW_THREAD,
@@ -490,11 +490,11 @@ static void add_trends(struct details *details, const struct entry *entry)
 			vector_push(&details->trends, all[i].trend);
 }
 
-void top_details(const struct top *top, const struct frame *frame, row_key key,
+void top_details(const struct top *top, const struct top_frame *frame, row_key key,
 		 struct details *details)
 {
 	static const enum item_kind order[] = { ITEM_HOLDER, ITEM_EXIT, ITEM_CALL, ITEM_REQUEST };
-	struct entry entry = entry_of(top, frame, key);
+	struct top_entry entry = entry_of(top, frame, key);
 
 	*details = (struct details){ .result = result_create() };
 	if (!entry.figures.rows)

@@ -7,18 +7,18 @@
  * The tables "threads", "cpus", "vms" and "disks", in the order of enum row_kind, each sorted in
  * its usual way. @machine is NULL for all.
  */
-struct result *top_tables(const struct top *top, const struct frame *frame,
+struct result *top_tables(const struct top *top, const struct top_frame *frame,
 			  const struct machine *machine);
 /* The key of the column by which a table is usually sorted. */
 const char *top_usual_order(enum row_kind kind);
 /* One line for a person: how busy the CPUs were, and what else happened. */
-void top_summarize(const struct top *top, const struct frame *frame, const struct machine *machine,
-		   struct buffer *out);
+void top_summarize(const struct top *top, const struct top_frame *frame,
+		   const struct machine *machine, struct buffer *out);
 
 /* A figure of one row that is worth a graph. */
 struct trend {
 	const char *title;
-	enum measure measure;
+	enum top_measure measure;
 	enum column_type type;
 	struct cell cell;
 };
@@ -29,6 +29,6 @@ struct details {
 	struct result *result; /* Its system calls, exits and so on, by name. */
 };
 
-void top_details(const struct top *top, const struct frame *frame, row_key key,
+void top_details(const struct top *top, const struct top_frame *frame, row_key key,
 		 struct details *details);
 void details_free(struct details *details);

@@ -64,9 +64,9 @@ static void stop_reading(struct top *top)
 struct error *top_open(struct top *top, struct query *query, int64_t interval, size_t history_size)
 {
 	*top = (struct top){ query, query->timeline->live, .reached = TIME_MIN };
-	top->history = (struct history){ .budget = history_size,
-					 .focus = NO_FOCUS,
-					 .favours_focus = !top->is_live };
+	top->history = (struct top_history){ .budget = history_size,
+					     .focus = NO_FOCUS,
+					     .favours_focus = !top->is_live };
 	TRY(plan_frames(top, interval));
 	top->slice = xmalloc(sizeof(*top->slice));
 	start_reading(top);
@@ -103,7 +103,7 @@ void top_look_at(struct top *top, int64_t index)
 
 static bool has_passed_focus(const struct top *top)
 {
-	const struct history *history = &top->history;
+	const struct top_history *history = &top->history;
 
 	return history->focus < history->first ||
 	       (history->focus >= history->end && history->focus != NO_FOCUS &&

@@ -15,8 +15,8 @@ struct top {
 	bool is_live;
 	struct time_range range; /* Of a live one, the end is only the window's. */
 	int64_t interval;
-	struct history history;
-	struct collector collector;
+	struct top_history history;
+	struct top_collector collector;
 	struct pass *pass; /* NULL once the input has ended. */
 	struct slice *slice;
 	int64_t reached; /* How far a live merge has come. */
@@ -42,7 +42,7 @@ static inline int64_t top_closed(const struct top *top)
 }
 
 /* NULL unless it is closed and kept. */
-static inline const struct frame *top_frame(const struct top *top, int64_t index)
+static inline const struct top_frame *top_frame(const struct top *top, int64_t index)
 {
 	return index < top_closed(top) ? history_frame(&top->history, index) : NULL;
 }

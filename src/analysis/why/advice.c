@@ -24,7 +24,7 @@ static const struct machine *notable_on(const struct ranking *ranking, enum acti
 	return NULL;
 }
 
-static void advise_on_unrecorded(struct buffer *out, const struct history *history,
+static void advise_on_unrecorded(struct buffer *out, const struct why_history *history,
 				 const struct machine *machine, struct time_range window)
 {
 	struct time_range recorded = history_machine(history, machine)->recorded;
@@ -56,7 +56,7 @@ static void advise_on_blocked(struct buffer *out, const struct machine *machine)
 				"(perf record -a), and for longer.\n");
 }
 
-static void advise_on_wakeups(struct buffer *out, const struct history *history,
+static void advise_on_wakeups(struct buffer *out, const struct why_history *history,
 			      const struct machine *machine)
 {
 	if (history_has_seen(history, machine, KIND_WAKING) ||
@@ -71,7 +71,7 @@ static void advise_on_wakeups(struct buffer *out, const struct history *history,
 				"  perf record -a " RECORD_SCHEDULER "\n");
 }
 
-static void advise_on_interrupts(struct buffer *out, const struct history *history,
+static void advise_on_interrupts(struct buffer *out, const struct why_history *history,
 				 const struct machine *machine)
 {
 	if (!history_has_seen(history, machine, KIND_WAKING))
@@ -112,7 +112,7 @@ static void advise_on_doubts(struct buffer *out, const struct ranking *ranking)
 void say_advice(struct buffer *out, const struct ranking *ranking)
 {
 	const struct path *path = ranking->path;
-	const struct history *history = path->history;
+	const struct why_history *history = path->history;
 	const struct machine *machine;
 
 	if (notable_on(ranking, ACTIVITY_WAITING_BESIDE_IDLE) ||

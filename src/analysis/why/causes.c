@@ -54,7 +54,8 @@ void ranking_build(struct ranking *ranking, struct path *path)
 }
 
 /* A history keeps each name once, so the addresses tell them apart. */
-static struct string_entry *find_likeness(struct string_map *likes, const struct history *history,
+static struct string_entry *find_likeness(struct string_map *likes,
+					  const struct why_history *history,
 					  const struct blame *blame)
 {
 	const struct actor *actor = history_actor(history, blame->actor);
@@ -71,7 +72,7 @@ static struct string_entry *find_likeness(struct string_map *likes, const struct
 
 void ranking_compare(struct ranking *ranking, const struct ranking *usual)
 {
-	const struct history *history = ranking->path->history;
+	const struct why_history *history = ranking->path->history;
 	int64_t usual_length = path_length(usual->path);
 	struct string_map likes = { 0 };
 	struct arena arena = { 0 };
@@ -114,16 +115,16 @@ static int by_kind(const void *left, const void *right)
 	return compare_kinds(a, b) ?: three_way(a, b);
 }
 
-struct verdict ranking_verdict(const struct ranking *ranking)
+struct why_verdict ranking_verdict(const struct ranking *ranking)
 {
-	struct verdict best = { 0 };
+	struct why_verdict best = { 0 };
 	AUTO_VECTOR(struct path_cause *) causes = { 0 };
 
 	vector_for_each(cause, &ranking->causes)
 		vector_push(&causes, cause);
 	vector_sort(&causes, by_kind);
 	for (size_t i = 0; i < causes.count;) {
-		struct verdict kind = { causes.items[i] };
+		struct why_verdict kind = { causes.items[i] };
 
 		for (; i < causes.count && !compare_kinds(causes.items[i], kind.chief); i++) {
 			const struct path_cause *cause = causes.items[i];

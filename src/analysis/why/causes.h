@@ -13,7 +13,7 @@ struct path_cause {
 };
 
 /* The causes of one kind in one thread: its waits for a CPU, say, whoever held it. */
-struct verdict {
+struct why_verdict {
 	const struct path_cause *chief; /* NULL for an empty path. */
 	int64_t total_ns, usual_ns;
 };
@@ -31,5 +31,5 @@ void ranking_build(struct ranking *ranking, struct path *path);
 /* Threads are matched by name, since another of a pool may have served the usual case. */
 void ranking_compare(struct ranking *ranking, const struct ranking *usual);
 /* What took most time; or, if it is slower than usual, what took most more. */
-struct verdict ranking_verdict(const struct ranking *ranking);
+struct why_verdict ranking_verdict(const struct ranking *ranking);
 void ranking_free(struct ranking *ranking);

@@ -10,7 +10,7 @@ enum {
 	NAMED_THREADS = 2,
 };
 
-struct step {
+struct chain_step {
 	int64_t begin, length, uncertain_ns;
 	uint64_t stays;
 	uint32_t actors[NAMED_THREADS];
@@ -26,7 +26,7 @@ struct chain {
 	struct table *table;
 	struct path *path;
 	int64_t long_ns;
-	struct step fold, stay; /* Yet to be shown, in this order. */
+	struct chain_step fold, stay; /* Yet to be shown, in this order. */
 };
 
 /* Boyer and Moore's majority vote, with time for votes. */
@@ -44,7 +44,7 @@ static void add_share(struct share *share, const struct share *more)
 }
 
 /* Details are given only if they hold of nearly all of it. */
-static void say_share(struct buffer *out, const struct path *path, const struct step *step,
+static void say_share(struct buffer *out, const struct path *path, const struct chain_step *step,
 		      const struct share *share)
 {
 	struct blame kind = { share - step->shares };
@@ -52,7 +52,7 @@ static void say_share(struct buffer *out, const struct path *path, const struct 
 	say_what(out, path, share->lead_ns >= share->ns - share->ns / 5 ? &share->leader : &kind);
 }
 
-static void add_actor(struct step *step, uint32_t actor)
+static void add_actor(struct chain_step *step, uint32_t actor)
 {
 	for (size_t i = 0; i < NAMED_THREADS; i++)
 		if (!step->actors[i] || step->actors[i] == actor) {
@@ -62,7 +62,7 @@ static void add_actor(struct step *step, uint32_t actor)
 	step->has_more_actors = true;
 }
 
-static void lengthen(struct step *step, int64_t begin, int64_t length, int64_t uncertain_ns)
+static void lengthen(struct chain_step *step, int64_t begin, int64_t length, int64_t uncertain_ns)
 {
 	if (!step->length)
 		step->begin = begin;
@@ -70,7 +70,7 @@ static void lengthen(struct step *step, int64_t begin, int64_t length, int64_t u
 	step->uncertain_ns = add_saturating(step->uncertain_ns, uncertain_ns);
 }
 
-static const struct share *largest_share(const struct step *step, const struct share *but)
+static const struct share *largest_share(const struct chain_step *step, const struct share *but)
 {
 	const struct share *largest = step->shares + (but == step->shares);
 
@@ -80,7 +80,7 @@ static const struct share *largest_share(const struct step *step, const struct s
 	return largest;
 }
 
-static void say_stay(struct buffer *out, const struct path *path, const struct step *step)
+static void say_stay(struct buffer *out, const struct path *path, const struct chain_step *step)
 {
 	const struct share *first = largest_share(step, NULL), *second = largest_share(step, first);
 
@@ -97,7 +97,7 @@ static void say_stay(struct buffer *out, const struct path *path, const struct s
 	say_share(out, path, step, second);
 }
 
-static void say_fold(struct buffer *out, const struct path *path, const struct step *step)
+static void say_fold(struct buffer *out, const struct path *path, const struct chain_step *step)
 {
 	say_count(out, step->stays);
 	buffer_add_text(out, " short steps in ");
@@ -107,7 +107,7 @@ static void say_fold(struct buffer *out, const struct path *path, const struct s
 	buffer_add_text(out, step->has_more_actors ? " and others" : "");
 }
 
-static void show_step(struct chain *chain, struct step *step)
+static void show_step(struct chain *chain, struct chain_step *step)
 {
 	AUTO_BUFFER who = { 0 };
 	AUTO_BUFFER what = { 0 };
@@ -127,12 +127,12 @@ static void show_step(struct chain *chain, struct step *step)
 		  cell_integer(subtract_saturating(step->begin, chain->path->window.begin)),
 		  cell_integer(step->length), cell_text(buffer_text(&who)),
 		  cell_text(buffer_text(&what)));
-	*step = (struct step){ 0 };
+	*step = (struct chain_step){ 0 };
 }
 
 static void end_stay(struct chain *chain)
 {
-	struct step *stay = &chain->stay, *fold = &chain->fold;
+	struct chain_step *stay = &chain->stay, *fold = &chain->fold;
 
 	if (stay->length >= chain->long_ns) {
 		show_step(chain, fold);
@@ -143,11 +143,11 @@ static void end_stay(struct chain *chain)
 		for (size_t i = 0; i < ACTIVITY_COUNT; i++)
 			add_share(&fold->shares[i], &stay->shares[i]);
 		fold->stays++;
-		*stay = (struct step){ 0 };
+		*stay = (struct chain_step){ 0 };
 	}
 }
 
-static void add_segment(struct chain *chain, const struct segment *segment)
+static void add_segment(struct chain *chain, const struct path_segment *segment)
 {
 	const struct blame *blame = &segment->blame;
 	int64_t length = segment_length(segment);

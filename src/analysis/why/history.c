@@ -6,9 +6,9 @@ enum {
 
 _Static_assert(KIND_COUNT <= 64, "history_machine.terms has a bit for each");
 
-struct history *history_create(const struct timeline *timeline)
+struct why_history *history_create(const struct timeline *timeline)
 {
-	struct history *history = xcalloc(1, sizeof(*history));
+	struct why_history *history = xcalloc(1, sizeof(*history));
 
 	history->timeline = timeline;
 	history->machines =
@@ -18,7 +18,7 @@ struct history *history_create(const struct timeline *timeline)
 	return history;
 }
 
-void history_destroy(struct history *history)
+void history_destroy(struct why_history *history)
 {
 	if (!history)
 		return;
@@ -32,7 +32,7 @@ void history_destroy(struct history *history)
 	free(history);
 }
 
-struct actor *history_add_actor(struct history *history)
+struct actor *history_add_actor(struct why_history *history)
 {
 	struct actor *actor = arena_new(&history->arena, struct actor, 1);
 
@@ -41,7 +41,7 @@ struct actor *history_add_actor(struct history *history)
 	return vector_push(&history->actors, actor);
 }
 
-struct history_cpu *history_cpu_of(struct history *history, const struct machine *machine,
+struct history_cpu *history_cpu_of(struct why_history *history, const struct machine *machine,
 				   int32_t number)
 {
 	struct history_machine *own = history_machine(history, machine);
@@ -57,7 +57,7 @@ struct history_cpu *history_cpu_of(struct history *history, const struct machine
 	return own->cpus.items[number] = cpu;
 }
 
-const struct trace *history_first_trace(const struct history *history,
+const struct trace *history_first_trace(const struct why_history *history,
 					const struct machine *machine)
 {
 	const struct trace *trace = history->timeline->traces.items;
@@ -67,7 +67,7 @@ const struct trace *history_first_trace(const struct history *history,
 	return trace;
 }
 
-void history_append(struct history *history, struct interval_list *list,
+void history_append(struct why_history *history, struct interval_list *list,
 		    struct history_interval interval)
 {
 	if (list->count)
@@ -83,7 +83,7 @@ void history_append(struct history *history, struct interval_list *list,
 		list->landmark = list->last;
 }
 
-bool history_seek(struct history *history, struct interval_list *list, int64_t time,
+bool history_seek(struct why_history *history, struct interval_list *list, int64_t time,
 		  struct history_interval *interval)
 {
 	link_t too_far = NO_LINK;

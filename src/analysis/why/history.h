@@ -83,7 +83,7 @@ struct history_machine {
 	VECTOR(struct history_cpu *) cpus; /* By number, with holes. */
 };
 
-struct history {
+struct why_history {
 	const struct timeline *timeline;
 	struct spill spill;
 	VECTOR(struct actor *) actors;
@@ -96,51 +96,51 @@ struct history {
 
 /* Reads the whole timeline, and keeps the intervals that touch any of @windows. */
 MUST_CHECK struct error *history_record(struct query *query, const struct time_range *windows,
-					size_t count, struct history **history);
+					size_t count, struct why_history **history);
 
-struct history *history_create(const struct timeline *timeline);
-void history_destroy(struct history *history);
+struct why_history *history_create(const struct timeline *timeline);
+void history_destroy(struct why_history *history);
 
-struct actor *history_add_actor(struct history *history);
-struct history_cpu *history_cpu_of(struct history *history, const struct machine *machine,
+struct actor *history_add_actor(struct why_history *history);
+struct history_cpu *history_cpu_of(struct why_history *history, const struct machine *machine,
 				   int32_t number);
-const struct trace *history_first_trace(const struct history *history,
+const struct trace *history_first_trace(const struct why_history *history,
 					const struct machine *machine);
 /* What overlaps the list's last interval is cut off. */
-void history_append(struct history *history, struct interval_list *list,
+void history_append(struct why_history *history, struct interval_list *list,
 		    struct history_interval interval);
 /*
  * Finds the last interval that begins before @time; it may also end before. This is cheap where
  * each time is a little earlier than the list's last.
  */
-bool history_seek(struct history *history, struct interval_list *list, int64_t time,
+bool history_seek(struct why_history *history, struct interval_list *list, int64_t time,
 		  struct history_interval *interval);
 
 /* These take 0, and then give NULL. */
 
-static inline struct actor *history_actor(const struct history *history, uint32_t index)
+static inline struct actor *history_actor(const struct why_history *history, uint32_t index)
 {
 	return index ? history->actors.items[index - 1] : NULL;
 }
 
-static inline struct history_cpu *history_cpu(const struct history *history, uint32_t index)
+static inline struct history_cpu *history_cpu(const struct why_history *history, uint32_t index)
 {
 	return index ? history->cpus.items[index - 1] : NULL;
 }
 
-static inline const char *history_name(const struct history *history, name_t name)
+static inline const char *history_name(const struct why_history *history, name_t name)
 {
 	return string_table_text(&history->names, name);
 }
 
-static inline struct history_machine *history_machine(const struct history *history,
+static inline struct history_machine *history_machine(const struct why_history *history,
 						      const struct machine *machine)
 {
 	return &history->machines[machine->index];
 }
 
-static inline bool history_has_seen(const struct history *history, const struct machine *machine,
-				    enum event_kind kind)
+static inline bool history_has_seen(const struct why_history *history,
+				    const struct machine *machine, enum event_kind kind)
 {
 	return history_machine(history, machine)->kinds >> kind & 1;
 }

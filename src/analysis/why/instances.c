@@ -12,7 +12,7 @@ enum {
 	VALUE_SIZE = 48,
 };
 
-struct instance {
+struct why_instance {
 	struct why_target target;
 	const char *name;
 	char value[VALUE_SIZE];
@@ -20,7 +20,7 @@ struct instance {
 	bool is_unfinished; /* Its time ends with the recording. */
 };
 
-typedef VECTOR(struct instance) instance_list;
+typedef VECTOR(struct why_instance) instance_list;
 
 struct picker {
 	struct observer observer;
@@ -36,14 +36,14 @@ struct picker {
 	unsigned short random[3];
 };
 
-static int64_t instance_length(const struct instance *instance)
+static int64_t instance_length(const struct why_instance *instance)
 {
 	return range_length(instance->target.time);
 }
 
 static int by_slowness(const void *left, const void *right)
 {
-	const struct instance *a = left, *b = right;
+	const struct why_instance *a = left, *b = right;
 
 	return three_way(instance_length(b), instance_length(a))
 		       ?: three_way(a->target.time.begin, b->target.time.begin);
@@ -76,10 +76,10 @@ static bool has_value(struct cell value, const char *typed)
 }
 
 /* The path is that of the thread which ends the span, since it leads back to the other. */
-static struct instance describe_span(const struct moment *now, const struct matched_span *span,
-				     const struct thread *thread)
+static struct why_instance describe_span(const struct moment *now, const struct matched_span *span,
+					 const struct thread *thread)
 {
-	struct instance instance = { { now->trace->machine, .time = span->range }, span->name };
+	struct why_instance instance = { { now->trace->machine, .time = span->range }, span->name };
 
 	if (thread && !thread->is_idle) {
 		instance.target = (struct why_target){ thread->machine, thread->tid, thread->vm,
@@ -104,7 +104,7 @@ static bool is_accepted(struct picker *picker, const struct moment *now,
 	       filter_accepts(query->filter, span->marks | now->marks, &subject);
 }
 
-static void consider(struct picker *picker, const struct instance *instance, struct cell value)
+static void consider(struct picker *picker, const struct why_instance *instance, struct cell value)
 {
 	if (picker->options->instance && !has_value(value, picker->options->instance))
 		return;
@@ -127,8 +127,8 @@ static void on_unfinished(void *context, const struct unfinished_span *unfinishe
 	    span.range.end > window.end ||
 	    !filter_accepts(picker->query->filter, span.marks, &subject))
 		return;
-	struct instance instance = describe_span(&(struct moment){ .trace = span.first_trace },
-						 &span, span.first_thread);
+	struct why_instance instance = describe_span(&(struct moment){ .trace = span.first_trace },
+						     &span, span.first_thread);
 
 	instance.is_unfinished = picker->has_unfinished = true;
 	consider(picker, &instance, span.value);
@@ -143,7 +143,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 
 	if (!is_accepted(picker, now, span, thread))
 		return;
-	struct instance instance = describe_span(now, span, thread);
+	struct why_instance instance = describe_span(now, span, thread);
 	uint64_t place = (uint64_t)(erand48(picker->random) * (double)++picker->count);
 
 	++*count_of(picker, span->name);
@@ -204,7 +204,8 @@ static struct error *collect(struct picker *picker, struct model *model)
 }
 
 /* Of those with the same name; the faster one of two in the middle. NULL if it stands alone. */
-static const struct instance *find_median(struct picker *picker, const struct instance *chosen)
+static const struct why_instance *find_median(struct picker *picker,
+					      const struct why_instance *chosen)
 {
 	instance_list *sample = &picker->sample;
 	size_t kept = 0;
@@ -217,8 +218,8 @@ static const struct instance *find_median(struct picker *picker, const struct in
 	return kept > !chosen->is_unfinished ? &sample->items[kept / 2] : NULL;
 }
 
-static void introduce(struct buffer *out, const struct instance *chosen,
-		      const struct instance *median, uint64_t count)
+static void introduce(struct buffer *out, const struct why_instance *chosen,
+		      const struct why_instance *median, uint64_t count)
 {
 	int64_t length = instance_length(chosen), usual = median ? instance_length(median) : 0;
 
@@ -243,7 +244,7 @@ static void introduce(struct buffer *out, const struct instance *chosen,
 	buffer_add_text(out, ".\n");
 }
 
-static struct cell cell_instance(struct result *result, const struct instance *instance)
+static struct cell cell_instance(struct result *result, const struct why_instance *instance)
 {
 	static const struct column columns[] = {
 		{ "name", NULL, COLUMN_TEXT },	     { "value", NULL, COLUMN_TEXT },
@@ -265,8 +266,8 @@ static struct cell cell_instance(struct result *result, const struct instance *i
 
 static void pose(struct picker *picker, struct result *result, struct why_question *question)
 {
-	const struct instance *chosen = vector_last(&picker->slowest);
-	const struct instance *median = find_median(picker, chosen);
+	const struct why_instance *chosen = vector_last(&picker->slowest);
+	const struct why_instance *median = find_median(picker, chosen);
 	uint64_t count = *count_of(picker, chosen->name);
 
 	question->target = chosen->target;

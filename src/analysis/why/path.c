@@ -6,7 +6,7 @@ enum {
 };
 
 /* A stretch to explain, from @floor until the time that the walk has come back to. */
-struct frame {
+struct why_frame {
 	enum {
 		FRAME_THREAD, /* By the states of @actor. */
 		FRAME_VCPU,   /* It is @guest, unless the host had the vCPU @actor do otherwise. */
@@ -23,15 +23,15 @@ struct frame {
 	} guest;
 };
 
-struct walk {
+struct why_walk {
 	struct path *path;
-	struct history *history;
-	VECTOR(struct frame) frames;
-	int64_t now;	     /* All from here on is explained. */
-	struct segment held; /* The earliest segment, which may yet grow. */
+	struct why_history *history;
+	VECTOR(struct why_frame) frames;
+	int64_t now;		  /* All from here on is explained. */
+	struct path_segment held; /* The earliest segment, which may yet grow. */
 };
 
-static struct frame *top(struct walk *walk)
+static struct why_frame *top(struct why_walk *walk)
 {
 	return vector_last(&walk->frames);
 }
@@ -58,7 +58,7 @@ static bool is_from_host(enum activity activity)
 	       activity == ACTIVITY_STOLEN_BESIDE_IDLE;
 }
 
-static int64_t segment_error(const struct walk *walk, const struct segment *segment)
+static int64_t segment_error(const struct why_walk *walk, const struct path_segment *segment)
 {
 	const struct trace *own = history_actor(walk->history, segment->blame.actor)->trace;
 	const struct history_cpu *cpu = history_cpu(walk->history, segment->cpu);
@@ -72,9 +72,9 @@ static int64_t segment_error(const struct walk *walk, const struct segment *segm
 	return error;
 }
 
-static void flush_segment(struct walk *walk)
+static void flush_segment(struct why_walk *walk)
 {
-	struct segment *segment = &walk->held;
+	struct path_segment *segment = &walk->held;
 	struct path *path = walk->path;
 
 	if (!segment->blame.actor)
@@ -90,10 +90,11 @@ static void flush_segment(struct walk *walk)
 }
 
 /* Explains the time from @begin until now. */
-static void emit(struct walk *walk, int64_t begin, struct blame blame, uint32_t cpu, link_t stack)
+static void emit(struct why_walk *walk, int64_t begin, struct blame blame, uint32_t cpu,
+		 link_t stack)
 {
-	const struct frame *frame = top(walk);
-	struct segment *held = &walk->held;
+	const struct why_frame *frame = top(walk);
+	struct path_segment *held = &walk->held;
 
 	begin = max(begin, frame->floor);
 	if (!blame_equals(&blame, &held->blame) || cpu != held->cpu || stack != held->stack ||
@@ -111,7 +112,7 @@ static void emit(struct walk *walk, int64_t begin, struct blame blame, uint32_t 
 }
 
 /* Whether an interval of @list covers the moment before now. Raises @begin to the last change. */
-static bool look(struct walk *walk, struct interval_list *list, int64_t *begin,
+static bool look(struct why_walk *walk, struct interval_list *list, int64_t *begin,
 		 struct history_interval *interval)
 {
 	if (!list || !history_seek(walk->history, list, walk->now, interval))
@@ -123,9 +124,9 @@ static bool look(struct walk *walk, struct interval_list *list, int64_t *begin,
 }
 
 /* A frame for the time since @begin, on behalf of the same waiter. */
-static struct frame *push(struct walk *walk, int kind, struct actor *actor, int64_t begin)
+static struct why_frame *push(struct why_walk *walk, int kind, struct actor *actor, int64_t begin)
 {
-	struct frame frame = *top(walk);
+	struct why_frame frame = *top(walk);
 
 	frame.kind = kind;
 	frame.actor = actor;
@@ -136,14 +137,14 @@ static struct frame *push(struct walk *walk, int kind, struct actor *actor, int6
 	return top(walk);
 }
 
-static void pop(struct walk *walk)
+static void pop(struct why_walk *walk)
 {
 	if (top(walk)->actor)
 		top(walk)->actor->is_on_path = false;
 	walk->frames.count--;
 }
 
-static void set_guest(struct frame *frame, struct blame blame, uint32_t cpu, link_t stack)
+static void set_guest(struct why_frame *frame, struct blame blame, uint32_t cpu, link_t stack)
 {
 	frame->guest.blame = blame;
 	frame->guest.cpu = cpu;
@@ -151,13 +152,14 @@ static void set_guest(struct frame *frame, struct blame blame, uint32_t cpu, lin
 }
 
 /* Whose time it is: a guest's thread, when the walk is in the vCPU beneath it. */
-static uint32_t owner(const struct frame *frame)
+static uint32_t owner(const struct why_frame *frame)
 {
 	return frame->kind == FRAME_THREAD ? frame->actor->index : frame->guest.blame.actor;
 }
 
 /* On a real CPU: in an interrupt's handler, in a system call, or in its own code. */
-static void explain_own_time(struct walk *walk, struct actor *actor, int64_t begin, uint32_t index)
+static void explain_own_time(struct why_walk *walk, struct actor *actor, int64_t begin,
+			     uint32_t index)
 {
 	struct history_cpu *cpu = history_cpu(walk->history, index);
 	struct blame blame = { ACTIVITY_RUNNING, actor->index };
@@ -172,9 +174,9 @@ static void explain_own_time(struct walk *walk, struct actor *actor, int64_t beg
 	emit(walk, begin, blame, index, NO_LINK);
 }
 
-static void explain_as_guest(struct walk *walk, int64_t begin)
+static void explain_as_guest(struct why_walk *walk, int64_t begin)
 {
-	const struct frame *frame = top(walk);
+	const struct why_frame *frame = top(walk);
 
 	if (frame->guest.blame.activity == ACTIVITY_RUNNING)
 		explain_own_time(walk, history_actor(walk->history, owner(frame)), begin,
@@ -183,7 +185,7 @@ static void explain_as_guest(struct walk *walk, int64_t begin)
 		emit(walk, begin, frame->guest.blame, frame->guest.cpu, frame->guest.stack);
 }
 
-static struct actor *free_vcpu(const struct walk *walk, uint32_t index)
+static struct actor *free_vcpu(const struct why_walk *walk, uint32_t index)
 {
 	const struct history_cpu *cpu = history_cpu(walk->history, index);
 
@@ -191,14 +193,14 @@ static struct actor *free_vcpu(const struct walk *walk, uint32_t index)
 }
 
 /* False for a vCPU whose guest has the thread waiting: then only stolen time matters. */
-static bool is_running_above(const struct frame *frame)
+static bool is_running_above(const struct why_frame *frame)
 {
 	return frame->kind == FRAME_THREAD || frame->guest.blame.activity == ACTIVITY_RUNNING;
 }
 
-static void explain_turn(struct walk *walk, const struct history_interval *turn)
+static void explain_turn(struct why_walk *walk, const struct history_interval *turn)
 {
-	const struct frame *frame = top(walk);
+	const struct why_frame *frame = top(walk);
 	struct actor *actor = frame->actor, *vcpu = free_vcpu(walk, turn->cpu);
 	struct blame blame = { ACTIVITY_RUNNING, owner(frame) };
 	int64_t begin = turn->begin;
@@ -220,9 +222,9 @@ static void explain_turn(struct walk *walk, const struct history_interval *turn)
 	}
 }
 
-static void explain_wait(struct walk *walk, const struct history_interval *wait)
+static void explain_wait(struct why_walk *walk, const struct history_interval *wait)
 {
-	const struct frame *frame = top(walk);
+	const struct why_frame *frame = top(walk);
 	struct history_cpu *cpu = history_cpu(walk->history, wait->cpu);
 	struct actor *vcpu = frame->kind == FRAME_THREAD ? free_vcpu(walk, wait->cpu) : NULL;
 	bool is_stolen = frame->actor->is_vcpu;
@@ -246,10 +248,10 @@ static void explain_wait(struct walk *walk, const struct history_interval *wait)
 		emit(walk, begin, blame, wait->cpu, NO_LINK);
 }
 
-static void follow(struct walk *walk, struct actor *waker, int64_t begin, struct waiter waiter,
+static void follow(struct why_walk *walk, struct actor *waker, int64_t begin, struct waiter waiter,
 		   bool is_doubtful)
 {
-	struct frame *frame = push(walk, FRAME_THREAD, waker, begin);
+	struct why_frame *frame = push(walk, FRAME_THREAD, waker, begin);
 
 	waiter.outer = frame->waiter;
 	waiter.is_doubtful = is_doubtful;
@@ -258,7 +260,7 @@ static void follow(struct walk *walk, struct actor *waker, int64_t begin, struct
 }
 
 /* Whether the vCPU halted again between @since and now, and perhaps only polled. */
-static bool halted_since(struct walk *walk, struct actor *vcpu, int64_t since)
+static bool halted_since(struct why_walk *walk, struct actor *vcpu, int64_t since)
 {
 	struct history_interval exit;
 
@@ -276,7 +278,7 @@ static bool halted_since(struct walk *walk, struct actor *vcpu, int64_t since)
 }
 
 /* Finds the sleep from which the host woke an idle guest's CPU for the interrupt of just now. */
-static bool find_halt(struct walk *walk, struct history_cpu *cpu, struct history_interval *halt)
+static bool find_halt(struct why_walk *walk, struct history_cpu *cpu, struct history_interval *halt)
 {
 	struct history_interval turn;
 
@@ -298,7 +300,7 @@ static bool find_halt(struct walk *walk, struct history_cpu *cpu, struct history
 }
 
 /* A guest's device is some thread of the host's, and its interrupt may wait for a host's CPU. */
-static bool explain_delivery(struct walk *walk, const struct history_interval *sleep,
+static bool explain_delivery(struct why_walk *walk, const struct history_interval *sleep,
 			     struct blame blame)
 {
 	struct actor *vcpu = free_vcpu(walk, sleep->cpu);
@@ -316,7 +318,7 @@ static bool explain_delivery(struct walk *walk, const struct history_interval *s
 		set_guest(push(walk, FRAME_FIXED, NULL, sleep->begin), blame, 0, sleep->stack);
 
 	/* The later part goes on top, as a sibling of the earlier. */
-	struct frame outer = top(walk)[-1], *later = push(walk, FRAME_VCPU, vcpu, halt.end);
+	struct why_frame outer = top(walk)[-1], *later = push(walk, FRAME_VCPU, vcpu, halt.end);
 
 	later->waiter = outer.waiter;
 	later->is_doubtful = outer.is_doubtful;
@@ -343,7 +345,7 @@ static enum activity activity_of_sleep(enum state_kind kind)
 }
 
 /* What a pool's worker did before it was called for this job has nothing to do with the job. */
-static bool is_idle_worker(const struct frame *frame, const struct history_interval *sleep)
+static bool is_idle_worker(const struct why_frame *frame, const struct history_interval *sleep)
 {
 	const char *comm = frame->actor->comm;
 
@@ -351,7 +353,8 @@ static bool is_idle_worker(const struct frame *frame, const struct history_inter
 }
 
 /* The device that a worker was called for is the one that its waiter was waiting for. */
-static void return_to_waiter(struct walk *walk, struct history_interval *sleep, struct blame *blame)
+static void return_to_waiter(struct why_walk *walk, struct history_interval *sleep,
+			     struct blame *blame)
 {
 	struct waiter waiter;
 
@@ -364,9 +367,9 @@ static void return_to_waiter(struct walk *walk, struct history_interval *sleep, 
 	sleep->stack = waiter.stack;
 }
 
-static void explain_sleep(struct walk *walk, struct history_interval sleep)
+static void explain_sleep(struct why_walk *walk, struct history_interval sleep)
 {
-	const struct frame *frame = top(walk);
+	const struct why_frame *frame = top(walk);
 	struct actor *waker = history_actor(walk->history, sleep.actor);
 	struct blame blame = {
 		.activity = activity_of_sleep(sleep.kind),
@@ -390,9 +393,9 @@ static void explain_sleep(struct walk *walk, struct history_interval sleep)
 }
 
 /* A guest's thread that runs on a sleeping vCPU waits for the host, unless the vCPU has halted. */
-static void explain_sleeping_vcpu(struct walk *walk, struct history_interval sleep)
+static void explain_sleeping_vcpu(struct why_walk *walk, struct history_interval sleep)
 {
-	const struct frame *frame = top(walk);
+	const struct why_frame *frame = top(walk);
 	struct history_interval exit;
 
 	if (!is_running_above(frame) || !look(walk, frame->actor->exits, &sleep.begin, &exit))
@@ -405,9 +408,9 @@ static void explain_sleeping_vcpu(struct walk *walk, struct history_interval sle
 		explain_sleep(walk, sleep);
 }
 
-static void explain_hole(struct walk *walk, int64_t begin)
+static void explain_hole(struct why_walk *walk, int64_t begin)
 {
-	const struct frame *frame = top(walk);
+	const struct why_frame *frame = top(walk);
 	const struct actor *actor = frame->actor;
 	struct history_machine *machine = history_machine(walk->history, actor->trace->machine);
 	struct blame blame = { ACTIVITY_UNRECORDED, owner(frame) };
@@ -432,9 +435,9 @@ static void explain_hole(struct walk *walk, int64_t begin)
 }
 
 /* Explains a little more, or pushes a frame for a thread that has none. So the walk ends. */
-static void step(struct walk *walk)
+static void step(struct why_walk *walk)
 {
-	const struct frame *frame = top(walk);
+	const struct why_frame *frame = top(walk);
 	int64_t begin = frame->floor;
 	struct history_interval state;
 
@@ -454,15 +457,15 @@ static void step(struct walk *walk)
 		explain_sleep(walk, state);
 }
 
-struct error *path_find(struct path *path, struct history *history, struct actor *subject,
+struct error *path_find(struct path *path, struct why_history *history, struct actor *subject,
 			struct time_range window)
 {
-	struct walk walk = { path, history, .now = window.end };
+	struct why_walk walk = { path, history, .now = window.end };
 
 	*path = (struct path){ history, subject, window };
 	subject->is_on_path = true;
 	vector_push(&walk.frames,
-		    (struct frame){ FRAME_THREAD, .floor = window.begin, .actor = subject });
+		    (struct why_frame){ FRAME_THREAD, .floor = window.begin, .actor = subject });
 	while (walk.frames.count) {
 		if (walk.now > top(&walk)->floor && !history->spill.error)
 			step(&walk);

@@ -41,7 +41,7 @@ struct blame {
 	name_t call;
 };
 
-struct segment {
+struct path_segment {
 	int64_t begin, end;
 	struct blame blame;
 	uint32_t cpu;
@@ -63,7 +63,7 @@ struct waiter {
 };
 
 struct path {
-	struct history *history;
+	struct why_history *history;
 	struct actor *subject;
 	struct time_range window;
 	struct spill spill;
@@ -72,23 +72,24 @@ struct path {
 };
 
 /* The segments tile @window exactly. Free @path even if this fails. */
-MUST_CHECK struct error *path_find(struct path *path, struct history *history,
+MUST_CHECK struct error *path_find(struct path *path, struct why_history *history,
 				   struct actor *subject, struct time_range window);
 void path_free(struct path *path);
 
 /* Declares @segment, and gives it each in time order. */
 #define path_for_each(segment, path)                                                               \
-	for (struct segment segment = { .next = (path)->first }; path_advance(path, &(segment));)
+	for (struct path_segment segment = { .next = (path)->first };                              \
+	     path_advance(path, &(segment));)
 
-static inline struct segment path_segment(struct path *path, link_t link)
+static inline struct path_segment path_segment(struct path *path, link_t link)
 {
-	struct segment segment;
+	struct path_segment segment;
 
 	spill_read(&path->spill, link, &segment, sizeof(segment));
 	return segment;
 }
 
-static inline bool path_advance(struct path *path, struct segment *segment)
+static inline bool path_advance(struct path *path, struct path_segment *segment)
 {
 	if (!segment->next)
 		return false;
@@ -96,12 +97,12 @@ static inline bool path_advance(struct path *path, struct segment *segment)
 	return !path->spill.error;
 }
 
-static inline int64_t segment_length(const struct segment *segment)
+static inline int64_t segment_length(const struct path_segment *segment)
 {
 	return subtract_saturating(segment->end, segment->begin);
 }
 
-static inline bool segment_is_uncertain(const struct segment *segment)
+static inline bool segment_is_uncertain(const struct path_segment *segment)
 {
 	return segment->is_doubtful || segment->is_below_error;
 }

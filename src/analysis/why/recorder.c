@@ -28,9 +28,9 @@ struct watched {
 	int64_t exit_time;
 };
 
-struct recorder {
+struct history_recorder {
 	struct observer observer;
-	struct history *history;
+	struct why_history *history;
 	struct query *query;
 	struct model *model;
 	const struct time_range *windows;
@@ -43,12 +43,12 @@ struct recorder {
 	struct arena arena;
 };
 
-static struct recorder *recorder_of(struct observer *observer)
+static struct history_recorder *recorder_of(struct observer *observer)
 {
-	return container_of(observer, struct recorder, observer);
+	return container_of(observer, struct history_recorder, observer);
 }
 
-static bool is_wanted(const struct recorder *recorder, int64_t begin, int64_t end)
+static bool is_wanted(const struct history_recorder *recorder, int64_t begin, int64_t end)
 {
 	for (size_t i = 0; i < recorder->window_count; i++)
 		if (begin < recorder->windows[i].end && end > recorder->windows[i].begin)
@@ -56,7 +56,7 @@ static bool is_wanted(const struct recorder *recorder, int64_t begin, int64_t en
 	return false;
 }
 
-static name_t name_of(struct recorder *recorder, const char *interned)
+static name_t name_of(struct history_recorder *recorder, const char *interned)
 {
 	name_t *name = map_get(&recorder->names, (uintptr_t)interned);
 
@@ -68,7 +68,7 @@ static name_t name_of(struct recorder *recorder, const char *interned)
 	return *name;
 }
 
-static struct actor *actor_by_serial(struct recorder *recorder, uint32_t serial)
+static struct actor *actor_by_serial(struct history_recorder *recorder, uint32_t serial)
 {
 	struct actor *actor = map_get(&recorder->actors, serial);
 
@@ -80,7 +80,7 @@ static struct actor *actor_by_serial(struct recorder *recorder, uint32_t serial)
 }
 
 /* The model may have forgotten the thread by now, and then only @trace says where it was. */
-static struct actor *recall_actor(struct recorder *recorder, uint32_t serial,
+static struct actor *recall_actor(struct history_recorder *recorder, uint32_t serial,
 				  const struct trace *trace)
 {
 	struct actor *actor = actor_by_serial(recorder, serial);
@@ -89,7 +89,7 @@ static struct actor *recall_actor(struct recorder *recorder, uint32_t serial,
 	return actor;
 }
 
-static struct watched *watch(struct recorder *recorder, struct thread *thread)
+static struct watched *watch(struct history_recorder *recorder, struct thread *thread)
 {
 	struct watched *watched = thread->data[recorder->observer.index];
 
@@ -101,7 +101,7 @@ static struct watched *watch(struct recorder *recorder, struct thread *thread)
 	return watched;
 }
 
-static struct actor *actor_of(struct recorder *recorder, struct thread *thread)
+static struct actor *actor_of(struct history_recorder *recorder, struct thread *thread)
 {
 	struct watched *watched = watch(recorder, thread);
 
@@ -110,25 +110,25 @@ static struct actor *actor_of(struct recorder *recorder, struct thread *thread)
 	return watched->actor;
 }
 
-static struct history_cpu *cpu_of(struct recorder *recorder, const struct cpu *cpu)
+static struct history_cpu *cpu_of(struct history_recorder *recorder, const struct cpu *cpu)
 {
 	return history_cpu_of(recorder->history, cpu->machine, cpu->number);
 }
 
-static struct history_cpu *event_cpu(struct recorder *recorder, const struct moment *now)
+static struct history_cpu *event_cpu(struct history_recorder *recorder, const struct moment *now)
 {
 	if (!now->event || (uint32_t)now->event->cpu >= MAX_CPUS)
 		return NULL;
 	return history_cpu_of(recorder->history, now->trace->machine, now->event->cpu);
 }
 
-static void add_state(struct recorder *recorder, struct thread *thread,
+static void add_state(struct history_recorder *recorder, struct thread *thread,
 		      struct history_interval interval)
 {
 	history_append(recorder->history, &actor_of(recorder, thread)->states, interval);
 }
 
-static void add_turn(struct recorder *recorder, struct thread *thread,
+static void add_turn(struct history_recorder *recorder, struct thread *thread,
 		     struct history_interval interval)
 {
 	if (thread->cpu) {
@@ -142,7 +142,7 @@ static void add_turn(struct recorder *recorder, struct thread *thread,
 		add_state(recorder, thread, interval);
 }
 
-static void add_wait(struct recorder *recorder, struct thread *thread,
+static void add_wait(struct history_recorder *recorder, struct thread *thread,
 		     struct history_interval interval, const struct cpu *cpu)
 {
 	interval.kind = STATE_WAITING;
@@ -155,7 +155,7 @@ static void add_wait(struct recorder *recorder, struct thread *thread,
 }
 
 /* The device whose request ended in the interrupt that is going on, else the interrupt. */
-static name_t name_disk(struct recorder *recorder, const struct moment *now,
+static name_t name_disk(struct history_recorder *recorder, const struct moment *now,
 			const struct history_interval *sleep, const char *interrupt)
 {
 	char name[UNIT_TEXT_SIZE];
@@ -169,7 +169,7 @@ static name_t name_disk(struct recorder *recorder, const struct moment *now,
 }
 
 /* Until a packet left, its receiver waited for the sender. The rest of @sleep is its flight. */
-static void add_wait_for_sender(struct recorder *recorder, const struct moment *now,
+static void add_wait_for_sender(struct history_recorder *recorder, const struct moment *now,
 				struct thread *thread, struct history_interval *sleep)
 {
 	struct sending sending = devices_find_sending(&recorder->devices, now);
@@ -186,13 +186,13 @@ static void add_wait_for_sender(struct recorder *recorder, const struct moment *
 	add_state(recorder, thread, before);
 }
 
-static bool is_timed_sleep(const struct history *history, const struct history_interval *sleep)
+static bool is_timed_sleep(const struct why_history *history, const struct history_interval *sleep)
 {
 	return sleep->call && strstr(history_name(history, sleep->call), "nanosleep");
 }
 
 /* Without the kernel's flags or the interrupts' own events, they pass for the thread they hit. */
-static bool hides_interrupts(const struct recorder *recorder, const struct moment *now)
+static bool hides_interrupts(const struct history_recorder *recorder, const struct moment *now)
 {
 	const struct binding *binding = event_binding(recorder->query->vocabulary, now->event);
 
@@ -200,7 +200,7 @@ static bool hides_interrupts(const struct recorder *recorder, const struct momen
 	       !recorder->sees_interrupts[now->trace->index];
 }
 
-static void describe_wake_up(struct recorder *recorder, const struct moment *now,
+static void describe_wake_up(struct history_recorder *recorder, const struct moment *now,
 			     const struct thread *thread, struct history_interval *sleep)
 {
 	static const enum state_kind by_cause[] = {
@@ -234,7 +234,7 @@ static void describe_wake_up(struct recorder *recorder, const struct moment *now
  * A recording of some tasks lets go of a child before it wakes its parent. Until the child's exit,
  * the parent waited for it. The rest of @sleep is unknown.
  */
-static void add_wait_for_child(struct recorder *recorder, const struct moment *now,
+static void add_wait_for_child(struct history_recorder *recorder, const struct moment *now,
 			       struct thread *thread, struct history_interval sleep)
 {
 	const struct watched *watched = watch(recorder, thread);
@@ -254,8 +254,8 @@ static void add_wait_for_child(struct recorder *recorder, const struct moment *n
 	add_state(recorder, thread, sleep);
 }
 
-static void add_sleep(struct recorder *recorder, const struct moment *now, struct thread *thread,
-		      struct history_interval sleep, enum thread_state next)
+static void add_sleep(struct history_recorder *recorder, const struct moment *now,
+		      struct thread *thread, struct history_interval sleep, enum thread_state next)
 {
 	/* Xen does not say whether the vCPU that was running had a part in a wake-up. */
 	bool is_woken = (next == THREAD_WAITING || next == THREAD_RUNNING) && now->event &&
@@ -283,7 +283,8 @@ static void add_sleep(struct recorder *recorder, const struct moment *now, struc
 }
 
 /* One that is born after the windows matters only if it ends a sleep that began in them. */
-static void add_birth(struct recorder *recorder, struct thread *thread, struct watched *watched)
+static void add_birth(struct history_recorder *recorder, struct thread *thread,
+		      struct watched *watched)
 {
 	if (!is_wanted(recorder, TIME_MIN, watched->born)) {
 		watched->born = TIME_MIN;
@@ -299,8 +300,8 @@ static void add_birth(struct recorder *recorder, struct thread *thread, struct w
 }
 
 /* The model knows nothing of a thread until now. The event itself may tell. */
-static void add_inferred(struct recorder *recorder, const struct moment *now, struct thread *thread,
-			 enum thread_state next, const struct cpu *next_cpu)
+static void add_inferred(struct history_recorder *recorder, const struct moment *now,
+			 struct thread *thread, enum thread_state next, const struct cpu *next_cpu)
 {
 	struct watched *watched = watch(recorder, thread);
 
@@ -320,7 +321,7 @@ static void add_inferred(struct recorder *recorder, const struct moment *now, st
 	}
 }
 
-static bool is_chosen(const struct recorder *recorder, const struct trace *trace,
+static bool is_chosen(const struct history_recorder *recorder, const struct trace *trace,
 		      const struct thread *thread)
 {
 	return recorder->query->filter && !thread->is_idle &&
@@ -330,7 +331,7 @@ static bool is_chosen(const struct recorder *recorder, const struct trace *trace
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
 		     enum thread_state next, const struct cpu *next_cpu)
 {
-	struct recorder *recorder = recorder_of(observer);
+	struct history_recorder *recorder = recorder_of(observer);
 	struct watched *watched = watch(recorder, thread);
 	struct history_interval interval = { thread->since, now->time };
 
@@ -369,7 +370,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 
 static void on_requeue(struct observer *observer, const struct moment *now, struct thread *thread)
 {
-	struct recorder *recorder = recorder_of(observer);
+	struct history_recorder *recorder = recorder_of(observer);
 
 	if ((thread->is_queued || subtract_saturating(now->time, thread->since) > PLACING_NS) &&
 	    is_wanted(recorder, thread->since, now->time) &&
@@ -380,7 +381,7 @@ static void on_requeue(struct observer *observer, const struct moment *now, stru
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
 {
-	struct recorder *recorder = recorder_of(observer);
+	struct history_recorder *recorder = recorder_of(observer);
 
 	if (is_wanted(recorder, thread->syscall.begin, now->time))
 		history_append(recorder->history, &actor_of(recorder, thread)->calls,
@@ -392,7 +393,7 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 static void on_interrupt(struct observer *observer, const struct moment *now, const struct cpu *cpu,
 			 const struct interrupt *interrupt)
 {
-	struct recorder *recorder = recorder_of(observer);
+	struct history_recorder *recorder = recorder_of(observer);
 
 	if (!cpu->depth && is_wanted(recorder, interrupt->begin, now->time))
 		history_append(
@@ -401,7 +402,7 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 						   .name = name_of(recorder, interrupt->name) });
 }
 
-static void add_exit(struct recorder *recorder, struct thread *thread, int64_t end)
+static void add_exit(struct history_recorder *recorder, struct thread *thread, int64_t end)
 {
 	const struct vm_exit *exit = &thread->exit;
 
@@ -422,7 +423,7 @@ static void on_vm_exit(struct observer *observer, const struct moment *now, stru
 	add_exit(recorder_of(observer), thread, now->time);
 }
 
-static void note_gap(struct recorder *recorder, const struct moment *now)
+static void note_gap(struct history_recorder *recorder, const struct moment *now)
 {
 	int64_t end = max(event_gap(now->event).end, add_saturating(now->time, 1));
 
@@ -432,7 +433,7 @@ static void note_gap(struct recorder *recorder, const struct moment *now)
 			       (struct history_interval){ now->time, end });
 }
 
-static void note_exit(struct recorder *recorder, const struct moment *now,
+static void note_exit(struct history_recorder *recorder, const struct moment *now,
 		      const struct thread *child)
 {
 	struct watched *parent = map_get(&recorder->parents, child->parent);
@@ -447,7 +448,7 @@ static void note_exit(struct recorder *recorder, const struct moment *now,
 static void on_event(struct observer *observer, const struct moment *now,
 		     const struct binding *binding, struct thread *thread)
 {
-	struct recorder *recorder = recorder_of(observer);
+	struct history_recorder *recorder = recorder_of(observer);
 
 	history_machine(recorder->history, now->trace->machine)->kinds |=
 		1ULL << (binding->kind ?: binding->intended_kind);
@@ -462,7 +463,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 		note_exit(recorder, now, thread);
 }
 
-static void describe_actor(struct history *history, struct actor *actor,
+static void describe_actor(struct why_history *history, struct actor *actor,
 			   const struct thread *thread, const struct watched *watched)
 {
 	actor->tid = thread->tid;
@@ -482,7 +483,7 @@ static void describe_actor(struct history *history, struct actor *actor,
 
 static void on_forget(struct observer *observer, struct thread *thread)
 {
-	struct recorder *recorder = recorder_of(observer);
+	struct history_recorder *recorder = recorder_of(observer);
 	struct watched *watched = watch(recorder, thread);
 
 	watched->trace = watched->trace ?: history_first_trace(recorder->history, thread->machine);
@@ -513,7 +514,7 @@ static bool is_cpu_of_guest(const struct actor *actor, const struct history_cpu 
 	       hosting->vcpu_tids[cpu->number] == actor->tid;
 }
 
-static void find_vcpus(struct history *history)
+static void find_vcpus(struct why_history *history)
 {
 	vector_for_each(actor, &history->actors)
 		if ((*actor)->is_vcpu)
@@ -524,11 +525,11 @@ static void find_vcpus(struct history *history)
 
 /* Returns false if the pass met gaps that it should have known of beforehand. */
 static bool try_recording(struct query *query, const struct time_range *windows, size_t count,
-			  struct history *history)
+			  struct why_history *history)
 {
 	const struct vocabulary *vocabulary = query->vocabulary;
 	struct timeline *timeline = query->timeline;
-	struct recorder recorder = {
+	struct history_recorder recorder = {
 		.observer = { .event = on_event,
 			      .state = on_state,
 			      .requeue = on_requeue,
@@ -567,7 +568,7 @@ static bool try_recording(struct query *query, const struct time_range *windows,
 }
 
 struct error *history_record(struct query *query, const struct time_range *windows, size_t count,
-			     struct history **history)
+			     struct why_history **history)
 {
 	size_t notes = query->timeline->notes.count;
 

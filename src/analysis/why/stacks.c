@@ -59,7 +59,7 @@ void stack_capture(struct buffer *stack, const struct moment *now, const struct 
 	}
 }
 
-link_t stack_store(struct history *history, struct buffer *stack)
+link_t stack_store(struct why_history *history, struct buffer *stack)
 {
 	if (stack->size <= sizeof(struct stack_header))
 		return NO_LINK;
@@ -78,8 +78,9 @@ static bool is_machinery(const char *function)
 	return false;
 }
 
-static const char *name_address(const struct history *history, const struct stack_header *header,
-				uint64_t address, struct arena *arena)
+static const char *name_address(const struct why_history *history,
+				const struct stack_header *header, uint64_t address,
+				struct arena *arena)
 {
 	const struct source *source = history->timeline->traces.items[header->trace].source;
 	struct symbol symbol;
@@ -93,7 +94,7 @@ static const char *name_address(const struct history *history, const struct stac
 		       : arena_printf(arena, "%#" PRIx64, address);
 }
 
-void stack_describe(struct history *history, link_t link, struct arena *arena,
+void stack_describe(struct why_history *history, link_t link, struct arena *arena,
 		    string_list *functions)
 {
 	struct stack_header header;

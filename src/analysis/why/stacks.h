@@ -7,7 +7,7 @@
 void stack_capture(struct buffer *stack, const struct moment *now, const struct binding *binding,
 		   const struct thread *thread);
 /* NO_LINK if @stack is empty. */
-link_t stack_store(struct history *history, struct buffer *stack);
+link_t stack_store(struct why_history *history, struct buffer *stack);
 /* The functions, innermost first, less the tracer's and the scheduler's own. */
-void stack_describe(struct history *history, link_t link, struct arena *arena,
+void stack_describe(struct why_history *history, link_t link, struct arena *arena,
 		    string_list *functions);

@@ -88,7 +88,7 @@ static const struct column blame_columns[] = {
 	{ "syscall", NULL, COLUMN_TEXT },
 };
 
-static const char *blame_detail(const struct history *history, const struct blame *blame)
+static const char *blame_detail(const struct why_history *history, const struct blame *blame)
 {
 	static const char *const details[ACTIVITY_COUNT] = {
 		[ACTIVITY_WAITING_BESIDE_IDLE] = "idle CPU",
@@ -105,7 +105,7 @@ static const char *blame_detail(const struct history *history, const struct blam
 }
 
 /* @holders keeps each holder's object, which its rows share. */
-static void fill_blame(struct cell *cells, struct result *result, const struct history *history,
+static void fill_blame(struct cell *cells, struct result *result, const struct why_history *history,
 		       const struct blame *blame, struct map *holders)
 {
 	const struct actor *actor = history_actor(history, blame->actor);
@@ -124,7 +124,7 @@ static void fill_blame(struct cell *cells, struct result *result, const struct h
 	*cells = cell_text(history_name(history, blame->call));
 }
 
-static struct cell cell_stack(struct result *result, struct history *history, link_t stack)
+static struct cell cell_stack(struct result *result, struct why_history *history, link_t stack)
 {
 	string_list functions = { 0 };
 	struct arena arena = { 0 };
@@ -146,7 +146,7 @@ void list_causes(struct result *result, const struct ranking *ranking)
 		{ "uncertain_ns", NULL, COLUMN_DURATION }, { "stack", NULL, COLUMN_TEXT },
 	};
 	struct table *table = result_add_table(result, "causes", columns, ARRAY_SIZE(columns));
-	struct history *history = ranking->path->history;
+	struct why_history *history = ranking->path->history;
 	struct map holders = { 0 };
 
 	table_add_columns(table, blame_columns, ARRAY_SIZE(blame_columns));

@@ -30,15 +30,15 @@ static void free_explanation(struct explanation *explanation)
 	path_free(&explanation->usual_path);
 }
 
-static void free_history(struct history **history)
+static void free_history(struct why_history **history)
 {
 	history_destroy(*history);
 }
 
 #define AUTO_EXPLANATION CLEANUP(free_explanation) struct explanation
-#define AUTO_HISTORY CLEANUP(free_history) struct history
+#define AUTO_HISTORY CLEANUP(free_history) struct why_history
 
-static struct error *rank(struct path *path, struct ranking *ranking, struct history *history,
+static struct error *rank(struct path *path, struct ranking *ranking, struct why_history *history,
 			  struct actor *subject, struct time_range window)
 {
 	TRY(path_find(path, history, subject, window));
@@ -46,7 +46,7 @@ static struct error *rank(struct path *path, struct ranking *ranking, struct his
 	return spill_take_error(&path->spill);
 }
 
-static struct error *check_recorded(struct query *query, const struct history *history,
+static struct error *check_recorded(struct query *query, const struct why_history *history,
 				    struct result *result)
 {
 	static const struct analysis_type type = { "why" };
@@ -63,8 +63,8 @@ static struct error *present(struct result *result, struct explanation *explanat
 {
 	const struct ranking *ranking = &explanation->ranking;
 	struct path *path = &explanation->path;
-	struct verdict verdict = ranking_verdict(ranking);
-	struct segment longest = path_segment(path, verdict.chief->longest);
+	struct why_verdict verdict = ranking_verdict(ranking);
+	struct path_segment longest = path_segment(path, verdict.chief->longest);
 	AUTO_BUFFER answer = { 0 };
 
 	TRY(spill_take_error(&path->spill));
@@ -160,7 +160,7 @@ static struct error *refuse_crowd(const struct timeline *timeline, actor_list *a
 			   options_to_tell_apart(first, second));
 }
 
-static void find_chosen(const struct history *history, bool wants_vcpu, actor_list *actors)
+static void find_chosen(const struct why_history *history, bool wants_vcpu, actor_list *actors)
 {
 	vector_for_each(actor, &history->actors)
 		if ((*actor)->was_chosen || (*actor)->is_chosen)
@@ -209,7 +209,7 @@ static bool is_target(const struct actor *actor, const struct why_target *target
 }
 
 /* Of the threads that had the id, the last to appear before the end. */
-static struct actor *find_target(struct history *history, const struct why_target *target)
+static struct actor *find_target(struct why_history *history, const struct why_target *target)
 {
 	struct actor *found = NULL;
 
@@ -226,7 +226,7 @@ static struct actor *find_target(struct history *history, const struct why_targe
 	return found;
 }
 
-static struct error *explain(struct explanation *explanation, struct history *history,
+static struct error *explain(struct explanation *explanation, struct why_history *history,
 			     const struct why_question *question)
 {
 	const struct why_target *target = &question->target, *usual = &question->usual;

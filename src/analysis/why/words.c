@@ -144,7 +144,8 @@ static void say_cause(struct buffer *out, const struct path *path, const struct 
 	}
 }
 
-void say_verdict(struct buffer *out, const struct ranking *ranking, const struct verdict *verdict)
+void say_verdict(struct buffer *out, const struct ranking *ranking,
+		 const struct why_verdict *verdict)
 {
 	const struct path *path = ranking->path;
 	const struct path_cause *chief = verdict->chief;
@@ -178,7 +179,7 @@ struct waiters {
 	uint64_t left_out; /* After the first. */
 };
 
-static struct waiters find_waiters(struct path *path, const struct segment *segment)
+static struct waiters find_waiters(struct path *path, const struct path_segment *segment)
 {
 	struct waiters found = { 0 };
 
@@ -192,7 +193,7 @@ static struct waiters find_waiters(struct path *path, const struct segment *segm
 	return path->spill.error ? (struct waiters){ 0 } : found;
 }
 
-void say_waiters(struct buffer *out, struct path *path, const struct segment *segment)
+void say_waiters(struct buffer *out, struct path *path, const struct path_segment *segment)
 {
 	struct waiters waiters = find_waiters(path, segment);
 
@@ -251,7 +252,7 @@ static void say_stack(struct buffer *out, const struct path *path, uint32_t acto
 void say_stacks(struct buffer *out, const struct ranking *ranking, const struct path_cause *chief)
 {
 	struct path *path = ranking->path;
-	struct segment segment = path_segment(path, chief->longest);
+	struct path_segment segment = path_segment(path, chief->longest);
 	size_t start = out->size;
 
 	/* If no sleep has a part in the answer, the largest that has a stack is of use instead. */

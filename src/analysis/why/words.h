@@ -17,9 +17,10 @@ void say_who(struct buffer *out, const struct path *path, uint32_t actor);
 /* "waiting for a CPU held by hog (248)" */
 void say_what(struct buffer *out, const struct path *path, const struct blame *blame);
 /* One sentence, with no line end. */
-void say_verdict(struct buffer *out, const struct ranking *ranking, const struct verdict *verdict);
+void say_verdict(struct buffer *out, const struct ranking *ranking,
+		 const struct why_verdict *verdict);
 /* A line on who waited for whom during @segment, if anyone did. */
-void say_waiters(struct buffer *out, struct path *path, const struct segment *segment);
+void say_waiters(struct buffer *out, struct path *path, const struct path_segment *segment);
 /* Lines on where the threads behind @chief went to sleep, if that was recorded. */
 void say_stacks(struct buffer *out, const struct ranking *ranking, const struct path_cause *chief);
 /* advice.c: lines on what the path cannot tell, and what to record so that it can. */

@@ -79,7 +79,7 @@ bool layout_needs_guides(const struct field *field)
 	return false;
 }
 
-uint32_t layout_number_size(const struct node *node)
+uint32_t layout_number_size(const struct layout_node *node)
 {
 	uint32_t size = 1;
 
@@ -90,7 +90,7 @@ uint32_t layout_number_size(const struct node *node)
 	return size;
 }
 
-bool layout_label_fits(const struct node *node, const struct label *label)
+bool layout_label_fits(const struct layout_node *node, const struct label *label)
 {
 	uint64_t largest = UINT64_MAX >> (64 - 8 * layout_number_size(node));
 
@@ -102,7 +102,7 @@ bool layout_label_fits(const struct node *node, const struct label *label)
 	return -limit - 1 <= low && low <= high && high <= limit;
 }
 
-bool layout_is_enumeration(const struct node *node)
+bool layout_is_enumeration(const struct layout_node *node)
 {
 	const struct labels *labels = node->field->labels;
 
@@ -117,30 +117,30 @@ bool layout_is_enumeration(const struct node *node)
 }
 
 /* The structure that is being laid out. Added lengths and tags go here, before their member. */
-struct builder {
+struct layout_builder {
 	struct name_set *names;
-	struct node *structure, **end;
+	struct layout_node *structure, **end;
 	const char *member_name;
 };
 
-static struct node *new_node(struct arena *arena, enum form form, const struct field *field)
+static struct layout_node *new_node(struct arena *arena, enum form form, const struct field *field)
 {
-	struct node *node = arena_new(arena, struct node, 1);
+	struct layout_node *node = arena_new(arena, struct layout_node, 1);
 
 	node->form = form;
 	node->field = field;
 	return node;
 }
 
-static void append(struct builder *builder, struct node *node)
+static void append(struct layout_builder *builder, struct layout_node *node)
 {
 	*builder->end = node;
 	builder->end = &node->next;
 }
 
-static struct node *add_guide(struct builder *builder, enum form form)
+static struct layout_node *add_guide(struct layout_builder *builder, enum form form)
 {
-	struct node *guide = new_node(builder->names->arena, form, NULL);
+	struct layout_node *guide = new_node(builder->names->arena, form, NULL);
 	AUTO_FREE char *name = xasprintf("_%s_%s", builder->member_name ?: "",
 					 form == FORM_LENGTH ? "length" : "tag");
 
@@ -150,12 +150,12 @@ static struct node *add_guide(struct builder *builder, enum form form)
 }
 
 /* The integer that @field depends on, if both are members of this very structure. */
-static struct node *recorded_guide(const struct builder *builder, const struct field *field,
-				   bool is_member)
+static struct layout_node *recorded_guide(const struct layout_builder *builder,
+					  const struct field *field, bool is_member)
 {
 	if (!is_member || !field->depends_on || builder->names->self_contained)
 		return NULL;
-	for (struct node *node = builder->structure->children; node; node = node->next)
+	for (struct layout_node *node = builder->structure->children; node; node = node->next)
 		if (node->field && node->field->name &&
 		    !strcmp(node->field->name, field->depends_on))
 			return field_is_integer(node->field) ? node : NULL;
@@ -175,7 +175,7 @@ static bool are_confusable(const char *a, const char *b)
 	return strcmp(a, b) != 0 && !strcmp(a + strspn(a, "_"), b + strspn(b, "_"));
 }
 
-static bool can_be_tag(const struct node *tag)
+static bool can_be_tag(const struct layout_node *tag)
 {
 	const struct labels *labels = tag->field->labels;
 
@@ -192,7 +192,8 @@ static bool can_be_tag(const struct node *tag)
 }
 
 /* In TSDL a variant's options are its tag's labels. Names them so, if they pair off. */
-static bool follow_recorded_tag(struct arena *arena, struct node *variant, const struct node *tag)
+static bool follow_recorded_tag(struct arena *arena, struct layout_node *variant,
+				const struct layout_node *tag)
 {
 	if (!can_be_tag(tag))
 		return false;
@@ -201,7 +202,7 @@ static bool follow_recorded_tag(struct arena *arena, struct node *variant, const
 
 	for (uint32_t i = 0; i < labels->count; i++) {
 		const char *name = identifier_name(labels->items[i].name);
-		struct node *option = variant->children;
+		struct layout_node *option = variant->children;
 
 		for (; option && strcmp(option->field->name ?: "", name) != 0;
 		     option = option->next)
@@ -210,20 +211,21 @@ static bool follow_recorded_tag(struct arena *arena, struct node *variant, const
 			return false;
 		option->identifier = labels->items[i].name;
 	}
-	for (const struct node *option = variant->children; option; option = option->next)
+	for (const struct layout_node *option = variant->children; option; option = option->next)
 		if (!option->identifier)
 			return false;
 	variant->choices = choices;
 	return true;
 }
 
-static struct node *lay_out(struct builder *builder, const struct field *field, bool is_member);
+static struct layout_node *lay_out(struct layout_builder *builder, const struct field *field,
+				   bool is_member);
 
-static struct node *lay_out_variant(struct builder *builder, const struct field *field,
-				    bool is_member)
+static struct layout_node *lay_out_variant(struct layout_builder *builder,
+					   const struct field *field, bool is_member)
 {
 	struct arena *arena = builder->names->arena;
-	struct node *node = new_node(arena, FORM_VARIANT, field), **end = &node->children;
+	struct layout_node *node = new_node(arena, FORM_VARIANT, field), **end = &node->children;
 	struct name_set names = { arena };
 
 	for (uint32_t i = 0; i < field->member_count; i++, end = &(*end)->next)
@@ -234,19 +236,19 @@ static struct node *lay_out_variant(struct builder *builder, const struct field 
 	node->guide = add_guide(builder, FORM_TAG);
 	node->guide->guided = node;
 	name_set_claim(&names, NO_CHOICE);
-	for (struct node *option = node->children; option; option = option->next)
+	for (struct layout_node *option = node->children; option; option = option->next)
 		option->identifier = name_set_claim(&names, option->field->name);
 	name_set_free(&names);
 	return node;
 }
 
-static struct node *lay_out_array(struct builder *builder, const struct field *field,
-				  bool is_member)
+static struct layout_node *lay_out_array(struct layout_builder *builder, const struct field *field,
+					 bool is_member)
 {
-	struct node *node = new_node(builder->names->arena, FORM_ARRAY, field);
+	struct layout_node *node = new_node(builder->names->arena, FORM_ARRAY, field);
 
 	if (field->place != PLACE_INLINE) {
-		struct node *length = recorded_guide(builder, field, is_member);
+		struct layout_node *length = recorded_guide(builder, field, is_member);
 
 		node->form = FORM_SEQUENCE;
 		if (length && length->field->kind == FIELD_UNSIGNED &&
@@ -259,16 +261,18 @@ static struct node *lay_out_array(struct builder *builder, const struct field *f
 	return node;
 }
 
-static struct node *lay_out_inner_structure(const struct name_set *outer, const struct field *field)
+static struct layout_node *lay_out_inner_structure(const struct name_set *outer,
+						   const struct field *field)
 {
 	struct name_set names = { outer->arena, .self_contained = outer->self_contained };
-	struct node *node = layout_structure(&names, field);
+	struct layout_node *node = layout_structure(&names, field);
 
 	name_set_free(&names);
 	return node;
 }
 
-static struct node *lay_out(struct builder *builder, const struct field *field, bool is_member)
+static struct layout_node *lay_out(struct layout_builder *builder, const struct field *field,
+				   bool is_member)
 {
 	struct arena *arena = builder->names->arena;
 	bool is_short = field->place == PLACE_INLINE && field->size && field->size <= MAX_CHARS;
@@ -290,16 +294,16 @@ static struct node *lay_out(struct builder *builder, const struct field *field, 
 	}
 }
 
-struct node *layout_structure(struct name_set *names, const struct field *structure)
+struct layout_node *layout_structure(struct name_set *names, const struct field *structure)
 {
 	if (!structure)
 		return NULL;
-	struct node *node = new_node(names->arena, FORM_STRUCT, structure);
-	struct builder builder = { names, node, &node->children };
+	struct layout_node *node = new_node(names->arena, FORM_STRUCT, structure);
+	struct layout_builder builder = { names, node, &node->children };
 
 	for (uint32_t i = 0; i < structure->member_count; i++) {
 		builder.member_name = structure->members[i].name;
-		struct node *member = lay_out(&builder, &structure->members[i], true);
+		struct layout_node *member = lay_out(&builder, &structure->members[i], true);
 
 		member->identifier = name_set_claim(names, builder.member_name);
 		append(&builder, member);

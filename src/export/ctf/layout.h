@@ -22,13 +22,13 @@ enum form {
 	FORM_TAG,
 };
 
-struct node {
+struct layout_node {
 	enum form form;
 	const struct field *field; /* NULL for an added length or tag. */
 	const char *identifier;	   /* In TSDL. NULL for an array's element. */
-	struct node *children, *next;
-	struct node *guide;  /* A sequence's length, or a variant's tag. */
-	struct node *guided; /* The variant of an added tag. */
+	struct layout_node *children, *next;
+	struct layout_node *guide;  /* A sequence's length, or a variant's tag. */
+	struct layout_node *guided; /* The variant of an added tag. */
 	/* With a recorded tag: the variant's choice for each of the tag's labels. */
 	const uint32_t *choices;
 	/* While an event is written: where this added length or tag is, and whether it is set. */
@@ -57,13 +57,13 @@ static inline const char *identifier_name(const char *identifier)
 }
 
 /* Lays out a structure whose members take their names from @names. Passes NULL through. */
-struct node *layout_structure(struct name_set *names, const struct field *structure);
+struct layout_node *layout_structure(struct name_set *names, const struct field *structure);
 
 /* Whether there is a sequence or a variant in @field, which may be NULL. */
 bool layout_needs_guides(const struct field *field);
 /* The bytes that a number takes in the output. */
-uint32_t layout_number_size(const struct node *node);
+uint32_t layout_number_size(const struct layout_node *node);
 /* Whether @label can be in the CTF enumeration of this integer. */
-bool layout_label_fits(const struct node *node, const struct label *label);
+bool layout_label_fits(const struct layout_node *node, const struct label *label);
 /* Whether the integer is written as an enumeration. */
-bool layout_is_enumeration(const struct node *node);
+bool layout_is_enumeration(const struct layout_node *node);

@@ -31,7 +31,7 @@ static json_object *set_array(json_object *object, const char *key)
 	return array;
 }
 
-static json_object *describe(const struct attribute *table, const void *from)
+static json_object *describe(const struct manifest_attribute *table, const void *from)
 {
 	return attributes_store(table, from, json_object_new_object());
 }
@@ -257,7 +257,7 @@ static void describe_labels(struct manifest *manifest, json_object *object,
 	}
 }
 
-static json_object *describe_field(struct manifest *manifest, const struct node *node,
+static json_object *describe_field(struct manifest *manifest, const struct layout_node *node,
 				   const struct field *parent)
 {
 	const struct field *field = node->field;
@@ -270,14 +270,14 @@ static json_object *describe_field(struct manifest *manifest, const struct node 
 		describe_labels(manifest, object, field->labels, parent);
 	json_object *members = node->children ? set_array(object, "members") : NULL;
 
-	for (const struct node *child = node->children; child; child = child->next)
+	for (const struct layout_node *child = node->children; child; child = child->next)
 		if (child->field)
 			json_object_array_add(members, describe_field(manifest, child, field));
 	return object;
 }
 
 static void set_scope(struct manifest *manifest, json_object *record, const char *key,
-		      const struct node *scope)
+		      const struct layout_node *scope)
 {
 	if (scope)
 		json_object_object_add(record, key, describe_field(manifest, scope, NULL));

@@ -60,13 +60,13 @@ static void indent(FILE *file, unsigned depth)
 		fputc('\t', file);
 }
 
-static void write_byte_order(FILE *file, const struct node *node)
+static void write_byte_order(FILE *file, const struct layout_node *node)
 {
 	if (node->form == FORM_NUMBER && node->field->swapped)
 		fprintf(file, " byte_order = %s;", FOREIGN_ORDER);
 }
 
-static void write_integer(FILE *file, const struct node *node)
+static void write_integer(FILE *file, const struct layout_node *node)
 {
 	const struct field *field = node->field;
 
@@ -88,7 +88,7 @@ static void write_value(FILE *file, const struct field *field, uint64_t value)
 		fprintf(file, "%" PRIu64, value);
 }
 
-static void write_enumeration(FILE *file, const struct node *node, unsigned depth)
+static void write_enumeration(FILE *file, const struct layout_node *node, unsigned depth)
 {
 	const struct labels *labels = node->field->labels;
 
@@ -113,7 +113,7 @@ static void write_enumeration(FILE *file, const struct node *node, unsigned dept
 	fputc('}', file);
 }
 
-static void write_number(FILE *file, const struct node *node, unsigned depth)
+static void write_number(FILE *file, const struct layout_node *node, unsigned depth)
 {
 	if (node->field->kind == FIELD_FLOAT) {
 		fprintf(file, "floating_point { %s align = 8;",
@@ -128,19 +128,19 @@ static void write_number(FILE *file, const struct node *node, unsigned depth)
 	}
 }
 
-static void write_added_tag(FILE *file, const struct node *variant)
+static void write_added_tag(FILE *file, const struct layout_node *variant)
 {
 	uint32_t choice = 0;
 
 	fputs("enum : uint32_t { ", file);
-	for (const struct node *option = variant->children; option; option = option->next)
+	for (const struct layout_node *option = variant->children; option; option = option->next)
 		fprintf(file, "\"%s\" = %u, ", option->identifier, choice++);
 	fprintf(file, "\"" NO_CHOICE "\" = %u }", choice);
 }
 
-static void write_members(FILE *file, const struct node *parent, unsigned depth);
+static void write_members(FILE *file, const struct layout_node *parent, unsigned depth);
 
-static void write_compound(FILE *file, const struct node *node, unsigned depth)
+static void write_compound(FILE *file, const struct layout_node *node, unsigned depth)
 {
 	if (node->form == FORM_STRUCT)
 		fputs("struct {\n", file);
@@ -156,7 +156,7 @@ static void write_compound(FILE *file, const struct node *node, unsigned depth)
 }
 
 /* What stands before the identifier. */
-static void write_type(FILE *file, const struct node *node, unsigned depth)
+static void write_type(FILE *file, const struct layout_node *node, unsigned depth)
 {
 	switch (node->form) {
 	case FORM_NUMBER:
@@ -186,7 +186,7 @@ static void write_type(FILE *file, const struct node *node, unsigned depth)
 	}
 }
 
-static void write_dimensions(FILE *file, const struct node *node)
+static void write_dimensions(FILE *file, const struct layout_node *node)
 {
 	for (; node->form == FORM_ARRAY || node->form == FORM_SEQUENCE; node = node->children) {
 		if (node->guide)
@@ -199,9 +199,10 @@ static void write_dimensions(FILE *file, const struct node *node)
 }
 
 /* @parent may be NULL. */
-static void write_members(FILE *file, const struct node *parent, unsigned depth)
+static void write_members(FILE *file, const struct layout_node *parent, unsigned depth)
 {
-	for (const struct node *node = parent ? parent->children : NULL; node; node = node->next) {
+	for (const struct layout_node *node = parent ? parent->children : NULL; node;
+	     node = node->next) {
 		indent(file, depth);
 		write_type(file, node, depth);
 		fprintf(file, " %s", node->identifier);

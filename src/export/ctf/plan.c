@@ -1,6 +1,6 @@
 #include "export/ctf/plan.h"
 
-static bool extend_copy(struct step *step, uint32_t offset, uint32_t size)
+static bool extend_copy(struct output_step *step, uint32_t offset, uint32_t size)
 {
 	if (step->node || step->offset + step->size != offset)
 		return false;
@@ -8,42 +8,43 @@ static bool extend_copy(struct step *step, uint32_t offset, uint32_t size)
 	return true;
 }
 
-static void add_copy(struct plan *plan, uint32_t offset, uint32_t size)
+static void add_copy(struct output_plan *plan, uint32_t offset, uint32_t size)
 {
 	if (size && !(plan->steps.count && extend_copy(vector_last(&plan->steps), offset, size)))
-		vector_push(&plan->steps, (struct step){ NULL, offset, size });
+		vector_push(&plan->steps, (struct output_step){ NULL, offset, size });
 }
 
 /* Whether the array is, byte for byte, what is to be written. */
-static bool is_verbatim(const struct node *array, const struct plan *element)
+static bool is_verbatim(const struct layout_node *array, const struct output_plan *element)
 {
-	const struct step *step = element->steps.items;
+	const struct output_step *step = element->steps.items;
 
 	return element->steps.count == 1 && !step->node && !step->offset &&
 	       step->size == array->field->members->size;
 }
 
-static void add_steps(struct plan *plan, struct node *node, uint32_t base);
+static void add_steps(struct output_plan *plan, struct layout_node *node, uint32_t base);
 
-static void add_members(struct plan *plan, const struct node *structure, uint32_t base)
+static void add_members(struct output_plan *plan, const struct layout_node *structure,
+			uint32_t base)
 {
-	for (struct node *member = structure->children; member; member = member->next)
+	for (struct layout_node *member = structure->children; member; member = member->next)
 		add_steps(plan, member, base);
 }
 
-static struct step *add_step(struct plan *plan, struct node *node, uint32_t base,
-			     uint32_t inner_count)
+static struct output_step *add_step(struct output_plan *plan, struct layout_node *node,
+				    uint32_t base, uint32_t inner_count)
 {
-	struct plan *inner = inner_count ? xcalloc(inner_count, sizeof(*inner)) : NULL;
+	struct output_plan *inner = inner_count ? xcalloc(inner_count, sizeof(*inner)) : NULL;
 
-	vector_push(&plan->steps, (struct step){ node, base, 0, inner, inner_count });
+	vector_push(&plan->steps, (struct output_step){ node, base, 0, inner, inner_count });
 	return vector_last(&plan->steps);
 }
 
-static void add_array(struct plan *plan, struct node *node, uint32_t base)
+static void add_array(struct output_plan *plan, struct layout_node *node, uint32_t base)
 {
 	const struct field *field = node->field;
-	struct plan element = { 0 };
+	struct output_plan element = { 0 };
 
 	add_steps(&element, node->children, 0);
 	if (!is_verbatim(node, &element)) {
@@ -58,18 +59,18 @@ static void add_array(struct plan *plan, struct node *node, uint32_t base)
 		add_step(plan, node, base, 0);
 }
 
-static void add_variant(struct plan *plan, struct node *node, uint32_t base)
+static void add_variant(struct output_plan *plan, struct layout_node *node, uint32_t base)
 {
 	uint32_t count = node->field->member_count;
-	struct plan *inner = add_step(plan, node, base, count)->inner;
-	struct node *option = node->children;
+	struct output_plan *inner = add_step(plan, node, base, count)->inner;
+	struct layout_node *option = node->children;
 
 	for (uint32_t i = 0; i < count; i++, option = option->next)
 		add_steps(&inner[i], option, 0);
 }
 
 /* @base is where the parent of the node's field starts, in the view that the plan is run on. */
-static void add_steps(struct plan *plan, struct node *node, uint32_t base)
+static void add_steps(struct output_plan *plan, struct layout_node *node, uint32_t base)
 {
 	const struct field *field = node->field;
 
@@ -96,13 +97,13 @@ static void add_steps(struct plan *plan, struct node *node, uint32_t base)
 	}
 }
 
-void plan_add(struct plan *plan, struct node *node)
+void plan_add(struct output_plan *plan, struct layout_node *node)
 {
 	if (node)
 		add_steps(plan, node, 0);
 }
 
-void plan_free(struct plan *plan)
+void plan_free(struct output_plan *plan)
 {
 	vector_for_each(step, &plan->steps) {
 		for (uint32_t i = 0; i < step->inner_count; i++)
@@ -128,7 +129,7 @@ static void put_padded(struct buffer *out, struct view view, uint32_t size)
 	out->size += size;
 }
 
-static void put_widened(struct buffer *out, const struct node *node, struct view parent)
+static void put_widened(struct buffer *out, const struct layout_node *node, struct view parent)
 {
 	uint32_t size = layout_number_size(node);
 
@@ -145,7 +146,7 @@ static void put_string(struct buffer *out, struct text text)
 	out->size += text.length + 1;
 }
 
-static void put_guide(struct buffer *out, struct node *guide)
+static void put_guide(struct buffer *out, struct layout_node *guide)
 {
 	guide->position = out->size;
 	guide->settled = false;
@@ -153,7 +154,7 @@ static void put_guide(struct buffer *out, struct node *guide)
 }
 
 /* The elements of an array share the guides that stand before it, so all must agree. */
-static bool settle(struct node *guide, uint32_t value, struct buffer *out)
+static bool settle(struct layout_node *guide, uint32_t value, struct buffer *out)
 {
 	if (guide->settled)
 		return load32(out->data + guide->position, false) == value;
@@ -162,10 +163,10 @@ static bool settle(struct node *guide, uint32_t value, struct buffer *out)
 	return true;
 }
 
-static bool put_array(const struct step *step, struct view parent, struct buffer *out)
+static bool put_array(const struct output_step *step, struct view parent, struct buffer *out)
 {
 	const struct field *field = step->node->field;
-	struct node *guide = step->node->guide;
+	struct layout_node *guide = step->node->guide;
 	struct view view = field_view(field, parent);
 	uint32_t stride = field->members->size;
 	uint32_t length = (guide ? view.size : field->size) / stride;
@@ -183,7 +184,7 @@ static bool put_array(const struct step *step, struct view parent, struct buffer
 	return true;
 }
 
-static bool tag_chooses(const struct node *variant, struct view parent, uint32_t choice)
+static bool tag_chooses(const struct layout_node *variant, struct view parent, uint32_t choice)
 {
 	const struct field *tag = variant->guide->field;
 	const struct label *label =
@@ -192,9 +193,9 @@ static bool tag_chooses(const struct node *variant, struct view parent, uint32_t
 	return label && variant->choices[label - tag->labels->items] == choice;
 }
 
-static bool put_variant(const struct step *step, struct view parent, struct buffer *out)
+static bool put_variant(const struct output_step *step, struct view parent, struct buffer *out)
 {
-	const struct node *node = step->node;
+	const struct layout_node *node = step->node;
 	struct view view = field_view(node->field, parent);
 	const struct field *chosen = variant_choice(node->field, view);
 	uint32_t choice = chosen ? chosen - node->field->members : step->inner_count;
@@ -204,10 +205,10 @@ static bool put_variant(const struct step *step, struct view parent, struct buff
 	return !chosen || plan_run(&step->inner[choice], view, out);
 }
 
-static __attribute__((noinline)) bool put_other(const struct step *step, struct view parent,
+static __attribute__((noinline)) bool put_other(const struct output_step *step, struct view parent,
 						struct buffer *out)
 {
-	struct node *node = step->node;
+	struct layout_node *node = step->node;
 
 	switch (node->form) {
 	case FORM_WIDENED:
@@ -226,7 +227,7 @@ static __attribute__((noinline)) bool put_other(const struct step *step, struct 
 	}
 }
 
-bool plan_run_step(const struct step *step, struct view parent, struct buffer *out)
+bool plan_run_step(const struct output_step *step, struct view parent, struct buffer *out)
 {
 	parent = view_from(parent, step->offset);
 	if (unlikely(!step->node))

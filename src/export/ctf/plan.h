@@ -4,26 +4,26 @@
 #include "base/vector.h"
 #include "export/ctf/layout.h"
 
-struct step {
-	struct node *node; /* NULL for a plain copy. */
+struct output_step {
+	struct layout_node *node; /* NULL for a plain copy. */
 	/* Of the bytes to copy; or else of the parent of the node's field. */
 	uint32_t offset;
 	uint32_t size;
 	/* For a structure or an array's element, one; for a variant, one for each option. */
-	struct plan *inner;
+	struct output_plan *inner;
 	uint32_t inner_count;
 };
 
 /* A zeroed plan does nothing. */
-struct plan {
-	VECTOR(struct step) steps;
+struct output_plan {
+	VECTOR(struct output_step) steps;
 };
 
 /* Appends the steps for @node, which may be NULL. */
-void plan_add(struct plan *plan, struct node *node);
-void plan_free(struct plan *plan);
+void plan_add(struct output_plan *plan, struct layout_node *node);
+void plan_free(struct output_plan *plan);
 
-bool plan_run_step(const struct step *step, struct view parent, struct buffer *out);
+bool plan_run_step(const struct output_step *step, struct view parent, struct buffer *out);
 
 /* Most runs are a few words, for which two moves that may overlap beat a call. */
 static inline void copy_run(char *to, const uint8_t *from, size_t size)
@@ -50,9 +50,9 @@ static inline void copy_run(char *to, const uint8_t *from, size_t size)
  * Returns false, leaving part of the value in @out, if a length or a tag is at odds with what it
  * guides. One thread at a time may run a plan.
  */
-static inline bool plan_run(const struct plan *plan, struct view parent, struct buffer *out)
+static inline bool plan_run(const struct output_plan *plan, struct view parent, struct buffer *out)
 {
-	const struct step *step = plan->steps.items;
+	const struct output_step *step = plan->steps.items;
 
 	for (size_t left = plan->steps.count; left; left--, step++) {
 		if (!step->node && likely((uint64_t)step->offset + step->size <= parent.room)) {

@@ -23,18 +23,18 @@ struct output_stream_class {
 	bool has_cpu;
 	/* Identifiers of what we add to the packet context. NULL for what we do not. */
 	const char *source, *machine, *cpu;
-	struct node *context; /* The recorded packet context, or NULL. */
-	struct plan plan;
+	struct layout_node *context; /* The recorded packet context, or NULL. */
+	struct output_plan plan;
 };
 
 struct output_class {
 	uint32_t id, shape;
-	struct plan plan;
+	struct output_plan plan;
 	struct output_stream_class *stream_class;
 	struct output_class *other_shape;
 	const struct event_class *recorded;
 	const char *extras[EXTRA_COUNT]; /* Their identifiers. */
-	struct node *scopes[SCOPE_COUNT];
+	struct layout_node *scopes[SCOPE_COUNT];
 	bool in_payload[SCOPE_COUNT]; /* For a context: whether it follows the payload. */
 	bool is_unused;		      /* No event had it, so only the manifest tells of it. */
 };

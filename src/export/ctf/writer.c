@@ -29,7 +29,7 @@ enum {
 #define KEY_CPU_SHIFT 27
 
 /* What one recorded stream is written to. */
-struct lane {
+struct ctf_lane {
 	int64_t time;
 	struct output_stream *latest;
 	struct map streams; /* By key. */
@@ -37,7 +37,7 @@ struct lane {
 
 struct class_slot {
 	struct output_class *shapes;
-	struct lane *lanes; /* Of the class's source. */
+	struct ctf_lane *lanes; /* Of the class's source. */
 	struct output_trace *trace;
 	const struct trace *input;
 };
@@ -46,7 +46,7 @@ struct ctf_writer {
 	struct timeline *timeline;
 	bool as_lttng;
 	struct class_slot *slots;
-	struct lane *lanes;
+	struct ctf_lane *lanes;
 	size_t lane_count, stream_count;
 	VECTOR(struct output_trace) traces;
 	struct packet_writer packets;
@@ -116,9 +116,9 @@ static void add_slots(struct ctf_writer *writer, bool split)
 
 	vector_for_each(input, &timeline->traces)
 		writer->lane_count += input->source->stream_count;
-	writer->lanes = arena_new(&writer->arena, struct lane, writer->lane_count);
+	writer->lanes = arena_new(&writer->arena, struct ctf_lane, writer->lane_count);
 	writer->slots = arena_new(&writer->arena, struct class_slot, timeline->slots.count);
-	struct lane *lanes = writer->lanes;
+	struct ctf_lane *lanes = writer->lanes;
 
 	vector_for_each(input, &timeline->traces) {
 		struct output_trace *trace = &writer->traces.items[split ? input->index : 0];
@@ -310,7 +310,7 @@ static struct output_stream *add_stream(struct ctf_writer *writer, const struct 
 	return stream;
 }
 
-static inline struct output_stream *find_stream(struct ctf_writer *writer, struct lane *lane,
+static inline struct output_stream *find_stream(struct ctf_writer *writer, struct ctf_lane *lane,
 						const struct event *event,
 						const struct output_stream_class *class)
 {
@@ -412,7 +412,7 @@ static __attribute__((cold)) void put_self_contained(struct ctf_writer *writer,
 }
 
 /* The visible stream in which to show a gap. */
-static struct output_stream *stream_for_gap(struct ctf_writer *writer, const struct lane *lane,
+static struct output_stream *stream_for_gap(struct ctf_writer *writer, const struct ctf_lane *lane,
 					    const struct event *event,
 					    const struct output_stream_class *class)
 {
@@ -429,8 +429,8 @@ static struct output_stream *stream_for_gap(struct ctf_writer *writer, const str
 }
 
 /* CTF cannot say "some", so a loss of unknown size counts as its least: one event or packet. */
-static void mark_gap(struct ctf_writer *writer, const struct lane *lane, const struct event *event,
-		     const struct output_stream_class *class)
+static void mark_gap(struct ctf_writer *writer, const struct ctf_lane *lane,
+		     const struct event *event, const struct output_stream_class *class)
 {
 	struct gap gap = event_gap(event);
 
@@ -446,7 +446,7 @@ static void mark_gap(struct ctf_writer *writer, const struct lane *lane, const s
 static inline void add_event(struct ctf_writer *writer, const struct event *event)
 {
 	struct class_slot *slot = &writer->slots[event->class->slot];
-	struct lane *lane = &slot->lanes[event->batch->stream];
+	struct ctf_lane *lane = &slot->lanes[event->batch->stream];
 	const struct output_class *class = find_class(writer, slot, event, shape_of(event));
 	struct output_stream *stream = find_stream(writer, lane, event, class->stream_class);
 	uint64_t clock = max(clock_at(writer, event->time), stream->clock);

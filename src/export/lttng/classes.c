@@ -287,7 +287,7 @@ static void put_span(struct buffer *bytes, const struct field *field, const void
 	buffer_add(bytes, data, size);
 }
 
-void lttng_class_fill(const struct lttng_class *class, const struct value *values,
+void lttng_class_fill(const struct lttng_class *class, const struct lttng_value *values,
 		      struct buffer *bytes, struct event *event)
 {
 	begin_payload(class, bytes);
@@ -352,7 +352,7 @@ static uint64_t argument(const struct field *array, struct view payload, uint32_
 		       : 0;
 }
 
-struct conversion {
+struct lttng_conversion {
 	const struct binding *binding;
 	struct view payload;
 	const struct event *event;
@@ -360,7 +360,7 @@ struct conversion {
 	const struct machine *machine;
 };
 
-static uint64_t convert_number(const struct conversion *from, const struct origin *origin)
+static uint64_t convert_number(const struct lttng_conversion *from, const struct origin *origin)
 {
 	if (origin->rule == RULE_TID)
 		return from->event->tid;
@@ -389,7 +389,7 @@ static uint64_t convert_number(const struct conversion *from, const struct origi
 	}
 }
 
-static void convert_field(const struct conversion *from, const struct origin *origin,
+static void convert_field(const struct lttng_conversion *from, const struct origin *origin,
 			  const struct field *field, struct buffer *bytes)
 {
 	if (field->kind == FIELD_TEXT) {
@@ -418,8 +418,8 @@ void lttng_class_convert(const struct lttng_class *class, const struct binding *
 		event->class = class->class;
 		return;
 	}
-	struct conversion from = { binding, binding_payload(binding, event), event, model,
-				   machine };
+	struct lttng_conversion from = { binding, binding_payload(binding, event), event, model,
+					 machine };
 
 	if (class->calls)
 		class = map_get(class->calls, operand_or(binding, event, OPERAND_NUMBER, NO_ID))

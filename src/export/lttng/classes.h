@@ -21,7 +21,7 @@ struct lttng_class {
 };
 
 /* One for each field of an event that Weft makes up. */
-struct value {
+struct lttng_value {
 	int64_t number;
 	const char *text;
 };
@@ -35,7 +35,7 @@ const struct lttng_class *lttng_class_translate(struct source *trace,
 void lttng_class_release(const struct lttng_class *class);
 
 /* Each points @event at a payload in @bytes, and gives it its class. */
-void lttng_class_fill(const struct lttng_class *class, const struct value *values,
+void lttng_class_fill(const struct lttng_class *class, const struct lttng_value *values,
 		      struct buffer *bytes, struct event *event);
 /* @event starts as a copy of the recorded one, from @machine. */
 void lttng_class_convert(const struct lttng_class *class, const struct binding *binding,

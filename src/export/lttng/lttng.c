@@ -96,7 +96,7 @@ static void write_event(struct export *export, struct event *event, struct occup
 
 static void write_made(struct export *export, const struct machine_state *machine,
 		       enum made_event kind, int64_t time, int32_t cpu, struct occupant context,
-		       const struct value *values)
+		       const struct lttng_value *values)
 {
 	struct event event = { .time = time, .cpu = cpu };
 
@@ -117,7 +117,7 @@ static void show(struct export *export, const struct machine_state *machine, str
 
 	if (previous.tid != next.tid)
 		write_made(export, machine, kind, time, seat->cpu, previous,
-			   (const struct value[]){
+			   (const struct lttng_value[]){
 				   { .text = previous.comm },
 				   { previous.tid },
 				   { UNKNOWN_PRIORITY },
@@ -163,11 +163,11 @@ static void dump_thread(struct export *export, const struct machine_state *machi
 			int32_t cpu, struct occupant thread, int status)
 {
 	write_made(export, machine, MADE_DUMP, time, cpu, nobody,
-		   (const struct value[]){ { thread.tid },
-					   { thread.pid },
-					   { 0 },
-					   { .text = thread.comm },
-					   { status } });
+		   (const struct lttng_value[]){ { thread.tid },
+						 { thread.pid },
+						 { 0 },
+						 { .text = thread.comm },
+						 { status } });
 }
 
 static int by_tid(const void *a, const void *b)
@@ -262,7 +262,7 @@ static void show_waking(struct export *export, struct machine_state *machine,
 	if (seat && machine->traces->kernel && now->time <= export->query->window.end &&
 	    query_accepts_thread(export->query, now->trace, thread, now->marks))
 		write_made(export, machine, MADE_WAKING, now->time, seat->cpu, seat->shown,
-			   (const struct value[]){
+			   (const struct lttng_value[]){
 				   { .text = thread->comm },
 				   { exported_tid(thread) },
 				   { UNKNOWN_PRIORITY },

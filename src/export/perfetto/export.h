@@ -13,7 +13,7 @@ struct shelf {
 typedef VECTOR(struct shelf) shelf_list;
 
 /* The tracks inside a thread's own. */
-enum row {
+enum perfetto_row {
 	ROW_EXITS,
 	ROW_FUNCTIONS,
 	ROW_KERNEL_FUNCTIONS,
@@ -69,7 +69,7 @@ struct export
 	struct time_range range; /* Of the window and the timeline. */
 	struct model *model;
 	struct span_matcher *matcher;
-	struct stream stream;
+	struct perfetto_stream stream;
 	struct drawn_machine *machines;
 	const struct field **priorities; /* By slot: a switch's next_prio. */
 	struct drawn_thread *just_woken; /* By the event that is being applied. */
@@ -84,15 +84,18 @@ bool clip_interval(const struct export *export, const struct moment *now,
 /* tracks.c */
 struct drawn_thread *drawn_thread(struct export *export, struct thread *thread);
 struct drawn_cpu *drawn_cpu(struct export *export, const struct machine *machine, int32_t number);
-struct place machine_place(struct export *export, const struct machine *machine);
+struct perfetto_place machine_place(struct export *export, const struct machine *machine);
 /* @number may be NO_ID. */
-struct place cpu_place(struct export *export, const struct machine *machine, int32_t number);
+struct perfetto_place cpu_place(struct export *export, const struct machine *machine,
+				int32_t number);
 /* @time is within the thread's life, which tells it from others that had its id. */
-struct place thread_place(struct export *export, struct thread *thread, int64_t time);
-struct place row_place(struct export *export, struct thread *thread, int64_t time, enum row row);
+struct perfetto_place thread_place(struct export *export, struct thread *thread, int64_t time);
+struct perfetto_place row_place(struct export *export, struct thread *thread, int64_t time,
+				enum perfetto_row row);
 /* The first of @shelves on which there is room for @range. */
-struct place shelf_place(struct export *export, shelf_list *shelves, struct place parent,
-			 const char *name, struct time_range range);
+struct perfetto_place shelf_place(struct export *export, shelf_list *shelves,
+				  struct perfetto_place parent, const char *name,
+				  struct time_range range);
 void forget_drawn_thread(struct observer *observer, struct thread *thread);
 
 /* schedule.c */

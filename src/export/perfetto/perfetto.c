@@ -120,9 +120,10 @@ static void draw_instant(struct export *export, const struct moment *now,
 	    !query_accepts_event(export->query, now, thread))
 		return;
 	/* Perfetto would take a thread that is heard of after its death for a new one. */
-	struct place place = thread && !thread->is_idle && thread->state != THREAD_DEAD
-				     ? thread_place(export, thread, now->time)
-				     : cpu_place(export, now->trace->machine, now->event->cpu);
+	struct perfetto_place place =
+		thread && !thread->is_idle && thread->state != THREAD_DEAD
+			? thread_place(export, thread, now->time)
+			: cpu_place(export, now->trace->machine, now->event->cpu);
 
 	stream_add_instant(&export->stream, place, now->event->class->name, now->time,
 			   read_payload(export, now, binding, &payload));
@@ -274,8 +275,9 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 		(struct arguments){ &(Pf__Argument *){ &number }, interrupt->number != NO_ID });
 }
 
-static struct place span_place(struct export *export, const struct moment *now,
-			       const struct matched_span *matched, struct time_range *range)
+static struct perfetto_place span_place(struct export *export, const struct moment *now,
+					const struct matched_span *matched,
+					struct time_range *range)
 {
 	const struct machine *machine = now->trace->machine;
 	struct thread *thread = matched->last_thread;
@@ -305,7 +307,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	if (!clip(export, &range) ||
 	    !accepts_on_cpu(export, now, matched->first_thread, matched->first_cpu, matched->marks))
 		return;
-	struct place place = span_place(export, now, matched, &range);
+	struct perfetto_place place = span_place(export, now, matched, &range);
 
 	stream_add_slice(&export->stream, place, matched->name, range, NO_ARGUMENTS);
 }

@@ -28,7 +28,7 @@ static const char *release_for_states(const char *release)
 	return release && end && strverscmp(release, "4.15") >= 0 ? release : "4.15.0-assumed";
 }
 
-static void describe_machine(struct stream *stream, const struct timeline *timeline,
+static void describe_machine(struct perfetto_stream *stream, const struct timeline *timeline,
 			     const struct machine *machine)
 {
 	Pf__Packet packet = PF__PACKET__INIT;
@@ -53,12 +53,13 @@ static void describe_machine(struct stream *stream, const struct timeline *timel
 	stream_add(stream, machine, &packet);
 }
 
-struct error *stream_open(struct stream *stream, const char *path, struct timeline *timeline)
+struct error *stream_open(struct perfetto_stream *stream, const char *path,
+			  struct timeline *timeline)
 {
 	int64_t first = timeline_range(timeline).begin;
 	char shift[UNIT_TEXT_SIZE];
 
-	*stream = (struct stream){ path, open(path, O_WRONLY | O_CLOEXEC) };
+	*stream = (struct perfetto_stream){ path, open(path, O_WRONLY | O_CLOEXEC) };
 	if (stream->descriptor < 0)
 		return error_errno("cannot create %s", path);
 	if (first < 0) {
@@ -75,14 +76,14 @@ struct error *stream_open(struct stream *stream, const char *path, struct timeli
 	return NULL;
 }
 
-static void flush(struct stream *stream)
+static void flush(struct perfetto_stream *stream)
 {
 	if (!stream->error && !write_all(stream->descriptor, stream->out.data, stream->out.size))
 		stream->error = error_errno("cannot write %s", stream->path);
 	stream->out.size = 0;
 }
 
-void stream_close(struct stream *stream)
+void stream_close(struct perfetto_stream *stream)
 {
 	flush(stream);
 	if (close(stream->descriptor) && !stream->error)
@@ -103,7 +104,7 @@ void append_message(struct buffer *out, const ProtobufCMessage *message)
 	out->size += protobuf_c_message_pack(message, (uint8_t *)at);
 }
 
-void stream_add(struct stream *stream, const struct machine *machine, Pf__Packet *packet)
+void stream_add(struct perfetto_stream *stream, const struct machine *machine, Pf__Packet *packet)
 {
 	Pf__File file = PF__FILE__INIT;
 
@@ -117,7 +118,8 @@ void stream_add(struct stream *stream, const struct machine *machine, Pf__Packet
 		flush(stream);
 }
 
-struct place stream_add_track(struct stream *stream, struct place parent, const char *name)
+struct perfetto_place stream_add_track(struct perfetto_stream *stream, struct perfetto_place parent,
+				       const char *name)
 {
 	Pf__Packet packet = PF__PACKET__INIT;
 	Pf__Track track = PF__TRACK__INIT;
@@ -128,11 +130,11 @@ struct place stream_add_track(struct stream *stream, struct place parent, const 
 	track.parent = parent.track;
 	packet.track = &track;
 	stream_add(stream, parent.machine, &packet);
-	return (struct place){ parent.machine, track.id };
+	return (struct perfetto_place){ parent.machine, track.id };
 }
 
-static uint64_t name_number(struct stream *stream, const struct machine *machine, const char *text,
-			    bool is_argument)
+static uint64_t name_number(struct perfetto_stream *stream, const struct machine *machine,
+			    const char *text, bool is_argument)
 {
 	struct sequence *sequence = &stream->sequences[machine->index];
 	struct map *known = is_argument ? &sequence->argument_names : &sequence->mark_names;
@@ -154,7 +156,8 @@ static uint64_t name_number(struct stream *stream, const struct machine *machine
 	return name.number;
 }
 
-Pf__Argument stream_argument(struct stream *stream, const struct machine *machine, const char *name)
+Pf__Argument stream_argument(struct perfetto_stream *stream, const struct machine *machine,
+			     const char *name)
 {
 	Pf__Argument argument = PF__ARGUMENT__INIT;
 
@@ -162,8 +165,8 @@ Pf__Argument stream_argument(struct stream *stream, const struct machine *machin
 	return argument;
 }
 
-static void add_mark(struct stream *stream, struct place place, uint32_t type, const char *name,
-		     int64_t time, struct arguments arguments)
+static void add_mark(struct perfetto_stream *stream, struct perfetto_place place, uint32_t type,
+		     const char *name, int64_t time, struct arguments arguments)
 {
 	Pf__Packet packet = PF__PACKET__INIT;
 	Pf__Mark mark = PF__MARK__INIT;
@@ -183,15 +186,15 @@ static void add_mark(struct stream *stream, struct place place, uint32_t type, c
 	stream_add(stream, place.machine, &packet);
 }
 
-void stream_add_slice(struct stream *stream, struct place place, const char *name,
+void stream_add_slice(struct perfetto_stream *stream, struct perfetto_place place, const char *name,
 		      struct time_range range, struct arguments arguments)
 {
 	add_mark(stream, place, MARK_BEGIN, name, range.begin, arguments);
 	add_mark(stream, place, MARK_END, NULL, range.end, NO_ARGUMENTS);
 }
 
-void stream_add_instant(struct stream *stream, struct place place, const char *name, int64_t time,
-			struct arguments arguments)
+void stream_add_instant(struct perfetto_stream *stream, struct perfetto_place place,
+			const char *name, int64_t time, struct arguments arguments)
 {
 	add_mark(stream, place, MARK_INSTANT, name, time, arguments);
 }

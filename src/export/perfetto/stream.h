@@ -12,7 +12,7 @@ struct sequence {
 	struct map mark_names, argument_names; /* By address. */
 };
 
-struct stream {
+struct perfetto_stream {
 	const char *path;
 	int descriptor;
 	struct buffer out;
@@ -25,7 +25,7 @@ struct stream {
 };
 
 /* Where something is drawn. */
-struct place {
+struct perfetto_place {
 	const struct machine *machine;
 	uint64_t track;
 };
@@ -37,25 +37,26 @@ struct arguments {
 
 #define NO_ARGUMENTS ((struct arguments){ 0 })
 
-MUST_CHECK struct error *stream_open(struct stream *stream, const char *path,
+MUST_CHECK struct error *stream_open(struct perfetto_stream *stream, const char *path,
 				     struct timeline *timeline);
 /* Sets stream.error if need be. */
-void stream_close(struct stream *stream);
+void stream_close(struct perfetto_stream *stream);
 
-static inline uint64_t stream_time(const struct stream *stream, int64_t time)
+static inline uint64_t stream_time(const struct perfetto_stream *stream, int64_t time)
 {
 	return max(subtract_saturating(time, stream->origin), (int64_t)0);
 }
 
 void append_message(struct buffer *out, const ProtobufCMessage *message);
-void stream_add(struct stream *stream, const struct machine *machine, Pf__Packet *packet);
+void stream_add(struct perfetto_stream *stream, const struct machine *machine, Pf__Packet *packet);
 
 /* A new track, inside @parent's unless that is 0. */
-struct place stream_add_track(struct stream *stream, struct place parent, const char *name);
+struct perfetto_place stream_add_track(struct perfetto_stream *stream, struct perfetto_place parent,
+				       const char *name);
 /* Names are known by their addresses, so they must last as long as the stream. */
-Pf__Argument stream_argument(struct stream *stream, const struct machine *machine,
+Pf__Argument stream_argument(struct perfetto_stream *stream, const struct machine *machine,
 			     const char *name);
-void stream_add_slice(struct stream *stream, struct place place, const char *name,
+void stream_add_slice(struct perfetto_stream *stream, struct perfetto_place place, const char *name,
 		      struct time_range range, struct arguments arguments);
-void stream_add_instant(struct stream *stream, struct place place, const char *name, int64_t time,
-			struct arguments arguments);
+void stream_add_instant(struct perfetto_stream *stream, struct perfetto_place place,
+			const char *name, int64_t time, struct arguments arguments);

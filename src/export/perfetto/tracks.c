@@ -33,23 +33,24 @@ struct drawn_cpu *drawn_cpu(struct export *export, const struct machine *machine
 	return cpu;
 }
 
-static struct place find_place(struct export *export, uint64_t *track, struct place parent,
-			       const char *name)
+static struct perfetto_place find_place(struct export *export, uint64_t *track,
+					struct perfetto_place parent, const char *name)
 {
 	if (unlikely(!*track))
 		*track = stream_add_track(&export->stream, parent, name).track;
-	return (struct place){ parent.machine, *track };
+	return (struct perfetto_place){ parent.machine, *track };
 }
 
-struct place machine_place(struct export *export, const struct machine *machine)
+struct perfetto_place machine_place(struct export *export, const struct machine *machine)
 {
 	return find_place(export, &export->machines[machine->index].track,
-			  (struct place){ machine }, exported_machine_name(machine));
+			  (struct perfetto_place){ machine }, exported_machine_name(machine));
 }
 
-struct place cpu_place(struct export *export, const struct machine *machine, int32_t number)
+struct perfetto_place cpu_place(struct export *export, const struct machine *machine,
+				int32_t number)
 {
-	struct place parent = machine_place(export, machine);
+	struct perfetto_place parent = machine_place(export, machine);
 
 	if (number < 0 || number >= MAX_CPUS)
 		return find_place(export, &export->machines[machine->index].events_track, parent,
@@ -111,13 +112,13 @@ static void describe_thread(struct export *export, const struct thread *thread,
 	add_description(export, thread->machine, drawn->since, &track);
 }
 
-struct place thread_place(struct export *export, struct thread *thread, int64_t time)
+struct perfetto_place thread_place(struct export *export, struct thread *thread, int64_t time)
 {
 	struct drawn_thread *drawn = drawn_thread(export, thread);
 	int32_t tid = exported_tid(thread), pid = exported_pid(thread);
 
 	if (likely(drawn->track))
-		return (struct place){ thread->machine, drawn->track };
+		return (struct perfetto_place){ thread->machine, drawn->track };
 	if (tid == NO_ID || !tid)
 		return find_place(export, &drawn->track, machine_place(export, thread->machine),
 				  thread->comm ?: "unknown thread");
@@ -129,10 +130,11 @@ struct place thread_place(struct export *export, struct thread *thread, int64_t 
 
 	drawn->leader_comm = leader ? leader->comm : NULL;
 	describe_thread(export, thread, drawn);
-	return (struct place){ thread->machine, drawn->track };
+	return (struct perfetto_place){ thread->machine, drawn->track };
 }
 
-struct place row_place(struct export *export, struct thread *thread, int64_t time, enum row row)
+struct perfetto_place row_place(struct export *export, struct thread *thread, int64_t time,
+				enum perfetto_row row)
 {
 	static const char *const names[ROW_COUNT] = { "VM exits", "functions", "kernel functions" };
 
@@ -140,15 +142,16 @@ struct place row_place(struct export *export, struct thread *thread, int64_t tim
 			  thread_place(export, thread, time), names[row]);
 }
 
-struct place shelf_place(struct export *export, shelf_list *shelves, struct place parent,
-			 const char *name, struct time_range range)
+struct perfetto_place shelf_place(struct export *export, shelf_list *shelves,
+				  struct perfetto_place parent, const char *name,
+				  struct time_range range)
 {
 	vector_for_each(shelf, shelves)
 		if (shelf->end <= range.begin) {
 			shelf->end = range.end;
-			return (struct place){ parent.machine, shelf->track };
+			return (struct perfetto_place){ parent.machine, shelf->track };
 		}
-	struct place place = stream_add_track(&export->stream, parent, name);
+	struct perfetto_place place = stream_add_track(&export->stream, parent, name);
 
 	if (shelves->count < MAX_SHELVES)
 		vector_push(shelves, (struct shelf){ place.track, range.end });

@@ -16,7 +16,7 @@ enum {
 
 typedef VECTOR(struct error *) error_list;
 
-struct search {
+struct ctf_search {
 	VECTOR(struct ctf_trace *) traces;
 	struct string_map by_identity; /* To the trace. */
 	error_list failures;
@@ -126,7 +126,7 @@ static void absorb(struct ctf_trace *trace, struct ctf_trace *chunk)
 	ctf_trace_destroy(chunk);
 }
 
-static void add_folder(struct search *search, const char *folder, struct file_pool *files)
+static void add_folder(struct ctf_search *search, const char *folder, struct file_pool *files)
 {
 	struct ctf_trace *trace = NULL;
 	struct error *error = load_trace(folder, files, &trace);
@@ -216,7 +216,7 @@ static int by_identity(const void *left, const void *right)
 }
 
 /* Takes the traces of one machine, the one of trace number @first, out of the search. */
-static struct ctf_source *gather_machine(struct search *search, size_t first, const char *path)
+static struct ctf_source *gather_machine(struct ctf_search *search, size_t first, const char *path)
 {
 	struct ctf_source *source = create_source(path);
 
@@ -249,7 +249,7 @@ static void add_symbols(struct ctf_source *source, const struct open_options *op
 	tracer_mark_addresses(&source->source);
 }
 
-static struct error *open_machines(struct search *search, const struct input *input,
+static struct error *open_machines(struct ctf_search *search, const struct input *input,
 				   source_list *sources)
 {
 	vector_sort(&search->traces, by_identity);
@@ -266,7 +266,7 @@ static struct error *open_machines(struct search *search, const struct input *in
 	return NULL;
 }
 
-static struct error *find_traces(struct search *search, const struct input *input)
+static struct error *find_traces(struct ctf_search *search, const struct input *input)
 {
 	CLEANUP(close_tree) FTS *tree = open_tree(input->path);
 	struct error *error = NULL;
@@ -285,7 +285,7 @@ static struct error *find_traces(struct search *search, const struct input *inpu
 static struct error *ctf_open(struct input *input, source_list *sources)
 {
 	size_t first = sources->count;
-	struct search search = { 0 };
+	struct ctf_search search = { 0 };
 	struct error *error = find_traces(&search, input) ?: open_machines(&search, input, sources);
 
 	/* A trace that cannot be opened is damage if another can be. */

@@ -4,7 +4,7 @@ enum {
 	LONGEST_HEADER = 8 * 1024
 };
 
-struct walk {
+struct ctf_walk {
 	struct ctf_quick_header header;
 	uint64_t position; /* From the start of the head, or of the rest. */
 	uint32_t alignment;
@@ -14,9 +14,9 @@ struct walk {
 	enum ctf_order order;
 };
 
-static bool walk_type(struct walk *walk, const struct ctf_type *type);
+static bool walk_type(struct ctf_walk *walk, const struct ctf_type *type);
 
-static bool align(struct walk *walk, uint32_t alignment)
+static bool align(struct ctf_walk *walk, uint32_t alignment)
 {
 	if (alignment > walk->alignment) {
 		if (walk->is_split || walk->header.timestamp.mask)
@@ -30,7 +30,7 @@ static bool align(struct walk *walk, uint32_t alignment)
 	return true;
 }
 
-static bool place(const struct walk *walk, const struct ctf_type *type,
+static bool place(const struct ctf_walk *walk, const struct ctf_type *type,
 		  struct ctf_quick_field *field)
 {
 	bool big_endian = type->order == CTF_BIG_ENDIAN;
@@ -47,7 +47,7 @@ static bool place(const struct walk *walk, const struct ctf_type *type,
 	return true;
 }
 
-static bool walk_integer(struct walk *walk, const struct ctf_type *type)
+static bool walk_integer(struct ctf_walk *walk, const struct ctf_type *type)
 {
 	if (walk->position % 8 && type->order != walk->order)
 		return false;
@@ -68,7 +68,7 @@ static bool walk_integer(struct walk *walk, const struct ctf_type *type)
 	return walk->position < LONGEST_HEADER;
 }
 
-static bool walk_variant(struct walk *walk, const struct ctf_type *type)
+static bool walk_variant(struct ctf_walk *walk, const struct ctf_type *type)
 {
 	const struct ctf_choice *choice = type->choices;
 
@@ -83,7 +83,7 @@ static bool walk_variant(struct walk *walk, const struct ctf_type *type)
 	return walk_type(walk, type->members[choice->member].type);
 }
 
-static bool walk_type(struct walk *walk, const struct ctf_type *type)
+static bool walk_type(struct ctf_walk *walk, const struct ctf_type *type)
 {
 	if (!align(walk, type->alignment))
 		return false;
@@ -99,11 +99,11 @@ static bool walk_type(struct walk *walk, const struct ctf_type *type)
 	return true;
 }
 
-static bool walk_form(struct walk *walk, const struct ctf_type *type, uint64_t tag)
+static bool walk_form(struct ctf_walk *walk, const struct ctf_type *type, uint64_t tag)
 {
 	uint32_t alignment = type ? type->alignment : 1;
 
-	*walk = (struct walk){
+	*walk = (struct ctf_walk){
 		.header = { .id_limit = UINT64_MAX, .alignment = alignment, .rest_alignment = 1 },
 		.alignment = max(alignment, 8u),
 		.tag = tag,
@@ -113,7 +113,7 @@ static bool walk_form(struct walk *walk, const struct ctf_type *type, uint64_t t
 
 struct ctf_quick_header ctf_quick_header(const struct ctf_type *type)
 {
-	struct walk usual, other;
+	struct ctf_walk usual, other;
 
 	if (!walk_form(&usual, type, 0))
 		return (struct ctf_quick_header){ .alignment = 1, .rest_alignment = 1 };

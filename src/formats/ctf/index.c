@@ -24,7 +24,7 @@ enum {
 	ENTRY_WORDS,
 };
 
-struct indexer {
+struct ctf_indexer {
 	struct ctf_stream *stream;
 	uint32_t file;
 	uint64_t spacing, since_point;
@@ -33,7 +33,7 @@ struct indexer {
 	bool stopped; /* Time stepped back, or the way to the next packet is lost. */
 };
 
-static void add_packet(struct indexer *indexer, uint64_t offset, uint64_t size,
+static void add_packet(struct ctf_indexer *indexer, uint64_t offset, uint64_t size,
 		       const struct ctf_packet_marks *marks)
 {
 	if (indexer->at_file_start && ctf_is_repeat(marks, &indexer->previous))
@@ -76,7 +76,7 @@ static size_t read_index_header(const struct file *index)
 }
 
 /* Returns how far into @file the entries tile it. @first is its first packet. */
-static uint64_t read_index(struct indexer *indexer, const struct file *index,
+static uint64_t read_index(struct ctf_indexer *indexer, const struct file *index,
 			   const struct file *file, const struct ctf_packet *first)
 {
 	size_t size = read_index_header(index), got;
@@ -123,14 +123,14 @@ static struct file *open_index(const struct file *file, struct file_pool *files)
 	return index;
 }
 
-static bool read_own_packet(const struct indexer *indexer, struct ctf_packet_reader *reader,
+static bool read_own_packet(const struct ctf_indexer *indexer, struct ctf_packet_reader *reader,
 			    const struct file *file, uint64_t offset, struct ctf_packet *packet)
 {
 	return ctf_read_packet(reader, file, offset, packet) &&
 	       packet->class == indexer->stream->class;
 }
 
-static void index_file(struct indexer *indexer, struct ctf_packet_reader *reader,
+static void index_file(struct ctf_indexer *indexer, struct ctf_packet_reader *reader,
 		       const struct file *file, struct file_pool *files)
 {
 	struct ctf_packet packet;
@@ -154,7 +154,7 @@ static void index_file(struct indexer *indexer, struct ctf_packet_reader *reader
 
 void ctf_index_stream(struct ctf_stream *stream, uint64_t spacing, struct file_pool *files)
 {
-	struct indexer indexer = { .stream = stream, .spacing = spacing };
+	struct ctf_indexer indexer = { .stream = stream, .spacing = spacing };
 	AUTO_PACKET_READER reader;
 
 	ctf_packet_reader_init(&reader, stream->trace);

@@ -7,7 +7,7 @@ struct position {
 	uint32_t modulus, phase;
 };
 
-struct builder {
+struct ctf_plan_builder {
 	const struct ctf_planner *planner;
 	VECTOR(struct ctf_step) steps;
 	uint64_t size; /* Of the frame so far. */
@@ -17,15 +17,18 @@ struct builder {
 	struct field *last_span;
 };
 
-static struct error *add_field(struct builder *builder, const struct ctf_type *type,
+static struct error *add_field(struct ctf_plan_builder *builder, const struct ctf_type *type,
 			       struct field *field);
 
-static struct builder builder_start(const struct ctf_planner *planner, struct position position)
+static struct ctf_plan_builder builder_start(const struct ctf_planner *planner,
+					     struct position position)
 {
-	return (struct builder){ .planner = planner, .position = position, .pending_alignment = 1 };
+	return (struct ctf_plan_builder){ .planner = planner,
+					  .position = position,
+					  .pending_alignment = 1 };
 }
 
-static struct ctf_step *push_step(struct builder *builder, enum ctf_step_kind kind)
+static struct ctf_step *push_step(struct ctf_plan_builder *builder, enum ctf_step_kind kind)
 {
 	struct ctf_step *step = vector_add(&builder->steps);
 
@@ -36,7 +39,8 @@ static struct ctf_step *push_step(struct builder *builder, enum ctf_step_kind ki
 }
 
 /* A step that takes input, and @room bytes of the frame. */
-static struct ctf_step *add_step(struct builder *builder, enum ctf_step_kind kind, uint32_t room)
+static struct ctf_step *add_step(struct ctf_plan_builder *builder, enum ctf_step_kind kind,
+				 uint32_t room)
 {
 	struct ctf_step *step = push_step(builder, kind);
 
@@ -47,7 +51,8 @@ static struct ctf_step *add_step(struct builder *builder, enum ctf_step_kind kin
 }
 
 /* Passes @error through. */
-static struct error *finish(struct builder *builder, struct error *error, struct ctf_plan *plan)
+static struct error *finish(struct ctf_plan_builder *builder, struct error *error,
+			    struct ctf_plan *plan)
 {
 	if (builder->pending_alignment > 1)
 		add_step(builder, STEP_ALIGN, 0);
@@ -59,29 +64,30 @@ static struct error *finish(struct builder *builder, struct error *error, struct
 	return error;
 }
 
-static void advance(struct builder *builder, uint64_t bits)
+static void advance(struct ctf_plan_builder *builder, uint64_t bits)
 {
 	builder->position.phase = (builder->position.phase + bits) % builder->position.modulus;
 }
 
-static bool is_on_byte(const struct builder *builder)
+static bool is_on_byte(const struct ctf_plan_builder *builder)
 {
 	return builder->position.modulus >= 8 && builder->position.phase % 8 == 0;
 }
 
 /* After a part of unknown size. */
-static struct position position_after(const struct builder *builder, const struct ctf_type *type)
+static struct position position_after(const struct ctf_plan_builder *builder,
+				      const struct ctf_type *type)
 {
 	return (struct position){ is_on_byte(builder) && !type->ragged ? 8 : 1, 0 };
 }
 
-static struct ctf_step *current_run(struct builder *builder)
+static struct ctf_step *current_run(struct ctf_plan_builder *builder)
 {
 	return builder->run ? &builder->steps.items[builder->run - 1] : NULL;
 }
 
 /* Where the next bit would be in the frame, if it were copied. */
-static uint64_t next_bit(struct builder *builder)
+static uint64_t next_bit(struct ctf_plan_builder *builder)
 {
 	const struct ctf_step *run = current_run(builder);
 
@@ -89,7 +95,7 @@ static uint64_t next_bit(struct builder *builder)
 }
 
 /* There is a run, or else the position is on a byte. */
-static struct ctf_step *copy(struct builder *builder, uint32_t bits)
+static struct ctf_step *copy(struct ctf_plan_builder *builder, uint32_t bits)
 {
 	if (!builder->run) {
 		add_step(builder, STEP_COPY, 0);
@@ -104,7 +110,7 @@ static struct ctf_step *copy(struct builder *builder, uint32_t bits)
 	return run;
 }
 
-static void align(struct builder *builder, uint32_t alignment)
+static void align(struct ctf_plan_builder *builder, uint32_t alignment)
 {
 	uint32_t padding = -builder->position.phase & (alignment - 1);
 
@@ -121,7 +127,8 @@ static void align(struct builder *builder, uint32_t alignment)
 }
 
 /* Takes a number into the run, if one word of the frame can be loaded to get it. */
-static bool copy_number(struct builder *builder, const struct ctf_type *type, struct field *field)
+static bool copy_number(struct ctf_plan_builder *builder, const struct ctf_type *type,
+			struct field *field)
 {
 	const struct ctf_step *run = current_run(builder);
 	bool big_endian = type->order == CTF_BIG_ENDIAN;
@@ -143,7 +150,8 @@ static bool copy_number(struct builder *builder, const struct ctf_type *type, st
 	return true;
 }
 
-static void decode_number(struct builder *builder, const struct ctf_type *type, struct field *field)
+static void decode_number(struct ctf_plan_builder *builder, const struct ctf_type *type,
+			  struct field *field)
 {
 	field->size = 1;
 	while (8 * field->size < type->bits)
@@ -163,7 +171,7 @@ static void decode_number(struct builder *builder, const struct ctf_type *type, 
 		advance(builder, type->bits);
 }
 
-static struct ctf_step *add_reading(struct builder *builder, enum ctf_step_kind kind,
+static struct ctf_step *add_reading(struct ctf_plan_builder *builder, enum ctf_step_kind kind,
 				    const struct field *field)
 {
 	struct ctf_step *step = push_step(builder, kind);
@@ -172,7 +180,8 @@ static struct ctf_step *add_reading(struct builder *builder, enum ctf_step_kind 
 	return step;
 }
 
-static void add_number(struct builder *builder, const struct ctf_type *type, struct field *field)
+static void add_number(struct ctf_plan_builder *builder, const struct ctf_type *type,
+		       struct field *field)
 {
 	if (type->kind == CTF_FLOAT || type->kind == CTF_BOOL)
 		field->kind = type->kind == CTF_FLOAT ? FIELD_FLOAT : FIELD_BOOL;
@@ -191,8 +200,8 @@ static void add_number(struct builder *builder, const struct ctf_type *type, str
 		add_reading(builder, STEP_ROLES, field)->roles = type->roles;
 }
 
-static struct ctf_step *add_span(struct builder *builder, enum ctf_step_kind kind, uint32_t size,
-				 const struct ctf_type *type, struct field *field)
+static struct ctf_step *add_span(struct ctf_plan_builder *builder, enum ctf_step_kind kind,
+				 uint32_t size, const struct ctf_type *type, struct field *field)
 {
 	struct ctf_step *step = add_step(builder, kind, sizeof(struct field_span));
 
@@ -210,8 +219,8 @@ static struct ctf_step *add_span(struct builder *builder, enum ctf_step_kind kin
 }
 
 /* Text or an array, whose elements of @stride bytes need no decoding. */
-static void add_bytes(struct builder *builder, const struct ctf_type *type, uint32_t stride,
-		      struct field *field)
+static void add_bytes(struct ctf_plan_builder *builder, const struct ctf_type *type,
+		      uint32_t stride, struct field *field)
 {
 	if (type->path || !type->length || type->length > CTF_MAX_EVENT_SIZE / stride) {
 		add_span(builder, STEP_BYTES, stride, type, field);
@@ -222,7 +231,8 @@ static void add_bytes(struct builder *builder, const struct ctf_type *type, uint
 	copy(builder, 8 * field->size);
 }
 
-static void add_text(struct builder *builder, const struct ctf_type *type, struct field *field)
+static void add_text(struct ctf_plan_builder *builder, const struct ctf_type *type,
+		     struct field *field)
 {
 	field->kind = FIELD_TEXT;
 	if (type->kind == CTF_STRING)
@@ -233,7 +243,7 @@ static void add_text(struct builder *builder, const struct ctf_type *type, struc
 		add_bytes(builder, type, 1, field);
 }
 
-static struct field *add_members(struct builder *builder, const struct ctf_type *type,
+static struct field *add_members(struct ctf_plan_builder *builder, const struct ctf_type *type,
 				 enum field_kind kind, struct field *field)
 {
 	struct field *members =
@@ -255,14 +265,15 @@ static bool is_plain(const struct ctf_plan *plan, const struct ctf_type *element
 	       step->bits % max(element->alignment, 8u) == 0;
 }
 
-static struct error *add_array(struct builder *builder, const struct ctf_type *type,
+static struct error *add_array(struct ctf_plan_builder *builder, const struct ctf_type *type,
 			       struct field *field)
 {
 	const struct ctf_type *element = type->members->type;
 	struct field *member = add_members(builder, type, FIELD_ARRAY, field);
 	struct ctf_plan *plan = arena_new(builder->planner->arena, struct ctf_plan, 1);
 	uint32_t modulus = max(position_after(builder, type).modulus, element->alignment);
-	struct builder inner = builder_start(builder->planner, (struct position){ modulus, 0 });
+	struct ctf_plan_builder inner =
+		builder_start(builder->planner, (struct position){ modulus, 0 });
 
 	TRY(finish(&inner, add_field(&inner, element, member), plan));
 	member->place = member->kind == FIELD_STRUCT ? PLACE_INLINE : member->place;
@@ -281,7 +292,7 @@ static struct error *add_array(struct builder *builder, const struct ctf_type *t
 }
 
 /* A structure has no frame of its own: its members count from where their parent does. */
-static struct error *add_struct(struct builder *builder, const struct ctf_type *type,
+static struct error *add_struct(struct ctf_plan_builder *builder, const struct ctf_type *type,
 				struct field *field)
 {
 	struct field *members = add_members(builder, type, FIELD_STRUCT, field);
@@ -292,7 +303,7 @@ static struct error *add_struct(struct builder *builder, const struct ctf_type *
 	return NULL;
 }
 
-static struct error *add_variant(struct builder *builder, const struct ctf_type *type,
+static struct error *add_variant(struct ctf_plan_builder *builder, const struct ctf_type *type,
 				 struct field *field)
 {
 	struct arena *arena = builder->planner->arena;
@@ -302,7 +313,7 @@ static struct error *add_variant(struct builder *builder, const struct ctf_type 
 	TRY(ctf_spend(builder->planner->budget, type->choice_count));
 	field->size = sizeof(uint32_t);
 	for (uint32_t i = 0; i < type->member_count; i++) {
-		struct builder inner = builder_start(builder->planner, builder->position);
+		struct ctf_plan_builder inner = builder_start(builder->planner, builder->position);
 
 		inner.size = sizeof(uint32_t);
 		TRY(finish(&inner, add_field(&inner, type->members[i].type, &members[i]),
@@ -323,7 +334,7 @@ static struct error *add_variant(struct builder *builder, const struct ctf_type 
 	return NULL;
 }
 
-static struct error *add_field(struct builder *builder, const struct ctf_type *type,
+static struct error *add_field(struct ctf_plan_builder *builder, const struct ctf_type *type,
 			       struct field *field)
 {
 	TRY(ctf_spend(builder->planner->budget, 1));
@@ -345,7 +356,7 @@ static struct error *add_field(struct builder *builder, const struct ctf_type *t
 	return NULL;
 }
 
-static struct error *add_scope(struct builder *builder, const struct ctf_type *type,
+static struct error *add_scope(struct ctf_plan_builder *builder, const struct ctf_type *type,
 			       struct field **field)
 {
 	*field = type ? arena_new(builder->planner->arena, struct field, 1) : NULL;
@@ -355,7 +366,7 @@ static struct error *add_scope(struct builder *builder, const struct ctf_type *t
 struct error *ctf_plan_scope(const struct ctf_planner *planner, const struct ctf_type *type,
 			     struct ctf_plan *plan, struct field **field)
 {
-	struct builder builder = builder_start(planner, (struct position){ 1, 0 });
+	struct ctf_plan_builder builder = builder_start(planner, (struct position){ 1, 0 });
 
 	return finish(&builder, add_scope(&builder, type, field), plan);
 }
@@ -394,7 +405,7 @@ static enum ctf_shape shape_of(struct ctf_body *body)
 struct error *ctf_plan_body(const struct ctf_planner *planner, struct ctf_type *const *types,
 			    struct ctf_body *body, const struct field **scopes)
 {
-	struct builder builder = builder_start(planner, (struct position){ 1, 0 });
+	struct ctf_plan_builder builder = builder_start(planner, (struct position){ 1, 0 });
 	struct error *error = NULL;
 
 	for (enum scope scope = 0; scope < SCOPE_COUNT && !error; scope++) {

@@ -9,13 +9,13 @@ enum {
 	WINDOW_SIZE = 32 << 10,
 };
 
-struct window {
+struct resync_window {
 	uint64_t offset;
 	size_t size;
 	uint8_t input[WINDOW_SIZE + BATCH_SLACK], output[WINDOW_SIZE];
 };
 
-static void load(struct window *window, const struct file *file, uint64_t offset)
+static void load(struct resync_window *window, const struct file *file, uint64_t offset)
 {
 	window->offset = offset;
 	window->size = file_read(file, offset, window->input, WINDOW_SIZE);
@@ -32,7 +32,7 @@ static uint64_t longest_step(const struct ctf_stream_class *class, bool is_first
 	return is_first ? range >> 8 : range >> 1;
 }
 
-static struct ctf_probe probe_at(struct ctf_event_reader reader, struct window *window,
+static struct ctf_probe probe_at(struct ctf_event_reader reader, struct resync_window *window,
 				 uint64_t offset)
 {
 	struct ctf_decoder *decoder = &reader.decoder;
@@ -72,15 +72,15 @@ static struct ctf_probe probe_at(struct ctf_event_reader reader, struct window *
 struct ctf_probe ctf_probe_events(const struct ctf_event_reader *reader, const struct file *file,
 				  uint64_t offset)
 {
-	AUTO_FREE struct window *window = xcalloc(1, sizeof(*window));
+	AUTO_FREE struct resync_window *window = xcalloc(1, sizeof(*window));
 
 	load(window, file, offset);
 	return probe_at(*reader, window, offset);
 }
 
 /* Events of one size may also read well from a byte or two further on, with other values. */
-static bool has_rival(const struct ctf_event_reader *reader, struct window *window, uint64_t offset,
-		      uint64_t end)
+static bool has_rival(const struct ctf_event_reader *reader, struct resync_window *window,
+		      uint64_t offset, uint64_t end)
 {
 	while (++offset < end)
 		if (probe_at(*reader, window, offset).is_in_step)
@@ -91,7 +91,7 @@ static bool has_rival(const struct ctf_event_reader *reader, struct window *wind
 struct ctf_probe ctf_find_events(const struct ctf_event_reader *reader, const struct file *file,
 				 uint64_t *offset)
 {
-	AUTO_FREE struct window *window = xcalloc(1, sizeof(*window));
+	AUTO_FREE struct resync_window *window = xcalloc(1, sizeof(*window));
 	unsigned rivals = 0;
 
 	for (load(window, file, *offset); *offset < window->offset + window->size; ++*offset) {

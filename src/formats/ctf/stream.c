@@ -6,7 +6,7 @@
 #include "formats/tracer/traces.h"
 
 /* A stream file, and what its first packet says of it. */
-struct piece {
+struct ctf_piece {
 	struct file *file;
 	size_t name_at; /* In the file's path. */
 	const struct ctf_stream_class *class;
@@ -16,16 +16,16 @@ struct piece {
 	bool lacks_start;
 };
 
-struct collector {
+struct stream_collector {
 	struct ctf_source *source;
 	struct file_pool *files;
 	struct ctf_packet_reader reader;
-	VECTOR(struct piece) pieces;
+	VECTOR(struct ctf_piece) pieces;
 	leftover_list leftovers; /* Of the folder that is being collected. */
 	bool found_any;		 /* Even an empty file. */
 };
 
-static bool read_first_packet(struct collector *collector, const struct file *file,
+static bool read_first_packet(struct stream_collector *collector, const struct file *file,
 			      struct ctf_packet *packet)
 {
 	if (ctf_read_packet(&collector->reader, file, 0, packet))
@@ -40,7 +40,7 @@ static bool read_first_packet(struct collector *collector, const struct file *fi
 	return true;
 }
 
-static void add_piece(struct collector *collector, struct file *file, size_t name_at)
+static void add_piece(struct stream_collector *collector, struct file *file, size_t name_at)
 {
 	struct ctf_packet packet;
 
@@ -57,7 +57,7 @@ static void add_piece(struct collector *collector, struct file *file, size_t nam
 			&collector->source->source, NOTE_WARNING,
 			"%s: its UUID is not the metadata's; if it is from another trace, its events are misread",
 			file->path);
-	vector_push(&collector->pieces, (struct piece){
+	vector_push(&collector->pieces, (struct ctf_piece){
 						.file = file,
 						.name_at = name_at,
 						.class = packet.class,
@@ -71,7 +71,7 @@ static void add_piece(struct collector *collector, struct file *file, size_t nam
 					});
 }
 
-static struct error *add_file(struct collector *collector, const char *path, size_t name_at)
+static struct error *add_file(struct stream_collector *collector, const char *path, size_t name_at)
 {
 	struct stat status;
 	struct file *file;
@@ -96,7 +96,8 @@ static int is_stream_name(const struct dirent *entry)
 	return entry->d_name[0] != '.' && strcmp(entry->d_name, "metadata") != 0;
 }
 
-static struct error *add_folder(struct collector *collector, const char *folder, size_t name_at)
+static struct error *add_folder(struct stream_collector *collector, const char *folder,
+				size_t name_at)
 {
 	struct dirent **entries;
 	struct error *error = NULL;
@@ -116,7 +117,7 @@ static struct error *add_folder(struct collector *collector, const char *folder,
 }
 
 /* The rings are read first: the files only grow meanwhile. */
-static struct error *add_tracer_folder(struct collector *collector, const char *folder)
+static struct error *add_tracer_folder(struct stream_collector *collector, const char *folder)
 {
 	tracer_find_leftovers(folder, &collector->source->source, &collector->leftovers);
 	struct error *error = add_folder(collector, folder, strlen(folder) + 1);
@@ -130,7 +131,8 @@ static struct error *add_tracer_folder(struct collector *collector, const char *
 	return error;
 }
 
-static struct error *collect(struct collector *collector, const char *folder, const char *subfolder)
+static struct error *collect(struct stream_collector *collector, const char *folder,
+			     const char *subfolder)
 {
 	AUTO_FREE char *inner = subfolder ? xasprintf("%s/%s", folder, subfolder) : NULL;
 
@@ -145,7 +147,7 @@ static struct error *collect(struct collector *collector, const char *folder, co
 /* Streams in the order in which babeltrace2 breaks ties, and each one's files in time order. */
 static int by_stream_then_time(const void *left, const void *right)
 {
-	const struct piece *a = left, *b = right;
+	const struct ctf_piece *a = left, *b = right;
 	int order = three_way(a->class->id, b->class->id) ?: three_way(a->id, b->id);
 
 	order = order ?: three_way(a->has_id, b->has_id);
@@ -154,13 +156,13 @@ static int by_stream_then_time(const void *left, const void *right)
 	return order ?: three_way(a->place, b->place);
 }
 
-static bool continues(const struct piece *piece, const struct piece *previous)
+static bool continues(const struct ctf_piece *piece, const struct ctf_piece *previous)
 {
 	return piece->has_id && previous->has_id && piece->class == previous->class &&
 	       piece->id == previous->id;
 }
 
-static void group(struct collector *collector)
+static void group(struct stream_collector *collector)
 {
 	struct ctf_source *source = collector->source;
 	int64_t earliest = TIME_MAX;
@@ -188,7 +190,7 @@ static void group(struct collector *collector)
 struct error *ctf_add_streams(struct ctf_source *source, const struct ctf_trace *trace,
 			      const char *subfolder, struct file_pool *files)
 {
-	struct collector collector = { .source = source, .files = files };
+	struct stream_collector collector = { .source = source, .files = files };
 	struct error *error = NULL;
 
 	ctf_packet_reader_init(&collector.reader, trace);

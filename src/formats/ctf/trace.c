@@ -7,7 +7,7 @@
 /* What even a stream class with no fields takes from the budget. */
 #define FIELDS_PER_STREAM 16
 
-struct compiler {
+struct ctf_compiler {
 	struct ctf_trace *trace;
 	struct ctf_metadata *metadata;
 	struct source *source;
@@ -25,7 +25,7 @@ struct bound_event {
 typedef VECTOR(struct bound_event) bound_event_list;
 
 /* Past the budget everything else would fail too. Other faults cost one event class. */
-static struct error *event_fault(struct compiler *compiler,
+static struct error *event_fault(struct ctf_compiler *compiler,
 				 const struct ctf_event_declaration *event, struct error *error)
 {
 	error = error_prefix(error, "%s: offset %" PRIu64 ": event \"%.80s\"",
@@ -36,14 +36,14 @@ static struct error *event_fault(struct compiler *compiler,
 	return NULL;
 }
 
-static struct error *stream_fault(struct compiler *compiler,
+static struct error *stream_fault(struct ctf_compiler *compiler,
 				  const struct ctf_stream_declaration *stream, struct error *error)
 {
 	return error_prefix(error, "%s: offset %" PRIu64 ": stream %" PRIu64,
 			    compiler->metadata->path, stream->offset, stream->id);
 }
 
-static void set_origin(struct compiler *compiler, struct ctf_clock *clock)
+static void set_origin(struct ctf_compiler *compiler, struct ctf_clock *clock)
 {
 	const struct ctf_clock_declaration *declared = clock->declared;
 	__int128 cycles = declared->offset_cycles % clock->hz;
@@ -65,7 +65,8 @@ static void set_origin(struct compiler *compiler, struct ctf_clock *clock)
 }
 
 /* A timestamp that names no clock is on the first, or else counts nanoseconds. */
-static struct error *find_clock(struct compiler *compiler, const char *id, struct ctf_clock *clock)
+static struct error *find_clock(struct ctf_compiler *compiler, const char *id,
+				struct ctf_clock *clock)
 {
 	TRY(ctf_spend(&compiler->binder.budget,
 		      compiler->metadata->clocks.count / NAMES_PER_FIELD));
@@ -100,7 +101,7 @@ static const struct field *visible_context(struct arena *arena, const struct fie
 	return visible->member_count ? visible : NULL;
 }
 
-static struct error *bind_event(struct compiler *compiler,
+static struct error *bind_event(struct ctf_compiler *compiler,
 				const struct ctf_event_declaration *declared,
 				bound_event_list *events)
 {
@@ -115,7 +116,7 @@ static struct error *bind_event(struct compiler *compiler,
 	return NULL;
 }
 
-static struct error *plan_event(struct compiler *compiler, struct ctf_stream_class *stream,
+static struct error *plan_event(struct ctf_compiler *compiler, struct ctf_stream_class *stream,
 				const struct bound_event *event, bool is_alone)
 {
 	uint64_t id = event->declared->id;
@@ -171,7 +172,7 @@ static void find_shortcuts(struct arena *arena, struct ctf_stream_class *stream)
 	stream->shortcuts = shortcuts;
 }
 
-static struct error *bind_stream(struct compiler *compiler,
+static struct error *bind_stream(struct ctf_compiler *compiler,
 				 const struct ctf_stream_declaration *declared,
 				 struct ctf_stream_class *stream)
 {
@@ -188,7 +189,7 @@ static struct error *bind_stream(struct compiler *compiler,
 	return stream->shared.timeless ? NULL : find_clock(compiler, binder->clock, &stream->clock);
 }
 
-static struct error *plan_stream(struct compiler *compiler, struct ctf_stream_class *stream)
+static struct error *plan_stream(struct ctf_compiler *compiler, struct ctf_stream_class *stream)
 {
 	struct ctf_type **scopes = compiler->binder.scopes;
 	struct field *field;
@@ -201,7 +202,7 @@ static struct error *plan_stream(struct compiler *compiler, struct ctf_stream_cl
 }
 
 /* All the events are bound before anything is planned, since they may refer to the stream. */
-static struct error *compile_stream(struct compiler *compiler,
+static struct error *compile_stream(struct ctf_compiler *compiler,
 				    const struct ctf_stream_declaration *declared,
 				    struct ctf_stream_class *stream,
 				    const struct ctf_event_declaration *first, size_t count)
@@ -221,7 +222,7 @@ static struct error *compile_stream(struct compiler *compiler,
 	return NULL;
 }
 
-static struct ctf_stream_class *add_stream_class(struct compiler *compiler, uint64_t id)
+static struct ctf_stream_class *add_stream_class(struct ctf_compiler *compiler, uint64_t id)
 {
 	struct ctf_stream_class *stream =
 		arena_new(compiler->planner.arena, struct ctf_stream_class, 1);
@@ -249,7 +250,7 @@ static int by_stream(const void *left, const void *right)
 }
 
 /* TSDL lets a trace with one stream class leave it out, or leave out its id. */
-static struct error *supply_defaults(struct compiler *compiler)
+static struct error *supply_defaults(struct ctf_compiler *compiler)
 {
 	struct ctf_metadata *metadata = compiler->metadata;
 
@@ -268,7 +269,7 @@ static struct error *supply_defaults(struct compiler *compiler)
 	return NULL;
 }
 
-static struct error *compile_streams(struct compiler *compiler)
+static struct error *compile_streams(struct ctf_compiler *compiler)
 {
 	struct ctf_metadata *metadata = compiler->metadata;
 	struct ctf_event_declaration *events = metadata->events.items;
@@ -343,7 +344,7 @@ static bool has_late_events(const struct ctf_metadata *metadata)
 struct error *ctf_trace_compile(struct ctf_trace *trace, struct source *source)
 {
 	struct ctf_metadata *metadata = &trace->metadata;
-	struct compiler compiler = {
+	struct ctf_compiler compiler = {
 		.trace = trace,
 		.metadata = metadata,
 		.source = source,

@@ -13,7 +13,7 @@
 /* Notices of loss have no time either, so it takes more lines to show that there is no clock. */
 #define UNTIMED_LINES 16
 
-enum tag {
+enum ftrace_tag {
 	TAG_EVENT,  /* A struct event, and its bytes. */
 	TAG_THREAD, /* A struct thread_record, and its name. */
 };
@@ -27,8 +27,8 @@ struct seen_thread {
 
 struct text_follower {
 	struct inflow *inflow;
-	struct writer writer;
-	struct parser *parser;
+	struct ftrace_writer writer;
+	struct ftrace_parser *parser;
 	struct sorter sorter;
 	struct buffer line;
 	bool is_in_long_line;
@@ -37,7 +37,7 @@ struct text_follower {
 	uint64_t threads_added, generation;
 };
 
-static void hold_event(struct writer *writer, const struct event *given)
+static void hold_event(struct ftrace_writer *writer, const struct event *given)
 {
 	struct text_follower *self = container_of(writer, struct text_follower, writer);
 	struct event event = *given;
@@ -50,7 +50,7 @@ static void hold_event(struct writer *writer, const struct event *given)
 	memcpy(mempcpy(copy, &event, sizeof(event)), event.data, event.size);
 }
 
-static void hold_thread(struct writer *writer, const struct columns *columns)
+static void hold_thread(struct ftrace_writer *writer, const struct columns *columns)
 {
 	struct text_follower *self = container_of(writer, struct text_follower, writer);
 	struct seen_thread *seen = map_get(&self->threads, columns->tid);

@@ -34,11 +34,11 @@ static bool ends_within_line(const struct file *file)
 struct error *ftrace_text_open(const struct file *file, uint64_t offset, source_list *sources)
 {
 	AUTO_LINES reader = { file, offset };
-	struct writer writer = { 0 };
+	struct ftrace_writer writer = { 0 };
 
 	TRY(store_create("ftrace-text", file->path, sources, &writer.store));
 	writer.source = store_source(writer.store);
-	struct parser *parser = parser_create(&writer, first_time(file, offset));
+	struct ftrace_parser *parser = parser_create(&writer, first_time(file, offset));
 
 	for (struct line line; !writer.error && lines_next(&reader, &line);) {
 		if (reader.offset >= file->size && ends_within_line(file))

@@ -27,7 +27,7 @@ static bool take_duration(const char **at, struct graph_line *line)
 static void parse_remark(const char *remark, struct graph_line *line)
 {
 	const char *result = strstr(remark, "ret=") ?: strstr(remark, " = ");
-	struct value value;
+	struct ftrace_value value;
 
 	if (line->kind == GRAPH_EXIT && take(&remark, "/* ") && *remark != '=')
 		line->text = (struct text){ remark, strcspn(remark, " ") };
@@ -79,7 +79,7 @@ bool graph_parse(const char *text, struct graph_line *line)
 	return true;
 }
 
-static void add_function_number(struct function_names *functions, struct text name,
+static void add_function_number(struct graph_function_names *functions, struct text name,
 				struct text_event *event)
 {
 	struct string_entry *entry = string_map_find(&functions->numbers, name.data, name.length);
@@ -97,12 +97,12 @@ static void add_function_number(struct function_names *functions, struct text na
 					 .count = functions->names.count };
 		entry->value = (void *)(uintptr_t)functions->names.count;
 	}
-	event_add(event,
-		  (struct value){ text_of("func_id"), VALUE_UNSIGNED, (uintptr_t)entry->value - 1,
-				  .labels = functions->labels, .quiet = true });
+	event_add(event, (struct ftrace_value){ text_of("func_id"), VALUE_UNSIGNED,
+						(uintptr_t)entry->value - 1,
+						.labels = functions->labels, .quiet = true });
 }
 
-void function_names_finish(struct function_names *functions)
+void function_names_finish(struct graph_function_names *functions)
 {
 	if (functions->names.count)
 		functions->labels->items =
@@ -112,8 +112,8 @@ void function_names_finish(struct function_names *functions)
 	vector_free(&functions->names);
 }
 
-void graph_make_event(struct function_names *functions, const struct graph_line *line, bool leaving,
-		      struct text_event *event)
+void graph_make_event(struct graph_function_names *functions, const struct graph_line *line,
+		      bool leaving, struct text_event *event)
 {
 	event_start(event, "ftrace", text_of(leaving ? "funcgraph_exit" : "funcgraph_entry"));
 	event_add_text(event, "func", line->text);
@@ -125,12 +125,12 @@ void graph_make_event(struct function_names *functions, const struct graph_line 
 		event_add_integer(event, "retval", VALUE_HEX, line->result);
 }
 
-struct call {
+struct graph_call {
 	char *name;
 	uint32_t depth;
 };
 
-typedef VECTOR(struct call) call_stack;
+typedef VECTOR(struct graph_call) call_stack;
 
 static void unwind(call_stack *stack, uint32_t depth)
 {
@@ -157,9 +157,9 @@ void call_stacks_enter(struct call_stacks *stacks, uint64_t owner, const struct 
 	}
 	unwind(stack, line->depth);
 	if (stack->count < MAX_DEPTH)
-		vector_push(stack, (struct call){ xasprintf("%.*s", (int)line->text.length,
-							    line->text.data),
-						  line->depth });
+		vector_push(stack, (struct graph_call){ xasprintf("%.*s", (int)line->text.length,
+								  line->text.data),
+							line->depth });
 }
 
 struct text call_stacks_leave(struct call_stacks *stacks, uint64_t owner, uint32_t depth)

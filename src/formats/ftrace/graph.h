@@ -29,18 +29,18 @@ struct graph_line {
 bool graph_parse(const char *text, struct graph_line *line);
 
 /* The analyses tell functions apart by number. Text has no addresses, so the names are counted. */
-struct function_names {
+struct graph_function_names {
 	struct string_map numbers; /* Each plus one. */
 	VECTOR(struct label) names;
 	struct labels *labels; /* Over @names, until function_names_finish() moves them. */
 	struct arena *arena;
 };
 
-void function_names_finish(struct function_names *functions);
+void function_names_finish(struct graph_function_names *functions);
 
 /* funcgraph_entry, or with @leaving funcgraph_exit. */
-void graph_make_event(struct function_names *functions, const struct graph_line *line, bool leaving,
-		      struct text_event *event);
+void graph_make_event(struct graph_function_names *functions, const struct graph_line *line,
+		      bool leaving, struct text_event *event);
 
 /* The functions that each thread is in, since a closing brace does not say which one it ends. */
 struct call_stacks {

@@ -34,7 +34,7 @@ DEFINE_LABELS(lasting_states, LABEL(0, "R"), LABEL(1, "S"), LABEL(2, "D"), LABEL
 
 static void finish_switch(struct known_state *state, struct text_event *event)
 {
-	struct value *value = event_value(event, text_of("prev_state"));
+	struct ftrace_value *value = event_value(event, text_of("prev_state"));
 
 	if (!value)
 		return;
@@ -130,7 +130,7 @@ static uint64_t take_exit_flags(struct text *name)
 }
 
 /* A name that is not known stays text, and the model takes it as a reason of its own. */
-static void number_reason(struct known_state *state, struct value *reason)
+static void number_reason(struct known_state *state, struct ftrace_value *reason)
 {
 	uint64_t flags = take_exit_flags(&reason->text);
 	uint64_t isa = look_up_reason(reason->text, &reason->integer);
@@ -146,11 +146,11 @@ static void number_reason(struct known_state *state, struct value *reason)
 
 static void finish_exit(struct known_state *state, struct text_event *event)
 {
-	struct value *reason = event_value(event, text_of("exit_reason"));
-	struct value *isa = event_value(event, text_of("isa"));
-	struct value *exception = event_value(event, text_of("esr_ec"));
-	struct value *kind = event_value(event, text_of("ret"));
-	struct value *cause = event_value(event, text_of("scause"));
+	struct ftrace_value *reason = event_value(event, text_of("exit_reason"));
+	struct ftrace_value *isa = event_value(event, text_of("isa"));
+	struct ftrace_value *exception = event_value(event, text_of("esr_ec"));
+	struct ftrace_value *kind = event_value(event, text_of("ret"));
+	struct ftrace_value *cause = event_value(event, text_of("scause"));
 
 	if (kind && kind->type == VALUE_TEXT)
 		value_guess_type(kind);
@@ -176,18 +176,18 @@ static void finish_remarks(struct known_state *state, struct text_event *event)
 	static const char *const remarks[] = { "immediate_exit", "exception", "used_max_basic" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(remarks); i++) {
-		struct value *value = event_value(event, text_of(remarks[i]));
+		struct ftrace_value *value = event_value(event, text_of(remarks[i]));
 
 		if (value && value->type == VALUE_TEXT)
-			*value =
-				(struct value){ value->name, VALUE_UNSIGNED, !!value->text.length };
+			*value = (struct ftrace_value){ value->name, VALUE_UNSIGNED,
+							!!value->text.length };
 	}
 }
 
 #define MAX_ERRNO 4095
 
 /* Text does not give the size of a long. Until a wide one is seen, 0xfffffffe is an error. */
-void known_sign_result(struct known_state *state, struct value *result)
+void known_sign_result(struct known_state *state, struct ftrace_value *result)
 {
 	state->has_wide_longs |= result->integer > UINT32_MAX;
 	if (!state->has_wide_longs && result->integer > UINT32_MAX - MAX_ERRNO)
@@ -197,7 +197,7 @@ void known_sign_result(struct known_state *state, struct value *result)
 
 static void finish_return(struct known_state *state, struct text_event *event)
 {
-	struct value *value = event_value(event, text_of("ret"));
+	struct ftrace_value *value = event_value(event, text_of("ret"));
 
 	if (value && value->type == VALUE_HEX)
 		known_sign_result(state, value);

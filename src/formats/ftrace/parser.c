@@ -33,11 +33,11 @@ struct tally {
 	uint64_t count, first_offset;
 };
 
-struct parser {
-	struct writer *writer;
+struct ftrace_parser {
+	struct ftrace_writer *writer;
 	struct payload_parser payloads;
 	struct call_stacks calls;
-	struct function_names functions;
+	struct graph_function_names functions;
 	VECTOR(struct cpu_state) cpus; /* By number plus one: the first is for NO_ID. */
 	enum time_form time_form;
 	uint8_t decimals; /* The most that a time in seconds had. */
@@ -52,20 +52,20 @@ struct parser {
 	struct text_event event;
 };
 
-static void tally(struct parser *parser, struct tally *tally)
+static void tally(struct ftrace_parser *parser, struct tally *tally)
 {
 	if (!tally->count++)
 		tally->first_offset = parser->offset;
 }
 
-static struct cpu_state *cpu_state(struct parser *parser, int32_t cpu)
+static struct cpu_state *cpu_state(struct ftrace_parser *parser, int32_t cpu)
 {
 	while (parser->cpus.count <= (size_t)cpu + 1)
 		vector_push(&parser->cpus, (struct cpu_state){ TIME_MIN, NO_ID });
 	return &parser->cpus.items[cpu + 1];
 }
 
-static void add_text(struct parser *parser, struct columns columns, const char *line)
+static void add_text(struct ftrace_parser *parser, struct columns columns, const char *line)
 {
 	tally(parser, &parser->unknown);
 	columns.instance.length = 0;
@@ -74,7 +74,7 @@ static void add_text(struct parser *parser, struct columns columns, const char *
 	writer_add(parser->writer, &columns, &parser->event);
 }
 
-static void add_event(struct parser *parser, const struct columns *columns, const char *text)
+static void add_event(struct ftrace_parser *parser, const struct columns *columns, const char *text)
 {
 	if (!writer_add(parser->writer, columns, &parser->event))
 		add_text(parser, *columns, text);
@@ -98,7 +98,7 @@ static void free_held(struct held_event *held)
 	buffer_free(&held->text);
 }
 
-static void release_stack(struct parser *parser)
+static void release_stack(struct ftrace_parser *parser)
 {
 	struct held_event *stack = &parser->stack;
 
@@ -106,13 +106,14 @@ static void release_stack(struct parser *parser)
 		return;
 	stack->is_held = false;
 	event_start(&parser->event, "ftrace", text_of(parser->stack_name));
-	event_add(&parser->event, (struct value){ text_of("caller"), VALUE_NAMES,
-						  .text = text_of(buffer_text(&stack->text)) });
+	event_add(&parser->event,
+		  (struct ftrace_value){ text_of("caller"), VALUE_NAMES,
+					 .text = text_of(buffer_text(&stack->text)) });
 	add_event(parser, &stack->columns, stack->text.data);
 }
 
 /* " => name", with the address after it from trace-cmd. */
-static bool add_frame(struct parser *parser, const char *line)
+static bool add_frame(struct ftrace_parser *parser, const char *line)
 {
 	struct buffer *frames = &parser->stack.text;
 
@@ -124,7 +125,8 @@ static bool add_frame(struct parser *parser, const char *line)
 	return true;
 }
 
-static bool start_stack(struct parser *parser, const struct columns *columns, const char *text)
+static bool start_stack(struct ftrace_parser *parser, const struct columns *columns,
+			const char *text)
 {
 	bool is_user = take(&text, "user_stack:") || take(&text, "<user stack trace>");
 
@@ -138,7 +140,7 @@ static bool start_stack(struct parser *parser, const struct columns *columns, co
 	return true;
 }
 
-static void release_leaf(struct parser *parser, struct cpu_state *cpu, int64_t latest)
+static void release_leaf(struct ftrace_parser *parser, struct cpu_state *cpu, int64_t latest)
 {
 	struct columns *columns = &cpu->leaf.columns;
 
@@ -154,7 +156,7 @@ static void release_leaf(struct parser *parser, struct cpu_state *cpu, int64_t l
 
 /* What every line of an event needs */
 
-static void note_thread(struct parser *parser, const struct columns *columns)
+static void note_thread(struct ftrace_parser *parser, const struct columns *columns)
 {
 	struct source *source = parser->writer->source;
 	struct text comm = columns->comm;
@@ -176,7 +178,7 @@ static void note_thread(struct parser *parser, const struct columns *columns)
 			  comm.data, comm.length);
 }
 
-static void release_loss(struct parser *parser, struct cpu_state *cpu, int64_t end)
+static void release_loss(struct ftrace_parser *parser, struct cpu_state *cpu, int64_t end)
 {
 	if (cpu->follows_loss)
 		writer_add_gap(parser->writer, (int32_t)(cpu - parser->cpus.items) - 1,
@@ -187,7 +189,7 @@ static void release_loss(struct parser *parser, struct cpu_state *cpu, int64_t e
 }
 
 /* The CPUs' lines are interleaved in time order, so each CPU may have lost some. */
-static void release_damage(struct parser *parser, int64_t end)
+static void release_damage(struct ftrace_parser *parser, int64_t end)
 {
 	if (!parser->damage)
 		return;
@@ -198,9 +200,9 @@ static void release_damage(struct parser *parser, int64_t end)
 }
 
 /* Given several files, trace-cmd report begins each line with the name of one. */
-static void note_input(struct parser *parser, struct text name)
+static void note_input(struct ftrace_parser *parser, struct text name)
 {
-	struct writer *writer = parser->writer;
+	struct ftrace_writer *writer = parser->writer;
 
 	if (!parser->input_name.size)
 		buffer_add(&parser->input_name, name.data, name.length);
@@ -214,7 +216,7 @@ static void note_input(struct parser *parser, struct text name)
 }
 
 /* False if the line's time is not in the form of the others, which makes it suspect. */
-static bool begin_event(struct parser *parser, struct columns *columns)
+static bool begin_event(struct ftrace_parser *parser, struct columns *columns)
 {
 	struct cpu_state *cpu = cpu_state(parser, columns->cpu);
 
@@ -250,7 +252,8 @@ static uint64_t owner_of(const struct columns *columns)
 }
 
 /* trace_printk() and markers have no name here, so only a known one, or pairs, tell an event. */
-static void add_comment(struct parser *parser, const struct columns *columns, struct text comment)
+static void add_comment(struct ftrace_parser *parser, const struct columns *columns,
+			struct text comment)
 {
 	const char *text = comment.data, *end = after_name(text);
 
@@ -265,7 +268,7 @@ static void add_comment(struct parser *parser, const struct columns *columns, st
 	add_event(parser, columns, text);
 }
 
-static void add_graph_line(struct parser *parser, const struct columns *columns,
+static void add_graph_line(struct ftrace_parser *parser, const struct columns *columns,
 			   struct graph_line *line, const char *text)
 {
 	struct cpu_state *cpu = cpu_state(parser, columns->cpu);
@@ -293,7 +296,8 @@ static void add_graph_line(struct parser *parser, const struct columns *columns,
 }
 
 /* " 1)  bash-12  =>  <idle>-0 " */
-static bool read_switch_notice(struct parser *parser, struct columns columns, const char *text)
+static bool read_switch_notice(struct ftrace_parser *parser, struct columns columns,
+			       const char *text)
 {
 	const char *arrow = strstr(text, " => ");
 	struct columns previous = columns, next = columns;
@@ -308,7 +312,7 @@ static bool read_switch_notice(struct parser *parser, struct columns columns, co
 	return true;
 }
 
-static bool read_graph_line(struct parser *parser, const char *text)
+static bool read_graph_line(struct ftrace_parser *parser, const char *text)
 {
 	struct graph_line line;
 	struct columns columns;
@@ -330,7 +334,7 @@ static bool read_graph_line(struct parser *parser, const char *text)
 
 /* Other lines */
 
-static bool read_event_line(struct parser *parser, const char *text)
+static bool read_event_line(struct ftrace_parser *parser, const char *text)
 {
 	struct graph_line line;
 	struct columns columns;
@@ -355,7 +359,7 @@ static bool read_event_line(struct parser *parser, const char *text)
 	return true;
 }
 
-static bool read_loss(struct parser *parser, const char *line)
+static bool read_loss(struct ftrace_parser *parser, const char *line)
 {
 	uint64_t count;
 	int32_t number;
@@ -371,7 +375,7 @@ static bool read_loss(struct parser *parser, const char *line)
 	return true;
 }
 
-static void read_heading(struct parser *parser, const char *line)
+static void read_heading(struct ftrace_parser *parser, const char *line)
 {
 	struct source *source = parser->writer->source;
 	const char *release = strstr(line, " latency trace v"), *at;
@@ -392,7 +396,7 @@ static void read_heading(struct parser *parser, const char *line)
 			parser->overwritten += written - kept;
 }
 
-void parser_add_line(struct parser *parser, char *line, uint64_t offset)
+void parser_add_line(struct ftrace_parser *parser, char *line, uint64_t offset)
 {
 	const char *text = after_console_prefix(line);
 	struct columns columns = NO_COLUMNS;
@@ -413,7 +417,7 @@ void parser_add_line(struct parser *parser, char *line, uint64_t offset)
 	}
 }
 
-void parser_add_damage(struct parser *parser, uint64_t offset, const char *cause)
+void parser_add_damage(struct ftrace_parser *parser, uint64_t offset, const char *cause)
 {
 	release_stack(parser);
 	parser->damage =
@@ -423,7 +427,7 @@ void parser_add_damage(struct parser *parser, uint64_t offset, const char *cause
 		cpu->tid = NO_ID;
 }
 
-void parser_note_cut_line(struct parser *parser, uint64_t offset)
+void parser_note_cut_line(struct ftrace_parser *parser, uint64_t offset)
 {
 	struct source *source = parser->writer->source;
 
@@ -433,9 +437,9 @@ void parser_note_cut_line(struct parser *parser, uint64_t offset)
 		    source->path, offset);
 }
 
-struct parser *parser_create(struct writer *writer, int64_t opening_time)
+struct ftrace_parser *parser_create(struct ftrace_writer *writer, int64_t opening_time)
 {
-	struct parser *parser = xcalloc(1, sizeof(*parser));
+	struct ftrace_parser *parser = xcalloc(1, sizeof(*parser));
 
 	parser->writer = writer;
 	parser->payloads.state.arena = &writer->source->arena;
@@ -445,7 +449,7 @@ struct parser *parser_create(struct writer *writer, int64_t opening_time)
 	return parser;
 }
 
-void parser_release(struct parser *parser, int64_t time)
+void parser_release(struct ftrace_parser *parser, int64_t time)
 {
 	if (time == TIME_MAX) {
 		release_stack(parser);
@@ -456,7 +460,7 @@ void parser_release(struct parser *parser, int64_t time)
 			release_leaf(parser, cpu, TIME_MAX);
 }
 
-void parser_describe(const struct parser *parser)
+void parser_describe(const struct ftrace_parser *parser)
 {
 	struct source *source = parser->writer->source;
 	/* The text does not say which of ftrace's clocks it has. */
@@ -474,7 +478,7 @@ void parser_describe(const struct parser *parser)
 	source->tracer = "ftrace";
 }
 
-static void note_oddities(const struct parser *parser, struct source *source)
+static void note_oddities(const struct ftrace_parser *parser, struct source *source)
 {
 	if (parser->unknown.count)
 		source_note(source, parser->is_console ? NOTE_INFO : NOTE_WARNING,
@@ -489,7 +493,7 @@ static void note_oddities(const struct parser *parser, struct source *source)
 			    source->path, parser->backward.first_offset, parser->backward.count);
 }
 
-void parser_finish(struct parser *parser)
+void parser_finish(struct ftrace_parser *parser)
 {
 	release_stack(parser);
 	release_damage(parser, parser->time);

@@ -3,18 +3,18 @@
 
 #include "formats/ftrace/writer.h"
 
-struct parser;
+struct ftrace_parser;
 
 /* Lines before the first that has a time are given @opening_time. */
-struct parser *parser_create(struct writer *writer, int64_t opening_time);
+struct ftrace_parser *parser_create(struct ftrace_writer *writer, int64_t opening_time);
 /* @line has no newline, and may be changed. @offset is for messages. */
-void parser_add_line(struct parser *parser, char *line, uint64_t offset);
-void parser_add_damage(struct parser *parser, uint64_t offset, const char *cause);
+void parser_add_line(struct ftrace_parser *parser, char *line, uint64_t offset);
+void parser_add_damage(struct ftrace_parser *parser, uint64_t offset, const char *cause);
 /* The text ends at @offset, within a line. Editors leave such files too, so it is not damage. */
-void parser_note_cut_line(struct parser *parser, uint64_t offset);
+void parser_note_cut_line(struct ftrace_parser *parser, uint64_t offset);
 /* Stores what is held back and ends by @time. With TIME_MAX, no line will complete an event. */
-void parser_release(struct parser *parser, int64_t time);
+void parser_release(struct ftrace_parser *parser, int64_t time);
 /* Gives the source its clock, as the lines so far show it. */
-void parser_describe(const struct parser *parser);
+void parser_describe(const struct ftrace_parser *parser);
 /* Stores what was held back, notes what was odd, and frees the parser. */
-void parser_finish(struct parser *parser);
+void parser_finish(struct ftrace_parser *parser);

@@ -8,16 +8,16 @@
 
 /* Patterns: see known.h */
 
-struct match {
+struct payload_match {
 	struct text_event *event;
 	unsigned tries_left;
 	bool allows_rest;
 	const char *rest; /* What the pattern left of the text. */
 };
 
-static bool match_rest(struct match *match, const char *pattern, const char *at);
+static bool match_rest(struct payload_match *match, const char *pattern, const char *at);
 
-static bool take_device(const char **at, struct value *value)
+static bool take_device(const char **at, struct ftrace_value *value)
 {
 	uint64_t major, minor;
 
@@ -28,7 +28,7 @@ static bool take_device(const char **at, struct value *value)
 	return true;
 }
 
-static bool take_value(const char **at, char conversion, struct value *value)
+static bool take_value(const char **at, char conversion, struct ftrace_value *value)
 {
 	if (conversion == 'd' || conversion == 'x')
 		return take_number(at, conversion == 'x' ? 16 : 10, value);
@@ -46,8 +46,8 @@ static bool take_value(const char **at, char conversion, struct value *value)
 }
 
 /* Tries each place where the text could end, the nearest first. */
-static bool match_text(struct match *match, struct value *value, bool is_word, const char *pattern,
-		       const char *at)
+static bool match_text(struct payload_match *match, struct ftrace_value *value, bool is_word,
+		       const char *pattern, const char *at)
 {
 	const char *limit = at + (is_word ? strcspn(at, " \t") : strlen(at));
 	uint32_t count = match->event->count;
@@ -64,7 +64,7 @@ static bool match_text(struct match *match, struct value *value, bool is_word, c
 	return false;
 }
 
-static bool match_rest(struct match *match, const char *pattern, const char *at)
+static bool match_rest(struct payload_match *match, const char *pattern, const char *at)
 {
 	while (*pattern) {
 		if (*pattern != '{') {
@@ -74,8 +74,8 @@ static bool match_rest(struct match *match, const char *pattern, const char *at)
 			continue;
 		}
 		const char *colon = strchr(pattern, ':');
-		struct value unnamed = { text_between(pattern + 1, colon), VALUE_TEXT };
-		struct value *value =
+		struct ftrace_value unnamed = { text_between(pattern + 1, colon), VALUE_TEXT };
+		struct ftrace_value *value =
 			unnamed.name.length ? event_add(match->event, unnamed) : &unnamed;
 
 		pattern = colon + strlen(":c}");
@@ -93,7 +93,7 @@ static const char *match_known(const struct known_event *known, const char *text
 			       struct text_event *event)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(known->patterns) && known->patterns[i]; i++) {
-		struct match match = { event, MAX_PATTERN_TRIES, allows_rest };
+		struct payload_match match = { event, MAX_PATTERN_TRIES, allows_rest };
 
 		if (match_rest(&match, known->patterns[i], text))
 			return match.rest;
@@ -135,7 +135,7 @@ static const char *add_pair(struct text_event *event, const char *at)
 	const char *equals = key_at(at), *start = equals + 1;
 	const char *closing = *start == '"' ? strchr(start + 1, '"') : NULL;
 	const char *next = next_pair(closing ?: start);
-	struct value value = { text_between(at + (*at == '['), equals), VALUE_TEXT };
+	struct ftrace_value value = { text_between(at + (*at == '['), equals), VALUE_TEXT };
 
 	/* One place is left for a known event's finish(). */
 	if (event->count == MAX_VALUES - 1 || event_value(event, value.name))
@@ -219,7 +219,7 @@ void payload_set_message(struct text_event *event, struct text writer, struct te
 	event_start(event, "ftrace", text_of("print"));
 	if (writer.length)
 		event_add_text(event, "ip", writer);
-	event_add(event, (struct value){ text_of("buf"), VALUE_MESSAGE, .text = message });
+	event_add(event, (struct ftrace_value){ text_of("buf"), VALUE_MESSAGE, .text = message });
 }
 
 /* trace-cmd's plugins print <CANT FIND FIELD x> or CAN'T FIND FIELD "x" for what a kernel lacks. */
@@ -278,7 +278,7 @@ static void parse_named(struct payload_parser *parser, struct text name, const c
 			struct text_event *event)
 {
 	const struct known_event *known = look_up(parser, name);
-	struct value *labelled;
+	struct ftrace_value *labelled;
 
 	event_start(event, known->system, name);
 	parse_values(parser, known, text, event);
@@ -292,7 +292,7 @@ static void parse_named(struct payload_parser *parser, struct text name, const c
 static bool parse_system_call(struct payload_parser *parser, struct text name, const char *at,
 			      struct text_event *event)
 {
-	struct value result = { text_of("ret") };
+	struct ftrace_value result = { text_of("ret") };
 
 	event_start(event, "syscalls", (struct text){ name.data + 4, name.length - 4 });
 	if (*at == '(') {

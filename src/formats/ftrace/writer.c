@@ -10,7 +10,7 @@ static void make_key(struct buffer *key, const struct columns *columns,
 	buffer_add(key, event->name.data, event->name.length);
 	buffer_add(key, (char[]){ 0, columns->has_flags }, 2);
 	buffer_add(key, columns->instance.data, columns->instance.length);
-	for (const struct value *value = event->values; value < event->values + event->count;
+	for (const struct ftrace_value *value = event->values; value < event->values + event->count;
 	     value++) {
 		buffer_add(key, (char[]){ 0, (char)value->type, !!value->labels }, 3);
 		if (value->labels)
@@ -48,7 +48,8 @@ static struct event_class *make_class(struct source *source, const char *name,
 	return class;
 }
 
-static const struct event_class *find_class(struct writer *writer, const struct columns *columns,
+static const struct event_class *find_class(struct ftrace_writer *writer,
+					    const struct columns *columns,
 					    const struct text_event *event)
 {
 	struct buffer *key = &writer->key;
@@ -68,7 +69,7 @@ static const struct event_class *find_class(struct writer *writer, const struct 
 	return entry->value;
 }
 
-static void pass_on(struct writer *writer, const struct event *event)
+static void pass_on(struct ftrace_writer *writer, const struct event *event)
 {
 	if (writer->take_event)
 		writer->take_event(writer, event);
@@ -76,7 +77,7 @@ static void pass_on(struct writer *writer, const struct event *event)
 		writer->error = writer->error ?: store_add(writer->store, event);
 }
 
-bool writer_add(struct writer *writer, const struct columns *columns,
+bool writer_add(struct ftrace_writer *writer, const struct columns *columns,
 		const struct text_event *event)
 {
 	const struct event_class *class = find_class(writer, columns, event);
@@ -101,7 +102,7 @@ bool writer_add(struct writer *writer, const struct columns *columns,
 	return true;
 }
 
-void writer_add_gap(struct writer *writer, int32_t cpu, int64_t begin, struct gap gap,
+void writer_add_gap(struct ftrace_writer *writer, int32_t cpu, int64_t begin, struct gap gap,
 		    const char *message)
 {
 	struct event event = encode_gap(writer->source, begin, gap, message, &writer->bytes);
@@ -110,7 +111,7 @@ void writer_add_gap(struct writer *writer, int32_t cpu, int64_t begin, struct ga
 	pass_on(writer, &event);
 }
 
-struct error *writer_finish(struct writer *writer)
+struct error *writer_finish(struct ftrace_writer *writer)
 {
 	string_map_free(&writer->classes);
 	buffer_free(&writer->key);

@@ -10,11 +10,11 @@
 #include "formats/ftrace/values.h"
 #include "formats/store.h"
 
-struct writer {
+struct ftrace_writer {
 	struct store *store;
 	/* Without a store, these take each event, and the thread of each line. */
-	void (*take_event)(struct writer *writer, const struct event *event);
-	void (*take_thread)(struct writer *writer, const struct columns *columns);
+	void (*take_event)(struct ftrace_writer *writer, const struct event *event);
+	void (*take_thread)(struct ftrace_writer *writer, const struct columns *columns);
 	struct source *source;
 	struct string_map classes; /* By the names and types of all that is in them. */
 	struct buffer key, bytes;
@@ -22,10 +22,10 @@ struct writer {
 };
 
 /* False, with nothing added, if the event would need one class too many. */
-bool writer_add(struct writer *writer, const struct columns *columns,
+bool writer_add(struct ftrace_writer *writer, const struct columns *columns,
 		const struct text_event *event);
 /* @message is for a damage event, and NULL for a loss. */
-void writer_add_gap(struct writer *writer, int32_t cpu, int64_t begin, struct gap gap,
+void writer_add_gap(struct ftrace_writer *writer, int32_t cpu, int64_t begin, struct gap gap,
 		    const char *message);
 /* Finishes any store, and frees what the writer holds. */
-MUST_CHECK struct error *writer_finish(struct writer *writer);
+MUST_CHECK struct error *writer_finish(struct ftrace_writer *writer);

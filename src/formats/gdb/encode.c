@@ -16,7 +16,7 @@ static const struct field function_field = { TEXT_FIELD("function") };
 static const struct field file_field = { TEXT_FIELD("file") };
 static const struct field line_field = { INTEGER_FIELD("line", FIELD_UNSIGNED, 0, 8) };
 
-struct block {
+struct gdb_block {
 	uint64_t address;
 	struct field_span bytes;
 };
@@ -25,11 +25,11 @@ static const struct field byte_field = { INTEGER_FIELD(NULL, FIELD_UNSIGNED, 0, 
 					 .display = DISPLAY_HEX };
 static const struct field block_members[] = {
 	{ INTEGER_FIELD("address", FIELD_UNSIGNED, 0, 8), .display = DISPLAY_HEX },
-	{ "bytes", offsetof(struct block, bytes), sizeof(struct field_span), FIELD_ARRAY,
+	{ "bytes", offsetof(struct gdb_block, bytes), sizeof(struct field_span), FIELD_ARRAY,
 	  PLACE_SPAN, .members = &byte_field, .member_count = 1 },
 };
 static const struct field block_field = { .kind = FIELD_STRUCT,
-					  .size = sizeof(struct block),
+					  .size = sizeof(struct gdb_block),
 					  .members = block_members,
 					  .member_count = ARRAY_SIZE(block_members) };
 
@@ -76,9 +76,9 @@ static void append_tail(struct encoder *encoder)
 	buffer_add(payload, encoder->tail.data, encoder->tail.size);
 }
 
-static void add_memory(struct encoder *encoder, const struct frame *frame)
+static void add_memory(struct encoder *encoder, const struct tfile_frame *frame)
 {
-	size_t distance = frame->memory.count * sizeof(struct block);
+	size_t distance = frame->memory.count * sizeof(struct gdb_block);
 	bool is_all_named = true;
 
 	if (!distance)
@@ -87,7 +87,7 @@ static void add_memory(struct encoder *encoder, const struct frame *frame)
 		is_all_named &= memory->named >= memory->size;
 	add_span(encoder, is_all_named ? &quiet_memory_field : &memory_field, distance);
 	vector_for_each(memory, &frame->memory) {
-		struct block block = { memory->address, { distance, memory->size } };
+		struct gdb_block block = { memory->address, { distance, memory->size } };
 
 		buffer_add(&encoder->tail, &block, sizeof(block));
 		distance = distance + memory->size - sizeof(block);
@@ -103,7 +103,7 @@ static void add_variable(struct encoder *encoder, const struct variable *variabl
 		add_field(encoder, variable->field, bytes);
 }
 
-static void add_site(struct encoder *encoder, struct frame *frame, const struct site *site)
+static void add_site(struct encoder *encoder, struct tfile_frame *frame, const struct site *site)
 {
 	uint8_t scratch[8];
 
@@ -116,7 +116,8 @@ static void add_site(struct encoder *encoder, struct frame *frame, const struct 
 			     local_bytes(site, site->locals[i], frame, scratch));
 }
 
-static void add_globals(struct encoder *encoder, struct frame *frame, struct program *program)
+static void add_globals(struct encoder *encoder, struct tfile_frame *frame,
+			struct gdb_program *program)
 {
 	size_t next = 0;
 
@@ -142,10 +143,11 @@ static void add_globals(struct encoder *encoder, struct frame *frame, struct pro
 }
 
 /* Returns whether the frame is one of while-stepping. As in GDB, only its address can tell. */
-static bool add_place(struct encoder *encoder, struct frame *frame)
+static bool add_place(struct encoder *encoder, struct tfile_frame *frame)
 {
 	const struct tfile *tfile = encoder->programs->tfile;
-	const struct tracepoint *first = tfile_tracepoint(tfile, frame->tracepoint), *end = first;
+	const struct tfile_tracepoint *first = tfile_tracepoint(tfile, frame->tracepoint),
+				      *end = first;
 	uint64_t pc = first->address;
 	bool has_pc = frame_register(frame, tfile->pc, &pc), is_hit = !has_pc;
 	const char *location = NULL;
@@ -213,7 +215,7 @@ static struct error *find_class(struct encoder *encoder, const char *name, uint3
 	return NULL;
 }
 
-struct error *encode_frame(struct encoder *encoder, struct frame *frame, struct event *event)
+struct error *encode_frame(struct encoder *encoder, struct tfile_frame *frame, struct event *event)
 {
 	encoder->shape.count = encoder->spans.count = 0;
 	encoder->payload.size = encoder->tail.size = 0;

@@ -15,6 +15,6 @@ struct encoder {
 };
 
 /* Sets the event's class and bytes, which last until the next call. */
-MUST_CHECK struct error *encode_frame(struct encoder *encoder, struct frame *frame,
+MUST_CHECK struct error *encode_frame(struct encoder *encoder, struct tfile_frame *frame,
 				      struct event *event);
 void encoder_free(struct encoder *encoder);

@@ -29,7 +29,7 @@ bool tfile_is_swapped(const struct tfile *tfile)
 	return !is_frame(tfile, first, size, false) && is_frame(tfile, first, size, true);
 }
 
-bool frame_register(const struct frame *frame, const struct field *field, uint64_t *value)
+bool frame_register(const struct tfile_frame *frame, const struct field *field, uint64_t *value)
 {
 	if (!field || !frame->registers.size || !field_is_integer(field))
 		return false;
@@ -37,7 +37,7 @@ bool frame_register(const struct frame *frame, const struct field *field, uint64
 	return true;
 }
 
-const uint8_t *frame_claim(struct frame *frame, uint64_t address, uint64_t size)
+const uint8_t *frame_claim(struct tfile_frame *frame, uint64_t address, uint64_t size)
 {
 	/* Blocks overlap when two actions collect the same thing, but never many of them. */
 	const size_t most_overlaps = 16;
@@ -55,7 +55,7 @@ const uint8_t *frame_claim(struct frame *frame, uint64_t address, uint64_t size)
 }
 
 /* The last value of a variable counts. */
-static bool set_value(const struct tfile *tfile, struct frame *frame, uint32_t number,
+static bool set_value(const struct tfile *tfile, struct tfile_frame *frame, uint32_t number,
 		      int64_t value)
 {
 	size_t index = vector_count_below(&tfile->trace_variables, number, number);
@@ -78,7 +78,8 @@ static bool set_value(const struct tfile *tfile, struct frame *frame, uint32_t n
 }
 
 /* Returns what is wrong with it, or NULL. */
-static const char *read_block(const struct tfile *tfile, struct bytes *bytes, struct frame *frame)
+static const char *read_block(const struct tfile *tfile, struct bytes *bytes,
+			      struct tfile_frame *frame)
 {
 	uint8_t kind = bytes_u8(bytes);
 
@@ -138,7 +139,7 @@ static void skip_damage(struct frame_reader *reader, uint64_t from)
 static struct error *read_blocks(struct frame_reader *reader, uint32_t length)
 {
 	const struct tfile *tfile = reader->tfile;
-	struct frame *frame = &reader->frame;
+	struct tfile_frame *frame = &reader->frame;
 	uint8_t *data = (uint8_t *)buffer_reserve(&reader->data, length);
 	uint64_t start = reader->offset + FRAME_HEADER_SIZE, at = start;
 	struct bytes bytes = { data, file_read(tfile->file, start, data, length), 0, start,

@@ -17,7 +17,7 @@ struct target_register {
 	bool is_pc;
 };
 
-struct header {
+struct gdb_header {
 	struct tfile *tfile;
 	struct arena *arena;
 	VECTOR(struct target_register) registers;
@@ -56,7 +56,7 @@ static const char *decode_text(struct arena *arena, const char *hex)
 	return text;
 }
 
-static void read_status(struct header *header, char *text)
+static void read_status(struct gdb_header *header, char *text)
 {
 	struct tfile *tfile = header->tfile;
 	const char *path = tfile->source->path;
@@ -84,7 +84,7 @@ static void read_status(struct header *header, char *text)
 }
 
 /* "NUMBER:INITIAL:BUILTIN:NAME" */
-static void read_trace_variable(struct header *header, char *text)
+static void read_trace_variable(struct gdb_header *header, char *text)
 {
 	struct field *field = arena_new(header->arena, struct field, 1);
 	uint32_t number = take_number(&text);
@@ -98,7 +98,7 @@ static void read_trace_variable(struct header *header, char *text)
 }
 
 /* "TNUMBER:ADDRESS:ENABLED:STEPS:PASSES", and then "ZNUMBER:ADDRESS:at:START:LENGTH:TEXT" */
-static void read_tracepoint(struct header *header, char kind, char *text)
+static void read_tracepoint(struct gdb_header *header, char kind, char *text)
 {
 	struct tfile *tfile = header->tfile;
 	uint32_t number = take_number(&text);
@@ -108,7 +108,8 @@ static void read_tracepoint(struct header *header, char kind, char *text)
 
 	take_part(&text);
 	if (kind == 'T')
-		vector_push(&tfile->tracepoints, (struct tracepoint){ number, address, steps });
+		vector_push(&tfile->tracepoints,
+			    (struct tfile_tracepoint){ number, address, steps });
 	else if (kind == 'Z' && is_location && tfile->tracepoints.count &&
 		 vector_last(&tfile->tracepoints)->number == number)
 		vector_last(&tfile->tracepoints)->location =
@@ -127,7 +128,7 @@ static const char *attribute(struct arena *arena, const char *element, const cha
 	return arena_strndup(arena, value, strcspn(value, "\""));
 }
 
-static void read_register(struct header *header, const char *element)
+static void read_register(struct gdb_header *header, const char *element)
 {
 	const char *name = attribute(header->arena, element, "name");
 	const char *type = attribute(header->arena, element, "type");
@@ -155,7 +156,7 @@ static void read_register(struct header *header, const char *element)
 		vector_push(&header->registers, it);
 }
 
-static void read_description(struct header *header, char *text)
+static void read_description(struct gdb_header *header, char *text)
 {
 	char *name = after(text, "<architecture>");
 
@@ -171,7 +172,7 @@ static void read_description(struct header *header, char *text)
 }
 
 /* As in GDB, a line of another kind is ignored. */
-static void read_line(struct header *header, char *line)
+static void read_line(struct gdb_header *header, char *line)
 {
 	char *rest;
 
@@ -195,7 +196,7 @@ static int by_register_number(const void *left, const void *right)
 }
 
 /* The block has the registers in the order of their numbers, and may lack the last ones. */
-static void lay_out_registers(struct header *header)
+static void lay_out_registers(struct gdb_header *header)
 {
 	struct tfile *tfile = header->tfile;
 	struct field *block = arena_new(header->arena, struct field, 1 + header->registers.count);
@@ -224,7 +225,7 @@ static void lay_out_registers(struct header *header)
 
 static int by_tracepoint(const void *left, const void *right)
 {
-	const struct tracepoint *a = left, *b = right;
+	const struct tfile_tracepoint *a = left, *b = right;
 
 	return three_way(a->number, b->number) ?: three_way(a->address, b->address);
 }
@@ -236,7 +237,7 @@ static int by_variable(const void *left, const void *right)
 	return three_way(a->number, b->number);
 }
 
-static struct error *finish(struct header *header)
+static struct error *finish(struct gdb_header *header)
 {
 	struct tfile *tfile = header->tfile;
 
@@ -280,7 +281,7 @@ static struct error *load_text(struct tfile *tfile, struct buffer *text)
 
 struct error *tfile_read_header(struct tfile *tfile)
 {
-	struct header header = { tfile, &tfile->source->arena };
+	struct gdb_header header = { tfile, &tfile->source->arena };
 	struct error *error = NULL;
 	AUTO_BUFFER text = { 0 };
 
@@ -299,7 +300,7 @@ struct error *tfile_read_header(struct tfile *tfile)
 	return error;
 }
 
-const struct tracepoint *tfile_tracepoint(const struct tfile *tfile, uint32_t number)
+const struct tfile_tracepoint *tfile_tracepoint(const struct tfile *tfile, uint32_t number)
 {
 	size_t index = vector_count_below(&tfile->tracepoints, number, number);
 

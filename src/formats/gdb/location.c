@@ -9,9 +9,9 @@ enum {
 	MAX_DEPTH = 2, /* A variable, in a frame, whose base is the CFA. */
 };
 
-struct machine {
+struct location_machine {
 	const struct site *site;
-	const struct frame *frame;
+	const struct tfile_frame *frame;
 	int depth;
 	Dwarf_Attribute *attribute; /* That the expression came from. May be NULL. */
 	uint64_t stack[STACK_SIZE];
@@ -36,7 +36,7 @@ static const char *register_name(uint16_t machine, uint64_t number, char name[st
 	return name;
 }
 
-static bool push(struct machine *machine, uint64_t value)
+static bool push(struct location_machine *machine, uint64_t value)
 {
 	if (machine->count == STACK_SIZE)
 		return false;
@@ -44,9 +44,9 @@ static bool push(struct machine *machine, uint64_t value)
 	return true;
 }
 
-static bool push_register(struct machine *machine, uint64_t number, uint64_t addend)
+static bool push_register(struct location_machine *machine, uint64_t number, uint64_t addend)
 {
-	const struct program *program = machine->site->program;
+	const struct gdb_program *program = machine->site->program;
 	char buffer[8];
 	const char *name = register_name(program->machine, number, buffer);
 	uint64_t value;
@@ -56,9 +56,10 @@ static bool push_register(struct machine *machine, uint64_t number, uint64_t add
 	       push(machine, value + addend);
 }
 
-static bool evaluate(struct machine *machine, const Dwarf_Op *ops, size_t count, uint64_t *result);
+static bool evaluate(struct location_machine *machine, const Dwarf_Op *ops, size_t count,
+		     uint64_t *result);
 
-static bool evaluate_attribute(struct machine *machine, Dwarf_Die die, unsigned name,
+static bool evaluate_attribute(struct location_machine *machine, Dwarf_Die die, unsigned name,
 			       uint64_t *result)
 {
 	Dwarf_Attribute attribute;
@@ -75,7 +76,7 @@ static bool evaluate_attribute(struct machine *machine, Dwarf_Die die, unsigned 
 	return done;
 }
 
-static bool evaluate_cfa(struct machine *machine, Dwarf_CFI *table, uint64_t *result)
+static bool evaluate_cfa(struct location_machine *machine, Dwarf_CFI *table, uint64_t *result)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_Op *ops;
@@ -85,10 +86,10 @@ static bool evaluate_cfa(struct machine *machine, Dwarf_CFI *table, uint64_t *re
 	       !dwarf_frame_cfa(frame, &ops, &count) && evaluate(machine, ops, count, result);
 }
 
-static bool push_frame_address(struct machine *outer, const Dwarf_Op *op)
+static bool push_frame_address(struct location_machine *outer, const Dwarf_Op *op)
 {
-	struct machine machine = { outer->site, outer->frame, outer->depth + 1 };
-	const struct program *program = outer->site->program;
+	struct location_machine machine = { outer->site, outer->frame, outer->depth + 1 };
+	const struct gdb_program *program = outer->site->program;
 	uint64_t base;
 
 	if (machine.depth > MAX_DEPTH)
@@ -112,7 +113,7 @@ static bool address_of(Dwarf_Attribute *attribute, const Dwarf_Op *op, uint64_t 
 		!dwarf_getlocation_attr(attribute, op, &entry) && !dwarf_formaddr(&entry, address));
 }
 
-static bool combine(struct machine *machine, uint8_t atom)
+static bool combine(struct location_machine *machine, uint8_t atom)
 {
 	if (machine->count < 2)
 		return false;
@@ -130,7 +131,7 @@ static bool combine(struct machine *machine, uint8_t atom)
 	return true;
 }
 
-static bool step(struct machine *machine, const Dwarf_Op *op)
+static bool step(struct location_machine *machine, const Dwarf_Op *op)
 {
 	uint64_t address;
 
@@ -171,7 +172,8 @@ static bool step(struct machine *machine, const Dwarf_Op *op)
 	}
 }
 
-static bool evaluate(struct machine *machine, const Dwarf_Op *ops, size_t count, uint64_t *result)
+static bool evaluate(struct location_machine *machine, const Dwarf_Op *ops, size_t count,
+		     uint64_t *result)
 {
 	machine->count = 0;
 	for (size_t i = 0; i < count; i++)
@@ -183,9 +185,9 @@ static bool evaluate(struct machine *machine, const Dwarf_Op *ops, size_t count,
 }
 
 const uint8_t *local_bytes(const struct site *site, const struct variable *variable,
-			   struct frame *frame, uint8_t scratch[static 8])
+			   struct tfile_frame *frame, uint8_t scratch[static 8])
 {
-	struct machine machine = { site, frame };
+	struct location_machine machine = { site, frame };
 	bool swapped = site->program->tfile->swapped;
 	uint32_t size = variable->field->size;
 	uint64_t result;

@@ -15,7 +15,7 @@ static bool recognize(const struct input *input)
 	       !memcmp(input->head, TFILE_MAGIC, strlen(TFILE_MAGIC));
 }
 
-static bool frame_time(const struct tfile *tfile, const struct frame *frame, int64_t *time)
+static bool frame_time(const struct tfile *tfile, const struct tfile_frame *frame, int64_t *time)
 {
 	vector_for_each(value, &frame->values) {
 		if (value->variable == tfile->timestamp) {

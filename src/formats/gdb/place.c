@@ -82,14 +82,14 @@ static long distance(const struct spot *spot, Dwarf_Die *unit, Dwarf_Line *row, 
 	return min(line - spot->line, (long)NO_MATCH);
 }
 
-struct match {
+struct gdb_match {
 	long distance;
 	uint64_t bias;
 	bool has_rival;
 };
 
-static void match_rows(const struct program *program, Dwarf_Die *unit, const struct spot *spot,
-		       uint64_t traced_address, struct match *best)
+static void match_rows(const struct gdb_program *program, Dwarf_Die *unit, const struct spot *spot,
+		       uint64_t traced_address, struct gdb_match *best)
 {
 	Dwarf_Lines *rows;
 	size_t count;
@@ -102,7 +102,7 @@ static void match_rows(const struct program *program, Dwarf_Die *unit, const str
 
 		if (dwarf_lineaddr(row, &address))
 			continue;
-		struct match match = { .bias = traced_address - address };
+		struct gdb_match match = { .bias = traced_address - address };
 
 		if (program->is_movable ? match.bias % SMALLEST_PAGE : match.bias)
 			continue;
@@ -115,7 +115,7 @@ static void match_rows(const struct program *program, Dwarf_Die *unit, const str
 }
 
 /* A tracepoint that was set by address can only be looked for where programs usually are. */
-static bool place_by_address(struct program *program, const struct tracepoint *tracepoint)
+static bool place_by_address(struct gdb_program *program, const struct tfile_tracepoint *tracepoint)
 {
 	Dwarf_Die unit;
 	uint64_t usual = program->machine == EM_AARCH64 ? ARM64_LOAD_ADDRESS : X86_64_LOAD_ADDRESS;
@@ -124,16 +124,16 @@ static bool place_by_address(struct program *program, const struct tracepoint *t
 	return program_unit(program, tracepoint->address - program->bias, &unit);
 }
 
-bool program_place(struct program *program)
+bool program_place(struct gdb_program *program)
 {
-	struct match best = { NO_MATCH };
+	struct gdb_match best = { NO_MATCH };
 	bool has_spot = false;
 	Dwarf_Die unit;
 
 	vector_for_each(tracepoint, &program->tfile->tracepoints) {
 		AUTO_FREE char *text = xstrdup(tracepoint->location ?: "");
 		struct spot spot = parse_spot(text);
-		struct match match = { NO_MATCH };
+		struct gdb_match match = { NO_MATCH };
 
 		if (!spot.function && spot.line <= 0)
 			continue;

@@ -11,7 +11,7 @@ enum {
 	MAX_NAMESPACE_DEPTH = 16
 };
 
-static void close_program(struct program *program)
+static void close_program(struct gdb_program *program)
 {
 	if (program->unwinding)
 		dwarf_cfi_end(program->unwinding);
@@ -23,7 +23,7 @@ static void close_program(struct program *program)
 	free(program);
 }
 
-static void add_globals(struct program *program, Dwarf_Die *parent, int depth)
+static void add_globals(struct gdb_program *program, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die die;
 	uint64_t address;
@@ -45,7 +45,7 @@ static int by_address(const void *left, const void *right)
 }
 
 /* Returns why the file is of no use, or NULL. */
-static const char *read_program(struct program *program, const char *path)
+static const char *read_program(struct gdb_program *program, const char *path)
 {
 	Dwarf_Die unit;
 	GElf_Ehdr header;
@@ -70,7 +70,7 @@ static const char *read_program(struct program *program, const char *path)
 
 static const char *load_program(struct programs *programs, const char *path)
 {
-	struct program *program = xcalloc(1, sizeof(*program));
+	struct gdb_program *program = xcalloc(1, sizeof(*program));
 
 	program->tfile = programs->tfile;
 	const char *trouble = read_program(program, path);
@@ -130,7 +130,7 @@ void programs_free(struct programs *programs)
 }
 
 /* Not dwarf_addrdie(), which needs a section that clang does not write. */
-bool program_unit(const struct program *program, uint64_t address, Dwarf_Die *unit)
+bool program_unit(const struct gdb_program *program, uint64_t address, Dwarf_Die *unit)
 {
 	for (Dwarf_CU *at = NULL;
 	     !dwarf_get_units(program->dwarf, at, &at, NULL, NULL, unit, NULL);)
@@ -139,7 +139,7 @@ bool program_unit(const struct program *program, uint64_t address, Dwarf_Die *un
 	return false;
 }
 
-const struct variable *programs_variable(struct programs *programs, struct program *program,
+const struct variable *programs_variable(struct programs *programs, struct gdb_program *program,
 					 Dwarf_Die *die)
 {
 	struct variable *variable = map_get(&program->variables, (uintptr_t)die->addr);
@@ -161,7 +161,7 @@ const struct variable *programs_variable(struct programs *programs, struct progr
 
 typedef VECTOR(const struct variable *) variable_list;
 
-static void add_locals(struct programs *programs, struct program *program, Dwarf_Die *scope,
+static void add_locals(struct programs *programs, struct gdb_program *program, Dwarf_Die *scope,
 		       variable_list *locals)
 {
 	Dwarf_Die die;

@@ -17,7 +17,7 @@ struct global {
 };
 
 /* An executable or a library. */
-struct program {
+struct gdb_program {
 	const struct tfile *tfile;
 	int descriptor;
 	Dwarf *dwarf;
@@ -31,8 +31,8 @@ struct program {
 
 /* What is known of one address in the code. */
 struct site {
-	struct program *program; /* NULL if nothing is. */
-	uint64_t address;	 /* In the file. */
+	struct gdb_program *program; /* NULL if nothing is. */
+	uint64_t address;	     /* In the file. */
 	const char *function, *file;
 	int line;
 	Dwarf_Die subprogram; /* Whose frame the locals are in. Zero if there is none. */
@@ -42,7 +42,7 @@ struct site {
 
 struct programs {
 	const struct tfile *tfile;
-	VECTOR(struct program *) all;
+	VECTOR(struct gdb_program *) all;
 	struct map sites; /* By address in the target. */
 	struct arena arena;
 };
@@ -54,20 +54,20 @@ void programs_load(struct programs *programs, const char *const *paths);
 void programs_free(struct programs *programs);
 const struct site *programs_site(struct programs *programs, uint64_t pc);
 /* NULL if it has no name, or no type of a size that a frame could hold. */
-const struct variable *programs_variable(struct programs *programs, struct program *program,
+const struct variable *programs_variable(struct programs *programs, struct gdb_program *program,
 					 Dwarf_Die *die);
-bool program_unit(const struct program *program, uint64_t address, Dwarf_Die *unit);
+bool program_unit(const struct gdb_program *program, uint64_t address, Dwarf_Die *unit);
 
 /* place.c */
 
 /* Sets program->bias. False if none of the tracepoints is where this program would have it. */
-bool program_place(struct program *program);
+bool program_place(struct gdb_program *program);
 
 /* location.c */
 
 /* The variable's bytes, if the frame has them all. They may be put in @scratch. */
 const uint8_t *local_bytes(const struct site *site, const struct variable *variable,
-			   struct frame *frame, uint8_t scratch[static 8]);
+			   struct tfile_frame *frame, uint8_t scratch[static 8]);
 /* The address in the file of a variable that has a fixed one. */
 bool static_address(Dwarf_Die *variable, uint64_t *address);
 

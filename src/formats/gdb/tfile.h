@@ -11,7 +11,7 @@
 #define TFILE_MAGIC "\177TRACE0\n"
 
 /* One address of a tracepoint, which may have several. */
-struct tracepoint {
+struct tfile_tracepoint {
 	uint32_t number;
 	uint64_t address;
 	bool steps;	      /* It has a while-stepping action. */
@@ -29,7 +29,7 @@ struct tfile {
 	uint64_t frames_offset;
 	bool swapped;
 
-	VECTOR(struct tracepoint) tracepoints;	       /* By number. */
+	VECTOR(struct tfile_tracepoint) tracepoints;   /* By number. */
 	VECTOR(struct trace_variable) trace_variables; /* By number. */
 	const struct trace_variable *timestamp;	       /* Or NULL. */
 
@@ -54,7 +54,7 @@ struct trace_value {
 	int64_t value;
 };
 
-struct frame {
+struct tfile_frame {
 	uint64_t number;
 	uint32_t tracepoint;
 	struct view registers;	      /* Empty if none were collected. */
@@ -67,20 +67,20 @@ struct frame_reader {
 	const struct tfile *tfile;
 	uint64_t offset;
 	bool has_ended;
-	struct frame frame;
+	struct tfile_frame frame;
 	struct buffer data;
 };
 
 /* Fills in the rest of @tfile from its file. */
 MUST_CHECK struct error *tfile_read_header(struct tfile *tfile);
 /* The first with this number, or NULL. */
-const struct tracepoint *tfile_tracepoint(const struct tfile *tfile, uint32_t number);
+const struct tfile_tracepoint *tfile_tracepoint(const struct tfile *tfile, uint32_t number);
 /* Whether the frames are in the other byte order, of which the file has no mark. */
 bool tfile_is_swapped(const struct tfile *tfile);
 /* The register's value. False if there is none such, or it is not an integer. */
-bool frame_register(const struct frame *frame, const struct field *field, uint64_t *value);
+bool frame_register(const struct tfile_frame *frame, const struct field *field, uint64_t *value);
 /* These bytes, which then count as named; or NULL if no block has them all. */
-const uint8_t *frame_claim(struct frame *frame, uint64_t address, uint64_t size);
+const uint8_t *frame_claim(struct tfile_frame *frame, uint64_t address, uint64_t size);
 
 /*
  * Returns whether reader->frame is the next frame, or as much of it as is sound. Either way it may

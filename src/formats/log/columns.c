@@ -31,14 +31,14 @@ void add_column_name(struct buffer *out, const char *title, bool keeps_case)
 	}
 }
 
-struct column *log_find_column(const struct log *log, const char *key)
+struct log_column *log_find_column(const struct log *log, const char *key)
 {
 	struct string_entry *entry = string_map_find(&log->columns_by_key, key, strlen(key));
 
 	return entry ? entry->value : NULL;
 }
 
-struct column *log_column_named(const struct log *log, const char *name)
+struct log_column *log_column_named(const struct log *log, const char *name)
 {
 	vector_for_each(column, &log->columns)
 		if ((*column)->cells && !strcasecmp((*column)->name, name))
@@ -59,9 +59,9 @@ static const char *unique_name(struct log *log, const char *title, bool keeps_ca
 	return arena_strdup(&log->source->arena, name.data);
 }
 
-struct column *log_column(struct log *log, const char *key, const char *title, bool keeps_case)
+struct log_column *log_column(struct log *log, const char *key, const char *title, bool keeps_case)
 {
-	struct column *column = log_find_column(log, key);
+	struct log_column *column = log_find_column(log, key);
 
 	if (column || log->failure)
 		return column;
@@ -70,7 +70,7 @@ struct column *log_column(struct log *log, const char *key, const char *title, b
 					"the log has more than %d columns", MAX_COLUMNS);
 		return NULL;
 	}
-	column = arena_new(&log->arena, struct column, 1);
+	column = arena_new(&log->arena, struct log_column, 1);
 	column->name = unique_name(log, title, keeps_case);
 	column->index = log->columns.count;
 	column->time_rank = time_rank(log->input->options, column->name);
@@ -104,16 +104,16 @@ void log_begin_row(struct log *log, const struct line *line)
 	log->row.cells.count = log->row.text.size = 0;
 }
 
-void log_add_cell(struct log *log, struct column *column, enum cell_kind kind, const char *text,
+void log_add_cell(struct log *log, struct log_column *column, enum cell_kind kind, const char *text,
 		  size_t length)
 {
-	struct row *row = &log->row;
+	struct log_row *row = &log->row;
 
 	if (!column || column->row_number == row->number)
 		return;
 	column->row_number = row->number;
 	column->start = row->text.size;
-	vector_push(&row->cells, (struct cell){ column, kind, row->text.size });
+	vector_push(&row->cells, (struct log_cell){ column, kind, row->text.size });
 	while (length && !text[length - 1])
 		length--;
 	buffer_add(&row->text, text, length);
@@ -129,7 +129,7 @@ void log_end_row(struct log *log)
 		log->failure = log->visit(log);
 }
 
-const char *log_cell(const struct log *log, const struct column *column)
+const char *log_cell(const struct log *log, const struct log_column *column)
 {
 	return column && column->row_number == log->row.number ? log->row.text.data + column->start
 							       : NULL;
@@ -159,7 +159,8 @@ void log_keep_example(struct log *log, struct example *example, const char *text
 					     log->row.line };
 }
 
-bool cell_number(const struct log *log, const struct cell *cell, char mark, struct number *number)
+bool cell_number(const struct log *log, const struct log_cell *cell, char mark,
+		 struct number *number)
 {
 	const char *text = log->row.text.data + cell->start;
 	__int128 value;
@@ -173,10 +174,10 @@ bool cell_number(const struct log *log, const struct cell *cell, char mark, stru
 	return number_scaled(number, 0, &value);
 }
 
-static void survey_cell(struct log *log, const struct cell *cell)
+static void survey_cell(struct log *log, const struct log_cell *cell)
 {
 	const char *text = log->row.text.data + cell->start;
-	struct column *column = cell->column;
+	struct log_column *column = cell->column;
 	struct number by_point, by_comma;
 	bool fits_point = cell_number(log, cell, '.', &by_point);
 	bool has_mark = cell->kind == CELL_UNTYPED && strpbrk(text, ".,");
@@ -228,7 +229,7 @@ void log_settle_types(struct log *log)
 		allows_comma |= (*each)->time_rank && (*each)->comma_votes;
 	}
 	vector_for_each(each, &log->columns) {
-		struct column *column = *each;
+		struct log_column *column = *each;
 		char mark =
 			(char)(vote_on_mark(column->point_votes, allows_comma * column->comma_votes)
 				       ?: vote_on_mark(points, allows_comma * commas));

@@ -5,7 +5,7 @@
 
 typedef VECTOR(char *) title_list;
 
-struct header {
+struct csv_header {
 	uint64_t line; /* 0 if there is none. */
 	char separator;
 	bool names_time;
@@ -19,7 +19,7 @@ static void free_titles(title_list *titles)
 	vector_free(titles);
 }
 
-static void free_header(struct header *header)
+static void free_header(struct csv_header *header)
 {
 	free_titles(&header->titles);
 }
@@ -79,13 +79,13 @@ static bool names_time(const struct open_options *options, const title_list *tit
 	return false;
 }
 
-static bool is_better(const struct header *a, const struct header *b)
+static bool is_better(const struct csv_header *a, const struct csv_header *b)
 {
 	return a->names_time != b->names_time ? a->names_time : a->titles.count > b->titles.count;
 }
 
 /* A line that names no time is a header only above one that has as many cells, and a value. */
-static bool heads_table(const struct header *header, const char *next_line)
+static bool heads_table(const struct csv_header *header, const char *next_line)
 {
 	CLEANUP(free_titles) title_list cells = split_line(next_line, header->separator);
 
@@ -94,11 +94,11 @@ static bool heads_table(const struct header *header, const char *next_line)
 }
 
 static void consider(const struct input *input, const struct line *line, const char *next_line,
-		     struct header *best)
+		     struct csv_header *best)
 {
 	for (const char *separator = ",;\t|"; *separator; separator++) {
-		struct header header = { line->number, *separator,
-					 .titles = split_line(line->text, *separator) };
+		struct csv_header header = { line->number, *separator,
+					     .titles = split_line(line->text, *separator) };
 
 		/* "Time, 12:30" tells of the export; but a wide table's titles may be numbers. */
 		header.names_time = names_time(input->options, &header.titles) &&
@@ -120,11 +120,11 @@ static bool is_text(const char *text)
 }
 
 /* The widest of the opening lines that name a time, or failing that, of those that head a table. */
-static struct header find_header(const struct input *input)
+static struct csv_header find_header(const struct input *input)
 {
 	AUTO_LINES lines = { input->file };
 	struct line line, previous = { 0 };
-	struct header best = { 0 };
+	struct csv_header best = { 0 };
 
 	for (bool more = true; more;) {
 		more = lines_next(&lines, &line) && line.number <= OPENING_LINES &&
@@ -140,21 +140,21 @@ static struct header find_header(const struct input *input)
 
 static bool recognize(const struct input *input)
 {
-	CLEANUP(free_header) struct header header = find_header(input);
+	CLEANUP(free_header) struct csv_header header = find_header(input);
 
 	return header.line;
 }
 
-struct reader {
+struct csv_reader {
 	struct log *log;
-	const struct header *header;
+	const struct csv_header *header;
 	struct csv_parser parser;
 	struct row_shapes shapes;
 	bool is_in_row, is_remark, is_unended, has_warned;
 	size_t column, repeated_titles;
 };
 
-static struct column *column_at(struct reader *reader, size_t index)
+static struct log_column *column_at(struct csv_reader *reader, size_t index)
 {
 	const title_list *titles = &reader->header->titles;
 	struct log *log = reader->log;
@@ -189,7 +189,7 @@ static struct text trim(const char *text, size_t length)
 
 static void add_cell(void *data, size_t length, void *context)
 {
-	struct reader *reader = context;
+	struct csv_reader *reader = context;
 	const title_list *titles = &reader->header->titles;
 	struct text text = trim(data, length);
 	size_t index = reader->column++;
@@ -210,7 +210,7 @@ static void add_cell(void *data, size_t length, void *context)
 
 static void end_row(int terminator, void *context)
 {
-	struct reader *reader = context;
+	struct csv_reader *reader = context;
 	bool repeats_header = reader->repeated_titles == reader->log->row.cells.count;
 	/* A row may begin with "#" too, but has its cells. */
 	bool is_remark = reader->is_remark && (reader->column != reader->header->titles.count ||
@@ -225,7 +225,7 @@ static void end_row(int terminator, void *context)
 	log_end_row(reader->log);
 }
 
-static void abandon_row(struct reader *reader)
+static void abandon_row(struct csv_reader *reader)
 {
 	csv_fini(&reader->parser, NULL, NULL, NULL);
 	reader->is_in_row = false;
@@ -240,7 +240,7 @@ static void note_row_end(int terminator, void *has_ended)
  * A cell may take several lines, but only if its quote is closed by the rules. Otherwise the quote
  * is a stray one, and would run on to the next quote in some other row.
  */
-static bool is_quote_closed(const struct reader *reader, const struct line *first)
+static bool is_quote_closed(const struct csv_reader *reader, const struct line *first)
 {
 	AUTO_LINES lines = { reader->log->input->file, first->offset };
 	struct csv_parser parser;
@@ -271,7 +271,7 @@ static bool begins_with_spreadsheet_error(const char *text, char separator)
 	return !strncmp(text, "#N/A", 4) && text[4] == separator;
 }
 
-static void read_line(struct reader *reader, struct line *line)
+static void read_line(struct csv_reader *reader, struct line *line)
 {
 	bool begins_row = !reader->is_in_row;
 
@@ -306,8 +306,8 @@ static void read_line(struct reader *reader, struct line *line)
 
 static void read_csv(struct log *log)
 {
-	CLEANUP(free_header) struct header header = find_header(log->input);
-	struct reader reader = { log, &header, .shapes.width = header.titles.count };
+	CLEANUP(free_header) struct csv_header header = find_header(log->input);
+	struct csv_reader reader = { log, &header, .shapes.width = header.titles.count };
 	AUTO_LINES lines = { log->input->file };
 	struct line line;
 

@@ -5,8 +5,8 @@ enum {
 	MAX_CPU = 16383
 };
 
-static enum composed_type encode_number(const struct column *column, const struct number *number,
-					union composed_value *value)
+static enum composed_type encode_number(const struct log_column *column,
+					const struct number *number, union composed_value *value)
 {
 	const __int128 exact_in_double = 1LL << 53;
 	__int128 whole;
@@ -23,7 +23,7 @@ static enum composed_type encode_number(const struct column *column, const struc
 	return column->has_negative && whole <= INT64_MAX ? COMPOSED_SIGNED : COMPOSED_UNSIGNED;
 }
 
-static void warn_of_text(struct log *log, struct column *column, const char *text)
+static void warn_of_text(struct log *log, struct log_column *column, const char *text)
 {
 	if (column->has_warned)
 		return;
@@ -47,11 +47,11 @@ static void warn_of_text(struct log *log, struct column *column, const char *tex
 	}
 }
 
-static enum composed_type encode_cell(struct log *log, const struct cell *cell,
+static enum composed_type encode_cell(struct log *log, const struct log_cell *cell,
 				      union composed_value *value)
 {
 	const char *text = log->row.text.data + cell->start;
-	struct column *column = cell->column;
+	struct log_column *column = cell->column;
 	struct number number;
 
 	if (cell->kind == CELL_BOOL) {
@@ -67,7 +67,7 @@ static enum composed_type encode_cell(struct log *log, const struct cell *cell,
 	return COMPOSED_TEXT;
 }
 
-static int32_t id_in(const struct log *log, const struct column *column, int32_t largest)
+static int32_t id_in(const struct log *log, const struct log_column *column, int32_t largest)
 {
 	const char *text = log_cell(log, column);
 	struct number number;
@@ -81,7 +81,7 @@ static int32_t id_in(const struct log *log, const struct column *column, int32_t
 
 static int by_column(const void *left, const void *right)
 {
-	const struct cell *a = left, *b = right;
+	const struct log_cell *a = left, *b = right;
 
 	return three_way(a->column->index, b->column->index);
 }
@@ -91,7 +91,7 @@ static void encode_fields(struct log *log)
 	vector_sort(&log->row.cells, by_column);
 	composer_begin(&log->composer);
 	vector_for_each(cell, &log->row.cells) {
-		const struct column *column = cell->column;
+		const struct log_column *column = cell->column;
 
 		if (column->is_hidden)
 			continue;

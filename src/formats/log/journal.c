@@ -13,9 +13,9 @@ static const struct label priorities[] = {
 
 const struct labels priority_labels = { SORTED_LABELS(priorities) };
 
-struct column *journal_column(struct log *log, const char *key)
+struct log_column *journal_column(struct log *log, const char *key)
 {
-	struct column *column = log_find_column(log, key);
+	struct log_column *column = log_find_column(log, key);
 
 	if (!column && (column = log_column(log, key, key, false))) {
 		column->is_quiet = true;

@@ -23,7 +23,7 @@ static bool recognize(const struct input *input)
 	return false;
 }
 
-struct reader {
+struct json_reader {
 	struct log *log;
 	struct json_tokener *tokener;
 	size_t object_size; /* So far; 0 between objects. */
@@ -52,11 +52,11 @@ static enum cell_kind kind_of(enum json_type type)
 	return type == json_type_boolean ? CELL_BOOL : CELL_NUMBER;
 }
 
-static void add_value(struct reader *reader, struct json_object *value)
+static void add_value(struct json_reader *reader, struct json_object *value)
 {
 	struct log *log = reader->log;
 	const char *key = buffer_text(&reader->key), *text;
-	struct column *column =
+	struct log_column *column =
 		log->is_journal ? journal_column(log, key) : log_column(log, key, key, true);
 	enum json_type type = json_object_get_type(value);
 	size_t length;
@@ -76,7 +76,7 @@ static void add_value(struct reader *reader, struct json_object *value)
 }
 
 /* The tokener limits the depth. */
-static void add_members(struct reader *reader, struct json_object *object)
+static void add_members(struct json_reader *reader, struct json_object *object)
 {
 	size_t prefix = reader->key.size;
 	struct json_object_iter member;
@@ -94,7 +94,7 @@ static void add_members(struct reader *reader, struct json_object *object)
 	}
 }
 
-static void add_row(struct reader *reader, struct json_object *object)
+static void add_row(struct json_reader *reader, struct json_object *object)
 {
 	struct log *log = reader->log;
 
@@ -105,14 +105,14 @@ static void add_row(struct reader *reader, struct json_object *object)
 	log_end_row(log);
 }
 
-static void end_object(struct reader *reader)
+static void end_object(struct json_reader *reader)
 {
 	json_tokener_reset(reader->tokener);
 	reader->object_size = 0;
 }
 
 /* Returns what follows the object on its line, or NULL if there is no more to read there. */
-static const char *read_object(struct reader *reader, const char *text, const char *end)
+static const char *read_object(struct json_reader *reader, const char *text, const char *end)
 {
 	struct json_object *object =
 		json_tokener_parse_ex(reader->tokener, text, (int)(end - text));
@@ -133,7 +133,7 @@ static const char *read_object(struct reader *reader, const char *text, const ch
 	return rest;
 }
 
-static void read_line(struct reader *reader, const struct line *line)
+static void read_line(struct json_reader *reader, const struct line *line)
 {
 	const char *text = line->text, *end = text + line->length;
 	struct log *log = reader->log;
@@ -167,7 +167,7 @@ static void read_line(struct reader *reader, const struct line *line)
 
 static void read_json(struct log *log)
 {
-	struct reader reader = { log, json_tokener_new() };
+	struct json_reader reader = { log, json_tokener_new() };
 	AUTO_LINES lines = { log->input->file };
 	struct line line;
 

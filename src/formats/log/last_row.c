@@ -6,7 +6,7 @@ enum {
 	ROWS_OF_HABIT = 3,
 };
 
-static bool is_name(const struct column *column)
+static bool is_name(const struct log_column *column)
 {
 	return !strcmp(column->name, "event") || !strcmp(column->name, "name");
 }
@@ -21,7 +21,7 @@ void row_shapes_add(struct row_shapes *shapes, const struct log *log, size_t cel
 {
 	if (cell_count > log->columns.count)
 		return;
-	const struct column *column = log->columns.items[cell_count - 1];
+	const struct log_column *column = log->columns.items[cell_count - 1];
 	const char *text = log_cell(log, column) ?: "";
 	size_t length = strlen(text);
 
@@ -77,7 +77,7 @@ bool accept_last_row(struct log *log, const struct row_shapes *shapes, size_t ce
 	if (!is_like_others)
 		return cell_count >= shapes->width || refuse(log, "too few cells");
 	const struct cell_shapes *cells = &shapes->columns.items[cell_count - 1];
-	const struct column *column = log->columns.items[cell_count - 1];
+	const struct log_column *column = log->columns.items[cell_count - 1];
 	const char *text = log_cell(log, column) ?: "";
 	size_t length = strlen(text);
 

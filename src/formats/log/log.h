@@ -23,8 +23,8 @@ enum cell_kind {
 	CELL_BOOL,
 };
 
-struct cell {
-	struct column *column;
+struct log_cell {
+	struct log_column *column;
 	enum cell_kind kind;
 	size_t start; /* In the row's text. */
 };
@@ -44,7 +44,7 @@ struct time_survey {
 	const struct time_unit *unit; /* From the column's name, or from a row of units. */
 };
 
-struct column {
+struct log_column {
 	const char *name;
 	uint32_t index;
 	bool is_hidden; /* It makes no field. */
@@ -68,10 +68,10 @@ struct column {
 	size_t start;
 };
 
-struct row {
+struct log_row {
 	uint64_t number;
 	uint64_t line, offset;
-	VECTOR(struct cell) cells;
+	VECTOR(struct log_cell) cells;
 	struct buffer text;
 };
 
@@ -83,11 +83,11 @@ enum date_order {
 };
 
 /* How to read the time of a row. */
-struct timing {
-	struct column *column;
-	struct column *better_column; /* Used in the rows that have it. May be NULL. */
-	struct column *date_column;   /* For times of day. May be NULL. */
-	const struct time_unit *unit; /* NULL for dates. */
+struct log_timing {
+	struct log_column *column;
+	struct log_column *better_column; /* Used in the rows that have it. May be NULL. */
+	struct log_column *date_column;	  /* For times of day. May be NULL. */
+	const struct time_unit *unit;	  /* NULL for dates. */
 	bool unit_is_assumed;
 	int decimals; /* The most digits below the second that a time has had. */
 	enum date_order order;
@@ -110,8 +110,8 @@ struct log {
 
 	struct string_map columns_by_key;
 	struct string_map column_names;
-	VECTOR(struct column *) columns;
-	struct row row;
+	VECTOR(struct log_column *) columns;
+	struct log_row row;
 
 	struct error *(*visit)(struct log *log); /* Called with each row. */
 	bool is_surveying;
@@ -123,9 +123,9 @@ struct log {
 	bool is_journal;
 	struct journal_survey journal;
 
-	struct timing timing;
+	struct log_timing timing;
 	/* Each may be NULL. */
-	struct column *name_column, *cpu_column, *pid_column, *tid_column, *comm_column;
+	struct log_column *name_column, *cpu_column, *pid_column, *tid_column, *comm_column;
 	const char *default_name;
 
 	uint64_t event_count;
@@ -153,27 +153,28 @@ static inline struct error *log_changed(const struct input *input)
 /* " Wait Time (ms)" becomes "wait_time_ms". */
 void add_column_name(struct buffer *out, const char *title, bool keeps_case);
 /* The column known to the syntax as @key, or NULL. */
-struct column *log_find_column(const struct log *log, const char *key);
+struct log_column *log_find_column(const struct log *log, const char *key);
 /* Finds or adds it. Past the limit on columns, fails the log and returns NULL. */
-struct column *log_column(struct log *log, const char *key, const char *title, bool keeps_case);
-struct column *log_column_named(const struct log *log, const char *name);
+struct log_column *log_column(struct log *log, const char *key, const char *title, bool keeps_case);
+struct log_column *log_column_named(const struct log *log, const char *name);
 
 /* False at the end of what can be read, or once the log has failed. */
 bool log_next_line(struct log *log, struct lines *lines, struct line *line);
 void log_begin_row(struct log *log, const struct line *line);
 /* @column may be NULL. */
-void log_add_cell(struct log *log, struct column *column, enum cell_kind kind, const char *text,
+void log_add_cell(struct log *log, struct log_column *column, enum cell_kind kind, const char *text,
 		  size_t length);
 void log_end_row(struct log *log);
 /* The text of this row's cell, or NULL. @column may be NULL. */
-const char *log_cell(const struct log *log, const struct column *column);
+const char *log_cell(const struct log *log, const struct log_column *column);
 
 /* Notes something about the row. */
 PRINTF(3, 4) void log_complain(struct log *log, enum note_level level, const char *format, ...);
 void log_keep_example(struct log *log, struct example *example, const char *text);
 
 /* Whether the cell is a number that can be kept exactly, or as a double. */
-bool cell_number(const struct log *log, const struct cell *cell, char mark, struct number *number);
+bool cell_number(const struct log *log, const struct log_cell *cell, char mark,
+		 struct number *number);
 MUST_CHECK struct error *log_survey_row(struct log *log);
 void log_settle_types(struct log *log);
 
@@ -183,10 +184,10 @@ MUST_CHECK struct error *times_check_options(const struct open_options *options)
 /* See column.time_rank. */
 unsigned time_rank(const struct open_options *options, const char *name);
 bool is_date(const char *text);
-void times_survey_cell(struct log *log, struct column *column, const char *text);
+void times_survey_cell(struct log *log, struct log_column *column, const char *text);
 /* Fills in log->timing and the source's clock. */
 MUST_CHECK struct error *times_settle(struct log *log);
-void times_use_microseconds(struct log *log, struct column *column);
+void times_use_microseconds(struct log *log, struct log_column *column);
 /* False, with a complaint if one is due, for a row that has no time. */
 bool times_read_row(struct log *log, int64_t *time);
 
@@ -196,7 +197,7 @@ bool times_read_row(struct log *log, int64_t *time);
 #define JOURNAL_DATE_KEY "__REALTIME_TIMESTAMP"
 
 /* The column for one of the journal's keys. */
-struct column *journal_column(struct log *log, const char *key);
+struct log_column *journal_column(struct log *log, const char *key);
 void journal_begin(struct log *log);
 void journal_survey_row(struct log *log);
 void journal_settle(struct log *log);

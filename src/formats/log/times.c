@@ -234,7 +234,7 @@ static void survey_date(struct log *log, struct time_survey *survey, const char 
 	survey->shows_month_first |= !day.has_short_year && day.parts[1] > 12;
 }
 
-void times_survey_cell(struct log *log, struct column *column, const char *text)
+void times_survey_cell(struct log *log, struct log_column *column, const char *text)
 {
 	struct time_survey *survey = &column->time;
 	struct number number;
@@ -284,7 +284,7 @@ static struct error *refuse_example(const struct log *log, struct example exampl
 static struct error *settle_dates(struct log *log, const struct time_survey *survey)
 {
 	const struct open_options *options = log->input->options;
-	struct timing *timing = &log->timing;
+	struct log_timing *timing = &log->timing;
 
 	timing->order = order_named(options->date_order);
 	if (!timing->order && survey->shows_day_first != survey->shows_month_first)
@@ -302,10 +302,10 @@ static struct error *settle_dates(struct log *log, const struct time_survey *sur
 	return NULL;
 }
 
-static struct error *settle_numbers(struct log *log, const struct column *column)
+static struct error *settle_numbers(struct log *log, const struct log_column *column)
 {
 	const struct time_survey *survey = &column->time;
-	struct timing *timing = &log->timing;
+	struct log_timing *timing = &log->timing;
 	bool has_decimals = column->decimal_mark == ','
 				    ? column->comma_votes || column->has_fraction[1]
 				    : survey->has_decimals;
@@ -332,17 +332,17 @@ static struct error *settle_numbers(struct log *log, const struct column *column
 	return NULL;
 }
 
-static bool has_times(const struct column *column)
+static bool has_times(const struct log_column *column)
 {
 	return column->time.numbers || column->time.dates;
 }
 
 struct error *times_settle(struct log *log)
 {
-	struct column *best = NULL;
+	struct log_column *best = NULL;
 
 	vector_for_each(each, &log->columns) {
-		struct column *column = *each;
+		struct log_column *column = *each;
 
 		if (column->time_rank &&
 		    (!best || has_times(column) > has_times(best) ||
@@ -365,7 +365,7 @@ struct error *times_settle(struct log *log)
 						     : settle_numbers(log, best);
 }
 
-void times_use_microseconds(struct log *log, struct column *column)
+void times_use_microseconds(struct log *log, struct log_column *column)
 {
 	log->timing.column = column;
 	log->timing.unit = unit_named("us");
@@ -374,7 +374,7 @@ void times_use_microseconds(struct log *log, struct column *column)
 /* Looking up a zone is slow, and its offset holds for the whole minute. */
 static bool read_date(struct log *log, const char *text, int64_t *ns)
 {
-	struct timing *timing = &log->timing;
+	struct log_timing *timing = &log->timing;
 	struct loose_day day;
 	struct civil_time time;
 
@@ -402,7 +402,7 @@ static bool read_date(struct log *log, const char *text, int64_t *ns)
 }
 
 /* For a time that has a unit of its own, such as "12ms". */
-static void note_decimals_of(struct timing *timing, int64_t ns)
+static void note_decimals_of(struct log_timing *timing, int64_t ns)
 {
 	int decimals = 9;
 
@@ -412,7 +412,7 @@ static void note_decimals_of(struct timing *timing, int64_t ns)
 }
 
 /* Returns what is wrong with it, or NULL. */
-static const char *read_number(struct timing *timing, const char *text, int64_t *time)
+static const char *read_number(struct log_timing *timing, const char *text, int64_t *time)
 {
 	int power = timing->unit->power;
 	struct number number;
@@ -434,7 +434,7 @@ static const char *read_number(struct timing *timing, const char *text, int64_t 
 
 bool times_read_row(struct log *log, int64_t *time)
 {
-	struct timing *timing = &log->timing;
+	struct log_timing *timing = &log->timing;
 	const char *text = log_cell(log, timing->better_column) ?: log_cell(log, timing->column);
 	const char *trouble;
 

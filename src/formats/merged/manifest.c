@@ -83,7 +83,7 @@ static const char *const labels_kinds[] = {
 #define NAMED(type, member, names)                                                                 \
 	{ #member, ATTRIBUTE_NAMED, PLACE_OF(type, member), names, ARRAY_SIZE(names) }
 
-const struct attribute source_attributes[] = {
+const struct manifest_attribute source_attributes[] = {
 	PLAIN(source, path),
 	PLAIN(source, format),
 	PLAIN(source, machine),
@@ -96,14 +96,14 @@ const struct attribute source_attributes[] = {
 	{ 0 },
 };
 
-const struct attribute progress_attributes[] = {
+const struct manifest_attribute progress_attributes[] = {
 	KEYED("until_ns", source, recorded_until),
 	PLAIN(source, lacks_events),
 	PLAIN(source, is_unfinished),
 	{ 0 },
 };
 
-const struct attribute clock_attributes[] = {
+const struct manifest_attribute clock_attributes[] = {
 	NAMED(source_clock, kind, clock_kinds),
 	PLAIN(source_clock, name),
 	PLAIN(source_clock, hz),
@@ -119,13 +119,13 @@ const struct attribute clock_attributes[] = {
 	{ 0 },
 };
 
-const struct attribute guest_attributes[] = {
+const struct manifest_attribute guest_attributes[] = {
 	PLAIN(recorded_guest, name),
 	PLAIN(recorded_guest, trace_id),
 	{ 0 },
 };
 
-const struct attribute placement_attributes[] = {
+const struct manifest_attribute placement_attributes[] = {
 	PLAIN(stored_placement, timeline_id),
 	KEYED("method", stored_placement, alignment.method),
 	KEYED("peer", stored_placement, alignment.peer),
@@ -141,13 +141,13 @@ const struct attribute placement_attributes[] = {
 	{ 0 },
 };
 
-const struct attribute note_attributes[] = {
+const struct manifest_attribute note_attributes[] = {
 	NAMED(note, level, note_levels),
 	PLAIN(note, message),
 	{ 0 },
 };
 
-const struct attribute thread_attributes[] = {
+const struct manifest_attribute thread_attributes[] = {
 	KEYED("since_ns", thread_record, since),
 	PLAIN(thread_record, tid),
 	PLAIN(thread_record, pid),
@@ -159,7 +159,7 @@ const struct attribute thread_attributes[] = {
 	{ 0 },
 };
 
-const struct attribute trigger_attributes[] = {
+const struct manifest_attribute trigger_attributes[] = {
 	PLAIN(trigger, reason),
 	KEYED("begin_ns", trigger, begin),
 	KEYED("end_ns", trigger, end),
@@ -167,7 +167,7 @@ const struct attribute trigger_attributes[] = {
 	{ 0 },
 };
 
-const struct attribute map_attributes[] = {
+const struct manifest_attribute map_attributes[] = {
 	KEYED("since_ns", code_map, since),
 	PLAIN(code_map, pid),
 	PLAIN(code_map, start),
@@ -178,7 +178,7 @@ const struct attribute map_attributes[] = {
 	{ 0 },
 };
 
-const struct attribute stream_class_attributes[] = {
+const struct manifest_attribute stream_class_attributes[] = {
 	PLAIN(stream_class, origin),
 	PLAIN(stream_class, domain),
 	PLAIN(stream_class, program),
@@ -187,7 +187,7 @@ const struct attribute stream_class_attributes[] = {
 	{ 0 },
 };
 
-const struct attribute class_attributes[] = {
+const struct manifest_attribute class_attributes[] = {
 	PLAIN(event_class, name),
 	PLAIN(event_class, system),
 	PLAIN(event_class, original_id),
@@ -196,7 +196,7 @@ const struct attribute class_attributes[] = {
 	{ 0 },
 };
 
-const struct attribute field_attributes[] = {
+const struct manifest_attribute field_attributes[] = {
 	PLAIN(field, name),
 	NAMED(field, kind, field_kinds),
 	PLAIN(field, bits),
@@ -206,7 +206,7 @@ const struct attribute field_attributes[] = {
 	{ 0 },
 };
 
-const struct attribute labels_attributes[] = {
+const struct manifest_attribute labels_attributes[] = {
 	NAMED(labels, kind, labels_kinds),
 	PLAIN(labels, is_signed),
 	PLAIN(labels, ignored_bits),
@@ -214,7 +214,7 @@ const struct attribute labels_attributes[] = {
 	{ 0 },
 };
 
-const struct attribute stream_attributes[] = {
+const struct manifest_attribute stream_attributes[] = {
 	PLAIN(stream_record, file),
 	PLAIN(stream_record, size),
 	PLAIN(stream_record, cpu),
@@ -223,7 +223,7 @@ const struct attribute stream_attributes[] = {
 };
 /* clang-format on */
 
-static json_object *value_of(const struct attribute *attribute, const void *at)
+static json_object *value_of(const struct manifest_attribute *attribute, const void *at)
 {
 	uint64_t word = load_word(at, attribute->size, false);
 
@@ -246,7 +246,8 @@ static json_object *value_of(const struct attribute *attribute, const void *at)
 	}
 }
 
-json_object *attributes_store(const struct attribute *table, const void *from, json_object *record)
+json_object *attributes_store(const struct manifest_attribute *table, const void *from,
+			      json_object *record)
 {
 	for (; table->key; table++) {
 		json_object *value = value_of(table, (const char *)from + table->offset);
@@ -267,7 +268,7 @@ void progress_add_line(struct buffer *out, int64_t until, bool is_unfinished)
 	buffer_printf(out, "%s\n", json_object_to_json_string_ext(record, JSON_C_TO_STRING_PLAIN));
 }
 
-static bool load_name(const struct attribute *attribute, const char *name, void *at)
+static bool load_name(const struct manifest_attribute *attribute, const char *name, void *at)
 {
 	for (size_t i = 0; i < attribute->name_count; i++) {
 		if (!strcmp(attribute->names[i], name)) {
@@ -278,8 +279,8 @@ static bool load_name(const struct attribute *attribute, const char *name, void 
 	return false;
 }
 
-static bool load_value(const struct attribute *attribute, json_object *value, struct arena *arena,
-		       void *at)
+static bool load_value(const struct manifest_attribute *attribute, json_object *value,
+		       struct arena *arena, void *at)
 {
 	switch (attribute->type) {
 	case ATTRIBUTE_TEXT:
@@ -302,7 +303,7 @@ static bool load_value(const struct attribute *attribute, json_object *value, st
 	}
 }
 
-struct error *attributes_load(const struct attribute *table, json_object *record,
+struct error *attributes_load(const struct manifest_attribute *table, json_object *record,
 			      struct arena *arena, void *into)
 {
 	for (; table->key; table++) {

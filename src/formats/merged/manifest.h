@@ -55,7 +55,7 @@ enum attribute_type {
 };
 
 /* A table ends with a NULL key. Zero, false and NULL are left out of the record. */
-struct attribute {
+struct manifest_attribute {
 	const char *key;
 	enum attribute_type type;
 	size_t offset, size;
@@ -63,16 +63,17 @@ struct attribute {
 	size_t name_count;
 };
 
-extern const struct attribute source_attributes[], clock_attributes[], guest_attributes[],
+extern const struct manifest_attribute source_attributes[], clock_attributes[], guest_attributes[],
 	placement_attributes[], note_attributes[], thread_attributes[], stream_class_attributes[],
 	class_attributes[], field_attributes[], labels_attributes[], stream_attributes[],
 	trigger_attributes[], map_attributes[], progress_attributes[];
 
 /* Adds to @record, and returns it. */
-json_object *attributes_store(const struct attribute *table, const void *from, json_object *record);
+json_object *attributes_store(const struct manifest_attribute *table, const void *from,
+			      json_object *record);
 /* Sets every member in @table. Text is copied to @arena. */
-MUST_CHECK struct error *attributes_load(const struct attribute *table, json_object *record,
-					 struct arena *arena, void *into);
+MUST_CHECK struct error *attributes_load(const struct manifest_attribute *table,
+					 json_object *record, struct arena *arena, void *into);
 
 /* In a journal, it replaces the progress_attributes of the source's own record. */
 #define PROGRESS_RECORD "progress"

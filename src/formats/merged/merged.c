@@ -3,15 +3,15 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "formats/ctf/ctf.h"
 #include "formats/formats.h"
 #include "formats/merged/records.h"
 #include "formats/merged/unfinished.h"
 
-static struct error *open_ctf(struct loader *loader)
+static struct error *open_ctf(struct manifest_loader *loader)
 {
 	struct merged_trace *trace = loader->trace;
 
@@ -26,7 +26,7 @@ static struct error *open_ctf(struct loader *loader)
 	return NULL;
 }
 
-struct lines {
+struct merged_lines {
 	const char *path;
 	FILE *file;
 	json_tokener *tokener;
@@ -35,7 +35,7 @@ struct lines {
 };
 
 /* NULL at the end, or for a line that is not JSON. */
-static json_object *next_record(struct lines *lines)
+static json_object *next_record(struct merged_lines *lines)
 {
 	lines->offset = ftello(lines->file);
 	json_tokener_reset(lines->tokener);
@@ -44,7 +44,7 @@ static json_object *next_record(struct lines *lines)
 	return json_tokener_parse_ex(lines->tokener, lines->line, (int)strlen(lines->line));
 }
 
-static struct error *fault(const struct lines *lines, struct error *cause)
+static struct error *fault(const struct merged_lines *lines, struct error *cause)
 {
 	struct error *error = error_at(lines->path, lines->offset,
 				       "%s; with the folder \"" MERGED_FOLDER
@@ -55,7 +55,7 @@ static struct error *fault(const struct lines *lines, struct error *cause)
 	return error;
 }
 
-static struct error *load_manifest(struct loader *loader, struct lines *lines)
+static struct error *load_manifest(struct manifest_loader *loader, struct merged_lines *lines)
 {
 	AUTO_JSON *header = next_record(lines);
 	struct error *error = merged_check_version(header);
@@ -80,7 +80,8 @@ static bool is_progress(json_object *record)
  * A recording is a source in its own right, which nothing has placed on a timeline yet. The journal
  * had @size bytes before the streams were opened, so later progress is not true of those.
  */
-static void load_journal(struct loader *loader, struct lines lines, const char *path, uint64_t size)
+static void load_journal(struct manifest_loader *loader, struct merged_lines lines,
+			 const char *path, uint64_t size)
 {
 	struct source *source = loader->sources->items[loader->first_source];
 
@@ -122,10 +123,10 @@ static struct error *open_trace(const char *folder, const struct open_options *o
 
 	if (!file)
 		return error_errno("%s", path);
-	struct loader loader;
+	struct manifest_loader loader;
 	struct stat status;
-	struct lines lines = { path, file, json_tokener_new_ex(MERGED_MAX_RECORD_DEPTH),
-			       xmalloc(MERGED_MAX_RECORD_SIZE) };
+	struct merged_lines lines = { path, file, json_tokener_new_ex(MERGED_MAX_RECORD_DEPTH),
+				      xmalloc(MERGED_MAX_RECORD_SIZE) };
 
 	loader_init(&loader, folder, options, sources);
 	loader.has_journal = !stat(journal, &status);

@@ -24,10 +24,10 @@ void merged_trace_release(struct merged_trace *trace)
 	free(trace);
 }
 
-void loader_init(struct loader *loader, const char *folder, const struct open_options *options,
-		 source_list *sources)
+void loader_init(struct manifest_loader *loader, const char *folder,
+		 const struct open_options *options, source_list *sources)
 {
-	*loader = (struct loader){
+	*loader = (struct manifest_loader){
 		.folder = folder,
 		.options = options,
 		.sources = sources,
@@ -37,7 +37,7 @@ void loader_init(struct loader *loader, const char *folder, const struct open_op
 	loader->trace->users = 1;
 }
 
-void loader_add_ctf_classes(struct loader *loader)
+void loader_add_ctf_classes(struct manifest_loader *loader)
 {
 	struct merged_trace *trace = loader->trace;
 
@@ -50,7 +50,7 @@ void loader_add_ctf_classes(struct loader *loader)
 	}
 }
 
-void loader_free(struct loader *loader)
+void loader_free(struct manifest_loader *loader)
 {
 	map_for_each(entry, &loader->stream_classes)
 		json_object_put(((struct pending_stream_class *)entry->value)->packet_context);
@@ -131,13 +131,14 @@ static struct error *load_recorded_cpus(struct source *source, json_object *arra
 	return NULL;
 }
 
-static struct error *load_progress(struct loader *loader, struct source *source,
+static struct error *load_progress(struct manifest_loader *loader, struct source *source,
 				   json_object *record)
 {
 	return attributes_load(progress_attributes, record, &source->arena, source);
 }
 
-static struct error *load_source(struct loader *loader, struct source *unused, json_object *record)
+static struct error *load_source(struct manifest_loader *loader, struct source *unused,
+				 json_object *record)
 {
 	unsigned index = loader->sources->count - loader->first_source;
 
@@ -173,7 +174,8 @@ static struct error *load_source(struct loader *loader, struct source *unused, j
 	return NULL;
 }
 
-static struct error *load_note(struct loader *loader, struct source *source, json_object *record)
+static struct error *load_note(struct manifest_loader *loader, struct source *source,
+			       json_object *record)
 {
 	struct note note;
 
@@ -186,7 +188,8 @@ static struct error *load_note(struct loader *loader, struct source *source, jso
 	return NULL;
 }
 
-static struct error *load_thread(struct loader *loader, struct source *source, json_object *record)
+static struct error *load_thread(struct manifest_loader *loader, struct source *source,
+				 json_object *record)
 {
 	struct thread_record thread = { 0 };
 
@@ -195,7 +198,8 @@ static struct error *load_thread(struct loader *loader, struct source *source, j
 	return NULL;
 }
 
-static struct error *load_trigger(struct loader *loader, struct source *source, json_object *record)
+static struct error *load_trigger(struct manifest_loader *loader, struct source *source,
+				  json_object *record)
 {
 	struct trigger *trigger = arena_new(&source->arena, struct trigger, 1);
 
@@ -206,7 +210,8 @@ static struct error *load_trigger(struct loader *loader, struct source *source, 
 	return NULL;
 }
 
-static struct error *load_map(struct loader *loader, struct source *source, json_object *record)
+static struct error *load_map(struct manifest_loader *loader, struct source *source,
+			      json_object *record)
 {
 	const char *id = json_text(json_object_object_get(record, "build_id")) ?: "";
 	CLEANUP(arena_free) struct arena arena = { 0 };
@@ -221,7 +226,8 @@ static struct error *load_map(struct loader *loader, struct source *source, json
 }
 
 /* A process has got an address space: a copy of its parent's, or else an empty one. */
-static struct error *load_space(struct loader *loader, struct source *source, json_object *record)
+static struct error *load_space(struct manifest_loader *loader, struct source *source,
+				json_object *record)
 {
 	int64_t since = json_object_get_int64(json_object_object_get(record, "since_ns"));
 	int32_t pid = json_object_get_int(json_object_object_get(record, "pid"));
@@ -234,7 +240,8 @@ static struct error *load_space(struct loader *loader, struct source *source, js
 	return NULL;
 }
 
-static struct error *load_comm(struct loader *loader, struct source *unused, json_object *record)
+static struct error *load_comm(struct manifest_loader *loader, struct source *unused,
+			       json_object *record)
 {
 	const char *name = json_text(json_object_object_get(record, "name")) ?: "";
 
@@ -242,12 +249,13 @@ static struct error *load_comm(struct loader *loader, struct source *unused, jso
 	return NULL;
 }
 
-static struct error *load_labels(struct loader *loader, struct source *unused, json_object *record)
+static struct error *load_labels(struct manifest_loader *loader, struct source *unused,
+				 json_object *record)
 {
 	return fields_add_label_table(&loader->labels, &loader->trace->arena, record);
 }
 
-static struct error *load_stream_class(struct loader *loader, struct source *source,
+static struct error *load_stream_class(struct manifest_loader *loader, struct source *source,
 				       json_object *record)
 {
 	struct arena *arena = &loader->trace->arena;
@@ -260,7 +268,7 @@ static struct error *load_stream_class(struct loader *loader, struct source *sou
 	return attributes_load(stream_class_attributes, record, arena, &pending->class);
 }
 
-static struct error *join_stream_class(struct loader *loader, json_object *id,
+static struct error *join_stream_class(struct manifest_loader *loader, json_object *id,
 				       const struct event_class *written, struct event_class *class)
 {
 	struct pending_stream_class *pending =
@@ -324,7 +332,7 @@ static struct error *map_gap(struct class_mapping *mapping, struct source *sourc
 }
 
 /* @written is NULL for a class that has no events. */
-static struct error *restore_class(struct loader *loader, struct source *source,
+static struct error *restore_class(struct manifest_loader *loader, struct source *source,
 				   json_object *record, const struct event_class *read,
 				   const struct event_class *written)
 {
@@ -347,7 +355,8 @@ static struct error *restore_class(struct loader *loader, struct source *source,
 	return stream_class ? join_stream_class(loader, stream_class, written, class) : NULL;
 }
 
-static struct error *load_class(struct loader *loader, struct source *source, json_object *record)
+static struct error *load_class(struct manifest_loader *loader, struct source *source,
+				json_object *record)
 {
 	json_object *id = json_object_object_get(record, "id");
 	const struct event_class *written =
@@ -369,7 +378,8 @@ static struct error *load_class(struct loader *loader, struct source *source, js
 	return NULL;
 }
 
-static struct error *load_stream(struct loader *loader, struct source *source, json_object *record)
+static struct error *load_stream(struct manifest_loader *loader, struct source *source,
+				 json_object *record)
 {
 	struct merged_source *merged = container_of(source, struct merged_source, source);
 	struct stream_record stream;
@@ -400,7 +410,8 @@ static struct error *load_stream(struct loader *loader, struct source *source, j
 	return NULL;
 }
 
-static struct error *load_end(struct loader *loader, struct source *unused, json_object *record)
+static struct error *load_end(struct manifest_loader *loader, struct source *unused,
+			      json_object *record)
 {
 	const struct source *ctf = loader->trace->ctf;
 
@@ -424,10 +435,11 @@ static struct error *load_end(struct loader *loader, struct source *unused, json
 	return NULL;
 }
 
-static const struct record_type {
+static const struct manifest_record_type {
 	const char *name;
 	bool of_source;
-	struct error *(*load)(struct loader *loader, struct source *source, json_object *record);
+	struct error *(*load)(struct manifest_loader *loader, struct source *source,
+			      json_object *record);
 } record_types[] = {
 	{ "thread", true, load_thread },
 	{ "source", false, load_source },
@@ -444,14 +456,14 @@ static const struct record_type {
 	{ PROGRESS_RECORD, true, load_progress },
 };
 
-struct error *records_load(struct loader *loader, json_object *record)
+struct error *records_load(struct manifest_loader *loader, json_object *record)
 {
 	const char *name = json_text(json_object_object_get(record, "record"));
 	uint64_t index = get_number(record, "source");
 
 	if (!name)
 		return error_new("this is not a record");
-	for (const struct record_type *type = record_types;
+	for (const struct manifest_record_type *type = record_types;
 	     type < record_types + ARRAY_SIZE(record_types); type++) {
 		if (strcmp(type->name, name) != 0)
 			continue;

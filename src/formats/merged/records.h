@@ -5,7 +5,7 @@
 #include "formats/merged/fields.h"
 #include "formats/merged/merged.h"
 
-struct loader {
+struct manifest_loader {
 	const char *folder;
 	const struct open_options *options;
 	source_list *sources;
@@ -27,14 +27,14 @@ struct pending_stream_class {
 	json_object *packet_context;
 };
 
-void loader_init(struct loader *loader, const char *folder, const struct open_options *options,
-		 source_list *sources);
+void loader_init(struct manifest_loader *loader, const char *folder,
+		 const struct open_options *options, source_list *sources);
 /* Takes up the classes that trace.ctf has gained. */
-void loader_add_ctf_classes(struct loader *loader);
-void loader_free(struct loader *loader);
+void loader_add_ctf_classes(struct manifest_loader *loader);
+void loader_free(struct manifest_loader *loader);
 
 /* Of the manifest's first record, which may be NULL. */
 MUST_CHECK struct error *merged_check_version(json_object *record);
 /* A record of a type that is not known is passed over. */
-MUST_CHECK struct error *records_load(struct loader *loader, json_object *record);
+MUST_CHECK struct error *records_load(struct manifest_loader *loader, json_object *record);
 void merged_trace_release(struct merged_trace *trace);

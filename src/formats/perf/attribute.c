@@ -51,9 +51,9 @@ static struct places lay_out_trailer(uint64_t type)
 	return trailer;
 }
 
-static struct attribute *parse_attribute(struct arena *arena, struct bytes bytes)
+static struct perf_attribute *parse_attribute(struct arena *arena, struct bytes bytes)
 {
-	struct attribute *attribute = arena_new(arena, struct attribute, 1);
+	struct perf_attribute *attribute = arena_new(arena, struct perf_attribute, 1);
 
 	attribute->type = word_at(bytes, AT(type), 4);
 	attribute->config = word_at(bytes, AT(config), 8);
@@ -82,14 +82,14 @@ struct error *perf_add_attribute(struct perf *perf, struct bytes bytes, struct b
 		return error_at(path, bytes.file_offset,
 				"past the limit of %d kinds of event, or of %d ids for them",
 				MAX_ATTRIBUTES, MAX_EVENT_IDS);
-	struct attribute *attribute = parse_attribute(&perf->source.arena, bytes);
+	struct perf_attribute *attribute = parse_attribute(&perf->source.arena, bytes);
 
 	attribute->kind = 1ULL << (SIDE_COUNT + perf->attributes.count % (64 - SIDE_COUNT));
 	vector_push(&perf->attributes, attribute);
 	while (bytes_left(&ids) >= 8)
 		map_put(&perf->attributes_by_id, bytes_u64(&ids), attribute);
 
-	struct attribute *first = perf->attributes.items[0];
+	struct perf_attribute *first = perf->attributes.items[0];
 
 	if (attribute == first) {
 		/* perf gives this id to the records that it makes up. */
@@ -120,7 +120,7 @@ void perf_line_up_ids(struct perf *perf)
 			    map_get(&perf->attributes_by_id, perf->first_id + i));
 }
 
-static const char *generic_name(const struct attribute *attribute)
+static const char *generic_name(const struct perf_attribute *attribute)
 {
 	static const char *const hardware[] = {
 		"cycles",
@@ -149,7 +149,7 @@ static const char *generic_name(const struct attribute *attribute)
 	return NULL;
 }
 
-const char *perf_attribute_name(struct perf *perf, const struct attribute *attribute)
+const char *perf_attribute_name(struct perf *perf, const struct perf_attribute *attribute)
 {
 	struct arena *arena = &perf->source.arena;
 	const struct tracepoint *tracepoint = attribute->tracepoint;

@@ -43,7 +43,7 @@ static const struct record_option {
 	{ "vmlinux", 0, true },
 };
 
-struct parser {
+struct command_parser {
 	struct perf_command *command;
 	struct arena *arena;
 	struct bytes *bytes;
@@ -51,7 +51,7 @@ struct parser {
 	const char *events; /* Of the last -e, to which a filter applies. */
 };
 
-static const char *next_word(struct parser *parser)
+static const char *next_word(struct command_parser *parser)
 {
 	if (!parser->words_left)
 		return NULL;
@@ -64,7 +64,7 @@ static const char *next_word(struct parser *parser)
 }
 
 /* "{sched:sched_switch/period=1,name=x/,irq:*:k}:S" names sched:sched_switch and irq:*. */
-static void add_filtered(struct parser *parser)
+static void add_filtered(struct command_parser *parser)
 {
 	for (const char *at = parser->events; *at;) {
 		size_t system = strcspn(at, ":,/{} "), length = system;
@@ -96,7 +96,8 @@ static void add_cpus(cpu_set *cpus, const char *list)
 }
 
 /* @value is NULL unless it is in the option's own word. */
-static void apply(struct parser *parser, const struct record_option *option, const char *value)
+static void apply(struct command_parser *parser, const struct record_option *option,
+		  const char *value)
 {
 	struct perf_command *command = parser->command;
 
@@ -116,7 +117,7 @@ static void apply(struct parser *parser, const struct record_option *option, con
 }
 
 /* perf takes any start of a name that is unique. */
-static void read_long_option(struct parser *parser, const char *word)
+static void read_long_option(struct command_parser *parser, const char *word)
 {
 	size_t length = strcspn(word, "=");
 
@@ -132,7 +133,7 @@ static void read_long_option(struct parser *parser, const char *word)
 }
 
 /* -I, -S and -z take the rest of their word, if there is any. */
-static void read_short_options(struct parser *parser, const char *word)
+static void read_short_options(struct command_parser *parser, const char *word)
 {
 	for (; *word && !strchr("ISz", *word); word++) {
 		for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
@@ -148,7 +149,7 @@ static void read_short_options(struct parser *parser, const char *word)
 /* "perf sched record" and its kin add events of their own, so a filter may be on any of those. */
 void perf_read_command(struct perf_command *command, struct arena *arena, struct bytes *bytes)
 {
-	struct parser parser = { command, arena, bytes, bytes_u32(bytes), "*:*" };
+	struct command_parser parser = { command, arena, bytes, bytes_u32(bytes), "*:*" };
 	const char *word;
 
 	do

@@ -10,7 +10,7 @@ void perf_read_id_index(struct perf *perf, struct bytes body)
 		bytes_take(&body, 8); /* The number of its ring. */
 		uint64_t cpu = bytes_u64(&body);
 		int32_t tid = (int32_t)bytes_u64(&body);
-		struct attribute *attribute = map_get(&perf->attributes_by_id, id);
+		struct perf_attribute *attribute = map_get(&perf->attributes_by_id, id);
 
 		if (body.overrun)
 			return;
@@ -98,7 +98,7 @@ static uint32_t count_cpus(const cpu_set *cpus)
 }
 
 /* If its samples hold their period, the kernel writes every hit of a tracepoint despite -c. */
-static bool is_sampled(const struct attribute *attribute)
+static bool is_sampled(const struct perf_attribute *attribute)
 {
 	return attribute->flags & FLAG_FREQUENCY ||
 	       (attribute->period > 1 && !(attribute->sample_type & PERF_SAMPLE_PERIOD));
@@ -107,7 +107,7 @@ static bool is_sampled(const struct attribute *attribute)
 static void find_filtered(struct perf *perf, uint32_t cpu_count)
 {
 	vector_for_each(item, &perf->attributes) {
-		struct attribute *attribute = *item;
+		struct perf_attribute *attribute = *item;
 		bool lacks_cpus =
 			attribute->descriptor_count && attribute->descriptor_count < cpu_count;
 

@@ -6,7 +6,7 @@
 #define VISIT_CHUNK_SIZE (32 << 10)
 
 /* A record of a shuffled piece. */
-struct key {
+struct perf_key {
 	int64_t time;
 	uint32_t position;
 };
@@ -16,11 +16,11 @@ struct lane_cursor {
 	const struct perf *perf;
 	const bool *wanted;
 	uint64_t wanted_kinds;
-	const struct piece *piece, *end;
+	const struct perf_piece *piece, *end;
 	uint32_t done; /* Of the piece: bytes, or keys if it is shuffled. */
 	/* A shuffled piece, and its wanted records in order. */
 	struct buffer bytes;
-	VECTOR(struct key) keys, spare_keys;
+	VECTOR(struct perf_key) keys, spare_keys;
 };
 
 static const struct file *file_of(const struct lane_cursor *lane)
@@ -37,7 +37,7 @@ static void next_piece(struct lane_cursor *lane)
 /* The scan found the piece sound, so the file has changed since or the disk is failing. */
 static void abandon_piece(struct lane_cursor *lane, struct batch *batch)
 {
-	const struct piece *piece = lane->piece;
+	const struct perf_piece *piece = lane->piece;
 
 	batch_add_damage(batch, &lane->perf->source, NO_ID, lane->done ? piece->last : piece->first,
 			 piece->last, file_of(lane)->path, piece->offset,
@@ -55,7 +55,7 @@ void perf_replace_by_damage(const struct perf *perf, struct batch *batch, const 
 }
 
 /* A tracepoint knows the thread even if it is exiting, or is outside perf's container. */
-static void mend_ids(const struct perf *perf, const struct attribute *attribute,
+static void mend_ids(const struct perf *perf, const struct perf_attribute *attribute,
 		     struct event *event)
 {
 	event->pid = perf_kernel_id(perf, event->pid);
@@ -67,7 +67,7 @@ static void mend_ids(const struct perf *perf, const struct attribute *attribute,
 
 /* @wanted is NULL for all. */
 SPECIALIZED bool add_sample(const struct perf *perf, const bool *wanted,
-			    const struct attribute *attribute, const uint8_t *record,
+			    const struct perf_attribute *attribute, const uint8_t *record,
 			    struct batch *batch, bool swapped)
 {
 	const struct event_class *class = attribute->class;
@@ -115,7 +115,7 @@ bool perf_add_sample(const struct perf *perf, const uint8_t *record, struct batc
 static bool is_wanted_side_record(const struct lane_cursor *lane, const uint8_t *record)
 {
 	uint32_t type = record_type(record, lane->perf->swapped);
-	enum side side = perf_side_of(type);
+	enum perf_side side = perf_side_of(type);
 
 	return side != SIDE_NONE && lane->wanted_kinds >> side & 1 &&
 	       record_size(record, lane->perf->swapped) >= perf_side_min_size(type);
@@ -132,7 +132,8 @@ SPECIALIZED bool add_record(const struct lane_cursor *lane, const uint8_t *recor
 			perf_add_side_event(lane->perf, record, batch);
 		return size >= RECORD_HEADER_SIZE;
 	}
-	const struct attribute *attribute = sample_attribute(lane->perf, record, size, swapped);
+	const struct perf_attribute *attribute =
+		sample_attribute(lane->perf, record, size, swapped);
 
 	if (likely(attribute) &&
 	    unlikely(!add_sample(lane->perf, lane->wanted, attribute, record, batch, swapped)))
@@ -155,7 +156,7 @@ SPECIALIZED const uint8_t *add_plain_samples(const struct lane_cursor *lane, con
 	while (out < full && end - at >= RECORD_HEADER_SIZE &&
 	       record_type(at, swapped) == PERF_RECORD_SAMPLE) {
 		uint32_t size = record_size(at, swapped);
-		const struct attribute *attribute =
+		const struct perf_attribute *attribute =
 			size <= end - at ? sample_attribute(perf, at, size, swapped) : NULL;
 
 		if (unlikely(!attribute || !attribute->is_plain))
@@ -204,7 +205,7 @@ SPECIALIZED size_t add_records(const struct lane_cursor *lane, const uint8_t *da
 /* Reads about @budget bytes of a piece that is in order, and uses them where they land. */
 static size_t read_in_order(struct lane_cursor *lane, struct batch *batch, size_t budget)
 {
-	const struct piece *piece = lane->piece;
+	const struct perf_piece *piece = lane->piece;
 	bool swapped = lane->perf->swapped;
 	size_t wanted =
 		min(max(budget, (size_t)RECORD_HEADER_SIZE), (size_t)piece->size - lane->done);
@@ -227,7 +228,7 @@ static size_t read_in_order(struct lane_cursor *lane, struct batch *batch, size_
 	return wanted;
 }
 
-static struct key *run_end(struct key *key, struct key *end)
+static struct perf_key *run_end(struct perf_key *key, struct perf_key *end)
 {
 	while (key < end && ++key < end && key[-1].time <= key->time)
 		;
@@ -240,12 +241,12 @@ static void sort_keys(struct lane_cursor *lane)
 	while (lane->spare_keys.count < lane->keys.count)
 		vector_add(&lane->spare_keys);
 	for (bool is_sorted = lane->keys.count < 2; !is_sorted;) {
-		struct key *begin = lane->keys.items, *end = begin + lane->keys.count;
-		struct key *out = lane->spare_keys.items;
+		struct perf_key *begin = lane->keys.items, *end = begin + lane->keys.count;
+		struct perf_key *out = lane->spare_keys.items;
 
-		for (struct key *left = begin; left < end;) {
-			struct key *middle = run_end(left, end), *right = middle;
-			struct key *stop = run_end(middle, end);
+		for (struct perf_key *left = begin; left < end;) {
+			struct perf_key *middle = run_end(left, end), *right = middle;
+			struct perf_key *stop = run_end(middle, end);
 
 			is_sorted = left == begin && stop == end;
 			while (left < middle && right < stop)
@@ -262,7 +263,8 @@ static void sort_keys(struct lane_cursor *lane)
 static void reverse_keys(struct lane_cursor *lane)
 {
 	for (size_t i = 0; i < lane->keys.count / 2; i++) {
-		struct key *a = &lane->keys.items[i], *b = vector_last(&lane->keys) - i, kept = *a;
+		struct perf_key *a = &lane->keys.items[i], *b = vector_last(&lane->keys) - i,
+				kept = *a;
 
 		*a = *b;
 		*b = kept;
@@ -286,7 +288,7 @@ static bool load_shuffled(struct lane_cursor *lane)
 		if (size < RECORD_HEADER_SIZE || size > end - at)
 			return false;
 		if (likely(record_type(record, swapped) == PERF_RECORD_SAMPLE)) {
-			const struct attribute *attribute =
+			const struct perf_attribute *attribute =
 				sample_attribute(perf, record, size, swapped);
 
 			if (!attribute)
@@ -294,11 +296,11 @@ static bool load_shuffled(struct lane_cursor *lane)
 			is_backward = attribute->flags & FLAG_WRITE_BACKWARD;
 			if (lane->wanted_kinds & attribute->kind)
 				vector_push(&lane->keys,
-					    (struct key){ sample_time(attribute, record, swapped),
-							  at });
+					    (struct perf_key){
+						    sample_time(attribute, record, swapped), at });
 		} else if (is_wanted_side_record(lane, record)) {
 			vector_push(&lane->keys,
-				    (struct key){ perf_side_stamp(perf, record).time, at });
+				    (struct perf_key){ perf_side_stamp(perf, record).time, at });
 		}
 	}
 	if (is_backward)
@@ -370,11 +372,11 @@ static uint64_t find_wanted_kinds(const struct perf *perf, const bool *wanted)
 {
 	uint64_t kinds = 0;
 
-	for (enum side side = 0; side < SIDE_COUNT; side++)
+	for (enum perf_side side = 0; side < SIDE_COUNT; side++)
 		if (perf->side_classes[side] && wanted[perf->side_classes[side]->index])
 			kinds |= 1ULL << side;
 	vector_for_each(item, &perf->attributes) {
-		const struct attribute *attribute = *item;
+		const struct perf_attribute *attribute = *item;
 
 		if (wanted[attribute->class->index] ||
 		    (attribute->guest_class && wanted[attribute->guest_class->index]))
@@ -387,7 +389,7 @@ static struct cursor *open_lane(const struct perf *perf, const struct cursor_req
 {
 	struct lane_cursor *lane = xmalloc(sizeof(*lane));
 	const size_t *end = &perf->lane_ends.items[request->stream];
-	const struct piece *first = perf->pieces.items + (request->stream ? end[-1] : 0);
+	const struct perf_piece *first = perf->pieces.items + (request->stream ? end[-1] : 0);
 
 	*lane = (struct lane_cursor){ .cursor = { read_lane, close_lane, TIME_MIN },
 				      .perf = perf,
@@ -408,7 +410,7 @@ struct hole_cursor {
 	size_t next;
 };
 
-void perf_add_hole(const struct perf *perf, const char *path, const struct hole *hole,
+void perf_add_hole(const struct perf *perf, const char *path, const struct perf_hole *hole,
 		   struct batch *batch)
 {
 	if (!hole->fault)
@@ -429,7 +431,7 @@ static bool read_holes(struct cursor *cursor, struct batch *batch)
 	const struct perf *perf = holes->perf;
 
 	while (holes->next < perf->holes.count && !batch_is_full(batch)) {
-		const struct hole *hole = &perf->holes.items[holes->next++];
+		const struct perf_hole *hole = &perf->holes.items[holes->next++];
 
 		perf_add_hole(perf, perf->parts.items[hole->part].file->path, hole, batch);
 	}

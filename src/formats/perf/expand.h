@@ -12,7 +12,7 @@
 struct expansion {
 	/* If set, there is no file: this takes what it can of @pending, as soon as there is any. */
 	struct error *(*take)(struct expansion *expansion);
-	struct part part;
+	struct perf_part part;
 	ZSTD_DCtx *context;
 	struct buffer pending; /* Not yet in the file. */
 	uint64_t input_size;

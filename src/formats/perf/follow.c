@@ -16,14 +16,14 @@
 #define QUIET_AFTER_ROUND (100 * NS_PER_MS)
 #define QUIET_IN_ROUND NS_PER_SECOND
 
-enum tag {
+enum perf_tag {
 	TAG_RECORD, /* After its offset. */
 	TAG_HOLE,
 };
 
 /* The records of the pipe itself, or those in its compressed records. */
 struct layer {
-	struct hole damage; /* It has a fault while we are out of step. */
+	struct perf_hole damage; /* It has a fault while we are out of step. */
 	uint64_t to_skip;
 };
 
@@ -40,7 +40,7 @@ struct perf_follower {
 	bool is_started, has_samples, is_between_rounds, has_told_of_unknown, has_told_of_deferred;
 };
 
-static void add_side_class(struct perf_follower *self, enum side side)
+static void add_side_class(struct perf_follower *self, enum perf_side side)
 {
 	if (self->perf->side_classes[side])
 		return;
@@ -55,7 +55,8 @@ static void emit(struct sorter *sorter, const struct sorted_record *sorted, stru
 	const struct perf *perf = self->perf;
 
 	if (sorted->tag == TAG_HOLE) {
-		perf_add_hole(perf, perf->source.path, (const struct hole *)sorted->data, batch);
+		perf_add_hole(perf, perf->source.path, (const struct perf_hole *)sorted->data,
+			      batch);
 		return;
 	}
 	size_t size = sorted->size - sizeof(uint64_t);
@@ -107,11 +108,11 @@ static void hold_record(struct perf_follower *self, struct bytes record, int64_t
 	store64(copy, record.file_offset, false);
 	memcpy(copy + sizeof(uint64_t), record.data, record.size);
 	if (time > 0)
-		perf_gaps_see(&self->gaps, &(struct sighting){ 0, time, time, cpu });
+		perf_gaps_see(&self->gaps, &(struct perf_sighting){ 0, time, time, cpu });
 }
 
 /* What has been passed on cannot be taken back, so a hole begins no earlier than that. */
-static void hold_hole(struct gap_finder *gaps, struct hole hole)
+static void hold_hole(struct gap_finder *gaps, struct perf_hole hole)
 {
 	struct perf_follower *self = container_of(gaps, struct perf_follower, gaps);
 
@@ -122,7 +123,7 @@ static void hold_hole(struct gap_finder *gaps, struct hole hole)
 
 static struct error *take_sample(struct perf_follower *self, struct bytes record)
 {
-	const struct attribute *attribute =
+	const struct perf_attribute *attribute =
 		sample_attribute(self->perf, record.data, record.size, record.swapped);
 
 	TRY(start(self));
@@ -140,10 +141,10 @@ static struct error *take_sample(struct perf_follower *self, struct bytes record
 
 static void take_kernel_record(struct perf_follower *self, uint32_t type, struct bytes record)
 {
-	enum side side = perf_side_of(type);
+	enum perf_side side = perf_side_of(type);
 
 	if (side != SIDE_NONE) {
-		struct stamp stamp = perf_side_stamp(self->perf, record.data);
+		struct perf_stamp stamp = perf_side_stamp(self->perf, record.data);
 
 		add_side_class(self, side);
 		hold_record(self, record, stamp.time ?: TIME_MIN, stamp.cpu);
@@ -238,7 +239,7 @@ static struct error *take_record(struct perf_follower *self, struct layer *layer
 static void begin_damage(struct perf_follower *self, struct layer *layer, uint64_t offset,
 			 const char *fault)
 {
-	layer->damage = (struct hole){
+	layer->damage = (struct perf_hole){
 		.fault = fault,
 		.offset = layer == &self->outer ? offset : self->expanded_at,
 	};

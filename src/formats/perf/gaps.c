@@ -1,6 +1,6 @@
 #include "formats/perf/gaps.h"
 
-static struct ring *ring_of(struct gap_finder *finder, int32_t cpu)
+static struct perf_ring *ring_of(struct gap_finder *finder, int32_t cpu)
 {
 	size_t index = finder->perf->has_thread_rings ? 0 : cpu + 1;
 
@@ -9,7 +9,7 @@ static struct ring *ring_of(struct gap_finder *finder, int32_t cpu)
 	return &finder->rings.items[index];
 }
 
-static int32_t cpu_of(const struct gap_finder *finder, const struct ring *ring)
+static int32_t cpu_of(const struct gap_finder *finder, const struct perf_ring *ring)
 {
 	return (int32_t)(ring - finder->rings.items) - 1;
 }
@@ -24,8 +24,8 @@ static bool is_backward(const struct gap_finder *finder)
 }
 
 /* @before and @after are the times of the records around it in the file: 0 and TIME_MAX if none. */
-static void add_damage(struct gap_finder *finder, struct hole hole, int32_t cpu, int64_t before,
-		       int64_t after)
+static void add_damage(struct gap_finder *finder, struct perf_hole hole, int32_t cpu,
+		       int64_t before, int64_t after)
 {
 	if (is_backward(finder)) {
 		before = before && cpu != NO_ID ? before : TIME_MAX;
@@ -37,17 +37,17 @@ static void add_damage(struct gap_finder *finder, struct hole hole, int32_t cpu,
 	finder->add(finder, hole);
 }
 
-static void end_damage(struct gap_finder *finder, struct ring *ring, int64_t end)
+static void end_damage(struct gap_finder *finder, struct perf_ring *ring, int64_t end)
 {
 	if (ring->damage.fault)
 		add_damage(finder, ring->damage, cpu_of(finder, ring), ring->damage.begin, end);
 	ring->damage.fault = NULL;
 }
 
-void perf_gaps_see(struct gap_finder *finder, const struct sighting *sighting)
+void perf_gaps_see(struct gap_finder *finder, const struct perf_sighting *sighting)
 {
-	struct ring *ring = ring_of(finder, sighting->cpu);
-	struct hole *unseen = &finder->unseen;
+	struct perf_ring *ring = ring_of(finder, sighting->cpu);
+	struct perf_hole *unseen = &finder->unseen;
 
 	if (unlikely(unseen->fault)) {
 		if (finder->rounds_since_damage >= 2 && unseen->end == TIME_MAX) {
@@ -70,7 +70,7 @@ void perf_gaps_see(struct gap_finder *finder, const struct sighting *sighting)
 	finder->latest = max(finder->latest, max(sighting->first, sighting->last));
 }
 
-void perf_gaps_add_damage(struct gap_finder *finder, struct hole damage)
+void perf_gaps_add_damage(struct gap_finder *finder, struct perf_hole damage)
 {
 	bool is_told = false;
 
@@ -121,7 +121,7 @@ static void read_loss(struct gap_finder *finder, struct bytes record, bool is_of
 	enum {
 		FILTERED_BY_BPF = 1 << 15
 	};
-	struct stamp stamp = perf_side_stamp(finder->perf, record.data);
+	struct perf_stamp stamp = perf_side_stamp(finder->perf, record.data);
 	uint64_t count = load64(record.data + (is_of_ring ? 16 : 8), record.swapped);
 
 	if (!is_of_ring && record_misc(record.data, record.swapped) & FILTERED_BY_BPF)
@@ -130,14 +130,14 @@ static void read_loss(struct gap_finder *finder, struct bytes record, bool is_of
 		ring_of(finder, cpu_of_total(finder->perf, record))->declared_lost += count;
 		return;
 	}
-	struct ring *ring = ring_of(finder, stamp.cpu);
+	struct perf_ring *ring = ring_of(finder, stamp.cpu);
 	int32_t cpu = cpu_of(finder, ring);
 	int64_t end = stamp.time ?: finder->latest;
 	/* The ring was full when it was copied, a round before the report. */
 	int64_t begin = cpu != NO_ID && ring->last ? ring->last : finder->round_ends[2];
 
 	ring->reported_lost += count;
-	finder->add(finder, (struct hole){ min(begin, end), end, cpu, .events = count });
+	finder->add(finder, (struct perf_hole){ min(begin, end), end, cpu, .events = count });
 }
 
 /* A throttled tracepoint writes nothing. Other events are samples, of which none was promised. */
@@ -146,9 +146,9 @@ static void read_throttle(struct gap_finder *finder, struct bytes record, bool b
 	const struct perf *perf = finder->perf;
 	int64_t time = (int64_t)load64(record.data + 8, record.swapped);
 	uint64_t descriptor = load64(record.data + 24, record.swapped);
-	const struct attribute *attribute =
+	const struct perf_attribute *attribute =
 		map_get(&perf->attributes_by_id, load64(record.data + 16, record.swapped));
-	struct hole *hole = map_get(&finder->throttled, descriptor);
+	struct perf_hole *hole = map_get(&finder->throttled, descriptor);
 
 	if ((attribute ?: perf->attributes.items[0])->type != PERF_TYPE_TRACEPOINT || time < 0)
 		return;
@@ -156,7 +156,7 @@ static void read_throttle(struct gap_finder *finder, struct bytes record, bool b
 		int32_t cpu = perf_side_stamp(perf, record.data).cpu;
 
 		hole = xmalloc(sizeof(*hole));
-		*hole = (struct hole){ time, TIME_MAX, cpu_of(finder, ring_of(finder, cpu)) };
+		*hole = (struct perf_hole){ time, TIME_MAX, cpu_of(finder, ring_of(finder, cpu)) };
 		map_put(&finder->throttled, descriptor, hole);
 	} else if (!begins && hole) {
 		hole->end = max(time, hole->begin);
@@ -183,7 +183,7 @@ void perf_gaps_read(struct gap_finder *finder, struct bytes record)
 
 void perf_gaps_end_part(struct gap_finder *finder)
 {
-	struct hole *all = &finder->never_seen;
+	struct perf_hole *all = &finder->never_seen;
 
 	perf_gaps_end_damage(finder, TIME_MAX);
 	if (!all->fault) {
@@ -202,7 +202,7 @@ void perf_gaps_end_part(struct gap_finder *finder)
 static void add_silent_cpus(struct gap_finder *finder)
 {
 	const cpu_set *cpus = perf_chosen_cpus(finder->perf);
-	const struct hole *hole = &finder->never_seen;
+	const struct perf_hole *hole = &finder->never_seen;
 
 	if (!hole->fault || ring_of(finder, NO_ID)->final)
 		return;
@@ -217,7 +217,7 @@ static void add_silent_cpus(struct gap_finder *finder)
  */
 static void add_unreported_loss(struct gap_finder *finder)
 {
-	const struct ring *any = ring_of(finder, NO_ID);
+	const struct perf_ring *any = ring_of(finder, NO_ID);
 	bool is_by_cpu = !any->final && !any->declared_lost && !any->reported_lost;
 	uint64_t declared = 0, reported = 0;
 
@@ -226,13 +226,13 @@ static void add_unreported_loss(struct gap_finder *finder)
 		reported += ring->reported_lost;
 		if (is_by_cpu && ring->declared_lost > ring->reported_lost)
 			finder->add(finder,
-				    (struct hole){ ring->final, TIME_MAX, cpu_of(finder, ring),
-						   .events = ring->declared_lost -
-							     ring->reported_lost });
+				    (struct perf_hole){ ring->final, TIME_MAX, cpu_of(finder, ring),
+							.events = ring->declared_lost -
+								  ring->reported_lost });
 	}
 	if (!is_by_cpu && declared > reported)
-		finder->add(finder, (struct hole){ finder->latest, finder->latest, NO_ID,
-						   .events = declared - reported });
+		finder->add(finder, (struct perf_hole){ finder->latest, finder->latest, NO_ID,
+							.events = declared - reported });
 }
 
 void perf_gaps_finish(struct gap_finder *finder)
@@ -240,7 +240,7 @@ void perf_gaps_finish(struct gap_finder *finder)
 	add_silent_cpus(finder);
 	add_unreported_loss(finder);
 	map_for_each(entry, &finder->throttled) {
-		finder->add(finder, *(struct hole *)entry->value);
+		finder->add(finder, *(struct perf_hole *)entry->value);
 		free(entry->value);
 	}
 	map_free(&finder->throttled);

@@ -11,15 +11,15 @@
 #include "formats/perf/record.h"
 
 /* Records of one CPU that follow each other in the file, and the times of the first and last. */
-struct sighting {
+struct perf_sighting {
 	uint64_t offset;
 	int64_t first, last;
 	int32_t cpu;
 };
 
-struct ring {
-	int64_t last, final; /* The time of its last record in this part, and in any; or 0. */
-	struct hole damage;  /* It has a fault until the ring's next record. */
+struct perf_ring {
+	int64_t last, final;	 /* The time of its last record in this part, and in any; or 0. */
+	struct perf_hole damage; /* It has a fault until the ring's next record. */
 	uint64_t reported_lost, declared_lost;
 };
 
@@ -27,15 +27,15 @@ struct ring {
 struct gap_finder {
 	const struct perf *perf;
 	/* A hole may begin at 0, for the recording's start, and end at TIME_MAX. */
-	void (*add)(struct gap_finder *finder, struct hole hole);
+	void (*add)(struct gap_finder *finder, struct perf_hole hole);
 
-	VECTOR(struct ring) rings; /* For records without a CPU, and then by CPU. */
-	struct map throttled;	   /* From a descriptor's id to its hole. */
+	VECTOR(struct perf_ring) rings; /* For records without a CPU, and then by CPU. */
+	struct map throttled;		/* From a descriptor's id to its hole. */
 	int64_t earliest, latest;
 	int64_t round_ends[3]; /* @latest at the end of the last rounds, newest first. */
 	unsigned rounds_since_damage;
 	/* What a CPU may have lost if it has no record so far: in this part, and in any. */
-	struct hole unseen, never_seen;
+	struct perf_hole unseen, never_seen;
 };
 
 static inline bool perf_tells_of_gaps(uint32_t type)
@@ -45,11 +45,11 @@ static inline bool perf_tells_of_gaps(uint32_t type)
 	       type == RECORD_FINISHED_ROUND;
 }
 
-void perf_gaps_see(struct gap_finder *finder, const struct sighting *sighting);
+void perf_gaps_see(struct gap_finder *finder, const struct perf_sighting *sighting);
 /* For a record that perf_tells_of_gaps(). */
 void perf_gaps_read(struct gap_finder *finder, struct bytes record);
 /* @damage says where in the file it is. Its times and CPU are found here. */
-void perf_gaps_add_damage(struct gap_finder *finder, struct hole damage);
+void perf_gaps_add_damage(struct gap_finder *finder, struct perf_hole damage);
 /* Gives @end to all damage that still waits for a CPU's next record. */
 void perf_gaps_end_damage(struct gap_finder *finder, int64_t end);
 void perf_gaps_end_part(struct gap_finder *finder);

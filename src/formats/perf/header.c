@@ -33,7 +33,7 @@ enum feature {
 	FEATURE_CLOCK_DATA = 29,
 };
 
-struct section {
+struct perf_section {
 	uint64_t offset, size;
 };
 
@@ -54,16 +54,17 @@ bool perf_is_swapped(const uint8_t *head)
 	return !is_magic(load64(head, false));
 }
 
-static struct section read_section(struct bytes *bytes)
+static struct perf_section read_section(struct bytes *bytes)
 {
 	uint64_t offset = bytes_u64(bytes);
 
-	return (struct section){ offset, bytes_u64(bytes) };
+	return (struct perf_section){ offset, bytes_u64(bytes) };
 }
 
 /* @bytes is over @buffer, whose contents are replaced. */
-static struct error *load(const struct perf *perf, const struct file *file, struct section section,
-			  const char *what, struct buffer *buffer, struct bytes *bytes)
+static struct error *load(const struct perf *perf, const struct file *file,
+			  struct perf_section section, const char *what, struct buffer *buffer,
+			  struct bytes *bytes)
 {
 	buffer->size = 0;
 	*bytes = (struct bytes){ .file_offset = section.offset, .swapped = perf->swapped };
@@ -101,7 +102,7 @@ static void read_event_names(struct perf *perf, struct bytes *bytes)
 		uint64_t id_count = bytes_u32(bytes);
 		const char *name = read_string(perf, bytes);
 		struct bytes ids = bytes_slice(bytes, 8 * id_count);
-		struct attribute *attribute =
+		struct perf_attribute *attribute =
 			i < perf->attributes.count ? perf->attributes.items[i] : NULL;
 
 		if (ids.size)
@@ -228,7 +229,7 @@ static void read_event_update(struct perf *perf, struct bytes body)
 		UPDATE_NAME = 2
 	};
 	uint64_t type = bytes_u64(&body);
-	struct attribute *attribute = map_get(&perf->attributes_by_id, bytes_u64(&body));
+	struct perf_attribute *attribute = map_get(&perf->attributes_by_id, bytes_u64(&body));
 
 	if (type == UPDATE_NAME && attribute)
 		attribute->name = copy_text(perf, body) ?: attribute->name;
@@ -237,7 +238,7 @@ static void read_event_update(struct perf *perf, struct bytes body)
 void perf_read_tracing_record(struct perf *perf, const struct file *file, struct bytes record)
 {
 	bytes_take(&record, RECORD_HEADER_SIZE);
-	struct section section = { record.file_offset + record.size, bytes_u32(&record) };
+	struct perf_section section = { record.file_offset + record.size, bytes_u32(&record) };
 	AUTO_BUFFER buffer = { 0 };
 	struct bytes bytes;
 
@@ -293,9 +294,9 @@ static bool has_feature(struct bytes bitmap, unsigned feature)
 }
 
 /* A table after the data has a section for each feature that is present. */
-static void read_features(struct perf *perf, const struct part *part, struct bytes bitmap)
+static void read_features(struct perf *perf, const struct perf_part *part, struct bytes bitmap)
 {
-	struct section entry = { part->end, SECTION_SIZE };
+	struct perf_section entry = { part->end, SECTION_SIZE };
 	AUTO_BUFFER buffer = { 0 };
 	struct bytes bytes;
 
@@ -306,13 +307,13 @@ static void read_features(struct perf *perf, const struct part *part, struct byt
 				       load(perf, part->file, entry, "the table of features",
 					    &buffer, &bytes)))
 			return;
-		struct section section = read_section(&bytes);
+		struct perf_section section = read_section(&bytes);
 		const char *what = describe_feature(feature);
 
 		entry.offset += SECTION_SIZE;
 		/* Of the others, only that they are there: the file may have lost its end. */
 		if (!what)
-			section = (struct section){ section.offset + section.size, 0 };
+			section = (struct perf_section){ section.offset + section.size, 0 };
 		struct error *error = load(perf, part->file, section, what ?: "the last features",
 					   &buffer, &bytes);
 		bool is_lost = source_note_damage(&perf->source, error);
@@ -325,7 +326,7 @@ static void read_features(struct perf *perf, const struct part *part, struct byt
 }
 
 static struct error *read_attributes(struct perf *perf, const struct file *file,
-				     struct section section, uint64_t entry_size)
+				     struct perf_section section, uint64_t entry_size)
 {
 	AUTO_BUFFER table_buffer = { 0 };
 	AUTO_BUFFER id_buffer = { 0 };
@@ -352,11 +353,12 @@ static struct error *read_attributes(struct perf *perf, const struct file *file,
 	return NULL;
 }
 
-static struct error *read_file_header(struct perf *perf, struct part *part, struct bytes header)
+static struct error *read_file_header(struct perf *perf, struct perf_part *part,
+				      struct bytes header)
 {
 	const struct file *file = part->file;
 	uint64_t entry_size = bytes_u64(&header);
-	struct section attributes = read_section(&header), data = read_section(&header);
+	struct perf_section attributes = read_section(&header), data = read_section(&header);
 
 	read_section(&header); /* Event types, long unused. */
 	struct bytes bitmap = bytes_slice(&header, FEATURE_BITS / 8);
@@ -379,7 +381,7 @@ static struct error *read_file_header(struct perf *perf, struct part *part, stru
 }
 
 /* The scan needs the attributes, which come before the first sample. It reads the rest itself. */
-static struct error *read_piped_attributes(struct perf *perf, const struct part *part)
+static struct error *read_piped_attributes(struct perf *perf, const struct perf_part *part)
 {
 	AUTO_FREE uint8_t *data = xmalloc(UINT16_MAX);
 
@@ -402,13 +404,13 @@ static struct error *read_piped_attributes(struct perf *perf, const struct part 
 
 struct error *perf_read_header(struct perf *perf)
 {
-	struct part *part = &perf->parts.items[0];
+	struct perf_part *part = &perf->parts.items[0];
 	const char *path = part->file->path;
 	AUTO_BUFFER buffer = { 0 };
 	struct bytes header;
 
-	TRY(load(perf, part->file, (struct section){ 0, PIPE_HEADER_SIZE }, "the header", &buffer,
-		 &header));
+	TRY(load(perf, part->file, (struct perf_section){ 0, PIPE_HEADER_SIZE }, "the header",
+		 &buffer, &header));
 	perf->swapped = perf_is_swapped(header.data);
 	uint64_t size = load64(header.data + OFFSET_OF_HEADER_SIZE, perf->swapped);
 
@@ -417,7 +419,7 @@ struct error *perf_read_header(struct perf *perf)
 		TRY(read_piped_attributes(perf, part));
 	} else if (size == OLDEST_HEADER_SIZE ||
 		   (size >= HEADER_SIZE && size <= LARGEST_ATTRIBUTE)) {
-		TRY(load(perf, part->file, (struct section){ 0, size }, "the header", &buffer,
+		TRY(load(perf, part->file, (struct perf_section){ 0, size }, "the header", &buffer,
 			 &header));
 		bytes_take(&header, PIPE_HEADER_SIZE);
 		TRY(read_file_header(perf, part, header));

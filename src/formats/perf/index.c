@@ -10,10 +10,10 @@ enum {
 	SCANS_AHEAD = 8,
 };
 
-struct indexer {
+struct perf_indexer {
 	struct perf *perf;
 	struct pool *pool;
-	struct scan *scans;
+	struct perf_scan *scans;
 	struct gap_finder gaps;
 	uint64_t unknown_records;
 
@@ -24,10 +24,10 @@ struct indexer {
 	struct expansion expansion;
 };
 
-static void add_hole(struct gap_finder *finder, struct hole hole)
+static void add_hole(struct gap_finder *finder, struct perf_hole hole)
 {
-	struct perf *perf = container_of(finder, struct indexer, gaps)->perf;
-	struct hole *last = perf->holes.count >= MAX_GAPS ? vector_last(&perf->holes) : NULL;
+	struct perf *perf = container_of(finder, struct perf_indexer, gaps)->perf;
+	struct perf_hole *last = perf->holes.count >= MAX_GAPS ? vector_last(&perf->holes) : NULL;
 
 	/* Past the limit, all the rest make one more loss and one more stretch of damage. */
 	if (last && !last->fault != !hole.fault)
@@ -43,7 +43,8 @@ static void add_hole(struct gap_finder *finder, struct hole hole)
 	last->size += hole.size;
 }
 
-static void join_damage(struct indexer *indexer, const struct part *part, struct hole damage)
+static void join_damage(struct perf_indexer *indexer, const struct perf_part *part,
+			struct perf_hole damage)
 {
 	indexer->ends_in_damage = damage.offset + damage.size == part->end;
 	/* A last record that is cut is explained by why the part is known to be incomplete. */
@@ -54,13 +55,13 @@ static void join_damage(struct indexer *indexer, const struct part *part, struct
 }
 
 /* How many of a scan's have been joined. */
-struct progress {
+struct perf_progress {
 	size_t sightings, damage;
 };
 
 /* Passes on the sightings and the damage up to @offset, in the order of the file. */
-static void join_gaps(struct indexer *indexer, const struct scan *scan, struct progress *done,
-		      uint64_t offset)
+static void join_gaps(struct perf_indexer *indexer, const struct perf_scan *scan,
+		      struct perf_progress *done, uint64_t offset)
 {
 	for (;; done->damage++) {
 		uint64_t damage = done->damage < scan->damage.count
@@ -76,11 +77,11 @@ static void join_gaps(struct indexer *indexer, const struct scan *scan, struct p
 	}
 }
 
-static struct error *join_records(struct indexer *indexer, const struct scan *scan)
+static struct error *join_records(struct perf_indexer *indexer, const struct perf_scan *scan)
 {
 	struct perf *perf = indexer->perf;
 	const struct file *file = scan->part.file;
-	struct progress progress = { 0 };
+	struct perf_progress progress = { 0 };
 
 	for (size_t at = 0; at < scan->kept.size;) {
 		const uint8_t *data = (const uint8_t *)scan->kept.data + at + 8;
@@ -108,7 +109,7 @@ static struct error *join_records(struct indexer *indexer, const struct scan *sc
 	return NULL;
 }
 
-static struct error *join(struct indexer *indexer, struct scan *scan)
+static struct error *join(struct perf_indexer *indexer, struct perf_scan *scan)
 {
 	if (indexer->position >= scan->end)
 		return NULL;
@@ -127,9 +128,9 @@ static struct error *join(struct indexer *indexer, struct scan *scan)
 	return join_records(indexer, scan);
 }
 
-static void submit(struct indexer *indexer, uint32_t part_index, uint64_t segment)
+static void submit(struct perf_indexer *indexer, uint32_t part_index, uint64_t segment)
 {
-	struct scan *scan = &indexer->scans[segment % SCANS_AHEAD];
+	struct perf_scan *scan = &indexer->scans[segment % SCANS_AHEAD];
 
 	scan->job.run = scan_run;
 	scan->perf = indexer->perf;
@@ -141,16 +142,16 @@ static void submit(struct indexer *indexer, uint32_t part_index, uint64_t segmen
 	pool_submit(indexer->pool, &scan->job);
 }
 
-static struct error *scan_part(struct indexer *indexer, uint32_t index)
+static struct error *scan_part(struct perf_indexer *indexer, uint32_t index)
 {
-	const struct part *part = &indexer->perf->parts.items[index];
+	const struct perf_part *part = &indexer->perf->parts.items[index];
 	uint64_t count = (part->end - part->begin + SEGMENT_SIZE - 1) / SEGMENT_SIZE, submitted = 0;
 	struct error *error = NULL;
 
 	indexer->position = part->begin;
 	indexer->ends_in_damage = false;
 	for (uint64_t joined = 0; joined < (error ? submitted : count); joined++) {
-		struct scan *scan = &indexer->scans[joined % SCANS_AHEAD];
+		struct perf_scan *scan = &indexer->scans[joined % SCANS_AHEAD];
 
 		while (!error && submitted < min(count, joined + SCANS_AHEAD))
 			submit(indexer, index, submitted++);
@@ -160,19 +161,19 @@ static struct error *scan_part(struct indexer *indexer, uint32_t index)
 	return error;
 }
 
-static struct error *index_part(struct indexer *indexer, uint32_t index)
+static struct error *index_part(struct perf_indexer *indexer, uint32_t index)
 {
 	struct perf *perf = indexer->perf;
 
 	indexer->expansion = (struct expansion){ 0 };
 	struct error *error = scan_part(indexer, index);
 	struct error *last_write = expansion_finish(&indexer->expansion);
-	const struct part *part = &perf->parts.items[index];
+	const struct perf_part *part = &perf->parts.items[index];
 
 	if (part->fault && !indexer->ends_in_damage)
-		join_damage(
-			indexer, part,
-			(struct hole){ .part = index, .fault = part->fault, .offset = part->end });
+		join_damage(indexer, part,
+			    (struct perf_hole){
+				    .part = index, .fault = part->fault, .offset = part->end });
 	perf_gaps_end_part(&indexer->gaps);
 	if (indexer->expansion.part.file)
 		vector_push(&perf->parts, indexer->expansion.part);
@@ -183,7 +184,7 @@ static struct error *index_part(struct indexer *indexer, uint32_t index)
 
 static int compare_pieces(const void *left, const void *right)
 {
-	const struct piece *a = left, *b = right;
+	const struct perf_piece *a = left, *b = right;
 
 	if (a->lane != b->lane)
 		return a->lane - b->lane;
@@ -225,7 +226,7 @@ static struct error *chain_lanes(struct perf *perf)
 
 static int compare_holes(const void *left, const void *right)
 {
-	const struct hole *a = left, *b = right;
+	const struct perf_hole *a = left, *b = right;
 
 	if (a->begin != b->begin || a->cpu != b->cpu)
 		return three_way(a->begin, b->begin) ?: three_way(a->cpu, b->cpu);
@@ -262,11 +263,12 @@ static int by_cookie(const void *left, const void *right)
 
 struct error *perf_index(struct perf *perf, struct pool *pool)
 {
-	struct indexer indexer = { perf, pool, .gaps = { perf, add_hole } };
-	size_t scans_size = SCANS_AHEAD * sizeof(struct scan), stored = perf->parts.count;
+	struct perf_indexer indexer = { perf, pool, .gaps = { perf, add_hole } };
+	size_t scans_size = SCANS_AHEAD * sizeof(struct perf_scan), stored = perf->parts.count;
 	struct error *error = NULL;
 
-	indexer.scans = memset(xaligned_alloc(_Alignof(struct scan), scans_size), 0, scans_size);
+	indexer.scans =
+		memset(xaligned_alloc(_Alignof(struct perf_scan), scans_size), 0, scans_size);
 	for (uint32_t i = 0; !error && i < perf->parts.count; i++) {
 		indexer.is_expanded = i >= stored;
 		error = index_part(&indexer, i);

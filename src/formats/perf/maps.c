@@ -122,7 +122,7 @@ static void add_function(const struct perf *perf, const struct event *event, int
 		symbols_add_map(perf->source.symbols, &map);
 }
 
-bool perf_tells_of_code(enum side side)
+bool perf_tells_of_code(enum perf_side side)
 {
 	return side == SIDE_MMAP || side == SIDE_MMAP2 || side == SIDE_KSYMBOL ||
 	       side == SIDE_FORK || side == SIDE_COMM;
@@ -159,7 +159,7 @@ static void add_maps(void *context)
 	const struct perf *perf = context;
 	AUTO_FREE bool *wanted = xcalloc(perf->source.classes.count, sizeof(*wanted));
 
-	for (enum side side = 0; side < SIDE_COUNT; side++)
+	for (enum perf_side side = 0; side < SIDE_COUNT; side++)
 		if (perf->side_classes[side] && perf_tells_of_code(side))
 			wanted[perf->side_classes[side]->index] = true;
 	perf_visit(perf, wanted, add_event, context);

@@ -32,7 +32,7 @@ bool perf_count_ids(struct perf *perf, struct census *census, int32_t id, int32_
 	return census->same < ENOUGH_SAMPLES || census->same < census->different;
 }
 
-static bool has_both_ids(const struct attribute *attribute)
+static bool has_both_ids(const struct perf_attribute *attribute)
 {
 	return attribute->class->scopes[SCOPE_COMMON] && attribute->sample.pid;
 }

@@ -63,7 +63,7 @@ static bool recognize(const struct input *input)
 
 static void add_part(struct perf *perf, struct file *file)
 {
-	vector_push(&perf->parts, (struct part){ .file = file, .end = file->size });
+	vector_push(&perf->parts, (struct perf_part){ .file = file, .end = file->size });
 }
 
 /* Raises @count above the N of each file data.N in @folder. */
@@ -169,7 +169,7 @@ static size_t match_formats(struct perf *perf)
 	size_t missing = 0;
 
 	vector_for_each(item, &perf->attributes) {
-		struct attribute *attribute = *item;
+		struct perf_attribute *attribute = *item;
 
 		if (attribute->type == PERF_TYPE_TRACEPOINT && !attribute->tracepoint) {
 			attribute->tracepoint =
@@ -219,7 +219,7 @@ static void find_clock(struct perf *perf)
 		[CLOCK_BOOTTIME] = { CLOCK_KIND_BOOTTIME, "boottime" },
 		[CLOCK_TAI] = { CLOCK_KIND_TAI, "tai" },
 	};
-	const struct attribute *first = perf->attributes.items[0];
+	const struct perf_attribute *first = perf->attributes.items[0];
 	struct source_clock *clock = &perf->source.clock;
 	uint32_t id = first->clock_id;
 	bool has_time = false;

@@ -78,7 +78,7 @@ enum sample_shape {
 };
 
 /* What may follow the fixed part of a sample, in order. */
-enum slot {
+enum perf_slot {
 	SLOT_GROUP,
 	SLOT_CALLCHAIN,
 	SLOT_RAW,
@@ -102,12 +102,12 @@ enum slot {
 };
 
 /* One event that perf was asked to record. */
-struct attribute {
+struct perf_attribute {
 	struct places sample;  /* From the start of a sample. */
 	struct places trailer; /* Back from the end of any other record. */
 	uint8_t shape;	       /* enum sample_shape */
 	uint32_t layout;       /* The same for attributes whose samples a scan reads alike. */
-	uint32_t slots;	       /* A bit for each enum slot that its samples have. */
+	uint32_t slots;	       /* A bit for each enum perf_slot that its samples have. */
 	uint64_t kind;	       /* Its bit in piece.kinds. */
 	const struct event_class *class;
 	/* For addresses that the host's symbols must not name. */
@@ -126,20 +126,20 @@ struct attribute {
 };
 
 /* It has no samples, and only brings the records of forks, names and maps. */
-static inline bool perf_is_dummy(const struct attribute *attribute)
+static inline bool perf_is_dummy(const struct perf_attribute *attribute)
 {
 	return attribute->type == PERF_TYPE_SOFTWARE && attribute->config == PERF_COUNT_SW_DUMMY;
 }
 
 /* A range of records: a file's data section, or what was decompressed from one. */
-struct part {
+struct perf_part {
 	struct file *file;
 	uint64_t begin, end;
 	const char *fault; /* Why records are missing after @end, or NULL. */
 };
 
 /* Sound records that follow each other in a part. */
-struct piece {
+struct perf_piece {
 	int64_t first, last; /* The earliest and the latest time. */
 	uint64_t offset;
 	uint64_t kinds; /* A bit for each kind of record in it. Kinds may share a bit. */
@@ -150,7 +150,7 @@ struct piece {
 };
 
 /* Loss or damage. */
-struct hole {
+struct perf_hole {
 	int64_t begin, end;
 	int32_t cpu;
 	uint32_t part;
@@ -168,7 +168,7 @@ struct deferred_callchain {
 };
 
 /* The kernel's records other than samples that become events. */
-enum side {
+enum perf_side {
 	SIDE_MMAP,
 	SIDE_MMAP2,
 	SIDE_COMM,
@@ -198,10 +198,10 @@ struct perf {
 	bool has_guest_samples;
 	/* Where records name their attribute; 0 if all are the first one's. */
 	uint8_t sample_id, trailer_id;
-	VECTOR(struct attribute *) attributes;
+	VECTOR(struct perf_attribute *) attributes;
 	struct map attributes_by_id;
 	/* The same for the ids from @first_id on. The kernel gives them out in a row. */
-	VECTOR(const struct attribute *) attributes_in_row;
+	VECTOR(const struct perf_attribute *) attributes_in_row;
 	uint64_t first_id;
 	const struct event_class *side_classes[SIDE_COUNT];
 	struct tracepoints tracepoints;
@@ -214,10 +214,10 @@ struct perf {
 	uint32_t online_cpus;		   /* 0 if the recording does not say. */
 	bool has_thread_rings;		   /* --per-thread: a ring has records of any CPU. */
 
-	VECTOR(struct part) parts;
-	VECTOR(struct piece) pieces;		      /* By lane, and then by time. */
+	VECTOR(struct perf_part) parts;
+	VECTOR(struct perf_piece) pieces;	      /* By lane, and then by time. */
 	VECTOR(size_t) lane_ends;		      /* In @pieces. */
-	VECTOR(struct hole) holes;		      /* By time. They are the last stream. */
+	VECTOR(struct perf_hole) holes;		      /* By time. They are the last stream. */
 	VECTOR(struct deferred_callchain) callchains; /* By cookie. */
 	int64_t last_time;
 
@@ -240,7 +240,7 @@ MUST_CHECK struct error *perf_add_attribute(struct perf *perf, struct bytes attr
 					    struct bytes ids);
 /* After the last attribute. */
 void perf_line_up_ids(struct perf *perf);
-const char *perf_attribute_name(struct perf *perf, const struct attribute *attribute);
+const char *perf_attribute_name(struct perf *perf, const struct perf_attribute *attribute);
 
 /* coverage.c */
 
@@ -275,7 +275,7 @@ MUST_CHECK struct error *perf_index(struct perf *perf, struct pool *pool);
 
 void perf_read_build_id(struct perf *perf, struct bytes record);
 /* Whether the next function has a use for such events. */
-bool perf_tells_of_code(enum side side);
+bool perf_tells_of_code(enum perf_side side);
 void perf_add_to_symbols(const struct perf *perf, const struct event *event);
 /* Arranges for source.symbols to get the maps, should anyone ask for a name. */
 void perf_offer_symbols(struct perf *perf, struct file_pool *files);
@@ -298,18 +298,18 @@ int32_t perf_kernel_id(const struct perf *perf, int32_t id);
 
 /* sample.c */
 
-void perf_lay_out_samples(struct attribute *attribute);
+void perf_lay_out_samples(struct perf_attribute *attribute);
 void perf_add_sample_classes(struct perf *perf);
 /* Gives an event of SHAPE_VARIABLE its copy. False if the record's sizes do not add up. */
-bool perf_repack_sample(const struct perf *perf, const struct attribute *attribute,
+bool perf_repack_sample(const struct perf *perf, const struct perf_attribute *attribute,
 			struct event *event);
 
 /* side.c */
 
-enum side perf_side_of(uint32_t type);
+enum perf_side perf_side_of(uint32_t type);
 /* How long a record of the kernel's must be, without its trailer. */
 uint32_t perf_side_min_size(uint32_t type);
-void perf_add_side_class(struct perf *perf, enum side side);
+void perf_add_side_class(struct perf *perf, enum perf_side side);
 void perf_add_side_classes(struct perf *perf);
 void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct batch *batch);
 
@@ -329,7 +329,7 @@ bool perf_add_sample(const struct perf *perf, const uint8_t *record, struct batc
 /* Replaces the batch's last event, which is such a sample. */
 void perf_replace_by_damage(const struct perf *perf, struct batch *batch, const char *path,
 			    uint64_t offset);
-void perf_add_hole(const struct perf *perf, const char *path, const struct hole *hole,
+void perf_add_hole(const struct perf *perf, const char *path, const struct perf_hole *hole,
 		   struct batch *batch);
 /* Shows @visit the wanted events, one lane after another, for as long as it returns true. */
 void perf_visit(const struct perf *perf, const bool *wanted,

@@ -17,7 +17,7 @@ static bool is_known_type(uint32_t type)
 static bool is_sound_sample(const struct perf *perf, const uint8_t *record, uint32_t size)
 {
 	bool swapped = perf->swapped;
-	const struct attribute *attribute = sample_attribute(perf, record, size, swapped);
+	const struct perf_attribute *attribute = sample_attribute(perf, record, size, swapped);
 
 	if (!attribute)
 		return false;

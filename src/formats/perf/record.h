@@ -10,13 +10,13 @@
 #define PREFETCH_DISTANCE 512
 
 /* When and where a record was made. What perf made up itself has the time 0. */
-struct stamp {
+struct perf_stamp {
 	int64_t time;
 	int32_t cpu, pid, tid;
 	uint32_t body_size; /* Of the record without its trailer. */
 };
 
-SPECIALIZED const struct attribute *attribute_with_id(const struct perf *perf, uint64_t id)
+SPECIALIZED const struct perf_attribute *attribute_with_id(const struct perf *perf, uint64_t id)
 {
 	if (likely(id - perf->first_id < perf->attributes_in_row.count))
 		return perf->attributes_in_row.items[id - perf->first_id];
@@ -24,26 +24,26 @@ SPECIALIZED const struct attribute *attribute_with_id(const struct perf *perf, u
 }
 
 /* NULL if the sample is too short for its attribute, or has none. */
-SPECIALIZED const struct attribute *sample_attribute(const struct perf *perf, const uint8_t *record,
-						     uint32_t size, bool swapped)
+SPECIALIZED const struct perf_attribute *
+sample_attribute(const struct perf *perf, const uint8_t *record, uint32_t size, bool swapped)
 {
 	if (unlikely(perf->sample_id && size < perf->sample_id + 8U))
 		return NULL;
-	const struct attribute *attribute =
+	const struct perf_attribute *attribute =
 		perf->sample_id ? attribute_with_id(perf, load64(record + perf->sample_id, swapped))
 				: perf->attributes.items[0];
 
 	return likely(attribute && size >= attribute->sample.size) ? attribute : NULL;
 }
 
-SPECIALIZED int64_t sample_time(const struct attribute *attribute, const uint8_t *record,
+SPECIALIZED int64_t sample_time(const struct perf_attribute *attribute, const uint8_t *record,
 				bool swapped)
 {
 	return attribute->sample.time ? (int64_t)load64(record + attribute->sample.time, swapped)
 				      : 0;
 }
 
-SPECIALIZED int32_t sample_cpu(const struct attribute *attribute, const uint8_t *record,
+SPECIALIZED int32_t sample_cpu(const struct perf_attribute *attribute, const uint8_t *record,
 			       bool swapped)
 {
 	return attribute->sample.cpu ? (int32_t)load32(record + attribute->sample.cpu, swapped)
@@ -54,13 +54,13 @@ SPECIALIZED int32_t sample_cpu(const struct attribute *attribute, const uint8_t 
  * "perf record --off-cpu" ends the file with each stack's total, as samples whose times count up
  * from 0xffffffff00000000. They are given the time of the recording's last event.
  */
-static inline bool is_off_cpu_total(const struct attribute *attribute, int64_t time)
+static inline bool is_off_cpu_total(const struct perf_attribute *attribute, int64_t time)
 {
 	return time < 0 && time >= -(INT64_C(1) << 32) && attribute->type == PERF_TYPE_SOFTWARE;
 }
 
 /* Of SHAPE_RAW, whose fixed part ends with the raw data's size. */
-SPECIALIZED uint32_t sample_raw_size(const struct attribute *attribute, const uint8_t *record,
+SPECIALIZED uint32_t sample_raw_size(const struct perf_attribute *attribute, const uint8_t *record,
 				     bool swapped)
 {
 	return load32(record + attribute->sample.size - 4, swapped);
@@ -86,7 +86,7 @@ static inline bool record_is_of_guest(const uint8_t *record, bool swapped)
 }
 
 /* Of a record of the kernel's other than a sample, at least perf_side_min_size() long. */
-struct stamp perf_side_stamp(const struct perf *perf, const uint8_t *record);
+struct perf_stamp perf_side_stamp(const struct perf *perf, const uint8_t *record);
 
 /* The fault of a record that may only have yet to come. */
 extern const char perf_cut_short[];

@@ -94,24 +94,25 @@ static const struct label mode_names[] = {
 };
 static const struct labels mode_labels = { SORTED_LABELS(mode_names) };
 
-static bool has_slot(const struct attribute *attribute, enum slot slot)
+static bool has_slot(const struct perf_attribute *attribute, enum perf_slot slot)
 {
 	return attribute->slots >> slot & 1;
 }
 
 /* In a repacked sample. Each slot holds a word or a struct field_span. */
-static uint32_t slot_offset(const struct attribute *attribute, enum slot slot)
+static uint32_t slot_offset(const struct perf_attribute *attribute, enum perf_slot slot)
 {
 	return attribute->sample.size +
 	       8 * __builtin_popcount(attribute->slots & ((1U << slot) - 1));
 }
 
-static bool has_read_word(const struct attribute *attribute, const struct read_word *word)
+static bool has_read_word(const struct perf_attribute *attribute, const struct read_word *word)
 {
 	return !word->read_format || attribute->read_format & word->read_format;
 }
 
-static uint32_t read_words_size(const struct attribute *attribute, const struct read_word *word)
+static uint32_t read_words_size(const struct perf_attribute *attribute,
+				const struct read_word *word)
 {
 	uint32_t size = 0;
 
@@ -120,13 +121,13 @@ static uint32_t read_words_size(const struct attribute *attribute, const struct 
 	return size;
 }
 
-static const struct read_word *fixed_read_words(const struct attribute *attribute)
+static const struct read_word *fixed_read_words(const struct perf_attribute *attribute)
 {
 	return attribute->read_format & PERF_FORMAT_GROUP ? group_words : counter_words;
 }
 
 /* Where the word for @sample_type is, or 0. */
-static uint8_t word_offset(const struct attribute *attribute, uint64_t sample_type)
+static uint8_t word_offset(const struct perf_attribute *attribute, uint64_t sample_type)
 {
 	uint8_t offset = RECORD_HEADER_SIZE;
 
@@ -135,11 +136,11 @@ static uint8_t word_offset(const struct attribute *attribute, uint64_t sample_ty
 	return attribute->sample_type & sample_type ? offset : 0;
 }
 
-static uint32_t find_slots(const struct attribute *attribute)
+static uint32_t find_slots(const struct perf_attribute *attribute)
 {
 	uint32_t slots = 0;
 
-	for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+	for (enum perf_slot slot = 0; slot < SLOT_COUNT; slot++)
 		if (attribute->sample_type & slot_types[slot].sample_type)
 			slots |= 1U << slot;
 	if (!(attribute->read_format & PERF_FORMAT_GROUP))
@@ -151,7 +152,7 @@ static uint32_t find_slots(const struct attribute *attribute)
 	return slots;
 }
 
-void perf_lay_out_samples(struct attribute *attribute)
+void perf_lay_out_samples(struct perf_attribute *attribute)
 {
 	struct places *sample = &attribute->sample;
 
@@ -179,14 +180,14 @@ void perf_lay_out_samples(struct attribute *attribute)
 
 /* Fields */
 
-struct builder {
+struct sample_builder {
 	struct perf *perf;
-	const struct attribute *attribute;
+	const struct perf_attribute *attribute;
 	bool for_guest;
 	VECTOR(struct field) fields;
 };
 
-static struct field *add_word(struct builder *builder, const char *name, uint32_t offset,
+static struct field *add_word(struct sample_builder *builder, const char *name, uint32_t offset,
 			      uint8_t display)
 {
 	struct field *field = vector_add(&builder->fields);
@@ -199,7 +200,7 @@ static struct field *add_word(struct builder *builder, const char *name, uint32_
 }
 
 /* Moves the fields from @first on into a structure. */
-static struct field *finish_structure(struct builder *builder, size_t first, uint32_t size)
+static struct field *finish_structure(struct sample_builder *builder, size_t first, uint32_t size)
 {
 	struct arena *arena = &builder->perf->source.arena;
 	struct field *structure = arena_new(arena, struct field, 1);
@@ -216,7 +217,8 @@ static struct field *finish_structure(struct builder *builder, size_t first, uin
 	return structure;
 }
 
-static void add_read_words(struct builder *builder, const struct read_word *word, uint32_t offset)
+static void add_read_words(struct sample_builder *builder, const struct read_word *word,
+			   uint32_t offset)
 {
 	for (; word->name; word++) {
 		if (has_read_word(builder->attribute, word)) {
@@ -226,16 +228,16 @@ static void add_read_words(struct builder *builder, const struct read_word *word
 	}
 }
 
-static void add_id(struct builder *builder, const char *name, uint32_t offset)
+static void add_id(struct sample_builder *builder, const char *name, uint32_t offset)
 {
 	vector_push(&builder->fields,
 		    (struct field){ INTEGER_FIELD(name, FIELD_SIGNED, offset, 4),
 				    .swapped = builder->perf->swapped, .quiet = true });
 }
 
-static void add_fixed_part(struct builder *builder)
+static void add_fixed_part(struct sample_builder *builder)
 {
-	const struct attribute *attribute = builder->attribute;
+	const struct perf_attribute *attribute = builder->attribute;
 	bool is_tracepoint = attribute->type == PERF_TYPE_TRACEPOINT;
 
 	for (const struct word *word = words; word < words + ARRAY_SIZE(words); word++) {
@@ -274,7 +276,7 @@ static void add_fixed_part(struct builder *builder)
 							      .labels = &mode_labels });
 }
 
-static const struct field *make_element(struct builder *builder, enum slot slot)
+static const struct field *make_element(struct sample_builder *builder, enum perf_slot slot)
 {
 	const struct slot_type *type = &slot_types[slot];
 	size_t first = builder->fields.count;
@@ -297,7 +299,7 @@ static const struct field *make_element(struct builder *builder, enum slot slot)
 	return finish_structure(builder, first, 0)->members;
 }
 
-static struct field *add_array(struct builder *builder, enum slot slot)
+static struct field *add_array(struct sample_builder *builder, enum perf_slot slot)
 {
 	const struct field *element = make_element(builder, slot);
 
@@ -309,7 +311,8 @@ static struct field *add_array(struct builder *builder, enum slot slot)
 	return vector_last(&builder->fields);
 }
 
-static void move_to_slot(const struct attribute *attribute, enum slot slot, struct field *field)
+static void move_to_slot(const struct perf_attribute *attribute, enum perf_slot slot,
+			 struct field *field)
 {
 	bool in_place = attribute->shape == SHAPE_RAW;
 
@@ -319,7 +322,7 @@ static void move_to_slot(const struct attribute *attribute, enum slot slot, stru
 }
 
 /* Three latencies in one word. */
-static void split_weight(struct builder *builder)
+static void split_weight(struct sample_builder *builder)
 {
 	struct field weight = *vector_last(&builder->fields);
 
@@ -332,11 +335,11 @@ static void split_weight(struct builder *builder)
 	}
 }
 
-static void add_slots(struct builder *builder)
+static void add_slots(struct sample_builder *builder)
 {
-	const struct attribute *attribute = builder->attribute;
+	const struct perf_attribute *attribute = builder->attribute;
 
-	for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
+	for (enum perf_slot slot = 0; slot < SLOT_COUNT; slot++) {
 		const struct slot_type *type = &slot_types[slot];
 
 		if (!has_slot(attribute, slot) || (slot == SLOT_RAW && attribute->tracepoint))
@@ -357,7 +360,7 @@ static void add_slots(struct builder *builder)
 	}
 }
 
-static const struct field *over_raw_data(struct perf *perf, const struct attribute *attribute,
+static const struct field *over_raw_data(struct perf *perf, const struct perf_attribute *attribute,
 					 const struct field *structure)
 {
 	struct field *copy = arena_copy(&perf->source.arena, structure, sizeof(*structure));
@@ -367,7 +370,7 @@ static const struct field *over_raw_data(struct perf *perf, const struct attribu
 }
 
 /* What a sample shows is its payload, unless it has a tracepoint's. The rest stays behind. */
-static const struct field *take_shown_fields(struct builder *builder)
+static const struct field *take_shown_fields(struct sample_builder *builder)
 {
 	size_t count = builder->fields.count, kept = 0;
 
@@ -385,12 +388,12 @@ static const struct field *take_shown_fields(struct builder *builder)
 	return payload;
 }
 
-static const struct event_class *add_class(struct perf *perf, const struct attribute *attribute,
-					   bool for_guest)
+static const struct event_class *add_class(struct perf *perf,
+					   const struct perf_attribute *attribute, bool for_guest)
 {
 	struct event_class *class = source_add_class(
 		&perf->source, perf_attribute_name(perf, attribute), ROLE_EVENT, attribute->config);
-	struct builder builder = { perf, attribute, for_guest };
+	struct sample_builder builder = { perf, attribute, for_guest };
 	const struct tracepoint *tracepoint = attribute->tracepoint;
 
 	class->is_filtered = attribute->is_filtered;
@@ -410,7 +413,7 @@ static const struct event_class *add_class(struct perf *perf, const struct attri
 void perf_add_sample_classes(struct perf *perf)
 {
 	vector_for_each(item, &perf->attributes) {
-		struct attribute *attribute = *item;
+		struct perf_attribute *attribute = *item;
 
 		if (attribute->tracepoint && has_slot(attribute, SLOT_RAW))
 			attribute->min_raw_size = attribute->tracepoint->min_size;
@@ -443,8 +446,8 @@ static struct bytes take_stack(struct bytes *in)
 }
 
 /* Steps over the bytes of one slot. @word is the last count or word, on which some depend. */
-static struct bytes take_slot(const struct attribute *attribute, enum slot slot, struct bytes *in,
-			      uint64_t *word)
+static struct bytes take_slot(const struct perf_attribute *attribute, enum perf_slot slot,
+			      struct bytes *in, uint64_t *word)
 {
 	switch (slot) {
 	case SLOT_GROUP:
@@ -499,7 +502,7 @@ static bool is_deferred(struct bytes chain)
 
 /* Empty unless the sample at @in has deferred callers, and they were recorded. Uses @buffer. */
 static struct bytes find_deferred_callers(const struct perf *perf,
-					  const struct attribute *attribute, struct bytes in,
+					  const struct perf_attribute *attribute, struct bytes in,
 					  struct buffer *buffer)
 {
 	uint64_t word = 0;
@@ -528,8 +531,9 @@ static struct bytes find_deferred_callers(const struct perf *perf,
 }
 
 /* Returns the new size of @out. */
-static uint32_t append(const struct attribute *attribute, enum slot slot, struct bytes value,
-		       struct bytes deferred_callers, uint8_t *out, uint32_t size)
+static uint32_t append(const struct perf_attribute *attribute, enum perf_slot slot,
+		       struct bytes value, struct bytes deferred_callers, uint8_t *out,
+		       uint32_t size)
 {
 	struct field_span span = { size, value.size };
 
@@ -544,7 +548,7 @@ static uint32_t append(const struct attribute *attribute, enum slot slot, struct
 	return size + span.size;
 }
 
-bool perf_repack_sample(const struct perf *perf, const struct attribute *attribute,
+bool perf_repack_sample(const struct perf *perf, const struct perf_attribute *attribute,
 			struct event *event)
 {
 	struct bytes in = { event->data, event->size, attribute->sample.size, 0, perf->swapped };
@@ -557,7 +561,7 @@ bool perf_repack_sample(const struct perf *perf, const struct attribute *attribu
 
 	memcpy(out, in.data, in.position);
 	for (uint32_t left = attribute->slots; left; left &= left - 1) {
-		enum slot slot = __builtin_ctz(left);
+		enum perf_slot slot = __builtin_ctz(left);
 		struct bytes value = take_slot(attribute, slot, &in, &word);
 
 		if (!value.data)

@@ -10,7 +10,7 @@ enum {
 };
 
 /* Returns the bytes from @offset on: at least @size of them, unless the part ends first. */
-static struct bytes look_at(struct scan *scan, uint64_t offset, size_t size)
+static struct bytes look_at(struct perf_scan *scan, uint64_t offset, size_t size)
 {
 	uint64_t left = scan->part.end - offset;
 
@@ -31,7 +31,7 @@ static struct bytes look_at(struct scan *scan, uint64_t offset, size_t size)
 }
 
 /* The first offset at which records seem to start, or @limit. They need not be aligned. */
-static uint64_t find_step(struct scan *scan, uint64_t offset, uint64_t limit)
+static uint64_t find_step(struct perf_scan *scan, uint64_t offset, uint64_t limit)
 {
 	for (; offset < limit; offset++) {
 		struct bytes bytes = look_at(scan, offset, LARGEST_RECORD);
@@ -45,13 +45,13 @@ static uint64_t find_step(struct scan *scan, uint64_t offset, uint64_t limit)
 }
 
 /* The piece being built. */
-struct run {
-	struct piece piece; /* None if it has no kinds. */
+struct perf_run {
+	struct perf_piece piece; /* None if it has no kinds. */
 	uint64_t end;
 	int64_t time; /* Of its last record. */
 };
 
-static void close_piece(struct scan *scan, struct run *run)
+static void close_piece(struct perf_scan *scan, struct perf_run *run)
 {
 	if (!run->piece.kinds)
 		return;
@@ -60,12 +60,12 @@ static void close_piece(struct scan *scan, struct run *run)
 	run->piece.kinds = 0;
 }
 
-static uint64_t largest_size(const struct piece *piece)
+static uint64_t largest_size(const struct perf_piece *piece)
 {
 	return piece->shuffled ? LARGEST_SHUFFLED_PIECE : LARGEST_PIECE;
 }
 
-static bool ends_piece(const struct run *run, uint64_t offset, int64_t time)
+static bool ends_piece(const struct perf_run *run, uint64_t offset, int64_t time)
 {
 	uint64_t size = offset - run->piece.offset, limit = largest_size(&run->piece);
 
@@ -77,12 +77,12 @@ static bool ends_piece(const struct run *run, uint64_t offset, int64_t time)
 	return !run->piece.kinds || size >= (time == run->time ? 2 * limit : limit);
 }
 
-static void add_event(struct scan *scan, struct run *run, struct bytes record, int64_t time,
-		      uint64_t kind)
+static void add_event(struct perf_scan *scan, struct perf_run *run, struct bytes record,
+		      int64_t time, uint64_t kind)
 {
 	if (ends_piece(run, record.file_offset, time)) {
 		close_piece(scan, run);
-		run->piece = (struct piece){
+		run->piece = (struct perf_piece){
 			.first = time,
 			.last = time,
 			.offset = record.file_offset,
@@ -103,8 +103,9 @@ static void add_event(struct scan *scan, struct run *run, struct bytes record, i
  * from it: sound, laid out alike, of the same CPU, not a guest's, and no earlier. Where
  * samples have no CPU, its place is that of the record's type, which does not change either.
  */
-SPECIALIZED void follow_sample(const struct scan *scan, struct run *run,
-			       const struct attribute *model, const uint8_t *sample, bool swapped)
+SPECIALIZED void follow_sample(const struct perf_scan *scan, struct perf_run *run,
+			       const struct perf_attribute *model, const uint8_t *sample,
+			       bool swapped)
 {
 	const struct perf *perf = scan->perf;
 	const struct places places = model->sample;
@@ -130,7 +131,7 @@ SPECIALIZED void follow_sample(const struct scan *scan, struct run *run,
 		if (length + RECORD_HEADER_SIZE > size - at || length % 4 ||
 		    record_type(record + length, swapped) != PERF_RECORD_SAMPLE)
 			break;
-		const struct attribute *attribute =
+		const struct perf_attribute *attribute =
 			perf->sample_id
 				? attribute_with_id(perf, load64(record + places.id, swapped))
 				: model;
@@ -153,7 +154,7 @@ SPECIALIZED void follow_sample(const struct scan *scan, struct run *run,
 	run->end = scan->window_offset + at;
 }
 
-static void add_sighting(struct scan *scan, struct sighting sighting)
+static void add_sighting(struct perf_scan *scan, struct perf_sighting sighting)
 {
 	if (scan->may_extend_sighting && vector_last(&scan->sightings)->cpu == sighting.cpu)
 		vector_last(&scan->sightings)->last = sighting.last;
@@ -163,11 +164,11 @@ static void add_sighting(struct scan *scan, struct sighting sighting)
 }
 
 /* Takes @record and the samples like it after it. Returns the offset after them. */
-static uint64_t scan_samples(struct scan *scan, struct run *run, struct bytes record)
+static uint64_t scan_samples(struct perf_scan *scan, struct perf_run *run, struct bytes record)
 {
 	const uint8_t *sample = record.data;
 	bool swapped = record.swapped;
-	const struct attribute *attribute =
+	const struct perf_attribute *attribute =
 		sample_attribute(scan->perf, sample, record.size, swapped);
 	int64_t time = sample_time(attribute, sample, swapped);
 
@@ -180,31 +181,31 @@ static uint64_t scan_samples(struct scan *scan, struct run *run, struct bytes re
 	else if (attribute->sample.time)
 		follow_sample(scan, run, attribute, sample, false);
 	if (run->time)
-		add_sighting(scan,
-			     (struct sighting){ record.file_offset, time ?: run->time, run->time,
-						sample_cpu(attribute, sample, swapped) });
+		add_sighting(scan, (struct perf_sighting){
+					   record.file_offset, time ?: run->time, run->time,
+					   sample_cpu(attribute, sample, swapped) });
 	return run->end;
 }
 
-static void keep(struct scan *scan, struct bytes record)
+static void keep(struct perf_scan *scan, struct bytes record)
 {
 	buffer_add(&scan->kept, &record.file_offset, sizeof(record.file_offset));
 	buffer_add(&scan->kept, record.data, record.size);
 	scan->may_extend_sighting = false;
 }
 
-static void scan_side_record(struct scan *scan, struct run *run, struct bytes record)
+static void scan_side_record(struct perf_scan *scan, struct perf_run *run, struct bytes record)
 {
 	uint32_t type = record_type(record.data, record.swapped);
-	enum side side = perf_side_of(type);
+	enum perf_side side = perf_side_of(type);
 
 	if (side != SIDE_NONE) {
-		struct stamp stamp = perf_side_stamp(scan->perf, record.data);
+		struct perf_stamp stamp = perf_side_stamp(scan->perf, record.data);
 
 		add_event(scan, run, record, stamp.time, 1ULL << side);
 		if (stamp.time)
-			add_sighting(scan, (struct sighting){ record.file_offset, stamp.time,
-							      stamp.time, stamp.cpu });
+			add_sighting(scan, (struct perf_sighting){ record.file_offset, stamp.time,
+								   stamp.time, stamp.cpu });
 	}
 	if (perf_is_unknown_type(type))
 		scan->unknown_records++;
@@ -219,7 +220,8 @@ static void scan_side_record(struct scan *scan, struct run *run, struct bytes re
 }
 
 /* Returns the offset at which to go on. */
-static uint64_t skip_damage(struct scan *scan, struct run *run, uint64_t offset, const char *fault)
+static uint64_t skip_damage(struct perf_scan *scan, struct perf_run *run, uint64_t offset,
+			    const char *fault)
 {
 	uint64_t next = find_step(scan, offset + 1, scan->part.end);
 	bool is_last = next == scan->part.end;
@@ -227,10 +229,10 @@ static uint64_t skip_damage(struct scan *scan, struct run *run, uint64_t offset,
 	close_piece(scan, run);
 	if (fault == perf_cut_short && !is_last)
 		fault = "a record reaches past the end of the data";
-	vector_push(&scan->damage, (struct hole){ .part = scan->part_index,
-						  .fault = fault,
-						  .offset = offset,
-						  .size = next - offset });
+	vector_push(&scan->damage, (struct perf_hole){ .part = scan->part_index,
+						       .fault = fault,
+						       .offset = offset,
+						       .size = next - offset });
 	scan->may_extend_sighting = false;
 	return next;
 }
@@ -246,7 +248,7 @@ static bool runs_into_damage(struct bytes bytes)
 }
 
 /* Takes at least the record at @offset, and returns the next offset. */
-static uint64_t scan_records(struct scan *scan, struct run *run, uint64_t offset)
+static uint64_t scan_records(struct perf_scan *scan, struct perf_run *run, uint64_t offset)
 {
 	struct bytes bytes = look_at(scan, offset, RECORD_HEADER_SIZE);
 
@@ -274,7 +276,7 @@ static uint64_t scan_records(struct scan *scan, struct run *run, uint64_t offset
 	return offset + record.size + appendix;
 }
 
-static void reset(struct scan *scan)
+static void reset(struct perf_scan *scan)
 {
 	scan->window = scan->window ?: xmalloc(WINDOW_SIZE);
 	scan->window_size = 0;
@@ -285,9 +287,9 @@ static void reset(struct scan *scan)
 
 void scan_run(struct job *job)
 {
-	struct scan *scan = container_of(job, struct scan, job);
+	struct perf_scan *scan = container_of(job, struct perf_scan, job);
 	uint64_t offset = scan->begin;
-	struct run run = { 0 };
+	struct perf_run run = { 0 };
 
 	reset(scan);
 	if (scan->must_guess) {
@@ -304,7 +306,7 @@ void scan_run(struct job *job)
 	scan->next = offset;
 }
 
-void scan_free(struct scan *scan)
+void scan_free(struct perf_scan *scan)
 {
 	vector_free(&scan->pieces);
 	vector_free(&scan->damage);

@@ -6,10 +6,10 @@
 /* Of a piece of off-CPU totals, until the time of the last event is known. */
 #define TIME_OF_TOTALS TIME_MAX
 
-struct scan {
+struct perf_scan {
 	_Alignas(CACHE_LINE_SIZE) struct job job;
 	const struct perf *perf;
-	struct part part;
+	struct perf_part part;
 	uint32_t part_index;
 	/* The segment has the records that start in this range. */
 	uint64_t begin, end;
@@ -20,9 +20,9 @@ struct scan {
 	bool must_guess;
 
 	uint64_t first, next;
-	VECTOR(struct piece) pieces;
-	VECTOR(struct hole) damage; /* Only where it is in the file. */
-	VECTOR(struct sighting) sightings;
+	VECTOR(struct perf_piece) pieces;
+	VECTOR(struct perf_hole) damage; /* Only where it is in the file. */
+	VECTOR(struct perf_sighting) sightings;
 	bool may_extend_sighting; /* No damage and no kept record follows the last one. */
 	VECTOR(struct deferred_callchain) callchains;
 	/* Records for the joining thread, each after its offset. */
@@ -36,4 +36,4 @@ struct scan {
 };
 
 void scan_run(struct job *job);
-void scan_free(struct scan *scan);
+void scan_free(struct perf_scan *scan);

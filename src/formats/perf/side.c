@@ -66,9 +66,9 @@ static const struct side_type {
 	[SIDE_KSYMBOL] = { "perf:ksymbol", PERF_RECORD_KSYMBOL, 24, FIELDS(ksymbol_fields) },
 };
 
-enum side perf_side_of(uint32_t type)
+enum perf_side perf_side_of(uint32_t type)
 {
-	enum side side = 0;
+	enum perf_side side = 0;
 
 	if (type == PERF_RECORD_SWITCH_CPU_WIDE)
 		return SIDE_SWITCH;
@@ -79,7 +79,7 @@ enum side perf_side_of(uint32_t type)
 
 uint32_t perf_side_min_size(uint32_t type)
 {
-	enum side side = perf_side_of(type);
+	enum perf_side side = perf_side_of(type);
 
 	if (type == PERF_RECORD_LOST)
 		return 24;
@@ -90,7 +90,7 @@ uint32_t perf_side_min_size(uint32_t type)
 
 static struct places find_trailer(const struct perf *perf, const uint8_t *record, uint32_t size)
 {
-	const struct attribute *attribute = NULL;
+	const struct perf_attribute *attribute = NULL;
 
 	if (perf->trailer_id && perf->trailer_id <= size)
 		attribute = map_get(&perf->attributes_by_id,
@@ -103,12 +103,12 @@ static struct places find_trailer(const struct perf *perf, const uint8_t *record
 	return trailer;
 }
 
-struct stamp perf_side_stamp(const struct perf *perf, const uint8_t *record)
+struct perf_stamp perf_side_stamp(const struct perf *perf, const uint8_t *record)
 {
 	bool swapped = perf->swapped;
 	uint32_t size = record_size(record, swapped);
 	struct places trailer = find_trailer(perf, record, size);
-	struct stamp stamp = {
+	struct perf_stamp stamp = {
 		.cpu = NO_ID, .pid = NO_ID, .tid = NO_ID, .body_size = size - trailer.size
 	};
 	const uint8_t *end = record + size;
@@ -126,7 +126,7 @@ struct stamp perf_side_stamp(const struct perf *perf, const uint8_t *record)
 	return stamp;
 }
 
-void perf_add_side_class(struct perf *perf, enum side side)
+void perf_add_side_class(struct perf *perf, enum perf_side side)
 {
 	const struct side_type *type = &side_types[side];
 	struct arena *arena = &perf->source.arena;
@@ -146,7 +146,7 @@ void perf_add_side_classes(struct perf *perf)
 
 	vector_for_each(piece, &perf->pieces)
 		kinds |= piece->kinds;
-	for (enum side side = 0; side < SIDE_COUNT; side++)
+	for (enum perf_side side = 0; side < SIDE_COUNT; side++)
 		if (kinds >> side & 1)
 			perf_add_side_class(perf, side);
 }
@@ -170,7 +170,7 @@ static void complete_switch(const struct perf *perf, struct event *event)
 void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct batch *batch)
 {
 	uint32_t type = record_type(record, perf->swapped);
-	struct stamp stamp = perf_side_stamp(perf, record);
+	struct perf_stamp stamp = perf_side_stamp(perf, record);
 	struct event *event = batch_add(batch, perf->side_classes[perf_side_of(type)], stamp.time,
 					stamp.cpu, record, stamp.body_size);
 

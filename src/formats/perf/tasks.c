@@ -9,13 +9,13 @@
 /* Ended threads are swept away when there are this many more. */
 #define SWEEP_STEP 256
 
-struct task {
+struct perf_task {
 	int32_t tid, pid;
 	int64_t since, ended;
 	char name[17];
 };
 
-static void publish(struct perf_tasks *tasks, const struct task *task)
+static void publish(struct perf_tasks *tasks, const struct perf_task *task)
 {
 	struct perf *perf = tasks->perf;
 	struct thread_record record = {
@@ -41,7 +41,7 @@ void perf_tasks_count(struct perf_tasks *tasks, const uint8_t *sample)
 {
 	struct perf *perf = tasks->perf;
 	bool swapped = perf->swapped;
-	const struct attribute *attribute =
+	const struct perf_attribute *attribute =
 		sample_attribute(perf, sample, record_size(sample, swapped), swapped);
 
 	if (!attribute->class->scopes[SCOPE_COMMON] || !attribute->sample.pid)
@@ -63,13 +63,13 @@ void perf_tasks_count(struct perf_tasks *tasks, const uint8_t *sample)
 		feed_unlock(tasks->feed);
 	}
 	tasks->is_counting |= perf->is_in_container;
-	const struct task *task = map_get(&tasks->by_id, (uint32_t)id);
+	const struct perf_task *task = map_get(&tasks->by_id, (uint32_t)id);
 
 	if (task && is_new && perf->is_in_container)
 		publish(tasks, task);
 }
 
-static void forget(struct perf_tasks *tasks, struct task *task)
+static void forget(struct perf_tasks *tasks, struct perf_task *task)
 {
 	struct perf *perf = tasks->perf;
 	int32_t tid = perf_kernel_id(perf, task->tid);
@@ -87,10 +87,11 @@ static void forget(struct perf_tasks *tasks, struct task *task)
 
 static void sweep(struct perf_tasks *tasks, int64_t time)
 {
-	AUTO_VECTOR(struct task *) gone = { 0 };
+	AUTO_VECTOR(struct perf_task *) gone = { 0 };
 
 	map_for_each(entry, &tasks->by_id)
-		if (((struct task *)entry->value)->ended < subtract_saturating(time, AFTERLIFE))
+		if (((struct perf_task *)entry->value)->ended <
+		    subtract_saturating(time, AFTERLIFE))
 			vector_push(&gone, entry->value);
 	vector_for_each(task, &gone)
 		forget(tasks, *task);
@@ -98,13 +99,13 @@ static void sweep(struct perf_tasks *tasks, int64_t time)
 
 static void change_task(struct perf_tasks *tasks, struct thread_change change, bool is_exit)
 {
-	struct task *task = map_get(&tasks->by_id, (uint32_t)change.tid);
-	const struct task *parent =
+	struct perf_task *task = map_get(&tasks->by_id, (uint32_t)change.tid);
+	const struct perf_task *parent =
 		change.parent > 0 ? map_get(&tasks->by_id, change.parent) : NULL;
 
 	if (!task) {
 		task = xcalloc(1, sizeof(*task));
-		*task = (struct task){ change.tid, change.pid };
+		*task = (struct perf_task){ change.tid, change.pid };
 		map_put(&tasks->by_id, (uint32_t)change.tid, task);
 	}
 	task->ended = is_exit ? change.time : TIME_MAX;
@@ -121,7 +122,7 @@ static void change_task(struct perf_tasks *tasks, struct thread_change change, b
 
 void perf_tasks_apply(struct perf_tasks *tasks, const uint8_t *record, const struct event *event)
 {
-	enum side side = perf_side_of(event->class->original_id);
+	enum perf_side side = perf_side_of(event->class->original_id);
 
 	if (side == SIDE_COMM || side == SIDE_FORK || side == SIDE_EXIT)
 		change_task(tasks, perf_read_thread_change(tasks->perf, record), side == SIDE_EXIT);

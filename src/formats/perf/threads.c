@@ -3,7 +3,7 @@
 
 struct thread_change perf_read_thread_change(const struct perf *perf, const uint8_t *record)
 {
-	struct stamp stamp = perf_side_stamp(perf, record);
+	struct perf_stamp stamp = perf_side_stamp(perf, record);
 	struct bytes body = { record, stamp.body_size, RECORD_HEADER_SIZE, 0, perf->swapped };
 	struct thread_change change = { stamp.time ?: TIME_MIN, .pid = (int32_t)bytes_u32(&body) };
 

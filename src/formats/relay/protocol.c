@@ -14,7 +14,7 @@ enum {
 	OLD_MACHINE_SIZE = 64,
 };
 
-enum command {
+enum protocol_command {
 	CONNECT = 1,
 	LIST_SESSIONS,
 	ATTACH_SESSION,
@@ -60,14 +60,14 @@ static void put64(struct relay_connection *connection, uint64_t value)
 	put32(connection, value);
 }
 
-static void begin(struct relay_connection *connection, enum command command, uint64_t size)
+static void begin(struct relay_connection *connection, enum protocol_command command, uint64_t size)
 {
 	put64(connection, size);
 	put32(connection, command);
 	put32(connection, 0);
 }
 
-static void ask(struct relay_connection *connection, enum command command, uint64_t id)
+static void ask(struct relay_connection *connection, enum protocol_command command, uint64_t id)
 {
 	begin(connection, command, sizeof(id));
 	put64(connection, id);

@@ -19,7 +19,7 @@
 #define MAX_HEAD_SIZE (256 << 20)
 #define MAX_FILES (1 << 16)
 
-struct lane {
+struct stream_lane {
 	struct ctf_growing_stream *packets; /* NULL until a record claims the file. */
 	struct feed_stream *stream;
 	int32_t cpu;
@@ -32,13 +32,13 @@ struct stream_follower {
 	struct inflow *inflow;
 	const char *path;
 	struct stream_folder folder;
-	VECTOR(struct lane) lanes; /* By file. */
+	VECTOR(struct stream_lane) lanes; /* By file. */
 	struct buffer manifest, symbols;
 	json_tokener *tokener;
 
 	struct ctf_catalog *catalog;
 	struct ctf_growing_trace *trace;
-	struct loader loader;
+	struct manifest_loader loader;
 	source_list sources;
 	struct source *source; /* Once the feed has it. */
 	int64_t watermark, last;
@@ -54,15 +54,16 @@ static struct error *claim_lane(struct stream_follower *self, json_object *recor
 
 	TRY(attributes_load(stream_attributes, record, &arena, &stream));
 	for (size_t file = 0; stream.file && file < self->lanes.count; file++) {
-		struct lane *lane = &self->lanes.items[file];
+		struct stream_lane *lane = &self->lanes.items[file];
 
 		if (lane->packets || strcmp(stream.file, self->folder.names.items[file]) != 0)
 			continue;
 		const char *path = arena_printf(&arena, "%s: %s", self->path, stream.file);
 
-		*lane = (struct lane){ ctf_growing_stream_create(self->trace, path, true), NULL,
-				       stream.cpu, stream.userspace,
-				       stream_ends_in_gap(&stream, &self->loader.met_programs) };
+		*lane = (struct stream_lane){
+			ctf_growing_stream_create(self->trace, path, true), NULL, stream.cpu,
+			stream.userspace, stream_ends_in_gap(&stream, &self->loader.met_programs)
+		};
 		if (self->source)
 			lane->stream = feed_add_stream(self->inflow->feed, self->source,
 						       lane->is_userspace);
@@ -181,7 +182,7 @@ static struct error *start(struct stream_follower *self)
 	return NULL;
 }
 
-static void take_packets(struct stream_follower *self, struct lane *lane, struct bytes data)
+static void take_packets(struct stream_follower *self, struct stream_lane *lane, struct bytes data)
 {
 	ctf_growing_put_packets(lane->packets, data.data, data.size);
 	for (bool more = true; more;) {

@@ -5,24 +5,26 @@
 
 #include "base/bytes.h"
 
-bool block_read_header(const struct file *file, bool swapped, uint64_t offset, struct block *block)
+bool block_read_header(const struct file *file, bool swapped, uint64_t offset,
+		       struct compression_block *block)
 {
 	uint8_t header[BLOCK_HEADER_SIZE];
 
 	if (file_read(file, offset, header, sizeof(header)) != sizeof(header))
 		return false;
-	*block = (struct block){ offset, load32(header, swapped), load32(header + 4, swapped) };
+	*block = (struct compression_block){ offset, load32(header, swapped),
+					     load32(header + 4, swapped) };
 	return true;
 }
 
-bool block_is_plausible(struct block block, uint32_t limit)
+bool block_is_plausible(struct compression_block block, uint32_t limit)
 {
 	return block.size <= limit && block.stored_size &&
 	       block.stored_size <= ZSTD_compressBound(block.size);
 }
 
-static bool undo_zstd(struct compression *compression, struct block block, const void *from,
-		      void *to)
+static bool undo_zstd(struct compression *compression, struct compression_block block,
+		      const void *from, void *to)
 {
 	ZSTD_DCtx *context = NULL;
 
@@ -38,15 +40,15 @@ static bool undo_zstd(struct compression *compression, struct block block, const
 	return whole;
 }
 
-static bool undo_zlib(struct block block, const void *from, void *to)
+static bool undo_zlib(struct compression_block block, const void *from, void *to)
 {
 	uLongf size = block.size;
 
 	return uncompress(to, &size, from, block.stored_size) == Z_OK && size == block.size;
 }
 
-const char *block_load(struct compression *compression, const struct file *file, struct block block,
-		       struct buffer *out)
+const char *block_load(struct compression *compression, const struct file *file,
+		       struct compression_block block, struct buffer *out)
 {
 	out->size = 0;
 	if (block_end(block) > file->size)

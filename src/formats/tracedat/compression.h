@@ -19,23 +19,24 @@ struct compression {
 	_Atomic(struct ZSTD_DCtx_s *) idle[8];
 };
 
-struct block {
+struct compression_block {
 	uint64_t offset; /* Of the header. */
 	uint32_t stored_size, size;
 };
 
-static inline uint64_t block_end(struct block block)
+static inline uint64_t block_end(struct compression_block block)
 {
 	return block.offset + BLOCK_HEADER_SIZE + block.stored_size;
 }
 
 /* False if the file ends within the header. */
-bool block_read_header(const struct file *file, bool swapped, uint64_t offset, struct block *block);
+bool block_read_header(const struct file *file, bool swapped, uint64_t offset,
+		       struct compression_block *block);
 /* Whether a compressor could have written these sizes, for at most @limit bytes. */
-bool block_is_plausible(struct block block, uint32_t limit);
+bool block_is_plausible(struct compression_block block, uint32_t limit);
 /* Replaces @out with a plausible block's contents. Returns what is wrong, or NULL. Any thread. */
-const char *block_load(struct compression *compression, const struct file *file, struct block block,
-		       struct buffer *out);
+const char *block_load(struct compression *compression, const struct file *file,
+		       struct compression_block block, struct buffer *out);
 /* The first place after @offset and before @end where a block seems to start; else @end. */
 uint64_t block_find_next(const struct compression *compression, const struct file *file,
 			 uint64_t offset, uint64_t end);

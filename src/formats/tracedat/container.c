@@ -45,7 +45,7 @@ static bool take_word(struct bytes *data, const char *word)
 	return found;
 }
 
-static void step_over_part(struct bytes *data, enum part part)
+static void step_over_part(struct bytes *data, enum tracedat_part part)
 {
 	if (part == PART_HEADERS)
 		tracing_read_headers(data);
@@ -60,7 +60,7 @@ static void step_over_part(struct bytes *data, enum part part)
 /* Returns the options, and leaves @data at the word after them. */
 static struct bytes split_head(struct container *container, struct bytes *data)
 {
-	for (enum part part = 0; part < PART_COUNT; part++) {
+	for (enum tracedat_part part = 0; part < PART_COUNT; part++) {
 		struct bytes start = *data;
 
 		step_over_part(data, part);
@@ -101,7 +101,7 @@ static struct error *load_head(struct container *container, struct bytes *data,
 }
 
 /* "flyrecord", each CPU's offset and size, and perhaps the clock. */
-static struct error *read_cpu_table(struct container *container, struct instance *instance)
+static struct error *read_cpu_table(struct container *container, struct tracedat_instance *instance)
 {
 	const size_t most = WORD_SIZE + 16 * (size_t)container->cpu_count + 256;
 	AUTO_BUFFER table = { 0 };
@@ -142,7 +142,7 @@ static struct error *open_version_6(struct container *container, struct bytes da
 		return error_at(container->file->path, options.file_offset,
 				"%" PRIu32 " CPUs are over the limit of %d", cpu_count, MAX_CPUS);
 	vector_push(&container->instances,
-		    (struct instance){ .name = "", .offset = bytes_offset(&data) });
+		    (struct tracedat_instance){ .name = "", .offset = bytes_offset(&data) });
 	for (uint16_t id; (id = bytes_u16(&options)) != OPTION_DONE;)
 		options_read(container, id, bytes_slice(&options, bytes_u32(&options)));
 	container->cpu_count = cpu_count;
@@ -165,14 +165,14 @@ static struct error *open_version_6(struct container *container, struct bytes da
 /* Version 7 */
 
 bool container_section_at(const struct container *container, uint64_t offset,
-			  struct section *section)
+			  struct tracedat_section *section)
 {
 	uint8_t header[SECTION_HEADER_SIZE];
 
 	if (offset >= container->file->size ||
 	    file_read(container->file, offset, header, sizeof(header)) != sizeof(header))
 		return false;
-	*section = (struct section){
+	*section = (struct tracedat_section){
 		.offset = offset,
 		.id = load16(header, container->swapped),
 		.compressed = load16(header + 2, container->swapped) & SECTION_IS_COMPRESSED,
@@ -186,8 +186,8 @@ static struct error *load_section(struct container *container, uint64_t offset, 
 {
 	const struct file *file = container->file;
 	const char *fault = "is spoiled, or over the limit of 128 MiB";
-	struct section section;
-	struct block block;
+	struct tracedat_section section;
+	struct compression_block block;
 
 	out->size = 0;
 	if (!container_section_at(container, offset, &section))
@@ -253,8 +253,8 @@ static bool has_instance_at(const struct container *container, uint64_t offset)
  */
 static void find_lost_sections(struct container *container, uint64_t offset, struct map *seen)
 {
-	AUTO_VECTOR(struct section) buffers = { 0 };
-	struct section section;
+	AUTO_VECTOR(struct tracedat_section) buffers = { 0 };
+	struct tracedat_section section;
 
 	for (int i = 0; i < MAX_SECTIONS && container_section_at(container, offset, &section);
 	     i++) {
@@ -351,7 +351,8 @@ static void separate_cpus(struct container *container)
 	}
 }
 
-struct bytes container_part(struct container *container, enum part part, struct buffer *storage)
+struct bytes container_part(struct container *container, enum tracedat_part part,
+			    struct buffer *storage)
 {
 	uint64_t offset = container->part_sections[part];
 
@@ -372,7 +373,7 @@ bool container_add_formats(struct container *container, struct tracepoints *trac
 
 	tracepoints->swapped = container->swapped;
 	tracepoints->long_size = container->long_size;
-	for (enum part part = PART_FTRACE_FORMATS; part <= PART_FORMATS; part++) {
+	for (enum tracedat_part part = PART_FTRACE_FORMATS; part <= PART_FORMATS; part++) {
 		struct bytes data = container_part(container, part, &storage);
 
 		if (part == PART_FORMATS)

@@ -32,12 +32,12 @@ enum option_id {
 	OPTION_TIME_SHIFT = 12,
 	OPTION_GUEST = 13,
 	OPTION_TSC2NSEC = 14,
-	OPTION_FIRST_PART = 16, /* One for each enum part, in that order. */
+	OPTION_FIRST_PART = 16, /* One for each enum tracedat_part, in that order. */
 	OPTION_BUFFER_TEXT = 22,
 	OPTION_LAST_BOOT_INFO = 24,
 };
 
-enum part {
+enum tracedat_part {
 	PART_HEADERS,
 	PART_FTRACE_FORMATS,
 	PART_FORMATS,
@@ -49,7 +49,7 @@ enum part {
 
 #define SECTION_HEADER_SIZE 16
 
-struct section {
+struct tracedat_section {
 	uint64_t offset; /* Of the header. */
 	uint64_t size;	 /* After the header. */
 	uint16_t id;
@@ -63,7 +63,7 @@ struct cpu_data {
 };
 
 /* A ring buffer: the top one, whose name is empty, or one under tracefs's "instances". */
-struct instance {
+struct tracedat_instance {
 	const char *name, *clock;
 	uint64_t offset; /* Of its section, or in version 6 of its table. */
 	uint32_t page_size;
@@ -88,9 +88,9 @@ struct container {
 	uint8_t long_size; /* The kernel's. */
 	uint32_t page_size, cpu_count;
 	struct compression compression;
-	VECTOR(struct instance) instances;
+	VECTOR(struct tracedat_instance) instances;
 	/* The latency tracers leave text in place of pages. */
-	struct section text;
+	struct tracedat_section text;
 
 	struct buffer head; /* Version 6's metadata, which @parts point into. */
 	struct bytes parts[PART_COUNT];
@@ -99,7 +99,7 @@ struct container {
 	const char *uname, *recorder_version, *clock;
 	const char *last_boot; /* An instance's name, a colon, and its last_boot_info. */
 	bool has_clock_option;
-	struct timing timing;
+	struct tracedat_timing timing;
 	VECTOR(struct recorded_guest) guests;
 	VECTOR(struct cpu_stats) stats;
 	string_list stats_instances;
@@ -111,13 +111,14 @@ MUST_CHECK struct error *container_open(struct container *container, const struc
 void container_free(struct container *container);
 
 /* Empty if the part is absent or, with a note, spoiled. It may lie in @storage. */
-struct bytes container_part(struct container *container, enum part part, struct buffer *storage);
+struct bytes container_part(struct container *container, enum tracedat_part part,
+			    struct buffer *storage);
 /* Adds the tracepoint formats. False if some of them are lost. */
 bool container_add_formats(struct container *container, struct tracepoints *tracepoints);
 
 /* False if the file ends within the header. */
 bool container_section_at(const struct container *container, uint64_t offset,
-			  struct section *section);
+			  struct tracedat_section *section);
 bool is_page_size(uint32_t size);
 
 /* How large a chunk of compressed pages may be. */
@@ -134,4 +135,5 @@ void options_read(struct container *container, uint16_t id, struct bytes option)
 const char *options_chosen_clock(struct container *container, struct bytes text);
 
 /* Finds the CPUs' data in a section whose BUFFER option is lost. It is the file's @ordinal'th. */
-void salvage_instance(struct container *container, struct section section, uint32_t ordinal);
+void salvage_instance(struct container *container, struct tracedat_section section,
+		      uint32_t ordinal);

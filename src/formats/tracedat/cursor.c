@@ -18,7 +18,7 @@ struct ring_cursor {
 	const struct recorded_stream *stream;
 	const bool *wanted;
 	struct page_reader reader;
-	struct page page;
+	struct tracedat_page page;
 	uint32_t position; /* Of the next record in the page. */
 	uint64_t time;	   /* The ring buffer's own, as of that record. */
 	bool started;	   /* A page has set the time. */
@@ -45,7 +45,8 @@ static void note_fault(struct ring_cursor *cursor, uint64_t offset, const char *
 }
 
 /* The gap runs from this CPU's last sound event to @next, or to the end if that is NULL. */
-static void report_fault(struct ring_cursor *cursor, struct batch *batch, const struct page *next)
+static void report_fault(struct ring_cursor *cursor, struct batch *batch,
+			 const struct tracedat_page *next)
 {
 	const struct source *source = &cursor->recording->source;
 	int64_t begin = convert(cursor, cursor->time),
@@ -103,7 +104,7 @@ static uint32_t trim_stack(const struct tracepoint *tracepoint, struct view reco
 }
 
 /* Leaves the message in cursor->text, and returns how much of the record goes before it. */
-static uint32_t format_message(struct ring_cursor *cursor, const struct record_type *type,
+static uint32_t format_message(struct ring_cursor *cursor, const struct tracedat_record_type *type,
 			       struct view record)
 {
 	const struct field *pointer = &type->tracepoint->payload.members[1];
@@ -134,7 +135,7 @@ static void report_unknown(struct ring_cursor *cursor, struct batch *batch, uint
 
 /* The records that cannot be used as they lie. */
 static void add_copy(struct ring_cursor *cursor, struct batch *batch,
-		     const struct record_type *type, struct view record)
+		     const struct tracedat_record_type *type, struct view record)
 {
 	const uint32_t name_size = cursor->stream->types->name_size;
 	const bool swapped = cursor->recording->container->swapped;
@@ -163,7 +164,7 @@ static void add_copy(struct ring_cursor *cursor, struct batch *batch,
 	event->tid = (int32_t)load32(record.data + type->pid_offset, swapped);
 }
 
-struct record {
+struct tracedat_record {
 	uint32_t type;
 	uint32_t header_size;
 	uint64_t size; /* With the header. */
@@ -171,8 +172,8 @@ struct record {
 };
 
 /* @time is that of the record before. Up to eight bytes are read, whatever @left is. */
-static inline struct record parse_record(const uint8_t *at, uint32_t left, uint64_t time,
-					 bool swapped)
+static inline struct tracedat_record parse_record(const uint8_t *at, uint32_t left, uint64_t time,
+						  bool swapped)
 {
 	const bool big_endian = swapped != HOST_IS_BIG_ENDIAN;
 	uint32_t word = load32(at, swapped);
@@ -180,21 +181,22 @@ static inline struct record parse_record(const uint8_t *at, uint32_t left, uint6
 	uint32_t delta = big_endian ? word & ((1U << DELTA_BITS) - 1) : word >> 5;
 
 	if (likely(type != TYPE_LONG_DATA && type < TYPE_PADDING))
-		return (struct record){ type, 4, 4 + 4 * type, time + delta };
+		return (struct tracedat_record){ type, 4, 4 + 4 * type, time + delta };
 	uint64_t second = load32(at + 4, swapped), wide = second << DELTA_BITS | delta;
 
 	if (type == TYPE_TIME_EXTEND)
-		return (struct record){ type, 8, 8, time + wide };
+		return (struct tracedat_record){ type, 8, 8, time + wide };
 	if (type == TYPE_TIME_STAMP)
-		return (struct record){ type, 8, 8,
-					time >> TIME_STAMP_BITS << TIME_STAMP_BITS | wide };
+		return (struct tracedat_record){
+			type, 8, 8, time >> TIME_STAMP_BITS << TIME_STAMP_BITS | wide
+		};
 	if (type == TYPE_PADDING && !delta)
-		return (struct record){ type, 0, left, time };
-	return (struct record){ type, 8, 4 + ((second + 3) & ~3ULL), time + delta };
+		return (struct tracedat_record){ type, 0, left, time };
+	return (struct tracedat_record){ type, 8, 4 + ((second + 3) & ~3ULL), time + delta };
 }
 
-static inline const struct record_type *type_of(const struct record_types *types,
-						const uint8_t *data, bool swapped)
+static inline const struct tracedat_record_type *type_of(const struct record_types *types,
+							 const uint8_t *data, bool swapped)
 {
 	uint16_t id = load16(data, swapped);
 
@@ -218,13 +220,14 @@ add_plain_records(struct ring_cursor *cursor, struct batch *batch, uint32_t size
 	uint32_t done = 0;
 
 	while (done < size && event < full) {
-		struct record record = parse_record(start + done, size - done, time, swapped);
+		struct tracedat_record record =
+			parse_record(start + done, size - done, time, swapped);
 
 		if (unlikely(record.type >= TYPE_PADDING || record.size > size - done ||
 			     record.size < record.header_size + MIN_RECORD_SIZE))
 			break;
 		uint32_t at = done + record.header_size, length = record.size - record.header_size;
-		const struct record_type *type = type_of(types, start + at, swapped);
+		const struct tracedat_record_type *type = type_of(types, start + at, swapped);
 
 		if (unlikely(!type->in_place || length < type->min_size))
 			break;
@@ -260,7 +263,7 @@ static const char *add_other_record(struct ring_cursor *cursor, struct batch *ba
 	const bool swapped = cursor->recording->container->swapped;
 	const uint8_t *at = cursor->page.records + cursor->position;
 	uint32_t left = cursor->page.size - cursor->position;
-	struct record record = parse_record(at, left, cursor->time, swapped);
+	struct tracedat_record record = parse_record(at, left, cursor->time, swapped);
 	bool is_event = record.type < TYPE_PADDING;
 
 	if (record.size > left)
@@ -269,7 +272,7 @@ static const char *add_other_record(struct ring_cursor *cursor, struct batch *ba
 		return "a record is too short to be one";
 	uint32_t length = record.size - record.header_size;
 	struct view data = { at + record.header_size, length, length };
-	const struct record_type *type =
+	const struct tracedat_record_type *type =
 		is_event ? type_of(cursor->stream->types, data.data, swapped) : NULL;
 
 	if (is_event && length < type->min_size)
@@ -308,7 +311,7 @@ static void add_records(struct ring_cursor *cursor, struct batch *batch, size_t 
 
 static void start_page(struct ring_cursor *cursor, struct batch *batch)
 {
-	const struct page *page = &cursor->page;
+	const struct tracedat_page *page = &cursor->page;
 	/* A loss before the place that was sought is over by then. */
 	bool reports_loss = cursor->started || cursor->cursor.start == TIME_MIN;
 

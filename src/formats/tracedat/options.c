@@ -72,9 +72,10 @@ const char *options_instance_name(const struct container *container, uint32_t or
 	return ordinal ? container->stats_instances.items[ordinal - 1] : "";
 }
 
-static bool read_cpus(struct container *container, struct instance *instance, struct bytes *option)
+static bool read_cpus(struct container *container, struct tracedat_instance *instance,
+		      struct bytes *option)
 {
-	struct section section;
+	struct tracedat_section section;
 
 	instance->clock = copy_string(container, option);
 	instance->page_size = bytes_u32(option);
@@ -100,7 +101,7 @@ static bool read_cpus(struct container *container, struct instance *instance, st
 
 static bool read_buffer(struct container *container, struct bytes option)
 {
-	struct instance instance = { .offset = bytes_u64(&option) };
+	struct tracedat_instance instance = { .offset = bytes_u64(&option) };
 
 	instance.name = copy_string(container, &option);
 	if ((container->version > 6 && !read_cpus(container, &instance, &option)) ||
@@ -114,7 +115,7 @@ static bool read_buffer(struct container *container, struct bytes option)
 
 static bool read_text_buffer(struct container *container, struct bytes option)
 {
-	struct section section;
+	struct tracedat_section section;
 
 	if (!container_section_at(container, bytes_u64(&option), &section) ||
 	    section.id != OPTION_BUFFER_TEXT)
@@ -156,7 +157,7 @@ static bool read_guest(struct container *container, struct bytes option)
 }
 
 /* The offset that follows the two factors is one that trace-cmd does not apply. */
-static bool read_tsc_factors(struct timing *timing, struct bytes option)
+static bool read_tsc_factors(struct tracedat_timing *timing, struct bytes option)
 {
 	uint32_t multiplier = bytes_u32(&option), shift = bytes_u32(&option);
 

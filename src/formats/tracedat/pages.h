@@ -16,7 +16,7 @@ struct chunk_index {
 
 struct page_reader {
 	struct container *container;
-	const struct instance *instance;
+	const struct tracedat_instance *instance;
 	const struct cpu_data *data;
 	uint64_t next; /* The offset of what follows the window. */
 	struct buffer window;
@@ -24,7 +24,7 @@ struct page_reader {
 	size_t position; /* Of the next page in the window. */
 };
 
-struct page {
+struct tracedat_page {
 	uint64_t offset; /* In the file; of its chunk if it is compressed. */
 	uint64_t time;	 /* The ring buffer's own. */
 	const uint8_t *records;
@@ -43,7 +43,7 @@ enum page_status {
  * A page lasts until the next call. @fault is set to a clause on what is spoiled. Plain pages are
  * fetched about @read_size bytes at a time.
  */
-enum page_status pages_next(struct page_reader *reader, size_t read_size, struct page *page,
-			    const char **fault);
+enum page_status pages_next(struct page_reader *reader, size_t read_size,
+			    struct tracedat_page *page, const char **fault);
 /* Goes to the last page or chunk that starts before @time, and returns when; else TIME_MIN. */
 int64_t pages_seek(struct page_reader *reader, struct chunk_index *index, int64_t time);

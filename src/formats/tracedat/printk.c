@@ -10,7 +10,7 @@
 #define MAX_WIDTH 4096
 #define MAX_MESSAGE_SIZE (64 << 10)
 
-struct conversion {
+struct printk_conversion {
 	char flags[8];
 	int width, precision; /* A precision of -1 is none. */
 	size_t size;	      /* Of an integer. */
@@ -68,10 +68,10 @@ static int take_count(const char **at, struct bytes *arguments)
 }
 
 /* From after the "%" to the conversion's letter. */
-static struct conversion parse_conversion(const struct printk *printk, const char **at,
-					  struct bytes *arguments)
+static struct printk_conversion parse_conversion(const struct printk *printk, const char **at,
+						 struct bytes *arguments)
 {
-	struct conversion conversion = { .precision = -1, .size = sizeof(int32_t) };
+	struct printk_conversion conversion = { .precision = -1, .size = sizeof(int32_t) };
 	size_t flags = strspn(*at, "-+ #0");
 
 	memcpy(conversion.flags, *at, min(flags, sizeof(conversion.flags) - 1));
@@ -94,7 +94,7 @@ static struct conversion parse_conversion(const struct printk *printk, const cha
 	return conversion;
 }
 
-static void add_integer(const struct conversion *conversion, char letter, uint64_t value,
+static void add_integer(const struct printk_conversion *conversion, char letter, uint64_t value,
 			struct buffer *out)
 {
 	unsigned unused = 64 - 8 * conversion->size;
@@ -112,7 +112,8 @@ static void add_integer(const struct conversion *conversion, char letter, uint64
 #pragma GCC diagnostic pop
 }
 
-static void add_string(const struct conversion *conversion, const char *text, struct buffer *out)
+static void add_string(const struct printk_conversion *conversion, const char *text,
+		       struct buffer *out)
 {
 	int width = strchr(conversion->flags, '-') ? -abs(conversion->width) : conversion->width;
 
@@ -135,7 +136,7 @@ static bool holds_text(struct bytes arguments)
 }
 
 /* @at is at the "p", and is left at the last letter that belongs to it. */
-static void add_pointer(const struct printk *printk, const struct conversion *conversion,
+static void add_pointer(const struct printk *printk, const struct printk_conversion *conversion,
 			const char **at, struct bytes *arguments, struct buffer *out)
 {
 	const char *extension = *at + 1;
@@ -163,7 +164,7 @@ static void add_pointer(const struct printk *printk, const struct conversion *co
 static bool add_conversion(const struct printk *printk, const char **at, struct bytes *arguments,
 			   struct buffer *out)
 {
-	struct conversion conversion = parse_conversion(printk, at, arguments);
+	struct printk_conversion conversion = parse_conversion(printk, at, arguments);
 
 	if (**at == '%')
 		buffer_add_char(out, '%');

@@ -4,14 +4,14 @@
 
 #define BATCH_SIZE (32 << 10)
 
-struct probe recording_probe(const struct recording *recording, uint32_t stream, int64_t begin,
-			     uint64_t enough)
+struct tracedat_probe recording_probe(const struct recording *recording, uint32_t stream,
+				      int64_t begin, uint64_t enough)
 {
 	AUTO_FREE bool *all = xmalloc(recording->source.classes.count);
 	struct cursor *cursor =
 		recording_open_probe(recording, &(struct cursor_request){ stream, begin, all });
 	struct batch *batch = batch_create(BATCH_SIZE);
-	struct probe probe = { .first = TIME_MAX, .last = TIME_MIN };
+	struct tracedat_probe probe = { .first = TIME_MAX, .last = TIME_MIN };
 
 	memset(all, true, recording->source.classes.count);
 	while (!probe.reached_end && probe.events < enough) {
@@ -43,8 +43,9 @@ const struct recording_span *recording_find_span(const struct recording *recordi
 		span->begin = TIME_MAX;
 		span->end = TIME_MIN;
 		for (uint32_t i = 0; i < recording->source.stream_count; i++) {
-			struct probe head = recording_probe(recording, i, TIME_MIN, 1);
-			struct probe tail = recording_probe(recording, i, TIME_MAX, UINT64_MAX);
+			struct tracedat_probe head = recording_probe(recording, i, TIME_MIN, 1);
+			struct tracedat_probe tail =
+				recording_probe(recording, i, TIME_MAX, UINT64_MAX);
 
 			/* The last page may have no sound record. */
 			if (!tail.events && head.events)

@@ -8,7 +8,7 @@
 #define MIN_RECORD_SIZE 8
 
 /* What a record needs before it can be an event. */
-enum treatment {
+enum tracedat_treatment {
 	TREAT_UNKNOWN, /* There is no format for its id. */
 	TREAT_NONE,
 	TREAT_STACK,  /* It has room for more callers than it holds. */
@@ -16,11 +16,11 @@ enum treatment {
 	TREAT_BPUTS,
 };
 
-struct record_type {
+struct tracedat_record_type {
 	const struct event_class *class;
 	uint32_t min_size;
 	uint16_t pid_offset;
-	uint8_t treatment; /* enum treatment */
+	uint8_t treatment; /* enum tracedat_treatment */
 	bool in_place;	   /* Its bytes are the event's, as they are. */
 	const struct tracepoint *tracepoint;
 };
@@ -38,12 +38,12 @@ struct type_index {
 /* The classes of one instance. The events of a named one are copies that begin with the name. */
 struct record_types {
 	struct type_index index;
-	struct record_type *items;
+	struct tracedat_record_type *items;
 	uint32_t name_size;
 };
 
 struct recorded_stream {
-	const struct instance *instance;
+	const struct tracedat_instance *instance;
 	const struct cpu_data *data;
 	const struct record_types *types;
 	struct chunk_index index;
@@ -76,7 +76,7 @@ struct cursor *recording_open_probe(const struct recording *recording,
 uint64_t recording_bytes_read(const struct cursor *cursor);
 
 /* probe.c */
-struct probe {
+struct tracedat_probe {
 	uint64_t events;
 	uint64_t bytes; /* Of the file, that held them. */
 	int64_t first, last;
@@ -84,8 +84,8 @@ struct probe {
 };
 
 /* Reads a stream from about @begin, and stops after about @enough events. */
-struct probe recording_probe(const struct recording *recording, uint32_t stream, int64_t begin,
-			     uint64_t enough);
+struct tracedat_probe recording_probe(const struct recording *recording, uint32_t stream,
+				      int64_t begin, uint64_t enough);
 const struct recording_span *recording_find_span(const struct recording *recording);
 
 /* Notes the events that the kernel's statistics count and the file lacks. */

@@ -25,7 +25,7 @@ static struct cpu_data find_chunks(const struct container *container, uint64_t o
 	uint32_t limit = chunk_limit(container->page_size);
 	uint32_t left = word_at(container, offset, sizeof(left));
 	struct cpu_data data = { NO_ID, offset + sizeof(left), offset + sizeof(left) };
-	struct block block;
+	struct compression_block block;
 
 	/* The count is filled in last: with 0, the recorder died here. */
 	if (!left)
@@ -62,7 +62,7 @@ static bool had_events(const struct cpu_stats *stats, uint32_t ordinal)
 }
 
 /* The CPUs that lay wholly after the cut get data past the end of the file, which is damage. */
-static void add_cut_cpus(const struct container *container, struct instance *instance,
+static void add_cut_cpus(const struct container *container, struct tracedat_instance *instance,
 			 uint32_t ordinal)
 {
 	int32_t last = instance->cpus.count ? vector_last(&instance->cpus)->cpu : NO_ID;
@@ -80,7 +80,7 @@ static void add_cut_cpus(const struct container *container, struct instance *ins
 }
 
 /* False if nothing tells which CPUs had events. */
-static bool number_cpus(const struct container *container, struct instance *instance,
+static bool number_cpus(const struct container *container, struct tracedat_instance *instance,
 			uint32_t ordinal)
 {
 	size_t next = 0;
@@ -106,12 +106,13 @@ static const char *instance_name(const struct container *container, uint32_t ord
 		       ?: arena_printf(&container->source->arena, "unnamed-%" PRIu32, ordinal);
 }
 
-void salvage_instance(struct container *container, struct section section, uint32_t ordinal)
+void salvage_instance(struct container *container, struct tracedat_section section,
+		      uint32_t ordinal)
 {
-	struct instance instance = { .name = instance_name(container, ordinal),
-				     .offset = section.offset,
-				     .page_size = container->page_size,
-				     .compressed = section.compressed };
+	struct tracedat_instance instance = { .name = instance_name(container, ordinal),
+					      .offset = section.offset,
+					      .page_size = container->page_size,
+					      .compressed = section.compressed };
 	uint64_t at = section.offset + SECTION_HEADER_SIZE, end = container->file->size;
 	bool is_cut = !section.size || section.size > end - at;
 

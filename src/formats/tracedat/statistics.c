@@ -27,7 +27,7 @@ static uint64_t count_present(const struct recording *recording,
 			      const struct recorded_stream *stream, uint64_t expected)
 {
 	uint32_t index = stream - recording->streams;
-	struct probe count = recording_probe(recording, index, TIME_MIN, SAMPLE_EVENTS);
+	struct tracedat_probe count = recording_probe(recording, index, TIME_MIN, SAMPLE_EVENTS);
 	double size = (double)(stream->data->end - stream->data->offset);
 
 	if (!count.reached_end && !count.met_damage &&

@@ -43,7 +43,7 @@ static void finish_samples(struct cpu_shift *shift, struct bytes *option)
 	shift->count = kept;
 }
 
-bool timing_read_shift(struct timing *timing, struct arena *arena, struct bytes option)
+bool timing_read_shift(struct tracedat_timing *timing, struct arena *arena, struct bytes option)
 {
 	uint64_t peer_id = bytes_u64(&option);
 	uint32_t flags = bytes_u32(&option), cpus = bytes_u32(&option);
@@ -86,12 +86,12 @@ static uint64_t shift_to_host(const struct cpu_shift *shift, bool interpolates, 
 	       (uint64_t)offset;
 }
 
-bool timing_changes_times(const struct timing *timing)
+bool timing_changes_times(const struct tracedat_timing *timing)
 {
 	return timing->shifts.count || timing->tsc_multiplier || timing->offset;
 }
 
-int64_t timing_convert(const struct timing *timing, int32_t cpu, uint64_t raw)
+int64_t timing_convert(const struct tracedat_timing *timing, int32_t cpu, uint64_t raw)
 {
 	if ((uint32_t)cpu < timing->shifts.count)
 		raw = shift_to_host(&timing->shifts.items[cpu], timing->interpolates, raw);
@@ -100,7 +100,7 @@ int64_t timing_convert(const struct timing *timing, int32_t cpu, uint64_t raw)
 	return (int64_t)(raw + timing->offset);
 }
 
-struct source_clock timing_describe(const struct timing *timing, const char *name)
+struct source_clock timing_describe(const struct tracedat_timing *timing, const char *name)
 {
 	struct source_clock clock = trace_clock_named(name);
 

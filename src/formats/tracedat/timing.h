@@ -14,7 +14,7 @@ struct cpu_shift {
 	uint32_t count;
 };
 
-struct timing {
+struct tracedat_timing {
 	uint64_t trace_id, peer_id;
 	VECTOR(struct cpu_shift) shifts; /* By CPU. */
 	bool interpolates;
@@ -24,8 +24,8 @@ struct timing {
 };
 
 /* The TIME_SHIFT option. False if it is spoiled. */
-bool timing_read_shift(struct timing *timing, struct arena *arena, struct bytes option);
-bool timing_changes_times(const struct timing *timing);
-int64_t timing_convert(const struct timing *timing, int32_t cpu, uint64_t raw);
+bool timing_read_shift(struct tracedat_timing *timing, struct arena *arena, struct bytes option);
+bool timing_changes_times(const struct tracedat_timing *timing);
+int64_t timing_convert(const struct tracedat_timing *timing, int32_t cpu, uint64_t raw);
 /* @name is ftrace's for the clock, or NULL. */
-struct source_clock timing_describe(const struct timing *timing, const char *name);
+struct source_clock timing_describe(const struct tracedat_timing *timing, const char *name);

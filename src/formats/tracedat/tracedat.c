@@ -14,7 +14,7 @@
 /* Each instance has a class for each format. */
 #define MAX_CLASSES 400000
 
-static enum treatment choose_treatment(const struct tracepoint *tracepoint)
+static enum tracedat_treatment choose_treatment(const struct tracepoint *tracepoint)
 {
 	const struct field *payload = &tracepoint->payload;
 	const struct field *caller = field_member(payload, "caller");
@@ -55,12 +55,13 @@ static const struct field *message_payload(struct arena *arena, const struct fie
 	return scope_of_copies(arena, 0, members, ARRAY_SIZE(members));
 }
 
-static struct record_type make_type(struct source *source, const struct tracepoint *tracepoint,
-				    const struct field *context, uint32_t name_size)
+static struct tracedat_record_type make_type(struct source *source,
+					     const struct tracepoint *tracepoint,
+					     const struct field *context, uint32_t name_size)
 {
 	struct event_class *class =
 		source_add_class(source, tracepoint->name, ROLE_EVENT, tracepoint->id);
-	enum treatment treatment = choose_treatment(tracepoint);
+	enum tracedat_treatment treatment = choose_treatment(tracepoint);
 	const struct field *payload = &tracepoint->payload;
 
 	if (treatment == TREAT_BPRINT || treatment == TREAT_BPUTS)
@@ -69,16 +70,16 @@ static struct record_type make_type(struct source *source, const struct tracepoi
 	class->scopes[SCOPE_COMMON] = move_scope(&source->arena, &tracepoint->common, name_size);
 	class->scopes[SCOPE_CONTEXT] = context;
 	class->scopes[SCOPE_PAYLOAD] = move_scope(&source->arena, payload, name_size);
-	return (struct record_type){ .class = class,
-				     .min_size = tracepoint->min_size,
-				     .pid_offset = tracepoint->pid.offset,
-				     .treatment = treatment,
-				     .in_place = treatment == TREAT_NONE && !name_size,
-				     .tracepoint = tracepoint };
+	return (struct tracedat_record_type){ .class = class,
+					      .min_size = tracepoint->min_size,
+					      .pid_offset = tracepoint->pid.offset,
+					      .treatment = treatment,
+					      .in_place = treatment == TREAT_NONE && !name_size,
+					      .tracepoint = tracepoint };
 }
 
-static struct record_type make_unknown_type(struct recording *recording,
-					    const struct field *context, uint32_t name_size)
+static struct tracedat_record_type
+make_unknown_type(struct recording *recording, const struct field *context, uint32_t name_size)
 {
 	struct source *source = &recording->source;
 	struct event_class *class = source_add_class(source, "unknown", ROLE_EVENT, 0);
@@ -92,7 +93,7 @@ static struct record_type make_unknown_type(struct recording *recording,
 	class->scopes[SCOPE_CONTEXT] = context;
 	class->scopes[SCOPE_PAYLOAD] =
 		scope_of_copies(&source->arena, name_size, members, ARRAY_SIZE(members));
-	return (struct record_type){ .class = class, .pid_offset = 4 };
+	return (struct tracedat_record_type){ .class = class, .pid_offset = 4 };
 }
 
 static struct type_index make_index(struct recording *recording)
@@ -124,7 +125,8 @@ static const struct record_types *make_types(struct recording *recording, struct
 
 		context = scope_of_copies(&source->arena, 0, &name, 1);
 	}
-	types->items = arena_new(&source->arena, struct record_type, tracepoints->count + 1);
+	types->items =
+		arena_new(&source->arena, struct tracedat_record_type, tracepoints->count + 1);
 	types->items[UNKNOWN_TYPE] = make_unknown_type(recording, context, types->name_size);
 	for (uint32_t id = 0; id < index.id_count; id++)
 		if (index.by_id[id] != UNKNOWN_TYPE)
@@ -215,7 +217,7 @@ static void add_threads(struct source *source, struct bytes lines)
 }
 
 /* The part's text, after its size of @width bytes. */
-static struct bytes load_text(struct container *container, enum part part, size_t width,
+static struct bytes load_text(struct container *container, enum tracedat_part part, size_t width,
 			      struct buffer *storage)
 {
 	struct bytes data = container_part(container, part, storage);
@@ -262,12 +264,12 @@ static void release(struct source *source)
 static struct error *copy_text(struct container *container, struct file *copy)
 {
 	const struct file *file = container->file;
-	const struct section *section = &container->text;
+	const struct tracedat_section *section = &container->text;
 	uint64_t at = section->offset + (section->compressed ? sizeof(uint32_t) : 0);
 	uint64_t end = section->offset + min(section->size, file->size);
 	const uint32_t limit = chunk_limit(container->page_size);
 	AUTO_BUFFER text = { 0 };
-	struct block block;
+	struct compression_block block;
 
 	while (at < end) {
 		text.size = 0;

@@ -6,8 +6,8 @@ enum {
 	MAX_DEPTH = 64
 };
 
-#define UNKNOWN ((struct operand){ 0 })
-#define CONSTANT(number) ((struct operand){ .known = true, .value = (number) })
+#define UNKNOWN ((struct expression_operand){ 0 })
+#define CONSTANT(number) ((struct expression_operand){ .known = true, .value = (number) })
 
 static char peek(struct scanner *scanner)
 {
@@ -77,7 +77,7 @@ static struct text scan_word(struct scanner *scanner)
 	return word;
 }
 
-static struct operand scan_field(struct scanner *scanner)
+static struct expression_operand scan_field(struct scanner *scanner)
 {
 	struct text name = scan_word(scanner);
 
@@ -85,9 +85,9 @@ static struct operand scan_field(struct scanner *scanner)
 		struct field *field = &scanner->fields[i];
 
 		if (!strncmp(field->name, name.data, name.length) && !field->name[name.length])
-			return (struct operand){ .known = true,
-						 .field = field,
-						 .value = UINT64_MAX };
+			return (struct expression_operand){ .known = true,
+							    .field = field,
+							    .value = UINT64_MAX };
 	}
 	return UNKNOWN;
 }
@@ -114,13 +114,13 @@ static bool scan_cast(struct scanner *scanner)
 	return true;
 }
 
-static struct operand scan_unary(struct scanner *scanner);
+static struct expression_operand scan_unary(struct scanner *scanner);
 
-static struct operand scan_bracketed(struct scanner *scanner)
+static struct expression_operand scan_bracketed(struct scanner *scanner)
 {
 	if (scan_cast(scanner))
 		return scan_unary(scanner);
-	struct operand operand = scan_expression(scanner);
+	struct expression_operand operand = scan_expression(scanner);
 
 	if (scan_token(scanner, ")"))
 		return operand;
@@ -128,19 +128,19 @@ static struct operand scan_bracketed(struct scanner *scanner)
 	return UNKNOWN;
 }
 
-static struct operand scan_primary(struct scanner *scanner)
+static struct expression_operand scan_primary(struct scanner *scanner)
 {
 	if (isdigit((unsigned char)peek(scanner)))
 		return CONSTANT(strtoull(scan_word(scanner).data, NULL, 0));
 	if (scan_token(scanner, "REC->") || scan_token(scanner, "(REC)->")) {
-		struct operand operand = scan_field(scanner);
+		struct expression_operand operand = scan_field(scanner);
 
 		if (scan_token(scanner, "["))
 			skip_brackets(scanner);
 		return operand;
 	}
 	if (scan_token(scanner, "__get_str(") || scan_token(scanner, "__get_dynamic_array(")) {
-		struct operand operand = scan_field(scanner);
+		struct expression_operand operand = scan_field(scanner);
 
 		skip_brackets(scanner);
 		return operand;
@@ -152,10 +152,10 @@ static struct operand scan_primary(struct scanner *scanner)
 	return UNKNOWN;
 }
 
-static struct operand scan_unary(struct scanner *scanner)
+static struct expression_operand scan_unary(struct scanner *scanner)
 {
 	char sign = peek(scanner);
-	struct operand operand;
+	struct expression_operand operand;
 
 	if (scanner->depth == MAX_DEPTH)
 		return UNKNOWN;
@@ -221,24 +221,26 @@ static uint64_t calculate(char sign, uint64_t left, uint64_t right)
 	}
 }
 
-static struct operand combine(char sign, struct operand left, struct operand right)
+static struct expression_operand combine(char sign, struct expression_operand left,
+					 struct expression_operand right)
 {
 	if (!left.known || !right.known || left.compared || right.field)
 		return UNKNOWN;
 	if (!left.field || sign == '&')
-		return (struct operand){ .known = true,
-					 .field = left.field,
-					 .value = calculate(sign, left.value, right.value) };
+		return (struct expression_operand){ .known = true,
+						    .field = left.field,
+						    .value = calculate(sign, left.value,
+								       right.value) };
 	if (sign == '=' && left.value == UINT64_MAX)
-		return (struct operand){
+		return (struct expression_operand){
 			.known = true, .field = left.field, .value = right.value, .compared = true
 		};
 	return UNKNOWN;
 }
 
-static struct operand scan_binary(struct scanner *scanner, unsigned above)
+static struct expression_operand scan_binary(struct scanner *scanner, unsigned above)
 {
-	struct operand left = scan_unary(scanner);
+	struct expression_operand left = scan_unary(scanner);
 
 	for (;;) {
 		char sign = peek(scanner);
@@ -251,7 +253,7 @@ static struct operand scan_binary(struct scanner *scanner, unsigned above)
 	}
 }
 
-struct operand scan_expression(struct scanner *scanner)
+struct expression_operand scan_expression(struct scanner *scanner)
 {
 	return scan_binary(scanner, 0);
 }

@@ -15,7 +15,7 @@ struct scanner {
 	uint32_t field_count;
 };
 
-struct operand {
+struct expression_operand {
 	bool known;
 	struct field *field; /* NULL for a constant. */
 	uint64_t value;	     /* The constant, or the mask over the field. */
@@ -27,6 +27,6 @@ bool scan_token(struct scanner *scanner, const char *token);
 /* Adds adjacent string literals to @out, still escaped. False if none is next. */
 bool scan_string(struct scanner *scanner, struct buffer *out);
 /* Stops before "?", and before anything that it does not understand. */
-struct operand scan_expression(struct scanner *scanner);
+struct expression_operand scan_expression(struct scanner *scanner);
 /* Goes to the next of @stops that is outside brackets and quotes, or to a closing bracket. */
 void scan_until(struct scanner *scanner, const char *stops);

@@ -10,12 +10,12 @@
 
 typedef VECTOR(struct label) label_list;
 
-static bool is_field(struct operand operand)
+static bool is_field(struct expression_operand operand)
 {
 	return operand.known && operand.field && !operand.compared;
 }
 
-static bool is_whole_field(struct operand operand)
+static bool is_whole_field(struct expression_operand operand)
 {
 	return is_field(operand) && operand.value == UINT64_MAX;
 }
@@ -80,7 +80,7 @@ static void scan_entries(struct arena *arena, struct scanner *scanner, const str
 	AUTO_BUFFER name = { 0 };
 
 	while (scan_token(scanner, ",") && scan_token(scanner, "{")) {
-		struct operand key = scan_expression(scanner);
+		struct expression_operand key = scan_expression(scanner);
 
 		name.size = 0;
 		if (key.known && !key.field && scan_token(scanner, ",") &&
@@ -105,7 +105,7 @@ static struct labels *scan_table(struct arena *arena, struct scanner *scanner,
 	scan_token(scanner, "_u64");
 	if (!scan_token(scanner, "("))
 		return NULL;
-	struct operand operand = scan_expression(scanner);
+	struct expression_operand operand = scan_expression(scanner);
 
 	if (flags && scan_token(scanner, ","))
 		scan_until(scanner, ","); /* The separator. */
@@ -134,7 +134,8 @@ static void set_labels(struct field *field, const struct labels *labels)
 }
 
 /* `"yes" : "no"`, where @condition chooses. */
-static void scan_two_words(struct arena *arena, struct scanner *scanner, struct operand condition)
+static void scan_two_words(struct arena *arena, struct scanner *scanner,
+			   struct expression_operand condition)
 {
 	AUTO_BUFFER yes = { 0 };
 	AUTO_BUFFER no = { 0 };
@@ -157,7 +158,8 @@ static void scan_two_words(struct arena *arena, struct scanner *scanner, struct 
 }
 
 /* What follows "@condition ?". */
-static void scan_choice(struct arena *arena, struct scanner *scanner, struct operand condition)
+static void scan_choice(struct arena *arena, struct scanner *scanner,
+			struct expression_operand condition)
 {
 	struct field *field = NULL, *other_field = NULL;
 
@@ -228,7 +230,7 @@ static void scan_argument(struct arena *arena, struct scanner *scanner, const ch
 
 	set_labels(subject, labels);
 	if (scan_token(scanner, "__print_hex(") || scan_token(scanner, "__print_hex_str(")) {
-		struct operand bytes = scan_expression(scanner);
+		struct expression_operand bytes = scan_expression(scanner);
 
 		if (is_whole_field(bytes))
 			set_display(arena, bytes.field, DISPLAY_HEX);
@@ -237,7 +239,7 @@ static void scan_argument(struct arena *arena, struct scanner *scanner, const ch
 	}
 	if (scan_token(scanner, "__print_dynamic_array("))
 		scan_dynamic_array(arena, scanner);
-	struct operand operand = scan_expression(scanner);
+	struct expression_operand operand = scan_expression(scanner);
 
 	if (scan_token(scanner, "?"))
 		scan_choice(arena, scanner, operand);

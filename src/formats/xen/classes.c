@@ -38,7 +38,7 @@ static bool has_any_length(const struct xen_layout *layout)
 	return layout->id == ID_WRAP;
 }
 
-static enum treatment treatment_of(const struct xen_layout *layout)
+static enum xen_treatment treatment_of(const struct xen_layout *layout)
 {
 	if (layout->id == ID_LOST_RECORDS)
 		return TREAT_LOST_RECORDS;
@@ -50,14 +50,15 @@ static enum treatment treatment_of(const struct xen_layout *layout)
 static void add_candidate(struct xen_source *xen, uint32_t header, const struct xen_layout *layout,
 			  const struct event_class *class)
 {
-	struct candidate *candidate = &xen->candidates[candidate_slot(xen, header)];
+	struct xen_candidate *candidate = &xen->candidates[candidate_slot(xen, header)];
 
 	if (candidate->header) {
 		while (candidate->next)
 			candidate = candidate->next;
-		candidate = candidate->next = arena_new(&xen->source.arena, struct candidate, 1);
+		candidate = candidate->next =
+			arena_new(&xen->source.arena, struct xen_candidate, 1);
 	}
-	*candidate = (struct candidate){
+	*candidate = (struct xen_candidate){
 		.header = header,
 		.class_index = class->index,
 		.treatment = treatment_of(layout),

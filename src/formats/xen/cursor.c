@@ -21,7 +21,7 @@ struct xen_cursor {
 	const bool *wanted;
 	enum vendor vendor;
 
-	struct extent extent;
+	struct xen_extent extent;
 	struct extent_place next_extent;
 	size_t hole; /* The first that is not behind us. */
 	uint64_t position;
@@ -35,18 +35,19 @@ struct xen_cursor {
 };
 
 /* Bytes of the file, in the batch's memory. */
-struct piece {
+struct xen_piece {
 	uint8_t *data;
 	uint64_t offset, end;
 };
 
-static uint8_t *piece_at(const struct piece *piece, uint64_t offset)
+static uint8_t *piece_at(const struct xen_piece *piece, uint64_t offset)
 {
 	return piece->data + (offset - piece->offset);
 }
 
 /* Its own header is 0 if no layout has this one. */
-static inline const struct candidate *candidate_for(const struct xen_source *xen, uint32_t header)
+static inline const struct xen_candidate *candidate_for(const struct xen_source *xen,
+							uint32_t header)
 {
 	return &xen->candidates[candidate_slot(xen, header & ~HEADER_HAS_TSC)];
 }
@@ -86,7 +87,7 @@ static int64_t later_window_stamp(const struct xen_stream *stream, uint64_t offs
 }
 
 /* The first TSC soon after @offset in this window; else that of a later one; else -1. */
-static int64_t stamp_after(const struct xen_cursor *cursor, const struct piece *piece,
+static int64_t stamp_after(const struct xen_cursor *cursor, const struct xen_piece *piece,
 			   uint64_t offset)
 {
 	uint8_t copy[8 * MAX_RECORD_SIZE];
@@ -100,7 +101,7 @@ static int64_t stamp_after(const struct xen_cursor *cursor, const struct piece *
 }
 
 /* Whether the records on either side agree that the TSC of the one at the cursor is wrong. */
-static bool is_stray_stamp(const struct xen_cursor *cursor, const struct piece *piece,
+static bool is_stray_stamp(const struct xen_cursor *cursor, const struct xen_piece *piece,
 			   uint32_t header, int64_t stamp)
 {
 	int64_t next = stamp_after(cursor, piece, cursor->position + record_size(header));
@@ -132,9 +133,9 @@ static void add_loss(struct xen_cursor *cursor, struct batch *batch, const uint8
 }
 
 static const struct event_class *choose_vendor(struct xen_cursor *cursor,
-					       const struct candidate *intel)
+					       const struct xen_candidate *intel)
 {
-	const struct candidate *amd = intel->next;
+	const struct xen_candidate *amd = intel->next;
 
 	if (!cursor->wanted[intel->class_index] && !cursor->wanted[amd->class_index])
 		return intel->class;
@@ -143,8 +144,9 @@ static const struct event_class *choose_vendor(struct xen_cursor *cursor,
 	return cursor->vendor == VENDOR_AMD ? amd->class : intel->class;
 }
 
-static const struct event_class *
-choose_class(struct xen_cursor *cursor, const struct candidate *candidate, const uint8_t *payload)
+static const struct event_class *choose_class(struct xen_cursor *cursor,
+					      const struct xen_candidate *candidate,
+					      const uint8_t *payload)
 {
 	if (candidate->treatment == TREAT_EITHER_VENDOR)
 		return choose_vendor(cursor, candidate);
@@ -168,7 +170,7 @@ static inline void add_event(struct batch *batch, const struct event_class *clas
 }
 
 /* Whether to go on at the record at @at. If not, steps over it, or over a word. */
-static bool regain_footing(struct xen_cursor *cursor, const struct candidate *candidate,
+static bool regain_footing(struct xen_cursor *cursor, const struct xen_candidate *candidate,
 			   uint32_t header, const uint8_t *at)
 {
 	bool is_stamped = header & HEADER_HAS_TSC;
@@ -187,7 +189,7 @@ static bool regain_footing(struct xen_cursor *cursor, const struct candidate *ca
 }
 
 /* Zeros where the next header should be may have begun inside the record that ends at @end. */
-static bool runs_into_zeros(const struct xen_cursor *cursor, const struct piece *piece,
+static bool runs_into_zeros(const struct xen_cursor *cursor, const struct xen_piece *piece,
 			    uint64_t end)
 {
 	uint8_t next[8];
@@ -203,12 +205,13 @@ static bool runs_into_zeros(const struct xen_cursor *cursor, const struct piece 
 }
 
 /* Any record at all, which is whole and at the cursor. */
-static void read_record(struct xen_cursor *cursor, struct batch *batch, const struct piece *piece)
+static void read_record(struct xen_cursor *cursor, struct batch *batch,
+			const struct xen_piece *piece)
 {
 	const struct xen_source *xen = cursor->xen;
 	uint8_t *at = piece_at(piece, cursor->position);
 	uint32_t header = load32(at, XEN_SWAPPED), size = record_size(header);
-	const struct candidate *candidate = candidate_for(xen, header);
+	const struct xen_candidate *candidate = candidate_for(xen, header);
 	int64_t previous = cursor->time;
 	int64_t time = header & HEADER_HAS_TSC ? record_stamp(at) : previous;
 
@@ -256,7 +259,7 @@ static void read_plain_records(struct xen_cursor *cursor, struct batch *batch, u
 	while (at < end && !batch_is_full(batch)) {
 		uint32_t header = load32(at, XEN_SWAPPED);
 		uint8_t *next = at + record_size(header);
-		const struct candidate *candidate = candidate_for(xen, header);
+		const struct xen_candidate *candidate = candidate_for(xen, header);
 		int64_t stamp = header & HEADER_HAS_TSC ? record_stamp(at) : time;
 
 		/* The last record, and one before zeros, are for runs_into_zeros(). */
@@ -274,7 +277,8 @@ static void read_plain_records(struct xen_cursor *cursor, struct batch *batch, u
 }
 
 /* Returns false if the piece ends inside a record. */
-static bool read_records(struct xen_cursor *cursor, struct batch *batch, const struct piece *piece)
+static bool read_records(struct xen_cursor *cursor, struct batch *batch,
+			 const struct xen_piece *piece)
 {
 	uint64_t end = min(cursor->window_end, piece->end);
 
@@ -302,11 +306,11 @@ static bool read_records(struct xen_cursor *cursor, struct batch *batch, const s
 
 /* Enters the window at the cursor, or steps over it. False if the header is not all there. */
 static bool read_window_header(struct xen_cursor *cursor, struct batch *batch,
-			       const struct piece *piece)
+			       const struct xen_piece *piece)
 {
 	const struct event_class *class = cursor->xen->window_class;
 	const uint8_t *at = piece_at(piece, cursor->position);
-	struct window window;
+	struct xen_window window;
 
 	if (piece->end - cursor->position < WINDOW_HEADER_SIZE)
 		return false;
@@ -339,7 +343,7 @@ static uint64_t find_next_piece(struct xen_cursor *cursor)
 		cursor->position = max(cursor->position, cursor->extent.offset);
 		if (cursor->hole < cursor->xen->holes.count &&
 		    (is_over || cursor->position >= next_hole_offset(cursor))) {
-			const struct hole *hole = &cursor->xen->holes.items[cursor->hole++];
+			const struct xen_hole *hole = &cursor->xen->holes.items[cursor->hole++];
 
 			begin_damage(cursor, hole->offset, FOOTING_NO_TIME, hole->cause);
 			cursor->position = max(cursor->position, hole->end);
@@ -361,7 +365,7 @@ static bool read_batch(struct cursor *base, struct batch *batch)
 	for (size_t room = batch->chunk_size; room >= MAX_RECORD_SIZE && !batch_is_full(batch);) {
 		uint64_t limit = find_next_piece(cursor), start = cursor->position;
 		size_t size = limit ? min(limit - start, (uint64_t)room) : 0;
-		struct piece piece = { batch_alloc(batch, size), start, start + size };
+		struct xen_piece piece = { batch_alloc(batch, size), start, start + size };
 		bool goes_on =
 			size && file_read(cursor->xen->file, start, piece.data, size) == size;
 

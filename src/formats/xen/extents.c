@@ -26,9 +26,9 @@ static uint64_t take_number(const struct buffer *in, size_t *position)
 	}
 }
 
-void extents_add(struct extent_list *list, struct extent window)
+void extents_add(struct extent_list *list, struct xen_extent window)
 {
-	struct extent *last = &list->last;
+	struct xen_extent *last = &list->last;
 
 	if (last->end && window.offset - last->end <= LONGEST_BRIDGE) {
 		last->end = window.end;
@@ -42,7 +42,8 @@ void extents_add(struct extent_list *list, struct extent window)
 	*last = window;
 }
 
-bool extents_next(const struct extent_list *list, struct extent_place *place, struct extent *extent)
+bool extents_next(const struct extent_list *list, struct extent_place *place,
+		  struct xen_extent *extent)
 {
 	if (place->previous_end == list->last.end)
 		return false;

@@ -10,7 +10,7 @@
 #include "base/buffer.h"
 
 /* From the start of one of the CPU's windows to the end of it, or of one that follows closely. */
-struct extent {
+struct xen_extent {
 	uint64_t offset, end;
 };
 
@@ -24,11 +24,11 @@ struct extent_place {
 struct extent_list {
 	struct buffer encoded;
 	/* The last extent can still grow, and is not encoded. */
-	struct extent last;
+	struct xen_extent last;
 	struct extent_place last_place;
 };
 
-void extents_add(struct extent_list *list, struct extent window);
+void extents_add(struct extent_list *list, struct xen_extent window);
 /* Gives the extent at @place and moves on. False at the end. */
 bool extents_next(const struct extent_list *list, struct extent_place *place,
-		  struct extent *extent);
+		  struct xen_extent *extent);

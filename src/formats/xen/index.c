@@ -11,7 +11,7 @@ enum {
 	MAX_HOLES = 100000,
 };
 
-struct indexer {
+struct xen_indexer {
 	struct xen_source *xen;
 	uint32_t *stream_numbers; /* By CPU, plus one. */
 	/* The bytes last read. */
@@ -21,7 +21,7 @@ struct indexer {
 };
 
 /* The bytes from @offset on. Reads @wanted of them, unless @needed are at hand. */
-static struct bytes peek(struct indexer *indexer, uint64_t offset, size_t needed, size_t wanted)
+static struct bytes peek(struct xen_indexer *indexer, uint64_t offset, size_t needed, size_t wanted)
 {
 	if (offset < indexer->offset || offset + needed > indexer->offset + indexer->size) {
 		indexer->offset = offset;
@@ -32,7 +32,7 @@ static struct bytes peek(struct indexer *indexer, uint64_t offset, size_t needed
 	return (struct bytes){ indexer->data + skipped, indexer->size - skipped };
 }
 
-static bool read_window(struct indexer *indexer, uint64_t offset, struct window *window)
+static bool read_window(struct xen_indexer *indexer, uint64_t offset, struct xen_window *window)
 {
 	struct bytes bytes = peek(indexer, offset, WINDOW_HEADER_SIZE, PEEK_SIZE);
 
@@ -40,10 +40,10 @@ static bool read_window(struct indexer *indexer, uint64_t offset, struct window 
 }
 
 /* The next window's header at any alignment, or the end of the file. */
-static uint64_t search_window(struct indexer *indexer, uint64_t offset)
+static uint64_t search_window(struct xen_indexer *indexer, uint64_t offset)
 {
 	const size_t needed = WINDOW_HEADER_SIZE + 4;
-	struct window window;
+	struct xen_window window;
 
 	for (;; offset++) {
 		struct bytes bytes = peek(indexer, offset, needed, SEARCH_SIZE);
@@ -56,7 +56,7 @@ static uint64_t search_window(struct indexer *indexer, uint64_t offset)
 	}
 }
 
-static struct xen_stream *stream_of(struct indexer *indexer, uint32_t cpu)
+static struct xen_stream *stream_of(struct xen_indexer *indexer, uint32_t cpu)
 {
 	struct xen_source *xen = indexer->xen;
 
@@ -70,7 +70,8 @@ static struct xen_stream *stream_of(struct indexer *indexer, uint32_t cpu)
 	return &xen->streams.items[indexer->stream_numbers[cpu] - 1];
 }
 
-static void add_seek_point(struct indexer *indexer, struct xen_stream *stream, struct extent window)
+static void add_seek_point(struct xen_indexer *indexer, struct xen_stream *stream,
+			   struct xen_extent window)
 {
 	bool is_first = stream->first_time < 0;
 	uint64_t records = window.offset + WINDOW_HEADER_SIZE;
@@ -93,7 +94,7 @@ static void add_seek_point(struct indexer *indexer, struct xen_stream *stream, s
 	stream->bytes_since_seek_point = 0;
 }
 
-static void add_window(struct indexer *indexer, uint32_t cpu, struct extent window)
+static void add_window(struct xen_indexer *indexer, uint32_t cpu, struct xen_extent window)
 {
 	struct xen_stream *stream = stream_of(indexer, cpu);
 
@@ -104,37 +105,37 @@ static void add_window(struct indexer *indexer, uint32_t cpu, struct extent wind
 }
 
 /* No header follows the window whose records are @claimed: its size is wrong, or the header is. */
-static struct hole measure_hole(struct indexer *indexer, struct extent claimed)
+static struct xen_hole measure_hole(struct xen_indexer *indexer, struct xen_extent claimed)
 {
 	uint64_t size = indexer->xen->file->size, next = search_window(indexer, claimed.offset);
 
 	if (next < size)
-		return (struct hole){ min(claimed.end, next), next,
-				      next < claimed.end ? "a window is shorter than it claims"
-							 : "no window begins here" };
+		return (struct xen_hole){ min(claimed.end, next), next,
+					  next < claimed.end ? "a window is shorter than it claims"
+							     : "no window begins here" };
 	bool is_cut = claimed.end + WINDOW_HEADER_SIZE > size;
 
-	return (struct hole){ min(claimed.end, size), size,
-			      is_cut ? "the file is cut short"
-				     : "no window begins here, or in the rest of the file" };
+	return (struct xen_hole){ min(claimed.end, size), size,
+				  is_cut ? "the file is cut short"
+					 : "no window begins here, or in the rest of the file" };
 }
 
-static void follow_windows(struct indexer *indexer, uint64_t offset)
+static void follow_windows(struct xen_indexer *indexer, uint64_t offset)
 {
 	struct xen_source *xen = indexer->xen;
-	struct window window, next;
+	struct xen_window window, next;
 
 	while (read_window(indexer, offset, &window)) {
 		uint64_t records = offset + WINDOW_HEADER_SIZE, end = records + window.size;
 
 		if (end == xen->file->size || read_window(indexer, end, &next)) {
-			add_window(indexer, window.cpu, (struct extent){ offset, end });
+			add_window(indexer, window.cpu, (struct xen_extent){ offset, end });
 			offset = end;
 			continue;
 		}
-		struct hole hole = measure_hole(indexer, (struct extent){ records, end });
+		struct xen_hole hole = measure_hole(indexer, (struct xen_extent){ records, end });
 
-		add_window(indexer, window.cpu, (struct extent){ offset, hole.offset });
+		add_window(indexer, window.cpu, (struct xen_extent){ offset, hole.offset });
 		vector_push(&xen->holes, hole);
 		offset = hole.end;
 		if (xen->holes.count == MAX_HOLES) {
@@ -169,8 +170,8 @@ static void lend_first_time(struct xen_source *xen)
 void xen_index(struct xen_source *xen)
 {
 	AUTO_FREE uint32_t *stream_numbers = xcalloc(MAX_CPUS, sizeof(*stream_numbers));
-	struct indexer indexer = { xen, stream_numbers };
-	struct window window;
+	struct xen_indexer indexer = { xen, stream_numbers };
+	struct xen_window window;
 	uint64_t start = read_window(&indexer, 0, &window) ? 0 : search_window(&indexer, 0);
 
 	if (start)

@@ -46,12 +46,12 @@ static uint32_t payload_word(const struct event *event, size_t index)
 }
 
 /* The time from one context switch to the next, by both clocks. */
-struct run {
+struct xen_run {
 	double cycles, ns;
 };
 
 struct runs {
-	VECTOR(struct run) all;
+	VECTOR(struct xen_run) all;
 	int64_t last_switch; /* Or -1. */
 };
 
@@ -67,14 +67,14 @@ static bool add_run(const struct event *event, void *context)
 
 	if (runs->last_switch >= 0 && event->time > runs->last_switch && ns)
 		vector_push(&runs->all,
-			    (struct run){ (double)(event->time - runs->last_switch), ns });
+			    (struct xen_run){ (double)(event->time - runs->last_switch), ns });
 	runs->last_switch = event->time;
 	return true;
 }
 
 static int by_rate(const void *left, const void *right)
 {
-	const struct run *a = left, *b = right;
+	const struct xen_run *a = left, *b = right;
 
 	return three_way(a->cycles / a->ns, b->cycles / b->ns);
 }
@@ -97,7 +97,7 @@ static double median_rate(struct runs *runs, double total_ns)
 static uint64_t summed_rate(struct runs *runs)
 {
 	double total_ns = 0;
-	struct run sum = { 0 };
+	struct xen_run sum = { 0 };
 
 	vector_for_each(run, &runs->all)
 		total_ns += run->ns;

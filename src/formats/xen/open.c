@@ -6,7 +6,7 @@
 /* A file whose start is spoiled is known by two windows in a row. */
 static bool recognize(const struct input *input)
 {
-	struct window window, next;
+	struct xen_window window, next;
 
 	if (input->head_size >= 4 && load32(input->head, XEN_SWAPPED) == WINDOW_MAGIC)
 		return true;

@@ -57,13 +57,14 @@ static inline bool header_is_possible(uint32_t header)
 	return header & 0x0fff0000 && header & 0xf000 && header_id(header) != ID_CPU_CHANGE;
 }
 
-struct window {
+struct xen_window {
 	uint32_t cpu, size;
 };
 
-static inline bool parse_window(const uint8_t at[static WINDOW_HEADER_SIZE], struct window *window)
+static inline bool parse_window(const uint8_t at[static WINDOW_HEADER_SIZE],
+				struct xen_window *window)
 {
-	*window = (struct window){ load32(at + 4, XEN_SWAPPED), load32(at + 8, XEN_SWAPPED) };
+	*window = (struct xen_window){ load32(at + 4, XEN_SWAPPED), load32(at + 8, XEN_SWAPPED) };
 	return load32(at, XEN_SWAPPED) == WINDOW_MAGIC && window->cpu < MAX_CPUS &&
 	       window->size % 4 == 0;
 }

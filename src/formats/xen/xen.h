@@ -28,12 +28,12 @@ struct xen_stream {
 
 /* Where the chain of windows breaks. It ends the window before it, whatever that one's size. Any
  * CPU may have lost windows in it. */
-struct hole {
+struct xen_hole {
 	uint64_t offset, end;
 	const char *cause;
 };
 
-enum treatment {
+enum xen_treatment {
 	TREAT_UNKNOWN,
 	TREAT_PLAIN,
 	TREAT_CONDITIONAL, /* See xen_layout.when. */
@@ -42,13 +42,13 @@ enum treatment {
 };
 
 /* A class that records with a certain header may have. */
-struct candidate {
+struct xen_candidate {
 	uint32_t header; /* Without HEADER_HAS_TSC; 0 in a free slot. */
 	uint16_t class_index;
 	uint8_t treatment;
 	const struct event_class *class;
 	const struct xen_layout *layout;
-	struct candidate *next;
+	struct xen_candidate *next;
 };
 
 #define CANDIDATE_BITS 11
@@ -63,13 +63,13 @@ struct xen_source {
 	struct source source;
 	struct file *file;
 	VECTOR(struct xen_stream) streams; /* By CPU number. */
-	VECTOR(struct hole) holes;
+	VECTOR(struct xen_hole) holes;
 	int64_t last_time; /* Of the last record, if there are holes. */
 	const struct event_class *unknown_class, *window_class;
 	/* Decided at the first exit: looking for one when opening could take a pass of its own. */
 	_Atomic enum vendor *vendor;
 	/* A hash table, since struct map would cost two more loads for each record. */
-	struct candidate candidates[1 << CANDIDATE_BITS];
+	struct xen_candidate candidates[1 << CANDIDATE_BITS];
 };
 
 /* The slot that @header has, or the free one that it would get. */

@@ -40,7 +40,7 @@ const char *condition_preset(const char *text)
 	return subject ? subject->preset : NULL;
 }
 
-bool condition_is_of_spans(const struct condition *condition)
+bool condition_is_of_spans(const struct snapshot_condition *condition)
 {
 	return condition->subject && condition->subject->analysis == &spans_analysis;
 }
@@ -64,11 +64,11 @@ static char *cut_at(char *text, const char *word)
 }
 
 struct error *condition_parse(const char *text, const char *match, struct arena *arena,
-			      struct condition *condition)
+			      struct snapshot_condition *condition)
 {
 	const struct condition_subject *subject = find_subject(text);
 
-	*condition = (struct condition){ text, subject, .filter = text };
+	*condition = (struct snapshot_condition){ text, subject, .filter = text };
 	if (!subject)
 		return NULL;
 	char *names = trim(arena_strdup(arena, text)) + strlen(subject->word);
@@ -93,7 +93,7 @@ struct error *condition_parse(const char *text, const char *match, struct arena 
 	return NULL;
 }
 
-bool condition_filters_own_events(const struct condition *condition)
+bool condition_filters_own_events(const struct snapshot_condition *condition)
 {
 	const char *filter = condition->filter ?: "";
 
@@ -221,8 +221,9 @@ static bool may_be_chosen(const char *event)
 }
 
 /* One end of a span. */
-static struct error *check_event(const struct condition *condition, const char *glob, bool is_end,
-				 const struct vocabulary *vocabulary, bool has_programs)
+static struct error *check_event(const struct snapshot_condition *condition, const char *glob,
+				 bool is_end, const struct vocabulary *vocabulary,
+				 bool has_programs)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	AUTO_FREE string_list tracepoints = { 0 };
@@ -253,7 +254,7 @@ static struct error *check_event(const struct condition *condition, const char *
 	return NULL;
 }
 
-static struct error *check_span(const struct condition *condition,
+static struct error *check_span(const struct snapshot_condition *condition,
 				const struct vocabulary *vocabulary, bool has_programs)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
@@ -288,7 +289,7 @@ static struct error *check_span(const struct condition *condition,
 				      vocabulary, has_programs);
 }
 
-struct error *condition_check(const struct condition *condition,
+struct error *condition_check(const struct snapshot_condition *condition,
 			      const struct vocabulary *vocabulary, bool has_programs)
 {
 	const struct analysis_type *analysis =

@@ -12,7 +12,7 @@ struct condition_subject {
 };
 
 /* SUBJECT [NAMES] [--match FIELD] > DURATION [&& FILTER], or a filter alone. */
-struct condition {
+struct snapshot_condition {
 	const char *text;
 	const struct condition_subject *subject; /* NULL for a filter alone. */
 	const char *names, *match, *filter;	 /* Each may be NULL. */
@@ -24,14 +24,14 @@ const char *condition_preset(const char *text);
 
 /* @match is the recorder's --match, or NULL. */
 MUST_CHECK struct error *condition_parse(const char *text, const char *match, struct arena *arena,
-					 struct condition *condition);
-bool condition_is_of_spans(const struct condition *condition);
+					 struct snapshot_condition *condition);
+bool condition_is_of_spans(const struct snapshot_condition *condition);
 /* Whether its filter names an event that a program may yet declare. */
-bool condition_filters_own_events(const struct condition *condition);
+bool condition_filters_own_events(const struct snapshot_condition *condition);
 
 /*
  * Fails, saying what to add, if nothing that is recorded could have the condition's names. The
  * vocabulary has the kernel's events; if @has_programs, theirs are still to come.
  */
-MUST_CHECK struct error *condition_check(const struct condition *condition,
+MUST_CHECK struct error *condition_check(const struct snapshot_condition *condition,
 					 const struct vocabulary *vocabulary, bool has_programs);

@@ -5,7 +5,7 @@
 /* In place of a file. A time follows. */
 #define END_OF_ROUND UINT32_MAX
 
-struct frame {
+struct flight_frame {
 	uint32_t file, size;
 };
 
@@ -34,7 +34,7 @@ static void put(struct flight *flight, const void *data, size_t size)
 
 static void drop_oldest_round(struct flight *flight)
 {
-	struct frame frame;
+	struct flight_frame frame;
 
 	do {
 		get(flight, flight->tail, &frame, sizeof(frame));
@@ -47,14 +47,14 @@ static void drop_oldest_round(struct flight *flight)
 static struct error *append(struct sink *sink, uint32_t file, const void *data, size_t size)
 {
 	struct flight *flight = container_of(sink, struct flight, sink);
-	uint64_t end = flight->head + sizeof(struct frame) + size;
+	uint64_t end = flight->head + sizeof(struct flight_frame) + size;
 
 	flight->skips_round |= end - flight->round_start > flight->size;
 	if (flight->skips_round)
 		return NULL;
 	while (end - flight->tail > flight->size)
 		drop_oldest_round(flight);
-	put(flight, &(struct frame){ file, size }, sizeof(struct frame));
+	put(flight, &(struct flight_frame){ file, size }, sizeof(struct flight_frame));
 	put(flight, data, size);
 	return NULL;
 }
@@ -101,7 +101,7 @@ struct error *flight_open(size_t size, struct flight **flight)
 
 struct error *flight_replay(const struct flight *flight, struct sink *sink)
 {
-	struct frame frame;
+	struct flight_frame frame;
 
 	for (uint64_t at = flight->tail; at < flight->head; at += frame.size) {
 		get(flight, at, &frame, sizeof(frame));

@@ -16,7 +16,7 @@ static const char idle_calls[] =
 /* Marks belong to one filter, so each condition has a model of its own. */
 struct watcher {
 	struct watch *watch;
-	struct condition condition;
+	struct snapshot_condition condition;
 	struct filter_options filter;
 	struct query query;
 	struct model *model;
@@ -48,7 +48,7 @@ static void fire(const struct watcher *watcher, const char *what, struct time_ra
 		 const struct thread *thread, bool is_open, bool is_repeat)
 {
 	const struct watch *watch = watcher->watch;
-	const struct condition *condition = &watcher->condition;
+	const struct snapshot_condition *condition = &watcher->condition;
 	char length[UNIT_TEXT_SIZE];
 	AUTO_BUFFER reason = { 0 };
 
@@ -71,7 +71,7 @@ static const char *name_of(const struct watcher *watcher, const struct measureme
 
 static bool is_asked_for(const struct watcher *watcher, const struct measurement *measurement)
 {
-	const struct condition *condition = &watcher->condition;
+	const struct snapshot_condition *condition = &watcher->condition;
 	const char *name = name_of(watcher, measurement);
 
 	if (!watcher->watch->fire || (condition->names && !condition_is_of_spans(condition) &&
@@ -172,7 +172,7 @@ static struct error *start(struct watcher *watcher, bool include_idle)
 {
 	struct watch *watch = watcher->watch;
 	struct query *query = &watcher->query;
-	const struct condition *condition = &watcher->condition;
+	const struct snapshot_condition *condition = &watcher->condition;
 	const struct condition_subject *subject = condition->subject;
 
 	if (condition->filter)
@@ -213,7 +213,7 @@ static bool records_programs(const struct record_options *options)
 static struct error *add_watcher(struct watch *watch, const char *text, bool is_trial)
 {
 	const struct record_options *options = watch->options;
-	struct condition condition;
+	struct snapshot_condition condition;
 
 	TRY(condition_parse(text, options->match, &watch->arena, &condition));
 	TRY(condition_check(&condition, watch->vocabulary, records_programs(options)));

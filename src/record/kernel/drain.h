@@ -9,7 +9,7 @@
 struct drain {
 	const struct catalog *catalog;
 	struct packer *packer;
-	struct tasks *tasks;
+	struct kernel_tasks *tasks;
 	/* If set, this sees each event too, for the length of the call. */
 	void (*on_event)(void *context, const struct event *event);
 	void *context;

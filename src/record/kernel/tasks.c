@@ -14,7 +14,7 @@ enum {
 	SWEEPS_PER_COUNTED = 64,
 };
 
-struct task {
+struct kernel_task {
 	int32_t tid, pid;	     /* Local. */
 	struct thread_record record; /* Its tid is NO_ID until the kernel's id is known. */
 	char name[NAME_SIZE];
@@ -51,14 +51,14 @@ struct map_record {
 	char path[];
 };
 
-static struct task *find(const struct tasks *tasks, int32_t tid)
+static struct kernel_task *find(const struct kernel_tasks *tasks, int32_t tid)
 {
 	return map_get(&tasks->by_tid, (uint32_t)tid);
 }
 
-static struct task *find_or_add(struct tasks *tasks, int32_t tid, int32_t pid)
+static struct kernel_task *find_or_add(struct kernel_tasks *tasks, int32_t tid, int32_t pid)
 {
-	struct task *task = find(tasks, tid);
+	struct kernel_task *task = find(tasks, tid);
 
 	if (!task) {
 		task = xcalloc(1, sizeof(*task));
@@ -72,14 +72,14 @@ static struct task *find_or_add(struct tasks *tasks, int32_t tid, int32_t pid)
 	return task;
 }
 
-static int32_t recorded_id(const struct tasks *tasks, int32_t local)
+static int32_t recorded_id(const struct kernel_tasks *tasks, int32_t local)
 {
-	const struct task *task = tasks->translates_ids ? find(tasks, local) : NULL;
+	const struct kernel_task *task = tasks->translates_ids ? find(tasks, local) : NULL;
 
 	return !tasks->translates_ids ? local : task ? task->record.tid : NO_ID;
 }
 
-static void publish(struct tasks *tasks, struct task *task, int64_t time)
+static void publish(struct kernel_tasks *tasks, struct kernel_task *task, int64_t time)
 {
 	struct thread_record *record = &task->record;
 
@@ -105,7 +105,7 @@ static void replace_text(char **text, const char *with)
 }
 
 /* The path in the unified hierarchy, unless an older one has the CPU controller. */
-static void read_cgroup(struct tasks *tasks, struct task *task)
+static void read_cgroup(struct kernel_tasks *tasks, struct kernel_task *task)
 {
 	const char *lines =
 		host_read(&tasks->text, "/proc/%d/task/%d/cgroup", task->pid, task->tid);
@@ -117,7 +117,7 @@ static void read_cgroup(struct tasks *tasks, struct task *task)
 }
 
 /* QEMU is told "-name NAME" or "-name guest=NAME,debug-threads=on". */
-static void read_guest(struct tasks *tasks, struct task *task)
+static void read_guest(struct kernel_tasks *tasks, struct kernel_task *task)
 {
 	char *word = host_read(&tasks->text, "/proc/%d/cmdline", task->pid);
 	const char *end = word + tasks->text.size;
@@ -135,7 +135,7 @@ static void read_guest(struct tasks *tasks, struct task *task)
 	replace_text(&task->guest, strsep(&name, ","));
 }
 
-static void read_namespace(struct tasks *tasks, struct task *task)
+static void read_namespace(struct kernel_tasks *tasks, struct kernel_task *task)
 {
 	task->record.namespace = host_pid_namespace(task->tid);
 	task->record.inner_tid = 0;
@@ -148,22 +148,22 @@ static void read_namespace(struct tasks *tasks, struct task *task)
 			(int32_t)strtol(strrchr(strsep(&ids, "\n"), '\t'), NULL, 10);
 }
 
-static struct space *create_space(struct tasks *tasks, const struct task *task, int64_t time,
-				  struct space *parent)
+static struct space *create_space(struct kernel_tasks *tasks, const struct kernel_task *task,
+				  int64_t time, struct space *parent)
 {
 	return tasks->wants_maps
 		       ? space_create(&tasks->journal, time, recorded_id(tasks, task->pid), parent)
 		       : NULL;
 }
 
-void tasks_scan(struct tasks *tasks, int32_t pid)
+void tasks_scan(struct kernel_tasks *tasks, int32_t pid)
 {
 	AUTO_FREE id_list tids = { 0 };
-	const struct task *first = NULL;
+	const struct kernel_task *first = NULL;
 
 	host_list_ids(&tids, "/proc/%d/task", pid);
 	vector_for_each(tid, &tids) {
-		struct task *task = find_or_add(tasks, *tid, pid);
+		struct kernel_task *task = find_or_add(tasks, *tid, pid);
 		const char *name = host_read(&tasks->text, "/proc/%d/task/%d/comm", pid, *tid);
 
 		snprintf(task->name, sizeof(task->name), "%.*s", (int)strcspn(name, "\n"), name);
@@ -183,11 +183,11 @@ void tasks_scan(struct tasks *tasks, int32_t pid)
 	}
 }
 
-static void apply_fork(struct tasks *tasks, const struct task_record *record, int64_t time)
+static void apply_fork(struct kernel_tasks *tasks, const struct task_record *record, int64_t time)
 {
-	static const struct task stranger;
-	const struct task *parent = find(tasks, record->parent_tid) ?: &stranger;
-	struct task *task = find_or_add(tasks, record->tid, record->pid);
+	static const struct kernel_task stranger;
+	const struct kernel_task *parent = find(tasks, record->parent_tid) ?: &stranger;
+	struct kernel_task *task = find_or_add(tasks, record->tid, record->pid);
 
 	if (task == parent)
 		return;
@@ -204,9 +204,9 @@ static void apply_fork(struct tasks *tasks, const struct task_record *record, in
 	publish(tasks, task, time);
 }
 
-static void apply_comm(struct tasks *tasks, const struct comm_record *record, int64_t time)
+static void apply_comm(struct kernel_tasks *tasks, const struct comm_record *record, int64_t time)
 {
-	struct task *task = find_or_add(tasks, record->tid, record->pid);
+	struct kernel_task *task = find_or_add(tasks, record->tid, record->pid);
 
 	snprintf(task->name, sizeof(task->name), "%s", record->name);
 	read_cgroup(tasks, task);
@@ -219,9 +219,9 @@ static void apply_comm(struct tasks *tasks, const struct comm_record *record, in
 	publish(tasks, task, time);
 }
 
-static void apply_map(struct tasks *tasks, const struct map_record *record, int64_t time)
+static void apply_map(struct kernel_tasks *tasks, const struct map_record *record, int64_t time)
 {
-	const struct task *task = find(tasks, record->tid);
+	const struct kernel_task *task = find(tasks, record->tid);
 	struct code_map map = { time,	      NO_ID,	    record->start,
 				record->size, record->path, record->offset };
 
@@ -234,11 +234,11 @@ static void apply_map(struct tasks *tasks, const struct map_record *record, int6
 		space_add_map(task->space, map);
 }
 
-static void apply(struct tasks *tasks, const struct task_change *change)
+static void apply(struct kernel_tasks *tasks, const struct task_change *change)
 {
 	const void *record = tasks->changed_bytes.data + change->offset;
 	const struct task_record *about = record;
-	struct task *task;
+	struct kernel_task *task;
 
 	/* Whoever is outside our PID namespace has the id 0. */
 	if (about->pid <= 0)
@@ -253,13 +253,13 @@ static void apply(struct tasks *tasks, const struct task_change *change)
 		task->ended = change->time;
 }
 
-void tasks_note(struct tasks *tasks, const struct perf_event_header *record, int64_t time)
+void tasks_note(struct kernel_tasks *tasks, const struct perf_event_header *record, int64_t time)
 {
 	vector_push(&tasks->changes, (struct task_change){ time, tasks->changed_bytes.size });
 	buffer_add(&tasks->changed_bytes, record, record->size);
 }
 
-static void free_task(struct task *task, int64_t time)
+static void free_task(struct kernel_task *task, int64_t time)
 {
 	if (task->entry)
 		task->entry->obsolete_at = time;
@@ -270,7 +270,7 @@ static void free_task(struct task *task, int64_t time)
 }
 
 /* For whoever follows a pipe, and must forget the thread too. */
-static void announce_end(struct tasks *tasks, const struct task *task)
+static void announce_end(struct kernel_tasks *tasks, const struct kernel_task *task)
 {
 	struct thread_record end = { task->ended, task->record.tid, task->record.pid };
 
@@ -279,13 +279,13 @@ static void announce_end(struct tasks *tasks, const struct task *task)
 		->obsolete_at = TIME_MIN;
 }
 
-static void sweep(struct tasks *tasks, int64_t time)
+static void sweep(struct kernel_tasks *tasks, int64_t time)
 {
 	bool is_counted = time / SWEEP_INTERVAL % SWEEPS_PER_COUNTED == 0;
-	AUTO_VECTOR(struct task *) gone = { 0 };
+	AUTO_VECTOR(struct kernel_task *) gone = { 0 };
 
 	map_for_each(entry, &tasks->by_tid) {
-		struct task *task = entry->value;
+		struct kernel_task *task = entry->value;
 
 		if (task->ended < time - AFTERLIFE)
 			vector_push(&gone, task);
@@ -310,7 +310,7 @@ static int by_time(const void *left, const void *right)
 	return three_way(a->time, b->time) ?: three_way(a->offset, b->offset);
 }
 
-void tasks_settle(struct tasks *tasks, int64_t time, int64_t horizon)
+void tasks_settle(struct kernel_tasks *tasks, int64_t time, int64_t horizon)
 {
 	vector_sort(&tasks->changes, by_time);
 	vector_for_each(change, &tasks->changes)
@@ -323,14 +323,14 @@ void tasks_settle(struct tasks *tasks, int64_t time, int64_t horizon)
 	journal_prune(&tasks->journal, horizon);
 }
 
-void tasks_translate(struct tasks *tasks, struct event *event, int32_t kernel_tid)
+void tasks_translate(struct kernel_tasks *tasks, struct event *event, int32_t kernel_tid)
 {
 	if (event->tid <= 0) {
 		event->tid = kernel_tid;
 		event->pid = NO_ID;
 		return;
 	}
-	struct task *task = find_or_add(tasks, event->tid, event->pid);
+	struct kernel_task *task = find_or_add(tasks, event->tid, event->pid);
 
 	if (kernel_tid != NO_ID && task->record.tid != kernel_tid) {
 		if (tasks->on_change && task->entry)
@@ -342,13 +342,14 @@ void tasks_translate(struct tasks *tasks, struct event *event, int32_t kernel_ti
 	event->pid = recorded_id(tasks, event->pid);
 }
 
-void tasks_leave_namespace(const struct tasks *tasks, uint32_t namespace, struct event *event)
+void tasks_leave_namespace(const struct kernel_tasks *tasks, uint32_t namespace,
+			   struct event *event)
 {
 	int32_t inner = event->tid;
 
 	event->tid = event->pid = NO_ID;
 	map_for_each(entry, &tasks->by_tid) {
-		const struct task *task = entry->value;
+		const struct kernel_task *task = entry->value;
 
 		if (task->record.namespace == namespace && task->record.inner_tid == inner) {
 			event->tid = task->tid;
@@ -357,9 +358,9 @@ void tasks_leave_namespace(const struct tasks *tasks, uint32_t namespace, struct
 	}
 }
 
-void tasks_name(struct tasks *tasks, const struct event *event, const char *name)
+void tasks_name(struct kernel_tasks *tasks, const struct event *event, const char *name)
 {
-	struct task *task = find_or_add(tasks, event->tid, event->pid);
+	struct kernel_task *task = find_or_add(tasks, event->tid, event->pid);
 
 	if (task->entry && task->ended == TIME_MAX && !strcmp(task->name, name))
 		return;
@@ -368,17 +369,17 @@ void tasks_name(struct tasks *tasks, const struct event *event, const char *name
 	publish(tasks, task, event->time);
 }
 
-void tasks_list_processes(const struct tasks *tasks, id_list *pids)
+void tasks_list_processes(const struct kernel_tasks *tasks, id_list *pids)
 {
 	map_for_each(entry, &tasks->by_tid) {
-		const struct task *task = entry->value;
+		const struct kernel_task *task = entry->value;
 
 		if (task->tid == task->pid && task->ended == TIME_MAX)
 			vector_push(pids, task->pid);
 	}
 }
 
-void tasks_free(struct tasks *tasks)
+void tasks_free(struct kernel_tasks *tasks)
 {
 	map_for_each(entry, &tasks->by_tid)
 		free_task(entry->value, TIME_MIN);

@@ -15,7 +15,7 @@ struct task_change {
 	size_t offset; /* In tasks.changed_bytes. */
 };
 
-struct tasks {
+struct kernel_tasks {
 	bool wants_maps, translates_ids;
 	/* If set, told of each thread's new record, and with NULL when it is long gone. */
 	void (*on_change)(void *context, int32_t tid, const struct thread_record *record);
@@ -29,17 +29,18 @@ struct tasks {
 };
 
 /* Adds the threads that the process has now. */
-void tasks_scan(struct tasks *tasks, int32_t pid);
+void tasks_scan(struct kernel_tasks *tasks, int32_t pid);
 /* Takes a fork, exit, comm or mmap record, for the next call of tasks_settle(). */
-void tasks_note(struct tasks *tasks, const struct perf_event_header *record, int64_t time);
+void tasks_note(struct kernel_tasks *tasks, const struct perf_event_header *record, int64_t time);
 /* Ends a round at @time. The output holds nothing from before @horizon any more. */
-void tasks_settle(struct tasks *tasks, int64_t time, int64_t horizon);
+void tasks_settle(struct kernel_tasks *tasks, int64_t time, int64_t horizon);
 /* Replaces the event's local ids. @kernel_tid is NO_ID if the event does not tell it. */
-void tasks_translate(struct tasks *tasks, struct event *event, int32_t kernel_tid);
+void tasks_translate(struct kernel_tasks *tasks, struct event *event, int32_t kernel_tid);
 /* Replaces ids of the PID namespace @namespace with local ones, or else with NO_ID. */
-void tasks_leave_namespace(const struct tasks *tasks, uint32_t namespace, struct event *event);
+void tasks_leave_namespace(const struct kernel_tasks *tasks, uint32_t namespace,
+			   struct event *event);
 /* For when the kernel's rings are not there to tell of the event's thread. */
-void tasks_name(struct tasks *tasks, const struct event *event, const char *name);
+void tasks_name(struct kernel_tasks *tasks, const struct event *event, const char *name);
 /* Adds the local ids of those that live. */
-void tasks_list_processes(const struct tasks *tasks, id_list *pids);
-void tasks_free(struct tasks *tasks);
+void tasks_list_processes(const struct kernel_tasks *tasks, id_list *pids);
+void tasks_free(struct kernel_tasks *tasks);

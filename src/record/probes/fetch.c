@@ -108,7 +108,8 @@ static int match_function(Dwarf_Die *function, void *context)
 	return scopes->has_function ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
 
-static struct scopes find_scopes(const struct program *program, const struct place *place)
+static struct scopes find_scopes(const struct probed_program *program,
+				 const struct program_place *place)
 {
 	struct scopes scopes = { 0 };
 	Dwarf_Addr bias;
@@ -122,7 +123,8 @@ static struct scopes find_scopes(const struct program *program, const struct pla
 	return scopes;
 }
 
-const char *fetch_return_type(const struct program *program, const struct place *place)
+const char *fetch_return_type(const struct probed_program *program,
+			      const struct program_place *place)
 {
 	CLEANUP(free_scopes) struct scopes scopes = find_scopes(program, place);
 
@@ -149,8 +151,8 @@ static bool add_memory(struct buffer *out, uint64_t base, Dwarf_Word offset)
 	return register_name(base);
 }
 
-static bool add_frame_slot(const struct program *program, struct scopes *scopes, Dwarf_Word offset,
-			   struct buffer *out)
+static bool add_frame_slot(const struct probed_program *program, struct scopes *scopes,
+			   Dwarf_Word offset, struct buffer *out)
 {
 	const Dwarf_Op *base = location_of(&scopes->function, DW_AT_frame_base, scopes->address);
 	AUTO_FREE Dwarf_Frame *frame = NULL;
@@ -187,8 +189,9 @@ static unsigned argument_number(Dwarf_Die *function, Dwarf_Die *parameter)
 	return 0;
 }
 
-static struct error *add_location(const struct program *program, const struct place *place,
-				  struct scopes *scopes, Dwarf_Die *variable, struct buffer *out)
+static struct error *add_location(const struct probed_program *program,
+				  const struct program_place *place, struct scopes *scopes,
+				  Dwarf_Die *variable, struct buffer *out)
 {
 	const Dwarf_Op *at = location_of(variable, DW_AT_location, scopes->address);
 	const char *name = at ? register_name((uint64_t)at->atom - DW_OP_reg0) : NULL;
@@ -214,8 +217,9 @@ static struct error *add_location(const struct program *program, const struct pl
 	return error_new("\"%s\" is in no register or stack slot there", dwarf_diename(variable));
 }
 
-struct error *fetch_variable(const struct program *program, const struct place *place,
-			     const char *name, struct buffer *out)
+struct error *fetch_variable(const struct probed_program *program,
+			     const struct program_place *place, const char *name,
+			     struct buffer *out)
 {
 	CLEANUP(free_scopes) struct scopes scopes = find_scopes(program, place);
 	Dwarf_Die variable;

@@ -19,7 +19,7 @@ struct probe {
 	bool is_return;
 	string_list values;
 	/* For userspace. */
-	struct program *program;
+	struct probed_program *program;
 	place_list places;
 	struct arena arena;
 };
@@ -94,7 +94,7 @@ static struct error *parse(struct probe *probe, const char *text)
 }
 
 /* [NAME=]SOURCE[:TYPE]. A source that is no word is in the kernel's own language. */
-static struct error *add_value(const struct probe *probe, const struct place *place,
+static struct error *add_value(const struct probe *probe, const struct program_place *place,
 			       const char *value, struct buffer *out)
 {
 	const char *source = strchr(value, '=') ? strchr(value, '=') + 1 : value;
@@ -126,7 +126,7 @@ static struct error *add_value(const struct probe *probe, const struct place *pl
 		    : fetch_variable(probe->program, place, word, out);
 }
 
-static struct error *add_operands(const struct place *place, struct buffer *out)
+static struct error *add_operands(const struct program_place *place, struct buffer *out)
 {
 	AUTO_FREE char *copy = xstrdup(place->operands);
 	unsigned number = 0;
@@ -140,7 +140,7 @@ static struct error *add_operands(const struct place *place, struct buffer *out)
 }
 
 /* @place is NULL in the kernel. */
-static struct error *add_values(const struct probe *probe, const struct place *place,
+static struct error *add_values(const struct probe *probe, const struct program_place *place,
 				struct buffer *out)
 {
 	vector_for_each(value, &probe->values)
@@ -185,7 +185,7 @@ static void add_with_register(struct buffer *out, const char *values)
  * @ret is a return instruction of the function at @place, to be probed in its stead; or NULL.
  */
 static struct error *define(struct probes *probes, struct catalog *catalog, struct probe *probe,
-			    const struct place *place, const struct place *ret)
+			    const struct program_place *place, const struct program_place *ret)
 {
 	AUTO_FREE char *group = host_own_name();
 	char *event = arena_printf(&probe->arena, "p%u", probes->count++);
@@ -213,7 +213,7 @@ static struct error *define(struct probes *probes, struct catalog *catalog, stru
 }
 
 static struct error *define_in_program(struct probes *probes, struct catalog *catalog,
-				       struct probe *probe, const struct place *place)
+				       struct probe *probe, const struct program_place *place)
 {
 	AUTO_FREE place_list returns = { 0 };
 

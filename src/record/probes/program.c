@@ -10,7 +10,7 @@
 
 #define NT_STAPSDT 3
 
-struct program {
+struct probed_program {
 	char *path;
 	Dwfl *session;
 	Dwfl_Module *module;
@@ -51,10 +51,10 @@ static int find_debug_file(Dwfl_Module *module, void **data, const char *name, D
 	return open_regular_file(buffer_text(&debug));
 }
 
-struct error *program_open(const char *name, struct program **opened)
+struct error *program_open(const char *name, struct probed_program **opened)
 {
 	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_debug_file };
-	struct program *program = *opened = xcalloc(1, sizeof(*program));
+	struct probed_program *program = *opened = xcalloc(1, sizeof(*program));
 	GElf_Addr bias;
 
 	program->path = find_file(name);
@@ -77,7 +77,7 @@ struct error *program_open(const char *name, struct program **opened)
 	return program->elf ? NULL : error_new("%s: %s", name, dwfl_errmsg(-1));
 }
 
-void program_close(struct program *program)
+void program_close(struct probed_program *program)
 {
 	if (!program)
 		return;
@@ -86,17 +86,17 @@ void program_close(struct program *program)
 	free(program);
 }
 
-const char *program_path(const struct program *program)
+const char *program_path(const struct probed_program *program)
 {
 	return program->path;
 }
 
-Dwfl_Module *program_module(const struct program *program)
+Dwfl_Module *program_module(const struct probed_program *program)
 {
 	return program->module;
 }
 
-uint64_t program_file_offset(const struct program *program, uint64_t address, unsigned kind)
+uint64_t program_file_offset(const struct probed_program *program, uint64_t address, unsigned kind)
 {
 	GElf_Phdr segment;
 
@@ -107,7 +107,8 @@ uint64_t program_file_offset(const struct program *program, uint64_t address, un
 	return 0;
 }
 
-static void add_place(const struct program *program, struct place place, place_list *places)
+static void add_place(const struct probed_program *program, struct program_place place,
+		      place_list *places)
 {
 	place.offset = program_file_offset(program, place.address, PF_X);
 	vector_for_each(known, places)
@@ -117,7 +118,8 @@ static void add_place(const struct program *program, struct place place, place_l
 		vector_push(places, place);
 }
 
-struct error *program_find_function(struct program *program, const char *name, place_list *places)
+struct error *program_find_function(struct probed_program *program, const char *name,
+				    place_list *places)
 {
 	struct suggestion suggestion = { name };
 	size_t length = strlen(name);
@@ -139,7 +141,8 @@ struct error *program_find_function(struct program *program, const char *name, p
 		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
 			continue;
 		if (fits)
-			add_place(program, (struct place){ address, .is_entry = true }, places);
+			add_place(program, (struct program_place){ address, .is_entry = true },
+				  places);
 		suggestion_offer(&suggestion, found);
 	}
 	return places->count ? NULL
@@ -150,7 +153,7 @@ struct error *program_find_function(struct program *program, const char *name, p
 }
 
 /* The innermost function, or inlined copy of one, that holds the address. */
-static Dwarf_Off function_at(const struct program *program, uint64_t address)
+static Dwarf_Off function_at(const struct probed_program *program, uint64_t address)
 {
 	AUTO_FREE Dwarf_Die *scopes = NULL;
 	Dwarf_Addr bias;
@@ -164,7 +167,7 @@ static Dwarf_Off function_at(const struct program *program, uint64_t address)
 }
 
 /* A line's code may lie in pieces. Its first statement in each function stands for it. */
-struct error *program_find_line(struct program *program, const char *file, int number,
+struct error *program_find_line(struct probed_program *program, const char *file, int number,
 				place_list *places)
 {
 	AUTO_FREE Dwfl_Line **lines = NULL;
@@ -188,17 +191,17 @@ struct error *program_find_line(struct program *program, const char *file, int n
 		if (!is_wanted || found != number)
 			continue;
 		vector_push(&functions, function);
-		add_place(program, (struct place){ address }, places);
+		add_place(program, (struct program_place){ address }, places);
 	}
 	return places->count ? NULL : error_new("no statement begins at %s:%d", file, number);
 }
 
 /* Three addresses: the marker's, a base for prelinking, and the semaphore's. Then three strings. */
-static void read_marker(const struct program *program, struct bytes note, const char *wanted,
+static void read_marker(const struct probed_program *program, struct bytes note, const char *wanted,
 			place_list *places, struct buffer *known)
 {
 	size_t word = gelf_getclass(program->elf) == ELFCLASS64 ? 8 : 4;
-	struct place place = { bytes_word(&note, word) };
+	struct program_place place = { bytes_word(&note, word) };
 
 	bytes_take(&note, word);
 	uint64_t semaphore = bytes_word(&note, word);
@@ -213,7 +216,8 @@ static void read_marker(const struct program *program, struct bytes note, const 
 		add_place(program, place, places);
 }
 
-struct error *program_find_marker(struct program *program, const char *name, place_list *places)
+struct error *program_find_marker(struct probed_program *program, const char *name,
+				  place_list *places)
 {
 	AUTO_BUFFER known = { 0 };
 

@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/vector.h"
 
-struct program;
+struct probed_program;
 
-struct place {
+struct program_place {
 	uint64_t address, offset; /* In the program's own kinds, and in its file. */
 	bool is_entry;		  /* Of a function, so that the calling convention holds. */
 	/* Of a USDT marker. */
@@ -17,23 +17,23 @@ struct place {
 	const char *operands;
 };
 
-typedef VECTOR(struct place) place_list;
+typedef VECTOR(struct program_place) place_list;
 
 /* A @name with no slash is a file here, or else is looked for in $PATH. */
-MUST_CHECK struct error *program_open(const char *name, struct program **program);
-void program_close(struct program *program);
-const char *program_path(const struct program *program);
+MUST_CHECK struct error *program_open(const char *name, struct probed_program **program);
+void program_close(struct probed_program *program);
+const char *program_path(const struct probed_program *program);
 
 /* 0 if the file does not hold the address in a segment with the flag @kind, such as PF_X. */
-uint64_t program_file_offset(const struct program *program, uint64_t address, unsigned kind);
+uint64_t program_file_offset(const struct probed_program *program, uint64_t address, unsigned kind);
 
 /* Each adds at least one place, or fails. */
-MUST_CHECK struct error *program_find_function(struct program *program, const char *name,
+MUST_CHECK struct error *program_find_function(struct probed_program *program, const char *name,
 					       place_list *places);
-MUST_CHECK struct error *program_find_line(struct program *program, const char *file, int line,
-					   place_list *places);
+MUST_CHECK struct error *program_find_line(struct probed_program *program, const char *file,
+					   int line, place_list *places);
 /* @name is "PROVIDER:MARKER", or only the marker. */
-MUST_CHECK struct error *program_find_marker(struct program *program, const char *name,
+MUST_CHECK struct error *program_find_marker(struct probed_program *program, const char *name,
 					     place_list *places);
 
-struct Dwfl_Module *program_module(const struct program *program);
+struct Dwfl_Module *program_module(const struct probed_program *program);

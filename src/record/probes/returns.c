@@ -15,7 +15,7 @@ enum {
 };
 
 /* A run of a function's code. The compiler moves what seldom runs to a "cold" one. */
-struct part {
+struct function_part {
 	uint64_t begin, end;
 	/*
 	 * Or 0. Without symbols, a jump to a cold part can look like a tail call. It makes no
@@ -26,13 +26,13 @@ struct part {
 
 typedef VECTOR(uint64_t) address_list;
 
-struct search {
-	const struct program *program;
+struct returns_search {
+	const struct probed_program *program;
 	Dwfl_Module *module;
 	Elf *elf;
 	bool is_64_bit;
 	ZydisDecoder decoder;
-	VECTOR(struct part) parts;
+	VECTOR(struct function_part) parts;
 	address_list starts;  /* Of the instructions. */
 	address_list targets; /* Of the jumps within the function. */
 	address_list returns;
@@ -44,7 +44,7 @@ struct instruction {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
-static void free_search(struct search *search)
+static void free_search(struct returns_search *search)
 {
 	vector_free(&search->parts);
 	vector_free(&search->starts);
@@ -53,7 +53,7 @@ static void free_search(struct search *search)
 }
 
 /* NULL unless the file holds them all. */
-static const uint8_t *bytes_at(const struct search *search, uint64_t address, uint64_t size)
+static const uint8_t *bytes_at(const struct returns_search *search, uint64_t address, uint64_t size)
 {
 	uint64_t offset = program_file_offset(search->program, address, PF_R);
 	Elf_Data *data =
@@ -63,7 +63,7 @@ static const uint8_t *bytes_at(const struct search *search, uint64_t address, ui
 	return data ? data->d_buf : NULL;
 }
 
-static bool is_inside(const struct search *search, uint64_t address)
+static bool is_inside(const struct returns_search *search, uint64_t address)
 {
 	vector_for_each(part, &search->parts)
 		if (address >= part->begin && address < part->end)
@@ -72,7 +72,8 @@ static bool is_inside(const struct search *search, uint64_t address)
 }
 
 /* NULL if no symbol holds the address. */
-static const char *find_symbol(const struct search *search, uint64_t address, struct part *part)
+static const char *find_symbol(const struct returns_search *search, uint64_t address,
+			       struct function_part *part)
 {
 	GElf_Off offset;
 	GElf_Sym symbol;
@@ -81,12 +82,13 @@ static const char *find_symbol(const struct search *search, uint64_t address, st
 
 	if (!name || offset >= symbol.st_size)
 		return NULL;
-	*part = (struct part){ address - offset, address - offset + symbol.st_size };
+	*part = (struct function_part){ address - offset, address - offset + symbol.st_size };
 	return name;
 }
 
 /* A stripped file still lists where each part begins, sorted, in .eh_frame_hdr. */
-static bool find_unnamed_part(const struct search *search, uint64_t address, struct part *part)
+static bool find_unnamed_part(const struct returns_search *search, uint64_t address,
+			      struct function_part *part)
 {
 	static const uint8_t usual_form[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
 					      DW_EH_PE_datarel | DW_EH_PE_sdata4 };
@@ -101,7 +103,7 @@ static bool find_unnamed_part(const struct search *search, uint64_t address, str
 		if (!index || segment.p_filesz < head_size ||
 		    memcmp(index, usual_form, sizeof(usual_form)) != 0)
 			continue;
-		*part = (struct part){ 0 };
+		*part = (struct function_part){ 0 };
 		for (size_t at = head_size; at + entry_size <= segment.p_filesz; at += entry_size) {
 			part->begin = part->end;
 			part->end = segment.p_vaddr + (int32_t)load32(index + at, false);
@@ -112,7 +114,7 @@ static bool find_unnamed_part(const struct search *search, uint64_t address, str
 	return false;
 }
 
-static void add_cold_parts(struct search *search, const char *name)
+static void add_cold_parts(struct returns_search *search, const char *name)
 {
 	AUTO_FREE char *prefix = xasprintf("%s.cold", name);
 
@@ -124,12 +126,12 @@ static void add_cold_parts(struct search *search, const char *name)
 
 		if (found && !strncmp(found, prefix, strlen(prefix)) && !is_inside(search, address))
 			vector_push(&search->parts,
-				    (struct part){ address, address + symbol.st_size });
+				    (struct function_part){ address, address + symbol.st_size });
 	}
 }
 
 /* Whether the unwind tables say that the stack holds more than the return address there. */
-static bool has_frame(const struct search *search, uint64_t address)
+static bool has_frame(const struct returns_search *search, uint64_t address)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_Addr bias;
@@ -149,7 +151,7 @@ static bool has_frame(const struct search *search, uint64_t address)
  * A switch jumps through a table: of offsets, one of which it has just added to the table's
  * address; or of addresses within the function. @summed is the register that holds such a sum.
  */
-static bool is_switch(const struct search *search, const ZydisDecodedOperand *to,
+static bool is_switch(const struct returns_search *search, const ZydisDecodedOperand *to,
 		      ZydisRegister summed)
 {
 	if (to->type == ZYDIS_OPERAND_TYPE_REGISTER)
@@ -168,13 +170,13 @@ static struct error *tail_call(uint64_t address, const char *name)
 			 name ?: "", address);
 }
 
-static struct error *follow_jump(struct search *search, const struct part *from,
+static struct error *follow_jump(struct returns_search *search, const struct function_part *from,
 				 const struct instruction *jump, ZydisRegister summed)
 {
 	const ZydisDecodedOperand *to = jump->operands;
 	uint64_t origin = from->doubtful_jump ?: jump->address;
 	ZyanU64 target;
-	struct part part;
+	struct function_part part;
 
 	if (to->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
 	    ZYAN_FAILED(ZydisCalcAbsoluteAddress(&jump->decoded, to, jump->address, &target)))
@@ -209,7 +211,7 @@ static ZydisRegister follow_sum(const struct instruction *instruction, ZydisRegi
 }
 
 /* From end to end, since no jump leads to an exception's handler or to a switch's cases. */
-static struct error *read_part(struct search *search, struct part part)
+static struct error *read_part(struct returns_search *search, struct function_part part)
 {
 	const uint8_t *code = bytes_at(search, part.begin, part.end - part.begin);
 	ZydisRegister summed = ZYDIS_REGISTER_NONE;
@@ -244,14 +246,14 @@ static int by_address(const void *a, const void *b)
 	return three_way(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static bool is_start(const struct search *search, uint64_t address)
+static bool is_start(const struct returns_search *search, uint64_t address)
 {
 	return bsearch(&address, search->starts.items, search->starts.count, sizeof(address),
 		       by_address);
 }
 
 /* A probe inside an instruction would change it, and data among the code can mislead a decoder. */
-static struct error *check_boundaries(struct search *search)
+static struct error *check_boundaries(struct returns_search *search)
 {
 	vector_sort(&search->starts, by_address);
 	vector_for_each(target, &search->targets) {
@@ -265,10 +267,10 @@ static struct error *check_boundaries(struct search *search)
 	return NULL;
 }
 
-static struct error *find_instructions(struct search *search, uint64_t entry)
+static struct error *find_instructions(struct returns_search *search, uint64_t entry)
 {
 	GElf_Ehdr header;
-	struct part part;
+	struct function_part part;
 	const char *name = find_symbol(search, entry, &part);
 
 	if (!gelf_getehdr(search->elf, &header) ||
@@ -298,7 +300,7 @@ static bool fits_any(const char *name, const char *const *globs)
 }
 
 /* By the names of sections, of libraries and of symbols. */
-static bool names_an_unwinder(const struct search *search, Elf_Scn *section)
+static bool names_an_unwinder(const struct returns_search *search, Elf_Scn *section)
 {
 	static const char *const sections[] = { ".gcc_except_table*", "*.gopclntab", ".go.*",
 						NULL };
@@ -323,7 +325,7 @@ static bool names_an_unwinder(const struct search *search, Elf_Scn *section)
 }
 
 /* Only a program has DT_DEBUG or a fixed address. A library may be loaded into anything. */
-static bool is_library(const struct search *search)
+static bool is_library(const struct returns_search *search)
 {
 	GElf_Ehdr header;
 	GElf_Shdr section_header;
@@ -339,7 +341,7 @@ static bool is_library(const struct search *search)
 	return !gelf_getehdr(search->elf, &header) || header.e_type != ET_EXEC;
 }
 
-static bool may_read_its_stack(const struct search *search)
+static bool may_read_its_stack(const struct returns_search *search)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(search->elf, section));)
 		if (names_an_unwinder(search, section))
@@ -361,10 +363,10 @@ static struct error *refuse(struct error *cause)
 	return error;
 }
 
-struct error *returns_find(const struct program *program, const struct place *entry,
+struct error *returns_find(const struct probed_program *program, const struct program_place *entry,
 			   place_list *places)
 {
-	CLEANUP(free_search) struct search search = { program, program_module(program) };
+	CLEANUP(free_search) struct returns_search search = { program, program_module(program) };
 	GElf_Addr bias;
 
 	search.elf = dwfl_module_getelf(search.module, &bias);
@@ -379,7 +381,8 @@ struct error *returns_find(const struct program *program, const struct place *en
 		return NULL;
 	}
 	vector_for_each(address, &search.returns)
-		vector_push(places, (struct place){ *address,
+		vector_push(places,
+			    (struct program_place){ *address,
 						    program_file_offset(program, *address, PF_X) });
 	return NULL;
 }

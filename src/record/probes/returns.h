@@ -16,5 +16,5 @@
  * Adds a place for each return instruction of the function at @entry. If those are not all its ways
  * out, it adds none: then it fails, unless the kernel's return probe is safe in this program.
  */
-MUST_CHECK struct error *returns_find(const struct program *program, const struct place *entry,
-				      place_list *places);
+MUST_CHECK struct error *returns_find(const struct probed_program *program,
+				      const struct program_place *entry, place_list *places);

@@ -2,7 +2,7 @@
 
 #define LARGEST_BACKLOG (1U << 20)
 
-bool collector_is_pressed(struct collector *collector)
+bool collector_is_pressed(struct ring_collector *collector)
 {
 	vector_for_each(member, &collector->members.list) {
 		member_find_rings(&collector->members, *member);
@@ -18,7 +18,7 @@ bool collector_is_pressed(struct collector *collector)
 }
 
 /* Gives up the rest of the run, and leaves a gap in its place. */
-static void spoil(struct collector *collector, struct member_ring *ring, const char *problem)
+static void spoil(struct ring_collector *collector, struct member_ring *ring, const char *problem)
 {
 	member_is_spoiled(&collector->members, ring->member, problem);
 	ring->position = ring->run.size = 0;
@@ -28,7 +28,7 @@ static void spoil(struct collector *collector, struct member_ring *ring, const c
 	ring->has_gap = true;
 }
 
-static void load_run(struct collector *collector, struct member_ring *ring)
+static void load_run(struct ring_collector *collector, struct member_ring *ring)
 {
 	struct ring_run *run = &ring->run;
 	enum ring_status status =
@@ -55,7 +55,7 @@ static void load_run(struct collector *collector, struct member_ring *ring)
 }
 
 /* Sets ring.time for what comes next. @previous is the time before it in the run. */
-static void peek(struct collector *collector, struct member_ring *ring, uint64_t previous)
+static void peek(struct ring_collector *collector, struct member_ring *ring, uint64_t previous)
 {
 	if (ring->position == ring->run.size) {
 		load_run(collector, ring);
@@ -74,7 +74,7 @@ static void peek(struct collector *collector, struct member_ring *ring, uint64_t
 		spoil(collector, ring, "an event's time is wrong");
 }
 
-static void gather(struct collector *collector, const struct member_ring *ring,
+static void gather(struct ring_collector *collector, const struct member_ring *ring,
 		   const struct event_class *class, size_t offset)
 {
 	struct gathered *event = vector_add(&collector->gathered);
@@ -87,7 +87,7 @@ static void gather(struct collector *collector, const struct member_ring *ring,
 	collector->time = max(collector->time, ring->time);
 }
 
-static void take_gap(struct collector *collector, struct member_ring *ring)
+static void take_gap(struct ring_collector *collector, struct member_ring *ring)
 {
 	struct gap gap = { max((int64_t)ring->run.begin, ring->time), ring->run.dropped };
 	size_t offset = collector->payloads.size;
@@ -101,7 +101,7 @@ static void take_gap(struct collector *collector, struct member_ring *ring)
 	peek(collector, ring, ring->run.begin);
 }
 
-static void take_event(struct collector *collector, struct member_ring *ring)
+static void take_event(struct ring_collector *collector, struct member_ring *ring)
 {
 	const struct member *member = ring->member;
 	const char *start = ring->events.data, *at = start + ring->position;
@@ -135,7 +135,7 @@ static void sift_down(struct member_ring **heap, size_t count, size_t at)
 	heap[at] = ring;
 }
 
-static void build_heap(struct collector *collector)
+static void build_heap(struct ring_collector *collector)
 {
 	collector->heap.count = 0;
 	vector_for_each(member, &collector->members.list) {
@@ -153,7 +153,7 @@ static void build_heap(struct collector *collector)
 		sift_down(collector->heap.items, collector->heap.count, i);
 }
 
-int64_t collector_gather(struct collector *collector, int64_t time, size_t size)
+int64_t collector_gather(struct ring_collector *collector, int64_t time, size_t size)
 {
 	build_heap(collector);
 	while (collector->heap.count && collector->heap.items[0]->time <= time) {
@@ -171,7 +171,7 @@ int64_t collector_gather(struct collector *collector, int64_t time, size_t size)
 	return collector->time = time;
 }
 
-static void add_code(struct member *member, struct tasks *tasks, int32_t pid)
+static void add_code(struct member *member, struct kernel_tasks *tasks, int32_t pid)
 {
 	/* The kernel's own records of maps say the same. */
 	if (!tasks->wants_maps && !member->space)
@@ -184,8 +184,8 @@ static void add_code(struct member *member, struct tasks *tasks, int32_t pid)
 }
 
 /* Gives @event the recording's ids for the thread. */
-static void identify(const struct collector *collector, const struct gathered *from,
-		     struct tasks *tasks, struct event *event)
+static void identify(const struct ring_collector *collector, const struct gathered *from,
+		     struct kernel_tasks *tasks, struct event *event)
 {
 	struct member *member = from->member;
 
@@ -201,7 +201,7 @@ static void identify(const struct collector *collector, const struct gathered *f
 		add_code(member, tasks, event->pid);
 }
 
-void collector_deliver(struct collector *collector, struct drain *drain)
+void collector_deliver(struct ring_collector *collector, struct drain *drain)
 {
 	const struct gathered *known = NULL;
 	struct event event = { .cpu = NO_ID };
@@ -223,7 +223,7 @@ void collector_deliver(struct collector *collector, struct drain *drain)
 	members_sweep(&collector->members, collector->time);
 }
 
-void collector_close(struct collector *collector)
+void collector_close(struct ring_collector *collector)
 {
 	members_free(&collector->members);
 	vector_free(&collector->heap);

@@ -19,7 +19,7 @@ struct gathered {
 	char name[THREAD_NAME_SIZE];
 };
 
-struct collector {
+struct ring_collector {
 	struct members members;
 	VECTOR(struct member_ring *) heap;
 	VECTOR(struct gathered) gathered;
@@ -32,9 +32,9 @@ struct collector {
 };
 
 /* Whether a ring is filling up. */
-bool collector_is_pressed(struct collector *collector);
+bool collector_is_pressed(struct ring_collector *collector);
 /* Gathers about @size bytes at most, of what happened up to @time. Returns how far it got. */
-int64_t collector_gather(struct collector *collector, int64_t time, size_t size);
+int64_t collector_gather(struct ring_collector *collector, int64_t time, size_t size);
 /* The packer and the watch must know the source's new classes by now. */
-void collector_deliver(struct collector *collector, struct drain *drain);
-void collector_close(struct collector *collector);
+void collector_deliver(struct ring_collector *collector, struct drain *drain);
+void collector_close(struct ring_collector *collector);
