@@ -246,7 +246,7 @@ struct aggregator_row *aggregator_spread(struct aggregator *aggregator, const st
 static void add_to_list(struct aggregator *aggregator, struct table *list, const struct moment *now,
 			const struct measurement *measurement, const struct cell *details)
 {
-	struct identity who = identity_of(measurement->thread);
+	struct thread_info who = thread_info_of(measurement->thread);
 	const char *second = aggregator->spec->key_is_first_name ? NULL : measurement->names[1];
 	AUTO_FREE char *key = measurement->names[0] && second
 				      ? xasprintf("%s %s", measurement->names[0], second)
@@ -349,7 +349,7 @@ struct group_label aggregator_label(const struct aggregator *aggregator,
 		.machine_rank = has_others ? machine->index + 1 : 0,
 		.is_xen = machine->is_xen,
 		.begin = saturate(aggregator->origin + (__int128)period * aggregator->interval),
-		.who = NOBODY,
+		.who = NO_THREAD,
 		.cpu = NO_ID,
 	};
 }
@@ -360,12 +360,12 @@ void aggregator_gather_row(const struct aggregator *aggregator, const struct agg
 	struct group member = { aggregator_label(aggregator, row->machine, row->period),
 				.measures = row->measures };
 
-	member.label.who = identity_of(row->thread);
+	member.label.who = thread_info_of(row->thread);
 	member.label.cpu = row->cpu;
 	memcpy(member.label.names, row->names, sizeof(row->names));
 	vector_for_each(holder, &row->holders.list)
 		vector_push(&member.preemptors,
-			    (struct preemptor){ identity_of(holder->thread), holder->ns });
+			    (struct preemptor){ thread_info_of(holder->thread), holder->ns });
 	groups_add(groups, &member);
 	vector_free(&member.preemptors);
 }

@@ -18,7 +18,7 @@ static bool is_dead(const struct thread *thread)
 static void bury(struct aggregator *aggregator, struct groups *groups,
 		 const struct aggregator_row *row)
 {
-	struct identity who = identity_of(row->thread);
+	struct thread_info who = thread_info_of(row->thread);
 	struct aggregator_row copy = *row;
 	struct thread namesake;
 
@@ -122,7 +122,7 @@ static void move_group(struct aggregator *aggregator, const struct group *group)
 	struct group member = *group;
 
 	if (aggregator->past.list.count >= MAX_GROUPS_OF_THE_DEAD && !member.label.who.is_vcpu) {
-		member.label.who = NOBODY;
+		member.label.who = NO_THREAD;
 		member.label.who.comm = group->label.who.comm;
 		member.label.who.cgroup = group->label.who.cgroup;
 	}

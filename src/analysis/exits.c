@@ -140,7 +140,8 @@ static void list_slow(struct exits *exits, struct aggregator_row *row, const str
 		most = ns[state] > ns[most] ? state : most;
 	const struct holder *preemptor =
 		holders_chief(&story->holders, range_length(measurement->range));
-	AUTO_FREE char *description = preemptor ? describe_thread(preemptor->thread) : NULL;
+	struct thread_info who = thread_info_of(preemptor ? preemptor->thread : NULL);
+	AUTO_FREE char *description = preemptor ? thread_label(&who) : NULL;
 
 	if (most != THREAD_UNKNOWN) {
 		details[0] = cell_text(names[most]);

@@ -118,7 +118,8 @@ static void count_wait(struct aggregator *aggregator, const struct moment *now,
 	if (likely(!aggregator_is_slow(aggregator, measurement)))
 		return;
 	const struct holder *preemptor = holders_chief(holders, range_length(measurement->range));
-	AUTO_FREE char *description = preemptor ? describe_thread(preemptor->thread) : NULL;
+	struct thread_info who = thread_info_of(preemptor ? preemptor->thread : NULL);
+	AUTO_FREE char *description = preemptor ? thread_label(&who) : NULL;
 
 	aggregator_list(aggregator, slowness, now, measurement,
 			(struct cell[]){ cell_text(was_preempted ? "preemption" : "wake-up"),

@@ -61,14 +61,15 @@ static void add_id(struct buffer *key, const char *prefix, int32_t id)
 	add_word(key, id == NO_ID ? "%s?" : "%s%u", prefix, id);
 }
 
-bool stands_alone(unsigned by, const struct identity *who)
+bool stands_alone(unsigned by, const struct thread_info *who)
 {
 	return who->tid != NO_ID && !(by & (BY_THREAD | BY_VCPU)) &&
 	       ((by & BY_PROCESS && who->pid == NO_ID) ||
 		(by & BY_VM && who->is_vcpu && who->vm == NO_ID && !who->vm_name));
 }
 
-static void spell_thread(unsigned by, const struct identity *who, bool is_xen, struct buffer *key)
+static void spell_thread(unsigned by, const struct thread_info *who, bool is_xen,
+			 struct buffer *key)
 {
 	if (by & BY_VM && who->vm == NO_ID && who->vm_name)
 		add_word(key, "%s", who->vm_name);
@@ -130,7 +131,7 @@ static const char *keep(struct groups *groups, const char *text)
 	return text ? string_map_add(&groups->strings, text, strlen(text))->text : NULL;
 }
 
-static struct identity keep_identity(struct groups *groups, struct identity who)
+static struct thread_info keep_identity(struct groups *groups, struct thread_info who)
 {
 	who.comm = keep(groups, who.comm);
 	who.vm_name = keep(groups, who.vm_name);
@@ -145,7 +146,7 @@ static struct group_label keep_label(struct groups *groups, const struct group_l
 	struct group_label label = *whole;
 
 	if (!(by & BY_ANY_ID)) {
-		label.who = NOBODY;
+		label.who = NO_THREAD;
 		label.who.comm = by & BY_COMM ? whole->who.comm : NULL;
 		label.who.cgroup = by & BY_CGROUP ? whole->who.cgroup : NULL;
 	}
@@ -158,7 +159,7 @@ static struct group_label keep_label(struct groups *groups, const struct group_l
 }
 
 /* A process goes by the name of its first thread. */
-static bool speaks_before(const struct identity *a, const struct identity *b)
+static bool speaks_before(const struct thread_info *a, const struct thread_info *b)
 {
 	return (three_way(!a->serial, !b->serial) ?:
 		three_way(a->tid != a->pid, b->tid != b->pid) ?: three_way(a->serial, b->serial)) < 0;
@@ -176,8 +177,8 @@ static void merge_label(struct group_label *into, const struct group_label *from
 
 static int by_identity(const void *left, const void *right)
 {
-	const struct identity *a = &((const struct preemptor *)left)->who;
-	const struct identity *b = &((const struct preemptor *)right)->who;
+	const struct thread_info *a = &((const struct preemptor *)left)->who;
+	const struct thread_info *b = &((const struct preemptor *)right)->who;
 
 	return three_way(a->serial, b->serial) ?:
 	       compare_names(a->comm, b->comm) ?: compare_names(a->vm_name, b->vm_name);
@@ -198,7 +199,7 @@ static void fold_preemptors(const struct groups *groups, struct group *group)
 	if (!preemptors->count)
 		return;
 	vector_for_each(preemptor, preemptors) {
-		struct identity names = NOBODY;
+		struct thread_info names = NO_THREAD;
 
 		names.comm = preemptor->who.comm;
 		names.vm_name = preemptor->who.vm_name;

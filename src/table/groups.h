@@ -78,13 +78,13 @@ struct group_label {
 	uint32_t machine_rank;
 	bool is_xen;
 	int64_t begin; /* Of its period, or 0. */
-	struct identity who;
+	struct thread_info who;
 	int32_t cpu;
 	const char *names[2];
 };
 
 struct preemptor {
-	struct identity who; /* Only the names, in a group of several traces. */
+	struct thread_info who; /* Only the names, in a group of several traces. */
 	int64_t ns;
 };
 
@@ -177,7 +177,7 @@ void groups_settle(struct groups *groups);
 void groups_free(struct groups *groups);
 
 /* Whether @who has a row of its own, since its process or VM is not known. */
-bool stands_alone(unsigned by, const struct identity *who);
+bool stands_alone(unsigned by, const struct thread_info *who);
 
 /* Settles the groups, and gives an empty table its columns and rows, sorted. */
 void groups_tabulate(struct groups *groups, struct table *table);

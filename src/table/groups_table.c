@@ -72,8 +72,8 @@ struct cell cell_preemptors(const struct group *group, struct result *result)
 	struct table *table = result_add_nested(result, columns, ARRAY_SIZE(columns));
 
 	vector_for_each(preemptor, &group->preemptors) {
-		const struct identity *who = &preemptor->who;
-		AUTO_FREE char *description = describe_identity(who);
+		const struct thread_info *who = &preemptor->who;
+		AUTO_FREE char *description = thread_label(who);
 
 		TABLE_ADD(table, cell_text(description), cell_text(who->comm), cell_id(who->tid),
 			  cell_id(who->pid), cell_vm_id(result, who->vm, group->label.is_xen),
@@ -109,7 +109,7 @@ static void put_keys(struct table_line *line, const struct grouping *grouping,
 		     const struct group *group)
 {
 	const struct group_label *label = &group->label;
-	const struct identity *who = &label->who;
+	const struct thread_info *who = &label->who;
 	unsigned by = grouping->by;
 	const struct cell cells[ARRAY_SIZE(key_columns)] = {
 		cell_vm_id(line->table->result, who->vm, label->is_xen),

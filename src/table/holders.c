@@ -82,35 +82,3 @@ int64_t holders_total(const struct holders *holders)
 		total = add_saturating(total, holder->ns);
 	return total;
 }
-
-struct identity identity_of(const struct thread *thread)
-{
-	if (!thread)
-		return NOBODY;
-	return (struct identity){ thread->tid,	thread->pid,	 thread->vm,
-				  thread->vcpu, thread->serial,	 thread->is_vcpu,
-				  thread->comm, thread->vm_name, thread->cgroup };
-}
-
-char *describe_identity(const struct identity *who)
-{
-	const char *comm = who->comm ?: "thread";
-
-	if (who->tid == NO_ID)
-		return who->vm_name && !who->serial ? xasprintf("%s of %s", comm, who->vm_name)
-						    : xstrdup(comm);
-	if (!who->is_vcpu || who->vcpu == NO_ID)
-		return xasprintf("%s (%u)", comm, who->tid);
-	if (who->vm_name)
-		return xasprintf("vCPU %d of %s (%u)", who->vcpu, who->vm_name, who->tid);
-	if (who->vm != NO_ID)
-		return xasprintf("vCPU %d of VM %d (%u)", who->vcpu, who->vm, who->tid);
-	return xasprintf("%s, vCPU %d (%u)", comm, who->vcpu, who->tid);
-}
-
-char *describe_thread(const struct thread *thread)
-{
-	struct identity who = identity_of(thread);
-
-	return describe_identity(&who);
-}

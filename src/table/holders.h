@@ -1,6 +1,7 @@
 /* Who had the CPU while a vCPU waited, and for how long. A zeroed list is empty. */
 #pragma once
 
+#include "model/thread_info.h"
 #include "table/result.h"
 
 struct holder {
@@ -23,22 +24,6 @@ const struct holder *holders_longest(struct holders *holders);
 /* The same, but NULL too unless it had a tenth of @wait_ns: a moment's turn explains nothing. */
 const struct holder *holders_chief(struct holders *holders, int64_t wait_ns);
 int64_t holders_total(const struct holders *holders);
-
-/* What a table says of a thread. */
-struct identity {
-	int32_t tid, pid, vm, vcpu;
-	uint32_t serial; /* 0 for nobody in particular. */
-	bool is_vcpu;
-	const char *comm, *vm_name, *cgroup;
-};
-
-#define NOBODY ((struct identity){ NO_ID, NO_ID, NO_ID, NO_ID })
-
-/* @thread may be NULL. */
-struct identity identity_of(const struct thread *thread);
-/* "cpu-preemptor (412)", "d2v0" or "vCPU 1 of web (4180)", for the caller to free. */
-char *describe_identity(const struct identity *who);
-char *describe_thread(const struct thread *thread);
 
 static inline void holders_clear(struct holders *holders)
 {

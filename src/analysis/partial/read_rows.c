@@ -122,14 +122,18 @@ static int32_t get_id(struct partial_reader *reader, json_object *object, const 
 	return (int32_t)id;
 }
 
-static struct identity get_identity(struct partial_reader *reader, json_object *object)
+static struct thread_info get_identity(struct partial_reader *reader, json_object *object)
 {
-	return (struct identity){
-		get_id(reader, object, "tid"),	     get_id(reader, object, "pid"),
-		get_id(reader, object, "vm"),	     get_id(reader, object, "vcpu"),
-		get_count(reader, object, "serial"), get_flag(reader, object, "is_vcpu"),
-		get_text(reader, object, "comm"),    get_text(reader, object, "vm_name"),
-		get_text(reader, object, "cgroup"),
+	return (struct thread_info){
+		.tid = get_id(reader, object, "tid"),
+		.pid = get_id(reader, object, "pid"),
+		.vm = get_id(reader, object, "vm"),
+		.vcpu = get_id(reader, object, "vcpu"),
+		.serial = get_count(reader, object, "serial"),
+		.is_vcpu = get_flag(reader, object, "is_vcpu"),
+		.comm = get_text(reader, object, "comm"),
+		.vm_name = get_text(reader, object, "vm_name"),
+		.cgroup = get_text(reader, object, "cgroup"),
 	};
 }
 

@@ -132,7 +132,7 @@ static void put_histogram(struct buffer *out, const char *key, const struct hist
 	buffer_add_text(out, "]}");
 }
 
-static void put_identity(struct buffer *out, const struct identity *who)
+static void put_identity(struct buffer *out, const struct thread_info *who)
 {
 	put_unless(out, "serial", who->serial, 0);
 	put_unless(out, "tid", who->tid, NO_ID);

@@ -1,0 +1,47 @@
+#include "model/thread_info.h"
+
+thread_id guest_cpu_thread(const struct machine *guest, int32_t cpu)
+{
+	const struct hosting *hosting = &guest->hosting;
+	int32_t tid = (uint32_t)cpu < hosting->cpu_count ? hosting->vcpu_tids[cpu] : NO_ID;
+
+	return guest->host ? make_thread_id(guest->host, tid, hosting->vm, cpu) : 0;
+}
+
+struct thread_info thread_info_of(const struct thread *thread)
+{
+	if (!thread)
+		return NO_THREAD;
+	return (struct thread_info){
+		.id = make_thread_id(thread->machine, thread->tid, thread->vm, thread->vcpu),
+		.serial = thread->serial,
+		.tid = thread->tid,
+		.pid = thread->pid,
+		.vm = thread->vm,
+		.vcpu = thread->vcpu,
+		.is_vcpu = thread->is_vcpu,
+		.is_idle = thread->is_idle,
+		.vm_prefix = thread->machine->is_xen ? "d" : NULL,
+		.comm = thread->comm,
+		.vm_name = thread->vm_name,
+		.cgroup = thread->cgroup,
+	};
+}
+
+char *thread_label(const struct thread_info *thread)
+{
+	const char *comm = thread->comm ?: "thread";
+
+	if (thread->tid == NO_ID)
+		return thread->vm_name && !thread->serial
+			       ? xasprintf("%s of %s", comm, thread->vm_name)
+			       : xstrdup(comm);
+	bool has_number = thread->is_vcpu && thread->vcpu != NO_ID;
+
+	if (has_number && thread->vm_name)
+		return xasprintf("vCPU %d of %s (%u)", thread->vcpu, thread->vm_name, thread->tid);
+	/* QEMU's own names, such as "CPU 1/KVM", have the number already. */
+	if (has_number && !strstr(comm, "/KVM"))
+		return xasprintf("%s, vCPU %d (%u)", comm, thread->vcpu, thread->tid);
+	return xasprintf("%s (%u)", comm, thread->tid);
+}

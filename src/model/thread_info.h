@@ -1,0 +1,59 @@
+/*
+ * Who a thread is, apart from its state: what tables, the index and `why` keep of it.
+ *
+ * A Xen vCPU is a thread with no tid, in a VM that is spelled "d1". Code above the model needs to
+ * know neither: it compares threads by their id, and spells them with the functions here.
+ */
+#pragma once
+
+#include "model/model.h"
+
+/* Equal for the threads of one machine that a user would name alike. 0 is none. */
+typedef uint64_t thread_id;
+
+/* The strings belong to whoever filled it in, and any may be NULL. */
+struct thread_info {
+	thread_id id;
+	uint32_t serial; /* Tells apart those that had one id. 0 for no thread in particular. */
+	int32_t tid, pid, vm, vcpu;
+	bool is_vcpu, is_idle;
+	const char *vm_prefix; /* What comes before the number of @vm, or NULL. */
+	const char *comm, *vm_name, *cgroup;
+};
+
+#define NO_THREAD ((struct thread_info){ .tid = NO_ID, .pid = NO_ID, .vm = NO_ID, .vcpu = NO_ID })
+
+/* Whether the machine's threads have tids. If not, users choose one with --vm and --vcpu. */
+static inline bool machine_has_tids(const struct machine *machine)
+{
+	return !machine->is_xen;
+}
+
+/* For the VMs of a host, or for the one that a guest is. NULL if a VM is a plain number. */
+static inline const char *machine_vm_prefix(const struct machine *machine)
+{
+	return (machine->host ?: machine)->is_xen ? "d" : NULL;
+}
+
+static inline thread_id make_thread_id(const struct machine *machine, int32_t tid, int32_t vm,
+				       int32_t vcpu)
+{
+	if (machine->is_xen && vm != NO_ID && vcpu != NO_ID)
+		return 2ULL << 32 | (uint32_t)vm << 16 | (uint16_t)vcpu;
+	return tid == NO_ID ? 0 : 1ULL << 32 | (uint32_t)tid;
+}
+
+/* The thread that is a guest's CPU on its host, or 0. */
+thread_id guest_cpu_thread(const struct machine *guest, int32_t cpu);
+
+/* Whether thread.waker says what woke it. Xen does not say if the running vCPU had a part in it. */
+static inline bool thread_has_waker(const struct thread *thread)
+{
+	return thread->waker.time != TIME_MIN && !thread->machine->is_xen;
+}
+
+/* @thread may be NULL. The strings last as long as the model. */
+struct thread_info thread_info_of(const struct thread *thread);
+
+/* "nginx (412)", "d2v0" or "vCPU 1 of web (4180)", for the caller to free. */
+char *thread_label(const struct thread_info *thread);
