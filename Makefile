@@ -29,7 +29,7 @@ test: all
 
 test-view: command
 	@scripts/need-packages test browser
-	@pytest-3 -q -p no:cacheprovider tests/view
+	@pytest-3 -q -p no:cacheprovider tests/browser
 
 test-lab: command
 	@scripts/need-packages test lab

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(TOP / "tests/cli"))
+sys.path.insert(0, str(TOP / "tests/support"))
 from lttng_daemons import Daemons, daemons, wait_until  # noqa: E402
 
 WEFT = str(TOP / "build/weft")

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(TOP / "tests/cli"))
+sys.path.insert(0, str(TOP / "tests/support"))
 import programs  # noqa: E402
 
 ROUNDS = 5

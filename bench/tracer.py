@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 TOP = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(TOP / "tests/cli"))
+sys.path.insert(0, str(TOP / "tests/support"))
 from programs import path_with_copy  # noqa: E402
 
 WEFT = str(TOP / "build/weft")

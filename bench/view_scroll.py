@@ -14,7 +14,7 @@ from pathlib import Path
 from view import WEFT, make_trace
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
-sys.path += [str(TESTS / "view"), str(TESTS / "cli")]
+sys.path += [str(TESTS / "browser"), str(TESTS / "support")]
 
 from browser import Page, browsing  # noqa: E402
 from viewing import viewing  # noqa: E402

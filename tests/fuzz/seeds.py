@@ -12,7 +12,7 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 LAB = TOP / "build/recordings"
-sys.path.insert(0, str(TOP / "tests/cli"))
+sys.path.insert(0, str(TOP / "tests/support"))
 
 import kernel_seeds  # noqa: E402
 
@@ -24,7 +24,7 @@ SLOW_TESTS = "xenalyze those_of babeltrace2 a_report scrambled many sought unusa
 SOURCES = {
     "ctf": "formats/ctf/[!j]*",
     "ctf2": "formats/ctf/json*",
-    "filter": "filter/* base/units model/map_file",
+    "filter": "query/filter* base/units model/map_file",
     "ftrace": "formats/ftrace/* model/dialects",
     "gdb": "formats/gdb/*",
     "log": "formats/log/* model/dialects",
@@ -83,7 +83,7 @@ def small_traces(folder):
 
 def from_tests(folder):
     """Runs the readers' tests, which also unpack the recordings."""
-    tests = [TOP / f"tests/cli/test_{name}.py" for name in TESTS]
+    tests = [TOP / f"tests/formats/test_{name}.py" for name in TESTS]
     slow = " or ".join(SLOW_TESTS.split())
     options = ["-p", "no:cacheprovider", f"--basetemp={folder}", "-k", f"not ({slow})"]
     output_of("pytest-3", *options, *tests)

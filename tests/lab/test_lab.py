@@ -37,7 +37,7 @@ def install(folder):
     loader = "/tmp/bin/lib/ld-linux-x86-64.so.2 --library-path /tmp/bin/lib"
     (folder / "weft").write_text(f'#!/bin/sh\nexec {loader} /tmp/bin/lib/weft "$@"\n')
     (folder / "weft").chmod(0o755)
-    for source in (HERE / "vmm.c", HERE.parent / "cli/recorded.c"):
+    for source in (HERE / "vmm.c", HERE.parent / "support/recorded.c"):
         output(
             "gcc", "-D_GNU_SOURCE", "-O1", "-static", "-pthread", "-o", folder / source.stem, source
         )

@@ -4,7 +4,7 @@
     tests/released/surface.py [BUILD]
 
 adds to the lists what the build has that is new. It never removes a line, and nor should you:
-tests/cli/test_released.py fails when the build lacks one.
+tests/api/test_released.py fails when the build lacks one.
 """
 
 import json

@@ -11,7 +11,7 @@ from pathlib import Path
 import programs
 import pytest
 
-TOP = Path(__file__).resolve().parents[2]
+TOP = Path(__file__).resolve().parents[1]
 
 programs.add_to_path()
 

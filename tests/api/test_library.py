@@ -39,7 +39,7 @@ def build(weft, installed, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def asker(build):
-    return build(TOP / "tests/cli/asker.cpp", "c++", "-std=c++14")
+    return build(TOP / "tests/support/asker.cpp", "c++", "-std=c++14")
 
 
 def test_each_header_stands_alone(installed):
