@@ -255,7 +255,7 @@ static void add_to_list(struct aggregator *aggregator, struct table *list, const
 		cell_integer(measurement->range.begin),
 		cell_integer(range_length(measurement->range)),
 		cell_text(now->trace->machine->name),
-		measurement->thread ? cell_vm(list->result, measurement->thread) : cell_null(),
+		cell_vm(list->result, &who),
 		cell_text(who.vm_name),
 		cell_id(who.vcpu),
 		cell_id(measurement->cpu),
@@ -343,13 +343,14 @@ struct group_label aggregator_label(const struct aggregator *aggregator,
 {
 	const struct timeline *timeline = aggregator->analysis->query->timeline;
 	bool has_others = timeline->machines.count > 1 || timeline->live;
+	struct thread_info who = NO_THREAD;
 
+	who.vm_prefix = machine_has_tids(machine) ? NULL : machine_vm_prefix(machine);
 	return (struct group_label){
 		.machine = machine->name,
 		.machine_rank = has_others ? machine->index + 1 : 0,
-		.is_xen = machine->is_xen,
 		.begin = saturate(aggregator->origin + (__int128)period * aggregator->interval),
-		.who = NO_THREAD,
+		.who = who,
 		.cpu = NO_ID,
 	};
 }
@@ -360,7 +361,8 @@ void aggregator_gather_row(const struct aggregator *aggregator, const struct agg
 	struct group member = { aggregator_label(aggregator, row->machine, row->period),
 				.measures = row->measures };
 
-	member.label.who = thread_info_of(row->thread);
+	if (row->thread)
+		member.label.who = thread_info_of(row->thread);
 	member.label.cpu = row->cpu;
 	memcpy(member.label.names, row->names, sizeof(row->names));
 	vector_for_each(holder, &row->holders.list)

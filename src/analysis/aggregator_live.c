@@ -123,6 +123,7 @@ static void move_group(struct aggregator *aggregator, const struct group *group)
 
 	if (aggregator->past.list.count >= MAX_GROUPS_OF_THE_DEAD && !member.label.who.is_vcpu) {
 		member.label.who = NO_THREAD;
+		member.label.who.vm_prefix = group->label.who.vm_prefix;
 		member.label.who.comm = group->label.who.comm;
 		member.label.who.cgroup = group->label.who.cgroup;
 	}

@@ -159,8 +159,6 @@ static void add_id(struct buffer *out, const char *prefix, int32_t id)
 static void add_of_subject(struct buffer *out, const struct hist_key *key,
 			   const struct subject *subject)
 {
-	const struct machine *machine = subject->trace->machine;
-
 	switch (key->kind) {
 	case KEY_COMM:
 		buffer_add_text(out, subject->comm ?: "?");
@@ -179,7 +177,7 @@ static void add_of_subject(struct buffer *out, const struct hist_key *key,
 		add_id(out, "cpu", subject->cpu);
 		break;
 	case KEY_VM:
-		add_id(out, (machine->host ?: machine)->is_xen ? "d" : "", subject->vm);
+		add_id(out, machine_vm_prefix(subject->trace->machine) ?: "", subject->vm);
 		break;
 	default:
 		add_id(out, "vcpu", subject->vcpu);

@@ -50,12 +50,15 @@ struct table *hypercalls_report(const struct hypercalls *hypercalls, struct resu
 	struct table *table = result_add_table(result, "hypercalls", columns, ARRAY_SIZE(columns));
 
 	table->is_secondary = true;
-	map_for_each(entry, &hypercalls->counts)
-		for (const struct hypercall_count *it = entry->value; it; it = it->next)
-			TABLE_ADD(table, cell_text(it->vcpu->machine->name),
-				  cell_vm(result, it->vcpu),
-				  cell_id(it->vcpu->vm == NO_ID ? it->vcpu->tid : NO_ID),
-				  cell_text(it->name), cell_integer(it->count));
+	map_for_each(entry, &hypercalls->counts) {
+		for (const struct hypercall_count *it = entry->value; it; it = it->next) {
+			struct thread_info vcpu = thread_info_of(it->vcpu);
+
+			TABLE_ADD(table, cell_text(it->vcpu->machine->name), cell_vm(result, &vcpu),
+				  cell_id(vcpu.vm == NO_ID ? vcpu.tid : NO_ID), cell_text(it->name),
+				  cell_integer(it->count));
+		}
+	}
 	table_sort_by(table, ARRAY_SIZE(columns) - 1, true);
 	return table;
 }

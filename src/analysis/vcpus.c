@@ -145,7 +145,8 @@ static void count_hypervisor_time(struct observer *observer, const struct moment
 /* Under KVM a thread also sleeps in the VMM, for I/O, which is not the guest's own choice. */
 static bool is_halted(const struct thread *thread)
 {
-	return thread->machine->is_xen || !thread->exit.reason || thread->exit.reason->is_halt;
+	return !machine_has_tids(thread->machine) || !thread->exit.reason ||
+	       thread->exit.reason->is_halt;
 }
 
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
@@ -237,7 +238,7 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 		cell_at_least(sums[SUM_WAITING], unknown),
 		unknown,
 		cell_integer(sums[SUM_IDLE]),
-		cell_if(!group->label.is_xen, sums[SUM_BLOCKED]),
+		cell_if(!is_named_by_vcpu(&group->label.who), sums[SUM_BLOCKED]),
 		cell_at_least(group->measures.durations.max, unknown),
 		cell_if(group->measures.durations.count, group->measures.worst_at),
 		cell_preemptors(group, result),

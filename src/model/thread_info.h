@@ -52,6 +52,12 @@ static inline bool thread_has_waker(const struct thread *thread)
 	return thread->waker.time != TIME_MIN && !thread->machine->is_xen;
 }
 
+/* Whether its name, such as "d2v0", gives its VM and vCPU, which it has in place of a tid. */
+static inline bool is_named_by_vcpu(const struct thread_info *thread)
+{
+	return thread->vm_prefix;
+}
+
 /* @thread may be NULL. The strings last as long as the model. */
 struct thread_info thread_info_of(const struct thread *thread);
 

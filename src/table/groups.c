@@ -68,23 +68,25 @@ bool stands_alone(unsigned by, const struct thread_info *who)
 		(by & BY_VM && who->is_vcpu && who->vm == NO_ID && !who->vm_name));
 }
 
-static void spell_thread(unsigned by, const struct thread_info *who, bool is_xen,
-			 struct buffer *key)
+static void spell_thread(unsigned by, const struct thread_info *who, struct buffer *key)
 {
+	/* The name "d2v0" needs no numbers beside it. */
+	if (is_named_by_vcpu(who) && by & (BY_VCPU | BY_THREAD))
+		by = (by & ~(BY_VCPU | BY_THREAD)) | BY_COMM;
 	if (by & BY_VM && who->vm == NO_ID && who->vm_name)
 		add_word(key, "%s", who->vm_name);
-	else if (by & BY_VM || (by & BY_VCPU && !is_xen && who->vm != NO_ID))
-		add_id(key, is_xen ? "d" : "", who->vm);
-	if (by & BY_VCPU && !is_xen) {
+	else if (by & BY_VM || (by & BY_VCPU && who->vm != NO_ID))
+		add_id(key, who->vm_prefix ?: "", who->vm);
+	if (by & BY_VCPU) {
 		add_id(key, "vcpu", who->vcpu);
 		if (who->vm == NO_ID || who->vcpu == NO_ID)
 			add_id(key, "tid", who->tid);
 	}
 	if (by & BY_PROCESS)
 		add_id(key, "", who->pid);
-	if (by & (BY_COMM | BY_THREAD | (is_xen ? BY_VCPU : 0)))
+	if (by & (BY_COMM | BY_THREAD))
 		add_word(key, "%s", who->comm ?: "?");
-	if (by & BY_THREAD && !is_xen)
+	if (by & BY_THREAD)
 		add_id(key, "", who->tid);
 	if (stands_alone(by, who))
 		add_id(key, "tid", who->tid);
@@ -99,7 +101,7 @@ static void spell_key(const struct grouping *grouping, const struct group_label 
 		add_word(key, "%s", label->trace ? label->trace->name : "?");
 	if (by & BY_MACHINE)
 		add_word(key, "%s", label->machine ?: "?");
-	spell_thread(by, &label->who, label->is_xen, key);
+	spell_thread(by, &label->who, key);
 	if (by & BY_CPU)
 		add_id(key, "cpu", label->cpu);
 	if (by & BY_CGROUP)
@@ -147,6 +149,7 @@ static struct group_label keep_label(struct groups *groups, const struct group_l
 
 	if (!(by & BY_ANY_ID)) {
 		label.who = NO_THREAD;
+		label.who.vm_prefix = whole->who.vm_prefix;
 		label.who.comm = by & BY_COMM ? whole->who.comm : NULL;
 		label.who.cgroup = by & BY_CGROUP ? whole->who.cgroup : NULL;
 	}
@@ -167,12 +170,14 @@ static bool speaks_before(const struct thread_info *a, const struct thread_info 
 
 static void merge_label(struct group_label *into, const struct group_label *from)
 {
+	const char *vm_prefix = from->who.vm_prefix ? into->who.vm_prefix : NULL;
+
 	into->trace = into->trace == from->trace ? into->trace : NULL;
 	into->machine = into->machine == from->machine ? into->machine : NULL;
 	into->machine_rank = max(into->machine_rank, from->machine_rank);
-	into->is_xen &= from->is_xen;
 	if (speaks_before(&from->who, &into->who))
 		into->who = from->who;
+	into->who.vm_prefix = vm_prefix;
 }
 
 static int by_identity(const void *left, const void *right)

@@ -76,7 +76,6 @@ struct group_label {
 	const char *machine;
 	/* From 1 where the trace has several machines, which never share a row; or else 0. */
 	uint32_t machine_rank;
-	bool is_xen;
 	int64_t begin; /* Of its period, or 0. */
 	struct thread_info who;
 	int32_t cpu;

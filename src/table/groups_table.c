@@ -72,12 +72,14 @@ struct cell cell_preemptors(const struct group *group, struct result *result)
 	struct table *table = result_add_nested(result, columns, ARRAY_SIZE(columns));
 
 	vector_for_each(preemptor, &group->preemptors) {
-		const struct thread_info *who = &preemptor->who;
-		AUTO_FREE char *description = thread_label(who);
+		struct thread_info who = preemptor->who;
+		AUTO_FREE char *label = thread_label(&who);
 
-		TABLE_ADD(table, cell_text(description), cell_text(who->comm), cell_id(who->tid),
-			  cell_id(who->pid), cell_vm_id(result, who->vm, group->label.is_xen),
-			  cell_text(who->vm_name), cell_id(who->vcpu), cell_integer(preemptor->ns));
+		/* A stored partial has the prefix only once for each group. */
+		who.vm_prefix = group->label.who.vm_prefix;
+		TABLE_ADD(table, cell_text(label), cell_text(who.comm), cell_id(who.tid),
+			  cell_id(who.pid), cell_vm(result, &who), cell_text(who.vm_name),
+			  cell_id(who.vcpu), cell_integer(preemptor->ns));
 	}
 	return cell_table(table);
 }
@@ -112,7 +114,7 @@ static void put_keys(struct table_line *line, const struct grouping *grouping,
 	const struct thread_info *who = &label->who;
 	unsigned by = grouping->by;
 	const struct cell cells[ARRAY_SIZE(key_columns)] = {
-		cell_vm_id(line->table->result, who->vm, label->is_xen),
+		cell_vm(line->table->result, who),
 		cell_text(who->vm_name),
 		cell_id(who->vcpu),
 		cell_id(who->pid),

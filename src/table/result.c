@@ -228,12 +228,12 @@ struct cell table_cell(const struct table *table, size_t row, const char *key)
 	return column < 0 ? cell_null() : table_row(table, row)[column];
 }
 
-struct cell cell_vm_id(struct result *result, int32_t vm, bool is_xen)
+struct cell cell_vm(struct result *result, const struct thread_info *thread)
 {
 	char name[XEN_NAME_SIZE];
 
-	if (vm == NO_ID || !is_xen)
-		return cell_id(vm);
-	xen_domain_name(name, vm);
+	if (thread->vm == NO_ID || !thread->vm_prefix)
+		return cell_id(thread->vm);
+	xen_domain_name(name, thread->vm);
 	return cell_printf(result, "%s", name);
 }

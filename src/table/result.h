@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
-#include "model/model.h"
+#include "model/thread_info.h"
 
 enum column_type {
 	COLUMN_TEXT,
@@ -144,10 +144,5 @@ static inline struct cell cell_table(const struct table *table)
 }
 
 PRINTF(2, 3) struct cell cell_printf(struct result *result, const char *format, ...);
-/* "d1" under Xen, and otherwise the VMM's process. */
-struct cell cell_vm_id(struct result *result, int32_t vm, bool is_xen);
-
-static inline struct cell cell_vm(struct result *result, const struct thread *thread)
-{
-	return cell_vm_id(result, thread->vm, thread->machine->is_xen);
-}
+/* The VM that @thread belongs to: "d1" under Xen, and otherwise the VMM's process id. */
+struct cell cell_vm(struct result *result, const struct thread_info *thread);

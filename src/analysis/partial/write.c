@@ -150,7 +150,7 @@ static void put_label(struct buffer *out, const struct group_label *label)
 	put_trace(out, "trace", label->trace);
 	put_text(out, "machine", label->machine);
 	put_unless(out, "machine_rank", label->machine_rank, 0);
-	put_flag(out, "xen", label->is_xen);
+	put_flag(out, "xen", label->who.vm_prefix);
 	put_unless(out, "begin_ns", label->begin, 0);
 	put_identity(out, &label->who);
 	put_unless(out, "cpu", label->cpu, NO_ID);

@@ -112,12 +112,14 @@ static void on_exit_done(struct observer *observer, const struct moment *now, st
 static void add_row(struct table *table, const struct thread *thread,
 		    const struct exit_load_stretch *stretch)
 {
+	struct thread_info who = thread_info_of(thread);
+
 	TABLE_ADD(table, cell_integer(stretch->begin), cell_integer(stretch->total_ns),
 		  cell_integer(stretch->exit_ns), cell_integer(saturate(stretch->exits)),
 		  cell_text(stretch->reason ? stretch->reason->name : NULL),
 		  stretch->reason ? cell_printf(table->result, "%#" PRIx64, stretch->address)
 				  : cell_null(),
-		  cell_text(thread->machine->name), cell_vm(table->result, thread),
+		  cell_text(thread->machine->name), cell_vm(table->result, &who),
 		  cell_text(thread->vm_name), cell_id(thread->vcpu), cell_id(thread->tid),
 		  cell_text(thread->comm));
 }

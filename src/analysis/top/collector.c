@@ -78,14 +78,8 @@ static struct top_frame *take_part(const struct top_collector *collector, struct
 
 static void describe(struct frame_row *row, const struct thread *thread)
 {
-	row->name = thread->comm;
-	row->vm_name = thread->vm_name;
-	row->tid = thread->tid;
-	row->pid = thread->pid;
-	row->vm = thread->vm;
-	row->vcpu = thread->vcpu;
+	row->thread = thread_info_of(thread);
 	row->cpu = thread->cpu ? thread->cpu->number : NO_ID;
-	row->is_vcpu = thread->is_vcpu;
 }
 
 static struct frame_row *thread_row(struct top_collector *collector, struct top_frame *frame,
@@ -99,7 +93,7 @@ static struct frame_row *thread_row(struct top_collector *collector, struct top_
 		history_row(collector->history, frame, thread->machine,
 			    make_row_key(ROW_THREAD, thread->machine, thread->serial));
 
-	if (frame == collector->open || !row->name || thread->is_vcpu)
+	if (frame == collector->open || !row->thread.comm || thread->is_vcpu)
 		describe(row, thread);
 	notes->row_index = frame->index;
 	return notes->row = row;
@@ -257,7 +251,7 @@ static void carry_over(struct top_history *history, const struct top_frame *from
 			continue;
 		struct frame_row *row = history_row(history, to, old->machine, old->key);
 
-		row->name = old->name;
+		row->device = old->device;
 		row->cpu = old->cpu;
 		row->is_refused = old->is_refused;
 	}
@@ -481,7 +475,7 @@ static void count_request(struct top_collector *collector, const struct moment *
 		history_row(collector->history, frame, machine,
 			    make_row_key(ROW_DISK, machine, request->device_number));
 
-	disk->name = request->device;
+	disk->device = request->device;
 	count_in_row(collector, frame, disk, &operation);
 }
 

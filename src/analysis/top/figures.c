@@ -76,14 +76,14 @@ static void add_item(struct figures *figures, const struct row_item *item)
 
 static void add_sums(struct figures *figures, const struct frame_row *row)
 {
-	int64_t *sums = figures->who.sums;
+	int64_t *sums = figures->row.sums;
 
 	if (!figures->rows++) {
-		figures->who = *row;
-		figures->who.items = NULL;
+		figures->row = *row;
+		figures->row.items = NULL;
 		return;
 	}
-	figures->who.vm_name = figures->who.vm_name ?: row->vm_name;
+	figures->row.thread.vm_name = figures->row.thread.vm_name ?: row->thread.vm_name;
 	for (size_t i = 0; i < ROW_SUMS; i++)
 		sums[i] = i == ROW_WORST_WAIT ? max(sums[i], row->sums[i])
 					      : add_saturating(sums[i], row->sums[i]);
@@ -111,13 +111,13 @@ static void add_to_everything(struct figures *figures, const struct frame_row *r
 row_key vm_key(const struct frame_row *vcpu)
 {
 	return make_row_key(ROW_VM, vcpu->machine,
-			    vcpu->vm == NO_ID ? 1ULL << 32 | (uint32_t)vcpu->key
-					      : (uint32_t)vcpu->vm);
+			    vcpu->thread.vm == NO_ID ? 1ULL << 32 | (uint32_t)vcpu->key
+						     : (uint32_t)vcpu->thread.vm);
 }
 
 bool row_is_part_of(const struct frame_row *row, row_key key)
 {
-	return row->key == key || (row->is_vcpu && vm_key(row) == key);
+	return row->key == key || (row->thread.is_vcpu && vm_key(row) == key);
 }
 
 struct figures frame_figures(const struct top_frame *frame, row_key key,
@@ -144,9 +144,9 @@ struct figures frame_figures(const struct top_frame *frame, row_key key,
 static double amount_of(const struct figures *figures, enum top_measure measure)
 {
 	const int64_t amounts[] = {
-		[MEASURE_BUSY] = figures->who.sums[ROW_RUN],
-		[MEASURE_STOLEN] = figures->who.sums[ROW_STOLEN],
-		[MEASURE_WAIT] = figures->who.sums[ROW_WAIT],
+		[MEASURE_BUSY] = figures->row.sums[ROW_RUN],
+		[MEASURE_STOLEN] = figures->row.sums[ROW_STOLEN],
+		[MEASURE_WAIT] = figures->row.sums[ROW_WAIT],
 		[MEASURE_CALLS] = figures->calls,
 		[MEASURE_READ] = figures->read,
 		[MEASURE_WRITTEN] = figures->written,
@@ -164,7 +164,7 @@ static double measure_frame(const struct top_frame *frame, const struct top_grap
 	struct figures figures = frame_figures(frame, graph->key, graph->machine);
 	double amount = amount_of(&figures, graph->measure);
 	double capacity = (double)figures_capacity(frame, &figures);
-	double unknown = capacity - (double)figures.who.sums[ROW_KNOWN];
+	double unknown = capacity - (double)figures.row.sums[ROW_KNOWN];
 	bool is_of_cpus = graph->key == EVERYTHING || row_key_kind(graph->key) == ROW_CPU;
 
 	if (frame->has_gap && (!amount || (is_of_cpus && unknown > capacity / 2)))

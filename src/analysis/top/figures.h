@@ -7,7 +7,7 @@
 #define EVERYTHING 0
 
 struct figures {
-	struct frame_row who; /* With the sums, and with no items. */
+	struct frame_row row; /* The first row, with the sums of all, and with no items. */
 	int64_t rows;	      /* How many were added up: for EVERYTHING, how many CPUs. */
 	int64_t calls, call_errors, read, written;
 	int64_t exits;

@@ -114,7 +114,8 @@ struct frame_row *history_row(struct top_history *history, struct top_frame *fra
 	row = allocate(history, frame, sizeof(*row), MAP_COST);
 	row->key = key;
 	row->machine = machine;
-	row->tid = row->pid = row->vm = row->vcpu = row->cpu = NO_ID;
+	row->thread = NO_THREAD;
+	row->cpu = NO_ID;
 	map_put(&frame->rows, key, row);
 	return row;
 }

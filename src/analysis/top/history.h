@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "model/model.h"
+#include "model/thread_info.h"
 
 enum row_kind {
 	ROW_THREAD,
@@ -60,10 +60,10 @@ struct row_item {
 struct frame_row {
 	row_key key;
 	const struct machine *machine;
-	const char *name, *vm_name;
-	int32_t tid, pid, vm, vcpu, cpu;
-	bool is_vcpu;
-	bool is_refused; /* A CPU on which the filter has let nothing through so far. */
+	struct thread_info thread; /* Of ROW_THREAD. */
+	const char *device;	   /* Of ROW_DISK. */
+	int32_t cpu;		   /* Its number, or the CPU that the thread was last on. */
+	bool is_refused;	   /* A CPU on which the filter has let nothing through so far. */
 	int64_t sums[ROW_SUMS];
 	struct row_item *items;
 };

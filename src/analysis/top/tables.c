@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "event/names.h"
-
 typedef VECTOR(struct row_item) item_list;
 
 /* What makes a row of a table. */
@@ -83,7 +81,7 @@ static struct cell seen(const struct top_entry *entry, enum sight sight, int64_t
 
 static struct cell sum_of(const struct top_entry *entry, enum row_sum sum)
 {
-	return seen(entry, SEES_SWITCHES, entry->figures.who.sums[sum]);
+	return seen(entry, SEES_SWITCHES, entry->figures.row.sums[sum]);
 }
 
 static struct cell share_of(const struct top_entry *entry, int64_t ns)
@@ -138,25 +136,20 @@ static struct cell first_item(const struct top_entry *entry, enum item_kind kind
 	return cell_text(items.count ? items.items->name : NULL);
 }
 
-static struct cell vm_id(struct result *result, const struct frame_row *row)
+static struct cell vm_title(struct result *result, const struct thread_info *vcpu)
 {
-	return cell_vm(result, &(struct thread){ .machine = row->machine, .vm = row->vm });
-}
-
-static struct cell vm_title(struct result *result, const struct frame_row *row)
-{
-	if (row->machine->is_xen)
-		return vm_id(result, row);
-	if (row->vm_name)
-		return cell_text(row->vm_name);
-	return row->vm == NO_ID ? cell_printf(result, "thread %d", row->tid)
-				: cell_printf(result, "process %d", row->vm);
+	if (vcpu->vm_prefix)
+		return cell_vm(result, vcpu);
+	if (vcpu->vm_name)
+		return cell_text(vcpu->vm_name);
+	return vcpu->vm == NO_ID ? cell_printf(result, "thread %d", vcpu->tid)
+				 : cell_printf(result, "process %d", vcpu->vm);
 }
 
 static void add_entry(struct table *table, const struct top_entry *entry, const struct cell *cells)
 {
 	struct cell all[16] = { cell_integer(entry->key),
-				cell_text(entry->figures.who.machine->name) };
+				cell_text(entry->figures.row.machine->name) };
 
 	memcpy(all + 2, cells, (table->columns.count - 2) * sizeof(*cells));
 	table_add_row(table, all);
@@ -165,11 +158,11 @@ static void add_entry(struct table *table, const struct top_entry *entry, const 
 static void add_thread(struct table *table, const struct top_entry *entry)
 {
 	const struct figures *figures = &entry->figures;
-	const struct frame_row *who = &figures->who;
+	const struct frame_row *row = &figures->row;
 	const struct cell cells[] = {
-		cell_id(who->tid),
-		cell_text(who->name),
-		share_of(entry, who->sums[ROW_RUN]),
+		cell_id(row->thread.tid),
+		cell_text(row->thread.comm),
+		share_of(entry, row->sums[ROW_RUN]),
 		sum_of(entry, ROW_WAIT),
 		seen(entry, SEES_CALLS, figures->calls),
 		seen(entry, SEES_RESULTS, figures->read),
@@ -177,30 +170,30 @@ static void add_thread(struct table *table, const struct top_entry *entry)
 		sum_of(entry, ROW_WORST_WAIT),
 		seen(entry, SEES_RESULTS, figures->call_errors),
 		sum_of(entry, ROW_SWITCHES),
-		cell_id(who->pid),
+		cell_id(row->thread.pid),
 		sum_of(entry, ROW_RUN),
 	};
 
-	if (who->sums[ROW_RUN] || who->sums[ROW_WAIT] || who->sums[ROW_SWITCHES] || who->is_vcpu ||
-	    figures->calls || figures->requests)
+	if (row->sums[ROW_RUN] || row->sums[ROW_WAIT] || row->sums[ROW_SWITCHES] ||
+	    row->thread.is_vcpu || figures->calls || figures->requests)
 		add_entry(table, entry, cells);
 }
 
 static int64_t unknown_time(const struct top_frame *frame, const struct figures *figures)
 {
 	return max(
-		subtract_saturating(figures_capacity(frame, figures), figures->who.sums[ROW_KNOWN]),
+		subtract_saturating(figures_capacity(frame, figures), figures->row.sums[ROW_KNOWN]),
 		0);
 }
 
 static void add_cpu(struct table *table, const struct top_entry *entry)
 {
-	const struct frame_row *who = &entry->figures.who;
+	const struct frame_row *row = &entry->figures.row;
 	int64_t unknown = unknown_time(entry->frame, &entry->figures);
 	const struct cell cells[] = {
-		cell_id(who->cpu),
-		share_of(entry, who->sums[ROW_RUN]),
-		share_of(entry, who->sums[ROW_IDLE]),
+		cell_id(row->cpu),
+		share_of(entry, row->sums[ROW_RUN]),
+		share_of(entry, row->sums[ROW_IDLE]),
 		share_of(entry, unknown),
 		sum_of(entry, ROW_WAIT),
 		sum_of(entry, ROW_SWITCHES),
@@ -210,25 +203,25 @@ static void add_cpu(struct table *table, const struct top_entry *entry)
 		cell_integer(unknown),
 	};
 
-	if (!who->is_refused)
+	if (!row->is_refused)
 		add_entry(table, entry, cells);
 }
 
 static void add_vm(struct table *table, const struct top_entry *entry)
 {
-	const struct frame_row *who = &entry->figures.who;
+	const struct frame_row *row = &entry->figures.row;
 	const struct cell cells[] = {
-		vm_title(table->result, who),
-		share_of(entry, who->sums[ROW_VCPU_RUN]),
-		share_of(entry, who->sums[ROW_STOLEN]),
+		vm_title(table->result, &row->thread),
+		share_of(entry, row->sums[ROW_VCPU_RUN]),
+		share_of(entry, row->sums[ROW_STOLEN]),
 		seen(entry, SEES_EXITS, entry->figures.exits),
 		first_item(entry, ITEM_HOLDER),
 		first_item(entry, ITEM_EXIT),
 		if_seen(entry, SEES_EXITS, sum_of(entry, ROW_IN_EXITS)),
 		cell_integer(entry->figures.rows),
 		sum_of(entry, ROW_WORST_WAIT),
-		vm_id(table->result, who),
-		cell_text(who->vm_name),
+		cell_vm(table->result, &row->thread),
+		cell_text(row->thread.vm_name),
 		sum_of(entry, ROW_VCPU_RUN),
 		sum_of(entry, ROW_STOLEN),
 	};
@@ -241,7 +234,7 @@ static void add_disk(struct table *table, const struct top_entry *entry)
 	const struct figures *figures = &entry->figures;
 	int64_t count = figures->requests;
 	const struct cell cells[] = {
-		cell_text(figures->who.name),
+		cell_text(figures->row.device),
 		cell_integer(count),
 		cell_integer(figures->disk_read),
 		cell_integer(figures->disk_written),
@@ -278,7 +271,7 @@ static struct top_entry entry_of(const struct top *top, const struct top_frame *
 	struct top_entry entry = { frame, key, frame_figures(frame, key, NULL) };
 
 	if (entry.figures.rows)
-		entry.sights = top->collector.sights[entry.figures.who.machine->index];
+		entry.sights = top->collector.sights[entry.figures.row.machine->index];
 	return entry;
 }
 
@@ -323,7 +316,7 @@ struct result *top_tables(const struct top *top, const struct top_frame *frame,
 		enum row_kind kind = row_key_kind(row->key);
 
 		kinds[kind].add(result->tables.items[kind], &entry);
-		if (row->is_vcpu && !map_get(&vms, vm_key(row))) {
+		if (row->thread.is_vcpu && !map_get(&vms, vm_key(row))) {
 			map_put(&vms, vm_key(row), row);
 			entry = entry_of(top, frame, vm_key(row));
 			add_vm(result->tables.items[ROW_VM], &entry);
@@ -354,7 +347,7 @@ void top_summarize(const struct top *top, const struct top_frame *frame,
 		buffer_add_text(out, "EVENTS ARE MISSING; ");
 	if (percent)
 		buffer_printf(out, "%" PRId64 " CPU%s %.0f%% busy", all.rows,
-			      all.rows > 1 ? "s" : "", (double)all.who.sums[ROW_RUN] / percent);
+			      all.rows > 1 ? "s" : "", (double)all.row.sums[ROW_RUN] / percent);
 	else
 		buffer_add_text(out, "CPU time unknown");
 	if (unknown >= 0.5)
@@ -400,7 +393,7 @@ static void add_items(struct result *result, const struct top_entry *entry, enum
 /* A VM's vCPUs, or the threads that were last on a CPU. */
 static void add_members(const struct top *top, struct result *result, const struct top_entry *entry)
 {
-	const struct frame_row *who = &entry->figures.who;
+	const struct frame_row *owner = &entry->figures.row;
 	struct table *table = start_table(result, ROW_THREAD, false);
 	bool is_vm = row_key_kind(entry->key) == ROW_VM;
 
@@ -409,8 +402,8 @@ static void add_members(const struct top *top, struct result *result, const stru
 		const struct frame_row *row = each->value;
 
 		if (is_vm ? !row_is_part_of(row, entry->key)
-			  : row_key_kind(row->key) != ROW_THREAD || row->machine != who->machine ||
-				    row->cpu != who->cpu)
+			  : row_key_kind(row->key) != ROW_THREAD ||
+				    row->machine != owner->machine || row->cpu != owner->cpu)
 			continue;
 		struct top_entry member = entry_of(top, entry->frame, row->key);
 
@@ -423,25 +416,24 @@ static void add_members(const struct top *top, struct result *result, const stru
 
 static char *title_of(struct result *result, const struct top_entry *entry)
 {
-	const struct frame_row *who = &entry->figures.who;
+	const struct frame_row *row = &entry->figures.row;
 	enum row_kind kind = row_key_kind(entry->key);
+	AUTO_FREE char *label = thread_label(&row->thread);
 	struct buffer title = { 0 };
 
 	if (kind == ROW_CPU)
-		buffer_printf(&title, "CPU %d", who->cpu);
+		buffer_printf(&title, "CPU %d", row->cpu);
 	else if (kind == ROW_VM)
-		buffer_printf(&title, "VM %s", vm_title(result, who).text);
+		buffer_printf(&title, "VM %s", vm_title(result, &row->thread).text);
 	else
 		buffer_printf(&title, "%s %s", kind == ROW_DISK ? "Disk" : "Thread",
-			      who->name ?: "-");
-	if (kind == ROW_THREAD && who->tid != NO_ID)
-		buffer_printf(&title, " (%d)", who->tid);
-	if (kind == ROW_THREAD && who->pid != NO_ID)
-		buffer_printf(&title, " of process %d", who->pid);
-	if (who->machine->name)
-		buffer_printf(&title, " on %s", who->machine->name);
-	if (kind == ROW_THREAD && who->cpu != NO_ID)
-		buffer_printf(&title, ", last on CPU %d", who->cpu);
+			      kind == ROW_DISK ? row->device : label);
+	if (kind == ROW_THREAD && row->thread.pid != NO_ID)
+		buffer_printf(&title, " of process %d", row->thread.pid);
+	if (row->machine->name)
+		buffer_printf(&title, " on %s", row->machine->name);
+	if (kind == ROW_THREAD && row->cpu != NO_ID)
+		buffer_printf(&title, ", last on CPU %d", row->cpu);
 	return buffer_text(&title);
 }
 
@@ -454,7 +446,7 @@ static void add_trends(struct details *details, const struct top_entry *entry)
 		DISKS = 1 << ROW_DISK
 	};
 	const struct figures *figures = &entry->figures;
-	const int64_t *sums = figures->who.sums;
+	const int64_t *sums = figures->row.sums;
 	const struct {
 		unsigned kinds;
 		struct trend trend;
@@ -465,7 +457,7 @@ static void add_trends(struct details *details, const struct top_entry *entry)
 		  { "Waiting", MEASURE_WAIT, COLUMN_DURATION, sum_of(entry, ROW_WAIT) } },
 		{ VMS,
 		  { "Stolen", MEASURE_STOLEN, COLUMN_SHARE, share_of(entry, sums[ROW_STOLEN]) } },
-		{ figures->who.is_vcpu ? THREADS | VMS : 0,
+		{ figures->row.thread.is_vcpu ? THREADS | VMS : 0,
 		  { "Exits", MEASURE_EXITS, COLUMN_COUNT,
 		    seen(entry, SEES_EXITS, figures->exits) } },
 		{ THREADS,

@@ -76,7 +76,10 @@ struct cell cell_actor(struct result *result, const struct actor *actor)
 	object->is_object = true;
 	TABLE_ADD(object, cell_text(actor->trace->machine->name), cell_id(actor->tid),
 		  cell_text(actor->comm),
-		  cell_vm_id(result, actor->vm, actor->trace->machine->is_xen),
+		  cell_vm(result, &(struct thread_info){ .vm = actor->vm,
+							 .vm_prefix = actor->trace->machine->is_xen
+									      ? "d"
+									      : NULL }),
 		  cell_id(actor->vcpu));
 	return cell_table(object);
 }
