@@ -10,8 +10,7 @@ enum {
 
 static const char hex_digits[] = "0123456789abcdef";
 
-/* The length of the well-formed sequence that starts with a byte above 0x7f, or 0. */
-static size_t utf8_length(const uint8_t *at, size_t left)
+size_t utf8_length(const uint8_t *at, size_t left)
 {
 	if (at[0] < 0xc2 || at[0] > 0xf4)
 		return 0;
@@ -32,7 +31,7 @@ static size_t utf8_length(const uint8_t *at, size_t left)
 	return length;
 }
 
-static char *put_hex_byte(char *out, const char *prefix, uint8_t byte)
+char *put_hex_byte(char *out, const char *prefix, uint8_t byte)
 {
 	out = stpcpy(out, prefix);
 	*out++ = hex_digits[byte >> 4];
@@ -95,33 +94,6 @@ void add_printable(struct buffer *out, const char *text, size_t length)
 {
 	buffer_commit(out, put_escaped(buffer_reserve(out, length * ESCAPE_GROWTH),
 				       (const uint8_t *)text, length, false));
-}
-
-void add_json_string(struct buffer *out, const char *text, size_t length)
-{
-	const uint8_t *at = (const uint8_t *)text, *end = at + length;
-	char *to = buffer_reserve(out, length * ESCAPE_GROWTH + 2);
-
-	*to++ = '"';
-	while (at < end) {
-		if (likely(*at >= ' ' && *at < 0x7f)) {
-			if (*at == '"' || *at == '\\')
-				*to++ = '\\';
-			*to++ = (char)*at++;
-			continue;
-		}
-		size_t sequence = *at < 0x80 ? 0 : utf8_length(at, end - at);
-
-		if (!sequence)
-			to = *at == '\n' ? stpcpy(to, "\\n") : put_hex_byte(to, "\\u00", *at);
-		else if (at[0] == 0xc2 && at[1] < 0xa0)
-			to = put_hex_byte(to, "\\u00", at[1]);
-		else
-			to = mempcpy(to, at, sequence);
-		at += sequence ?: 1;
-	}
-	*to++ = '"';
-	buffer_commit(out, to);
 }
 
 void add_csv_cell(struct buffer *out, const char *text, size_t length)

@@ -1,4 +1,4 @@
-/* Text from a trace stays text: in a terminal, in JSON and in a spreadsheet. */
+/* Text from a trace stays text: in a terminal, a web page, a shell and a spreadsheet. */
 #pragma once
 
 #include <stdint.h>
@@ -8,13 +8,16 @@
 /* No function here writes more than this for each byte that it is given. */
 #define ESCAPE_GROWTH 6
 
+/* The length of the well-formed UTF-8 sequence at @at, whose first byte is above 0x7f, or 0. */
+size_t utf8_length(const uint8_t *at, size_t left);
+/* Writes @prefix and two hex digits. Returns the end. */
+char *put_hex_byte(char *out, const char *prefix, uint8_t byte);
+
 /* The inside of a C string, as babeltrace2 spells it. Returns the end. */
 char *put_c_escaped(char *out, const char *text, size_t length);
 
 /* With control characters escaped, and nothing else changed. */
 void add_printable(struct buffer *out, const char *text, size_t length);
-/* In quotes. A byte that is not UTF-8 becomes the code point of its value. */
-void add_json_string(struct buffer *out, const char *text, size_t length);
 /* Quoted where needed. An apostrophe goes before what a spreadsheet would take for a formula. */
 void add_csv_cell(struct buffer *out, const char *text, size_t length);
 

@@ -1,11 +1,10 @@
 #include "export/notation.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 
 #include "base/digits.h"
 #include "base/escape.h"
+#include "base/json_writer.h"
 #include "event/describe.h"
 
 static void add_decimal(struct buffer *out, const struct field *field, uint64_t value)
@@ -180,37 +179,28 @@ void add_value_text(struct buffer *out, const struct field *field, struct view p
 	}
 }
 
-void add_json_real(struct buffer *out, double value)
-{
-	char text[DIGITS_ROOM] = "null";
-
-	for (int digits = 15; isfinite(value) && digits <= 17; digits++) {
-		snprintf(text, sizeof(text), "%.*g", digits, value);
-		if (strtod(text, NULL) == value)
-			break;
-	}
-	buffer_add_text(out, text);
-}
-
 static void add_compound_json(struct buffer *out, const struct field *field, struct view view,
 			      const struct event *event)
 {
-	bool is_array = field->kind == FIELD_ARRAY;
-	uint32_t count = is_array ? array_length(field, view) : field->member_count;
-
-	buffer_add_char(out, is_array ? '[' : '{');
-	for (uint32_t i = 0; i < count; i++) {
-		if (i)
-			buffer_add_char(out, ',');
-		if (is_array) {
+	if (field->kind == FIELD_ARRAY) {
+		json_open(out, NULL, '[');
+		for (uint32_t i = 0, length = array_length(field, view); i < length; i++)
 			add_value_json(out, field->members, array_element(field, view, i), event);
-			continue;
-		}
-		add_json_string(out, field->members[i].name, strlen(field->members[i].name));
-		buffer_add_char(out, ':');
+		json_close(out, ']');
+	} else {
+		json_open(out, NULL, '{');
+		add_members_json(out, field, view, event);
+		json_close(out, '}');
+	}
+}
+
+void add_members_json(struct buffer *out, const struct field *field, struct view view,
+		      const struct event *event)
+{
+	for (uint32_t i = 0; i < field->member_count; i++) {
+		json_escaped_key(out, field->members[i].name);
 		add_value_json(out, &field->members[i], view, event);
 	}
-	buffer_add_char(out, is_array ? ']' : '}');
 }
 
 void add_value_json(struct buffer *out, const struct field *field, struct view parent,
@@ -221,21 +211,24 @@ void add_value_json(struct buffer *out, const struct field *field, struct view p
 		field = variant_choice(field, parent);
 	}
 	if (!field) {
-		buffer_add_text(out, "null");
+		json_null(out, NULL);
 	} else if (field->kind == FIELD_BOOL) {
-		buffer_add_text(out, field_integer(field, parent) ? "true" : "false");
+		json_flag(out, NULL, field_integer(field, parent));
+	} else if (field->kind == FIELD_SIGNED) {
+		json_integer(out, NULL, (int64_t)field_integer(field, parent));
 	} else if (field_is_integer(field)) {
-		add_decimal(out, field, field_integer(field, parent));
+		json_unsigned(out, NULL, field_integer(field, parent));
 	} else if (field->kind == FIELD_FLOAT) {
-		add_json_real(out, field_float(field, parent));
+		json_real(out, NULL, field_float(field, parent));
 	} else if (field->kind == FIELD_TEXT) {
 		struct text text = field_text(field, parent);
 
-		add_json_string(out, text.data, text.length);
+		json_string(out, NULL, text.data, text.length);
 	} else if (field->display == DISPLAY_XEN_VCPU && field->member_count == 2) {
-		buffer_add_char(out, '"');
+		/* A name such as "d1v0" needs no escapes. */
+		json_open(out, NULL, '"');
 		field_describe(field, parent, event, out);
-		buffer_add_char(out, '"');
+		json_close(out, '"');
 	} else {
 		add_compound_json(out, field, field_view(field, parent), event);
 	}

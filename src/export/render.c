@@ -1,9 +1,7 @@
 #include "export/render.h"
 
-#include <inttypes.h>
-
 #include "base/escape.h"
-#include "export/notation.h"
+#include "base/json_writer.h"
 
 static void flush(struct buffer *out, FILE *file)
 {
@@ -18,56 +16,56 @@ static void add_json_table(struct buffer *out, const struct table *table, size_t
 static void add_json_cell(struct buffer *out, enum column_type type, struct cell cell)
 {
 	if (cell.kind == CELL_INTEGER && type == COLUMN_FLAG)
-		buffer_add_text(out, cell.integer ? "true" : "false");
+		json_flag(out, NULL, cell.integer);
 	else if (cell.kind == CELL_INTEGER)
-		buffer_printf(out, "%" PRId64, cell.integer);
+		json_integer(out, NULL, cell.integer);
 	else if (cell.kind == CELL_REAL)
-		add_json_real(out, cell.real);
-	else if (cell.kind == CELL_TEXT)
-		add_json_string(out, cell.text, strlen(cell.text));
+		json_real(out, NULL, cell.real);
 	else if (cell.kind == CELL_TABLE)
 		add_json_table(out, cell.table, cell.table->row_count, NULL);
 	else
-		buffer_add_text(out, "null");
+		json_text(out, NULL, cell.kind == CELL_TEXT ? cell.text : NULL);
 }
 
-static void add_json_key(struct buffer *out, bool *is_first, const char *key)
+/* People read results too, so these have a space after each comma and colon. */
+static void add_spaced_key(struct buffer *out, const char *key)
 {
-	if (!*is_first)
+	if (json_needs_comma(out))
 		buffer_add_text(out, ", ");
-	*is_first = false;
-	add_json_string(out, key, strlen(key));
-	buffer_add_text(out, ": ");
+	json_escaped_key(out, key);
+	buffer_add_char(out, ' ');
 }
 
-static void add_json_members(struct buffer *out, bool *is_first, const struct table *table,
-			     size_t row)
+static void add_json_members(struct buffer *out, const struct table *table, size_t row)
 {
 	for (size_t i = 0; i < table->columns.count; i++) {
 		const struct column *column = &table->columns.items[i];
 
 		if (!column->key)
 			continue;
-		add_json_key(out, is_first, column->key);
+		add_spaced_key(out, column->key);
 		add_json_cell(out, column->type, table_row(table, row)[i]);
 	}
 }
 
-/* With a @file, each row has a line, and is written out at once. */
+static void add_json_row(struct buffer *out, const struct table *table, size_t row, bool is_first,
+			 bool on_own_line)
+{
+	buffer_add_text(out, is_first ? "" : ",");
+	buffer_add_text(out, on_own_line ? "\n  " : is_first ? "" : " ");
+	json_open(out, NULL, '{');
+	add_json_members(out, table, row);
+	json_close(out, '}');
+}
+
+/* With a @file, each row gets its own line, and only the last one stays in @out. */
 static void add_json_table(struct buffer *out, const struct table *table, size_t count, FILE *file)
 {
 	if (!table->is_object)
-		buffer_add_char(out, '[');
+		json_open(out, NULL, '[');
 	for (size_t row = 0; row < count; row++) {
-		bool is_first = true;
-
-		buffer_add_text(out, row ? "," : "");
-		if (file || row)
-			buffer_add_text(out, file ? "\n  " : " ");
-		buffer_add_char(out, '{');
-		add_json_members(out, &is_first, table, row);
-		buffer_add_char(out, '}');
 		flush(out, file);
+		add_json_row(out, table, row, !row, file);
 	}
 	if (!table->is_object)
 		buffer_add_text(out, file && count ? "\n]" : "]");
@@ -77,18 +75,17 @@ static void render_json(const struct result *result, const struct render_options
 			FILE *file)
 {
 	AUTO_BUFFER out = { 0 };
-	bool is_first = true;
 
-	buffer_add_char(&out, '{');
-	add_json_members(&out, &is_first, result->summary, 0);
+	json_open(&out, NULL, '{');
+	add_json_members(&out, result->summary, 0);
 	vector_for_each(table, &result->tables) {
 		if (!(*table)->key)
 			continue;
-		add_json_key(&out, &is_first, (*table)->key);
+		add_spaced_key(&out, (*table)->key);
 		add_json_table(&out, *table, rows_to_show(*table, options),
 			       options->on_one_line ? NULL : file);
 	}
-	buffer_add_text(&out, "}\n");
+	json_close_line(&out);
 	flush(&out, file);
 }
 
@@ -184,18 +181,15 @@ struct error *render_page(struct paging *paging, const struct table *page)
 	} else if (!paging->pages && paging->form == FORM_CSV) {
 		add_csv_line(&out, page, NULL);
 	} else if (!paging->pages) {
-		buffer_add_text(&out, "{\"rows\": [");
+		json_open(&out, NULL, '{');
+		add_spaced_key(&out, "rows");
+		json_open(&out, NULL, '[');
 	}
 	for (size_t row = 0; row < page->row_count; row++, paging->rows++) {
-		bool is_first = true;
-
-		if (paging->form == FORM_CSV) {
+		if (paging->form == FORM_CSV)
 			add_csv_line(&out, page, table_row(page, row));
-		} else if (paging->form == FORM_JSON) {
-			buffer_add_text(&out, paging->rows ? ",\n  {" : "\n  {");
-			add_json_members(&out, &is_first, page, row);
-			buffer_add_char(&out, '}');
-		}
+		else if (paging->form == FORM_JSON)
+			add_json_row(&out, page, row, !paging->rows, true);
 	}
 	paging->pages++;
 	flush(&out, paging->file);
@@ -205,12 +199,11 @@ struct error *render_page(struct paging *paging, const struct table *page)
 struct error *render_end_of_pages(struct paging *paging, const struct result *result)
 {
 	AUTO_BUFFER out = { 0 };
-	bool is_first = false;
 
 	if (paging->form == FORM_JSON) {
 		buffer_add_text(&out, paging->rows ? "\n]" : "]");
-		add_json_members(&out, &is_first, result->summary, 0);
-		buffer_add_text(&out, "}\n");
+		add_json_members(&out, result->summary, 0);
+		json_close_line(&out);
 	} else if (paging->form == FORM_TEXT && !paging->rows) {
 		buffer_add_text(&out, "No rows.\n");
 	}

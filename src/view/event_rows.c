@@ -1,6 +1,7 @@
 #include "view/event_rows.h"
 
-#include "view/json.h"
+#include "base/json_writer.h"
+#include "export/notation.h"
 
 enum {
 	MAX_VALUE_SIZE = 8192

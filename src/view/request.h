@@ -1,7 +1,7 @@
 /* A request, apart from how it arrived; and the routes, which viewer/src/api.ts describes. */
 #pragma once
 
-#include "view/json.h"
+#include "base/json_writer.h"
 #include "view/request_query.h"
 
 #define MAX_PIXELS 8192

@@ -1,73 +1,51 @@
 /* A partial as JSON Lines. A member that is null, zero or empty is left out. */
 #include <inttypes.h>
-#include <math.h>
 
 #include "analysis/partial/partial.h"
-#include "base/escape.h"
-
-static void add_key(struct buffer *out, const char *key)
-{
-	char last = out->data[out->size - 1];
-
-	if (last != '{' && last != '[')
-		buffer_add_char(out, ',');
-	if (key) {
-		add_json_string(out, key, strlen(key));
-		buffer_add_char(out, ':');
-	}
-}
-
-/* @key is NULL in an array. */
-static PRINTF(3, 4) void put(struct buffer *out, const char *key, const char *format, ...)
-{
-	va_list arguments;
-
-	add_key(out, key);
-	va_start(arguments, format);
-	buffer_vprintf(out, format, arguments);
-	va_end(arguments);
-}
+#include "base/json_writer.h"
 
 static void put_text(struct buffer *out, const char *key, const char *text)
 {
-	if (!text)
-		return;
-	add_key(out, key);
-	add_json_string(out, text, strlen(text));
+	if (text)
+		json_text(out, key, text);
 }
 
 static void put_unless(struct buffer *out, const char *key, int64_t value, int64_t absent)
 {
 	if (value != absent)
-		put(out, key, "%" PRId64, value);
+		json_integer(out, key, value);
 }
 
 static void put_flag(struct buffer *out, const char *key, bool flag)
 {
 	if (flag)
-		put(out, key, "true");
+		json_flag(out, key, true);
 }
 
 static void put_trace(struct buffer *out, const char *key, const struct trace_label *trace)
 {
-	if (trace)
-		put(out, key, "\"%016" PRIx64 "\"", trace->id);
+	if (!trace)
+		return;
+	json_key(out, key);
+	buffer_printf(out, "\"%016" PRIx64 "\"", trace->id);
 }
 
 /* As text, since a reader's double would not hold it. */
 static void put_number(struct buffer *out, const char *key, long double value)
 {
-	put(out, key, "\"%.21Lg\"", value);
+	json_key(out, key);
+	buffer_printf(out, "\"%.21Lg\"", value);
 }
 
 static void begin_line(struct buffer *out, const char *type)
 {
-	buffer_printf(out, "{\"type\":\"%s\"", type);
+	json_open(out, NULL, '{');
+	json_text(out, "type", type);
 }
 
 static void end_line(struct buffer *out, FILE *file)
 {
-	buffer_add_text(out, "}\n");
+	json_close_line(out);
 	fwrite(out->data, 1, out->size, file);
 	out->size = 0;
 }
@@ -77,7 +55,7 @@ static void put_header(struct buffer *out, struct partial *partial)
 	const struct grouping *grouping = &partial->groups.grouping;
 	unsigned apart = grouping->by | grouping->apart;
 
-	put(out, "version", "%d", PARTIAL_VERSION);
+	json_integer(out, "version", PARTIAL_VERSION);
 	put_text(out, "analysis", partial->terms.analysis);
 	put_text(out, "options", partial->terms.options);
 	put_text(out, "field", partial->terms.field);
@@ -87,13 +65,13 @@ static void put_header(struct buffer *out, struct partial *partial)
 	put_text(out, "apart", apart & BY_TRACE ? "trace" : apart & BY_MACHINE ? "machine" : NULL);
 	if (!partial->has_scale)
 		return;
-	put(out, "scale", "{");
+	json_open(out, "scale", '{');
 	put_flag(out, "counts_idle", grouping->counts_idle);
 	put_flag(out, "real", grouping->scale.is_real);
 	put_flag(out, "duration", grouping->scale.is_duration);
 	if (grouping->scale.step)
 		put_number(out, "step", grouping->scale.step);
-	buffer_add_char(out, '}');
+	json_close(out, '}');
 }
 
 static void put_record(struct buffer *out, const struct trace_record *record)
@@ -116,20 +94,23 @@ static void put_histogram(struct buffer *out, const char *key, const struct hist
 {
 	if (!histogram->count)
 		return;
-	put(out, key, "{");
+	json_open(out, key, '{');
 	if (histogram->bucket_count) {
 		put_unless(out, "total", histogram->total, 0);
 		put_unless(out, "min", histogram->min, 0);
 		put_unless(out, "max", histogram->max, 0);
 	}
-	put(out, histogram->bucket_count ? "buckets" : "values", "[");
+	json_open(out, histogram->bucket_count ? "buckets" : "values", '[');
 	for (uint64_t rank = 1; !histogram->bucket_count && rank <= histogram->count; rank++)
-		put(out, NULL, "%" PRId64, histogram_at_rank(histogram, rank));
-	for (uint32_t i = 0; i < histogram->bucket_count; i++)
-		if (histogram->slots[i])
-			put(out, NULL, "%u,%" PRIu64, histogram->first_bucket + i,
-			    histogram->slots[i]);
-	buffer_add_text(out, "]}");
+		json_integer(out, NULL, histogram_at_rank(histogram, rank));
+	for (uint32_t i = 0; i < histogram->bucket_count; i++) {
+		if (!histogram->slots[i])
+			continue;
+		json_unsigned(out, NULL, histogram->first_bucket + i);
+		json_unsigned(out, NULL, histogram->slots[i]);
+	}
+	json_close(out, ']');
+	json_close(out, '}');
 }
 
 static void put_identity(struct buffer *out, const struct thread_info *who)
@@ -169,9 +150,12 @@ static void put_measures(struct buffer *out, const struct measures *measures)
 	put_histogram(out, "second_part", &measures->parts[1]);
 	while (sums && !measures->sums[sums - 1])
 		sums--;
-	for (size_t i = 0; i < sums; i++)
-		put(out, i ? NULL : "sums", "%s%" PRId64 "%s", i ? "" : "[", measures->sums[i],
-		    i == sums - 1 ? "]" : "");
+	if (sums) {
+		json_open(out, "sums", '[');
+		for (size_t i = 0; i < sums; i++)
+			json_integer(out, NULL, measures->sums[i]);
+		json_close(out, ']');
+	}
 	put_unless(out, "slow", (int64_t)measures->slow.count, 0);
 	if (measures->slow.count) {
 		put_unless(out, "first_slow_date_ns", measures->slow.when.begin, TIME_MAX);
@@ -183,21 +167,22 @@ static void put_bars(struct buffer *out, const struct bars *bars)
 {
 	AUTO_FREE bar_list list = bars_list(bars);
 
-	put(out, "chart", "{");
+	json_open(out, "chart", '{');
 	put_number(out, "total", bars->total);
 	put_number(out, "min", bars->min);
 	put_number(out, "max", bars->max);
 	put_histogram(out, "above", &bars->above);
 	put_histogram(out, "below", &bars->below);
-	put(out, "bars", "[");
+	json_open(out, "bars", '[');
 	vector_for_each(bar, &list) {
 		if (bar->name)
 			put_text(out, NULL, bar->name);
 		else
-			put(out, NULL, "%" PRId64, bar->index);
-		put(out, NULL, "%" PRId64, bar->count);
+			json_integer(out, NULL, bar->index);
+		json_integer(out, NULL, bar->count);
 	}
-	buffer_add_text(out, "]}");
+	json_close(out, ']');
+	json_close(out, '}');
 }
 
 static void put_group(struct buffer *out, const struct group *group)
@@ -209,14 +194,14 @@ static void put_group(struct buffer *out, const struct group *group)
 		put_bars(out, group->bars);
 	if (!group->preemptors.count)
 		return;
-	put(out, "thieves", "[");
+	json_open(out, "thieves", '[');
 	vector_for_each(preemptor, &group->preemptors) {
-		put(out, NULL, "{");
+		json_open(out, NULL, '{');
 		put_identity(out, &preemptor->who);
 		put_unless(out, "total_ns", preemptor->ns, 0);
-		buffer_add_char(out, '}');
+		json_close(out, '}');
 	}
-	buffer_add_char(out, ']');
+	json_close(out, ']');
 }
 
 static void put_list(struct buffer *out, const struct list *list)
@@ -226,34 +211,34 @@ static void put_list(struct buffer *out, const struct list *list)
 	put_text(out, "if_empty", list->if_empty);
 	put_flag(out, "secondary", list->is_secondary);
 	put_unless(out, "count", list->count, 0);
-	put(out, "columns", "[");
+	json_open(out, "columns", '[');
 	vector_for_each(column, &list->columns) {
-		put(out, NULL, "{");
+		json_open(out, NULL, '{');
 		put_text(out, "key", column->key);
 		put_text(out, "title", column->title);
 		put_text(out, "kind", column_kind_name(column->type));
-		buffer_add_char(out, '}');
+		json_close(out, '}');
 	}
-	buffer_add_char(out, ']');
+	json_close(out, ']');
 }
 
 static void put_item(struct buffer *out, const struct list *list, const struct list_item *item)
 {
 	put_trace(out, "trace", item->trace);
 	put_unless(out, "rank", item->rank, 0);
-	put(out, "cells", "[");
+	json_open(out, "cells", '[');
 	for (const struct cell *cell = item->cells; cell < item->cells + list->columns.count;
 	     cell++) {
 		if (cell->kind == CELL_INTEGER)
-			put(out, NULL, "%" PRId64, cell->integer);
-		else if (cell->kind == CELL_REAL && isfinite(cell->real))
-			put(out, NULL, "%.17e", cell->real);
+			json_integer(out, NULL, cell->integer);
+		else if (cell->kind == CELL_REAL)
+			json_exact_real(out, NULL, cell->real);
 		else if (cell->kind == CELL_TEXT)
 			put_text(out, NULL, cell->text);
 		else
-			put(out, NULL, "null");
+			json_null(out, NULL);
 	}
-	buffer_add_char(out, ']');
+	json_close(out, ']');
 }
 
 static void write_list(struct buffer *out, const struct list *list, FILE *file)
@@ -292,11 +277,13 @@ struct error *partial_write(struct partial *partial, FILE *file)
 		lines += 1 + (*list)->items.count;
 	}
 	begin_line(&out, "end");
-	put(&out, "lines", "%zu", lines);
-	put(&out, "totals", "{");
-	vector_for_each(total, &partial->totals)
-		put(&out, total->key, "%" PRId64, total->value);
-	buffer_add_char(&out, '}');
+	json_unsigned(&out, "lines", lines);
+	json_open(&out, "totals", '{');
+	vector_for_each(total, &partial->totals) {
+		json_escaped_key(&out, total->key);
+		json_integer(&out, NULL, total->value);
+	}
+	json_close(&out, '}');
 	end_line(&out, file);
 	return fflush(file) || ferror(file) ? error_errno("cannot write the output") : NULL;
 }

@@ -6,6 +6,7 @@ struct manifest {
 	const struct output_trace *trace;
 	struct map label_tables; /* From a table's items to its struct label_table. */
 	uint32_t label_table_count;
+	struct buffer record; /* The line that is being written. */
 	struct arena arena;
 };
 
@@ -13,55 +14,40 @@ struct label_table {
 	uint32_t number, count;
 };
 
-static void set_number(json_object *object, const char *key, int64_t value)
+static void add_object(struct buffer *out, const char *key, const struct manifest_attribute *table,
+		       const void *from)
 {
-	json_object_object_add(object, key, json_object_new_int64(value));
+	json_open(out, key, '{');
+	attributes_store(out, table, from);
+	json_close(out, '}');
 }
 
-static void set_text(json_object *object, const char *key, const char *text)
+static struct buffer *begin_record(struct manifest *manifest, const char *type)
 {
-	json_object_object_add(object, key, json_object_new_string(text));
+	manifest_open_record(&manifest->record, type);
+	return &manifest->record;
 }
 
-static json_object *set_array(json_object *object, const char *key)
+static struct buffer *begin_source_record(struct manifest *manifest, const char *type,
+					  const struct trace *input)
 {
-	json_object *array = json_object_new_array_ext(1);
-
-	json_object_object_add(object, key, array);
-	return array;
+	json_integer(begin_record(manifest, type), "source", input - manifest->trace->inputs);
+	return &manifest->record;
 }
 
-static json_object *describe(const struct manifest_attribute *table, const void *from)
+static void end_record(const struct manifest *manifest, struct buffer *record)
 {
-	return attributes_store(table, from, json_object_new_object());
+	json_close_line(record);
+	if (manifest->file)
+		fwrite(record->data, 1, record->size, manifest->file);
+	record->size = 0;
 }
 
-static json_object *new_record(const char *type)
+static void write_attributes(struct manifest *manifest, const char *type, const struct trace *input,
+			     const struct manifest_attribute *table, const void *from)
 {
-	json_object *record = json_object_new_object();
-
-	set_text(record, "record", type);
-	return record;
-}
-
-static json_object *new_source_record(const struct manifest *manifest, const char *type,
-				      const struct trace *input)
-{
-	json_object *record = new_record(type);
-
-	set_number(record, "source", input - manifest->trace->inputs);
-	return record;
-}
-
-/* Writes the record and frees it. */
-static void emit(struct manifest *manifest, json_object *record)
-{
-	if (manifest->file) {
-		fputs(json_object_to_json_string_ext(record, JSON_C_TO_STRING_NOSLASHESCAPE),
-		      manifest->file);
-		fputc('\n', manifest->file);
-	}
-	json_object_put(record);
+	attributes_store(begin_source_record(manifest, type, input), table, from);
+	end_record(manifest, &manifest->record);
 }
 
 /* Whether the map only adds a constant, which it then gives. */
@@ -102,16 +88,17 @@ static struct source_clock moved_clock(const struct timeline *timeline, const st
 	return clock;
 }
 
-static json_object *with_vcpu_tids(json_object *object, const int32_t *tids, uint32_t count)
+static void add_vcpu_tids(struct buffer *out, const int32_t *tids, uint32_t count)
 {
-	json_object *array = count ? set_array(object, "vcpu_tids") : NULL;
-
+	if (!count)
+		return;
+	json_open(out, "vcpu_tids", '[');
 	for (uint32_t i = 0; i < count; i++)
-		json_object_array_add(array, json_object_new_int(tids[i]));
-	return object;
+		json_integer(out, NULL, tids[i]);
+	json_close(out, ']');
 }
 
-static json_object *describe_placement(const struct trace *input, const char *timeline_id)
+static void add_placement(struct buffer *out, const struct trace *input, const char *timeline_id)
 {
 	struct stored_placement placement = {
 		.timeline_id = timeline_id,
@@ -127,52 +114,53 @@ static json_object *describe_placement(const struct trace *input, const char *ti
 		placement.host_machine = machine->host ? (int32_t)machine->host->index : NO_ID;
 		placement.hosting = machine->hosting;
 	}
-	return with_vcpu_tids(describe(placement_attributes, &placement),
-			      placement.hosting.vcpu_tids, placement.hosting.cpu_count);
+	json_open(out, "placement", '{');
+	attributes_store(out, placement_attributes, &placement);
+	add_vcpu_tids(out, placement.hosting.vcpu_tids, placement.hosting.cpu_count);
+	json_close(out, '}');
 }
 
-static void describe_extent(const struct manifest *manifest, const struct trace *input,
-			    json_object *record)
+/* Says which CPUs were recorded, and until when. */
+static void add_extent(struct buffer *out, const struct trace *input, int64_t until)
 {
 	const struct source *source = input->source;
 	struct source moved = { .lacks_events = source->lacks_events,
 				.is_unfinished = source->is_unfinished };
-	json_object *cpus = source->recorded_cpus.count ? set_array(record, "recorded_cpus") : NULL;
 
-	vector_for_each(is_recorded, &source->recorded_cpus)
-		json_object_array_add(cpus, json_object_new_boolean(*is_recorded));
+	if (source->recorded_cpus.count) {
+		json_open(out, "recorded_cpus", '[');
+		vector_for_each(is_recorded, &source->recorded_cpus)
+			json_flag(out, NULL, *is_recorded);
+		json_close(out, ']');
+	}
 	if (source->recorded_until)
-		moved.recorded_until = min(trace_to_timeline(input, source->recorded_until),
-					   manifest->trace->until);
-	attributes_store(progress_attributes, &moved, record);
+		moved.recorded_until = min(trace_to_timeline(input, source->recorded_until), until);
+	attributes_store(out, progress_attributes, &moved);
 }
 
 static void write_source(struct manifest *manifest, const struct trace *input,
 			 const char *timeline_id)
 {
-	const struct source *source = input->source;
-	json_object *record = attributes_store(source_attributes, source, new_record("source"));
+	struct source source = *input->source;
 	struct source_clock clock = moved_clock(manifest->trace->timeline, input);
+	struct buffer *out = begin_record(manifest, "source");
 
 	if (input->machine && input->machine->name)
-		set_text(record, "machine", input->machine->name);
-	describe_extent(manifest, input, record);
-	json_object_object_add(record, "clock", describe(clock_attributes, &clock));
-	json_object_object_add(record, "placement", describe_placement(input, timeline_id));
-	json_object_object_add(record, "symbols", json_object_new_boolean(source->symbols != NULL));
-	json_object *guests = set_array(record, "guests");
-
-	vector_for_each(guest, &source->guests)
-		json_object_array_add(guests, with_vcpu_tids(describe(guest_attributes, guest),
-							     guest->vcpu_tids, guest->vcpu_count));
-	emit(manifest, record);
-}
-
-static void write_note(struct manifest *manifest, const struct trace *input,
-		       const struct note *note)
-{
-	emit(manifest,
-	     attributes_store(note_attributes, note, new_source_record(manifest, "note", input)));
+		source.machine = input->machine->name;
+	attributes_store(out, source_attributes, &source);
+	add_extent(out, input, manifest->trace->until);
+	add_object(out, "clock", clock_attributes, &clock);
+	add_placement(out, input, timeline_id);
+	json_flag(out, "symbols", source.symbols != NULL);
+	json_open(out, "guests", '[');
+	vector_for_each(guest, &source.guests) {
+		json_open(out, NULL, '{');
+		attributes_store(out, guest_attributes, guest);
+		add_vcpu_tids(out, guest->vcpu_tids, guest->vcpu_count);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+	end_record(manifest, out);
 }
 
 static void write_threads(struct manifest *manifest, const struct trace *input)
@@ -186,9 +174,7 @@ static void write_threads(struct manifest *manifest, const struct trace *input)
 			struct thread_record thread = *history.items[--history.count];
 
 			thread.since = trace_to_timeline(input, thread.since);
-			emit(manifest,
-			     attributes_store(thread_attributes, &thread,
-					      new_source_record(manifest, "thread", input)));
+			write_attributes(manifest, "thread", input, thread_attributes, &thread);
 		}
 	}
 }
@@ -199,8 +185,7 @@ static void write_trigger(struct manifest *manifest, const struct trace *input)
 
 	trigger.begin = trace_to_timeline(input, trigger.begin);
 	trigger.end = trace_to_timeline(input, trigger.end);
-	emit(manifest, attributes_store(trigger_attributes, &trigger,
-					new_source_record(manifest, "trigger", input)));
+	write_attributes(manifest, "trigger", input, trigger_attributes, &trigger);
 }
 
 /* Writes the table before its first use, and returns its number. */
@@ -210,14 +195,17 @@ static uint32_t label_table_number(struct manifest *manifest, const struct label
 
 	if (table && table->count == labels->count)
 		return table->number;
-	json_object *record = new_record("labels"), *items = set_array(record, "items");
+	AUTO_BUFFER out = { 0 }; /* The class that uses the table is still in manifest->record. */
 
+	manifest_open_record(&out, "labels");
+	json_open(&out, "items", '[');
 	for (uint32_t i = 0; i < labels->count; i++) {
-		json_object_array_add(items, json_object_new_uint64(labels->items[i].low));
-		json_object_array_add(items, json_object_new_uint64(labels->items[i].high));
-		json_object_array_add(items, json_object_new_string(labels->items[i].name));
+		json_unsigned(&out, NULL, labels->items[i].low);
+		json_unsigned(&out, NULL, labels->items[i].high);
+		json_exact_text(&out, NULL, labels->items[i].name);
 	}
-	emit(manifest, record);
+	json_close(&out, ']');
+	end_record(manifest, &out);
 	table = arena_new(&manifest->arena, struct label_table, 1);
 	*table = (struct label_table){ manifest->label_table_count++, labels->count };
 	map_put(&manifest->label_tables, (uintptr_t)labels->items, table);
@@ -238,81 +226,82 @@ static int64_t selector_index(const struct field *parent, const struct field *se
 	return -1;
 }
 
-static void describe_labels(struct manifest *manifest, json_object *object,
-			    const struct labels *labels, const struct field *parent)
+static void add_labels(struct manifest *manifest, const struct labels *labels,
+		       const struct field *parent)
 {
-	json_object *chain = set_array(object, "labels");
+	struct buffer *out = &manifest->record;
 
+	json_open(out, "labels", '[');
 	for (; labels; labels = labels->selector ? labels->otherwise : NULL) {
 		int64_t selector = labels->selector ? selector_index(parent, labels->selector) : 0;
 
 		if (selector < 0)
-			return;
-		json_object *link = describe(labels_attributes, labels);
-
-		set_number(link, "table", label_table_number(manifest, labels));
+			break;
+		json_open(out, NULL, '{');
+		attributes_store(out, labels_attributes, labels);
+		json_integer(out, "table", label_table_number(manifest, labels));
 		if (labels->selector)
-			set_number(link, "selector", selector);
-		json_object_array_add(chain, link);
+			json_integer(out, "selector", selector);
+		json_close(out, '}');
 	}
+	json_close(out, ']');
 }
 
-static json_object *describe_field(struct manifest *manifest, const struct layout_node *node,
-				   const struct field *parent)
+static void add_field(struct manifest *manifest, const char *key, const struct layout_node *node,
+		      const struct field *parent, bool in_payload)
 {
 	const struct field *field = node->field;
-	json_object *object = describe(field_attributes, field);
+	struct buffer *out = &manifest->record;
 
+	json_open(out, key, '{');
+	attributes_store(out, field_attributes, field);
 	if (node->identifier &&
 	    (!field->name || strcmp(identifier_name(node->identifier), field->name) != 0))
-		set_text(object, "ctf_name", identifier_name(node->identifier));
+		json_exact_text(out, "ctf_name", identifier_name(node->identifier));
 	if (field->labels && field_is_integer(field))
-		describe_labels(manifest, object, field->labels, parent);
-	json_object *members = node->children ? set_array(object, "members") : NULL;
-
-	for (const struct layout_node *child = node->children; child; child = child->next)
-		if (child->field)
-			json_object_array_add(members, describe_field(manifest, child, field));
-	return object;
-}
-
-static void set_scope(struct manifest *manifest, json_object *record, const char *key,
-		      const struct layout_node *scope)
-{
-	if (scope)
-		json_object_object_add(record, key, describe_field(manifest, scope, NULL));
+		add_labels(manifest, field->labels, parent);
+	if (node->children) {
+		json_open(out, "members", '[');
+		for (const struct layout_node *child = node->children; child; child = child->next)
+			if (child->field)
+				add_field(manifest, NULL, child, field, false);
+		json_close(out, ']');
+	}
+	if (in_payload)
+		json_flag(out, "in_payload", true);
+	json_close(out, '}');
 }
 
 static void write_stream_class(struct manifest *manifest, const struct output_stream_class *class)
 {
-	json_object *record = new_source_record(manifest, "stream_class", class->input);
+	struct buffer *out = begin_source_record(manifest, "stream_class", class->input);
 
-	set_number(record, "id", class->id);
-	set_scope(manifest, record, "packet_context", class->context);
-	emit(manifest, attributes_store(stream_class_attributes, class->recorded, record));
+	json_integer(out, "id", class->id);
+	if (class->context)
+		add_field(manifest, "packet_context", class->context, NULL, false);
+	attributes_store(out, stream_class_attributes, class->recorded);
+	end_record(manifest, out);
 }
 
 static void write_class(struct manifest *manifest, const struct output_class *class)
 {
-	json_object *record = new_source_record(manifest, "class", class->stream_class->input);
-	json_object *extras = json_object_new_object();
+	struct buffer *out = begin_source_record(manifest, "class", class->stream_class->input);
 
 	if (!class->is_unused)
-		set_number(record, "id", class->id);
-	attributes_store(class_attributes, class->recorded, record);
+		json_integer(out, "id", class->id);
+	attributes_store(out, class_attributes, class->recorded);
 	if (class->stream_class->recorded)
-		set_number(record, "stream_class", class->stream_class->id);
+		json_integer(out, "stream_class", class->stream_class->id);
+	json_open(out, "extras", '{');
 	for (enum extra extra = 0; extra < EXTRA_COUNT; extra++)
 		if (class->extras[extra])
-			set_text(extras, extra_keys[extra], identifier_name(class->extras[extra]));
-	json_object_object_add(record, "extras", extras);
-	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
-		set_scope(manifest, record, scope_keys[scope], class->scopes[scope]);
-		if (class->in_payload[scope])
-			json_object_object_add(json_object_object_get(record, scope_keys[scope]),
-					       "in_payload", json_object_new_boolean(true));
-	}
-	emit(manifest, record);
+			json_text(out, extra_keys[extra], identifier_name(class->extras[extra]));
+	json_close(out, '}');
+	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
+		if (class->scopes[scope])
+			add_field(manifest, scope_keys[scope], class->scopes[scope], NULL,
+				  class->in_payload[scope]);
+	end_record(manifest, out);
 }
 
 static int by_place_in_ties(const void *left, const void *right)
@@ -334,13 +323,20 @@ static void write_sources(struct manifest *manifest, const char *timeline_id)
 		if (input->source->trigger)
 			write_trigger(manifest, input);
 		vector_for_each(note, &input->source->notes)
-			write_note(manifest, input, note);
+			write_attributes(manifest, "note", input, note_attributes, note);
 		write_threads(manifest, input);
 	}
 	/* What was assumed about the clocks is as true of the merged trace. */
 	if (!trace->inputs->index)
 		vector_for_each(note, &trace->timeline->notes)
-			write_note(manifest, trace->inputs, note);
+			write_attributes(manifest, "note", trace->inputs, note_attributes, note);
+}
+
+static void manifest_free(struct manifest *manifest)
+{
+	map_free(&manifest->label_tables);
+	buffer_free(&manifest->record);
+	arena_free(&manifest->arena);
 }
 
 /* Going through the earlier classes again gives the tables of labels their numbers. */
@@ -352,22 +348,19 @@ void write_late_records(FILE *file, const struct output_trace *trace, size_t fir
 		manifest.file = i < first ? NULL : file;
 		write_class(&manifest, trace->classes.items[i]);
 	}
-	map_free(&manifest.label_tables);
-	arena_free(&manifest.arena);
+	manifest_free(&manifest);
 }
 
 void write_manifest(FILE *file, struct output_trace *trace, const struct output_clock *clock)
 {
 	struct manifest manifest = { file, trace };
-	json_object *record = new_record("weft");
 
-	set_number(record, "version", MERGED_VERSION);
-	emit(&manifest, record);
+	json_integer(begin_record(&manifest, "weft"), "version", MERGED_VERSION);
+	end_record(&manifest, &manifest.record);
 	write_sources(&manifest, clock->uuid);
 	vector_for_each(comm, &trace->comm_list) {
-		record = new_record("comm");
-		set_text(record, "name", *comm);
-		emit(&manifest, record);
+		json_exact_text(begin_record(&manifest, "comm"), "name", *comm);
+		end_record(&manifest, &manifest.record);
 	}
 	vector_for_each(class, &trace->stream_classes)
 		if ((*class)->recorded)
@@ -375,11 +368,9 @@ void write_manifest(FILE *file, struct output_trace *trace, const struct output_
 	vector_for_each(class, &trace->classes)
 		write_class(&manifest, *class);
 	vector_sort(&trace->streams, by_place_in_ties);
-	vector_for_each(stream, &trace->streams) {
-		record = new_source_record(&manifest, "stream", (*stream)->class->input);
-		emit(&manifest, attributes_store(stream_attributes, &(*stream)->record, record));
-	}
-	emit(&manifest, new_record("end"));
-	map_free(&manifest.label_tables);
-	arena_free(&manifest.arena);
+	vector_for_each(stream, &trace->streams)
+		write_attributes(&manifest, "stream", (*stream)->class->input, stream_attributes,
+				 &(*stream)->record);
+	end_record(&manifest, begin_record(&manifest, "end"));
+	manifest_free(&manifest);
 }

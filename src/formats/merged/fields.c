@@ -13,7 +13,7 @@ struct error *fields_add_label_table(label_tables *tables, struct arena *arena, 
 	struct label *labels = arena_new(arena, struct label, count);
 
 	for (size_t i = 0; i < count; i++) {
-		const char *name = json_text(json_object_array_get_idx(items, 3 * i + 2));
+		const char *name = json_as_text(json_object_array_get_idx(items, 3 * i + 2));
 
 		if (!name)
 			return error_new("a label has no name");
@@ -61,8 +61,8 @@ static struct error *restore_labels(const struct restorer *restorer, json_object
 static const struct field *next_written(const struct field *parent, uint32_t *next,
 					json_object *description)
 {
-	const char *name = json_text(json_object_object_get(description, "ctf_name"))
-				   ?: json_text(json_object_object_get(description, "name"));
+	const char *name = json_as_text(json_object_object_get(description, "ctf_name"))
+				   ?: json_as_text(json_object_object_get(description, "name"));
 
 	while (*next < parent->member_count) {
 		const struct field *member = &parent->members[(*next)++];

@@ -223,49 +223,55 @@ const struct manifest_attribute stream_attributes[] = {
 };
 /* clang-format on */
 
-static json_object *value_of(const struct manifest_attribute *attribute, const void *at)
+static void store_value(struct buffer *out, const struct manifest_attribute *attribute,
+			const void *at)
 {
 	uint64_t word = load_word(at, attribute->size, false);
+	const char *key = attribute->key;
 
 	if (!word)
-		return NULL;
+		return;
 	switch (attribute->type) {
 	case ATTRIBUTE_TEXT:
-		return json_object_new_string(*(const char *const *)at);
+		json_exact_text(out, key, *(const char *const *)at);
+		break;
 	case ATTRIBUTE_BOOL:
-		return json_object_new_boolean(true);
+		json_flag(out, key, true);
+		break;
 	case ATTRIBUTE_SIGNED:
-		return json_object_new_int64(attribute->size == 4 ? (int32_t)word : (int64_t)word);
+		json_integer(out, key, attribute->size == 4 ? (int32_t)word : (int64_t)word);
+		break;
 	case ATTRIBUTE_UNSIGNED:
-		return json_object_new_uint64(word);
+		json_unsigned(out, key, word);
+		break;
 	case ATTRIBUTE_DOUBLE:
-		return json_object_new_double(*(const double *)at);
+		json_exact_real(out, key, *(const double *)at);
+		break;
 	default:
-		return word < attribute->name_count ? json_object_new_string(attribute->names[word])
-						    : NULL;
+		if (word < attribute->name_count)
+			json_text(out, key, attribute->names[word]);
 	}
 }
 
-json_object *attributes_store(const struct manifest_attribute *table, const void *from,
-			      json_object *record)
+void attributes_store(struct buffer *out, const struct manifest_attribute *table, const void *from)
 {
-	for (; table->key; table++) {
-		json_object *value = value_of(table, (const char *)from + table->offset);
+	for (; table->key; table++)
+		store_value(out, table, (const char *)from + table->offset);
+}
 
-		if (value)
-			json_object_object_add(record, table->key, value);
-	}
-	return record;
+void manifest_open_record(struct buffer *out, const char *type)
+{
+	json_open(out, NULL, '{');
+	json_text(out, "record", type);
 }
 
 void progress_add_line(struct buffer *out, int64_t until, bool is_unfinished)
 {
 	struct source source = { .is_unfinished = is_unfinished, .recorded_until = until };
-	AUTO_JSON *record = json_object_new_object();
 
-	json_object_object_add(record, "record", json_object_new_string(PROGRESS_RECORD));
-	attributes_store(progress_attributes, &source, record);
-	buffer_printf(out, "%s\n", json_object_to_json_string_ext(record, JSON_C_TO_STRING_PLAIN));
+	manifest_open_record(out, PROGRESS_RECORD);
+	attributes_store(out, progress_attributes, &source);
+	json_close_line(out);
 }
 
 static bool load_name(const struct manifest_attribute *attribute, const char *name, void *at)

@@ -8,7 +8,7 @@
 
 #include <json.h>
 
-#include "base/buffer.h"
+#include "base/json_writer.h"
 #include "event/source.h"
 
 /* Raise it when an older reader would misread the folder. New keys and records need no change. */
@@ -68,9 +68,10 @@ extern const struct manifest_attribute source_attributes[], clock_attributes[], 
 	class_attributes[], field_attributes[], labels_attributes[], stream_attributes[],
 	trigger_attributes[], map_attributes[], progress_attributes[];
 
-/* Adds to @record, and returns it. */
-json_object *attributes_store(const struct manifest_attribute *table, const void *from,
-			      json_object *record);
+/* Begins a line. The caller adds members, and ends it with json_close_line(). */
+void manifest_open_record(struct buffer *out, const char *type);
+/* Adds members to the object that is open in @out. */
+void attributes_store(struct buffer *out, const struct manifest_attribute *table, const void *from);
 /* Sets every member in @table. Text is copied to @arena. */
 MUST_CHECK struct error *attributes_load(const struct manifest_attribute *table,
 					 json_object *record, struct arena *arena, void *into);
@@ -87,7 +88,7 @@ static inline size_t json_length(json_object *array)
 }
 
 /* NULL for anything but a string. */
-static inline const char *json_text(json_object *value)
+static inline const char *json_as_text(json_object *value)
 {
 	return json_object_is_type(value, json_type_string) ? json_object_get_string(value) : NULL;
 }

@@ -73,7 +73,8 @@ static struct error *load_manifest(struct manifest_loader *loader, struct merged
 
 static bool is_progress(json_object *record)
 {
-	return !strcmp(json_text(json_object_object_get(record, "record")) ?: "", PROGRESS_RECORD);
+	return !strcmp(json_as_text(json_object_object_get(record, "record")) ?: "",
+		       PROGRESS_RECORD);
 }
 
 /*

@@ -213,7 +213,7 @@ static struct error *load_trigger(struct manifest_loader *loader, struct source 
 static struct error *load_map(struct manifest_loader *loader, struct source *source,
 			      json_object *record)
 {
-	const char *id = json_text(json_object_object_get(record, "build_id")) ?: "";
+	const char *id = json_as_text(json_object_object_get(record, "build_id")) ?: "";
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	struct code_map map = { 0 };
 
@@ -243,7 +243,7 @@ static struct error *load_space(struct manifest_loader *loader, struct source *s
 static struct error *load_comm(struct manifest_loader *loader, struct source *unused,
 			       json_object *record)
 {
-	const char *name = json_text(json_object_object_get(record, "name")) ?: "";
+	const char *name = json_as_text(json_object_object_get(record, "name")) ?: "";
 
 	string_map_add(&loader->trace->comms, name, strlen(name));
 	return NULL;
@@ -291,7 +291,7 @@ static struct error *map_extras(struct class_mapping *mapping, json_object *extr
 				const struct event_class *written)
 {
 	for (enum extra extra = 0; extra < EXTRA_COUNT; extra++) {
-		const char *name = json_text(json_object_object_get(extras, extra_keys[extra]));
+		const char *name = json_as_text(json_object_object_get(extras, extra_keys[extra]));
 
 		if (!name)
 			continue;
@@ -458,7 +458,7 @@ static const struct manifest_record_type {
 
 struct error *records_load(struct manifest_loader *loader, json_object *record)
 {
-	const char *name = json_text(json_object_object_get(record, "record"));
+	const char *name = json_as_text(json_object_object_get(record, "record"));
 	uint64_t index = get_number(record, "source");
 
 	if (!name)

@@ -95,7 +95,7 @@ static struct error *take_thread(struct stream_follower *self, json_object *reco
 
 static struct error *take_record(struct stream_follower *self, json_object *record)
 {
-	const char *type = json_text(json_object_object_get(record, "record")) ?: "";
+	const char *type = json_as_text(json_object_object_get(record, "record")) ?: "";
 
 	if (!strcmp(type, "stream"))
 		return claim_lane(self, record);

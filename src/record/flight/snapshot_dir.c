@@ -50,7 +50,7 @@ static int64_t severity_of(const char *folder, const char *name)
 	fclose(file);
 	AUTO_JSON *record = lines == TRIGGER_LINE ? json_tokener_parse(line) : NULL;
 
-	if (strcmp(json_text(json_object_object_get(record, "record")) ?: "", "trigger") != 0)
+	if (strcmp(json_as_text(json_object_object_get(record, "record")) ?: "", "trigger") != 0)
 		return -1;
 	return subtract_saturating(
 		json_object_get_int64(json_object_object_get(record, "end_ns")),

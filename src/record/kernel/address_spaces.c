@@ -19,15 +19,15 @@ struct space {
 struct space *space_create(struct journal *journal, int64_t time, int32_t pid, struct space *parent)
 {
 	struct space *space = xmalloc(sizeof(*space));
-	json_object *record = journal_record("space");
+	struct buffer *record = journal_open_record(journal, "space");
 
-	json_object_object_add(record, "since_ns", json_object_new_int64(time));
-	json_object_object_add(record, "pid", json_object_new_int(pid));
+	json_integer(record, "since_ns", time);
+	json_integer(record, "pid", pid);
 	if (parent) {
-		json_object_object_add(record, "parent", json_object_new_int(parent->pid));
+		json_integer(record, "parent", parent->pid);
 		parent->copies++;
 	}
-	*space = (struct space){ journal, pid, 1, 0, parent, journal_add(journal, record) };
+	*space = (struct space){ journal, pid, 1, 0, parent, journal_close_record(journal) };
 	return space;
 }
 
@@ -61,18 +61,19 @@ void space_add_map(struct space *space, struct code_map map)
 	if (!space)
 		return;
 	map.pid = space->pid;
-	json_object *record = attributes_store(map_attributes, &map, journal_record("map"));
+	struct buffer *record = journal_open_record(space->journal, "map");
 	struct journal_entry *covered = map_get(&space->maps, map.start);
 	char id[2 * sizeof(map.build_id) + 1];
 
+	attributes_store(record, map_attributes, &map);
 	if (build_id_is_known(map.build_id)) {
 		for (size_t i = 0; i < sizeof(map.build_id); i++)
 			snprintf(id + 2 * i, 3, "%02x", map.build_id.bytes[i]);
-		json_object_object_add(record, "build_id", json_object_new_string(id));
+		json_text(record, "build_id", id);
 	}
 	if (covered)
 		covered->obsolete_at = map.since;
-	map_put(&space->maps, map.start, journal_add(space->journal, record));
+	map_put(&space->maps, map.start, journal_close_record(space->journal));
 }
 
 /* The path may lead to a newer file by now, and is the process's own in any case. */

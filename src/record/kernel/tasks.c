@@ -92,8 +92,8 @@ static void publish(struct kernel_tasks *tasks, struct kernel_task *task, int64_
 	record->guest = task->guest;
 	if (task->entry)
 		task->entry->obsolete_at = time;
-	task->entry = journal_add(&tasks->journal, attributes_store(thread_attributes, record,
-								    journal_record("thread")));
+	attributes_store(journal_open_record(&tasks->journal, "thread"), thread_attributes, record);
+	task->entry = journal_close_record(&tasks->journal);
 	if (tasks->on_change)
 		tasks->on_change(tasks->context, record->tid, record);
 }
@@ -274,9 +274,9 @@ static void announce_end(struct kernel_tasks *tasks, const struct kernel_task *t
 {
 	struct thread_record end = { task->ended, task->record.tid, task->record.pid };
 
-	journal_add(&tasks->journal,
-		    attributes_store(thread_attributes, &end, journal_record("thread_end")))
-		->obsolete_at = TIME_MIN;
+	attributes_store(journal_open_record(&tasks->journal, "thread_end"), thread_attributes,
+			 &end);
+	journal_close_record(&tasks->journal)->obsolete_at = TIME_MIN;
 }
 
 static void sweep(struct kernel_tasks *tasks, int64_t time)

@@ -1,23 +1,19 @@
 #include "record/output/journal.h"
 
-json_object *journal_record(const char *type)
+struct buffer *journal_open_record(struct journal *journal, const char *type)
 {
-	json_object *record = json_object_new_object();
-
-	json_object_object_add(record, "record", json_object_new_string(type));
-	return record;
+	journal->line.size = 0;
+	manifest_open_record(&journal->line, type);
+	return &journal->line;
 }
 
-struct journal_entry *journal_add(struct journal *journal, json_object *record)
+struct journal_entry *journal_close_record(struct journal *journal)
 {
-	size_t length;
-	const char *text =
-		json_object_to_json_string_length(record, JSON_C_TO_STRING_NOSLASHESCAPE, &length);
-	struct journal_entry *entry = xmalloc(sizeof(*entry) + length + sizeof("\n"));
+	json_close_line(&journal->line);
+	struct journal_entry *entry = xmalloc(sizeof(*entry) + journal->line.size + 1);
 
 	entry->obsolete_at = TIME_MAX;
-	memcpy(mempcpy(entry->line, text, length), "\n", sizeof("\n"));
-	json_object_put(record);
+	memcpy(entry->line, buffer_text(&journal->line), journal->line.size + 1);
 	vector_push(&journal->entries, entry);
 	buffer_add_text(&journal->unsent, entry->line);
 	return entry;
@@ -48,4 +44,5 @@ void journal_free(struct journal *journal)
 		free(*entry);
 	vector_free(&journal->entries);
 	buffer_free(&journal->unsent);
+	buffer_free(&journal->line);
 }

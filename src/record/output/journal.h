@@ -17,11 +17,12 @@ struct journal_entry {
 struct journal {
 	VECTOR(struct journal_entry *) entries;
 	struct buffer unsent;
+	struct buffer line; /* The record that is being written. */
 };
 
-json_object *journal_record(const char *type);
-/* Frees @record. */
-struct journal_entry *journal_add(struct journal *journal, json_object *record);
+/* Begins a record. The caller adds JSON members to the buffer, and then closes it. */
+struct buffer *journal_open_record(struct journal *journal, const char *type);
+struct journal_entry *journal_close_record(struct journal *journal);
 /* Drops what was obsolete before @time. */
 void journal_prune(struct journal *journal, int64_t time);
 /* Adds all the lines that are left. */
