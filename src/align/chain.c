@@ -5,7 +5,7 @@
 
 #include "align/machines.h"
 #include "model/accessor.h"
-#include "query/pass.h"
+#include "query/run.h"
 
 static const char *trimmed(struct arena *arena, const char *begin, const char *end)
 {
@@ -125,9 +125,9 @@ static struct error *find_accessors(const struct query *query, const struct link
 static void collect(struct query *query, struct link *link, const struct accessor *accessors)
 {
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
-	struct pass *pass = pass_open(query, &(struct pass_request){ .gives_events = true });
+	struct run *run = run_open(query, &(struct run_request){ .gives_events = true });
 
-	for (; pass_next(pass, slice); pass_release(pass, slice))
+	for (; run_next(run, slice); run_release(run, slice))
 		for (size_t i = 0; i < slice->count; i++) {
 			const struct event *event = slice->events[i];
 			const struct accessor *accessor = &accessors[event->class->slot];
@@ -139,7 +139,7 @@ static void collect(struct query *query, struct link *link, const struct accesso
 					&link->by_node[event_trace(query->timeline, event)->index],
 					sighting);
 		}
-	pass_close(pass);
+	run_close(run);
 }
 
 static struct error *read_link(struct clock_graph *graph, struct link *link)

@@ -56,7 +56,7 @@ void aggregator_free(struct aggregator *aggregator);
 static inline bool aggregator_admit(const struct aggregator *aggregator, const struct moment *now,
 				    struct measurement *measurement)
 {
-	if (!analysis_clip(aggregator->analysis, &measurement->range))
+	if (!query_clip(aggregator->analysis->query, &measurement->range))
 		return false;
 	if (likely(!aggregator->analysis->query->filter))
 		return true;

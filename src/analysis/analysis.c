@@ -1,46 +1,18 @@
 #include "analysis/analysis.h"
 
-#include <inttypes.h>
-
 #include "timeline/seek.h"
 
-static void note_doubt(struct timeline *timeline, uint64_t count, const char *text)
-{
-	if (count)
-		timeline_note(timeline, NOTE_WARNING, "%s: %" PRIu64, text, count);
-}
-
-void note_model_doubts(struct timeline *timeline, const struct model_doubts *doubts)
-{
-	enum {
-		FEW = 10
-	};
-	bool is_usual =
-		doubts->inconsistencies <= FEW && !doubts->inferred_gaps && !doubts->is_partial;
-
-	note_doubt(timeline, doubts->cut_by_gaps,
-		   "intervals left out, since events may be missing from them");
-	if (doubts->inconsistencies)
-		timeline_note(timeline, is_usual ? NOTE_INFO : NOTE_WARNING,
-			      "intervals left out, since later events contradict them: %" PRIu64
-			      "%s",
-			      doubts->inconsistencies,
-			      is_usual ? " (a few are usual, as a tracer starts and stops)" : "");
-	note_doubt(timeline, doubts->without_thread,
-		   "events left out, since their thread is not known (record sched_switch, or "
-		   "LTTng's tid context)");
-}
-
-struct analysis *analysis_begin(struct query *query, struct model *model, bool *wanted,
-				struct analysis_run *run)
+struct analysis *analysis_begin(struct run *driver, struct analysis_run *run)
 {
 	struct analysis *analysis = xcalloc(1, run->type->size);
 
-	*analysis = (struct analysis){ run->type->observer, run->type, run->options, query, model,
-				       result_create(),	    wanted };
+	*analysis = (struct analysis){
+		run->type->observer, run->type,	      run->options, driver->query,
+		driver->model,	     result_create(), driver
+	};
 	run->error = run->type->begin(analysis);
 	if (!run->error)
-		model_observe(model, &analysis->observer);
+		model_observe(driver->model, &analysis->observer);
 	return analysis;
 }
 
@@ -98,27 +70,26 @@ static void abandon_analysis(struct analysis *analysis, struct analysis_run *run
 static bool try_analyses(struct query *query, struct analysis_run *runs, size_t count,
 			 struct event_counts *counted, struct left_out *left_out)
 {
-	AUTO_FREE bool *wanted = xcalloc(timeline_slot_room(query->timeline), sizeof(*wanted));
-	struct analysis *analyses[MAX_OBSERVERS];
-	unsigned families = filter_families(query->filter);
+	AUTO_FREE struct analysis **analyses = xcalloc(count, sizeof(struct analysis *));
+	struct run_request request = { .gives_events = counted,
+				       .has_observers = true,
+				       .families = filter_families(query->filter),
+				       .on_gaps = GAPS_REPEAT,
+				       .notes_doubts = true };
 	bool any_began = false;
 
 	for (size_t i = 0; i < count; i++)
-		families |= runs[i].type->families;
-	struct model *model = model_create(query->timeline, query->vocabulary, families, true);
+		request.families |= runs[i].type->families;
+	struct run *driver = run_open(query, &request);
 
 	for (size_t i = 0; i < count; i++) {
-		analyses[i] = analysis_begin(query, model, wanted, &runs[i]);
+		analyses[i] = analysis_begin(driver, &runs[i]);
 		any_began |= !runs[i].error;
 	}
-	struct pass_request request = { .model = model, .also_wanted = wanted };
-
 	if (counted)
-		event_counts_take(counted, query, request);
-	else if (any_began)
-		pass_run(query, &request);
-	bool must_repeat = model_must_repeat(model);
-	const struct model_doubts *doubts = model_doubts(model);
+		event_counts_take(counted, driver);
+	bool must_repeat = any_began && !counted ? !run_to_end(driver) : !run_finish(driver);
+	const struct model_doubts *doubts = model_doubts(driver->model);
 
 	for (size_t i = 0; i < count; i++) {
 		if (must_repeat)
@@ -126,23 +97,21 @@ static bool try_analyses(struct query *query, struct analysis_run *runs, size_t 
 		else
 			analysis_end(analyses[i], &runs[i]);
 	}
-	note_model_doubts(query->timeline, doubts);
 	*left_out = (struct left_out){ doubts->inconsistencies, 0, doubts->without_thread,
 				       doubts->inferred_gaps, doubts->is_partial };
 	vector_for_each(events, &doubts->unreadable)
 		left_out->unreadable += events->count;
-	model_destroy(model);
+	run_close(driver);
 	return !must_repeat;
 }
 
 struct left_out analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
 				      struct event_counts *counted)
 {
-	size_t notes = query->timeline->notes.count;
 	struct left_out left_out;
 
 	while (!try_analyses(query, runs, count, counted, &left_out))
-		query->timeline->notes.count = notes;
+		;
 	return left_out;
 }
 
@@ -151,7 +120,7 @@ void analysis_want(struct analysis *analysis, enum event_kind kind)
 	const struct binding *bindings = analysis->query->vocabulary->bindings;
 
 	for (size_t slot = 0; slot < analysis->query->timeline->slots.count; slot++)
-		analysis->wanted[slot] |=
+		analysis->run->wanted[slot] |=
 			bindings[slot].kind == kind || bindings[slot].intended_kind == kind;
 }
 
@@ -159,7 +128,7 @@ void analysis_want_slot(struct analysis *analysis, size_t slot)
 {
 	enum family family = analysis->query->vocabulary->bindings[slot].family;
 
-	analysis->wanted[slot] = true;
+	analysis->run->wanted[slot] = true;
 	model_follow(analysis->model, FAMILY_BIT(family) & ALL_FAMILIES);
 }
 

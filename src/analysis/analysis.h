@@ -13,9 +13,6 @@ struct groups;
 struct measurement;
 struct aggregator_spec;
 
-/* What has been going on for less when a recording ends is just in flight. */
-#define LIKELY_HANG_NS (100 * NS_PER_MS)
-
 /* Durations are negative if they were not given. */
 struct analysis_options {
 	string_list by;
@@ -44,7 +41,7 @@ struct analysis {
 	struct query *query;
 	struct model *model;
 	struct result *result;
-	bool *wanted; /* By slot. begin() adds the classes that the model would not ask for. */
+	struct run *run;
 };
 
 /* What to tell someone whose trace lacks what an analysis needs. */
@@ -88,7 +85,7 @@ struct left_out {
 	bool is_partial;
 };
 
-/* Runs up to MAX_OBSERVERS analyses in one pass. The model's doubts go in the timeline's notes. */
+/* Runs analyses in one pass. The model's doubts go in the timeline's notes. */
 struct left_out analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
 				      struct event_counts *counted);
 
@@ -98,13 +95,11 @@ static inline void analyses_run(struct query *query, struct analysis_run *runs, 
 }
 
 /*
- * The two halves of that, for a caller that feeds @model itself. The first sets run.error if it
- * fails, and the second must follow even then. @wanted is as in struct analysis.
+ * The two halves of that, for a caller that drives the run itself. The first sets run.error if it
+ * fails, and the second must follow even then.
  */
-struct analysis *analysis_begin(struct query *query, struct model *model, bool *wanted,
-				struct analysis_run *run);
+struct analysis *analysis_begin(struct run *driver, struct analysis_run *run);
 void analysis_end(struct analysis *analysis, struct analysis_run *run);
-void note_model_doubts(struct timeline *timeline, const struct model_doubts *doubts);
 
 /* In begin(): asks for the events of a kind that is in none of its families. */
 void analysis_want(struct analysis *analysis, enum event_kind kind);
@@ -114,15 +109,3 @@ void analysis_want_slot(struct analysis *analysis, size_t slot);
 char *recipe_advice(const struct recipe *recipe);
 ALLOCATES struct error *missing_events(const struct analysis *analysis,
 				       const struct recipe *recipe);
-
-/* Clips @range to the window. False if none of it is left. */
-static inline bool analysis_clip(const struct analysis *analysis, struct time_range *range)
-{
-	struct time_range window = analysis->query->window;
-
-	/* One that only touches the window has no time in it. */
-	if (range->begin < range->end && (range->end == window.begin || range->begin == window.end))
-		return false;
-	*range = range_intersection(*range, window);
-	return !range_is_empty(*range);
-}

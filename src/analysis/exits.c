@@ -83,7 +83,7 @@ static int64_t time_in_exit(const struct exits *exits, const struct thread *thre
 {
 	struct time_range range = { max(begin, thread->exit.begin), end };
 
-	return analysis_clip(&exits->aggregated.analysis, &range) ? range_length(range) : 0;
+	return query_clip(exits->aggregated.analysis.query, &range) ? range_length(range) : 0;
 }
 
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,

@@ -150,13 +150,6 @@ static void on_event(struct observer *observer, const struct moment *now,
 
 	if (is_sample(folded, binding, now->event->class->slot))
 		count_sample(folded, now, binding, thread);
-	span_matcher_feed(folded->matcher, now, binding, thread);
-}
-
-static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
-{
-	span_matcher_feed_syscall(container_of(observer, struct folded, analysis.observer)->matcher,
-				  now, thread);
 }
 
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
@@ -194,10 +187,10 @@ static struct error *begin(struct analysis *analysis)
 		if (is_sample(folded, binding, slot))
 			analysis_want_slot(analysis, slot);
 	}
-	return span_matcher_create(analysis->query, analysis->model, analysis->wanted,
-				   &(struct span_request){ options->spans, options->match,
-							   .found = on_span, .context = folded },
-				   &folded->matcher);
+	return run_match_spans(analysis->run,
+			       (struct span_request){ options->spans, options->match,
+						      .found = on_span, .context = folded },
+			       &folded->matcher);
 }
 
 static int by_stack(const void *left, const void *right)
@@ -268,7 +261,6 @@ static void release(struct analysis *analysis)
 {
 	struct folded *folded = (struct folded *)analysis;
 
-	span_matcher_destroy(folded->matcher);
 	free_weights(&folded->samples);
 	free_weights(&folded->spans);
 	free(folded->addresses);
@@ -278,7 +270,7 @@ static void release(struct analysis *analysis)
 const struct analysis_type folded_analysis = {
 	.name = "spans --folded",
 	.size = sizeof(struct folded),
-	.observer = { .event = on_event, .syscall = on_syscall },
+	.observer = { .event = on_event, },
 	.begin = begin,
 	.finish = finish,
 	.release = release,

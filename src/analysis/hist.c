@@ -166,13 +166,6 @@ static void on_event(struct observer *observer, const struct moment *now,
 	}
 	if (binding->kind == KIND_SYSCALL_ENTRY && thread)
 		thread->data[observer->index] = (void *)note_fields(hist, now);
-	span_matcher_feed(hist->matcher, now, binding, thread);
-}
-
-static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
-{
-	if (hist_of(observer)->matcher)
-		span_matcher_feed_syscall(hist_of(observer)->matcher, now, thread);
 }
 
 static struct error *parse_step(struct bar_scale *scale, const char *typed)
@@ -210,8 +203,7 @@ static struct error *begin_spans(struct hist *hist, struct analysis *analysis)
 
 	if (options->syscalls.count && (options->spans.count || options->match))
 		return error_usage("--syscall goes with neither --span nor --match");
-	return span_matcher_create(analysis->query, analysis->model, analysis->wanted, &request,
-				   &hist->matcher);
+	return run_match_spans(analysis->run, request, &hist->matcher);
 }
 
 static void on_classes(struct timeline_listener *listener, size_t first_slot)
@@ -354,7 +346,6 @@ static void release(struct analysis *analysis)
 	string_map_free(&hist->notes);
 	buffer_free(&hist->text);
 	hist_keys_free(&hist->keys);
-	span_matcher_destroy(hist->matcher);
 	aggregated_release(analysis);
 }
 
@@ -388,7 +379,7 @@ const struct analysis_type hist_analysis = {
 	.name = "hist",
 	.size = sizeof(struct hist),
 	.spec = &spec,
-	.observer = { .event = on_event, .syscall = on_syscall },
+	.observer = { .event = on_event, },
 	.begin = begin,
 	.finish = finish,
 	.release = release,

@@ -206,7 +206,10 @@ void info_run(struct query *query, struct result *result)
 	struct event_counts counted;
 
 	event_counts_init(&counted, timeline);
-	event_counts_take(&counted, query, (struct pass_request){ 0 });
+	struct run *run = run_open(query, &(struct run_request){ .gives_events = true });
+
+	event_counts_take(&counted, run);
+	run_close(run);
 	info_add_sources(query, &counted, result);
 	describe_traces(query, &counted, &result->lead);
 	struct table *counts = result_add_table(result, "counts", columns, ARRAY_SIZE(columns));

@@ -3,7 +3,7 @@
 
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
-#include "analysis/block_requests.h"
+#include "model/block/requests.h"
 
 enum {
 	SUM_BYTES,
@@ -65,7 +65,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 
 	if (binding->family != FAMILY_BLOCK)
 		return;
-	block_requests_apply(&io->requests, &io->aggregated.analysis, now, binding, thread);
+	block_requests_apply(&io->requests, io->aggregated.analysis.model, now, binding, thread);
 	io->has_any |= io->requests.done.count;
 	vector_for_each(done, &io->requests.done)
 		count(&io->aggregated.aggregator,
@@ -110,7 +110,7 @@ static void list_open(struct analysis *analysis, int64_t now)
 	/* A request completes in whichever task takes the interrupt. */
 	if (traces->source->coverage == COVERAGE_TASKS)
 		return;
-	block_requests_gather_open(requests, analysis);
+	block_requests_gather_open(requests, analysis->model);
 	vector_for_each(request, &requests->done) {
 		struct measurement measurement =
 			measurement_of(request, block_request_begin(request), now, NO_ID);
@@ -150,7 +150,7 @@ static struct error *finish(struct analysis *analysis)
 		buffer_add_text(
 			&analysis->result->footer,
 			"There is no block_rq_insert event, so there are no queue times.\n");
-	block_requests_finish(&io->requests, analysis);
+	block_requests_finish(&io->requests, analysis->model);
 	if (io->requests.left_out && !io->has_any && !io->requests.done.count)
 		return all_left_out(io->requests.left_out, &recipe);
 	vector_for_each(request, &io->requests.done)

@@ -49,7 +49,7 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 	if (!aggregator_admit(aggregator, now, &measurement))
 		return;
 	struct aggregator_row *row = aggregator_count(aggregator, now, &measurement);
-	bool has_delay = delay.begin != TIME_MIN && analysis_clip(aggregator->analysis, &delay);
+	bool has_delay = delay.begin != TIME_MIN && query_clip(aggregator->analysis->query, &delay);
 
 	row->measures.sums[SUM_NESTED] =
 		add_saturating(row->measures.sums[SUM_NESTED],

@@ -78,17 +78,15 @@ static struct error *after_slice(struct follow *follow)
 	return has_stalled(follow) ? end_interval(follow, follow->live->time) : NULL;
 }
 
-static struct error *follow_pass(struct follow *follow, struct pass *pass)
+static struct error *follow_run(struct follow *follow, struct run *run)
 {
-	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
 	struct time_range range = timeline_range(follow->live->timeline);
 
 	if (follow->options->interval && !range_is_empty(range))
 		begin_interval(follow, range.begin);
-	for (size_t slices = 1; pass_next(pass, slice); slices++) {
+	for (size_t slices = 1; run_step(run); slices++) {
 		follow->has_news |= follow->live->events != follow->events;
 		follow->events = follow->live->events;
-		pass_release(pass, slice);
 		if (slices % SLICES_BETWEEN_RETIREMENTS == 0)
 			aggregator_retire(follow->aggregator);
 		TRY(after_slice(follow));
@@ -99,20 +97,17 @@ static struct error *follow_pass(struct follow *follow, struct pass *pass)
 void analysis_follow(struct query *query, struct analysis_run *run,
 		     const struct live_output *following)
 {
-	AUTO_FREE bool *wanted = xcalloc(timeline_slot_room(query->timeline), sizeof(*wanted));
-	struct model *model =
-		model_create(query->timeline, query->vocabulary,
-			     run->type->families | filter_families(query->filter), true);
-	struct analysis *analysis = analysis_begin(query, model, wanted, run);
+	struct run *driver =
+		run_open(query, &(struct run_request){ .has_observers = true,
+						       .families = run->type->families |
+								   filter_families(query->filter),
+						       .notes_doubts = true });
+	struct analysis *analysis = analysis_begin(driver, run);
 	struct follow follow = { following, query->timeline->live, analysis,
 				 aggregator_of(analysis), ALL_TIME };
 
-	if (!run->error) {
-		struct pass *pass = pass_open(query, &(struct pass_request){ .model = model });
-
-		run->error = follow_pass(&follow, pass);
-		pass_close(pass);
-	}
+	run->error = run->error ?: follow_run(&follow, driver);
+	run_finish(driver);
 	if (!run->error && following->shows_last_interval && follow.has_news)
 		run->error = show(&follow,
 				  (struct time_range){ follow.interval.begin, follow.live->time });
@@ -120,6 +115,5 @@ void analysis_follow(struct query *query, struct analysis_run *run,
 	if (!run->error && following->streams_slow && follow.aggregator->slow->row_count)
 		run->error = show(&follow, EMPTY_RANGE);
 	analysis_end(analysis, run);
-	note_model_doubts(query->timeline, model_doubts(model));
-	model_destroy(model);
+	run_close(driver);
 }

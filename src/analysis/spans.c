@@ -66,7 +66,8 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	if (!aggregator_admit(aggregator, &end, &measurement))
 		return;
 	if (aggregator->by & BY_SECOND_NAME)
-		measurement.names[1] = value_name(aggregator->analysis->model, span->value);
+		measurement.names[1] =
+			value_name(aggregator->analysis->model, cell_span_value(span->value));
 	struct aggregator_row *row = aggregator_count(aggregator, &end, &measurement);
 	bool changed_thread = span->last_thread && span->last_thread != span->first_thread;
 
@@ -78,7 +79,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	if (unlikely(aggregator_is_slow(aggregator, &measurement)))
 		aggregator_list(aggregator, &row->measures.slow, &end, &measurement,
 				(struct cell[]){
-					cell_integer(span->self_ns), span->value,
+					cell_integer(span->self_ns), cell_span_value(span->value),
 					cell_id(changed_thread ? span->last_thread->tid : NO_ID) });
 }
 
@@ -98,24 +99,14 @@ static void on_unfinished(void *context, const struct unfinished_span *unfinishe
 	aggregator_list_unfinished_with(
 		aggregator_of(context),
 		&(struct moment){ span->range.end, .trace = span->first_trace }, &measurement,
-		(struct cell[]){ span->value, cell_integer(saturate(finished->count)),
+		(struct cell[]){ cell_span_value(span->value),
+				 cell_integer(saturate(finished->count)),
 				 cell_percentile(finished, 50) });
 }
 
 static struct span_matcher *matcher_of(struct observer *observer)
 {
 	return container_of(observer, struct spans, aggregated.analysis.observer)->matcher;
-}
-
-static void on_event(struct observer *observer, const struct moment *now,
-		     const struct binding *binding, struct thread *thread)
-{
-	span_matcher_feed(matcher_of(observer), now, binding, thread);
-}
-
-static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
-{
-	span_matcher_feed_syscall(matcher_of(observer), now, thread);
 }
 
 static struct error *begin(struct analysis *analysis)
@@ -131,8 +122,7 @@ static struct error *begin(struct analysis *analysis)
 	};
 
 	TRY(aggregator_begin(aggregator_of(analysis), analysis));
-	return span_matcher_create(analysis->query, analysis->model, analysis->wanted, &request,
-				   &((struct spans *)analysis)->matcher);
+	return run_match_spans(analysis->run, request, &((struct spans *)analysis)->matcher);
 }
 
 static struct error *missing_spans(const struct analysis *analysis)
@@ -201,7 +191,6 @@ static void release(struct analysis *analysis)
 {
 	struct spans *spans = (struct spans *)analysis;
 
-	span_matcher_destroy(spans->matcher);
 	map_for_each(entry, &spans->names)
 		free(entry->value);
 	map_free(&spans->names);
@@ -235,7 +224,6 @@ const struct analysis_type spans_analysis = {
 	.name = "spans",
 	.size = sizeof(struct spans),
 	.spec = &spec,
-	.observer = { .event = on_event, .syscall = on_syscall },
 	.begin = begin,
 	.finish = finish,
 	.list_unfinished = list_unfinished,

@@ -83,7 +83,7 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 	const struct aggregator *aggregator = aggregator_for(observer);
 	struct time_range rest = { begin, now->time };
 
-	if (!holder || !analysis_clip(aggregator->analysis, &rest))
+	if (!holder || !query_clip(aggregator->analysis->query, &rest))
 		return;
 	if (holder->is_idle) {
 		vcpu_of(observer, waiter)->idle_ns += range_length(rest);

@@ -12,7 +12,7 @@ struct weft_cursor {
 	struct selected selected;
 	struct time_range window;
 	bool has_locators; /* They count every event, so none may be stepped over. */
-	struct pass *pass; /* Opened by the first read, so that a seek before it wastes nothing. */
+	struct run *run;   /* Opened by the first read, so that a seek before it wastes nothing. */
 	bool is_over;
 	struct stream_place *places; /* By stream. */
 	struct weft_event event;
@@ -56,13 +56,13 @@ static int64_t start_numbering(struct weft_cursor *cursor)
 static void start_pass(struct weft_cursor *cursor)
 {
 	struct query *query = &cursor->selected.query;
-	struct pass_request request = { .gives_events = true,
-					.gives_gaps = true,
-					.gives_threads = true };
+	struct run_request request = { .gives_events = true,
+				       .gives_gaps = true,
+				       .gives_threads = true };
 
 	query->window.begin = cursor->has_locators ? start_numbering(cursor)
 						   : max(cursor->begin, cursor->window.begin);
-	cursor->pass = pass_open(query, &request);
+	cursor->run = run_open(query, &request);
 	/* The window has said where to start. It must not hide a late event, which has a rank. */
 	if (cursor->has_locators)
 		query->window = ALL_TIME;
@@ -70,11 +70,11 @@ static void start_pass(struct weft_cursor *cursor)
 
 static void stop_pass(struct weft_cursor *cursor)
 {
-	if (!cursor->pass)
+	if (!cursor->run)
 		return;
-	pass_release(cursor->pass, &cursor->slice);
-	pass_close(cursor->pass);
-	cursor->pass = NULL;
+	run_release(cursor->run, &cursor->slice);
+	run_close(cursor->run);
+	cursor->run = NULL;
 	cursor->next = cursor->slice.count = 0;
 }
 
@@ -111,12 +111,12 @@ static bool next_slice(struct weft_cursor *cursor)
 
 	if (cursor->is_over)
 		return false;
-	if (cursor->pass)
-		pass_release(cursor->pass, &cursor->slice);
+	if (cursor->run)
+		run_release(cursor->run, &cursor->slice);
 	else
 		start_pass(cursor);
 	cursor->next = 0;
-	cursor->is_over = !pass_next(cursor->pass, &cursor->slice);
+	cursor->is_over = !run_next(cursor->run, &cursor->slice);
 	if (cursor->is_over) {
 		stop_pass(cursor);
 		if (cursor->begin == TIME_MIN)

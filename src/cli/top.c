@@ -89,7 +89,7 @@ static struct error *print_frames(struct session *session, struct top *top)
 	top->history.context = &output;
 	while (top_wants_input(top) && !output.error) {
 		top_read(top);
-		if (top->is_live && top->pass)
+		if (top->is_live && top->run)
 			print_closed(&output);
 	}
 	top->history.on_evict = NULL;

@@ -14,38 +14,26 @@ bool query_accepts_event(const struct query *query, const struct moment *now,
 	return filter_accepts(query->filter, now->marks, &subject);
 }
 
-/* It only notes how far the model has come. */
-struct timekeeper {
-	struct observer observer;
-	int64_t time;
-};
-
-static void keep_time(struct observer *observer, const struct moment *now,
-		      const struct binding *binding, struct thread *thread)
+struct run *open_export_run(struct query *query, struct observer *observer)
 {
-	container_of(observer, struct timekeeper, observer)->time = now->time;
-}
-
-struct error *run_export_pass(struct query *query, struct model *model, bool *wanted, int64_t until,
-			      struct error **failure, const struct interruption *interruption)
-{
-	struct timekeeper timekeeper = { { .event = keep_time }, TIME_MIN };
-	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
+	struct run *run = run_open(query, &(struct run_request){ .has_observers = true,
+								 .families = ALL_FAMILIES,
+								 .on_gaps = GAPS_SURVEY });
 
 	vector_for_each(slot, &query->timeline->slots)
-		wanted[slot->class->slot] |= slot->class->role == ROLE_EVENT &&
-					     filter_may_accept(query->filter, slot->class);
-	if (until != TIME_MAX)
-		model_observe(model, &timekeeper.observer);
-	struct pass *pass =
-		pass_open(query, &(struct pass_request){ .model = model, .also_wanted = wanted });
+		run->wanted[slot->class->slot] = slot->class->role == ROLE_EVENT &&
+						 filter_may_accept(query->filter, slot->class);
+	model_observe(run->model, observer);
+	return run;
+}
 
-	while (!*failure && timekeeper.time <= until && pass_next(pass, slice)) {
-		pass_release(pass, slice);
+struct error *finish_export_run(struct run *run, struct error **failure,
+				const struct interruption *interruption)
+{
+	while (!*failure && run_step(run))
 		*failure = *failure ?: interruption->check(interruption->context);
-	}
-	pass_close(pass);
-	return *failure ?: filter_check_subjects(query->filter);
+	run_finish(run);
+	return *failure ?: filter_check_subjects(run->query->filter);
 }
 
 void note_runs_without_cpu(struct timeline *timeline, uint64_t count)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/interruption.h"
-#include "query/pass.h"
+#include "query/run.h"
 
 /* The kernel's number for a priority that was not recorded. */
 #define DEFAULT_PRIORITY 120
@@ -45,12 +45,10 @@ static inline const char *exported_machine_name(const struct machine *machine)
 bool query_accepts_event(const struct query *query, const struct moment *now,
 			 const struct thread *thread);
 
-/*
- * Gives @model the events that it needs and those that the filter may accept, from the start until
- * @until has passed. Stops early, and returns it, if an observer sets @failure.
- */
-MUST_CHECK struct error *run_export_pass(struct query *query, struct model *model, bool *wanted,
-					 int64_t until, struct error **failure,
-					 const struct interruption *interruption);
+/* A run that gives @observer what the model needs, and the events that the filter may accept. */
+struct run *open_export_run(struct query *query, struct observer *observer);
+/* Reads all of it. Stops early, and returns it, if the observer sets @failure. */
+MUST_CHECK struct error *finish_export_run(struct run *run, struct error **failure,
+					   const struct interruption *interruption);
 /* Warns, unless @count is 0. */
 void note_runs_without_cpu(struct timeline *timeline, uint64_t count);

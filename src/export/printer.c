@@ -66,7 +66,7 @@ static struct error *write_text(int descriptor, const char *text, size_t size)
 	return write_all(descriptor, text, size) ? NULL : error_errno("cannot write the output");
 }
 
-static struct error *print_pass(struct pass *pass, const struct printer *printer, uint64_t left,
+static struct error *print_pass(struct run *run, const struct printer *printer, uint64_t left,
 				int descriptor)
 {
 	struct pool *pool = printer->timeline->pool;
@@ -84,7 +84,7 @@ static struct error *print_pass(struct pass *pass, const struct printer *printer
 		struct printer_page *page = &pages[submitted % count];
 
 		if (more && submitted - written < count) {
-			more = left && !error && pass_next(pass, &page->slice);
+			more = left && !error && run_next(run, &page->slice);
 			if (!more)
 				continue;
 			page->slice.count = min((uint64_t)page->slice.count, left);
@@ -101,7 +101,7 @@ static struct error *print_pass(struct pass *pass, const struct printer *printer
 		page = &pages[written++ % count];
 		pool_wait(pool, &page->job);
 		error = error ?: write_text(descriptor, page->text.data, page->text.size);
-		pass_release(pass, &page->slice);
+		run_release(run, &page->slice);
 	}
 	for (size_t i = 0; i < count; i++)
 		buffer_free(&pages[i].text);
@@ -111,21 +111,21 @@ static struct error *print_pass(struct pass *pass, const struct printer *printer
 struct error *print_events(struct query *query, const struct print_options *options, int descriptor)
 {
 	struct printer printer = { query->timeline, options->form };
-	struct pass_request request = { .gives_events = true,
-					.gives_internal = options->internal,
-					.gives_gaps = options->internal,
-					.filters_gaps = true,
-					.gives_threads =
-						needs_threads(query->timeline, options->form) };
+	struct run_request request = { .gives_events = true,
+				       .gives_internal = options->internal,
+				       .gives_gaps = options->internal,
+				       .filters_gaps = true,
+				       .gives_threads =
+					       needs_threads(query->timeline, options->form) };
 
 	if (options->form == FORM_CSV)
 		TRY(write_text(descriptor, event_csv_header, strlen(event_csv_header)));
 	if (options->form == FORM_TEXT)
 		printer.format = text_format_create(query->timeline, options->time);
-	struct pass *pass = pass_open(query, &request);
-	struct error *error = print_pass(pass, &printer, options->limit ?: UINT64_MAX, descriptor);
+	struct run *run = run_open(query, &request);
+	struct error *error = print_pass(run, &printer, options->limit ?: UINT64_MAX, descriptor);
 
-	pass_close(pass);
+	run_close(run);
 	text_format_destroy(printer.format);
 	return error;
 }

@@ -3,7 +3,7 @@
 
 #include "export/event_text.h"
 #include "export/output_form.h"
-#include "query/pass.h"
+#include "query/run.h"
 
 struct print_options {
 	enum output_form form;

@@ -9,7 +9,7 @@
 #include "base/string_table.h"
 #include "index/density.h"
 #include "index/interval_tree.h"
-#include "query/pass.h"
+#include "query/run.h"
 
 /* Later threads are left out, with a warning. */
 #define MAX_TRACKS 200000

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "analysis/analysis.h"
-#include "analysis/span_matcher.h"
+#include "model/spans/matcher.h"
 
 enum {
 	RECENT_NAMES = 256,
@@ -37,8 +37,7 @@ struct indexer {
 	struct index *index;
 	struct model *model;
 	struct span_matcher *matcher;
-	struct pass *pass;
-	bool *wanted;
+	struct run *run;
 	struct map cpus; /* By the address of the model's. */
 	struct map cpus_by_track;
 	struct map shared_tracks;   /* By machine. */
@@ -371,7 +370,6 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 		add_interval(indexer, follow(indexer, thread)->track, LANE_SYSCALL,
 			     make_interval(indexer, thread->syscall.begin, now->time, STYLE_SYSCALL,
 					   name_of(indexer, thread->syscall.name)));
-	span_matcher_feed_syscall(indexer->matcher, now, thread);
 }
 
 static void on_interrupt(struct observer *observer, const struct moment *now, const struct cpu *cpu,
@@ -398,12 +396,6 @@ static void on_vm_exit(struct observer *observer, const struct moment *now, stru
 			     make_interval(indexer, exit->begin, now->time,
 					   exit->reason->is_halt ? STYLE_HALT : STYLE_EXIT,
 					   name_of(indexer, exit->reason->name)));
-}
-
-static void on_event(struct observer *observer, const struct moment *now,
-		     const struct binding *binding, struct thread *thread)
-{
-	span_matcher_feed(indexer_of(observer)->matcher, now, binding, thread);
 }
 
 /* Spans that belong to no thread share a track on each machine. */
@@ -476,8 +468,7 @@ struct error *indexer_open(struct query *query, struct index *index, string_list
 {
 	struct indexer *indexer = *opened = xcalloc(1, sizeof(*indexer));
 
-	indexer->observer = (struct observer){ .event = on_event,
-					       .state = on_state,
+	indexer->observer = (struct observer){ .state = on_state,
 					       .held = on_held,
 					       .syscall = on_syscall,
 					       .interrupt = on_interrupt,
@@ -486,18 +477,18 @@ struct error *indexer_open(struct query *query, struct index *index, string_list
 					       .forget = on_forget };
 	indexer->query = query;
 	indexer->index = index;
-	indexer->model = model_create(query->timeline, query->vocabulary, ALL_FAMILIES, true);
-	indexer->wanted = arena_new(&indexer->arena, bool, timeline_slot_room(query->timeline));
-	TRY(span_matcher_create(
-		query, indexer->model, indexer->wanted,
-		&(struct span_request){ spans, match, .found = on_span, .context = indexer },
-		&indexer->matcher));
+	indexer->run = run_open(query, &(struct run_request){ .gives_events = true,
+							      .gives_gaps = true,
+							      .has_observers = true,
+							      .families = ALL_FAMILIES,
+							      .on_gaps = GAPS_REPEAT,
+							      .notes_doubts = true });
+	indexer->model = indexer->run->model;
 	model_observe(indexer->model, &indexer->observer);
-	indexer->pass = pass_open(query, &(struct pass_request){ .gives_events = true,
-								 .gives_gaps = true,
-								 .model = indexer->model,
-								 .also_wanted = indexer->wanted });
-	return NULL;
+	return run_match_spans(
+		indexer->run,
+		(struct span_request){ spans, match, .found = on_span, .context = indexer },
+		&indexer->matcher);
 }
 
 static void count_gap(struct index *index, const struct event *event)
@@ -530,18 +521,18 @@ static void count_events(struct index *index, const struct slice *slice)
 static void release_slice(struct indexer *indexer)
 {
 	if (indexer->holds_slice)
-		pass_release(indexer->pass, &indexer->slice);
+		run_release(indexer->run, &indexer->slice);
 	indexer->holds_slice = false;
 }
 
 const struct slice *indexer_step(struct indexer *indexer)
 {
 	release_slice(indexer);
-	indexer->holds_slice = pass_next(indexer->pass, &indexer->slice);
+	indexer->holds_slice = run_next(indexer->run, &indexer->slice);
 	if (!indexer->holds_slice)
 		return NULL;
 	struct index *index = indexer->index;
-	int64_t time = min(pass_time(indexer->pass), indexer->query->window.end);
+	int64_t time = min(run_time(indexer->run), indexer->query->window.end);
 
 	count_events(index, &indexer->slice);
 	if (time != TIME_MAX)
@@ -578,7 +569,6 @@ static void note_omissions(struct indexer *indexer)
 	if (error)
 		timeline_note(timeline, NOTE_WARNING, "%s", error->message);
 	error_free(error);
-	note_model_doubts(timeline, model_doubts(indexer->model));
 	if (indexer->omitted_threads)
 		timeline_note(timeline, NOTE_WARNING,
 			      "threads not shown, since there are more than %d: %zu", MAX_TRACKS,
@@ -589,18 +579,16 @@ static void note_omissions(struct indexer *indexer)
 			      MAX_SPAN_DEPTH, (size_t)indexer->omitted_spans);
 }
 
-bool indexer_close(struct indexer *indexer, bool is_whole)
+bool indexer_close(struct indexer *indexer)
 {
-	bool must_repeat = false;
+	bool has_begun = indexer->holds_slice || indexer->run->has_ended;
 
-	if (indexer->pass) {
-		release_slice(indexer);
-		pass_close(indexer->pass);
+	release_slice(indexer);
+	bool must_repeat = !run_finish(indexer->run);
+
+	if (has_begun)
 		note_omissions(indexer);
-		must_repeat = is_whole && model_must_repeat(indexer->model);
-	}
-	span_matcher_destroy(indexer->matcher);
-	model_destroy(indexer->model);
+	run_close(indexer->run);
 	vector_for_each(track, &indexer->index->tracks)
 		seal(indexer->index, *track);
 	indexer->index->version++;

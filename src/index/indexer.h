@@ -13,5 +13,5 @@ const struct slice *indexer_step(struct indexer *indexer);
 /* The state that @track is in, up to now, if that is known. A later event may yet disprove it. */
 bool indexer_peek(struct indexer *indexer, const struct track *track, struct interval *interval);
 /* Seals every lane. What was doubtful or left out goes in the timeline's notes. */
-/* Returns whether an index that @is_whole must be made again: see model_must_repeat(). */
-bool indexer_close(struct indexer *indexer, bool is_whole);
+/* Returns whether the index must be made again: see GAPS_REPEAT. */
+bool indexer_close(struct indexer *indexer);

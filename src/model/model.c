@@ -149,9 +149,9 @@ struct model *model_create_for_survey(struct timeline *timeline,
 
 void model_observe(struct model *model, struct observer *observer)
 {
-	assert(model->observer_count < MAX_OBSERVERS);
-	observer->index = model->observer_count;
-	model->observers[model->observer_count++] = observer;
+	assert(!model->last_serial); /* Each thread is made with room for every observer's data. */
+	observer->index = model->observers.count;
+	vector_push(&model->observers, observer);
 	model->reports_holders |= !!observer->held;
 	model->reports_events |= observer->event || observer->stray;
 }
@@ -375,22 +375,11 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 	return thread;
 }
 
-static void note_unreadable(struct model *model)
-{
-	vector_for_each(events, &model->doubts.unreadable)
-		timeline_note(model->timeline, NOTE_WARNING,
-			      "%s: %s events left out, since they are in a form that Weft cannot "
-			      "read: %" PRIu64,
-			      events->class->source->path, events->class->name, events->count);
-}
-
 void model_finish(struct model *model)
 {
-	if (model->explains)
-		note_unreadable(model);
 	hand_over_until(model, TIME_MAX);
-	for (size_t i = 0; i < model->timeline->traces.count && model->explains; i++)
-		note_coverage(model, &model->sources[i]);
+	if (model->explains)
+		note_missing_events(model);
 	forget_all_threads(model);
 }
 
@@ -399,7 +388,7 @@ void model_destroy(struct model *model)
 	if (!model)
 		return;
 	timeline_unlisten(&model->listener);
-	model->observer_count = 0;
+	vector_free(&model->observers);
 	forget_all_threads(model);
 	vector_for_each(thread, &model->kept)
 		free(*thread);
@@ -445,4 +434,14 @@ bool model_saw_vcpus(const struct model *model)
 struct model_doubts *model_doubts(struct model *model)
 {
 	return &model->doubts;
+}
+
+struct timeline *model_timeline(const struct model *model)
+{
+	return model->timeline;
+}
+
+const struct vocabulary *model_vocabulary(const struct model *model)
+{
+	return model->vocabulary;
 }

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/units.h"
 #include "model/vocabulary.h"
 
 enum thread_state {
@@ -89,8 +90,6 @@ struct vm_exit {
 	marks_t marks;
 };
 
-#define MAX_OBSERVERS 9
-
 struct thread {
 	enum thread_state state;
 	int32_t tid; /* NO_ID under Xen, and for a CPU's first thread until a switch names it. */
@@ -118,7 +117,7 @@ struct thread {
 	struct waker waker; /* The wake-up that began this wait, or that ends this sleep. */
 	struct syscall syscall;
 	struct vm_exit exit;
-	void *data[MAX_OBSERVERS]; /* By observer.index. */
+	void **data; /* By observer.index. */
 };
 
 /* KVM polls for a wake-up before it lets a halted vCPU sleep. That is the guest's idle time. */
@@ -208,6 +207,9 @@ struct model_doubts {
 	bool is_partial; /* Some threads, CPUs or events of a family were filtered out. */
 };
 
+/* What has been going on for less when a recording ends is just in flight. */
+#define LIKELY_HANG_NS (100 * NS_PER_MS)
+
 struct model;
 
 /*
@@ -227,6 +229,7 @@ bool model_must_repeat(struct model *model);
 void model_survey(struct timeline *timeline, const struct vocabulary *vocabulary);
 /* Adds to its families, before the first event. Observers get no event of any other family. */
 void model_follow(struct model *model, unsigned families);
+/* Before the first event too. There may be any number. */
 void model_observe(struct model *model, struct observer *observer);
 /* Sets the slots of the classes that it must be given. */
 void model_mark_wanted(const struct model *model, bool *wanted);
@@ -311,5 +314,9 @@ bool model_follows(const struct model *model, const struct thread *thread);
 /* False once the switches of some machine are those of some threads only. */
 bool model_sees_all_threads(const struct model *model);
 bool model_saw_vcpus(const struct model *model);
+struct timeline *model_timeline(const struct model *model);
+const struct vocabulary *model_vocabulary(const struct model *model);
 /* Observers that pair events themselves add their own. */
 struct model_doubts *model_doubts(struct model *model);
+/* Puts those in the timeline's notes. */
+void model_note_doubts(const struct model *model);

@@ -184,8 +184,7 @@ struct model {
 	size_t next_handover;
 	int64_t next_handover_time;
 
-	struct observer *observers[MAX_OBSERVERS];
-	uint32_t observer_count;
+	VECTOR(struct observer *) observers;
 	bool reports_holders, reports_events;
 
 	/* The event being applied. */
@@ -207,9 +206,9 @@ struct model {
 };
 
 #define NOTIFY(model, function, ...)                                                               \
-	for (uint32_t i_ = 0; i_ < (model)->observer_count; i_++)                                  \
-		if ((model)->observers[i_]->function)                                              \
-	(model)->observers[i_]->function((model)->observers[i_], __VA_ARGS__)
+	for (size_t i_ = 0; i_ < (model)->observers.count; i_++)                                   \
+		if ((model)->observers.items[i_]->function)                                        \
+	(model)->observers.items[i_]->function((model)->observers.items[i_], __VA_ARGS__)
 
 static inline struct tracked_thread *tracked(const struct thread *thread)
 {
@@ -364,7 +363,9 @@ struct model *model_create_for_survey(struct timeline *timeline,
 void plan_coverage(struct model *model, struct trace *trace);
 void plan_cpu_ends(struct model *model, struct trace *trace);
 void survey_switch(struct survey_findings *findings, int32_t previous, int32_t next);
-void note_coverage(struct model *model, struct tracked_source *source);
+
+/* doubts.c */
+void note_missing_events(struct model *model);
 
 /* A set of threads, by tid. */
 static inline void add_tid(struct map *set, int32_t tid)

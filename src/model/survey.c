@@ -5,7 +5,6 @@
  * Switches that do not chain mean gaps, or a filter by thread. A filter is told by its regularity:
  * the threads that come and go unseen never switch with each other, since that would be hidden too.
  */
-#include <inttypes.h>
 #include <stdatomic.h>
 
 #include "model/state.h"
@@ -269,74 +268,4 @@ void plan_coverage(struct model *model, struct trace *trace)
 	source->follows_some_tasks |= source->survey->follows_some_tasks;
 	source->chose_cpus |= source->survey->missing_cpu != NO_ID;
 	plan_gaps(model, source);
-}
-
-static void note_gaps(struct model *model, const struct tracked_source *source)
-{
-	const char *path = source->trace->source->path;
-	const struct inferred_gap *longest = NULL;
-	int64_t end = trace_range((struct trace *)source->trace).end;
-	char length[UNIT_TEXT_SIZE], time[UNIT_TEXT_SIZE];
-	uint64_t count = 0;
-
-	vector_for_each(gap, &source->survey->gaps) {
-		if (gap->is_usual)
-			continue;
-		count++;
-		if (!longest ||
-		    min(gap->end, end) - gap->begin > min(longest->end, end) - longest->begin)
-			longest = gap;
-	}
-	model->doubts.inferred_gaps += source->survey->is_complete ? count : source->new_gaps;
-	if (longest)
-		timeline_note(
-			model->timeline, NOTE_WARNING,
-			"%s: events are missing in %" PRIu64 " place%s where the tracer reported "
-			"no loss, so that time is unknown; the longest is up to %s on CPU %d, "
-			"from %s",
-			path, count, count > 1 ? "s" : "",
-			format_duration(length, min(longest->end, end) - longest->begin),
-			longest->cpu, format_seconds(time, longest->begin));
-	else if (source->new_gaps && !source->survey->is_complete)
-		timeline_note(model->timeline, NOTE_WARNING,
-			      "%s: events are missing where the tracer reported no loss, so that "
-			      "time is unknown",
-			      path);
-}
-
-static int32_t find_missed_cpu(const struct tracked_source *source)
-{
-	vector_for_each(cpu, &source->machine->cpus)
-		if (*cpu && (*cpu)->is_missed && source == source->machine->scheduler)
-			return (*cpu)->cpu.number;
-	return source->survey->missing_cpu;
-}
-
-void note_coverage(struct model *model, struct tracked_source *source)
-{
-	const struct source_survey *survey = source->survey;
-	const char *path = source->trace->source->path;
-	int32_t missed_cpu = find_missed_cpu(source);
-
-	note_gaps(model, source);
-	if (survey->followed.count)
-		timeline_note(model->timeline, NOTE_WARNING,
-			      "%s: its switches show that only some threads were recorded, as with "
-			      "a pid filter; the time of the others is unknown",
-			      path);
-	if (missed_cpu != NO_ID)
-		timeline_note(
-			model->timeline, NOTE_WARNING,
-			"threads were sent to CPUs that have no events, such as CPU %d; their "
-			"time there is unknown",
-			missed_cpu);
-	for (enum family family = 0; family < FAMILY_COUNT; family++)
-		if (survey->unusable & model->families & FAMILY_BIT(family))
-			timeline_note(
-				model->timeline, NOTE_WARNING,
-				"%s: a filter kept only some of its %s, so their durations are "
-				"unknown",
-				path, family_names[family]);
-	model->doubts.is_partial |=
-		survey->follows_some_tasks || survey->unusable || lacks_cpus(source);
 }

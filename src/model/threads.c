@@ -190,6 +190,7 @@ void model_sweep(struct model *model)
 /* A live timeline has no end to keep the dead for, so the longest dead give up their memory. */
 static struct tracked_thread *allocate_thread(struct model *model)
 {
+	size_t size = sizeof(struct tracked_thread) + model->observers.count * sizeof(void *);
 	size_t half = MAX_KEPT_WHEN_LIVE / 2;
 
 	if (model->timeline->is_live && model->kept.count >= MAX_KEPT_WHEN_LIVE) {
@@ -200,8 +201,8 @@ static struct tracked_thread *allocate_thread(struct model *model)
 			model->kept.count * sizeof(*model->kept.items));
 	}
 	if (!model->spare.count)
-		return xcalloc(1, sizeof(struct tracked_thread));
-	return memset(model->spare.items[--model->spare.count], 0, sizeof(struct tracked_thread));
+		return xcalloc(1, size);
+	return memset(model->spare.items[--model->spare.count], 0, size);
 }
 
 struct thread *add_thread(struct model *model, uint64_t key, int32_t tid)
@@ -217,7 +218,8 @@ struct thread *add_thread(struct model *model, uint64_t key, int32_t tid)
 				   .vm = NO_ID,
 				   .vcpu = NO_ID,
 				   .serial = ++model->last_serial,
-				   .waker.time = TIME_MIN };
+				   .waker.time = TIME_MIN,
+				   .data = (void **)(own + 1) };
 	own->key = key;
 	own->is_mapped = true;
 	own->last_seen = own->lost_at = TIME_MIN;

@@ -3,7 +3,7 @@
 
 #include "align/align.h"
 #include "formats/format.h"
-#include "query/pass.h"
+#include "query/run.h"
 #include "query/window.h"
 
 struct inputs_request {

@@ -18,22 +18,22 @@ static struct error *feed_ctf(const struct output *output, struct query *query,
 	/* The switches that tell an event's thread may be left out, so then each event keeps it. */
 	bool is_partial =
 		query->filter || query->window.begin != TIME_MIN || query->window.end != TIME_MAX;
-	struct pass *pass =
-		pass_open(query, &(struct pass_request){ .gives_events = true,
-							 .gives_internal = true,
-							 .gives_gaps = true,
-							 .gives_threads = is_partial,
-							 .judged = thinning ? thinning_note : NULL,
-							 .context = thinning });
+	struct run *run =
+		run_open(query, &(struct run_request){ .gives_events = true,
+						       .gives_internal = true,
+						       .gives_gaps = true,
+						       .gives_threads = is_partial,
+						       .judged = thinning ? thinning_note : NULL,
+						       .context = thinning });
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
 	struct error *error = NULL;
 
-	while (!error && pass_next(pass, slice)) {
+	while (!error && run_next(run, slice)) {
 		error = ctf_writer_add(writer, slice->events, slice->count)
 				?: check_interruption(output);
-		pass_release(pass, slice);
+		run_release(run, slice);
 	}
-	pass_close(pass);
+	run_close(run);
 	return error ?: filter_check_subjects(query->filter);
 }
 

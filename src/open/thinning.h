@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "query/pass.h"
+#include "query/run.h"
 
 struct thinning;
 

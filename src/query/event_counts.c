@@ -41,26 +41,21 @@ static void count_over_time(struct event_counts *counted, const struct slice *sl
 	}
 }
 
-void event_counts_take(struct event_counts *counted, struct query *query,
-		       struct pass_request request)
+void event_counts_take(struct event_counts *counted, struct run *run)
 {
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
 
-	/* A pass may be repeated. */
-	memset(counted->counts, 0, query->timeline->slots.count * sizeof(*counted->counts));
+	/* A run may be repeated. */
+	memset(counted->counts, 0, counted->timeline->slots.count * sizeof(*counted->counts));
 	memset(counted->periods, 0, sizeof(counted->periods));
-	for (size_t i = 0; i < query->timeline->traces.count; i++)
+	for (size_t i = 0; i < counted->timeline->traces.count; i++)
 		counted->cpus[i].count = 0;
-	request.gives_events = true;
-	struct pass *pass = pass_open(query, &request);
-
-	for (; pass_next(pass, slice); pass_release(pass, slice)) {
+	for (; run_next(run, slice); run_release(run, slice)) {
 		for (size_t i = 0; i < slice->count; i++)
 			count_event(counted, slice->events[i]);
 		if (counted->period_ns)
 			count_over_time(counted, slice);
 	}
-	pass_close(pass);
 }
 
 struct trace_summary event_counts_summarize(const struct event_counts *counted,

@@ -1,7 +1,7 @@
 /* Counts of events: by class, by CPU, and over time. */
 #pragma once
 
-#include "query/pass.h"
+#include "query/run.h"
 
 #define COUNTED_PERIODS 120
 
@@ -29,8 +29,7 @@ struct trace_summary {
 
 void event_counts_init(struct event_counts *counted, const struct timeline *timeline);
 void event_counts_free(struct event_counts *counted);
-/* Runs a pass that gives events, and counts them. */
-void event_counts_take(struct event_counts *counted, struct query *query,
-		       struct pass_request request);
+/* Reads all of a @run that gives events, and counts them. */
+void event_counts_take(struct event_counts *counted, struct run *run);
 struct trace_summary event_counts_summarize(const struct event_counts *counted,
 					    const struct trace *trace);

@@ -1,1 +1,9 @@
-sources += files('compare.c', 'event_counts.c', 'expression.c', 'filter.c', 'pass.c', 'window.c')
+sources += files(
+  'compare.c',
+  'event_counts.c',
+  'expression.c',
+  'filter.c',
+  'losses.c',
+  'run.c',
+  'window.c',
+)

@@ -33,7 +33,7 @@ struct event_identity {
 struct event_scan {
 	struct sql_scan scan;
 	struct query *shared, query;
-	struct pass *pass;
+	struct run *run;
 	bool has_slice;
 	size_t next;
 	const struct event *event;
@@ -48,9 +48,9 @@ static bool next_event(struct sql_scan *scan)
 
 	while (!events->has_slice || events->next == events->slice.count) {
 		if (events->has_slice)
-			pass_release(events->pass, &events->slice);
+			run_release(events->run, &events->slice);
 		events->next = 0;
-		events->has_slice = pass_next(events->pass, &events->slice);
+		events->has_slice = run_next(events->run, &events->slice);
 		if (!events->has_slice)
 			return false;
 	}
@@ -114,8 +114,8 @@ static void close_events(struct sql_scan *scan)
 	struct event_scan *events = container_of(scan, struct event_scan, scan);
 
 	if (events->has_slice)
-		pass_release(events->pass, &events->slice);
-	pass_close(events->pass);
+		run_release(events->run, &events->slice);
+	run_close(events->run);
 	query_return(events->shared, &events->query);
 	buffer_free(&events->fields);
 	free(events->latest);
@@ -133,11 +133,11 @@ static struct sql_scan *open_events(const struct sql_context *context,
 	events->query = query_borrow(context->query);
 	events->query.window = range_intersection(context->query->window, request->time);
 	events->latest = xcalloc(context->query->timeline->slots.count, sizeof(*events->latest));
-	events->pass =
-		pass_open(&events->query,
-			  &(struct pass_request){ .gives_events = true,
-						  .only = request->slots,
-						  .gives_threads = request->columns & of_threads });
+	events->run =
+		run_open(&events->query,
+			 &(struct run_request){ .gives_events = true,
+						.only = request->slots,
+						.gives_threads = request->columns & of_threads });
 	return &events->scan;
 }
 

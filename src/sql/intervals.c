@@ -1,5 +1,5 @@
 /* The tables that the model fills. A scan observes it, and holds the rows of one slice. */
-#include "analysis/span_matcher.h"
+#include "model/spans/matcher.h"
 #include "sql/table.h"
 
 enum {
@@ -22,16 +22,13 @@ struct interval_scan {
 	const struct sql_context *context;
 	const char *if_empty;
 	struct query query;
-	struct model *model;
 	struct span_matcher *matcher;
-	struct pass *pass; /* NULL once it is over. */
-	int64_t now, last_end;
+	struct run *run;
+	bool is_over;
 	VECTOR(struct sql_row) rows;
 	size_t taken;
 	int64_t number;	    /* Of the current row, from 1. */
 	struct arena texts; /* Of the rows. */
-	bool *wanted;
-	struct slice slice;
 };
 
 static struct interval_scan *scan_of(struct observer *observer)
@@ -43,7 +40,7 @@ static struct interval_scan *scan_of(struct observer *observer)
 static struct cell *add_row(struct interval_scan *scan, struct time_range range, marks_t marks,
 			    const struct subject *subject)
 {
-	if (!analysis_clip(&(struct analysis){ .query = &scan->query }, &range) ||
+	if (!query_clip(&scan->query, &range) ||
 	    !filter_accepts(scan->query.filter, marks, subject))
 		return NULL;
 	const struct cell common[] = {
@@ -71,12 +68,6 @@ static struct cell *add_thread_row(struct observer *observer, const struct momen
 		subject.cpu = now->event->cpu;
 	return add_row(scan_of(observer), (struct time_range){ begin, now->time },
 		       marks | now->marks, &subject);
-}
-
-static void on_event(struct observer *observer, const struct moment *now,
-		     const struct binding *binding, struct thread *thread)
-{
-	scan_of(observer)->now = now->time;
 }
 
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
@@ -140,22 +131,10 @@ static void on_span(void *context, const struct moment *now, const struct matche
 		return;
 	cells[0] = cell_text(span->name);
 	cells[1] = cell_text(kinds[span->kind]);
-	cells[2] = span->value.kind == CELL_TEXT
-			   ? cell_text(arena_strdup(&scan->texts, span->value.text))
-			   : span->value;
+	cells[2] = span->value.text ? cell_text(arena_strdup(&scan->texts, span->value.text))
+				    : cell_span_value(span->value);
 	cells[3] = cell_integer(span->self_ns);
 	cells[4] = cell_integer((int64_t)span->depth);
-}
-
-static void feed_event(struct observer *observer, const struct moment *now,
-		       const struct binding *binding, struct thread *thread)
-{
-	span_matcher_feed(scan_of(observer)->matcher, now, binding, thread);
-}
-
-static void feed_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
-{
-	span_matcher_feed_syscall(scan_of(observer)->matcher, now, thread);
 }
 
 /* No filter hides a gap. */
@@ -181,22 +160,21 @@ static void on_gap(struct observer *observer, const struct moment *now,
 }
 
 /* What the model ends when it is stopped early has not truly ended. */
-static void end_pass(struct interval_scan *scan, bool is_complete)
+static void end_run(struct interval_scan *scan)
 {
 	size_t whole_rows = scan->rows.count;
 	const struct query *query = &scan->query;
 
-	if (!scan->pass)
+	if (scan->is_over)
 		return;
-	pass_close(scan->pass);
-	scan->pass = NULL;
-	if (!is_complete) {
+	scan->is_over = true;
+	run_finish(scan->run);
+	if (!scan->run->has_ended) {
 		scan->rows.count = whole_rows;
 		return;
 	}
 	if (scan->matcher)
 		scan->scan.error = span_matcher_finish(scan->matcher);
-	note_model_doubts(query->timeline, model_doubts(scan->model));
 	if (!scan->number && !scan->rows.count && scan->if_empty && !scan->scan.error &&
 	    !scan->context->expects_empty_tables)
 		timeline_note(query->timeline, NOTE_WARNING, "%s", scan->if_empty);
@@ -209,14 +187,10 @@ static bool next_row(struct sql_scan *base)
 	while (scan->taken == scan->rows.count) {
 		scan->taken = scan->rows.count = 0;
 		arena_free(&scan->texts);
-		if (!scan->pass)
+		if (scan->is_over)
 			return false;
-		if (scan->now > scan->last_end)
-			end_pass(scan, false);
-		else if (pass_next(scan->pass, &scan->slice))
-			pass_release(scan->pass, &scan->slice);
-		else
-			end_pass(scan, true);
+		if (!run_step(scan->run))
+			end_run(scan);
 	}
 	scan->taken++;
 	scan->number++;
@@ -239,13 +213,11 @@ static void close_scan(struct sql_scan *base)
 {
 	struct interval_scan *scan = container_of(base, struct interval_scan, scan);
 
-	end_pass(scan, false);
-	span_matcher_destroy(scan->matcher);
-	model_destroy(scan->model);
+	end_run(scan);
+	run_close(scan->run);
 	query_return(scan->context->query, &scan->query);
 	vector_free(&scan->rows);
 	arena_free(&scan->texts);
-	free(scan->wanted);
 	free(scan);
 }
 
@@ -261,68 +233,61 @@ static struct interval_scan *create_scan(const struct sql_context *context,
 	scan->context = context;
 	scan->if_empty = if_empty;
 	scan->query = query_borrow(query);
-	model_survey(query->timeline, query->vocabulary);
-	scan->model = model_create(query->timeline, query->vocabulary, families, true);
-	scan->wanted = xcalloc(query->timeline->slots.count, sizeof(*scan->wanted));
-	scan->now = TIME_MIN;
+	scan->run = run_open(&scan->query, &(struct run_request){ .has_observers = true,
+								  .families = families,
+								  .on_gaps = GAPS_SURVEY,
+								  .notes_doubts = true });
 	/* A row that is clipped to the window may end before the event that ends it. */
-	scan->last_end = request->time.end < query->window.end ? request->time.end : TIME_MAX;
-	model_observe(scan->model, &scan->observer);
+	scan->run->until = request->time.end < query->window.end ? request->time.end : TIME_MAX;
+	model_observe(scan->run->model, &scan->observer);
 	return scan;
-}
-
-static struct sql_scan *start(struct interval_scan *scan)
-{
-	if (!scan->scan.error)
-		scan->pass = pass_open(&scan->query,
-				       &(struct pass_request){ .model = scan->model,
-							       .also_wanted = scan->wanted });
-	return &scan->scan;
 }
 
 static struct sql_scan *open_states(const struct sql_context *context,
 				    const struct scan_request *request)
 {
-	return start(create_scan(context, request, FAMILY_BIT(FAMILY_EXITS),
-				 (struct observer){ .event = on_event, .state = on_state },
-				 "the table states is empty; weft sched says what to record"));
+	return &create_scan(context, request, FAMILY_BIT(FAMILY_EXITS),
+			    (struct observer){ .state = on_state },
+			    "the table states is empty; weft sched says what to record")
+			->scan;
 }
 
 static struct sql_scan *open_syscalls(const struct sql_context *context,
 				      const struct scan_request *request)
 {
-	return start(create_scan(context, request, FAMILY_BIT(FAMILY_SYSCALLS),
-				 (struct observer){ .event = on_event, .syscall = on_syscall },
-				 "the table syscalls is empty; weft syscalls says what to record"));
+	return &create_scan(context, request, FAMILY_BIT(FAMILY_SYSCALLS),
+			    (struct observer){ .syscall = on_syscall },
+			    "the table syscalls is empty; weft syscalls says what to record")
+			->scan;
 }
 
 static struct sql_scan *open_exits(const struct sql_context *context,
 				   const struct scan_request *request)
 {
-	return start(create_scan(context, request, FAMILY_BIT(FAMILY_EXITS),
-				 (struct observer){ .event = on_event, .vm_exit = on_vm_exit },
-				 "the table exits is empty; weft exits says what to record"));
+	return &create_scan(context, request, FAMILY_BIT(FAMILY_EXITS),
+			    (struct observer){ .vm_exit = on_vm_exit },
+			    "the table exits is empty; weft exits says what to record")
+			->scan;
 }
 
 static struct sql_scan *open_spans(const struct sql_context *context,
 				   const struct scan_request *request)
 {
 	struct interval_scan *scan =
-		create_scan(context, request, 0,
-			    (struct observer){ .event = feed_event, .syscall = feed_syscall },
+		create_scan(context, request, 0, (struct observer){ 0 },
 			    "the table spans is empty; weft spans says what to record");
 	struct span_request spans = { context->options->spans, context->options->match,
 				      .found = on_span, .context = scan };
 
-	scan->scan.error = span_matcher_create(&scan->query, scan->model, scan->wanted, &spans,
-					       &scan->matcher);
-	return start(scan);
+	scan->scan.error = run_match_spans(scan->run, spans, &scan->matcher);
+	scan->is_over = scan->scan.error;
+	return &scan->scan;
 }
 
 static struct sql_scan *open_gaps(const struct sql_context *context,
 				  const struct scan_request *request)
 {
-	return start(create_scan(context, request, 0, (struct observer){ .event = on_gap }, NULL));
+	return &create_scan(context, request, 0, (struct observer){ .event = on_gap }, NULL)->scan;
 }
 
 static const struct sql_column state_columns[] = {

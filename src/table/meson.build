@@ -4,7 +4,6 @@ sources += files(
   'group_keys.c',
   'groups.c',
   'groups_table.c',
-  'histogram.c',
   'holders.c',
   'result.c',
 )

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "model/spans/matcher.h"
 #include "model/thread_info.h"
 
 enum column_type {
@@ -141,6 +142,11 @@ static inline struct cell cell_text(const char *text)
 static inline struct cell cell_table(const struct table *table)
 {
 	return table ? (struct cell){ CELL_TABLE, .table = table } : cell_null();
+}
+
+static inline struct cell cell_span_value(struct span_value value)
+{
+	return value.is_number ? cell_integer(value.number) : cell_text(value.text);
 }
 
 PRINTF(2, 3) struct cell cell_printf(struct result *result, const char *format, ...);

@@ -47,7 +47,7 @@ static void add_position(struct buffer *out, const struct top_display *display)
 	const struct top *top = display->top;
 	int64_t behind = top_last(top) - display->index;
 
-	if (!top->is_live || !top->pass)
+	if (!top->is_live || !top->run)
 		buffer_printf(out, "%s  %" PRId64 " of %" PRId64,
 			      top->is_live	   ? "ENDED"
 			      : display->is_paused ? "PAUSED"

@@ -39,7 +39,7 @@ static void step(struct top_display *display, int64_t frames)
 					  : "This is the first interval.";
 	else if (is_at_end)
 		display->notice =
-			top->is_live && top->pass
+			top->is_live && top->run
 				? "This is the latest interval; n follows them as they come."
 				: "This is the last interval.";
 	else

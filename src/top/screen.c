@@ -66,7 +66,7 @@ static int64_t progress_of(const struct top_display *display)
 	const struct top *top = display->top;
 
 	return 2 * (top_closed(top) + display->index + (int64_t)top->query->timeline->notes.count) +
-	       !top->pass;
+	       !top->run;
 }
 
 static void read_for_a_while(struct top *top)

@@ -124,19 +124,19 @@ static void read_pass(struct event_listing *listing)
 {
 	struct query *query = &listing->request_query->query;
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
-	struct pass *pass = pass_open(query, &(struct pass_request){ .gives_events = true,
-								     .gives_gaps = true,
-								     .filters_gaps = true,
-								     .gives_threads = true });
+	struct run *run = run_open(query, &(struct run_request){ .gives_events = true,
+								 .gives_gaps = true,
+								 .filters_gaps = true,
+								 .gives_threads = true });
 
-	while ((listing->direction < 0 || !has_enough(listing)) && pass_next(pass, slice)) {
+	while ((listing->direction < 0 || !has_enough(listing)) && run_next(run, slice)) {
 		/* A gap comes in every window that it touches. */
 		for (size_t i = 0; i < slice->count; i++)
 			if (slice->events[i]->time >= query->window.begin)
 				offer(listing, slice->events[i]);
-		pass_release(pass, slice);
+		run_release(run, slice);
 	}
-	pass_close(pass);
+	run_close(run);
 }
 
 static void read_window(struct event_listing *listing, struct time_range range)

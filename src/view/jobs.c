@@ -17,7 +17,7 @@ struct route_job {
 	struct route_jobs *jobs;
 	route_function *route;
 	struct request request;
-	struct pass_watch watch;
+	struct run_watch watch;
 	pthread_t thread;
 	_Atomic int64_t deadline;
 	_Atomic int64_t reached; /* On the timeline. */
@@ -26,7 +26,7 @@ struct route_job {
 	struct error *error;
 };
 
-static bool is_wanted(struct pass_watch *watch, int64_t time)
+static bool is_wanted(struct run_watch *watch, int64_t time)
 {
 	struct route_job *job = container_of(watch, struct route_job, watch);
 

@@ -9,7 +9,7 @@
 struct request {
 	struct viewer *viewer;
 	struct buffer parameters; /* Names and values in turn, each ending with a zero byte. */
-	struct pass_watch *watch; /* For the passes of a slow route. */
+	struct run_watch *watch;  /* For the passes of a slow route. */
 	struct buffer answer;	  /* The route adds the members of one object. */
 	bool is_pending;	  /* There is no answer yet. */
 	double progress;

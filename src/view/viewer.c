@@ -54,7 +54,6 @@ static struct error *begin_index(struct viewer *viewer)
 	index_destroy(viewer->index);
 	viewer->index = index_create(viewer->query->timeline, viewer->origin, block_file);
 	viewer->index->version = version + 1;
-	viewer->earlier_notes = viewer->query->timeline->notes.count;
 	return indexer_open(viewer->query, viewer->index, viewer->options.spans,
 			    viewer->options.match, &viewer->indexer);
 }
@@ -75,10 +74,9 @@ static void note_shortage(struct viewer *viewer)
 
 static void end_index(struct viewer *viewer, bool is_whole)
 {
-	viewer->is_mending = indexer_close(viewer->indexer, is_whole);
+	viewer->is_mending = indexer_close(viewer->indexer);
 	viewer->indexer = NULL;
 	if (viewer->is_mending) {
-		viewer->query->timeline->notes.count = viewer->earlier_notes;
 		cache_end_draft(viewer->cache, false);
 		return;
 	}

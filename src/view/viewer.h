@@ -36,7 +36,6 @@ struct viewer {
 	struct index *index;
 	struct indexer *indexer; /* NULL once the index is whole. */
 	bool is_mending;	 /* The index was damaged or wrong, and is being made again. */
-	size_t earlier_notes;	 /* The timeline's count of them as the index began. */
 	bool was_mended;
 	bool stops;
 	/* Of a live timeline. */

@@ -197,18 +197,18 @@ static void merge(struct query *query)
 
 	mkdir(output, 0700);
 	struct ctf_writer *writer = ctf_writer_create(query->timeline, output, false);
-	struct pass *pass = pass_open(query, &(struct pass_request){ .gives_events = true,
-								     .gives_internal = true,
-								     .gives_gaps = true });
+	struct run *run = run_open(query, &(struct run_request){ .gives_events = true,
+								 .gives_internal = true,
+								 .gives_gaps = true });
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
 	AUTO_FREE bool *kept = xcalloc(query->timeline->slots.count, sizeof(*kept));
 	struct error *error = NULL;
 
-	while (!error && pass_next(pass, slice)) {
+	while (!error && run_next(run, slice)) {
 		error = ctf_writer_add(writer, slice->events, slice->count);
-		pass_release(pass, slice);
+		run_release(run, slice);
 	}
-	pass_close(pass);
+	run_close(run);
 	error_free(error ?: ctf_writer_finish(writer, kept));
 	ctf_writer_destroy(writer);
 	remove_tree(output);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/format.h"
-#include "query/pass.h"
+#include "query/run.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
+#include "base/histogram.h"
 #include "base/vector.h"
-#include "table/histogram.h"
 #include "unit.h"
 
 static int by_value(const void *a, const void *b)

@@ -1,7 +1,7 @@
 /* The first look at a recording: every analysis in one pass, and what stands out in them. */
 #pragma once
 
-#include "query/pass.h"
+#include "query/run.h"
 #include "table/result.h"
 
 /* What one screen holds. */

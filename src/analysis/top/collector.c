@@ -349,8 +349,9 @@ static void count_state_interval(struct top_collector *collector, const struct m
 				 struct thread *thread, const struct state_interval *state_interval)
 {
 	struct time_range range = state_interval->range;
-	struct top_frame *frame =
-		analysis_clip(&collector->analysis, &range) ? frame_at(collector, range.end) : NULL;
+	struct top_frame *frame = query_clip(collector->analysis.query, &range)
+					  ? frame_at(collector, range.end)
+					  : NULL;
 	bool runs = state_interval->state == THREAD_RUNNING;
 	bool is_switch = runs && now->event && range.end == now->time && !event_is_gap(now->event);
 	int64_t wait_ns = runs ? 0 : range_length(range);
@@ -419,7 +420,7 @@ static struct top_frame *count_operation(struct top_collector *collector, const 
 {
 	collector->sights[now->trace->machine->index] |= sights;
 	collector_reach(collector, now->time);
-	if (!analysis_clip(&collector->analysis, &operation->range) ||
+	if (!query_clip(collector->analysis.query, &operation->range) ||
 	    !accepts(collector, now, thread, now->event->cpu, operation->marks))
 		return NULL;
 	struct top_frame *frame = frame_at(collector, operation->range.end);
@@ -506,7 +507,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 	if (unlikely(event_is_gap(now->event))) {
 		count_gap(collector, now->event);
 	} else if (binding->family == FAMILY_BLOCK) {
-		block_requests_apply(&collector->requests, &collector->analysis, now, binding,
+		block_requests_apply(&collector->requests, collector->analysis.model, now, binding,
 				     thread);
 		vector_for_each(done, &collector->requests.done)
 			count_request(
@@ -532,6 +533,9 @@ void collector_begin(struct top_collector *collector, struct query *query,
 {
 	unsigned families =
 		FAMILY_BIT(FAMILY_SYSCALLS) | FAMILY_BIT(FAMILY_EXITS) | FAMILY_BIT(FAMILY_BLOCK);
+	struct run *run = run_open(query, &(struct run_request){ .has_observers = true,
+								 .families = families,
+								 .notes_doubts = true });
 
 	*collector = (struct top_collector){
 		.analysis = { .observer = { .event = on_event,
@@ -541,8 +545,8 @@ void collector_begin(struct top_collector *collector, struct query *query,
 					    .vm_exit = on_vm_exit,
 					    .forget = forget },
 			      .query = query,
-			      .model = model_create(query->timeline, query->vocabulary, families,
-						    true) },
+			      .model = run->model,
+			      .run = run },
 		.history = history,
 		.range = range,
 		.interval = interval,
@@ -570,7 +574,7 @@ void collector_finish(struct top_collector *collector)
 
 void collector_free(struct top_collector *collector)
 {
-	model_destroy(collector->analysis.model);
+	run_close(collector->analysis.run);
 	block_requests_free(&collector->requests);
 	free(collector->sights);
 }

@@ -8,8 +8,8 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "analysis/block_requests.h"
 #include "analysis/top/history.h"
+#include "model/block/requests.h"
 
 /* What a machine's events have been seen to tell. */
 enum sight {

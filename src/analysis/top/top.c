@@ -46,16 +46,15 @@ static struct error *plan_frames(struct top *top, int64_t interval)
 static void start_reading(struct top *top)
 {
 	collector_begin(&top->collector, top->query, &top->history, top->range, top->interval);
-	top->pass = pass_open(top->query,
-			      &(struct pass_request){ .model = top->collector.analysis.model });
+	top->run = top->collector.analysis.run;
 }
 
 /* Where the input has not ended, the model's last words are untrue, and make no more frames. */
 static void stop_reading(struct top *top)
 {
-	if (top->pass) {
+	if (top->run) {
 		collector_limit(&top->collector, TIME_MIN);
-		pass_close(top->pass);
+		run_finish(top->run);
 	}
 	collector_free(&top->collector);
 	history_clear(&top->history);
@@ -68,21 +67,16 @@ struct error *top_open(struct top *top, struct query *query, int64_t interval, s
 					     .focus = NO_FOCUS,
 					     .favours_focus = !top->is_live };
 	TRY(plan_frames(top, interval));
-	top->slice = xmalloc(sizeof(*top->slice));
 	start_reading(top);
 	return NULL;
 }
 
 void top_close(struct top *top)
 {
-	if (!top->slice)
+	if (!top->collector.analysis.run)
 		return;
-	if (!top->pass || top->is_live)
-		note_model_doubts(top->query->timeline,
-				  model_doubts(top->collector.analysis.model));
 	stop_reading(top);
-	free(top->slice);
-	top->slice = NULL;
+	top->collector.analysis.run = NULL;
 }
 
 int64_t top_first(const struct top *top)
@@ -113,9 +107,9 @@ static bool has_passed_focus(const struct top *top)
 bool top_wants_input(const struct top *top)
 {
 	if (top->is_live)
-		return top->pass;
+		return top->run;
 	return has_passed_focus(top) ||
-	       (top->pass && top->collector.open && !history_is_full(&top->history));
+	       (top->run && top->collector.open && !history_is_full(&top->history));
 }
 
 void top_read(struct top *top)
@@ -124,20 +118,18 @@ void top_read(struct top *top)
 		stop_reading(top);
 		start_reading(top);
 	}
-	bool goes_on = pass_next(top->pass, top->slice);
+	bool goes_on = run_step(top->run);
 
-	if (goes_on)
-		pass_release(top->pass, top->slice);
-	if (pass_time(top->pass) != TIME_MAX)
-		top->reached = max(top->reached, pass_time(top->pass));
+	if (run_time(top->run) != TIME_MAX)
+		top->reached = max(top->reached, run_time(top->run));
 	if (goes_on) {
 		collector_reach(&top->collector, top->reached);
 		return;
 	}
 	if (top->is_live)
 		collector_limit(&top->collector, top->reached);
-	pass_close(top->pass);
-	top->pass = NULL;
+	run_finish(top->run);
+	top->run = NULL;
 	collector_finish(&top->collector);
 }
 
@@ -146,7 +138,7 @@ struct error *top_check(const struct top *top)
 	static const struct analysis_type type = { "top" };
 	struct analysis analysis = { .type = &type, .query = top->query };
 
-	if (top->pass)
+	if (top->run)
 		return NULL;
 	for (size_t i = 0; i < top->query->timeline->machines.count; i++)
 		if (top->collector.sights[i])

@@ -17,8 +17,7 @@ struct top {
 	int64_t interval;
 	struct top_history history;
 	struct top_collector collector;
-	struct pass *pass; /* NULL once the input has ended. */
-	struct slice *slice;
+	struct run *run; /* NULL once the input has ended. */
 	int64_t reached; /* How far a live merge has come. */
 };
 

@@ -9,7 +9,7 @@
 
 #include "analysis/why/spill.h"
 #include "base/string_table.h"
-#include "query/pass.h"
+#include "query/run.h"
 
 /* Of the history's strings. 0 is none. */
 typedef uint32_t name_t;

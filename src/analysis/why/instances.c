@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "analysis/span_matcher.h"
 #include "analysis/why/why.h"
 #include "analysis/why/words.h"
+#include "model/spans/matcher.h"
 
 enum {
 	/* The median of more instances than this is that of a sample. */
@@ -23,7 +23,6 @@ struct why_instance {
 typedef VECTOR(struct why_instance) instance_list;
 
 struct picker {
-	struct observer observer;
 	struct query *query;
 	const struct why_options *options;
 	struct span_matcher *matcher;
@@ -86,9 +85,9 @@ static struct why_instance describe_span(const struct moment *now, const struct 
 						       thread->vcpu, span->range };
 		instance.has_thread = thread->tid != NO_ID || thread->machine->is_xen;
 	}
-	if (span->value.kind == CELL_INTEGER)
-		snprintf(instance.value, VALUE_SIZE, "%" PRId64, span->value.integer);
-	else if (span->value.kind == CELL_TEXT)
+	if (span->value.is_number)
+		snprintf(instance.value, VALUE_SIZE, "%" PRId64, span->value.number);
+	else if (span->value.text)
 		snprintf(instance.value, VALUE_SIZE, "%s", span->value.text);
 	return instance;
 }
@@ -131,7 +130,7 @@ static void on_unfinished(void *context, const struct unfinished_span *unfinishe
 						     &span, span.first_thread);
 
 	instance.is_unfinished = picker->has_unfinished = true;
-	consider(picker, &instance, span.value);
+	consider(picker, &instance, cell_span_value(span.value));
 }
 
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
@@ -151,26 +150,11 @@ static void on_span(void *context, const struct moment *now, const struct matche
 		vector_push(&picker->sample, instance);
 	else if (place < SAMPLE_SIZE)
 		picker->sample.items[place] = instance;
-	consider(picker, &instance, span->value);
+	consider(picker, &instance, cell_span_value(span->value));
 }
 
-static void on_event(struct observer *observer, const struct moment *now,
-		     const struct binding *binding, struct thread *thread)
+static struct error *collect(struct picker *picker, struct run *run)
 {
-	span_matcher_feed(container_of(observer, struct picker, observer)->matcher, now, binding,
-			  thread);
-}
-
-static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
-{
-	span_matcher_feed_syscall(container_of(observer, struct picker, observer)->matcher, now,
-				  thread);
-}
-
-static struct error *collect(struct picker *picker, struct model *model)
-{
-	struct query *query = picker->query;
-	AUTO_FREE bool *wanted = xcalloc(query->timeline->slots.count, sizeof(*wanted));
 	struct span_request request = {
 		.spans = picker->options->spans,
 		.match = picker->options->match,
@@ -181,10 +165,8 @@ static struct error *collect(struct picker *picker, struct model *model)
 		.wants_unfinished = true,
 	};
 
-	TRY(span_matcher_create(query, model, wanted, &request, &picker->matcher));
-	model_observe(model, &picker->observer);
-	pass_run(query, &(struct pass_request){ .model = model, .also_wanted = wanted });
-	picker->must_repeat = model_must_repeat(model);
+	TRY(run_match_spans(run, request, &picker->matcher));
+	picker->must_repeat = !run_to_end(run);
 	span_matcher_visit_unfinished(picker->matcher, TIME_MAX, 0, on_unfinished, picker);
 	TRY(span_matcher_finish(picker->matcher));
 	keep_slowest(picker);
@@ -283,9 +265,10 @@ static void pose(struct picker *picker, struct result *result, struct why_questi
 static bool try_picking(struct query *query, const struct why_options *options,
 			struct result *result, struct why_question *question, struct error **error)
 {
-	struct model *model = model_create(query->timeline, query->vocabulary, 0, true);
-	struct picker picker = { { .event = on_event, .syscall = on_syscall }, query, options };
-	struct error *failure = collect(&picker, model) ?: filter_check_subjects(query->filter);
+	struct run *run = run_open(
+		query, &(struct run_request){ .has_observers = true, .on_gaps = GAPS_REPEAT });
+	struct picker picker = { query, options };
+	struct error *failure = collect(&picker, run) ?: filter_check_subjects(query->filter);
 
 	if (picker.must_repeat)
 		error_free(failure);
@@ -293,8 +276,7 @@ static bool try_picking(struct query *query, const struct why_options *options,
 		*error = failure;
 	else
 		pose(&picker, result, question);
-	span_matcher_destroy(picker.matcher);
-	model_destroy(model);
+	run_close(run);
 	vector_free(&picker.slowest);
 	vector_free(&picker.sample);
 	map_free(&picker.counts);
@@ -305,11 +287,10 @@ static bool try_picking(struct query *query, const struct why_options *options,
 struct error *why_span(struct query *query, const struct why_options *options,
 		       struct result *result)
 {
-	size_t notes = query->timeline->notes.count;
 	struct why_question question = { 0 };
 	struct error *error = NULL;
 
 	while (!try_picking(query, options, result, &question, &error))
-		query->timeline->notes.count = notes;
+		;
 	return error ?: why_explain(query, &question, options, result);
 }

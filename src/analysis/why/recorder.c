@@ -529,6 +529,11 @@ static bool try_recording(struct query *query, const struct time_range *windows,
 {
 	const struct vocabulary *vocabulary = query->vocabulary;
 	struct timeline *timeline = query->timeline;
+	struct run *run =
+		run_open(query, &(struct run_request){ .has_observers = true,
+						       .families = ALL_FAMILIES &
+								   ~FAMILY_BIT(FAMILY_FUNCTIONS),
+						       .on_gaps = GAPS_REPEAT });
 	struct history_recorder recorder = {
 		.observer = { .event = on_event,
 			      .state = on_state,
@@ -539,42 +544,35 @@ static bool try_recording(struct query *query, const struct time_range *windows,
 			      .forget = on_forget },
 		.history = history,
 		.query = query,
-		.model = model_create(timeline, vocabulary,
-				      ALL_FAMILIES & ~FAMILY_BIT(FAMILY_FUNCTIONS), true),
+		.model = run->model,
 		.windows = windows,
 		.window_count = count,
 	};
-	bool *wanted = arena_new(&recorder.arena, bool, timeline->slots.count);
 
 	for (size_t slot = 0; slot < timeline->slots.count; slot++)
-		wanted[slot] = vocabulary->bindings[slot].kind == KIND_STACK;
+		run->wanted[slot] = vocabulary->bindings[slot].kind == KIND_STACK;
 	recorder.sees_interrupts = arena_new(&recorder.arena, bool, timeline->traces.count);
 	vector_for_each(trace, &timeline->traces)
 		recorder.sees_interrupts[trace->index] =
 			trace_declares(vocabulary, trace, KIND_IRQ_ENTRY);
-	devices_init(&recorder.devices, timeline, wanted);
+	devices_init(&recorder.devices, timeline, run->wanted);
 	model_observe(recorder.model, &recorder.observer);
-	pass_run(query, &(struct pass_request){ .model = recorder.model, .also_wanted = wanted });
-	find_vcpus(recorder.history);
-	bool must_repeat = model_must_repeat(recorder.model);
+	bool stands = run_to_end(run);
 
-	model_destroy(recorder.model);
+	find_vcpus(recorder.history);
+	run_close(run);
 	map_free(&recorder.parents);
 	map_free(&recorder.actors);
 	map_free(&recorder.names);
 	devices_free(&recorder.devices);
 	arena_free(&recorder.arena);
-	return !must_repeat;
+	return stands;
 }
 
 struct error *history_record(struct query *query, const struct time_range *windows, size_t count,
 			     struct why_history **history)
 {
-	size_t notes = query->timeline->notes.count;
-
-	while (!try_recording(query, windows, count, *history = history_create(query->timeline))) {
+	while (!try_recording(query, windows, count, *history = history_create(query->timeline)))
 		history_destroy(*history);
-		query->timeline->notes.count = notes;
-	}
 	return spill_take_error(&(*history)->spill);
 }

@@ -47,6 +47,7 @@ struct export
 {
 	struct observer observer;
 	struct query *query;
+	struct run *run;
 	struct model *model;
 	struct lttng_traces traces;
 	struct ctf_writer *writer;
@@ -468,7 +469,7 @@ static void prepare_machines(struct export *export)
 static void release(struct export *export)
 {
 	ctf_writer_destroy(export->writer);
-	model_destroy(export->model);
+	run_close(export->run);
 	for (size_t i = 0; i < export->query->timeline->machines.count; i++) {
 		vector_free(&export->machines[i].seats);
 		vector_free(&export->machines[i].changed);
@@ -485,16 +486,14 @@ struct error *export_lttng(struct query *query, const char *folder,
 	struct timeline *timeline = query->timeline;
 	struct export export = { { .event = on_event, .stray = on_event, .state = on_state },
 				 query };
-	AUTO_FREE bool *wanted = xcalloc(timeline->slots.count, sizeof(*wanted));
 
 	lttng_traces_init(&export.traces, query);
 	prepare_machines(&export);
 	export.writer = ctf_writer_create_lttng(export.traces.timeline, folder);
-	model_survey(timeline, query->vocabulary);
-	export.model = model_create(timeline, query->vocabulary, ALL_FAMILIES, true);
-	model_observe(export.model, &export.observer);
-	struct error *error = run_export_pass(query, export.model, wanted, query->window.end,
-					      &export.error, interruption);
+	export.run = open_export_run(query, &export.observer);
+	export.model = export.run->model;
+	export.run->until = query->window.end;
+	struct error *error = finish_export_run(export.run, &export.error, interruption);
 
 	error = error ?: ctf_writer_finish(export.writer, NULL);
 	note_runs_without_cpu(timeline, export.runs_without_cpu);

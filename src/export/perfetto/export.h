@@ -68,7 +68,6 @@ struct export
 	struct query *query;
 	struct time_range range; /* Of the window and the timeline. */
 	struct model *model;
-	struct span_matcher *matcher;
 	struct perfetto_stream stream;
 	struct drawn_machine *machines;
 	const struct field **priorities; /* By slot: a switch's next_prio. */

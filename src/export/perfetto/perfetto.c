@@ -1,9 +1,9 @@
 #include "export/perfetto/perfetto.h"
 
-#include "analysis/span_matcher.h"
 #include "event/describe.h"
 #include "export/notation.h"
 #include "export/perfetto/export.h"
+#include "model/spans/matcher.h"
 
 /* Of one event. Further fields are left out. */
 enum {
@@ -186,7 +186,6 @@ static void on_event(struct observer *observer, const struct moment *now,
 	struct export *export = EXPORT_OF(observer);
 
 	note_waker(export, now, binding, thread);
-	span_matcher_feed(export->matcher, now, binding, thread);
 	if (unlikely(event_is_gap(now->event))) {
 		cut_waits(export, now);
 		draw_gap(export, now);
@@ -304,7 +303,8 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	struct export *export = context;
 	struct time_range range = matched->range;
 
-	if (!clip(export, &range) ||
+	/* Every system call is drawn already. */
+	if (matched->kind == SPAN_SYSCALL || !clip(export, &range) ||
 	    !accepts_on_cpu(export, now, matched->first_thread, matched->first_cpu, matched->marks))
 		return;
 	struct perfetto_place place = span_place(export, now, matched, &range);
@@ -327,19 +327,17 @@ static void finish_machines(struct export *export)
 	}
 }
 
-static struct error *draw(struct export *export, const struct span_request *request,
+static struct error *draw(struct export *export, struct run *run, struct span_request request,
 			  const struct interruption *interruption)
 {
 	struct query *query = export->query;
-	AUTO_FREE bool *wanted = xcalloc(query->timeline->slots.count, sizeof(*wanted));
+	struct span_matcher *matcher;
 
-	TRY(span_matcher_create(query, export->model, wanted, request, &export->matcher));
-	model_observe(export->model, &export->observer);
+	TRY(run_match_spans(run, request, &matcher));
 	/* An interval is judged when it ends, which may be long after the window. */
-	TRY(run_export_pass(query, export->model, wanted, TIME_MAX, &export->stream.error,
-			    interruption));
+	TRY(finish_export_run(run, &export->stream.error, interruption));
 	note_runs_without_cpu(query->timeline, export->runs_without_cpu);
-	return span_matcher_finish(export->matcher);
+	return span_matcher_finish(matcher);
 }
 
 struct error *export_perfetto(struct query *query, const char *path, string_list spans,
@@ -357,19 +355,19 @@ struct error *export_perfetto(struct query *query, const char *path, string_list
 				 range_intersection(query->window, timeline_range(timeline)) };
 
 	TRY(stream_open(&export.stream, path, timeline));
-	model_survey(timeline, query->vocabulary);
-	export.model = model_create(timeline, query->vocabulary, ALL_FAMILIES, true);
+	struct run *run = open_export_run(query, &export.observer);
+
+	export.model = run->model;
 	export.machines = xcalloc(timeline->machines.count, sizeof(*export.machines));
 	find_priorities(&export);
 	struct error *error =
-		draw(&export,
-		     &(struct span_request){ spans, match, .found = on_span, .context = &export },
+		draw(&export, run,
+		     (struct span_request){ spans, match, .found = on_span, .context = &export },
 		     interruption);
 
 	finish_machines(&export);
 	stream_close(&export.stream);
-	span_matcher_destroy(export.matcher);
-	model_destroy(export.model);
+	run_close(run);
 	free(export.machines);
 	free(export.priorities);
 	buffer_free(&export.text);

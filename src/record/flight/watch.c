@@ -19,8 +19,7 @@ struct watcher {
 	struct snapshot_condition condition;
 	struct filter_options filter;
 	struct query query;
-	struct model *model;
-	bool *wanted;
+	struct run *driver;
 	struct analysis_options options;
 	struct analysis_run run;
 	struct analysis *analysis;
@@ -125,18 +124,20 @@ static bool find_open(const struct watcher *watcher, struct thread *thread,
 						     { call->name },
 						     .marks = call->marks };
 		return fnmatch("exit?(_group)?( *)", call->name, FNM_EXTMATCH) &&
-		       model_is_whole_for(watcher->model, thread, FAMILY_SYSCALLS, call->begin);
+		       model_is_whole_for(watcher->driver->model, thread, FAMILY_SYSCALLS,
+					  call->begin);
 	}
 	if (analysis == &exits_analysis && exit->reason) {
 		*measurement = (struct measurement){ { exit->begin },
 						     { exit->reason->name },
 						     .marks = exit->marks };
 		return (!exit->reason->is_halt || watcher->options.include_idle) &&
-		       model_is_whole_for(watcher->model, thread, FAMILY_EXITS, exit->begin);
+		       model_is_whole_for(watcher->driver->model, thread, FAMILY_EXITS,
+					  exit->begin);
 	}
 	*measurement = (struct measurement){ { thread->since }, .marks = thread->marks };
 	return analysis == &sched_analysis && thread->state == THREAD_WAITING &&
-	       model_believes(watcher->model, thread, watcher->watch->time);
+	       model_believes(watcher->driver->model, thread, watcher->watch->time);
 }
 
 static void check_thread(void *context, struct thread *thread)
@@ -164,7 +165,7 @@ static void check_open(struct watcher *watcher)
 	if (analysis->type->list_unfinished)
 		analysis->type->list_unfinished(analysis, watcher->watch->time);
 	else
-		model_visit_threads(watcher->model, check_thread, watcher);
+		model_visit_threads(watcher->driver->model, check_thread, watcher);
 	map_free(&watcher->fired_before);
 }
 
@@ -184,9 +185,11 @@ static struct error *start(struct watcher *watcher, bool include_idle)
 		error->advice =
 			xstrdup("A condition sees only what is recorded. Add events with -e.\n");
 	TRY(error);
-	watcher->model = model_create(
-		watch->timeline, watch->vocabulary,
-		subject ? subject->analysis->families : FAMILY_BIT(FAMILY_EXITS), false);
+	watcher->driver = run_open(
+		query, &(struct run_request){ .has_observers = true,
+					      .families = subject ? subject->analysis->families
+								  : FAMILY_BIT(FAMILY_EXITS),
+					      .is_fed = true });
 	if (!subject)
 		return NULL;
 	watcher->options = (struct analysis_options){
@@ -201,7 +204,7 @@ static struct error *start(struct watcher *watcher, bool include_idle)
 	if (condition->names && condition_is_of_spans(condition))
 		vector_push(&watcher->options.spans, condition->names);
 	watcher->run = (struct analysis_run){ subject->analysis, &watcher->options };
-	watcher->analysis = analysis_begin(query, watcher->model, watcher->wanted, &watcher->run);
+	watcher->analysis = analysis_begin(watcher->driver, &watcher->run);
 	return watcher->run.error ? error_usage("%s", watcher->run.error->message) : NULL;
 }
 
@@ -233,7 +236,6 @@ static struct error *add_watcher(struct watch *watch, const char *text, bool is_
 		watch,
 		condition,
 		.query = { watch->timeline, watch->vocabulary, ALL_TIME },
-		.wanted = arena_new(&watch->arena, bool, timeline_slot_room(watch->timeline)),
 	};
 	vector_push(&watch->watchers, watcher);
 	return start(watcher, options->include_idle);
@@ -244,9 +246,9 @@ static void mark_wanted(struct watch *watch)
 	vector_for_each(each, &watch->watchers) {
 		struct watcher *watcher = *each;
 
-		model_mark_wanted(watcher->model, watcher->wanted);
+		model_mark_wanted(watcher->driver->model, watcher->driver->wanted);
 		vector_for_each(slot, &watch->timeline->slots) {
-			bool *wanted = &watcher->wanted[slot->class->slot];
+			bool *wanted = &watcher->driver->wanted[slot->class->slot];
 
 			*wanted |= !watcher->condition.subject &&
 				   filter_may_accept(watcher->query.filter, slot->class);
@@ -302,7 +304,7 @@ struct error *watch_create(struct timeline *timeline, const struct record_option
 static void free_watcher(struct watcher *watcher)
 {
 	if (watcher->analysis) {
-		model_finish(watcher->model);
+		run_finish(watcher->driver);
 		analysis_end(watcher->analysis, &watcher->run);
 		/* What a program emits is not known beforehand. */
 		if (watcher->run.error && watcher->watch->time && !watcher->has_fired &&
@@ -314,7 +316,7 @@ static void free_watcher(struct watcher *watcher)
 		if (watcher->run.result)
 			result_destroy(watcher->run.result);
 	}
-	model_destroy(watcher->model);
+	run_close(watcher->driver);
 	filter_destroy(watcher->query.filter);
 	vector_free(&watcher->filter.expressions);
 	vector_free(&watcher->options.spans);
@@ -362,14 +364,14 @@ void watch_set_thread(void *context, int32_t tid, const struct thread_record *re
 	else
 		map_remove(threads, (uint32_t)tid);
 	vector_for_each(watcher, &watch->watchers)
-		model_revisit_thread((*watcher)->model, watch->timeline->traces.items, tid);
+		model_revisit_thread((*watcher)->driver->model, watch->timeline->traces.items, tid);
 }
 
 static void apply(struct watcher *watcher, struct event event)
 {
 	struct filter *filter = watcher->query.filter;
 	marks_t marks = filter ? filter_mark(filter, &event) : 0;
-	const struct thread *thread = model_apply(watcher->model, &event, marks);
+	const struct thread *thread = model_apply(watcher->driver->model, &event, marks);
 
 	if (watcher->condition.subject || event.class->role != ROLE_EVENT ||
 	    !filter_may_accept(filter, event.class))
@@ -397,11 +399,11 @@ void watch_end_round(struct watch *watch, int64_t time)
 	vector_sort(&watch->order, by_time);
 	vector_for_each(event, &watch->order)
 		vector_for_each(watcher, &watch->watchers)
-			if ((*watcher)->wanted[(*event)->class->slot])
+			if ((*watcher)->driver->wanted[(*event)->class->slot])
 				apply(*watcher, **event);
 	watch->time = time;
 	vector_for_each(watcher, &watch->watchers) {
-		model_sweep((*watcher)->model);
+		model_sweep((*watcher)->driver->model);
 		if ((*watcher)->analysis)
 			check_open(*watcher);
 	}

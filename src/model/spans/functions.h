@@ -1,8 +1,8 @@
 /* Calls of functions, from function_graph and from LTTng's entry and exit events. */
 #pragma once
 
-#include "analysis/span_rules.h"
-#include "analysis/span_stacks.h"
+#include "model/spans/rules.h"
+#include "model/spans/stacks.h"
 
 struct functions;
 
@@ -10,7 +10,7 @@ struct functions;
 struct functions *functions_create(struct span_rules *rules, struct span_stacks *stacks,
 				   bool takes_all);
 /* For each class. Returns whether it needs that one, beyond what the model does. */
-bool functions_take_up(struct functions *functions, size_t slot);
+bool functions_add_classes(struct functions *functions, size_t slot);
 void functions_destroy(struct functions *functions);
 void functions_feed(struct functions *functions, const struct moment *now,
 		    const struct binding *binding, struct thread *thread);

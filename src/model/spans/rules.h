@@ -1,8 +1,8 @@
 /* Which events begin and end which spans. */
 #pragma once
 
-#include "analysis/span_matcher.h"
 #include "model/accessor.h"
+#include "model/spans/matcher.h"
 
 #define MAX_MATCH_FIELDS 4
 
@@ -39,7 +39,8 @@ struct span_ending {
 };
 
 struct span_rules {
-	const struct query *query;
+	struct timeline *timeline;
+	const struct vocabulary *vocabulary;
 	struct model *model;
 	VECTOR(struct span_rule) list;
 	bool takes_all, only_syscalls;
@@ -54,10 +55,10 @@ struct span_rules {
 	struct arena arena;
 };
 
-MUST_CHECK struct error *span_rules_init(struct span_rules *rules, const struct query *query,
-					 struct model *model, const struct span_request *request);
+MUST_CHECK struct error *span_rules_init(struct span_rules *rules, struct model *model,
+					 const struct span_request *request);
 /* Finds the roles of the classes from @first_slot on. */
-void span_rules_take_up(struct span_rules *rules, size_t first_slot);
+void span_rules_add_classes(struct span_rules *rules, size_t first_slot);
 void span_rules_free(struct span_rules *rules);
 
 /* For a marker that reads "word N", or just "word". */

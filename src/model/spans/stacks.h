@@ -1,7 +1,7 @@
 /* The spans that are open, in a stack for each thread or matched value. */
 #pragma once
 
-#include "analysis/span_matcher.h"
+#include "model/spans/matcher.h"
 
 /* Past either limit, the oldest are taken never to end. */
 #define MAX_OPEN_SPANS 100000

@@ -1,8 +1,8 @@
 /* Which of the open spans are known to have no end yet, and which of those are overdue. */
 #pragma once
 
-#include "analysis/span_rules.h"
-#include "analysis/span_stacks.h"
+#include "model/spans/rules.h"
+#include "model/spans/stacks.h"
 
 /* See span_matcher_visit_unfinished(). */
 void visit_unfinished_spans(struct span_stacks *stacks, const struct span_rules *rules, int64_t now,

@@ -1,4 +1,4 @@
-#include "analysis/function_names.h"
+#include "model/spans/function_names.h"
 
 #include <inttypes.h>
 
@@ -30,7 +30,9 @@ struct dumped_process {
 };
 
 struct function_names {
-	const struct query *query;
+	struct timeline *timeline;
+	const struct vocabulary *vocabulary;
+	string_list symbol_paths;
 	struct model *model;
 	uint8_t *dump_events; /* By slot. */
 	struct map processes;
@@ -49,26 +51,28 @@ static enum dump_event dump_event_of(const struct vocabulary *vocabulary,
 									: DUMP_NONE;
 }
 
-struct function_names *function_names_create(const struct query *query, struct model *model)
+struct function_names *function_names_create(struct model *model, string_list symbol_paths)
 {
 	struct function_names *names = xmalloc(sizeof(*names));
-	size_t slots = timeline_slot_room(query->timeline);
+	size_t slots = timeline_slot_room(model_timeline(model));
 	AUTO_VECTOR(const char *) paths = { 0 };
 
-	vector_for_each(path, &query->symbol_paths)
+	vector_for_each(path, &symbol_paths)
 		vector_push(&paths, *path);
 	vector_push(&paths, NULL);
-	*names = (struct function_names){ query, model, xcalloc(slots, 1),
-					  .symbols = symbols_create(paths.items) };
+	*names = (struct function_names){
+		model_timeline(model), model_vocabulary(model),
+		symbol_paths,	       model,
+		xcalloc(slots, 1),     .symbols = symbols_create(paths.items)
+	};
 	return names;
 }
 
-bool function_names_take_up(struct function_names *names, size_t slot)
+bool function_names_add_classes(struct function_names *names, size_t slot)
 {
-	const struct query *query = names->query;
 
 	names->dump_events[slot] =
-		dump_event_of(query->vocabulary, query->timeline->slots.items[slot].class);
+		dump_event_of(names->vocabulary, names->timeline->slots.items[slot].class);
 	return names->dump_events[slot] != DUMP_NONE;
 }
 
@@ -186,7 +190,7 @@ static const char *find_unmapped(struct function_names *names, uint64_t address)
 {
 	struct symbol symbol;
 
-	vector_for_each(path, &names->query->symbol_paths) {
+	vector_for_each(path, &names->symbol_paths) {
 		const char *name = find_in_file(names, *path, (struct build_id){ 0 }, address);
 
 		if (name)
@@ -241,7 +245,7 @@ const char *function_names_find(struct function_names *names, const struct momen
 		text.size = strcspn(buffer_text(&text), "+");
 	else if (!spell_name(names, process, address, &text))
 		timeline_note(
-			names->query->timeline, NOTE_INFO,
+			names->timeline, NOTE_INFO,
 			"some functions have no names: give their program with --symbols, and "
 			"if it is relocated, record lttng_ust_statedump:* and the context vpid");
 	if (++names->cached > MAX_CACHED_NAMES)

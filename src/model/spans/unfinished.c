@@ -1,6 +1,6 @@
-#include "analysis/span_unfinished.h"
+#include "model/spans/unfinished.h"
 
-#include "analysis/analysis.h"
+#include "base/units.h"
 #include "timeline/live.h"
 
 /* A span is overdue at this many times the percentile of those that finished. */
@@ -27,7 +27,7 @@ static bool is_fully_recorded(const struct unfinished_search *search, const stru
 	const struct trace *trace = search->stacks->timeline->slots.items[class->slot].trace;
 	const struct source *source = trace->source;
 	bool is_userspace =
-		search->rules->query->vocabulary->bindings[class->slot].flags & BINDING_USERSPACE;
+		search->rules->vocabulary->bindings[class->slot].flags & BINDING_USERSPACE;
 
 	if (class->is_filtered ||
 	    !model_trace_is_whole(search->stacks->model, trace, is_userspace, open->begin))
@@ -45,7 +45,7 @@ static bool is_fully_recorded(const struct unfinished_search *search, const stru
 static bool ends_functions(const struct unfinished_search *search, const struct open_span *open,
 			   size_t slot)
 {
-	const struct binding *binding = &search->rules->query->vocabulary->bindings[slot];
+	const struct binding *binding = &search->rules->vocabulary->bindings[slot];
 
 	return binding->kind == KIND_FUNCTION_EXIT &&
 	       !!(binding->flags & BINDING_USERSPACE) == open->is_userspace;
@@ -145,7 +145,7 @@ static bool examine(const struct unfinished_search *search, const struct open_sp
 			.first_trace = open->trace,
 			.first_cpu = open->cpu,
 			.marks = open->marks,
-			.value = open->id_is_number ? cell_integer((int64_t)open->id) : cell_null(),
+			.value = { open->id_is_number, (int64_t)open->id },
 		},
 		&history->durations,
 		is_overdue(range_length(time), &history->durations),

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "model/model.h"
 
 struct block_device {
 	const char *name; /* "8:16". It lasts as long as the model. */
@@ -19,7 +19,7 @@ struct block_device {
 	VECTOR(int64_t) latest; /* By CPU: the latest issue there that has completed. */
 };
 
-struct block_device *block_device_create(const struct analysis *analysis, const struct moment *now,
+struct block_device *block_device_create(struct model *model, const struct moment *now,
 					 uint32_t number);
 void block_device_destroy(struct block_device *device);
 

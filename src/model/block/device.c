@@ -1,4 +1,4 @@
-#include "analysis/block_device.h"
+#include "model/block/device.h"
 
 enum {
 	MINOR_BITS = 20,
@@ -7,27 +7,25 @@ enum {
 	PAIRS_PER_STRAY = 200,
 };
 
-static bool is_filtered(const struct analysis *analysis, const struct source *source,
-			enum event_kind kind)
+static bool is_filtered(struct model *model, const struct source *source, enum event_kind kind)
 {
 	vector_for_each(class, &source->classes)
 		if ((*class)->is_filtered &&
-		    analysis->query->vocabulary->bindings[(*class)->slot].kind == kind)
+		    model_vocabulary(model)->bindings[(*class)->slot].kind == kind)
 			return true;
 	return false;
 }
 
-struct block_device *block_device_create(const struct analysis *analysis, const struct moment *now,
+struct block_device *block_device_create(struct model *model, const struct moment *now,
 					 uint32_t number)
 {
 	struct block_device *device = xmalloc(sizeof(*device));
 
 	*device = (struct block_device){
-		.name = model_printf(analysis->model, "%u:%u", number >> MINOR_BITS,
+		.name = model_printf(model, "%u:%u", number >> MINOR_BITS,
 				     number & ((1U << MINOR_BITS) - 1)),
-		.filters_issues = is_filtered(analysis, now->trace->source, KIND_BLOCK_ISSUE),
-		.filters_completions =
-			is_filtered(analysis, now->trace->source, KIND_BLOCK_COMPLETE),
+		.filters_issues = is_filtered(model, now->trace->source, KIND_BLOCK_ISSUE),
+		.filters_completions = is_filtered(model, now->trace->source, KIND_BLOCK_COMPLETE),
 		.whole_since = now->time,
 	};
 	return device;

@@ -1,4 +1,4 @@
-#include "table/histogram.h"
+#include "base/histogram.h"
 
 #include "base/vector.h"
 

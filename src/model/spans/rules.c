@@ -1,4 +1,4 @@
-#include "analysis/span_rules.h"
+#include "model/spans/rules.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -25,7 +25,7 @@ static const char *without_provider(const char *name)
 
 static const struct event_class *class_at(const struct span_rules *rules, size_t slot)
 {
-	return rules->query->timeline->slots.items[slot].class;
+	return rules->timeline->slots.items[slot].class;
 }
 
 /* X of "provider:X_begin". It keeps its provider if another one has an X too. */
@@ -34,7 +34,7 @@ static const char *name_by_stem(struct span_rules *rules, const char *name, enum
 	const char *bare = without_provider(name);
 	const char *start = bare;
 
-	for (size_t slot = 0; bare != name && slot < rules->query->timeline->slots.count; slot++) {
+	for (size_t slot = 0; bare != name && slot < rules->timeline->slots.count; slot++) {
 		const char *other = class_at(rules, slot)->name;
 
 		if (strchr(other, ':') && !strcmp(without_provider(other), bare) &&
@@ -65,14 +65,14 @@ static struct span_role *add_role(struct span_rules *rules, struct span_role **r
 static bool find_id(const struct span_rules *rules, const struct event_class *class,
 		    struct accessor *field)
 {
-	return accessor_find(rules->query->vocabulary, class, "id", field) && !field->in_packet;
+	return accessor_find(rules->vocabulary, class, "id", field) && !field->in_packet;
 }
 
 /* False if the class lacks a field of --match. */
 static bool find_fields(const struct span_rules *rules, const struct event_class *class,
 			enum span_side side, struct accessor *fields)
 {
-	const struct vocabulary *vocabulary = rules->query->vocabulary;
+	const struct vocabulary *vocabulary = rules->vocabulary;
 
 	for (size_t i = 0; i < rules->match_count; i++)
 		if (!accessor_find(vocabulary, class, rules->match[side][i], &fields[i]))
@@ -96,7 +96,7 @@ static void find_roles(struct span_rules *rules, const struct event_class *class
 			const char *glob = rule->globs[side];
 
 			if (word ? fnmatch(glob, word, 0)
-				 : !class_is_named(rules->query->vocabulary, class, glob))
+				 : !class_is_named(rules->vocabulary, class, glob))
 				continue;
 			if ((rule->is_name && !stem_length(without_provider(name), side)) ||
 			    !find_fields(rules, class, side, fields))
@@ -150,13 +150,14 @@ static struct error *parse_match(struct span_rules *rules, const char *typed)
 	return NULL;
 }
 
-struct error *span_rules_init(struct span_rules *rules, const struct query *query,
-			      struct model *model, const struct span_request *request)
+struct error *span_rules_init(struct span_rules *rules, struct model *model,
+			      const struct span_request *request)
 {
-	*rules = (struct span_rules){ query, model, .takes_all = !request->spans.count,
+	*rules = (struct span_rules){ model_timeline(model), model_vocabulary(model), model,
+				      .takes_all = !request->spans.count,
 				      .only_syscalls = request->only_syscalls };
 	rules->by_slot =
-		arena_new(&rules->arena, struct span_role *, timeline_slot_room(query->timeline));
+		arena_new(&rules->arena, struct span_role *, timeline_slot_room(rules->timeline));
 	vector_for_each(typed, &request->spans)
 		TRY(add_rule(rules, *typed));
 	if (rules->takes_all)
@@ -164,9 +165,9 @@ struct error *span_rules_init(struct span_rules *rules, const struct query *quer
 	return request->match ? parse_match(rules, request->match) : NULL;
 }
 
-void span_rules_take_up(struct span_rules *rules, size_t first_slot)
+void span_rules_add_classes(struct span_rules *rules, size_t first_slot)
 {
-	for (size_t slot = first_slot; slot < rules->query->timeline->slots.count; slot++)
+	for (size_t slot = first_slot; slot < rules->timeline->slots.count; slot++)
 		if (class_at(rules, slot)->role == ROLE_EVENT)
 			find_roles(rules, class_at(rules, slot), NULL, &rules->by_slot[slot]);
 }
@@ -218,7 +219,7 @@ const struct span_role *span_rules_of_marker(struct span_rules *rules, const str
 	if (!entry && known >= MAX_MARKER_WORDS && !may_have_role(rules, word))
 		return NULL;
 	if (!entry && known >= 4UL * MAX_MARKER_WORDS) {
-		timeline_note(rules->query->timeline, NOTE_WARNING,
+		timeline_note(rules->timeline, NOTE_WARNING,
 			      "the markers have too many different words, and later ones are left "
 			      "out; write a number apart from its word");
 		return NULL;
@@ -263,10 +264,10 @@ bool span_rules_may_name_calls(const struct span_rules *rules)
 static struct error *check_fields(const struct span_rules *rules, const char *glob,
 				  enum span_side side)
 {
-	const struct vocabulary *vocabulary = rules->query->vocabulary;
+	const struct vocabulary *vocabulary = rules->vocabulary;
 	struct accessor unused;
 
-	for (size_t slot = 0; slot < rules->query->timeline->slots.count; slot++) {
+	for (size_t slot = 0; slot < rules->timeline->slots.count; slot++) {
 		const struct event_class *class = class_at(rules, slot);
 
 		for (size_t i = 0; i < rules->match_count; i++) {
@@ -303,7 +304,7 @@ static struct error *refuse_rule(const struct span_rules *rules, const struct sp
 	AUTO_VECTOR(const char *) names = { 0 };
 	struct arena arena = { 0 };
 
-	for (size_t slot = 0; slot < rules->query->timeline->slots.count; slot++) {
+	for (size_t slot = 0; slot < rules->timeline->slots.count; slot++) {
 		const char *name = class_at(rules, slot)->name;
 
 		vector_push(&names, strchr(suggestion.typed, ':') ? name : without_provider(name));

@@ -1,10 +1,10 @@
-#include "analysis/span_matcher.h"
+#include "model/spans/matcher.h"
 
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "analysis/functions.h"
-#include "analysis/span_unfinished.h"
+#include "model/spans/functions.h"
+#include "model/spans/unfinished.h"
 
 /* How far down a thread's stack an end looks for the begin that has its value. */
 enum {
@@ -12,6 +12,7 @@ enum {
 };
 
 struct span_matcher {
+	struct observer observer;
 	struct span_request request;
 	struct timeline_listener listener;
 	bool *wanted;
@@ -26,11 +27,10 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 {
 	struct span_matcher *matcher = container_of(listener, struct span_matcher, listener);
 	const struct span_request *request = &matcher->request;
-	const struct query *query = matcher->rules.query;
 	bool takes_functions =
 		!request->spans.count && !request->skips_functions && !request->match;
 
-	span_rules_take_up(&matcher->rules, first_slot);
+	span_rules_add_classes(&matcher->rules, first_slot);
 	matcher->follows_syscalls = span_rules_may_name_calls(&matcher->rules);
 	unsigned families = matcher->follows_syscalls ? FAMILY_BIT(FAMILY_SYSCALLS) : 0;
 
@@ -38,43 +38,17 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 	    (takes_functions || (matcher->follows_syscalls && !request->only_syscalls)))
 		matcher->functions =
 			functions_create(&matcher->rules, &matcher->stacks, takes_functions);
-	for (size_t slot = first_slot; slot < query->timeline->slots.count; slot++) {
-		const struct binding *binding = &query->vocabulary->bindings[slot];
+	for (size_t slot = first_slot; slot < matcher->rules.timeline->slots.count; slot++) {
+		const struct binding *binding = &matcher->rules.vocabulary->bindings[slot];
 
 		if (matcher->functions)
-			matcher->wanted[slot] |= functions_take_up(matcher->functions, slot);
+			matcher->wanted[slot] |= functions_add_classes(matcher->functions, slot);
 		if (matcher->rules.by_slot[slot] || binding->kind == KIND_MARKER) {
 			matcher->wanted[slot] = true;
 			families |= FAMILY_BIT(binding->family);
 		}
 	}
 	model_follow(matcher->rules.model, families & ALL_FAMILIES);
-}
-
-struct error *span_matcher_create(struct query *query, struct model *model, bool *wanted,
-				  const struct span_request *request, struct span_matcher **created)
-{
-	struct span_matcher *matcher = *created = xcalloc(1, sizeof(*matcher));
-
-	matcher->request = *request;
-	matcher->wanted = wanted;
-	matcher->stacks =
-		(struct span_stacks){ query->timeline, model, query->window, &matcher->request };
-	TRY(span_rules_init(&matcher->rules, query, model, request));
-	timeline_listen(query->timeline, &matcher->listener, on_classes);
-	return NULL;
-}
-
-void span_matcher_destroy(struct span_matcher *matcher)
-{
-	if (!matcher)
-		return;
-	timeline_unlisten(&matcher->listener);
-	span_stacks_clear(&matcher->stacks);
-	span_rules_free(&matcher->rules);
-	functions_destroy(matcher->functions);
-	buffer_free(&matcher->value);
-	free(matcher);
 }
 
 /* What an event's fields come to. A single integer stands for itself. */
@@ -114,8 +88,8 @@ static struct span_identity identify(const struct span_matcher *matcher,
 	return identity;
 }
 
-static struct cell spell_value(struct span_matcher *matcher, const struct span_role *role,
-			       const struct event *event)
+static const char *format_value(struct span_matcher *matcher, const struct span_role *role,
+				const struct event *event)
 {
 	struct buffer *out = &matcher->value;
 
@@ -131,7 +105,7 @@ static struct cell spell_value(struct span_matcher *matcher, const struct span_r
 		else if (value.kind == VALUE_INTEGER)
 			buffer_printf(out, "%" PRId64, (int64_t)value.integer);
 	}
-	return cell_text(out->size ? buffer_text(out) : NULL);
+	return out->size ? buffer_text(out) : NULL;
 }
 
 /* The innermost that has the end's name and value, or else its name and no other id; or -1. */
@@ -230,11 +204,11 @@ static void end_pair(struct span_matcher *matcher, const struct span_role *role,
 	const struct open_span *open = &stack->spans[index];
 
 	if (open->id_is_number)
-		span.value = cell_integer((int64_t)open->id);
+		span.value = (struct span_value){ true, (int64_t)open->id };
 	else if (identity.is_number)
-		span.value = cell_integer((int64_t)identity.id);
+		span.value = (struct span_value){ true, (int64_t)identity.id };
 	else if (identity.is_known)
-		span.value = spell_value(matcher, role, now->event);
+		span.value.text = format_value(matcher, role, now->event);
 	span_stacks_end(&matcher->stacks, stack, index, now, &span);
 }
 
@@ -271,9 +245,10 @@ static void play_role(struct span_matcher *matcher, const struct span_role *role
 		span_stacks_share(&matcher->stacks);
 }
 
-void span_matcher_feed(struct span_matcher *matcher, const struct moment *now,
-		       const struct binding *binding, struct thread *thread)
+static void on_event(struct observer *observer, const struct moment *now,
+		     const struct binding *binding, struct thread *thread)
 {
+	struct span_matcher *matcher = container_of(observer, struct span_matcher, observer);
 	const struct span_role *role = matcher->rules.by_slot[now->event->class->slot];
 
 	for (; role; role = role->next)
@@ -287,9 +262,10 @@ void span_matcher_feed(struct span_matcher *matcher, const struct moment *now,
 		play_role(matcher, role, now, binding, thread);
 }
 
-void span_matcher_feed_syscall(struct span_matcher *matcher, const struct moment *now,
-			       struct thread *thread)
+static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
 {
+	struct span_matcher *matcher = container_of(observer, struct span_matcher, observer);
+
 	if (!matcher->follows_syscalls ||
 	    !span_rules_name_call(&matcher->rules, thread->syscall.name))
 		return;
@@ -309,6 +285,34 @@ void span_matcher_feed_syscall(struct span_matcher *matcher, const struct moment
 
 	matcher->stacks.counts.found++;
 	matcher->request.found(matcher->request.context, now, &span);
+}
+
+struct error *span_matcher_create(struct model *model, bool *wanted,
+				  const struct span_request *request, struct span_matcher **created)
+{
+	struct span_matcher *matcher = *created = xcalloc(1, sizeof(*matcher));
+
+	matcher->request = *request;
+	matcher->wanted = wanted;
+	matcher->stacks = (struct span_stacks){ model_timeline(model), model, request->window,
+						&matcher->request };
+	TRY(span_rules_init(&matcher->rules, model, &matcher->request));
+	timeline_listen(model_timeline(model), &matcher->listener, on_classes);
+	matcher->observer = (struct observer){ .event = on_event, .syscall = on_syscall };
+	model_observe(model, &matcher->observer);
+	return NULL;
+}
+
+void span_matcher_destroy(struct span_matcher *matcher)
+{
+	if (!matcher)
+		return;
+	timeline_unlisten(&matcher->listener);
+	span_stacks_clear(&matcher->stacks);
+	span_rules_free(&matcher->rules);
+	functions_destroy(matcher->functions);
+	buffer_free(&matcher->value);
+	free(matcher);
 }
 
 void span_matcher_visit_unfinished(struct span_matcher *matcher, int64_t now, int64_t least,

@@ -1,4 +1,4 @@
-#include "analysis/span_stacks.h"
+#include "model/spans/stacks.h"
 
 #include <xxhash.h>
 

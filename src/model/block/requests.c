@@ -4,9 +4,9 @@
  * But a request whose completion was missed looks the same. So the completed requests of a chain
  * are held back until every issue in it has had a completion.
  */
-#include "analysis/block_requests.h"
+#include "model/block/requests.h"
 
-#include "analysis/block_device.h"
+#include "model/block/device.h"
 #include "timeline/seek.h"
 
 enum {
@@ -77,7 +77,7 @@ static enum direction direction_of(const struct binding *binding, const struct e
 	return letter ? (enum direction)(letter - letters) : OTHER;
 }
 
-static struct queue *find_queue(struct block_requests *requests, const struct analysis *analysis,
+static struct queue *find_queue(struct block_requests *requests, struct model *model,
 				const struct moment *now, uint32_t number, enum direction direction)
 {
 	uint64_t device_key = number | (uint64_t)now->trace->machine->index << 36;
@@ -87,7 +87,7 @@ static struct queue *find_queue(struct block_requests *requests, const struct an
 	if (likely(queue))
 		return queue;
 	if (!map_get(&requests->devices, device_key))
-		map_put(&requests->devices, device_key, block_device_create(analysis, now, number));
+		map_put(&requests->devices, device_key, block_device_create(model, now, number));
 	queue = xmalloc(sizeof(*queue));
 	*queue = (struct queue){ map_get(&requests->devices, device_key), now->trace->machine,
 				 direction };
@@ -426,18 +426,18 @@ static void complete(struct block_step *step, uint64_t sector, uint64_t sectors,
 	settle(step);
 }
 
-void block_requests_apply(struct block_requests *requests, const struct analysis *analysis,
+void block_requests_apply(struct block_requests *requests, struct model *model,
 			  const struct moment *now, const struct binding *binding,
 			  struct thread *thread)
 {
 	const struct event *event = now->event;
 	enum direction direction = direction_of(binding, event);
 	uint32_t device = operand_or(binding, event, OPERAND_DEVICE, 0);
-	struct queue *queue = find_queue(requests, analysis, now, device, direction);
+	struct queue *queue = find_queue(requests, model, now, device, direction);
 	uint64_t sectors = (uint32_t)operand_or(binding, event, OPERAND_SIZE, 0);
 	uint64_t sector =
 		sectors ? (uint64_t)operand_or(binding, event, OPERAND_SECTOR, 0) : NO_SECTOR;
-	struct block_step step = { requests, analysis->model, now, queue };
+	struct block_step step = { requests, model, now, queue };
 
 	requests->done.count = 0;
 	sweep(step);
@@ -472,29 +472,28 @@ void block_requests_apply(struct block_requests *requests, const struct analysis
 	put_chain(&queue->chains, sector, step.chain);
 }
 
-static struct trace *trace_of(const struct analysis *analysis, const struct block_request *request)
+static struct trace *trace_of(struct model *model, const struct block_request *request)
 {
-	return &analysis->query->timeline->traces.items[request->trace];
+	return &model_timeline(model)->traces.items[request->trace];
 }
 
-static bool is_watched(const struct analysis *analysis, const struct block_request *request)
+static bool is_watched(struct model *model, const struct block_request *request)
 {
-	const struct trace *trace = trace_of(analysis, request);
+	const struct trace *trace = trace_of(model, request);
 
-	return model_trace_is_whole(analysis->model, trace, false, request->issued) &&
-	       model_is_whole(analysis->model, trace->machine, FAMILY_BLOCK, request->issued);
+	return model_trace_is_whole(model, trace, false, request->issued) &&
+	       model_is_whole(model, trace->machine, FAMILY_BLOCK, request->issued);
 }
 
-static void note_open(const struct analysis *analysis, const struct queue *queue)
+static void note_open(struct model *model, const struct queue *queue)
 {
 	map_for_each(entry, &queue->chains)
 		for (const struct block_request *it = entry->value; it; it = it->next)
-			if (is_in_flight(it) && is_watched(analysis, it))
+			if (is_in_flight(it) && is_watched(model, it))
 				block_device_note_open(
 					queue->device,
-					(struct time_range){
-						it->issued,
-						trace_range(trace_of(analysis, it)).end },
+					(struct time_range){ it->issued,
+							     trace_range(trace_of(model, it)).end },
 					it->issue_cpu);
 }
 
@@ -506,7 +505,7 @@ static bool may_end_unseen(const struct queue *queue, const struct block_request
 }
 
 /* Where some of a chain have completed, it is not known which. */
-static void gather_unfinished(struct block_requests *requests, const struct analysis *analysis,
+static void gather_unfinished(struct block_requests *requests, struct model *model,
 			      const struct queue *queue, bool is_end)
 {
 	map_for_each(entry, &queue->chains) {
@@ -516,30 +515,30 @@ static void gather_unfinished(struct block_requests *requests, const struct anal
 		for (const struct block_request *it = entry->value; it; it = it->next) {
 			if (is_queued(it))
 				continue;
-			if (is_sure && is_watched(analysis, it) && !may_end_unseen(queue, it)) {
+			if (is_sure && is_watched(model, it) && !may_end_unseen(queue, it)) {
 				vector_push(&requests->done, *it);
 			} else if (is_end) {
 				requests->left_out++;
-				model_doubts(analysis->model)->cut_by_gaps++;
+				model_doubts(model)->cut_by_gaps++;
 			}
 		}
 	}
 }
 
-void block_requests_gather_open(struct block_requests *requests, const struct analysis *analysis)
+void block_requests_gather_open(struct block_requests *requests, struct model *model)
 {
 	requests->done.count = 0;
 	map_for_each(entry, &requests->queues)
-		gather_unfinished(requests, analysis, entry->value, false);
+		gather_unfinished(requests, model, entry->value, false);
 }
 
-void block_requests_finish(struct block_requests *requests, const struct analysis *analysis)
+void block_requests_finish(struct block_requests *requests, struct model *model)
 {
 	requests->done.count = 0;
 	map_for_each(entry, &requests->queues)
-		note_open(analysis, entry->value);
+		note_open(model, entry->value);
 	map_for_each(entry, &requests->queues)
-		gather_unfinished(requests, analysis, entry->value, true);
+		gather_unfinished(requests, model, entry->value, true);
 }
 
 void block_requests_free(struct block_requests *requests)

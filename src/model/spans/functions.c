@@ -1,6 +1,6 @@
-#include "analysis/functions.h"
+#include "model/spans/functions.h"
 
-#include "analysis/function_names.h"
+#include "model/spans/function_names.h"
 
 /* The kernel times a call itself, and leaves out its own cost of writing the two events. */
 struct own_timing {
@@ -25,27 +25,27 @@ static const struct field *integer_member(const struct binding *binding, const c
 struct functions *functions_create(struct span_rules *rules, struct span_stacks *stacks,
 				   bool takes_all)
 {
-	const struct query *query = rules->query;
 	struct functions *functions = xmalloc(sizeof(*functions));
 
 	*functions = (struct functions){
-		rules, stacks, takes_all, function_names_create(query, rules->model),
-		xcalloc(timeline_slot_room(query->timeline), sizeof(*functions->timings))
+		rules, stacks, takes_all,
+		function_names_create(rules->model, stacks->request->symbol_paths),
+		xcalloc(timeline_slot_room(rules->timeline), sizeof(*functions->timings))
 	};
 	model_follow(rules->model, FAMILY_BIT(FAMILY_FUNCTIONS));
 	return functions;
 }
 
-bool functions_take_up(struct functions *functions, size_t slot)
+bool functions_add_classes(struct functions *functions, size_t slot)
 {
-	const struct binding *binding = &functions->rules->query->vocabulary->bindings[slot];
+	const struct binding *binding = &functions->rules->vocabulary->bindings[slot];
 
 	if (binding->kind == KIND_FUNCTION_EXIT)
 		functions->timings[slot] =
 			(struct own_timing){ integer_member(binding, "calltime"),
 					     integer_member(binding, "rettime"),
 					     integer_member(binding, "duration_ns") };
-	return function_names_take_up(functions->names, slot);
+	return function_names_add_classes(functions->names, slot);
 }
 
 void functions_destroy(struct functions *functions)

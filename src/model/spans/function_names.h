@@ -1,13 +1,13 @@
 /* Names for the functions that were entered: the source's own, or by LTTng's state dump. */
 #pragma once
 
-#include "query/pass.h"
+#include "model/model.h"
 
 struct function_names;
 
-struct function_names *function_names_create(const struct query *query, struct model *model);
+struct function_names *function_names_create(struct model *model, string_list symbol_paths);
 /* For each class. Returns whether it tells where programs are loaded. */
-bool function_names_take_up(struct function_names *names, size_t slot);
+bool function_names_add_classes(struct function_names *names, size_t slot);
 void function_names_destroy(struct function_names *names);
 
 /* Any userspace event: it may say where a program or a library was loaded. */

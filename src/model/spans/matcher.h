@@ -1,14 +1,13 @@
 /*
  * Finds spans: pairs of events, calls of functions, and system calls that were asked for by name.
  *
- * An observer makes one in its begin(), and hands it every event and system call. It knows neither
- * the window nor the filter. A span that a gap in the trace may have changed is never reported.
+ * A matcher observes the model, and run_match_spans() makes one. It applies neither the window nor
+ * the filter. A span that a gap in the trace may have changed is never reported.
  */
 #pragma once
 
-#include "query/pass.h"
-#include "table/histogram.h"
-#include "table/result.h"
+#include "base/histogram.h"
+#include "model/model.h"
 
 enum span_kind {
 	SPAN_PAIR,
@@ -35,6 +34,13 @@ struct open_span {
 	bool may_have_ended; /* An end that went to another span may have been its own. */
 };
 
+/* What the matched field of a span holds, or else its "id" or "value". It may be neither. */
+struct span_value {
+	bool is_number;
+	int64_t number;
+	const char *text; /* It lasts only for the call that is given the span. */
+};
+
 struct matched_span {
 	enum span_kind kind;
 	const char *name; /* Interned in the model. */
@@ -44,8 +50,7 @@ struct matched_span {
 	const struct trace *first_trace;
 	int32_t first_cpu;
 	marks_t marks; /* Of the event that began it. */
-	/* Of the matched field, or else "id" or "value"; or null. Text lasts for the call. */
-	struct cell value;
+	struct span_value value;
 	/* Within the window: time in no inner span, and in inner calls of the same function. */
 	int64_t self_ns, recursive_ns;
 	/* Those of its kind that it is inside, outermost first. */
@@ -68,7 +73,9 @@ struct span_request {
 	bool only_syscalls;
 	/* Without --match too, another thread may end an X_begin, by its id. */
 	bool crosses_threads;
-	bool wants_unfinished; /* See span_matcher_visit_unfinished(). */
+	bool wants_unfinished;	  /* See span_matcher_visit_unfinished(). */
+	struct time_range window; /* For self times. */
+	string_list symbol_paths; /* For the names of functions. */
 };
 
 struct span_counts {
@@ -77,26 +84,13 @@ struct span_counts {
 	uint64_t cut_by_gaps;
 };
 
-/* For the filter. A span belongs to where it began. */
-static inline struct subject span_subject(const struct matched_span *span)
-{
-	return subject_on_cpu(span->first_trace, span->first_thread, span->first_cpu);
-}
-
 struct span_matcher;
 
 /* Adds to @wanted, and to the model's families. Destroy @matcher even if this fails. */
-MUST_CHECK struct error *span_matcher_create(struct query *query, struct model *model, bool *wanted,
+MUST_CHECK struct error *span_matcher_create(struct model *model, bool *wanted,
 					     const struct span_request *request,
 					     struct span_matcher **matcher);
 void span_matcher_destroy(struct span_matcher *matcher);
-
-/* From observer.event. */
-void span_matcher_feed(struct span_matcher *matcher, const struct moment *now,
-		       const struct binding *binding, struct thread *thread);
-/* From observer.syscall, so that "--span read" works. */
-void span_matcher_feed_syscall(struct span_matcher *matcher, const struct moment *now,
-			       struct thread *thread);
 
 /* A span with no end, though none can have been missed. Its length is a lower bound. */
 struct unfinished_span {

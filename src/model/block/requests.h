@@ -1,8 +1,8 @@
 /* Pairs the events of block requests, through merges, requeues and partial completions. */
 #pragma once
 
-#include "analysis/analysis.h"
 #include "base/map.h"
+#include "model/model.h"
 
 #define SECTOR_SIZE 512
 
@@ -31,13 +31,13 @@ struct block_requests {
  * Takes an event of FAMILY_BLOCK, and fills requests.done. Requests that share a sector are given
  * only when all of them have completed, so one may have completed before now.
  */
-void block_requests_apply(struct block_requests *requests, const struct analysis *analysis,
+void block_requests_apply(struct block_requests *requests, struct model *model,
 			  const struct moment *now, const struct binding *binding,
 			  struct thread *thread);
 /* Between live events: the same as the next, but they go on. */
-void block_requests_gather_open(struct block_requests *requests, const struct analysis *analysis);
+void block_requests_gather_open(struct block_requests *requests, struct model *model);
 /* At the end: fills requests.done with those that are surely still on their device. */
-void block_requests_finish(struct block_requests *requests, const struct analysis *analysis);
+void block_requests_finish(struct block_requests *requests, struct model *model);
 void block_requests_free(struct block_requests *requests);
 
 static inline int64_t block_request_begin(const struct block_request *request)

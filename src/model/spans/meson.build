@@ -1,0 +1,8 @@
+sources += files(
+  'function_names.c',
+  'functions.c',
+  'matcher.c',
+  'rules.c',
+  'stacks.c',
+  'unfinished.c',
+)
