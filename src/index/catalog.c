@@ -36,17 +36,17 @@ static char *take_text(struct varints *in)
 	return xasprintf("%.*s", (int)(text.end - text.at), text.at);
 }
 
-static void add_track(struct buffer *out, const struct track *track)
+static void add_track(struct buffer *out, struct index *index, const struct track *track)
 {
 	add_varint(out, track->machine);
 	add_id(out, track->cpu);
-	add_id(out, track->tid);
-	add_id(out, track->pid);
-	add_id(out, track->vm);
-	add_id(out, track->vcpu);
+	add_id(out, track->thread.tid);
+	add_id(out, track->thread.pid);
+	add_id(out, track->thread.vm);
+	add_id(out, track->thread.vcpu);
 	add_varint(out, track->name);
-	add_varint(out, track->vm_name);
-	add_varint(out, track->is_vcpu);
+	add_varint(out, index_intern(index, track->thread.vm_name));
+	add_varint(out, track->thread.is_vcpu);
 	add_varint(out, track->run_ns);
 	add_varint(out, track->first_seen);
 	add_varint(out, track->lane_count);
@@ -62,19 +62,24 @@ static bool take_track(struct varints *in, struct index *index)
 
 	it.machine = take_varint(in);
 	it.cpu = take_id(in);
-	it.tid = take_id(in);
-	it.pid = take_id(in);
-	it.vm = take_id(in);
-	it.vcpu = take_id(in);
+	it.thread.tid = take_id(in);
+	it.thread.pid = take_id(in);
+	it.thread.vm = take_id(in);
+	it.thread.vcpu = take_id(in);
 	it.name = take_varint(in);
-	it.vm_name = take_varint(in);
-	it.is_vcpu = take_varint(in);
+	it.thread.vm_name = string_table_text(&index->names, take_varint(in));
+	it.thread.is_vcpu = take_varint(in);
 	it.run_ns = (int64_t)take_varint(in);
 	it.first_seen = (int64_t)take_varint(in);
 	size_t lanes = take_varint(in);
 
 	if (it.machine >= index->timeline->machines.count || lanes > MAX_LANES)
 		return false;
+	const struct machine *machine = track_machine(index, &it);
+
+	it.thread.id = make_thread_id(machine, it.thread.tid, it.thread.vm, it.thread.vcpu);
+	it.thread.vm_prefix = machine_has_tids(machine) ? NULL : machine_vm_prefix(machine);
+	it.thread.comm = string_table_text(&index->names, it.name);
 	struct track *track = index_add_track(index, &it);
 
 	for (size_t i = 0; i < lanes; i++) {
@@ -155,7 +160,7 @@ bool catalog_save(struct index *index, const struct query *query, uint64_t key)
 		add_sized(&out, *name, strlen(*name));
 	add_varint(&out, index->tracks.count);
 	vector_for_each(track, &index->tracks)
-		add_track(&out, *track);
+		add_track(&out, index, *track);
 	add_density(&out, &index->density);
 	add_faults(&out, query);
 	struct file_block block = block_file_add(block_file, out.data, out.size, false);

@@ -32,7 +32,8 @@ void index_destroy(struct index *index)
 		free(*track);
 	}
 	vector_free(&index->tracks);
-	map_free(&index->by_ids);
+	map_free(&index->thread_tracks);
+	map_free(&index->cpu_tracks);
 	string_table_free(&index->names);
 	vector_free(&index->density.holes);
 	buffer_free(&index->block_file.pending);
@@ -45,6 +46,12 @@ uint32_t index_intern(struct index *index, const char *text)
 	return text && *text ? string_table_add(&index->names, text) : 0;
 }
 
+/* Thread ids and CPU numbers are unique only within a machine. */
+static uint64_t track_key(const struct index *index, uint32_t machine, uint64_t id)
+{
+	return id * index->timeline->machines.count + machine;
+}
+
 struct track *index_add_track(struct index *index, const struct track *description)
 {
 	struct track *track = xmalloc(sizeof(*track));
@@ -53,42 +60,22 @@ struct track *index_add_track(struct index *index, const struct track *descripti
 	track->lanes = track->first_lanes;
 	vector_push(&index->tracks, track);
 	track->id = index->tracks.count;
-	index_file(index, track);
+	if (track->cpu != NO_ID)
+		map_put(&index->cpu_tracks, track_key(index, track->machine, (uint32_t)track->cpu),
+			track);
+	index_update_track(index, track);
 	return track;
 }
 
-/* 0 if @whom names nothing. */
-static uint64_t key_of(struct whom whom)
+void index_update_track(struct index *index, struct track *track)
 {
-	enum {
-		BY_TID = 1,
-		BY_VCPU,
-		BY_CPU
-	};
-
-	if (!whom.machine)
-		return 0;
-	uint64_t machine = (uint64_t)whom.machine->index << 34;
-
-	if (whom.machine->is_xen && whom.vm != NO_ID && whom.vcpu != NO_ID)
-		return machine | (uint64_t)BY_VCPU << 32 | (uint32_t)whom.vm << 16 |
-		       (uint16_t)whom.vcpu;
-	if (whom.tid != NO_ID)
-		return machine | (uint64_t)BY_TID << 32 | (uint32_t)whom.tid;
-	return whom.cpu == NO_ID ? 0 : machine | (uint64_t)BY_CPU << 32 | (uint32_t)whom.cpu;
-}
-
-/* The newest comes first. */
-void index_file(struct index *index, struct track *track)
-{
-	uint64_t key = key_of((struct whom){ track_machine(index, track), track->tid, track->vm,
-					     track->vcpu, track->cpu });
-	struct track *newest = key ? map_get(&index->by_ids, key) : NULL;
+	uint64_t key = track_key(index, track->machine, track->thread.id);
+	struct track *newest = map_get(&index->thread_tracks, key);
 
 	index->version++;
-	if (key && (!newest || newest->id < track->id)) {
-		track->namesake = newest;
-		map_put(&index->by_ids, key, track);
+	if (track->thread.id && (!newest || newest->id < track->id)) {
+		track->previous = newest;
+		map_put(&index->thread_tracks, key, track);
 	}
 }
 
@@ -121,16 +108,18 @@ unsigned track_span_row(const struct track *track, unsigned lane)
 	return lane == span_lane(depth, false) ? depth : track_span_rows(track, false) + depth;
 }
 
-struct track *index_find(const struct index *index, struct whom whom, int64_t time)
+struct track *index_find(const struct index *index, const struct machine *machine, thread_id id,
+			 int32_t cpu, int64_t time)
 {
-	struct track *track = map_get(&index->by_ids, key_of(whom));
+	if (!machine)
+		return NULL;
+	struct track *track = map_get(&index->thread_tracks, track_key(index, machine->index, id));
 
-	while (track && track->namesake && track->first_seen > since_origin(index->origin, time))
-		track = track->namesake;
-	if (track || (whom.tid == NO_ID && whom.vm == NO_ID))
-		return track;
-	return index_find(index, (struct whom){ whom.machine, NO_ID, NO_ID, NO_ID, whom.cpu },
-			  time);
+	while (track && track->previous && track->first_seen > since_origin(index->origin, time))
+		track = track->previous;
+	return track
+		       ?: map_get(&index->cpu_tracks,
+				  track_key(index, machine->index, (uint32_t)cpu));
 }
 
 struct interval_search {
@@ -172,25 +161,15 @@ struct track *index_find_interval(struct index *index, const struct machine *mac
 	return NULL;
 }
 
-static int32_t cpu_in_guest(const struct machine *guest, const struct track *vcpu)
-{
-	if (!guest->host || guest->host->index != vcpu->machine)
-		return NO_ID;
-	if (guest->host->is_xen)
-		return vcpu->vm == guest->hosting.vm ? vcpu->vcpu : NO_ID;
-	for (uint32_t cpu = 0; vcpu->tid != NO_ID && cpu < guest->hosting.cpu_count; cpu++)
-		if (guest->hosting.vcpu_tids[cpu] == vcpu->tid)
-			return (int32_t)cpu;
-	return NO_ID;
-}
-
 struct track *index_guest_cpu(const struct index *index, const struct track *vcpu)
 {
 	vector_for_each(guest, &index->timeline->machines) {
-		struct whom cpu = { *guest, NO_ID, NO_ID, NO_ID, cpu_in_guest(*guest, vcpu) };
+		if ((*guest)->host != track_machine(index, vcpu))
+			continue;
+		int32_t cpu = guest_cpu_number(*guest, &vcpu->thread);
 
-		if (cpu.cpu != NO_ID)
-			return index_find(index, cpu, 0);
+		if (cpu != NO_ID)
+			return index_find(index, *guest, 0, cpu, 0);
 	}
 	return NULL;
 }

@@ -9,6 +9,7 @@
 #include "base/string_table.h"
 #include "index/density.h"
 #include "index/interval_tree.h"
+#include "model/thread_info.h"
 #include "query/run.h"
 
 /* Later threads are left out, with a warning. */
@@ -34,22 +35,22 @@ static inline size_t span_lane(size_t depth, bool is_function)
 
 extern const char *const lane_names[LANE_SPAN + 1];
 
-/* A thread's ids and name are its last. */
+/* A thread, a CPU, or the spans of a machine that belong to no thread. */
 struct track {
 	uint32_t id; /* From 1. */
 	uint32_t machine;
-	int32_t cpu; /* NO_ID unless this is a CPU. */
-	int32_t tid, pid, vm, vcpu;
-	uint32_t name, vm_name;
-	bool is_vcpu;
+	int32_t cpu;   /* NO_ID unless this is a CPU. */
+	uint32_t name; /* In index.names. For a thread it is the comm. */
 	uint32_t lane_count;
 	struct interval_tree *lanes; /* By enum lane_kind. */
 	int64_t run_ns;
 	/* Most need no more, and are spared a cache miss. */
 	struct interval_tree first_lanes[LANE_SYSCALL + 1];
 	int64_t first_seen;
-	const struct thread *thread; /* While the indexer follows it. */
-	struct track *namesake;	     /* The one before it with the same ids. */
+	/* As it was last seen, or NO_THREAD. It has no cgroup, and the cache keeps no serial. */
+	struct thread_info thread;
+	const struct thread *live_thread; /* NULL once the model has forgotten it. */
+	struct track *previous;		  /* The last track before it with the same thread id. */
 };
 
 struct index {
@@ -60,8 +61,8 @@ struct index {
 	uint32_t version; /* Of the tracks' descriptions. */
 	struct block_file block_file;
 	VECTOR(struct track *) tracks;
-	struct map by_ids;
-	struct string_table names; /* 0 is the empty one. */
+	struct map thread_tracks, cpu_tracks; /* For index_find(). */
+	struct string_table names;	      /* 0 is the empty one. */
 	struct density density;
 };
 
@@ -74,22 +75,20 @@ void index_destroy(struct index *index);
 uint32_t index_intern(struct index *index, const char *text);
 /* Copies @description, less its id and lanes. */
 struct track *index_add_track(struct index *index, const struct track *description);
-/* Lets index_find() know the track by the ids that it now has. */
-void index_file(struct index *index, struct track *track);
+/* Call it after a track's description changes, so that index_find() knows its new id. */
+void index_update_track(struct index *index, struct track *track);
 void track_add_lanes(struct track *track, unsigned count);
 /* How many rows its spans of one kind take. */
 unsigned track_span_rows(const struct track *track, bool of_functions);
 /* The row in which a lane of spans is drawn. Functions come below the pairs. */
 unsigned track_span_row(const struct track *track, unsigned lane);
 
-/* A thread, one of Xen's vCPUs, or else a CPU, as events and results name them. */
-struct whom {
-	const struct machine *machine; /* May be NULL. */
-	int32_t tid, vm, vcpu, cpu;
-};
-
-/* The track that had these ids at the timeline's @time; or NULL. */
-struct track *index_find(const struct index *index, struct whom whom, int64_t time);
+/*
+ * The track of the thread that had @id at the timeline's @time; else that of @cpu; else NULL.
+ * @machine may be NULL, @id 0 and @cpu NO_ID.
+ */
+struct track *index_find(const struct index *index, const struct machine *machine, thread_id id,
+			 int32_t cpu, int64_t time);
 /*
  * The track with a call, exit, interrupt or span of just that @range of the timeline; or NULL. It
  * counts each lane that it reads off the @budget.

@@ -83,10 +83,7 @@ static struct track *add_track(struct indexer *indexer, const struct machine *ma
 	struct track track = {
 		.machine = machine->index,
 		.cpu = cpu,
-		.tid = NO_ID,
-		.pid = NO_ID,
-		.vm = NO_ID,
-		.vcpu = NO_ID,
+		.thread = NO_THREAD,
 		.name = index_intern(indexer->index, name),
 	};
 
@@ -119,14 +116,15 @@ static void describe(struct indexer *indexer, struct followed *followed,
 	followed->name = name_of(indexer, thread->comm);
 	if (!track)
 		return;
-	track->tid = thread->tid;
-	track->pid = thread->pid;
-	track->vm = thread->vm;
-	track->vcpu = thread->vcpu;
-	track->is_vcpu = thread->is_vcpu;
+	const struct string_table *names = &indexer->index->names;
+
 	track->name = followed->name;
-	track->vm_name = name_of(indexer, thread->vm_name);
-	index_file(indexer->index, track);
+	track->thread = thread_info_of(thread);
+	/* The index outlives the model's strings. */
+	track->thread.comm = string_table_text(names, track->name);
+	track->thread.vm_name = string_table_text(names, name_of(indexer, thread->vm_name));
+	track->thread.cgroup = NULL;
+	index_update_track(indexer->index, track);
 }
 
 static struct followed *start_following(struct indexer *indexer, struct thread *thread)
@@ -140,7 +138,7 @@ static struct followed *start_following(struct indexer *indexer, struct thread *
 	} else if (!thread->is_idle) {
 		followed->track = add_track(indexer, thread->machine, NO_ID, NULL);
 		followed->track->first_seen = since_origin(index->origin, thread->since);
-		followed->track->thread = thread;
+		followed->track->live_thread = thread;
 		while (indexer->by_serial.count <= thread->serial)
 			vector_push(&indexer->by_serial, 0);
 		indexer->by_serial.items[thread->serial] = followed->track->id;
@@ -155,12 +153,12 @@ static inline struct followed *follow(struct indexer *indexer, struct thread *th
 
 	if (unlikely(!followed))
 		return start_following(indexer, thread);
-	const struct track *track = followed->track;
+	const struct thread_info *known = followed->track ? &followed->track->thread : NULL;
 
 	if (unlikely(followed->comm != thread->comm || followed->vm_name != thread->vm_name ||
-		     (track && (track->tid != thread->tid || track->pid != thread->pid ||
-				track->is_vcpu != thread->is_vcpu || track->vcpu != thread->vcpu ||
-				track->vm != thread->vm))))
+		     (known && (known->tid != thread->tid || known->pid != thread->pid ||
+				known->is_vcpu != thread->is_vcpu || known->vcpu != thread->vcpu ||
+				known->vm != thread->vm))))
 		describe(indexer, followed, thread);
 	return followed;
 }
@@ -227,13 +225,12 @@ static void add_theft(struct indexer *indexer, const struct track *vcpu, struct 
 		add_interval(indexer, follow(indexer, victim)->track, LANE_STOLEN, interval);
 }
 
-/* Xen does not say whether the vCPU that was running had a part in a wake-up. */
 static void name_waker(struct indexer *indexer, const struct thread *thread,
 		       struct interval *interval)
 {
 	const struct waker *waker = &thread->waker;
 
-	if (waker->time == TIME_MIN || thread->machine->is_xen)
+	if (!thread_has_waker(thread))
 		return;
 	if (waker->context)
 		interval->name = name_of(indexer, waker->interrupt ?: "interrupt");
@@ -449,7 +446,7 @@ static void on_forget(struct observer *observer, struct thread *thread)
 	struct followed *followed = follow(indexer, thread);
 
 	if (followed->track)
-		followed->track->thread = NULL;
+		followed->track->live_thread = NULL;
 	seal(indexer->index, followed->track);
 	free(followed);
 	thread->data[observer->index] = NULL;
@@ -543,7 +540,7 @@ const struct slice *indexer_step(struct indexer *indexer)
 bool indexer_peek(struct indexer *indexer, const struct track *track, struct interval *interval)
 {
 	const struct followed_cpu *cpu = map_get(&indexer->cpus_by_track, track->id);
-	const struct thread *thread = cpu ? cpu->cpu->current : track->thread;
+	const struct thread *thread = cpu ? cpu->cpu->current : track->live_thread;
 
 	if (!thread || indexer->query->filter ||
 	    !model_believes(indexer->model, thread,

@@ -8,6 +8,16 @@ thread_id guest_cpu_thread(const struct machine *guest, int32_t cpu)
 	return guest->host ? make_thread_id(guest->host, tid, hosting->vm, cpu) : 0;
 }
 
+int32_t guest_cpu_number(const struct machine *guest, const struct thread_info *vcpu)
+{
+	if (guest->host->is_xen)
+		return vcpu->vm == guest->hosting.vm ? vcpu->vcpu : NO_ID;
+	for (uint32_t cpu = 0; vcpu->tid != NO_ID && cpu < guest->hosting.cpu_count; cpu++)
+		if (guest->hosting.vcpu_tids[cpu] == vcpu->tid)
+			return (int32_t)cpu;
+	return NO_ID;
+}
+
 struct thread_info thread_info_of(const struct thread *thread)
 {
 	if (!thread)

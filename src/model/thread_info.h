@@ -43,8 +43,16 @@ static inline thread_id make_thread_id(const struct machine *machine, int32_t ti
 	return tid == NO_ID ? 0 : 1ULL << 32 | (uint32_t)tid;
 }
 
+/* NO_ID if the thread has none. */
+static inline int32_t thread_id_tid(thread_id id)
+{
+	return id >> 32 == 1 ? (int32_t)id : NO_ID;
+}
+
 /* The thread that is a guest's CPU on its host, or 0. */
 thread_id guest_cpu_thread(const struct machine *guest, int32_t cpu);
+/* The reverse: which CPU of @guest a thread of its host is, or NO_ID. */
+int32_t guest_cpu_number(const struct machine *guest, const struct thread_info *vcpu);
 
 /* Whether thread.waker says what woke it. Xen does not say if the running vCPU had a part in it. */
 static inline bool thread_has_waker(const struct thread *thread)

@@ -28,7 +28,9 @@ struct mark {
 
 struct listed {
 	struct mark mark;
-	struct whom whom;
+	const struct machine *machine;
+	thread_id thread;
+	int32_t cpu;
 	struct buffer members;
 };
 
@@ -77,8 +79,7 @@ static bool is_of_track(const struct track *track, const struct machine *machine
 		return false;
 	if (track->cpu != NO_ID)
 		return event->cpu == track->cpu;
-	return machine->is_xen ? event->vm == track->vm && event->vcpu == track->vcpu
-			       : event->tid == track->tid;
+	return make_thread_id(machine, event->tid, event->vm, event->vcpu) == track->thread.id;
 }
 
 static void offer(struct event_listing *listing, const struct event *event)
@@ -97,7 +98,9 @@ static void offer(struct event_listing *listing, const struct event *event)
 	struct listed *row = vector_add(&listing->rows);
 
 	row->mark = listing->last;
-	row->whom = (struct whom){ machine, event->tid, event->vm, event->vcpu, event->cpu };
+	row->machine = machine;
+	row->thread = make_thread_id(machine, event->tid, event->vm, event->vcpu);
+	row->cpu = event->cpu;
 	add_event_members(&row->members, timeline, event);
 	if (listing->rows.count >= 2 * listing->count)
 		trim(listing);
@@ -252,7 +255,8 @@ static void add_rows(struct buffer *out, const struct event_listing *listing)
 	json_open(out, "events", '[');
 	vector_for_each(row, &listing->rows) {
 		const struct track *track =
-			index_find(index, row->whom, add_saturating(index->origin, row->mark.time));
+			index_find(index, row->machine, row->thread, row->cpu,
+				   add_saturating(index->origin, row->mark.time));
 
 		json_open(out, NULL, '{');
 		buffer_add(out, row->members.data, row->members.size);

@@ -38,20 +38,18 @@ static const struct machine *machine_at(const struct timeline *timeline, const s
 	return NULL;
 }
 
-static struct whom whom_at(const struct timeline *timeline, const struct table *table, size_t row)
+static thread_id thread_at(const struct machine *machine, const struct table *table, size_t row)
 {
-	struct whom whom = { machine_at(timeline, table, row), id_at(table, row, "tid"),
-			     id_at(table, row, "vm"), id_at(table, row, "vcpu"),
-			     id_at(table, row, "cpu") };
 	struct cell comm = table_cell(table, row, "comm");
 
+	if (!machine)
+		return 0;
 	/* Some tables know a vCPU of Xen's only by its name, "d1v0". */
-	if (whom.machine && whom.machine->is_xen && comm.kind == CELL_TEXT &&
-	    strchr(comm.text, 'v')) {
-		whom.vm = id_at(table, row, "comm");
-		whom.vcpu = (int32_t)strtol(strchr(comm.text, 'v') + 1, NULL, 10);
-	}
-	return whom;
+	if (!machine_has_tids(machine) && comm.kind == CELL_TEXT && strchr(comm.text, 'v'))
+		return make_thread_id(machine, NO_ID, id_at(table, row, "comm"),
+				      (int32_t)strtol(strchr(comm.text, 'v') + 1, NULL, 10));
+	return make_thread_id(machine, id_at(table, row, "tid"), id_at(table, row, "vm"),
+			      id_at(table, row, "vcpu"));
 }
 
 /* Of the row's own item, or of the longest that it counts. */
@@ -81,10 +79,11 @@ static bool span_at(const struct table *table, size_t row, struct time_range *ra
 static const struct track *track_at(struct index *index, const struct table *table, size_t row,
 				    struct time_range range, size_t *budget)
 {
-	struct whom whom = whom_at(index->timeline, table, row);
+	const struct machine *machine = machine_at(index->timeline, table, row);
 
-	return index_find(index, whom, range.end)
-		       ?: index_find_interval(index, whom.machine, range, budget);
+	return index_find(index, machine, thread_at(machine, table, row), id_at(table, row, "cpu"),
+			  range.end)
+		       ?: index_find_interval(index, machine, range, budget);
 }
 
 static void add_links(struct buffer *out, struct index *index, const struct table *table,

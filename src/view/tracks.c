@@ -36,7 +36,7 @@ struct tree {
 
 static const struct process_node *join_process(struct tree *tree, const struct track *thread)
 {
-	uint64_t key = (uint64_t)thread->machine << 32 | (uint32_t)thread->pid;
+	uint64_t key = (uint64_t)thread->machine << 32 | (uint32_t)thread->thread.pid;
 	struct process_node *process = map_get(&tree->processes, key);
 
 	if (!process) {
@@ -44,7 +44,7 @@ static const struct process_node *join_process(struct tree *tree, const struct t
 		*process = (struct process_node){ PROCESS_IDS + thread->id, thread };
 		map_put(&tree->processes, key, process);
 	}
-	if (thread->tid == thread->pid)
+	if (thread->thread.tid == thread->thread.pid)
 		process->leader = thread;
 	process->run_ns = add_saturating(process->run_ns, thread->run_ns);
 	return process;
@@ -52,17 +52,18 @@ static const struct process_node *join_process(struct tree *tree, const struct t
 
 static struct leaf place(struct tree *tree, const struct track *track)
 {
-	const struct track *guest_cpu = track->is_vcpu ? index_guest_cpu(tree->index, track) : NULL;
+	const struct track *guest_cpu =
+		track->thread.is_vcpu ? index_guest_cpu(tree->index, track) : NULL;
 	const struct machine *machine = track_machine(tree->index, guest_cpu ?: track);
 
 	if (track->cpu != NO_ID)
 		return (struct leaf){ track, machine, SECTION_CPUS, 2LL * track->cpu };
 	if (guest_cpu)
 		return (struct leaf){ track, machine, SECTION_CPUS, 2LL * guest_cpu->cpu + 1 };
-	if (track->is_vcpu)
+	if (track->thread.is_vcpu)
 		return (struct leaf){ track, machine, SECTION_VCPUS,
-				      track->vm * (1LL << 31) + track->vcpu };
-	if (track->pid == NO_ID)
+				      track->thread.vm * (1LL << 31) + track->thread.vcpu };
+	if (track->thread.pid == NO_ID)
 		return (struct leaf){ track, machine, SECTION_THREADS };
 	return (struct leaf){ track, machine, SECTION_PROCESSES, 0, join_process(tree, track) };
 }
@@ -132,11 +133,11 @@ static const char *name_process(const struct tree *tree, const struct process_no
 	const struct track *leader = process->leader;
 	int64_t time = add_saturating(tree->index->origin, leader->first_seen);
 
-	if (leader->tid == leader->pid)
+	if (leader->thread.tid == leader->thread.pid)
 		return name_of(tree, leader);
 	vector_for_each(trace, &tree->index->timeline->traces) {
-		const struct thread_record *record =
-			source_thread(trace->source, leader->pid, trace_from_timeline(trace, time));
+		const struct thread_record *record = source_thread(
+			trace->source, leader->thread.pid, trace_from_timeline(trace, time));
 
 		if (trace->machine->index == leader->machine && !trace->is_in_container && record &&
 		    record->name)
@@ -158,7 +159,7 @@ static void add_parent(struct buffer *out, const struct tree *tree, const struct
 	open_node(out, parent_of(leaf), machine_id(leaf->machine), process ? "process" : "group",
 		  process ? name_process(tree, process) : names[leaf->section]);
 	if (process) {
-		json_id(out, "pid", process->leader->pid);
+		json_id(out, "pid", process->leader->thread.pid);
 		json_integer(out, "run_ns", process->run_ns);
 	}
 	json_close(out, '}');
@@ -170,13 +171,14 @@ static const char *name_vcpu(struct tree *tree, const struct leaf *leaf)
 
 	if (leaf->section == SECTION_CPUS)
 		return arena_printf(&tree->arena, "vCPU %d", (int)(leaf->place / 2));
-	if (leaf->machine->is_xen || it->vcpu == NO_ID)
+	if (leaf->machine->is_xen || it->thread.vcpu == NO_ID)
 		return name_of(tree, it);
-	if (it->vm_name)
-		return arena_printf(&tree->arena, "vCPU %d of %s", it->vcpu,
-				    index_name(tree->index, it->vm_name));
-	return it->vm == NO_ID ? arena_printf(&tree->arena, "vCPU %d", it->vcpu)
-			       : arena_printf(&tree->arena, "vCPU %d of VM %d", it->vcpu, it->vm);
+	if (it->thread.vm_name)
+		return arena_printf(&tree->arena, "vCPU %d of %s", it->thread.vcpu,
+				    it->thread.vm_name);
+	return it->thread.vm == NO_ID ? arena_printf(&tree->arena, "vCPU %d", it->thread.vcpu)
+				      : arena_printf(&tree->arena, "vCPU %d of VM %d",
+						     it->thread.vcpu, it->thread.vm);
 }
 
 static void add_lanes(struct buffer *out, const struct track *track)
@@ -195,7 +197,7 @@ static const char *kind_of(const struct track *track)
 {
 	if (track->cpu != NO_ID)
 		return "cpu";
-	return track->is_vcpu ? "vcpu" : "thread";
+	return track->thread.is_vcpu ? "vcpu" : "thread";
 }
 
 static void add_leaf(struct buffer *out, struct tree *tree, const struct leaf *leaf)
@@ -203,15 +205,15 @@ static void add_leaf(struct buffer *out, struct tree *tree, const struct leaf *l
 	const struct track *track = leaf->track;
 
 	open_node(out, track->id, parent_of(leaf), kind_of(track),
-		  track->is_vcpu ? name_vcpu(tree, leaf) : name_of(tree, track));
-	if (track->is_vcpu)
+		  track->thread.is_vcpu ? name_vcpu(tree, leaf) : name_of(tree, track));
+	if (track->thread.is_vcpu)
 		json_text(out, "detail",
 			  arena_printf(&tree->arena, "%s on %s", name_of(tree, track),
 				       machine_name(track_machine(tree->index, track))));
-	if (track->tid != NO_ID)
-		json_id(out, "tid", track->tid);
-	if (track->pid != NO_ID)
-		json_id(out, "pid", track->pid);
+	if (track->thread.tid != NO_ID)
+		json_id(out, "tid", track->thread.tid);
+	if (track->thread.pid != NO_ID)
+		json_id(out, "pid", track->thread.pid);
 	if (track->cpu != NO_ID)
 		json_id(out, "cpu", track->cpu);
 	add_lanes(out, track);
@@ -228,7 +230,7 @@ struct error *answer_tracks(struct request *request)
 	bool shows_present = viewer_is_live(request->viewer) && !request->viewer->query->filter;
 
 	vector_for_each(track, &tree.index->tracks)
-		if ((*track)->lane_count || (shows_present && (*track)->thread))
+		if ((*track)->lane_count || (shows_present && (*track)->live_thread))
 			vector_push(&tree.leaves, place(&tree, *track));
 	vector_sort(&tree.leaves, by_place);
 	json_integer(out, "version", tree.index->version);

@@ -8,32 +8,26 @@ enum {
 	MAX_SEGMENTS = 4000
 };
 
-static struct whom whom_of(const struct why_history *history, uint32_t index)
+static const struct track *track_of(const struct index *index, const struct path *path,
+				    uint32_t number, int64_t time)
 {
-	const struct actor *actor = history_actor(history, index);
+	const struct history_thread *thread = history_thread(path->history, number);
 
-	if (!actor || !actor->trace)
-		return (struct whom){ NULL };
-	return (struct whom){ actor->trace->machine, actor->tid, actor->vm, actor->vcpu, NO_ID };
-}
-
-static void add_track(struct buffer *out, const char *key, const struct index *index,
-		      struct whom whom, int64_t time)
-{
-	const struct track *track = index_find(index, whom, time);
-
-	json_integer(out, key, track ? track->id : 0);
+	return thread && thread->trace
+		       ? index_find(index, thread->trace->machine, thread->info.id, NO_ID, time)
+		       : NULL;
 }
 
 static void add_cause(struct buffer *out, const struct index *index, struct path *path,
 		      const struct path_cause *cause)
 {
 	struct path_segment longest = path_segment(path, cause->longest);
-	struct whom actor = whom_of(path->history, cause->blame.actor);
+	const struct track *track = track_of(index, path, cause->blame.thread, longest.end);
+	const struct track *holder = track_of(index, path, cause->blame.holder, longest.end);
 	AUTO_BUFFER who = { 0 };
 	AUTO_BUFFER what = { 0 };
 
-	say_who(&who, path, cause->blame.actor);
+	say_who(&who, path, cause->blame.thread);
 	say_what(&what, path, &cause->blame);
 	json_open(out, NULL, '{');
 	json_integer(out, "total_ns", cause->total_ns);
@@ -42,12 +36,11 @@ static void add_cause(struct buffer *out, const struct index *index, struct path
 	json_text(out, "state", activity_state(cause->blame.activity));
 	json_buffer(out, "who", &who);
 	json_buffer(out, "what", &what);
-	add_track(out, "track", index, actor, longest.end);
-	add_track(out, "holder", index, whom_of(path->history, cause->blame.holder), longest.end);
+	json_integer(out, "track", track ? track->id : 0);
+	json_integer(out, "holder", holder ? holder->id : 0);
 	json_flag(out, "uncertain", cause->uncertain_ns > cause->total_ns / 2);
 	json_open(out, "longest", '{');
-	json_link(out, index->origin, (struct time_range){ longest.begin, longest.end },
-		  index_find(index, actor, longest.end));
+	json_link(out, index->origin, (struct time_range){ longest.begin, longest.end }, track);
 	json_close(out, '}');
 	json_close(out, '}');
 }
@@ -148,10 +141,9 @@ static struct error *find_target(struct request *request, struct why_target *tar
 	const struct index *index = request->viewer->index;
 	const struct track *track = index_track(index, id);
 
-	if (!track || (track->tid == NO_ID && !track->is_vcpu))
+	if (!track || !track->thread.id)
 		return error_usage("only a thread or a vCPU can be explained");
-	*target = (struct why_target){ track_machine(index, track), track->tid, track->vm,
-				       track->vcpu };
+	*target = (struct why_target){ track_machine(index, track), track->thread.id };
 	return NULL;
 }
 

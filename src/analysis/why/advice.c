@@ -19,7 +19,7 @@ static const struct machine *notable_on(const struct ranking *ranking, enum acti
 	if (is_notable(ranking, ranking->by_activity[activity]))
 		vector_for_each(cause, &ranking->causes)
 			if (cause->blame.activity == activity)
-				return history_actor(ranking->path->history, cause->blame.actor)
+				return history_thread(ranking->path->history, cause->blame.thread)
 					->trace->machine;
 	return NULL;
 }
@@ -36,7 +36,7 @@ static void advise_on_unrecorded(struct buffer *out, const struct why_history *h
 			      machine->name ?: "that machine",
 			      format_seconds(begin, recorded.begin),
 			      format_seconds(end, recorded.end));
-	else if (machine->is_xen)
+	else if (!machine_has_tids(machine))
 		buffer_add_text(out,
 				"For the unknown time, record Xen's scheduler from earlier on: "
 				"xentrace -e 0x2f000\n");
@@ -47,7 +47,7 @@ static void advise_on_unrecorded(struct buffer *out, const struct why_history *h
 
 static void advise_on_blocked(struct buffer *out, const struct machine *machine)
 {
-	if (machine->is_xen)
+	if (!machine_has_tids(machine))
 		buffer_add_text(out, "Xen does not record who wakes a vCPU. The domain's own trace "
 				     "says what it waited for.\n");
 	else
@@ -138,7 +138,8 @@ void say_advice(struct buffer *out, const struct ranking *ranking)
 	if ((machine = notable_on(ranking, ACTIVITY_INTERRUPT)))
 		advise_on_interrupts(out, history, machine);
 	if ((machine = notable_on(ranking, ACTIVITY_RUNNING)) && machine->host &&
-	    !machine->host->is_xen && !history_has_seen(history, machine->host, KIND_VM_EXIT))
+	    machine_has_tids(machine->host) &&
+	    !history_has_seen(history, machine->host, KIND_VM_EXIT))
 		buffer_add_text(out, "Running includes the hypervisor's time. To part them, record "
 				     "kvm_entry and kvm_exit on the host.\n");
 	advise_on_doubts(out, ranking);

@@ -58,14 +58,14 @@ static struct string_entry *find_likeness(struct string_map *likes,
 					  const struct why_history *history,
 					  const struct blame *blame)
 {
-	const struct actor *actor = history_actor(history, blame->actor);
-	const struct actor *holder = history_actor(history, blame->holder);
+	const struct history_thread *thread = history_thread(history, blame->thread);
+	const struct history_thread *holder = history_thread(history, blame->holder);
 	const uintptr_t key[] = { blame->activity,
 				  blame->name,
 				  blame->call,
-				  (uintptr_t)actor->trace->machine,
-				  (uintptr_t)actor->comm,
-				  holder ? (uintptr_t)holder->comm : 0 };
+				  (uintptr_t)thread->trace->machine,
+				  (uintptr_t)thread->info.comm,
+				  holder ? (uintptr_t)holder->info.comm : 0 };
 
 	return string_map_add(likes, (const char *)key, sizeof(key));
 }
@@ -103,7 +103,7 @@ static int64_t weight(const struct ranking *ranking, int64_t total_ns, int64_t u
 
 static int compare_kinds(const struct path_cause *a, const struct path_cause *b)
 {
-	return three_way(a->blame.actor, b->blame.actor)
+	return three_way(a->blame.thread, b->blame.thread)
 		       ?: three_way(a->blame.activity, b->blame.activity);
 }
 

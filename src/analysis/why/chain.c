@@ -13,8 +13,8 @@ enum {
 struct chain_step {
 	int64_t begin, length, uncertain_ns;
 	uint64_t stays;
-	uint32_t actors[NAMED_THREADS];
-	bool has_more_actors;
+	uint32_t threads[NAMED_THREADS];
+	bool has_more_threads;
 	struct share {
 		int64_t ns;
 		struct blame leader;
@@ -52,14 +52,14 @@ static void say_share(struct buffer *out, const struct path *path, const struct 
 	say_what(out, path, share->lead_ns >= share->ns - share->ns / 5 ? &share->leader : &kind);
 }
 
-static void add_actor(struct chain_step *step, uint32_t actor)
+static void add_thread(struct chain_step *step, uint32_t thread)
 {
 	for (size_t i = 0; i < NAMED_THREADS; i++)
-		if (!step->actors[i] || step->actors[i] == actor) {
-			step->actors[i] = actor;
+		if (!step->threads[i] || step->threads[i] == thread) {
+			step->threads[i] = thread;
 			return;
 		}
-	step->has_more_actors = true;
+	step->has_more_threads = true;
 }
 
 static void lengthen(struct chain_step *step, int64_t begin, int64_t length, int64_t uncertain_ns)
@@ -101,10 +101,10 @@ static void say_fold(struct buffer *out, const struct path *path, const struct c
 {
 	say_count(out, step->stays);
 	buffer_add_text(out, " short steps in ");
-	say_who(out, path, step->actors[0]);
-	buffer_add_text(out, step->has_more_actors ? ", " : " and ");
-	say_who(out, path, step->actors[1]);
-	buffer_add_text(out, step->has_more_actors ? " and others" : "");
+	say_who(out, path, step->threads[0]);
+	buffer_add_text(out, step->has_more_threads ? ", " : " and ");
+	say_who(out, path, step->threads[1]);
+	buffer_add_text(out, step->has_more_threads ? " and others" : "");
 }
 
 static void show_step(struct chain *chain, struct chain_step *step)
@@ -114,11 +114,11 @@ static void show_step(struct chain *chain, struct chain_step *step)
 
 	if (!step->length)
 		return;
-	if (step->actors[1]) {
+	if (step->threads[1]) {
 		buffer_add_text(&who, "...");
 		say_fold(&what, chain->path, step);
 	} else {
-		say_who(&who, chain->path, step->actors[0]);
+		say_who(&who, chain->path, step->threads[0]);
 		say_stay(&what, chain->path, step);
 	}
 	if (step->uncertain_ns > step->length / 2)
@@ -139,7 +139,7 @@ static void end_stay(struct chain *chain)
 		show_step(chain, stay);
 	} else if (stay->length) {
 		lengthen(fold, stay->begin, stay->length, stay->uncertain_ns);
-		add_actor(fold, stay->actors[0]);
+		add_thread(fold, stay->threads[0]);
 		for (size_t i = 0; i < ACTIVITY_COUNT; i++)
 			add_share(&fold->shares[i], &stay->shares[i]);
 		fold->stays++;
@@ -155,10 +155,10 @@ static void add_segment(struct chain *chain, const struct path_segment *segment)
 	bool stands_out =
 		length >= chain->long_ns && (blame->activity != ACTIVITY_RUNNING || blame->call);
 
-	if (stands_out || blame->actor != chain->stay.actors[0])
+	if (stands_out || blame->thread != chain->stay.threads[0])
 		end_stay(chain);
 	lengthen(&chain->stay, segment->begin, length, segment_is_uncertain(segment) ? length : 0);
-	add_actor(&chain->stay, blame->actor);
+	add_thread(&chain->stay, blame->thread);
 	add_share(&chain->stay.shares[blame->activity], &(struct share){ length, *blame, length });
 	if (stands_out)
 		end_stay(chain);

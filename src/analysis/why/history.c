@@ -25,20 +25,20 @@ void history_destroy(struct why_history *history)
 	for (size_t i = 0; i < history->timeline->machines.count; i++)
 		vector_free(&history->machines[i].cpus);
 	spill_free(&history->spill);
-	vector_free(&history->actors);
+	vector_free(&history->threads);
 	vector_free(&history->cpus);
 	string_table_free(&history->names);
 	arena_free(&history->arena);
 	free(history);
 }
 
-struct actor *history_add_actor(struct why_history *history)
+struct history_thread *history_add_thread(struct why_history *history)
 {
-	struct actor *actor = arena_new(&history->arena, struct actor, 1);
+	struct history_thread *thread = arena_new(&history->arena, struct history_thread, 1);
 
-	actor->index = history->actors.count + 1;
-	actor->tid = actor->pid = actor->vm = actor->vcpu = NO_ID;
-	return vector_push(&history->actors, actor);
+	thread->index = history->threads.count + 1;
+	thread->info = NO_THREAD;
+	return vector_push(&history->threads, thread);
 }
 
 struct history_cpu *history_cpu_of(struct why_history *history, const struct machine *machine,

@@ -9,6 +9,7 @@
 
 #include "analysis/why/spill.h"
 #include "base/string_table.h"
+#include "model/thread_info.h"
 #include "query/run.h"
 
 /* Of the history's strings. 0 is none. */
@@ -18,8 +19,8 @@ typedef uint32_t name_t;
 enum state_kind {
 	STATE_RUNNING,
 	STATE_WAITING,
-	STATE_UNBORN,  /* interval.actor is the parent. */
-	STATE_WOKEN,   /* By interval.actor. */
+	STATE_UNBORN,  /* interval.thread is the parent. */
+	STATE_WOKEN,   /* By interval.thread. */
 	STATE_BLOCKED, /* It slept throughout, and nothing tells for what. */
 	STATE_OFF_CPU, /* It fell asleep, and its wake-up is missing, so it may also have waited. */
 	STATE_TIMER,
@@ -33,7 +34,7 @@ struct history_interval {
 	link_t previous;
 	link_t landmark; /* Further back in the list, for long seeks. */
 	link_t stack;	 /* Where a thread went to sleep. */
-	uint32_t actor;	 /* A sleep's waker, a wait's preemptor, or a CPU's holder; or 0. */
+	uint32_t thread; /* A sleep's waker, a wait's preemptor, or a CPU's holder; or 0. */
 	uint32_t cpu;	 /* That was held or waited for, or on which the wake-up happened; or 0. */
 	name_t name;	 /* Of the call, exit or interrupt; or of the device that ended a sleep. */
 	name_t call;	 /* The system call in which a thread slept. */
@@ -52,16 +53,15 @@ struct interval_list {
 	int64_t cursor_time; /* What the cursor was found for. */
 };
 
-/* A thread, or a vCPU of Xen's. Its ids and name are its last. */
-struct actor {
-	uint32_t index; /* From 1. */
-	int32_t tid, pid, vm, vcpu;
-	bool is_idle, is_vcpu, is_dead;
-	bool was_chosen, is_chosen; /* By the query's filter: in a window, and as it ended. */
-	bool is_on_path;	    /* For whoever walks the history. */
-	const struct trace *trace;  /* That its states came from. */
-	const char *comm, *vm_name;
-	struct time_range seen; /* From its first event in the trace to its death or the end. */
+struct history_thread {
+	uint32_t index;		 /* From 1. */
+	struct thread_info info; /* As it was last seen. It has no cgroup. */
+	bool is_dead;
+	bool was_chosen;	   /* The query's filter accepted it at some time in a window. */
+	bool is_chosen;		   /* The filter accepted it when it was last seen. */
+	bool is_on_path;	   /* It is on the stack of the walk in path.c. */
+	const struct trace *trace; /* That its states came from. */
+	struct time_range seen;	   /* From its first event in the trace to its death or the end. */
 	struct interval_list states;
 	struct interval_list calls;
 	struct interval_list *exits; /* NULL if it had none. */
@@ -71,7 +71,8 @@ struct history_cpu {
 	uint32_t index; /* From 1. */
 	int32_t number;
 	const struct machine *machine;
-	struct actor *vcpu; /* What it is to the host, if it is a guest's and that is known. */
+	struct history_thread
+		*vcpu; /* What it is to the host, if it is a guest's and that is known. */
 	struct interval_list holders;
 	struct interval_list interrupts; /* The outermost. */
 };
@@ -86,7 +87,7 @@ struct history_machine {
 struct why_history {
 	const struct timeline *timeline;
 	struct spill spill;
-	VECTOR(struct actor *) actors;
+	VECTOR(struct history_thread *) threads;
 	VECTOR(struct history_cpu *) cpus;
 	struct history_machine *machines; /* By index. */
 	struct string_table names;
@@ -101,7 +102,7 @@ MUST_CHECK struct error *history_record(struct query *query, const struct time_r
 struct why_history *history_create(const struct timeline *timeline);
 void history_destroy(struct why_history *history);
 
-struct actor *history_add_actor(struct why_history *history);
+struct history_thread *history_add_thread(struct why_history *history);
 struct history_cpu *history_cpu_of(struct why_history *history, const struct machine *machine,
 				   int32_t number);
 const struct trace *history_first_trace(const struct why_history *history,
@@ -118,9 +119,10 @@ bool history_seek(struct why_history *history, struct interval_list *list, int64
 
 /* These take 0, and then give NULL. */
 
-static inline struct actor *history_actor(const struct why_history *history, uint32_t index)
+static inline struct history_thread *history_thread(const struct why_history *history,
+						    uint32_t index)
 {
-	return index ? history->actors.items[index - 1] : NULL;
+	return index ? history->threads.items[index - 1] : NULL;
 }
 
 static inline struct history_cpu *history_cpu(const struct why_history *history, uint32_t index)

@@ -16,7 +16,6 @@ struct why_instance {
 	struct why_target target;
 	const char *name;
 	char value[VALUE_SIZE];
-	bool has_thread;
 	bool is_unfinished; /* Its time ends with the recording. */
 };
 
@@ -81,9 +80,9 @@ static struct why_instance describe_span(const struct moment *now, const struct 
 	struct why_instance instance = { { now->trace->machine, .time = span->range }, span->name };
 
 	if (thread && !thread->is_idle) {
-		instance.target = (struct why_target){ thread->machine, thread->tid, thread->vm,
-						       thread->vcpu, span->range };
-		instance.has_thread = thread->tid != NO_ID || thread->machine->is_xen;
+		instance.target.machine = thread->machine;
+		instance.target.thread =
+			make_thread_id(thread->machine, thread->tid, thread->vm, thread->vcpu);
 	}
 	if (span->value.is_number)
 		snprintf(instance.value, VALUE_SIZE, "%" PRId64, span->value.number);
@@ -179,7 +178,7 @@ static struct error *collect(struct picker *picker, struct run *run)
 				 picker->options->instance);
 	if (picker->slowest.count < picker->options->rank)
 		return error_new("--rank: there are only %zu such spans", picker->slowest.count);
-	if (!vector_last(&picker->slowest)->has_thread)
+	if (!vector_last(&picker->slowest)->target.thread)
 		return error_new("that span's thread is not known; record sched_switch too, or "
 				 "LTTng's tid or vtid context");
 	return NULL;
@@ -253,7 +252,7 @@ static void pose(struct picker *picker, struct result *result, struct why_questi
 	uint64_t count = *count_of(picker, chosen->name);
 
 	question->target = chosen->target;
-	if (median && median->has_thread && by_slowness(median, chosen))
+	if (median && median->target.thread && by_slowness(median, chosen))
 		question->usual = median->target;
 	introduce(&result->lead, chosen, median, count);
 	result_set(result, "span", COLUMN_LIST, cell_instance(result, chosen));

@@ -8,14 +8,14 @@ enum {
 /* A stretch to explain, from @floor until the time that the walk has come back to. */
 struct why_frame {
 	enum {
-		FRAME_THREAD, /* By the states of @actor. */
-		FRAME_VCPU,   /* It is @guest, unless the host had the vCPU @actor do otherwise. */
+		FRAME_THREAD, /* By the states of @thread. */
+		FRAME_VCPU,   /* It is @guest, unless the host had the vCPU @thread do otherwise. */
 		FRAME_FIXED,  /* It is @guest. */
 	} kind;
 	bool is_doubtful;
 	link_t waiter;
 	int64_t floor;
-	struct actor *actor;
+	struct history_thread *thread;
 	struct {
 		struct blame blame;
 		uint32_t cpu;
@@ -60,7 +60,7 @@ static bool is_from_host(enum activity activity)
 
 static int64_t segment_error(const struct why_walk *walk, const struct path_segment *segment)
 {
-	const struct trace *own = history_actor(walk->history, segment->blame.actor)->trace;
+	const struct trace *own = history_thread(walk->history, segment->blame.thread)->trace;
 	const struct history_cpu *cpu = history_cpu(walk->history, segment->cpu);
 	int64_t error = error_between(own, walk->path->subject->trace);
 
@@ -77,7 +77,7 @@ static void flush_segment(struct why_walk *walk)
 	struct path_segment *segment = &walk->held;
 	struct path *path = walk->path;
 
-	if (!segment->blame.actor)
+	if (!segment->blame.thread)
 		return;
 	int64_t error = segment_error(walk, segment);
 
@@ -124,23 +124,24 @@ static bool look(struct why_walk *walk, struct interval_list *list, int64_t *beg
 }
 
 /* A frame for the time since @begin, on behalf of the same waiter. */
-static struct why_frame *push(struct why_walk *walk, int kind, struct actor *actor, int64_t begin)
+static struct why_frame *push(struct why_walk *walk, int kind, struct history_thread *thread,
+			      int64_t begin)
 {
 	struct why_frame frame = *top(walk);
 
 	frame.kind = kind;
-	frame.actor = actor;
+	frame.thread = thread;
 	frame.floor = max(frame.floor, begin);
-	if (actor)
-		actor->is_on_path = true;
+	if (thread)
+		thread->is_on_path = true;
 	vector_push(&walk->frames, frame);
 	return top(walk);
 }
 
 static void pop(struct why_walk *walk)
 {
-	if (top(walk)->actor)
-		top(walk)->actor->is_on_path = false;
+	if (top(walk)->thread)
+		top(walk)->thread->is_on_path = false;
 	walk->frames.count--;
 }
 
@@ -154,21 +155,21 @@ static void set_guest(struct why_frame *frame, struct blame blame, uint32_t cpu,
 /* Whose time it is: a guest's thread, when the walk is in the vCPU beneath it. */
 static uint32_t owner(const struct why_frame *frame)
 {
-	return frame->kind == FRAME_THREAD ? frame->actor->index : frame->guest.blame.actor;
+	return frame->kind == FRAME_THREAD ? frame->thread->index : frame->guest.blame.thread;
 }
 
 /* On a real CPU: in an interrupt's handler, in a system call, or in its own code. */
-static void explain_own_time(struct why_walk *walk, struct actor *actor, int64_t begin,
+static void explain_own_time(struct why_walk *walk, struct history_thread *thread, int64_t begin,
 			     uint32_t index)
 {
 	struct history_cpu *cpu = history_cpu(walk->history, index);
-	struct blame blame = { ACTIVITY_RUNNING, actor->index };
+	struct blame blame = { ACTIVITY_RUNNING, thread->index };
 	struct history_interval inside;
 
 	if (cpu && look(walk, &cpu->interrupts, &begin, &inside)) {
 		blame.activity = ACTIVITY_HANDLING;
 		blame.name = inside.name;
-	} else if (!actor->is_vcpu && look(walk, &actor->calls, &begin, &inside)) {
+	} else if (!thread->info.is_vcpu && look(walk, &thread->calls, &begin, &inside)) {
 		blame.call = inside.name;
 	}
 	emit(walk, begin, blame, index, NO_LINK);
@@ -179,13 +180,13 @@ static void explain_as_guest(struct why_walk *walk, int64_t begin)
 	const struct why_frame *frame = top(walk);
 
 	if (frame->guest.blame.activity == ACTIVITY_RUNNING)
-		explain_own_time(walk, history_actor(walk->history, owner(frame)), begin,
+		explain_own_time(walk, history_thread(walk->history, owner(frame)), begin,
 				 frame->guest.cpu);
 	else
 		emit(walk, begin, frame->guest.blame, frame->guest.cpu, frame->guest.stack);
 }
 
-static struct actor *free_vcpu(const struct why_walk *walk, uint32_t index)
+static struct history_thread *free_vcpu(const struct why_walk *walk, uint32_t index)
 {
 	const struct history_cpu *cpu = history_cpu(walk->history, index);
 
@@ -201,14 +202,14 @@ static bool is_running_above(const struct why_frame *frame)
 static void explain_turn(struct why_walk *walk, const struct history_interval *turn)
 {
 	const struct why_frame *frame = top(walk);
-	struct actor *actor = frame->actor, *vcpu = free_vcpu(walk, turn->cpu);
+	struct history_thread *thread = frame->thread, *vcpu = free_vcpu(walk, turn->cpu);
 	struct blame blame = { ACTIVITY_RUNNING, owner(frame) };
 	int64_t begin = turn->begin;
 	struct history_interval exit;
 
-	if (is_running_above(frame) && look(walk, actor->exits, &begin, &exit)) {
+	if (is_running_above(frame) && look(walk, thread->exits, &begin, &exit)) {
 		bool polls = exit.is_halt && frame->kind == FRAME_THREAD &&
-			     !actor->trace->machine->is_xen;
+			     machine_has_tids(thread->trace->machine);
 
 		blame.activity = polls ? ACTIVITY_HALT_POLLING : ACTIVITY_HYPERVISOR;
 		blame.name = polls ? 0 : exit.name;
@@ -218,7 +219,7 @@ static void explain_turn(struct why_walk *walk, const struct history_interval *t
 	} else if (vcpu) {
 		set_guest(push(walk, FRAME_VCPU, vcpu, begin), blame, turn->cpu, NO_LINK);
 	} else {
-		explain_own_time(walk, actor, begin, turn->cpu);
+		explain_own_time(walk, thread, begin, turn->cpu);
 	}
 }
 
@@ -226,21 +227,22 @@ static void explain_wait(struct why_walk *walk, const struct history_interval *w
 {
 	const struct why_frame *frame = top(walk);
 	struct history_cpu *cpu = history_cpu(walk->history, wait->cpu);
-	struct actor *vcpu = frame->kind == FRAME_THREAD ? free_vcpu(walk, wait->cpu) : NULL;
-	bool is_stolen = frame->actor->is_vcpu;
+	struct history_thread *vcpu =
+		frame->kind == FRAME_THREAD ? free_vcpu(walk, wait->cpu) : NULL;
+	bool is_stolen = frame->thread->info.is_vcpu;
 	struct blame blame = { is_stolen ? ACTIVITY_STOLEN : ACTIVITY_WAITING, owner(frame) };
 	int64_t begin = wait->begin;
 	struct history_interval turn;
 
 	if (cpu && look(walk, &cpu->holders, &begin, &turn)) {
-		if (history_actor(walk->history, turn.actor)->is_idle)
+		if (history_thread(walk->history, turn.thread)->info.is_idle)
 			blame.activity = is_stolen ? ACTIVITY_STOLEN_BESIDE_IDLE
 						   : ACTIVITY_WAITING_BESIDE_IDLE;
-		else if (turn.actor != frame->actor->index)
-			blame.holder = turn.actor;
-	} else if (wait->actor && !is_stolen) {
+		else if (turn.thread != frame->thread->index)
+			blame.holder = turn.thread;
+	} else if (wait->thread && !is_stolen) {
 		blame.activity = ACTIVITY_PREEMPTED;
-		blame.holder = wait->actor;
+		blame.holder = wait->thread;
 	}
 	if (vcpu)
 		set_guest(push(walk, FRAME_VCPU, vcpu, begin), blame, wait->cpu, NO_LINK);
@@ -248,8 +250,8 @@ static void explain_wait(struct why_walk *walk, const struct history_interval *w
 		emit(walk, begin, blame, wait->cpu, NO_LINK);
 }
 
-static void follow(struct why_walk *walk, struct actor *waker, int64_t begin, struct waiter waiter,
-		   bool is_doubtful)
+static void follow(struct why_walk *walk, struct history_thread *waker, int64_t begin,
+		   struct waiter waiter, bool is_doubtful)
 {
 	struct why_frame *frame = push(walk, FRAME_THREAD, waker, begin);
 
@@ -260,7 +262,7 @@ static void follow(struct why_walk *walk, struct actor *waker, int64_t begin, st
 }
 
 /* Whether the vCPU halted again between @since and now, and perhaps only polled. */
-static bool halted_since(struct why_walk *walk, struct actor *vcpu, int64_t since)
+static bool halted_since(struct why_walk *walk, struct history_thread *vcpu, int64_t since)
 {
 	struct history_interval exit;
 
@@ -283,7 +285,7 @@ static bool find_halt(struct why_walk *walk, struct history_cpu *cpu, struct his
 	struct history_interval turn;
 
 	if (!history_seek(walk->history, &cpu->holders, walk->now, &turn) || turn.end < walk->now ||
-	    !history_actor(walk->history, turn.actor)->is_idle ||
+	    !history_thread(walk->history, turn.thread)->info.is_idle ||
 	    !history_seek(walk->history, &cpu->vcpu->states, walk->now, halt))
 		return false;
 	struct interval_list states = cpu->vcpu->states;
@@ -303,17 +305,18 @@ static bool find_halt(struct why_walk *walk, struct history_cpu *cpu, struct his
 static bool explain_delivery(struct why_walk *walk, const struct history_interval *sleep,
 			     struct blame blame)
 {
-	struct actor *vcpu = free_vcpu(walk, sleep->cpu);
+	struct history_thread *vcpu = free_vcpu(walk, sleep->cpu);
 	struct history_interval halt;
 
 	if (!vcpu || top(walk)->kind != FRAME_THREAD || sleep->end != walk->now ||
 	    !find_halt(walk, history_cpu(walk->history, sleep->cpu), &halt))
 		return false;
-	struct actor *device = history_actor(walk->history, halt.actor);
+	struct history_thread *device = history_thread(walk->history, halt.thread);
 
 	if (halt.kind == STATE_WOKEN && sleep->kind != STATE_TIMER && !device->is_on_path)
 		follow(walk, device, sleep->begin,
-		       (struct waiter){ blame.actor, sleep->call, sleep->stack }, halt.is_doubtful);
+		       (struct waiter){ blame.thread, sleep->call, sleep->stack },
+		       halt.is_doubtful);
 	else
 		set_guest(push(walk, FRAME_FIXED, NULL, sleep->begin), blame, 0, sleep->stack);
 
@@ -347,7 +350,7 @@ static enum activity activity_of_sleep(enum state_kind kind)
 /* What a pool's worker did before it was called for this job has nothing to do with the job. */
 static bool is_idle_worker(const struct why_frame *frame, const struct history_interval *sleep)
 {
-	const char *comm = frame->actor->comm;
+	const char *comm = frame->thread->info.comm;
 
 	return frame->waiter && sleep->is_idle_sleep && comm && !strncmp(comm, "kworker/", 8);
 }
@@ -359,10 +362,10 @@ static void return_to_waiter(struct why_walk *walk, struct history_interval *sle
 	struct waiter waiter;
 
 	spill_read(&walk->path->spill, top(walk)->waiter, &waiter, sizeof(waiter));
-	if (!waiter.actor || waiter.is_unborn)
+	if (!waiter.thread || waiter.is_unborn)
 		return;
 	top(walk)->waiter = waiter.outer;
-	blame->actor = waiter.actor;
+	blame->thread = waiter.thread;
 	blame->call = waiter.call;
 	sleep->stack = waiter.stack;
 }
@@ -370,12 +373,12 @@ static void return_to_waiter(struct why_walk *walk, struct history_interval *sle
 static void explain_sleep(struct why_walk *walk, struct history_interval sleep)
 {
 	const struct why_frame *frame = top(walk);
-	struct actor *waker = history_actor(walk->history, sleep.actor);
+	struct history_thread *waker = history_thread(walk->history, sleep.thread);
 	struct blame blame = {
 		.activity = activity_of_sleep(sleep.kind),
-		.actor = owner(frame),
+		.thread = owner(frame),
 		.name = sleep.name,
-		.call = frame->actor->is_vcpu ? 0 : sleep.call,
+		.call = frame->thread->info.is_vcpu ? 0 : sleep.call,
 	};
 
 	if (is_idle_worker(frame, &sleep)) {
@@ -385,7 +388,7 @@ static void explain_sleep(struct why_walk *walk, struct history_interval sleep)
 	}
 	if (waker && !waker->is_on_path)
 		follow(walk, waker, sleep.begin,
-		       (struct waiter){ blame.actor, blame.call, sleep.stack,
+		       (struct waiter){ blame.thread, blame.call, sleep.stack,
 					.is_unborn = sleep.kind == STATE_UNBORN },
 		       sleep.is_doubtful);
 	else if (blame.activity >= ACTIVITY_BLOCKED || !explain_delivery(walk, &sleep, blame))
@@ -398,7 +401,7 @@ static void explain_sleeping_vcpu(struct why_walk *walk, struct history_interval
 	const struct why_frame *frame = top(walk);
 	struct history_interval exit;
 
-	if (!is_running_above(frame) || !look(walk, frame->actor->exits, &sleep.begin, &exit))
+	if (!is_running_above(frame) || !look(walk, frame->thread->exits, &sleep.begin, &exit))
 		explain_as_guest(walk, sleep.begin);
 	else if (exit.is_halt || sleep.kind == STATE_BLOCKED)
 		emit(walk, sleep.begin,
@@ -411,8 +414,8 @@ static void explain_sleeping_vcpu(struct why_walk *walk, struct history_interval
 static void explain_hole(struct why_walk *walk, int64_t begin)
 {
 	const struct why_frame *frame = top(walk);
-	const struct actor *actor = frame->actor;
-	struct history_machine *machine = history_machine(walk->history, actor->trace->machine);
+	const struct history_thread *thread = frame->thread;
+	struct history_machine *machine = history_machine(walk->history, thread->trace->machine);
 	struct blame blame = { ACTIVITY_UNRECORDED, owner(frame) };
 	struct history_interval gap;
 
@@ -422,9 +425,9 @@ static void explain_hole(struct why_walk *walk, int64_t begin)
 	}
 	if (frame->kind == FRAME_VCPU) {
 		blame.activity = ACTIVITY_HOST_UNRECORDED;
-	} else if (actor->is_dead && walk->now > actor->seen.end) {
+	} else if (thread->is_dead && walk->now > thread->seen.end) {
 		blame.activity = ACTIVITY_DEAD;
-		begin = max(begin, actor->seen.end);
+		begin = max(begin, thread->seen.end);
 	} else if (walk->now > machine->recorded.end) {
 		begin = max(begin, machine->recorded.end);
 	} else if (history_seek(walk->history, &machine->gaps, walk->now, &gap) &&
@@ -443,7 +446,7 @@ static void step(struct why_walk *walk)
 
 	if (frame->kind == FRAME_FIXED)
 		explain_as_guest(walk, begin);
-	else if (!look(walk, &frame->actor->states, &begin, &state))
+	else if (!look(walk, &frame->thread->states, &begin, &state))
 		explain_hole(walk, begin);
 	else if (state.kind == STATE_RUNNING)
 		explain_turn(walk, &state);
@@ -457,15 +460,15 @@ static void step(struct why_walk *walk)
 		explain_sleep(walk, state);
 }
 
-struct error *path_find(struct path *path, struct why_history *history, struct actor *subject,
-			struct time_range window)
+struct error *path_find(struct path *path, struct why_history *history,
+			struct history_thread *subject, struct time_range window)
 {
 	struct why_walk walk = { path, history, .now = window.end };
 
 	*path = (struct path){ history, subject, window };
 	subject->is_on_path = true;
 	vector_push(&walk.frames,
-		    (struct why_frame){ FRAME_THREAD, .floor = window.begin, .actor = subject });
+		    (struct why_frame){ FRAME_THREAD, .floor = window.begin, .thread = subject });
 	while (walk.frames.count) {
 		if (walk.now > top(&walk)->floor && !history->spill.error)
 			step(&walk);

@@ -35,7 +35,7 @@ enum activity {
 /* What makes two segments one cause. */
 struct blame {
 	uint32_t activity; /* enum activity */
-	uint32_t actor;
+	uint32_t thread;
 	uint32_t holder; /* Of the CPU that it waited for; or 0. Never an idle thread. */
 	name_t name;	 /* Of the exit, interrupt or device. */
 	name_t call;
@@ -54,7 +54,7 @@ struct path_segment {
 
 /* A thread that waits for another. */
 struct waiter {
-	uint32_t actor;
+	uint32_t thread;
 	name_t call;
 	link_t stack; /* In the history. */
 	link_t outer; /* Who waits for this one in turn. */
@@ -64,7 +64,7 @@ struct waiter {
 
 struct path {
 	struct why_history *history;
-	struct actor *subject;
+	struct history_thread *subject;
 	struct time_range window;
 	struct spill spill;
 	link_t first;
@@ -73,7 +73,7 @@ struct path {
 
 /* The segments tile @window exactly. Free @path even if this fails. */
 MUST_CHECK struct error *path_find(struct path *path, struct why_history *history,
-				   struct actor *subject, struct time_range window);
+				   struct history_thread *subject, struct time_range window);
 void path_free(struct path *path);
 
 /* Declares @segment, and gives it each in time order. */

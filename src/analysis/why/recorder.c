@@ -17,7 +17,7 @@ enum {
 
 /* What is noted of a live thread, in or out of the windows. */
 struct watched {
-	struct actor *actor; /* NULL until the history needs it. */
+	struct history_thread *entry; /* NULL until the history needs it. */
 	const struct trace *trace;
 	int64_t first_seen, last_seen;
 	int64_t born; /* TIME_MIN unless that is yet to be put in the history. */
@@ -35,7 +35,7 @@ struct history_recorder {
 	struct model *model;
 	const struct time_range *windows;
 	size_t window_count;
-	struct map actors;  /* By serial. */
+	struct map threads; /* By serial. */
 	struct map parents; /* The watched threads that have forked, by serial. */
 	struct map names;   /* By the address of the model's string. */
 	struct devices devices;
@@ -68,25 +68,25 @@ static name_t name_of(struct history_recorder *recorder, const char *interned)
 	return *name;
 }
 
-static struct actor *actor_by_serial(struct history_recorder *recorder, uint32_t serial)
+static struct history_thread *entry_by_serial(struct history_recorder *recorder, uint32_t serial)
 {
-	struct actor *actor = map_get(&recorder->actors, serial);
+	struct history_thread *entry = map_get(&recorder->threads, serial);
 
-	if (!actor) {
-		actor = history_add_actor(recorder->history);
-		map_put(&recorder->actors, serial, actor);
+	if (!entry) {
+		entry = history_add_thread(recorder->history);
+		map_put(&recorder->threads, serial, entry);
 	}
-	return actor;
+	return entry;
 }
 
 /* The model may have forgotten the thread by now, and then only @trace says where it was. */
-static struct actor *recall_actor(struct history_recorder *recorder, uint32_t serial,
-				  const struct trace *trace)
+static struct history_thread *recall_entry(struct history_recorder *recorder, uint32_t serial,
+					   const struct trace *trace)
 {
-	struct actor *actor = actor_by_serial(recorder, serial);
+	struct history_thread *entry = entry_by_serial(recorder, serial);
 
-	actor->trace = actor->trace ?: trace;
-	return actor;
+	entry->trace = entry->trace ?: trace;
+	return entry;
 }
 
 static struct watched *watch(struct history_recorder *recorder, struct thread *thread)
@@ -101,13 +101,13 @@ static struct watched *watch(struct history_recorder *recorder, struct thread *t
 	return watched;
 }
 
-static struct actor *actor_of(struct history_recorder *recorder, struct thread *thread)
+static struct history_thread *entry_of(struct history_recorder *recorder, struct thread *thread)
 {
 	struct watched *watched = watch(recorder, thread);
 
-	if (unlikely(!watched->actor))
-		watched->actor = actor_by_serial(recorder, thread->serial);
-	return watched->actor;
+	if (unlikely(!watched->entry))
+		watched->entry = entry_by_serial(recorder, thread->serial);
+	return watched->entry;
 }
 
 static struct history_cpu *cpu_of(struct history_recorder *recorder, const struct cpu *cpu)
@@ -125,7 +125,7 @@ static struct history_cpu *event_cpu(struct history_recorder *recorder, const st
 static void add_state(struct history_recorder *recorder, struct thread *thread,
 		      struct history_interval interval)
 {
-	history_append(recorder->history, &actor_of(recorder, thread)->states, interval);
+	history_append(recorder->history, &entry_of(recorder, thread)->states, interval);
 }
 
 static void add_turn(struct history_recorder *recorder, struct thread *thread,
@@ -135,7 +135,7 @@ static void add_turn(struct history_recorder *recorder, struct thread *thread,
 		struct history_cpu *cpu = cpu_of(recorder, thread->cpu);
 
 		interval.cpu = cpu->index;
-		interval.actor = actor_of(recorder, thread)->index;
+		interval.thread = entry_of(recorder, thread)->index;
 		history_append(recorder->history, &cpu->holders, interval);
 	}
 	if (!thread->is_idle)
@@ -147,8 +147,8 @@ static void add_wait(struct history_recorder *recorder, struct thread *thread,
 {
 	interval.kind = STATE_WAITING;
 	if (thread->state == THREAD_WAITING && thread->was_preempted && thread->preemptor)
-		interval.actor =
-			recall_actor(recorder, thread->preemptor, watch(recorder, thread)->trace)
+		interval.thread =
+			recall_entry(recorder, thread->preemptor, watch(recorder, thread)->trace)
 				->index;
 	interval.cpu = cpu ? cpu_of(recorder, cpu)->index : 0;
 	add_state(recorder, thread, interval);
@@ -182,7 +182,7 @@ static void add_wait_for_sender(struct history_recorder *recorder, const struct 
 		return;
 	before.end = min(sending.time, sleep->end);
 	before.kind = STATE_WOKEN;
-	before.actor = recall_actor(recorder, sending.serial, sending.trace)->index;
+	before.thread = recall_entry(recorder, sending.serial, sending.trace)->index;
 	add_state(recorder, thread, before);
 }
 
@@ -225,7 +225,7 @@ static void describe_wake_up(struct history_recorder *recorder, const struct mom
 			sleep->name = name_of(recorder, waker->interrupt);
 	} else if (waker->serial && waker->serial != thread->serial) {
 		sleep->kind = STATE_WOKEN;
-		sleep->actor = recall_actor(recorder, waker->serial, now->trace)->index;
+		sleep->thread = recall_entry(recorder, waker->serial, now->trace)->index;
 		sleep->is_doubtful = is_doubtful;
 	}
 }
@@ -248,7 +248,7 @@ static void add_wait_for_child(struct history_recorder *recorder, const struct m
 		return;
 	sleep.end = watched->exit_time;
 	sleep.kind = STATE_WOKEN;
-	sleep.actor = recall_actor(recorder, watched->exited_child, now->trace)->index;
+	sleep.thread = recall_entry(recorder, watched->exited_child, now->trace)->index;
 	sleep.is_doubtful = !is_wait || watched->exits > 1;
 	recorder->history->guesses_exits |= sleep.is_doubtful;
 	add_state(recorder, thread, sleep);
@@ -257,10 +257,8 @@ static void add_wait_for_child(struct history_recorder *recorder, const struct m
 static void add_sleep(struct history_recorder *recorder, const struct moment *now,
 		      struct thread *thread, struct history_interval sleep, enum thread_state next)
 {
-	/* Xen does not say whether the vCPU that was running had a part in a wake-up. */
 	bool is_woken = (next == THREAD_WAITING || next == THREAD_RUNNING) && now->event &&
-			thread->waker.time != TIME_MIN && !thread->machine->is_xen &&
-			!thread->lacks_wakeup;
+			thread_has_waker(thread) && !thread->lacks_wakeup;
 
 	/* It was woken on its way to sleep, and has only been waiting to get back. */
 	if (is_woken && thread->waker.time <= sleep.begin) {
@@ -289,12 +287,13 @@ static void add_birth(struct history_recorder *recorder, struct thread *thread,
 	if (!is_wanted(recorder, TIME_MIN, watched->born)) {
 		watched->born = TIME_MIN;
 	} else if (is_wanted(recorder, watched->born, TIME_MAX) ||
-		   map_get(&recorder->actors, thread->serial)) {
-		struct actor *parent = recall_actor(recorder, thread->parent, watched->trace);
+		   map_get(&recorder->threads, thread->serial)) {
+		struct history_thread *parent =
+			recall_entry(recorder, thread->parent, watched->trace);
 
 		add_state(recorder, thread,
 			  (struct history_interval){ TIME_MIN, watched->born, .kind = STATE_UNBORN,
-						     .actor = parent->index });
+						     .thread = parent->index });
 		watched->born = TIME_MIN;
 	}
 }
@@ -384,7 +383,7 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 	struct history_recorder *recorder = recorder_of(observer);
 
 	if (is_wanted(recorder, thread->syscall.begin, now->time))
-		history_append(recorder->history, &actor_of(recorder, thread)->calls,
+		history_append(recorder->history, &entry_of(recorder, thread)->calls,
 			       (struct history_interval){
 				       thread->syscall.begin, now->time,
 				       .name = name_of(recorder, thread->syscall.name) });
@@ -408,11 +407,11 @@ static void add_exit(struct history_recorder *recorder, struct thread *thread, i
 
 	if (!is_wanted(recorder, exit->begin, end))
 		return;
-	struct actor *actor = actor_of(recorder, thread);
+	struct history_thread *entry = entry_of(recorder, thread);
 
-	if (!actor->exits)
-		actor->exits = arena_new(&recorder->history->arena, struct interval_list, 1);
-	history_append(recorder->history, actor->exits,
+	if (!entry->exits)
+		entry->exits = arena_new(&recorder->history->arena, struct interval_list, 1);
+	history_append(recorder->history, entry->exits,
 		       (struct history_interval){ exit->begin, end,
 						  .name = name_of(recorder, exit->reason->name),
 						  .is_halt = exit->reason->is_halt });
@@ -463,22 +462,20 @@ static void on_event(struct observer *observer, const struct moment *now,
 		note_exit(recorder, now, thread);
 }
 
-static void describe_actor(struct why_history *history, struct actor *actor,
+static void describe_entry(struct why_history *history, struct history_thread *entry,
 			   const struct thread *thread, const struct watched *watched)
 {
-	actor->tid = thread->tid;
-	actor->pid = thread->pid;
-	actor->vm = thread->vm;
-	actor->vcpu = thread->vcpu;
-	actor->is_idle = thread->is_idle;
-	actor->is_vcpu = thread->is_vcpu;
-	actor->is_dead = thread_has_ended(thread);
-	actor->was_chosen = watched->was_chosen;
-	actor->is_chosen = watched->is_chosen;
-	actor->trace = watched->trace;
-	actor->comm = history_name(history, string_table_add(&history->names, thread->comm));
-	actor->vm_name = history_name(history, string_table_add(&history->names, thread->vm_name));
-	actor->seen = (struct time_range){ watched->first_seen, watched->last_seen };
+	entry->info = thread_info_of(thread);
+	/* The history outlives the model's strings. */
+	entry->info.comm = history_name(history, string_table_add(&history->names, thread->comm));
+	entry->info.vm_name =
+		history_name(history, string_table_add(&history->names, thread->vm_name));
+	entry->info.cgroup = NULL;
+	entry->is_dead = thread_has_ended(thread);
+	entry->was_chosen = watched->was_chosen;
+	entry->is_chosen = watched->is_chosen;
+	entry->trace = watched->trace;
+	entry->seen = (struct time_range){ watched->first_seen, watched->last_seen };
 }
 
 static void on_forget(struct observer *observer, struct thread *thread)
@@ -491,36 +488,30 @@ static void on_forget(struct observer *observer, struct thread *thread)
 		add_exit(recorder, thread, watched->last_seen);
 	watched->is_chosen = is_chosen(recorder, watched->trace, thread);
 	if (watched->is_chosen && thread->state != THREAD_DEAD)
-		actor_of(recorder, thread);
-	struct actor *actor = map_get(&recorder->actors, thread->serial);
+		entry_of(recorder, thread);
+	struct history_thread *entry = map_get(&recorder->threads, thread->serial);
 
-	if (actor)
-		describe_actor(recorder->history, actor, thread, watched);
+	if (entry)
+		describe_entry(recorder->history, entry, thread, watched);
 	map_remove(&recorder->parents, thread->serial);
 	buffer_free(&watched->stack);
 	free(watched);
 	thread->data[observer->index] = NULL;
 }
 
-static bool is_cpu_of_guest(const struct actor *actor, const struct history_cpu *cpu)
+static bool is_cpu_of_guest(const struct history_thread *entry, const struct history_cpu *cpu)
 {
-	const struct hosting *hosting = &cpu->machine->hosting;
-
-	if (actor->trace->machine != cpu->machine->host || !actor->states.count)
-		return false;
-	if (cpu->machine->host->is_xen)
-		return actor->vm == hosting->vm && actor->vcpu == cpu->number;
-	return (uint32_t)cpu->number < hosting->cpu_count && actor->tid != NO_ID &&
-	       hosting->vcpu_tids[cpu->number] == actor->tid;
+	return entry->trace->machine == cpu->machine->host && entry->states.count &&
+	       entry->info.id && entry->info.id == guest_cpu_thread(cpu->machine, cpu->number);
 }
 
 static void find_vcpus(struct why_history *history)
 {
-	vector_for_each(actor, &history->actors)
-		if ((*actor)->is_vcpu)
+	vector_for_each(entry, &history->threads)
+		if ((*entry)->info.is_vcpu)
 			vector_for_each(cpu, &history->cpus)
-				if (is_cpu_of_guest(*actor, *cpu))
-					(*cpu)->vcpu = *actor;
+				if (is_cpu_of_guest(*entry, *cpu))
+					(*cpu)->vcpu = *entry;
 }
 
 /* Returns false if the pass met gaps that it should have known of beforehand. */
@@ -562,7 +553,7 @@ static bool try_recording(struct query *query, const struct time_range *windows,
 	find_vcpus(recorder.history);
 	run_close(run);
 	map_free(&recorder.parents);
-	map_free(&recorder.actors);
+	map_free(&recorder.threads);
 	map_free(&recorder.names);
 	devices_free(&recorder.devices);
 	arena_free(&recorder.arena);

@@ -28,8 +28,10 @@ static struct error *explain_trigger(struct query *query, const struct trace *tr
 			(struct time_range){ subtract_saturating(time.end, BEFORE_INSTANT),
 					     time.end },
 			timeline_range(query->timeline));
-	struct why_question question = { { trace->machine, trigger->tid, NO_ID, NO_ID,
-					   range_intersection(time, query->window) } };
+	struct why_question question = {
+		{ trace->machine, make_thread_id(trace->machine, trigger->tid, NO_ID, NO_ID),
+		  range_intersection(time, query->window) }
+	};
 
 	buffer_printf(&result->lead, "The snapshot's trigger: %s.\n", trigger->reason);
 	result_set(result, "trigger", COLUMN_TEXT, cell_text(trigger->reason));

@@ -47,7 +47,7 @@ void show_causes(struct result *result, const struct ranking *ranking, size_t li
 			continue;
 		}
 		who.size = what.size = 0;
-		say_who(&who, ranking->path, cause->blame.actor);
+		say_who(&who, ranking->path, cause->blame.thread);
 		say_what(&what, ranking->path, &cause->blame);
 		if (cause->uncertain_ns > cause->total_ns / 2)
 			buffer_add_text(&what, " ?");
@@ -61,7 +61,7 @@ void show_causes(struct result *result, const struct ranking *ranking, size_t li
 	}
 }
 
-struct cell cell_actor(struct result *result, const struct actor *actor)
+struct cell cell_history_thread(struct result *result, const struct history_thread *thread)
 {
 	static const struct column columns[] = {
 		{ "machine", NULL, COLUMN_TEXT }, { "tid", NULL, COLUMN_ID },
@@ -69,18 +69,14 @@ struct cell cell_actor(struct result *result, const struct actor *actor)
 		{ "vcpu", NULL, COLUMN_ID },
 	};
 
-	if (!actor)
+	if (!thread)
 		return cell_null();
-	struct table *object = result_add_nested(result, columns, actor->is_vcpu ? 5 : 3);
+	struct table *object = result_add_nested(result, columns, thread->info.is_vcpu ? 5 : 3);
 
 	object->is_object = true;
-	TABLE_ADD(object, cell_text(actor->trace->machine->name), cell_id(actor->tid),
-		  cell_text(actor->comm),
-		  cell_vm(result, &(struct thread_info){ .vm = actor->vm,
-							 .vm_prefix = actor->trace->machine->is_xen
-									      ? "d"
-									      : NULL }),
-		  cell_id(actor->vcpu));
+	TABLE_ADD(object, cell_text(thread->trace->machine->name), cell_id(thread->info.tid),
+		  cell_text(thread->info.comm), cell_vm(result, &thread->info),
+		  cell_id(thread->info.vcpu));
 	return cell_table(object);
 }
 
@@ -111,16 +107,16 @@ static const char *blame_detail(const struct why_history *history, const struct 
 static void fill_blame(struct cell *cells, struct result *result, const struct why_history *history,
 		       const struct blame *blame, struct map *holders)
 {
-	const struct actor *actor = history_actor(history, blame->actor);
+	const struct history_thread *thread = history_thread(history, blame->thread);
 	const struct table *holder = map_get(holders, blame->holder);
 
 	if (blame->holder && !holder) {
-		holder = cell_actor(result, history_actor(history, blame->holder)).table;
+		holder = cell_history_thread(result, history_thread(history, blame->holder)).table;
 		map_put(holders, blame->holder, (void *)holder);
 	}
-	*cells++ = cell_text(actor->trace->machine->name);
-	*cells++ = cell_id(actor->tid);
-	*cells++ = cell_text(actor->comm);
+	*cells++ = cell_text(thread->trace->machine->name);
+	*cells++ = cell_id(thread->info.tid);
+	*cells++ = cell_text(thread->info.comm);
 	*cells++ = cell_text(activity_state(blame->activity));
 	*cells++ = cell_table(holder);
 	*cells++ = cell_text(blame_detail(history, blame));

@@ -12,4 +12,4 @@ void show_chain(struct result *result, struct path *path);
 void list_causes(struct result *result, const struct ranking *ranking);
 void list_segments(struct result *result, struct path *path);
 /* An object of the thread's machine, ids and name; null for NULL. */
-struct cell cell_actor(struct result *result, const struct actor *actor);
+struct cell cell_history_thread(struct result *result, const struct history_thread *thread);

@@ -39,7 +39,7 @@ static void free_history(struct why_history **history)
 #define AUTO_HISTORY CLEANUP(free_history) struct why_history
 
 static struct error *rank(struct path *path, struct ranking *ranking, struct why_history *history,
-			  struct actor *subject, struct time_range window)
+			  struct history_thread *subject, struct time_range window)
 {
 	TRY(path_find(path, history, subject, window));
 	ranking_build(ranking, path);
@@ -82,7 +82,8 @@ static struct error *present(struct result *result, struct explanation *explanat
 		result_set(result, "answer", COLUMN_TEXT, cell_text(buffer_text(&answer)));
 		result_set(result, "begin_ns", COLUMN_TIME, cell_integer(path->window.begin));
 		result_set(result, "end_ns", COLUMN_TIME, cell_integer(path->window.end));
-		result_set(result, "thread", COLUMN_LIST, cell_actor(result, path->subject));
+		result_set(result, "thread", COLUMN_LIST,
+			   cell_history_thread(result, path->subject));
 		list_causes(result, ranking);
 		list_segments(result, path);
 	}
@@ -90,86 +91,91 @@ static struct error *present(struct result *result, struct explanation *explanat
 }
 
 /* Where the user gave no bound, the thread's own life sets it. */
-static struct time_range bound_window(struct time_range window, const struct actor *actor)
+static struct time_range bound_window(struct time_range window, const struct history_thread *thread)
 {
 	if (window.begin == TIME_MIN)
-		window.begin = actor->seen.begin;
+		window.begin = thread->seen.begin;
 	if (window.end == TIME_MAX)
-		window.end = actor->seen.end;
+		window.end = thread->seen.end;
 	return window;
 }
 
-typedef VECTOR(struct actor *) actor_list;
+typedef VECTOR(struct history_thread *) history_thread_list;
 
-static void keep_if_any(actor_list *actors, bool (*is_better)(const struct actor *))
+static void keep_if_any(history_thread_list *threads,
+			bool (*is_better)(const struct history_thread *))
 {
 	size_t kept = 0;
 
-	vector_for_each(actor, actors)
-		if (is_better(*actor))
-			actors->items[kept++] = *actor;
-	actors->count = kept ?: actors->count;
+	vector_for_each(thread, threads)
+		if (is_better(*thread))
+			threads->items[kept++] = *thread;
+	threads->count = kept ?: threads->count;
 }
 
-static bool is_vcpu(const struct actor *actor)
+static bool is_vcpu(const struct history_thread *thread)
 {
-	return actor->is_vcpu;
+	return thread->info.is_vcpu;
 }
 
-static bool has_states(const struct actor *actor)
+static bool has_states(const struct history_thread *thread)
 {
-	return actor->states.count;
+	return thread->states.count;
 }
 
-static bool is_still_chosen(const struct actor *actor)
+static bool is_still_chosen(const struct history_thread *thread)
 {
-	return actor->is_chosen;
+	return thread->is_chosen;
 }
 
 static int by_busyness(const void *left, const void *right)
 {
-	const struct actor *a = *(struct actor *const *)left, *b = *(struct actor *const *)right;
+	const struct history_thread *a = *(struct history_thread *const *)left,
+				    *b = *(struct history_thread *const *)right;
 
 	return three_way(b->states.count, a->states.count) ?: three_way(a->index, b->index);
 }
 
-static const char *options_to_tell_apart(const struct actor *a, const struct actor *b)
+static const char *options_to_tell_apart(const struct history_thread *a,
+					 const struct history_thread *b)
 {
 	if (a->trace->machine != b->trace->machine)
 		return "--machine and --tid";
-	if (a->trace->machine->is_xen)
+	if (!machine_has_tids(a->trace->machine))
 		return "--vm and --vcpu";
-	return a->tid == b->tid ? "--begin and --end" : "--tid";
+	return a->info.id == b->info.id ? "--begin and --end" : "--tid";
 }
 
-static struct error *refuse_crowd(const struct timeline *timeline, actor_list *actors)
+static struct error *refuse_crowd(const struct timeline *timeline, history_thread_list *threads)
 {
 	AUTO_BUFFER names = { 0 };
 
-	vector_sort(actors, by_busyness);
-	const struct actor *first = actors->items[0], *second = actors->items[1];
+	vector_sort(threads, by_busyness);
+	const struct history_thread *first = threads->items[0], *second = threads->items[1];
 	const struct machine *machine = first->trace->machine;
 
-	for (size_t i = 0; i < min(actors->count, (size_t)LISTED_THREADS); i++) {
+	for (size_t i = 0; i < min(threads->count, (size_t)LISTED_THREADS); i++) {
 		buffer_add_text(&names, i ? ", " : "");
-		say_actor(&names, actors->items[i], timeline->machines.count > 1 ? NULL : machine);
+		say_thread(&names, threads->items[i],
+			   timeline->machines.count > 1 ? NULL : machine);
 	}
 	return error_usage("why follows one thread, and %zu fit: %s%s; choose with %s",
-			   actors->count, buffer_text(&names),
-			   actors->count > LISTED_THREADS ? ", ..." : "",
+			   threads->count, buffer_text(&names),
+			   threads->count > LISTED_THREADS ? ", ..." : "",
 			   options_to_tell_apart(first, second));
 }
 
-static void find_chosen(const struct why_history *history, bool wants_vcpu, actor_list *actors)
+static void find_chosen(const struct why_history *history, bool wants_vcpu,
+			history_thread_list *threads)
 {
-	vector_for_each(actor, &history->actors)
-		if ((*actor)->was_chosen || (*actor)->is_chosen)
-			vector_push(actors, *actor);
+	vector_for_each(thread, &history->threads)
+		if ((*thread)->was_chosen || (*thread)->is_chosen)
+			vector_push(threads, *thread);
 	if (wants_vcpu)
-		keep_if_any(actors, is_vcpu);
-	keep_if_any(actors, has_states);
+		keep_if_any(threads, is_vcpu);
+	keep_if_any(threads, has_states);
 	/* A thread is born with its parent's name. */
-	keep_if_any(actors, is_still_chosen);
+	keep_if_any(threads, is_still_chosen);
 }
 
 struct error *why_thread(struct query *query, const struct why_options *options,
@@ -177,20 +183,20 @@ struct error *why_thread(struct query *query, const struct why_options *options,
 {
 	AUTO_HISTORY *history = NULL;
 	AUTO_EXPLANATION explanation = { 0 };
-	AUTO_FREE actor_list actors = { 0 };
+	AUTO_FREE history_thread_list threads = { 0 };
 
 	TRY(history_record(query, &query->window, 1, &history));
 	TRY(check_recorded(query, history, result));
 	TRY(filter_check_subjects(query->filter));
-	find_chosen(history, options->wants_vcpu, &actors);
-	if (!actors.count)
+	find_chosen(history, options->wants_vcpu, &threads);
+	if (!threads.count)
 		return error_new("there is no such %s",
 				 options->wants_vcpu
 					 ? "vCPU in the window; weft vcpus lists them"
 					 : "thread in the window; weft sched lists them");
-	if (actors.count > 1)
-		return refuse_crowd(query->timeline, &actors);
-	struct actor *subject = actors.items[0];
+	if (threads.count > 1)
+		return refuse_crowd(query->timeline, &threads);
+	struct history_thread *subject = threads.items[0];
 	struct time_range window = bound_window(query->window, subject);
 
 	if (window.begin >= window.end)
@@ -199,28 +205,29 @@ struct error *why_thread(struct query *query, const struct why_options *options,
 	return present(result, &explanation, options);
 }
 
-static bool is_target(const struct actor *actor, const struct why_target *target)
+static bool is_target(const struct history_thread *thread, const struct why_target *target)
 {
-	if (actor->trace->machine != target->machine || actor->is_idle ||
-	    (actor->is_dead && actor->seen.end < target->time.begin))
+	if (thread->trace->machine != target->machine || thread->info.is_idle ||
+	    (thread->is_dead && thread->seen.end < target->time.begin))
 		return false;
-	return target->machine->is_xen ? actor->vm == target->vm && actor->vcpu == target->vcpu
-				       : actor->tid == target->tid;
+	return thread->info.id == target->thread;
 }
 
 /* Of the threads that had the id, the last to appear before the end. */
-static struct actor *find_target(struct why_history *history, const struct why_target *target)
+static struct history_thread *find_target(struct why_history *history,
+					  const struct why_target *target)
 {
-	struct actor *found = NULL;
+	struct history_thread *found = NULL;
 
-	vector_for_each(actor, &history->actors)
-		if (is_target(*actor, target) &&
-		    (!found || ((*actor)->seen.begin <= target->time.end &&
-				(*actor)->seen.begin > found->seen.begin)))
-			found = *actor;
+	vector_for_each(thread, &history->threads)
+		if (is_target(*thread, target) &&
+		    (!found || ((*thread)->seen.begin <= target->time.end &&
+				(*thread)->seen.begin > found->seen.begin)))
+			found = *thread;
 	if (!found) {
-		found = history_add_actor(history);
-		found->tid = target->tid;
+		found = history_add_thread(history);
+		found->info.tid = thread_id_tid(target->thread);
+		found->info.id = target->thread;
 		found->trace = history_first_trace(history, target->machine);
 	}
 	return found;

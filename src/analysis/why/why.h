@@ -2,14 +2,14 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "model/thread_info.h"
 
 struct ranking;
 
 /* A thread over a stretch of time. */
 struct why_target {
 	const struct machine *machine;
-	int32_t tid;
-	int32_t vm, vcpu; /* Under Xen, in place of @tid. */
+	thread_id thread;
 	struct time_range time;
 };
 

@@ -66,14 +66,14 @@ void say_name(struct buffer *out, const char *name)
 			buffer_add_char(out, *name);
 }
 
-void say_actor(struct buffer *out, const struct actor *actor, const struct machine *home)
+void say_thread(struct buffer *out, const struct history_thread *thread, const struct machine *home)
 {
-	const struct machine *machine = actor->trace->machine;
+	const struct machine *machine = thread->trace->machine;
+	AUTO_FREE char *label = thread_label(&thread->info);
 
-	say_name(out, actor->comm ?: "a thread");
-	if (actor->tid != NO_ID)
-		buffer_printf(out, " (%u)", (uint32_t)actor->tid);
-	if (machine == home || machine->is_xen)
+	/* The model may have forgotten a waker or a parent before the history needed it. */
+	say_name(out, thread->info.id || thread->info.comm ? label : "a thread");
+	if (machine == home || !machine_has_tids(machine))
 		return;
 	buffer_add_text(out, " on ");
 	if (home && machine == home->host)
@@ -82,9 +82,9 @@ void say_actor(struct buffer *out, const struct actor *actor, const struct machi
 		say_name(out, machine->name ?: "another machine");
 }
 
-void say_who(struct buffer *out, const struct path *path, uint32_t actor)
+void say_who(struct buffer *out, const struct path *path, uint32_t thread)
 {
-	say_actor(out, history_actor(path->history, actor), path->subject->trace->machine);
+	say_thread(out, history_thread(path->history, thread), path->subject->trace->machine);
 }
 
 void say_what(struct buffer *out, const struct path *path, const struct blame *blame)
@@ -124,19 +124,19 @@ static void say_cause(struct buffer *out, const struct path *path, const struct 
 		say_who(out, path, blame->holder);
 		buffer_add_text(out, " stole ");
 		say_amount(out, path, ns);
-		buffer_add_text(out, history_actor(path->history, blame->actor)->is_vcpu
+		buffer_add_text(out, history_thread(path->history, blame->thread)->info.is_vcpu
 					     ? " from "
 					     : " from the vCPU under ");
-		say_who(out, path, blame->actor);
+		say_who(out, path, blame->thread);
 	} else if (blame->activity >= ACTIVITY_LOST) {
 		buffer_add_text(out, "For ");
 		say_amount(out, path, ns);
 		buffer_add_text(out, " the state of ");
-		say_who(out, path, blame->actor);
+		say_who(out, path, blame->thread);
 		buffer_add_text(out, " is ");
 		say_what(out, path, blame);
 	} else {
-		say_who(out, path, blame->actor);
+		say_who(out, path, blame->thread);
 		buffer_add_text(out, " spent ");
 		say_amount(out, path, ns);
 		buffer_add_char(out, ' ');
@@ -149,7 +149,7 @@ void say_verdict(struct buffer *out, const struct ranking *ranking,
 {
 	const struct path *path = ranking->path;
 	const struct path_cause *chief = verdict->chief;
-	struct blame kind = { chief->blame.activity, chief->blame.actor };
+	struct blame kind = { chief->blame.activity, chief->blame.thread };
 	bool stands_alone = chief->total_ns >= verdict->total_ns - verdict->total_ns / 4;
 	int64_t usual_ns = stands_alone ? chief->usual_ns : verdict->usual_ns;
 
@@ -199,7 +199,7 @@ void say_waiters(struct buffer *out, struct path *path, const struct path_segmen
 
 	if (!waiters.count)
 		return;
-	say_who(out, path, waiters.shown[0].actor);
+	say_who(out, path, waiters.shown[0].thread);
 	for (size_t i = 0; i < waiters.count; i++) {
 		const struct waiter *waiter = &waiters.shown[i];
 
@@ -217,12 +217,13 @@ void say_waiters(struct buffer *out, struct path *path, const struct path_segmen
 			buffer_add_text(out, waiters.left_out > 1 ? " others," : " other,");
 		}
 		buffer_add_text(out, waiter->is_unborn ? " by " : " for ");
-		say_who(out, path, i + 1 < waiters.count ? waiter[1].actor : segment->blame.actor);
+		say_who(out, path,
+			i + 1 < waiters.count ? waiter[1].thread : segment->blame.thread);
 	}
 	buffer_add_text(out, ".\n");
 }
 
-static void say_stack(struct buffer *out, const struct path *path, uint32_t actor, link_t stack)
+static void say_stack(struct buffer *out, const struct path *path, uint32_t thread, link_t stack)
 {
 	string_list functions = { 0 };
 	struct arena arena = { 0 };
@@ -230,7 +231,7 @@ static void say_stack(struct buffer *out, const struct path *path, uint32_t acto
 
 	stack_describe(path->history, stack, &arena, &functions);
 	if (functions.count) {
-		say_who(out, path, actor);
+		say_who(out, path, thread);
 		buffer_add_text(out, " went to sleep in:");
 	}
 	for (size_t i = 0; i < min(functions.count, (size_t)SHOWN_FRAMES + 1); i++) {
@@ -264,8 +265,8 @@ void say_stacks(struct buffer *out, const struct ranking *ranking, const struct 
 	struct waiters waiters = find_waiters(path, &segment);
 
 	for (size_t i = 0; i < waiters.count; i++)
-		say_stack(out, path, waiters.shown[i].actor, waiters.shown[i].stack);
-	say_stack(out, path, segment.blame.actor, segment.stack);
+		say_stack(out, path, waiters.shown[i].thread, waiters.shown[i].stack);
+	say_stack(out, path, segment.blame.thread, segment.stack);
 	if (strstr(buffer_text(out) + start, ":\n  0x"))
 		buffer_add_text(
 			out,

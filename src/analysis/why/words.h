@@ -11,9 +11,10 @@ void say_name(struct buffer *out, const char *name);
 void say_count(struct buffer *out, uint64_t count);
 void say_duration(struct buffer *out, int64_t ns);
 /* "cpu-preemptor (330) on the host". The machine is left out if it is @home. */
-void say_actor(struct buffer *out, const struct actor *actor, const struct machine *home);
+void say_thread(struct buffer *out, const struct history_thread *thread,
+		const struct machine *home);
 /* The same, for a thread on @path. */
-void say_who(struct buffer *out, const struct path *path, uint32_t actor);
+void say_who(struct buffer *out, const struct path *path, uint32_t thread);
 /* "waiting for a CPU held by hog (248)" */
 void say_what(struct buffer *out, const struct path *path, const struct blame *blame);
 /* One sentence, with no line end. */
