@@ -41,7 +41,7 @@ static struct error *write_output(struct session *session, struct output *output
 	struct held_signals signals;
 
 	TRY(session_open_all(session));
-	if (session->live.exchange)
+	if (session->live.queue)
 		output->permissions.level = READABLE_BY_OWNER;
 	hold_signals(&signals);
 	struct error *error = output_write(output, &session->query,

@@ -53,7 +53,7 @@ static struct error *save_page(const struct session *session, const struct resul
 	CLEANUP(staged_file_end) struct staged_file file = { real_path ?: path, .force = true };
 	struct permissions permissions = permissions_of_inputs(&options->traces);
 
-	if (session->live.exchange)
+	if (session->live.queue)
 		permissions.level = READABLE_BY_OWNER;
 	permissions_narrow(&permissions, path);
 	/* A limit on the size of files is then an error like a full disk. */

@@ -117,7 +117,7 @@ struct error *watching_finish(struct session *session)
 	if (!live->parts_folder || !session->options->live.save || session->has_saved)
 		return NULL;
 	session->has_saved = true;
-	if (!live->parts.count && live->exchange && live->exchange->sources.count)
+	if (!live->parts.count && live->queue && live->queue->sources.count)
 		complain("warning", "--save: no event came, so nothing is written");
 	struct error *error = live->parts.count ? save(session) : NULL;
 
@@ -213,7 +213,7 @@ struct error *watching_open(struct session *session, const struct inputs_request
 
 	TRY(check_options(session, address, request->count && is_pipe(*request->paths)));
 	TRY(live_inputs_open(&session->live, &session->inputs, request, &live));
-	if (!session->live.exchange)
+	if (!session->live.queue)
 		return NULL;
 	return session->follows ? check_interval(session) : open_kept(session, *request);
 }

@@ -4,7 +4,7 @@
 
 #include "event/source.h"
 
-/* Few events are smaller. A chunk of those that are takes more than one batch. */
+/* Sets a batch's capacity. A chunk of smaller events, which is rare, takes several batches. */
 enum {
 	SMALL_EVENT_SIZE = 16
 };

@@ -1,29 +1,30 @@
-/* The feeds' side of the exchange. */
+/* The feeds' side of the queue. */
 #include <poll.h>
 
 #include "base/clock.h"
-#include "event/exchange.h"
+#include "event/feed_queue.h"
+#include "event/live_threads.h"
 
 enum {
-	/* A wrecked input could otherwise complain faster than anyone is told. */
-	MAX_UNTOLD_NOTES = 1000,
+	/* Corrupt input could otherwise produce notes faster than they are shown. */
+	MAX_PENDING_NOTES = 1000,
 	RETRY_MS = 10,
 };
 
 void feed_lock(struct feed *feed)
 {
-	exchange_lock(feed->link);
+	feed_queue_lock(feed->link);
 }
 
 void feed_unlock(struct feed *feed)
 {
-	exchange_unlock(feed->link->exchange);
+	feed_queue_unlock(feed->link->queue);
 }
 
 void feed_add_source(struct feed *feed, struct source *source, int64_t period)
 {
 	struct feed_source *added = xmalloc(sizeof(*added));
-	struct exchange *exchange = exchange_lock(feed->link);
+	struct feed_queue *queue = feed_queue_lock(feed->link);
 
 	*added = (struct feed_source){ source,
 				       feed->link,
@@ -32,32 +33,32 @@ void feed_add_source(struct feed *feed, struct source *source, int64_t period)
 				       .latest = TIME_MIN,
 				       .merged = TIME_MIN };
 	source->live = added;
-	vector_push(&exchange->sources, added);
-	exchange_unlock(exchange);
+	vector_push(&queue->sources, added);
+	feed_queue_unlock(queue);
 }
 
 void feed_set_ready(struct feed *feed)
 {
-	struct exchange *exchange = exchange_lock(feed->link);
+	struct feed_queue *queue = feed_queue_lock(feed->link);
 
 	feed->link->is_ready = true;
-	exchange_unlock(exchange);
+	feed_queue_unlock(queue);
 }
 
 const char *feed_add_part(struct feed *feed, const char *name)
 {
-	struct exchange *exchange = exchange_lock(feed->link);
+	struct feed_queue *queue = feed_queue_lock(feed->link);
 	char *path = xasprintf("%s.%zu", feed->save_path, feed->link->parts.count + 1);
 
 	vector_push(&feed->link->parts, (struct feed_part){ path, xstrdup(name) });
-	exchange_unlock(exchange);
+	feed_queue_unlock(queue);
 	return path;
 }
 
 struct feed_stream *feed_add_stream(struct feed *feed, struct source *source, bool is_userspace)
 {
 	struct feed_stream *stream = xmalloc(sizeof(*stream));
-	struct exchange *exchange = exchange_lock(feed->link);
+	struct feed_queue *queue = feed_queue_lock(feed->link);
 	struct feed_source *owner = source->live;
 	uint32_t index = 0;
 
@@ -68,23 +69,23 @@ struct feed_stream *feed_add_stream(struct feed *feed, struct source *source, bo
 	while (source->userspace_streams.count <= index)
 		vector_add(&source->userspace_streams);
 	source->userspace_streams.items[index] = is_userspace;
-	*stream = (struct feed_stream){ owner, index, .promised = TIME_MIN,
-					.heard_at = exchange->waited };
+	*stream = (struct feed_stream){ owner, index, .watermark = TIME_MIN,
+					.active_at = queue->waited };
 	owner->streams.items[index] = stream;
-	exchange_unlock(exchange);
+	feed_queue_unlock(queue);
 	return stream;
 }
 
 struct batch *feed_take_batch(struct feed_stream *stream)
 {
-	struct exchange *exchange = exchange_lock(stream->source->link);
-	struct batch *batch = exchange->spare;
+	struct feed_queue *queue = feed_queue_lock(stream->source->link);
+	struct batch *batch = queue->spare;
 
 	if (batch) {
-		exchange->spare = batch->next;
-		exchange->spare_count--;
+		queue->spare = batch->next;
+		queue->spare_count--;
 	}
-	exchange_unlock(exchange);
+	feed_queue_unlock(queue);
 	batch = batch ?: batch_create(FEED_CHUNK_SIZE);
 	batch_reset(batch);
 	batch->stream = stream->index;
@@ -92,18 +93,18 @@ struct batch *feed_take_batch(struct feed_stream *stream)
 	return batch;
 }
 
-/* A source that was cut off comes back a stream at a time, so all are waited for again. */
-static void hear(struct exchange *exchange, struct feed_stream *stream, int64_t promised)
+/* A source that reconnects resumes one stream at a time, so wait for all of them again. */
+static void note_activity(struct feed_queue *queue, struct feed_stream *stream, int64_t watermark)
 {
-	stream->promised = max(stream->promised, promised);
-	stream->heard_at = stream->source->heard_at = exchange->waited;
-	exchange->is_starved = false; /* Until it has looked again. */
+	stream->watermark = max(stream->watermark, watermark);
+	stream->active_at = stream->source->active_at = queue->waited;
+	queue->is_starved = false; /* The merge sets it again if this was not enough. */
 	if (!stream->is_silent)
 		return;
 	vector_for_each(sibling, &stream->source->streams) {
 		if (*sibling) {
 			(*sibling)->is_silent = false;
-			(*sibling)->heard_at = exchange->waited;
+			(*sibling)->active_at = queue->waited;
 		}
 	}
 }
@@ -111,64 +112,81 @@ static void hear(struct exchange *exchange, struct feed_stream *stream, int64_t 
 void feed_put_batch(struct feed_stream *stream, struct batch *batch)
 {
 	struct feed_link *link = stream->source->link;
-	int64_t promised = batch->watermark;
+	int64_t watermark = batch->watermark;
 
 	for (uint32_t i = 0; i < batch->count; i++)
-		promised = max(promised, batch->events[i].time);
-	struct exchange *exchange = exchange_lock(link);
+		watermark = max(watermark, batch->events[i].time);
+	struct feed_queue *queue = feed_queue_lock(link);
 
-	hear(exchange, stream, promised);
-	if (!batch->count || exchange->is_finishing) {
-		exchange_recycle(exchange, batch);
+	note_activity(queue, stream, watermark);
+	if (!batch->count || queue->is_finishing) {
+		feed_queue_recycle(queue, batch);
 	} else {
 		*(stream->first ? &stream->last->next : &stream->first) = batch;
 		stream->last = batch;
-		link->queued_size += batch_cost(batch);
-		/* On a busy machine, the merge may be long in waking to say so itself. */
-		exchange->is_starved = false;
+		link->queued_size += batch_memory_size(batch);
+		/* Clear it here, since a busy machine may be slow to wake the merge. */
+		queue->is_starved = false;
 	}
-	pthread_cond_signal(&exchange->news);
-	while (!exchange->is_finishing &&
-	       link->queued_size > (exchange->is_starved ? LARGEST_LEAD : USUAL_LEAD))
-		pthread_cond_wait(&exchange->room, &exchange->lock);
-	exchange_unlock(exchange);
+	pthread_cond_signal(&queue->news);
+	while (!queue->is_finishing &&
+	       link->queued_size > (queue->is_starved ? LARGEST_BACKLOG : USUAL_BACKLOG))
+		pthread_cond_wait(&queue->room, &queue->lock);
+	feed_queue_unlock(queue);
 }
 
 bool feed_wants_batch(struct feed_stream *stream)
 {
 	struct feed_link *link = stream->source->link;
-	struct exchange *exchange = exchange_lock(link);
+	struct feed_queue *queue = feed_queue_lock(link);
 
-	/* A merge that has yielded must go on, but one that is starved has no news. */
-	if (!exchange->is_starved)
-		pthread_cond_signal(&exchange->news);
-	while (stream->first && link->queued_size > USUAL_LEAD && !exchange->is_starved &&
-	       !exchange->is_finishing)
-		pthread_cond_wait(&exchange->room, &exchange->lock);
-	bool is_wanted = !stream->first || link->queued_size <= USUAL_LEAD;
+	/* Wake a merge that has yielded the lock. A starved one has nothing new to see. */
+	if (!queue->is_starved)
+		pthread_cond_signal(&queue->news);
+	while (stream->first && link->queued_size > USUAL_BACKLOG && !queue->is_starved &&
+	       !queue->is_finishing)
+		pthread_cond_wait(&queue->room, &queue->lock);
+	bool is_wanted = !stream->first || link->queued_size <= USUAL_BACKLOG;
 
-	pthread_mutex_unlock(&exchange->lock);
+	pthread_mutex_unlock(&queue->lock);
 	return is_wanted;
 }
 
 void feed_advance(struct feed_stream *stream, int64_t time)
 {
-	struct exchange *exchange = exchange_lock(stream->source->link);
+	struct feed_queue *queue = feed_queue_lock(stream->source->link);
 
-	hear(exchange, stream, time);
-	exchange_unlock(exchange);
+	note_activity(queue, stream, time);
+	feed_queue_unlock(queue);
 }
 
 void feed_end_stream(struct feed_stream *stream)
 {
-	struct exchange *exchange = exchange_lock(stream->source->link);
+	struct feed_queue *queue = feed_queue_lock(stream->source->link);
 
 	stream->has_ended = true;
-	exchange->is_starved = false;
-	exchange_unlock(exchange);
+	queue->is_starved = false;
+	feed_queue_unlock(queue);
 }
 
-void feed_tell(struct feed *feed, enum note_level level, const char *format, ...)
+void feed_set_thread(struct feed *feed, struct source *source, const struct thread_record *record)
+{
+	struct feed_queue *queue = feed_queue_lock(feed->link);
+
+	live_threads_add(source, record, source->live->merged);
+	vector_push(&queue->changed_threads, (struct thread_update){ source->live, record->tid });
+	feed_queue_unlock(queue);
+}
+
+void feed_end_thread(struct feed *feed, struct source *source, int32_t tid, int64_t time)
+{
+	struct feed_queue *queue = feed_queue_lock(feed->link);
+
+	vector_push(&queue->ended_threads, (struct thread_update){ source->live, tid, time });
+	feed_queue_unlock(queue);
+}
+
+void feed_note(struct feed *feed, enum note_level level, const char *format, ...)
 {
 	struct buffer message = { 0 };
 	va_list arguments;
@@ -176,22 +194,21 @@ void feed_tell(struct feed *feed, enum note_level level, const char *format, ...
 	va_start(arguments, format);
 	buffer_vprintf(&message, format, arguments);
 	va_end(arguments);
-	struct exchange *exchange = exchange_lock(feed->link);
+	struct feed_queue *queue = feed_queue_lock(feed->link);
 
-	if (exchange->notes.count < MAX_UNTOLD_NOTES) {
-		vector_push(&exchange->notes, (struct note){ level, buffer_text(&message) });
+	if (queue->notes.count < MAX_PENDING_NOTES) {
+		vector_push(&queue->notes, (struct note){ level, buffer_text(&message) });
 	} else {
 		feed->link->dropped_notes++;
 		feed->link->dropped_level = max(feed->link->dropped_level, level);
 		buffer_free(&message);
 	}
-	exchange_unlock(exchange);
+	feed_queue_unlock(queue);
 }
 
 enum feed_wake feed_wait(struct feed *feed, int descriptor, short events, int64_t timeout)
 {
-	struct pollfd awaited[] = { { feed->link->exchange->stop, POLLIN },
-				    { descriptor, events } };
+	struct pollfd awaited[] = { { feed->link->queue->stop, POLLIN }, { descriptor, events } };
 	struct timespec limit = to_timespec(timeout);
 
 	/* Signals are blocked on a feed's thread, so only a passing lack of memory can fail it. */

@@ -19,7 +19,7 @@ enum field_kind {
 	FIELD_SIGNED,
 	FIELD_BOOL,   /* An unsigned integer; true unless zero. */
 	FIELD_FLOAT,  /* 4 or 8 bytes. */
-	FIELD_TEXT,   /* UTF-8 with luck. Ends at a zero byte, or with its bytes. */
+	FIELD_TEXT,   /* Usually UTF-8. Ends at a zero byte, or at the end of its bytes. */
 	FIELD_ARRAY,  /* members[0], at offset 0 of each stride of members[0].size bytes (not 0). */
 	FIELD_STRUCT, /* The members. */
 	FIELD_VARIANT, /* A host-order u32 choosing a member. A choice past them means "none". */
@@ -58,7 +58,7 @@ struct field {
 	uint8_t display; /* enum field_display */
 	uint8_t shift, bits; /* An integer is @bits (1 to 64) of its word, from bit @shift up. */
 	bool swapped;	     /* The byte order is not this machine's. */
-	bool quiet;	     /* Left out of text for people, but of nothing else. */
+	bool quiet;	     /* Omitted from text output, but not from other forms. */
 	uint32_t member_count;
 	const struct field *members;
 	const struct labels *labels; /* Names for an integer's values, or NULL. */

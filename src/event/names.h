@@ -1,5 +1,4 @@
-/* Numbers whose names do not come with the trace: system calls, VM exits, softirqs, Xen's domains.
- */
+/* Names that traces do not carry: of system calls, VM exits, softirqs and Xen's domains. */
 #pragma once
 
 #include "event/labels.h"

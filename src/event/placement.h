@@ -1,4 +1,4 @@
-/* The account of how a source came onto a timeline. A merged trace stores it with the source. */
+/* How a source was aligned with a timeline. A merged trace stores this with the source. */
 #pragma once
 
 #include <stdint.h>
@@ -9,14 +9,15 @@ struct alignment {
 	/* "timeline" for the first source; else "offset", "clock", "guest" and so on. */
 	const char *method;
 	const char *peer;  /* The path of the source that it was related to, or NULL. */
-	int64_t offset_ns; /* Timeline less own time, at the source's first event. */
+	int64_t offset_ns; /* The timeline's time minus the source's, at its first event. */
 	double drift_ppm;
 	int64_t error_ns; /* A bound, summed along the way to the timeline; or UNKNOWN_ERROR. */
-	uint64_t constraints, violated; /* The evidence. */
-	const char *remark;		/* What was assumed, or NULL. */
+	/* How many constraints were found, and how many are unmet. */
+	uint64_t constraints, violated;
+	const char *remark; /* What was assumed, or NULL. */
 };
 
-/* How a guest's machine sits on its host's. */
+/* Which of the host's processes and threads run a guest. */
 struct hosting {
 	int32_t vm; /* The VMM's process, or Xen's domain; NO_ID if unknown. */
 	uint32_t cpu_count;

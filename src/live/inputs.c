@@ -125,16 +125,16 @@ static struct error *start_feeds(struct live_inputs *live, struct inputs *inputs
 
 	if (!error && live->live.keep_beside)
 		error = name_parts(live, &feeds);
-	error = error ?: exchange_create(&live->exchange);
+	error = error ?: feed_queue_create(&live->queue);
 	if (!error) {
-		interrupts_stop(live->exchange, live->parts_folder);
+		interrupts_stop(live->queue, live->parts_folder);
 		live->request.open.pool = inputs->pool = pool_create(1);
 	}
 	vector_for_each(feed, &feeds) {
 		if (error)
 			(*feed)->destroy(*feed);
 		else
-			error = exchange_start(live->exchange, *feed);
+			error = feed_queue_start(live->queue, *feed);
 	}
 	vector_free(&feeds);
 	return error;
@@ -159,7 +159,7 @@ struct error *live_inputs_open(struct live_inputs *live, struct inputs *inputs,
 	TRY(list_symbol_paths(request, &live->symbol_paths, &live->request.open));
 	TRY(start_feeds(live, inputs));
 	inputs->timeline = live_timeline_create(
-		live->exchange, inputs->pool,
+		live->queue, inputs->pool,
 		&(struct live_options){ live_request->max_delay, place, live });
 	inputs->timeline->live->tell = live_request->tell;
 	inputs->timeline->live->listener = live_request->listener;
@@ -169,14 +169,14 @@ struct error *live_inputs_open(struct live_inputs *live, struct inputs *inputs,
 
 void live_inputs_finish(struct live_inputs *live, struct inputs *inputs)
 {
-	if (!live->exchange || live->exchange->is_finishing)
+	if (!live->queue || live->queue->is_finishing)
 		return;
-	exchange_finish(live->exchange);
+	feed_queue_finish(live->queue);
 	if (!live->parts_folder)
 		interrupts_restore();
 	if (!inputs->timeline || !inputs->timeline->live)
 		return;
-	live_take_up(inputs->timeline->live);
+	live_update(inputs->timeline->live);
 	parts_list(live, inputs->timeline->live);
 }
 
@@ -202,7 +202,7 @@ void live_inputs_remove_parts(struct live_inputs *live)
 void live_inputs_close(struct live_inputs *live)
 {
 	interrupts_restore();
-	exchange_destroy(live->exchange);
+	feed_queue_destroy(live->queue);
 	pipes_free(&live->pipes);
 	vector_free(&live->parts);
 	vector_free(&live->names);

@@ -20,7 +20,7 @@ struct live_request {
 
 /* Starts zeroed, and must not move. */
 struct live_inputs {
-	struct exchange *exchange; /* NULL if nothing is live. */
+	struct feed_queue *queue; /* NULL if nothing is live. */
 	char *parts_folder;
 	string_list parts, names; /* Once finished: what was kept, and its source's name. */
 	bool parts_are_merged;	  /* So that they may go. */

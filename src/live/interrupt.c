@@ -11,7 +11,7 @@ static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGPIPE };
 
 /* A signal's handler belongs to the whole process, and has no argument. */
 static struct {
-	struct exchange *exchange;
+	struct feed_queue *queue;
 	int64_t first_at;
 	char *last_words; /* Or NULL. */
 	atomic_bool defers, has_deferred, has_broken_pipe;
@@ -39,7 +39,7 @@ static void on_signal(int number)
 		interrupts.first_at = now;
 	else if (now - interrupts.first_at > NS_PER_SECOND) /* timeout(1), for one, sends two. */
 		insist(number);
-	exchange_stop(interrupts.exchange);
+	feed_queue_stop(interrupts.queue);
 	errno = saved_errno;
 }
 
@@ -52,11 +52,11 @@ static bool is_handled(int number, const struct sigaction *before)
 	return number != SIGHUP || before->sa_handler != SIG_IGN;
 }
 
-void interrupts_stop(struct exchange *exchange, const char *parts_folder)
+void interrupts_stop(struct feed_queue *queue, const char *parts_folder)
 {
 	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
 
-	interrupts.exchange = exchange;
+	interrupts.queue = queue;
 	if (parts_folder)
 		interrupts.last_words =
 			xasprintf("weft: what was watched stays in %s\n", parts_folder);
@@ -81,7 +81,7 @@ struct interruption interrupts_defer(void)
 
 bool interrupts_restore(void)
 {
-	for (size_t i = 0; interrupts.exchange && i < ARRAY_SIZE(signals); i++)
+	for (size_t i = 0; interrupts.queue && i < ARRAY_SIZE(signals); i++)
 		sigaction(signals[i], &interrupts.before[i], NULL);
 	bool has_broken_pipe = interrupts.has_broken_pipe;
 

@@ -39,13 +39,13 @@ static void sift_settings(struct live_inputs *live, struct live *merge, const ch
 	string_list kept = { .items = arena_new(&live->arena, const char *, settings->count) };
 	AUTO_FREE string_list seen = { 0 };
 
-	vector_for_each(source, &live->exchange->sources)
+	vector_for_each(source, &live->queue->sources)
 		vector_push(&seen, (*source)->source->path);
 	vector_for_each(setting, settings) {
 		if (names_any(*setting, &live->names))
 			kept.items[kept.count++] = *setting;
 		else if (seen.count && !names_any(*setting, &seen))
-			live_tell(merge, NOTE_WARNING, "%s %s: no such source came", option,
+			live_note(merge, NOTE_WARNING, "%s %s: no such source came", option,
 				  *setting);
 	}
 	*settings = kept;
@@ -100,7 +100,7 @@ static void choose_first(struct live_inputs *live)
 
 void parts_list(struct live_inputs *live, struct live *merge)
 {
-	vector_for_each(link, &live->exchange->links)
+	vector_for_each(link, &live->queue->links)
 		if ((*link)->feed->save_path && link_has_source(*link))
 			add_parts(live, *link);
 	sift_settings(live, merge, "--hz", &live->request.align.rates);

@@ -95,7 +95,7 @@ static void pass_on(struct producer *producer, bool keeps_last)
 		AUTO_FREE char *line = word_line(producer, text, length, &level);
 
 		if (line)
-			feed_tell(&producer->feed, level, "%s", line);
+			feed_note(&producer->feed, level, "%s", line);
 		done += length;
 	}
 	if (done)

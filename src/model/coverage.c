@@ -89,7 +89,7 @@ static bool kept_to_cpu(const struct tracked_source *source, const struct thread
 {
 	const struct tracked_cpu *cpu = tracked_cpu(thread->cpu);
 
-	if (has_tid(&source->survey->roamers, thread->tid))
+	if (has_tid(&source->survey->missing_cpu_threads, thread->tid))
 		return false;
 	if (thread->state != THREAD_WAITING)
 		return true;

@@ -100,7 +100,7 @@ void lose_sight(struct model *model, struct thread *thread)
 static void note_roamer(struct model *model, const struct thread *thread)
 {
 	if (model->findings)
-		add_tid(&model->findings->survey->roamers, thread->tid);
+		add_tid(&model->findings->survey->missing_cpu_threads, thread->tid);
 }
 
 static void note_unseen_switch(struct model *model, int32_t left, int32_t came)

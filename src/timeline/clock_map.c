@@ -54,8 +54,8 @@ int64_t clock_map_invert(const struct clock_map *map, int64_t time)
 	return low;
 }
 
-/* How far past its start a segment needs neither another search nor a check for overflow. */
-static uint64_t plain_length(const struct clock_map *map, const struct clock_segment *segment)
+/* How far past its start a segment applies with no new search and no check for overflow. */
+static uint64_t fast_path_length(const struct clock_map *map, const struct clock_segment *segment)
 {
 	int64_t end = segment == vector_last(&map->segments) ? TIME_MAX : segment[1].from;
 	uint64_t room = (uint64_t)TIME_MAX - max(segment->to, 0);
@@ -66,9 +66,11 @@ static uint64_t plain_length(const struct clock_map *map, const struct clock_seg
 		   room / (((uint64_t)segment->multiplier >> segment->shift) + 1));
 }
 
-/* Returns the first event that is a gap, or is not on the plain part of the segment. */
-static struct event *apply_plainly(struct clock_segment segment, uint64_t length,
-				   struct event *event, const struct event *end)
+/*
+ * Stops at the first event that is a gap, or is @length or more into the segment, and returns it.
+ */
+static struct event *apply_fast_path(struct clock_segment segment, uint64_t length,
+				     struct event *event, const struct event *end)
 {
 	for (; event < end; event++) {
 		uint64_t since = (uint64_t)event->time - segment.from;
@@ -94,6 +96,6 @@ void clock_map_apply_to_events(const struct clock_map *map, struct event *events
 		if (unlikely(event_is_gap(event)))
 			store64((uint8_t *)event->data + offsetof(struct gap, end),
 				clock_map_apply(map, event_gap(event).end), false);
-		event = apply_plainly(*segment, plain_length(map, segment), event + 1, end);
+		event = apply_fast_path(*segment, fast_path_length(map, segment), event + 1, end);
 	}
 }

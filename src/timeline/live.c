@@ -1,22 +1,24 @@
-/* How a live timeline grows. */
+/* Adds to a live timeline what its feeds have found. */
 #include "timeline/live.h"
 
-/* Another stream may still speak of a thread that has just ended. */
-#define THREAD_AFTERLIFE NS_PER_SECOND
+#include "event/live_threads.h"
 
-struct timeline *live_timeline_create(struct exchange *exchange, struct pool *pool,
+/* Another stream may still have events of a thread that has just ended. */
+#define THREAD_GRACE_PERIOD NS_PER_SECOND
+
+struct timeline *live_timeline_create(struct feed_queue *queue, struct pool *pool,
 				      const struct live_options *options)
 {
 	struct timeline *timeline = xcalloc(1, sizeof(*timeline));
 
 	timeline->pool = pool;
 	timeline->is_live = true;
-	/* Everybody points at traces, so they must never move. */
+	/* Other modules keep pointers to traces, so the array must never move. */
 	timeline->traces.items = xcalloc(MAX_LIVE_SOURCES, sizeof(struct trace));
 	timeline->traces.capacity = MAX_LIVE_SOURCES;
 	timeline->live = xmalloc(sizeof(*timeline->live));
 	*timeline->live =
-		(struct live){ timeline, exchange, *options, .time = TIME_MIN, .pause = TIME_MAX };
+		(struct live){ timeline, queue, *options, .time = TIME_MIN, .pause = TIME_MAX };
 	return timeline;
 }
 
@@ -24,15 +26,6 @@ void timeline_let_grow(struct timeline *timeline)
 {
 	timeline->live = xmalloc(sizeof(*timeline->live));
 	*timeline->live = (struct live){ timeline, .time = TIME_MIN, .pause = TIME_MAX };
-}
-
-void live_destroy(struct live *live)
-{
-	if (!live)
-		return;
-	error_free(live->refusal);
-	vector_free(&live->heap);
-	free(live);
 }
 
 void timeline_listen(const struct timeline *timeline, struct timeline_listener *listener,
@@ -73,7 +66,7 @@ static void tell(struct live *live, const struct note *note)
 		live->tell(live->listener, note);
 }
 
-void live_tell(struct live *live, enum note_level level, const char *format, ...)
+void live_note(struct live *live, enum note_level level, const char *format, ...)
 {
 	AUTO_BUFFER message = { 0 };
 	va_list arguments;
@@ -87,7 +80,7 @@ void live_tell(struct live *live, enum note_level level, const char *format, ...
 static void refuse(struct live *live, struct feed_source *source, struct error *error)
 {
 	source->is_refused = true;
-	live_tell(live, NOTE_DAMAGE, "%s; its events are left out", error->message);
+	live_note(live, NOTE_DAMAGE, "%s; its events are left out", error->message);
 	error_free(error);
 }
 
@@ -113,12 +106,12 @@ static void add_trace(struct live *live, struct feed_source *source)
 		refuse(live, source, error);
 		return;
 	}
-	trace_lend_clock(trace);
+	trace_set_symbol_clock(trace);
 	source->trace = trace;
 }
 
 /* Returns whether the timeline has grown. */
-static bool take_up_source(struct live *live, struct feed_source *source)
+static bool adopt_source(struct live *live, struct feed_source *source)
 {
 	struct timeline *timeline = live->timeline;
 	size_t count = source->source->classes.count;
@@ -139,112 +132,100 @@ static bool take_up_source(struct live *live, struct feed_source *source)
 	return true;
 }
 
-static void revisit(struct live *live, const struct thread_news *news)
+static void revisit(struct live *live, const struct thread_update *update)
 {
 	for (struct timeline_listener *listener = live->listeners; listener;
 	     listener = listener->next)
-		if (listener->revisit_thread && news->source->trace)
-			listener->revisit_thread(listener, news->source->trace, news->tid);
+		if (listener->revisit_thread && update->source->trace)
+			listener->revisit_thread(listener, update->source->trace, update->tid);
 }
 
-static bool is_long_past(const struct thread_news *end)
+static bool can_forget(const struct thread_update *end)
 {
 	return end->source->is_refused ||
-	       add_saturating(end->time, THREAD_AFTERLIFE) < end->source->merged;
+	       add_saturating(end->time, THREAD_GRACE_PERIOD) < end->source->merged;
 }
 
-static void take_up_threads(struct live *live)
+static void apply_thread_updates(struct live *live)
 {
-	struct exchange *exchange = live->exchange;
+	struct feed_queue *queue = live->queue;
 	size_t kept = 0;
 
-	vector_for_each(news, &exchange->changed_threads)
-		revisit(live, news);
-	exchange->changed_threads.count = 0;
-	/* They are nearly in order, so the first tells when it pays to look at all. */
-	if (!exchange->ended_threads.count ||
-	    (!is_long_past(exchange->ended_threads.items) &&
-	     exchange->ended_threads.count < exchange->ended_threads.capacity))
+	vector_for_each(update, &queue->changed_threads)
+		revisit(live, update);
+	queue->changed_threads.count = 0;
+	/*
+	 * The ends are nearly in time order, so scan them only if the first is due or the list is
+	 * full.
+	 */
+	if (!queue->ended_threads.count ||
+	    (!can_forget(queue->ended_threads.items) &&
+	     queue->ended_threads.count < queue->ended_threads.capacity))
 		return;
-	vector_for_each(end, &exchange->ended_threads) {
-		if (!is_long_past(end)) {
-			exchange->ended_threads.items[kept++] = *end;
+	vector_for_each(end, &queue->ended_threads) {
+		if (!can_forget(end)) {
+			queue->ended_threads.items[kept++] = *end;
 			continue;
 		}
-		exchange_forget_thread(end);
+		live_threads_forget(end->source->source, end->tid, end->time);
 		revisit(live, end);
 	}
-	exchange->ended_threads.count = kept;
+	queue->ended_threads.count = kept;
 }
 
-static void tell_of_dropped_notes(struct live *live, struct feed_link *link)
+static void report_dropped_notes(struct live *live, struct feed_link *link)
 {
-	live_tell(live, link->dropped_level == NOTE_DAMAGE ? NOTE_DAMAGE : NOTE_WARNING,
+	live_note(live, link->dropped_level == NOTE_DAMAGE ? NOTE_DAMAGE : NOTE_WARNING,
 		  "%s: %zu message%s came too fast to be shown", link->feed->path,
 		  link->dropped_notes, link->dropped_notes == 1 ? "" : "s");
 	link->dropped_notes = 0;
 	link->dropped_level = NOTE_INFO;
 }
 
-/* The failure of the only feed, before it gave anything, is the command's. */
-static void take_up_failure(struct live *live, struct feed_link *link)
+/* If the only feed fails before it gives a source, the command fails. */
+static void report_failure(struct live *live, struct feed_link *link)
 {
-	if (live->exchange->links.count == 1 && !link_has_source(link)) {
-		live->refusal = link->error;
+	if (live->queue->links.count == 1 && !link_has_source(link)) {
+		live->failure = link->error;
 	} else {
-		live_tell(live, NOTE_DAMAGE, "%s", link->error->message);
+		live_note(live, NOTE_DAMAGE, "%s", link->error->message);
 		error_free(link->error);
 	}
 	link->error = NULL;
 }
 
-void live_take_up(struct live *live)
+void live_update(struct live *live)
 {
-	struct exchange *exchange = live->exchange;
+	struct feed_queue *queue = live->queue;
 	bool has_grown = false;
 
-	/* The first feed's source gives the timeline its clock, if it is not long in coming. */
-	for (size_t i = 0; !live->timeline->traces.count && i < exchange->links.count; i++) {
-		if (!exchange->links.items[i]->is_ready && exchange->waited < START_PATIENCE)
+	/*
+	 * The first feed's source gives the timeline its clock, unless that feed is slow to start.
+	 */
+	for (size_t i = 0; !live->timeline->traces.count && i < queue->links.count; i++) {
+		if (!queue->links.items[i]->is_ready && queue->waited < START_TIMEOUT)
 			break;
-		vector_for_each(source, &exchange->sources)
-			if ((*source)->link == exchange->links.items[i])
-				has_grown |= take_up_source(live, *source);
+		vector_for_each(source, &queue->sources)
+			if ((*source)->link == queue->links.items[i])
+				has_grown |= adopt_source(live, *source);
 	}
-	vector_for_each(source, &exchange->sources)
+	vector_for_each(source, &queue->sources)
 		if (live->timeline->traces.count)
-			has_grown |= take_up_source(live, *source);
+			has_grown |= adopt_source(live, *source);
 	if (has_grown)
 		live_notify(live);
-	take_up_threads(live);
-	vector_for_each(note, &exchange->notes) {
+	apply_thread_updates(live);
+	vector_for_each(note, &queue->notes) {
 		tell(live, note);
 		free((char *)note->message);
 	}
-	exchange->notes.count = 0;
-	vector_for_each(link, &exchange->links) {
+	queue->notes.count = 0;
+	vector_for_each(link, &queue->links) {
 		if ((*link)->dropped_notes)
-			tell_of_dropped_notes(live, *link);
+			report_dropped_notes(live, *link);
 		if ((*link)->error)
-			take_up_failure(live, *link);
+			report_failure(live, *link);
 	}
 	while (live->notes_told < live->timeline->notes.count)
 		tell(live, &live->timeline->notes.items[live->notes_told++]);
-}
-
-struct error *live_await_start(struct live *live)
-{
-	for (;; exchange_wait(live->exchange, LIVE_TICK)) {
-		live_take_up(live);
-		live_survey(live);
-		if (live_is_over(live) || (!range_is_empty(timeline_range(live->timeline)) &&
-					   live_horizon(live) != TIME_MIN))
-			break;
-	}
-	if (live->timeline->traces.count)
-		return NULL;
-	struct error *error = live->refusal ?: error_new("no live source gave anything");
-
-	live->refusal = NULL;
-	return error;
 }

@@ -1,5 +1,6 @@
 #include "timeline/merger.h"
 
+#include "base/heap.h"
 #include "timeline/live.h"
 #include "timeline/seek.h"
 
@@ -13,13 +14,13 @@ enum {
 };
 
 struct merger_stream {
-	/* The merging thread's. */
+	/* The merging thread uses these. */
 	struct event *next, *end;
 	struct batch *batch;
 	bool more;
 	uint64_t late;
 
-	/* The filling job's, while it is pending; on a cache line of their own. */
+	/* The job that fills @ahead uses these, so they have a cache line of their own. */
 	_Alignas(CACHE_LINE_SIZE) struct job job;
 	const struct trace *trace;
 	uint32_t index;
@@ -37,7 +38,7 @@ struct head {
 };
 
 struct merger {
-	struct live *live; /* Which then does the work. */
+	struct live *live; /* If set, live_merger.c does the merging. */
 	struct pool *pool;
 	int64_t end;
 	struct merger_stream *streams;
@@ -114,19 +115,9 @@ static inline bool comes_first(struct head a, struct head b)
 	return a.time < b.time || (a.time == b.time && a.stream < b.stream);
 }
 
-/* Puts @head in the place of the heap's top. */
 static inline void replace_top(struct head *heap, size_t count, struct head head)
 {
-	size_t at = 0;
-
-	for (size_t child = 1; child < count; child = 2 * at + 1) {
-		child += child + 1 < count && comes_first(heap[child + 1], heap[child]);
-		if (!comes_first(heap[child], head))
-			break;
-		heap[at] = heap[child];
-		at = child;
-	}
-	heap[at] = head;
+	heap_replace(heap, count, 0, head, comes_first);
 }
 
 /* The top stream's batch is used up. Returns whether a batch went to the slice. */

@@ -14,8 +14,8 @@ static void note_gap(struct trace *trace, const struct event *gap)
 }
 
 /*
- * The span of the wanted events before @before. If @is_start, it stops after the first batch that
- * has any. What it comes across is noted in @trace, unless that is NULL.
+ * Returns the time range of the wanted events before @before. If @is_start, it stops after the
+ * first batch that has any. It notes gaps and CPUs' first events in @trace, unless that is NULL.
  */
 static struct time_range read_range(struct cursor *cursor, const struct cursor_request *request,
 				    int64_t before, struct trace *trace, bool is_start)

@@ -11,22 +11,24 @@
 struct inferred_gap {
 	int64_t begin, end; /* On the timeline. */
 	int32_t cpu;
-	bool is_usual; /* It comes of the tracer starting or stopping, and needs no warning. */
+	bool is_usual; /* The tracer's start or stop caused it, so it needs no warning. */
 };
 
 struct source_survey {
-	bool is_complete; /* Else only the first events were read, and they showed nothing amiss. */
+	bool is_complete; /* If false, only the first events were read, and had no gaps. */
 	bool found_gaps;  /* Other than as the tracer started. */
 	VECTOR(struct inferred_gap) gaps;
 	VECTOR(int64_t) last_events; /* By CPU; TIME_MIN for one that has none. */
 
 	/* A filter hid the switches of all threads but the @followed ones, which are by tid. */
 	bool follows_some_tasks;
-	bool sees_arrivals; /* It kept the switches to those, and not only the ones from them. */
+	/* The filter kept the switches to those threads, as well as from them. */
+	bool sees_arrivals;
 	struct map followed;
 
 	int32_t missing_cpu; /* One that threads were sent to and that has no events; or NO_ID. */
-	struct map roamers;  /* By tid, the threads that are known to have used such a CPU. */
+	struct map missing_cpu_threads; /* By tid, the threads that are known to have used such a
+					   CPU. */
 
 	unsigned unusable; /* A bit for each family of which a filter kept too little. */
 	struct source_survey

@@ -14,7 +14,7 @@ static int64_t from_own_time(const void *trace, int64_t own_time)
 	return trace_to_timeline(trace, own_time);
 }
 
-void trace_lend_clock(const struct trace *trace)
+void trace_set_symbol_clock(const struct trace *trace)
 {
 	if (trace->source->symbols)
 		symbols_set_clock(trace->source->symbols,
@@ -49,7 +49,7 @@ struct timeline *timeline_create(source_list *sources, struct pool *pool)
 	vector_for_each(source, &timeline->sources)
 		timeline_add_trace(timeline, *source);
 	vector_for_each(trace, &timeline->traces) {
-		trace_lend_clock(trace);
+		trace_set_symbol_clock(trace);
 		trace->first_slot = timeline->slots.count;
 		vector_for_each(class, &trace->source->classes)
 			timeline_add_slot(timeline, trace, *class);
@@ -65,7 +65,7 @@ void survey_destroy(struct source_survey *survey)
 	vector_free(&survey->gaps);
 	vector_free(&survey->last_events);
 	map_free(&survey->followed);
-	map_free(&survey->roamers);
+	map_free(&survey->missing_cpu_threads);
 	free(survey);
 }
 
@@ -82,7 +82,11 @@ void timeline_destroy(struct timeline *timeline)
 	}
 	vector_for_each(source, &timeline->sources)
 		source_destroy(*source);
-	live_destroy(timeline->live);
+	if (timeline->live) {
+		error_free(timeline->live->failure);
+		vector_free(&timeline->live->heap);
+		free(timeline->live);
+	}
 	vector_free(&timeline->sources);
 	vector_free(&timeline->traces);
 	vector_free(&timeline->machines);
@@ -133,7 +137,7 @@ bool path_ends_with(const char *path, const char *tail)
 struct error *timeline_find_trace(struct timeline *timeline, const char *name, struct trace **found)
 {
 	struct suggestion suggestion = { name };
-	const struct trace *rival = NULL;
+	const struct trace *other = NULL;
 
 	*found = NULL;
 	vector_for_each(trace, &timeline->traces) {
@@ -150,14 +154,14 @@ struct error *timeline_find_trace(struct timeline *timeline, const char *name, s
 		if (!*found)
 			*found = trace;
 		else if (strcmp((*found)->source->path, path) != 0)
-			rival = trace;
+			other = trace;
 	}
 	if (!*found)
 		return error_usage("\"%s\" is none of the traces%s", name,
 				   suggestion_hint(&suggestion, ""));
-	if (rival)
+	if (other)
 		return error_usage("\"%s\" could be %s or %s; give more of its path", name,
-				   (*found)->source->path, rival->source->path);
+				   (*found)->source->path, other->source->path);
 	return NULL;
 }
 

@@ -1,5 +1,5 @@
 /*
- * A timeline: sources, the machines that they come from, and each one's way onto one clock.
+ * A timeline: sources, the machines that they come from, and each source's map onto one clock.
  *
  * The clock is the first source's own, in nanoseconds. A new timeline knows only the sources'
  * rates; src/align fills in the maps and the machines. After that it does not change, and any
@@ -55,7 +55,7 @@ struct trace {
 	struct source_survey *_Atomic survey; /* NULL until an analysis needs it. */
 };
 
-/* What is known of a class by its slot, in the place where a hot loop wants it. */
+/* A class and its trace, in an array that hot loops index by event_class.slot. */
 struct slot {
 	const struct event_class *class;
 	const struct trace *trace;
@@ -114,17 +114,17 @@ struct timeline_listener {
 };
 
 /*
- * Calls @on_classes now, and again between slices whenever a live timeline changes, after those who
- * followed earlier.
+ * Calls @on_classes now, and again between slices whenever a live timeline changes. Listeners are
+ * called in the order in which they were added.
  */
 void timeline_listen(const struct timeline *timeline, struct timeline_listener *listener,
 		     void (*on_classes)(struct timeline_listener *listener, size_t first_slot));
-/* It need not have followed. */
+/* Does nothing if @listener was never added. */
 void timeline_unlisten(struct timeline_listener *listener);
 
 /* Whether @tail is all of @path, or its last whole parts. */
 bool path_ends_with(const char *path, const char *tail);
-/* The first of the traces whose path is @name, or ends with it in whole parts, if they share it. */
+/* Finds the first trace whose path is @name, or ends with it. Fails if several paths end so. */
 MUST_CHECK struct error *timeline_find_trace(struct timeline *timeline, const char *name,
 					     struct trace **trace);
 
@@ -140,11 +140,11 @@ static inline const struct source_clock *timeline_clock(const struct timeline *t
 	return &timeline->traces.items[0].source->clock;
 }
 
-/* Its source has no cursors and no known end: events from its own time @begin on are handed in. */
+/* Marks a trace that has no cursors and no known end, and starts at its own time @begin. */
 void trace_set_live(struct timeline *timeline, struct trace *trace, int64_t begin);
-/* Lets the source's symbols, which change with time, be asked in the timeline's times. */
-void trace_lend_clock(const struct trace *trace);
-/* False for a live source that is silent or behind, and so may yet tell of times before @time. */
+/* Makes look-ups in the source's symbols take the timeline's times. */
+void trace_set_symbol_clock(const struct trace *trace);
+/* False if a live source is silent or behind, and so may yet send events from before @time. */
 bool trace_is_heard_at(const struct trace *trace, int64_t time);
 void trace_set_rate(struct trace *trace, uint64_t hz);
 
@@ -203,6 +203,6 @@ static inline struct time_range range_intersection(struct time_range a, struct t
 struct time_range trace_range(struct trace *trace);
 struct time_range timeline_range(struct timeline *timeline);
 
-/* For work that goes through @range, and has come to @time. Cheap enough for every slice. */
+/* Shows that @work has reached @time in @range. Cheap enough to call for every slice. */
 void timeline_show_progress(struct timeline *timeline, const char *work, struct time_range range,
 			    int64_t time);

@@ -242,12 +242,12 @@ void harness_follow(const char *path, size_t choice)
 	struct open_options options = { &files, pool };
 	struct live_pipe pipe = { path, open(path, O_RDONLY | O_CLOEXEC), NULL, &options };
 	struct vocabulary *vocabulary = NULL;
-	struct exchange *exchange;
+	struct feed_queue *queue;
 
-	if (exchange_create(&exchange) || exchange_start(exchange, pipe_feed_create(&pipe)))
+	if (feed_queue_create(&queue) || feed_queue_start(queue, pipe_feed_create(&pipe)))
 		abort();
 	struct query query = {
-		live_timeline_create(exchange, pool, &(struct live_options){ -1, place }),
+		live_timeline_create(queue, pool, &(struct live_options){ -1, place }),
 		.window = ALL_TIME,
 	};
 	struct error *error = live_await_start(query.timeline->live)
@@ -258,9 +258,9 @@ void harness_follow(const char *path, size_t choice)
 	if (!error)
 		print(&query, choice % 2 ? FORM_TEXT : FORM_JSON);
 	error_free(error);
-	exchange_finish(exchange);
+	feed_queue_finish(queue);
 	harness_close(&query);
-	exchange_destroy(exchange);
+	feed_queue_destroy(queue);
 }
 
 void harness_close(struct query *query)

@@ -144,7 +144,7 @@ struct error *ctf_growing_update(struct ctf_growing_trace *trace, bool may_be_cu
 	}
 	vector_for_each(note, &newer->draft->notes)
 		if (!older || !has_note(older->draft, note->message))
-			feed_tell(trace->catalog->feed, note->level, "%s", note->message);
+			feed_note(trace->catalog->feed, note->level, "%s", note->message);
 	trace->edition = newer;
 	trace->compiled_size = trace->text.size;
 	edition_put(older);

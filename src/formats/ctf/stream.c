@@ -21,8 +21,8 @@ struct stream_collector {
 	struct file_pool *files;
 	struct ctf_packet_reader reader;
 	VECTOR(struct ctf_piece) pieces;
-	leftover_list leftovers; /* Of the folder that is being collected. */
-	bool found_any;		 /* Even an empty file. */
+	undrained_ring_list undrained_rings; /* Of the folder that is being collected. */
+	bool found_any;			     /* Even an empty file. */
 };
 
 static bool read_first_packet(struct stream_collector *collector, const struct file *file,
@@ -84,9 +84,9 @@ static struct error *add_file(struct stream_collector *collector, const char *pa
 	if (source_note_damage(&collector->source->source,
 			       file_open(collector->files, path, &file)))
 		return NULL;
-	vector_for_each(leftover, &collector->leftovers)
-		if (!strcmp(leftover->stream_path, path))
-			file->size = min(file->size, leftover->stream_size);
+	vector_for_each(undrained, &collector->undrained_rings)
+		if (!strcmp(undrained->stream_path, path))
+			file->size = min(file->size, undrained->stream_size);
 	add_piece(collector, file, name_at);
 	return NULL;
 }
@@ -119,15 +119,16 @@ static struct error *add_folder(struct stream_collector *collector, const char *
 /* The rings are read first: the files only grow meanwhile. */
 static struct error *add_tracer_folder(struct stream_collector *collector, const char *folder)
 {
-	tracer_find_leftovers(folder, &collector->source->source, &collector->leftovers);
+	tracer_find_undrained_rings(folder, &collector->source->source,
+				    &collector->undrained_rings);
 	struct error *error = add_folder(collector, folder, strlen(folder) + 1);
 
-	vector_for_each(leftover, &collector->leftovers) {
-		if (leftover->packets)
-			add_piece(collector, leftover->packets, strlen(folder) + 1);
-		free(leftover->stream_path);
+	vector_for_each(undrained, &collector->undrained_rings) {
+		if (undrained->packets)
+			add_piece(collector, undrained->packets, strlen(folder) + 1);
+		free(undrained->stream_path);
 	}
-	vector_free(&collector->leftovers);
+	vector_free(&collector->undrained_rings);
 	return error;
 }
 

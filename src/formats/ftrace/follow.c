@@ -2,7 +2,7 @@
 #include "base/lines.h"
 #include "formats/ftrace/line_kind.h"
 #include "formats/ftrace/parser.h"
-#include "formats/pipe/inflow.h"
+#include "formats/pipe/reader.h"
 #include "formats/pipe/sorter.h"
 
 /* The kernel merges its CPUs, so a line is out of order by far less than a round. */
@@ -26,7 +26,7 @@ struct seen_thread {
 };
 
 struct text_follower {
-	struct inflow *inflow;
+	struct pipe_reader *reader;
 	struct ftrace_writer writer;
 	struct ftrace_parser *parser;
 	struct sorter sorter;
@@ -84,7 +84,7 @@ static void forget_threads(struct text_follower *self)
 	vector_for_each(tid, &gone) {
 		AUTO_FREE struct seen_thread *seen = map_remove(&self->threads, *tid);
 
-		feed_end_thread(self->inflow->feed, self->writer.source, *tid, seen->time);
+		feed_end_thread(self->reader->feed, self->writer.source, *tid, seen->time);
 	}
 	self->generation++;
 	self->threads_added = 0;
@@ -98,7 +98,7 @@ static void emit(struct sorter *sorter, const struct sorted_record *sorted, stru
 		struct thread_record record = *(const struct thread_record *)sorted->data;
 
 		record.name = (const char *)sorted->data + sizeof(record);
-		feed_set_thread(self->inflow->feed, self->writer.source, &record);
+		feed_set_thread(self->reader->feed, self->writer.source, &record);
 		return;
 	}
 	const struct event *held = (const struct event *)sorted->data;
@@ -132,24 +132,24 @@ static size_t next_line(struct bytes *bytes, struct buffer *line, bool is_all)
 
 static void parse_lines(struct text_follower *self)
 {
-	struct inflow *inflow = self->inflow;
-	struct bytes bytes = inflow_bytes(inflow);
-	bool is_all = inflow->has_ended && !inflow->was_stopped;
+	struct pipe_reader *reader = self->reader;
+	struct bytes bytes = pipe_peek(reader);
+	bool is_all = reader->has_ended && !reader->was_stopped;
 
 	for (size_t size; (size = next_line(&bytes, &self->line, is_all));
-	     inflow_use(inflow, size)) {
+	     pipe_consume(reader, size)) {
 		bool is_whole = bytes.data[bytes.position - 1] == '\n';
 		bool is_too_long = !is_whole && size == MAX_LINE_SIZE;
 
 		if (is_too_long && !self->is_in_long_line)
-			parser_add_damage(self->parser, inflow->offset,
+			parser_add_damage(self->parser, reader->offset,
 					  "a line is over the limit of 1 MiB");
 		if (!is_too_long && !self->is_in_long_line) {
 			if (!is_whole)
-				parser_note_cut_line(self->parser, inflow->offset + size);
-			inflow_save(inflow, self->line.data, self->line.size);
-			inflow_save(inflow, "\n", 1);
-			parser_add_line(self->parser, self->line.data, inflow->offset);
+				parser_note_cut_line(self->parser, reader->offset + size);
+			pipe_save(reader, self->line.data, self->line.size);
+			pipe_save(reader, "\n", 1);
+			parser_add_line(self->parser, self->line.data, reader->offset);
 		}
 		self->is_in_long_line = is_too_long;
 	}
@@ -157,21 +157,21 @@ static void parse_lines(struct text_follower *self)
 
 static void take_input(struct text_follower *self)
 {
-	struct inflow *inflow = self->inflow;
+	struct pipe_reader *reader = self->reader;
 	struct sorter *sorter = &self->sorter;
-	bool is_quiet = inflow->quiet_for >= QUIET;
-	bool ends_round = inflow->last_arrival >= self->round_end;
+	bool is_quiet = reader->idle_ns >= QUIET;
+	bool ends_round = reader->last_arrival >= self->round_end;
 
-	feed_lock(inflow->feed);
+	feed_lock(reader->feed);
 	parse_lines(self);
 	parser_release(self->parser,
-		       is_quiet && !inflow_bytes(inflow).size ? TIME_MAX : sorter->latest_before);
-	feed_unlock(inflow->feed);
+		       is_quiet && !pipe_peek(reader).size ? TIME_MAX : sorter->latest_before);
+	feed_unlock(reader->feed);
 	if (is_quiet)
 		sorter_release(sorter, TIME_MAX);
 	if (ends_round) {
 		sorter_end_round(sorter);
-		self->round_end = inflow->last_arrival + ROUND;
+		self->round_end = reader->last_arrival + ROUND;
 	}
 	sorter_make_room(sorter);
 	if (self->threads_added >= THREAD_GENERATION)
@@ -195,40 +195,40 @@ static bool survey(struct bytes bytes, unsigned counts[static LINE_KIND_COUNT], 
 }
 
 /* The clock is known with the first event. Returns its time. */
-static int64_t wait_for_event(struct inflow *inflow)
+static int64_t wait_for_event(struct pipe_reader *reader)
 {
 	for (;;) {
 		unsigned counts[LINE_KIND_COUNT] = { 0 };
-		struct bytes head = inflow_bytes(inflow);
+		struct bytes head = pipe_peek(reader);
 		int64_t time;
 
 		survey(head, counts, &time);
 		if (time || counts[LINE_EVENT] > UNTIMED_LINES || head.size >= INPUT_HEAD_SIZE ||
-		    !inflow_need(inflow, head.size + 1))
+		    !pipe_await_bytes(reader, head.size + 1))
 			return time;
 	}
 }
 
-static struct error *follow(struct inflow *inflow)
+static struct error *follow(struct pipe_reader *reader)
 {
-	struct feed *feed = inflow->feed;
-	struct source *source = source_create(sizeof(*source), "ftrace-text", inflow->pipe->path);
+	struct feed *feed = reader->feed;
+	struct source *source = source_create(sizeof(*source), "ftrace-text", reader->pipe->path);
 	struct text_follower self = {
-		.inflow = inflow,
+		.reader = reader,
 		.writer = { .take_event = hold_event,
 			    .take_thread = hold_thread,
 			    .source = source },
 		.sorter = SORTER_INIT(emit),
 	};
 
-	self.parser = parser_create(&self.writer, wait_for_event(inflow));
+	self.parser = parser_create(&self.writer, wait_for_event(reader));
 	parse_lines(&self);
 	parser_describe(self.parser);
 	feed_add_source(feed, source, SORTER_PERIOD);
 	self.sorter.stream = feed_add_stream(feed, source, false);
 	feed_set_ready(feed);
-	while (!inflow->has_ended) {
-		inflow_wait(inflow);
+	while (!reader->has_ended) {
+		pipe_read_more(reader);
 		take_input(&self);
 	}
 	feed_lock(feed);

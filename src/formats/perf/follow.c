@@ -8,7 +8,7 @@
 #include "formats/perf/expand.h"
 #include "formats/perf/gaps.h"
 #include "formats/perf/tasks.h"
-#include "formats/pipe/inflow.h"
+#include "formats/pipe/reader.h"
 #include "formats/pipe/sorter.h"
 #include "symbols/symbols.h"
 
@@ -28,7 +28,7 @@ struct layer {
 };
 
 struct perf_follower {
-	struct inflow *inflow;
+	struct pipe_reader *reader;
 	struct perf *perf;
 	struct sorter sorter;
 	struct perf_tasks tasks;
@@ -44,9 +44,9 @@ static void add_side_class(struct perf_follower *self, enum perf_side side)
 {
 	if (self->perf->side_classes[side])
 		return;
-	feed_lock(self->inflow->feed);
+	feed_lock(self->reader->feed);
 	perf_add_side_class(self->perf, side);
-	feed_unlock(self->inflow->feed);
+	feed_unlock(self->reader->feed);
 }
 
 static void emit(struct sorter *sorter, const struct sorted_record *sorted, struct batch *batch)
@@ -77,7 +77,7 @@ static void emit(struct sorter *sorter, const struct sorted_record *sorted, stru
 /* perf has said all that it will about the recording. */
 static struct error *start(struct perf_follower *self)
 {
-	struct feed *feed = self->inflow->feed;
+	struct feed *feed = self->reader->feed;
 	struct perf *perf = self->perf;
 	struct source *source = &perf->source;
 
@@ -87,7 +87,7 @@ static struct error *start(struct perf_follower *self)
 		return error_at(source->path, PIPE_HEADER_SIZE, "the recording describes no event");
 	perf_line_up_ids(perf);
 	perf->has_guest_samples = true;
-	TRY(perf_describe(perf, self->inflow->pipe->options));
+	TRY(perf_describe(perf, self->reader->pipe->options));
 	vector_for_each(attribute, &perf->attributes)
 		if ((*attribute)->flags & FLAG_CONTEXT_SWITCH)
 			add_side_class(self, SIDE_SWITCH);
@@ -152,8 +152,8 @@ static void take_kernel_record(struct perf_follower *self, uint32_t type, struct
 	if (perf_tells_of_gaps(type))
 		perf_gaps_read(&self->gaps, record);
 	if (type == RECORD_CALLCHAIN_DEFERRED && !self->has_told_of_deferred) {
-		feed_tell(
-			self->inflow->feed, NOTE_WARNING,
+		feed_note(
+			self->reader->feed, NOTE_WARNING,
 			"%s: deferred call chains lack the user's callers while a pipe is followed; they are read from a file, such as that of --save",
 			self->perf->source.path);
 		self->has_told_of_deferred = true;
@@ -215,12 +215,12 @@ static struct error *take_record(struct perf_follower *self, struct layer *layer
 	if (is_compressed_type(type))
 		return error_at(path, self->expanded_at,
 				"compressed data holds more compressed data");
-	inflow_save(self->inflow, record.data, record.size + appendix.size);
+	pipe_save(self->reader, record.data, record.size + appendix.size);
 	if (type == PERF_RECORD_SAMPLE) {
 		TRY(take_sample(self, record));
 	} else if (perf_is_unknown_type(type)) {
 		if (!self->has_told_of_unknown)
-			feed_tell(self->inflow->feed, NOTE_WARNING,
+			feed_note(self->reader->feed, NOTE_WARNING,
 				  "%s: records of types that Weft does not know are stepped over",
 				  path);
 		self->has_told_of_unknown = true;
@@ -361,17 +361,17 @@ static struct error *take_expanded(struct expansion *expansion)
 
 static struct error *take_input(struct perf_follower *self)
 {
-	struct inflow *inflow = self->inflow;
-	struct bytes bytes = inflow_bytes(inflow);
-	bool is_all = inflow->has_ended || inflow->quiet_for >= QUIET_IN_ROUND;
+	struct pipe_reader *reader = self->reader;
+	struct bytes bytes = pipe_peek(reader);
+	bool is_all = reader->has_ended || reader->idle_ns >= QUIET_IN_ROUND;
 
 	bytes.swapped = self->perf->swapped;
 	struct error *error = take_records(self, &self->outer, &bytes, is_all);
 
-	inflow_use(inflow, bytes.position);
+	pipe_consume(reader, bytes.position);
 	TRY(error ?: take_pending(self, is_all));
 	if (may_release(self) &&
-	    inflow->quiet_for >= (self->is_between_rounds ? QUIET_AFTER_ROUND : QUIET_IN_ROUND)) {
+	    reader->idle_ns >= (self->is_between_rounds ? QUIET_AFTER_ROUND : QUIET_IN_ROUND)) {
 		perf_gaps_end_damage(&self->gaps, TIME_MAX);
 		sorter_release(&self->sorter, TIME_MAX);
 	}
@@ -380,8 +380,8 @@ static struct error *take_input(struct perf_follower *self)
 
 static void end_layer(struct perf_follower *self, struct layer *layer, uint64_t left)
 {
-	if (!layer->damage.fault && (left || layer->to_skip) && !self->inflow->was_stopped)
-		begin_damage(self, layer, self->inflow->offset, perf_cut_short);
+	if (!layer->damage.fault && (left || layer->to_skip) && !self->reader->was_stopped)
+		begin_damage(self, layer, self->reader->offset, perf_cut_short);
 	layer->damage.size += left;
 	if (layer->damage.fault)
 		end_damage(self, layer);
@@ -389,34 +389,34 @@ static void end_layer(struct perf_follower *self, struct layer *layer, uint64_t 
 
 static struct error *take_all(struct perf_follower *self)
 {
-	struct inflow *inflow = self->inflow;
+	struct pipe_reader *reader = self->reader;
 
-	inflow_save(inflow, inflow_bytes(inflow).data, PIPE_HEADER_SIZE);
-	inflow_use(inflow, PIPE_HEADER_SIZE);
+	pipe_save(reader, pipe_peek(reader).data, PIPE_HEADER_SIZE);
+	pipe_consume(reader, PIPE_HEADER_SIZE);
 	TRY(take_input(self));
-	while (!inflow->has_ended) {
-		inflow_wait(inflow);
+	while (!reader->has_ended) {
+		pipe_read_more(reader);
 		TRY(take_input(self));
 	}
 	TRY(start(self));
-	end_layer(self, &self->outer, inflow_bytes(inflow).size);
+	end_layer(self, &self->outer, pipe_peek(reader).size);
 	end_layer(self, &self->inner, self->expansion.pending.size);
 	return NULL;
 }
 
-static struct error *follow(struct inflow *inflow)
+static struct error *follow(struct pipe_reader *reader)
 {
-	struct perf *perf = perf_create(inflow->pipe->path, inflow->pipe->options->symbol_paths);
+	struct perf *perf = perf_create(reader->pipe->path, reader->pipe->options->symbol_paths);
 	struct perf_follower self = {
-		.inflow = inflow,
+		.reader = reader,
 		.perf = perf,
 		.sorter = SORTER_INIT(emit),
-		.tasks = { .feed = inflow->feed, .perf = perf },
+		.tasks = { .feed = reader->feed, .perf = perf },
 		.gaps = { perf, hold_hole },
 		.expansion.take = take_expanded,
 	};
 
-	perf->swapped = perf_is_swapped(inflow_bytes(inflow).data);
+	perf->swapped = perf_is_swapped(pipe_peek(reader).data);
 	struct error *error = take_all(&self);
 
 	perf_gaps_end_part(&self.gaps);

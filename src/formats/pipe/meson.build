@@ -1,1 +1,1 @@
-sources += files('inflow.c', 'pipe.c', 'sorter.c')
+sources += files('pipe.c', 'reader.c', 'sorter.c')

@@ -1,7 +1,7 @@
-/* The feed of a pipe: it tells the format from the first bytes, and leaves the rest to that. */
+/* The feed of a pipe. It recognizes the format from the first bytes, and hands over to that. */
 #include <unistd.h>
 
-#include "formats/pipe/inflow.h"
+#include "formats/pipe/reader.h"
 
 static const struct pipe_format *const formats[] = {
 	&stream_pipe_format,
@@ -27,17 +27,17 @@ bool pipe_can_be_followed(const uint8_t *head, size_t size)
 	return find_format(head, size);
 }
 
-static struct error *follow(struct inflow *inflow)
+static struct error *follow(struct pipe_reader *reader)
 {
-	const char *path = inflow->pipe->path;
+	const char *path = reader->pipe->path;
 	struct bytes head = { 0 };
 
-	while (head.size < INPUT_HEAD_SIZE && inflow_need(inflow, head.size + 1)) {
-		head = inflow_bytes(inflow);
+	while (head.size < INPUT_HEAD_SIZE && pipe_await_bytes(reader, head.size + 1)) {
+		head = pipe_peek(reader);
 		const struct pipe_format *format = find_format(head.data, head.size);
 
 		if (format)
-			return format->follow(inflow);
+			return format->follow(reader);
 	}
 	if (!head.size)
 		return error_new("%s: nothing came", path);
@@ -46,12 +46,12 @@ static struct error *follow(struct inflow *inflow)
 }
 
 struct error *pipe_follow(struct feed *feed, const struct live_pipe *pipe,
-			  void (*tend)(struct feed *feed, bool is_stopping))
+			  void (*on_tick)(struct feed *feed, bool is_stopping))
 {
-	struct inflow inflow = { feed, pipe, tend };
-	struct error *error = follow(&inflow);
-	/* It explains whatever the format then complained of. */
-	struct error *failure = inflow_finish(&inflow);
+	struct pipe_reader reader = { feed, pipe, on_tick };
+	struct error *error = follow(&reader);
+	/* A failure to read is the cause of any error that the format then reported. */
+	struct error *failure = pipe_finish(&reader);
 
 	if (failure)
 		error_free(error);
@@ -63,7 +63,7 @@ static struct error *run(struct feed *feed)
 	struct live_pipe *pipe = &container_of(feed, struct pipe_feed, feed)->pipe;
 	struct error *error = pipe_follow(feed, pipe, NULL);
 
-	/* The writer learns at once that nobody reads. */
+	/* Close it now, so that the writer gets EPIPE at once. */
 	close(pipe->descriptor);
 	pipe->descriptor = -1;
 	return error;

@@ -1,8 +1,10 @@
 #include "formats/pipe/sorter.h"
 
+#include "base/heap.h"
+
 enum {
 	CHUNK_SIZE = 64 << 10,
-	MOST_HELD = 32 << 20,
+	MAX_BUFFERED_SIZE = 32 << 20,
 };
 
 /* Freed with the last of its records. */
@@ -30,21 +32,14 @@ static struct sorted_record *take_earliest(struct sorter *sorter)
 {
 	struct sorted_record **runs = sorter->runs.items, *earliest = runs[0];
 	struct sorted_record *moved = earliest->next ?: runs[--sorter->runs.count];
-	size_t at = 0;
 
-	for (size_t child; (child = 2 * at + 1) < sorter->runs.count; at = child) {
-		child += child + 1 < sorter->runs.count && is_before(runs[child + 1], runs[child]);
-		if (is_before(moved, runs[child]))
-			break;
-		runs[at] = runs[child];
-	}
-	runs[at] = moved;
+	heap_replace(runs, sorter->runs.count, 0, moved, is_before);
 	if (earliest == sorter->last)
 		sorter->last = NULL;
 	return earliest;
 }
 
-static void leave_chunk(struct sorter *sorter, struct sorter_chunk *chunk)
+static void release_chunk(struct sorter *sorter, struct sorter_chunk *chunk)
 {
 	if (!chunk || --chunk->users)
 		return;
@@ -60,7 +55,7 @@ static struct sorted_record *allocate(struct sorter *sorter, size_t size)
 	if (!chunk || size > chunk->size - chunk->used) {
 		size_t room = max(size, (size_t)CHUNK_SIZE);
 
-		leave_chunk(sorter, chunk);
+		release_chunk(sorter, chunk);
 		chunk = sorter->chunk = xmalloc(sizeof(*chunk) + room);
 		*chunk = (struct sorter_chunk){ 1, room };
 		sorter->size += room;
@@ -100,7 +95,7 @@ static void release_batch(struct sorter *sorter, int64_t time)
 		size += record->size;
 		sorter->released = max(sorter->released, record->time);
 		sorter->emit(sorter, record, batch);
-		leave_chunk(sorter, record->chunk);
+		release_chunk(sorter, record->chunk);
 	}
 	batch->watermark = sorter->released;
 	feed_put_batch(sorter->stream, batch);
@@ -120,7 +115,7 @@ void sorter_end_round(struct sorter *sorter)
 
 bool sorter_is_full(const struct sorter *sorter)
 {
-	return sorter->size > MOST_HELD;
+	return sorter->size > MAX_BUFFERED_SIZE;
 }
 
 void sorter_make_room(struct sorter *sorter)
@@ -136,7 +131,7 @@ void sorter_finish(struct sorter *sorter)
 		feed_end_stream(sorter->stream);
 	}
 	while (sorter->runs.count)
-		leave_chunk(sorter, take_earliest(sorter)->chunk);
-	leave_chunk(sorter, sorter->chunk);
+		release_chunk(sorter, take_earliest(sorter)->chunk);
+	release_chunk(sorter, sorter->chunk);
 	vector_free(&sorter->runs);
 }

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "event/feed.h"
 
-/* For feed_add_source(). Such a pipe has no beacons, so other sources must not wait long for it. */
+/* For feed_add_source(). An idle pipe sends nothing, so other sources must not wait long for it. */
 #define SORTER_PERIOD (200 * NS_PER_MS)
 
 struct sorted_record {
@@ -27,7 +27,7 @@ struct sorter {
 	void (*emit)(struct sorter *sorter, const struct sorted_record *record,
 		     struct batch *batch);
 	struct feed_stream *stream;    /* Needed from the first release on. */
-	int64_t latest, latest_before; /* Of all records, and of those before this round. */
+	int64_t latest, latest_before; /* The latest time of all records, and of earlier rounds'. */
 	int64_t released;	       /* A record before this is late. */
 
 	VECTOR(struct sorted_record *) runs; /* A heap of their first records. */
@@ -44,7 +44,7 @@ void *sorter_add(struct sorter *sorter, int64_t time, uint32_t tag, size_t size)
 /* Passes on the records up to and at @time. */
 void sorter_release(struct sorter *sorter, int64_t time);
 void sorter_end_round(struct sorter *sorter);
-/* Whether it holds as much as it should. */
+/* Whether it has reached its limit on memory. */
 bool sorter_is_full(const struct sorter *sorter);
 /* If it is full, passes on the earliest records without waiting for their round's end. */
 void sorter_make_room(struct sorter *sorter);

@@ -85,7 +85,7 @@ static struct error *reconnect(struct relay *relay, struct error *error)
 		if (relay->is_hopeless || relay->nonsense_count >= MOST_NONSENSE)
 			return error;
 		if (!peer->stop_by && (peer->got_nonsense || backoff == FIRST_BACKOFF))
-			feed_tell(&relay->feed, peer->got_nonsense ? NOTE_DAMAGE : NOTE_WARNING,
+			feed_note(&relay->feed, peer->got_nonsense ? NOTE_DAMAGE : NOTE_WARNING,
 				  "%s; trying again", error->message);
 		error_free(error);
 		hang_up(relay, !peer->stop_by);
@@ -93,7 +93,7 @@ static struct error *reconnect(struct relay *relay, struct error *error)
 			return NULL;
 		error = start(relay);
 	}
-	feed_tell(&relay->feed, NOTE_WARNING,
+	feed_note(&relay->feed, NOTE_WARNING,
 		  "%s: connected again; what was traced meanwhile is missed",
 		  relay->peer.url.relay);
 	return NULL;
@@ -120,7 +120,7 @@ static struct error *run(struct feed *feed)
 		if ((*source)->may_lack_endings)
 			source_save_missed(relay, *source);
 	if (relay->missed_count)
-		feed_tell(feed, NOTE_WARNING,
+		feed_note(feed, NOTE_WARNING,
 			  "%s: the relay may have dropped events of %" PRIu64 " program%s",
 			  relay->peer.url.relay, relay->missed_count,
 			  relay->missed_count == 1 ? "" : "s");

@@ -93,7 +93,7 @@ void saved_gaps_add(struct relay *relay, struct relay_source *source, const char
 
 	source->streams_in_part++;
 	if (error)
-		feed_tell(&relay->feed, NOTE_DAMAGE, "--save: a gap is not kept: %s",
+		feed_note(&relay->feed, NOTE_DAMAGE, "--save: a gap is not kept: %s",
 			  error->message);
 	error_free(error);
 }

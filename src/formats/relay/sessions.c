@@ -84,7 +84,7 @@ static struct error *attach(struct relay *relay, struct relay_session *session, 
 		TRY(relay_attach(&session->connection, session->id, session->from_start, &offer));
 	}
 	if (offer.status == OFFER_HELD && !source->is_held)
-		feed_tell(&relay->feed, NOTE_WARNING,
+		feed_note(&relay->feed, NOTE_WARNING,
 			  "%s: another viewer has this session; waiting for it to leave",
 			  source->url);
 	source->is_held = offer.status == OFFER_HELD;
@@ -249,7 +249,7 @@ void sessions_sweep(struct relay *relay)
 	relay->is_over =
 		was_destroyed && !relay->sessions.count && !relay_url_has_glob(&relay->peer.url);
 	if (!relay->sessions.count && !relay->is_over && !relay->is_waiting)
-		feed_tell(&relay->feed, NOTE_WARNING,
+		feed_note(&relay->feed, NOTE_WARNING,
 			  "%s: no live session matches; waiting for one", relay->feed.path);
 	relay->is_waiting = !relay->sessions.count;
 }

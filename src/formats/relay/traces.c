@@ -25,7 +25,7 @@ static void note_own_buffers(struct relay *relay, struct relay_trace *trace)
 	if (!trace->is_perishable || relay->has_warned)
 		return;
 	relay->has_warned = true;
-	feed_tell(
+	feed_note(
 		&relay->feed, NOTE_WARNING,
 		"%s: with per-process buffers, lttng-relayd 2.%u may drop a program's last events as it exits; per-user buffers avoid that, and so does 2.%d",
 		trace->session->source->url, relay->peer.minor, FIRST_PATIENT_MINOR);

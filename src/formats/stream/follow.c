@@ -8,7 +8,7 @@
 #include "formats/ctf/growing.h"
 #include "formats/merged/records.h"
 #include "formats/merged/unfinished.h"
-#include "formats/pipe/inflow.h"
+#include "formats/pipe/reader.h"
 #include "formats/stream/folder.h"
 #include "symbols/symbols.h"
 
@@ -29,7 +29,7 @@ struct stream_lane {
 };
 
 struct stream_follower {
-	struct inflow *inflow;
+	struct pipe_reader *reader;
 	const char *path;
 	struct stream_folder folder;
 	VECTOR(struct stream_lane) lanes; /* By file. */
@@ -45,7 +45,7 @@ struct stream_follower {
 	bool has_ended;
 };
 
-#define FAULT(self, ...) error_at((self)->path, (self)->inflow->offset, __VA_ARGS__)
+#define FAULT(self, ...) error_at((self)->path, (self)->reader->offset, __VA_ARGS__)
 
 static struct error *claim_lane(struct stream_follower *self, json_object *record)
 {
@@ -65,7 +65,7 @@ static struct error *claim_lane(struct stream_follower *self, json_object *recor
 			stream.userspace, stream_ends_in_gap(&stream, &self->loader.met_programs)
 		};
 		if (self->source)
-			lane->stream = feed_add_stream(self->inflow->feed, self->source,
+			lane->stream = feed_add_stream(self->reader->feed, self->source,
 						       lane->is_userspace);
 		return NULL;
 	}
@@ -75,7 +75,7 @@ static struct error *claim_lane(struct stream_follower *self, json_object *recor
 static struct error *take_thread(struct stream_follower *self, json_object *record, bool is_end)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
-	struct feed *feed = self->inflow->feed;
+	struct feed *feed = self->reader->feed;
 	struct source *source = self->source;
 	struct thread_record thread = { 0 };
 
@@ -106,10 +106,10 @@ static struct error *take_record(struct stream_follower *self, json_object *reco
 		return NULL;
 	if (self->sources.count && !strcmp(type, "source"))
 		return error_new("a recording has only one source");
-	feed_lock(self->inflow->feed);
+	feed_lock(self->reader->feed);
 	struct error *error = records_load(&self->loader, record);
 
-	feed_unlock(self->inflow->feed);
+	feed_unlock(self->reader->feed);
 	return error;
 }
 
@@ -159,7 +159,7 @@ static struct error *load_manifest(struct stream_follower *self)
 /* All that describes the recording has come. */
 static struct error *start(struct stream_follower *self)
 {
-	struct feed *feed = self->inflow->feed;
+	struct feed *feed = self->reader->feed;
 
 	if (self->source)
 		return NULL;
@@ -224,11 +224,11 @@ static struct error *take_data(struct stream_follower *self, uint32_t file, stru
 	TRY(start(self));
 	if (!strcmp(name, MERGED_JOURNAL))
 		return error_prefix(take_records(self, data), "%s: offset %" PRIu64, self->path,
-				    self->inflow->offset);
+				    self->reader->offset);
 	if (self->lanes.items[file].packets)
 		take_packets(self, &self->lanes.items[file], data);
 	else if (data.size)
-		feed_tell(self->inflow->feed, NOTE_WARNING,
+		feed_note(self->reader->feed, NOTE_WARNING,
 			  "%s: %s: not of this trace, and left out", self->path, name);
 	return NULL;
 }
@@ -279,38 +279,38 @@ static struct error *take_frame(struct stream_follower *self, struct frame_heade
 
 static struct error *stop_short(struct stream_follower *self, const char *where)
 {
-	return self->inflow->was_stopped ? NULL : FAULT(self, "the stream stops %s", where);
+	return self->reader->was_stopped ? NULL : FAULT(self, "the stream stops %s", where);
 }
 
 static struct error *take_frames(struct stream_follower *self)
 {
-	struct inflow *inflow = self->inflow;
+	struct pipe_reader *reader = self->reader;
 
-	inflow_use(inflow, STREAM_SIGNATURE_SIZE);
+	pipe_consume(reader, STREAM_SIGNATURE_SIZE);
 	while (!self->has_ended) {
-		if (!inflow_need(inflow, sizeof(struct frame_header)))
+		if (!pipe_await_bytes(reader, sizeof(struct frame_header)))
 			return stop_short(self, "before its end");
-		struct frame_header frame = frame_header_at(inflow_bytes(inflow).data);
+		struct frame_header frame = frame_header_at(pipe_peek(reader).data);
 
 		if (frame.size > MAX_FRAME_SIZE)
 			return FAULT(self,
 				     "a frame of %" PRIu64 " bytes is past the limit of %llu GiB",
 				     frame.size, MAX_FRAME_SIZE >> 30);
-		if (!inflow_need(inflow, sizeof(frame) + frame.size))
+		if (!pipe_await_bytes(reader, sizeof(frame) + frame.size))
 			return stop_short(self, "within a frame");
 		TRY(take_frame(self, frame,
-			       (struct bytes){ inflow_bytes(inflow).data + sizeof(frame),
-					       frame.size, .swapped = HOST_IS_BIG_ENDIAN }));
-		inflow_use(inflow, sizeof(frame) + frame.size);
+			       (struct bytes){ pipe_peek(reader).data + sizeof(frame), frame.size,
+					       .swapped = HOST_IS_BIG_ENDIAN }));
+		pipe_consume(reader, sizeof(frame) + frame.size);
 	}
-	return inflow_bytes(inflow).size ? FAULT(self, "something follows the stream's end") : NULL;
+	return pipe_peek(reader).size ? FAULT(self, "something follows the stream's end") : NULL;
 }
 
 static void add_last_gaps(struct stream_follower *self)
 {
 	struct gap gap = { max(self->last, self->watermark) };
 
-	feed_tell(self->inflow->feed, NOTE_WARNING, UNFINISHED_NOTE, self->path);
+	feed_note(self->reader->feed, NOTE_WARNING, UNFINISHED_NOTE, self->path);
 	vector_for_each(lane, &self->lanes) {
 		if (!lane->stream || !lane->ends_in_gap || !gap.end)
 			continue;
@@ -326,12 +326,12 @@ static void add_last_gaps(struct stream_follower *self)
 static struct error *end_source(struct stream_follower *self)
 {
 	bool is_unfinished =
-		!self->has_ended && (!self->inflow->was_stopped || self->last > self->watermark);
+		!self->has_ended && (!self->reader->was_stopped || self->last > self->watermark);
 
-	feed_lock(self->inflow->feed);
+	feed_lock(self->reader->feed);
 	self->source->recorded_until = self->watermark;
 	self->source->is_unfinished = is_unfinished;
-	feed_unlock(self->inflow->feed);
+	feed_unlock(self->reader->feed);
 	if (is_unfinished)
 		add_last_gaps(self);
 	return self->has_ended ? NULL
@@ -360,21 +360,21 @@ static void finish(struct stream_follower *self)
 	json_tokener_free(self->tokener);
 }
 
-static struct error *follow(struct inflow *inflow)
+static struct error *follow(struct pipe_reader *reader)
 {
-	const char *path = inflow->pipe->path, *save_path = inflow->feed->save_path;
-	struct stream_follower self = { inflow, path };
+	const char *path = reader->pipe->path, *save_path = reader->feed->save_path;
+	struct stream_follower self = { reader, path };
 
-	inflow_need(inflow, STREAM_SIGNATURE_SIZE);
-	TRY(stream_check_version(path, inflow_bytes(inflow).data, inflow_bytes(inflow).size));
+	pipe_await_bytes(reader, STREAM_SIGNATURE_SIZE);
+	TRY(stream_check_version(path, pipe_peek(reader).data, pipe_peek(reader).size));
 	if (save_path && mkdir(save_path, 0700))
 		return error_errno("%s", save_path);
 	struct source *ctf = source_create(sizeof(*ctf), "ctf", path);
 
 	self.tokener = json_tokener_new_ex(MERGED_MAX_RECORD_DEPTH);
-	self.catalog = ctf_catalog_create(inflow->feed, ctf);
+	self.catalog = ctf_catalog_create(reader->feed, ctf);
 	self.trace = ctf_growing_create(self.catalog, "metadata");
-	loader_init(&self.loader, path, inflow->pipe->options, &self.sources);
+	loader_init(&self.loader, path, reader->pipe->options, &self.sources);
 	self.loader.trace->ctf = ctf;
 	self.loader.symbols = &self.symbols;
 	struct error *error = stream_folder_open(&self.folder, save_path) ?: take_frames(&self);

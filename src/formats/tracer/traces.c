@@ -91,27 +91,28 @@ static struct error *convert(struct ring_file *ring, const struct tracer_packet 
 	}
 }
 
-static void add_leftover(const char *folder, const struct tracer_packet *model,
-			 struct source *source, leftover_list *leftovers)
+static void add_undrained_ring(const char *folder, const struct tracer_packet *model,
+			       struct source *source, undrained_ring_list *undrained_rings)
 {
 	CLEANUP(close_ring) struct ring_file ring = { 0 };
 	struct stat status = { 0 };
 
 	if (!open_ring(&ring, folder, model->stream, source))
 		return;
-	struct leftover *leftover = vector_add(leftovers);
+	struct undrained_ring *undrained = vector_add(undrained_rings);
 
-	leftover->stream_path = xasprintf("%s/" STREAM_FILE, folder, model->stream);
-	leftover->stream_size = ring.reader.progress.stream_size;
-	stat(leftover->stream_path, &status);
-	if ((uint64_t)status.st_size < leftover->stream_size)
-		source_note_damage(source, error_at(leftover->stream_path, status.st_size,
+	undrained->stream_path = xasprintf("%s/" STREAM_FILE, folder, model->stream);
+	undrained->stream_size = ring.reader.progress.stream_size;
+	stat(undrained->stream_path, &status);
+	if ((uint64_t)status.st_size < undrained->stream_size)
+		source_note_damage(source, error_at(undrained->stream_path, status.st_size,
 						    "the file ends, but had %" PRIu64 " bytes",
-						    leftover->stream_size));
-	source_note_damage(source, convert(&ring, model, source, &leftover->packets));
+						    undrained->stream_size));
+	source_note_damage(source, convert(&ring, model, source, &undrained->packets));
 }
 
-void tracer_find_leftovers(const char *folder, struct source *source, leftover_list *leftovers)
+void tracer_find_undrained_rings(const char *folder, struct source *source,
+				 undrained_ring_list *undrained_rings)
 {
 	CLEANUP(close_ring) struct ring_file first = { 0 };
 
@@ -128,7 +129,7 @@ void tracer_find_leftovers(const char *folder, struct source *source, leftover_l
 		count = MAX_RINGS;
 	}
 	for (; model.stream < count; model.stream++)
-		add_leftover(folder, &model, source, leftovers);
+		add_undrained_ring(folder, &model, source, undrained_rings);
 	source_note(source, NOTE_INFO,
 		    "%s: the process crashed or still runs; its last events come from its rings",
 		    folder);

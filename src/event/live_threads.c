@@ -1,5 +1,4 @@
-/* The thread records of a live source, which come and go. */
-#include "event/exchange.h"
+#include "event/live_threads.h"
 
 static const char *copy_text(char **room, const char *text)
 {
@@ -37,7 +36,7 @@ static void free_records(const struct thread_record *record)
 	}
 }
 
-/* A thread that keeps changing its name needs only those that the merge has yet to come to. */
+/* Keeps the record in force at @merged and the newer ones, so that renaming takes no memory. */
 static void drop_old_records(struct thread_record *record, int64_t merged)
 {
 	while (record && record->since > merged)
@@ -48,42 +47,31 @@ static void drop_old_records(struct thread_record *record, int64_t merged)
 	record->older = NULL;
 }
 
-void feed_set_thread(struct feed *feed, struct source *source, const struct thread_record *record)
+void live_threads_add(struct source *source, const struct thread_record *record, int64_t merged)
 {
 	struct thread_record *copy = copy_record(record);
-	struct exchange *exchange = exchange_lock(feed->link);
 	struct thread_record *newest = map_get(&source->threads, (uint32_t)copy->tid);
 
 	copy->since = newest ? max(copy->since, newest->since) : copy->since;
 	copy->older = newest;
-	drop_old_records(copy, source->live->merged);
+	drop_old_records(copy, merged);
 	map_put(&source->threads, (uint32_t)copy->tid, copy);
-	vector_push(&exchange->changed_threads, (struct thread_news){ source->live, copy->tid });
-	exchange_unlock(exchange);
 }
 
-void feed_end_thread(struct feed *feed, struct source *source, int32_t tid, int64_t time)
+void live_threads_forget(struct source *source, int32_t tid, int64_t end)
 {
-	struct exchange *exchange = exchange_lock(feed->link);
+	struct map *threads = &source->threads;
+	struct thread_record *record = map_get(threads, (uint32_t)tid);
 
-	vector_push(&exchange->ended_threads, (struct thread_news){ source->live, tid, time });
-	exchange_unlock(exchange);
-}
-
-void exchange_forget_thread(const struct thread_news *end)
-{
-	struct map *threads = &end->source->source->threads;
-	struct thread_record *record = map_get(threads, (uint32_t)end->tid);
-
-	if (record && record->since <= end->time) {
-		map_remove(threads, (uint32_t)end->tid);
+	if (record && record->since <= end) {
+		map_remove(threads, (uint32_t)tid);
 		free_records(record);
 	} else {
-		drop_old_records(record, end->time);
+		drop_old_records(record, end);
 	}
 }
 
-void exchange_free_threads(struct source *source)
+void live_threads_free(struct source *source)
 {
 	map_for_each(entry, &source->threads)
 		free_records(entry->value);
