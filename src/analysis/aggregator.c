@@ -22,24 +22,15 @@ static struct error *plan_periods(struct aggregator *aggregator, int64_t interva
 	return NULL;
 }
 
-static struct table *start_list(struct aggregator *aggregator, const char *key)
+static struct table *start_list(struct aggregator *aggregator, const char *name,
+				const struct column *details)
 {
-	const struct aggregator_spec *spec = aggregator->spec;
-	struct result *result = aggregator->analysis->result;
-	const struct column columns[] = {
-		{ "time_ns", "Time", COLUMN_TIME },
-		{ "duration_ns", "Duration", COLUMN_DURATION },
-		{ "machine",
-		  aggregator->analysis->query->timeline->machines.count > 1 ? "Machine" : NULL },
-		{ "vm", spec->is_of_vcpus ? "VM" : NULL, COLUMN_ID },
-		{ "vm_name", spec->is_of_vcpus ? "Guest" : NULL },
-		{ "vcpu", spec->is_of_vcpus ? "vCPU" : NULL, COLUMN_ID },
-		{ "cpu", "CPU", COLUMN_ID },
-		{ "tid", "TID", COLUMN_ID },
-		{ "comm", "Thread" },
-		{ "key", spec->names[0].title },
-	};
-	return result_add_table(result, key, columns, ARRAY_SIZE(columns));
+	struct slow_list_layout layout = { aggregator->analysis->query->timeline->machines.count >
+						   1,
+					   aggregator->spec->is_of_vcpus,
+					   aggregator->spec->names[0].title };
+
+	return slow_list_create(aggregator->analysis->result, name, layout, details);
 }
 
 static bool lists_slowest(const struct aggregator *aggregator)
@@ -53,12 +44,8 @@ static void start_slow_list(struct aggregator *aggregator)
 	const struct aggregator_spec *spec = aggregator->spec;
 	struct result *result = aggregator->analysis->result;
 	char threshold[UNIT_TEXT_SIZE];
-	size_t details = 0;
 
-	while (details < ARRAY_SIZE(spec->details) && spec->details[details].key)
-		details++;
-	aggregator->slow = start_list(aggregator, "slow");
-	table_add_columns(aggregator->slow, spec->details, details);
+	aggregator->slow = start_list(aggregator, "slow", spec->details);
 	aggregator->slow->is_log = true;
 	if (aggregator->threshold == TIME_MAX) {
 		aggregator->slow->is_secondary = true;
@@ -246,27 +233,12 @@ struct aggregator_row *aggregator_spread(struct aggregator *aggregator, const st
 static void add_to_list(struct aggregator *aggregator, struct table *list, const struct moment *now,
 			const struct measurement *measurement, const struct cell *details)
 {
-	struct thread_info who = thread_info_of(measurement->thread);
 	const char *second = aggregator->spec->key_is_first_name ? NULL : measurement->names[1];
 	AUTO_FREE char *key = measurement->names[0] && second
 				      ? xasprintf("%s %s", measurement->names[0], second)
 				      : NULL;
-	struct cell cells[10 + ARRAY_SIZE(aggregator->spec->details)] = {
-		cell_integer(measurement->range.begin),
-		cell_integer(range_length(measurement->range)),
-		cell_text(now->trace->machine->name),
-		cell_vm(list->result, &who),
-		cell_text(who.vm_name),
-		cell_id(who.vcpu),
-		cell_id(measurement->cpu),
-		cell_id(who.tid),
-		cell_text(who.comm),
-		cell_text(key ?: measurement->names[0] ?: second),
-	};
 
-	for (size_t i = 10; details && i < list->columns.count; i++)
-		cells[i] = *details++;
-	table_add_row(list, cells);
+	slow_list_add(list, now->trace->machine, measurement, key ?: measurement->names[0] ?: second, details);
 }
 
 static int longest_first(const void *left, const void *right)
@@ -291,7 +263,7 @@ static void keep_slowest(struct aggregator *aggregator)
 {
 	struct table *slow = aggregator->slow;
 
-	table_sort_by(slow, table_find_column(slow, "duration_ns"), true);
+	table_sort_by(slow, SLOW_DURATION, true);
 	slow->row_count = min(slow->row_count, aggregator->analysis->options->slowest);
 	slow->title = "The slowest:";
 }
@@ -312,8 +284,8 @@ void aggregator_list(struct aggregator *aggregator, struct slowness *slowness,
 		raise_threshold(aggregator, range_length(measurement->range));
 }
 
-void aggregator_list_unfinished_with(struct aggregator *aggregator, const struct moment *end,
-				     struct measurement *measurement, const struct cell *details)
+void aggregator_list_unfinished(struct aggregator *aggregator, const struct moment *end,
+				struct measurement *measurement, const struct cell *details)
 {
 	const struct analysis_options *options = aggregator->analysis->options;
 	int64_t least = options->threshold < 0 ? LIKELY_HANG_NS : aggregator->threshold;
@@ -326,11 +298,9 @@ void aggregator_list_unfinished_with(struct aggregator *aggregator, const struct
 		return;
 	}
 	if (!aggregator->unfinished) {
-		aggregator->unfinished = start_list(aggregator, "unfinished");
-		aggregator->unfinished->columns.items[1].title = "At least";
-		for (const struct column *it = aggregator->spec->unfinished_details; it && it->key;
-		     it++)
-			table_add_columns(aggregator->unfinished, it, 1);
+		aggregator->unfinished =
+			start_list(aggregator, "unfinished", aggregator->spec->unfinished_details);
+		aggregator->unfinished->columns.items[SLOW_DURATION].title = "At least";
 		aggregator->unfinished->title =
 			"Not counted, since still going on as the trace ends:";
 		aggregator->unfinished->is_secondary = true;
@@ -399,12 +369,14 @@ void aggregator_finish(struct aggregator *aggregator)
 	aggregator_gather(aggregator, groups);
 	if (groups == &own)
 		groups_tabulate(groups, aggregator->table);
+	else
+		groups_settle(groups);
 	groups_free(&own);
 	if (aggregator->unfinished)
-		table_sort_by(aggregator->unfinished, 0, false);
+		table_sort_by(aggregator->unfinished, SLOW_TIME, false);
 	/* They were listed as they ended. A list too long for memory stays so. */
 	if (!table_has_spilled(aggregator->slow))
-		table_sort_by(aggregator->slow, 0, false);
+		table_sort_by(aggregator->slow, SLOW_TIME, false);
 	if (lists_slowest(aggregator))
 		keep_slowest(aggregator);
 }

@@ -10,14 +10,6 @@
 #include "analysis/analysis.h"
 #include "table/groups.h"
 
-struct measurement {
-	struct time_range range;
-	const char *names[2];  /* Each has one address, and lasts until the end. May be NULL. */
-	struct thread *thread; /* May be NULL. */
-	int32_t cpu;
-	marks_t marks; /* Of the event that began it. */
-};
-
 struct aggregator_row {
 	const char *names[2];
 	struct thread *thread;
@@ -139,12 +131,5 @@ void aggregated_release(struct analysis *analysis);
  * For what is still going on as its recording ends, and may be a hang. It is not counted. If it is
  * slow already, or lacking a threshold, has lasted 100 ms, it goes in the table "unfinished".
  */
-void aggregator_list_unfinished_with(struct aggregator *aggregator, const struct moment *end,
-				     struct measurement *measurement, const struct cell *details);
-
-static inline void aggregator_list_unfinished(struct aggregator *aggregator,
-					      const struct moment *end,
-					      struct measurement *measurement)
-{
-	aggregator_list_unfinished_with(aggregator, end, measurement, NULL);
-}
+void aggregator_list_unfinished(struct aggregator *aggregator, const struct moment *end,
+				struct measurement *measurement, const struct cell *details);

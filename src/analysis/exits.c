@@ -3,6 +3,7 @@
 
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
+#include "analysis/sums.h"
 
 enum {
 	BY_PORT = BY_OWN,
@@ -22,12 +23,12 @@ static const struct aggregator_spec spec = {
 	.is_of_vcpus = true,
 	.blames_slow = true,
 	.has_statistics = true,
-	.details = { { "state", "Mostly" },
-		     { "running_ns", NULL, COLUMN_DURATION },
-		     { "blocked_ns", NULL, COLUMN_DURATION },
-		     { "waiting_ns", NULL, COLUMN_DURATION },
-		     { "preempted_by", "CPU taken by" },
-		     { "preempted_by_tid", NULL, COLUMN_ID } },
+	.details = { [EXIT_MAIN_STATE] = { "state", "Mostly" },
+		     [EXIT_RUNNING_NS] = { "running_ns", NULL, COLUMN_DURATION },
+		     [EXIT_BLOCKED_NS] = { "blocked_ns", NULL, COLUMN_DURATION },
+		     [EXIT_WAITING_NS] = { "waiting_ns", NULL, COLUMN_DURATION },
+		     [EXIT_PREEMPTOR] = { "preempted_by", "CPU taken by" },
+		     [EXIT_PREEMPTOR_TID] = { "preempted_by_tid", NULL, COLUMN_ID } },
 };
 
 /* What happened during a vCPU's current exit. */
@@ -110,7 +111,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 								  { thread->exit.reason->name },
 								  thread,
 								  NO_ID,
-								  thread->exit.marks });
+								  thread->exit.marks },
+					   NULL);
 	struct exit_story *story = story_of(observer, thread);
 
 	story->state_ns[thread->state] +=
@@ -130,7 +132,7 @@ static void list_slow(struct exits *exits, struct aggregator_row *row, const str
 				"blocked" };
 	int64_t ns[ARRAY_SIZE(story->state_ns)];
 	enum thread_state most = THREAD_UNKNOWN;
-	struct cell details[ARRAY_SIZE(spec.details)] = { 0 };
+	struct cell details[MAX_SLOW_DETAILS] = { 0 };
 
 	memcpy(ns, story->state_ns, sizeof(ns));
 	if (measurement->thread->state <= THREAD_BLOCKED)
@@ -144,14 +146,14 @@ static void list_slow(struct exits *exits, struct aggregator_row *row, const str
 	AUTO_FREE char *description = preemptor ? thread_label(&who) : NULL;
 
 	if (most != THREAD_UNKNOWN) {
-		details[0] = cell_text(names[most]);
-		details[1] = cell_integer(ns[THREAD_RUNNING]);
-		details[2] = cell_integer(ns[THREAD_BLOCKED]);
-		details[3] = cell_integer(ns[THREAD_WAITING]);
+		details[EXIT_MAIN_STATE] = cell_text(names[most]);
+		details[EXIT_RUNNING_NS] = cell_integer(ns[THREAD_RUNNING]);
+		details[EXIT_BLOCKED_NS] = cell_integer(ns[THREAD_BLOCKED]);
+		details[EXIT_WAITING_NS] = cell_integer(ns[THREAD_WAITING]);
 	}
 	if (preemptor) {
-		details[4] = cell_text(description);
-		details[5] = cell_id(preemptor->thread->tid);
+		details[EXIT_PREEMPTOR] = cell_text(description);
+		details[EXIT_PREEMPTOR_TID] = cell_id(preemptor->thread->tid);
 	}
 	aggregator_list(&exits->aggregated.aggregator, &row->measures.slow, now, measurement,
 			details);

@@ -3,12 +3,11 @@
 
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
+#include "analysis/sums.h"
 #include "model/block/requests.h"
 
 enum {
-	SUM_BYTES,
-	SUM_ERRORS,
-	PART_QUEUE = 0,
+	PART_QUEUE,
 	PART_SERVICE,
 };
 
@@ -42,8 +41,8 @@ static void count(struct aggregator *aggregator, const struct moment *now,
 	int64_t service_ns = range_length(measurement.range) - queue_ns;
 	int64_t bytes = block_request_bytes(request);
 
-	row->measures.sums[SUM_BYTES] = add_saturating(row->measures.sums[SUM_BYTES], bytes);
-	row->measures.sums[SUM_ERRORS] += request->failed;
+	row->measures.sums[IO_BYTES] = add_saturating(row->measures.sums[IO_BYTES], bytes);
+	row->measures.sums[IO_ERRORS] += request->failed;
 	if (request->inserted != TIME_MIN)
 		histogram_add(&row->measures.parts[PART_QUEUE], queue_ns);
 	histogram_add(&row->measures.parts[PART_SERVICE], service_ns);
@@ -83,14 +82,14 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 	const struct histogram *queue = &group->measures.parts[PART_QUEUE],
 			       *service = &group->measures.parts[PART_SERVICE];
 
-	cells[0] = cell_integer(group->measures.sums[SUM_BYTES]);
+	cells[0] = cell_integer(group->measures.sums[IO_BYTES]);
 	cells[1] = queue->count ? cell_integer(queue->total) : cell_null();
 	cells[2] = cell_mean(queue);
 	cells[3] = cell_percentile(queue, 99);
 	cells[4] = cell_integer(service->total);
 	cells[5] = cell_mean(service);
 	cells[6] = cell_percentile(service, 99);
-	cells[7] = cell_integer(group->measures.sums[SUM_ERRORS]);
+	cells[7] = cell_integer(group->measures.sums[IO_ERRORS]);
 }
 
 static void list_unfinished(struct analysis *analysis, const struct block_request *request)
@@ -99,7 +98,7 @@ static void list_unfinished(struct analysis *analysis, const struct block_reques
 	struct moment end = { trace_range(trace).end, .trace = trace };
 	struct measurement measurement = measurement_of(request, request->issued, end.time, NO_ID);
 
-	aggregator_list_unfinished(aggregator_of(analysis), &end, &measurement);
+	aggregator_list_unfinished(aggregator_of(analysis), &end, &measurement, NULL);
 }
 
 static void list_open(struct analysis *analysis, int64_t now)
@@ -117,7 +116,8 @@ static void list_open(struct analysis *analysis, int64_t now)
 
 		aggregator_list_unfinished(
 			aggregator_of(analysis),
-			&(struct moment){ now, .trace = &traces[request->trace] }, &measurement);
+			&(struct moment){ now, .trace = &traces[request->trace] }, &measurement,
+			NULL);
 	}
 }
 

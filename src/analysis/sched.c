@@ -1,16 +1,7 @@
 /* Each thread's or CPU's run time, and the waits for a CPU. */
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
-
-enum sched_sum {
-	SUM_RUN,
-	SUM_IDLE,
-	SUM_WAIT,
-	SUM_SWITCHES,
-	SUM_PREEMPTIONS,
-	SUM_MIGRATIONS,
-	SUM_UNKNOWN,
-};
+#include "analysis/sums.h"
 
 const struct recipe scheduler_recipe = {
 	"the scheduler's switch events",
@@ -25,17 +16,18 @@ static void count_run(struct aggregator *aggregator, const struct moment *now,
 		      const struct measurement *measurement, enum thread_state next,
 		      bool has_migrated)
 {
-	struct aggregator_row *row = aggregator_spread(
-		aggregator, now, measurement, measurement->thread->is_idle ? SUM_IDLE : SUM_RUN);
+	struct aggregator_row *row =
+		aggregator_spread(aggregator, now, measurement,
+				  measurement->thread->is_idle ? SCHED_IDLE_NS : SCHED_RUN_NS);
 
 	if (aggregator->grouping.counts_idle &&
 	    !model_sees_all_threads(aggregator->analysis->model))
 		aggregator->grouping.counts_idle = false;
 	if (now->event && measurement->range.end == now->time && !event_is_gap(now->event)) {
-		row->measures.sums[SUM_SWITCHES]++;
-		row->measures.sums[SUM_PREEMPTIONS] += next == THREAD_WAITING;
+		row->measures.sums[SCHED_SWITCHES]++;
+		row->measures.sums[SCHED_PREEMPTIONS] += next == THREAD_WAITING;
 	}
-	row->measures.sums[SUM_MIGRATIONS] +=
+	row->measures.sums[SCHED_MIGRATIONS] +=
 		has_migrated && measurement->range.begin == measurement->thread->since;
 }
 
@@ -45,9 +37,9 @@ static void count_wait(struct aggregator *aggregator, const struct moment *now,
 	struct aggregator_row *row = aggregator_count(aggregator, now, measurement);
 
 	if (aggregator->interval)
-		aggregator_spread(aggregator, now, measurement, SUM_WAIT);
+		aggregator_spread(aggregator, now, measurement, SCHED_WAIT_NS);
 	else
-		row->measures.sums[SUM_WAIT] = row->measures.durations.total;
+		row->measures.sums[SCHED_WAIT_NS] = row->measures.durations.total;
 	if (unlikely(aggregator_is_slow(aggregator, measurement)))
 		aggregator_list(aggregator, &row->measures.slow, now, measurement,
 				(struct cell[]){ cell_text(measurement->thread->was_preempted
@@ -79,7 +71,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		   aggregator_admit(aggregator, now, &measurement)) {
 		count_wait(aggregator, now, &measurement);
 	} else if (thread->state == THREAD_UNKNOWN && !thread->is_idle) {
-		aggregator_add_unknown(aggregator, now, thread, next, next_cpu, SUM_UNKNOWN);
+		aggregator_add_unknown(aggregator, now, thread, next, next_cpu, SCHED_UNKNOWN_NS);
 	}
 }
 
@@ -93,28 +85,36 @@ static struct error *begin(struct analysis *analysis)
 	return NULL;
 }
 
+struct cell sched_busy_share(const struct grouping *grouping, const struct group *group)
+{
+	const int64_t *sums = group->measures.sums;
+
+	return grouping->counts_idle
+		       ? cell_share(sums[SCHED_RUN_NS],
+				    add_saturating(sums[SCHED_RUN_NS], sums[SCHED_IDLE_NS]))
+		       : cell_null();
+}
+
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
 		 struct cell *cells)
 {
 	const int64_t *sums = group->measures.sums;
 	const struct histogram *waits = &group->measures.durations;
-	struct cell unknown = cell_unknown_time(sums[SUM_UNKNOWN], sums[SUM_WAIT]);
+	struct cell unknown = cell_unknown_time(sums[SCHED_UNKNOWN_NS], sums[SCHED_WAIT_NS]);
 	const struct cell own[] = {
-		cell_integer(sums[SUM_RUN]),
-		grouping->counts_idle ? cell_integer(sums[SUM_IDLE]) : cell_null(),
-		cell_share(sums[SUM_RUN], grouping->counts_idle
-						  ? add_saturating(sums[SUM_RUN], sums[SUM_IDLE])
-						  : 0),
-		cell_at_least(sums[SUM_WAIT], unknown),
+		cell_integer(sums[SCHED_RUN_NS]),
+		cell_if(grouping->counts_idle, sums[SCHED_IDLE_NS]),
+		sched_busy_share(grouping, group),
+		cell_at_least(sums[SCHED_WAIT_NS], unknown),
 		unknown,
 		cell_integer(waits->count),
 		cell_percentile(waits, 50),
 		cell_percentile(waits, 99),
 		cell_at_least(waits->max, unknown),
 		waits->count ? cell_integer(group->measures.worst_at) : cell_null(),
-		cell_integer(sums[SUM_SWITCHES]),
-		cell_integer(sums[SUM_PREEMPTIONS]),
-		cell_integer(sums[SUM_MIGRATIONS]),
+		cell_integer(sums[SCHED_SWITCHES]),
+		cell_integer(sums[SCHED_PREEMPTIONS]),
+		cell_integer(sums[SCHED_MIGRATIONS]),
 	};
 
 	memcpy(cells, own, sizeof(own));

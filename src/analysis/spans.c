@@ -6,6 +6,7 @@
 
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
+#include "analysis/sums.h"
 
 enum {
 	SUM_SELF
@@ -96,12 +97,12 @@ static void on_unfinished(void *context, const struct unfinished_span *unfinishe
 
 	if (!unfinished->is_overdue && options->threshold < 0)
 		return;
-	aggregator_list_unfinished_with(
-		aggregator_of(context),
-		&(struct moment){ span->range.end, .trace = span->first_trace }, &measurement,
-		(struct cell[]){ cell_span_value(span->value),
-				 cell_integer(saturate(finished->count)),
-				 cell_percentile(finished, 50) });
+	aggregator_list_unfinished(aggregator_of(context),
+				   &(struct moment){ span->range.end, .trace = span->first_trace },
+				   &measurement,
+				   (struct cell[]){ cell_span_value(span->value),
+						    cell_integer(saturate(finished->count)),
+						    cell_percentile(finished, 50) });
 }
 
 static struct span_matcher *matcher_of(struct observer *observer)
@@ -199,13 +200,6 @@ static void release(struct analysis *analysis)
 
 static const struct column columns[] = { { "self_ns", "Self", COLUMN_DURATION }, { NULL } };
 
-static const struct column unfinished_details[] = {
-	{ "value", "Value", COLUMN_ID },
-	{ "count", "Finished", COLUMN_COUNT },
-	{ "p50_ns", "Their p50", COLUMN_DURATION },
-	{ NULL },
-};
-
 static const struct aggregator_spec spec = {
 	.what = "spans",
 	.default_by = "name",
@@ -214,7 +208,10 @@ static const struct aggregator_spec spec = {
 	.details = { { "self_ns", "Self", COLUMN_DURATION },
 		     { "value", "Value", COLUMN_ID },
 		     { "end_tid", "Ended by", COLUMN_ID } },
-	.unfinished_details = unfinished_details,
+	.unfinished_details = { [UNFINISHED_VALUE] = { "value", "Value", COLUMN_ID },
+				[UNFINISHED_PEERS] = { "count", "Finished", COLUMN_COUNT },
+				[UNFINISHED_PEERS_P50_NS] = { "p50_ns", "Their p50",
+							      COLUMN_DURATION } },
 	.columns = columns,
 	.has_statistics = true,
 	.fill = fill,

@@ -3,20 +3,10 @@
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
 #include "analysis/hypercalls.h"
+#include "analysis/sums.h"
 
-enum vcpus_sum {
-	SUM_RUNNING,
-	SUM_HYPERVISOR, /* The part of that between an exit and an entry, but for halts. */
-	SUM_WAITING,
-	SUM_IDLE,
-	SUM_BLOCKED,
-	SUM_MIGRATIONS,
-	SUM_CREDIT,
-	SUM_CREDIT_SAMPLES,
-	SUM_CREDIT_RESETS,
-	SUM_POLLING, /* The part of the running time that is within a halt. */
-	SUM_UNKNOWN,
-	PART_WOKEN = 0,
+enum {
+	PART_WOKEN,
 	PART_PREEMPTED,
 };
 
@@ -108,7 +98,7 @@ static void count_wait(struct aggregator *aggregator, const struct moment *now,
 
 	histogram_add(&row->measures.parts[was_preempted ? PART_PREEMPTED : PART_WOKEN],
 		      range_length(measurement->range));
-	aggregator_spread(aggregator, now, measurement, SUM_WAITING);
+	aggregator_spread(aggregator, now, measurement, VCPUS_WAITING_NS);
 	vector_for_each(holder, &holders->list) {
 		if (holder->period != row->period)
 			row = aggregator_row(aggregator, now, measurement, holder->period);
@@ -120,14 +110,16 @@ static void count_wait(struct aggregator *aggregator, const struct moment *now,
 	const struct holder *preemptor = holders_chief(holders, range_length(measurement->range));
 	struct thread_info who = thread_info_of(preemptor ? preemptor->thread : NULL);
 	AUTO_FREE char *description = preemptor ? thread_label(&who) : NULL;
+	const struct cell details[] = {
+		[WAIT_AFTER] = cell_text(was_preempted ? "preemption" : "wake-up"),
+		[WAIT_PREEMPTOR] = cell_text(description),
+		[WAIT_PREEMPTOR_TID] = cell_id(who.tid),
+		[WAIT_PREEMPTOR_NS] = preemptor ? cell_integer(preemptor->ns) : cell_null(),
+		[WAIT_CPU_BUSY_NS] = cell_integer(holders_total(holders)),
+		[WAIT_CPU_IDLE_NS] = cell_integer(vcpu->idle_ns),
+	};
 
-	aggregator_list(aggregator, slowness, now, measurement,
-			(struct cell[]){ cell_text(was_preempted ? "preemption" : "wake-up"),
-					 cell_text(description),
-					 cell_id(preemptor ? preemptor->thread->tid : NO_ID),
-					 cell_if(preemptor, preemptor ? preemptor->ns : 0),
-					 cell_integer(holders_total(holders)),
-					 cell_integer(vcpu->idle_ns) });
+	aggregator_list(aggregator, slowness, now, measurement, details);
 }
 
 static void count_hypervisor_time(struct observer *observer, const struct moment *now,
@@ -139,7 +131,7 @@ static void count_hypervisor_time(struct observer *observer, const struct moment
 	if (thread->state == THREAD_RUNNING &&
 	    aggregator_admit(aggregator_for(observer), now, &measurement))
 		aggregator_spread(aggregator_for(observer), now, &measurement,
-				  is_in_kvm_halt(thread) ? SUM_POLLING : SUM_HYPERVISOR);
+				  is_in_kvm_halt(thread) ? VCPUS_POLLING_NS : VCPUS_HYPERVISOR_NS);
 }
 
 /* Under KVM a thread also sleeps in the VMM, for I/O, which is not the guest's own choice. */
@@ -165,8 +157,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	}
 	if (thread->state == THREAD_RUNNING) {
 		if (counts)
-			aggregator_spread(aggregator, now, &measurement, SUM_RUNNING)
-				->measures.sums[SUM_MIGRATIONS] +=
+			aggregator_spread(aggregator, now, &measurement, VCPUS_RUNNING_NS)
+				->measures.sums[VCPUS_MIGRATIONS] +=
 				vcpu->last_cpu && vcpu->last_cpu != thread->cpu &&
 				measurement.range.begin == thread->since;
 		if (thread->exit.reason)
@@ -176,9 +168,9 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		count_wait(aggregator, now, &measurement, vcpu);
 	} else if (counts && thread->state == THREAD_BLOCKED) {
 		aggregator_spread(aggregator, now, &measurement,
-				  is_halted(thread) ? SUM_IDLE : SUM_BLOCKED);
+				  is_halted(thread) ? VCPUS_IDLE_NS : VCPUS_BLOCKED_NS);
 	} else if (thread->state == THREAD_UNKNOWN) {
-		aggregator_add_unknown(aggregator, now, thread, next, next_cpu, SUM_UNKNOWN);
+		aggregator_add_unknown(aggregator, now, thread, next, next_cpu, VCPUS_UNKNOWN_NS);
 	}
 	holders_clear(&vcpu->holders);
 	vcpu->idle_ns = 0;
@@ -211,9 +203,9 @@ static void on_event(struct observer *observer, const struct moment *now,
 				       aggregator_period(aggregator, now->time))
 				->measures.sums;
 
-	sums[binding->kind == KIND_CREDIT ? SUM_CREDIT_SAMPLES : SUM_CREDIT_RESETS]++;
-	sums[SUM_CREDIT] = add_saturating(sums[SUM_CREDIT],
-					  operand_or(binding, now->event, OPERAND_NUMBER, 0));
+	sums[binding->kind == KIND_CREDIT ? VCPUS_CREDIT_SAMPLES : VCPUS_CREDIT_RESETS]++;
+	sums[VCPUS_CREDIT] = add_saturating(sums[VCPUS_CREDIT],
+					    operand_or(binding, now->event, OPERAND_NUMBER, 0));
 }
 
 static struct error *begin(struct analysis *analysis)
@@ -229,16 +221,16 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 	const int64_t *sums = group->measures.sums;
 	const struct histogram *woken = &group->measures.parts[PART_WOKEN];
 	const struct histogram *preempted = &group->measures.parts[PART_PREEMPTED];
-	bool has_credit = sums[SUM_CREDIT_SAMPLES] || sums[SUM_CREDIT_RESETS];
-	struct cell unknown = cell_unknown_time(sums[SUM_UNKNOWN], sums[SUM_WAITING]);
+	bool has_credit = sums[VCPUS_CREDIT_SAMPLES] || sums[VCPUS_CREDIT_RESETS];
+	struct cell unknown = cell_unknown_time(sums[VCPUS_UNKNOWN_NS], sums[VCPUS_WAITING_NS]);
 	const struct cell own[] = {
-		cell_integer(sums[SUM_RUNNING]),
-		cell_if(sums[SUM_HYPERVISOR], sums[SUM_HYPERVISOR]),
-		cell_if(sums[SUM_POLLING], sums[SUM_POLLING]),
-		cell_at_least(sums[SUM_WAITING], unknown),
+		cell_integer(sums[VCPUS_RUNNING_NS]),
+		cell_if(sums[VCPUS_HYPERVISOR_NS], sums[VCPUS_HYPERVISOR_NS]),
+		cell_if(sums[VCPUS_POLLING_NS], sums[VCPUS_POLLING_NS]),
+		cell_at_least(sums[VCPUS_WAITING_NS], unknown),
 		unknown,
-		cell_integer(sums[SUM_IDLE]),
-		cell_if(!is_named_by_vcpu(&group->label.who), sums[SUM_BLOCKED]),
+		cell_integer(sums[VCPUS_IDLE_NS]),
+		cell_if(!is_named_by_vcpu(&group->label.who), sums[VCPUS_BLOCKED_NS]),
 		cell_at_least(group->measures.durations.max, unknown),
 		cell_if(group->measures.durations.count, group->measures.worst_at),
 		cell_preemptors(group, result),
@@ -252,10 +244,10 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 		cell_percentile(preempted, 50),
 		cell_percentile(preempted, 99),
 		cell_percentile(preempted, 100),
-		cell_integer(sums[SUM_MIGRATIONS]),
-		cell_if(sums[SUM_CREDIT_SAMPLES],
-			sums[SUM_CREDIT] / max(sums[SUM_CREDIT_SAMPLES], 1)),
-		cell_if(has_credit, sums[SUM_CREDIT_RESETS]),
+		cell_integer(sums[VCPUS_MIGRATIONS]),
+		cell_if(sums[VCPUS_CREDIT_SAMPLES],
+			sums[VCPUS_CREDIT] / max(sums[VCPUS_CREDIT_SAMPLES], 1)),
+		cell_if(has_credit, sums[VCPUS_CREDIT_RESETS]),
 	};
 
 	memcpy(cells, own, sizeof(own));
@@ -350,12 +342,12 @@ static const struct aggregator_spec spec = {
 	.what = "waits of vCPUs",
 	.default_by = "vcpu",
 	.is_of_vcpus = true,
-	.details = { { "after", "After" },
-		     { "preempted_by", "CPU taken by" },
-		     { "preempted_by_tid", NULL, COLUMN_ID },
-		     { "preempted_by_ns", "For", COLUMN_DURATION },
-		     { "cpu_busy_ns", NULL, COLUMN_DURATION },
-		     { "cpu_idle_ns", NULL, COLUMN_DURATION } },
+	.details = { [WAIT_AFTER] = { "after", "After" },
+		     [WAIT_PREEMPTOR] = { "preempted_by", "CPU taken by" },
+		     [WAIT_PREEMPTOR_TID] = { "preempted_by_tid", NULL, COLUMN_ID },
+		     [WAIT_PREEMPTOR_NS] = { "preempted_by_ns", "For", COLUMN_DURATION },
+		     [WAIT_CPU_BUSY_NS] = { "cpu_busy_ns", NULL, COLUMN_DURATION },
+		     [WAIT_CPU_IDLE_NS] = { "cpu_idle_ns", NULL, COLUMN_DURATION } },
 	.columns = columns,
 	.fill = fill,
 	.order = "waiting_ns",

@@ -48,7 +48,7 @@ char *thread_label(const struct thread_info *thread)
 			       : xstrdup(comm);
 	bool has_number = thread->is_vcpu && thread->vcpu != NO_ID;
 
-	if (has_number && thread->vm_name)
+	if (has_number && thread->vm_name && *thread->vm_name)
 		return xasprintf("vCPU %d of %s (%u)", thread->vcpu, thread->vm_name, thread->tid);
 	/* QEMU's own names, such as "CPU 1/KVM", have the number already. */
 	if (has_number && !strstr(comm, "/KVM"))

@@ -8,6 +8,7 @@
 
 #include "table/distribution.h"
 #include "table/holders.h"
+#include "table/slow_list.h"
 
 /* What may make a row. */
 enum {
@@ -99,6 +100,11 @@ struct group {
 	struct bars *bars;	  /* Of hist. */
 };
 
+static inline int64_t group_total(const struct group *group)
+{
+	return subtract_saturating(group->measures.durations.total, group->measures.repeated_ns);
+}
+
 /* Frees what it holds. */
 void group_free(struct group *group);
 
@@ -121,9 +127,8 @@ struct aggregator_spec {
 	bool key_is_first_name;	       /* The second is no part of the column "key". */
 	bool is_of_vcpus;	       /* The slow list names VMs and vCPUs. */
 	bool blames_slow;	       /* A row's preemptors are those of its slow ones. */
-	struct column details[6];      /* Further columns of the slow list. */
-	/* The same for the list of the unfinished, up to one with no key. May be NULL. */
-	const struct column *unfinished_details;
+	/* Further columns of the slow list and of the unfinished list. An empty one ends each. */
+	struct column details[MAX_SLOW_DETAILS + 1], unfinished_details[MAX_SLOW_DETAILS + 1];
 
 	const struct column *columns; /* After those of the keys. An empty one ends them. */
 	bool has_statistics;	      /* The usual ones come before those. */
@@ -181,16 +186,13 @@ bool stands_alone(unsigned by, const struct thread_info *who);
 /* Settles the groups, and gives an empty table its columns and rows, sorted. */
 void groups_tabulate(struct groups *groups, struct table *table);
 
+/* A nested table that counts the group's durations by powers of two. */
+struct table *group_chart(const struct group *group, struct result *result);
 /* {name, tid, pid, vm, vm_name, vcpu, total_ns}, longest first. */
 struct cell cell_preemptors(const struct group *group, struct result *result);
 /* Null if the histogram is empty. */
 struct cell cell_percentile(const struct histogram *histogram, unsigned percent);
 struct cell cell_mean(const struct histogram *histogram);
-
-static inline struct cell cell_if(bool is_known, int64_t value)
-{
-	return is_known ? cell_integer(value) : cell_null();
-}
 
 /* The time in which a row's threads may have waited for a CPU unseen, beside their known @wait_ns.
  */

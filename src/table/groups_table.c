@@ -84,7 +84,7 @@ struct cell cell_preemptors(const struct group *group, struct result *result)
 	return cell_table(table);
 }
 
-static const struct table *make_chart(const struct group *group, struct result *result)
+struct table *group_chart(const struct group *group, struct result *result)
 {
 	static const struct column columns[] = {
 		{ "low_ns", "From", COLUMN_DURATION },
@@ -146,11 +146,6 @@ static void put_keys(struct table_line *line, const struct grouping *grouping,
 	for (unsigned i = 0; i < 2 && !shows_key; i++)
 		if (by & (BY_NAME << i) && grouping->spec->names[i].title)
 			put(line, grouping->spec->names[i], cell_text(label->names[i]));
-}
-
-static int64_t group_total(const struct group *group)
-{
-	return subtract_saturating(group->measures.durations.total, group->measures.repeated_ns);
 }
 
 static void put_statistics(struct table_line *line, const struct group *group, int64_t whole)
@@ -228,7 +223,7 @@ static void put_group(struct table_line *line, const struct grouping *grouping,
 		put_combined(line, grouping, group);
 	if (grouping->has_charts && !grouping->spec->takes_fields)
 		put(line, (struct column){ "histogram", "", COLUMN_CHART },
-		    cell_table(make_chart(group, line->table->result)));
+		    cell_table(group_chart(group, line->table->result)));
 }
 
 static bool share_period(const struct groups *groups, size_t a, size_t b)

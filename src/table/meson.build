@@ -6,4 +6,5 @@ sources += files(
   'groups_table.c',
   'holders.c',
   'result.c',
+  'slow_list.c',
 )

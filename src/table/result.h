@@ -118,6 +118,11 @@ static inline struct cell cell_integer(int64_t integer)
 	return (struct cell){ CELL_INTEGER, .integer = integer };
 }
 
+static inline struct cell cell_if(bool is_known, int64_t value)
+{
+	return is_known ? cell_integer(value) : cell_null();
+}
+
 static inline struct cell cell_id(int32_t id)
 {
 	return id == NO_ID ? cell_null() : cell_integer((uint32_t)id);

@@ -1,17 +1,17 @@
 #include "analysis/report/exit_load.h"
 
-#include <inttypes.h>
+#include "table/slow_list.h"
 
 /* docs/report.md lists these. */
 #define LEAST_EXITS 100
 #define LEAST_TIME (5 * NS_PER_MS)
 
-/* Rounds of running the guest and then handling its exit. */
+/* A series of rounds. In each round the guest runs, and then its exit is handled. */
 struct exit_load_stretch {
 	int64_t begin;
 	int64_t total_ns, exit_ns;
 	uint64_t exits;
-	const struct exit_reason *reason; /* These two are of a loop. */
+	const struct exit_reason *reason; /* Only a loop has a reason and an address. */
 	uint64_t address;
 };
 
@@ -19,7 +19,7 @@ struct loaded_vcpu {
 	struct exit_load_stretch all, loop, worst_loop;
 	int64_t entered;  /* TIME_MIN before the first entry. */
 	uint64_t address; /* Of the current exit; 0 if it is not known. */
-	bool is_filtered; /* So there may have been other exits before it. */
+	bool is_filtered; /* The tracer filtered exits, so others may have come before this one. */
 };
 
 struct exit_load {
@@ -109,19 +109,21 @@ static void on_exit_done(struct observer *observer, const struct moment *now, st
 	add_round(&vcpu->all, round, exit_ns, counts);
 }
 
-static void add_row(struct table *table, const struct thread *thread,
-		    const struct exit_load_stretch *stretch)
+static void list_stretch(struct table *list, struct thread *thread,
+			 const struct exit_load_stretch *stretch)
 {
-	struct thread_info who = thread_info_of(thread);
+	struct measurement measurement = { { stretch->begin,
+					     add_saturating(stretch->begin, stretch->total_ns) },
+					   .thread = thread,
+					   .cpu = NO_ID };
+	const struct cell details[] = {
+		[LOAD_EXIT_NS] = cell_integer(stretch->exit_ns),
+		[LOAD_EXITS] = cell_integer(saturate(stretch->exits)),
+		[LOAD_ADDRESS] = cell_if(stretch->reason, (int64_t)stretch->address),
+	};
 
-	TABLE_ADD(table, cell_integer(stretch->begin), cell_integer(stretch->total_ns),
-		  cell_integer(stretch->exit_ns), cell_integer(saturate(stretch->exits)),
-		  cell_text(stretch->reason ? stretch->reason->name : NULL),
-		  stretch->reason ? cell_printf(table->result, "%#" PRIx64, stretch->address)
-				  : cell_null(),
-		  cell_text(thread->machine->name), cell_vm(table->result, &who),
-		  cell_text(thread->vm_name), cell_id(thread->vcpu), cell_id(thread->tid),
-		  cell_text(thread->comm));
+	slow_list_add(list, thread->machine, &measurement,
+		      stretch->reason ? stretch->reason->name : NULL, details);
 }
 
 static void forget(struct observer *observer, struct thread *thread)
@@ -132,9 +134,9 @@ static void forget(struct observer *observer, struct thread *thread)
 		return;
 	end_loop(vcpu);
 	if (vcpu->worst_loop.exits)
-		add_row(load_of(observer)->table, thread, &vcpu->worst_loop);
+		list_stretch(load_of(observer)->table, thread, &vcpu->worst_loop);
 	if (is_heavy(&vcpu->all) && vcpu->worst_loop.exit_ns <= vcpu->all.exit_ns / 2)
-		add_row(load_of(observer)->table, thread, &vcpu->all);
+		list_stretch(load_of(observer)->table, thread, &vcpu->all);
 }
 
 static const struct field *find_address(const struct binding *binding)
@@ -152,15 +154,14 @@ static const struct field *find_address(const struct binding *binding)
 
 static struct error *begin(struct analysis *analysis)
 {
-	static const struct column columns[] = {
-		{ "time_ns" }, { "duration_ns" }, { "exit_ns" }, { "count" },
-		{ "key" },     { "address" },	  { "machine" }, { "vm" },
-		{ "vm_name" }, { "vcpu" },	  { "tid" },	 { "comm" },
+	static const struct column details[] = {
+		{ "exit_ns" }, { "exits" }, { "address" }, { NULL }
 	};
 	struct exit_load *load = (struct exit_load *)analysis;
 	const struct query *query = analysis->query;
 
-	load->table = result_add_table(analysis->result, "rows", columns, ARRAY_SIZE(columns));
+	load->table =
+		slow_list_create(analysis->result, "slow", (struct slow_list_layout){ 0 }, details);
 	load->addresses = xcalloc(timeline_slot_room(query->timeline), sizeof(struct field *));
 	for (size_t slot = 0; slot < query->timeline->slots.count; slot++)
 		load->addresses[slot] = find_address(&query->vocabulary->bindings[slot]);

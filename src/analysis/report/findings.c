@@ -4,6 +4,7 @@
 
 #include "analysis/analyses.h"
 #include "analysis/report/exit_load.h"
+#include "analysis/sums.h"
 #include "base/escape.h"
 
 /* What counts as a finding. docs/report.md lists these. */
@@ -15,7 +16,7 @@
 #define GRAVE_ERROR_WEIGHT (25 * NS_PER_MS)
 enum {
 	STARVED_PERCENT = 10,
-	LEAST_SPANS = 4,
+	LEAST_FOR_MEDIAN = 4,
 	FAR_ABOVE_MEDIAN = 3,
 	MANY_ERRORS = 10,
 };
@@ -24,47 +25,27 @@ enum {
 #define SECONDS(ns) format_seconds((char[UNIT_TEXT_SIZE]){ 0 }, ns)
 #define TEXT(findings, ...) cell_printf((findings)->strings, __VA_ARGS__).text
 
-struct findings_row {
-	const struct table *table;
-	size_t index;
-};
-
-#define for_each_row(it, result, key)                                                              \
-	for (struct findings_row it = { result_find(result, key) };                                \
-	     (it).index < (it).table->row_count; (it).index++)
-
-static struct cell get(struct findings_row row, const char *key)
+/* The longest of a group's durations, with whatever the group's members have in common. */
+static struct slow_item worst_of(struct report_findings *findings, const struct group *group)
 {
-	return table_cell(row.table, row.index, key);
+	return (struct slow_item){
+		group->measures.worst_at, group->measures.durations.max,
+		group->label.machine,	  group->key,
+		group->label.who,	  cell_vm(findings->strings, &group->label.who)
+	};
 }
 
-static int64_t number(struct findings_row row, const char *key)
+static struct report_finding *add_finding(struct report_findings *findings, const char *kind,
+					  const struct slow_item *item, const struct group *peers)
 {
-	struct cell cell = get(row, key);
-
-	return cell.kind == CELL_INTEGER ? cell.integer : 0;
-}
-
-static const char *text(struct findings_row row, const char *key)
-{
-	struct cell cell = get(row, key);
-
-	return cell.kind == CELL_TEXT ? cell.text : "";
-}
-
-static struct report_finding *add(struct report_findings *findings, const char *kind,
-				  struct findings_row row, int64_t time, int64_t duration)
-{
-	struct cell histogram = get(row, "histogram");
 	struct report_finding finding = {
 		.kind = kind,
-		.weight = duration,
-		.time = time,
-		.duration = duration,
-		.machine = get(row, "machine"),
-		.tid = get(row, "tid"),
-		.comm = get(row, "comm"),
-		.histogram = histogram.kind ? histogram.table : NULL,
+		.weight = item->duration,
+		.time = item->time,
+		.duration = item->duration,
+		.machine = item->machine,
+		.thread = item->thread,
+		.peers = peers,
 	};
 
 	vector_push(&findings->list, finding);
@@ -75,58 +56,80 @@ static const char *quoted(struct report_findings *findings, const char *word)
 {
 	AUTO_BUFFER out = { 0 };
 
-	add_shell_word(&out, word);
+	add_shell_word(&out, word ?: "");
 	return TEXT(findings, "%s", buffer_text(&out));
 }
 
-static bool has_machines(const struct report_findings *findings, struct findings_row row)
+static bool is_same_text(const char *a, const char *b)
 {
-	return findings->timeline->machines.count > 1 && *text(row, "machine");
+	return !strcmp(a ?: "", b ?: "");
 }
 
-static const char *on_machine(struct report_findings *findings, struct findings_row row)
+static bool must_name_machine(const struct report_findings *findings, const struct slow_item *item)
 {
-	return has_machines(findings, row) ? TEXT(findings, " on %s", text(row, "machine")) : "";
+	return findings->timeline->machines.count > 1 && item->machine && *item->machine;
 }
 
-static const char *machine_option(struct report_findings *findings, struct findings_row row)
+static const char *on_machine(struct report_findings *findings, const struct slow_item *item)
 {
-	return has_machines(findings, row)
-		       ? TEXT(findings, " --machine %s", quoted(findings, text(row, "machine")))
+	return must_name_machine(findings, item) ? TEXT(findings, " on %s", item->machine) : "";
+}
+
+static const char *machine_option(struct report_findings *findings, const struct slow_item *item)
+{
+	return must_name_machine(findings, item)
+		       ? TEXT(findings, " --machine %s", quoted(findings, item->machine))
 		       : "";
 }
 
-static const char *thread_name(struct report_findings *findings, struct findings_row row)
+/* The thread's label, and its machine unless the label names a VM. */
+static const char *thread_on_machine(struct report_findings *findings, const struct slow_item *item)
 {
-	const char *comm = *text(row, "comm") ? text(row, "comm") : "thread";
+	AUTO_FREE char *label = thread_label(&item->thread);
+	bool names_vm = item->thread.tid == NO_ID || !is_same_text(item->thread.vm_name, "");
 
-	if (!get(row, "tid").kind)
-		return comm;
-	if (*text(row, "vm_name"))
-		return TEXT(findings, "vCPU %" PRId64 " of %s (%" PRId64 ")", number(row, "vcpu"),
-			    text(row, "vm_name"), number(row, "tid"));
-	return TEXT(findings, "%s (%" PRId64 ")%s", comm, number(row, "tid"),
-		    on_machine(findings, row));
+	return TEXT(findings, "%s%s", label, names_vm ? "" : on_machine(findings, item));
 }
 
-/* @command, for the row's thread or vCPU in the time of the finding. */
+static const char *of_thread(struct report_findings *findings, const struct slow_item *item)
+{
+	if (item->thread.comm || item->thread.tid != NO_ID)
+		return TEXT(findings, " of %s", thread_on_machine(findings, item));
+	return on_machine(findings, item);
+}
+
+/* @command, with the options that narrow it to the item's thread and time. */
 static const char *focused_command(struct report_findings *findings, const char *command,
-				   struct findings_row row, const struct report_finding *it)
+				   const struct slow_item *item)
 {
-	const char *who = get(row, "tid").kind
-				  ? TEXT(findings, "--tid %" PRId64, number(row, "tid"))
-				  : TEXT(findings, "--vm %s --vcpu %" PRId64,
-					 quoted(findings, text(row, "vm")), number(row, "vcpu"));
+	const char *vm = item->vm.kind == CELL_TEXT ? item->vm.text : NULL;
+	const char *thread = item->thread.tid != NO_ID
+				     ? TEXT(findings, "--tid %u", item->thread.tid)
+				     : TEXT(findings, "--vm %s --vcpu %d", quoted(findings, vm),
+					    max(item->thread.vcpu, 0));
 
-	return TEXT(findings, "%s %s%s --begin %s --end %s", command, who,
-		    machine_option(findings, row), SECONDS(it->time),
-		    SECONDS(add_saturating(it->time, it->duration)));
+	return TEXT(findings, "%s %s%s --begin %s --end %s", command, thread,
+		    machine_option(findings, item), SECONDS(item->time),
+		    SECONDS(add_saturating(item->time, item->duration)));
 }
 
-static bool is_same_thread(struct findings_row a, struct findings_row b)
+static const char *threshold_command(struct report_findings *findings, const char *analysis,
+				     const struct slow_item *item)
 {
-	return number(a, "tid") == number(b, "tid") && !strcmp(text(a, "comm"), text(b, "comm")) &&
-	       !strcmp(text(a, "machine"), text(b, "machine"));
+	return TEXT(findings, "%s --threshold %" PRId64 "us%s", analysis,
+		    (int64_t)(item->duration / 2 / NS_PER_US), machine_option(findings, item));
+}
+
+static bool has_same_thread(const struct slow_item *item, const struct group *group)
+{
+	return item->thread.tid == group->label.who.tid &&
+	       is_same_text(item->thread.comm, group->label.who.comm) &&
+	       is_same_text(item->machine, group->label.machine);
+}
+
+static bool has_same_key(const struct slow_item *item, const char *key, const char *machine)
+{
+	return is_same_text(item->key, key) && is_same_text(item->machine, machine);
 }
 
 static double percent(int64_t part, int64_t whole)
@@ -134,280 +137,260 @@ static double percent(int64_t part, int64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-/* Its table is NULL if the wait was too short to be listed. */
-static struct findings_row worst_wait(const struct result *result, struct findings_row vcpu)
+static int64_t median_of(const struct group *group)
 {
-	for_each_row(wait, result, "slow")
-		if (number(wait, "time_ns") == number(vcpu, "max_wait_at_ns") &&
-		    is_same_thread(wait, vcpu))
-			return wait;
-	return (struct findings_row){ NULL };
+	return cell_percentile(&group->measures.durations, 50).integer;
 }
 
-static bool has_main_holder(struct findings_row wait)
+static const char *against_median(struct report_findings *findings, const struct group *group)
 {
-	return wait.table && number(wait, "preempted_by_ns") > number(wait, "duration_ns") / 2;
+	uint64_t count = group->measures.durations.count;
+
+	return count < LEAST_FOR_MEDIAN ? ""
+					: TEXT(findings, " (the median of %" PRIu64 " is %s)",
+					       count, DURATION(median_of(group)));
 }
 
-/* What had the CPU during a wait, as a clause. */
-static const char *describe_holders(struct report_findings *findings, struct findings_row wait)
+/* Returns false if the wait was too short to be listed. */
+static bool find_worst_wait(const struct table *slow, const struct group *vcpu,
+			    struct slow_item *wait)
 {
-	if (!wait.table)
-		return "";
-	int64_t length = number(wait, "duration_ns"), idle = number(wait, "cpu_idle_ns");
-	int64_t busy = number(wait, "cpu_busy_ns");
-
-	if (idle > length / 2)
-		return TEXT(findings, " (its CPU was idle for %.0f%% of that)",
-			    percent(idle, length));
-	if (busy + idle < length / 2)
-		return " (what had the CPU is not known)";
-	if (!*text(wait, "preempted_by"))
-		return " (no one thread had the CPU for much of that)";
-	return TEXT(findings, " behind %s, which had the CPU for %.0f%% of that,",
-		    text(wait, "preempted_by"), percent(number(wait, "preempted_by_ns"), length));
-}
-
-static void find_stolen_time(struct report_findings *findings, const struct result *result)
-{
-	findings->vcpus = result_find(result, "rows");
-	for_each_row(row, result, "rows") {
-		int64_t worst = number(row, "max_wait_ns"), waiting = number(row, "waiting_ns");
-		double share = percent(waiting, add_saturating(waiting, number(row, "running_ns")));
-
-		if (worst <= LONG_WAIT && (waiting <= LONG_WAIT || share < STARVED_PERCENT))
-			continue;
-		struct report_finding *it =
-			add(findings, "stolen", row, number(row, "max_wait_at_ns"), worst);
-		struct findings_row wait = worst_wait(result, row);
-
-		if (has_main_holder(wait) && worst >= waiting / 2)
-			it->text = TEXT(
-				findings, "%s took the CPU from %s for %.0f%% of a wait of %s",
-				text(wait, "preempted_by"), thread_name(findings, row),
-				percent(number(wait, "preempted_by_ns"), worst), DURATION(worst));
-		else
-			it->text = TEXT(
-				findings,
-				"%s waited for a CPU for %.0f%% of the time that it %s one, and once for %s%s",
-				thread_name(findings, row), share,
-				get(row, "waiting_ns").is_lower_bound ? "was seen to want"
-								      : "wanted",
-				DURATION(worst), describe_holders(findings, wait));
-		it->weight = max(worst, share < STARVED_PERCENT ? 0 : waiting / 2);
-		it->command = focused_command(findings, "why", row, it);
-	}
-}
-
-static bool is_vcpu(const struct report_findings *findings, struct findings_row row)
-{
-	for (struct findings_row vcpu = { findings->vcpus };
-	     vcpu.table && vcpu.index < vcpu.table->row_count; vcpu.index++)
-		if (is_same_thread(vcpu, row))
+	for (size_t row = 0; slow_list_read(slow, row, wait); row++)
+		if (wait->time == vcpu->measures.worst_at && has_same_thread(wait, vcpu))
 			return true;
 	return false;
 }
 
-static void find_long_waits(struct report_findings *findings, const struct result *result)
+/* What had the CPU during a wait, as a clause. */
+static const char *describe_holders(struct report_findings *findings, const struct slow_item *wait)
 {
-	for_each_row(row, result, "rows") {
-		int64_t worst = number(row, "max_wait_ns");
+	const struct cell *details = wait->details;
+	int64_t idle = details[WAIT_CPU_IDLE_NS].integer, busy = details[WAIT_CPU_BUSY_NS].integer;
 
-		if (worst <= LONG_WAIT || is_vcpu(findings, row))
+	if (idle > wait->duration / 2)
+		return TEXT(findings, " (its CPU was idle for %.0f%% of that)",
+			    percent(idle, wait->duration));
+	if (busy + idle < wait->duration / 2)
+		return " (what had the CPU is not known)";
+	if (!details[WAIT_PREEMPTOR].text)
+		return " (no one thread had the CPU for much of that)";
+	return TEXT(findings, " behind %s, which had the CPU for %.0f%% of that,",
+		    details[WAIT_PREEMPTOR].text,
+		    percent(details[WAIT_PREEMPTOR_NS].integer, wait->duration));
+}
+
+static void judge_vcpu(struct report_findings *findings, const struct table *slow,
+		       const struct group *vcpu)
+{
+	const int64_t *sums = vcpu->measures.sums;
+	int64_t waiting = sums[VCPUS_WAITING_NS];
+	double share = percent(waiting, add_saturating(waiting, sums[VCPUS_RUNNING_NS]));
+	struct slow_item worst = worst_of(findings, vcpu), wait;
+
+	if (worst.duration <= LONG_WAIT && (waiting <= LONG_WAIT || share < STARVED_PERCENT))
+		return;
+	struct report_finding *it = add_finding(findings, "stolen", &worst, vcpu);
+	bool is_listed = find_worst_wait(slow, vcpu, &wait);
+	int64_t preempted = is_listed ? wait.details[WAIT_PREEMPTOR_NS].integer : 0;
+	bool saw_all = cell_unknown_time(sums[VCPUS_UNKNOWN_NS], waiting).is_negligible;
+
+	if (preempted > worst.duration / 2 && worst.duration >= waiting / 2)
+		it->text =
+			TEXT(findings, "%s took the CPU from %s for %.0f%% of a wait of %s",
+			     wait.details[WAIT_PREEMPTOR].text, thread_on_machine(findings, &worst),
+			     percent(preempted, worst.duration), DURATION(worst.duration));
+	else
+		it->text = TEXT(
+			findings,
+			"%s waited for a CPU for %.0f%% of the time that it %s one, and once for %s%s",
+			thread_on_machine(findings, &worst), share,
+			saw_all ? "wanted" : "was seen to want", DURATION(worst.duration),
+			is_listed ? describe_holders(findings, &wait) : "");
+	it->weight = max(worst.duration, share < STARVED_PERCENT ? 0 : waiting / 2);
+	it->command = focused_command(findings, "why", &worst);
+}
+
+static void find_stolen_time(struct report_findings *findings, const struct rule_input *input)
+{
+	findings->vcpus = &input->groups;
+	vector_for_each(vcpu, &input->groups.list)
+		judge_vcpu(findings, input->slow, *vcpu);
+}
+
+static bool was_judged_as_vcpu(const struct report_findings *findings, const struct slow_item *item)
+{
+	for (size_t i = 0; findings->vcpus && i < findings->vcpus->list.count; i++)
+		if (has_same_thread(item, findings->vcpus->list.items[i]))
+			return true;
+	return false;
+}
+
+static void find_long_waits(struct report_findings *findings, const struct rule_input *input)
+{
+	vector_for_each(group, &input->groups.list) {
+		struct slow_item worst = worst_of(findings, *group);
+
+		if (worst.duration <= LONG_WAIT || was_judged_as_vcpu(findings, &worst))
 			continue;
-		struct report_finding *it =
-			add(findings, "wait", row, number(row, "max_wait_at_ns"), worst);
+		struct report_finding *it = add_finding(findings, "wait", &worst, *group);
 
-		it->text = TEXT(findings, "%s waited %s for a CPU", thread_name(findings, row),
-				DURATION(worst));
-		it->command = focused_command(findings, "why", row, it);
+		it->text = TEXT(findings, "%s waited %s for a CPU",
+				thread_on_machine(findings, &worst), DURATION(worst.duration));
+		it->command = focused_command(findings, "why", &worst);
 	}
 }
 
-static const char *against_median(struct report_findings *findings, struct findings_row row)
+/* An exit that was long because its thread had no CPU is left out: that is stolen time. */
+static size_t count_slow_exits(const struct table *slow, const struct group *reason,
+			       struct slow_item *worst)
 {
-	return number(row, "count") < LEAST_SPANS
-		       ? ""
-		       : TEXT(findings, " (the median of %" PRId64 " is %s)", number(row, "count"),
-			      DURATION(number(row, "p50_ns")));
-}
-
-/* An exit that was long because its thread had no CPU is stolen time, and is found as that. */
-static size_t find_worst_exit(struct findings_row reason, const struct result *result,
-			      struct findings_row *worst)
-{
-	int64_t longest = 0;
+	struct slow_item exit;
 	size_t count = 0;
 
-	for_each_row(exit, result, "slow") {
-		if (strcmp(text(exit, "key"), text(reason, "key")) != 0 ||
-		    strcmp(text(exit, "machine"), text(reason, "machine")) != 0 ||
-		    number(exit, "duration_ns") - number(exit, "waiting_ns") <= SLOW_EXIT ||
-		    number(exit, "waiting_ns") > number(exit, "duration_ns") / 2)
+	for (size_t row = 0; slow_list_read(slow, row, &exit); row++) {
+		int64_t waiting = exit.details[EXIT_WAITING_NS].integer;
+
+		if (!has_same_key(&exit, reason->key, reason->label.machine) ||
+		    exit.duration - waiting <= SLOW_EXIT || waiting > exit.duration / 2)
 			continue;
-		count++;
-		if (number(exit, "duration_ns") > longest) {
-			longest = number(exit, "duration_ns");
+		if (!count++ || exit.duration > worst->duration)
 			*worst = exit;
-		}
 	}
 	return count;
 }
 
-static const char *of_thread(struct report_findings *findings, struct findings_row row)
-{
-	if (*text(row, "comm") || get(row, "tid").kind)
-		return TEXT(findings, " of %s", thread_name(findings, row));
-	return on_machine(findings, row);
-}
-
-static void find_hangs(struct report_findings *findings, const struct result *result,
+static void find_hangs(struct report_findings *findings, const struct table *unfinished,
 		       const char *what, const char *command)
 {
-	if (!result_find(result, "unfinished"))
-		return;
-	for_each_row(row, result, "unfinished") {
-		if (number(row, "duration_ns") <= LIKELY_HANG_NS)
+	struct slow_item item;
+
+	for (size_t row = 0; slow_list_read(unfinished, row, &item); row++) {
+		if (item.duration <= LIKELY_HANG_NS)
 			continue;
-		struct report_finding *it = add(findings, "hang", row, number(row, "time_ns"),
-						number(row, "duration_ns"));
+		struct report_finding *it = add_finding(findings, "hang", &item, NULL);
 
 		it->is_unfinished = true;
 		it->text = TEXT(
 			findings,
 			"a %s (%s)%s was unfinished when the trace ended, and took at least "
 			"%s; it began",
-			what, text(row, "key"), of_thread(findings, row), DURATION(it->duration));
-		it->command = TEXT(findings, "%s%s", command, machine_option(findings, row));
+			what, item.key ?: "", of_thread(findings, &item), DURATION(item.duration));
+		it->command = TEXT(findings, "%s%s", command, machine_option(findings, &item));
 	}
 }
 
-static void find_slow_exits(struct report_findings *findings, const struct result *result)
+static void find_slow_exits(struct report_findings *findings, const struct rule_input *input)
 {
-	find_hangs(findings, result, "VM exit", "exits");
-	for_each_row(reason, result, "rows") {
-		struct findings_row worst = reason;
-		size_t count = number(reason, "max_ns") > SLOW_EXIT
-				       ? find_worst_exit(reason, result, &worst)
+	find_hangs(findings, input->unfinished, "VM exit", "exits");
+	vector_for_each(reason, &input->groups.list) {
+		struct slow_item worst;
+		size_t count = (*reason)->measures.slow.count
+				       ? count_slow_exits(input->slow, *reason, &worst)
 				       : 0;
 
 		if (!count)
 			continue;
-		struct report_finding *it = add(findings, "exit", worst, number(worst, "time_ns"),
-						number(worst, "duration_ns"));
+		struct report_finding *it = add_finding(findings, "exit", &worst, *reason);
+		const char *state = worst.details[EXIT_MAIN_STATE].text;
 
-		it->histogram = get(reason, "histogram").table;
-		it->text = TEXT(
-			findings, "%zu %s exit%s took over %s%s; the worst kept %s%s for %s", count,
-			text(reason, "key"), count > 1 ? "s" : "", DURATION(SLOW_EXIT),
-			against_median(findings, reason), thread_name(findings, worst),
-			strcmp(text(worst, "state"), "blocked") ? " out of its guest" : " blocked",
-			DURATION(it->duration));
-		it->command = *text(worst, "state")
-				      ? focused_command(findings, "why", worst, it)
-				      : TEXT(findings, "exits --threshold %" PRId64 "us",
-					     (int64_t)(it->duration / 2 / NS_PER_US));
-	}
-}
-
-static void find_busy_exits(struct report_findings *findings, const struct result *result)
-{
-	for_each_row(row, result, "rows") {
-		int64_t in_exits = number(row, "exit_ns"), length = number(row, "duration_ns");
-		bool is_loop = get(row, "address").kind;
-
-		struct report_finding *it =
-			add(findings, "exit", row, number(row, "time_ns"), length);
-
-		it->weight = in_exits;
 		it->text =
-			TEXT(findings, "%s spent %.0f%% of %s in %" PRId64 " %s, starting",
-			     thread_name(findings, row), percent(in_exits, length),
-			     DURATION(length), number(row, "count"),
-			     is_loop ? TEXT(findings, "%s exits in a row at one instruction (%s)",
-					    text(row, "key"), text(row, "address"))
-				     : "short exits");
-		it->command = focused_command(findings, "exits", row, it);
+			TEXT(findings, "%zu %s exit%s took over %s%s; the worst kept %s%s for %s",
+			     count, (*reason)->key, count > 1 ? "s" : "", DURATION(SLOW_EXIT),
+			     against_median(findings, *reason), thread_on_machine(findings, &worst),
+			     is_same_text(state, "blocked") ? " blocked" : " out of its guest",
+			     DURATION(worst.duration));
+		it->command = state ? focused_command(findings, "why", &worst)
+				    : TEXT(findings, "exits --threshold %" PRId64 "us",
+					   (int64_t)(worst.duration / 2 / NS_PER_US));
 	}
 }
 
-static const char *threshold_command(struct report_findings *findings, const char *analysis,
-				     struct findings_row row)
+static void find_busy_exits(struct report_findings *findings, const struct rule_input *input)
 {
-	return TEXT(findings, "%s --threshold %" PRId64 "us%s", analysis,
-		    (int64_t)(number(row, "max_ns") / 2 / NS_PER_US),
-		    machine_option(findings, row));
+	struct slow_item stretch;
+
+	for (size_t row = 0; slow_list_read(input->slow, row, &stretch); row++) {
+		struct report_finding *it = add_finding(findings, "exit", &stretch, NULL);
+		struct cell address = stretch.details[LOAD_ADDRESS];
+		const char *exits =
+			address.kind == CELL_NULL
+				? "short exits"
+				: TEXT(findings,
+				       "%s exits in a row at one instruction (%#" PRIx64 ")",
+				       stretch.key, (uint64_t)address.integer);
+
+		it->weight = stretch.details[LOAD_EXIT_NS].integer;
+		it->text = TEXT(findings, "%s spent %.0f%% of %s in %" PRId64 " %s, starting",
+				thread_on_machine(findings, &stretch),
+				percent(it->weight, stretch.duration), DURATION(stretch.duration),
+				stretch.details[LOAD_EXITS].integer, exits);
+		it->command = focused_command(findings, "exits", &stretch);
+	}
 }
 
-static struct report_finding *add_longest(struct report_findings *findings, const char *kind,
-					  struct findings_row row)
+static void find_slow_io(struct report_findings *findings, const struct rule_input *input)
 {
-	return add(findings, kind, row, number(row, "max_at_ns"), number(row, "max_ns"));
-}
+	find_hangs(findings, input->unfinished, "block request", "io");
+	vector_for_each(group, &input->groups.list) {
+		const char *device = (*group)->label.names[0],
+			   *direction = (*group)->label.names[1];
+		int64_t errors = (*group)->measures.sums[IO_ERRORS];
+		struct slow_item worst = worst_of(findings, *group);
 
-static void find_slow_io(struct report_findings *findings, const struct result *result)
-{
-	find_hangs(findings, result, "block request", "io");
-	for_each_row(row, result, "rows") {
-		if (number(row, "max_ns") <= SLOW_IO && !number(row, "errors"))
+		if (worst.duration <= SLOW_IO && !errors)
 			continue;
-		struct report_finding *it = add_longest(findings, "io", row);
+		struct report_finding *it = add_finding(findings, "io", &worst, *group);
 
-		it->text = TEXT(findings, "a %s of device %s%s took %s%s", text(row, "direction"),
-				text(row, "device"), on_machine(findings, row),
-				DURATION(it->duration), against_median(findings, row));
-		it->command = threshold_command(findings, "io", row);
-		if (number(row, "errors")) {
+		it->text = TEXT(findings, "a %s of device %s%s took %s%s", direction, device,
+				on_machine(findings, &worst), DURATION(worst.duration),
+				against_median(findings, *group));
+		it->command = threshold_command(findings, "io", &worst);
+		if (errors) {
 			it->text = TEXT(findings, "%" PRId64 " block requests failed, and %s",
-					number(row, "errors"), it->text);
+					errors, it->text);
 			it->weight = max(it->weight, GRAVE_ERROR_WEIGHT);
 		}
 	}
 }
 
-static void find_long_interrupts(struct report_findings *findings, const struct result *result)
+static void find_long_interrupts(struct report_findings *findings, const struct rule_input *input)
 {
-	for_each_row(row, result, "rows") {
-		if (number(row, "max_ns") <= LONG_INTERRUPT)
-			continue;
-		struct report_finding *it = add_longest(findings, "interrupt", row);
+	vector_for_each(group, &input->groups.list) {
+		struct slow_item worst = worst_of(findings, *group);
+		const char *kind = (*group)->label.names[1] ?: "";
 
-		it->text = TEXT(findings, "the %s %s%s ran for %s%s", text(row, "kind"),
-				text(row, "key"), on_machine(findings, row), DURATION(it->duration),
-				against_median(findings, row));
-		it->command = threshold_command(findings, "irqs", row);
+		if (worst.duration <= LONG_INTERRUPT)
+			continue;
+		struct report_finding *it = add_finding(findings, "interrupt", &worst, *group);
+
+		it->text = TEXT(findings, "the %s %s%s ran for %s%s", kind, worst.key,
+				on_machine(findings, &worst), DURATION(worst.duration),
+				against_median(findings, *group));
+		it->command = threshold_command(findings, "irqs", &worst);
 		/* It does harm only by delaying something, which is then a finding of its own. */
 		it->weight /= 10;
 	}
 }
 
-static bool is_same_span(struct findings_row a, struct findings_row b)
+/* @span is the oldest of @count unfinished spans with its name. */
+static void add_hung_span(struct report_findings *findings, const struct groups *finished,
+			  const struct slow_item *span, size_t count)
 {
-	return !strcmp(text(a, "key"), text(b, "key")) &&
-	       !strcmp(text(a, "machine"), text(b, "machine"));
-}
+	struct cell value = span->details[UNFINISHED_VALUE];
+	int64_t peers = span->details[UNFINISHED_PEERS].integer;
+	const char *name =
+		TEXT(findings, "%s%s%s", span->key,
+		     value.kind == CELL_INTEGER ? TEXT(findings, " %" PRId64, value.integer) : "",
+		     of_thread(findings, span));
 
-static const char *span_value(struct report_findings *findings, struct findings_row row)
-{
-	return get(row, "value").kind ? TEXT(findings, " %" PRId64, number(row, "value")) : "";
-}
-
-/* @span is the oldest of @count unfinished ones with its name. */
-static void add_hung_span(struct report_findings *findings, const struct result *result,
-			  struct findings_row span, size_t count)
-{
-	const char *name = TEXT(findings, "%s%s%s", text(span, "key"), span_value(findings, span),
-				of_thread(findings, span));
-	int64_t age = number(span, "duration_ns");
-
-	if (!number(span, "count")) {
+	if (!peers) {
 		vector_push(&findings->unjudged,
 			    TEXT(findings,
 				 "%s was still open after %s, and none finished to compare it with",
-				 name, DURATION(age)));
+				 name, DURATION(span->duration)));
 		return;
 	}
-	struct report_finding *it = add(findings, "hang", span, number(span, "time_ns"), age);
+	struct report_finding *it = add_finding(findings, "hang", span, NULL);
 
 	it->is_unfinished = true;
 	it->text =
@@ -415,113 +398,108 @@ static void add_hung_span(struct report_findings *findings, const struct result 
 		     "%s was unfinished when the trace ended%s, and took at least %s (the median "
 		     "of %" PRId64 " is %s); it began",
 		     name, count > 1 ? TEXT(findings, ", as were %zu more", count - 1) : "",
-		     DURATION(age), number(span, "count"), DURATION(number(span, "p50_ns")));
-	it->command =
-		get(span, "tid").kind
-			? TEXT(findings, "why --span %s --tid %" PRId64 "%s --begin %s",
-			       quoted(findings, text(span, "key")), number(span, "tid"),
-			       machine_option(findings, span), SECONDS(it->time))
-			: TEXT(findings, "spans --span %s", quoted(findings, text(span, "key")));
-	for_each_row(row, result, "rows")
-		if (is_same_span(row, span))
-			it->histogram = get(row, "histogram").table;
+		     DURATION(span->duration), peers,
+		     DURATION(span->details[UNFINISHED_PEERS_P50_NS].integer));
+	it->command = span->thread.tid != NO_ID
+			      ? TEXT(findings, "why --span %s --tid %u%s --begin %s",
+				     quoted(findings, span->key), span->thread.tid,
+				     machine_option(findings, span), SECONDS(span->time))
+			      : TEXT(findings, "spans --span %s", quoted(findings, span->key));
+	vector_for_each(group, &finished->list)
+		if (has_same_key(span, (*group)->key, (*group)->label.machine))
+			it->peers = *group;
 }
 
-static void find_hung_spans(struct report_findings *findings, const struct result *result)
+static void find_hung_spans(struct report_findings *findings, const struct rule_input *input)
 {
-	struct table *spans = result_find(result, "unfinished");
+	struct slow_item oldest, next;
 
-	if (!spans)
+	if (!input->unfinished)
 		return;
-	findings->has_only_open_spans = !result_find(result, "rows")->row_count;
-	table_sort_by(spans, table_find_column(spans, "key"), false);
-	table_sort_by(spans, table_find_column(spans, "machine"), false);
-	for (struct findings_row oldest = { spans }, next = oldest; oldest.index < spans->row_count;
-	     oldest = next) {
-		while (next.index < spans->row_count && is_same_span(oldest, next))
-			next.index++;
-		add_hung_span(findings, result, oldest, next.index - oldest.index);
+	findings->has_only_open_spans = !input->groups.list.count;
+	/* The sorts are stable, so the spans of each name stay in time order. */
+	table_sort_by(input->unfinished, SLOW_KEY, false);
+	table_sort_by(input->unfinished, SLOW_MACHINE, false);
+	for (size_t row = 0, count; slow_list_read(input->unfinished, row, &oldest); row += count) {
+		count = 1;
+		while (slow_list_read(input->unfinished, row + count, &next) &&
+		       has_same_key(&next, oldest.key, oldest.machine))
+			count++;
+		add_hung_span(findings, &input->groups, &oldest, count);
 	}
 }
 
-static void find_slow_spans(struct report_findings *findings, const struct result *result)
+static void find_slow_spans(struct report_findings *findings, const struct rule_input *input)
 {
-	find_hung_spans(findings, result);
-	for_each_row(row, result, "rows") {
-		int64_t median = number(row, "p50_ns"), worst = number(row, "max_ns");
+	find_hung_spans(findings, input);
+	vector_for_each(group, &input->groups.list) {
+		struct slow_item worst = worst_of(findings, *group);
+		int64_t median = median_of(*group);
 
-		if (number(row, "count") < LEAST_SPANS || worst / FAR_ABOVE_MEDIAN < median ||
-		    worst - median <= LEAST_EXCESS)
+		if ((*group)->measures.durations.count < LEAST_FOR_MEDIAN ||
+		    worst.duration / FAR_ABOVE_MEDIAN < median ||
+		    worst.duration - median <= LEAST_EXCESS)
 			continue;
-		struct report_finding *it = add_longest(findings, "span", row);
+		struct report_finding *it = add_finding(findings, "span", &worst, *group);
 
-		it->weight = worst - median;
-		it->text = TEXT(findings, "the slowest %s%s took %s%s", text(row, "key"),
-				on_machine(findings, row), DURATION(worst),
-				against_median(findings, row));
-		it->command =
-			TEXT(findings, "why --span %s --slowest%s",
-			     quoted(findings, text(row, "key")), machine_option(findings, row));
+		it->weight = worst.duration - median;
+		it->text = TEXT(findings, "the slowest %s%s took %s%s", worst.key,
+				on_machine(findings, &worst), DURATION(worst.duration),
+				against_median(findings, *group));
+		it->command = TEXT(findings, "why --span %s --slowest%s",
+				   quoted(findings, worst.key), machine_option(findings, &worst));
 	}
 }
 
+/* @words has a space on each side of each word. */
 static bool is_among(const char *word, const char *words)
 {
-	const char *found = *word ? strstr(words, word) : NULL;
+	AUTO_FREE char *spaced = xasprintf(" %s ", word);
 
-	while (found && (found[-1] != ' ' || found[strlen(word)] != ' '))
-		found = strstr(found + 1, word);
-	return found;
+	return strstr(words, spaced);
 }
 
-static void find_failing_calls(struct report_findings *findings, const struct result *result)
+static void find_failing_calls(struct report_findings *findings, const struct rule_input *input)
 {
-	/* The first are ways of saying "not yet" or "no". The second are seldom meant. */
+	/* Routine errors only mean "not yet" or "no". Programs seldom expect a grave one. */
 	static const char routine[] =
 		" EAGAIN EINTR restarted ETIMEDOUT ETIME EINPROGRESS ECHILD ENOTTY "
 		"ESPIPE ENODATA ";
 	static const char grave[] = " EIO ENOSPC ENOMEM EMFILE ENFILE EDQUOT EROFS ENOBUFS ";
 
-	for_each_row(row, result, "rows") {
-		const char *error = text(row, "error");
-		int64_t count = number(row, "count");
+	vector_for_each(group, &input->groups.list) {
+		const char *call = (*group)->label.names[0], *error = (*group)->label.names[1];
+		int64_t count = saturate((*group)->measures.durations.count);
 
-		if (!*error || is_among(error, routine) ||
+		if (!error || is_among(error, routine) ||
 		    (count < MANY_ERRORS && !is_among(error, grave)))
 			continue;
-		struct report_finding *it = add_longest(findings, "error", row);
+		struct slow_item worst = worst_of(findings, *group);
+		struct report_finding *it = add_finding(findings, "error", &worst, NULL);
+		const char *comm =
+			worst.thread.comm && *worst.thread.comm ? worst.thread.comm : NULL;
 
 		it->weight = is_among(error, grave) ? GRAVE_ERROR_WEIGHT + count : count;
-		it->histogram = NULL;
-		it->text = TEXT(findings, "%s failed with %s %" PRId64 " time%s in %s%s%s",
-				text(row, "name"), error, count, count > 1 ? "s" : "",
-				*text(row, "comm") ? text(row, "comm") : "unnamed threads",
-				on_machine(findings, row), count > 1 ? ", once" : "");
+		it->text = TEXT(findings, "%s failed with %s %" PRId64 " time%s in %s%s%s", call,
+				error, count, count > 1 ? "s" : "", comm ?: "unnamed threads",
+				on_machine(findings, &worst), count > 1 ? ", once" : "");
 		it->command =
 			TEXT(findings, "syscalls --by name,error,thread --filter 'ret < 0'%s%s%s",
-			     *text(row, "comm") ? " --comm " : "",
-			     *text(row, "comm") ? quoted(findings, text(row, "comm")) : "",
-			     machine_option(findings, row));
+			     comm ? " --comm " : "", comm ? quoted(findings, comm) : "",
+			     machine_option(findings, &worst));
 	}
 }
 
 const struct report_rule rules[RULE_COUNT] = {
-	{ "vCPUs",
-	  &vcpus_analysis,
-	  NULL,
-	  LONG_WAIT,
-	  find_stolen_time,
-	  { "running_ns", "waiting_ns", "idle_ns" } },
-	{ "waits for a CPU", &sched_analysis, NULL, -1, find_long_waits, { "run_ns", "wait_ns" } },
-	{ "VM exits", &exits_analysis, NULL, SLOW_EXIT, find_slow_exits, { "total_ns" } },
+	{ "vCPUs", &vcpus_analysis, NULL, LONG_WAIT, find_stolen_time,
+	  1 << VCPUS_RUNNING_NS | 1 << VCPUS_WAITING_NS | 1 << VCPUS_IDLE_NS,
+	  1 << VCPUS_UNKNOWN_NS },
+	{ "waits for a CPU", &sched_analysis, NULL, -1, find_long_waits,
+	  1 << SCHED_RUN_NS | 1 << SCHED_WAIT_NS, 1 << SCHED_UNKNOWN_NS },
+	{ "VM exits", &exits_analysis, NULL, SLOW_EXIT, find_slow_exits },
 	{ NULL, &exit_load_analysis, NULL, -1, find_busy_exits },
-	{ "block requests", &io_analysis, NULL, -1, find_slow_io, { "total_ns" } },
-	{ "interrupts", &irqs_analysis, NULL, -1, find_long_interrupts, { "total_ns" } },
-	{ "spans", &spans_analysis, NULL, -1, find_slow_spans, { "total_ns" } },
-	{ "system calls",
-	  &syscalls_analysis,
-	  "name,error,comm",
-	  -1,
-	  find_failing_calls,
-	  { "total_ns" } },
+	{ "block requests", &io_analysis, NULL, -1, find_slow_io },
+	{ "interrupts", &irqs_analysis, NULL, -1, find_long_interrupts },
+	{ "spans", &spans_analysis, NULL, -1, find_slow_spans },
+	{ "system calls", &syscalls_analysis, "name,error,comm", -1, find_failing_calls },
 };

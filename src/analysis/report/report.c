@@ -6,10 +6,11 @@
 #include "analysis/info.h"
 #include "analysis/report/findings.h"
 #include "analysis/report/verdict.h"
+#include "analysis/sums.h"
 #include "base/escape.h"
 #include "query/event_counts.h"
 
-/* Or one kind would crowd out the rest. */
+/* Without this limit, one kind of finding could crowd out the rest. */
 enum {
 	MOST_OF_A_KIND = 2
 };
@@ -54,17 +55,6 @@ static int heaviest_first(const void *left, const void *right)
 	return three_way(a->time, b->time) ?: strcmp(a->text, b->text);
 }
 
-static const struct table *copy_table(struct result *result, const struct table *from)
-{
-	if (!from)
-		return NULL;
-	struct table *table = result_add_nested(result, from->columns.items, from->columns.count);
-
-	for (size_t row = 0; row < from->row_count; row++)
-		table_add_row(table, table_row(from, row));
-	return table;
-}
-
 static void add_finding(struct table *table, const struct report_finding *it, const char *arguments)
 {
 	struct result *result = table->result;
@@ -74,14 +64,15 @@ static void add_finding(struct table *table, const struct report_finding *it, co
 	struct cell command = cell_printf(result, "weft %s %s", it->command, arguments);
 
 	TABLE_ADD(table, cell_text(it->kind), text, cell_integer(it->time),
-		  cell_integer(it->duration), cell_integer(it->is_unfinished), it->machine, it->tid,
-		  it->comm, command, cell_table(copy_table(result, it->histogram)));
+		  cell_integer(it->duration), cell_integer(it->is_unfinished),
+		  cell_text(it->machine), cell_id(it->thread.tid), cell_text(it->thread.comm),
+		  command, cell_table(it->peers ? group_chart(it->peers, result) : NULL));
 	add_wrapped(&result->lead, cell_printf(result, "%zu. ", table->row_count).text, text.text);
 	buffer_printf(&result->lead, "     %s\n", command.text);
 }
 
 /* Keeps @limit of the sorted findings, preferring the first few of each kind. */
-static void choose(struct report_findings *findings, size_t limit)
+static void keep_varied(struct report_findings *findings, size_t limit)
 {
 	struct report_finding *list = findings->list.items;
 	size_t chosen = 0;
@@ -122,7 +113,7 @@ static void add_findings(struct report_findings *findings, const struct report_o
 	table->is_hidden = true;
 	vector_sort(&findings->list, heaviest_first);
 	if (options->limit && options->limit < found)
-		choose(findings, options->limit);
+		keep_varied(findings, options->limit);
 	vector_for_each(it, &findings->list)
 		add_finding(table, it, options->arguments);
 	if (table->row_count < found)
@@ -131,7 +122,7 @@ static void add_findings(struct report_findings *findings, const struct report_o
 }
 
 static void add_activity(struct result *result, const struct event_counts *counted,
-			 const struct result *load)
+			 const struct groups *load)
 {
 	static const struct column columns[] = {
 		{ "begin_ns", NULL, COLUMN_TIME },
@@ -139,30 +130,33 @@ static void add_activity(struct result *result, const struct event_counts *count
 		{ "busy", NULL, COLUMN_SHARE },
 	};
 	struct table *table = result_add_table(result, "activity", columns, ARRAY_SIZE(columns));
-	const struct table *rows = load ? result_find(load, "rows") : NULL;
-	size_t row = 0;
+	size_t next = 0;
 
 	table->is_hidden = table->is_secondary = true;
 	for (size_t i = 0; i < COUNTED_PERIODS; i++) {
 		int64_t begin = saturate(counted->origin + (__int128)i * counted->period_ns);
 		struct cell busy = cell_null();
 
-		/* A period has a row for each machine, with the busiest first. */
-		for (; rows && row < rows->row_count &&
-		       table_cell(rows, row, "begin_ns").integer <= begin;
-		     row++)
-			busy = busy.kind ? busy : table_cell(rows, row, "busy");
+		/* The groups are in time order, one for each machine. The busiest machine is shown.
+		 */
+		for (; next < load->list.count && load->list.items[next]->label.begin <= begin;
+		     next++) {
+			struct cell share =
+				sched_busy_share(&load->grouping, load->list.items[next]);
+
+			busy = !busy.kind || share.real > busy.real ? share : busy;
+		}
 		TABLE_ADD(table, cell_integer(begin), cell_integer(counted->periods[i]), busy);
 	}
 }
 
 static struct analysis_options options_for(const char *const *by, int64_t threshold,
-					   int64_t interval)
+					   int64_t interval, struct groups *groups)
 {
 	return (struct analysis_options){ .by = { (const char **)by, !!*by },
 					  .interval = interval,
 					  .threshold = threshold,
-					  .hist = interval < 0,
+					  .groups = groups,
 					  .skips_functions = true };
 }
 
@@ -172,14 +166,16 @@ void report_run(struct query *query, const struct report_options *options, struc
 	struct time_range range =
 		range_intersection(query->window, timeline_range(query->timeline));
 	struct analysis_options each[RULE_COUNT + 1];
-	struct analysis_run runs[RULE_COUNT + 1] = { 0 }, *load = &runs[RULE_COUNT];
+	struct analysis_run runs[RULE_COUNT + 1] = { 0 };
+	struct rule_input inputs[RULE_COUNT + 1] = { 0 };
+	struct groups *load = &inputs[RULE_COUNT].groups; /* Of the CPUs, for the plots. */
 	struct report_findings findings = { query->timeline, result };
 	bool has_plots = options->has_plots && range.begin < range.end;
 	struct event_counts counted;
 
 	event_counts_init(&counted, query->timeline);
 	for (size_t i = 0; i < RULE_COUNT; i++) {
-		each[i] = options_for(&rules[i].by, rules[i].threshold, -1);
+		each[i] = options_for(&rules[i].by, rules[i].threshold, -1, &inputs[i].groups);
 		runs[i] = (struct analysis_run){ rules[i].analysis, &each[i] };
 	}
 	if (has_plots) {
@@ -187,10 +183,10 @@ void report_run(struct query *query, const struct report_options *options, struc
 			query->window.begin == TIME_MIN ? range.begin : query->window.begin;
 		counted.period_ns =
 			subtract_saturating(range.end, counted.origin) / COUNTED_PERIODS + 1;
-		each[RULE_COUNT] = options_for(&by_machine, -1, counted.period_ns);
-		*load = (struct analysis_run){ &sched_analysis, &each[RULE_COUNT] };
+		each[RULE_COUNT] = options_for(&by_machine, -1, counted.period_ns, load);
+		runs[RULE_COUNT] = (struct analysis_run){ &sched_analysis, &each[RULE_COUNT] };
 	}
-	struct report_evidence evidence = { query, &counted, runs };
+	struct report_evidence evidence = { query, &counted, runs, inputs };
 
 	evidence.left_out = analyses_run_counting(query, runs, RULE_COUNT + has_plots, &counted);
 
@@ -199,17 +195,22 @@ void report_run(struct query *query, const struct report_options *options, struc
 		describe_source(&result->lead, &evidence, trace);
 	result_set(result, "overview", COLUMN_TEXT, cell_text(buffer_text(&result->lead)));
 	buffer_add_char(&result->lead, '\n');
-	for (size_t i = 0; i < RULE_COUNT; i++)
-		if (runs[i].result)
-			rules[i].find(&findings, runs[i].result);
+	for (size_t i = 0; i < RULE_COUNT; i++) {
+		if (!runs[i].result)
+			continue;
+		inputs[i].slow = result_find(runs[i].result, "slow");
+		inputs[i].unfinished = result_find(runs[i].result, "unfinished");
+		rules[i].find(&findings, &inputs[i]);
+	}
 	add_findings(&findings, options, result);
 	add_verdict(result, &evidence, &findings);
 	if (has_plots)
-		add_activity(result, &counted, load->result);
+		add_activity(result, &counted, load);
 
 	for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
 		result_destroy(runs[i].result);
 		error_free(runs[i].error);
+		groups_free(&inputs[i].groups);
 	}
 	vector_free(&findings.list);
 	vector_free(&findings.unjudged);

@@ -12,7 +12,7 @@ enum {
 	SHOWN_UNJUDGED = 2,
 };
 
-static bool are_many(const struct report_evidence *evidence, uint64_t doubts)
+static bool exceeds_usual_doubts(const struct report_evidence *evidence, uint64_t doubts)
 {
 	uint64_t cpus = 0;
 
@@ -22,10 +22,10 @@ static bool are_many(const struct report_evidence *evidence, uint64_t doubts)
 }
 
 /* Whether events are missing, though no loss was announced. */
-static bool has_holes(const struct report_evidence *evidence)
+static bool has_unreported_gaps(const struct report_evidence *evidence)
 {
 	return evidence->left_out.inferred_gaps || evidence->left_out.is_partial ||
-	       are_many(evidence, evidence->left_out.contradicted);
+	       exceeds_usual_doubts(evidence, evidence->left_out.contradicted);
 }
 
 static bool is_filtered(const struct source *source)
@@ -79,10 +79,10 @@ void describe_completeness(struct buffer *out, const struct report_evidence *evi
 
 	describe_missing(out, evidence, trace);
 	if (out->size == size)
-		buffer_add_text(out,
-				has_holes(evidence) || trace->source->coverage == COVERAGE_TASKS
-					? "; no loss reported"
-					: "; none lost");
+		buffer_add_text(out, has_unreported_gaps(evidence) ||
+						     trace->source->coverage == COVERAGE_TASKS
+					     ? "; no loss reported"
+					     : "; none lost");
 	if (trace->source->coverage == COVERAGE_TASKS)
 		buffer_add_text(out, "; some processes only");
 }
@@ -93,39 +93,27 @@ static bool lacks_events(const struct report_evidence *evidence)
 
 	vector_for_each(trace, &evidence->query->timeline->traces)
 		describe_missing(&missing, evidence, trace);
-	return missing.size || has_holes(evidence);
+	return missing.size || has_unreported_gaps(evidence);
 }
 
-/* Of the rows of @machine, or of all if that is NULL. */
-static double sum_column(const struct result *result, const char *key, const char *machine)
+/* Adds up the sums in the mask @sums, or the durations if it is 0. @machine is NULL for all. */
+static double total_time(const struct groups *groups, unsigned sums, const char *machine)
 {
-	const struct table *rows = result_find(result, "rows");
-	double sum = 0;
+	double total = 0;
 
-	for (size_t row = 0; key && row < rows->row_count; row++) {
-		struct cell cell = table_cell(rows, row, key);
-		struct cell where = table_cell(rows, row, "machine");
-
-		if (cell.kind == CELL_INTEGER &&
-		    (!machine || (where.kind == CELL_TEXT && !strcmp(where.text, machine))))
-			sum += (double)cell.integer;
+	vector_for_each(group, &groups->list) {
+		if (machine && strcmp((*group)->label.machine ?: "", machine) != 0)
+			continue;
+		total += sums ? 0 : (double)group_total(*group);
+		for (unsigned i = 0; i < AGGREGATOR_SUMS; i++)
+			total += sums & 1U << i ? (double)(*group)->measures.sums[i] : 0;
 	}
-	return sum;
-}
-
-static double time_measured(const struct report_rule *rule, const struct result *result,
-			    const char *machine)
-{
-	double sum = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(rule->measures); i++)
-		sum += sum_column(result, rule->measures[i], machine);
-	return sum;
+	return total;
 }
 
 /* Adds " on A and B", unless it was measured on all. */
 static void name_machines(struct buffer *out, const struct timeline *timeline,
-			  const struct report_rule *rule, const struct result *result)
+			  const struct report_rule *rule, const struct groups *groups)
 {
 	AUTO_BUFFER names = { 0 };
 	size_t count = 0;
@@ -133,7 +121,7 @@ static void name_machines(struct buffer *out, const struct timeline *timeline,
 	vector_for_each(machine, &timeline->machines) {
 		const char *name = (*machine)->name;
 
-		if (!name || !time_measured(rule, result, name))
+		if (!name || !total_time(groups, rule->measured_sums, name))
 			continue;
 		buffer_add_text(&names, count++ ? " and " : " on ");
 		add_printable(&names, name, strlen(name));
@@ -175,20 +163,24 @@ static bool was_recorded(const struct report_evidence *evidence, const struct an
 }
 
 static void judge_rule(struct report_verdict *verdict, const struct report_evidence *evidence,
-		       const struct report_rule *rule, const struct analysis_run *run)
+		       size_t index)
 {
+	const struct report_rule *rule = &rules[index];
+	const struct analysis_run *run = &evidence->runs[index];
+	const struct groups *groups = &evidence->inputs[index].groups;
+
 	if (run->error) {
 		add_subject(was_recorded(evidence, run) ? &verdict->not_measured
 							: &verdict->not_recorded,
 			    rule->subject);
 		return;
 	}
-	double measured = time_measured(rule, run->result, NULL);
-	double unknown = sum_column(run->result, "unknown_ns", NULL);
+	double measured = total_time(groups, rule->measured_sums, NULL);
+	double unknown = rule->unknown_sums ? total_time(groups, rule->unknown_sums, NULL) : 0;
 
 	add_subject(measured ? &verdict->examined : &verdict->not_measured, rule->subject);
 	if (measured)
-		name_machines(&verdict->examined, evidence->query->timeline, rule, run->result);
+		name_machines(&verdict->examined, evidence->query->timeline, rule, groups);
 	if (!measured || 100 * unknown < LARGE_UNKNOWN_PERCENT * (measured + unknown))
 		return;
 	verdict->is_partial = true;
@@ -205,12 +197,13 @@ static void judge(struct report_verdict *verdict, const struct report_evidence *
 {
 	const struct left_out *left_out = &evidence->left_out;
 	uint64_t unusable =
-		left_out->unreadable +
-		(are_many(evidence, left_out->without_thread) ? left_out->without_thread : 0);
+		left_out->unreadable + (exceeds_usual_doubts(evidence, left_out->without_thread)
+						? left_out->without_thread
+						: 0);
 
 	for (size_t i = 0; i < RULE_COUNT; i++)
 		if (rules[i].subject)
-			judge_rule(verdict, evidence, &rules[i], &evidence->runs[i]);
+			judge_rule(verdict, evidence, i);
 	if (verdict->not_measured.size)
 		buffer_printf(begin_sentence(verdict),
 			      "Recorded, but no duration was measured: %s.",
@@ -224,7 +217,7 @@ static void judge(struct report_verdict *verdict, const struct report_evidence *
 			"Places where events are missing, though no loss was reported: %" PRIu64
 			".",
 			evidence->left_out.inferred_gaps);
-	else if (has_holes(evidence))
+	else if (has_unreported_gaps(evidence))
 		buffer_printf(begin_sentence(verdict),
 			      "Events are missing: later ones contradict %" PRIu64 " intervals.",
 			      evidence->left_out.contradicted);

@@ -7,7 +7,8 @@
 struct report_evidence {
 	const struct query *query;
 	const struct event_counts *counted;
-	const struct analysis_run *runs; /* One for each of the rules. */
+	const struct analysis_run *runs; /* These two have an item for each rule. */
+	const struct rule_input *inputs;
 	struct left_out left_out;
 };
 

@@ -152,7 +152,7 @@ static void check_thread(void *context, struct thread *thread)
 	measurement.range.end = now.time;
 	measurement.thread = thread;
 	measurement.cpu = thread->cpu ? thread->cpu->number : NO_ID;
-	aggregator_list_unfinished(aggregator_of(watcher->analysis), &now, &measurement);
+	aggregator_list_unfinished(aggregator_of(watcher->analysis), &now, &measurement, NULL);
 }
 
 /* An interval that never ends is the worst of all, so those that are open are judged too. */
