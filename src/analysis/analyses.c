@@ -1,16 +1,55 @@
 #include "analysis/analyses.h"
 
-const struct analysis_type *const analysis_types[] = {
-	&exits_analysis,    &vcpus_analysis, &sched_analysis,
-	&syscalls_analysis, &irqs_analysis,  &io_analysis,
-	&spans_analysis,    &hist_analysis,  NULL,
-};
+#include "base/suggest.h"
 
-const struct analysis_type *analysis_find(const char *name)
+#define POINT_TO_ANALYSIS(name) &name##_analysis,
+
+const struct analysis_type *const analysis_types[] = { FOR_EACH_ANALYSIS(POINT_TO_ANALYSIS) NULL };
+
+static bool takes_all(const struct analysis_type *type, unsigned groups)
 {
-	const struct analysis_type *const *type = analysis_types;
+	return (type->groups & groups) == groups;
+}
 
-	while (*type && strcmp((*type)->name, name) != 0)
-		type++;
-	return *type;
+const struct analysis_type *analysis_find(const char *name, unsigned groups)
+{
+	for (const struct analysis_type *const *type = analysis_types; *type; type++)
+		if (takes_all(*type, groups) && !strcmp((*type)->name, name))
+			return *type;
+	return NULL;
+}
+
+char *analysis_hint(const char *name, unsigned groups, const char *lead)
+{
+	struct suggestion suggestion = { name };
+	AUTO_BUFFER known = { 0 };
+
+	for (const struct analysis_type *const *type = analysis_types; *type; type++) {
+		if (!takes_all(*type, groups))
+			continue;
+		suggestion_offer(&suggestion, (*type)->name);
+		if (known.size)
+			buffer_printf(&known, ", %s", (*type)->name);
+		else
+			buffer_printf(&known, "; %s %s", lead, (*type)->name);
+	}
+	return xstrdup(suggestion_hint(&suggestion, buffer_text(&known)));
+}
+
+struct error *analyze(struct query *query, const struct analysis_type *type,
+		      const struct analysis_options *options, struct result **result)
+{
+	bool is_folded = options->folded && type->groups & GROUP_FOLDED;
+	struct analysis_run run = { is_folded ? &folded_analysis : type, options };
+
+	if (type->run) {
+		run.result = result_create();
+		run.error = type->run(query, options, run.result);
+	} else {
+		analyses_run(query, &run, 1);
+	}
+	if (run.error)
+		result_destroy(run.result);
+	*result = run.error ? NULL : run.result;
+	return run.error;
 }

@@ -1,20 +1,43 @@
-/* A new analysis is a file, a line here and in analyses.c, and a command in src/cli/analyses.c. */
+/* The registry of analyses, and the one way to run any of them. */
 #pragma once
 
 #include "analysis/analysis.h"
 
-extern const struct analysis_type exits_analysis;
-extern const struct analysis_type vcpus_analysis;
-extern const struct analysis_type sched_analysis;
-extern const struct analysis_type syscalls_analysis;
-extern const struct analysis_type irqs_analysis;
-extern const struct analysis_type io_analysis;
-extern const struct analysis_type spans_analysis, folded_analysis, hist_analysis;
+/*
+ * X(name) registers name_analysis. That gives it a command, with its help, man page and
+ * completions, and a name in weft_analyze().
+ */
+#define FOR_EACH_ANALYSIS(X)                                                                       \
+	X(exits)                                                                                   \
+	X(vcpus)                                                                                   \
+	X(sched)                                                                                   \
+	X(syscalls)                                                                                \
+	X(irqs)                                                                                    \
+	X(io)                                                                                      \
+	X(spans)                                                                                   \
+	X(hist)                                                                                    \
+	X(info)                                                                                    \
+	X(sync)                                                                                    \
+	X(why)                                                                                     \
+	X(report)
 
-/* Those that have a command of their name. Ends with NULL. */
+#define DECLARE_ANALYSIS(name) extern const struct analysis_type name##_analysis;
+FOR_EACH_ANALYSIS(DECLARE_ANALYSIS)
+
+/* What --folded makes of spans. */
+extern const struct analysis_type folded_analysis;
+
+/* Ends with NULL. */
 extern const struct analysis_type *const analysis_types[];
-/* NULL if it is none of them. */
-const struct analysis_type *analysis_find(const char *name);
+
+/* The one of that name that takes all the option groups in @groups, or NULL. */
+const struct analysis_type *analysis_find(const char *name, unsigned groups);
+/* "; did you mean X?" or else "; @lead X, Y, Z", among the same ones. The caller frees it. */
+char *analysis_hint(const char *name, unsigned groups, const char *lead);
+
+/* Sets @result, for the caller to destroy before the query; or to NULL if it fails. */
+MUST_CHECK struct error *analyze(struct query *query, const struct analysis_type *type,
+				 const struct analysis_options *options, struct result **result);
 
 /* For those that need the scheduler's events. */
 extern const struct recipe scheduler_recipe;

@@ -6,32 +6,11 @@
  */
 #pragma once
 
+#include "analysis/options.h"
 #include "query/event_counts.h"
 #include "table/result.h"
 
-struct groups;
-struct measurement;
 struct aggregator_spec;
-
-/* Durations are negative if they were not given. */
-struct analysis_options {
-	string_list by;
-	int64_t interval, threshold;
-	bool only_slow, hist, include_idle;
-	string_list spans;
-	const char *match;
-	bool folded;
-	const char *field, *linear; /* Of hist, like the next. */
-	string_list syscalls;
-	bool skips_functions;
-	size_t slowest; /* With no threshold, the slow list has this many, the slowest first. */
-	/* If set, this is told of each one that is past the threshold, and no table is kept. */
-	void (*on_slow)(void *context, const struct measurement *measurement);
-	/* With that: the same for those that analysis_type.list_unfinished() finds. */
-	void (*on_unfinished)(void *context, const struct measurement *measurement);
-	void *context;
-	struct groups *groups; /* If set, an aggregator's rows go here, and not in the result. */
-};
 
 /* The first member of each analysis's own structure. */
 struct analysis {
@@ -54,6 +33,15 @@ struct recipe {
 
 struct analysis_type {
 	const char *name;
+	/* Its command's help, as in struct command. The man page and completions use it too. */
+	const char *summary, *description, *examples;
+	unsigned groups;     /* The options that it takes, besides those for input and output. */
+	const char *presets; /* What --live records for it; NULL if the options name the events. */
+
+	/* Set by one that reads the timeline in its own way. It then has no later member. */
+	struct error *(*run)(struct query *query, const struct analysis_options *options,
+			     struct result *result);
+
 	size_t size;	    /* Of its structure, which starts zeroed. */
 	unsigned families;  /* FAMILY_BIT of each that it needs besides the scheduler's. */
 	bool counts_states; /* It adds up their lengths, so that a long one may be given in parts.

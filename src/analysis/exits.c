@@ -305,6 +305,17 @@ static void release(struct analysis *analysis)
 
 const struct analysis_type exits_analysis = {
 	.name = "exits",
+	.summary = "VM exits, by reason, I/O port or address",
+	.description =
+		"Times each VM exit until its vCPU's next entry, under KVM or Xen.\n"
+		"--by reason is the default; ioport and mmio time the guest's accesses.\n" COMMON_KEYS_HELP,
+	.examples = "  weft exits perf.data\n"
+		    "  weft exits --by vcpu,reason --vm 4211 trace.dat\n"
+		    "  weft exits --threshold 500us --only-slow ~/lttng-traces/host\n"
+		    "  weft exits --by ioport trace.xen\n"
+		    "  weft exits --each --by machine --threshold 5ms --sort slow snapshots/\n",
+	.groups = GROUPS_AGGREGATED | GROUP_EXITS,
+	.presets = "kvm",
 	.size = sizeof(struct exits),
 	.families = FAMILY_BIT(FAMILY_EXITS),
 	.spec = &spec,

@@ -377,6 +377,16 @@ static const struct aggregator_spec spec = {
 
 const struct analysis_type hist_analysis = {
 	.name = "hist",
+	.summary = "a bar chart of any field or span",
+	.description =
+		"Charts the durations of a system call or a span, or the values of a field, in\n"
+		"powers of two. With both, it charts that field of the span's last event.\n"
+		"--by takes any field, or name, comm, thread, tid, pid, cpu, vm and vcpu.\n",
+	.examples = "  weft hist --syscall read perf.data\n"
+		    "  weft hist --syscall read --field ret --by comm trace.dat\n"
+		    "  weft hist --span request --linear 1ms --interval 10s ~/lttng-traces/app\n"
+		    "  weft hist -e block_rq_issue --field bytes --by rwbs trace.dat\n",
+	.groups = GROUPS_AGGREGATED | GROUP_SPANS | GROUP_HIST,
 	.size = sizeof(struct hist),
 	.spec = &spec,
 	.observer = { .event = on_event, },

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "analysis/analyses.h"
 #include "base/dates.h"
 #include "base/escape.h"
 
@@ -195,7 +196,8 @@ static void add_trace_counts(const struct event_counts *counted, const struct tr
 	string_map_free(&firsts);
 }
 
-void info_run(struct query *query, struct result *result)
+static struct error *run_info(struct query *query, const struct analysis_options *options,
+			      struct result *result)
 {
 	const struct timeline *timeline = query->timeline;
 	const struct column columns[] = {
@@ -218,4 +220,18 @@ void info_run(struct query *query, struct result *result)
 		add_trace_counts(&counted, trace, counts);
 	table_sort_by(counts, 0, true);
 	event_counts_free(&counted);
+	return NULL;
 }
+
+const struct analysis_type info_analysis = {
+	.name = "info",
+	.summary = "sources, clocks, counts of each event, and loss",
+	.description = "Reads every event, and says what was recorded and what was lost.\n"
+		       "Given net://HOST, it lists the live sessions of that LTTng relay.\n",
+	.examples = "  weft info perf.data\n"
+		    "  weft info --comm 'qemu*' --begin +2s --for 1s trace.dat\n"
+		    "  weft info --json ~/lttng-traces/session\n"
+		    "  weft info net://localhost\n",
+	.groups = GROUP_SELECTION | GROUP_TABLE | GROUP_EACH,
+	.run = run_info,
+};

@@ -4,7 +4,6 @@
 #include "query/event_counts.h"
 #include "table/result.h"
 
-void info_run(struct query *query, struct result *result);
-/* Its table "sources", which text does not show, and the totals. */
+/* Adds the table "sources", which text does not show, and the totals. */
 void info_add_sources(const struct query *query, const struct event_counts *counted,
 		      struct result *result);

@@ -199,6 +199,15 @@ static const struct aggregator_spec spec = {
 
 const struct analysis_type io_analysis = {
 	.name = "io",
+	.summary = "block requests: queue time, service time and bytes",
+	.description =
+		"Times each block request from its insertion in the queue, or else its issue to\n"
+		"the device, until it is complete. --by device,direction is the default.\n" COMMON_KEYS_HELP,
+	.examples = "  weft io trace.dat\n"
+		    "  weft io --by comm,direction --hist perf.data\n"
+		    "  weft io --threshold 20ms --only-slow ~/lttng-traces/db\n",
+	.groups = GROUPS_AGGREGATED,
+	.presets = "io",
 	.size = sizeof(struct io),
 	.families = FAMILY_BIT(FAMILY_BLOCK),
 	.spec = &spec,

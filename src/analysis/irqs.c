@@ -125,6 +125,15 @@ static const struct aggregator_spec spec = {
 
 const struct analysis_type irqs_analysis = {
 	.name = "irqs",
+	.summary = "hard interrupts and softirqs",
+	.description =
+		"Times interrupt handlers and softirqs, and a softirq's delay from raise to run.\n"
+		"--threshold lists those that ran or were delayed for longer.\n"
+		"--by name is the default; --by kind adds up each kind.\n" COMMON_KEYS_HELP,
+	.examples = "  weft irqs trace.dat\n"
+		    "  weft irqs --by cpu,name --threshold 100us perf.data\n",
+	.groups = GROUPS_AGGREGATED,
+	.presets = "irqs",
 	.size = sizeof(struct irqs),
 	.families = FAMILY_BIT(FAMILY_INTERRUPTS),
 	.spec = &spec,

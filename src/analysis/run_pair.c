@@ -47,20 +47,15 @@ struct error *run_pair_add(struct run_pair *pair, const char *path, struct query
 
 	pair->sides[pair->side_count++] =
 		(struct diff_side){ path, run.result, max(range_length(range), 0) };
-	for (size_t i = 0; i < query->timeline->traces.count; i++) {
-		const struct losses *its = &query->losses[i];
-
-		pair->lost = saturate((__int128)pair->lost + its->events);
-		pair->gaps = saturate((__int128)pair->gaps + its->gaps + its->damaged_places);
-	}
+	add_up_losses(query, &pair->losses);
 	return filter_check_subjects(query->filter);
 }
 
 struct error *run_pair_diff(const struct run_pair *pair, struct result *result)
 {
 	TRY(diff_results(&pair->sides[0], &pair->sides[1], result));
-	result_set(result, "lost", COLUMN_COUNT, cell_integer(pair->lost));
-	result_set(result, "gaps", COLUMN_COUNT, cell_integer(pair->gaps));
+	result_set(result, "lost", COLUMN_COUNT, cell_integer(pair->losses.events));
+	result_set(result, "gaps", COLUMN_COUNT, cell_integer(pair->losses.gaps));
 	return NULL;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "query/loss_totals.h"
 #include "table/diff.h"
 
 /* Starts zeroed, and must not move. Begin it, add each side, and diff it. */
@@ -12,7 +13,7 @@ struct run_pair {
 	const char *by;
 	struct diff_side sides[2]; /* The good, and the bad. */
 	size_t side_count;
-	int64_t lost, gaps;
+	struct loss_totals losses;
 };
 
 MUST_CHECK struct error *run_pair_begin(struct run_pair *pair, const struct analysis_type *type,

@@ -164,6 +164,17 @@ static const struct aggregator_spec spec = {
 
 const struct analysis_type sched_analysis = {
 	.name = "sched",
+	.summary = "each thread's run time, and its waits for a CPU",
+	.description =
+		"Shows how long threads ran, and how long they waited for a CPU after a wake-up\n"
+		"or a preemption. --threshold and --hist are about those waits.\n"
+		"--by takes thread (the default), process, comm, cpu, vm and machine.\n",
+	.examples = "  weft sched perf.data\n"
+		    "  weft sched --sort run --limit 10 trace.dat\n"
+		    "  weft sched --by cpu --interval 100ms ~/lttng-traces/session\n"
+		    "  weft sched --comm nginx --threshold 2ms --hist perf.data\n",
+	.groups = GROUPS_AGGREGATED,
+	.presets = "sched",
 	.size = sizeof(struct aggregated),
 	.counts_states = true,
 	.spec = &spec,

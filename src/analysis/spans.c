@@ -219,6 +219,18 @@ static const struct aggregator_spec spec = {
 
 const struct analysis_type spans_analysis = {
 	.name = "spans",
+	.summary = "functions and pairs of events; flame graphs",
+	.description =
+		"Times every X_begin and X_end, and the functions of function_graph or of LTTng's\n"
+		"entry and exit events. Self time leaves out the spans inside. --span names any\n"
+		"other pair. --folded also takes sampled call chains.\n"
+		"--by name is the default; --by name,value keeps each id apart.\n" COMMON_KEYS_HELP,
+	.examples =
+		"  weft spans --symbols ./server ~/lttng-traces/app\n"
+		"  weft spans --span 'request_begin..request_end' --match id --threshold 9ms app/\n"
+		"  weft spans --span 'sched_waking..sched_switch' --match pid=next_pid trace.dat\n"
+		"  weft spans --folded perf.data | flamegraph.pl > cpu.svg\n",
+	.groups = GROUPS_AGGREGATED | GROUP_SPANS | GROUP_FOLDED,
 	.size = sizeof(struct spans),
 	.spec = &spec,
 	.begin = begin,

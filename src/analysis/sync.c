@@ -1,4 +1,5 @@
-#include "analysis/sync.h"
+/* How each source's clock is related to the timeline's. */
+#include "analysis/analyses.h"
 
 static const struct column source_columns[] = {
 	{ "path", "Source", COLUMN_TEXT },
@@ -72,7 +73,8 @@ static void add_vcpus(struct table *table, const struct machine *guest)
 			  cell_id(hosting->vcpu_tids[cpu]));
 }
 
-void sync_describe(const struct timeline *timeline, struct result *result)
+static struct error *run_sync(struct query *query, const struct analysis_options *options,
+			      struct result *result)
 {
 	struct table *sources =
 		result_add_table(result, "sources", source_columns, ARRAY_SIZE(source_columns));
@@ -81,9 +83,25 @@ void sync_describe(const struct timeline *timeline, struct result *result)
 
 	sources->is_log = vcpus->is_log = true;
 	vcpus->is_secondary = true;
-	vector_for_each(trace, &timeline->traces)
+	vector_for_each(trace, &query->timeline->traces)
 		add_source(sources, trace);
-	vector_for_each(machine, &timeline->machines)
+	vector_for_each(machine, &query->timeline->machines)
 		if ((*machine)->host)
 			add_vcpus(vcpus, *machine);
+	return NULL;
 }
+
+const struct analysis_type sync_analysis = {
+	.name = "sync",
+	.summary = "how each trace is put on one clock, and with what error",
+	.description =
+		"Every command puts its traces on the clock of the first. This one shows how:\n"
+		"each source's machine, method, offset, drift, error bound and evidence, and\n"
+		"which host thread runs each CPU of a guest.\n",
+	.examples = "  weft sync host.dat guest.dat\n"
+		    "  weft sync client-lttng/ server-lttng/\n"
+		    "  weft sync trace.dat rtos.csv --hz rtos.csv=600M \\\n"
+		    "      --order 'ask.id < mailbox_irq.id < answered.id'\n",
+	.groups = GROUP_TABLE,
+	.run = run_sync,
+};

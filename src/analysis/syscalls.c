@@ -95,6 +95,15 @@ static const struct aggregator_spec spec = {
 
 const struct analysis_type syscalls_analysis = {
 	.name = "syscalls",
+	.summary = "latency and errors of system calls",
+	.description =
+		"Times each system call from its entry to its exit, sleep included.\n"
+		"--by name is the default; --by name,error tells the errors apart.\n" COMMON_KEYS_HELP,
+	.examples = "  weft syscalls --tid 247 perf.data\n"
+		    "  weft syscalls --by name,error --filter 'ret < 0' trace.dat\n"
+		    "  weft syscalls -e sys_enter_fsync --threshold 10ms ~/lttng-traces/db\n",
+	.groups = GROUPS_AGGREGATED,
+	.presets = "syscalls",
 	.size = sizeof(struct aggregated),
 	.families = FAMILY_BIT(FAMILY_SYSCALLS),
 	.spec = &spec,

@@ -356,6 +356,16 @@ static const struct aggregator_spec spec = {
 
 const struct analysis_type vcpus_analysis = {
 	.name = "vcpus",
+	.summary = "each vCPU's time, and who took its CPU",
+	.description =
+		"Splits each vCPU's time into running, waiting for a CPU and idle, from a trace\n"
+		"of a KVM host or of Xen. --threshold and --hist are about the waits.\n"
+		"--by takes vcpu (the default), vm, cpu and machine.\n",
+	.examples = "  weft vcpus host.dat\n"
+		    "  weft vcpus --threshold 5ms --only-slow trace.xen\n"
+		    "  weft vcpus --by vm --interval 1s --csv perf.data\n",
+	.groups = GROUPS_AGGREGATED,
+	.presets = "kvm",
 	.size = sizeof(struct vcpus),
 	.families = FAMILY_BIT(FAMILY_EXITS),
 	.counts_states = true,

@@ -1,12 +1,7 @@
 /* Runs what the commands of the same names run. */
 #include "analysis/analyses.h"
-#include "analysis/info.h"
-#include "analysis/report/report.h"
 #include "analysis/run_pair.h"
-#include "analysis/sync.h"
-#include "analysis/why/why.h"
 #include "api/options.h"
-#include "base/suggest.h"
 #include "open/answer.h"
 #include "sql/sql.h"
 
@@ -15,7 +10,6 @@ struct analysis_call {
 	struct weft_analysis_options given;
 	struct analysis_options options;
 	struct render_options render;
-	struct weft_timeline *timeline;
 	struct selected selected;
 	struct result *result;
 	/* The result may borrow names from these. */
@@ -40,8 +34,8 @@ static struct error *read_options(struct analysis_call *call,
 						given->limit > INT64_MAX ? 0 : given->limit };
 	call->options = (struct analysis_options){
 		.by = borrow_optional(&given->by),
-		.interval = given->interval_ns ?: -1,
-		.threshold = given->threshold_ns ?: -1,
+		.interval = given->interval_ns ?: NOT_GIVEN,
+		.threshold = given->threshold_ns ?: NOT_GIVEN,
 		.only_slow = given->only_slow,
 		.hist = given->hist,
 		.include_idle = given->include_idle,
@@ -51,6 +45,10 @@ static struct error *read_options(struct analysis_call *call,
 		.field = given->field,
 		.linear = given->linear,
 		.syscalls = borrow_list(given->syscalls),
+		.rank = saturate(given->rank) ?: NOT_GIVEN,
+		.instance = given->instance,
+		.limit = given->limit ? (int64_t)call->render.limit : NOT_GIVEN,
+		.filter = &call->selected.filter,
 	};
 	return NULL;
 }
@@ -58,10 +56,9 @@ static struct error *read_options(struct analysis_call *call,
 static struct error *start_call(struct analysis_call *call, struct weft_timeline *timeline,
 				const struct weft_analysis_options *options)
 {
-	call->timeline = timeline;
-	call->result = result_create();
-	return read_options(call, options)
-		       ?: selected_open(&call->selected, timeline, call->given.selection);
+	TRY(read_options(call, options));
+	call->options.arguments = timeline->arguments;
+	return selected_open(&call->selected, timeline, call->given.selection);
 }
 
 static struct weft_error *end_call(struct analysis_call *call, struct error *error,
@@ -69,10 +66,10 @@ static struct weft_error *end_call(struct analysis_call *call, struct error *err
 {
 	struct query *query = &call->selected.query;
 
-	error = error ?: answer_finish(query, call->given.sort, call->result);
-	if (!error && call->result->error) {
-		error = call->result->error;
-		call->result->error = NULL;
+	if (!error) {
+		result_end_deferral(call->result, call->render.form != FORM_TEXT);
+		error = answer_finish(query, call->given.sort, call->result)
+				?: result_take_error(call->result);
 	}
 	if (query->timeline)
 		note_losses(query);
@@ -85,83 +82,20 @@ static struct weft_error *end_call(struct analysis_call *call, struct error *err
 	return publish_error(error);
 }
 
-static struct error *run_info(struct analysis_call *call)
+static struct error *refuse_name(const char *name, unsigned groups, const char *lead)
 {
-	info_run(&call->selected.query, call->result);
-	return NULL;
+	AUTO_FREE char *hint = analysis_hint(name, groups, "there are");
+
+	return error_usage("%s no analysis \"%s\"%s", lead, name, hint);
 }
 
-static struct error *run_sync(struct analysis_call *call)
+static struct error *run_named(struct analysis_call *call, const char *name)
 {
-	sync_describe(call->selected.query.timeline, call->result);
-	return NULL;
-}
+	const struct analysis_type *type = analysis_find(name, 0);
 
-static struct error *run_why(struct analysis_call *call)
-{
-	struct why_request request = {
-		.filter = &call->selected.filter,
-		.analysis = &call->options,
-		.instance = call->given.instance,
-		.for_people = call->render.form == FORM_TEXT,
-		.rank = saturate(call->given.rank) ?: -1,
-		.limit = call->render.has_limit ? (int64_t)call->render.limit : -1,
-	};
-
-	return why_run(&call->selected.query, &request, call->result);
-}
-
-static struct error *run_report(struct analysis_call *call)
-{
-	bool is_one_screen = call->render.form == FORM_TEXT && !call->render.has_limit;
-	struct report_options options = { call->timeline->arguments,
-					  is_one_screen ? SHOWN_FINDINGS : call->render.limit };
-
-	report_run(&call->selected.query, &options, call->result);
-	return NULL;
-}
-
-/* What can be asked for besides analysis_types[]. */
-static const struct other {
-	const char *name;
-	struct error *(*run)(struct analysis_call *call);
-} others[] = {
-	{ "info", run_info }, { "sync", run_sync }, { "why", run_why }, { "report", run_report }
-};
-
-static struct error *refuse_name(const char *name, bool is_diff)
-{
-	struct suggestion suggestion = { name };
-	AUTO_BUFFER known = { 0 };
-
-	for (const struct analysis_type *const *type = analysis_types; *type; type++) {
-		suggestion_offer(&suggestion, (*type)->name);
-		buffer_printf(&known, "%s %s", known.size ? "," : "; there are", (*type)->name);
-	}
-	for (size_t i = 0; !is_diff && i < ARRAY_SIZE(others); i++) {
-		suggestion_offer(&suggestion, others[i].name);
-		buffer_printf(&known, ", %s", others[i].name);
-	}
-	return error_usage("%s no analysis \"%s\"%s", is_diff ? "diff has" : "there is", name,
-			   suggestion_hint(&suggestion, buffer_text(&known)));
-}
-
-static struct error *analyze(struct analysis_call *call, const char *name)
-{
-	const struct analysis_type *type = analysis_find(name);
-
-	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-		if (!strcmp(others[i].name, name))
-			return others[i].run(call);
 	if (!type)
-		return refuse_name(name, false);
-	bool is_folded = type == &spans_analysis && call->options.folded;
-	struct analysis_run run = { is_folded ? &folded_analysis : type, &call->options };
-
-	analyses_run(&call->selected.query, &run, 1);
-	result_destroy(call->result);
-	call->result = run.result;
-	return run.error;
+		return refuse_name(name, 0, "there is");
+	return analyze(&call->selected.query, type, &call->options, &call->result);
 }
 
 struct weft_error *weft_analyze(struct weft_timeline *timeline, const char *analysis,
@@ -171,7 +105,7 @@ struct weft_error *weft_analyze(struct weft_timeline *timeline, const char *anal
 	USE_C_LOCALE;
 	struct analysis_call call = { 0 };
 
-	return end_call(&call, start_call(&call, timeline, options) ?: analyze(&call, analysis),
+	return end_call(&call, start_call(&call, timeline, options) ?: run_named(&call, analysis),
 			result);
 }
 
@@ -190,10 +124,10 @@ static struct error *run_side(struct analysis_call *call, struct weft_timeline *
 static struct error *compare(struct analysis_call *call, struct weft_timeline *good,
 			     struct weft_timeline *bad, const char *name)
 {
-	const struct analysis_type *type = analysis_find(name);
+	const struct analysis_type *type = analysis_find(name, GROUP_ROWS);
 
 	if (!type)
-		return refuse_name(name, true);
+		return refuse_name(name, GROUP_ROWS, "diff has");
 	TRY(run_pair_begin(&call->pair, type, &call->options));
 	TRY(run_side(call, good));
 	TRY(run_side(call, bad));
@@ -214,6 +148,7 @@ struct weft_error *weft_diff(struct weft_timeline *good, struct weft_timeline *b
 static struct error *run_sql(struct analysis_call *call, const char *text)
 {
 	TRY(sql_prepare(&call->selected.query, &call->options, text, &call->statement));
+	call->result = result_create();
 	struct table *rows = sql_add_table(call->statement, call->result);
 
 	rows->is_log = true;

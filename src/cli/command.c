@@ -1,13 +1,65 @@
 #include "cli/command.h"
 
-const struct command *const commands[] = {
-	&report_command,   &info_command,  &print_command,    &exits_command,
-	&vcpus_command,	   &sched_command, &syscalls_command, &irqs_command,
-	&io_command,	   &spans_command, &hist_command,     &diff_command,
-	&combine_command,  &sql_command,   &top_command,      &view_command,
-	&why_command,	   &merge_command, &sync_command,     &record_command,
-	&snapshot_command, NULL,
+/* In the order of the help. NULL stands for all the analyses that have no place of their own. */
+static const struct command *const places[] = {
+	&report_command, &info_command,
+	&print_command,	 NULL,
+	&diff_command,	 &combine_command,
+	&sql_command,	 &top_command,
+	&view_command,	 &(const struct command){ .analysis = &why_analysis },
+	&merge_command,	 &(const struct command){ .analysis = &sync_analysis },
+	&record_command, &snapshot_command,
 };
+
+static bool has_place(const struct analysis_type *type)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		if (places[i] && places[i]->analysis == type)
+			return true;
+	return false;
+}
+
+static const struct command *create_analysis_command(const struct analysis_type *type,
+						     command_function *run)
+{
+	struct command *command = xmalloc(sizeof(*command));
+
+	*command = (struct command){
+		.name = type->name,
+		.summary = type->summary,
+		.description = type->description,
+		.examples = type->examples,
+		.groups = type->groups | GROUP_INPUT | GROUP_CLOCKS | GROUP_OUTPUT |
+			  (type->groups & GROUP_SELECTION ? GROUP_LIVE : 0),
+		.presets = type->presets,
+		.run = run ?: run_analysis_command,
+		.analysis = type,
+	};
+	return command;
+}
+
+const struct command *const *list_commands(void)
+{
+	static VECTOR(const struct command *) list;
+
+	if (list.count)
+		return list.items;
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		const struct command *command = places[i];
+
+		if (command && command->analysis)
+			command = create_analysis_command(command->analysis, command->run);
+		if (command) {
+			vector_push(&list, command);
+			continue;
+		}
+		for (const struct analysis_type *const *type = analysis_types; *type; type++)
+			if (!has_place(*type))
+				vector_push(&list, create_analysis_command(*type, NULL));
+	}
+	vector_push(&list, NULL);
+	return list.items;
+}
 
 const char commands_overview[] =
 	"Weft tells where the time went. It reads LTTng and other CTF, perf.data, trace.dat,\n"

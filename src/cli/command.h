@@ -1,7 +1,16 @@
-/* Commands. A new one is a struct command, and a line in the table in command.c. */
+/*
+ * Commands. Each analysis in the registry gets one by itself. Any other is a struct command, and a
+ * line in the table in command.c.
+ */
 #pragma once
 
+#include "analysis/analyses.h"
 #include "cli/session.h"
+
+struct command;
+
+/* Given a session that is not yet open. Warnings and the exit status are main()'s job. */
+typedef struct error *command_function(struct session *session, const struct command *command);
 
 struct command {
 	const char *name, *alias;
@@ -9,33 +18,25 @@ struct command {
 	const char *arguments;	 /* "TRACE..." if NULL. */
 	const char *description; /* Whole lines, of at most 80 columns. */
 	const char *examples;	 /* The same. */
-	unsigned groups;	 /* enum option_group */
+	unsigned groups;	 /* Of the options that it takes. */
 	bool follows;		 /* It reads in one pass, and so can read a live timeline. */
 	const char *presets;	 /* What it has recorded for --live; NULL if the options say. */
-	/* Given a session that is not yet open. Warnings and the exit status are main()'s job. */
-	struct error *(*run)(struct session *session, const struct command *command);
-	const struct analysis_type *analysis; /* Of those in analyses.c. */
+	command_function *run;
+	/* If set, list_commands() takes the other members from it, and @run is optional. */
+	const struct analysis_type *analysis;
 };
 
-extern const struct command report_command, info_command, print_command, exits_command,
-	vcpus_command, sched_command, syscalls_command, irqs_command, io_command, spans_command,
-	hist_command, diff_command, sql_command, why_command, merge_command, sync_command,
-	record_command, snapshot_command;
+extern const struct command report_command, info_command, print_command, diff_command,
+	combine_command, sql_command, top_command, view_command, merge_command, record_command,
+	snapshot_command;
 
-extern const struct command top_command, view_command;
-extern const struct command combine_command;
+command_function run_analysis_command;
 
-/* Ends with NULL. */
-extern const struct command *const commands[];
+/* In the order of the help. Ends with NULL. */
+const struct command *const *list_commands(void);
 extern const char commands_overview[];
 
 static inline const char *command_arguments(const struct command *command)
 {
 	return command->arguments ?: "TRACE...";
-}
-
-/* Whether it is an analysis whose rows another command can take, as diff does. */
-static inline bool command_has_rows(const struct command *command)
-{
-	return command->analysis && command->groups & GROUP_ROWS;
 }

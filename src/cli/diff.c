@@ -1,28 +1,8 @@
 #include "analysis/run_pair.h"
-#include "base/suggest.h"
 #include "cli/command.h"
 
-static struct error *find_analysis(const char *name, const struct command **found)
-{
-	struct suggestion suggestion = { name };
-	AUTO_BUFFER known = { 0 };
-
-	for (const struct command *const *command = commands; *command; command++) {
-		*found = *command;
-		if (!command_has_rows(*command))
-			continue;
-		if (!strcmp((*command)->name, name))
-			return NULL;
-		suggestion_offer(&suggestion, (*command)->name);
-		buffer_printf(&known, "%s %s", known.size ? "," : "; it compares",
-			      (*command)->name);
-	}
-	return error_usage("diff has no analysis \"%s\"%s", name,
-			   suggestion_hint(&suggestion, buffer_text(&known)));
-}
-
 static struct error *check_options(const struct analysis_options *options,
-				   const struct command *analysis)
+				   const struct analysis_type *analysis)
 {
 	if ((options->spans.count || options->match) && !(analysis->groups & GROUP_SPANS))
 		return error_usage("%s takes neither --span nor --match", analysis->name);
@@ -49,22 +29,26 @@ static struct error *run_sides(struct session *session, struct run_pair *pair)
 static struct error *run_diff(struct session *session, const struct command *command)
 {
 	const struct analysis_options *options = &session->options->analysis;
-	const struct command *analysis = command;
 	CLEANUP(run_pair_free) struct run_pair pair = { 0 };
 
 	if (session->options->traces.count != 3)
 		return error_usage(
 			"diff takes an analysis and two traces, as in: weft diff syscalls "
 			"good.data bad.data");
-	TRY(find_analysis(session->options->traces.items[0], &analysis));
-	TRY(run_pair_begin(&pair, analysis->analysis, options));
-	TRY(check_options(options, analysis));
-	TRY(run_sides(session, &pair));
-	struct result *result = result_create();
-	struct error *error = run_pair_diff(&pair, result) ?: session_show(session, result);
+	const char *name = session->options->traces.items[0];
+	const struct analysis_type *type = analysis_find(name, GROUP_ROWS);
 
-	result_destroy(result);
-	return error;
+	if (!type) {
+		AUTO_FREE char *hint = analysis_hint(name, GROUP_ROWS, "it compares");
+
+		return error_usage("diff has no analysis \"%s\"%s", name, hint);
+	}
+	TRY(run_pair_begin(&pair, type, options));
+	TRY(check_options(options, type));
+	TRY(run_sides(session, &pair));
+	AUTO_RESULT *result = result_create();
+
+	return run_pair_diff(&pair, result) ?: session_show(session, result);
 }
 
 const struct command diff_command = {

@@ -1,13 +1,9 @@
 #include "cli/each.h"
 
-#include <inttypes.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analysis/info.h"
-#include "analysis/report/report.h"
-#include "base/escape.h"
 #include "base/workers.h"
 #include "formats/find.h"
 
@@ -17,150 +13,70 @@ enum {
 
 #define DEFAULT_TIMEOUT (600 * NS_PER_SECOND)
 
-/* Clocks, symbols and the like are left out: they describe a trace, and may differ with it. */
-static void spell_terms(const struct options *options, const struct command *command,
-			struct buffer *out)
-{
-	const struct analysis_options *analysis = &options->analysis;
-	struct options chosen = *options;
-	CLEANUP(keys_free) struct keys keys = { 0 };
+/* A request, with the text that it borrows. It must not move. */
+struct spelled_request {
+	struct partial_request request;
+	struct buffer selection, arguments;
+};
 
-	if (command->analysis) {
-		error_free(
-			keys_parse(&keys, command->name, command->analysis->spec, &analysis->by));
-		for (const struct aggregator_key *key = command->analysis->spec->keys; key->word;
-		     key++)
-			if (key->by >= BY_OWN && (keys.by & key->by) == key->by)
-				buffer_printf(out, "--by %s ", key->word);
-	}
-	if (analysis->threshold >= 0)
-		buffer_printf(out, "--threshold %" PRId64 "ns ", analysis->threshold);
-	if (analysis->interval >= 0)
-		buffer_printf(out, "--interval %" PRId64 "ns ", analysis->interval);
-	buffer_add_text(out, analysis->include_idle ? "--include-idle " : "");
-	buffer_add_text(out, options->findings ? "--findings " : "");
-	chosen.traces.count = 0;
-	options_spell(&chosen, GROUP_SELECTION | GROUP_SPANS | GROUP_HIST, out);
+static void free_request(struct spelled_request *spelled)
+{
+	buffer_free(&spelled->selection);
+	buffer_free(&spelled->arguments);
 }
 
-static struct error *begin(struct partial *partial, const struct options *options,
-			   const struct command *command, bool keeps_traces)
+static struct error *begin_partial(struct partial *partial, struct spelled_request *spelled,
+				   const struct options *options, const struct analysis_type *type)
 {
-	AUTO_BUFFER spelled = { 0 };
+	struct options shown = *options;
 
-	spell_terms(options, command, &spelled);
-	*partial = (struct partial){ .by = &options->analysis.by, .keeps_traces = keeps_traces };
-	return partial_begin(partial, &(struct partial_terms){ command->name, buffer_text(&spelled),
-							       options->analysis.field,
-							       options->analysis.interval >= 0,
-							       options->analysis.threshold >= 0 });
-}
-
-static struct result *find_findings(struct session *session, const char *name, bool is_secondary)
-{
-	struct options options = *session->options;
-	struct result *result = result_create();
-	AUTO_BUFFER arguments = { 0 };
-
-	if (options.each || options.trace_name)
-		options.traces = (string_list){ &name, 1 };
-	options_spell(&options, GROUP_CLOCKS | GROUP_INPUT, &arguments);
-	report_run(&session->query, &(struct report_options){ buffer_text(&arguments) }, result);
-	struct table *findings = result_find(result, "findings");
-
-	findings->title = is_secondary ? "Findings:" : NULL;
-	findings->if_empty = "Nothing stands out.";
-	findings->is_secondary = is_secondary;
-	return result;
-}
-
-static struct error *run_command(struct session *session, const struct command *command,
-				 const char *name, struct groups *groups, struct result **result)
-{
-	struct analysis_options options = session->options->analysis;
-	struct analysis_run run = { command->analysis, &options };
-
-	options.groups = groups;
-	if (command == &report_command) {
-		run.result = find_findings(session, name, false);
-	} else if (command == &info_command) {
-		run.result = result_create();
-		info_run(&session->query, run.result);
-	} else {
-		analyses_run(&session->query, &run, 1);
-	}
-	*result = run.result;
-	TRY(run.error);
-	struct error *unstored = run.result->error;
-
-	run.result->error = NULL;
-	return unstored ?: filter_check_subjects(session->query.filter);
-}
-
-static void add_run(struct partial *partial, struct session *session, const char *name,
-		    const struct groups *groups, struct result *result)
-{
-	static const char *const lists[] = { "slow", "unfinished", "hypercalls", "findings" };
-
-	note_losses(&session->query);
-	struct trace_record *trace =
-		partial_add_query(partial, name, &session->query, buffer_text(&result->footer));
-	int events = table_find_column(result->summary, "events");
-
-	if (events >= 0)
-		trace->events = table_row(result->summary, 0)[events].integer;
-	if (groups->grouping.spec)
-		partial_add_groups(partial, trace, groups);
-	partial_add_totals(partial, result);
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		lists_add_table(&partial->lists, &trace->label, result_find(result, lists[i]));
-	if (!session->options->findings || result_find(result, "findings"))
-		return;
-	struct result *report = find_findings(session, name, true);
-
-	lists_add_table(&partial->lists, &trace->label, result_find(report, "findings"));
-	result_destroy(report);
+	/* The commands that a report suggests name the trace as the partial does. */
+	if (options->trace_name)
+		shown.traces = (string_list){ &shown.trace_name, 1 };
+	spelled->request =
+		(struct partial_request){ type, options_for_analysis(&shown, &spelled->arguments),
+					  NULL, options->findings };
+	spelled->request.options.filter = &options->filter;
+	/* Clocks, symbols and the like are left out, since they may differ from trace to trace. */
+	shown.traces.count = 0;
+	options_spell(&shown, GROUP_SELECTION | GROUP_SPANS | GROUP_HIST, &spelled->selection);
+	spelled->request.selection = buffer_text(&spelled->selection);
+	return partial_begin_request(partial, &spelled->request);
 }
 
 /* Opens the session's traces as one timeline, and adds that to @partial. */
-static struct error *add_timeline(struct partial *partial, struct session *session,
-				  const struct command *command)
+static struct error *add_timeline(struct partial *partial, const struct partial_request *request,
+				  struct session *session)
 {
 	const struct options *options = session->options;
-	CLEANUP(groups_free) struct groups groups = { 0 };
-	struct result *result = NULL;
 
 	TRY(session_open_all(session));
-	const char *name = options->trace_name ?: options->traces.items[0];
-	struct error *error = run_command(session, command, name, &groups, &result);
-
-	if (!error)
-		add_run(partial, session, name, &groups, result);
-	result_destroy(result);
-	return error;
+	return partial_analyze(partial, request, &session->query,
+			       options->trace_name ?: options->traces.items[0]);
 }
 
 struct each {
 	const struct options *options;
-	const struct command *command;
+	const struct analysis_type *type;
 	string_list paths;
 	struct partial *partial;
 	size_t misuses; /* Traces that failed since the options did not suit them. */
 };
 
-/* The process ends right after it, which frees all. */
-static int work(void *context, size_t index, FILE *output)
+/* Runs in a worker process, which then exits, so nothing is freed. */
+static int analyze_trace(void *context, size_t index, FILE *output)
 {
 	const struct each *each = context;
 	const char *path = each->paths.items[index];
 	struct options options = *each->options;
 	struct session session = { &options, .is_quiet = true };
-	struct partial partial;
+	struct spelled_request spelled = { 0 };
+	struct partial partial = { .keeps_traces = true };
 
 	options.traces = (string_list){ &path, 1 };
 	options.threads = 1;
-	struct error *error = begin(&partial, &options, each->command, true)
-				      ?: add_timeline(&partial, &session, each->command);
+	struct error *error = begin_partial(&partial, &spelled, &options, each->type)
+				      ?: add_timeline(&partial, &spelled.request, &session);
 	const struct timeline *timeline = session.query.timeline;
 	const struct machine *machine = timeline ? timeline->traces.items->machine : NULL;
 	bool is_misuse = error && error->kind == ERROR_USAGE;
@@ -179,7 +95,7 @@ static int work(void *context, size_t index, FILE *output)
 	return STATUS_FAILED;
 }
 
-static void collect(void *context, size_t index, int status, const struct file *output)
+static void merge_output(void *context, size_t index, int status, const struct file *output)
 {
 	struct each *each = context;
 	const char *name = each->options->trace_name ?: each->paths.items[index];
@@ -226,7 +142,7 @@ static struct error *refuse_options(struct partial *partial)
 }
 
 static struct error *add_each(struct partial *partial, struct session *session,
-			      const struct command *command)
+			      const struct analysis_type *type)
 {
 	const struct options *options = session->options;
 	CLEANUP(arena_free) struct arena arena = { 0 };
@@ -239,7 +155,7 @@ static struct error *add_each(struct partial *partial, struct session *session,
 		return error_new("%s: there is no trace in it", options->traces.items[0]);
 	if (options->trace_name && paths.count > 1)
 		return error_usage("--trace-name is for one trace, and there are %zu", paths.count);
-	struct each each = { options, command, paths, partial };
+	struct each each = { options, type, paths, partial };
 	size_t at_once = options->threads > 0 ? (size_t)options->threads : count_cpus();
 
 	TRY(workers_run(&(struct workers){
@@ -247,8 +163,8 @@ static struct error *add_each(struct partial *partial, struct session *session,
 		min(at_once, (size_t)MAX_WORKERS),
 		options->each_timeout == NOT_GIVEN ? DEFAULT_TIMEOUT : options->each_timeout,
 		isatty(STDERR_FILENO) ? &session->progress : NULL,
-		work,
-		collect,
+		analyze_trace,
+		merge_output,
 		&each,
 	}));
 	progress_clear(&session->progress);
@@ -277,16 +193,16 @@ static struct error *check_options(const struct options *options)
 struct error *run_with_partials(struct session *session, const struct command *command)
 {
 	const struct options *options = session->options;
-	CLEANUP(partial_free) struct partial partial = { 0 };
+	CLEANUP(free_request) struct spelled_request spelled = { 0 };
+	CLEANUP(partial_free) struct partial partial = { .keeps_traces = options->partial };
 
-	session->follows = false;
 	TRY(check_options(options));
-	TRY(begin(&partial, options, command, options->partial));
+	TRY(begin_partial(&partial, &spelled, options, command->analysis));
 	if (options->each) {
-		TRY(add_each(&partial, session, command));
+		TRY(add_each(&partial, session, command->analysis));
 		return show_partial(session, &partial);
 	}
-	TRY(add_timeline(&partial, session, command));
+	TRY(add_timeline(&partial, &spelled.request, session));
 	progress_clear(&session->progress);
 	return print_partial(options, &partial);
 }

@@ -115,9 +115,10 @@ static struct error *show_all(struct live_display *display, const struct live_ou
 	return error ?: unsorted;
 }
 
-struct error *follow_analysis(struct session *session, struct analysis_run *run)
+struct error *follow_analysis(struct session *session, const struct analysis_type *type,
+			      const struct analysis_options *options)
 {
-	const struct analysis_options *options = run->options;
+	struct analysis_run run = { type, options };
 	struct live_display display = { session, session_form(session), { FORM_CSV, stdout } };
 	bool is_text = display.form == FORM_TEXT;
 	struct live_output following = {
@@ -131,6 +132,8 @@ struct error *follow_analysis(struct session *session, struct analysis_run *run)
 
 	if (options->only_slow)
 		following.interval = 0;
-	analysis_follow(&session->query, run, &following);
-	return run->error ?: show_all(&display, &following, run->result);
+	analysis_follow(&session->query, &run, &following);
+	AUTO_RESULT *result = run.result;
+
+	return run.error ?: show_all(&display, &following, result);
 }

@@ -4,13 +4,12 @@
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/each.h"
-#include "cli/watching.h"
 
 static void write_overview(FILE *file)
 {
 	fprintf(file, "Usage: weft [COMMAND] [OPTION...] TRACE...\n\n%s\nCommands:\n",
 		commands_overview);
-	for (const struct command *const *command = commands; *command; command++)
+	for (const struct command *const *command = list_commands(); *command; command++)
 		fprintf(file, "  %-9s %s\n", (*command)->name, (*command)->summary);
 	fputs("\nweft COMMAND --help gives its options, with examples.\n", file);
 }
@@ -26,7 +25,7 @@ static struct error *find_command(const char *name, const struct command **found
 {
 	struct suggestion suggestion = { name };
 
-	for (const struct command *const *command = commands; *command; command++) {
+	for (const struct command *const *command = list_commands(); *command; command++) {
 		*found = *command;
 		if (!strcmp(name, (*command)->name) ||
 		    ((*command)->alias && !strcmp(name, (*command)->alias)))
@@ -60,8 +59,8 @@ static enum exit_status run(const struct command *command, int count, char **arg
 		error = run_with_partials(&session, command);
 	else if (!error)
 		error = command->run(&session, command);
-	session.on_note = NULL;
-	struct error *unsaved = watching_finish(&session);
+	session.capture.on_note = NULL;
+	struct error *unsaved = capture_finish(&session.capture);
 
 	if (unsaved && error)
 		fail(error);
@@ -78,7 +77,7 @@ int main(int count, char **arguments)
 	const char *first = count > 1 ? arguments[1] : "";
 	bool wants_help =
 		!strcmp(first, "help") || !strcmp(first, "--help") || !strcmp(first, "-h");
-	const struct command *command = &report_command;
+	const struct command *command = NULL;
 
 	tzset();
 	if (!strcmp(first, "--version") || !strcmp(first, "-V")) {
@@ -94,8 +93,9 @@ int main(int count, char **arguments)
 	if (error && !wants_help &&
 	    (*first == '-' || strpbrk(first, "/.") || !access(first, F_OK))) {
 		error_free(error);
-		arguments[0] = (char *)report_command.name;
-		return run(&report_command, count, arguments);
+		arguments[0] = (char *)report_analysis.name;
+		error_free(find_command(arguments[0], &command));
+		return run(command, count, arguments);
 	}
 	if (error)
 		return fail(error);

@@ -41,13 +41,13 @@ static struct error *write_output(struct session *session, struct output *output
 	struct held_signals signals;
 
 	TRY(session_open_all(session));
-	if (session->live.queue)
+	if (session->capture.live.queue)
 		output->permissions.level = READABLE_BY_OWNER;
 	hold_signals(&signals);
 	struct error *error = output_write(output, &session->query,
 					   (struct interruption){ check_signals, &signals });
 
-	session->live.parts_are_merged = !error;
+	session->capture.live.parts_are_merged = !error;
 	pthread_sigmask(SIG_SETMASK, &signals.before, NULL);
 	return error;
 }

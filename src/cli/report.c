@@ -53,7 +53,7 @@ static struct error *save_page(const struct session *session, const struct resul
 	CLEANUP(staged_file_end) struct staged_file file = { real_path ?: path, .force = true };
 	struct permissions permissions = permissions_of_inputs(&options->traces);
 
-	if (session->live.queue)
+	if (session->capture.live.queue)
 		permissions.level = READABLE_BY_OWNER;
 	permissions_narrow(&permissions, path);
 	/* A limit on the size of files is then an error like a full disk. */
@@ -68,37 +68,20 @@ static struct error *run_report(struct session *session, const struct command *c
 {
 	const struct options *options = session->options;
 	AUTO_BUFFER arguments = { 0 };
+	struct analysis_options asked = options_for_analysis(options, &arguments);
+	AUTO_RESULT *result = NULL;
 
-	if (options->html)
-		TRY(check_replaceable(options->html));
+	if (!options->html)
+		return run_analysis_command(session, command);
+	asked.has_plots = true;
+	/* The page has the findings that standard output has. */
+	if (asked.limit == NOT_GIVEN && session_form(session) == FORM_TEXT)
+		asked.limit = SHOWN_FINDINGS;
+	TRY(check_replaceable(options->html));
 	TRY(session_open_all(session));
-	options_spell(options, GROUP_CLOCKS | GROUP_INPUT, &arguments);
-	struct report_options report = { buffer_text(&arguments),
-					 options->limit != NOT_GIVEN	      ? options->limit
-					 : session_form(session) == FORM_TEXT ? SHOWN_FINDINGS
-									      : 0,
-					 options->html };
-	struct result *result = result_create();
-
-	report_run(&session->query, &report, result);
-	struct error *error = options->html ? save_page(session, result) : NULL;
-
-	error = error ?: session_show(session, result);
-	result_destroy(result);
-	return error;
+	TRY(analyze(&session->query, &report_analysis, &asked, &result));
+	TRY(save_page(session, result));
+	return session_show(session, result);
 }
 
-const struct command report_command = {
-	.name = "report",
-	.summary = "the findings that matter most, on one screen; the default",
-	.description =
-		"Runs every analysis in one pass, and lists what stands out: long waits for a CPU,\n"
-		"stolen time, slow exits and I/O, spans far above their median, and failing\n"
-		"system calls. Each finding comes with the command that looks closer.\n",
-	.examples = "  weft report perf.data\n"
-		    "  weft host.dat guest.dat\n"
-		    "  weft report --html stall.html ~/lttng-traces/session\n",
-	.groups = GROUPS_READING | GROUP_OUTPUT | GROUP_REPORT | GROUP_EACH,
-	.presets = "overview",
-	.run = run_report,
-};
+const struct command report_command = { .analysis = &report_analysis, .run = run_report };

@@ -2,18 +2,8 @@
 
 #include <unistd.h>
 
-#include "base/escape.h"
-#include "cli/watching.h"
 #include "export/render.h"
 #include "open/answer.h"
-
-void complain(const char *kind, const char *message)
-{
-	AUTO_BUFFER line = { 0 };
-
-	add_printable(&line, message, strlen(message));
-	fprintf(stderr, "weft: %s%s%s\n", kind ?: "", kind ? ": " : "", buffer_text(&line));
-}
 
 struct error *session_open(struct session *session, const char *const *paths, size_t count)
 {
@@ -29,19 +19,13 @@ struct error *session_open(struct session *session, const char *const *paths, si
 		.align = options->align,
 		.progress = !session->is_quiet && isatty(STDERR_FILENO) ? &session->progress : NULL,
 	};
-	struct error *error = watching_open(session, &request);
+
+	session->capture =
+		(struct capture){ options, &session->inputs, session->follows, session->presets };
+	struct error *error = capture_open(&session->capture, &request);
 
 	query_init(query, &session->inputs, options->symbol_paths);
-	return error ?: query_select(query, &options->window, &session->needs.filter);
-}
-
-bool report_note(const struct note *note)
-{
-	complain(note->level == NOTE_DAMAGE    ? "damaged"
-		 : note->level == NOTE_WARNING ? "warning"
-					       : "note",
-		 note->message);
-	return note->level == NOTE_DAMAGE;
+	return error ?: query_select(query, &options->window, &session->capture.plan.filter);
 }
 
 static bool report_faults(const struct query *query)
@@ -65,12 +49,13 @@ bool session_close(struct session *session)
 	struct query *query = &session->query;
 
 	progress_clear(&session->progress);
-	error_free(watching_finish(session));
-	bool is_damaged = (query->timeline && report_faults(query)) || session->was_damaged;
+	error_free(capture_finish(&session->capture));
+	bool is_damaged = (query->timeline && report_faults(query)) || session->was_damaged ||
+			  session->capture.was_damaged;
 
 	query_free(query);
 	inputs_close(&session->inputs);
-	watching_close(session);
+	capture_close(&session->capture);
 	*session = (struct session){ session->options };
 	return is_damaged;
 }

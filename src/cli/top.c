@@ -2,7 +2,6 @@
 
 #include "analysis/top/tables.h"
 #include "cli/command.h"
-#include "cli/watching.h"
 #include "export/render.h"
 #include "open/answer.h"
 #include "top/screen.h"
@@ -142,7 +141,7 @@ static struct error *run_on_screen(struct session *session)
 
 	terminal_leave(&terminal);
 	top_close(&top);
-	struct error *unsaved = watching_finish(session);
+	struct error *unsaved = capture_finish(&session->capture);
 
 	messages_collect(&messages, &terminal);
 	terminal_close(&terminal);

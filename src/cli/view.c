@@ -106,10 +106,10 @@ static struct error *serve_until_signal(struct session *session, struct viewer *
 		error = error_new("cannot start a thread");
 	if (!error) {
 		announce(session->options, server);
-		session->on_note = tell;
-		session->listener = viewer;
+		session->capture.on_note = tell;
+		session->capture.listener = viewer;
 		viewer_work(viewer);
-		session->on_note = NULL;
+		session->capture.on_note = NULL;
 		pthread_join(waiter, NULL);
 	}
 	server_stop(server);
@@ -127,7 +127,7 @@ static struct error *serve(struct session *session, struct cache *cache)
 
 	options_spell(options, GROUP_CLOCKS | GROUP_INPUT, &arguments);
 	struct view_options view = { options->analysis.spans, options->analysis.match,
-				     buffer_text(&arguments), &session->needs.filter };
+				     buffer_text(&arguments), &session->capture.plan.filter };
 	struct error *error = viewer_open(&viewer, &session->query, cache, &view)
 				      ?: serve_until_signal(session, &viewer);
 

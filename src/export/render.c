@@ -162,6 +162,8 @@ static void render(const struct result *result, const struct render_options *opt
 
 struct error *render_result(struct result *result, const struct render_options *options, FILE *file)
 {
+	if (options->form != FORM_TEXT)
+		result_end_deferral(result, true);
 	if (!result->error)
 		render(result, options, file);
 	struct error *error = result->error;

@@ -36,14 +36,11 @@ struct error *answer_sort(struct result *result, const char *typed)
 
 void answer_add_losses(const struct query *query, struct result *result)
 {
-	uint64_t lost = 0, gaps = 0;
+	struct loss_totals totals = { 0 };
 
-	for (size_t i = 0; i < query->timeline->traces.count; i++) {
-		lost += query->losses[i].events;
-		gaps += query->losses[i].gaps + query->losses[i].damaged_places;
-	}
-	result_set(result, "lost", COLUMN_COUNT, cell_integer(saturate(lost)));
-	result_set(result, "gaps", COLUMN_COUNT, cell_integer(saturate(gaps)));
+	add_up_losses(query, &totals);
+	result_set(result, "lost", COLUMN_COUNT, cell_integer(totals.events));
+	result_set(result, "gaps", COLUMN_COUNT, cell_integer(totals.gaps));
 }
 
 struct error *answer_finish(const struct query *query, const char *sort, struct result *result)

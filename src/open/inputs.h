@@ -3,7 +3,7 @@
 
 #include "align/align.h"
 #include "formats/format.h"
-#include "query/run.h"
+#include "query/loss_totals.h"
 #include "query/window.h"
 
 struct inputs_request {
@@ -41,6 +41,3 @@ void query_init(struct query *query, const struct inputs *inputs, string_list sy
 MUST_CHECK struct error *query_select(struct query *query, const struct window_options *window,
 				      const struct filter_options *filter);
 void query_free(struct query *query);
-
-/* Adds to the timeline's notes what the query's last pass found missing or out of order. */
-void note_losses(const struct query *query);

@@ -7,3 +7,4 @@ sources += files(
   'run.c',
   'window.c',
 )
+sources += files('loss_totals.c')

@@ -48,10 +48,27 @@ struct result *result_create(void)
 	return result;
 }
 
+void result_end_deferral(struct result *result, bool wants_tables)
+{
+	struct deferred_tables deferred = result->deferred;
+
+	if (!deferred.add)
+		return;
+	result->deferred = (struct deferred_tables){ 0 };
+	struct error *error = wants_tables ? deferred.add(deferred.context, result) : NULL;
+
+	if (result->error)
+		error_free(error);
+	else
+		result->error = error;
+	deferred.release(deferred.context);
+}
+
 void result_destroy(struct result *result)
 {
 	if (!result)
 		return;
+	result_end_deferral(result, false);
 	vector_for_each(table, &result->tables)
 		destroy_table(*table);
 	vector_for_each(table, &result->nested)

@@ -70,6 +70,13 @@ struct table {
 	struct table_storage *storage;
 };
 
+/* Tables that text does not show and that are costly to make. Zeroed if there are none. */
+struct deferred_tables {
+	struct error *(*add)(void *context, struct result *result);
+	void (*release)(void *context);
+	void *context;
+};
+
 struct result {
 	struct buffer lead;   /* Lines for a person, above the tables. */
 	struct buffer footer; /* And below them. */
@@ -77,12 +84,15 @@ struct result {
 	struct table *summary;
 	VECTOR(struct table *) tables;
 	VECTOR(struct table *) nested;
+	struct deferred_tables deferred;
 	struct string_map strings;
 	struct error *error; /* If rows could not be stored. */
 };
 
 struct result *result_create(void);
 void result_destroy(struct result *result);
+/* Adds the deferred tables if they are wanted. After this the result needs no query. */
+void result_end_deferral(struct result *result, bool wants_tables);
 /* A member of the JSON object. @key must outlive the result, like all column names. */
 void result_set(struct result *result, const char *key, enum column_type type, struct cell cell);
 /* NULL if there is none. */
@@ -107,6 +117,22 @@ struct cell table_cell(const struct table *table, size_t row, const char *key);
 void table_sort_by(struct table *table, size_t column, bool descending);
 
 #define TABLE_ADD(table, ...) table_add_row(table, (const struct cell[]){ __VA_ARGS__ })
+
+static inline void result_destroy_pointee(struct result **result)
+{
+	result_destroy(*result);
+}
+
+#define AUTO_RESULT CLEANUP(result_destroy_pointee) struct result
+
+/* The failure to store rows, if there was one, for the caller to free. */
+static inline struct error *result_take_error(struct result *result)
+{
+	struct error *error = result->error;
+
+	result->error = NULL;
+	return error;
+}
 
 static inline struct cell cell_null(void)
 {

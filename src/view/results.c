@@ -1,7 +1,6 @@
 /* The routes that run analyses and the report, and add links to their results. */
 #include "analysis/analyses.h"
-#include "analysis/report/report.h"
-#include "open/inputs.h"
+#include "query/loss_totals.h"
 #include "view/request.h"
 
 enum {
@@ -193,47 +192,46 @@ static void add_analysis(struct request *request, struct result *result, const s
 	json_close(out, ']');
 }
 
-/* A list of none or one, which borrows @text. */
-static string_list list_of(const char **text)
+static struct error *read_options(const struct request *request, const struct analysis_type *type,
+				  struct analysis_options *options)
 {
-	return (string_list){ text, !!*text };
+	static const char *const names[] = {
+		"by", "threshold", "span", "match", "field", "syscall"
+	};
+	const struct view_options *usual = &request->viewer->options;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const char *text = request_text(request, names[i]);
+
+		if (text && !analysis_options_set(options, names[i], text))
+			return error_new("\"%s\" takes a duration, such as 5ms", names[i]);
+	}
+	options->slowest = SLOWEST;
+	options->hist = type != &hist_analysis;
+	if (type == &spans_analysis && !options->spans.count) {
+		vector_for_each(span, &usual->spans)
+			vector_push(&options->spans, *span);
+		options->match = options->match ?: usual->match;
+	}
+	return NULL;
 }
 
 struct error *answer_analysis(struct request *request)
 {
-	const char *by = request_text(request, "by"), *span = request_text(request, "span");
-	const char *syscall = request_text(request, "syscall");
-	const char *threshold = request_text(request, "threshold");
-	const struct view_options *usual = &request->viewer->options;
-	struct analysis_options options = { .by = list_of(&by),
-					    .interval = -1,
-					    .threshold = -1,
-					    .slowest = SLOWEST,
-					    .spans = list_of(&span),
-					    .match = request_text(request, "match"),
-					    .field = request_text(request, "field"),
-					    .syscalls = list_of(&syscall) };
-	struct analysis_run run = { analysis_find(request_text(request, "name") ?: ""), &options };
+	const struct analysis_type *type =
+		analysis_find(request_text(request, "name") ?: "", GROUP_ROWS);
+	CLEANUP(analysis_options_free) struct analysis_options options = DEFAULT_ANALYSIS_OPTIONS;
 	AUTO_REQUEST_QUERY request_query = { 0 };
+	AUTO_RESULT *result = NULL;
 
-	if (!run.type)
+	if (!type)
 		return error_usage("there is no such analysis");
-	if (threshold && (!parse_duration(threshold, &options.threshold) || options.threshold < 0))
-		return error_new("\"threshold\" takes a duration, such as 5ms");
-	options.hist = run.type != &hist_analysis;
-	if (run.type == &spans_analysis && !span) {
-		options.spans = usual->spans;
-		options.match = options.match ?: usual->match;
-	}
+	TRY(read_options(request, type, &options));
 	TRY(request_request_query(request, &request_query));
-	analyses_run(&request_query.query, &run, 1);
-	TRY(as_failure(run.error));
-	struct error *error = as_failure(filter_check_subjects(request_query.query.filter));
-
-	if (!error)
-		add_analysis(request, run.result, &request_query.query);
-	result_destroy(run.result);
-	return error;
+	TRY(as_failure(analyze(&request_query.query, type, &options, &result)));
+	TRY(as_failure(filter_check_subjects(request_query.query.filter)));
+	add_analysis(request, result, &request_query.query);
+	return NULL;
 }
 
 static const char *text_at(const struct table *table, size_t row, const char *key)
@@ -263,16 +261,16 @@ static void add_finding(struct buffer *out, struct index *index, const struct ta
 
 struct error *answer_report(struct request *request)
 {
-	struct report_options options = { request->viewer->options.arguments, MAX_FINDINGS };
+	struct analysis_options options = { .limit = MAX_FINDINGS,
+					    .arguments = request->viewer->options.arguments };
 	struct buffer *out = &request->answer;
 	AUTO_REQUEST_QUERY request_query = { 0 };
+	AUTO_RESULT *result = NULL;
 
 	TRY(request_request_query(request, &request_query));
-	struct result *result = result_create();
-
 	/* The page asks at once, and the timeline matters more. */
 	request_await_index(request);
-	report_run(&request_query.query, &options, result);
+	TRY(analyze(&request_query.query, &report_analysis, &options, &result));
 	const struct table *findings = result_find(result, "findings");
 	size_t budget = MAX_LANES_SEARCHED;
 	HOLD_LOCK(request->viewer);
@@ -284,6 +282,5 @@ struct error *answer_report(struct request *request)
 	json_text(out, "verdict", text_at(result->summary, 0, "verdict"));
 	json_text(out, "not_known", text_at(result->summary, 0, "not_known"));
 	json_text(out, "not_recorded", text_at(result->summary, 0, "not_recorded"));
-	result_destroy(result);
 	return NULL;
 }

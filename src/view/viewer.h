@@ -17,7 +17,7 @@
 struct view_options {
 	string_list spans; /* As in struct span_request. */
 	const char *match;
-	const char *arguments;		     /* As in struct report_options. */
+	const char *arguments;		     /* As in struct analysis_options. */
 	const struct filter_options *filter; /* Of the query. */
 };
 

@@ -7,7 +7,6 @@
 
 #include "align/align.h"
 #include "analysis/analyses.h"
-#include "analysis/info.h"
 #include "analysis/why/why.h"
 #include "export/ctf/writer.h"
 #include "export/printer.h"
@@ -162,16 +161,16 @@ static void analyse(struct query *query, enum output_form form)
 
 static void describe(struct query *query, enum output_form form)
 {
-	struct result *result = result_create();
+	struct result *result;
 
-	info_run(query, result);
+	error_free(analyze(query, &info_analysis, &DEFAULT_ANALYSIS_OPTIONS, &result));
 	show(result, form);
 }
 
 /* The slowest span, or else the thread that the filter chooses. */
 static void explain(struct query *query, enum output_form form)
 {
-	struct why_options options = { .for_people = form == FORM_TEXT, .limit = 5, .rank = 1 };
+	struct why_options options = { .limit = 5, .rank = 1 };
 	struct result *result = result_create();
 	struct error *error = (query->filter ? why_thread : why_span)(query, &options, result);
 

@@ -38,9 +38,9 @@ struct trace_record {
 
 /* What partials must share to be merged. */
 struct partial_terms {
-	const char *analysis; /* Or "report" or "info", which have no rows. */
-	const char *options;  /* Those that choose what is counted, as a shell takes them. */
-	const char *field;    /* Of hist, or NULL. */
+	const char *analysis;
+	const char *options; /* Those that choose what is counted, as a shell takes them. */
+	const char *field;   /* Of hist, or NULL. */
 	bool has_periods, has_threshold;
 };
 
@@ -74,17 +74,26 @@ void partial_free(struct partial *partial);
 
 /* Copies @record. Returns NULL if it has results, and is there already. */
 struct trace_record *partial_add_trace(struct partial *partial, const struct trace_record *record);
-/* The trace of a query that has run, with its losses and notes. */
-struct trace_record *partial_add_query(struct partial *partial, const char *name,
-				       const struct query *query, const char *footer);
 void partial_add_failure(struct partial *partial, const char *name, const char *machine,
 			 enum trace_status status, const char *message);
-/* What an analysis of @trace left in analysis_options.groups. */
-void partial_add_groups(struct partial *partial, const struct trace_record *trace,
-			const struct groups *groups);
-/* The counts among @result's members. */
-void partial_add_totals(struct partial *partial, const struct result *result);
 void partial_add_total(struct partial *partial, const char *key, int64_t value);
+
+/* What --each or --partial asks of every trace. */
+struct partial_request {
+	const struct analysis_type *type;
+	struct analysis_options options;
+	const char
+		*selection; /* The options that choose events and spans, as a shell takes them. */
+	bool adds_findings;
+};
+
+/* partial_begin() with the terms of @request, which must outlive @partial. */
+MUST_CHECK struct error *partial_begin_request(struct partial *partial,
+					       const struct partial_request *request);
+/* Runs the analysis on the query's timeline, and adds that as one trace called @name. */
+MUST_CHECK struct error *partial_analyze(struct partial *partial,
+					 const struct partial_request *request, struct query *query,
+					 const char *name);
 
 static inline size_t partial_used(const struct partial *partial)
 {

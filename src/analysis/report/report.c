@@ -1,3 +1,4 @@
+/* The first look at a recording: every analysis in one pass, and what stands out in them. */
 #include "analysis/report/report.h"
 
 #include <inttypes.h>
@@ -10,9 +11,8 @@
 #include "base/escape.h"
 #include "query/event_counts.h"
 
-/* Without this limit, one kind of finding could crowd out the rest. */
 enum {
-	MOST_OF_A_KIND = 2
+	MOST_OF_A_KIND = 2, /* Or one kind of finding would crowd out the rest. */
 };
 
 static void describe_source(struct buffer *out, const struct report_evidence *evidence,
@@ -55,20 +55,34 @@ static int heaviest_first(const void *left, const void *right)
 	return three_way(a->time, b->time) ?: strcmp(a->text, b->text);
 }
 
+static struct cell finding_text(struct result *result, const struct report_finding *it)
+{
+	char time[UNIT_TEXT_SIZE];
+
+	return cell_printf(result, "%s at %s.", it->text, format_seconds(time, it->time));
+}
+
 static void add_finding(struct table *table, const struct report_finding *it, const char *arguments)
 {
 	struct result *result = table->result;
-	char time[UNIT_TEXT_SIZE];
-	struct cell text =
-		cell_printf(result, "%s at %s.", it->text, format_seconds(time, it->time));
-	struct cell command = cell_printf(result, "weft %s %s", it->command, arguments);
 
-	TABLE_ADD(table, cell_text(it->kind), text, cell_integer(it->time),
+	TABLE_ADD(table, cell_text(it->kind), finding_text(result, it), cell_integer(it->time),
 		  cell_integer(it->duration), cell_integer(it->is_unfinished),
 		  cell_text(it->machine), cell_id(it->thread.tid), cell_text(it->thread.comm),
-		  command, cell_table(it->peers ? group_chart(it->peers, result) : NULL));
-	add_wrapped(&result->lead, cell_printf(result, "%zu. ", table->row_count).text, text.text);
-	buffer_printf(&result->lead, "     %s\n", command.text);
+		  cell_printf(result, "weft %s %s", it->command, arguments),
+		  cell_table(it->peers ? group_chart(it->peers, result) : NULL));
+}
+
+static void describe_findings(struct result *result, const struct report_findings *findings,
+			      const char *arguments)
+{
+	for (size_t i = 0; i < findings->list.count; i++) {
+		const struct report_finding *it = &findings->list.items[i];
+
+		add_wrapped(&result->lead, cell_printf(result, "%zu. ", i + 1).text,
+			    finding_text(result, it).text);
+		buffer_printf(&result->lead, "     weft %s %s\n", it->command, arguments);
+	}
 }
 
 /* Keeps @limit of the sorted findings, preferring the first few of each kind. */
@@ -92,7 +106,7 @@ static void keep_varied(struct report_findings *findings, size_t limit)
 	vector_sort(&findings->list, heaviest_first);
 }
 
-static void add_findings(struct report_findings *findings, const struct report_options *options,
+static void add_findings(struct report_findings *findings, const struct analysis_options *options,
 			 struct result *result)
 {
 	static const struct column columns[] = {
@@ -112,13 +126,16 @@ static void add_findings(struct report_findings *findings, const struct report_o
 
 	table->is_hidden = true;
 	vector_sort(&findings->list, heaviest_first);
-	if (options->limit && options->limit < found)
+	if (options->limit > 0 && (size_t)options->limit < found)
 		keep_varied(findings, options->limit);
 	vector_for_each(it, &findings->list)
 		add_finding(table, it, options->arguments);
-	if (table->row_count < found)
+	if (options->limit == NOT_GIVEN && found > SHOWN_FINDINGS)
+		keep_varied(findings, SHOWN_FINDINGS);
+	describe_findings(result, findings, options->arguments);
+	if (findings->list.count < found)
 		buffer_printf(&result->lead, "... and %zu more; --limit 0 shows all\n",
-			      found - table->row_count);
+			      found - findings->list.count);
 }
 
 static void add_activity(struct result *result, const struct event_counts *counted,
@@ -160,7 +177,8 @@ static struct analysis_options options_for(const char *const *by, int64_t thresh
 					  .skips_functions = true };
 }
 
-void report_run(struct query *query, const struct report_options *options, struct result *result)
+static struct error *run_report(struct query *query, const struct analysis_options *options,
+				struct result *result)
 {
 	static const char *const by_machine = "machine";
 	struct time_range range =
@@ -215,4 +233,20 @@ void report_run(struct query *query, const struct report_options *options, struc
 	vector_free(&findings.list);
 	vector_free(&findings.unjudged);
 	event_counts_free(&counted);
+	return NULL;
 }
+
+const struct analysis_type report_analysis = {
+	.name = "report",
+	.summary = "the findings that matter most, on one screen; the default",
+	.description =
+		"Runs every analysis in one pass, and lists what stands out: long waits for a CPU,\n"
+		"stolen time, slow exits and I/O, spans far above their median, and failing\n"
+		"system calls. Each finding comes with the command that looks closer.\n",
+	.examples = "  weft report perf.data\n"
+		    "  weft host.dat guest.dat\n"
+		    "  weft report --html stall.html ~/lttng-traces/session\n",
+	.groups = GROUP_SELECTION | GROUP_REPORT | GROUP_EACH,
+	.presets = "overview",
+	.run = run_report,
+};

@@ -1,17 +1,5 @@
-/* The first look at a recording: every analysis in one pass, and what stands out in them. */
+/* What the command needs to know of report_analysis. */
 #pragma once
 
-#include "query/run.h"
-#include "table/result.h"
-
-/* What one screen holds. */
+/* Text shows this many findings unless --limit is given, so that they fit on one screen. */
 #define SHOWN_FINDINGS 6
-
-struct report_options {
-	const char *arguments; /* The traces and their options, as a shell takes them. */
-	size_t limit;	       /* Of findings; 0 for all. */
-	bool has_plots;	       /* Adds the table "activity". */
-};
-
-/* Fills the lead, and the tables "sources" and "findings". */
-void report_run(struct query *query, const struct report_options *options, struct result *result);

@@ -1,11 +1,12 @@
-/* From what the user said to what is explained. */
+/* Chooses what `why` explains: a span, the filter's thread, or a snapshot's trigger. */
+#include "analysis/analyses.h"
 #include "analysis/why/why.h"
 
 enum {
 	SHOWN_CAUSES = 8
 };
 
-/* What is explained of a trigger that is only an instant. */
+/* For a trigger that has no duration, this much time before it is explained. */
 #define BEFORE_INSTANT (100 * NS_PER_MS)
 
 static const struct trace *find_snapshot(const struct timeline *timeline)
@@ -38,25 +39,26 @@ static struct error *explain_trigger(struct query *query, const struct trace *tr
 	return why_explain(query, &question, why, result);
 }
 
-struct error *why_run(struct query *query, const struct why_request *request, struct result *result)
+static struct error *run_why(struct query *query, const struct analysis_options *options,
+			     struct result *result)
 {
-	const struct filter_options *filter = request->filter;
+	const struct filter_options *filter = options->filter;
 	struct why_options why = {
 		.wants_vcpu = (filter->vms.count || filter->vcpus.count) && !filter->tids.count &&
 			      !filter->comms.count,
-		.for_people = request->for_people,
-		.limit = request->limit < 0 ? SHOWN_CAUSES : request->limit,
-		.spans = request->analysis->spans,
-		.match = request->analysis->match,
-		.instance = request->instance,
-		.rank = request->rank < 0 ? 1 : request->rank,
+		.limit = options->limit < 0 ? SHOWN_CAUSES : options->limit,
+		.spans = options->spans,
+		.match = options->match,
+		.instance = options->instance,
+		.rank = options->rank < 0 ? 1 : options->rank,
 	};
 
 	if (!why.rank || why.rank > MAX_SPAN_RANK)
 		return error_usage("--rank takes a number from 1 to %d", MAX_SPAN_RANK);
-	if (request->slowest && why.rank > 1)
+	if (options->explains_slowest && why.rank > 1)
 		return error_usage("choose one of --slowest and --rank");
-	if (why.spans.count || why.match || why.instance || request->slowest || request->rank >= 0)
+	if (why.spans.count || why.match || why.instance || options->explains_slowest ||
+	    options->rank >= 0)
 		return why_span(query, &why, result);
 	if (query->filter)
 		return why_thread(query, &why, result);
@@ -67,3 +69,20 @@ struct error *why_run(struct query *query, const struct why_request *request, st
 				   "--vcpu) or a span (--span)");
 	return explain_trigger(query, snapshot, &why, result);
 }
+
+const struct analysis_type why_analysis = {
+	.name = "why",
+	.summary = "what a slow request, thread or vCPU was waiting for",
+	.description =
+		"Finds the critical path of a span, or of a thread or a vCPU over a window. Where\n"
+		"the thread slept, the path goes on in whoever woke it, until it ends in running\n"
+		"code, a wait for a CPU, a timer, a disk or the network. Given the traces of a\n"
+		"guest and its host, it also names the host's thread that stole the vCPU's time.\n",
+	.examples = "  weft why --span request --slowest guest.dat host.dat\n"
+		    "  weft why --span 'submit..done' --match id --instance 42 session\n"
+		    "  weft why --tid 247 --begin 93.813 --for 65ms perf.data\n"
+		    "  weft why --vm guest1 --vcpu 0 --begin +2s --for 1s host.dat\n",
+	.groups = GROUP_SELECTION | GROUP_SPANS | GROUP_WHY,
+	.presets = "why",
+	.run = run_why,
+};

@@ -1,5 +1,6 @@
 #include "analysis/why/why.h"
 
+#include "analysis/analyses.h"
 #include "analysis/why/tables.h"
 #include "analysis/why/words.h"
 
@@ -16,27 +17,49 @@ static const struct recipe recipe = {
 	.weft = "-a --preset why",
 };
 
-/* A path, ranked; and the one that it is compared with, if there is one. */
+/* A ranked path, and the usual one that it may be compared with. */
 struct explanation {
+	struct why_history *history;
 	struct path path, usual_path;
 	struct ranking ranking, usual;
 };
 
-static void free_explanation(struct explanation *explanation)
+static void destroy_explanation(void *context)
 {
+	struct explanation *explanation = context;
+
 	ranking_free(&explanation->ranking);
 	ranking_free(&explanation->usual);
 	path_free(&explanation->path);
 	path_free(&explanation->usual_path);
+	history_destroy(explanation->history);
+	free(explanation);
 }
 
-static void free_history(struct why_history **history)
+static struct error *take_spill_error(struct explanation *explanation)
 {
-	history_destroy(*history);
+	return spill_take_error(&explanation->path.spill)
+		       ?: spill_take_error(&explanation->history->spill);
 }
 
-#define AUTO_EXPLANATION CLEANUP(free_explanation) struct explanation
-#define AUTO_HISTORY CLEANUP(free_history) struct why_history
+static struct error *list_whole_path(void *context, struct result *result)
+{
+	struct explanation *explanation = context;
+
+	list_causes(result, &explanation->ranking);
+	list_segments(result, &explanation->path);
+	return take_spill_error(explanation);
+}
+
+/* The result owns it. A path may have millions of segments, so they are listed only on demand. */
+static struct explanation *create_explanation(struct result *result)
+{
+	struct explanation *explanation = xcalloc(1, sizeof(*explanation));
+
+	result->deferred =
+		(struct deferred_tables){ list_whole_path, destroy_explanation, explanation };
+	return explanation;
+}
 
 static struct error *rank(struct path *path, struct ranking *ranking, struct why_history *history,
 			  struct history_thread *subject, struct time_range window)
@@ -49,13 +72,12 @@ static struct error *rank(struct path *path, struct ranking *ranking, struct why
 static struct error *check_recorded(struct query *query, const struct why_history *history,
 				    struct result *result)
 {
-	static const struct analysis_type type = { "why" };
-
 	vector_for_each(machine, &query->timeline->machines)
 		if (!range_is_empty(history_machine(history, *machine)->recorded))
 			return NULL;
-	return missing_events(&(struct analysis){ .type = &type, .query = query, .result = result },
-			      &recipe);
+	return missing_events(
+		&(struct analysis){ .type = &why_analysis, .query = query, .result = result },
+		&recipe);
 }
 
 static struct error *present(struct result *result, struct explanation *explanation,
@@ -68,26 +90,22 @@ static struct error *present(struct result *result, struct explanation *explanat
 	AUTO_BUFFER answer = { 0 };
 
 	TRY(spill_take_error(&path->spill));
-	say_verdict(&answer, ranking, &verdict);
 	if (options->take) {
 		options->take(options->context, ranking);
-	} else if (options->for_people) {
-		buffer_printf(&result->lead, "%s\n", buffer_text(&answer));
-		say_waiters(&result->lead, path, &longest);
-		show_causes(result, ranking, options->limit);
-		show_chain(result, path);
-		say_stacks(&result->footer, ranking, verdict.chief);
-		say_advice(&result->footer, ranking);
-	} else {
-		result_set(result, "answer", COLUMN_TEXT, cell_text(buffer_text(&answer)));
-		result_set(result, "begin_ns", COLUMN_TIME, cell_integer(path->window.begin));
-		result_set(result, "end_ns", COLUMN_TIME, cell_integer(path->window.end));
-		result_set(result, "thread", COLUMN_LIST,
-			   cell_history_thread(result, path->subject));
-		list_causes(result, ranking);
-		list_segments(result, path);
+		return take_spill_error(explanation);
 	}
-	return spill_take_error(&path->spill) ?: spill_take_error(&path->history->spill);
+	say_verdict(&answer, ranking, &verdict);
+	result_set(result, "answer", COLUMN_TEXT, cell_text(buffer_text(&answer)));
+	result_set(result, "begin_ns", COLUMN_TIME, cell_integer(path->window.begin));
+	result_set(result, "end_ns", COLUMN_TIME, cell_integer(path->window.end));
+	result_set(result, "thread", COLUMN_LIST, cell_history_thread(result, path->subject));
+	buffer_printf(&result->lead, "%s\n", buffer_text(&answer));
+	say_waiters(&result->lead, path, &longest);
+	show_causes(result, ranking, options->limit);
+	show_chain(result, path);
+	say_stacks(&result->footer, ranking, verdict.chief);
+	say_advice(&result->footer, ranking);
+	return take_spill_error(explanation);
 }
 
 /* Where the user gave no bound, the thread's own life sets it. */
@@ -181,11 +199,12 @@ static void find_chosen(const struct why_history *history, bool wants_vcpu,
 struct error *why_thread(struct query *query, const struct why_options *options,
 			 struct result *result)
 {
-	AUTO_HISTORY *history = NULL;
-	AUTO_EXPLANATION explanation = { 0 };
+	struct explanation *explanation = create_explanation(result);
 	AUTO_FREE history_thread_list threads = { 0 };
 
-	TRY(history_record(query, &query->window, 1, &history));
+	TRY(history_record(query, &query->window, 1, &explanation->history));
+	struct why_history *history = explanation->history;
+
 	TRY(check_recorded(query, history, result));
 	TRY(filter_check_subjects(query->filter));
 	find_chosen(history, options->wants_vcpu, &threads);
@@ -201,8 +220,8 @@ struct error *why_thread(struct query *query, const struct why_options *options,
 
 	if (window.begin >= window.end)
 		return error_new("the window holds none of that thread's time");
-	TRY(rank(&explanation.path, &explanation.ranking, history, subject, window));
-	return present(result, &explanation, options);
+	TRY(rank(&explanation->path, &explanation->ranking, history, subject, window));
+	return present(result, explanation, options);
 }
 
 static bool is_target(const struct history_thread *thread, const struct why_target *target)
@@ -251,14 +270,15 @@ static struct error *explain(struct explanation *explanation, struct why_history
 struct error *why_explain(struct query *query, const struct why_question *question,
 			  const struct why_options *options, struct result *result)
 {
-	AUTO_HISTORY *history = NULL;
-	AUTO_EXPLANATION explanation = { 0 };
+	struct explanation *explanation = create_explanation(result);
 	const struct time_range windows[] = { question->target.time, question->usual.time };
 
 	if (question->target.time.begin >= question->target.time.end)
 		return error_new("that took no time, so there is nothing to explain");
-	TRY(history_record(query, windows, question->usual.machine ? 2 : 1, &history));
+	TRY(history_record(query, windows, question->usual.machine ? 2 : 1, &explanation->history));
+	struct why_history *history = explanation->history;
+
 	TRY(check_recorded(query, history, result));
-	TRY(explain(&explanation, history, question));
-	return present(result, &explanation, options);
+	TRY(explain(explanation, history, question));
+	return present(result, explanation, options);
 }

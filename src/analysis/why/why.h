@@ -13,25 +13,11 @@ struct why_target {
 	struct time_range time;
 };
 
-/* What to explain, as the user said it. Numbers are negative if they were not given. */
-struct why_request {
-	const struct filter_options *filter;	 /* From which the query's filter was made. */
-	const struct analysis_options *analysis; /* For its spans and its match. */
-	const char *instance;
-	bool slowest, for_people;
-	int64_t rank, limit;
-};
-
-/* Chooses among the functions below: a span, a snapshot's trigger, or the filter's thread. */
-MUST_CHECK struct error *why_run(struct query *query, const struct why_request *request,
-				 struct result *result);
-
 #define MAX_SPAN_RANK 50000
 
 struct why_options {
 	bool wants_vcpu;   /* Of what the filter accepts, rather than a thread of its guest. */
-	bool for_people;   /* Else for programs: the result has the tables of one or the other. */
-	size_t limit;	   /* Of the causes shown to people; 0 for all. */
+	size_t limit;	   /* Of the causes that text shows; 0 for all. */
 	string_list spans; /* As in struct span_request. */
 	const char *match;
 	const char *instance; /* Only spans with this value; or NULL. */

@@ -12,7 +12,7 @@ static bool is_among(const char *const *names, const char *name)
 }
 
 /* The words of a list such as "a (the default), b or c" in the help; "" if it has none. */
-static const char *list_choices(struct buffer *words, const struct option_help *option)
+static const char *list_choices(struct buffer *words, const struct option_row *option)
 {
 	const char *at = is_among(choice_names, option->argument) ? option->help : "";
 
@@ -45,8 +45,8 @@ static bool runs_program(const struct command *command)
 
 static void add_analysis_names(struct buffer *out)
 {
-	for (const struct command *const *command = commands; *command; command++)
-		if (command_has_rows(*command))
+	for (const struct command *const *command = list_commands(); *command; command++)
+		if ((*command)->analysis && (*command)->analysis->spec)
 			buffer_printf(out, " %s", (*command)->name);
 }
 
@@ -122,21 +122,21 @@ static void add_bash_command(struct buffer *out, const struct command *command)
 {
 	AUTO_BUFFER values = { 0 };
 	AUTO_BUFFER words = { 0 };
-	struct option_help option;
+	const struct option_row *option;
 
 	add_case_label(out, command);
 	buffer_add_text(out, "\t\toptions='");
-	for (size_t next = 0; options_next_help(command->groups, &next, &option);) {
-		buffer_printf(out, " --%s", option.name);
-		if (!option.argument)
+	for (size_t next = 0; (option = options_next(command->groups, &next));) {
+		buffer_printf(out, " --%s", option->name);
+		if (!option->argument)
 			continue;
-		const char *value = is_among(path_names, option.argument)
+		const char *value = is_among(path_names, option->argument)
 					    ? "FILES"
-					    : list_choices(&words, &option);
+					    : list_choices(&words, option);
 
-		buffer_printf(&values, " [--%s]='%s'", option.name, value);
-		if (option.letter)
-			buffer_printf(&values, " [-%c]='%s'", option.letter, value);
+		buffer_printf(&values, " [--%s]='%s'", option->name, value);
+		if (option->letter)
+			buffer_printf(&values, " [-%c]='%s'", option->letter, value);
 	}
 	buffer_printf(out, "'\n\t\tvalues=(%s )\n", buffer_text(&values));
 	if (runs_program(command)) {
@@ -152,11 +152,11 @@ static void add_bash_command(struct buffer *out, const struct command *command)
 void add_bash_completion(struct buffer *out)
 {
 	buffer_add_text(out, bash_start);
-	for (const struct command *const *command = commands; *command; command++)
+	for (const struct command *const *command = list_commands(); *command; command++)
 		add_bash_command(out, *command);
 	buffer_add_text(out, bash_end);
 	buffer_add_text(out, "_weft_commands='");
-	for (const struct command *const *command = commands; *command; command++) {
+	for (const struct command *const *command = list_commands(); *command; command++) {
 		buffer_printf(out, " %s", (*command)->name);
 		if ((*command)->alias)
 			buffer_printf(out, " %s", (*command)->alias);
@@ -191,11 +191,11 @@ static void add_zsh_text(struct buffer *out, const char *text)
 	}
 }
 
-static void add_zsh_option(struct buffer *out, const struct option_help *option, const char *form)
+static void add_zsh_option(struct buffer *out, const struct option_row *option, const char *form)
 {
 	AUTO_BUFFER words = { 0 };
 
-	buffer_printf(out, "\t\t\t'%s%s[", option->repeats ? "*" : "", form);
+	buffer_printf(out, "\t\t\t'%s%s[", option->type == OPTION_LIST ? "*" : "", form);
 	add_zsh_text(out, option->help);
 	buffer_add_char(out, ']');
 	if (option->argument) {
@@ -203,7 +203,7 @@ static void add_zsh_option(struct buffer *out, const struct option_help *option,
 
 		buffer_add_char(out, ':');
 		add_zsh_text(out, option->argument);
-		if (*choices && option->repeats)
+		if (*choices && option->type == OPTION_LIST)
 			buffer_printf(out, ":_sequence compadd - %s", choices);
 		else if (*choices)
 			buffer_printf(out, ":(%s)", choices);
@@ -216,18 +216,19 @@ static void add_zsh_option(struct buffer *out, const struct option_help *option,
 
 static void add_zsh_command(struct buffer *out, const struct command *command)
 {
-	struct option_help option;
+	const struct option_row *option;
 
 	add_case_label(out, command);
 	buffer_add_text(out, "\t\t_arguments -s -S \\\n");
-	for (size_t next = 0; options_next_help(command->groups, &next, &option);) {
-		AUTO_FREE char *name = xasprintf("--%s%s", option.name, option.argument ? "=" : "");
+	for (size_t next = 0; (option = options_next(command->groups, &next));) {
+		AUTO_FREE char *name =
+			xasprintf("--%s%s", option->name, option->argument ? "=" : "");
 
-		add_zsh_option(out, &option, name);
-		if (option.letter)
+		add_zsh_option(out, option, name);
+		if (option->letter)
 			add_zsh_option(
-				out, &option,
-				(char[]){ '-', option.letter, option.argument ? '+' : 0, 0 });
+				out, option,
+				(char[]){ '-', option->letter, option->argument ? '+' : 0, 0 });
 	}
 	if (starts_with_analysis(command)) {
 		buffer_add_text(out, "\t\t\t'1:analysis:(");
@@ -249,14 +250,14 @@ void add_zsh_completion(struct buffer *out)
 {
 	buffer_add_text(out, "#compdef weft\n# Generated from weft's tables.\n\n"
 			     "local command=report\nlocal -a subcommands=(\n");
-	for (const struct command *const *command = commands; *command; command++) {
+	for (const struct command *const *command = list_commands(); *command; command++) {
 		add_zsh_summary(out, (*command)->name, (*command)->summary);
 		if ((*command)->alias)
 			add_zsh_summary(out, (*command)->alias, (*command)->summary);
 	}
 	add_zsh_summary(out, "help", "a command's options, with examples");
 	buffer_add_text(out, zsh_middle);
-	for (const struct command *const *command = commands; *command; command++)
+	for (const struct command *const *command = list_commands(); *command; command++)
 		add_zsh_command(out, *command);
 	buffer_add_text(out, "esac\n");
 }

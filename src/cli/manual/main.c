@@ -29,7 +29,7 @@ static struct error *save_all(const char *folder, const char *bash, const char *
 		return error_errno("%s", folder);
 	add_overview_page(&text);
 	TRY(save_page(folder, "", &text));
-	for (const struct command *const *command = commands; *command; command++) {
+	for (const struct command *const *command = list_commands(); *command; command++) {
 		add_command_page(&text, *command);
 		TRY(save_page(folder, (*command)->name, &text));
 		if (!(*command)->alias)

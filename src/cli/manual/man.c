@@ -99,7 +99,7 @@ void add_overview_page(struct buffer *out)
 	add_prose(out, commands_overview);
 	buffer_add_text(out, overview_details);
 	buffer_add_text(out, ".SH COMMANDS\n");
-	for (const struct command *const *command = commands; *command; command++) {
+	for (const struct command *const *command = list_commands(); *command; command++) {
 		add_text(out, ".TP 20\n.BR weft\\-", (*command)->name, " (1)\n");
 		add_text(out, "", (*command)->summary, "\n");
 	}
@@ -109,19 +109,20 @@ void add_overview_page(struct buffer *out)
 static void add_options(struct buffer *out, unsigned groups)
 {
 	const char *heading = "Options";
-	struct option_help option;
+	const struct option_row *option;
 
 	buffer_add_text(out, ".SH OPTIONS\n");
-	for (size_t next = 0; options_next_help(groups, &next, &option);) {
-		if (strcmp(heading, option.heading) != 0)
-			add_text(out, ".SS ", heading = option.heading, "\n");
+	for (size_t next = 0; (option = options_next(groups, &next));) {
+		if (strcmp(heading, option_heading(option)) != 0)
+			add_text(out, ".SS ", heading = option_heading(option), "\n");
 		buffer_add_text(out, ".TP\n");
-		if (option.letter)
-			buffer_printf(out, "\\fB\\-%c\\fR, ", option.letter);
-		add_text(out, "\\fB\\-\\-", option.name, "\\fR");
-		if (option.argument)
-			add_text(out, " \\fI", option.argument, "\\fR");
-		add_text(out, "\n", option.help, option.repeats ? " (may be repeated)\n" : "\n");
+		if (option->letter)
+			buffer_printf(out, "\\fB\\-%c\\fR, ", option->letter);
+		add_text(out, "\\fB\\-\\-", option->name, "\\fR");
+		if (option->argument)
+			add_text(out, " \\fI", option->argument, "\\fR");
+		add_text(out, "\n", option->help,
+			 option->type == OPTION_LIST ? " (may be repeated)\n" : "\n");
 	}
 }
 

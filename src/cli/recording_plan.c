@@ -1,27 +1,28 @@
-#include "cli/needs.h"
+#include "cli/recording_plan.h"
 
-static void add_globs(struct needs *needs, const char *list, size_t length, bool is_optional)
+static void add_globs(struct recording_plan *plan, const char *list, size_t length,
+		      bool is_optional)
 {
-	char *copy = arena_strndup(&needs->arena, list, length), *rest;
+	char *copy = arena_strndup(&plan->arena, list, length), *rest;
 
 	for (char *glob = strtok_r(copy, ", ", &rest); glob; glob = strtok_r(NULL, ", ", &rest))
-		vector_push(&needs->events,
-			    arena_printf(&needs->arena, "%s%s", is_optional ? "?" : "", glob));
+		vector_push(&plan->events,
+			    arena_printf(&plan->arena, "%s%s", is_optional ? "?" : "", glob));
 }
 
 /* "BEGIN..END"; or X, which may be X_begin..X_end, a function or a system call. */
-static void add_span(struct needs *needs, const char *span, bool is_optional)
+static void add_span(struct recording_plan *plan, const char *span, bool is_optional)
 {
 	const char *dots = strstr(span, "..");
 
 	if (dots) {
-		add_globs(needs, span, dots - span, is_optional);
-		add_globs(needs, dots + 2, SIZE_MAX, is_optional);
+		add_globs(plan, span, dots - span, is_optional);
+		add_globs(plan, dots + 2, SIZE_MAX, is_optional);
 		return;
 	}
-	vector_push(&needs->events, arena_printf(&needs->arena, "?%s_begin,?%s_end", span, span));
-	if (!needs->record.graphs.count)
-		vector_push(&needs->presets, "?syscalls");
+	vector_push(&plan->events, arena_printf(&plan->arena, "?%s_begin,?%s_end", span, span));
+	if (!plan->record.graphs.count)
+		vector_push(&plan->presets, "?syscalls");
 }
 
 /* Any that is not a recorder of our own. */
@@ -40,21 +41,22 @@ static bool has_other_events(const struct options *options)
 	       options->record.graphs.count;
 }
 
-static void add_named(struct needs *needs, const struct options *options)
+static void add_named(struct recording_plan *plan, const struct options *options)
 {
 	bool is_optional = has_other_events(options);
 
 	vector_for_each(list, &options->filter.events)
-		add_globs(needs, *list, SIZE_MAX, is_optional);
+		add_globs(plan, *list, SIZE_MAX, is_optional);
 	vector_for_each(span, &options->analysis.spans)
-		add_span(needs, *span, is_optional);
+		add_span(plan, *span, is_optional);
 	if (options->analysis.syscalls.count)
-		vector_push(&needs->presets, "syscalls");
+		vector_push(&plan->presets, "syscalls");
 }
 
-void needs_find(struct needs *needs, const struct options *options, const char *presets)
+void recording_plan_make(struct recording_plan *plan, const struct options *options,
+			 const char *presets)
 {
-	struct record_options *record = &needs->record;
+	struct record_options *record = &plan->record;
 
 	*record = options->record;
 	record->command = options->command;
@@ -66,25 +68,25 @@ void needs_find(struct needs *needs, const struct options *options, const char *
 	 */
 	bool names_subject = presets && !strcmp(presets, "why") && !options->analysis.spans.count;
 
-	needs->filter = options->filter;
+	plan->filter = options->filter;
 	if (record->pids.count && !has_other_sources(options) && !names_subject)
-		needs->filter.pids = (string_list){ 0 };
+		plan->filter.pids = (string_list){ 0 };
 	vector_for_each(list, &options->record.presets)
-		vector_push(&needs->presets, *list);
+		vector_push(&plan->presets, *list);
 	if (presets)
-		vector_push(&needs->presets, presets);
+		vector_push(&plan->presets, presets);
 	if (!presets || options->analysis.spans.count)
-		add_named(needs, options);
+		add_named(plan, options);
 	/* An overview is of the whole machine, unless the user says otherwise. */
 	record->all |= presets && strstr(presets, "overview") && !record->pids.count &&
 		       !record->command.count;
-	record->events = needs->events;
-	record->presets = needs->presets;
+	record->events = plan->events;
+	record->presets = plan->presets;
 }
 
-void needs_free(struct needs *needs)
+void recording_plan_free(struct recording_plan *plan)
 {
-	vector_free(&needs->events);
-	vector_free(&needs->presets);
-	arena_free(&needs->arena);
+	vector_free(&plan->events);
+	vector_free(&plan->presets);
+	arena_free(&plan->arena);
 }
