@@ -23,7 +23,7 @@ def test_rows_are_those_of_perf_kvm_stat(weft, lab, tracer, key):
     for name, (_, *times) in wanted.items() if tracer == "perf.data" else ():
         got = [rows[name][column] for column in ("min_ns", "max_ns", "mean_ns")]
         if name.endswith(":PIN"):  # perf leaves out the wait for the value.
-            assert all(own > perfs for own, perfs in zip(got, times))
+            assert all(own > perfs for own, perfs in zip(got, times, strict=True))
         else:
             assert got == pytest.approx(times, abs=11)
 

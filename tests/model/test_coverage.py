@@ -95,7 +95,9 @@ def test_a_hole_with_no_notice(weft, tmp_path, seed, where, cpus):
     machine, rng = simulate(seed), random.Random(seed)
     begin = -1 if where == "start" else rng.randrange(100_000, 300_000)
     end = machine.now + 1 if where == "end" else begin + rng.randrange(50_000, 200_000)
-    path = machine.save(tmp_path / "trace", lambda it: it.cpu not in cpus or not begin < it.us < end)
+    path = machine.save(
+        tmp_path / "trace", lambda it: it.cpu not in cpus or not begin < it.us < end
+    )
     check(machine, claims_of(weft, path), outside(begin, end), share=0.8)
 
 
@@ -173,7 +175,9 @@ def test_known_and_unknown_time_bound_the_true_wait(weft, tmp_path, seed, hidden
     }[hidden]
     path = machine.save(tmp_path / "trace", keep)
     window = 100_000, 500_000
-    bounds = [f"--{key}={(START_US + us) / 1e6}" for key, us in zip(("begin", "end"), window)]
+    bounds = [
+        f"--{key}={(START_US + us) / 1e6}" for key, us in zip(("begin", "end"), window, strict=True)
+    ]
     rows = weft.json("sched", *bounds, path)["rows"]
     assert len(rows) >= 2
     for row in rows:

@@ -168,5 +168,7 @@ class Machine:
         self.after(self.rng.expovariate(1 / 400), self.step, cpu, turn)
 
     def save(self, path, keep=lambda line: True):
-        path.write_text("# tracer: nop\n" + "".join(f"{it.text}\n" for it in self.lines if keep(it)))
+        path.write_text(
+            "# tracer: nop\n" + "".join(f"{it.text}\n" for it in self.lines if keep(it))
+        )
         return path
