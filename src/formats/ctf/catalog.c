@@ -1,23 +1,15 @@
 #include "formats/ctf/catalog.h"
 
 /* Padding takes part in comparing, so what is interned is zeroed and then set member by member. */
-struct adoption {
-	struct ctf_catalog *catalog;
-	struct map labels; /* From the trace's to the catalog's. Many fields may share them. */
-};
-
-struct ctf_catalog *ctf_catalog_create(struct feed *feed, struct source *source)
+struct ctf_catalog *ctf_catalog_create(struct feed *feed, struct source *source,
+				       bool follows_tracer)
 {
 	struct ctf_catalog *catalog = xcalloc(1, sizeof(*catalog));
 
 	catalog->feed = feed;
 	catalog->source = source;
+	catalog->follows_tracer = follows_tracer;
 	return catalog;
-}
-
-void ctf_catalog_follow_tracer(struct ctf_catalog *catalog)
-{
-	catalog->follows_tracer = true;
 }
 
 void ctf_catalog_destroy(struct ctf_catalog *catalog)
@@ -51,10 +43,9 @@ static const char *intern_text(struct ctf_catalog *catalog, const char *text)
 							     : NULL;
 }
 
-static const struct labels *intern_labels(struct adoption *adoption, const struct labels *labels)
+static const struct labels *intern_labels(struct ctf_catalog *catalog, const struct labels *labels)
 {
-	struct ctf_catalog *catalog = adoption->catalog;
-	const struct labels *known = map_get(&adoption->labels, (uintptr_t)labels);
+	const struct labels *known = map_get(&catalog->labels, (uintptr_t)labels);
 	struct labels copy;
 
 	if (known || !labels || catalog->size > CTF_MAX_CATALOG_SIZE)
@@ -74,11 +65,11 @@ static const struct labels *intern_labels(struct adoption *adoption, const struc
 	copy.items = intern(catalog, items, labels->count * sizeof(*items));
 	known = intern(catalog, &copy, sizeof(copy));
 	if (known)
-		map_put(&adoption->labels, (uintptr_t)labels, (void *)known);
+		map_put(&catalog->labels, (uintptr_t)labels, (void *)known);
 	return known;
 }
 
-static const struct field *intern_fields(struct adoption *adoption, const struct field *fields,
+static const struct field *intern_fields(struct ctf_catalog *catalog, const struct field *fields,
 					 uint32_t count)
 {
 	if (!fields)
@@ -89,7 +80,7 @@ static const struct field *intern_fields(struct adoption *adoption, const struct
 		const struct field *field = &fields[i];
 		struct field *copy = &copies[i];
 
-		copy->name = intern_text(adoption->catalog, field->name);
+		copy->name = intern_text(catalog, field->name);
 		copy->offset = field->offset;
 		copy->size = field->size;
 		copy->kind = field->kind;
@@ -100,15 +91,15 @@ static const struct field *intern_fields(struct adoption *adoption, const struct
 		copy->swapped = field->swapped;
 		copy->quiet = field->quiet;
 		copy->member_count = field->member_count;
-		copy->members = intern_fields(adoption, field->members,
+		copy->members = intern_fields(catalog, field->members,
 					      field->kind == FIELD_ARRAY ? 1 : field->member_count);
-		copy->labels = intern_labels(adoption, field->labels);
-		copy->depends_on = intern_text(adoption->catalog, field->depends_on);
+		copy->labels = intern_labels(catalog, field->labels);
+		copy->depends_on = intern_text(catalog, field->depends_on);
 	}
-	return intern(adoption->catalog, copies, count * sizeof(*copies));
+	return intern(catalog, copies, count * sizeof(*copies));
 }
 
-static const struct stream_class *intern_stream_class(struct adoption *adoption,
+static const struct stream_class *intern_stream_class(struct ctf_catalog *catalog,
 						      const struct stream_class *own)
 {
 	struct stream_class copy;
@@ -116,14 +107,14 @@ static const struct stream_class *intern_stream_class(struct adoption *adoption,
 	memset(&copy, 0, sizeof(copy));
 	copy.is_shared = own->pid != NO_ID;
 	if (!copy.is_shared) {
-		copy.origin = intern_text(adoption->catalog, own->origin);
-		copy.program = intern_text(adoption->catalog, own->program);
+		copy.origin = intern_text(catalog, own->origin);
+		copy.program = intern_text(catalog, own->program);
 	}
-	copy.domain = intern_text(adoption->catalog, own->domain);
+	copy.domain = intern_text(catalog, own->domain);
 	copy.pid = NO_ID;
 	copy.timeless = own->timeless;
-	copy.packet_context = intern_fields(adoption, own->packet_context, 1);
-	return intern(adoption->catalog, &copy, sizeof(copy));
+	copy.packet_context = intern_fields(catalog, own->packet_context, 1);
+	return intern(catalog, &copy, sizeof(copy));
 }
 
 static const struct event_class *add_class(struct ctf_catalog *catalog,
@@ -139,18 +130,17 @@ static const struct event_class *add_class(struct ctf_catalog *catalog,
 }
 
 /* NULL past the limits. */
-static const struct event_class *find_class(struct adoption *adoption,
+static const struct event_class *find_class(struct ctf_catalog *catalog,
 					    const struct stream_class *stream,
 					    const struct event_class *own)
 {
-	struct ctf_catalog *catalog = adoption->catalog;
 	struct event_class key;
 
 	memset(&key, 0, sizeof(key));
 	key.name = intern_text(catalog, own->name);
 	key.stream_class = stream;
 	for (enum scope i = 0; i < SCOPE_COUNT; i++)
-		key.scopes[i] = intern_fields(adoption, own->scopes[i], 1);
+		key.scopes[i] = intern_fields(catalog, own->scopes[i], 1);
 	if (!stream || catalog->size > CTF_MAX_CATALOG_SIZE)
 		return NULL;
 	/* Each process numbers its events in the order in which it loaded their providers. */
@@ -164,14 +154,14 @@ static const struct event_class *find_class(struct adoption *adoption,
 	return entry->value;
 }
 
-static bool adopt_stream_class(struct adoption *adoption, struct ctf_stream_class *stream)
+static bool adopt_stream_class(struct ctf_catalog *catalog, struct ctf_stream_class *stream)
 {
-	const struct stream_class *shared = intern_stream_class(adoption, &stream->shared);
+	const struct stream_class *shared = intern_stream_class(catalog, &stream->shared);
 
 	map_for_each(entry, &stream->bodies) {
 		struct ctf_body *body = entry->value;
 
-		body->class = find_class(adoption, shared, body->class);
+		body->class = find_class(catalog, shared, body->class);
 		if (!body->class)
 			return false;
 		if (entry->key < stream->shortcut_count && stream->shortcuts[entry->key].class)
@@ -182,12 +172,11 @@ static bool adopt_stream_class(struct adoption *adoption, struct ctf_stream_clas
 
 struct error *ctf_catalog_adopt(struct ctf_catalog *catalog, struct ctf_trace *trace)
 {
-	struct adoption adoption = { catalog };
 	bool fits = true;
 
 	vector_for_each(stream, &trace->stream_classes)
-		fits = fits && adopt_stream_class(&adoption, *stream);
-	map_free(&adoption.labels);
+		fits = fits && adopt_stream_class(catalog, *stream);
+	map_free(&catalog->labels);
 	if (fits)
 		return NULL;
 	return error_new("%s: the kinds of event are past the limit of %d, or of %d MB",

@@ -15,6 +15,7 @@ struct ctf_catalog {
 	struct string_map parts;
 	size_t size;
 	struct string_map classes;
+	struct map labels;   /* From one trace's label tables to the interned ones, as a cache. */
 	VECTOR(bool) wanted; /* By class index; all true. */
 };
 

@@ -7,7 +7,7 @@ static enum ctf_status run(struct ctf_decoder *decoder, const struct ctf_plan *p
 
 static const uint8_t *input(const struct ctf_decoder *decoder)
 {
-	return decoder->data + (decoder->position / 8 - decoder->data_offset);
+	return ctf_byte_at(decoder, decoder->position);
 }
 
 static uint64_t bytes_ahead(const struct ctf_decoder *decoder)

@@ -46,6 +46,11 @@ static inline uint64_t ctf_advance_clock(uint64_t clock, uint64_t low_bits, uint
 	return clock + ((low_bits - clock) & mask);
 }
 
+static inline const uint8_t *ctf_byte_at(const struct ctf_decoder *decoder, uint64_t position)
+{
+	return decoder->data + (position / 8 - decoder->data_offset);
+}
+
 static inline enum ctf_status ctf_invalid(struct ctf_decoder *decoder, const char *problem)
 {
 	decoder->problem = problem;

@@ -3,11 +3,6 @@
 /* No event begins with so many zero bytes, if it has a timestamp. */
 #define ZERO_RUN 32
 
-static const uint8_t *byte_at(const struct ctf_decoder *decoder, uint64_t position)
-{
-	return decoder->data + (position / 8 - decoder->data_offset);
-}
-
 /* With its zero; more than @limit if there is none. Most strings end within two words. */
 static inline size_t string_size(const uint8_t *at, size_t limit)
 {
@@ -44,8 +39,8 @@ static inline __attribute__((always_inline)) void take_shortcuts(struct ctf_even
 	struct ctf_decoder *decoder = &reader->decoder;
 	const struct ctf_stream_class *class = reader->class;
 	const struct ctf_quick_header *header = &class->quick_header;
-	const uint8_t *start = byte_at(decoder, decoder->position), *at = start;
-	const uint8_t *end = byte_at(decoder, decoder->end);
+	const uint8_t *start = ctf_byte_at(decoder, decoder->position), *at = start;
+	const uint8_t *end = ctf_byte_at(decoder, decoder->end);
 	struct event *event = batch->events + batch->count, *full = batch->events + batch->capacity;
 	const size_t usual_size = header->rest_bits / 8;
 	const struct event blank = {
@@ -120,12 +115,12 @@ static bool read_quick_header(struct ctf_event_reader *reader)
 
 	if (head % 8 || rest + header->rest_bits > decoder->end)
 		return false;
-	const uint8_t *at = byte_at(decoder, head);
+	const uint8_t *at = ctf_byte_at(decoder, head);
 
 	reader->id = ctf_quick_value(&header->id, at);
 	if (reader->id < header->id_limit) {
-		decoder->clock =
-			advance_clock(decoder->clock, &header->timestamp, byte_at(decoder, rest));
+		decoder->clock = advance_clock(decoder->clock, &header->timestamp,
+					       ctf_byte_at(decoder, rest));
 		decoder->position = rest + header->rest_bits;
 	} else if (is_extended(header, reader->id, (decoder->end - head) / 8)) {
 		reader->id = ctf_quick_value(&header->extended.id, at);
@@ -160,7 +155,7 @@ static enum ctf_status take_in_place(struct ctf_decoder *decoder, const struct c
 
 	if (start + 8 * size > decoder->end)
 		return CTF_SHORT;
-	const uint8_t *data = byte_at(decoder, start);
+	const uint8_t *data = ctf_byte_at(decoder, start);
 	uint64_t left = (decoder->end - start) / 8;
 
 	if (body->shape == SHAPE_STRING)
@@ -178,7 +173,7 @@ static enum ctf_status take_in_place(struct ctf_decoder *decoder, const struct c
 
 static bool zeros_begin_at(const struct ctf_decoder *decoder, uint64_t position)
 {
-	const uint8_t *at = byte_at(decoder, position);
+	const uint8_t *at = ctf_byte_at(decoder, position);
 
 	return position + 8 * (uint64_t)ZERO_RUN <= decoder->end &&
 	       ctf_is_all_zeros(at, at + ZERO_RUN);
@@ -200,9 +195,10 @@ static enum ctf_status check_for_zeros(struct ctf_event_reader *reader, uint64_t
 		return CTF_DONE;
 	if (reader->has_more && decoder->position + 8 * (uint64_t)ZERO_RUN > decoder->end)
 		return CTF_SHORT;
-	if (ctf_is_all_zeros(byte_at(decoder, start), byte_at(decoder, decoder->position + 7)))
+	if (ctf_is_all_zeros(ctf_byte_at(decoder, start),
+			     ctf_byte_at(decoder, decoder->position + 7)))
 		return ctf_invalid(decoder, "it is all zeros");
-	if (reader->is_framed && !*byte_at(decoder, decoder->position - 1) &&
+	if (reader->is_framed && !*ctf_byte_at(decoder, decoder->position - 1) &&
 	    zeros_begin_at(decoder, decoder->position))
 		return ctf_invalid(decoder, "it runs into a stretch of zeros");
 	return CTF_DONE;
@@ -217,7 +213,8 @@ static enum ctf_status check_time(struct ctf_event_reader *reader, uint64_t star
 		return CTF_DONE;
 	if (decoder->clock > reader->class->clock.last_value)
 		return ctf_invalid(decoder, "its time is out of range");
-	if (ctf_is_all_zeros(byte_at(decoder, start), byte_at(decoder, decoder->position + 7)))
+	if (ctf_is_all_zeros(ctf_byte_at(decoder, start),
+			     ctf_byte_at(decoder, decoder->position + 7)))
 		return ctf_invalid(decoder, "it is all zeros");
 	reader->clock = decoder->clock;
 	return CTF_UNTIMELY;

@@ -79,13 +79,6 @@ static void keep_text(struct source *source, const char **text)
 		*text = arena_strdup(&source->arena, *text);
 }
 
-static void keep_tracer(struct source *source)
-{
-	keep_text(source, &source->tracer);
-	keep_text(source, &source->kernel_release);
-	keep_text(source, &source->arch);
-}
-
 static struct error *adopt(struct ctf_catalog *catalog, struct ctf_trace *trace)
 {
 	struct source *source = catalog->source;
@@ -99,7 +92,9 @@ static struct error *adopt(struct ctf_catalog *catalog, struct ctf_trace *trace)
 	if (catalog->follows_tracer && source->classes.count > known &&
 	    (!source->tracer || !strcmp(domain, "kernel"))) {
 		ctf_describe_tracer(source, &trace->metadata);
-		keep_tracer(source);
+		keep_text(source, &source->tracer);
+		keep_text(source, &source->kernel_release);
+		keep_text(source, &source->arch);
 	}
 	feed_unlock(catalog->feed);
 	return error;

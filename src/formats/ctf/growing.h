@@ -14,10 +14,12 @@ struct ctf_catalog;
 struct ctf_growing_trace;
 struct ctf_growing_stream;
 
-/* Classes are added to @source under feed_lock(). It need not have been added to @feed yet. */
-struct ctf_catalog *ctf_catalog_create(struct feed *feed, struct source *source);
-/* For a source that is added before any metadata: updates then give it its tracer and kernel. */
-void ctf_catalog_follow_tracer(struct ctf_catalog *catalog);
+/*
+ * Classes are added to @source under feed_lock(), even before the source joins @feed. With
+ * @follows_tracer, each metadata update also sets the source's tracer and kernel release.
+ */
+struct ctf_catalog *ctf_catalog_create(struct feed *feed, struct source *source,
+				       bool follows_tracer);
 /* After its traces, and after the source, whose classes point into it. */
 void ctf_catalog_destroy(struct ctf_catalog *catalog);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "event/event.h"
-#include "formats/ftrace/scan.h"
+#include "formats/scan.h"
 
 #define TEXT_MAX_CPUS 16384
 

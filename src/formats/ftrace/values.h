@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "formats/ftrace/scan.h"
+#include "formats/scan.h"
 
 #define MAX_VALUES 64
 

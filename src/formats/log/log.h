@@ -35,6 +35,13 @@ struct example {
 	uint64_t line;
 };
 
+#define COUNTS_CYCLES (-1)
+
+struct time_unit {
+	const char *name;
+	int power; /* Of ten, in nanoseconds; or COUNTS_CYCLES. */
+};
+
 /* What the survey finds in a column that might hold the time. */
 struct time_survey {
 	uint64_t numbers, dates;
@@ -148,10 +155,17 @@ static inline struct error *log_changed(const struct input *input)
 	return error_new("%s: the file changed while it was being opened", input->path);
 }
 
-/* columns.c */
+/* titles.c */
 
 /* " Wait Time (ms)" becomes "wait_time_ms". */
 void add_column_name(struct buffer *out, const char *title, bool keeps_case);
+/* NULL if @name is NULL or is not a unit. */
+const struct time_unit *unit_named(const char *name);
+/* See log_column.time_rank. */
+unsigned time_rank(const struct open_options *options, const char *name);
+
+/* columns.c */
+
 /* The column known to the syntax as @key, or NULL. */
 struct log_column *log_find_column(const struct log *log, const char *key);
 /* Finds or adds it. Past the limit on columns, fails the log and returns NULL. */
@@ -172,6 +186,8 @@ const char *log_cell(const struct log *log, const struct log_column *column);
 PRINTF(3, 4) void log_complain(struct log *log, enum note_level level, const char *format, ...);
 void log_keep_example(struct log *log, struct example *example, const char *text);
 
+/* survey.c */
+
 /* Whether the cell is a number that can be kept exactly, or as a double. */
 bool cell_number(const struct log *log, const struct log_cell *cell, char mark,
 		 struct number *number);
@@ -181,8 +197,6 @@ void log_settle_types(struct log *log);
 /* times.c */
 
 MUST_CHECK struct error *times_check_options(const struct open_options *options);
-/* See column.time_rank. */
-unsigned time_rank(const struct open_options *options, const char *name);
 bool is_date(const char *text);
 void times_survey_cell(struct log *log, struct log_column *column, const char *text);
 /* Fills in log->timing and the source's clock. */

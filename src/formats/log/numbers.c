@@ -6,24 +6,15 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "formats/scan.h"
 
 /* Digits past these say nothing that a time or a double could hold. */
 #define MOST_DIGITS ((__int128)1000000000000000000 * 1000000000000000000)
 #define MAX_EXPONENT 400
 #define MAX_UNIT_LENGTH 4
 
-static bool take(const char **text, const char *prefix)
-{
-	size_t length = strlen(prefix);
-
-	if (**text != *prefix || strncmp(*text, prefix, length) != 0)
-		return false;
-	*text += length;
-	return true;
-}
-
 /* Returns how many there were. */
-static size_t take_digits(const char **text, bool is_fraction, struct number *number)
+static size_t add_digits(const char **text, bool is_fraction, struct number *number)
 {
 	const char *start = *text;
 
@@ -41,15 +32,15 @@ static size_t take_digits(const char **text, bool is_fraction, struct number *nu
 /* Plain spaces are left out: they part the numbers of a list more often than thousands. */
 static bool take_group_mark(const char **text, char mark)
 {
-	return take(text, mark == '.' ? "," : ".") || take(text, "'") || take(text, "\u00a0") ||
-	       take(text, "\u202f");
+	return take_prefix(text, mark == '.' ? "," : ".") || take_prefix(text, "'") ||
+	       take_prefix(text, "\u00a0") || take_prefix(text, "\u202f");
 }
 
 static bool take_exponent(const char **text, struct number *number)
 {
 	char *end;
 
-	if (!take(text, "e") && !take(text, "E"))
+	if (!take_prefix(text, "e") && !take_prefix(text, "E"))
 		return true;
 	if (!isdigit((unsigned char)(*text)[**text == '-' || **text == '+']))
 		return false;
@@ -68,19 +59,20 @@ bool scan_number(const char *text, char mark, struct number *number)
 	*number = (struct number){ 0 };
 	if (text[0] == '0' && (text[1] == 'x' || text[1] == 'X'))
 		return number->is_hex = parse_integer(text, &number->digits);
-	bool is_negative = !take(&text, "+") && (take(&text, "-") || take(&text, "\u2212"));
+	bool is_negative = !take_prefix(&text, "+") &&
+			   (take_prefix(&text, "-") || take_prefix(&text, "\u2212"));
 	bool starts_with_zero = *text == '0';
-	size_t count = take_digits(&text, false, number);
+	size_t count = add_digits(&text, false, number);
 
 	number->is_padded = starts_with_zero && count > 1;
 	while (count && count <= 3 && !starts_with_zero && take_group_mark(&text, mark)) {
-		if (take_digits(&text, false, number) != 3)
+		if (add_digits(&text, false, number) != 3)
 			return false;
 		number->is_grouped = true;
 	}
 	if (*text == mark) {
 		text++;
-		count = take_digits(&text, true, number);
+		count = add_digits(&text, true, number);
 		number->is_decimal = true;
 	}
 	if (is_negative)

@@ -7,45 +7,9 @@
 #include "base/units.h"
 #include "formats/log/log.h"
 
-#define COUNTS_CYCLES (-1)
-
-static const struct time_unit {
-	const char *name;
-	int power; /* Of ten, in nanoseconds; or COUNTS_CYCLES. */
-} units[] = {
-	{ "s", 9 },
-	{ "sec", 9 },
-	{ "secs", 9 },
-	{ "seconds", 9 },
-	{ "ms", 6 },
-	{ "msec", 6 },
-	{ "milliseconds", 6 },
-	{ "us", 3 },
-	{ "\u00b5s", 3 },
-	{ "\u03bcs", 3 },
-	{ "usec", 3 },
-	{ "microseconds", 3 },
-	{ "ns", 0 },
-	{ "nsec", 0 },
-	{ "nanoseconds", 0 },
-	{ "cycles", COUNTS_CYCLES },
-	{ "ticks", COUNTS_CYCLES },
-	{ "tsc", COUNTS_CYCLES },
-};
-
-static const char *const time_names[] = { "time",   "timestamp",  "ts",	      "tsc",
-					  "cycles", "time_stamp", "datetime", "date_time" };
 static const char *const order_names[] = {
 	[DATE_ORDER_DMY] = "dmy", [DATE_ORDER_MDY] = "mdy", [DATE_ORDER_YMD] = "ymd"
 };
-
-static const struct time_unit *unit_named(const char *name)
-{
-	for (size_t i = 0; name && i < ARRAY_SIZE(units); i++)
-		if (!strcasecmp(name, units[i].name))
-			return &units[i];
-	return NULL;
-}
 
 /* "time_ms", "tsc" */
 static const struct time_unit *unit_in_name(const char *name)
@@ -85,27 +49,6 @@ struct error *times_check_options(const struct open_options *options)
 			"--time-zone: \"%s\" is not a zone such as UTC, +02:00 or Europe/Paris",
 			options->time_zone);
 	return NULL;
-}
-
-unsigned time_rank(const struct open_options *options, const char *name)
-{
-	if (options->time_column) {
-		AUTO_BUFFER wanted = { 0 };
-
-		add_column_name(&wanted, options->time_column, false);
-		return !strcasecmp(name, buffer_text(&wanted));
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(time_names); i++) {
-		size_t length = strlen(time_names[i]);
-
-		if (strncasecmp(name, time_names[i], length) != 0)
-			continue;
-		if (!name[length])
-			return 1 + i;
-		if (name[length] == '_' && unit_named(name + length + 1))
-			return 1 + i + ARRAY_SIZE(time_names);
-	}
-	return 0;
 }
 
 /* A day that is not in ISO's form: "31/01/2024", "1/31/24", "2024/01/31", "31 Jan 2024". */

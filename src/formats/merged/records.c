@@ -13,7 +13,7 @@ enum {
 
 static const struct field no_fields = { .kind = FIELD_STRUCT };
 
-void merged_trace_release(struct merged_trace *trace)
+static void merged_trace_release(struct merged_trace *trace)
 {
 	if (!trace || --trace->users)
 		return;

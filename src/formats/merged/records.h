@@ -37,4 +37,3 @@ void loader_free(struct manifest_loader *loader);
 MUST_CHECK struct error *merged_check_version(json_object *record);
 /* A record of a type that is not known is passed over. */
 MUST_CHECK struct error *records_load(struct manifest_loader *loader, json_object *record);
-void merged_trace_release(struct merged_trace *trace);

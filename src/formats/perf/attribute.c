@@ -1,6 +1,4 @@
 /* Attributes: what was recorded, and so how its records are laid out. */
-#include <inttypes.h>
-
 #include "formats/perf/perf.h"
 
 #define AT(member) offsetof(struct perf_event_attr, member)
@@ -118,55 +116,4 @@ void perf_line_up_ids(struct perf *perf)
 	     i++)
 		vector_push(&perf->attributes_in_row,
 			    map_get(&perf->attributes_by_id, perf->first_id + i));
-}
-
-static const char *generic_name(const struct perf_attribute *attribute)
-{
-	static const char *const hardware[] = {
-		"cycles",
-		"instructions",
-		"cache-references",
-		"cache-misses",
-		"branches",
-		"branch-misses",
-		"bus-cycles",
-		"stalled-cycles-frontend",
-		"stalled-cycles-backend",
-		"ref-cycles",
-	};
-	static const char *const software[] = {
-		"cpu-clock",	    "task-clock",   "page-faults",  "context-switches",
-		"cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
-		"emulation-faults", "dummy",	    "bpf-output",   "cgroup-switches",
-	};
-	/* On a machine with two kinds of core, the high half says which. */
-	uint32_t config = attribute->config;
-
-	if (attribute->type == PERF_TYPE_HARDWARE && config < ARRAY_SIZE(hardware))
-		return hardware[config];
-	if (attribute->type == PERF_TYPE_SOFTWARE && config < ARRAY_SIZE(software))
-		return software[config];
-	return NULL;
-}
-
-const char *perf_attribute_name(struct perf *perf, const struct perf_attribute *attribute)
-{
-	struct arena *arena = &perf->source.arena;
-	const struct tracepoint *tracepoint = attribute->tracepoint;
-	const char *generic = generic_name(attribute);
-
-	/* Its recorded name may have terms and modifiers, which would hide it from the model. */
-	if (tracepoint)
-		return arena_printf(arena, "%s:%s", tracepoint->system, tracepoint->name);
-	if (attribute->name)
-		return attribute->name;
-	if (attribute->type == PERF_TYPE_TRACEPOINT)
-		return arena_printf(arena, "tracepoint:%" PRIu64, attribute->config);
-	if (!generic)
-		return arena_printf(arena, "pmu%" PRIu32 ":0x%" PRIx64, attribute->type,
-				    attribute->config);
-	if (attribute->flags & FLAG_EXCLUDE_KERNEL)
-		return arena_printf(arena, "%s:u", generic);
-	return attribute->flags & FLAG_EXCLUDE_USER ? arena_printf(arena, "%s:k", generic)
-						    : generic;
 }

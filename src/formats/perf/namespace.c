@@ -15,13 +15,6 @@ struct visitor {
 	struct census census;
 };
 
-int32_t perf_kernel_id(const struct perf *perf, int32_t id)
-{
-	if (!perf->is_in_container)
-		return id;
-	return (int32_t)((uintptr_t)map_get(&perf->kernel_ids, (uint32_t)id) - 1);
-}
-
 bool perf_count_ids(struct perf *perf, struct census *census, int32_t id, int32_t kernel_id)
 {
 	/* The idle thread is 0 to both. */

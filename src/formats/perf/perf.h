@@ -227,6 +227,14 @@ struct perf {
 	VECTOR(struct thread_change) thread_changes;
 };
 
+/* Of a process or thread that a record names by @id; NO_ID if the recording does not show it. */
+static inline int32_t perf_kernel_id(const struct perf *perf, int32_t id)
+{
+	if (!perf->is_in_container)
+		return id;
+	return (int32_t)((uintptr_t)map_get(&perf->kernel_ids, (uint32_t)id) - 1);
+}
+
 /* perf.c */
 
 struct perf *perf_create(const char *path, const char *const *symbol_paths);
@@ -240,7 +248,6 @@ MUST_CHECK struct error *perf_add_attribute(struct perf *perf, struct bytes attr
 					    struct bytes ids);
 /* After the last attribute. */
 void perf_line_up_ids(struct perf *perf);
-const char *perf_attribute_name(struct perf *perf, const struct perf_attribute *attribute);
 
 /* coverage.c */
 
@@ -293,8 +300,6 @@ bool perf_needs_census(const struct perf *perf);
 /* Counts a sample, and learns its ids. False once it is certain that they do not differ. */
 bool perf_count_ids(struct perf *perf, struct census *census, int32_t id, int32_t kernel_id);
 void perf_judge_census(struct perf *perf, const struct census *census);
-/* Of a process or thread that a record names by @id; NO_ID if the recording does not show it. */
-int32_t perf_kernel_id(const struct perf *perf, int32_t id);
 
 /* sample.c */
 

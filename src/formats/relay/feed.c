@@ -10,9 +10,19 @@
 #define HELD_BACK_INTERVAL (4 * NS_PER_MS)
 #define MOST_NONSENSE 3
 
+/* New streams may have events older than an index, so they are added before it is applied. */
+static struct error *poll_streams(struct relay *relay)
+{
+	AUTO_FREE stream_list due = { 0 };
+
+	TRY(streams_fetch_indexes(relay, &due));
+	TRY(sessions_survey(relay));
+	return streams_apply_indexes(relay, &due);
+}
+
 static struct error *poll_relay(struct relay *relay)
 {
-	TRY(streams_poll(relay));
+	TRY(poll_streams(relay));
 	TRY(traces_sweep(relay));
 	sessions_sweep(relay);
 	return NULL;
@@ -30,7 +40,7 @@ static struct error *drain(struct relay *relay)
 			continue;
 		if (step != RELAY_NEEDS_POLL)
 			poll(NULL, 0, HELD_BACK_INTERVAL / NS_PER_MS);
-		TRY(streams_poll(relay));
+		TRY(poll_streams(relay));
 		streams_end_idle(relay);
 	}
 	return NULL;
@@ -118,7 +128,7 @@ static struct error *run(struct feed *feed)
 	hang_up(relay, error);
 	vector_for_each(source, &relay->sources)
 		if ((*source)->may_lack_endings)
-			source_save_missed(relay, *source);
+			saved_gaps_add_missed(relay, *source);
 	if (relay->missed_count)
 		feed_note(feed, NOTE_WARNING,
 			  "%s: the relay may have dropped events of %" PRIu64 " program%s",

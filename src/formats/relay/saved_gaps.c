@@ -111,3 +111,10 @@ void saved_gaps_end_trace(struct relay *relay, const struct relay_trace *trace)
 		saved_gaps_add(relay, source, trace->part, trace->is_userspace,
 			       max(trace->unseen_from, trace->begin), source->last_event);
 }
+
+void saved_gaps_add_missed(struct relay *relay, struct relay_source *source)
+{
+	if (source->last_event != TIME_MIN)
+		saved_gaps_add(relay, source, source->save_path, true, source->last_event,
+			       source->last_event);
+}

@@ -9,16 +9,6 @@
 #define EAGER_SESSIONS 4
 #define OFFERS_SETTLE (2 * NS_PER_SECOND)
 
-int64_t source_time_at(const struct relay_source *source, int64_t at)
-{
-	int64_t elapsed = max(at - source->heard_at, 0);
-
-	if (source->heard == TIME_MIN)
-		return TIME_MIN;
-	/* Its clock may be the slower, and its traces disagree a little about the date. */
-	return add_saturating(source->heard, elapsed - elapsed / 512 - NS_PER_MS);
-}
-
 static struct relay_source *create_source(struct relay *relay, const struct relay_listed *listed,
 					  const char *url)
 {
@@ -29,8 +19,7 @@ static struct relay_source *create_source(struct relay *relay, const struct rela
 	own->machine = arena_strdup(&own->arena, listed->machine);
 	own->clock = (struct source_clock){ CLOCK_KIND_REALTIME, .has_date = true };
 	source->source = own;
-	source->catalog = ctf_catalog_create(&relay->feed, own);
-	ctf_catalog_follow_tracer(source->catalog);
+	source->catalog = ctf_catalog_create(&relay->feed, own, true);
 	source->heard = source->outage_marked[0] = source->outage_marked[1] = TIME_MIN;
 	source->first_event = TIME_MAX;
 	source->last_event = TIME_MIN;
@@ -193,13 +182,6 @@ struct error *sessions_survey(struct relay *relay)
 	return NULL;
 }
 
-void source_save_missed(struct relay *relay, struct relay_source *source)
-{
-	if (source->last_event != TIME_MIN)
-		saved_gaps_add(relay, source, source->save_path, true, source->last_event,
-			       source->last_event);
-}
-
 void sessions_count_missed(struct relay *relay)
 {
 	uint64_t count = missed_judge(&relay->missed);
@@ -209,7 +191,7 @@ void sessions_count_missed(struct relay *relay)
 	relay->missed_count += count;
 	/* The relay does not say whose programs they were. */
 	vector_for_each(source, &relay->sources)
-		source_save_missed(relay, *source);
+		saved_gaps_add_missed(relay, *source);
 }
 
 int64_t sessions_due_at(const struct relay *relay)

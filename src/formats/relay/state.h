@@ -143,6 +143,17 @@ static inline int64_t stream_patience(const struct relay_stream *stream)
 	return 2 * stream->trace->session->period + NS_PER_SECOND;
 }
 
+/* A time that the source's clock had reached by @at, or TIME_MIN. */
+static inline int64_t source_time_at(const struct relay_source *source, int64_t at)
+{
+	int64_t elapsed = max(at - source->heard_at, 0);
+
+	if (source->heard == TIME_MIN)
+		return TIME_MIN;
+	/* Its clock may be the slower, and its traces disagree a little about the date. */
+	return add_saturating(source->heard, elapsed - elapsed / 512 - NS_PER_MS);
+}
+
 /* sessions.c */
 
 /* Takes up the sessions and the streams that have appeared. */
@@ -154,11 +165,7 @@ void sessions_sweep(struct relay *relay);
 /* When the connection is lost, once the streams and the traces have gone. */
 void sessions_suspend(struct relay *relay);
 void sessions_count_missed(struct relay *relay);
-/* Keeps a gap for events of programs that may be missing, of which not even the time is known. */
-void source_save_missed(struct relay *relay, struct relay_source *source);
 void sessions_free(struct relay *relay);
-/* A time that the source's clock had reached by @at, or TIME_MIN. */
-int64_t source_time_at(const struct relay_source *source, int64_t at);
 
 /* traces.c */
 
@@ -203,6 +210,8 @@ void saved_gaps_note_packet(struct relay_stream *stream);
 /* Keeps a gap in @part, unless that is NULL. */
 void saved_gaps_add(struct relay *relay, struct relay_source *source, const char *part,
 		    bool is_userspace, int64_t begin, int64_t end);
+/* Keeps a gap for events of programs that may be missing, of which not even the time is known. */
+void saved_gaps_add_missed(struct relay *relay, struct relay_source *source);
 /* Keeps the stretches at its start and its end in which only some of its streams were read. */
 void saved_gaps_end_trace(struct relay *relay, const struct relay_trace *trace);
 
@@ -210,8 +219,11 @@ void saved_gaps_end_trace(struct relay *relay, const struct relay_trace *trace);
 
 void streams_add(struct relay *relay, struct relay_trace *trace,
 		 const struct relay_offered *offered, bool from_start);
-/* Asks the relay what has come, for all streams that are due. */
-MUST_CHECK struct error *streams_poll(struct relay *relay);
+typedef VECTOR(struct relay_stream *) stream_list;
+/* Fetches the next index of each stream that is due for a poll, and lists those in @due. */
+MUST_CHECK struct error *streams_fetch_indexes(struct relay *relay, stream_list *due);
+/* Acts on the indexes: advances the streams, ends them, or fetches their packets early. */
+MUST_CHECK struct error *streams_apply_indexes(struct relay *relay, const stream_list *due);
 
 enum relay_step {
 	RELAY_STEPPED,

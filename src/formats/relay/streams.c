@@ -113,7 +113,7 @@ static void note_if_missed(struct relay *relay, struct relay_stream *stream)
 	if (stream->position != TIME_MIN)
 		stream_mark_outage(relay, stream);
 	else
-		source_save_missed(relay, trace->session->source);
+		saved_gaps_add_missed(relay, trace->session->source);
 }
 
 /* For a stream that is left before its end. */
@@ -151,8 +151,6 @@ static bool is_to_be_rescued(const struct relay *relay, const struct relay_strea
 {
 	return stream->trace->is_perishable && relay->waiting_size < MOST_WAITING;
 }
-
-typedef VECTOR(struct relay_stream *) stream_list;
 
 static void find_due(struct relay *relay, stream_list *due)
 {
@@ -234,18 +232,19 @@ static struct error *rescue_packets(struct relay *relay)
 	return NULL;
 }
 
-/* A stream that appeared before an index was made may hold earlier events, so the order matters. */
-struct error *streams_poll(struct relay *relay)
+struct error *streams_fetch_indexes(struct relay *relay, stream_list *due)
 {
-	AUTO_FREE stream_list due = { 0 };
-
-	find_due(relay, &due);
-	for (size_t done = 0, count; done < due.count; done += count) {
-		count = due.count - done;
-		TRY(fetch_indexes(due.items + done, &count));
+	find_due(relay, due);
+	for (size_t done = 0, count; done < due->count; done += count) {
+		count = due->count - done;
+		TRY(fetch_indexes(due->items + done, &count));
 	}
-	TRY(sessions_survey(relay));
-	vector_for_each(stream, &due)
+	return NULL;
+}
+
+struct error *streams_apply_indexes(struct relay *relay, const stream_list *due)
+{
+	vector_for_each(stream, due)
 		if ((*stream)->trace->has_new_metadata)
 			TRY(traces_fetch_metadata((*stream)->trace));
 	sift(relay, take_index);

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "formats/scan.h"
+
 #define DEFAULT_PORT "5344"
 
 /* What follows the scheme, or NULL. */
@@ -37,14 +39,6 @@ static const char *take_until(struct relay_url *url, const char **at, const char
 	return arena_strndup(&url->arena, *at - length, length);
 }
 
-static bool take(const char **at, const char *text)
-{
-	bool is_there = !strncmp(*at, text, strlen(text));
-
-	*at += is_there ? strlen(text) : 0;
-	return is_there;
-}
-
 static bool is_port(const char *text)
 {
 	unsigned long port = strtoul(text, NULL, 10);
@@ -59,26 +53,26 @@ static const char *parse(const char *text, struct relay_url *url)
 
 	if (!at)
 		return "it does not start with net://";
-	bool has_brackets = take(&at, "[");
+	bool has_brackets = take_prefix(&at, "[");
 
 	url->host = take_until(url, &at, has_brackets ? "]/" : ":/");
-	if (has_brackets && !take(&at, "]"))
+	if (has_brackets && !take_prefix(&at, "]"))
 		return "a ] is missing";
 	if (!*url->host)
 		return "the relay's host is missing";
-	url->port = take(&at, ":") ? take_until(url, &at, "/") : DEFAULT_PORT;
+	url->port = take_prefix(&at, ":") ? take_until(url, &at, "/") : DEFAULT_PORT;
 	if (!is_port(url->port))
 		return "the port is not a number from 1 to 65535";
 	url->relay = arena_strndup(&url->arena, text, at - text);
 	url->is_bare = !*at || !strcmp(at, "/");
 	if (url->is_bare)
 		return NULL;
-	if (!take(&at, "/host/"))
+	if (!take_prefix(&at, "/host/"))
 		return "/host/ is missing";
 	url->machine = take_until(url, &at, "/");
 	if (!*url->machine)
 		return "the traced machine's name is missing";
-	url->session = take(&at, "/") ? take_until(url, &at, "/") : "";
+	url->session = take_prefix(&at, "/") ? take_until(url, &at, "/") : "";
 	if (!*url->session)
 		return "the session's name is missing";
 	return *at && at[1] ? "something follows the session's name" : NULL;

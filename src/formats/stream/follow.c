@@ -372,7 +372,7 @@ static struct error *follow(struct pipe_reader *reader)
 	struct source *ctf = source_create(sizeof(*ctf), "ctf", path);
 
 	self.tokener = json_tokener_new_ex(MERGED_MAX_RECORD_DEPTH);
-	self.catalog = ctf_catalog_create(reader->feed, ctf);
+	self.catalog = ctf_catalog_create(reader->feed, ctf, false);
 	self.trace = ctf_growing_create(self.catalog, "metadata");
 	loader_init(&self.loader, path, reader->pipe->options, &self.sources);
 	self.loader.trace->ctf = ctf;

@@ -4,7 +4,6 @@
 
 #include "formats/tracepoint/tracing_data.h"
 
-#define SECTION_IS_COMPRESSED 1
 #define MAX_SECTIONS 4096
 #define FIRST_READ_SIZE (64 << 10)
 /* Version 6 announces what comes next with a word of this size, counting its zero byte. */
@@ -24,11 +23,6 @@ static struct bytes bytes_of(const struct container *container, const struct buf
 {
 	return (struct bytes){ (const uint8_t *)(buffer->data ?: ""), buffer->size, 0, offset,
 			       container->swapped };
-}
-
-bool is_page_size(uint32_t size)
-{
-	return size >= 256 && size <= MAX_PAGE_SIZE && !(size & (size - 1));
 }
 
 /* Version 6 */
@@ -163,23 +157,6 @@ static struct error *open_version_6(struct container *container, struct bytes da
 }
 
 /* Version 7 */
-
-bool container_section_at(const struct container *container, uint64_t offset,
-			  struct tracedat_section *section)
-{
-	uint8_t header[SECTION_HEADER_SIZE];
-
-	if (offset >= container->file->size ||
-	    file_read(container->file, offset, header, sizeof(header)) != sizeof(header))
-		return false;
-	*section = (struct tracedat_section){
-		.offset = offset,
-		.id = load16(header, container->swapped),
-		.compressed = load16(header + 2, container->swapped) & SECTION_IS_COMPRESSED,
-		.size = load64(header + 8, container->swapped),
-	};
-	return true;
-}
 
 static struct error *load_section(struct container *container, uint64_t offset, uint16_t id,
 				  const char *what, struct buffer *out)

@@ -48,6 +48,7 @@ enum tracedat_part {
 };
 
 #define SECTION_HEADER_SIZE 16
+#define SECTION_IS_COMPRESSED 1
 
 struct tracedat_section {
 	uint64_t offset; /* Of the header. */
@@ -117,9 +118,27 @@ struct bytes container_part(struct container *container, enum tracedat_part part
 bool container_add_formats(struct container *container, struct tracepoints *tracepoints);
 
 /* False if the file ends within the header. */
-bool container_section_at(const struct container *container, uint64_t offset,
-			  struct tracedat_section *section);
-bool is_page_size(uint32_t size);
+static inline bool container_section_at(const struct container *container, uint64_t offset,
+					struct tracedat_section *section)
+{
+	uint8_t header[SECTION_HEADER_SIZE];
+
+	if (offset >= container->file->size ||
+	    file_read(container->file, offset, header, sizeof(header)) != sizeof(header))
+		return false;
+	*section = (struct tracedat_section){
+		.offset = offset,
+		.id = load16(header, container->swapped),
+		.compressed = load16(header + 2, container->swapped) & SECTION_IS_COMPRESSED,
+		.size = load64(header + 8, container->swapped),
+	};
+	return true;
+}
+
+static inline bool is_page_size(uint32_t size)
+{
+	return size >= 256 && size <= MAX_PAGE_SIZE && !(size & (size - 1));
+}
 
 /* How large a chunk of compressed pages may be. */
 static inline uint32_t chunk_limit(uint32_t page_size)

@@ -4,6 +4,7 @@
 /* A record begins with a word of 5 bits of type and 27 of time since the record before. */
 #define DELTA_BITS 27
 #define TIME_STAMP_BITS 59
+#define PROBE_CHUNK_SIZE (32 << 10)
 
 enum {
 	TYPE_LONG_DATA = 0, /* The next word has the size. Types 1 to 28 are the size in words. */
@@ -305,7 +306,7 @@ static void add_records(struct ring_cursor *cursor, struct batch *batch, size_t 
 	    cursor->page.offset + cursor->stream->instance->page_size <= container->file->size)
 		note_fault(cursor, record_offset(cursor), fault);
 	else
-		note_fault(cursor, record_offset(cursor), "the file ends within a CPU's events");
+		note_fault(cursor, record_offset(cursor), CUT_SHORT);
 	cursor->position = cursor->page.size;
 }
 
@@ -398,18 +399,60 @@ struct cursor *recording_open_cursor(const struct source *source,
 	return &cursor->cursor;
 }
 
-struct cursor *recording_open_probe(const struct recording *recording,
-				    const struct cursor_request *request)
+struct tracedat_probe recording_probe(const struct recording *recording, uint32_t stream,
+				      int64_t begin, uint64_t enough)
 {
-	struct cursor *cursor = recording_open_cursor(&recording->source, request);
+	AUTO_FREE bool *all = xmalloc(recording->source.classes.count);
+	struct cursor *cursor = recording_open_cursor(
+		&recording->source, &(struct cursor_request){ stream, begin, all });
+	struct ring_cursor *ring = container_of(cursor, struct ring_cursor, cursor);
+	struct batch *batch = batch_create(PROBE_CHUNK_SIZE);
+	struct tracedat_probe probe = { .first = TIME_MAX, .last = TIME_MIN };
 
-	container_of(cursor, struct ring_cursor, cursor)->is_probe = true;
-	return cursor;
+	ring->is_probe = true;
+	memset(all, true, recording->source.classes.count);
+	while (!probe.reached_end && probe.events < enough) {
+		batch_reset(batch);
+		probe.reached_end = !cursor->read(cursor, batch);
+		for (const struct event *event = batch->events;
+		     event < batch->events + batch->count; event++) {
+			probe.met_damage |= event->class->role == ROLE_DAMAGE;
+			if (event_is_gap(event))
+				continue;
+			probe.events++;
+			probe.first = min(probe.first, event->time);
+			probe.last = max(probe.last, event->time);
+		}
+	}
+	probe.bytes = ring->reader.next - ring->stream->data->offset;
+	batch_destroy(batch);
+	cursor->close(cursor);
+	return probe;
 }
 
-uint64_t recording_bytes_read(const struct cursor *base)
+const struct recording_span *recording_find_span(const struct recording *recording)
 {
-	const struct ring_cursor *cursor = container_of(base, struct ring_cursor, cursor);
+	struct recording_span *span = recording->span;
 
-	return cursor->reader.next - cursor->stream->data->offset;
+	pthread_mutex_lock(&span->lock);
+	if (!span->is_known) {
+		span->is_known = true;
+		span->begin = TIME_MAX;
+		span->end = TIME_MIN;
+		for (uint32_t i = 0; i < recording->source.stream_count; i++) {
+			struct tracedat_probe head = recording_probe(recording, i, TIME_MIN, 1);
+			struct tracedat_probe tail =
+				recording_probe(recording, i, TIME_MAX, UINT64_MAX);
+
+			/* The last page may have no sound record. */
+			if (!tail.events && head.events)
+				tail = recording_probe(recording, i, TIME_MIN, UINT64_MAX);
+			span->begin = min(span->begin, head.first);
+			span->end = max(span->end, tail.last);
+		}
+		if (span->begin > span->end)
+			span->begin = span->end = 0;
+	}
+	pthread_mutex_unlock(&span->lock);
+	return span;
 }

@@ -5,8 +5,6 @@
 #define COMMIT_COUNT_FOLLOWS (1U << 30)
 #define COMMIT_FOLLOWS_LOSS (1U << 31)
 
-#define CUT_SHORT "the file ends within a CPU's events"
-
 static uint64_t readable_end(const struct page_reader *reader)
 {
 	return min(reader->data->end, reader->container->file->size);

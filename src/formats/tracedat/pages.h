@@ -7,6 +7,7 @@
 
 /* This many bytes may be read past a page. */
 #define PAGE_SLACK 8
+#define CUT_SHORT "the file ends within a CPU's events"
 
 /* Where the chunks of compressed pages start. Only seeking needs it, so the first seek makes it. */
 struct chunk_index {

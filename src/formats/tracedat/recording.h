@@ -69,13 +69,7 @@ struct recording {
 
 struct cursor *recording_open_cursor(const struct source *source,
 				     const struct cursor_request *request);
-/* The same, but a gap at either end of the stream is not extended to that of the recording. */
-struct cursor *recording_open_probe(const struct recording *recording,
-				    const struct cursor_request *request);
-/* How far into its stream's part of the file the cursor has read. */
-uint64_t recording_bytes_read(const struct cursor *cursor);
 
-/* probe.c */
 struct tracedat_probe {
 	uint64_t events;
 	uint64_t bytes; /* Of the file, that held them. */

@@ -3,6 +3,8 @@
 #include <event-parse.h>
 #include <pthread.h>
 
+#include "formats/scan.h"
+
 /* No record is larger than a ring buffer's page, and no page than this. */
 #define MAX_RECORD_SIZE (1 << 24)
 
@@ -118,16 +120,13 @@ static struct field *convert_fields(const struct tracepoints *tracepoints, struc
 
 static bool skip_word(const char **at, const char *word)
 {
-	*at += strspn(*at, " \t");
-	bool is_there = !strncmp(*at, word, strlen(word));
-
-	*at += is_there ? strlen(word) : 0;
-	return is_there;
+	*at = after_blanks(*at);
+	return take_prefix(at, word);
 }
 
 static bool skip_any(const char **at, const char *characters)
 {
-	*at += strspn(*at, " \t");
+	*at = after_blanks(*at);
 	size_t length = strspn(*at, characters);
 
 	*at += length;

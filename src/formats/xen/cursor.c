@@ -19,6 +19,7 @@ struct xen_cursor {
 	const struct xen_source *xen;
 	const struct xen_stream *stream;
 	const bool *wanted;
+	vendor_finder *find_vendor;
 	enum vendor vendor;
 
 	struct xen_extent extent;
@@ -139,8 +140,8 @@ static const struct event_class *choose_vendor(struct xen_cursor *cursor,
 
 	if (!cursor->wanted[intel->class_index] && !cursor->wanted[amd->class_index])
 		return intel->class;
-	if (cursor->vendor == VENDOR_UNDECIDED)
-		cursor->vendor = xen_infer_vendor(cursor->xen);
+	if (cursor->vendor == VENDOR_UNDECIDED && cursor->find_vendor)
+		cursor->vendor = cursor->find_vendor(cursor->xen);
 	return cursor->vendor == VENDOR_AMD ? amd->class : intel->class;
 }
 
@@ -412,7 +413,7 @@ static void seek(struct xen_cursor *cursor, int64_t begin)
 }
 
 struct cursor *xen_open_cursor(const struct xen_source *xen, const struct cursor_request *request,
-			       enum vendor vendor)
+			       vendor_finder *find_vendor)
 {
 	const struct xen_stream *stream = &xen->streams.items[request->stream];
 	struct xen_cursor *cursor = xmalloc(sizeof(*cursor));
@@ -421,7 +422,7 @@ struct cursor *xen_open_cursor(const struct xen_source *xen, const struct cursor
 				       .xen = xen,
 				       .stream = stream,
 				       .wanted = request->wanted,
-				       .vendor = vendor,
+				       .find_vendor = find_vendor,
 				       .time = stream->first_time };
 	seek(cursor, request->begin);
 	return &cursor->cursor;
@@ -434,8 +435,8 @@ int64_t xen_find_last_time(const struct xen_source *xen)
 	int64_t last = 0;
 
 	for (uint32_t i = 0; i < xen->streams.count; i++) {
-		struct cursor *cursor = xen_open_cursor(
-			xen, &(struct cursor_request){ i, TIME_MAX, wanted }, VENDOR_INTEL);
+		struct cursor *cursor =
+			xen_open_cursor(xen, &(struct cursor_request){ i, TIME_MAX, wanted }, NULL);
 
 		while (read_batch(cursor, batch))
 			batch_reset(batch);

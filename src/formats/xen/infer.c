@@ -28,7 +28,7 @@ static void visit_events(const struct xen_source *xen, uint32_t stream, uint32_t
 
 	vector_for_each(class, &xen->source.classes)
 		wanted[(*class)->index] = ((*class)->original_id & ~FLAG_64) == id;
-	struct cursor *cursor = xen_open_cursor(xen, &request, VENDOR_INTEL);
+	struct cursor *cursor = xen_open_cursor(xen, &request, NULL);
 
 	for (bool more = true, agrees = true; more && agrees && most_batches--;) {
 		batch_reset(batch);

@@ -26,7 +26,7 @@ static bool recognize(const struct input *input)
 static struct cursor *open_cursor(const struct source *source, const struct cursor_request *request)
 {
 	return xen_open_cursor(container_of(source, struct xen_source, source), request,
-			       VENDOR_UNDECIDED);
+			       xen_infer_vendor);
 }
 
 static void release(struct source *source)

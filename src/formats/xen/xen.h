@@ -87,9 +87,10 @@ void xen_add_classes(struct xen_source *xen);
 /* Finds the streams and the holes. */
 void xen_index(struct xen_source *xen);
 
-/* Unless @vendor is undecided, the cursor takes it for the source's. */
+typedef enum vendor vendor_finder(const struct xen_source *xen);
+/* @find_vendor is called at the first wanted VM exit. If it is NULL, exits are read as Intel's. */
 struct cursor *xen_open_cursor(const struct xen_source *xen, const struct cursor_request *request,
-			       enum vendor vendor);
+			       vendor_finder *find_vendor);
 
 /* Reads the end of each stream. */
 int64_t xen_find_last_time(const struct xen_source *xen);

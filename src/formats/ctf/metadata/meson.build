@@ -1,6 +1,7 @@
 sources += files(
   'json.c',
   'json_types.c',
+  'load.c',
   'metadata.c',
   'tsdl.c',
   'tsdl_lexer.c',

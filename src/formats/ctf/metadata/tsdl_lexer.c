@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "formats/scan.h"
+
 void *tsdl_fail(struct tsdl_lexer *lexer, const char *format, ...)
 {
 	AUTO_BUFFER message = { 0 };
@@ -40,16 +42,6 @@ void *tsdl_unexpected(struct tsdl_lexer *lexer, const char *what)
 			 (int)min(tsdl_length(lexer), (size_t)40), lexer->start);
 }
 
-static bool is_digit(char character)
-{
-	return character >= '0' && character <= '9';
-}
-
-static bool is_name_character(char character)
-{
-	return (unsigned)(character | 0x20) - 'a' < 26 || character == '_' || is_digit(character);
-}
-
 /* Returns the start of the next token, or of a comment that does not end. */
 static const char *skip_blanks(const char *at)
 {
@@ -77,7 +69,7 @@ static void scan_number(struct tsdl_lexer *lexer)
 	lexer->token = TOKEN_NUMBER;
 	if (errno)
 		tsdl_fail(lexer, "a number does not fit in 64 bits");
-	else if (is_name_character(*lexer->next))
+	else if (is_name_part(*lexer->next))
 		tsdl_fail(lexer, "a number is malformed");
 }
 
@@ -91,7 +83,7 @@ static int scan_code(struct tsdl_lexer *lexer, int base)
 		int digit = is_digit(character) ? character - '0' : (character | 0x20) - 'a' + 10;
 		int longer = max(value, 0) * base + digit;
 
-		if (!is_name_character(character) || digit >= base || longer > UINT8_MAX)
+		if (!is_name_part(character) || digit >= base || longer > UINT8_MAX)
 			break;
 		value = longer;
 		lexer->next++;
@@ -135,7 +127,7 @@ static void scan_string(struct tsdl_lexer *lexer)
 	lexer->next++;
 }
 
-static void take(struct tsdl_lexer *lexer, int token, size_t length)
+static void set_token(struct tsdl_lexer *lexer, int token, size_t length)
 {
 	lexer->token = token;
 	lexer->next += length;
@@ -152,18 +144,18 @@ void tsdl_advance(struct tsdl_lexer *lexer)
 		lexer->token = TOKEN_END;
 	} else if (is_digit(*at)) {
 		scan_number(lexer);
-	} else if (is_name_character(*at)) {
-		while (is_name_character(*at))
+	} else if (is_name_part(*at)) {
+		while (is_name_part(*at))
 			at++;
-		take(lexer, TOKEN_NAME, at - lexer->start);
+		set_token(lexer, TOKEN_NAME, at - lexer->start);
 	} else if (*at == '"' || *at == '\'') {
 		scan_string(lexer);
 	} else if (at[0] == ':' && at[1] == '=') {
-		take(lexer, TOKEN_TYPE_ASSIGN, 2);
+		set_token(lexer, TOKEN_TYPE_ASSIGN, 2);
 	} else if (at[0] == '.' && at[1] == '.' && at[2] == '.') {
-		take(lexer, TOKEN_ELLIPSIS, 3);
+		set_token(lexer, TOKEN_ELLIPSIS, 3);
 	} else if (*at && strchr(";={}[]()<>,.:+-*", *at)) {
-		take(lexer, *at, 1);
+		set_token(lexer, *at, 1);
 	} else if (at[0] == '/' && at[1] == '*') {
 		tsdl_fail(lexer, "a comment does not end");
 	} else {

@@ -64,15 +64,24 @@ static inline struct text text_trim(struct text text)
 	return text;
 }
 
-/* Blanks, and then @token. */
+static inline bool take_prefix(const char **at, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	if (**at != *prefix || strncmp(*at, prefix, length) != 0)
+		return false;
+	*at += length;
+	return true;
+}
+
+/* Skips blanks, and then takes @token. */
 static inline bool take(const char **at, const char *token)
 {
-	const char *start = after_blanks(*at);
+	const char *next = after_blanks(*at);
+	bool is_there = take_prefix(&next, token);
 
-	if (*start != *token || strncmp(start, token, strlen(token)) != 0)
-		return false;
-	*at = start + strlen(token);
-	return true;
+	*at = is_there ? next : *at;
+	return is_there;
 }
 
 /* Digits in @base, 10 or 16, that fit in 64 bits. */
