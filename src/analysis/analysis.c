@@ -32,7 +32,8 @@ static const struct event_class *find_unreadable(const struct analysis *analysis
 		if (!kind || !(families & FAMILY_BIT(intended_family(binding))))
 			continue;
 		if (analysis->model) {
-			if (model_met(analysis->model, kind) && !model_count(analysis->model, kind))
+			if (model_has_any(analysis->model, kind) &&
+			    !model_count(analysis->model, kind))
 				return class;
 			continue;
 		}

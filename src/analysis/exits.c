@@ -118,7 +118,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	story->state_ns[thread->state] +=
 		time_in_exit(exits_of(observer), thread, thread->since, now->time);
 	story->was_preempted |= thread->state == THREAD_WAITING && thread->was_preempted;
-	if (holders_stand(thread, next_cpu))
+	if (holders_are_valid(thread, next_cpu))
 		holders_take(&story->holders, &story->unconfirmed);
 	holders_clear(&story->unconfirmed);
 }

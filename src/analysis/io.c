@@ -146,7 +146,7 @@ static struct error *finish(struct analysis *analysis)
 	if (!model_count(analysis->model, KIND_BLOCK_ISSUE) ||
 	    !model_count(analysis->model, KIND_BLOCK_COMPLETE))
 		return missing_events(analysis, &recipe);
-	if (!model_met(analysis->model, KIND_BLOCK_INSERT))
+	if (!model_has_any(analysis->model, KIND_BLOCK_INSERT))
 		buffer_add_text(
 			&analysis->result->footer,
 			"There is no block_rq_insert event, so there are no queue times.\n");

@@ -126,7 +126,7 @@ static struct error *finish(struct analysis *analysis)
 
 	if (!model_saw_switches(model))
 		return missing_events(analysis, &scheduler_recipe);
-	if (!model_met(model, KIND_WAKING) && !model_met(model, KIND_WAKEUP) &&
+	if (!model_has_any(model, KIND_WAKING) && !model_has_any(model, KIND_WAKEUP) &&
 	    !model_count(model, KIND_RUNSTATE))
 		timeline_note(analysis->query->timeline, NOTE_WARNING,
 			      "no wake-ups were recorded, so only the waits after a preemption are "

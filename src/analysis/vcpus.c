@@ -151,7 +151,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	struct measurement measurement = measurement_of(thread, thread->since, now);
 	bool counts = aggregator_admit(aggregator, now, &measurement);
 
-	if (!holders_stand(thread, next_cpu)) {
+	if (!holders_are_valid(thread, next_cpu)) {
 		holders_clear(&vcpu->holders);
 		vcpu->idle_ns = 0;
 	}

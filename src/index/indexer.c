@@ -274,7 +274,7 @@ static void add_wait(struct indexer *indexer, const struct thread *thread,
 {
 	if (interval.style == STYLE_WAITING)
 		name_waker(indexer, thread, &interval);
-	if (interval.style == STYLE_STOLEN && holders_stand(thread, next_cpu)) {
+	if (interval.style == STYLE_STOLEN && holders_are_valid(thread, next_cpu)) {
 		interval.name = name_preemptor(indexer, &followed->preemptor,
 					       interval.end - interval.begin);
 		interval.other = followed->preemptor.track;

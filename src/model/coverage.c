@@ -23,7 +23,7 @@ bool model_follows(const struct model *model, const struct thread *thread)
 						  : tracked(thread)->is_followed;
 }
 
-bool is_of_interest(const struct model *model, const struct thread *thread)
+bool reports_unknown_time(const struct model *model, const struct thread *thread)
 {
 	return model_follows(model, thread) ||
 	       (model->source->survey->unusable & FAMILY_BIT(FAMILY_SCHEDULER) &&
@@ -103,7 +103,7 @@ int64_t last_event_on(const struct tracked_source *source, const struct tracked_
 
 	return (size_t)cpu->cpu.number < survey->last_events.count
 		       ? survey->last_events.items[cpu->cpu.number]
-		       : cpu->heard_at;
+		       : cpu->last_event;
 }
 
 /* No switch ends this wait. Only a CPU that has been busy ever since shows that it went on. */
@@ -129,14 +129,14 @@ int64_t known_until(struct model *model, const struct thread *thread, int64_t no
 {
 	const struct tracked_machine *machine = &model->machines[thread->machine->index];
 	const struct tracked_source *source = machine->scheduler;
-	struct blind_spots spots = machine->blind[FAMILY_SCHEDULER];
+	struct gap_history gaps = machine->gaps[FAMILY_SCHEDULER];
 
 	if (!source || !model_follows(model, thread))
 		return TIME_MIN;
 	if (thread->state == THREAD_RUNNING) {
 		if (thread->cpu)
-			spots = tracked_cpu(thread->cpu)->blind[FAMILY_SCHEDULER];
-		return is_clear_since(spots, thread->since) ? now : TIME_MIN;
+			gaps = tracked_cpu(thread->cpu)->gaps[FAMILY_SCHEDULER];
+		return has_no_gap_since(gaps, thread->since) ? now : TIME_MIN;
 	}
 	if (subtract_saturating(now, thread->since) > INSTANT_NS) {
 		if (lacks_cpus(source) && (is_open || !kept_to_cpu(source, thread, next_cpu)))
@@ -145,13 +145,13 @@ int64_t known_until(struct model *model, const struct thread *thread, int64_t no
 		    !is_still_waiting(model, source, thread))
 			return TIME_MIN;
 	}
-	if (is_clear_since(spots, thread->since))
+	if (has_no_gap_since(gaps, thread->since))
 		return now;
 	/* A wait that is cut short would pass for a whole one. A sleep is true as far as it goes.
 	 */
-	return thread->state == THREAD_BLOCKED && thread->since >= spots.clear.begin &&
+	return thread->state == THREAD_BLOCKED && thread->since >= gaps.clear.begin &&
 			       sees_wakeups(model, source)
-		       ? min(spots.clear.end, now - 1)
+		       ? min(gaps.clear.end, now - 1)
 		       : TIME_MIN;
 }
 
@@ -170,7 +170,7 @@ bool model_is_whole(struct model *model, const struct machine *machine, enum fam
 {
 	const struct tracked_machine *own = &model->machines[machine->index];
 
-	return is_clear_since(own->blind[family], since) &&
+	return has_no_gap_since(own->gaps[family], since) &&
 	       (family != FAMILY_BLOCK || !own->misses_block_events);
 }
 
@@ -183,23 +183,24 @@ bool model_is_whole_for(struct model *model, const struct thread *thread, enum f
 	if (unlikely(model->source->chose_cpus) && !thread->cpu &&
 	    subtract_saturating(model->now.time, since) > INSTANT_NS)
 		return false;
-	if (likely(is_clear_since(machine->blind[family], since)))
+	if (likely(has_no_gap_since(machine->gaps[family], since)))
 		return true;
 	if (thread->state != THREAD_RUNNING || !thread->cpu || thread->since > since)
 		return false;
-	const struct blind_spots *spots = tracked_cpu(thread->cpu)->blind;
+	const struct gap_history *gaps = tracked_cpu(thread->cpu)->gaps;
 
-	return is_clear_since(spots[family], since) &&
-	       is_clear_since(spots[FAMILY_SCHEDULER], since);
+	return has_no_gap_since(gaps[family], since) &&
+	       has_no_gap_since(gaps[FAMILY_SCHEDULER], since);
 }
 
-int64_t model_watched_since(struct model *model, const struct thread *thread, const struct cpu *cpu)
+int64_t model_switches_known_since(struct model *model, const struct thread *thread,
+				   const struct cpu *cpu)
 {
 	const struct tracked_source *source = model->source;
-	struct blind_spots spots = source->machine->blind[FAMILY_SCHEDULER];
-	int64_t since = max(spots.until, tracked(thread)->lost_at);
+	struct gap_history gaps = source->machine->gaps[FAMILY_SCHEDULER];
+	int64_t since = max(gaps.until, tracked(thread)->unseen_until);
 
-	if (spots.ongoing || source->follows_some_tasks || lacks_cpus(source) ||
+	if (gaps.ongoing || source->follows_some_tasks || lacks_cpus(source) ||
 	    !(source->declares_switches || source->machine->machine->is_xen))
 		return TIME_MAX;
 	return cpu && tracked_cpu(cpu)->recorded_since != TIME_MAX
@@ -212,12 +213,12 @@ struct time_range model_unknown_time(struct model *model, const struct thread *t
 {
 	struct time_range range = { thread->since, model->now.time };
 
-	if (thread->state != THREAD_UNKNOWN || thread->is_idle || !is_of_interest(model, thread) ||
-	    (next == THREAD_DEAD && !thread->cpu))
+	if (thread->state != THREAD_UNKNOWN || thread->is_idle ||
+	    !reports_unknown_time(model, thread) || (next == THREAD_DEAD && !thread->cpu))
 		return EMPTY_RANGE;
 	/* It is being woken, so it has slept for as long as a switch would have been seen. */
 	if (next == THREAD_WAITING)
-		range.end = min(range.end, model_watched_since(model, thread, next_cpu));
+		range.end = min(range.end, model_switches_known_since(model, thread, next_cpu));
 	return range.begin < range.end ? range : EMPTY_RANGE;
 }
 
@@ -226,13 +227,13 @@ bool model_saw_all_cpus(struct model *model, const struct trace *trace)
 	return !lacks_cpus(&model->sources[trace->index]);
 }
 
-bool model_kept_in_sight(const struct thread *thread, int64_t since)
+bool model_saw_every_run(const struct thread *thread, int64_t since)
 {
-	return tracked(thread)->lost_at <= since;
+	return tracked(thread)->unseen_until <= since;
 }
 
 bool model_trace_is_whole(struct model *model, const struct trace *trace, bool userspace,
 			  int64_t since)
 {
-	return is_clear_since(model->sources[trace->index].blind[userspace], since);
+	return has_no_gap_since(model->sources[trace->index].gaps[userspace], since);
 }

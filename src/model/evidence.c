@@ -65,7 +65,7 @@ static void infer_gap(struct model *model, struct tracked_cpu *cpu, struct time_
 	bool is_open = range.end == TIME_MAX;
 
 	if (source->follows_some_tasks || since > source->steady.end) {
-		if (cpu->cpu.current && range.begin >= cpu->heard_at)
+		if (cpu->cpu.current && range.begin >= cpu->last_event)
 			cut_state_at(model, cpu->cpu.current, min(range.begin, source->steady.end));
 		return;
 	}
@@ -83,21 +83,21 @@ static void infer_gap(struct model *model, struct tracked_cpu *cpu, struct time_
 	source->machine->has_losses |= !is_usual;
 	if (is_open)
 		range.end = model->now.time;
-	if (range.begin >= cpu->heard_at)
+	if (range.begin >= cpu->last_event)
 		begin_gap(model, gap, range, is_open);
 	else
-		blind(model, gap.cpu, source->trusted & ALL_FAMILIES, range, 0);
+		add_gap(model, gap.cpu, source->trusted & ALL_FAMILIES, range, 0);
 }
 
 /* The thread may have run unseen, and so have left the call or the exit that it was in. */
-void lose_sight(struct model *model, struct thread *thread)
+void mark_unseen_run(struct model *model, struct thread *thread)
 {
 	thread->syscall.name = NULL;
 	thread->exit.reason = NULL;
-	tracked(thread)->lost_at = model->now.time;
+	tracked(thread)->unseen_until = model->now.time;
 }
 
-static void note_roamer(struct model *model, const struct thread *thread)
+static void note_migrant(struct model *model, const struct thread *thread)
 {
 	if (model->findings)
 		add_tid(&model->findings->survey->missing_cpu_threads, thread->tid);
@@ -113,15 +113,16 @@ static void note_unseen_switch(struct model *model, int32_t left, int32_t came)
 }
 
 /* Whether the thread was to be believed until this contradiction. If so, that is counted. */
-static bool is_surprise(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+static bool is_new_contradiction(struct model *model, struct thread *thread,
+				 struct tracked_cpu *cpu)
 {
 	if (thread->state == THREAD_UNKNOWN || model->source->follows_some_tasks)
 		return false;
-	struct blind_spots spots = thread->state == THREAD_RUNNING && thread->cpu
-					   ? tracked_cpu(thread->cpu)->blind[FAMILY_SCHEDULER]
-					   : model->source->machine->blind[FAMILY_SCHEDULER];
+	struct gap_history gaps = thread->state == THREAD_RUNNING && thread->cpu
+					  ? tracked_cpu(thread->cpu)->gaps[FAMILY_SCHEDULER]
+					  : model->source->machine->gaps[FAMILY_SCHEDULER];
 
-	if (!is_clear_since(spots, thread->since) || predates_cpu(model, thread, cpu))
+	if (!has_no_gap_since(gaps, thread->since) || predates_cpu(model, thread, cpu))
 		return false;
 	model->doubts.inconsistencies +=
 		!thread->is_idle && model->now.time <= model->source->steady.end;
@@ -130,20 +131,20 @@ static bool is_surprise(struct model *model, struct thread *thread, struct track
 
 void break_chain(struct model *model, struct tracked_cpu *cpu, struct thread *arrival)
 {
-	struct thread *stranger = cpu->cpu.current;
-	int64_t since = cpu->heard_at;
+	struct thread *stale = cpu->cpu.current;
+	int64_t since = cpu->last_event;
 
 	/* An idle CPU has missed nothing that matters until a thread is sent to it. */
-	if (stranger->is_idle)
-		since = cpu->called_at > cpu->heard_at ? cpu->called_at : model->now.time;
-	note_unseen_switch(model, stranger->tid, arrival->tid);
-	is_surprise(model, stranger, NULL);
-	if (model_follows(model, stranger))
-		lose_sight(model, stranger);
+	if (stale->is_idle)
+		since = cpu->sent_at > cpu->last_event ? cpu->sent_at : model->now.time;
+	note_unseen_switch(model, stale->tid, arrival->tid);
+	is_new_contradiction(model, stale, NULL);
+	if (model_follows(model, stale))
+		mark_unseen_run(model, stale);
 	if (!model->source->follows_some_tasks)
-		lose_sight(model, arrival);
-	infer_gap(model, cpu, (struct time_range){ cpu->heard_at, model->now.time }, since);
-	cpu->heard_at = model->now.time;
+		mark_unseen_run(model, arrival);
+	infer_gap(model, cpu, (struct time_range){ cpu->last_event, model->now.time }, since);
+	cpu->last_event = model->now.time;
 }
 
 /* Other events may be written between sched_switch and the switch itself, or carry any id. */
@@ -178,7 +179,7 @@ void check_context(struct model *model, struct thread *thread, struct tracked_cp
 	    operand(model, OPERAND_TID, NO_ID) == current->tid)
 		source->has_foreign_tids |= thread->tid != current->tid;
 	if (thread->tid == current->tid || thread->tid == NO_ID || source->has_foreign_tids) {
-		cpu->heard_at = model->now.time;
+		cpu->last_event = model->now.time;
 	} else if (model->binding->kind == KIND_EXEC) {
 		/* A thread other than the first has taken over the first's id. */
 		vacate_cpu(model, cpu);
@@ -203,28 +204,28 @@ static void infer_hidden_run(struct model *model, struct thread *thread,
 		note_unseen_switch(model, thread->tid, NO_ID);
 		int64_t last = last_event_on(model->source, cpu);
 
-		range.begin = last <= model->now.time ? last : cpu->heard_at;
+		range.begin = last <= model->now.time ? last : cpu->last_event;
 	} else if (lacks_cpus(model->source)) {
-		note_roamer(model, thread);
+		note_migrant(model, thread);
 		return;
 	} else if (thread->state == THREAD_WAITING && cpu) {
-		range = (struct time_range){ own->cpu_heard_at,
+		range = (struct time_range){ own->cpu_last_event,
 					     min(own->passed_over_at, range.end) };
 	} else if (!(cpu = seen_on)) {
 		return;
 	}
-	if (range.begin >= cpu->heard_at && cpu->cpu.number != model->now.event->cpu)
+	if (range.begin >= cpu->last_event && cpu->cpu.number != model->now.event->cpu)
 		range.end = TIME_MAX;
 	infer_gap(model, cpu, range, max(range.begin, thread->since));
 }
 
 /* Its state cannot have lasted until now, when it shows up on @cpu or is woken. */
-void disbelieve(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+void contradict_state(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
 {
-	bool is_new = is_surprise(model, thread, cpu) && !thread->is_idle;
+	bool is_new = is_new_contradiction(model, thread, cpu) && !thread->is_idle;
 
 	if (thread->state != THREAD_UNKNOWN && !model->source->follows_some_tasks)
-		lose_sight(model, thread);
+		mark_unseen_run(model, thread);
 	if (is_new)
 		infer_hidden_run(model, thread, cpu);
 	thread->state = THREAD_UNKNOWN;
@@ -237,21 +238,21 @@ bool send_to_cpu(struct model *model, struct thread *thread, struct tracked_cpu 
 
 	if (!target)
 		return false;
-	if (target->called_at <= target->heard_at) {
-		target->called_at = model->now.time;
-		target->caller = is_guess ? thread->serial : 0;
+	if (target->sent_at <= target->last_event) {
+		target->sent_at = model->now.time;
+		target->sent_thread = is_guess ? thread->serial : 0;
 	} else if (!is_guess) {
-		target->caller = 0;
+		target->sent_thread = 0;
 	}
-	if (likely(target->heard_at != TIME_MIN) || source->follows_some_tasks ||
+	if (likely(target->last_event != TIME_MIN) || source->follows_some_tasks ||
 	    thread->state == THREAD_RUNNING || find_cpu_start(source->trace, target->cpu.number) ||
 	    last_event_on(source, target) != TIME_MIN)
 		return false;
 	source->missed_cpus += !target->is_missed;
 	target->is_missed = true;
-	note_roamer(model, thread);
+	note_migrant(model, thread);
 	change_state(model, thread, THREAD_UNKNOWN, target);
-	lose_sight(model, thread);
+	mark_unseen_run(model, thread);
 	return true;
 }
 
@@ -260,23 +261,23 @@ void leave_cpu(struct model *model, const struct thread *thread)
 {
 	struct tracked_cpu *cpu = tracked_cpu(thread->cpu);
 
-	if (cpu && cpu->caller == thread->serial &&
-	    subtract_saturating(model->now.time, cpu->called_at) < PLACEMENT_NS)
-		cpu->called_at = TIME_MIN;
+	if (cpu && cpu->sent_thread == thread->serial &&
+	    subtract_saturating(model->now.time, cpu->sent_at) < PLACEMENT_NS)
+		cpu->sent_at = TIME_MIN;
 }
 
 /* Whether a thread has been waiting for the silent @cpu for longer than a recorded one would take.
  */
 static bool is_unanswered(const struct model *model, const struct tracked_cpu *cpu)
 {
-	return cpu->called_at > cpu->heard_at &&
-	       subtract_saturating(model->now.time, cpu->called_at) >
+	return cpu->sent_at > cpu->last_event &&
+	       subtract_saturating(model->now.time, cpu->sent_at) >
 		       max(model->source->unsteady_ns, (int64_t)PLACEMENT_NS) &&
-	       is_clear_since(cpu->blind[FAMILY_SCHEDULER], cpu->called_at);
+	       has_no_gap_since(cpu->gaps[FAMILY_SCHEDULER], cpu->sent_at);
 }
 
 /* In a ring buffer that has wrapped, each CPU's events begin at another time. */
-void hear_first_event(struct model *model, struct tracked_cpu *cpu)
+void note_first_event(struct model *model, struct tracked_cpu *cpu)
 {
 	struct tracked_source *source = model->source;
 
@@ -284,7 +285,7 @@ void hear_first_event(struct model *model, struct tracked_cpu *cpu)
 	cpu->is_missed = false;
 	if (!source->survey->is_complete && is_unanswered(model, cpu))
 		infer_gap(model, cpu, (struct time_range){ TIME_MIN, model->now.time },
-			  cpu->called_at);
+			  cpu->sent_at);
 }
 
 /*
@@ -300,9 +301,9 @@ void note_missed_wakeup(struct model *model)
 	    !sees_wakeups(model, source))
 		return;
 	vector_for_each(cpu, &source->machine->cpus)
-		if (*cpu && (*cpu)->heard_at != TIME_MIN && is_unanswered(model, *cpu))
-			infer_gap(model, *cpu, (struct time_range){ (*cpu)->heard_at, TIME_MAX },
-				  (*cpu)->called_at);
+		if (*cpu && (*cpu)->last_event != TIME_MIN && is_unanswered(model, *cpu))
+			infer_gap(model, *cpu, (struct time_range){ (*cpu)->last_event, TIME_MAX },
+				  (*cpu)->sent_at);
 }
 
 /* At the end: a CPU that never answered a thread that was sent to it was no longer recorded. */
@@ -313,13 +314,13 @@ void find_silent_cpus(struct model *model)
 
 		if (!cpu || !is_unanswered(model, cpu))
 			continue;
-		if (cpu->heard_at == TIME_MIN) {
+		if (cpu->last_event == TIME_MIN) {
 			model->source->has_silent_cpu = true;
 			if (model->findings && model->findings->survey->missing_cpu == NO_ID)
 				model->findings->survey->missing_cpu = cpu->cpu.number;
 		} else {
-			infer_gap(model, cpu, (struct time_range){ cpu->heard_at, TIME_MAX },
-				  cpu->called_at);
+			infer_gap(model, cpu, (struct time_range){ cpu->last_event, TIME_MAX },
+				  cpu->sent_at);
 		}
 	}
 }
@@ -333,5 +334,5 @@ void note_unpaired(struct model *model, enum family family)
 		model->findings->unpaired |= FAMILY_BIT(family);
 	else if (model->timeline->live &&
 		 source->filtered_begins & source->filtered_ends & FAMILY_BIT(family))
-		blind(model, NO_ID, FAMILY_BIT(family), ALL_TIME, 0);
+		add_gap(model, NO_ID, FAMILY_BIT(family), ALL_TIME, 0);
 }

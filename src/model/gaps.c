@@ -1,18 +1,18 @@
 /* Where events are missing: the gaps of each source, machine and CPU. */
 #include "model/state.h"
 
-static void extend(struct blind_spots *spots, struct time_range gap, int ongoing)
+static void extend(struct gap_history *gaps, struct time_range gap, int ongoing)
 {
-	if (!spots->ongoing && gap.begin > spots->until)
-		spots->clear = (struct time_range){ spots->until, gap.begin };
+	if (!gaps->ongoing && gap.begin > gaps->until)
+		gaps->clear = (struct time_range){ gaps->until, gap.begin };
 	else
-		spots->clear.end = min(spots->clear.end, gap.begin);
-	spots->until = max(spots->until, gap.end);
-	spots->ongoing += ongoing;
+		gaps->clear.end = min(gaps->clear.end, gap.begin);
+	gaps->until = max(gaps->until, gap.end);
+	gaps->ongoing += ongoing;
 }
 
-void blind(struct model *model, int32_t cpu_number, unsigned families, struct time_range range,
-	   int ongoing)
+void add_gap(struct model *model, int32_t cpu_number, unsigned families, struct time_range range,
+	     int ongoing)
 {
 	struct tracked_machine *machine = model->source->machine;
 	struct tracked_cpu *only = find_cpu(model, cpu_number);
@@ -20,15 +20,15 @@ void blind(struct model *model, int32_t cpu_number, unsigned families, struct ti
 	for (enum family family = 0; family < FAMILY_COUNT; family++) {
 		if (!(families & FAMILY_BIT(family)))
 			continue;
-		extend(&machine->blind[family], range, ongoing);
+		extend(&machine->gaps[family], range, ongoing);
 		if (only) {
-			extend(&only->blind[family], range, ongoing);
+			extend(&only->gaps[family], range, ongoing);
 			continue;
 		}
 		extend(&machine->everywhere[family], range, ongoing);
 		vector_for_each(cpu, &machine->cpus)
 			if (*cpu)
-				extend(&(*cpu)->blind[family], range, ongoing);
+				extend(&(*cpu)->gaps[family], range, ongoing);
 	}
 }
 
@@ -47,8 +47,8 @@ static void close_gap(struct model *model, size_t index)
 	struct time_range now = { model->now.time, model->now.time };
 
 	source->open_gaps.items[index] = source->open_gaps.items[--source->open_gaps.count];
-	extend(&source->blind[gap.userspace], now, -1);
-	blind(model, gap.cpu, gap.families, now, -1);
+	extend(&source->gaps[gap.userspace], now, -1);
+	add_gap(model, gap.cpu, gap.families, now, -1);
 	if (gap.finding)
 		model->findings->survey->gaps.items[gap.finding - 1].end = now.end;
 }
@@ -80,7 +80,7 @@ void begin_gap(struct model *model, struct open_gap gap, struct time_range range
 	/* What began at the gap's first instant began before it. */
 	range.end = max(range.end, add_saturating(range.begin, 1));
 	/* Runs are known until the gap begins, so the scheduler's own blind spot comes last. */
-	blind(model, gap.cpu, gap.families & ~scheduler, range, is_open);
+	add_gap(model, gap.cpu, gap.families & ~scheduler, range, is_open);
 	vector_for_each(cpu, &source->machine->cpus) {
 		if (!*cpu || (only && *cpu != only) || gap.userspace)
 			continue;
@@ -91,8 +91,8 @@ void begin_gap(struct model *model, struct open_gap gap, struct time_range range
 			source->running.items[(*cpu)->cpu.number] = NO_ID;
 		(*cpu)->has_switched |= !!scheduler;
 	}
-	blind(model, gap.cpu, gap.families & scheduler, range, is_open);
-	extend(&source->blind[gap.userspace], range, is_open);
+	add_gap(model, gap.cpu, gap.families & scheduler, range, is_open);
+	extend(&source->gaps[gap.userspace], range, is_open);
 	if (is_open)
 		vector_push(&source->open_gaps, gap);
 }
@@ -147,6 +147,6 @@ void apply_unreadable(struct model *model, struct tracked_cpu *cpu)
 		forget_cpu(model, cpu, family & source->trusted);
 	}
 	if (family == FAMILY_BIT(FAMILY_FUNCTIONS))
-		extend(&source->blind[!!(model->binding->flags & BINDING_USERSPACE)], instant, 0);
-	blind(model, cpu ? cpu->cpu.number : NO_ID, family & source->trusted, instant, 0);
+		extend(&source->gaps[!!(model->binding->flags & BINDING_USERSPACE)], instant, 0);
+	add_gap(model, cpu ? cpu->cpu.number : NO_ID, family & source->trusted, instant, 0);
 }

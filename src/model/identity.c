@@ -62,12 +62,12 @@ static struct thread *thread_of_program(struct model *model, struct tracked_cpu 
 		return found;
 	if (running && (running->tid == inner || tracked(running)->inner_tid == inner))
 		return running;
-	const struct thread *namesake = map_get(&machine->threads, (uint32_t)inner);
-	/* It may have moved since it read its CPU's number, but it must be running somewhere. */
-	bool may_be_namesake = !running || running->tid == NO_ID ||
-			       (namesake && namesake->state == THREAD_RUNNING);
+	const struct thread *same_id = map_get(&machine->threads, (uint32_t)inner);
+	/* It may have migrated since it read its CPU's number, but it must be running somewhere. */
+	bool may_be_same_id =
+		!running || running->tid == NO_ID || (same_id && same_id->state == THREAD_RUNNING);
 
-	return may_be_namesake && !model->source->userspace_is_foreign
+	return may_be_same_id && !model->source->userspace_is_foreign
 		       ? find_thread(model, inner, NULL)
 		       : foreign_thread(model, namespace, inner);
 }
@@ -88,8 +88,8 @@ static struct thread *thread_from_contexts(struct model *model, struct tracked_c
 		return thread;
 	thread->pid = (int32_t)context_or(binding, event, CONTEXT_PID, thread->pid);
 	if (!in_program && inner != NO_ID)
-		learn_inner_tid(model, thread, inner,
-				context_or(binding, event, CONTEXT_NAMESPACE, 0));
+		set_inner_tid(model, thread, inner,
+			      context_or(binding, event, CONTEXT_NAMESPACE, 0));
 	else if (thread->pid == NO_ID && thread->tid == inner)
 		thread->pid = (int32_t)context_or(binding, event, CONTEXT_INNER_PID, NO_ID);
 
@@ -145,8 +145,8 @@ static void apply_inner_tid(struct model *model, struct thread *thread)
 		return; /* The dump goes from the innermost namespace outward. */
 	}
 	if (field)
-		learn_inner_tid(model, thread, (int32_t)field_integer(field, parent),
-				operand(model, OPERAND_NAMESPACE, 0));
+		set_inner_tid(model, thread, (int32_t)field_integer(field, parent),
+			      operand(model, OPERAND_NAMESPACE, 0));
 }
 
 void apply_fork(struct model *model, struct thread *parent)

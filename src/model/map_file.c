@@ -5,9 +5,9 @@
 #include "base/lines.h"
 #include "base/spool.h"
 #include "base/suggest.h"
-#include "model/dialects.h"
+#include "model/binding_rules.h"
 
-/* People also write "event -> kind", "event = kind", "event: kind" and commas. */
+/* People also write "event -> term", "event = term", "event: term" and commas. */
 static const char separators[] = " \t,;";
 
 static char *next_word(char **rest)

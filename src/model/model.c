@@ -9,7 +9,7 @@ static void add_machine(struct model *model, const struct machine *machine)
 
 	own->machine = machine;
 	for (size_t i = 0; i < FAMILY_COUNT; i++)
-		own->blind[i] = own->everywhere[i] = NO_BLIND_SPOTS;
+		own->gaps[i] = own->everywhere[i] = NO_GAPS;
 }
 
 static bool chose_cpus(const struct source *source)
@@ -34,7 +34,7 @@ static void add_source(struct model *model, const struct trace *trace)
 		.steady = ALL_TIME,
 		.unsteady_ns = UNSTEADY_NS,
 		.userspace_is_foreign = trace->is_in_container,
-		.blind = { NO_BLIND_SPOTS, NO_BLIND_SPOTS },
+		.gaps = { NO_GAPS, NO_GAPS },
 	};
 }
 
@@ -93,7 +93,7 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 	for (size_t slot = first_slot; slot < timeline->slots.count; slot++)
 		add_class(model, slot);
 	if (timeline->live)
-		plan_live_tenures(model);
+		plan_live_handovers(model);
 }
 
 static void revisit_thread(struct timeline_listener *listener, const struct trace *trace,
@@ -185,7 +185,7 @@ void model_mark_lead_in(const struct model *model, bool *lead_in)
 	for (size_t slot = 0; slot < model->timeline->slots.count; slot++) {
 		enum event_kind kind = model->vocabulary->bindings[slot].kind;
 
-		/* A tracer that stamps each event with its thread, and names that, needs none. */
+		/* A tracer that gives each event its thread and name needs no earlier switch. */
 		if (!model->source_of_slot[slot]->trace->source->threads_are_timed)
 			lead_in[slot] |= kind == KIND_SWITCH || kind == KIND_SWITCH_IN ||
 					 kind == KIND_VCPU_RUNNING;
@@ -286,7 +286,7 @@ static void describe_event(struct event *event, const struct thread *thread,
 	}
 }
 
-/* The usual case: the event names a thread of which it tells nothing new. */
+/* The fast path: the event has the id of a known thread, and nothing new about it. */
 static inline struct thread *known_thread(const struct model *model, const struct event *event,
 					  const struct tracked_cpu *cpu)
 {
@@ -303,7 +303,8 @@ static inline struct thread *known_thread(const struct model *model, const struc
 }
 
 /* Every event of the scheduler's source shows that its CPU and its thread are being recorded. */
-static inline void hear(struct model *model, struct thread *thread, struct tracked_cpu *cpu)
+static inline void note_cpu_event(struct model *model, struct thread *thread,
+				  struct tracked_cpu *cpu)
 {
 	enum event_kind kind = model->binding->kind;
 
@@ -313,12 +314,12 @@ static inline void hear(struct model *model, struct thread *thread, struct track
 	/* Bookkeeping may carry any CPU's number. */
 	if (!cpu || (!kind && model->now.event->class->role != ROLE_EVENT))
 		return;
-	if (unlikely(cpu->heard_at == TIME_MIN))
-		hear_first_event(model, cpu);
+	if (unlikely(cpu->last_event == TIME_MIN))
+		note_first_event(model, cpu);
 	if (unlikely(thread != cpu->cpu.current) && thread && cpu->cpu.current)
 		check_context(model, thread, cpu);
 	else
-		cpu->heard_at = model->now.time;
+		cpu->last_event = model->now.time;
 }
 
 struct thread *model_apply(struct model *model, struct event *event, marks_t marks)
@@ -352,7 +353,7 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
 		thread->is_exiting |= binding->flags & BINDING_EXITING;
 	}
 	if (source->trusted & FAMILY_BIT(FAMILY_SCHEDULER) && !(binding->flags & BINDING_USERSPACE))
-		hear(model, thread, cpu);
+		note_cpu_event(model, thread, cpu);
 	if (thread && proves_running(model, thread, cpu))
 		notice_running(model, thread, cpu);
 	if (binding->kind == KIND_SWITCH && cpu)
@@ -397,7 +398,7 @@ void model_destroy(struct model *model)
 	vector_free(&model->spare);
 	for (size_t i = 0; i < model->timeline->machines.count; i++) {
 		vector_free(&model->machines[i].cpus);
-		map_free(&model->machines[i].witnesses);
+		map_free(&model->machines[i].chosen_traces);
 	}
 	for (size_t i = 0; i < model->timeline->traces.count; i++) {
 		vector_free(&model->sources[i].running);
@@ -418,7 +419,7 @@ uint64_t model_count(const struct model *model, enum event_kind kind)
 	return model->counts[kind];
 }
 
-bool model_met(const struct model *model, enum event_kind kind)
+bool model_has_any(const struct model *model, enum event_kind kind)
 {
 	vector_for_each(events, &model->doubts.unreadable)
 		if (model->vocabulary->bindings[events->class->slot].intended_kind == kind)

@@ -58,8 +58,7 @@ struct interrupt {
 	int64_t raised;	   /* Of a softirq; else, or if not seen, TIME_MIN. */
 	uint32_t raiser;   /* The serial of the thread whose own code alone raised it; or 0. */
 	int64_t nested_ns; /* Spent in interrupts of this one. */
-	/* Under PREEMPT_RT a softirq can be preempted. It ran this long before it resumed at
-	 * @begin. */
+	/* How long a softirq that PREEMPT_RT preempted had run before @begin. */
 	int64_t earlier_ns;
 	marks_t marks;
 };
@@ -104,8 +103,7 @@ struct thread {
 	const char *cgroup;  /* The last that it was known to be in, or NULL. */
 	uint32_t serial;     /* From 1. Tells apart the threads that had one id. */
 	uint32_t parent;     /* The serial of the thread that was seen to fork it, or 0. */
-	uint32_t preemptor;  /* If it @was_preempted, the serial of the thread that came next; or 0.
-			      */
+	uint32_t preemptor;  /* If it @was_preempted: the next thread's serial, or 0. */
 	bool is_idle, is_vcpu;
 	bool is_queued; /* @cpu is known to be the one that it waits for: sched_waking guesses. */
 	bool was_preempted;	 /* It waits since a preemption, rather than a wake-up. */
@@ -163,7 +161,7 @@ struct observer {
 		      enum thread_state next, const struct cpu *next_cpu);
 	/*
 	 * @holder (NULL if unknown) had the CPU for which the vCPU @waiter waits, from @begin until
-	 * now. This stands only if holders_stand() says so when the wait ends.
+	 * now. This stands only if holders_are_valid() says so when the wait ends.
 	 */
 	void (*held)(struct observer *, const struct moment *, struct thread *waiter,
 		     struct thread *holder, int64_t begin);
@@ -183,7 +181,7 @@ struct observer {
 };
 
 /* A wake-up may not say where the thread is queued. If it then runs elsewhere, it was not there. */
-static inline bool holders_stand(const struct thread *waiter, const struct cpu *next_cpu)
+static inline bool holders_are_valid(const struct thread *waiter, const struct cpu *next_cpu)
 {
 	return waiter->state == THREAD_WAITING &&
 	       (waiter->was_preempted || !next_cpu || next_cpu == waiter->cpu);
@@ -242,13 +240,10 @@ struct thread *model_apply(struct model *model, struct event *event, marks_t mar
  * @tid is new, or it has gone because the thread has.
  */
 void model_revisit_thread(struct model *model, const struct trace *trace, int32_t tid);
-/*
- * For the same, between events. A program's tracer does not say that a thread has ended, so of the
- * threads that no scheduler event tells of, all but some thousands of the last seen are let go.
- */
+/* Between live events. A program's tracer does not say when a thread ends, so of the threads that
+ * no scheduler event mentions, only the few thousand most recent are kept. */
 void model_sweep(struct model *model);
-/* Between events: reports the runs so far, and vCPUs' sleeps, which go on as new ones from @time.
- */
+/* Between live events: reports the runs and the vCPUs' sleeps so far. They go on from @time. */
 void model_cut_states(struct model *model, int64_t time);
 /* Ends all that is open, and forgets every thread. Kept ones last until model_destroy(). */
 void model_finish(struct model *model);
@@ -264,8 +259,8 @@ bool model_is_whole(struct model *model, const struct machine *machine, enum fam
 bool model_is_whole_for(struct model *model, const struct thread *thread, enum family family,
 			int64_t since);
 /* Since when no switch of @thread's can have been missed, if it kept to @cpu; or TIME_MAX. */
-int64_t model_watched_since(struct model *model, const struct thread *thread,
-			    const struct cpu *cpu);
+int64_t model_switches_known_since(struct model *model, const struct thread *thread,
+				   const struct cpu *cpu);
 /*
  * In observer.state: the part of the interval in which @thread may have waited for a CPU without
  * the recording showing it. It is empty for a thread that the recording does not follow.
@@ -273,7 +268,7 @@ int64_t model_watched_since(struct model *model, const struct thread *thread,
 struct time_range model_unknown_time(struct model *model, const struct thread *thread,
 				     enum thread_state next, const struct cpu *next_cpu);
 /* Whether nothing shows that @thread has run unrecorded from @since on. */
-bool model_kept_in_sight(const struct thread *thread, int64_t since);
+bool model_saw_every_run(const struct thread *thread, int64_t since);
 /* For observers that pair events themselves: whether @trace lost nothing from @since on. */
 bool model_trace_is_whole(struct model *model, const struct trace *trace, bool userspace,
 			  int64_t since);
@@ -291,11 +286,9 @@ bool model_believes(struct model *model, const struct thread *thread, int64_t ti
 bool thread_has_ended(const struct thread *thread);
 /* The thread that has this id now, or NULL. */
 struct thread *model_find_thread(struct model *model, const struct machine *machine, int32_t tid);
-/*
- * Where two sources may record the same thing, the first to give @key is believed until it ends.
- * Returns whether that is another than the one of @now.
- */
-bool has_other_witness(struct map *witnesses, uint64_t key, const struct moment *now);
+/* Two traces may record the same thing. The first in which @key appears is used until it ends.
+ * Returns whether the event of @now is from another one. */
+bool is_from_second_trace(struct map *chosen_traces, uint64_t key, const struct moment *now);
 /* For an event of no family: whether another source of its machine is giving events of its name. */
 bool model_is_repeat(struct model *model, const struct moment *now);
 
@@ -308,7 +301,7 @@ PRINTF(2, 3) const char *model_printf(struct model *model, const char *format, .
 /* How many events of the kind were applied. */
 uint64_t model_count(const struct model *model, enum event_kind kind);
 /* Whether the trace has events of the kind, even if none could be read. */
-bool model_met(const struct model *model, enum event_kind kind);
+bool model_has_any(const struct model *model, enum event_kind kind);
 /* False for a thread that a recording of some tasks only mentions. */
 bool model_follows(const struct model *model, const struct thread *thread);
 /* False once the switches of some machine are those of some threads only. */

@@ -149,11 +149,10 @@ static void apply_wake(struct model *model, const struct thread *waker, struct t
 	if (!thread || thread->is_idle)
 		return;
 	if (thread->state == THREAD_WAITING && is_woken_again(model, thread, is_done))
-		disbelieve(model, thread, NULL);
+		contradict_state(model, thread, NULL);
 	if (thread->state == THREAD_RUNNING) {
 		send_to_cpu(model, thread, tracked_cpu(thread->cpu));
-		/* It may be on its way to sleep. If it has not got there by the wake-up, it won't.
-		 */
+		/* It may be about to sleep, unless it is still running at sched_wakeup. */
 		thread->waker = describe_waker(model, waker, cpu);
 		if (is_done)
 			thread->waker.time = TIME_MIN;
@@ -185,7 +184,7 @@ static void apply_runstate(struct model *model, const struct thread *running,
 		return;
 	}
 	if (vcpu->state != (before == XEN_RUNNABLE ? THREAD_WAITING : THREAD_BLOCKED))
-		disbelieve(model, vcpu, cpu);
+		contradict_state(model, vcpu, cpu);
 	if (next == XEN_RUNNING) {
 		switch_in(model, vcpu, cpu);
 	} else if (next == XEN_RUNNABLE && !vcpu->is_idle) {
@@ -196,7 +195,7 @@ static void apply_runstate(struct model *model, const struct thread *running,
 	}
 }
 
-/* Xen says who runs, or is about to. Where it records run states, they have the last word. */
+/* Xen names the vCPU that runs, or is about to. Its run states are used where it has them. */
 static void apply_vcpu_running(struct model *model, struct tracked_cpu *cpu)
 {
 	struct thread *vcpu =
@@ -243,7 +242,7 @@ void apply_scheduler_event(struct model *model, struct thread *thread, struct tr
 		    lacks_cpus(model->source) &&
 		    subtract_saturating(model->now.time, thread->since) > INSTANT_NS) {
 			thread->state = THREAD_UNKNOWN;
-			lose_sight(model, thread);
+			mark_unseen_run(model, thread);
 		}
 		if (thread && thread->state == THREAD_WAITING)
 			requeue_thread(model, thread,

@@ -5,25 +5,24 @@
 #include "model/model.h"
 
 /* Where events may be missing. */
-struct blind_spots {
+struct gap_history {
 	int64_t until;		 /* The end of the latest gap that has one. */
 	uint32_t ongoing;	 /* Gaps that last until their stream goes on. */
 	struct time_range clear; /* The last stretch between two gaps. */
 };
 
-#define NO_BLIND_SPOTS ((struct blind_spots){ TIME_MIN, .clear = { TIME_MAX, TIME_MIN } })
+#define NO_GAPS ((struct gap_history){ TIME_MIN, .clear = { TIME_MAX, TIME_MIN } })
 
 enum {
-	/* No thread runs and comes back sooner. A tracepoint that is enabled twice repeats sooner.
-	 */
+	/* Too short for a thread to run elsewhere, but enough for a repeated event. */
 	INSTANT_NS = 100 * NS_PER_US,
 	/* A tracer starts or stops on all CPUs within this time. */
 	UNSTEADY_NS = 20 * NS_PER_MS,
 };
 
-static inline bool is_clear_since(struct blind_spots spots, int64_t since)
+static inline bool has_no_gap_since(struct gap_history gaps, int64_t since)
 {
-	return !spots.ongoing && since >= spots.until;
+	return !gaps.ongoing && since >= gaps.until;
 }
 
 /* Of the kernel's common_flags. */
@@ -47,10 +46,10 @@ struct tracked_thread {
 	uint8_t open_families;	 /* Of those, the ones in which a begin came last. */
 	bool has_cpu_number;	 /* thread.vcpu is the guest's number for the CPU, not KVM's id. */
 	int64_t last_seen;	 /* The latest event in its context, or TIME_MIN. */
-	int64_t lost_at;  /* The latest moment at which it may have run unseen, or TIME_MIN. */
-	int64_t woken_at; /* The time of the last of @wakeups. */
+	int64_t unseen_until; /* The latest moment at which it may have run unseen, or TIME_MIN. */
+	int64_t woken_at;     /* The time of the last of @wakeups. */
 	/* Of its present wait: the CPU's last event before, and when the CPU next went idle. */
-	int64_t cpu_heard_at, passed_over_at;
+	int64_t cpu_last_event, passed_over_at;
 	struct interrupt preempted_softirq; /* Its kind is INTERRUPT_NONE if there is none. */
 	bool is_mapped;
 	int32_t inner_tid; /* In a container; else NO_ID. */
@@ -66,14 +65,14 @@ struct tracked_cpu {
 	struct tracked_thread *waiters; /* vCPUs; in a survey, all since it last went idle. */
 	bool has_switched;
 	bool is_missed;	      /* A thread was sent to it, and it has had no event yet. */
-	int64_t heard_at;     /* Its last event, or TIME_MIN. */
+	int64_t last_event;   /* Its last event, or TIME_MIN. */
 	int64_t went_idle_at; /* Its last switch to the idle thread, or TIME_MIN. */
-	int64_t called_at;    /* If after @heard_at: since when a thread has been waiting for it. */
-	uint32_t caller;      /* That thread's serial, if its wake-up only guessed at the CPU. */
+	int64_t sent_at; /* If after @last_event: since when a thread has been waiting for it. */
+	uint32_t sent_thread;	/* That thread's serial, if its wake-up only guessed at the CPU. */
 	int64_t recorded_since; /* TIME_MAX until it is first needed. */
 	int64_t raised[SOFTIRQ_COUNT];
 	uint32_t raisers[SOFTIRQ_COUNT];
-	struct blind_spots blind[FAMILY_COUNT];
+	struct gap_history gaps[FAMILY_COUNT];
 };
 
 struct tracked_machine {
@@ -84,11 +83,11 @@ struct tracked_machine {
 	struct tracked_source *scheduler; /* The source of its switches, now or last; or NULL. */
 	bool has_losses;	  /* Gaps, other than those of a tracer that starts or stops. */
 	bool misses_block_events; /* Their source lacks some threads or CPUs. */
-	struct map witnesses;	  /* The trace that gives the events of a name. */
+	struct map chosen_traces; /* The trace that gives the events of a name. */
 	struct map inner_threads; /* By namespace and inner tid. */
 	VECTOR(struct tracked_cpu *) cpus;
-	struct blind_spots blind[FAMILY_COUNT];
-	struct blind_spots everywhere[FAMILY_COUNT]; /* Of those, the ones on every CPU. */
+	struct gap_history gaps[FAMILY_COUNT];
+	struct gap_history everywhere[FAMILY_COUNT]; /* Of those, the ones on every CPU. */
 };
 
 #define NO_STREAM UINT32_MAX
@@ -107,14 +106,12 @@ struct tracked_source {
 	const struct trace *trace;
 	struct tracked_machine *machine;
 	unsigned trusted; /* The families that come from it now, and always FAMILY_NONE. */
-	unsigned planned; /* The families that a live source has been given, and has not handed
-			     back. */
+	unsigned planned; /* The families that a live source holds or is about to. */
 	const struct source_survey *survey; /* Never NULL. */
 	bool follows_some_tasks;
 	bool chose_cpus;	  /* It says so itself, or its survey found that. */
 	uint32_t missed_cpus;	  /* How many have tracked_cpu.is_missed. */
-	unsigned filtered_ends;	  /* FAMILY_BIT of each in which a filter hid events that end
-				     intervals. */
+	unsigned filtered_ends;	  /* FAMILY_BIT of each whose end events were filtered. */
 	unsigned filtered_begins; /* The same for those that begin them. */
 	bool has_foreign_tids;	  /* Its events' own ids are a container's, unlike its switches'. */
 	/* What this pass found and its survey did not: gaps, and a CPU with no events at all. */
@@ -132,7 +129,7 @@ struct tracked_source {
 	const struct labels *compat_syscalls; /* NULL until it is needed. */
 	bool userspace_is_foreign;	      /* Its programs are in a container. */
 	VECTOR(int32_t) running; /* By CPU, as its own switches say; tracers differ by moments. */
-	struct blind_spots blind[2]; /* Its kernel's, and its userspace's. */
+	struct gap_history gaps[2]; /* Its kernel's, and its userspace's. */
 	VECTOR(struct open_gap) open_gaps;
 };
 
@@ -165,8 +162,8 @@ struct survey_findings {
 	unsigned unpaired; /* FAMILY_BIT of each in which a begin or an end had no partner. */
 };
 
-/* The dead stay known for a while, since another tracer may still speak of them. */
-#define GRAVEYARD_SIZE 1024
+/* Dead threads stay known for a while, since another tracer may still mention them. */
+#define MAX_DEAD_THREADS 1024
 #define MAX_KEPT_WHEN_LIVE 16384
 #define MAX_UNKNOWN_WHEN_LIVE 4096
 
@@ -197,8 +194,8 @@ struct model {
 	struct string_map strings;
 	struct arena arena;
 	uint32_t last_serial;
-	struct tracked_thread *graveyard[GRAVEYARD_SIZE];
-	size_t burials;
+	struct tracked_thread *dead_threads[MAX_DEAD_THREADS];
+	size_t deaths;
 	VECTOR(struct tracked_thread *) kept, spare;
 	uint64_t counts[KIND_COUNT];
 	bool saw_vcpus;
@@ -246,11 +243,11 @@ void rename_thread(struct model *model, struct thread *thread, const struct fiel
 		   struct view parent);
 void read_thread_record(struct model *model, struct thread *thread);
 void become_vcpu(struct model *model, struct thread *thread);
-void learn_inner_tid(struct model *model, struct thread *thread, int32_t inner_tid,
-		     uint32_t namespace);
+void set_inner_tid(struct model *model, struct thread *thread, int32_t inner_tid,
+		   uint32_t namespace);
 /* Its id may then be used again. */
 void unmap_thread(struct tracked_machine *machine, struct thread *thread);
-void bury_thread(struct model *model, struct thread *thread);
+void retire_thread(struct model *model, struct thread *thread);
 void forget_all_threads(struct model *model);
 
 /* On the machine of the event being applied. NULL for NO_ID. */
@@ -302,7 +299,7 @@ void end_scheduling(struct model *model, struct tracked_source *source);
 /* scheduler.c */
 void apply_scheduler_event(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
 
-/* activities.c: system calls, interrupts and VM exits. */
+/* syscalls.c, interrupts.c and exits.c */
 void apply_syscall_event(struct model *model, struct thread *thread);
 void apply_interrupt_event(struct model *model, struct tracked_cpu *cpu);
 void switch_interrupts(struct model *model, struct tracked_cpu *cpu, struct thread *previous,
@@ -310,9 +307,9 @@ void switch_interrupts(struct model *model, struct tracked_cpu *cpu, struct thre
 enum cause interrupt_cause(const struct interrupt *interrupt);
 void apply_exit_event(struct model *model, struct thread *thread);
 
-/* trust.c: which source is believed for each family. */
+/* source_choice.c: which source is believed for each family. */
 extern const char *const family_names[FAMILY_COUNT];
-void plan_live_tenures(struct model *model);
+void plan_live_handovers(struct model *model);
 void hand_over_until(struct model *model, int64_t time);
 
 /* gaps.c: where events are missing. */
@@ -322,13 +319,13 @@ void apply_unreadable(struct model *model, struct tracked_cpu *cpu);
 void begin_gap(struct model *model, struct open_gap gap, struct time_range range, bool is_open);
 void close_open_gaps(struct model *model, const struct event *event);
 /* On every CPU if @cpu_number is NO_ID. @ongoing is added to the count of the open gaps. */
-void blind(struct model *model, int32_t cpu_number, unsigned families, struct time_range range,
-	   int ongoing);
+void add_gap(struct model *model, int32_t cpu_number, unsigned families, struct time_range range,
+	     int ongoing);
 void forget_cpu(struct model *model, struct tracked_cpu *cpu, unsigned families);
 
 /* coverage.c: whether a state can be believed. */
-/* Whether its unknown time is worth telling: it is followed, or a filter spoiled all switches. */
-bool is_of_interest(const struct model *model, const struct thread *thread);
+/* Whether to report its unknown time: it is followed, or a filter spoiled all switches. */
+bool reports_unknown_time(const struct model *model, const struct thread *thread);
 /* @next_cpu is where the event that ends the state puts the thread. @is_open if none does. */
 int64_t known_until(struct model *model, const struct thread *thread, int64_t now,
 		    const struct tracked_cpu *next_cpu, bool is_open);
@@ -343,12 +340,12 @@ static inline bool lacks_cpus(const struct tracked_source *source)
 }
 
 /* evidence.c: what contradictions show about the recording. */
-void hear_first_event(struct model *model, struct tracked_cpu *cpu);
+void note_first_event(struct model *model, struct tracked_cpu *cpu);
 bool shows_who_runs(const struct model *model);
 void check_context(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
 void break_chain(struct model *model, struct tracked_cpu *cpu, struct thread *arrival);
-void disbelieve(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
-void lose_sight(struct model *model, struct thread *thread);
+void contradict_state(struct model *model, struct thread *thread, struct tracked_cpu *cpu);
+void mark_unseen_run(struct model *model, struct thread *thread);
 /* Returns whether @thread has gone to a CPU that is not recorded. */
 bool send_to_cpu(struct model *model, struct thread *thread, struct tracked_cpu *target);
 void leave_cpu(struct model *model, const struct thread *thread);
@@ -356,7 +353,7 @@ void note_missed_wakeup(struct model *model);
 void find_silent_cpus(struct model *model);
 void note_unpaired(struct model *model, enum family family);
 
-/* survey.c and cut_short.c: looking ahead. */
+/* survey.c and truncation.c: looking ahead. */
 struct model *model_create_for_survey(struct timeline *timeline,
 				      const struct vocabulary *vocabulary,
 				      struct survey_findings *findings); /* In model.c. */

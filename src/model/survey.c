@@ -112,7 +112,7 @@ static void conclude(struct model *model, struct tracked_source *source,
 	survey->is_complete = true;
 	survey->found_gaps = source->new_gaps;
 	vector_for_each(cpu, &source->machine->cpus)
-		vector_push(&survey->last_events, *cpu ? (*cpu)->heard_at : TIME_MIN);
+		vector_push(&survey->last_events, *cpu ? (*cpu)->last_event : TIME_MIN);
 	if (!source->follows_some_tasks)
 		find_task_filter(model, findings,
 				 source->filtered_ends & FAMILY_BIT(FAMILY_SCHEDULER));

@@ -6,7 +6,7 @@
  * 2.11.0. Distributions carry such fixes to older versions, so the first switches are consulted
  * too.
  */
-#include "model/dialects.h"
+#include "model/binding_rules.h"
 
 #define VERSION(major, minor, patch) (((major)*1000L + (minor)) * 1000 + (patch))
 
@@ -46,8 +46,8 @@ static long lttng_version(const struct source *source)
 		       : 0;
 }
 
-static void weigh(const struct binding *binding, const struct event *event,
-		  struct state_evidence *evidence)
+static void count_state(const struct binding *binding, const struct event *event,
+			struct state_evidence *evidence)
 {
 	int64_t state = operand_or(binding, event, OPERAND_STATE, 0);
 
@@ -82,7 +82,8 @@ static struct state_evidence sample_switches(const struct vocabulary *vocabulary
 			for (const struct event *event = batch->events;
 			     event < batch->events + batch->count; event++)
 				if (wanted[event->class->index])
-					weigh(event_binding(vocabulary, event), event, &evidence);
+					count_state(event_binding(vocabulary, event), event,
+						    &evidence);
 		}
 		cursor->close(cursor);
 	}

@@ -25,10 +25,10 @@ struct tracked_cpu *add_cpu(struct model *model, struct tracked_machine *machine
 	cpu->cpu.number = number;
 	cpu->cpu.machine = machine->machine;
 	cpu->recorded_since = TIME_MAX;
-	cpu->heard_at = cpu->went_idle_at = cpu->called_at = TIME_MIN;
+	cpu->last_event = cpu->went_idle_at = cpu->sent_at = TIME_MIN;
 	for (size_t i = 0; i < SOFTIRQ_COUNT; i++)
 		cpu->raised[i] = TIME_MIN;
-	memcpy(cpu->blind, machine->everywhere, sizeof(cpu->blind));
+	memcpy(cpu->gaps, machine->everywhere, sizeof(cpu->gaps));
 	while (machine->cpus.count <= (size_t)number)
 		vector_add(&machine->cpus);
 	return machine->cpus.items[number] = cpu;
@@ -126,7 +126,7 @@ void read_thread_record(struct model *model, struct thread *thread)
 	if (record->cgroup)
 		thread->cgroup = model_intern(model, record->cgroup, strlen(record->cgroup));
 	if (record->inner_tid)
-		learn_inner_tid(model, thread, record->inner_tid, record->namespace);
+		set_inner_tid(model, thread, record->inner_tid, record->namespace);
 	if (record->name && (trace->source->threads_are_timed || !thread->comm)) {
 		set_name(model, thread, record->name, strlen(record->name));
 		own->recorded_comm[0] = '\0';
@@ -187,7 +187,7 @@ void model_sweep(struct model *model)
 	}
 }
 
-/* A live timeline has no end to keep the dead for, so the longest dead give up their memory. */
+/* A live timeline never ends, so the threads that died longest ago give up their memory. */
 static struct tracked_thread *allocate_thread(struct model *model)
 {
 	size_t size = sizeof(struct tracked_thread) + model->observers.count * sizeof(void *);
@@ -222,7 +222,7 @@ struct thread *add_thread(struct model *model, uint64_t key, int32_t tid)
 				   .data = (void **)(own + 1) };
 	own->key = key;
 	own->is_mapped = true;
-	own->last_seen = own->lost_at = TIME_MIN;
+	own->last_seen = own->unseen_until = TIME_MIN;
 	own->inner_tid = NO_ID;
 	own->record_expires = TIME_MAX;
 	map_put(&machine->threads, key, own);
@@ -336,8 +336,8 @@ static void unmap_inner_tid(struct tracked_machine *machine, struct tracked_thre
 		map_remove(&machine->inner_threads, inner_key(own));
 }
 
-void learn_inner_tid(struct model *model, struct thread *thread, int32_t inner_tid,
-		     uint32_t namespace)
+void set_inner_tid(struct model *model, struct thread *thread, int32_t inner_tid,
+		   uint32_t namespace)
 {
 	struct tracked_machine *machine = model->source->machine;
 	struct tracked_thread *own = tracked(thread);
@@ -372,15 +372,16 @@ static void forget_thread(struct model *model, struct tracked_thread *own)
 		free(own);
 }
 
-void bury_thread(struct model *model, struct thread *thread)
+void retire_thread(struct model *model, struct thread *thread)
 {
-	struct tracked_thread **grave = &model->graveyard[model->burials++ % GRAVEYARD_SIZE];
+	struct tracked_thread **oldest = &model->dead_threads[model->deaths++ % MAX_DEAD_THREADS];
 
-	if (*grave) {
-		unmap_thread(&model->machines[(*grave)->thread.machine->index], &(*grave)->thread);
-		forget_thread(model, *grave);
+	if (*oldest) {
+		unmap_thread(&model->machines[(*oldest)->thread.machine->index],
+			     &(*oldest)->thread);
+		forget_thread(model, *oldest);
 	}
-	*grave = tracked(thread);
+	*oldest = tracked(thread);
 }
 
 static int by_serial(const void *a, const void *b)
@@ -393,10 +394,10 @@ void forget_all_threads(struct model *model)
 {
 	AUTO_VECTOR(struct tracked_thread *) all = { 0 };
 
-	for (size_t i = 0; i < GRAVEYARD_SIZE; i++) {
-		if (model->graveyard[i] && !model->graveyard[i]->is_mapped)
-			vector_push(&all, model->graveyard[i]);
-		model->graveyard[i] = NULL;
+	for (size_t i = 0; i < MAX_DEAD_THREADS; i++) {
+		if (model->dead_threads[i] && !model->dead_threads[i]->is_mapped)
+			vector_push(&all, model->dead_threads[i]);
+		model->dead_threads[i] = NULL;
 	}
 	for (size_t i = 0; i < model->timeline->machines.count; i++) {
 		map_for_each(entry, &model->machines[i].threads)
@@ -405,7 +406,7 @@ void forget_all_threads(struct model *model)
 		map_free(&model->machines[i].inner_threads);
 	}
 	vector_sort(&all, by_serial);
-	/* One thread's observer may yet decide to keep another. */
+	/* None is freed yet, since an observer of one thread may still keep another. */
 	vector_for_each(own, &all) {
 		NOTIFY(model, forget, &(*own)->thread);
 		vector_push(&model->kept, *own);

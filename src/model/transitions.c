@@ -43,7 +43,7 @@ static void join_queue(struct model *model, struct tracked_thread *waiter, struc
 {
 	if (!cpu)
 		return;
-	waiter->cpu_heard_at = cpu->heard_at;
+	waiter->cpu_last_event = cpu->last_event;
 	waiter->passed_over_at = TIME_MAX;
 	if (likely(!model->findings && !(waiter->thread.is_vcpu && model->reports_holders)))
 		return;
@@ -55,8 +55,9 @@ static void join_queue(struct model *model, struct tracked_thread *waiter, struc
 	cpu->waiters = waiter;
 }
 
-/* Running again without a wake-up, where those are recorded, it had been preempted. */
-static enum thread_state settle_off_cpu(const struct model *model, enum thread_state next)
+/* Some tracers do not say why a thread left its CPU. If a wake-up follows, it was asleep. If it
+ * runs again without one, and wake-ups are recorded, it was preempted. */
+static enum thread_state classify_off_cpu(const struct model *model, enum thread_state next)
 {
 	if (next == THREAD_WAITING)
 		return THREAD_BLOCKED;
@@ -66,8 +67,8 @@ static enum thread_state settle_off_cpu(const struct model *model, enum thread_s
 }
 
 /* Makes unknown as much of the state that ends now as the recording cannot vouch for. */
-static void doubt_state(struct model *model, struct thread *thread, enum thread_state next,
-			struct tracked_cpu *cpu)
+static void drop_unknown_part(struct model *model, struct thread *thread, enum thread_state next,
+			      struct tracked_cpu *cpu)
 {
 	bool is_open = next == THREAD_UNKNOWN && !model->now.event;
 	int64_t until = next == THREAD_RUNNING && predates_cpu(model, thread, cpu)
@@ -91,13 +92,13 @@ static void doubt_state(struct model *model, struct thread *thread, enum thread_
 		!thread->is_idle && model->source->machine->has_losses &&
 		!model_is_whole(model, thread->machine, FAMILY_SCHEDULER, thread->since);
 	if (until < model->now.time && thread->state != THREAD_RUNNING && lacks_cpus(model->source))
-		lose_sight(model, thread);
+		mark_unseen_run(model, thread);
 	thread->state = THREAD_UNKNOWN;
 }
 
 /* The usual case, in which an event ends the state and nothing can have been missed. */
-static inline bool is_beyond_doubt(const struct model *model, const struct thread *thread,
-				   enum thread_state next, const struct tracked_cpu *cpu)
+static inline bool is_plainly_known(const struct model *model, const struct thread *thread,
+				    enum thread_state next, const struct tracked_cpu *cpu)
 {
 	const struct tracked_source *source = model->source;
 
@@ -105,16 +106,17 @@ static inline bool is_beyond_doubt(const struct model *model, const struct threa
 	    (thread->state == THREAD_BLOCKED || (cpu && thread->since < cpu->recorded_since)))
 		return false;
 	return model->now.event && !source->follows_some_tasks && !lacks_cpus(source) &&
-	       is_clear_since(source->machine->blind[FAMILY_SCHEDULER], thread->since);
+	       has_no_gap_since(source->machine->gaps[FAMILY_SCHEDULER], thread->since);
 }
 
 void change_state(struct model *model, struct thread *thread, enum thread_state next,
 		  struct tracked_cpu *cpu)
 {
 	if (unlikely(thread->state == THREAD_OFF_CPU))
-		thread->state = settle_off_cpu(model, next);
-	if (thread->state != THREAD_UNKNOWN && unlikely(!is_beyond_doubt(model, thread, next, cpu)))
-		doubt_state(model, thread, next, cpu);
+		thread->state = classify_off_cpu(model, next);
+	if (thread->state != THREAD_UNKNOWN &&
+	    unlikely(!is_plainly_known(model, thread, next, cpu)))
+		drop_unknown_part(model, thread, next, cpu);
 	if (unlikely(tracked_cpu(thread->cpu) != cpu) && cpu)
 		leave_cpu(model, thread);
 	leave_queue(model, tracked(thread));
@@ -137,7 +139,7 @@ void change_state(struct model *model, struct thread *thread, enum thread_state 
 	} else if (next == THREAD_WAITING) {
 		join_queue(model, tracked(thread), tracked_cpu(thread->cpu));
 	} else if (next == THREAD_DEAD) {
-		bury_thread(model, thread);
+		retire_thread(model, thread);
 	}
 }
 
@@ -164,7 +166,7 @@ static bool has_left_recording(const struct model *model, const struct thread *t
 }
 
 /* @arrival is on the CPU, though no switch from its last thread was seen. */
-static void evict_stranger(struct model *model, struct tracked_cpu *cpu, struct thread *arrival)
+static void evict_stale_thread(struct model *model, struct tracked_cpu *cpu, struct thread *arrival)
 {
 	if (!cpu || likely(!cpu->cpu.current))
 		return;
@@ -174,7 +176,7 @@ static void evict_stranger(struct model *model, struct tracked_cpu *cpu, struct 
 		break_chain(model, cpu, arrival);
 }
 
-/* An id that is heard of after its thread's death is another thread's. */
+/* An id that appears again after its thread has died belongs to a new thread. */
 struct thread *living_thread(struct model *model, struct thread *thread)
 {
 	if (likely(!thread || thread->state != THREAD_DEAD))
@@ -195,7 +197,7 @@ static void run_since_start(struct model *model, struct thread *thread, struct t
 
 	if (is_first) {
 		int64_t since = max(trace_to_timeline(source->trace, start->time),
-				    cpu->blind[FAMILY_SCHEDULER].until);
+				    cpu->gaps[FAMILY_SCHEDULER].until);
 
 		model->now.time = min(now, since);
 	}
@@ -208,10 +210,10 @@ void notice_running(struct model *model, struct thread *thread, struct tracked_c
 {
 	if (thread->state == THREAD_DEAD || (thread->state == THREAD_RUNNING && !cpu))
 		return;
-	evict_stranger(model, cpu, thread);
+	evict_stale_thread(model, cpu, thread);
 	/* A recording of some tasks shows when they sleep, but not what wakes them. */
 	if (thread->state != THREAD_BLOCKED || !model->source->follows_some_tasks)
-		disbelieve(model, thread, cpu);
+		contradict_state(model, thread, cpu);
 	if (cpu)
 		run_since_start(model, thread, cpu);
 	else
@@ -265,14 +267,14 @@ void switch_in(struct model *model, struct thread *thread, struct tracked_cpu *c
 	if (unlikely(thread->state == THREAD_RUNNING)) {
 		if (!cpu || cpu->cpu.current == thread)
 			return;
-		disbelieve(model, thread, cpu);
+		contradict_state(model, thread, cpu);
 	}
 	/* The wake-up came as it was falling asleep, and no other has come since. */
 	if (unlikely(thread->state == THREAD_BLOCKED && thread->waker.time != TIME_MIN)) {
 		thread->state = THREAD_WAITING;
 		thread->was_preempted = thread->is_queued = false;
 	}
-	evict_stranger(model, cpu, thread);
+	evict_stale_thread(model, cpu, thread);
 	mark_switched(model, cpu, NULL);
 	if (thread->is_idle && cpu)
 		go_idle(model, cpu);
@@ -303,7 +305,7 @@ void requeue_thread(struct model *model, struct thread *thread, struct tracked_c
 }
 
 /* A CPU that never switched, in a recording of all switches, ran its first thread throughout. */
-static void notice_lone_threads(struct model *model, const struct tracked_source *source)
+static void find_unswitched_threads(struct model *model, const struct tracked_source *source)
 {
 	for (size_t i = 0; i < source->trace->cpu_starts.count; i++) {
 		const struct cpu_start *start = find_cpu_start(source->trace, (int32_t)i);
@@ -326,7 +328,7 @@ static void end_state(struct model *model, struct thread *thread)
 		thread->state = THREAD_UNKNOWN;
 	else if (thread->state != THREAD_UNKNOWN ||
 		 (thread->cpu && !thread->is_idle && !thread->is_exiting &&
-		  is_of_interest(model, thread)))
+		  reports_unknown_time(model, thread)))
 		change_state(model, thread, THREAD_UNKNOWN, NULL);
 }
 
@@ -335,7 +337,7 @@ void end_scheduling(struct model *model, struct tracked_source *source)
 	if (!source->follows_some_tasks && !source->survey->is_complete)
 		find_silent_cpus(model);
 	if (source->has_switched && !source->follows_some_tasks)
-		notice_lone_threads(model, source);
+		find_unswitched_threads(model, source);
 	/* The waiters go first, while their CPUs still have holders. */
 	for (int pass = 0; pass < 2; pass++)
 		map_for_each(entry, &source->machine->threads) {

@@ -1,6 +1,6 @@
 /* Names for the values that LTTng records as bare numbers, and the kernel's own formats name. */
 #include "event/names.h"
-#include "model/dialects.h"
+#include "model/binding_rules.h"
 
 /* The first three hold in every kernel, and the rest since 4.14. */
 static const struct label state_names[] = {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/suggest.h"
-#include "model/dialects.h"
+#include "model/binding_rules.h"
 #include "timeline/live.h"
 
 /* The names that a class goes by. */
@@ -37,7 +37,7 @@ static const char *fitting_name(const struct binding_rule *rule, const struct ev
 	return fnmatch(rule->pattern, name, 0) ? NULL : name;
 }
 
-static bool suits(enum operand operand, const struct field *field)
+static bool applies_to_class(enum operand operand, const struct field *field)
 {
 	switch (operand) {
 	case OPERAND_COMM:
@@ -72,7 +72,7 @@ static uint32_t bind_operands(const struct binding_rule *rule, struct binding *b
 			const struct field *field =
 				field_member(binding->payload, strsep(&word, "|"));
 
-			if (field && suits(operand, field))
+			if (field && applies_to_class(operand, field))
 				binding->operands[operand] = field;
 		}
 		if (!binding->operands[operand])
@@ -124,7 +124,7 @@ static struct error *refuse_field(const struct event_class *class, enum operand 
 	AUTO_BUFFER fields = { 0 };
 
 	for (uint32_t i = 0; payload && i < payload->member_count; i++)
-		if (suits(operand, &payload->members[i]))
+		if (applies_to_class(operand, &payload->members[i]))
 			buffer_printf(&fields, " %s", payload->members[i].name);
 	return error_new("the field given for %s is not one of %s that could hold it:%s",
 			 operand_names[operand], class->name,

@@ -170,7 +170,7 @@ static struct error *parse_comparison(struct expression_parser *parser)
 	TRY(parse_word(parser, "a value", &word));
 	vector_push(&comparison->literals, make_literal(word));
 
-	/* An interval has two events. "Not named X" must hold of both, not of either. */
+	/* An interval has two events, and "name != X" must hold for both of them. */
 	if (comparison->key == KEY_NAME && comparison->is_negated) {
 		comparison->is_negated = false;
 		vector_push(&parser->expression->steps, STEP_NOT);
@@ -286,7 +286,7 @@ void expression_free(struct expression *expression)
 	arena_free(&expression->arena);
 }
 
-bool expression_may_hold(const struct expression *expression, uint64_t holding, uint64_t unknown)
+bool expression_may_hold(const struct expression *expression, uint64_t always, uint64_t unknown)
 {
 	/* Two stacks of bits, with their tops in bit 0. */
 	uint64_t may_hold = 0, may_fail = 0;
@@ -296,8 +296,8 @@ bool expression_may_hold(const struct expression *expression, uint64_t holding, 
 		uint64_t holds = may_hold & 1, fails = may_fail & 1;
 
 		if (step < MAX_COMPARISONS) {
-			may_hold = may_hold << 1 | ((holding | unknown) >> step & 1);
-			may_fail = may_fail << 1 | ((~holding | unknown) >> step & 1);
+			may_hold = may_hold << 1 | ((always | unknown) >> step & 1);
+			may_fail = may_fail << 1 | ((~always | unknown) >> step & 1);
 		} else if (step == STEP_NOT) {
 			may_hold ^= holds ^ fails;
 			may_fail ^= holds ^ fails;

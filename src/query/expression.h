@@ -79,4 +79,4 @@ void expression_free(struct expression *expression);
  * Three-valued: the comparisons in @unknown may go either way, and the others hold if they are in
  * @holding. Returns whether the expression can be true.
  */
-bool expression_may_hold(const struct expression *expression, uint64_t holding, uint64_t unknown);
+bool expression_may_hold(const struct expression *expression, uint64_t always, uint64_t unknown);

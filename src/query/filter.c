@@ -12,7 +12,7 @@
 	     rest_ &= rest_ - 1)
 
 struct class_plan {
-	marks_t holding;	    /* Of all its events. */
+	marks_t always;		    /* The comparisons that hold for every event of the class. */
 	marks_t varying;	    /* Those that depend on the event. */
 	struct accessor *accessors; /* For each of those in turn. */
 };
@@ -28,9 +28,9 @@ struct filter {
 	marks_t asked, held; /* Those of them that were tried, and that held for some subject. */
 	bool names_machine;
 	const struct machine *tid_machines[2]; /* The first two on which a thread id matched. */
-	struct error *complaint;	       /* The latest about a name that no source has. */
-	size_t complaints;
-	marks_t hopeless; /* The comparisons that had nothing but complaints. */
+	struct error *name_error;	       /* The latest about a name that no source has. */
+	size_t name_errors;
+	marks_t unmatchable; /* The comparisons that name only what no source has. */
 };
 
 static const struct comparison *comparison_at(const struct filter *filter, size_t index)
@@ -38,14 +38,14 @@ static const struct comparison *comparison_at(const struct filter *filter, size_
 	return &filter->expression.comparisons.items[index];
 }
 
-static void complain(struct filter *filter, struct error *error)
+static void note_name_error(struct filter *filter, struct error *error)
 {
 	/* A live source may yet bring the name, so all is said at the end. */
-	if (filter->complaint && !filter->timeline->live)
-		timeline_note(filter->timeline, NOTE_WARNING, "%s", filter->complaint->message);
-	error_free(filter->complaint);
-	filter->complaint = error;
-	filter->complaints++;
+	if (filter->name_error && !filter->timeline->live)
+		timeline_note(filter->timeline, NOTE_WARNING, "%s", filter->name_error->message);
+	error_free(filter->name_error);
+	filter->name_error = error;
+	filter->name_errors++;
 }
 
 /* With ==, a name's brackets and stars stand for themselves. */
@@ -87,9 +87,9 @@ static void check_marker_name(struct filter *filter, const char *glob, const cha
 		}
 		vector_for_each(word, &words)
 			suggestion_offer(&suggestion, *word);
-		complain(filter,
-			 error_usage("no trace has an event named \"%s\"%s", typed,
-				     suggestion_hint(&suggestion, "; weft info lists them")));
+		note_name_error(filter, error_usage("no trace has an event named \"%s\"%s", typed,
+						    suggestion_hint(&suggestion,
+								    "; weft info lists them")));
 	}
 	vector_free(&words);
 }
@@ -106,7 +106,7 @@ static void compile_name(struct filter *filter, size_t index)
 			struct class_plan *plan = &filter->plans[slot->class->slot];
 
 			if (class_is_named(filter->vocabulary, slot->class, glob)) {
-				plan->holding |= BIT(index);
+				plan->always |= BIT(index);
 				is_known = true;
 			}
 			if (filter->vocabulary->bindings[slot->class->slot].kind == KIND_MARKER)
@@ -136,8 +136,8 @@ static void compile_field(struct filter *filter, size_t index)
 		suggestion_offer(&suggestion, key_names[key]);
 	vector_for_each(slot, &filter->timeline->slots)
 		suggest_fields(&suggestion, slot->class);
-	complain(filter, error_usage("no event has a field named \"%s\"%s", name,
-				     suggestion_hint(&suggestion, "")));
+	note_name_error(filter, error_usage("no event has a field named \"%s\"%s", name,
+					    suggestion_hint(&suggestion, "")));
 }
 
 /* A source answers to every tail of its path, in whole parts. */
@@ -176,11 +176,12 @@ static void compile_place(struct filter *filter, size_t index)
 			buffer_printf(&known, "%s%s", known.size ? ", " : "", name);
 	}
 	if (!holds && !comparison->is_negated && comparison->literals.count)
-		complain(filter,
-			 error_usage("no %s is called \"%s\"; %s%s", key_names[comparison->key],
-				     comparison->literals.items->text,
-				     known.size ? "there is " : "name one with --machine-of",
-				     buffer_text(&known)));
+		note_name_error(filter,
+				error_usage("no %s is called \"%s\"; %s%s",
+					    key_names[comparison->key],
+					    comparison->literals.items->text,
+					    known.size ? "there is " : "name one with --machine-of",
+					    buffer_text(&known)));
 }
 
 static void compile_accessors(struct filter *filter, const struct event_class *class)
@@ -201,17 +202,17 @@ static void compile_accessors(struct filter *filter, const struct event_class *c
 }
 
 /* A name that no source has makes its comparison false, even where markers might hold it. */
-static struct error *settle_complaint(struct filter *filter)
+static struct error *report_name_error(struct filter *filter)
 {
-	if (!filter->complaint || filter->timeline->live)
+	if (!filter->name_error || filter->timeline->live)
 		return NULL;
-	struct error *error = filter->complaint;
+	struct error *error = filter->name_error;
 
-	if (expression_may_hold(&filter->expression, 0, ~filter->hopeless)) {
-		complain(filter, NULL);
+	if (expression_may_hold(&filter->expression, 0, ~filter->unmatchable)) {
+		note_name_error(filter, NULL);
 		return NULL;
 	}
-	filter->complaint = NULL;
+	filter->name_error = NULL;
 	return error;
 }
 
@@ -219,11 +220,11 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 {
 	struct filter *filter = container_of(listener, struct filter, listener);
 
-	error_free(filter->complaint);
-	filter->complaint = NULL;
+	error_free(filter->name_error);
+	filter->name_error = NULL;
 	for (size_t i = 0; i < filter->expression.comparisons.count; i++) {
 		const struct comparison *comparison = comparison_at(filter, i);
-		size_t complaints = filter->complaints;
+		size_t name_errors = filter->name_errors;
 
 		if (comparison->key == KEY_NAME)
 			compile_name(filter, i);
@@ -233,13 +234,13 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 			compile_place(filter, i);
 		else
 			filter->of_threads |= BIT(i);
-		if (filter->complaints - complaints >= max(comparison->literals.count, (size_t)1))
-			filter->hopeless |= BIT(i);
+		if (filter->name_errors - name_errors >= max(comparison->literals.count, (size_t)1))
+			filter->unmatchable |= BIT(i);
 	}
 	vector_for_each(slot, &filter->timeline->slots) {
 		struct class_plan *plan = &filter->plans[slot->class->slot];
 
-		plan->varying &= ~plan->holding;
+		plan->varying &= ~plan->always;
 		if (slot->class->slot >= first_slot)
 			compile_accessors(filter, slot->class);
 	}
@@ -252,7 +253,7 @@ static struct error *compile(struct filter *filter)
 	filter->plans = arena_new(arena, struct class_plan, timeline_slot_room(filter->timeline));
 	filter->trace_marks = arena_new(arena, marks_t, timeline_trace_room(filter->timeline));
 	timeline_listen(filter->timeline, &filter->listener, on_classes);
-	return settle_complaint(filter);
+	return report_name_error(filter);
 }
 
 static struct error *parse(struct expression *expression, const struct filter_options *options)
@@ -291,7 +292,7 @@ void filter_destroy(struct filter *filter)
 	if (!filter)
 		return;
 	timeline_unlisten(&filter->listener);
-	error_free(filter->complaint);
+	error_free(filter->name_error);
 	expression_free(&filter->expression);
 	free(filter);
 }
@@ -304,7 +305,7 @@ bool filter_may_accept(const struct filter *filter, const struct event_class *cl
 	const struct trace *trace = filter->timeline->slots.items[class->slot].trace;
 
 	return expression_may_hold(&filter->expression,
-				   plan->holding | filter->trace_marks[trace->index],
+				   plan->always | filter->trace_marks[trace->index],
 				   plan->varying | filter->of_threads);
 }
 
@@ -339,7 +340,7 @@ marks_t filter_mark(const struct filter *filter, const struct event *event)
 		return 0;
 	const struct class_plan *plan = &filter->plans[event->class->slot];
 	const struct accessor *accessor = plan->accessors;
-	marks_t marks = plan->holding;
+	marks_t marks = plan->always;
 
 	for_each_bit(index, plan->varying) {
 		const struct comparison *comparison = comparison_at(filter, index);
@@ -413,8 +414,8 @@ bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *
 
 struct error *filter_check_subjects(const struct filter *filter)
 {
-	if (filter && filter->complaint)
-		timeline_note(filter->timeline, NOTE_WARNING, "%s", filter->complaint->message);
+	if (filter && filter->name_error)
+		timeline_note(filter->timeline, NOTE_WARNING, "%s", filter->name_error->message);
 	for_each_bit(index, filter ? filter->asked & ~filter->held : 0) {
 		enum filter_key key = comparison_at(filter, index)->key;
 

@@ -380,7 +380,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		count_state_interval(collector, now, thread, &state_interval);
 	if (thread->exit.reason)
 		count_time_in_exit(collector, now, thread);
-	if (state_interval.is_accepted && holders_stand(thread, next_cpu))
+	if (state_interval.is_accepted && holders_are_valid(thread, next_cpu))
 		count_holders(collector, thread, &notes->holders);
 	holders_clear(&notes->holders);
 	if (next == THREAD_RUNNING)

@@ -309,7 +309,7 @@ static void add_inferred(struct history_recorder *recorder, const struct moment 
 	} else if (next == THREAD_WAITING) {
 		/* It is woken, so it has slept for as long as a switch would have been seen. */
 		struct history_interval sleep = {
-			model_watched_since(recorder->model, thread, next_cpu), now->time
+			model_switches_known_since(recorder->model, thread, next_cpu), now->time
 		};
 
 		if (watched->has_had_state)

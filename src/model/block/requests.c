@@ -16,8 +16,7 @@ enum {
 	MAX_OPEN_ZONES = 1024,
 };
 
-/* A request that is merged into another leaves no trace. The kernel gives up on a real one sooner.
- */
+/* A merged request has no further event. A real one times out in the kernel sooner. */
 #define STALE_NS (120 * NS_PER_SECOND)
 /* A request without data has no meaningful sector, and its events differ on it. */
 #define NO_SECTOR UINT64_MAX
@@ -181,13 +180,13 @@ static bool is_stale(const struct block_step *step, const struct block_request *
 	return subtract_saturating(step->now->time, block_request_begin(request)) > STALE_NS;
 }
 
-static bool is_dead(const struct block_step *step, const struct block_request *request)
+static bool is_lost(const struct block_step *step, const struct block_request *request)
 {
 	return is_queued(request) ? is_stale(step, request)
 				  : !is_whole_since(step, request->issued);
 }
 
-static void sweep(struct block_step step)
+static void drop_lost_requests(struct block_step step)
 {
 	struct queue *queue = step.queue;
 	struct map kept = { 0 };
@@ -196,7 +195,7 @@ static void sweep(struct block_step step)
 		return;
 	map_for_each(entry, &queue->chains) {
 		step.chain = entry->value;
-		if (!step.chain->next && is_dead(&step, step.chain))
+		if (!step.chain->next && is_lost(&step, step.chain))
 			leave_out(&step, &step.chain);
 		put_chain(&kept, entry->key, step.chain);
 	}
@@ -272,9 +271,9 @@ static void issue(struct block_step *step, const struct block_request *seen)
 
 	if (missed)
 		leave_out(step, missed);
-	if (step->chain && (is_dead(step, step->chain) || is_stale(step, step->chain))) {
+	if (step->chain && (is_lost(step, step->chain) || is_stale(step, step->chain))) {
 		leave_out_if(step, is_held);
-		while (step->chain && (is_dead(step, step->chain) || is_stale(step, step->chain)))
+		while (step->chain && (is_lost(step, step->chain) || is_stale(step, step->chain)))
 			leave_out(step, &step->chain);
 	}
 	struct block_request *request = *find_if(&step->chain, is_queued);
@@ -372,7 +371,7 @@ static bool shows_hardware_queues(const struct block_step *step)
 	return step->queue->direction == FLUSH && has_several;
 }
 
-static void settle(struct block_step *step)
+static void release_if_paired(struct block_step *step)
 {
 	struct queue *queue = step->queue;
 	bool is_balanced = !*find_if(&step->chain, is_in_flight);
@@ -423,7 +422,7 @@ static void complete(struct block_step *step, uint64_t sector, uint64_t sectors,
 		request->marks |= step->now->marks;
 		request->failed = failed;
 	}
-	settle(step);
+	release_if_paired(step);
 }
 
 void block_requests_apply(struct block_requests *requests, struct model *model,
@@ -440,7 +439,7 @@ void block_requests_apply(struct block_requests *requests, struct model *model,
 	struct block_step step = { requests, model, now, queue };
 
 	requests->done.count = 0;
-	sweep(step);
+	drop_lost_requests(step);
 	if (binding->kind == KIND_BLOCK_COMPLETE && direction == OTHER && sectors)
 		sector = find_zone(queue, sector, sectors);
 	step.chain = map_remove(&queue->chains, sector);
@@ -477,7 +476,7 @@ static struct trace *trace_of(struct model *model, const struct block_request *r
 	return &model_timeline(model)->traces.items[request->trace];
 }
 
-static bool is_watched(struct model *model, const struct block_request *request)
+static bool is_fully_recorded(struct model *model, const struct block_request *request)
 {
 	const struct trace *trace = trace_of(model, request);
 
@@ -489,7 +488,7 @@ static void note_open(struct model *model, const struct queue *queue)
 {
 	map_for_each(entry, &queue->chains)
 		for (const struct block_request *it = entry->value; it; it = it->next)
-			if (is_in_flight(it) && is_watched(model, it))
+			if (is_in_flight(it) && is_fully_recorded(model, it))
 				block_device_note_open(
 					queue->device,
 					(struct time_range){ it->issued,
@@ -515,7 +514,7 @@ static void gather_unfinished(struct block_requests *requests, struct model *mod
 		for (const struct block_request *it = entry->value; it; it = it->next) {
 			if (is_queued(it))
 				continue;
-			if (is_sure && is_watched(model, it) && !may_end_unseen(queue, it)) {
+			if (is_sure && is_fully_recorded(model, it) && !may_end_unseen(queue, it)) {
 				vector_push(&requests->done, *it);
 			} else if (is_end) {
 				requests->left_out++;

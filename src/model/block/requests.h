@@ -23,7 +23,7 @@ struct block_request {
 /* Zeroed, there are none. */
 struct block_requests {
 	struct map devices, queues;
-	VECTOR(struct block_request) done; /* Those that the last event settled. */
+	VECTOR(struct block_request) done; /* Those that the last event completed. */
 	uint64_t left_out; /* Those whose events may be missing, or are ambiguous. */
 };
 

@@ -5,7 +5,8 @@
 #include "event/describe.h"
 #include "symbols/symbols.h"
 
-/* Past these, what is known is forgotten: the names are found again, and the oldest file is not. */
+/* At these limits the cached names are dropped and looked up again, and the oldest file is dropped
+ * for good. */
 enum {
 	MAX_CACHED_NAMES = 1 << 18,
 	MAX_FILES_OF_PROCESS = 4096,
@@ -40,8 +41,8 @@ struct function_names {
 	struct symbols *symbols;
 };
 
-static enum dump_event dump_event_of(const struct vocabulary *vocabulary,
-				     const struct event_class *class)
+static enum dump_event state_dump_event_of(const struct vocabulary *vocabulary,
+					   const struct event_class *class)
 {
 	if (!field_member(class->scopes[SCOPE_PAYLOAD], "baddr") ||
 	    !class_is_named(vocabulary, class, "lttng_ust_*"))
@@ -72,7 +73,7 @@ bool function_names_add_classes(struct function_names *names, size_t slot)
 {
 
 	names->dump_events[slot] =
-		dump_event_of(names->vocabulary, names->timeline->slots.items[slot].class);
+		state_dump_event_of(names->vocabulary, names->timeline->slots.items[slot].class);
 	return names->dump_events[slot] != DUMP_NONE;
 }
 
@@ -201,8 +202,8 @@ static const char *find_unmapped(struct function_names *names, uint64_t address)
 		       : NULL;
 }
 
-static bool spell_name(struct function_names *names, const struct dumped_process *process,
-		       uint64_t address, struct buffer *out)
+static bool format_name(struct function_names *names, const struct dumped_process *process,
+			uint64_t address, struct buffer *out)
 {
 	const struct loaded_file *file = NULL;
 
@@ -243,7 +244,7 @@ const char *function_names_find(struct function_names *names, const struct momen
 			   now->event, &text))
 		/* ftrace has the address of the call that it patched in, a little further on. */
 		text.size = strcspn(buffer_text(&text), "+");
-	else if (!spell_name(names, process, address, &text))
+	else if (!format_name(names, process, address, &text))
 		timeline_note(
 			names->timeline, NOTE_INFO,
 			"some functions have no names: give their program with --symbols, and "

@@ -51,7 +51,7 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 	model_follow(matcher->rules.model, families & ALL_FAMILIES);
 }
 
-/* What an event's fields come to. A single integer stands for itself. */
+/* The matched fields of an event as one number: an integer's own value, or else a hash. */
 struct span_identity {
 	bool is_known, is_number;
 	uint64_t id;
@@ -108,7 +108,8 @@ static const char *format_value(struct span_matcher *matcher, const struct span_
 	return out->size ? buffer_text(out) : NULL;
 }
 
-/* The innermost that has the end's name and value, or else its name and no other id; or -1. */
+/* The index of the innermost open span with the end's name and value. Failing that, of the
+ * innermost with its name, unless their ids differ. -1 if there is none. */
 static int find_begin(const struct span_stack *stack, const struct span_role *role,
 		      struct span_identity identity)
 {
@@ -162,15 +163,16 @@ static int find_begin_elsewhere(struct span_matcher *matcher, const struct span_
 		history->last_stray_end = now->time;
 	int index = find_begin(*stack, role, identity);
 
-	/* Processes often number their requests apart. */
+	/* Each process may number its requests from 1, so ids do not pair across processes. */
 	if (index < 0 || !are_in_different_processes(&(*stack)->spans[index], now, thread))
 		return index;
 	(*stack)->spans[index].may_have_ended = true;
 	return -1;
 }
 
-/* Unless ids tell them apart, the end of stack.spans[@index] may be that of an outer namesake. */
-static void doubt_namesakes(struct span_stack *stack, int index, struct span_identity identity)
+/* Unless ids tell them apart, this end may be that of an outer span with the same name. */
+static void mark_outer_spans_uncertain(struct span_stack *stack, int index,
+				       struct span_identity identity)
 {
 	const struct open_span *ended = &stack->spans[index];
 	bool is_exact = identity.is_known && ended->has_id && ended->id == identity.id;
@@ -200,7 +202,7 @@ static void end_pair(struct span_matcher *matcher, const struct span_role *role,
 		return;
 	}
 	if (matcher->request.wants_unfinished)
-		doubt_namesakes(stack, index, identity);
+		mark_outer_spans_uncertain(stack, index, identity);
 	const struct open_span *open = &stack->spans[index];
 
 	if (open->id_is_number)
@@ -212,9 +214,9 @@ static void end_pair(struct span_matcher *matcher, const struct span_role *role,
 	span_stacks_end(&matcher->stacks, stack, index, now, &span);
 }
 
-static void play_role(struct span_matcher *matcher, const struct span_role *role,
-		      const struct moment *now, const struct binding *binding,
-		      struct thread *thread)
+static void apply_role(struct span_matcher *matcher, const struct span_role *role,
+		       const struct moment *now, const struct binding *binding,
+		       struct thread *thread)
 {
 	struct span_identity identity = identify(matcher, role, now->event);
 	bool is_matched = matcher->rules.match_count;
@@ -232,7 +234,7 @@ static void play_role(struct span_matcher *matcher, const struct span_role *role
 		end_pair(matcher, role, key, identity, now, thread);
 		return;
 	}
-	/* A value in use again had no end, and a later one would pair with it from afar. */
+	/* If a value begins again, its earlier span had no end, and must not get this one's. */
 	if (is_matched)
 		span_stacks_give_up(&matcher->stacks, key, role->name);
 	struct open_span *open =
@@ -252,14 +254,14 @@ static void on_event(struct observer *observer, const struct moment *now,
 	const struct span_role *role = matcher->rules.by_slot[now->event->class->slot];
 
 	for (; role; role = role->next)
-		play_role(matcher, role, now, binding, thread);
+		apply_role(matcher, role, now, binding, thread);
 	if (matcher->functions)
 		functions_feed(matcher->functions, now, binding, thread);
 	if (binding->kind == KIND_MARKER)
 		role = span_rules_of_marker(&matcher->rules, now->event,
 					    operand_text(binding, now->event, OPERAND_TEXT));
 	for (; role; role = role->next)
-		play_role(matcher, role, now, binding, thread);
+		apply_role(matcher, role, now, binding, thread);
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)

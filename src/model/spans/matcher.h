@@ -29,7 +29,7 @@ struct open_span {
 	const void *note;
 	int32_t cpu;
 	bool has_id, id_is_number, is_userspace;
-	bool is_unasked;     /* It only shapes the stack. */
+	bool is_unasked;     /* It is tracked only as the caller of others. */
 	bool can_move;	     /* Another thread may end it by its id. */
 	bool may_have_ended; /* An end that went to another span may have been its own. */
 };

@@ -215,7 +215,7 @@ const struct span_role *span_rules_of_marker(struct span_rules *rules, const str
 	struct string_entry *entry = string_map_find(&rules->by_word, word.data, word.length);
 	size_t known = rules->by_word.by_hash.count;
 
-	/* Idle words only save time, and must not crowd out those that matter. */
+	/* Words that begin no span are remembered only for speed, so they stop at the limit. */
 	if (!entry && known >= MAX_MARKER_WORDS && !may_have_role(rules, word))
 		return NULL;
 	if (!entry && known >= 4UL * MAX_MARKER_WORDS) {

@@ -2,8 +2,8 @@
 
 #include <xxhash.h>
 
-uint64_t span_stacks_other_place(struct span_stacks *stacks, const struct moment *now,
-				 const struct binding *binding)
+uint64_t span_stacks_threadless_key(struct span_stacks *stacks, const struct moment *now,
+				    const struct binding *binding)
 {
 	bool has_id = binding->contexts[CONTEXT_INNER_TID].field;
 	uint32_t number = context_or(binding, now->event, CONTEXT_INNER_TID, now->event->cpu);
@@ -20,7 +20,7 @@ bool span_stacks_is_repeat(struct span_stacks *stacks, uint32_t kind, const stru
 	uint64_t key = (uint64_t)kind << 44 ^ (uint64_t)thread->machine->index << 32 ^
 		       (uint32_t)thread->tid;
 
-	return has_other_witness(&stacks->witnesses, key, now);
+	return is_from_second_trace(&stacks->chosen_traces, key, now);
 }
 
 struct span_history *span_stacks_history(struct span_stacks *stacks, const char *name)
@@ -43,16 +43,17 @@ static uint64_t process_key(const struct thread *thread)
 		       : 0;
 }
 
-static void hear_from(struct span_stacks *stacks, const struct thread *thread, int64_t time)
+static void note_process_event(struct span_stacks *stacks, const struct thread *thread,
+			       int64_t time)
 {
 	uint64_t process = process_key(thread);
 
 	if (unlikely(process != stacks->latest_process) && stacks->latest_process &&
 	    !stacks->timeline->live) {
-		int64_t *last = map_get(&stacks->last_heard, stacks->latest_process);
+		int64_t *last = map_get(&stacks->last_events, stacks->latest_process);
 
 		if (!last)
-			map_put(&stacks->last_heard, stacks->latest_process,
+			map_put(&stacks->last_events, stacks->latest_process,
 				last = xmalloc(sizeof(*last)));
 		*last = stacks->latest_time;
 	}
@@ -60,10 +61,10 @@ static void hear_from(struct span_stacks *stacks, const struct thread *thread, i
 	stacks->latest_time = time;
 }
 
-int64_t span_stacks_last_heard(const struct span_stacks *stacks, const struct thread *thread)
+int64_t span_stacks_last_event(const struct span_stacks *stacks, const struct thread *thread)
 {
 	uint64_t process = process_key(thread);
-	const int64_t *last = map_get(&stacks->last_heard, process);
+	const int64_t *last = map_get(&stacks->last_events, process);
 
 	return last && process != stacks->latest_process ? *last : TIME_MAX;
 }
@@ -161,8 +162,8 @@ static void free_spare(struct span_stacks *stacks)
 	stacks->spare = NULL;
 }
 
-/* One is kept, since a thread's outermost span tends to be followed by another. */
-static void retire(struct span_stacks *stacks, struct span_stack *stack)
+/* Its open spans never end. Its memory is kept for the next stack, which usually follows soon. */
+static void remove_stack(struct span_stacks *stacks, struct span_stack *stack)
 {
 	for (uint32_t i = 0; i < stack->depth; i++)
 		stacks->counts.never_ended += !stack->spans[i].is_unasked;
@@ -204,7 +205,7 @@ static void make_room(struct span_stacks *stacks, struct span_stack *stack)
 	stack->spans = xreallocarray(stack->spans, stack->capacity, sizeof(*stack->spans));
 	while (stacks->room > MAX_OPEN_SPANS && stacks->oldest != stack) {
 		stacks->evicted += stacks->oldest->depth;
-		retire(stacks, stacks->oldest);
+		remove_stack(stacks, stacks->oldest);
 		free_spare(stacks);
 	}
 }
@@ -217,7 +218,7 @@ static int64_t time_in_window(const struct span_stacks *stacks, int64_t begin, i
 	return max(range_length(part), 0);
 }
 
-/* Pairs may overlap, so the time since the stack last changed is the innermost one's own. */
+/* Adds the time since the stack last changed to the self time of its innermost pair. */
 static void credit_innermost(const struct span_stacks *stacks, struct span_stack *stack,
 			     int64_t now)
 {
@@ -259,7 +260,7 @@ struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, con
 		count_cut(stacks);
 	}
 	if (request->wants_unfinished)
-		hear_from(stacks, thread, now->time);
+		note_process_event(stacks, thread, now->time);
 	if (!keeps_threads(stacks, key))
 		thread = NULL;
 	if (thread)
@@ -281,8 +282,9 @@ struct open_span *span_stacks_push(struct span_stacks *stacks, uint64_t key, con
 	return &stack->spans[stack->depth++];
 }
 
-/* A call's own time starts as minus that of its callees, which the tracer may have timed itself. */
-static void settle_call(struct span_stacks *stacks, struct span_stack *stack, uint32_t index,
+/* Works out the self time of a call that returns. Each callee has already subtracted its own
+ * duration from it, since the tracer may have timed the callee more exactly than the events do. */
+static void finish_call(struct span_stacks *stacks, struct span_stack *stack, uint32_t index,
 			int64_t end)
 {
 	struct open_span *call = &stack->spans[index];
@@ -330,7 +332,7 @@ static void report(struct span_stacks *stacks, const struct span_stack *stack, u
 
 		history->has_ends = true;
 		histogram_add(&history->durations, range_length(span->range));
-		hear_from(stacks, span->last_thread, now->time);
+		note_process_event(stacks, span->last_thread, now->time);
 	}
 	stacks->request->found(stacks->request->context, now, span);
 }
@@ -339,7 +341,7 @@ static void report(struct span_stacks *stacks, const struct span_stack *stack, u
 static bool was_on_other_cpus(const struct span_stacks *stacks, const struct open_span *open,
 			      const struct thread *thread)
 {
-	return thread && unlikely(!model_kept_in_sight(thread, open->begin)) &&
+	return thread && unlikely(!model_saw_every_run(thread, open->begin)) &&
 	       !open->is_userspace && !model_saw_all_cpus(stacks->model, open->trace);
 }
 
@@ -350,7 +352,7 @@ void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint3
 
 	credit_innermost(stacks, stack, now->time);
 	if (span->kind == SPAN_FUNCTION)
-		settle_call(stacks, stack, index, span->range.end);
+		finish_call(stacks, stack, index, span->range.end);
 	if (!is_whole(stacks, open) || was_on_other_cpus(stacks, open, span->last_thread) ||
 	    (open->trace != now->trace &&
 	     !(model_trace_is_whole(stacks->model, now->trace, false, open->begin) &&
@@ -362,7 +364,7 @@ void span_stacks_end(struct span_stacks *stacks, struct span_stack *stack, uint3
 		report(stacks, stack, index, now, span);
 	remove_spans(stacks, stack, index, 1);
 	if (!stack->depth)
-		retire(stacks, stack);
+		remove_stack(stacks, stack);
 }
 
 void span_stacks_give_up(struct span_stacks *stacks, uint64_t key, const char *name)
@@ -378,7 +380,7 @@ void span_stacks_give_up(struct span_stacks *stacks, uint64_t key, const char *n
 		span_stacks_history(stacks, name)->skips_ends |= is_known;
 		stacks->counts.never_ended++;
 		if (!stack->depth)
-			retire(stacks, stack);
+			remove_stack(stacks, stack);
 		return;
 	}
 }
@@ -386,7 +388,7 @@ void span_stacks_give_up(struct span_stacks *stacks, uint64_t key, const char *n
 void span_stacks_clear(struct span_stacks *stacks)
 {
 	while (stacks->oldest)
-		retire(stacks, stacks->oldest);
+		remove_stack(stacks, stacks->oldest);
 	free_spare(stacks);
 	map_free(&stacks->by_key);
 	map_free(&stacks->by_id);
@@ -395,8 +397,8 @@ void span_stacks_clear(struct span_stacks *stacks)
 		free(entry->value);
 	}
 	map_free(&stacks->histories);
-	map_for_each(entry, &stacks->last_heard)
+	map_for_each(entry, &stacks->last_events)
 		free(entry->value);
-	map_free(&stacks->last_heard);
-	map_free(&stacks->witnesses);
+	map_free(&stacks->last_events);
+	map_free(&stacks->chosen_traces);
 }

@@ -48,28 +48,28 @@ struct span_stacks {
 	bool has_index;
 	struct map histories; /* By name. */
 	/* From a machine and process to the time of its last span event, except for the latest. */
-	struct map last_heard;
+	struct map last_events;
 	uint64_t latest_process;
 	int64_t latest_time;
-	struct map
-		witnesses; /* From a thread and a kind of event, to the trace that is believed. */
+	struct map chosen_traces; /* From a thread and a kind of event, to the trace that is
+				     believed. */
 };
 
 /* For an event with no thread in the model: the id that it has of its own, or else its CPU. */
-uint64_t span_stacks_other_place(struct span_stacks *stacks, const struct moment *now,
-				 const struct binding *binding);
+uint64_t span_stacks_threadless_key(struct span_stacks *stacks, const struct moment *now,
+				    const struct binding *binding);
 
 static inline uint64_t span_stacks_key(struct span_stacks *stacks, enum span_layer layer,
 				       const struct moment *now, const struct binding *binding,
 				       const struct thread *thread)
 {
-	uint64_t place = thread ? thread->serial : span_stacks_other_place(stacks, now, binding);
+	uint64_t place = thread ? thread->serial : span_stacks_threadless_key(stacks, now, binding);
 
 	return place * LAYER_COUNT + layer;
 }
 
-/* Of the tracers that see a thread's events of one @kind, the first is believed while it records.
- */
+/* If two tracers record a thread's events of one @kind, they count once. Returns true for the
+ * second tracer, until the first one stops. */
 bool span_stacks_is_repeat(struct span_stacks *stacks, uint32_t kind, const struct moment *now,
 			   const struct thread *thread);
 
@@ -88,7 +88,7 @@ struct span_stack *span_stacks_find_shared(struct span_stacks *stacks, const cha
 
 struct span_history *span_stacks_history(struct span_stacks *stacks, const char *name);
 /* The time of the last span event of @thread's process; TIME_MAX if no other's came after it. */
-int64_t span_stacks_last_heard(const struct span_stacks *stacks, const struct thread *thread);
+int64_t span_stacks_last_event(const struct span_stacks *stacks, const struct thread *thread);
 
 /*
  * Ends stack.spans[@index] at span.range.end and reports it, unless a gap lies in it. @stack may

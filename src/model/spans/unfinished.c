@@ -39,7 +39,7 @@ static bool is_fully_recorded(const struct unfinished_search *search, const stru
 	    (source->coverage == COVERAGE_TASKS || model_doubts(search->stacks->model)->is_partial))
 		return false;
 	return model_saw_all_cpus(search->stacks->model, trace) &&
-	       (!open->thread || model_kept_in_sight(open->thread, open->begin));
+	       (!open->thread || model_saw_every_run(open->thread, open->begin));
 }
 
 static bool ends_functions(const struct unfinished_search *search, const struct open_span *open,
@@ -102,11 +102,11 @@ static int64_t alive_until(const struct unfinished_search *search, const struct 
 		return TIME_MAX;
 	if (thread->serial != open->serial || thread_has_ended(thread))
 		return TIME_MIN;
-	if (thread->cpu && model_kept_in_sight(thread, open->begin) &&
+	if (thread->cpu && model_saw_every_run(thread, open->begin) &&
 	    model_is_whole(search->stacks->model, thread->machine, FAMILY_SCHEDULER, open->begin))
 		return TIME_MAX;
 	/* Its death would not show, and other processes may have outlived it. */
-	return span_stacks_last_heard(search->stacks, thread);
+	return span_stacks_last_event(search->stacks, thread);
 }
 
 static bool is_overdue(int64_t age, const struct histogram *finished)
@@ -116,8 +116,9 @@ static bool is_overdue(int64_t age, const struct histogram *finished)
 		age / OVERDUE_FACTOR >= histogram_percentile(finished, OVERDUE_PERCENTILE));
 }
 
-static bool examine(const struct unfinished_search *search, const struct open_span *open,
-		    enum span_layer layer, struct unfinished_span *unfinished)
+static bool describe_unfinished(const struct unfinished_search *search,
+				const struct open_span *open, enum span_layer layer,
+				struct unfinished_span *unfinished)
 {
 	const struct span_history *history = span_stacks_history(search->stacks, open->name);
 	bool is_function = layer >= LAYER_KERNEL_FUNCTIONS;
@@ -164,7 +165,8 @@ void visit_unfinished_spans(struct span_stacks *stacks, const struct span_rules 
 		     open < stack->spans + stack->depth &&
 		     subtract_saturating(now, open->begin) > least;
 		     open++)
-			if (examine(&search, open, stack->key % LAYER_COUNT, &unfinished) &&
+			if (describe_unfinished(&search, open, stack->key % LAYER_COUNT,
+						&unfinished) &&
 			    range_length(unfinished.span.range) > least)
 				visit(context, &unfinished);
 }

@@ -1,4 +1,4 @@
-/* The tables behind the vocabulary: the kinds, and each tracer's words for them. */
+/* The tables behind the vocabulary: the kinds of event, and each tracer's names for them. */
 #pragma once
 
 #include "model/vocabulary.h"

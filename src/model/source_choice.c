@@ -1,16 +1,22 @@
-/* Which source is believed for each family of events, where a machine has several. */
+/*
+ * Where several tracers recorded one machine, each family of events is taken from one at a time.
+ *
+ * Say that perf recorded the switches of one process from 0 to 10, and ftrace those of the whole
+ * machine from 4 to 8. The model then uses perf until 4, ftrace until 8, and perf again after that.
+ * Each change is a handover. No interval lasts across one, since the two may differ by moments.
+ */
 #include "model/state.h"
 #include "timeline/seek.h"
 
-/* Most keys are then of threads that have long ended. */
-#define MAX_LIVE_WITNESSES 16384
+/* A live model forgets its choices at this many, since most are then of dead threads. */
+#define MAX_LIVE_CHOICES 16384
 
 const char *const family_names[FAMILY_COUNT] = {
 	"scheduler events", "system calls", "interrupts",
 	"block requests",   "VM exits",	    "function calls",
 };
 
-/* Without one of these, the rest of a family says little. */
+/* A source that lacks all of these for a family is no candidate for it. */
 static bool is_essential(enum event_kind kind)
 {
 	switch (kind) {
@@ -88,8 +94,8 @@ static void find_candidates(struct model *model, const struct machine *machine, 
 	vector_sort(candidates, by_preference);
 }
 
-static void add_tenure(struct model *model, const struct trace *trace, enum family family,
-		       struct time_range range)
+static void trust_during(struct model *model, const struct trace *trace, enum family family,
+			 struct time_range range)
 {
 	vector_push(&model->handovers,
 		    (struct handover){ range.begin, trace->index, family, HANDOVER_BEGINS });
@@ -97,12 +103,12 @@ static void add_tenure(struct model *model, const struct trace *trace, enum fami
 							  trace->index, family, HANDOVER_ENDS });
 }
 
-/* Gives @candidate what the better ones before it leave of its span. */
-static void add_tenures(struct model *model, const struct trust_candidate *first,
-			const struct trust_candidate *candidate, enum family family)
+/* Trusts @candidate for the parts of its time that no better candidate before it covers. */
+static void trust_where_best(struct model *model, const struct trust_candidate *first,
+			     const struct trust_candidate *candidate, enum family family)
 {
 	for (struct time_range rest = candidate->range; !range_is_empty(rest);) {
-		struct time_range tenure = rest;
+		struct time_range period = rest;
 		const struct trust_candidate *cover = NULL;
 
 		for (const struct trust_candidate *better = first; better < candidate; better++) {
@@ -111,7 +117,7 @@ static void add_tenures(struct model *model, const struct trust_candidate *first
 			if (better->range.begin <= rest.begin)
 				cover = cover ?: better;
 			else
-				tenure.end = min(tenure.end, better->range.begin - 1);
+				period.end = min(period.end, better->range.begin - 1);
 		}
 		if (cover && model->explains)
 			timeline_note(model->timeline, NOTE_INFO,
@@ -119,12 +125,12 @@ static void add_tenures(struct model *model, const struct trust_candidate *first
 				      candidate->trace->source->path, family_names[family],
 				      cover->trace->source->path);
 		if (cover)
-			tenure.end = cover->range.end;
+			period.end = cover->range.end;
 		else
-			add_tenure(model, candidate->trace, family, tenure);
-		if (tenure.end >= rest.end)
+			trust_during(model, candidate->trace, family, period);
+		if (period.end >= rest.end)
 			break;
-		rest.begin = tenure.end + 1;
+		rest.begin = period.end + 1;
 	}
 }
 
@@ -138,7 +144,7 @@ static void plan_family(struct model *model, const struct machine *machine, enum
 		if (candidates.count > 1 &&
 		    !source_has_any(candidate->trace->source, candidate->essentials))
 			candidate->range = EMPTY_RANGE;
-		add_tenures(model, candidates.items, candidate, family);
+		trust_where_best(model, candidates.items, candidate, family);
 	}
 	vector_free(&candidates);
 }
@@ -194,9 +200,8 @@ static void plan_live_trace(struct model *model, struct trace *trace, int64_t ea
 		       HANDOVER_BEGINS);
 }
 
-/* Nobody knows which live source will last, so the first to have a family keeps it until it ends.
- */
-void plan_live_tenures(struct model *model)
+/* It is not known which live source will last, so the first to have a family keeps it. */
+void plan_live_handovers(struct model *model)
 {
 	int64_t earliest = model->now.time;
 
@@ -224,7 +229,7 @@ void model_follow(struct model *model, unsigned families)
 	families &= ~model->families;
 	model->families |= families;
 	if (model->timeline->live) {
-		plan_live_tenures(model);
+		plan_live_handovers(model);
 		return;
 	}
 	/* Programs and the kernel trace different functions, so no source repeats another's. */
@@ -235,7 +240,7 @@ void model_follow(struct model *model, unsigned families)
 	vector_sort(&model->handovers, by_time);
 }
 
-static void begin_tenure(struct model *model, enum family family)
+static void begin_trust(struct model *model, enum family family)
 {
 	struct tracked_source *source = model->source;
 	bool is_unusable = source->survey->unusable & FAMILY_BIT(family);
@@ -248,8 +253,8 @@ static void begin_tenure(struct model *model, enum family family)
 	if (family == FAMILY_BLOCK)
 		source->machine->misses_block_events =
 			source->follows_some_tasks || source->chose_cpus;
-	blind(model, NO_ID, FAMILY_BIT(family), (struct time_range){ TIME_MIN, model->now.time },
-	      is_unusable);
+	add_gap(model, NO_ID, FAMILY_BIT(family), (struct time_range){ TIME_MIN, model->now.time },
+		is_unusable);
 	if (is_unusable)
 		vector_push(&source->open_gaps,
 			    (struct open_gap){ NO_STREAM, NO_ID, FAMILY_BIT(family) });
@@ -264,7 +269,7 @@ static void hand_over(struct model *model, const struct handover *handover)
 	model->binding = &nothing;
 	model->now = (struct moment){ handover->time, .trace = source->trace };
 	if (handover->kind == HANDOVER_BEGINS) {
-		begin_tenure(model, handover->family);
+		begin_trust(model, handover->family);
 		return;
 	}
 	model->now.time = subtract_saturating(handover->time, 1);
@@ -286,8 +291,8 @@ static void hand_over(struct model *model, const struct handover *handover)
 		if (*cpu)
 			forget_cpu(model, *cpu, family);
 	vector_for_each(gap, &source->open_gaps) {
-		blind(model, gap->cpu, gap->families & family,
-		      (struct time_range){ handover->time, handover->time }, -1);
+		add_gap(model, gap->cpu, gap->families & family,
+			(struct time_range){ handover->time, handover->time }, -1);
 		gap->families &= ~family;
 	}
 	source->trusted &= ~family;
@@ -308,30 +313,30 @@ void hand_over_until(struct model *model, int64_t time)
 	}
 }
 
-bool has_other_witness(struct map *witnesses, uint64_t key, const struct moment *now)
+bool is_from_second_trace(struct map *chosen_traces, uint64_t key, const struct moment *now)
 {
-	struct trace *witness = map_get(witnesses, key);
+	struct trace *chosen = map_get(chosen_traces, key);
 
-	if (witness == now->trace)
+	if (chosen == now->trace)
 		return false;
-	if (witness && now->time <= trace_range(witness).end)
+	if (chosen && now->time <= trace_range(chosen).end)
 		return true;
-	if (now->trace->source->live && witnesses->count == MAX_LIVE_WITNESSES)
-		map_free(witnesses);
-	map_put(witnesses, key, (struct trace *)now->trace);
+	if (now->trace->source->live && chosen_traces->count == MAX_LIVE_CHOICES)
+		map_free(chosen_traces);
+	map_put(chosen_traces, key, (struct trace *)now->trace);
 	return false;
 }
 
 bool model_is_repeat(struct model *model, const struct moment *now)
 {
 	const struct binding *binding = event_binding(model->vocabulary, now->event);
-	struct map *witnesses = &model->machines[now->trace->machine->index].witnesses;
+	struct map *chosen_traces = &model->machines[now->trace->machine->index].chosen_traces;
 	const char *name = now->event->class->name, *colon = strchr(name, ':');
 
 	if (model->timeline->traces.count == 1 || binding->family != FAMILY_NONE ||
 	    binding->flags & BINDING_USERSPACE)
 		return false;
 	name = binding->kind == KIND_MARKER ? "marker" : binding->alias ?: colon ? colon + 1 : name;
-	return has_other_witness(witnesses, (uintptr_t)model_intern(model, name, strlen(name)),
-				 now);
+	return is_from_second_trace(chosen_traces,
+				    (uintptr_t)model_intern(model, name, strlen(name)), now);
 }

@@ -1,4 +1,4 @@
-#include "model/dialects.h"
+#include "model/binding_rules.h"
 
 #define NEEDS(operand) (1U << OPERAND_##operand)
 #define NEEDS_REQUEST (NEEDS(DEVICE) | NEEDS(SECTOR) | NEEDS(SIZE))

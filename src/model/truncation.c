@@ -12,7 +12,7 @@ enum {
 
 struct cpu_end {
 	int64_t last_event, last_gap; /* TIME_MIN if there is none. */
-	bool is_named;		      /* As where a thread is to run. */
+	bool is_named;		      /* A wake-up or a migration names it. */
 };
 
 struct ends {
