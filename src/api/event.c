@@ -4,7 +4,7 @@
 #include "api/handles.h"
 #include "base/escape.h"
 #include "event/names.h"
-#include "export/notation.h"
+#include "export/value_format.h"
 #include "model/accessor.h"
 
 /* Ids are handed out as they are. */

@@ -2,7 +2,10 @@
 
 #include <csv.h>
 #include <ctype.h>
+#include <locale.h>
+#include <pthread.h>
 #include <stdbool.h>
+#include <wchar.h>
 
 enum {
 	LINE_WIDTH = 100
@@ -116,12 +119,35 @@ void add_csv_cell(struct buffer *out, const char *text, size_t length)
 	}
 }
 
+static locale_t utf8_locale;
+
+static void load_utf8_locale(void)
+{
+	utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
 size_t text_width(const char *text, size_t length)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	size_t width = 0;
 
-	for (size_t i = 0; i < length; i++)
-		width += (text[i] & 0xc0) != 0x80;
+	while (width < length && isascii(text[width]))
+		width++;
+	if (width == length)
+		return width;
+	pthread_once(&once, load_utf8_locale);
+	locale_t outer = uselocale(utf8_locale);
+
+	for (size_t at = width; at < length;) {
+		wchar_t character;
+		size_t size = mbrtowc(&character, text + at, length - at, &(mbstate_t){ 0 });
+		bool is_valid = size && size <= length - at;
+
+		/* A terminal shows a stray byte or an unknown character as one symbol. */
+		width += is_valid && wcwidth(character) >= 0 ? wcwidth(character) : 1;
+		at += is_valid ? size : 1;
+	}
+	uselocale(outer);
 	return width;
 }
 

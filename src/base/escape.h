@@ -29,5 +29,5 @@ void add_shell_word(struct buffer *out, const char *word);
 /* A paragraph in lines of up to 100 columns. The first has @prefix, and the rest its indent. */
 void add_wrapped(struct buffer *out, const char *prefix, const char *text);
 
-/* The columns that printable UTF-8 takes, counting one for each character. */
+/* The columns that printable UTF-8 takes in a terminal, whatever the program's locale. */
 size_t text_width(const char *text, size_t length);

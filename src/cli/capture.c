@@ -49,7 +49,7 @@ static struct error *check_save(const struct options *options)
 	struct output output = { options->live.save, .force = true, .analysis = &no_analysis };
 
 	TRY(output_check(&output, &options->traces));
-	return output.folder.replaces
+	return output.staging.replaces
 		       ? error_new("%s: a trace is there already; choose another name", output.path)
 		       : NULL;
 }

@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "export/permissions.h"
 #include "export/report_page.h"
-#include "export/staged_file.h"
+#include "export/staging.h"
 
 /* "weft report --html trace.dat" is an easy slip, and must not cost the trace. */
 static struct error *check_replaceable(const char *path)
@@ -50,7 +50,8 @@ static struct error *save_page(const struct session *session, const struct resul
 	if (!access(path, F_OK) && !is_regular_file(path))
 		return write_page(path, path, result);
 	AUTO_FREE char *real_path = realpath(path, NULL);
-	CLEANUP(staged_file_end) struct staged_file file = { real_path ?: path, .force = true };
+	CLEANUP(staging_end)
+	struct staging file = { xstrdup(real_path ?: path), .is_file = true, .replaces = true };
 	struct permissions permissions = permissions_of_inputs(&options->traces);
 
 	if (session->capture.live.queue)
@@ -58,10 +59,10 @@ static struct error *save_page(const struct session *session, const struct resul
 	permissions_narrow(&permissions, path);
 	/* A limit on the size of files is then an error like a full disk. */
 	signal(SIGXFSZ, SIG_IGN);
-	TRY(staged_file_begin(&file));
-	TRY(write_page(file.scratch, path, result));
-	TRY(permissions_apply(permissions, file.scratch));
-	return staged_file_commit(&file);
+	TRY(staging_begin(&file));
+	TRY(write_page(file.path, path, result));
+	TRY(permissions_apply(permissions, file.path));
+	return staging_commit(&file);
 }
 
 static struct error *run_report(struct session *session, const struct command *command)

@@ -4,7 +4,7 @@
 #include "base/json_writer.h"
 #include "event/describe.h"
 #include "event/names.h"
-#include "export/notation.h"
+#include "export/value_format.h"
 #include "model/thread_info.h"
 
 const char event_csv_header[] = "time_ns,source,machine,cpu,pid,tid,comm,vm,vcpu,name,fields\n";

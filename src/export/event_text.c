@@ -10,7 +10,8 @@
 #include "base/dates.h"
 #include "base/digits.h"
 #include "base/escape.h"
-#include "export/notation.h"
+#include "export/value_format.h"
+#include "model/thread_info.h"
 
 #define PREFIX_SIZE 32
 #define STAMP_SIZE 32
@@ -42,7 +43,7 @@ struct text_step {
 struct text_plan {
 	const struct text_step *steps;
 	size_t room; /* For all but text and what takes the general path. */
-	bool has_time, is_xen;
+	bool has_time, has_tids;
 };
 
 struct text_format {
@@ -224,7 +225,7 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 					    compiler.steps.count * sizeof(struct text_step)),
 			.room = (compiler.steps.count + 4) * (PREFIX_SIZE + DIGITS_ROOM),
 			.has_time = class_has_time(slot->class),
-			.is_xen = slot->trace->machine->is_xen,
+			.has_tids = machine_has_tids(slot->trace->machine),
 		};
 	}
 	vector_free(&compiler.steps);
@@ -327,7 +328,7 @@ static char *put_place(struct buffer *buffer, char *out, const struct text_plan 
 {
 	if (event->cpu != NO_ID)
 		out = PUT(put_signed(PUT(out, "{ cpu_id = "), event->cpu), " }, ");
-	if (plan->is_xen && event->comm && event->tid == NO_ID) {
+	if (!plan->has_tids && event->comm && event->tid == NO_ID) {
 		struct text vcpu = { event->comm, strlen(event->comm) };
 
 		return PUT(put_escaped(buffer, PUT(out, "{ vcpu = "), vcpu, plan->room), " }, ");

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "export/event_records.h"
-#include "export/notation.h"
+#include "export/value_format.h"
 
 struct printer_page {
 	_Alignas(CACHE_LINE_SIZE) struct job job;

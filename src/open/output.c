@@ -82,7 +82,7 @@ static struct error *fill_sqlite(const struct output *output, struct query *quer
 static const struct output_format {
 	const char *name;
 	struct error *(*fill)(const struct output *output, struct query *query, const char *path);
-	const char *signature, *kind; /* Of a format that is one file: see staged_file_check(). */
+	const char *signature, *kind; /* Of a format that is one file: see staging_check_file(). */
 } formats[] = {
 	{ "ctf", fill_ctf },
 	{ "lttng", fill_lttng },
@@ -130,25 +130,17 @@ struct error *output_check(struct output *output, const string_list *inputs)
 	output->permissions = permissions_of_inputs(inputs);
 	permissions_narrow(&output->permissions, output->path);
 	if (!format->signature)
-		return staging_check(&output->folder, output->path, output->force, inputs);
-	output->file = (struct staged_file){ output->path, output->force };
-	return staged_file_check(&output->file, format->signature, format->kind);
+		return staging_check(&output->staging, output->path, output->force, inputs);
+	return staging_check_file(&output->staging, output->path, output->force, format->signature,
+				  format->kind);
 }
 
-static struct error *write_folder(struct output *output, struct query *query)
+static struct error *write_staged(struct output *output, struct query *query)
 {
-	TRY(staging_begin(&output->folder));
-	TRY(output->format->fill(output, query, output->folder.folder));
-	TRY(permissions_apply(output->permissions, output->folder.folder));
-	return check_interruption(output) ?: staging_commit(&output->folder);
-}
-
-static struct error *write_file(struct output *output, struct query *query)
-{
-	TRY(staged_file_begin(&output->file));
-	TRY(output->format->fill(output, query, output->file.scratch));
-	TRY(permissions_apply(output->permissions, output->file.scratch));
-	return check_interruption(output) ?: staged_file_commit(&output->file);
+	TRY(staging_begin(&output->staging));
+	TRY(output->format->fill(output, query, output->staging.path));
+	TRY(permissions_apply(output->permissions, output->staging.path));
+	return check_interruption(output) ?: staging_commit(&output->staging);
 }
 
 struct error *output_write(struct output *output, struct query *query,
@@ -158,8 +150,7 @@ struct error *output_write(struct output *output, struct query *query,
 	/* The output keeps the names and addresses that it takes from these. */
 	vector_for_each(path, &query->symbol_paths)
 		permissions_narrow(&output->permissions, *path);
-	struct error *error =
-		output->format->signature ? write_file(output, query) : write_folder(output, query);
+	struct error *error = write_staged(output, query);
 
 	output_free(output);
 	return error;
@@ -167,6 +158,5 @@ struct error *output_write(struct output *output, struct query *query,
 
 void output_free(struct output *output)
 {
-	staging_end(&output->folder);
-	staged_file_end(&output->file);
+	staging_end(&output->staging);
 }

@@ -3,9 +3,8 @@
 
 #include "analysis/analysis.h"
 #include "base/interruption.h"
-#include "export/ctf/staging.h"
 #include "export/permissions.h"
-#include "export/staged_file.h"
+#include "export/staging.h"
 
 struct output {
 	const char *path;
@@ -16,8 +15,7 @@ struct output {
 	/* The rest starts zeroed. */
 	const struct output_format *format;
 	struct permissions permissions;
-	struct staging folder;
-	struct staged_file file;
+	struct staging staging;
 	struct interruption interruption;
 };
 

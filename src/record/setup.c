@@ -1,7 +1,7 @@
 /* From the user's options to a recorder that is ready to start. */
 #include <unistd.h>
 
-#include "export/ctf/staging.h"
+#include "export/staging.h"
 #include "formats/tracer/request.h"
 #include "record/recorder.h"
 
@@ -256,11 +256,11 @@ static struct error *open_output(struct recorder *recorder, struct staging *stag
 				   &recorder->sink));
 	} else {
 		TRY(staging_begin(staging));
-		TRY(folder_sink_open(staging->folder, staging->output, &packer->outline, true,
+		TRY(folder_sink_open(staging->path, staging->output, &packer->outline, true,
 				     &recorder->sink));
 	}
 	TRY(packer_mark_all(packer, recorder->began, recorder->sink));
-	return staging->folder ? staging_commit(staging) : NULL;
+	return staging->path ? staging_commit(staging) : NULL;
 }
 
 struct error *recorder_set_up(struct recorder *recorder)

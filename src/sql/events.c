@@ -2,7 +2,7 @@
 #include <xxhash.h>
 
 #include "export/event_records.h"
-#include "export/notation.h"
+#include "export/value_format.h"
 #include "sql/table.h"
 
 enum {

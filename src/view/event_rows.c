@@ -1,7 +1,7 @@
 #include "view/event_rows.h"
 
 #include "base/json_writer.h"
-#include "export/notation.h"
+#include "export/value_format.h"
 
 enum {
 	MAX_VALUE_SIZE = 8192

@@ -1,5 +1,5 @@
 /* The ids under which Perfetto and Trace Compass are shown Xen's vCPUs. */
-#include "export/observing.h"
+#include "export/model_export.h"
 #include "unit.h"
 
 static void only_xens_own_threads_are_renumbered(void **state)

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "export/ctf/staging.h"
 #include "export/ctf/writer.h"
+#include "export/staging.h"
 #include "formats/format.h"
 
 struct payload {
@@ -97,14 +97,14 @@ static int tear_down(void **state)
 /* Writes the batch's events, and opens what was written. */
 static const struct source *write_and_open(struct fixture *it)
 {
-	struct ctf_writer *writer = ctf_writer_create(it->timeline, it->staging.folder, false);
+	struct ctf_writer *writer = ctf_writer_create(it->timeline, it->staging.path, false);
 	AUTO_FREE bool *kept = xcalloc(it->timeline->slots.count, sizeof(*kept));
 
 	for (uint32_t i = 0; i < it->batch->count; i++)
 		assert_null(ctf_writer_add(writer, &(struct event *){ &it->batch->events[i] }, 1));
 	assert_null(ctf_writer_finish(writer, kept));
 	ctf_writer_destroy(writer);
-	assert_null(formats_open(it->staging.folder, &(struct open_options){ &it->files, it->pool },
+	assert_null(formats_open(it->staging.path, &(struct open_options){ &it->files, it->pool },
 				 &it->read));
 	return it->read.items[0];
 }

@@ -1,7 +1,7 @@
 #include "export/lttng/classes.h"
 
 #include "export/lttng/shapes.h"
-#include "export/observing.h"
+#include "export/model_export.h"
 
 enum {
 	MAX_FIELDS = 12,

@@ -1,7 +1,7 @@
 /* Event classes in LTTng's shapes, and the copying of values into them. */
 #pragma once
 
-#include "export/observing.h"
+#include "export/model_export.h"
 
 /* Values of prev_state, as Trace Compass understands them. */
 enum {

@@ -1,7 +1,7 @@
 /* A timeline as LTTng would have recorded it, which is what Trace Compass analyzes best. */
 #pragma once
 
-#include "export/observing.h"
+#include "export/model_export.h"
 
 /* @folder is empty. It gets MACHINE/kernel and MACHINE/ust. */
 MUST_CHECK struct error *export_lttng(struct query *query, const char *folder,

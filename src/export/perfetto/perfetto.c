@@ -1,72 +1,55 @@
 #include "export/perfetto/perfetto.h"
 
 #include "event/describe.h"
-#include "export/notation.h"
-#include "export/perfetto/export.h"
+#include "export/perfetto/schedule.h"
+#include "export/value_format.h"
 #include "model/spans/matcher.h"
 
-/* Of one event. Further fields are left out. */
+/* An event's fields beyond this number are left out. */
 enum {
-	MAX_ARGUMENTS = 64
+	MAX_ANNOTATIONS = 64
 };
 
-#define EXPORT_OF(pointer) container_of(pointer, struct export, observer)
+#define EXPORT_OF(pointer) container_of(pointer, struct perfetto_export, observer)
 
-static bool clip(const struct export *export, struct time_range *range)
+static Pf__DebugAnnotation integer_annotation(struct perfetto_export *export,
+					      const struct machine *machine, const char *name,
+					      int64_t value)
 {
-	struct time_range window = export->query->window;
+	Pf__DebugAnnotation annotation = stream_annotation(&export->stream, machine, name);
 
-	/* One that only touches the window has no time in it. */
-	if (range->begin < range->end && (range->end == window.begin || range->begin == window.end))
-		return false;
-	*range = range_intersection(*range, window);
-	return !range_is_empty(*range);
+	annotation.value_case = PF__DEBUG_ANNOTATION__VALUE_INT_VALUE;
+	annotation.int_value = value;
+	return annotation;
 }
 
-bool clip_interval(const struct export *export, const struct moment *now,
-		   const struct thread *thread, marks_t marks, struct time_range *range)
+static void set_text(Pf__DebugAnnotation *annotation, const char *text, size_t length)
 {
-	return clip(export, range) &&
-	       query_accepts_thread(export->query, now->trace, thread, marks | now->marks);
+	annotation->value_case = PF__DEBUG_ANNOTATION__VALUE_STRING_VALUE;
+	annotation->string_value = (ProtobufCBinaryData){ length, (uint8_t *)text };
 }
 
-static Pf__Argument integer_argument(struct export *export, const struct machine *machine,
-				     const char *name, int64_t value)
-{
-	Pf__Argument argument = stream_argument(&export->stream, machine, name);
-
-	argument.value_case = PF__ARGUMENT__VALUE_INTEGER;
-	argument.integer = value;
-	return argument;
-}
-
-static void set_text(Pf__Argument *argument, const char *text, size_t length)
-{
-	argument->value_case = PF__ARGUMENT__VALUE_TEXT;
-	argument->text = (ProtobufCBinaryData){ length, (uint8_t *)text };
-}
-
-/* Text is added to export.text, which may move, so the caller points at it afterwards. */
-static void set_value(struct export *export, Pf__Argument *argument, const struct field *field,
-		      struct view parent, const struct event *event)
+/* Text goes into export.text, which may move, so the caller sets the pointer afterwards. */
+static void set_value(struct perfetto_export *export, Pf__DebugAnnotation *annotation,
+		      const struct field *field, struct view parent, const struct event *event)
 {
 	struct buffer *text = &export->text;
 	size_t start = text->size;
 
 	if (field_is_integer(field) &&
 	    !(field_may_have_name(field) && field_describe(field, parent, event, text))) {
-		argument->natural = field_integer(field, parent);
+		annotation->uint_value = field_integer(field, parent);
 		if (field->display == DISPLAY_HEX || field->display == DISPLAY_SYMBOL)
-			argument->value_case = PF__ARGUMENT__VALUE_ADDRESS;
+			annotation->value_case = PF__DEBUG_ANNOTATION__VALUE_POINTER_VALUE;
 		else if (field->kind == FIELD_SIGNED)
-			argument->value_case = PF__ARGUMENT__VALUE_INTEGER;
+			annotation->value_case = PF__DEBUG_ANNOTATION__VALUE_INT_VALUE;
 		else
-			argument->value_case = PF__ARGUMENT__VALUE_NATURAL;
+			annotation->value_case = PF__DEBUG_ANNOTATION__VALUE_UINT_VALUE;
 		return;
 	}
 	if (field->kind == FIELD_FLOAT) {
-		argument->value_case = PF__ARGUMENT__VALUE_REAL;
-		argument->real = field_float(field, parent);
+		annotation->value_case = PF__DEBUG_ANNOTATION__VALUE_DOUBLE_VALUE;
+		annotation->double_value = field_float(field, parent);
 		return;
 	}
 	if (field->kind == FIELD_TEXT) {
@@ -76,86 +59,89 @@ static void set_value(struct export *export, Pf__Argument *argument, const struc
 	} else if (!field_is_integer(field)) {
 		add_value_text(text, field, parent, event);
 	}
-	set_text(argument, NULL, text->size - start);
+	set_text(annotation, NULL, text->size - start);
 }
 
-struct payload {
-	Pf__Argument values[MAX_ARGUMENTS], *pointers[MAX_ARGUMENTS];
+struct payload_annotations {
+	Pf__DebugAnnotation values[MAX_ANNOTATIONS], *pointers[MAX_ANNOTATIONS];
 };
 
-static struct arguments read_payload(struct export *export, const struct moment *now,
-				     const struct binding *binding, struct payload *payload)
+static struct annotations read_payload(struct perfetto_export *export, const struct moment *now,
+				       const struct binding *binding,
+				       struct payload_annotations *payload)
 {
 	struct view view = binding_payload(binding, now->event);
 	size_t count = 0;
 
 	export->text.size = 0;
-	for (uint32_t i = 0; i < binding->payload->member_count && count < MAX_ARGUMENTS; i++) {
+	for (uint32_t i = 0; i < binding->payload->member_count && count < MAX_ANNOTATIONS; i++) {
 		const struct field *field = &binding->payload->members[i];
-		Pf__Argument *argument = &payload->values[count];
+		Pf__DebugAnnotation *annotation = &payload->values[count];
 
 		if (field->quiet || !field->name)
 			continue;
-		*argument = stream_argument(&export->stream, now->trace->machine, field->name);
-		set_value(export, argument, field, view, now->event);
-		payload->pointers[count++] = argument;
+		*annotation = stream_annotation(&export->stream, now->trace->machine, field->name);
+		set_value(export, annotation, field, view, now->event);
+		payload->pointers[count++] = annotation;
 	}
 	uint8_t *text = (uint8_t *)buffer_text(&export->text);
 
-	for (Pf__Argument *argument = payload->values; argument < payload->values + count;
-	     argument++)
-		if (argument->value_case == PF__ARGUMENT__VALUE_TEXT) {
-			argument->text.data = text;
-			text += argument->text.len;
+	for (Pf__DebugAnnotation *annotation = payload->values;
+	     annotation < payload->values + count; annotation++)
+		if (annotation->value_case == PF__DEBUG_ANNOTATION__VALUE_STRING_VALUE) {
+			annotation->string_value.data = text;
+			text += annotation->string_value.len;
 		}
-	return (struct arguments){ payload->pointers, count };
+	return (struct annotations){ payload->pointers, count };
 }
 
-static void draw_instant(struct export *export, const struct moment *now,
-			 const struct binding *binding, struct thread *thread)
+static void write_instant(struct perfetto_export *export, const struct moment *now,
+			  const struct binding *binding, struct thread *thread)
 {
-	struct payload payload;
+	struct payload_annotations payload;
 
 	if (now->event->class->role != ROLE_EVENT ||
 	    !query_accepts_event(export->query, now, thread))
 		return;
-	/* Perfetto would take a thread that is heard of after its death for a new one. */
-	struct perfetto_place place =
+	/* Perfetto would take an event of a dead thread for one of a new thread. */
+	struct perfetto_track track =
 		thread && !thread->is_idle && thread->state != THREAD_DEAD
-			? thread_place(export, thread, now->time)
-			: cpu_place(export, now->trace->machine, now->event->cpu);
+			? track_of_thread(export, thread, now->time)
+			: track_of_cpu(export, now->trace->machine, now->event->cpu);
 
-	stream_add_instant(&export->stream, place, now->event->class->name, now->time,
+	stream_add_instant(&export->stream, track, now->event->class->name, now->time,
 			   read_payload(export, now, binding, &payload));
 }
 
-static void draw_gap(struct export *export, const struct moment *now)
+static void write_gap(struct perfetto_export *export, const struct moment *now)
 {
 	const struct machine *machine = now->trace->machine;
 	struct gap gap = event_gap(now->event);
 	struct time_range range = { now->time, gap.end };
-	Pf__Argument source = stream_argument(&export->stream, machine, "source");
-	Pf__Argument cpu = integer_argument(export, machine, "cpu", now->event->cpu);
-	Pf__Argument events = integer_argument(export, machine, "events", (int64_t)gap.events);
-	Pf__Argument *arguments[3] = { &source };
+	Pf__DebugAnnotation source = stream_annotation(&export->stream, machine, "source");
+	Pf__DebugAnnotation cpu = integer_annotation(export, machine, "cpu", now->event->cpu);
+	Pf__DebugAnnotation events =
+		integer_annotation(export, machine, "events", (int64_t)gap.events);
+	Pf__DebugAnnotation *annotations[3] = { &source };
 	size_t count = 1;
 
-	if (!clip(export, &range))
+	if (!query_clip(export->query, &range))
 		return;
 	set_text(&source, now->trace->source->path, strlen(now->trace->source->path));
 	if (now->event->cpu != NO_ID)
-		arguments[count++] = &cpu;
+		annotations[count++] = &cpu;
 	if (gap.events)
-		arguments[count++] = &events;
+		annotations[count++] = &events;
 	stream_add_slice(&export->stream,
-			 shelf_place(export, &export->machines[machine->index].gaps,
-				     machine_place(export, machine), "missing events", range),
+			 reserve_async_track(export, &export->machines[machine->index].gaps,
+					     track_of_machine(export, machine), "missing events",
+					     range),
 			 now->event->class->role == ROLE_LOSS ? "lost" : "damaged", range,
-			 (struct arguments){ arguments, count });
+			 (struct annotations){ annotations, count });
 }
 
-/* Whether the event is drawn as one end of an interval, or as a wake-up. */
-static bool is_drawn_otherwise(const struct binding *binding, const struct thread *thread)
+/* Whether the event is already written as one end of a slice, or as a wake-up. */
+static bool is_written_otherwise(const struct binding *binding, const struct thread *thread)
 {
 	switch (binding->kind) {
 	case KIND_SWITCH:
@@ -183,67 +169,69 @@ static bool is_drawn_otherwise(const struct binding *binding, const struct threa
 static void on_event(struct observer *observer, const struct moment *now,
 		     const struct binding *binding, struct thread *thread)
 {
-	struct export *export = EXPORT_OF(observer);
+	struct perfetto_export *export = EXPORT_OF(observer);
 
-	note_waker(export, now, binding, thread);
+	schedule_note_waker(export, now, binding, thread);
 	if (unlikely(event_is_gap(now->event))) {
-		cut_waits(export, now);
-		draw_gap(export, now);
-	} else if (!is_drawn_otherwise(binding, thread)) {
-		draw_instant(export, now, binding, thread);
+		schedule_end_waits(export, now);
+		write_gap(export, now);
+	} else if (!is_written_otherwise(binding, thread)) {
+		write_instant(export, now, binding, thread);
 	}
 }
 
 static void on_stray(struct observer *observer, const struct moment *now,
 		     const struct binding *binding, struct thread *thread)
 {
-	draw_instant(EXPORT_OF(observer), now, binding, thread);
+	write_instant(EXPORT_OF(observer), now, binding, thread);
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
 {
-	struct export *export = EXPORT_OF(observer);
+	struct perfetto_export *export = EXPORT_OF(observer);
 	const struct binding *binding = event_binding(export->query->vocabulary, now->event);
 	struct time_range range = { thread->syscall.begin, now->time };
 
 	if (!clip_interval(export, now, thread, thread->syscall.marks, &range))
 		return;
-	Pf__Argument result = integer_argument(export, thread->machine, "ret",
-					       operand_or(binding, now->event, OPERAND_RESULT, 0));
+	Pf__DebugAnnotation result = integer_annotation(
+		export, thread->machine, "ret", operand_or(binding, now->event, OPERAND_RESULT, 0));
 
-	stream_add_slice(&export->stream, thread_place(export, thread, range.begin),
+	stream_add_slice(&export->stream, track_of_thread(export, thread, range.begin),
 			 thread->syscall.name, range,
-			 (struct arguments){ &(Pf__Argument *){ &result },
-					     binding->operands[OPERAND_RESULT] != NULL });
+			 (struct annotations){ &(Pf__DebugAnnotation *){ &result },
+					       binding->operands[OPERAND_RESULT] != NULL });
 }
 
 static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
 {
-	struct export *export = EXPORT_OF(observer);
+	struct perfetto_export *export = EXPORT_OF(observer);
 	struct time_range range = { thread->exit.begin, now->time };
 
 	if (clip_interval(export, now, thread, thread->exit.marks, &range))
-		stream_add_slice(&export->stream, row_place(export, thread, range.begin, ROW_EXITS),
-				 thread->exit.reason->name, range, NO_ARGUMENTS);
+		stream_add_slice(&export->stream,
+				 child_track_of_thread(export, thread, range.begin, CHILD_EXITS),
+				 thread->exit.reason->name, range, NO_ANNOTATIONS);
 }
 
 /*
- * Perfetto nests slices that begin together in the order of the file, where the inner comes first.
- * So each begins a nanosecond after the one that it is in.
+ * Perfetto nests slices with equal begins in the order of the file, but inner slices are written
+ * first. So each begins one nanosecond later for every outer slice that it ties with.
  */
-static struct time_range delayed(struct time_range range, size_t outer_ties)
+static struct time_range delay_begin(struct time_range range, size_t outer_ties)
 {
 	return (struct time_range){
 		min(add_saturating(range.begin, (int64_t)outer_ties), range.end), range.end
 	};
 }
 
-static bool begins_with(const struct export *export, int64_t outer_begin, struct time_range range)
+static bool begins_with(const struct perfetto_export *export, int64_t outer_begin,
+			struct time_range range)
 {
 	return max(outer_begin, export->query->window.begin) == range.begin;
 }
 
-static bool accepts_on_cpu(const struct export *export, const struct moment *now,
+static bool accepts_on_cpu(const struct perfetto_export *export, const struct moment *now,
 			   const struct thread *thread, int32_t cpu, marks_t marks)
 {
 	if (!export->query->filter)
@@ -256,25 +244,25 @@ static bool accepts_on_cpu(const struct export *export, const struct moment *now
 static void on_interrupt(struct observer *observer, const struct moment *now, const struct cpu *cpu,
 			 const struct interrupt *interrupt)
 {
-	struct export *export = EXPORT_OF(observer);
+	struct perfetto_export *export = EXPORT_OF(observer);
 	struct time_range range = { interrupt->begin, now->time };
-	Pf__Argument number = integer_argument(
+	Pf__DebugAnnotation number = integer_annotation(
 		export, cpu->machine, interrupt->kind == INTERRUPT_SOFT ? "softirq" : "irq",
 		interrupt->number);
 	size_t ties = 0;
 
-	if (!clip(export, &range) ||
+	if (!query_clip(export->query, &range) ||
 	    !accepts_on_cpu(export, now, cpu->current, cpu->number, interrupt->marks))
 		return;
 	for (uint32_t level = 0; level < cpu->depth; level++)
 		ties += begins_with(export, cpu->interrupts[level].begin, range);
-	stream_add_slice(
-		&export->stream, cpu_place(export, cpu->machine, cpu->number),
-		interrupt->name ?: "interrupt", delayed(range, ties),
-		(struct arguments){ &(Pf__Argument *){ &number }, interrupt->number != NO_ID });
+	stream_add_slice(&export->stream, track_of_cpu(export, cpu->machine, cpu->number),
+			 interrupt->name ?: "interrupt", delay_begin(range, ties),
+			 (struct annotations){ &(Pf__DebugAnnotation *){ &number },
+					       interrupt->number != NO_ID });
 }
 
-static struct perfetto_place span_place(struct export *export, const struct moment *now,
+static struct perfetto_track span_track(struct perfetto_export *export, const struct moment *now,
 					const struct matched_span *matched,
 					struct time_range *range)
 {
@@ -283,58 +271,60 @@ static struct perfetto_place span_place(struct export *export, const struct mome
 	size_t ties = 0;
 
 	if (!thread || thread->state == THREAD_DEAD)
-		return shelf_place(export, &export->machines[machine->index].spans,
-				   machine_place(export, machine), "spans", *range);
+		return reserve_async_track(export, &export->machines[machine->index].spans,
+					   track_of_machine(export, machine), "spans", *range);
 	if (matched->kind != SPAN_FUNCTION || thread->is_idle)
-		return shelf_place(export, &drawn_thread(export, thread)->spans,
-				   thread_place(export, thread, now->time), "spans", *range);
+		return reserve_async_track(export, &find_exported_thread(export, thread)->spans,
+					   track_of_thread(export, thread, now->time), "spans",
+					   *range);
 	bool is_userspace =
 		event_binding(export->query->vocabulary, now->event)->flags & BINDING_USERSPACE;
 
 	for (size_t level = 0; level < matched->depth; level++)
 		ties += begins_with(export, matched->outer[level].begin, *range);
-	*range = delayed(*range, ties);
-	return row_place(export, thread, range->begin,
-			 is_userspace ? ROW_FUNCTIONS : ROW_KERNEL_FUNCTIONS);
+	*range = delay_begin(*range, ties);
+	return child_track_of_thread(export, thread, range->begin,
+				     is_userspace ? CHILD_FUNCTIONS : CHILD_KERNEL_FUNCTIONS);
 }
 
 static void on_span(void *context, const struct moment *now, const struct matched_span *matched)
 {
-	struct export *export = context;
+	struct perfetto_export *export = context;
 	struct time_range range = matched->range;
 
-	/* Every system call is drawn already. */
-	if (matched->kind == SPAN_SYSCALL || !clip(export, &range) ||
+	/* on_syscall() has written every system call already. */
+	if (matched->kind == SPAN_SYSCALL || !query_clip(export->query, &range) ||
 	    !accepts_on_cpu(export, now, matched->first_thread, matched->first_cpu, matched->marks))
 		return;
-	struct perfetto_place place = span_place(export, now, matched, &range);
+	struct perfetto_track track = span_track(export, now, matched, &range);
 
-	stream_add_slice(&export->stream, place, matched->name, range, NO_ARGUMENTS);
+	stream_add_slice(&export->stream, track, matched->name, range, NO_ANNOTATIONS);
 }
 
-static void finish_machines(struct export *export)
+static void finish_machines(struct perfetto_export *export)
 {
 	vector_for_each(machine, &export->query->timeline->machines) {
-		struct drawn_machine *drawn = &export->machines[(*machine)->index];
+		struct exported_machine *exported = &export->machines[(*machine)->index];
 
-		map_for_each(entry, &drawn->cpus)
-			finish_cpu(export, *machine, entry->value);
-		map_free(&drawn->cpus);
-		map_free(&drawn->runnable);
-		free(drawn->used_ids);
-		vector_free(&drawn->gaps);
-		vector_free(&drawn->spans);
+		map_for_each(entry, &exported->cpus)
+			schedule_finish_cpu(export, entry->value);
+		map_free(&exported->cpus);
+		map_free(&exported->runnable);
+		free(exported->used_ids);
+		vector_free(&exported->gaps);
+		vector_free(&exported->spans);
 	}
 }
 
-static struct error *draw(struct export *export, struct run *run, struct span_request request,
-			  const struct interruption *interruption)
+static struct error *write_timeline(struct perfetto_export *export, struct run *run,
+				    struct span_request request,
+				    const struct interruption *interruption)
 {
 	struct query *query = export->query;
 	struct span_matcher *matcher;
 
 	TRY(run_match_spans(run, request, &matcher));
-	/* An interval is judged when it ends, which may be long after the window. */
+	/* The run goes past the window, since an interval is reported only when it ends. */
 	TRY(finish_export_run(run, &export->stream.error, interruption));
 	note_runs_without_cpu(query->timeline, export->runs_without_cpu);
 	return span_matcher_finish(matcher);
@@ -344,26 +334,27 @@ struct error *export_perfetto(struct query *query, const char *path, string_list
 			      const char *match, const struct interruption *interruption)
 {
 	struct timeline *timeline = query->timeline;
-	struct export export = { { .event = on_event,
-				   .stray = on_stray,
-				   .state = draw_state,
-				   .syscall = on_syscall,
-				   .interrupt = on_interrupt,
-				   .vm_exit = on_vm_exit,
-				   .forget = forget_drawn_thread },
-				 query,
-				 range_intersection(query->window, timeline_range(timeline)) };
+	struct perfetto_export export = { { .event = on_event,
+					    .stray = on_stray,
+					    .state = schedule_on_state,
+					    .syscall = on_syscall,
+					    .interrupt = on_interrupt,
+					    .vm_exit = on_vm_exit,
+					    .forget = forget_exported_thread },
+					  query,
+					  range_intersection(query->window,
+							     timeline_range(timeline)) };
 
-	TRY(stream_open(&export.stream, path, timeline));
+	TRY(stream_open(&export.stream, path, PERFETTO_SIGNATURE, timeline));
 	struct run *run = open_export_run(query, &export.observer);
 
 	export.model = run->model;
 	export.machines = xcalloc(timeline->machines.count, sizeof(*export.machines));
-	find_priorities(&export);
-	struct error *error =
-		draw(&export, run,
-		     (struct span_request){ spans, match, .found = on_span, .context = &export },
-		     interruption);
+	schedule_find_priorities(&export);
+	struct error *error = write_timeline(
+		&export, run,
+		(struct span_request){ spans, match, .found = on_span, .context = &export },
+		interruption);
 
 	finish_machines(&export);
 	stream_close(&export.stream);

@@ -1,9 +1,9 @@
-/* A timeline as a Perfetto trace: what the model made of it, and the other events as instants. */
+/* Exports a timeline as a Perfetto trace: the model's intervals as slices, the rest as instants. */
 #pragma once
 
-#include "export/observing.h"
+#include "export/model_export.h"
 
-/* The first packet, encoded: it names the writer, and no more. */
+/* The encoded first packet. It only names the writer, so that --force can recognize the file. */
 #define PERFETTO_SIGNATURE "\n\x1b\xea\x02\x16\x22\x14weft perfetto export\x50\x02"
 
 /* Fills the empty file @path. @spans and @match are as in struct span_request. */

@@ -1,10 +1,6 @@
-/* The model's runs and waits, as the switches and wake-ups from which Perfetto makes its own. */
-#include "export/perfetto/export.h"
+#include "export/perfetto/schedule.h"
 
 enum {
-	BUNDLE_SIZE = 2048,
-	PID_MAX_LIMIT = 1 << 22,
-
 	STATE_RUNNABLE = 0,
 	STATE_SLEEPING = 0x1,
 	STATE_UNINTERRUPTIBLE = 0x2,
@@ -19,9 +15,9 @@ enum {
 	FLAG_SOFTIRQ = 0x10,
 };
 
-static const struct turn idle = { 0, DEFAULT_PRIORITY, "swapper" };
+static const struct cpu_run idle = { 0, DEFAULT_PRIORITY, "swapper" };
 
-void find_priorities(struct export *export)
+void schedule_find_priorities(struct perfetto_export *export)
 {
 	const struct timeline *timeline = export->query->timeline;
 
@@ -35,7 +31,7 @@ void find_priorities(struct export *export)
 	}
 }
 
-static int32_t arriving_priority(const struct export *export, const struct event *event,
+static int32_t arriving_priority(const struct perfetto_export *export, const struct event *event,
 				 const struct thread *thread)
 {
 	const struct field *field = event ? export->priorities[event->class->slot] : NULL;
@@ -51,7 +47,7 @@ static int32_t arriving_priority(const struct export *export, const struct event
 			 (is_lttng ? LTTNG_PRIORITY_BASE : 0));
 }
 
-static int64_t leaving_state(const struct export *export, const struct event *event,
+static int64_t leaving_state(const struct perfetto_export *export, const struct event *event,
 			     enum thread_state next)
 {
 	const struct binding *binding =
@@ -76,111 +72,52 @@ static int64_t leaving_state(const struct export *export, const struct event *ev
 	}
 }
 
-static void flush_cpu(struct export *export, const struct machine *machine, struct drawn_cpu *cpu)
+static void add_switch(struct perfetto_export *export, struct exported_cpu *cpu, int64_t time,
+		       const struct cpu_run *next)
 {
-	Pf__CpuEvents number = PF__CPU_EVENTS__INIT;
-	Pf__Packet packet = PF__PACKET__INIT;
+	const struct cpu_run *previous = cpu->last.tid ? &cpu->last : &idle;
+	Pf__SchedSwitchFtraceEvent fields =
+		MESSAGE(sched_switch_ftrace_event, .prev_comm = (char *)previous->comm,
+			.prev_pid = previous->tid, .prev_prio = previous->priority,
+			.prev_state = previous->state, .next_comm = (char *)next->comm,
+			.next_pid = next->tid, .next_prio = next->priority);
+	Pf__FtraceEvent event =
+		MESSAGE(ftrace_event, .pid = previous->tid, .sched_switch = &fields);
 
-	if (!cpu->events.size)
-		return;
-	number.has_cpu = true;
-	number.cpu = cpu->number;
-	append_message(&cpu->events, &number.base);
-	packet.has_cpu_events = true;
-	packet.cpu_events = (ProtobufCBinaryData){ cpu->events.size, (uint8_t *)cpu->events.data };
-	stream_add(&export->stream, machine, &packet);
-	cpu->events.size = 0;
-}
-
-static void add_event(struct export *export, const struct machine *machine, struct drawn_cpu *cpu,
-		      int64_t time, Pf__KernelEvent *event)
-{
-	Pf__CpuEvents events = PF__CPU_EVENTS__INIT;
-
-	event->time = stream_time(&export->stream, time);
-	events.event = event;
-	append_message(&cpu->events, &events.base);
-	if (cpu->events.size >= BUNDLE_SIZE)
-		flush_cpu(export, machine, cpu);
-}
-
-static void add_switch(struct export *export, const struct machine *machine, struct drawn_cpu *cpu,
-		       int64_t time, const struct turn *next)
-{
-	const struct turn *previous = cpu->last.tid ? &cpu->last : &idle;
-	Pf__KernelEvent event = PF__KERNEL_EVENT__INIT;
-	Pf__Switch switched = PF__SWITCH__INIT;
-
-	switched.previous_name = (char *)previous->comm;
-	switched.previous_tid = previous->tid;
-	switched.previous_priority = previous->priority;
-	switched.previous_state = previous->state;
-	switched.next_name = (char *)next->comm;
-	switched.next_tid = next->tid;
-	switched.next_priority = next->priority;
-	event.tid = previous->tid;
-	event.switched = &switched;
-	add_event(export, machine, cpu, time, &event);
+	stream_add_ftrace_event(&export->stream, &cpu->bundle, time, &event);
 	cpu->last = *next;
 }
 
-/*
- * Perfetto ends a process with its first thread, though others may live on. So it is told of an
- * end only when the id is needed again.
- */
-void claim_thread_id(struct export *export, const struct thread *thread)
+static void write_run(struct perfetto_export *export, const struct moment *now,
+		      struct thread *thread, enum thread_state next, struct time_range range)
 {
-	struct drawn_machine *machine = &export->machines[thread->machine->index];
-	struct time_range window = export->query->window;
-	Pf__KernelEvent event = PF__KERNEL_EVENT__INIT;
-	Pf__Freed freed = PF__FREED__INIT;
-	int32_t tid = thread->tid;
+	struct exported_cpu *cpu = find_exported_cpu(export, thread->machine, thread->cpu->number);
+	struct cpu_run run = { exported_tid(thread), find_exported_thread(export, thread)->priority,
+			       thread->comm ?: "", range.end,
+			       leaving_state(export, now->event, next) };
 
-	if (tid <= 0 || tid >= PID_MAX_LIMIT)
-		return;
-	machine->used_ids = machine->used_ids ?: xcalloc(PID_MAX_LIMIT / 8, 1);
-	bool was_used = machine->used_ids[tid / 8] & 1 << tid % 8;
-
-	machine->used_ids[tid / 8] |= 1 << tid % 8;
-	if (!was_used || thread->since <= window.begin || thread->since > window.end)
-		return;
-	freed.tid = tid;
-	event.freed = &freed;
-	add_event(export, thread->machine, drawn_cpu(export, thread->machine, 0), thread->since - 1,
-		  &event);
-}
-
-static void draw_run(struct export *export, const struct moment *now, struct thread *thread,
-		     enum thread_state next, struct time_range range)
-{
-	struct drawn_cpu *cpu = drawn_cpu(export, thread->machine, thread->cpu->number);
-	struct turn turn = { exported_tid(thread), drawn_thread(export, thread)->priority,
-			     thread->comm ?: "", range.end,
-			     leaving_state(export, now->event, next) };
-
-	/* Nothing follows, so there is no need of a state that Perfetto counts as an error. */
-	if (range.end >= export->range.end &&
-	    (range.end < now->time || turn.state == STATE_UNKNOWN))
-		turn.state = STATE_RUNNABLE;
+	/* Perfetto counts an unknown state as an error, so the last run does without one. */
+	if (range.end >= export->range.end && (range.end < now->time || run.state == STATE_UNKNOWN))
+		run.state = STATE_RUNNABLE;
 	if (cpu->last.tid && cpu->last.end < range.begin)
-		add_switch(export, thread->machine, cpu, cpu->last.end, &idle);
-	add_switch(export, thread->machine, cpu, cpu->last.tid ? cpu->last.end : range.begin,
-		   &turn);
+		add_switch(export, cpu, cpu->last.end, &idle);
+	add_switch(export, cpu, cpu->last.tid ? cpu->last.end : range.begin, &run);
 }
 
-/* In Perfetto only a run ends a wait. Where something else did, this adds an empty one. */
-static void end_wait(struct export *export, const struct moment *now, struct thread *thread,
-		     enum thread_state next)
+/* In Perfetto only a run ends a wait, so this writes a run of zero length. */
+static void end_wait(struct perfetto_export *export, const struct moment *now,
+		     struct thread *thread, enum thread_state next)
 {
-	struct thread *holder = thread->cpu->current;
+	struct thread *current = thread->cpu->current;
 	struct time_range instant = { now->time, now->time };
-	struct time_range held = { holder ? holder->since : now->time, now->time };
+	struct time_range so_far = { current ? current->since : now->time, now->time };
 
 	if (!clip_interval(export, now, thread, thread->marks, &instant))
 		return;
-	if (holder && !holder->is_idle && clip_interval(export, now, holder, holder->marks, &held))
-		draw_run(export, now, holder, THREAD_WAITING, held);
-	draw_run(export, now, thread, next, instant);
+	if (current && !current->is_idle &&
+	    clip_interval(export, now, current, current->marks, &so_far))
+		write_run(export, now, current, THREAD_WAITING, so_far);
+	write_run(export, now, thread, next, instant);
 }
 
 static int by_serial(const void *a, const void *b)
@@ -189,7 +126,7 @@ static int by_serial(const void *a, const void *b)
 			 (*(struct thread *const *)b)->serial);
 }
 
-void cut_waits(struct export *export, const struct moment *now)
+void schedule_end_waits(struct perfetto_export *export, const struct moment *now)
 {
 	const struct machine *machine = now->trace->machine;
 	struct map *runnable = &export->machines[machine->index].runnable;
@@ -205,9 +142,9 @@ void cut_waits(struct export *export, const struct moment *now)
 		end_wait(export, now, *thread, THREAD_UNKNOWN);
 }
 
-/* A wait that begins during a gap is as doubtful as one that a gap cuts. */
-static enum thread_state follow_wait(struct export *export, const struct moment *now,
-				     struct thread *thread, enum thread_state next)
+/* Returns the state to write. A wait that begins during a gap is written as unknown. */
+static enum thread_state begin_wait(struct perfetto_export *export, const struct moment *now,
+				    struct thread *thread, enum thread_state next)
 {
 	if (next != THREAD_WAITING)
 		return next;
@@ -217,68 +154,70 @@ static enum thread_state follow_wait(struct export *export, const struct moment 
 	return next;
 }
 
-static void draw_wakeup(struct export *export, struct thread *thread, struct wakeup wakeup)
+static void write_wakeup(struct perfetto_export *export, struct thread *thread,
+			 struct perfetto_wakeup wakeup)
 {
-	Pf__KernelEvent event = PF__KERNEL_EVENT__INIT;
-	Pf__Waking waking = PF__WAKING__INIT;
+	Pf__SchedWakingFtraceEvent fields =
+		MESSAGE(sched_waking_ftrace_event, .comm = (char *)(thread->comm ?: ""),
+			.pid = exported_tid(thread),
+			.target_cpu = thread->cpu ? thread->cpu->number : wakeup.cpu);
+	Pf__FtraceEvent event = MESSAGE(ftrace_event, .pid = wakeup.tid, .sched_waking = &fields,
+					.has_common_flags = true);
 	enum interrupt_kind context = thread->waker.context;
 
-	waking.name = (char *)(thread->comm ?: "");
-	waking.tid = exported_tid(thread);
-	waking.cpu = thread->cpu ? thread->cpu->number : wakeup.cpu;
-	event.tid = wakeup.tid;
-	event.has_flags = true;
 	if (context)
-		event.flags = context == INTERRUPT_SOFT ? FLAG_SOFTIRQ : FLAG_HARDIRQ;
-	event.waking = &waking;
-	add_event(export, thread->machine, drawn_cpu(export, thread->machine, wakeup.cpu),
-		  thread->since, &event);
+		event.common_flags = context == INTERRUPT_SOFT ? FLAG_SOFTIRQ : FLAG_HARDIRQ;
+	stream_add_ftrace_event(&export->stream,
+				&find_exported_cpu(export, thread->machine, wakeup.cpu)->bundle,
+				thread->since, &event);
 }
 
-void draw_state(struct observer *observer, const struct moment *now, struct thread *thread,
-		enum thread_state next, const struct cpu *next_cpu)
+void schedule_on_state(struct observer *observer, const struct moment *now, struct thread *thread,
+		       enum thread_state next, const struct cpu *next_cpu)
 {
-	struct export *export = container_of(observer, struct export, observer);
+	struct perfetto_export *export = container_of(observer, struct perfetto_export, observer);
 	struct time_range range = { thread->since, now->time };
 	int32_t tid = exported_tid(thread);
 
 	if (!tid || tid == NO_ID)
 		return;
-	struct drawn_thread *drawn = drawn_thread(export, thread);
+	struct exported_thread *exported = find_exported_thread(export, thread);
 	bool is_run = thread->state == THREAD_RUNNING;
-	bool is_woken = thread->state == THREAD_WAITING && drawn->wakeup.is_known &&
+	bool is_woken = thread->state == THREAD_WAITING && exported->wakeup.is_known &&
 			thread->since >= export->query->window.begin;
 
 	if (!is_run)
 		map_remove(&export->machines[thread->machine->index].runnable, thread->serial);
 	if ((is_run || is_woken) && clip_interval(export, now, thread, thread->marks, &range)) {
-		thread_place(export, thread, range.begin);
+		track_of_thread(export, thread, range.begin);
 		if (is_woken)
-			draw_wakeup(export, thread, drawn->wakeup);
+			write_wakeup(export, thread, exported->wakeup);
 		else if (thread->cpu)
-			draw_run(export, now, thread, follow_wait(export, now, thread, next),
-				 range);
+			write_run(export, now, thread, begin_wait(export, now, thread, next),
+				  range);
 		else
 			export->runs_without_cpu++;
 	}
 	/* Xen can pause a vCPU that is waiting. */
 	if (thread->state == THREAD_WAITING && next == THREAD_BLOCKED && thread->cpu)
 		end_wait(export, now, thread, next);
-	drawn->wakeup.is_known = false;
+	exported->wakeup.is_known = false;
 	if (next == THREAD_RUNNING)
-		drawn->priority = arriving_priority(export, now->event, thread);
+		exported->priority = arriving_priority(export, now->event, thread);
 	else if (next == THREAD_WAITING && !is_run && thread->waker.time == now->time)
-		export->just_woken = drawn;
+		export->just_woken = exported;
 	else if (next == THREAD_WAITING && !is_run)
-		drawn->wakeup = drawn->early;
+		exported->wakeup = exported->early;
 }
 
-void note_waker(struct export *export, const struct moment *now, const struct binding *binding,
-		const struct thread *thread)
+void schedule_note_waker(struct perfetto_export *export, const struct moment *now,
+			 const struct binding *binding, const struct thread *thread)
 {
 	int32_t tid = thread ? exported_tid(thread) : 0;
-	struct wakeup wakeup = { true, (uint32_t)now->event->cpu < MAX_CPUS ? now->event->cpu : 0,
-				 tid == NO_ID ? 0 : tid };
+	struct perfetto_wakeup wakeup = { true,
+					  (uint32_t)now->event->cpu < MAX_CPUS ? now->event->cpu
+									       : 0,
+					  tid == NO_ID ? 0 : tid };
 
 	if (export->just_woken) {
 		export->just_woken->wakeup = wakeup;
@@ -289,15 +228,15 @@ void note_waker(struct export *export, const struct moment *now, const struct bi
 			(int32_t)operand_or(binding, now->event, OPERAND_TID, NO_ID));
 
 		if (woken)
-			drawn_thread(export, woken)->early = wakeup;
+			find_exported_thread(export, woken)->early = wakeup;
 	}
 }
 
-void finish_cpu(struct export *export, const struct machine *machine, struct drawn_cpu *cpu)
+void schedule_finish_cpu(struct perfetto_export *export, struct exported_cpu *cpu)
 {
 	if (cpu->last.tid)
-		add_switch(export, machine, cpu, cpu->last.end, &idle);
-	flush_cpu(export, machine, cpu);
-	buffer_free(&cpu->events);
+		add_switch(export, cpu, cpu->last.end, &idle);
+	stream_flush_bundle(&export->stream, &cpu->bundle);
+	buffer_free(&cpu->bundle.events);
 	free(cpu);
 }

@@ -5,20 +5,54 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "export/perfetto/perfetto.h"
+#include "export/model_export.h"
 
 enum {
 	FLUSH_SIZE = 256 << 10,
+	BUNDLE_SIZE = 2048,
 
-	SEQUENCE_BEGINS = 1,
-	SEQUENCE_USES_NAMES = 2,
+	SEQ_INCREMENTAL_STATE_CLEARED = 1,
+	SEQ_NEEDS_INCREMENTAL_STATE = 2,
 
-	MARK_BEGIN = 1,
-	MARK_END = 2,
-	MARK_INSTANT = 3,
+	TYPE_SLICE_BEGIN = 1,
+	TYPE_SLICE_END = 2,
+	TYPE_INSTANT = 3,
 };
 
-/* Perfetto reads a switch's state by the kernel's version. Ours are those of 4.15 and later. */
+static uint64_t timestamp_of(const struct perfetto_stream *stream, int64_t time)
+{
+	return max(subtract_saturating(time, stream->origin), (int64_t)0);
+}
+
+static void flush(struct perfetto_stream *stream)
+{
+	if (!stream->error && !write_all(stream->descriptor, stream->out.data, stream->out.size))
+		stream->error = error_errno("cannot write %s", stream->path);
+	stream->out.size = 0;
+}
+
+static void append_message(struct buffer *out, const ProtobufCMessage *message)
+{
+	char *at = buffer_reserve(out, protobuf_c_message_get_packed_size(message));
+
+	out->size += protobuf_c_message_pack(message, (uint8_t *)at);
+}
+
+static void add_packet(struct perfetto_stream *stream, const struct machine *machine,
+		       Pf__TracePacket *packet)
+{
+	Pf__Trace trace = MESSAGE(trace, .packet = packet);
+
+	/* Sequence 1 belongs to Perfetto's own service. */
+	packet->trusted_packet_sequence_id = machine->index + 2;
+	packet->has_machine_id = machine->index != 0;
+	packet->machine_id = machine->index;
+	append_message(&stream->out, &trace.base);
+	if (stream->out.size >= FLUSH_SIZE)
+		flush(stream);
+}
+
+/* Perfetto decodes prev_state by the kernel's release. We write the flags of 4.15 and later. */
 static const char *release_for_states(const char *release)
 {
 	int end = 0;
@@ -31,9 +65,6 @@ static const char *release_for_states(const char *release)
 static void describe_machine(struct perfetto_stream *stream, const struct timeline *timeline,
 			     const struct machine *machine)
 {
-	Pf__Packet packet = PF__PACKET__INIT;
-	Pf__System system = PF__SYSTEM__INIT;
-	Pf__Uname uname = PF__UNAME__INIT;
 	const char *release = NULL, *architecture = NULL;
 
 	vector_for_each(trace, &timeline->traces)
@@ -41,19 +72,19 @@ static void describe_machine(struct perfetto_stream *stream, const struct timeli
 			release = release ?: trace->source->kernel_release;
 			architecture = architecture ?: trace->source->arch;
 		}
-	uname.system = "Linux";
-	uname.release = (char *)release_for_states(release);
-	uname.architecture = (char *)(architecture ?: "unknown");
-	uname.version = "unknown";
-	system.uname = &uname;
-	system.machine_name = (char *)exported_machine_name(machine);
-	packet.system = &system;
-	packet.has_flags = true;
-	packet.flags = SEQUENCE_BEGINS;
-	stream_add(stream, machine, &packet);
+	Pf__Utsname utsname = MESSAGE(utsname, .sysname = "Linux", .version = "unknown",
+				      .release = (char *)release_for_states(release),
+				      .machine = (char *)(architecture ?: "unknown"));
+	Pf__SystemInfo system = MESSAGE(system_info, .utsname = &utsname,
+					.machine_name = (char *)exported_machine_name(machine));
+	Pf__TracePacket packet =
+		MESSAGE(trace_packet, .system_info = &system, .has_sequence_flags = true,
+			.sequence_flags = SEQ_INCREMENTAL_STATE_CLEARED);
+
+	add_packet(stream, machine, &packet);
 }
 
-struct error *stream_open(struct perfetto_stream *stream, const char *path,
+struct error *stream_open(struct perfetto_stream *stream, const char *path, const char *signature,
 			  struct timeline *timeline)
 {
 	int64_t first = timeline_range(timeline).begin;
@@ -68,19 +99,12 @@ struct error *stream_open(struct perfetto_stream *stream, const char *path,
 			      "Perfetto has no times below zero, so all are %s seconds later there",
 			      format_seconds(shift, -stream->origin));
 	}
-	buffer_add_text(&stream->out, PERFETTO_SIGNATURE);
+	buffer_add_text(&stream->out, signature);
 	stream->sequence_count = timeline->machines.count;
 	stream->sequences = xcalloc(stream->sequence_count, sizeof(*stream->sequences));
 	vector_for_each(machine, &timeline->machines)
 		describe_machine(stream, timeline, *machine);
 	return NULL;
-}
-
-static void flush(struct perfetto_stream *stream)
-{
-	if (!stream->error && !write_all(stream->descriptor, stream->out.data, stream->out.size))
-		stream->error = error_errno("cannot write %s", stream->path);
-	stream->out.size = 0;
 }
 
 void stream_close(struct perfetto_stream *stream)
@@ -89,112 +113,115 @@ void stream_close(struct perfetto_stream *stream)
 	if (close(stream->descriptor) && !stream->error)
 		stream->error = error_errno("cannot write %s", stream->path);
 	for (size_t i = 0; i < stream->sequence_count; i++) {
-		map_free(&stream->sequences[i].mark_names);
-		map_free(&stream->sequences[i].argument_names);
+		map_free(&stream->sequences[i].event_names);
+		map_free(&stream->sequences[i].annotation_names);
 	}
 	free(stream->sequences);
 	arena_free(&stream->arena);
 	buffer_free(&stream->out);
 }
 
-void append_message(struct buffer *out, const ProtobufCMessage *message)
-{
-	char *at = buffer_reserve(out, protobuf_c_message_get_packed_size(message));
-
-	out->size += protobuf_c_message_pack(message, (uint8_t *)at);
-}
-
-void stream_add(struct perfetto_stream *stream, const struct machine *machine, Pf__Packet *packet)
-{
-	Pf__File file = PF__FILE__INIT;
-
-	/* Sequence 1 is that of Perfetto's own service. */
-	packet->sequence = machine->index + 2;
-	packet->has_machine = machine->index != 0;
-	packet->machine = machine->index;
-	file.packet = packet;
-	append_message(&stream->out, &file.base);
-	if (stream->out.size >= FLUSH_SIZE)
-		flush(stream);
-}
-
-struct perfetto_place stream_add_track(struct perfetto_stream *stream, struct perfetto_place parent,
+struct perfetto_track stream_add_track(struct perfetto_stream *stream, struct perfetto_track parent,
 				       const char *name)
 {
-	Pf__Packet packet = PF__PACKET__INIT;
-	Pf__Track track = PF__TRACK__INIT;
+	Pf__TrackDescriptor track =
+		MESSAGE(track_descriptor, .uuid = ++stream->last_uuid, .name = (char *)name,
+			.has_parent_uuid = parent.uuid != 0, .parent_uuid = parent.uuid);
+	Pf__TracePacket packet = MESSAGE(trace_packet, .track_descriptor = &track);
 
-	track.id = ++stream->last_track;
-	track.name = (char *)name;
-	track.has_parent = parent.track != 0;
-	track.parent = parent.track;
-	packet.track = &track;
-	stream_add(stream, parent.machine, &packet);
-	return (struct perfetto_place){ parent.machine, track.id };
+	add_packet(stream, parent.machine, &packet);
+	return (struct perfetto_track){ parent.machine, track.uuid };
 }
 
-static uint64_t name_number(struct perfetto_stream *stream, const struct machine *machine,
-			    const char *text, bool is_argument)
+void stream_add_descriptor(struct perfetto_stream *stream, const struct machine *machine,
+			   int64_t time, Pf__TrackDescriptor *descriptor)
 {
-	struct sequence *sequence = &stream->sequences[machine->index];
-	struct map *known = is_argument ? &sequence->argument_names : &sequence->mark_names;
-	const uint64_t *number = map_get(known, (uintptr_t)text);
+	Pf__TracePacket packet =
+		MESSAGE(trace_packet, .track_descriptor = descriptor, .has_timestamp = true,
+			.timestamp = timestamp_of(stream, time));
 
-	if (likely(number))
-		return *number;
-	Pf__Packet packet = PF__PACKET__INIT;
-	Pf__Names names = PF__NAMES__INIT;
-	Pf__Name name = PF__NAME__INIT;
-
-	name.number = known->count + 1;
-	name.text = (char *)text;
-	*(is_argument ? &names.argument : &names.mark) = &name;
-	packet.names = &names;
-	stream_add(stream, machine, &packet);
-	map_put(known, (uintptr_t)text,
-		arena_copy(&stream->arena, &name.number, sizeof(name.number)));
-	return name.number;
+	add_packet(stream, machine, &packet);
 }
 
-Pf__Argument stream_argument(struct perfetto_stream *stream, const struct machine *machine,
-			     const char *name)
+static uint64_t intern_name(struct perfetto_stream *stream, const struct machine *machine,
+			    const char *text, bool is_annotation)
 {
-	Pf__Argument argument = PF__ARGUMENT__INIT;
+	struct packet_sequence *sequence = &stream->sequences[machine->index];
+	struct map *known = is_annotation ? &sequence->annotation_names : &sequence->event_names;
+	const uint64_t *iid = map_get(known, (uintptr_t)text);
 
-	argument.name = name_number(stream, machine, name, true);
-	return argument;
+	if (likely(iid))
+		return *iid;
+	Pf__EventName name = MESSAGE(event_name, .iid = known->count + 1, .name = (char *)text);
+	Pf__InternedData data = PF__INTERNED_DATA__INIT;
+	Pf__TracePacket packet = MESSAGE(trace_packet, .interned_data = &data);
+
+	*(is_annotation ? &data.debug_annotation_names : &data.event_names) = &name;
+	add_packet(stream, machine, &packet);
+	map_put(known, (uintptr_t)text, arena_copy(&stream->arena, &name.iid, sizeof(name.iid)));
+	return name.iid;
 }
 
-static void add_mark(struct perfetto_stream *stream, struct perfetto_place place, uint32_t type,
-		     const char *name, int64_t time, struct arguments arguments)
+Pf__DebugAnnotation stream_annotation(struct perfetto_stream *stream, const struct machine *machine,
+				      const char *name)
 {
-	Pf__Packet packet = PF__PACKET__INIT;
-	Pf__Mark mark = PF__MARK__INIT;
+	return (Pf__DebugAnnotation)MESSAGE(debug_annotation,
+					    .name_iid = intern_name(stream, machine, name, true));
+}
 
-	mark.type = type;
-	mark.track = place.track;
-	mark.arguments = arguments.items;
-	mark.n_arguments = arguments.count;
+static void add_track_event(struct perfetto_stream *stream, struct perfetto_track track,
+			    uint32_t type, const char *name, int64_t time,
+			    struct annotations annotations)
+{
+	Pf__TrackEvent event = MESSAGE(track_event, .type = type, .track_uuid = track.uuid,
+				       .debug_annotations = annotations.items,
+				       .n_debug_annotations = annotations.count);
+	Pf__TracePacket packet = MESSAGE(trace_packet, .track_event = &event, .has_timestamp = true,
+					 .timestamp = timestamp_of(stream, time));
+
 	if (name) {
-		mark.has_name = packet.has_flags = true;
-		mark.name = name_number(stream, place.machine, name, false);
-		packet.flags = SEQUENCE_USES_NAMES;
+		event.has_name_iid = packet.has_sequence_flags = true;
+		event.name_iid = intern_name(stream, track.machine, name, false);
+		packet.sequence_flags = SEQ_NEEDS_INCREMENTAL_STATE;
 	}
-	packet.has_time = true;
-	packet.time = stream_time(stream, time);
-	packet.mark = &mark;
-	stream_add(stream, place.machine, &packet);
+	add_packet(stream, track.machine, &packet);
 }
 
-void stream_add_slice(struct perfetto_stream *stream, struct perfetto_place place, const char *name,
-		      struct time_range range, struct arguments arguments)
+void stream_add_slice(struct perfetto_stream *stream, struct perfetto_track track, const char *name,
+		      struct time_range range, struct annotations annotations)
 {
-	add_mark(stream, place, MARK_BEGIN, name, range.begin, arguments);
-	add_mark(stream, place, MARK_END, NULL, range.end, NO_ARGUMENTS);
+	add_track_event(stream, track, TYPE_SLICE_BEGIN, name, range.begin, annotations);
+	add_track_event(stream, track, TYPE_SLICE_END, NULL, range.end, NO_ANNOTATIONS);
 }
 
-void stream_add_instant(struct perfetto_stream *stream, struct perfetto_place place,
-			const char *name, int64_t time, struct arguments arguments)
+void stream_add_instant(struct perfetto_stream *stream, struct perfetto_track track,
+			const char *name, int64_t time, struct annotations annotations)
 {
-	add_mark(stream, place, MARK_INSTANT, name, time, arguments);
+	add_track_event(stream, track, TYPE_INSTANT, name, time, annotations);
+}
+
+void stream_flush_bundle(struct perfetto_stream *stream, struct ftrace_bundle *bundle)
+{
+	Pf__FtraceEventBundle cpu =
+		MESSAGE(ftrace_event_bundle, .has_cpu = true, .cpu = bundle->cpu);
+	Pf__TracePacket packet = MESSAGE(trace_packet, .has_ftrace_events = true);
+	struct buffer *events = &bundle->events;
+
+	if (!events->size)
+		return;
+	append_message(events, &cpu.base);
+	packet.ftrace_events = (ProtobufCBinaryData){ events->size, (uint8_t *)events->data };
+	add_packet(stream, bundle->machine, &packet);
+	events->size = 0;
+}
+
+void stream_add_ftrace_event(struct perfetto_stream *stream, struct ftrace_bundle *bundle,
+			     int64_t time, Pf__FtraceEvent *event)
+{
+	Pf__FtraceEventBundle one = MESSAGE(ftrace_event_bundle, .event = event);
+
+	event->timestamp = timestamp_of(stream, time);
+	append_message(&bundle->events, &one.base);
+	if (bundle->events.size >= BUNDLE_SIZE)
+		stream_flush_bundle(stream, bundle);
 }

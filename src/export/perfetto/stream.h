@@ -1,62 +1,75 @@
 /*
- * The packets of a Perfetto trace. Perfetto sorts a file as it loads it, so an interval can be
- * written whole once it has ended and the model has judged it.
+ * Writes the packets of a Perfetto trace. Perfetto sorts a file as it loads it, so both ends of an
+ * interval can be written together, once the model has accepted it.
  */
 #pragma once
 
 #include "export/perfetto/messages.pb-c.h"
 #include "timeline/timeline.h"
 
-/* Each machine's packets are a sequence, which numbers its names for itself. */
-struct sequence {
-	struct map mark_names, argument_names; /* By address. */
+/* Initializes the protobuf message of this name, with the given fields. */
+#define MESSAGE(name, ...)                                                                         \
+	{                                                                                          \
+		PROTOBUF_C_MESSAGE_INIT(&pf__##name##__descriptor), __VA_ARGS__                    \
+	}
+
+/* Each machine's packets form a sequence, which interns its own names. */
+struct packet_sequence {
+	struct map event_names, annotation_names; /* From a name's address to its iid. */
 };
 
 struct perfetto_stream {
 	const char *path;
 	int descriptor;
 	struct buffer out;
-	struct error *error; /* The first. */
-	int64_t origin;	     /* Perfetto has no times below zero. */
-	struct sequence *sequences;
+	struct error *error; /* The first failure to write. */
+	int64_t origin;	     /* Subtracted from all times, since Perfetto has none below zero. */
+	struct packet_sequence *sequences;
 	size_t sequence_count;
-	uint64_t last_track;
+	uint64_t last_uuid;
 	struct arena arena;
 };
 
-/* Where something is drawn. */
-struct perfetto_place {
+struct perfetto_track {
 	const struct machine *machine;
-	uint64_t track;
+	uint64_t uuid;
 };
 
-struct arguments {
-	Pf__Argument **items;
+/* The ftrace events of one CPU that are waiting to be written as one packet. */
+struct ftrace_bundle {
+	const struct machine *machine;
+	int32_t cpu;
+	struct buffer events;
+};
+
+struct annotations {
+	Pf__DebugAnnotation **items;
 	size_t count;
 };
 
-#define NO_ARGUMENTS ((struct arguments){ 0 })
+#define NO_ANNOTATIONS ((struct annotations){ 0 })
 
+/* The file begins with the bytes of @signature. */
 MUST_CHECK struct error *stream_open(struct perfetto_stream *stream, const char *path,
-				     struct timeline *timeline);
-/* Sets stream.error if need be. */
+				     const char *signature, struct timeline *timeline);
+/* Sets stream.error if the file could not be completed. */
 void stream_close(struct perfetto_stream *stream);
 
-static inline uint64_t stream_time(const struct perfetto_stream *stream, int64_t time)
-{
-	return max(subtract_saturating(time, stream->origin), (int64_t)0);
-}
-
-void append_message(struct buffer *out, const ProtobufCMessage *message);
-void stream_add(struct perfetto_stream *stream, const struct machine *machine, Pf__Packet *packet);
-
-/* A new track, inside @parent's unless that is 0. */
-struct perfetto_place stream_add_track(struct perfetto_stream *stream, struct perfetto_place parent,
+/* Adds a track, as a child of @parent unless the uuid of that is 0. */
+struct perfetto_track stream_add_track(struct perfetto_stream *stream, struct perfetto_track parent,
 				       const char *name);
-/* Names are known by their addresses, so they must last as long as the stream. */
-Pf__Argument stream_argument(struct perfetto_stream *stream, const struct machine *machine,
-			     const char *name);
-void stream_add_slice(struct perfetto_stream *stream, struct perfetto_place place, const char *name,
-		      struct time_range range, struct arguments arguments);
-void stream_add_instant(struct perfetto_stream *stream, struct perfetto_place place,
-			const char *name, int64_t time, struct arguments arguments);
+/* Describes the track of a thread or process, as it was at @time. */
+void stream_add_descriptor(struct perfetto_stream *stream, const struct machine *machine,
+			   int64_t time, Pf__TrackDescriptor *descriptor);
+
+/* These three intern @name by its address, so it must last as long as the stream. */
+Pf__DebugAnnotation stream_annotation(struct perfetto_stream *stream, const struct machine *machine,
+				      const char *name);
+void stream_add_slice(struct perfetto_stream *stream, struct perfetto_track track, const char *name,
+		      struct time_range range, struct annotations annotations);
+void stream_add_instant(struct perfetto_stream *stream, struct perfetto_track track,
+			const char *name, int64_t time, struct annotations annotations);
+
+void stream_add_ftrace_event(struct perfetto_stream *stream, struct ftrace_bundle *bundle,
+			     int64_t time, Pf__FtraceEvent *event);
+void stream_flush_bundle(struct perfetto_stream *stream, struct ftrace_bundle *bundle);

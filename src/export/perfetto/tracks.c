@@ -1,179 +1,198 @@
-/* The tracks of machines, CPUs and threads, each described when it is first needed. */
+#include "export/perfetto/tracks.h"
+
 #include "event/names.h"
-#include "export/perfetto/export.h"
 
 enum {
-	MAX_SHELVES = 64
+	MAX_ASYNC_TRACKS = 64,
+	PID_MAX_LIMIT = 1 << 22,
 };
 
-/* Processes are described again and again, so their tracks are numbered apart from the others. */
+/* Each thread describes its process again, so the uuid is computed instead of stored. */
 #define PROCESS_TRACK(machine, pid) ((uint64_t)((machine)->index + 1) << 40 | (uint32_t)(pid))
 
-struct drawn_thread *drawn_thread(struct export *export, struct thread *thread)
+/*
+ * Perfetto ends a process when its first thread is freed, though other threads may live on. So
+ * sched_process_free is written only when a new thread reuses the tid.
+ */
+static void free_reused_tid(struct perfetto_export *export, const struct thread *thread)
+{
+	struct exported_machine *machine = &export->machines[thread->machine->index];
+	struct time_range window = export->query->window;
+	int32_t tid = thread->tid;
+	Pf__SchedProcessFreeFtraceEvent fields =
+		MESSAGE(sched_process_free_ftrace_event, .pid = tid);
+	Pf__FtraceEvent event = MESSAGE(ftrace_event, .sched_process_free = &fields);
+
+	if (tid <= 0 || tid >= PID_MAX_LIMIT)
+		return;
+	machine->used_ids = machine->used_ids ?: xcalloc(PID_MAX_LIMIT / 8, 1);
+	bool was_used = machine->used_ids[tid / 8] & 1 << tid % 8;
+
+	machine->used_ids[tid / 8] |= 1 << tid % 8;
+	if (was_used && thread->since > window.begin && thread->since <= window.end)
+		stream_add_ftrace_event(&export->stream,
+					&find_exported_cpu(export, thread->machine, 0)->bundle,
+					thread->since - 1, &event);
+}
+
+struct exported_thread *find_exported_thread(struct perfetto_export *export, struct thread *thread)
 {
 	void **data = &thread->data[export->observer.index];
 
 	if (unlikely(!*data)) {
-		*data = xcalloc(1, sizeof(struct drawn_thread));
-		claim_thread_id(export, thread);
+		*data = xcalloc(1, sizeof(struct exported_thread));
+		free_reused_tid(export, thread);
 	}
 	return *data;
 }
 
-struct drawn_cpu *drawn_cpu(struct export *export, const struct machine *machine, int32_t number)
+struct exported_cpu *find_exported_cpu(struct perfetto_export *export,
+				       const struct machine *machine, int32_t number)
 {
 	struct map *cpus = &export->machines[machine->index].cpus;
-	struct drawn_cpu *cpu = map_get(cpus, number);
+	struct exported_cpu *cpu = map_get(cpus, number);
 
 	if (unlikely(!cpu)) {
 		cpu = xcalloc(1, sizeof(*cpu));
-		cpu->number = number;
+		cpu->bundle = (struct ftrace_bundle){ machine, number };
 		map_put(cpus, number, cpu);
 	}
 	return cpu;
 }
 
-static struct perfetto_place find_place(struct export *export, uint64_t *track,
-					struct perfetto_place parent, const char *name)
+static struct perfetto_track find_or_add_track(struct perfetto_export *export, uint64_t *track,
+					       struct perfetto_track parent, const char *name)
 {
 	if (unlikely(!*track))
-		*track = stream_add_track(&export->stream, parent, name).track;
-	return (struct perfetto_place){ parent.machine, *track };
+		*track = stream_add_track(&export->stream, parent, name).uuid;
+	return (struct perfetto_track){ parent.machine, *track };
 }
 
-struct perfetto_place machine_place(struct export *export, const struct machine *machine)
+struct perfetto_track track_of_machine(struct perfetto_export *export,
+				       const struct machine *machine)
 {
-	return find_place(export, &export->machines[machine->index].track,
-			  (struct perfetto_place){ machine }, exported_machine_name(machine));
+	return find_or_add_track(export, &export->machines[machine->index].track,
+				 (struct perfetto_track){ machine },
+				 exported_machine_name(machine));
 }
 
-struct perfetto_place cpu_place(struct export *export, const struct machine *machine,
-				int32_t number)
+struct perfetto_track track_of_cpu(struct perfetto_export *export, const struct machine *machine,
+				   int32_t number)
 {
-	struct perfetto_place parent = machine_place(export, machine);
+	struct perfetto_track parent = track_of_machine(export, machine);
 
 	if (number < 0 || number >= MAX_CPUS)
-		return find_place(export, &export->machines[machine->index].events_track, parent,
-				  "events");
-	struct drawn_cpu *cpu = drawn_cpu(export, machine, number);
+		return find_or_add_track(export, &export->machines[machine->index].events_track,
+					 parent, "events");
+	struct exported_cpu *cpu = find_exported_cpu(export, machine, number);
 	AUTO_FREE char *name = cpu->track ? NULL : xasprintf("CPU %d", number);
 
-	return find_place(export, &cpu->track, parent, name);
+	return find_or_add_track(export, &cpu->track, parent, name);
 }
 
-static void add_description(struct export *export, const struct machine *machine, int64_t time,
-			    Pf__Track *track)
+/* Perfetto keeps a process's earliest name, so the leader's descriptor gets the earliest time. */
+static void describe_process(struct perfetto_export *export, const struct thread *thread,
+			     const struct exported_thread *exported)
 {
-	Pf__Packet packet = PF__PACKET__INIT;
-
-	packet.has_time = true;
-	packet.time = stream_time(&export->stream, time);
-	packet.track = track;
-	stream_add(&export->stream, machine, &packet);
-}
-
-/* Perfetto keeps the earliest name, and that of the first thread is the best. */
-static void describe_process(struct export *export, const struct thread *thread,
-			     const struct drawn_thread *drawn)
-{
-	bool is_leader = drawn->pid == thread->tid;
-	Pf__Track track = PF__TRACK__INIT;
-	Pf__Process process = PF__PROCESS__INIT;
+	bool is_leader = exported->pid == thread->tid;
+	int64_t time = is_leader ? exported->since
+				 : max(exported->since, min(thread->since, export->range.end));
+	Pf__ProcessDescriptor process =
+		MESSAGE(process_descriptor, .pid = exported->pid,
+			.process_name = (char *)(is_leader ? thread->comm : exported->leader_comm));
+	Pf__TrackDescriptor track = MESSAGE(track_descriptor, .process = &process,
+					    .uuid = PROCESS_TRACK(thread->machine, exported->pid));
 	char domain[XEN_NAME_SIZE];
 
-	process.pid = drawn->pid;
-	process.name = (char *)(is_leader ? thread->comm : drawn->leader_comm);
-	if (thread->machine->is_xen && thread->vm != NO_ID) {
+	if (!machine_has_tids(thread->machine) && thread->vm != NO_ID) {
 		xen_domain_name(domain, thread->vm);
-		process.name = domain;
+		process.process_name = domain;
 	}
-	track.id = PROCESS_TRACK(thread->machine, drawn->pid);
-	track.process = &process;
-	if (process.name)
-		add_description(export, thread->machine,
-				is_leader
-					? drawn->since
-					: max(drawn->since, min(thread->since, export->range.end)),
-				&track);
+	if (process.process_name)
+		stream_add_descriptor(&export->stream, thread->machine, time, &track);
 }
 
-static void describe_thread(struct export *export, const struct thread *thread,
-			    struct drawn_thread *drawn)
+static void describe_thread(struct perfetto_export *export, const struct thread *thread,
+			    struct exported_thread *exported)
 {
-	Pf__Track track = PF__TRACK__INIT;
-	Pf__Thread description = PF__THREAD__INIT;
+	Pf__ThreadDescriptor fields =
+		MESSAGE(thread_descriptor, .pid = exported->pid, .tid = exported_tid(thread),
+			.thread_name = (char *)thread->comm);
+	Pf__TrackDescriptor track =
+		MESSAGE(track_descriptor, .uuid = exported->track, .thread = &fields);
 
-	drawn->comm = thread->comm;
-	description.pid = drawn->pid;
-	description.tid = exported_tid(thread);
-	description.name = (char *)thread->comm;
-	track.id = drawn->track;
-	track.thread = &description;
-	add_description(export, thread->machine, drawn->since, &track);
+	exported->comm = thread->comm;
+	stream_add_descriptor(&export->stream, thread->machine, exported->since, &track);
 }
 
-struct perfetto_place thread_place(struct export *export, struct thread *thread, int64_t time)
+struct perfetto_track track_of_thread(struct perfetto_export *export, struct thread *thread,
+				      int64_t time)
 {
-	struct drawn_thread *drawn = drawn_thread(export, thread);
+	struct exported_thread *exported = find_exported_thread(export, thread);
 	int32_t tid = exported_tid(thread), pid = exported_pid(thread);
 
-	if (likely(drawn->track))
-		return (struct perfetto_place){ thread->machine, drawn->track };
-	if (tid == NO_ID || !tid)
-		return find_place(export, &drawn->track, machine_place(export, thread->machine),
-				  thread->comm ?: "unknown thread");
-	drawn->track = ++export->stream.last_track;
-	drawn->since = time;
+	if (likely(exported->track))
+		return (struct perfetto_track){ thread->machine, exported->track };
+	if (tid == NO_ID || !tid) {
+		struct thread_info info = thread_info_of(thread);
+		AUTO_FREE char *label = thread_label(&info);
+
+		return find_or_add_track(export, &exported->track,
+					 track_of_machine(export, thread->machine), label);
+	}
+	exported->track = ++export->stream.last_uuid;
+	exported->since = time;
 	/* Perfetto shows a thread only inside a process. */
-	drawn->pid = pid > 0 ? pid : tid;
-	const struct thread *leader = model_find_thread(export->model, thread->machine, drawn->pid);
+	exported->pid = pid > 0 ? pid : tid;
+	const struct thread *leader =
+		model_find_thread(export->model, thread->machine, exported->pid);
 
-	drawn->leader_comm = leader ? leader->comm : NULL;
-	describe_thread(export, thread, drawn);
-	return (struct perfetto_place){ thread->machine, drawn->track };
+	exported->leader_comm = leader ? leader->comm : NULL;
+	describe_thread(export, thread, exported);
+	return (struct perfetto_track){ thread->machine, exported->track };
 }
 
-struct perfetto_place row_place(struct export *export, struct thread *thread, int64_t time,
-				enum perfetto_row row)
+struct perfetto_track child_track_of_thread(struct perfetto_export *export, struct thread *thread,
+					    int64_t time, enum thread_child_track child)
 {
-	static const char *const names[ROW_COUNT] = { "VM exits", "functions", "kernel functions" };
+	static const char *const names[CHILD_COUNT] = { "VM exits", "functions",
+							"kernel functions" };
 
-	return find_place(export, &drawn_thread(export, thread)->rows[row],
-			  thread_place(export, thread, time), names[row]);
+	return find_or_add_track(export, &find_exported_thread(export, thread)->children[child],
+				 track_of_thread(export, thread, time), names[child]);
 }
 
-struct perfetto_place shelf_place(struct export *export, shelf_list *shelves,
-				  struct perfetto_place parent, const char *name,
-				  struct time_range range)
+struct perfetto_track reserve_async_track(struct perfetto_export *export, async_track_set *set,
+					  struct perfetto_track parent, const char *name,
+					  struct time_range range)
 {
-	vector_for_each(shelf, shelves)
-		if (shelf->end <= range.begin) {
-			shelf->end = range.end;
-			return (struct perfetto_place){ parent.machine, shelf->track };
+	vector_for_each(async_track, set)
+		if (async_track->end <= range.begin) {
+			async_track->end = range.end;
+			return (struct perfetto_track){ parent.machine, async_track->track };
 		}
-	struct perfetto_place place = stream_add_track(&export->stream, parent, name);
+	struct perfetto_track track = stream_add_track(&export->stream, parent, name);
 
-	if (shelves->count < MAX_SHELVES)
-		vector_push(shelves, (struct shelf){ place.track, range.end });
-	return place;
+	if (set->count < MAX_ASYNC_TRACKS)
+		vector_push(set, (struct async_track){ track.uuid, range.end });
+	return track;
 }
 
-/* A thread goes by its last name. */
-void forget_drawn_thread(struct observer *observer, struct thread *thread)
+void forget_exported_thread(struct observer *observer, struct thread *thread)
 {
-	struct export *export = container_of(observer, struct export, observer);
-	struct drawn_thread *drawn = thread->data[observer->index];
+	struct perfetto_export *export = container_of(observer, struct perfetto_export, observer);
+	struct exported_thread *exported = thread->data[observer->index];
 
-	if (!drawn)
+	if (!exported)
 		return;
 	map_remove(&export->machines[thread->machine->index].runnable, thread->serial);
-	if (drawn->pid && drawn->comm != thread->comm)
-		describe_thread(export, thread, drawn);
-	if (drawn->pid)
-		describe_process(export, thread, drawn);
-	if (export->just_woken == drawn)
+	if (exported->pid && exported->comm != thread->comm)
+		describe_thread(export, thread, exported);
+	if (exported->pid)
+		describe_process(export, thread, exported);
+	if (export->just_woken == exported)
 		export->just_woken = NULL;
-	vector_free(&drawn->spans);
-	free(drawn);
+	vector_free(&exported->spans);
+	free(exported);
 	thread->data[observer->index] = NULL;
 }

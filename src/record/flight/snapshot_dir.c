@@ -2,7 +2,7 @@
 
 #include <dirent.h>
 
-#include "export/ctf/staging.h"
+#include "export/staging.h"
 
 /* The trigger follows the version and the source. */
 #define TRIGGER_LINE 3
@@ -28,7 +28,7 @@ struct error *snapshot_dir_put(const char *folder, const char *name, struct pack
 	packer_describe(packer);
 	journal_write(journal, &packer->outline.heads[FILE_JOURNAL]);
 	TRY(begin_hidden(&staging, folder, name));
-	TRY(folder_sink_open(staging.folder, staging.output, &packer->outline, false, &sink));
+	TRY(folder_sink_open(staging.path, staging.output, &packer->outline, false, &sink));
 	struct error *error =
 		flight_replay(flight, sink) ?: packer_mark_all(packer, flight->latest, sink);
 
@@ -63,7 +63,7 @@ static struct error *discard(const char *folder, const char *name)
 	CLEANUP(staging_end) struct staging staging = { 0 };
 
 	TRY(begin_hidden(&staging, folder, name));
-	return rename(staging.output, staging.folder)
+	return rename(staging.output, staging.path)
 		       ? error_errno("cannot remove %s", staging.output)
 		       : NULL;
 }

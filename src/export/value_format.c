@@ -1,4 +1,4 @@
-#include "export/notation.h"
+#include "export/value_format.h"
 
 #include <inttypes.h>
 

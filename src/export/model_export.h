@@ -1,21 +1,22 @@
-/* What the exports for Perfetto and Trace Compass share. Each is an observer of the model. */
+/* What the exports for Perfetto and for Trace Compass share. Both write what the model reports. */
 #pragma once
 
 #include "base/interruption.h"
+#include "model/thread_info.h"
 #include "query/run.h"
 
 /* The kernel's number for a priority that was not recorded. */
 #define DEFAULT_PRIORITY 120
-/* LTTng's priorities are the kernel's less this. */
+/* LTTng subtracts this from the kernel's priorities. */
 #define LTTNG_PRIORITY_BASE 100
 
 /* Viewers know only threads, so vCPU V of Xen's domain D is thread D * 10000 + V + 1. */
-#define XEN_IDS_PER_DOMAIN 10000
+#define IDS_PER_VM 10000
 
-/* --machine-of can put Linux's threads and KVM's events on Xen's machine, with larger numbers. */
-static inline bool is_xen_vcpu(const struct thread *thread)
+/* --machine-of can put Linux's threads on Xen's machine too. Those keep their own ids. */
+static inline bool needs_invented_ids(const struct thread *thread)
 {
-	return thread->machine->is_xen && thread->tid == NO_ID &&
+	return !machine_has_tids(thread->machine) && thread->tid == NO_ID &&
 	       (uint32_t)thread->vm <= UINT16_MAX && (uint32_t)thread->vcpu <= UINT16_MAX;
 }
 
@@ -23,31 +24,31 @@ static inline int32_t exported_pid(const struct thread *thread)
 {
 	if (thread->is_idle)
 		return 0;
-	return is_xen_vcpu(thread) ? thread->vm * XEN_IDS_PER_DOMAIN + 1 : thread->pid;
+	return needs_invented_ids(thread) ? thread->vm * IDS_PER_VM + 1 : thread->pid;
 }
 
-/* NO_ID for a CPU's first thread, until a switch names it. */
+/* Returns NO_ID for the first thread on a CPU, until a switch names it. */
 static inline int32_t exported_tid(const struct thread *thread)
 {
 	if (thread->is_idle)
 		return 0;
-	return is_xen_vcpu(thread) ? exported_pid(thread) + thread->vcpu : thread->tid;
+	return needs_invented_ids(thread) ? exported_pid(thread) + thread->vcpu : thread->tid;
 }
 
 static inline const char *exported_machine_name(const struct machine *machine)
 {
 	if (machine->name && *machine->name)
 		return machine->name;
-	return machine->is_xen ? "xen" : "machine";
+	return machine_has_tids(machine) ? "machine" : "xen";
 }
 
 /* Whether the window and the filter let the moment's event through. @thread may be NULL. */
 bool query_accepts_event(const struct query *query, const struct moment *now,
 			 const struct thread *thread);
 
-/* A run that gives @observer what the model needs, and the events that the filter may accept. */
+/* Opens a run that gives @observer the model's events and those that the filter may accept. */
 struct run *open_export_run(struct query *query, struct observer *observer);
-/* Reads all of it. Stops early, and returns it, if the observer sets @failure. */
+/* Reads to the end. If the observer sets @failure, it stops early and returns that error. */
 MUST_CHECK struct error *finish_export_run(struct run *run, struct error **failure,
 					   const struct interruption *interruption);
 /* Warns, unless @count is 0. */

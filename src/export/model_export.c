@@ -1,4 +1,4 @@
-#include "export/observing.h"
+#include "export/model_export.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "export/ctf/staging.h"
+#include "export/staging.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -20,17 +20,33 @@ static bool is_dot(const char *name)
 	return !strcmp(name, ".") || !strcmp(name, "..");
 }
 
-static bool is_stream_file(const char *path)
+/* Reads up to @size bytes from the start of a file. Returns how many, or -1. */
+static ssize_t read_start(const char *path, void *start, size_t size)
 {
 	int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-	uint32_t magic = 0;
 
 	if (descriptor < 0)
-		return false;
-	ssize_t size = read(descriptor, &magic, sizeof(magic));
+		return -1;
+	ssize_t count = read(descriptor, start, size);
 
 	close(descriptor);
-	return !size || magic == PACKET_MAGIC || magic == __builtin_bswap32(PACKET_MAGIC);
+	return count;
+}
+
+static bool has_signature(const char *path, const char *signature)
+{
+	size_t size = strlen(signature);
+	AUTO_FREE char *start = xmalloc(size);
+
+	return read_start(path, start, size) == (ssize_t)size && !memcmp(start, signature, size);
+}
+
+static bool is_stream_file(const char *path)
+{
+	uint32_t magic = 0;
+
+	return !read_start(path, &magic, sizeof(magic)) || magic == PACKET_MAGIC ||
+	       magic == __builtin_bswap32(PACKET_MAGIC);
 }
 
 static bool is_part_of_trace(const char *path, const struct stat *status)
@@ -42,27 +58,28 @@ static bool is_part_of_trace(const char *path, const struct stat *status)
 	return S_ISREG(status->st_mode) && (!strcmp(name, "metadata") || is_stream_file(path));
 }
 
-/* The path of something in @folder that is no part of a CTF trace, or NULL. The caller frees it. */
-static char *find_stranger(const char *folder, unsigned depth)
+/* Returns the path of a file in @folder that is not part of a CTF trace, or NULL. Free it. */
+static char *find_foreign_file(const char *folder, unsigned depth)
 {
 	AUTO_FREE char *metadata = xasprintf("%s/metadata", folder);
 	bool is_trace = !access(metadata, F_OK);
 	DIR *directory = depth < MAX_DEPTH ? opendir(folder) : NULL;
-	char *stranger = NULL;
+	char *foreign = NULL;
 
 	if (!directory)
 		return xstrdup(folder);
-	for (const struct dirent *entry; !stranger && (entry = readdir(directory));) {
+	for (const struct dirent *entry; !foreign && (entry = readdir(directory));) {
 		AUTO_FREE char *path = xasprintf("%s/%s", folder, entry->d_name);
 		struct stat status;
 
 		if (is_dot(entry->d_name) || lstat(path, &status) ||
 		    (is_trace && is_part_of_trace(path, &status)))
 			continue;
-		stranger = S_ISDIR(status.st_mode) ? find_stranger(path, depth + 1) : xstrdup(path);
+		foreign = S_ISDIR(status.st_mode) ? find_foreign_file(path, depth + 1)
+						  : xstrdup(path);
 	}
 	closedir(directory);
-	return stranger;
+	return foreign;
 }
 
 static bool is_empty(const char *folder)
@@ -78,7 +95,7 @@ static bool is_empty(const char *folder)
 	return !entry;
 }
 
-/* Both are real paths. */
+/* Both paths come from realpath(). */
 static bool contains(const char *outer, const char *inner)
 {
 	size_t length = strlen(outer);
@@ -102,7 +119,8 @@ static struct error *check_not_input(const char *output, const string_list *inpu
 	return NULL;
 }
 
-static struct error *check_place(struct staging *staging, bool force, const string_list *inputs)
+static struct error *check_replaceable(struct staging *staging, bool force,
+				       const string_list *inputs)
 {
 	const char *output = staging->output;
 	struct stat status;
@@ -115,12 +133,12 @@ static struct error *check_place(struct staging *staging, bool force, const stri
 	if (!S_ISDIR(status.st_mode))
 		return error_new("%s: it exists, and is not a CTF trace; choose another name",
 				 output);
-	AUTO_FREE char *stranger = find_stranger(output, 0);
+	AUTO_FREE char *foreign = find_foreign_file(output, 0);
 
-	if (stranger)
+	if (foreign)
 		return error_new(
 			"%s: it exists, and %s is no part of a CTF trace; choose another name",
-			output, stranger);
+			output, foreign);
 	if (!force)
 		return error_new("%s: a trace is there already; --force replaces it", output);
 	staging->replaces = true;
@@ -135,7 +153,20 @@ struct error *staging_check(struct staging *staging, const char *output, bool fo
 		staging->output[--length] = '\0';
 	if (!*output || is_dot(basename(staging->output)))
 		return error_usage("\"%s\" cannot be the output; name a new folder", output);
-	return check_place(staging, force, inputs);
+	return check_replaceable(staging, force, inputs);
+}
+
+struct error *staging_check_file(struct staging *staging, const char *output, bool force,
+				 const char *signature, const char *kind)
+{
+	struct stat status;
+
+	*staging = (struct staging){ xstrdup(output), .is_file = true, .replaces = force };
+	if (lstat(output, &status))
+		return errno == ENOENT ? NULL : error_errno("%s", output);
+	if (!S_ISREG(status.st_mode) || (status.st_size && !has_signature(output, signature)))
+		return error_new("%s exists, and is not %s; choose another name", output, kind);
+	return force ? NULL : error_new("%s exists; --force replaces it", output);
 }
 
 struct error *staging_begin(struct staging *staging)
@@ -145,20 +176,38 @@ struct error *staging_begin(struct staging *staging)
 	if (!mkdtemp(scratch))
 		return error_errno("cannot create %s", staging->output);
 	staging->scratch = xstrdup(scratch);
-	/* A folder within, because mkdtemp() ignores the umask. */
-	staging->folder = xasprintf("%s/new", scratch);
-	return mkdir(staging->folder, 0777) ? error_errno("cannot create %s", staging->folder)
-					    : NULL;
+	/* The output goes inside the scratch folder, because mkdtemp() ignores the umask. */
+	staging->path = xasprintf("%s/new", scratch);
+	if (!staging->is_file)
+		return mkdir(staging->path, 0777) ? error_errno("cannot create %s", staging->path)
+						  : NULL;
+	int descriptor = open(staging->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+	if (descriptor < 0)
+		return error_errno("cannot create %s", staging->output);
+	close(descriptor);
+	return NULL;
 }
 
-/* rename() replaces no folder that holds anything, not even one that has appeared meanwhile. */
-struct error *staging_commit(struct staging *staging)
+static struct error *commit_file(const struct staging *staging)
+{
+	int failed = renameat2(AT_FDCWD, staging->path, AT_FDCWD, staging->output,
+			       staging->replaces ? 0 : RENAME_NOREPLACE);
+
+	/* Some file systems lack RENAME_NOREPLACE. A link never replaces a file either. */
+	if (failed && errno == EINVAL && !staging->replaces)
+		failed = link(staging->path, staging->output);
+	return failed ? error_errno("cannot create %s", staging->output) : NULL;
+}
+
+/* rename() refuses to replace a folder that has files, even one that appeared after the check. */
+static struct error *commit_folder(struct staging *staging)
 {
 	AUTO_FREE char *old = xasprintf("%s/old", staging->scratch);
 
 	if (staging->replaces && rename(staging->output, old))
 		return error_errno("cannot replace %s", staging->output);
-	if (!rename(staging->folder, staging->output))
+	if (!rename(staging->path, staging->output))
 		return NULL;
 	struct error *error = error_errno("cannot create %s", staging->output);
 
@@ -168,6 +217,11 @@ struct error *staging_commit(struct staging *staging)
 		return error_prefix(error, "the old trace is now %s", old);
 	}
 	return error;
+}
+
+struct error *staging_commit(struct staging *staging)
+{
+	return staging->is_file ? commit_file(staging) : commit_folder(staging);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -183,6 +237,6 @@ void staging_end(struct staging *staging)
 		     FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 	free(staging->output);
 	free(staging->scratch);
-	free(staging->folder);
+	free(staging->path);
 	*staging = (struct staging){ 0 };
 }
