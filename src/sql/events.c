@@ -38,6 +38,7 @@ struct event_scan {
 	size_t next;
 	const struct event *event;
 	struct event_identity *latest; /* By slot. */
+	bool *slots; /* A copy of the request's, since the run needs them at its first read. */
 	struct buffer fields;
 	struct slice slice;
 };
@@ -119,6 +120,7 @@ static void close_events(struct sql_scan *scan)
 	query_return(events->shared, &events->query);
 	buffer_free(&events->fields);
 	free(events->latest);
+	free(events->slots);
 	free(events);
 }
 
@@ -126,17 +128,19 @@ static struct sql_scan *open_events(const struct sql_context *context,
 				    const struct scan_request *request)
 {
 	struct event_scan *events = xcalloc(1, sizeof(*events));
+	size_t slot_count = context->query->timeline->slots.count;
 	uint64_t of_threads = 1 << PID | 1 << TID | 1 << COMM | 1 << VM | 1 << VCPU;
 
 	events->scan = (struct sql_scan){ next_event, read_event, identify_event, close_events };
 	events->shared = context->query;
 	events->query = query_borrow(context->query);
 	events->query.window = range_intersection(context->query->window, request->time);
-	events->latest = xcalloc(context->query->timeline->slots.count, sizeof(*events->latest));
+	events->latest = xcalloc(slot_count, sizeof(*events->latest));
+	events->slots = memcpy(xmalloc(slot_count), request->slots, slot_count);
 	events->run =
 		run_open(&events->query,
 			 &(struct run_request){ .gives_events = true,
-						.only = request->slots,
+						.only = events->slots,
 						.gives_threads = request->columns & of_threads });
 	return &events->scan;
 }
