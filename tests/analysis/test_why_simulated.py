@@ -256,3 +256,21 @@ def test_a_packet_leads_to_its_sender_only_over_the_loopback(kernel, why, contex
     kernel.log(sender.cpu, "softirq_raise", "vec=3 [action=NET_RX]", context)
     kernel.interrupt(sender.cpu, "network", receiver, 0)
     assert why(receiver, begin)[1][0][:2] == (first or ("receiver", "network"))
+
+
+@pytest.mark.parametrize("pairing", [(), ("--match", "value")])
+def test_tid_chooses_a_span_by_the_thread_that_begins_it(weft, tmp_path, pairing):
+    kernel = Kernel(cpus=2)
+    first, second = kernel.start("first", 0), kernel.start("second", 1)
+    for value, begins, ends, micros in (1, first, second, 100), (2, second, first, 300):
+        kernel.log(begins.cpu, "tracing_mark_write", f"job_begin {value}")
+        kernel.pass_time(micros)
+        kernel.log(ends.cpu, "tracing_mark_write", f"job_end {value}")
+    path = kernel.save(tmp_path / "trace.txt")
+
+    for value, begins, ends in (1, first, second), (2, second, first):
+        options = "--span", "job", *pairing, "--tid", begins.tid, path
+        [listed] = weft.json("spans", "--threshold", "0", *options)["slow"]
+        explained = weft.json("why", *options)
+        assert listed["value"] == int(explained["span"]["value"]) == value
+        assert explained["thread"]["tid"] == ends.tid

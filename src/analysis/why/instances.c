@@ -1,4 +1,4 @@
-/* Picks one instance of a span, and the median one to hold it against. This takes a pass. */
+/* Reads the timeline to pick one instance of a span, and the median one to compare it with. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -28,9 +28,9 @@ struct picker {
 	instance_list slowest, sample;
 	struct map counts; /* By name. */
 	struct arena arena;
-	uint64_t count; /* Of the finished. */
+	uint64_t count; /* Of the instances that ended. */
 	bool has_unfinished;
-	bool must_repeat; /* See model_must_repeat(). */
+	bool must_repeat; /* See GAPS_REPEAT. */
 	unsigned short random[3];
 };
 
@@ -73,11 +73,13 @@ static bool has_value(struct cell value, const char *typed)
 	return value.kind == CELL_TEXT && !strcmp(value.text, typed);
 }
 
-/* The path is that of the thread which ends the span, since it leads back to the other. */
-static struct why_instance describe_span(const struct moment *now, const struct matched_span *span,
-					 const struct thread *thread)
+/* The walk goes backward, so it starts in the thread that ends the span, if that is known. */
+static struct why_instance describe_span(const struct matched_span *span)
 {
-	struct why_instance instance = { { now->trace->machine, .time = span->range }, span->name };
+	struct why_instance instance = { { .time = span->range }, span->name };
+	const struct thread *thread = span->last_thread && !span->last_thread->is_idle
+					      ? span->last_thread
+					      : span->first_thread;
 
 	if (thread && !thread->is_idle) {
 		instance.target.machine = thread->machine;
@@ -91,15 +93,14 @@ static struct why_instance describe_span(const struct moment *now, const struct 
 	return instance;
 }
 
-static bool is_accepted(struct picker *picker, const struct moment *now,
-			const struct matched_span *span, const struct thread *thread)
+/* As in `weft spans`, the filter sees the thread and the CPU on which the span began. */
+static bool is_accepted(const struct query *query, const struct matched_span *span,
+			marks_t end_marks)
 {
-	struct query *query = picker->query;
-	struct subject subject = thread ? thread_subject(now->trace, thread)
-					: event_subject(now->trace, now->event, NULL);
+	struct subject subject = span_subject(span);
 
 	return span->range.begin >= query->window.begin && span->range.end <= query->window.end &&
-	       filter_accepts(query->filter, span->marks | now->marks, &subject);
+	       filter_accepts(query->filter, span->marks | end_marks, &subject);
 }
 
 static void consider(struct picker *picker, const struct why_instance *instance, struct cell value)
@@ -114,34 +115,26 @@ static void consider(struct picker *picker, const struct why_instance *instance,
 static void on_unfinished(void *context, const struct unfinished_span *unfinished)
 {
 	struct picker *picker = context;
-	struct matched_span span = unfinished->span;
-	struct subject subject = span_subject(&span);
-	struct time_range window = picker->query->window;
-	/* With none to compare it with, it may be open by nature, so it has to be named. */
+	const struct matched_span *span = &unfinished->span;
+	/* If no span of its name ever ended, that may be normal. It counts only if it is named. */
 	bool stands_out = unfinished->is_overdue &&
 			  (unfinished->finished->count || picker->options->spans.count);
 
-	if ((!stands_out && !picker->options->instance) || span.range.begin < window.begin ||
-	    span.range.end > window.end ||
-	    !filter_accepts(picker->query->filter, span.marks, &subject))
+	if ((!stands_out && !picker->options->instance) || !is_accepted(picker->query, span, 0))
 		return;
-	struct why_instance instance = describe_span(&(struct moment){ .trace = span.first_trace },
-						     &span, span.first_thread);
+	struct why_instance instance = describe_span(span);
 
 	instance.is_unfinished = picker->has_unfinished = true;
-	consider(picker, &instance, cell_span_value(span.value));
+	consider(picker, &instance, cell_span_value(span->value));
 }
 
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
 {
 	struct picker *picker = context;
-	const struct thread *thread = span->last_thread && !span->last_thread->is_idle
-					      ? span->last_thread
-					      : span->first_thread;
 
-	if (!is_accepted(picker, now, span, thread))
+	if (!is_accepted(picker->query, span, now->marks))
 		return;
-	struct why_instance instance = describe_span(now, span, thread);
+	struct why_instance instance = describe_span(span);
 	uint64_t place = (uint64_t)(erand48(picker->random) * (double)++picker->count);
 
 	++*count_of(picker, span->name);
@@ -184,7 +177,7 @@ static struct error *collect(struct picker *picker, struct run *run)
 	return NULL;
 }
 
-/* Of those with the same name; the faster one of two in the middle. NULL if it stands alone. */
+/* The median of the instances that have the name of @chosen, or NULL if there is no other. */
 static const struct why_instance *find_median(struct picker *picker,
 					      const struct why_instance *chosen)
 {
