@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "symbols/image.h"
+#include "symbols/symbols.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffc
 /* The PID namespace and the process. */
@@ -88,9 +88,9 @@ void host_add_symbols(struct source *source, bool in_full)
 		return;
 	host_read(&notes, "/sys/kernel/notes");
 	symbols_add_map(symbols,
-			&(struct code_map){ TIME_MIN, KERNEL_PID, start, ~start,
-					    KERNEL_PATH "_stext", start,
-					    .build_id = notes_build_id(notes.data, notes.size) });
+			&(struct code_map){
+				TIME_MIN, KERNEL_PID, start, ~start, KERNEL_PATH "_stext", start,
+				.build_id = build_id_from_notes(notes.data, notes.size) });
 }
 
 uint32_t host_pid_namespace(int32_t pid)

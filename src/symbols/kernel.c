@@ -7,24 +7,24 @@ enum {
 };
 
 struct kernel_search {
-	struct kernel *kernel;
+	struct kernel_symbols *kernel;
 	struct build_id id;
 	/* A symbol whose recorded address shows where the kernel was loaded, or NULL. */
 	const char *anchor;
 	uint64_t anchor_address;
 };
 
-static void discard(struct kernel *kernel)
+static void discard(struct kernel_symbols *kernel)
 {
 	image_free(&kernel->image);
-	buffer_free(&kernel->words);
+	buffer_free(&kernel->kallsyms_text);
 	kernel->shift = 0;
 }
 
-/* Keeps the image if it can be placed. Each boot puts the kernel somewhere else. */
-static bool settle(struct kernel_search *search)
+/* Each boot loads the kernel elsewhere. Keeps the image only if its shift can be found. */
+static bool place_or_discard(struct kernel_search *search)
 {
-	struct kernel *kernel = search->kernel;
+	struct kernel_symbols *kernel = search->kernel;
 	uint64_t address =
 		search->anchor ? table_address_of(&kernel->image.table, search->anchor) : 0;
 
@@ -35,26 +35,27 @@ static bool settle(struct kernel_search *search)
 	return false;
 }
 
-static bool take_kallsyms(const char *path, struct kernel_search *search)
+static bool try_kallsyms(const char *path, struct kernel_search *search)
 {
-	read_and_close(open_regular_file(path), LARGEST_KALLSYMS, &search->kernel->words);
-	table_add_kallsyms(&search->kernel->image.table, buffer_text(&search->kernel->words));
-	return settle(search);
+	read_and_close(open_regular_file(path), LARGEST_KALLSYMS, &search->kernel->kallsyms_text);
+	table_add_kallsyms(&search->kernel->image.table,
+			   buffer_text(&search->kernel->kallsyms_text));
+	return place_or_discard(search);
 }
 
-static bool take_vmlinux(const char *path, struct kernel_search *search)
+static bool try_vmlinux(const char *path, struct kernel_search *search)
 {
 	image_add_file(&search->kernel->image, path, search->id);
-	return settle(search);
+	return place_or_discard(search);
 }
 
-static bool take_stored(const char *path, void *search)
+static bool try_cached_file(const char *path, void *search)
 {
-	return strcmp(basename(path), "kallsyms") ? take_vmlinux(path, search)
-						  : take_kallsyms(path, search);
+	return strcmp(basename(path), "kallsyms") ? try_vmlinux(path, search)
+						  : try_kallsyms(path, search);
 }
 
-static bool take_named(const struct symbols_candidate *candidate, struct kernel_search *search)
+static bool try_candidate(const struct symbols_candidate *candidate, struct kernel_search *search)
 {
 	const char *name = basename(candidate->path);
 
@@ -62,27 +63,28 @@ static bool take_named(const struct symbols_candidate *candidate, struct kernel_
 		bool is_table = !candidate->is_in_folder || strstr(name, "kallsyms") ||
 				strstr(name, "System.map");
 
-		return is_table && take_kallsyms(candidate->path, search);
+		return is_table && try_kallsyms(candidate->path, search);
 	}
 
 	bool fits = build_id_is_known(search->id) ? build_id_equals(search->id, candidate->build_id)
 						  : strstr(name, "vmlinux") != NULL;
 
-	return fits && take_vmlinux(candidate->path, search);
+	return fits && try_vmlinux(candidate->path, search);
 }
 
-/* Without a build id, it has to be this machine's kernel of that release, at the same address. */
-static bool take_running(const struct symbols *symbols, struct kernel_search *search)
+/* Without a build id, the machine, the release and the load address must all match. */
+static bool try_running_kernel(const struct symbols *symbols, struct kernel_search *search)
 {
 	bool has_id = build_id_is_known(search->id);
 	AUTO_BUFFER notes = { 0 };
 
 	read_and_close(open_regular_file("/sys/kernel/notes"), SIZE_MAX, &notes);
 
-	bool is_same = has_id ? build_id_equals(search->id, notes_build_id(notes.data, notes.size))
-			      : is_recording_machine(symbols);
+	bool is_same =
+		has_id ? build_id_equals(search->id, build_id_from_notes(notes.data, notes.size))
+		       : is_recording_machine(symbols);
 
-	if (!is_same || !take_kallsyms("/proc/kallsyms", search))
+	if (!is_same || !try_kallsyms("/proc/kallsyms", search))
 		return false;
 	if (has_id || !search->kernel->shift)
 		return true;
@@ -110,21 +112,21 @@ static void find_anchor(const struct symbols *symbols, struct kernel_search *sea
 
 static void find_image(struct symbols *symbols)
 {
-	struct kernel *kernel = &symbols->kernel;
+	struct kernel_symbols *kernel = &symbols->kernel;
 	struct kernel_search search = { kernel, recorded_build_id(symbols, KERNEL_PATH) };
 
-	buffer_add(&kernel->words, symbols->kallsyms.data, symbols->kallsyms.size);
-	table_add_kallsyms(&kernel->image.table, buffer_text(&kernel->words));
-	if (settle(&search))
+	buffer_add(&kernel->kallsyms_text, symbols->kallsyms.data, symbols->kallsyms.size);
+	table_add_kallsyms(&kernel->image.table, buffer_text(&kernel->kallsyms_text));
+	if (place_or_discard(&search))
 		return;
 	find_anchor(symbols, &search);
 	list_candidates(symbols);
 	vector_for_each(candidate, &symbols->candidates)
-		if (take_named(candidate, &search))
+		if (try_candidate(candidate, &search))
 			return;
-	kernel->is_unasked = true;
-	if (search.anchor && !take_running(symbols, &search))
-		search_by_build_id(symbols, search.id, take_stored, &search);
+	kernel->was_guessed = true;
+	if (search.anchor && !try_running_kernel(symbols, &search))
+		search_by_build_id(symbols, search.id, try_cached_file, &search);
 }
 
 void kernel_load(struct symbols *symbols)
@@ -153,22 +155,24 @@ static bool starts_at(const struct symbol_table *table, uint64_t start, const ch
 	       (first == table->entries.items || strcmp(first[-1].module ?: "", module) != 0);
 }
 
-const struct table_entry *kernel_find(const struct kernel *kernel, const struct change *map,
-				      uint64_t *address)
+const struct table_entry *kernel_find(const struct kernel_symbols *kernel,
+				      const struct map_change *map, uint64_t *address)
 {
 	const struct symbol_table *table = &kernel->image.table;
 	const struct table_entry *entry;
 
-	/* Modules are placed apart from the kernel, so only the same boot has them right. */
+	/*
+	 * Modules move independently of the kernel, so only a table from the same boot fits them.
+	 */
 	if (map && !is_kernel_itself(map->object)) {
 		entry = kernel->shift ? NULL : table_find(table, *address);
 		if (!entry || !entry->module || !is_module(map->object->path, entry->module))
 			return NULL;
-		if (kernel->is_unasked && !starts_at(table, map->start, entry->module))
+		if (kernel->was_guessed && !starts_at(table, map->start, entry->module))
 			return NULL;
 		return entry;
 	}
 	*address += kernel->shift;
 	entry = table_find(table, *address);
-	return entry && entry->module && (kernel->shift || kernel->is_unasked) ? NULL : entry;
+	return entry && entry->module && (kernel->shift || kernel->was_guessed) ? NULL : entry;
 }

@@ -1,12 +1,12 @@
 /* Finding the files of a recorded object on this machine. */
 #include <dirent.h>
 #include <linux/fs.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "symbols/private.h"
 
 struct build_id recorded_build_id(const struct symbols *symbols, const char *path)
@@ -31,7 +31,7 @@ static void add_candidate(struct symbols *symbols, const char *path, bool is_in_
 
 	candidate->path = path;
 	candidate->is_in_folder = is_in_folder;
-	candidate->is_elf = elf_file_build_id(path, &candidate->build_id);
+	candidate->is_elf = read_build_id(path, &candidate->build_id);
 }
 
 void list_candidates(struct symbols *symbols)
@@ -58,47 +58,42 @@ void list_candidates(struct symbols *symbols)
 	}
 }
 
-static bool search_store(const char *root, const char *hex,
-			 bool (*take)(const char *path, void *context), void *context)
+static bool search_build_id_folder(const char *root, struct build_id id,
+				   bool (*try)(const char *path, void *context), void *context)
 {
-	static const char *const endings[] = {
+	static const char *const suffixes[] = {
 		"", ".debug", "/elf", "/debug", "/vdso", "/kallsyms",
 	};
+	size_t size = sizeof(id.bytes);
 
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
-		AUTO_FREE char *path =
-			xasprintf("%s/.build-id/%.2s/%s%s", root, hex, hex + 2, endings[i]);
+	/* Ids have 20, 16 or 8 bytes. */
+	while (size > 8 && !load32(id.bytes + size - 4, false))
+		size -= 4;
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		AUTO_FREE char *path = build_id_path(root, id.bytes, size, suffixes[i]);
 
-		if (take(path, context))
+		if (try(path, context))
 			return true;
 	}
 	return false;
 }
 
 bool search_by_build_id(const struct symbols *symbols, struct build_id id,
-			bool (*take)(const char *path, void *context), void *context)
+			bool (*try)(const char *path, void *context), void *context)
 {
 	AUTO_FREE char *cache = xasprintf("%s/.debug", getenv("HOME") ?: "");
-	char hex[2 * sizeof(id.bytes) + 1];
-	size_t size = sizeof(id.bytes);
 
 	if (!build_id_is_known(id))
 		return false;
-	/* Ids have 20, 16 or 8 bytes. */
-	while (size > 8 &&
-	       !(id.bytes[size - 1] | id.bytes[size - 2] | id.bytes[size - 3] | id.bytes[size - 4]))
-		size -= 4;
-	for (size_t i = 0; i < size; i++)
-		snprintf(hex + 2 * i, 3, "%02x", id.bytes[i]);
 	vector_for_each(root, &symbols->search_paths)
-		if (search_store(*root, hex, take, context))
+		if (search_build_id_folder(*root, id, try, context))
 			return true;
-	return search_store("/usr/lib/debug", hex, take, context) ||
-	       search_store(cache, hex, take, context);
+	return search_build_id_folder(SYSTEM_DEBUG_FOLDER, id, try, context) ||
+	       search_build_id_folder(cache, id, try, context);
 }
 
 /* Without a build id: the same inode on the same machine, untouched since the recording. */
-static bool is_unchanged(const struct symbols *symbols, const struct object *object)
+static bool is_unchanged(const struct symbols *symbols, const struct mapped_file *object)
 {
 	int descriptor = is_recording_machine(symbols) ? open_regular_file(object->path) : -1;
 	long generation = 0;
@@ -115,8 +110,8 @@ static bool is_unchanged(const struct symbols *symbols, const struct object *obj
 	return is_same;
 }
 
-/* "ticker.elf" and "ticker.debug" will do for "ticker". */
-static bool has_name_of(const char *path, const struct object *object)
+/* "ticker.elf" and "ticker.debug" match "ticker". */
+static bool has_name_of(const char *path, const struct mapped_file *object)
 {
 	const char *name = basename(path), *wanted = basename(object->path);
 	size_t length = strlen(wanted);
@@ -132,26 +127,26 @@ struct symbols_search {
 };
 
 /* Returns whether the image is complete. */
-static bool take_file(const char *path, void *context)
+static bool try_file(const char *path, void *context)
 {
 	struct symbols_search *search = context;
 	const struct image *image = search->image;
 
-	/* The first file that is taken on trust decides which others belong with it. */
+	/* If the recording has no build id, further files must have that of the first one used. */
 	if (!build_id_is_known(search->id) && !image->segments.count && !image->has_all_symbols)
-		elf_file_build_id(path, &search->id);
+		read_build_id(path, &search->id);
 	image_add_file(search->image, path, search->id);
 	return image->segments.count && image->has_all_symbols;
 }
 
-static bool search_named(struct symbols *symbols, const struct object *object,
-			 struct symbols_search *search)
+static bool search_user_paths(struct symbols *symbols, const struct mapped_file *object,
+			      struct symbols_search *search)
 {
 	/* A folder may be a copy of the recording machine's root. */
 	vector_for_each(root, &symbols->search_paths) {
 		AUTO_FREE char *path = xasprintf("%s/%s", *root, object->path);
 
-		if (take_file(path, search))
+		if (try_file(path, search))
 			return true;
 	}
 	list_candidates(symbols);
@@ -160,24 +155,24 @@ static bool search_named(struct symbols *symbols, const struct object *object,
 				    ? build_id_equals(search->id, candidate->build_id)
 				    : has_name_of(candidate->path, object);
 
-		if (fits && take_file(candidate->path, search))
+		if (fits && try_file(candidate->path, search))
 			return true;
 	}
 	return false;
 }
 
-void object_load(struct symbols *symbols, struct object *object)
+void object_load(struct symbols *symbols, struct mapped_file *object)
 {
 	struct symbols_search search = { &object->image, object->build_id };
 
 	if (!build_id_is_known(search.id))
 		search.id = recorded_build_id(symbols, object->path);
-	bool is_complete = search_named(symbols, object, &search);
+	bool is_complete = search_user_paths(symbols, object, &search);
 
 	if (!is_complete && object->path[0] == '/' &&
 	    (build_id_is_known(search.id) || is_unchanged(symbols, object)))
-		is_complete = take_file(object->path, &search);
+		is_complete = try_file(object->path, &search);
 	if (!is_complete)
-		search_by_build_id(symbols, search.id, take_file, &search);
+		search_by_build_id(symbols, search.id, try_file, &search);
 	table_sort(&object->image.table);
 }

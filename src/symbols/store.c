@@ -34,12 +34,13 @@ static void put_string(struct buffer *out, const char *text)
 	buffer_add_char(out, '\0');
 }
 
-static void put_change(struct buffer *out, const struct change *change, struct symbol_clock clock)
+static void put_change(struct buffer *out, const struct map_change *change,
+		       struct symbol_clock clock)
 {
 	static const char tags[] = {
 		[CHANGE_MAP] = TAG_MAP, [CHANGE_FORK] = TAG_FORK, [CHANGE_EXEC] = TAG_EXEC
 	};
-	const struct object *object = change->object;
+	const struct mapped_file *object = change->object;
 	bool is_moved = clock.from_own && change->time != INT64_MIN;
 
 	buffer_add_char(out, tags[change->kind]);
@@ -61,7 +62,7 @@ static void put_change(struct buffer *out, const struct change *change, struct s
 
 void symbols_store(struct symbols *symbols, struct buffer *out)
 {
-	symbols_get_ready(symbols);
+	symbols_prepare(symbols);
 	buffer_add_text(out, SIGNATURE);
 	buffer_add_char(out, TAG_ORIGIN);
 	put_word(out, symbols->date);

@@ -1,10 +1,10 @@
-/* Gathering what a recording says, and finding the map that held an address. */
+/* Collects what a recording says of its code, and finds the map that held an address. */
 #include "symbols/private.h"
 
 /* How far back a process's maps may be inherited. */
 #define MAX_FORKS 64
 /* How many processes keep their maps after their end, for events that are still on their way. */
-#define KEPT_ENDINGS ((size_t)1024)
+#define KEPT_EXITS ((size_t)1024)
 
 struct symbols *symbols_create(const char *const *search_paths)
 {
@@ -23,10 +23,10 @@ void symbols_destroy(struct symbols *symbols)
 	vector_for_each(object, &symbols->all_objects)
 		image_free(&(*object)->image);
 	image_free(&symbols->kernel.image);
-	buffer_free(&symbols->kernel.words);
+	buffer_free(&symbols->kernel.kallsyms_text);
 	buffer_free(&symbols->kallsyms);
 	vector_free(&symbols->changes);
-	vector_free(&symbols->endings);
+	vector_free(&symbols->exits);
 	vector_free(&symbols->all_objects);
 	vector_free(&symbols->all_build_ids);
 	vector_free(&symbols->search_paths);
@@ -45,19 +45,19 @@ void symbols_add_kallsyms(struct symbols *symbols, const char *text, size_t size
 		buffer_add_char(&symbols->kallsyms, '\n');
 }
 
-static struct object *find_object(struct symbols *symbols, const struct code_map *map)
+static struct mapped_file *find_object(struct symbols *symbols, const struct code_map *map)
 {
 	struct string_entry *entry =
 		string_map_add(&symbols->objects, map->path, strlen(map->path));
-	struct object *object;
+	struct mapped_file *object;
 
 	for (object = entry->value; object; object = object->same_path)
 		if (build_id_equals(object->build_id, map->build_id) &&
 		    object->inode == map->inode && object->generation == map->generation &&
 		    object->is_function == map->is_function)
 			return object;
-	object = arena_new(&symbols->arena, struct object, 1);
-	*object = (struct object){
+	object = arena_new(&symbols->arena, struct mapped_file, 1);
+	*object = (struct mapped_file){
 		.path = entry->text,
 		.build_id = map->build_id,
 		.inode = map->inode,
@@ -72,7 +72,7 @@ static struct object *find_object(struct symbols *symbols, const struct code_map
 
 static int compare_changes(const void *left, const void *right)
 {
-	const struct change *a = left, *b = right;
+	const struct map_change *a = left, *b = right;
 
 	if (a->pid != b->pid)
 		return three_way(a->pid, b->pid);
@@ -82,7 +82,7 @@ static int compare_changes(const void *left, const void *right)
 /* How many changes sort no later than one to @pid at @time. */
 static size_t count_until(const struct symbols *symbols, int32_t pid, int64_t time)
 {
-	const struct change key = { .time = time, .order = UINT32_MAX, .pid = pid };
+	const struct map_change key = { .time = time, .order = UINT32_MAX, .pid = pid };
 	size_t low = 0, high = symbols->changes.count;
 
 	while (low < high) {
@@ -96,14 +96,15 @@ static size_t count_until(const struct symbols *symbols, int32_t pid, int64_t ti
 	return low;
 }
 
-static struct change *add_change(struct symbols *symbols, enum change_kind kind, int64_t time,
-				 int32_t pid)
+static struct map_change *add_change(struct symbols *symbols, enum change_kind kind, int64_t time,
+				     int32_t pid)
 {
 	size_t at = symbols->is_ready ? count_until(symbols, pid, time) : symbols->changes.count;
-	struct change *last = vector_add(&symbols->changes), *change = &symbols->changes.items[at];
+	struct map_change *last = vector_add(&symbols->changes),
+			  *change = &symbols->changes.items[at];
 
 	memmove(change + 1, change, (last - change) * sizeof(*change));
-	*change = (struct change){
+	*change = (struct map_change){
 		.time = time, .order = symbols->changes_added++, .pid = pid, .kind = kind
 	};
 	return change;
@@ -111,7 +112,7 @@ static struct change *add_change(struct symbols *symbols, enum change_kind kind,
 
 void symbols_add_map(struct symbols *symbols, const struct code_map *map)
 {
-	struct change *change = add_change(symbols, CHANGE_MAP, map->since, map->pid);
+	struct map_change *change = add_change(symbols, CHANGE_MAP, map->since, map->pid);
 
 	change->start = map->start;
 	change->size = map->size;
@@ -158,7 +159,7 @@ void symbols_set_clock(struct symbols *symbols, struct symbol_clock clock)
 	symbols->clock = clock;
 }
 
-void symbols_get_ready(struct symbols *symbols)
+void symbols_prepare(struct symbols *symbols)
 {
 	if (likely(symbols->is_ready))
 		return;
@@ -172,26 +173,26 @@ void symbols_get_ready(struct symbols *symbols)
 	pthread_mutex_unlock(&symbols->lock);
 }
 
-/* An id is used again, and what comes after its ending is the next process's. */
-static bool is_of_ended(const struct map *ended, const struct change *change)
+/* A pid may be reused, so changes after the exit belong to the next process. */
+static bool is_of_exited_process(const struct map *ended, const struct map_change *change)
 {
-	const struct ending *ending = map_get(ended, (uint32_t)change->pid);
+	const struct process_exit *ended_process = map_get(ended, (uint32_t)change->pid);
 
-	return ending && change->time <= ending->time;
+	return ended_process && change->time <= ended_process->time;
 }
 
-/* Adds the processes whose maps one that has not ended still has, from a fork with no exec. */
+/* Finds the processes whose maps a living process inherited, by a fork with no exec. */
 static void find_ancestors(const struct symbols *symbols, const struct map *ended,
 			   struct map *ancestors)
 {
 	vector_for_each(last, &symbols->changes) {
 		if ((last != vector_last(&symbols->changes) && last[1].pid == last->pid) ||
-		    is_of_ended(ended, last))
+		    is_of_exited_process(ended, last))
 			continue;
 		size_t left = last + 1 - symbols->changes.items;
 
 		for (int32_t pid = last->pid, forks = 0; left && forks < MAX_FORKS;) {
-			const struct change *change = &symbols->changes.items[--left];
+			const struct map_change *change = &symbols->changes.items[--left];
 
 			if (change->pid != pid || change->kind == CHANGE_EXEC)
 				break;
@@ -205,47 +206,51 @@ static void find_ancestors(const struct symbols *symbols, const struct map *ende
 	}
 }
 
-/* Forgets the processes that ended before the last KEPT_ENDINGS, but for living ones' ancestors. */
-static void sweep(struct symbols *symbols)
+/* Forgets all but the last KEPT_EXITS processes that ended, and the ancestors of living ones. */
+static void prune_exited(struct symbols *symbols)
 {
-	struct ending *recent = vector_last(&symbols->endings) + 1 - KEPT_ENDINGS;
+	struct process_exit *recent = vector_last(&symbols->exits) + 1 - KEPT_EXITS;
 	struct map ended = { 0 }, ancestors = { 0 };
 	size_t kept = 0;
 
-	symbols_get_ready(symbols);
-	for (struct ending *ending = symbols->endings.items; ending < recent; ending++)
-		map_put(&ended, (uint32_t)ending->pid, ending);
+	symbols_prepare(symbols);
+	for (struct process_exit *ended_process = symbols->exits.items; ended_process < recent;
+	     ended_process++)
+		map_put(&ended, (uint32_t)ended_process->pid, ended_process);
 	find_ancestors(symbols, &ended, &ancestors);
 	vector_for_each(change, &symbols->changes)
-		if (!is_of_ended(&ended, change) || map_get(&ancestors, (uint32_t)change->pid))
+		if (!is_of_exited_process(&ended, change) ||
+		    map_get(&ancestors, (uint32_t)change->pid))
 			symbols->changes.items[kept++] = *change;
 	symbols->changes.count = kept;
 	kept = 0;
-	vector_for_each(ending, &symbols->endings)
-		if (ending >= recent || map_get(&ancestors, (uint32_t)ending->pid))
-			symbols->endings.items[kept++] = *ending;
-	symbols->endings.count = kept;
+	vector_for_each(ended_process, &symbols->exits)
+		if (ended_process >= recent || map_get(&ancestors, (uint32_t)ended_process->pid))
+			symbols->exits.items[kept++] = *ended_process;
+	symbols->exits.count = kept;
 	map_free(&ended);
 	map_free(&ancestors);
 }
 
 void symbols_end_process(struct symbols *symbols, int64_t time, int32_t pid)
 {
-	vector_push(&symbols->endings, (struct ending){ time, pid });
-	if (++symbols->endings_since_sweep < KEPT_ENDINGS)
+	vector_push(&symbols->exits, (struct process_exit){ time, pid });
+	if (++symbols->exits_since_pruning < KEPT_EXITS)
 		return;
-	sweep(symbols);
-	symbols->endings_since_sweep = 0;
+	prune_exited(symbols);
+	symbols->exits_since_pruning = 0;
 }
 
-/* Goes back in time, since a map covers those before it, and from a child on to its parent. */
-static const struct change *find_map(const struct symbols *symbols, int32_t pid, int64_t time,
-				     uint64_t address)
+/*
+ * Searches backward in time, since a map hides older ones, and continues in the parent at a fork.
+ */
+static const struct map_change *find_map(const struct symbols *symbols, int32_t pid, int64_t time,
+					 uint64_t address)
 {
 	size_t left = count_until(symbols, pid, time);
 
 	for (unsigned forks = 0; left && forks < MAX_FORKS;) {
-		const struct change *change = &symbols->changes.items[--left];
+		const struct map_change *change = &symbols->changes.items[--left];
 
 		if (change->pid != pid || change->kind == CHANGE_EXEC)
 			break;
@@ -260,7 +265,7 @@ static const struct change *find_map(const struct symbols *symbols, int32_t pid,
 	return NULL;
 }
 
-static void load_once(struct symbols *symbols, struct object *object)
+static void load_once(struct symbols *symbols, struct mapped_file *object)
 {
 	if (likely(object->is_loaded))
 		return;
@@ -271,10 +276,10 @@ static void load_once(struct symbols *symbols, struct object *object)
 	pthread_mutex_unlock(&symbols->lock);
 }
 
-static const struct table_entry *find_in_object(struct symbols *symbols, const struct change *map,
-						uint64_t *address)
+static const struct table_entry *find_in_object(struct symbols *symbols,
+						const struct map_change *map, uint64_t *address)
 {
-	struct object *object = map->object;
+	struct mapped_file *object = map->object;
 
 	load_once(symbols, object);
 	if (!image_address(&object->image, *address - map->start + map->offset, address))
@@ -282,8 +287,8 @@ static const struct table_entry *find_in_object(struct symbols *symbols, const s
 	return table_find(&object->image.table, *address);
 }
 
-static const struct table_entry *find_in_kernel(struct symbols *symbols, const struct change *map,
-						uint64_t *address)
+static const struct table_entry *find_in_kernel(struct symbols *symbols,
+						const struct map_change *map, uint64_t *address)
 {
 	if (unlikely(!symbols->kernel.is_loaded)) {
 		pthread_mutex_lock(&symbols->lock);
@@ -295,7 +300,7 @@ static const struct table_entry *find_in_kernel(struct symbols *symbols, const s
 	return kernel_find(&symbols->kernel, map, address);
 }
 
-static const char *object_name(const struct change *map)
+static const char *object_name(const struct map_change *map)
 {
 	return is_kernel_itself(map->object) ? KERNEL_PATH : map->object->path;
 }
@@ -305,10 +310,10 @@ bool symbols_find_at(struct symbols *symbols, int32_t pid, int64_t time, uint64_
 {
 	if (!symbols)
 		return false;
-	symbols_get_ready(symbols);
+	symbols_prepare(symbols);
 	if (symbols->clock.to_own && symbols->changes.count && time != INT64_MAX)
 		time = symbols->clock.to_own(symbols->clock.context, time);
-	const struct change *map = address >> 63 ? NULL : find_map(symbols, pid, time, address);
+	const struct map_change *map = address >> 63 ? NULL : find_map(symbols, pid, time, address);
 
 	map = map ?: find_map(symbols, KERNEL_PID, time, address);
 	if (map && map->object->is_function) {
@@ -334,7 +339,7 @@ bool symbols_find(struct symbols *symbols, int32_t pid, uint64_t address, struct
 bool symbols_find_in_file(struct symbols *symbols, const char *path, struct build_id id,
 			  uint64_t address, struct symbol *symbol)
 {
-	struct object *object =
+	struct mapped_file *object =
 		find_object(symbols, &(struct code_map){ .path = path, .build_id = id });
 
 	load_once(symbols, object);

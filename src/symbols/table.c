@@ -16,7 +16,7 @@ static void add_kallsyms_line(struct symbol_table *table, char *line)
 
 	if (address < LOWEST_KERNEL_ADDRESS || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
 		return;
-	/* Absolute symbols are no places, and Arm's "$x" only marks a kind of code. */
+	/* Absolute symbols are not addresses, and Arm's "$x" only marks a kind of code. */
 	if (rest[1] == 'A' || rest[1] == 'a' || rest[3] == '$' || !rest[3])
 		return;
 	rest += 3;

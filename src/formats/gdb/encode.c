@@ -37,7 +37,7 @@ static const struct field block_field = { .kind = FIELD_STRUCT,
 	.kind = FIELD_ARRAY, .place = PLACE_SPAN, .size = sizeof(struct field_span),               \
 	.members = &(element), .member_count = 1
 static const struct field memory_field = { "memory", SPAN_OF(block_field) };
-/* When the variables show all of it. */
+/* Used when the variables cover all the memory, which text output then omits. */
 static const struct field quiet_memory_field = { "memory", SPAN_OF(block_field), .quiet = true };
 
 static void add_field(struct encoder *encoder, const struct field *field, const void *data)
@@ -51,10 +51,10 @@ static void add_number(struct encoder *encoder, const struct field *field, uint6
 	add_field(encoder, field, &value);
 }
 
-/* For the @size bytes that the caller adds to the tail next. */
-static void add_span(struct encoder *encoder, const struct field *field, size_t size)
+/* Adds a field that points to the @size bytes that the caller adds to the tail next. */
+static void add_locator(struct encoder *encoder, const struct field *field, size_t size)
 {
-	vector_push(&encoder->spans, encoder->payload.size);
+	vector_push(&encoder->locators, encoder->payload.size);
 	add_field(encoder, field, &(struct field_span){ encoder->tail.size, size });
 }
 
@@ -62,7 +62,7 @@ static void add_text(struct encoder *encoder, const struct field *field, const c
 {
 	if (!text)
 		return;
-	add_span(encoder, field, strlen(text));
+	add_locator(encoder, field, strlen(text));
 	buffer_add_text(&encoder->tail, text);
 }
 
@@ -70,7 +70,7 @@ static void append_tail(struct encoder *encoder)
 {
 	struct buffer *payload = &encoder->payload;
 
-	vector_for_each(span, &encoder->spans)
+	vector_for_each(span, &encoder->locators)
 		store32(payload->data + *span, load32(payload->data + *span, false) + payload->size,
 			false);
 	buffer_add(payload, encoder->tail.data, encoder->tail.size);
@@ -85,7 +85,7 @@ static void add_memory(struct encoder *encoder, const struct tfile_frame *frame)
 		return;
 	vector_for_each(memory, &frame->memory)
 		is_all_named &= memory->named >= memory->size;
-	add_span(encoder, is_all_named ? &quiet_memory_field : &memory_field, distance);
+	add_locator(encoder, is_all_named ? &quiet_memory_field : &memory_field, distance);
 	vector_for_each(memory, &frame->memory) {
 		struct gdb_block block = { memory->address, { distance, memory->size } };
 
@@ -103,7 +103,8 @@ static void add_variable(struct encoder *encoder, const struct variable *variabl
 		add_field(encoder, variable->field, bytes);
 }
 
-static void add_site(struct encoder *encoder, struct tfile_frame *frame, const struct site *site)
+static void add_site(struct encoder *encoder, struct tfile_frame *frame,
+		     const struct code_site *site)
 {
 	uint8_t scratch[8];
 
@@ -135,15 +136,15 @@ static void add_globals(struct encoder *encoder, struct tfile_frame *frame,
 				programs_variable(encoder->programs, program, &global->die);
 
 			if (variable)
-				add_variable(
-					encoder, variable,
-					frame_claim(frame, global->address, variable->field->size));
+				add_variable(encoder, variable,
+					     frame_variable_bytes(frame, global->address,
+								  variable->field->size));
 		}
 	}
 }
 
 /* Returns whether the frame is one of while-stepping. As in GDB, only its address can tell. */
-static bool add_place(struct encoder *encoder, struct tfile_frame *frame)
+static bool add_location(struct encoder *encoder, struct tfile_frame *frame)
 {
 	const struct tfile *tfile = encoder->programs->tfile;
 	const struct tfile_tracepoint *first = tfile_tracepoint(tfile, frame->tracepoint),
@@ -217,11 +218,11 @@ static struct error *find_class(struct encoder *encoder, const char *name, uint3
 
 struct error *encode_frame(struct encoder *encoder, struct tfile_frame *frame, struct event *event)
 {
-	encoder->shape.count = encoder->spans.count = 0;
+	encoder->shape.count = encoder->locators.count = 0;
 	encoder->payload.size = encoder->tail.size = 0;
 	add_number(encoder, &frame_field, frame->number);
 	add_number(encoder, &tracepoint_field, frame->tracepoint);
-	bool is_step = add_place(encoder, frame);
+	bool is_step = add_location(encoder, frame);
 
 	vector_for_each(program, &encoder->programs->all)
 		add_globals(encoder, frame, *program);
@@ -241,7 +242,7 @@ void encoder_free(struct encoder *encoder)
 {
 	string_map_free(&encoder->classes);
 	vector_free(&encoder->shape);
-	vector_free(&encoder->spans);
+	vector_free(&encoder->locators);
 	buffer_free(&encoder->payload);
 	buffer_free(&encoder->tail);
 }

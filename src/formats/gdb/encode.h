@@ -8,9 +8,9 @@ struct encoder {
 	struct programs *programs;
 	struct string_map classes; /* By shape. */
 	size_t field_count;
-	/* Of the event in hand. */
+	/* These describe the event that is being built. */
 	VECTOR(const struct field *) shape;
-	VECTOR(uint32_t) spans; /* Where the payload has a locator of something in the tail. */
+	VECTOR(uint32_t) locators; /* The offsets in @payload of locators into @tail. */
 	struct buffer payload, tail;
 };
 

@@ -9,7 +9,16 @@ enum {
 	SEARCH_SIZE = 4096,
 };
 
-/* @size bytes are there, which may be just the header of an empty frame. */
+const struct tfile_tracepoint *tfile_tracepoint(const struct tfile *tfile, uint32_t number)
+{
+	size_t index = vector_count_below(&tfile->tracepoints, number, number);
+
+	if (index == tfile->tracepoints.count || tfile->tracepoints.items[index].number != number)
+		return NULL;
+	return &tfile->tracepoints.items[index];
+}
+
+/* Whether a frame may begin at @at. Its @size bytes may be just the header of an empty frame. */
 static bool is_frame(const struct tfile *tfile, const uint8_t *at, size_t size, bool swapped)
 {
 	if (size < FRAME_HEADER_SIZE || !load16(at, swapped))
@@ -37,14 +46,14 @@ bool frame_register(const struct tfile_frame *frame, const struct field *field, 
 	return true;
 }
 
-const uint8_t *frame_claim(struct tfile_frame *frame, uint64_t address, uint64_t size)
+const uint8_t *frame_variable_bytes(struct tfile_frame *frame, uint64_t address, uint64_t size)
 {
 	/* Blocks overlap when two actions collect the same thing, but never many of them. */
 	const size_t most_overlaps = 16;
 	size_t count = vector_count_below(&frame->memory, address, address + 1);
 
 	for (size_t i = count; i > 0 && count - i < most_overlaps; i--) {
-		struct memory *memory = &frame->memory.items[i - 1];
+		struct memory_block *memory = &frame->memory.items[i - 1];
 
 		if (size <= memory->size && address - memory->address <= memory->size - size) {
 			memory->named += size;
@@ -54,7 +63,7 @@ const uint8_t *frame_claim(struct tfile_frame *frame, uint64_t address, uint64_t
 	return NULL;
 }
 
-/* The last value of a variable counts. */
+/* A later value of a variable replaces an earlier one. */
 static bool set_value(const struct tfile *tfile, struct tfile_frame *frame, uint32_t number,
 		      int64_t value)
 {
@@ -90,7 +99,7 @@ static const char *read_block(const struct tfile *tfile, struct bytes *bytes,
 		if (data)
 			frame->registers = (struct view){ data, size, size };
 	} else if (kind == 'M') {
-		struct memory memory = { .address = bytes_u64(bytes) };
+		struct memory_block memory = { .address = bytes_u64(bytes) };
 
 		memory.size = bytes_u16(bytes);
 		memory.data = bytes_take(bytes, memory.size);
@@ -110,12 +119,12 @@ static const char *read_block(const struct tfile *tfile, struct bytes *bytes,
 
 static int by_address(const void *left, const void *right)
 {
-	const struct memory *a = left, *b = right;
+	const struct memory_block *a = left, *b = right;
 
 	return three_way(a->address, b->address) ?: three_way(a->data, b->data);
 }
 
-/* Where to go on after damage: at a frame with a block, or at the end of the file. */
+/* Finds where to resume after damage: at a frame with a block, or at the end of the file. */
 static uint64_t search_frame(const struct tfile *tfile, uint64_t offset)
 {
 	uint8_t data[SEARCH_SIZE];
@@ -144,26 +153,26 @@ static struct error *read_blocks(struct frame_reader *reader, uint32_t length)
 	uint64_t start = reader->offset + FRAME_HEADER_SIZE, at = start;
 	struct bytes bytes = { data, file_read(tfile->file, start, data, length), 0, start,
 			       tfile->swapped };
-	const char *trouble = NULL;
+	const char *problem = NULL;
 
 	frame->registers = (struct view){ 0 };
 	frame->memory.count = frame->values.count = 0;
-	while (!trouble && bytes_left(&bytes)) {
+	while (!problem && bytes_left(&bytes)) {
 		at = bytes_offset(&bytes);
-		trouble = read_block(tfile, &bytes, frame);
+		problem = read_block(tfile, &bytes, frame);
 	}
 	vector_sort(&frame->memory, by_address);
 	reader->offset = start + length;
-	if (bytes.size < length && (!trouble || bytes.overrun)) {
+	if (bytes.size < length && (!problem || bytes.overrun)) {
 		reader->has_ended = true;
 		return error_at(tfile->file->path, start + bytes.size,
 				"the file is cut short in a frame");
 	}
-	if (!trouble)
+	if (!problem)
 		return NULL;
 	/* The frame's size may be what is wrong. */
 	skip_damage(reader, at);
-	return error_at(tfile->file->path, at, "%s", trouble);
+	return error_at(tfile->file->path, at, "%s", problem);
 }
 
 bool frame_reader_next(struct frame_reader *reader, struct error **damage)

@@ -299,12 +299,3 @@ struct error *tfile_read_header(struct tfile *tfile)
 	vector_free(&header.registers);
 	return error;
 }
-
-const struct tfile_tracepoint *tfile_tracepoint(const struct tfile *tfile, uint32_t number)
-{
-	size_t index = vector_count_below(&tfile->tracepoints, number, number);
-
-	if (index == tfile->tracepoints.count || tfile->tracepoints.items[index].number != number)
-		return NULL;
-	return &tfile->tracepoints.items[index];
-}

@@ -10,7 +10,7 @@ enum {
 };
 
 struct location_machine {
-	const struct site *site;
+	const struct code_site *site;
 	const struct tfile_frame *frame;
 	int depth;
 	Dwarf_Attribute *attribute; /* That the expression came from. May be NULL. */
@@ -48,7 +48,7 @@ static bool push_register(struct location_machine *machine, uint64_t number, uin
 {
 	const struct gdb_program *program = machine->site->program;
 	char buffer[8];
-	const char *name = register_name(program->machine, number, buffer);
+	const char *name = register_name(program->file.header.e_machine, number, buffer);
 	uint64_t value;
 
 	return frame_register(machine->frame, field_member(program->tfile->registers, name),
@@ -76,20 +76,20 @@ static bool evaluate_attribute(struct location_machine *machine, Dwarf_Die die, 
 	return done;
 }
 
-static bool evaluate_cfa(struct location_machine *machine, Dwarf_CFI *table, uint64_t *result)
+static bool evaluate_cfa(struct location_machine *machine, uint64_t *result)
 {
-	AUTO_FREE Dwarf_Frame *frame = NULL;
+	const struct code_site *site = machine->site;
+	AUTO_FREE Dwarf_Frame *frame = elf_file_find_frame(&site->program->file, site->address);
 	Dwarf_Op *ops;
 	size_t count;
 
-	return table && !dwarf_cfi_addrframe(table, machine->site->address, &frame) &&
-	       !dwarf_frame_cfa(frame, &ops, &count) && evaluate(machine, ops, count, result);
+	return frame && !dwarf_frame_cfa(frame, &ops, &count) &&
+	       evaluate(machine, ops, count, result);
 }
 
 static bool push_frame_address(struct location_machine *outer, const Dwarf_Op *op)
 {
 	struct location_machine machine = { outer->site, outer->frame, outer->depth + 1 };
-	const struct gdb_program *program = outer->site->program;
 	uint64_t base;
 
 	if (machine.depth > MAX_DEPTH)
@@ -98,9 +98,7 @@ static bool push_frame_address(struct location_machine *outer, const Dwarf_Op *o
 		return evaluate_attribute(&machine, outer->site->subprogram, DW_AT_frame_base,
 					  &base) &&
 		       push(outer, base + op->number);
-	return (evaluate_cfa(&machine, program->unwinding, &base) ||
-		evaluate_cfa(&machine, dwarf_getcfi(program->dwarf), &base)) &&
-	       push(outer, base);
+	return evaluate_cfa(&machine, &base) && push(outer, base);
 }
 
 static bool address_of(Dwarf_Attribute *attribute, const Dwarf_Op *op, uint64_t *address)
@@ -184,7 +182,7 @@ static bool evaluate(struct location_machine *machine, const Dwarf_Op *ops, size
 	return machine->count;
 }
 
-const uint8_t *local_bytes(const struct site *site, const struct variable *variable,
+const uint8_t *local_bytes(const struct code_site *site, const struct variable *variable,
 			   struct tfile_frame *frame, uint8_t scratch[static 8])
 {
 	struct location_machine machine = { site, frame };
@@ -195,7 +193,7 @@ const uint8_t *local_bytes(const struct site *site, const struct variable *varia
 	if (!evaluate_attribute(&machine, variable->die, DW_AT_location, &result))
 		return NULL;
 	if (!machine.is_value)
-		return frame_claim(frame, result, size);
+		return frame_variable_bytes(frame, result, size);
 	if (size > sizeof(result))
 		return NULL;
 	store64(scratch, result, swapped);

@@ -3,8 +3,6 @@
 #include <dirent.h>
 #include <dwarf.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <gelf.h>
 #include <unistd.h>
 
 enum {
@@ -13,11 +11,7 @@ enum {
 
 static void close_program(struct gdb_program *program)
 {
-	if (program->unwinding)
-		dwarf_cfi_end(program->unwinding);
-	dwarf_end(program->dwarf);
-	if (program->descriptor >= 0)
-		close(program->descriptor);
+	elf_file_close(&program->file);
 	vector_free(&program->globals);
 	map_free(&program->variables);
 	free(program);
@@ -48,21 +42,16 @@ static int by_address(const void *left, const void *right)
 static const char *read_program(struct gdb_program *program, const char *path)
 {
 	Dwarf_Die unit;
-	GElf_Ehdr header;
 
-	program->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (program->descriptor < 0)
+	if (access(path, R_OK))
 		return strerror(errno);
-	program->dwarf = dwarf_begin(program->descriptor, DWARF_C_READ);
-	if (!program->dwarf || !gelf_getehdr(dwarf_getelf(program->dwarf), &header))
+	if (!elf_file_open(&program->file, path) || !elf_file_load_dwarf(&program->file, path) ||
+	    !program->file.dwarf)
 		return "it has no debugging information; build it with -g, or name its debug file";
-	program->machine = header.e_machine;
-	program->is_movable = header.e_type == ET_DYN;
-	if (!program_place(program))
+	if (!program_find_load_address(program))
 		return "none of the tracepoints is where this build has its source line or function";
-	program->unwinding = dwarf_getcfi_elf(dwarf_getelf(program->dwarf));
 	for (Dwarf_CU *at = NULL;
-	     !dwarf_get_units(program->dwarf, at, &at, NULL, NULL, &unit, NULL);)
+	     !dwarf_get_units(program->file.dwarf, at, &at, NULL, NULL, &unit, NULL);)
 		add_globals(program, &unit, 0);
 	vector_sort(&program->globals, by_address);
 	return NULL;
@@ -73,13 +62,13 @@ static const char *load_program(struct programs *programs, const char *path)
 	struct gdb_program *program = xcalloc(1, sizeof(*program));
 
 	program->tfile = programs->tfile;
-	const char *trouble = read_program(program, path);
+	const char *problem = read_program(program, path);
 
-	if (trouble)
+	if (problem)
 		close_program(program);
 	else
 		vector_push(&programs->all, program);
-	return trouble;
+	return problem;
 }
 
 /* The trace does not name its program, so every file of a folder is tried. */
@@ -105,19 +94,19 @@ static const char *load_path(struct programs *programs, const char *path)
 void programs_load(struct programs *programs, const char *const *paths)
 {
 	struct source *source = programs->tfile->source;
-	AUTO_BUFFER troubles = { 0 };
+	AUTO_BUFFER problems = { 0 };
 
 	for (; paths && *paths; paths++) {
-		const char *trouble = load_path(programs, *paths);
+		const char *problem = load_path(programs, *paths);
 
-		if (trouble)
-			buffer_printf(&troubles, "; %s: %s", *paths, trouble);
+		if (problem)
+			buffer_printf(&problems, "; %s: %s", *paths, problem);
 	}
-	/* Once one is of use, the others may well be meant for another trace. */
-	if (troubles.size)
+	/* If one path was of use, the others may be meant for another trace, so do not warn. */
+	if (problems.size)
 		source_note(source, programs->all.count ? NOTE_INFO : NOTE_WARNING,
 			    "%s: no names were taken from %s", source->path,
-			    buffer_text(&troubles) + 2);
+			    buffer_text(&problems) + 2);
 }
 
 void programs_free(struct programs *programs)
@@ -127,16 +116,6 @@ void programs_free(struct programs *programs)
 	vector_free(&programs->all);
 	map_free(&programs->sites);
 	arena_free(&programs->arena);
-}
-
-/* Not dwarf_addrdie(), which needs a section that clang does not write. */
-bool program_unit(const struct gdb_program *program, uint64_t address, Dwarf_Die *unit)
-{
-	for (Dwarf_CU *at = NULL;
-	     !dwarf_get_units(program->dwarf, at, &at, NULL, NULL, unit, NULL);)
-		if (dwarf_haspc(unit, address) > 0)
-			return true;
-	return false;
 }
 
 const struct variable *programs_variable(struct programs *programs, struct gdb_program *program,
@@ -178,7 +157,7 @@ static void add_locals(struct programs *programs, struct gdb_program *program, D
 }
 
 /* The locals are those of the innermost function, which may be inlined in another's frame. */
-static void read_scopes(struct programs *programs, struct site *site, Dwarf_Die *unit)
+static void read_scopes(struct programs *programs, struct code_site *site, Dwarf_Die *unit)
 {
 	AUTO_FREE Dwarf_Die *innermost = NULL, *scopes = NULL;
 	variable_list locals = { 0 };
@@ -206,17 +185,17 @@ static void read_scopes(struct programs *programs, struct site *site, Dwarf_Die 
 	vector_free(&locals);
 }
 
-const struct site *programs_site(struct programs *programs, uint64_t pc)
+const struct code_site *programs_site(struct programs *programs, uint64_t pc)
 {
-	static const struct site unknown;
-	struct site *site = map_get(&programs->sites, pc);
+	static const struct code_site unknown;
+	struct code_site *site = map_get(&programs->sites, pc);
 	Dwarf_Die unit;
 
 	vector_for_each(program, &programs->all) {
-		if (site || !program_unit(*program, pc - (*program)->bias, &unit))
+		if (site || !elf_file_find_unit(&(*program)->file, pc - (*program)->bias, &unit))
 			continue;
-		site = arena_new(&programs->arena, struct site, 1);
-		*site = (struct site){ *program, pc - (*program)->bias };
+		site = arena_new(&programs->arena, struct code_site, 1);
+		*site = (struct code_site){ *program, pc - (*program)->bias };
 		map_put(&programs->sites, pc, site);
 		read_scopes(programs, site, &unit);
 		Dwarf_Line *line = dwarf_getsrc_die(&unit, site->address);

@@ -42,7 +42,7 @@ struct tfile {
 	uint64_t frames_kept, frames_created, start_us;
 };
 
-struct memory {
+struct memory_block {
 	uint64_t address;
 	const uint8_t *data;
 	uint32_t size;
@@ -57,8 +57,8 @@ struct trace_value {
 struct tfile_frame {
 	uint64_t number;
 	uint32_t tracepoint;
-	struct view registers;	      /* Empty if none were collected. */
-	VECTOR(struct memory) memory; /* By address. */
+	struct view registers;		    /* Empty if none were collected. */
+	VECTOR(struct memory_block) memory; /* By address. */
 	VECTOR(struct trace_value) values;
 };
 
@@ -77,10 +77,13 @@ MUST_CHECK struct error *tfile_read_header(struct tfile *tfile);
 const struct tfile_tracepoint *tfile_tracepoint(const struct tfile *tfile, uint32_t number);
 /* Whether the frames are in the other byte order, of which the file has no mark. */
 bool tfile_is_swapped(const struct tfile *tfile);
-/* The register's value. False if there is none such, or it is not an integer. */
+/* Reads a register. Returns false if the frame lacks it, or it is not an integer. */
 bool frame_register(const struct tfile_frame *frame, const struct field *field, uint64_t *value);
-/* These bytes, which then count as named; or NULL if no block has them all. */
-const uint8_t *frame_claim(struct tfile_frame *frame, uint64_t address, uint64_t size);
+/*
+ * Returns the bytes at @address, and adds them to the block's @named. NULL if no block has them
+ * all.
+ */
+const uint8_t *frame_variable_bytes(struct tfile_frame *frame, uint64_t address, uint64_t size);
 
 /*
  * Returns whether reader->frame is the next frame, or as much of it as is sound. Either way it may

@@ -10,13 +10,14 @@ enum {
 	MAX_DIMENSIONS = 4,
 };
 
-struct describer {
+struct type_context {
 	struct arena *arena;
 	bool swapped;
 	int fields_left;
 };
 
-static bool describe(struct describer *describer, Dwarf_Die *owner, int depth, struct field *field);
+static bool describe(struct type_context *context, Dwarf_Die *owner, int depth,
+		     struct field *field);
 
 static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
 {
@@ -25,16 +26,7 @@ static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
 	return !dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), value);
 }
 
-/* Without typedefs and qualifiers. */
-static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) &&
-	       !dwarf_peel_type(type, type);
-}
-
-static void describe_number(struct describer *describer, Dwarf_Word encoding, struct field *field)
+static void describe_number(struct type_context *context, Dwarf_Word encoding, struct field *field)
 {
 	uint32_t size = field->size;
 
@@ -42,7 +34,7 @@ static void describe_number(struct describer *describer, Dwarf_Word encoding, st
 	    (encoding == DW_ATE_float && size < 4))
 		return;
 	*field = (struct field){ INTEGER_FIELD(NULL, FIELD_UNSIGNED, 0, size),
-				 .swapped = describer->swapped };
+				 .swapped = context->swapped };
 	if (encoding == DW_ATE_signed || encoding == DW_ATE_signed_char)
 		field->kind = FIELD_SIGNED;
 	else if (encoding == DW_ATE_boolean)
@@ -53,34 +45,33 @@ static void describe_number(struct describer *describer, Dwarf_Word encoding, st
 		field->display = DISPLAY_HEX;
 }
 
-static void describe_enumeration(struct describer *describer, Dwarf_Die *type, struct field *field)
+static void describe_enumeration(struct type_context *context, Dwarf_Die *type, struct field *field)
 {
 	AUTO_VECTOR(struct label) items = { 0 };
 	Dwarf_Word encoding = DW_ATE_unsigned, value;
 	Dwarf_Die die;
 
-	number_of(type_of(type, &die) ? &die : type, DW_AT_encoding, &encoding);
-	describe_number(describer, encoding, field);
+	number_of(die_type(type, &die) ? &die : type, DW_AT_encoding, &encoding);
+	describe_number(context, encoding, field);
 	for (int done = dwarf_child(type, &die); !done; done = dwarf_siblingof(&die, &die))
 		if (dwarf_diename(&die) && number_of(&die, DW_AT_const_value, &value))
 			vector_push(&items,
-				    (struct label)LABEL(value, arena_strdup(describer->arena,
+				    (struct label)LABEL(value, arena_strdup(context->arena,
 									    dwarf_diename(&die))));
 	if (!items.count || !field_is_integer(field))
 		return;
 	struct labels labels = { .kind = LABELS_SORTED,
 				 .count = labels_sort(items.items, items.count) };
 
-	labels.items =
-		arena_copy(describer->arena, items.items, labels.count * sizeof(struct label));
-	field->labels = arena_copy(describer->arena, &labels, sizeof(labels));
+	labels.items = arena_copy(context->arena, items.items, labels.count * sizeof(struct label));
+	field->labels = arena_copy(context->arena, &labels, sizeof(labels));
 }
 
 /* Narrows @field, an integer, to the bits of a bit field. */
-static bool place_bits(struct describer *describer, Dwarf_Die *member, Dwarf_Word bits,
+static bool place_bits(struct type_context *context, Dwarf_Die *member, Dwarf_Word bits,
 		       Dwarf_Word *offset, struct field *field)
 {
-	bool is_big_endian = describer->swapped != HOST_IS_BIG_ENDIAN, counts_from_top = true;
+	bool is_big_endian = context->swapped != HOST_IS_BIG_ENDIAN, counts_from_top = true;
 	Dwarf_Word word_bits = field->bits, first;
 
 	if (!field_is_integer(field) || !bits || bits > word_bits)
@@ -99,7 +90,7 @@ static bool place_bits(struct describer *describer, Dwarf_Die *member, Dwarf_Wor
 	return true;
 }
 
-static bool describe_member(struct describer *describer, Dwarf_Die *member, int depth,
+static bool describe_member(struct type_context *context, Dwarf_Die *member, int depth,
 			    uint32_t parent_size, struct field *field)
 {
 	Dwarf_Word offset = 0, bits;
@@ -107,9 +98,9 @@ static bool describe_member(struct describer *describer, Dwarf_Die *member, int 
 	if (dwarf_hasattr(member, DW_AT_data_member_location) &&
 	    !number_of(member, DW_AT_data_member_location, &offset))
 		return false;
-	if (!describe(describer, member, depth, field) ||
+	if (!describe(context, member, depth, field) ||
 	    (number_of(member, DW_AT_bit_size, &bits) &&
-	     !place_bits(describer, member, bits, &offset, field)))
+	     !place_bits(context, member, bits, &offset, field)))
 		return false;
 	field->offset = offset;
 	return offset <= parent_size && field->size <= parent_size - offset;
@@ -122,15 +113,15 @@ static bool is_stored_member(Dwarf_Die *die)
 
 	/* A flexible array has no size, and a static member is only declared. */
 	return (dwarf_tag(die) == DW_TAG_member || dwarf_tag(die) == DW_TAG_inheritance) &&
-	       !dwarf_hasattr(die, DW_AT_declaration) && type_of(die, &type) &&
+	       !dwarf_hasattr(die, DW_AT_declaration) && die_type(die, &type) &&
 	       !dwarf_aggregate_size(&type, &size) && size;
 }
 
-static void describe_structure(struct describer *describer, Dwarf_Die *type, int depth,
+static void describe_structure(struct type_context *context, Dwarf_Die *type, int depth,
 			       struct field *field)
 {
 	AUTO_VECTOR(struct field) members = { 0 };
-	struct arena *arena = describer->arena;
+	struct arena *arena = context->arena;
 	Dwarf_Die die;
 
 	for (int done = dwarf_child(type, &die); !done; done = dwarf_siblingof(&die, &die)) {
@@ -139,7 +130,7 @@ static void describe_structure(struct describer *describer, Dwarf_Die *type, int
 		struct field *member = vector_add(&members);
 		const char *name = dwarf_diename(&die);
 
-		if (!describe_member(describer, &die, depth + 1, field->size, member))
+		if (!describe_member(context, &die, depth + 1, field->size, member))
 			return;
 		member->name = name ? arena_strdup(arena, name)
 				    : arena_printf(arena, "unnamed_%zu", members.count);
@@ -171,7 +162,7 @@ static size_t read_dimensions(Dwarf_Die *type, Dwarf_Word lengths[static MAX_DIM
 	return count;
 }
 
-static void describe_array(struct describer *describer, Dwarf_Die *type, int depth,
+static void describe_array(struct type_context *context, Dwarf_Die *type, int depth,
 			   struct field *field)
 {
 	Dwarf_Word lengths[MAX_DIMENSIONS];
@@ -179,7 +170,7 @@ static void describe_array(struct describer *describer, Dwarf_Die *type, int dep
 	struct field array;
 	Dwarf_Die element;
 
-	if (!count || !type_of(type, &element) || !describe(describer, type, depth + 1, &array))
+	if (!count || !die_type(type, &element) || !describe(context, type, depth + 1, &array))
 		return;
 	bool is_text = !strcmp(dwarf_diename(&element) ?: "", "char");
 
@@ -193,7 +184,7 @@ static void describe_array(struct describer *describer, Dwarf_Die *type, int dep
 		else
 			array = (struct field){ .kind = FIELD_ARRAY,
 						.size = size,
-						.members = arena_copy(describer->arena, &array,
+						.members = arena_copy(context->arena, &array,
 								      sizeof(array)),
 						.member_count = 1 };
 	}
@@ -201,35 +192,35 @@ static void describe_array(struct describer *describer, Dwarf_Die *type, int dep
 		*field = array;
 }
 
-static bool describe(struct describer *describer, Dwarf_Die *owner, int depth, struct field *field)
+static bool describe(struct type_context *context, Dwarf_Die *owner, int depth, struct field *field)
 {
 	Dwarf_Word size, encoding;
 	Dwarf_Die type;
 
-	if (!type_of(owner, &type) || dwarf_aggregate_size(&type, &size) || !size ||
-	    size > MAX_SIZE || --describer->fields_left < 0)
+	if (!die_type(owner, &type) || dwarf_aggregate_size(&type, &size) || !size ||
+	    size > MAX_SIZE || --context->fields_left < 0)
 		return false;
 	*field = byte_array_field(NULL, size);
 	switch (depth < MAX_DEPTH ? dwarf_tag(&type) : 0) {
 	case DW_TAG_base_type:
 		if (number_of(&type, DW_AT_encoding, &encoding))
-			describe_number(describer, encoding, field);
+			describe_number(context, encoding, field);
 		break;
 	case DW_TAG_pointer_type:
 	case DW_TAG_reference_type:
 	case DW_TAG_rvalue_reference_type:
-		describe_number(describer, DW_ATE_address, field);
+		describe_number(context, DW_ATE_address, field);
 		break;
 	case DW_TAG_enumeration_type:
-		describe_enumeration(describer, &type, field);
+		describe_enumeration(context, &type, field);
 		break;
 	case DW_TAG_structure_type:
 	case DW_TAG_class_type:
 	case DW_TAG_union_type:
-		describe_structure(describer, &type, depth, field);
+		describe_structure(context, &type, depth, field);
 		break;
 	case DW_TAG_array_type:
-		describe_array(describer, &type, depth, field);
+		describe_array(context, &type, depth, field);
 		break;
 	default:
 		break;
@@ -239,7 +230,7 @@ static bool describe(struct describer *describer, Dwarf_Die *owner, int depth, s
 
 bool describe_type(Dwarf_Die *die, bool swapped, struct arena *arena, struct field *field)
 {
-	struct describer describer = { arena, swapped, MAX_FIELDS };
+	struct type_context context = { arena, swapped, MAX_FIELDS };
 
-	return describe(&describer, die, 0, field);
+	return describe(&context, die, 0, field);
 }

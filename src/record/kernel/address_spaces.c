@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "record/host.h"
-#include "symbols/image.h"
+#include "symbols/elf_file.h"
 
 struct space {
 	struct journal *journal;
@@ -83,7 +83,7 @@ static void identify_file(struct code_map *map, int32_t local_pid)
 	struct stat status;
 
 	if (!stat(path, &status) && status.st_ino == map->inode)
-		elf_file_build_id(path, &map->build_id);
+		read_build_id(path, &map->build_id);
 }
 
 void space_scan(struct space *space, int32_t local_pid)

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <dwarf.h>
-#include <elfutils/libdwfl.h>
 #include <stdio.h>
 
 /* The kernel's names by DWARF's numbers, and the numbers of those that pass arguments. */
@@ -49,14 +48,6 @@ static const char *integer_type(int size, bool is_signed)
 	return size > 0 && size <= 8 ? types[is_signed][size] : NULL;
 }
 
-static bool type_of(Dwarf_Die *entry, Dwarf_Die *type)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formref_die(dwarf_attr_integrate(entry, DW_AT_type, &attribute), type) &&
-	       !dwarf_peel_type(type, type);
-}
-
 static Dwarf_Word encoding_of(Dwarf_Die *type)
 {
 	Dwarf_Attribute attribute;
@@ -71,7 +62,7 @@ static const char *kernel_type(Dwarf_Die *entry)
 {
 	Dwarf_Die type;
 
-	if (!type_of(entry, &type))
+	if (!die_type(entry, &type))
 		return NULL;
 	int tag = dwarf_tag(&type);
 	Dwarf_Word encoding = encoding_of(&type);
@@ -111,14 +102,12 @@ static int match_function(Dwarf_Die *function, void *context)
 static struct scopes find_scopes(const struct probed_program *program,
 				 const struct program_place *place)
 {
-	struct scopes scopes = { 0 };
-	Dwarf_Addr bias;
-	Dwarf_Die *unit = dwfl_module_addrdie(program_module(program), place->address, &bias);
+	struct scopes scopes = { .address = place->address };
+	Dwarf_Die unit;
 
-	if (unit) {
-		scopes.address = place->address - bias;
-		scopes.count = dwarf_getscopes(unit, scopes.address, &scopes.list);
-		dwarf_getfuncs(unit, match_function, &scopes, 0);
+	if (elf_file_find_unit(&program->file, place->address, &unit)) {
+		scopes.count = dwarf_getscopes(&unit, scopes.address, &scopes.list);
+		dwarf_getfuncs(&unit, match_function, &scopes, 0);
 	}
 	return scopes;
 }
@@ -155,17 +144,14 @@ static bool add_frame_slot(const struct probed_program *program, struct scopes *
 			   Dwarf_Word offset, struct buffer *out)
 {
 	const Dwarf_Op *base = location_of(&scopes->function, DW_AT_frame_base, scopes->address);
-	AUTO_FREE Dwarf_Frame *frame = NULL;
-	Dwarf_Addr bias;
+	AUTO_FREE Dwarf_Frame *frame = elf_file_find_frame(&program->file, scopes->address);
 	Dwarf_Op *rule;
 	size_t count;
 
 	if (!base || base->atom != DW_OP_call_frame_cfa)
 		return base && add_memory(out, (uint64_t)base->atom - DW_OP_reg0, offset);
-	return !dwarf_cfi_addrframe(dwfl_module_eh_cfi(program_module(program), &bias),
-				    scopes->address, &frame) &&
-	       !dwarf_frame_cfa(frame, &rule, &count) && count == 1 && rule->atom == DW_OP_bregx &&
-	       add_memory(out, rule->number, rule->number2 + offset);
+	return frame && !dwarf_frame_cfa(frame, &rule, &count) && count == 1 &&
+	       rule->atom == DW_OP_bregx && add_memory(out, rule->number, rule->number2 + offset);
 }
 
 /* Its number among the integer arguments; or 0 if something else before it makes that unsure. */
@@ -174,7 +160,7 @@ static unsigned argument_number(Dwarf_Die *function, Dwarf_Die *parameter)
 	unsigned number = 1;
 	Dwarf_Die child, type;
 
-	if (type_of(function, &type) && !kernel_type(function) && !encoding_of(&type))
+	if (die_type(function, &type) && !kernel_type(function) && !encoding_of(&type))
 		return 0;
 	for (int end = dwarf_child(function, &child); !end; end = dwarf_siblingof(&child, &child)) {
 		if (dwarf_tag(&child) != DW_TAG_formal_parameter)
@@ -183,7 +169,7 @@ static unsigned argument_number(Dwarf_Die *function, Dwarf_Die *parameter)
 			return number;
 		if (kernel_type(&child))
 			number++;
-		else if (!type_of(&child, &type) || encoding_of(&type) != DW_ATE_float)
+		else if (!die_type(&child, &type) || encoding_of(&type) != DW_ATE_float)
 			break;
 	}
 	return 0;

@@ -19,14 +19,14 @@ struct probe {
 	bool is_return;
 	string_list values;
 	/* For userspace. */
-	struct probed_program *program;
+	struct probed_program program;
 	place_list places;
 	struct arena arena;
 };
 
 static void free_probe(struct probe *probe)
 {
-	program_close(probe->program);
+	program_close(&probe->program);
 	vector_free(&probe->places);
 	vector_free(&probe->values);
 	arena_free(&probe->arena);
@@ -52,14 +52,14 @@ static struct error *find_places(struct probe *probe, const char *file, char *wh
 	TRY(program_open(file, &probe->program));
 	if (*where != '%' && !colon) {
 		probe->name = arena_printf(arena, "probe_%s:%s", group, where);
-		return program_find_function(probe->program, where, &probe->places);
+		return program_find_function(&probe->program, where, &probe->places);
 	}
 	if (probe->is_return)
 		return error_usage("only a function has a %s", RETURN);
 	if (*where == '%') {
 		probe->name = colon ? arena_printf(arena, "sdt_%s", where + 1)
 				    : arena_printf(arena, "sdt_%s:%s", group, where + 1);
-		return program_find_marker(probe->program, where + 1, &probe->places);
+		return program_find_marker(&probe->program, where + 1, &probe->places);
 	}
 	*colon = '\0';
 	if (!parse_integer(colon + 1, &line) || line <= 0 || line > INT32_MAX)
@@ -67,7 +67,7 @@ static struct error *find_places(struct probe *probe, const char *file, char *wh
 	base = basename(where);
 	probe->name = arena_printf(arena, "probe_%s:%.*s_L%d", group, (int)strcspn(base, "."), base,
 				   (int)line);
-	return program_find_line(probe->program, where, (int)line, &probe->places);
+	return program_find_line(&probe->program, where, (int)line, &probe->places);
 }
 
 /* PLACE[%return] [VALUE...] */
@@ -123,7 +123,7 @@ static struct error *add_value(const struct probe *probe, const struct program_p
 	if (!place)
 		return error_usage("the kernel's arguments go by number: %s=arg1:s32", word);
 	return type ? error_usage("%s has a type of its own", word)
-		    : fetch_variable(probe->program, place, word, out);
+		    : fetch_variable(&probe->program, place, word, out);
 }
 
 static struct error *add_operands(const struct program_place *place, struct buffer *out)
@@ -149,7 +149,7 @@ static struct error *add_values(const struct probe *probe, const struct program_
 		return NULL;
 	if (place && place->operands)
 		return add_operands(place, out);
-	const char *type = place ? fetch_return_type(probe->program, place) : "s64";
+	const char *type = place ? fetch_return_type(&probe->program, place) : "s64";
 
 	if (probe->is_return && type)
 		buffer_printf(out, " ret=" RESULT ":%s", type);
@@ -194,8 +194,7 @@ static struct error *define(struct probes *probes, struct catalog *catalog, stru
 
 	buffer_printf(&line, "%c:%s/%s ", probe->is_return && !ret ? 'r' : 'p', group, event);
 	if (place)
-		buffer_printf(&line, "%s:%#" PRIx64, program_path(probe->program),
-			      (ret ?: place)->offset);
+		buffer_printf(&line, "%s:%#" PRIx64, probe->program.path, (ret ?: place)->offset);
 	else
 		buffer_add_text(&line, strchr(probe->name, ':') + 1);
 	if (place && place->semaphore)
@@ -218,7 +217,7 @@ static struct error *define_in_program(struct probes *probes, struct catalog *ca
 	AUTO_FREE place_list returns = { 0 };
 
 	if (probe->is_return)
-		TRY(returns_find(probe->program, place, &returns));
+		TRY(returns_find(&probe->program, place, &returns));
 	vector_for_each(ret, &returns)
 		TRY(define(probes, catalog, probe, place, ret));
 	return returns.count ? NULL : define(probes, catalog, probe, place, NULL);
@@ -232,7 +231,7 @@ struct error *probes_add(struct probes *probes, struct catalog *catalog, const c
 	TRY(catalog_check_tracefs());
 	vector_for_each(place, &probe.places)
 		TRY(define_in_program(probes, catalog, &probe, place));
-	return probe.program ? NULL : define(probes, catalog, &probe, NULL, NULL);
+	return probe.program.path ? NULL : define(probes, catalog, &probe, NULL, NULL);
 }
 
 static void remove_from(const char *file)

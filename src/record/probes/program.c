@@ -1,21 +1,13 @@
 #include "record/probes/program.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwfl.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
+#include "base/file.h"
 #include "base/suggest.h"
-#include "symbols/image.h"
 
 #define NT_STAPSDT 3
-
-struct probed_program {
-	char *path;
-	Dwfl *session;
-	Dwfl_Module *module;
-	Elf *elf;
-};
 
 static char *find_file(const char *name)
 {
@@ -30,77 +22,33 @@ static char *find_file(const char *name)
 	return path;
 }
 
-/* Only files on this machine: libdw's own search may also ask a server. */
-static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
-			   const char *path, const char *link, GElf_Word checksum, char **found)
+struct error *program_open(const char *name, struct probed_program *program)
 {
-	const unsigned char *id;
-	GElf_Addr address;
-	int size = dwfl_module_build_id(module, &id, &address);
-	AUTO_BUFFER debug = { 0 };
-	Dwarf_Addr bias;
-
-	/* It is asked again for the file that several debug files share, which it then finds. */
-	dwfl_module_info(module, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
-	if (bias != (Dwarf_Addr)-1)
-		return -1;
-	buffer_add_text(&debug, "/usr/lib/debug/.build-id/");
-	for (int i = 0; i < size; i++)
-		buffer_printf(&debug, i ? "%02x" : "%02x/", id[i]);
-	buffer_add_text(&debug, ".debug");
-	return open_regular_file(buffer_text(&debug));
-}
-
-struct error *program_open(const char *name, struct probed_program **opened)
-{
-	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_debug_file };
-	struct probed_program *program = *opened = xcalloc(1, sizeof(*program));
-	GElf_Addr bias;
-
 	program->path = find_file(name);
 	if (!program->path)
 		return error_errno("%s", name);
 	if (strpbrk(program->path, " \t\n#"))
 		return error_new("the kernel takes no path with a space or a # in it");
-	int descriptor = open_regular_file(program->path);
-
-	if (descriptor < 0)
+	if (!is_regular_file(program->path) || eaccess(program->path, R_OK))
 		return error_new("%s is not a file that can be read", name);
-	program->session = dwfl_begin(&callbacks);
-	program->module =
-		dwfl_report_elf(program->session, name, program->path, descriptor, 0, true);
-	dwfl_report_end(program->session, NULL, NULL);
-	if (!program->module)
-		close(descriptor);
-	else
-		program->elf = dwfl_module_getelf(program->module, &bias);
-	return program->elf ? NULL : error_new("%s: %s", name, dwfl_errmsg(-1));
+	if (!elf_file_open(&program->file, program->path))
+		return error_new("%s: not a valid ELF file", name);
+	if (!elf_file_load_dwarf(&program->file, program->path))
+		return error_new("%s: %s", name, dwfl_errmsg(-1));
+	return NULL;
 }
 
 void program_close(struct probed_program *program)
 {
-	if (!program)
-		return;
-	dwfl_end(program->session);
+	elf_file_close(&program->file);
 	free(program->path);
-	free(program);
-}
-
-const char *program_path(const struct probed_program *program)
-{
-	return program->path;
-}
-
-Dwfl_Module *program_module(const struct probed_program *program)
-{
-	return program->module;
 }
 
 uint64_t program_file_offset(const struct probed_program *program, uint64_t address, unsigned kind)
 {
 	GElf_Phdr segment;
 
-	for (int i = 0; gelf_getphdr(program->elf, i, &segment); i++)
+	for (int i = 0; gelf_getphdr(program->file.elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD && segment.p_flags & kind &&
 		    address - segment.p_vaddr < segment.p_filesz)
 			return address - segment.p_vaddr + segment.p_offset;
@@ -124,11 +72,11 @@ struct error *program_find_function(struct probed_program *program, const char *
 	struct suggestion suggestion = { name };
 	size_t length = strlen(name);
 
-	for (int i = 0, count = dwfl_module_getsymtab(program->module); i < count; i++) {
+	for (int i = 0, count = dwfl_module_getsymtab(program->file.module); i < count; i++) {
 		GElf_Addr address;
 		GElf_Sym symbol;
-		const char *found = dwfl_module_getsym_info(program->module, i, &symbol, &address,
-							    NULL, NULL, NULL);
+		const char *found = dwfl_module_getsym_info(program->file.module, i, &symbol,
+							    &address, NULL, NULL, NULL);
 
 		if (!found || symbol.st_shndx == SHN_UNDEF)
 			continue;
@@ -156,9 +104,10 @@ struct error *program_find_function(struct probed_program *program, const char *
 static Dwarf_Off function_at(const struct probed_program *program, uint64_t address)
 {
 	AUTO_FREE Dwarf_Die *scopes = NULL;
-	Dwarf_Addr bias;
-	Dwarf_Die *unit = dwfl_module_addrdie(program->module, address, &bias);
-	int count = unit ? dwarf_getscopes(unit, address - bias, &scopes) : 0;
+	Dwarf_Die unit;
+	int count = elf_file_find_unit(&program->file, address, &unit)
+			    ? dwarf_getscopes(&unit, address, &scopes)
+			    : 0;
 
 	for (int i = 0; i < count; i++)
 		if (dwarf_tag(&scopes[i]) != DW_TAG_lexical_block)
@@ -174,7 +123,7 @@ struct error *program_find_line(struct probed_program *program, const char *file
 	AUTO_VECTOR(Dwarf_Off) functions = { 0 };
 	size_t count = 0;
 
-	if (dwfl_module_getsrc_file(program->module, file, number, 0, &lines, &count))
+	if (dwfl_module_getsrc_file(program->file.module, file, number, 0, &lines, &count))
 		return error_new("%s has no code of %s:%d (%s); was it built with -g?",
 				 program->path, file, number, dwfl_errmsg(-1));
 	for (size_t i = 0; i < count; i++) {
@@ -200,7 +149,7 @@ struct error *program_find_line(struct probed_program *program, const char *file
 static void read_marker(const struct probed_program *program, struct bytes note, const char *wanted,
 			place_list *places, struct buffer *known)
 {
-	size_t word = gelf_getclass(program->elf) == ELFCLASS64 ? 8 : 4;
+	size_t word = gelf_getclass(program->file.elf) == ELFCLASS64 ? 8 : 4;
 	struct program_place place = { bytes_word(&note, word) };
 
 	bytes_take(&note, word);
@@ -220,16 +169,15 @@ struct error *program_find_marker(struct probed_program *program, const char *na
 				  place_list *places)
 {
 	AUTO_BUFFER known = { 0 };
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(program->elf, section));) {
-		GElf_Shdr header;
-		Elf_Data *data = gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE
-					 ? elf_getdata(section, NULL)
-					 : NULL;
+	for (Elf_Data *data;
+	     (data = elf_file_next_section(&program->file, &section, SHT_NOTE, &header));) {
 		size_t owner, body;
 		GElf_Nhdr note;
 
-		for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &owner, &body));)
+		for (size_t at = 0; (at = gelf_getnote(data, at, &note, &owner, &body));)
 			if (note.n_type == NT_STAPSDT && note.n_namesz == sizeof("stapsdt") &&
 			    !memcmp((char *)data->d_buf + owner, "stapsdt", sizeof("stapsdt")))
 				read_marker(program,

@@ -1,13 +1,15 @@
 /* Places in a program at which to put a probe, and how the kernel can fetch values there. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "base/buffer.h"
 #include "base/error.h"
 #include "base/vector.h"
+#include "symbols/elf_file.h"
 
-struct probed_program;
+/* A zeroed one is closed. */
+struct probed_program {
+	char *path;
+	struct elf_file file;
+};
 
 struct program_place {
 	uint64_t address, offset; /* In the program's own kinds, and in its file. */
@@ -20,9 +22,8 @@ struct program_place {
 typedef VECTOR(struct program_place) place_list;
 
 /* A @name with no slash is a file here, or else is looked for in $PATH. */
-MUST_CHECK struct error *program_open(const char *name, struct probed_program **program);
+MUST_CHECK struct error *program_open(const char *name, struct probed_program *program);
 void program_close(struct probed_program *program);
-const char *program_path(const struct probed_program *program);
 
 /* 0 if the file does not hold the address in a segment with the flag @kind, such as PF_X. */
 uint64_t program_file_offset(const struct probed_program *program, uint64_t address, unsigned kind);
@@ -35,5 +36,3 @@ MUST_CHECK struct error *program_find_line(struct probed_program *program, const
 /* @name is "PROVIDER:MARKER", or only the marker. */
 MUST_CHECK struct error *program_find_marker(struct probed_program *program, const char *name,
 					     place_list *places);
-
-struct Dwfl_Module *program_module(const struct probed_program *program);

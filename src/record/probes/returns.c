@@ -2,7 +2,6 @@
 
 #include <Zydis/Zydis.h>
 #include <dwarf.h>
-#include <elfutils/libdwfl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 
@@ -28,8 +27,7 @@ typedef VECTOR(uint64_t) address_list;
 
 struct returns_search {
 	const struct probed_program *program;
-	Dwfl_Module *module;
-	Elf *elf;
+	const struct elf_file *file;
 	bool is_64_bit;
 	ZydisDecoder decoder;
 	VECTOR(struct function_part) parts;
@@ -57,7 +55,7 @@ static const uint8_t *bytes_at(const struct returns_search *search, uint64_t add
 {
 	uint64_t offset = program_file_offset(search->program, address, PF_R);
 	Elf_Data *data =
-		offset ? elf_getdata_rawchunk(search->elf, (int64_t)offset, size, ELF_T_BYTE)
+		offset ? elf_getdata_rawchunk(search->file->elf, (int64_t)offset, size, ELF_T_BYTE)
 		       : NULL;
 
 	return data ? data->d_buf : NULL;
@@ -77,8 +75,8 @@ static const char *find_symbol(const struct returns_search *search, uint64_t add
 {
 	GElf_Off offset;
 	GElf_Sym symbol;
-	const char *name =
-		dwfl_module_addrinfo(search->module, address, &offset, &symbol, NULL, NULL, NULL);
+	const char *name = dwfl_module_addrinfo(search->file->module, address, &offset, &symbol,
+						NULL, NULL, NULL);
 
 	if (!name || offset >= symbol.st_size)
 		return NULL;
@@ -95,7 +93,7 @@ static bool find_unnamed_part(const struct returns_search *search, uint64_t addr
 	const size_t head_size = 12, entry_size = 8;
 	GElf_Phdr segment;
 
-	for (int i = 0; gelf_getphdr(search->elf, i, &segment); i++) {
+	for (int i = 0; gelf_getphdr(search->file->elf, i, &segment); i++) {
 		const uint8_t *index = segment.p_type == PT_GNU_EH_FRAME
 					       ? bytes_at(search, segment.p_vaddr, segment.p_filesz)
 					       : NULL;
@@ -118,11 +116,11 @@ static void add_cold_parts(struct returns_search *search, const char *name)
 {
 	AUTO_FREE char *prefix = xasprintf("%s.cold", name);
 
-	for (int i = 0, count = dwfl_module_getsymtab(search->module); i < count; i++) {
+	for (int i = 0, count = dwfl_module_getsymtab(search->file->module); i < count; i++) {
 		GElf_Addr address;
 		GElf_Sym symbol;
-		const char *found = dwfl_module_getsym_info(search->module, i, &symbol, &address,
-							    NULL, NULL, NULL);
+		const char *found = dwfl_module_getsym_info(search->file->module, i, &symbol,
+							    &address, NULL, NULL, NULL);
 
 		if (found && !strncmp(found, prefix, strlen(prefix)) && !is_inside(search, address))
 			vector_push(&search->parts,
@@ -133,14 +131,11 @@ static void add_cold_parts(struct returns_search *search, const char *name)
 /* Whether the unwind tables say that the stack holds more than the return address there. */
 static bool has_frame(const struct returns_search *search, uint64_t address)
 {
-	AUTO_FREE Dwarf_Frame *frame = NULL;
-	Dwarf_Addr bias;
+	AUTO_FREE Dwarf_Frame *frame = elf_file_find_frame(search->file, address);
 	Dwarf_Op *rule;
 	size_t count;
 
-	if ((dwarf_cfi_addrframe(dwfl_module_eh_cfi(search->module, &bias), address, &frame) &&
-	     dwarf_cfi_addrframe(dwfl_module_dwarf_cfi(search->module, &bias), address, &frame)) ||
-	    dwarf_frame_cfa(frame, &rule, &count) || !count)
+	if (!frame || dwarf_frame_cfa(frame, &rule, &count) || !count)
 		return false;
 	return count > 1 || rule->atom != DW_OP_bregx ||
 	       rule->number != (search->is_64_bit ? X86_64_STACK_POINTER : I386_STACK_POINTER) ||
@@ -269,16 +264,15 @@ static struct error *check_boundaries(struct returns_search *search)
 
 static struct error *find_instructions(struct returns_search *search, uint64_t entry)
 {
-	GElf_Ehdr header;
+	unsigned machine = search->file->header.e_machine;
 	struct function_part part;
 	const char *name = find_symbol(search, entry, &part);
 
-	if (!gelf_getehdr(search->elf, &header) ||
-	    (header.e_machine != EM_X86_64 && header.e_machine != EM_386))
+	if (machine != EM_X86_64 && machine != EM_386)
 		return error_new("Weft finds return instructions only on x86");
 	if (!name)
 		return error_new("its symbol has no size");
-	search->is_64_bit = header.e_machine == EM_X86_64;
+	search->is_64_bit = machine == EM_X86_64;
 	ZydisDecoderInit(&search->decoder,
 			 search->is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64
 					   : ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
@@ -313,11 +307,11 @@ static bool names_an_unwinder(const struct returns_search *search, Elf_Scn *sect
 	size_t names;
 	const char *text;
 
-	if (!gelf_getshdr(section, &header) || elf_getshdrstrndx(search->elf, &names) ||
-	    fits_any(elf_strptr(search->elf, names, header.sh_name), sections))
+	if (!gelf_getshdr(section, &header) || elf_getshdrstrndx(search->file->elf, &names) ||
+	    fits_any(elf_strptr(search->file->elf, names, header.sh_name), sections))
 		return true;
 	for (size_t at = 0; header.sh_type == SHT_STRTAB &&
-			    (text = elf_strptr(search->elf, elf_ndxscn(section), at));
+			    (text = elf_strptr(search->file->elf, elf_ndxscn(section), at));
 	     at += strlen(text) + 1)
 		if (fits_any(text, strings))
 			return true;
@@ -325,28 +319,25 @@ static bool names_an_unwinder(const struct returns_search *search, Elf_Scn *sect
 }
 
 /* Only a program has DT_DEBUG or a fixed address. A library may be loaded into anything. */
-static bool is_library(const struct returns_search *search)
+static bool is_library(const struct elf_file *file)
 {
-	GElf_Ehdr header;
-	GElf_Shdr section_header;
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	Elf_Data *entries = elf_file_next_section(file, &section, SHT_DYNAMIC, &header);
 	GElf_Dyn entry;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(search->elf, section));)
-		for (int i = 0; gelf_getshdr(section, &section_header) &&
-				section_header.sh_type == SHT_DYNAMIC &&
-				gelf_getdyn(elf_getdata(section, NULL), i, &entry);
-		     i++)
-			if (entry.d_tag == DT_DEBUG)
-				return false;
-	return !gelf_getehdr(search->elf, &header) || header.e_type != ET_EXEC;
+	for (int i = 0; gelf_getdyn(entries, i, &entry); i++)
+		if (entry.d_tag == DT_DEBUG)
+			return false;
+	return file->header.e_type != ET_EXEC;
 }
 
 static bool may_read_its_stack(const struct returns_search *search)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(search->elf, section));)
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(search->file->elf, section));)
 		if (names_an_unwinder(search, section))
 			return true;
-	return is_library(search);
+	return is_library(search->file);
 }
 
 static struct error *refuse(struct error *cause)
@@ -366,10 +357,7 @@ static struct error *refuse(struct error *cause)
 struct error *returns_find(const struct probed_program *program, const struct program_place *entry,
 			   place_list *places)
 {
-	CLEANUP(free_search) struct returns_search search = { program, program_module(program) };
-	GElf_Addr bias;
-
-	search.elf = dwfl_module_getelf(search.module, &bias);
+	CLEANUP(free_search) struct returns_search search = { program, &program->file };
 	struct error *error = find_instructions(&search, entry->address);
 
 	if (error && may_read_its_stack(&search))

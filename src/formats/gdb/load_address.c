@@ -19,41 +19,46 @@ enum {
 	NO_MATCH = MOST_LINES_SKIPPED + 1,
 };
 
-/* Each part may be absent. */
-struct spot {
+/* Where the user set a tracepoint. Each part may be absent. */
+struct source_location {
 	const char *file, *function;
 	long line;
 };
 
-/* "ledger.c:18", "deposit", "ledger.c:deposit", "-source ledger.c -line 18". Takes @text apart. */
-static struct spot parse_spot(char *text)
+/* Parses "ledger.c:18", "deposit", "ledger.c:deposit" or "-source ledger.c -line 18", in place. */
+static struct source_location parse_location(char *text)
 {
-	struct spot spot = { 0 };
+	struct source_location location = { 0 };
 
 	while (text && *text == '-') {
 		const char *option = strsep(&text, " ");
 
 		if (!strcmp(option, "-source"))
-			spot.file = strsep(&text, " ");
+			location.file = strsep(&text, " ");
 		else if (!strcmp(option, "-function"))
-			spot.function = strsep(&text, " ");
+			location.function = strsep(&text, " ");
 		else if (!strcmp(option, "-line"))
-			spot.line = strtol(strsep(&text, " ") ?: "", NULL, 10);
+			location.line = strtol(strsep(&text, " ") ?: "", NULL, 10);
 	}
 	if (!text || !*text || *text == '*')
-		return spot;
+		return location;
 	text[strcspn(text, "(")] = '\0';
 	char *colon = strrchr(text, ':'), *last = colon ? colon + 1 : text;
 
 	if (isdigit((unsigned char)*last))
-		spot.line = strtol(last, NULL, 10);
+		location.line = strtol(last, NULL, 10);
 	else
-		spot.function = last;
-	if (colon && spot.line) {
+		location.function = last;
+	if (colon && location.line) {
 		*colon = '\0';
-		spot.file = text;
+		location.file = text;
 	}
-	return spot;
+	return location;
+}
+
+static bool is_position_independent(const struct gdb_program *program)
+{
+	return program->file.header.e_type == ET_DYN;
 }
 
 static bool is_in_function(Dwarf_Die *unit, uint64_t address, const char *name)
@@ -67,29 +72,31 @@ static bool is_in_function(Dwarf_Die *unit, uint64_t address, const char *name)
 	return false;
 }
 
-/* How many lines the row of the line table is past the spot, or NO_MATCH. */
-static long distance(const struct spot *spot, Dwarf_Die *unit, Dwarf_Line *row, uint64_t address)
+/* How many lines the row of the line table is past @location, or NO_MATCH. */
+static long distance(const struct source_location *location, Dwarf_Die *unit, Dwarf_Line *row,
+		     uint64_t address)
 {
 	int line;
 
-	if (spot->function)
-		return is_in_function(unit, address, spot->function) ? 0 : NO_MATCH;
-	if (dwarf_lineno(row, &line) || line < spot->line)
+	if (location->function)
+		return is_in_function(unit, address, location->function) ? 0 : NO_MATCH;
+	if (dwarf_lineno(row, &line) || line < location->line)
 		return NO_MATCH;
-	if (spot->file &&
-	    strcmp(basename(spot->file), basename(dwarf_linesrc(row, NULL, NULL) ?: "")) != 0)
+	if (location->file &&
+	    strcmp(basename(location->file), basename(dwarf_linesrc(row, NULL, NULL) ?: "")) != 0)
 		return NO_MATCH;
-	return min(line - spot->line, (long)NO_MATCH);
+	return min(line - location->line, (long)NO_MATCH);
 }
 
 struct gdb_match {
 	long distance;
 	uint64_t bias;
-	bool has_rival;
+	bool is_ambiguous;
 };
 
-static void match_rows(const struct gdb_program *program, Dwarf_Die *unit, const struct spot *spot,
-		       uint64_t traced_address, struct gdb_match *best)
+static void match_rows(const struct gdb_program *program, Dwarf_Die *unit,
+		       const struct source_location *location, uint64_t traced_address,
+		       struct gdb_match *best)
 {
 	Dwarf_Lines *rows;
 	size_t count;
@@ -104,53 +111,55 @@ static void match_rows(const struct gdb_program *program, Dwarf_Die *unit, const
 			continue;
 		struct gdb_match match = { .bias = traced_address - address };
 
-		if (program->is_movable ? match.bias % SMALLEST_PAGE : match.bias)
+		if (is_position_independent(program) ? match.bias % SMALLEST_PAGE : match.bias)
 			continue;
-		match.distance = distance(spot, unit, row, address);
+		match.distance = distance(location, unit, row, address);
 		if (match.distance < best->distance)
 			*best = match;
 		else if (match.distance == best->distance && match.bias != best->bias)
-			best->has_rival = true;
+			best->is_ambiguous = true;
 	}
 }
 
 /* A tracepoint that was set by address can only be looked for where programs usually are. */
-static bool place_by_address(struct gdb_program *program, const struct tfile_tracepoint *tracepoint)
+static bool is_at_usual_address(struct gdb_program *program,
+				const struct tfile_tracepoint *tracepoint)
 {
 	Dwarf_Die unit;
-	uint64_t usual = program->machine == EM_AARCH64 ? ARM64_LOAD_ADDRESS : X86_64_LOAD_ADDRESS;
+	uint64_t usual = program->file.header.e_machine == EM_AARCH64 ? ARM64_LOAD_ADDRESS
+								      : X86_64_LOAD_ADDRESS;
 
-	program->bias = program->is_movable ? usual : 0;
-	return program_unit(program, tracepoint->address - program->bias, &unit);
+	program->bias = is_position_independent(program) ? usual : 0;
+	return elf_file_find_unit(&program->file, tracepoint->address - program->bias, &unit);
 }
 
-bool program_place(struct gdb_program *program)
+bool program_find_load_address(struct gdb_program *program)
 {
 	struct gdb_match best = { NO_MATCH };
-	bool has_spot = false;
+	bool has_location = false;
 	Dwarf_Die unit;
 
 	vector_for_each(tracepoint, &program->tfile->tracepoints) {
 		AUTO_FREE char *text = xstrdup(tracepoint->location ?: "");
-		struct spot spot = parse_spot(text);
+		struct source_location location = parse_location(text);
 		struct gdb_match match = { NO_MATCH };
 
-		if (!spot.function && spot.line <= 0)
+		if (!location.function && location.line <= 0)
 			continue;
-		has_spot = true;
+		has_location = true;
 		for (Dwarf_CU *at = NULL;
-		     !dwarf_get_units(program->dwarf, at, &at, NULL, NULL, &unit, NULL);)
-			match_rows(program, &unit, &spot, tracepoint->address, &match);
-		if (!match.has_rival && match.distance < best.distance)
+		     !dwarf_get_units(program->file.dwarf, at, &at, NULL, NULL, &unit, NULL);)
+			match_rows(program, &unit, &location, tracepoint->address, &match);
+		if (!match.is_ambiguous && match.distance < best.distance)
 			best = match;
 		if (!best.distance)
 			break;
 	}
 	program->bias = best.bias;
-	if (has_spot)
+	if (has_location)
 		return best.distance != NO_MATCH;
 	vector_for_each(tracepoint, &program->tfile->tracepoints)
-		if (place_by_address(program, tracepoint))
+		if (is_at_usual_address(program, tracepoint))
 			return true;
 	return false;
 }

@@ -1,0 +1,29 @@
+/* GNU build ids, which identify a build of a program, a library or a kernel. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
+/* A shorter id is padded with zeros. All zeros is none. */
+struct build_id {
+	uint8_t bytes[20];
+};
+
+static inline bool build_id_equals(struct build_id a, struct build_id b)
+{
+	return !memcmp(&a, &b, sizeof(a));
+}
+
+static inline bool build_id_is_known(struct build_id id)
+{
+	return !build_id_equals(id, (struct build_id){ 0 });
+}
+
+/* @data holds ELF notes in this machine's byte order. */
+struct build_id build_id_from_notes(const void *data, size_t size);
+/* "ROOT/.build-id/ab/cdef...SUFFIX", for the caller to free. */
+char *build_id_path(const char *root, const uint8_t *id, size_t size, const char *suffix);
