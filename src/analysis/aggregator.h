@@ -44,18 +44,11 @@ struct aggregator {
 MUST_CHECK struct error *aggregator_begin(struct aggregator *aggregator, struct analysis *analysis);
 void aggregator_free(struct aggregator *aggregator);
 
-/* Clips the sample to the window, and applies the filter. The functions below need this first. */
+/* Only a measurement that this admits may be given to the functions below. */
 static inline bool aggregator_admit(const struct aggregator *aggregator, const struct moment *now,
 				    struct measurement *measurement)
 {
-	if (!query_clip(aggregator->analysis->query, &measurement->range))
-		return false;
-	if (likely(!aggregator->analysis->query->filter))
-		return true;
-	struct subject subject = subject_on_cpu(now->trace, measurement->thread, measurement->cpu);
-
-	return filter_accepts(aggregator->analysis->query->filter, measurement->marks | now->marks,
-			      &subject);
+	return measurement_admit(aggregator->analysis->query, now, measurement);
 }
 
 static inline int64_t aggregator_period(const struct aggregator *aggregator, int64_t time)

@@ -3,6 +3,7 @@
 
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
+#include "analysis/measure.h"
 #include "analysis/sums.h"
 
 enum {
@@ -32,15 +33,15 @@ static const struct aggregator_spec spec = {
 };
 
 /* What happened during a vCPU's current exit. */
-struct exit_story {
+struct current_exit {
 	int64_t exit_begin;
-	const char *access; /* One that ends with the entry, or NULL. */
+	const char *access; /* The port or address access that the entry will end, or NULL. */
 	int64_t access_begin;
 	marks_t access_marks;
 	bool has_read;
 	int64_t state_ns[THREAD_BLOCKED + 1];
 	bool was_preempted;
-	struct holders holders, unconfirmed;
+	struct holders holders, unconfirmed; /* The second are those of the wait in progress. */
 };
 
 struct exits {
@@ -53,30 +54,30 @@ static struct exits *exits_of(struct observer *observer)
 	return container_of(observer, struct exits, aggregated.analysis.observer);
 }
 
-static struct exit_story *story_of(const struct observer *observer, struct thread *thread)
+static struct current_exit *current_exit_of(const struct observer *observer, struct thread *thread)
 {
-	struct exit_story *story = thread->data[observer->index];
+	struct current_exit *current = thread->data[observer->index];
 
-	if (!story)
-		story = thread->data[observer->index] = xcalloc(1, sizeof(*story));
-	if (story->exit_begin != thread->exit.begin) {
-		*story = (struct exit_story){ thread->exit.begin, .holders = story->holders,
-					      .unconfirmed = story->unconfirmed };
-		holders_clear(&story->holders);
-		holders_clear(&story->unconfirmed);
+	if (!current)
+		current = thread->data[observer->index] = xcalloc(1, sizeof(*current));
+	if (current->exit_begin != thread->exit.begin) {
+		*current = (struct current_exit){ thread->exit.begin, .holders = current->holders,
+						  .unconfirmed = current->unconfirmed };
+		holders_clear(&current->holders);
+		holders_clear(&current->unconfirmed);
 	}
-	return story;
+	return current;
 }
 
 static void forget(struct observer *observer, struct thread *thread)
 {
-	struct exit_story *story = thread->data[observer->index];
+	struct current_exit *current = thread->data[observer->index];
 
-	if (!story)
+	if (!current)
 		return;
-	vector_free(&story->holders.list);
-	vector_free(&story->unconfirmed.list);
-	free(story);
+	vector_free(&current->holders.list);
+	vector_free(&current->unconfirmed.list);
+	free(current);
 }
 
 static int64_t time_in_exit(const struct exits *exits, const struct thread *thread, int64_t begin,
@@ -93,7 +94,7 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 	int64_t ns = time_in_exit(exits_of(observer), waiter, begin, now->time);
 
 	if (waiter->exit.reason && holder && !holder->is_idle && ns)
-		holders_add(&story_of(observer, waiter)->unconfirmed,
+		holders_add(&current_exit_of(observer, waiter)->unconfirmed,
 			    (struct holder){ holder, 0, ns });
 }
 
@@ -102,51 +103,50 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 {
 	if (!thread->exit.reason || thread->state > THREAD_BLOCKED)
 		return;
+	struct aggregated *aggregated = &exits_of(observer)->aggregated;
+
 	if (!now->event && (thread->state != THREAD_UNKNOWN || thread->lacks_wakeup) &&
 	    !thread->exit.reason->is_halt &&
-	    model_is_whole_for(exits_of(observer)->aggregated.analysis.model, thread, FAMILY_EXITS,
-			       thread->exit.begin))
-		aggregator_list_unfinished(&exits_of(observer)->aggregated.aggregator, now,
-					   &(struct measurement){ { thread->exit.begin, now->time },
-								  { thread->exit.reason->name },
-								  thread,
-								  NO_ID,
-								  thread->exit.marks },
-					   NULL);
-	struct exit_story *story = story_of(observer, thread);
+	    model_is_whole_for(aggregated->analysis.model, thread, FAMILY_EXITS,
+			       thread->exit.begin)) {
+		struct measurement exit = measure_exit(thread, now->time, NO_ID);
 
-	story->state_ns[thread->state] +=
+		aggregator_list_unfinished(&aggregated->aggregator, now, &exit, NULL);
+	}
+	struct current_exit *current = current_exit_of(observer, thread);
+
+	current->state_ns[thread->state] +=
 		time_in_exit(exits_of(observer), thread, thread->since, now->time);
-	story->was_preempted |= thread->state == THREAD_WAITING && thread->was_preempted;
+	current->was_preempted |= thread->state == THREAD_WAITING && thread->was_preempted;
 	if (holders_are_valid(thread, next_cpu))
-		holders_take(&story->holders, &story->unconfirmed);
-	holders_clear(&story->unconfirmed);
+		holders_take(&current->holders, &current->unconfirmed);
+	holders_clear(&current->unconfirmed);
 }
 
 static void list_slow(struct exits *exits, struct aggregator_row *row, const struct moment *now,
 		      const struct measurement *measurement)
 {
-	struct exit_story *story =
-		story_of(&exits->aggregated.analysis.observer, measurement->thread);
-	const char *names[] = { NULL, "running", story->was_preempted ? "preempted" : "waiting",
+	struct current_exit *current =
+		current_exit_of(&exits->aggregated.analysis.observer, measurement->thread);
+	const char *names[] = { NULL, "running", current->was_preempted ? "preempted" : "waiting",
 				"blocked" };
-	int64_t ns[ARRAY_SIZE(story->state_ns)];
-	enum thread_state most = THREAD_UNKNOWN;
+	int64_t ns[ARRAY_SIZE(current->state_ns)];
+	enum thread_state main_state = THREAD_UNKNOWN;
 	struct cell details[MAX_SLOW_DETAILS] = { 0 };
 
-	memcpy(ns, story->state_ns, sizeof(ns));
+	memcpy(ns, current->state_ns, sizeof(ns));
 	if (measurement->thread->state <= THREAD_BLOCKED)
 		ns[measurement->thread->state] += time_in_exit(
 			exits, measurement->thread, measurement->thread->since, now->time);
 	for (enum thread_state state = THREAD_RUNNING; state <= THREAD_BLOCKED; state++)
-		most = ns[state] > ns[most] ? state : most;
+		main_state = ns[state] > ns[main_state] ? state : main_state;
 	const struct holder *preemptor =
-		holders_chief(&story->holders, range_length(measurement->range));
+		holders_chief(&current->holders, range_length(measurement->range));
 	struct thread_info who = thread_info_of(preemptor ? preemptor->thread : NULL);
 	AUTO_FREE char *description = preemptor ? thread_label(&who) : NULL;
 
-	if (most != THREAD_UNKNOWN) {
-		details[EXIT_MAIN_STATE] = cell_text(names[most]);
+	if (main_state != THREAD_UNKNOWN) {
+		details[EXIT_MAIN_STATE] = cell_text(names[main_state]);
 		details[EXIT_RUNNING_NS] = cell_integer(ns[THREAD_RUNNING]);
 		details[EXIT_BLOCKED_NS] = cell_integer(ns[THREAD_BLOCKED]);
 		details[EXIT_WAITING_NS] = cell_integer(ns[THREAD_WAITING]);
@@ -158,29 +158,27 @@ static void list_slow(struct exits *exits, struct aggregator_row *row, const str
 	aggregator_list(&exits->aggregated.aggregator, &row->measures.slow, now, measurement,
 			details);
 	if (exits->aggregated.analysis.options->groups)
-		vector_for_each(holder, &story->holders.list)
+		vector_for_each(holder, &current->holders.list)
 			holders_add(&row->holders, *holder);
 }
 
-static void count(struct exits *exits, const struct moment *now, struct thread *thread,
-		  int64_t begin, marks_t marks, const char *access)
+static void count_exit(struct exits *exits, const struct moment *now, struct thread *thread,
+		       int64_t begin, marks_t marks, const char *access)
 {
-	const struct exit_reason *reason = thread->exit.reason;
-	struct measurement measurement = { { begin, now->time },
-					   { reason->name, access },
-					   thread,
-					   now->event->cpu,
-					   marks | thread->exit.marks };
+	struct aggregator *aggregator = &exits->aggregated.aggregator;
+	struct measurement measurement = measure_exit(thread, now->time, now->event->cpu);
 
-	if (!aggregator_admit(&exits->aggregated.aggregator, now, &measurement))
+	measurement.range.begin = begin;
+	measurement.names[1] = access;
+	measurement.marks |= marks;
+	if (!aggregator_admit(aggregator, now, &measurement))
 		return;
-	struct aggregator_row *row =
-		aggregator_count(&exits->aggregated.aggregator, now, &measurement);
+	struct aggregator_row *row = aggregator_count(aggregator, now, &measurement);
 
-	if (likely(!aggregator_is_slow(&exits->aggregated.aggregator, &measurement)) ||
-	    (reason->is_halt && !exits->aggregated.analysis.options->include_idle))
+	if (likely(!aggregator_is_slow(aggregator, &measurement)) ||
+	    (thread->exit.reason->is_halt && !exits->aggregated.analysis.options->include_idle))
 		return;
-	if (access && !(exits->aggregated.aggregator.by & BY_NAME))
+	if (access && !(aggregator->by & BY_NAME))
 		measurement.names[0] = NULL;
 	list_slow(exits, row, now, &measurement);
 }
@@ -190,14 +188,15 @@ static void on_exit_done(struct observer *observer, const struct moment *now, st
 	struct exits *exits = exits_of(observer);
 
 	if (!(exits->aggregated.aggregator.by & BY_SECOND_NAME)) {
-		count(exits, now, thread, thread->exit.begin, 0, NULL);
+		count_exit(exits, now, thread, thread->exit.begin, 0, NULL);
 		return;
 	}
-	struct exit_story *story = story_of(observer, thread);
+	struct current_exit *current = current_exit_of(observer, thread);
 
-	if (story->access)
-		count(exits, now, thread, story->access_begin, story->access_marks, story->access);
-	story->access = NULL;
+	if (current->access)
+		count_exit(exits, now, thread, current->access_begin, current->access_marks,
+			   current->access);
+	current->access = NULL;
 }
 
 static const char *access_name(struct exits *exits, bool is_port, bool is_write, uint64_t number)
@@ -228,7 +227,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 	if ((!is_port && binding->kind != KIND_MMIO) || !thread || !thread->exit.reason ||
 	    !(exits->aggregated.aggregator.by & (is_port ? BY_PORT : BY_ADDRESS)))
 		return;
-	struct exit_story *story = story_of(observer, thread);
+	struct current_exit *current = current_exit_of(observer, thread);
 	int64_t direction = operand_or(binding, now->event, OPERAND_DIRECTION, -1);
 	bool is_write = direction < 0 ? binding->flags & BINDING_WRITE
 			: is_port     ? direction
@@ -237,14 +236,14 @@ static void on_event(struct observer *observer, const struct moment *now,
 				       operand_or(binding, now->event, OPERAND_NUMBER, 0));
 
 	if (is_port || is_write || direction < 0) {
-		story->access = name;
-		story->access_begin = is_write && direction >= 0 ? now->time : thread->exit.begin;
-		story->access_marks = now->marks;
-	} else if (direction == KVM_MMIO_READ && !story->has_read &&
+		current->access = name;
+		current->access_begin = is_write && direction >= 0 ? now->time : thread->exit.begin;
+		current->access_marks = now->marks;
+	} else if (direction == KVM_MMIO_READ && !current->has_read &&
 		   model_is_whole_for(exits->aggregated.analysis.model, thread, FAMILY_EXITS,
 				      thread->exit.begin)) {
-		story->has_read = true;
-		count(exits, now, thread, thread->exit.begin, 0, name);
+		current->has_read = true;
+		count_exit(exits, now, thread, thread->exit.begin, 0, name);
 	}
 }
 

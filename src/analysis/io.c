@@ -3,8 +3,8 @@
 
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
+#include "analysis/measure.h"
 #include "analysis/sums.h"
-#include "model/block/requests.h"
 
 enum {
 	PART_QUEUE,
@@ -17,21 +17,11 @@ struct io {
 	bool has_any;
 };
 
-static struct measurement measurement_of(const struct block_request *request, int64_t begin,
-					 int64_t end, int32_t cpu)
-{
-	return (struct measurement){ { begin, end },
-				     { request->device, request->direction },
-				     request->thread,
-				     cpu,
-				     request->marks };
-}
-
 static void count(struct aggregator *aggregator, const struct moment *now,
 		  const struct block_request *request)
 {
-	struct measurement measurement = measurement_of(request, block_request_begin(request),
-							now->time, request->completion_cpu);
+	struct measurement measurement =
+		measure_request(request, now->time, request->completion_cpu);
 
 	if (!aggregator_admit(aggregator, now, &measurement))
 		return;
@@ -96,8 +86,9 @@ static void list_unfinished(struct analysis *analysis, const struct block_reques
 {
 	struct trace *trace = &analysis->query->timeline->traces.items[request->trace];
 	struct moment end = { trace_range(trace).end, .trace = trace };
-	struct measurement measurement = measurement_of(request, request->issued, end.time, NO_ID);
+	struct measurement measurement = measure_request(request, end.time, NO_ID);
 
+	measurement.range.begin = request->issued;
 	aggregator_list_unfinished(aggregator_of(analysis), &end, &measurement, NULL);
 }
 
@@ -111,8 +102,7 @@ static void list_open(struct analysis *analysis, int64_t now)
 		return;
 	block_requests_gather_open(requests, analysis->model);
 	vector_for_each(request, &requests->done) {
-		struct measurement measurement =
-			measurement_of(request, block_request_begin(request), now, NO_ID);
+		struct measurement measurement = measure_request(request, now, NO_ID);
 
 		aggregator_list_unfinished(
 			aggregator_of(analysis),

@@ -1,6 +1,7 @@
 /* Each thread's or CPU's run time, and the waits for a CPU. */
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
+#include "analysis/measure.h"
 #include "analysis/sums.h"
 
 const struct recipe scheduler_recipe = {
@@ -23,7 +24,7 @@ static void count_run(struct aggregator *aggregator, const struct moment *now,
 	if (aggregator->grouping.counts_idle &&
 	    !model_sees_all_threads(aggregator->analysis->model))
 		aggregator->grouping.counts_idle = false;
-	if (now->event && measurement->range.end == now->time && !event_is_gap(now->event)) {
+	if (ends_with_switch(measurement->range, now)) {
 		row->measures.sums[SCHED_SWITCHES]++;
 		row->measures.sums[SCHED_PREEMPTIONS] += next == THREAD_WAITING;
 	}
@@ -52,13 +53,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 {
 	struct aggregator *aggregator =
 		&container_of(observer, struct aggregated, analysis.observer)->aggregator;
-	const struct cpu *cpu =
-		thread->state == THREAD_WAITING ? next_cpu ?: thread->cpu : thread->cpu;
-	struct measurement measurement = { { thread->since, now->time },
-					   { NULL },
-					   thread,
-					   cpu ? cpu->number : NO_ID,
-					   thread->marks };
+	struct measurement measurement = measure_state(thread, now, next_cpu);
 
 	if (thread->state == THREAD_RUNNING) {
 		const struct cpu *last = thread->data[observer->index];
@@ -66,7 +61,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		thread->data[observer->index] = thread->cpu;
 		if ((!thread->is_idle || !(aggregator->by & BY_ANY_THREAD)) &&
 		    aggregator_admit(aggregator, now, &measurement))
-			count_run(aggregator, now, &measurement, next, last && cpu && last != cpu);
+			count_run(aggregator, now, &measurement, next,
+				  last && thread->cpu && last != thread->cpu);
 	} else if (thread->state == THREAD_WAITING &&
 		   aggregator_admit(aggregator, now, &measurement)) {
 		count_wait(aggregator, now, &measurement);

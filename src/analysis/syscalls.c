@@ -1,7 +1,7 @@
 /* The latency and the errors of system calls. */
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
-#include "analysis/syscall_result.h"
+#include "analysis/measure.h"
 
 enum {
 	RESTARTED = 512, /* Errors from this on never reach the program. */
@@ -27,11 +27,7 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 	struct analysis *analysis = container_of(observer, struct analysis, observer);
 	const struct binding *binding = event_binding(analysis->query->vocabulary, now->event);
 	struct aggregator *aggregator = aggregator_of(analysis);
-	struct measurement measurement = { { thread->syscall.begin, now->time },
-					   { thread->syscall.name },
-					   thread,
-					   now->event->cpu,
-					   thread->syscall.marks };
+	struct measurement measurement = measure_syscall(thread, now);
 
 	if (!aggregator_admit(aggregator, now, &measurement))
 		return;

@@ -3,6 +3,7 @@
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
 #include "analysis/hypercalls.h"
+#include "analysis/measure.h"
 #include "analysis/sums.h"
 
 enum {
@@ -55,16 +56,6 @@ static void forget(struct observer *observer, struct thread *thread)
 	if (vcpu)
 		vector_free(&vcpu->holders.list);
 	free(vcpu);
-}
-
-static struct measurement measurement_of(struct thread *thread, int64_t begin,
-					 const struct moment *now)
-{
-	return (struct measurement){ { begin, now->time },
-				     { NULL },
-				     thread,
-				     thread->cpu ? thread->cpu->number : NO_ID,
-				     thread->marks };
 }
 
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
@@ -125,8 +116,7 @@ static void count_wait(struct aggregator *aggregator, const struct moment *now,
 static void count_hypervisor_time(struct observer *observer, const struct moment *now,
 				  struct thread *thread)
 {
-	struct measurement measurement =
-		measurement_of(thread, max(thread->since, thread->exit.begin), now);
+	struct measurement measurement = measure_running_in_exit(thread, now);
 
 	if (thread->state == THREAD_RUNNING &&
 	    aggregator_admit(aggregator_for(observer), now, &measurement))
@@ -148,7 +138,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		return;
 	struct aggregator *aggregator = aggregator_for(observer);
 	struct vcpu_state *vcpu = vcpu_of(observer, thread);
-	struct measurement measurement = measurement_of(thread, thread->since, now);
+	struct measurement measurement = measure_state(thread, now, NULL);
 	bool counts = aggregator_admit(aggregator, now, &measurement);
 
 	if (!holders_are_valid(thread, next_cpu)) {
@@ -191,8 +181,9 @@ static void on_event(struct observer *observer, const struct moment *now,
 		return;
 	if (!thread || !thread->is_vcpu || !model_follows(aggregator->analysis->model, thread))
 		return;
-	struct measurement measurement = measurement_of(thread, now->time, now);
+	struct measurement measurement = measure_state(thread, now, NULL);
 
+	measurement.range.begin = now->time;
 	if (!aggregator_admit(aggregator, now, &measurement))
 		return;
 	if (binding->kind == KIND_HYPERCALL) {

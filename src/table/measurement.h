@@ -1,7 +1,7 @@
 /* One duration that an analysis counts, such as a system call or a wait for a CPU. */
 #pragma once
 
-#include "model/model.h"
+#include "query/run.h"
 
 struct measurement {
 	struct time_range range;
@@ -12,3 +12,22 @@ struct measurement {
 	int32_t cpu;
 	marks_t marks; /* Of the event that began it. */
 };
+
+/* @now is where it ends. */
+static inline bool measurement_passes_filter(const struct query *query, const struct moment *now,
+					     const struct measurement *measurement)
+{
+	if (likely(!query->filter))
+		return true;
+	struct subject subject = subject_on_cpu(now->trace, measurement->thread, measurement->cpu);
+
+	return filter_accepts(query->filter, measurement->marks | now->marks, &subject);
+}
+
+/* Clips it to the window, and applies the filter. Returns whether it is to be counted. */
+static inline bool measurement_admit(const struct query *query, const struct moment *now,
+				     struct measurement *measurement)
+{
+	return query_clip(query, &measurement->range) &&
+	       measurement_passes_filter(query, now, measurement);
+}

@@ -18,7 +18,7 @@ void canvas_init(struct canvas *canvas)
 	*canvas = (struct canvas){ .has_unicode = !strcmp(nl_langinfo(CODESET), "UTF-8") };
 	styles[STYLE_FAINT] = A_DIM;
 	styles[STYLE_STRONG] = styles[STYLE_WARNING] = A_BOLD;
-	styles[STYLE_BAR] = A_REVERSE;
+	styles[STYLE_REVERSE] = A_REVERSE;
 	styles[STYLE_HEADING] = A_UNDERLINE;
 	styles[STYLE_ACTIVE_HEADING] = A_UNDERLINE | A_BOLD;
 	if ((no_color && *no_color) || !has_colors())
@@ -42,7 +42,7 @@ void canvas_show(const struct canvas *canvas)
 	refresh();
 }
 
-/* These take no room, and can turn the rest of the line around. */
+/* These have no width, and can reverse the direction of the rest of the line. */
 static bool is_direction_mark(wchar_t character)
 {
 	return (character >= 0x200b && character <= 0x200f) ||

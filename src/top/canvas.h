@@ -1,4 +1,4 @@
-/* Text and graphs on the screen. Nothing here wraps, and no text can drive the terminal. */
+/* Text and graphs on the screen. Nothing here wraps, and control characters are replaced. */
 #pragma once
 
 #include "analysis/top/figures.h"
@@ -7,7 +7,7 @@ enum canvas_style {
 	STYLE_PLAIN,
 	STYLE_FAINT,
 	STYLE_STRONG,
-	STYLE_BAR, /* The title, and the selected row. */
+	STYLE_REVERSE, /* The title, and the selected row. */
 	STYLE_HEADING,
 	STYLE_ACTIVE_HEADING,
 	STYLE_GRAPH,

@@ -11,16 +11,6 @@ enum {
 	LINES_BELOW = 2,
 };
 
-void draw_history(const struct top_display *display, int y, int x, int width, row_key key,
-		  enum top_measure measure)
-{
-	width = min(width, (int)MAX_GRAPH_WIDTH);
-	struct top_graph graph = { key, NULL, measure, display->index - width + 1, width };
-
-	top_plot(display->top, &graph);
-	canvas_graph(&display->canvas, y, x, &graph, NO_FOCUS);
-}
-
 /* The time of day if the clock knows it, and seconds otherwise; to the interval's precision. */
 static void add_time(struct buffer *out, const struct top *top, int64_t time)
 {
@@ -59,7 +49,7 @@ static void add_position(struct buffer *out, const struct top_display *display)
 		buffer_add_text(out, "LIVE");
 }
 
-static void add_subject(struct buffer *out, const struct top_display *display)
+static void add_machine_name(struct buffer *out, const struct top_display *display)
 {
 	const struct timeline *timeline = display->top->query->timeline;
 	const struct machine *machine = display->machine;
@@ -81,7 +71,7 @@ static void draw_title(const struct top_display *display, const struct top_frame
 	char length[UNIT_TEXT_SIZE];
 
 	buffer_add_text(&left, " weft top  ");
-	add_subject(&left, display);
+	add_machine_name(&left, display);
 	if (frame) {
 		buffer_printf(&right, "%s from ", format_duration(length, frame_length(frame)));
 		add_time(&right, display->top, frame->range.begin);
@@ -90,9 +80,9 @@ static void draw_title(const struct top_display *display, const struct top_frame
 	add_position(&right, display);
 	int x = max(canvas->width - 1 - canvas_measure(buffer_text(&right)), 0);
 
-	canvas_fill(canvas, 0, STYLE_BAR);
-	canvas_text(canvas, 0, 0, x - 2, STYLE_BAR, buffer_text(&left));
-	canvas_text(canvas, 0, x, canvas->width, STYLE_BAR, buffer_text(&right));
+	canvas_fill(canvas, 0, STYLE_REVERSE);
+	canvas_text(canvas, 0, 0, x - 2, STYLE_REVERSE, buffer_text(&left));
+	canvas_text(canvas, 0, x, canvas->width, STYLE_REVERSE, buffer_text(&right));
 }
 
 /* The frames on both sides of the one that is shown, which is marked. */
@@ -213,7 +203,7 @@ static void draw_page(struct top_display *display)
 {
 	const struct top_frame *frame = top_frame(display->top, display->index);
 	int bottom = display->canvas.height - LINES_BELOW;
-	struct band below_title = { 1, bottom - 1 }, body = { LINES_ABOVE, bottom - LINES_ABOVE };
+	struct area below_title = { 1, bottom - 1 }, body = { LINES_ABOVE, bottom - LINES_ABOVE };
 
 	draw_title(display, frame);
 	if (display->page == PAGE_HELP) {

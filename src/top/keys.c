@@ -22,7 +22,7 @@ void show_frame(struct top_display *display, int64_t index)
 	struct top *top = display->top;
 
 	display->index = min(max(index, top_first(top)), top_last(top));
-	top_look_at(top, display->index);
+	top_set_focus(top, display->index);
 }
 
 static void step(struct top_display *display, int64_t frames)
@@ -110,7 +110,7 @@ static void scroll_by(struct top_display *display, int lines)
 						      (int)pane->keys.count - 1)];
 }
 
-static void turn_to(struct top_display *display, enum top_page page)
+static void toggle_page(struct top_display *display, enum top_page page)
 {
 	display->page = display->page == page ? PAGE_PANES : page;
 	display->page_scroll = 0;
@@ -124,7 +124,7 @@ static void open_details(struct top_display *display)
 		return;
 	if (display->page == PAGE_PANES)
 		display->detailed = pane->selected = pane->keys.items[pane->cursor];
-	turn_to(display, display->page == PAGE_PANES ? PAGE_DETAILS : PAGE_PANES);
+	toggle_page(display, display->page == PAGE_PANES ? PAGE_DETAILS : PAGE_PANES);
 }
 
 static void next_pane(struct top_display *display, int direction)
@@ -163,7 +163,7 @@ static void next_machine(struct top_display *display)
 			next < timeline->machines.count ? timeline->machines.items[next] : NULL;
 }
 
-/* One thing at a time. */
+/* Each press of Esc undoes one thing: the page, the filter, the zoom or the selection. */
 static void go_back(struct top_display *display)
 {
 	if (display->page != PAGE_PANES)
@@ -228,9 +228,9 @@ bool press_key(struct top_display *display, int key)
 	else if (key == '\r' || key == '\n' || key == SPECIAL(KEY_ENTER))
 		open_details(display);
 	else if (key == '?' || key == 'h' || key == SPECIAL(KEY_F(1)))
-		turn_to(display, PAGE_HELP);
+		toggle_page(display, PAGE_HELP);
 	else if (key == 'w')
-		turn_to(display, PAGE_MESSAGES);
+		toggle_page(display, PAGE_MESSAGES);
 	else if (key == ESCAPE)
 		go_back(display);
 	else if (!move_in_time(display, key) && display->page == PAGE_PANES)

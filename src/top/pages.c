@@ -40,19 +40,19 @@ static int count_lines(const char *text)
 }
 
 /* With @has_tables, the line after a blank one is a heading. */
-static void draw_lines(struct top_display *display, const char *text, struct band band,
+static void draw_lines(struct top_display *display, const char *text, struct area area,
 		       bool has_tables)
 {
 	const struct canvas *canvas = &display->canvas;
 	bool is_heading = has_tables;
 
-	display->page_scroll = max(min(display->page_scroll, count_lines(text) - band.height), 0);
-	for (int line = -display->page_scroll; *text && line < band.height; line++) {
+	display->page_scroll = max(min(display->page_scroll, count_lines(text) - area.height), 0);
+	for (int line = -display->page_scroll; *text && line < area.height; line++) {
 		size_t length = strcspn(text, "\n");
 		AUTO_FREE char *copy = xasprintf("%.*s", (int)length, text);
 
 		if (line >= 0)
-			canvas_text(canvas, band.y + line, 0, canvas->width,
+			canvas_text(canvas, area.y + line, 0, canvas->width,
 				    is_heading ? STYLE_HEADING : STYLE_PLAIN, copy);
 		is_heading = has_tables && (!length || text[length - 1] == ':');
 		text += length + !!text[length];
@@ -73,7 +73,7 @@ static void draw_trend(const struct top_display *display, const struct trend *tr
 	draw_history(display, y, x + 2, width, display->detailed, trend->measure);
 }
 
-static void draw_tables(struct top_display *display, const struct result *result, struct band band)
+static void draw_tables(struct top_display *display, const struct result *result, struct area area)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size;
@@ -83,14 +83,14 @@ static void draw_tables(struct top_display *display, const struct result *result
 		return;
 	render_text(result, &(struct render_options){ FORM_TEXT, true, 0 }, file);
 	fclose(file);
-	draw_lines(display, text, band, true);
+	draw_lines(display, text, area, true);
 }
 
-void draw_details(struct top_display *display, const struct top_frame *frame, struct band band)
+void draw_details(struct top_display *display, const struct top_frame *frame, struct area area)
 {
 	const struct canvas *canvas = &display->canvas;
-	CLEANUP(details_free) struct details details;
-	int y = band.y + 1, end = band.y + band.height;
+	CLEANUP(top_details_free) struct top_details details;
+	int y = area.y + 1, end = area.y + area.height;
 
 	top_details(display->top, frame, display->detailed, &details);
 	if (details.title) {
@@ -100,8 +100,8 @@ void draw_details(struct top_display *display, const struct top_frame *frame, st
 		free(display->detailed_title);
 		display->detailed_title = xstrdup(buffer_text(&title));
 	}
-	canvas_fill(canvas, band.y, STYLE_ACTIVE_HEADING);
-	canvas_text(canvas, band.y, 0, canvas->width, STYLE_ACTIVE_HEADING,
+	canvas_fill(canvas, area.y, STYLE_ACTIVE_HEADING);
+	canvas_text(canvas, area.y, 0, canvas->width, STYLE_ACTIVE_HEADING,
 		    display->detailed_title ?: "");
 	if (!details.title)
 		canvas_text(canvas, y, 0, canvas->width, STYLE_FAINT,
@@ -109,16 +109,16 @@ void draw_details(struct top_display *display, const struct top_frame *frame, st
 	vector_for_each(trend, &details.trends)
 		if (y < end)
 			draw_trend(display, trend, y++);
-	draw_tables(display, details.result, (struct band){ y + 1, max(end - y - 1, 0) });
+	draw_tables(display, details.result, (struct area){ y + 1, max(end - y - 1, 0) });
 }
 
-void draw_help(struct top_display *display, struct band band)
+void draw_help(struct top_display *display, struct area area)
 {
-	draw_lines(display, help, band, false);
+	draw_lines(display, help, area, false);
 }
 
 /* Folds each line of @text at @width bytes, at a space if there is one. */
-static void add_folded(struct buffer *out, const char *text, size_t size, size_t width)
+static void add_wrapped_lines(struct buffer *out, const char *text, size_t size, size_t width)
 {
 	for (const char *end = text + size; text < end;) {
 		size_t length = (const char *)(memchr(text, '\n', end - text) ?: end) - text;
@@ -138,24 +138,24 @@ static void add_folded(struct buffer *out, const char *text, size_t size, size_t
 static void add_notes(struct buffer *out, const struct note *notes, size_t count, size_t width)
 {
 	for (size_t i = 0; i < count; i++)
-		add_folded(out, notes[i].message, strlen(notes[i].message), width);
+		add_wrapped_lines(out, notes[i].message, strlen(notes[i].message), width);
 }
 
-void draw_messages(struct top_display *display, struct band band)
+void draw_messages(struct top_display *display, struct area area)
 {
 	const struct timeline *timeline = display->top->query->timeline;
-	const struct buffer *said = &display->messages->text;
+	const struct buffer *diverted = &display->messages->text;
 	size_t width = display->canvas.width;
 	AUTO_BUFFER text = { 0 };
 
-	/* A live timeline has said its notes already. */
+	/* A live timeline has printed its notes already. */
 	if (!timeline->live) {
 		vector_for_each(trace, &timeline->traces)
 			add_notes(&text, trace->source->notes.items, trace->source->notes.count,
 				  width);
 		add_notes(&text, timeline->notes.items, timeline->notes.count, width);
 	}
-	if (said->size)
-		add_folded(&text, said->data, said->size, width);
-	draw_lines(display, text.size ? buffer_text(&text) : "There are no warnings.", band, false);
+	if (diverted->size)
+		add_wrapped_lines(&text, diverted->data, diverted->size, width);
+	draw_lines(display, text.size ? buffer_text(&text) : "There are no warnings.", area, false);
 }

@@ -7,7 +7,7 @@ enum {
 	NARROWEST_TEXT = 8,
 	WIDE_SCREEN = 110,
 	WIDEST_TABLE = 130,
-	TALL_BAND = 25, /* It has a blank line above each pane. */
+	TALL_AREA = 25, /* From this height on, each pane has a blank line above it. */
 	FEW_CPUS = 8,
 };
 
@@ -28,6 +28,16 @@ struct pane_listing {
 	struct table *table;
 	VECTOR(size_t) rows; /* Those that the filter lets through. */
 };
+
+void draw_history(const struct top_display *display, int y, int x, int width, row_key key,
+		  enum top_measure measure)
+{
+	width = min(width, (int)MAX_GRAPH_WIDTH);
+	struct top_graph graph = { key, NULL, measure, display->index - width + 1, width };
+
+	top_plot(display->top, &graph);
+	canvas_graph(&display->canvas, y, x, &graph, NO_FOCUS);
+}
 
 static int graph_width(const struct canvas *canvas)
 {
@@ -66,7 +76,7 @@ static void list_rows(struct top_display *display, struct pane_listing *listing)
 	struct table *table = listing->table;
 	bool is_filtered = display->filter.size && listing->kind == display->active;
 
-	/* Where not all can be shown, the busiest matter most. */
+	/* With many CPUs not all of them fit, so the busiest come first. */
 	if (listing->kind == ROW_CPU && !pane->is_sorted_by_user) {
 		pane->descends = table->row_count > FEW_CPUS;
 		pane->sort = table_find_column(table, pane->descends ? "busy" : "cpu");
@@ -87,7 +97,7 @@ static void list_rows(struct top_display *display, struct pane_listing *listing)
 	}
 }
 
-/* Each pane gets a line in turn, and the threads get two, until it has all that it needs. */
+/* Deals out the lines in turns. The threads' pane gets two a turn, and the others one if needed. */
 static void share_lines(const struct top_display *display, struct pane_listing *listings, int lines,
 			int spacing)
 {
@@ -122,23 +132,23 @@ static int usual_width(enum column_type type)
 
 static int measure_column(const struct pane_listing *listing, size_t column)
 {
-	const struct column *about = &listing->table->columns.items[column];
+	const struct column *info = &listing->table->columns.items[column];
 	const struct pane *pane = listing->pane;
-	bool is_name = listing->kind == ROW_THREAD && about->key && !strcmp(about->key, "comm");
-	int width = is_name ? 15 : usual_width(about->type);
+	bool is_name = listing->kind == ROW_THREAD && info->key && !strcmp(info->key, "comm");
+	int width = is_name ? 15 : usual_width(info->type);
 	bool has_value = !listing->table->row_count || listing->kind == ROW_DISK;
 	AUTO_BUFFER text = { 0 };
 
 	for (size_t row = 0; row < listing->table->row_count && !has_value; row++)
 		has_value = table_row(listing->table, row)[column].kind != CELL_NULL;
-	if (!about->title || !has_value)
+	if (!info->title || !has_value)
 		return 0;
 	for (int i = pane->scroll; i < min(pane->scroll + pane->height, (int)listing->rows.count);
 	     i++)
 		width = max(width, canvas_measure(cell_as_text(&text, listing->table,
 							       listing->rows.items[i], column)));
 	/* With room for the mark of the sorted column. */
-	return max(min(width, (int)WIDEST_TEXT), (int)strlen(about->title) + 1);
+	return max(min(width, (int)WIDEST_TEXT), (int)strlen(info->title) + 1);
 }
 
 static int total_width(const struct pane *pane, int gap)
@@ -157,19 +167,20 @@ static void drop_columns(struct pane *pane, int kept, int room, int gap)
 			pane->widths[i] = 0;
 }
 
-/* The lesser columns go first; then names are cut; then the other columns go. */
+/* To make room, drops the minor columns, then shortens names, and then drops other columns. */
 static void fit_columns(const struct pane_listing *listing, int room, int gap)
 {
 	struct pane *pane = listing->pane;
 	int count = (int)listing->table->columns.count;
-	int lesser = table_find_column(listing->table,
-				       listing->kind == ROW_THREAD ? "max_wait_ns" : "exits");
+	int first_minor = table_find_column(listing->table,
+					    listing->kind == ROW_THREAD ? "max_wait_ns" : "exits");
 
 	for (int i = 0; i < count; i++) {
 		pane->widths[i] = measure_column(listing, i);
 		pane->types[i] = listing->table->columns.items[i].type;
 	}
-	drop_columns(pane, listing->kind == ROW_THREAD ? lesser : max(lesser + 2, 7), room, gap);
+	drop_columns(pane, listing->kind == ROW_THREAD ? first_minor : max(first_minor + 2, 7),
+		     room, gap);
 	for (int i = 0; i < count; i++)
 		if (pane->types[i] == COLUMN_TEXT && pane->widths[i] > NARROWEST_TEXT)
 			pane->widths[i] =
@@ -225,7 +236,7 @@ static void draw_row(const struct top_display *display, const struct pane_listin
 	const struct canvas *canvas = &display->canvas;
 	const struct pane *pane = listing->pane;
 	bool is_selected = listing->kind == display->active && at == pane->cursor;
-	enum canvas_style style = is_selected ? STYLE_BAR : STYLE_PLAIN;
+	enum canvas_style style = is_selected ? STYLE_REVERSE : STYLE_PLAIN;
 	AUTO_BUFFER text = { 0 };
 
 	canvas_fill(canvas, y, style);
@@ -258,24 +269,24 @@ static void draw_pane(const struct top_display *display, const struct pane_listi
 		draw_row(display, listing, at, y++);
 }
 
-void draw_panes(struct top_display *display, const struct top_frame *frame, struct band band)
+void draw_panes(struct top_display *display, const struct top_frame *frame, struct area area)
 {
 	struct result *result = top_tables(display->top, frame, display->machine);
 	struct pane_listing listings[ROW_KINDS];
-	int spacing = band.height >= TALL_BAND;
+	int spacing = area.height >= TALL_AREA;
 
 	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++) {
 		listings[kind] = (struct pane_listing){ kind, &display->panes[kind],
 							result->tables.items[kind] };
 		list_rows(display, &listings[kind]);
 	}
-	share_lines(display, listings, band.height, spacing);
+	share_lines(display, listings, area.height, spacing);
 	for (size_t i = 0; i < ROW_KINDS; i++) {
 		struct pane_listing *listing = &listings[pane_order[i]];
 
 		if (listing->pane->height) {
-			draw_pane(display, listing, band.y + spacing);
-			band.y += spacing + 1 + listing->pane->height;
+			draw_pane(display, listing, area.y + spacing);
+			area.y += spacing + 1 + listing->pane->height;
 		}
 		vector_free(&listing->rows);
 	}

@@ -5,7 +5,7 @@ enum {
 	KEPT_MESSAGES_SIZE = 64 << 10,
 	BUSY_POLL_NS = 10 * NS_PER_MS,
 	IDLE_POLL_MS = 100,
-	REDRAW_NS = 100 * NS_PER_MS, /* At most so often, unless a key asks. */
+	REDRAW_NS = 100 * NS_PER_MS, /* The least time between redraws, except after a key. */
 	PLAY_NS = 500 * NS_PER_MS,
 };
 
@@ -37,7 +37,8 @@ static void choose_orders(struct top_display *display, const char *typed)
 		int column = name ? table_find_column(table, name) : -1;
 
 		pane->is_sorted_by_user = column >= 0;
-		pane->sort = column >= 0 ? column : table_find_column(table, top_usual_order(kind));
+		pane->sort =
+			column >= 0 ? column : table_find_column(table, top_default_order(kind));
 		pane->descends = column >= 0 && name != typed
 					 ? *typed == '-'
 					 : is_amount(table->columns.items[pane->sort].type);
@@ -45,7 +46,7 @@ static void choose_orders(struct top_display *display, const char *typed)
 	result_destroy(empty);
 }
 
-static void keep_up(struct top_display *display, int64_t now)
+static void advance_frame(struct top_display *display, int64_t now)
 {
 	struct top *top = display->top;
 
@@ -60,7 +61,7 @@ static void keep_up(struct top_display *display, int64_t now)
 	}
 }
 
-/* Changes whenever the picture would, without a key. */
+/* A number that changes whenever new data makes the screen out of date. */
 static int64_t progress_of(const struct top_display *display)
 {
 	const struct top *top = display->top;
@@ -90,7 +91,7 @@ static struct error *loop(struct top_display *display, struct terminal *terminal
 		TRY(top_check(top));
 		int64_t now = clock_now(CLOCK_MONOTONIC);
 
-		keep_up(display, now);
+		advance_frame(display, now);
 		is_stale |= messages_collect(display->messages, terminal);
 		is_stale |= progress_of(display) != drawn_progress;
 		if (key != NO_KEY || (is_stale && now - drawn_at >= REDRAW_NS)) {

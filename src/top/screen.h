@@ -4,20 +4,20 @@
 #include "analysis/top/top.h"
 #include "top/terminal.h"
 
-/* What could not be said while the screen was up. Zeroed, it is empty. */
+/* Standard output and error that were held back while the screen was up. Starts zeroed. */
 struct messages {
 	struct buffer text; /* The last lines. */
 	bool has_dropped;
 };
 
-/* Takes up what was written to the diverted descriptors. Returns whether there was any. */
+/* Adds what was written to the diverted descriptors. Returns whether there was any. */
 bool messages_collect(struct messages *messages, struct terminal *terminal);
 
 struct screen_options {
 	const char *sort; /* As --sort, or NULL. */
 };
 
-/* Returns when the user quits, or the input proves to be of no use. @terminal is open. */
+/* Returns when the user quits, or the input ends with no usable event. @terminal is open. */
 MUST_CHECK struct error *screen_run(struct top *top, struct terminal *terminal,
 				    struct messages *messages,
 				    const struct screen_options *options);

@@ -37,8 +37,8 @@ struct top_display {
 
 	enum top_page page;
 	int page_scroll;
-	row_key detailed;
-	char *detailed_title; /* The last that it had. */
+	row_key detailed;     /* The row on the page of details. */
+	char *detailed_title; /* Kept for frames in which that row is missing. */
 
 	struct pane panes[ROW_KINDS];
 	enum row_kind active;
@@ -46,14 +46,14 @@ struct top_display {
 	const struct machine *machine; /* NULL for all. */
 	struct buffer filter;
 	bool edits_filter;
-	const char *notice; /* Until the next key; or NULL. */
+	const char *notice; /* Shown until the next key. May be NULL. */
 };
 
 /* From the top of the screen down. */
 static const enum row_kind pane_order[ROW_KINDS] = { ROW_CPU, ROW_VM, ROW_DISK, ROW_THREAD };
 
 /* Some lines of the screen. */
-struct band {
+struct area {
 	int y, height;
 };
 
@@ -70,14 +70,14 @@ void show_frame(struct top_display *display, int64_t index);
 
 /* draw.c */
 void draw(struct top_display *display);
-/* The graph's last level is that of the frame that is shown. */
-void draw_history(const struct top_display *display, int y, int x, int width, row_key key,
-		  enum top_measure measure);
 
 /* panes.c */
-void draw_panes(struct top_display *display, const struct top_frame *frame, struct band band);
+/* Draws a graph that ends at the frame that is shown. */
+void draw_history(const struct top_display *display, int y, int x, int width, row_key key,
+		  enum top_measure measure);
+void draw_panes(struct top_display *display, const struct top_frame *frame, struct area area);
 
 /* pages.c */
-void draw_details(struct top_display *display, const struct top_frame *frame, struct band band);
-void draw_help(struct top_display *display, struct band band);
-void draw_messages(struct top_display *display, struct band band);
+void draw_details(struct top_display *display, const struct top_frame *frame, struct area area);
+void draw_help(struct top_display *display, struct area area);
+void draw_messages(struct top_display *display, struct area area);

@@ -22,36 +22,36 @@ static struct {
 	volatile sig_atomic_t must_end, must_suspend;
 	const struct terminal *terminal; /* While curses has it. */
 	struct sigaction before[ARRAY_SIZE(signals)];
-} caught;
+} signal_state;
 
 static void restore_signals(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
-		sigaction(signals[i], &caught.before[i], NULL);
+		sigaction(signals[i], &signal_state.before[i], NULL);
 }
 
-/* After a crash, or with no memory left. The last words would otherwise die with the process. */
-static void leave_in_haste(void)
+/* Also runs when memory runs out. It prints the diverted messages, which would else be lost. */
+static void restore_after_crash(void)
 {
-	const struct terminal *terminal = caught.terminal;
+	const struct terminal *terminal = signal_state.terminal;
 
 	if (!terminal)
 		return;
 	endwin();
 	dup2(terminal->saved[STDERR_FILENO], STDERR_FILENO);
-	sendfile(STDERR_FILENO, terminal->sink, &(off_t){ terminal->taken }, READ_SIZE);
+	sendfile(STDERR_FILENO, terminal->diverted_file, &(off_t){ terminal->taken }, READ_SIZE);
 }
 
-/* It may run on any thread, so it leaves curses to the loop, unless there will be no more loop. */
+/* This may run on any thread, so it only sets a flag for the main loop, unless that crashed. */
 static void on_signal(int number)
 {
 	if (number == SIGTSTP) {
-		caught.must_suspend = true;
+		signal_state.must_suspend = true;
 	} else if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) {
-		caught.must_end = true;
+		signal_state.must_end = true;
 	} else {
 		restore_signals();
-		leave_in_haste();
+		restore_after_crash();
 		raise(number);
 	}
 }
@@ -61,8 +61,8 @@ static void catch_signals(void)
 	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
 
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
-		sigaction(signals[i], NULL, &caught.before[i]);
-		if (caught.before[i].sa_handler != SIG_IGN)
+		sigaction(signals[i], NULL, &signal_state.before[i]);
+		if (signal_state.before[i].sa_handler != SIG_IGN)
 			sigaction(signals[i], &action, NULL);
 	}
 }
@@ -79,16 +79,16 @@ struct error *terminal_divert(struct terminal *terminal)
 {
 	if (terminal->is_diverted)
 		return NULL;
-	terminal->sink = memfd_create("weft-top", MFD_CLOEXEC);
-	if (terminal->sink < 0)
+	terminal->diverted_file = memfd_create("weft-top", MFD_CLOEXEC);
+	if (terminal->diverted_file < 0)
 		return error_errno("cannot keep messages off the screen");
 	int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
-	fcntl(terminal->sink, F_SETFL, O_APPEND);
+	fcntl(terminal->diverted_file, F_SETFL, O_APPEND);
 	terminal->saved[STDIN_FILENO] =
 		isatty(STDIN_FILENO) ? save_and_replace(STDIN_FILENO, nothing) : -1;
-	terminal->saved[STDOUT_FILENO] = save_and_replace(STDOUT_FILENO, terminal->sink);
-	terminal->saved[STDERR_FILENO] = save_and_replace(STDERR_FILENO, terminal->sink);
+	terminal->saved[STDOUT_FILENO] = save_and_replace(STDOUT_FILENO, terminal->diverted_file);
+	terminal->saved[STDERR_FILENO] = save_and_replace(STDERR_FILENO, terminal->diverted_file);
 	terminal->is_diverted = true;
 	close(nothing);
 	return NULL;
@@ -96,18 +96,18 @@ struct error *terminal_divert(struct terminal *terminal)
 
 void terminal_take_diverted(struct terminal *terminal, struct buffer *out)
 {
-	off_t end = terminal->is_diverted ? lseek(terminal->sink, 0, SEEK_END) : 0;
+	off_t end = terminal->is_diverted ? lseek(terminal->diverted_file, 0, SEEK_END) : 0;
 
 	if (end <= terminal->taken)
 		return;
-	/* Of a flood, only the last lines would be kept anyway. */
-	ssize_t size = pread(terminal->sink, buffer_reserve(out, READ_SIZE),
+	/* If much was written, read only the end, since only the last lines are kept. */
+	ssize_t size = pread(terminal->diverted_file, buffer_reserve(out, READ_SIZE),
 			     min(end - terminal->taken, (off_t)READ_SIZE),
 			     max(terminal->taken, end - READ_SIZE));
 
 	out->size += max(size, 0);
 	terminal->taken = end;
-	fallocate(terminal->sink, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, end);
+	fallocate(terminal->diverted_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, end);
 }
 
 struct error *terminal_open(struct terminal *terminal)
@@ -124,7 +124,7 @@ struct error *terminal_open(struct terminal *terminal)
 	if (!terminal->input || !terminal->output) {
 		error = error_errno("cannot open the terminal");
 	} else {
-		/* First, or curses would catch them itself. */
+		/* This comes first, or curses would install its own handlers. */
 		catch_signals();
 		terminal->curses = newterm(NULL, terminal->output, terminal->input);
 		if (!terminal->curses)
@@ -137,8 +137,8 @@ struct error *terminal_open(struct terminal *terminal)
 		error->advice = xstrdup(advice);
 		return error;
 	}
-	caught.terminal = terminal;
-	at_quick_exit(leave_in_haste);
+	signal_state.terminal = terminal;
+	at_quick_exit(restore_after_crash);
 	cbreak();
 	noecho();
 	nonl();
@@ -151,7 +151,7 @@ struct error *terminal_open(struct terminal *terminal)
 
 void terminal_leave(struct terminal *terminal)
 {
-	caught.terminal = NULL;
+	signal_state.terminal = NULL;
 	if (terminal->curses) {
 		endwin();
 		delscreen(terminal->curses);
@@ -176,7 +176,7 @@ void terminal_close(struct terminal *terminal)
 		dup2(terminal->saved[i], i);
 		close(terminal->saved[i]);
 	}
-	close(terminal->sink);
+	close(terminal->diverted_file);
 	terminal->is_diverted = false;
 }
 
@@ -184,7 +184,7 @@ static void suspend(void)
 {
 	struct sigaction ours;
 
-	caught.must_suspend = false;
+	signal_state.must_suspend = false;
 	endwin();
 	sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = SIG_DFL }, &ours);
 	raise(SIGTSTP);
@@ -207,9 +207,9 @@ int terminal_key(struct terminal *terminal, int timeout_ms)
 
 	if (key == NO_KEY && poll(&input, 1, timeout_ms))
 		key = read_key();
-	if (caught.must_end || input.revents & (POLLHUP | POLLERR))
+	if (signal_state.must_end || input.revents & (POLLHUP | POLLERR))
 		return KEY_ENDED;
-	if (!caught.must_suspend)
+	if (!signal_state.must_suspend)
 		return key;
 	suspend();
 	return KEY_SPECIAL + KEY_RESIZE;

@@ -13,7 +13,7 @@ struct terminal {
 	FILE *input, *output;
 	bool is_diverted;
 	int saved[3]; /* The standard descriptors, or -1 for one that was left alone. */
-	int sink;
+	int diverted_file;
 	off_t taken;
 };
 

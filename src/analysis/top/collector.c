@@ -1,14 +1,14 @@
 #include "analysis/top/collector.h"
 
-#include "analysis/syscall_result.h"
+#include "analysis/measure.h"
 #include "table/holders.h"
 
 enum {
-	/* A live clock that leaps further does not owe a frame for each interval on the way. */
+	/* If a live clock jumps by more intervals than this, they get no frames. */
 	LONGEST_LIVE_LEAP = 10000
 };
 
-/* A part of a run or a wait, and all that decides where its time goes. */
+/* A run or a wait, with all that decides which sums its time is added to. */
 struct state_interval {
 	struct time_range range;
 	enum thread_state state; /* THREAD_UNKNOWN for none. */
@@ -16,30 +16,30 @@ struct state_interval {
 	bool is_accepted, is_of_vcpu;
 };
 
-struct thread_notes {
-	uint32_t trace;		       /* That last changed its state. */
-	struct state_interval entered; /* On trust. */
-	struct holders holders;	       /* Of a vCPU's current wait, by frame. */
-	struct frame_row *row;	       /* A cache, for the frame @row_index. */
+struct tracked_thread {
+	uint32_t trace;			   /* The index of the trace that last changed its state. */
+	struct state_interval provisional; /* What the frames already have of its current state. */
+	struct holders holders;		   /* Of a vCPU's current wait, by frame. */
+	struct frame_row *row;		   /* A cache, for the frame @row_index. */
 	int64_t row_index;
 };
 
 static struct top_collector *collector_of(struct observer *observer)
 {
-	return container_of(observer, struct top_collector, analysis.observer);
+	return container_of(observer, struct top_collector, observer);
 }
 
-static struct thread_notes *find_notes(const struct top_collector *collector,
-				       const struct thread *thread)
+static struct tracked_thread *find_tracked(const struct top_collector *collector,
+					   const struct thread *thread)
 {
-	return thread->data[collector->analysis.observer.index];
+	return thread->data[collector->observer.index];
 }
 
-static struct thread_notes *notes_of(struct top_collector *collector, struct thread *thread)
+static struct tracked_thread *tracked_of(struct top_collector *collector, struct thread *thread)
 {
-	void **data = &thread->data[collector->analysis.observer.index];
+	void **data = &thread->data[collector->observer.index];
 
-	return *data ?: (*data = xcalloc(1, sizeof(struct thread_notes)));
+	return *data ?: (*data = xcalloc(1, sizeof(struct tracked_thread)));
 }
 
 static int64_t index_at(const struct top_collector *collector, int64_t time)
@@ -49,7 +49,7 @@ static int64_t index_at(const struct top_collector *collector, int64_t time)
 	return max(subtract_saturating(time, collector->range.begin), 0) / collector->interval;
 }
 
-/* NULL if it is not kept. */
+/* NULL if that frame is no longer kept. */
 static struct top_frame *frame_at(const struct top_collector *collector, int64_t time)
 {
 	if (likely(collector->open && time >= collector->open->range.begin))
@@ -57,7 +57,7 @@ static struct top_frame *frame_at(const struct top_collector *collector, int64_t
 	return history_frame(collector->history, index_at(collector, time));
 }
 
-/* Cuts off @rest up to the end of its first frame that is kept. Returns that, or NULL. */
+/* Removes the first kept frame's part from @rest. Returns the frame, or NULL if there is none. */
 static struct top_frame *take_part(const struct top_collector *collector, struct time_range *rest,
 				   int64_t *ns)
 {
@@ -76,7 +76,7 @@ static struct top_frame *take_part(const struct top_collector *collector, struct
 	return part.begin < part.end ? frame : NULL;
 }
 
-static void describe(struct frame_row *row, const struct thread *thread)
+static void copy_thread(struct frame_row *row, const struct thread *thread)
 {
 	row->thread = thread_info_of(thread);
 	row->cpu = thread->cpu ? thread->cpu->number : NO_ID;
@@ -85,22 +85,22 @@ static void describe(struct frame_row *row, const struct thread *thread)
 static struct frame_row *thread_row(struct top_collector *collector, struct top_frame *frame,
 				    struct thread *thread)
 {
-	struct thread_notes *notes = notes_of(collector, thread);
+	struct tracked_thread *tracked = tracked_of(collector, thread);
 
-	if (likely(notes->row && notes->row_index == frame->index))
-		return notes->row;
+	if (likely(tracked->row && tracked->row_index == frame->index))
+		return tracked->row;
 	struct frame_row *row =
 		history_row(collector->history, frame, thread->machine,
 			    make_row_key(ROW_THREAD, thread->machine, thread->serial));
 
 	if (frame == collector->open || !row->thread.comm || thread->is_vcpu)
-		describe(row, thread);
-	notes->row_index = frame->index;
-	return notes->row = row;
+		copy_thread(row, thread);
+	tracked->row_index = frame->index;
+	return tracked->row = row;
 }
 
 /* A frame shows the last name that the thread had in it. */
-static void describe_again(struct top_collector *collector, const struct thread *thread)
+static void refresh_thread_row(struct top_collector *collector, const struct thread *thread)
 {
 	struct frame_row *row =
 		collector->open ? map_get(&collector->open->rows,
@@ -108,7 +108,7 @@ static void describe_again(struct top_collector *collector, const struct thread 
 				: NULL;
 
 	if (row)
-		describe(row, thread);
+		copy_thread(row, thread);
 }
 
 static struct frame_row *cpu_row(struct top_collector *collector, struct top_frame *frame,
@@ -117,132 +117,113 @@ static struct frame_row *cpu_row(struct top_collector *collector, struct top_fra
 	struct frame_row *row = history_row(collector->history, frame, cpu->machine,
 					    make_row_key(ROW_CPU, cpu->machine, cpu->number));
 
-	row->is_refused = !is_accepted && (row->is_refused || row->cpu == NO_ID);
+	row->is_filtered_out = !is_accepted && (row->is_filtered_out || row->cpu == NO_ID);
 	row->cpu = cpu->number;
 	return row;
 }
 
-static void add(int64_t *sum, int64_t amount)
+static void add_to(int64_t *sum, int64_t amount)
 {
 	*sum = add_saturating(*sum, amount);
 }
 
-static void enter_part(struct top_collector *collector, struct top_frame *frame,
-		       struct thread *thread, const struct state_interval *state_interval,
-		       int64_t ns)
+static void add_to_frame(struct top_collector *collector, struct top_frame *frame,
+			 struct thread *thread, const struct state_interval *interval, int64_t ns)
 {
-	bool runs = state_interval->state == THREAD_RUNNING;
-	bool counts = state_interval->is_accepted && !thread->is_idle;
+	bool runs = interval->state == THREAD_RUNNING;
+	bool counts = interval->is_accepted && !thread->is_idle;
 
-	if (state_interval->cpu) {
+	if (interval->cpu) {
 		int64_t *sums =
-			cpu_row(collector, frame, state_interval->cpu, state_interval->is_accepted)
-				->sums;
+			cpu_row(collector, frame, interval->cpu, interval->is_accepted)->sums;
 
-		add(&sums[ROW_KNOWN], runs ? ns : 0);
-		add(&sums[ROW_IDLE], runs && thread->is_idle ? ns : 0);
-		add(&sums[runs ? ROW_RUN : ROW_WAIT], counts ? ns : 0);
+		add_to(&sums[ROW_KNOWN], runs ? ns : 0);
+		add_to(&sums[ROW_IDLE], runs && thread->is_idle ? ns : 0);
+		add_to(&sums[runs ? ROW_RUN : ROW_WAIT], counts ? ns : 0);
 	}
 	if (!counts)
 		return;
 	int64_t *sums = thread_row(collector, frame, thread)->sums;
 
-	add(&sums[runs ? ROW_RUN : ROW_WAIT], ns);
-	add(&sums[runs ? ROW_VCPU_RUN : ROW_STOLEN], state_interval->is_of_vcpu ? ns : 0);
+	add_to(&sums[runs ? ROW_RUN : ROW_WAIT], ns);
+	add_to(&sums[runs ? ROW_VCPU_RUN : ROW_STOLEN], interval->is_of_vcpu ? ns : 0);
 }
 
-/* A @sign of -1 takes it back. */
-static void enter(struct top_collector *collector, struct thread *thread,
-		  const struct state_interval *state_interval, int64_t begin, int sign)
+/* Adds its time from @begin on to the frames. A @sign of -1 subtracts it. */
+static void add_to_frames(struct top_collector *collector, struct thread *thread,
+			  const struct state_interval *interval, int64_t begin, int sign)
 {
 	struct time_range rest = range_intersection(
-		(struct time_range){ begin, state_interval->range.end }, collector->range);
+		(struct time_range){ begin, interval->range.end }, collector->range);
 	struct top_frame *frame;
 	int64_t ns;
 
-	if (state_interval->state != THREAD_UNKNOWN)
+	if (interval->state != THREAD_UNKNOWN)
 		while ((frame = take_part(collector, &rest, &ns)))
-			enter_part(collector, frame, thread, state_interval, sign * ns);
+			add_to_frame(collector, frame, thread, interval, sign * ns);
 }
 
-/* Makes the frames say @state_interval in place of what they say of the thread's current state. */
-static void settle(struct top_collector *collector, struct thread *thread,
-		   const struct state_interval *state_interval)
+/* Brings the frames in line with @interval, taking back provisional time that contradicts it. */
+static void update_frames(struct top_collector *collector, struct thread *thread,
+			  const struct state_interval *interval)
 {
-	struct state_interval *entered = &notes_of(collector, thread)->entered;
-	bool goes_on = entered->state == state_interval->state &&
-		       entered->cpu == state_interval->cpu &&
-		       entered->is_accepted == state_interval->is_accepted &&
-		       entered->is_of_vcpu == state_interval->is_of_vcpu &&
-		       entered->range.begin == state_interval->range.begin &&
-		       entered->range.end <= state_interval->range.end;
+	struct state_interval *provisional = &tracked_of(collector, thread)->provisional;
+	bool continues = provisional->state == interval->state &&
+			 provisional->cpu == interval->cpu &&
+			 provisional->is_accepted == interval->is_accepted &&
+			 provisional->is_of_vcpu == interval->is_of_vcpu &&
+			 provisional->range.begin == interval->range.begin &&
+			 provisional->range.end <= interval->range.end;
 
-	if (!goes_on)
-		enter(collector, thread, entered, entered->range.begin, -1);
-	enter(collector, thread, state_interval,
-	      goes_on ? entered->range.end : state_interval->range.begin, 1);
-	*entered = *state_interval;
+	if (!continues)
+		add_to_frames(collector, thread, provisional, provisional->range.begin, -1);
+	add_to_frames(collector, thread, interval,
+		      continues ? provisional->range.end : interval->range.begin, 1);
+	*provisional = *interval;
 }
 
-/* @thread may be NULL. */
-static bool accepts(const struct top_collector *collector, const struct moment *now,
-		    const struct thread *thread, int32_t cpu, marks_t marks)
-{
-	struct filter *filter = collector->analysis.query->filter;
-
-	if (likely(!filter))
-		return true;
-	struct subject subject = subject_on_cpu(now->trace, thread, cpu);
-
-	return filter_accepts(filter, marks | now->marks, &subject);
-}
-
-static struct state_interval state_interval_of(const struct top_collector *collector,
-					       const struct moment *now,
-					       const struct thread *thread, const struct cpu *cpu)
+static inline struct state_interval state_interval_of(const struct top_collector *collector,
+						      const struct moment *now,
+						      struct thread *thread,
+						      const struct cpu *next_cpu)
 {
 	if (thread->state != THREAD_RUNNING && thread->state != THREAD_WAITING)
 		return (struct state_interval){ 0 };
-	return (struct state_interval){ { thread->since, now->time },
-					thread->state,
-					cpu,
-					accepts(collector, now, thread, cpu ? cpu->number : NO_ID,
-						thread->marks),
+	struct measurement state = measure_state(thread, now, next_cpu);
+
+	return (struct state_interval){ state.range, thread->state, state_cpu(thread, next_cpu),
+					measurement_passes_filter(collector->query, now, &state),
 					thread->is_vcpu };
 }
 
-static void enter_on_trust(void *context, struct thread *thread)
+/* As a frame closes: counts the thread's state so far, before the model has confirmed it. */
+static void count_provisionally(void *context, struct thread *thread)
 {
 	struct top_collector *collector = context;
-	const struct thread_notes *notes = find_notes(collector, thread);
+	const struct tracked_thread *tracked = find_tracked(collector, thread);
 
-	if (!notes || thread->state == THREAD_DEAD)
+	if (!tracked || thread->state == THREAD_DEAD)
 		return;
-	struct moment now = {
-		collector->open->range.end,
-		.trace = &collector->analysis.query->timeline->traces.items[notes->trace]
-	};
+	struct moment now = { collector->open->range.end,
+			      .trace = &collector->query->timeline->traces.items[tracked->trace] };
 
 	if (now.trace->machine == thread->machine && trace_is_heard_at(now.trace, now.time)) {
-		struct state_interval state_interval =
-			state_interval_of(collector, &now, thread, thread->cpu);
+		struct state_interval interval = state_interval_of(collector, &now, thread, NULL);
+		struct measurement state = measure_state(thread, &now, NULL);
 
-		if (state_interval.state &&
-		    !model_believes(collector->analysis.model, thread, now.time))
-			state_interval = (struct state_interval){ 0 };
-		settle(collector, thread, &state_interval);
-		/* A VM that sleeps is still there. */
-		if (thread->is_vcpu &&
-		    accepts(collector, &now, thread, thread->cpu ? thread->cpu->number : NO_ID,
-			    thread->marks))
+		if (interval.state && !model_believes(collector->run->model, thread, now.time))
+			interval = (struct state_interval){ 0 };
+		update_frames(collector, thread, &interval);
+		/* A sleeping vCPU gets a row too, so that its VM stays on the screen. */
+		if (thread->is_vcpu && measurement_passes_filter(collector->query, &now, &state))
 			thread_row(collector, collector->open, thread);
 	}
-	describe_again(collector, thread);
+	refresh_thread_row(collector, thread);
 }
 
-/* CPUs and disks have a row even when nothing is heard of them. */
-static void carry_over(struct top_history *history, const struct top_frame *from,
-		       struct top_frame *to)
+/* CPUs and disks have a row even in a frame in which they have no events. */
+static void copy_cpus_and_disks(struct top_history *history, const struct top_frame *from,
+				struct top_frame *to)
 {
 	map_for_each(entry, &from->rows) {
 		const struct frame_row *old = entry->value;
@@ -253,7 +234,7 @@ static void carry_over(struct top_history *history, const struct top_frame *from
 
 		row->device = old->device;
 		row->cpu = old->cpu;
-		row->is_refused = old->is_refused;
+		row->is_filtered_out = old->is_filtered_out;
 	}
 }
 
@@ -271,7 +252,7 @@ static void open_frame(struct top_collector *collector)
 	if (frame)
 		frame->has_gap = collector->gaps_until > begin;
 	if (frame && last)
-		carry_over(history, last, frame);
+		copy_cpus_and_disks(history, last, frame);
 }
 
 static __attribute__((noinline)) void close_frames(struct top_collector *collector, int64_t time)
@@ -280,8 +261,8 @@ static __attribute__((noinline)) void close_frames(struct top_collector *collect
 	while (time >= collector->boundary) {
 		int64_t leap = subtract_saturating(time, collector->boundary) / collector->interval;
 
-		model_visit_threads(collector->analysis.model, enter_on_trust, collector);
-		if (collector->analysis.query->timeline->live && leap > LONGEST_LIVE_LEAP)
+		model_visit_threads(collector->run->model, count_provisionally, collector);
+		if (collector->query->timeline->live && leap > LONGEST_LIVE_LEAP)
 			history_skip_to(collector->history, collector->history->end + leap - 1);
 		open_frame(collector);
 	}
@@ -300,11 +281,11 @@ static void count_holders(struct top_collector *collector, struct thread *vcpu,
 		struct top_frame *frame = history_frame(collector->history, holder->period);
 
 		if (frame)
-			add(&history_item(collector->history, frame,
-					  thread_row(collector, frame, vcpu), ITEM_HOLDER,
-					  holder->thread->comm, holder->thread->tid)
-				     ->total_ns,
-			    holder->ns);
+			add_to(&history_item(collector->history, frame,
+					     thread_row(collector, frame, vcpu), ITEM_HOLDER,
+					     holder->thread->comm, holder->thread->tid)
+					->total_ns,
+			       holder->ns);
 	}
 }
 
@@ -319,141 +300,127 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 
 	collector_reach(collector, now->time);
 	while (holder && !holder->is_idle && (frame = take_part(collector, &rest, &ns)))
-		holders_add(&notes_of(collector, waiter)->holders,
+		holders_add(&tracked_of(collector, waiter)->holders,
 			    (struct holder){ holder, frame->index, ns });
 }
 
-/* The part of an exit for which the vCPU kept its CPU, since it last got one. */
 static void count_time_in_exit(struct top_collector *collector, const struct moment *now,
 			       struct thread *vcpu)
 {
-	struct time_range rest = { max(vcpu->since, vcpu->exit.begin), now->time };
+	struct measurement in_exit = measure_running_in_exit(vcpu, now);
+	struct time_range rest = range_intersection(in_exit.range, collector->range);
 	struct top_frame *frame;
 	int64_t ns;
 
 	if (vcpu->state != THREAD_RUNNING || is_in_kvm_halt(vcpu) ||
-	    !accepts(collector, now, vcpu, vcpu->cpu ? vcpu->cpu->number : NO_ID, vcpu->marks))
+	    !measurement_passes_filter(collector->query, now, &in_exit))
 		return;
-	rest = range_intersection(rest, collector->range);
 	while ((frame = take_part(collector, &rest, &ns)))
-		add(&thread_row(collector, frame, vcpu)->sums[ROW_IN_EXITS], ns);
+		add_to(&thread_row(collector, frame, vcpu)->sums[ROW_IN_EXITS], ns);
 }
 
-static void count_end(int64_t *sums, int64_t wait_ns, bool is_switch)
+static void count_wait_and_switch(int64_t *sums, int64_t wait_ns, bool is_switch)
 {
 	sums[ROW_WORST_WAIT] = max(sums[ROW_WORST_WAIT], wait_ns);
 	sums[ROW_SWITCHES] += is_switch;
 }
 
-static void count_state_interval(struct top_collector *collector, const struct moment *now,
-				 struct thread *thread, const struct state_interval *state_interval)
+static void count_state_end(struct top_collector *collector, const struct moment *now,
+			    struct thread *thread, const struct state_interval *interval)
 {
-	struct time_range range = state_interval->range;
-	struct top_frame *frame = query_clip(collector->analysis.query, &range)
-					  ? frame_at(collector, range.end)
-					  : NULL;
-	bool runs = state_interval->state == THREAD_RUNNING;
-	bool is_switch = runs && now->event && range.end == now->time && !event_is_gap(now->event);
+	struct time_range range = interval->range;
+	struct top_frame *frame =
+		query_clip(collector->query, &range) ? frame_at(collector, range.end) : NULL;
+	bool runs = interval->state == THREAD_RUNNING;
+	bool is_switch = runs && ends_with_switch(range, now);
 	int64_t wait_ns = runs ? 0 : range_length(range);
 
-	if (frame && state_interval->cpu)
-		count_end(cpu_row(collector, frame, state_interval->cpu, true)->sums, wait_ns,
-			  is_switch);
+	if (frame && interval->cpu)
+		count_wait_and_switch(cpu_row(collector, frame, interval->cpu, true)->sums, wait_ns,
+				      is_switch);
 	if (frame && !thread->is_idle)
-		count_end(thread_row(collector, frame, thread)->sums, wait_ns, is_switch);
+		count_wait_and_switch(thread_row(collector, frame, thread)->sums, wait_ns,
+				      is_switch);
 }
 
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
 		     enum thread_state next, const struct cpu *next_cpu)
 {
 	struct top_collector *collector = collector_of(observer);
-	struct thread_notes *notes = notes_of(collector, thread);
-	struct state_interval state_interval = state_interval_of(
-		collector, now, thread,
-		thread->state == THREAD_WAITING ? next_cpu ?: thread->cpu : thread->cpu);
+	struct tracked_thread *tracked = tracked_of(collector, thread);
+	struct state_interval interval = state_interval_of(collector, now, thread, next_cpu);
 
-	notes->trace = now->trace->index;
+	tracked->trace = now->trace->index;
 	collector_reach(collector, now->time);
-	settle(collector, thread, &state_interval);
-	notes->entered = (struct state_interval){ 0 };
-	if (state_interval.is_accepted)
-		count_state_interval(collector, now, thread, &state_interval);
+	update_frames(collector, thread, &interval);
+	tracked->provisional = (struct state_interval){ 0 };
+	if (interval.is_accepted)
+		count_state_end(collector, now, thread, &interval);
 	if (thread->exit.reason)
 		count_time_in_exit(collector, now, thread);
-	if (state_interval.is_accepted && holders_are_valid(thread, next_cpu))
-		count_holders(collector, thread, &notes->holders);
-	holders_clear(&notes->holders);
+	if (interval.is_accepted && holders_are_valid(thread, next_cpu))
+		count_holders(collector, thread, &tracked->holders);
+	holders_clear(&tracked->holders);
 	if (next == THREAD_RUNNING)
-		collector->sights[thread->machine->index] |= SEES_SWITCHES;
+		collector->recorded[thread->machine->index] |= RECORDED_SWITCHES;
 	else if (next == THREAD_DEAD)
-		describe_again(collector, thread);
+		refresh_thread_row(collector, thread);
 }
 
-/* Something that has a name, and has just ended. */
-struct operation {
-	enum item_kind kind;
-	const char *name;
-	struct time_range range;
-	marks_t marks;
-	int64_t bytes;
-	bool failed;
-};
-
-static void count_in_row(struct top_collector *collector, struct top_frame *frame,
-			 struct frame_row *row, const struct operation *operation)
+/* Adds a single system call, exit or block request to the row's totals for its name. */
+static inline void count_in_row(struct top_collector *collector, struct top_frame *frame,
+				struct frame_row *row, const struct row_item *one)
 {
-	struct row_item *item = history_item(collector->history, frame, row, operation->kind,
-					     operation->name, NO_ID);
-	int64_t ns = range_length(operation->range);
-
-	item->count++;
-	item->errors += operation->failed;
-	item->max_ns = max(item->max_ns, ns);
-	add(&item->total_ns, ns);
-	add(&item->bytes, operation->bytes);
+	row_item_add(history_item(collector->history, frame, row, one->kind, one->name, NO_ID),
+		     one);
 }
 
-/* Clips the operation, and counts it for @thread, which may be NULL. Returns its frame, if any. */
-static struct top_frame *count_operation(struct top_collector *collector, const struct moment *now,
-					 struct thread *thread, struct operation *operation,
-					 unsigned sights)
+/*
+ * Completes @one from @measurement, and counts it for the thread. Returns the frame in which it
+ * ended, or NULL if it does not count.
+ */
+static inline struct top_frame *count_operation(struct top_collector *collector,
+						const struct moment *now,
+						struct measurement *measurement,
+						struct row_item *one, unsigned recorded)
 {
-	collector->sights[now->trace->machine->index] |= sights;
+	struct thread *thread = measurement->thread;
+
+	collector->recorded[now->trace->machine->index] |= recorded;
 	collector_reach(collector, now->time);
-	if (!query_clip(collector->analysis.query, &operation->range) ||
-	    !accepts(collector, now, thread, now->event->cpu, operation->marks))
+	if (!measurement_admit(collector->query, now, measurement))
 		return NULL;
-	struct top_frame *frame = frame_at(collector, operation->range.end);
+	struct top_frame *frame = frame_at(collector, measurement->range.end);
 
+	one->count = 1;
+	one->total_ns = one->max_ns = range_length(measurement->range);
 	if (frame && thread && !thread->is_idle)
-		count_in_row(collector, frame, thread_row(collector, frame, thread), operation);
+		count_in_row(collector, frame, thread_row(collector, frame, thread), one);
 	return frame;
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
 {
 	struct top_collector *collector = collector_of(observer);
-	const struct binding *binding =
-		event_binding(collector->analysis.query->vocabulary, now->event);
-	const struct syscall *call = &thread->syscall;
+	const struct binding *binding = event_binding(collector->query->vocabulary, now->event);
+	struct measurement call = measure_syscall(thread, now);
 	int64_t result = syscall_result(binding, now->event);
-	struct operation operation = {
-		ITEM_CALL,   call->name,     { call->begin, now->time },
-		call->marks, max(result, 0), syscall_failed(call->name, result)
-	};
+	struct row_item one = { .kind = ITEM_CALL,
+				.name = call.names[0],
+				.errors = syscall_failed(call.names[0], result),
+				.bytes = max(result, 0) };
 
-	count_operation(collector, now, thread, &operation,
-			SEES_CALLS | (binding->operands[OPERAND_RESULT] ? SEES_RESULTS : 0));
+	count_operation(collector, now, &call, &one,
+			RECORDED_CALLS |
+				(binding->operands[OPERAND_RESULT] ? RECORDED_RESULTS : 0));
 }
 
 static void on_vm_exit(struct observer *observer, const struct moment *now, struct thread *thread)
 {
-	const struct vm_exit *exit = &thread->exit;
-	struct operation operation = {
-		ITEM_EXIT, exit->reason->name, { exit->begin, now->time }, exit->marks
-	};
+	struct measurement exit = measure_exit(thread, now->time, now->event->cpu);
+	struct row_item one = { .kind = ITEM_EXIT, .name = exit.names[0] };
 
-	count_operation(collector_of(observer), now, thread, &operation, SEES_EXITS);
+	count_operation(collector_of(observer), now, &exit, &one, RECORDED_EXITS);
 	count_time_in_exit(collector_of(observer), now, thread);
 }
 
@@ -461,14 +428,13 @@ static void count_request(struct top_collector *collector, const struct moment *
 			  const struct block_request *request)
 {
 	const struct machine *machine = now->trace->machine;
-	struct operation operation = { ITEM_REQUEST,
-				       request->direction,
-				       { block_request_begin(request), request->completed },
-				       request->marks,
-				       block_request_bytes(request),
-				       request->failed };
+	struct measurement measurement = measure_request(request, now->time, now->event->cpu);
+	struct row_item one = { .kind = ITEM_REQUEST,
+				.name = request->direction,
+				.errors = request->failed,
+				.bytes = block_request_bytes(request) };
 	struct top_frame *frame =
-		count_operation(collector, now, request->thread, &operation, SEES_REQUESTS);
+		count_operation(collector, now, &measurement, &one, RECORDED_REQUESTS);
 
 	if (!frame)
 		return;
@@ -477,7 +443,7 @@ static void count_request(struct top_collector *collector, const struct moment *
 			    make_row_key(ROW_DISK, machine, request->device_number));
 
 	disk->device = request->device;
-	count_in_row(collector, frame, disk, &operation);
+	count_in_row(collector, frame, disk, &one);
 }
 
 static void count_gap(struct top_collector *collector, const struct event *event)
@@ -507,7 +473,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 	if (unlikely(event_is_gap(now->event))) {
 		count_gap(collector, now->event);
 	} else if (binding->family == FAMILY_BLOCK) {
-		block_requests_apply(&collector->requests, collector->analysis.model, now, binding,
+		block_requests_apply(&collector->requests, collector->run->model, now, binding,
 				     thread);
 		vector_for_each(done, &collector->requests.done)
 			count_request(
@@ -519,12 +485,12 @@ static void on_event(struct observer *observer, const struct moment *now,
 
 static void forget(struct observer *observer, struct thread *thread)
 {
-	struct thread_notes *notes = thread->data[observer->index];
+	struct tracked_thread *tracked = thread->data[observer->index];
 
-	describe_again(collector_of(observer), thread);
-	if (notes)
-		vector_free(&notes->holders.list);
-	free(notes);
+	refresh_thread_row(collector_of(observer), thread);
+	if (tracked)
+		vector_free(&tracked->holders.list);
+	free(tracked);
 	thread->data[observer->index] = NULL;
 }
 
@@ -538,22 +504,21 @@ void collector_begin(struct top_collector *collector, struct query *query,
 								 .notes_doubts = true });
 
 	*collector = (struct top_collector){
-		.analysis = { .observer = { .event = on_event,
-					    .state = on_state,
-					    .held = on_held,
-					    .syscall = on_syscall,
-					    .vm_exit = on_vm_exit,
-					    .forget = forget },
-			      .query = query,
-			      .model = run->model,
-			      .run = run },
+		.observer = { .event = on_event,
+			      .state = on_state,
+			      .held = on_held,
+			      .syscall = on_syscall,
+			      .vm_exit = on_vm_exit,
+			      .forget = forget },
+		.query = query,
+		.run = run,
 		.history = history,
 		.range = range,
 		.interval = interval,
 		.gaps_until = TIME_MIN,
-		.sights = xcalloc(timeline_trace_room(query->timeline), 1),
+		.recorded = xcalloc(timeline_trace_room(query->timeline), 1),
 	};
-	model_observe(collector->analysis.model, &collector->analysis.observer);
+	model_observe(collector->run->model, &collector->observer);
 	open_frame(collector);
 }
 
@@ -574,7 +539,7 @@ void collector_finish(struct top_collector *collector)
 
 void collector_free(struct top_collector *collector)
 {
-	run_close(collector->analysis.run);
+	run_close(collector->run);
 	block_requests_free(&collector->requests);
-	free(collector->sights);
+	free(collector->recorded);
 }

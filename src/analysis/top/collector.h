@@ -1,45 +1,47 @@
 /*
- * The observer that fills frames.
+ * The observer that fills frames. What it counts is defined in analysis/measure.h.
  *
- * The model tells of a run or a wait only as it ends, and only then decides whether to believe it.
- * So as a frame closes, what is still going on is entered on trust. If the end says otherwise, the
- * frames that are still kept are amended. What is counted goes to the frame in which it ends.
+ * The model reports a run or a wait only as it ends, and only then decides whether to believe it.
+ * So as a frame closes, states still in progress are counted provisionally. If their end proves
+ * that wrong, the frames that are still kept are corrected. An aggregator cannot do this, since its
+ * histograms cannot take a value back. Calls, exits and requests count in the frame where they end.
  */
 #pragma once
 
-#include "analysis/analysis.h"
 #include "analysis/top/history.h"
 #include "model/block/requests.h"
+#include "query/run.h"
 
-/* What a machine's events have been seen to tell. */
-enum sight {
-	SEES_SWITCHES = 1 << 0,
-	SEES_CALLS = 1 << 1,
-	SEES_RESULTS = 1 << 2,
-	SEES_EXITS = 1 << 3,
-	SEES_REQUESTS = 1 << 4,
+/* The kinds of data that a machine's events have provided so far. */
+enum recorded_data {
+	RECORDED_SWITCHES = 1 << 0,
+	RECORDED_CALLS = 1 << 1,
+	RECORDED_RESULTS = 1 << 2,
+	RECORDED_EXITS = 1 << 3,
+	RECORDED_REQUESTS = 1 << 4,
 };
 
 struct top_collector {
-	struct analysis analysis;
+	struct observer observer;
+	struct query *query;
+	struct run *run;
 	struct top_history *history;
-	struct time_range range; /* That the frames tile. */
+	struct time_range range; /* The time that is cut into frames. */
 	int64_t interval;
-	struct top_frame
-		*open;	  /* NULL after the last, or after the last for which there was room. */
-	int64_t boundary; /* When it closes. */
+	struct top_frame *open; /* Being filled. NULL at the end, or if memory ran out. */
+	int64_t boundary;	/* When that frame closes. */
 	int64_t gaps_until;
-	uint8_t *sights; /* By machine. */
+	uint8_t *recorded; /* By machine: bits of enum recorded_data. */
 	struct block_requests requests;
 };
 
-/* Makes a model, and observes it. */
+/* Opens a run, and observes its model. */
 void collector_begin(struct top_collector *collector, struct query *query,
 		     struct top_history *history, struct time_range range, int64_t interval);
 /* Between events: closes the frames that end at or before @time. */
 void collector_reach(struct top_collector *collector, int64_t time);
 /* Before the model finishes: nothing after @time was recorded. */
 void collector_limit(struct top_collector *collector, int64_t time);
-/* After it has. */
+/* After the model has finished. */
 void collector_finish(struct top_collector *collector);
 void collector_free(struct top_collector *collector);

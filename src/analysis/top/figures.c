@@ -96,12 +96,12 @@ static void add_row(struct figures *figures, const struct frame_row *row)
 		add_item(figures, item);
 }
 
-/* Threads and CPUs share their time, and threads and disks their requests: each counts once. */
+/* Time is taken from CPU rows and requests from disk rows, since thread rows repeat both. */
 static void add_to_everything(struct figures *figures, const struct frame_row *row)
 {
 	enum row_kind kind = row_key_kind(row->key);
 
-	if (kind == ROW_CPU && !row->is_refused)
+	if (kind == ROW_CPU && !row->is_filtered_out)
 		add_sums(figures, row);
 	for (const struct row_item *item = row->items; item; item = item->next)
 		if ((item->kind == ITEM_REQUEST) == (kind == ROW_DISK))

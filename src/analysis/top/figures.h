@@ -1,4 +1,4 @@
-/* What a frame says of a thread, a CPU, a VM, a disk or a whole machine; and graphs of that. */
+/* A frame's totals for a thread, a CPU, a VM, a disk or a whole machine, and graphs of them. */
 #pragma once
 
 #include "analysis/top/top.h"
@@ -14,7 +14,7 @@ struct figures {
 	int64_t requests, request_errors, request_ns, worst_request_ns, disk_read, disk_written;
 };
 
-/* The key of the VM that a vCPU's thread is of. Lacking a process id, it is a VM by itself. */
+/* The key of a vCPU's VM. A vCPU whose VM is not known counts as a VM of its own. */
 row_key vm_key(const struct frame_row *vcpu);
 bool row_is_part_of(const struct frame_row *row, row_key key);
 /* @machine matters only for EVERYTHING, and is NULL for all. */

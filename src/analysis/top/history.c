@@ -50,13 +50,13 @@ static void evict_first(struct top_history *history)
 		drop(history, index);
 }
 
-/* The last quarter takes what a slice of events still brings after reading should have paused. */
-static bool is_crowded(const struct top_history *history)
+/* A quarter of the budget is held back, since reading can pause only between slices. */
+static bool is_near_budget(const struct top_history *history)
 {
 	return history->bytes > history->budget / 4 * 3;
 }
 
-static bool needs_first(const struct top_history *history)
+static bool must_keep_first(const struct top_history *history)
 {
 	return history->favours_focus &&
 	       history->focus - history->first < history->end - history->focus;
@@ -64,12 +64,14 @@ static bool needs_first(const struct top_history *history)
 
 bool history_is_full(const struct top_history *history)
 {
-	return is_crowded(history) && needs_first(history) && history->focus < history->end - 1;
+	return is_near_budget(history) && must_keep_first(history) &&
+	       history->focus < history->end - 1;
 }
 
 struct top_frame *history_add(struct top_history *history, struct time_range range)
 {
-	while (is_crowded(history) && history->end - history->first > 1 && !needs_first(history))
+	while (is_near_budget(history) && history->end - history->first > 1 &&
+	       !must_keep_first(history))
 		evict_first(history);
 	if (history->bytes > history->budget && history_is_full(history))
 		return NULL;

@@ -1,4 +1,4 @@
-/* Frames, each the sums of one interval, and the bounded run of them that is kept. */
+/* A frame has the sums of one interval. The history keeps as many frames as its budget allows. */
 #pragma once
 
 #include "base/map.h"
@@ -33,7 +33,7 @@ enum row_sum {
 	ROW_SWITCHES,
 	ROW_IDLE,
 	ROW_KNOWN,    /* Of a CPU: its time that is accounted for, whatever the filter. */
-	ROW_VCPU_RUN, /* These three count from when a thread is known for a vCPU. */
+	ROW_VCPU_RUN, /* These three count only once the thread is known to be a vCPU. */
 	ROW_STOLEN,
 	ROW_IN_EXITS,
 	ROW_SUMS,
@@ -46,15 +46,24 @@ enum item_kind {
 	ITEM_HOLDER,  /* By who had the CPU that a vCPU waited for. */
 };
 
-/* What happened to a row under one name. */
+/* A row's totals for one system call, exit reason, I/O direction or CPU holder. */
 struct row_item {
 	struct row_item *next;
 	const char *name;
 	enum item_kind kind;
 	int32_t tid; /* Of a holder; else NO_ID. */
 	int64_t count, errors, total_ns, max_ns;
-	int64_t bytes; /* Of a call, its results: only some calls return bytes. */
+	int64_t bytes; /* For a call, the sum of its results, which may not be bytes. */
 };
+
+static inline void row_item_add(struct row_item *into, const struct row_item *from)
+{
+	into->count += from->count;
+	into->errors += from->errors;
+	into->max_ns = max(into->max_ns, from->max_ns);
+	into->total_ns = add_saturating(into->total_ns, from->total_ns);
+	into->bytes = add_saturating(into->bytes, from->bytes);
+}
 
 /* Its strings are the model's. It points to no thread, which may be long gone. */
 struct frame_row {
@@ -63,7 +72,7 @@ struct frame_row {
 	struct thread_info thread; /* Of ROW_THREAD. */
 	const char *device;	   /* Of ROW_DISK. */
 	int32_t cpu;		   /* Its number, or the CPU that the thread was last on. */
-	bool is_refused;	   /* A CPU on which the filter has let nothing through so far. */
+	bool is_filtered_out;	   /* A CPU on which the filter has let nothing through so far. */
 	int64_t sums[ROW_SUMS];
 	struct row_item *items;
 };
@@ -72,12 +81,12 @@ struct top_frame {
 	int64_t index;
 	struct time_range range; /* Its end is the next one's begin. */
 	struct map rows;	 /* By key. */
-	uint64_t lost;		 /* Events, of the gaps that begin in it. */
+	uint64_t lost;		 /* The events lost in gaps that begin in this frame. */
 	bool has_gap;
 	size_t bytes;
 };
 
-/* Zeroed but for its budget, it is empty. */
+/* To start one, zero it and set its budget. */
 struct top_history {
 	struct map frames; /* By index: those from @first up to @end, and perhaps @focus. */
 	int64_t first, end;
@@ -97,7 +106,7 @@ static inline struct top_frame *history_frame(const struct top_history *history,
 	return map_get(&history->frames, index);
 }
 
-/* Whether a further frame would crowd those around the focus. */
+/* Whether adding a frame would evict frames near the focus. */
 bool history_is_full(const struct top_history *history);
 /* Adds the frame history.end. Returns NULL if there is no room for it. */
 struct top_frame *history_add(struct top_history *history, struct time_range range);
@@ -106,7 +115,7 @@ void history_skip_to(struct top_history *history, int64_t index);
 void history_set_focus(struct top_history *history, int64_t index);
 void history_clear(struct top_history *history);
 
-/* These find one, or add it. */
+/* These return the existing row or item, or add an empty one. */
 struct frame_row *history_row(struct top_history *history, struct top_frame *frame,
 			      const struct machine *machine, row_key key);
 struct row_item *history_item(struct top_history *history, struct top_frame *frame,

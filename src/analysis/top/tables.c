@@ -4,12 +4,12 @@
 
 typedef VECTOR(struct row_item) item_list;
 
-/* What makes a row of a table. */
+/* All that a table's row is made from. */
 struct top_entry {
 	const struct top_frame *frame;
 	row_key key;
 	struct figures figures;
-	unsigned sights;
+	unsigned recorded;
 };
 
 /* The screen leaves out the last ones first. */
@@ -68,39 +68,37 @@ static const struct column disk_columns[] = {
 	{ "total_ns", NULL, COLUMN_DURATION },
 };
 
-/* What a machine does not record is not zero. */
-static struct cell if_seen(const struct top_entry *entry, enum sight sight, struct cell cell)
+/* A figure that the machine did not record is null, rather than zero. */
+static struct cell if_recorded(const struct top_entry *entry, enum recorded_data needed,
+			       struct cell cell)
 {
-	return entry->sights & sight ? cell : cell_null();
+	return entry->recorded & needed ? cell : cell_null();
 }
 
-static struct cell seen(const struct top_entry *entry, enum sight sight, int64_t value)
+static struct cell integer_if_recorded(const struct top_entry *entry, enum recorded_data needed,
+				       int64_t value)
 {
-	return if_seen(entry, sight, cell_integer(value));
+	return if_recorded(entry, needed, cell_integer(value));
 }
 
 static struct cell sum_of(const struct top_entry *entry, enum row_sum sum)
 {
-	return seen(entry, SEES_SWITCHES, entry->figures.row.sums[sum]);
+	return integer_if_recorded(entry, RECORDED_SWITCHES, entry->figures.row.sums[sum]);
 }
 
 static struct cell share_of(const struct top_entry *entry, int64_t ns)
 {
-	return if_seen(entry, SEES_SWITCHES,
-		       cell_share(ns, figures_capacity(entry->frame, &entry->figures)));
+	return if_recorded(entry, RECORDED_SWITCHES,
+			   cell_share(ns, figures_capacity(entry->frame, &entry->figures)));
 }
 
 static void merge_item(item_list *items, const struct row_item *item)
 {
 	vector_for_each(known, items) {
-		if (known->name != item->name || known->tid != item->tid)
-			continue;
-		known->count += item->count;
-		known->errors += item->errors;
-		known->max_ns = max(known->max_ns, item->max_ns);
-		known->total_ns = add_saturating(known->total_ns, item->total_ns);
-		known->bytes = add_saturating(known->bytes, item->bytes);
-		return;
+		if (known->name == item->name && known->tid == item->tid) {
+			row_item_add(known, item);
+			return;
+		}
 	}
 	vector_push(items, *item);
 }
@@ -164,11 +162,11 @@ static void add_thread(struct table *table, const struct top_entry *entry)
 		cell_text(row->thread.comm),
 		share_of(entry, row->sums[ROW_RUN]),
 		sum_of(entry, ROW_WAIT),
-		seen(entry, SEES_CALLS, figures->calls),
-		seen(entry, SEES_RESULTS, figures->read),
-		seen(entry, SEES_RESULTS, figures->written),
+		integer_if_recorded(entry, RECORDED_CALLS, figures->calls),
+		integer_if_recorded(entry, RECORDED_RESULTS, figures->read),
+		integer_if_recorded(entry, RECORDED_RESULTS, figures->written),
 		sum_of(entry, ROW_WORST_WAIT),
-		seen(entry, SEES_RESULTS, figures->call_errors),
+		integer_if_recorded(entry, RECORDED_RESULTS, figures->call_errors),
 		sum_of(entry, ROW_SWITCHES),
 		cell_id(row->thread.pid),
 		sum_of(entry, ROW_RUN),
@@ -203,7 +201,7 @@ static void add_cpu(struct table *table, const struct top_entry *entry)
 		cell_integer(unknown),
 	};
 
-	if (!row->is_refused)
+	if (!row->is_filtered_out)
 		add_entry(table, entry, cells);
 }
 
@@ -214,10 +212,10 @@ static void add_vm(struct table *table, const struct top_entry *entry)
 		vm_title(table->result, &row->thread),
 		share_of(entry, row->sums[ROW_VCPU_RUN]),
 		share_of(entry, row->sums[ROW_STOLEN]),
-		seen(entry, SEES_EXITS, entry->figures.exits),
+		integer_if_recorded(entry, RECORDED_EXITS, entry->figures.exits),
 		first_item(entry, ITEM_HOLDER),
 		first_item(entry, ITEM_EXIT),
-		if_seen(entry, SEES_EXITS, sum_of(entry, ROW_IN_EXITS)),
+		if_recorded(entry, RECORDED_EXITS, sum_of(entry, ROW_IN_EXITS)),
 		cell_integer(entry->figures.rows),
 		sum_of(entry, ROW_WORST_WAIT),
 		cell_vm(table->result, &row->thread),
@@ -261,7 +259,7 @@ static const struct {
 	[ROW_DISK] = { "disks", "requests", COLUMNS(disk_columns), add_disk },
 };
 
-const char *top_usual_order(enum row_kind kind)
+const char *top_default_order(enum row_kind kind)
 {
 	return kinds[kind].order;
 }
@@ -271,7 +269,7 @@ static struct top_entry entry_of(const struct top *top, const struct top_frame *
 	struct top_entry entry = { frame, key, frame_figures(frame, key, NULL) };
 
 	if (entry.figures.rows)
-		entry.sights = top->collector.sights[entry.figures.row.machine->index];
+		entry.recorded = top->collector.recorded[entry.figures.row.machine->index];
 	return entry;
 }
 
@@ -285,8 +283,8 @@ static struct table *start_table(struct result *result, enum row_kind kind, bool
 	return table;
 }
 
-/* A map's order is arbitrary, so the keys settle ties. A CPU's key is its order. */
-static void sort_as_usual(struct table *table, enum row_kind kind)
+/* Sorting by key first breaks ties, and puts CPUs in the order of their numbers. */
+static void sort_by_default(struct table *table, enum row_kind kind)
 {
 	table_sort_by(table, 0, false);
 	if (kind == ROW_THREAD)
@@ -323,7 +321,7 @@ struct result *top_tables(const struct top *top, const struct top_frame *frame,
 		}
 	}
 	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
-		sort_as_usual(result->tables.items[kind], kind);
+		sort_by_default(result->tables.items[kind], kind);
 	map_free(&vms);
 	return result;
 }
@@ -377,7 +375,7 @@ static void add_items(struct result *result, const struct top_entry *entry, enum
 	list_items(entry, kind, &items);
 	vector_for_each(item, &items) {
 		bool has_bytes = kind == ITEM_REQUEST ||
-				 (kind == ITEM_CALL && entry->sights & SEES_RESULTS &&
+				 (kind == ITEM_CALL && entry->recorded & RECORDED_RESULTS &&
 				  call_moves_bytes(item->name));
 
 		TABLE_ADD(table, cell_text(item->name), cell_id(item->tid),
@@ -409,7 +407,7 @@ static void add_members(const struct top *top, struct result *result, const stru
 
 		add_thread(table, &member);
 	}
-	sort_as_usual(table, ROW_THREAD);
+	sort_by_default(table, ROW_THREAD);
 	for (size_t i = table_find_column(table, "errors"); i < table->columns.count; i++)
 		table->columns.items[i].title = NULL;
 }
@@ -437,7 +435,7 @@ static char *title_of(struct result *result, const struct top_entry *entry)
 	return buffer_text(&title);
 }
 
-static void add_trends(struct details *details, const struct top_entry *entry)
+static void add_trends(struct top_details *details, const struct top_entry *entry)
 {
 	enum {
 		THREADS = 1 << ROW_THREAD,
@@ -459,16 +457,16 @@ static void add_trends(struct details *details, const struct top_entry *entry)
 		  { "Stolen", MEASURE_STOLEN, COLUMN_SHARE, share_of(entry, sums[ROW_STOLEN]) } },
 		{ figures->row.thread.is_vcpu ? THREADS | VMS : 0,
 		  { "Exits", MEASURE_EXITS, COLUMN_COUNT,
-		    seen(entry, SEES_EXITS, figures->exits) } },
+		    integer_if_recorded(entry, RECORDED_EXITS, figures->exits) } },
 		{ THREADS,
 		  { "Calls", MEASURE_CALLS, COLUMN_COUNT,
-		    seen(entry, SEES_CALLS, figures->calls) } },
+		    integer_if_recorded(entry, RECORDED_CALLS, figures->calls) } },
 		{ THREADS,
 		  { "Read", MEASURE_READ, COLUMN_BYTES,
-		    seen(entry, SEES_RESULTS, figures->read) } },
+		    integer_if_recorded(entry, RECORDED_RESULTS, figures->read) } },
 		{ THREADS,
 		  { "Written", MEASURE_WRITTEN, COLUMN_BYTES,
-		    seen(entry, SEES_RESULTS, figures->written) } },
+		    integer_if_recorded(entry, RECORDED_RESULTS, figures->written) } },
 		{ DISKS,
 		  { "Requests", MEASURE_REQUESTS, COLUMN_COUNT, cell_integer(figures->requests) } },
 		{ DISKS,
@@ -483,12 +481,12 @@ static void add_trends(struct details *details, const struct top_entry *entry)
 }
 
 void top_details(const struct top *top, const struct top_frame *frame, row_key key,
-		 struct details *details)
+		 struct top_details *details)
 {
 	static const enum item_kind order[] = { ITEM_HOLDER, ITEM_EXIT, ITEM_CALL, ITEM_REQUEST };
 	struct top_entry entry = entry_of(top, frame, key);
 
-	*details = (struct details){ .result = result_create() };
+	*details = (struct top_details){ .result = result_create() };
 	if (!entry.figures.rows)
 		return;
 	details->title = title_of(details->result, &entry);
@@ -499,7 +497,7 @@ void top_details(const struct top *top, const struct top_frame *frame, row_key k
 		add_items(details->result, &entry, order[i]);
 }
 
-void details_free(struct details *details)
+void top_details_free(struct top_details *details)
 {
 	free(details->title);
 	vector_free(&details->trends);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/top/figures.h"
+#include "table/result.h"
 
 /*
  * The tables "threads", "cpus", "vms" and "disks", in the order of enum row_kind, each sorted in
@@ -10,7 +11,7 @@
 struct result *top_tables(const struct top *top, const struct top_frame *frame,
 			  const struct machine *machine);
 /* The key of the column by which a table is usually sorted. */
-const char *top_usual_order(enum row_kind kind);
+const char *top_default_order(enum row_kind kind);
 /* One line for a person: how busy the CPUs were, and what else happened. */
 void top_summarize(const struct top *top, const struct top_frame *frame,
 		   const struct machine *machine, struct buffer *out);
@@ -23,12 +24,12 @@ struct trend {
 	struct cell cell;
 };
 
-struct details {
+struct top_details {
 	char *title; /* NULL if the frame has no such row. */
 	VECTOR(struct trend) trends;
 	struct result *result; /* Its system calls, exits and so on, by name. */
 };
 
 void top_details(const struct top *top, const struct top_frame *frame, row_key key,
-		 struct details *details);
-void details_free(struct details *details);
+		 struct top_details *details);
+void top_details_free(struct top_details *details);

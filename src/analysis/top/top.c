@@ -46,10 +46,10 @@ static struct error *plan_frames(struct top *top, int64_t interval)
 static void start_reading(struct top *top)
 {
 	collector_begin(&top->collector, top->query, &top->history, top->range, top->interval);
-	top->run = top->collector.analysis.run;
+	top->run = top->collector.run;
 }
 
-/* Where the input has not ended, the model's last words are untrue, and make no more frames. */
+/* If the input has not ended, the intervals that run_finish() ends must not make frames. */
 static void stop_reading(struct top *top)
 {
 	if (top->run) {
@@ -73,10 +73,10 @@ struct error *top_open(struct top *top, struct query *query, int64_t interval, s
 
 void top_close(struct top *top)
 {
-	if (!top->collector.analysis.run)
+	if (!top->collector.run)
 		return;
 	stop_reading(top);
-	top->collector.analysis.run = NULL;
+	top->collector.run = NULL;
 }
 
 int64_t top_first(const struct top *top)
@@ -90,7 +90,7 @@ int64_t top_last(const struct top *top)
 			    : max(range_length(top->range) - 1, 0) / top->interval;
 }
 
-void top_look_at(struct top *top, int64_t index)
+void top_set_focus(struct top *top, int64_t index)
 {
 	history_set_focus(&top->history, index);
 }
@@ -141,7 +141,7 @@ struct error *top_check(const struct top *top)
 	if (top->run)
 		return NULL;
 	for (size_t i = 0; i < top->query->timeline->machines.count; i++)
-		if (top->collector.sights[i])
+		if (top->collector.recorded[i])
 			return filter_check_subjects(top->query->filter);
 	analysis.result = result_create();
 	struct error *error = missing_events(&analysis, &scheduler_recipe);

@@ -1,5 +1,5 @@
 /*
- * What weft top shows: a timeline cut into frames, of which a bounded run is kept.
+ * What weft top shows: a timeline cut into frames, of which a limited number are kept.
  *
  * The caller says which frame it looks at, and calls top_read() while top_wants_input(). A recorded
  * timeline is read on, or again, to reach that frame; a live one is always read on.
@@ -13,7 +13,7 @@
 struct top {
 	struct query *query;
 	bool is_live;
-	struct time_range range; /* Of a live one, the end is only the window's. */
+	struct time_range range; /* For a live timeline, it ends with the window. */
 	int64_t interval;
 	struct top_history history;
 	struct top_collector collector;
@@ -21,15 +21,15 @@ struct top {
 	int64_t reached; /* How far a live merge has come. */
 };
 
-/* A negative @interval is chosen to suit. Close @top even if this fails; it must not move. */
+/* A negative @interval picks one. Close @top even if this fails. It must not move in memory. */
 MUST_CHECK struct error *top_open(struct top *top, struct query *query, int64_t interval,
 				  size_t history_size);
 void top_close(struct top *top);
 
-/* An index, or NO_FOCUS for the latest. */
-void top_look_at(struct top *top, int64_t index);
+/* Says which frame is shown: its index, or NO_FOCUS for the latest. */
+void top_set_focus(struct top *top, int64_t index);
 bool top_wants_input(const struct top *top);
-/* One slice of events. On a live timeline that may take 50 ms. */
+/* Reads one slice of events. On a live timeline that may take 50 ms. */
 void top_read(struct top *top);
 /* Fails if the input has ended, with no event of any use. */
 MUST_CHECK struct error *top_check(const struct top *top);

@@ -1,0 +1,87 @@
+/*
+ * Turns what the model reports into measurements: where each begins and ends, and which thread and
+ * CPU it belongs to. The analyses and top share these definitions, so their figures agree.
+ */
+#pragma once
+
+#include "model/block/requests.h"
+#include "table/measurement.h"
+
+/* The CPU that @thread's state belongs to. A wait belongs to @next_cpu, unless that is NULL. */
+static inline const struct cpu *state_cpu(const struct thread *thread, const struct cpu *next_cpu)
+{
+	return thread->state == THREAD_WAITING ? next_cpu ?: thread->cpu : thread->cpu;
+}
+
+static inline struct measurement measure_state(struct thread *thread, const struct moment *now,
+					       const struct cpu *next_cpu)
+{
+	const struct cpu *cpu = state_cpu(thread, next_cpu);
+
+	return (struct measurement){ { thread->since, now->time },
+				     { NULL },
+				     thread,
+				     cpu ? cpu->number : NO_ID,
+				     thread->marks };
+}
+
+/* Whether a switch ended @run, rather than a gap, the window or the end of the trace. */
+static inline bool ends_with_switch(struct time_range run, const struct moment *now)
+{
+	return now->event && run.end == now->time && !event_is_gap(now->event);
+}
+
+static inline struct measurement measure_exit(struct thread *vcpu, int64_t end, int32_t cpu)
+{
+	return (struct measurement){
+		{ vcpu->exit.begin, end }, { vcpu->exit.reason->name }, vcpu, cpu, vcpu->exit.marks
+	};
+}
+
+/* The part of the running @vcpu's time on its CPU that it has spent in its current exit. */
+static inline struct measurement measure_running_in_exit(struct thread *vcpu,
+							 const struct moment *now)
+{
+	struct measurement measurement = measure_state(vcpu, now, NULL);
+
+	measurement.range.begin = max(vcpu->since, vcpu->exit.begin);
+	return measurement;
+}
+
+static inline struct measurement measure_request(const struct block_request *request, int64_t end,
+						 int32_t cpu)
+{
+	return (struct measurement){ { block_request_begin(request), end },
+				     { request->device, request->direction },
+				     request->thread,
+				     cpu,
+				     request->marks };
+}
+
+static inline struct measurement measure_syscall(struct thread *thread, const struct moment *now)
+{
+	return (struct measurement){ { thread->syscall.begin, now->time },
+				     { thread->syscall.name },
+				     thread,
+				     now->event->cpu,
+				     thread->syscall.marks };
+}
+
+/* A result from minus this to -1 is an error. */
+#define MAX_ERRNO 4095
+
+/* @event is the call's exit. Returns 0 if the result was not recorded. */
+static inline int64_t syscall_result(const struct binding *binding, const struct event *event)
+{
+	int64_t result = operand_or(binding, event, OPERAND_RESULT, 0);
+
+	if (binding->flags & BINDING_32_BIT && (int32_t)result >= -MAX_ERRNO && (int32_t)result < 0)
+		return (int32_t)result;
+	return result;
+}
+
+static inline bool syscall_failed(const char *name, int64_t result)
+{
+	/* sigreturn returns whatever the interrupted code had in the register. */
+	return result < 0 && result >= -MAX_ERRNO && !strstr(name, "sigreturn");
+}
