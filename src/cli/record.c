@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "record/kernel/catalog.h"
 
 static struct error *run_record(struct session *session, const struct command *command)
 {
@@ -6,8 +7,8 @@ static struct error *run_record(struct session *session, const struct command *c
 	struct record_options record = options->record;
 
 	if (options->list)
-		return record_list(options->traces.count ? &options->traces : &record.events,
-				   stdout);
+		return catalog_list(options->traces.count ? &options->traces : &record.events,
+				    stdout);
 	record.command = options->traces;
 	record.tell = complain;
 	return record_run(&record, &session->status);

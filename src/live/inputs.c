@@ -2,6 +2,7 @@
 
 #include <ftw.h>
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/spool.h"

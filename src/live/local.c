@@ -25,7 +25,7 @@ static _Noreturn void run_recorder(struct producer *producer, struct record_opti
 	struct error *error = record_run(&options, &status);
 
 	if (error)
-		record_tell(&options, NULL, "%s", error->message);
+		record_message(&options, NULL, "%s", error->message);
 	_exit(!error ? 0 : error->kind == ERROR_USAGE ? 2 : 1);
 }
 

@@ -10,15 +10,15 @@
 /* The longest that an event stays in a ring. */
 #define TICK_MS 100
 /* An event gets its time a moment before it is in the ring, so a round stops short of now. */
-#define SETTLING_NS (100 * NS_PER_US)
-/* Whoever follows a pipe believes each round's end, even if a vCPU was preempted in that moment. */
-#define PIPE_SETTLING_NS (10 * NS_PER_MS)
+#define COMMIT_DELAY_NS (100 * NS_PER_US)
+/* A pipe's reader relies on each round being complete, so allow for a preempted vCPU too. */
+#define PIPE_COMMIT_DELAY_NS (10 * NS_PER_MS)
 
-/* A program cannot wake us, since that would take a system call. */
+/* Programs' rings are polled, since waking us would cost the program a system call. */
 #define PROGRAM_TICK_MS 4
 #define SEARCH_INTERVAL (250 * NS_PER_MS)
-/* The most of the programs' events in a round: little enough to stay in the cache. */
-#define OWN_ROUND_SIZE ((size_t)1 << 20)
+/* The most bytes of programs' events in a round: few enough to stay in the cache. */
+#define PROGRAM_ROUND_SIZE ((size_t)1 << 20)
 
 /* Progress is noted when the recording has grown by one part in this many. */
 #define PROGRESS_STEPS 64
@@ -30,21 +30,6 @@ enum {
 	POLL_LIFELINE,
 	POLL_ARRIVALS,
 };
-
-void record_tell(const struct record_options *options, const char *kind, const char *format, ...)
-{
-	AUTO_BUFFER message = { 0 };
-	va_list arguments;
-
-	va_start(arguments, format);
-	buffer_vprintf(&message, format, arguments);
-	va_end(arguments);
-	if (options->messages)
-		dprintf(options->messages, "weft: %s%s%s\n", kind ?: "", kind ? ": " : "",
-			buffer_text(&message));
-	else
-		options->tell(kind, buffer_text(&message));
-}
 
 /* SIGPIPE and SIGXFSZ become errors of write(), like a full disk. */
 static struct error *take_signals(struct recorder *recorder)
@@ -64,7 +49,7 @@ static struct error *take_signals(struct recorder *recorder)
 	return recorder->signals < 0 ? error_errno("cannot watch for signals") : NULL;
 }
 
-/* Returns whether any said to stop. */
+/* Returns whether any of the signals means to stop. */
 static bool read_signals(struct recorder *recorder)
 {
 	struct signalfd_siginfo info;
@@ -80,18 +65,18 @@ static bool read_signals(struct recorder *recorder)
 	return stops;
 }
 
-static struct error *add_own_events(struct recorder *recorder)
+static struct error *add_program_events(struct recorder *recorder)
 {
 	struct packer *packer = &recorder->packer;
 
-	TRY(packer_take_up(packer, recorder->flight ? NULL : recorder->sink));
+	TRY(packer_update_classes(packer, recorder->flight ? NULL : recorder->sink));
 	if (recorder->watch)
-		watch_take_up(recorder->watch);
+		watch_update_classes(recorder->watch);
 	collector_deliver(&recorder->collector, &recorder->drain);
 	return NULL;
 }
 
-/* Ever less often, so that the journal of a long recording stays small. */
+/* Progress is noted less and less often, so that a long recording's journal stays small. */
 static struct error *note_progress(struct recorder *recorder, int64_t time, bool is_last)
 {
 	AUTO_BUFFER line = { 0 };
@@ -109,30 +94,32 @@ static struct error *run_round(struct recorder *recorder, int64_t time, bool is_
 	struct buffer *lines = &recorder->tasks.journal.unsent;
 	struct sink *sink = recorder->sink;
 
-	for (uint32_t lane = 0; lane < recorder->rings.list.count; lane++) {
-		struct ring *ring = &recorder->rings.list.items[lane];
+	for (uint32_t pair = 0; pair < recorder->rings.list.count; pair++) {
+		struct ring *ring = &recorder->rings.list.items[pair];
 
-		drain_ring(&recorder->drain, ring, lane, time);
+		drain_ring(&recorder->drain, ring, pair, time);
 		if (is_last)
-			drain_last_loss(&recorder->drain, ring, lane, time,
+			drain_last_loss(&recorder->drain, ring, pair, time,
 					recorder->rings.is_old_kernel);
-		TRY(packer_flush(&recorder->packer, lane, sink));
+		TRY(packer_flush(&recorder->packer, pair, sink));
 	}
 	for (uint32_t i = 0; i < recorder->graph.buffers.count; i++) {
-		uint32_t lane = recorder->rings.list.count + i;
+		uint32_t pair = recorder->rings.list.count + i;
 
 		call_graph_drain(&recorder->graph, &recorder->graph.buffers.items[i],
-				 &recorder->drain, lane, time);
-		TRY(packer_flush(&recorder->packer, lane, sink));
+				 &recorder->drain, pair, time);
+		TRY(packer_flush(&recorder->packer, pair, sink));
 	}
-	tasks_settle(&recorder->tasks, time, recorder->flight ? recorder->flight->horizon : time);
-	TRY(add_own_events(recorder));
+	tasks_end_round(&recorder->tasks, time,
+			recorder->flight ? recorder->flight->horizon : time);
+	TRY(add_program_events(recorder));
 	if (lines->size)
 		TRY(sink->append(sink, FILE_JOURNAL, lines->data, lines->size));
 	lines->size = 0;
-	/* The last has the losses, which go first. */
-	for (uint32_t lane = recorder->packer.lane_count; lane-- > recorder->packer.first_own_lane;)
-		TRY(packer_flush(&recorder->packer, lane, sink));
+	/* Flush in reverse, since the last pair holds the losses, which must be written first. */
+	for (uint32_t pair = recorder->packer.pair_count;
+	     pair-- > recorder->packer.first_program_pair;)
+		TRY(packer_flush(&recorder->packer, pair, sink));
 	TRY(note_progress(recorder, time, is_last));
 	if (sink->end_round)
 		TRY(sink->end_round(sink, time));
@@ -143,48 +130,48 @@ static struct error *run_round(struct recorder *recorder, int64_t time, bool is_
 	return NULL;
 }
 
-/* Takes all that happened up to @time, in rounds that are not too large. */
+/* Takes all events up to @time, in rounds of limited size. */
 static struct error *catch_up(struct recorder *recorder, int64_t time, bool is_last)
 {
 	if (has_programs(recorder->options))
-		members_survey(&recorder->collector.members);
+		processes_scan(&recorder->collector.processes);
 	for (int64_t cut = TIME_MIN; cut < time;) {
 		cut = time;
 		vector_for_each(ring, &recorder->rings.list)
 			cut = min(cut, drain_time_for_size(&recorder->drain, ring,
 							   recorder->round_size));
 		cut = collector_gather(&recorder->collector, cut,
-				       min(recorder->round_size, OWN_ROUND_SIZE));
+				       min(recorder->round_size, PROGRAM_ROUND_SIZE));
 		TRY(run_round(recorder, cut, is_last && cut == time));
 	}
 	return NULL;
 }
 
-static struct error *take_refusal(struct recorder *recorder)
+static struct error *take_kernel_error(struct recorder *recorder)
 {
-	struct error *error = recorder->refusal;
+	struct error *error = recorder->kernel_error;
 
-	recorder->refusal = NULL;
+	recorder->kernel_error = NULL;
 	return error;
 }
 
 static void announce(const struct recorder *recorder)
 {
 	const struct record_options *options = recorder->options;
-	size_t refused = recorder->refusal ? 0 : recorder->refused_descendants;
+	size_t refused = recorder->kernel_error ? 0 : recorder->refused_descendants;
 	size_t count = recorder->target.descendants.count - refused;
 	bool awaits_user = !recorder->target.program && !options->is_watched;
 	const char *ending = awaits_user && options->duration < 0 ? "; Ctrl-C stops" : "";
 
 	if (count)
-		record_tell(options, NULL, "recording, with %zu descendant%s that already ran%s",
-			    count, count == 1 ? "" : "s", ending);
+		record_message(options, NULL, "recording, with %zu descendant%s that already ran%s",
+			       count, count == 1 ? "" : "s", ending);
 	else if (awaits_user)
-		record_tell(options, NULL, "recording%s", ending);
+		record_message(options, NULL, "recording%s", ending);
 	if (refused)
-		record_tell(options, "warning",
-			    "descendants left out, since this user may not trace them: %zu",
-			    refused);
+		record_message(options, "warning",
+			       "descendants left out, since this user may not trace them: %zu",
+			       refused);
 }
 
 /* Threads are listed once the rings run, so that none is missed in between. */
@@ -205,20 +192,20 @@ static struct error *start(struct recorder *recorder)
 		tasks_scan(&recorder->tasks, *pid);
 	call_graph_enable(&recorder->graph, true);
 	vector_for_each(pid, &target->pids)
-		switches_turn_on(&recorder->switches, *pid, false);
+		switchboards_turn_on(&recorder->boards, *pid, false);
 	vector_for_each(pid, &target->descendants)
-		switches_turn_on(&recorder->switches, *pid, false);
-	if (recorder->refusal && !target->program && !recorder->switches.held.count)
-		return take_refusal(recorder);
-	if (recorder->refusal)
-		record_tell(recorder->options, "warning",
-			    "recording only the program's own events, and not the kernel's: %s",
-			    recorder->refusal->message);
+		switchboards_turn_on(&recorder->boards, *pid, false);
+	if (recorder->kernel_error && !target->program && !recorder->boards.held.count)
+		return take_kernel_error(recorder);
+	if (recorder->kernel_error)
+		record_message(recorder->options, "warning",
+			       "recording only the program's own events, and not the kernel's: %s",
+			       recorder->kernel_error->message);
 	announce(recorder);
 	return target_release(target);
 }
 
-/* A program that a process of -p starts has none of our variables. */
+/* Finds new programs among the descendants of -p, which lack our environment variables. */
 static void search_programs(struct recorder *recorder, int64_t now)
 {
 	AUTO_FREE id_list pids = { 0 };
@@ -227,22 +214,22 @@ static void search_programs(struct recorder *recorder, int64_t now)
 		return;
 	recorder->next_search = now + SEARCH_INTERVAL;
 	tasks_list_processes(&recorder->tasks, &pids);
-	switches_sweep(&recorder->switches);
+	switchboards_prune(&recorder->boards);
 	vector_for_each(pid, &pids)
-		switches_turn_on(&recorder->switches, *pid, true);
+		switchboards_turn_on(&recorder->boards, *pid, true);
 }
 
 /* Returns when a descriptor is ready, a program's ring is filling up, or it is @end. */
 static void await_round(struct recorder *recorder, struct pollfd *polled, size_t count, int64_t end)
 {
 	struct ring_collector *collector = &recorder->collector;
-	int64_t most = !collector->members.list.count ? TICK_MS
-		       : collector->was_pressed	      ? 1
-						      : PROGRAM_TICK_MS;
+	int64_t most = !collector->processes.list.count ? TICK_MS
+		       : collector->was_filling_up	? 1
+							: PROGRAM_TICK_MS;
 
 	for (int64_t now = clock_now(CLOCK_MONOTONIC);
 	     !poll(polled, count, (int)min(max(end - now, 0) / NS_PER_MS + 1, most)) &&
-	     !(collector->was_pressed = collector_is_pressed(collector)) &&
+	     !(collector->was_filling_up = collector_is_filling_up(collector)) &&
 	     (now = clock_now(CLOCK_MONOTONIC)) < end;)
 		;
 }
@@ -253,9 +240,11 @@ static struct error *record_until_stopped(struct recorder *recorder, bool *was_i
 	int64_t end =
 		duration < 0 ? TIME_MAX : add_saturating(clock_now(CLOCK_MONOTONIC), duration);
 	int control = recorder->flight ? recorder->snapshots.control.descriptor : -1;
-	int64_t settling = strcmp(recorder->options->output, "-") ? SETTLING_NS : PIPE_SETTLING_NS;
+	int64_t commit_delay =
+		strcmp(recorder->options->output, "-") ? COMMIT_DELAY_NS : PIPE_COMMIT_DELAY_NS;
 	int lifeline = recorder->options->is_watched ? recorder->options->lifeline : -1;
-	int arrivals = has_programs(recorder->options) ? recorder->collector.members.arrivals : -1;
+	int arrivals =
+		has_programs(recorder->options) ? recorder->collector.processes.arrivals : -1;
 	AUTO_VECTOR(struct pollfd) polled = { 0 };
 
 	vector_push(&polled, (struct pollfd){ recorder->signals, POLLIN });
@@ -275,13 +264,13 @@ static struct error *record_until_stopped(struct recorder *recorder, bool *was_i
 		*was_interrupted |= polled.items[POLL_LIFELINE].revents;
 		if (target_has_ended(&recorder->target) || *was_interrupted)
 			break;
-		TRY(catch_up(recorder, clock_now(CLOCK_MONOTONIC) - settling, false));
+		TRY(catch_up(recorder, clock_now(CLOCK_MONOTONIC) - commit_delay, false));
 		search_programs(recorder, now);
 	}
 	/* What comes later is left out, since the events are not all turned off at one instant. */
 	int64_t stop = clock_now(CLOCK_MONOTONIC);
 
-	switches_turn_off(&recorder->switches);
+	switchboards_turn_off(&recorder->boards);
 	rings_enable(&recorder->rings, false);
 	call_graph_enable(&recorder->graph, false);
 	return catch_up(recorder, stop, true);
@@ -295,7 +284,7 @@ static int report_command(struct recorder *recorder, pid_t child)
 	AUTO_FREE char *message = xasprintf("%s %s", target->program, end);
 
 	if (!recorder->options->is_watched || target->status)
-		record_tell(recorder->options, NULL, "%s", message);
+		record_message(recorder->options, NULL, "%s", message);
 	if (recorder->flight && status_is_crash(target->status))
 		snapshots_demand(&recorder->snapshots, "crash", message,
 				 recorder->request.starts_at_exec && !recorder->tasks.translates_ids
@@ -316,9 +305,9 @@ static struct error *finish_snapshots(struct recorder *recorder)
 	while (!snapshots_are_done(snapshots) &&
 	       poll(&(struct pollfd){ recorder->signals, POLLIN }, 1, TICK_MS) >= 0 &&
 	       !read_signals(recorder));
-	record_tell(recorder->options, NULL,
-		    "events: %" PRIu64 "; snapshots saved: %" PRIu64 ", passed over: %" PRIu64,
-		    recorder->packer.events, snapshots->saved, snapshots->passed_over);
+	record_message(recorder->options, NULL,
+		       "events: %" PRIu64 "; snapshots saved: %" PRIu64 ", passed over: %" PRIu64,
+		       recorder->packer.events, snapshots->saved, snapshots->passed_over);
 	return snapshots->failed ? error_new("snapshots that failed: %" PRIu64, snapshots->failed)
 				 : NULL;
 }
@@ -326,37 +315,39 @@ static struct error *finish_snapshots(struct recorder *recorder)
 static void report_loss(const struct recorder *recorder)
 {
 	if (recorder->drain.gaps)
-		record_tell(recorder->options, "warning",
-			    "%" PRIu64 " events were lost; raise --buffer-size, or record less",
-			    recorder->drain.lost);
+		record_message(recorder->options, "warning",
+			       "%" PRIu64 " events were lost; raise --buffer-size, or record less",
+			       recorder->drain.lost);
 	if (recorder->collector.gaps)
-		record_tell(recorder->options, "warning",
-			    "%s%" PRIu64 " of the programs' own events were lost; "
-			    "raise WEFT_BUFFER, or set WEFT_FULL=wait",
-			    recorder->collector.has_uncounted_gap ? "more than " : "",
-			    recorder->collector.lost);
+		record_message(recorder->options, "warning",
+			       "%s%" PRIu64 " of the programs' own events were lost; "
+			       "raise WEFT_BUFFER, or set WEFT_FULL=wait",
+			       recorder->collector.has_uncounted_gap ? "more than " : "",
+			       recorder->collector.lost);
 }
 
-/* A mistaken glob fails the recording, as one of the kernel's does, if it @may_fail. */
+/*
+ * Reports a glob that matched no program's event: as an error if @may_fail, or else as a warning.
+ */
 static struct error *check_globs(const struct recorder *recorder, bool may_fail)
 {
-	const struct members *members = &recorder->collector.members;
-	const char *chosen = recorder->switches.request.globs;
+	const struct traced_processes *processes = &recorder->collector.processes;
+	const char *chosen = recorder->boards.request.globs;
 
-	if (!members->seen && recorder->switches.has_turned_on) {
+	if (!processes->seen && recorder->boards.has_turned_on) {
 		if (recorder->globs.all)
-			record_tell(recorder->options, "warning", "no program emitted an event");
+			record_message(recorder->options, "warning", "no program emitted an event");
 		return NULL;
 	}
-	struct error *error = own_globs_check(&recorder->globs, &members->classes);
+	struct error *error = event_globs_check(&recorder->globs, &processes->classes);
 
 	if (error && may_fail)
 		return error;
 	if (error)
-		record_tell(recorder->options, "warning", "%s", error->message);
-	else if (members->seen && *chosen && !own_globs_choose_any(chosen, &members->classes))
-		record_tell(recorder->options, "warning",
-			    "WEFT_EVENTS=%s chose none of the programs' own events", chosen);
+		record_message(recorder->options, "warning", "%s", error->message);
+	else if (processes->seen && *chosen && !event_globs_choose_any(chosen, &processes->classes))
+		record_message(recorder->options, "warning",
+			       "WEFT_EVENTS=%s chose none of the programs' own events", chosen);
 	error_free(error);
 	return NULL;
 }
@@ -373,11 +364,14 @@ static struct error *record(struct recorder *recorder, int *status)
 			 "recording stops, and what was written stays"));
 	if (child && !recorder->target.child && !was_interrupted)
 		*status = report_command(recorder, child);
-	if (recorder->refusal && !recorder->collector.members.seen && child)
-		return error_prefix(take_refusal(recorder),
+	if (recorder->kernel_error && !recorder->collector.processes.seen && child)
+		return error_prefix(take_kernel_error(recorder),
 				    "%s has no events of its own, so nothing was recorded",
 				    recorder->target.program);
-	/* The watcher counts the loss itself, and takes a status for the recorder's failure. */
+	/*
+	 * The Weft that shows the events counts the loss itself, and would read a status as our
+	 * failure.
+	 */
 	if (options->is_watched) {
 		*status = 0;
 		return check_globs(recorder, false);
@@ -385,8 +379,9 @@ static struct error *record(struct recorder *recorder, int *status)
 	report_loss(recorder);
 	if (recorder->flight)
 		return finish_snapshots(recorder);
-	record_tell(options, NULL, "wrote %" PRIu64 " events, %s, to %s", recorder->packer.events,
-		    format_bytes(size, recorder->packer.bytes), options->output);
+	record_message(options, NULL, "wrote %" PRIu64 " events, %s, to %s",
+		       recorder->packer.events, format_bytes(size, recorder->packer.bytes),
+		       options->output);
 	return NULL;
 }
 
@@ -400,7 +395,10 @@ struct error *record_run(const struct record_options *options, int *status)
 		take_signals(recorder) ?: recorder_set_up(recorder) ?: record(recorder, status);
 
 	error = sink_close(recorder->sink, error);
-	/* Only now, so that the trace is whole. The command's own failure says more. */
+	/*
+	 * Check only after the trace is complete. If the command failed, its status takes
+	 * precedence.
+	 */
 	if (!error && !options->is_watched)
 		error = check_globs(recorder, !*status);
 	recorder->flight = NULL;

@@ -8,6 +8,7 @@
 #include "record/programs/collector.h"
 #include "record/programs/globs.h"
 #include "record/programs/switchboards.h"
+#include "record/record.h"
 #include "record/target.h"
 
 struct recorder {
@@ -25,12 +26,12 @@ struct recorder {
 	struct call_graph graph;
 
 	/* Why the kernel's events are left out, or NULL. There are no rings then. */
-	struct error *refusal;
-	struct own_globs globs;
+	struct error *kernel_error;
+	struct event_globs globs;
 
 	/* For the programs' own events. Unused if there is no command and no -p. */
 	struct ring_collector collector;
-	struct switches switches;
+	struct switchboards boards;
 	int64_t next_search; /* For new programs among the descendants of -p. */
 
 	struct kernel_tasks tasks;
@@ -40,18 +41,14 @@ struct recorder {
 	int64_t began, next_progress; /* For the journal's records of progress. */
 	size_t round_size;	      /* The most that a round takes from one ring. */
 
-	struct flight *flight; /* The sink; or NULL, and then the next two are not used. */
+	/* The sink of a flight recorder. If it is NULL, the next two are unused. */
+	struct flight_buffer *flight;
 	struct snapshots snapshots;
 	struct watch *watch; /* NULL without conditions. */
 	struct arena arena;
 };
 
-static inline bool has_programs(const struct record_options *options)
-{
-	return options->command.count || options->pids.count;
-}
-
-/* Makes all ready, but starts nothing. Tear down even if this fails. */
+/* Prepares everything, but starts nothing. Tear down even if this fails. */
 MUST_CHECK struct error *recorder_set_up(struct recorder *recorder);
-/* The sink has been closed. */
+/* Close the sink first. */
 void recorder_tear_down(struct recorder *recorder);

@@ -60,27 +60,28 @@ static struct error *read_amounts(struct recorder *recorder, size_t *flight_size
 static struct error *prepare_for_programs(struct recorder *recorder)
 {
 	const struct record_options *options = recorder->options;
-	struct members *members = &recorder->collector.members;
+	struct traced_processes *processes = &recorder->collector.processes;
 	const char *problem = weft_request_read(
-		&recorder->switches.request, options->flight_size ? FULL_OVERWRITES : FULL_DROPS);
+		&recorder->boards.request, options->flight_size ? FULL_OVERWRITES : FULL_DROPS);
 	const struct inbox *inbox = NULL;
 
 	if (problem)
 		return error_usage("%s", problem);
-	members_init(members, options);
-	recorder->switches.members = members;
-	struct error *error =
-		options->command.count ? members_inbox(members, "", geteuid(), &inbox) : NULL;
+	processes_init(processes, options);
+	recorder->boards.processes = processes;
+	struct error *error = options->command.count
+				      ? processes_get_inbox(processes, "", geteuid(), &inbox)
+				      : NULL;
 
 	if (error)
-		record_tell(options, "warning", "any events of the command's own are left out: %s",
-			    error->message);
+		record_message(options, "warning",
+			       "any events of the command's own are left out: %s", error->message);
 	error_free(error);
 	recorder->target.inbox = inbox ? inbox->path : NULL;
 	return NULL;
 }
 
-/* Whether the user has asked for something that only the kernel has. A "?" marks what is not. */
+/* Whether the user has asked for something that only the kernel has. "?" marks what is optional. */
 static bool needs_kernel(const struct recorder *recorder)
 {
 	const struct record_options *options = recorder->options;
@@ -122,7 +123,7 @@ static struct error *choose_events(struct recorder *recorder)
 	if (options->rate)
 		catalog_add_timer(catalog);
 	if (!options->all && catalog_has(catalog, "sched:sched_switch"))
-		catalog_add_own_switches(catalog);
+		catalog_add_switch_records(catalog);
 	return catalog->events.count || has_others ||
 			       (has_programs(options) &&
 				(recorder->globs.kernel.count || recorder->globs.all))
@@ -138,8 +139,8 @@ static struct error *make_timeline(struct recorder *recorder)
 
 	recorder->catalog = (struct catalog){ source, options->call_chains };
 	source->coverage = options->all ? COVERAGE_SYSTEM : COVERAGE_TASKS;
-	own_classes_init(&recorder->collector.members.classes, source);
-	struct error *error = recorder->refusal ? NULL : choose_events(recorder);
+	program_classes_init(&recorder->collector.processes.classes, source);
+	struct error *error = recorder->kernel_error ? NULL : choose_events(recorder);
 
 	host_add_symbols(source,
 			 !error && (options->call_chains || options->rate ||
@@ -153,7 +154,7 @@ static struct error *make_timeline(struct recorder *recorder)
 	return error;
 }
 
-/* One that belongs to another user is no reason to give up the rest. */
+/* Skips the descendants that this user may not trace, and counts them. */
 static void add_descendants(struct recorder *recorder)
 {
 	vector_for_each(pid, &recorder->target.descendants) {
@@ -192,7 +193,7 @@ static struct error *open_kernel(struct recorder *recorder)
 
 	if (!error || error->kind == ERROR_USAGE || needs_kernel(recorder))
 		return error;
-	recorder->refusal = error;
+	recorder->kernel_error = error;
 	recorder->collector.names_threads = true;
 	recorder->request.cpus.count = 0;
 	rings_close(&recorder->rings);
@@ -201,17 +202,17 @@ static struct error *open_kernel(struct recorder *recorder)
 	return make_timeline(recorder);
 }
 
-/* Each CPU has a lane for its ring, and after all of those perhaps one for ftrace's buffer. */
+/* Each CPU has a stream pair for its ring. With --function-graph, a second set of pairs follows. */
 static void start_packer(struct recorder *recorder)
 {
-	AUTO_FREE id_list lanes = { 0 };
+	AUTO_FREE id_list cpus = { 0 };
 
 	for (int pass = 0; pass < (recorder->options->graphs.count ? 2 : 1); pass++)
 		vector_for_each(cpu, &recorder->request.cpus)
-			vector_push(&lanes, *cpu);
-	packer_init(&recorder->packer, recorder->timeline, &lanes,
+			vector_push(&cpus, *cpu);
+	packer_init(&recorder->packer, recorder->timeline, &cpus,
 		    has_programs(recorder->options)
-			    ? &recorder->collector.members.classes.stream_class
+			    ? &recorder->collector.processes.classes.stream_class
 			    : NULL);
 	recorder->drain.catalog = &recorder->catalog;
 	recorder->drain.packer = &recorder->packer;
@@ -233,33 +234,33 @@ static struct error *start_watch(struct recorder *recorder)
 	TRY(watch_create(recorder->timeline, recorder->options, snapshots_offer,
 			 &recorder->snapshots, &recorder->watch));
 	vector_for_each(note, &recorder->timeline->notes)
-		record_tell(recorder->options, "warning", "%s", note->message);
+		record_message(recorder->options, "warning", "%s", note->message);
 	recorder->drain.on_event = watch_add_event;
 	recorder->tasks.on_change = watch_set_thread;
 	recorder->drain.context = recorder->tasks.context = recorder->watch;
 	return NULL;
 }
 
-/* The folder gets its name only when it is a trace, though one with no events yet. */
+/* The folder gets its final name only once it holds a valid, empty trace. */
 static struct error *open_output(struct recorder *recorder, struct staging *staging)
 {
 	struct packer *packer = &recorder->packer;
 	struct source *source = recorder->catalog.source;
 
-	/* The journal says otherwise, if the recorder lives to write it. */
+	/* The journal's last record clears this, unless the recorder is killed first. */
 	source->is_unfinished = true;
 	source->recorded_until = recorder->began =
 		trace_range(recorder->timeline->traces.items).begin;
 	packer_describe(packer);
 	if (is_pipe(recorder->options)) {
-		TRY(pipe_sink_open(recorder->options->pipe ?: STDOUT_FILENO, &packer->outline,
+		TRY(pipe_sink_open(recorder->options->pipe ?: STDOUT_FILENO, &packer->files,
 				   &recorder->sink));
 	} else {
 		TRY(staging_begin(staging));
-		TRY(folder_sink_open(staging->path, staging->output, &packer->outline, true,
+		TRY(folder_sink_open(staging->path, staging->output, &packer->files, true,
 				     &recorder->sink));
 	}
-	TRY(packer_mark_all(packer, recorder->began, recorder->sink));
+	TRY(packer_add_empty_packets(packer, recorder->began, recorder->sink));
 	return staging->path ? staging_commit(staging) : NULL;
 }
 
@@ -273,8 +274,8 @@ struct error *recorder_set_up(struct recorder *recorder)
 	TRY(read_amounts(recorder, &flight_size));
 	if (!flight_size && !is_pipe(options))
 		TRY(staging_check(&staging, options->output, options->force, &(string_list){ 0 }));
-	TRY(own_globs_sort(&recorder->globs, &options->events, has_programs(options),
-			   &recorder->arena));
+	TRY(event_globs_split(&recorder->globs, &options->events, has_programs(options),
+			      &recorder->arena));
 	if (recorder->globs.all)
 		setenv("WEFT_EVENTS", recorder->globs.all, true);
 	if (has_programs(options))
@@ -301,7 +302,7 @@ struct error *recorder_set_up(struct recorder *recorder)
 void recorder_tear_down(struct recorder *recorder)
 {
 	target_free(&recorder->target);
-	switches_turn_off(&recorder->switches);
+	switchboards_turn_off(&recorder->boards);
 	collector_close(&recorder->collector);
 	snapshots_free(&recorder->snapshots);
 	rings_close(&recorder->rings);
@@ -316,7 +317,7 @@ void recorder_tear_down(struct recorder *recorder)
 	timeline_destroy(recorder->timeline);
 	vector_free(&recorder->request.cpus);
 	vector_free(&recorder->request.tids);
-	own_globs_free(&recorder->globs);
-	error_free(recorder->refusal);
+	event_globs_free(&recorder->globs);
+	error_free(recorder->kernel_error);
 	arena_free(&recorder->arena);
 }

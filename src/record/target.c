@@ -34,7 +34,7 @@ static _Noreturn void run_command(const struct record_options *options, const si
 	_exit(127);
 }
 
-/* Failing now leaves an older recording in its place. */
+/* Checked before the output is replaced, so that a mistyped command keeps an older recording. */
 static bool can_run(const char *name)
 {
 	AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
@@ -88,32 +88,20 @@ static bool has_id(const id_list *ids, int32_t id)
 
 static struct error *add_pid(struct target *target, const char *word)
 {
-	AUTO_BUFFER text = { 0 };
 	__int128 number;
 
 	if (!parse_integer(word, &number) || number <= 0 || number > INT32_MAX)
 		return error_usage("-p takes the ids of processes, not \"%s\"", word);
-	const char *group = strstr(host_read(&text, "/proc/%d/status", (int)number), "\nTgid:");
+	int32_t pid = (int32_t)host_status_number((int32_t)number, "Tgid", NO_ID);
 
-	if (!group)
+	if (pid == NO_ID)
 		return error_new("there is no process %s", word);
-	int32_t pid = (int32_t)strtol(group + strlen("\nTgid:"), NULL, 10);
-
 	if (!has_id(&target->pids, pid))
 		vector_push(&target->pids, pid);
 	return NULL;
 }
 
-/* 0 if it has gone. */
-static int32_t parent_of(int32_t pid)
-{
-	AUTO_BUFFER text = { 0 };
-	const char *line = strstr(host_read(&text, "/proc/%d/status", pid), "\nPPid:");
-
-	return line ? (int32_t)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
-}
-
-/* A shell that is recorded may have started us. @own is the first of our processes. */
+/* We may be a descendant of a recorded shell, so @own and its descendants are left out. */
 static void find_descendants(struct target *target, int32_t own)
 {
 	AUTO_FREE id_list all = { 0 };
@@ -122,8 +110,9 @@ static void find_descendants(struct target *target, int32_t own)
 
 	host_list_ids(&all, "/proc");
 	vector_for_each(pid, &all)
-		vector_push(&parents,
-			    *pid == own || has_id(&target->pids, *pid) ? 0 : parent_of(*pid));
+		vector_push(&parents, *pid == own || has_id(&target->pids, *pid)
+					      ? 0
+					      : (int32_t)host_status_number(*pid, "PPid", 0));
 	for (size_t next = 0; next < target->pids.count + found->count; next++) {
 		int32_t parent = next < target->pids.count
 					 ? target->pids.items[next]
@@ -184,16 +173,6 @@ void target_free(struct target *target)
 		close(target->gate);
 	vector_free(&target->pids);
 	vector_free(&target->descendants);
-}
-
-char *describe_status(int status)
-{
-	if (WIFEXITED(status))
-		return xasprintf("exited with status %d", WEXITSTATUS(status));
-	const char *name = sigabbrev_np(WTERMSIG(status));
-
-	return name ? xasprintf("was killed by SIG%s", name)
-		    : xasprintf("was killed by signal %d", WTERMSIG(status));
 }
 
 bool status_is_crash(int status)

@@ -3,17 +3,17 @@
 
 #include <signal.h>
 
-#include "record/host.h"
-#include "record/record.h"
+#include "record/common/host.h"
+#include "record/common/options.h"
 
 struct target {
 	const char *program; /* Of the command, or NULL. */
 	pid_t child;	     /* Until it has been reaped. */
-	int gate;	     /* The child waits on this socket, and tells of a failure there. */
-	int status;	     /* As wait() gives it. */
+	int gate;   /* A socket on which the child waits to start, and reports a failed exec. */
+	int status; /* As wait() gives it. */
 	const char *inbox;   /* For the command's own events, or NULL. Set it first. */
 	id_list pids;	     /* Those of -p. */
-	id_list descendants; /* That they had at the start, but for Weft's own processes. */
+	id_list descendants; /* Their descendants at the start, except Weft's own processes. */
 };
 
 /* Forks the command, which waits to be released. It gets the signal mask @mask. */
@@ -25,7 +25,5 @@ bool target_has_ended(struct target *target);
 /* Asks a command that still runs to end, and does not wait for it. */
 void target_free(struct target *target);
 
-/* "exited with status 1" or "was killed by SIGSEGV", for the caller to free. */
-char *describe_status(int status);
 /* Whether a signal that means a fault has ended it. */
 bool status_is_crash(int status);

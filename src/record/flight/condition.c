@@ -93,7 +93,7 @@ struct error *condition_parse(const char *text, const char *match, struct arena 
 	return NULL;
 }
 
-bool condition_filters_own_events(const struct snapshot_condition *condition)
+bool condition_filters_program_events(const struct snapshot_condition *condition)
 {
 	const char *filter = condition->filter ?: "";
 
@@ -104,13 +104,13 @@ bool condition_filters_own_events(const struct snapshot_condition *condition)
 			start--;
 		AUTO_FREE char *provider = xasprintf("%.*s:", (int)(colon - start), start);
 
-		if (strpbrk(provider, GLOB_CHARACTERS) || catalog_is_foreign(provider))
+		if (strpbrk(provider, GLOB_CHARACTERS) || catalog_is_program_glob(provider))
 			return true;
 	}
 	return false;
 }
 
-/* True too if there are no labels to go by. */
+/* Whether @glob matches one of @labels. Also true if @labels is NULL. */
 static bool fits_label(struct suggestion *glob, const struct labels *labels)
 {
 	for (uint32_t i = 0; labels && i < labels->count; i++) {
@@ -220,16 +220,17 @@ static bool may_be_chosen(const char *event)
 	return false;
 }
 
-/* One end of a span. */
+/* Checks that the event at one end of a span is being recorded. */
 static struct error *check_event(const struct snapshot_condition *condition, const char *glob,
 				 bool is_end, const struct vocabulary *vocabulary,
 				 bool has_programs)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	AUTO_FREE string_list tracepoints = { 0 };
-	bool may_be_own = has_programs && (!strchr(glob, ':') || catalog_is_foreign(glob));
+	bool may_be_programs =
+		has_programs && (!strchr(glob, ':') || catalog_is_program_glob(glob));
 
-	if (may_be_own && strpbrk(glob, GLOB_CHARACTERS))
+	if (may_be_programs && strpbrk(glob, GLOB_CHARACTERS))
 		return NULL;
 	if (find_class(vocabulary, glob))
 		return condition->match ? check_match(vocabulary, glob, condition->match, is_end)
@@ -242,7 +243,7 @@ static struct error *check_event(const struct snapshot_condition *condition, con
 				   tracepoints.count > 1 ? glob : tracepoints.items[0]);
 	if (!fnmatch("*__return", glob, 0))
 		return error_usage("%s is not being recorded; add a --probe with %%return", glob);
-	if (!may_be_own)
+	if (!may_be_programs)
 		return error_usage("no event %s is being recorded; add it with -e or --probe%s",
 				   glob,
 				   has_programs ? ""

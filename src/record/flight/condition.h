@@ -8,7 +8,7 @@ struct condition_subject {
 	const char *word;
 	const struct analysis_type *analysis;
 	const char *preset;
-	const char *noun; /* For one that has no name. */
+	const char *noun; /* What to call an interval that has no name. */
 };
 
 /* SUBJECT [NAMES] [--match FIELD] > DURATION [&& FILTER], or a filter alone. */
@@ -27,11 +27,11 @@ MUST_CHECK struct error *condition_parse(const char *text, const char *match, st
 					 struct snapshot_condition *condition);
 bool condition_is_of_spans(const struct snapshot_condition *condition);
 /* Whether its filter names an event that a program may yet declare. */
-bool condition_filters_own_events(const struct snapshot_condition *condition);
+bool condition_filters_program_events(const struct snapshot_condition *condition);
 
 /*
- * Fails, saying what to add, if nothing that is recorded could have the condition's names. The
- * vocabulary has the kernel's events; if @has_programs, theirs are still to come.
+ * Fails, saying what to add, if no recorded event could match the condition's names. The vocabulary
+ * has only the kernel's events. If @has_programs, programs may declare more later.
  */
 MUST_CHECK struct error *condition_check(const struct snapshot_condition *condition,
 					 const struct vocabulary *vocabulary, bool has_programs);

@@ -72,7 +72,7 @@ static int connect_to(const struct sockaddr_un *address)
 	return -1;
 }
 
-struct error *control_open(struct control *control, const char *output)
+struct error *control_open(struct control_socket *control, const char *output)
 {
 	AUTO_FREE char *folder = NULL;
 	AUTO_FREE char *name = NULL;
@@ -81,10 +81,10 @@ struct error *control_open(struct control *control, const char *output)
 	TRY(open_folder(&folder));
 	TRY(name_socket(output, &name));
 	TRY(make_address(folder, name, &address));
-	int rival = connect_to(&address);
+	int other = connect_to(&address);
 
-	if (rival >= 0) {
-		close(rival);
+	if (other >= 0) {
+		close(other);
 		return error_new("%s: another flight recorder writes there", output);
 	}
 	unlink(address.sun_path);
@@ -97,7 +97,7 @@ struct error *control_open(struct control *control, const char *output)
 	return NULL;
 }
 
-void control_close(struct control *control)
+void control_close(struct control_socket *control)
 {
 	if (!control->path)
 		return;
@@ -107,7 +107,7 @@ void control_close(struct control *control)
 	control->path = NULL;
 }
 
-/* It becomes part of a folder's name. */
+/* A label becomes part of a folder's name. */
 static bool is_label(const char *text)
 {
 	size_t length = strlen(text);
@@ -117,7 +117,7 @@ static bool is_label(const char *text)
 				      "0123456789_-.");
 }
 
-int control_accept(const struct control *control, char label[static LABEL_SIZE])
+int control_accept(const struct control_socket *control, char label[static LABEL_SIZE])
 {
 	int client = accept4(control->descriptor, NULL, NULL, SOCK_CLOEXEC);
 	struct timeval wait = { 0, REQUEST_WAIT_US };

@@ -1,6 +1,6 @@
 /*
  * How "weft snapshot" reaches a flight recorder: a socket named after the recorder's output, in a
- * folder that only the user can enter. A request is a label; its answer, a path or a complaint.
+ * folder that only the user can enter. A request is a label. The answer is a path or an error.
  */
 #pragma once
 
@@ -11,15 +11,15 @@
 
 #define LABEL_SIZE 64
 
-struct control {
+struct control_socket {
 	int descriptor; /* To poll. */
 	char *path;	/* NULL if it is not open. */
 };
 
-MUST_CHECK struct error *control_open(struct control *control, const char *output);
-void control_close(struct control *control);
+MUST_CHECK struct error *control_open(struct control_socket *control, const char *output);
+void control_close(struct control_socket *control);
 /* Returns a client that waits for its answer, or -1. */
-int control_accept(const struct control *control, char label[static LABEL_SIZE]);
+int control_accept(const struct control_socket *control, char label[static LABEL_SIZE]);
 /* Closes @client. */
 void control_answer(int client, bool is_saved, const char *text);
 

@@ -1,7 +1,8 @@
 sources += files(
+  'buffer.c',
   'condition.c',
   'control.c',
-  'flight.c',
+  
   'snapshot_dir.c',
   'snapshots.c',
   'watch.c',

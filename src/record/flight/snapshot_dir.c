@@ -7,7 +7,7 @@
 /* The trigger follows the version and the source. */
 #define TRIGGER_LINE 3
 
-/* Under a name with a dot, so that whoever watches the folder sees only whole snapshots. */
+/* Stages under a hidden name, so that programs that watch the folder see only whole snapshots. */
 static struct error *begin_hidden(struct staging *staging, const char *folder, const char *name)
 {
 	AUTO_FREE char *hidden = xasprintf("%s/.%s", folder, name);
@@ -19,18 +19,18 @@ static struct error *begin_hidden(struct staging *staging, const char *folder, c
 	return NULL;
 }
 
-struct error *snapshot_dir_put(const char *folder, const char *name, struct packer *packer,
-			       const struct journal *journal, const struct flight *flight)
+struct error *snapshot_dir_save(const char *folder, const char *name, struct packer *packer,
+				const struct journal *journal, const struct flight_buffer *flight)
 {
 	CLEANUP(staging_end) struct staging staging = { 0 };
 	struct sink *sink;
 
 	packer_describe(packer);
-	journal_write(journal, &packer->outline.heads[FILE_JOURNAL]);
+	journal_write(journal, &packer->files.preambles[FILE_JOURNAL]);
 	TRY(begin_hidden(&staging, folder, name));
-	TRY(folder_sink_open(staging.path, staging.output, &packer->outline, false, &sink));
-	struct error *error =
-		flight_replay(flight, sink) ?: packer_mark_all(packer, flight->latest, sink);
+	TRY(folder_sink_open(staging.path, staging.output, &packer->files, false, &sink));
+	struct error *error = flight_replay(flight, sink)
+				      ?: packer_add_empty_packets(packer, flight->latest, sink);
 
 	return sink_close(sink, error) ?: staging_commit(&staging);
 }
@@ -57,7 +57,7 @@ static int64_t severity_of(const char *folder, const char *name)
 		json_object_get_int64(json_object_object_get(record, "begin_ns")));
 }
 
-/* Staging removes whatever is in its folder, and a rename gets it there whole. */
+/* Renames the snapshot into a staging folder, which is then removed, so it vanishes at once. */
 static struct error *discard(const char *folder, const char *name)
 {
 	CLEANUP(staging_end) struct staging staging = { 0 };
@@ -68,7 +68,7 @@ static struct error *discard(const char *folder, const char *name)
 		       : NULL;
 }
 
-/* One that the user has renamed is thereby kept. */
+/* Only names that begin with a date count, so the user can keep a snapshot by renaming it. */
 static int has_date(const struct dirent *entry)
 {
 	int length = 0;

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "record/target.h"
+#include "record/common/host.h"
 
 #define DEFAULT_AFTER (200 * NS_PER_MS)
 #define DEFAULT_MIN_INTERVAL (10 * NS_PER_SECOND)
@@ -35,7 +35,7 @@ struct error *snapshots_open(struct snapshots *snapshots)
 	return control_open(&snapshots->control, options->output);
 }
 
-static void conclude(struct snapshot *snapshot, bool is_saved, const char *answer)
+static void finish_snapshot(struct snapshot *snapshot, bool is_saved, const char *answer)
 {
 	vector_for_each(client, &snapshot->clients)
 		control_answer(*client, is_saved, answer);
@@ -47,8 +47,8 @@ static void conclude(struct snapshot *snapshot, bool is_saved, const char *answe
 
 void snapshots_free(struct snapshots *snapshots)
 {
-	conclude(&snapshots->pending, false, "the recorder has ended");
-	conclude(&snapshots->writing, false, "the recorder has ended");
+	finish_snapshot(&snapshots->pending, false, "the recorder has ended");
+	finish_snapshot(&snapshots->writing, false, "the recorder has ended");
 	control_close(&snapshots->control);
 	vector_free(&snapshots->hooks);
 	free(snapshots->folder);
@@ -89,7 +89,7 @@ void snapshots_offer(void *context, const char *label, const struct trigger *tri
 	if (is_repeat && (!snapshots->pending.trigger.reason ||
 			  snapshots->pending.trigger.begin != trigger->begin))
 		return;
-	/* Writing one snapshot is no reason for the next. */
+	/* Ignore our own processes, or writing one snapshot could trigger the next. */
 	if (pid <= 0 || (pid != getpid() && pid != snapshots->last_writer))
 		add_trigger(snapshots, label, trigger, false);
 }
@@ -124,8 +124,8 @@ static _Noreturn void write_snapshot(struct snapshots *snapshots, const struct s
 	/* The date may have been set since the start. */
 	source->clock.date_offset = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_MONOTONIC);
 	struct error *error =
-		snapshot_dir_put(snapshots->folder, basename(snapshot->path), snapshots->packer,
-				 snapshots->journal, snapshots->flight);
+		snapshot_dir_save(snapshots->folder, basename(snapshot->path), snapshots->packer,
+				  snapshots->journal, snapshots->flight);
 	bool is_saved = !error;
 
 	if (is_saved && options->keep)
@@ -148,15 +148,16 @@ static char *name_snapshot(const struct snapshots *snapshots, const char *label)
 			 (int)(now % NS_PER_SECOND / NS_PER_MS), label);
 }
 
-static void give_up(struct snapshots *snapshots, const char *cause)
+static void fail_snapshot(struct snapshots *snapshots, const char *cause)
 {
-	record_tell(snapshots->options, "warning", "no snapshot was saved for \"%s\": %s",
-		    snapshots->writing.trigger.reason, cause);
+	record_message(snapshots->options, "warning", "no snapshot was saved for \"%s\": %s",
+		       snapshots->writing.trigger.reason, cause);
 	snapshots->failed++;
-	conclude(&snapshots->writing, false, "the recorder could not save it; see its messages");
+	finish_snapshot(&snapshots->writing, false,
+			"the recorder could not save it; see its messages");
 }
 
-static void take(struct snapshots *snapshots, int64_t time)
+static void start_snapshot(struct snapshots *snapshots, int64_t time)
 {
 	struct snapshot *snapshot = &snapshots->writing;
 
@@ -171,7 +172,7 @@ static void take(struct snapshots *snapshots, int64_t time)
 	if (!snapshot->writer)
 		write_snapshot(snapshots, snapshot);
 	if (snapshot->writer < 0)
-		give_up(snapshots, strerror(errno));
+		fail_snapshot(snapshots, strerror(errno));
 }
 
 static void run_hook(struct snapshots *snapshots, char *path)
@@ -187,8 +188,8 @@ static void run_hook(struct snapshots *snapshots, char *path)
 
 	posix_spawnattr_destroy(&attributes);
 	if (cause)
-		record_tell(snapshots->options, "warning", "cannot run %s: %s", words[0],
-			    strerror(cause));
+		record_message(snapshots->options, "warning", "cannot run %s: %s", words[0],
+			       strerror(cause));
 	else
 		vector_push(&snapshots->hooks, hook);
 }
@@ -204,17 +205,17 @@ static void collect_writer(struct snapshots *snapshots)
 		AUTO_FREE char *end = describe_status(status);
 		AUTO_FREE char *cause = xasprintf("its writer %s", end);
 
-		give_up(snapshots, cause);
+		fail_snapshot(snapshots, cause);
 	} else if (access(snapshot->path, F_OK)) {
 		snapshots->passed_over++;
-		conclude(snapshot, false, "--keep 1 holds a worse snapshot already");
+		finish_snapshot(snapshot, false, "--keep 1 holds a worse snapshot already");
 	} else {
 		snapshots->saved++;
-		record_tell(snapshots->options, NULL, "saved %s: %s", snapshot->path,
-			    snapshot->trigger.reason);
+		record_message(snapshots->options, NULL, "saved %s: %s", snapshot->path,
+			       snapshot->trigger.reason);
 		if (snapshots->options->exec)
 			run_hook(snapshots, snapshot->path);
-		conclude(snapshot, true, snapshot->path);
+		finish_snapshot(snapshot, true, snapshot->path);
 	}
 }
 
@@ -228,25 +229,26 @@ static void collect_hooks(struct snapshots *snapshots)
 		AUTO_FREE char *end = describe_status(status);
 
 		if (status)
-			record_tell(snapshots->options, "warning", "%s %s",
-				    snapshots->options->exec, end);
+			record_message(snapshots->options, "warning", "%s %s",
+				       snapshots->options->exec, end);
 		snapshots->hooks.items[i] = snapshots->hooks.items[--snapshots->hooks.count];
 	}
 }
 
-/* A trigger that must wait does so only while half of the memory is still from before it. */
+/* A pending snapshot waits only until half of the buffer has been written since its trigger. */
 static void consider_pending(struct snapshots *snapshots, int64_t time)
 {
 	struct snapshot *pending = &snapshots->pending;
-	const struct flight *flight = snapshots->flight;
-	bool is_fading = flight->head - pending->position > flight->size / 2;
+	const struct flight_buffer *flight = snapshots->flight;
+	bool is_nearly_overwritten = flight->head - pending->position > flight->size / 2;
 	bool is_held_back = !pending->is_demanded && time < snapshots->quiet_until;
 
-	if (is_fading && is_held_back && severity(&pending->trigger) <= snapshots->worst) {
+	if (is_nearly_overwritten && is_held_back &&
+	    severity(&pending->trigger) <= snapshots->worst) {
 		snapshots->passed_over++;
-		conclude(pending, false, "");
-	} else if (is_fading || (time >= pending->due && !is_held_back)) {
-		take(snapshots, time);
+		finish_snapshot(pending, false, "");
+	} else if (is_nearly_overwritten || (time >= pending->due && !is_held_back)) {
+		start_snapshot(snapshots, time);
 	}
 }
 

@@ -7,15 +7,15 @@
 
 #include <signal.h>
 
+#include "record/common/options.h"
 #include "record/flight/control.h"
 #include "record/flight/snapshot_dir.h"
-#include "record/record.h"
 
 /* Triggers that come before a snapshot is taken share it, and the longest gives the reason. */
 struct snapshot {
 	struct trigger trigger; /* Owns its reason, which is NULL if there is no snapshot. */
 	char label[LABEL_SIZE];
-	bool is_demanded; /* Not only by a condition, so the least interval does not hold. */
+	bool is_demanded; /* Asked for directly, so the minimum interval does not apply. */
 	int64_t due;
 	uint64_t position; /* Of the flight memory's head, at the trigger. */
 	VECTOR(int) clients;
@@ -25,13 +25,13 @@ struct snapshot {
 
 struct snapshots {
 	const struct record_options *options;
-	struct flight *flight;
+	struct flight_buffer *flight;
 	struct packer *packer;
 	const struct journal *journal;
 	const sigset_t *mask; /* For the program of --exec. */
 	/* The rest starts as zero. */
 	char *folder;
-	struct control control;
+	struct control_socket control;
 	struct snapshot pending, writing;
 	int64_t quiet_until, next_scheduled;
 	int64_t worst; /* The longest trigger that was saved. */
@@ -40,7 +40,7 @@ struct snapshots {
 	uint64_t saved, failed, passed_over;
 };
 
-/* Free them even if this fails. */
+/* Call snapshots_free() even if this fails. */
 MUST_CHECK struct error *snapshots_open(struct snapshots *snapshots);
 void snapshots_free(struct snapshots *snapshots);
 
@@ -52,6 +52,6 @@ void snapshots_demand(struct snapshots *snapshots, const char *label, const char
 		      int32_t tid);
 /* For when the control socket is readable. */
 void snapshots_serve(struct snapshots *snapshots);
-/* Does what is due, between rounds. The memory holds all up to @time; TIME_MAX at the end. */
+/* Called between rounds. The buffer holds all events up to @time, which is TIME_MAX at the end. */
 void snapshots_advance(struct snapshots *snapshots, int64_t time);
 bool snapshots_are_done(const struct snapshots *snapshots);

@@ -5,6 +5,7 @@
 
 #include "analysis/aggregator.h"
 #include "analysis/analyses.h"
+#include "model/thread_info.h"
 #include "timeline/live.h"
 
 /* Calls whose purpose is to wait for work. */
@@ -48,6 +49,7 @@ static void fire(const struct watcher *watcher, const char *what, struct time_ra
 {
 	const struct watch *watch = watcher->watch;
 	const struct snapshot_condition *condition = &watcher->condition;
+	struct thread_info info = thread_info_of(thread);
 	char length[UNIT_TEXT_SIZE];
 	AUTO_BUFFER reason = { 0 };
 
@@ -55,12 +57,15 @@ static void fire(const struct watcher *watcher, const char *what, struct time_ra
 	if (condition->subject)
 		buffer_printf(&reason, is_open ? " was unfinished after %s" : " took %s",
 			      format_duration(length, range_length(range)));
-	if (thread && thread->tid > 0)
-		buffer_printf(&reason, " in %s (%d)", thread->comm ?: "?", thread->tid);
+	if (info.tid > 0) {
+		AUTO_FREE char *label = thread_label(&info);
+
+		buffer_printf(&reason, " in %s", label);
+	}
 	watch->fire(watch->context, condition->subject ? condition->subject->word : "filter",
 		    &(struct trigger){ buffer_text(&reason), range.begin, range.end,
-				       thread && thread->tid > 0 ? thread->tid : NO_ID },
-		    thread ? thread->pid : NO_ID, is_repeat);
+				       info.tid > 0 ? info.tid : NO_ID },
+		    info.pid, is_repeat);
 }
 
 static const char *name_of(const struct watcher *watcher, const struct measurement *measurement)
@@ -111,7 +116,7 @@ static void on_unfinished(void *context, const struct measurement *measurement)
 		     measurement->thread, true, false);
 }
 
-/* What @thread is in the middle of, of the watcher's subject. False if that is not known. */
+/* Finds the thread's open system call, exit or wait. False if it has none that is reliable. */
 static bool find_open(const struct watcher *watcher, struct thread *thread,
 		      struct measurement *measurement)
 {
@@ -155,7 +160,7 @@ static void check_thread(void *context, struct thread *thread)
 	aggregator_list_unfinished(aggregator_of(watcher->analysis), &now, &measurement, NULL);
 }
 
-/* An interval that never ends is the worst of all, so those that are open are judged too. */
+/* Intervals that are still open are checked too, since one that never ends is the worst. */
 static void check_open(struct watcher *watcher)
 {
 	struct analysis *analysis = watcher->analysis;
@@ -208,28 +213,24 @@ static struct error *start(struct watcher *watcher, bool include_idle)
 	return watcher->run.error ? error_usage("%s", watcher->run.error->message) : NULL;
 }
 
-static bool records_programs(const struct record_options *options)
-{
-	return options->command.count || options->pids.count;
-}
-
 static struct error *add_watcher(struct watch *watch, const char *text, bool is_trial)
 {
 	const struct record_options *options = watch->options;
 	struct snapshot_condition condition;
 
 	TRY(condition_parse(text, options->match, &watch->arena, &condition));
-	TRY(condition_check(&condition, watch->vocabulary, records_programs(options)));
+	TRY(condition_check(&condition, watch->vocabulary, has_programs(options)));
 	/* A name that is not known yet may be one that a program will declare. */
 	if (is_trial &&
-	    (condition_is_of_spans(&condition) || condition_filters_own_events(&condition)))
+	    (condition_is_of_spans(&condition) || condition_filters_program_events(&condition)))
 		return NULL;
 	if (!is_trial && !options->all && condition.subject &&
 	    condition.subject->analysis == &io_analysis)
-		record_tell(options, "warning",
-			    "--snapshot-when '%s' will miss most requests, which complete in other "
-			    "tasks; add -a",
-			    text);
+		record_message(
+			options, "warning",
+			"--snapshot-when '%s' will miss most requests, which complete in other "
+			"tasks; add -a",
+			text);
 	struct watcher *watcher = arena_new(&watch->arena, struct watcher, 1);
 
 	*watcher = (struct watcher){
@@ -257,7 +258,7 @@ static void mark_wanted(struct watch *watch)
 	}
 }
 
-void watch_take_up(struct watch *watch)
+void watch_update_classes(struct watch *watch)
 {
 	struct timeline *timeline = watch->timeline;
 	const struct source *source = timeline->sources.items[0];
@@ -289,8 +290,10 @@ static struct error *create(struct timeline *timeline, const struct record_optio
 struct error *watch_create(struct timeline *timeline, const struct record_options *options,
 			   watch_callback *callback, void *context, struct watch **created)
 {
-	/* A timeline that may grow takes any name, so misspelt ones are refused before it may. */
-	if (records_programs(options)) {
+	/*
+	 * A timeline that may grow accepts any name, so check for misspelt ones in a trial first.
+	 */
+	if (has_programs(options)) {
 		TRY(create(timeline, options, true, created));
 		watch_destroy(*created);
 		timeline_let_grow(timeline);
@@ -309,9 +312,9 @@ static void free_watcher(struct watcher *watcher)
 		/* What a program emits is not known beforehand. */
 		if (watcher->run.error && watcher->watch->time && !watcher->has_fired &&
 		    condition_is_of_spans(&watcher->condition))
-			record_tell(watcher->watch->options, "warning",
-				    "--snapshot-when '%s' saw no whole span: %s",
-				    watcher->condition.text, watcher->run.error->message);
+			record_message(watcher->watch->options, "warning",
+				       "--snapshot-when '%s' saw no whole span: %s",
+				       watcher->condition.text, watcher->run.error->message);
 		error_free(watcher->run.error);
 		if (watcher->run.result)
 			result_destroy(watcher->run.result);

@@ -1,8 +1,8 @@
 /* The conditions of --snapshot-when: the model and the analyses, run on the live events. */
 #pragma once
 
+#include "record/common/options.h"
 #include "record/flight/condition.h"
-#include "record/record.h"
 #include "timeline/timeline.h"
 
 struct watch;
@@ -20,10 +20,10 @@ MUST_CHECK struct error *watch_create(struct timeline *timeline,
 				      void *context, struct watch **watch);
 void watch_destroy(struct watch *watch);
 
-/* Takes up the classes that the source has gained. */
-void watch_take_up(struct watch *watch);
+/* Learns of the classes that the source has gained. */
+void watch_update_classes(struct watch *watch);
 
-/* These two fit struct drain and struct tasks. */
+/* Callbacks for drain.on_event and kernel_tasks.on_change. */
 void watch_add_event(void *watch, const struct event *event);
 void watch_set_thread(void *watch, int32_t tid, const struct thread_record *record);
 /* Applies the events that were added, in time order. They are all that happened up to @time. */

@@ -4,21 +4,22 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "record/host.h"
+#include "record/common/host.h"
 #include "symbols/elf_file.h"
 
-struct space {
+struct address_space {
 	struct journal *journal;
 	int32_t pid;
 	unsigned threads, copies;
-	struct space *parent;
+	struct address_space *parent;
 	struct journal_entry *origin;
 	struct map maps; /* From a start address to its entry. */
 };
 
-struct space *space_create(struct journal *journal, int64_t time, int32_t pid, struct space *parent)
+struct address_space *address_space_create(struct journal *journal, int64_t time, int32_t pid,
+					   struct address_space *parent)
 {
-	struct space *space = xmalloc(sizeof(*space));
+	struct address_space *space = xmalloc(sizeof(*space));
 	struct buffer *record = journal_open_record(journal, "space");
 
 	json_integer(record, "since_ns", time);
@@ -27,23 +28,24 @@ struct space *space_create(struct journal *journal, int64_t time, int32_t pid, s
 		json_integer(record, "parent", parent->pid);
 		parent->copies++;
 	}
-	*space = (struct space){ journal, pid, 1, 0, parent, journal_close_record(journal) };
+	*space =
+		(struct address_space){ journal, pid, 1, 0, parent, journal_close_record(journal) };
 	return space;
 }
 
-struct space *space_share(struct space *space)
+struct address_space *address_space_share(struct address_space *space)
 {
 	if (space)
 		space->threads++;
 	return space;
 }
 
-void space_release(struct space *space, int64_t time)
+void address_space_release(struct address_space *space, int64_t time)
 {
 	if (space)
 		space->threads--;
 	while (space && !space->threads && !space->copies) {
-		struct space *parent = space->parent;
+		struct address_space *parent = space->parent;
 
 		space->origin->obsolete_at = time;
 		map_for_each(entry, &space->maps)
@@ -56,7 +58,7 @@ void space_release(struct space *space, int64_t time)
 	}
 }
 
-void space_add_map(struct space *space, struct code_map map)
+void address_space_add_map(struct address_space *space, struct code_map map)
 {
 	if (!space)
 		return;
@@ -76,7 +78,7 @@ void space_add_map(struct space *space, struct code_map map)
 	map_put(&space->maps, map.start, journal_close_record(space->journal));
 }
 
-/* The path may lead to a newer file by now, and is the process's own in any case. */
+/* The path is relative to the process's root, and may name a newer file by now. */
 static void identify_file(struct code_map *map, int32_t local_pid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/root%s", local_pid, map->path);
@@ -86,7 +88,7 @@ static void identify_file(struct code_map *map, int32_t local_pid)
 		read_build_id(path, &map->build_id);
 }
 
-void space_scan(struct space *space, int32_t local_pid)
+void address_space_scan(struct address_space *space, int32_t local_pid)
 {
 	AUTO_BUFFER text = { 0 };
 	char *lines = space ? host_read(&text, "/proc/%d/maps", local_pid) : NULL;
@@ -104,6 +106,6 @@ void space_scan(struct space *space, int32_t local_pid)
 		map.size = end - map.start;
 		map.path = line[path] ? line + path : "//anon";
 		identify_file(&map, local_pid);
-		space_add_map(space, map);
+		address_space_add_map(space, map);
 	}
 }

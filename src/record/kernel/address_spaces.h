@@ -5,14 +5,14 @@
 #include "symbols/symbols.h"
 
 /* An address space. Every function takes NULL, for a recording that needs no symbols. */
-struct space;
+struct address_space;
 
 /* A copy of @parent, or else an empty one. */
-struct space *space_create(struct journal *journal, int64_t time, int32_t pid,
-			   struct space *parent);
-struct space *space_share(struct space *space);
-void space_release(struct space *space, int64_t time);
+struct address_space *address_space_create(struct journal *journal, int64_t time, int32_t pid,
+					   struct address_space *parent);
+struct address_space *address_space_share(struct address_space *space);
+void address_space_release(struct address_space *space, int64_t time);
 
-void space_add_map(struct space *space, struct code_map map);
+void address_space_add_map(struct address_space *space, struct code_map map);
 /* Adds the maps that the process with the id @local_pid in /proc has now. */
-void space_scan(struct space *space, int32_t local_pid);
+void address_space_scan(struct address_space *space, int32_t local_pid);

@@ -7,7 +7,6 @@
 
 #include "base/suggest.h"
 #include "event/names.h"
-#include "record/record.h"
 
 #define SCHEDULER                                                                                  \
 	"sched:sched_switch,sched:sched_waking,?sched:sched_wakeup_new,"                           \
@@ -35,7 +34,7 @@ static const struct preset {
 		    "?block:block_rq_requeue,?kvm:kvm_entry,?kvm:kvm_exit" },
 };
 
-/* The kernel's, even where it lacks them or will not show them to this user. */
+/* These count as the kernel's systems, even if it lacks them or hides them from this user. */
 static const char *const usual_systems[] = { "block", "irq",	  "kvm",  "raw_syscalls",
 					     "sched", "syscalls", "timer" };
 
@@ -92,7 +91,7 @@ void catalog_find_events(const char *glob, struct arena *arena, string_list *fou
 	vector_sort(found, by_name);
 }
 
-bool catalog_is_foreign(const char *glob)
+bool catalog_is_program_glob(const char *glob)
 {
 	AUTO_FREE char *provider = xasprintf("%.*s", (int)strcspn(glob, ":"), glob);
 	AUTO_NAMES **systems = list_systems();
@@ -106,7 +105,7 @@ bool catalog_is_foreign(const char *glob)
 	return *glob != '?' && strchr(glob, ':');
 }
 
-static struct error *refuse_glob(const char *glob)
+static struct error *unknown_event_error(const char *glob)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	AUTO_FREE string_list all = { 0 };
@@ -123,7 +122,7 @@ static struct error *refuse_glob(const char *glob)
 				 : suggestion_hint(&suggestion, "; see weft record --list"));
 }
 
-struct error *record_list(const string_list *globs, FILE *file)
+struct error *catalog_list(const string_list *globs, FILE *file)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	AUTO_FREE string_list found = { 0 };
@@ -136,7 +135,7 @@ struct error *record_list(const string_list *globs, FILE *file)
 
 		catalog_find_events(*glob, &arena, &found);
 		if (found.count == before)
-			return refuse_glob(*glob);
+			return unknown_event_error(*glob);
 	}
 	for (size_t i = 0; i < found.count; i++)
 		if (!i || strcmp(found.items[i], found.items[i - 1]) != 0)
@@ -155,19 +154,9 @@ static const struct field sample_fields[] = {
 	  .member_count = 1, .members = &caller },
 };
 static const struct field switch_fields[] = {
-	{ INTEGER_FIELD("out", FIELD_UNSIGNED, offsetof(struct own_switch, out), 1) },
-	{ INTEGER_FIELD("preempt", FIELD_UNSIGNED, offsetof(struct own_switch, preempt), 1) },
+	{ INTEGER_FIELD("out", FIELD_UNSIGNED, offsetof(struct switch_record, out), 1) },
+	{ INTEGER_FIELD("preempt", FIELD_UNSIGNED, offsetof(struct switch_record, preempt), 1) },
 };
-
-static const struct field *structure_of(struct catalog *catalog, const struct field *members,
-					uint32_t count)
-{
-	struct field structure = {
-		.kind = FIELD_STRUCT, .place = PLACE_TAIL, .member_count = count, .members = members
-	};
-
-	return arena_copy(&catalog->source->arena, &structure, sizeof(structure));
-}
 
 static const struct field *over_raw_data(struct catalog *catalog, const struct field *structure)
 {
@@ -191,7 +180,8 @@ static const struct event_class *add_class(struct catalog *catalog,
 	class->scopes[SCOPE_COMMON] = over_raw_data(catalog, &tracepoint->common);
 	class->scopes[SCOPE_PAYLOAD] = over_raw_data(catalog, payload);
 	if (catalog->has_chains)
-		class->scopes[SCOPE_CONTEXT] = structure_of(catalog, &sample_fields[2], 1);
+		class->scopes[SCOPE_CONTEXT] =
+			scope_create(&catalog->source->arena, 0, &sample_fields[2], 1);
 	return class;
 }
 
@@ -216,7 +206,8 @@ add_compat_class(struct catalog *catalog, const struct tracepoint *tracepoint, c
 	return add_class(catalog, tracepoint, &payload, name);
 }
 
-static void choose(struct catalog *catalog, const struct tracepoint *tracepoint, const char *name)
+static void add_chosen_event(struct catalog *catalog, const struct tracepoint *tracepoint,
+			     const char *name)
 {
 	struct chosen_event *event = arena_new(&catalog->source->arena, struct chosen_event, 1);
 
@@ -254,7 +245,7 @@ struct error *catalog_add(struct catalog *catalog, const char *system, const cha
 	struct error *error = read_format(catalog, system, name, &tracepoint);
 
 	if (tracepoint && !map_get(&catalog->by_id, tracepoint->id))
-		choose(catalog, tracepoint, class_name);
+		add_chosen_event(catalog, tracepoint, class_name);
 	return error;
 }
 
@@ -276,7 +267,7 @@ struct error *catalog_declare(struct catalog *catalog, const char *system, const
  * perf refuses irq_work_exit, since each of its samples would cause another. Without it the entry
  * would begin an interrupt that never ends, so it is recorded only for a glob that spells it out.
  */
-static bool is_passed_over(const char *name, const char *glob)
+static bool is_skipped(const char *name, const char *glob)
 {
 	return !strcmp(name, "irq_vectors:irq_work_exit") ||
 	       (!strcmp(name, "irq_vectors:irq_work_entry") && !strstr(glob, "irq_work"));
@@ -291,12 +282,12 @@ static struct error *add_glob(struct catalog *catalog, const char *glob, bool is
 	vector_for_each(full, &found) {
 		const char *colon = strchr(*full, ':');
 
-		if (found.count > 1 && is_passed_over(*full, glob))
+		if (found.count > 1 && is_skipped(*full, glob))
 			continue;
 		TRY(catalog_add(catalog, arena_strndup(&arena, *full, colon - *full), colon + 1,
 				*full));
 	}
-	return found.count || is_optional ? NULL : refuse_glob(glob);
+	return found.count || is_optional ? NULL : unknown_event_error(glob);
 }
 
 struct error *catalog_add_globs(struct catalog *catalog, const char *list)
@@ -342,18 +333,19 @@ void catalog_add_timer(struct catalog *catalog)
 {
 	struct event_class *class = source_add_class(catalog->source, "cpu-clock", ROLE_EVENT, 0);
 
-	class->scopes[SCOPE_PAYLOAD] = structure_of(
-		catalog, sample_fields, ARRAY_SIZE(sample_fields) - !catalog->has_chains);
+	class->scopes[SCOPE_PAYLOAD] =
+		scope_create(&catalog->source->arena, 0, sample_fields,
+			     ARRAY_SIZE(sample_fields) - !catalog->has_chains);
 	catalog->timer_class = class;
 }
 
-void catalog_add_own_switches(struct catalog *catalog)
+void catalog_add_switch_records(struct catalog *catalog)
 {
 	struct event_class *class =
 		source_add_class(catalog->source, "perf:switch", ROLE_INTERNAL, 0);
 
 	class->scopes[SCOPE_PAYLOAD] =
-		structure_of(catalog, switch_fields, ARRAY_SIZE(switch_fields));
+		scope_create(&catalog->source->arena, 0, switch_fields, ARRAY_SIZE(switch_fields));
 	catalog->switch_class = class;
 }
 

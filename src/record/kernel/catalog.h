@@ -1,6 +1,8 @@
 /* The events that are recorded: chosen from tracefs, and described as the classes of a source. */
 #pragma once
 
+#include <stdio.h>
+
 #include "formats/tracepoint/tracepoint.h"
 
 /* The start of an event that has a call chain, or that the timer made. */
@@ -10,7 +12,7 @@ struct repacked_sample {
 };
 
 /* The payload of catalog.switch_class. */
-struct own_switch {
+struct switch_record {
 	uint8_t out, preempt;
 };
 
@@ -40,10 +42,12 @@ MUST_CHECK struct error *catalog_check_tracefs(void);
 
 /* Adds "SYSTEM:NAME" for each tracepoint that fits, and sorts @found. */
 void catalog_find_events(const char *glob, struct arena *arena, string_list *found);
-/* Whether @glob names a provider of events that the kernel is not, as far as we may know. */
-bool catalog_is_foreign(const char *glob);
+/* Writes the names of this kernel's tracepoints: all, or those that match one of @globs. */
+MUST_CHECK struct error *catalog_list(const string_list *globs, FILE *file);
+/* Whether @glob names a provider that is not one of the kernel's, and so may be a program's. */
+bool catalog_is_program_glob(const char *glob);
 
-/* Lists with commas. A glob may leave out the system, and must fit something unless after "?". */
+/* @list has commas. A glob may omit the system, and must match unless it begins with "?". */
 MUST_CHECK struct error *catalog_add_globs(struct catalog *catalog, const char *list);
 MUST_CHECK struct error *catalog_add_presets(struct catalog *catalog, const char *list);
 /* One event, which is recorded as @class_name. */
@@ -53,9 +57,9 @@ MUST_CHECK struct error *catalog_add(struct catalog *catalog, const char *system
 MUST_CHECK struct error *catalog_declare(struct catalog *catalog, const char *system,
 					 const char *name, struct chosen_event *event);
 void catalog_add_timer(struct catalog *catalog);
-/* sched_switch does not show a task's arrival from one that is not recorded. These records do. */
-void catalog_add_own_switches(struct catalog *catalog);
+/* Adds perf's own switch records, since sched_switch misses switches from unrecorded tasks. */
+void catalog_add_switch_records(struct catalog *catalog);
 
 bool catalog_has(const struct catalog *catalog, const char *glob);
-/* Leaves the source alone. */
+/* Does not free the source. */
 void catalog_free(struct catalog *catalog);

@@ -37,9 +37,9 @@ static inline int64_t time_of(const struct perf_event_header *record)
 		       : tail_of(record)->time;
 }
 
-void drain_add_event(struct drain *drain, uint32_t lane, const struct event *event)
+void drain_add_event(struct drain *drain, uint32_t pair, const struct event *event)
 {
-	packer_add(drain->packer, lane, event);
+	packer_add(drain->packer, pair, event);
 	if (drain->on_event)
 		drain->on_event(drain->context, event);
 }
@@ -56,7 +56,7 @@ static struct event gap_event(const struct drain *drain, int32_t cpu, int64_t be
 			       NO_ID };
 }
 
-void drain_add_loss(struct drain *drain, uint32_t lane, int32_t cpu, int64_t begin, int64_t end,
+void drain_add_loss(struct drain *drain, uint32_t pair, int32_t cpu, int64_t begin, int64_t end,
 		    uint64_t count)
 {
 	struct gap gap = { max(end, begin), count };
@@ -64,17 +64,17 @@ void drain_add_loss(struct drain *drain, uint32_t lane, int32_t cpu, int64_t beg
 
 	drain->lost += count;
 	drain->gaps++;
-	drain_add_event(drain, lane, &event);
+	drain_add_event(drain, pair, &event);
 }
 
-static void add_loss(struct drain *drain, struct ring *ring, uint32_t lane, int64_t end,
+static void add_loss(struct drain *drain, struct ring *ring, uint32_t pair, int64_t end,
 		     uint64_t count)
 {
 	ring->lost += count;
-	drain_add_loss(drain, lane, ring->cpu, ring->last_time, end, count);
+	drain_add_loss(drain, pair, ring->cpu, ring->last_time, end, count);
 }
 
-/* Leaves out the marks between the kernel's callers and the user's. */
+/* Rebuilds the event as a repacked_sample, without the chain's PERF_CONTEXT markers. */
 static void repack(struct drain *drain, const struct sample_head *head, const uint64_t *chain,
 		   size_t depth, struct event *event)
 {
@@ -105,7 +105,7 @@ static void mark_compat(struct drain *drain, const struct chosen_event *chosen, 
 	event->size = drain->marked.size;
 }
 
-static inline void add_sample(struct drain *drain, const struct ring *ring, uint32_t lane,
+static inline void add_sample(struct drain *drain, const struct ring *ring, uint32_t pair,
 			      const struct sample_head *head)
 {
 	const struct catalog *catalog = drain->catalog;
@@ -134,15 +134,15 @@ static inline void add_sample(struct drain *drain, const struct ring *ring, uint
 		mark_compat(drain, chosen, &event);
 	if (!chosen || catalog->has_chains)
 		repack(drain, head, words, depth, &event);
-	drain_add_event(drain, lane, &event);
+	drain_add_event(drain, pair, &event);
 }
 
-static void add_switch(struct drain *drain, const struct ring *ring, uint32_t lane,
+static void add_switch(struct drain *drain, const struct ring *ring, uint32_t pair,
 		       const struct perf_event_header *record, uint16_t flags)
 {
 	const struct record_tail *tail = tail_of(record);
-	struct own_switch payload = { !!(flags & PERF_RECORD_MISC_SWITCH_OUT),
-				      !!(flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) };
+	struct switch_record payload = { !!(flags & PERF_RECORD_MISC_SWITCH_OUT),
+					 !!(flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) };
 	struct event event = { tail->time,
 			       drain->catalog->switch_class,
 			       (const uint8_t *)&payload,
@@ -153,29 +153,32 @@ static void add_switch(struct drain *drain, const struct ring *ring, uint32_t la
 
 	if (unlikely(drain->tasks->translates_ids))
 		tasks_translate(drain->tasks, &event, NO_ID);
-	drain_add_event(drain, lane, &event);
+	drain_add_event(drain, pair, &event);
 }
 
-static void add_other(struct drain *drain, struct ring *ring, uint32_t lane,
+static void add_other(struct drain *drain, struct ring *ring, uint32_t pair,
 		      const struct perf_event_header *record)
 {
 	switch (record->type) {
 	case PERF_RECORD_SWITCH:
-		add_switch(drain, ring, lane, record, record->misc);
+		add_switch(drain, ring, pair, record, record->misc);
 		break;
 	case PERF_RECORD_LOST:
-		add_loss(drain, ring, lane, time_of(record),
+		add_loss(drain, ring, pair, time_of(record),
 			 ((const struct lost_record *)record)->count);
 		break;
 	case PERF_RECORD_EXIT:
-		/* Its events go before its last switch, and its last run would have no end. */
+		/*
+		 * perf detaches before the thread's last switch, so add one here to end its last
+		 * run.
+		 */
 		if (drain->catalog->switch_class)
-			add_switch(drain, ring, lane, record, PERF_RECORD_MISC_SWITCH_OUT);
+			add_switch(drain, ring, pair, record, PERF_RECORD_MISC_SWITCH_OUT);
 		__attribute__((fallthrough));
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_MMAP2:
-		tasks_note(drain->tasks, record, time_of(record));
+		tasks_queue_record(drain->tasks, record, time_of(record));
 		break;
 	default:
 		break;
@@ -198,7 +201,7 @@ int64_t drain_time_for_size(struct drain *drain, const struct ring *ring, size_t
 	return time;
 }
 
-void drain_ring(struct drain *drain, struct ring *ring, uint32_t lane, int64_t until)
+void drain_ring(struct drain *drain, struct ring *ring, uint32_t pair, int64_t until)
 {
 	uint64_t head = head_of(ring), start = ring->control->data_tail, tail = start;
 
@@ -209,9 +212,9 @@ void drain_ring(struct drain *drain, struct ring *ring, uint32_t lane, int64_t u
 		if (unlikely(time > until))
 			break;
 		if (likely(record->type == PERF_RECORD_SAMPLE))
-			add_sample(drain, ring, lane, (const struct sample_head *)record);
+			add_sample(drain, ring, pair, (const struct sample_head *)record);
 		else
-			add_other(drain, ring, lane, record);
+			add_other(drain, ring, pair, record);
 		ring->last_time = max(ring->last_time, time);
 		tail += record->size;
 	}
@@ -220,7 +223,10 @@ void drain_ring(struct drain *drain, struct ring *ring, uint32_t lane, int64_t u
 		ring->full_at = head;
 	__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 
-	/* Whoever watches cannot wait for the ring to tell of loss, while other CPUs go on. */
+	/*
+	 * The ring reports a loss only later, so warn the conditions now that it may have dropped
+	 * events.
+	 */
 	if (tail != start && tail == ring->full_at && drain->on_event) {
 		struct gap gap = { max(clock_now(CLOCK_MONOTONIC), ring->last_time) };
 		struct event event = gap_event(drain, ring->cpu, ring->last_time, &gap);
@@ -229,13 +235,13 @@ void drain_ring(struct drain *drain, struct ring *ring, uint32_t lane, int64_t u
 	}
 }
 
-void drain_last_loss(struct drain *drain, struct ring *ring, uint32_t lane, int64_t time,
+void drain_last_loss(struct drain *drain, struct ring *ring, uint32_t pair, int64_t time,
 		     bool is_old_kernel)
 {
 	uint64_t lost = ring_count_lost(ring);
 
 	if (lost > ring->lost)
-		add_loss(drain, ring, lane, time, lost - ring->lost);
+		add_loss(drain, ring, pair, time, lost - ring->lost);
 	else if (is_old_kernel && ring->full_at && ring->full_at == head_of(ring))
-		add_loss(drain, ring, lane, time, 0);
+		add_loss(drain, ring, pair, time, 0);
 }

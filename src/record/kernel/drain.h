@@ -20,12 +20,12 @@ struct drain {
 
 /* The latest time up to which the ring holds no more than about @size bytes; or TIME_MAX. */
 int64_t drain_time_for_size(struct drain *drain, const struct ring *ring, size_t size);
-/* Takes what happened up to @time. */
-void drain_ring(struct drain *drain, struct ring *ring, uint32_t lane, int64_t time);
-/* For events that come some other way. A @count of 0 is one that is not known. */
-void drain_add_event(struct drain *drain, uint32_t lane, const struct event *event);
-void drain_add_loss(struct drain *drain, uint32_t lane, int32_t cpu, int64_t begin, int64_t end,
+/* Takes the records up to @time, and packs their events into the stream pair @pair. */
+void drain_ring(struct drain *drain, struct ring *ring, uint32_t pair, int64_t time);
+/* For events that are not from a perf ring. A @count of 0 means an unknown number. */
+void drain_add_event(struct drain *drain, uint32_t pair, const struct event *event);
+void drain_add_loss(struct drain *drain, uint32_t pair, int32_t cpu, int64_t begin, int64_t end,
 		    uint64_t count);
-/* A ring tells of loss only before its next record. This is for a ring that gets no more. */
-void drain_last_loss(struct drain *drain, struct ring *ring, uint32_t lane, int64_t time,
+/* A ring reports loss only before its next record. This reports the loss at its very end. */
+void drain_last_loss(struct drain *drain, struct ring *ring, uint32_t pair, int64_t time,
 		     bool is_old_kernel);

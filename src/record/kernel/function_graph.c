@@ -26,7 +26,7 @@ static bool file_has(struct tracefs_instance *instance, const char *file, const 
 	return contents && strstr(contents, text);
 }
 
-static struct error *set(struct call_graph *graph, const char *file, const char *value)
+static struct error *write_setting(struct call_graph *graph, const char *file, const char *value)
 {
 	return tracefs_instance_file_write(graph->instance, file, value) < 0
 		       ? error_errno("--function-graph: cannot set %s to %s", file, value)
@@ -53,10 +53,10 @@ static void remove_instance(struct tracefs_instance *own)
 	tracefs_instance_file_clear(NULL, FUNCTIONS);
 }
 
-/* Where the main instance must serve, ours only records who has borrowed that. */
+/* If the main instance must be used, ours still exists, to record which process is using that. */
 static struct error *claim_instance(struct call_graph *graph)
 {
-	AUTO_FREE char *name = host_own_name();
+	AUTO_FREE char *name = host_recorder_name();
 
 	if (!file_has(NULL, FUNCTIONS, "all functions enabled"))
 		return error_new("--function-graph: another tracer is using %s/" FUNCTIONS,
@@ -105,8 +105,8 @@ static struct error *choose_threads(struct call_graph *graph, const id_list *tid
 			"--function-graph cannot choose threads from within a PID namespace");
 	vector_for_each(tid, tids)
 		buffer_printf(&list, "%d ", *tid);
-	TRY(set(graph, "options/function-fork", "1"));
-	return set(graph, "set_ftrace_pid", buffer_text(&list));
+	TRY(write_setting(graph, "options/function-fork", "1"));
+	return write_setting(graph, "set_ftrace_pid", buffer_text(&list));
 }
 
 static struct error *open_buffer(struct call_graph *graph, int32_t cpu)
@@ -133,13 +133,13 @@ struct error *call_graph_open(struct call_graph *graph, const string_list *funct
 	AUTO_FREE char *kilobytes = xasprintf("%zu", max(size >> 10, (size_t)8));
 
 	TRY(claim_instance(graph));
-	TRY(set(graph, "tracing_on", "0"));
-	TRY(set(graph, "trace_clock", "mono"));
-	TRY(set(graph, "buffer_size_kb", kilobytes));
+	TRY(write_setting(graph, "tracing_on", "0"));
+	TRY(write_setting(graph, "trace_clock", "mono"));
+	TRY(write_setting(graph, "buffer_size_kb", kilobytes));
 	vector_for_each(list, functions)
 		TRY(choose_functions(*list));
 	TRY(choose_threads(graph, &request->tids));
-	TRY(set(graph, "current_tracer", TRACER));
+	TRY(write_setting(graph, "current_tracer", TRACER));
 	vector_for_each(cpu, &request->cpus)
 		TRY(open_buffer(graph, *cpu));
 	return NULL;
@@ -148,10 +148,10 @@ struct error *call_graph_open(struct call_graph *graph, const string_list *funct
 void call_graph_enable(struct call_graph *graph, bool enable)
 {
 	if (graph->own)
-		error_free(set(graph, "tracing_on", enable ? "1" : "0"));
+		error_free(write_setting(graph, "tracing_on", enable ? "1" : "0"));
 }
 
-static bool read_page(struct graph_buffer *buffer, struct drain *drain, uint32_t lane)
+static bool read_page(struct graph_buffer *buffer, struct drain *drain, uint32_t pair)
 {
 	if (read(buffer->descriptor, buffer->page, getpagesize()) <= 0 ||
 	    kbuffer_load_subbuffer(buffer->parser, buffer->page))
@@ -160,15 +160,15 @@ static bool read_page(struct graph_buffer *buffer, struct drain *drain, uint32_t
 
 	buffer->next = kbuffer_read_event(buffer->parser, NULL);
 	if (missed)
-		drain_add_loss(drain, lane, buffer->cpu, buffer->last_time,
+		drain_add_loss(drain, pair, buffer->cpu, buffer->last_time,
 			       (int64_t)kbuffer_timestamp(buffer->parser), max(missed, 0));
 	return true;
 }
 
 void call_graph_drain(struct call_graph *graph, struct graph_buffer *buffer, struct drain *drain,
-		      uint32_t lane, int64_t until)
+		      uint32_t pair, int64_t until)
 {
-	while (buffer->next || read_page(buffer, drain, lane)) {
+	while (buffer->next || read_page(buffer, drain, pair)) {
 		int64_t time = (int64_t)kbuffer_timestamp(buffer->parser);
 
 		if (!buffer->next)
@@ -184,7 +184,7 @@ void call_graph_drain(struct call_graph *graph, struct graph_buffer *buffer, str
 
 		event.tid = (int32_t)field_integer(&kind->tracepoint->pid, event_view(&event));
 		if (id == kind->tracepoint->id)
-			drain_add_event(drain, lane, &event);
+			drain_add_event(drain, pair, &event);
 		buffer->last_time = time;
 		buffer->next = kbuffer_next_event(buffer->parser, NULL);
 	}

@@ -14,7 +14,10 @@ struct graph_buffer {
 
 struct call_graph {
 	struct tracefs_instance *own; /* NULL if it is not open. */
-	/* Ours; or before Linux 6.10, where only the main one has this tracer, NULL. */
+	/*
+	 * Same as @own; or NULL for the main instance, the only one with this tracer before Linux
+	 * 6.10.
+	 */
 	struct tracefs_instance *instance;
 	struct chosen_event entry, exit;
 	VECTOR(struct graph_buffer) buffers;
@@ -28,6 +31,6 @@ MUST_CHECK struct error *call_graph_open(struct call_graph *graph, const string_
 void call_graph_enable(struct call_graph *graph, bool enable);
 /* Takes what happened up to @time. */
 void call_graph_drain(struct call_graph *graph, struct graph_buffer *buffer, struct drain *drain,
-		      uint32_t lane, int64_t time);
+		      uint32_t pair, int64_t time);
 void call_graph_close(struct call_graph *graph);
 void call_graph_remove_stale(void);

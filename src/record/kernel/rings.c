@@ -68,7 +68,7 @@ char *rings_advise(long level, bool is_root, int32_t tid)
 }
 
 /* For a failure of perf_event_open(). */
-static struct error *explain(const char *name, int32_t tid)
+static struct error *open_error(const char *name, int32_t tid)
 {
 	int cause = errno;
 	struct error *error = error_errno("cannot record %s", name);
@@ -98,7 +98,7 @@ static struct error *map_ring(struct ring *ring, const struct rings_request *req
 	attributes.wakeup_watermark = size / 4;
 	ring->descriptor = open_event(&attributes, 0, ring->cpu);
 	if (ring->descriptor < 0)
-		return explain("anything", 0);
+		return open_error("anything", 0);
 	void *memory =
 		mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->descriptor, 0);
 
@@ -172,7 +172,7 @@ static struct error *add_event(struct rings *rings, const struct rings_request *
 			if (descriptor < 0 && errno == ESRCH)
 				break;
 			if (descriptor < 0)
-				return explain(name, *tid);
+				return open_error(name, *tid);
 			vector_push(&ring->writers, descriptor);
 			if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor))
 				return error_errno("cannot direct %s to its ring", name);
@@ -222,8 +222,7 @@ struct error *rings_open(struct rings *rings, const struct rings_request *reques
 
 		attributes.type = PERF_TYPE_TRACEPOINT;
 		attributes.config = (*event)->tracepoint->id;
-		/* The program's word size comes only with registers, so one of them is asked for.
-		 */
+		/* perf reports the program's ABI only with registers, so ask for one. */
 		if ((*event)->compat_class) {
 			attributes.sample_type |= PERF_SAMPLE_REGS_USER;
 			attributes.sample_regs_user = 1;

@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "record/host.h"
+#include "record/common/host.h"
 #include "record/kernel/catalog.h"
 
 /* The start of every sample. A call chain may follow, then the raw data, and for a
@@ -29,7 +29,7 @@ struct ring {
 	const uint8_t *data;
 	size_t size;
 	VECTOR(int) writers;
-	/* Of what has been drained. */
+	/* The time of the last record drained, and the events reported lost so far. */
 	int64_t last_time;
 	uint64_t lost;
 	uint64_t full_at; /* Where its head was when it was last seen full. */
@@ -38,7 +38,7 @@ struct ring {
 struct rings_request {
 	const struct catalog *catalog;
 	id_list cpus;
-	id_list tids; /* With their future children. NO_ID for everything. */
+	id_list tids; /* Their future children are recorded too. NO_ID stands for all. */
 	bool starts_at_exec;
 	bool wants_maps;
 	uint64_t rate; /* Of the timer. */
@@ -52,7 +52,7 @@ struct rings {
 
 /* Close @rings even if this fails. */
 MUST_CHECK struct error *rings_open(struct rings *rings, const struct rings_request *request);
-/* What would let us record @tid, if kernel.perf_event_paranoid is @level. The caller frees it. */
+/* Advice on how to be allowed to record @tid, at kernel.perf_event_paranoid @level. Free it. */
 char *rings_advise(long level, bool is_root, int32_t tid);
 /* False if this user may not record the process, as when it is another's. */
 bool rings_may_attach(const struct rings_request *request, int32_t pid);

@@ -5,13 +5,13 @@
 #include <stdio.h>
 
 /* A thread has a few events after its exit record. */
-#define AFTERLIFE NS_PER_SECOND
+#define EXIT_GRACE_PERIOD NS_PER_SECOND
 #define SWEEP_INTERVAL NS_PER_SECOND
 
 enum {
 	NAME_SIZE = 64,
 	/* Every so many sweeps, look for threads whose exit records were lost. */
-	SWEEPS_PER_COUNTED = 64,
+	SWEEPS_PER_CHECK = 64,
 };
 
 struct kernel_task {
@@ -20,7 +20,7 @@ struct kernel_task {
 	char name[NAME_SIZE];
 	char *cgroup, *guest;
 	struct journal_entry *entry;
-	struct space *space;
+	struct address_space *space;
 	int64_t ended; /* Or TIME_MAX. */
 };
 
@@ -135,25 +135,20 @@ static void read_guest(struct kernel_tasks *tasks, struct kernel_task *task)
 	replace_text(&task->guest, strsep(&name, ","));
 }
 
-static void read_namespace(struct kernel_tasks *tasks, struct kernel_task *task)
+static void read_namespace(struct kernel_task *task)
 {
 	task->record.namespace = host_pid_namespace(task->tid);
-	task->record.inner_tid = 0;
-	if (!task->record.namespace)
-		return;
-	char *ids = strstr(host_read(&tasks->text, "/proc/%d/status", task->tid), "\nNSpid:\t");
-
-	if (ids++)
-		task->record.inner_tid =
-			(int32_t)strtol(strrchr(strsep(&ids, "\n"), '\t'), NULL, 10);
+	task->record.inner_tid =
+		task->record.namespace ? (int32_t)host_status_number(task->tid, "NSpid", 0) : 0;
 }
 
-static struct space *create_space(struct kernel_tasks *tasks, const struct kernel_task *task,
-				  int64_t time, struct space *parent)
+static struct address_space *create_space(struct kernel_tasks *tasks,
+					  const struct kernel_task *task, int64_t time,
+					  struct address_space *parent)
 {
-	return tasks->wants_maps
-		       ? space_create(&tasks->journal, time, recorded_id(tasks, task->pid), parent)
-		       : NULL;
+	return tasks->wants_maps ? address_space_create(&tasks->journal, time,
+							recorded_id(tasks, task->pid), parent)
+				 : NULL;
 }
 
 void tasks_scan(struct kernel_tasks *tasks, int32_t pid)
@@ -168,15 +163,15 @@ void tasks_scan(struct kernel_tasks *tasks, int32_t pid)
 
 		snprintf(task->name, sizeof(task->name), "%.*s", (int)strcspn(name, "\n"), name);
 		read_cgroup(tasks, task);
-		read_namespace(tasks, task);
-		space_release(task->space, TIME_MIN);
+		read_namespace(task);
+		address_space_release(task->space, TIME_MIN);
 		if (first) {
 			replace_text(&task->guest, first->guest);
-			task->space = space_share(first->space);
+			task->space = address_space_share(first->space);
 		} else {
 			read_guest(tasks, task);
 			task->space = create_space(tasks, task, TIME_MIN, NULL);
-			space_scan(task->space, pid);
+			address_space_scan(task->space, pid);
 			first = task;
 		}
 		publish(tasks, task, TIME_MIN);
@@ -185,8 +180,8 @@ void tasks_scan(struct kernel_tasks *tasks, int32_t pid)
 
 static void apply_fork(struct kernel_tasks *tasks, const struct task_record *record, int64_t time)
 {
-	static const struct kernel_task stranger;
-	const struct kernel_task *parent = find(tasks, record->parent_tid) ?: &stranger;
+	static const struct kernel_task unknown;
+	const struct kernel_task *parent = find(tasks, record->parent_tid) ?: &unknown;
 	struct kernel_task *task = find_or_add(tasks, record->tid, record->pid);
 
 	if (task == parent)
@@ -196,10 +191,10 @@ static void apply_fork(struct kernel_tasks *tasks, const struct task_record *rec
 	replace_text(&task->cgroup, parent->cgroup);
 	replace_text(&task->guest, parent->guest);
 	read_cgroup(tasks, task);
-	read_namespace(tasks, task);
-	space_release(task->space, time);
+	read_namespace(task);
+	address_space_release(task->space, time);
 	task->space = record->pid == record->parent_pid
-			      ? space_share(parent->space)
+			      ? address_space_share(parent->space)
 			      : create_space(tasks, task, time, parent->space);
 	publish(tasks, task, time);
 }
@@ -213,7 +208,7 @@ static void apply_comm(struct kernel_tasks *tasks, const struct comm_record *rec
 	if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
 		task->ended = TIME_MAX;
 		read_guest(tasks, task);
-		space_release(task->space, time);
+		address_space_release(task->space, time);
 		task->space = create_space(tasks, task, time, NULL);
 	}
 	publish(tasks, task, time);
@@ -231,7 +226,7 @@ static void apply_map(struct kernel_tasks *tasks, const struct map_record *recor
 	else
 		map.inode = record->inode;
 	if (task)
-		space_add_map(task->space, map);
+		address_space_add_map(task->space, map);
 }
 
 static void apply(struct kernel_tasks *tasks, const struct task_change *change)
@@ -240,7 +235,7 @@ static void apply(struct kernel_tasks *tasks, const struct task_change *change)
 	const struct task_record *about = record;
 	struct kernel_task *task;
 
-	/* Whoever is outside our PID namespace has the id 0. */
+	/* A process outside our PID namespace has the id 0. */
 	if (about->pid <= 0)
 		return;
 	if (about->header.type == PERF_RECORD_FORK)
@@ -253,7 +248,8 @@ static void apply(struct kernel_tasks *tasks, const struct task_change *change)
 		task->ended = change->time;
 }
 
-void tasks_note(struct kernel_tasks *tasks, const struct perf_event_header *record, int64_t time)
+void tasks_queue_record(struct kernel_tasks *tasks, const struct perf_event_header *record,
+			int64_t time)
 {
 	vector_push(&tasks->changes, (struct task_change){ time, tasks->changed_bytes.size });
 	buffer_add(&tasks->changed_bytes, record, record->size);
@@ -263,13 +259,13 @@ static void free_task(struct kernel_task *task, int64_t time)
 {
 	if (task->entry)
 		task->entry->obsolete_at = time;
-	space_release(task->space, time);
+	address_space_release(task->space, time);
 	free(task->cgroup);
 	free(task->guest);
 	free(task);
 }
 
-/* For whoever follows a pipe, and must forget the thread too. */
+/* Tells a live reader that it may forget the thread too. */
 static void announce_end(struct kernel_tasks *tasks, const struct kernel_task *task)
 {
 	struct thread_record end = { task->ended, task->record.tid, task->record.pid };
@@ -281,15 +277,15 @@ static void announce_end(struct kernel_tasks *tasks, const struct kernel_task *t
 
 static void sweep(struct kernel_tasks *tasks, int64_t time)
 {
-	bool is_counted = time / SWEEP_INTERVAL % SWEEPS_PER_COUNTED == 0;
+	bool checks_existence = time / SWEEP_INTERVAL % SWEEPS_PER_CHECK == 0;
 	AUTO_VECTOR(struct kernel_task *) gone = { 0 };
 
 	map_for_each(entry, &tasks->by_tid) {
 		struct kernel_task *task = entry->value;
 
-		if (task->ended < time - AFTERLIFE)
+		if (task->ended < time - EXIT_GRACE_PERIOD)
 			vector_push(&gone, task);
-		else if (is_counted && task->ended == TIME_MAX && kill(task->tid, 0) &&
+		else if (checks_existence && task->ended == TIME_MAX && kill(task->tid, 0) &&
 			 errno == ESRCH)
 			task->ended = time;
 	}
@@ -310,7 +306,7 @@ static int by_time(const void *left, const void *right)
 	return three_way(a->time, b->time) ?: three_way(a->offset, b->offset);
 }
 
-void tasks_settle(struct kernel_tasks *tasks, int64_t time, int64_t horizon)
+void tasks_end_round(struct kernel_tasks *tasks, int64_t time, int64_t horizon)
 {
 	vector_sort(&tasks->changes, by_time);
 	vector_for_each(change, &tasks->changes)
@@ -342,8 +338,8 @@ void tasks_translate(struct kernel_tasks *tasks, struct event *event, int32_t ke
 	event->pid = recorded_id(tasks, event->pid);
 }
 
-void tasks_leave_namespace(const struct kernel_tasks *tasks, uint32_t namespace,
-			   struct event *event)
+void tasks_translate_inner_ids(const struct kernel_tasks *tasks, uint32_t namespace,
+			       struct event *event)
 {
 	int32_t inner = event->tid;
 

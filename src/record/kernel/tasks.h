@@ -1,8 +1,8 @@
 /*
  * The threads that are recorded: their names, cgroups and maps, from /proc and from the rings.
  *
- * In a PID namespace, perf and /proc speak of local ids, and the scheduler's tracepoints of the
- * kernel's. The recording then has the kernel's throughout, which each sample gives away.
+ * In a PID namespace, perf and /proc use local ids, while the scheduler's tracepoints use the
+ * kernel's. The recording then uses the kernel's throughout. Each tracepoint sample holds both.
  */
 #pragma once
 
@@ -30,17 +30,18 @@ struct kernel_tasks {
 
 /* Adds the threads that the process has now. */
 void tasks_scan(struct kernel_tasks *tasks, int32_t pid);
-/* Takes a fork, exit, comm or mmap record, for the next call of tasks_settle(). */
-void tasks_note(struct kernel_tasks *tasks, const struct perf_event_header *record, int64_t time);
+/* Takes a fork, exit, comm or mmap record, for the next call of tasks_end_round(). */
+void tasks_queue_record(struct kernel_tasks *tasks, const struct perf_event_header *record,
+			int64_t time);
 /* Ends a round at @time. The output holds nothing from before @horizon any more. */
-void tasks_settle(struct kernel_tasks *tasks, int64_t time, int64_t horizon);
+void tasks_end_round(struct kernel_tasks *tasks, int64_t time, int64_t horizon);
 /* Replaces the event's local ids. @kernel_tid is NO_ID if the event does not tell it. */
 void tasks_translate(struct kernel_tasks *tasks, struct event *event, int32_t kernel_tid);
 /* Replaces ids of the PID namespace @namespace with local ones, or else with NO_ID. */
-void tasks_leave_namespace(const struct kernel_tasks *tasks, uint32_t namespace,
-			   struct event *event);
-/* For when the kernel's rings are not there to tell of the event's thread. */
+void tasks_translate_inner_ids(const struct kernel_tasks *tasks, uint32_t namespace,
+			       struct event *event);
+/* Names the event's thread, for a recording that has no kernel rings to do so. */
 void tasks_name(struct kernel_tasks *tasks, const struct event *event, const char *name);
-/* Adds the local ids of those that live. */
+/* Adds the local ids of the processes that have not ended. */
 void tasks_list_processes(const struct kernel_tasks *tasks, id_list *pids);
 void tasks_free(struct kernel_tasks *tasks);

@@ -14,15 +14,15 @@ struct folder_sink {
 	char *path;	  /* For messages. */
 	int *descriptors; /* By file. */
 	size_t open_count;
-	/* By file: how much is whole. The guard shares this memory. */
+	/* By file: its size after the last complete write. The guard process shares this memory. */
 	volatile off_t *sizes;
 	size_t file_count;
 	pid_t guard;
-	int lifeline; /* The guard waits for this to be closed. */
+	int guard_pipe; /* The guard waits for this to be closed. */
 };
 
-/* babeltrace2 refuses a whole trace for the sake of one packet that is cut short. */
-static bool cut_to_whole(const struct folder_sink *folder, size_t file)
+/* babeltrace2 refuses a whole trace if one packet is cut short. */
+static bool truncate_partial_write(const struct folder_sink *folder, size_t file)
 {
 	return !ftruncate(folder->descriptors[file], folder->sizes[file]);
 }
@@ -37,7 +37,7 @@ static struct error *append(struct sink *sink, uint32_t file, const void *data, 
 	}
 	struct error *error = error_errno("cannot write to %s", folder->path);
 
-	cut_to_whole(folder, file);
+	truncate_partial_write(folder, file);
 	return error;
 }
 
@@ -47,7 +47,7 @@ static struct error *close_folder(struct sink *sink)
 	struct error *error = NULL;
 
 	if (folder->guard > 0) {
-		close(folder->lifeline);
+		close(folder->guard_pipe);
 		waitpid(folder->guard, NULL, 0);
 	}
 	for (size_t file = 0; file < folder->open_count; file++)
@@ -68,7 +68,7 @@ static struct error *start_guard(struct folder_sink *folder)
 	if (pipe2(ends, O_CLOEXEC) || (folder->guard = fork()) < 0)
 		return error_errno("cannot start a process");
 	close(ends[!folder->guard]);
-	folder->lifeline = ends[1];
+	folder->guard_pipe = ends[1];
 	if (folder->guard)
 		return NULL;
 	setsid();
@@ -76,20 +76,23 @@ static struct error *start_guard(struct folder_sink *folder)
 		;
 	for (size_t file = 0; file < folder->file_count; file++)
 		if (lseek(folder->descriptors[file], 0, SEEK_END) > folder->sizes[file])
-			cut_to_whole(folder, file);
+			truncate_partial_write(folder, file);
 	_exit(0);
 }
 
 static struct error *create_files(struct folder_sink *folder, const char *parent,
-				  const struct outline *outline)
+				  const struct trace_files *files)
 {
 	AUTO_FREE char *side = xasprintf("%s/" MERGED_FOLDER, parent);
 	AUTO_FREE char *streams = xasprintf("%s/" MERGED_SIDE_STREAMS, parent);
 
-	/* A trace of the kernel shows addresses and other users' doings, as perf.data does. */
+	/*
+	 * A kernel trace shows addresses and other users' activity, so it is private, like
+	 * perf.data.
+	 */
 	if (chmod(parent, 0700) || mkdir(side, 0777) || mkdir(streams, 0777))
 		return error_errno("cannot create %s", folder->path);
-	vector_for_each(name, &outline->names) {
+	vector_for_each(name, &files->names) {
 		AUTO_FREE char *path = xasprintf("%s/%s", parent, *name);
 		int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 
@@ -98,15 +101,15 @@ static struct error *create_files(struct folder_sink *folder, const char *parent
 		folder->descriptors[folder->open_count++] = descriptor;
 	}
 	for (uint32_t file = 0; file < FIRST_STREAM_FILE; file++)
-		TRY(append(&folder->sink, file, outline->heads[file].data,
-			   outline->heads[file].size));
+		TRY(append(&folder->sink, file, files->preambles[file].data,
+			   files->preambles[file].size));
 	return NULL;
 }
 
 struct error *folder_sink_open(const char *parent, const char *shown_as,
-			       const struct outline *outline, bool is_guarded, struct sink **sink)
+			       const struct trace_files *files, bool is_guarded, struct sink **sink)
 {
-	off_t *sizes = mmap(NULL, outline->names.count * sizeof(off_t), PROT_READ | PROT_WRITE,
+	off_t *sizes = mmap(NULL, files->names.count * sizeof(off_t), PROT_READ | PROT_WRITE,
 			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	if (sizes == MAP_FAILED)
@@ -115,10 +118,10 @@ struct error *folder_sink_open(const char *parent, const char *shown_as,
 
 	*folder = (struct folder_sink){ { append, NULL, close_folder },
 					xstrdup(shown_as),
-					xcalloc(outline->names.count, sizeof(int)),
+					xcalloc(files->names.count, sizeof(int)),
 					.sizes = sizes,
-					.file_count = outline->names.count };
-	struct error *error = create_files(folder, parent, outline);
+					.file_count = files->names.count };
+	struct error *error = create_files(folder, parent, files);
 
 	if (!error && is_guarded)
 		error = start_guard(folder);

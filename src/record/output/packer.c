@@ -3,16 +3,18 @@
 #include "export/ctf/classes.h"
 #include "symbols/symbols.h"
 
-/* A lane has a stream that CTF readers see, and then one for loss and bookkeeping. */
 enum {
-	STREAMS_PER_LANE = 2,
-	OWN_LANES = 3,
+	STREAMS_PER_PAIR = 2,
+	PROGRAM_PAIRS = 3,
 	PACKET_SIZE = 64 << 10,
 };
 
 #define IDS (1 << EXTRA_TID | 1 << EXTRA_PID)
 
-/* An interrupt's event may get into a ring before an earlier one, which then keeps its own time. */
+/*
+ * An interrupt's event may enter a ring before an earlier event. That one cannot use the stream's
+ * clock, so each class has a second shape, with its time as a field.
+ */
 static void declare_class(struct packer *packer, const struct event_class *recorded)
 {
 	uint32_t shape = SHAPE_SELF_CONTAINED | (recorded->stream_class ? 0 : SHAPE_CPU) |
@@ -45,14 +47,14 @@ static void add_stream(struct packer *packer, int32_t cpu, const char *folder,
 	if (class->has_cpu)
 		buffer_add(&stream->context, &cpu, sizeof(cpu));
 	vector_push(&packer->trace.streams, stream);
-	vector_push(&packer->outline.names, stream->record.file);
+	vector_push(&packer->files.names, stream->record.file);
 }
 
-void packer_init(struct packer *packer, struct timeline *timeline, const id_list *lanes,
-		 const struct stream_class *own)
+void packer_init(struct packer *packer, struct timeline *timeline, const id_list *cpus,
+		 const struct stream_class *programs)
 {
 	const struct source *source = timeline->sources.items[0];
-	string_list *names = &packer->outline.names;
+	string_list *names = &packer->files.names;
 
 	*packer = (struct packer){ { NULL, timeline, timeline->traces.items, 1, .until = TIME_MAX },
 				   .packets.flush_size = SIZE_MAX };
@@ -60,9 +62,9 @@ void packer_init(struct packer *packer, struct timeline *timeline, const id_list
 		declare_class(packer, *class);
 	const struct output_stream_class *of_cpus = packer->trace.stream_classes.items[0];
 	const struct output_stream_class *of_programs =
-		own ? classes_stream_class(&packer->trace, &packer->arena, packer->trace.inputs,
-					   own, false)
-		    : NULL;
+		programs ? classes_stream_class(&packer->trace, &packer->arena,
+						packer->trace.inputs, programs, false)
+			 : NULL;
 
 	/* With one source, its packets need not name it. */
 	vector_for_each(class, &packer->trace.stream_classes)
@@ -71,16 +73,16 @@ void packer_init(struct packer *packer, struct timeline *timeline, const id_list
 	vector_push(names, arena_printf(&packer->arena, MERGED_SYMBOLS, 0));
 	vector_push(names, "metadata");
 	vector_push(names, MERGED_JOURNAL);
-	vector_for_each(cpu, lanes) {
+	vector_for_each(cpu, cpus) {
 		add_stream(packer, *cpu, "", of_cpus);
 		add_stream(packer, *cpu, MERGED_SIDE_STREAMS "/", of_cpus);
 	}
-	for (int i = 0; own && i < OWN_LANES; i++) {
+	for (int i = 0; programs && i < PROGRAM_PAIRS; i++) {
 		add_stream(packer, NO_ID, "", of_programs);
 		add_stream(packer, NO_ID, MERGED_SIDE_STREAMS "/", of_cpus);
 	}
-	packer->first_own_lane = lanes->count;
-	packer->lane_count = packer->trace.streams.count / STREAMS_PER_LANE;
+	packer->first_program_pair = cpus->count;
+	packer->pair_count = packer->trace.streams.count / STREAMS_PER_PAIR;
 	output_clock_name(timeline, &packer->clock);
 }
 
@@ -94,8 +96,8 @@ void packer_free(struct packer *packer)
 	vector_free(&packer->classes);
 	classes_free(&packer->trace);
 	for (size_t i = 0; i < FIRST_STREAM_FILE; i++)
-		buffer_free(&packer->outline.heads[i]);
-	vector_free(&packer->outline.names);
+		buffer_free(&packer->files.preambles[i]);
+	vector_free(&packer->files.names);
 	arena_free(&packer->arena);
 }
 
@@ -113,19 +115,19 @@ static FILE *open_buffer(struct buffer *buffer)
 
 void packer_describe(struct packer *packer)
 {
-	struct buffer *heads = packer->outline.heads;
-	FILE *manifest = open_buffer(&heads[FILE_MANIFEST]);
-	FILE *metadata = open_buffer(&heads[FILE_METADATA]);
+	struct buffer *preambles = packer->files.preambles;
+	FILE *manifest = open_buffer(&preambles[FILE_MANIFEST]);
+	FILE *metadata = open_buffer(&preambles[FILE_METADATA]);
 
 	write_manifest(manifest, &packer->trace, &packer->clock);
 	write_metadata(metadata, &packer->trace, &packer->clock);
 	fclose(manifest);
 	fclose(metadata);
-	heads[FILE_SYMBOLS].size = 0;
-	symbols_store(packer->trace.inputs->source->symbols, &heads[FILE_SYMBOLS]);
+	preambles[FILE_SYMBOLS].size = 0;
+	symbols_store(packer->trace.inputs->source->symbols, &preambles[FILE_SYMBOLS]);
 }
 
-struct error *packer_take_up(struct packer *packer, struct sink *sink)
+struct error *packer_update_classes(struct packer *packer, struct sink *sink)
 {
 	const struct source *source = packer->trace.inputs->source;
 	size_t first = packer->trace.classes.count;
@@ -142,32 +144,32 @@ struct error *packer_take_up(struct packer *packer, struct sink *sink)
 	write_late_records(journal, &packer->trace, first);
 	fclose(metadata);
 	fclose(journal);
-	/* Each snapshot is described anew, so flight memory need not hold these. */
+	/* Each snapshot gets new metadata, so the flight buffer need not hold these. */
 	if (!sink)
 		return NULL;
 	return sink->append(sink, FILE_METADATA, events.data, events.size)
 		       ?: sink->append(sink, FILE_JOURNAL, records.data, records.size);
 }
 
-static struct output_stream **streams_of(const struct packer *packer, uint32_t lane)
+static struct output_stream **streams_of(const struct packer *packer, uint32_t pair)
 {
-	return &packer->trace.streams.items[(size_t)lane * STREAMS_PER_LANE];
+	return &packer->trace.streams.items[(size_t)pair * STREAMS_PER_PAIR];
 }
 
-/* The last lane has the losses, whose ends move its clock ahead. */
-uint32_t packer_own_lane(const struct packer *packer, const struct event *event)
+/* Losses go to the last pair, since a loss moves its stream's clock ahead to the loss's end. */
+uint32_t packer_program_pair(const struct packer *packer, const struct event *event)
 {
-	uint32_t lane = event_is_gap(event) ? packer->lane_count - 1 : packer->first_own_lane;
+	uint32_t pair = event_is_gap(event) ? packer->pair_count - 1 : packer->first_program_pair;
 
-	while (lane + 1 < packer->lane_count &&
-	       (uint64_t)event->time < streams_of(packer, lane)[0]->clock)
-		lane++;
-	return lane;
+	while (pair + 1 < packer->pair_count &&
+	       (uint64_t)event->time < streams_of(packer, pair)[0]->clock)
+		pair++;
+	return pair;
 }
 
-void packer_add(struct packer *packer, uint32_t lane, const struct event *event)
+void packer_add(struct packer *packer, uint32_t pair, const struct event *event)
 {
-	struct output_stream **streams = streams_of(packer, lane);
+	struct output_stream **streams = streams_of(packer, pair);
 	struct output_stream *stream = streams[event->class->role != ROLE_EVENT];
 	const struct output_class *class = packer->classes.items[event->class->index];
 	uint64_t clock = max((uint64_t)event->time, stream->clock);
@@ -194,11 +196,14 @@ void packer_add(struct packer *packer, uint32_t lane, const struct event *event)
 	}
 }
 
-struct error *packer_flush(struct packer *packer, uint32_t lane, struct sink *sink)
+struct error *packer_flush(struct packer *packer, uint32_t pair, struct sink *sink)
 {
-	/* Loss first: the events after a gap must never be there without it. */
-	for (size_t i = STREAMS_PER_LANE; i--;) {
-		struct output_stream *stream = streams_of(packer, lane)[i];
+	/*
+	 * Write the side stream first, so that events after a gap are never on disk without the
+	 * gap.
+	 */
+	for (size_t i = STREAMS_PER_PAIR; i--;) {
+		struct output_stream *stream = streams_of(packer, pair)[i];
 
 		if (stream->owes_packet)
 			packet_open(stream, max(stream->clock, stream->loss_end));
@@ -214,12 +219,12 @@ struct error *packer_flush(struct packer *packer, uint32_t lane, struct sink *si
 	return NULL;
 }
 
-struct error *packer_mark_all(struct packer *packer, int64_t time, struct sink *sink)
+struct error *packer_add_empty_packets(struct packer *packer, int64_t time, struct sink *sink)
 {
 	vector_for_each(stream, &packer->trace.streams)
 		if (!(*stream)->packet_is_open && !(*stream)->owes_packet)
 			packet_open(*stream, max((*stream)->clock, (uint64_t)time));
-	for (uint32_t lane = 0; lane < packer->lane_count; lane++)
-		TRY(packer_flush(packer, lane, sink));
+	for (uint32_t pair = 0; pair < packer->pair_count; pair++)
+		TRY(packer_flush(packer, pair, sink));
 	return NULL;
 }

@@ -5,7 +5,7 @@
 #include "formats/stream/frames.h"
 #include "record/output/sink.h"
 
-/* What anyone may have. While the pipe is full, the rings are not drained. */
+/* The largest size that needs no privilege. While the pipe is full, the rings are not drained. */
 #define PIPE_SIZE (1 << 20)
 
 struct pipe_sink {
@@ -48,7 +48,7 @@ static struct error *close_pipe(struct sink *sink)
 	return error;
 }
 
-struct error *pipe_sink_open(int descriptor, const struct outline *outline, struct sink **sink)
+struct error *pipe_sink_open(int descriptor, const struct trace_files *files, struct sink **sink)
 {
 	struct pipe_sink *pipe = xmalloc(sizeof(*pipe));
 
@@ -56,12 +56,12 @@ struct error *pipe_sink_open(int descriptor, const struct outline *outline, stru
 	*sink = &pipe->sink;
 	fcntl(descriptor, F_SETPIPE_SZ, PIPE_SIZE);
 	TRY(send_bytes(*sink, STREAM_SIGNATURE, STREAM_SIGNATURE_SIZE));
-	for (uint32_t file = 0; file < outline->names.count; file++) {
-		const char *name = outline->names.items[file];
+	for (uint32_t file = 0; file < files->names.count; file++) {
+		const char *name = files->names.items[file];
 
 		TRY(send_frame(*sink, FRAME_FILE, file, name, strlen(name)));
 	}
 	for (uint32_t file = 0; file < FIRST_STREAM_FILE; file++)
-		TRY(append(*sink, file, outline->heads[file].data, outline->heads[file].size));
+		TRY(append(*sink, file, files->preambles[file].data, files->preambles[file].size));
 	return NULL;
 }

@@ -14,10 +14,10 @@ enum {
 	FIRST_STREAM_FILE,
 };
 
-/* The files, and what they hold before the first event. */
-struct outline {
+/* The files of a recording, and what those that are not streams hold before the first event. */
+struct trace_files {
 	string_list names; /* Relative to the trace's folder. */
-	struct buffer heads[FIRST_STREAM_FILE];
+	struct buffer preambles[FIRST_STREAM_FILE];
 };
 
 struct sink {
@@ -33,10 +33,10 @@ struct sink {
  * to end, and cuts off what SIGKILL may have left of a last packet.
  */
 MUST_CHECK struct error *folder_sink_open(const char *folder, const char *shown_as,
-					  const struct outline *outline, bool is_guarded,
+					  const struct trace_files *files, bool is_guarded,
 					  struct sink **sink);
 /* Writes the frames of formats/stream. */
-MUST_CHECK struct error *pipe_sink_open(int descriptor, const struct outline *outline,
+MUST_CHECK struct error *pipe_sink_open(int descriptor, const struct trace_files *files,
 					struct sink **sink);
 
 /* Returns @error, or else the failure to close. @sink may be NULL. */

@@ -81,7 +81,7 @@ struct scopes {
 	Dwarf_Die *list; /* From the innermost outward. */
 	int count;
 	Dwarf_Addr address;
-	Dwarf_Die function; /* The one with the frame, and no inlined copy. */
+	Dwarf_Die function; /* The function that owns the frame, rather than one inlined in it. */
 	bool has_function;
 };
 
@@ -120,7 +120,7 @@ const char *fetch_return_type(const struct probed_program *program,
 	return scopes.has_function ? kernel_type(&scopes.function) : "s64";
 }
 
-/* NULL unless it is one operation. */
+/* The location in the attribute @name, or NULL unless it is a single operation. */
 static const Dwarf_Op *location_of(Dwarf_Die *entry, unsigned name, Dwarf_Addr address)
 {
 	Dwarf_Attribute attribute;
@@ -154,7 +154,7 @@ static bool add_frame_slot(const struct probed_program *program, struct scopes *
 	       rule->atom == DW_OP_bregx && add_memory(out, rule->number, rule->number2 + offset);
 }
 
-/* Its number among the integer arguments; or 0 if something else before it makes that unsure. */
+/* The parameter's number among the integer arguments, or 0 if the ABI makes that uncertain. */
 static unsigned argument_number(Dwarf_Die *function, Dwarf_Die *parameter)
 {
 	unsigned number = 1;

@@ -7,7 +7,7 @@
 #include <tracefs.h>
 #include <unistd.h>
 
-#include "record/host.h"
+#include "record/common/host.h"
 #include "record/probes/fetch.h"
 #include "record/probes/returns.h"
 
@@ -93,7 +93,7 @@ static struct error *parse(struct probe *probe, const char *text)
 	return NULL;
 }
 
-/* [NAME=]SOURCE[:TYPE]. A source that is no word is in the kernel's own language. */
+/* [NAME=]SOURCE[:TYPE]. A source that is not an identifier goes to the kernel unchanged. */
 static struct error *add_value(const struct probe *probe, const struct program_place *place,
 			       const char *value, struct buffer *out)
 {
@@ -187,7 +187,7 @@ static void add_with_register(struct buffer *out, const char *values)
 static struct error *define(struct probes *probes, struct catalog *catalog, struct probe *probe,
 			    const struct program_place *place, const struct program_place *ret)
 {
-	AUTO_FREE char *group = host_own_name();
+	AUTO_FREE char *group = host_recorder_name();
 	char *event = arena_printf(&probe->arena, "p%u", probes->count++);
 	AUTO_BUFFER line = { 0 };
 	AUTO_BUFFER values = { 0 };

@@ -12,7 +12,7 @@ struct probed_program {
 };
 
 struct program_place {
-	uint64_t address, offset; /* In the program's own kinds, and in its file. */
+	uint64_t address, offset; /* The link-time address, and the offset in the file. */
 	bool is_entry;		  /* Of a function, so that the calling convention holds. */
 	/* Of a USDT marker. */
 	uint64_t semaphore; /* Its offset in the file, or 0. */

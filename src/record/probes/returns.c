@@ -17,8 +17,9 @@ enum {
 struct function_part {
 	uint64_t begin, end;
 	/*
-	 * Or 0. Without symbols, a jump to a cold part can look like a tail call. It makes no
-	 * difference if the code there never returns, as when it only throws.
+	 * The address of the jump that led here, if that may be a tail call; else 0. Without
+	 * symbols the two look alike, which is harmless if the code here never returns, as when it
+	 * only throws.
 	 */
 	uint64_t doubtful_jump;
 };
@@ -50,7 +51,7 @@ static void free_search(struct returns_search *search)
 	vector_free(&search->returns);
 }
 
-/* NULL unless the file holds them all. */
+/* The @size bytes at @address, or NULL unless the file holds them all. */
 static const uint8_t *bytes_at(const struct returns_search *search, uint64_t address, uint64_t size)
 {
 	uint64_t offset = program_file_offset(search->program, address, PF_R);
@@ -205,7 +206,7 @@ static ZydisRegister follow_sum(const struct instruction *instruction, ZydisRegi
 	return first->reg.value == summed ? ZYDIS_REGISTER_NONE : summed;
 }
 
-/* From end to end, since no jump leads to an exception's handler or to a switch's cases. */
+/* Decodes linearly, since no direct jump leads to an exception's handler or to a switch's cases. */
 static struct error *read_part(struct returns_search *search, struct function_part part)
 {
 	const uint8_t *code = bytes_at(search, part.begin, part.end - part.begin);
@@ -293,7 +294,7 @@ static bool fits_any(const char *name, const char *const *globs)
 	return false;
 }
 
-/* By the names of sections, of libraries and of symbols. */
+/* Guesses from the names of sections, libraries and symbols whether the program unwinds. */
 static bool names_an_unwinder(const struct returns_search *search, Elf_Scn *section)
 {
 	static const char *const sections[] = { ".gcc_except_table*", "*.gopclntab", ".go.*",
@@ -362,7 +363,9 @@ struct error *returns_find(const struct probed_program *program, const struct pr
 
 	if (error && may_read_its_stack(&search))
 		return refuse(error);
-	/* Two probes on one instruction fire in either order; and an empty function calls nothing.
+	/*
+	 * If the entry is itself the return, two probes there would fire in either order. Such a
+	 * function calls nothing, so the kernel's return probe is safe.
 	 */
 	if (error || search.returns.items[0] == entry->address) {
 		error_free(error);

@@ -10,12 +10,12 @@ enum {
 static const struct field byte = { INTEGER_FIELD(NULL, FIELD_UNSIGNED, 0, 1),
 				   .display = DISPLAY_HEX };
 
-void own_classes_init(struct own_classes *classes, struct source *source)
+void program_classes_init(struct program_classes *classes, struct source *source)
 {
-	*classes = (struct own_classes){ source, { .domain = "ust", .pid = NO_ID } };
+	*classes = (struct program_classes){ source, { .domain = "ust", .pid = NO_ID } };
 }
 
-void own_classes_free(struct own_classes *classes)
+void program_classes_free(struct program_classes *classes)
 {
 	string_map_free(&classes->by_declaration);
 }
@@ -62,35 +62,33 @@ static struct field make_field(struct arena *arena, const struct declared_field 
 	};
 }
 
-static struct own_class *make_class(struct own_classes *classes, struct declared body,
-				    uint32_t count)
+static struct program_class *make_class(struct program_classes *classes, struct declared body,
+					uint32_t count)
 {
 	struct arena *arena = &classes->source->arena;
-	struct own_class *own = arena_new(arena, struct own_class, 1);
+	struct program_class *own = arena_new(arena, struct program_class, 1);
 	struct field *members = arena_new(arena, struct field, count);
 	uint8_t *types = arena_new(arena, uint8_t, count);
 	struct event_class *class = source_add_class(classes->source, weft_declared_name(&body),
 						     ROLE_EVENT, classes->count++);
-	struct field payload = {
-		.kind = FIELD_STRUCT, .place = PLACE_TAIL, .member_count = count, .members = members
-	};
 
-	*own = (struct own_class){ class, types, count };
+	*own = (struct program_class){ class, types, count };
 	for (struct declared_field field; weft_declared_field(&body, &field);) {
 		*types++ = field.type;
 		*members = make_field(arena, &field, own->fixed_size);
-		if (members->place == PLACE_INLINE && own->their_size == own->fixed_size) {
-			own->first_numbers++;
-			own->their_size += members->size;
+		if (members->place == PLACE_INLINE && own->leading_size == own->fixed_size) {
+			own->leading_count++;
+			own->leading_size += members->size;
 		}
 		own->fixed_size += members++->size;
 	}
 	class->stream_class = &classes->stream_class;
-	class->scopes[SCOPE_PAYLOAD] = arena_copy(arena, &payload, sizeof(payload));
+	class->scopes[SCOPE_PAYLOAD] = scope_create(arena, 0, members, count);
 	return own;
 }
 
-const struct own_class *own_classes_get(struct own_classes *classes, struct declared body)
+const struct program_class *program_classes_get(struct program_classes *classes,
+						struct declared body)
 {
 	size_t size = body.end - body.at;
 	struct string_entry *known = string_map_find(&classes->by_declaration, body.at, size);
@@ -105,21 +103,21 @@ const struct own_class *own_classes_get(struct own_classes *classes, struct decl
 	if (trial.is_spoiled || count > MAX_FIELDS || size > MAX_DECLARATION_SIZE ||
 	    classes->count >= MAX_CLASSES)
 		return NULL;
-	struct own_class *own = make_class(classes, body, count);
+	struct program_class *own = make_class(classes, body, count);
 
 	return string_map_add(&classes->by_declaration, body.at, size)->value = own;
 }
 
-const char *own_class_unpack(const struct own_class *own, const char *at, const char *end,
-			     struct buffer *out)
+const char *program_class_unpack(const struct program_class *own, const char *at, const char *end,
+				 struct buffer *out)
 {
-	if (own->their_size > (size_t)(end - at))
+	if (own->leading_size > (size_t)(end - at))
 		return NULL;
 	char *payload = buffer_reserve(out, own->fixed_size + (end - at));
-	char *fixed = mempcpy(payload, at, own->their_size), *rest = payload + own->fixed_size;
+	char *fixed = mempcpy(payload, at, own->leading_size), *rest = payload + own->fixed_size;
 
-	at += own->their_size;
-	for (uint32_t i = own->first_numbers; i < own->field_count; i++) {
+	at += own->leading_size;
+	for (uint32_t i = own->leading_count; i < own->field_count; i++) {
 		enum weft_tracer_type type = own->types[i];
 		size_t size = weft_type_size(type), left = end - at;
 

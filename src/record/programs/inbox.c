@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "formats/tracer/layout.h"
-#include "record/host.h"
+#include "record/common/host.h"
 
 #define SHARED_MEMORY "/dev/shm"
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
@@ -51,7 +51,7 @@ static void remove_folder(int parent, const char *name, unsigned depth)
 	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-/* What a recorder left that was killed. */
+/* Removes the inboxes of recorders that were killed. */
 static void remove_stale(int parent)
 {
 	AUTO_LISTING *listing = open_listing(parent, ".");
@@ -66,7 +66,7 @@ static void remove_stale(int parent)
 
 struct error *inbox_create(const char *root, uid_t owner, struct inbox **created)
 {
-	AUTO_FREE char *name = host_own_name();
+	AUTO_FREE char *name = host_recorder_name();
 	AUTO_FREE char *parent = xasprintf("%s" SHARED_MEMORY, root);
 	AUTO_FREE char *path = xasprintf("%s/%s_XXXXXX", parent, name);
 	struct stat status = { 0 };

@@ -1,1 +1,1 @@
-sources += files('classes.c', 'collector.c', 'globs.c', 'inbox.c', 'members.c', 'switchboards.c')
+sources += files('classes.c', 'collector.c', 'globs.c', 'inbox.c', 'processes.c', 'switchboards.c')

@@ -9,23 +9,12 @@
 #include <unistd.h>
 
 #include "formats/tracer/request.h"
-#include "record/host.h"
+#include "record/common/host.h"
 
 #define ANY_BOARD_LINK "/memfd:" TRACER_NAME "-"
 #define BOARD_LINK "/memfd:" SWITCHBOARD_NAME " (deleted)"
-/* A new program's switchboard is at about 100. */
+/* A new program's switchboard has a descriptor near 100. */
 #define FIRST_DESCRIPTORS 256
-
-/* The one that it creates files as. */
-static uid_t user_of(int32_t pid)
-{
-	AUTO_BUFFER text = { 0 };
-	char *line = strstr(host_read(&text, "/proc/%d/status", pid), "\nUid:");
-
-	if (!line++)
-		return geteuid();
-	return strtoul(strrchr(strsep(&line, "\n"), '\t') ?: "", NULL, 10);
-}
 
 /* The seal means that the mapping cannot fault. */
 static struct switchboard *map_board(int folder, const char *name)
@@ -44,11 +33,11 @@ static struct switchboard *map_board(int folder, const char *name)
 	return board == MAP_FAILED ? NULL : board;
 }
 
-static struct error *take_board(struct switches *switches, struct held_board *held)
+static struct error *take_board(struct switchboards *boards, struct held_board *held)
 {
 	AUTO_FREE char *root = xasprintf("/proc/%d/root", held->pid);
 	struct switchboard *board = held->board;
-	struct trace_request *request = &switches->request;
+	struct trace_request *request = &boards->request;
 	AUTO_FREE char *folder =
 		xasprintf("%.*s", (int)sizeof(request->folder), board->request.folder);
 	AUTO_FREE char *path = xasprintf("%s%s/", root, folder);
@@ -56,24 +45,27 @@ static struct error *take_board(struct switches *switches, struct held_board *he
 
 	held->serial = board->serial;
 	/* A child has its parent's request. */
-	vector_for_each(own, &switches->members->inboxes)
+	vector_for_each(own, &boards->processes->inboxes)
 		if (held->serial % 2 && !strcmp(folder, (*own)->path))
 			return NULL;
 	if (held->serial % 2 && board->request.is_own)
 		return error_new("it records them by itself, in %s", folder);
 	if (held->serial % 2 && weft_is_locked(path))
 		return error_new("another recorder has them");
-	TRY(members_inbox(switches->members, root, user_of(held->pid), &inbox));
+	/* The last of a process's user ids is the one with which it creates files. */
+	uid_t owner = host_status_number(held->pid, "Uid", geteuid());
+
+	TRY(processes_get_inbox(boards->processes, root, owner, &inbox));
 	snprintf(request->folder, sizeof(request->folder), "%s", inbox->path);
 	board->serial = held->serial += held->serial % 2;
 	board->request = *request;
 	board->serial = ++held->serial;
 	weft_switch_all(board, SWITCH_ASK);
-	switches->has_turned_on = true;
+	boards->has_turned_on = true;
 	return NULL;
 }
 
-static void consider(struct switches *switches, int32_t pid, int folder, const char *name)
+static void check_descriptor(struct switchboards *boards, int32_t pid, int folder, const char *name)
 {
 	char link[64] = "";
 	struct stat status;
@@ -82,7 +74,7 @@ static void consider(struct switches *switches, int32_t pid, int folder, const c
 	    strncmp(link, ANY_BOARD_LINK, strlen(ANY_BOARD_LINK)) != 0 ||
 	    fstatat(folder, name, &status, 0))
 		return;
-	vector_for_each(held, &switches->held)
+	vector_for_each(held, &boards->held)
 		if (held->inode == status.st_ino)
 			return;
 	struct held_board held = { NULL, pid, status.st_ino };
@@ -93,35 +85,37 @@ static void consider(struct switches *switches, int32_t pid, int folder, const c
 	else if (!(held.board = map_board(folder, name)))
 		error = error_new("its switchboard cannot be opened");
 	else
-		error = take_board(switches, &held);
+		error = take_board(boards, &held);
 	if (error) {
-		record_tell(switches->members->options, "warning",
-			    "the own events of process %d are left out: %s", pid, error->message);
+		record_message(boards->processes->options, "warning",
+			       "the own events of process %d are left out: %s", pid,
+			       error->message);
 		error_free(error);
 		if (held.board)
 			munmap(held.board, sizeof(*held.board));
 		held.board = NULL;
 	}
-	vector_push(&switches->held, held);
+	vector_push(&boards->held, held);
 }
 
-void switches_turn_on(struct switches *switches, int32_t pid, bool is_repeat)
+void switchboards_turn_on(struct switchboards *boards, int32_t pid, bool is_repeat)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/fd", pid);
 	DIR *listing = opendir(path);
 	size_t left = is_repeat ? FIRST_DESCRIPTORS : SIZE_MAX;
 
 	if (!listing && !is_repeat && errno == EACCES)
-		record_tell(switches->members->options, "warning",
-			    "process %d is another user's, so any events of its own stay off", pid);
+		record_message(boards->processes->options, "warning",
+			       "process %d is another user's, so any events of its own stay off",
+			       pid);
 	if (!listing)
 		return;
 	for (const struct dirent *entry; left-- && (entry = readdir(listing));)
-		consider(switches, pid, dirfd(listing), entry->d_name);
+		check_descriptor(boards, pid, dirfd(listing), entry->d_name);
 	closedir(listing);
 }
 
-static void let_go(struct held_board *held)
+static void release_board(struct held_board *held)
 {
 	if (!held->board)
 		return;
@@ -130,21 +124,21 @@ static void let_go(struct held_board *held)
 	munmap(held->board, sizeof(*held->board));
 }
 
-void switches_sweep(struct switches *switches)
+void switchboards_prune(struct switchboards *boards)
 {
-	for (size_t i = switches->held.count; i--;) {
-		struct held_board *held = &switches->held.items[i];
+	for (size_t i = boards->held.count; i--;) {
+		struct held_board *held = &boards->held.items[i];
 
 		if (!kill(held->pid, 0) || errno != ESRCH)
 			continue;
-		let_go(held);
-		*held = switches->held.items[--switches->held.count];
+		release_board(held);
+		*held = boards->held.items[--boards->held.count];
 	}
 }
 
-void switches_turn_off(struct switches *switches)
+void switchboards_turn_off(struct switchboards *boards)
 {
-	vector_for_each(held, &switches->held)
-		let_go(held);
-	vector_free(&switches->held);
+	vector_for_each(held, &boards->held)
+		release_board(held);
+	vector_free(&boards->held);
 }

@@ -1,8 +1,8 @@
-#include "record/flight/flight.h"
+#include "record/flight/buffer.h"
 
 #include <sys/mman.h>
 
-/* In place of a file. A time follows. */
+/* The file number of a frame that ends a round. The frame holds a time. */
 #define END_OF_ROUND UINT32_MAX
 
 struct flight_frame {
@@ -10,12 +10,12 @@ struct flight_frame {
 };
 
 /* How much of @size bytes at @position comes before the memory's end. */
-static size_t first_part(const struct flight *flight, uint64_t position, size_t size)
+static size_t first_part(const struct flight_buffer *flight, uint64_t position, size_t size)
 {
 	return min(size, flight->size - position % flight->size);
 }
 
-static void get(const struct flight *flight, uint64_t position, void *data, size_t size)
+static void get(const struct flight_buffer *flight, uint64_t position, void *data, size_t size)
 {
 	size_t first = first_part(flight, position, size);
 
@@ -23,7 +23,7 @@ static void get(const struct flight *flight, uint64_t position, void *data, size
 	       size - first);
 }
 
-static void put(struct flight *flight, const void *data, size_t size)
+static void put(struct flight_buffer *flight, const void *data, size_t size)
 {
 	size_t first = first_part(flight, flight->head, size);
 
@@ -32,7 +32,7 @@ static void put(struct flight *flight, const void *data, size_t size)
 	flight->head += size;
 }
 
-static void drop_oldest_round(struct flight *flight)
+static void drop_oldest_round(struct flight_buffer *flight)
 {
 	struct flight_frame frame;
 
@@ -46,7 +46,7 @@ static void drop_oldest_round(struct flight *flight)
 /* The journal's lines are not read back, but take their room so that the journal is bounded too. */
 static struct error *append(struct sink *sink, uint32_t file, const void *data, size_t size)
 {
-	struct flight *flight = container_of(sink, struct flight, sink);
+	struct flight_buffer *flight = container_of(sink, struct flight_buffer, sink);
 	uint64_t end = flight->head + sizeof(struct flight_frame) + size;
 
 	flight->skips_round |= end - flight->round_start > flight->size;
@@ -61,7 +61,7 @@ static struct error *append(struct sink *sink, uint32_t file, const void *data, 
 
 static struct error *end_round(struct sink *sink, int64_t time)
 {
-	struct flight *flight = container_of(sink, struct flight, sink);
+	struct flight_buffer *flight = container_of(sink, struct flight_buffer, sink);
 
 	if (flight->head != flight->round_start)
 		append(sink, END_OF_ROUND, &time, sizeof(time));
@@ -77,29 +77,29 @@ static struct error *end_round(struct sink *sink, int64_t time)
 
 static struct error *close_flight(struct sink *sink)
 {
-	struct flight *flight = container_of(sink, struct flight, sink);
+	struct flight_buffer *flight = container_of(sink, struct flight_buffer, sink);
 
 	munmap(flight->memory, flight->size);
 	free(flight);
 	return NULL;
 }
 
-struct error *flight_open(size_t size, struct flight **flight)
+struct error *flight_open(size_t size, struct flight_buffer **flight)
 {
 	char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (memory == MAP_FAILED)
 		return error_errno("--flight: cannot have %zu MiB", size >> 20);
-	/* They make the fork for a snapshot quick. */
+	/* Huge pages make the fork for a snapshot quick. */
 	madvise(memory, size, MADV_HUGEPAGE);
 	*flight = xmalloc(sizeof(**flight));
-	**flight = (struct flight){
+	**flight = (struct flight_buffer){
 		{ append, end_round, close_flight }, memory, size, .horizon = INT64_MIN
 	};
 	return NULL;
 }
 
-struct error *flight_replay(const struct flight *flight, struct sink *sink)
+struct error *flight_replay(const struct flight_buffer *flight, struct sink *sink)
 {
 	struct flight_frame frame;
 

@@ -1,4 +1,4 @@
-/* What this machine says of itself. */
+/* Facts about this machine and its processes, mostly from /proc and /sys. */
 #pragma once
 
 #include "base/clock.h"
@@ -6,6 +6,8 @@
 
 /* Replaces @text with a file of /proc or /sys. If it is unreadable, that is "" and errno is set. */
 PRINTF(2, 3) char *host_read(struct buffer *text, const char *format, ...);
+/* The last number on the line @key of /proc/PID/status, or @otherwise if there is no such line. */
+int64_t host_status_number(int32_t pid, const char *key, int64_t otherwise);
 
 /* A source with this machine's names and clock, and no classes yet. */
 struct source *host_create_source(const char *path);
@@ -15,8 +17,11 @@ void host_add_symbols(struct source *source, bool in_full);
 /* The number of the process's PID namespace; 0 if that is the first one, or is not known. */
 uint32_t host_pid_namespace(int32_t pid);
 
-/* What we leave in tracefs is named after our process, so that a later one can tidy it up. */
-char *host_own_name(void);
+/*
+ * The name for what we create in tracefs or /dev/shm. It has our pid, so that a later recorder can
+ * clean up after one that was killed.
+ */
+char *host_recorder_name(void);
 /* Whether @name begins with such a name, and its process has ended or has passed its id to us. */
 bool host_name_is_stale(const char *name);
 
@@ -25,3 +30,6 @@ typedef VECTOR(int32_t) id_list;
 /* Adds the entries of a folder of /proc that are numbers. */
 PRINTF(2, 3) void host_list_ids(id_list *ids, const char *format, ...);
 void host_list_cpus(id_list *cpus);
+
+/* "exited with status 1" or "was killed by SIGSEGV", for the caller to free. */
+char *describe_status(int status);

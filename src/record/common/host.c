@@ -1,4 +1,4 @@
-#include "record/host.h"
+#include "record/common/host.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -29,6 +30,17 @@ char *host_read(struct buffer *text, const char *format, ...)
 	text->size = 0;
 	read_and_close(descriptor, SIZE_MAX, text);
 	return buffer_text(text);
+}
+
+int64_t host_status_number(int32_t pid, const char *key, int64_t otherwise)
+{
+	AUTO_BUFFER text = { 0 };
+	AUTO_FREE char *start = xasprintf("\n%s:\t", key);
+	char *line = strstr(host_read(&text, "/proc/%d/status", pid), start);
+
+	if (!line++)
+		return otherwise;
+	return strtoll(strrchr(strsep(&line, "\n"), '\t'), NULL, 10);
 }
 
 struct source *host_create_source(const char *path)
@@ -101,7 +113,7 @@ uint32_t host_pid_namespace(int32_t pid)
 	return stat(path, &status) || status.st_ino == FIRST_PID_NAMESPACE ? 0 : status.st_ino;
 }
 
-char *host_own_name(void)
+char *host_recorder_name(void)
 {
 	return xasprintf(OWN_NAME, host_pid_namespace(getpid()), getpid());
 }
@@ -148,4 +160,14 @@ void host_list_cpus(id_list *cpus)
 		while (first <= last)
 			vector_push(cpus, (int32_t)first++);
 	}
+}
+
+char *describe_status(int status)
+{
+	if (WIFEXITED(status))
+		return xasprintf("exited with status %d", WEXITSTATUS(status));
+	const char *name = sigabbrev_np(WTERMSIG(status));
+
+	return name ? xasprintf("was killed by SIG%s", name)
+		    : xasprintf("was killed by signal %d", WTERMSIG(status));
 }
