@@ -1,7 +1,7 @@
 /* VM exits: by reason, or by the port or address that the guest touched. */
 #include <inttypes.h>
 
-#include "analysis/aggregator.h"
+#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/measure.h"
 #include "analysis/sums.h"
@@ -141,7 +141,7 @@ static void list_slow(struct exits *exits, struct aggregator_row *row, const str
 	for (enum thread_state state = THREAD_RUNNING; state <= THREAD_BLOCKED; state++)
 		main_state = ns[state] > ns[main_state] ? state : main_state;
 	const struct holder *preemptor =
-		holders_chief(&current->holders, range_length(measurement->range));
+		holders_main(&current->holders, range_length(measurement->range));
 	struct thread_info who = thread_info_of(preemptor ? preemptor->thread : NULL);
 	AUTO_FREE char *description = preemptor ? thread_label(&who) : NULL;
 
@@ -155,8 +155,8 @@ static void list_slow(struct exits *exits, struct aggregator_row *row, const str
 		details[EXIT_PREEMPTOR] = cell_text(description);
 		details[EXIT_PREEMPTOR_TID] = cell_id(preemptor->thread->tid);
 	}
-	aggregator_list(&exits->aggregated.aggregator, &row->measures.slow, now, measurement,
-			details);
+	aggregator_list_slow(&exits->aggregated.aggregator, &row->measures.slow, now, measurement,
+			     details);
 	if (exits->aggregated.analysis.options->groups)
 		vector_for_each(holder, &current->holders.list)
 			holders_add(&row->holders, *holder);
@@ -251,7 +251,7 @@ static struct error *begin(struct analysis *analysis)
 {
 	struct exits *exits = (struct exits *)analysis;
 
-	TRY(aggregator_begin(&exits->aggregated.aggregator, analysis));
+	TRY(aggregated_begin(analysis));
 	if (exits->aggregated.aggregator.by & BY_SECOND_NAME) {
 		analysis->observer.event = on_event;
 		analysis_want(analysis, KIND_PORT);

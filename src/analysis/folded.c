@@ -10,7 +10,7 @@
 
 struct stack_weight {
 	const char *stack;
-	const char *event; /* That was sampled; empty for spans. */
+	const char *event; /* The name of the sampled event; empty for spans. */
 	int64_t weight;
 };
 
@@ -28,7 +28,7 @@ struct folded {
 	struct buffer stack;
 };
 
-/* The separator and the line's end cannot be in a frame. */
+/* A frame must not contain a semicolon or a newline, so those are replaced. */
 static void add_frame(struct buffer *stack, const char *name, size_t length)
 {
 	buffer_add_char(stack, ';');
@@ -63,7 +63,7 @@ static void add_weight(struct stack_weights *weights, const struct buffer *stack
 	item->weight = add_saturating(item->weight, weight);
 }
 
-/* Code with no name is one frame for its file, so that each address does not make a tower. */
+/* Addresses with no symbol are named after their file, and a run of them becomes one frame. */
 static void add_address(struct buffer *stack, const struct event *event, uint64_t address)
 {
 	struct symbol symbol = { 0 };
@@ -104,7 +104,7 @@ static void add_chain(struct buffer *stack, const struct event *event, struct sc
 		} else if (field_is_integer(element)) {
 			uint64_t address = field_integer(element, parent);
 
-			/* The others end a chain, or say whose the next addresses are. */
+			/* 0 ends a chain, and the highest values mark kernel or user context. */
 			if (address && address < -4095ULL)
 				add_address(stack, event, address);
 		}

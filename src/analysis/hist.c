@@ -1,7 +1,7 @@
 /* Bar charts of a field's values, or of the durations of spans. */
 #include <math.h>
 
-#include "analysis/aggregator.h"
+#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/hist_keys.h"
 #include "analysis/spans.h"
@@ -25,11 +25,11 @@ struct hist_row {
 struct hist {
 	struct aggregated aggregated; /* For the periods and the slow list; the rows are our own. */
 	struct span_matcher *matcher; /* NULL if single events are counted. */
-	struct named_field field;     /* With no name if durations are. */
+	struct named_field field;     /* Its name is NULL if durations are charted. */
 	struct timeline_listener listener;
 	struct hist_keys keys;
 	struct bar_scale scale;
-	struct string_map rows_by_key, notes;
+	struct string_map rows_by_key, saved_fields;
 	VECTOR(struct hist_row *) rows;
 	size_t bar_count;
 	bool saw_field;
@@ -44,18 +44,18 @@ static struct hist *hist_of(struct observer *observer)
 static bool is_full(const struct hist *hist)
 {
 	return hist->rows.count > MAX_ROWS || hist->bar_count > MAX_BARS ||
-	       hist->notes.by_hash.count > MAX_BARS;
+	       hist->saved_fields.by_hash.count > MAX_BARS;
 }
 
 static struct hist_row *find_row(struct hist *hist, const char *name, const struct subject *subject,
-				 const char *note, const struct event *event, int64_t time)
+				 const char *saved, const struct event *event, int64_t time)
 {
 	int64_t place[] = { aggregator_period(&hist->aggregated.aggregator, time),
 			    subject->trace->machine->index };
 
 	hist->text.size = 0;
 	buffer_add(&hist->text, place, sizeof(place));
-	hist_keys_spell(&hist->keys, name, subject, note, event, &hist->text);
+	hist_keys_format(&hist->keys, name, subject, saved, event, &hist->text);
 	struct string_entry *entry =
 		string_map_add(&hist->rows_by_key, hist->text.data, hist->text.size);
 	struct hist_row *row = entry->value;
@@ -104,22 +104,22 @@ static void count_event(struct hist *hist, const struct moment *now, const struc
 	if (now->time < query->window.begin || now->time > query->window.end || is_full(hist) ||
 	    !filter_accepts(query->filter, now->marks, &subject))
 		return;
-	/* LTTng's context keeps a thread's first name. */
+	/* The model's name comes first, since LTTng's context does not follow a renaming. */
 	subject.comm = thread && thread->comm ? thread->comm : subject.comm;
 	count_value(hist,
 		    &find_row(hist, hist->field.name, &subject, NULL, now->event, now->time)->bars,
 		    value, now->event);
 }
 
-static const void *note_fields(void *context, const struct moment *now)
+static const void *save_fields(void *context, const struct moment *now)
 {
 	struct hist *hist = context;
 
 	if (!hist->keys.has_fields || is_full(hist))
 		return NULL;
 	hist->text.size = 0;
-	hist_keys_note(&hist->keys, now->event, &hist->text);
-	return string_map_add(&hist->notes, hist->text.data, hist->text.size)->text;
+	hist_keys_save(&hist->keys, now->event, &hist->text);
+	return string_map_add(&hist->saved_fields, hist->text.data, hist->text.size)->text;
 }
 
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
@@ -139,7 +139,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	    is_full(hist))
 		return;
 	struct subject subject = span_subject(span);
-	const char *note =
+	const char *saved =
 		span->kind == SPAN_SYSCALL
 			? span->last_thread->data[hist->aggregated.analysis.observer.index]
 			: span->note;
@@ -147,11 +147,11 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	if (!hist->field.name)
 		value.integer = range_length(measurement.range);
 	struct hist_row *row =
-		find_row(hist, span->name, &subject, note, now->event, measurement.range.begin);
+		find_row(hist, span->name, &subject, saved, now->event, measurement.range.begin);
 
 	count_value(hist, &row->bars, value, now->event);
 	if (unlikely(aggregator_is_slow(aggregator, &measurement)))
-		aggregator_list(aggregator, &row->slow, &end, &measurement, NULL);
+		aggregator_list_slow(aggregator, &row->slow, &end, &measurement, NULL);
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
@@ -165,7 +165,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 		return;
 	}
 	if (binding->kind == KIND_SYSCALL_ENTRY && thread)
-		thread->data[observer->index] = (void *)note_fields(hist, now);
+		thread->data[observer->index] = (void *)save_fields(hist, now);
 }
 
 static struct error *parse_step(struct bar_scale *scale, const char *typed)
@@ -196,7 +196,7 @@ static struct error *begin_spans(struct hist *hist, struct analysis *analysis)
 		.match = options->match,
 		.found = on_span,
 		.context = hist,
-		.begun = note_fields,
+		.begun = save_fields,
 		.only_syscalls = options->syscalls.count,
 		.crosses_threads = true,
 	};
@@ -212,12 +212,13 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 	struct analysis *analysis = &hist->aggregated.analysis;
 
 	for (size_t slot = first_slot; slot < analysis->query->timeline->slots.count; slot++) {
-		hist_keys_take_up(&hist->keys, analysis->query, slot);
-		if (hist->field.name && named_field_take_up(&hist->field, analysis->query, slot) &&
+		hist_keys_bind(&hist->keys, analysis->query, slot);
+		if (hist->field.name && named_field_bind(&hist->field, analysis->query, slot) &&
 		    !hist->matcher)
 			analysis_want_slot(analysis, slot);
 	}
-	/* Bars of whole numbers and of reals do not merge, so the first value settles it. */
+	/* Bars of whole numbers and of reals do not merge, so the type is fixed at the first value.
+	 */
 	if (!hist->saw_field && hist->field.is_real)
 		hist->scale.is_real = aggregator_of(analysis)->grouping.scale.is_real = true;
 }
@@ -233,7 +234,7 @@ static struct error *begin(struct analysis *analysis)
 			"say what to chart: --syscall NAME, --span SPAN or --field FIELD");
 	if (!of_spans && options->threshold >= 0)
 		return error_usage("--threshold is for spans; for a field, use --filter");
-	TRY(aggregator_begin(aggregator_of(analysis), analysis));
+	TRY(aggregated_begin(analysis));
 	TRY(hist_keys_parse(&hist->keys, analysis->query,
 			    buffer_text(&aggregator_of(analysis)->keys.fields)));
 	if (options->field)
@@ -321,13 +322,13 @@ static void free_rows(struct hist *hist)
 	hist->rows_by_key = (struct string_map){ 0 };
 }
 
-/* A live interval has ended. A bar that comes again in each one takes its memory only once. */
+/* Called as a live interval ends. The bars are recounted, since those that repeat have merged. */
 static void clear(struct aggregator *aggregator)
 {
 	struct hist *hist = container_of(aggregator, struct hist, aggregated.aggregator);
 
 	if (is_full(hist))
-		timeline_note(aggregator->analysis->query->timeline, NOTE_WARNING,
+		timeline_note(aggregator->query->timeline, NOTE_WARNING,
 			      "hist keeps up to %d rows and %d bars, so some events were left out; "
 			      "choose another --by, or a larger --linear",
 			      MAX_ROWS, MAX_BARS);
@@ -343,7 +344,7 @@ static void release(struct analysis *analysis)
 
 	timeline_unlisten(&hist->listener);
 	free_rows(hist);
-	string_map_free(&hist->notes);
+	string_map_free(&hist->saved_fields);
 	buffer_free(&hist->text);
 	hist_keys_free(&hist->keys);
 	aggregated_release(analysis);
@@ -389,7 +390,7 @@ const struct analysis_type hist_analysis = {
 	.groups = GROUPS_AGGREGATED | GROUP_SPANS | GROUP_HIST,
 	.size = sizeof(struct hist),
 	.spec = &spec,
-	.observer = { .event = on_event, },
+	.observer = { .event = on_event },
 	.begin = begin,
 	.finish = finish,
 	.release = release,

@@ -29,7 +29,7 @@ static bool is_eligible(const struct named_field *field, const struct query *que
 	       (!field->is_filtered || filter_may_accept(query->filter, class));
 }
 
-bool named_field_take_up(struct named_field *field, const struct query *query, size_t slot)
+bool named_field_bind(struct named_field *field, const struct query *query, size_t slot)
 {
 	const struct event_class *class = query->timeline->slots.items[slot].class;
 	struct accessor *accessor = &field->by_slot[slot];
@@ -61,7 +61,7 @@ struct error *named_field_find(struct named_field *field, const struct query *qu
 	vector_for_each(slot, &query->timeline->slots) {
 		if (is_eligible(field, query, slot->class))
 			suggest_fields(&suggestion, slot->class);
-		is_found |= named_field_take_up(field, query, slot->class->slot);
+		is_found |= named_field_bind(field, query, slot->class->slot);
 	}
 	if (is_found)
 		return NULL;
@@ -118,11 +118,11 @@ struct error *hist_keys_parse(struct hist_keys *keys, const struct query *query,
 	return NULL;
 }
 
-void hist_keys_take_up(struct hist_keys *keys, const struct query *query, size_t slot)
+void hist_keys_bind(struct hist_keys *keys, const struct query *query, size_t slot)
 {
 	vector_for_each(key, &keys->list)
 		if (key->kind == KEY_FIELD)
-			named_field_take_up(&key->field, query, slot);
+			named_field_bind(&key->field, query, slot);
 }
 
 void hist_keys_free(struct hist_keys *keys)
@@ -132,7 +132,7 @@ void hist_keys_free(struct hist_keys *keys)
 }
 
 /* A string for each field: empty if the event lacks it, and otherwise "=" and the value. */
-void hist_keys_note(const struct hist_keys *keys, const struct event *event, struct buffer *out)
+void hist_keys_save(const struct hist_keys *keys, const struct event *event, struct buffer *out)
 {
 	vector_for_each(key, &keys->list) {
 		if (key->kind != KEY_FIELD)
@@ -156,8 +156,8 @@ static void add_id(struct buffer *out, const char *prefix, int32_t id)
 		add_integer(out, (uint32_t)id);
 }
 
-static void add_of_subject(struct buffer *out, const struct hist_key *key,
-			   const struct subject *subject)
+static void add_subject_key(struct buffer *out, const struct hist_key *key,
+			    const struct subject *subject)
 {
 	switch (key->kind) {
 	case KEY_COMM:
@@ -184,8 +184,8 @@ static void add_of_subject(struct buffer *out, const struct hist_key *key,
 	}
 }
 
-void hist_keys_spell(const struct hist_keys *keys, const char *name, const struct subject *subject,
-		     const char *note, const struct event *event, struct buffer *out)
+void hist_keys_format(const struct hist_keys *keys, const char *name, const struct subject *subject,
+		      const char *saved, const struct event *event, struct buffer *out)
 {
 	vector_for_each(key, &keys->list) {
 		if (key != keys->list.items)
@@ -193,12 +193,12 @@ void hist_keys_spell(const struct hist_keys *keys, const char *name, const struc
 		if (key->kind == KEY_NAME)
 			buffer_add_text(out, name);
 		else if (key->kind != KEY_FIELD)
-			add_of_subject(out, key, subject);
-		else if (note && *note)
-			buffer_add_text(out, note + 1);
+			add_subject_key(out, key, subject);
+		else if (saved && *saved)
+			buffer_add_text(out, saved + 1);
 		else
 			add_value_name(out, named_field_read(&key->field, event), event);
-		if (note && key->kind == KEY_FIELD)
-			note += strlen(note) + 1;
+		if (saved && key->kind == KEY_FIELD)
+			saved += strlen(saved) + 1;
 	}
 }

@@ -1,4 +1,4 @@
-/* What makes a row of hist: any fields, and what is known of the event's thread. */
+/* The keys of hist's --by: any field of an event, or what is known of its thread. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -8,13 +8,13 @@
 struct named_field {
 	const char *name;
 	struct accessor *by_slot;
-	bool is_filtered;
+	bool is_filtered;	   /* Only classes that the filter may accept are searched. */
 	bool is_real, is_compound; /* In some class. */
 };
 
 /* Looks for it in one class, and returns whether that has it. */
-bool named_field_take_up(struct named_field *field, const struct query *query, size_t slot);
-/* Fails with a suggestion if no class that the filter may let through has it, or may yet. */
+bool named_field_bind(struct named_field *field, const struct query *query, size_t slot);
+/* Fails with a suggestion if no class has the field, unless the timeline is live. */
 MUST_CHECK struct error *named_field_find(struct named_field *field, const struct query *query,
 					  bool is_filtered, const char *option, const char *name,
 					  struct arena *arena);
@@ -25,7 +25,7 @@ static inline struct field_value named_field_read(const struct named_field *fiel
 	return accessor_read(&field->by_slot[event->class->slot], event);
 }
 
-/* Its label or symbol, or else the value itself. */
+/* Adds the value's label or symbol, or else the value itself. */
 void add_value_name(struct buffer *out, struct field_value value, const struct event *event);
 
 struct hist_key {
@@ -51,11 +51,11 @@ struct hist_keys {
 
 MUST_CHECK struct error *hist_keys_parse(struct hist_keys *keys, const struct query *query,
 					 const char *list);
-void hist_keys_take_up(struct hist_keys *keys, const struct query *query, size_t slot);
+void hist_keys_bind(struct hist_keys *keys, const struct query *query, size_t slot);
 void hist_keys_free(struct hist_keys *keys);
 
-/* Writes down the fields of a span's first event, for hist_keys_spell(). */
-void hist_keys_note(const struct hist_keys *keys, const struct event *event, struct buffer *out);
-/* A field comes from @note, if that is not NULL and has it, and otherwise from @event. */
-void hist_keys_spell(const struct hist_keys *keys, const char *name, const struct subject *subject,
-		     const char *note, const struct event *event, struct buffer *out);
+/* Saves the fields of a span's first event, for hist_keys_format(). */
+void hist_keys_save(const struct hist_keys *keys, const struct event *event, struct buffer *out);
+/* A field comes from @saved, if that is not NULL and has it, and otherwise from @event. */
+void hist_keys_format(const struct hist_keys *keys, const char *name, const struct subject *subject,
+		      const char *saved, const struct event *event, struct buffer *out);

@@ -1,7 +1,7 @@
 /* Block requests: the time in the queue, and the time on the device. */
 #include <inttypes.h>
 
-#include "analysis/aggregator.h"
+#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/measure.h"
 #include "analysis/sums.h"
@@ -37,14 +37,14 @@ static void count(struct aggregator *aggregator, const struct moment *now,
 		histogram_add(&row->measures.parts[PART_QUEUE], queue_ns);
 	histogram_add(&row->measures.parts[PART_SERVICE], service_ns);
 	if (aggregator_is_slow(aggregator, &measurement))
-		aggregator_list(aggregator, &row->measures.slow, now, &measurement,
-				(struct cell[]){ bytes ? cell_integer((int64_t)request->sector)
-						       : cell_null(),
-						 cell_integer(bytes),
-						 request->inserted == TIME_MIN
-							 ? cell_null()
-							 : cell_integer(queue_ns),
-						 cell_integer(service_ns) });
+		aggregator_list_slow(aggregator, &row->measures.slow, now, &measurement,
+				     (struct cell[]){ bytes ? cell_integer((int64_t)request->sector)
+							    : cell_null(),
+						      cell_integer(bytes),
+						      request->inserted == TIME_MIN
+							      ? cell_null()
+							      : cell_integer(queue_ns),
+						      cell_integer(service_ns) });
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
@@ -59,11 +59,6 @@ static void on_event(struct observer *observer, const struct moment *now,
 	vector_for_each(done, &io->requests.done)
 		count(&io->aggregated.aggregator,
 		      &(struct moment){ done->completed, 0, now->event, now->trace }, done);
-}
-
-static struct error *begin(struct analysis *analysis)
-{
-	return aggregator_begin(aggregator_of(analysis), analysis);
 }
 
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
@@ -202,7 +197,7 @@ const struct analysis_type io_analysis = {
 	.families = FAMILY_BIT(FAMILY_BLOCK),
 	.spec = &spec,
 	.observer = { .event = on_event },
-	.begin = begin,
+	.begin = aggregated_begin,
 	.finish = finish,
 	.list_unfinished = list_open,
 	.release = release,

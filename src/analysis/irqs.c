@@ -1,5 +1,5 @@
 /* Hard interrupts and softirqs, and how long a softirq waited after it was raised. */
-#include "analysis/aggregator.h"
+#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 
 enum {
@@ -49,7 +49,7 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 	if (!aggregator_admit(aggregator, now, &measurement))
 		return;
 	struct aggregator_row *row = aggregator_count(aggregator, now, &measurement);
-	bool has_delay = delay.begin != TIME_MIN && query_clip(aggregator->analysis->query, &delay);
+	bool has_delay = delay.begin != TIME_MIN && query_clip(aggregator->query, &delay);
 
 	row->measures.sums[SUM_NESTED] =
 		add_saturating(row->measures.sums[SUM_NESTED],
@@ -58,15 +58,10 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 		histogram_add(&row->measures.parts[PART_DELAY], range_length(delay));
 	if (aggregator_is_slow(aggregator, &measurement) ||
 	    (has_delay && range_length(delay) > aggregator->threshold))
-		aggregator_list(aggregator, &row->measures.slow, now, &measurement,
-				(struct cell[]){ cell_text(measurement.names[1]),
-						 has_delay ? cell_integer(range_length(delay))
-							   : cell_null() });
-}
-
-static struct error *begin(struct analysis *analysis)
-{
-	return aggregator_begin(aggregator_of(analysis), analysis);
+		aggregator_list_slow(aggregator, &row->measures.slow, now, &measurement,
+				     (struct cell[]){ cell_text(measurement.names[1]),
+						      has_delay ? cell_integer(range_length(delay))
+								: cell_null() });
 }
 
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
@@ -138,7 +133,7 @@ const struct analysis_type irqs_analysis = {
 	.families = FAMILY_BIT(FAMILY_INTERRUPTS),
 	.spec = &spec,
 	.observer = { .interrupt = on_interrupt },
-	.begin = begin,
+	.begin = aggregated_begin,
 	.finish = finish,
 	.release = release,
 };

@@ -1,101 +1,103 @@
 #include "analysis/live.h"
 
-#include "analysis/aggregator.h"
+#include "analysis/aggregated.h"
 #include "base/clock.h"
 #include "timeline/live.h"
 
 enum {
-	/* Often enough that the model has not yet given a dead thread's memory to another. */
+	/* This must come before the model reuses the memory of a dead thread. */
 	SLICES_BETWEEN_RETIREMENTS = 8
 };
 
-struct follow {
-	const struct live_output *options;
+struct live_analysis {
+	const struct live_output *output;
 	struct live *live;
 	struct analysis *analysis;
 	struct aggregator *aggregator;
 	struct time_range interval;  /* Its end is the next one's begin. */
 	int64_t reached, reached_at; /* How far the merge has come, and when it did. */
 	uint64_t events;
-	bool has_news;
+	bool has_new_events;
 };
 
-static struct error *show(struct follow *follow, struct time_range range)
+static struct error *show(struct live_analysis *state, struct time_range range)
 {
-	const struct live_output *options = follow->options;
-	struct result *result = aggregator_take_result(follow->aggregator, options->streams_slow,
+	const struct live_output *output = state->output;
+	struct result *result = aggregator_take_result(state->aggregator, output->streams_slow,
 						       !range_is_empty(range));
-	struct error *error = options->show(options->context, result, range);
+
+	state->analysis->result = state->aggregator->result;
+	struct error *error = output->show(output->context, result, range);
 
 	result_destroy(result);
 	return error;
 }
 
-static void begin_interval(struct follow *follow, int64_t begin)
+static void begin_interval(struct live_analysis *state, int64_t begin)
 {
-	follow->interval =
-		(struct time_range){ begin, add_saturating(begin, follow->options->interval) };
-	follow->has_news = false;
-	live_pause_at(follow->live, follow->interval.end);
+	state->interval =
+		(struct time_range){ begin, add_saturating(begin, state->output->interval) };
+	state->has_new_events = false;
+	live_pause_at(state->live, state->interval.end);
 }
 
-static struct error *end_interval(struct follow *follow, int64_t end)
+static struct error *end_interval(struct live_analysis *state, int64_t end)
 {
-	int64_t length = follow->options->interval, quiet = live_quiet_until(follow->live);
+	int64_t length = state->output->interval, quiet = live_quiet_until(state->live);
 
-	/* A source that has been quiet for a day does not owe a table for each second of it. */
-	if (!follow->has_news && quiet > end)
+	/* The intervals in which the source was quiet are joined, rather than each shown empty. */
+	if (!state->has_new_events && quiet > end)
 		end += subtract_saturating(quiet, end) / length * length;
-	struct time_range range = { follow->interval.begin, end };
+	struct time_range range = { state->interval.begin, end };
 
-	if (follow->analysis->type->counts_states)
-		model_cut_states(follow->analysis->model, end);
-	begin_interval(follow, end);
-	return end <= follow->analysis->query->window.begin ? NULL : show(follow, range);
+	if (state->analysis->type->counts_states)
+		model_cut_states(state->analysis->model, end);
+	begin_interval(state, end);
+	return end <= state->analysis->query->window.begin ? NULL : show(state, range);
 }
 
-/* Where nothing promises that time goes on, what has come is shown all the same. */
-static bool has_stalled(struct follow *follow)
+/* Whether the source's time has stopped, so that the interval must be shown before its end. */
+static bool has_stalled(struct live_analysis *state)
 {
 	int64_t now = clock_now(CLOCK_MONOTONIC);
 
-	if (follow->reached != follow->live->time) {
-		follow->reached = follow->live->time;
-		follow->reached_at = now;
+	if (state->reached != state->live->time) {
+		state->reached = state->live->time;
+		state->reached_at = now;
 	}
-	return follow->has_news && follow->reached > follow->interval.begin &&
-	       now - follow->reached_at > max(follow->options->interval, 2 * NS_PER_SECOND);
+	return state->has_new_events && state->reached > state->interval.begin &&
+	       now - state->reached_at > max(state->output->interval, 2 * NS_PER_SECOND);
 }
 
-static struct error *after_slice(struct follow *follow)
+static struct error *after_slice(struct live_analysis *state)
 {
-	if (follow->options->streams_slow && follow->aggregator->slow->row_count)
-		TRY(show(follow, EMPTY_RANGE));
-	if (!follow->options->interval)
+	if (state->output->streams_slow && state->aggregator->slow->row_count)
+		TRY(show(state, EMPTY_RANGE));
+	if (!state->output->interval)
 		return NULL;
-	if (follow->live->time >= follow->interval.end)
-		return end_interval(follow, follow->interval.end);
-	return has_stalled(follow) ? end_interval(follow, follow->live->time) : NULL;
+	if (state->live->time >= state->interval.end)
+		return end_interval(state, state->interval.end);
+	return has_stalled(state) ? end_interval(state, state->live->time) : NULL;
 }
 
-static struct error *follow_run(struct follow *follow, struct run *run)
+static struct error *read_to_end(struct live_analysis *state, struct run *run)
 {
-	struct time_range range = timeline_range(follow->live->timeline);
+	struct time_range range = timeline_range(state->live->timeline);
 
-	if (follow->options->interval && !range_is_empty(range))
-		begin_interval(follow, range.begin);
+	if (state->output->interval && !range_is_empty(range))
+		begin_interval(state, range.begin);
 	for (size_t slices = 1; run_step(run); slices++) {
-		follow->has_news |= follow->live->events != follow->events;
-		follow->events = follow->live->events;
+		state->has_new_events |= state->live->events != state->events;
+		state->events = state->live->events;
 		if (slices % SLICES_BETWEEN_RETIREMENTS == 0)
-			aggregator_retire(follow->aggregator);
-		TRY(after_slice(follow));
+			aggregator_retire(state->aggregator);
+		TRY(after_slice(state));
 	}
 	return NULL;
 }
 
 void analysis_follow(struct query *query, struct analysis_run *run,
-		     const struct live_output *following)
+		     const struct live_output *output)
 {
 	struct run *driver =
 		run_open(query, &(struct run_request){ .has_observers = true,
@@ -103,17 +105,17 @@ void analysis_follow(struct query *query, struct analysis_run *run,
 								   filter_families(query->filter),
 						       .notes_doubts = true });
 	struct analysis *analysis = analysis_begin(driver, run);
-	struct follow follow = { following, query->timeline->live, analysis,
-				 aggregator_of(analysis), ALL_TIME };
+	struct live_analysis state = { output, query->timeline->live, analysis,
+				       aggregator_of(analysis), ALL_TIME };
 
-	run->error = run->error ?: follow_run(&follow, driver);
+	run->error = run->error ?: read_to_end(&state, driver);
 	run_finish(driver);
-	if (!run->error && following->shows_last_interval && follow.has_news)
-		run->error = show(&follow,
-				  (struct time_range){ follow.interval.begin, follow.live->time });
-	/* The end of the recording may be the end of a slow one. */
-	if (!run->error && following->streams_slow && follow.aggregator->slow->row_count)
-		run->error = show(&follow, EMPTY_RANGE);
+	if (!run->error && output->shows_last_interval && state.has_new_events)
+		run->error =
+			show(&state, (struct time_range){ state.interval.begin, state.live->time });
+	/* Finishing the run may have ended more slow measurements. */
+	if (!run->error && output->streams_slow && state.aggregator->slow->row_count)
+		run->error = show(&state, EMPTY_RANGE);
 	analysis_end(analysis, run);
 	run_close(driver);
 }

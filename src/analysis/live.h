@@ -1,6 +1,6 @@
 /*
- * An analysis of a live timeline: slow ones as they end, a table for each interval, and at the end
- * the result of all.
+ * Runs an analysis on a live timeline. It shows slow measurements as they end, a table for each
+ * interval, and at the end the result of the whole run.
  *
  * A duration counts in the interval in which it ends. Run time is cut at the intervals' ends, so
  * that a thread that never leaves its CPU shows in each.
@@ -10,9 +10,9 @@
 #include "analysis/analysis.h"
 
 struct live_output {
-	int64_t interval;	  /* 0 for no tables but the last. */
-	bool shows_last_interval; /* Which the end cuts short. */
-	bool streams_slow;	  /* Or they are kept for the last result. */
+	int64_t interval;	  /* 0 to show only the final result. */
+	bool shows_last_interval; /* Although the end of the input cuts it short. */
+	bool streams_slow;	  /* If false, slow measurements wait for the final result. */
 	/*
 	 * Gets the table "slow" with those that are new, and, if @range is not empty, the table
 	 * "rows" for that interval. An error ends the analysis.
@@ -21,6 +21,6 @@ struct live_output {
 	void *context;
 };
 
-/* As analyses_run(), for one that has an aggregator. */
+/* As analyses_run(), for one analysis that has an aggregator. */
 void analysis_follow(struct query *query, struct analysis_run *run,
-		     const struct live_output *following);
+		     const struct live_output *output);

@@ -1,5 +1,5 @@
 /* Each thread's or CPU's run time, and the waits for a CPU. */
-#include "analysis/aggregator.h"
+#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/measure.h"
 #include "analysis/sums.h"
@@ -18,11 +18,10 @@ static void count_run(struct aggregator *aggregator, const struct moment *now,
 		      bool has_migrated)
 {
 	struct aggregator_row *row =
-		aggregator_spread(aggregator, now, measurement,
-				  measurement->thread->is_idle ? SCHED_IDLE_NS : SCHED_RUN_NS);
+		aggregator_add_time(aggregator, now, measurement,
+				    measurement->thread->is_idle ? SCHED_IDLE_NS : SCHED_RUN_NS);
 
-	if (aggregator->grouping.counts_idle &&
-	    !model_sees_all_threads(aggregator->analysis->model))
+	if (aggregator->grouping.counts_idle && !model_sees_all_threads(aggregator->model))
 		aggregator->grouping.counts_idle = false;
 	if (ends_with_switch(measurement->range, now)) {
 		row->measures.sums[SCHED_SWITCHES]++;
@@ -38,14 +37,14 @@ static void count_wait(struct aggregator *aggregator, const struct moment *now,
 	struct aggregator_row *row = aggregator_count(aggregator, now, measurement);
 
 	if (aggregator->interval)
-		aggregator_spread(aggregator, now, measurement, SCHED_WAIT_NS);
+		aggregator_add_time(aggregator, now, measurement, SCHED_WAIT_NS);
 	else
 		row->measures.sums[SCHED_WAIT_NS] = row->measures.durations.total;
 	if (unlikely(aggregator_is_slow(aggregator, measurement)))
-		aggregator_list(aggregator, &row->measures.slow, now, measurement,
-				(struct cell[]){ cell_text(measurement->thread->was_preempted
-								   ? "preemption"
-								   : "wake-up") });
+		aggregator_list_slow(aggregator, &row->measures.slow, now, measurement,
+				     (struct cell[]){ cell_text(measurement->thread->was_preempted
+									? "preemption"
+									: "wake-up") });
 }
 
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
@@ -75,7 +74,7 @@ static struct error *begin(struct analysis *analysis)
 {
 	struct aggregator *aggregator = aggregator_of(analysis);
 
-	TRY(aggregator_begin(aggregator, analysis));
+	TRY(aggregated_begin(analysis));
 	aggregator->grouping.counts_idle =
 		!(aggregator->by & BY_ANY_THREAD) && !filter_needs_threads(analysis->query->filter);
 	return NULL;

@@ -1,10 +1,10 @@
-/* The durations of pairs of events and of functions, with the time that is their own. */
+/* The durations of pairs of events and of functions, and their self time. */
 #include "analysis/spans.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "analysis/aggregator.h"
+#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/sums.h"
 
@@ -18,10 +18,10 @@ struct spans {
 	struct map names; /* From an interned name to its struct shared_name. */
 };
 
-/* request() may well be the function that emits request_begin and request_end. */
+/* A function and a pair of events may share a name, as request() and request_begin do. */
 struct shared_name {
 	bool is_of_pair;
-	char of_call[];
+	char of_call[]; /* The name of the function's row, with room for "()". */
 };
 
 static const char *value_name(struct model *model, struct cell value)
@@ -33,7 +33,7 @@ static const char *value_name(struct model *model, struct cell value)
 	return value.kind == CELL_TEXT ? model_intern(model, value.text, strlen(value.text)) : NULL;
 }
 
-/* A call's row gets "()" once a pair is seen to have its name. */
+/* A function's row gets "()" once a pair is seen to have its name. */
 static const char *row_name(struct spans *spans, const struct matched_span *span)
 {
 	struct shared_name *name = map_get(&spans->names, (uintptr_t)span->name);
@@ -67,8 +67,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	if (!aggregator_admit(aggregator, &end, &measurement))
 		return;
 	if (aggregator->by & BY_SECOND_NAME)
-		measurement.names[1] =
-			value_name(aggregator->analysis->model, cell_span_value(span->value));
+		measurement.names[1] = value_name(aggregator->model, cell_span_value(span->value));
 	struct aggregator_row *row = aggregator_count(aggregator, &end, &measurement);
 	bool changed_thread = span->last_thread && span->last_thread != span->first_thread;
 
@@ -78,10 +77,11 @@ static void on_span(void *context, const struct moment *now, const struct matche
 			       min(span->recursive_ns, range_length(measurement.range)));
 	measurement.names[1] = NULL;
 	if (unlikely(aggregator_is_slow(aggregator, &measurement)))
-		aggregator_list(aggregator, &row->measures.slow, &end, &measurement,
-				(struct cell[]){
-					cell_integer(span->self_ns), cell_span_value(span->value),
-					cell_id(changed_thread ? span->last_thread->tid : NO_ID) });
+		aggregator_list_slow(
+			aggregator, &row->measures.slow, &end, &measurement,
+			(struct cell[]){
+				cell_integer(span->self_ns), cell_span_value(span->value),
+				cell_id(changed_thread ? span->last_thread->tid : NO_ID) });
 }
 
 static void on_unfinished(void *context, const struct unfinished_span *unfinished)
@@ -122,7 +122,7 @@ static struct error *begin(struct analysis *analysis)
 		.wants_unfinished = true,
 	};
 
-	TRY(aggregator_begin(aggregator_of(analysis), analysis));
+	TRY(aggregated_begin(analysis));
 	return run_match_spans(analysis->run, request, &((struct spans *)analysis)->matcher);
 }
 

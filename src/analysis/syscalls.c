@@ -1,5 +1,5 @@
 /* The latency and the errors of system calls. */
-#include "analysis/aggregator.h"
+#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/measure.h"
 
@@ -40,16 +40,11 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 
 	measures->sums[SUM_ERRORS] += failed;
 	if (unlikely(aggregator_is_slow(aggregator, &measurement)))
-		aggregator_list(aggregator, &measures->slow, now, &measurement,
-				(struct cell[]){ binding->operands[OPERAND_RESULT]
-							 ? cell_integer(result)
-							 : cell_null(),
-						 cell_text(measurement.names[1]) });
-}
-
-static struct error *begin(struct analysis *analysis)
-{
-	return aggregator_begin(aggregator_of(analysis), analysis);
+		aggregator_list_slow(aggregator, &measures->slow, now, &measurement,
+				     (struct cell[]){ binding->operands[OPERAND_RESULT]
+							      ? cell_integer(result)
+							      : cell_null(),
+						      cell_text(measurement.names[1]) });
 }
 
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
@@ -104,7 +99,7 @@ const struct analysis_type syscalls_analysis = {
 	.families = FAMILY_BIT(FAMILY_SYSCALLS),
 	.spec = &spec,
 	.observer = { .syscall = on_syscall },
-	.begin = begin,
+	.begin = aggregated_begin,
 	.finish = finish,
 	.release = aggregated_release,
 };

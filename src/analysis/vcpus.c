@@ -1,6 +1,6 @@
 /* Each vCPU's time, and who took its CPU. */
 
-#include "analysis/aggregator.h"
+#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/hypercalls.h"
 #include "analysis/measure.h"
@@ -64,7 +64,7 @@ static void on_held(struct observer *observer, const struct moment *now, struct 
 	const struct aggregator *aggregator = aggregator_for(observer);
 	struct time_range rest = { begin, now->time };
 
-	if (!holder || !query_clip(aggregator->analysis->query, &rest))
+	if (!holder || !query_clip(aggregator->query, &rest))
 		return;
 	if (holder->is_idle) {
 		vcpu_of(observer, waiter)->idle_ns += range_length(rest);
@@ -89,7 +89,7 @@ static void count_wait(struct aggregator *aggregator, const struct moment *now,
 
 	histogram_add(&row->measures.parts[was_preempted ? PART_PREEMPTED : PART_WOKEN],
 		      range_length(measurement->range));
-	aggregator_spread(aggregator, now, measurement, VCPUS_WAITING_NS);
+	aggregator_add_time(aggregator, now, measurement, VCPUS_WAITING_NS);
 	vector_for_each(holder, &holders->list) {
 		if (holder->period != row->period)
 			row = aggregator_row(aggregator, now, measurement, holder->period);
@@ -98,7 +98,7 @@ static void count_wait(struct aggregator *aggregator, const struct moment *now,
 	}
 	if (likely(!aggregator_is_slow(aggregator, measurement)))
 		return;
-	const struct holder *preemptor = holders_chief(holders, range_length(measurement->range));
+	const struct holder *preemptor = holders_main(holders, range_length(measurement->range));
 	struct thread_info who = thread_info_of(preemptor ? preemptor->thread : NULL);
 	AUTO_FREE char *description = preemptor ? thread_label(&who) : NULL;
 	const struct cell details[] = {
@@ -110,7 +110,7 @@ static void count_wait(struct aggregator *aggregator, const struct moment *now,
 		[WAIT_CPU_IDLE_NS] = cell_integer(vcpu->idle_ns),
 	};
 
-	aggregator_list(aggregator, slowness, now, measurement, details);
+	aggregator_list_slow(aggregator, slowness, now, measurement, details);
 }
 
 static void count_hypervisor_time(struct observer *observer, const struct moment *now,
@@ -120,8 +120,9 @@ static void count_hypervisor_time(struct observer *observer, const struct moment
 
 	if (thread->state == THREAD_RUNNING &&
 	    aggregator_admit(aggregator_for(observer), now, &measurement))
-		aggregator_spread(aggregator_for(observer), now, &measurement,
-				  is_in_kvm_halt(thread) ? VCPUS_POLLING_NS : VCPUS_HYPERVISOR_NS);
+		aggregator_add_time(aggregator_for(observer), now, &measurement,
+				    is_in_kvm_halt(thread) ? VCPUS_POLLING_NS
+							   : VCPUS_HYPERVISOR_NS);
 }
 
 /* Under KVM a thread also sleeps in the VMM, for I/O, which is not the guest's own choice. */
@@ -147,7 +148,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	}
 	if (thread->state == THREAD_RUNNING) {
 		if (counts)
-			aggregator_spread(aggregator, now, &measurement, VCPUS_RUNNING_NS)
+			aggregator_add_time(aggregator, now, &measurement, VCPUS_RUNNING_NS)
 				->measures.sums[VCPUS_MIGRATIONS] +=
 				vcpu->last_cpu && vcpu->last_cpu != thread->cpu &&
 				measurement.range.begin == thread->since;
@@ -157,8 +158,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 	} else if (counts && thread->state == THREAD_WAITING) {
 		count_wait(aggregator, now, &measurement, vcpu);
 	} else if (counts && thread->state == THREAD_BLOCKED) {
-		aggregator_spread(aggregator, now, &measurement,
-				  is_halted(thread) ? VCPUS_IDLE_NS : VCPUS_BLOCKED_NS);
+		aggregator_add_time(aggregator, now, &measurement,
+				    is_halted(thread) ? VCPUS_IDLE_NS : VCPUS_BLOCKED_NS);
 	} else if (thread->state == THREAD_UNKNOWN) {
 		aggregator_add_unknown(aggregator, now, thread, next, next_cpu, VCPUS_UNKNOWN_NS);
 	}
@@ -176,10 +177,10 @@ static void on_event(struct observer *observer, const struct moment *now,
 	    binding->kind == KIND_OWN_SWITCH || binding->kind == KIND_RUNSTATE)
 		host_of(observer, now->trace->machine)->has_switches = true;
 	if (binding->kind == KIND_CREDIT || binding->kind == KIND_CREDIT_RESET)
-		thread = model_operand_vcpu(aggregator->analysis->model, now->event);
+		thread = model_operand_vcpu(aggregator->model, now->event);
 	else if (binding->kind != KIND_HYPERCALL)
 		return;
-	if (!thread || !thread->is_vcpu || !model_follows(aggregator->analysis->model, thread))
+	if (!thread || !thread->is_vcpu || !model_follows(aggregator->model, thread))
 		return;
 	struct measurement measurement = measure_state(thread, now, NULL);
 
@@ -203,7 +204,7 @@ static struct error *begin(struct analysis *analysis)
 {
 	analysis_want(analysis, KIND_CREDIT);
 	analysis_want(analysis, KIND_CREDIT_RESET);
-	return aggregator_begin(aggregator_of(analysis), analysis);
+	return aggregated_begin(analysis);
 }
 
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
@@ -244,7 +245,7 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 	memcpy(cells, own, sizeof(own));
 }
 
-/* A guest's own switches say nothing of its vCPUs, so each host is judged apart. */
+/* Each host is checked by itself, since a guest's own switches say nothing about its vCPUs. */
 static struct error *check_hosts(struct analysis *analysis, const struct recipe *recipe)
 {
 	struct timeline *timeline = analysis->query->timeline;

@@ -17,10 +17,10 @@ enum diff_measure {
 
 /* A change that rests on this many samples weighs half as much as a certain one. */
 #define HALF_TRUSTED 5.0
-/* Ratios nearer to 1 are not put in words. */
+/* The column "change" does not mention smaller ratios. */
 #define LEAST_CHANGE 1.2
 
-/* The columns that an analysis may have. One with several such sets gets a row for each. */
+/* The columns that can be compared. A row that has several such sets becomes several rows. */
 static const struct {
 	const char *columns[MEASURES];
 	const char *suffix;
@@ -31,7 +31,7 @@ static const struct {
 	{ { "preemptions", "p50_preemption_wait_ns", "p99_preemption_wait_ns" }, " preempted" },
 };
 
-struct diff_pairing {
+struct diff_row {
 	const char *key;
 	bool has[SIDES];
 	struct cell cells[SIDES][MEASURES];
@@ -40,7 +40,7 @@ struct diff_pairing {
 struct diff {
 	const struct diff_side *sides[SIDES];
 	struct string_map by_key;
-	VECTOR(struct diff_pairing *) pairings;
+	VECTOR(struct diff_row *) rows;
 	enum column_type type; /* Of the percentiles. */
 	bool has_machines;
 };
@@ -82,9 +82,9 @@ static void list_unnamed_guests(const struct table *table, guest_list *guests)
 	}
 }
 
-/* Ids differ from run to run, but guests tend to be started in the same order. */
-static void name_guest(const struct table *table, size_t row, const guest_list *guests,
-		       struct buffer *out)
+/* Numbers guests by their order. Their ids differ between runs, but their order seldom does. */
+static void add_guest_number(const struct table *table, size_t row, const guest_list *guests,
+			     struct buffer *out)
 {
 	struct diff_guest guest;
 	size_t number = 1;
@@ -96,9 +96,9 @@ static void name_guest(const struct table *table, size_t row, const guest_list *
 	buffer_printf(out, " vm#%zu", number);
 }
 
-/* Each word comes after a space. The key will do, unless it may hold a VM's ids. */
-static void spell_name(const struct diff *diff, const struct table *table, size_t row,
-		       struct buffer *out)
+/* Uses the column "key", unless that may hold a VM's ids, which differ between runs. */
+static void add_row_name(const struct diff *diff, const struct table *table, size_t row,
+			 struct buffer *out)
 {
 	bool has_ids = table_find_column(table, "vm") >= 0;
 	bool has_vcpus = table_find_column(table, "vcpu") >= 0;
@@ -118,21 +118,19 @@ static void spell_name(const struct diff *diff, const struct table *table, size_
 }
 
 /* Rows of one side that have the same name are told apart by their order. */
-static struct diff_pairing *find_pairing(struct diff *diff, enum compared_side side,
-					 struct buffer *name)
+static struct diff_row *find_row(struct diff *diff, enum compared_side side, struct buffer *name)
 {
 	for (size_t length = name->size, number = 2;; number++) {
 		struct string_entry *entry = string_map_add(&diff->by_key, name->data, name->size);
-		struct diff_pairing *pairing = entry->value;
+		struct diff_row *pair = entry->value;
 
-		if (!pairing) {
-			pairing = entry->value =
-				arena_new(&diff->by_key.arena, struct diff_pairing, 1);
-			pairing->key = entry->text + !!name->size;
-			vector_push(&diff->pairings, pairing);
+		if (!pair) {
+			pair = entry->value = arena_new(&diff->by_key.arena, struct diff_row, 1);
+			pair->key = entry->text + !!name->size;
+			vector_push(&diff->rows, pair);
 		}
-		if (!pairing->has[side])
-			return pairing;
+		if (!pair->has[side])
+			return pair;
 		name->size = length;
 		buffer_printf(name, " #%zu", number);
 	}
@@ -154,14 +152,14 @@ static bool add_rows(struct diff *diff, enum compared_side side, const struct ta
 		if (table_cell(table, row, columns[COUNT]).integer <= 0)
 			continue;
 		name.size = 0;
-		name_guest(table, row, &guests, &name);
-		spell_name(diff, table, row, &name);
+		add_guest_number(table, row, &guests, &name);
+		add_row_name(diff, table, row, &name);
 		buffer_add_text(&name, distributions[set].suffix);
-		struct diff_pairing *pairing = find_pairing(diff, side, &name);
+		struct diff_row *pair = find_row(diff, side, &name);
 
-		pairing->has[side] = true;
+		pair->has[side] = true;
 		for (enum diff_measure measure = 0; measure < MEASURES; measure++)
-			pairing->cells[side][measure] = table_cell(table, row, columns[measure]);
+			pair->cells[side][measure] = table_cell(table, row, columns[measure]);
 	}
 	return true;
 }
@@ -173,48 +171,49 @@ static double number_of(struct cell cell)
 					   : 0;
 }
 
-/* What a count of the good run would come to in the time of the bad one. */
-static double stretch(const struct diff *diff)
+/* Multiplying a count of the good run by this scales it to the length of the bad run. */
+static double duration_ratio(const struct diff *diff)
 {
 	int64_t good = diff->sides[GOOD]->duration, bad = diff->sides[BAD]->duration;
 
 	return good && bad ? (double)bad / (double)good : 1;
 }
 
-/* 0 if there is none. */
-static double ratio_of(const struct diff *diff, const struct diff_pairing *pairing,
+/* Bad over good, or 0 if either is missing. */
+static double ratio_of(const struct diff *diff, const struct diff_row *pair,
 		       enum diff_measure measure)
 {
-	double good = number_of(pairing->cells[GOOD][measure]);
-	double bad = number_of(pairing->cells[BAD][measure]);
+	double good = number_of(pair->cells[GOOD][measure]);
+	double bad = number_of(pair->cells[BAD][measure]);
 
-	return good * bad > 0 ? bad / good / (measure == COUNT ? stretch(diff) : 1) : 0;
+	return good * bad > 0 ? bad / good / (measure == COUNT ? duration_ratio(diff) : 1) : 0;
 }
 
-/* In doublings, less for few samples. A count of nothing is taken as a half. */
-static double weigh(const struct diff *diff, const struct diff_pairing *pairing,
-		    enum diff_measure measure)
+/* The log2 of the ratio, reduced if there are few samples. A count of 0 is taken as 0.5. */
+static double change_score(const struct diff *diff, const struct diff_row *pair,
+			   enum diff_measure measure)
 {
-	double good = number_of(pairing->cells[GOOD][COUNT]);
-	double bad = number_of(pairing->cells[BAD][COUNT]);
+	double good = number_of(pair->cells[GOOD][COUNT]);
+	double bad = number_of(pair->cells[BAD][COUNT]);
 	double samples = measure == COUNT ? max(good, bad) : min(good, bad);
-	double ratio = ratio_of(diff, pairing, measure);
+	double ratio = ratio_of(diff, pair, measure);
 
 	if (!ratio && measure == COUNT)
-		ratio = max(2 * (good ? good * stretch(diff) : bad / stretch(diff)), 1.0);
+		ratio = max(2 * (good ? good * duration_ratio(diff) : bad / duration_ratio(diff)),
+			    1.0);
 	return ratio ? fabs(log2(ratio)) * samples / (samples + HALF_TRUSTED) : 0;
 }
 
-static struct cell describe_change(const struct diff *diff, const struct diff_pairing *pairing,
+static struct cell describe_change(const struct diff *diff, const struct diff_row *pair,
 				   struct result *result)
 {
 	static const char *const names[MEASURES] = { "rate", "p50", "p99" };
 	AUTO_BUFFER text = { 0 };
 
-	if (!pairing->has[GOOD] || !pairing->has[BAD])
-		return cell_text(pairing->has[BAD] ? "new" : "gone");
+	if (!pair->has[GOOD] || !pair->has[BAD])
+		return cell_text(pair->has[BAD] ? "new" : "gone");
 	for (enum diff_measure measure = 0; measure < MEASURES; measure++) {
-		double ratio = ratio_of(diff, pairing, measure) ?: 1;
+		double ratio = ratio_of(diff, pair, measure) ?: 1;
 		double factor = max(ratio, 1 / ratio);
 
 		if (factor >= LEAST_CHANGE)
@@ -224,20 +223,20 @@ static struct cell describe_change(const struct diff *diff, const struct diff_pa
 	return cell_printf(result, "%s", text.size ? buffer_text(&text) : "same");
 }
 
-static struct cell cell_rate(const struct diff *diff, const struct diff_pairing *pairing,
+static struct cell cell_rate(const struct diff *diff, const struct diff_row *pair,
 			     enum compared_side side)
 {
 	int64_t duration = diff->sides[side]->duration;
 
-	return duration ? cell_real(number_of(pairing->cells[side][COUNT]) * NS_PER_SECOND /
+	return duration ? cell_real(number_of(pair->cells[side][COUNT]) * NS_PER_SECOND /
 				    (double)duration)
 			: cell_null();
 }
 
-static struct cell cell_ratio(const struct diff *diff, const struct diff_pairing *pairing,
+static struct cell cell_ratio(const struct diff *diff, const struct diff_row *pair,
 			      enum diff_measure measure)
 {
-	double ratio = ratio_of(diff, pairing, measure);
+	double ratio = ratio_of(diff, pair, measure);
 
 	return ratio ? cell_real(ratio) : cell_null();
 }
@@ -264,8 +263,8 @@ static void add_table(const struct diff *diff, struct result *result)
 	struct table *table = result_add_table(result, "rows", columns, ARRAY_SIZE(columns));
 
 	table->if_empty = "Neither run has anything in that window and filter.";
-	vector_for_each(each, &diff->pairings) {
-		const struct diff_pairing *it = *each;
+	vector_for_each(each, &diff->rows) {
+		const struct diff_row *it = *each;
 		const struct cell *good = it->cells[GOOD], *bad = it->cells[BAD];
 
 		TABLE_ADD(table, cell_text(it->key),
@@ -276,15 +275,15 @@ static void add_table(const struct diff *diff, struct result *result)
 			  cell_rate(diff, it, GOOD), cell_rate(diff, it, BAD),
 			  cell_ratio(diff, it, COUNT), good[P50], bad[P50],
 			  cell_ratio(diff, it, P50), good[P99], bad[P99], cell_ratio(diff, it, P99),
-			  cell_real(weigh(diff, it, COUNT) + weigh(diff, it, P50) +
-				    weigh(diff, it, P99)),
+			  cell_real(change_score(diff, it, COUNT) + change_score(diff, it, P50) +
+				    change_score(diff, it, P99)),
 			  describe_change(diff, it, result));
 	}
 	table_sort_by(table, table_find_column(table, "score"), true);
 }
 
-static void introduce(struct result *result, const char *title, const char *key,
-		      const struct diff_side *side)
+static void describe_side(struct result *result, const char *title, const char *key,
+			  const struct diff_side *side)
 {
 	char duration[UNIT_TEXT_SIZE];
 
@@ -308,10 +307,10 @@ struct error *diff_results(const struct diff_side *good, const struct diff_side 
 			for (size_t set = 0; set < ARRAY_SIZE(distributions); set++)
 				is_comparable |= add_rows(&diff, side, tables[side], set);
 	}
-	introduce(result, "Good:", "good_duration_ns", good);
-	introduce(result, "Bad: ", "bad_duration_ns", bad);
+	describe_side(result, "Good:", "good_duration_ns", good);
+	describe_side(result, "Bad: ", "bad_duration_ns", bad);
 	add_table(&diff, result);
-	vector_free(&diff.pairings);
+	vector_free(&diff.rows);
 	string_map_free(&diff.by_key);
 	return is_comparable ? NULL : error_usage("that analysis has no counts and percentiles");
 }

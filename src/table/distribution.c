@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum {
-	/* Fractions have bars from 2^-REAL_BITS up, and percentiles to 1 / REAL_SCALE. */
+	/* For reals, the bars start at 2^-REAL_BITS, and percentiles round to 1 / REAL_SCALE. */
 	REAL_BITS = 20,
 	REAL_SCALE = 1000000,
 	/* A longer run of empty bars is left out. */
@@ -20,7 +20,7 @@ static int64_t bar_index(const struct bar_scale *scale, long double value)
 {
 	int exponent;
 
-	/* 0.3 is a little less than three times 0.1. */
+	/* The small addition undoes rounding: in binary, 0.3 is less than three times 0.1. */
 	if (scale->step)
 		return clamp_to_integer(floorl(value / scale->step + (scale->is_real ? 1e-9L : 0)));
 	long double fraction = frexpl(value, &exponent);

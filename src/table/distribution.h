@@ -24,14 +24,14 @@ typedef VECTOR(struct bar) bar_list;
 struct bars {
 	uint64_t count, numbers;
 	long double total, min, max;
-	struct histogram above, below; /* The magnitudes, from zero up and below zero. */
+	struct histogram above, below; /* Magnitudes of the values >= 0, and of those < 0. */
 	struct map by_index, by_name;  /* The bars. */
 };
 
 /* Each returns whether it made a new bar. @name is interned. */
 bool bars_add_number(struct bars *bars, const struct bar_scale *scale, long double value);
 bool bars_add_name(struct bars *bars, const char *name);
-/* These intern names in @names. The first changes nothing but that bar. */
+/* These intern names in @names. bars_put() adds to one bar, and not to the statistics. */
 void bars_put(struct bars *bars, struct bar bar, struct string_map *names);
 void bars_merge(struct bars *into, const struct bars *from, struct string_map *names);
 void bars_free(struct bars *bars);

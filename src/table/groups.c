@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 enum {
-	UNMERGED_THIEVES = 32
+	UNMERGED_PREEMPTORS = 32
 };
 
 void measures_merge(struct measures *into, const struct measures *from)
@@ -61,14 +61,14 @@ static void add_id(struct buffer *key, const char *prefix, int32_t id)
 	add_word(key, id == NO_ID ? "%s?" : "%s%u", prefix, id);
 }
 
-bool stands_alone(unsigned by, const struct thread_info *who)
+bool needs_own_row(unsigned by, const struct thread_info *who)
 {
 	return who->tid != NO_ID && !(by & (BY_THREAD | BY_VCPU)) &&
 	       ((by & BY_PROCESS && who->pid == NO_ID) ||
 		(by & BY_VM && who->is_vcpu && who->vm == NO_ID && !who->vm_name));
 }
 
-static void spell_thread(unsigned by, const struct thread_info *who, struct buffer *key)
+static void add_thread_key(unsigned by, const struct thread_info *who, struct buffer *key)
 {
 	/* The name "d2v0" needs no numbers beside it. */
 	if (is_named_by_vcpu(who) && by & (BY_VCPU | BY_THREAD))
@@ -88,12 +88,12 @@ static void spell_thread(unsigned by, const struct thread_info *who, struct buff
 		add_word(key, "%s", who->comm ?: "?");
 	if (by & BY_THREAD)
 		add_id(key, "", who->tid);
-	if (stands_alone(by, who))
+	if (needs_own_row(by, who))
 		add_id(key, "tid", who->tid);
 }
 
-static void spell_key(const struct grouping *grouping, const struct group_label *label,
-		      struct buffer *key)
+static void add_shown_key(const struct grouping *grouping, const struct group_label *label,
+			  struct buffer *key)
 {
 	unsigned by = grouping->by;
 
@@ -101,7 +101,7 @@ static void spell_key(const struct grouping *grouping, const struct group_label 
 		add_word(key, "%s", label->trace ? label->trace->name : "?");
 	if (by & BY_MACHINE)
 		add_word(key, "%s", label->machine ?: "?");
-	spell_thread(by, &label->who, key);
+	add_thread_key(by, &label->who, key);
 	if (by & BY_CPU)
 		add_id(key, "cpu", label->cpu);
 	if (by & BY_CGROUP)
@@ -112,9 +112,12 @@ static void spell_key(const struct grouping *grouping, const struct group_label 
 		add_word(key, "%s", label->names[1]);
 }
 
-/* Machines without a name cannot be taken to be one, nor can two clocks' periods. */
-static void spell_distinction(const struct grouping *grouping, const struct group_label *label,
-			      struct buffer *key)
+/*
+ * Adds what separates groups whose shown keys are equal. Two machines with no name are never taken
+ * to be the same, and neither are the periods of two traces.
+ */
+static void add_hidden_key(const struct grouping *grouping, const struct group_label *label,
+			   struct buffer *key)
 {
 	unsigned apart = grouping->by | grouping->apart;
 	bool by_machine = apart & BY_MACHINE || label->machine_rank;
@@ -128,21 +131,21 @@ static void spell_distinction(const struct grouping *grouping, const struct grou
 		      by_machine ? label->machine ?: "" : "", '\0', label->names[1] ?: "");
 }
 
-static const char *keep(struct groups *groups, const char *text)
+static const char *intern(struct groups *groups, const char *text)
 {
 	return text ? string_map_add(&groups->strings, text, strlen(text))->text : NULL;
 }
 
-static struct thread_info keep_identity(struct groups *groups, struct thread_info who)
+static struct thread_info intern_thread(struct groups *groups, struct thread_info who)
 {
-	who.comm = keep(groups, who.comm);
-	who.vm_name = keep(groups, who.vm_name);
-	who.cgroup = keep(groups, who.cgroup);
+	who.comm = intern(groups, who.comm);
+	who.vm_name = intern(groups, who.vm_name);
+	who.cgroup = intern(groups, who.cgroup);
 	return who;
 }
 
-/* Without what the keys do not ask for. */
-static struct group_label keep_label(struct groups *groups, const struct group_label *whole)
+/* Copies the label, leaving out what --by does not ask for. */
+static struct group_label intern_label(struct groups *groups, const struct group_label *whole)
 {
 	unsigned by = groups->grouping.by;
 	struct group_label label = *whole;
@@ -153,16 +156,16 @@ static struct group_label keep_label(struct groups *groups, const struct group_l
 		label.who.comm = by & BY_COMM ? whole->who.comm : NULL;
 		label.who.cgroup = by & BY_CGROUP ? whole->who.cgroup : NULL;
 	}
-	label.who = keep_identity(groups, label.who);
-	label.machine = keep(groups, label.machine);
+	label.who = intern_thread(groups, label.who);
+	label.machine = intern(groups, label.machine);
 	label.cpu = by & BY_CPU ? label.cpu : NO_ID;
 	for (unsigned i = 0; i < 2; i++)
-		label.names[i] = by & (BY_NAME << i) ? keep(groups, label.names[i]) : NULL;
+		label.names[i] = by & (BY_NAME << i) ? intern(groups, label.names[i]) : NULL;
 	return label;
 }
 
-/* A process goes by the name of its first thread. */
-static bool speaks_before(const struct thread_info *a, const struct thread_info *b)
+/* A group is named after its process's main thread, or else after its earliest thread. */
+static bool is_better_representative(const struct thread_info *a, const struct thread_info *b)
 {
 	return (three_way(!a->serial, !b->serial) ?:
 		three_way(a->tid != a->pid, b->tid != b->pid) ?: three_way(a->serial, b->serial)) < 0;
@@ -175,7 +178,7 @@ static void merge_label(struct group_label *into, const struct group_label *from
 	into->trace = into->trace == from->trace ? into->trace : NULL;
 	into->machine = into->machine == from->machine ? into->machine : NULL;
 	into->machine_rank = max(into->machine_rank, from->machine_rank);
-	if (speaks_before(&from->who, &into->who))
+	if (is_better_representative(&from->who, &into->who))
 		into->who = from->who;
 	into->who.vm_prefix = vm_prefix;
 }
@@ -196,7 +199,7 @@ static int longest_first(const void *left, const void *right)
 	return three_way(b->ns, a->ns) ?: by_identity(a, b);
 }
 
-static void fold_preemptors(const struct groups *groups, struct group *group)
+static void merge_preemptors(const struct groups *groups, struct group *group)
 {
 	preemptor_list *preemptors = &group->preemptors;
 	struct preemptor *last = preemptors->items;
@@ -218,10 +221,10 @@ static void fold_preemptors(const struct groups *groups, struct group *group)
 		else
 			last->ns = add_saturating(last->ns, preemptors->items[i].ns);
 	}
-	group->folded_preemptors = preemptors->count = last + 1 - preemptors->items;
+	group->merged_preemptors = preemptors->count = last + 1 - preemptors->items;
 }
 
-static bool has_worse(const struct group *a, const struct group *b)
+static bool has_longer_worst(const struct group *a, const struct group *b)
 {
 	const struct measures *its = &a->measures, *other = &b->measures;
 
@@ -234,8 +237,8 @@ static bool has_worse(const struct group *a, const struct group *b)
 static struct group *find_group(struct groups *groups, const struct group_label *label)
 {
 	groups->key.size = 0;
-	spell_key(&groups->grouping, label, &groups->key);
-	spell_distinction(&groups->grouping, label, &groups->key);
+	add_shown_key(&groups->grouping, label, &groups->key);
+	add_hidden_key(&groups->grouping, label, &groups->key);
 	struct string_entry *entry =
 		string_map_add(&groups->by_key, groups->key.data, groups->key.size);
 
@@ -250,19 +253,19 @@ static struct group *find_group(struct groups *groups, const struct group_label 
 
 void groups_add(struct groups *groups, const struct group *member)
 {
-	struct group_label label = keep_label(groups, &member->label);
+	struct group_label label = intern_label(groups, &member->label);
 	struct group *group = find_group(groups, &label);
 
 	merge_label(&group->label, &label);
-	if (member->measures.durations.count && has_worse(member, group))
+	if (member->measures.durations.count && has_longer_worst(member, group))
 		group->worst_trace = member->worst_trace;
 	measures_merge(&group->measures, &member->measures);
 	vector_for_each(preemptor, &member->preemptors)
 		vector_push(
 			&group->preemptors,
-			(struct preemptor){ keep_identity(groups, preemptor->who), preemptor->ns });
-	if (group->preemptors.count > 2 * group->folded_preemptors + UNMERGED_THIEVES)
-		fold_preemptors(groups, group);
+			(struct preemptor){ intern_thread(groups, preemptor->who), preemptor->ns });
+	if (group->preemptors.count > 2 * group->merged_preemptors + UNMERGED_PREEMPTORS)
+		merge_preemptors(groups, group);
 	if (member->bars) {
 		group->bars = group->bars ?: xcalloc(1, sizeof(*group->bars));
 		bars_merge(group->bars, member->bars, &groups->strings);
@@ -282,11 +285,11 @@ static int compare_groups(const void *left, const void *right)
 	       compare_names(a->names[1], b->names[1]);
 }
 
-void groups_settle(struct groups *groups)
+void groups_sort(struct groups *groups)
 {
 	vector_sort(&groups->list, compare_groups);
 	vector_for_each(group, &groups->list) {
-		fold_preemptors(groups, *group);
+		merge_preemptors(groups, *group);
 		vector_sort(&(*group)->preemptors, longest_first);
 	}
 }

@@ -1,8 +1,7 @@
 /*
- * Groups: what the rows of a result are made from, in integers that merge exactly.
+ * A group has the totals for one row of a result, in integers that merge exactly and in any order.
  *
- * They copy all that they need, so they outlive the model, and may be of many traces. The order in
- * which they are merged makes no difference.
+ * Groups copy all that they need. So they outlive the model, and may combine many traces.
  */
 #pragma once
 
@@ -10,7 +9,7 @@
 #include "table/holders.h"
 #include "table/slow_list.h"
 
-/* What may make a row. */
+/* The keys of --by. */
 enum {
 	BY_NAME = 1 << 0, /* measurement.names[0] */
 	BY_SECOND_NAME = 1 << 1,
@@ -26,26 +25,26 @@ enum {
 	BY_OWN = 1 << 11, /* This bit and higher ones are the analysis's. */
 };
 
-/* Numbers that mean something else in another trace. */
+/* These ids mean nothing outside their own trace. */
 #define BY_ANY_ID (BY_VM | BY_VCPU | BY_PROCESS | BY_THREAD)
 #define BY_ANY_THREAD (BY_ANY_ID | BY_COMM | BY_CGROUP)
 
 #define AGGREGATOR_SUMS 12
 #define MAX_OWN_COLUMNS 26
 
-/* Those past the threshold, and when the first and the last of them began. */
+/* How many measurements passed the threshold. */
 struct slowness {
 	uint64_t count;
-	struct time_range
-		when; /* Only with a count. Of several traces, it is in dates, or empty. */
+	/* When the first and the last began. In combined traces these are dates, or it is empty. */
+	struct time_range when;
 };
 
-/* Zeroed, they are empty. */
+/* The figures of a row. They start zeroed. */
 struct measures {
 	struct histogram durations;
 	int64_t worst_at;    /* When the longest began. */
-	int64_t repeated_ns; /* Of durations that lie in others of the row: no part of its total. */
-	/* The analysis's own. */
+	int64_t repeated_ns; /* Time in recursive calls, which is subtracted from the total. */
+	/* Each analysis gives these two a meaning of its own. */
 	int64_t sums[AGGREGATOR_SUMS];
 	struct histogram parts[2];
 	struct slowness slow;
@@ -71,7 +70,7 @@ static inline int64_t trace_date(const struct trace_label *trace, int64_t time)
 /* NULL comes first. */
 int compare_traces(const struct trace_label *a, const struct trace_label *b);
 
-/* Which row this is. What the members of a group differ in is NULL, or NO_ID. */
+/* Which row this is. A field in which the group's members differ is NULL, or NO_ID. */
 struct group_label {
 	const struct trace_label *trace; /* NULL unless traces are combined. */
 	const char *machine;
@@ -96,8 +95,8 @@ struct group {
 	struct measures measures;
 	const struct trace_label *worst_trace; /* Whose clock measures.worst_at is on. */
 	preemptor_list preemptors;
-	size_t folded_preemptors; /* Their count when each last had one entry. */
-	struct bars *bars;	  /* Of hist. */
+	size_t merged_preemptors; /* Their count after duplicates were last merged. */
+	struct bars *bars;	  /* Only for hist. */
 };
 
 static inline int64_t group_total(const struct group *group)
@@ -122,22 +121,22 @@ struct aggregator_spec {
 	const char *what; /* "exits" */
 	const char *default_by;
 	struct aggregator_key keys[6]; /* Words for --by, beside the common ones. */
-	bool takes_fields;	       /* Or any word: the first name is spelled from them. */
+	bool takes_fields;	       /* --by takes any field; the first name has the values. */
 	struct column names[2];	       /* Either may be empty. */
-	bool key_is_first_name;	       /* The second is no part of the column "key". */
+	bool key_is_first_name;	       /* The column "key" leaves out the second name. */
 	bool is_of_vcpus;	       /* The slow list names VMs and vCPUs. */
-	bool blames_slow;	       /* A row's preemptors are those of its slow ones. */
+	bool blames_slow;	       /* A row lists the preemptors of its slow measurements. */
 	/* Further columns of the slow list and of the unfinished list. An empty one ends each. */
 	struct column details[MAX_SLOW_DETAILS + 1], unfinished_details[MAX_SLOW_DETAILS + 1];
 
 	const struct column *columns; /* After those of the keys. An empty one ends them. */
-	bool has_statistics;	      /* The usual ones come before those. */
+	bool has_statistics;	      /* Count, total, percentiles and so on come before them. */
 	void (*fill)(const struct grouping *grouping, const struct group *group,
 		     struct result *result, struct cell *cells);
-	const char *order;    /* The column whose largest comes first; "total_ns" if NULL. */
-	const char *if_empty; /* Or NULL. */
+	const char *order;    /* The column to sort by, descending; "total_ns" if NULL. */
+	const char *if_empty; /* The text for an empty table, or NULL for the default. */
 
-	/* For one that keeps rows of its own. */
+	/* For an analysis that keeps rows of its own: adds them to @groups, and drops them. */
 	void (*gather)(const struct aggregator *aggregator, struct groups *groups);
 	void (*clear)(struct aggregator *aggregator);
 };
@@ -147,7 +146,7 @@ struct keys {
 	unsigned by;
 	unsigned apart;	      /* BY_TRACE and BY_MACHINE: they split rows, but are not in "key". */
 	struct buffer words;  /* All of them, with commas. */
-	struct buffer fields; /* Those that the first name is spelled from. */
+	struct buffer fields; /* The words that name fields: see takes_fields. */
 };
 
 /* With no words, it takes the default. Free @keys even if this fails. */
@@ -166,7 +165,7 @@ struct grouping {
 	struct bar_scale scale;
 };
 
-/* Zeroed, but for the grouping. */
+/* To start one, zero it and set its grouping. */
 struct groups {
 	struct grouping grouping;
 	VECTOR(struct group *) list;
@@ -176,14 +175,14 @@ struct groups {
 
 /* Merges a copy of @member into its group. Its key is ignored; its traces must outlive @groups. */
 void groups_add(struct groups *groups, const struct group *member);
-/* Puts the groups, and the preemptors of each, in an order that depends on nothing else. */
-void groups_settle(struct groups *groups);
+/* Puts the groups, and the preemptors of each, in an order that is the same on every run. */
+void groups_sort(struct groups *groups);
 void groups_free(struct groups *groups);
 
 /* Whether @who has a row of its own, since its process or VM is not known. */
-bool stands_alone(unsigned by, const struct thread_info *who);
+bool needs_own_row(unsigned by, const struct thread_info *who);
 
-/* Settles the groups, and gives an empty table its columns and rows, sorted. */
+/* Gives an empty table its columns, and a row for each group, sorted. */
 void groups_tabulate(struct groups *groups, struct table *table);
 
 /* A nested table that counts the group's durations by powers of two. */
@@ -194,11 +193,10 @@ struct cell cell_preemptors(const struct group *group, struct result *result);
 struct cell cell_percentile(const struct histogram *histogram, unsigned percent);
 struct cell cell_mean(const struct histogram *histogram);
 
-/* The time in which a row's threads may have waited for a CPU unseen, beside their known @wait_ns.
- */
+/* Time in which threads may have waited unseen. It is negligible if small beside @wait_ns. */
 struct cell cell_unknown_time(int64_t unknown_ns, int64_t wait_ns);
 
-/* A figure of the known waits, which the @unknown time may raise. */
+/* A figure about waits, marked as a lower bound unless the @unknown time is negligible. */
 static inline struct cell cell_at_least(int64_t ns, struct cell unknown)
 {
 	return (struct cell){ CELL_INTEGER, !unknown.is_negligible, .integer = ns };

@@ -24,18 +24,18 @@ static const struct column statistics[] = {
 	{ "max_at_ns", NULL, COLUMN_TIME },
 };
 
-/* A row in the making. The columns come from a dry run, so each is named beside its cell. */
-struct table_line {
+/* The columns come from a dry run on an empty group, so each is defined beside its cell. */
+struct row_builder {
 	struct table *table;
 	bool names_columns;
 	VECTOR(struct cell) cells;
 };
 
-static void put(struct table_line *line, struct column column, struct cell cell)
+static void put(struct row_builder *row, struct column column, struct cell cell)
 {
-	if (line->names_columns)
-		vector_push(&line->table->columns, column);
-	vector_push(&line->cells, cell);
+	if (row->names_columns)
+		vector_push(&row->table->columns, column);
+	vector_push(&row->cells, cell);
 }
 
 struct cell cell_percentile(const struct histogram *histogram, unsigned percent)
@@ -107,18 +107,18 @@ struct table *group_chart(const struct group *group, struct result *result)
 	return chart;
 }
 
-static void put_keys(struct table_line *line, const struct grouping *grouping,
+static void put_keys(struct row_builder *row, const struct grouping *grouping,
 		     const struct group *group)
 {
 	const struct group_label *label = &group->label;
 	const struct thread_info *who = &label->who;
 	unsigned by = grouping->by;
 	const struct cell cells[ARRAY_SIZE(key_columns)] = {
-		cell_vm(line->table->result, who),
+		cell_vm(row->table->result, who),
 		cell_text(who->vm_name),
 		cell_id(who->vcpu),
 		cell_id(who->pid),
-		cell_id(by & (BY_VCPU | BY_THREAD) || stands_alone(by, who) ? who->tid : NO_ID),
+		cell_id(by & (BY_VCPU | BY_THREAD) || needs_own_row(by, who) ? who->tid : NO_ID),
 		cell_text(who->comm),
 		cell_id(label->cpu),
 		cell_text(who->cgroup),
@@ -129,101 +129,101 @@ static void put_keys(struct table_line *line, const struct grouping *grouping,
 	bool shows_machine = grouping->shows_machines && !(shows_key && by & BY_MACHINE);
 
 	if (grouping->is_combined) {
-		put(line, (struct column){ "trace", shows_trace ? "Trace" : NULL },
+		put(row, (struct column){ "trace", shows_trace ? "Trace" : NULL },
 		    cell_text(label->trace ? label->trace->name : NULL));
-		put(line, (struct column){ "date_ns", by & BY_TRACE ? "Began" : NULL, COLUMN_DATE },
+		put(row, (struct column){ "date_ns", by & BY_TRACE ? "Began" : NULL, COLUMN_DATE },
 		    cell_date(label->trace ? label->trace->date : TIME_MIN));
 	}
 	if (grouping->has_periods)
-		put(line, (struct column){ "begin_ns", "From", COLUMN_TIME },
+		put(row, (struct column){ "begin_ns", "From", COLUMN_TIME },
 		    cell_integer(label->begin));
-	put(line, (struct column){ "key", shows_key ? "Key" : NULL }, cell_text(group->key));
-	put(line, (struct column){ "machine", shows_machine ? "Machine" : NULL },
+	put(row, (struct column){ "key", shows_key ? "Key" : NULL }, cell_text(group->key));
+	put(row, (struct column){ "machine", shows_machine ? "Machine" : NULL },
 	    cell_text(label->machine));
 	for (size_t i = 0; i < ARRAY_SIZE(key_columns); i++)
 		if (by & key_columns[i].by)
-			put(line, key_columns[i].column, cells[i]);
+			put(row, key_columns[i].column, cells[i]);
 	for (unsigned i = 0; i < 2 && !shows_key; i++)
 		if (by & (BY_NAME << i) && grouping->spec->names[i].title)
-			put(line, grouping->spec->names[i], cell_text(label->names[i]));
+			put(row, grouping->spec->names[i], cell_text(label->names[i]));
 }
 
-static void put_statistics(struct table_line *line, const struct group *group, int64_t whole)
+static void put_statistics(struct row_builder *row, const struct group *group, int64_t whole)
 {
-	const struct histogram *it = &group->measures.durations;
+	const struct histogram *durations = &group->measures.durations;
 	const struct cell cells[ARRAY_SIZE(statistics)] = {
-		cell_integer(it->count),
+		cell_integer(durations->count),
 		cell_integer(group_total(group)),
 		cell_share(group_total(group), whole),
-		cell_integer(it->min),
-		cell_mean(it),
-		cell_percentile(it, 50),
-		cell_percentile(it, 99),
-		cell_integer(it->max),
+		cell_integer(durations->min),
+		cell_mean(durations),
+		cell_percentile(durations, 50),
+		cell_percentile(durations, 99),
+		cell_integer(durations->max),
 		cell_integer(group->measures.worst_at),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(statistics); i++)
-		put(line, statistics[i], cells[i]);
+		put(row, statistics[i], cells[i]);
 }
 
-static void put_own(struct table_line *line, const struct grouping *grouping,
-		    const struct group *group)
+static void put_analysis_columns(struct row_builder *row, const struct grouping *grouping,
+				 const struct group *group)
 {
 	const struct aggregator_spec *spec = grouping->spec;
 	struct cell cells[MAX_OWN_COLUMNS] = { 0 };
 
 	if (!spec->fill)
 		return;
-	if (!line->names_columns)
-		spec->fill(grouping, group, line->table->result, cells);
+	if (!row->names_columns)
+		spec->fill(grouping, group, row->table->result, cells);
 	for (size_t i = 0; spec->columns[i].key; i++) {
 		struct column column = spec->columns[i];
 
 		if (column.type == COLUMN_DURATION && spec->takes_fields &&
 		    !grouping->scale.is_duration)
 			column.type = COLUMN_COUNT;
-		/* A time says little without its trace. */
+		/* Text hides times if they are on the clocks of different traces. */
 		if (column.type == COLUMN_TIME && grouping->mixes_traces)
 			column.title = NULL;
-		put(line, column, cells[i]);
+		put(row, column, cells[i]);
 	}
 }
 
-static void put_combined(struct table_line *line, const struct grouping *grouping,
+static void put_combined(struct row_builder *row, const struct grouping *grouping,
 			 const struct group *group)
 {
 	const struct slowness *slow = &group->measures.slow;
 	bool has_dates = slow->count && !range_is_empty(slow->when);
 
-	put(line, (struct column){ "max_trace" },
+	put(row, (struct column){ "max_trace" },
 	    cell_text(group->worst_trace ? group->worst_trace->name : NULL));
 	if (!grouping->has_threshold)
 		return;
-	put(line, (struct column){ "slow", "Slow", COLUMN_COUNT }, cell_integer(slow->count));
-	put(line, (struct column){ "first_slow_date_ns", "Since", COLUMN_DATE },
+	put(row, (struct column){ "slow", "Slow", COLUMN_COUNT }, cell_integer(slow->count));
+	put(row, (struct column){ "first_slow_date_ns", "Since", COLUMN_DATE },
 	    cell_date(has_dates ? slow->when.begin : TIME_MIN));
-	put(line, (struct column){ "last_slow_date_ns", NULL, COLUMN_DATE },
+	put(row, (struct column){ "last_slow_date_ns", NULL, COLUMN_DATE },
 	    cell_date(has_dates ? slow->when.end : TIME_MIN));
 	if (grouping->spec->blames_slow)
-		put(line, (struct column){ "preempted_by", "CPU taken by", COLUMN_LIST },
-		    cell_preemptors(group, line->table->result));
+		put(row, (struct column){ "preempted_by", "CPU taken by", COLUMN_LIST },
+		    cell_preemptors(group, row->table->result));
 }
 
-static void put_group(struct table_line *line, const struct grouping *grouping,
+static void put_group(struct row_builder *row, const struct grouping *grouping,
 		      const struct group *group, int64_t whole)
 {
-	line->cells.count = 0;
-	put_keys(line, grouping, group);
-	line->table->naming_columns = line->cells.count;
+	row->cells.count = 0;
+	put_keys(row, grouping, group);
+	row->table->naming_columns = row->cells.count;
 	if (grouping->spec->has_statistics)
-		put_statistics(line, group, whole);
-	put_own(line, grouping, group);
+		put_statistics(row, group, whole);
+	put_analysis_columns(row, grouping, group);
 	if (grouping->is_combined)
-		put_combined(line, grouping, group);
+		put_combined(row, grouping, group);
 	if (grouping->has_charts && !grouping->spec->takes_fields)
-		put(line, (struct column){ "histogram", "", COLUMN_CHART },
-		    cell_table(group_chart(group, line->table->result)));
+		put(row, (struct column){ "histogram", "", COLUMN_CHART },
+		    cell_table(group_chart(group, row->table->result)));
 }
 
 static bool share_period(const struct groups *groups, size_t a, size_t b)
@@ -260,22 +260,22 @@ static void sort_rows(const struct grouping *grouping, struct table *table)
 void groups_tabulate(struct groups *groups, struct table *table)
 {
 	const struct aggregator_spec *spec = groups->grouping.spec;
-	struct table_line line = { table, .names_columns = true };
+	struct row_builder row = { table, .names_columns = true };
 	int64_t whole = 0;
 
-	groups_settle(groups);
+	groups_sort(groups);
 	table->if_empty = spec->if_empty
 				  ?: cell_printf(table->result,
 						 "No %s are in that window and filter.", spec->what)
 					     .text;
-	put_group(&line, &groups->grouping, &(struct group){ .key = "" }, 0);
-	line.names_columns = false;
+	put_group(&row, &groups->grouping, &(struct group){ .key = "" }, 0);
+	row.names_columns = false;
 	for (size_t i = 0; i < groups->list.count; i++) {
 		if (!i || !share_period(groups, i - 1, i))
 			whole = period_total(groups, i);
-		put_group(&line, &groups->grouping, groups->list.items[i], whole);
-		table_add_row(table, line.cells.items);
+		put_group(&row, &groups->grouping, groups->list.items[i], whole);
+		table_add_row(table, row.cells.items);
 	}
-	vector_free(&line.cells);
+	vector_free(&row.cells);
 	sort_rows(&groups->grouping, table);
 }

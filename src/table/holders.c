@@ -60,18 +60,12 @@ void holders_take(struct holders *into, struct holders *from)
 	holders_clear(from);
 }
 
-const struct holder *holders_longest(struct holders *holders)
+const struct holder *holders_main(struct holders *holders, int64_t wait_ns)
 {
 	merge_entries(holders);
 	vector_sort(&holders->list, longest_first);
-	return holders->list.count ? holders->list.items : NULL;
-}
-
-const struct holder *holders_chief(struct holders *holders, int64_t wait_ns)
-{
-	const struct holder *longest = holders_longest(holders);
-
-	return longest && longest->ns >= wait_ns / 10 ? longest : NULL;
+	return holders->list.count && holders->list.items->ns >= wait_ns / 10 ? holders->list.items
+									      : NULL;
 }
 
 int64_t holders_total(const struct holders *holders)

@@ -6,7 +6,7 @@
 
 struct holder {
 	struct thread *thread;
-	int64_t period; /* The caller's: entries of different periods stay apart. */
+	int64_t period; /* Entries of different periods are not merged. */
 	int64_t ns;
 };
 
@@ -15,14 +15,12 @@ struct holders {
 	size_t distinct;	    /* The count when they last were merged. */
 };
 
-/* Keeps the thread. */
+/* Marks the thread as kept, so that it can be used after its death. */
 void holders_add(struct holders *holders, struct holder holder);
-/* Moves all of @from. */
+/* Moves the entries, leaving @from empty. */
 void holders_take(struct holders *into, struct holders *from);
-/* NULL if there are none. */
-const struct holder *holders_longest(struct holders *holders);
-/* The same, but NULL too unless it had a tenth of @wait_ns: a moment's turn explains nothing. */
-const struct holder *holders_chief(struct holders *holders, int64_t wait_ns);
+/* The longest holder, or NULL if none had the CPU for a tenth of @wait_ns. */
+const struct holder *holders_main(struct holders *holders, int64_t wait_ns);
 int64_t holders_total(const struct holders *holders);
 
 static inline void holders_clear(struct holders *holders)

@@ -1,4 +1,6 @@
 sources += files(
+  'aggregator.c',
+  'aggregator_live.c',
   'diff.c',
   'distribution.c',
   'group_keys.c',

@@ -20,7 +20,7 @@ enum column_type {
 	COLUMN_BYTES,
 	COLUMN_REAL,
 	COLUMN_SHARE, /* A real from 0 to 1, shown as a percentage. */
-	COLUMN_BAR,   /* The same, drawn. */
+	COLUMN_BAR,   /* A share, drawn as a bar. */
 	COLUMN_FLAG,
 	COLUMN_LIST,  /* A table. Text shows its first rows in the cell. */
 	COLUMN_CHART, /* A table. Text shows it whole, below its parent. */
@@ -42,7 +42,7 @@ struct cell {
 		CELL_TABLE,
 	} kind;
 	bool is_lower_bound; /* Text marks it so. */
-	bool is_negligible;  /* Text shows its column only for the sake of other cells. */
+	bool is_negligible;  /* Text hides a column whose cells are all so. */
 	union {
 		int64_t integer;
 		double real;
@@ -58,12 +58,12 @@ struct table {
 	const char *title; /* Above it in text, or NULL. */
 	const char
 		*if_empty; /* What text says in its place. NULL for nothing, not even the title. */
-	bool is_object;	   /* Of one row, and no array in JSON. */
-	bool is_hidden;	   /* From text. */
+	bool is_object;	   /* It has one row, which JSON shows without an array. */
+	bool is_hidden;	   /* Text leaves it out. */
 	bool is_secondary; /* CSV leaves it out. */
-	bool shows_all;	   /* Text shows every row unasked. */
-	bool shows_nulls;  /* And every column. */
-	bool is_log;	   /* The same, and many rows go to a temporary file. */
+	bool shows_all;	   /* Text shows every row, even without --limit. */
+	bool shows_nulls;  /* Text shows even columns that are all null. */
+	bool is_log;	   /* Text shows every row, and rows may spill to a file. */
 	VECTOR(struct column) columns;
 	size_t naming_columns; /* The first ones, which each part repeats. */
 	size_t row_count;
@@ -100,7 +100,7 @@ struct table *result_find(const struct result *result, const char *key);
 
 struct table *result_add_table(struct result *result, const char *key, const struct column *columns,
 			       size_t count);
-/* For a cell. */
+/* A table to put in a cell. */
 struct table *result_add_nested(struct result *result, const struct column *columns, size_t count);
 /* Only before the first row. */
 void table_add_columns(struct table *table, const struct column *columns, size_t count);

@@ -99,6 +99,6 @@ static int compare_records(const void *left, const void *right)
 void partial_settle(struct partial *partial)
 {
 	vector_sort(&partial->traces, compare_records);
-	groups_settle(&partial->groups);
+	groups_sort(&partial->groups);
 	lists_settle(&partial->lists);
 }

@@ -6,7 +6,7 @@
 #include "base/escape.h"
 
 enum {
-	/* A tracer starts and stops one CPU after another, which leaves some on each. */
+	/* A tracer starts and stops one CPU at a time, which causes a few doubts on each. */
 	USUAL_DOUBTS_PER_CPU = 2,
 	LARGE_UNKNOWN_PERCENT = 10,
 	SHOWN_UNJUDGED = 2,
@@ -148,7 +148,7 @@ static struct buffer *begin_sentence(struct report_verdict *verdict)
 	return &verdict->not_known;
 }
 
-/* For an analysis that failed: whether some of its events are there, though of no use. */
+/* For an analysis that failed: whether any of its events were recorded, though unusable. */
 static bool was_recorded(const struct report_evidence *evidence, const struct analysis_run *run)
 {
 	const struct query *query = evidence->query;

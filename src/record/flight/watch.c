@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <xxhash.h>
 
-#include "analysis/aggregator.h"
+#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "model/thread_info.h"
 #include "timeline/live.h"

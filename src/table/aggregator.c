@@ -1,5 +1,4 @@
-/* Counting. The table is made from groups. */
-#include "analysis/aggregator.h"
+#include "table/aggregator.h"
 
 enum {
 	MAX_PERIODS = 100000
@@ -7,7 +6,7 @@ enum {
 
 static struct error *plan_periods(struct aggregator *aggregator, int64_t interval)
 {
-	const struct query *query = aggregator->analysis->query;
+	const struct query *query = aggregator->query;
 	struct time_range range =
 		range_intersection(query->window, timeline_range(query->timeline));
 	char least[UNIT_TEXT_SIZE];
@@ -25,24 +24,22 @@ static struct error *plan_periods(struct aggregator *aggregator, int64_t interva
 static struct table *start_list(struct aggregator *aggregator, const char *name,
 				const struct column *details)
 {
-	struct slow_list_layout layout = { aggregator->analysis->query->timeline->machines.count >
-						   1,
+	struct slow_list_layout layout = { aggregator->query->timeline->machines.count > 1,
 					   aggregator->spec->is_of_vcpus,
 					   aggregator->spec->names[0].title };
 
-	return slow_list_create(aggregator->analysis->result, name, layout, details);
+	return slow_list_create(aggregator->result, name, layout, details);
 }
 
 static bool lists_slowest(const struct aggregator *aggregator)
 {
-	return aggregator->analysis->options->slowest &&
-	       aggregator->analysis->options->threshold < 0;
+	return aggregator->options.slowest && aggregator->options.threshold < 0;
 }
 
 static void start_slow_list(struct aggregator *aggregator)
 {
 	const struct aggregator_spec *spec = aggregator->spec;
-	struct result *result = aggregator->analysis->result;
+	struct result *result = aggregator->result;
 	char threshold[UNIT_TEXT_SIZE];
 
 	aggregator->slow = start_list(aggregator, "slow", spec->details);
@@ -59,21 +56,21 @@ static void start_slow_list(struct aggregator *aggregator)
 
 void aggregator_start_tables(struct aggregator *aggregator)
 {
-	aggregator->table = result_add_table(aggregator->analysis->result, "rows", NULL, 0);
+	aggregator->table = result_add_table(aggregator->result, "rows", NULL, 0);
 	aggregator->table->is_hidden = aggregator->table->is_secondary =
-		aggregator->analysis->options->only_slow;
+		aggregator->options.only_slow;
 	aggregator->unfinished = NULL;
 	start_slow_list(aggregator);
 	if (aggregator->has_given_slow)
 		aggregator->slow->if_empty = NULL;
 }
 
-struct error *aggregator_begin(struct aggregator *aggregator, struct analysis *analysis)
+struct error *aggregator_begin(struct aggregator *aggregator, const char *analysis,
+			       const string_list *by)
 {
-	const struct analysis_options *options = analysis->options;
+	const struct aggregator_options *options = &aggregator->options;
 
-	*aggregator = (struct aggregator){ analysis, analysis->type->spec };
-	TRY(keys_parse(&aggregator->keys, analysis->type->name, aggregator->spec, &options->by));
+	TRY(keys_parse(&aggregator->keys, analysis, aggregator->spec, by));
 	aggregator->by = aggregator->keys.by;
 	if (aggregator->by & BY_TRACE && !options->groups)
 		return error_usage(
@@ -82,14 +79,14 @@ struct error *aggregator_begin(struct aggregator *aggregator, struct analysis *a
 		aggregator->spec,
 		aggregator->by,
 		aggregator->keys.apart | BY_MACHINE,
-		.has_periods = options->interval >= 0 && !analysis->query->timeline->live,
+		.has_periods = options->interval >= 0 && !aggregator->query->timeline->live,
 		.has_threshold = options->threshold >= 0,
 		.has_charts = options->hist,
 		.shows_machines = aggregator->by & BY_MACHINE ||
-				  analysis->query->timeline->machines.count > 1,
+				  aggregator->query->timeline->machines.count > 1,
 	};
 	if (aggregator->by & (BY_VM | BY_VCPU))
-		model_follow(analysis->model, FAMILY_BIT(FAMILY_EXITS));
+		model_follow(aggregator->model, FAMILY_BIT(FAMILY_EXITS));
 	aggregator->threshold = options->threshold < 0 ? TIME_MAX : options->threshold;
 	if (options->only_slow && options->threshold < 0)
 		return error_usage("--only-slow needs --threshold, to say what is slow");
@@ -146,8 +143,8 @@ aggregator_row(struct aggregator *aggregator, const struct moment *now,
 {
 	static const struct measurement anything = { .cpu = NO_ID };
 
-	/* Where only on_slow() matters, one row takes everything. */
-	if (unlikely(aggregator->analysis->options->on_slow))
+	/* A caller that sets on_slow wants no table, so a single row will do. */
+	if (unlikely(aggregator->options.on_slow))
 		measurement = &anything;
 	const char *name = aggregator->by & BY_NAME ? measurement->names[0] : NULL;
 	const char *second = aggregator->by & BY_SECOND_NAME ? measurement->names[1] : NULL;
@@ -202,19 +199,19 @@ void aggregator_add_unknown(struct aggregator *aggregator, const struct moment *
 			    const struct cpu *next_cpu, unsigned sum)
 {
 	const struct cpu *cpu = next_cpu ?: thread->cpu;
-	struct measurement measurement = { model_unknown_time(aggregator->analysis->model, thread,
-							      next, next_cpu),
+	struct measurement measurement = { model_unknown_time(aggregator->model, thread, next,
+							      next_cpu),
 					   { NULL },
 					   thread,
 					   cpu ? cpu->number : NO_ID,
 					   thread->marks };
 
 	if (!range_is_empty(measurement.range) && aggregator_admit(aggregator, now, &measurement))
-		aggregator_spread(aggregator, now, &measurement, sum);
+		aggregator_add_time(aggregator, now, &measurement, sum);
 }
 
-struct aggregator_row *aggregator_spread(struct aggregator *aggregator, const struct moment *now,
-					 const struct measurement *measurement, unsigned sum)
+struct aggregator_row *aggregator_add_time(struct aggregator *aggregator, const struct moment *now,
+					   const struct measurement *measurement, unsigned sum)
 {
 	struct time_range rest = measurement->range;
 	struct aggregator_row *row;
@@ -246,10 +243,10 @@ static int longest_first(const void *left, const void *right)
 	return three_way(*(const int64_t *)right, *(const int64_t *)left);
 }
 
-/* The threshold rises as slower ones are met, so that few are listed in vain. */
+/* Raising the threshold to the fastest of the slowest so far keeps the list short. */
 static void raise_threshold(struct aggregator *aggregator, int64_t duration)
 {
-	size_t wanted = aggregator->analysis->options->slowest;
+	size_t wanted = aggregator->options.slowest;
 
 	vector_push(&aggregator->slowest, duration);
 	if (aggregator->slowest.count < 2 * wanted)
@@ -264,15 +261,15 @@ static void keep_slowest(struct aggregator *aggregator)
 	struct table *slow = aggregator->slow;
 
 	table_sort_by(slow, SLOW_DURATION, true);
-	slow->row_count = min(slow->row_count, aggregator->analysis->options->slowest);
+	slow->row_count = min(slow->row_count, aggregator->options.slowest);
 	slow->title = "The slowest:";
 }
 
-void aggregator_list(struct aggregator *aggregator, struct slowness *slowness,
-		     const struct moment *now, const struct measurement *measurement,
-		     const struct cell *details)
+void aggregator_list_slow(struct aggregator *aggregator, struct slowness *slowness,
+			  const struct moment *now, const struct measurement *measurement,
+			  const struct cell *details)
 {
-	const struct analysis_options *options = aggregator->analysis->options;
+	const struct aggregator_options *options = &aggregator->options;
 	struct time_range begin = { measurement->range.begin, measurement->range.begin };
 
 	slowness->when = slowness->count++ ? range_union(slowness->when, begin) : begin;
@@ -287,7 +284,7 @@ void aggregator_list(struct aggregator *aggregator, struct slowness *slowness,
 void aggregator_list_unfinished(struct aggregator *aggregator, const struct moment *end,
 				struct measurement *measurement, const struct cell *details)
 {
-	const struct analysis_options *options = aggregator->analysis->options;
+	const struct aggregator_options *options = &aggregator->options;
 	int64_t least = options->threshold < 0 ? LIKELY_HANG_NS : aggregator->threshold;
 
 	if (!aggregator_admit(aggregator, end, measurement) ||
@@ -311,7 +308,7 @@ void aggregator_list_unfinished(struct aggregator *aggregator, const struct mome
 struct group_label aggregator_label(const struct aggregator *aggregator,
 				    const struct machine *machine, int64_t period)
 {
-	const struct timeline *timeline = aggregator->analysis->query->timeline;
+	const struct timeline *timeline = aggregator->query->timeline;
 	bool has_others = timeline->machines.count > 1 || timeline->live;
 	struct thread_info who = NO_THREAD;
 
@@ -361,27 +358,21 @@ static void aggregator_gather(const struct aggregator *aggregator, struct groups
 
 void aggregator_finish(struct aggregator *aggregator)
 {
-	struct groups own = { 0 }, *groups = aggregator->analysis->options->groups ?: &own;
+	struct groups own = { 0 }, *groups = aggregator->options.groups ?: &own;
 
-	aggregator->grouping.shows_machines |=
-		aggregator->analysis->query->timeline->machines.count > 1;
+	aggregator->grouping.shows_machines |= aggregator->query->timeline->machines.count > 1;
 	groups->grouping = aggregator->grouping;
 	aggregator_gather(aggregator, groups);
 	if (groups == &own)
 		groups_tabulate(groups, aggregator->table);
 	else
-		groups_settle(groups);
+		groups_sort(groups);
 	groups_free(&own);
 	if (aggregator->unfinished)
 		table_sort_by(aggregator->unfinished, SLOW_TIME, false);
-	/* They were listed as they ended. A list too long for memory stays so. */
+	/* They were listed in the order of their ends. A list that has spilled to disk stays so. */
 	if (!table_has_spilled(aggregator->slow))
 		table_sort_by(aggregator->slow, SLOW_TIME, false);
 	if (lists_slowest(aggregator))
 		keep_slowest(aggregator);
-}
-
-void aggregated_release(struct analysis *analysis)
-{
-	aggregator_free(aggregator_of(analysis));
 }

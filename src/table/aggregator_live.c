@@ -1,13 +1,15 @@
 /*
- * An aggregator that has no end. Its rows move, after each interval, to those of the past. A row
- * must keep its thread while that lives, since its name may change; the rows of the dead become
- * groups.
+ * The aggregator on a live timeline, where memory must stay bounded.
+ *
+ * As an interval ends, its rows are merged into aggregator.past_rows for the final result. A row
+ * points to its thread while that lives, since its name may change. Once the thread has ended, the
+ * row becomes a group: in aggregator.retired for this interval, or in aggregator.past.
  */
-#include "analysis/aggregator.h"
+#include "table/aggregator.h"
 
-/* Past this many rows in the last result, threads that end are added up by name. */
+/* Beyond this many groups, threads that end are added up by name. */
 enum {
-	MAX_GROUPS_OF_THE_DEAD = 10000
+	MAX_RETIRED_GROUPS = 10000
 };
 
 static bool is_dead(const struct thread *thread)
@@ -15,51 +17,51 @@ static bool is_dead(const struct thread *thread)
 	return thread && thread->state == THREAD_DEAD;
 }
 
-static void bury(struct aggregator *aggregator, struct groups *groups,
-		 const struct aggregator_row *row)
+static void retire_row(struct aggregator *aggregator, struct groups *groups,
+		       const struct aggregator_row *row)
 {
 	struct thread_info who = thread_info_of(row->thread);
 	struct aggregator_row copy = *row;
-	struct thread namesake;
+	struct thread name_only;
 
-	if (groups->list.count >= MAX_GROUPS_OF_THE_DEAD && is_dead(row->thread) &&
+	if (groups->list.count >= MAX_RETIRED_GROUPS && is_dead(row->thread) &&
 	    aggregator->by & BY_ANY_ID) {
-		namesake = (struct thread){ .tid = NO_ID,
-					    .pid = NO_ID,
-					    .vm = NO_ID,
-					    .vcpu = NO_ID,
-					    .comm = who.comm,
-					    .cgroup = who.cgroup,
-					    .machine = row->machine };
-		copy.thread = &namesake;
+		name_only = (struct thread){ .tid = NO_ID,
+					     .pid = NO_ID,
+					     .vm = NO_ID,
+					     .vcpu = NO_ID,
+					     .comm = who.comm,
+					     .cgroup = who.cgroup,
+					     .machine = row->machine };
+		copy.thread = &name_only;
 		timeline_note(
-			aggregator->analysis->query->timeline, NOTE_INFO,
+			aggregator->query->timeline, NOTE_INFO,
 			"%d threads have ended, so those that end from now on share a row for each name",
-			MAX_GROUPS_OF_THE_DEAD);
+			MAX_RETIRED_GROUPS);
 	}
 	groups->grouping = aggregator->grouping;
 	aggregator_gather_row(aggregator, &copy, groups);
 }
 
-static void bury_holders(struct aggregator *aggregator, struct groups *groups,
-			 struct aggregator_row *row)
+static void retire_dead_holders(struct aggregator *aggregator, struct groups *groups,
+				struct aggregator_row *row)
 {
-	struct aggregator_row of_the_dead = {
+	struct aggregator_row dead_holders = {
 		{ row->names[0], row->names[1] }, row->thread, row->machine, 0, row->cpu
 	};
 	size_t kept = 0;
 
 	vector_for_each(holder, &row->holders.list) {
 		if (is_dead(holder->thread))
-			vector_push(&of_the_dead.holders.list, *holder);
+			vector_push(&dead_holders.holders.list, *holder);
 		else
 			row->holders.list.items[kept++] = *holder;
 	}
 	row->holders.list.count = kept;
 	row->holders.distinct = min(row->holders.distinct, kept);
-	if (of_the_dead.holders.list.count)
-		bury(aggregator, groups, &of_the_dead);
-	vector_free(&of_the_dead.holders.list);
+	if (dead_holders.holders.list.count)
+		retire_row(aggregator, groups, &dead_holders);
+	vector_free(&dead_holders.holders.list);
 }
 
 static void retire_rows(struct aggregator *aggregator, struct map *rows, struct groups *groups)
@@ -72,10 +74,10 @@ static void retire_rows(struct aggregator *aggregator, struct map *rows, struct 
 		for (struct aggregator_row *row = entry->value, *next; row; row = next) {
 			next = row->next;
 			if (is_dead(row->thread)) {
-				bury(aggregator, groups, row);
+				retire_row(aggregator, groups, row);
 				aggregator_row_free(row);
 			} else {
-				bury_holders(aggregator, groups, row);
+				retire_dead_holders(aggregator, groups, row);
 				row->next = living;
 				living = row;
 			}
@@ -95,17 +97,18 @@ void aggregator_retire(struct aggregator *aggregator)
 	retire_rows(aggregator, &aggregator->past_rows, &aggregator->past);
 }
 
-static bool are_alike(const struct aggregator_row *a, const struct aggregator_row *b)
+static bool have_same_keys(const struct aggregator_row *a, const struct aggregator_row *b)
 {
 	return a->names[0] == b->names[0] && a->names[1] == b->names[1] && a->thread == b->thread &&
 	       a->cpu == b->cpu && a->machine == b->machine;
 }
 
-static void move_row(struct aggregator *aggregator, uint64_t hash, struct aggregator_row *row)
+static void move_row_to_past(struct aggregator *aggregator, uint64_t hash,
+			     struct aggregator_row *row)
 {
 	struct aggregator_row *first = map_get(&aggregator->past_rows, hash), *past = first;
 
-	while (past && !are_alike(past, row))
+	while (past && !have_same_keys(past, row))
 		past = past->next;
 	if (!past) {
 		row->next = first;
@@ -117,11 +120,11 @@ static void move_row(struct aggregator *aggregator, uint64_t hash, struct aggreg
 	aggregator_row_free(row);
 }
 
-static void move_group(struct aggregator *aggregator, const struct group *group)
+static void move_group_to_past(struct aggregator *aggregator, const struct group *group)
 {
 	struct group member = *group;
 
-	if (aggregator->past.list.count >= MAX_GROUPS_OF_THE_DEAD && !member.label.who.is_vcpu) {
+	if (aggregator->past.list.count >= MAX_RETIRED_GROUPS && !member.label.who.is_vcpu) {
 		member.label.who = NO_THREAD;
 		member.label.who.vm_prefix = group->label.who.vm_prefix;
 		member.label.who.comm = group->label.who.comm;
@@ -140,12 +143,12 @@ static void end_interval(struct aggregator *aggregator, struct table *table)
 		aggregator->spec->clear(aggregator);
 	}
 	vector_for_each(group, &recent->list)
-		move_group(aggregator, *group);
+		move_group_to_past(aggregator, *group);
 	map_for_each(entry, &aggregator->rows) {
 		for (struct aggregator_row *row = entry->value, *next; row; row = next) {
 			next = row->next;
 			aggregator_gather_row(aggregator, row, recent);
-			move_row(aggregator, entry->key, row);
+			move_row_to_past(aggregator, entry->key, row);
 		}
 	}
 	map_free(&aggregator->rows);
@@ -157,17 +160,16 @@ static void end_interval(struct aggregator *aggregator, struct table *table)
 struct result *aggregator_take_result(struct aggregator *aggregator, bool takes_slow,
 				      bool ends_interval)
 {
-	struct analysis *analysis = aggregator->analysis;
-	struct result *result = takes_slow ? analysis->result : result_create();
+	struct result *result = takes_slow ? aggregator->result : result_create();
 	struct table *table =
 		takes_slow ? aggregator->table : result_add_table(result, "rows", NULL, 0);
 
-	aggregator->grouping.shows_machines |= analysis->query->timeline->machines.count > 1;
+	aggregator->grouping.shows_machines |= aggregator->query->timeline->machines.count > 1;
 	aggregator->has_given_slow |= takes_slow && aggregator->slow->row_count;
 	if (ends_interval)
 		end_interval(aggregator, table);
 	if (takes_slow) {
-		analysis->result = result_create();
+		aggregator->result = result_create();
 		aggregator_start_tables(aggregator);
 	}
 	return result;
