@@ -24,7 +24,7 @@ static const struct labels *make_labels(struct arena *arena, const struct declar
 {
 	struct label *items = arena_new(arena, struct label, declared->label_count);
 	struct labels labels = { LABELS_RANGES, true, .items = items };
-	struct declared from = declared->labels;
+	struct declaration_reader from = declared->labels;
 
 	for (struct weft_tracer_label label; weft_declared_label(&from, &label);)
 		items[labels.count++] =
@@ -62,8 +62,8 @@ static struct field make_field(struct arena *arena, const struct declared_field 
 	};
 }
 
-static struct program_class *make_class(struct program_classes *classes, struct declared body,
-					uint32_t count)
+static struct program_class *make_class(struct program_classes *classes,
+					struct declaration_reader body, uint32_t count)
 {
 	struct arena *arena = &classes->source->arena;
 	struct program_class *own = arena_new(arena, struct program_class, 1);
@@ -72,6 +72,7 @@ static struct program_class *make_class(struct program_classes *classes, struct 
 	struct event_class *class = source_add_class(classes->source, weft_declared_name(&body),
 						     ROLE_EVENT, classes->count++);
 
+	class->scopes[SCOPE_PAYLOAD] = scope_create(arena, 0, members, count);
 	*own = (struct program_class){ class, types, count };
 	for (struct declared_field field; weft_declared_field(&body, &field);) {
 		*types++ = field.type;
@@ -83,16 +84,15 @@ static struct program_class *make_class(struct program_classes *classes, struct 
 		own->fixed_size += members++->size;
 	}
 	class->stream_class = &classes->stream_class;
-	class->scopes[SCOPE_PAYLOAD] = scope_create(arena, 0, members, count);
 	return own;
 }
 
 const struct program_class *program_classes_get(struct program_classes *classes,
-						struct declared body)
+						struct declaration_reader body)
 {
 	size_t size = body.end - body.at;
 	struct string_entry *known = string_map_find(&classes->by_declaration, body.at, size);
-	struct declared trial = body;
+	struct declaration_reader trial = body;
 	uint32_t count = 0;
 
 	if (known)
@@ -100,7 +100,7 @@ const struct program_class *program_classes_get(struct program_classes *classes,
 	weft_declared_name(&trial);
 	for (struct declared_field field; weft_declared_field(&trial, &field);)
 		count++;
-	if (trial.is_spoiled || count > MAX_FIELDS || size > MAX_DECLARATION_SIZE ||
+	if (trial.is_corrupt || count > MAX_FIELDS || size > MAX_DECLARATION_SIZE ||
 	    classes->count >= MAX_CLASSES)
 		return NULL;
 	struct program_class *own = make_class(classes, body, count);
