@@ -7,7 +7,10 @@ enum {
 	/* Readings that are further apart were interrupted. */
 	WIDEST_PAIR_CYCLES = 512,
 	SHORTEST_BASE_NS = 500000,
-	/* The machine may have been suspended in a longer one. */
+	/*
+	 * The rate is not measured over a longer time, in which the machine may have been
+	 * suspended.
+	 */
 	LONGEST_BASE_CYCLES = 1 << 28,
 };
 
@@ -26,7 +29,7 @@ uint64_t weft_clock_pair(struct thread_clock *clock)
 	struct clock_pair pair = { before + width / 2, now };
 	uint64_t cycles = pair.cycles - clock->older.cycles, ns = now - clock->older.ns;
 
-	clock->good_for = 0;
+	clock->valid_cycles = 0;
 	if (width > WIDEST_PAIR_CYCLES)
 		return now;
 	if (!cycles || cycles > LONGEST_BASE_CYCLES || ns > UINT32_MAX) {
@@ -36,6 +39,6 @@ uint64_t weft_clock_pair(struct thread_clock *clock)
 		clock->older = pair;
 	}
 	clock->pair = pair;
-	clock->good_for = clock->rate ? PAIR_LIFE_CYCLES : 0;
+	clock->valid_cycles = clock->rate ? PAIR_LIFE_CYCLES : 0;
 	return now;
 }

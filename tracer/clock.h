@@ -1,9 +1,9 @@
 /*
- * CLOCK_MONOTONIC, at the price of reading the TSC.
+ * CLOCK_MONOTONIC, at the cost of reading the TSC.
  *
- * Each writer pairs the two clocks anew once its last pair is some 50 us old, and in between counts
- * cycles at the rate that its own pairs show. So nothing is shared, rare events get the kernel's
- * own time, and even the fastest slew puts the others out by no more than tens of nanoseconds.
+ * Each writer reads both clocks again once its last pair of readings is about 50 us old. In between
+ * it counts cycles, at the rate that its own pairs show. So threads share nothing, rare events get
+ * the kernel's own time, and even NTP's fastest slew causes errors of only tens of nanoseconds.
  */
 #pragma once
 
@@ -18,8 +18,8 @@ struct clock_pair {
 struct thread_clock {
 	uint64_t last;
 	struct clock_pair pair;
-	uint64_t good_for; /* Cycles after the pair; 0 if it is not to be used. */
-	uint64_t rate;	   /* Nanoseconds a cycle, << 32; or 0. */
+	uint64_t valid_cycles; /* Cycles after the pair; 0 if it is not to be used. */
+	uint64_t rate;	       /* Nanoseconds a cycle, << 32; or 0. */
 	struct clock_pair older;
 };
 
@@ -51,7 +51,7 @@ static inline uint64_t thread_clock_read(struct thread_clock *clock, bool has_ts
 	if (has_tsc) {
 		uint64_t cycles = read_cycles() - clock->pair.cycles;
 
-		now = __builtin_expect(cycles < clock->good_for, 1)
+		now = __builtin_expect(cycles < clock->valid_cycles, 1)
 			      ? clock->pair.ns + (cycles * clock->rate >> 32)
 			      : weft_clock_pair(clock);
 	} else {

@@ -7,7 +7,7 @@
 
 #include "internal.h"
 
-/* A declaration in the making, after the last whole one. */
+/* A declaration that is being written, after the last complete one. */
 struct draft {
 	char *start, *at;
 	bool is_too_large;
@@ -36,8 +36,8 @@ static struct draft begin_draft(uint8_t kind)
 	return draft;
 }
 
-/* A fork on another thread sees it whole or not at all. */
-static void keep(const struct draft *draft)
+/* The size is stored last, so a fork on another thread sees all of the draft or none. */
+static void commit_draft(const struct draft *draft)
 {
 	uint32_t size = draft->at - draft->start;
 
@@ -64,10 +64,10 @@ static void add_field(struct draft *draft, const struct weft_tracer_field *field
 }
 
 /* Every file that includes a declaration repeats it, and so does a library that is loaded again. */
-static uint32_t find_or_keep_event(const struct draft *draft)
+static uint32_t find_or_commit_event(const struct draft *draft)
 {
 	const char *wanted = draft->start + DECLARATION_HEADER_SIZE;
-	struct declared all = all_declarations(), body;
+	struct declaration_reader all = all_declarations(), body;
 	enum declaration_kind kind;
 	uint32_t id = 0;
 
@@ -80,7 +80,7 @@ static uint32_t find_or_keep_event(const struct draft *draft)
 		id++;
 	}
 	if (id < MAX_EVENT_TYPES)
-		keep(draft);
+		commit_draft(draft);
 	return id;
 }
 
@@ -104,7 +104,7 @@ static const char *declare(struct weft_tracer_event *event, const char *name,
 	add_name(&draft, name);
 	while (fields->name)
 		add_field(&draft, fields++);
-	event->id = draft.is_too_large ? MAX_EVENT_TYPES : find_or_keep_event(&draft);
+	event->id = draft.is_too_large ? MAX_EVENT_TYPES : find_or_commit_event(&draft);
 	if (event->id >= MAX_EVENT_TYPES)
 		return "too many events are declared; this stays off: ";
 	event->is_on = (unsigned char *)&weft_tracer.board->switches[event->id];
@@ -114,14 +114,14 @@ static const char *declare(struct weft_tracer_event *event, const char *name,
 void weft_tracer_declare(struct weft_tracer_event *event, const char *name,
 			 const struct weft_tracer_field *fields)
 {
-	struct shelter shelter;
+	struct caller_state saved;
 
-	weft_lock(&shelter);
+	weft_lock(&saved);
 	const char *problem = weft_start() ? declare(event, name, fields) : NULL;
 
 	if (problem && weft_tracer.board->serial % 2)
-		weft_complain(problem, name, 0);
-	weft_unlock(&shelter);
+		weft_warn(problem, name, 0);
+	weft_unlock(&saved);
 }
 
 static void find_build_id(const char *notes, size_t size, struct loaded_code *code)
@@ -166,7 +166,7 @@ static bool describe_code(const struct dl_find_object *object, uintptr_t address
 	return code->size;
 }
 
-/* A reader may be in another directory. */
+/* Makes the path absolute, since a reader may have another working directory. */
 static void add_path(struct draft *draft, const char *name)
 {
 	static char path[PATH_MAX];
@@ -181,11 +181,11 @@ static void add_path(struct draft *draft, const char *name)
 	add_name(draft, length > 0 || *name ? name : "?");
 }
 
-/* Whether the latest code at its addresses is this very code. */
+/* Whether the latest declaration for these addresses already describes this code. */
 static bool is_known(const struct draft *draft, const struct loaded_code *code)
 {
 	const char *wanted = draft->start + DECLARATION_HEADER_SIZE + sizeof(*code), *path;
-	struct declared all = all_declarations(), body;
+	struct declaration_reader all = all_declarations(), body;
 	enum declaration_kind kind;
 	struct loaded_code old;
 	bool known = false;
@@ -204,21 +204,21 @@ void weft_tracer_note_code(const void *address)
 {
 	struct loaded_code code = { 0 };
 	struct dl_find_object object;
-	struct shelter shelter;
+	struct caller_state saved;
 
 	if (!weft_tracer.board || weft_tracer.pid != getpid() ||
 	    _dl_find_object((void *)address, &object) ||
 	    !describe_code(&object, (uintptr_t)address, &code))
 		return;
-	weft_lock(&shelter);
+	weft_lock(&saved);
 	struct draft draft = begin_draft(DECLARES_CODE);
 
 	code.since = monotonic_ns();
 	add(&draft, &code, sizeof(code));
 	add_path(&draft, object.dlfo_link_map->l_name);
 	if (!draft.is_too_large && !is_known(&draft, &code)) {
-		keep(&draft);
+		commit_draft(&draft);
 		weft_session_update();
 	}
-	weft_unlock(&shelter);
+	weft_unlock(&saved);
 }

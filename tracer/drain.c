@@ -16,18 +16,18 @@
 #include "internal.h"
 
 enum {
-	SHORTEST_NAP_NS = 500000,
-	LONGEST_NAP_NS = 8000000,
+	SHORTEST_SLEEP_NS = 500000,
+	LONGEST_SLEEP_NS = 8000000,
 	/* The longest that a slow trickle of events stays in a ring. */
 	FLUSH_INTERVAL_NS = 100000000,
 	WRITE_SIZE = 256 << 10,
-	/* What one ring may have of a pass, while others wait. */
+	/* The most that one pass takes from a ring, so that the others do not wait long. */
 	TURN_SIZE = 2 << 20,
 };
 
 struct tracer_stream {
 	struct ring_reader reader;
-	struct tracer_packet model;
+	struct tracer_packet prototype;
 };
 
 static struct {
@@ -42,7 +42,8 @@ static struct {
 
 static int open_stream(const char *folder, const struct tracer_stream *stream)
 {
-	snprintf(drain.path, sizeof(drain.path), "%s/" STREAM_FILE, folder, stream->model.stream);
+	snprintf(drain.path, sizeof(drain.path), "%s/" STREAM_FILE, folder,
+		 stream->prototype.stream);
 	return open(drain.path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 }
 
@@ -55,8 +56,8 @@ static void refresh_name(struct tracer_stream *stream)
 	snprintf(path, sizeof(path), "/proc/self/task/%d/comm", tid);
 	if (!tid || !*weft_read_line(path, name, sizeof(name)))
 		return;
-	stream->model.tid = tid;
-	memcpy(stream->model.name, name, sizeof(name));
+	stream->prototype.tid = tid;
+	memcpy(stream->prototype.name, name, sizeof(name));
 }
 
 /* Returns the bytes written, or -1. What could not be written stays in the ring. */
@@ -73,9 +74,9 @@ static ssize_t drain_stream(const char *folder, struct tracer_stream *stream, si
 		while (has_more && size < WRITE_SIZE) {
 			size_t start = size;
 
-			has_more = weft_ring_take_packets(reader, &stream->model, drain.packets,
+			has_more = weft_ring_take_packets(reader, &stream->prototype, drain.packets,
 							  &size) != RING_EMPTY;
-			/* To chase the writer would make a packet of every few events. */
+			/* Stop at the writer's chunk, or every few events would become a packet. */
 			has_more &= size == start || most == SIZE_MAX || weft_ring_backlog(reader);
 		}
 		if (!size)
@@ -103,9 +104,9 @@ static ssize_t drain_stream(const char *folder, struct tracer_stream *stream, si
 static bool open_ring(struct tracer_stream *stream, const struct process_header *process,
 		      uint32_t number, struct ring_header *ring, uint64_t size)
 {
-	stream->model = (struct tracer_packet){ .stream = number,
-						.pid = process->pid,
-						.namespace = process->namespace };
+	stream->prototype = (struct tracer_packet){ .stream = number,
+						    .pid = process->pid,
+						    .namespace = process->namespace };
 	return weft_ring_open(&stream->reader, ring, -1, size);
 }
 
@@ -133,7 +134,7 @@ static size_t drain_all(const struct process_header *process, bool takes_all, si
 		ssize_t size = drain_stream(weft_tracer.folder, it, most);
 
 		if (size < 0 && !has_failed && !weft_tracer.cannot_drain)
-			weft_complain("cannot write ", drain.path, errno);
+			weft_warn("cannot write ", drain.path, errno);
 		has_failed |= size < 0;
 		total += size < 0 ? 0 : size;
 	}
@@ -142,7 +143,10 @@ static size_t drain_all(const struct process_header *process, bool takes_all, si
 	return total;
 }
 
-/* Once main() has called pthread_exit() and the others have ended, we must not linger. */
+/*
+ * If main() called pthread_exit() and the other threads ended, ours must not keep the process
+ * alive.
+ */
 static bool is_last_thread(void)
 {
 	char line[512], state = 0;
@@ -155,7 +159,7 @@ static bool is_last_thread(void)
 	return state == 'Z' && rest && !strncmp(rest, " 2 ", 3);
 }
 
-static bool nap(uint64_t length)
+static bool sleep_unless_stopped(uint64_t length)
 {
 	uint64_t end = monotonic_ns() + length;
 	struct timespec time = { (time_t)(end / 1000000000), (long)(end % 1000000000) };
@@ -165,9 +169,9 @@ static bool nap(uint64_t length)
 
 static void *run(void *unused)
 {
-	uint64_t length = SHORTEST_NAP_NS, next_flush = monotonic_ns() + FLUSH_INTERVAL_NS;
+	uint64_t length = SHORTEST_SLEEP_NS, next_flush = monotonic_ns() + FLUSH_INTERVAL_NS;
 
-	while (nap(length)) {
+	while (sleep_unless_stopped(length)) {
 		const struct process_header *process = weft_tracer.process;
 		bool flushes = monotonic_ns() >= next_flush;
 		size_t size = process ? drain_all(process, flushes, TURN_SIZE) : 0;
@@ -179,8 +183,8 @@ static void *run(void *unused)
 		if (size >= TURN_SIZE / 2)
 			length = 0;
 		else if (size || !length)
-			length = SHORTEST_NAP_NS;
-		else if (length < LONGEST_NAP_NS)
+			length = SHORTEST_SLEEP_NS;
+		else if (length < LONGEST_SLEEP_NS)
 			length *= 2;
 	}
 	return NULL;
@@ -197,7 +201,7 @@ void weft_drain_start(enum when_full when_full)
 	drain.has_thread = !cause;
 	weft_tracer.cannot_drain = cause;
 	if (cause)
-		weft_complain("events may be lost: cannot start a thread", "", cause);
+		weft_warn("events may be lost: cannot start a thread", "", cause);
 	else
 		pthread_setname_np(drain.thread, TRACER_NAME);
 }
@@ -237,13 +241,14 @@ static struct ring_header *map_orphan(const char *folder, uint32_t number, size_
 	return ring == MAP_FAILED ? NULL : ring;
 }
 
-/* The stream may end in packets that the ring does not know of, or in part of one. */
-static bool drain_orphan(const char *folder, struct tracer_stream *stream)
+/* First truncates the stream to the ring's saved progress, since it may end in unsaved packets. */
+static bool drain_orphan_ring(const char *folder, struct tracer_stream *stream)
 {
 	off_t size = (off_t)stream->reader.progress.stream_size;
 	struct stat status;
 
-	snprintf(drain.path, sizeof(drain.path), "%s/" STREAM_FILE, folder, stream->model.stream);
+	snprintf(drain.path, sizeof(drain.path), "%s/" STREAM_FILE, folder,
+		 stream->prototype.stream);
 	if (lstat(drain.path, &status) ? size
 				       : !S_ISREG(status.st_mode) || status.st_size < size ||
 						 truncate(drain.path, size))
@@ -251,7 +256,7 @@ static bool drain_orphan(const char *folder, struct tracer_stream *stream)
 	return drain_stream(folder, stream, SIZE_MAX) >= 0 && !stream->reader.problem;
 }
 
-static void adopt(const char *folder)
+static void drain_orphan_folder(const char *folder)
 {
 	size_t process_size, size;
 	struct process_header *process = (void *)map_orphan(folder, 0, &process_size);
@@ -263,7 +268,7 @@ static void adopt(const char *folder)
 		struct ring_header *ring = i ? map_orphan(folder, i, &size) : &process->ring;
 
 		is_done = ring && open_ring(&stream, process, i, ring, i ? size : process_size) &&
-			  drain_orphan(folder, &stream);
+			  drain_orphan_ring(folder, &stream);
 		if (ring && i)
 			munmap(ring, size);
 	}
@@ -273,8 +278,11 @@ static void adopt(const char *folder)
 		munmap(process, process_size);
 }
 
-/* A process that ends in _exit(), exec() or a crash leaves events that only Weft could read. */
-static void adopt_orphans(const char *parent)
+/*
+ * Drains the rings of processes that ended by _exit(), exec() or a crash, so any CTF reader sees
+ * them.
+ */
+static void drain_orphan_folders(const char *parent)
 {
 	DIR *folder = opendir(parent);
 	char path[FOLDER_SIZE + NAME_MAX];
@@ -284,7 +292,7 @@ static void adopt_orphans(const char *parent)
 	for (const struct dirent *entry; (entry = readdir(folder));) {
 		snprintf(path, sizeof(path), "%s/%s", parent, entry->d_name);
 		if (*entry->d_name != '.' && entry->d_type != DT_LNK)
-			adopt(path);
+			drain_orphan_folder(path);
 	}
 	closedir(folder);
 }
@@ -300,5 +308,5 @@ void weft_drain_finish(const struct process_header *process, const char *parent)
 		if (!weft_tracer.cannot_drain)
 			remove_rings(weft_tracer.folder, drain.stream_count);
 	}
-	adopt_orphans(parent);
+	drain_orphan_folders(parent);
 }

@@ -36,14 +36,14 @@ static bool close_after(int descriptor, bool has_succeeded)
 	return has_succeeded;
 }
 
-/* The blocks are taken now, since a store that finds the disk full is a SIGBUS. */
+/* Allocates the blocks now, since a store to a mapping on a full disk raises SIGBUS. */
 static struct ring_header *create_ring(uint32_t number, uint32_t size)
 {
 	size_t total = RING_HEADER_SIZE + size;
 	struct ring_header *ring = MAP_FAILED;
 
 	weft_print(&TEXT_OUT(path, -1), "%s/" RING_FILE, weft_tracer.folder, number);
-	int descriptor = weft_file_may_have(total) ? open(path, CREATE, 0600) : -1;
+	int descriptor = weft_is_within_file_limit(total) ? open(path, CREATE, 0600) : -1;
 
 	if (descriptor >= 0 && !(errno = posix_fallocate(descriptor, 0, (off_t)total)))
 		ring = mmap(NULL, total, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
@@ -62,8 +62,8 @@ static struct ring_header *create_ring(uint32_t number, uint32_t size)
 }
 
 /*
- * Few programs have many busy threads, and many have a crowd of idle ones, or of children. A
- * recorder's rings are in memory, which the thread must wait to have cleared.
+ * Only the first rings are large, since most further threads and children are idle. A recorder's
+ * rings are smaller too: they are in memory, and the thread waits while that is zeroed.
  */
 static uint32_t usual_size(uint32_t number)
 {
@@ -90,9 +90,9 @@ struct ring_header *weft_folder_add_ring(uint32_t *size)
 		atomic_store_explicit(&process->ring_count, number + 1, memory_order_release);
 		return ring;
 	}
-	if (!weft_tracer.has_complained)
-		weft_complain("events are lost: cannot make a ring in ", weft_tracer.folder, errno);
-	weft_tracer.has_complained = true;
+	if (!weft_tracer.has_warned)
+		weft_warn("events are lost: cannot make a ring in ", weft_tracer.folder, errno);
+	weft_tracer.has_warned = true;
 	weft_tracer.next_attempt = monotonic_ns() + RETRY_NS;
 	return NULL;
 }

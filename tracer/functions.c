@@ -13,7 +13,7 @@ WEFT_EVENT(weft, function_exit, CODE_ADDRESS);
 HOOK void __cyg_profile_func_enter(void *function, void *caller);
 HOOK void __cyg_profile_func_exit(void *function, void *caller);
 
-/* An object may be unloaded, and another take its place: so its name counts too. */
+/* Includes the name, since an object may be unloaded and another loaded at its address. */
 static uint64_t fingerprint(const struct dl_find_object *object)
 {
 	uint64_t hash = (uintptr_t)object->dlfo_map_start + 31 * (uintptr_t)object->dlfo_eh_frame;

@@ -2,9 +2,9 @@
  * Inside libweft-tracer. The files that it shares with its collectors are described in
  * src/formats/tracer/layout.h.
  *
- * A session is one request being served by one process. All that a session needs is made by the
- * first event that needs it, which may be in a signal handler. So those paths use only system calls
- * and static memory, under a lock that is held with signals blocked.
+ * A session is the time for which a process traces under one request. The first event that needs a
+ * folder or a ring creates it, and that may be in a signal handler. So those paths use only system
+ * calls and static memory, under a lock that is held with signals blocked.
  */
 #pragma once
 
@@ -26,7 +26,7 @@
 /* Leaves room in a path for the name of a file. */
 #define FOLDER_SIZE (sizeof(((struct trace_request *)0)->folder) + 64)
 
-/* The writer's side of a ring. It is private, so that a collector can spoil nothing but events. */
+/* The writer's side of a ring. It is private, so that a collector can corrupt only events. */
 struct tracer_writer {
 	_Alignas(128) char *at, *limit; /* The room in the chunk. */
 	struct chunk *chunk;
@@ -39,7 +39,7 @@ struct tracer_writer {
 	uint32_t size;
 	enum when_full when_full;
 	uint64_t head, dropped;
-	uint64_t next_check; /* Of whether anyone still collects. */
+	uint64_t next_check; /* When to check again that the collector is alive. */
 	int32_t tid;
 	char name[THREAD_NAME_SIZE];
 	atomic_bool is_claimed;
@@ -69,30 +69,31 @@ struct tracer {
 	struct process_header *_Atomic process; /* NULL until there is a folder. */
 	char folder[FOLDER_SIZE];
 	struct ring_header *rings[MAX_RINGS];
-	uint64_t next_attempt; /* To make a ring, after a failure. */
-	bool has_complained, has_chosen;
+	uint64_t next_attempt; /* When to try again to make a ring, after a failure. */
+	bool has_warned, has_chosen;
 };
 
 extern struct tracer weft_tracer;
 
-/* What is put aside so that the program notices nothing of our system calls. */
-struct shelter {
+/* The calling thread's state, saved so that the program notices nothing of our system calls. */
+struct caller_state {
 	sigset_t mask;
 	int cancel_state, error_number;
 };
 
-static inline struct declared all_declarations(void)
+static inline struct declaration_reader all_declarations(void)
 {
-	return (struct declared){ weft_tracer.declarations,
-				  weft_tracer.declarations + weft_tracer.declarations_size };
+	return (struct declaration_reader){
+		weft_tracer.declarations, weft_tracer.declarations + weft_tracer.declarations_size
+	};
 }
 
-/* process.c. The first is under the lock, and returns whether the tracer works. */
+/* process.c, under the lock. Starts the tracer once, and returns whether it works. */
 bool weft_start(void);
-void weft_lock(struct shelter *shelter);
-void weft_unlock(const struct shelter *shelter);
-/* "weft-tracer: WHAT PATH: cause", on standard error. @cause is an errno, or 0. */
-void weft_complain(const char *what, const char *path, int cause);
+
+/* lock.c. Signals and cancellation are off while the lock is held. */
+void weft_lock(struct caller_state *saved);
+void weft_unlock(const struct caller_state *saved);
 
 /* session.c, under the lock. Follows the request, and sets the switches. */
 void weft_session_update(void);
@@ -130,8 +131,10 @@ struct text_out {
 __attribute__((format(printf, 2, 3))) void weft_print(struct text_out *out, const char *format,
 						      ...);
 bool weft_flush(struct text_out *out);
-/* Going past the limit on a file's size would kill the program. */
-bool weft_file_may_have(uint64_t size);
+/* "weft-tracer: WHAT PATH: cause", on standard error. @cause is an errno, or 0. */
+void weft_warn(const char *what, const char *path, int cause);
+/* Writing past RLIMIT_FSIZE would kill the program with SIGXFSZ. */
+bool weft_is_within_file_limit(uint64_t size);
 bool weft_write_at(int descriptor, const void *data, size_t size, off_t offset);
 /* The first line of a small file; "" if it cannot be read. */
 char *weft_read_line(const char *path, char *line, size_t size);

@@ -6,6 +6,7 @@ tracer = both_libraries(
     'declare.c',
     'drain.c',
     'folder.c',
+    'lock.c',
     'metadata.c',
     'printf.c',
     'process.c',

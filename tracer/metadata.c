@@ -58,7 +58,7 @@ static void put_signed(struct text_out *out, int64_t value)
 /* code_N = "SINCE START SIZE OFFSET BUILD_ID PATH", in hexadecimal. */
 static void put_code(struct text_out *out)
 {
-	struct declared all = all_declarations(), body;
+	struct declaration_reader all = all_declarations(), body;
 	enum declaration_kind kind;
 	struct loaded_code code;
 	const char *path;
@@ -129,7 +129,7 @@ static void put_clock(struct text_out *out, const char *boot_id)
 	weft_print(out, "\tabsolute = true;\n};\n\n");
 }
 
-static void put_enumeration(struct text_out *out, struct declared labels)
+static void put_enumeration(struct text_out *out, struct declaration_reader labels)
 {
 	weft_print(out, "enum : i64 {");
 	for (struct weft_tracer_label label; weft_declared_label(&labels, &label);) {
@@ -200,7 +200,7 @@ static void put_field(struct text_out *out, const struct declared_field *field)
 
 static void put_events(struct text_out *out)
 {
-	struct declared all = all_declarations(), body;
+	struct declaration_reader all = all_declarations(), body;
 	enum declaration_kind kind;
 
 	for (unsigned id = 0; weft_declared_next(&all, &kind, &body);) {

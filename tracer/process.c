@@ -13,37 +13,6 @@
 #define LOWEST_DESCRIPTOR 100
 #define WRITERS_SIZE (MAX_RINGS * sizeof(struct tracer_writer))
 
-struct tracer weft_tracer = { .generation = 1, .lock = PTHREAD_MUTEX_INITIALIZER };
-
-void weft_lock(struct shelter *shelter)
-{
-	sigset_t all;
-
-	shelter->error_number = errno;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &shelter->mask);
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shelter->cancel_state);
-	pthread_mutex_lock(&weft_tracer.lock);
-}
-
-void weft_unlock(const struct shelter *shelter)
-{
-	pthread_mutex_unlock(&weft_tracer.lock);
-	pthread_setcancelstate(shelter->cancel_state, NULL);
-	pthread_sigmask(SIG_SETMASK, &shelter->mask, NULL);
-	errno = shelter->error_number;
-}
-
-void weft_complain(const char *what, const char *path, int cause)
-{
-	char line[256];
-	struct text_out out = TEXT_OUT(line, STDERR_FILENO);
-
-	weft_print(&out, TRACER_NAME ": %s%s%s%s\n", what, path, cause ? ": " : "",
-		   cause ? strerrordesc_np(cause) ?: "?" : "");
-	weft_flush(&out);
-}
-
 static void *map_private(void *address, size_t size)
 {
 	void *memory = mmap(address, size, PROT_READ | PROT_WRITE,
@@ -53,7 +22,7 @@ static void *map_private(void *address, size_t size)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-/* Puts a new one at @address. Without a memfd, all works but "weft record -p". */
+/* Maps a new switchboard at @address. Without a memfd, only "weft record -p" fails. */
 static void make_switchboard(void *address)
 {
 	int descriptor = memfd_create(SWITCHBOARD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -61,8 +30,8 @@ static void make_switchboard(void *address)
 	struct stat status;
 
 	weft_tracer.board_descriptor = -1;
-	if (descriptor < 0 || !weft_file_may_have(size) || ftruncate(descriptor, (off_t)size) ||
-	    fstat(descriptor, &status) ||
+	if (descriptor < 0 || !weft_is_within_file_limit(size) ||
+	    ftruncate(descriptor, (off_t)size) || fstat(descriptor, &status) ||
 	    fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
 	    mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, 0) ==
 		    MAP_FAILED) {
@@ -76,7 +45,7 @@ static void make_switchboard(void *address)
 		close(descriptor);
 }
 
-/* The program may have closed it, and have a file of its own there. */
+/* The program may have closed our descriptor, and reused its number. */
 static void close_switchboard(void)
 {
 	int descriptor = weft_tracer.board_descriptor;
@@ -104,10 +73,10 @@ static void start_child(void)
 {
 	static struct trace_request request;
 	bool is_on = weft_tracer.board->serial % 2;
-	struct shelter shelter;
+	struct caller_state saved;
 
 	weft_tracer.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	weft_lock(&shelter);
+	weft_lock(&saved);
 	if (is_on)
 		request = weft_tracer.board->request;
 	close_switchboard();
@@ -121,7 +90,7 @@ static void start_child(void)
 	weft_drain_forget();
 	if (is_on)
 		submit(&request);
-	weft_unlock(&shelter);
+	weft_unlock(&saved);
 }
 
 /* The program may change its working directory. */
@@ -152,7 +121,7 @@ static void read_environment(void)
 		weft_request_read(&request, FULL_DROPS) ?: set_folder(&request, folder);
 
 	if (problem) {
-		weft_complain("tracing is off: ", problem, 0);
+		weft_warn("tracing is off: ", problem, 0);
 		return;
 	}
 	request.is_own = weft_tracer.drains_itself = !has_collector;
@@ -181,15 +150,15 @@ bool weft_start(void)
 /* After the program's own destructors. Other threads may still be running. */
 __attribute__((destructor(101))) static void finish(void)
 {
-	struct shelter shelter;
+	struct caller_state saved;
 
 	if (!weft_tracer.board || weft_tracer.pid != getpid())
 		return;
-	weft_lock(&shelter);
+	weft_lock(&saved);
 	if (weft_tracer.drains_itself) {
 		if (weft_tracer.process && !weft_tracer.has_chosen && !weft_tracer.is_child)
-			weft_complain("no event was chosen by WEFT_EVENTS=",
-				      weft_tracer.request.globs, 0);
+			weft_warn("no event was chosen by WEFT_EVENTS=", weft_tracer.request.globs,
+				  0);
 		weft_tracer.board->serial = 2;
 		weft_session_update();
 		weft_drain_finish(weft_tracer.process, weft_tracer.request.folder);
@@ -197,5 +166,5 @@ __attribute__((destructor(101))) static void finish(void)
 	/* A plugin that has the static library is about to be unmapped. */
 	pthread_key_delete(weft_tracer.thread_exit);
 	close_switchboard();
-	weft_unlock(&shelter);
+	weft_unlock(&saved);
 }

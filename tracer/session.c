@@ -6,11 +6,11 @@
 
 static void set_switches(bool is_on)
 {
-	struct declared all = all_declarations();
+	struct declaration_reader all = all_declarations();
 	_Atomic uint8_t *next = weft_tracer.board->switches;
 	enum declaration_kind kind;
 
-	for (struct declared body; weft_declared_next(&all, &kind, &body);) {
+	for (struct declaration_reader body; weft_declared_next(&all, &kind, &body);) {
 		if (kind != DECLARES_EVENT)
 			continue;
 		bool is_chosen = is_on && weft_globs_choose(weft_tracer.request.globs,
@@ -34,11 +34,11 @@ static void begin_session(uint32_t serial)
 		request->ring_size = 0;
 	weft_tracer.serial = serial;
 	weft_tracer.generation++;
-	/* What has been written is still to be drained, if that is for us to do. */
+	/* A process that drains its own rings keeps its folder, which may still hold events. */
 	if (!weft_tracer.drains_itself)
 		weft_tracer.process = NULL;
 	weft_tracer.next_attempt = 0;
-	weft_tracer.has_complained = false;
+	weft_tracer.has_warned = false;
 }
 
 static void withdraw_request(void)
@@ -55,11 +55,11 @@ static bool can_record(void)
 		return false;
 	if (weft_folder_publish())
 		return true;
-	weft_complain("tracing stops: cannot write to ", weft_tracer.request.folder, errno);
+	weft_warn("tracing stops: cannot write to ", weft_tracer.request.folder, errno);
 	return false;
 }
 
-/* A recorder may change the request meanwhile, and we may have overwritten its SWITCH_ASK. */
+/* Loops, since a recorder may change the request meanwhile, and we may overwrite its SWITCH_ASK. */
 void weft_session_update(void)
 {
 	do {

@@ -6,7 +6,7 @@
 
 #include "internal.h"
 
-bool weft_file_may_have(uint64_t size)
+bool weft_is_within_file_limit(uint64_t size)
 {
 	struct rlimit limit;
 
@@ -14,12 +14,12 @@ bool weft_file_may_have(uint64_t size)
 	return getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur;
 }
 
-/* A negative @offset is the descriptor's own. */
+/* A negative @offset writes at the descriptor's current position. */
 bool weft_write_at(int descriptor, const void *data, size_t size, off_t offset)
 {
 	off_t start = offset < 0 ? lseek(descriptor, 0, SEEK_CUR) : offset;
 
-	if (start >= 0 && !weft_file_may_have(start + size))
+	if (start >= 0 && !weft_is_within_file_limit(start + size))
 		return false;
 	for (size_t done = 0; done < size;) {
 		const char *rest = (const char *)data + done;
@@ -90,4 +90,14 @@ char *weft_read_line(const char *path, char *line, size_t size)
 	line[length > 0 ? length : 0] = '\0';
 	line[strcspn(line, "\n")] = '\0';
 	return line;
+}
+
+void weft_warn(const char *what, const char *path, int cause)
+{
+	char line[256];
+	struct text_out out = TEXT_OUT(line, STDERR_FILENO);
+
+	weft_print(&out, TRACER_NAME ": %s%s%s%s\n", what, path, cause ? ": " : "",
+		   cause ? strerrordesc_np(cause) ?: "?" : "");
+	weft_flush(&out);
 }

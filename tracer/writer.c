@@ -1,4 +1,4 @@
-/* Reserve and commit. The numbers in the comments are those of the argument in layout.h. */
+/* Reserves and commits events. The numbered rules are those of layout.h. */
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -15,7 +15,7 @@ enum {
 	CHECK_INTERVAL_NS = 100000000,
 };
 
-/* Any other model may allocate at a thread's first use, which a signal handler must not. */
+/* Other TLS models may allocate at a thread's first use, which a signal handler must not do. */
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
 	/* Events begun and not committed. A handler leaves it as it found it. */
 	volatile unsigned depth;
@@ -40,7 +40,7 @@ static enum event_switch switch_of(const struct weft_tracer_event *event)
 	return __atomic_load_n(event->is_on, __ATOMIC_ACQUIRE);
 }
 
-static SLOW void count_homeless(void)
+static SLOW void count_dropped_without_ring(void)
 {
 	struct process_header *process = weft_tracer.pid == getpid() ? weft_tracer.process : NULL;
 
@@ -50,8 +50,8 @@ static SLOW void count_homeless(void)
 	atomic_fetch_add(&process->ring.dropped, 1);
 }
 
-/* The lowest that is free, so that threads that come and go share few rings. */
-static struct tracer_writer *claim(void)
+/* Claims the lowest free writer, so that short-lived threads reuse a few rings. */
+static struct tracer_writer *claim_writer(void)
 {
 	for (uint32_t i = 0; i < MAX_RINGS - 1; i++) {
 		struct tracer_writer *writer = &weft_tracer.writers[i];
@@ -90,7 +90,7 @@ void weft_writers_forget(void)
 }
 
 /* Under the lock. */
-static bool give_ring(struct tracer_writer *writer)
+static bool attach_new_ring(struct tracer_writer *writer)
 {
 	if (writer->ring)
 		munmap(writer->ring, RING_HEADER_SIZE + writer->size);
@@ -107,44 +107,45 @@ static bool give_ring(struct tracer_writer *writer)
 }
 
 /* Returns NULL if the event is off, or has been counted as lost. */
-static SLOW struct tracer_writer *prepare(const struct weft_tracer_event *event, unsigned depth)
+static SLOW struct tracer_writer *prepare_writer(const struct weft_tracer_event *event,
+						 unsigned depth)
 {
 	struct tracer_writer **writer = &self.writers[depth];
-	struct shelter shelter;
+	struct caller_state saved;
 
-	/* The second is a child for which the handlers of fork() have not run. */
+	/* The pid differs in a child that was made without fork()'s handlers. */
 	if (switch_of(event) == SWITCH_OFF || weft_tracer.pid != getpid())
 		return NULL;
-	if (switch_of(event) == SWITCH_ON && !*writer && is_current(*writer = claim()))
+	if (switch_of(event) == SWITCH_ON && !*writer && is_current(*writer = claim_writer()))
 		return *writer;
-	weft_lock(&shelter);
+	weft_lock(&saved);
 	if (switch_of(event) == SWITCH_ASK)
 		weft_session_update();
 	bool is_on = switch_of(event) == SWITCH_ON;
-	bool is_ready = is_on && (*writer || (*writer = claim())) &&
-			(is_current(*writer) || give_ring(*writer));
+	bool is_ready = is_on && (*writer || (*writer = claim_writer())) &&
+			(is_current(*writer) || attach_new_ring(*writer));
 
-	weft_unlock(&shelter);
+	weft_unlock(&saved);
 	if (is_on && !is_ready)
-		count_homeless();
+		count_dropped_without_ring();
 	return is_ready ? *writer : NULL;
 }
 
-/* A recorder that was killed could not turn us off. */
+/* Stops tracing if the recorder has gone, since one that is killed cannot turn us off. */
 static void check_collector(struct tracer_writer *writer)
 {
-	struct shelter shelter;
+	struct caller_state saved;
 
 	if (weft_tracer.drains_itself || writer->clock.last < writer->next_check)
 		return;
 	writer->next_check = writer->clock.last + CHECK_INTERVAL_NS;
-	weft_lock(&shelter);
+	weft_lock(&saved);
 	if (is_current(writer) && !weft_is_locked(weft_tracer.request.folder))
 		weft_session_stop();
-	weft_unlock(&shelter);
+	weft_unlock(&saved);
 }
 
-static void nap(struct tracer_writer *writer)
+static void sleep_briefly(struct tracer_writer *writer)
 {
 	int error_number = errno, cancel_state;
 
@@ -163,7 +164,7 @@ static bool enter_segment(struct tracer_writer *writer, uint64_t position)
 		return true;
 	uint64_t floor = position + SEGMENT_SIZE - writer->size;
 
-	/* 3 */
+	/* Rule 3, reuse. */
 	while (atomic_load_explicit(&ring->tail, memory_order_acquire) < floor) {
 		check_collector(writer);
 		if (writer->when_full == FULL_OVERWRITES)
@@ -171,16 +172,16 @@ static bool enter_segment(struct tracer_writer *writer, uint64_t position)
 		if (writer->when_full == FULL_DROPS || !is_current(writer) ||
 		    weft_tracer.cannot_drain)
 			return false;
-		nap(writer);
+		sleep_briefly(writer);
 	}
-	/* 4 */
+	/* Rule 4, overwriting. */
 	atomic_store_explicit(&ring->floor, floor, memory_order_relaxed);
 	ring_fence(memory_order_release);
 	return true;
 }
 
-/* 5 */
-static bool drop(struct tracer_writer *writer)
+/* Rule 5, loss. */
+static bool drop_event(struct tracer_writer *writer)
 {
 	writer->limit = writer->at;
 	atomic_store_explicit(&writer->ring->dropped_at, writer->clock.last, memory_order_release);
@@ -193,11 +194,11 @@ static SLOW bool open_chunk(struct tracer_writer *writer, size_t size)
 	uint64_t position = (writer->head + (writer->at - (char *)writer->chunk) + 7) & ~7ULL;
 
 	if (size > CHUNK_CAPACITY - EVENT_HEADER_SIZE)
-		return drop(writer);
+		return drop_event(writer);
 	if (position % SEGMENT_SIZE + EVENT_HEADER_SIZE + size > CHUNK_CAPACITY)
 		position += SEGMENT_SIZE - position % SEGMENT_SIZE;
 	if (position % SEGMENT_SIZE == 0 && !enter_segment(writer, position))
-		return drop(writer);
+		return drop_event(writer);
 	char *start = (char *)writer->ring + RING_HEADER_SIZE + position % writer->size;
 	struct chunk *chunk = (struct chunk *)start;
 
@@ -206,7 +207,7 @@ static SLOW bool open_chunk(struct tracer_writer *writer, size_t size)
 	chunk->dropped = writer->dropped;
 	chunk->tid = writer->tid;
 	memcpy(chunk->name, writer->name, sizeof(chunk->name));
-	/* 2 */
+	/* Rule 2, chunks. */
 	atomic_store_explicit(&writer->chunk->next, position - writer->head, memory_order_relaxed);
 	atomic_store_explicit(&writer->ring->head, position, memory_order_release);
 	writer->head = position;
@@ -227,14 +228,14 @@ void *weft_tracer_reserve(const struct weft_tracer_event *event, size_t size)
 	unsigned depth = self.depth;
 
 	if (unlikely(depth >= MAX_DEPTH)) {
-		count_homeless();
+		count_dropped_without_ring();
 		return NULL;
 	}
 	set_depth(depth + 1);
 	struct tracer_writer *writer = self.writers[depth];
 
 	if (unlikely(switch_of(event) != SWITCH_ON || !is_current(writer)))
-		writer = prepare(event, depth);
+		writer = prepare_writer(event, depth);
 	if (unlikely(!writer) ||
 	    unlikely(!has_room(writer, size, thread_clock_read(&writer->clock, writer->has_tsc)) &&
 		     !open_chunk(writer, size))) {
@@ -254,7 +255,7 @@ void weft_tracer_commit(void *end)
 	uint64_t size = (char *)end - (char *)(writer->chunk + 1);
 
 	writer->at = end;
-	/* 1 */
+	/* Rule 1, events. */
 	atomic_store_explicit(&writer->chunk->commit, size << 32 | (uint32_t)writer->clock.last,
 			      memory_order_release);
 	set_depth(depth);

@@ -1,4 +1,4 @@
-/* The folder that frames build up. */
+/* Rebuilds a recording's folder from the frames of its pipe form. */
 #pragma once
 
 #include <endian.h>
@@ -31,13 +31,13 @@ MUST_CHECK struct error *stream_check_version(const char *path, const uint8_t *h
 
 /* @path is an empty folder, or NULL to keep only the names. Close it even if this fails. */
 MUST_CHECK struct error *stream_folder_open(struct stream_folder *folder, const char *path);
-/* False if a file cannot have that name, which can lead nowhere but into the folder. */
+/* Returns false if the name is invalid, or could lead outside the folder. */
 bool stream_folder_add_file(struct stream_folder *folder, const char *name, size_t size);
 MUST_CHECK struct error *stream_folder_append(struct stream_folder *folder, uint32_t file,
 					      const void *data, size_t size);
-/* For a stream that stops before its end, and was whole up to @until; or 0 if that is not known. */
+/* Notes in the journal that a cut stream was complete up to @until, which is 0 if not known. */
 MUST_CHECK struct error *stream_folder_end(struct stream_folder *folder, int64_t until,
 					   bool is_unfinished);
-/* The folder and its files. */
+/* Removes the folder and its files. */
 void stream_folder_remove(struct stream_folder *folder);
 void stream_folder_close(struct stream_folder *folder);

@@ -1,6 +1,6 @@
 /*
- * Following "weft record -o -". As in a folder, the CTF reader decodes the packets into a source
- * that nobody else sees, and the manifest says what the events were.
+ * Follows "weft record -o -". As for a folder, the CTF reader decodes the packets into a private
+ * source, and the manifest restores the original events from those.
  */
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -19,20 +19,21 @@
 #define MAX_HEAD_SIZE (256 << 20)
 #define MAX_FILES (1 << 16)
 
-struct stream_lane {
-	struct ctf_growing_stream *packets; /* NULL until a record claims the file. */
+struct followed_file {
+	/* NULL until a record says that the file is a stream. */
+	struct ctf_growing_stream *packets;
 	struct feed_stream *stream;
 	int32_t cpu;
 	bool is_userspace;
 	bool ends_in_gap; /* If the stream breaks off. */
-	int64_t last;	  /* Of its events. */
+	int64_t last;	  /* The time of its latest event. */
 };
 
 struct stream_follower {
 	struct pipe_reader *reader;
 	const char *path;
 	struct stream_folder folder;
-	VECTOR(struct stream_lane) lanes; /* By file. */
+	VECTOR(struct followed_file) files; /* By file. */
 	struct buffer manifest, symbols;
 	json_tokener *tokener;
 
@@ -47,32 +48,32 @@ struct stream_follower {
 
 #define FAULT(self, ...) error_at((self)->path, (self)->reader->offset, __VA_ARGS__)
 
-static struct error *claim_lane(struct stream_follower *self, json_object *record)
+static struct error *add_stream(struct stream_follower *self, json_object *record)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	struct stream_record stream;
 
 	TRY(attributes_load(stream_attributes, record, &arena, &stream));
-	for (size_t file = 0; stream.file && file < self->lanes.count; file++) {
-		struct stream_lane *lane = &self->lanes.items[file];
+	for (size_t file = 0; stream.file && file < self->files.count; file++) {
+		struct followed_file *followed = &self->files.items[file];
 
-		if (lane->packets || strcmp(stream.file, self->folder.names.items[file]) != 0)
+		if (followed->packets || strcmp(stream.file, self->folder.names.items[file]) != 0)
 			continue;
 		const char *path = arena_printf(&arena, "%s: %s", self->path, stream.file);
 
-		*lane = (struct stream_lane){
+		*followed = (struct followed_file){
 			ctf_growing_stream_create(self->trace, path, true), NULL, stream.cpu,
 			stream.userspace, stream_ends_in_gap(&stream, &self->loader.met_programs)
 		};
 		if (self->source)
-			lane->stream = feed_add_stream(self->reader->feed, self->source,
-						       lane->is_userspace);
+			followed->stream = feed_add_stream(self->reader->feed, self->source,
+							   followed->is_userspace);
 		return NULL;
 	}
 	return error_new("a stream has no file");
 }
 
-static struct error *take_thread(struct stream_follower *self, json_object *record, bool is_end)
+static struct error *handle_thread(struct stream_follower *self, json_object *record, bool is_end)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	struct feed *feed = self->reader->feed;
@@ -93,15 +94,15 @@ static struct error *take_thread(struct stream_follower *self, json_object *reco
 	return NULL;
 }
 
-static struct error *take_record(struct stream_follower *self, json_object *record)
+static struct error *handle_record(struct stream_follower *self, json_object *record)
 {
 	const char *type = json_as_text(json_object_object_get(record, "record")) ?: "";
 
 	if (!strcmp(type, "stream"))
-		return claim_lane(self, record);
+		return add_stream(self, record);
 	if (self->source && (!strcmp(type, "thread") || !strcmp(type, "thread_end")))
-		return take_thread(self, record, strcmp(type, "thread") != 0);
-	/* The frames say the same, and sooner. */
+		return handle_thread(self, record, strcmp(type, "thread") != 0);
+	/* Watermark frames give the same progress sooner. */
 	if (!strcmp(type, PROGRESS_RECORD))
 		return NULL;
 	if (self->sources.count && !strcmp(type, "source"))
@@ -127,12 +128,12 @@ static json_object *next_record(struct stream_follower *self, struct bytes *line
 	return json_tokener_parse_ex(self->tokener, line, (int)(end + 1 - line));
 }
 
-static struct error *take_records(struct stream_follower *self, struct bytes lines)
+static struct error *handle_records(struct stream_follower *self, struct bytes lines)
 {
 	while (bytes_left(&lines)) {
 		AUTO_JSON *record = next_record(self, &lines);
 
-		TRY(record ? take_record(self, record)
+		TRY(record ? handle_record(self, record)
 			   : error_new("a record is cut short, or is not JSON"));
 	}
 	return NULL;
@@ -152,11 +153,11 @@ static struct error *load_manifest(struct stream_follower *self)
 
 	TRY(merged_check_version(header));
 	TRY(update_classes(self));
-	TRY(take_records(self, lines));
+	TRY(handle_records(self, lines));
 	return self->loader.ended ? NULL : error_new("the manifest is cut short");
 }
 
-/* All that describes the recording has come. */
+/* Called once the manifest, the symbols and the metadata have come. Adds the source to the feed. */
 static struct error *start(struct stream_follower *self)
 {
 	struct feed *feed = self->reader->feed;
@@ -175,29 +176,31 @@ static struct error *start(struct stream_follower *self)
 	source->is_unfinished = false;
 	feed->is_interleaved = true;
 	feed_add_source(feed, source, PERIOD);
-	vector_for_each(lane, &self->lanes)
-		if (lane->packets)
-			lane->stream = feed_add_stream(feed, source, lane->is_userspace);
+	vector_for_each(followed, &self->files)
+		if (followed->packets)
+			followed->stream = feed_add_stream(feed, source, followed->is_userspace);
 	feed_set_ready(feed);
 	return NULL;
 }
 
-static void take_packets(struct stream_follower *self, struct stream_lane *lane, struct bytes data)
+static void handle_packets(struct stream_follower *self, struct followed_file *followed,
+			   struct bytes data)
 {
-	ctf_growing_put_packets(lane->packets, data.data, data.size);
+	ctf_growing_put_packets(followed->packets, data.data, data.size);
 	for (bool more = true; more;) {
-		struct batch *batch = feed_take_batch(lane->stream);
+		struct batch *batch = feed_take_batch(followed->stream);
 
-		more = ctf_growing_read(lane->packets, batch);
-		merged_restore_batch(self->source, lane->cpu, batch);
+		more = ctf_growing_read(followed->packets, batch);
+		merged_restore_batch(self->source, followed->cpu, batch);
 		if (batch->count)
-			lane->last = max(lane->last, batch->events[batch->count - 1].time);
-		self->last = max(self->last, lane->last);
-		feed_put_batch(lane->stream, batch);
+			followed->last = max(followed->last, batch->events[batch->count - 1].time);
+		self->last = max(self->last, followed->last);
+		feed_put_batch(followed->stream, batch);
 	}
 }
 
-static struct error *hold(struct stream_follower *self, struct buffer *head, struct bytes data)
+static struct error *buffer_preamble(struct stream_follower *self, struct buffer *head,
+				     struct bytes data)
 {
 	if (self->source)
 		return FAULT(self, "the manifest or the symbols go on after the first event");
@@ -208,32 +211,32 @@ static struct error *hold(struct stream_follower *self, struct buffer *head, str
 	return NULL;
 }
 
-static struct error *take_data(struct stream_follower *self, uint32_t file, struct bytes data)
+static struct error *handle_data(struct stream_follower *self, uint32_t file, struct bytes data)
 {
 	const char *name = self->folder.names.items[file];
 	AUTO_FREE char *symbols = xasprintf(MERGED_SYMBOLS, 0);
 
 	if (!strcmp(name, MERGED_MANIFEST))
-		return hold(self, &self->manifest, data);
+		return buffer_preamble(self, &self->manifest, data);
 	if (!strcmp(name, symbols))
-		return hold(self, &self->symbols, data);
+		return buffer_preamble(self, &self->symbols, data);
 	if (!strcmp(name, "metadata")) {
 		TRY(ctf_growing_add_metadata(self->trace, data.data, data.size));
 		return self->source ? update_classes(self) : NULL;
 	}
 	TRY(start(self));
 	if (!strcmp(name, MERGED_JOURNAL))
-		return error_prefix(take_records(self, data), "%s: offset %" PRIu64, self->path,
+		return error_prefix(handle_records(self, data), "%s: offset %" PRIu64, self->path,
 				    self->reader->offset);
-	if (self->lanes.items[file].packets)
-		take_packets(self, &self->lanes.items[file], data);
+	if (self->files.items[file].packets)
+		handle_packets(self, &self->files.items[file], data);
 	else if (data.size)
 		feed_note(self->reader->feed, NOTE_WARNING,
 			  "%s: %s: not of this trace, and left out", self->path, name);
 	return NULL;
 }
 
-static struct error *take_watermark(struct stream_follower *self, struct bytes data)
+static struct error *handle_watermark(struct stream_follower *self, struct bytes data)
 {
 	int64_t time = (int64_t)bytes_u64(&data);
 
@@ -241,34 +244,34 @@ static struct error *take_watermark(struct stream_follower *self, struct bytes d
 		return FAULT(self, "a watermark has no time");
 	TRY(start(self));
 	self->watermark = max(self->watermark, time);
-	vector_for_each(lane, &self->lanes)
-		if (lane->stream)
-			feed_advance(lane->stream, time);
+	vector_for_each(followed, &self->files)
+		if (followed->stream)
+			feed_advance(followed->stream, time);
 	return NULL;
 }
 
-static struct error *take_frame(struct stream_follower *self, struct frame_header frame,
-				struct bytes data)
+static struct error *handle_frame(struct stream_follower *self, struct frame_header frame,
+				  struct bytes data)
 {
 	switch (frame.type) {
 	case FRAME_FILE:
-		if (frame.size > STREAM_MAX_NAME_SIZE || frame.file != self->lanes.count)
+		if (frame.size > STREAM_MAX_NAME_SIZE || frame.file != self->files.count)
 			return FAULT(self, "a file's name is too long, or out of turn");
 		if (frame.file == MAX_FILES)
 			return FAULT(self, "past the limit of %d files", MAX_FILES);
 		if (!stream_folder_add_file(&self->folder, (const char *)data.data, data.size))
 			return FAULT(self, "a file cannot have the name \"%.*s\"", (int)data.size,
 				     data.data);
-		vector_add(&self->lanes);
+		vector_add(&self->files);
 		return NULL;
 	case FRAME_DATA:
-		if (frame.file >= self->lanes.count)
+		if (frame.file >= self->files.count)
 			return FAULT(self, "there is data for a file that has no name");
-		return take_data(self, frame.file, data)
+		return handle_data(self, frame.file, data)
 			       ?: stream_folder_append(&self->folder, frame.file, data.data,
 						       data.size);
 	case FRAME_WATERMARK:
-		return take_watermark(self, data);
+		return handle_watermark(self, data);
 	case FRAME_END:
 		self->has_ended = true;
 		return start(self);
@@ -277,19 +280,19 @@ static struct error *take_frame(struct stream_follower *self, struct frame_heade
 	}
 }
 
-static struct error *stop_short(struct stream_follower *self, const char *where)
+static struct error *truncation_error(struct stream_follower *self, const char *where)
 {
 	return self->reader->was_stopped ? NULL : FAULT(self, "the stream stops %s", where);
 }
 
-static struct error *take_frames(struct stream_follower *self)
+static struct error *handle_frames(struct stream_follower *self)
 {
 	struct pipe_reader *reader = self->reader;
 
 	pipe_consume(reader, STREAM_SIGNATURE_SIZE);
 	while (!self->has_ended) {
 		if (!pipe_await_bytes(reader, sizeof(struct frame_header)))
-			return stop_short(self, "before its end");
+			return truncation_error(self, "before its end");
 		struct frame_header frame = frame_header_at(pipe_peek(reader).data);
 
 		if (frame.size > MAX_FRAME_SIZE)
@@ -297,10 +300,10 @@ static struct error *take_frames(struct stream_follower *self)
 				     "a frame of %" PRIu64 " bytes is past the limit of %llu GiB",
 				     frame.size, MAX_FRAME_SIZE >> 30);
 		if (!pipe_await_bytes(reader, sizeof(frame) + frame.size))
-			return stop_short(self, "within a frame");
-		TRY(take_frame(self, frame,
-			       (struct bytes){ pipe_peek(reader).data + sizeof(frame), frame.size,
-					       .swapped = HOST_IS_BIG_ENDIAN }));
+			return truncation_error(self, "within a frame");
+		TRY(handle_frame(self, frame,
+				 (struct bytes){ pipe_peek(reader).data + sizeof(frame), frame.size,
+						 .swapped = HOST_IS_BIG_ENDIAN }));
 		pipe_consume(reader, sizeof(frame) + frame.size);
 	}
 	return pipe_peek(reader).size ? FAULT(self, "something follows the stream's end") : NULL;
@@ -311,18 +314,18 @@ static void add_last_gaps(struct stream_follower *self)
 	struct gap gap = { max(self->last, self->watermark) };
 
 	feed_note(self->reader->feed, NOTE_WARNING, UNFINISHED_NOTE, self->path);
-	vector_for_each(lane, &self->lanes) {
-		if (!lane->stream || !lane->ends_in_gap || !gap.end)
+	vector_for_each(followed, &self->files) {
+		if (!followed->stream || !followed->ends_in_gap || !gap.end)
 			continue;
-		struct batch *batch = feed_take_batch(lane->stream);
+		struct batch *batch = feed_take_batch(followed->stream);
 
-		batch_add_loss(batch, self->source, lane->cpu, max(lane->last, self->watermark),
-			       gap);
-		feed_put_batch(lane->stream, batch);
+		batch_add_loss(batch, self->source, followed->cpu,
+			       max(followed->last, self->watermark), gap);
+		feed_put_batch(followed->stream, batch);
 	}
 }
 
-/* A reader that the user stops between two rounds has missed nothing up to there. */
+/* If the user stopped it between two rounds, the recording is complete up to there. */
 static struct error *end_source(struct stream_follower *self)
 {
 	bool is_unfinished =
@@ -340,10 +343,10 @@ static struct error *end_source(struct stream_follower *self)
 
 static void finish(struct stream_follower *self)
 {
-	vector_for_each(lane, &self->lanes) {
-		ctf_growing_stream_destroy(lane->packets);
-		if (lane->stream)
-			feed_end_stream(lane->stream);
+	vector_for_each(followed, &self->files) {
+		ctf_growing_stream_destroy(followed->packets);
+		if (followed->stream)
+			feed_end_stream(followed->stream);
 	}
 	ctf_growing_destroy(self->trace);
 	ctf_catalog_destroy(self->catalog);
@@ -354,7 +357,7 @@ static void finish(struct stream_follower *self)
 		stream_folder_remove(&self->folder);
 	stream_folder_close(&self->folder);
 	vector_free(&self->sources);
-	vector_free(&self->lanes);
+	vector_free(&self->files);
 	buffer_free(&self->manifest);
 	buffer_free(&self->symbols);
 	json_tokener_free(self->tokener);
@@ -377,7 +380,7 @@ static struct error *follow(struct pipe_reader *reader)
 	loader_init(&self.loader, path, reader->pipe->options, &self.sources);
 	self.loader.trace->ctf = ctf;
 	self.loader.symbols = &self.symbols;
-	struct error *error = stream_folder_open(&self.folder, save_path) ?: take_frames(&self);
+	struct error *error = stream_folder_open(&self.folder, save_path) ?: handle_frames(&self);
 	struct error *failure = self.source ? end_source(&self) : NULL;
 
 	finish(&self);

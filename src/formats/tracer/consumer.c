@@ -1,4 +1,4 @@
-/* The numbers in the comments are those of the argument in layout.h. */
+/* The numbered rules are those of layout.h. */
 #include "formats/tracer/consumer.h"
 
 #include <string.h>
@@ -7,7 +7,7 @@
 /* Beyond any real position or time, and far from overflow. */
 #define LIMIT (1ULL << 62)
 
-static bool refuse(struct ring_reader *reader, const char *problem)
+static bool fail(struct ring_reader *reader, const char *problem)
 {
 	reader->problem = problem;
 	return false;
@@ -19,23 +19,23 @@ bool weft_ring_open(struct ring_reader *reader, struct ring_header *header, int 
 	*reader = (struct ring_reader){ header, descriptor };
 	if (file_size < RING_HEADER_SIZE ||
 	    memcmp(header->magic, RING_MAGIC, sizeof(header->magic)) != 0)
-		return refuse(reader, "this is not a ring");
+		return fail(reader, "this is not a ring");
 	if (header->version != RING_VERSION)
-		return refuse(
+		return fail(
 			reader,
 			"the ring is of a later version than this Weft reads, or of another byte order");
 	uint32_t size = reader->size = *(volatile uint32_t *)&header->size;
 	struct ring_progress *progress = &reader->progress;
 
 	if (size & (size - 1) || size % SEGMENT_SIZE || size > LARGEST_RING_SIZE)
-		return refuse(reader, "the ring's size is not one that a ring can have");
+		return fail(reader, "the ring's size is not one that a ring can have");
 	if (descriptor < 0 && size > file_size - RING_HEADER_SIZE)
-		return refuse(reader, "the ring is cut short");
+		return fail(reader, "the ring is cut short");
 	*progress = header->saved[atomic_load_explicit(&header->slot, memory_order_acquire) & 1];
 	if (progress->time < header->created)
 		progress->time = header->created;
 	if (progress->chunk >= LIMIT || progress->time >= LIMIT || progress->stream_size >= LIMIT)
-		return refuse(reader, "the ring's record of what was drained is spoiled");
+		return fail(reader, "the ring's record of what was drained is spoiled");
 	return true;
 }
 
@@ -50,14 +50,14 @@ static bool fetch(struct ring_reader *reader, uint64_t position, void *into, siz
 		return memcpy(into, mapped_at(reader, position), size);
 	return pread(reader->descriptor, into, size,
 		     (off_t)(RING_HEADER_SIZE + position % reader->size)) == (ssize_t)size ||
-	       refuse(reader, "the ring is cut short");
+	       fail(reader, "the ring is cut short");
 }
 
-/* 1: the commit comes first. */
+/* Rule 1, events: the commit is loaded first. */
 static bool fetch_chunk(struct ring_reader *reader, uint64_t position, struct chunk *copy)
 {
 	if (position % 8 || position % SEGMENT_SIZE > CHUNK_CAPACITY)
-		return refuse(reader, "a chunk is out of place");
+		return fail(reader, "a chunk is out of place");
 	if (reader->descriptor >= 0)
 		return fetch(reader, position, copy, sizeof(*copy));
 	struct chunk *chunk = (struct chunk *)mapped_at(reader, position);
@@ -71,7 +71,7 @@ static bool fetch_chunk(struct ring_reader *reader, uint64_t position, struct ch
 	return true;
 }
 
-/* 4 */
+/* Rule 4, overwriting. */
 static uint64_t load_floor(const struct ring_reader *reader)
 {
 	uint64_t floor;
@@ -96,14 +96,14 @@ static bool fetch_run(struct ring_reader *reader, struct chunk *chunk, struct ri
 	uint64_t size = commit >> 32;
 
 	if (size > CHUNK_CAPACITY - progress->chunk % SEGMENT_SIZE || size < progress->taken)
-		return refuse(reader, "a chunk's size is wrong");
+		return fail(reader, "a chunk's size is wrong");
 	if (size == progress->taken)
 		return true;
 	run->begin = progress->taken ? progress->time : chunk->begin;
 	run->end = chunk->begin + (uint32_t)(commit - chunk->begin);
 	if (run->begin < progress->time || run->end < run->begin || run->end >= LIMIT ||
 	    run->end - chunk->begin > CHUNK_SPAN_NS)
-		return refuse(reader, "a chunk's times are wrong");
+		return fail(reader, "a chunk's times are wrong");
 	run->size = size - progress->taken;
 	run->tid = chunk->tid;
 	memcpy(run->name, chunk->name, sizeof(run->name) - 1);
@@ -130,14 +130,14 @@ static void move_to(struct ring_progress *progress, uint64_t position)
 static enum ring_status skip_segment(struct ring_reader *reader)
 {
 	move_to(&reader->progress, (reader->progress.chunk | (SEGMENT_SIZE - 1)) + 1);
-	return RING_SPOILED;
+	return RING_CORRUPT;
 }
 
 static enum ring_status abandon(struct ring_reader *reader)
 {
 	reader->problem = "the ring's head is out of range";
 	reader->size = 0;
-	return RING_SPOILED;
+	return RING_CORRUPT;
 }
 
 static enum ring_status take_events(struct ring_reader *reader, struct ring_run *run, void *events)
@@ -149,7 +149,7 @@ static enum ring_status take_events(struct ring_reader *reader, struct ring_run 
 		return abandon(reader);
 	while (progress->chunk <= head) {
 		struct chunk chunk;
-		bool is_sound = fetch_run(reader, &chunk, run, events);
+		bool is_valid = fetch_run(reader, &chunk, run, events);
 		uint64_t floor = load_floor(reader);
 
 		if (progress->chunk < floor && floor < LIMIT) {
@@ -160,13 +160,13 @@ static enum ring_status take_events(struct ring_reader *reader, struct ring_run 
 		}
 		if (head - progress->chunk >= reader->size)
 			return abandon(reader);
-		if (!is_sound)
+		if (!is_valid)
 			return skip_segment(reader);
 		if (run->size)
 			return accept_run(progress, run, chunk.dropped);
 		if (progress->chunk == head)
 			break;
-		/* 2 */
+		/* Rule 2, chunks. */
 		uint32_t next = atomic_load_explicit(&chunk.next, memory_order_relaxed);
 
 		if (next < sizeof(chunk) + progress->taken || next > SEGMENT_SIZE ||
@@ -182,7 +182,7 @@ static enum ring_status take_events(struct ring_reader *reader, struct ring_run 
 enum ring_status weft_ring_take(struct ring_reader *reader, struct ring_run *run, void *events)
 {
 	struct ring_progress *progress = &reader->progress;
-	/* 5 */
+	/* Rule 5, loss. */
 	uint64_t dropped = atomic_load_explicit(&reader->header->dropped, memory_order_acquire);
 	uint64_t time = atomic_load_explicit(&reader->header->dropped_at, memory_order_acquire);
 
@@ -201,7 +201,7 @@ void weft_ring_release(struct ring_reader *reader)
 	struct ring_header *header = reader->header;
 	uint32_t slot = !(atomic_load_explicit(&header->slot, memory_order_relaxed) & 1);
 
-	/* 6, and then 3 */
+	/* Rule 6, exactly once; and then rule 3, reuse. */
 	header->saved[slot] = reader->progress;
 	atomic_store_explicit(&header->slot, slot, memory_order_release);
 	atomic_store_explicit(&header->tail, reader->progress.chunk, memory_order_release);
@@ -237,10 +237,11 @@ static char *put_packet(struct ring_progress *progress, struct tracer_packet *pa
 }
 
 enum ring_status weft_ring_take_packets(struct ring_reader *reader,
-					const struct tracer_packet *model, char *out, size_t *size)
+					const struct tracer_packet *prototype, char *out,
+					size_t *size)
 {
 	struct ring_progress *progress = &reader->progress;
-	struct tracer_packet packet = *model;
+	struct tracer_packet packet = *prototype;
 	char *start = out + *size, *at = start, *events = start + sizeof(packet);
 	struct ring_run run;
 	enum ring_status status = weft_ring_take(reader, &run, events);
@@ -249,12 +250,15 @@ enum ring_status weft_ring_take_packets(struct ring_reader *reader,
 		return status;
 	packet.magic = 0xc1fc1fc1;
 	packet.tid = run.tid;
-	if (run.tid != model->tid)
+	if (run.tid != prototype->tid)
 		memcpy(packet.name, run.name, sizeof(packet.name));
-	/* That a flight recording begins late is no loss. */
+	/* Skip a packet number to mark overwritten events, unless they precede the first packet. */
 	progress->packets += run.was_overwritten && progress->packets;
 
-	/* A loss shows as the difference between two packets, and lasts until the second's end. */
+	/*
+	 * CTF shows a loss as a difference between two packets' counts, so the first needs one
+	 * before it.
+	 */
 	bool needs_first = run.dropped && !progress->packets;
 
 	if (run.dropped)

@@ -33,7 +33,7 @@ struct ring_run {
 enum ring_status {
 	RING_TAKEN,
 	RING_EMPTY,
-	RING_SPOILED, /* See reader.problem. It goes on at the next segment that it can find. */
+	RING_CORRUPT, /* See reader.problem. It goes on at the next segment that it can find. */
 };
 
 /* Goes on from the saved progress. @file_size is the ring's. On failure, see reader.problem. */
@@ -63,8 +63,9 @@ struct __attribute__((packed)) tracer_packet {
 #define MAX_PACKETS_SIZE (3 * sizeof(struct tracer_packet) + CHUNK_CAPACITY)
 
 /*
- * Takes the next run as CTF packets, and adds their size to @size. @model has the ids of the stream
- * and the process. If it has a thread's id too, it has that thread's newest name.
+ * Takes the next run as CTF packets, and adds their size to @size. @prototype has the ids of the
+ * stream and the process. If it has a thread's id too, it has that thread's newest name.
  */
 enum ring_status weft_ring_take_packets(struct ring_reader *reader,
-					const struct tracer_packet *model, char *out, size_t *size);
+					const struct tracer_packet *prototype, char *out,
+					size_t *size);

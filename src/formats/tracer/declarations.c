@@ -2,36 +2,37 @@
 
 #include <string.h>
 
-static bool spoil(struct declared *from)
+static bool mark_corrupt(struct declaration_reader *from)
 {
 	from->at = from->end;
-	from->is_spoiled = true;
+	from->is_corrupt = true;
 	return false;
 }
 
-static bool take(struct declared *from, void *into, size_t size)
+static bool take(struct declaration_reader *from, void *into, size_t size)
 {
 	memset(into, 0, size);
 	if (size > (size_t)(from->end - from->at))
-		return spoil(from);
+		return mark_corrupt(from);
 	memcpy(into, from->at, size);
 	from->at += size;
 	return true;
 }
 
-const char *weft_declared_name(struct declared *from)
+const char *weft_declared_name(struct declaration_reader *from)
 {
 	const char *name = from->at, *zero = memchr(name, 0, from->end - name);
 
 	if (!zero || zero == name) {
-		spoil(from);
+		mark_corrupt(from);
 		return "";
 	}
 	from->at = zero + 1;
 	return name;
 }
 
-bool weft_declared_next(struct declared *from, enum declaration_kind *kind, struct declared *body)
+bool weft_declared_next(struct declaration_reader *from, enum declaration_kind *kind,
+			struct declaration_reader *body)
 {
 	uint32_t size;
 	uint8_t byte;
@@ -40,22 +41,22 @@ bool weft_declared_next(struct declared *from, enum declaration_kind *kind, stru
 		return false;
 	if (size < DECLARATION_HEADER_SIZE ||
 	    size - DECLARATION_HEADER_SIZE > (size_t)(from->end - from->at))
-		return spoil(from);
+		return mark_corrupt(from);
 	*kind = byte;
-	*body = (struct declared){ from->at, from->at + size - DECLARATION_HEADER_SIZE };
+	*body = (struct declaration_reader){ from->at, from->at + size - DECLARATION_HEADER_SIZE };
 	from->at = body->end;
 	return true;
 }
 
-bool weft_declared_label(struct declared *from, struct weft_tracer_label *label)
+bool weft_declared_label(struct declaration_reader *from, struct weft_tracer_label *label)
 {
 	if (from->at == from->end || !take(from, &label->value, sizeof(label->value)))
 		return false;
 	label->name = weft_declared_name(from);
-	return !from->is_spoiled;
+	return !from->is_corrupt;
 }
 
-bool weft_declared_field(struct declared *from, struct declared_field *field)
+bool weft_declared_field(struct declaration_reader *from, struct declared_field *field)
 {
 	struct weft_tracer_label label;
 	uint8_t type;
@@ -63,23 +64,24 @@ bool weft_declared_field(struct declared *from, struct declared_field *field)
 	if (from->at == from->end || !take(from, &type, 1))
 		return false;
 	if (!type_is_known(type))
-		return spoil(from);
+		return mark_corrupt(from);
 	*field = (struct declared_field){ type, weft_declared_name(from) };
 	if (type == WEFT_TRACER_ENUM)
 		take(from, &field->label_count, sizeof(field->label_count));
 	field->labels.at = from->at;
 	for (uint32_t i = 0; i < field->label_count; i++)
 		if (!weft_declared_label(from, &label))
-			return spoil(from);
+			return mark_corrupt(from);
 	field->labels.end = from->at;
-	return !from->is_spoiled;
+	return !from->is_corrupt;
 }
 
-bool weft_declared_code(struct declared *from, struct loaded_code *code, const char **path)
+bool weft_declared_code(struct declaration_reader *from, struct loaded_code *code,
+			const char **path)
 {
 	take(from, code, sizeof(*code));
 	*path = weft_declared_name(from);
-	return !from->is_spoiled;
+	return !from->is_corrupt;
 }
 
 unsigned weft_type_size(enum weft_tracer_type type)

@@ -9,27 +9,29 @@
 
 #define DECLARATION_HEADER_SIZE 5
 
-/* What is left to read. Once something is amiss, it gives only zeros and empty names. */
-struct declared {
+/* The bytes left to read. After corrupt input, it gives only zeros and empty names. */
+struct declaration_reader {
 	const char *at, *end;
-	bool is_spoiled;
+	bool is_corrupt;
 };
 
 struct declared_field {
 	enum weft_tracer_type type;
 	const char *name;
 	uint32_t label_count;
-	struct declared labels; /* For weft_declared_label(). */
+	struct declaration_reader labels; /* For weft_declared_label(). */
 };
 
-/* Each returns false at the end, and when @from is spoiled. */
-bool weft_declared_next(struct declared *from, enum declaration_kind *kind, struct declared *body);
-bool weft_declared_field(struct declared *from, struct declared_field *field);
-bool weft_declared_label(struct declared *from, struct weft_tracer_label *label);
-bool weft_declared_code(struct declared *from, struct loaded_code *code, const char **path);
-const char *weft_declared_name(struct declared *from);
+/* Each returns false at the end, and when @from is corrupt. */
+bool weft_declared_next(struct declaration_reader *from, enum declaration_kind *kind,
+			struct declaration_reader *body);
+bool weft_declared_field(struct declaration_reader *from, struct declared_field *field);
+bool weft_declared_label(struct declaration_reader *from, struct weft_tracer_label *label);
+bool weft_declared_code(struct declaration_reader *from, struct loaded_code *code,
+			const char **path);
+const char *weft_declared_name(struct declaration_reader *from);
 
-/* In an event. For bytes, that of their length; for a string, 0. */
+/* A field's size in an event. For bytes, it is that of their length; for a string, 0. */
 unsigned weft_type_size(enum weft_tracer_type type);
 
 static inline bool type_is_known(unsigned type)

@@ -16,7 +16,7 @@ static char character_at(struct name name, size_t at)
 	return *(at < name.stem_length ? name.stem + at : name.ending + (at - name.stem_length));
 }
 
-/* fnmatch() may allocate. */
+/* Not fnmatch(), which may allocate. */
 static bool fits_from(const char *glob, struct name name, size_t at)
 {
 	const char *end = glob + strcspn(glob, SEPARATORS), *star = NULL;
@@ -67,7 +67,7 @@ bool weft_globs_choose(const char *globs, const char *event)
 	bool is_chosen = !*glob || *glob == '!';
 
 	while (*glob) {
-		/* A scope emits its end only after its begin, so the end brings that along. */
+		/* A scope emits its end only after its begin, so choosing the end chooses both. */
 		if (*glob != '!')
 			is_chosen |= weft_glob_fits(glob, event) ||
 				     fits_as(glob, event, "_begin", "_end");

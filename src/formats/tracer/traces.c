@@ -54,8 +54,8 @@ static bool open_ring(struct ring_file *ring, const char *folder, uint32_t numbe
 }
 
 /* The skipped packet number makes the CTF reader mark the gap. */
-static void note_spoiled(struct ring_file *ring, struct source *source, uint64_t position,
-			 bool is_first)
+static void note_corruption(struct ring_file *ring, struct source *source, uint64_t position,
+			    bool is_first)
 {
 	struct ring_reader *reader = &ring->reader;
 
@@ -68,7 +68,7 @@ static void note_spoiled(struct ring_file *ring, struct source *source, uint64_t
 					 "%s; some of its events are left out", reader->problem));
 }
 
-static struct error *convert(struct ring_file *ring, const struct tracer_packet *model,
+static struct error *convert(struct ring_file *ring, const struct tracer_packet *prototype,
 			     struct source *source, struct file **packets)
 {
 	AUTO_FREE char *buffer = xmalloc(MAX_PACKETS_SIZE);
@@ -78,12 +78,12 @@ static struct error *convert(struct ring_file *ring, const struct tracer_packet 
 		uint64_t position = ring->reader.progress.chunk;
 		size_t size = 0;
 		enum ring_status status =
-			weft_ring_take_packets(&ring->reader, model, buffer, &size);
+			weft_ring_take_packets(&ring->reader, prototype, buffer, &size);
 
 		if (status == RING_EMPTY)
 			return NULL;
-		if (status == RING_SPOILED)
-			note_spoiled(ring, source, position, !faults++);
+		if (status == RING_CORRUPT)
+			note_corruption(ring, source, position, !faults++);
 		if (size && !*packets)
 			TRY(file_create_temporary(ring->path, packets));
 		if (size)
@@ -91,24 +91,24 @@ static struct error *convert(struct ring_file *ring, const struct tracer_packet 
 	}
 }
 
-static void add_undrained_ring(const char *folder, const struct tracer_packet *model,
+static void add_undrained_ring(const char *folder, const struct tracer_packet *prototype,
 			       struct source *source, undrained_ring_list *undrained_rings)
 {
 	CLEANUP(close_ring) struct ring_file ring = { 0 };
 	struct stat status = { 0 };
 
-	if (!open_ring(&ring, folder, model->stream, source))
+	if (!open_ring(&ring, folder, prototype->stream, source))
 		return;
 	struct undrained_ring *undrained = vector_add(undrained_rings);
 
-	undrained->stream_path = xasprintf("%s/" STREAM_FILE, folder, model->stream);
+	undrained->stream_path = xasprintf("%s/" STREAM_FILE, folder, prototype->stream);
 	undrained->stream_size = ring.reader.progress.stream_size;
 	stat(undrained->stream_path, &status);
 	if ((uint64_t)status.st_size < undrained->stream_size)
 		source_note_damage(source, error_at(undrained->stream_path, status.st_size,
 						    "the file ends, but had %" PRIu64 " bytes",
 						    undrained->stream_size));
-	source_note_damage(source, convert(&ring, model, source, &undrained->packets));
+	source_note_damage(source, convert(&ring, prototype, source, &undrained->packets));
 }
 
 void tracer_find_undrained_rings(const char *folder, struct source *source,
@@ -118,8 +118,8 @@ void tracer_find_undrained_rings(const char *folder, struct source *source,
 
 	if (!open_ring(&first, folder, 0, source))
 		return;
-	struct tracer_packet model = { .pid = first.header.pid,
-				       .namespace = first.header.namespace };
+	struct tracer_packet prototype = { .pid = first.header.pid,
+					   .namespace = first.header.namespace };
 	uint32_t count = first.header.ring_count;
 
 	if (!count || count > MAX_RINGS) {
@@ -128,8 +128,8 @@ void tracer_find_undrained_rings(const char *folder, struct source *source,
 					    "the number of rings is out of range"));
 		count = MAX_RINGS;
 	}
-	for (; model.stream < count; model.stream++)
-		add_undrained_ring(folder, &model, source, undrained_rings);
+	for (; prototype.stream < count; prototype.stream++)
+		add_undrained_ring(folder, &prototype, source, undrained_rings);
 	source_note(source, NOTE_INFO,
 		    "%s: the process crashed or still runs; its last events come from its rings",
 		    folder);

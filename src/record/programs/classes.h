@@ -22,7 +22,7 @@ void program_classes_init(struct program_classes *classes, struct source *source
 void program_classes_free(struct program_classes *classes);
 /* Identical declarations share a class. NULL if @body is corrupt, or past a limit. */
 const struct program_class *program_classes_get(struct program_classes *classes,
-						struct declared body);
+						struct declaration_reader body);
 
 /*
  * Adds to @out the payload of the event whose fields begin at @at. Returns their end; or NULL if

@@ -51,7 +51,7 @@ static void load_run(struct ring_collector *collector, struct process_ring *ring
 	ring->has_gap = run->dropped || run->was_overwritten;
 	ring->time = ring->has_gap ? max((int64_t)run->previous_end, collector->time)
 				   : (int64_t)run->begin;
-	if (status == RING_SPOILED)
+	if (status == RING_CORRUPT)
 		discard_run(collector, ring, ring->reader.problem);
 	else if ((int64_t)run->end > clock_now(CLOCK_MONOTONIC) + NS_PER_MS)
 		discard_run(collector, ring, "its clock is ahead of ours");

@@ -99,7 +99,7 @@ void process_find_rings(struct traced_processes *processes, struct traced_proces
 		add_ring(processes, process);
 }
 
-static void add_code(struct traced_process *process, struct declared body)
+static void add_code(struct traced_process *process, struct declaration_reader body)
 {
 	struct loaded_code code;
 	const char *path;
@@ -126,16 +126,16 @@ void process_read_declarations(struct traced_processes *processes, struct traced
 		return;
 	AUTO_FREE char *bytes = xmalloc(total - done);
 	ssize_t size = pread(process->first_ring, bytes, total - done, RING_HEADER_SIZE + done);
-	struct declared all = { bytes, bytes + max(size, 0) };
+	struct declaration_reader all = { bytes, bytes + max(size, 0) };
 
-	for (struct declared body; weft_declared_next(&all, &kind, &body);)
+	for (struct declaration_reader body; weft_declared_next(&all, &kind, &body);)
 		if (kind == DECLARES_EVENT)
 			vector_push(&process->classes,
 				    program_classes_get(&processes->classes, body));
 		else if (kind == DECLARES_CODE)
 			add_code(process, body);
 	/* After a corrupt declaration the ids of later ones would be wrong, so read no more. */
-	process->declarations_read = all.is_spoiled || size != total - done ? UINT32_MAX : total;
+	process->declarations_read = all.is_corrupt || size != total - done ? UINT32_MAX : total;
 }
 
 static void add_process(void *context, struct inbox *inbox, const char *name, ino_t inode)
