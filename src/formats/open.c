@@ -14,10 +14,10 @@ static const struct format *const formats[] = {
 
 /* Files that people bring, and that are not traces that we read. */
 #define SIGNATURE(offset, bytes) offset, sizeof(bytes) - 1, bytes
-static const struct stranger {
+static const struct foreign_format {
 	size_t offset, size;
 	const char *signature, *advice;
-} strangers[] = {
+} foreign_formats[] = {
 	{ SIGNATURE(257, "ustar"),
 	  "a tar archive; unpack it with tar -xf, and name the trace inside" },
 	{ SIGNATURE(0, "PK\3\4"),
@@ -74,14 +74,14 @@ static bool is_chrome_json(const struct input *input)
 	       (matches(text, JSON_KEY("ph") "\"[A-Za-z]\"") && matches(text, JSON_KEY("ts|pid")));
 }
 
-static struct error *refuse_stranger(const struct input *input)
+static struct error *refuse_foreign(const struct input *input)
 {
 	if (is_chrome_json(input))
 		return error_new(
 			"%s: this is Chrome's trace JSON (the Trace Event Format), which Weft does not read; open it in Perfetto",
 			input->path);
-	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++) {
-		const struct stranger *it = &strangers[i];
+	for (size_t i = 0; i < ARRAY_SIZE(foreign_formats); i++) {
+		const struct foreign_format *it = &foreign_formats[i];
 
 		if (input->head && it->offset + it->size <= input->head_size &&
 		    !memcmp(input->head + it->offset, it->signature, it->size))
@@ -106,7 +106,7 @@ static struct error *open_input(struct input *input, source_list *sources)
 		return error_new("%s: the file is empty", input->path);
 	if (first && first->recognize(input))
 		return first->open(input, sources);
-	TRY(refuse_stranger(input));
+	TRY(refuse_foreign(input));
 	const struct format *format = find_format(input);
 
 	if (format)
@@ -161,7 +161,7 @@ bool formats_recognize(const char *path)
 	    !(S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && status.st_size)))
 		return false;
 	file_pool_init(&files);
-	struct error *error = read_head(&input, &head, &damage) ?: refuse_stranger(&input);
+	struct error *error = read_head(&input, &head, &damage) ?: refuse_foreign(&input);
 	bool is_known = !error && (!input.file || input.head_size) && find_format(&input);
 
 	file_close(input.file);

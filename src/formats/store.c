@@ -14,14 +14,14 @@ struct store_record {
 	int32_t cpu, tid, pid;
 };
 
-struct store_place {
+struct store_position {
 	int64_t time;
 	uint64_t offset;
 };
 
 struct store_run {
-	VECTOR(struct store_place) seek_points; /* The first is its start. */
-	struct store_place end; /* The last event's time, and the offset after it. */
+	VECTOR(struct store_position) seek_points; /* The first is its start. */
+	struct store_position end; /* The last event's time, and the offset after it. */
 };
 
 struct store {
@@ -30,14 +30,14 @@ struct store {
 	VECTOR(struct store_run) runs;
 	/* Records that are still to be sorted. */
 	struct buffer unsorted;
-	VECTOR(struct store_place) places;
+	VECTOR(struct store_position) positions;
 };
 
 struct store_cursor {
 	struct cursor cursor;
 	const struct store *store;
 	const bool *wanted;
-	struct store_place at;
+	struct store_position at;
 	uint64_t end;
 };
 
@@ -59,7 +59,7 @@ static size_t add_records(struct store_cursor *cursor, struct batch *batch, stru
 
 		if (!at)
 			return size;
-		cursor->at = (struct store_place){ record.time, cursor->at.offset + size };
+		cursor->at = (struct store_position){ record.time, cursor->at.offset + size };
 		if (!cursor->wanted[record.class->index])
 			continue;
 		struct event *event = batch_add(batch, record.class, record.time, record.cpu,
@@ -105,7 +105,7 @@ static struct cursor *open_cursor(const struct source *source, const struct curs
 	const struct store *store = container_of(source, struct store, source);
 	const struct store_run *run = &store->runs.items[request->stream];
 	size_t earlier = vector_count_below(&run->seek_points, time, request->begin);
-	struct store_place start = run->seek_points.items[earlier ? earlier - 1 : 0];
+	struct store_position start = run->seek_points.items[earlier ? earlier - 1 : 0];
 	struct store_cursor *cursor = xmalloc(sizeof(*cursor));
 
 	*cursor = (struct store_cursor){
@@ -125,7 +125,7 @@ static void release(struct source *source)
 	vector_for_each(run, &store->runs)
 		vector_free(&run->seek_points);
 	vector_free(&store->runs);
-	vector_free(&store->places);
+	vector_free(&store->positions);
 	buffer_free(&store->unsorted);
 	file_close(store->file);
 }
@@ -147,45 +147,45 @@ struct source *store_source(struct store *store)
 
 static int by_time_then_offset(const void *left, const void *right)
 {
-	const struct store_place *a = left, *b = right;
+	const struct store_position *a = left, *b = right;
 
 	return three_way(a->time, b->time) ?: three_way(a->offset, b->offset);
 }
 
-static bool is_far_past(struct store_place place, struct store_place last)
+static bool needs_seek_point(struct store_position position, struct store_position last)
 {
-	return place.offset - last.offset >= SEEK_POINT_SPACING && place.time > last.time;
+	return position.offset - last.offset >= SEEK_POINT_SPACING && position.time > last.time;
 }
 
-static void extend_runs(struct store *store, struct store_place place, size_t size)
+static void extend_runs(struct store *store, struct store_position position, size_t size)
 {
-	bool starts_run = !store->runs.count || place.time < vector_last(&store->runs)->end.time;
+	bool starts_run = !store->runs.count || position.time < vector_last(&store->runs)->end.time;
 	struct store_run *run = starts_run ? vector_add(&store->runs) : vector_last(&store->runs);
 
-	if (starts_run || is_far_past(place, *vector_last(&run->seek_points)))
-		vector_push(&run->seek_points, place);
-	run->end = (struct store_place){ place.time, place.offset + size };
+	if (starts_run || needs_seek_point(position, *vector_last(&run->seek_points)))
+		vector_push(&run->seek_points, position);
+	run->end = (struct store_position){ position.time, position.offset + size };
 }
 
 static struct error *write_sorted(struct store *store)
 {
 	AUTO_BUFFER out = { 0 };
 
-	vector_sort(&store->places, by_time_then_offset);
-	vector_for_each(place, &store->places) {
-		const char *record = store->unsorted.data + place->offset;
+	vector_sort(&store->positions, by_time_then_offset);
+	vector_for_each(position, &store->positions) {
+		const char *record = store->unsorted.data + position->offset;
 		size_t size = sizeof(struct store_record) + record_at(record).size;
 
 		extend_runs(store,
-			    (struct store_place){ place->time, store->file->size + out.size },
+			    (struct store_position){ position->time, store->file->size + out.size },
 			    size);
 		buffer_add(&out, record, size);
-		if (out.size >= SEEK_POINT_SPACING || place == vector_last(&store->places)) {
+		if (out.size >= SEEK_POINT_SPACING || position == vector_last(&store->positions)) {
 			TRY(file_append(store->file, out.data, out.size));
 			out.size = 0;
 		}
 	}
-	store->places.count = store->unsorted.size = 0;
+	store->positions.count = store->unsorted.size = 0;
 	return NULL;
 }
 
@@ -203,7 +203,8 @@ struct error *store_add(struct store *store, const struct event *event)
 
 	if (store->unsorted.size + sizeof(record) + event->size >= SORT_SIZE)
 		TRY(write_sorted(store));
-	vector_push(&store->places, (struct store_place){ event->time, store->unsorted.size });
+	vector_push(&store->positions,
+		    (struct store_position){ event->time, store->unsorted.size });
 	buffer_add(&store->unsorted, &record, sizeof(record));
 	buffer_add(&store->unsorted, event->data, event->size);
 	return NULL;
@@ -238,7 +239,7 @@ struct error *store_add_gap(struct store *store, int64_t time, struct gap gap, c
 struct error *store_finish(struct store *store)
 {
 	TRY(write_sorted(store));
-	vector_free(&store->places);
+	vector_free(&store->positions);
 	buffer_free(&store->unsorted);
 	store->source.stream_count = store->runs.count;
 	return NULL;

@@ -2,7 +2,7 @@
 
 typedef VECTOR(struct ctf_type *) target_list;
 
-struct error *ctf_spend(int64_t *budget, uint64_t fields)
+struct error *ctf_charge(int64_t *budget, uint64_t fields)
 {
 	*budget -= (int64_t)fields;
 	if (*budget >= 0)
@@ -10,8 +10,8 @@ struct error *ctf_spend(int64_t *budget, uint64_t fields)
 	return error_new("the types expand to more than the limit of %d fields", CTF_MAX_FIELDS);
 }
 
-static const struct ctf_frame *open_frame(const struct ctf_binder *binder,
-					  const struct ctf_type *type)
+static const struct bind_frame *open_frame(const struct ctf_binder *binder,
+					   const struct ctf_type *type)
 {
 	for (unsigned i = 0; i < binder->depth; i++)
 		if (binder->frames[i].type == type)
@@ -20,10 +20,10 @@ static const struct ctf_frame *open_frame(const struct ctf_binder *binder,
 }
 
 /* Adds the integers, all decoded by now, that @names lead to from @type. */
-static bool follow(struct ctf_binder *binder, struct ctf_type *type, const char **names,
-		   uint32_t count, target_list *targets)
+static bool find_targets(struct ctf_binder *binder, struct ctf_type *type, const char **names,
+			 uint32_t count, target_list *targets)
 {
-	const struct ctf_frame *frame = open_frame(binder, type);
+	const struct bind_frame *frame = open_frame(binder, type);
 	bool by_name = type->kind == CTF_STRUCT ||
 		       (type->kind == CTF_VARIANT && binder->metadata->version == 1 && count);
 
@@ -40,23 +40,24 @@ static bool follow(struct ctf_binder *binder, struct ctf_type *type, const char 
 		if (member && frame && type->kind == CTF_VARIANT &&
 		    member != &type->members[frame->current])
 			return false;
-		return member && follow(binder, member->type, names + 1, count - 1, targets);
+		return member && find_targets(binder, member->type, names + 1, count - 1, targets);
 	}
 	if (frame)
 		return type->member_count &&
-		       follow(binder, type->members[frame->current].type, names, count, targets);
+		       find_targets(binder, type->members[frame->current].type, names, count,
+				    targets);
 	/* Whichever member a variant chose. */
 	bool found = false;
 
 	for (uint32_t i = 0; type->kind == CTF_VARIANT && i < type->member_count; i++)
 		found |= --binder->budget > 0 &&
-			 follow(binder, type->members[i].type, names, count, targets);
+			 find_targets(binder, type->members[i].type, names, count, targets);
 	return found;
 }
 
 /* Returns the structure in which the path starts, or NULL. */
-static struct ctf_type *locate(struct ctf_binder *binder, const struct ctf_path *path,
-			       target_list *targets)
+static struct ctf_type *find_path_start(struct ctf_binder *binder, const struct ctf_path *path,
+					target_list *targets)
 {
 	const char **names = path->names;
 	uint32_t count = path->count;
@@ -65,7 +66,7 @@ static struct ctf_type *locate(struct ctf_binder *binder, const struct ctf_path 
 		struct ctf_type *root =
 			path->origin <= binder->scope ? binder->scopes[path->origin] : NULL;
 
-		return root && follow(binder, root, names, count, targets) ? root : NULL;
+		return root && find_targets(binder, root, names, count, targets) ? root : NULL;
 	}
 	for (unsigned i = binder->depth; i--;) {
 		struct ctf_type *parent = binder->frames[i].type;
@@ -75,7 +76,7 @@ static struct ctf_type *locate(struct ctf_binder *binder, const struct ctf_path 
 		if (count && !*names) {
 			names++;
 			count--;
-		} else if (follow(binder, parent, names, count, targets)) {
+		} else if (find_targets(binder, parent, names, count, targets)) {
 			return parent;
 		} else if (path->origin == CTF_RELATIVE) {
 			return NULL;
@@ -83,7 +84,7 @@ static struct ctf_type *locate(struct ctf_binder *binder, const struct ctf_path 
 	}
 	for (unsigned scope = binder->scope; path->origin == CTF_NEAREST && scope--;)
 		if (binder->scopes[scope] &&
-		    follow(binder, binder->scopes[scope], names, count, targets))
+		    find_targets(binder, binder->scopes[scope], names, count, targets))
 			return binder->scopes[scope];
 	return NULL;
 }
@@ -118,8 +119,8 @@ static struct error *choose_by_label(struct ctf_binder *binder, struct ctf_type 
 {
 	if (!labels)
 		return error_new("the tag of a variant is not an enumeration");
-	TRY(ctf_spend(&binder->budget,
-		      labels->count * (1 + (uint64_t)variant->member_count / NAMES_PER_FIELD)));
+	TRY(ctf_charge(&binder->budget,
+		       labels->count * (1 + (uint64_t)variant->member_count / NAMES_PER_FIELD)));
 	struct ctf_choice *choices =
 		arena_new(&binder->metadata->types, struct ctf_choice, labels->count);
 
@@ -135,17 +136,17 @@ static struct error *choose_by_label(struct ctf_binder *binder, struct ctf_type 
 	return variant->choice_count ? NULL : error_new("no label of a tag is in its variant");
 }
 
-static struct error *resolve(struct ctf_binder *binder, struct ctf_type *type)
+static struct error *resolve_path(struct ctf_binder *binder, struct ctf_type *type)
 {
 	AUTO_FREE target_list targets = { 0 };
 	const struct ctf_path *path = type->path;
-	const struct ctf_type *start = locate(binder, path, &targets);
+	const struct ctf_type *start = find_path_start(binder, path, &targets);
 
 	if (!start || !targets.count)
 		return error_new("the %s \"%.80s\" is not an earlier integer field",
 				 type->kind == CTF_VARIANT ? "tag" : "length",
 				 path->names[path->count - 1] ?: "");
-	const struct ctf_frame *parent = &binder->frames[binder->depth - 1];
+	const struct bind_frame *parent = &binder->frames[binder->depth - 1];
 	bool is_shared = binder->scope < CTF_EVENT_CONTEXT;
 
 	for (enum ctf_scope scope = 0; scope < CTF_EVENT_CONTEXT; scope++)
@@ -214,28 +215,29 @@ static void assign_roles(struct ctf_binder *binder, struct ctf_type *type, const
 		binder->clock = binder->clock ?: type->clock;
 }
 
-/* Replaces the declared type at @place with its bound copy. */
-static struct error *bind_type(struct ctf_binder *binder, struct ctf_type **place, const char *name)
+/* Replaces the declared type at @type_pointer with its bound copy. */
+static struct error *bind_type(struct ctf_binder *binder, struct ctf_type **type_pointer,
+			       const char *name)
 {
 	struct arena *arena = &binder->metadata->types;
 	struct error *error = NULL;
 
-	TRY(ctf_spend(&binder->budget, 1));
-	struct ctf_type *type = *place = arena_copy(arena, *place, sizeof(*type));
+	TRY(ctf_charge(&binder->budget, 1));
+	struct ctf_type *type = *type_pointer = arena_copy(arena, *type_pointer, sizeof(*type));
 
 	type->order = type->order ?: binder->metadata->order;
 	assign_roles(binder, type, name ?: "");
 	if (type->path)
-		TRY(resolve(binder, type));
+		TRY(resolve_path(binder, type));
 	else if (type->kind == CTF_VARIANT)
 		return error_new("a variant has no tag");
 	if (!type->member_count)
 		return NULL;
-	struct ctf_frame *frame = &binder->frames[binder->depth++];
+	struct bind_frame *frame = &binder->frames[binder->depth++];
 
 	type->members =
 		arena_copy(arena, type->members, type->member_count * sizeof(*type->members));
-	for (*frame = (struct ctf_frame){ type, 0 }; frame->current < type->member_count && !error;
+	for (*frame = (struct bind_frame){ type, 0 }; frame->current < type->member_count && !error;
 	     frame->current++) {
 		struct ctf_member *member = &type->members[frame->current];
 

@@ -24,7 +24,7 @@ struct ctf_binder {
 	enum ctf_scope scope;
 	uint32_t shared_slots, event_slots;
 	unsigned depth;
-	struct ctf_frame {
+	struct bind_frame {
 		struct ctf_type *type;
 		uint32_t current; /* The member being bound. */
 	} frames[CTF_MAX_DEPTH + 2];
@@ -34,4 +34,4 @@ struct ctf_binder {
 MUST_CHECK struct error *ctf_bind(struct ctf_binder *binder, enum ctf_scope scope,
 				  const struct ctf_type *declared);
 /* Takes from a binder's budget, and fails once that is gone. */
-MUST_CHECK struct error *ctf_spend(int64_t *budget, uint64_t fields);
+MUST_CHECK struct error *ctf_charge(int64_t *budget, uint64_t fields);

@@ -16,7 +16,7 @@ void ctf_catalog_destroy(struct ctf_catalog *catalog)
 {
 	if (!catalog)
 		return;
-	string_map_free(&catalog->parts);
+	string_map_free(&catalog->interned);
 	string_map_free(&catalog->classes);
 	vector_free(&catalog->wanted);
 	free(catalog);
@@ -25,14 +25,14 @@ void ctf_catalog_destroy(struct ctf_catalog *catalog)
 /* Past the limit it gives NULL, and nothing that was built from that is used. */
 static const void *intern(struct ctf_catalog *catalog, const void *data, size_t size)
 {
-	struct string_entry *entry = string_map_find(&catalog->parts, data, size);
+	struct string_entry *entry = string_map_find(&catalog->interned, data, size);
 
 	if (entry)
 		return entry->text;
 	catalog->size += sizeof(*entry) + size;
 	if (catalog->size > CTF_MAX_CATALOG_SIZE)
 		return NULL;
-	return string_map_add(&catalog->parts, data, size)->text;
+	return string_map_add(&catalog->interned, data, size)->text;
 }
 
 _Static_assert(offsetof(struct string_entry, text) % sizeof(void *) == 0, "parts hold pointers");
@@ -118,12 +118,13 @@ static const struct stream_class *intern_stream_class(struct ctf_catalog *catalo
 }
 
 static const struct event_class *add_class(struct ctf_catalog *catalog,
-					   const struct event_class *model, uint64_t id)
+					   const struct event_class *prototype, uint64_t id)
 {
-	struct event_class *class = source_add_class(catalog->source, model->name, ROLE_EVENT, id);
+	struct event_class *class =
+		source_add_class(catalog->source, prototype->name, ROLE_EVENT, id);
 
-	memcpy(class->scopes, model->scopes, sizeof(class->scopes));
-	class->stream_class = model->stream_class;
+	memcpy(class->scopes, prototype->scopes, sizeof(class->scopes));
+	class->stream_class = prototype->stream_class;
 	while (catalog->wanted.count <= class->index)
 		vector_push(&catalog->wanted, true);
 	return class;
@@ -154,7 +155,7 @@ static const struct event_class *find_class(struct ctf_catalog *catalog,
 	return entry->value;
 }
 
-static bool adopt_stream_class(struct ctf_catalog *catalog, struct ctf_stream_class *stream)
+static bool share_stream_class(struct ctf_catalog *catalog, struct ctf_stream_class *stream)
 {
 	const struct stream_class *shared = intern_stream_class(catalog, &stream->shared);
 
@@ -164,18 +165,18 @@ static bool adopt_stream_class(struct ctf_catalog *catalog, struct ctf_stream_cl
 		body->class = find_class(catalog, shared, body->class);
 		if (!body->class)
 			return false;
-		if (entry->key < stream->shortcut_count && stream->shortcuts[entry->key].class)
-			stream->shortcuts[entry->key].class = body->class;
+		if (entry->key < stream->fast_count && stream->fast_events[entry->key].class)
+			stream->fast_events[entry->key].class = body->class;
 	}
 	return true;
 }
 
-struct error *ctf_catalog_adopt(struct ctf_catalog *catalog, struct ctf_trace *trace)
+struct error *ctf_catalog_share_classes(struct ctf_catalog *catalog, struct ctf_trace *trace)
 {
 	bool fits = true;
 
 	vector_for_each(stream, &trace->stream_classes)
-		fits = fits && adopt_stream_class(catalog, *stream);
+		fits = fits && share_stream_class(catalog, *stream);
 	map_free(&catalog->labels);
 	if (fits)
 		return NULL;

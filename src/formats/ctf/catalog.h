@@ -12,7 +12,7 @@ struct ctf_catalog {
 	struct source *source;
 	bool follows_tracer;
 	/* Names, labels, fields and stream classes as bytes, so that equal ones are one. */
-	struct string_map parts;
+	struct string_map interned;
 	size_t size;
 	struct string_map classes;
 	struct map labels;   /* From one trace's label tables to the interned ones, as a cache. */
@@ -20,4 +20,5 @@ struct ctf_catalog {
 };
 
 /* Makes a compiled trace give the catalog's classes in place of its own. Under feed_lock(). */
-MUST_CHECK struct error *ctf_catalog_adopt(struct ctf_catalog *catalog, struct ctf_trace *trace);
+MUST_CHECK struct error *ctf_catalog_share_classes(struct ctf_catalog *catalog,
+						   struct ctf_trace *trace);

@@ -114,7 +114,7 @@ static struct error *load_trace(const char *folder, struct file_pool *files,
 }
 
 /* Metadata only grows during a session, so the longest serves for every chunk of a trace. */
-static void absorb(struct ctf_trace *trace, struct ctf_trace *chunk)
+static void merge_chunk(struct ctf_trace *trace, struct ctf_trace *chunk)
 {
 	vector_push(&trace->folders, xstrdup(chunk->folders.items[0]));
 	if (chunk->metadata.size > trace->metadata.size) {
@@ -140,7 +140,7 @@ static void add_folder(struct ctf_search *search, const char *folder, struct fil
 		identity ? string_map_add(&search->by_identity, identity, strlen(identity)) : NULL;
 
 	if (entry && entry->value) {
-		absorb(entry->value, trace);
+		merge_chunk(entry->value, trace);
 		return;
 	}
 	if (entry)
@@ -216,7 +216,8 @@ static int by_identity(const void *left, const void *right)
 }
 
 /* Takes the traces of one machine, the one of trace number @first, out of the search. */
-static struct ctf_source *gather_machine(struct ctf_search *search, size_t first, const char *path)
+static struct ctf_source *take_machine_traces(struct ctf_search *search, size_t first,
+					      const char *path)
 {
 	struct ctf_source *source = create_source(path);
 
@@ -254,8 +255,9 @@ static struct error *open_machines(struct ctf_search *search, const struct input
 {
 	vector_sort(&search->traces, by_identity);
 	for (size_t i = 0; i < search->traces.count; i++) {
-		struct ctf_source *source =
-			search->traces.items[i] ? gather_machine(search, i, input->path) : NULL;
+		struct ctf_source *source = search->traces.items[i]
+						    ? take_machine_traces(search, i, input->path)
+						    : NULL;
 
 		if (source) {
 			vector_push(sources, &source->source);
@@ -266,7 +268,7 @@ static struct error *open_machines(struct ctf_search *search, const struct input
 	return NULL;
 }
 
-static struct error *find_traces(struct ctf_search *search, const struct input *input)
+static struct error *search_traces(struct ctf_search *search, const struct input *input)
 {
 	CLEANUP(close_tree) FTS *tree = open_tree(input->path);
 	struct error *error = NULL;
@@ -286,7 +288,8 @@ static struct error *ctf_open(struct input *input, source_list *sources)
 {
 	size_t first = sources->count;
 	struct ctf_search search = { 0 };
-	struct error *error = find_traces(&search, input) ?: open_machines(&search, input, sources);
+	struct error *error =
+		search_traces(&search, input) ?: open_machines(&search, input, sources);
 
 	/* A trace that cannot be opened is damage if another can be. */
 	vector_for_each(failure, &search.failures) {

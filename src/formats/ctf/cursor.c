@@ -19,9 +19,9 @@ struct ctf_cursor {
 	uint64_t read_up_to; /* If the next packet is not where it should be, search from here. */
 	bool at_file_start, in_packet;
 	struct ctf_packet packet;
-	struct ctf_packet_marks previous; /* Has no roles if nothing is known of it. */
-	bool is_first;			  /* No packet of the stream comes before the next. */
-	bool stepped_back;		  /* In this packet, which is reported once. */
+	struct ctf_packet_summary previous; /* Has no roles if nothing is known of it. */
+	bool is_first;			    /* No packet of the stream comes before the next. */
+	bool stepped_back;		    /* In this packet, which is reported once. */
 	int64_t first_time;
 	int64_t latest;	  /* The time of the last event or gap; or TIME_MIN. */
 	size_t read_size; /* What the last batch had room for; or 0. */
@@ -51,12 +51,13 @@ static void add_loss(struct ctf_cursor *cursor, struct batch *batch, uint64_t be
 {
 	/* Old LTTng has events after the end of their packet. */
 	cursor->latest =
-		max(cursor->latest, time_of(cursor, min(begin, cursor->packet.marks.begin)));
+		max(cursor->latest, time_of(cursor, min(begin, cursor->packet.summary.begin)));
 	batch_add_loss(batch, cursor->source, cursor->events.cpu, cursor->latest, gap);
 }
 
 /* How far a counter has gone up. One that went down has not wrapped, but begun again. */
-static uint64_t increase(const struct ctf_cursor *cursor, enum ctf_role role, uint64_t before)
+static uint64_t counter_increase(const struct ctf_cursor *cursor, enum ctf_role role,
+				 uint64_t before)
 {
 	const struct ctf_framing *framing = &cursor->packet.framing;
 
@@ -71,10 +72,11 @@ static uint64_t increase(const struct ctf_cursor *cursor, enum ctf_role role, ui
 
 static void add_losses(struct ctf_cursor *cursor, struct batch *batch)
 {
-	const struct ctf_packet_marks *marks = &cursor->packet.marks, *previous = &cursor->previous;
-	uint64_t packets = increase(cursor, CTF_SEQUENCE, previous->sequence);
-	uint64_t events = increase(cursor, CTF_DISCARDED, previous->discarded);
-	int64_t begin = time_of(cursor, marks->begin), end = time_of(cursor, marks->end);
+	const struct ctf_packet_summary *summary = &cursor->packet.summary,
+					*previous = &cursor->previous;
+	uint64_t packets = counter_increase(cursor, CTF_SEQUENCE, previous->sequence);
+	uint64_t events = counter_increase(cursor, CTF_DISCARDED, previous->discarded);
+	int64_t begin = time_of(cursor, summary->begin), end = time_of(cursor, summary->end);
 
 	if (packets > 1)
 		add_loss(cursor, batch, previous->end,
@@ -83,8 +85,8 @@ static void add_losses(struct ctf_cursor *cursor, struct batch *batch)
 		add_loss(cursor, batch, previous->end,
 			 (struct gap){ .end = end, .events = events });
 	/* The count runs from the start of the session, which may be long before this packet. */
-	if (cursor->is_first && marks->discarded)
-		add_loss(cursor, batch, marks->begin, (struct gap){ .end = end });
+	if (cursor->is_first && summary->discarded)
+		add_loss(cursor, batch, summary->begin, (struct gap){ .end = end });
 }
 
 static int32_t cpu_of(const struct ctf_packet *packet)
@@ -110,24 +112,24 @@ static void enter_packet(struct ctf_cursor *cursor, struct batch *batch)
 	/* A tracer with one channel to the outside may send several streams through it. */
 	if (packet->class != cursor->events.class) {
 		cursor->events.class = packet->class;
-		cursor->events.floor = 0;
-		cursor->previous = (struct ctf_packet_marks){ 0 };
+		cursor->events.min_clock = 0;
+		cursor->previous = (struct ctf_packet_summary){ 0 };
 	}
 	/* A growing stream's first time is not known beforehand. */
 	if (is_growing(cursor) && cursor->latest == TIME_MIN)
-		cursor->first_time = time_of(cursor, packet->marks.begin);
+		cursor->first_time = time_of(cursor, packet->summary.begin);
 	add_losses(cursor, batch);
-	cursor->previous = packet->marks;
+	cursor->previous = packet->summary;
 	cursor->in_packet = true;
 	cursor->is_first = cursor->at_file_start = cursor->stepped_back = false;
 	/* A narrow end may have wrapped more than once, and so tells nothing. */
-	if (packet->marks.end > packet->marks.begin &&
+	if (packet->summary.end > packet->summary.begin &&
 	    packet->framing.bits[CTF_END_TIMESTAMP] == 64)
-		cursor->events.ceiling = packet->marks.end;
+		cursor->events.max_clock = packet->summary.end;
 	else
-		cursor->events.ceiling = packet->class->clock.last_value;
+		cursor->events.max_clock = packet->class->clock.last_value;
 	decoder->position = packet->events_start;
-	decoder->clock = packet->marks.begin;
+	decoder->clock = packet->summary.begin;
 	decoder->was_big_endian = packet->ends_big_endian;
 }
 
@@ -143,12 +145,12 @@ static int64_t time_after_file(struct ctf_cursor *cursor)
 		return ctf_last_time(container_of(cursor->source, struct ctf_source, source));
 	if (!ctf_find_packet(&cursor->packets, stream->files.items[cursor->file + 1], 0, &next))
 		return now(cursor);
-	return ctf_clock_time(&next.class->clock, next.marks.begin);
+	return ctf_clock_time(&next.class->clock, next.summary.begin);
 }
 
 /* Goes on at the next packet that can be found, or else at the next file. */
-static void resume(struct ctf_cursor *cursor, struct batch *batch, uint64_t offset,
-		   const char *problem)
+static void skip_to_next_packet(struct ctf_cursor *cursor, struct batch *batch, uint64_t offset,
+				const char *problem)
 {
 	const struct file *file = current_file(cursor);
 	AUTO_FREE char *cause = xstrdup(problem);
@@ -160,10 +162,11 @@ static void resume(struct ctf_cursor *cursor, struct batch *batch, uint64_t offs
 	if (found && cursor->is_first)
 		cursor->events.cpu = cpu_of(&cursor->packet);
 	if (found)
-		add_damage(cursor, batch,
-			   ctf_clock_time(&cursor->packet.class->clock, cursor->packet.marks.begin),
-			   offset, "%s; reading goes on at offset %" PRIu64, cause,
-			   cursor->next_packet);
+		add_damage(
+			cursor, batch,
+			ctf_clock_time(&cursor->packet.class->clock, cursor->packet.summary.begin),
+			offset, "%s; reading goes on at offset %" PRIu64, cause,
+			cursor->next_packet);
 	else
 		add_damage(cursor, batch, max(time_after_file(cursor), now(cursor)), offset, "%s",
 			   cause);
@@ -184,12 +187,13 @@ static bool find_next_packet(struct ctf_cursor *cursor, struct batch *batch)
 		}
 		if (!ctf_read_packet(&cursor->packets, current_file(cursor), cursor->next_packet,
 				     packet)) {
-			resume(cursor, batch, cursor->next_packet, cursor->packets.problem);
+			skip_to_next_packet(cursor, batch, cursor->next_packet,
+					    cursor->packets.problem);
 			return true;
 		}
 		cursor->next_packet += packet->size;
 		cursor->read_up_to = packet->offset + (packet->events_start + 7) / 8;
-		if (!cursor->at_file_start || !ctf_is_repeat(&packet->marks, &cursor->previous)) {
+		if (!cursor->at_file_start || !ctf_is_repeat(&packet->summary, &cursor->previous)) {
 			enter_packet(cursor, batch);
 			return true;
 		}
@@ -211,7 +215,7 @@ static void leave_packet(struct ctf_cursor *cursor, struct batch *batch)
 {
 	cursor->in_packet = false;
 	cursor->packets.clock_owner = cursor->packet.class;
-	cursor->packets.clock = max(cursor->events.decoder.clock, cursor->packet.marks.end);
+	cursor->packets.clock = max(cursor->events.decoder.clock, cursor->packet.summary.end);
 	cursor->read_up_to = max(cursor->read_up_to, event_offset(cursor));
 	if (!is_cut(cursor))
 		return;
@@ -219,14 +223,14 @@ static void leave_packet(struct ctf_cursor *cursor, struct batch *batch)
 		"the file ends at %" PRIu64 ", in the packet of %" PRIu64 " bytes at %" PRIu64,
 		current_file(cursor)->size, cursor->packet.size, cursor->packet.offset);
 
-	resume(cursor, batch, event_offset(cursor), problem);
+	skip_to_next_packet(cursor, batch, event_offset(cursor), problem);
 }
 
 static bool can_resync(const struct ctf_cursor *cursor)
 {
 	return !cursor->events.is_framed && !is_growing(cursor) && !cursor->packet.offset &&
 	       cursor->events.decoder.position % 8 == 0 &&
-	       cursor->events.class->quick_header.timestamp.mask > UINT16_MAX;
+	       cursor->events.class->fast_header.timestamp.mask > UINT16_MAX;
 }
 
 /* A boot banner may read as an event or two before it fails. */
@@ -240,7 +244,7 @@ static bool starts_with_junk(const struct ctf_cursor *cursor)
 	struct ctf_probe probe = ctf_probe_events(events, current_file(cursor), offset);
 
 	return probe.is_unreadable && !probe.rises &&
-	       ctf_find_events(events, current_file(cursor), &offset).is_in_step;
+	       ctf_find_events(events, current_file(cursor), &offset).is_in_sync;
 }
 
 /* False if no events can be found after the place at which the decoder is. */
@@ -250,7 +254,7 @@ static bool skip_junk(struct ctf_cursor *cursor, struct batch *batch, const char
 	uint64_t offset = event_offset(cursor) + 1;
 	struct ctf_probe probe = ctf_find_events(events, current_file(cursor), &offset);
 
-	if (!probe.is_in_step)
+	if (!probe.is_in_sync)
 		return false;
 	if (cursor->latest == TIME_MIN)
 		cursor->first_time = time_of(cursor, probe.first);
@@ -273,7 +277,7 @@ static void abandon_event(struct ctf_cursor *cursor, struct batch *batch, const 
 	}
 	if (can_resync(cursor) && skip_junk(cursor, batch, problem))
 		return;
-	add_damage(cursor, batch, time_of(cursor, cursor->packet.marks.end), event_offset(cursor),
+	add_damage(cursor, batch, time_of(cursor, cursor->packet.summary.end), event_offset(cursor),
 		   "%s; the rest of its packet is left out", problem);
 	leave_packet(cursor, batch);
 }
@@ -285,7 +289,7 @@ static void abandon_event(struct ctf_cursor *cursor, struct batch *batch, const 
 static void restart_clock(struct ctf_cursor *cursor, struct batch *batch)
 {
 	struct ctf_event_reader *events = &cursor->events;
-	int64_t step = time_of(cursor, events->floor) - time_of(cursor, events->clock);
+	int64_t step = time_of(cursor, events->min_clock) - time_of(cursor, events->clock);
 
 	add_damage(
 		cursor, batch, now(cursor) + 1, event_offset(cursor),
@@ -293,35 +297,36 @@ static void restart_clock(struct ctf_cursor *cursor, struct batch *batch)
 		" ns, as if a 32-bit counter wrapped or the system restarted; later events are moved to follow on, and the time that passed there is unknown",
 		step);
 	events->shift += step + 1;
-	events->floor = events->decoder.clock = events->clock;
+	events->min_clock = events->decoder.clock = events->clock;
 }
 
 static void note_step_back(struct ctf_cursor *cursor, struct batch *batch)
 {
 	struct ctf_event_reader *events = &cursor->events;
-	bool looks_wrapped = events->floor >> 31 == 1 && !(events->clock >> 31);
+	bool looks_wrapped = events->min_clock >> 31 == 1 && !(events->clock >> 31);
 
-	if (can_resync(cursor) && events->clock < events->floor / 2 &&
-	    time_of(cursor, events->floor) < TIME_MAX / 2 && events->shift < MAX_SHIFT) {
+	if (can_resync(cursor) && events->clock < events->min_clock / 2 &&
+	    time_of(cursor, events->min_clock) < TIME_MAX / 2 && events->shift < MAX_SHIFT) {
 		struct ctf_probe probe =
 			ctf_probe_events(events, current_file(cursor), event_offset(cursor));
 
-		if (probe.count > 1 && probe.second < events->floor) {
+		if (probe.count > 1 && probe.second < events->min_clock) {
 			restart_clock(cursor, batch);
 			return;
 		}
 	}
 	if (!cursor->stepped_back)
-		add_damage(
-			cursor, batch, now(cursor), event_offset(cursor),
-			"time steps back by %" PRIu64 " ns%s; the events keep their recorded times",
-			(uint64_t)time_of(cursor, events->floor) - time_of(cursor, events->clock),
-			looks_wrapped ? ", as if a 32-bit counter wrapped" : "");
+		add_damage(cursor, batch, now(cursor), event_offset(cursor),
+			   "time steps back by %" PRIu64
+			   " ns%s; the events keep their recorded times",
+			   (uint64_t)time_of(cursor, events->min_clock) -
+				   time_of(cursor, events->clock),
+			   looks_wrapped ? ", as if a 32-bit counter wrapped" : "");
 	cursor->stepped_back = true;
-	events->floor = events->clock;
+	events->min_clock = events->clock;
 }
 
-static void note_overrun(struct ctf_cursor *cursor, struct batch *batch)
+static void note_late_event(struct ctf_cursor *cursor, struct batch *batch)
 {
 	struct ctf_event_reader *events = &cursor->events;
 
@@ -331,8 +336,8 @@ static void note_overrun(struct ctf_cursor *cursor, struct batch *batch)
 			"an event is %" PRIu64
 			" ns later than the end of its packet; the events keep their recorded times",
 			(uint64_t)time_of(cursor, events->clock) -
-				time_of(cursor, events->ceiling));
-	events->ceiling = events->class->clock.last_value;
+				time_of(cursor, events->max_clock));
+	events->max_clock = events->class->clock.last_value;
 }
 
 static bool packet_is_done(const struct ctf_cursor *cursor)
@@ -397,7 +402,7 @@ static enum ctf_status read_chunk(struct ctf_cursor *cursor, struct batch *batch
 	/* Old barectf has events before the start of their packet, and so before its gaps. */
 	for (uint32_t i = 0; i < first && first < batch->count; i++)
 		batch->events[i].time = min(batch->events[i].time, batch->events[first].time);
-	batch->watermark = cursor->latest = time_of(cursor, events->floor);
+	batch->watermark = cursor->latest = time_of(cursor, events->min_clock);
 	return status;
 }
 
@@ -451,10 +456,10 @@ static void read_packet_events(struct ctf_cursor *cursor, struct batch *batch)
 
 	if (packet_is_done(cursor) || (status == CTF_SHORT && is_cut(cursor) && !input_is_whole))
 		leave_packet(cursor, batch);
-	else if (status == CTF_UNTIMELY && cursor->events.clock < cursor->events.floor)
+	else if (status == CTF_BAD_TIME && cursor->events.clock < cursor->events.min_clock)
 		note_step_back(cursor, batch);
-	else if (status == CTF_UNTIMELY)
-		note_overrun(cursor, batch);
+	else if (status == CTF_BAD_TIME)
+		note_late_event(cursor, batch);
 	else if (status == CTF_SHORT)
 		problem = xstrdup(input_is_whole ? "it runs past the packet's content"
 						 : "the file cannot be read");
@@ -492,7 +497,7 @@ static bool start_at(struct ctf_cursor *cursor, const struct ctf_seek_point *poi
 	if (!ctf_read_packet(&cursor->packets, cursor->stream->files.items[point->file],
 			     point->offset, &cursor->packet) ||
 	    cursor->packet.class != cursor->stream->class ||
-	    cursor->packet.marks.begin != point->begin)
+	    cursor->packet.summary.begin != point->begin)
 		return false;
 	cursor->file = point->file;
 	cursor->next_packet = cursor->read_up_to = point->offset;

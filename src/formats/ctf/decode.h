@@ -10,7 +10,7 @@ enum ctf_status {
 	CTF_INVALID, /* See ctf_decoder.problem. */
 	/* Only of events. */
 	CTF_UNKNOWN_ID,
-	CTF_UNTIMELY, /* See ctf_event_reader.floor. */
+	CTF_BAD_TIME, /* See ctf_event_reader.floor. */
 };
 
 /* The values of the fields with roles. */

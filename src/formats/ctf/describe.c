@@ -103,20 +103,20 @@ static void describe_clock(struct source_clock *clock, const struct ctf_stream *
 		clock->kind = CLOCK_KIND_REALTIME;
 }
 
-void ctf_describe_tracer(struct source *source, const struct ctf_metadata *chief)
+void ctf_describe_tracer(struct source *source, const struct ctf_metadata *primary)
 {
-	source->tracer = tracer(&source->arena, chief);
+	source->tracer = tracer(&source->arena, primary);
 	source->kernel_release =
-		ctf_environment(chief, "kernel_release") ?: ctf_environment(chief, "release");
-	source->arch = ctf_environment(chief, "machine") ?: infer_arch(source);
-	if (is_like_lttng(chief))
+		ctf_environment(primary, "kernel_release") ?: ctf_environment(primary, "release");
+	source->arch = ctf_environment(primary, "machine") ?: infer_arch(source);
+	if (is_like_lttng(primary))
 		source->coverage =
-			entry_is(chief, "domain", "kernel") ? COVERAGE_SYSTEM : COVERAGE_TASKS;
+			entry_is(primary, "domain", "kernel") ? COVERAGE_SYSTEM : COVERAGE_TASKS;
 }
 
 void ctf_describe(struct ctf_source *ctf)
 {
-	const struct ctf_metadata *chief = &ctf->traces.items[0]->metadata;
+	const struct ctf_metadata *primary = &ctf->traces.items[0]->metadata;
 	struct source *source = &ctf->source;
 
 	/* The kernel's trace speaks for the machine. */
@@ -125,17 +125,18 @@ void ctf_describe(struct ctf_source *ctf)
 
 		source->machine = source->machine ?: host_name(metadata);
 		source->boot_id = source->boot_id ?: boot_id(metadata);
-		if (entry_is(metadata, "domain", "kernel") && !entry_is(chief, "domain", "kernel"))
-			chief = metadata;
+		if (entry_is(metadata, "domain", "kernel") &&
+		    !entry_is(primary, "domain", "kernel"))
+			primary = metadata;
 	}
-	source->machine = host_name(chief) ?: source->machine;
-	ctf_describe_tracer(source, chief);
+	source->machine = host_name(primary) ?: source->machine;
+	ctf_describe_tracer(source, primary);
 	const struct ctf_stream *timed = NULL;
 
 	vector_for_each(stream, &ctf->streams)
 		if (!stream->class->shared.timeless &&
 		    (!timed ||
-		     (&stream->trace->metadata == chief && &timed->trace->metadata != chief)))
+		     (&stream->trace->metadata == primary && &timed->trace->metadata != primary)))
 			timed = stream;
 	if (timed)
 		describe_clock(&source->clock, timed);

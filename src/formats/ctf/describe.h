@@ -7,5 +7,5 @@
 bool ctf_same_machine(const struct ctf_metadata *a, const struct ctf_metadata *b);
 /* Once all the source's traces and streams are there. */
 void ctf_describe(struct ctf_source *source);
-/* The part of that which is about the tracer and the kernel. The strings stay @chief's. */
-void ctf_describe_tracer(struct source *source, const struct ctf_metadata *chief);
+/* The part of that which is about the tracer and the kernel. The strings stay @primary's. */
+void ctf_describe_tracer(struct source *source, const struct ctf_metadata *primary);

@@ -16,14 +16,14 @@ static inline size_t string_size(const uint8_t *at, size_t limit)
 	return strnlen((const char *)at, limit) + 1;
 }
 
-static inline uint64_t advance_clock(uint64_t clock, const struct ctf_quick_field *timestamp,
+static inline uint64_t advance_clock(uint64_t clock, const struct ctf_fast_field *timestamp,
 				     const uint8_t *at)
 {
-	return ctf_advance_clock(clock, ctf_quick_value(timestamp, at), timestamp->mask);
+	return ctf_advance_clock(clock, ctf_fast_value(timestamp, at), timestamp->mask);
 }
 
 /* Whether a header with this first @id has the extended form, and fits in @left bytes. */
-static inline bool is_extended(const struct ctf_quick_header *header, uint64_t id, size_t left)
+static inline bool is_extended(const struct ctf_fast_header *header, uint64_t id, size_t left)
 {
 	return id == header->id_limit && header->extended.size && header->extended.size <= left;
 }
@@ -33,12 +33,12 @@ static inline bool is_extended(const struct ctf_quick_header *header, uint64_t i
  * and leaves all else to read_event(). @plain says that the byte order is ours, the id comes
  * first, and the clock counts nanoseconds.
  */
-static inline __attribute__((always_inline)) void take_shortcuts(struct ctf_event_reader *reader,
-								 struct batch *batch, bool plain)
+static inline __attribute__((always_inline)) void read_fast_events(struct ctf_event_reader *reader,
+								   struct batch *batch, bool plain)
 {
 	struct ctf_decoder *decoder = &reader->decoder;
 	const struct ctf_stream_class *class = reader->class;
-	const struct ctf_quick_header *header = &class->quick_header;
+	const struct ctf_fast_header *header = &class->fast_header;
 	const uint8_t *start = ctf_byte_at(decoder, decoder->position), *at = start;
 	const uint8_t *end = ctf_byte_at(decoder, decoder->end);
 	struct event *event = batch->events + batch->count, *full = batch->events + batch->capacity;
@@ -56,30 +56,30 @@ static inline __attribute__((always_inline)) void take_shortcuts(struct ctf_even
 
 	while (at + usual_size <= end && event < full) {
 		uint64_t id = plain ? load64(at, false) & header->id.mask
-				    : ctf_quick_value(&header->id, at);
-		const struct ctf_quick_field *timestamp = &header->timestamp;
+				    : ctf_fast_value(&header->id, at);
+		const struct ctf_fast_field *timestamp = &header->timestamp;
 		size_t header_size = usual_size, left = end - at;
 
 		if (id >= header->id_limit) {
 			if (unlikely(!is_extended(header, id, left)))
 				break;
-			id = ctf_quick_value(&header->extended.id, at);
+			id = ctf_fast_value(&header->extended.id, at);
 			timestamp = &header->extended.timestamp;
 			header_size = header->extended.size;
 		}
-		if (unlikely(id >= class->shortcut_count || !class->shortcuts[id].class))
+		if (unlikely(id >= class->fast_count || !class->fast_events[id].class))
 			break;
-		const struct ctf_shortcut *shortcut = &class->shortcuts[id];
-		const struct event_class *event_class = shortcut->class;
-		size_t size = header_size + shortcut->size;
+		const struct ctf_fast_event *fast = &class->fast_events[id];
+		const struct event_class *event_class = fast->class;
+		size_t size = header_size + fast->size;
 
-		if (shortcut->ends_in_string && size <= left)
+		if (fast->ends_in_string && size <= left)
 			size += string_size(at + size, left - size);
 		uint64_t now = advance_clock(clock, timestamp, at);
 
 		/* Zeros after it, or the end of the chunk, are for check_for_zeros(). */
 		if (unlikely(size + 8 > left || !load64(at + size, false) || now < clock ||
-			     now > reader->ceiling))
+			     now > reader->max_clock))
 			break;
 		clock = now;
 		if (reader->wanted[event_class->index]) {
@@ -96,19 +96,19 @@ static inline __attribute__((always_inline)) void take_shortcuts(struct ctf_even
 		return;
 	batch->count = event - batch->events;
 	decoder->position += 8 * (at - start);
-	decoder->clock = reader->floor = clock;
+	decoder->clock = reader->min_clock = clock;
 }
 
 static bool is_plain(const struct ctf_stream_class *class)
 {
-	const struct ctf_quick_field *id = &class->quick_header.id;
+	const struct ctf_fast_field *id = &class->fast_header.id;
 
 	return !id->offset && !id->shift && !id->swapped && class->clock.hz == CTF_GIGA;
 }
 
-static bool read_quick_header(struct ctf_event_reader *reader)
+static bool read_fast_header(struct ctf_event_reader *reader)
 {
-	const struct ctf_quick_header *header = &reader->class->quick_header;
+	const struct ctf_fast_header *header = &reader->class->fast_header;
 	struct ctf_decoder *decoder = &reader->decoder;
 	uint64_t head = ctf_align(decoder->position, header->alignment);
 	uint64_t rest = ctf_align(head + header->head_bits, header->rest_alignment);
@@ -117,13 +117,13 @@ static bool read_quick_header(struct ctf_event_reader *reader)
 		return false;
 	const uint8_t *at = ctf_byte_at(decoder, head);
 
-	reader->id = ctf_quick_value(&header->id, at);
+	reader->id = ctf_fast_value(&header->id, at);
 	if (reader->id < header->id_limit) {
 		decoder->clock = advance_clock(decoder->clock, &header->timestamp,
 					       ctf_byte_at(decoder, rest));
 		decoder->position = rest + header->rest_bits;
 	} else if (is_extended(header, reader->id, (decoder->end - head) / 8)) {
-		reader->id = ctf_quick_value(&header->extended.id, at);
+		reader->id = ctf_fast_value(&header->extended.id, at);
 		decoder->clock = advance_clock(decoder->clock, &header->extended.timestamp, at);
 		decoder->position = head + 8 * (uint64_t)header->extended.size;
 	} else {
@@ -138,7 +138,7 @@ static enum ctf_status read_header(struct ctf_event_reader *reader)
 	uint8_t *out = decoder->out;
 	struct view view;
 
-	if (read_quick_header(reader))
+	if (read_fast_header(reader))
 		return CTF_DONE;
 	decoder->framing.values[CTF_EVENT_ID] = 0;
 	enum ctf_status status = ctf_decode(decoder, &reader->class->event_header, &view);
@@ -187,7 +187,7 @@ static bool zeros_begin_at(const struct ctf_decoder *decoder, uint64_t position)
 static enum ctf_status check_for_zeros(struct ctf_event_reader *reader, uint64_t start,
 				       uint64_t clock)
 {
-	const struct ctf_quick_header *header = &reader->class->quick_header;
+	const struct ctf_fast_header *header = &reader->class->fast_header;
 	struct ctf_decoder *decoder = &reader->decoder;
 
 	if (header->timestamp.mask <= UINT16_MAX || !(clock & header->timestamp.mask) ||
@@ -209,7 +209,7 @@ static enum ctf_status check_time(struct ctf_event_reader *reader, uint64_t star
 {
 	struct ctf_decoder *decoder = &reader->decoder;
 
-	if (decoder->clock >= reader->floor && decoder->clock <= reader->ceiling)
+	if (decoder->clock >= reader->min_clock && decoder->clock <= reader->max_clock)
 		return CTF_DONE;
 	if (decoder->clock > reader->class->clock.last_value)
 		return ctf_invalid(decoder, "its time is out of range");
@@ -217,7 +217,7 @@ static enum ctf_status check_time(struct ctf_event_reader *reader, uint64_t star
 			     ctf_byte_at(decoder, decoder->position + 7)))
 		return ctf_invalid(decoder, "it is all zeros");
 	reader->clock = decoder->clock;
-	return CTF_UNTIMELY;
+	return CTF_BAD_TIME;
 }
 
 static enum ctf_status decode_event(struct ctf_event_reader *reader,
@@ -248,7 +248,7 @@ enum ctf_status ctf_skip_event(struct ctf_event_reader *reader)
 	const struct event_class *class;
 	struct view view;
 
-	reader->floor = 0;
+	reader->min_clock = 0;
 	reader->has_more = false;
 	return decode_event(reader, &class, &view);
 }
@@ -272,7 +272,7 @@ static enum ctf_status read_event(struct ctf_event_reader *reader, struct batch 
 		decoder->position = position;
 		decoder->clock = clock;
 	} else {
-		reader->floor = decoder->clock;
+		reader->min_clock = decoder->clock;
 	}
 	return status;
 }
@@ -289,13 +289,13 @@ enum ctf_status ctf_read_events(struct ctf_event_reader *reader, struct batch *b
 	enum ctf_status status = CTF_DONE;
 
 	while (!status && can_go_on(decoder, batch)) {
-		bool is_usual = reader->class->shortcut_count && decoder->position % 8 == 0 &&
-				decoder->clock >= reader->floor;
+		bool is_usual = reader->class->fast_count && decoder->position % 8 == 0 &&
+				decoder->clock >= reader->min_clock;
 
 		if (is_usual && plain)
-			take_shortcuts(reader, batch, true);
+			read_fast_events(reader, batch, true);
 		else if (is_usual)
-			take_shortcuts(reader, batch, false);
+			read_fast_events(reader, batch, false);
 		if (can_go_on(decoder, batch))
 			status = read_event(reader, batch);
 	}

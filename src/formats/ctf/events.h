@@ -13,7 +13,7 @@ struct ctf_event_reader {
 	 * The clock at the last event, and at the packet's end. An event outside them stops the
 	 * reading, until the caller has moved them.
 	 */
-	uint64_t floor, ceiling;
+	uint64_t min_clock, max_clock;
 	/* Of the event at which the reading stopped. */
 	uint64_t id, clock;
 	int64_t shift;	/* Nanoseconds added to each time, since the clock began again. */

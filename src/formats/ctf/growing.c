@@ -6,10 +6,10 @@
 #include "formats/ctf/describe.h"
 
 /* A stream keeps to one until its next packets. */
-struct edition {
+struct compiled_metadata {
 	size_t users;
 	struct ctf_trace *trace;
-	struct source *draft; /* Holds the plans, and the notes. */
+	struct source *private_source; /* Holds the plans, and the notes. */
 };
 
 struct ctf_growing_trace {
@@ -17,12 +17,12 @@ struct ctf_growing_trace {
 	char *path;
 	struct buffer text;
 	size_t compiled_size;
-	struct edition *edition; /* Or NULL. */
+	struct compiled_metadata *compiled; /* Or NULL. */
 };
 
 struct ctf_growing_stream {
 	struct ctf_growing_trace *trace;
-	struct edition *edition;
+	struct compiled_metadata *compiled;
 	struct file file;
 	struct ctf_stream stream;
 	struct cursor *cursor;
@@ -37,26 +37,26 @@ struct ctf_growing_trace *ctf_growing_create(struct ctf_catalog *catalog, const 
 	return trace;
 }
 
-static struct edition *edition_get(struct edition *edition)
+static struct compiled_metadata *compiled_get(struct compiled_metadata *compiled)
 {
-	edition->users++;
-	return edition;
+	compiled->users++;
+	return compiled;
 }
 
-static void edition_put(struct edition *edition)
+static void compiled_put(struct compiled_metadata *compiled)
 {
-	if (!edition || --edition->users)
+	if (!compiled || --compiled->users)
 		return;
-	ctf_trace_destroy(edition->trace);
-	source_destroy(edition->draft);
-	free(edition);
+	ctf_trace_destroy(compiled->trace);
+	source_destroy(compiled->private_source);
+	free(compiled);
 }
 
 void ctf_growing_destroy(struct ctf_growing_trace *trace)
 {
 	if (!trace)
 		return;
-	edition_put(trace->edition);
+	compiled_put(trace->compiled);
 	buffer_free(&trace->text);
 	free(trace->path);
 	free(trace);
@@ -73,47 +73,48 @@ struct error *ctf_growing_add_metadata(struct ctf_growing_trace *trace, const vo
 	return NULL;
 }
 
-static void keep_text(struct source *source, const char **text)
+static void copy_to_source(struct source *source, const char **text)
 {
 	if (*text)
 		*text = arena_strdup(&source->arena, *text);
 }
 
-static struct error *adopt(struct ctf_catalog *catalog, struct ctf_trace *trace)
+static struct error *share_classes(struct ctf_catalog *catalog, struct ctf_trace *trace)
 {
 	struct source *source = catalog->source;
 	const char *domain = ctf_environment(&trace->metadata, "domain") ?: "";
 
 	feed_lock(catalog->feed);
 	size_t known = source->classes.count;
-	struct error *error = ctf_catalog_adopt(catalog, trace);
+	struct error *error = ctf_catalog_share_classes(catalog, trace);
 
 	/* The kernel's trace speaks for the machine. */
 	if (catalog->follows_tracer && source->classes.count > known &&
 	    (!source->tracer || !strcmp(domain, "kernel"))) {
 		ctf_describe_tracer(source, &trace->metadata);
-		keep_text(source, &source->tracer);
-		keep_text(source, &source->kernel_release);
-		keep_text(source, &source->arch);
+		copy_to_source(source, &source->tracer);
+		copy_to_source(source, &source->kernel_release);
+		copy_to_source(source, &source->arch);
 	}
 	feed_unlock(catalog->feed);
 	return error;
 }
 
 static struct error *compile(const struct ctf_growing_trace *trace, bool may_be_cut,
-			     struct edition *edition)
+			     struct compiled_metadata *compiled)
 {
 	struct file file = { .path = trace->path, .descriptor = -1 };
 
 	file_add_memory(&file, trace->text.data, trace->text.size);
-	edition->trace = xcalloc(1, sizeof(*edition->trace));
-	edition->draft = source_create(sizeof(*edition->draft), "ctf", trace->path);
-	TRY(ctf_metadata_load(&edition->trace->metadata, &file));
-	TRY(ctf_trace_compile(edition->trace, edition->draft));
-	vector_for_each(note, &edition->draft->notes)
+	compiled->trace = xcalloc(1, sizeof(*compiled->trace));
+	compiled->private_source =
+		source_create(sizeof(*compiled->private_source), "ctf", trace->path);
+	TRY(ctf_metadata_load(&compiled->trace->metadata, &file));
+	TRY(ctf_trace_compile(compiled->trace, compiled->private_source));
+	vector_for_each(note, &compiled->private_source->notes)
 		if (may_be_cut && note->level == NOTE_DAMAGE)
 			return error_new("%s", note->message);
-	return adopt(trace->catalog, edition->trace);
+	return share_classes(trace->catalog, compiled->trace);
 }
 
 static bool has_note(const struct source *source, const char *message)
@@ -126,36 +127,36 @@ static bool has_note(const struct source *source, const char *message)
 
 struct error *ctf_growing_update(struct ctf_growing_trace *trace, bool may_be_cut)
 {
-	struct edition *older = trace->edition;
+	struct compiled_metadata *older = trace->compiled;
 
 	if (older && trace->compiled_size == trace->text.size)
 		return NULL;
-	struct edition *newer = edition_get(xcalloc(1, sizeof(*newer)));
+	struct compiled_metadata *newer = compiled_get(xcalloc(1, sizeof(*newer)));
 	struct error *error = compile(trace, may_be_cut, newer);
 
 	if (error) {
-		edition_put(newer);
+		compiled_put(newer);
 		return error;
 	}
-	vector_for_each(note, &newer->draft->notes)
-		if (!older || !has_note(older->draft, note->message))
+	vector_for_each(note, &newer->private_source->notes)
+		if (!older || !has_note(older->private_source, note->message))
 			feed_note(trace->catalog->feed, note->level, "%s", note->message);
-	trace->edition = newer;
+	trace->compiled = newer;
 	trace->compiled_size = trace->text.size;
-	edition_put(older);
+	compiled_put(older);
 	return NULL;
 }
 
 const struct ctf_metadata *ctf_growing_metadata(const struct ctf_growing_trace *trace)
 {
-	return trace->edition ? &trace->edition->trace->metadata : NULL;
+	return trace->compiled ? &trace->compiled->trace->metadata : NULL;
 }
 
 int64_t ctf_growing_time(const struct ctf_growing_trace *trace, uint64_t stream_class_id,
 			 uint64_t value)
 {
 	const struct ctf_stream_class *class =
-		map_get(&trace->edition->trace->stream_classes_by_id, stream_class_id);
+		map_get(&trace->compiled->trace->stream_classes_by_id, stream_class_id);
 
 	if (!class || class->shared.timeless || value > class->clock.last_value)
 		return TIME_MIN;
@@ -168,9 +169,9 @@ struct ctf_growing_stream *ctf_growing_stream_create(struct ctf_growing_trace *t
 	struct ctf_growing_stream *stream = xcalloc(1, sizeof(*stream));
 
 	stream->trace = trace;
-	stream->edition = edition_get(trace->edition);
+	stream->compiled = compiled_get(trace->compiled);
 	stream->file = (struct file){ .path = xstrdup(path), .descriptor = -1 };
-	stream->stream.trace = trace->edition->trace;
+	stream->stream.trace = trace->compiled->trace;
 	vector_push(&stream->stream.files, &stream->file);
 	stream->cursor =
 		ctf_open_growing_cursor(trace->catalog->source, &stream->stream, is_from_start);
@@ -182,7 +183,7 @@ void ctf_growing_stream_destroy(struct ctf_growing_stream *stream)
 	if (!stream)
 		return;
 	stream->cursor->close(stream->cursor);
-	edition_put(stream->edition);
+	compiled_put(stream->compiled);
 	vector_free(&stream->stream.files);
 	free(stream->file.path);
 	free(stream);
@@ -190,15 +191,15 @@ void ctf_growing_stream_destroy(struct ctf_growing_stream *stream)
 
 void ctf_growing_put_packets(struct ctf_growing_stream *stream, const void *data, size_t size)
 {
-	struct edition *older = stream->edition;
+	struct compiled_metadata *older = stream->compiled;
 
 	file_add_memory(&stream->file, data, size);
-	if (older == stream->trace->edition)
+	if (older == stream->trace->compiled)
 		return;
-	stream->edition = edition_get(stream->trace->edition);
-	stream->stream.trace = stream->edition->trace;
+	stream->compiled = compiled_get(stream->trace->compiled);
+	stream->stream.trace = stream->compiled->trace;
 	ctf_cursor_change_trace(stream->cursor);
-	edition_put(older);
+	compiled_put(older);
 }
 
 bool ctf_growing_read(struct ctf_growing_stream *stream, struct batch *batch)

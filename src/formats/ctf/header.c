@@ -4,8 +4,8 @@ enum {
 	LONGEST_HEADER = 8 * 1024
 };
 
-struct ctf_walk {
-	struct ctf_quick_header header;
+struct header_walk {
+	struct ctf_fast_header header;
 	uint64_t position; /* From the start of the head, or of the rest. */
 	uint32_t alignment;
 	const struct ctf_type *id;
@@ -14,9 +14,9 @@ struct ctf_walk {
 	enum ctf_order order;
 };
 
-static bool walk_type(struct ctf_walk *walk, const struct ctf_type *type);
+static bool walk_type(struct header_walk *walk, const struct ctf_type *type);
 
-static bool align(struct ctf_walk *walk, uint32_t alignment)
+static bool align(struct header_walk *walk, uint32_t alignment)
 {
 	if (alignment > walk->alignment) {
 		if (walk->is_split || walk->header.timestamp.mask)
@@ -30,15 +30,15 @@ static bool align(struct ctf_walk *walk, uint32_t alignment)
 	return true;
 }
 
-static bool place(const struct ctf_walk *walk, const struct ctf_type *type,
-		  struct ctf_quick_field *field)
+static bool locate_field(const struct header_walk *walk, const struct ctf_type *type,
+			 struct ctf_fast_field *field)
 {
 	bool big_endian = type->order == CTF_BIG_ENDIAN;
 	unsigned skip = walk->position % 8;
 
 	if (field->mask || type->reversed || skip + type->bits > 64)
 		return false;
-	*field = (struct ctf_quick_field){
+	*field = (struct ctf_fast_field){
 		.mask = ctf_mask(type->bits),
 		.offset = walk->position / 8,
 		.shift = big_endian ? 64 - skip - type->bits : skip,
@@ -47,28 +47,29 @@ static bool place(const struct ctf_walk *walk, const struct ctf_type *type,
 	return true;
 }
 
-static bool walk_integer(struct ctf_walk *walk, const struct ctf_type *type)
+static bool walk_integer(struct header_walk *walk, const struct ctf_type *type)
 {
 	if (walk->position % 8 && type->order != walk->order)
 		return false;
 	if (type->roles & CTF_ROLE(CTF_EVENT_ID)) {
-		struct ctf_quick_field *id =
+		struct ctf_fast_field *id =
 			walk->id && walk->tag ? &walk->header.extended.id : &walk->header.id;
 
-		if (walk->is_split || type->is_signed || !place(walk, type, id))
+		if (walk->is_split || type->is_signed || !locate_field(walk, type, id))
 			return false;
 		walk->id = type;
 	} else if (type->stores) {
 		return false;
 	}
-	if (type->roles & CTF_ROLE(CTF_TIMESTAMP) && !place(walk, type, &walk->header.timestamp))
+	if (type->roles & CTF_ROLE(CTF_TIMESTAMP) &&
+	    !locate_field(walk, type, &walk->header.timestamp))
 		return false;
 	walk->order = type->order;
 	walk->position += type->bits;
 	return walk->position < LONGEST_HEADER;
 }
 
-static bool walk_variant(struct ctf_walk *walk, const struct ctf_type *type)
+static bool walk_variant(struct header_walk *walk, const struct ctf_type *type)
 {
 	const struct ctf_choice *choice = type->choices;
 
@@ -83,7 +84,7 @@ static bool walk_variant(struct ctf_walk *walk, const struct ctf_type *type)
 	return walk_type(walk, type->members[choice->member].type);
 }
 
-static bool walk_type(struct ctf_walk *walk, const struct ctf_type *type)
+static bool walk_type(struct header_walk *walk, const struct ctf_type *type)
 {
 	if (!align(walk, type->alignment))
 		return false;
@@ -99,11 +100,11 @@ static bool walk_type(struct ctf_walk *walk, const struct ctf_type *type)
 	return true;
 }
 
-static bool walk_form(struct ctf_walk *walk, const struct ctf_type *type, uint64_t tag)
+static bool walk_form(struct header_walk *walk, const struct ctf_type *type, uint64_t tag)
 {
 	uint32_t alignment = type ? type->alignment : 1;
 
-	*walk = (struct ctf_walk){
+	*walk = (struct header_walk){
 		.header = { .id_limit = UINT64_MAX, .alignment = alignment, .rest_alignment = 1 },
 		.alignment = max(alignment, 8u),
 		.tag = tag,
@@ -111,12 +112,12 @@ static bool walk_form(struct ctf_walk *walk, const struct ctf_type *type, uint64
 	return (!type || walk_type(walk, type)) && walk->position % 8 == 0;
 }
 
-struct ctf_quick_header ctf_quick_header(const struct ctf_type *type)
+struct ctf_fast_header ctf_fast_header(const struct ctf_type *type)
 {
-	struct ctf_walk usual, other;
+	struct header_walk usual, other;
 
 	if (!walk_form(&usual, type, 0))
-		return (struct ctf_quick_header){ .alignment = 1, .rest_alignment = 1 };
+		return (struct ctf_fast_header){ .alignment = 1, .rest_alignment = 1 };
 	usual.header.rest_bits = usual.position;
 	if (walk_form(&other, type, usual.header.id_limit) && other.header.extended.id.mask &&
 	    !other.is_split) {

@@ -7,15 +7,15 @@
 #include "formats/ctf/metadata/types.h"
 
 /* (The 64 bits at @offset bytes >> @shift) & @mask. The mask is 0 if there is no such field. */
-struct ctf_quick_field {
+struct ctf_fast_field {
 	uint64_t mask;
 	uint32_t offset;
 	uint8_t shift;
 	bool swapped;
 };
 
-struct ctf_quick_header {
-	struct ctf_quick_field id, timestamp;
+struct ctf_fast_header {
+	struct ctf_fast_field id, timestamp;
 	uint64_t id_limit; /* It holds for the ids below this; so for none if 0. */
 	uint32_t alignment;
 	/*
@@ -25,15 +25,15 @@ struct ctf_quick_header {
 	uint32_t head_bits, rest_alignment, rest_bits;
 	/* The form for which the id is @id_limit, and is followed by the real one. */
 	struct {
-		struct ctf_quick_field id, timestamp;
+		struct ctf_fast_field id, timestamp;
 		uint32_t size; /* In bytes. 0 if there is none, or if it may be padded. */
 	} extended;
 };
 
 /* @type is bound, as is all that could refer to it. It may be NULL. */
-struct ctf_quick_header ctf_quick_header(const struct ctf_type *type);
+struct ctf_fast_header ctf_fast_header(const struct ctf_type *type);
 
-static inline uint64_t ctf_quick_value(const struct ctf_quick_field *field, const uint8_t *at)
+static inline uint64_t ctf_fast_value(const struct ctf_fast_field *field, const uint8_t *at)
 {
 	return load64(at + field->offset, field->swapped) >> field->shift & field->mask;
 }

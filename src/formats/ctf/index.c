@@ -28,29 +28,29 @@ struct ctf_indexer {
 	struct ctf_stream *stream;
 	uint32_t file;
 	uint64_t spacing, since_point;
-	struct ctf_packet_marks previous;
+	struct ctf_packet_summary previous;
 	bool at_file_start;
 	bool stopped; /* Time stepped back, or the way to the next packet is lost. */
 };
 
 static void add_packet(struct ctf_indexer *indexer, uint64_t offset, uint64_t size,
-		       const struct ctf_packet_marks *marks)
+		       const struct ctf_packet_summary *summary)
 {
-	if (indexer->at_file_start && ctf_is_repeat(marks, &indexer->previous))
+	if (indexer->at_file_start && ctf_is_repeat(summary, &indexer->previous))
 		return;
 	indexer->at_file_start = false;
-	indexer->stopped |= marks->begin < indexer->previous.begin ||
-			    marks->begin > indexer->stream->class->clock.last_value;
+	indexer->stopped |= summary->begin < indexer->previous.begin ||
+			    summary->begin > indexer->stream->class->clock.last_value;
 	if (indexer->stopped)
 		return;
-	if (indexer->since_point >= indexer->spacing && marks->begin > indexer->previous.begin) {
+	if (indexer->since_point >= indexer->spacing && summary->begin > indexer->previous.begin) {
 		vector_push(&indexer->stream->points,
-			    (struct ctf_seek_point){ marks->begin, offset, indexer->file,
+			    (struct ctf_seek_point){ summary->begin, offset, indexer->file,
 						     indexer->previous });
 		indexer->since_point = 0;
 	}
 	indexer->since_point += size;
-	indexer->previous = *marks;
+	indexer->previous = *summary;
 }
 
 static uint64_t word(const uint8_t *entry, size_t index)
@@ -80,7 +80,7 @@ static uint64_t read_index(struct ctf_indexer *indexer, const struct file *index
 			   const struct file *file, const struct ctf_packet *first)
 {
 	size_t size = read_index_header(index), got;
-	uint32_t roles = first->marks.roles;
+	uint32_t roles = first->summary.roles;
 	uint64_t at = INDEX_HEADER_SIZE, offset = 0;
 	uint8_t entries[READ_SIZE];
 
@@ -90,7 +90,7 @@ static uint64_t read_index(struct ctf_indexer *indexer, const struct file *index
 		for (const uint8_t *it = entries; got >= size;
 		     it += size, got -= size, at += size) {
 			uint64_t bytes = word(it, ENTRY_PACKET_BITS) / 8;
-			struct ctf_packet_marks marks = {
+			struct ctf_packet_summary summary = {
 				.roles = roles,
 				.begin = word(it, ENTRY_BEGIN),
 				.end = word(it, ENTRY_END),
@@ -101,11 +101,11 @@ static uint64_t read_index(struct ctf_indexer *indexer, const struct file *index
 			};
 
 			if (word(it, ENTRY_OFFSET) != offset || !bytes ||
-			    bytes > file->size - offset || marks.end < marks.begin ||
-			    marks.end > first->class->clock.last_value ||
-			    (!offset && marks.begin != first->marks.begin))
+			    bytes > file->size - offset || summary.end < summary.begin ||
+			    summary.end > first->class->clock.last_value ||
+			    (!offset && summary.begin != first->summary.begin))
 				return offset;
-			add_packet(indexer, offset, bytes, &marks);
+			add_packet(indexer, offset, bytes, &summary);
 			offset += bytes;
 		}
 	}
@@ -148,7 +148,7 @@ static void index_file(struct ctf_indexer *indexer, struct ctf_packet_reader *re
 		indexer->stopped = !read_own_packet(indexer, reader, file, offset, &packet);
 		if (indexer->stopped)
 			return;
-		add_packet(indexer, offset, packet.size, &packet.marks);
+		add_packet(indexer, offset, packet.size, &packet.summary);
 	}
 }
 
@@ -184,8 +184,8 @@ int64_t ctf_last_time(const struct ctf_source *source)
 					       ctf_find_packet(&reader, file, offset, &packet));
 		     offset = packet.offset + packet.size)
 			if (packet.framing.bits[CTF_TIMESTAMP] == 64)
-				last = max(last,
-					   ctf_clock_time(&packet.class->clock, packet.marks.end));
+				last = max(last, ctf_clock_time(&packet.class->clock,
+								packet.summary.end));
 	}
 	return last;
 }

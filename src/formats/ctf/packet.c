@@ -33,8 +33,9 @@ static enum ctf_status refuse(struct ctf_packet_reader *reader, const char *form
 	return CTF_INVALID;
 }
 
-static enum ctf_status identify(struct ctf_packet_reader *reader, const struct ctf_framing *framing,
-				struct ctf_packet *packet)
+static enum ctf_status find_stream_class(struct ctf_packet_reader *reader,
+					 const struct ctf_framing *framing,
+					 struct ctf_packet *packet)
 {
 	const struct ctf_trace *trace = reader->trace;
 	uint64_t id = framing->values[CTF_STREAM_CLASS_ID];
@@ -54,8 +55,8 @@ static enum ctf_status identify(struct ctf_packet_reader *reader, const struct c
 }
 
 /* With no size, a packet is the rest of its file. With only one, that is both. */
-static enum ctf_status measure(struct ctf_packet_reader *reader, uint64_t bytes_left,
-			       struct ctf_packet *packet)
+static enum ctf_status read_sizes(struct ctf_packet_reader *reader, uint64_t bytes_left,
+				  struct ctf_packet *packet)
 {
 	const struct ctf_framing *framing = &packet->framing;
 	uint64_t total = framing->values[CTF_PACKET_SIZE];
@@ -76,8 +77,8 @@ static enum ctf_status measure(struct ctf_packet_reader *reader, uint64_t bytes_
 	return CTF_DONE;
 }
 
-static enum ctf_status take_marks(struct ctf_packet_reader *reader, uint64_t clock,
-				  struct ctf_packet *packet)
+static enum ctf_status summarize(struct ctf_packet_reader *reader, uint64_t clock,
+				 struct ctf_packet *packet)
 {
 	const struct ctf_framing *framing = &packet->framing;
 	uint64_t last_value = packet->class->clock.last_value, end = clock;
@@ -90,7 +91,7 @@ static enum ctf_status take_marks(struct ctf_packet_reader *reader, uint64_t clo
 	/* After lttng-crash, the end of the last packet is zero. */
 	if (end < clock || end > last_value)
 		end = clock;
-	packet->marks = (struct ctf_packet_marks){
+	packet->summary = (struct ctf_packet_summary){
 		.roles = framing->roles,
 		.begin = clock,
 		.end = end,
@@ -106,7 +107,7 @@ static enum ctf_status decode(struct ctf_packet_reader *reader, struct ctf_decod
 	enum ctf_status status =
 		ctf_decode(decoder, &reader->trace->packet_header, &packet->context);
 
-	status = status ?: identify(reader, &decoder->framing, packet);
+	status = status ?: find_stream_class(reader, &decoder->framing, packet);
 	if (!status && packet->class == reader->clock_owner)
 		decoder->clock = reader->clock;
 	status = status ?: ctf_decode(decoder, &packet->class->packet_context, &packet->context);
@@ -135,8 +136,8 @@ bool ctf_read_packet(struct ctf_packet_reader *reader, const struct file *file, 
 
 		if (status == CTF_SHORT && got < size)
 			status = refuse(reader, "the file ends in a packet's header");
-		status = status ?: measure(reader, file->size - offset, packet);
-		status = status ?: take_marks(reader, decoder.clock, packet);
+		status = status ?: read_sizes(reader, file->size - offset, packet);
+		status = status ?: summarize(reader, decoder.clock, packet);
 		if (status == CTF_DONE || status == CTF_INVALID)
 			return status == CTF_DONE;
 	}

@@ -5,7 +5,7 @@
 #include "formats/ctf/trace.h"
 
 /* What a packet says that matters to the one after it. */
-struct ctf_packet_marks {
+struct ctf_packet_summary {
 	uint32_t roles;	     /* Which of these it has. */
 	uint64_t begin, end; /* Clock values. @end is never before @begin. */
 	uint64_t discarded, sequence;
@@ -16,7 +16,7 @@ struct ctf_packet {
 	uint64_t offset;
 	uint64_t size;			   /* In bytes, as it claims. The file may be shorter. */
 	uint64_t events_start, events_end; /* In bits. */
-	struct ctf_packet_marks marks;
+	struct ctf_packet_summary summary;
 	struct ctf_framing framing;
 	bool ends_big_endian;
 	struct view context; /* Until the reader is used again. */
@@ -45,8 +45,8 @@ bool ctf_find_packet(struct ctf_packet_reader *reader, const struct file *file, 
 		     struct ctf_packet *packet);
 
 /* Overlapping snapshots both hold some packets. @last is the last one of the earlier file. */
-static inline bool ctf_is_repeat(const struct ctf_packet_marks *packet,
-				 const struct ctf_packet_marks *last)
+static inline bool ctf_is_repeat(const struct ctf_packet_summary *packet,
+				 const struct ctf_packet_summary *last)
 {
 	return packet->roles & last->roles & CTF_ROLE(CTF_SEQUENCE) &&
 	       packet->sequence <= last->sequence && packet->begin <= last->begin;

@@ -3,32 +3,32 @@
 #include "formats/ctf/bind.h"
 
 /* What is known of the position in the packet, in bits: position % modulus == phase. */
-struct position {
+struct known_alignment {
 	uint32_t modulus, phase;
 };
 
-struct ctf_plan_builder {
+struct plan_builder {
 	const struct ctf_planner *planner;
 	VECTOR(struct ctf_step) steps;
 	uint64_t size; /* Of the frame so far. */
-	struct position position;
+	struct known_alignment position;
 	uint32_t pending_alignment; /* For the next step. */
 	size_t run;		    /* The number, from 1, of a copy that can still grow; or 0. */
 	struct field *last_span;
 };
 
-static struct error *add_field(struct ctf_plan_builder *builder, const struct ctf_type *type,
+static struct error *add_field(struct plan_builder *builder, const struct ctf_type *type,
 			       struct field *field);
 
-static struct ctf_plan_builder builder_start(const struct ctf_planner *planner,
-					     struct position position)
+static struct plan_builder builder_start(const struct ctf_planner *planner,
+					 struct known_alignment position)
 {
-	return (struct ctf_plan_builder){ .planner = planner,
-					  .position = position,
-					  .pending_alignment = 1 };
+	return (struct plan_builder){ .planner = planner,
+				      .position = position,
+				      .pending_alignment = 1 };
 }
 
-static struct ctf_step *push_step(struct ctf_plan_builder *builder, enum ctf_step_kind kind)
+static struct ctf_step *push_step(struct plan_builder *builder, enum ctf_step_kind kind)
 {
 	struct ctf_step *step = vector_add(&builder->steps);
 
@@ -38,20 +38,20 @@ static struct ctf_step *push_step(struct ctf_plan_builder *builder, enum ctf_ste
 	return step;
 }
 
-/* A step that takes input, and @room bytes of the frame. */
-static struct ctf_step *add_step(struct ctf_plan_builder *builder, enum ctf_step_kind kind,
-				 uint32_t room)
+/* A step that takes input, and @frame_size bytes of the frame. */
+static struct ctf_step *add_step(struct plan_builder *builder, enum ctf_step_kind kind,
+				 uint32_t frame_size)
 {
 	struct ctf_step *step = push_step(builder, kind);
 
 	step->offset = builder->size;
-	builder->size += room;
+	builder->size += frame_size;
 	builder->run = 0;
 	return step;
 }
 
 /* Passes @error through. */
-static struct error *finish(struct ctf_plan_builder *builder, struct error *error,
+static struct error *finish(struct plan_builder *builder, struct error *error,
 			    struct ctf_plan *plan)
 {
 	if (builder->pending_alignment > 1)
@@ -64,30 +64,30 @@ static struct error *finish(struct ctf_plan_builder *builder, struct error *erro
 	return error;
 }
 
-static void advance(struct ctf_plan_builder *builder, uint64_t bits)
+static void advance(struct plan_builder *builder, uint64_t bits)
 {
 	builder->position.phase = (builder->position.phase + bits) % builder->position.modulus;
 }
 
-static bool is_on_byte(const struct ctf_plan_builder *builder)
+static bool is_on_byte(const struct plan_builder *builder)
 {
 	return builder->position.modulus >= 8 && builder->position.phase % 8 == 0;
 }
 
 /* After a part of unknown size. */
-static struct position position_after(const struct ctf_plan_builder *builder,
-				      const struct ctf_type *type)
+static struct known_alignment position_after(const struct plan_builder *builder,
+					     const struct ctf_type *type)
 {
-	return (struct position){ is_on_byte(builder) && !type->ragged ? 8 : 1, 0 };
+	return (struct known_alignment){ is_on_byte(builder) && !type->has_odd_bits ? 8 : 1, 0 };
 }
 
-static struct ctf_step *current_run(struct ctf_plan_builder *builder)
+static struct ctf_step *current_run(struct plan_builder *builder)
 {
 	return builder->run ? &builder->steps.items[builder->run - 1] : NULL;
 }
 
 /* Where the next bit would be in the frame, if it were copied. */
-static uint64_t next_bit(struct ctf_plan_builder *builder)
+static uint64_t next_bit(struct plan_builder *builder)
 {
 	const struct ctf_step *run = current_run(builder);
 
@@ -95,7 +95,7 @@ static uint64_t next_bit(struct ctf_plan_builder *builder)
 }
 
 /* There is a run, or else the position is on a byte. */
-static struct ctf_step *copy(struct ctf_plan_builder *builder, uint32_t bits)
+static struct ctf_step *copy(struct plan_builder *builder, uint32_t bits)
 {
 	if (!builder->run) {
 		add_step(builder, STEP_COPY, 0);
@@ -110,13 +110,13 @@ static struct ctf_step *copy(struct ctf_plan_builder *builder, uint32_t bits)
 	return run;
 }
 
-static void align(struct ctf_plan_builder *builder, uint32_t alignment)
+static void align(struct plan_builder *builder, uint32_t alignment)
 {
 	uint32_t padding = -builder->position.phase & (alignment - 1);
 
 	if (alignment > builder->position.modulus) {
 		builder->pending_alignment = max(builder->pending_alignment, alignment);
-		builder->position = (struct position){ alignment, 0 };
+		builder->position = (struct known_alignment){ alignment, 0 };
 		builder->run = 0;
 	} else if (builder->run) {
 		copy(builder, padding);
@@ -127,7 +127,7 @@ static void align(struct ctf_plan_builder *builder, uint32_t alignment)
 }
 
 /* Takes a number into the run, if one word of the frame can be loaded to get it. */
-static bool copy_number(struct ctf_plan_builder *builder, const struct ctf_type *type,
+static bool copy_number(struct plan_builder *builder, const struct ctf_type *type,
 			struct field *field)
 {
 	const struct ctf_step *run = current_run(builder);
@@ -150,7 +150,7 @@ static bool copy_number(struct ctf_plan_builder *builder, const struct ctf_type 
 	return true;
 }
 
-static void decode_number(struct ctf_plan_builder *builder, const struct ctf_type *type,
+static void decode_number(struct plan_builder *builder, const struct ctf_type *type,
 			  struct field *field)
 {
 	field->size = 1;
@@ -166,13 +166,13 @@ static void decode_number(struct ctf_plan_builder *builder, const struct ctf_typ
 	step->reversed = type->reversed;
 	step->is_signed = type->is_signed;
 	if (type->kind == CTF_VARINT)
-		builder->position = (struct position){ 8, 0 };
+		builder->position = (struct known_alignment){ 8, 0 };
 	else
 		advance(builder, type->bits);
 }
 
-static struct ctf_step *add_reading(struct ctf_plan_builder *builder, enum ctf_step_kind kind,
-				    const struct field *field)
+static struct ctf_step *add_field_step(struct plan_builder *builder, enum ctf_step_kind kind,
+				       const struct field *field)
 {
 	struct ctf_step *step = push_step(builder, kind);
 
@@ -180,7 +180,7 @@ static struct ctf_step *add_reading(struct ctf_plan_builder *builder, enum ctf_s
 	return step;
 }
 
-static void add_number(struct ctf_plan_builder *builder, const struct ctf_type *type,
+static void add_number(struct plan_builder *builder, const struct ctf_type *type,
 		       struct field *field)
 {
 	if (type->kind == CTF_FLOAT || type->kind == CTF_BOOL)
@@ -195,12 +195,12 @@ static void add_number(struct ctf_plan_builder *builder, const struct ctf_type *
 	if (type->kind == CTF_VARINT || !copy_number(builder, type, field))
 		decode_number(builder, type, field);
 	for (const struct ctf_store *store = type->stores; store; store = store->next)
-		add_reading(builder, STEP_STORE, field)->slot = store->slot;
+		add_field_step(builder, STEP_STORE, field)->slot = store->slot;
 	if (type->roles)
-		add_reading(builder, STEP_ROLES, field)->roles = type->roles;
+		add_field_step(builder, STEP_ROLES, field)->roles = type->roles;
 }
 
-static struct ctf_step *add_span(struct ctf_plan_builder *builder, enum ctf_step_kind kind,
+static struct ctf_step *add_span(struct plan_builder *builder, enum ctf_step_kind kind,
 				 uint32_t size, const struct ctf_type *type, struct field *field)
 {
 	struct ctf_step *step = add_step(builder, kind, sizeof(struct field_span));
@@ -219,8 +219,8 @@ static struct ctf_step *add_span(struct ctf_plan_builder *builder, enum ctf_step
 }
 
 /* Text or an array, whose elements of @stride bytes need no decoding. */
-static void add_bytes(struct ctf_plan_builder *builder, const struct ctf_type *type,
-		      uint32_t stride, struct field *field)
+static void add_bytes(struct plan_builder *builder, const struct ctf_type *type, uint32_t stride,
+		      struct field *field)
 {
 	if (type->path || !type->length || type->length > CTF_MAX_EVENT_SIZE / stride) {
 		add_span(builder, STEP_BYTES, stride, type, field);
@@ -231,8 +231,7 @@ static void add_bytes(struct ctf_plan_builder *builder, const struct ctf_type *t
 	copy(builder, 8 * field->size);
 }
 
-static void add_text(struct ctf_plan_builder *builder, const struct ctf_type *type,
-		     struct field *field)
+static void add_text(struct plan_builder *builder, const struct ctf_type *type, struct field *field)
 {
 	field->kind = FIELD_TEXT;
 	if (type->kind == CTF_STRING)
@@ -243,7 +242,7 @@ static void add_text(struct ctf_plan_builder *builder, const struct ctf_type *ty
 		add_bytes(builder, type, 1, field);
 }
 
-static struct field *add_members(struct ctf_plan_builder *builder, const struct ctf_type *type,
+static struct field *add_members(struct plan_builder *builder, const struct ctf_type *type,
 				 enum field_kind kind, struct field *field)
 {
 	struct field *members =
@@ -265,15 +264,15 @@ static bool is_plain(const struct ctf_plan *plan, const struct ctf_type *element
 	       step->bits % max(element->alignment, 8u) == 0;
 }
 
-static struct error *add_array(struct ctf_plan_builder *builder, const struct ctf_type *type,
+static struct error *add_array(struct plan_builder *builder, const struct ctf_type *type,
 			       struct field *field)
 {
 	const struct ctf_type *element = type->members->type;
 	struct field *member = add_members(builder, type, FIELD_ARRAY, field);
 	struct ctf_plan *plan = arena_new(builder->planner->arena, struct ctf_plan, 1);
 	uint32_t modulus = max(position_after(builder, type).modulus, element->alignment);
-	struct ctf_plan_builder inner =
-		builder_start(builder->planner, (struct position){ modulus, 0 });
+	struct plan_builder inner =
+		builder_start(builder->planner, (struct known_alignment){ modulus, 0 });
 
 	TRY(finish(&inner, add_field(&inner, element, member), plan));
 	member->place = member->kind == FIELD_STRUCT ? PLACE_INLINE : member->place;
@@ -281,7 +280,7 @@ static struct error *add_array(struct ctf_plan_builder *builder, const struct ct
 	if (is_plain(plan, element)) {
 		add_bytes(builder, type, member->size, field);
 		if (type->roles)
-			add_reading(builder, STEP_ROLES, field)->roles = type->roles;
+			add_field_step(builder, STEP_ROLES, field)->roles = type->roles;
 	} else {
 		struct ctf_step *step = add_span(builder, STEP_ELEMENTS, member->size, type, field);
 
@@ -292,7 +291,7 @@ static struct error *add_array(struct ctf_plan_builder *builder, const struct ct
 }
 
 /* A structure has no frame of its own: its members count from where their parent does. */
-static struct error *add_struct(struct ctf_plan_builder *builder, const struct ctf_type *type,
+static struct error *add_struct(struct plan_builder *builder, const struct ctf_type *type,
 				struct field *field)
 {
 	struct field *members = add_members(builder, type, FIELD_STRUCT, field);
@@ -303,17 +302,17 @@ static struct error *add_struct(struct ctf_plan_builder *builder, const struct c
 	return NULL;
 }
 
-static struct error *add_variant(struct ctf_plan_builder *builder, const struct ctf_type *type,
+static struct error *add_variant(struct plan_builder *builder, const struct ctf_type *type,
 				 struct field *field)
 {
 	struct arena *arena = builder->planner->arena;
 	struct field *members = add_members(builder, type, FIELD_VARIANT, field);
 	struct ctf_plan *plans = arena_new(arena, struct ctf_plan, type->member_count);
 
-	TRY(ctf_spend(builder->planner->budget, type->choice_count));
+	TRY(ctf_charge(builder->planner->budget, type->choice_count));
 	field->size = sizeof(uint32_t);
 	for (uint32_t i = 0; i < type->member_count; i++) {
-		struct ctf_plan_builder inner = builder_start(builder->planner, builder->position);
+		struct plan_builder inner = builder_start(builder->planner, builder->position);
 
 		inner.size = sizeof(uint32_t);
 		TRY(finish(&inner, add_field(&inner, type->members[i].type, &members[i]),
@@ -334,10 +333,10 @@ static struct error *add_variant(struct ctf_plan_builder *builder, const struct 
 	return NULL;
 }
 
-static struct error *add_field(struct ctf_plan_builder *builder, const struct ctf_type *type,
+static struct error *add_field(struct plan_builder *builder, const struct ctf_type *type,
 			       struct field *field)
 {
-	TRY(ctf_spend(builder->planner->budget, 1));
+	TRY(ctf_charge(builder->planner->budget, 1));
 	align(builder, type->alignment);
 	field->depends_on = type->depends_on;
 	if (type->kind == CTF_STRUCT)
@@ -356,7 +355,7 @@ static struct error *add_field(struct ctf_plan_builder *builder, const struct ct
 	return NULL;
 }
 
-static struct error *add_scope(struct ctf_plan_builder *builder, const struct ctf_type *type,
+static struct error *add_scope(struct plan_builder *builder, const struct ctf_type *type,
 			       struct field **field)
 {
 	*field = type ? arena_new(builder->planner->arena, struct field, 1) : NULL;
@@ -366,7 +365,7 @@ static struct error *add_scope(struct ctf_plan_builder *builder, const struct ct
 struct error *ctf_plan_scope(const struct ctf_planner *planner, const struct ctf_type *type,
 			     struct ctf_plan *plan, struct field **field)
 {
-	struct ctf_plan_builder builder = builder_start(planner, (struct position){ 1, 0 });
+	struct plan_builder builder = builder_start(planner, (struct known_alignment){ 1, 0 });
 
 	return finish(&builder, add_scope(&builder, type, field), plan);
 }
@@ -405,7 +404,7 @@ static enum ctf_shape shape_of(struct ctf_body *body)
 struct error *ctf_plan_body(const struct ctf_planner *planner, struct ctf_type *const *types,
 			    struct ctf_body *body, const struct field **scopes)
 {
-	struct ctf_plan_builder builder = builder_start(planner, (struct position){ 1, 0 });
+	struct plan_builder builder = builder_start(planner, (struct known_alignment){ 1, 0 });
 	struct error *error = NULL;
 
 	for (enum scope scope = 0; scope < SCOPE_COUNT && !error; scope++) {

@@ -1,10 +1,10 @@
 #include "formats/ctf/resync.h"
 
 enum {
-	EVENTS_IN_STEP = 8,
-	EVENTS_IN_STEP_AT_END = 3,
+	EVENTS_TO_SYNC = 8,
+	EVENTS_TO_SYNC_AT_END = 3,
 	/* Then it cannot be told where events begin. */
-	MAX_RIVALS = 8,
+	MAX_AMBIGUOUS = 8,
 	/* A probe sees at least half of this. */
 	WINDOW_SIZE = 32 << 10,
 };
@@ -27,7 +27,7 @@ static void load(struct resync_window *window, const struct file *file, uint64_t
  */
 static uint64_t longest_step(const struct ctf_stream_class *class, bool is_first)
 {
-	uint64_t range = min(class->quick_header.timestamp.mask, ctf_mask(40));
+	uint64_t range = min(class->fast_header.timestamp.mask, ctf_mask(40));
 
 	return is_first ? range >> 8 : range >> 1;
 }
@@ -45,7 +45,7 @@ static struct ctf_probe probe_at(struct ctf_event_reader reader, struct resync_w
 	decoder->position = 8 * offset;
 	decoder->end = 8 * (window->offset + window->size);
 	decoder->out_end = window->output + WINDOW_SIZE;
-	while (!status && probe.count < EVENTS_IN_STEP) {
+	while (!status && probe.count < EVENTS_TO_SYNC) {
 		decoder->out = window->output;
 		status = ctf_skip_event(&reader);
 		if (status)
@@ -64,8 +64,8 @@ static struct ctf_probe probe_at(struct ctf_event_reader reader, struct resync_w
 	}
 	probe.is_unreadable = status == CTF_UNKNOWN_ID || status == CTF_INVALID;
 	probe.rises = rises && probe.last > probe.first;
-	probe.is_in_step =
-		probe.rises && !probe.is_unreadable && probe.count >= EVENTS_IN_STEP_AT_END;
+	probe.is_in_sync =
+		probe.rises && !probe.is_unreadable && probe.count >= EVENTS_TO_SYNC_AT_END;
 	return probe;
 }
 
@@ -79,11 +79,11 @@ struct ctf_probe ctf_probe_events(const struct ctf_event_reader *reader, const s
 }
 
 /* Events of one size may also read well from a byte or two further on, with other values. */
-static bool has_rival(const struct ctf_event_reader *reader, struct resync_window *window,
-		      uint64_t offset, uint64_t end)
+static bool is_ambiguous(const struct ctf_event_reader *reader, struct resync_window *window,
+			 uint64_t offset, uint64_t end)
 {
 	while (++offset < end)
-		if (probe_at(*reader, window, offset).is_in_step)
+		if (probe_at(*reader, window, offset).is_in_sync)
 			return true;
 	return false;
 }
@@ -92,18 +92,18 @@ struct ctf_probe ctf_find_events(const struct ctf_event_reader *reader, const st
 				 uint64_t *offset)
 {
 	AUTO_FREE struct resync_window *window = xcalloc(1, sizeof(*window));
-	unsigned rivals = 0;
+	unsigned ambiguous = 0;
 
 	for (load(window, file, *offset); *offset < window->offset + window->size; ++*offset) {
 		if (*offset == window->offset + WINDOW_SIZE / 2)
 			load(window, file, *offset);
 		struct ctf_probe probe = probe_at(*reader, window, *offset);
 
-		if (!probe.is_in_step)
+		if (!probe.is_in_sync)
 			continue;
-		if (!has_rival(reader, window, *offset, probe.first_end))
+		if (!is_ambiguous(reader, window, *offset, probe.first_end))
 			return probe;
-		if (++rivals == MAX_RIVALS)
+		if (++ambiguous == MAX_AMBIGUOUS)
 			break;
 	}
 	return (struct ctf_probe){ 0 };

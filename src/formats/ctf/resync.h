@@ -20,7 +20,7 @@ struct ctf_probe {
 	unsigned count;	    /* Of those that could be read. */
 	bool is_unreadable; /* The one after them is not an event. */
 	bool rises;	    /* Their times do, by believable steps. */
-	bool is_in_step;
+	bool is_in_sync;
 	uint64_t first, second, last; /* Their clock values. */
 	uint64_t first_end;	      /* The offset after the first. */
 };

@@ -6,13 +6,13 @@
 #include "formats/tracer/traces.h"
 
 /* A stream file, and what its first packet says of it. */
-struct ctf_piece {
+struct stream_file {
 	struct file *file;
 	size_t name_at; /* In the file's path. */
 	const struct ctf_stream_class *class;
 	bool has_id; /* And a time, so that it can join other files. */
 	uint64_t id, begin, sequence;
-	size_t place; /* In the order of names. */
+	size_t name_order; /* In the order of names. */
 	bool lacks_start;
 };
 
@@ -20,7 +20,7 @@ struct stream_collector {
 	struct ctf_source *source;
 	struct file_pool *files;
 	struct ctf_packet_reader reader;
-	VECTOR(struct ctf_piece) pieces;
+	VECTOR(struct stream_file) found_files;
 	undrained_ring_list undrained_rings; /* Of the folder that is being collected. */
 	bool found_any;			     /* Even an empty file. */
 };
@@ -40,7 +40,7 @@ static bool read_first_packet(struct stream_collector *collector, const struct f
 	return true;
 }
 
-static void add_piece(struct stream_collector *collector, struct file *file, size_t name_at)
+static void add_stream_file(struct stream_collector *collector, struct file *file, size_t name_at)
 {
 	struct ctf_packet packet;
 
@@ -57,18 +57,18 @@ static void add_piece(struct stream_collector *collector, struct file *file, siz
 			&collector->source->source, NOTE_WARNING,
 			"%s: its UUID is not the metadata's; if it is from another trace, its events are misread",
 			file->path);
-	vector_push(&collector->pieces, (struct ctf_piece){
-						.file = file,
-						.name_at = name_at,
-						.class = packet.class,
-						.has_id = ctf_has(framing, CTF_STREAM_ID) &&
-							  ctf_has(framing, CTF_TIMESTAMP),
-						.id = framing->values[CTF_STREAM_ID],
-						.begin = packet.marks.begin,
-						.sequence = packet.marks.sequence,
-						.place = collector->pieces.count,
-						.lacks_start = packet.offset,
-					});
+	vector_push(&collector->found_files, (struct stream_file){
+						     .file = file,
+						     .name_at = name_at,
+						     .class = packet.class,
+						     .has_id = ctf_has(framing, CTF_STREAM_ID) &&
+							       ctf_has(framing, CTF_TIMESTAMP),
+						     .id = framing->values[CTF_STREAM_ID],
+						     .begin = packet.summary.begin,
+						     .sequence = packet.summary.sequence,
+						     .name_order = collector->found_files.count,
+						     .lacks_start = packet.offset,
+					     });
 }
 
 static struct error *add_file(struct stream_collector *collector, const char *path, size_t name_at)
@@ -78,7 +78,7 @@ static struct error *add_file(struct stream_collector *collector, const char *pa
 
 	if (!stat(path, &status) && (!S_ISREG(status.st_mode) || !status.st_size))
 		return NULL;
-	if (collector->pieces.count >= CTF_MAX_FILES)
+	if (collector->found_files.count >= CTF_MAX_FILES)
 		return error_new("%s: the trace has more files than the limit of %d", path,
 				 CTF_MAX_FILES);
 	if (source_note_damage(&collector->source->source,
@@ -87,7 +87,7 @@ static struct error *add_file(struct stream_collector *collector, const char *pa
 	vector_for_each(undrained, &collector->undrained_rings)
 		if (!strcmp(undrained->stream_path, path))
 			file->size = min(file->size, undrained->stream_size);
-	add_piece(collector, file, name_at);
+	add_stream_file(collector, file, name_at);
 	return NULL;
 }
 
@@ -125,7 +125,7 @@ static struct error *add_tracer_folder(struct stream_collector *collector, const
 
 	vector_for_each(undrained, &collector->undrained_rings) {
 		if (undrained->packets)
-			add_piece(collector, undrained->packets, strlen(folder) + 1);
+			add_stream_file(collector, undrained->packets, strlen(folder) + 1);
 		free(undrained->stream_path);
 	}
 	vector_free(&collector->undrained_rings);
@@ -148,43 +148,43 @@ static struct error *collect(struct stream_collector *collector, const char *fol
 /* Streams in the order in which babeltrace2 breaks ties, and each one's files in time order. */
 static int by_stream_then_time(const void *left, const void *right)
 {
-	const struct ctf_piece *a = left, *b = right;
+	const struct stream_file *a = left, *b = right;
 	int order = three_way(a->class->id, b->class->id) ?: three_way(a->id, b->id);
 
 	order = order ?: three_way(a->has_id, b->has_id);
 	if (!order && a->has_id)
 		order = three_way(a->begin, b->begin) ?: three_way(a->sequence, b->sequence);
-	return order ?: three_way(a->place, b->place);
+	return order ?: three_way(a->name_order, b->name_order);
 }
 
-static bool continues(const struct ctf_piece *piece, const struct ctf_piece *previous)
+static bool continues_stream(const struct stream_file *found, const struct stream_file *previous)
 {
-	return piece->has_id && previous->has_id && piece->class == previous->class &&
-	       piece->id == previous->id;
+	return found->has_id && previous->has_id && found->class == previous->class &&
+	       found->id == previous->id;
 }
 
-static void group(struct stream_collector *collector)
+static void group_into_streams(struct stream_collector *collector)
 {
 	struct ctf_source *source = collector->source;
 	int64_t earliest = TIME_MAX;
 
-	vector_sort(&collector->pieces, by_stream_then_time);
-	vector_for_each(piece, &collector->pieces)
-		earliest = min(earliest, ctf_clock_time(&piece->class->clock, piece->begin));
-	vector_for_each(piece, &collector->pieces) {
-		if (piece == collector->pieces.items || !continues(piece, piece - 1))
+	vector_sort(&collector->found_files, by_stream_then_time);
+	vector_for_each(found, &collector->found_files)
+		earliest = min(earliest, ctf_clock_time(&found->class->clock, found->begin));
+	vector_for_each(found, &collector->found_files) {
+		if (found == collector->found_files.items || !continues_stream(found, found - 1))
 			vector_push(
 				&source->streams,
 				(struct ctf_stream){
 					.trace = collector->reader.trace,
-					.class = piece->class,
-					.name = piece->file->path + piece->name_at,
-					.first_time = piece->lacks_start
+					.class = found->class,
+					.name = found->file->path + found->name_at,
+					.first_time = found->lacks_start
 							      ? earliest
-							      : ctf_clock_time(&piece->class->clock,
-									       piece->begin),
+							      : ctf_clock_time(&found->class->clock,
+									       found->begin),
 				});
-		vector_push(&vector_last(&source->streams)->files, piece->file);
+		vector_push(&vector_last(&source->streams)->files, found->file);
 	}
 }
 
@@ -197,9 +197,9 @@ struct error *ctf_add_streams(struct ctf_source *source, const struct ctf_trace 
 	ctf_packet_reader_init(&collector.reader, trace);
 	vector_for_each(folder, &trace->folders)
 		error = error ?: collect(&collector, *folder, subfolder);
-	group(&collector);
+	group_into_streams(&collector);
 	ctf_packet_reader_free(&collector.reader);
-	vector_free(&collector.pieces);
+	vector_free(&collector.found_files);
 	if (!error && trace->lacks_streams && !collector.found_any)
 		return error_at(trace->metadata.path, 0,
 				"the metadata declares no data stream class");

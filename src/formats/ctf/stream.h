@@ -8,7 +8,7 @@ struct ctf_seek_point {
 	uint64_t begin; /* The packet's, as a clock value. */
 	uint64_t offset;
 	uint32_t file;
-	struct ctf_packet_marks previous;
+	struct ctf_packet_summary previous;
 };
 
 struct ctf_stream {

@@ -68,8 +68,8 @@ static void set_origin(struct ctf_compiler *compiler, struct ctf_clock *clock)
 static struct error *find_clock(struct ctf_compiler *compiler, const char *id,
 				struct ctf_clock *clock)
 {
-	TRY(ctf_spend(&compiler->binder.budget,
-		      compiler->metadata->clocks.count / NAMES_PER_FIELD));
+	TRY(ctf_charge(&compiler->binder.budget,
+		       compiler->metadata->clocks.count / NAMES_PER_FIELD));
 	vector_for_each(it, &compiler->metadata->clocks)
 		if (!clock->declared && (!id || !strcmp(it->id, id)))
 			clock->declared = it;
@@ -79,9 +79,9 @@ static struct error *find_clock(struct ctf_compiler *compiler, const char *id,
 	if (clock->declared)
 		set_origin(compiler, clock);
 	/* The margin is for the rounding of a double. */
-	unsigned __int128 span = INT64_MAX - CTF_GIGA - max(clock->origin, 0);
+	unsigned __int128 room = INT64_MAX - CTF_GIGA - max(clock->origin, 0);
 
-	clock->last_value = min(span * clock->hz / CTF_GIGA, (unsigned __int128)UINT64_MAX);
+	clock->last_value = min(room * clock->hz / CTF_GIGA, (unsigned __int128)UINT64_MAX);
 	return NULL;
 }
 
@@ -120,15 +120,15 @@ static struct error *plan_event(struct ctf_compiler *compiler, struct ctf_stream
 				const struct bound_event *event, bool is_alone)
 {
 	uint64_t id = event->declared->id;
-	const struct ctf_body *rival = map_get(&stream->bodies, id);
+	const struct ctf_body *existing = map_get(&stream->bodies, id);
 	struct ctf_body *body = arena_new(compiler->planner.arena, struct ctf_body, 1);
 	const struct field *scopes[SCOPE_COUNT];
 
-	if (rival)
+	if (existing)
 		return error_new("its id %" PRIu64
 				 " is also that of \"%.80s\", as which its events "
 				 "are read",
-				 id, rival->class->name);
+				 id, existing->class->name);
 	TRY(ctf_plan_body(&compiler->planner, event->scopes, body, scopes));
 	struct event_class *class = source_add_class(
 		compiler->source, event->declared->name ?: "<unknown>", ROLE_EVENT, id);
@@ -148,28 +148,28 @@ static struct error *plan_event(struct ctf_compiler *compiler, struct ctf_stream
 	return NULL;
 }
 
-static void find_shortcuts(struct arena *arena, struct ctf_stream_class *stream)
+static void find_fast_events(struct arena *arena, struct ctf_stream_class *stream)
 {
-	const struct ctf_quick_header *header = &stream->quick_header;
+	const struct ctf_fast_header *header = &stream->fast_header;
 	uint64_t limit = 4 * (uint64_t)stream->bodies.count + 256;
 
 	if (!header->id_limit || header->alignment > 8 || header->rest_alignment > 8)
 		return;
 	map_for_each(entry, &stream->bodies)
-		if (entry->key < limit && entry->key >= stream->shortcut_count)
-			stream->shortcut_count = entry->key + 1;
-	struct ctf_shortcut *shortcuts =
-		arena_new(arena, struct ctf_shortcut, stream->shortcut_count);
+		if (entry->key < limit && entry->key >= stream->fast_count)
+			stream->fast_count = entry->key + 1;
+	struct ctf_fast_event *fast_events =
+		arena_new(arena, struct ctf_fast_event, stream->fast_count);
 
-	for (uint32_t id = 0; id < stream->shortcut_count; id++) {
+	for (uint32_t id = 0; id < stream->fast_count; id++) {
 		const struct ctf_body *body = map_get(&stream->bodies, id);
 
 		if (body && header->rest_bits + body->fixed_size && body->alignment <= 8 &&
 		    (body->shape == SHAPE_FIXED || body->shape == SHAPE_STRING))
-			shortcuts[id] = (struct ctf_shortcut){ body->class, body->fixed_size,
-							       body->shape == SHAPE_STRING };
+			fast_events[id] = (struct ctf_fast_event){ body->class, body->fixed_size,
+								   body->shape == SHAPE_STRING };
 	}
-	stream->shortcuts = shortcuts;
+	stream->fast_events = fast_events;
 }
 
 static struct error *bind_stream(struct ctf_compiler *compiler,
@@ -214,11 +214,11 @@ static struct error *compile_stream(struct ctf_compiler *compiler,
 		TRY(event_fault(compiler, event, bind_event(compiler, event, &events)));
 	TRY(stream_fault(compiler, declared, plan_stream(compiler, stream)));
 	if (!compiler->binder.header_is_read)
-		stream->quick_header = ctf_quick_header(compiler->binder.scopes[CTF_EVENT_HEADER]);
+		stream->fast_header = ctf_fast_header(compiler->binder.scopes[CTF_EVENT_HEADER]);
 	vector_for_each(event, &events)
 		TRY(event_fault(compiler, event->declared,
 				plan_event(compiler, stream, event, events.count == 1)));
-	find_shortcuts(compiler->planner.arena, stream);
+	find_fast_events(compiler->planner.arena, stream);
 	return NULL;
 }
 
@@ -229,7 +229,7 @@ static struct ctf_stream_class *add_stream_class(struct ctf_compiler *compiler, 
 
 	stream->shared = compiler->shared;
 	stream->id = id;
-	stream->quick_header = (struct ctf_quick_header){ .alignment = 1, .rest_alignment = 1 };
+	stream->fast_header = (struct ctf_fast_header){ .alignment = 1, .rest_alignment = 1 };
 	vector_push(&compiler->trace->stream_classes, stream);
 	map_put(&compiler->trace->stream_classes_by_id, id, stream);
 	return stream;
@@ -289,7 +289,7 @@ static struct error *compile_streams(struct ctf_compiler *compiler)
 		       events[next + count].stream_id == declared->id)
 			count++;
 		TRY(stream_fault(compiler, declared,
-				 ctf_spend(&compiler->binder.budget, FIELDS_PER_STREAM)));
+				 ctf_charge(&compiler->binder.budget, FIELDS_PER_STREAM)));
 		TRY(compile_stream(compiler, declared, add_stream_class(compiler, declared->id),
 				   count ? &events[next] : NULL, count));
 	}

@@ -14,7 +14,7 @@ struct ctf_clock {
 };
 
 /* All that it takes to step over an event that is used in place and never padded. */
-struct ctf_shortcut {
+struct ctf_fast_event {
 	const struct event_class *class; /* NULL if the event is not like that. */
 	uint32_t size;			 /* Of its fixed part. */
 	bool ends_in_string;
@@ -25,12 +25,12 @@ struct ctf_stream_class {
 	uint64_t id;
 	struct ctf_clock clock;
 	struct ctf_plan packet_context, event_header;
-	struct ctf_quick_header quick_header;
+	struct ctf_fast_header fast_header;
 	struct map bodies;     /* By event id. */
 	struct map cpu_fields; /* By the index of a class whose payload has a "cpu_id". */
 	/* By event id, for low ids, if the header is quick and never padded. */
-	struct ctf_shortcut *shortcuts;
-	uint32_t shortcut_count;
+	struct ctf_fast_event *fast_events;
+	uint32_t fast_count;
 };
 
 struct ctf_trace {

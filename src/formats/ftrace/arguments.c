@@ -30,10 +30,10 @@ static const char *argument_end(const char *at, const char *end)
 }
 
 /* What follows a pointer: a string in quotes, or in brackets its bytes or another remark. */
-static struct ftrace_value pointed_value(struct text text)
+static struct text_value pointed_value(struct text text)
 {
-	struct ftrace_value value = { .type = VALUE_TEXT,
-				      .text = { text.data + 1, text.length - 2 } };
+	struct text_value value = { .type = VALUE_TEXT,
+				    .text = { text.data + 1, text.length - 2 } };
 	size_t bytes = strspn(value.text.data, "0123456789abcdef:");
 
 	if (*text.data == '(' &&
@@ -47,10 +47,10 @@ static void add_argument(struct text name, struct text text, unsigned base, char
 			 size_t room, struct text_event *event)
 {
 	const char *at = text.data, *end = text.data + text.length;
-	struct ftrace_value number = { name };
+	struct text_value number = { name };
 
 	if (!take_number(&at, base, &number) || (at != end && *at != ' ')) {
-		event_add(event, (struct ftrace_value){ name, VALUE_TEXT, .text = text });
+		event_add(event, (struct text_value){ name, VALUE_TEXT, .text = text });
 		return;
 	}
 	/* Only openat's mode has a leading zero. */

@@ -6,8 +6,8 @@
 #include "formats/pipe/sorter.h"
 
 /* The kernel merges its CPUs, so a line is out of order by far less than a round. */
-#define ROUND (50 * NS_PER_MS)
-#define QUIET (100 * NS_PER_MS)
+#define ROUND_INTERVAL (50 * NS_PER_MS)
+#define IDLE_TIMEOUT (100 * NS_PER_MS)
 /* No line need tell of a thread's end. Those not seen while so many new ones came are forgotten. */
 #define THREAD_GENERATION 8192
 /* Notices of loss have no time either, so it takes more lines to show that there is no clock. */
@@ -111,13 +111,13 @@ static void emit(struct sorter *sorter, const struct sorted_record *sorted, stru
 }
 
 /* Copies the next whole line, without its end and its zero bytes. Returns its size in @bytes. */
-static size_t next_line(struct bytes *bytes, struct buffer *line, bool is_all)
+static size_t next_line(struct bytes *bytes, struct buffer *line, bool is_final)
 {
 	const char *text = (const char *)bytes->data + bytes->position;
 	size_t size = min(bytes_left(bytes), (size_t)MAX_LINE_SIZE);
 	const char *end = size ? memchr(text, '\n', size) : NULL;
 
-	if (!end && !is_all && size < MAX_LINE_SIZE)
+	if (!end && !is_final && size < MAX_LINE_SIZE)
 		return 0;
 	size = end ? (size_t)(end + 1 - text) : size;
 	line->size = 0;
@@ -134,9 +134,9 @@ static void parse_lines(struct text_follower *self)
 {
 	struct pipe_reader *reader = self->reader;
 	struct bytes bytes = pipe_peek(reader);
-	bool is_all = reader->has_ended && !reader->was_stopped;
+	bool is_final = reader->has_ended && !reader->was_stopped;
 
-	for (size_t size; (size = next_line(&bytes, &self->line, is_all));
+	for (size_t size; (size = next_line(&bytes, &self->line, is_final));
 	     pipe_consume(reader, size)) {
 		bool is_whole = bytes.data[bytes.position - 1] == '\n';
 		bool is_too_long = !is_whole && size == MAX_LINE_SIZE;
@@ -159,7 +159,7 @@ static void take_input(struct text_follower *self)
 {
 	struct pipe_reader *reader = self->reader;
 	struct sorter *sorter = &self->sorter;
-	bool is_quiet = reader->idle_ns >= QUIET;
+	bool is_quiet = reader->idle_ns >= IDLE_TIMEOUT;
 	bool ends_round = reader->last_arrival >= self->round_end;
 
 	feed_lock(reader->feed);
@@ -171,7 +171,7 @@ static void take_input(struct text_follower *self)
 		sorter_release(sorter, TIME_MAX);
 	if (ends_round) {
 		sorter_end_round(sorter);
-		self->round_end = reader->last_arrival + ROUND;
+		self->round_end = reader->last_arrival + ROUND_INTERVAL;
 	}
 	sorter_make_room(sorter);
 	if (self->threads_added >= THREAD_GENERATION)
@@ -180,7 +180,8 @@ static void take_input(struct text_follower *self)
 
 /* Counts the whole lines of each kind, and finds the first time. True if it has ftrace's heading.
  */
-static bool survey(struct bytes bytes, unsigned counts[static LINE_KIND_COUNT], int64_t *time)
+static bool classify_lines(struct bytes bytes, unsigned counts[static LINE_KIND_COUNT],
+			   int64_t *time)
 {
 	AUTO_BUFFER line = { 0 };
 	bool has_heading = false, has_time = false;
@@ -202,7 +203,7 @@ static int64_t wait_for_event(struct pipe_reader *reader)
 		struct bytes head = pipe_peek(reader);
 		int64_t time;
 
-		survey(head, counts, &time);
+		classify_lines(head, counts, &time);
 		if (time || counts[LINE_EVENT] > UNTIMED_LINES || head.size >= INPUT_HEAD_SIZE ||
 		    !pipe_await_bytes(reader, head.size + 1))
 			return time;
@@ -247,7 +248,8 @@ static bool recognize(const uint8_t *head, size_t size)
 	unsigned counts[LINE_KIND_COUNT] = { 0 };
 	int64_t time;
 
-	return survey((struct bytes){ head, size }, counts, &time) || lines_are_ftrace(counts);
+	return classify_lines((struct bytes){ head, size }, counts, &time) ||
+	       lines_are_ftrace(counts);
 }
 
 const struct pipe_format ftrace_pipe_format = { recognize, follow };

@@ -24,13 +24,13 @@ static bool take_duration(const char **at, struct graph_line *line)
 }
 
 /* In what follows a call: "name", "name = 0x0", "name ret=0x0" or "= 0x0", in a comment. */
-static void parse_remark(const char *remark, struct graph_line *line)
+static void parse_call_comment(const char *comment, struct graph_line *line)
 {
-	const char *result = strstr(remark, "ret=") ?: strstr(remark, " = ");
-	struct ftrace_value value;
+	const char *result = strstr(comment, "ret=") ?: strstr(comment, " = ");
+	struct text_value value;
 
-	if (line->kind == GRAPH_EXIT && take(&remark, "/* ") && *remark != '=')
-		line->text = (struct text){ remark, strcspn(remark, " ") };
+	if (line->kind == GRAPH_EXIT && take(&comment, "/* ") && *comment != '=')
+		line->text = (struct text){ comment, strcspn(comment, " ") };
 	if (!result)
 		return;
 	result = after_blanks(strchr(result, '=') + 1);
@@ -48,7 +48,7 @@ static bool parse_call(const char *call, struct graph_line *line)
 	line->kind = entry ? GRAPH_ENTRY : GRAPH_LEAF;
 	line->text = (struct text){ call, strcspn(call, " (") };
 	if (!entry)
-		parse_remark(end + 2, line);
+		parse_call_comment(end + 2, line);
 	return line->text.length <= MAX_NAME_LENGTH &&
 	       (call + line->text.length == opening || call[line->text.length + 1] == '[');
 }
@@ -68,7 +68,7 @@ bool graph_parse(const char *text, struct graph_line *line)
 	line->depth -= line->has_bar && line->depth;
 	if (*body == '}') {
 		line->kind = GRAPH_EXIT;
-		parse_remark(body + 1, line);
+		parse_call_comment(body + 1, line);
 		return true;
 	}
 	if (whole.length < 3 || strncmp(body, "/* ", 3) != 0)
@@ -97,12 +97,12 @@ static void add_function_number(struct graph_function_names *functions, struct t
 					 .count = functions->names.count };
 		entry->value = (void *)(uintptr_t)functions->names.count;
 	}
-	event_add(event, (struct ftrace_value){ text_of("func_id"), VALUE_UNSIGNED,
-						(uintptr_t)entry->value - 1,
-						.labels = functions->labels, .quiet = true });
+	event_add(event, (struct text_value){ text_of("func_id"), VALUE_UNSIGNED,
+					      (uintptr_t)entry->value - 1,
+					      .labels = functions->labels, .quiet = true });
 }
 
-void function_names_finish(struct graph_function_names *functions)
+void graph_finish_names(struct graph_function_names *functions)
 {
 	if (functions->names.count)
 		functions->labels->items =
@@ -147,13 +147,14 @@ static void destroy_stack(call_stack *stack)
 	free(stack);
 }
 
-void call_stacks_enter(struct call_stacks *stacks, uint64_t owner, const struct graph_line *line)
+void call_stacks_enter(struct call_stacks *stacks, uint64_t stack_key,
+		       const struct graph_line *line)
 {
-	call_stack *stack = map_get(&stacks->by_owner, owner);
+	call_stack *stack = map_get(&stacks->by_key, stack_key);
 
 	if (!stack) {
 		stack = xcalloc(1, sizeof(*stack));
-		map_put(&stacks->by_owner, owner, stack);
+		map_put(&stacks->by_key, stack_key, stack);
 	}
 	unwind(stack, line->depth);
 	if (stack->count < MAX_DEPTH)
@@ -162,9 +163,9 @@ void call_stacks_enter(struct call_stacks *stacks, uint64_t owner, const struct 
 							line->depth });
 }
 
-struct text call_stacks_leave(struct call_stacks *stacks, uint64_t owner, uint32_t depth)
+struct text call_stacks_leave(struct call_stacks *stacks, uint64_t stack_key, uint32_t depth)
 {
-	call_stack *stack = map_get(&stacks->by_owner, owner);
+	call_stack *stack = map_get(&stacks->by_key, stack_key);
 
 	free(stacks->left);
 	stacks->left = NULL;
@@ -174,25 +175,25 @@ struct text call_stacks_leave(struct call_stacks *stacks, uint64_t owner, uint32
 	if (stack->count && vector_last(stack)->depth == depth)
 		stacks->left = stack->items[--stack->count].name;
 	if (!stack->count)
-		destroy_stack(map_remove(&stacks->by_owner, owner));
+		destroy_stack(map_remove(&stacks->by_key, stack_key));
 	return text_of(stacks->left ?: "");
 }
 
 void call_stacks_move(struct call_stacks *stacks, uint64_t from, uint64_t to)
 {
-	call_stack *stack = map_remove(&stacks->by_owner, from);
+	call_stack *stack = map_remove(&stacks->by_key, from);
 
 	if (!stack)
 		return;
-	destroy_stack(map_remove(&stacks->by_owner, to));
-	map_put(&stacks->by_owner, to, stack);
+	destroy_stack(map_remove(&stacks->by_key, to));
+	map_put(&stacks->by_key, to, stack);
 }
 
 void call_stacks_clear(struct call_stacks *stacks)
 {
-	map_for_each(entry, &stacks->by_owner)
+	map_for_each(entry, &stacks->by_key)
 		destroy_stack(entry->value);
-	map_free(&stacks->by_owner);
+	map_free(&stacks->by_key);
 	free(stacks->left);
 	*stacks = (struct call_stacks){ 0 };
 }

@@ -32,11 +32,11 @@ bool graph_parse(const char *text, struct graph_line *line);
 struct graph_function_names {
 	struct string_map numbers; /* Each plus one. */
 	VECTOR(struct label) names;
-	struct labels *labels; /* Over @names, until function_names_finish() moves them. */
+	struct labels *labels; /* Over @names, until graph_finish_names() moves them. */
 	struct arena *arena;
 };
 
-void function_names_finish(struct graph_function_names *functions);
+void graph_finish_names(struct graph_function_names *functions);
 
 /* funcgraph_entry, or with @leaving funcgraph_exit. */
 void graph_make_event(struct graph_function_names *functions, const struct graph_line *line,
@@ -44,13 +44,14 @@ void graph_make_event(struct graph_function_names *functions, const struct graph
 
 /* The functions that each thread is in, since a closing brace does not say which one it ends. */
 struct call_stacks {
-	struct map by_owner;
+	struct map by_key;
 	char *left; /* The name that call_stacks_leave() returned. */
 };
 
-void call_stacks_enter(struct call_stacks *stacks, uint64_t owner, const struct graph_line *line);
+void call_stacks_enter(struct call_stacks *stacks, uint64_t stack_key,
+		       const struct graph_line *line);
 /* Empty if the entry was not seen. It lasts until the next call. */
-struct text call_stacks_leave(struct call_stacks *stacks, uint64_t owner, uint32_t depth);
+struct text call_stacks_leave(struct call_stacks *stacks, uint64_t stack_key, uint32_t depth);
 /* For when the thread behind an owner becomes known. */
 void call_stacks_move(struct call_stacks *stacks, uint64_t from, uint64_t to);
 /* After a loss, any of the calls may have ended. */

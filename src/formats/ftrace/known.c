@@ -27,19 +27,19 @@ DEFINE_LABELS(state_letters, LABEL(1, "S"), LABEL(2, "D"), LABEL(4, "T"), LABEL(
 DEFINE_LABELS(old_state_letters, LABEL(1, "S"), LABEL(2, "D"), LABEL(4, "T"), LABEL(8, "t"),
 	      LABEL(0x10, "Z"), LABEL(0x20, "X"), LABEL(0x40, "x"), LABEL(0x80, "K"),
 	      LABEL(0x100, "W"), LABEL(0x200, "P"), LABEL(0x400, "N"));
-DEFINE_LABELS(lasting_states, LABEL(0, "R"), LABEL(1, "S"), LABEL(2, "D"), LABEL(4, "T"),
+DEFINE_LABELS(numeric_states, LABEL(0, "R"), LABEL(1, "S"), LABEL(2, "D"), LABEL(4, "T"),
 	      LABEL(8, "t"));
 #define PREEMPTED 0x100
 #define OLD_PREEMPTED 0x800
 
 static void finish_switch(struct known_state *state, struct text_event *event)
 {
-	struct ftrace_value *value = event_value(event, text_of("prev_state"));
+	struct text_value *value = event_value(event, text_of("prev_state"));
 
 	if (!value)
 		return;
 	if (value->type != VALUE_TEXT) {
-		value->labels = &lasting_states;
+		value->labels = &numeric_states;
 		return;
 	}
 	if (!state->task_states) {
@@ -130,7 +130,7 @@ static uint64_t take_exit_flags(struct text *name)
 }
 
 /* A name that is not known stays text, and the model takes it as a reason of its own. */
-static void number_reason(struct known_state *state, struct ftrace_value *reason)
+static void convert_reason(struct known_state *state, struct text_value *reason)
 {
 	uint64_t flags = take_exit_flags(&reason->text);
 	uint64_t isa = look_up_reason(reason->text, &reason->integer);
@@ -146,11 +146,11 @@ static void number_reason(struct known_state *state, struct ftrace_value *reason
 
 static void finish_exit(struct known_state *state, struct text_event *event)
 {
-	struct ftrace_value *reason = event_value(event, text_of("exit_reason"));
-	struct ftrace_value *isa = event_value(event, text_of("isa"));
-	struct ftrace_value *exception = event_value(event, text_of("esr_ec"));
-	struct ftrace_value *kind = event_value(event, text_of("ret"));
-	struct ftrace_value *cause = event_value(event, text_of("scause"));
+	struct text_value *reason = event_value(event, text_of("exit_reason"));
+	struct text_value *isa = event_value(event, text_of("isa"));
+	struct text_value *exception = event_value(event, text_of("esr_ec"));
+	struct text_value *kind = event_value(event, text_of("ret"));
+	struct text_value *cause = event_value(event, text_of("scause"));
 
 	if (kind && kind->type == VALUE_TEXT)
 		value_guess_type(kind);
@@ -161,7 +161,7 @@ static void finish_exit(struct known_state *state, struct text_event *event)
 	if (!reason)
 		return;
 	if (reason->type == VALUE_TEXT)
-		number_reason(state, reason);
+		convert_reason(state, reason);
 	if (isa)
 		state->isa = isa->integer;
 	else if (state->isa)
@@ -171,23 +171,23 @@ static void finish_exit(struct known_state *state, struct text_event *event)
 }
 
 /* These fields are printed as some words if they are true, and else not at all. */
-static void finish_remarks(struct known_state *state, struct text_event *event)
+static void finish_flags(struct known_state *state, struct text_event *event)
 {
-	static const char *const remarks[] = { "immediate_exit", "exception", "used_max_basic" };
+	static const char *const flags[] = { "immediate_exit", "exception", "used_max_basic" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(remarks); i++) {
-		struct ftrace_value *value = event_value(event, text_of(remarks[i]));
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		struct text_value *value = event_value(event, text_of(flags[i]));
 
 		if (value && value->type == VALUE_TEXT)
-			*value = (struct ftrace_value){ value->name, VALUE_UNSIGNED,
-							!!value->text.length };
+			*value = (struct text_value){ value->name, VALUE_UNSIGNED,
+						      !!value->text.length };
 	}
 }
 
 #define MAX_ERRNO 4095
 
 /* Text does not give the size of a long. Until a wide one is seen, 0xfffffffe is an error. */
-void known_sign_result(struct known_state *state, struct ftrace_value *result)
+void known_sign_result(struct known_state *state, struct text_value *result)
 {
 	state->has_wide_longs |= result->integer > UINT32_MAX;
 	if (!state->has_wide_longs && result->integer > UINT32_MAX - MAX_ERRNO)
@@ -197,7 +197,7 @@ void known_sign_result(struct known_state *state, struct ftrace_value *result)
 
 static void finish_return(struct known_state *state, struct text_event *event)
 {
-	struct ftrace_value *value = event_value(event, text_of("ret"));
+	struct text_value *value = event_value(event, text_of("ret"));
 
 	if (value && value->type == VALUE_HEX)
 		known_sign_result(state, value);
@@ -280,7 +280,7 @@ static const struct known_event known_events[] = {
 	    /* RISC-V's format has a stray "016". */
 	    "PC: 0x016{pc:x}", "PC: {vcpu_pc:x}", "vcpu {vcpu_id:d} rip {rip:x} {guest_function:w}",
 	    "vcpu {vcpu_id:d} rip {rip:x}" },
-	  .finish = finish_remarks },
+	  .finish = finish_flags },
 	{ "kvm_exit",
 	  "kvm",
 	  { EXIT_START " " EXIT_INFO " requests {requests:x}", EXIT_START " " EXIT_INFO,
@@ -311,7 +311,7 @@ static const struct known_event known_events[] = {
 	  { "msr_{write:w} {ecx:x} = {data:x}{exception:s}" },
 	  "write",
 	  &directions,
-	  finish_remarks },
+	  finish_flags },
 	{ "kvm_hypercall", "kvm", { "nr {nr:x} a0 {a0:x} a1 {a1:x} a2 {a2:x} a3 {a3:x}" } },
 	{ "kvm_cpuid",
 	  "kvm",
@@ -321,7 +321,7 @@ static const struct known_event known_events[] = {
 	    "func {function:x} " CPUID_RESULT ", cpuid entry {found:s}" },
 	  "found",
 	  &cpuid_results,
-	  finish_remarks },
+	  finish_flags },
 	{ "kvm_userspace_exit",
 	  "kvm",
 	  { "reason KVM_EXIT_{:w} ({reason:d})", "reason {:w} ({errno:d})" } },

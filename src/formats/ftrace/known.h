@@ -34,7 +34,7 @@ struct known_event {
 };
 
 /* Gives a system call's result, which is printed in hex, its sign. */
-void known_sign_result(struct known_state *state, struct ftrace_value *result);
+void known_sign_result(struct known_state *state, struct text_value *result);
 
 /* Never NULL: any event is at least "key=value" pairs. */
 const struct known_event *known_event_named(const char *name);

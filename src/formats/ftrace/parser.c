@@ -29,7 +29,7 @@ struct cpu_state {
 };
 
 /* Lines of some kind, for a note at the end. */
-struct tally {
+struct line_count {
 	uint64_t count, first_offset;
 };
 
@@ -48,14 +48,14 @@ struct ftrace_parser {
 	const char *stack_name;
 	struct error *damage;	  /* It is reported when the next line tells where it ends. */
 	struct buffer input_name; /* Of the first file that trace-cmd report names. */
-	struct tally unknown, backward;
+	struct line_count unknown, backward;
 	struct text_event event;
 };
 
-static void tally(struct ftrace_parser *parser, struct tally *tally)
+static void count_line(struct ftrace_parser *parser, struct line_count *lines)
 {
-	if (!tally->count++)
-		tally->first_offset = parser->offset;
+	if (!lines->count++)
+		lines->first_offset = parser->offset;
 }
 
 static struct cpu_state *cpu_state(struct ftrace_parser *parser, int32_t cpu)
@@ -67,7 +67,7 @@ static struct cpu_state *cpu_state(struct ftrace_parser *parser, int32_t cpu)
 
 static void add_text(struct ftrace_parser *parser, struct columns columns, const char *line)
 {
-	tally(parser, &parser->unknown);
+	count_line(parser, &parser->unknown);
 	columns.instance.length = 0;
 	event_start(&parser->event, NULL, text_of("text"));
 	event_add_text(&parser->event, "line", text_of(line));
@@ -107,8 +107,8 @@ static void release_stack(struct ftrace_parser *parser)
 	stack->is_held = false;
 	event_start(&parser->event, "ftrace", text_of(parser->stack_name));
 	event_add(&parser->event,
-		  (struct ftrace_value){ text_of("caller"), VALUE_NAMES,
-					 .text = text_of(buffer_text(&stack->text)) });
+		  (struct text_value){ text_of("caller"), VALUE_NAMES,
+				       .text = text_of(buffer_text(&stack->text)) });
 	add_event(parser, &stack->columns, stack->text.data);
 }
 
@@ -236,7 +236,7 @@ static bool begin_event(struct ftrace_parser *parser, struct columns *columns)
 	release_leaf(parser, cpu, columns->time);
 	release_loss(parser, cpu, columns->time);
 	if (columns->time < cpu->time && columns->cpu != NO_ID)
-		tally(parser, &parser->backward);
+		count_line(parser, &parser->backward);
 	parser->time = cpu->time = columns->time;
 	note_thread(parser, columns);
 	return true;
@@ -245,7 +245,7 @@ static bool begin_event(struct ftrace_parser *parser, struct columns *columns)
 /* function_graph */
 
 /* Each CPU has its own idle thread, though all are 0. */
-static uint64_t owner_of(const struct columns *columns)
+static uint64_t stack_key_of(const struct columns *columns)
 {
 	return columns->tid > 0 ? (uint64_t)columns->tid
 				: (uint64_t)(columns->cpu + 2) << 32 | (uint32_t)columns->tid;
@@ -278,10 +278,10 @@ static void add_graph_line(struct ftrace_parser *parser, const struct columns *c
 		return;
 	}
 	if (line->kind == GRAPH_ENTRY) {
-		call_stacks_enter(&parser->calls, owner_of(columns), line);
+		call_stacks_enter(&parser->calls, stack_key_of(columns), line);
 	} else if (line->kind == GRAPH_EXIT) {
 		struct text name =
-			call_stacks_leave(&parser->calls, owner_of(columns), line->depth);
+			call_stacks_leave(&parser->calls, stack_key_of(columns), line->depth);
 
 		line->text = line->text.length ? line->text : name;
 	}
@@ -305,7 +305,7 @@ static bool read_switch_notice(struct ftrace_parser *parser, struct columns colu
 	if (!arrow || !columns_parse_task(text_between(text, arrow), &previous) ||
 	    !columns_parse_task(text_of(arrow + 4), &next))
 		return false;
-	call_stacks_move(&parser->calls, owner_of(&columns), owner_of(&previous));
+	call_stacks_move(&parser->calls, stack_key_of(&columns), stack_key_of(&previous));
 	cpu_state(parser, columns.cpu)->tid = next.tid;
 	next.time = parser->time;
 	note_thread(parser, &next);
@@ -437,7 +437,7 @@ void parser_note_cut_line(struct ftrace_parser *parser, uint64_t offset)
 		    source->path, offset);
 }
 
-struct ftrace_parser *parser_create(struct ftrace_writer *writer, int64_t opening_time)
+struct ftrace_parser *parser_create(struct ftrace_writer *writer, int64_t initial_time)
 {
 	struct ftrace_parser *parser = xcalloc(1, sizeof(*parser));
 
@@ -445,7 +445,7 @@ struct ftrace_parser *parser_create(struct ftrace_writer *writer, int64_t openin
 	parser->payloads.state.arena = &writer->source->arena;
 	parser->functions.arena = &writer->source->arena;
 	parser->functions.labels = arena_new(&writer->source->arena, struct labels, 1);
-	parser->time = opening_time;
+	parser->time = initial_time;
 	return parser;
 }
 
@@ -478,7 +478,7 @@ void parser_describe(const struct ftrace_parser *parser)
 	source->tracer = "ftrace";
 }
 
-static void note_oddities(const struct ftrace_parser *parser, struct source *source)
+static void add_summary_notes(const struct ftrace_parser *parser, struct source *source)
 {
 	if (parser->unknown.count)
 		source_note(source, parser->is_console ? NOTE_INFO : NOTE_WARNING,
@@ -502,8 +502,8 @@ void parser_finish(struct ftrace_parser *parser)
 		release_loss(parser, cpu, parser->time);
 		free_held(&cpu->leaf);
 	}
-	note_oddities(parser, parser->writer->source);
-	function_names_finish(&parser->functions);
+	add_summary_notes(parser, parser->writer->source);
+	graph_finish_names(&parser->functions);
 	free_held(&parser->stack);
 	vector_free(&parser->cpus);
 	call_stacks_clear(&parser->calls);

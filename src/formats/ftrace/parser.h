@@ -5,8 +5,8 @@
 
 struct ftrace_parser;
 
-/* Lines before the first that has a time are given @opening_time. */
-struct ftrace_parser *parser_create(struct ftrace_writer *writer, int64_t opening_time);
+/* Lines before the first that has a time are given @initial_time. */
+struct ftrace_parser *parser_create(struct ftrace_writer *writer, int64_t initial_time);
 /* @line has no newline, and may be changed. @offset is for messages. */
 void parser_add_line(struct ftrace_parser *parser, char *line, uint64_t offset);
 void parser_add_damage(struct ftrace_parser *parser, uint64_t offset, const char *cause);

@@ -8,16 +8,16 @@
 
 /* Patterns: see known.h */
 
-struct payload_match {
+struct pattern_match {
 	struct text_event *event;
 	unsigned tries_left;
 	bool allows_rest;
 	const char *rest; /* What the pattern left of the text. */
 };
 
-static bool match_rest(struct payload_match *match, const char *pattern, const char *at);
+static bool match_rest(struct pattern_match *match, const char *pattern, const char *at);
 
-static bool take_device(const char **at, struct ftrace_value *value)
+static bool take_device(const char **at, struct text_value *value)
 {
 	uint64_t major, minor;
 
@@ -28,7 +28,7 @@ static bool take_device(const char **at, struct ftrace_value *value)
 	return true;
 }
 
-static bool take_value(const char **at, char conversion, struct ftrace_value *value)
+static bool take_value(const char **at, char conversion, struct text_value *value)
 {
 	if (conversion == 'd' || conversion == 'x')
 		return take_number(at, conversion == 'x' ? 16 : 10, value);
@@ -46,7 +46,7 @@ static bool take_value(const char **at, char conversion, struct ftrace_value *va
 }
 
 /* Tries each place where the text could end, the nearest first. */
-static bool match_text(struct payload_match *match, struct ftrace_value *value, bool is_word,
+static bool match_text(struct pattern_match *match, struct text_value *value, bool is_word,
 		       const char *pattern, const char *at)
 {
 	const char *limit = at + (is_word ? strcspn(at, " \t") : strlen(at));
@@ -64,7 +64,7 @@ static bool match_text(struct payload_match *match, struct ftrace_value *value, 
 	return false;
 }
 
-static bool match_rest(struct payload_match *match, const char *pattern, const char *at)
+static bool match_rest(struct pattern_match *match, const char *pattern, const char *at)
 {
 	while (*pattern) {
 		if (*pattern != '{') {
@@ -74,8 +74,8 @@ static bool match_rest(struct payload_match *match, const char *pattern, const c
 			continue;
 		}
 		const char *colon = strchr(pattern, ':');
-		struct ftrace_value unnamed = { text_between(pattern + 1, colon), VALUE_TEXT };
-		struct ftrace_value *value =
+		struct text_value unnamed = { text_between(pattern + 1, colon), VALUE_TEXT };
+		struct text_value *value =
 			unnamed.name.length ? event_add(match->event, unnamed) : &unnamed;
 
 		pattern = colon + strlen(":c}");
@@ -93,7 +93,7 @@ static const char *match_known(const struct known_event *known, const char *text
 			       struct text_event *event)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(known->patterns) && known->patterns[i]; i++) {
-		struct payload_match match = { event, MAX_PATTERN_TRIES, allows_rest };
+		struct pattern_match match = { event, MAX_PATTERN_TRIES, allows_rest };
 
 		if (match_rest(&match, known->patterns[i], text))
 			return match.rest;
@@ -135,7 +135,7 @@ static const char *add_pair(struct text_event *event, const char *at)
 	const char *equals = key_at(at), *start = equals + 1;
 	const char *closing = *start == '"' ? strchr(start + 1, '"') : NULL;
 	const char *next = next_pair(closing ?: start);
-	struct ftrace_value value = { text_between(at + (*at == '['), equals), VALUE_TEXT };
+	struct text_value value = { text_between(at + (*at == '['), equals), VALUE_TEXT };
 
 	/* One place is left for a known event's finish(). */
 	if (event->count == MAX_VALUES - 1 || event_value(event, value.name))
@@ -152,7 +152,7 @@ static const char *add_pair(struct text_event *event, const char *at)
 }
 
 /* A kprobe begins with "(function+0x0/0x160)", and a kretprobe with "(caller <- function)". */
-static void add_opening(struct text_event *event, struct text text)
+static void add_leading_text(struct text_event *event, struct text text)
 {
 	const char *end = text.data + text.length - 1;
 	const char *arrow = memmem(text.data, text.length, " <- ", 4);
@@ -182,7 +182,7 @@ static void parse_pairs(const char *text, struct text_event *event)
 	const char *first = key_at(at) ? at : next_pair(at);
 
 	if (first > at)
-		add_opening(event, text_trim(text_between(at, first)));
+		add_leading_text(event, text_trim(text_between(at, first)));
 	for (at = first; at && *at;)
 		at = add_pair(event, at);
 	if (at)
@@ -219,11 +219,11 @@ void payload_set_message(struct text_event *event, struct text writer, struct te
 	event_start(event, "ftrace", text_of("print"));
 	if (writer.length)
 		event_add_text(event, "ip", writer);
-	event_add(event, (struct ftrace_value){ text_of("buf"), VALUE_MESSAGE, .text = message });
+	event_add(event, (struct text_value){ text_of("buf"), VALUE_MESSAGE, .text = message });
 }
 
 /* trace-cmd's plugins print <CANT FIND FIELD x> or CAN'T FIND FIELD "x" for what a kernel lacks. */
-static const char *without_complaints(struct buffer *out, const char *text)
+static const char *strip_plugin_errors(struct buffer *out, const char *text)
 {
 	static const char phrase[] = "T FIND FIELD ";
 	const size_t lead = strlen("<CAN");
@@ -266,7 +266,7 @@ static void parse_values(struct payload_parser *parser, const struct known_event
 	}
 	if (match_known(known, text, false, event))
 		return;
-	text = without_complaints(&parser->cleaned, text);
+	text = strip_plugin_errors(&parser->cleaned, text);
 	parse_pairs(match_known(known, text, false, event) ?: match_known(known, text, true, event) ?: text, event);
 	/* The last value may have lost digits, and so name another thread. */
 	if (parser->is_line_cut && event->count &&
@@ -278,7 +278,7 @@ static void parse_named(struct payload_parser *parser, struct text name, const c
 			struct text_event *event)
 {
 	const struct known_event *known = look_up(parser, name);
-	struct ftrace_value *labelled;
+	struct text_value *labelled;
 
 	event_start(event, known->system, name);
 	parse_values(parser, known, text, event);
@@ -292,7 +292,7 @@ static void parse_named(struct payload_parser *parser, struct text name, const c
 static bool parse_system_call(struct payload_parser *parser, struct text name, const char *at,
 			      struct text_event *event)
 {
-	struct ftrace_value result = { text_of("ret") };
+	struct text_value result = { text_of("ret") };
 
 	event_start(event, "syscalls", (struct text){ name.data + 4, name.length - 4 });
 	if (*at == '(') {

@@ -2,9 +2,9 @@
 
 #define POINTER_DIGITS 16
 
-struct ftrace_value *event_value(struct text_event *event, struct text name)
+struct text_value *event_value(struct text_event *event, struct text name)
 {
-	for (struct ftrace_value *value = event->values; value < event->values + event->count;
+	for (struct text_value *value = event->values; value < event->values + event->count;
 	     value++)
 		if (value->name.length == name.length &&
 		    !memcmp(value->name.data, name.data, name.length))
@@ -12,7 +12,7 @@ struct ftrace_value *event_value(struct text_event *event, struct text name)
 	return NULL;
 }
 
-bool take_number(const char **at, unsigned base, struct ftrace_value *value)
+bool take_number(const char **at, unsigned base, struct text_value *value)
 {
 	bool negative = **at == '-';
 	const char *next = *at + negative;
@@ -33,9 +33,9 @@ bool take_number(const char **at, unsigned base, struct ftrace_value *value)
 	return true;
 }
 
-static bool convert_whole(struct ftrace_value *value, unsigned base)
+static bool convert_whole(struct text_value *value, unsigned base)
 {
-	struct ftrace_value number = *value;
+	struct text_value number = *value;
 	const char *at = value->text.data;
 
 	if (!take_number(&at, base, &number) || at != value->text.data + value->text.length)
@@ -44,7 +44,7 @@ static bool convert_whole(struct ftrace_value *value, unsigned base)
 	return true;
 }
 
-void value_guess_type(struct ftrace_value *value)
+void value_guess_type(struct text_value *value)
 {
 	struct text text = value->text;
 	/* Padded to this width it was "%08x" or "%p", though it may have no letter. */
@@ -57,7 +57,7 @@ void value_guess_type(struct ftrace_value *value)
 		convert_whole(value, 16);
 }
 
-bool value_apply_labels(struct ftrace_value *value, const struct labels *labels)
+bool value_apply_labels(struct text_value *value, const struct labels *labels)
 {
 	for (uint32_t i = 0; value->type == VALUE_TEXT && i < labels->count; i++) {
 		if (text_equals(value->text, labels->items[i].name)) {
@@ -73,7 +73,7 @@ bool value_apply_labels(struct ftrace_value *value, const struct labels *labels)
 
 static void encode_words(struct text text, struct buffer *out)
 {
-	struct ftrace_value word;
+	struct text_value word;
 
 	for (const char *at = text.data;
 	     at < text.data + text.length && take_number(&at, 16, &word); at += strspn(at, ",: "))
@@ -100,7 +100,7 @@ static uint32_t encode_names(struct text text, struct buffer *out)
 }
 
 /* Returns the size for the value's span. */
-static uint32_t encode_contents(const struct ftrace_value *value, struct buffer *out)
+static uint32_t encode_contents(const struct text_value *value, struct buffer *out)
 {
 	size_t start = out->size;
 
@@ -121,7 +121,7 @@ void values_encode(const struct text_event *event, struct buffer *out)
 
 	buffer_commit(out, buffer_reserve(out, slots) + slots);
 	for (size_t i = 0; i < event->count; i++) {
-		const struct ftrace_value *value = &event->values[i];
+		const struct text_value *value = &event->values[i];
 		struct field_span span = { out->size - start };
 		const void *slot = &value->integer;
 
@@ -133,7 +133,7 @@ void values_encode(const struct text_event *event, struct buffer *out)
 	}
 }
 
-struct field value_field(const struct ftrace_value *value, uint32_t offset, struct arena *arena)
+struct field value_field(const struct text_value *value, uint32_t offset, struct arena *arena)
 {
 	static const struct field word = { INTEGER_FIELD(NULL, FIELD_UNSIGNED, 0, 8),
 					   .display = DISPLAY_HEX };

@@ -16,7 +16,7 @@ enum value_type {
 	VALUE_NAMES,   /* An array: the text is lines, each with its newline. */
 };
 
-struct ftrace_value {
+struct text_value {
 	struct text name;
 	enum value_type type;
 	uint64_t integer;
@@ -25,7 +25,7 @@ struct ftrace_value {
 	bool quiet;
 };
 
-static inline bool value_is_number(const struct ftrace_value *value)
+static inline bool value_is_number(const struct text_value *value)
 {
 	return value->type <= VALUE_HEX;
 }
@@ -35,7 +35,7 @@ struct text_event {
 	struct text name;
 	const char *system; /* NULL if it is not known. */
 	uint32_t count;
-	struct ftrace_value values[MAX_VALUES];
+	struct text_value values[MAX_VALUES];
 };
 
 static inline void event_start(struct text_event *event, const char *system, struct text name)
@@ -47,7 +47,7 @@ static inline void event_start(struct text_event *event, const char *system, str
 }
 
 /* The caller sees to it that there is room. */
-static inline struct ftrace_value *event_add(struct text_event *event, struct ftrace_value value)
+static inline struct text_value *event_add(struct text_event *event, struct text_value value)
 {
 	event->values[event->count] = value;
 	return &event->values[event->count++];
@@ -55,24 +55,24 @@ static inline struct ftrace_value *event_add(struct text_event *event, struct ft
 
 static inline void event_add_text(struct text_event *event, const char *name, struct text text)
 {
-	event_add(event, (struct ftrace_value){ text_of(name), VALUE_TEXT, .text = text });
+	event_add(event, (struct text_value){ text_of(name), VALUE_TEXT, .text = text });
 }
 
 static inline void event_add_integer(struct text_event *event, const char *name,
 				     enum value_type type, uint64_t integer)
 {
-	event_add(event, (struct ftrace_value){ text_of(name), type, integer });
+	event_add(event, (struct text_value){ text_of(name), type, integer });
 }
 
 /* NULL if it has none of that name. */
-struct ftrace_value *event_value(struct text_event *event, struct text name);
+struct text_value *event_value(struct text_event *event, struct text name);
 
 /* Decimal with an optional sign, or hex after "0x"; with @base 16, hex in any case. */
-bool take_number(const char **at, unsigned base, struct ftrace_value *value);
+bool take_number(const char **at, unsigned base, struct text_value *value);
 /* Makes a number of text that can only be one. */
-void value_guess_type(struct ftrace_value *value);
+void value_guess_type(struct text_value *value);
 /* Gives a number its labels, and makes a number of text that is one of them. */
-bool value_apply_labels(struct ftrace_value *value, const struct labels *labels);
+bool value_apply_labels(struct text_value *value, const struct labels *labels);
 
 /* Each value has eight bytes: a number, or the span of what follows them all. */
 #define VALUE_SLOT_SIZE 8
@@ -80,4 +80,4 @@ bool value_apply_labels(struct ftrace_value *value, const struct labels *labels)
 /* Adds the values' bytes to @out. */
 void values_encode(const struct text_event *event, struct buffer *out);
 /* The field that reads back a value at @offset. */
-struct field value_field(const struct ftrace_value *value, uint32_t offset, struct arena *arena);
+struct field value_field(const struct text_value *value, uint32_t offset, struct arena *arena);

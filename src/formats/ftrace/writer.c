@@ -10,7 +10,7 @@ static void make_key(struct buffer *key, const struct columns *columns,
 	buffer_add(key, event->name.data, event->name.length);
 	buffer_add(key, (char[]){ 0, columns->has_flags }, 2);
 	buffer_add(key, columns->instance.data, columns->instance.length);
-	for (const struct ftrace_value *value = event->values; value < event->values + event->count;
+	for (const struct text_value *value = event->values; value < event->values + event->count;
 	     value++) {
 		buffer_add(key, (char[]){ 0, (char)value->type, !!value->labels }, 3);
 		if (value->labels)

@@ -130,9 +130,10 @@ void log_complain(struct log *log, enum note_level level, const char *format, ..
 			    level == NOTE_DAMAGE ? "; skipped" : "");
 }
 
-void log_keep_example(struct log *log, struct example *example, const char *text)
+void log_keep_example(struct log *log, struct cell_example *example, const char *text)
 {
 	if (!example->text)
-		*example = (struct example){ arena_strndup(&log->arena, text, MAX_EXAMPLE_LENGTH),
-					     log->row.line };
+		*example =
+			(struct cell_example){ arena_strndup(&log->arena, text, MAX_EXAMPLE_LENGTH),
+					       log->row.line };
 }

@@ -85,7 +85,7 @@ static bool is_better(const struct csv_header *a, const struct csv_header *b)
 }
 
 /* A line that names no time is a header only above one that has as many cells, and a value. */
-static bool heads_table(const struct csv_header *header, const char *next_line)
+static bool is_table_header(const struct csv_header *header, const char *next_line)
 {
 	CLEANUP(free_titles) title_list cells = split_line(next_line, header->separator);
 
@@ -93,8 +93,8 @@ static bool heads_table(const struct csv_header *header, const char *next_line)
 	       !has_value(&header->titles);
 }
 
-static void consider(const struct input *input, const struct line *line, const char *next_line,
-		     struct csv_header *best)
+static void try_as_header(const struct input *input, const struct line *line, const char *next_line,
+			  struct csv_header *best)
 {
 	for (const char *separator = ",;\t|"; *separator; separator++) {
 		struct csv_header header = { line->number, *separator,
@@ -105,7 +105,7 @@ static void consider(const struct input *input, const struct line *line, const c
 				    (!has_value(&header.titles) ||
 				     (line->number == 1 && header.titles.count > 2));
 		if (is_better(&header, best) &&
-		    (header.names_time || heads_table(&header, next_line))) {
+		    (header.names_time || is_table_header(&header, next_line))) {
 			free_header(best);
 			*best = header;
 		} else {
@@ -130,7 +130,7 @@ static struct csv_header find_header(const struct input *input)
 		more = lines_next(&lines, &line) && line.number <= OPENING_LINES &&
 		       line.offset < INPUT_HEAD_SIZE && !line.is_too_long && is_text(line.text);
 		if (previous.text)
-			consider(input, &previous, more ? line.text : "", &best);
+			try_as_header(input, &previous, more ? line.text : "", &best);
 		free(previous.text);
 		previous = more ? line : (struct line){ 0 };
 		previous.text = more ? xstrdup(line.text) : NULL;
@@ -325,4 +325,4 @@ static void read_csv(struct log *log)
 	csv_free(&reader.parser);
 }
 
-const struct syntax csv_syntax = { "csv", recognize, read_csv };
+const struct log_syntax csv_syntax = { "csv", recognize, read_csv };

@@ -11,7 +11,7 @@ enum {
 	NO_PRIORITY = -1,
 };
 
-struct message {
+struct dmesg_line {
 	char stamp[STAMP_SIZE]; /* Seconds, or an ISO date. */
 	int priority;
 	char caller_kind; /* 'T' for a thread, 'C' for a CPU, or 0. */
@@ -83,7 +83,7 @@ static const char *scan_stamp(const char *text, char stamp[static STAMP_SIZE])
 	return rest ?: scan_date(text, stamp);
 }
 
-static bool scan_message(const char *line, struct message *message)
+static bool scan_message(const char *line, struct dmesg_line *message)
 {
 	const char *text = scan_stamp(skip_priority(line, &message->priority), message->stamp);
 	char kind[2];
@@ -138,7 +138,7 @@ static bool has_translated_date(const char *line)
 static bool recognize(const struct input *input)
 {
 	AUTO_LINES lines = { input->file };
-	struct message message;
+	struct dmesg_line message;
 	struct line line;
 	uint64_t stamped = 0, other = 0;
 
@@ -157,7 +157,7 @@ static void add_text(struct log *log, const char *name, enum cell_kind kind, con
 	log_add_cell(log, log_column(log, name, name, false), kind, text, strlen(text));
 }
 
-static void add_message(struct log *log, const struct message *message)
+static void add_message(struct log *log, const struct dmesg_line *message)
 {
 	add_text(log, "time", CELL_TEXT, message->stamp);
 	if (message->priority != NO_PRIORITY)
@@ -185,7 +185,7 @@ static void warn_of_reboot(struct log *log, const char *previous, const char *st
  */
 static bool is_cut_in_stamp(const struct line *line, const struct buffer *stamp)
 {
-	struct message message;
+	struct dmesg_line message;
 
 	if (!line->is_unended || !line->length || !stamp->size)
 		return false;
@@ -197,7 +197,7 @@ static bool is_cut_in_stamp(const struct line *line, const struct buffer *stamp)
 static void read_dmesg(struct log *log)
 {
 	AUTO_LINES lines = { log->input->file };
-	struct message message, last = { .priority = NO_PRIORITY };
+	struct dmesg_line message, last = { .priority = NO_PRIORITY };
 	AUTO_BUFFER stamp = { 0 };
 	struct line line;
 
@@ -239,4 +239,4 @@ static void read_dmesg(struct log *log)
 		log->failure = error_new("%s", log->first_complaint->message);
 }
 
-const struct syntax dmesg_syntax = { "dmesg", recognize, read_dmesg };
+const struct log_syntax dmesg_syntax = { "dmesg", recognize, read_dmesg };

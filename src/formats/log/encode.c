@@ -38,7 +38,7 @@ static void warn_of_text(struct log *log, struct log_column *column, const char 
 			"\"%.60s\" has a unit, so the column \"%s\" is kept as text; to use it as numbers, move the unit to its title",
 			text, column->name);
 		column->has_warned = true;
-	} else if (column->either_mark.text && column->either_mark.line == log->row.line) {
+	} else if (column->ambiguous_mark.text && column->ambiguous_mark.line == log->row.line) {
 		log_complain(
 			log, NOTE_WARNING,
 			"the comma of \"%.60s\" may mark decimals or thousands, so the column \"%s\" is kept as text; write it without",

@@ -78,7 +78,7 @@ static const char *with_dashes(struct arena *arena, const char *id)
 	return arena_printf(arena, "%.8s-%.4s-%.4s-%.4s-%s", id, id + 8, id + 12, id + 16, id + 20);
 }
 
-void journal_settle(struct log *log)
+void journal_describe(struct log *log)
 {
 	struct journal_survey *survey = &log->journal;
 	struct source *source = log->source;
@@ -102,5 +102,5 @@ void journal_settle(struct log *log)
 					       .date_offset = survey->date_offset };
 	source->boot_id = survey->boot_id ? with_dashes(&source->arena, survey->boot_id) : NULL;
 	times_use_microseconds(log, log_find_column(log, MONOTONIC_KEY));
-	log->timing.better_column = log_find_column(log, KERNEL_TIME_KEY);
+	log->timing.preferred_column = log_find_column(log, KERNEL_TIME_KEY);
 }

@@ -180,4 +180,4 @@ static void read_json(struct log *log)
 	buffer_free(&reader.bytes);
 }
 
-const struct syntax json_syntax = { "jsonl", recognize, read_json };
+const struct log_syntax json_syntax = { "jsonl", recognize, read_json };

@@ -3,7 +3,7 @@
 enum {
 	MAX_NAMES = 1000,
 	/* So many rows with cells of one length show a habit. */
-	ROWS_OF_HABIT = 3,
+	MIN_ROWS_FOR_PATTERN = 3,
 };
 
 static bool is_name(const struct log_column *column)
@@ -57,15 +57,15 @@ static bool is_start_of_name(const struct row_shapes *shapes, const char *text, 
 
 static bool is_start_of_time(const struct cell_shapes *cells, const char *text, size_t length)
 {
-	if (cells->count >= ROWS_OF_HABIT && cells->shortest == cells->longest)
+	if (cells->count >= MIN_ROWS_FOR_PATTERN && cells->shortest == cells->longest)
 		return length < cells->shortest;
 	return count_digits(text) == length && length < cells->leading_digits;
 }
 
-static bool refuse(struct log *log, const char *sign)
+static bool refuse(struct log *log, const char *symptom)
 {
 	log_complain(log, NOTE_DAMAGE,
-		     "the file seems cut in its last row, which has no line end and %s", sign);
+		     "the file seems cut in its last row, which has no line end and %s", symptom);
 	return false;
 }
 
@@ -85,7 +85,7 @@ bool accept_last_row(struct log *log, const struct row_shapes *shapes, size_t ce
 		return refuse(log, "a shorter time than the others");
 	if (is_name(column) && is_start_of_name(shapes, text, length))
 		return refuse(log, "only the start of an event's name");
-	if (cells->count >= ROWS_OF_HABIT && length < cells->shortest)
+	if (cells->count >= MIN_ROWS_FOR_PATTERN && length < cells->shortest)
 		log_complain(
 			log, NOTE_WARNING,
 			"the last row has no line end, and its \"%s\" is shorter than any above; it may be cut",

@@ -30,7 +30,7 @@ struct log_cell {
 };
 
 /* The first cell of some kind, for a message. */
-struct example {
+struct cell_example {
 	const char *text; /* NULL if there is none. */
 	uint64_t line;
 };
@@ -47,7 +47,7 @@ struct time_survey {
 	uint64_t numbers, dates;
 	bool has_decimals, has_local_date;
 	bool shows_day_first, shows_month_first;
-	struct example first, either_order, no_date;
+	struct cell_example first, ambiguous_order, no_date;
 	const struct time_unit *unit; /* From the column's name, or from a row of units. */
 };
 
@@ -66,7 +66,7 @@ struct log_column {
 	uint64_t point_votes, comma_votes;
 	bool has_fraction[2]; /* If the mark is a point; a comma. */
 	bool has_negative;
-	struct example either_mark; /* "1,234" */
+	struct cell_example ambiguous_mark; /* "1,234" */
 
 	char decimal_mark;
 	bool is_numeric, has_warned;
@@ -92,9 +92,9 @@ enum date_order {
 /* How to read the time of a row. */
 struct log_timing {
 	struct log_column *column;
-	struct log_column *better_column; /* Used in the rows that have it. May be NULL. */
-	struct log_column *date_column;	  /* For times of day. May be NULL. */
-	const struct time_unit *unit;	  /* NULL for dates. */
+	struct log_column *preferred_column; /* Used in the rows that have it. May be NULL. */
+	struct log_column *date_column;	     /* For times of day. May be NULL. */
+	const struct time_unit *unit;	     /* NULL for dates. */
 	bool unit_is_assumed;
 	int decimals; /* The most digits below the second that a time has had. */
 	enum date_order order;
@@ -141,14 +141,14 @@ struct log {
 	struct arena arena;
 };
 
-struct syntax {
+struct log_syntax {
 	const char *format;
 	bool (*recognize)(const struct input *input);
 	/* Takes its lines from log_next_line(). */
 	void (*read)(struct log *log);
 };
 
-extern const struct syntax csv_syntax, json_syntax, dmesg_syntax;
+extern const struct log_syntax csv_syntax, json_syntax, dmesg_syntax;
 
 static inline struct error *log_changed(const struct input *input)
 {
@@ -184,7 +184,7 @@ const char *log_cell(const struct log *log, const struct log_column *column);
 
 /* Notes something about the row. */
 PRINTF(3, 4) void log_complain(struct log *log, enum note_level level, const char *format, ...);
-void log_keep_example(struct log *log, struct example *example, const char *text);
+void log_keep_example(struct log *log, struct cell_example *example, const char *text);
 
 /* survey.c */
 
@@ -192,7 +192,7 @@ void log_keep_example(struct log *log, struct example *example, const char *text
 bool cell_number(const struct log *log, const struct log_cell *cell, char mark,
 		 struct number *number);
 MUST_CHECK struct error *log_survey_row(struct log *log);
-void log_settle_types(struct log *log);
+void log_choose_types(struct log *log);
 
 /* times.c */
 
@@ -200,7 +200,7 @@ MUST_CHECK struct error *times_check_options(const struct open_options *options)
 bool is_date(const char *text);
 void times_survey_cell(struct log *log, struct log_column *column, const char *text);
 /* Fills in log->timing and the source's clock. */
-MUST_CHECK struct error *times_settle(struct log *log);
+MUST_CHECK struct error *times_choose_column(struct log *log);
 void times_use_microseconds(struct log *log, struct log_column *column);
 /* False, with a complaint if one is due, for a row that has no time. */
 bool times_read_row(struct log *log, int64_t *time);
@@ -214,7 +214,7 @@ bool times_read_row(struct log *log, int64_t *time);
 struct log_column *journal_column(struct log *log, const char *key);
 void journal_begin(struct log *log);
 void journal_survey_row(struct log *log);
-void journal_settle(struct log *log);
+void journal_describe(struct log *log);
 extern const struct labels priority_labels;
 
 /* encode.c */

@@ -10,9 +10,10 @@
 #define FIRST_SERIAL_DAY (43831 * NS_PER_SECOND)
 #define LAST_SERIAL_DAY (51136 * NS_PER_SECOND)
 
-static const struct syntax *find_syntax(const struct input *input)
+static const struct log_syntax *find_syntax(const struct input *input)
 {
-	static const struct syntax *const syntaxes[] = { &json_syntax, &dmesg_syntax, &csv_syntax };
+	static const struct log_syntax *const syntaxes[] = { &json_syntax, &dmesg_syntax,
+							     &csv_syntax };
 
 	for (size_t i = 0; input->file && i < ARRAY_SIZE(syntaxes); i++)
 		if (syntaxes[i]->recognize(input))
@@ -39,7 +40,7 @@ static void free_log(struct log *log)
 	error_free(log->read_error);
 }
 
-static struct error *read_rows(struct log *log, const struct syntax *syntax, bool is_surveying)
+static struct error *read_rows(struct log *log, const struct log_syntax *syntax, bool is_surveying)
 {
 	log->is_surveying = is_surveying;
 	log->visit = is_surveying ? log_survey_row : log_encode_row;
@@ -47,14 +48,14 @@ static struct error *read_rows(struct log *log, const struct syntax *syntax, boo
 	return log->failure;
 }
 
-static struct error *settle(struct log *log)
+static struct error *apply_survey(struct log *log)
 {
-	log_settle_types(log);
+	log_choose_types(log);
 	if (log->is_journal) {
-		journal_settle(log);
+		journal_describe(log);
 		return NULL;
 	}
-	TRY(times_settle(log));
+	TRY(times_choose_column(log));
 	log->name_column = log_column_named(log, "event") ?: log_column_named(log, "name");
 	if (log->name_column)
 		log->name_column->is_hidden = true;
@@ -70,7 +71,7 @@ static bool lies_within(const struct log *log, int64_t first, int64_t last)
 	return log->event_count && log->earliest >= first && log->latest < last;
 }
 
-static void refine_clock(const struct log *log, const struct syntax *syntax)
+static void refine_clock(const struct log *log, const struct log_syntax *syntax)
 {
 	struct source_clock *clock = &log->source->clock;
 
@@ -92,12 +93,12 @@ static struct error *first_complaint(const struct log *log)
 	return log->first_complaint ? error_new("%s", log->first_complaint->message) : NULL;
 }
 
-static struct error *read_twice(struct log *log, const struct syntax *syntax)
+static struct error *read_twice(struct log *log, const struct log_syntax *syntax)
 {
 	TRY(read_rows(log, syntax, true));
 	if (!log->columns.count)
 		return first_complaint(log);
-	TRY(settle(log));
+	TRY(apply_survey(log));
 	TRY(read_rows(log, syntax, false));
 	if (!log->event_count)
 		TRY(first_complaint(log));
@@ -109,7 +110,7 @@ static struct error *read_twice(struct log *log, const struct syntax *syntax)
 
 static struct error *open_log(struct input *input, source_list *sources)
 {
-	const struct syntax *syntax = find_syntax(input);
+	const struct log_syntax *syntax = find_syntax(input);
 	struct open_options options = *input->options;
 	struct input own = *input;
 	CLEANUP(free_log)

@@ -37,7 +37,7 @@ static void survey_cell(struct log *log, const struct log_cell *cell)
 	column->has_negative |=
 		(fits_point && by_point.digits < 0) || (fits_comma && by_comma.digits < 0);
 	if (fits_point && fits_comma && strchr(text, ','))
-		log_keep_example(log, &column->either_mark, text);
+		log_keep_example(log, &column->ambiguous_mark, text);
 	if (column->time_rank)
 		times_survey_cell(log, column, text);
 }
@@ -59,7 +59,7 @@ static char vote_on_mark(uint64_t points, uint64_t commas)
 	return points ? '.' : 0;
 }
 
-void log_settle_types(struct log *log)
+void log_choose_types(struct log *log)
 {
 	uint64_t points = 0, commas = 0;
 	/* Between commas, "0,1" is a list, unless the time shows that it is the file's habit. */
@@ -77,14 +77,14 @@ void log_settle_types(struct log *log)
 				       ?: vote_on_mark(points, allows_comma * commas));
 
 		/* Spreadsheets part cells with semicolons because commas are in their numbers. */
-		if (!mark && log->separator == ';' && column->either_mark.text)
+		if (!mark && log->separator == ';' && column->ambiguous_mark.text)
 			mark = ',';
 		if (mark)
-			column->either_mark.text = NULL;
+			column->ambiguous_mark.text = NULL;
 		if (mark != ',')
 			column->numbers -= column->comma_votes;
 		column->decimal_mark = (char)(mark ?: '.');
 		column->is_numeric = column->numbers && column->numbers * 2 >= column->cells &&
-				     !column->either_mark.text;
+				     !column->ambiguous_mark.text;
 	}
 }

@@ -169,7 +169,7 @@ static void survey_date(struct log *log, struct time_survey *survey, const char 
 	survey->has_local_date |= !time.has_zone;
 	if (day.order)
 		return;
-	log_keep_example(log, &survey->either_order,
+	log_keep_example(log, &survey->ambiguous_order,
 			 scan_time_of_day(text, &time) ? log_cell(log, log->timing.date_column)
 						       : text);
 	/* With a short year, any part might be the year. */
@@ -217,14 +217,14 @@ static struct error *refuse_columns(const struct log *log)
 		log->input->path, buffer_text(&names));
 }
 
-static struct error *refuse_example(const struct log *log, struct example example,
-				    const char *trouble)
+static struct error *refuse_example(const struct log *log, struct cell_example example,
+				    const char *problem)
 {
 	return error_new("%s: line %" PRIu64 ": \"%s\" in the column \"%s\" %s", log->input->path,
-			 example.line, example.text, log->timing.column->name, trouble);
+			 example.line, example.text, log->timing.column->name, problem);
 }
 
-static struct error *settle_dates(struct log *log, const struct time_survey *survey)
+static struct error *configure_dates(struct log *log, const struct time_survey *survey)
 {
 	const struct open_options *options = log->input->options;
 	struct log_timing *timing = &log->timing;
@@ -232,9 +232,9 @@ static struct error *settle_dates(struct log *log, const struct time_survey *sur
 	timing->order = order_named(options->date_order);
 	if (!timing->order && survey->shows_day_first != survey->shows_month_first)
 		timing->order = survey->shows_day_first ? DATE_ORDER_DMY : DATE_ORDER_MDY;
-	if (!timing->order && survey->either_order.text)
+	if (!timing->order && survey->ambiguous_order.text)
 		return refuse_example(
-			log, survey->either_order,
+			log, survey->ambiguous_order,
 			"does not show which part is the day; say --date-order dmy, mdy or ymd");
 	if (survey->has_local_date && !options->time_zone)
 		source_note(
@@ -245,7 +245,7 @@ static struct error *settle_dates(struct log *log, const struct time_survey *sur
 	return NULL;
 }
 
-static struct error *settle_numbers(struct log *log, const struct log_column *column)
+static struct error *configure_numbers(struct log *log, const struct log_column *column)
 {
 	const struct time_survey *survey = &column->time;
 	struct log_timing *timing = &log->timing;
@@ -253,9 +253,9 @@ static struct error *settle_numbers(struct log *log, const struct log_column *co
 				    ? column->comma_votes || column->has_fraction[1]
 				    : survey->has_decimals;
 
-	if (column->either_mark.text)
+	if (column->ambiguous_mark.text)
 		return refuse_example(
-			log, column->either_mark,
+			log, column->ambiguous_mark,
 			"has a comma that may mark decimals or thousands; write it with a point, or without");
 	timing->unit = unit_named(log->input->options->time_unit) ?: survey->unit;
 	timing->unit = timing->unit ?: unit_in_name(column->name);
@@ -280,7 +280,7 @@ static bool has_times(const struct log_column *column)
 	return column->time.numbers || column->time.dates;
 }
 
-struct error *times_settle(struct log *log)
+struct error *times_choose_column(struct log *log)
 {
 	struct log_column *best = NULL;
 
@@ -304,8 +304,8 @@ struct error *times_settle(struct log *log)
 		return refuse_example(
 			log, best->time.first,
 			"is not a number or a date; name the column that holds the time with --time-column");
-	return best->time.dates > best->time.numbers ? settle_dates(log, &best->time)
-						     : settle_numbers(log, best);
+	return best->time.dates > best->time.numbers ? configure_dates(log, &best->time)
+						     : configure_numbers(log, best);
 }
 
 void times_use_microseconds(struct log *log, struct log_column *column)
@@ -378,8 +378,8 @@ static const char *read_number(struct log_timing *timing, const char *text, int6
 bool times_read_row(struct log *log, int64_t *time)
 {
 	struct log_timing *timing = &log->timing;
-	const char *text = log_cell(log, timing->better_column) ?: log_cell(log, timing->column);
-	const char *trouble;
+	const char *text = log_cell(log, timing->preferred_column) ?: log_cell(log, timing->column);
+	const char *problem;
 
 	if (!text) {
 		log_complain(log, NOTE_DAMAGE, "the row has nothing in the column \"%s\"",
@@ -387,11 +387,11 @@ bool times_read_row(struct log *log, int64_t *time)
 		return false;
 	}
 	if (timing->unit)
-		trouble = read_number(timing, text, time);
+		problem = read_number(timing, text, time);
 	else
-		trouble = read_date(log, text, time) ? NULL : "is not a date";
-	if (trouble && (log->event_count || !unit_in_cell(text)))
+		problem = read_date(log, text, time) ? NULL : "is not a date";
+	if (problem && (log->event_count || !unit_in_cell(text)))
 		log_complain(log, NOTE_DAMAGE, "\"%.60s\" in the column \"%s\" %s", text,
-			     timing->column->name, trouble);
-	return !trouble;
+			     timing->column->name, problem);
+	return !problem;
 }

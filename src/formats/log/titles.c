@@ -32,7 +32,7 @@ static const char *const time_names[] = { "time",   "timestamp",  "ts",	      "t
 void add_column_name(struct buffer *out, const char *title, bool keeps_case)
 {
 	size_t start = out->size;
-	bool is_parted = false;
+	bool needs_underscore = false;
 
 	for (; *title && out->size - start < MAX_NAME_LENGTH; title++) {
 		unsigned char character = *title;
@@ -40,12 +40,12 @@ void add_column_name(struct buffer *out, const char *title, bool keeps_case)
 
 		title += is_hard_space;
 		if (is_hard_space || (isascii(character) && !isalnum(character))) {
-			is_parted = out->size > start;
+			needs_underscore = out->size > start;
 			continue;
 		}
-		if (is_parted)
+		if (needs_underscore)
 			buffer_add_char(out, '_');
-		is_parted = false;
+		needs_underscore = false;
 		buffer_add_char(out, (char)(keeps_case ? character : tolower(character)));
 	}
 }

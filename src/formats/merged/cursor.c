@@ -6,7 +6,7 @@ struct merged_cursor {
 	struct cursor *ctf;
 	const struct source *source;
 	const struct merged_stream *stream;
-	bool owes_gap, has_only_gap_left;
+	bool needs_final_gap, has_only_gap_left;
 	bool wanted[]; /* By the CTF class's index. */
 };
 
@@ -114,7 +114,7 @@ static bool read_batch(struct cursor *base, struct batch *batch)
 	bool more = cursor->ctf->read(cursor->ctf, batch);
 
 	merged_restore_batch(cursor->source, stream->cpu, batch);
-	if (more || !cursor->owes_gap)
+	if (more || !cursor->needs_final_gap)
 		return more;
 	cursor->has_only_gap_left = true;
 	batch->watermark = min(batch->watermark, stream->gap_begin);
@@ -149,6 +149,6 @@ struct cursor *merged_open_cursor(const struct source *source, const struct curs
 	cursor->cursor = (struct cursor){ read_batch, close_cursor, cursor->ctf->start };
 	cursor->source = source;
 	cursor->stream = stream;
-	cursor->owes_gap = merged->gap_end && stream->ends_in_gap;
+	cursor->needs_final_gap = merged->gap_end && stream->ends_in_gap;
 	return &cursor->cursor;
 }

@@ -1,6 +1,6 @@
 #include "formats/merged/fields.h"
 
-struct restorer {
+struct field_restorer {
 	const label_tables *tables;
 	struct arena *arena;
 	bool is_unused;
@@ -29,7 +29,7 @@ struct error *fields_add_label_table(label_tables *tables, struct arena *arena, 
 }
 
 /* @parent has all its members by now, since a selector may come after the field. */
-static struct error *restore_labels(const struct restorer *restorer, json_object *description,
+static struct error *restore_labels(const struct field_restorer *restorer, json_object *description,
 				    const struct field *parent, struct field *field)
 {
 	json_object *chain = json_object_object_get(description, "labels");
@@ -74,11 +74,12 @@ static const struct field *next_written(const struct field *parent, uint32_t *ne
 	return NULL;
 }
 
-static struct error *restore(const struct restorer *restorer, json_object *description,
+static struct error *restore(const struct field_restorer *restorer, json_object *description,
 			     const struct field *written, struct field *field);
 
-static struct error *restore_members(const struct restorer *restorer, json_object *description,
-				     const struct field *written, struct field *field)
+static struct error *restore_members(const struct field_restorer *restorer,
+				     json_object *description, const struct field *written,
+				     struct field *field)
 {
 	json_object *descriptions = json_object_object_get(description, "members");
 	size_t count = json_length(descriptions);
@@ -103,7 +104,7 @@ static struct error *restore_members(const struct restorer *restorer, json_objec
 	return NULL;
 }
 
-static bool agrees(const struct field *field, const struct field *written)
+static bool matches_metadata(const struct field *field, const struct field *written)
 {
 	if (!field_is_integer(field))
 		return !written || field->kind == written->kind;
@@ -117,13 +118,13 @@ static bool is_pair_of_integers(const struct field *field)
 	       field_is_integer(&field->members[0]) && field_is_integer(&field->members[1]);
 }
 
-static struct error *restore(const struct restorer *restorer, json_object *description,
+static struct error *restore(const struct field_restorer *restorer, json_object *description,
 			     const struct field *written, struct field *field)
 {
 	*field = written ? *written : (struct field){ .size = sizeof(uint64_t) };
 	field->labels = NULL;
 	TRY(attributes_load(field_attributes, description, restorer->arena, field));
-	if ((!written && !restorer->is_unused) || !agrees(field, written))
+	if ((!written && !restorer->is_unused) || !matches_metadata(field, written))
 		return error_new("the field \"%s\" is not as the metadata declares it",
 				 field->name ?: "");
 	if (field->kind >= FIELD_ARRAY)
@@ -137,7 +138,7 @@ struct error *fields_restore(const label_tables *tables, struct arena *arena,
 			     json_object *description, const struct field *written,
 			     const struct field **restored)
 {
-	struct restorer restorer = { tables, arena, !written };
+	struct field_restorer restorer = { tables, arena, !written };
 
 	*restored = NULL;
 	if (!description)

@@ -26,7 +26,7 @@ static struct error *open_ctf(struct manifest_loader *loader)
 	return NULL;
 }
 
-struct merged_lines {
+struct manifest_reader {
 	const char *path;
 	FILE *file;
 	json_tokener *tokener;
@@ -35,7 +35,7 @@ struct merged_lines {
 };
 
 /* NULL at the end, or for a line that is not JSON. */
-static json_object *next_record(struct merged_lines *lines)
+static json_object *next_record(struct manifest_reader *lines)
 {
 	lines->offset = ftello(lines->file);
 	json_tokener_reset(lines->tokener);
@@ -44,7 +44,7 @@ static json_object *next_record(struct merged_lines *lines)
 	return json_tokener_parse_ex(lines->tokener, lines->line, (int)strlen(lines->line));
 }
 
-static struct error *fault(const struct merged_lines *lines, struct error *cause)
+static struct error *manifest_error(const struct manifest_reader *lines, struct error *cause)
 {
 	struct error *error = error_at(lines->path, lines->offset,
 				       "%s; with the folder \"" MERGED_FOLDER
@@ -55,7 +55,7 @@ static struct error *fault(const struct merged_lines *lines, struct error *cause
 	return error;
 }
 
-static struct error *load_manifest(struct manifest_loader *loader, struct merged_lines *lines)
+static struct error *load_manifest(struct manifest_loader *loader, struct manifest_reader *lines)
 {
 	AUTO_JSON *header = next_record(lines);
 	struct error *error = merged_check_version(header);
@@ -65,10 +65,10 @@ static struct error *load_manifest(struct manifest_loader *loader, struct merged
 	while (!error && !loader->ended) {
 		AUTO_JSON *record = next_record(lines);
 
-		error = record ? records_load(loader, record)
+		error = record ? loader_add_record(loader, record)
 			       : error_new("a record is cut short, or is not JSON");
 	}
-	return error ? fault(lines, error) : NULL;
+	return error ? manifest_error(lines, error) : NULL;
 }
 
 static bool is_progress(json_object *record)
@@ -81,7 +81,7 @@ static bool is_progress(json_object *record)
  * A recording is a source in its own right, which nothing has placed on a timeline yet. The journal
  * had @size bytes before the streams were opened, so later progress is not true of those.
  */
-static void load_journal(struct manifest_loader *loader, struct merged_lines lines,
+static void load_journal(struct manifest_loader *loader, struct manifest_reader lines,
 			 const char *path, uint64_t size)
 {
 	struct source *source = loader->sources->items[loader->first_source];
@@ -101,7 +101,7 @@ static void load_journal(struct manifest_loader *loader, struct merged_lines lin
 			break;
 		if (lines.offset >= size && is_progress(record))
 			continue;
-		error = error_prefix(records_load(loader, record), "%s: offset %" PRIu64, path,
+		error = error_prefix(loader_add_record(loader, record), "%s: offset %" PRIu64, path,
 				     lines.offset);
 	}
 	if (loader->ctf_classes.count)
@@ -126,8 +126,8 @@ static struct error *open_trace(const char *folder, const struct open_options *o
 		return error_errno("%s", path);
 	struct manifest_loader loader;
 	struct stat status;
-	struct merged_lines lines = { path, file, json_tokener_new_ex(MERGED_MAX_RECORD_DEPTH),
-				      xmalloc(MERGED_MAX_RECORD_SIZE) };
+	struct manifest_reader lines = { path, file, json_tokener_new_ex(MERGED_MAX_RECORD_DEPTH),
+					 xmalloc(MERGED_MAX_RECORD_SIZE) };
 
 	loader_init(&loader, folder, options, sources);
 	loader.has_journal = !stat(journal, &status);

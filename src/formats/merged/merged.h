@@ -4,12 +4,12 @@
 #include "formats/merged/manifest.h"
 
 /* The fields of a gap, in the order of the damage class. A loss has no message. */
-enum gap_part {
+enum gap_field {
 	GAP_END,
 	GAP_EVENTS,
 	GAP_PACKETS,
 	GAP_MESSAGE,
-	GAP_PART_COUNT,
+	GAP_FIELD_COUNT,
 };
 
 /* How the events of one CTF class become the recorded ones again. */
@@ -17,7 +17,7 @@ struct class_mapping {
 	const struct event_class *class; /* NULL if the manifest does not know it. */
 	const struct field *extras[EXTRA_COUNT];
 	bool has_extras;
-	const struct field *gap[GAP_PART_COUNT]; /* All NULL unless it is a gap. */
+	const struct field *gap[GAP_FIELD_COUNT]; /* All NULL unless it is a gap. */
 };
 
 /* What the sources of one trace share. The last of them frees it. */

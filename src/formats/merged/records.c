@@ -309,10 +309,10 @@ static struct error *map_extras(struct class_mapping *mapping, json_object *extr
 static struct error *map_gap(struct class_mapping *mapping, struct source *source,
 			     const struct event_class *written)
 {
-	const struct field *model = source->damage_class->scopes[SCOPE_PAYLOAD];
+	const struct field *gap_fields = source->damage_class->scopes[SCOPE_PAYLOAD];
 
 	for (size_t i = 0; i < ARRAY_SIZE(mapping->gap); i++) {
-		const struct field *wanted = &model->members[i];
+		const struct field *wanted = &gap_fields->members[i];
 		const struct field *field =
 			field_member(written->scopes[SCOPE_PAYLOAD], wanted->name);
 
@@ -325,7 +325,7 @@ static struct error *map_gap(struct class_mapping *mapping, struct source *sourc
 		struct event_class *class =
 			source_add_class(source, source->damage_class->name, ROLE_LOSS, 0);
 
-		class->scopes[SCOPE_PAYLOAD] = model;
+		class->scopes[SCOPE_PAYLOAD] = gap_fields;
 		mapping->class = class;
 	}
 	return NULL;
@@ -346,10 +346,10 @@ static struct error *restore_class(struct manifest_loader *loader, struct source
 		json_object *description = json_object_object_get(record, scope_keys[scope]);
 		bool in_payload =
 			scope == SCOPE_PAYLOAD || json_object_object_get(description, "in_payload");
-		enum scope home = in_payload ? SCOPE_PAYLOAD : SCOPE_CONTEXT;
+		enum scope written_scope = in_payload ? SCOPE_PAYLOAD : SCOPE_CONTEXT;
 
 		TRY(fields_restore(&loader->labels, &source->arena, description,
-				   written ? written->scopes[home] ?: &no_fields : NULL,
+				   written ? written->scopes[written_scope] ?: &no_fields : NULL,
 				   &class->scopes[scope]));
 	}
 	return stream_class ? join_stream_class(loader, stream_class, written, class) : NULL;
@@ -456,7 +456,7 @@ static const struct manifest_record_type {
 	{ PROGRESS_RECORD, true, load_progress },
 };
 
-struct error *records_load(struct manifest_loader *loader, json_object *record)
+struct error *loader_add_record(struct manifest_loader *loader, json_object *record)
 {
 	const char *name = json_as_text(json_object_object_get(record, "record"));
 	uint64_t index = get_number(record, "source");

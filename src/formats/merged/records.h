@@ -36,4 +36,4 @@ void loader_free(struct manifest_loader *loader);
 /* Of the manifest's first record, which may be NULL. */
 MUST_CHECK struct error *merged_check_version(json_object *record);
 /* A record of a type that is not known is passed over. */
-MUST_CHECK struct error *records_load(struct manifest_loader *loader, json_object *record);
+MUST_CHECK struct error *loader_add_record(struct manifest_loader *loader, json_object *record);

@@ -26,7 +26,7 @@ static uint32_t read_flags(struct bytes attribute)
 	return flags;
 }
 
-static uint8_t place_from_end(struct places *trailer, uint64_t is_present)
+static uint8_t extend_trailer(struct perf_offsets *trailer, uint64_t is_present)
 {
 	if (!is_present)
 		return 0;
@@ -34,18 +34,18 @@ static uint8_t place_from_end(struct places *trailer, uint64_t is_present)
 	return trailer->size;
 }
 
-static struct places lay_out_trailer(uint64_t type)
+static struct perf_offsets lay_out_trailer(uint64_t type)
 {
-	struct places trailer = { 0 };
-	uint8_t identifier = place_from_end(&trailer, type & PERF_SAMPLE_IDENTIFIER);
+	struct perf_offsets trailer = { 0 };
+	uint8_t identifier = extend_trailer(&trailer, type & PERF_SAMPLE_IDENTIFIER);
 
-	trailer.cpu = place_from_end(&trailer, type & PERF_SAMPLE_CPU);
-	place_from_end(&trailer, type & PERF_SAMPLE_STREAM_ID);
-	uint8_t id = place_from_end(&trailer, type & PERF_SAMPLE_ID);
+	trailer.cpu = extend_trailer(&trailer, type & PERF_SAMPLE_CPU);
+	extend_trailer(&trailer, type & PERF_SAMPLE_STREAM_ID);
+	uint8_t id = extend_trailer(&trailer, type & PERF_SAMPLE_ID);
 
 	trailer.id = identifier ?: id;
-	trailer.time = place_from_end(&trailer, type & PERF_SAMPLE_TIME);
-	trailer.pid = place_from_end(&trailer, type & PERF_SAMPLE_TID);
+	trailer.time = extend_trailer(&trailer, type & PERF_SAMPLE_TIME);
+	trailer.pid = extend_trailer(&trailer, type & PERF_SAMPLE_TID);
 	return trailer;
 }
 
@@ -82,7 +82,7 @@ struct error *perf_add_attribute(struct perf *perf, struct bytes bytes, struct b
 				MAX_ATTRIBUTES, MAX_EVENT_IDS);
 	struct perf_attribute *attribute = parse_attribute(&perf->source.arena, bytes);
 
-	attribute->kind = 1ULL << (SIDE_COUNT + perf->attributes.count % (64 - SIDE_COUNT));
+	attribute->kind = 1ULL << (SIDEBAND_COUNT + perf->attributes.count % (64 - SIDEBAND_COUNT));
 	vector_push(&perf->attributes, attribute);
 	while (bytes_left(&ids) >= 8)
 		map_put(&perf->attributes_by_id, bytes_u64(&ids), attribute);
@@ -103,7 +103,7 @@ struct error *perf_add_attribute(struct perf *perf, struct bytes bytes, struct b
 	return NULL;
 }
 
-void perf_line_up_ids(struct perf *perf)
+void perf_index_ids(struct perf *perf)
 {
 	uint64_t last = 0;
 
@@ -114,6 +114,6 @@ void perf_line_up_ids(struct perf *perf)
 	}
 	for (uint64_t i = 0; i < 2 * perf->attributes_by_id.count && perf->first_id + i <= last;
 	     i++)
-		vector_push(&perf->attributes_in_row,
+		vector_push(&perf->attribute_table,
 			    map_get(&perf->attributes_by_id, perf->first_id + i));
 }

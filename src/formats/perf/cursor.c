@@ -6,43 +6,44 @@
 #define VISIT_CHUNK_SIZE (32 << 10)
 
 /* A record of a shuffled piece. */
-struct perf_key {
+struct record_key {
 	int64_t time;
 	uint32_t position;
 };
 
-struct lane_cursor {
+struct perf_cursor {
 	struct cursor cursor;
 	const struct perf *perf;
 	const bool *wanted;
 	uint64_t wanted_kinds;
-	const struct perf_piece *piece, *end;
+	const struct perf_extent *extent, *end;
 	uint32_t done; /* Of the piece: bytes, or keys if it is shuffled. */
 	/* A shuffled piece, and its wanted records in order. */
 	struct buffer bytes;
-	VECTOR(struct perf_key) keys, spare_keys;
+	VECTOR(struct record_key) keys, spare_keys;
 };
 
-static const struct file *file_of(const struct lane_cursor *lane)
+static const struct file *file_of(const struct perf_cursor *cursor)
 {
-	return lane->perf->parts.items[lane->piece->part].file;
+	return cursor->perf->regions.items[cursor->extent->region].file;
 }
 
-static void next_piece(struct lane_cursor *lane)
+static void next_extent(struct perf_cursor *cursor)
 {
-	lane->piece++;
-	lane->done = 0;
+	cursor->extent++;
+	cursor->done = 0;
 }
 
 /* The scan found the piece sound, so the file has changed since or the disk is failing. */
-static void abandon_piece(struct lane_cursor *lane, struct batch *batch)
+static void abandon_extent(struct perf_cursor *cursor, struct batch *batch)
 {
-	const struct perf_piece *piece = lane->piece;
+	const struct perf_extent *extent = cursor->extent;
 
-	batch_add_damage(batch, &lane->perf->source, NO_ID, lane->done ? piece->last : piece->first,
-			 piece->last, file_of(lane)->path, piece->offset,
+	batch_add_damage(batch, &cursor->perf->source, NO_ID,
+			 cursor->done ? extent->last : extent->first, extent->last,
+			 file_of(cursor)->path, extent->offset,
 			 "the records can no longer be read");
-	next_piece(lane);
+	next_extent(cursor);
 }
 
 void perf_replace_by_damage(const struct perf *perf, struct batch *batch, const char *path,
@@ -55,8 +56,8 @@ void perf_replace_by_damage(const struct perf *perf, struct batch *batch, const 
 }
 
 /* A tracepoint knows the thread even if it is exiting, or is outside perf's container. */
-static void mend_ids(const struct perf *perf, const struct perf_attribute *attribute,
-		     struct event *event)
+static void use_kernel_ids(const struct perf *perf, const struct perf_attribute *attribute,
+			   struct event *event)
 {
 	event->pid = perf_kernel_id(perf, event->pid);
 	event->tid = perf_kernel_id(perf, event->tid);
@@ -99,7 +100,7 @@ SPECIALIZED bool add_sample(const struct perf *perf, const bool *wanted,
 		is_sound = perf_repack_sample(perf, attribute, event);
 	}
 	if (likely(is_sound) && unlikely(event->tid == NO_ID || perf->is_in_container))
-		mend_ids(perf, attribute, event);
+		use_kernel_ids(perf, attribute, event);
 	return is_sound;
 }
 
@@ -112,33 +113,33 @@ bool perf_add_sample(const struct perf *perf, const uint8_t *record, struct batc
 			  record, batch, swapped);
 }
 
-static bool is_wanted_side_record(const struct lane_cursor *lane, const uint8_t *record)
+static bool is_wanted_sideband(const struct perf_cursor *cursor, const uint8_t *record)
 {
-	uint32_t type = record_type(record, lane->perf->swapped);
-	enum perf_side side = perf_side_of(type);
+	uint32_t type = record_type(record, cursor->perf->swapped);
+	enum perf_sideband sideband = perf_sideband_of(type);
 
-	return side != SIDE_NONE && lane->wanted_kinds >> side & 1 &&
-	       record_size(record, lane->perf->swapped) >= perf_side_min_size(type);
+	return sideband != SIDEBAND_NONE && cursor->wanted_kinds >> sideband & 1 &&
+	       record_size(record, cursor->perf->swapped) >= perf_min_record_size(type);
 }
 
 /* @record is at @position in the piece. False if it is not what the scan saw. */
-SPECIALIZED bool add_record(const struct lane_cursor *lane, const uint8_t *record,
+SPECIALIZED bool add_record(const struct perf_cursor *cursor, const uint8_t *record,
 			    uint32_t position, struct batch *batch, bool swapped)
 {
 	uint32_t size = record_size(record, swapped);
 
 	if (unlikely(record_type(record, swapped) != PERF_RECORD_SAMPLE)) {
-		if (is_wanted_side_record(lane, record))
-			perf_add_side_event(lane->perf, record, batch);
+		if (is_wanted_sideband(cursor, record))
+			perf_add_sideband_event(cursor->perf, record, batch);
 		return size >= RECORD_HEADER_SIZE;
 	}
 	const struct perf_attribute *attribute =
-		sample_attribute(lane->perf, record, size, swapped);
+		sample_attribute(cursor->perf, record, size, swapped);
 
 	if (likely(attribute) &&
-	    unlikely(!add_sample(lane->perf, lane->wanted, attribute, record, batch, swapped)))
-		perf_replace_by_damage(lane->perf, batch, file_of(lane)->path,
-				       lane->piece->offset + position);
+	    unlikely(!add_sample(cursor->perf, cursor->wanted, attribute, record, batch, swapped)))
+		perf_replace_by_damage(cursor->perf, batch, file_of(cursor)->path,
+				       cursor->extent->offset + position);
 	return attribute;
 }
 
@@ -146,12 +147,12 @@ SPECIALIZED bool add_record(const struct lane_cursor *lane, const uint8_t *recor
  * Most of a trace: tracepoints' samples that need no copy and no second look. Takes those at the
  * start of @data, and returns the first record that is something else. All state is in locals.
  */
-SPECIALIZED const uint8_t *add_plain_samples(const struct lane_cursor *lane, const uint8_t *at,
+SPECIALIZED const uint8_t *add_plain_samples(const struct perf_cursor *cursor, const uint8_t *at,
 					     const uint8_t *end, struct batch *batch, bool swapped)
 {
 	struct event *out = batch->events + batch->count, *full = batch->events + batch->capacity;
-	const struct perf *perf = lane->perf;
-	const bool *wanted = lane->wanted;
+	const struct perf *perf = cursor->perf;
+	const bool *wanted = cursor->wanted;
 
 	while (out < full && end - at >= RECORD_HEADER_SIZE &&
 	       record_type(at, swapped) == PERF_RECORD_SAMPLE) {
@@ -188,47 +189,47 @@ SPECIALIZED const uint8_t *add_plain_samples(const struct lane_cursor *lane, con
 }
 
 /* Returns how many of the @size bytes it used. */
-SPECIALIZED size_t add_records(const struct lane_cursor *lane, const uint8_t *data, size_t size,
+SPECIALIZED size_t add_records(const struct perf_cursor *cursor, const uint8_t *data, size_t size,
 			       struct batch *batch, bool swapped)
 {
 	const uint8_t *at = data, *end = data + size;
 
 	for (;; at += record_size(at, swapped)) {
-		at = add_plain_samples(lane, at, end, batch, swapped);
+		at = add_plain_samples(cursor, at, end, batch, swapped);
 		if (batch_is_full(batch) || end - at < RECORD_HEADER_SIZE ||
 		    record_size(at, swapped) > end - at ||
-		    !add_record(lane, at, lane->done + (at - data), batch, swapped))
+		    !add_record(cursor, at, cursor->done + (at - data), batch, swapped))
 			return at - data;
 	}
 }
 
 /* Reads about @budget bytes of a piece that is in order, and uses them where they land. */
-static size_t read_in_order(struct lane_cursor *lane, struct batch *batch, size_t budget)
+static size_t read_in_order(struct perf_cursor *cursor, struct batch *batch, size_t budget)
 {
-	const struct perf_piece *piece = lane->piece;
-	bool swapped = lane->perf->swapped;
+	const struct perf_extent *extent = cursor->extent;
+	bool swapped = cursor->perf->swapped;
 	size_t wanted =
-		min(max(budget, (size_t)RECORD_HEADER_SIZE), (size_t)piece->size - lane->done);
+		min(max(budget, (size_t)RECORD_HEADER_SIZE), (size_t)extent->size - cursor->done);
 	uint8_t *data = batch_alloc(batch, wanted);
-	size_t size = file_read(file_of(lane), piece->offset + lane->done, data, wanted);
+	size_t size = file_read(file_of(cursor), extent->offset + cursor->done, data, wanted);
 
 	if (size >= RECORD_HEADER_SIZE && record_size(data, swapped) > size) {
-		wanted = min(record_size(data, swapped), piece->size - lane->done);
+		wanted = min(record_size(data, swapped), extent->size - cursor->done);
 		data = batch_alloc(batch, wanted);
-		size = file_read(file_of(lane), piece->offset + lane->done, data, wanted);
+		size = file_read(file_of(cursor), extent->offset + cursor->done, data, wanted);
 	}
-	size_t used = swapped ? add_records(lane, data, size, batch, true)
-			      : add_records(lane, data, size, batch, false);
+	size_t used = swapped ? add_records(cursor, data, size, batch, true)
+			      : add_records(cursor, data, size, batch, false);
 
-	lane->done += used;
+	cursor->done += used;
 	if (!used)
-		abandon_piece(lane, batch);
-	else if (lane->done == piece->size)
-		next_piece(lane);
+		abandon_extent(cursor, batch);
+	else if (cursor->done == extent->size)
+		next_extent(cursor);
 	return wanted;
 }
 
-static struct perf_key *run_end(struct perf_key *key, struct perf_key *end)
+static struct record_key *run_end(struct record_key *key, struct record_key *end)
 {
 	while (key < end && ++key < end && key[-1].time <= key->time)
 		;
@@ -236,17 +237,17 @@ static struct perf_key *run_end(struct perf_key *key, struct perf_key *end)
 }
 
 /* Merges neighbouring runs until one is left. There are few, and equal times keep their order. */
-static void sort_keys(struct lane_cursor *lane)
+static void sort_keys(struct perf_cursor *cursor)
 {
-	while (lane->spare_keys.count < lane->keys.count)
-		vector_add(&lane->spare_keys);
-	for (bool is_sorted = lane->keys.count < 2; !is_sorted;) {
-		struct perf_key *begin = lane->keys.items, *end = begin + lane->keys.count;
-		struct perf_key *out = lane->spare_keys.items;
+	while (cursor->spare_keys.count < cursor->keys.count)
+		vector_add(&cursor->spare_keys);
+	for (bool is_sorted = cursor->keys.count < 2; !is_sorted;) {
+		struct record_key *begin = cursor->keys.items, *end = begin + cursor->keys.count;
+		struct record_key *out = cursor->spare_keys.items;
 
-		for (struct perf_key *left = begin; left < end;) {
-			struct perf_key *middle = run_end(left, end), *right = middle;
-			struct perf_key *stop = run_end(middle, end);
+		for (struct record_key *left = begin; left < end;) {
+			struct record_key *middle = run_end(left, end), *right = middle;
+			struct record_key *stop = run_end(middle, end);
 
 			is_sorted = left == begin && stop == end;
 			while (left < middle && right < stop)
@@ -255,31 +256,31 @@ static void sort_keys(struct lane_cursor *lane)
 			out = mempcpy(out, right, (stop - right) * sizeof(*out));
 			left = stop;
 		}
-		memcpy(begin, lane->spare_keys.items, lane->keys.count * sizeof(*begin));
+		memcpy(begin, cursor->spare_keys.items, cursor->keys.count * sizeof(*begin));
 	}
 }
 
 /* A ring that is written backward has its newest record first. */
-static void reverse_keys(struct lane_cursor *lane)
+static void reverse_keys(struct perf_cursor *cursor)
 {
-	for (size_t i = 0; i < lane->keys.count / 2; i++) {
-		struct perf_key *a = &lane->keys.items[i], *b = vector_last(&lane->keys) - i,
-				kept = *a;
+	for (size_t i = 0; i < cursor->keys.count / 2; i++) {
+		struct record_key *a = &cursor->keys.items[i], *b = vector_last(&cursor->keys) - i,
+				  kept = *a;
 
 		*a = *b;
 		*b = kept;
 	}
 }
 
-static bool load_shuffled(struct lane_cursor *lane)
+static bool load_unsorted(struct perf_cursor *cursor)
 {
-	const struct perf *perf = lane->perf;
-	const uint32_t end = lane->piece->size;
-	uint8_t *data = (uint8_t *)buffer_reserve(&lane->bytes, end);
+	const struct perf *perf = cursor->perf;
+	const uint32_t end = cursor->extent->size;
+	uint8_t *data = (uint8_t *)buffer_reserve(&cursor->bytes, end);
 	bool swapped = perf->swapped, is_backward = false;
 
-	lane->keys.count = 0;
-	if (file_read(file_of(lane), lane->piece->offset, data, end) != end)
+	cursor->keys.count = 0;
+	if (file_read(file_of(cursor), cursor->extent->offset, data, end) != end)
 		return false;
 	for (uint32_t at = 0, size; end - at >= RECORD_HEADER_SIZE; at += size) {
 		const uint8_t *record = data + at;
@@ -294,87 +295,89 @@ static bool load_shuffled(struct lane_cursor *lane)
 			if (!attribute)
 				return false;
 			is_backward = attribute->flags & FLAG_WRITE_BACKWARD;
-			if (lane->wanted_kinds & attribute->kind)
-				vector_push(&lane->keys,
-					    (struct perf_key){
+			if (cursor->wanted_kinds & attribute->kind)
+				vector_push(&cursor->keys,
+					    (struct record_key){
 						    sample_time(attribute, record, swapped), at });
-		} else if (is_wanted_side_record(lane, record)) {
-			vector_push(&lane->keys,
-				    (struct perf_key){ perf_side_stamp(perf, record).time, at });
+		} else if (is_wanted_sideband(cursor, record)) {
+			vector_push(
+				&cursor->keys,
+				(struct record_key){ perf_sideband_info(perf, record).time, at });
 		}
 	}
 	if (is_backward)
-		reverse_keys(lane);
-	sort_keys(lane);
+		reverse_keys(cursor);
+	sort_keys(cursor);
 	return true;
 }
 
-static size_t read_shuffled(struct lane_cursor *lane, struct batch *batch, size_t budget)
+static size_t read_unsorted(struct perf_cursor *cursor, struct batch *batch, size_t budget)
 {
-	bool swapped = lane->perf->swapped;
+	bool swapped = cursor->perf->swapped;
 	size_t used = 0;
 
-	if (!lane->done && !load_shuffled(lane)) {
-		abandon_piece(lane, batch);
+	if (!cursor->done && !load_unsorted(cursor)) {
+		abandon_extent(cursor, batch);
 		return budget;
 	}
-	while (lane->done < lane->keys.count && used < budget && !batch_is_full(batch)) {
-		uint32_t position = lane->keys.items[lane->done++].position;
-		const uint8_t *record = (const uint8_t *)lane->bytes.data + position;
+	while (cursor->done < cursor->keys.count && used < budget && !batch_is_full(batch)) {
+		uint32_t position = cursor->keys.items[cursor->done++].position;
+		const uint8_t *record = (const uint8_t *)cursor->bytes.data + position;
 		uint32_t size = record_size(record, swapped);
 
-		add_record(lane, memcpy(batch_alloc(batch, size), record, size), position, batch,
+		add_record(cursor, memcpy(batch_alloc(batch, size), record, size), position, batch,
 			   swapped);
 		used += size;
 	}
-	if (lane->done == lane->keys.count)
-		next_piece(lane);
+	if (cursor->done == cursor->keys.count)
+		next_extent(cursor);
 	return used;
 }
 
-static bool find_wanted_piece(struct lane_cursor *lane)
+static bool find_wanted_extent(struct perf_cursor *cursor)
 {
-	while (lane->piece < lane->end && !(lane->piece->kinds & lane->wanted_kinds))
-		lane->piece++;
-	return lane->piece < lane->end;
+	while (cursor->extent < cursor->end && !(cursor->extent->kinds & cursor->wanted_kinds))
+		cursor->extent++;
+	return cursor->extent < cursor->end;
 }
 
-static bool read_lane(struct cursor *cursor, struct batch *batch)
+static bool read_stream(struct cursor *base, struct batch *batch)
 {
-	struct lane_cursor *lane = container_of(cursor, struct lane_cursor, cursor);
+	struct perf_cursor *cursor = container_of(base, struct perf_cursor, cursor);
 	size_t used = 0;
 
 	/* The last eighth of a chunk is not worth another read. */
 	while (used < batch->chunk_size - batch->chunk_size / 8 && !batch_is_full(batch) &&
-	       find_wanted_piece(lane)) {
+	       find_wanted_extent(cursor)) {
 		size_t budget = batch->chunk_size - used;
 
-		used += lane->piece->shuffled ? read_shuffled(lane, batch, budget)
-					      : read_in_order(lane, batch, budget);
+		used += cursor->extent->unsorted ? read_unsorted(cursor, batch, budget)
+						 : read_in_order(cursor, batch, budget);
 	}
-	if (!find_wanted_piece(lane))
+	if (!find_wanted_extent(cursor))
 		return false;
-	batch->watermark = lane->piece->first;
+	batch->watermark = cursor->extent->first;
 	return true;
 }
 
-static void close_lane(struct cursor *cursor)
+static void close_stream(struct cursor *base)
 {
-	struct lane_cursor *lane = container_of(cursor, struct lane_cursor, cursor);
+	struct perf_cursor *cursor = container_of(base, struct perf_cursor, cursor);
 
-	buffer_free(&lane->bytes);
-	vector_free(&lane->keys);
-	vector_free(&lane->spare_keys);
-	free(lane);
+	buffer_free(&cursor->bytes);
+	vector_free(&cursor->keys);
+	vector_free(&cursor->spare_keys);
+	free(cursor);
 }
 
 static uint64_t find_wanted_kinds(const struct perf *perf, const bool *wanted)
 {
 	uint64_t kinds = 0;
 
-	for (enum perf_side side = 0; side < SIDE_COUNT; side++)
-		if (perf->side_classes[side] && wanted[perf->side_classes[side]->index])
-			kinds |= 1ULL << side;
+	for (enum perf_sideband sideband = 0; sideband < SIDEBAND_COUNT; sideband++)
+		if (perf->sideband_classes[sideband] &&
+		    wanted[perf->sideband_classes[sideband]->index])
+			kinds |= 1ULL << sideband;
 	vector_for_each(item, &perf->attributes) {
 		const struct perf_attribute *attribute = *item;
 
@@ -385,74 +388,74 @@ static uint64_t find_wanted_kinds(const struct perf *perf, const bool *wanted)
 	return kinds;
 }
 
-static struct cursor *open_lane(const struct perf *perf, const struct cursor_request *request)
+static struct cursor *open_stream(const struct perf *perf, const struct cursor_request *request)
 {
-	struct lane_cursor *lane = xmalloc(sizeof(*lane));
-	const size_t *end = &perf->lane_ends.items[request->stream];
-	const struct perf_piece *first = perf->pieces.items + (request->stream ? end[-1] : 0);
+	struct perf_cursor *cursor = xmalloc(sizeof(*cursor));
+	const size_t *end = &perf->stream_ends.items[request->stream];
+	const struct perf_extent *first = perf->extents.items + (request->stream ? end[-1] : 0);
 
-	*lane = (struct lane_cursor){ .cursor = { read_lane, close_lane, TIME_MIN },
-				      .perf = perf,
-				      .wanted = request->wanted,
-				      .wanted_kinds = find_wanted_kinds(perf, request->wanted),
-				      .piece = first,
-				      .end = perf->pieces.items + *end };
-	for (size_t left = lane->end - first; left > 1; left -= left / 2)
-		lane->piece += lane->piece[left / 2].first < request->begin ? left / 2 : 0;
-	if (lane->piece != first)
-		lane->cursor.start = lane->piece->first;
-	return &lane->cursor;
+	*cursor = (struct perf_cursor){ .cursor = { read_stream, close_stream, TIME_MIN },
+					.perf = perf,
+					.wanted = request->wanted,
+					.wanted_kinds = find_wanted_kinds(perf, request->wanted),
+					.extent = first,
+					.end = perf->extents.items + *end };
+	for (size_t left = cursor->end - first; left > 1; left -= left / 2)
+		cursor->extent += cursor->extent[left / 2].first < request->begin ? left / 2 : 0;
+	if (cursor->extent != first)
+		cursor->cursor.start = cursor->extent->first;
+	return &cursor->cursor;
 }
 
-struct hole_cursor {
+struct perf_gap_cursor {
 	struct cursor cursor;
 	const struct perf *perf;
 	size_t next;
 };
 
-void perf_add_hole(const struct perf *perf, const char *path, const struct perf_hole *hole,
-		   struct batch *batch)
+void perf_add_gap_event(const struct perf *perf, const char *path, const struct perf_gap *gap,
+			struct batch *batch)
 {
-	if (!hole->fault)
-		batch_add_loss(batch, &perf->source, hole->cpu, hole->begin,
-			       (struct gap){ hole->end, hole->events });
-	else if (!hole->size)
-		batch_add_damage(batch, &perf->source, hole->cpu, hole->begin, hole->end, path,
-				 hole->offset, "%s", hole->fault);
+	if (!gap->fault)
+		batch_add_loss(batch, &perf->source, gap->cpu, gap->begin,
+			       (struct gap){ gap->end, gap->events });
+	else if (!gap->size)
+		batch_add_damage(batch, &perf->source, gap->cpu, gap->begin, gap->end, path,
+				 gap->offset, "%s", gap->fault);
 	else
-		batch_add_damage(batch, &perf->source, hole->cpu, hole->begin, hole->end, path,
-				 hole->offset, "%s; %" PRIu64 " bytes are left out", hole->fault,
-				 hole->size);
+		batch_add_damage(batch, &perf->source, gap->cpu, gap->begin, gap->end, path,
+				 gap->offset, "%s; %" PRIu64 " bytes are left out", gap->fault,
+				 gap->size);
 }
 
-static bool read_holes(struct cursor *cursor, struct batch *batch)
+static bool read_gaps(struct cursor *cursor, struct batch *batch)
 {
-	struct hole_cursor *holes = container_of(cursor, struct hole_cursor, cursor);
-	const struct perf *perf = holes->perf;
+	struct perf_gap_cursor *gaps = container_of(cursor, struct perf_gap_cursor, cursor);
+	const struct perf *perf = gaps->perf;
 
-	while (holes->next < perf->holes.count && !batch_is_full(batch)) {
-		const struct perf_hole *hole = &perf->holes.items[holes->next++];
+	while (gaps->next < perf->gaps.count && !batch_is_full(batch)) {
+		const struct perf_gap *gap = &perf->gaps.items[gaps->next++];
 
-		perf_add_hole(perf, perf->parts.items[hole->part].file->path, hole, batch);
+		perf_add_gap_event(perf, perf->regions.items[gap->region].file->path, gap, batch);
 	}
-	return holes->next < perf->holes.count;
+	return gaps->next < perf->gaps.count;
 }
 
-static void close_holes(struct cursor *cursor)
+static void close_gaps(struct cursor *cursor)
 {
-	free(container_of(cursor, struct hole_cursor, cursor));
+	free(container_of(cursor, struct perf_gap_cursor, cursor));
 }
 
 struct cursor *perf_open_cursor(const struct source *source, const struct cursor_request *request)
 {
 	const struct perf *perf = container_of(source, struct perf, source);
 
-	if (request->stream < perf->lane_ends.count)
-		return open_lane(perf, request);
-	struct hole_cursor *holes = xmalloc(sizeof(*holes));
+	if (request->stream < perf->stream_ends.count)
+		return open_stream(perf, request);
+	struct perf_gap_cursor *gaps = xmalloc(sizeof(*gaps));
 
-	*holes = (struct hole_cursor){ { read_holes, close_holes, TIME_MIN }, perf };
-	return &holes->cursor;
+	*gaps = (struct perf_gap_cursor){ { read_gaps, close_gaps, TIME_MIN }, perf };
+	return &gaps->cursor;
 }
 
 void perf_visit(const struct perf *perf, const bool *wanted,
@@ -461,18 +464,18 @@ void perf_visit(const struct perf *perf, const bool *wanted,
 	struct batch *batch = batch_create(VISIT_CHUNK_SIZE);
 	bool go_on = true;
 
-	for (uint32_t lane = 0; go_on && lane < perf->lane_ends.count; lane++) {
+	for (uint32_t stream = 0; go_on && stream < perf->stream_ends.count; stream++) {
 		struct cursor *cursor =
-			open_lane(perf, &(struct cursor_request){ lane, TIME_MIN, wanted });
+			open_stream(perf, &(struct cursor_request){ stream, TIME_MIN, wanted });
 
 		for (bool more = true; go_on && more;) {
 			batch_reset(batch);
-			more = read_lane(cursor, batch);
+			more = read_stream(cursor, batch);
 			for (uint32_t i = 0; go_on && i < batch->count; i++)
 				go_on = event_is_gap(&batch->events[i]) ||
 					visit(&batch->events[i], context);
 		}
-		close_lane(cursor);
+		close_stream(cursor);
 	}
 	batch_destroy(batch);
 }

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "formats/perf/expand.h"
+#include "formats/perf/decompress.h"
 #include "formats/perf/gaps.h"
 #include "formats/perf/tasks.h"
 #include "formats/pipe/reader.h"
@@ -18,12 +18,12 @@
 
 enum perf_tag {
 	TAG_RECORD, /* After its offset. */
-	TAG_HOLE,
+	TAG_GAP,
 };
 
 /* The records of the pipe itself, or those in its compressed records. */
-struct layer {
-	struct perf_hole damage; /* It has a fault while we are out of step. */
+struct perf_layer {
+	struct perf_gap damage; /* It has a fault while we are out of step. */
 	uint64_t to_skip;
 };
 
@@ -32,20 +32,20 @@ struct perf_follower {
 	struct perf *perf;
 	struct sorter sorter;
 	struct perf_tasks tasks;
-	struct layer outer, inner;
-	struct expansion expansion;
-	uint64_t expanded_at; /* The offset of the compressed record in hand. */
+	struct perf_layer outer, inner;
+	struct perf_decompressor decompressor;
+	uint64_t compressed_at; /* The offset of the compressed record in hand. */
 
 	struct gap_finder gaps;
-	bool is_started, has_samples, is_between_rounds, has_told_of_unknown, has_told_of_deferred;
+	bool is_started, has_samples, is_between_rounds, warned_of_unknown, warned_of_deferred;
 };
 
-static void add_side_class(struct perf_follower *self, enum perf_side side)
+static void add_sideband_class(struct perf_follower *self, enum perf_sideband sideband)
 {
-	if (self->perf->side_classes[side])
+	if (self->perf->sideband_classes[sideband])
 		return;
 	feed_lock(self->reader->feed);
-	perf_add_side_class(self->perf, side);
+	perf_add_sideband_class(self->perf, sideband);
 	feed_unlock(self->reader->feed);
 }
 
@@ -54,9 +54,9 @@ static void emit(struct sorter *sorter, const struct sorted_record *sorted, stru
 	struct perf_follower *self = container_of(sorter, struct perf_follower, sorter);
 	const struct perf *perf = self->perf;
 
-	if (sorted->tag == TAG_HOLE) {
-		perf_add_hole(perf, perf->source.path, (const struct perf_hole *)sorted->data,
-			      batch);
+	if (sorted->tag == TAG_GAP) {
+		perf_add_gap_event(perf, perf->source.path, (const struct perf_gap *)sorted->data,
+				   batch);
 		return;
 	}
 	size_t size = sorted->size - sizeof(uint64_t);
@@ -64,7 +64,7 @@ static void emit(struct sorter *sorter, const struct sorted_record *sorted, stru
 		memcpy(batch_alloc(batch, size), sorted->data + sizeof(uint64_t), size);
 
 	if (record_type(record, perf->swapped) != PERF_RECORD_SAMPLE) {
-		perf_add_side_event(perf, record, batch);
+		perf_add_sideband_event(perf, record, batch);
 		perf_tasks_apply(&self->tasks, record, &batch->events[batch->count - 1]);
 		/* What perf made up has no time, and would make the timeline begin at 0. */
 		if (sorted->time == TIME_MIN)
@@ -85,12 +85,12 @@ static struct error *start(struct perf_follower *self)
 		return NULL;
 	if (!perf->attributes.count)
 		return error_at(source->path, PIPE_HEADER_SIZE, "the recording describes no event");
-	perf_line_up_ids(perf);
+	perf_index_ids(perf);
 	perf->has_guest_samples = true;
 	TRY(perf_describe(perf, self->reader->pipe->options));
 	vector_for_each(attribute, &perf->attributes)
 		if ((*attribute)->flags & FLAG_CONTEXT_SWITCH)
-			add_side_class(self, SIDE_SWITCH);
+			add_sideband_class(self, SIDEBAND_SWITCH);
 	source->threads_are_timed = perf->attributes.items[0]->trailer.time;
 	symbols_set_origin(source->symbols, source->machine, source->kernel_release, time(NULL));
 	self->is_started = true;
@@ -108,17 +108,17 @@ static void hold_record(struct perf_follower *self, struct bytes record, int64_t
 	store64(copy, record.file_offset, false);
 	memcpy(copy + sizeof(uint64_t), record.data, record.size);
 	if (time > 0)
-		perf_gaps_see(&self->gaps, &(struct perf_sighting){ 0, time, time, cpu });
+		perf_gaps_add_run(&self->gaps, &(struct perf_cpu_run){ 0, time, time, cpu });
 }
 
 /* What has been passed on cannot be taken back, so a hole begins no earlier than that. */
-static void hold_hole(struct gap_finder *gaps, struct perf_hole hole)
+static void hold_gap(struct gap_finder *gaps, struct perf_gap gap)
 {
 	struct perf_follower *self = container_of(gaps, struct perf_follower, gaps);
 
-	hole.begin = max(hole.begin ?: gaps->earliest, self->sorter.released);
-	hole.end = max(hole.begin, hole.end == TIME_MAX ? gaps->latest : hole.end);
-	memcpy(sorter_add(&self->sorter, hole.begin, TAG_HOLE, sizeof(hole)), &hole, sizeof(hole));
+	gap.begin = max(gap.begin ?: gaps->earliest, self->sorter.released);
+	gap.end = max(gap.begin, gap.end == TIME_MAX ? gaps->latest : gap.end);
+	memcpy(sorter_add(&self->sorter, gap.begin, TAG_GAP, sizeof(gap)), &gap, sizeof(gap));
 }
 
 static struct error *take_sample(struct perf_follower *self, struct bytes record)
@@ -128,8 +128,8 @@ static struct error *take_sample(struct perf_follower *self, struct bytes record
 
 	TRY(start(self));
 	self->has_samples = true;
-	if (self->tasks.is_counting)
-		perf_tasks_count(&self->tasks, record.data);
+	if (self->tasks.is_comparing)
+		perf_tasks_compare_ids(&self->tasks, record.data);
 	int64_t time = sample_time(attribute, record.data, record.swapped);
 
 	if (is_off_cpu_total(attribute, time))
@@ -141,45 +141,45 @@ static struct error *take_sample(struct perf_follower *self, struct bytes record
 
 static void take_kernel_record(struct perf_follower *self, uint32_t type, struct bytes record)
 {
-	enum perf_side side = perf_side_of(type);
+	enum perf_sideband sideband = perf_sideband_of(type);
 
-	if (side != SIDE_NONE) {
-		struct perf_stamp stamp = perf_side_stamp(self->perf, record.data);
+	if (sideband != SIDEBAND_NONE) {
+		struct perf_record_info info = perf_sideband_info(self->perf, record.data);
 
-		add_side_class(self, side);
-		hold_record(self, record, stamp.time ?: TIME_MIN, stamp.cpu);
+		add_sideband_class(self, sideband);
+		hold_record(self, record, info.time ?: TIME_MIN, info.cpu);
 	}
-	if (perf_tells_of_gaps(type))
+	if (perf_is_gap_record(type))
 		perf_gaps_read(&self->gaps, record);
-	if (type == RECORD_CALLCHAIN_DEFERRED && !self->has_told_of_deferred) {
+	if (type == RECORD_CALLCHAIN_DEFERRED && !self->warned_of_deferred) {
 		feed_note(
 			self->reader->feed, NOTE_WARNING,
 			"%s: deferred call chains lack the user's callers while a pipe is followed; they are read from a file, such as that of --save",
 			self->perf->source.path);
-		self->has_told_of_deferred = true;
+		self->warned_of_deferred = true;
 	}
 }
 
 /* Only a sample shows which ids the records before it have. */
 static bool may_release(const struct perf_follower *self)
 {
-	return self->is_started && (self->has_samples || !self->tasks.is_counting);
+	return self->is_started && (self->has_samples || !self->tasks.is_comparing);
 }
 
 static struct error *take_compressed(struct perf_follower *self, struct bytes record)
 {
-	struct expansion *expansion = &self->expansion;
+	struct perf_decompressor *decompressor = &self->decompressor;
 	const char *path = self->perf->source.path;
 
-	self->expanded_at = record.file_offset;
-	TRY(expansion_add(expansion, NULL, path, record));
-	return expansion->is_spoiled
+	self->compressed_at = record.file_offset;
+	TRY(decompressor_add(decompressor, NULL, path, record));
+	return decompressor->has_failed
 		       ? error_at(path, record.file_offset, "the compressed data is spoiled")
 		       : NULL;
 }
 
-static struct error *take_own_record(struct perf_follower *self, uint32_t type, struct bytes record,
-				     struct bytes appendix)
+static struct error *take_user_record(struct perf_follower *self, uint32_t type,
+				      struct bytes record, struct bytes extra)
 {
 	struct perf *perf = self->perf;
 
@@ -195,15 +195,15 @@ static struct error *take_own_record(struct perf_follower *self, uint32_t type, 
 	} else if (type == RECORD_ATTR) {
 		TRY(perf_read_attribute_record(perf, record));
 	} else if (type == RECORD_TRACING_DATA) {
-		perf_keep_tracing_data(perf, appendix);
+		perf_keep_tracing_data(perf, extra);
 	} else {
 		perf_read_header_record(perf, perf->source.path, record);
 	}
 	return NULL;
 }
 
-static struct error *take_record(struct perf_follower *self, struct layer *layer,
-				 struct bytes record, struct bytes appendix)
+static struct error *take_record(struct perf_follower *self, struct perf_layer *layer,
+				 struct bytes record, struct bytes extra)
 {
 	uint32_t type = record_type(record.data, record.swapped);
 	const char *path = self->perf->source.path;
@@ -213,21 +213,21 @@ static struct error *take_record(struct perf_follower *self, struct layer *layer
 	if (is_compressed_type(type) && layer == &self->outer)
 		return take_compressed(self, record);
 	if (is_compressed_type(type))
-		return error_at(path, self->expanded_at,
+		return error_at(path, self->compressed_at,
 				"compressed data holds more compressed data");
-	pipe_save(self->reader, record.data, record.size + appendix.size);
+	pipe_save(self->reader, record.data, record.size + extra.size);
 	if (type == PERF_RECORD_SAMPLE) {
 		TRY(take_sample(self, record));
 	} else if (perf_is_unknown_type(type)) {
-		if (!self->has_told_of_unknown)
+		if (!self->warned_of_unknown)
 			feed_note(self->reader->feed, NOTE_WARNING,
 				  "%s: records of types that Weft does not know are stepped over",
 				  path);
-		self->has_told_of_unknown = true;
+		self->warned_of_unknown = true;
 	} else if (type < RECORD_ATTR) {
 		take_kernel_record(self, type, record);
 	} else {
-		TRY(take_own_record(self, type, record, appendix));
+		TRY(take_user_record(self, type, record, extra));
 	}
 	if (!sorter_is_full(&self->sorter))
 		return NULL;
@@ -236,30 +236,30 @@ static struct error *take_record(struct perf_follower *self, struct layer *layer
 	return NULL;
 }
 
-static void begin_damage(struct perf_follower *self, struct layer *layer, uint64_t offset,
+static void begin_damage(struct perf_follower *self, struct perf_layer *layer, uint64_t offset,
 			 const char *fault)
 {
-	layer->damage = (struct perf_hole){
+	layer->damage = (struct perf_gap){
 		.fault = fault,
-		.offset = layer == &self->outer ? offset : self->expanded_at,
+		.offset = layer == &self->outer ? offset : self->compressed_at,
 	};
 }
 
-static void end_damage(struct perf_follower *self, struct layer *layer)
+static void end_damage(struct perf_follower *self, struct perf_layer *layer)
 {
 	perf_gaps_add_damage(&self->gaps, layer->damage);
 	layer->damage.fault = NULL;
 }
 
 /* Steps over bytes that are no records. It takes a good many to tell, unless no more will come. */
-static void find_step(struct perf_follower *self, struct layer *layer, struct bytes *bytes,
-		      bool is_all)
+static void find_boundary(struct perf_follower *self, struct perf_layer *layer, struct bytes *bytes,
+			  bool is_final)
 {
-	for (; bytes_left(bytes) > (is_all ? 0 : LARGEST_RECORD); layer->damage.size++) {
+	for (; bytes_left(bytes) > (is_final ? 0 : LARGEST_RECORD); layer->damage.size++) {
 		struct bytes rest = *bytes;
 
 		if (layer->damage.size &&
-		    perf_is_in_step(self->perf, bytes_slice(&rest, bytes_left(&rest)))) {
+		    perf_is_record_boundary(self->perf, bytes_slice(&rest, bytes_left(&rest)))) {
 			end_damage(self, layer);
 			return;
 		}
@@ -282,35 +282,35 @@ static struct error *check_described(const struct perf *perf, struct bytes rest)
 }
 
 /* Takes the first record of @rest. @size stays 0 if that has not all come. */
-static struct error *take_next(struct perf_follower *self, struct layer *layer, struct bytes rest,
-			       size_t *size)
+static struct error *take_next(struct perf_follower *self, struct perf_layer *layer,
+			       struct bytes rest, size_t *size)
 {
 	struct bytes record = rest;
 	uint32_t type = record_type(record.data, record.swapped);
 
 	record.size = record_size(record.data, record.swapped);
 	bytes_take(&rest, record.size);
-	uint64_t appendix = type >= RECORD_ATTR ? perf_appendix_size(record) : 0;
+	uint64_t extra = type >= RECORD_ATTR ? perf_extra_data_size(record) : 0;
 
 	if (type == RECORD_AUXTRACE) {
-		layer->to_skip = appendix;
+		layer->to_skip = extra;
 		*size = record.size;
 		return NULL;
 	}
-	if (appendix > MAX_FEATURE_SIZE)
+	if (extra > MAX_FEATURE_SIZE)
 		return error_at(self->perf->source.path, record.file_offset,
 				"the size of the tracepoint formats, %" PRIu64
 				" bytes, is past the limit of %d MiB",
-				appendix, MAX_FEATURE_SIZE >> 20);
-	if (appendix > bytes_left(&rest))
+				extra, MAX_FEATURE_SIZE >> 20);
+	if (extra > bytes_left(&rest))
 		return NULL;
-	*size = record.size + appendix;
-	return take_record(self, layer, record, bytes_slice(&rest, appendix));
+	*size = record.size + extra;
+	return take_record(self, layer, record, bytes_slice(&rest, extra));
 }
 
 /* Takes all the whole records of @bytes. */
-static struct error *take_records(struct perf_follower *self, struct layer *layer,
-				  struct bytes *bytes, bool is_all)
+static struct error *take_records(struct perf_follower *self, struct perf_layer *layer,
+				  struct bytes *bytes, bool is_final)
 {
 	for (;;) {
 		size_t size = min(layer->to_skip, (uint64_t)bytes_left(bytes));
@@ -318,7 +318,7 @@ static struct error *take_records(struct perf_follower *self, struct layer *laye
 		bytes_take(bytes, size);
 		layer->to_skip -= size;
 		if (layer->damage.fault)
-			find_step(self, layer, bytes, is_all);
+			find_boundary(self, layer, bytes, is_final);
 		if (layer->damage.fault || !bytes_left(bytes))
 			return NULL;
 		struct bytes rest = *bytes;
@@ -340,36 +340,36 @@ static struct error *take_records(struct perf_follower *self, struct layer *laye
 	}
 }
 
-static struct error *take_pending(struct perf_follower *self, bool is_all)
+static struct error *take_pending(struct perf_follower *self, bool is_final)
 {
-	struct buffer *pending = &self->expansion.pending;
-	struct bytes bytes = { (const uint8_t *)pending->data, pending->size, 0, self->expanded_at,
-			       self->perf->swapped };
+	struct buffer *pending = &self->decompressor.pending;
+	struct bytes bytes = { (const uint8_t *)pending->data, pending->size, 0,
+			       self->compressed_at, self->perf->swapped };
 
 	if (!pending->size)
 		return NULL;
-	TRY(take_records(self, &self->inner, &bytes, is_all));
+	TRY(take_records(self, &self->inner, &bytes, is_final));
 	pending->size = bytes_left(&bytes);
 	memmove(pending->data, bytes.data + bytes.position, pending->size);
 	return NULL;
 }
 
-static struct error *take_expanded(struct expansion *expansion)
+static struct error *take_decompressed(struct perf_decompressor *decompressor)
 {
-	return take_pending(container_of(expansion, struct perf_follower, expansion), false);
+	return take_pending(container_of(decompressor, struct perf_follower, decompressor), false);
 }
 
 static struct error *take_input(struct perf_follower *self)
 {
 	struct pipe_reader *reader = self->reader;
 	struct bytes bytes = pipe_peek(reader);
-	bool is_all = reader->has_ended || reader->idle_ns >= QUIET_IN_ROUND;
+	bool is_final = reader->has_ended || reader->idle_ns >= QUIET_IN_ROUND;
 
 	bytes.swapped = self->perf->swapped;
-	struct error *error = take_records(self, &self->outer, &bytes, is_all);
+	struct error *error = take_records(self, &self->outer, &bytes, is_final);
 
 	pipe_consume(reader, bytes.position);
-	TRY(error ?: take_pending(self, is_all));
+	TRY(error ?: take_pending(self, is_final));
 	if (may_release(self) &&
 	    reader->idle_ns >= (self->is_between_rounds ? QUIET_AFTER_ROUND : QUIET_IN_ROUND)) {
 		perf_gaps_end_damage(&self->gaps, TIME_MAX);
@@ -378,7 +378,7 @@ static struct error *take_input(struct perf_follower *self)
 	return NULL;
 }
 
-static void end_layer(struct perf_follower *self, struct layer *layer, uint64_t left)
+static void end_layer(struct perf_follower *self, struct perf_layer *layer, uint64_t left)
 {
 	if (!layer->damage.fault && (left || layer->to_skip) && !self->reader->was_stopped)
 		begin_damage(self, layer, self->reader->offset, perf_cut_short);
@@ -400,7 +400,7 @@ static struct error *take_all(struct perf_follower *self)
 	}
 	TRY(start(self));
 	end_layer(self, &self->outer, pipe_peek(reader).size);
-	end_layer(self, &self->inner, self->expansion.pending.size);
+	end_layer(self, &self->inner, self->decompressor.pending.size);
 	return NULL;
 }
 
@@ -412,17 +412,17 @@ static struct error *follow(struct pipe_reader *reader)
 		.perf = perf,
 		.sorter = SORTER_INIT(emit),
 		.tasks = { .feed = reader->feed, .perf = perf },
-		.gaps = { perf, hold_hole },
-		.expansion.take = take_expanded,
+		.gaps = { perf, hold_gap },
+		.decompressor.take = take_decompressed,
 	};
 
 	perf->swapped = perf_is_swapped(pipe_peek(reader).data);
 	struct error *error = take_all(&self);
 
-	perf_gaps_end_part(&self.gaps);
+	perf_gaps_end_region(&self.gaps);
 	perf_gaps_finish(&self.gaps);
 	sorter_finish(&self.sorter);
-	error_free(expansion_finish(&self.expansion));
+	error_free(decompressor_finish(&self.decompressor));
 	perf_tasks_free(&self.tasks);
 	if (!self.is_started)
 		source_destroy(&perf->source);

@@ -24,17 +24,17 @@ static bool is_backward(const struct gap_finder *finder)
 }
 
 /* @before and @after are the times of the records around it in the file: 0 and TIME_MAX if none. */
-static void add_damage(struct gap_finder *finder, struct perf_hole hole, int32_t cpu,
-		       int64_t before, int64_t after)
+static void add_damage(struct gap_finder *finder, struct perf_gap gap, int32_t cpu, int64_t before,
+		       int64_t after)
 {
 	if (is_backward(finder)) {
 		before = before && cpu != NO_ID ? before : TIME_MAX;
 		after = after != TIME_MAX && cpu != NO_ID ? after : 0;
 	}
-	hole.cpu = cpu;
-	hole.begin = min(before, after);
-	hole.end = max(before, after);
-	finder->add(finder, hole);
+	gap.cpu = cpu;
+	gap.begin = min(before, after);
+	gap.end = max(before, after);
+	finder->add(finder, gap);
 }
 
 static void end_damage(struct gap_finder *finder, struct perf_ring *ring, int64_t end)
@@ -44,41 +44,41 @@ static void end_damage(struct gap_finder *finder, struct perf_ring *ring, int64_
 	ring->damage.fault = NULL;
 }
 
-void perf_gaps_see(struct gap_finder *finder, const struct perf_sighting *sighting)
+void perf_gaps_add_run(struct gap_finder *finder, const struct perf_cpu_run *run)
 {
-	struct perf_ring *ring = ring_of(finder, sighting->cpu);
-	struct perf_hole *unseen = &finder->unseen;
+	struct perf_ring *ring = ring_of(finder, run->cpu);
+	struct perf_gap *region_damage = &finder->region_damage;
 
-	if (unlikely(unseen->fault)) {
-		if (finder->rounds_since_damage >= 2 && unseen->end == TIME_MAX) {
-			unseen->end = sighting->first;
-			end_damage(finder, finder->rings.items, sighting->first);
+	if (unlikely(region_damage->fault)) {
+		if (finder->rounds_since_damage >= 2 && region_damage->end == TIME_MAX) {
+			region_damage->end = run->first;
+			end_damage(finder, finder->rings.items, run->first);
 		}
 		if (ring == finder->rings.items && !ring->last)
-			ring->damage = *unseen;
+			ring->damage = *region_damage;
 		else if (!ring->last)
-			add_damage(finder, *unseen, sighting->cpu, unseen->begin,
-				   min(unseen->end, sighting->first));
+			add_damage(finder, *region_damage, run->cpu, region_damage->begin,
+				   min(region_damage->end, run->first));
 		if (ring != finder->rings.items)
-			end_damage(finder, ring, sighting->first);
-		else if (unseen->end != TIME_MAX)
-			end_damage(finder, ring, unseen->end);
+			end_damage(finder, ring, run->first);
+		else if (region_damage->end != TIME_MAX)
+			end_damage(finder, ring, region_damage->end);
 	}
-	ring->last = sighting->last;
-	ring->final = sighting->last;
-	finder->earliest = min(finder->earliest ?: TIME_MAX, min(sighting->first, sighting->last));
-	finder->latest = max(finder->latest, max(sighting->first, sighting->last));
+	ring->last = run->last;
+	ring->last_overall = run->last;
+	finder->earliest = min(finder->earliest ?: TIME_MAX, min(run->first, run->last));
+	finder->latest = max(finder->latest, max(run->first, run->last));
 }
 
-void perf_gaps_add_damage(struct gap_finder *finder, struct perf_hole damage)
+void perf_gaps_add_damage(struct gap_finder *finder, struct perf_gap damage)
 {
-	bool is_told = false;
+	bool is_reported = false;
 
 	damage.begin = finder->round_ends[1];
 	damage.end = TIME_MAX;
-	if (!finder->unseen.fault)
-		finder->unseen = damage;
-	finder->unseen.end = TIME_MAX;
+	if (!finder->region_damage.fault)
+		finder->region_damage = damage;
+	finder->region_damage.end = TIME_MAX;
 	finder->rounds_since_damage = 0;
 	vector_for_each(ring, &finder->rings) {
 		if (!ring->last || ring->damage.fault)
@@ -86,10 +86,10 @@ void perf_gaps_add_damage(struct gap_finder *finder, struct perf_hole damage)
 		ring->damage = damage;
 		if (ring != finder->rings.items)
 			ring->damage.begin = ring->last;
-		is_told = true;
+		is_reported = true;
 	}
 	/* The holes of other damage cover it, but its message must be heard too. */
-	if (!is_told) {
+	if (!is_reported) {
 		damage.cpu = NO_ID;
 		damage.begin = damage.end = finder->latest;
 		finder->add(finder, damage);
@@ -98,7 +98,7 @@ void perf_gaps_add_damage(struct gap_finder *finder, struct perf_hole damage)
 
 void perf_gaps_end_damage(struct gap_finder *finder, int64_t end)
 {
-	if (finder->unseen.fault)
+	if (finder->region_damage.fault)
 		vector_for_each(ring, &finder->rings)
 			end_damage(finder, ring, end);
 }
@@ -106,7 +106,7 @@ void perf_gaps_end_damage(struct gap_finder *finder, int64_t end)
 /* The CPU of the descriptor that one of perf's totals is for, or NO_ID. */
 static int32_t cpu_of_total(const struct perf *perf, struct bytes record)
 {
-	const struct places *trailer = &perf->attributes.items[0]->trailer;
+	const struct perf_offsets *trailer = &perf->attributes.items[0]->trailer;
 
 	if (!trailer->id || record.size < trailer->size)
 		return NO_ID;
@@ -121,23 +121,23 @@ static void read_loss(struct gap_finder *finder, struct bytes record, bool is_of
 	enum {
 		FILTERED_BY_BPF = 1 << 15
 	};
-	struct perf_stamp stamp = perf_side_stamp(finder->perf, record.data);
+	struct perf_record_info info = perf_sideband_info(finder->perf, record.data);
 	uint64_t count = load64(record.data + (is_of_ring ? 16 : 8), record.swapped);
 
 	if (!is_of_ring && record_misc(record.data, record.swapped) & FILTERED_BY_BPF)
 		return;
-	if (!is_of_ring && !stamp.time) {
+	if (!is_of_ring && !info.time) {
 		ring_of(finder, cpu_of_total(finder->perf, record))->declared_lost += count;
 		return;
 	}
-	struct perf_ring *ring = ring_of(finder, stamp.cpu);
+	struct perf_ring *ring = ring_of(finder, info.cpu);
 	int32_t cpu = cpu_of(finder, ring);
-	int64_t end = stamp.time ?: finder->latest;
+	int64_t end = info.time ?: finder->latest;
 	/* The ring was full when it was copied, a round before the report. */
 	int64_t begin = cpu != NO_ID && ring->last ? ring->last : finder->round_ends[2];
 
 	ring->reported_lost += count;
-	finder->add(finder, (struct perf_hole){ min(begin, end), end, cpu, .events = count });
+	finder->add(finder, (struct perf_gap){ min(begin, end), end, cpu, .events = count });
 }
 
 /* A throttled tracepoint writes nothing. Other events are samples, of which none was promised. */
@@ -148,19 +148,19 @@ static void read_throttle(struct gap_finder *finder, struct bytes record, bool b
 	uint64_t descriptor = load64(record.data + 24, record.swapped);
 	const struct perf_attribute *attribute =
 		map_get(&perf->attributes_by_id, load64(record.data + 16, record.swapped));
-	struct perf_hole *hole = map_get(&finder->throttled, descriptor);
+	struct perf_gap *gap = map_get(&finder->throttled, descriptor);
 
 	if ((attribute ?: perf->attributes.items[0])->type != PERF_TYPE_TRACEPOINT || time < 0)
 		return;
-	if (begins && !hole) {
-		int32_t cpu = perf_side_stamp(perf, record.data).cpu;
+	if (begins && !gap) {
+		int32_t cpu = perf_sideband_info(perf, record.data).cpu;
 
-		hole = xmalloc(sizeof(*hole));
-		*hole = (struct perf_hole){ time, TIME_MAX, cpu_of(finder, ring_of(finder, cpu)) };
-		map_put(&finder->throttled, descriptor, hole);
-	} else if (!begins && hole) {
-		hole->end = max(time, hole->begin);
-		finder->add(finder, *hole);
+		gap = xmalloc(sizeof(*gap));
+		*gap = (struct perf_gap){ time, TIME_MAX, cpu_of(finder, ring_of(finder, cpu)) };
+		map_put(&finder->throttled, descriptor, gap);
+	} else if (!begins && gap) {
+		gap->end = max(time, gap->begin);
+		finder->add(finder, *gap);
 		free(map_remove(&finder->throttled, descriptor));
 	}
 }
@@ -181,18 +181,18 @@ void perf_gaps_read(struct gap_finder *finder, struct bytes record)
 	}
 }
 
-void perf_gaps_end_part(struct gap_finder *finder)
+void perf_gaps_end_region(struct gap_finder *finder)
 {
-	struct perf_hole *all = &finder->never_seen;
+	struct perf_gap *all = &finder->all_damage;
 
 	perf_gaps_end_damage(finder, TIME_MAX);
 	if (!all->fault) {
-		*all = finder->unseen;
-	} else if (finder->unseen.fault) {
-		all->begin = min(all->begin, finder->unseen.begin);
-		all->end = max(all->end, finder->unseen.end);
+		*all = finder->region_damage;
+	} else if (finder->region_damage.fault) {
+		all->begin = min(all->begin, finder->region_damage.begin);
+		all->end = max(all->end, finder->region_damage.end);
 	}
-	finder->unseen.fault = NULL;
+	finder->region_damage.fault = NULL;
 	memset(finder->round_ends, 0, sizeof(finder->round_ends));
 	vector_for_each(ring, &finder->rings)
 		ring->last = 0;
@@ -202,13 +202,13 @@ void perf_gaps_end_part(struct gap_finder *finder)
 static void add_silent_cpus(struct gap_finder *finder)
 {
 	const cpu_set *cpus = perf_chosen_cpus(finder->perf);
-	const struct perf_hole *hole = &finder->never_seen;
+	const struct perf_gap *gap = &finder->all_damage;
 
-	if (!hole->fault || ring_of(finder, NO_ID)->final)
+	if (!gap->fault || ring_of(finder, NO_ID)->last_overall)
 		return;
 	for (int32_t cpu = 0; cpu < (int32_t)cpus->count; cpu++)
-		if (cpus->items[cpu] && !ring_of(finder, cpu)->final)
-			add_damage(finder, *hole, cpu, hole->begin, hole->end);
+		if (cpus->items[cpu] && !ring_of(finder, cpu)->last_overall)
+			add_damage(finder, *gap, cpu, gap->begin, gap->end);
 }
 
 /*
@@ -218,21 +218,21 @@ static void add_silent_cpus(struct gap_finder *finder)
 static void add_unreported_loss(struct gap_finder *finder)
 {
 	const struct perf_ring *any = ring_of(finder, NO_ID);
-	bool is_by_cpu = !any->final && !any->declared_lost && !any->reported_lost;
+	bool is_by_cpu = !any->last_overall && !any->declared_lost && !any->reported_lost;
 	uint64_t declared = 0, reported = 0;
 
 	vector_for_each(ring, &finder->rings) {
 		declared += ring->declared_lost;
 		reported += ring->reported_lost;
 		if (is_by_cpu && ring->declared_lost > ring->reported_lost)
-			finder->add(finder,
-				    (struct perf_hole){ ring->final, TIME_MAX, cpu_of(finder, ring),
-							.events = ring->declared_lost -
-								  ring->reported_lost });
+			finder->add(finder, (struct perf_gap){ ring->last_overall, TIME_MAX,
+							       cpu_of(finder, ring),
+							       .events = ring->declared_lost -
+									 ring->reported_lost });
 	}
 	if (!is_by_cpu && declared > reported)
-		finder->add(finder, (struct perf_hole){ finder->latest, finder->latest, NO_ID,
-							.events = declared - reported });
+		finder->add(finder, (struct perf_gap){ finder->latest, finder->latest, NO_ID,
+						       .events = declared - reported });
 }
 
 void perf_gaps_finish(struct gap_finder *finder)
@@ -240,7 +240,7 @@ void perf_gaps_finish(struct gap_finder *finder)
 	add_silent_cpus(finder);
 	add_unreported_loss(finder);
 	map_for_each(entry, &finder->throttled) {
-		finder->add(finder, *(struct perf_hole *)entry->value);
+		finder->add(finder, *(struct perf_gap *)entry->value);
 		free(entry->value);
 	}
 	map_free(&finder->throttled);

@@ -11,15 +11,16 @@
 #include "formats/perf/record.h"
 
 /* Records of one CPU that follow each other in the file, and the times of the first and last. */
-struct perf_sighting {
+struct perf_cpu_run {
 	uint64_t offset;
 	int64_t first, last;
 	int32_t cpu;
 };
 
 struct perf_ring {
-	int64_t last, final;	 /* The time of its last record in this part, and in any; or 0. */
-	struct perf_hole damage; /* It has a fault until the ring's next record. */
+	int64_t last,
+		last_overall;	/* The time of its last record in this part, and in any; or 0. */
+	struct perf_gap damage; /* It has a fault until the ring's next record. */
 	uint64_t reported_lost, declared_lost;
 };
 
@@ -27,7 +28,7 @@ struct perf_ring {
 struct gap_finder {
 	const struct perf *perf;
 	/* A hole may begin at 0, for the recording's start, and end at TIME_MAX. */
-	void (*add)(struct gap_finder *finder, struct perf_hole hole);
+	void (*add)(struct gap_finder *finder, struct perf_gap gap);
 
 	VECTOR(struct perf_ring) rings; /* For records without a CPU, and then by CPU. */
 	struct map throttled;		/* From a descriptor's id to its hole. */
@@ -35,23 +36,23 @@ struct gap_finder {
 	int64_t round_ends[3]; /* @latest at the end of the last rounds, newest first. */
 	unsigned rounds_since_damage;
 	/* What a CPU may have lost if it has no record so far: in this part, and in any. */
-	struct perf_hole unseen, never_seen;
+	struct perf_gap region_damage, all_damage;
 };
 
-static inline bool perf_tells_of_gaps(uint32_t type)
+static inline bool perf_is_gap_record(uint32_t type)
 {
 	return type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES ||
 	       type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE ||
 	       type == RECORD_FINISHED_ROUND;
 }
 
-void perf_gaps_see(struct gap_finder *finder, const struct perf_sighting *sighting);
-/* For a record that perf_tells_of_gaps(). */
+void perf_gaps_add_run(struct gap_finder *finder, const struct perf_cpu_run *run);
+/* For a record that perf_is_gap_record(). */
 void perf_gaps_read(struct gap_finder *finder, struct bytes record);
 /* @damage says where in the file it is. Its times and CPU are found here. */
-void perf_gaps_add_damage(struct gap_finder *finder, struct perf_hole damage);
+void perf_gaps_add_damage(struct gap_finder *finder, struct perf_gap damage);
 /* Gives @end to all damage that still waits for a CPU's next record. */
 void perf_gaps_end_damage(struct gap_finder *finder, int64_t end);
-void perf_gaps_end_part(struct gap_finder *finder);
+void perf_gaps_end_region(struct gap_finder *finder);
 /* After the last part. Adds the remaining holes, and frees what @finder holds. */
 void perf_gaps_finish(struct gap_finder *finder);

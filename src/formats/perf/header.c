@@ -19,7 +19,7 @@ enum {
 	OFFSET_OF_DATA_SECTION = 40,
 };
 
-enum feature {
+enum perf_feature {
 	FEATURE_TRACING_DATA = 1,
 	FEATURE_BUILD_ID = 2,
 	FEATURE_HOSTNAME = 3,
@@ -198,7 +198,7 @@ static void read_feature(struct perf *perf, const char *path, uint64_t feature, 
 		read_event_names(perf, &bytes);
 		break;
 	case FEATURE_DIR_FORMAT:
-		perf->has_siblings = true;
+		perf->has_data_files = true;
 		break;
 	case FEATURE_CLOCK_DATA:
 		read_clock_data(&source->clock, &bytes);
@@ -294,9 +294,9 @@ static bool has_feature(struct bytes bitmap, unsigned feature)
 }
 
 /* A table after the data has a section for each feature that is present. */
-static void read_features(struct perf *perf, const struct perf_part *part, struct bytes bitmap)
+static void read_features(struct perf *perf, const struct perf_region *region, struct bytes bitmap)
 {
-	struct perf_section entry = { part->end, SECTION_SIZE };
+	struct perf_section entry = { region->end, SECTION_SIZE };
 	AUTO_BUFFER buffer = { 0 };
 	struct bytes bytes;
 
@@ -304,7 +304,7 @@ static void read_features(struct perf *perf, const struct perf_part *part, struc
 		if (!has_feature(bitmap, feature))
 			continue;
 		if (source_note_damage(&perf->source,
-				       load(perf, part->file, entry, "the table of features",
+				       load(perf, region->file, entry, "the table of features",
 					    &buffer, &bytes)))
 			return;
 		struct perf_section section = read_section(&bytes);
@@ -314,14 +314,14 @@ static void read_features(struct perf *perf, const struct perf_part *part, struc
 		/* Of the others, only that they are there: the file may have lost its end. */
 		if (!what)
 			section = (struct perf_section){ section.offset + section.size, 0 };
-		struct error *error = load(perf, part->file, section, what ?: "the last features",
+		struct error *error = load(perf, region->file, section, what ?: "the last features",
 					   &buffer, &bytes);
 		bool is_lost = source_note_damage(&perf->source, error);
 
 		if (is_lost && !what)
 			return;
 		if (!is_lost && what)
-			read_feature(perf, part->file->path, feature, bytes);
+			read_feature(perf, region->file->path, feature, bytes);
 	}
 }
 
@@ -353,10 +353,10 @@ static struct error *read_attributes(struct perf *perf, const struct file *file,
 	return NULL;
 }
 
-static struct error *read_file_header(struct perf *perf, struct perf_part *part,
+static struct error *read_file_header(struct perf *perf, struct perf_region *region,
 				      struct bytes header)
 {
-	const struct file *file = part->file;
+	const struct file *file = region->file;
 	uint64_t entry_size = bytes_u64(&header);
 	struct perf_section attributes = read_section(&header), data = read_section(&header);
 
@@ -367,68 +367,68 @@ static struct error *read_file_header(struct perf *perf, struct perf_part *part,
 	if (data.offset < header.size)
 		return error_at(file->path, OFFSET_OF_DATA_SECTION,
 				"the data cannot begin at offset %" PRIu64, data.offset);
-	part->begin = min(data.offset, file->size);
+	region->begin = min(data.offset, file->size);
 	if (!data.size) {
-		part->fault = "the recorder did not finish the file";
-	} else if (data.size > file->size - part->begin) {
-		part->fault = "the file is cut short";
+		region->fault = "the recorder did not finish the file";
+	} else if (data.size > file->size - region->begin) {
+		region->fault = "the file is cut short";
 	} else {
-		part->end = part->begin + data.size;
+		region->end = region->begin + data.size;
 		if (bitmap.size)
-			read_features(perf, part, bitmap);
+			read_features(perf, region, bitmap);
 	}
 	return NULL;
 }
 
 /* The scan needs the attributes, which come before the first sample. It reads the rest itself. */
-static struct error *read_piped_attributes(struct perf *perf, const struct perf_part *part)
+static struct error *read_piped_attributes(struct perf *perf, const struct perf_region *region)
 {
 	AUTO_FREE uint8_t *data = xmalloc(UINT16_MAX);
 
-	for (uint64_t offset = part->begin;
-	     file_read(part->file, offset, data, RECORD_HEADER_SIZE) == RECORD_HEADER_SIZE;) {
+	for (uint64_t offset = region->begin;
+	     file_read(region->file, offset, data, RECORD_HEADER_SIZE) == RECORD_HEADER_SIZE;) {
 		uint32_t type = record_type(data, perf->swapped);
 		uint32_t size = record_size(data, perf->swapped);
 		struct bytes record = { data, size, 0, offset, perf->swapped };
 
 		if (size < RECORD_HEADER_SIZE || type == PERF_RECORD_SAMPLE ||
 		    is_compressed_type(type) || type == RECORD_AUXTRACE ||
-		    file_read(part->file, offset, data, size) != size)
+		    file_read(region->file, offset, data, size) != size)
 			break;
 		if (type == RECORD_ATTR)
 			TRY(perf_read_attribute_record(perf, record));
-		offset += size + perf_appendix_size(record);
+		offset += size + perf_extra_data_size(record);
 	}
 	return NULL;
 }
 
 struct error *perf_read_header(struct perf *perf)
 {
-	struct perf_part *part = &perf->parts.items[0];
-	const char *path = part->file->path;
+	struct perf_region *region = &perf->regions.items[0];
+	const char *path = region->file->path;
 	AUTO_BUFFER buffer = { 0 };
 	struct bytes header;
 
-	TRY(load(perf, part->file, (struct perf_section){ 0, PIPE_HEADER_SIZE }, "the header",
+	TRY(load(perf, region->file, (struct perf_section){ 0, PIPE_HEADER_SIZE }, "the header",
 		 &buffer, &header));
 	perf->swapped = perf_is_swapped(header.data);
 	uint64_t size = load64(header.data + OFFSET_OF_HEADER_SIZE, perf->swapped);
 
 	if (size == PIPE_HEADER_SIZE) {
-		part->begin = size;
-		TRY(read_piped_attributes(perf, part));
+		region->begin = size;
+		TRY(read_piped_attributes(perf, region));
 	} else if (size == OLDEST_HEADER_SIZE ||
 		   (size >= HEADER_SIZE && size <= LARGEST_ATTRIBUTE)) {
-		TRY(load(perf, part->file, (struct perf_section){ 0, size }, "the header", &buffer,
-			 &header));
+		TRY(load(perf, region->file, (struct perf_section){ 0, size }, "the header",
+			 &buffer, &header));
 		bytes_take(&header, PIPE_HEADER_SIZE);
-		TRY(read_file_header(perf, part, header));
+		TRY(read_file_header(perf, region, header));
 	} else {
 		return error_at(path, OFFSET_OF_HEADER_SIZE,
 				"the header cannot be %" PRIu64 " bytes long", size);
 	}
 	if (!perf->attributes.count)
-		return error_at(path, part->begin, "the recording describes no event");
-	perf_line_up_ids(perf);
+		return error_at(path, region->begin, "the recording describes no event");
+	perf_index_ids(perf);
 	return NULL;
 }

@@ -95,10 +95,10 @@ static void add_map(const struct perf *perf, const struct event *event, int64_t 
 	}
 	if (!map.start)
 		map.size = 0;
-	if (event->class == perf->side_classes[SIDE_MMAP2] &&
+	if (event->class == perf->sideband_classes[SIDEBAND_MMAP2] &&
 	    misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
 		map.build_id = make_build_id(identity + 4, identity[0]);
-	} else if (event->class == perf->side_classes[SIDE_MMAP2]) {
+	} else if (event->class == perf->sideband_classes[SIDEBAND_MMAP2]) {
 		map.inode = load64(identity + 8, perf->swapped);
 		map.generation = load64(identity + 16, perf->swapped);
 	}
@@ -122,10 +122,11 @@ static void add_function(const struct perf *perf, const struct event *event, int
 		symbols_add_map(perf->source.symbols, &map);
 }
 
-bool perf_tells_of_code(enum perf_side side)
+bool perf_affects_symbols(enum perf_sideband sideband)
 {
-	return side == SIDE_MMAP || side == SIDE_MMAP2 || side == SIDE_KSYMBOL ||
-	       side == SIDE_FORK || side == SIDE_COMM;
+	return sideband == SIDEBAND_MMAP || sideband == SIDEBAND_MMAP2 ||
+	       sideband == SIDEBAND_KSYMBOL || sideband == SIDEBAND_FORK ||
+	       sideband == SIDEBAND_COMM;
 }
 
 void perf_add_to_symbols(const struct perf *perf, const struct event *event)
@@ -159,9 +160,9 @@ static void add_maps(void *context)
 	const struct perf *perf = context;
 	AUTO_FREE bool *wanted = xcalloc(perf->source.classes.count, sizeof(*wanted));
 
-	for (enum perf_side side = 0; side < SIDE_COUNT; side++)
-		if (perf->side_classes[side] && perf_tells_of_code(side))
-			wanted[perf->side_classes[side]->index] = true;
+	for (enum perf_sideband sideband = 0; sideband < SIDEBAND_COUNT; sideband++)
+		if (perf->sideband_classes[sideband] && perf_affects_symbols(sideband))
+			wanted[perf->sideband_classes[sideband]->index] = true;
 	perf_visit(perf, wanted, add_event, context);
 }
 
@@ -178,7 +179,7 @@ static void add_copied_kallsyms(struct source *source, struct file_pool *files)
 		symbols_add_kallsyms(source->symbols, copy.data, copy.size);
 }
 
-void perf_offer_symbols(struct perf *perf, struct file_pool *files)
+void perf_defer_symbols(struct perf *perf, struct file_pool *files)
 {
 	struct source *source = &perf->source;
 	struct stat status = { 0 };

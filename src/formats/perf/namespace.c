@@ -9,20 +9,21 @@
 /* How many samples decide whether the ids differ. */
 #define ENOUGH_SAMPLES 64
 
-struct visitor {
+struct id_visitor {
 	struct perf *perf;
 	const struct tracepoint **tracepoints; /* By class. */
-	struct census census;
+	struct id_comparison comparison;
 };
 
-bool perf_count_ids(struct perf *perf, struct census *census, int32_t id, int32_t kernel_id)
+bool perf_compare_ids(struct perf *perf, struct id_comparison *comparison, int32_t id,
+		      int32_t kernel_id)
 {
 	/* The idle thread is 0 to both. */
-	census->same += kernel_id && kernel_id == id;
-	census->different += kernel_id != id;
+	comparison->same += kernel_id && kernel_id == id;
+	comparison->different += kernel_id != id;
 	if (id > 0 && kernel_id >= 0 && !map_get(&perf->kernel_ids, id))
 		map_put(&perf->kernel_ids, id, (void *)((uintptr_t)kernel_id + 1));
-	return census->same < ENOUGH_SAMPLES || census->same < census->different;
+	return comparison->same < ENOUGH_SAMPLES || comparison->same < comparison->different;
 }
 
 static bool has_both_ids(const struct perf_attribute *attribute)
@@ -30,7 +31,7 @@ static bool has_both_ids(const struct perf_attribute *attribute)
 	return attribute->class->scopes[SCOPE_COMMON] && attribute->sample.pid;
 }
 
-bool perf_needs_census(const struct perf *perf)
+bool perf_needs_kernel_ids(const struct perf *perf)
 {
 	vector_for_each(attribute, &perf->attributes)
 		if (has_both_ids(*attribute) && !strcmp((*attribute)->tracepoint->system, "sched"))
@@ -38,13 +39,13 @@ bool perf_needs_census(const struct perf *perf)
 	return false;
 }
 
-static bool count_sample(const struct event *event, void *context)
+static bool compare_sample(const struct event *event, void *context)
 {
-	struct visitor *visitor = context;
+	struct id_visitor *visitor = context;
 	const struct tracepoint *tracepoint = visitor->tracepoints[event->class->index];
 
-	return perf_count_ids(
-		visitor->perf, &visitor->census, event->tid,
+	return perf_compare_ids(
+		visitor->perf, &visitor->comparison, event->tid,
 		(int32_t)field_integer(&tracepoint->pid, event_scope(event, SCOPE_COMMON)));
 }
 
@@ -53,20 +54,20 @@ void perf_find_namespace(struct perf *perf)
 	size_t count = perf->source.classes.count;
 	AUTO_FREE const struct tracepoint **tracepoints = xcalloc(count, sizeof(*tracepoints));
 	AUTO_FREE bool *wanted = xcalloc(count, sizeof(*wanted));
-	struct visitor visitor = { perf, tracepoints };
+	struct id_visitor visitor = { perf, tracepoints };
 
 	vector_for_each(attribute, &perf->attributes) {
 		tracepoints[(*attribute)->class_index] = (*attribute)->tracepoint;
 		wanted[(*attribute)->class_index] = has_both_ids(*attribute);
 	}
-	if (perf_needs_census(perf))
-		perf_visit(perf, wanted, count_sample, &visitor);
-	perf_judge_census(perf, &visitor.census);
+	if (perf_needs_kernel_ids(perf))
+		perf_visit(perf, wanted, compare_sample, &visitor);
+	perf_decide_namespace(perf, &visitor.comparison);
 }
 
-void perf_judge_census(struct perf *perf, const struct census *census)
+void perf_decide_namespace(struct perf *perf, const struct id_comparison *comparison)
 {
-	if (census->different <= census->same)
+	if (comparison->different <= comparison->same)
 		return;
 	perf->is_in_container = true;
 	vector_for_each(attribute, &perf->attributes)

@@ -12,20 +12,20 @@
 #include "symbols/symbols.h"
 
 /* Each may be compressed, and so need another part. */
-#define MAX_SIBLINGS (UINT16_MAX / 2 - 1)
+#define MAX_DATA_FILES (UINT16_MAX / 2 - 1)
 
 static void release(struct source *source)
 {
 	struct perf *perf = container_of(source, struct perf, source);
 
-	vector_for_each(part, &perf->parts)
-		file_close(part->file);
-	vector_free(&perf->parts);
+	vector_for_each(region, &perf->regions)
+		file_close(region->file);
+	vector_free(&perf->regions);
 	vector_free(&perf->attributes);
-	vector_free(&perf->attributes_in_row);
-	vector_free(&perf->pieces);
-	vector_free(&perf->lane_ends);
-	vector_free(&perf->holes);
+	vector_free(&perf->attribute_table);
+	vector_free(&perf->extents);
+	vector_free(&perf->stream_ends);
+	vector_free(&perf->gaps);
 	vector_free(&perf->callchains);
 	vector_free(&perf->thread_changes);
 	map_free(&perf->attributes_by_id);
@@ -61,13 +61,13 @@ static bool recognize(const struct input *input)
 	return file;
 }
 
-static void add_part(struct perf *perf, struct file *file)
+static void add_region(struct perf *perf, struct file *file)
 {
-	vector_push(&perf->parts, (struct perf_part){ .file = file, .end = file->size });
+	vector_push(&perf->regions, (struct perf_region){ .file = file, .end = file->size });
 }
 
 /* Raises @count above the N of each file data.N in @folder. */
-static struct error *count_siblings(const char *folder, unsigned *count)
+static struct error *count_data_files(const char *folder, unsigned *count)
 {
 	DIR *listing = opendir(folder);
 
@@ -84,24 +84,25 @@ static struct error *count_siblings(const char *folder, unsigned *count)
 }
 
 /* With --threads, each of perf's threads writes bare records to a file of its own. */
-static struct error *add_siblings(struct perf *perf, struct file_pool *files)
+static struct error *add_data_files(struct perf *perf, struct file_pool *files)
 {
-	AUTO_FREE char *path = xstrdup(perf->parts.items[0].file->path);
+	AUTO_FREE char *path = xstrdup(perf->regions.items[0].file->path);
 	const char *folder = dirname(path);
-	unsigned count = perf->has_siblings;
+	unsigned count = perf->has_data_files;
 
-	TRY(count_siblings(folder, &count));
-	if (count > MAX_SIBLINGS)
-		return error_new("%s: past the limit of %d data files", folder, MAX_SIBLINGS);
+	TRY(count_data_files(folder, &count));
+	if (count > MAX_DATA_FILES)
+		return error_new("%s: past the limit of %d data files", folder, MAX_DATA_FILES);
 	for (unsigned i = 0; i < count; i++) {
 		AUTO_FREE char *name = xasprintf("%s/data.%u", folder, i);
 		struct file *file;
 
 		if (source_note_damage(&perf->source, file_open(files, name, &file)))
-			perf->parts.items[0].fault =
-				perf->parts.items[0].fault ?: "the records of a data.N are missing";
+			perf->regions.items[0].fault =
+				perf->regions.items[0].fault
+					?: "the records of a data.N are missing";
 		else
-			add_part(perf, file);
+			add_region(perf, file);
 	}
 	return NULL;
 }
@@ -121,7 +122,7 @@ static struct perf *create(const char *path, struct file *file, const char *cons
 	struct perf *perf = perf_create(path, symbol_paths);
 
 	perf->source.open_cursor = perf_open_cursor;
-	add_part(perf, file);
+	add_region(perf, file);
 	return perf;
 }
 
@@ -271,14 +272,14 @@ static struct error *open_recording(struct input *input, source_list *sources)
 	input->file = NULL;
 	vector_push(sources, &perf->source);
 	TRY(perf_read_header(perf));
-	if (is_of_folder || perf->has_siblings)
-		TRY(add_siblings(perf, options->files));
+	if (is_of_folder || perf->has_data_files)
+		TRY(add_data_files(perf, options->files));
 	TRY(perf_index(perf, options->pool));
 	TRY(perf_describe(perf, options));
-	perf_add_side_classes(perf);
+	perf_add_sideband_classes(perf);
 	perf_find_namespace(perf);
 	perf_name_threads(perf);
-	perf_offer_symbols(perf, options->files);
+	perf_defer_symbols(perf, options->files);
 	return NULL;
 }
 

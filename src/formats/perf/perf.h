@@ -20,7 +20,7 @@ enum {
 	MAX_ATTRIBUTES = 1 << 16,
 	MAX_EVENT_IDS = 1 << 22,
 	MAX_FEATURE_SIZE = 64 << 20,
-	MAX_LANES = 4096,
+	MAX_STREAMS = 4096,
 	MAX_GAPS = 1 << 17, /* Further ones are added to the last. */
 };
 
@@ -66,7 +66,7 @@ enum attribute_flag {
 };
 
 /* Offsets of a record's common values; 0 for one that is absent. */
-struct places {
+struct perf_offsets {
 	uint8_t pid, time, cpu, id; /* The tid follows the pid. */
 	uint8_t size;		    /* Of the fixed part that they are in. */
 };
@@ -103,12 +103,12 @@ enum perf_slot {
 
 /* One event that perf was asked to record. */
 struct perf_attribute {
-	struct places sample;  /* From the start of a sample. */
-	struct places trailer; /* Back from the end of any other record. */
-	uint8_t shape;	       /* enum sample_shape */
-	uint32_t layout;       /* The same for attributes whose samples a scan reads alike. */
-	uint32_t slots;	       /* A bit for each enum perf_slot that its samples have. */
-	uint64_t kind;	       /* Its bit in piece.kinds. */
+	struct perf_offsets sample;  /* From the start of a sample. */
+	struct perf_offsets trailer; /* Back from the end of any other record. */
+	uint8_t shape;		     /* enum sample_shape */
+	uint32_t layout;	     /* The same for attributes whose samples a scan reads alike. */
+	uint32_t slots;		     /* A bit for each enum perf_slot that its samples have. */
+	uint64_t kind;		     /* Its bit in piece.kinds. */
 	const struct event_class *class;
 	/* For addresses that the host's symbols must not name. */
 	const struct event_class *guest_class;
@@ -132,28 +132,28 @@ static inline bool perf_is_dummy(const struct perf_attribute *attribute)
 }
 
 /* A range of records: a file's data section, or what was decompressed from one. */
-struct perf_part {
+struct perf_region {
 	struct file *file;
 	uint64_t begin, end;
 	const char *fault; /* Why records are missing after @end, or NULL. */
 };
 
 /* Sound records that follow each other in a part. */
-struct perf_piece {
+struct perf_extent {
 	int64_t first, last; /* The earliest and the latest time. */
 	uint64_t offset;
 	uint64_t kinds; /* A bit for each kind of record in it. Kinds may share a bit. */
 	uint32_t size;
-	uint16_t part;
-	uint16_t lane : 15;
-	uint16_t shuffled : 1; /* It is made of short runs, and the cursor sorts it. */
+	uint16_t region;
+	uint16_t stream : 15;
+	uint16_t unsorted : 1; /* It is made of short runs, and the cursor sorts it. */
 };
 
 /* Loss or damage. */
-struct perf_hole {
+struct perf_gap {
 	int64_t begin, end;
 	int32_t cpu;
-	uint32_t part;
+	uint32_t region;
 	uint64_t events;
 	const char *fault; /* NULL for a loss. */
 	uint64_t offset, size;
@@ -164,22 +164,22 @@ struct perf_hole {
 struct deferred_callchain {
 	uint64_t cookie; /* The samples that it belongs to have this in its place. */
 	uint64_t offset;
-	uint32_t part, size;
+	uint32_t region, size;
 };
 
 /* The kernel's records other than samples that become events. */
-enum perf_side {
-	SIDE_MMAP,
-	SIDE_MMAP2,
-	SIDE_COMM,
-	SIDE_FORK,
-	SIDE_EXIT,
-	SIDE_SWITCH,
-	SIDE_THROTTLE,
-	SIDE_UNTHROTTLE,
-	SIDE_KSYMBOL,
-	SIDE_COUNT,
-	SIDE_NONE = SIDE_COUNT,
+enum perf_sideband {
+	SIDEBAND_MMAP,
+	SIDEBAND_MMAP2,
+	SIDEBAND_COMM,
+	SIDEBAND_FORK,
+	SIDEBAND_EXIT,
+	SIDEBAND_SWITCH,
+	SIDEBAND_THROTTLE,
+	SIDEBAND_UNTHROTTLE,
+	SIDEBAND_KSYMBOL,
+	SIDEBAND_COUNT,
+	SIDEBAND_NONE = SIDEBAND_COUNT,
 };
 
 /* A fork or a change of name. */
@@ -194,16 +194,16 @@ struct thread_change {
 struct perf {
 	struct source source;
 	bool swapped;
-	bool has_siblings; /* The header says that files named data.N belong to it. */
+	bool has_data_files; /* The header says that files named data.N belong to it. */
 	bool has_guest_samples;
 	/* Where records name their attribute; 0 if all are the first one's. */
 	uint8_t sample_id, trailer_id;
 	VECTOR(struct perf_attribute *) attributes;
 	struct map attributes_by_id;
 	/* The same for the ids from @first_id on. The kernel gives them out in a row. */
-	VECTOR(const struct perf_attribute *) attributes_in_row;
+	VECTOR(const struct perf_attribute *) attribute_table;
 	uint64_t first_id;
-	const struct event_class *side_classes[SIDE_COUNT];
+	const struct event_class *sideband_classes[SIDEBAND_COUNT];
 	struct tracepoints tracepoints;
 	bool is_in_container;
 	struct map kernel_ids; /* To the id plus one, from the container's. */
@@ -214,10 +214,10 @@ struct perf {
 	uint32_t online_cpus;		   /* 0 if the recording does not say. */
 	bool has_thread_rings;		   /* --per-thread: a ring has records of any CPU. */
 
-	VECTOR(struct perf_part) parts;
-	VECTOR(struct perf_piece) pieces;	      /* By lane, and then by time. */
-	VECTOR(size_t) lane_ends;		      /* In @pieces. */
-	VECTOR(struct perf_hole) holes;		      /* By time. They are the last stream. */
+	VECTOR(struct perf_region) regions;
+	VECTOR(struct perf_extent) extents;	      /* By lane, and then by time. */
+	VECTOR(size_t) stream_ends;		      /* In @extents. */
+	VECTOR(struct perf_gap) gaps;		      /* By time. They are the last stream. */
 	VECTOR(struct deferred_callchain) callchains; /* By cookie. */
 	int64_t last_time;
 
@@ -247,7 +247,7 @@ MUST_CHECK struct error *perf_describe(struct perf *perf, const struct open_opti
 MUST_CHECK struct error *perf_add_attribute(struct perf *perf, struct bytes attribute,
 					    struct bytes ids);
 /* After the last attribute. */
-void perf_line_up_ids(struct perf *perf);
+void perf_index_ids(struct perf *perf);
 
 /* coverage.c */
 
@@ -282,24 +282,25 @@ MUST_CHECK struct error *perf_index(struct perf *perf, struct pool *pool);
 
 void perf_read_build_id(struct perf *perf, struct bytes record);
 /* Whether the next function has a use for such events. */
-bool perf_tells_of_code(enum perf_side side);
+bool perf_affects_symbols(enum perf_sideband sideband);
 void perf_add_to_symbols(const struct perf *perf, const struct event *event);
 /* Arranges for source.symbols to get the maps, should anyone ask for a name. */
-void perf_offer_symbols(struct perf *perf, struct file_pool *files);
+void perf_defer_symbols(struct perf *perf, struct file_pool *files);
 
 /* namespace.c */
 
 /* In how many tracepoints' samples perf and the kernel gave the thread the same id. */
-struct census {
+struct id_comparison {
 	uint64_t same, different;
 };
 
 void perf_find_namespace(struct perf *perf);
 /* Whether anything in the recording would speak of threads by the kernel's ids. */
-bool perf_needs_census(const struct perf *perf);
+bool perf_needs_kernel_ids(const struct perf *perf);
 /* Counts a sample, and learns its ids. False once it is certain that they do not differ. */
-bool perf_count_ids(struct perf *perf, struct census *census, int32_t id, int32_t kernel_id);
-void perf_judge_census(struct perf *perf, const struct census *census);
+bool perf_compare_ids(struct perf *perf, struct id_comparison *comparison, int32_t id,
+		      int32_t kernel_id);
+void perf_decide_namespace(struct perf *perf, const struct id_comparison *comparison);
 
 /* sample.c */
 
@@ -311,12 +312,12 @@ bool perf_repack_sample(const struct perf *perf, const struct perf_attribute *at
 
 /* side.c */
 
-enum perf_side perf_side_of(uint32_t type);
+enum perf_sideband perf_sideband_of(uint32_t type);
 /* How long a record of the kernel's must be, without its trailer. */
-uint32_t perf_side_min_size(uint32_t type);
-void perf_add_side_class(struct perf *perf, enum perf_side side);
-void perf_add_side_classes(struct perf *perf);
-void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct batch *batch);
+uint32_t perf_min_record_size(uint32_t type);
+void perf_add_sideband_class(struct perf *perf, enum perf_sideband sideband);
+void perf_add_sideband_classes(struct perf *perf);
+void perf_add_sideband_event(const struct perf *perf, const uint8_t *record, struct batch *batch);
 
 /* threads.c */
 
@@ -334,8 +335,8 @@ bool perf_add_sample(const struct perf *perf, const uint8_t *record, struct batc
 /* Replaces the batch's last event, which is such a sample. */
 void perf_replace_by_damage(const struct perf *perf, struct batch *batch, const char *path,
 			    uint64_t offset);
-void perf_add_hole(const struct perf *perf, const char *path, const struct perf_hole *hole,
-		   struct batch *batch);
+void perf_add_gap_event(const struct perf *perf, const char *path, const struct perf_gap *gap,
+			struct batch *batch);
 /* Shows @visit the wanted events, one lane after another, for as long as it returns true. */
 void perf_visit(const struct perf *perf, const bool *wanted,
 		bool (*visit)(const struct event *event, void *context), void *context);

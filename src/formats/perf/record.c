@@ -2,7 +2,7 @@
 
 enum {
 	/* How many sound records in a row show that we are in step. */
-	RECORDS_IN_STEP = 3,
+	RECORDS_TO_RESYNC = 3,
 };
 
 const char perf_cut_short[] = "the last record is cut short";
@@ -40,7 +40,7 @@ const char *perf_find_fault(const struct perf *perf, struct bytes bytes)
 
 	if (!is_possible_type(type))
 		return "this is not a record";
-	if (size < (type == PERF_RECORD_SAMPLE ? RECORD_HEADER_SIZE : perf_side_min_size(type)) ||
+	if (size < (type == PERF_RECORD_SAMPLE ? RECORD_HEADER_SIZE : perf_min_record_size(type)) ||
 	    (type < RECORD_ATTR && size % 4))
 		return "a record has an impossible size";
 	if (size > bytes.size)
@@ -50,7 +50,7 @@ const char *perf_find_fault(const struct perf *perf, struct bytes bytes)
 	return "a sample fits none of the recorded events";
 }
 
-uint64_t perf_appendix_size(struct bytes record)
+uint64_t perf_extra_data_size(struct bytes record)
 {
 	uint32_t type = bytes_u32(&record);
 
@@ -60,9 +60,9 @@ uint64_t perf_appendix_size(struct bytes record)
 	return type == RECORD_AUXTRACE ? bytes_u64(&record) : 0;
 }
 
-bool perf_is_in_step(const struct perf *perf, struct bytes bytes)
+bool perf_is_record_boundary(const struct perf *perf, struct bytes bytes)
 {
-	for (int count = 0; count < RECORDS_IN_STEP; count++) {
+	for (int count = 0; count < RECORDS_TO_RESYNC; count++) {
 		if (bytes.size < RECORD_HEADER_SIZE)
 			return count;
 		if (!is_known_type(record_type(bytes.data, bytes.swapped)))
@@ -73,7 +73,7 @@ bool perf_is_in_step(const struct perf *perf, struct bytes bytes)
 			return count && fault == perf_cut_short;
 		struct bytes record = bytes_slice(&bytes, record_size(bytes.data, bytes.swapped));
 
-		bytes_take(&bytes, perf_appendix_size(record));
+		bytes_take(&bytes, perf_extra_data_size(record));
 		bytes = bytes_slice(&bytes, bytes_left(&bytes));
 	}
 	return true;

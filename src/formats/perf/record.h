@@ -10,7 +10,7 @@
 #define PREFETCH_DISTANCE 512
 
 /* When and where a record was made. What perf made up itself has the time 0. */
-struct perf_stamp {
+struct perf_record_info {
 	int64_t time;
 	int32_t cpu, pid, tid;
 	uint32_t body_size; /* Of the record without its trailer. */
@@ -18,8 +18,8 @@ struct perf_stamp {
 
 SPECIALIZED const struct perf_attribute *attribute_with_id(const struct perf *perf, uint64_t id)
 {
-	if (likely(id - perf->first_id < perf->attributes_in_row.count))
-		return perf->attributes_in_row.items[id - perf->first_id];
+	if (likely(id - perf->first_id < perf->attribute_table.count))
+		return perf->attribute_table.items[id - perf->first_id];
 	return map_get(&perf->attributes_by_id, id);
 }
 
@@ -85,8 +85,8 @@ static inline bool record_is_of_guest(const uint8_t *record, bool swapped)
 	       PERF_RECORD_MISC_GUEST_KERNEL;
 }
 
-/* Of a record of the kernel's other than a sample, at least perf_side_min_size() long. */
-struct perf_stamp perf_side_stamp(const struct perf *perf, const uint8_t *record);
+/* Of a record of the kernel's other than a sample, at least perf_min_record_size() long. */
+struct perf_record_info perf_sideband_info(const struct perf *perf, const uint8_t *record);
 
 /* The fault of a record that may only have yet to come. */
 extern const char perf_cut_short[];
@@ -94,8 +94,8 @@ extern const char perf_cut_short[];
 /* What is wrong with the record at the start of @bytes, or NULL. */
 const char *perf_find_fault(const struct perf *perf, struct bytes bytes);
 /* Whether sound records seem to start there. */
-bool perf_is_in_step(const struct perf *perf, struct bytes bytes);
+bool perf_is_record_boundary(const struct perf *perf, struct bytes bytes);
 /* Two types of record are followed by data that their size does not count. */
-uint64_t perf_appendix_size(struct bytes record);
+uint64_t perf_extra_data_size(struct bytes record);
 /* Whether the user should hear that such a record was stepped over. */
 bool perf_is_unknown_type(uint32_t type);

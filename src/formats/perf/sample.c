@@ -13,7 +13,7 @@
  * The words of the fixed part, in order. Values that only repeat the event's header, or that could
  * clash with a tracepoint's fields, have the prefix that "perf data convert" gives them.
  */
-static const struct word {
+static const struct sample_word {
 	uint64_t sample_type;
 	const char *name;
 	const char *shown_as; /* For people, unless the sample is a tracepoint's. */
@@ -156,7 +156,7 @@ static uint32_t find_slots(const struct perf_attribute *attribute)
 
 void perf_lay_out_samples(struct perf_attribute *attribute)
 {
-	struct places *sample = &attribute->sample;
+	struct perf_offsets *sample = &attribute->sample;
 
 	sample->pid = word_offset(attribute, PERF_SAMPLE_TID);
 	sample->time = word_offset(attribute, PERF_SAMPLE_TIME);
@@ -242,7 +242,7 @@ static void add_fixed_part(struct sample_builder *builder)
 	const struct perf_attribute *attribute = builder->attribute;
 	bool is_tracepoint = attribute->type == PERF_TYPE_TRACEPOINT;
 
-	for (const struct word *word = words; word < words + ARRAY_SIZE(words); word++) {
+	for (const struct sample_word *word = words; word < words + ARRAY_SIZE(words); word++) {
 		uint32_t offset = word_offset(attribute, word->sample_type);
 
 		if (!offset || !word->name ||
@@ -575,8 +575,8 @@ static struct bytes find_deferred_callers(const struct perf *perf,
 	if (index == perf->callchains.count || found->cookie != cookie)
 		return (struct bytes){ 0 };
 	uint8_t *data = (uint8_t *)buffer_reserve(buffer, found->size);
-	size_t size =
-		file_read(perf->parts.items[found->part].file, found->offset, data, found->size);
+	size_t size = file_read(perf->regions.items[found->region].file, found->offset, data,
+				found->size);
 	struct bytes record = { data, size, .swapped = perf->swapped };
 
 	bytes_take(&record, DEFERRED_HEADER_SIZE - 8);

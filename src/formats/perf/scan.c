@@ -3,16 +3,16 @@
 enum {
 	WINDOW_SIZE = 2 * LARGEST_RECORD,
 	/* A piece is a place to seek to. */
-	LARGEST_PIECE = 256 << 10,
+	MAX_EXTENT_SIZE = 256 << 10,
 	/* Shorter runs share a piece, which keeps the index small. A cursor holds it whole. */
 	SHORTEST_RUN = 16 << 10,
-	LARGEST_SHUFFLED_PIECE = 32 << 10,
+	MAX_UNSORTED_SIZE = 32 << 10,
 };
 
 /* Returns the bytes from @offset on: at least @size of them, unless the part ends first. */
-static struct bytes look_at(struct perf_scan *scan, uint64_t offset, size_t size)
+static struct bytes peek(struct perf_scan *scan, uint64_t offset, size_t size)
 {
-	uint64_t left = scan->part.end - offset;
+	uint64_t left = scan->region.end - offset;
 
 	if (offset < scan->window_offset ||
 	    offset + min((uint64_t)size, left) > scan->window_offset + scan->window_size) {
@@ -21,7 +21,7 @@ static struct bytes look_at(struct perf_scan *scan, uint64_t offset, size_t size
 						     : WINDOW_SIZE;
 
 		scan->window_offset = offset;
-		scan->window_size = file_read(scan->part.file, offset, scan->window,
+		scan->window_size = file_read(scan->region.file, offset, scan->window,
 					      min(min(wanted, left), (uint64_t)WINDOW_SIZE));
 	}
 	size_t skipped = offset - scan->window_offset;
@@ -31,95 +31,96 @@ static struct bytes look_at(struct perf_scan *scan, uint64_t offset, size_t size
 }
 
 /* The first offset at which records seem to start, or @limit. They need not be aligned. */
-static uint64_t find_step(struct perf_scan *scan, uint64_t offset, uint64_t limit)
+static uint64_t find_boundary(struct perf_scan *scan, uint64_t offset, uint64_t limit)
 {
 	for (; offset < limit; offset++) {
-		struct bytes bytes = look_at(scan, offset, LARGEST_RECORD);
+		struct bytes bytes = peek(scan, offset, LARGEST_RECORD);
 
 		if (bytes.size < RECORD_HEADER_SIZE)
 			break;
-		if (perf_is_in_step(scan->perf, bytes))
+		if (perf_is_record_boundary(scan->perf, bytes))
 			return offset;
 	}
 	return limit;
 }
 
 /* The piece being built. */
-struct perf_run {
-	struct perf_piece piece; /* None if it has no kinds. */
+struct extent_builder {
+	struct perf_extent extent; /* None if it has no kinds. */
 	uint64_t end;
 	int64_t time; /* Of its last record. */
 };
 
-static void close_piece(struct perf_scan *scan, struct perf_run *run)
+static void close_extent(struct perf_scan *scan, struct extent_builder *builder)
 {
-	if (!run->piece.kinds)
+	if (!builder->extent.kinds)
 		return;
-	run->piece.size = run->end - run->piece.offset;
-	vector_push(&scan->pieces, run->piece);
-	run->piece.kinds = 0;
+	builder->extent.size = builder->end - builder->extent.offset;
+	vector_push(&scan->extents, builder->extent);
+	builder->extent.kinds = 0;
 }
 
-static uint64_t largest_size(const struct perf_piece *piece)
+static uint64_t largest_size(const struct perf_extent *extent)
 {
-	return piece->shuffled ? LARGEST_SHUFFLED_PIECE : LARGEST_PIECE;
+	return extent->unsorted ? MAX_UNSORTED_SIZE : MAX_EXTENT_SIZE;
 }
 
-static bool ends_piece(const struct perf_run *run, uint64_t offset, int64_t time)
+static bool ends_extent(const struct extent_builder *builder, uint64_t offset, int64_t time)
 {
-	uint64_t size = offset - run->piece.offset, limit = largest_size(&run->piece);
+	uint64_t size = offset - builder->extent.offset, limit = largest_size(&builder->extent);
 
-	if (time < run->time && !run->piece.shuffled)
+	if (time < builder->time && !builder->extent.unsorted)
 		limit = SHORTEST_RUN;
-	if ((time == TIME_OF_TOTALS) != (run->time == TIME_OF_TOTALS))
+	if ((time == TIME_OF_TOTALS) != (builder->time == TIME_OF_TOTALS))
 		return true;
 	/* Records with one time keep their order best in one piece. */
-	return !run->piece.kinds || size >= (time == run->time ? 2 * limit : limit);
+	return !builder->extent.kinds || size >= (time == builder->time ? 2 * limit : limit);
 }
 
-static void add_event(struct perf_scan *scan, struct perf_run *run, struct bytes record,
+static void add_event(struct perf_scan *scan, struct extent_builder *builder, struct bytes record,
 		      int64_t time, uint64_t kind)
 {
-	if (ends_piece(run, record.file_offset, time)) {
-		close_piece(scan, run);
-		run->piece = (struct perf_piece){
+	if (ends_extent(builder, record.file_offset, time)) {
+		close_extent(scan, builder);
+		builder->extent = (struct perf_extent){
 			.first = time,
 			.last = time,
 			.offset = record.file_offset,
-			.part = scan->part_index,
+			.region = scan->region_index,
 		};
-	} else if (time < run->time) {
-		run->piece.shuffled = true;
-		run->piece.first = min(run->piece.first, time);
+	} else if (time < builder->time) {
+		builder->extent.unsorted = true;
+		builder->extent.first = min(builder->extent.first, time);
 	}
-	run->piece.last = max(run->piece.last, time);
-	run->piece.kinds |= kind;
-	run->time = time;
-	run->end = record.file_offset + record.size;
+	builder->extent.last = max(builder->extent.last, time);
+	builder->extent.kinds |= kind;
+	builder->time = time;
+	builder->end = record.file_offset + record.size;
 }
 
 /*
- * Nearly all of a scan. Extends @run, whose last record is @sample, over the samples that go on
+ * Nearly all of a scan. Extends @builder, whose last record is @sample, over the samples that go on
  * from it: sound, laid out alike, of the same CPU, not a guest's, and no earlier. Where
  * samples have no CPU, its place is that of the record's type, which does not change either.
  */
-SPECIALIZED void follow_sample(const struct perf_scan *scan, struct perf_run *run,
-			       const struct perf_attribute *model, const uint8_t *sample,
-			       bool swapped)
+SPECIALIZED void extend_over_samples(const struct perf_scan *scan, struct extent_builder *builder,
+				     const struct perf_attribute *first, const uint8_t *sample,
+				     bool swapped)
 {
 	const struct perf *perf = scan->perf;
-	const struct places places = model->sample;
-	const uint32_t layout = model->layout, cpu = load32(sample + places.cpu, false);
-	const uint32_t raw_mask = model->shape == SHAPE_RAW ? UINT32_MAX : 0;
-	const uint64_t padding = model->shape == SHAPE_VARIABLE ? UINT16_MAX : 7;
-	const uint64_t stop = min(scan->end, run->piece.offset + largest_size(&run->piece));
+	const struct perf_offsets offsets = first->sample;
+	const uint32_t layout = first->layout, cpu = load32(sample + offsets.cpu, false);
+	const uint32_t raw_mask = first->shape == SHAPE_RAW ? UINT32_MAX : 0;
+	const uint64_t padding = first->shape == SHAPE_VARIABLE ? UINT16_MAX : 7;
+	const uint64_t stop =
+		min(scan->end, builder->extent.offset + largest_size(&builder->extent));
 	const uint8_t *window = scan->window;
 	const size_t size = scan->window_size;
 	const uint64_t room = stop - min(stop, scan->window_offset);
-	const size_t limit = min(room, (uint64_t)(size - places.size));
-	size_t at = run->end - scan->window_offset;
+	const size_t limit = min(room, (uint64_t)(size - offsets.size));
+	size_t at = builder->end - scan->window_offset;
 	uint64_t kinds = 0;
-	int64_t last = run->time;
+	int64_t last = builder->time;
 
 	if (at >= limit || record_type(window + at, swapped) != PERF_RECORD_SAMPLE)
 		return;
@@ -133,14 +134,14 @@ SPECIALIZED void follow_sample(const struct perf_scan *scan, struct perf_run *ru
 			break;
 		const struct perf_attribute *attribute =
 			perf->sample_id
-				? attribute_with_id(perf, load64(record + places.id, swapped))
-				: model;
-		uint64_t used = places.size +
-				(uint64_t)(load32(record + places.size - 4, swapped) & raw_mask);
-		int64_t time = (int64_t)load64(record + places.time, swapped);
+				? attribute_with_id(perf, load64(record + offsets.id, swapped))
+				: first;
+		uint64_t used = offsets.size +
+				(uint64_t)(load32(record + offsets.size - 4, swapped) & raw_mask);
+		int64_t time = (int64_t)load64(record + offsets.time, swapped);
 
 		if (!attribute || attribute->layout != layout || length - used > padding ||
-		    time < last || load32(record + places.cpu, false) != cpu ||
+		    time < last || load32(record + offsets.cpu, false) != cpu ||
 		    record_is_of_guest(record, swapped))
 			break;
 		__builtin_prefetch(record + PREFETCH_DISTANCE);
@@ -148,23 +149,24 @@ SPECIALIZED void follow_sample(const struct perf_scan *scan, struct perf_run *ru
 		last = time;
 		at += length;
 	}
-	run->piece.kinds |= kinds;
-	run->piece.last = max(run->piece.last, last);
-	run->time = last;
-	run->end = scan->window_offset + at;
+	builder->extent.kinds |= kinds;
+	builder->extent.last = max(builder->extent.last, last);
+	builder->time = last;
+	builder->end = scan->window_offset + at;
 }
 
-static void add_sighting(struct perf_scan *scan, struct perf_sighting sighting)
+static void add_cpu_run(struct perf_scan *scan, struct perf_cpu_run run)
 {
-	if (scan->may_extend_sighting && vector_last(&scan->sightings)->cpu == sighting.cpu)
-		vector_last(&scan->sightings)->last = sighting.last;
+	if (scan->may_extend_run && vector_last(&scan->cpu_runs)->cpu == run.cpu)
+		vector_last(&scan->cpu_runs)->last = run.last;
 	else
-		vector_push(&scan->sightings, sighting);
-	scan->may_extend_sighting = true;
+		vector_push(&scan->cpu_runs, run);
+	scan->may_extend_run = true;
 }
 
 /* Takes @record and the samples like it after it. Returns the offset after them. */
-static uint64_t scan_samples(struct perf_scan *scan, struct perf_run *run, struct bytes record)
+static uint64_t scan_samples(struct perf_scan *scan, struct extent_builder *builder,
+			     struct bytes record)
 {
 	const uint8_t *sample = record.data;
 	bool swapped = record.swapped;
@@ -172,68 +174,69 @@ static uint64_t scan_samples(struct perf_scan *scan, struct perf_run *run, struc
 		sample_attribute(scan->perf, sample, record.size, swapped);
 	int64_t time = sample_time(attribute, sample, swapped);
 
-	add_event(scan, run, record, time < 0 ? TIME_OF_TOTALS : time, attribute->kind);
+	add_event(scan, builder, record, time < 0 ? TIME_OF_TOTALS : time, attribute->kind);
 	scan->has_guest_samples |= record_is_of_guest(sample, swapped);
 	if (time < 0)
-		return run->end;
+		return builder->end;
 	if (attribute->sample.time && swapped)
-		follow_sample(scan, run, attribute, sample, true);
+		extend_over_samples(scan, builder, attribute, sample, true);
 	else if (attribute->sample.time)
-		follow_sample(scan, run, attribute, sample, false);
-	if (run->time)
-		add_sighting(scan, (struct perf_sighting){
-					   record.file_offset, time ?: run->time, run->time,
-					   sample_cpu(attribute, sample, swapped) });
-	return run->end;
+		extend_over_samples(scan, builder, attribute, sample, false);
+	if (builder->time)
+		add_cpu_run(scan, (struct perf_cpu_run){ record.file_offset, time ?: builder->time,
+							 builder->time,
+							 sample_cpu(attribute, sample, swapped) });
+	return builder->end;
 }
 
-static void keep(struct perf_scan *scan, struct bytes record)
+static void keep_for_indexer(struct perf_scan *scan, struct bytes record)
 {
 	buffer_add(&scan->kept, &record.file_offset, sizeof(record.file_offset));
 	buffer_add(&scan->kept, record.data, record.size);
-	scan->may_extend_sighting = false;
+	scan->may_extend_run = false;
 }
 
-static void scan_side_record(struct perf_scan *scan, struct perf_run *run, struct bytes record)
+static void scan_other_record(struct perf_scan *scan, struct extent_builder *builder,
+			      struct bytes record)
 {
 	uint32_t type = record_type(record.data, record.swapped);
-	enum perf_side side = perf_side_of(type);
+	enum perf_sideband sideband = perf_sideband_of(type);
 
-	if (side != SIDE_NONE) {
-		struct perf_stamp stamp = perf_side_stamp(scan->perf, record.data);
+	if (sideband != SIDEBAND_NONE) {
+		struct perf_record_info info = perf_sideband_info(scan->perf, record.data);
 
-		add_event(scan, run, record, stamp.time, 1ULL << side);
-		if (stamp.time)
-			add_sighting(scan, (struct perf_sighting){ record.file_offset, stamp.time,
-								   stamp.time, stamp.cpu });
+		add_event(scan, builder, record, info.time, 1ULL << sideband);
+		if (info.time)
+			add_cpu_run(scan, (struct perf_cpu_run){ record.file_offset, info.time,
+								 info.time, info.cpu });
 	}
 	if (perf_is_unknown_type(type))
 		scan->unknown_records++;
 	else if (type == RECORD_CALLCHAIN_DEFERRED && record.size >= DEFERRED_HEADER_SIZE)
 		vector_push(&scan->callchains,
 			    (struct deferred_callchain){ load64(record.data + 8, record.swapped),
-							 record.file_offset, scan->part_index,
+							 record.file_offset, scan->region_index,
 							 record.size });
-	else if (side == SIDE_COMM || side == SIDE_FORK || perf_tells_of_gaps(type) ||
-		 (type >= RECORD_ATTR && type <= RECORD_LAST_OF_PERF))
-		keep(scan, record);
+	else if (sideband == SIDEBAND_COMM || sideband == SIDEBAND_FORK ||
+		 perf_is_gap_record(type) || (type >= RECORD_ATTR && type <= RECORD_LAST_OF_PERF))
+		keep_for_indexer(scan, record);
 }
 
 /* Returns the offset at which to go on. */
-static uint64_t skip_damage(struct perf_scan *scan, struct perf_run *run, uint64_t offset,
+static uint64_t skip_damage(struct perf_scan *scan, struct extent_builder *builder, uint64_t offset,
 			    const char *fault)
 {
-	uint64_t next = find_step(scan, offset + 1, scan->part.end);
-	bool is_last = next == scan->part.end;
+	uint64_t next = find_boundary(scan, offset + 1, scan->region.end);
+	bool is_last = next == scan->region.end;
 
-	close_piece(scan, run);
+	close_extent(scan, builder);
 	if (fault == perf_cut_short && !is_last)
 		fault = "a record reaches past the end of the data";
-	vector_push(&scan->damage, (struct perf_hole){ .part = scan->part_index,
-						       .fault = fault,
-						       .offset = offset,
-						       .size = next - offset });
-	scan->may_extend_sighting = false;
+	vector_push(&scan->damage, (struct perf_gap){ .region = scan->region_index,
+						      .fault = fault,
+						      .offset = offset,
+						      .size = next - offset });
+	scan->may_extend_run = false;
 	return next;
 }
 
@@ -248,69 +251,70 @@ static bool runs_into_damage(struct bytes bytes)
 }
 
 /* Takes at least the record at @offset, and returns the next offset. */
-static uint64_t scan_records(struct perf_scan *scan, struct perf_run *run, uint64_t offset)
+static uint64_t scan_records(struct perf_scan *scan, struct extent_builder *builder,
+			     uint64_t offset)
 {
-	struct bytes bytes = look_at(scan, offset, RECORD_HEADER_SIZE);
+	struct bytes bytes = peek(scan, offset, RECORD_HEADER_SIZE);
 
 	if (bytes.size >= RECORD_HEADER_SIZE)
-		bytes = look_at(scan, offset,
-				record_size(bytes.data, bytes.swapped) + RECORD_HEADER_SIZE);
+		bytes = peek(scan, offset,
+			     record_size(bytes.data, bytes.swapped) + RECORD_HEADER_SIZE);
 	const char *fault = perf_find_fault(scan->perf, bytes);
 
 	if (!fault && runs_into_damage(bytes))
 		fault = "this record is followed by something that is not a record";
 	if (fault)
-		return skip_damage(scan, run, offset, fault);
+		return skip_damage(scan, builder, offset, fault);
 	struct bytes record = bytes;
 
 	record.size = record_size(bytes.data, bytes.swapped);
 	if (record_type(record.data, record.swapped) == PERF_RECORD_SAMPLE)
-		return scan_samples(scan, run, record);
-	uint64_t appendix = perf_appendix_size(record);
+		return scan_samples(scan, builder, record);
+	uint64_t extra = perf_extra_data_size(record);
 
-	if (appendix > scan->part.end - offset - record.size)
-		return skip_damage(scan, run, offset, perf_cut_short);
-	if (appendix)
-		close_piece(scan, run);
-	scan_side_record(scan, run, record);
-	return offset + record.size + appendix;
+	if (extra > scan->region.end - offset - record.size)
+		return skip_damage(scan, builder, offset, perf_cut_short);
+	if (extra)
+		close_extent(scan, builder);
+	scan_other_record(scan, builder, record);
+	return offset + record.size + extra;
 }
 
 static void reset(struct perf_scan *scan)
 {
 	scan->window = scan->window ?: xmalloc(WINDOW_SIZE);
 	scan->window_size = 0;
-	scan->pieces.count = scan->damage.count = scan->sightings.count = scan->kept.size = 0;
+	scan->extents.count = scan->damage.count = scan->cpu_runs.count = scan->kept.size = 0;
 	scan->callchains.count = scan->unknown_records = 0;
-	scan->has_guest_samples = scan->may_extend_sighting = false;
+	scan->has_guest_samples = scan->may_extend_run = false;
 }
 
 void scan_run(struct job *job)
 {
 	struct perf_scan *scan = container_of(job, struct perf_scan, job);
 	uint64_t offset = scan->begin;
-	struct perf_run run = { 0 };
+	struct extent_builder builder = { 0 };
 
 	reset(scan);
 	if (scan->must_guess) {
 		uint64_t limit = min(offset + LARGEST_RECORD, scan->end);
 
-		offset = find_step(scan, offset, limit);
+		offset = find_boundary(scan, offset, limit);
 		if (offset == limit)
 			offset = scan->end;
 	}
 	scan->first = offset;
 	while (offset < scan->end)
-		offset = scan_records(scan, &run, offset);
-	close_piece(scan, &run);
+		offset = scan_records(scan, &builder, offset);
+	close_extent(scan, &builder);
 	scan->next = offset;
 }
 
 void scan_free(struct perf_scan *scan)
 {
-	vector_free(&scan->pieces);
+	vector_free(&scan->extents);
 	vector_free(&scan->damage);
-	vector_free(&scan->sightings);
+	vector_free(&scan->cpu_runs);
 	vector_free(&scan->callchains);
 	buffer_free(&scan->kept);
 	free(scan->window);

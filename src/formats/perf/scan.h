@@ -9,8 +9,8 @@
 struct perf_scan {
 	_Alignas(CACHE_LINE_SIZE) struct job job;
 	const struct perf *perf;
-	struct perf_part part;
-	uint32_t part_index;
+	struct perf_region region;
+	uint32_t region_index;
 	/* The segment has the records that start in this range. */
 	uint64_t begin, end;
 	/*
@@ -20,10 +20,10 @@ struct perf_scan {
 	bool must_guess;
 
 	uint64_t first, next;
-	VECTOR(struct perf_piece) pieces;
-	VECTOR(struct perf_hole) damage; /* Only where it is in the file. */
-	VECTOR(struct perf_sighting) sightings;
-	bool may_extend_sighting; /* No damage and no kept record follows the last one. */
+	VECTOR(struct perf_extent) extents;
+	VECTOR(struct perf_gap) damage; /* Only where it is in the file. */
+	VECTOR(struct perf_cpu_run) cpu_runs;
+	bool may_extend_run; /* No damage and no kept record follows the last one. */
 	VECTOR(struct deferred_callchain) callchains;
 	/* Records for the joining thread, each after its offset. */
 	struct buffer kept;

@@ -5,7 +5,7 @@
 #include "symbols/symbols.h"
 
 /* A thread has a few events after its exit record. */
-#define AFTERLIFE (100 * NS_PER_MS)
+#define EXIT_GRACE_PERIOD (100 * NS_PER_MS)
 /* Ended threads are swept away when there are this many more. */
 #define SWEEP_STEP 256
 
@@ -31,13 +31,13 @@ static void publish(struct perf_tasks *tasks, const struct perf_task *task)
 
 void perf_tasks_start(struct perf_tasks *tasks)
 {
-	tasks->is_counting = perf_needs_census(tasks->perf);
+	tasks->is_comparing = perf_needs_kernel_ids(tasks->perf);
 	tasks->scratch = batch_create(LARGEST_RECORD);
 	feed_set_thread(tasks->feed, &tasks->perf->source,
 			&(struct thread_record){ TIME_MIN, 0, 0, "swapper" });
 }
 
-void perf_tasks_count(struct perf_tasks *tasks, const uint8_t *sample)
+void perf_tasks_compare_ids(struct perf_tasks *tasks, const uint8_t *sample)
 {
 	struct perf *perf = tasks->perf;
 	bool swapped = perf->swapped;
@@ -54,15 +54,15 @@ void perf_tasks_count(struct perf_tasks *tasks, const uint8_t *sample)
 		return;
 	struct view common = event_scope(tasks->scratch->events, SCOPE_COMMON);
 
-	tasks->is_counting =
-		perf_count_ids(perf, &tasks->census, id,
-			       (int32_t)field_integer(&attribute->tracepoint->pid, common));
-	if (!perf->is_in_container && tasks->census.different > tasks->census.same) {
+	tasks->is_comparing =
+		perf_compare_ids(perf, &tasks->comparison, id,
+				 (int32_t)field_integer(&attribute->tracepoint->pid, common));
+	if (!perf->is_in_container && tasks->comparison.different > tasks->comparison.same) {
 		feed_lock(tasks->feed);
-		perf_judge_census(perf, &tasks->census);
+		perf_decide_namespace(perf, &tasks->comparison);
 		feed_unlock(tasks->feed);
 	}
-	tasks->is_counting |= perf->is_in_container;
+	tasks->is_comparing |= perf->is_in_container;
 	const struct perf_task *task = map_get(&tasks->by_id, (uint32_t)id);
 
 	if (task && is_new && perf->is_in_container)
@@ -85,13 +85,13 @@ static void forget(struct perf_tasks *tasks, struct perf_task *task)
 	free(map_remove(&tasks->by_id, (uint32_t)task->tid));
 }
 
-static void sweep(struct perf_tasks *tasks, int64_t time)
+static void remove_ended(struct perf_tasks *tasks, int64_t time)
 {
 	AUTO_VECTOR(struct perf_task *) gone = { 0 };
 
 	map_for_each(entry, &tasks->by_id)
 		if (((struct perf_task *)entry->value)->ended <
-		    subtract_saturating(time, AFTERLIFE))
+		    subtract_saturating(time, EXIT_GRACE_PERIOD))
 			vector_push(&gone, entry->value);
 	vector_for_each(task, &gone)
 		forget(tasks, *task);
@@ -111,7 +111,7 @@ static void change_task(struct perf_tasks *tasks, struct thread_change change, b
 	task->ended = is_exit ? change.time : TIME_MAX;
 	if (is_exit) {
 		if (++tasks->ended % SWEEP_STEP == 0)
-			sweep(tasks, change.time);
+			remove_ended(tasks, change.time);
 		return;
 	}
 	task->pid = change.pid;
@@ -122,11 +122,12 @@ static void change_task(struct perf_tasks *tasks, struct thread_change change, b
 
 void perf_tasks_apply(struct perf_tasks *tasks, const uint8_t *record, const struct event *event)
 {
-	enum perf_side side = perf_side_of(event->class->original_id);
+	enum perf_sideband sideband = perf_sideband_of(event->class->original_id);
 
-	if (side == SIDE_COMM || side == SIDE_FORK || side == SIDE_EXIT)
-		change_task(tasks, perf_read_thread_change(tasks->perf, record), side == SIDE_EXIT);
-	if (!perf_tells_of_code(side))
+	if (sideband == SIDEBAND_COMM || sideband == SIDEBAND_FORK || sideband == SIDEBAND_EXIT)
+		change_task(tasks, perf_read_thread_change(tasks->perf, record),
+			    sideband == SIDEBAND_EXIT);
+	if (!perf_affects_symbols(sideband))
 		return;
 	feed_lock(tasks->feed);
 	perf_add_to_symbols(tasks->perf, event);

@@ -3,9 +3,9 @@
 
 struct thread_change perf_read_thread_change(const struct perf *perf, const uint8_t *record)
 {
-	struct perf_stamp stamp = perf_side_stamp(perf, record);
-	struct bytes body = { record, stamp.body_size, RECORD_HEADER_SIZE, 0, perf->swapped };
-	struct thread_change change = { stamp.time ?: TIME_MIN, .pid = (int32_t)bytes_u32(&body) };
+	struct perf_record_info info = perf_sideband_info(perf, record);
+	struct bytes body = { record, info.body_size, RECORD_HEADER_SIZE, 0, perf->swapped };
+	struct thread_change change = { info.time ?: TIME_MIN, .pid = (int32_t)bytes_u32(&body) };
 
 	if (record_type(record, perf->swapped) != PERF_RECORD_COMM) {
 		bytes_take(&body, 4); /* The parent's process. */

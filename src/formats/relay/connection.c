@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #define TIME_TO_STOP NS_PER_SECOND
-#define TURN_MS 100
+#define POLL_STEP_MS 100
 #define LOAD_STEP ((size_t)1 << 20)
 
 bool relay_pause(struct relay_peer *peer, int64_t duration)
@@ -21,10 +21,10 @@ bool relay_pause(struct relay_peer *peer, int64_t duration)
 static bool wait_for_any(struct relay_peer *peer, struct pollfd *sockets, size_t count)
 {
 	/* Counting the turns, not the time, forgives a suspended process. */
-	for (int turn = 0; turn < RELAY_TIMEOUT_SECONDS * 1000 / TURN_MS; turn++) {
+	for (int turn = 0; turn < RELAY_TIMEOUT_SECONDS * 1000 / POLL_STEP_MS; turn++) {
 		if (peer->stop_by && relay_now() > peer->stop_by)
 			break;
-		if (poll(sockets, count, TURN_MS) > 0)
+		if (poll(sockets, count, POLL_STEP_MS) > 0)
 			return true;
 		if (peer->feed)
 			relay_pause(peer, 0);
@@ -68,7 +68,7 @@ struct error *relay_connect(struct relay_connection *connection)
 	struct addrinfo hints = { .ai_family = url->family, .ai_socktype = SOCK_STREAM }, *found;
 	int problem = getaddrinfo(url->host, url->port, &hints, &found);
 
-	connection->peer->got_nonsense = false;
+	connection->peer->has_protocol_error = false;
 	if (problem)
 		return error_new("%s: cannot find the relay: %s", url->relay,
 				 gai_strerror(problem));
@@ -92,7 +92,7 @@ void relay_disconnect(struct relay_connection *connection)
 	buffer_free(&connection->requests);
 }
 
-static struct error *broken(const struct relay_connection *connection)
+static struct error *connection_error(const struct relay_connection *connection)
 {
 	if (errno == ETIMEDOUT)
 		return error_new("%s: the relay has not answered for %d s",
@@ -112,7 +112,7 @@ struct error *relay_send(struct relay_connection *connection)
 		if (sent >= 0)
 			done += sent;
 		else if (errno != EAGAIN || !wait_for(connection, POLLOUT))
-			return broken(connection);
+			return connection_error(connection);
 	}
 	requests->size = 0;
 	return NULL;
@@ -132,7 +132,7 @@ struct error *relay_await_any(struct relay_connection *const *connections, size_
 		sockets[*ready] = (struct pollfd){ connection->socket, POLLIN };
 	}
 	if (!wait_for_any((*connections)->peer, sockets, count))
-		return broken(*connections);
+		return connection_error(*connections);
 	for (*ready = 0; !sockets[*ready].revents;)
 		++*ready;
 	return NULL;
@@ -145,11 +145,11 @@ static struct error *receive(struct relay_connection *connection, void *data, si
 
 	while ((result = recv(connection->socket, data, size, 0)) < 0) {
 		if (errno != EAGAIN)
-			return broken(connection);
+			return connection_error(connection);
 		/* The relay holds a short reply back until the one before it is acknowledged. */
 		turn_on(connection, TCP_QUICKACK);
 		if (!wait_for(connection, POLLIN))
-			return broken(connection);
+			return connection_error(connection);
 	}
 	*got = result;
 	return result ? NULL
@@ -188,8 +188,8 @@ struct error *relay_load(struct relay_connection *connection, struct buffer *buf
 	return NULL;
 }
 
-struct error *relay_nonsense(struct relay_connection *connection, size_t size, const char *format,
-			     ...)
+struct error *relay_protocol_error(struct relay_connection *connection, size_t size,
+				   const char *format, ...)
 {
 	AUTO_BUFFER cause = { 0 };
 	va_list arguments;
@@ -197,7 +197,7 @@ struct error *relay_nonsense(struct relay_connection *connection, size_t size, c
 	va_start(arguments, format);
 	buffer_vprintf(&cause, format, arguments);
 	va_end(arguments);
-	connection->peer->got_nonsense = true;
+	connection->peer->has_protocol_error = true;
 	return error_at(connection->peer->url.relay, connection->offset - size, "%s",
 			buffer_text(&cause));
 }

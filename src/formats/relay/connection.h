@@ -11,9 +11,9 @@
 /* What the connections to one relay share. */
 struct relay_peer {
 	struct relay_url url;
-	struct feed *feed; /* Or NULL. */
-	uint32_t minor;	   /* Of the protocol. */
-	bool got_nonsense; /* The last error is in what the relay sent, not in the network. */
+	struct feed *feed;	 /* Or NULL. */
+	uint32_t minor;		 /* Of the protocol. */
+	bool has_protocol_error; /* The last error is in what the relay sent, not in the network. */
 	/* 0 until the user asks to stop. From this time on, no wait succeeds. */
 	int64_t stop_by;
 };
@@ -49,5 +49,5 @@ MUST_CHECK struct error *relay_read(struct relay_connection *connection, void *d
 MUST_CHECK struct error *relay_load(struct relay_connection *connection, struct buffer *buffer,
 				    size_t size);
 /* For a reply of @size bytes that was just read. */
-ALLOCATES PRINTF(3, 4) struct error *relay_nonsense(struct relay_connection *connection,
-						    size_t size, const char *format, ...);
+ALLOCATES PRINTF(3, 4) struct error *relay_protocol_error(struct relay_connection *connection,
+							  size_t size, const char *format, ...);

@@ -8,7 +8,7 @@
 #define FIRST_BACKOFF (100 * NS_PER_MS)
 #define LONGEST_BACKOFF (2 * NS_PER_SECOND)
 #define HELD_BACK_INTERVAL (4 * NS_PER_MS)
-#define MOST_NONSENSE 3
+#define MAX_PROTOCOL_ERRORS 3
 
 /* New streams may have events older than an index, so they are added before it is applied. */
 static struct error *poll_streams(struct relay *relay)
@@ -16,15 +16,15 @@ static struct error *poll_streams(struct relay *relay)
 	AUTO_FREE stream_list due = { 0 };
 
 	TRY(streams_fetch_indexes(relay, &due));
-	TRY(sessions_survey(relay));
+	TRY(sessions_refresh(relay));
 	return streams_apply_indexes(relay, &due);
 }
 
 static struct error *poll_relay(struct relay *relay)
 {
 	TRY(poll_streams(relay));
-	TRY(traces_sweep(relay));
-	sessions_sweep(relay);
+	TRY(traces_remove_ended(relay));
+	sessions_remove_ended(relay);
 	return NULL;
 }
 
@@ -33,7 +33,7 @@ static struct error *drain(struct relay *relay)
 {
 	enum relay_step step;
 
-	streams_hurry(relay);
+	streams_make_due(relay);
 	while (relay->streams.count && relay_now() < relay->peer.stop_by) {
 		TRY(streams_step(relay, &step));
 		if (step == RELAY_STEPPED)
@@ -74,7 +74,7 @@ static struct error *start(struct relay *relay)
 	return poll_relay(relay);
 }
 
-static void hang_up(struct relay *relay, bool is_loss)
+static void disconnect_all(struct relay *relay, bool is_loss)
 {
 	relay_disconnect(&relay->connection);
 	streams_end(relay, is_loss);
@@ -91,14 +91,15 @@ static struct error *reconnect(struct relay *relay, struct error *error)
 	struct relay_peer *peer = &relay->peer;
 
 	for (int64_t backoff = FIRST_BACKOFF; error; backoff = min(2 * backoff, LONGEST_BACKOFF)) {
-		relay->nonsense_count += peer->got_nonsense;
-		if (relay->is_hopeless || relay->nonsense_count >= MOST_NONSENSE)
+		relay->protocol_errors += peer->has_protocol_error;
+		if (relay->is_fatal || relay->protocol_errors >= MAX_PROTOCOL_ERRORS)
 			return error;
-		if (!peer->stop_by && (peer->got_nonsense || backoff == FIRST_BACKOFF))
-			feed_note(&relay->feed, peer->got_nonsense ? NOTE_DAMAGE : NOTE_WARNING,
+		if (!peer->stop_by && (peer->has_protocol_error || backoff == FIRST_BACKOFF))
+			feed_note(&relay->feed,
+				  peer->has_protocol_error ? NOTE_DAMAGE : NOTE_WARNING,
 				  "%s; trying again", error->message);
 		error_free(error);
-		hang_up(relay, !peer->stop_by);
+		disconnect_all(relay, !peer->stop_by);
 		if (!relay_pause(peer, backoff))
 			return NULL;
 		error = start(relay);
@@ -125,9 +126,9 @@ static struct error *run(struct feed *feed)
 		if (error)
 			error = reconnect(relay, error);
 	}
-	hang_up(relay, error);
+	disconnect_all(relay, error);
 	vector_for_each(source, &relay->sources)
-		if ((*source)->may_lack_endings)
+		if ((*source)->may_lack_last_packets)
 			saved_gaps_add_missed(relay, *source);
 	if (relay->missed_count)
 		feed_note(feed, NOTE_WARNING,

@@ -28,7 +28,7 @@ static int64_t index_end(const struct relay_stream *stream)
 	return ctf_growing_time(stream->trace->ctf, index->stream_class_id, index->end);
 }
 
-int64_t stream_hear(struct relay_stream *stream)
+int64_t stream_note_time(struct relay_stream *stream)
 {
 	struct relay_source *source = stream->trace->session->source;
 
@@ -36,11 +36,11 @@ int64_t stream_hear(struct relay_stream *stream)
 	int64_t end = index_end(stream);
 
 	/* Until a packet tells more, whatever came before the first beacon may have been missed. */
-	if (!stream->from_start && !stream->had_packet && stream->unseen_until == TIME_MIN)
-		stream->unseen_until = end;
-	if (end > source->heard) {
-		source->heard = end;
-		source->heard_at = relay_now();
+	if (!stream->from_start && !stream->had_packet && stream->unread_until == TIME_MIN)
+		stream->unread_until = end;
+	if (end > source->latest) {
+		source->latest = end;
+		source->latest_at = relay_now();
 	}
 	return end;
 }
@@ -48,9 +48,9 @@ int64_t stream_hear(struct relay_stream *stream)
 /* For a gap in a stream that has told no time yet. */
 static int64_t gap_time(const struct relay_stream *stream)
 {
-	int64_t heard = stream->trace->session->source->heard;
+	int64_t latest = stream->trace->session->source->latest;
 
-	return stream->position != TIME_MIN ? stream->position : max(heard, 0);
+	return stream->position != TIME_MIN ? stream->position : max(latest, 0);
 }
 
 /* A stream that has told no time may have had events since its trace began. */
@@ -60,7 +60,8 @@ static void save_gap(struct relay *relay, const struct relay_stream *stream, int
 	int64_t begin = stream->position != TIME_MIN ? stream->position
 						     : min(trace->begin, gap_time(stream));
 
-	saved_gaps_add(relay, trace->session->source, trace->part, trace->is_userspace, begin, end);
+	saved_gaps_add(relay, trace->session->source, trace->save_folder, trace->is_userspace,
+		       begin, end);
 }
 
 void stream_mark_damage(struct relay *relay, struct relay_stream *stream, const char *cause)
@@ -104,7 +105,8 @@ void stream_end_outage(struct relay *relay, const struct relay_stream *stream)
 	batch_add_loss(batch, source->source, NO_ID, begin, (struct gap){ .end = now });
 	feed_put_batch(out, batch);
 	feed_end_stream(out);
-	saved_gaps_add(relay, source, stream->trace->part, stream->trace->is_userspace, begin, now);
+	saved_gaps_add(relay, source, stream->trace->save_folder, stream->trace->is_userspace,
+		       begin, now);
 }
 
 static void begin_decoding(struct relay *relay, struct relay_stream *stream)
@@ -112,7 +114,7 @@ static void begin_decoding(struct relay *relay, struct relay_stream *stream)
 	struct buffer *bytes = &stream->decoding.bytes;
 
 	stream->decoding = stream->waiting;
-	stream->waiting = (struct packets){ 0 };
+	stream->waiting = (struct relay_packets){ 0 };
 	relay->waiting_size -= bytes->size;
 	if (!stream->ctf)
 		stream->ctf = ctf_growing_stream_create(stream->trace->ctf, stream->path,
@@ -172,14 +174,14 @@ static void skip_packet(struct relay *relay, struct relay_stream *stream, const 
 
 static bool can_wait(const struct relay_stream *stream)
 {
-	return relay_now() - stream->stuck_at < stream_patience(stream);
+	return relay_now() - stream->stuck_at < stream_timeout(stream);
 }
 
 /* The relay may have only a part of the metadata so far. */
 static bool can_decode(struct relay *relay, struct relay_stream *stream)
 {
 	struct relay_trace *trace = stream->trace;
-	bool may_grow = trace->has_metadata_stream && !trace->has_insisted && can_wait(stream);
+	bool may_grow = trace->has_metadata_stream && !trace->skipped_faults && can_wait(stream);
 
 	if (trace_compile(trace, may_grow))
 		return true;
@@ -243,7 +245,7 @@ static struct error *take_packet(struct relay *relay, struct relay_stream *strea
 	stream->waiting.end = index_end(stream);
 	stream->had_packet = true;
 	stream->index.status = INDEX_NONE;
-	stream->stuck_at = relay->nonsense_count = 0;
+	stream->stuck_at = relay->protocol_errors = 0;
 	return NULL;
 }
 

@@ -82,8 +82,8 @@ static void ask(struct relay_connection *connection, enum protocol_command comma
 static struct error *unknown_status(struct relay_connection *connection, const struct bytes *reply,
 				    uint32_t status, const char *what)
 {
-	return relay_nonsense(connection, reply->size, "the relay's %s has the unknown status %u",
-			      what, status);
+	return relay_protocol_error(connection, reply->size,
+				    "the relay's %s has the unknown status %u", what, status);
 }
 
 static struct error *check_status(struct relay_connection *connection, const struct bytes *reply,
@@ -97,9 +97,9 @@ static struct error *check_limit(struct relay_connection *connection, const stru
 {
 	if (value <= limit)
 		return NULL;
-	return relay_nonsense(connection, reply->size,
-			      "the relay claims %" PRIu64 " %s; the limit is %" PRIu64, value, what,
-			      limit);
+	return relay_protocol_error(connection, reply->size,
+				    "the relay claims %" PRIu64 " %s; the limit is %" PRIu64, value,
+				    what, limit);
 }
 
 static struct error *create_viewer(struct relay_connection *connection)
@@ -107,7 +107,7 @@ static struct error *create_viewer(struct relay_connection *connection)
 	begin(connection, CREATE_SESSION, 0);
 	READ_REPLY(connection, reply, 4);
 	if (bytes_u32(&reply) != 1)
-		return relay_nonsense(connection, reply.size, "the relay refuses a viewer");
+		return relay_protocol_error(connection, reply.size, "the relay refuses a viewer");
 	return NULL;
 }
 
@@ -124,7 +124,7 @@ struct error *relay_open(struct relay_connection *connection)
 	uint32_t major = bytes_u32(&reply), minor = bytes_u32(&reply);
 
 	if (major != MAJOR || minor < OLDEST_MINOR)
-		return relay_nonsense(
+		return relay_protocol_error(
 			connection, reply.size,
 			"this is not the live port of an LTTng relay: it claims version %u.%u, not 2.4 or later",
 			major, minor);
@@ -179,9 +179,9 @@ struct error *relay_list(struct relay_connection *connection, relay_listing *lis
 	return NULL;
 }
 
-/* @meanings is by status, from 1 on. */
+/* @statuses is by status, from 1 on. */
 static struct error *read_offer(struct relay_connection *connection,
-				const enum relay_offer_status *meanings, uint32_t last,
+				const enum relay_offer_status *statuses, uint32_t last,
 				struct relay_offer *offer)
 {
 	READ_REPLY(connection, reply, 8);
@@ -190,21 +190,21 @@ static struct error *read_offer(struct relay_connection *connection,
 	offer->count = bytes_u32(&reply);
 	if (!status || status > last)
 		return unknown_status(connection, &reply, status, "list of streams");
-	offer->status = meanings[status - 1];
+	offer->status = statuses[status - 1];
 	return check_limit(connection, &reply, offer->count, RELAY_MAX_STREAMS, "streams");
 }
 
 struct error *relay_attach(struct relay_connection *connection, uint64_t session, bool from_start,
 			   struct relay_offer *offer)
 {
-	static const enum relay_offer_status meanings[] = { OFFER_MADE, OFFER_HELD, OFFER_GONE,
+	static const enum relay_offer_status statuses[] = { OFFER_MADE, OFFER_HELD, OFFER_GONE,
 							    OFFER_GONE, OFFER_GONE, OFFER_GONE };
 
 	begin(connection, ATTACH_SESSION, 20);
 	put64(connection, session);
 	put64(connection, 0);
 	put32(connection, from_start ? SEEK_BEGINNING : SEEK_LAST);
-	return read_offer(connection, meanings, ARRAY_SIZE(meanings), offer);
+	return read_offer(connection, statuses, ARRAY_SIZE(statuses), offer);
 }
 
 void relay_ask_streams(struct relay_connection *connection, uint64_t session)
@@ -214,10 +214,10 @@ void relay_ask_streams(struct relay_connection *connection, uint64_t session)
 
 struct error *relay_read_offer(struct relay_connection *connection, struct relay_offer *offer)
 {
-	static const enum relay_offer_status meanings[] = { OFFER_MADE, OFFER_LATER, OFFER_GONE,
+	static const enum relay_offer_status statuses[] = { OFFER_MADE, OFFER_LATER, OFFER_GONE,
 							    OFFER_GONE };
 
-	return read_offer(connection, meanings, ARRAY_SIZE(meanings), offer);
+	return read_offer(connection, statuses, ARRAY_SIZE(statuses), offer);
 }
 
 struct error *relay_read_offered(struct relay_connection *connection, struct relay_offered *stream)
@@ -255,8 +255,8 @@ struct error *relay_read_index(struct relay_connection *connection, struct relay
 	if (status != INDEX_PACKET)
 		return NULL;
 	if (!bits || bits % 8)
-		return relay_nonsense(connection, reply.size,
-				      "the relay claims a packet of %" PRIu64 " bits", bits);
+		return relay_protocol_error(connection, reply.size,
+					    "the relay claims a packet of %" PRIu64 " bits", bits);
 	return check_limit(connection, &reply, bits / 8, RELAY_MAX_PACKET_SIZE,
 			   "bytes in a packet");
 }
@@ -287,9 +287,9 @@ struct error *relay_read_packet(struct relay_connection *connection,
 	if (*result != RELAY_GIVEN)
 		return NULL;
 	if (size != index->size)
-		return relay_nonsense(connection, reply.size,
-				      "the relay gives %u bytes of a packet of %u", size,
-				      index->size);
+		return relay_protocol_error(connection, reply.size,
+					    "the relay gives %u bytes of a packet of %u", size,
+					    index->size);
 	return relay_load(connection, data, size);
 }
 

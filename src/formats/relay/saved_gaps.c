@@ -58,17 +58,18 @@ void saved_gaps_note_packet(struct relay_stream *stream)
 		ctf_growing_time(trace->ctf, stream->index.stream_class_id, stream->index.begin);
 
 	/* A packet that is not at the start of the relay's file had others before it. */
-	stream->unseen_until = stream->index.offset ? begin : TIME_MIN;
+	stream->unread_until = stream->index.offset ? begin : TIME_MIN;
 	trace->begin = min(trace->begin, begin);
 	if (!gaps->has_packets)
 		describe_machine(gaps, ctf_growing_metadata(trace->ctf));
 	gaps->has_packets = true;
 }
 
-static struct error *write_gap(struct saved_gaps *gaps, const char *part, bool is_userspace,
+static struct error *write_gap(struct saved_gaps *gaps, const char *save_folder, bool is_userspace,
 			       int64_t begin, int64_t end)
 {
-	AUTO_FREE char *folder = xasprintf("%s/gaps-%s", part, is_userspace ? "ust" : "kernel");
+	AUTO_FREE char *folder =
+		xasprintf("%s/gaps-%s", save_folder, is_userspace ? "ust" : "kernel");
 	AUTO_FREE char *name = xasprintf("gap-%" PRIu64, ++gaps->count);
 	const uint64_t packet[] = { htole64(begin), htole64(end), htole64(1) };
 
@@ -82,16 +83,17 @@ static struct error *write_gap(struct saved_gaps *gaps, const char *part, bool i
 	return save_append(folder, name, packet, sizeof(packet));
 }
 
-void saved_gaps_add(struct relay *relay, struct relay_source *source, const char *part,
+void saved_gaps_add(struct relay *relay, struct relay_source *source, const char *save_folder,
 		    bool is_userspace, int64_t begin, int64_t end)
 {
-	if (!part || !source->gaps.has_packets)
+	if (!save_folder || !source->gaps.has_packets)
 		return;
 	/* A packet may begin long before the first event, which is where the saved trace begins. */
 	begin = max(begin, end >= source->first_event ? source->first_event : 0);
-	struct error *error = write_gap(&source->gaps, part, is_userspace, begin, max(begin, end));
+	struct error *error =
+		write_gap(&source->gaps, save_folder, is_userspace, begin, max(begin, end));
 
-	source->streams_in_part++;
+	source->streams_saved++;
 	if (error)
 		feed_note(&relay->feed, NOTE_DAMAGE, "--save: a gap is not kept: %s",
 			  error->message);
@@ -104,12 +106,12 @@ void saved_gaps_end_trace(struct relay *relay, const struct relay_trace *trace)
 
 	if (trace->begin == TIME_MAX)
 		return;
-	if (trace->unseen_until >= trace->begin)
-		saved_gaps_add(relay, source, trace->part, trace->is_userspace, trace->begin,
-			       trace->unseen_until);
-	if (trace->unseen_from < source->last_event)
-		saved_gaps_add(relay, source, trace->part, trace->is_userspace,
-			       max(trace->unseen_from, trace->begin), source->last_event);
+	if (trace->unread_until >= trace->begin)
+		saved_gaps_add(relay, source, trace->save_folder, trace->is_userspace, trace->begin,
+			       trace->unread_until);
+	if (trace->unread_from < source->last_event)
+		saved_gaps_add(relay, source, trace->save_folder, trace->is_userspace,
+			       max(trace->unread_from, trace->begin), source->last_event);
 }
 
 void saved_gaps_add_missed(struct relay *relay, struct relay_source *source)

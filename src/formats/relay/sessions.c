@@ -3,10 +3,10 @@
 
 #include "formats/relay/state.h"
 
-#define EAGER_INTERVAL NS_PER_MS
+#define FAST_POLL_INTERVAL NS_PER_MS
 /* Each so many lengthen that by as much again. */
-#define EAGER_STREAMS 64
-#define EAGER_SESSIONS 4
+#define FAST_POLL_STREAMS 64
+#define FAST_POLL_SESSIONS 4
 #define OFFERS_SETTLE (2 * NS_PER_SECOND)
 
 static struct relay_source *create_source(struct relay *relay, const struct relay_listed *listed,
@@ -20,7 +20,7 @@ static struct relay_source *create_source(struct relay *relay, const struct rela
 	own->clock = (struct source_clock){ CLOCK_KIND_REALTIME, .has_date = true };
 	source->source = own;
 	source->catalog = ctf_catalog_create(&relay->feed, own, true);
-	source->heard = source->outage_marked[0] = source->outage_marked[1] = TIME_MIN;
+	source->latest = source->outage_marked[0] = source->outage_marked[1] = TIME_MIN;
 	source->first_event = TIME_MAX;
 	source->last_event = TIME_MIN;
 	source->url = xstrdup(url);
@@ -42,7 +42,7 @@ static struct relay_session *add_session(struct relay *relay, const struct relay
 		.period = listed->period,
 		.connection = { .peer = &relay->peer, .socket = -1 },
 		.from_start = relay->from_start || relay->has_listed,
-		.floor = TIME_MIN,
+		.new_streams_begin = TIME_MIN,
 	};
 	vector_push(&relay->sessions, session);
 	return session;
@@ -91,12 +91,12 @@ static struct error *refuse_not_live(struct relay *relay, const char *url)
 {
 	if (relay_url_has_glob(&relay->peer.url))
 		return NULL;
-	relay->is_hopeless = true;
+	relay->is_fatal = true;
 	return error_new("%s: the session is not live; create it with \"lttng create --live\"",
 			 url);
 }
 
-static struct error *consider(struct relay *relay, const struct relay_listed *listed)
+static struct error *follow_session(struct relay *relay, const struct relay_listed *listed)
 {
 	AUTO_FREE char *url =
 		xasprintf("%s/host/%s/%s", relay->peer.url.relay, listed->machine, listed->name);
@@ -109,9 +109,9 @@ static struct error *consider(struct relay *relay, const struct relay_listed *li
 		if ((*it)->id == listed->id && !strcmp((*it)->source->url, url))
 			session = *it;
 	if (!session && max(relay->sources.count, relay->sessions.count) >= RELAY_MAX_SESSIONS)
-		return relay_nonsense(&relay->connection, 0,
-				      "more sessions have matched than the limit of %d",
-				      RELAY_MAX_SESSIONS);
+		return relay_protocol_error(&relay->connection, 0,
+					    "more sessions have matched than the limit of %d",
+					    RELAY_MAX_SESSIONS);
 	session = session ?: add_session(relay, listed, url);
 	session->is_listed = true;
 	return session->is_attached ? NULL : attach(relay, session, listed->viewers);
@@ -127,11 +127,11 @@ static struct error *list_sessions(struct relay *relay)
 		(*session)->is_listed = false;
 	vector_for_each(listed, &relay->listing)
 		if (relay_url_matches(&relay->peer.url, listed->machine, listed->name))
-			TRY(consider(relay, listed));
+			TRY(follow_session(relay, listed));
 	vector_for_each(session, &relay->sessions)
 		followed += (*session)->is_listed && (*session)->is_attached;
 	if (followed < relay->listing.count || !relay->has_listed)
-		missed_excuse(&relay->missed);
+		missed_reset(&relay->missed);
 	relay->has_listed = true;
 	return NULL;
 }
@@ -144,7 +144,7 @@ static struct error *take_offer(struct relay *relay, struct relay_session *sessi
 	TRY(relay_read_offer(&session->connection, &offer));
 	TRY(take_streams(relay, session, offer.count, true));
 	if (offer.status == OFFER_MADE)
-		session->floor = source_time_at(session->source, asked_at);
+		session->new_streams_begin = source_time_at(session->source, asked_at);
 	return NULL;
 }
 
@@ -169,14 +169,14 @@ static struct error *find_streams(struct relay *relay)
 	return NULL;
 }
 
-struct error *sessions_survey(struct relay *relay)
+struct error *sessions_refresh(struct relay *relay)
 {
-	relay->surveyed_at = relay_now();
-	if (relay->surveyed_at - relay->listed_at >= POLL_INTERVAL)
+	relay->refreshed_at = relay_now();
+	if (relay->refreshed_at - relay->listed_at >= POLL_INTERVAL)
 		TRY(list_sessions(relay));
 	TRY(find_streams(relay));
-	if (relay->surveyed_at >= relay->missed.due_at) {
-		relay->missed.due_at = relay->surveyed_at + OFFERS_SETTLE;
+	if (relay->refreshed_at >= relay->missed.due_at) {
+		relay->missed.due_at = relay->refreshed_at + OFFERS_SETTLE;
 		sessions_count_missed(relay);
 	}
 	return NULL;
@@ -184,9 +184,9 @@ struct error *sessions_survey(struct relay *relay)
 
 void sessions_count_missed(struct relay *relay)
 {
-	uint64_t count = missed_judge(&relay->missed);
+	uint64_t count = missed_close_range(&relay->missed);
 
-	if (!count || relay->peer.minor >= FIRST_PATIENT_MINOR)
+	if (!count || relay->peer.minor >= FIRST_RETAINING_MINOR)
 		return;
 	relay->missed_count += count;
 	/* The relay does not say whose programs they were. */
@@ -197,23 +197,24 @@ void sessions_count_missed(struct relay *relay)
 int64_t sessions_due_at(const struct relay *relay)
 {
 	int64_t now = relay_now();
-	bool is_eager = false;
+	bool polls_fast = false;
 
 	vector_for_each(session, &relay->sessions)
-		is_eager |= (*session)->is_attached &&
-			    ((*session)->has_own_buffers || !(*session)->has_traces) &&
-			    relay->peer.minor < FIRST_PATIENT_MINOR;
-	size_t load = relay->streams.count / EAGER_STREAMS + relay->sessions.count / EAGER_SESSIONS;
-	int64_t eager = EAGER_INTERVAL * (int64_t)(1 + load);
-	int64_t interval = is_eager ? min(eager, POLL_INTERVAL) : POLL_INTERVAL;
+		polls_fast |= (*session)->is_attached &&
+			      ((*session)->has_own_buffers || !(*session)->has_traces) &&
+			      relay->peer.minor < FIRST_RETAINING_MINOR;
+	size_t load = relay->streams.count / FAST_POLL_STREAMS +
+		      relay->sessions.count / FAST_POLL_SESSIONS;
+	int64_t fast = FAST_POLL_INTERVAL * (int64_t)(1 + load);
+	int64_t interval = polls_fast ? min(fast, POLL_INTERVAL) : POLL_INTERVAL;
 
 	if (relay->may_have_more)
 		return now;
 	/* A relay that is far or busy is not asked more than half of the time. */
-	return now + min(max(interval, now - relay->surveyed_at), NS_PER_SECOND);
+	return now + min(max(interval, now - relay->refreshed_at), NS_PER_SECOND);
 }
 
-void sessions_sweep(struct relay *relay)
+void sessions_remove_ended(struct relay *relay)
 {
 	bool was_destroyed = false;
 
@@ -245,10 +246,10 @@ void sessions_suspend(struct relay *relay)
 		session->asked = 0;
 		session->from_start &= !session->is_attached;
 		session->is_attached = session->source->is_held = false;
-		session->floor = TIME_MIN;
+		session->new_streams_begin = TIME_MIN;
 	}
 	relay->listed_at = 0;
-	missed_excuse(&relay->missed);
+	missed_reset(&relay->missed);
 }
 
 void sessions_free(struct relay *relay)

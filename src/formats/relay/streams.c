@@ -35,12 +35,13 @@ static void sort(struct relay *relay)
 static void requeue(struct relay *relay, struct queued_stream *queued)
 {
 	struct queued_stream moved = { queued->stream->position, queued->stream };
-	struct queued_stream *place = relay->streams.items +
-				      vector_count_below(&relay->streams, position, moved.position);
+	struct queued_stream *target =
+		relay->streams.items +
+		vector_count_below(&relay->streams, position, moved.position);
 
-	if (place > queued)
-		memmove(queued, queued + 1, (--place - queued) * sizeof(*queued));
-	*max(place, queued) = moved;
+	if (target > queued)
+		memmove(queued, queued + 1, (--target - queued) * sizeof(*queued));
+	*max(target, queued) = moved;
 }
 
 void streams_add(struct relay *relay, struct relay_trace *trace,
@@ -59,10 +60,10 @@ void streams_add(struct relay *relay, struct relay_trace *trace,
 	stream->save_name = buffer_text(&name);
 	stream->from_start = from_start;
 	stream->out = feed_add_stream(&relay->feed, session->source->source, trace->is_userspace);
-	stream->position = stream->unseen_until = TIME_MIN;
+	stream->position = stream->unread_until = TIME_MIN;
 	stream->moved_at = relay_now();
 	/* Or else a steady flow of new programs would hold everything up for ever. */
-	stream_advance(stream, session->floor);
+	stream_advance(stream, session->new_streams_begin);
 	stream_end_outage(relay, stream);
 	trace->had_streams = true;
 	trace->stream_count++;
@@ -76,7 +77,7 @@ static void destroy_stream(struct relay_stream *stream)
 
 	feed_end_stream(stream->out);
 	ctf_growing_stream_destroy(stream->ctf);
-	trace->unseen_until = max(trace->unseen_until, stream->unseen_until);
+	trace->unread_until = max(trace->unread_until, stream->unread_until);
 	trace->stream_count--;
 	trace->session->stream_count--;
 	trace->emptied_at = relay_now();
@@ -86,7 +87,8 @@ static void destroy_stream(struct relay_stream *stream)
 }
 
 /* Keeps the streams for which @goes_on says so, and ends the others. */
-static void sift(struct relay *relay, bool (*goes_on)(struct relay *, struct relay_stream *))
+static void retain_streams(struct relay *relay,
+			   bool (*goes_on)(struct relay *, struct relay_stream *))
 {
 	size_t kept = 0;
 
@@ -105,8 +107,8 @@ static void note_if_missed(struct relay *relay, struct relay_stream *stream)
 {
 	struct relay_trace *trace = stream->trace;
 
-	trace->session->source->may_lack_endings |= trace->is_perishable;
-	if (!trace->is_perishable || stream->had_packet || !stream->from_start || trace->is_missed)
+	trace->session->source->may_lack_last_packets |= trace->may_be_dropped;
+	if (!trace->may_be_dropped || stream->had_packet || !stream->from_start || trace->is_missed)
 		return;
 	trace->is_missed = true;
 	relay->missed_count++;
@@ -119,14 +121,14 @@ static void note_if_missed(struct relay *relay, struct relay_stream *stream)
 /* For a stream that is left before its end. */
 static void note_unread_rest(const struct relay_stream *stream)
 {
-	stream->trace->unseen_from = min(stream->trace->unseen_from, stream->position);
+	stream->trace->unread_from = min(stream->trace->unread_from, stream->position);
 }
 
 static bool take_index(struct relay *relay, struct relay_stream *stream)
 {
 	enum relay_index_status status = stream->index.status;
-	int64_t end =
-		status == INDEX_PACKET || status == INDEX_BEACON ? stream_hear(stream) : TIME_MIN;
+	int64_t end = status == INDEX_PACKET || status == INDEX_BEACON ? stream_note_time(stream)
+								       : TIME_MIN;
 
 	if (status == INDEX_PACKET)
 		return true;
@@ -147,9 +149,9 @@ static bool take_index(struct relay *relay, struct relay_stream *stream)
 	return false;
 }
 
-static bool is_to_be_rescued(const struct relay *relay, const struct relay_stream *stream)
+static bool needs_prefetch(const struct relay *relay, const struct relay_stream *stream)
 {
-	return stream->trace->is_perishable && relay->waiting_size < MOST_WAITING;
+	return stream->trace->may_be_dropped && relay->waiting_size < MOST_WAITING;
 }
 
 static void find_due(struct relay *relay, stream_list *due)
@@ -159,11 +161,11 @@ static void find_due(struct relay *relay, stream_list *due)
 
 	vector_for_each(queued, &relay->streams) {
 		struct relay_stream *stream = queued->stream;
-		size_t rank = ranks[now - stream->moved_at > stream_patience(stream)]++;
+		size_t rank = ranks[now - stream->moved_at > stream_timeout(stream)]++;
 		/* A little early, so that all keep in step. */
 		int64_t interval = rank < FRONT_SIZE ? POLL_INTERVAL * 3 / 4 : SLOW_POLL_INTERVAL;
 
-		if (!is_to_be_rescued(relay, stream) &&
+		if (!needs_prefetch(relay, stream) &&
 		    (has_work(stream) || now - stream->asked_at < interval))
 			continue;
 		if (!stream->stuck_at)
@@ -220,11 +222,11 @@ static struct error *fetch_from(struct relay *relay, const struct queued_stream 
 	return packets_fetch(relay, streams, count);
 }
 
-static struct error *rescue_packets(struct relay *relay)
+static struct error *prefetch_packets(struct relay *relay)
 {
 	relay->may_have_more = false;
 	vector_for_each(queued, &relay->streams) {
-		if (!can_fetch(queued->stream) || !is_to_be_rescued(relay, queued->stream))
+		if (!can_fetch(queued->stream) || !needs_prefetch(relay, queued->stream))
 			continue;
 		relay->may_have_more = true;
 		TRY(fetch_from(relay, queued));
@@ -247,8 +249,8 @@ struct error *streams_apply_indexes(struct relay *relay, const stream_list *due)
 	vector_for_each(stream, due)
 		if ((*stream)->trace->has_new_metadata)
 			TRY(traces_fetch_metadata((*stream)->trace));
-	sift(relay, take_index);
-	return rescue_packets(relay);
+	retain_streams(relay, take_index);
+	return prefetch_packets(relay);
 }
 
 struct error *streams_step(struct relay *relay, enum relay_step *step)
@@ -277,7 +279,7 @@ struct error *streams_step(struct relay *relay, enum relay_step *step)
 	return NULL;
 }
 
-void streams_hurry(struct relay *relay)
+void streams_make_due(struct relay *relay)
 {
 	vector_for_each(queued, &relay->streams)
 		queued->stream->asked_at = 0;
@@ -293,7 +295,7 @@ static bool may_have_more(struct relay *relay, struct relay_stream *stream)
 
 void streams_end_idle(struct relay *relay)
 {
-	sift(relay, may_have_more);
+	retain_streams(relay, may_have_more);
 }
 
 void streams_end(struct relay *relay, bool is_loss)
@@ -312,7 +314,7 @@ void streams_end(struct relay *relay, bool is_loss)
 			continue;
 		}
 		/* One loss for a source's kernel and one for its programs, as early as can be. */
-		if (is_loss && source->heard != TIME_MIN && !map_get(&marked, key))
+		if (is_loss && source->latest != TIME_MIN && !map_get(&marked, key))
 			source->outage_marked[stream->trace->is_userspace] =
 				stream_mark_outage(relay, stream);
 		if (!is_loss)

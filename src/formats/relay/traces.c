@@ -8,7 +8,7 @@
 /* How long a trace with no streams waits for the relay to close its metadata. */
 #define LINGER (10 * NS_PER_SECOND)
 /* The rest is room for the streams that its traces are still to get. */
-#define STREAMS_IN_PART (CTF_MAX_STREAMS * 3 / 4)
+#define STREAMS_PER_FOLDER (CTF_MAX_STREAMS * 3 / 4)
 
 /* An old relay starts the folder with the machine and the session, which the URL has already. */
 static const char *short_folder(const char *folder)
@@ -21,22 +21,22 @@ static const char *short_folder(const char *folder)
 static void note_own_buffers(struct relay *relay, struct relay_trace *trace)
 {
 	trace->session->has_own_buffers = true;
-	trace->is_perishable = relay->peer.minor < FIRST_PATIENT_MINOR;
-	if (!trace->is_perishable || relay->has_warned)
+	trace->may_be_dropped = relay->peer.minor < FIRST_RETAINING_MINOR;
+	if (!trace->may_be_dropped || relay->has_warned)
 		return;
 	relay->has_warned = true;
 	feed_note(
 		&relay->feed, NOTE_WARNING,
 		"%s: with per-process buffers, lttng-relayd 2.%u may drop a program's last events as it exits; per-user buffers avoid that, and so does 2.%d",
-		trace->session->source->url, relay->peer.minor, FIRST_PATIENT_MINOR);
+		trace->session->source->url, relay->peer.minor, FIRST_RETAINING_MINOR);
 }
 
 /* Programs come and go for ever, but a folder is read back only up to a number of streams. */
-static const char *choose_part(struct relay *relay, struct relay_source *source)
+static const char *choose_save_folder(struct relay *relay, struct relay_source *source)
 {
-	if (!source->save_path || source->streams_in_part >= STREAMS_IN_PART) {
+	if (!source->save_path || source->streams_saved >= STREAMS_PER_FOLDER) {
 		source->save_path = feed_add_part(&relay->feed, source->url);
-		source->streams_in_part = 0;
+		source->streams_saved = 0;
 	}
 	return source->save_path;
 }
@@ -56,17 +56,17 @@ static struct relay_trace *create_trace(struct relay *relay, struct relay_sessio
 	trace->path = xasprintf("%s/%.*s", source->url, length, folder);
 	trace->is_userspace = !strncmp(folder, "ust/", strlen("ust/"));
 	trace->emptied_at = relay_now();
-	trace->begin = trace->unseen_from = TIME_MAX;
-	trace->unseen_until = TIME_MIN;
+	trace->begin = trace->unread_from = TIME_MAX;
+	trace->unread_until = TIME_MIN;
 	AUTO_FREE char *metadata_path = xasprintf("%s/metadata", trace->path);
 
 	trace->ctf = ctf_growing_create(source->catalog, metadata_path);
 	if (relay->feed.save_path) {
 		struct buffer path = { 0 };
 
-		trace->part = choose_part(relay, source);
+		trace->save_folder = choose_save_folder(relay, source);
 		/* The number tells apart what was read of one trace before and after an outage. */
-		buffer_printf(&path, "%s/%" PRIu64 "-", trace->part, ++relay->trace_count);
+		buffer_printf(&path, "%s/%" PRIu64 "-", trace->save_folder, ++relay->trace_count);
 		add_safe_name(&path, trace->path + strlen(source->url) + 1);
 		trace->save_path = buffer_text(&path);
 	}
@@ -83,13 +83,13 @@ struct error *traces_add(struct relay *relay, struct relay_session *session,
 	struct relay_trace *trace = map_get(&relay->traces, offered->trace_id);
 
 	if (max(relay->traces.count, relay->streams.count) >= RELAY_MAX_STREAMS)
-		return relay_nonsense(&session->connection, 0,
-				      "there are more streams at once than the limit of %d",
-				      RELAY_MAX_STREAMS);
+		return relay_protocol_error(&session->connection, 0,
+					    "there are more streams at once than the limit of %d",
+					    RELAY_MAX_STREAMS);
 	if (trace && trace->session != session)
-		return relay_nonsense(&session->connection, 0,
-				      "the relay puts trace %" PRIu64 " in two sessions",
-				      trace->id);
+		return relay_protocol_error(&session->connection, 0,
+					    "the relay puts trace %" PRIu64 " in two sessions",
+					    trace->id);
 	if (!trace) {
 		trace = create_trace(relay, session, offered);
 		map_put(&relay->traces, trace->id, trace);
@@ -98,7 +98,7 @@ struct error *traces_add(struct relay *relay, struct relay_session *session,
 		trace->metadata_id = offered->id;
 		trace->has_metadata_stream = trace->has_new_metadata = true;
 	}
-	session->source->streams_in_part++;
+	session->source->streams_saved++;
 	*found = trace;
 	return NULL;
 }
@@ -119,29 +119,29 @@ struct error *traces_fetch_metadata(struct relay_trace *trace)
 			break;
 		struct error *error = ctf_growing_add_metadata(trace->ctf, piece.data, piece.size);
 
-		connection->peer->got_nonsense = error;
+		connection->peer->has_protocol_error = error;
 		TRY(error);
 		if (trace->save_path)
 			buffer_add(&trace->unsaved, piece.data, piece.size);
 		trace->grown_at = relay_now();
 		trace->is_stale = true;
-		trace->has_insisted = false;
+		trace->skipped_faults = false;
 	}
 	return NULL;
 }
 
 bool trace_compile(struct relay_trace *trace, bool may_be_cut)
 {
-	bool is_retried = trace->fault && !may_be_cut && !trace->has_insisted;
+	bool is_retried = trace->fault && !may_be_cut && !trace->skipped_faults;
 
 	if (trace->is_stale || is_retried) {
 		error_free(trace->fault);
 		trace->fault = ctf_growing_update(trace->ctf, may_be_cut);
 		trace->is_stale = false;
-		trace->has_insisted = !may_be_cut && trace->fault;
+		trace->skipped_faults = !may_be_cut && trace->fault;
 	}
 	/* What was declared earlier still holds. */
-	return ctf_growing_metadata(trace->ctf) && (!trace->fault || trace->has_insisted);
+	return ctf_growing_metadata(trace->ctf) && (!trace->fault || trace->skipped_faults);
 }
 
 struct error *trace_save_packet(struct relay *relay, const struct relay_stream *stream,
@@ -160,7 +160,7 @@ struct error *trace_save_packet(struct relay *relay, const struct relay_stream *
 	if (!error)
 		error = save_append(trace->save_path, stream->save_name, packet->data,
 				    packet->size);
-	relay->is_hopeless = error;
+	relay->is_fatal = error;
 	return error;
 }
 
@@ -177,7 +177,7 @@ static void destroy_trace(struct relay *relay, struct relay_trace *trace)
 }
 
 /* The relay keeps a trace open until it has been asked for metadata that has ended. */
-struct error *traces_sweep(struct relay *relay)
+struct error *traces_remove_ended(struct relay *relay)
 {
 	AUTO_VECTOR(struct relay_trace *) empty = { 0 };
 	int64_t now = relay_now();

@@ -108,7 +108,7 @@ static struct error *handle_record(struct stream_follower *self, json_object *re
 	if (self->sources.count && !strcmp(type, "source"))
 		return error_new("a recording has only one source");
 	feed_lock(self->reader->feed);
-	struct error *error = records_load(&self->loader, record);
+	struct error *error = loader_add_record(&self->loader, record);
 
 	feed_unlock(self->reader->feed);
 	return error;

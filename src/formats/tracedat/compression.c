@@ -6,25 +6,25 @@
 #include "base/bytes.h"
 
 bool block_read_header(const struct file *file, bool swapped, uint64_t offset,
-		       struct compression_block *block)
+		       struct compressed_block *block)
 {
 	uint8_t header[BLOCK_HEADER_SIZE];
 
 	if (file_read(file, offset, header, sizeof(header)) != sizeof(header))
 		return false;
-	*block = (struct compression_block){ offset, load32(header, swapped),
-					     load32(header + 4, swapped) };
+	*block = (struct compressed_block){ offset, load32(header, swapped),
+					    load32(header + 4, swapped) };
 	return true;
 }
 
-bool block_is_plausible(struct compression_block block, uint32_t limit)
+bool block_is_plausible(struct compressed_block block, uint32_t limit)
 {
 	return block.size <= limit && block.stored_size &&
 	       block.stored_size <= ZSTD_compressBound(block.size);
 }
 
-static bool undo_zstd(struct compression *compression, struct compression_block block,
-		      const void *from, void *to)
+static bool decompress_zstd(struct compression *compression, struct compressed_block block,
+			    const void *from, void *to)
 {
 	ZSTD_DCtx *context = NULL;
 
@@ -40,7 +40,7 @@ static bool undo_zstd(struct compression *compression, struct compression_block 
 	return whole;
 }
 
-static bool undo_zlib(struct compression_block block, const void *from, void *to)
+static bool decompress_zlib(struct compressed_block block, const void *from, void *to)
 {
 	uLongf size = block.size;
 
@@ -48,7 +48,7 @@ static bool undo_zlib(struct compression_block block, const void *from, void *to
 }
 
 const char *block_load(struct compression *compression, const struct file *file,
-		       struct compression_block block, struct buffer *out)
+		       struct compressed_block block, struct buffer *out)
 {
 	out->size = 0;
 	if (block_end(block) > file->size)
@@ -59,8 +59,9 @@ const char *block_load(struct compression *compression, const struct file *file,
 	if (file_read(file, block.offset + BLOCK_HEADER_SIZE, stored, block.stored_size) !=
 	    block.stored_size)
 		return "cannot be read";
-	if (compression->algorithm == ALGORITHM_ZLIB ? !undo_zlib(block, stored, to)
-						     : !undo_zstd(compression, block, stored, to))
+	if (compression->algorithm == ALGORITHM_ZLIB
+		    ? !decompress_zlib(block, stored, to)
+		    : !decompress_zstd(compression, block, stored, to))
 		return "cannot be decompressed";
 	out->size = block.size;
 	return NULL;

@@ -9,13 +9,13 @@
 /* Version 6 announces what comes next with a word of this size, counting its zero byte. */
 #define WORD_SIZE 10
 
-static const char *const part_names[PART_COUNT] = {
-	[PART_HEADERS] = "the section of page formats",
-	[PART_FTRACE_FORMATS] = "the section of ftrace's formats",
-	[PART_FORMATS] = "the section of event formats",
-	[PART_KALLSYMS] = "the section of kernel symbols",
-	[PART_PRINTK] = "the section of printk formats",
-	[PART_CMDLINES] = "the section of thread names",
+static const char *const metadata_names[METADATA_COUNT] = {
+	[METADATA_HEADERS] = "the section of page formats",
+	[METADATA_FTRACE_FORMATS] = "the section of ftrace's formats",
+	[METADATA_FORMATS] = "the section of event formats",
+	[METADATA_KALLSYMS] = "the section of kernel symbols",
+	[METADATA_PRINTK] = "the section of printk formats",
+	[METADATA_CMDLINES] = "the section of thread names",
 };
 
 static struct bytes bytes_of(const struct container *container, const struct buffer *buffer,
@@ -39,26 +39,26 @@ static bool take_word(struct bytes *data, const char *word)
 	return found;
 }
 
-static void step_over_part(struct bytes *data, enum tracedat_part part)
+static void skip_metadata(struct bytes *data, enum tracedat_metadata kind)
 {
-	if (part == PART_HEADERS)
+	if (kind == METADATA_HEADERS)
 		tracing_read_headers(data);
-	else if (part == PART_FTRACE_FORMATS)
+	else if (kind == METADATA_FTRACE_FORMATS)
 		tracing_read_system(data, NULL, NULL, NULL);
-	else if (part == PART_FORMATS)
+	else if (kind == METADATA_FORMATS)
 		tracing_read_systems(data, NULL, NULL);
 	else
-		bytes_take(data, bytes_word(data, part == PART_CMDLINES ? 8 : 4));
+		bytes_take(data, bytes_word(data, kind == METADATA_CMDLINES ? 8 : 4));
 }
 
 /* Returns the options, and leaves @data at the word after them. */
 static struct bytes split_head(struct container *container, struct bytes *data)
 {
-	for (enum tracedat_part part = 0; part < PART_COUNT; part++) {
+	for (enum tracedat_metadata kind = 0; kind < METADATA_COUNT; kind++) {
 		struct bytes start = *data;
 
-		step_over_part(data, part);
-		container->parts[part] = bytes_slice(&start, data->position - start.position);
+		skip_metadata(data, kind);
+		container->metadata[kind] = bytes_slice(&start, data->position - start.position);
 	}
 	container->cpu_count = bytes_u32(data);
 	bool has_options = take_word(data, "options  ");
@@ -164,7 +164,7 @@ static struct error *load_section(struct container *container, uint64_t offset, 
 	const struct file *file = container->file;
 	const char *fault = "is spoiled, or over the limit of 128 MiB";
 	struct tracedat_section section;
-	struct compression_block block;
+	struct compressed_block block;
 
 	out->size = 0;
 	if (!container_section_at(container, offset, &section))
@@ -235,14 +235,14 @@ static void find_lost_sections(struct container *container, uint64_t offset, str
 
 	for (int i = 0; i < MAX_SECTIONS && container_section_at(container, offset, &section);
 	     i++) {
-		unsigned part = section.id - OPTION_FIRST_PART;
+		unsigned kind = section.id - OPTION_FIRST_METADATA;
 
 		if (section.id == OPTION_DONE && section.size && !map_get(seen, offset))
 			error_free(follow_options(container, offset, seen));
 		else if (section.id == OPTION_BUFFER)
 			vector_push(&buffers, section);
-		else if (part < PART_COUNT && !container->part_sections[part])
-			container->part_sections[part] = offset;
+		else if (kind < METADATA_COUNT && !container->metadata_offsets[kind])
+			container->metadata_offsets[kind] = offset;
 		if (!section.size || section.size > container->file->size)
 			break;
 		offset += SECTION_HEADER_SIZE + section.size;
@@ -328,18 +328,18 @@ static void separate_cpus(struct container *container)
 	}
 }
 
-struct bytes container_part(struct container *container, enum tracedat_part part,
-			    struct buffer *storage)
+struct bytes container_metadata(struct container *container, enum tracedat_metadata kind,
+				struct buffer *storage)
 {
-	uint64_t offset = container->part_sections[part];
+	uint64_t offset = container->metadata_offsets[kind];
 
 	if (container->version == 6)
-		return container->parts[part];
+		return container->metadata[kind];
 	storage->size = 0;
 	if (offset)
 		source_note_damage(container->source,
-				   load_section(container, offset, OPTION_FIRST_PART + part,
-						part_names[part], storage));
+				   load_section(container, offset, OPTION_FIRST_METADATA + kind,
+						metadata_names[kind], storage));
 	return bytes_of(container, storage, offset + SECTION_HEADER_SIZE);
 }
 
@@ -350,17 +350,18 @@ bool container_add_formats(struct container *container, struct tracepoints *trac
 
 	tracepoints->swapped = container->swapped;
 	tracepoints->long_size = container->long_size;
-	for (enum tracedat_part part = PART_FTRACE_FORMATS; part <= PART_FORMATS; part++) {
-		struct bytes data = container_part(container, part, &storage);
+	for (enum tracedat_metadata kind = METADATA_FTRACE_FORMATS; kind <= METADATA_FORMATS;
+	     kind++) {
+		struct bytes data = container_metadata(container, kind, &storage);
 
-		if (part == PART_FORMATS)
+		if (kind == METADATA_FORMATS)
 			tracing_read_systems(&data, tracepoints, container->source);
 		else
 			tracing_read_system(&data, "ftrace", tracepoints, container->source);
 		if (data.overrun && data.size)
 			source_note_damage(container->source,
 					   error_at(container->file->path, data.file_offset,
-						    "%s is cut short", part_names[part]));
+						    "%s is cut short", metadata_names[kind]));
 		whole &= !data.overrun;
 	}
 	return whole;
@@ -397,7 +398,7 @@ struct error *container_open(struct container *container, const struct file *fil
 	TRY(container->version == 6 ? open_version_6(container, data)
 				    : open_version_7(container, data));
 	separate_cpus(container);
-	data = container_part(container, PART_HEADERS, &storage);
+	data = container_metadata(container, METADATA_HEADERS, &storage);
 	container->long_size = tracing_read_headers(&data);
 	if (!container->long_size)
 		container->long_size = signature.long_size == 4 ? 4 : 8;

@@ -32,19 +32,19 @@ enum option_id {
 	OPTION_TIME_SHIFT = 12,
 	OPTION_GUEST = 13,
 	OPTION_TSC2NSEC = 14,
-	OPTION_FIRST_PART = 16, /* One for each enum tracedat_part, in that order. */
+	OPTION_FIRST_METADATA = 16, /* One for each enum tracedat_metadata, in that order. */
 	OPTION_BUFFER_TEXT = 22,
 	OPTION_LAST_BOOT_INFO = 24,
 };
 
-enum tracedat_part {
-	PART_HEADERS,
-	PART_FTRACE_FORMATS,
-	PART_FORMATS,
-	PART_KALLSYMS,
-	PART_PRINTK,
-	PART_CMDLINES,
-	PART_COUNT,
+enum tracedat_metadata {
+	METADATA_HEADERS,
+	METADATA_FTRACE_FORMATS,
+	METADATA_FORMATS,
+	METADATA_KALLSYMS,
+	METADATA_PRINTK,
+	METADATA_CMDLINES,
+	METADATA_COUNT,
 };
 
 #define SECTION_HEADER_SIZE 16
@@ -93,9 +93,9 @@ struct container {
 	/* The latency tracers leave text in place of pages. */
 	struct tracedat_section text;
 
-	struct buffer head; /* Version 6's metadata, which @parts point into. */
-	struct bytes parts[PART_COUNT];
-	uint64_t part_sections[PART_COUNT]; /* Version 7's offsets; 0 for none. */
+	struct buffer head; /* Version 6's metadata, which @metadata point into. */
+	struct bytes metadata[METADATA_COUNT];
+	uint64_t metadata_offsets[METADATA_COUNT]; /* Version 7's offsets; 0 for none. */
 
 	const char *uname, *recorder_version, *clock;
 	const char *last_boot; /* An instance's name, a colon, and its last_boot_info. */
@@ -112,8 +112,8 @@ MUST_CHECK struct error *container_open(struct container *container, const struc
 void container_free(struct container *container);
 
 /* Empty if the part is absent or, with a note, spoiled. It may lie in @storage. */
-struct bytes container_part(struct container *container, enum tracedat_part part,
-			    struct buffer *storage);
+struct bytes container_metadata(struct container *container, enum tracedat_metadata kind,
+				struct buffer *storage);
 /* Adds the tracepoint formats. False if some of them are lost. */
 bool container_add_formats(struct container *container, struct tracepoints *tracepoints);
 

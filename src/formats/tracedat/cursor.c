@@ -19,7 +19,7 @@ struct ring_cursor {
 	const struct recorded_stream *stream;
 	const bool *wanted;
 	struct page_reader reader;
-	struct tracedat_page page;
+	struct ring_page page;
 	uint32_t position; /* Of the next record in the page. */
 	uint64_t time;	   /* The ring buffer's own, as of that record. */
 	bool started;	   /* A page has set the time. */
@@ -47,7 +47,7 @@ static void note_fault(struct ring_cursor *cursor, uint64_t offset, const char *
 
 /* The gap runs from this CPU's last sound event to @next, or to the end if that is NULL. */
 static void report_fault(struct ring_cursor *cursor, struct batch *batch,
-			 const struct tracedat_page *next)
+			 const struct ring_page *next)
 {
 	const struct source *source = &cursor->recording->source;
 	int64_t begin = convert(cursor, cursor->time),
@@ -56,9 +56,9 @@ static void report_fault(struct ring_cursor *cursor, struct batch *batch,
 	if (!cursor->fault)
 		return;
 	if (!cursor->started && !cursor->is_probe)
-		begin = min(recording_find_span(cursor->recording)->begin, next ? end : TIME_MAX);
+		begin = min(recording_find_range(cursor->recording)->begin, next ? end : TIME_MAX);
 	if (!next && !cursor->is_probe)
-		end = recording_find_span(cursor->recording)->end;
+		end = recording_find_range(cursor->recording)->end;
 	batch_add_damage(batch, source, cursor->stream->data->cpu, begin, end, source->path,
 			 cursor->fault_offset, "%s", cursor->fault);
 	cursor->fault = NULL;
@@ -70,7 +70,7 @@ static void report_end(struct ring_cursor *cursor, struct batch *batch)
 	if (cursor->stream->dropped_at_end && cursor->started && !cursor->is_probe)
 		batch_add_loss(batch, &cursor->recording->source, cursor->stream->data->cpu,
 			       convert(cursor, cursor->time),
-			       (struct gap){ recording_find_span(cursor->recording)->end,
+			       (struct gap){ recording_find_range(cursor->recording)->end,
 					     cursor->stream->dropped_at_end });
 }
 
@@ -105,7 +105,7 @@ static uint32_t trim_stack(const struct tracepoint *tracepoint, struct view reco
 }
 
 /* Leaves the message in cursor->text, and returns how much of the record goes before it. */
-static uint32_t format_message(struct ring_cursor *cursor, const struct tracedat_record_type *type,
+static uint32_t format_message(struct ring_cursor *cursor, const struct ring_record_type *type,
 			       struct view record)
 {
 	const struct field *pointer = &type->tracepoint->payload.members[1];
@@ -114,7 +114,7 @@ static uint32_t format_message(struct ring_cursor *cursor, const struct tracedat
 	struct bytes arguments = { record.data + after, record.size - after,
 				   .swapped = pointer->swapped };
 
-	if (type->treatment == TREAT_BPUTS)
+	if (type->conversion == CONVERT_BPUTS)
 		printk_put(printk, field_integer(pointer, record), &cursor->text);
 	else
 		printk_format(printk, field_integer(pointer, record), arguments, &cursor->text);
@@ -136,20 +136,20 @@ static void report_unknown(struct ring_cursor *cursor, struct batch *batch, uint
 
 /* The records that cannot be used as they lie. */
 static void add_copy(struct ring_cursor *cursor, struct batch *batch,
-		     const struct tracedat_record_type *type, struct view record)
+		     const struct ring_record_type *type, struct view record)
 {
 	const uint32_t name_size = cursor->stream->types->name_size;
 	const bool swapped = cursor->recording->container->swapped;
 	uint32_t kept = record.size;
 
-	if (type->treatment == TREAT_UNKNOWN)
+	if (type->conversion == CONVERT_UNKNOWN)
 		report_unknown(cursor, batch, load16(record.data, swapped));
 	if (!cursor->wanted[type->class->index])
 		return;
 	cursor->text.size = 0;
-	if (type->treatment == TREAT_STACK)
+	if (type->conversion == CONVERT_STACK)
 		kept = trim_stack(type->tracepoint, record);
-	else if (type->treatment == TREAT_BPRINT || type->treatment == TREAT_BPUTS)
+	else if (type->conversion == CONVERT_BPRINT || type->conversion == CONVERT_BPUTS)
 		kept = format_message(cursor, type, record);
 	uint32_t size = name_size + kept + cursor->text.size;
 	uint8_t *copy = batch_alloc(batch, size);
@@ -165,7 +165,7 @@ static void add_copy(struct ring_cursor *cursor, struct batch *batch,
 	event->tid = (int32_t)load32(record.data + type->pid_offset, swapped);
 }
 
-struct tracedat_record {
+struct ring_record {
 	uint32_t type;
 	uint32_t header_size;
 	uint64_t size; /* With the header. */
@@ -173,8 +173,8 @@ struct tracedat_record {
 };
 
 /* @time is that of the record before. Up to eight bytes are read, whatever @left is. */
-static inline struct tracedat_record parse_record(const uint8_t *at, uint32_t left, uint64_t time,
-						  bool swapped)
+static inline struct ring_record parse_record(const uint8_t *at, uint32_t left, uint64_t time,
+					      bool swapped)
 {
 	const bool big_endian = swapped != HOST_IS_BIG_ENDIAN;
 	uint32_t word = load32(at, swapped);
@@ -182,22 +182,21 @@ static inline struct tracedat_record parse_record(const uint8_t *at, uint32_t le
 	uint32_t delta = big_endian ? word & ((1U << DELTA_BITS) - 1) : word >> 5;
 
 	if (likely(type != TYPE_LONG_DATA && type < TYPE_PADDING))
-		return (struct tracedat_record){ type, 4, 4 + 4 * type, time + delta };
+		return (struct ring_record){ type, 4, 4 + 4 * type, time + delta };
 	uint64_t second = load32(at + 4, swapped), wide = second << DELTA_BITS | delta;
 
 	if (type == TYPE_TIME_EXTEND)
-		return (struct tracedat_record){ type, 8, 8, time + wide };
+		return (struct ring_record){ type, 8, 8, time + wide };
 	if (type == TYPE_TIME_STAMP)
-		return (struct tracedat_record){
-			type, 8, 8, time >> TIME_STAMP_BITS << TIME_STAMP_BITS | wide
-		};
+		return (struct ring_record){ type, 8, 8,
+					     time >> TIME_STAMP_BITS << TIME_STAMP_BITS | wide };
 	if (type == TYPE_PADDING && !delta)
-		return (struct tracedat_record){ type, 0, left, time };
-	return (struct tracedat_record){ type, 8, 4 + ((second + 3) & ~3ULL), time + delta };
+		return (struct ring_record){ type, 0, left, time };
+	return (struct ring_record){ type, 8, 4 + ((second + 3) & ~3ULL), time + delta };
 }
 
-static inline const struct tracedat_record_type *type_of(const struct record_types *types,
-							 const uint8_t *data, bool swapped)
+static inline const struct ring_record_type *type_of(const struct record_types *types,
+						     const uint8_t *data, bool swapped)
 {
 	uint16_t id = load16(data, swapped);
 
@@ -221,14 +220,13 @@ add_plain_records(struct ring_cursor *cursor, struct batch *batch, uint32_t size
 	uint32_t done = 0;
 
 	while (done < size && event < full) {
-		struct tracedat_record record =
-			parse_record(start + done, size - done, time, swapped);
+		struct ring_record record = parse_record(start + done, size - done, time, swapped);
 
 		if (unlikely(record.type >= TYPE_PADDING || record.size > size - done ||
 			     record.size < record.header_size + MIN_RECORD_SIZE))
 			break;
 		uint32_t at = done + record.header_size, length = record.size - record.header_size;
-		const struct tracedat_record_type *type = type_of(types, start + at, swapped);
+		const struct ring_record_type *type = type_of(types, start + at, swapped);
 
 		if (unlikely(!type->in_place || length < type->min_size))
 			break;
@@ -264,7 +262,7 @@ static const char *add_other_record(struct ring_cursor *cursor, struct batch *ba
 	const bool swapped = cursor->recording->container->swapped;
 	const uint8_t *at = cursor->page.records + cursor->position;
 	uint32_t left = cursor->page.size - cursor->position;
-	struct tracedat_record record = parse_record(at, left, cursor->time, swapped);
+	struct ring_record record = parse_record(at, left, cursor->time, swapped);
 	bool is_event = record.type < TYPE_PADDING;
 
 	if (record.size > left)
@@ -273,7 +271,7 @@ static const char *add_other_record(struct ring_cursor *cursor, struct batch *ba
 		return "a record is too short to be one";
 	uint32_t length = record.size - record.header_size;
 	struct view data = { at + record.header_size, length, length };
-	const struct tracedat_record_type *type =
+	const struct ring_record_type *type =
 		is_event ? type_of(cursor->stream->types, data.data, swapped) : NULL;
 
 	if (is_event && length < type->min_size)
@@ -312,7 +310,7 @@ static void add_records(struct ring_cursor *cursor, struct batch *batch, size_t 
 
 static void start_page(struct ring_cursor *cursor, struct batch *batch)
 {
-	const struct tracedat_page *page = &cursor->page;
+	const struct ring_page *page = &cursor->page;
 	/* A loss before the place that was sought is over by then. */
 	bool reports_loss = cursor->started || cursor->cursor.start == TIME_MIN;
 
@@ -330,7 +328,7 @@ static void start_page(struct ring_cursor *cursor, struct batch *batch)
 }
 
 /* False after the last. */
-static bool turn_page(struct ring_cursor *cursor, struct batch *batch)
+static bool next_page(struct ring_cursor *cursor, struct batch *batch)
 {
 	const char *fault;
 	enum page_status status =
@@ -358,7 +356,7 @@ static bool read_batch(struct cursor *base, struct batch *batch)
 		uint32_t before = cursor->position;
 
 		if (before == cursor->page.size) {
-			more = turn_page(cursor, batch);
+			more = next_page(cursor, batch);
 			spent += sizeof(uint64_t);
 		} else {
 			add_records(cursor, batch, batch->chunk_size - spent);
@@ -430,15 +428,15 @@ struct tracedat_probe recording_probe(const struct recording *recording, uint32_
 	return probe;
 }
 
-const struct recording_span *recording_find_span(const struct recording *recording)
+const struct recording_range *recording_find_range(const struct recording *recording)
 {
-	struct recording_span *span = recording->span;
+	struct recording_range *range = recording->range;
 
-	pthread_mutex_lock(&span->lock);
-	if (!span->is_known) {
-		span->is_known = true;
-		span->begin = TIME_MAX;
-		span->end = TIME_MIN;
+	pthread_mutex_lock(&range->lock);
+	if (!range->is_known) {
+		range->is_known = true;
+		range->begin = TIME_MAX;
+		range->end = TIME_MIN;
 		for (uint32_t i = 0; i < recording->source.stream_count; i++) {
 			struct tracedat_probe head = recording_probe(recording, i, TIME_MIN, 1);
 			struct tracedat_probe tail =
@@ -447,12 +445,12 @@ const struct recording_span *recording_find_span(const struct recording *recordi
 			/* The last page may have no sound record. */
 			if (!tail.events && head.events)
 				tail = recording_probe(recording, i, TIME_MIN, UINT64_MAX);
-			span->begin = min(span->begin, head.first);
-			span->end = max(span->end, tail.last);
+			range->begin = min(range->begin, head.first);
+			range->end = max(range->end, tail.last);
 		}
-		if (span->begin > span->end)
-			span->begin = span->end = 0;
+		if (range->begin > range->end)
+			range->begin = range->end = 0;
 	}
-	pthread_mutex_unlock(&span->lock);
-	return span;
+	pthread_mutex_unlock(&range->lock);
+	return range;
 }

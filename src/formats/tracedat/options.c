@@ -210,8 +210,8 @@ static bool read_option(struct container *container, uint16_t id, struct bytes o
 		return read_guest(container, option);
 	case OPTION_TSC2NSEC:
 		return read_tsc_factors(&container->timing, option);
-	case OPTION_FIRST_PART ... OPTION_FIRST_PART + PART_COUNT - 1:
-		container->part_sections[id - OPTION_FIRST_PART] = bytes_u64(&option);
+	case OPTION_FIRST_METADATA ... OPTION_FIRST_METADATA + METADATA_COUNT - 1:
+		container->metadata_offsets[id - OPTION_FIRST_METADATA] = bytes_u64(&option);
 		break;
 	default:
 		break;

@@ -11,7 +11,7 @@ static uint64_t readable_end(const struct page_reader *reader)
 }
 
 /* Moves reader->next past the chunk that starts there. Returns what is wrong, or NULL. */
-static const char *step_over_chunk(struct page_reader *reader, struct compression_block *block)
+static const char *step_over_chunk(struct page_reader *reader, struct compressed_block *block)
 {
 	struct container *container = reader->container;
 	uint64_t offset = reader->next, end = readable_end(reader);
@@ -33,7 +33,7 @@ static const char *step_over_chunk(struct page_reader *reader, struct compressio
 static const char *load_chunk(struct page_reader *reader)
 {
 	struct container *container = reader->container;
-	struct compression_block block;
+	struct compressed_block block;
 	const char *fault = step_over_chunk(reader, &block);
 
 	if (fault || !block_load(&container->compression, container->file, block, &reader->window))
@@ -83,7 +83,7 @@ static bool is_at_end(const struct page_reader *reader)
 
 /* @data is less than a page only where the file is cut. */
 static const char *parse_page(const struct page_reader *reader, struct bytes data,
-			      struct tracedat_page *page)
+			      struct ring_page *page)
 {
 	const uint8_t long_size = reader->container->long_size;
 
@@ -103,8 +103,8 @@ static const char *parse_page(const struct page_reader *reader, struct bytes dat
 	return NULL;
 }
 
-enum page_status pages_next(struct page_reader *reader, size_t read_size,
-			    struct tracedat_page *page, const char **fault)
+enum page_status pages_next(struct page_reader *reader, size_t read_size, struct ring_page *page,
+			    const char **fault)
 {
 	while (reader->position == reader->window.size) {
 		if (is_at_end(reader))
@@ -136,7 +136,7 @@ static void move_to(struct page_reader *reader, uint64_t offset)
 
 static void index_chunks(struct page_reader *reader, struct chunk_index *index)
 {
-	struct compression_block block;
+	struct compressed_block block;
 
 	pthread_mutex_lock(&index->lock);
 	if (!index->offsets.count)
@@ -150,7 +150,7 @@ static void index_chunks(struct page_reader *reader, struct chunk_index *index)
 static int64_t time_at(struct page_reader *reader, uint64_t offset)
 {
 	const char *fault;
-	struct tracedat_page page;
+	struct ring_page page;
 
 	move_to(reader, offset);
 	if (pages_next(reader, 0, &page, &fault) != PAGE_READ || !page.size)

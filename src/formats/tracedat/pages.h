@@ -25,7 +25,7 @@ struct page_reader {
 	size_t position; /* Of the next page in the window. */
 };
 
-struct tracedat_page {
+struct ring_page {
 	uint64_t offset; /* In the file; of its chunk if it is compressed. */
 	uint64_t time;	 /* The ring buffer's own. */
 	const uint8_t *records;
@@ -44,7 +44,7 @@ enum page_status {
  * A page lasts until the next call. @fault is set to a clause on what is spoiled. Plain pages are
  * fetched about @read_size bytes at a time.
  */
-enum page_status pages_next(struct page_reader *reader, size_t read_size,
-			    struct tracedat_page *page, const char **fault);
+enum page_status pages_next(struct page_reader *reader, size_t read_size, struct ring_page *page,
+			    const char **fault);
 /* Goes to the last page or chunk that starts before @time, and returns when; else TIME_MIN. */
 int64_t pages_seek(struct page_reader *reader, struct chunk_index *index, int64_t time);

@@ -8,20 +8,20 @@
 #define MIN_RECORD_SIZE 8
 
 /* What a record needs before it can be an event. */
-enum tracedat_treatment {
-	TREAT_UNKNOWN, /* There is no format for its id. */
-	TREAT_NONE,
-	TREAT_STACK,  /* It has room for more callers than it holds. */
-	TREAT_BPRINT, /* Text takes the place of a format's address and the arguments. */
-	TREAT_BPUTS,
+enum record_conversion {
+	CONVERT_UNKNOWN, /* There is no format for its id. */
+	CONVERT_NONE,
+	CONVERT_STACK,	/* It has room for more callers than it holds. */
+	CONVERT_BPRINT, /* Text takes the place of a format's address and the arguments. */
+	CONVERT_BPUTS,
 };
 
-struct tracedat_record_type {
+struct ring_record_type {
 	const struct event_class *class;
 	uint32_t min_size;
 	uint16_t pid_offset;
-	uint8_t treatment; /* enum tracedat_treatment */
-	bool in_place;	   /* Its bytes are the event's, as they are. */
+	uint8_t conversion; /* enum record_conversion */
+	bool in_place;	    /* Its bytes are the event's, as they are. */
 	const struct tracepoint *tracepoint;
 };
 
@@ -38,7 +38,7 @@ struct type_index {
 /* The classes of one instance. The events of a named one are copies that begin with the name. */
 struct record_types {
 	struct type_index index;
-	struct tracedat_record_type *items;
+	struct ring_record_type *items;
 	uint32_t name_size;
 };
 
@@ -51,7 +51,7 @@ struct recorded_stream {
 };
 
 /* The times of the first and the last event. Only a gap needs them, so the first gap finds them. */
-struct recording_span {
+struct recording_range {
 	pthread_mutex_t lock;
 	bool is_known;
 	int64_t begin, end;
@@ -64,7 +64,7 @@ struct recording {
 	struct tracepoints tracepoints;
 	struct printk printk;
 	struct recorded_stream *streams;
-	struct recording_span *span;
+	struct recording_range *range;
 };
 
 struct cursor *recording_open_cursor(const struct source *source,
@@ -80,7 +80,7 @@ struct tracedat_probe {
 /* Reads a stream from about @begin, and stops after about @enough events. */
 struct tracedat_probe recording_probe(const struct recording *recording, uint32_t stream,
 				      int64_t begin, uint64_t enough);
-const struct recording_span *recording_find_span(const struct recording *recording);
+const struct recording_range *recording_find_range(const struct recording *recording);
 
 /* Notes the events that the kernel's statistics count and the file lacks. */
 void statistics_check(struct recording *recording);

@@ -25,7 +25,7 @@ static struct cpu_data find_chunks(const struct container *container, uint64_t o
 	uint32_t limit = chunk_limit(container->page_size);
 	uint32_t left = word_at(container, offset, sizeof(left));
 	struct cpu_data data = { NO_ID, offset + sizeof(left), offset + sizeof(left) };
-	struct compression_block block;
+	struct compressed_block block;
 
 	/* The count is filled in last: with 0, the recorder died here. */
 	if (!left)

@@ -55,7 +55,7 @@ static void check_dropped(struct source *source, struct recorded_stream *stream,
 			    source->path, untimed, stats->cpu);
 }
 
-static void leave_out_cpu(struct recording *recording, int32_t cpu)
+static void mark_cpu_unrecorded(struct recording *recording, int32_t cpu)
 {
 	struct source *source = &recording->source;
 
@@ -92,7 +92,7 @@ void statistics_check(struct recording *recording)
 		if (stream)
 			all_present += count_present(recording, stream, expected);
 		else
-			leave_out_cpu(recording, stats->cpu);
+			mark_cpu_unrecorded(recording, stats->cpu);
 	}
 	source->lacks_events |= all_present < all_expected;
 	if (all_present < all_expected)

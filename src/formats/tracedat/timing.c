@@ -76,11 +76,11 @@ static uint64_t shift_to_host(const struct cpu_shift *shift, bool interpolates, 
 	__int128 offset = sample->offset;
 
 	if (interpolates) {
-		__int128 span = (__int128)sample[1].time - sample->time;
+		__int128 duration = (__int128)sample[1].time - sample->time;
 		__int128 elapsed = subtract_saturating((int64_t)time, sample->time);
 		__int128 change = subtract_saturating(sample[1].offset, sample->offset);
 
-		offset += (elapsed * change + span / 2) / span;
+		offset += (elapsed * change + duration / 2) / duration;
 	}
 	return (uint64_t)((unsigned __int128)time * sample->scaling >> sample->fraction) +
 	       (uint64_t)offset;

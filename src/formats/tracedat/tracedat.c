@@ -14,19 +14,19 @@
 /* Each instance has a class for each format. */
 #define MAX_CLASSES 400000
 
-static enum tracedat_treatment choose_treatment(const struct tracepoint *tracepoint)
+static enum record_conversion choose_conversion(const struct tracepoint *tracepoint)
 {
 	const struct field *payload = &tracepoint->payload;
 	const struct field *caller = field_member(payload, "caller");
 	bool has_pointer = payload->member_count >= 2 && field_is_integer(&payload->members[1]);
 
 	if (strcmp(tracepoint->system, "ftrace") != 0)
-		return TREAT_NONE;
+		return CONVERT_NONE;
 	if (caller && caller->kind == FIELD_ARRAY && caller->place == PLACE_TAIL)
-		return TREAT_STACK;
+		return CONVERT_STACK;
 	if (has_pointer && !strcmp(tracepoint->name, "bprint"))
-		return TREAT_BPRINT;
-	return has_pointer && !strcmp(tracepoint->name, "bputs") ? TREAT_BPUTS : TREAT_NONE;
+		return CONVERT_BPRINT;
+	return has_pointer && !strcmp(tracepoint->name, "bputs") ? CONVERT_BPUTS : CONVERT_NONE;
 }
 
 /* For @members that are on the stack. */
@@ -55,31 +55,30 @@ static const struct field *message_payload(struct arena *arena, const struct fie
 	return scope_of_copies(arena, 0, members, ARRAY_SIZE(members));
 }
 
-static struct tracedat_record_type make_type(struct source *source,
-					     const struct tracepoint *tracepoint,
-					     const struct field *context, uint32_t name_size)
+static struct ring_record_type make_type(struct source *source, const struct tracepoint *tracepoint,
+					 const struct field *context, uint32_t name_size)
 {
 	struct event_class *class =
 		source_add_class(source, tracepoint->name, ROLE_EVENT, tracepoint->id);
-	enum tracedat_treatment treatment = choose_treatment(tracepoint);
+	enum record_conversion conversion = choose_conversion(tracepoint);
 	const struct field *payload = &tracepoint->payload;
 
-	if (treatment == TREAT_BPRINT || treatment == TREAT_BPUTS)
+	if (conversion == CONVERT_BPRINT || conversion == CONVERT_BPUTS)
 		payload = message_payload(&source->arena, payload);
 	class->system = tracepoint->system;
 	class->scopes[SCOPE_COMMON] = move_scope(&source->arena, &tracepoint->common, name_size);
 	class->scopes[SCOPE_CONTEXT] = context;
 	class->scopes[SCOPE_PAYLOAD] = move_scope(&source->arena, payload, name_size);
-	return (struct tracedat_record_type){ .class = class,
-					      .min_size = tracepoint->min_size,
-					      .pid_offset = tracepoint->pid.offset,
-					      .treatment = treatment,
-					      .in_place = treatment == TREAT_NONE && !name_size,
-					      .tracepoint = tracepoint };
+	return (struct ring_record_type){ .class = class,
+					  .min_size = tracepoint->min_size,
+					  .pid_offset = tracepoint->pid.offset,
+					  .conversion = conversion,
+					  .in_place = conversion == CONVERT_NONE && !name_size,
+					  .tracepoint = tracepoint };
 }
 
-static struct tracedat_record_type
-make_unknown_type(struct recording *recording, const struct field *context, uint32_t name_size)
+static struct ring_record_type make_unknown_type(struct recording *recording,
+						 const struct field *context, uint32_t name_size)
 {
 	struct source *source = &recording->source;
 	struct event_class *class = source_add_class(source, "unknown", ROLE_EVENT, 0);
@@ -93,20 +92,20 @@ make_unknown_type(struct recording *recording, const struct field *context, uint
 	class->scopes[SCOPE_CONTEXT] = context;
 	class->scopes[SCOPE_PAYLOAD] =
 		scope_of_copies(&source->arena, name_size, members, ARRAY_SIZE(members));
-	return (struct tracedat_record_type){ .class = class, .pid_offset = 4 };
+	return (struct ring_record_type){ .class = class, .pid_offset = 4 };
 }
 
 static struct type_index make_index(struct recording *recording)
 {
 	const struct map *tracepoints = &recording->tracepoints.by_id;
-	uint32_t id_count = 0, place = UNKNOWN_TYPE;
+	uint32_t id_count = 0, position = UNKNOWN_TYPE;
 
 	map_for_each(entry, tracepoints)
 		id_count = max(id_count, (uint32_t)entry->key + 1);
 	uint32_t *by_id = arena_new(&recording->source.arena, uint32_t, id_count);
 
 	for (uint32_t id = 0; id < id_count; id++)
-		by_id[id] = map_get(tracepoints, id) ? ++place : UNKNOWN_TYPE;
+		by_id[id] = map_get(tracepoints, id) ? ++position : UNKNOWN_TYPE;
 	return (struct type_index){ by_id, id_count };
 }
 
@@ -125,8 +124,7 @@ static const struct record_types *make_types(struct recording *recording, struct
 
 		context = scope_of_copies(&source->arena, 0, &name, 1);
 	}
-	types->items =
-		arena_new(&source->arena, struct tracedat_record_type, tracepoints->count + 1);
+	types->items = arena_new(&source->arena, struct ring_record_type, tracepoints->count + 1);
 	types->items[UNKNOWN_TYPE] = make_unknown_type(recording, context, types->name_size);
 	for (uint32_t id = 0; id < index.id_count; id++)
 		if (index.by_id[id] != UNKNOWN_TYPE)
@@ -217,10 +215,10 @@ static void add_threads(struct source *source, struct bytes lines)
 }
 
 /* The part's text, after its size of @width bytes. */
-static struct bytes load_text(struct container *container, enum tracedat_part part, size_t width,
-			      struct buffer *storage)
+static struct bytes load_text(struct container *container, enum tracedat_metadata kind,
+			      size_t width, struct buffer *storage)
 {
-	struct bytes data = container_part(container, part, storage);
+	struct bytes data = container_metadata(container, kind, storage);
 
 	return bytes_slice(&data, bytes_word(&data, width));
 }
@@ -231,8 +229,8 @@ static void add_names(struct recording *recording, const struct open_options *op
 	struct source *source = &recording->source;
 	AUTO_BUFFER storage = { 0 };
 	AUTO_BUFFER more_storage = { 0 };
-	struct bytes kallsyms = load_text(container, PART_KALLSYMS, 4, &storage);
-	struct bytes formats = load_text(container, PART_PRINTK, 4, &more_storage);
+	struct bytes kallsyms = load_text(container, METADATA_KALLSYMS, 4, &storage);
+	struct bytes formats = load_text(container, METADATA_PRINTK, 4, &more_storage);
 
 	source->symbols = symbols_create(options->symbol_paths);
 	recording->printk.symbols = source->symbols;
@@ -245,7 +243,7 @@ static void add_names(struct recording *recording, const struct open_options *op
 	if (kallsyms.size)
 		symbols_add_kallsyms(source->symbols, (const char *)kallsyms.data, kallsyms.size);
 	printk_add_formats(&recording->printk, &source->arena, formats, 0);
-	add_threads(source, load_text(container, PART_CMDLINES, 8, &storage));
+	add_threads(source, load_text(container, METADATA_CMDLINES, 8, &storage));
 }
 
 static void release(struct source *source)
@@ -269,7 +267,7 @@ static struct error *copy_text(struct container *container, struct file *copy)
 	uint64_t end = section->offset + min(section->size, file->size);
 	const uint32_t limit = chunk_limit(container->page_size);
 	AUTO_BUFFER text = { 0 };
-	struct compression_block block;
+	struct compressed_block block;
 
 	while (at < end) {
 		text.size = 0;
@@ -322,8 +320,8 @@ static struct error *open_tracedat(struct input *input, source_list *sources)
 	struct container *container = arena_new(&source->arena, struct container, 1);
 
 	recording->container = container;
-	recording->span = arena_new(&source->arena, struct recording_span, 1);
-	pthread_mutex_init(&recording->span->lock, NULL);
+	recording->range = arena_new(&source->arena, struct recording_range, 1);
+	pthread_mutex_init(&recording->range->lock, NULL);
 	recording->file = input->file;
 	input->file = NULL;
 	source->open_cursor = recording_open_cursor;

@@ -9,14 +9,14 @@ enum {
 #define UNKNOWN ((struct expression_operand){ 0 })
 #define CONSTANT(number) ((struct expression_operand){ .known = true, .value = (number) })
 
-static char peek(struct scanner *scanner)
+static char peek(struct format_scanner *scanner)
 {
 	while (*scanner->at == ' ' || *scanner->at == '\t' || *scanner->at == '\n')
 		scanner->at++;
 	return *scanner->at;
 }
 
-bool scan_token(struct scanner *scanner, const char *token)
+bool scan_token(struct format_scanner *scanner, const char *token)
 {
 	if (peek(scanner) != *token || strncmp(scanner->at, token, strlen(token)) != 0)
 		return false;
@@ -34,7 +34,7 @@ static const char *end_of_literal(const char *opening)
 	return at;
 }
 
-bool scan_string(struct scanner *scanner, struct buffer *out)
+bool scan_string(struct format_scanner *scanner, struct buffer *out)
 {
 	if (peek(scanner) != '"')
 		return false;
@@ -47,7 +47,7 @@ bool scan_string(struct scanner *scanner, struct buffer *out)
 	return true;
 }
 
-void scan_until(struct scanner *scanner, const char *stops)
+void scan_until(struct format_scanner *scanner, const char *stops)
 {
 	const char *at = scanner->at;
 
@@ -66,7 +66,7 @@ void scan_until(struct scanner *scanner, const char *stops)
 	scanner->at = at;
 }
 
-static struct text scan_word(struct scanner *scanner)
+static struct text scan_word(struct format_scanner *scanner)
 {
 	peek(scanner);
 	struct text word = { scanner->at, 0 };
@@ -77,7 +77,7 @@ static struct text scan_word(struct scanner *scanner)
 	return word;
 }
 
-static struct expression_operand scan_field(struct scanner *scanner)
+static struct expression_operand scan_field(struct format_scanner *scanner)
 {
 	struct text name = scan_word(scanner);
 
@@ -92,16 +92,16 @@ static struct expression_operand scan_field(struct scanner *scanner)
 	return UNKNOWN;
 }
 
-static void skip_brackets(struct scanner *scanner)
+static void skip_brackets(struct format_scanner *scanner)
 {
 	scan_until(scanner, "");
 	scanner->at += !!*scanner->at;
 }
 
 /* After "(". With no types to go by, a cast is words in brackets that an operand follows. */
-static bool scan_cast(struct scanner *scanner)
+static bool scan_cast(struct format_scanner *scanner)
 {
-	struct scanner ahead = *scanner;
+	struct format_scanner ahead = *scanner;
 
 	if (!isalpha((unsigned char)peek(&ahead)) && *ahead.at != '_')
 		return false;
@@ -114,9 +114,9 @@ static bool scan_cast(struct scanner *scanner)
 	return true;
 }
 
-static struct expression_operand scan_unary(struct scanner *scanner);
+static struct expression_operand scan_unary(struct format_scanner *scanner);
 
-static struct expression_operand scan_bracketed(struct scanner *scanner)
+static struct expression_operand scan_bracketed(struct format_scanner *scanner)
 {
 	if (scan_cast(scanner))
 		return scan_unary(scanner);
@@ -128,7 +128,7 @@ static struct expression_operand scan_bracketed(struct scanner *scanner)
 	return UNKNOWN;
 }
 
-static struct expression_operand scan_primary(struct scanner *scanner)
+static struct expression_operand scan_primary(struct format_scanner *scanner)
 {
 	if (isdigit((unsigned char)peek(scanner)))
 		return CONSTANT(strtoull(scan_word(scanner).data, NULL, 0));
@@ -152,7 +152,7 @@ static struct expression_operand scan_primary(struct scanner *scanner)
 	return UNKNOWN;
 }
 
-static struct expression_operand scan_unary(struct scanner *scanner)
+static struct expression_operand scan_unary(struct format_scanner *scanner)
 {
 	char sign = peek(scanner);
 	struct expression_operand operand;
@@ -238,7 +238,7 @@ static struct expression_operand combine(char sign, struct expression_operand le
 	return UNKNOWN;
 }
 
-static struct expression_operand scan_binary(struct scanner *scanner, unsigned above)
+static struct expression_operand scan_binary(struct format_scanner *scanner, unsigned above)
 {
 	struct expression_operand left = scan_unary(scanner);
 
@@ -253,7 +253,7 @@ static struct expression_operand scan_binary(struct scanner *scanner, unsigned a
 	}
 }
 
-struct expression_operand scan_expression(struct scanner *scanner)
+struct expression_operand scan_expression(struct format_scanner *scanner)
 {
 	return scan_binary(scanner, 0);
 }

@@ -8,7 +8,7 @@
 
 #include "event/field.h"
 
-struct scanner {
+struct format_scanner {
 	const char *at; /* In text that ends with a zero byte. */
 	unsigned depth;
 	struct field *fields; /* What REC points to. */
@@ -23,10 +23,10 @@ struct expression_operand {
 };
 
 /* Steps over white space, and then over @token if that is next. */
-bool scan_token(struct scanner *scanner, const char *token);
+bool scan_token(struct format_scanner *scanner, const char *token);
 /* Adds adjacent string literals to @out, still escaped. False if none is next. */
-bool scan_string(struct scanner *scanner, struct buffer *out);
+bool scan_string(struct format_scanner *scanner, struct buffer *out);
 /* Stops before "?", and before anything that it does not understand. */
-struct expression_operand scan_expression(struct scanner *scanner);
+struct expression_operand scan_expression(struct format_scanner *scanner);
 /* Goes to the next of @stops that is outside brackets and quotes, or to a closing bracket. */
-void scan_until(struct scanner *scanner, const char *stops);
+void scan_until(struct format_scanner *scanner, const char *stops);

@@ -74,8 +74,8 @@ static uint64_t as_read(const struct field *field, uint64_t value)
 }
 
 /* The entries `, { 1, "name" }` of a table. Those whose value is an enumerator's name are lost. */
-static void scan_entries(struct arena *arena, struct scanner *scanner, const struct field *field,
-			 label_list *items)
+static void scan_entries(struct arena *arena, struct format_scanner *scanner,
+			 const struct field *field, label_list *items)
 {
 	AUTO_BUFFER name = { 0 };
 
@@ -94,7 +94,7 @@ static void scan_entries(struct arena *arena, struct scanner *scanner, const str
 }
 
 /* A call of __print_symbolic() or __print_flags(). NULL if none is next, or it is of no use. */
-static struct labels *scan_table(struct arena *arena, struct scanner *scanner,
+static struct labels *scan_table(struct arena *arena, struct format_scanner *scanner,
 				 struct field **subject)
 {
 	bool flags = scan_token(scanner, "__print_flags");
@@ -134,7 +134,7 @@ static void set_labels(struct field *field, const struct labels *labels)
 }
 
 /* `"yes" : "no"`, where @condition chooses. */
-static void scan_two_words(struct arena *arena, struct scanner *scanner,
+static void scan_two_words(struct arena *arena, struct format_scanner *scanner,
 			   struct expression_operand condition)
 {
 	AUTO_BUFFER yes = { 0 };
@@ -158,7 +158,7 @@ static void scan_two_words(struct arena *arena, struct scanner *scanner,
 }
 
 /* What follows "@condition ?". */
-static void scan_choice(struct arena *arena, struct scanner *scanner,
+static void scan_choice(struct arena *arena, struct format_scanner *scanner,
 			struct expression_operand condition)
 {
 	struct field *field = NULL, *other_field = NULL;
@@ -209,7 +209,7 @@ static void apply_conversion(struct arena *arena, struct field *field, const cha
 }
 
 /* `name, 1)`. The bytes that a system call was given are declared as characters. */
-static void scan_dynamic_array(struct arena *arena, struct scanner *scanner)
+static void scan_dynamic_array(struct arena *arena, struct format_scanner *scanner)
 {
 	const char *name = scanner->at + strspn(scanner->at, " ");
 	size_t length = strcspn(name, ", ");
@@ -223,7 +223,8 @@ static void scan_dynamic_array(struct arena *arena, struct scanner *scanner)
 	scan_token(scanner, ")");
 }
 
-static void scan_argument(struct arena *arena, struct scanner *scanner, const char *conversion)
+static void scan_argument(struct arena *arena, struct format_scanner *scanner,
+			  const char *conversion)
 {
 	struct field *subject = NULL;
 	struct labels *labels = scan_table(arena, scanner, &subject);
@@ -251,7 +252,7 @@ static void scan_argument(struct arena *arena, struct scanner *scanner, const ch
 void print_format_apply(struct arena *arena, const char *format, struct field *fields,
 			uint32_t count)
 {
-	struct scanner scanner = { .at = format, .fields = fields, .field_count = count };
+	struct format_scanner scanner = { .at = format, .fields = fields, .field_count = count };
 	AUTO_BUFFER text = { 0 };
 
 	scan_string(&scanner, &text);

@@ -163,17 +163,17 @@ void tracepoints_add(struct tracepoints *tracepoints, struct source *source, con
 		buffer_add(&text, format.data, format.size);
 		fault = parse_format(tracepoints, source, buffer_text(&text), tracepoint);
 	}
-	const struct tracepoint *rival = map_get(&tracepoints->by_id, tracepoint->id);
+	const struct tracepoint *existing = map_get(&tracepoints->by_id, tracepoint->id);
 
 	/* trace-cmd stores a format once for each time that the user named it. */
-	if (!fault && rival && strcmp(rival->name, tracepoint->name) != 0)
+	if (!fault && existing && strcmp(existing->name, tracepoint->name) != 0)
 		fault = "another has its id";
 	if (fault)
 		source_note(source, NOTE_DAMAGE,
 			    "%s: offset %" PRIu64 ": the format of %s is left out: %s",
 			    source->path, format.file_offset, tracepoint->name ?: "a tracepoint",
 			    fault);
-	else if (!rival)
+	else if (!existing)
 		map_put(&tracepoints->by_id, tracepoint->id, tracepoint);
 }
 

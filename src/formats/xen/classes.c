@@ -38,13 +38,13 @@ static bool has_any_length(const struct xen_layout *layout)
 	return layout->id == ID_WRAP;
 }
 
-static enum xen_treatment treatment_of(const struct xen_layout *layout)
+static enum xen_handling handling_of(const struct xen_layout *layout)
 {
 	if (layout->id == ID_LOST_RECORDS)
-		return TREAT_LOST_RECORDS;
+		return HANDLE_LOST_RECORDS;
 	if (layout->members[0].type == VMX_REASON)
-		return TREAT_EITHER_VENDOR;
-	return layout->when.mask ? TREAT_CONDITIONAL : TREAT_PLAIN;
+		return HANDLE_EITHER_VENDOR;
+	return layout->when.mask ? HANDLE_CONDITIONAL : HANDLE_PLAIN;
 }
 
 static void add_candidate(struct xen_source *xen, uint32_t header, const struct xen_layout *layout,
@@ -61,7 +61,7 @@ static void add_candidate(struct xen_source *xen, uint32_t header, const struct 
 	*candidate = (struct xen_candidate){
 		.header = header,
 		.class_index = class->index,
-		.treatment = treatment_of(layout),
+		.handling = handling_of(layout),
 		.class = class,
 		.layout = layout,
 	};

@@ -4,14 +4,14 @@
 /* A step of the TSC beyond this (a few milliseconds), or back, is checked against the next. */
 #define LONG_STEP (1ULL << 24)
 /* After damage, a record is believed only if it comes this soon (about half a minute). */
-#define BELIEVABLE_STEP (1ULL << 36)
+#define MAX_RESYNC_STEP (1ULL << 36)
 
 #define TAIL_CHUNK_SIZE (64 << 10)
 
-enum footing {
-	FOOTING_SURE,
-	FOOTING_NO_TIME,  /* At a record, but one without a TSC could not be given a time. */
-	FOOTING_NO_FRAME, /* Somewhere in a window. */
+enum xen_sync {
+	SYNC_OK,
+	SYNC_NO_TIME,	  /* At a record, but one without a TSC could not be given a time. */
+	SYNC_NO_BOUNDARY, /* Somewhere in a window. */
 };
 
 struct xen_cursor {
@@ -20,15 +20,15 @@ struct xen_cursor {
 	const struct xen_stream *stream;
 	const bool *wanted;
 	vendor_finder *find_vendor;
-	enum vendor vendor;
+	enum cpu_vendor vendor;
 
 	struct xen_extent extent;
-	struct extent_place next_extent;
+	struct extent_iterator next_extent;
 	size_t hole; /* The first that is not behind us. */
 	uint64_t position;
 	uint64_t window_end; /* If that is not ahead, a window's header is. */
 	int64_t time;
-	enum footing footing;
+	enum xen_sync sync;
 
 	/* Damage waits for the next TSC, which is where its gap ends. */
 	const char *damage;
@@ -36,14 +36,14 @@ struct xen_cursor {
 };
 
 /* Bytes of the file, in the batch's memory. */
-struct xen_piece {
+struct xen_chunk {
 	uint8_t *data;
 	uint64_t offset, end;
 };
 
-static uint8_t *piece_at(const struct xen_piece *piece, uint64_t offset)
+static uint8_t *chunk_at(const struct xen_chunk *chunk, uint64_t offset)
 {
-	return piece->data + (offset - piece->offset);
+	return chunk->data + (offset - chunk->offset);
 }
 
 /* Its own header is 0 if no layout has this one. */
@@ -62,10 +62,10 @@ static void report_damage(struct xen_cursor *cursor, struct batch *batch, int64_
 	cursor->damage = NULL;
 }
 
-static void begin_damage(struct xen_cursor *cursor, uint64_t offset, enum footing footing,
+static void begin_damage(struct xen_cursor *cursor, uint64_t offset, enum xen_sync sync,
 			 const char *cause)
 {
-	cursor->footing = footing;
+	cursor->sync = sync;
 	if (!cursor->damage) {
 		cursor->damage = cause;
 		cursor->damage_offset = offset;
@@ -80,7 +80,7 @@ static uint64_t next_hole_offset(const struct xen_cursor *cursor)
 }
 
 /* The first TSC of a window after @offset; else -1. */
-static int64_t later_window_stamp(const struct xen_stream *stream, uint64_t offset)
+static int64_t later_window_tsc(const struct xen_stream *stream, uint64_t offset)
 {
 	size_t passed = vector_count_below(&stream->seek_points, offset, offset);
 
@@ -88,39 +88,39 @@ static int64_t later_window_stamp(const struct xen_stream *stream, uint64_t offs
 }
 
 /* The first TSC soon after @offset in this window; else that of a later one; else -1. */
-static int64_t stamp_after(const struct xen_cursor *cursor, const struct xen_piece *piece,
-			   uint64_t offset)
+static int64_t tsc_after(const struct xen_cursor *cursor, const struct xen_chunk *chunk,
+			 uint64_t offset)
 {
 	uint8_t copy[8 * MAX_RECORD_SIZE];
 	size_t size = min(sizeof(copy), cursor->window_end - offset);
 	const uint8_t *record =
-		offset + size <= piece->end
-			? first_stamped(piece_at(piece, offset), size)
-			: first_stamped(copy, file_read(cursor->xen->file, offset, copy, size));
+		offset + size <= chunk->end
+			? first_with_tsc(chunk_at(chunk, offset), size)
+			: first_with_tsc(copy, file_read(cursor->xen->file, offset, copy, size));
 
-	return record ? record_stamp(record) : later_window_stamp(cursor->stream, offset);
+	return record ? record_tsc(record) : later_window_tsc(cursor->stream, offset);
 }
 
 /* Whether the records on either side agree that the TSC of the one at the cursor is wrong. */
-static bool is_stray_stamp(const struct xen_cursor *cursor, const struct xen_piece *piece,
-			   uint32_t header, int64_t stamp)
+static bool is_wrong_tsc(const struct xen_cursor *cursor, const struct xen_chunk *chunk,
+			 uint32_t header, int64_t tsc)
 {
-	int64_t next = stamp_after(cursor, piece, cursor->position + record_size(header));
+	int64_t next = tsc_after(cursor, chunk, cursor->position + record_size(header));
 
-	if (stamp < 0)
+	if (tsc < 0)
 		return true;
-	if (stamp < cursor->time)
-		return next >= cursor->time && (uint64_t)(cursor->time - stamp) > LONG_STEP;
-	if (next >= cursor->time && next < stamp)
+	if (tsc < cursor->time)
+		return next >= cursor->time && (uint64_t)(cursor->time - tsc) > LONG_STEP;
+	if (next >= cursor->time && next < tsc)
 		return true;
-	if (cursor->time <= 0 || (uint64_t)(stamp - cursor->time) <= BELIEVABLE_STEP)
+	if (cursor->time <= 0 || (uint64_t)(tsc - cursor->time) <= MAX_RESYNC_STEP)
 		return false;
 
 	/* The next may be spoiled too. So a leap needs a known id, and a later window that agrees.
 	 */
-	int64_t later = later_window_stamp(cursor->stream, cursor->position);
+	int64_t later = later_window_tsc(cursor->stream, cursor->position);
 
-	return (later >= cursor->time && later < stamp) ||
+	return (later >= cursor->time && later < tsc) ||
 	       !candidate_for(cursor->xen, header)->header;
 }
 
@@ -149,7 +149,7 @@ static const struct event_class *choose_class(struct xen_cursor *cursor,
 					      const struct xen_candidate *candidate,
 					      const uint8_t *payload)
 {
-	if (candidate->treatment == TREAT_EITHER_VENDOR)
+	if (candidate->handling == HANDLE_EITHER_VENDOR)
 		return choose_vendor(cursor, candidate);
 	for (; candidate && candidate->header; candidate = candidate->next) {
 		const struct xen_condition *when = &candidate->layout->when;
@@ -171,34 +171,34 @@ static inline void add_event(struct batch *batch, const struct event_class *clas
 }
 
 /* Whether to go on at the record at @at. If not, steps over it, or over a word. */
-static bool regain_footing(struct xen_cursor *cursor, const struct xen_candidate *candidate,
-			   uint32_t header, const uint8_t *at)
+static bool resynchronize(struct xen_cursor *cursor, const struct xen_candidate *candidate,
+			  uint32_t header, const uint8_t *at)
 {
-	bool is_stamped = header & HEADER_HAS_TSC;
+	bool has_tsc = header & HEADER_HAS_TSC;
 
-	if (cursor->footing == FOOTING_NO_TIME) {
-		if (is_stamped || !header_is_possible(header))
+	if (cursor->sync == SYNC_NO_TIME) {
+		if (has_tsc || !header_is_possible(header))
 			return true;
 		cursor->position += record_size(header);
 		return false;
 	}
-	if (is_stamped && candidate->header &&
-	    load64(at + 4, XEN_SWAPPED) - cursor->time < BELIEVABLE_STEP)
+	if (has_tsc && candidate->header &&
+	    load64(at + 4, XEN_SWAPPED) - cursor->time < MAX_RESYNC_STEP)
 		return true;
 	cursor->position += 4;
 	return false;
 }
 
 /* Zeros where the next header should be may have begun inside the record that ends at @end. */
-static bool runs_into_zeros(const struct xen_cursor *cursor, const struct xen_piece *piece,
+static bool runs_into_zeros(const struct xen_cursor *cursor, const struct xen_chunk *chunk,
 			    uint64_t end)
 {
 	uint8_t next[8];
 
-	if (*piece_at(piece, end - 1))
+	if (*chunk_at(chunk, end - 1))
 		return false;
-	if (end + sizeof(next) <= piece->end)
-		return !load64(piece_at(piece, end), false);
+	if (end + sizeof(next) <= chunk->end)
+		return !load64(chunk_at(chunk, end), false);
 	if (end == cursor->window_end && end != next_hole_offset(cursor))
 		return false;
 	return file_read(cursor->xen->file, end, next, sizeof(next)) == sizeof(next) &&
@@ -207,29 +207,29 @@ static bool runs_into_zeros(const struct xen_cursor *cursor, const struct xen_pi
 
 /* Any record at all, which is whole and at the cursor. */
 static void read_record(struct xen_cursor *cursor, struct batch *batch,
-			const struct xen_piece *piece)
+			const struct xen_chunk *chunk)
 {
 	const struct xen_source *xen = cursor->xen;
-	uint8_t *at = piece_at(piece, cursor->position);
+	uint8_t *at = chunk_at(chunk, cursor->position);
 	uint32_t header = load32(at, XEN_SWAPPED), size = record_size(header);
 	const struct xen_candidate *candidate = candidate_for(xen, header);
 	int64_t previous = cursor->time;
-	int64_t time = header & HEADER_HAS_TSC ? record_stamp(at) : previous;
+	int64_t time = header & HEADER_HAS_TSC ? record_tsc(at) : previous;
 
-	if (cursor->footing != FOOTING_SURE && !regain_footing(cursor, candidate, header, at))
+	if (cursor->sync != SYNC_OK && !resynchronize(cursor, candidate, header, at))
 		return;
 	bool is_possible = header_is_possible(header);
 
-	if (!is_possible || ((uint64_t)time - previous > LONG_STEP &&
-			     is_stray_stamp(cursor, piece, header, time))) {
-		begin_damage(cursor, cursor->position, FOOTING_NO_FRAME,
+	if (!is_possible ||
+	    ((uint64_t)time - previous > LONG_STEP && is_wrong_tsc(cursor, chunk, header, time))) {
+		begin_damage(cursor, cursor->position, SYNC_NO_BOUNDARY,
 			     is_possible ? "a record's TSC is far from its neighbours'"
 					 : "no record begins here");
 		cursor->position += 4;
 		return;
 	}
-	if (runs_into_zeros(cursor, piece, cursor->position + size)) {
-		begin_damage(cursor, cursor->position, FOOTING_NO_FRAME,
+	if (runs_into_zeros(cursor, chunk, cursor->position + size)) {
+		begin_damage(cursor, cursor->position, SYNC_NO_BOUNDARY,
 			     "a record runs into zeros");
 		cursor->position += size;
 		return;
@@ -238,9 +238,9 @@ static void read_record(struct xen_cursor *cursor, struct batch *batch,
 	const struct event_class *class = choose_class(cursor, candidate, payload);
 
 	report_damage(cursor, batch, time);
-	cursor->footing = FOOTING_SURE;
+	cursor->sync = SYNC_OK;
 	cursor->time = time;
-	if (candidate->treatment == TREAT_LOST_RECORDS)
+	if (candidate->handling == HANDLE_LOST_RECORDS)
 		add_loss(cursor, batch, payload, previous);
 	if (cursor->wanted[class->index])
 		add_event(batch, class, time, (int32_t)cursor->stream->cpu, header, at + size);
@@ -261,14 +261,14 @@ static void read_plain_records(struct xen_cursor *cursor, struct batch *batch, u
 		uint32_t header = load32(at, XEN_SWAPPED);
 		uint8_t *next = at + record_size(header);
 		const struct xen_candidate *candidate = candidate_for(xen, header);
-		int64_t stamp = header & HEADER_HAS_TSC ? record_stamp(at) : time;
+		int64_t tsc = header & HEADER_HAS_TSC ? record_tsc(at) : time;
 
 		/* The last record, and one before zeros, are for runs_into_zeros(). */
 		if (unlikely(next + 4 > end || !load32(next, false) ||
-			     candidate->treatment != TREAT_PLAIN ||
-			     (uint64_t)stamp - time > LONG_STEP || stamp < 0))
+			     candidate->handling != HANDLE_PLAIN ||
+			     (uint64_t)tsc - time > LONG_STEP || tsc < 0))
 			break;
-		time = stamp;
+		time = tsc;
 		if (wanted[candidate->class_index])
 			add_event(batch, candidate->class, time, cpu, header, next);
 		at = next;
@@ -279,27 +279,27 @@ static void read_plain_records(struct xen_cursor *cursor, struct batch *batch, u
 
 /* Returns false if the piece ends inside a record. */
 static bool read_records(struct xen_cursor *cursor, struct batch *batch,
-			 const struct xen_piece *piece)
+			 const struct xen_chunk *chunk)
 {
-	uint64_t end = min(cursor->window_end, piece->end);
+	uint64_t end = min(cursor->window_end, chunk->end);
 
-	if (cursor->footing == FOOTING_SURE)
-		read_plain_records(cursor, batch, piece_at(piece, cursor->position),
-				   piece_at(piece, end));
+	if (cursor->sync == SYNC_OK)
+		read_plain_records(cursor, batch, chunk_at(chunk, cursor->position),
+				   chunk_at(chunk, end));
 	if (cursor->position == end || batch_is_full(batch))
 		return true;
-	uint8_t *at = piece_at(piece, cursor->position);
+	uint8_t *at = chunk_at(chunk, cursor->position);
 	uint64_t left = end - cursor->position;
 
 	if (left >= 4 && left >= record_size(load32(at, XEN_SWAPPED))) {
-		read_record(cursor, batch, piece);
+		read_record(cursor, batch, chunk);
 		return true;
 	}
 	if (end < cursor->window_end)
 		return false;
 	/* A hole explains itself. */
 	if (end != next_hole_offset(cursor))
-		begin_damage(cursor, cursor->position, FOOTING_NO_TIME,
+		begin_damage(cursor, cursor->position, SYNC_NO_TIME,
 			     "a record runs past the end of its window");
 	cursor->position = end;
 	return true;
@@ -307,16 +307,16 @@ static bool read_records(struct xen_cursor *cursor, struct batch *batch,
 
 /* Enters the window at the cursor, or steps over it. False if the header is not all there. */
 static bool read_window_header(struct xen_cursor *cursor, struct batch *batch,
-			       const struct xen_piece *piece)
+			       const struct xen_chunk *chunk)
 {
 	const struct event_class *class = cursor->xen->window_class;
-	const uint8_t *at = piece_at(piece, cursor->position);
+	const uint8_t *at = chunk_at(chunk, cursor->position);
 	struct xen_window window;
 
-	if (piece->end - cursor->position < WINDOW_HEADER_SIZE)
+	if (chunk->end - cursor->position < WINDOW_HEADER_SIZE)
 		return false;
 	if (!parse_window(at, &window)) {
-		begin_damage(cursor, cursor->position, FOOTING_NO_TIME,
+		begin_damage(cursor, cursor->position, SYNC_NO_TIME,
 			     "the file has changed since it was opened");
 		cursor->position = cursor->extent.end;
 		return true;
@@ -327,15 +327,15 @@ static bool read_window_header(struct xen_cursor *cursor, struct batch *batch,
 		cursor->position = cursor->window_end;
 		return true;
 	}
-	if (cursor->footing == FOOTING_NO_FRAME)
-		cursor->footing = FOOTING_NO_TIME;
+	if (cursor->sync == SYNC_NO_BOUNDARY)
+		cursor->sync = SYNC_NO_TIME;
 	if (cursor->wanted[class->index] && !cursor->damage)
 		batch_add(batch, class, cursor->time, (int32_t)window.cpu, at, WINDOW_HEADER_SIZE);
 	return true;
 }
 
 /* Moves past holes and other CPUs' windows. Returns where to stop reading, or 0 at the end. */
-static uint64_t find_next_piece(struct xen_cursor *cursor)
+static uint64_t find_next_chunk(struct xen_cursor *cursor)
 {
 	const struct xen_stream *stream = cursor->stream;
 	bool is_over = false;
@@ -346,7 +346,7 @@ static uint64_t find_next_piece(struct xen_cursor *cursor)
 		    (is_over || cursor->position >= next_hole_offset(cursor))) {
 			const struct xen_hole *hole = &cursor->xen->holes.items[cursor->hole++];
 
-			begin_damage(cursor, hole->offset, FOOTING_NO_TIME, hole->cause);
+			begin_damage(cursor, hole->offset, SYNC_NO_TIME, hole->cause);
 			cursor->position = max(cursor->position, hole->end);
 		} else if (is_over) {
 			return 0;
@@ -364,19 +364,19 @@ static bool read_batch(struct cursor *base, struct batch *batch)
 	struct xen_cursor *cursor = container_of(base, struct xen_cursor, cursor);
 
 	for (size_t room = batch->chunk_size; room >= MAX_RECORD_SIZE && !batch_is_full(batch);) {
-		uint64_t limit = find_next_piece(cursor), start = cursor->position;
+		uint64_t limit = find_next_chunk(cursor), start = cursor->position;
 		size_t size = limit ? min(limit - start, (uint64_t)room) : 0;
-		struct xen_piece piece = { batch_alloc(batch, size), start, start + size };
+		struct xen_chunk chunk = { batch_alloc(batch, size), start, start + size };
 		bool goes_on =
-			size && file_read(cursor->xen->file, start, piece.data, size) == size;
+			size && file_read(cursor->xen->file, start, chunk.data, size) == size;
 
-		while (goes_on && cursor->position < piece.end && !batch_is_full(batch))
+		while (goes_on && cursor->position < chunk.end && !batch_is_full(batch))
 			goes_on = cursor->position < cursor->window_end
-					  ? read_records(cursor, batch, &piece)
-					  : read_window_header(cursor, batch, &piece);
+					  ? read_records(cursor, batch, &chunk)
+					  : read_window_header(cursor, batch, &chunk);
 		if (cursor->position == start) {
 			if (size)
-				begin_damage(cursor, start, FOOTING_NO_TIME,
+				begin_damage(cursor, start, SYNC_NO_TIME,
 					     "the rest of the file can no longer be read");
 			report_damage(cursor, batch, max(cursor->time, cursor->xen->last_time));
 			return false;
@@ -398,12 +398,12 @@ static void seek(struct xen_cursor *cursor, int64_t begin)
 	size_t earlier = vector_count_below(&stream->seek_points, time, begin);
 
 	if (earlier) {
-		const struct seek_point *point = &stream->seek_points.items[earlier - 1];
+		const struct xen_seek_point *point = &stream->seek_points.items[earlier - 1];
 
 		cursor->cursor.start = cursor->time = point->time;
 		cursor->position = point->offset;
 		cursor->next_extent = point->extent;
-		cursor->footing = FOOTING_NO_TIME;
+		cursor->sync = SYNC_NO_TIME;
 	}
 	extents_next(&stream->extents, &cursor->next_extent, &cursor->extent);
 	cursor->position = max(cursor->position, cursor->extent.offset);

@@ -2,7 +2,7 @@
 
 enum {
 	/* Copying this much of other CPUs' windows costs less than another system call. */
-	LONGEST_BRIDGE = 2048,
+	MAX_MERGE_DISTANCE = 2048,
 	MORE_FOLLOWS = 0x80,
 };
 
@@ -30,30 +30,30 @@ void extents_add(struct extent_list *list, struct xen_extent window)
 {
 	struct xen_extent *last = &list->last;
 
-	if (last->end && window.offset - last->end <= LONGEST_BRIDGE) {
+	if (last->end && window.offset - last->end <= MAX_MERGE_DISTANCE) {
 		last->end = window.end;
 		return;
 	}
 	if (last->end) {
-		put_number(&list->encoded, last->offset - list->last_place.previous_end);
+		put_number(&list->encoded, last->offset - list->last_iterator.previous_end);
 		put_number(&list->encoded, last->end - last->offset);
-		list->last_place = (struct extent_place){ list->encoded.size, last->end };
+		list->last_iterator = (struct extent_iterator){ list->encoded.size, last->end };
 	}
 	*last = window;
 }
 
-bool extents_next(const struct extent_list *list, struct extent_place *place,
+bool extents_next(const struct extent_list *list, struct extent_iterator *iterator,
 		  struct xen_extent *extent)
 {
-	if (place->previous_end == list->last.end)
+	if (iterator->previous_end == list->last.end)
 		return false;
-	if (place->position == list->encoded.size) {
+	if (iterator->position == list->encoded.size) {
 		*extent = list->last;
 	} else {
 		extent->offset =
-			place->previous_end + take_number(&list->encoded, &place->position);
-		extent->end = extent->offset + take_number(&list->encoded, &place->position);
+			iterator->previous_end + take_number(&list->encoded, &iterator->position);
+		extent->end = extent->offset + take_number(&list->encoded, &iterator->position);
 	}
-	place->previous_end = extent->end;
+	iterator->previous_end = extent->end;
 	return true;
 }

@@ -15,7 +15,7 @@ struct xen_extent {
 };
 
 /* A place in the list. Zeroed, it is the start. */
-struct extent_place {
+struct extent_iterator {
 	size_t position;
 	uint64_t previous_end;
 };
@@ -25,10 +25,10 @@ struct extent_list {
 	struct buffer encoded;
 	/* The last extent can still grow, and is not encoded. */
 	struct xen_extent last;
-	struct extent_place last_place;
+	struct extent_iterator last_iterator;
 };
 
 void extents_add(struct extent_list *list, struct xen_extent window);
-/* Gives the extent at @place and moves on. False at the end. */
-bool extents_next(const struct extent_list *list, struct extent_place *place,
+/* Gives the extent at @iterator and moves on. False at the end. */
+bool extents_next(const struct extent_list *list, struct extent_iterator *iterator,
 		  struct xen_extent *extent);

@@ -77,8 +77,8 @@ static void add_seek_point(struct xen_indexer *indexer, struct xen_stream *strea
 	uint64_t records = window.offset + WINDOW_HEADER_SIZE;
 	size_t size = min((uint64_t)(is_first ? SEARCH_SIZE : PEEK_SIZE), window.end - records);
 	struct bytes bytes = peek(indexer, records, size, size);
-	const uint8_t *record = first_stamped(bytes.data, min(bytes.size, size));
-	int64_t time = record_stamp(record);
+	const uint8_t *record = first_with_tsc(bytes.data, min(bytes.size, size));
+	int64_t time = record_tsc(record);
 	int64_t latest = stream->seek_points.count ? vector_last(&stream->seek_points)->time
 						   : stream->first_time;
 
@@ -86,9 +86,10 @@ static void add_seek_point(struct xen_indexer *indexer, struct xen_stream *strea
 		return;
 	if (!is_first)
 		vector_push(&stream->seek_points,
-			    (struct seek_point){ time, window.offset, stream->extents.last_place });
+			    (struct xen_seek_point){ time, window.offset,
+						     stream->extents.last_iterator });
 	else if (load32(record, XEN_SWAPPED) == (LOST_RECORDS_HEADER | HEADER_HAS_TSC))
-		stream->first_time = loss_begin(record + STAMPED_HEADER_SIZE, time);
+		stream->first_time = loss_begin(record + TSC_HEADER_SIZE, time);
 	else
 		stream->first_time = time;
 	stream->bytes_since_seek_point = 0;
@@ -155,7 +156,7 @@ static int by_cpu(const void *left, const void *right)
 }
 
 /* A CPU starts with the others if no TSC was found on it, or its first windows may be lost. */
-static void lend_first_time(struct xen_source *xen)
+static void fill_in_first_times(struct xen_source *xen)
 {
 	int64_t earliest = TIME_MAX;
 
@@ -181,6 +182,6 @@ void xen_index(struct xen_source *xen)
 			    xen->file->path, start);
 	follow_windows(&indexer, start);
 	vector_sort(&xen->streams, by_cpu);
-	lend_first_time(xen);
+	fill_in_first_times(xen);
 	xen->source.stream_count = xen->streams.count;
 }

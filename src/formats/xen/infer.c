@@ -30,11 +30,11 @@ static void visit_events(const struct xen_source *xen, uint32_t stream, uint32_t
 		wanted[(*class)->index] = ((*class)->original_id & ~FLAG_64) == id;
 	struct cursor *cursor = xen_open_cursor(xen, &request, NULL);
 
-	for (bool more = true, agrees = true; more && agrees && most_batches--;) {
+	for (bool more = true, goes_on = true; more && goes_on && most_batches--;) {
 		batch_reset(batch);
 		more = cursor->read(cursor, batch);
-		for (uint32_t i = 0; agrees && i < batch->count; i++)
-			agrees = visit(&batch->events[i], context);
+		for (uint32_t i = 0; goes_on && i < batch->count; i++)
+			goes_on = visit(&batch->events[i], context);
 	}
 	cursor->close(cursor);
 	batch_destroy(batch);
@@ -50,14 +50,14 @@ struct xen_run {
 	double cycles, ns;
 };
 
-struct runs {
+struct xen_runs {
 	VECTOR(struct xen_run) all;
 	int64_t last_switch; /* Or -1. */
 };
 
 static bool add_run(const struct event *event, void *context)
 {
-	struct runs *runs = context;
+	struct xen_runs *runs = context;
 
 	if (event_is_gap(event)) {
 		runs->last_switch = -1;
@@ -80,7 +80,7 @@ static int by_rate(const void *left, const void *right)
 }
 
 /* Cycles a nanosecond. Long runs weigh more, being measured better. */
-static double median_rate(struct runs *runs, double total_ns)
+static double median_rate(struct xen_runs *runs, double total_ns)
 {
 	double passed_ns = 0;
 
@@ -94,7 +94,7 @@ static double median_rate(struct runs *runs, double total_ns)
 }
 
 /* The delays of consecutive runs cancel, so a sum is far better than the median that guards it. */
-static uint64_t summed_rate(struct runs *runs)
+static uint64_t summed_rate(struct xen_runs *runs)
 {
 	double total_ns = 0;
 	struct xen_run sum = { 0 };
@@ -123,7 +123,7 @@ uint64_t xen_infer_rate(const struct xen_source *xen)
 {
 	size_t batches = RATE_SAMPLE_SIZE / CHUNK_SIZE;
 	size_t stream_count = min(xen->streams.count, batches);
-	struct runs runs = { 0 };
+	struct xen_runs runs = { 0 };
 
 	for (uint32_t stream = 0; stream < stream_count; stream++) {
 		runs.last_switch = -1;
@@ -155,9 +155,9 @@ static bool add_vote(const struct event *event, void *context)
 	return abs(*amd_lead) < DECISIVE_LEAD;
 }
 
-enum vendor xen_infer_vendor(const struct xen_source *xen)
+enum cpu_vendor xen_infer_vendor(const struct xen_source *xen)
 {
-	enum vendor vendor = atomic_load(xen->vendor);
+	enum cpu_vendor vendor = atomic_load(xen->vendor);
 	int amd_lead = 0;
 
 	/* Threads that race here come to the same answer. */

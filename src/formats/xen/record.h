@@ -31,8 +31,8 @@ enum {
 	WINDOW_MAGIC = MAKE_HEADER(ID_CPU_CHANGE, 2),
 	LOST_RECORDS_HEADER = MAKE_HEADER(ID_LOST_RECORDS, 4),
 	WINDOW_HEADER_SIZE = 12,
-	STAMPED_HEADER_SIZE = 12,
-	MAX_RECORD_SIZE = STAMPED_HEADER_SIZE + 7 * 4,
+	TSC_HEADER_SIZE = 12,
+	MAX_RECORD_SIZE = TSC_HEADER_SIZE + 7 * 4,
 	MAX_CPUS = 16384, /* Xen's own limit. */
 };
 
@@ -70,9 +70,9 @@ static inline bool parse_window(const uint8_t at[static WINDOW_HEADER_SIZE],
 }
 
 /* The first whole record in @size bytes that has a TSC, or NULL. */
-static inline const uint8_t *first_stamped(const uint8_t *records, size_t size)
+static inline const uint8_t *first_with_tsc(const uint8_t *records, size_t size)
 {
-	for (size_t at = 0; at + STAMPED_HEADER_SIZE <= size;) {
+	for (size_t at = 0; at + TSC_HEADER_SIZE <= size;) {
 		uint32_t header = load32(records + at, XEN_SWAPPED);
 
 		if (!header_is_possible(header) || at + record_size(header) > size)
@@ -85,7 +85,7 @@ static inline const uint8_t *first_stamped(const uint8_t *records, size_t size)
 }
 
 /* The TSC of a record that has one. It is negative for no record, and in a spoiled one. */
-static inline int64_t record_stamp(const uint8_t *record)
+static inline int64_t record_tsc(const uint8_t *record)
 {
 	return record ? (int64_t)load64(record + 4, XEN_SWAPPED) : -1;
 }

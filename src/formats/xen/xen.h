@@ -11,10 +11,10 @@
 #include "formats/xen/layouts.h"
 #include "formats/xen/record.h"
 
-struct seek_point {
+struct xen_seek_point {
 	int64_t time;	 /* The window's first TSC. */
 	uint64_t offset; /* Of its header. */
-	struct extent_place extent;
+	struct extent_iterator extent;
 };
 
 struct xen_stream {
@@ -22,7 +22,7 @@ struct xen_stream {
 	int64_t first_time; /* For records that precede every TSC. */
 	bool starts_after_hole;
 	struct extent_list extents;
-	VECTOR(struct seek_point) seek_points;
+	VECTOR(struct xen_seek_point) seek_points;
 	uint64_t bytes_since_seek_point;
 };
 
@@ -33,19 +33,19 @@ struct xen_hole {
 	const char *cause;
 };
 
-enum xen_treatment {
-	TREAT_UNKNOWN,
-	TREAT_PLAIN,
-	TREAT_CONDITIONAL, /* See xen_layout.when. */
-	TREAT_LOST_RECORDS,
-	TREAT_EITHER_VENDOR, /* The class is Intel's, and the next one is AMD's. */
+enum xen_handling {
+	HANDLE_UNKNOWN,
+	HANDLE_PLAIN,
+	HANDLE_CONDITIONAL, /* See xen_layout.when. */
+	HANDLE_LOST_RECORDS,
+	HANDLE_EITHER_VENDOR, /* The class is Intel's, and the next one is AMD's. */
 };
 
 /* A class that records with a certain header may have. */
 struct xen_candidate {
 	uint32_t header; /* Without HEADER_HAS_TSC; 0 in a free slot. */
 	uint16_t class_index;
-	uint8_t treatment;
+	uint8_t handling;
 	const struct event_class *class;
 	const struct xen_layout *layout;
 	struct xen_candidate *next;
@@ -53,7 +53,7 @@ struct xen_candidate {
 
 #define CANDIDATE_BITS 11
 
-enum vendor {
+enum cpu_vendor {
 	VENDOR_UNDECIDED,
 	VENDOR_INTEL,
 	VENDOR_AMD,
@@ -67,7 +67,7 @@ struct xen_source {
 	int64_t last_time; /* Of the last record, if there are holes. */
 	const struct event_class *unknown_class, *window_class;
 	/* Decided at the first exit: looking for one when opening could take a pass of its own. */
-	_Atomic enum vendor *vendor;
+	_Atomic enum cpu_vendor *vendor;
 	/* A hash table, since struct map would cost two more loads for each record. */
 	struct xen_candidate candidates[1 << CANDIDATE_BITS];
 };
@@ -87,7 +87,7 @@ void xen_add_classes(struct xen_source *xen);
 /* Finds the streams and the holes. */
 void xen_index(struct xen_source *xen);
 
-typedef enum vendor vendor_finder(const struct xen_source *xen);
+typedef enum cpu_vendor vendor_finder(const struct xen_source *xen);
 /* @find_vendor is called at the first wanted VM exit. If it is NULL, exits are read as Intel's. */
 struct cursor *xen_open_cursor(const struct xen_source *xen, const struct cursor_request *request,
 			       vendor_finder *find_vendor);
@@ -97,4 +97,4 @@ int64_t xen_find_last_time(const struct xen_source *xen);
 
 /* The TSC rate that the scheduler's run times imply, or 0. */
 uint64_t xen_infer_rate(const struct xen_source *xen);
-enum vendor xen_infer_vendor(const struct xen_source *xen);
+enum cpu_vendor xen_infer_vendor(const struct xen_source *xen);

@@ -165,16 +165,16 @@ static const struct labels *parse_labels(struct ctf_json *json, json_object *nam
 }
 
 static struct ctf_type *parse_integer(struct ctf_json *json, json_object *class, enum ctf_kind kind,
-				      const char *sort)
+				      const char *suffix)
 {
 	struct ctf_type *type = ctf_type_new(&json->metadata->types, kind);
-	bool is_map = !strcmp(sort, "bit-map");
+	bool is_map = !strcmp(suffix, "bit-map");
 	json_object *names =
 		ctf_json_get(json, class, is_map ? "flags" : "mappings", json_type_object);
 	uint64_t base = ctf_json_unsigned(json, class, "preferred-display-base",
-					  strncmp(sort, "bit-", 4) ? 10 : 16);
+					  strncmp(suffix, "bit-", 4) ? 10 : 16);
 
-	type->is_signed = !strcmp(sort, "signed-integer");
+	type->is_signed = !strcmp(suffix, "signed-integer");
 	if (base == 16)
 		type->display = DISPLAY_HEX;
 	else if (base == 8)
@@ -190,9 +190,9 @@ static struct ctf_type *parse_integer(struct ctf_json *json, json_object *class,
 }
 
 static struct ctf_type *parse_fixed(struct ctf_json *json, json_object *class, enum ctf_kind kind,
-				    const char *sort)
+				    const char *suffix)
 {
-	struct ctf_type *type = parse_integer(json, class, kind, sort);
+	struct ctf_type *type = parse_integer(json, class, kind, suffix);
 	json_object *bit_order = json_object_object_get(class, "bit-order");
 	bool big_endian = CHOOSE(json, require(json, class, "byte-order", json_type_string),
 				 "a byte order", "little-endian", "big-endian");
@@ -235,7 +235,7 @@ static const struct ctf_path *parse_location(struct ctf_json *json, json_object 
 }
 
 static struct ctf_type *parse_text(struct ctf_json *json, json_object *class, enum ctf_kind kind,
-				   const char *sort)
+				   const char *suffix)
 {
 	struct ctf_type *type = ctf_type_new(&json->metadata->types, kind);
 	json_object *encoding = json_object_object_get(class, "encoding");
@@ -249,7 +249,7 @@ static struct ctf_type *parse_text(struct ctf_json *json, json_object *class, en
 }
 
 static struct ctf_type *parse_blob(struct ctf_json *json, json_object *class, enum ctf_kind kind,
-				   const char *sort)
+				   const char *suffix)
 {
 	struct ctf_type *type = ctf_blob_new(&json->metadata->types);
 
@@ -258,7 +258,7 @@ static struct ctf_type *parse_blob(struct ctf_json *json, json_object *class, en
 }
 
 static struct ctf_type *parse_array(struct ctf_json *json, json_object *class, enum ctf_kind kind,
-				    const char *sort)
+				    const char *suffix)
 {
 	struct ctf_type *element =
 		ctf_json_type(json, json_object_object_get(class, "element-field-class"));
@@ -281,7 +281,7 @@ static void add_member(struct ctf_json *json, json_object *item, const char *nam
 }
 
 static struct ctf_type *parse_struct(struct ctf_json *json, json_object *class, enum ctf_kind kind,
-				     const char *sort)
+				     const char *suffix)
 {
 	json_object *items = ctf_json_get(json, class, "member-classes", json_type_array);
 	struct ctf_type *type = ctf_type_new(&json->metadata->types, kind);
@@ -300,7 +300,7 @@ static struct ctf_type *parse_struct(struct ctf_json *json, json_object *class, 
 		add_member(json, item, name, &members);
 	}
 	type->alignment = parse_alignment(json, class, "minimum-alignment");
-	ctf_type_adopt(&json->metadata->types, type, members.items, members.count);
+	ctf_type_set_members(&json->metadata->types, type, members.items, members.count);
 	return type;
 }
 
@@ -331,31 +331,31 @@ static void add_optional_member(struct ctf_json *json, json_object *class, ctf_m
 }
 
 static struct ctf_type *parse_variant(struct ctf_json *json, json_object *class, enum ctf_kind kind,
-				      const char *sort)
+				      const char *suffix)
 {
 	struct arena *arena = &json->metadata->types;
 	struct ctf_type *type = ctf_type_new(arena, kind);
 	AUTO_FREE ctf_member_list members = { 0 };
 	AUTO_FREE choice_list choices = { 0 };
 
-	type->optional = !strcmp(sort, "optional");
+	type->optional = !strcmp(suffix, "optional");
 	if (type->optional)
 		add_optional_member(json, class, &members, &choices);
 	else
 		add_options(json, class, &members, &choices);
-	ctf_type_adopt(arena, type, members.items, members.count);
+	ctf_type_set_members(arena, type, members.items, members.count);
 	type->choices = arena_copy(arena, choices.items, choices.count * sizeof(*choices.items));
 	type->choice_count = choices.count;
 	type->path = parse_location(json, class, "selector-field-location");
 	return type;
 }
 
-/* The name of a field class is its @prefix and then its @sort. */
+/* The name of a field class is its @prefix and then its @suffix. */
 static const struct class_kind {
-	const char *prefix, *sort;
+	const char *prefix, *suffix;
 	enum ctf_kind kind;
 	struct ctf_type *(*parse)(struct ctf_json *json, json_object *class, enum ctf_kind kind,
-				  const char *sort);
+				  const char *suffix);
 } class_kinds[] = {
 	{ "fixed-length-", "unsigned-integer", CTF_INTEGER, parse_fixed },
 	{ "fixed-length-", "signed-integer", CTF_INTEGER, parse_fixed },
@@ -380,7 +380,7 @@ static const struct class_kind {
 static struct ctf_type *parse_class(struct ctf_json *json, json_object *class,
 				    const struct class_kind *kind)
 {
-	struct ctf_type *type = kind->parse(json, class, kind->kind, kind->sort);
+	struct ctf_type *type = kind->parse(json, class, kind->kind, kind->suffix);
 
 	if (!type)
 		return NULL;
@@ -410,7 +410,7 @@ struct ctf_type *ctf_json_type(struct ctf_json *json, json_object *class)
 		const struct class_kind *kind = &class_kinds[i];
 		size_t length = strlen(kind->prefix);
 
-		if (!strncmp(name, kind->prefix, length) && !strcmp(name + length, kind->sort))
+		if (!strncmp(name, kind->prefix, length) && !strcmp(name + length, kind->suffix))
 			return parse_class(json, class, kind);
 	}
 	return ctf_json_fail(json, "\"%.80s\" is not a field class of CTF 2", name ?: "");

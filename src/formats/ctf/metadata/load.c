@@ -9,8 +9,8 @@ enum {
 };
 
 /* Moves the text of the packet at @bytes to the end of @text, which lies before it. */
-static struct error *unwrap_packet(struct ctf_metadata *metadata, struct bytes *bytes,
-				   struct buffer *text)
+static struct error *strip_packet(struct ctf_metadata *metadata, struct bytes *bytes,
+				  struct buffer *text)
 {
 	const char *path = metadata->path;
 	uint64_t offset = bytes_offset(bytes);
@@ -34,8 +34,8 @@ static struct error *unwrap_packet(struct ctf_metadata *metadata, struct bytes *
 		return error_at(path, offset, "a metadata packet is compressed or encrypted");
 	size_t size = min((size_t)content - PACKET_HEADER_SIZE, bytes_left(bytes));
 
-	vector_push(&metadata->pieces,
-		    (struct ctf_metadata_piece){ text->size, bytes_offset(bytes) });
+	vector_push(&metadata->packets,
+		    (struct ctf_metadata_packet){ text->size, bytes_offset(bytes) });
 	memmove(text->data + text->size, bytes_take(bytes, size), size);
 	text->size += size;
 	if (size < content - PACKET_HEADER_SIZE)
@@ -53,8 +53,8 @@ static bool only_padding_is_left(const struct bytes *bytes)
 }
 
 /* Leaves only the text in @text. Sets @order if that was in packets. */
-static struct error *unwrap(struct ctf_metadata *metadata, struct buffer *text,
-			    enum ctf_order *order)
+static struct error *strip_packets(struct ctf_metadata *metadata, struct buffer *text,
+				   enum ctf_order *order)
 {
 	struct bytes bytes = { .data = (const uint8_t *)buffer_text(text), .size = text->size };
 
@@ -66,7 +66,7 @@ static struct error *unwrap(struct ctf_metadata *metadata, struct buffer *text,
 	*order = bytes.swapped != HOST_IS_BIG_ENDIAN ? CTF_BIG_ENDIAN : CTF_LITTLE_ENDIAN;
 	text->size = 0;
 	while (!only_padding_is_left(&bytes)) {
-		struct error *error = unwrap_packet(metadata, &bytes, text);
+		struct error *error = strip_packet(metadata, &bytes, text);
 
 		if (error && !text->size)
 			return error;
@@ -88,7 +88,7 @@ struct error *ctf_metadata_load(struct ctf_metadata *metadata, const struct file
 		return error_at(file->path, 0, "the metadata is larger than the limit of %d MB",
 				CTF_MAX_METADATA_SIZE >> 20);
 	TRY(file_load(file, 0, file->size, "the metadata", &buffer));
-	TRY(unwrap(metadata, &buffer, &packet_order));
+	TRY(strip_packets(metadata, &buffer, &packet_order));
 	const char *text = buffer_text(&buffer);
 
 	metadata->size = buffer.size;

@@ -5,7 +5,7 @@ void ctf_metadata_free(struct ctf_metadata *metadata)
 	vector_for_each(fault, &metadata->faults)
 		error_free(*fault);
 	vector_free(&metadata->faults);
-	vector_free(&metadata->pieces);
+	vector_free(&metadata->packets);
 	vector_free(&metadata->clocks);
 	vector_free(&metadata->streams);
 	vector_free(&metadata->events);
@@ -16,10 +16,11 @@ void ctf_metadata_free(struct ctf_metadata *metadata)
 
 uint64_t ctf_file_offset(const struct ctf_metadata *metadata, uint64_t text_offset)
 {
-	size_t count = vector_count_below(&metadata->pieces, text_offset, text_offset + 1);
-	const struct ctf_metadata_piece *piece = count ? &metadata->pieces.items[count - 1] : NULL;
+	size_t count = vector_count_below(&metadata->packets, text_offset, text_offset + 1);
+	const struct ctf_metadata_packet *packet =
+		count ? &metadata->packets.items[count - 1] : NULL;
 
-	return piece ? piece->file_offset + text_offset - piece->text_offset : text_offset;
+	return packet ? packet->file_offset + text_offset - packet->text_offset : text_offset;
 }
 
 const char *ctf_environment(const struct ctf_metadata *metadata, const char *name)

@@ -29,14 +29,14 @@ struct ctf_event_declaration {
 };
 
 /* From @text_offset on, the text is at @file_offset. */
-struct ctf_metadata_piece {
+struct ctf_metadata_packet {
 	uint64_t text_offset, file_offset;
 };
 
 struct ctf_metadata {
 	const char *path;
 	uint64_t size; /* Of the text. */
-	VECTOR(struct ctf_metadata_piece) pieces;
+	VECTOR(struct ctf_metadata_packet) packets;
 	unsigned version; /* 1 or 2. */
 	enum ctf_order order;
 	bool has_uuid;

@@ -23,7 +23,7 @@ void *tsdl_fail(struct tsdl_lexer *lexer, const char *format, ...)
 	return NULL;
 }
 
-void tsdl_forgive(struct tsdl_lexer *lexer, int token)
+void tsdl_downgrade_error(struct tsdl_lexer *lexer, int token)
 {
 	if (token == TOKEN_END || ctf_has_too_many_faults(lexer->metadata))
 		return;
@@ -94,13 +94,13 @@ static int scan_code(struct tsdl_lexer *lexer, int base)
 /* What follows a backslash, or -1. */
 static int scan_escape(struct tsdl_lexer *lexer)
 {
-	static const char letters[] = "abfnrtv\\'\"?", meanings[] = "\a\b\f\n\r\t\v\\'\"?";
+	static const char letters[] = "abfnrtv\\'\"?", characters[] = "\a\b\f\n\r\t\v\\'\"?";
 	const char *letter = memchr(letters, *lexer->next, sizeof(letters) - 1);
 
 	if (!letter && *lexer->next != 'x' && *lexer->next != 'X')
 		return scan_code(lexer, 8);
 	lexer->next++;
-	return letter ? meanings[letter - letters] : scan_code(lexer, 16);
+	return letter ? characters[letter - letters] : scan_code(lexer, 16);
 }
 
 static void scan_string(struct tsdl_lexer *lexer)

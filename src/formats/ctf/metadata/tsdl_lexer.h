@@ -32,7 +32,7 @@ void tsdl_advance(struct tsdl_lexer *lexer);
 /* At the current token. Returns NULL, for the convenience of parsers. */
 PRINTF(2, 3) void *tsdl_fail(struct tsdl_lexer *lexer, const char *format, ...);
 /* Makes the error a fault that parsing survives, with @token current again. */
-void tsdl_forgive(struct tsdl_lexer *lexer, int token);
+void tsdl_downgrade_error(struct tsdl_lexer *lexer, int token);
 /* "expected @what, not ..." */
 void *tsdl_unexpected(struct tsdl_lexer *lexer, const char *what);
 

@@ -285,7 +285,7 @@ static struct ctf_type *parse_body(struct tsdl_parser *parser, enum ctf_kind kin
 		if (!tsdl_accept_definition(parser))
 			parse_members(parser);
 	strip_underscores(&scope);
-	ctf_type_adopt(arena, type, scope.members.items, scope.members.count);
+	ctf_type_set_members(arena, type, scope.members.items, scope.members.count);
 	tsdl_leave(parser);
 	return parser->lexer.error ? NULL : type;
 }
@@ -369,7 +369,7 @@ static __int128 parse_label(struct tsdl_parser *parser, const struct ctf_type *c
 
 	if (low > high || high >= limit || low < (container->is_signed ? -limit : 0)) {
 		tsdl_fail(lexer, "the values of the label \"%.80s\" do not fit its integer", name);
-		tsdl_forgive(lexer, token);
+		tsdl_downgrade_error(lexer, token);
 	} else {
 		vector_push(list, (struct label){ low, high, name });
 	}

@@ -89,7 +89,7 @@ static unsigned choose(struct tsdl_parser *parser, const struct tsdl_attribute *
 {
 	if (attribute->kind == TOKEN_STRING) {
 		refuse(parser, attribute, "without quotes");
-		tsdl_forgive(&parser->lexer, ';');
+		tsdl_downgrade_error(&parser->lexer, ';');
 	}
 	for (; words->text; words++) {
 		bool is_number = *words->text <= '9';

@@ -12,8 +12,8 @@ struct ctf_type *ctf_type_new(struct arena *arena, enum ctf_kind kind)
 	return type;
 }
 
-void ctf_type_adopt(struct arena *arena, struct ctf_type *type, const struct ctf_member *members,
-		    size_t count)
+void ctf_type_set_members(struct arena *arena, struct ctf_type *type,
+			  const struct ctf_member *members, size_t count)
 {
 	type->members = arena_new(arena, struct ctf_member, count);
 	type->member_count = count;
@@ -22,7 +22,7 @@ void ctf_type_adopt(struct arena *arena, struct ctf_type *type, const struct ctf
 
 		type->members[i] = members[i];
 		type->depth = max(type->depth, min(member->depth + 1, UINT8_MAX));
-		type->ragged |= member->ragged;
+		type->has_odd_bits |= member->has_odd_bits;
 		/* A variant is aligned as the member that it chooses. */
 		if (type->kind != CTF_VARIANT)
 			type->alignment = max(type->alignment, member->alignment);
@@ -33,7 +33,7 @@ struct ctf_type *ctf_array_new(struct arena *arena, struct ctf_type *element)
 {
 	struct ctf_type *array = ctf_type_new(arena, CTF_ARRAY);
 
-	ctf_type_adopt(arena, array, &(struct ctf_member){ .type = element }, 1);
+	ctf_type_set_members(arena, array, &(struct ctf_member){ .type = element }, 1);
 	return array;
 }
 
@@ -48,14 +48,14 @@ struct ctf_type *ctf_blob_new(struct arena *arena)
 
 struct ctf_type *ctf_fit_number(struct arena *arena, struct ctf_type *number)
 {
-	number->ragged = number->bits % 8;
+	number->has_odd_bits = number->bits % 8;
 	if (number->kind == CTF_FLOAT && number->bits != 32 && number->bits != 64) {
 		number->kind = CTF_INTEGER;
 		number->display = DISPLAY_HEX;
 	}
 	if (number->bits <= 64)
 		return number;
-	if (number->ragged)
+	if (number->has_odd_bits)
 		return NULL;
 	struct ctf_type *blob = ctf_blob_new(arena);
 

@@ -102,9 +102,9 @@ struct ctf_type {
 	uint8_t unit;	 /* The bytes in a code unit of text, or of a TSDL character; else 0. */
 	uint8_t depth;
 	bool is_signed;
-	bool reversed; /* The bits are in the order that is unusual for the byte order. */
-	bool ragged;   /* Something in it is not a whole number of bytes. */
-	bool optional; /* A variant for which no member need be chosen. */
+	bool reversed;	   /* The bits are in the order that is unusual for the byte order. */
+	bool has_odd_bits; /* Something in it is not a whole number of bytes. */
+	bool optional;	   /* A variant for which no member need be chosen. */
 	uint32_t alignment, bits;
 	uint32_t roles;
 	const char *clock; /* The one that a TSDL integer is mapped to, or NULL. */
@@ -126,8 +126,8 @@ typedef VECTOR(struct label) ctf_label_list;
 
 struct ctf_type *ctf_type_new(struct arena *arena, enum ctf_kind kind);
 /* Gives @type its members, and the alignment and depth that follow from them. */
-void ctf_type_adopt(struct arena *arena, struct ctf_type *type, const struct ctf_member *members,
-		    size_t count);
+void ctf_type_set_members(struct arena *arena, struct ctf_type *type,
+			  const struct ctf_member *members, size_t count);
 /* With neither a length nor a path yet. */
 struct ctf_type *ctf_array_new(struct arena *arena, struct ctf_type *element);
 struct ctf_type *ctf_blob_new(struct arena *arena);

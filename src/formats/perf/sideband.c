@@ -48,87 +48,89 @@ static const struct field ksymbol_fields[] = {
 };
 
 #define FIELDS(array) array, ARRAY_SIZE(array)
-static const struct side_type {
+static const struct sideband_type {
 	const char *name;
 	uint32_t type, min_size;
 	const struct field *fields;
 	uint32_t field_count;
-} side_types[SIDE_COUNT] = {
-	[SIDE_MMAP] = { "perf:mmap", PERF_RECORD_MMAP, 40, FIELDS(mmap_fields) },
-	[SIDE_MMAP2] = { "perf:mmap", PERF_RECORD_MMAP2, 72, FIELDS(mmap2_fields) },
-	[SIDE_COMM] = { "perf:comm", PERF_RECORD_COMM, 16, FIELDS(comm_fields) },
-	[SIDE_FORK] = { "perf:fork", PERF_RECORD_FORK, 24, FIELDS(task_fields) },
-	[SIDE_EXIT] = { "perf:exit", PERF_RECORD_EXIT, 24, FIELDS(task_fields) },
-	[SIDE_SWITCH] = { "perf:switch", PERF_RECORD_SWITCH, 8, FIELDS(switch_fields) },
-	[SIDE_THROTTLE] = { "perf:throttle", PERF_RECORD_THROTTLE, 32, FIELDS(throttle_fields) },
-	[SIDE_UNTHROTTLE] = { "perf:unthrottle", PERF_RECORD_UNTHROTTLE, 32,
-			      FIELDS(throttle_fields) },
-	[SIDE_KSYMBOL] = { "perf:ksymbol", PERF_RECORD_KSYMBOL, 24, FIELDS(ksymbol_fields) },
+} sideband_types[SIDEBAND_COUNT] = {
+	[SIDEBAND_MMAP] = { "perf:mmap", PERF_RECORD_MMAP, 40, FIELDS(mmap_fields) },
+	[SIDEBAND_MMAP2] = { "perf:mmap", PERF_RECORD_MMAP2, 72, FIELDS(mmap2_fields) },
+	[SIDEBAND_COMM] = { "perf:comm", PERF_RECORD_COMM, 16, FIELDS(comm_fields) },
+	[SIDEBAND_FORK] = { "perf:fork", PERF_RECORD_FORK, 24, FIELDS(task_fields) },
+	[SIDEBAND_EXIT] = { "perf:exit", PERF_RECORD_EXIT, 24, FIELDS(task_fields) },
+	[SIDEBAND_SWITCH] = { "perf:switch", PERF_RECORD_SWITCH, 8, FIELDS(switch_fields) },
+	[SIDEBAND_THROTTLE] = { "perf:throttle", PERF_RECORD_THROTTLE, 32,
+				FIELDS(throttle_fields) },
+	[SIDEBAND_UNTHROTTLE] = { "perf:unthrottle", PERF_RECORD_UNTHROTTLE, 32,
+				  FIELDS(throttle_fields) },
+	[SIDEBAND_KSYMBOL] = { "perf:ksymbol", PERF_RECORD_KSYMBOL, 24, FIELDS(ksymbol_fields) },
 };
 
-enum perf_side perf_side_of(uint32_t type)
+enum perf_sideband perf_sideband_of(uint32_t type)
 {
-	enum perf_side side = 0;
+	enum perf_sideband sideband = 0;
 
 	if (type == PERF_RECORD_SWITCH_CPU_WIDE)
-		return SIDE_SWITCH;
-	while (side < SIDE_COUNT && side_types[side].type != type)
-		side++;
-	return side;
+		return SIDEBAND_SWITCH;
+	while (sideband < SIDEBAND_COUNT && sideband_types[sideband].type != type)
+		sideband++;
+	return sideband;
 }
 
-uint32_t perf_side_min_size(uint32_t type)
+uint32_t perf_min_record_size(uint32_t type)
 {
-	enum perf_side side = perf_side_of(type);
+	enum perf_sideband sideband = perf_sideband_of(type);
 
 	if (type == PERF_RECORD_LOST)
 		return 24;
 	if (type == PERF_RECORD_LOST_SAMPLES || type == PERF_RECORD_SWITCH_CPU_WIDE)
 		return 16;
-	return side == SIDE_NONE ? RECORD_HEADER_SIZE : side_types[side].min_size;
+	return sideband == SIDEBAND_NONE ? RECORD_HEADER_SIZE : sideband_types[sideband].min_size;
 }
 
-static struct places find_trailer(const struct perf *perf, const uint8_t *record, uint32_t size)
+static struct perf_offsets find_trailer(const struct perf *perf, const uint8_t *record,
+					uint32_t size)
 {
 	const struct perf_attribute *attribute = NULL;
 
 	if (perf->trailer_id && perf->trailer_id <= size)
 		attribute = map_get(&perf->attributes_by_id,
 				    load64(record + size - perf->trailer_id, perf->swapped));
-	struct places trailer = (attribute ?: perf->attributes.items[0])->trailer;
+	struct perf_offsets trailer = (attribute ?: perf->attributes.items[0])->trailer;
 
 	/* Old versions of perf gave none to the records that they made up. */
-	if (size < perf_side_min_size(record_type(record, perf->swapped)) + trailer.size)
-		return (struct places){ 0 };
+	if (size < perf_min_record_size(record_type(record, perf->swapped)) + trailer.size)
+		return (struct perf_offsets){ 0 };
 	return trailer;
 }
 
-struct perf_stamp perf_side_stamp(const struct perf *perf, const uint8_t *record)
+struct perf_record_info perf_sideband_info(const struct perf *perf, const uint8_t *record)
 {
 	bool swapped = perf->swapped;
 	uint32_t size = record_size(record, swapped);
-	struct places trailer = find_trailer(perf, record, size);
-	struct perf_stamp stamp = {
+	struct perf_offsets trailer = find_trailer(perf, record, size);
+	struct perf_record_info info = {
 		.cpu = NO_ID, .pid = NO_ID, .tid = NO_ID, .body_size = size - trailer.size
 	};
 	const uint8_t *end = record + size;
 
 	if (trailer.time)
-		stamp.time = max((int64_t)load64(end - trailer.time, swapped), (int64_t)0);
-	if (trailer.time && !stamp.time)
-		return stamp;
+		info.time = max((int64_t)load64(end - trailer.time, swapped), (int64_t)0);
+	if (trailer.time && !info.time)
+		return info;
 	if (trailer.cpu && load32(end - trailer.cpu, swapped) < MAX_CPUS)
-		stamp.cpu = (int32_t)load32(end - trailer.cpu, swapped);
+		info.cpu = (int32_t)load32(end - trailer.cpu, swapped);
 	if (trailer.pid) {
-		stamp.pid = (int32_t)load32(end - trailer.pid, swapped);
-		stamp.tid = (int32_t)load32(end - trailer.pid + 4, swapped);
+		info.pid = (int32_t)load32(end - trailer.pid, swapped);
+		info.tid = (int32_t)load32(end - trailer.pid + 4, swapped);
 	}
-	return stamp;
+	return info;
 }
 
-void perf_add_side_class(struct perf *perf, enum perf_side side)
+void perf_add_sideband_class(struct perf *perf, enum perf_sideband sideband)
 {
-	const struct side_type *type = &side_types[side];
+	const struct sideband_type *type = &sideband_types[sideband];
 	struct arena *arena = &perf->source.arena;
 	struct event_class *class =
 		source_add_class(&perf->source, type->name, ROLE_INTERNAL, type->type);
@@ -137,18 +139,18 @@ void perf_add_side_class(struct perf *perf, enum perf_side side)
 	for (uint32_t i = 0; i < type->field_count; i++)
 		fields[i].swapped = perf->swapped;
 	class->scopes[SCOPE_PAYLOAD] = scope_create(arena, 0, fields, type->field_count);
-	perf->side_classes[side] = class;
+	perf->sideband_classes[sideband] = class;
 }
 
-void perf_add_side_classes(struct perf *perf)
+void perf_add_sideband_classes(struct perf *perf)
 {
 	uint64_t kinds = 0;
 
-	vector_for_each(piece, &perf->pieces)
-		kinds |= piece->kinds;
-	for (enum perf_side side = 0; side < SIDE_COUNT; side++)
-		if (kinds >> side & 1)
-			perf_add_side_class(perf, side);
+	vector_for_each(extent, &perf->extents)
+		kinds |= extent->kinds;
+	for (enum perf_sideband sideband = 0; sideband < SIDEBAND_COUNT; sideband++)
+		if (kinds >> sideband & 1)
+			perf_add_sideband_class(perf, sideband);
 }
 
 /* Only a system-wide recording says which the other thread is. */
@@ -167,15 +169,15 @@ static void complete_switch(const struct perf *perf, struct event *event)
 	event->size = SWITCH_SIZE;
 }
 
-void perf_add_side_event(const struct perf *perf, const uint8_t *record, struct batch *batch)
+void perf_add_sideband_event(const struct perf *perf, const uint8_t *record, struct batch *batch)
 {
 	uint32_t type = record_type(record, perf->swapped);
-	struct perf_stamp stamp = perf_side_stamp(perf, record);
-	struct event *event = batch_add(batch, perf->side_classes[perf_side_of(type)], stamp.time,
-					stamp.cpu, record, stamp.body_size);
+	struct perf_record_info info = perf_sideband_info(perf, record);
+	struct event *event = batch_add(batch, perf->sideband_classes[perf_sideband_of(type)],
+					info.time, info.cpu, record, info.body_size);
 
-	event->pid = perf_kernel_id(perf, stamp.pid);
-	event->tid = perf_kernel_id(perf, stamp.tid);
+	event->pid = perf_kernel_id(perf, info.pid);
+	event->tid = perf_kernel_id(perf, info.tid);
 	if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
 		complete_switch(perf, event);
 }
