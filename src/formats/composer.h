@@ -1,7 +1,8 @@
 /*
- * Events whose classes nobody declared: a log's rows, and those that the library's user builds.
+ * Builds events that have no declared class: a log's rows, and the events of the library's user.
  *
- * There is a class for each name and shape. Each field takes eight bytes, and the texts follow.
+ * Each combination of a name and fields gets a class. A field takes eight bytes, and the texts come
+ * after the last field.
  */
 #pragma once
 
@@ -20,7 +21,7 @@ enum composed_type {
 	COMPOSED_BOOL,
 };
 
-/* It is compared as bytes, so it has no padding, and a name is known by its address. */
+/* Fields are compared as bytes, so there is no padding and names are compared by address. */
 struct composed_field {
 	const char *name; /* Lasts as long as the source, like the labels. */
 	const struct labels *labels;
@@ -39,7 +40,7 @@ union composed_value {
 struct composer {
 	struct string_map classes, comms;
 	size_t field_count;
-	struct buffer shape; /* The fields so far, and at last the event's name. */
+	struct buffer shape; /* The key of the class: the fields, and then the event's name. */
 	struct buffer payload, texts;
 };
 
@@ -50,9 +51,9 @@ static inline void composer_begin(struct composer *composer)
 
 void composer_add(struct composer *composer, struct composed_field field,
 		  union composed_value value);
-/* Sets the event's class, and its bytes, which last until the next begin. False past the limits. */
+/* Sets the event's class and bytes, valid until composer_begin(). False past the limits. */
 MUST_CHECK bool composer_finish(struct composer *composer, struct source *source, const char *name,
 				struct event *event);
-/* A copy that lasts as long as @source. NULL if @text is, or for a new one past the limit. */
+/* Interns @text in @source. Returns NULL if @text is NULL, or if there are too many names. */
 const char *composer_comm(struct composer *composer, struct source *source, const char *text);
 void composer_free(struct composer *composer);

@@ -15,7 +15,7 @@ static bool holds(const char *folder, const char *name, mode_t type)
 	return !stat(path, &status) && (status.st_mode & S_IFMT) == type;
 }
 
-/* CTF; an LTTng session or snapshot, whose kernel and programs belong together; or perf's. */
+/* Recognizes a CTF trace, an LTTng session or snapshot, and a perf.data folder. */
 static bool is_one_trace(const char *folder)
 {
 	return holds(folder, "metadata", S_IFREG) || holds(folder, "kernel/metadata", S_IFREG) ||
@@ -24,7 +24,7 @@ static bool is_one_trace(const char *folder)
 		(holds(folder, "data.0", S_IFREG) || holds(folder, "kcore_dir", S_IFDIR)));
 }
 
-/* Hidden names are of what is still being written, or is bookkeeping. */
+/* Hidden files are skipped, since they are bookkeeping or are still being written. */
 static void search(const char *path, struct arena *arena, string_list *found)
 {
 	char *roots[] = { arena_strdup(arena, path), NULL };
@@ -77,7 +77,7 @@ bool is_stray_file(const char *path)
 		"*.gz",	 "*.zst",  "*.xz",     "*.tar", "*.zip",
 	};
 
-	/* Its tables look like a log. */
+	/* A Markdown table would be recognized as a log. */
 	if (!fnmatch("*.md", path, 0))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(trace_names); i++)

@@ -6,10 +6,10 @@
 #include "base/vector.h"
 
 /*
- * Adds every file under @paths, and every folder that is one trace, sorted and each once. What
- * cannot be listed is added too, so that opening it tells why.
+ * Adds each file under @paths, and each folder that is one trace, sorted and without repeats. A
+ * path that cannot be listed is added too, so that opening it reports the error.
  */
 void find_traces(const string_list *paths, struct arena *arena, string_list *found);
 
-/* Whether it is a plain file that is no trace, and whose name does not suggest a spoiled one. */
+/* Whether @path is a regular file that is not a trace, and is not named like a damaged one. */
 bool is_stray_file(const char *path);

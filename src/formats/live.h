@@ -9,8 +9,8 @@ bool pipe_can_be_followed(const uint8_t *head, size_t size);
 /* Weft's pipe form, perf's, or ftrace's text. The feed closes the descriptor and the file. */
 struct feed *pipe_feed_create(const struct live_pipe *pipe);
 /*
- * What that feed does when it runs, for others that have a pipe. It closes nothing. @tend, which
- * may be NULL, is called several times a second.
+ * Runs a pipe's feed, for callers that own the pipe. It closes nothing. @tend may be NULL, and is
+ * otherwise called several times a second.
  */
 MUST_CHECK struct error *pipe_follow(struct feed *feed, const struct live_pipe *pipe,
 				     void (*tend)(struct feed *feed, bool is_stopping));

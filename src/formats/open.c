@@ -1,4 +1,4 @@
-/* Tells an input's format from its content, or else says what the input is instead. */
+/* Detects an input's format from its content, or explains what else the input is. */
 #include "formats/formats.h"
 
 #include <regex.h>
@@ -6,13 +6,13 @@
 
 #include "base/spool.h"
 
-/* The surest signatures come first. */
+/* The formats with the most reliable signatures come first. */
 static const struct format *const formats[] = {
 	&merged_format, &stream_format, &perf_format,	     &ctf_format, &tracedat_format,
 	&xen_format,	&gdb_format,	&ftrace_text_format, &log_format,
 };
 
-/* Files that people bring, and that are not traces that we read. */
+/* Common files that Weft does not read, with advice for each. */
 #define SIGNATURE(offset, bytes) offset, sizeof(bytes) - 1, bytes
 static const struct foreign_format {
 	size_t offset, size;
@@ -60,7 +60,7 @@ static bool matches(const char *text, const char *pattern)
 
 #define JSON_KEY(names) "\"(" names ")\"[[:space:]]*:[[:space:]]*"
 
-/* It would pass for a log, but its times are microseconds and its events have phases. */
+/* Chrome's JSON looks like a log, but would be misread: its events have phases. */
 static bool is_chrome_json(const struct input *input)
 {
 	if (!input->head)
@@ -183,7 +183,7 @@ struct error *formats_open(const char *path, const struct open_options *options,
 	if (!error) {
 		source_note_damage(sources->items[first_added], damage);
 	} else if (damage) {
-		/* The cut explains whatever the format then complained of. */
+		/* The truncated input is the cause of the format's error, so report that. */
 		error_free(error);
 		error = damage;
 	}

@@ -1,4 +1,4 @@
-/* Scanning text that ends with a zero byte. Each take_*() moves on only if it succeeds. */
+/* Scans text that ends with a zero byte. Each take_*() advances only if it succeeds. */
 #pragma once
 
 #include "event/field.h"

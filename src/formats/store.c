@@ -20,7 +20,7 @@ struct store_position {
 };
 
 struct store_run {
-	VECTOR(struct store_position) seek_points; /* The first is its start. */
+	VECTOR(struct store_position) seek_points; /* The first is the run's start. */
 	struct store_position end; /* The last event's time, and the offset after it. */
 };
 
@@ -79,7 +79,7 @@ static bool read_batch(struct cursor *base, struct batch *batch)
 	uint64_t start = cursor->at.offset;
 	size_t size = min(cursor->end - start, (uint64_t)batch->chunk_size);
 
-	/* Twice, if the first record is larger than a chunk. */
+	/* This loops twice if the first record is larger than a chunk. */
 	while (cursor->at.offset == start) {
 		uint8_t *data = batch_alloc(batch, size);
 

@@ -20,12 +20,12 @@ struct source *store_source(struct store *store);
 /* Copies the event and its bytes. Its @vm, @vcpu and @batch are not kept. */
 MUST_CHECK struct error *store_add(struct store *store, const struct event *event);
 /*
- * Events are missing at @time, on any CPU: damage if there is a @message, and otherwise loss. The
- * event's bytes replace those in @payload.
+ * Encodes a gap at @time on all CPUs: damage if there is a @message, and otherwise a loss. The
+ * event's bytes replace the contents of @payload.
  */
 struct event encode_gap(const struct source *source, int64_t time, struct gap gap,
 			const char *message, struct buffer *payload);
-/* Adds such an event. */
+/* Stores the event that encode_gap() would return. */
 MUST_CHECK struct error *store_add_gap(struct store *store, int64_t time, struct gap gap,
 				       const char *message);
 MUST_CHECK struct error *store_finish(struct store *store);

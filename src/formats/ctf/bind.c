@@ -19,7 +19,7 @@ static const struct bind_frame *open_frame(const struct ctf_binder *binder,
 	return NULL;
 }
 
-/* Adds the integers, all decoded by now, that @names lead to from @type. */
+/* Follows the path @names from @type, and adds the earlier integer fields that it reaches. */
 static bool find_targets(struct ctf_binder *binder, struct ctf_type *type, const char **names,
 			 uint32_t count, target_list *targets)
 {
@@ -46,7 +46,7 @@ static bool find_targets(struct ctf_binder *binder, struct ctf_type *type, const
 		return type->member_count &&
 		       find_targets(binder, type->members[frame->current].type, names, count,
 				    targets);
-	/* Whichever member a variant chose. */
+	/* Any member of a variant may be the chosen one, so search them all. */
 	bool found = false;
 
 	for (uint32_t i = 0; type->kind == CTF_VARIANT && i < type->member_count; i++)
@@ -89,7 +89,7 @@ static struct ctf_type *find_path_start(struct ctf_binder *binder, const struct 
 	return NULL;
 }
 
-/* Even slots last for the whole trace. Each event class uses the odd ones afresh. */
+/* Even slots are shared by the whole trace. Each event class reuses the odd ones. */
 static struct error *assign_slot(struct ctf_binder *binder, const target_list *targets,
 				 bool is_shared, uint32_t *slot)
 {

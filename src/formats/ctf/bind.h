@@ -1,24 +1,24 @@
 /*
- * Binding: makes a private copy of a declared type for one use, in which every length and tag is
- * connected to its field through a slot, and the fields that frame packets and events have roles.
+ * Binding copies a declared type for one use. In the copy, each array length and variant tag is
+ * linked to its field through a decoder slot, and the header fields have their roles.
  */
 #pragma once
 
 #include "formats/ctf/metadata/metadata.h"
 
-/* Against the budget, a comparison of names is this many times cheaper than a field. */
+/* This many comparisons of names take as much from the budget as one field. */
 #define NAMES_PER_FIELD 256
 
 struct ctf_binder {
 	struct ctf_metadata *metadata;
 	/* The bound scopes that a path may lead to: the caller binds them in order. */
 	struct ctf_type *scopes[CTF_SCOPE_COUNT];
-	/* Of the stream class being bound: the roles found, and the clock that they map to. */
+	/* The roles found in the current stream class, and the clock of its timestamps. */
 	uint32_t roles;
 	const char *clock;
-	bool header_is_read; /* A length or a tag in the event header is needed after it. */
+	bool header_is_read; /* A later field has its length or tag in the event header. */
 	uint32_t slot_count;
-	/* Aliases multiply, so a short text can declare vast types. This counts down the work. */
+	/* The work that is still allowed. With aliases, short metadata can declare huge types. */
 	int64_t budget;
 
 	enum ctf_scope scope;
@@ -33,5 +33,5 @@ struct ctf_binder {
 /* Sets binder->scopes[@scope]; to NULL if @declared is. */
 MUST_CHECK struct error *ctf_bind(struct ctf_binder *binder, enum ctf_scope scope,
 				  const struct ctf_type *declared);
-/* Takes from a binder's budget, and fails once that is gone. */
+/* Subtracts @fields from @budget, and fails when the budget is used up. */
 MUST_CHECK struct error *ctf_charge(int64_t *budget, uint64_t fields);

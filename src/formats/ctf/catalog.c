@@ -1,6 +1,6 @@
 #include "formats/ctf/catalog.h"
 
-/* Padding takes part in comparing, so what is interned is zeroed and then set member by member. */
+/* Structures are interned by their bytes, so each is zeroed first to clear its padding. */
 struct ctf_catalog *ctf_catalog_create(struct feed *feed, struct source *source,
 				       bool follows_tracer)
 {
@@ -22,7 +22,7 @@ void ctf_catalog_destroy(struct ctf_catalog *catalog)
 	free(catalog);
 }
 
-/* Past the limit it gives NULL, and nothing that was built from that is used. */
+/* Returns NULL past the size limit. The callers then discard all that they have built. */
 static const void *intern(struct ctf_catalog *catalog, const void *data, size_t size)
 {
 	struct string_entry *entry = string_map_find(&catalog->interned, data, size);
@@ -130,7 +130,7 @@ static const struct event_class *add_class(struct ctf_catalog *catalog,
 	return class;
 }
 
-/* NULL past the limits. */
+/* Returns the catalog's class that equals @own, adding it if need be. NULL past the limits. */
 static const struct event_class *find_class(struct ctf_catalog *catalog,
 					    const struct stream_class *stream,
 					    const struct event_class *own)

@@ -1,4 +1,4 @@
-/* One class in a live source for all the traces that declare the same event. */
+/* Interns event classes, so that live traces that declare the same event share one class. */
 #pragma once
 
 #include "formats/ctf/growing.h"
@@ -11,7 +11,7 @@ struct ctf_catalog {
 	struct feed *feed;
 	struct source *source;
 	bool follows_tracer;
-	/* Names, labels, fields and stream classes as bytes, so that equal ones are one. */
+	/* Names, labels, fields and stream classes, keyed by their bytes. */
 	struct string_map interned;
 	size_t size;
 	struct string_map classes;
@@ -19,6 +19,6 @@ struct ctf_catalog {
 	VECTOR(bool) wanted; /* By class index; all true. */
 };
 
-/* Makes a compiled trace give the catalog's classes in place of its own. Under feed_lock(). */
+/* Replaces a compiled trace's event classes with the catalog's. Call under feed_lock(). */
 MUST_CHECK struct error *ctf_catalog_share_classes(struct ctf_catalog *catalog,
 						   struct ctf_trace *trace);

@@ -9,7 +9,7 @@
 #include "formats/tracer/traces.h"
 
 enum {
-	/* Seek points are no closer than the first, and a source has no more than the second. */
+	/* The least distance between seek points, and the most that a source may have. */
 	LEAST_SPACING = 32 << 10,
 	MOST_SEEK_POINTS = 1 << 15,
 };
@@ -39,7 +39,7 @@ static FTS *open_tree(const char *top)
 	return fts_open((char *[]){ (char *)top, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name);
 }
 
-/* The walk does not enter a trace's folder, so the index of one is met only if it is orphaned. */
+/* The walk never enters a trace's folder, so any index that it meets has lost its metadata. */
 static bool is_orphaned_index(const FTSENT *entry)
 {
 	const char *dot = strrchr(entry->fts_name, '.');
@@ -49,8 +49,8 @@ static bool is_orphaned_index(const FTSENT *entry)
 }
 
 /*
- * The next folder that holds a trace, or NULL. Adds what looks lost to @failures, if not NULL. A
- * folder that cannot be searched may hold any part of the trace, so it ends the walk with @error.
+ * Returns the next folder that holds a trace, or NULL. Adds orphaned traces to @failures, unless
+ * that is NULL. An unreadable folder may hide any data, so it ends the walk with @error.
  */
 static char *next_folder(FTS *tree, error_list *failures, struct error **error)
 {
@@ -113,7 +113,7 @@ static struct error *load_trace(const char *folder, struct file_pool *files,
 	return error;
 }
 
-/* Metadata only grows during a session, so the longest serves for every chunk of a trace. */
+/* Metadata only grows during a session, so the longest copy describes every rotated chunk. */
 static void merge_chunk(struct ctf_trace *trace, struct ctf_trace *chunk)
 {
 	vector_push(&trace->folders, xstrdup(chunk->folders.items[0]));
@@ -215,7 +215,7 @@ static int by_identity(const void *left, const void *right)
 		       ?: strcmp(a->folders.items[0], b->folders.items[0]);
 }
 
-/* Takes the traces of one machine, the one of trace number @first, out of the search. */
+/* Moves trace number @first, and the others from its machine, from @search to a new source. */
 static struct ctf_source *take_machine_traces(struct ctf_search *search, size_t first,
 					      const char *path)
 {
@@ -291,7 +291,7 @@ static struct error *ctf_open(struct input *input, source_list *sources)
 	struct error *error =
 		search_traces(&search, input) ?: open_machines(&search, input, sources);
 
-	/* A trace that cannot be opened is damage if another can be. */
+	/* If any trace was opened, the failures are only damage. */
 	vector_for_each(failure, &search.failures) {
 		if (sources->count > first)
 			source_note_damage(sources->items[first], *failure);

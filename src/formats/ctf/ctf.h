@@ -1,10 +1,10 @@
 /*
- * The CTF reader, for formats that are built on it.
+ * The CTF reader, as other formats use it.
  *
- * The metadata, in TSDL or JSON, becomes declarations (metadata.h) of one tree of types (types.h).
- * Compiling a trace (trace.h) binds each use of a type (bind.h) and plans its decoding (plan.h).
- * A cursor walks the packets (packet.h) of a stream (stream.h), and takes their events (events.h)
- * where they lie if it can, and otherwise by running the plans (decode.h).
+ * The metadata, in TSDL or JSON, is parsed into declarations (metadata.h) and types (types.h).
+ * Compiling a trace (trace.h) binds each use of a type (bind.h) and plans its decoding (plan.h). A
+ * cursor walks the packets (packet.h) of a stream (stream.h). It uses their events (events.h) in
+ * place if it can, and otherwise runs the plans (decode.h).
  */
 #pragma once
 

@@ -19,12 +19,12 @@ struct ctf_cursor {
 	uint64_t read_up_to; /* If the next packet is not where it should be, search from here. */
 	bool at_file_start, in_packet;
 	struct ctf_packet packet;
-	struct ctf_packet_summary previous; /* Has no roles if nothing is known of it. */
-	bool is_first;			    /* No packet of the stream comes before the next. */
-	bool stepped_back;		    /* In this packet, which is reported once. */
+	struct ctf_packet_summary previous; /* Its roles are 0 if it is unknown. */
+	bool is_first;			    /* The next packet is the stream's first. */
+	bool stepped_back; /* Time went back in this packet, and that was reported. */
 	int64_t first_time;
 	int64_t latest;	  /* The time of the last event or gap; or TIME_MIN. */
-	size_t read_size; /* What the last batch had room for; or 0. */
+	size_t read_size; /* How many bytes filled the last batch; or 0. */
 };
 
 static const struct file *current_file(const struct ctf_cursor *cursor)
@@ -55,7 +55,7 @@ static void add_loss(struct ctf_cursor *cursor, struct batch *batch, uint64_t be
 	batch_add_loss(batch, cursor->source, cursor->events.cpu, cursor->latest, gap);
 }
 
-/* How far a counter has gone up. One that went down has not wrapped, but begun again. */
+/* Returns how much a counter has risen. A wide counter that fell has restarted, and gives 0. */
 static uint64_t counter_increase(const struct ctf_cursor *cursor, enum ctf_role role,
 				 uint64_t before)
 {
@@ -96,7 +96,7 @@ static int32_t cpu_of(const struct ctf_packet *packet)
 	return ctf_has(&packet->framing, CTF_CPU) && cpu <= INT32_MAX ? (int32_t)cpu : NO_ID;
 }
 
-/* Of a live stream. Its source is not a struct ctf_source. */
+/* Whether the stream is live. If so, its source is not a struct ctf_source. */
 static bool is_growing(const struct ctf_cursor *cursor)
 {
 	return !cursor->stream->class;
@@ -122,7 +122,7 @@ static void enter_packet(struct ctf_cursor *cursor, struct batch *batch)
 	cursor->previous = packet->summary;
 	cursor->in_packet = true;
 	cursor->is_first = cursor->at_file_start = cursor->stepped_back = false;
-	/* A narrow end may have wrapped more than once, and so tells nothing. */
+	/* An end time of under 64 bits may have wrapped more than once, so it sets no limit. */
 	if (packet->summary.end > packet->summary.begin &&
 	    packet->framing.bits[CTF_END_TIMESTAMP] == 64)
 		cursor->events.max_clock = packet->summary.end;
@@ -133,7 +133,7 @@ static void enter_packet(struct ctf_cursor *cursor, struct batch *batch)
 	decoder->was_big_endian = packet->ends_big_endian;
 }
 
-/* When the stream goes on after the current file; or else when the recording ends. */
+/* Returns when the stream's next file begins, or else when the recording ends. */
 static int64_t time_after_file(struct ctf_cursor *cursor)
 {
 	const struct ctf_stream *stream = cursor->stream;
@@ -148,7 +148,7 @@ static int64_t time_after_file(struct ctf_cursor *cursor)
 	return ctf_clock_time(&next.class->clock, next.summary.begin);
 }
 
-/* Goes on at the next packet that can be found, or else at the next file. */
+/* Reports damage at @offset, and moves to the next readable packet or else the next file. */
 static void skip_to_next_packet(struct ctf_cursor *cursor, struct batch *batch, uint64_t offset,
 				const char *problem)
 {
@@ -157,7 +157,7 @@ static void skip_to_next_packet(struct ctf_cursor *cursor, struct batch *batch, 
 	bool found = ctf_find_packet(&cursor->packets, file, cursor->read_up_to, &cursor->packet);
 
 	cursor->next_packet = found ? cursor->packet.offset : file->size;
-	/* What is missing is reported here, and is not the tracer's loss. */
+	/* The skipped packets are reported as damage, so do not count them as lost too. */
 	cursor->previous.roles &= ~CTF_ROLE(CTF_SEQUENCE);
 	if (found && cursor->is_first)
 		cursor->events.cpu = cpu_of(&cursor->packet);
@@ -210,7 +210,7 @@ static uint64_t event_offset(const struct ctf_cursor *cursor)
 	return cursor->packet.offset + cursor->events.decoder.position / 8;
 }
 
-/* Either the file is cut, or the packet's size is wrong and there are more packets. */
+/* Ends the packet. If it runs past the file's end, reports that and looks for later packets. */
 static void leave_packet(struct ctf_cursor *cursor, struct batch *batch)
 {
 	cursor->in_packet = false;
@@ -247,7 +247,7 @@ static bool starts_with_junk(const struct ctf_cursor *cursor)
 	       ctf_find_events(events, current_file(cursor), &offset).is_in_sync;
 }
 
-/* False if no events can be found after the place at which the decoder is. */
+/* Reports the junk, and skips to the next readable events. Returns false if there are none. */
 static bool skip_junk(struct ctf_cursor *cursor, struct batch *batch, const char *problem)
 {
 	struct ctf_event_reader *events = &cursor->events;
@@ -264,12 +264,12 @@ static bool skip_junk(struct ctf_cursor *cursor, struct batch *batch, const char
 	return true;
 }
 
-/* Events have no length, so in a packet nothing after a bad one is trusted. */
+/* Events do not record their length, so the rest of the packet is skipped after a bad one. */
 static void abandon_event(struct ctf_cursor *cursor, struct batch *batch, const char *cause)
 {
 	AUTO_FREE char *problem = xasprintf("an event is unreadable: %s", cause);
 
-	/* A buffer that was dumped whole from memory ends with the part that was never used. */
+	/* A buffer dumped from memory ends with unused zeros, which are not damage. */
 	if (!cursor->events.is_framed && !is_growing(cursor) && cursor->latest != TIME_MIN &&
 	    ctf_only_zeros_follow(current_file(cursor), event_offset(cursor))) {
 		leave_packet(cursor, batch);
@@ -283,8 +283,8 @@ static void abandon_event(struct ctf_cursor *cursor, struct batch *batch, const 
 }
 
 /*
- * A counter wrapped, or the board was reset. How much time passed meanwhile is not recorded, so the
- * times go on from the last event, after a gap.
+ * Handles a counter that wrapped, or a board that was reset. The elapsed time is not recorded, so
+ * later events are shifted to follow the last one, after a gap.
  */
 static void restart_clock(struct ctf_cursor *cursor, struct batch *batch)
 {
@@ -373,7 +373,7 @@ static size_t load_chunk(struct ctf_cursor *cursor, struct batch *batch, size_t 
 	return size;
 }
 
-/* Where one stream has the events of all CPUs, as Zephyr's does, only a field tells them apart. */
+/* Sets each event's CPU from its "cpu_id" field, since Zephyr has one stream for all CPUs. */
 static void take_cpus(const struct ctf_stream_class *class, struct batch *batch, uint32_t first)
 {
 	for (struct event *event = batch->events + first; event < batch->events + batch->count;
@@ -406,7 +406,7 @@ static enum ctf_status read_chunk(struct ctf_cursor *cursor, struct batch *batch
 	return status;
 }
 
-/* Reads at least one event, in a chunk as large as that takes; or says why it cannot. */
+/* Reads at least one event, enlarging the chunk as needed. Otherwise returns the cause. */
 static enum ctf_status read_some(struct ctf_cursor *cursor, struct batch *batch)
 {
 	const struct ctf_decoder *decoder = &cursor->events.decoder;
@@ -418,7 +418,7 @@ static enum ctf_status read_some(struct ctf_cursor *cursor, struct batch *batch)
 		enum ctf_status status = read_chunk(cursor, batch);
 		size_t used = (decoder->position - start) / 8;
 
-		/* Do not read, time after time, more than a batch can take. */
+		/* Adapt the read size, so that no more is read than a batch can hold. */
 		if (status == CTF_NO_ROOM || batch_is_full(batch))
 			cursor->read_size = max(used, batch->chunk_size / 16);
 		else if (cursor->read_size && got == size)

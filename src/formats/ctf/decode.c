@@ -134,7 +134,7 @@ static enum ctf_status choose(struct ctf_decoder *decoder, const struct ctf_step
 	return step->optional ? CTF_DONE : ctf_invalid(decoder, "a variant's tag chooses no field");
 }
 
-/* Takes the next @size bytes of the output, which there is room for, as the step's value. */
+/* Makes the next @size bytes of output the step's value. The caller has checked for room. */
 static uint8_t *take_span(struct ctf_decoder *decoder, const struct ctf_step *step, uint8_t *frame,
 			  size_t size)
 {
@@ -167,7 +167,7 @@ static uint8_t *put_utf8(uint8_t *out, uint32_t code)
 	return out;
 }
 
-/* @size bytes of UTF-16 or UTF-32, to UTF-8. */
+/* Converts @size bytes of UTF-16 or UTF-32 to UTF-8. */
 static enum ctf_status convert_span(struct ctf_decoder *decoder, const struct ctf_step *step,
 				    uint8_t *frame, size_t size)
 {

@@ -1,21 +1,21 @@
-/* Runs plans. */
+/* The decoder, which runs the plans of plan.h. */
 #pragma once
 
 #include "formats/ctf/plan.h"
 
 enum ctf_status {
 	CTF_DONE,
-	CTF_SHORT,   /* Of input. */
-	CTF_NO_ROOM, /* For output. */
+	CTF_SHORT,   /* The input has run out. */
+	CTF_NO_ROOM, /* The output is full. */
 	CTF_INVALID, /* See ctf_decoder.problem. */
-	/* Only of events. */
+	/* Only the event reader returns these two. */
 	CTF_UNKNOWN_ID,
 	CTF_BAD_TIME, /* See ctf_event_reader.floor. */
 };
 
 /* The values of the fields with roles. */
 struct ctf_framing {
-	uint32_t roles; /* Those that have been met. */
+	uint32_t roles; /* A bit for each role that was decoded. */
 	uint8_t bits[CTF_ROLE_COUNT];
 	uint64_t values[CTF_ROLE_COUNT];
 	uint8_t uuid[CTF_UUID_SIZE];
@@ -36,11 +36,11 @@ struct ctf_decoder {
 	const char *problem;
 };
 
-/* Adds a frame, and what it points to, to the output. */
+/* Decodes one frame, and the data that it points to, into the output. */
 enum ctf_status ctf_decode(struct ctf_decoder *decoder, const struct ctf_plan *plan,
 			   struct view *view);
 
-/* A timestamp has the clock's low bits. If they went down, they wrapped once. */
+/* A timestamp holds the clock's low bits. If those fell, the clock has wrapped once. */
 static inline uint64_t ctf_advance_clock(uint64_t clock, uint64_t low_bits, uint64_t mask)
 {
 	return clock + ((low_bits - clock) & mask);

@@ -29,7 +29,7 @@ static const char *boot_id(const struct ctf_metadata *metadata)
 	return is_lttng_monotonic(metadata, clock) ? clock->uuid : NULL;
 }
 
-/* LTTng's name for the entry, and then those of perf and others. */
+/* LTTng calls the entry "hostname". perf and others call it "host". */
 static const char *host_name(const struct ctf_metadata *metadata)
 {
 	return ctf_environment(metadata, "hostname") ?: ctf_environment(metadata, "host");
@@ -66,7 +66,7 @@ static bool has_event(const struct source *source, const char *name)
 	return false;
 }
 
-/* LTTng does not record it. Distributions put it in the release, and some calls give it away. */
+/* LTTng omits the architecture, so guess it from the kernel release or the system calls. */
 static const char *infer_arch(const struct source *source)
 {
 	static const struct {
@@ -119,7 +119,7 @@ void ctf_describe(struct ctf_source *ctf)
 	const struct ctf_metadata *primary = &ctf->traces.items[0]->metadata;
 	struct source *source = &ctf->source;
 
-	/* The kernel's trace speaks for the machine. */
+	/* The kernel's trace describes the machine best. */
 	vector_for_each(trace, &ctf->traces) {
 		const struct ctf_metadata *metadata = &(*trace)->metadata;
 

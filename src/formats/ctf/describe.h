@@ -3,9 +3,9 @@
 
 #include "formats/ctf/stream.h"
 
-/* Whether one boot of one machine recorded both, as far as they tell. */
+/* Whether both traces are from the same boot, or else have the same host name. */
 bool ctf_same_machine(const struct ctf_metadata *a, const struct ctf_metadata *b);
-/* Once all the source's traces and streams are there. */
+/* Sets the source's machine, tracer and clock. Call after adding all traces and streams. */
 void ctf_describe(struct ctf_source *source);
-/* The part of that which is about the tracer and the kernel. The strings stay @primary's. */
+/* Sets only the tracer and the kernel. The strings still belong to @primary. */
 void ctf_describe_tracer(struct source *source, const struct ctf_metadata *primary);

@@ -3,7 +3,7 @@
 /* No event begins with so many zero bytes, if it has a timestamp. */
 #define ZERO_RUN 32
 
-/* With its zero; more than @limit if there is none. Most strings end within two words. */
+/* Returns a string's size with its zero, or more than @limit. Most end within two words. */
 static inline size_t string_size(const uint8_t *at, size_t limit)
 {
 	for (unsigned offset = 0; offset < 16; offset += 8) {
@@ -29,9 +29,9 @@ static inline bool is_extended(const struct ctf_fast_header *header, uint64_t id
 }
 
 /*
- * Where the time goes. It takes events for as long as they have shortcuts and nothing is amiss,
- * and leaves all else to read_event(). @plain says that the byte order is ours, the id comes
- * first, and the clock counts nanoseconds.
+ * The hot loop. It reads the events that are in fast_events, and leaves anything unusual to
+ * read_event(). @plain means that the byte order is the host's, the id comes first, and the clock
+ * counts nanoseconds.
  */
 static inline __attribute__((always_inline)) void read_fast_events(struct ctf_event_reader *reader,
 								   struct batch *batch, bool plain)
@@ -180,9 +180,9 @@ static bool zeros_begin_at(const struct ctf_decoder *decoder, uint64_t position)
 }
 
 /*
- * A crash leaves zeros for blocks that never reached the disk. With a narrow timestamp they read
- * well as event 0 after a wrap, and they may have begun inside the event before them. @clock is
- * that before the event from @start to the decoder's position.
+ * A crash leaves zeros in place of blocks that never reached the disk. With a narrow timestamp they
+ * would decode as event 0 after a wrap, and they may begin inside a real event. Checks the event
+ * from @start to the decoder's position. @clock is the clock before that event.
  */
 static enum ctf_status check_for_zeros(struct ctf_event_reader *reader, uint64_t start,
 				       uint64_t clock)
@@ -204,7 +204,7 @@ static enum ctf_status check_for_zeros(struct ctf_event_reader *reader, uint64_t
 	return CTF_DONE;
 }
 
-/* Of the event from @start to the decoder's position. */
+/* Checks the time of the event that lies from @start to the decoder's position. */
 static enum ctf_status check_time(struct ctf_event_reader *reader, uint64_t start)
 {
 	struct ctf_decoder *decoder = &reader->decoder;

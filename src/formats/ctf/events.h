@@ -10,15 +10,15 @@ struct ctf_event_reader {
 	const bool *wanted;
 	int32_t cpu;
 	/*
-	 * The clock at the last event, and at the packet's end. An event outside them stops the
-	 * reading, until the caller has moved them.
+	 * The clock at the last event, and at the packet's end. Reading stops at an event outside
+	 * these limits, until the caller has changed them.
 	 */
 	uint64_t min_clock, max_clock;
-	/* Of the event at which the reading stopped. */
+	/* These describe the event at which reading stopped. */
 	uint64_t id, clock;
-	int64_t shift;	/* Nanoseconds added to each time, since the clock began again. */
+	int64_t shift;	/* Nanoseconds added to each time after the clock has restarted. */
 	bool is_framed; /* The packet says where its events end. */
-	bool has_more;	/* Of its events than the decoder has been given. */
+	bool has_more;	/* The packet has more bytes than the decoder was given. */
 };
 
 static inline bool ctf_is_all_zeros(const uint8_t *at, const uint8_t *end)

@@ -1,11 +1,11 @@
 /*
- * Each update compiles all the metadata again, into a source of its own that nobody else sees. A
- * stream is an ordinary cursor on one file, of which only the latest packets are in memory.
+ * Each update compiles all the metadata again, into a private source. A stream is an ordinary
+ * cursor on one file, of which only the latest packets are in memory.
  */
 #include "formats/ctf/catalog.h"
 #include "formats/ctf/describe.h"
 
-/* A stream keeps to one until its next packets. */
+/* The result of one update. A stream holds a reference to it until it gets more packets. */
 struct compiled_metadata {
 	size_t users;
 	struct ctf_trace *trace;
@@ -88,7 +88,7 @@ static struct error *share_classes(struct ctf_catalog *catalog, struct ctf_trace
 	size_t known = source->classes.count;
 	struct error *error = ctf_catalog_share_classes(catalog, trace);
 
-	/* The kernel's trace speaks for the machine. */
+	/* The kernel's trace describes the machine best. */
 	if (catalog->follows_tracer && source->classes.count > known &&
 	    (!source->tracer || !strcmp(domain, "kernel"))) {
 		ctf_describe_tracer(source, &trace->metadata);

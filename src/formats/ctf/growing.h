@@ -1,8 +1,8 @@
 /*
- * A CTF trace that has not ended: its metadata arrives in pieces, and its packets come from memory.
+ * A live CTF trace, whose metadata arrives in pieces and whose packets come from memory.
  *
- * All of this is for one feed's thread. A trace and its streams may be destroyed as soon as they
- * end: nothing in a batch or in the source points into them.
+ * Use it only from the feed's thread. A trace and its streams may be destroyed as soon as they end,
+ * since nothing in a batch or in the source points into them.
  */
 #pragma once
 
@@ -20,24 +20,24 @@ struct ctf_growing_stream;
  */
 struct ctf_catalog *ctf_catalog_create(struct feed *feed, struct source *source,
 				       bool follows_tracer);
-/* After its traces, and after the source, whose classes point into it. */
+/* Destroy the catalog's traces and its source first, since their classes point into it. */
 void ctf_catalog_destroy(struct ctf_catalog *catalog);
 
 /* @path names the metadata in messages. */
 struct ctf_growing_trace *ctf_growing_create(struct ctf_catalog *catalog, const char *path);
-/* After its streams. */
+/* Destroy the trace's streams first. */
 void ctf_growing_destroy(struct ctf_growing_trace *trace);
 
 /* The next bytes of TSDL or CTF 2, plain or in packets, cut anywhere. They are only stored. */
 MUST_CHECK struct error *ctf_growing_add_metadata(struct ctf_growing_trace *trace, const void *data,
 						  size_t size);
 /*
- * Takes up the metadata that was added, if any, for the packets that are put from now on. On
- * failure the trace is as it was. If @may_be_cut, any fault is a failure; otherwise a faulty
- * declaration is left out, and the user is told.
+ * Compiles any added metadata, for the packets that are put from now on. A failure leaves the trace
+ * unchanged. If @may_be_cut, any faulty declaration is a failure. Otherwise that declaration is
+ * left out, and the user is told.
  */
 MUST_CHECK struct error *ctf_growing_update(struct ctf_growing_trace *trace, bool may_be_cut);
-/* NULL until an update has succeeded, which all that follows needs. Valid until the next. */
+/* NULL until an update succeeds, which the functions below need. Valid until the next update. */
 const struct ctf_metadata *ctf_growing_metadata(const struct ctf_growing_trace *trace);
 /* The source's own time for a value of a stream class's clock; TIME_MIN if there is none. */
 int64_t ctf_growing_time(const struct ctf_growing_trace *trace, uint64_t stream_class_id,

@@ -1,6 +1,6 @@
 /*
- * The short cut through event headers. It takes any header whose id and timestamp lie at fixed
- * places, and both forms of LTTng's compact and large headers.
+ * The fast path for event headers. It handles any header whose id and timestamp are at fixed
+ * offsets, and both forms of LTTng's compact and large headers.
  */
 #pragma once
 
@@ -16,21 +16,21 @@ struct ctf_fast_field {
 
 struct ctf_fast_header {
 	struct ctf_fast_field id, timestamp;
-	uint64_t id_limit; /* It holds for the ids below this; so for none if 0. */
+	uint64_t id_limit; /* The fast path handles only the ids below this. */
 	uint32_t alignment;
 	/*
 	 * A tracer that aligns its fields may pad after the id by an amount that varies. The rest,
 	 * with the timestamp, begins at the first multiple of @rest_alignment after @head_bits.
 	 */
 	uint32_t head_bits, rest_alignment, rest_bits;
-	/* The form for which the id is @id_limit, and is followed by the real one. */
+	/* The extended form has @id_limit as its id, followed by the real id. */
 	struct {
 		struct ctf_fast_field id, timestamp;
 		uint32_t size; /* In bytes. 0 if there is none, or if it may be padded. */
 	} extended;
 };
 
-/* @type is bound, as is all that could refer to it. It may be NULL. */
+/* Lays out the fast path for @type, which may be NULL. Bind all the stream's events first. */
 struct ctf_fast_header ctf_fast_header(const struct ctf_type *type);
 
 static inline uint64_t ctf_fast_value(const struct ctf_fast_field *field, const uint8_t *at)

@@ -30,7 +30,7 @@ struct ctf_indexer {
 	uint64_t spacing, since_point;
 	struct ctf_packet_summary previous;
 	bool at_file_start;
-	bool stopped; /* Time stepped back, or the way to the next packet is lost. */
+	bool stopped; /* Time went back, or the next packet cannot be found. */
 };
 
 static void add_packet(struct ctf_indexer *indexer, uint64_t offset, uint64_t size,
@@ -75,7 +75,7 @@ static size_t read_index_header(const struct file *index)
 	return size;
 }
 
-/* Returns how far into @file the entries tile it. @first is its first packet. */
+/* Returns the offset up to which the entries cover @file. @first is its first packet. */
 static uint64_t read_index(struct ctf_indexer *indexer, const struct file *index,
 			   const struct file *file, const struct ctf_packet *first)
 {
@@ -135,7 +135,7 @@ static void index_file(struct ctf_indexer *indexer, struct ctf_packet_reader *re
 {
 	struct ctf_packet packet;
 
-	/* A narrower time depends on all the packets before it. */
+	/* A time of under 64 bits depends on all earlier packets, so it allows no seeking. */
 	if (!read_own_packet(indexer, reader, file, 0, &packet) ||
 	    packet.framing.bits[CTF_TIMESTAMP] != 64) {
 		indexer->stopped = true;

@@ -54,7 +54,7 @@ static enum ctf_status find_stream_class(struct ctf_packet_reader *reader,
 	return CTF_DONE;
 }
 
-/* With no size, a packet is the rest of its file. With only one, that is both. */
+/* A packet with no sizes is the rest of its file. If it has only one size, that serves as both. */
 static enum ctf_status read_sizes(struct ctf_packet_reader *reader, uint64_t bytes_left,
 				  struct ctf_packet *packet)
 {

@@ -4,9 +4,9 @@
 #include "formats/ctf/decode.h"
 #include "formats/ctf/trace.h"
 
-/* What a packet says that matters to the one after it. */
+/* The values from a packet's context that are compared with the next packet's. */
 struct ctf_packet_summary {
-	uint32_t roles;	     /* Which of these it has. */
+	uint32_t roles;	     /* A bit for each of the values that the packet has. */
 	uint64_t begin, end; /* Clock values. @end is never before @begin. */
 	uint64_t discarded, sequence;
 };
@@ -19,13 +19,13 @@ struct ctf_packet {
 	struct ctf_packet_summary summary;
 	struct ctf_framing framing;
 	bool ends_big_endian;
-	struct view context; /* Until the reader is used again. */
+	struct view context; /* Valid until the reader is used again. */
 };
 
 struct ctf_packet_reader {
 	const struct ctf_trace *trace;
 	uint64_t *slots;
-	/* The clock before the next packet, which matters if that has only its low bits. */
+	/* The last clock value and its stream class, for packets with only low time bits. */
 	const struct ctf_stream_class *clock_owner;
 	uint64_t clock;
 	struct buffer input, output;
@@ -40,7 +40,7 @@ void ctf_packet_reader_free(struct ctf_packet_reader *reader);
 /* On failure, reader->problem has the cause. */
 bool ctf_read_packet(struct ctf_packet_reader *reader, const struct file *file, uint64_t offset,
 		     struct ctf_packet *packet);
-/* Reads the first sound packet at or after @from, going by the magic number. */
+/* Reads the first valid packet at or after @from, going by the magic number. */
 bool ctf_find_packet(struct ctf_packet_reader *reader, const struct file *file, uint64_t from,
 		     struct ctf_packet *packet);
 

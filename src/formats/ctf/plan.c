@@ -13,7 +13,7 @@ struct plan_builder {
 	uint64_t size; /* Of the frame so far. */
 	struct known_alignment position;
 	uint32_t pending_alignment; /* For the next step. */
-	size_t run;		    /* The number, from 1, of a copy that can still grow; or 0. */
+	size_t run; /* The index plus one of a copy step that can still grow; or 0. */
 	struct field *last_span;
 };
 
@@ -38,7 +38,7 @@ static struct ctf_step *push_step(struct plan_builder *builder, enum ctf_step_ki
 	return step;
 }
 
-/* A step that takes input, and @frame_size bytes of the frame. */
+/* Adds a step that consumes input, and reserves @frame_size bytes of the frame for it. */
 static struct ctf_step *add_step(struct plan_builder *builder, enum ctf_step_kind kind,
 				 uint32_t frame_size)
 {
@@ -50,7 +50,7 @@ static struct ctf_step *add_step(struct plan_builder *builder, enum ctf_step_kin
 	return step;
 }
 
-/* Passes @error through. */
+/* Moves the builder's steps into @plan, and returns @error. */
 static struct error *finish(struct plan_builder *builder, struct error *error,
 			    struct ctf_plan *plan)
 {
@@ -74,7 +74,7 @@ static bool is_on_byte(const struct plan_builder *builder)
 	return builder->position.modulus >= 8 && builder->position.phase % 8 == 0;
 }
 
-/* After a part of unknown size. */
+/* Returns what is known of the alignment after a field of variable size. */
 static struct known_alignment position_after(const struct plan_builder *builder,
 					     const struct ctf_type *type)
 {
@@ -94,7 +94,7 @@ static uint64_t next_bit(struct plan_builder *builder)
 	return run ? 8 * (uint64_t)run->offset + run->bits : 8 * builder->size;
 }
 
-/* There is a run, or else the position is on a byte. */
+/* Adds @bits to the current run. If there is none, the position must be on a byte. */
 static struct ctf_step *copy(struct plan_builder *builder, uint32_t bits)
 {
 	if (!builder->run) {
@@ -126,7 +126,7 @@ static void align(struct plan_builder *builder, uint32_t alignment)
 	}
 }
 
-/* Takes a number into the run, if one word of the frame can be loaded to get it. */
+/* Adds a number to the current run, if one word of the frame can hold all its bits. */
 static bool copy_number(struct plan_builder *builder, const struct ctf_type *type,
 			struct field *field)
 {
@@ -141,7 +141,7 @@ static bool copy_number(struct plan_builder *builder, const struct ctf_type *typ
 		return false;
 	if (first % 8 && (type->kind == CTF_FLOAT || (run && run->big_endian != big_endian)))
 		return false;
-	/* The word reaches back, not forward, where the event may end. */
+	/* The word extends backward, since the event may end right after the number. */
 	field->offset = end - size;
 	field->size = size;
 	field->shift = big_endian ? 8 * end - first - type->bits : first - 8 * (end - size);
@@ -190,7 +190,7 @@ static void add_number(struct plan_builder *builder, const struct ctf_type *type
 	field->bits = type->bits;
 	field->display = type->display;
 	field->labels = type->labels;
-	/* As in babeltrace2, which takes such a field for a part of the framing. */
+	/* Hide clock and header fields, as babeltrace2 does. */
 	field->quiet = (type->clock || type->roles & ~CTF_ROLE(CTF_CPU)) && !type->stores;
 	if (type->kind == CTF_VARINT || !copy_number(builder, type, field))
 		decode_number(builder, type, field);
@@ -218,7 +218,7 @@ static struct ctf_step *add_span(struct plan_builder *builder, enum ctf_step_kin
 	return step;
 }
 
-/* Text or an array, whose elements of @stride bytes need no decoding. */
+/* Adds text, or an array whose elements of @stride bytes need no decoding. */
 static void add_bytes(struct plan_builder *builder, const struct ctf_type *type, uint32_t stride,
 		      struct field *field)
 {
@@ -290,7 +290,7 @@ static struct error *add_array(struct plan_builder *builder, const struct ctf_ty
 	return NULL;
 }
 
-/* A structure has no frame of its own: its members count from where their parent does. */
+/* A structure has no frame of its own: its members have offsets in their parent's frame. */
 static struct error *add_struct(struct plan_builder *builder, const struct ctf_type *type,
 				struct field *field)
 {
@@ -370,7 +370,7 @@ struct error *ctf_plan_scope(const struct ctf_planner *planner, const struct ctf
 	return finish(&builder, add_scope(&builder, type, field), plan);
 }
 
-/* What is left of @body's plan after its first run. */
+/* Returns the shape of the steps that follow the first run of @body's plan. */
 static enum ctf_shape shape_of_rest(struct ctf_body *body, const struct ctf_step *step,
 				    const struct ctf_step *end)
 {
@@ -415,7 +415,7 @@ struct error *ctf_plan_body(const struct ctf_planner *planner, struct ctf_type *
 	}
 	TRY(finish(&builder, error, &body->plan));
 	body->shape = shape_of(body);
-	/* The data lies just where its span would have been. */
+	/* An event that is used in place has the data where the span would have been. */
 	if (body->shape != SHAPE_DECODED && builder.last_span) {
 		builder.last_span->place = PLACE_TAIL;
 		builder.last_span->size = 0;

@@ -1,10 +1,10 @@
 /*
  * Decode plans.
  *
- * A plan turns CTF's bits into the shape that event/field.h describes: a frame of fixed size, and
- * then whatever varies in length. Neighbouring fields of known position make one run, which is
- * copied whole and picked apart only by whoever reads a field. So most plans are a single copy,
- * and then the cursor does not run them at all: see enum ctf_shape.
+ * A plan turns CTF's bits into the layout that event/field.h describes: a frame of fixed size,
+ * followed by the data of variable length. Adjacent fields at known positions form one run, which
+ * is copied whole. So most plans are a single copy, and the cursor then uses the event in place
+ * without running the plan. See enum ctf_shape.
  */
 #pragma once
 
@@ -31,7 +31,7 @@ struct ctf_step {
 	uint8_t kind; /* enum ctf_step_kind */
 	bool big_endian, reversed, is_signed, optional;
 	bool length_in_slot;
-	uint32_t alignment; /* To take first, in bits. */
+	uint32_t alignment; /* Applied before the step, in bits. */
 	uint32_t offset;    /* In the frame. */
 	uint32_t size, bits;
 	uint32_t slot, roles;
@@ -50,12 +50,12 @@ struct ctf_plan {
 	uint32_t size; /* Of the frame. */
 };
 
-/* Whether an event's bytes can be used where they lie. */
+/* Whether an event's bytes can be used in place. */
 enum ctf_shape {
 	SHAPE_FIXED,
 	SHAPE_STRING,	/* A fixed part, then a string. */
 	SHAPE_SEQUENCE, /* A fixed part with a length in it, then that many plain elements. */
-	SHAPE_DECODED,	/* They cannot. */
+	SHAPE_DECODED,	/* The plan must be run. */
 };
 
 /* The contexts and the payload of one event class. */

@@ -3,7 +3,7 @@
 enum {
 	EVENTS_TO_SYNC = 8,
 	EVENTS_TO_SYNC_AT_END = 3,
-	/* Then it cannot be told where events begin. */
+	/* The search gives up after this many ambiguous offsets. */
 	MAX_AMBIGUOUS = 8,
 	/* A probe sees at least half of this. */
 	WINDOW_SIZE = 32 << 10,
@@ -22,8 +22,8 @@ static void load(struct resync_window *window, const struct file *file, uint64_t
 }
 
 /*
- * Stray bytes may read as an event that ends just where a true one begins. Its time is then
- * random, so the first step has to be short.
+ * Stray bytes may decode as an event that ends just where a real one begins. Its time is random, so
+ * the first step must be short.
  */
 static uint64_t longest_step(const struct ctf_stream_class *class, bool is_first)
 {
@@ -78,7 +78,7 @@ struct ctf_probe ctf_probe_events(const struct ctf_event_reader *reader, const s
 	return probe_at(*reader, window, offset);
 }
 
-/* Events of one size may also read well from a byte or two further on, with other values. */
+/* Events of one size may also decode from a byte or two further on, with other values. */
 static bool is_ambiguous(const struct ctf_event_reader *reader, struct resync_window *window,
 			 uint64_t offset, uint64_t end)
 {

@@ -1,7 +1,6 @@
 /*
- * Finding events again in a stream that has no packets, such as Zephyr's from a serial line. Only
- * the events themselves can show where one begins: several in a row have known ids and rising
- * times.
+ * Resynchronizes a stream that has no packets, such as Zephyr's from a serial line. An offset
+ * counts as the start of an event if several events from there have known ids and rising times.
  */
 #pragma once
 
@@ -15,11 +14,11 @@ static inline bool ctf_is_unframed(const struct ctf_packet *packet)
 					  CTF_ROLE(CTF_TIMESTAMP)));
 }
 
-/* What a few events from some place on look like. */
+/* The result of decoding a few events from some offset. */
 struct ctf_probe {
-	unsigned count;	    /* Of those that could be read. */
+	unsigned count;	    /* How many were decoded. */
 	bool is_unreadable; /* The one after them is not an event. */
-	bool rises;	    /* Their times do, by believable steps. */
+	bool rises;	    /* Their times rise, by plausible steps. */
 	bool is_in_sync;
 	uint64_t first, second, last; /* Their clock values. */
 	uint64_t first_end;	      /* The offset after the first. */
@@ -28,7 +27,9 @@ struct ctf_probe {
 /* These take offsets in @file, whose one packet begins at 0, and leave @reader as it is. */
 struct ctf_probe ctf_probe_events(const struct ctf_event_reader *reader, const struct file *file,
 				  uint64_t offset);
-/* Moves @offset on to where events are in step. The probe is not in step if there is no such place.
+/*
+ * Advances @offset to where the events are in sync. If there is no such place, is_in_sync is false
+ * in the result.
  */
 struct ctf_probe ctf_find_events(const struct ctf_event_reader *reader, const struct file *file,
 				 uint64_t *offset);

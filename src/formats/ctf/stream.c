@@ -10,9 +10,9 @@ struct stream_file {
 	struct file *file;
 	size_t name_at; /* In the file's path. */
 	const struct ctf_stream_class *class;
-	bool has_id; /* And a time, so that it can join other files. */
+	bool has_id; /* It has a stream id and a time, so it can be joined to other files. */
 	uint64_t id, begin, sequence;
-	size_t name_order; /* In the order of names. */
+	size_t name_order;
 	bool lacks_start;
 };
 
@@ -22,7 +22,7 @@ struct stream_collector {
 	struct ctf_packet_reader reader;
 	VECTOR(struct stream_file) found_files;
 	undrained_ring_list undrained_rings; /* Of the folder that is being collected. */
-	bool found_any;			     /* Even an empty file. */
+	bool found_any;			     /* Any file was found, even an empty one. */
 };
 
 static bool read_first_packet(struct stream_collector *collector, const struct file *file,
@@ -116,7 +116,7 @@ static struct error *add_folder(struct stream_collector *collector, const char *
 	return error;
 }
 
-/* The rings are read first: the files only grow meanwhile. */
+/* The rings are read before the files, since the files can only grow meanwhile. */
 static struct error *add_tracer_folder(struct stream_collector *collector, const char *folder)
 {
 	tracer_find_undrained_rings(folder, &collector->source->source,
@@ -145,7 +145,7 @@ static struct error *collect(struct stream_collector *collector, const char *fol
 	return NULL;
 }
 
-/* Streams in the order in which babeltrace2 breaks ties, and each one's files in time order. */
+/* Sorts streams in the order in which babeltrace2 breaks ties, and their files by time. */
 static int by_stream_then_time(const void *left, const void *right)
 {
 	const struct stream_file *a = left, *b = right;

@@ -1,11 +1,11 @@
-/* Streams: which files make each one, and the places in them to which a cursor can seek. */
+/* Streams: the files of each one, and the points to which a cursor can seek. */
 #pragma once
 
 #include "formats/ctf/packet.h"
 #include "formats/format.h"
 
 struct ctf_seek_point {
-	uint64_t begin; /* The packet's, as a clock value. */
+	uint64_t begin; /* The packet's start, as a clock value. */
 	uint64_t offset;
 	uint32_t file;
 	struct ctf_packet_summary previous;
@@ -17,7 +17,7 @@ struct ctf_stream {
 	VECTOR(struct file *) files;	      /* In time order. */
 	const char *name;		      /* The first of them, within its trace's folder. */
 	VECTOR(struct ctf_seek_point) points; /* Some packets after the first, in time order. */
-	int64_t first_time; /* Of the first packet; or of the trace's, if its own is damaged. */
+	int64_t first_time; /* When the first packet begins; or the trace, if that is damaged. */
 };
 
 struct ctf_source {
@@ -42,5 +42,5 @@ struct cursor *ctf_open_cursor(const struct source *source, const struct cursor_
 struct cursor *ctf_open_growing_cursor(const struct source *source, const struct ctf_stream *stream,
 				       bool is_from_start);
 bool ctf_read_growing_cursor(struct cursor *cursor, const bool *wanted, struct batch *batch);
-/* Between packets, once the stream has a newer trace. The older must still be there. */
+/* Switches to the stream's newer trace. Call between packets, before freeing the older. */
 void ctf_cursor_change_trace(struct cursor *cursor);

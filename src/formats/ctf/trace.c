@@ -4,7 +4,7 @@
 
 #include "formats/ctf/bind.h"
 
-/* What even a stream class with no fields takes from the budget. */
+/* Each stream class takes this much from the budget, even if it has no fields. */
 #define FIELDS_PER_STREAM 16
 
 struct ctf_compiler {
@@ -24,7 +24,7 @@ struct bound_event {
 
 typedef VECTOR(struct bound_event) bound_event_list;
 
-/* Past the budget everything else would fail too. Other faults cost one event class. */
+/* A faulty event class is noted and left out. Only an exhausted budget fails the trace. */
 static struct error *event_fault(struct ctf_compiler *compiler,
 				 const struct ctf_event_declaration *event, struct error *error)
 {
@@ -64,7 +64,7 @@ static void set_origin(struct ctf_compiler *compiler, struct ctf_clock *clock)
 			compiler->metadata->path, declared->name);
 }
 
-/* A timestamp that names no clock is on the first, or else counts nanoseconds. */
+/* A timestamp that names no clock uses the first one, or else counts nanoseconds. */
 static struct error *find_clock(struct ctf_compiler *compiler, const char *id,
 				struct ctf_clock *clock)
 {
@@ -85,7 +85,7 @@ static struct error *find_clock(struct ctf_compiler *compiler, const char *id,
 	return NULL;
 }
 
-/* As babeltrace2 shows it: without the fields that frame the packet, and not at all if bare. */
+/* Returns the packet context without its framing fields, as babeltrace2 does. NULL if empty. */
 static const struct field *visible_context(struct arena *arena, const struct field *context)
 {
 	if (!context || !context->member_count)
@@ -332,7 +332,7 @@ static void find_magic(struct ctf_trace *trace, const struct ctf_type *header)
 			(first->order == CTF_BIG_ENDIAN) != HOST_IS_BIG_ENDIAN);
 }
 
-/* LTTng mended this in 2.11. Its earliest traces do not give their version. */
+/* Before 2.11, LTTng could put events after a packet's end. Its oldest traces have no version. */
 static bool has_late_events(const struct ctf_metadata *metadata)
 {
 	long major = strtol(ctf_environment(metadata, "tracer_major") ?: "0", NULL, 10);
@@ -348,7 +348,7 @@ struct error *ctf_trace_compile(struct ctf_trace *trace, struct source *source)
 		.trace = trace,
 		.metadata = metadata,
 		.source = source,
-		/* A field is paid for twice: when it is bound, and when it is planned. */
+		/* Each field is charged twice: when it is bound, and when it is planned. */
 		.binder = { .metadata = metadata, .budget = 2 * (int64_t)CTF_MAX_FIELDS },
 		.planner = { &source->arena, &compiler.binder.budget },
 	};

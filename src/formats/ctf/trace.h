@@ -8,14 +8,14 @@
 
 struct ctf_clock {
 	uint64_t hz;
-	int64_t origin;				      /* In nanoseconds. */
-	uint64_t last_value;			      /* Later ones do not fit a time. */
+	int64_t origin;	     /* In nanoseconds. */
+	uint64_t last_value; /* Larger clock values would overflow a time. */
 	const struct ctf_clock_declaration *declared; /* Or NULL. */
 };
 
-/* All that it takes to step over an event that is used in place and never padded. */
+/* What the hot loop needs for an event that is used in place and is never padded. */
 struct ctf_fast_event {
-	const struct event_class *class; /* NULL if the event is not like that. */
+	const struct event_class *class; /* NULL if the event needs the slow path. */
 	uint32_t size;			 /* Of its fixed part. */
 	bool ends_in_string;
 };
@@ -28,7 +28,7 @@ struct ctf_stream_class {
 	struct ctf_fast_header fast_header;
 	struct map bodies;     /* By event id. */
 	struct map cpu_fields; /* By the index of a class whose payload has a "cpu_id". */
-	/* By event id, for low ids, if the header is quick and never padded. */
+	/* By event id, for low ids. Empty unless the header has a fast path and no padding. */
 	struct ctf_fast_event *fast_events;
 	uint32_t fast_count;
 };

@@ -26,12 +26,12 @@ struct columns {
 #define NO_COLUMNS                                                                                 \
 	((struct columns){ { "", 0 }, { "", 0 }, .tid = NO_ID, .pid = NO_ID, .cpu = NO_ID })
 
-/* Each returns the rest of the line, or NULL if it does not begin with such columns. */
+/* Returns the rest of the line, or NULL if it does not begin with an event's columns. */
 const char *columns_parse(const char *line, struct columns *columns);
-/* function_graph's, up to the duration. All are optional, so this cannot fail. */
+/* Parses function_graph's columns, up to the duration. All are optional, so it cannot fail. */
 const char *columns_parse_graph(const char *line, struct columns *columns);
 
-/* "bash-123", between blanks. */
+/* Parses "bash-123", ignoring blanks around it. */
 bool columns_parse_task(struct text task, struct columns *columns);
 /* Steps over what printk and syslog put before a message. */
 const char *after_console_prefix(const char *line);

@@ -5,12 +5,12 @@
 #include "formats/pipe/reader.h"
 #include "formats/pipe/sorter.h"
 
-/* The kernel merges its CPUs, so a line is out of order by far less than a round. */
+/* The kernel merges its CPUs, so a line is never out of order by as much as this interval. */
 #define ROUND_INTERVAL (50 * NS_PER_MS)
 #define IDLE_TIMEOUT (100 * NS_PER_MS)
-/* No line need tell of a thread's end. Those not seen while so many new ones came are forgotten. */
+/* A thread may end unseen, so one is forgotten if it is silent while this many new ones appear. */
 #define THREAD_GENERATION 8192
-/* Notices of loss have no time either, so it takes more lines to show that there is no clock. */
+/* Loss notices have no time either, so this many lines must show that there is no clock. */
 #define UNTIMED_LINES 16
 
 enum ftrace_tag {
@@ -42,7 +42,7 @@ static void hold_event(struct ftrace_writer *writer, const struct event *given)
 	struct text_follower *self = container_of(writer, struct text_follower, writer);
 	struct event event = *given;
 
-	/* What has been passed on cannot be taken back. */
+	/* A gap cannot begin before the events that were already released. */
 	if (event_is_gap(&event))
 		event.time = max(event.time, min(self->sorter.released, event_gap(&event).end));
 	void *copy = sorter_add(&self->sorter, event.time, TAG_EVENT, sizeof(event) + event.size);
@@ -195,7 +195,7 @@ static bool classify_lines(struct bytes bytes, unsigned counts[static LINE_KIND_
 	return has_heading;
 }
 
-/* The clock is known with the first event. Returns its time. */
+/* Waits for the first event, which shows the clock, and returns its time. */
 static int64_t wait_for_event(struct pipe_reader *reader)
 {
 	for (;;) {

@@ -1,4 +1,4 @@
-/* ftrace's text: telling it from other text, and reading it into a source. */
+/* Recognizes ftrace's text, and reads it into a source. */
 #include "formats/ftrace/ftrace.h"
 
 #include "base/lines.h"
@@ -11,7 +11,7 @@
 /* A serial line adds the odd zero byte. More of them are where text has been lost. */
 #define MAX_STRAY_BYTES 16
 
-/* 0 if no line has one. */
+/* Returns the time of the first line that has one, or 0. */
 static int64_t first_time(const struct file *file, uint64_t offset)
 {
 	AUTO_LINES reader = { file, offset };
@@ -43,8 +43,7 @@ struct error *ftrace_text_open(const struct file *file, uint64_t offset, source_
 	for (struct line line; !writer.error && lines_next(&reader, &line);) {
 		if (reader.offset >= file->size && ends_within_line(file))
 			parser_note_cut_line(parser, file->size);
-		/* Zeros may join the start of one line to the end of another, so neither is read.
-		 */
+		/* Zeros may join parts of two different lines, so the line is left out. */
 		if (line.is_too_long)
 			parser_add_damage(parser, line.offset, "a line is over the limit of 1 MiB");
 		else if (reader.offset - line.offset > line.length + MAX_STRAY_BYTES)

@@ -23,7 +23,7 @@ static bool take_duration(const char **at, struct graph_line *line)
 	return true;
 }
 
-/* In what follows a call: "name", "name = 0x0", "name ret=0x0" or "= 0x0", in a comment. */
+/* Parses the comment after a call: "name", "name = 0x0", "name ret=0x0" or "= 0x0". */
 static void parse_call_comment(const char *comment, struct graph_line *line)
 {
 	const char *result = strstr(comment, "ret=") ?: strstr(comment, " = ");

@@ -28,7 +28,7 @@ struct graph_line {
 /* From the column of durations on. */
 bool graph_parse(const char *text, struct graph_line *line);
 
-/* The analyses tell functions apart by number. Text has no addresses, so the names are counted. */
+/* The analyses identify functions by number. Text has no addresses, so names are numbered. */
 struct graph_function_names {
 	struct string_map numbers; /* Each plus one. */
 	VECTOR(struct label) names;
@@ -50,9 +50,9 @@ struct call_stacks {
 
 void call_stacks_enter(struct call_stacks *stacks, uint64_t stack_key,
 		       const struct graph_line *line);
-/* Empty if the entry was not seen. It lasts until the next call. */
+/* Returns the function that ends, or "" if its entry was not seen. Valid until the next call. */
 struct text call_stacks_leave(struct call_stacks *stacks, uint64_t stack_key, uint32_t depth);
-/* For when the thread behind an owner becomes known. */
+/* Moves a stack to another key, once its thread becomes known. */
 void call_stacks_move(struct call_stacks *stacks, uint64_t from, uint64_t to);
 /* After a loss, any of the calls may have ended. */
 void call_stacks_clear(struct call_stacks *stacks);

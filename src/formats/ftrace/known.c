@@ -47,10 +47,10 @@ static void finish_switch(struct known_state *state, struct text_event *event)
 		state->old_task_states =
 			task_state_labels(state->arena, &old_state_letters, OLD_PREEMPTED);
 	}
-	/* Read as pairs, it includes the arrow. */
+	/* If the line was parsed as pairs, the state includes the arrow. */
 	if (text_ends_with(value->text, " ==>"))
 		value->text.length -= strlen(" ==>");
-	/* No thread is switched out while waking: this is trace-cmd's old letter for idle's bit. */
+	/* Old trace-cmd prints "W" for the idle state. No thread is switched out while waking. */
 	if (text_equals(value->text, "W"))
 		value->text = text_of("I");
 	if (!value_apply_labels(value, state->task_states))
@@ -59,7 +59,7 @@ static void finish_switch(struct known_state *state, struct text_event *event)
 
 #define VMX_FAILED_ENTRY 0x80000000
 
-/* Where trace-cmd's plugin has a name of its own, and not the kernel's in capitals. */
+/* The exit reasons for which trace-cmd's plugin has its own names. */
 static const struct label plugin_reasons[] = {
 	LABEL(0x07, "PENDING_INTERRUPT"),  LABEL(0x40, "EXIT_EXCP_BASE"),
 	LABEL(0x40, "EXIT_EXCP_DE"),	   LABEL(0x41, "EXIT_EXCP_DB"),
@@ -93,7 +93,7 @@ static bool find_reason(const struct label *items, uint32_t count, struct text n
 	return false;
 }
 
-/* Intel's reasons are in capitals, and AMD's are not. Returns which it is, or 0. */
+/* Looks up an exit reason, and returns its ISA or 0. Only Intel's names are in capitals. */
 static uint64_t look_up_reason(struct text name, uint64_t *reason)
 {
 	const struct labels *vmx = &vmx_exit_labels, *svm = &svm_exit_labels;
@@ -170,7 +170,7 @@ static void finish_exit(struct known_state *state, struct text_event *event)
 		reason->labels = state->isa == KVM_ISA_VMX ? &vmx_exit_labels : &svm_exit_labels;
 }
 
-/* These fields are printed as some words if they are true, and else not at all. */
+/* These boolean fields are printed as words if they are true, and are otherwise omitted. */
 static void finish_flags(struct known_state *state, struct text_event *event)
 {
 	static const char *const flags[] = { "immediate_exit", "exception", "used_max_basic" };
@@ -203,7 +203,7 @@ static void finish_return(struct known_state *state, struct text_event *event)
 		known_sign_result(state, value);
 }
 
-/* Text has no systems, and only x86's interrupt vectors have this one field. */
+/* Text does not name an event's system, but only irq_vectors has "vector" as its only field. */
 static void finish_vector(struct known_state *state, struct text_event *event)
 {
 	if (event->count == 1 && event_value(event, text_of("vector")))
@@ -217,7 +217,7 @@ static void finish_vector(struct known_state *state, struct text_event *event)
 	"info1 {info1:x} info2 {info2:x} intr_info {intr_info:x} error_code {error_code:x}"
 #define CPUID_RESULT "rax {rax:x} rbx {rbx:x} rcx {rcx:x} rdx {rdx:x}"
 
-/* The first that fits applies. Of the patterns, the kernel's newest is first, trace-cmd's last. */
+/* The first matching glob applies. Patterns go from the newest kernel's to trace-cmd's. */
 static const struct known_event known_events[] = {
 	{ "sched_switch",
 	  "sched",

@@ -15,11 +15,11 @@
 
 #include "formats/ftrace/values.h"
 
-/* What some events' texts need to be turned into numbers. One for each source. */
+/* What earlier lines showed that is needed to convert later ones. Each source has one. */
 struct known_state {
 	struct arena *arena;
 	const struct labels *task_states, *old_task_states;
-	uint64_t isa;	     /* That of the latest exit that told, or 0. */
+	uint64_t isa;	     /* The ISA of the latest VM exit that showed one, or 0. */
 	bool has_wide_longs; /* A system call had a value of more than 32 bits. */
 };
 

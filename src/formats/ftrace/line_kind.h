@@ -1,4 +1,4 @@
-/* What one line of text shows with no help from the others. */
+/* Classifies one line of text, without looking at the others. */
 #pragma once
 
 #include <stdbool.h>

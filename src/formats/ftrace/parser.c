@@ -20,7 +20,7 @@ struct held_event {
 
 struct cpu_state {
 	int64_t time; /* Of its latest line, or TIME_MIN. */
-	int32_t tid;  /* As function_graph's last notice of a switch said. */
+	int32_t tid;  /* From function_graph's last context switch line. */
 	bool follows_loss;
 	uint64_t lost;
 	/* A leaf call's return, which its time and duration may put after the next line. */
@@ -28,7 +28,7 @@ struct cpu_state {
 	struct graph_line leaf_line;
 };
 
-/* Lines of some kind, for a note at the end. */
+/* Counts lines of one kind, for a note at the end. */
 struct line_count {
 	uint64_t count, first_offset;
 };
@@ -154,7 +154,7 @@ static void release_leaf(struct ftrace_parser *parser, struct cpu_state *cpu, in
 	add_event(parser, columns, cpu->leaf.text.data);
 }
 
-/* What every line of an event needs */
+/* Steps common to all event lines */
 
 static void note_thread(struct ftrace_parser *parser, const struct columns *columns)
 {
@@ -215,7 +215,7 @@ static void note_input(struct ftrace_parser *parser, struct text name)
 	writer->error->advice = xstrdup("Give Weft those files, or a report of each.\n");
 }
 
-/* False if the line's time is not in the form of the others, which makes it suspect. */
+/* Prepares to add an event. Returns false if its time is not in the form of the earlier lines. */
 static bool begin_event(struct ftrace_parser *parser, struct columns *columns)
 {
 	struct cpu_state *cpu = cpu_state(parser, columns->cpu);
@@ -251,7 +251,7 @@ static uint64_t stack_key_of(const struct columns *columns)
 				: (uint64_t)(columns->cpu + 2) << 32 | (uint32_t)columns->tid;
 }
 
-/* trace_printk() and markers have no name here, so only a known one, or pairs, tell an event. */
+/* A graph comment is an event if it has a known name or key=value pairs, and else a message. */
 static void add_comment(struct ftrace_parser *parser, const struct columns *columns,
 			struct text comment)
 {
@@ -405,7 +405,7 @@ void parser_add_line(struct ftrace_parser *parser, char *line, uint64_t offset)
 	if (!*text || add_frame(parser, text))
 		return;
 	release_stack(parser);
-	/* A comment in a graph may quote anything, and so may an event. The columns come first. */
+	/* Both forms of line may quote any text, so try the expected form first. */
 	if (parser->is_graph ? read_graph_line(parser, text) || read_event_line(parser, text)
 			     : read_event_line(parser, text) || read_graph_line(parser, text))
 		return;

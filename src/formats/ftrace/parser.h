@@ -1,4 +1,4 @@
-/* Turns lines into stored events, keeping what one line tells of the next. */
+/* Turns lines into stored events, and keeps the state that later lines depend on. */
 #pragma once
 
 #include "formats/ftrace/writer.h"
@@ -12,7 +12,7 @@ void parser_add_line(struct ftrace_parser *parser, char *line, uint64_t offset);
 void parser_add_damage(struct ftrace_parser *parser, uint64_t offset, const char *cause);
 /* The text ends at @offset, within a line. Editors leave such files too, so it is not damage. */
 void parser_note_cut_line(struct ftrace_parser *parser, uint64_t offset);
-/* Stores what is held back and ends by @time. With TIME_MAX, no line will complete an event. */
+/* Stores the held events that end by @time. TIME_MAX stores all of them. */
 void parser_release(struct ftrace_parser *parser, int64_t time);
 /* Gives the source its clock, as the lines so far show it. */
 void parser_describe(const struct ftrace_parser *parser);

@@ -2,7 +2,7 @@
 
 #define MAX_NAME_LENGTH 128
 #define MAX_REMEMBERED_NAMES 16384
-/* A pattern with several texts could otherwise take a power of the line's length. */
+/* Limits backtracking, which would take polynomial time for a pattern with several texts. */
 #define MAX_PATTERN_TRIES 64
 #define MINOR_BITS 20
 
@@ -137,7 +137,7 @@ static const char *add_pair(struct text_event *event, const char *at)
 	const char *next = next_pair(closing ?: start);
 	struct text_value value = { text_between(at + (*at == '['), equals), VALUE_TEXT };
 
-	/* One place is left for a known event's finish(). */
+	/* One value is reserved for a known event's finish(). */
 	if (event->count == MAX_VALUES - 1 || event_value(event, value.name))
 		return NULL;
 	value.text = without_suffix(text_trim(text_between(start, next)), *next ? "," : "");
@@ -162,7 +162,7 @@ static void add_leading_text(struct text_event *event, struct text text)
 	} else if (*text.data == '(' && *end == ')' && arrow) {
 		struct text left = text_between(text.data + 1, arrow);
 		struct text right = text_between(arrow + 4, end);
-		/* trace-cmd prints bare addresses, and the other way round. */
+		/* trace-cmd prints bare addresses, and in the opposite order. */
 		bool named = memchr(left.data, '+', left.length);
 
 		event_add_text(event, "__probe_func", named ? right : left);
@@ -268,7 +268,7 @@ static void parse_values(struct payload_parser *parser, const struct known_event
 		return;
 	text = strip_plugin_errors(&parser->cleaned, text);
 	parse_pairs(match_known(known, text, false, event) ?: match_known(known, text, true, event) ?: text, event);
-	/* The last value may have lost digits, and so name another thread. */
+	/* In a cut line the last number may have lost digits, so drop it. */
 	if (parser->is_line_cut && event->count &&
 	    value_is_number(&event->values[event->count - 1]))
 		event->count--;

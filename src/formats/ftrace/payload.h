@@ -10,7 +10,7 @@ struct payload_parser {
 	struct known_state state;
 	bool has_bare_functions; /* A lone word is a function, and not a line that was cut. */
 	bool is_line_cut;
-	struct buffer cleaned; /* The text without trace-cmd's complaints. */
+	struct buffer cleaned; /* The text without the errors of trace-cmd's plugins. */
 	struct argument_names argument_names;
 };
 
@@ -20,5 +20,5 @@ void payload_parser_free(struct payload_parser *parser);
 bool payload_parse(struct payload_parser *parser, const char *text, struct text_event *event);
 /* Whether it is one of the common events. */
 bool payload_is_event_name(struct payload_parser *parser, struct text name);
-/* What was written to trace_marker or by trace_printk(). @writer may be empty. */
+/* Makes a "print" event, for trace_marker or trace_printk(). @writer may be empty. */
 void payload_set_message(struct text_event *event, struct text writer, struct text message);

@@ -47,7 +47,7 @@ static bool convert_whole(struct text_value *value, unsigned base)
 void value_guess_type(struct text_value *value)
 {
 	struct text text = value->text;
-	/* Padded to this width it was "%08x" or "%p", though it may have no letter. */
+	/* A long value with a leading zero was printed in hex, even if it has no letter. */
 	bool padded = text.length >= 8 && text.data[0] == '0' && text.data[1] != 'x';
 
 	if (!text.length || text_ends_with(value->name, "comm") ||
@@ -80,7 +80,7 @@ static void encode_words(struct text text, struct buffer *out)
 		buffer_add(out, &word.integer, sizeof(word.integer));
 }
 
-/* A span for each name, counted from that span, and then the names. Returns the spans' size. */
+/* Adds a span for each name, relative to itself, and then the names. Returns the spans' size. */
 static uint32_t encode_names(struct text text, struct buffer *out)
 {
 	const char *end = text.data + text.length;

@@ -46,7 +46,7 @@ static inline void event_start(struct text_event *event, const char *system, str
 	event->count = 0;
 }
 
-/* The caller sees to it that there is room. */
+/* The caller must ensure that there is room. */
 static inline struct text_value *event_add(struct text_event *event, struct text_value value)
 {
 	event->values[event->count] = value;
@@ -69,12 +69,12 @@ struct text_value *event_value(struct text_event *event, struct text name);
 
 /* Decimal with an optional sign, or hex after "0x"; with @base 16, hex in any case. */
 bool take_number(const char **at, unsigned base, struct text_value *value);
-/* Makes a number of text that can only be one. */
+/* Converts a text value to a number, if it cannot be anything else. */
 void value_guess_type(struct text_value *value);
-/* Gives a number its labels, and makes a number of text that is one of them. */
+/* Attaches @labels to a number. Text that is one of the labels is converted to its number. */
 bool value_apply_labels(struct text_value *value, const struct labels *labels);
 
-/* Each value has eight bytes: a number, or the span of what follows them all. */
+/* Each value has a slot that holds its number, or the span of its data after the slots. */
 #define VALUE_SLOT_SIZE 8
 
 /* Adds the values' bytes to @out. */

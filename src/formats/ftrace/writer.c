@@ -59,7 +59,7 @@ static const struct event_class *find_class(struct ftrace_writer *writer,
 
 	if (entry)
 		return entry->value;
-	/* There must always be room for a bare line of text. */
+	/* The fallback event "text" is exempt from the limit. */
 	if (writer->source->classes.count >= MAX_CLASSES &&
 	    (columns->instance.length || event->count != 1 || !text_equals(event->name, "text") ||
 	     !text_equals(event->values[0].name, "line")))

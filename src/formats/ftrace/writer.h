@@ -12,7 +12,7 @@
 
 struct ftrace_writer {
 	struct store *store;
-	/* Without a store, these take each event, and the thread of each line. */
+	/* If there is no store, these receive each event and the thread of each line. */
 	void (*take_event)(struct ftrace_writer *writer, const struct event *event);
 	void (*take_thread)(struct ftrace_writer *writer, const struct columns *columns);
 	struct source *source;
@@ -21,7 +21,7 @@ struct ftrace_writer {
 	struct error *error; /* The first failure, after which nothing is stored. */
 };
 
-/* False, with nothing added, if the event would need one class too many. */
+/* Returns false, and adds nothing, if the event needs a new class past the limit. */
 bool writer_add(struct ftrace_writer *writer, const struct columns *columns,
 		const struct text_event *event);
 /* @message is for a damage event, and NULL for a loss. */

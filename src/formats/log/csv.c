@@ -84,7 +84,7 @@ static bool is_better(const struct csv_header *a, const struct csv_header *b)
 	return a->names_time != b->names_time ? a->names_time : a->titles.count > b->titles.count;
 }
 
-/* A line that names no time is a header only above one that has as many cells, and a value. */
+/* A line with no time title is a header only if the next has as many cells, and a value. */
 static bool is_table_header(const struct csv_header *header, const char *next_line)
 {
 	CLEANUP(free_titles) title_list cells = split_line(next_line, header->separator);
@@ -100,7 +100,7 @@ static void try_as_header(const struct input *input, const struct line *line, co
 		struct csv_header header = { line->number, *separator,
 					     .titles = split_line(line->text, *separator) };
 
-		/* "Time, 12:30" tells of the export; but a wide table's titles may be numbers. */
+		/* "Time, 12:30" is not a header, but a wide table's titles may be numbers. */
 		header.names_time = names_time(input->options, &header.titles) &&
 				    (!has_value(&header.titles) ||
 				     (line->number == 1 && header.titles.count > 2));
@@ -119,7 +119,7 @@ static bool is_text(const char *text)
 	return !strpbrk(text, "\1\2\3\4\5\6\16\17\20\21\22\23\24\25\26\27");
 }
 
-/* The widest of the opening lines that name a time, or failing that, of those that head a table. */
+/* Picks the widest opening line with a time title, or else the widest that heads a table. */
 static struct csv_header find_header(const struct input *input)
 {
 	AUTO_LINES lines = { input->file };
@@ -170,7 +170,7 @@ static struct log_column *column_at(struct csv_reader *reader, size_t index)
 	return index < log->columns.count ? log->columns.items[index] : NULL;
 }
 
-/* Quotes keep libcsv from trimming. Text from a web page has no-break spaces. */
+/* Trims spaces and no-break spaces. libcsv does not trim quoted cells. */
 static struct text trim(const char *text, size_t length)
 {
 	for (size_t before = SIZE_MAX; length && length != before;) {
@@ -212,7 +212,7 @@ static void end_row(int terminator, void *context)
 {
 	struct csv_reader *reader = context;
 	bool repeats_header = reader->repeated_titles == reader->log->row.cells.count;
-	/* A row may begin with "#" too, but has its cells. */
+	/* A line that begins with "#" is a row if it has the right number of cells. */
 	bool is_remark = reader->is_remark && (reader->column != reader->header->titles.count ||
 					       reader->log->columns.items[0]->time_rank);
 
@@ -237,8 +237,8 @@ static void note_row_end(int terminator, void *has_ended)
 }
 
 /*
- * A cell may take several lines, but only if its quote is closed by the rules. Otherwise the quote
- * is a stray one, and would run on to the next quote in some other row.
+ * A quoted cell may span lines, but only if its quote is properly closed. Otherwise the quote is a
+ * stray one, and would swallow the rows up to the next quote.
  */
 static bool is_quote_closed(const struct csv_reader *reader, const struct line *first)
 {

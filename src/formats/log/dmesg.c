@@ -77,7 +77,7 @@ static const char *scan_stamp(const char *text, char stamp[static STAMP_SIZE])
 	const char *tag = " kernel: ", *tagged = strstr(text, tag);
 	const char *rest = scan_seconds(text, stamp);
 
-	/* In a cell of a table, it is only text. */
+	/* After a separator, the tag is only text in a CSV cell. */
 	if (!rest && tagged && tagged <= text + strcspn(text, ",;\t|\""))
 		rest = scan_seconds(tagged + strlen(tag), stamp);
 	return rest ?: scan_date(text, stamp);
@@ -181,8 +181,7 @@ static void warn_of_reboot(struct log *log, const char *previous, const char *st
 			"the time starts again, so the lines of several boots are mixed; keep one boot's");
 }
 
-/* Whether the file ends before this line's message begins. @stamp is that of the last stamped line.
- */
+/* Whether the file ends before this line's message. @stamp is the last whole timestamp. */
 static bool is_cut_in_stamp(const struct line *line, const struct buffer *stamp)
 {
 	struct dmesg_line message;

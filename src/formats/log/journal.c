@@ -19,7 +19,7 @@ struct log_column *journal_column(struct log *log, const char *key)
 
 	if (!column && (column = log_column(log, key, key, false))) {
 		column->is_quiet = true;
-		/* These give the entry's place in the journal. */
+		/* Keys that begin with "__" only locate the entry in the journal. */
 		column->is_hidden = !strncmp(key, "__", 2);
 	}
 	return column;
@@ -58,7 +58,7 @@ void journal_survey_row(struct log *log)
 	if (boot_id && !survey->boot_id)
 		survey->boot_id = arena_strdup(&log->arena, boot_id);
 	survey->has_other_boots |= boot_id && strcmp(boot_id, survey->boot_id) != 0;
-	/* The host's name and the date are set during the boot, so the last entry knows best. */
+	/* The host's name and the date are set during the boot, so use the last entry's. */
 	if (host) {
 		survey->host.size = 0;
 		buffer_add_text(&survey->host, host);
@@ -70,7 +70,7 @@ void journal_survey_row(struct log *log)
 	}
 }
 
-/* In the kernel's spelling, which the other tracers record. */
+/* Formats a boot id as the kernel does, so that it matches the other tracers'. */
 static const char *with_dashes(struct arena *arena, const char *id)
 {
 	if (strlen(id) != 32)

@@ -44,7 +44,7 @@ static bool gather_bytes(struct json_object *array, struct buffer *bytes)
 	return true;
 }
 
-/* Of anything but a string or an object. */
+/* Returns the kind of cell for any JSON type except a string or an object. */
 static enum cell_kind kind_of(enum json_type type)
 {
 	if (type == json_type_array)

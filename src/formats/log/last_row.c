@@ -2,7 +2,7 @@
 
 enum {
 	MAX_NAMES = 1000,
-	/* So many rows with cells of one length show a habit. */
+	/* This many cells of one length suggest that all have that length. */
 	MIN_ROWS_FOR_PATTERN = 3,
 };
 

@@ -1,6 +1,6 @@
 /*
- * A table that ends without a line end was either saved so, or cut in its last row. Only the rows
- * above that one can tell which.
+ * A table with no final newline was either saved that way, or cut in its last row. This module
+ * decides which, by comparing the last row with those above it.
  */
 #pragma once
 
@@ -16,11 +16,11 @@ struct cell_shapes {
 struct row_shapes {
 	size_t width; /* Of the header. */
 	VECTOR(struct cell_shapes) columns;
-	struct string_map names; /* Some of the events' names, if they end their rows. */
+	struct string_map names; /* Some event names, if the name is the last column. */
 };
 
 /* @cell_count includes the empty cells of the log's row. */
 void row_shapes_add(struct row_shapes *shapes, const struct log *log, size_t cell_count);
 void row_shapes_free(struct row_shapes *shapes);
-/* False, with a complaint, if the log's row looks cut. */
+/* Returns false, and reports damage, if the current row looks cut. */
 bool accept_last_row(struct log *log, const struct row_shapes *shapes, size_t cell_count);

@@ -1,8 +1,8 @@
 /*
  * Logs as traces.
  *
- * A syntax (CSV, JSON, dmesg) cuts the file into rows of cells. It runs twice: a survey finds what
- * each column holds and how it is spelled, and then each row is encoded as an event.
+ * A syntax (CSV, JSON, dmesg) splits the file into rows of cells. It runs twice. The first pass,
+ * the survey, finds each column's type and notation. The second encodes each row as an event.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct log_cell {
 	size_t start; /* In the row's text. */
 };
 
-/* The first cell of some kind, for a message. */
+/* The first cell with some property, to be quoted in a message. */
 struct cell_example {
 	const char *text; /* NULL if there is none. */
 	uint64_t line;
@@ -54,7 +54,7 @@ struct time_survey {
 struct log_column {
 	const char *name;
 	uint32_t index;
-	bool is_hidden; /* It makes no field. */
+	bool is_hidden; /* It does not become a field. */
 	bool is_quiet;
 	const struct labels *labels;
 
@@ -64,14 +64,15 @@ struct log_column {
 	uint64_t quantities; /* "0.25 ms" */
 	/* Numbers that make sense only with a decimal point, and only with a decimal comma. */
 	uint64_t point_votes, comma_votes;
-	bool has_fraction[2]; /* If the mark is a point; a comma. */
+	bool has_fraction[2]; /* By decimal mark: a point, then a comma. */
 	bool has_negative;
 	struct cell_example ambiguous_mark; /* "1,234" */
 
 	char decimal_mark;
 	bool is_numeric, has_warned;
 
-	uint64_t row_number; /* Of the last row that had it, and where its text was there. */
+	/* The last row that had this column, and where the cell starts in it. */
+	uint64_t row_number;
 	size_t start;
 };
 
@@ -124,7 +125,7 @@ struct log {
 	bool is_surveying;
 	struct error *failure; /* Ends the reading. */
 	struct error *first_complaint;
-	/* Where a pass could not read on, and why. The second goes no further than the survey. */
+	/* The offset and cause of a read error. The second pass stops where the survey did. */
 	uint64_t readable_size;
 	struct error *read_error;
 	bool is_journal;
@@ -166,9 +167,9 @@ unsigned time_rank(const struct open_options *options, const char *name);
 
 /* columns.c */
 
-/* The column known to the syntax as @key, or NULL. */
+/* Returns the column that the syntax calls @key, or NULL. */
 struct log_column *log_find_column(const struct log *log, const char *key);
-/* Finds or adds it. Past the limit on columns, fails the log and returns NULL. */
+/* Finds or adds a column. Past the limit on columns, fails the log and returns NULL. */
 struct log_column *log_column(struct log *log, const char *key, const char *title, bool keeps_case);
 struct log_column *log_column_named(const struct log *log, const char *name);
 
@@ -182,7 +183,7 @@ void log_end_row(struct log *log);
 /* The text of this row's cell, or NULL. @column may be NULL. */
 const char *log_cell(const struct log *log, const struct log_column *column);
 
-/* Notes something about the row. */
+/* Adds a note about the current row, with its offset and line. */
 PRINTF(3, 4) void log_complain(struct log *log, enum note_level level, const char *format, ...);
 void log_keep_example(struct log *log, struct cell_example *example, const char *text);
 
@@ -202,12 +203,12 @@ void times_survey_cell(struct log *log, struct log_column *column, const char *t
 /* Fills in log->timing and the source's clock. */
 MUST_CHECK struct error *times_choose_column(struct log *log);
 void times_use_microseconds(struct log *log, struct log_column *column);
-/* False, with a complaint if one is due, for a row that has no time. */
+/* Reads the current row's time. Returns false if it has none, and usually reports damage. */
 bool times_read_row(struct log *log, int64_t *time);
 
 /* journal.c */
 
-/* Every entry has it. */
+/* Every entry of the journal has this key. */
 #define JOURNAL_DATE_KEY "__REALTIME_TIMESTAMP"
 
 /* The column for one of the journal's keys. */

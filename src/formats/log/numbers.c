@@ -8,12 +8,12 @@
 #include "base/units.h"
 #include "formats/scan.h"
 
-/* Digits past these say nothing that a time or a double could hold. */
+/* Further digits add no precision to a time or a double. */
 #define MOST_DIGITS ((__int128)1000000000000000000 * 1000000000000000000)
 #define MAX_EXPONENT 400
 #define MAX_UNIT_LENGTH 4
 
-/* Returns how many there were. */
+/* Appends the digits at @text to @number, and returns how many there were. */
 static size_t add_digits(const char **text, bool is_fraction, struct number *number)
 {
 	const char *start = *text;
@@ -29,7 +29,7 @@ static size_t add_digits(const char **text, bool is_fraction, struct number *num
 	return *text - start;
 }
 
-/* Plain spaces are left out: they part the numbers of a list more often than thousands. */
+/* A plain space is not accepted, since it separates list items more often than thousands. */
 static bool take_group_mark(const char **text, char mark)
 {
 	return take_prefix(text, mark == '.' ? "," : ".") || take_prefix(text, "'") ||
@@ -119,7 +119,7 @@ bool number_is_whole(const struct number *number)
 	return true;
 }
 
-/* Through text, for correct rounding; with no decimal mark, so that the locale does not matter. */
+/* strtod() rounds correctly. The text has no decimal mark, so the locale does not matter. */
 double number_as_double(const struct number *number)
 {
 	const int64_t split = 1000000000000000000;

@@ -3,7 +3,7 @@
 #include "formats/formats.h"
 #include "formats/log/log.h"
 
-/* No other clock that counts seconds gets this far: 2001 to 2100. */
+/* 2001 to 2100. Only Unix time reaches such values. */
 #define FIRST_UNIX_TIME (1000000000 * NS_PER_SECOND)
 #define LAST_UNIX_TIME (4102444800 * NS_PER_SECOND)
 /* 2020 to 2040, in the days that a spreadsheet saves from a column that is not formatted. */
@@ -132,7 +132,7 @@ static struct error *open_log(struct input *input, source_list *sources)
 	struct error *error = read_twice(&log, syntax);
 
 	if (log.read_error && !log.event_count) {
-		/* It explains whatever else was found wrong. */
+		/* The read error is the cause of any other error. */
 		error_free(error);
 		return error_new("%s", log.read_error->message);
 	}

@@ -62,7 +62,7 @@ static char vote_on_mark(uint64_t points, uint64_t commas)
 void log_choose_types(struct log *log)
 {
 	uint64_t points = 0, commas = 0;
-	/* Between commas, "0,1" is a list, unless the time shows that it is the file's habit. */
+	/* In a file separated by commas, "0,1" is a list, unless the times use decimal commas. */
 	bool allows_comma = log->separator != ',';
 
 	vector_for_each(each, &log->columns) {
@@ -76,7 +76,7 @@ void log_choose_types(struct log *log)
 			(char)(vote_on_mark(column->point_votes, allows_comma * column->comma_votes)
 				       ?: vote_on_mark(points, allows_comma * commas));
 
-		/* Spreadsheets part cells with semicolons because commas are in their numbers. */
+		/* Spreadsheets use semicolons when their numbers have decimal commas. */
 		if (!mark && log->separator == ';' && column->ambiguous_mark.text)
 			mark = ',';
 		if (mark)

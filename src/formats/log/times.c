@@ -1,4 +1,4 @@
-/* Which column holds the time, in what unit or spelling, and what each row's is. */
+/* Chooses the time column and its unit or notation, and reads each row's time. */
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -54,7 +54,7 @@ struct error *times_check_options(const struct open_options *options)
 /* A day that is not in ISO's form: "31/01/2024", "1/31/24", "2024/01/31", "31 Jan 2024". */
 struct loose_day {
 	int parts[3];
-	enum date_order order; /* If the spelling settles it. */
+	enum date_order order; /* Set if the notation shows it. */
 	bool has_short_year;
 };
 
@@ -114,7 +114,7 @@ static const char *scan_loose_day(const char *text, struct loose_day *day)
 	return text;
 }
 
-/* Leaves the day of @time to set_day(). */
+/* Parses a date. The caller sets the day of @time with set_day(). */
 static bool scan_date(const char *text, struct loose_day *day, struct civil_time *time)
 {
 	if (scan_iso_date(text, time)) {
@@ -354,7 +354,7 @@ static void note_decimals_of(struct log_timing *timing, int64_t ns)
 	timing->decimals = max(timing->decimals, decimals);
 }
 
-/* Returns what is wrong with it, or NULL. */
+/* Parses a numeric time. Returns what is wrong with it, or NULL. */
 static const char *read_number(struct log_timing *timing, const char *text, int64_t *time)
 {
 	int power = timing->unit->power;

@@ -35,7 +35,7 @@ static void restore_extras(const struct merged_trace *trace, const struct field 
 	}
 }
 
-/* A gap's payload is a struct gap, not whatever the CTF reader makes of the same fields. */
+/* Rebuilds a gap's payload as a struct gap, from the fields that the CTF reader decoded. */
 static void restore_gap(const struct field *const *fields, struct event *event)
 {
 	struct view payload = event_scope(event, SCOPE_PAYLOAD);
@@ -68,7 +68,7 @@ static inline bool restore_event(const struct source *source, const struct merge
 	event->tid = event->pid = NO_ID;
 	event->comm = NULL;
 	if (unlikely(!mapping->class || mapping->class->source != source)) {
-		/* What the packets' counters show as loss is in the side streams, exactly. */
+		/* Drop the losses in packets' counters. The side streams have them exactly. */
 		bool is_fresh_damage = event->class->role == ROLE_DAMAGE;
 
 		event->class = source->damage_class;

@@ -57,7 +57,7 @@ static struct error *restore_labels(const struct field_restorer *restorer, json_
 	return NULL;
 }
 
-/* Members are in the same order on both sides, but CTF's structure may have ours among them. */
+/* Finds the next matching member. CTF's structure has the same order, but may have extras. */
 static const struct field *next_written(const struct field *parent, uint32_t *next,
 					json_object *description)
 {

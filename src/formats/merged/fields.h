@@ -1,4 +1,4 @@
-/* Restores recorded fields: the CTF reader knows where values are, and the manifest what. */
+/* Restores recorded fields. The CTF reader gives their offsets, and the manifest their types. */
 #pragma once
 
 #include "formats/merged/manifest.h"
@@ -10,8 +10,8 @@ MUST_CHECK struct error *fields_add_label_table(label_tables *tables, struct are
 						json_object *record);
 
 /*
- * @written is the CTF structure that holds the members; NULL if no event has them, and so it does
- * not matter where they are. With no @description, gives NULL.
+ * Restores the field that @description describes, or sets NULL if there is no description. @written
+ * is the CTF structure with its members. It is NULL if no event has them.
  */
 MUST_CHECK struct error *fields_restore(const label_tables *tables, struct arena *arena,
 					json_object *description, const struct field *written,

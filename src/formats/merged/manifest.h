@@ -24,9 +24,9 @@
 #define MERGED_JOURNAL MERGED_FOLDER "/journal.jsonl"
 #define MERGED_SYMBOLS MERGED_FOLDER "/symbols-%u"
 
-/* What struct event has beside its class's fields. Those that are known begin its CTF context. */
+/* The members of struct event that are stored at the start of its CTF context, if known. */
 enum extra {
-	EXTRA_TIME, /* The event's own, where the stream's clock could not take it. */
+	EXTRA_TIME, /* The original time, if the stream's clock could not hold it. */
 	EXTRA_TID,
 	EXTRA_PID,
 	EXTRA_VM,
@@ -51,7 +51,7 @@ enum attribute_type {
 	ATTRIBUTE_SIGNED,
 	ATTRIBUTE_UNSIGNED,
 	ATTRIBUTE_DOUBLE,
-	ATTRIBUTE_NAMED, /* An enumeration, stored by name so that ours may be reordered. */
+	ATTRIBUTE_NAMED, /* An enum, stored by name so that its values may be reordered. */
 };
 
 /* A table ends with a NULL key. Zero, false and NULL are left out of the record. */

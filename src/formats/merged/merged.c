@@ -78,8 +78,8 @@ static bool is_progress(json_object *record)
 }
 
 /*
- * A recording is a source in its own right, which nothing has placed on a timeline yet. The journal
- * had @size bytes before the streams were opened, so later progress is not true of those.
+ * Loads a recording's journal. A recording is a new source, with no stored placement. The journal
+ * had @size bytes when the streams were opened, so later progress records are ignored.
  */
 static void load_journal(struct manifest_loader *loader, struct manifest_reader lines,
 			 const char *path, uint64_t size)
@@ -147,8 +147,7 @@ static bool is_merged(const char *folder)
 	AUTO_FREE char *path = xasprintf("%s/" MERGED_MANIFEST, folder);
 	AUTO_FREE char *own_folder = xasprintf("%s/" MERGED_FOLDER, folder);
 
-	/* If the manifest is out of reach, the rest must not pass for plain CTF. Opening says why.
-	 */
+	/* With an inaccessible manifest, the folder must not be read as plain CTF. */
 	if (access(path, F_OK))
 		return errno != ENOENT && is_folder(own_folder);
 	return is_regular_file(path);
@@ -159,7 +158,7 @@ static int is_visible(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
-/* @folder if it is a merged trace; or its subfolders if they all are, as --split leaves them. */
+/* Lists @folder if it is a merged trace, or its subfolders if they all are, as after --split. */
 static void list_traces(const char *folder, struct arena *arena, string_list *traces)
 {
 	struct dirent **entries;

@@ -32,7 +32,7 @@ struct merged_trace {
 struct merged_stream {
 	uint32_t ctf_stream;
 	int32_t cpu;
-	bool ends_in_gap; /* If the source has a @gap_end. */
+	bool ends_in_gap; /* Applies only if the source has a @gap_end. */
 	int64_t gap_begin;
 };
 
@@ -43,7 +43,7 @@ struct merged_source {
 	int64_t gap_end; /* Of an unfinished recording; else 0. See unfinished.h. */
 };
 
-/* Makes the CTF reader's events, of a stream of @cpu, those of @source. */
+/* Turns a batch from the CTF reader, for a stream of @cpu, into events of @source. */
 void merged_restore_batch(const struct source *source, int32_t cpu, struct batch *batch);
 struct cursor *merged_open_cursor(const struct source *source,
 				  const struct cursor_request *request);

@@ -225,7 +225,7 @@ static struct error *load_map(struct manifest_loader *loader, struct source *sou
 	return NULL;
 }
 
-/* A process has got an address space: a copy of its parent's, or else an empty one. */
+/* Loads a process's new address space: a copy of its parent's, or else an empty one. */
 static struct error *load_space(struct manifest_loader *loader, struct source *source,
 				json_object *record)
 {
@@ -305,7 +305,7 @@ static struct error *map_extras(struct class_mapping *mapping, json_object *extr
 	return NULL;
 }
 
-/* Old damage comes back as a loss that has the damage's name and message. */
+/* Damage in the original trace is restored as a loss with the damage's name and message. */
 static struct error *map_gap(struct class_mapping *mapping, struct source *source,
 			     const struct event_class *written)
 {

@@ -15,13 +15,13 @@ struct manifest_loader {
 	struct string_map ctf_files; /* To a stream's index, until a record claims it. */
 	struct map stream_classes;   /* By id, to struct pending_stream_class. */
 	label_tables labels;
-	const struct buffer *symbols; /* What their file would hold, or NULL to read it. */
-	bool has_journal;	      /* Which may tell of more classes. */
+	const struct buffer *symbols; /* The symbol file's contents, or NULL to read it. */
+	bool has_journal;	      /* The journal may declare more classes. */
 	bool met_programs;	      /* For stream_ends_in_gap(). */
 	bool ended;
 };
 
-/* Its packet context is restored with its first class, which leads to the CTF reader's. */
+/* A stream class whose packet context is restored when its first event class is loaded. */
 struct pending_stream_class {
 	struct stream_class class;
 	json_object *packet_context;
@@ -29,11 +29,11 @@ struct pending_stream_class {
 
 void loader_init(struct manifest_loader *loader, const char *folder,
 		 const struct open_options *options, source_list *sources);
-/* Takes up the classes that trace.ctf has gained. */
+/* Registers the classes that trace.ctf has gained since the last call. */
 void loader_add_ctf_classes(struct manifest_loader *loader);
 void loader_free(struct manifest_loader *loader);
 
-/* Of the manifest's first record, which may be NULL. */
+/* Checks the version in the manifest's first record, which may be NULL. */
 MUST_CHECK struct error *merged_check_version(json_object *record);
 /* A record of a type that is not known is passed over. */
 MUST_CHECK struct error *loader_add_record(struct manifest_loader *loader, json_object *record);

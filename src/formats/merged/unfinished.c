@@ -5,8 +5,8 @@ enum {
 };
 
 /*
- * A side stream is written before the stream that it belongs to. The programs' first stream is
- * written after their others, which are mostly empty.
+ * Side streams need no gap, since each is written before its main stream. One gap covers all
+ * userspace streams, since the first is written after the others.
  */
 bool stream_ends_in_gap(const struct stream_record *stream, bool *met_programs)
 {
@@ -17,7 +17,7 @@ bool stream_ends_in_gap(const struct stream_record *stream, bool *met_programs)
 	return true;
 }
 
-/* Of its last event or gap, or TIME_MIN. */
+/* Returns the time of the stream's last event or gap, or TIME_MIN. */
 static int64_t find_last_time(const struct source *ctf, uint32_t stream, const bool *wanted)
 {
 	struct cursor_request request = { stream, TIME_MAX, wanted };

@@ -8,12 +8,12 @@
 
 #include "formats/merged/merged.h"
 
-/* Takes the source's path. */
+/* The argument is the source's path. */
 #define UNFINISHED_NOTE                                                                            \
 	"%s: the recording is unfinished: its recorder was killed, was cut off or still runs, so " \
 	"its last events are missing"
 
-/* Whether a gap ends @stream. Ask of each in the manifest's order, with @met_programs false. */
+/* Whether @stream ends in a gap. Call in the manifest's order; @met_programs starts false. */
 bool stream_ends_in_gap(const struct stream_record *stream, bool *met_programs);
 /* Says that @source is unfinished, and sets where the gaps of its streams begin and end. */
 void unfinished_place_gaps(struct merged_source *source);

@@ -90,7 +90,7 @@ struct error *perf_add_attribute(struct perf *perf, struct bytes bytes, struct b
 	struct perf_attribute *first = perf->attributes.items[0];
 
 	if (attribute == first) {
-		/* perf gives this id to the records that it makes up. */
+		/* perf gives the id 0 to the records that it synthesizes. */
 		map_put(&perf->attributes_by_id, 0, first);
 		return NULL;
 	}

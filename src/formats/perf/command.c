@@ -48,7 +48,7 @@ struct command_parser {
 	struct arena *arena;
 	struct bytes *bytes;
 	uint32_t words_left;
-	const char *events; /* Of the last -e, to which a filter applies. */
+	const char *events; /* The value of the last -e, to which a filter applies. */
 };
 
 static const char *next_word(struct command_parser *parser)
@@ -116,12 +116,12 @@ static void apply(struct command_parser *parser, const struct record_option *opt
 		add_cpus(&command->cpus, value);
 }
 
-/* perf takes any start of a name that is unique. */
+/* perf accepts any unique prefix of an option's name. */
 static void read_long_option(struct command_parser *parser, const char *word)
 {
 	size_t length = strcspn(word, "=");
 
-	/* This is an option in its own right, whose value can only follow "=". */
+	/* These are not prefixes but whole options, whose value can only follow "=". */
 	if (!strcmp(word, "switch-output") || !strcmp(word, "off-cpu"))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {

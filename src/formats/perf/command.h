@@ -1,4 +1,4 @@
-/* The command line of "perf record". It is a recording's only word of filters and cgroups. */
+/* Parses the command line of "perf record", the only place that shows filters and cgroups. */
 #pragma once
 
 #include "base/bytes.h"

@@ -1,7 +1,7 @@
 /* What a recording could see: which threads, which CPUs, and which events only in part. */
 #include "formats/perf/perf.h"
 
-/* Where one of perf's descriptors was opened. -1 stands for any CPU, or for every thread. */
+/* The index gives each descriptor's CPU and thread. -1 means any CPU, or every thread. */
 void perf_read_id_index(struct perf *perf, struct bytes body)
 {
 	for (uint64_t count = bytes_u64(&body); count; count--) {

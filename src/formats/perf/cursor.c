@@ -1,11 +1,11 @@
-/* Reading a lane, or the holes. */
+/* Cursors for a stream of extents, and for the stream of gaps. */
 #include <inttypes.h>
 
 #include "formats/perf/record.h"
 
 #define VISIT_CHUNK_SIZE (32 << 10)
 
-/* A record of a shuffled piece. */
+/* The sort key of a record in an unsorted extent. */
 struct record_key {
 	int64_t time;
 	uint32_t position;
@@ -17,8 +17,8 @@ struct perf_cursor {
 	const bool *wanted;
 	uint64_t wanted_kinds;
 	const struct perf_extent *extent, *end;
-	uint32_t done; /* Of the piece: bytes, or keys if it is shuffled. */
-	/* A shuffled piece, and its wanted records in order. */
+	uint32_t done; /* Progress in the extent: bytes, or keys if it is unsorted. */
+	/* An unsorted extent's bytes, and the keys of its wanted records in time order. */
 	struct buffer bytes;
 	VECTOR(struct record_key) keys, spare_keys;
 };
@@ -34,7 +34,7 @@ static void next_extent(struct perf_cursor *cursor)
 	cursor->done = 0;
 }
 
-/* The scan found the piece sound, so the file has changed since or the disk is failing. */
+/* The scan found the extent valid, so the file has changed since or the disk is failing. */
 static void abandon_extent(struct perf_cursor *cursor, struct batch *batch)
 {
 	const struct perf_extent *extent = cursor->extent;
@@ -83,7 +83,8 @@ SPECIALIZED bool add_sample(const struct perf *perf, const bool *wanted,
 					sample_cpu(attribute, record, swapped), record, size);
 
 	if (unlikely(event->time < 0)) {
-		event->time = perf->last_time; /* See is_off_cpu_total(). Its CPU is made up too. */
+		event->time =
+			perf->last_time; /* See is_off_cpu_total(). Its CPU is synthesized too. */
 		event->cpu = NO_ID;
 	}
 	if (likely(attribute->sample.pid)) {
@@ -122,7 +123,7 @@ static bool is_wanted_sideband(const struct perf_cursor *cursor, const uint8_t *
 	       record_size(record, cursor->perf->swapped) >= perf_min_record_size(type);
 }
 
-/* @record is at @position in the piece. False if it is not what the scan saw. */
+/* @record is at @position in the extent. False if it is not what the scan saw. */
 SPECIALIZED bool add_record(const struct perf_cursor *cursor, const uint8_t *record,
 			    uint32_t position, struct batch *batch, bool swapped)
 {
@@ -144,8 +145,8 @@ SPECIALIZED bool add_record(const struct perf_cursor *cursor, const uint8_t *rec
 }
 
 /*
- * Most of a trace: tracepoints' samples that need no copy and no second look. Takes those at the
- * start of @data, and returns the first record that is something else. All state is in locals.
+ * The hot loop. Adds the tracepoint samples at @at that can be used in place with no further
+ * checks, and returns the first record that is not such a sample.
  */
 SPECIALIZED const uint8_t *add_plain_samples(const struct perf_cursor *cursor, const uint8_t *at,
 					     const uint8_t *end, struct batch *batch, bool swapped)
@@ -203,7 +204,7 @@ SPECIALIZED size_t add_records(const struct perf_cursor *cursor, const uint8_t *
 	}
 }
 
-/* Reads about @budget bytes of a piece that is in order, and uses them where they land. */
+/* Reads about @budget bytes of a sorted extent into the batch, and uses them in place. */
 static size_t read_in_order(struct perf_cursor *cursor, struct batch *batch, size_t budget)
 {
 	const struct perf_extent *extent = cursor->extent;

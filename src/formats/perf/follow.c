@@ -1,6 +1,6 @@
 /*
- * Following "perf record -o -". There is no file to index, so here perf's rounds are held after
- * all, up to the sorter's limit.
+ * Follows "perf record -o -". There is no file to index, so each of perf's rounds is held in memory
+ * and sorted, up to the sorter's limit.
  */
 #include <inttypes.h>
 #include <time.h>
@@ -12,18 +12,18 @@
 #include "formats/pipe/sorter.h"
 #include "symbols/symbols.h"
 
-/* After so long a silence all that is held is passed on: at a round's end, or within a round. */
+/* After such a silence, the held records are released: between rounds, and within one. */
 #define QUIET_AFTER_ROUND (100 * NS_PER_MS)
 #define QUIET_IN_ROUND NS_PER_SECOND
 
 enum perf_tag {
-	TAG_RECORD, /* After its offset. */
+	TAG_RECORD, /* A record, preceded by its offset. */
 	TAG_GAP,
 };
 
-/* The records of the pipe itself, or those in its compressed records. */
+/* The state of one level of records: the pipe's own, or those that are decompressed. */
 struct perf_layer {
-	struct perf_gap damage; /* It has a fault while we are out of step. */
+	struct perf_gap damage; /* Its fault is set until a record boundary is found. */
 	uint64_t to_skip;
 };
 
@@ -34,7 +34,7 @@ struct perf_follower {
 	struct perf_tasks tasks;
 	struct perf_layer outer, inner;
 	struct perf_decompressor decompressor;
-	uint64_t compressed_at; /* The offset of the compressed record in hand. */
+	uint64_t compressed_at; /* The offset of the current compressed record. */
 
 	struct gap_finder gaps;
 	bool is_started, has_samples, is_between_rounds, warned_of_unknown, warned_of_deferred;
@@ -66,7 +66,7 @@ static void emit(struct sorter *sorter, const struct sorted_record *sorted, stru
 	if (record_type(record, perf->swapped) != PERF_RECORD_SAMPLE) {
 		perf_add_sideband_event(perf, record, batch);
 		perf_tasks_apply(&self->tasks, record, &batch->events[batch->count - 1]);
-		/* What perf made up has no time, and would make the timeline begin at 0. */
+		/* Synthesized records have no time, and would make the timeline begin at 0. */
 		if (sorted->time == TIME_MIN)
 			batch->count--;
 	} else if (!perf_add_sample(perf, record, batch)) {
@@ -74,7 +74,7 @@ static void emit(struct sorter *sorter, const struct sorted_record *sorted, stru
 	}
 }
 
-/* perf has said all that it will about the recording. */
+/* Creates the classes and adds the source, once perf has sent all its header records. */
 static struct error *start(struct perf_follower *self)
 {
 	struct feed *feed = self->reader->feed;
@@ -111,7 +111,7 @@ static void hold_record(struct perf_follower *self, struct bytes record, int64_t
 		perf_gaps_add_run(&self->gaps, &(struct perf_cpu_run){ 0, time, time, cpu });
 }
 
-/* What has been passed on cannot be taken back, so a hole begins no earlier than that. */
+/* A gap cannot begin before the events that were already released. */
 static void hold_gap(struct gap_finder *gaps, struct perf_gap gap)
 {
 	struct perf_follower *self = container_of(gaps, struct perf_follower, gaps);
@@ -160,7 +160,7 @@ static void take_kernel_record(struct perf_follower *self, uint32_t type, struct
 	}
 }
 
-/* Only a sample shows which ids the records before it have. */
+/* Only a sample shows whether the ids in earlier records are a container's. */
 static bool may_release(const struct perf_follower *self)
 {
 	return self->is_started && (self->has_samples || !self->tasks.is_comparing);
@@ -209,7 +209,7 @@ static struct error *take_record(struct perf_follower *self, struct perf_layer *
 	const char *path = self->perf->source.path;
 
 	self->is_between_rounds = type == RECORD_FINISHED_ROUND;
-	/* A compressed record may end within another, so it is the others that are saved. */
+	/* --save keeps the decompressed records, since a compressed one may end within one. */
 	if (is_compressed_type(type) && layer == &self->outer)
 		return take_compressed(self, record);
 	if (is_compressed_type(type))
@@ -251,7 +251,7 @@ static void end_damage(struct perf_follower *self, struct perf_layer *layer)
 	layer->damage.fault = NULL;
 }
 
-/* Steps over bytes that are no records. It takes a good many to tell, unless no more will come. */
+/* Skips to the next record boundary. Unless @is_final, it waits for enough bytes to be sure. */
 static void find_boundary(struct perf_follower *self, struct perf_layer *layer, struct bytes *bytes,
 			  bool is_final)
 {
@@ -429,7 +429,7 @@ static struct error *follow(struct pipe_reader *reader)
 	return error;
 }
 
-/* Not a perf.data file that is piped in, which has its formats at its end. */
+/* Accepts only the pipe form. A piped perf.data file has its formats at the end. */
 static bool recognize(const uint8_t *head, size_t size)
 {
 	return size >= PIPE_HEADER_SIZE && perf_has_magic(head, size) &&

@@ -88,7 +88,7 @@ void perf_gaps_add_damage(struct gap_finder *finder, struct perf_gap damage)
 			ring->damage.begin = ring->last;
 		is_reported = true;
 	}
-	/* The holes of other damage cover it, but its message must be heard too. */
+	/* Other damage already covers these times, but the message must still be reported. */
 	if (!is_reported) {
 		damage.cpu = NO_ID;
 		damage.begin = damage.end = finder->latest;
@@ -103,7 +103,7 @@ void perf_gaps_end_damage(struct gap_finder *finder, int64_t end)
 			end_damage(finder, ring, end);
 }
 
-/* The CPU of the descriptor that one of perf's totals is for, or NO_ID. */
+/* Returns the CPU of one of the totals of lost samples that perf writes at the end, or NO_ID. */
 static int32_t cpu_of_total(const struct perf *perf, struct bytes record)
 {
 	const struct perf_offsets *trailer = &perf->attributes.items[0]->trailer;
@@ -140,7 +140,7 @@ static void read_loss(struct gap_finder *finder, struct bytes record, bool is_of
 	finder->add(finder, (struct perf_gap){ min(begin, end), end, cpu, .events = count });
 }
 
-/* A throttled tracepoint writes nothing. Other events are samples, of which none was promised. */
+/* Throttling is a gap only for tracepoints. Sampled events are never complete anyway. */
 static void read_throttle(struct gap_finder *finder, struct bytes record, bool begins)
 {
 	const struct perf *perf = finder->perf;
@@ -213,7 +213,7 @@ static void add_silent_cpus(struct gap_finder *finder)
 
 /*
  * A ring that was still full when the recording ended never reported its loss, but perf's totals
- * count it. If they do not say whose it is, the model stops every CPU at its last event.
+ * count it. If the totals name no CPU, the model stops every CPU at its last event.
  */
 static void add_unreported_loss(struct gap_finder *finder)
 {

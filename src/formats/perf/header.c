@@ -13,7 +13,7 @@ enum {
 	SECTION_SIZE = 16,
 	FEATURE_BITS = 256,
 	LARGEST_ATTRIBUTE = 4096,
-	/* Where the header has each, for messages. */
+	/* Offsets of the header's fields, for messages. */
 	OFFSET_OF_HEADER_SIZE = 8,
 	OFFSET_OF_ATTRIBUTE_SIZE = 16,
 	OFFSET_OF_DATA_SECTION = 40,
@@ -311,7 +311,7 @@ static void read_features(struct perf *perf, const struct perf_region *region, s
 		const char *what = describe_feature(feature);
 
 		entry.offset += SECTION_SIZE;
-		/* Of the others, only that they are there: the file may have lost its end. */
+		/* For other features, only check that the file is long enough to hold them. */
 		if (!what)
 			section = (struct perf_section){ section.offset + section.size, 0 };
 		struct error *error = load(perf, region->file, section, what ?: "the last features",

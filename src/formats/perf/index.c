@@ -1,11 +1,11 @@
-/* Joins the scans of all segments into lanes of pieces, and a list of holes. */
+/* Joins the scans of all segments into streams of extents, and a list of gaps. */
 #include <inttypes.h>
 
 #include "formats/perf/decompress.h"
 #include "formats/perf/scan.h"
 
 enum {
-	/* Fixed, so that the pieces are the same for any number of threads. */
+	/* Fixed, so that the extents are the same for any number of threads. */
 	SEGMENT_SIZE = 1 << 20,
 	SCANS_AHEAD = 8,
 };
@@ -17,7 +17,7 @@ struct perf_indexer {
 	struct gap_finder gaps;
 	uint64_t unknown_records;
 
-	/* Of the part in hand. */
+	/* The state of the current region. */
 	uint64_t position;
 	bool ends_in_damage;
 	bool is_decompressed;
@@ -29,7 +29,7 @@ static void add_gap(struct gap_finder *finder, struct perf_gap gap)
 	struct perf *perf = container_of(finder, struct perf_indexer, gaps)->perf;
 	struct perf_gap *last = perf->gaps.count >= MAX_GAPS ? vector_last(&perf->gaps) : NULL;
 
-	/* Past the limit, all the rest make one more loss and one more stretch of damage. */
+	/* Past the limit, the remaining gaps are merged into one loss and one damage. */
 	if (last && !last->fault != !gap.fault)
 		last = perf->gaps.count > MAX_GAPS + 1 ? last - 1 : NULL;
 	if (!last) {
@@ -47,19 +47,19 @@ static void join_damage(struct perf_indexer *indexer, const struct perf_region *
 			struct perf_gap damage)
 {
 	indexer->ends_in_damage = damage.offset + damage.size == region->end;
-	/* A last record that is cut is explained by why the part is known to be incomplete. */
+	/* If the region is known to be incomplete, that explains a cut last record. */
 	if (indexer->ends_in_damage && region->fault)
 		damage.fault = region->fault;
 	perf_gaps_add_damage(&indexer->gaps, damage);
 	decompressor_fail(&indexer->decompressor);
 }
 
-/* How many of a scan's have been joined. */
+/* How many of a scan's runs and damaged stretches have been joined. */
 struct join_position {
 	size_t cpu_runs, damage;
 };
 
-/* Passes on the sightings and the damage up to @offset, in the order of the file. */
+/* Gives the gap finder the runs and the damage up to @offset, in file order. */
 static void join_gaps(struct perf_indexer *indexer, const struct perf_scan *scan,
 		      struct join_position *done, uint64_t offset)
 {
@@ -197,8 +197,8 @@ static int compare_extents(const void *left, const void *right)
 }
 
 /*
- * In order of time, each piece goes to the lane that became free last. That needs the fewest
- * lanes, and tends to keep a run in one.
+ * In order of time, each extent goes to the stream that became free last. That needs the fewest
+ * streams, and tends to keep a run in one stream.
  */
 static struct error *assign_streams(struct perf *perf)
 {
@@ -237,7 +237,7 @@ static int compare_gaps(const void *left, const void *right)
 	return three_way(a->end, b->end) ?: three_way(a->offset, b->offset);
 }
 
-/* Puts what could only be said to be at the recording's start or end at those times. */
+/* Replaces the placeholders for the recording's start and end with the real times. */
 static void resolve_open_times(struct perf *perf, const struct gap_finder *gaps)
 {
 	int64_t last = 0;

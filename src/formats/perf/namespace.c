@@ -1,8 +1,7 @@
 /*
- * perf in a container. Its records have the container's process ids, and 0 for anyone outside,
- * while the scheduler's tracepoints speak of the same threads by the kernel's ids. To be about one
- * set of threads, such a recording is given the kernel's ids throughout. Each tracepoint's sample
- * has both, which tells the one from the other.
+ * Detects perf in a PID namespace. Its records then have the namespace's ids, and 0 for outside
+ * threads, while the scheduler's tracepoints have the kernel's ids. Weft gives such a recording the
+ * kernel's ids throughout. Each tracepoint sample has both ids, which gives the mapping.
  */
 #include "formats/perf/perf.h"
 

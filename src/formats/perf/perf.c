@@ -11,7 +11,7 @@
 #include "formats/tracedat/borrow.h"
 #include "symbols/symbols.h"
 
-/* Each may be compressed, and so need another part. */
+/* Each file may be compressed, and so need a second region. */
 #define MAX_DATA_FILES (UINT16_MAX / 2 - 1)
 
 static void release(struct source *source)
@@ -237,7 +237,8 @@ static void find_clock(struct perf *perf)
 
 		clock->kind = is_known ? clocks[id].kind : CLOCK_KIND_UNKNOWN;
 		clock->name = is_known ? clocks[id].name : NULL;
-		clock->from_tsc.multiplier = 0; /* It leads to perf's own clock. */
+		/* The TSC conversion applies only to perf's clock. */
+		clock->from_tsc.multiplier = 0;
 	}
 	if (clock->kind == CLOCK_KIND_REALTIME) {
 		clock->has_date = true;

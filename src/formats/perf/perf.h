@@ -1,12 +1,12 @@
 /*
- * perf.data.
+ * The perf.data reader.
  *
- * perf copies each CPU's ring to the file in turn, so the records are in time order only in runs,
- * and a run may be as large as a ring. Rather than hold rounds of runs in memory, opening scans
- * the records once (scan.c) and cuts them into pieces. Pieces that do not overlap in time are
- * chained into lanes (index.c), and each lane is a stream (cursor.c).
+ * perf copies each CPU's ring to the file in turn, so records are in time order only within runs,
+ * and a run may be as large as a ring. To avoid holding runs in memory, opening scans the records
+ * once (scan.c) and divides them into extents. Extents that do not overlap in time are chained into
+ * streams (index.c), which cursors read (cursor.c).
  *
- * A pipe that is followed live cannot be scanned first: see follow.c.
+ * A live pipe cannot be scanned first: see follow.c.
  */
 #pragma once
 
@@ -21,13 +21,13 @@ enum {
 	MAX_EVENT_IDS = 1 << 22,
 	MAX_FEATURE_SIZE = 64 << 20,
 	MAX_STREAMS = 4096,
-	MAX_GAPS = 1 << 17, /* Further ones are added to the last. */
+	MAX_GAPS = 1 << 17, /* Further gaps are merged into the last. */
 };
 
 /* The records that perf itself writes. The kernel's are in its header. */
 enum {
 	RECORD_CALLCHAIN_DEFERRED = 22,
-	RECORD_LAST_OF_KERNEL = 22, /* That we know of. */
+	RECORD_LAST_OF_KERNEL = 22, /* The last that Weft knows. */
 	RECORD_ATTR = 64,
 	RECORD_TRACING_DATA = 66,
 	RECORD_BUILD_ID = 67,
@@ -53,7 +53,7 @@ enum {
 #define record_misc(record, swapped) load16((record) + 4, swapped)
 #define record_size(record, swapped) ((uint32_t)load16((record) + 6, swapped))
 
-/* Bits of perf_event_attr's flags, whose bit fields only suit our own byte order. */
+/* perf_event_attr's flags. Its bit fields would work only in the host's byte order. */
 enum attribute_flag {
 	FLAG_EXCLUDE_USER = 1 << 4,
 	FLAG_EXCLUDE_KERNEL = 1 << 5,
@@ -68,12 +68,12 @@ enum attribute_flag {
 /* Offsets of a record's common values; 0 for one that is absent. */
 struct perf_offsets {
 	uint8_t pid, time, cpu, id; /* The tid follows the pid. */
-	uint8_t size;		    /* Of the fixed part that they are in. */
+	uint8_t size;		    /* Of the fixed part that holds them. */
 };
 
 enum sample_shape {
 	SHAPE_FIXED,
-	SHAPE_RAW,	/* The fixed part, then raw data. Both shapes are used where they lie. */
+	SHAPE_RAW,	/* The fixed part, then raw data. Both shapes are used in place. */
 	SHAPE_VARIABLE, /* Anything else is copied, so that each value has a fixed slot. */
 };
 
@@ -108,9 +108,9 @@ struct perf_attribute {
 	uint8_t shape;		     /* enum sample_shape */
 	uint32_t layout;	     /* The same for attributes whose samples a scan reads alike. */
 	uint32_t slots;		     /* A bit for each enum perf_slot that its samples have. */
-	uint64_t kind;		     /* Its bit in piece.kinds. */
+	uint64_t kind;		     /* Its bit in perf_extent.kinds. */
 	const struct event_class *class;
-	/* For addresses that the host's symbols must not name. */
+	/* The class of guests' samples, whose addresses the host's symbols must not name. */
 	const struct event_class *guest_class;
 	const struct tracepoint *tracepoint;
 	uint32_t min_raw_size, class_index;
@@ -125,7 +125,7 @@ struct perf_attribute {
 	bool is_filtered;
 };
 
-/* It has no samples, and only brings the records of forks, names and maps. */
+/* The dummy event has no samples. It only makes the kernel record forks, names and maps. */
 static inline bool perf_is_dummy(const struct perf_attribute *attribute)
 {
 	return attribute->type == PERF_TYPE_SOFTWARE && attribute->config == PERF_COUNT_SW_DUMMY;
@@ -138,7 +138,7 @@ struct perf_region {
 	const char *fault; /* Why records are missing after @end, or NULL. */
 };
 
-/* Sound records that follow each other in a part. */
+/* Consecutive valid records in a region. An extent is the unit of seeking. */
 struct perf_extent {
 	int64_t first, last; /* The earliest and the latest time. */
 	uint64_t offset;
@@ -146,7 +146,7 @@ struct perf_extent {
 	uint32_t size;
 	uint16_t region;
 	uint16_t stream : 15;
-	uint16_t unsorted : 1; /* It is made of short runs, and the cursor sorts it. */
+	uint16_t unsorted : 1; /* It consists of short runs, and the cursor must sort it. */
 };
 
 /* Loss or damage. */
@@ -159,15 +159,14 @@ struct perf_gap {
 	uint64_t offset, size;
 };
 
-/* The user's part of call chains, which the kernel writes later, as the thread leaves the kernel.
- */
+/* The userspace part of a call chain, which the kernel writes on the return to userspace. */
 struct deferred_callchain {
-	uint64_t cookie; /* The samples that it belongs to have this in its place. */
+	uint64_t cookie; /* The samples that need this chain end with the same cookie. */
 	uint64_t offset;
 	uint32_t region, size;
 };
 
-/* The kernel's records other than samples that become events. */
+/* The side-band records, those of the kernel other than samples, that become events. */
 enum perf_sideband {
 	SIDEBAND_MMAP,
 	SIDEBAND_MMAP2,
@@ -196,17 +195,17 @@ struct perf {
 	bool swapped;
 	bool has_data_files; /* The header says that files named data.N belong to it. */
 	bool has_guest_samples;
-	/* Where records name their attribute; 0 if all are the first one's. */
+	/* The offsets of the attribute's id in records; 0 if there is only one attribute. */
 	uint8_t sample_id, trailer_id;
 	VECTOR(struct perf_attribute *) attributes;
 	struct map attributes_by_id;
-	/* The same for the ids from @first_id on. The kernel gives them out in a row. */
+	/* The same as an array, for the ids from @first_id on, which are consecutive. */
 	VECTOR(const struct perf_attribute *) attribute_table;
 	uint64_t first_id;
 	const struct event_class *sideband_classes[SIDEBAND_COUNT];
 	struct tracepoints tracepoints;
 	bool is_in_container;
-	struct map kernel_ids; /* To the id plus one, from the container's. */
+	struct map kernel_ids; /* From an id in the container to the kernel's id plus one. */
 
 	struct perf_command command;
 	cpu_set indexed_cpus, mapped_cpus; /* From RECORD_ID_INDEX and RECORD_CPU_MAP. */
@@ -215,7 +214,7 @@ struct perf {
 	bool has_thread_rings;		   /* --per-thread: a ring has records of any CPU. */
 
 	VECTOR(struct perf_region) regions;
-	VECTOR(struct perf_extent) extents;	      /* By lane, and then by time. */
+	VECTOR(struct perf_extent) extents;	      /* By stream, and then by time. */
 	VECTOR(size_t) stream_ends;		      /* In @extents. */
 	VECTOR(struct perf_gap) gaps;		      /* By time. They are the last stream. */
 	VECTOR(struct deferred_callchain) callchains; /* By cookie. */
@@ -227,7 +226,7 @@ struct perf {
 	VECTOR(struct thread_change) thread_changes;
 };
 
-/* Of a process or thread that a record names by @id; NO_ID if the recording does not show it. */
+/* Translates a record's process or thread @id to the kernel's. NO_ID if that is unknown. */
 static inline int32_t perf_kernel_id(const struct perf *perf, int32_t id)
 {
 	if (!perf->is_in_container)
@@ -246,7 +245,7 @@ MUST_CHECK struct error *perf_describe(struct perf *perf, const struct open_opti
 /* @ids is the numbers by which records name it. */
 MUST_CHECK struct error *perf_add_attribute(struct perf *perf, struct bytes attribute,
 					    struct bytes ids);
-/* After the last attribute. */
+/* Builds attribute_table. Call after adding the last attribute. */
 void perf_index_ids(struct perf *perf);
 
 /* coverage.c */
@@ -264,9 +263,9 @@ void perf_find_coverage(struct perf *perf);
 
 bool perf_has_magic(const uint8_t *head, size_t size);
 bool perf_is_swapped(const uint8_t *head);
-/* Reads the attributes and the features of the first part, and sets its range. */
+/* Reads the attributes and the features from the first region's file, and sets its range. */
 MUST_CHECK struct error *perf_read_header(struct perf *perf);
-/* Takes what one of perf's own records says about the recording. */
+/* Reads one of perf's own records, which describe the recording. */
 void perf_read_header_record(struct perf *perf, const char *path, struct bytes record);
 MUST_CHECK struct error *perf_read_attribute_record(struct perf *perf, struct bytes record);
 /* Loads what follows a RECORD_TRACING_DATA in @file. */
@@ -275,29 +274,29 @@ void perf_keep_tracing_data(struct perf *perf, struct bytes bytes);
 
 /* index.c */
 
-/* Scans all parts, and those that it decompresses from them. */
+/* Scans all regions, including those that it decompresses, and builds the streams. */
 MUST_CHECK struct error *perf_index(struct perf *perf, struct pool *pool);
 
 /* maps.c */
 
 void perf_read_build_id(struct perf *perf, struct bytes record);
-/* Whether the next function has a use for such events. */
+/* Whether perf_add_to_symbols() needs such events. */
 bool perf_affects_symbols(enum perf_sideband sideband);
 void perf_add_to_symbols(const struct perf *perf, const struct event *event);
-/* Arranges for source.symbols to get the maps, should anyone ask for a name. */
+/* Arranges for source.symbols to load the maps when a name is first looked up. */
 void perf_defer_symbols(struct perf *perf, struct file_pool *files);
 
 /* namespace.c */
 
-/* In how many tracepoints' samples perf and the kernel gave the thread the same id. */
+/* Counts the tracepoint samples in which perf's thread id equals the kernel's, and the others. */
 struct id_comparison {
 	uint64_t same, different;
 };
 
 void perf_find_namespace(struct perf *perf);
-/* Whether anything in the recording would speak of threads by the kernel's ids. */
+/* Whether the recording has scheduler events, whose fields hold the kernel's thread ids. */
 bool perf_needs_kernel_ids(const struct perf *perf);
-/* Counts a sample, and learns its ids. False once it is certain that they do not differ. */
+/* Counts a sample and remembers its two ids. Returns false once they are sure to agree. */
 bool perf_compare_ids(struct perf *perf, struct id_comparison *comparison, int32_t id,
 		      int32_t kernel_id);
 void perf_decide_namespace(struct perf *perf, const struct id_comparison *comparison);
@@ -306,11 +305,11 @@ void perf_decide_namespace(struct perf *perf, const struct id_comparison *compar
 
 void perf_lay_out_samples(struct perf_attribute *attribute);
 void perf_add_sample_classes(struct perf *perf);
-/* Gives an event of SHAPE_VARIABLE its copy. False if the record's sizes do not add up. */
+/* Copies a SHAPE_VARIABLE event into fixed slots. False if the record's sizes do not add up. */
 bool perf_repack_sample(const struct perf *perf, const struct perf_attribute *attribute,
 			struct event *event);
 
-/* side.c */
+/* sideband.c */
 
 enum perf_sideband perf_sideband_of(uint32_t type);
 /* How long a record of the kernel's must be, without its trailer. */
@@ -321,7 +320,7 @@ void perf_add_sideband_event(const struct perf *perf, const uint8_t *record, str
 
 /* threads.c */
 
-/* Of a fork, an exit or a comm record. */
+/* Parses a fork, an exit or a comm record. */
 struct thread_change perf_read_thread_change(const struct perf *perf, const uint8_t *record);
 void perf_keep_thread_change(struct perf *perf, const uint8_t *record);
 /* Turns the changes into source.threads. */
@@ -330,13 +329,13 @@ void perf_name_threads(struct perf *perf);
 /* cursor.c */
 
 struct cursor *perf_open_cursor(const struct source *source, const struct cursor_request *request);
-/* Adds the event of a sound sample, which it points into. False if its fields do not fit in it. */
+/* Adds an event that points into a valid sample. False if the sample is too short for it. */
 bool perf_add_sample(const struct perf *perf, const uint8_t *record, struct batch *batch);
-/* Replaces the batch's last event, which is such a sample. */
+/* Replaces the batch's last event, a sample that was too short, with damage. */
 void perf_replace_by_damage(const struct perf *perf, struct batch *batch, const char *path,
 			    uint64_t offset);
 void perf_add_gap_event(const struct perf *perf, const char *path, const struct perf_gap *gap,
 			struct batch *batch);
-/* Shows @visit the wanted events, one lane after another, for as long as it returns true. */
+/* Calls @visit for the wanted events, one stream after another, until it returns false. */
 void perf_visit(const struct perf *perf, const bool *wanted,
 		bool (*visit)(const struct event *event, void *context), void *context);

@@ -1,7 +1,7 @@
 #include "formats/perf/record.h"
 
 enum {
-	/* How many sound records in a row show that we are in step. */
+	/* This many valid records in a row show a record boundary. */
 	RECORDS_TO_RESYNC = 3,
 };
 

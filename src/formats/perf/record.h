@@ -1,4 +1,4 @@
-/* What the scan, the cursors and a live follower all ask of a record. */
+/* Checks and accessors for records, shared by the scan, the cursors and the live reader. */
 #pragma once
 
 #include "formats/perf/perf.h"
@@ -6,10 +6,10 @@
 /* For loops that are compiled once for each byte order. */
 #define SPECIALIZED static inline __attribute__((always_inline))
 
-/* Each record's place depends on the one before, so a cache miss would stall the whole walk. */
+/* Each record's offset depends on the one before, so a cache miss would stall the walk. */
 #define PREFETCH_DISTANCE 512
 
-/* When and where a record was made. What perf made up itself has the time 0. */
+/* A side-band record's time, CPU and thread. Records that perf synthesized have the time 0. */
 struct perf_record_info {
 	int64_t time;
 	int32_t cpu, pid, tid;
@@ -59,7 +59,7 @@ static inline bool is_off_cpu_total(const struct perf_attribute *attribute, int6
 	return time < 0 && time >= -(INT64_C(1) << 32) && attribute->type == PERF_TYPE_SOFTWARE;
 }
 
-/* Of SHAPE_RAW, whose fixed part ends with the raw data's size. */
+/* Only for SHAPE_RAW, whose fixed part ends with the size of the raw data. */
 SPECIALIZED uint32_t sample_raw_size(const struct perf_attribute *attribute, const uint8_t *record,
 				     bool swapped)
 {
@@ -85,17 +85,17 @@ static inline bool record_is_of_guest(const uint8_t *record, bool swapped)
 	       PERF_RECORD_MISC_GUEST_KERNEL;
 }
 
-/* Of a record of the kernel's other than a sample, at least perf_min_record_size() long. */
+/* Reads a side-band record's trailer. The record must have perf_min_record_size() bytes. */
 struct perf_record_info perf_sideband_info(const struct perf *perf, const uint8_t *record);
 
-/* The fault of a record that may only have yet to come. */
+/* The fault of an incomplete record. In a pipe, the rest may still arrive. */
 extern const char perf_cut_short[];
 
 /* What is wrong with the record at the start of @bytes, or NULL. */
 const char *perf_find_fault(const struct perf *perf, struct bytes bytes);
-/* Whether sound records seem to start there. */
+/* Whether several valid records in a row begin at the start of @bytes. */
 bool perf_is_record_boundary(const struct perf *perf, struct bytes bytes);
 /* Two types of record are followed by data that their size does not count. */
 uint64_t perf_extra_data_size(struct bytes record);
-/* Whether the user should hear that such a record was stepped over. */
+/* Whether a record of this type is skipped with a warning. */
 bool perf_is_unknown_type(uint32_t type);

@@ -16,7 +16,7 @@
 static const struct sample_word {
 	uint64_t sample_type;
 	const char *name;
-	const char *shown_as; /* For people, unless the sample is a tracepoint's. */
+	const char *shown_as; /* The shown name, unless the sample is a tracepoint's. */
 	uint8_t display;
 } words[] = {
 	{ PERF_SAMPLE_IDENTIFIER, "perf_id" },
@@ -323,7 +323,7 @@ static void move_to_slot(const struct perf_attribute *attribute, enum perf_slot 
 	field->size = in_place ? 0 : sizeof(struct field_span);
 }
 
-/* Three latencies in one word. */
+/* The weight word holds three latencies. */
 static void split_weight(struct sample_builder *builder)
 {
 	struct field weight = *vector_last(&builder->fields);
@@ -371,7 +371,7 @@ static const struct field *over_raw_data(struct perf *perf, const struct perf_at
 	return copy;
 }
 
-/* What a sample shows is its payload, unless it has a tracepoint's. The rest stays behind. */
+/* Moves the fields that are not quiet into a payload, for a sample that is not a tracepoint. */
 static const struct field *take_shown_fields(struct sample_builder *builder)
 {
 	size_t count = builder->fields.count, kept = 0;
@@ -482,13 +482,13 @@ void perf_add_sample_classes(struct perf *perf)
 
 /* Repacking */
 
-/* A count that is too large for any record stays so, without overflowing. */
+/* Clamps @count, so that a huge one overruns the record without overflowing. */
 static struct bytes take_items(struct bytes *in, uint64_t count, uint32_t size)
 {
 	return bytes_slice(in, min(count, (uint64_t)UINT32_MAX) * size);
 }
 
-/* Room for the stack that was asked for, then how much of it was filled. */
+/* The record has room for the requested stack, followed by the size that was filled. */
 static struct bytes take_stack(struct bytes *in)
 {
 	struct bytes stack = bytes_slice(in, bytes_u64(in));
@@ -534,7 +534,7 @@ static struct bytes take_slot(const struct perf_attribute *attribute, enum perf_
 	}
 }
 
-/* Leaves out the marks between the kernel's addresses and the user's, which are no callers. */
+/* Copies a call chain without the markers that separate kernel and user addresses. */
 static uint32_t copy_callchain(uint8_t *out, struct bytes chain)
 {
 	uint32_t size = 0;

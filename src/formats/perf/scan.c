@@ -2,14 +2,14 @@
 
 enum {
 	WINDOW_SIZE = 2 * LARGEST_RECORD,
-	/* A piece is a place to seek to. */
+	/* A cursor can seek only to the start of an extent. */
 	MAX_EXTENT_SIZE = 256 << 10,
-	/* Shorter runs share a piece, which keeps the index small. A cursor holds it whole. */
+	/* Shorter runs share an extent to keep the index small. A cursor sorts it in memory. */
 	SHORTEST_RUN = 16 << 10,
 	MAX_UNSORTED_SIZE = 32 << 10,
 };
 
-/* Returns the bytes from @offset on: at least @size of them, unless the part ends first. */
+/* Returns the bytes from @offset on: at least @size of them, unless the region ends first. */
 static struct bytes peek(struct perf_scan *scan, uint64_t offset, size_t size)
 {
 	uint64_t left = scan->region.end - offset;
@@ -44,9 +44,9 @@ static uint64_t find_boundary(struct perf_scan *scan, uint64_t offset, uint64_t 
 	return limit;
 }
 
-/* The piece being built. */
+/* The extent being built. */
 struct extent_builder {
-	struct perf_extent extent; /* None if it has no kinds. */
+	struct perf_extent extent; /* It is empty if it has no kinds. */
 	uint64_t end;
 	int64_t time; /* Of its last record. */
 };
@@ -73,7 +73,7 @@ static bool ends_extent(const struct extent_builder *builder, uint64_t offset, i
 		limit = SHORTEST_RUN;
 	if ((time == TIME_OF_TOTALS) != (builder->time == TIME_OF_TOTALS))
 		return true;
-	/* Records with one time keep their order best in one piece. */
+	/* Keep records with equal times in one extent, so that they stay in order. */
 	return !builder->extent.kinds || size >= (time == builder->time ? 2 * limit : limit);
 }
 
@@ -99,9 +99,9 @@ static void add_event(struct perf_scan *scan, struct extent_builder *builder, st
 }
 
 /*
- * Nearly all of a scan. Extends @builder, whose last record is @sample, over the samples that go on
- * from it: sound, laid out alike, of the same CPU, not a guest's, and no earlier. Where
- * samples have no CPU, its place is that of the record's type, which does not change either.
+ * The hot loop. Extends @builder, whose last record is @sample, over the following samples that are
+ * valid, in order, from the host, and have the same layout and CPU. If samples have no CPU, its
+ * offset is 0, which is that of the record's type and so does not vary either.
  */
 SPECIALIZED void extend_over_samples(const struct perf_scan *scan, struct extent_builder *builder,
 				     const struct perf_attribute *first, const uint8_t *sample,
@@ -124,7 +124,7 @@ SPECIALIZED void extend_over_samples(const struct perf_scan *scan, struct extent
 
 	if (at >= limit || record_type(window + at, swapped) != PERF_RECORD_SAMPLE)
 		return;
-	/* The last sample of a row is left to the caller, which looks at what follows it. */
+	/* The last sample in a series is left to the caller, which checks what follows it. */
 	while (at < limit) {
 		const uint8_t *record = window + at;
 		uint32_t length = record_size(record, swapped);
@@ -240,7 +240,7 @@ static uint64_t skip_damage(struct perf_scan *scan, struct extent_builder *build
 	return next;
 }
 
-/* If not even the next record's type is left, the damage may well have begun inside this one. */
+/* If the next record's type is impossible, the damage may have begun inside this record. */
 static bool runs_into_damage(struct bytes bytes)
 {
 	uint32_t size = record_size(bytes.data, bytes.swapped);

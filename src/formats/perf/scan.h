@@ -1,9 +1,9 @@
-/* The scan of one segment of a part. Segments are scanned on any thread, and joined in order. */
+/* The scan of one segment of a region. Segments are scanned on any thread, and joined in order. */
 #pragma once
 
 #include "formats/perf/gaps.h"
 
-/* Of a piece of off-CPU totals, until the time of the last event is known. */
+/* The time of an extent of off-CPU totals, until the last event's time is known. */
 #define TIME_OF_TOTALS TIME_MAX
 
 struct perf_scan {
@@ -14,18 +14,18 @@ struct perf_scan {
 	/* The segment has the records that start in this range. */
 	uint64_t begin, end;
 	/*
-	 * Where records start is only known from the segment before, so a scan that runs ahead
-	 * looks for a likely place. The guess was right if @first is that segment's @next.
+	 * Only the previous segment shows where this one's first record starts, so a parallel scan
+	 * guesses. The guess was right if @first equals that segment's @next.
 	 */
 	bool must_guess;
 
 	uint64_t first, next;
 	VECTOR(struct perf_extent) extents;
-	VECTOR(struct perf_gap) damage; /* Only where it is in the file. */
+	VECTOR(struct perf_gap) damage; /* Only the offsets and sizes are set. */
 	VECTOR(struct perf_cpu_run) cpu_runs;
-	bool may_extend_run; /* No damage and no kept record follows the last one. */
+	bool may_extend_run; /* No damage or kept record follows the last run. */
 	VECTOR(struct deferred_callchain) callchains;
-	/* Records for the joining thread, each after its offset. */
+	/* Records for the indexer to handle in order, each preceded by its offset. */
 	struct buffer kept;
 	uint64_t unknown_records;
 	bool has_guest_samples;

@@ -1,4 +1,4 @@
-/* The kernel's records other than samples: names, forks, maps and context switches. */
+/* Side-band records: the kernel's records of names, forks, maps and context switches. */
 #include "formats/perf/record.h"
 
 /* clang-format off */
@@ -99,7 +99,7 @@ static struct perf_offsets find_trailer(const struct perf *perf, const uint8_t *
 				    load64(record + size - perf->trailer_id, perf->swapped));
 	struct perf_offsets trailer = (attribute ?: perf->attributes.items[0])->trailer;
 
-	/* Old versions of perf gave none to the records that they made up. */
+	/* Old versions of perf gave no trailer to the records that they synthesized. */
 	if (size < perf_min_record_size(record_type(record, perf->swapped)) + trailer.size)
 		return (struct perf_offsets){ 0 };
 	return trailer;

@@ -6,7 +6,7 @@
 
 /* A thread has a few events after its exit record. */
 #define EXIT_GRACE_PERIOD (100 * NS_PER_MS)
-/* Ended threads are swept away when there are this many more. */
+/* Ended threads are removed each time that this many more have ended. */
 #define SWEEP_STEP 256
 
 struct perf_task {

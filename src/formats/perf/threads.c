@@ -1,4 +1,4 @@
-/* The names of a file's threads, from its forks and changes of name. tasks.c does a pipe's. */
+/* Names a file's threads, from its fork and comm records. tasks.c does this for a pipe. */
 #include "formats/perf/record.h"
 
 struct thread_change perf_read_thread_change(const struct perf *perf, const uint8_t *record)
@@ -44,7 +44,7 @@ void perf_name_threads(struct perf *perf)
 		const char *name = change->name[0] ? change->name : NULL;
 		int32_t tid = perf_kernel_id(perf, change->tid);
 
-		/* The parent of a fork is the idle thread only if it is out of perf's sight. */
+		/* A parent id of 0 means that the parent is outside perf's PID namespace. */
 		if (change->parent > 0) {
 			const struct thread_record *parent = source_thread(
 				source, perf_kernel_id(perf, change->parent), change->time);

@@ -20,7 +20,7 @@ bool relay_pause(struct relay_peer *peer, int64_t duration)
 /* Sets errno on failure. */
 static bool wait_for_any(struct relay_peer *peer, struct pollfd *sockets, size_t count)
 {
-	/* Counting the turns, not the time, forgives a suspended process. */
+	/* Counting polls instead of time avoids a timeout after the process was suspended. */
 	for (int turn = 0; turn < RELAY_TIMEOUT_SECONDS * 1000 / POLL_STEP_MS; turn++) {
 		if (peer->stop_by && relay_now() > peer->stop_by)
 			break;
@@ -123,7 +123,7 @@ struct error *relay_await_any(struct relay_connection *const *connections, size_
 {
 	AUTO_FREE struct pollfd *sockets = xcalloc(count, sizeof(*sockets));
 
-	/* A relay that talks out of turn may have been heard already. */
+	/* A reply may already be in a connection's input buffer. */
 	for (*ready = 0; *ready < count; ++*ready) {
 		const struct relay_connection *connection = connections[*ready];
 

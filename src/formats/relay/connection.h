@@ -13,7 +13,7 @@ struct relay_peer {
 	struct relay_url url;
 	struct feed *feed;	 /* Or NULL. */
 	uint32_t minor;		 /* Of the protocol. */
-	bool has_protocol_error; /* The last error is in what the relay sent, not in the network. */
+	bool has_protocol_error; /* The last error was in the relay's reply, not the network. */
 	/* 0 until the user asks to stop. From this time on, no wait succeeds. */
 	int64_t stop_by;
 };
@@ -39,8 +39,8 @@ bool relay_pause(struct relay_peer *peer, int64_t duration);
 
 MUST_CHECK struct error *relay_send(struct relay_connection *connection);
 /*
- * Finds one that has a reply. The relay serves nobody else while a long reply is not being read, so
- * those that several connections await must be read as they come.
+ * Waits until one of @connections has a reply, and sets @ready to its index. The relay serves
+ * nobody else while a long reply is unread, so replies must be read in the order that they come.
  */
 MUST_CHECK struct error *relay_await_any(struct relay_connection *const *connections, size_t count,
 					 size_t *ready);
@@ -48,6 +48,6 @@ MUST_CHECK struct error *relay_read(struct relay_connection *connection, void *d
 /* Adds to @buffer, which grows only as the bytes arrive. */
 MUST_CHECK struct error *relay_load(struct relay_connection *connection, struct buffer *buffer,
 				    size_t size);
-/* For a reply of @size bytes that was just read. */
+/* Makes the error for an invalid reply of @size bytes that was just read. */
 ALLOCATES PRINTF(3, 4) struct error *relay_protocol_error(struct relay_connection *connection,
 							  size_t size, const char *format, ...);

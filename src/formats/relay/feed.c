@@ -28,7 +28,7 @@ static struct error *poll_relay(struct relay *relay)
 	return NULL;
 }
 
-/* Passes on what the relay has now. A stream with no more is ended, and so holds up no other. */
+/* Delivers what the relay has now. An idle stream is ended, so that it delays no other. */
 static struct error *drain(struct relay *relay)
 {
 	enum relay_step step;
@@ -79,13 +79,13 @@ static void disconnect_all(struct relay *relay, bool is_loss)
 	relay_disconnect(&relay->connection);
 	streams_end(relay, is_loss);
 	traces_drop(relay, NULL);
-	/* Twice, since a judgement leaves the newest offers to the next. */
+	/* Call twice, since each call leaves the newest range of trace ids to the next. */
 	sessions_count_missed(relay);
 	sessions_count_missed(relay);
 	sessions_suspend(relay);
 }
 
-/* Returns what ends the feed. Otherwise it has connected, or the user has asked to stop. */
+/* Retries after @error. Returns a fatal error, or NULL once connected or asked to stop. */
 static struct error *reconnect(struct relay *relay, struct error *error)
 {
 	struct relay_peer *peer = &relay->peer;

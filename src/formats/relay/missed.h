@@ -7,15 +7,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Zeroed, it has seen nothing. Numbers may be offered out of order, so each is judged later. */
+/* Starts zeroed. Ids may be offered out of order, so each range is counted one period later. */
 struct missed_traces {
-	uint64_t closed, due, highest;	 /* Bounds of two ranges of numbers. */
+	/* The older range of ids ends at @due, the newer at @highest. */
+	uint64_t closed, due, highest;
 	uint64_t due_count, newer_count; /* How many of each were offered. */
 	int64_t due_at;
 };
 
 void missed_note_offer(struct missed_traces *missed, uint64_t trace_id);
-/* For when a session that is not followed may have taken numbers. */
+/* Forgets both ranges, since a session that is not followed may have taken some ids. */
 void missed_reset(struct missed_traces *missed);
-/* How many were missed in the older range, which is then forgotten. */
+/* Returns how many ids of the older range were never offered, and starts a new range. */
 uint64_t missed_close_range(struct missed_traces *missed);

@@ -1,4 +1,4 @@
-/* What one stream passes on: its packets, its watermarks and its gaps. */
+/* Delivers a stream's packets, watermarks and gaps to the feed. */
 #include "formats/relay/state.h"
 
 /* How long after some metadata the rest of it may still be on its way. */
@@ -35,7 +35,7 @@ int64_t stream_note_time(struct relay_stream *stream)
 	trace_compile(stream->trace, true);
 	int64_t end = index_end(stream);
 
-	/* Until a packet tells more, whatever came before the first beacon may have been missed. */
+	/* Until a packet arrives, assume that events before the first beacon were missed. */
 	if (!stream->from_start && !stream->had_packet && stream->unread_until == TIME_MIN)
 		stream->unread_until = end;
 	if (end > source->latest) {
@@ -45,7 +45,7 @@ int64_t stream_note_time(struct relay_stream *stream)
 	return end;
 }
 
-/* For a gap in a stream that has told no time yet. */
+/* Returns the stream's position, or the source's latest time if it has no position yet. */
 static int64_t gap_time(const struct relay_stream *stream)
 {
 	int64_t latest = stream->trace->session->source->latest;
@@ -53,7 +53,7 @@ static int64_t gap_time(const struct relay_stream *stream)
 	return stream->position != TIME_MIN ? stream->position : max(latest, 0);
 }
 
-/* A stream that has told no time may have had events since its trace began. */
+/* A stream with no position may have lost events since its trace began. */
 static void save_gap(struct relay *relay, const struct relay_stream *stream, int64_t end)
 {
 	const struct relay_trace *trace = stream->trace;
@@ -97,7 +97,7 @@ void stream_end_outage(struct relay *relay, const struct relay_stream *stream)
 	source->outage_marked[stream->trace->is_userspace] = TIME_MIN;
 	if (begin == TIME_MIN || now <= begin)
 		return;
-	/* In a stream of its own, since the next packet may have begun before the outage. */
+	/* The loss needs its own stream, since the next packet may begin before the outage. */
 	struct feed_stream *out =
 		feed_add_stream(&relay->feed, source->source, stream->trace->is_userspace);
 	struct batch *batch = feed_take_batch(out);
@@ -159,7 +159,7 @@ void packets_decode(struct relay *relay, struct relay_stream *stream)
 	stream->asked_at = 0;
 }
 
-/* The gap has its place after the packets in hand, so until then it is tried again. */
+/* Reports a packet as damage. If earlier packets are still waiting, it is retried later. */
 static void skip_packet(struct relay *relay, struct relay_stream *stream, const char *cause)
 {
 	if (stream_has_packets(stream))

@@ -179,7 +179,7 @@ struct error *relay_list(struct relay_connection *connection, relay_listing *lis
 	return NULL;
 }
 
-/* @statuses is by status, from 1 on. */
+/* @statuses translates the protocol's status codes, which start at 1. */
 static struct error *read_offer(struct relay_connection *connection,
 				const enum relay_offer_status *statuses, uint32_t last,
 				struct relay_offer *offer)

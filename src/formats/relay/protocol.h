@@ -15,7 +15,7 @@
 /* So many requests fit the socket's buffers, though the relay stops reading while it replies. */
 #define RELAY_MAX_PIPELINE 256
 
-/* One tracer's share of an LTTng session: the kernel's and userspace's have the same names. */
+/* A relay's session. The kernel and userspace halves of an LTTng session have the same names. */
 struct relay_listed {
 	uint64_t id;
 	int64_t period; /* The live timer; 0 if it is not live. */
@@ -28,17 +28,17 @@ typedef VECTOR(struct relay_listed) relay_listing;
 /* Connects, and agrees on a version. */
 MUST_CHECK struct error *relay_open(struct relay_connection *connection);
 int relay_compare_names(const void *left, const void *right);
-/* Replaces what is in @listing, and sorts it so, since the order of sources breaks ties in time. */
+/* Replaces @listing, sorted by name, since the order of sources breaks ties in time. */
 MUST_CHECK struct error *relay_list(struct relay_connection *connection, relay_listing *listing);
 
 enum relay_offer_status {
 	OFFER_MADE,
 	OFFER_LATER, /* There may be new streams, but the session is being rotated. */
-	OFFER_HELD,  /* By another viewer. */
+	OFFER_HELD,  /* Another viewer is attached. */
 	OFFER_GONE,
 };
 
-/* Followed by @count streams. */
+/* The relay's reply about new streams. A relay_offered follows for each of the @count. */
 struct relay_offer {
 	enum relay_offer_status status;
 	uint32_t count;
@@ -61,7 +61,7 @@ MUST_CHECK struct error *relay_read_offered(struct relay_connection *connection,
 enum relay_index_status {
 	INDEX_NONE,
 	INDEX_PACKET,
-	INDEX_RETRY, /* It promises nothing about time. */
+	INDEX_RETRY, /* There is no packet yet, and no news about time. */
 	INDEX_HUNG_UP,
 	INDEX_FAILED,
 	INDEX_BEACON, /* There is nothing before @end. */
@@ -88,7 +88,7 @@ enum relay_result {
 
 void relay_ask_packet(struct relay_connection *connection, uint64_t stream,
 		      const struct relay_index *index);
-/* These add what is given to @data. */
+/* These two append what the relay gives to @data. */
 MUST_CHECK struct error *relay_read_packet(struct relay_connection *connection,
 					   const struct relay_index *index, struct buffer *data,
 					   enum relay_result *result);

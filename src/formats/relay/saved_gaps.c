@@ -1,8 +1,7 @@
 /*
- * --save keeps packets as they came, and they do not show what the viewer missed. So each such gap
- * is kept beside them, in a CTF trace of the same machine that has no events. A gap is a stream of
- * one empty packet that reports discarded events: in a first packet, that is a loss of unknown
- * size.
+ * --save writes packets as they came, and they do not show what the viewer missed. So each such gap
+ * is saved beside them, in a CTF trace of the same machine that has no events. A gap is a stream of
+ * one empty packet that reports discarded events, which is read as a loss of unknown size.
  */
 #include <ctype.h>
 #include <endian.h>

@@ -4,7 +4,7 @@
 #include "formats/relay/state.h"
 
 #define FAST_POLL_INTERVAL NS_PER_MS
-/* Each so many lengthen that by as much again. */
+/* The interval grows by itself again for each this many streams, or sessions. */
 #define FAST_POLL_STREAMS 64
 #define FAST_POLL_SESSIONS 4
 #define OFFERS_SETTLE (2 * NS_PER_SECOND)
@@ -35,7 +35,7 @@ static struct relay_session *add_session(struct relay *relay, const struct relay
 	struct relay_session *session = xmalloc(sizeof(*session));
 
 	entry->value = entry->value ?: create_source(relay, listed, url);
-	/* All of a session that appears later is news. */
+	/* A session that appears later is read from its start. */
 	*session = (struct relay_session){
 		.id = listed->id,
 		.source = entry->value,

@@ -10,35 +10,33 @@
 #define POLL_INTERVAL (40 * NS_PER_MS)
 
 /*
- * When a program with buffers of its own exits, an older relay forgets at once whatever no viewer
- * has asked for. So such traces are asked for often, and their packets are not left on the relay.
+ * When a program with per-process buffers exits, a relay older than this drops any packets that no
+ * viewer has fetched. So such traces are polled often, and their packets are fetched early.
  */
 #define FIRST_RETAINING_MINOR 14
 
 /* See saved_gaps.c. */
 struct saved_gaps {
-	bool has_packets; /* Until the source has one, there is no trace for a gap to be in. */
+	bool has_packets;		  /* No gap is saved before the source's first packet. */
 	struct buffer environment, clock; /* Settings in TSDL that name its machine. */
 	uint64_t count;
 };
 
-/* The sessions of one name on one machine. It outlasts them, as its source does. */
+/* The sessions with one name on one machine. It stays after they end, as its source does. */
 struct relay_source {
 	char *url;
-	const char *save_path; /* Of its newest part, or NULL. */
+	const char *save_path; /* The newest folder that --save writes to, or NULL. */
 	size_t streams_saved;
 	struct source *source;
 	struct ctf_catalog *catalog;
-	bool is_added, is_held; /* To the feed; by another viewer. */
-	/* The latest time of its own that the relay has told of, or TIME_MIN. */
+	bool is_added, is_held; /* It is in the feed; another viewer is attached. */
+	/* The latest source time that the relay has reported, or TIME_MIN, and when it did. */
 	int64_t latest, latest_at;
-	/* For its kernel and its programs: how far an outage that goes on is marked, or TIME_MIN.
-	 */
+	/* For the kernel and userspace: the end of an outage's loss so far, or TIME_MIN. */
 	int64_t outage_marked[2];
 	int64_t first_event, last_event; /* Or TIME_MAX and TIME_MIN. */
 	struct saved_gaps gaps;
-	bool may_lack_last_packets; /* A perishable trace has ended, perhaps without its last
-				       packet. */
+	bool may_lack_last_packets; /* A trace with may_be_dropped has ended. */
 };
 
 /* See struct relay_listed. */
@@ -46,13 +44,13 @@ struct relay_session {
 	uint64_t id;
 	struct relay_source *source;
 	int64_t period;
-	/* Its own: a relay looks for all the files of one connection in one session's folder. */
+	/* Each session has a connection, since a relay ties a connection to one folder. */
 	struct relay_connection connection;
-	size_t asked; /* Indexes that are awaited. */
+	size_t asked; /* How many indexes are awaited. */
 	bool is_attached, from_start, is_listed;
-	bool has_traces, has_own_buffers; /* For each program. */
+	bool has_traces, has_own_buffers; /* The second means per-process buffers. */
 	size_t stream_count;
-	/* Streams that have not been offered have no event before this time of the source's. */
+	/* Streams that are not yet offered have no event before this source time. */
 	int64_t new_streams_begin;
 };
 
@@ -66,13 +64,13 @@ struct relay_trace {
 	bool has_metadata_stream, has_new_metadata, had_streams;
 	bool may_be_dropped, is_missed; /* See FIRST_RETAINING_MINOR. */
 	bool is_stale;			/* It has metadata that is not compiled. */
-	struct error *fault;		/* Why that could not be, if it was tried. */
-	bool skipped_faults;		/* That try left out what was faulty. */
+	struct error *fault;		/* Why compiling failed, or NULL. */
+	bool skipped_faults;		/* The last compile left out faulty declarations. */
 	struct buffer unsaved;
 	size_t stream_count;
-	int64_t asked_at, emptied_at, grown_at; /* The last is when metadata last came. */
+	int64_t asked_at, emptied_at, grown_at; /* @grown_at is when metadata last came. */
 	int64_t begin;				/* Of its earliest packet, or TIME_MAX. */
-	/* Some stream was not read before the first time, or was not read after the second. */
+	/* Some stream was not read before @unread_until, or after @unread_from. */
 	int64_t unread_until, unread_from;
 };
 
@@ -89,14 +87,14 @@ struct relay_stream {
 	struct ctf_growing_stream *ctf; /* NULL before its first packet. */
 	bool had_packet;
 	bool from_start;
-	int64_t unread_until; /* It may have had packets before this time; or TIME_MIN. */
+	int64_t unread_until; /* Packets before this time may be missed; or TIME_MIN. */
 	int64_t position;     /* The watermark that was passed on. */
 	struct relay_packets decoding, waiting;
-	/* What comes next, after asking for new streams, which may hold earlier events. */
+	/* The next index. It is applied only after asking for new streams. */
 	struct relay_index index;
 	int64_t asked_at; /* 0 if more may be there already. */
 	int64_t moved_at;
-	int64_t stuck_at; /* Since when its next packet could not be had or read; or 0. */
+	int64_t stuck_at; /* Since when fetching or decoding its next packet has failed; or 0. */
 };
 
 struct queued_stream {
@@ -109,11 +107,11 @@ struct relay {
 	struct relay_peer peer;
 	struct relay_connection connection; /* For the list of sessions. */
 	bool from_start;
-	bool may_have_more; /* Of perishable packets. */
+	bool may_have_more; /* There may be more packets to prefetch. */
 	bool has_listed, is_waiting, is_over;
-	bool is_fatal; /* The last error is not one that another connection could mend. */
+	bool is_fatal;		  /* Connecting again would not fix the last error. */
 	unsigned protocol_errors; /* Since the last packet. */
-	uint64_t trace_count;	  /* Ever. */
+	uint64_t trace_count;	  /* Including those that have ended. */
 
 	relay_listing listing;
 	int64_t listed_at, refreshed_at;
@@ -138,32 +136,32 @@ static inline struct relay_connection *stream_connection(const struct relay_stre
 	return &stream->trace->session->connection;
 }
 
-/* How long it may go without news and still be healthy. */
+/* Returns how long a healthy stream may go without news. */
 static inline int64_t stream_timeout(const struct relay_stream *stream)
 {
 	return 2 * stream->trace->session->period + NS_PER_SECOND;
 }
 
-/* A time that the source's clock had reached by @at, or TIME_MIN. */
+/* Returns a time that the source's clock had surely reached by @at, or TIME_MIN. */
 static inline int64_t source_time_at(const struct relay_source *source, int64_t at)
 {
 	int64_t elapsed = max(at - source->latest_at, 0);
 
 	if (source->latest == TIME_MIN)
 		return TIME_MIN;
-	/* Its clock may be the slower, and its traces disagree a little about the date. */
+	/* Leave a margin for a slower clock, and for traces that disagree about the date. */
 	return add_saturating(source->latest, elapsed - elapsed / 512 - NS_PER_MS);
 }
 
 /* sessions.c */
 
-/* Takes up the sessions and the streams that have appeared. */
+/* Attaches to new sessions, and adds new streams. */
 MUST_CHECK struct error *sessions_refresh(struct relay *relay);
-/* When that is next due. */
+/* Returns when the next refresh is due. */
 int64_t sessions_due_at(const struct relay *relay);
-/* Lets go of those that have ended and are read to their ends. */
+/* Frees the sessions that have ended and have been read to the end. */
 void sessions_remove_ended(struct relay *relay);
-/* When the connection is lost, once the streams and the traces have gone. */
+/* Detaches all sessions after a lost connection. End the streams and drop the traces first. */
 void sessions_suspend(struct relay *relay);
 void sessions_count_missed(struct relay *relay);
 void sessions_free(struct relay *relay);
@@ -177,43 +175,43 @@ MUST_CHECK struct error *traces_add(struct relay *relay, struct relay_session *s
 MUST_CHECK struct error *traces_fetch_metadata(struct relay_trace *trace);
 /* Returns whether packets can be decoded. If not, trace->fault says why. */
 bool trace_compile(struct relay_trace *trace, bool may_be_cut);
-/* With the metadata that it needs. */
+/* Saves a packet for --save, after any metadata that it needs. */
 MUST_CHECK struct error *trace_save_packet(struct relay *relay, const struct relay_stream *stream,
 					   const struct buffer *packet);
-/* Frees those whose streams have all ended. */
+/* Frees the traces whose streams have all ended. */
 MUST_CHECK struct error *traces_remove_ended(struct relay *relay);
-/* Those of @session, or all if it is NULL. */
+/* Frees the traces of @session, or all traces if it is NULL. */
 void traces_drop(struct relay *relay, const struct relay_session *session);
 
 /* packets.c */
 
 void stream_advance(struct relay_stream *stream, int64_t time);
-/* Takes note of the time in its index, which is TIME_MIN if the metadata does not tell yet. */
+/* Notes and returns the end time in the stream's index. TIME_MIN if the clock is unknown. */
 int64_t stream_note_time(struct relay_stream *stream);
 void stream_mark_damage(struct relay *relay, struct relay_stream *stream, const char *cause);
-/* From its position until now, which it returns. */
+/* Reports a loss from the stream's position until now, and returns its end. */
 int64_t stream_mark_outage(struct relay *relay, struct relay_stream *stream);
-/* For a new stream: marks the rest of the outage, if any, that its source has come back from. */
+/* Reports the rest of any outage that the source of a new stream has come back from. */
 void stream_end_outage(struct relay *relay, const struct relay_stream *stream);
 /*
- * Those that the indexes of @streams, all of one session, point to. One that cannot be had yet
- * leaves its index.
+ * Fetches the packets that the indexes of @streams point to. The streams are all of one session. A
+ * stream keeps its index if its packet is not available yet.
  */
 MUST_CHECK struct error *packets_fetch(struct relay *relay, struct relay_stream **streams,
 				       size_t count);
-/* Passes on one batch of the packets in hand. */
+/* Decodes one batch from the stream's fetched packets, and gives it to the feed. */
 void packets_decode(struct relay *relay, struct relay_stream *stream);
 
 /* saved_gaps.c */
 
-/* Before the packet of its index is taken. */
+/* Call before taking the packet of the stream's index. */
 void saved_gaps_note_packet(struct relay_stream *stream);
-/* Keeps a gap in @save_folder, unless that is NULL. */
+/* Saves a gap in @save_folder, unless that is NULL. */
 void saved_gaps_add(struct relay *relay, struct relay_source *source, const char *save_folder,
 		    bool is_userspace, int64_t begin, int64_t end);
-/* Keeps a gap for events of programs that may be missing, of which not even the time is known. */
+/* Saves a gap for userspace events that may be missing, at an unknown time. */
 void saved_gaps_add_missed(struct relay *relay, struct relay_source *source);
-/* Keeps the stretches at its start and its end in which only some of its streams were read. */
+/* Saves gaps for the trace's start and end, where only some of its streams were read. */
 void saved_gaps_end_trace(struct relay *relay, const struct relay_trace *trace);
 
 /* streams.c */
@@ -233,11 +231,10 @@ enum relay_step {
 	RELAY_IDLE,
 };
 
-/* Passes on one batch, of the stream that is furthest behind. */
+/* Delivers one batch from the stream that is furthest behind. */
 MUST_CHECK struct error *streams_step(struct relay *relay, enum relay_step *step);
-/* Makes all due. */
 void streams_make_due(struct relay *relay);
-/* Ends those that were asked, and had nothing. */
+/* Ends the streams that were polled and had nothing. */
 void streams_end_idle(struct relay *relay);
-/* Passes on the packets in hand, and ends all. @is_loss: the relay had more to come. */
+/* Delivers the fetched packets, and ends all streams. @is_loss means the relay had more. */
 void streams_end(struct relay *relay, bool is_loss);

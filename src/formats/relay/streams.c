@@ -1,11 +1,11 @@
 /*
- * Which stream to move on: the one that is furthest behind. What the merge cannot use yet stays on
- * the relay's disk.
+ * Schedules the streams. The one that is furthest behind goes first, and packets that the merge
+ * cannot use yet stay on the relay's disk.
  */
 #include "formats/relay/save.h"
 #include "formats/relay/state.h"
 
-/* Only the first so many are polled often. Nothing can be shown until they have moved. */
+/* Only this many streams, those furthest behind, are polled often. They hold up the rest. */
 #define FRONT_SIZE 256
 #define SLOW_POLL_INTERVAL (8 * POLL_INTERVAL)
 /* Packets that are smaller share a round trip. */
@@ -62,7 +62,7 @@ void streams_add(struct relay *relay, struct relay_trace *trace,
 	stream->out = feed_add_stream(&relay->feed, session->source->source, trace->is_userspace);
 	stream->position = stream->unread_until = TIME_MIN;
 	stream->moved_at = relay_now();
-	/* Or else a steady flow of new programs would hold everything up for ever. */
+	/* Otherwise a steady flow of new programs would hold up the merge for ever. */
 	stream_advance(stream, session->new_streams_begin);
 	stream_end_outage(relay, stream);
 	trace->had_streams = true;
@@ -102,7 +102,7 @@ static void retain_streams(struct relay *relay,
 	sort(relay);
 }
 
-/* Every stream has a packet, if only an empty one. */
+/* Every stream has a packet, so one that ends with none was dropped by the relay. */
 static void note_if_missed(struct relay *relay, struct relay_stream *stream)
 {
 	struct relay_trace *trace = stream->trace;
@@ -118,7 +118,7 @@ static void note_if_missed(struct relay *relay, struct relay_stream *stream)
 		saved_gaps_add_missed(relay, trace->session->source);
 }
 
-/* For a stream that is left before its end. */
+/* Notes that a stream is abandoned before its end. */
 static void note_unread_rest(const struct relay_stream *stream)
 {
 	stream->trace->unread_from = min(stream->trace->unread_from, stream->position);
@@ -157,12 +157,12 @@ static bool needs_prefetch(const struct relay *relay, const struct relay_stream 
 static void find_due(struct relay *relay, stream_list *due)
 {
 	int64_t now = relay_now();
-	size_t ranks[2] = { 0 }; /* Among those that are healthy, and those that are silent. */
+	size_t ranks[2] = { 0 }; /* For the healthy streams, and for the silent ones. */
 
 	vector_for_each(queued, &relay->streams) {
 		struct relay_stream *stream = queued->stream;
 		size_t rank = ranks[now - stream->moved_at > stream_timeout(stream)]++;
-		/* A little early, so that all keep in step. */
+		/* Poll a little early, so that all streams are due in the same round. */
 		int64_t interval = rank < FRONT_SIZE ? POLL_INTERVAL * 3 / 4 : SLOW_POLL_INTERVAL;
 
 		if (!needs_prefetch(relay, stream) &&

@@ -7,7 +7,7 @@
 
 /* How long a trace with no streams waits for the relay to close its metadata. */
 #define LINGER (10 * NS_PER_SECOND)
-/* The rest is room for the streams that its traces are still to get. */
+/* The last quarter is room for the streams that its traces may still get. */
 #define STREAMS_PER_FOLDER (CTF_MAX_STREAMS * 3 / 4)
 
 /* An old relay starts the folder with the machine and the session, which the URL has already. */
@@ -31,7 +31,7 @@ static void note_own_buffers(struct relay *relay, struct relay_trace *trace)
 		trace->session->source->url, relay->peer.minor, FIRST_RETAINING_MINOR);
 }
 
-/* Programs come and go for ever, but a folder is read back only up to a number of streams. */
+/* Starts a new folder when one is nearly full, since a folder's streams are limited. */
 static const char *choose_save_folder(struct relay *relay, struct relay_source *source)
 {
 	if (!source->save_path || source->streams_saved >= STREAMS_PER_FOLDER) {
@@ -140,7 +140,7 @@ bool trace_compile(struct relay_trace *trace, bool may_be_cut)
 		trace->is_stale = false;
 		trace->skipped_faults = !may_be_cut && trace->fault;
 	}
-	/* What was declared earlier still holds. */
+	/* Metadata that compiled earlier is still usable. */
 	return ctf_growing_metadata(trace->ctf) && (!trace->fault || trace->skipped_faults);
 }
 

@@ -225,8 +225,8 @@ static bool has_instance_at(const struct container *container, uint64_t offset)
 }
 
 /*
- * Sections lie end to end, so those that the options no longer lead to can still be found. It takes
- * two rounds, as a buffer's own option comes after it.
+ * Sections lie end to end, so those that no option points to can still be found. Buffers are
+ * handled last, since a buffer's own option comes after it.
  */
 static void find_lost_sections(struct container *container, uint64_t offset, struct map *seen)
 {
@@ -306,7 +306,7 @@ static int by_offset(const void *left, const void *right)
 	return three_way((*a)->offset, (*b)->offset) ?: three_way((*b)->cpu, (*a)->cpu);
 }
 
-/* A spoiled size would otherwise give one CPU the events of those after it. */
+/* A corrupt size would otherwise give one CPU the events of those after it. */
 static void separate_cpus(struct container *container)
 {
 	AUTO_VECTOR(struct cpu_data *) all = { 0 };

@@ -1,5 +1,5 @@
 /*
- * Where things are in a trace.dat, and what its options say.
+ * The structure of a trace.dat file, and its options.
  *
  * Version 6 is one run of metadata, then a table of each CPU's data. Version 7 has sections, which
  * may be compressed, and a chain of option sections that point to the others.
@@ -77,7 +77,7 @@ struct cpu_stats {
 	uint32_t instance; /* 0 for the top one, else 1 + its index in stats_instances. */
 	int32_t cpu;
 	uint64_t unread, read; /* Events that were in the buffer then, and that had left it. */
-	uint64_t dropped;      /* Since the buffer was full. */
+	uint64_t dropped;      /* Dropped because the buffer was full. */
 	uint64_t overrun_commits;
 };
 
@@ -111,7 +111,7 @@ MUST_CHECK struct error *container_open(struct container *container, const struc
 					struct source *source);
 void container_free(struct container *container);
 
-/* Empty if the part is absent or, with a note, spoiled. It may lie in @storage. */
+/* Returns one kind of metadata, perhaps in @storage. Empty if it is absent or damaged. */
 struct bytes container_metadata(struct container *container, enum tracedat_metadata kind,
 				struct buffer *storage);
 /* Adds the tracepoint formats. False if some of them are lost. */
@@ -150,9 +150,9 @@ static inline uint32_t chunk_limit(uint32_t page_size)
 const char *options_instance_name(const struct container *container, uint32_t ordinal);
 /* Takes in one option. Those that we do not know are stepped over. */
 void options_read(struct container *container, uint16_t id, struct bytes option);
-/* The chosen one in "local [global] counter", or NULL. */
+/* Returns the bracketed clock in "local [global] counter", or NULL. */
 const char *options_chosen_clock(struct container *container, struct bytes text);
 
-/* Finds the CPUs' data in a section whose BUFFER option is lost. It is the file's @ordinal'th. */
+/* Finds the CPUs' data in the @ordinal'th buffer section, whose BUFFER option is lost. */
 void salvage_instance(struct container *container, struct tracedat_section section,
 		      uint32_t ordinal);

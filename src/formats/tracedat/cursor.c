@@ -21,10 +21,10 @@ struct ring_cursor {
 	struct page_reader reader;
 	struct ring_page page;
 	uint32_t position; /* Of the next record in the page. */
-	uint64_t time;	   /* The ring buffer's own, as of that record. */
+	uint64_t time;	   /* In the ring buffer's clock, as of that record. */
 	bool started;	   /* A page has set the time. */
-	bool is_probe;	   /* Its gaps need no true extent: see probe.c. */
-	/* Damage is reported when the next sound page tells where it ends. */
+	bool is_probe;	   /* recording_probe() is reading, and needs no exact gaps. */
+	/* Damage is reported when the next valid page tells where it ends. */
 	const char *fault;
 	uint64_t fault_offset;
 	struct map reported_ids;
@@ -45,7 +45,7 @@ static void note_fault(struct ring_cursor *cursor, uint64_t offset, const char *
 	cursor->fault_offset = offset;
 }
 
-/* The gap runs from this CPU's last sound event to @next, or to the end if that is NULL. */
+/* The gap runs from this CPU's last valid event to @next, or to the end if that is NULL. */
 static void report_fault(struct ring_cursor *cursor, struct batch *batch,
 			 const struct ring_page *next)
 {
@@ -82,7 +82,7 @@ static uint64_t record_offset(const struct ring_cursor *cursor)
 	       (cursor->stream->instance->compressed ? 0 : header_size + cursor->position);
 }
 
-/* The size of the record without the callers that are not there. */
+/* Returns the size of a stack record without its unused entries. */
 static uint32_t trim_stack(const struct tracepoint *tracepoint, struct view record)
 {
 	const struct field *array = field_member(&tracepoint->payload, "caller");
@@ -134,7 +134,7 @@ static void report_unknown(struct ring_cursor *cursor, struct batch *batch, uint
 			 "no format has the id %u; such events are kept as \"unknown\"", id);
 }
 
-/* The records that cannot be used as they lie. */
+/* Copies and converts a record that cannot be used in place. */
 static void add_copy(struct ring_cursor *cursor, struct batch *batch,
 		     const struct ring_record_type *type, struct view record)
 {
@@ -311,7 +311,7 @@ static void add_records(struct ring_cursor *cursor, struct batch *batch, size_t 
 static void start_page(struct ring_cursor *cursor, struct batch *batch)
 {
 	const struct ring_page *page = &cursor->page;
-	/* A loss before the place that was sought is over by then. */
+	/* After a seek, a loss before the first page is outside the request. */
 	bool reports_loss = cursor->started || cursor->cursor.start == TIME_MIN;
 
 	if (!page->size && !page->follows_loss)
@@ -327,7 +327,7 @@ static void start_page(struct ring_cursor *cursor, struct batch *batch)
 	cursor->started = true;
 }
 
-/* False after the last. */
+/* Returns false after the last page. */
 static bool next_page(struct ring_cursor *cursor, struct batch *batch)
 {
 	const char *fault;
@@ -442,7 +442,7 @@ const struct recording_range *recording_find_range(const struct recording *recor
 			struct tracedat_probe tail =
 				recording_probe(recording, i, TIME_MAX, UINT64_MAX);
 
-			/* The last page may have no sound record. */
+			/* The last page may have no valid record. */
 			if (!tail.events && head.events)
 				tail = recording_probe(recording, i, TIME_MIN, UINT64_MAX);
 			range->begin = min(range->begin, head.first);

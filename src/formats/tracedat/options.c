@@ -1,4 +1,4 @@
-/* The options of a trace.dat. Each reader returns false if its option is spoiled. */
+/* The options of a trace.dat. Each reader returns false if its option is corrupt. */
 #include <inttypes.h>
 
 #include "base/units.h"

@@ -38,7 +38,7 @@ static const char *load_chunk(struct page_reader *reader)
 
 	if (fault || !block_load(&container->compression, container->file, block, &reader->window))
 		return fault;
-	/* Its size may be what is wrong with it. */
+	/* The size may be the corrupt part, so search for the next chunk. */
 	reader->next = block_find_next(&container->compression, container->file, block.offset,
 				       readable_end(reader));
 	return "a chunk of pages cannot be decompressed";
@@ -146,7 +146,7 @@ static void index_chunks(struct page_reader *reader, struct chunk_index *index)
 	pthread_mutex_unlock(&index->lock);
 }
 
-/* TIME_MAX if that cannot be told, which makes a search go earlier. */
+/* Returns the time of the page at @offset. If unreadable, TIME_MAX sends a search earlier. */
 static int64_t time_at(struct page_reader *reader, uint64_t offset)
 {
 	const char *fault;

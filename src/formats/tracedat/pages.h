@@ -27,7 +27,7 @@ struct page_reader {
 
 struct ring_page {
 	uint64_t offset; /* In the file; of its chunk if it is compressed. */
-	uint64_t time;	 /* The ring buffer's own. */
+	uint64_t time;	 /* In the ring buffer's clock. */
 	const uint8_t *records;
 	uint32_t size;
 	bool follows_loss;
@@ -41,7 +41,7 @@ enum page_status {
 };
 
 /*
- * A page lasts until the next call. @fault is set to a clause on what is spoiled. Plain pages are
+ * A page lasts until the next call. @fault is set to a clause on what is corrupt. Plain pages are
  * fetched about @read_size bytes at a time.
  */
 enum page_status pages_next(struct page_reader *reader, size_t read_size, struct ring_page *page,

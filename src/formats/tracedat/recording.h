@@ -7,7 +7,7 @@
 /* Every event has a type, flags, a preemption count and a thread. */
 #define MIN_RECORD_SIZE 8
 
-/* What a record needs before it can be an event. */
+/* How a record must be converted to become an event. */
 enum record_conversion {
 	CONVERT_UNKNOWN, /* There is no format for its id. */
 	CONVERT_NONE,
@@ -25,14 +25,13 @@ struct ring_record_type {
 	const struct tracepoint *tracepoint;
 };
 
-/* Where each event id is among an instance's types. Ids may be sparse, so all instances share it.
- */
+/* Maps event ids, which may be sparse, to indexes of types. All instances share it. */
 struct type_index {
 	const uint32_t *by_id;
 	uint32_t id_count;
 };
 
-/* The place of the type for ids that have no format. */
+/* The index of the type for ids that have no format. */
 #define UNKNOWN_TYPE 0
 
 /* The classes of one instance. The events of a named one are copies that begin with the name. */
@@ -50,7 +49,7 @@ struct recorded_stream {
 	uint64_t dropped_at_end; /* Events for which its full buffer had no room. */
 };
 
-/* The times of the first and the last event. Only a gap needs them, so the first gap finds them. */
+/* The times of the first and the last event. They are found only when a gap needs them. */
 struct recording_range {
 	pthread_mutex_t lock;
 	bool is_known;
@@ -77,7 +76,7 @@ struct tracedat_probe {
 	bool reached_end, met_damage;
 };
 
-/* Reads a stream from about @begin, and stops after about @enough events. */
+/* Counts a stream's events from about @begin, and stops after about @enough. */
 struct tracedat_probe recording_probe(const struct recording *recording, uint32_t stream,
 				      int64_t begin, uint64_t enough);
 const struct recording_range *recording_find_range(const struct recording *recording);

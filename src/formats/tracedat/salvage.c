@@ -19,7 +19,7 @@ static uint64_t word_at(const struct container *container, uint64_t offset, size
 	return load_word(word, size, container->swapped);
 }
 
-/* A count of chunks, and the chunks. */
+/* Finds one CPU's compressed data, which is a count of chunks and then the chunks. */
 static struct cpu_data find_chunks(const struct container *container, uint64_t offset, uint64_t end)
 {
 	uint32_t limit = chunk_limit(container->page_size);
@@ -41,7 +41,7 @@ static struct cpu_data find_chunks(const struct container *container, uint64_t o
 	return data;
 }
 
-/* Nothing marks the next CPU but that its first page is older than this one's last. */
+/* Finds one CPU's pages. They end where a page is older than the one before it. */
 static struct cpu_data find_pages(const struct container *container, uint64_t offset, uint64_t end)
 {
 	struct cpu_data data = { NO_ID, offset, offset };
@@ -79,7 +79,7 @@ static void add_cut_cpus(const struct container *container, struct tracedat_inst
 	}
 }
 
-/* False if nothing tells which CPUs had events. */
+/* Gives each CPU's data its number. Returns false if nothing shows which CPUs had events. */
 static bool number_cpus(const struct container *container, struct tracedat_instance *instance,
 			uint32_t ordinal)
 {

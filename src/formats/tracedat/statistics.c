@@ -22,7 +22,7 @@ static struct recorded_stream *find_stream(const struct recording *recording,
 	return NULL;
 }
 
-/* How many of the @expected events the file has. Damage is reported elsewhere. */
+/* Returns how many of the @expected events the file has. Damage is reported elsewhere. */
 static uint64_t count_present(const struct recording *recording,
 			      const struct recorded_stream *stream, uint64_t expected)
 {

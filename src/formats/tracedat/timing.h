@@ -23,7 +23,7 @@ struct tracedat_timing {
 	bool has_date;
 };
 
-/* The TIME_SHIFT option. False if it is spoiled. */
+/* The TIME_SHIFT option. False if it is corrupt. */
 bool timing_read_shift(struct tracedat_timing *timing, struct arena *arena, struct bytes option);
 bool timing_changes_times(const struct tracedat_timing *timing);
 int64_t timing_convert(const struct tracedat_timing *timing, int32_t cpu, uint64_t raw);

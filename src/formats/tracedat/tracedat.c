@@ -29,7 +29,7 @@ static enum record_conversion choose_conversion(const struct tracepoint *tracepo
 	return has_pointer && !strcmp(tracepoint->name, "bputs") ? CONVERT_BPUTS : CONVERT_NONE;
 }
 
-/* For @members that are on the stack. */
+/* Like scope_create(), but copies @members, which may be on the stack. */
 static struct field *scope_of_copies(struct arena *arena, uint32_t offset,
 				     const struct field *members, uint32_t count)
 {
@@ -214,7 +214,7 @@ static void add_threads(struct source *source, struct bytes lines)
 	}
 }
 
-/* The part's text, after its size of @width bytes. */
+/* Returns the text of one kind of metadata, which follows a size of @width bytes. */
 static struct bytes load_text(struct container *container, enum tracedat_metadata kind,
 			      size_t width, struct buffer *storage)
 {
@@ -288,7 +288,7 @@ static struct error *copy_text(struct container *container, struct file *copy)
 	return NULL;
 }
 
-/* A source of text takes the place of the last of @sources, which has @container. */
+/* Replaces the last of @sources, which owns @container, with a source for the file's text. */
 static struct error *open_text(struct container *container, source_list *sources)
 {
 	struct error *damage = NULL, *error;

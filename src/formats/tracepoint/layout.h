@@ -5,7 +5,7 @@
 
 /*
  * Fills @structure from the "field:" lines in @text, and returns its members, which are the
- * caller's to refine. NULL if the lines are spoiled.
+ * caller's to refine. NULL if the lines are corrupt.
  */
 struct field *layout_parse(struct tracepoints *tracepoints, struct arena *arena, struct text text,
 			   struct field *structure);

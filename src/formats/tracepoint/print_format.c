@@ -53,7 +53,7 @@ const struct labels *task_state_labels(struct arena *arena, const struct labels 
 	AUTO_FREE label_list states = { 0 };
 	unsigned flags = MAX_STATE_FLAGS;
 
-	/* The letter I came when the kernel began to report one state at a time. */
+	/* Kernels that have the letter I report only one state at a time. */
 	for (uint32_t i = 0; i < letters->count; i++)
 		if (!strcmp(letters->items[i].name, "I"))
 			flags = 1;

@@ -1,6 +1,6 @@
 /*
- * What a tracepoint's print format says of its fields: which are hex or code addresses, and the
- * names of their values. The format is never run, so one that we cannot follow costs only that.
+ * Reads a tracepoint's print format, to learn which fields are hex or code addresses, and the names
+ * of their values. The format is never run, so one that cannot be parsed loses only that.
  */
 #pragma once
 

@@ -45,7 +45,7 @@ static void refine_stack(struct arena *arena, struct tracepoint *tracepoint)
 	layout_make_array(arena, caller, FIELD_UNSIGNED, caller->members->size, DISPLAY_SYMBOL);
 }
 
-/* What we know of some events, and their print formats do not say. */
+/* Adds what Weft knows about some events, and their print formats do not say. */
 static void refine(struct tracepoints *tracepoints, struct source *source,
 		   struct tracepoint *tracepoint)
 {
@@ -85,7 +85,7 @@ static uint32_t fixed_size(const struct field *structure)
 	return size;
 }
 
-/* The type and the thread belong to the event's header, and leave the structure. */
+/* Removes common_type and common_pid from the common fields, since the event has both. */
 static bool split_common(struct tracepoint *tracepoint, struct field *members)
 {
 	uint32_t kept = 0;

@@ -21,7 +21,7 @@ struct tracing_signature {
 bool tracing_read_signature(struct bytes *data, struct tracing_signature *signature);
 /* The descriptions of a page and of a record. Returns the size of the kernel's long, or 0. */
 uint8_t tracing_read_headers(struct bytes *data);
-/* The formats of one system, and of all systems but ftrace. No @tracepoints means only step. */
+/* Read one system's formats, and those of all but ftrace. With no @tracepoints, only skip. */
 void tracing_read_system(struct bytes *data, const char *system, struct tracepoints *tracepoints,
 			 struct source *source);
 void tracing_read_systems(struct bytes *data, struct tracepoints *tracepoints,

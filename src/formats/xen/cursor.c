@@ -1,17 +1,17 @@
-/* Reads one CPU's windows. Payloads are used where they lie. */
+/* Reads one CPU's windows. Payloads are used in place. */
 #include "formats/xen/xen.h"
 
 /* A step of the TSC beyond this (a few milliseconds), or back, is checked against the next. */
 #define LONG_STEP (1ULL << 24)
-/* After damage, a record is believed only if it comes this soon (about half a minute). */
+/* After damage, a record is accepted only if it comes this soon (about half a minute). */
 #define MAX_RESYNC_STEP (1ULL << 36)
 
 #define TAIL_CHUNK_SIZE (64 << 10)
 
 enum xen_sync {
 	SYNC_OK,
-	SYNC_NO_TIME,	  /* At a record, but one without a TSC could not be given a time. */
-	SYNC_NO_BOUNDARY, /* Somewhere in a window. */
+	SYNC_NO_TIME,	  /* At a record boundary, but the time is unknown until the next TSC. */
+	SYNC_NO_BOUNDARY, /* Somewhere in a window, perhaps inside a record. */
 };
 
 struct xen_cursor {
@@ -24,9 +24,9 @@ struct xen_cursor {
 
 	struct xen_extent extent;
 	struct extent_iterator next_extent;
-	size_t hole; /* The first that is not behind us. */
+	size_t hole; /* The index of the next hole. */
 	uint64_t position;
-	uint64_t window_end; /* If that is not ahead, a window's header is. */
+	uint64_t window_end; /* At or past this, a window's header comes next. */
 	int64_t time;
 	enum xen_sync sync;
 
@@ -46,7 +46,7 @@ static uint8_t *chunk_at(const struct xen_chunk *chunk, uint64_t offset)
 	return chunk->data + (offset - chunk->offset);
 }
 
-/* Its own header is 0 if no layout has this one. */
+/* Returns the first candidate class for @header. Its header is 0 if no layout matches. */
 static inline const struct xen_candidate *candidate_for(const struct xen_source *xen,
 							uint32_t header)
 {
@@ -116,8 +116,7 @@ static bool is_wrong_tsc(const struct xen_cursor *cursor, const struct xen_chunk
 	if (cursor->time <= 0 || (uint64_t)(tsc - cursor->time) <= MAX_RESYNC_STEP)
 		return false;
 
-	/* The next may be spoiled too. So a leap needs a known id, and a later window that agrees.
-	 */
+	/* The next TSC may be corrupt too, so a leap needs a known id and a later window. */
 	int64_t later = later_window_tsc(cursor->stream, cursor->position);
 
 	return (later >= cursor->time && later < tsc) ||
@@ -170,7 +169,7 @@ static inline void add_event(struct batch *batch, const struct event_class *clas
 	batch_add(batch, class, time, cpu, record_end - size, size);
 }
 
-/* Whether to go on at the record at @at. If not, steps over it, or over a word. */
+/* After damage, decides whether to resume at @at. If not, skips the record or one word. */
 static bool resynchronize(struct xen_cursor *cursor, const struct xen_candidate *candidate,
 			  uint32_t header, const uint8_t *at)
 {
@@ -205,7 +204,7 @@ static bool runs_into_zeros(const struct xen_cursor *cursor, const struct xen_ch
 	       !load64(next, false);
 }
 
-/* Any record at all, which is whole and at the cursor. */
+/* The slow path. Reads the whole record at the cursor, with every check. */
 static void read_record(struct xen_cursor *cursor, struct batch *batch,
 			const struct xen_chunk *chunk)
 {
@@ -277,7 +276,7 @@ static void read_plain_records(struct xen_cursor *cursor, struct batch *batch, u
 	cursor->position += at - start;
 }
 
-/* Returns false if the piece ends inside a record. */
+/* Returns false if the chunk ends inside a record. */
 static bool read_records(struct xen_cursor *cursor, struct batch *batch,
 			 const struct xen_chunk *chunk)
 {
@@ -297,7 +296,7 @@ static bool read_records(struct xen_cursor *cursor, struct batch *batch,
 	}
 	if (end < cursor->window_end)
 		return false;
-	/* A hole explains itself. */
+	/* A hole is reported with its own cause. */
 	if (end != next_hole_offset(cursor))
 		begin_damage(cursor, cursor->position, SYNC_NO_TIME,
 			     "a record runs past the end of its window");

@@ -14,7 +14,7 @@ struct xen_extent {
 	uint64_t offset, end;
 };
 
-/* A place in the list. Zeroed, it is the start. */
+/* A zeroed iterator is at the start of the list. */
 struct extent_iterator {
 	size_t position;
 	uint64_t previous_end;

@@ -105,7 +105,7 @@ static void add_window(struct xen_indexer *indexer, uint32_t cpu, struct xen_ext
 	stream->bytes_since_seek_point += window.end - window.offset;
 }
 
-/* No header follows the window whose records are @claimed: its size is wrong, or the header is. */
+/* No header follows the window whose records are @claimed. Finds where the damage ends. */
 static struct xen_hole measure_hole(struct xen_indexer *indexer, struct xen_extent claimed)
 {
 	uint64_t size = indexer->xen->file->size, next = search_window(indexer, claimed.offset);

@@ -1,4 +1,4 @@
-/* What a xentrace file does not say, but shows: the TSC's rate and the CPU's vendor. */
+/* Infers what a xentrace file does not record: the TSC's rate and the CPU's vendor. */
 #include <math.h>
 
 #include "base/units.h"
@@ -17,7 +17,7 @@ enum {
 	SVM_EXIT_PAGE_FAULT = 0x4e,
 };
 
-/* Shows @visit each gap, and each event of @id with or without FLAG_64, while it returns true. */
+/* Calls @visit for each gap and each event of @id, with or without FLAG_64, until it says stop. */
 static void visit_events(const struct xen_source *xen, uint32_t stream, uint32_t id,
 			 size_t most_batches, bool (*visit)(const struct event *, void *),
 			 void *context)
@@ -79,7 +79,7 @@ static int by_rate(const void *left, const void *right)
 	return three_way(a->cycles / a->ns, b->cycles / b->ns);
 }
 
-/* Cycles a nanosecond. Long runs weigh more, being measured better. */
+/* Returns the median of cycles per nanosecond. Long runs are more precise, so weigh more. */
 static double median_rate(struct xen_runs *runs, double total_ns)
 {
 	double passed_ns = 0;
@@ -93,7 +93,7 @@ static double median_rate(struct xen_runs *runs, double total_ns)
 	return 0;
 }
 
-/* The delays of consecutive runs cancel, so a sum is far better than the median that guards it. */
+/* Errors of consecutive runs cancel, so sum the runs. The median only rejects outliers. */
 static uint64_t summed_rate(struct xen_runs *runs)
 {
 	double total_ns = 0;

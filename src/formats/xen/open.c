@@ -3,7 +3,7 @@
 #include "formats/formats.h"
 #include "formats/xen/xen.h"
 
-/* A file whose start is spoiled is known by two windows in a row. */
+/* A file whose start is corrupt is known by two windows in a row. */
 static bool recognize(const struct input *input)
 {
 	struct xen_window window, next;

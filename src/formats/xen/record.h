@@ -84,13 +84,13 @@ static inline const uint8_t *first_with_tsc(const uint8_t *records, size_t size)
 	return NULL;
 }
 
-/* The TSC of a record that has one. It is negative for no record, and in a spoiled one. */
+/* Returns a record's TSC. It is negative if @record is NULL or the TSC is corrupt. */
 static inline int64_t record_tsc(const uint8_t *record)
 {
 	return record ? (int64_t)load64(record + 4, XEN_SWAPPED) : -1;
 }
 
-/* When the loss began that a "lost records" record reports at @end. */
+/* Returns when a loss began, given the payload of its "lost records" record at @end. */
 static inline int64_t loss_begin(const uint8_t *payload, int64_t end)
 {
 	return (int64_t)min(load64(payload + 8, XEN_SWAPPED), (uint64_t)end);

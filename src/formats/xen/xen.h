@@ -26,8 +26,10 @@ struct xen_stream {
 	uint64_t bytes_since_seek_point;
 };
 
-/* Where the chain of windows breaks. It ends the window before it, whatever that one's size. Any
- * CPU may have lost windows in it. */
+/*
+ * A break in the chain of windows. It ends the window before it, whatever size that one claims. Any
+ * CPU may have lost windows in it.
+ */
 struct xen_hole {
 	uint64_t offset, end;
 	const char *cause;
@@ -66,7 +68,7 @@ struct xen_source {
 	VECTOR(struct xen_hole) holes;
 	int64_t last_time; /* Of the last record, if there are holes. */
 	const struct event_class *unknown_class, *window_class;
-	/* Decided at the first exit: looking for one when opening could take a pass of its own. */
+	/* Inferred at the first VM exit, since finding one when opening could take a whole pass. */
 	_Atomic enum cpu_vendor *vendor;
 	/* A hash table, since struct map would cost two more loads for each record. */
 	struct xen_candidate candidates[1 << CANDIDATE_BITS];
@@ -92,7 +94,7 @@ typedef enum cpu_vendor vendor_finder(const struct xen_source *xen);
 struct cursor *xen_open_cursor(const struct xen_source *xen, const struct cursor_request *request,
 			       vendor_finder *find_vendor);
 
-/* Reads the end of each stream. */
+/* Returns the time of the last record, by reading the end of each stream. */
 int64_t xen_find_last_time(const struct xen_source *xen);
 
 /* The TSC rate that the scheduler's run times imply, or 0. */

@@ -189,7 +189,7 @@ struct error *ctf_parse_json(struct ctf_metadata *metadata, const char *text)
 			continue;
 		error = parse_text(&json, tokener, at + 1, next - at - 1,
 				   ctf_file_offset(metadata, at - text));
-		/* Once there is a stream, a fault need cost only its own fragment. */
+		/* Once a stream class is declared, a faulty fragment is only left out. */
 		if (error && metadata->streams.count) {
 			vector_push(&metadata->faults, error);
 			next = ctf_has_too_many_faults(metadata) ? end : next;

@@ -62,7 +62,7 @@ static size_t length_of(json_object *value)
 	return json_object_is_type(value, json_type_array) ? json_object_array_length(value) : 0;
 }
 
-/* The place of the string @value among @words, which end with NULL. */
+/* Returns the index of the string @value in @words, which end with NULL. */
 static unsigned choose(struct ctf_json *json, json_object *value, const char *what,
 		       const char *const *words)
 {
@@ -225,7 +225,7 @@ static const struct ctf_path *parse_location(struct ctf_json *json, json_object 
 	for (size_t i = 0; i < length_of(names); i++) {
 		const char *name = json_object_get_string(json_object_array_get_idx(names, i));
 
-		/* Stepping out undoes stepping in. */
+		/* A null element means "parent", so it cancels the name before it. */
 		if (!name && path->count && path->names[path->count - 1])
 			path->count--;
 		else

@@ -5,7 +5,7 @@
 
 #include "formats/ctf/metadata/metadata.h"
 
-/* The first error sticks. A function that has failed returns NULL or its fallback. */
+/* Only the first error is kept. A function that fails returns NULL or its fallback. */
 struct ctf_json {
 	struct ctf_metadata *metadata;
 	struct string_map aliases; /* To types. */
@@ -21,8 +21,8 @@ json_object *ctf_json_get(struct ctf_json *json, json_object *object, const char
 const char *ctf_json_text(struct ctf_json *json, json_object *object, const char *key);
 uint64_t ctf_json_unsigned(struct ctf_json *json, json_object *object, const char *key,
 			   uint64_t fallback);
-/* Of an integer. */
+/* Returns a JSON integer, whether it is signed or unsigned. */
 __int128 ctf_json_number(json_object *value);
 
-/* From a field class, or the name of an alias. */
+/* Parses a field class, or looks up the name of an alias. */
 struct ctf_type *ctf_json_type(struct ctf_json *json, json_object *class);

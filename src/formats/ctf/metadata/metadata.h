@@ -28,7 +28,7 @@ struct ctf_event_declaration {
 	struct ctf_type *context, *payload;
 };
 
-/* From @text_offset on, the text is at @file_offset. */
+/* A metadata packet. Its text is at @file_offset in the file, and @text_offset in the whole. */
 struct ctf_metadata_packet {
 	uint64_t text_offset, file_offset;
 };
@@ -48,9 +48,9 @@ struct ctf_metadata {
 	VECTOR(struct ctf_clock_declaration) clocks;
 	VECTOR(struct ctf_stream_declaration) streams;
 	VECTOR(struct ctf_event_declaration) events;
-	VECTOR(struct error *) faults; /* What was left out, without spoiling the rest. */
+	VECTOR(struct error *) faults; /* Errors in declarations that were left out. */
 	struct arena types;
-	struct arena names; /* And labels: what the fields go on to use. */
+	struct arena names; /* Names and labels, which outlive the types. */
 };
 
 /* @metadata is zeroed, and is the caller's to free even on failure. */
@@ -61,7 +61,7 @@ void ctf_metadata_free(struct ctf_metadata *metadata);
 const char *ctf_environment(const struct ctf_metadata *metadata, const char *name);
 bool ctf_is_lttng(const struct ctf_metadata *metadata);
 
-/* The rest is for the two front ends. Their @text is followed by a zero byte. */
+/* The rest is for the two parsers. Their @text is followed by a zero byte. */
 MUST_CHECK struct error *ctf_parse_tsdl(struct ctf_metadata *metadata, const char *text);
 MUST_CHECK struct error *ctf_parse_json(struct ctf_metadata *metadata, const char *text);
 

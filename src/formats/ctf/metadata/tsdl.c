@@ -231,8 +231,8 @@ static bool starts_block(const char *at)
 }
 
 /*
- * Once the trace and a stream are declared, a fault need cost only the block that it is in.
- * Tracers start each block on a new line. Returns false if it is not worth going on.
+ * Once the trace and a stream are declared, a faulty block is only left out. Skips to the next
+ * block, which tracers start on a new line. Returns false if parsing should stop.
  */
 static bool recover(struct tsdl_parser *parser, const char *statement)
 {

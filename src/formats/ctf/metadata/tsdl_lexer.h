@@ -31,7 +31,7 @@ struct tsdl_lexer {
 void tsdl_advance(struct tsdl_lexer *lexer);
 /* At the current token. Returns NULL, for the convenience of parsers. */
 PRINTF(2, 3) void *tsdl_fail(struct tsdl_lexer *lexer, const char *format, ...);
-/* Makes the error a fault that parsing survives, with @token current again. */
+/* Records the error as a fault and clears it, so that parsing goes on with @token. */
 void tsdl_downgrade_error(struct tsdl_lexer *lexer, int token);
 /* "expected @what, not ..." */
 void *tsdl_unexpected(struct tsdl_lexer *lexer, const char *what);
@@ -42,9 +42,9 @@ bool tsdl_accept_word(struct tsdl_lexer *lexer, const char *word);
 bool tsdl_expect(struct tsdl_lexer *lexer, char token);
 
 bool tsdl_at_word(const struct tsdl_lexer *lexer, const char *word);
-/* A keyword of TSDL's own, which can name nothing. */
+/* Whether the token is a TSDL keyword, which cannot be used as a name. */
 bool tsdl_at_keyword(const struct tsdl_lexer *lexer);
-/* One of C's words for types, which only typealias may define. */
+/* Whether the token is one of C's type names, which only typealias may define. */
 bool tsdl_at_c_type(const struct tsdl_lexer *lexer);
 
 static inline size_t tsdl_length(const struct tsdl_lexer *lexer)

@@ -1,4 +1,4 @@
-/* What the parts of the TSDL parser share. A function that returns NULL has failed the lexer. */
+/* Shared by the TSDL parser's files. A function that returns NULL has set the lexer's error. */
 #pragma once
 
 #include "formats/ctf/metadata/tsdl_lexer.h"
@@ -42,7 +42,7 @@ bool tsdl_parse_dotted_name(struct tsdl_parser *parser, char name[static TSDL_NA
 __int128 tsdl_parse_number(struct tsdl_parser *parser);
 /* From the "=" up to the ";". */
 bool tsdl_parse_value(struct tsdl_parser *parser, struct tsdl_attribute *attribute);
-/* Each of these fails the lexer if the value is of another sort. */
+/* Each of these sets the lexer's error if the value has another type. */
 uint64_t tsdl_unsigned(struct tsdl_parser *parser, const struct tsdl_attribute *attribute);
 __int128 tsdl_signed(struct tsdl_parser *parser, const struct tsdl_attribute *attribute);
 bool tsdl_boolean(struct tsdl_parser *parser, const struct tsdl_attribute *attribute);

@@ -51,7 +51,7 @@ static struct ctf_type *define_type(struct tsdl_parser *parser, const char *name
 	return type;
 }
 
-/* The field that a path of one name means where it is written, or NULL if that is not plain. */
+/* Returns the field in scope that a path of one name refers to. NULL for any other path. */
 static const struct ctf_type *visible_field(const struct tsdl_parser *parser,
 					    const struct ctf_path *path)
 {
@@ -141,7 +141,7 @@ static void parse_length(struct tsdl_parser *parser, struct ctf_type *array)
 	}
 }
 
-/* Any brackets after a name. The first pair is the outermost array. */
+/* Parses any array brackets after a name. The first pair is the outermost array. */
 static struct ctf_type *parse_dimensions(struct tsdl_parser *parser, struct ctf_type *element)
 {
 	struct arena *arena = &parser->metadata->types;
@@ -259,7 +259,7 @@ static void parse_members(struct tsdl_parser *parser)
 	tsdl_expect(&parser->lexer, ';');
 }
 
-/* A leading underscore only keeps a name apart from keywords, unless it keeps two fields apart. */
+/* A leading underscore only escapes keywords, so remove it unless two names would then clash. */
 static void strip_underscores(struct tsdl_scope *scope)
 {
 	vector_for_each(member, &scope->members) {
@@ -309,7 +309,7 @@ static struct ctf_type *parse_struct(struct tsdl_parser *parser)
 	return define_type(parser, name, type);
 }
 
-/* A variant that is never used is never bound, so what can be checked is checked here. */
+/* An unused variant is never bound, so its tag is checked here where that is possible. */
 static void check_tag(struct tsdl_parser *parser, const struct ctf_type *variant)
 {
 	const struct ctf_type *tag = visible_field(parser, variant->path);

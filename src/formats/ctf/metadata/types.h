@@ -131,10 +131,10 @@ void ctf_type_set_members(struct arena *arena, struct ctf_type *type,
 /* With neither a length nor a path yet. */
 struct ctf_type *ctf_array_new(struct arena *arena, struct ctf_type *element);
 struct ctf_type *ctf_blob_new(struct arena *arena);
-/* A number that no field can hold becomes its bits or its bytes. NULL if that is not possible. */
+/* Turns an unsupported float into an integer, and a wide integer into bytes. NULL on failure. */
 struct ctf_type *ctf_fit_number(struct arena *arena, struct ctf_type *number);
 
-/* The member that is spelled or named so, among the first @count; or NULL. */
+/* Returns the member with this spelling or name, among the first @count; or NULL. */
 const struct ctf_member *ctf_find_member(const struct ctf_type *type, uint32_t count,
 					 const char *name);
 /* An enumeration, with the ranges of each name together and the names in their first order. */
