@@ -1,14 +1,14 @@
 /*
- * Making the entries.
+ * Creates KernelShark's entries.
  *
- * KernelShark colours a CPU's graph, from each entry until the next, by the entry's pid. So that
- * of a switch is the incoming thread's, as KernelShark's own scheduler plugin makes it.
+ * KernelShark colours a CPU's graph by each entry's pid, up to the next entry. So a switch gets the
+ * pid of the incoming thread, as it does in KernelShark's own scheduler plugin.
  */
 #include <stdlib.h>
 
 #include "plugin.h"
 
-/* An event that names a higher one is taken to name none. */
+/* An event with a higher CPU number is treated as having no CPU. */
 #define MAX_CPU 16383
 
 struct plugin_loader {
@@ -46,9 +46,9 @@ static bool set_name(char **name, const char *text)
 	return *name;
 }
 
-/* Makes it the row's task. */
-static bool enter_task(struct plugin_loader *loader, struct plugin_row *row,
-		       const struct plugin_task *identity)
+/* Returns false if there is no memory. */
+static bool set_row_task(struct plugin_loader *loader, struct plugin_row *row,
+			 const struct plugin_task *identity)
 {
 	if (row->task && task_is(row->task, identity))
 		return true;
@@ -76,7 +76,7 @@ static int32_t own_pid(struct plugin_loader *loader, struct plugin_row *row,
 		row->idle_comm = comm;
 		return IDLE_PID;
 	}
-	if (!enter_task(loader, row, &identity) ||
+	if (!set_row_task(loader, row, &identity) ||
 	    (comm && comm != row->comm && !set_name(&row->task->name, comm)))
 		return -ENOMEM;
 	row->comm = comm;
@@ -90,9 +90,9 @@ static int32_t next_pid(struct plugin_loader *loader, struct plugin_row *row,
 
 	if (!identity.tid)
 		return IDLE_PID;
-	if (!enter_task(loader, row, &identity))
+	if (!set_row_task(loader, row, &identity))
 		return -ENOMEM;
-	/* It may have no event of its own. */
+	/* The incoming thread may have no event of its own to name it. */
 	row->task->name = row->task->name ?: weft_event_text(event, "next_comm");
 	return row->task->pid;
 }
@@ -133,9 +133,9 @@ static struct kshark_entry *new_entry(struct plugin_loader *loader)
 	return loader->entries[loader->count++] = malloc(sizeof(struct kshark_entry));
 }
 
-/* Until the rows are numbered, an entry has its own CPU, and its machine added to its stream. */
+/* Until move_to_rows(), entry.cpu is the real CPU, and stream_id has the machine's index added. */
 static bool add_entry(struct plugin_loader *loader, const struct weft_event *event,
-		      struct class_use use)
+		      struct class_info use)
 {
 	struct plugin_row *row = find_row(loader->input, use.machine, weft_event_cpu(event));
 	struct kshark_entry *entry = row ? new_entry(loader) : NULL;
@@ -168,8 +168,8 @@ static int read_events(struct plugin_loader *loader)
 		return -EINVAL;
 	}
 	while ((event = weft_cursor_next(cursor))) {
-		struct class_use use =
-			loader->input->uses[weft_class_index(weft_event_class(event))];
+		struct class_info use =
+			loader->input->classes[weft_class_index(weft_event_class(event))];
 
 		if (use.is_shown && !add_entry(loader, event, use))
 			break;
@@ -196,7 +196,7 @@ static void number_row(struct kshark_data_stream *stream, struct plugin_row *row
 		kshark_hash_id_add(stream->idle_cpus, row->number);
 }
 
-/* Each machine's CPUs follow the last one's. Then comes its row for events that name no CPU. */
+/* Numbers each machine's CPUs in turn, followed by its row for events that name no CPU. */
 static int number_rows(struct kshark_data_stream *stream, struct plugin_input *input)
 {
 	size_t count = 1;
@@ -204,7 +204,7 @@ static int number_rows(struct kshark_data_stream *stream, struct plugin_input *i
 	for (size_t i = 0; i < input->machine_count; i++)
 		count += input->machines[i].row_count;
 	if (count > INT16_MAX) {
-		complain("the trace has more than 32,767 CPUs, which is KernelShark's limit");
+		print_message("the trace has more than 32,767 CPUs, which is KernelShark's limit");
 		return -E2BIG;
 	}
 	input->rows = calloc(count, sizeof(*input->rows));
@@ -226,7 +226,7 @@ static void move_to_rows(const struct plugin_loader *loader)
 	const struct plugin_input *input = loader->input;
 	int16_t stream_id = loader->stream->stream_id;
 
-	/* As a rule each row's number is its CPU's, and a walk through all the memory is saved. */
+	/* Usually each row's number is its CPU's, which saves a pass over all the entries. */
 	if (!loader->count || (input->machine_count == 1 && !input->machines->rows[0].last))
 		return;
 	for (size_t i = 0; i < loader->count; i++) {
@@ -239,7 +239,7 @@ static void move_to_rows(const struct plugin_loader *loader)
 	}
 }
 
-/* The offset of the clock, other plugins and the filters are all ours to apply. */
+/* An input plugin must itself apply the clock offset, the other plugins and the filters. */
 static void process_entries(const struct plugin_loader *loader, struct kshark_context *context)
 {
 	struct kshark_data_stream *stream = loader->stream;

@@ -1,4 +1,4 @@
-/* Opening a stream's file, on the clock of the first that KernelShark has open. */
+/* Opens a stream's file, on the clock of the first stream that KernelShark has open. */
 #include <inttypes.h>
 #include <libkshark-tepdata.h>
 #include <stdio.h>
@@ -6,7 +6,7 @@
 
 #include "plugin.h"
 
-void complain(const char *message)
+void print_message(const char *message)
 {
 	char *line = weft_printable(message);
 
@@ -19,7 +19,7 @@ void input_show_warnings(struct plugin_input *input)
 	for (const char *message;
 	     (message = weft_timeline_message(input->timeline, input->warnings_shown, NULL));
 	     input->warnings_shown++)
-		complain(message);
+		print_message(message);
 }
 
 /* The file dialog cannot choose a folder, so a CTF trace's metadata stands for it. */
@@ -41,8 +41,8 @@ bool input_is_trace(const char *file)
 	return is_trace;
 }
 
-/* The first stream, if libweft can know its clock and it is of another file. */
-static struct kshark_data_stream *leading_stream(const struct kshark_data_stream *stream)
+/* Returns the first stream, if it is of another file and libweft can read its clock. */
+static struct kshark_data_stream *first_stream(const struct kshark_data_stream *stream)
 {
 	struct kshark_context *context = NULL;
 	struct kshark_data_stream *first =
@@ -53,15 +53,15 @@ static struct kshark_data_stream *leading_stream(const struct kshark_data_stream
 	return kshark_is_tep(first) || !strcmp(first->data_format, FORMAT_NAME) ? first : NULL;
 }
 
-/* The rate at which the leader's cycles are being shown, as an option. Empty if it has none. */
-static char *leader_rate(struct kshark_data_stream *leader)
+/* The rate at which the first stream's cycles are shown, as an option, or "" if it has none. */
+static char *first_stream_rate(struct kshark_data_stream *first)
 {
 	char *rate;
 
 	/* KernelShark's own reader takes a cycle for a nanosecond. */
-	if (kshark_is_tep(leader))
+	if (kshark_is_tep(first))
 		return strdup("1G");
-	const struct weft_source *source = weft_timeline_source(stream_input(leader)->timeline, 0);
+	const struct weft_source *source = weft_timeline_source(stream_input(first)->timeline, 0);
 
 	if (!weft_source_hz(source))
 		return strdup("");
@@ -70,53 +70,54 @@ static char *leader_rate(struct kshark_data_stream *leader)
 		       : rate;
 }
 
-static void explain_leader(struct kshark_data_stream *leader, const struct plugin_input *input)
+static void warn_of_cycles(struct kshark_data_stream *first, const struct plugin_input *input)
 {
-	if (kshark_is_tep(leader) && weft_source_hz(weft_timeline_source(input->timeline, 0)))
-		complain("KernelShark shows the first trace's cycles as nanoseconds; the appended "
-			 "trace is on the same scale");
+	if (kshark_is_tep(first) && weft_source_hz(weft_timeline_source(input->timeline, 0)))
+		print_message(
+			"KernelShark shows the first trace's cycles as nanoseconds; the appended "
+			"trace is on the same scale");
 }
 
 /* A timeline of both files puts the second on the clock of the first. */
-static void open_after(struct kshark_data_stream *leader, const char *path,
-		       struct plugin_input *input)
+static void open_aligned(struct kshark_data_stream *first, const char *path,
+			 struct plugin_input *input)
 {
-	char *leader_path = trace_path(leader->file), *rate = leader_rate(leader);
-	const char *paths[] = { leader_path, path, NULL };
+	char *first_path = trace_path(first->file), *rate = first_stream_rate(first);
+	const char *paths[] = { first_path, path, NULL };
 	const char *rates[] = { rate && *rate ? rate : NULL, NULL };
 	struct weft_open_options options = { .size = sizeof(options), .rates = rates };
 	struct weft_error *error =
-		leader_path && rate ? weft_timeline_open(paths, &options, &input->timeline) : NULL;
+		first_path && rate ? weft_timeline_open(paths, &options, &input->timeline) : NULL;
 
 	if (input->timeline) {
 		input->own_path = 1;
-		explain_leader(leader, input);
+		warn_of_cycles(first, input);
 	} else if (error) {
-		complain(weft_error_message(error));
-		complain(
+		print_message(weft_error_message(error));
+		print_message(
 			"the appended trace stays on its own clock; Tools > Add Time Offset moves it");
 	}
 	weft_error_free(error);
 	free(rate);
-	free(leader_path);
+	free(first_path);
 }
 
 static int open_timeline(const struct kshark_data_stream *stream, struct plugin_input *input)
 {
-	struct kshark_data_stream *leader = leading_stream(stream);
+	struct kshark_data_stream *first = first_stream(stream);
 	char *path = trace_path(stream->file);
 	struct weft_error *error = NULL;
 
 	if (!path)
 		return -ENOMEM;
-	if (leader)
-		open_after(leader, path, input);
+	if (first)
+		open_aligned(first, path, input);
 	if (!input->timeline)
 		error = weft_timeline_open((const char *[]){ path, NULL }, NULL, &input->timeline);
 	free(path);
 	if (!error)
 		return 0;
-	complain(weft_error_message(error));
+	print_message(weft_error_message(error));
 	weft_error_free(error);
 	return -ENODATA;
 }
@@ -131,7 +132,7 @@ static int compare_names(const void *a, const void *b)
 	return weft_class_index(left->class) < weft_class_index(right->class) ? -1 : 1;
 }
 
-/* Gives the next id to each name. The types start as one for each class. */
+/* Gives classes with the same name one event id. At the start, each class has its own type. */
 static int number_types(struct plugin_input *input, size_t count)
 {
 	const char *last_name = NULL;
@@ -143,17 +144,17 @@ static int number_types(struct plugin_input *input, size_t count)
 		if (!last_name || strcmp(last_name, weft_class_name(class)) != 0)
 			input->types[input->type_count++].class = class;
 		if (input->type_count > INT16_MAX) {
-			complain(
+			print_message(
 				"the trace has more than 32,767 kinds of event, which is KernelShark's limit");
 			return -E2BIG;
 		}
 		last_name = weft_class_name(class);
-		input->uses[weft_class_index(class)].event_id = (int16_t)(input->type_count - 1);
+		input->classes[weft_class_index(class)].event_id = (int16_t)(input->type_count - 1);
 	}
 	return 0;
 }
 
-/* The stream's machines are numbered from 0 too, though the leader's are not among them. */
+/* Numbers this stream's machines from 0, without those that only the first stream has. */
 static int16_t machine_of(struct plugin_input *input, const struct weft_source *source)
 {
 	size_t index = 0;
@@ -168,22 +169,22 @@ static int16_t machine_of(struct plugin_input *input, const struct weft_source *
 
 static int list_classes(struct plugin_input *input)
 {
-	size_t classes = weft_timeline_class_count(input->timeline), count = 0;
+	size_t class_count = weft_timeline_class_count(input->timeline), count = 0;
 	size_t sources = weft_timeline_source_count(input->timeline);
 
-	input->uses = calloc(classes, sizeof(*input->uses));
-	input->types = calloc(classes, sizeof(*input->types));
+	input->classes = calloc(class_count, sizeof(*input->classes));
+	input->types = calloc(class_count, sizeof(*input->types));
 	input->machines = calloc(sources, sizeof(*input->machines));
-	if (!input->uses || !input->types || !input->machines || sources > INT16_MAX)
+	if (!input->classes || !input->types || !input->machines || sources > INT16_MAX)
 		return -ENOMEM;
-	for (size_t i = 0; i < classes; i++) {
+	for (size_t i = 0; i < class_count; i++) {
 		const struct weft_class *class = weft_timeline_class(input->timeline, i);
 		const struct weft_source *source = weft_class_source(class);
 
 		if (weft_source_input(source) != input->own_path)
 			continue;
-		input->uses[i] =
-			(struct class_use){ true, KS_EVENT_OVERFLOW, machine_of(input, source) };
+		input->classes[i] =
+			(struct class_info){ true, KS_EVENT_OVERFLOW, machine_of(input, source) };
 		if (weft_class_kind(class) == WEFT_KIND_EVENT)
 			input->types[count++].class = class;
 	}
@@ -209,7 +210,7 @@ void input_close(struct plugin_input *input)
 	free(input->machines);
 	free(input->rows);
 	free(input->types);
-	free(input->uses);
+	free(input->classes);
 	weft_timeline_close(input->timeline);
 	free(input);
 }

@@ -1,9 +1,9 @@
 /*
- * What KernelShark calls.
+ * The functions that KernelShark calls.
  *
- * It also asks about made-up entries, in which only the pid or the event id is set. Those have
- * KS_PLUGIN_UNTOUCHED_MASK. An entry of ours lacks it when its pid is not the whole story: for a
- * switch, and for an idle thread.
+ * KernelShark also asks about dummy entries, in which only the pid or the event id is set. Those
+ * have KS_PLUGIN_UNTOUCHED_MASK. The plugin clears that bit for a switch, whose pid is the incoming
+ * thread's, and for an idle thread, whose pid is shared by all CPUs.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@
 
 #include "plugin.h"
 
-static bool is_touched(const struct kshark_entry *entry)
+static bool has_replaced_pid(const struct kshark_entry *entry)
 {
 	return !(entry->visible & KS_PLUGIN_UNTOUCHED_MASK);
 }
@@ -30,37 +30,37 @@ static const struct plugin_row *find_row(struct kshark_data_stream *stream,
 		       : NULL;
 }
 
-/* Searches run on several threads. Release the event, even if it is NULL. */
-static const struct weft_event *hold_event(struct kshark_data_stream *stream,
-					   const struct kshark_entry *entry)
+/* KernelShark searches on several threads. Call unlock_event() even if this returns NULL. */
+static const struct weft_event *lock_and_fetch_event(struct kshark_data_stream *stream,
+						     const struct kshark_entry *entry)
 {
 	pthread_mutex_lock(&stream->input_mutex);
 	return weft_timeline_fetch(stream_input(stream)->timeline, entry->offset);
 }
 
-static void release_event(struct kshark_data_stream *stream)
+static void unlock_event(struct kshark_data_stream *stream)
 {
 	pthread_mutex_unlock(&stream->input_mutex);
 }
 
-/* For a switch, that of the outgoing thread. */
+/* For a switch, returns the pid of the outgoing thread. */
 static int get_pid(struct kshark_data_stream *stream, const struct kshark_entry *entry)
 {
 	const struct plugin_input *input = stream_input(stream);
 
-	if (!is_touched(entry))
+	if (!has_replaced_pid(entry))
 		return entry->pid;
 	const struct event_type *type = find_type(input, entry->event_id);
 	const struct plugin_row *row = find_row(stream, entry);
 
 	if (!type || !type->is_switch || !row)
 		return entry->pid;
-	const struct weft_event *event = hold_event(stream, entry);
+	const struct weft_event *event = lock_and_fetch_event(stream, entry);
 	bool is_switch = event && weft_event_next_tid(event) != WEFT_NO_ID;
 	struct plugin_task identity =
 		thread_identity(row->machine, is_switch ? weft_event_tid(event) : 0);
 
-	release_event(stream);
+	unlock_event(stream);
 	if (!identity.tid)
 		return is_switch ? IDLE_PID : entry->pid;
 	const struct plugin_task *task = tasks_find(&input->tasks, &identity);
@@ -72,7 +72,7 @@ static char *get_task(struct kshark_data_stream *stream, const struct kshark_ent
 {
 	int pid = get_pid(stream, entry);
 	const struct plugin_task *task = tasks_find_pid(&stream_input(stream)->tasks, pid);
-	const struct plugin_row *row = is_touched(entry) ? find_row(stream, entry) : NULL;
+	const struct plugin_row *row = has_replaced_pid(entry) ? find_row(stream, entry) : NULL;
 
 	if (pid == IDLE_PID)
 		return strdup(row && row->idle_name ? row->idle_name : "<idle>");
@@ -95,11 +95,11 @@ static char *get_event_name(struct kshark_data_stream *stream, const struct ksha
 
 static char *get_info(struct kshark_data_stream *stream, const struct kshark_entry *entry)
 {
-	const struct weft_event *event = hold_event(stream, entry);
+	const struct weft_event *event = lock_and_fetch_event(stream, entry);
 	char *info = event ? weft_event_payload_text(event)
 			   : strdup("<the event can no longer be read>");
 
-	release_event(stream);
+	unlock_event(stream);
 	return info;
 }
 
@@ -195,10 +195,10 @@ static kshark_event_field_format get_field_type(struct kshark_data_stream *strea
 static int read_event_field(struct kshark_data_stream *stream, const struct kshark_entry *entry,
 			    const char *field, int64_t *value)
 {
-	const struct weft_event *event = hold_event(stream, entry);
+	const struct weft_event *event = lock_and_fetch_event(stream, entry);
 	bool is_read = event && weft_event_integer(event, field, value);
 
-	release_event(stream);
+	unlock_event(stream);
 	return is_read ? 0 : -EINVAL;
 }
 

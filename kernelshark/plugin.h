@@ -20,7 +20,7 @@ struct plugin_task {
 	size_t machine;
 	int32_t tid, vm, vcpu; /* The last two only if there is no tid. */
 	int32_t pid;
-	char *name; /* Its last, or NULL. */
+	char *name; /* Its latest name, or NULL. */
 };
 
 struct plugin_tasks {
@@ -28,7 +28,7 @@ struct plugin_tasks {
 	int32_t spare_pids_used;
 };
 
-/* A CPU's graph. */
+/* One CPU's row in KernelShark's graph. */
 struct plugin_row {
 	size_t machine;
 	int32_t cpu; /* WEFT_NO_ID for the row of the events that name none. */
@@ -37,11 +37,11 @@ struct plugin_row {
 	struct plugin_task *task;
 	const char *comm, *idle_comm;
 	struct kshark_entry *last;
-	int16_t number; /* KernelShark's. */
+	int16_t number; /* The CPU number that KernelShark sees. */
 };
 
 struct plugin_machine {
-	const struct weft_source *source; /* Its first. */
+	const struct weft_source *source; /* The machine's first source. */
 	size_t row_count;
 	struct plugin_row *rows; /* By CPU + 1. */
 };
@@ -53,8 +53,8 @@ struct event_type {
 };
 
 /* What the plugin knows of a class. */
-struct class_use {
-	bool is_shown; /* It is of this stream's file, not of the one that it was lined up with. */
+struct class_info {
+	bool is_shown; /* It comes from this stream's file, not from the first stream's. */
 	int16_t event_id;
 	int16_t machine;
 };
@@ -64,7 +64,7 @@ struct plugin_input {
 	struct weft_timeline *timeline;
 	size_t own_path; /* Which of the timeline's paths is the stream's. */
 	size_t warnings_shown;
-	struct class_use *uses; /* By class index. */
+	struct class_info *classes; /* By class index. */
 	struct event_type *types;
 	size_t type_count;
 	struct plugin_machine *machines;
@@ -78,14 +78,14 @@ static inline struct plugin_input *stream_input(const struct kshark_data_stream 
 	return ((struct kshark_generic_stream_interface *)stream->interface)->handle;
 }
 
-/* open.c. These that give an int give 0 or a negative errno, as KernelShark wants. */
+/* open.c. An int result is 0 or a negative errno, as KernelShark expects. */
 bool input_is_trace(const char *file);
 int input_open(struct kshark_data_stream *stream, struct plugin_input *input);
 void input_close(struct plugin_input *input);
 /* Writes the warnings that are new. */
 void input_show_warnings(struct plugin_input *input);
 /* "weft: MESSAGE" on standard error. */
-void complain(const char *message);
+void print_message(const char *message);
 
 /* load.c */
 ssize_t load_entries(struct kshark_data_stream *stream, struct kshark_context *context,

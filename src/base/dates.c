@@ -44,7 +44,7 @@ static void take_fraction(const char **text, int *nanosecond)
 	*text = at;
 }
 
-/* All of @text is "Z", "UTC", "+0200", "UTC-5" or the like. */
+/* Parses all of @text as a zone, such as "Z", "UTC", "+0200" or "UTC-5". */
 static bool scan_zone(const char *text, int *seconds_east)
 {
 	bool named = take_word(&text, "Z") || take_word(&text, "UTC") || take_word(&text, "GMT");
@@ -198,7 +198,7 @@ bool parse_time_of_day(const char *text, int64_t near_unix_ns, int64_t *unix_ns)
 
 	if (!scan_time_of_day(text, &time))
 		return false;
-	/* The zone's day may be one off UTC's, and the nearest instance one off that. */
+	/* The local day may differ from UTC's by one, and the nearest match by one more. */
 	for (int days = -2; days <= 2; days++) {
 		time_t seconds = near_unix_ns / NS_PER_SECOND + days * seconds_per_day;
 		struct tm day;

@@ -20,7 +20,7 @@ bool zone_is_known(const char *zone);
 /* The second in which a time falls. Before 1970, a plain division would give the next. */
 int64_t second_of(int64_t unix_ns);
 
-/* The steps of the above, for those who read other spellings of the day. */
+/* The steps of parse_date(), for readers of other date formats. */
 struct civil_time {
 	int year, month, day; /* As written: January is 1. */
 	int hour, minute, second, nanosecond;
@@ -28,9 +28,9 @@ struct civil_time {
 	int seconds_east;
 };
 
-/* All of @text is a time of day, perhaps with AM or PM, and a zone. Leaves the day alone. */
+/* Parses all of @text as a time of day, with optional AM, PM and zone. Leaves the date alone. */
 bool scan_time_of_day(const char *text, struct civil_time *time);
-/* All of @text is a date, perhaps with a time of day. */
+/* Parses all of @text as a date, with an optional time of day. */
 bool scan_iso_date(const char *text, struct civil_time *time);
 /* False if there is no such day, or if nanoseconds cannot hold it. */
 bool civil_to_unix(const struct civil_time *time, const char *zone_or_null, int64_t *unix_ns);

@@ -10,7 +10,7 @@
 
 #define DIGITS_ROOM 32
 
-/* The eight digits of @value, one to a byte, the first in the lowest. All lanes divide at once. */
+/* Returns the eight digits of @value, one in each byte and the first in the lowest. */
 static inline uint64_t spread_digits(uint32_t value)
 {
 	uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
@@ -21,7 +21,7 @@ static inline uint64_t spread_digits(uint32_t value)
 	return tens | (twos - tens * 10) << 8;
 }
 
-static inline char *put_spread(char *out, uint64_t digits, unsigned count)
+static inline char *put_spread_digits(char *out, uint64_t digits, unsigned count)
 {
 	store64(out, digits | 0x3030303030303030, HOST_IS_BIG_ENDIAN);
 	return out + count;
@@ -37,7 +37,7 @@ static inline char *put_short_decimal(char *out, uint32_t value)
 	uint64_t digits = spread_digits(value);
 	unsigned zeros = __builtin_ctzll(digits) / 8;
 
-	return put_spread(out, digits >> 8 * zeros, 8 - zeros);
+	return put_spread_digits(out, digits >> 8 * zeros, 8 - zeros);
 }
 
 static inline char *put_decimal(char *out, uint64_t value)
@@ -50,9 +50,9 @@ static inline char *put_decimal(char *out, uint64_t value)
 		out = put_short_decimal(out, value / eight);
 	} else {
 		out = put_short_decimal(out, value / eight / eight);
-		out = put_spread(out, spread_digits(value / eight % eight), 8);
+		out = put_spread_digits(out, spread_digits(value / eight % eight), 8);
 	}
-	return put_spread(out, spread_digits(value % eight), 8);
+	return put_spread_digits(out, spread_digits(value % eight), 8);
 }
 
 static inline char *put_signed(char *out, int64_t value)
@@ -65,7 +65,7 @@ static inline char *put_signed(char *out, int64_t value)
 static inline char *put_nine_digits(char *out, uint32_t value)
 {
 	*out = (char)('0' + value / 100000000);
-	return put_spread(out + 1, spread_digits(value % 100000000), 8);
+	return put_spread_digits(out + 1, spread_digits(value % 100000000), 8);
 }
 
 /* The last @count of the eight hex digits of @value, in capitals. */

@@ -1,4 +1,4 @@
-/* Text from a trace stays text: in a terminal, a web page, a shell and a spreadsheet. */
+/* Escapes text from a trace, so that no terminal, browser, shell or spreadsheet interprets it. */
 #pragma once
 
 #include <stdint.h>
@@ -16,7 +16,7 @@ char *put_hex_byte(char *out, const char *prefix, uint8_t byte);
 /* The inside of a C string, as babeltrace2 spells it. Returns the end. */
 char *put_c_escaped(char *out, const char *text, size_t length);
 
-/* With control characters escaped, and nothing else changed. */
+/* Escapes control characters, and changes nothing else. */
 void add_printable(struct buffer *out, const char *text, size_t length);
 /* Quoted where needed. An apostrophe goes before what a spreadsheet would take for a formula. */
 void add_csv_cell(struct buffer *out, const char *text, size_t length);

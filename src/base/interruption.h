@@ -1,9 +1,9 @@
-/* How long work learns that it is no longer wanted. */
+/* Lets the caller stop work that takes a long time. */
 #pragma once
 
 #include "base/error.h"
 
-/* Asked now and then. An error ends the work, which fails with it. */
+/* The work calls @check regularly. If that returns an error, the work stops and returns it. */
 struct interruption {
 	struct error *(*check)(const void *context);
 	const void *context;

@@ -1,4 +1,4 @@
-/* The lines of a text file, whichever way they end. */
+/* Reads the lines of a text file. They may end in LF, CR or CRLF. */
 #pragma once
 
 #include "base/file.h"
@@ -18,13 +18,13 @@ struct lines {
 	const struct file *file;
 	uint64_t offset, number;
 	bool after_return;
-	bool has_failed; /* Nothing from @offset on is given. */
-	int cause;	 /* Then errno, or 0 if the file has shrunk. */
+	bool has_failed; /* The file cannot be read from @offset on. */
+	int cause;	 /* The errno of that, or 0 if the file has shrunk. */
 	struct buffer chunk, text;
-	size_t used; /* Of the chunk. */
+	size_t used; /* Bytes of @chunk that have been consumed. */
 };
 
-/* False at the end, and where the file cannot be read. A line that this cuts is not given. */
+/* Returns false at the end, or at a read error. A line that an error cuts short is dropped. */
 bool lines_next(struct lines *lines, struct line *line);
 /* Why the lines ended before the file's size, or NULL. */
 MUST_CHECK struct error *lines_error(const struct lines *lines);
@@ -32,5 +32,5 @@ void lines_free(struct lines *lines);
 
 #define AUTO_LINES CLEANUP(lines_free) struct lines
 
-/* Blank, a comment, or the fence around text copied from Markdown. */
+/* Whether a line is blank, a comment, or a Markdown code fence. */
 bool is_remark(const char *text);

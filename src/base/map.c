@@ -49,7 +49,7 @@ void *map_remove(struct map *map, uint64_t key)
 	size_t mask = map->capacity - 1;
 	size_t hole = probe(map, key) - map->entries;
 
-	/* Move up each later entry that the hole would cut off from its home. */
+	/* Moves later entries into the hole where it would otherwise end their probe sequence. */
 	for (size_t i = (hole + 1) & mask; map->entries[i].value; i = (i + 1) & mask) {
 		if (((i - map_home(map, map->entries[i].key)) & mask) >= ((i - hole) & mask)) {
 			map->entries[hole] = map->entries[i];

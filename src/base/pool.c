@@ -124,7 +124,7 @@ static unsigned default_threads(void)
 	return min(CPU_COUNT(&cpus), MAX_DEFAULT_THREADS);
 }
 
-/* Those that a thread brings on itself. */
+/* Signals that a thread causes itself. These stay unblocked in the workers. */
 static const int own_signals[] = { SIGABRT, SIGBUS, SIGFPE,  SIGILL,  SIGPIPE, SIGPROF,
 				   SIGSEGV, SIGSYS, SIGTRAP, SIGTTIN, SIGTTOU, SIGXFSZ };
 

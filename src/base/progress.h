@@ -9,7 +9,7 @@ struct progress {
 	bool is_shown;
 };
 
-/* Each takes NULL for none. Nothing is drawn in the first half second. */
+/* These do nothing if @progress is NULL. Nothing is due in the first half second. */
 bool progress_is_due(struct progress *progress);
 void progress_show(struct progress *progress, const char *work, double fraction);
 void progress_clear(struct progress *progress);

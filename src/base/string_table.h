@@ -1,4 +1,4 @@
-/* Strings numbered from 1 as they first come, so that a record can hold one in four bytes. */
+/* Numbers strings from 1 as they are added, so that a record can hold one in four bytes. */
 #pragma once
 
 #include "base/map.h"
@@ -10,7 +10,7 @@ struct string_table {
 	struct string_map numbers;
 };
 
-/* Finds its number, or gives it the next. NULL is 0. */
+/* Returns the number of @text, and adds it if it is new. NULL has the number 0. */
 uint32_t string_table_add(struct string_table *table, const char *text);
 void string_table_free(struct string_table *table);
 

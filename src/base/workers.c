@@ -52,7 +52,7 @@ static bool try_to_collect(const struct workers *workers, struct worker *worker)
 	if (waitpid(worker->pid, &status, WNOHANG) != worker->pid) {
 		if (clock_now(CLOCK_MONOTONIC) < worker->deadline)
 			return false;
-		/* It is not waited for: one stuck in a dead file system would not die. */
+		/* Do not wait for it: a process that is stuck in a dead file system cannot exit. */
 		kill(worker->pid, SIGKILL);
 		status = WORKER_TIMED_OUT;
 	}

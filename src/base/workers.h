@@ -1,4 +1,4 @@
-/* Work on each of many things, in processes of its own, which may crash or hang. */
+/* Runs each of many tasks in its own process, so that one may crash or hang without harm. */
 #pragma once
 
 #include <stdio.h>
@@ -8,11 +8,11 @@
 
 struct workers {
 	size_t count, at_once;
-	int64_t timeout; /* Of each; 0 for none. */
+	int64_t timeout; /* For each task, in nanoseconds; 0 for none. */
 	struct progress *progress;
-	/* In the new process, which ends with the status that this returns. */
+	/* Runs in the child process, and returns its exit status. */
 	int (*work)(void *context, size_t index, FILE *output);
-	/* Back in the caller's. @status is as from waitpid(), or WORKER_TIMED_OUT. */
+	/* Runs in the parent. @status is as from waitpid(), or WORKER_TIMED_OUT. */
 	void (*collect)(void *context, size_t index, int status, const struct file *output);
 	void *context;
 };

@@ -6,7 +6,7 @@
 extern const char event_csv_header[];
 
 void add_event_json(struct buffer *out, const struct timeline *timeline, const struct event *event);
-/* The object of the event's own fields. */
+/* Adds the event's payload as one JSON object. */
 void add_payload_json(struct buffer *out, const struct event *event);
 /* The fields are one cell, in JSON, since they differ from event to event. */
 void add_event_csv(struct buffer *out, const struct timeline *timeline, const struct event *event);

@@ -16,14 +16,14 @@
 #define PREFIX_SIZE 32
 #define STAMP_SIZE 32
 #define LONGEST_UNROLLED_ARRAY 8
-#define MEMO_BITS 7
+#define CACHE_BITS 7
 
 enum action {
 	DO_NOTHING,
 	DO_END,
 	DO_SCOPE,
 	DO_PACKET,
-	DO_PLACE, /* The CPU and the thread, for formats that have them in no scope. */
+	DO_CPU_AND_THREAD, /* For formats that have these in no scope. */
 	DO_ORIGIN,
 	DO_UNSIGNED,
 	DO_SIGNED,
@@ -42,7 +42,7 @@ struct text_step {
 
 struct text_plan {
 	const struct text_step *steps;
-	size_t room; /* For all but text and what takes the general path. */
+	size_t room; /* Bytes to reserve. Text and DO_ANY reserve their own. */
 	bool has_time, has_tids;
 };
 
@@ -106,7 +106,7 @@ static bool is_all_quiet(const struct field *scope)
 	return true;
 }
 
-/* A short array of numbers, such as a system call's arguments, becomes so many fields. */
+/* A short array of numbers, such as a system call's arguments, gets a step for each element. */
 static void compile_member(struct text_compiler *compiler, const struct field *field)
 {
 	const struct field *element = field->members;
@@ -157,12 +157,13 @@ static bool has_recorded_name(const struct slot *slot)
 	return !given || (recorded && !strcmp(recorded, given));
 }
 
-static void compile_class(struct text_compiler *compiler, const struct slot *slot, bool is_alone)
+static void compile_class(struct text_compiler *compiler, const struct slot *slot,
+			  bool is_only_machine)
 {
 	static const struct field nothing = { .kind = FIELD_STRUCT };
 	const struct event_class *class = slot->class;
 	const struct stream_class *stream = is_shown_as_ctf(class) ? class->stream_class : NULL;
-	bool is_as_recorded = stream && (is_alone || has_recorded_name(slot));
+	bool is_as_recorded = stream && (is_only_machine || has_recorded_name(slot));
 	const char *origin = is_as_recorded ? stream->origin : slot->trace->machine->name;
 	const char *separator = "";
 
@@ -176,7 +177,7 @@ static void compile_class(struct text_compiler *compiler, const struct slot *slo
 	add_constant(compiler, *class->name ? class->name : "<unknown>");
 	add_constant(compiler, ": ");
 	if (!stream) {
-		add_step(compiler, DO_PLACE, NULL);
+		add_step(compiler, DO_CPU_AND_THREAD, NULL);
 	} else if (stream->packet_context) {
 		compile_scope(compiler, DO_PACKET, stream->packet_context);
 		separator = ", ";
@@ -257,13 +258,13 @@ void text_format_destroy(struct text_format *format)
 }
 
 /* "[12:30:01." or "[93.", which changes only once a second. */
-struct time_memo {
+struct second_stamp {
 	int64_t begin, end;
 	char text[STAMP_SIZE];
 	size_t length;
 };
 
-static void make_stamp(struct time_memo *stamp, const struct text_format *format, int64_t time)
+static void make_stamp(struct second_stamp *stamp, const struct text_format *format, int64_t time)
 {
 	int64_t shown = format->style.seconds ? time : add_saturating(time, format->date_offset);
 	time_t second = second_of(shown);
@@ -287,8 +288,8 @@ static inline char *put_seconds(char *out, uint64_t ns)
 	return put_nine_digits(out, ns % NS_PER_SECOND);
 }
 
-static inline char *put_time(char *out, const struct text_format *format, struct time_memo *stamp,
-			     int64_t time, int64_t previous)
+static inline char *put_time(char *out, const struct text_format *format,
+			     struct second_stamp *stamp, int64_t time, int64_t previous)
 {
 	if (unlikely(time < 0) && format->style.seconds) {
 		out = put_seconds(mempcpy(out, "[-", 2), -(uint64_t)time);
@@ -310,7 +311,7 @@ static inline char *put_time(char *out, const struct text_format *format, struct
 
 #define PUT(out, literal) mempcpy(out, literal, sizeof(literal) - 1)
 
-/* Leaves @room after it. */
+/* Reserves @room more bytes after the text. */
 static inline char *put_escaped(struct buffer *buffer, char *out, struct text text, size_t room)
 {
 	buffer_commit(buffer, out);
@@ -323,8 +324,8 @@ static inline char *put_text(struct buffer *buffer, char *out, struct text text,
 	return PUT(put_escaped(buffer, PUT(out, "\""), text, room), "\"");
 }
 
-static char *put_place(struct buffer *buffer, char *out, const struct text_plan *plan,
-		       const struct event *event)
+static char *put_cpu_and_thread(struct buffer *buffer, char *out, const struct text_plan *plan,
+				const struct event *event)
 {
 	if (event->cpu != NO_ID)
 		out = PUT(put_signed(PUT(out, "{ cpu_id = "), event->cpu), " }, ");
@@ -355,8 +356,8 @@ static char *put_origin(struct buffer *buffer, char *out, const struct text_plan
 	return buffer_reserve(buffer, plan->room);
 }
 
-/* The text of a labelled value that was printed lately. */
-struct memo {
+/* The text of a labelled value that was printed recently. */
+struct cached_label {
 	const struct field *field;
 	const struct labels *labels;
 	uint64_t value;
@@ -374,29 +375,29 @@ static char *put_any(struct buffer *buffer, char *out, const struct text_plan *p
 
 static inline char *put_labelled(struct buffer *buffer, char *out, const struct text_plan *plan,
 				 const struct field *field, struct view parent,
-				 const struct event *event, struct memo *memos)
+				 const struct event *event, struct cached_label *cache)
 {
 	const struct labels *labels = field_labels(field, parent);
 	uint64_t value = field_integer(field, parent);
-	struct memo *memo =
-		&memos[((uintptr_t)field + value) * 0x9e3779b97f4a7c15 >> (64 - MEMO_BITS)];
+	struct cached_label *cached =
+		&cache[((uintptr_t)field + value) * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
 
-	if (likely(memo->field == field && memo->value == value && memo->labels == labels)) {
-		memcpy(out, memo->text, sizeof(memo->text));
-		return out + memo->length;
+	if (likely(cached->field == field && cached->value == value && cached->labels == labels)) {
+		memcpy(out, cached->text, sizeof(cached->text));
+		return out + cached->length;
 	}
 	size_t start = out - buffer->data;
 
 	out = put_any(buffer, out, plan, field, parent, event);
-	if (buffer->size - start <= sizeof(memo->text)) {
-		*memo = (struct memo){ field, labels, value, buffer->size - start };
-		memcpy(memo->text, buffer->data + start, memo->length);
+	if (buffer->size - start <= sizeof(cached->text)) {
+		*cached = (struct cached_label){ field, labels, value, buffer->size - start };
+		memcpy(cached->text, buffer->data + start, cached->length);
 	}
 	return out;
 }
 
 static inline void run_plan(struct buffer *buffer, char *out, const struct text_plan *plan,
-			    const struct event *event, struct memo *memos)
+			    const struct event *event, struct cached_label *cache)
 {
 	struct view parent = event_view(event);
 
@@ -415,8 +416,8 @@ static inline void run_plan(struct buffer *buffer, char *out, const struct text_
 		case DO_PACKET:
 			parent = field_view(field, event->batch->context);
 			break;
-		case DO_PLACE:
-			out = put_place(buffer, out, plan, event);
+		case DO_CPU_AND_THREAD:
+			out = put_cpu_and_thread(buffer, out, plan, event);
 			break;
 		case DO_ORIGIN:
 			out = put_origin(buffer, out, plan, event);
@@ -435,7 +436,7 @@ static inline void run_plan(struct buffer *buffer, char *out, const struct text_
 			out = put_text(buffer, out, field_text(field, parent), plan->room);
 			break;
 		case DO_LABELLED:
-			out = put_labelled(buffer, out, plan, field, parent, event, memos);
+			out = put_labelled(buffer, out, plan, field, parent, event, cache);
 			break;
 		case DO_ANY:
 			out = put_any(buffer, out, plan, field, parent, event);
@@ -449,8 +450,8 @@ static inline void run_plan(struct buffer *buffer, char *out, const struct text_
 void add_event_lines(struct buffer *buffer, const struct text_format *format,
 		     struct event *const *events, size_t count, int64_t previous)
 {
-	struct memo memos[1 << MEMO_BITS] = { 0 };
-	struct time_memo stamp = { 0 };
+	struct cached_label cache[1 << CACHE_BITS] = { 0 };
+	struct second_stamp stamp = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
 		const struct event *event = events[i];
@@ -465,6 +466,6 @@ void add_event_lines(struct buffer *buffer, const struct text_format *format,
 			out = put_time(out, format, &stamp, event->time, previous);
 			previous = event->time;
 		}
-		run_plan(buffer, out, plan, event, memos);
+		run_plan(buffer, out, plan, event, cache);
 	}
 }

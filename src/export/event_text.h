@@ -4,7 +4,7 @@
 #include "timeline/timeline.h"
 
 struct time_style {
-	bool seconds; /* Even where the clock has a date. */
+	bool seconds; /* Show seconds even if the clock has a date. */
 	bool date;    /* The day as well as the time of day. */
 	bool utc;
 	bool no_delta;
@@ -12,7 +12,7 @@ struct time_style {
 
 struct text_format;
 
-/* Any number of threads may then use it. */
+/* The format may be used by several threads at once. */
 struct text_format *text_format_create(const struct timeline *timeline, struct time_style style);
 void text_format_destroy(struct text_format *format);
 

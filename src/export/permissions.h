@@ -21,12 +21,12 @@ struct permissions {
 };
 
 /*
- * Who can read all of @paths: each file in a folder counts, and so do the folders above. A pipe, an
- * address, and whatever cannot be examined are private.
+ * Returns who can read all of @paths, counting the files in a folder and the folders above. A pipe,
+ * a network address, and anything that cannot be examined count as private.
  */
 struct permissions permissions_of_inputs(const string_list *paths);
-/* Narrows them to those of the file or folder at @path, if there is one. */
+/* Narrows @permissions to those of the file or folder at @path, if it exists. */
 void permissions_narrow(struct permissions *permissions, const char *path);
 
-/* Takes from a file, or a folder and all in it, what @permissions do not allow. Adds nothing. */
+/* Removes the mode bits that @permissions do not allow from a file, or a folder and its files. */
 MUST_CHECK struct error *permissions_apply(struct permissions permissions, const char *path);

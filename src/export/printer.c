@@ -57,7 +57,7 @@ static bool needs_threads(const struct timeline *timeline, enum output_form form
 	vector_for_each(slot, &timeline->slots)
 		if (!is_shown_as_ctf(slot->class) && slot->class->role == ROLE_EVENT)
 			return true;
-	/* A live one may yet bring such classes. */
+	/* A live timeline may get such classes later. */
 	return form != FORM_TEXT || (timeline->live && !is_all_ctf(timeline));
 }
 
@@ -66,11 +66,11 @@ static struct error *write_text(int descriptor, const char *text, size_t size)
 	return write_all(descriptor, text, size) ? NULL : error_errno("cannot write the output");
 }
 
-static struct error *print_pass(struct run *run, const struct printer *printer, uint64_t left,
-				int descriptor)
+static struct error *print_run(struct run *run, const struct printer *printer, uint64_t left,
+			       int descriptor)
 {
 	struct pool *pool = printer->timeline->pool;
-	/* A live slice is shown at once, and the timeline may grow only when none is out. */
+	/* A live slice is printed at once, since the timeline cannot grow while one is held. */
 	size_t count = printer->timeline->live ? 1 : max(2 * (size_t)pool_threads(pool), (size_t)2);
 	size_t submitted = 0, written = 0;
 	AUTO_FREE struct printer_page *pages =
@@ -123,7 +123,7 @@ struct error *print_events(struct query *query, const struct print_options *opti
 	if (options->form == FORM_TEXT)
 		printer.format = text_format_create(query->timeline, options->time);
 	struct run *run = run_open(query, &request);
-	struct error *error = print_pass(run, &printer, options->limit ?: UINT64_MAX, descriptor);
+	struct error *error = print_run(run, &printer, options->limit ?: UINT64_MAX, descriptor);
 
 	run_close(run);
 	text_format_destroy(printer.format);

@@ -8,8 +8,8 @@
 struct print_options {
 	enum output_form form;
 	struct time_style time;
-	bool internal;	/* Bookkeeping records and gaps too. */
-	uint64_t limit; /* Of events; 0 for none. */
+	bool internal;	/* Also print bookkeeping records and gaps. */
+	uint64_t limit; /* The most events to print, or 0 for all. */
 };
 
 MUST_CHECK struct error *print_events(struct query *query, const struct print_options *options,

@@ -103,7 +103,7 @@ static void add_csv_value(struct buffer *out, enum column_type type, struct cell
 	}
 }
 
-/* The header if @cells is NULL. */
+/* Adds the header line if @cells is NULL. */
 static void add_csv_line(struct buffer *out, const struct table *table, const struct cell *cells)
 {
 	const char *separator = "";
@@ -128,7 +128,7 @@ static const struct table *find_main_table(const struct result *result)
 	return NULL;
 }
 
-/* Only one table, since readers of CSV take a second one for more rows of the first. */
+/* CSV holds only the main table. Readers would take a second one for more rows of the first. */
 static void render_csv(const struct result *result, const struct render_options *options,
 		       FILE *file)
 {

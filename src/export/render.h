@@ -12,27 +12,27 @@
 struct render_options {
 	enum output_form form;
 	bool has_limit;
-	uint64_t limit;	  /* Of rows in each table; 0 for all. */
-	bool on_one_line; /* JSON, as one of many. */
+	uint64_t limit;	  /* The most rows in each table, or 0 for all. */
+	bool on_one_line; /* JSON on one line, for a stream of results. */
 };
 
 MUST_CHECK struct error *render_result(struct result *result, const struct render_options *options,
 				       FILE *file);
 
-/* For the table "rows" when it is too long to keep, and comes in pages. */
+/* Writes the table "rows" a page at a time, when it is too long to keep in memory. */
 struct paging {
 	enum output_form form;
 	FILE *file;
-	uint64_t pages, rows; /* So far. */
+	uint64_t pages, rows; /* How many have been written. */
 };
 
 MUST_CHECK struct error *render_page(struct paging *paging, const struct table *page);
-/* After at least one page: the members of @result's summary. */
+/* Ends the output with @result's summary. At least one page must have been written. */
 MUST_CHECK struct error *render_end_of_pages(struct paging *paging, const struct result *result);
 
-/* The parts of the above. */
+/* Writes @result as aligned text, without checking for errors. */
 void render_text(const struct result *result, const struct render_options *options, FILE *file);
-/* A row by itself: its time, its duration, its key, and the rest with their titles. */
+/* Adds one row as a line: its time, duration and key, then the other cells with their titles. */
 void add_row_as_line(struct buffer *out, const struct table *table, size_t row);
 /* As a person reads it: "12.3 ms". Control characters are escaped. */
 void add_cell_text(struct buffer *out, enum column_type type, struct cell cell);

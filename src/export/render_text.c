@@ -120,7 +120,7 @@ static bool is_left_aligned(enum column_type type)
 	return type == COLUMN_TEXT || type >= COLUMN_BAR;
 }
 
-/* Zero for a column that is not shown. */
+/* Sets the width of each column, or 0 if it is not shown. */
 static void measure_columns(const struct table *table, size_t rows, size_t *widths)
 {
 	AUTO_FREE bool *matters = xcalloc(table->columns.count, sizeof(*matters));
@@ -148,7 +148,7 @@ static void measure_columns(const struct table *table, size_t rows, size_t *widt
 		widths[i] *= matters[i];
 }
 
-/* The titles if @cells is NULL. */
+/* Writes the titles if @cells is NULL. */
 static void write_line(FILE *file, const struct table *table, const size_t *widths,
 		       const struct cell *cells)
 {
@@ -173,7 +173,7 @@ static void write_line(FILE *file, const struct table *table, const size_t *widt
 	fprintf(file, "%s\n", buffer_text(&line));
 }
 
-/* Text from a trace may be in it, so only its line ends are let through. */
+/* The text may come from a trace, so all control characters but newlines are escaped. */
 static void write_lines(FILE *file, const char *text, size_t size)
 {
 	AUTO_BUFFER out = { 0 };
@@ -211,7 +211,6 @@ static void write_parts(FILE *file, const struct table *table, size_t rows)
 
 static void write_table(FILE *file, const struct table *table, size_t rows)
 {
-
 	if (!rows) {
 		if (table->if_empty)
 			write_lines(file, table->if_empty, strlen(table->if_empty));

@@ -54,23 +54,23 @@ static void add_label(struct buffer *out, double x, double y, const char *anchor
 	buffer_add_text(out, "</text>");
 }
 
-static double amount(struct cell cell)
+static double cell_number(struct cell cell)
 {
 	if (cell.kind == CELL_REAL)
 		return cell.real;
 	return cell.kind == CELL_INTEGER ? (double)cell.integer : 0;
 }
 
-static double largest(const struct table *table, const char *key)
+static double column_maximum(const struct table *table, const char *key)
 {
 	double most = 0;
 
 	for (size_t row = 0; row < table->row_count; row++)
-		most = max(most, amount(table_cell(table, row, key)));
+		most = max(most, cell_number(table_cell(table, row, key)));
 	return most;
 }
 
-/* Returns its top. What is there at all gets a pixel. */
+/* Returns the y of the bar's top. A bar above zero is at least one pixel high. */
 static double add_bar(struct buffer *out, double x, double width, double base, double height)
 {
 	height = height > 0 ? max(height, 1.0) : 0;
@@ -80,7 +80,7 @@ static double add_bar(struct buffer *out, double x, double width, double base, d
 	return base - height;
 }
 
-static void open_picture(struct buffer *out, int width, int height, const char *label)
+static void open_svg(struct buffer *out, int width, int height, const char *label)
 {
 	buffer_printf(out,
 		      "<svg role=\"img\" aria-label=\"%s\" width=\"%d\" height=\"%d\" "
@@ -88,21 +88,21 @@ static void open_picture(struct buffer *out, int width, int height, const char *
 		      label, width, height, width, height);
 }
 
-static void add_marks(struct buffer *out, const struct table *findings, int64_t begin,
-		      double length)
+static void add_finding_markers(struct buffer *out, const struct table *findings, int64_t begin,
+				double length)
 {
 	size_t count = min(findings->row_count, (size_t)MARKED_FINDINGS);
-	double places[MARKED_FINDINGS];
+	double positions[MARKED_FINDINGS];
 
 	for (size_t row = 0; row < count; row++) {
 		int64_t time = table_cell(findings, row, "time_ns").integer;
-		double x = places[row] =
+		double x = positions[row] =
 			PLOT_WIDTH * (double)subtract_saturating(time, begin) / length;
 		int shift = 0;
 
 		/* Findings often come together, and their numbers must not cover each other. */
 		for (size_t earlier = 0; earlier < row; earlier++)
-			shift += fabs(places[earlier] - x) < MARK_WIDTH ? MARK_WIDTH : 0;
+			shift += fabs(positions[earlier] - x) < MARK_WIDTH ? MARK_WIDTH : 0;
 
 		buffer_printf(
 			out,
@@ -117,7 +117,7 @@ static void add_plot(struct buffer *out, const struct result *report, const char
 		     const char *title)
 {
 	const struct table *activity = result_find(report, "activity");
-	double most = activity ? largest(activity, key) : 0;
+	double most = activity ? column_maximum(activity, key) : 0;
 
 	if (!activity || !most)
 		return;
@@ -133,11 +133,11 @@ static void add_plot(struct buffer *out, const struct result *report, const char
 	add_escaped(out, type,
 		    type == COLUMN_SHARE ? cell_real(most) : cell_integer((int64_t)most));
 	buffer_add_text(out, "</h2>\n");
-	open_picture(out, PLOT_WIDTH, PLOT_HEIGHT + 2 * LABEL_HEIGHT, key);
+	open_svg(out, PLOT_WIDTH, PLOT_HEIGHT + 2 * LABEL_HEIGHT, key);
 	for (size_t row = 0; row < activity->row_count; row++)
 		add_bar(out, row * width, width, base,
-			PLOT_HEIGHT * amount(table_cell(activity, row, key)) / most);
-	add_marks(out, result_find(report, "findings"), begin, (double)length);
+			PLOT_HEIGHT * cell_number(table_cell(activity, row, key)) / most);
+	add_finding_markers(out, result_find(report, "findings"), begin, (double)length);
 	add_label(out, 0, base + 14, "start", COLUMN_TIME, cell_integer(begin));
 	add_label(out, PLOT_WIDTH, base + 14, "end", COLUMN_TIME,
 		  cell_integer(saturate(begin + length)));
@@ -146,14 +146,15 @@ static void add_plot(struct buffer *out, const struct result *report, const char
 
 static void add_histogram(struct buffer *out, const struct table *chart)
 {
-	double most = largest(chart, "count"), base = LABEL_HEIGHT + CHART_HEIGHT;
+	double most = column_maximum(chart, "count"), base = LABEL_HEIGHT + CHART_HEIGHT;
 
-	open_picture(out, CHART_BAR * ((int)chart->row_count + 1), CHART_HEIGHT + 2 * LABEL_HEIGHT,
-		     "how many took how long");
+	open_svg(out, CHART_BAR * ((int)chart->row_count + 1), CHART_HEIGHT + 2 * LABEL_HEIGHT,
+		 "how many took how long");
 	for (size_t row = 0; row < chart->row_count; row++) {
 		struct cell count = table_cell(chart, row, "count");
 		double x = (row + 0.5) * CHART_BAR;
-		double top = add_bar(out, x, CHART_BAR, base, CHART_HEIGHT * amount(count) / most);
+		double top =
+			add_bar(out, x, CHART_BAR, base, CHART_HEIGHT * cell_number(count) / most);
 
 		if (count.integer)
 			add_label(out, x + CHART_BAR / 2.0, top - 3, "middle", COLUMN_COUNT, count);

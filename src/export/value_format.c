@@ -63,8 +63,8 @@ static void add_enumeration(struct buffer *out, const struct field *field, uint6
 	buffer_add_text(out, " )");
 }
 
-static bool add_name(struct buffer *out, const struct field *field, struct view parent,
-		     const struct event *event)
+static bool add_value_name(struct buffer *out, const struct field *field, struct view parent,
+			   const struct event *event)
 {
 	size_t start = out->size;
 
@@ -90,7 +90,7 @@ static void add_number_text(struct buffer *out, const struct field *field, struc
 
 	if (field->labels && field->labels->kind == LABELS_RANGES) {
 		add_enumeration(out, field, value);
-	} else if (!add_name(out, field, parent, event)) {
+	} else if (!add_value_name(out, field, parent, event)) {
 		add_integer(out, field, value);
 	} else if (field->display != DISPLAY_XEN_DOMAIN) {
 		buffer_add(out, " (", 2);
@@ -168,7 +168,7 @@ void add_value_text(struct buffer *out, const struct field *field, struct view p
 		add_array_text(out, field, field_view(field, parent), event);
 		break;
 	case FIELD_STRUCT:
-		if (!add_name(out, field, parent, event))
+		if (!add_value_name(out, field, parent, event))
 			add_struct_text(out, field, field_view(field, parent), event);
 		break;
 	case FIELD_VARIANT:

@@ -1,4 +1,4 @@
-/* Any field's value as text: in babeltrace2's notation, or as JSON. */
+/* Formats the value of any field, as babeltrace2 shows it or as JSON. */
 #pragma once
 
 #include "base/buffer.h"
@@ -26,7 +26,7 @@ static inline bool class_has_time(const struct event_class *class)
 				   : class->source->clock.kind != CLOCK_KIND_NONE;
 }
 
-/* Not so the programs' events in Weft's own recordings, which are shown like the kernel's there. */
+/* False for the programs' events in Weft's own recordings, which are shown like the kernel's. */
 static inline bool is_shown_as_ctf(const struct event_class *class)
 {
 	return class->stream_class && !class->source->threads_are_timed;

@@ -1,4 +1,4 @@
-/* A connection that knows the tables, and the errors of ours that pass through SQLite. */
+/* Opens a connection with the tables, and carries Weft's errors past SQLite. */
 #include "sql/module.h"
 
 struct error *database_open(struct database *database, const char *path, const char *prefix)

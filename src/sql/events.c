@@ -24,7 +24,7 @@ static const struct sql_column columns[] = {
 	{ "name", "TEXT", 0.05 }, { "fields", "TEXT", 1e-4 }, { NULL },
 };
 
-/* Tells an event from the others, wherever the scan began and whatever else it reads. */
+/* Identifies an event, whatever the scan's range and classes. Its hash is the row's id. */
 struct event_identity {
 	int64_t time;
 	uint32_t slot, repeats;
@@ -63,7 +63,7 @@ static bool next_event(struct sql_scan *scan)
 	return true;
 }
 
-static int64_t identify_event(const struct sql_scan *scan)
+static int64_t event_row_id(const struct sql_scan *scan)
 {
 	const struct event_scan *events = container_of(scan, struct event_scan, scan);
 
@@ -117,7 +117,7 @@ static void close_events(struct sql_scan *scan)
 	if (events->has_slice)
 		run_release(events->run, &events->slice);
 	run_close(events->run);
-	query_return(events->shared, &events->query);
+	query_merge_losses(events->shared, &events->query);
 	buffer_free(&events->fields);
 	free(events->latest);
 	free(events->slots);
@@ -129,19 +129,19 @@ static struct sql_scan *open_events(const struct sql_context *context,
 {
 	struct event_scan *events = xcalloc(1, sizeof(*events));
 	size_t slot_count = context->query->timeline->slots.count;
-	uint64_t of_threads = 1 << PID | 1 << TID | 1 << COMM | 1 << VM | 1 << VCPU;
+	uint64_t thread_columns = 1 << PID | 1 << TID | 1 << COMM | 1 << VM | 1 << VCPU;
 
-	events->scan = (struct sql_scan){ next_event, read_event, identify_event, close_events };
+	events->scan = (struct sql_scan){ next_event, read_event, event_row_id, close_events };
 	events->shared = context->query;
-	events->query = query_borrow(context->query);
+	events->query = query_copy_for_scan(context->query);
 	events->query.window = range_intersection(context->query->window, request->time);
 	events->latest = xcalloc(slot_count, sizeof(*events->latest));
 	events->slots = memcpy(xmalloc(slot_count), request->slots, slot_count);
 	events->run =
-		run_open(&events->query,
-			 &(struct run_request){ .gives_events = true,
-						.only = events->slots,
-						.gives_threads = request->columns & of_threads });
+		run_open(&events->query, &(struct run_request){ .gives_events = true,
+								.only = events->slots,
+								.gives_threads = request->columns &
+										 thread_columns });
 	return &events->scan;
 }
 

@@ -2,27 +2,27 @@
 #include "sql/module.h"
 #include "sql/sql.h"
 
-/* Of SQLite's instructions, between two checks for an interruption. */
+/* The number of SQLite instructions between two checks for an interruption. */
 enum {
 	CHECK_PERIOD = 100000
 };
 
-struct copying {
+struct sql_export {
 	struct database database;
 	struct interruption interruption;
 };
 
 static int should_stop(void *context)
 {
-	struct copying *copying = context;
-	struct error *error = copying->interruption.check(copying->interruption.context);
+	struct sql_export *export = context;
+	struct error *error = export->interruption.check(export->interruption.context);
 
-	return error && database_fail(&copying->database, error);
+	return error && database_fail(&export->database, error);
 }
 
-static struct error *copy_tables(struct copying *copying)
+static struct error *copy_tables(struct sql_export *export)
 {
-	sqlite3 *connection = copying->database.connection;
+	sqlite3 *connection = export->database.connection;
 	AUTO_BUFFER sql = { 0 };
 
 	/* A file that is not finished is thrown away, so it needs no journal. */
@@ -35,24 +35,24 @@ static struct error *copy_tables(struct copying *copying)
 			      (*table)->name);
 	}
 	buffer_add_text(&sql, "COMMIT");
-	sqlite3_progress_handler(connection, CHECK_PERIOD, should_stop, copying);
+	sqlite3_progress_handler(connection, CHECK_PERIOD, should_stop, export);
 	return sqlite3_exec(connection, buffer_text(&sql), NULL, NULL, NULL)
-		       ? database_take_error(&copying->database)
+		       ? database_take_error(&export->database)
 		       : NULL;
 }
 
 struct error *sql_export(struct query *query, const struct analysis_options *options,
 			 const char *path, struct interruption interruption)
 {
-	struct copying copying = {
+	struct sql_export export = {
 		.database.context = { query, options, .expects_empty_tables = true },
 		.interruption = interruption,
 	};
 	/* SQLite would take "file:..." for a URI. */
 	AUTO_FREE char *plain = xasprintf("%s%s", *path == '/' ? "" : "./", path);
 	struct error *error =
-		database_open(&copying.database, plain, "weft_") ?: copy_tables(&copying);
+		database_open(&export.database, plain, "weft_") ?: copy_tables(&export);
 
-	database_close(&copying.database);
+	database_close(&export.database);
 	return error;
 }

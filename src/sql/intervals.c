@@ -1,4 +1,4 @@
-/* The tables that the model fills. A scan observes it, and holds the rows of one slice. */
+/* The tables of intervals. A scan observes the model, and holds the rows of one slice at a time. */
 #include "model/spans/matcher.h"
 #include "sql/table.h"
 
@@ -27,8 +27,8 @@ struct interval_scan {
 	bool is_over;
 	VECTOR(struct sql_row) rows;
 	size_t taken;
-	int64_t number;	    /* Of the current row, from 1. */
-	struct arena texts; /* Of the rows. */
+	int64_t number;	    /* The current row's, counted from 1. */
+	struct arena texts; /* The strings in @rows. */
 };
 
 static struct interval_scan *scan_of(struct observer *observer)
@@ -36,7 +36,7 @@ static struct interval_scan *scan_of(struct observer *observer)
 	return container_of(observer, struct interval_scan, observer);
 }
 
-/* Returns the place for the table's own cells, or NULL if the window or the filter refuses it. */
+/* Adds a row and returns its first unfilled cell, or NULL if the window or filter refuses it. */
 static struct cell *add_row(struct interval_scan *scan, struct time_range range, marks_t marks,
 			    const struct subject *subject)
 {
@@ -159,7 +159,7 @@ static void on_gap(struct observer *observer, const struct moment *now,
 			      gap.events ? cell_integer(saturate(gap.events)) : cell_null() } });
 }
 
-/* What the model ends when it is stopped early has not truly ended. */
+/* If the run is stopped early, the intervals that it then closes are not real, and are dropped. */
 static void end_run(struct interval_scan *scan)
 {
 	size_t whole_rows = scan->rows.count;
@@ -204,7 +204,7 @@ static struct cell read_cell(struct sql_scan *base, unsigned column)
 	return scan->rows.items[scan->taken - 1].cells[column];
 }
 
-static int64_t identify_row(const struct sql_scan *base)
+static int64_t interval_row_id(const struct sql_scan *base)
 {
 	return container_of(base, struct interval_scan, scan)->number;
 }
@@ -215,7 +215,7 @@ static void close_scan(struct sql_scan *base)
 
 	end_run(scan);
 	run_close(scan->run);
-	query_return(scan->context->query, &scan->query);
+	query_merge_losses(scan->context->query, &scan->query);
 	vector_free(&scan->rows);
 	arena_free(&scan->texts);
 	free(scan);
@@ -228,11 +228,11 @@ static struct interval_scan *create_scan(const struct sql_context *context,
 	struct interval_scan *scan = xcalloc(1, sizeof(*scan));
 	const struct query *query = context->query;
 
-	scan->scan = (struct sql_scan){ next_row, read_cell, identify_row, close_scan };
+	scan->scan = (struct sql_scan){ next_row, read_cell, interval_row_id, close_scan };
 	scan->observer = observer;
 	scan->context = context;
 	scan->if_empty = if_empty;
-	scan->query = query_borrow(query);
+	scan->query = query_copy_for_scan(query);
 	scan->run = run_open(&scan->query, &(struct run_request){ .has_observers = true,
 								  .families = families,
 								  .on_gaps = GAPS_SURVEY,
@@ -324,53 +324,19 @@ static const struct sql_column gap_columns[] = {
 	{ NULL },
 };
 
-const struct sql_table states_table = {
-	.name = "states",
-	.columns = state_columns,
-	.time_column = END,
-	.name_column = NO_COLUMN,
-	.begin_column = BEGIN,
-	.end_column = END,
-	.typical_rows = 3e6,
-	.open = open_states,
-};
-const struct sql_table syscalls_table = {
-	.name = "syscalls",
-	.columns = syscall_columns,
-	.time_column = END,
-	.name_column = NO_COLUMN,
-	.begin_column = BEGIN,
-	.end_column = END,
-	.typical_rows = 1e6,
-	.open = open_syscalls,
-};
-const struct sql_table exits_table = {
-	.name = "exits",
-	.columns = exit_columns,
-	.time_column = END,
-	.name_column = NO_COLUMN,
-	.begin_column = BEGIN,
-	.end_column = END,
-	.typical_rows = 1e6,
-	.open = open_exits,
-};
-const struct sql_table spans_table = {
-	.name = "spans",
-	.columns = span_columns,
-	.time_column = NO_COLUMN,
-	.name_column = NO_COLUMN,
-	.begin_column = BEGIN,
-	.end_column = END,
-	.typical_rows = 1e5,
-	.open = open_spans,
-};
-const struct sql_table gaps_table = {
-	.name = "gaps",
-	.columns = gap_columns,
-	.time_column = NO_COLUMN,
-	.name_column = NO_COLUMN,
-	.begin_column = BEGIN,
-	.end_column = END,
-	.typical_rows = 100,
-	.open = open_gaps,
-};
+/* @time is END if the rows come in the order of their ends, so that a scan can stop early. */
+#define INTERVAL_TABLE(table, column_list, time, rows)                                             \
+	const struct sql_table table##_table = { .name = #table,                                   \
+						 .columns = (column_list),                         \
+						 .time_column = (time),                            \
+						 .name_column = NO_COLUMN,                         \
+						 .begin_column = BEGIN,                            \
+						 .end_column = END,                                \
+						 .typical_rows = (rows),                           \
+						 .open = open_##table }
+
+INTERVAL_TABLE(states, state_columns, END, 3e6);
+INTERVAL_TABLE(syscalls, syscall_columns, END, 1e6);
+INTERVAL_TABLE(exits, exit_columns, END, 1e6);
+INTERVAL_TABLE(spans, span_columns, NO_COLUMN, 1e5);
+INTERVAL_TABLE(gaps, gap_columns, NO_COLUMN, 100);

@@ -6,14 +6,14 @@
 
 #include "sql/module.h"
 
-/* A join is taken for a mistake when it has passed all three. */
+/* A join is refused as a mistake once it exceeds all three limits. */
 enum {
 	MAX_ROWS_GIVEN = 5000000,
-	MAX_READINGS_OF_COPY = 100,
+	MAX_SCANS_OF_COPY = 100,
 	MAX_ROWS_PER_LOOKUP = 1000,
 };
 
-static const char *spelling(unsigned char relation)
+static const char *operator_text(unsigned char relation)
 {
 	switch (relation) {
 	case SQLITE_INDEX_CONSTRAINT_GT:
@@ -40,32 +40,32 @@ static bool varies(const struct sql_condition *condition)
 	return !condition->is_constant && !condition->is_list;
 }
 
-static const char *name_of(const struct sql_plan *plan, int column)
+static const char *column_name(const struct sql_plan *plan, int column)
 {
 	return plan->table->columns[column].name;
 }
 
-static struct error *failure(const struct database *database)
+static struct error *copy_error(const struct database *database)
 {
 	return error_new("cannot keep a table for a join in $TMPDIR: %s",
 			 sqlite3_errmsg(database->copies));
 }
 
-static struct error *run(struct database *database, const char *sql)
+static struct error *execute(struct database *database, const char *sql)
 {
-	return sqlite3_exec(database->copies, sql, NULL, NULL, NULL) ? failure(database) : NULL;
+	return sqlite3_exec(database->copies, sql, NULL, NULL, NULL) ? copy_error(database) : NULL;
 }
 
 static struct error *open_copies(struct database *database)
 {
 	if (sqlite3_open_v2("", &database->copies, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
 			    NULL))
-		return failure(database);
+		return copy_error(database);
 	add_tables(database, database->copies, "");
-	return run(database, "PRAGMA journal_mode = OFF; PRAGMA cache_size = -8000");
+	return execute(database, "PRAGMA journal_mode = OFF; PRAGMA cache_size = -8000");
 }
 
-/* Constants are written out, since only so does the copy's own plan take them for constants. */
+/* Constants go into the SQL as literals, so that the scan for the copy can be narrowed by them. */
 static void add_literal(struct buffer *out, sqlite3_value *value)
 {
 	char *text = sqlite3_mprintf(sqlite3_value_type(value) == SQLITE_TEXT ? "%Q" : "%s",
@@ -90,7 +90,7 @@ static void add_lists(struct buffer *out, const struct sql_plan *plan, sqlite3_v
 
 		if (!condition->is_list)
 			continue;
-		buffer_printf(out, " AND %s IN (NULL", name_of(plan, condition->column));
+		buffer_printf(out, " AND %s IN (NULL", column_name(plan, condition->column));
 		for (sqlite3_vtab_in_first(list, &item); item; sqlite3_vtab_in_next(list, &item)) {
 			if (is_exact_in_sql(item)) {
 				buffer_add_char(out, ',');
@@ -107,28 +107,29 @@ static struct error *copy_rows(struct database *database, const struct sql_plan 
 	AUTO_BUFFER sql = { 0 };
 
 	buffer_printf(&sql, "CREATE TABLE copy%u AS SELECT", ++database->copy_count);
-	for (int i = 0; name_of(plan, i); i++)
+	for (int i = 0; column_name(plan, i); i++)
 		buffer_printf(&sql, " %s AS %s,",
-			      plan->columns >> i & 1 ? name_of(plan, i) : "NULL", name_of(plan, i));
+			      plan->columns >> i & 1 ? column_name(plan, i) : "NULL",
+			      column_name(plan, i));
 	buffer_printf(&sql, " rowid AS id FROM %s WHERE 1%s", plan->table->name, plan->lists);
 	vector_for_each(condition, &plan->conditions) {
 		sqlite3_value *value = *values++;
 
 		if (!condition->is_constant || condition->is_list || !is_exact_in_sql(value))
 			continue;
-		buffer_printf(&sql, " AND %s %s ", name_of(plan, condition->column),
-			      spelling(condition->relation));
+		buffer_printf(&sql, " AND %s %s ", column_name(plan, condition->column),
+			      operator_text(condition->relation));
 		add_literal(&sql, value);
 	}
-	return run(database, buffer_text(&sql));
+	return execute(database, buffer_text(&sql));
 }
 
 static bool is_range(const struct sql_condition *condition)
 {
-	return strchr("<>", *spelling(condition->relation));
+	return strchr("<>", *operator_text(condition->relation));
 }
 
-/* An index serves one range: that of a column with two bounds, or else of the intervals' begins. */
+/* An index helps with only one range. Prefer a column with two bounds, and then begin_ns. */
 static int range_column(const struct sql_plan *plan)
 {
 	int chosen = NO_COLUMN;
@@ -151,12 +152,12 @@ static void choose_index(const struct sql_plan *plan, struct buffer *columns)
 {
 	vector_for_each(condition, &plan->conditions)
 		if (varies(condition) && !is_range(condition))
-			buffer_printf(columns, ",%s", name_of(plan, condition->column));
+			buffer_printf(columns, ",%s", column_name(plan, condition->column));
 	if (range_column(plan) != NO_COLUMN)
-		buffer_printf(columns, ",%s", name_of(plan, range_column(plan)));
+		buffer_printf(columns, ",%s", column_name(plan, range_column(plan)));
 }
 
-static int64_t ask_number(struct database *database, const char *what)
+static int64_t select_number(struct database *database, const char *what)
 {
 	AUTO_FREE char *sql = xasprintf("SELECT %s FROM copy%u", what, database->copy_count);
 	sqlite3_stmt *statement;
@@ -176,18 +177,20 @@ static void add_conditions(struct database *database, const struct sql_plan *pla
 
 	for (size_t i = 0; i < plan->conditions.count; i++) {
 		const struct sql_condition *condition = &plan->conditions.items[i];
-		const char *relation = spelling(condition->relation);
+		const char *relation = operator_text(condition->relation);
 
 		if (!varies(condition))
 			continue;
-		buffer_printf(sql, " AND %s %s ?%zu", name_of(plan, condition->column), relation,
-			      i + 1);
-		/* What ends after a time began at most the longest duration before it. */
+		buffer_printf(sql, " AND %s %s ?%zu", column_name(plan, condition->column),
+			      relation, i + 1);
+		/*
+		 * An interval that ends after T began no earlier than T less the longest duration.
+		 */
 		if (condition->column == table->end_column && *relation == '>' &&
 		    range_column(plan) == table->begin_column)
 			buffer_printf(sql,
 				      " AND begin_ns >= CAST(?%zu AS INTEGER) - %" PRId64 " - 1",
-				      i + 1, ask_number(database, "max(end_ns - begin_ns)"));
+				      i + 1, select_number(database, "max(end_ns - begin_ns)"));
 	}
 }
 
@@ -202,18 +205,18 @@ static struct error *make_copy(struct database *database, struct sql_plan *plan,
 	TRY(copy_rows(database, plan, values));
 	unsigned copy = database->copy_count;
 
-	plan->copied_rows = ask_number(database, "max(rowid)");
+	plan->copied_rows = select_number(database, "max(rowid)");
 	choose_index(plan, &index);
 	if (index.size) {
 		buffer_printf(&sql, "CREATE INDEX index%u ON copy%u(%s)", copy, copy,
 			      index.data + 1);
-		TRY(run(database, buffer_text(&sql)));
+		TRY(execute(database, buffer_text(&sql)));
 		sql.size = 0;
 	}
 	buffer_printf(&sql, "SELECT * FROM copy%u WHERE 1", copy);
 	add_conditions(database, plan, &sql);
 	return sqlite3_prepare_v2(database->copies, buffer_text(&sql), -1, &plan->lookup, NULL)
-		       ? failure(database)
+		       ? copy_error(database)
 		       : NULL;
 }
 
@@ -236,7 +239,7 @@ struct error *lookup_begin(struct database *database, struct sql_plan *plan, sql
 	AUTO_BUFFER lists = { 0 };
 
 	if (plan->given_rows > MAX_ROWS_GIVEN &&
-	    plan->given_rows / MAX_READINGS_OF_COPY > plan->copied_rows &&
+	    plan->given_rows / MAX_SCANS_OF_COPY > plan->copied_rows &&
 	    plan->given_rows / MAX_ROWS_PER_LOOKUP > plan->scans)
 		return refuse_join(plan);
 	/* SQLite does not say whether a list is constant. It is taken to be, until it changes. */

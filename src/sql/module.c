@@ -28,13 +28,13 @@ void add_column_list(struct buffer *out, const struct sql_table *table)
 	buffer_add_char(out, ')');
 }
 
-static int connect_table(sqlite3 *connection, void *model, int count, const char *const *arguments,
-			 sqlite3_vtab **created, char **message)
+static int connect_table(sqlite3 *connection, void *prototype, int count,
+			 const char *const *arguments, sqlite3_vtab **created, char **message)
 {
 	struct virtual_table *table = xmalloc(sizeof(*table));
 	AUTO_BUFFER sql = { 0 };
 
-	*table = *(const struct virtual_table *)model;
+	*table = *(const struct virtual_table *)prototype;
 	buffer_add_text(&sql, "CREATE TABLE x");
 	add_column_list(&sql, table->table);
 	int status = sqlite3_declare_vtab(connection, buffer_text(&sql));
@@ -159,7 +159,7 @@ static int read_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
 	const struct table_cursor *cursor = cursor_of(base);
 	sqlite3_stmt *lookup = cursor->plan->lookup;
 
-	*id = cursor->scan ? cursor->scan->identify(cursor->scan)
+	*id = cursor->scan ? cursor->scan->row_id(cursor->scan)
 			   : sqlite3_column_int64(lookup, sqlite3_column_count(lookup) - 1);
 	return SQLITE_OK;
 }
@@ -181,11 +181,12 @@ static const sqlite3_module module = {
 void add_tables(struct database *database, sqlite3 *connection, const char *prefix)
 {
 	for (const struct sql_table *const *table = sql_tables; *table; table++) {
-		struct virtual_table *model = arena_new(&database->arena, struct virtual_table, 1);
+		struct virtual_table *prototype =
+			arena_new(&database->arena, struct virtual_table, 1);
 
-		*model = (struct virtual_table){ .database = database, .table = *table };
+		*prototype = (struct virtual_table){ .database = database, .table = *table };
 		sqlite3_create_module(
 			connection, arena_printf(&database->arena, "%s%s", prefix, (*table)->name),
-			&module, model);
+			&module, prototype);
 	}
 }

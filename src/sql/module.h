@@ -1,4 +1,4 @@
-/* What ties the tables to SQLite. */
+/* The database, and the plans that connect SQLite's virtual tables to scans. */
 #pragma once
 
 #include <sqlite3.h>
@@ -33,7 +33,7 @@ struct database {
 	sqlite3 *copies; /* NULL until one is needed. */
 	unsigned copy_count;
 	VECTOR(struct sql_plan *) plans;
-	struct error *error; /* Of ours, which SQLite only passes up as a code. */
+	struct error *error; /* Kept here, since SQLite passes on only a code. */
 	struct arena arena;
 };
 
@@ -61,6 +61,6 @@ void plan_destroy(struct sql_plan *plan);
 struct sql_scan *plan_open_scan(const struct sql_plan *plan, const struct sql_context *context,
 				sqlite3_value **values);
 
-/* Readies plan.lookup, whose columns are the table's and then the row's id. */
+/* Prepares plan.lookup. Its columns are the table's, and then the row's id. */
 MUST_CHECK struct error *lookup_begin(struct database *database, struct sql_plan *plan,
 				      sqlite3_value **values);

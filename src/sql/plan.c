@@ -1,4 +1,4 @@
-/* Choosing how to read a table, and handing a statement's conditions down to the pass. */
+/* Chooses how to read a table, and passes a statement's conditions on to the scan. */
 
 #include "base/suggest.h"
 #include "sql/module.h"
@@ -38,7 +38,7 @@ static bool take_condition(const struct sql_table *table, sqlite3_index_info *in
 	       is_upper_bound(constraint->op);
 }
 
-/* The share of the rows that the constant conditions leave, or the others. */
+/* Estimates the share of rows that pass the constant conditions, or else the varying ones. */
 static double selectivity(const struct sql_plan *plan, bool of_constants)
 {
 	const struct sql_table *table = plan->table;
@@ -77,7 +77,7 @@ struct sql_plan *plan_create(const struct sql_table *table, sqlite3_index_info *
 	}
 	double constant = selectivity(plan, true), varying = selectivity(plan, false);
 
-	/* Constants never save half of a pass, lest an OR be made into a pass for each kind. */
+	/* Constants save at most a quarter, or SQLite would split an OR into several scans. */
 	info->estimatedCost = 1 + table->typical_rows * varying * (0.75 + constant / 4);
 	info->estimatedRows = 1 + (sqlite3_int64)(table->typical_rows * varying * constant);
 	return plan;
@@ -94,7 +94,7 @@ void plan_destroy(struct sql_plan *plan)
 static void narrow_time(struct time_range *time, unsigned char relation, sqlite3_value *value)
 {
 	int64_t bound = sqlite3_value_int64(value);
-	/* A fraction has been cut off. */
+	/* A real bound was truncated to an integer, so widen the range by one. */
 	int64_t slack = sqlite3_value_type(value) == SQLITE_FLOAT;
 	bool is_equality = relation == SQLITE_INDEX_CONSTRAINT_EQ;
 
@@ -106,8 +106,8 @@ static void narrow_time(struct time_range *time, unsigned char relation, sqlite3
 		time->end = min(time->end, add_saturating(bound, slack));
 }
 
-/* True where it cannot tell. */
-static bool may_fit(const char *name, unsigned char relation, sqlite3_value *value)
+/* Returns true if it cannot tell. */
+static bool may_match(const char *name, unsigned char relation, sqlite3_value *value)
 {
 	if (sqlite3_value_type(value) != SQLITE_TEXT)
 		return true;
@@ -126,20 +126,21 @@ static bool may_fit(const char *name, unsigned char relation, sqlite3_value *val
 	}
 }
 
-static bool may_pass(const char *name, const struct sql_condition *condition, sqlite3_value *value)
+static bool may_satisfy(const char *name, const struct sql_condition *condition,
+			sqlite3_value *value)
 {
 	sqlite3_value *item;
 
 	if (!condition->is_list)
-		return may_fit(name, condition->relation, value);
+		return may_match(name, condition->relation, value);
 	for (sqlite3_vtab_in_first(value, &item); item; sqlite3_vtab_in_next(value, &item))
-		if (may_fit(name, condition->relation, item))
+		if (may_match(name, condition->relation, item))
 			return true;
 	return false;
 }
 
 /* perf's "sched:sched_switch" is ftrace's "sched_switch", and SQL compares exactly. */
-static void warn_of_name(struct timeline *timeline, sqlite3_value *value)
+static void warn_of_unknown_name(struct timeline *timeline, sqlite3_value *value)
 {
 	const char *typed = (const char *)sqlite3_value_text(value);
 	struct suggestion suggestion = { typed };
@@ -177,11 +178,11 @@ struct sql_scan *plan_open_scan(const struct sql_plan *plan, const struct sql_co
 		if (condition->is_constant && !condition->is_list &&
 		    condition->relation == SQLITE_INDEX_CONSTRAINT_EQ &&
 		    sqlite3_value_type(value) == SQLITE_TEXT)
-			warn_of_name(timeline, value);
+			warn_of_unknown_name(timeline, value);
 		for (size_t slot = 0; slot < timeline->slots.count; slot++)
 			slots[slot] =
-				slots[slot] &&
-				may_pass(timeline->slots.items[slot].class->name, condition, value);
+				slots[slot] && may_satisfy(timeline->slots.items[slot].class->name,
+							   condition, value);
 	}
 	return plan->table->open(context, &request);
 }

@@ -1,5 +1,5 @@
 /*
- * SQL over a timeline, with SQLite. The tables are virtual: each scan of one is a pass, and keeps
+ * SQL over a timeline, with SQLite. The tables are virtual: each scan reads the timeline, and keeps
  * no rows. Only a table that a join scans repeatedly is copied, to a temporary file.
  */
 #pragma once
@@ -7,7 +7,7 @@
 #include "analysis/analysis.h"
 #include "base/interruption.h"
 
-/* A database file's user_version. It rises when a column goes, or changes its binding. */
+/* A database's user_version. It rises when a column is removed or changes its meaning. */
 #define SQL_SCHEMA_VERSION 1
 
 struct sql_statement;
@@ -18,11 +18,11 @@ MUST_CHECK struct error *sql_prepare(struct query *query, const struct analysis_
 void sql_close(struct sql_statement *statement);
 
 size_t sql_column_count(const struct sql_statement *statement);
-/* No two are the same. */
+/* The names of a statement's columns are all different. */
 const char *sql_column_name(const struct sql_statement *statement, size_t column);
 /* Sets @row to the next one's cells, which last until the next call; or to NULL at the end. */
 MUST_CHECK struct error *sql_next(struct sql_statement *statement, const struct cell **row);
-/* An empty table "rows" with the statement's columns, whose names it borrows. */
+/* Adds an empty table "rows" with the statement's columns. It borrows their names. */
 struct table *sql_add_table(const struct sql_statement *statement, struct result *result);
 /* Adds the next rows until @table has @count, or there are no more. */
 MUST_CHECK struct error *sql_fill_table(struct sql_statement *statement, struct table *table,

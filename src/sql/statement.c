@@ -1,4 +1,5 @@
 /* A user's statement: checking that it only reads, and stepping through its rows. */
+#include "base/escape.h"
 #include "base/suggest.h"
 #include "sql/module.h"
 #include "sql/sql.h"
@@ -11,7 +12,7 @@ struct sql_statement {
 	struct arena texts; /* Of the row. */
 };
 
-/* Whatever else could write is refused once it is compiled, and the database is in memory. */
+/* Denies access to files. compile() refuses any other statement that writes. */
 static int authorize(void *unused, int action, const char *first, const char *second,
 		     const char *database, const char *trigger)
 {
@@ -71,7 +72,7 @@ static struct error *compile(struct sql_statement *it, const char *text)
 	return NULL;
 }
 
-/* They are keys in JSON. */
+/* The names become keys in JSON, so a repeated one gets a number. */
 static void name_columns(struct sql_statement *it)
 {
 	struct string_map seen = { 0 };
@@ -135,10 +136,8 @@ static struct cell cell_of_blob(struct sql_statement *it, int column)
 	size_t size = sqlite3_column_bytes(it->statement, column);
 	char *hex = arena_alloc(&it->texts, 2 * size + 1);
 
-	for (size_t i = 0; i < size; i++) {
-		hex[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
-		hex[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
-	}
+	for (size_t i = 0; i < size; i++)
+		put_hex_byte(hex + 2 * i, "", bytes[i]);
 	return cell_text(hex);
 }
 

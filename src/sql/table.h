@@ -5,7 +5,7 @@
 
 struct sql_column {
 	const char *name, *type;
-	double selectivity; /* The share of rows that one value is taken to have. */
+	double selectivity; /* The estimated share of rows that have any one value. */
 };
 
 /* What all scans of a database share. */
@@ -15,11 +15,11 @@ struct sql_context {
 	bool expects_empty_tables;
 };
 
-/* A scan may give more than this asks for. */
+/* What a statement needs. A scan may give more, since SQLite checks each row again. */
 struct scan_request {
-	struct time_range time; /* Of the table's time column. */
-	const bool *slots;	/* The classes whose names fit, if the table has a name column. */
-	uint64_t columns;	/* A bit for each that will be read. */
+	struct time_range time; /* The range of the table's time column. */
+	const bool *slots;	/* The classes whose names match, for a name column. */
+	uint64_t columns;	/* A bit for each column that will be read. */
 };
 
 struct sql_scan {
@@ -27,8 +27,8 @@ struct sql_scan {
 	bool (*next)(struct sql_scan *scan);
 	/* Text lasts until the next call. */
 	struct cell (*read)(struct sql_scan *scan, unsigned column);
-	/* The same for a row in every scan. */
-	int64_t (*identify)(const struct sql_scan *scan);
+	/* A row has the same id in every scan. */
+	int64_t (*row_id)(const struct sql_scan *scan);
 	void (*close)(struct sql_scan *scan);
 	struct error *error;
 };
@@ -48,8 +48,8 @@ struct sql_table {
 extern const struct sql_table events_table, states_table, syscalls_table, exits_table, spans_table,
 	gaps_table;
 
-/* Several passes may be open at once, so each has a query, and losses, of its own. */
-static inline struct query query_borrow(const struct query *query)
+/* Several scans may be open at once, so each counts losses in its own copy of the query. */
+static inline struct query query_copy_for_scan(const struct query *query)
 {
 	struct query own = *query;
 
@@ -57,8 +57,8 @@ static inline struct query query_borrow(const struct query *query)
 	return own;
 }
 
-/* Keeps the losses of the pass that met the most. */
-static inline void query_return(struct query *query, struct query *own)
+/* Frees the copy. @query keeps the losses of the scan that met the most. */
+static inline void query_merge_losses(struct query *query, struct query *own)
 {
 	for (size_t i = 0; i < query->timeline->traces.count; i++) {
 		const struct losses *met = &own->losses[i], *known = &query->losses[i];

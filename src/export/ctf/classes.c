@@ -1,7 +1,7 @@
 #include "export/ctf/classes.h"
 
-/* A field of ours gives way to a recorded one of the same name. */
-static const char *claim_own(struct name_set *names, const char *name, bool is_recorded)
+/* An added field gets the prefix "weft_" if a recorded field has its name. */
+static const char *claim_added_name(struct name_set *names, const char *name, bool is_recorded)
 {
 	AUTO_FREE char *prefixed = xasprintf("weft_%s", name);
 
@@ -21,9 +21,10 @@ static void lay_out_packet_context(struct output_stream_class *class, struct are
 	for (size_t i = 0; i < ARRAY_SIZE(framing); i++)
 		name_set_claim(&names, framing[i]);
 	if (names_source)
-		class->source = claim_own(&names, "source", field_member(context, "source"));
+		class->source = claim_added_name(&names, "source", field_member(context, "source"));
 	if (names_source && class->input->machine && class->input->machine->name)
-		class->machine = claim_own(&names, "machine", field_member(context, "machine"));
+		class->machine =
+			claim_added_name(&names, "machine", field_member(context, "machine"));
 	if (class->has_cpu && !field_member(context, "cpu_id"))
 		class->cpu = name_set_claim(&names, "cpu_id");
 	class->context = layout_structure(&names, context);
@@ -55,8 +56,8 @@ static void add_scope(struct output_class *class, enum scope scope, struct name_
 }
 
 /*
- * The extras and both recorded contexts share the CTF event's own context, since outside CTF even
- * the common one may differ from class to class. But babeltrace2 2.0 aborts on a sequence or a
+ * The extras and both recorded contexts go in the CTF event's own context, because in other formats
+ * even the common context may differ between classes. But babeltrace2 2.0 aborts on a sequence or a
  * variant there, so a context that has one goes at the end of the payload.
  */
 static void lay_out_scopes(struct output_class *class, struct arena *arena, bool as_lttng)
@@ -70,12 +71,12 @@ static void lay_out_scopes(struct output_class *class, struct arena *arena, bool
 
 		if (class->shape & 1 << extra)
 			class->extras[extra] =
-				claim_own(&context, name,
-					  field_member(scopes[SCOPE_COMMON], name) ||
-						  field_member(scopes[SCOPE_CONTEXT], name));
+				claim_added_name(&context, name,
+						 field_member(scopes[SCOPE_COMMON], name) ||
+							 field_member(scopes[SCOPE_CONTEXT], name));
 	}
 	for (enum scope scope = 0; scope < SCOPE_PAYLOAD; scope++) {
-		class->in_payload[scope] = layout_needs_guides(scopes[scope]);
+		class->in_payload[scope] = layout_has_dependencies(scopes[scope]);
 		if (!class->in_payload[scope])
 			add_scope(class, scope, &context);
 	}

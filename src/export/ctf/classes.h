@@ -3,11 +3,11 @@
 
 #include "export/ctf/trace.h"
 
-/* Each adds to the trace, which frees what it has in classes_free(). */
+/* Adds a class to @trace. classes_free() frees it. */
 struct output_class *classes_add(struct output_trace *trace, struct arena *arena,
 				 const struct trace *input, const struct event_class *recorded,
 				 uint32_t shape);
-/* Finds it, if it is there already. */
+/* Finds the stream class, or adds it. */
 struct output_stream_class *classes_stream_class(struct output_trace *trace, struct arena *arena,
 						 const struct trace *input,
 						 const struct stream_class *recorded, bool has_cpu);

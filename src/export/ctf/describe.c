@@ -24,7 +24,7 @@ static void name_machine_clock(const struct source *source, struct output_clock 
 	set_uuid(clock, &text);
 }
 
-/* The same inputs, placed alike, get the same clock; so the output is reproducible. */
+/* The UUID depends only on the inputs and their times, so the output is reproducible. */
 void output_clock_name(struct timeline *timeline, struct output_clock *clock)
 {
 	AUTO_BUFFER text = { 0 };
@@ -52,12 +52,13 @@ static struct error *close_text(const char *path, FILE *file)
 	return fclose(file) || failed ? error_errno("cannot write %s", path) : NULL;
 }
 
-static struct error *save_side_data(struct output_trace *trace, const struct output_clock *clock)
+static struct error *save_manifest_and_symbols(struct output_trace *trace,
+					       const struct output_clock *clock)
 {
 	AUTO_FREE char *manifest = xasprintf("%s/" MERGED_MANIFEST, trace->folder);
 	FILE *file;
 
-	for (unsigned i = 0; i < trace->trace_count; i++) {
+	for (unsigned i = 0; i < trace->input_count; i++) {
 		AUTO_FREE char *path = xasprintf("%s/" MERGED_SYMBOLS, trace->folder, i);
 
 		if (trace->inputs[i].source->symbols)
@@ -79,8 +80,8 @@ static struct error *save_metadata(const struct output_trace *trace,
 	return close_text(path, file);
 }
 
-struct error *traces_describe(struct output_trace *traces, size_t count, struct timeline *timeline,
-			      struct output_clock *clock)
+struct error *write_descriptions(struct output_trace *traces, size_t count,
+				 struct timeline *timeline, struct output_clock *clock)
 {
 	if (count && traces->as_lttng) {
 		for (size_t i = 0; i < count; i++) {
@@ -91,7 +92,7 @@ struct error *traces_describe(struct output_trace *traces, size_t count, struct 
 	}
 	output_clock_name(timeline, clock);
 	for (size_t i = 0; i < count; i++)
-		TRY(save_side_data(&traces[i], clock));
+		TRY(save_manifest_and_symbols(&traces[i], clock));
 	for (size_t i = 0; i < count; i++)
 		TRY(save_metadata(&traces[i], clock));
 	return NULL;

@@ -3,7 +3,7 @@
 enum {
 	/* Longer fixed text is mostly padding, and is smaller as a string. */
 	MAX_CHARS = 32,
-	/* Checking a recorded tag takes the square of this. */
+	/* Checking a recorded tag takes time quadratic in its labels. */
 	MAX_TAG_LABELS = 1024,
 };
 
@@ -66,7 +66,7 @@ void name_set_free(struct name_set *names)
 	string_map_free(&names->taken);
 }
 
-bool layout_needs_guides(const struct field *field)
+bool layout_has_dependencies(const struct field *field)
 {
 	if (!field)
 		return false;
@@ -74,7 +74,7 @@ bool layout_needs_guides(const struct field *field)
 	    (field->kind == FIELD_ARRAY && field->place != PLACE_INLINE))
 		return true;
 	for (uint32_t i = 0; i < field->member_count; i++)
-		if (layout_needs_guides(&field->members[i]))
+		if (layout_has_dependencies(&field->members[i]))
 			return true;
 	return false;
 }
@@ -83,7 +83,7 @@ uint32_t layout_number_size(const struct layout_node *node)
 {
 	uint32_t size = 1;
 
-	if (node->form == FORM_NUMBER)
+	if (node->kind == LAYOUT_NUMBER)
 		return node->field->size;
 	while (8 * size < node->field->bits)
 		size *= 2;
@@ -123,11 +123,12 @@ struct layout_builder {
 	const char *member_name;
 };
 
-static struct layout_node *new_node(struct arena *arena, enum form form, const struct field *field)
+static struct layout_node *new_node(struct arena *arena, enum layout_kind kind,
+				    const struct field *field)
 {
 	struct layout_node *node = arena_new(arena, struct layout_node, 1);
 
-	node->form = form;
+	node->kind = kind;
 	node->field = field;
 	return node;
 }
@@ -138,20 +139,20 @@ static void append(struct layout_builder *builder, struct layout_node *node)
 	builder->end = &node->next;
 }
 
-static struct layout_node *add_guide(struct layout_builder *builder, enum form form)
+static struct layout_node *add_dependency(struct layout_builder *builder, enum layout_kind kind)
 {
-	struct layout_node *guide = new_node(builder->names->arena, form, NULL);
+	struct layout_node *dependency = new_node(builder->names->arena, kind, NULL);
 	AUTO_FREE char *name = xasprintf("_%s_%s", builder->member_name ?: "",
-					 form == FORM_LENGTH ? "length" : "tag");
+					 kind == LAYOUT_LENGTH ? "length" : "tag");
 
-	guide->identifier = name_set_claim(builder->names, name);
-	append(builder, guide);
-	return guide;
+	dependency->identifier = name_set_claim(builder->names, name);
+	append(builder, dependency);
+	return dependency;
 }
 
 /* The integer that @field depends on, if both are members of this very structure. */
-static struct layout_node *recorded_guide(const struct layout_builder *builder,
-					  const struct field *field, bool is_member)
+static struct layout_node *recorded_dependency(const struct layout_builder *builder,
+					       const struct field *field, bool is_member)
 {
 	if (!is_member || !field->depends_on || builder->names->self_contained)
 		return NULL;
@@ -191,7 +192,7 @@ static bool can_be_tag(const struct layout_node *tag)
 	return true;
 }
 
-/* In TSDL a variant's options are its tag's labels. Names them so, if they pair off. */
+/* In TSDL a variant's options are named by its tag's labels. Returns false unless they match. */
 static bool follow_recorded_tag(struct arena *arena, struct layout_node *variant,
 				const struct layout_node *tag)
 {
@@ -225,16 +226,16 @@ static struct layout_node *lay_out_variant(struct layout_builder *builder,
 					   const struct field *field, bool is_member)
 {
 	struct arena *arena = builder->names->arena;
-	struct layout_node *node = new_node(arena, FORM_VARIANT, field), **end = &node->children;
+	struct layout_node *node = new_node(arena, LAYOUT_VARIANT, field), **end = &node->children;
 	struct name_set names = { arena };
 
 	for (uint32_t i = 0; i < field->member_count; i++, end = &(*end)->next)
 		*end = lay_out(builder, &field->members[i], false);
-	node->guide = recorded_guide(builder, field, is_member);
-	if (node->guide && follow_recorded_tag(arena, node, node->guide))
+	node->dependency = recorded_dependency(builder, field, is_member);
+	if (node->dependency && follow_recorded_tag(arena, node, node->dependency))
 		return node;
-	node->guide = add_guide(builder, FORM_TAG);
-	node->guide->guided = node;
+	node->dependency = add_dependency(builder, LAYOUT_TAG);
+	node->dependency->variant = node;
 	name_set_claim(&names, NO_CHOICE);
 	for (struct layout_node *option = node->children; option; option = option->next)
 		option->identifier = name_set_claim(&names, option->field->name);
@@ -245,17 +246,17 @@ static struct layout_node *lay_out_variant(struct layout_builder *builder,
 static struct layout_node *lay_out_array(struct layout_builder *builder, const struct field *field,
 					 bool is_member)
 {
-	struct layout_node *node = new_node(builder->names->arena, FORM_ARRAY, field);
+	struct layout_node *node = new_node(builder->names->arena, LAYOUT_ARRAY, field);
 
 	if (field->place != PLACE_INLINE) {
-		struct layout_node *length = recorded_guide(builder, field, is_member);
+		struct layout_node *length = recorded_dependency(builder, field, is_member);
 
-		node->form = FORM_SEQUENCE;
+		node->kind = LAYOUT_SEQUENCE;
 		if (length && length->field->kind == FIELD_UNSIGNED &&
 		    !layout_is_enumeration(length))
-			node->guide = length;
+			node->dependency = length;
 		else
-			node->guide = add_guide(builder, FORM_LENGTH);
+			node->dependency = add_dependency(builder, LAYOUT_LENGTH);
 	}
 	node->children = lay_out(builder, field->members, false);
 	return node;
@@ -279,9 +280,9 @@ static struct layout_node *lay_out(struct layout_builder *builder, const struct 
 
 	switch (field->kind) {
 	case FIELD_FLOAT:
-		return new_node(arena, FORM_NUMBER, field);
+		return new_node(arena, LAYOUT_NUMBER, field);
 	case FIELD_TEXT:
-		return new_node(arena, is_short ? FORM_CHARS : FORM_STRING, field);
+		return new_node(arena, is_short ? LAYOUT_CHARS : LAYOUT_STRING, field);
 	case FIELD_ARRAY:
 		return lay_out_array(builder, field, is_member);
 	case FIELD_STRUCT:
@@ -289,7 +290,8 @@ static struct layout_node *lay_out(struct layout_builder *builder, const struct 
 	case FIELD_VARIANT:
 		return lay_out_variant(builder, field, is_member);
 	default:
-		return new_node(arena, field->bits == 8 * field->size ? FORM_NUMBER : FORM_WIDENED,
+		return new_node(arena,
+				field->bits == 8 * field->size ? LAYOUT_NUMBER : LAYOUT_WIDENED,
 				field);
 	}
 }
@@ -298,7 +300,7 @@ struct layout_node *layout_structure(struct name_set *names, const struct field 
 {
 	if (!structure)
 		return NULL;
-	struct layout_node *node = new_node(names->arena, FORM_STRUCT, structure);
+	struct layout_node *node = new_node(names->arena, LAYOUT_STRUCT, structure);
 	struct layout_builder builder = { names, node, &node->children };
 
 	for (uint32_t i = 0; i < structure->member_count; i++) {

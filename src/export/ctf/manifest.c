@@ -50,7 +50,7 @@ static void write_attributes(struct manifest *manifest, const char *type, const 
 	end_record(manifest, &manifest->record);
 }
 
-/* Whether the map only adds a constant, which it then gives. */
+/* Whether the map only adds a constant. If so, @shift is set to it. */
 static bool is_plain_shift(const struct clock_map *map, int64_t *shift)
 {
 	*shift = 0;
@@ -65,7 +65,7 @@ static bool is_plain_shift(const struct clock_map *map, int64_t *shift)
 	return true;
 }
 
-/* The source's clock, described so that it holds for the times as they are written. */
+/* The source's clock, adjusted to describe the times that are written. */
 static struct source_clock moved_clock(const struct timeline *timeline, const struct trace *input)
 {
 	struct source_clock clock = input->source->clock;
@@ -304,7 +304,7 @@ static void write_class(struct manifest *manifest, const struct output_class *cl
 	end_record(manifest, out);
 }
 
-static int by_place_in_ties(const void *left, const void *right)
+static int by_tie_order(const void *left, const void *right)
 {
 	const struct output_stream *a = *(void *const *)left, *b = *(void *const *)right;
 
@@ -317,7 +317,7 @@ static void write_sources(struct manifest *manifest, const char *timeline_id)
 {
 	const struct output_trace *trace = manifest->trace;
 
-	for (const struct trace *input = trace->inputs; input < trace->inputs + trace->trace_count;
+	for (const struct trace *input = trace->inputs; input < trace->inputs + trace->input_count;
 	     input++) {
 		write_source(manifest, input, timeline_id);
 		if (input->source->trigger)
@@ -326,7 +326,7 @@ static void write_sources(struct manifest *manifest, const char *timeline_id)
 			write_attributes(manifest, "note", input, note_attributes, note);
 		write_threads(manifest, input);
 	}
-	/* What was assumed about the clocks is as true of the merged trace. */
+	/* The notes on how the clocks were aligned also apply to the merged trace. */
 	if (!trace->inputs->index)
 		vector_for_each(note, &trace->timeline->notes)
 			write_attributes(manifest, "note", trace->inputs, note_attributes, note);
@@ -339,7 +339,7 @@ static void manifest_free(struct manifest *manifest)
 	arena_free(&manifest->arena);
 }
 
-/* Going through the earlier classes again gives the tables of labels their numbers. */
+/* The earlier classes are visited without output, to give their label tables the same numbers. */
 void write_late_records(FILE *file, const struct output_trace *trace, size_t first)
 {
 	struct manifest manifest = { NULL, trace };
@@ -367,7 +367,7 @@ void write_manifest(FILE *file, struct output_trace *trace, const struct output_
 			write_stream_class(&manifest, *class);
 	vector_for_each(class, &trace->classes)
 		write_class(&manifest, *class);
-	vector_sort(&trace->streams, by_place_in_ties);
+	vector_sort(&trace->streams, by_tie_order);
 	vector_for_each(stream, &trace->streams)
 		write_attributes(&manifest, "stream", (*stream)->class->input, stream_attributes,
 				 &(*stream)->record);

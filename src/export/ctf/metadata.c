@@ -62,7 +62,7 @@ static void indent(FILE *file, unsigned depth)
 
 static void write_byte_order(FILE *file, const struct layout_node *node)
 {
-	if (node->form == FORM_NUMBER && node->field->swapped)
+	if (node->kind == LAYOUT_NUMBER && node->field->swapped)
 		fprintf(file, " byte_order = %s;", FOREIGN_ORDER);
 }
 
@@ -142,12 +142,12 @@ static void write_members(FILE *file, const struct layout_node *parent, unsigned
 
 static void write_compound(FILE *file, const struct layout_node *node, unsigned depth)
 {
-	if (node->form == FORM_STRUCT)
+	if (node->kind == LAYOUT_STRUCT)
 		fputs("struct {\n", file);
 	else
-		fprintf(file, "variant <%s> {\n", node->guide->identifier);
+		fprintf(file, "variant <%s> {\n", node->dependency->identifier);
 	write_members(file, node, depth + 1);
-	if (node->form == FORM_VARIANT && !node->choices) {
+	if (node->kind == LAYOUT_VARIANT && !node->choices) {
 		indent(file, depth + 1);
 		fputs("struct { } " NO_CHOICE ";\n", file);
 	}
@@ -155,46 +155,46 @@ static void write_compound(FILE *file, const struct layout_node *node, unsigned 
 	fputc('}', file);
 }
 
-/* What stands before the identifier. */
+/* Writes the part of a declaration that comes before the identifier. */
 static void write_type(FILE *file, const struct layout_node *node, unsigned depth)
 {
-	switch (node->form) {
-	case FORM_NUMBER:
-	case FORM_WIDENED:
+	switch (node->kind) {
+	case LAYOUT_NUMBER:
+	case LAYOUT_WIDENED:
 		write_number(file, node, depth);
 		break;
-	case FORM_CHARS:
+	case LAYOUT_CHARS:
 		fputs("integer { size = 8; align = 8; signed = false; encoding = UTF8; }", file);
 		break;
-	case FORM_STRING:
+	case LAYOUT_STRING:
 		fputs("string", file);
 		break;
-	case FORM_ARRAY:
-	case FORM_SEQUENCE:
+	case LAYOUT_ARRAY:
+	case LAYOUT_SEQUENCE:
 		write_type(file, node->children, depth);
 		break;
-	case FORM_STRUCT:
-	case FORM_VARIANT:
+	case LAYOUT_STRUCT:
+	case LAYOUT_VARIANT:
 		write_compound(file, node, depth);
 		break;
-	case FORM_LENGTH:
+	case LAYOUT_LENGTH:
 		fputs("uint32_t", file);
 		break;
-	case FORM_TAG:
-		write_added_tag(file, node->guided);
+	case LAYOUT_TAG:
+		write_added_tag(file, node->variant);
 		break;
 	}
 }
 
 static void write_dimensions(FILE *file, const struct layout_node *node)
 {
-	for (; node->form == FORM_ARRAY || node->form == FORM_SEQUENCE; node = node->children) {
-		if (node->guide)
-			fprintf(file, "[%s]", node->guide->identifier);
+	for (; node->kind == LAYOUT_ARRAY || node->kind == LAYOUT_SEQUENCE; node = node->children) {
+		if (node->dependency)
+			fprintf(file, "[%s]", node->dependency->identifier);
 		else
 			fprintf(file, "[%u]", node->field->size / node->field->members->size);
 	}
-	if (node->form == FORM_CHARS)
+	if (node->kind == LAYOUT_CHARS)
 		fprintf(file, "[%u]", node->field->size);
 }
 
@@ -212,7 +212,7 @@ static void write_members(FILE *file, const struct layout_node *parent, unsigned
 }
 
 /* @identifier may be NULL. */
-static void write_own_member(FILE *file, const char *type, const char *identifier)
+static void write_added_member(FILE *file, const char *type, const char *identifier)
 {
 	if (identifier)
 		fprintf(file, "\t\t%s %s;\n", type, identifier);
@@ -223,9 +223,9 @@ static void write_stream_class(FILE *file, const struct output_stream_class *cla
 	fprintf(file, "stream {\n\tid = %u;\n\tevent.header := struct event_header_large;\n",
 		class->id);
 	fprintf(file, "\tpacket.context := struct {\n%s", packet_framing);
-	write_own_member(file, "string", class->source);
-	write_own_member(file, "string", class->machine);
-	write_own_member(file, "uint32_t", class->cpu);
+	write_added_member(file, "string", class->source);
+	write_added_member(file, "string", class->machine);
+	write_added_member(file, "uint32_t", class->cpu);
 	write_members(file, class->context, 2);
 	fputs("\t};\n};\n\n", file);
 }
@@ -250,20 +250,20 @@ static void write_context(FILE *file, const struct output_class *class)
 	if (!(class->shape & ((1 << EXTRA_COUNT) - 1)) && !has_contexts(class, false))
 		return;
 	fputs("\tcontext := struct {\n", file);
-	write_own_member(file, "int64_t", class->extras[EXTRA_TIME]);
+	write_added_member(file, "int64_t", class->extras[EXTRA_TIME]);
 	for (enum extra extra = EXTRA_TID; extra <= EXTRA_VCPU; extra++)
-		write_own_member(file, "int32_t", class->extras[extra]);
-	write_own_member(file, "string", class->extras[EXTRA_COMM]);
+		write_added_member(file, "int32_t", class->extras[extra]);
+	write_added_member(file, "string", class->extras[EXTRA_COMM]);
 	write_contexts(file, class, false);
 	fputs("\t};\n", file);
 }
 
-static void write_class(FILE *file, const struct output_class *class, bool tells_origin)
+static void write_class(FILE *file, const struct output_class *class, bool has_source_uri)
 {
 	fputs("event {\n\tname = ", file);
 	write_quoted(file, class->recorded->name);
 	fprintf(file, ";\n\tid = %u;\n\tstream_id = %u;\n", class->id, class->stream_class->id);
-	if (tells_origin)
+	if (has_source_uri)
 		fprintf(file, "\tmodel.emf.uri = \"weft:source%u/%" PRIu64 "\";\n",
 			class->stream_class->input->index, class->recorded->original_id);
 	write_context(file, class);
@@ -293,7 +293,7 @@ static void write_hosting(FILE *file, const char *prefix, const struct machine *
 		fprintf(file, "\t%svm = %d;\n", prefix, machine->hosting.vm);
 }
 
-static void write_trace(FILE *file, const struct trace *input)
+static void write_source_settings(FILE *file, const struct trace *input)
 {
 	const struct alignment *alignment = &input->alignment;
 	AUTO_FREE char *prefix = xasprintf("source%u_", input->index);
@@ -325,7 +325,7 @@ static const char *domain_of(const struct output_trace *trace)
 	vector_for_each(class, &trace->stream_classes) {
 		const struct stream_class *recorded = (*class)->recorded;
 
-		/* A recording of the kernel and of programs is neither's. */
+		/* Weft's own recordings mix the kernel and programs, so they have no domain. */
 		if (!recorded)
 			return NULL;
 		if (recorded->domain && (!domain || !strcmp(recorded->domain, "kernel")))
@@ -334,7 +334,7 @@ static const char *domain_of(const struct output_trace *trace)
 	return domain;
 }
 
-/* Trace Compass tells from these how a trace's events are named. */
+/* Trace Compass uses these settings to decide which event names to expect. */
 static void write_identity(FILE *file, const struct output_trace *trace)
 {
 	const struct trace *input = trace->inputs;
@@ -375,10 +375,10 @@ static void write_environment(FILE *file, const struct output_trace *trace)
 	write_setting(file, "", "writer", "weft " WEFT_VERSION);
 	if (trace->as_lttng)
 		write_lttng_identity(file, trace->inputs->source);
-	else if (trace->trace_count == 1)
+	else if (trace->input_count == 1)
 		write_identity(file, trace);
-	for (size_t i = 0; i < trace->trace_count && !trace->as_lttng; i++)
-		write_trace(file, &trace->inputs[i]);
+	for (size_t i = 0; i < trace->input_count && !trace->as_lttng; i++)
+		write_source_settings(file, &trace->inputs[i]);
 	fputs("};\n\n", file);
 }
 

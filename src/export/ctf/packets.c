@@ -37,7 +37,7 @@ static void write_out(struct job *job)
 		write->error_number = errno;
 }
 
-static void collect(struct packet_writer *writer, struct write_job *job)
+static void wait_for_write(struct packet_writer *writer, struct write_job *job)
 {
 	pool_wait(writer->pool, &job->job);
 	if (job->error_number && !writer->error) {
@@ -51,7 +51,7 @@ static void collect(struct packet_writer *writer, struct write_job *job)
 void packets_wait(struct packet_writer *writer)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(writer->jobs); i++) {
-		collect(writer, &writer->jobs[i]);
+		wait_for_write(writer, &writer->jobs[i]);
 		buffer_free(&writer->jobs[i].data);
 	}
 }
@@ -61,7 +61,7 @@ static void flush(struct packet_writer *writer, struct output_stream *stream)
 {
 	struct write_job *job = &writer->jobs[writer->next_job++ % ARRAY_SIZE(writer->jobs)];
 
-	collect(writer, job);
+	wait_for_write(writer, job);
 	if (job->data.capacity > 2 * (writer->flush_size + OVERSHOOT))
 		buffer_free(&job->data);
 	struct buffer empty = job->data;
@@ -87,12 +87,12 @@ void packet_open(struct output_stream *stream, uint64_t clock)
 	stream->clock = clock;
 	stream->packet_is_open = true;
 	stream->packet_start = stream->buffer.size;
-	stream->owes_packet = false;
+	stream->has_unreported_loss = false;
 	buffer_add(&stream->buffer, &framing, sizeof(framing));
 	buffer_add(&stream->buffer, stream->context.data, stream->context.size);
 }
 
-static void seal(struct output_stream *stream)
+static void finish_framing(struct output_stream *stream)
 {
 	char *packet = stream->buffer.data + stream->packet_start;
 	uint64_t bits = 8 * (uint64_t)(stream->buffer.size - stream->packet_start);
@@ -107,7 +107,7 @@ void packet_close(struct packet_writer *writer, struct output_stream *stream)
 {
 	if (!stream->packet_is_open)
 		return;
-	seal(stream);
+	finish_framing(stream);
 	if (stream->buffer.size >= writer->flush_size)
 		flush(writer, stream);
 }
@@ -116,18 +116,18 @@ void packets_mark_gap(struct packet_writer *writer, struct output_stream *stream
 		      uint64_t end, uint64_t events, uint64_t packets)
 {
 	/* The counters mean something only as the difference between two packets. */
-	if (!stream->next_packet || stream->owes_packet)
+	if (!stream->next_packet || stream->has_unreported_loss)
 		packet_open(stream, max(stream->clock, begin));
 	packet_close(writer, stream);
 	stream->discarded += events;
 	stream->next_packet += packets;
-	stream->owes_packet = true;
+	stream->has_unreported_loss = true;
 	stream->loss_end = end;
 }
 
 void packets_end_gap(struct packet_writer *writer, struct output_stream *stream, uint64_t latest)
 {
-	if (!stream->owes_packet)
+	if (!stream->has_unreported_loss)
 		return;
 	packet_open(stream, max(stream->clock, min(stream->loss_end, latest)));
 	packet_close(writer, stream);
@@ -135,10 +135,10 @@ void packets_end_gap(struct packet_writer *writer, struct output_stream *stream,
 
 void packets_end_stream(struct packet_writer *writer, struct output_stream *stream)
 {
-	if (stream->owes_packet)
+	if (stream->has_unreported_loss)
 		packet_open(stream, max(stream->clock, stream->loss_end));
 	if (stream->packet_is_open)
-		seal(stream);
+		finish_framing(stream);
 	if (stream->buffer.size)
 		flush(writer, stream);
 }

@@ -17,10 +17,10 @@ struct packet_writer {
 	size_t flush_size; /* A stream is written out when it holds this much. */
 	struct write_job jobs[8];
 	unsigned next_job;
-	struct error *error; /* The first; the caller takes it. */
+	struct error *error; /* The first failure. The caller takes it. */
 };
 
-/* Shares a fixed amount of memory among so many streams. */
+/* Divides a fixed amount of memory among @count streams. */
 void packets_set_stream_count(struct packet_writer *writer, size_t count);
 /* Waits for all writes, and frees their memory. */
 void packets_wait(struct packet_writer *writer);
@@ -32,7 +32,7 @@ void packet_close(struct packet_writer *writer, struct output_stream *stream);
 /* Shows a gap from @begin to @end to CTF readers, in the counters of the next packet. */
 void packets_mark_gap(struct packet_writer *writer, struct output_stream *stream, uint64_t begin,
 		      uint64_t end, uint64_t events, uint64_t packets);
-/* Readers take a loss to last to the end of the packet that counts it. This adds an empty one. */
+/* Readers extend a loss to the end of the packet that counts it, so this adds an empty packet. */
 void packets_end_gap(struct packet_writer *writer, struct output_stream *stream, uint64_t latest);
 /* Writes out all that the stream still holds. */
 void packets_end_stream(struct packet_writer *writer, struct output_stream *stream);

@@ -52,7 +52,7 @@ static void add_array(struct output_plan *plan, struct layout_node *node, uint32
 		return;
 	}
 	plan_free(&element);
-	if (node->form == FORM_ARRAY)
+	if (node->kind == LAYOUT_ARRAY)
 		add_copy(plan, base + field->offset,
 			 field->size - field->size % field->members->size);
 	else
@@ -74,22 +74,22 @@ static void add_steps(struct output_plan *plan, struct layout_node *node, uint32
 {
 	const struct field *field = node->field;
 
-	switch (node->form) {
-	case FORM_NUMBER:
-	case FORM_CHARS:
+	switch (node->kind) {
+	case LAYOUT_NUMBER:
+	case LAYOUT_CHARS:
 		add_copy(plan, base + field->offset, field->size);
 		break;
-	case FORM_ARRAY:
-	case FORM_SEQUENCE:
+	case LAYOUT_ARRAY:
+	case LAYOUT_SEQUENCE:
 		add_array(plan, node, base);
 		break;
-	case FORM_STRUCT:
+	case LAYOUT_STRUCT:
 		if (field->place == PLACE_INLINE || field->place == PLACE_TAIL)
 			add_members(plan, node, base + field->offset);
 		else
 			add_members(add_step(plan, node, base, 1)->inner, node, 0);
 		break;
-	case FORM_VARIANT:
+	case LAYOUT_VARIANT:
 		add_variant(plan, node, base);
 		break;
 	default:
@@ -120,7 +120,7 @@ static struct view view_from(struct view view, uint32_t offset)
 	return (struct view){ view.data + offset, view.room - offset, view.room - offset };
 }
 
-/* Like the accessors, it gives zeros for what an event is too short to have. */
+/* Like the field accessors, it gives zeros for bytes past the end of a short event. */
 static void put_padded(struct buffer *out, struct view view, uint32_t size)
 {
 	memset(buffer_reserve(out, size), 0, size);
@@ -141,38 +141,38 @@ static void put_string(struct buffer *out, struct text text)
 {
 	char *at = buffer_reserve(out, text.length + 1);
 
-	copy_run(at, (const uint8_t *)text.data, text.length);
+	copy_short(at, (const uint8_t *)text.data, text.length);
 	at[text.length] = '\0';
 	out->size += text.length + 1;
 }
 
-static void put_guide(struct buffer *out, struct layout_node *guide)
+static void reserve_dependency(struct buffer *out, struct layout_node *dependency)
 {
-	guide->position = out->size;
-	guide->settled = false;
+	dependency->position = out->size;
+	dependency->is_set = false;
 	buffer_add(out, &(uint32_t){ 0 }, sizeof(uint32_t));
 }
 
-/* The elements of an array share the guides that stand before it, so all must agree. */
-static bool settle(struct layout_node *guide, uint32_t value, struct buffer *out)
+/* An array's elements share the length or tag before it. Returns false if they disagree. */
+static bool set_dependency(struct layout_node *dependency, uint32_t value, struct buffer *out)
 {
-	if (guide->settled)
-		return load32(out->data + guide->position, false) == value;
-	store32(out->data + guide->position, value, false);
-	guide->settled = true;
+	if (dependency->is_set)
+		return load32(out->data + dependency->position, false) == value;
+	store32(out->data + dependency->position, value, false);
+	dependency->is_set = true;
 	return true;
 }
 
 static bool put_array(const struct output_step *step, struct view parent, struct buffer *out)
 {
 	const struct field *field = step->node->field;
-	struct layout_node *guide = step->node->guide;
+	struct layout_node *dependency = step->node->dependency;
 	struct view view = field_view(field, parent);
 	uint32_t stride = field->members->size;
-	uint32_t length = (guide ? view.size : field->size) / stride;
+	uint32_t length = (dependency ? view.size : field->size) / stride;
 
-	if (guide && !(guide->field ? field_integer(guide->field, parent) == length
-				    : settle(guide, length, out)))
+	if (dependency && !(dependency->field ? field_integer(dependency->field, parent) == length
+					      : set_dependency(dependency, length, out)))
 		return false;
 	if (!step->inner) {
 		buffer_add(out, view.data, (size_t)length * stride);
@@ -186,7 +186,7 @@ static bool put_array(const struct output_step *step, struct view parent, struct
 
 static bool tag_chooses(const struct layout_node *variant, struct view parent, uint32_t choice)
 {
-	const struct field *tag = variant->guide->field;
+	const struct field *tag = variant->dependency->field;
 	const struct label *label =
 		labels_match(tag->labels, field_integer(tag, parent), tag->labels->items);
 
@@ -200,7 +200,8 @@ static bool put_variant(const struct output_step *step, struct view parent, stru
 	const struct field *chosen = variant_choice(node->field, view);
 	uint32_t choice = chosen ? chosen - node->field->members : step->inner_count;
 
-	if (!(node->choices ? tag_chooses(node, parent, choice) : settle(node->guide, choice, out)))
+	if (!(node->choices ? tag_chooses(node, parent, choice)
+			    : set_dependency(node->dependency, choice, out)))
 		return false;
 	return !chosen || plan_run(&step->inner[choice], view, out);
 }
@@ -210,19 +211,19 @@ static __attribute__((noinline)) bool put_other(const struct output_step *step, 
 {
 	struct layout_node *node = step->node;
 
-	switch (node->form) {
-	case FORM_WIDENED:
+	switch (node->kind) {
+	case LAYOUT_WIDENED:
 		put_widened(out, node, parent);
 		return true;
-	case FORM_ARRAY:
-	case FORM_SEQUENCE:
+	case LAYOUT_ARRAY:
+	case LAYOUT_SEQUENCE:
 		return put_array(step, parent, out);
-	case FORM_STRUCT:
+	case LAYOUT_STRUCT:
 		return plan_run(step->inner, field_view(node->field, parent), out);
-	case FORM_VARIANT:
+	case LAYOUT_VARIANT:
 		return put_variant(step, parent, out);
 	default:
-		put_guide(out, node);
+		reserve_dependency(out, node);
 		return true;
 	}
 }
@@ -232,7 +233,7 @@ bool plan_run_step(const struct output_step *step, struct view parent, struct bu
 	parent = view_from(parent, step->offset);
 	if (unlikely(!step->node))
 		put_padded(out, parent, step->size);
-	else if (step->node->form == FORM_STRING)
+	else if (step->node->kind == LAYOUT_STRING)
 		put_string(out, field_text(step->node->field, parent));
 	else
 		return put_other(step, parent, out);

@@ -6,10 +6,10 @@
 
 struct output_step {
 	struct layout_node *node; /* NULL for a plain copy. */
-	/* Of the bytes to copy; or else of the parent of the node's field. */
+	/* The offset of the bytes to copy, or else of the parent of the node's field. */
 	uint32_t offset;
 	uint32_t size;
-	/* For a structure or an array's element, one; for a variant, one for each option. */
+	/* One plan for a structure or an array's element, or one for each option of a variant. */
 	struct output_plan *inner;
 	uint32_t inner_count;
 };
@@ -25,8 +25,8 @@ void plan_free(struct output_plan *plan);
 
 bool plan_run_step(const struct output_step *step, struct view parent, struct buffer *out);
 
-/* Most runs are a few words, for which two moves that may overlap beat a call. */
-static inline void copy_run(char *to, const uint8_t *from, size_t size)
+/* Most copies are a few words long. Two moves that may overlap are then faster than a call. */
+static inline void copy_short(char *to, const uint8_t *from, size_t size)
 {
 	if (size - 16 <= 16) {
 		memcpy(to, from, 16);
@@ -47,8 +47,8 @@ static inline void copy_run(char *to, const uint8_t *from, size_t size)
 }
 
 /*
- * Returns false, leaving part of the value in @out, if a length or a tag is at odds with what it
- * guides. One thread at a time may run a plan.
+ * Returns false if a length or a tag does not match its sequence or variant. Part of the value is
+ * then left in @out. Only one thread at a time may run a plan.
  */
 static inline bool plan_run(const struct output_plan *plan, struct view parent, struct buffer *out)
 {
@@ -56,8 +56,8 @@ static inline bool plan_run(const struct output_plan *plan, struct view parent, 
 
 	for (size_t left = plan->steps.count; left; left--, step++) {
 		if (!step->node && likely((uint64_t)step->offset + step->size <= parent.room)) {
-			copy_run(buffer_reserve(out, step->size), parent.data + step->offset,
-				 step->size);
+			copy_short(buffer_reserve(out, step->size), parent.data + step->offset,
+				   step->size);
 			out->size += step->size;
 		} else if (unlikely(!plan_run_step(step, parent, out))) {
 			return false;

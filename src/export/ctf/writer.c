@@ -13,23 +13,25 @@ enum {
 	MAX_NAME_LENGTH = 64,
 };
 
-/* Times beyond these, which only damage gives, would overflow a reader's nanoseconds. */
+/* Only damage gives times beyond these. They would overflow a reader's count of nanoseconds. */
 #define EARLIEST_TIME (TIME_MIN / 2)
 #define LATEST_CLOCK (TIME_MAX - NS_PER_SECOND)
 
 /*
- * A stream's key, from the top: its layer, whether CTF readers see it, its CPU and its class.
+ * The bits of an output stream's key, from the top: its layer, whether CTF readers see it, its CPU
+ * and its stream class.
  *
- * Splitting a recorded stream by CPU would lose the order of events that have the same time. So an
- * event whose stream sorts before that of the one it ties with goes to the next layer.
+ * Readers order events with equal times by stream, so splitting a recorded stream by CPU could
+ * reorder them. If an event ties with the previous one, and its stream would sort first, it goes to
+ * a stream in the next layer.
  */
 #define KEY_LAYER (1ULL << 60)
 #define KEY_LAST_LAYER (15 * KEY_LAYER)
 #define KEY_VISIBLE (1ULL << 59)
 #define KEY_CPU_SHIFT 27
 
-/* What one recorded stream is written to. */
-struct ctf_lane {
+/* The output streams that one recorded stream is split into, and its latest event. */
+struct input_stream {
 	int64_t time;
 	struct output_stream *latest;
 	struct map streams; /* By key. */
@@ -37,7 +39,7 @@ struct ctf_lane {
 
 struct class_slot {
 	struct output_class *shapes;
-	struct ctf_lane *lanes; /* Of the class's source. */
+	struct input_stream *input_streams; /* Those of the class's source. */
 	struct output_trace *trace;
 	const struct trace *input;
 };
@@ -46,14 +48,14 @@ struct ctf_writer {
 	struct timeline *timeline;
 	bool as_lttng;
 	struct class_slot *slots;
-	struct ctf_lane *lanes;
-	size_t lane_count, stream_count;
+	struct input_stream *input_streams;
+	size_t input_stream_count, stream_count;
 	VECTOR(struct output_trace) traces;
 	struct packet_writer packets;
 	struct output_clock clock;
-	bool origin_is_fixed;
-	int64_t origin, latest_time; /* The times that the clock can hold. */
-	uint64_t call;
+	bool has_origin;
+	int64_t origin, latest_time; /* The range of times that the clock can hold. */
+	uint64_t call_number;
 	struct map known_comms; /* By trace and address. */
 	struct buffer scratch;
 	struct arena arena;
@@ -76,7 +78,7 @@ static void make_folder(struct ctf_writer *writer, const char *parent, const cha
 }
 
 /* "1-perf.data" */
-static const char *split_name(struct ctf_writer *writer, const struct trace *input)
+static const char *split_folder_name(struct ctf_writer *writer, const struct trace *input)
 {
 	AUTO_FREE char *path = xstrdup(input->source->path);
 
@@ -103,7 +105,7 @@ static void add_trace(struct ctf_writer *writer, const char *folder, const struc
 static void add_split_traces(struct ctf_writer *writer, const char *folder)
 {
 	vector_for_each(input, &writer->timeline->traces) {
-		const char *name = split_name(writer, input);
+		const char *name = split_folder_name(writer, input);
 
 		make_folder(writer, folder, name);
 		add_trace(writer, arena_printf(&writer->arena, "%s/%s", folder, name), input, 1);
@@ -115,20 +117,21 @@ static void add_slots(struct ctf_writer *writer, bool split)
 	const struct timeline *timeline = writer->timeline;
 
 	vector_for_each(input, &timeline->traces)
-		writer->lane_count += input->source->stream_count;
-	writer->lanes = arena_new(&writer->arena, struct ctf_lane, writer->lane_count);
+		writer->input_stream_count += input->source->stream_count;
+	writer->input_streams =
+		arena_new(&writer->arena, struct input_stream, writer->input_stream_count);
 	writer->slots = arena_new(&writer->arena, struct class_slot, timeline->slots.count);
-	struct ctf_lane *lanes = writer->lanes;
+	struct input_stream *input_streams = writer->input_streams;
 
 	vector_for_each(input, &timeline->traces) {
 		struct output_trace *trace = &writer->traces.items[split ? input->index : 0];
 
 		vector_for_each(class, &input->source->classes)
 			writer->slots[(*class)->slot] =
-				(struct class_slot){ NULL, lanes, trace, input };
-		lanes += input->source->stream_count;
+				(struct class_slot){ NULL, input_streams, trace, input };
+		input_streams += input->source->stream_count;
 	}
-	packets_set_stream_count(&writer->packets, writer->lane_count);
+	packets_set_stream_count(&writer->packets, writer->input_stream_count);
 }
 
 static struct ctf_writer *new_writer(struct timeline *timeline)
@@ -195,8 +198,8 @@ void ctf_writer_destroy(struct ctf_writer *writer)
 		string_map_free(&trace->comms);
 		vector_free(&trace->comm_list);
 	}
-	for (size_t i = 0; i < writer->lane_count; i++)
-		map_free(&writer->lanes[i].streams);
+	for (size_t i = 0; i < writer->input_stream_count; i++)
+		map_free(&writer->input_streams[i].streams);
 	vector_free(&writer->traces);
 	map_free(&writer->known_comms);
 	buffer_free(&writer->scratch);
@@ -205,13 +208,13 @@ void ctf_writer_destroy(struct ctf_writer *writer)
 }
 
 /* A CTF clock is unsigned, so it starts at the whole second before a first time below zero. */
-static void fix_origin(struct ctf_writer *writer, struct event *const *events, size_t count)
+static void choose_origin(struct ctf_writer *writer, struct event *const *events, size_t count)
 {
-	for (size_t i = 0; i < count && !writer->origin_is_fixed; i++) {
+	for (size_t i = 0; i < count && !writer->has_origin; i++) {
 		int64_t time = events[i]->time;
 
-		writer->origin_is_fixed = time >= EARLIEST_TIME;
-		if (writer->origin_is_fixed && time < 0) {
+		writer->has_origin = time >= EARLIEST_TIME;
+		if (writer->has_origin && time < 0) {
 			writer->clock.offset_seconds = time / NS_PER_SECOND - 1;
 			writer->origin = writer->clock.offset_seconds * NS_PER_SECOND;
 			writer->latest_time += writer->origin;
@@ -242,8 +245,8 @@ static inline struct output_class *find_class(struct ctf_writer *writer, struct 
 	return *link = classes_add(slot->trace, &writer->arena, slot->input, event->class, shape);
 }
 
-/* Our part of the packet context. */
-static void add_own_context(struct buffer *out, const struct output_stream *stream)
+/* Adds the fields that Weft puts before the recorded packet context. */
+static void add_source_context(struct buffer *out, const struct output_stream *stream)
 {
 	const struct trace *input = stream->class->input;
 
@@ -295,10 +298,11 @@ static struct output_stream *add_stream(struct ctf_writer *writer, const struct 
 	stream->record.userspace = stream_is_userspace(event->class->source, stream->recorded);
 	stream->path = stream_path(writer, slot->trace, stream);
 	stream->record.file = stream->path + strlen(slot->trace->folder) + 1;
-	add_own_context(&stream->context, stream);
+	add_source_context(&stream->context, stream);
 	vector_push(&slot->trace->streams, stream);
-	map_put(&slot->lanes[stream->recorded].streams, key, stream);
-	packets_set_stream_count(&writer->packets, max(++writer->stream_count, writer->lane_count));
+	map_put(&slot->input_streams[stream->recorded].streams, key, stream);
+	packets_set_stream_count(&writer->packets,
+				 max(++writer->stream_count, writer->input_stream_count));
 	if (writer->stream_count > MAX_STREAMS)
 		fail(writer, error_new("%s: its CPUs would make more than %d streams",
 				       slot->input->source->path, MAX_STREAMS));
@@ -310,23 +314,25 @@ static struct output_stream *add_stream(struct ctf_writer *writer, const struct 
 	return stream;
 }
 
-static inline struct output_stream *find_stream(struct ctf_writer *writer, struct ctf_lane *lane,
+static inline struct output_stream *find_stream(struct ctf_writer *writer,
+						struct input_stream *input,
 						const struct event *event,
 						const struct output_stream_class *class)
 {
 	uint64_t key = stream_key(class, event->cpu, event->class->role == ROLE_EVENT);
-	struct output_stream *stream = lane->latest;
+	struct output_stream *stream = input->latest;
 
-	if (unlikely(event->time == lane->time) && stream && !writer->as_lttng) {
+	if (unlikely(event->time == input->time) && stream && !writer->as_lttng) {
 		key |= stream->key & KEY_LAST_LAYER;
 		if (key < stream->key && key < KEY_LAST_LAYER)
 			key += KEY_LAYER;
 	}
-	lane->time = event->time;
+	input->time = event->time;
 	if (likely(stream && stream->key == key))
 		return stream;
-	lane->latest = map_get(&lane->streams, key) ?: add_stream(writer, event, class, key);
-	return lane->latest;
+	input->latest =
+		map_get(&input->streams, key) ?: add_stream(writer, event, class, key);
+	return input->latest;
 }
 
 static void refuse_event(struct ctf_writer *writer, const struct event *event)
@@ -337,17 +343,17 @@ static void refuse_event(struct ctf_writer *writer, const struct event *event)
 }
 
 /* A new packet begins where the recorded packet context changes. */
-static void follow_context(struct ctf_writer *writer, struct output_stream *stream,
-			   const struct event *event)
+static void update_packet_context(struct ctf_writer *writer, struct output_stream *stream,
+				  const struct event *event)
 {
 	struct buffer *context = &writer->scratch;
 
 	stream->batch = event->batch;
-	stream->call = writer->call;
+	stream->call_number = writer->call_number;
 	if (!stream->class->context)
 		return;
 	context->size = 0;
-	add_own_context(context, stream);
+	add_source_context(context, stream);
 	if (!plan_run(&stream->class->plan, event->batch->context, context))
 		refuse_event(writer, event);
 	if (context->size == stream->context.size &&
@@ -358,7 +364,7 @@ static void follow_context(struct ctf_writer *writer, struct output_stream *stre
 	buffer_add(&stream->context, context->data, context->size);
 }
 
-/* The manifest lists the names, so that a reader can give them out for as long as it is open. */
+/* The manifest lists all thread names, so that a reader can keep one copy of each. */
 static void put_comm(struct ctf_writer *writer, struct buffer *out, const struct event *event)
 {
 	struct output_trace *trace = writer->slots[event->class->slot].trace;
@@ -398,7 +404,7 @@ put_event(struct ctf_writer *writer, struct output_stream *stream, const struct 
 	return plan_run(&class->plan, event_view(event), out);
 }
 
-/* For an event whose recorded length or tag is not that of its array or variant. */
+/* Writes an event whose recorded length or tag does not match its array or variant. */
 static __attribute__((cold)) void put_self_contained(struct ctf_writer *writer,
 						     struct output_stream *stream,
 						     const struct event *event, uint32_t shape,
@@ -411,14 +417,15 @@ static __attribute__((cold)) void put_self_contained(struct ctf_writer *writer,
 		refuse_event(writer, event);
 }
 
-/* The visible stream in which to show a gap. */
-static struct output_stream *stream_for_gap(struct ctf_writer *writer, const struct ctf_lane *lane,
+/* Returns the stream, among those that CTF readers see, whose counters will show the gap. */
+static struct output_stream *stream_for_gap(struct ctf_writer *writer,
+					    const struct input_stream *input,
 					    const struct event *event,
 					    const struct output_stream_class *class)
 {
 	struct output_stream *first = NULL;
 
-	map_for_each(entry, &lane->streams) {
+	map_for_each(entry, &input->streams) {
 		struct output_stream *stream = entry->value;
 
 		if (stream->key & KEY_VISIBLE && (!first || stream->key < first->key) &&
@@ -428,8 +435,8 @@ static struct output_stream *stream_for_gap(struct ctf_writer *writer, const str
 	return first ?: add_stream(writer, event, class, stream_key(class, event->cpu, true));
 }
 
-/* CTF cannot say "some", so a loss of unknown size counts as its least: one event or packet. */
-static void mark_gap(struct ctf_writer *writer, const struct ctf_lane *lane,
+/* CTF needs a count, so a loss of unknown size is written as one event or one packet. */
+static void mark_gap(struct ctf_writer *writer, const struct input_stream *input,
 		     const struct event *event, const struct output_stream_class *class)
 {
 	struct gap gap = event_gap(event);
@@ -438,7 +445,7 @@ static void mark_gap(struct ctf_writer *writer, const struct ctf_lane *lane,
 		gap.events = event->class->role == ROLE_LOSS;
 		gap.packets = !gap.events;
 	}
-	packets_mark_gap(&writer->packets, stream_for_gap(writer, lane, event, class),
+	packets_mark_gap(&writer->packets, stream_for_gap(writer, input, event, class),
 			 clock_at(writer, event->time), clock_at(writer, gap.end), gap.events,
 			 gap.packets);
 }
@@ -446,15 +453,15 @@ static void mark_gap(struct ctf_writer *writer, const struct ctf_lane *lane,
 static inline void add_event(struct ctf_writer *writer, const struct event *event)
 {
 	struct class_slot *slot = &writer->slots[event->class->slot];
-	struct ctf_lane *lane = &slot->lanes[event->batch->stream];
+	struct input_stream *input = &slot->input_streams[event->batch->stream];
 	const struct output_class *class = find_class(writer, slot, event, shape_of(event));
-	struct output_stream *stream = find_stream(writer, lane, event, class->stream_class);
+	struct output_stream *stream = find_stream(writer, input, event, class->stream_class);
 	uint64_t clock = max(clock_at(writer, event->time), stream->clock);
 
 	if (unlikely((int64_t)clock + writer->origin != event->time))
 		class = find_class(writer, slot, event, class->shape | 1 << EXTRA_TIME);
-	if (unlikely(stream->batch != event->batch || stream->call != writer->call))
-		follow_context(writer, stream, event);
+	if (unlikely(stream->batch != event->batch || stream->call_number != writer->call_number))
+		update_packet_context(writer, stream, event);
 	if (unlikely(!stream->packet_is_open)) {
 		if (writer->as_lttng)
 			packets_end_gap(&writer->packets, stream, clock);
@@ -470,14 +477,14 @@ static inline void add_event(struct ctf_writer *writer, const struct event *even
 	if (unlikely(stream->buffer.size >= writer->packets.flush_size))
 		packet_close(&writer->packets, stream);
 	if (unlikely(event_is_gap(event)))
-		mark_gap(writer, lane, event, class->stream_class);
+		mark_gap(writer, input, event, class->stream_class);
 }
 
-static void add_bare_gap(struct ctf_writer *writer, const struct event *event)
+static void mark_gap_only(struct ctf_writer *writer, const struct event *event)
 {
 	struct class_slot *slot = &writer->slots[event->class->slot];
 
-	mark_gap(writer, slot->lanes, event,
+	mark_gap(writer, slot->input_streams, event,
 		 classes_stream_class(slot->trace, &writer->arena, slot->input, NULL,
 				      event->cpu != NO_ID));
 }
@@ -492,11 +499,11 @@ static struct error *take_error(struct ctf_writer *writer)
 
 struct error *ctf_writer_add(struct ctf_writer *writer, struct event *const *events, size_t count)
 {
-	fix_origin(writer, events, count);
-	writer->call++;
+	choose_origin(writer, events, count);
+	writer->call_number++;
 	for (size_t i = 0; i < count; i++) {
 		if (unlikely(event_is_gap(events[i])) && writer->as_lttng)
-			add_bare_gap(writer, events[i]);
+			mark_gap_only(writer, events[i]);
 		else
 			add_event(writer, events[i]);
 	}
@@ -524,6 +531,6 @@ struct error *ctf_writer_finish(struct ctf_writer *writer, const bool *kept)
 		add_unused_classes(writer, kept);
 	packets_wait(&writer->packets);
 	TRY(take_error(writer));
-	return traces_describe(writer->traces.items, writer->traces.count, writer->timeline,
-			       &writer->clock);
+	return write_descriptions(writer->traces.items, writer->traces.count, writer->timeline,
+				  &writer->clock);
 }

@@ -12,7 +12,7 @@ struct ctf_writer *ctf_writer_create(struct timeline *timeline, const char *fold
  * source becomes a trace, in the subfolder that is its path, and its format is the trace's domain.
  */
 struct ctf_writer *ctf_writer_create_lttng(struct timeline *timeline, const char *folder);
-/* It will be given no event after @time, so the trace must not claim to reach further. */
+/* Records that the trace ends at @time, even though its sources go on. */
 void ctf_writer_stop_at(struct ctf_writer *writer, int64_t time);
 void ctf_writer_destroy(struct ctf_writer *writer);
 
@@ -20,7 +20,8 @@ void ctf_writer_destroy(struct ctf_writer *writer);
 MUST_CHECK struct error *ctf_writer_add(struct ctf_writer *writer, struct event *const *events,
 					size_t count);
 /*
- * The metadata is written last, so until then no reader takes the folder for a trace. @kept says,
- * by slot, which classes were not filtered out: that one of those has no events is worth knowing.
+ * Writes the metadata last, so that no reader takes an unfinished folder for a trace. @kept says,
+ * by slot, which classes the filter let through. The manifest lists those even if they have no
+ * events.
  */
 MUST_CHECK struct error *ctf_writer_finish(struct ctf_writer *writer, const bool *kept);

@@ -1,6 +1,6 @@
 #include "export/lttng/classes.h"
 
-#include "export/lttng/shapes.h"
+#include "export/lttng/schemas.h"
 #include "export/model_export.h"
 
 enum {
@@ -8,16 +8,16 @@ enum {
 	SYSCALL_ARGUMENTS = 6,
 };
 
-enum rule {
+enum conversion_rule {
 	RULE_COPY,
 	RULE_ARGUMENT,
 	RULE_ARGUMENTS,
 	RULE_PRIORITY,
 	RULE_STATE,
 	RULE_RWBS,
-	RULE_TID,     /* Of the event's own thread. */
-	RULE_PROCESS, /* Of the thread that the field names. */
-	RULE_LENGTH,  /* Of what RULE_BYTES gives. */
+	RULE_TID,     /* The tid of the event's own thread. */
+	RULE_PROCESS, /* The pid of the thread that the field names. */
+	RULE_LENGTH,  /* The number of bytes that RULE_BYTES gives. */
 	RULE_BYTES,
 };
 
@@ -28,16 +28,16 @@ static const char *const rule_names[] = {
 };
 
 /* Where a field's value comes from. */
-struct origin {
-	enum rule rule;
+struct field_origin {
+	enum conversion_rule rule;
 	uint32_t argument;
 	const struct field *field;
 };
 
-/* Returns false if @recorded does not have it. */
-static bool find_origin(const struct field *recorded, const char *from, struct origin *origin)
+/* Parses a schema's FROM. Returns false if @recorded has no such field. */
+static bool find_origin(const struct field *recorded, const char *from, struct field_origin *origin)
 {
-	*origin = (struct origin){ RULE_COPY };
+	*origin = (struct field_origin){ RULE_COPY };
 	if (*from == '#') {
 		origin->rule = RULE_ARGUMENT;
 		origin->argument = from[1] - '0';
@@ -63,7 +63,8 @@ static bool find_origin(const struct field *recorded, const char *from, struct o
 	return field_is_integer(field) || (field->kind == FIELD_TEXT && origin->rule == RULE_COPY);
 }
 
-static struct field make_field(struct arena *arena, const char *type, const struct origin *origin)
+static struct field make_field(struct arena *arena, const char *type,
+			       const struct field_origin *origin)
 {
 	/* ftrace's text has a function's name where the kernel had its address. */
 	if (origin->rule == RULE_COPY &&
@@ -99,15 +100,15 @@ static struct lttng_class *add_class(struct source *trace, const char *name)
 	return class;
 }
 
-/* @recorded is a payload, or NULL for an event of our own. NULL if it lacks the first field. */
-static struct lttng_class *add_shaped(struct source *trace, const char *name, const char *shape,
-				      const struct field *recorded)
+/* @recorded is NULL for a synthetic event. Returns NULL if it lacks the schema's first field. */
+static struct lttng_class *add_from_schema(struct source *trace, const char *name,
+					   const char *schema, const struct field *recorded)
 {
 	struct arena *arena = &trace->arena;
 	struct field fields[MAX_FIELDS], payload = { .kind = FIELD_STRUCT, .place = PLACE_TAIL };
-	struct origin origins[MAX_FIELDS] = { 0 };
+	struct field_origin origins[MAX_FIELDS] = { 0 };
 	uint32_t count = 0;
-	AUTO_FREE char *words = xstrdup(shape);
+	AUTO_FREE char *words = xstrdup(schema);
 	char *rest;
 
 	for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
@@ -136,7 +137,7 @@ static struct lttng_class *add_shaped(struct source *trace, const char *name, co
 const struct lttng_class *lttng_class_declare(struct source *trace, const char *name,
 					      const char *fields)
 {
-	return add_shaped(trace, name, fields, NULL);
+	return add_from_schema(trace, name, fields, NULL);
 }
 
 static struct lttng_class *add_unchanged(struct source *trace, const char *name,
@@ -150,11 +151,11 @@ static struct lttng_class *add_unchanged(struct source *trace, const char *name,
 
 static char *syscall_event_name(const struct binding *binding, const char *call)
 {
-	const struct shape *shape = find_syscall_shape(call);
+	const struct lttng_schema *schema = find_syscall_schema(call);
 
 	return xasprintf("%ssyscall_%s_%s", binding->flags & BINDING_32_BIT ? "compat_" : "",
 			 binding->kind == KIND_SYSCALL_ENTRY ? "entry" : "exit",
-			 shape && shape->name ? shape->name : call);
+			 schema && schema->name ? schema->name : call);
 }
 
 static struct lttng_class *add_numbered_call(struct source *trace, const struct binding *binding,
@@ -162,24 +163,24 @@ static struct lttng_class *add_numbered_call(struct source *trace, const struct 
 {
 	AUTO_FREE char *name = syscall_event_name(binding, call);
 
-	return add_shaped(trace, name, fields, binding->payload)
-		       ?: add_shaped(trace, name, "", binding->payload);
+	return add_from_schema(trace, name, fields, binding->payload)
+		       ?: add_from_schema(trace, name, "", binding->payload);
 }
 
 static const char *call_fields(const struct binding *binding, const char *call)
 {
 	const struct field *arguments = field_member(binding->payload, "args");
-	const struct shape *shape = find_syscall_shape(call);
+	const struct lttng_schema *schema = find_syscall_schema(call);
 
 	if (binding->kind == KIND_SYSCALL_EXIT)
 		return strcmp(call, "mmap") ? "ret:s64" : "ret:x64";
-	if (shape && shape->fields && arguments && arguments->kind == FIELD_ARRAY &&
+	if (schema && schema->fields && arguments && arguments->kind == FIELD_ARRAY &&
 	    arguments->members->size == sizeof(uint64_t))
-		return shape->fields;
+		return schema->fields;
 	return "args:u64=@arguments.args";
 }
 
-/* One tracepoint stands for all calls, and tells them apart by number. */
+/* sys_enter and sys_exit serve all system calls. LTTng has a class for each call. */
 static struct lttng_class *add_numbered_calls(struct source *trace, const struct binding *binding)
 {
 	const struct labels *labels = binding->operands[OPERAND_NUMBER]->labels;
@@ -198,7 +199,7 @@ static struct lttng_class *add_numbered_calls(struct source *trace, const struct
 	return unknown;
 }
 
-/* The tracepoints of single calls have the call's number before its arguments. */
+/* The tracepoint of a single call begins with the call's number, which LTTng leaves out. */
 static struct lttng_class *add_named_call(struct source *trace, const struct event_class *recorded,
 					  const struct binding *binding)
 {
@@ -228,7 +229,7 @@ const struct lttng_class *lttng_class_translate(struct source *trace,
 						const struct binding *binding)
 {
 	const char *colon = strchr(recorded->name, ':');
-	const struct shape *shape = find_event_shape(colon ? colon + 1 : recorded->name);
+	const struct lttng_schema *schema = find_event_schema(colon ? colon + 1 : recorded->name);
 
 	if (binding->flags & BINDING_USERSPACE)
 		return add_unchanged(trace, recorded->name, recorded);
@@ -243,13 +244,13 @@ const struct lttng_class *lttng_class_translate(struct source *trace,
 
 		return add_unchanged(trace, name, recorded);
 	}
-	if (!shape)
+	if (!schema)
 		return add_unchanged(trace, recorded->name, recorded);
-	const char *name = shape->name ?: shape->recorded;
+	const char *name = schema->name ?: schema->recorded;
 
 	if (is_from_lttng(recorded))
 		return add_unchanged(trace, name, recorded);
-	return add_shaped(trace, name, shape->fields, binding->payload)
+	return add_from_schema(trace, name, schema->fields, binding->payload)
 		       ?: add_unchanged(trace, recorded->name, recorded);
 }
 
@@ -360,7 +361,8 @@ struct lttng_conversion {
 	const struct machine *machine;
 };
 
-static uint64_t convert_number(const struct lttng_conversion *from, const struct origin *origin)
+static uint64_t convert_number(const struct lttng_conversion *from,
+			       const struct field_origin *origin)
 {
 	if (origin->rule == RULE_TID)
 		return from->event->tid;
@@ -380,7 +382,7 @@ static uint64_t convert_number(const struct lttng_conversion *from, const struct
 		thread = model_find_thread(from->model, from->machine, (int32_t)value);
 		return thread ? thread->pid : NO_ID;
 	case RULE_LENGTH:
-		/* A read that is yet to be answered has no value. */
+		/* An MMIO read that has not been answered has no value. */
 		return operand_or(from->binding, from->event, OPERAND_DIRECTION, 1)
 			       ? min(value, sizeof(value))
 			       : 0;
@@ -389,7 +391,7 @@ static uint64_t convert_number(const struct lttng_conversion *from, const struct
 	}
 }
 
-static void convert_field(const struct lttng_conversion *from, const struct origin *origin,
+static void convert_field(const struct lttng_conversion *from, const struct field_origin *origin,
 			  const struct field *field, struct buffer *bytes)
 {
 	if (field->kind == FIELD_TEXT) {

@@ -1,4 +1,4 @@
-/* Event classes in LTTng's shapes, and the copying of values into them. */
+/* Event classes with LTTng's names and fields, and the conversion of events to them. */
 #pragma once
 
 #include "export/model_export.h"
@@ -16,17 +16,17 @@ enum {
 struct lttng_class {
 	struct event_class *class;
 	const struct field *payload; /* NULL if the recorded bytes serve as they are. */
-	const struct origin *origins;
+	const struct field_origin *origins;
 	const struct map *calls; /* For sys_enter and sys_exit: the named classes, by number. */
 };
 
-/* One for each field of an event that Weft makes up. */
+/* The value of one field of a synthetic event. */
 struct lttng_value {
 	int64_t number;
 	const char *text;
 };
 
-/* Each adds to @trace, and lasts as long. @fields are as in shapes.h, with no FROM. */
+/* These add a class to @trace, which owns it. @fields are as in schemas.h, with no FROM. */
 const struct lttng_class *lttng_class_declare(struct source *trace, const char *name,
 					      const char *fields);
 const struct lttng_class *lttng_class_translate(struct source *trace,
@@ -34,7 +34,7 @@ const struct lttng_class *lttng_class_translate(struct source *trace,
 						const struct binding *binding);
 void lttng_class_release(const struct lttng_class *class);
 
-/* Each points @event at a payload in @bytes, and gives it its class. */
+/* These two build a payload in @bytes, and set the data and the class of @event. */
 void lttng_class_fill(const struct lttng_class *class, const struct lttng_value *values,
 		      struct buffer *bytes, struct event *event);
 /* @event starts as a copy of the recorded one, from @machine. */

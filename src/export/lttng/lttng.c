@@ -1,8 +1,8 @@
 /*
- * Trace Compass gives every event to the thread that the CPU's last sched_switch put there. So for
- * each CPU this follows both who runs there and who the output has last shown there, and adds a
- * switch whenever the two differ. That one rule serves Xen, recordings of some processes, windows,
- * filters and loss.
+ * Trace Compass attributes each event to the thread that the CPU's last sched_switch put there. So
+ * for each CPU this file tracks two threads: the one that runs there, and the one that the output
+ * last switched to. It writes a switch whenever they differ. That one rule covers Xen, recordings
+ * of only some processes, windows, filters and lost events.
  */
 #include "export/lttng/lttng.h"
 
@@ -17,41 +17,36 @@ enum {
 
 #define UNKNOWN_PRIORITY (DEFAULT_PRIORITY - LTTNG_PRIORITY_BASE)
 
-struct occupant {
-	int32_t tid, pid;
-	const char *comm;
-};
+static const struct thread_info nobody = { .tid = NO_ID, .pid = NO_ID };
 
-static const struct occupant nobody = { NO_ID, NO_ID };
-
-struct seat {
-	int32_t cpu;
-	struct occupant running; /* Nobody if that is not known, or is filtered out. */
-	struct occupant shown;	 /* Nobody before the first switch. */
-	int64_t leaving_state;	 /* Of @shown. */
+/* The threads here have only a name, and the ids that exported_tid() and exported_pid() give. */
+struct lttng_cpu {
+	int32_t number;
+	struct thread_info running; /* By the model. Nobody if it is unknown or filtered out. */
+	struct thread_info written; /* By the last switch written. Nobody before the first. */
+	int64_t leaving_state;	    /* The prev_state for the switch that takes @written off. */
 	const char *idle_name;
-	uint32_t open_handlers;
+	uint32_t open_handlers; /* Interrupt handlers that were entered and have not exited. */
 	bool has_changed;
 };
 
-struct machine_state {
+struct lttng_machine {
 	const struct machine_traces *traces;
-	VECTOR(struct seat *) seats;
-	VECTOR(struct seat *) changed;
-	struct map dumped; /* By tid: those of the first dump. */
+	VECTOR(struct lttng_cpu *) cpus;
+	VECTOR(struct lttng_cpu *) changed;
+	struct map dumped; /* By tid: the threads in the first state dump. */
 	bool has_begun;
 	int64_t end;
 };
 
-struct export
-{
+struct lttng_export {
 	struct observer observer;
 	struct query *query;
 	struct run *run;
 	struct model *model;
 	struct lttng_traces traces;
 	struct ctf_writer *writer;
-	struct machine_state *machines;
+	struct lttng_machine *machines;
 	uint64_t runs_without_cpu;
 	struct batch batch; /* An empty one, for the writer. */
 	struct buffer bytes;
@@ -59,33 +54,37 @@ struct export
 	struct error *error;
 };
 
-static struct seat *find_seat(struct export *export, struct machine_state *machine, int32_t cpu)
+static struct lttng_cpu *find_cpu(struct lttng_export *export, struct lttng_machine *machine,
+				  int32_t number)
 {
-	if (cpu < 0 || cpu >= MAX_CPUS)
+	if (number < 0 || number >= MAX_CPUS)
 		return NULL;
-	while (machine->seats.count <= (size_t)cpu)
-		vector_add(&machine->seats);
-	struct seat **seat = &machine->seats.items[cpu];
+	while (machine->cpus.count <= (size_t)number)
+		vector_add(&machine->cpus);
+	struct lttng_cpu **cpu = &machine->cpus.items[number];
 
-	if (unlikely(!*seat)) {
-		*seat = arena_new(&export->arena, struct seat, 1);
-		**seat = (struct seat){
-			.cpu = cpu,
+	if (unlikely(!*cpu)) {
+		*cpu = arena_new(&export->arena, struct lttng_cpu, 1);
+		**cpu = (struct lttng_cpu){
+			.number = number,
 			.running = nobody,
-			.shown = nobody,
+			.written = nobody,
 			.leaving_state = LTTNG_STATE_UNKNOWN,
-			.idle_name = arena_printf(&export->arena, "swapper/%d", cpu),
+			.idle_name = arena_printf(&export->arena, "swapper/%d", number),
 		};
 	}
-	return *seat;
+	return *cpu;
 }
 
-static struct occupant occupant_of(const struct thread *thread)
+static struct thread_info exported_info(const struct thread *thread)
 {
-	return (struct occupant){ exported_tid(thread), exported_pid(thread), thread->comm };
+	return (struct thread_info){ .tid = exported_tid(thread),
+				     .pid = exported_pid(thread),
+				     .comm = thread->comm };
 }
 
-static void write_event(struct export *export, struct event *event, struct occupant context)
+static void write_event(struct lttng_export *export, struct event *event,
+			struct thread_info context)
 {
 	event->tid = context.tid;
 	event->pid = context.pid;
@@ -95,92 +94,95 @@ static void write_event(struct export *export, struct event *event, struct occup
 	export->error = export->error ?: ctf_writer_add(export->writer, &event, 1);
 }
 
-static void write_made(struct export *export, const struct machine_state *machine,
-		       enum made_event kind, int64_t time, int32_t cpu, struct occupant context,
-		       const struct lttng_value *values)
+static void write_synthetic(struct lttng_export *export, const struct lttng_machine *machine,
+			    enum synthetic_event kind, int64_t time, int32_t cpu,
+			    struct thread_info context, const struct lttng_value *values)
 {
 	struct event event = { .time = time, .cpu = cpu };
 
-	lttng_class_fill(machine->traces->made[kind], values, &export->bytes, &event);
+	lttng_class_fill(machine->traces->synthetic[kind], values, &export->bytes, &event);
 	write_event(export, &event, context);
 }
 
-static struct occupant or_idle(const struct seat *seat, struct occupant occupant)
+static struct thread_info or_idle(const struct lttng_cpu *cpu, struct thread_info info)
 {
-	return occupant.tid == NO_ID || !occupant.tid ? (struct occupant){ 0, 0, seat->idle_name }
-						      : occupant;
+	return info.tid == NO_ID || !info.tid ? (struct thread_info){ .comm = cpu->idle_name }
+					      : info;
 }
 
-static void show(struct export *export, const struct machine_state *machine, struct seat *seat,
-		 enum made_event kind, int64_t time, struct occupant occupant)
+static void write_switch(struct lttng_export *export, const struct lttng_machine *machine,
+			 struct lttng_cpu *cpu, enum synthetic_event kind, int64_t time,
+			 struct thread_info info)
 {
-	struct occupant previous = or_idle(seat, seat->shown), next = or_idle(seat, occupant);
+	struct thread_info previous = or_idle(cpu, cpu->written), next = or_idle(cpu, info);
 
 	if (previous.tid != next.tid)
-		write_made(export, machine, kind, time, seat->cpu, previous,
-			   (const struct lttng_value[]){
-				   { .text = previous.comm },
-				   { previous.tid },
-				   { UNKNOWN_PRIORITY },
-				   { previous.tid ? seat->leaving_state : LTTNG_RUNNABLE },
-				   { .text = next.comm },
-				   { next.tid },
-				   { UNKNOWN_PRIORITY },
-				   { true } });
-	if (previous.tid != next.tid || occupant.tid != NO_ID)
-		seat->shown = next;
-	seat->leaving_state = LTTNG_STATE_UNKNOWN;
+		write_synthetic(export, machine, kind, time, cpu->number, previous,
+				(const struct lttng_value[]){
+					{ .text = previous.comm },
+					{ previous.tid },
+					{ UNKNOWN_PRIORITY },
+					{ previous.tid ? cpu->leaving_state : LTTNG_RUNNABLE },
+					{ .text = next.comm },
+					{ next.tid },
+					{ UNKNOWN_PRIORITY },
+					{ true } });
+	if (previous.tid != next.tid || info.tid != NO_ID)
+		cpu->written = next;
+	cpu->leaving_state = LTTNG_STATE_UNKNOWN;
 }
 
-/* A thread is on one CPU at a time. */
-static void supply(struct export *export, const struct machine_state *machine, struct seat *seat,
-		   int64_t time, struct occupant occupant)
+/* Writes a switch that was not recorded, after taking the thread off any other CPU. */
+static void supply_switch(struct lttng_export *export, const struct lttng_machine *machine,
+			  struct lttng_cpu *cpu, int64_t time, struct thread_info info)
 {
-	vector_for_each(other, &machine->seats)
-		if (occupant.tid && *other && *other != seat && (*other)->shown.tid == occupant.tid)
-			show(export, machine, *other, SUPPLIED_SWITCH, time, nobody);
-	show(export, machine, seat, SUPPLIED_SWITCH, time, occupant);
+	vector_for_each(other, &machine->cpus)
+		if (info.tid && *other && *other != cpu && (*other)->written.tid == info.tid)
+			write_switch(export, machine, *other, SUPPLIED_SWITCH, time, nobody);
+	write_switch(export, machine, cpu, SUPPLIED_SWITCH, time, info);
 }
 
-static void catch_up(struct export *export, struct machine_state *machine, enum made_event kind,
-		     int64_t time)
+static void write_pending_switches(struct lttng_export *export, struct lttng_machine *machine,
+				   enum synthetic_event kind, int64_t time)
 {
-	vector_for_each(seat, &machine->changed) {
-		(*seat)->has_changed = false;
-		show(export, machine, *seat, kind, time, (*seat)->running);
+	vector_for_each(cpu, &machine->changed) {
+		(*cpu)->has_changed = false;
+		write_switch(export, machine, *cpu, kind, time, (*cpu)->running);
 	}
 	machine->changed.count = 0;
 }
 
-static void note_change(struct machine_state *machine, struct seat *seat, struct occupant running)
+static void note_change(struct lttng_machine *machine, struct lttng_cpu *cpu,
+			struct thread_info running)
 {
-	seat->running = running;
-	if (!seat->has_changed)
-		vector_push(&machine->changed, seat);
-	seat->has_changed = true;
+	cpu->running = running;
+	if (!cpu->has_changed)
+		vector_push(&machine->changed, cpu);
+	cpu->has_changed = true;
 }
 
-static void dump_thread(struct export *export, const struct machine_state *machine, int64_t time,
-			int32_t cpu, struct occupant thread, int status)
+static void dump_thread(struct lttng_export *export, const struct lttng_machine *machine,
+			int64_t time, int32_t cpu, struct thread_info thread, int status)
 {
-	write_made(export, machine, MADE_DUMP, time, cpu, nobody,
-		   (const struct lttng_value[]){ { thread.tid },
-						 { thread.pid },
-						 { 0 },
-						 { .text = thread.comm },
-						 { status } });
+	write_synthetic(export, machine, SYNTHETIC_DUMP, time, cpu, nobody,
+			(const struct lttng_value[]){ { thread.tid },
+						      { thread.pid },
+						      { 0 },
+						      { .text = thread.comm },
+						      { status } });
 }
 
 static int by_tid(const void *a, const void *b)
 {
-	return three_way(((const struct occupant *)a)->tid, ((const struct occupant *)b)->tid);
+	return three_way(((const struct thread_info *)a)->tid,
+			 ((const struct thread_info *)b)->tid);
 }
 
-/* Only perf says which threads there are from the start. The others are dumped as they appear. */
-static void dump_listed_threads(struct export *export, struct machine_state *machine,
+/* Only perf lists the threads that exist at the start. Otherwise each is dumped as it appears. */
+static void dump_listed_threads(struct lttng_export *export, struct lttng_machine *machine,
 				const struct trace *trace, int64_t time, int32_t cpu)
 {
-	AUTO_VECTOR(struct occupant) threads = { 0 };
+	AUTO_VECTOR(struct thread_info) threads = { 0 };
 
 	map_for_each(entry, &trace->source->threads) {
 		const struct thread_record *record = source_thread(
@@ -188,8 +190,9 @@ static void dump_listed_threads(struct export *export, struct machine_state *mac
 
 		if (record && record->tid > 0 && record->name &&
 		    !map_get(&machine->dumped, entry->key))
-			vector_push(&threads,
-				    (struct occupant){ record->tid, record->pid, record->name });
+			vector_push(&threads, (struct thread_info){ .tid = record->tid,
+								    .pid = record->pid,
+								    .comm = record->name });
 	}
 	vector_sort(&threads, by_tid);
 	vector_for_each(thread, &threads) {
@@ -198,26 +201,26 @@ static void dump_listed_threads(struct export *export, struct machine_state *mac
 	}
 }
 
-static void dump_first(struct export *export, const struct machine *recorded, int64_t time,
-		       int32_t cpu)
+static void write_first_dump(struct lttng_export *export, const struct machine *recorded,
+			     int64_t time, int32_t cpu)
 {
-	struct machine_state *machine = &export->machines[recorded->index];
+	struct lttng_machine *machine = &export->machines[recorded->index];
 
 	if (export->query->filter || !machine->traces->kernel)
 		return;
 	vector_for_each(trace, &export->query->timeline->traces) {
 		if (trace->machine != recorded || !trace->source->threads_are_timed)
 			continue;
-		write_made(export, machine, MADE_DUMP_START, time, cpu, nobody, NULL);
+		write_synthetic(export, machine, SYNTHETIC_DUMP_START, time, cpu, nobody, NULL);
 		dump_listed_threads(export, machine, trace, time, cpu);
-		write_made(export, machine, MADE_DUMP_END, time, cpu, nobody, NULL);
+		write_synthetic(export, machine, SYNTHETIC_DUMP_END, time, cpu, nobody, NULL);
 	}
 }
 
-/* Returns whether the window has begun. Until then, changes pile up. */
-static bool begin_window(struct export *export, const struct moment *now)
+/* Returns whether the window has begun. When it begins, writes who is running on each CPU. */
+static bool begin_window(struct lttng_export *export, const struct moment *now)
 {
-	struct machine_state *machine = &export->machines[now->trace->machine->index];
+	struct lttng_machine *machine = &export->machines[now->trace->machine->index];
 	int64_t begin = export->query->window.begin;
 	int64_t time = now->event ? now->event->time : now->time;
 
@@ -225,10 +228,11 @@ static bool begin_window(struct export *export, const struct moment *now)
 		return machine->has_begun;
 	machine->has_begun = true;
 	if (machine->changed.count)
-		dump_first(export, now->trace->machine, begin, machine->changed.items[0]->cpu);
+		write_first_dump(export, now->trace->machine, begin,
+				 machine->changed.items[0]->number);
 	else if (now->event && time <= export->query->window.end)
-		dump_first(export, now->trace->machine, time, max(now->event->cpu, 0));
-	catch_up(export, machine, SUPPLIED_SWITCH, begin);
+		write_first_dump(export, now->trace->machine, time, max(now->event->cpu, 0));
+	write_pending_switches(export, machine, SUPPLIED_SWITCH, begin);
 	return true;
 }
 
@@ -246,8 +250,8 @@ static int64_t leaving_state(enum thread_state next)
 	}
 }
 
-/* Whether it tells of scheduling in other words than Linux's, so that ours take its place. */
-static bool is_foreign(const struct binding *binding)
+/* Whether the event tells of scheduling in a form that Trace Compass does not understand. */
+static bool is_other_scheduler_event(const struct binding *binding)
 {
 	return binding->family == FAMILY_SCHEDULER &&
 	       (binding->kind == KIND_OWN_SWITCH || binding->kind == KIND_RUNSTATE ||
@@ -255,77 +259,78 @@ static bool is_foreign(const struct binding *binding)
 		binding->kind == KIND_SWITCH_OUT || binding->flags & BINDING_BARE_METAL);
 }
 
-static void show_waking(struct export *export, struct machine_state *machine,
-			const struct moment *now, const struct thread *thread)
+static void write_waking(struct lttng_export *export, struct lttng_machine *machine,
+			 const struct moment *now, const struct thread *thread)
 {
-	const struct seat *seat = find_seat(export, machine, max(now->event->cpu, 0));
+	const struct lttng_cpu *cpu = find_cpu(export, machine, max(now->event->cpu, 0));
 
-	if (seat && machine->traces->kernel && now->time <= export->query->window.end &&
+	if (cpu && machine->traces->kernel && now->time <= export->query->window.end &&
 	    query_accepts_thread(export->query, now->trace, thread, now->marks))
-		write_made(export, machine, MADE_WAKING, now->time, seat->cpu, seat->shown,
-			   (const struct lttng_value[]){
-				   { .text = thread->comm },
-				   { exported_tid(thread) },
-				   { UNKNOWN_PRIORITY },
-				   { thread->cpu ? thread->cpu->number : seat->cpu } });
+		write_synthetic(export, machine, SYNTHETIC_WAKING, now->time, cpu->number,
+				cpu->written,
+				(const struct lttng_value[]){
+					{ .text = thread->comm },
+					{ exported_tid(thread) },
+					{ UNKNOWN_PRIORITY },
+					{ thread->cpu ? thread->cpu->number : cpu->number } });
 }
 
-/* Xen can pause a waiting vCPU, but under Linux only a run ends a wait. This one is empty. */
-static void end_wait(struct export *export, struct machine_state *machine, const struct moment *now,
-		     const struct thread *thread)
+/* Xen can pause a waiting vCPU, but in Linux only a run ends a wait. This writes an empty run. */
+static void end_wait(struct lttng_export *export, struct lttng_machine *machine,
+		     const struct moment *now, const struct thread *thread)
 {
-	struct seat *seat = find_seat(export, machine, thread->cpu->number);
-	struct occupant holder = seat->shown;
+	struct lttng_cpu *cpu = find_cpu(export, machine, thread->cpu->number);
+	struct thread_info interrupted = cpu->written;
 
 	if (now->time > export->query->window.end ||
 	    !query_accepts_thread(export->query, now->trace, thread, now->marks))
 		return;
-	seat->leaving_state = LTTNG_RUNNABLE;
-	show(export, machine, seat, SUPPLIED_SWITCH, now->time, occupant_of(thread));
-	seat->leaving_state = LTTNG_INTERRUPTIBLE;
-	show(export, machine, seat, SUPPLIED_SWITCH, now->time, holder);
+	cpu->leaving_state = LTTNG_RUNNABLE;
+	write_switch(export, machine, cpu, SUPPLIED_SWITCH, now->time, exported_info(thread));
+	cpu->leaving_state = LTTNG_INTERRUPTIBLE;
+	write_switch(export, machine, cpu, SUPPLIED_SWITCH, now->time, interrupted);
 }
 
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
 		     enum thread_state next, const struct cpu *next_cpu)
 {
-	struct export *export = container_of(observer, struct export, observer);
-	struct machine_state *machine = &export->machines[thread->machine->index];
+	struct lttng_export *export = container_of(observer, struct lttng_export, observer);
+	struct lttng_machine *machine = &export->machines[thread->machine->index];
 	bool has_begun = begin_window(export, now);
 
 	if (!machine->traces->kernel)
 		return;
 	if (thread->cpu && thread->cpu->current == thread) {
-		struct seat *seat = find_seat(export, machine, thread->cpu->number);
+		struct lttng_cpu *cpu = find_cpu(export, machine, thread->cpu->number);
 
-		if (seat->shown.tid == exported_tid(thread))
-			seat->leaving_state = leaving_state(next);
-		note_change(machine, seat, nobody);
+		if (cpu->written.tid == exported_tid(thread))
+			cpu->leaving_state = leaving_state(next);
+		note_change(machine, cpu, nobody);
 	} else if (next == THREAD_WAITING && has_begun && now->event &&
-		   is_foreign(event_binding(export->query->vocabulary, now->event))) {
-		show_waking(export, machine, now, thread);
+		   is_other_scheduler_event(event_binding(export->query->vocabulary, now->event))) {
+		write_waking(export, machine, now, thread);
 	} else if (thread->state == THREAD_WAITING && next == THREAD_BLOCKED && thread->cpu &&
 		   has_begun) {
 		end_wait(export, machine, now, thread);
 	}
 	if (next == THREAD_RUNNING && next_cpu) {
-		/* The filter goes by the CPU that it comes to. */
+		/* The filter must see the CPU that the thread arrives on. */
 		struct thread arrived = *thread;
 
 		arrived.cpu = (struct cpu *)next_cpu;
-		note_change(machine, find_seat(export, machine, next_cpu->number),
+		note_change(machine, find_cpu(export, machine, next_cpu->number),
 			    query_accepts_thread(export->query, now->trace, &arrived, now->marks)
-				    ? occupant_of(thread)
+				    ? exported_info(thread)
 				    : nobody);
 	}
 	export->runs_without_cpu += next == THREAD_RUNNING && !next_cpu;
-	/* One recording has ended, and another goes on. */
+	/* One of the machine's recordings has ended, and another continues. */
 	if (!now->event && has_begun && next != THREAD_RUNNING &&
 	    now->time < min(machine->end, export->query->window.end))
-		catch_up(export, machine, SUPPLIED_SWITCH, now->time);
+		write_pending_switches(export, machine, SUPPLIED_SWITCH, now->time);
 }
 
-static void write_gap(struct export *export, const struct machine_traces *traces,
+static void write_gap(struct lttng_export *export, const struct machine_traces *traces,
 		      const struct event *recorded)
 {
 	struct time_range window = export->query->window;
@@ -344,8 +349,8 @@ static void write_gap(struct export *export, const struct machine_traces *traces
 	write_event(export, &event, nobody);
 }
 
-/* Next to a switch, an event may name the thread that is leaving. These cannot be there. */
-static bool proves_thread(const struct model *model, const struct binding *binding)
+/* Near a switch, an event may name the thread that is leaving. These events never do. */
+static bool proves_thread_is_running(const struct model *model, const struct binding *binding)
 {
 	return binding->family == FAMILY_SYSCALLS || binding->family == FAMILY_EXITS ||
 	       binding->kind == KIND_WAKING ||
@@ -353,58 +358,59 @@ static bool proves_thread(const struct model *model, const struct binding *bindi
 		 model_count(model, KIND_SWITCH_IN) || model_count(model, KIND_RUNSTATE));
 }
 
-static void introduce(struct export *export, struct machine_state *machine, struct seat *seat,
-		      const struct moment *now, const struct binding *binding,
-		      struct thread *thread)
+static void make_thread_current(struct lttng_export *export, struct lttng_machine *machine,
+				struct lttng_cpu *cpu, const struct moment *now,
+				const struct binding *binding, struct thread *thread)
 {
-	struct occupant occupant = occupant_of(thread);
+	struct thread_info info = exported_info(thread);
 	void **is_dumped = &thread->data[export->observer.index];
 
-	if (occupant.tid == NO_ID || thread->state == THREAD_DEAD)
+	if (info.tid == NO_ID || thread->state == THREAD_DEAD)
 		return;
-	if (seat->shown.tid != occupant.tid && binding->kind != KIND_SWITCH &&
-	    seat->running.tid == NO_ID &&
-	    (proves_thread(export->model, binding) || seat->shown.tid == NO_ID))
-		supply(export, machine, seat, now->time, occupant);
-	if (likely(*is_dumped) || !occupant.tid || !occupant.comm)
+	if (cpu->written.tid != info.tid && binding->kind != KIND_SWITCH &&
+	    cpu->running.tid == NO_ID &&
+	    (proves_thread_is_running(export->model, binding) || cpu->written.tid == NO_ID))
+		supply_switch(export, machine, cpu, now->time, info);
+	if (likely(*is_dumped) || !info.tid || !info.comm)
 		return;
 	*is_dumped = export;
-	if (!map_get(&machine->dumped, occupant.tid) && binding->kind != KIND_SWITCH)
-		dump_thread(export, machine, now->time, seat->cpu, occupant, DUMPED_RUNNING);
+	if (!map_get(&machine->dumped, info.tid) && binding->kind != KIND_SWITCH)
+		dump_thread(export, machine, now->time, cpu->number, info, DUMPED_RUNNING);
 }
 
-static void follow_recorded_switch(struct export *export, struct machine_state *machine,
-				   struct seat *seat, const struct moment *now,
+static void follow_recorded_switch(struct lttng_export *export, struct lttng_machine *machine,
+				   struct lttng_cpu *cpu, const struct moment *now,
 				   const struct binding *binding, const struct thread *thread)
 {
 	const struct event *event = now->event;
 	int32_t next = (int32_t)operand_or(binding, event, OPERAND_NEXT_TID, NO_ID);
 	struct text name = operand_text(binding, event, OPERAND_NEXT_COMM);
 
-	if (thread && seat->shown.tid != NO_ID && seat->shown.tid != exported_tid(thread) &&
-	    seat->shown.tid != next)
-		supply(export, machine, seat, now->time, occupant_of(thread));
-	seat->leaving_state = LTTNG_STATE_UNKNOWN;
-	if (seat->running.tid == next)
-		seat->shown = seat->running;
+	if (thread && cpu->written.tid != NO_ID && cpu->written.tid != exported_tid(thread) &&
+	    cpu->written.tid != next)
+		supply_switch(export, machine, cpu, now->time, exported_info(thread));
+	cpu->leaving_state = LTTNG_STATE_UNKNOWN;
+	if (cpu->running.tid == next)
+		cpu->written = cpu->running;
 	else
-		seat->shown =
-			(struct occupant){ next, NO_ID,
-					   model_intern(export->model, name.data, name.length) };
+		cpu->written = (struct thread_info){ .tid = next,
+						     .pid = NO_ID,
+						     .comm = model_intern(export->model, name.data,
+									  name.length) };
 }
 
-/* Such an exit empties the Control Flow view of Trace Compass 12.0. */
-static bool is_lone_handler_exit(struct seat *seat, const struct binding *binding)
+/* An exit without an entry empties the Control Flow view of Trace Compass 12.0. */
+static bool is_unmatched_irq_exit(struct lttng_cpu *cpu, const struct binding *binding)
 {
 	if (!binding->operands[OPERAND_NUMBER] || binding->subject)
 		return false;
-	if (binding->kind == KIND_IRQ_EXIT && !seat->open_handlers)
+	if (binding->kind == KIND_IRQ_EXIT && !cpu->open_handlers)
 		return true;
-	seat->open_handlers += (binding->kind == KIND_IRQ_ENTRY) - (binding->kind == KIND_IRQ_EXIT);
+	cpu->open_handlers += (binding->kind == KIND_IRQ_ENTRY) - (binding->kind == KIND_IRQ_EXIT);
 	return false;
 }
 
-static void write_recorded(struct export *export, struct machine_state *machine,
+static void write_recorded(struct lttng_export *export, struct lttng_machine *machine,
 			   const struct moment *now, const struct binding *binding,
 			   struct thread *thread)
 {
@@ -416,62 +422,64 @@ static void write_recorded(struct export *export, struct machine_state *machine,
 
 	if (event.cpu == NO_ID && binding->flags & BINDING_BARE_METAL)
 		event.cpu = 0;
-	struct seat *seat = is_kernel ? find_seat(export, machine, event.cpu) : NULL;
+	struct lttng_cpu *cpu = is_kernel ? find_cpu(export, machine, event.cpu) : NULL;
 
-	if (seat && !export->query->filter && is_lone_handler_exit(seat, binding))
+	if (cpu && !export->query->filter && is_unmatched_irq_exit(cpu, binding))
 		return;
-	if (seat && thread)
-		introduce(export, machine, seat, now, binding, thread);
-	if (seat && binding->kind == KIND_SWITCH)
-		follow_recorded_switch(export, machine, seat, now, binding, thread);
+	if (cpu && thread)
+		make_thread_current(export, machine, cpu, now, binding, thread);
+	if (cpu && binding->kind == KIND_SWITCH)
+		follow_recorded_switch(export, machine, cpu, now, binding, thread);
 	lttng_class_convert(class, binding, export->model, now->trace->machine, &export->bytes,
 			    &event);
-	write_event(export, &event, thread && !has_own_context ? occupant_of(thread) : nobody);
+	write_event(export, &event, thread && !has_own_context ? exported_info(thread) : nobody);
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
 		     const struct binding *binding, struct thread *thread)
 {
-	struct export *export = container_of(observer, struct export, observer);
-	struct machine_state *machine = &export->machines[now->trace->machine->index];
+	struct lttng_export *export = container_of(observer, struct lttng_export, observer);
+	struct lttng_machine *machine = &export->machines[now->trace->machine->index];
 	bool has_begun = begin_window(export, now);
 
 	if (now->time > export->query->window.end)
 		return;
 	if (has_begun && binding->kind != KIND_SWITCH)
-		catch_up(export, machine, is_foreign(binding) ? MADE_SWITCH : SUPPLIED_SWITCH,
-			 now->time);
+		write_pending_switches(export, machine,
+				       is_other_scheduler_event(binding) ? SYNTHETIC_SWITCH
+									 : SUPPLIED_SWITCH,
+				       now->time);
 	if (unlikely(event_is_gap(now->event)))
 		write_gap(export, machine->traces, now->event);
 	else if (now->event->class->role == ROLE_EVENT &&
 		 query_accepts_event(export->query, now, thread))
 		write_recorded(export, machine, now, binding, thread);
 	if (has_begun)
-		catch_up(export, machine, SUPPLIED_SWITCH, now->time);
+		write_pending_switches(export, machine, SUPPLIED_SWITCH, now->time);
 }
 
-static void prepare_machines(struct export *export)
+static void prepare_machines(struct lttng_export *export)
 {
 	struct timeline *timeline = export->query->timeline;
 
 	export->machines =
-		arena_new(&export->arena, struct machine_state, timeline->machines.count);
+		arena_new(&export->arena, struct lttng_machine, timeline->machines.count);
 	for (size_t i = 0; i < timeline->machines.count; i++)
 		export->machines[i] =
-			(struct machine_state){ &export->traces.machines[i], .end = TIME_MIN };
+			(struct lttng_machine){ &export->traces.machines[i], .end = TIME_MIN };
 	vector_for_each(trace, &timeline->traces) {
-		struct machine_state *machine = &export->machines[trace->machine->index];
+		struct lttng_machine *machine = &export->machines[trace->machine->index];
 
 		machine->end = max(machine->end, trace_range(trace).end);
 	}
 }
 
-static void release(struct export *export)
+static void export_free(struct lttng_export *export)
 {
 	ctf_writer_destroy(export->writer);
 	run_close(export->run);
 	for (size_t i = 0; i < export->query->timeline->machines.count; i++) {
-		vector_free(&export->machines[i].seats);
+		vector_free(&export->machines[i].cpus);
 		vector_free(&export->machines[i].changed);
 		map_free(&export->machines[i].dumped);
 	}
@@ -484,8 +492,8 @@ struct error *export_lttng(struct query *query, const char *folder,
 			   const struct interruption *interruption)
 {
 	struct timeline *timeline = query->timeline;
-	struct export export = { { .event = on_event, .stray = on_event, .state = on_state },
-				 query };
+	struct lttng_export export = { { .event = on_event, .stray = on_event, .state = on_state },
+				       query };
 
 	lttng_traces_init(&export.traces, query);
 	prepare_machines(&export);
@@ -497,6 +505,6 @@ struct error *export_lttng(struct query *query, const char *folder,
 
 	error = error ?: ctf_writer_finish(export.writer, NULL);
 	note_runs_without_cpu(timeline, export.runs_without_cpu);
-	release(&export);
+	export_free(&export);
 	return error;
 }

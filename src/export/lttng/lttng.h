@@ -1,4 +1,4 @@
-/* A timeline as LTTng would have recorded it, which is what Trace Compass analyzes best. */
+/* Exports a timeline as LTTng would have recorded it, which Trace Compass analyzes best. */
 #pragma once
 
 #include "export/model_export.h"

@@ -12,14 +12,14 @@ enum {
 
 static const struct {
 	const char *name, *fields;
-} made_events[MADE_COUNT] = {
-	[MADE_SWITCH] = { "sched_switch", SWITCH_FIELDS },
+} synthetic_events[SYNTHETIC_COUNT] = {
+	[SYNTHETIC_SWITCH] = { "sched_switch", SWITCH_FIELDS },
 	[SUPPLIED_SWITCH] = { "sched_switch", SWITCH_FIELDS " weft_supplied:u8" },
-	[MADE_WAKING] = { "sched_waking", "comm:str tid:s32 prio:s32 target_cpu:s32" },
-	[MADE_DUMP_START] = { "lttng_statedump_start", "" },
-	[MADE_DUMP] = { "lttng_statedump_process_state",
-			"tid:s32 pid:s32 ppid:s32 name:str status:s32" },
-	[MADE_DUMP_END] = { "lttng_statedump_end", "" },
+	[SYNTHETIC_WAKING] = { "sched_waking", "comm:str tid:s32 prio:s32 target_cpu:s32" },
+	[SYNTHETIC_DUMP_START] = { "lttng_statedump_start", "" },
+	[SYNTHETIC_DUMP] = { "lttng_statedump_process_state",
+			     "tid:s32 pid:s32 ppid:s32 name:str status:s32" },
+	[SYNTHETIC_DUMP_END] = { "lttng_statedump_end", "" },
 };
 
 /* A machine's name comes from a trace, so it may be anything. */
@@ -64,8 +64,8 @@ static void add_input(struct lttng_traces *traces, const struct vocabulary *voca
 	}
 }
 
-static void identify(struct source *trace, const struct timeline *timeline,
-		     const struct machine *machine)
+static void copy_boot_and_release(struct source *trace, const struct timeline *timeline,
+				  const struct machine *machine)
 {
 	vector_for_each(input, &timeline->traces) {
 		if (!trace || input->machine != machine)
@@ -85,11 +85,11 @@ static void add_machine(struct lttng_traces *traces, const struct query *query,
 			add_input(traces, query->vocabulary, input, folder, sources);
 	if (!own->kernel && !own->userspace)
 		own->kernel = add_trace(sources, folder, "kernel");
-	for (size_t i = 0; own->kernel && i < MADE_COUNT; i++)
-		own->made[i] = lttng_class_declare(own->kernel, made_events[i].name,
-						   made_events[i].fields);
-	identify(own->kernel, query->timeline, machine);
-	identify(own->userspace, query->timeline, machine);
+	for (size_t i = 0; own->kernel && i < SYNTHETIC_COUNT; i++)
+		own->synthetic[i] = lttng_class_declare(own->kernel, synthetic_events[i].name,
+							synthetic_events[i].fields);
+	copy_boot_and_release(own->kernel, query->timeline, machine);
+	copy_boot_and_release(own->userspace, query->timeline, machine);
 }
 
 void lttng_traces_init(struct lttng_traces *traces, const struct query *query)

@@ -1,22 +1,22 @@
-/* The traces of an export, as the sources of a second timeline, which the CTF writer is given. */
+/* The traces to be written. They are the sources of a second timeline, for the CTF writer. */
 #pragma once
 
 #include "export/lttng/classes.h"
 
-/* Events that Weft makes up, and the fields that lttng_class_fill() takes for each. */
-enum made_event {
-	MADE_SWITCH,	 /* LTTng's seven. */
-	SUPPLIED_SWITCH, /* Those, and a mark that no switch was recorded here. */
-	MADE_WAKING,	 /* comm, tid, prio, target_cpu */
-	MADE_DUMP_START,
-	MADE_DUMP, /* tid, pid, ppid, name, status */
-	MADE_DUMP_END,
-	MADE_COUNT,
+/* Events that the export adds, and the fields that lttng_class_fill() takes for each. */
+enum synthetic_event {
+	SYNTHETIC_SWITCH, /* The seven fields of LTTng's sched_switch. */
+	SUPPLIED_SWITCH,  /* The same, and a flag: no switch was recorded here. */
+	SYNTHETIC_WAKING, /* comm, tid, prio, target_cpu */
+	SYNTHETIC_DUMP_START,
+	SYNTHETIC_DUMP, /* tid, pid, ppid, name, status */
+	SYNTHETIC_DUMP_END,
+	SYNTHETIC_COUNT,
 };
 
 struct machine_traces {
 	struct source *kernel, *userspace; /* Either may be NULL. */
-	const struct lttng_class *made[MADE_COUNT];
+	const struct lttng_class *synthetic[SYNTHETIC_COUNT];
 };
 
 struct lttng_traces {

@@ -205,7 +205,7 @@ struct error *packer_flush(struct packer *packer, uint32_t pair, struct sink *si
 	for (size_t i = STREAMS_PER_PAIR; i--;) {
 		struct output_stream *stream = streams_of(packer, pair)[i];
 
-		if (stream->owes_packet)
+		if (stream->has_unreported_loss)
 			packet_open(stream, max(stream->clock, stream->loss_end));
 		packet_close(&packer->packets, stream);
 		size_t size = stream->buffer.size;
@@ -222,7 +222,7 @@ struct error *packer_flush(struct packer *packer, uint32_t pair, struct sink *si
 struct error *packer_add_empty_packets(struct packer *packer, int64_t time, struct sink *sink)
 {
 	vector_for_each(stream, &packer->trace.streams)
-		if (!(*stream)->packet_is_open && !(*stream)->owes_packet)
+		if (!(*stream)->packet_is_open && !(*stream)->has_unreported_loss)
 			packet_open(*stream, max((*stream)->clock, (uint64_t)time));
 	for (uint32_t pair = 0; pair < packer->pair_count; pair++)
 		TRY(packer_flush(packer, pair, sink));

@@ -1,4 +1,4 @@
-#include "export/lttng/shapes.h"
+#include "export/lttng/schemas.h"
 
 #include <string.h>
 
@@ -12,7 +12,7 @@
 #define BIO REQUEST RWBS " tid:s32=@tid comm:str"
 
 /* clang-format off */
-static const struct shape events[] = {
+static const struct lttng_schema events[] = {
 	{ "sched_switch", NULL,
 	  "prev_comm:str prev_tid:s32=prev_pid prev_prio:s32=@priority.prev_prio "
 	  "prev_state:s64=@state.prev_state next_comm:str next_tid:s32=next_pid "
@@ -57,7 +57,7 @@ static const struct shape events[] = {
 	{ "block_bio_backmerge", NULL, BIO },
 	{ "block_bio_frontmerge", NULL, BIO },
 
-	/* The first fields of these are x86's alone. */
+	/* Each of these begins with a field that only x86 has, so it applies only there. */
 	{ "kvm_entry", "kvm_x86_entry", "vcpu_id:u32" },
 	{ "kvm_exit", "kvm_x86_exit",
 	  "exit_reason:u32 guest_rip:u64 isa:u32 info1:u64 info2:u64 intr_info:u32 error_code:u32 "
@@ -73,10 +73,10 @@ static const struct shape events[] = {
 };
 
 /*
- * LTTng names some calls after the kernel's functions. Of its arguments, these are the ones that a
- * register holds, and that are in the same register on every 64-bit architecture.
+ * LTTng names some calls after the kernel's functions. Only those arguments are listed that are
+ * passed by value, and in the same position on every 64-bit architecture.
  */
-static const struct shape syscalls[] = {
+static const struct lttng_schema syscalls[] = {
 	{ "stat", "newstat" },
 	{ "lstat", "newlstat" },
 	{ "fstat", "newfstat", "fd:u32=#0" },
@@ -129,20 +129,21 @@ static const struct shape syscalls[] = {
 };
 /* clang-format on */
 
-static const struct shape *find(const struct shape *shapes, size_t count, const char *recorded)
+static const struct lttng_schema *find(const struct lttng_schema *schemas, size_t count,
+				       const char *recorded)
 {
 	for (size_t i = 0; i < count; i++)
-		if (!strcmp(shapes[i].recorded, recorded))
-			return &shapes[i];
+		if (!strcmp(schemas[i].recorded, recorded))
+			return &schemas[i];
 	return NULL;
 }
 
-const struct shape *find_event_shape(const char *recorded)
+const struct lttng_schema *find_event_schema(const char *recorded)
 {
 	return find(events, ARRAY_SIZE(events), recorded);
 }
 
-const struct shape *find_syscall_shape(const char *call)
+const struct lttng_schema *find_syscall_schema(const char *call)
 {
 	return find(syscalls, ARRAY_SIZE(syscalls), call);
 }
