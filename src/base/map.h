@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/alloc.h"
+#include "base/vector.h"
 
 struct map_entry {
 	uint64_t key;
@@ -59,3 +59,19 @@ struct string_entry *string_map_find(const struct string_map *map, const char *t
 /* Finds the entry, or adds it. */
 struct string_entry *string_map_add(struct string_map *map, const char *text, size_t length);
 void string_map_free(struct string_map *map);
+
+/* Numbers strings from 1 as they are added, so that a record can hold one in four bytes. */
+struct string_table {
+	string_list texts;
+	struct string_map numbers;
+};
+
+/* Returns the number of @text, and adds it if it is new. NULL has the number 0. */
+uint32_t string_table_add(struct string_table *table, const char *text);
+void string_table_free(struct string_table *table);
+
+/* NULL for 0, and for a number that was never given. */
+static inline const char *string_table_text(const struct string_table *table, uint32_t number)
+{
+	return number && number <= table->texts.count ? table->texts.items[number - 1] : NULL;
+}

@@ -1,7 +1,7 @@
 /* What the exports for Perfetto and for Trace Compass share. Both write what the model reports. */
 #pragma once
 
-#include "base/interruption.h"
+#include "base/progress.h"
 #include "model/thread_info.h"
 #include "query/run.h"
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/string_table.h"
+#include "base/map.h"
 #include "index/density.h"
 #include "index/interval_tree.h"
 #include "model/thread_info.h"

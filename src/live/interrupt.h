@@ -1,7 +1,7 @@
 /* Ctrl-C, SIGTERM and SIGHUP end the feeds, so that the command finishes as at a file's end. */
 #pragma once
 
-#include "base/interruption.h"
+#include "base/progress.h"
 #include "event/feed_queue.h"
 
 /*

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "base/interruption.h"
+#include "base/progress.h"
 #include "export/permissions.h"
 #include "export/staging.h"
 

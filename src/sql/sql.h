@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "base/interruption.h"
+#include "base/progress.h"
 
 /* A database's user_version. It rises when a column is removed or changes its meaning. */
 #define SQL_SCHEMA_VERSION 1

@@ -36,6 +36,12 @@ def test_events_are_those_that_print_gives(weft, lab, trace):
     ]
 
 
+def test_a_scan_of_few_classes_loses_none(weft, tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text("time_ns,name\n" + "".join(f"{i},{name}\n" for i, name in enumerate("abcdefgh")))
+    assert ask(weft, "SELECT name FROM events", log) == [(name,) for name in "abcdefgh"]
+
+
 @pytest.mark.parametrize("tracers", [["perf.data"], ["trace.dat"], ["lttng", "perf.data"]])
 def test_the_model_tells_the_planted_story(weft, lab, tracers):
     traces = [lab / "sched" / name for name in tracers]

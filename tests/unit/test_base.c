@@ -2,6 +2,8 @@
 #include <stdio.h>
 
 #include "base/digits.h"
+#include "base/escape.h"
+#include "base/json_writer.h"
 #include "base/map.h"
 #include "base/units.h"
 #include "unit.h"
@@ -61,12 +63,39 @@ static void units_are_read_exactly(void **state)
 	assert_string_equal(format_seconds(text, -1), "-0.000000001");
 }
 
+static void json_has_commas_and_escapes_where_needed(void **state)
+{
+	AUTO_BUFFER out = { 0 };
+
+	json_open(&out, NULL, '[');
+	json_text(&out, NULL, "a\xff:");
+	json_exact_text(&out, NULL, "\xff\xc2\n");
+	json_open(&out, NULL, '{');
+	json_escaped_key(&out, "\"");
+	json_id(&out, NULL, -1);
+	json_real(&out, "x", 0.1);
+	json_close(&out, '}');
+	json_close(&out, ']');
+	assert_string_equal(buffer_text(&out),
+			    "[\"a\\u00ff:\",\"\xff\xc2\\n\",{\"\\\"\":null,\"x\":0.1}]");
+}
+
+static void widths_are_a_terminals_in_the_c_locale_too(void **state)
+{
+	assert_int_equal(text_width("abc", 3), 3);
+	assert_int_equal(text_width("a日本", 7), 5);
+	assert_int_equal(text_width("e\xcc\x81", 3), 1);
+	assert_int_equal(text_width("\xe2x\xe2", 3), 3);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(digits_are_those_of_printf),
 		cmocka_unit_test(a_map_agrees_with_an_array),
 		cmocka_unit_test(units_are_read_exactly),
+		cmocka_unit_test(json_has_commas_and_escapes_where_needed),
+		cmocka_unit_test(widths_are_a_terminals_in_the_c_locale_too),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
