@@ -1,24 +1,23 @@
 #include "align/machines.h"
 #include "align/methods.h"
-#include "align/rates.h"
 
 static bool is_empty(const struct clock_node *node)
 {
-	return range_is_empty(node_span(node));
+	return range_is_empty(node_range(node));
 }
 
-/* Without times on one side or the other, there is nothing to get wrong. */
+/* The method "none": any offset will do if one source is empty, or if neither has times. */
 static void relate_timeless(struct clock_graph *graph)
 {
 	for_each_unrelated_pair(a, b, graph) {
-		bool is_moot = (!a->has_edge && is_empty(a)) || (!b->has_edge && is_empty(b));
+		bool has_no_events = (!a->has_edge && is_empty(a)) || (!b->has_edge && is_empty(b));
 
-		if (!is_moot && (has_clock(a) || has_clock(b)))
+		if (!has_no_events && (has_clock(a) || has_clock(b)))
 			continue;
-		graph_add_edge(graph, (struct edge){ a, b, .method = "none",
-						     .error_ns = is_moot ? 0 : UNKNOWN_ERROR,
-						     .remark = "there are no times to relate" });
-		machines_join_if_plain(graph, vector_last(&graph->edges));
+		machines_add_edge(graph,
+				  (struct edge){ a, b, .method = "none",
+						 .error_ns = has_no_events ? 0 : UNKNOWN_ERROR,
+						 .remark = "there are no times to relate" });
 	}
 }
 
@@ -51,7 +50,7 @@ static struct error *check_all_related(struct clock_graph *graph)
 	return NULL;
 }
 
-/* Best first. A shared boot id rules out a guest, so that much of "clock" can go ahead of it. */
+/* The best methods go first. A shared boot id rules out a guest, so that test precedes "guest". */
 static struct error *relate(struct clock_graph *graph)
 {
 	relate_stored(graph);

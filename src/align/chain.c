@@ -131,13 +131,13 @@ static void collect(struct query *query, struct link *link, const struct accesso
 		for (size_t i = 0; i < slice->count; i++) {
 			const struct event *event = slice->events[i];
 			const struct accessor *accessor = &accessors[event->class->slot];
-			struct align_sighting sighting = { .time = event->time };
+			struct keyed_time item = { .time = event->time };
 
 			if (accessor->depth &&
-			    key_of(accessor_read(accessor, event), link, &sighting.key))
-				sightings_add(
+			    key_of(accessor_read(accessor, event), link, &item.key))
+				keyed_times_add(
 					&link->by_node[event_trace(query->timeline, event)->index],
-					sighting);
+					item);
 		}
 	run_close(run);
 }
@@ -157,7 +157,7 @@ static struct error *read_link(struct clock_graph *graph, struct link *link)
 	if (!error)
 		collect(&query, link, accessors);
 	for (size_t i = 0; i < graph->nodes.count; i++)
-		sightings_finish(&link->by_node[i]);
+		keyed_times_finish(&link->by_node[i]);
 	filter_destroy(query.filter);
 	return error;
 }
@@ -174,12 +174,12 @@ struct error *chains_read(struct chains *chains, struct clock_graph *graph)
 	vector_for_each(node, &graph->nodes) {
 		chains->rates[node->trace->index] = node->trace->hz;
 		node->trace->machine = timeline_add_machine(timeline, node_machine_name(node));
-		node->trace->machine->is_xen = is_xen(node);
+		node->trace->machine->is_xen = is_xen_trace(node);
 	}
 	for (size_t i = 0; i < chains->links.count && !error; i++) {
 		struct link *link = &chains->links.items[i];
 
-		link->by_node = arena_new(&chains->arena, struct sightings, graph->nodes.count);
+		link->by_node = arena_new(&chains->arena, struct keyed_times, graph->nodes.count);
 		error = error_prefix(read_link(graph, link), "--order");
 	}
 	timeline->machines.count = 0;
@@ -190,7 +190,7 @@ void chains_free(struct chains *chains, const struct clock_graph *graph)
 {
 	vector_for_each(link, &chains->links)
 		for (size_t i = 0; link->by_node && i < graph->nodes.count; i++)
-			sightings_free(&link->by_node[i]);
+			keyed_times_free(&link->by_node[i]);
 	vector_free(&chains->links);
 	arena_free(&chains->arena);
 }

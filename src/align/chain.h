@@ -2,18 +2,18 @@
 #pragma once
 
 #include "align/graph.h"
-#include "align/sightings.h"
+#include "align/keyed_times.h"
 
 struct link {
 	const char *event, *filter, *field; /* @filter may be NULL. */
 	bool continues;			    /* The next link is of the same chain. */
 	bool has_text;			    /* Some key is the hash of text. */
-	struct sightings *by_node;
+	struct keyed_times *by_node;
 };
 
 struct chains {
 	VECTOR(struct link) links;
-	uint64_t *rates; /* By node: the rate at which its sightings were timed. */
+	uint64_t *rates; /* By node: the rate that it had when its events were read. */
 	struct arena arena;
 };
 

@@ -7,19 +7,19 @@
 #include <xxhash.h>
 
 #include "align/fit.h"
+#include "align/keyed_times.h"
 #include "align/machines.h"
 #include "align/methods.h"
 #include "align/reader.h"
-#include "align/sightings.h"
 
 /* How far apart two tracers' stamps of one event are believed to be. */
 #define MAX_STAMP_DISTANCE (2 * NS_PER_MS)
 
 enum {
-	/* Each event shifts the key by 64 / HISTORY bits, so this many make it up. */
-	HISTORY = 8,
+	/* Each event shifts the key by a share of its 64 bits, so only this many count. */
+	EVENTS_IN_KEY = 8,
 	ENOUGH_MATCHES = 12,
-	/* Of what one source recognises while both record, the other must know one in this many. */
+	/* While both record, at least one in this many of a source's unique events must match. */
 	EVENTS_PER_MATCH = 4,
 	MATCHES_PER_VIOLATION = 10,
 };
@@ -28,7 +28,7 @@ enum {
 static const struct {
 	bool is_used;
 	enum operand first, second;
-} signs[KIND_COUNT] = {
+} fingerprints[KIND_COUNT] = {
 	[KIND_SWITCH] = { true, OPERAND_TID, OPERAND_NEXT_TID },
 	[KIND_WAKING] = { true, OPERAND_TID, OPERAND_CPU },
 	[KIND_WAKEUP] = { true, OPERAND_TID, OPERAND_CPU },
@@ -41,146 +41,146 @@ static const struct {
 	[KIND_MARKER] = { true, OPERAND_TEXT, OPERAND_TEXT },
 };
 
-struct align_history {
+struct recent_events {
 	uint64_t key;
 	int64_t time;
 	unsigned length;
 };
 
-struct cpu_histories {
-	struct align_history by_kind[KIND_COUNT];
+struct cpu_recent_events {
+	struct recent_events by_kind[KIND_COUNT];
 };
 
-struct twin {
-	const struct align_sighting *first, *second;
+struct event_pair {
+	const struct keyed_time *first, *second;
 	int64_t offset;
 };
 
-typedef VECTOR(struct twin) twin_list;
+typedef VECTOR(struct event_pair) pair_list;
 
-static bool has_signs(const struct binding *binding, const struct event_class *class)
+static bool has_fingerprint(const struct binding *binding, const struct event_class *class)
 {
-	return signs[binding->kind].is_used && binding->operands[signs[binding->kind].first];
+	return fingerprints[binding->kind].is_used &&
+	       binding->operands[fingerprints[binding->kind].first];
 }
 
-static uint64_t sign_of(const struct binding *binding, const struct event *event)
+static uint64_t fingerprint_of(const struct binding *binding, const struct event *event)
 {
 	if (binding->kind != KIND_MARKER)
-		return key_mix(
-			key_mix(0, operand_or(binding, event, signs[binding->kind].first, 0)),
-			operand_or(binding, event, signs[binding->kind].second, 0));
+		return key_mix(key_mix(0, operand_or(binding, event,
+						     fingerprints[binding->kind].first, 0)),
+			       operand_or(binding, event, fingerprints[binding->kind].second, 0));
 	struct text text = operand_text(binding, event, OPERAND_TEXT);
 
-	/* ftrace adds one. */
+	/* ftrace adds a line end. */
 	text.length -= text.length && text.data[text.length - 1] == '\n';
 	return XXH3_64bits(text.data, text.length);
 }
 
 /* The key's low bits are the kind. */
 #define KIND_MASK 63ULL
-_Static_assert(KIND_COUNT <= KIND_MASK + 1, "a key has room for every term");
+_Static_assert(KIND_COUNT <= KIND_MASK + 1, "a key has room for every kind");
 
 static void collect(const struct clock_graph *graph, const struct clock_node *node,
-		    const bool *shared, struct sightings *sightings)
+		    const bool *shared, struct keyed_times *times)
 {
-	AUTO_VECTOR(struct cpu_histories) cpus = { 0 };
+	AUTO_VECTOR(struct cpu_recent_events) cpus = { 0 };
 	struct align_reader reader;
 
-	*sightings = (struct sightings){ .kept_per_key = 2 };
-	reader_open(&reader, graph, node, has_signs, ALL_TIME);
+	*times = (struct keyed_times){ .kept_per_key = 2 };
+	reader_open(&reader, graph, node, has_fingerprint, ALL_TIME);
 	for (const struct event *event; (event = reader_next(&reader));) {
 		const struct binding *binding = reader_binding(&reader, event);
 
-		if (!shared[binding->kind] || !has_signs(binding, event->class) || !has_cpu(event))
+		if (!shared[binding->kind] || !has_fingerprint(binding, event->class) ||
+		    !has_cpu(event))
 			continue;
 		while (cpus.count <= (size_t)event->cpu)
 			vector_add(&cpus);
-		struct align_history *history = &cpus.items[event->cpu].by_kind[binding->kind];
+		struct recent_events *recent = &cpus.items[event->cpu].by_kind[binding->kind];
 
-		history->key = (history->key << 64 / HISTORY) + sign_of(binding, event);
+		recent->key = (recent->key << 64 / EVENTS_IN_KEY) + fingerprint_of(binding, event);
 
-		uint64_t key = (key_mix(history->key, event->cpu) & ~KIND_MASK) | binding->kind;
+		uint64_t key = (key_mix(recent->key, event->cpu) & ~KIND_MASK) | binding->kind;
 
-		if (history->length < HISTORY)
-			history->length++;
+		if (recent->length < EVENTS_IN_KEY)
+			recent->length++;
 		else
-			sightings_add(sightings,
-				      (struct align_sighting){ key, event->time, history->time });
-		history->time = event->time;
+			keyed_times_add(times,
+					(struct keyed_time){ key, event->time, recent->time });
+		recent->time = event->time;
 	}
 	reader_close(&reader);
-	sightings_finish(sightings);
+	keyed_times_finish(times);
 }
 
 static int compare_offsets(const void *a, const void *b)
 {
-	return three_way(((const struct twin *)a)->offset, ((const struct twin *)b)->offset);
+	return three_way(((const struct event_pair *)a)->offset,
+			 ((const struct event_pair *)b)->offset);
 }
 
-/* The events that each side has once, without those that only look alike. */
-static twin_list find_twins(const struct sightings *first, const struct sightings *second)
+/* Pairs the keys that each source has once. Pairs far from the median offset are coincidences. */
+static pair_list find_pairs(const struct keyed_times *first, const struct keyed_times *second)
 {
-	twin_list twins = { 0 };
+	pair_list pairs = { 0 };
 	size_t kept = 0;
 
-	for (struct meeting met = { 0 }; sightings_meet(first, second, &met);)
-		if (met.first_count == 1 && met.second_count == 1)
-			vector_push(&twins, (struct twin){ met.first, met.second,
-							   subtract_saturating(met.second->time,
-									       met.first->time) });
-	if (!twins.count)
-		return twins;
-	vector_sort(&twins, compare_offsets);
-	struct twin median = twins.items[twins.count / 2];
+	for (struct common_key common = { 0 }; next_common_key(first, second, &common);)
+		if (common.first_count == 1 && common.second_count == 1)
+			vector_push(&pairs,
+				    (struct event_pair){ common.first, common.second,
+							 subtract_saturating(common.second->time,
+									     common.first->time) });
+	if (!pairs.count)
+		return pairs;
+	vector_sort(&pairs, compare_offsets);
+	struct event_pair median = pairs.items[pairs.count / 2];
 
-	vector_for_each(twin, &twins) {
-		double run = (double)subtract_saturating(twin->first->time, median.first->time);
-		double apart = (double)subtract_saturating(twin->offset, median.offset);
+	vector_for_each(pair, &pairs) {
+		double run = (double)subtract_saturating(pair->first->time, median.first->time);
+		double apart = (double)subtract_saturating(pair->offset, median.offset);
 
 		if (__builtin_fabs(apart) <= MAX_STAMP_DISTANCE + MAX_DRIFT * __builtin_fabs(run))
-			twins.items[kept++] = *twin;
+			pairs.items[kept++] = *pair;
 	}
-	twins.count = kept;
-	return twins;
+	pairs.count = kept;
+	return pairs;
 }
 
-/* How many events, of the kinds that have twins, this side has once within @range. */
-static size_t count_recognised(const struct sightings *own, const struct sightings *other,
-			       const twin_list *twins, struct time_range range)
+/* How many unique events @own has within @range, of the kinds for which some pair was found. */
+static size_t count_unique(const struct keyed_times *own, const struct keyed_times *other,
+			   const pair_list *pairs, struct time_range range)
 {
 	uint64_t kinds = 0;
 	size_t count = 0;
 
-	vector_for_each(twin, twins)
-		kinds |= 1ULL << (twin->first->key & KIND_MASK);
-	for (struct meeting met = { 0 }; sightings_meet(own, own, &met);)
-		count += met.first_count == 1 && kinds >> (met.first->key & KIND_MASK) & 1 &&
-			 met.first->time >= range.begin && met.first->time <= range.end &&
-			 sightings_would_keep(other, met.first->key);
+	vector_for_each(pair, pairs)
+		kinds |= 1ULL << (pair->first->key & KIND_MASK);
+	for (struct common_key common = { 0 }; next_common_key(own, own, &common);)
+		count += common.first_count == 1 && kinds >> (common.first->key & KIND_MASK) & 1 &&
+			 common.first->time >= range.begin && common.first->time <= range.end &&
+			 keyed_times_would_keep(other, common.first->key);
 	return count;
-}
-
-static struct time_range shifted(struct time_range range, int64_t by)
-{
-	return (struct time_range){ add_saturating(range.begin, by),
-				    add_saturating(range.end, by) };
 }
 
 /* Two runs of one program repeat some stretches of events, but not most of them. */
 static bool are_convincing(const struct clock_node *a, const struct clock_node *b,
-			   const struct sightings seen[2], const twin_list *twins)
+			   const struct keyed_times seen[2], const pair_list *pairs)
 {
-	if (twins->count < ENOUGH_MATCHES)
+	if (pairs->count < ENOUGH_MATCHES)
 		return false;
-	int64_t offset = twins->items[twins->count / 2].offset;
-	size_t first = count_recognised(&seen[0], &seen[1], twins,
-					shifted(node_span(b), subtract_saturating(0, offset)));
-	size_t second = count_recognised(&seen[1], &seen[0], twins, shifted(node_span(a), offset));
+	AUTO_CURVE to_b = curve_of_shift(pairs->items[pairs->count / 2].offset);
+	AUTO_CURVE to_a = curve_inverse(&to_b);
+	size_t first =
+		count_unique(&seen[0], &seen[1], pairs, curve_apply_range(&to_a, node_range(b)));
+	size_t second =
+		count_unique(&seen[1], &seen[0], pairs, curve_apply_range(&to_b, node_range(a)));
 
-	return twins->count * EVENTS_PER_MATCH >= min(first, second);
+	return pairs->count * EVENTS_PER_MATCH >= min(first, second);
 }
 
-/* If the clocks may be one, and the events agree, they are. */
+/* If both may read one clock, and that breaks no more bounds than the fit, it replaces the fit. */
 static void prefer_one_clock(const struct clock_graph *graph, struct edge *edge,
 			     const struct bounds *bounds)
 {
@@ -198,36 +198,35 @@ static void prefer_one_clock(const struct clock_graph *graph, struct edge *edge,
 	edge->remark = "the events that both recorded bear it out";
 }
 
-static void fit_twins(struct clock_graph *graph, struct clock_node *a, struct clock_node *b,
-		      const twin_list *twins)
+static void fit_pairs(struct clock_graph *graph, struct clock_node *a, struct clock_node *b,
+		      const pair_list *pairs)
 {
-	struct bounds bounds = { 0 };
+	AUTO_BOUNDS bounds = { 0 };
 	struct fit fit;
 
-	vector_for_each(twin, twins) {
-		bounds_add(&bounds.floors, twin->first->time, twin->second->earlier);
-		bounds_add(&bounds.ceilings, twin->first->earlier, twin->second->time);
+	vector_for_each(pair, pairs) {
+		bounds_add(&bounds.lower, pair->first->time, pair->second->previous_time);
+		bounds_add(&bounds.upper, pair->first->previous_time, pair->second->time);
 	}
-	fit_bounds(&bounds, pair_resolution(a, b), node_span(a), MAX_DRIFT, &fit);
-	if (fit.violated * MATCHES_PER_VIOLATION > twins->count) {
+	fit_bounds(&bounds, pair_resolution(a, b), node_range(a), MAX_DRIFT, &fit);
+	if (fit.violated * MATCHES_PER_VIOLATION > pairs->count) {
 		curve_free(&fit.curve);
 	} else {
-		struct edge edge = edge_of_fit(graph, a, b, "events", &fit, 2 * twins->count);
+		struct edge edge = edge_of_fit(graph, a, b, "events", &fit, 2 * pairs->count);
 
 		prefer_one_clock(graph, &edge, &bounds);
 		machines_join(graph, a, b);
 		graph_add_edge(graph, edge);
 	}
-	bounds_free(&bounds);
 }
 
 static void relate_pair(struct clock_graph *graph, struct clock_node *a, struct clock_node *b)
 {
-	struct sightings seen[2];
+	struct keyed_times seen[2];
 	bool shared[KIND_COUNT], shares_any = false;
 
 	for (enum event_kind kind = 0; kind < KIND_COUNT; kind++) {
-		shared[kind] = signs[kind].is_used &&
+		shared[kind] = fingerprints[kind].is_used &&
 			       trace_declares(graph->vocabulary, a->trace, kind) &&
 			       trace_declares(graph->vocabulary, b->trace, kind);
 		shares_any |= shared[kind];
@@ -236,16 +235,16 @@ static void relate_pair(struct clock_graph *graph, struct clock_node *a, struct 
 		return;
 	collect(graph, a, shared, &seen[0]);
 	collect(graph, b, shared, &seen[1]);
-	twin_list twins = find_twins(&seen[0], &seen[1]);
+	pair_list pairs = find_pairs(&seen[0], &seen[1]);
 
-	if (are_convincing(a, b, seen, &twins))
-		fit_twins(graph, a, b, &twins);
-	vector_free(&twins);
-	sightings_free(&seen[0]);
-	sightings_free(&seen[1]);
+	if (are_convincing(a, b, seen, &pairs))
+		fit_pairs(graph, a, b, &pairs);
+	vector_free(&pairs);
+	keyed_times_free(&seen[0]);
+	keyed_times_free(&seen[1]);
 }
 
-/* One machine has one of each. Sources that read it and do not overlap share no event. */
+/* The method "clock" relates such sources if they overlap. If not, they share no event. */
 static bool read_one_known_clock(const struct clock_node *a, const struct clock_node *b)
 {
 	enum clock_kind kind = a->source->clock.kind;

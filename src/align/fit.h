@@ -3,7 +3,7 @@
  *
  * A cause on one clock with its effect on the other bounds the offset between them from one side.
  * The fit is the simplest curve that keeps all bounds: a constant, else a straight line, else a
- * line with bends.
+ * piecewise-linear one.
  */
 #pragma once
 
@@ -21,21 +21,21 @@ struct bound {
 typedef VECTOR(struct bound) bound_list;
 
 struct bounds {
-	bound_list floors, ceilings;
+	bound_list lower, upper;
 };
 
 struct fit {
 	struct curve curve;
-	int64_t error_ns;	/* Anywhere in the span; UNKNOWN_ERROR if one side has no bound. */
+	int64_t error_ns;	/* Anywhere in the range; UNKNOWN_ERROR if one side has no bound. */
 	int64_t inner_error_ns; /* From the first bound to the last. */
 	uint64_t violated;
-	bool is_bent;
-	double least_drift, most_drift; /* Of the straight lines that fit, unless it is bent. */
+	bool is_piecewise;
+	double least_drift, most_drift; /* Of the straight lines that fit, if any does. */
 };
 
 /*
- * Each bound may be off by @resolution. @range is the first clock's. The fewest bounds that it
- * takes are given up to resolve contradictions. Returns false, with nothing to free, if there are
+ * Each bound may be off by @resolution. @range is the first clock's. If bounds contradict each
+ * other, as few as possible are dropped. Returns false, with nothing to free, if there are
  * no bounds.
  */
 bool fit_bounds(const struct bounds *bounds, int64_t resolution, struct time_range range,
@@ -43,8 +43,9 @@ bool fit_bounds(const struct bounds *bounds, int64_t resolution, struct time_ran
 /* How many of the bounds @curve breaks. */
 uint64_t bounds_violated(const struct bounds *bounds, const struct curve *curve);
 void bounds_free(struct bounds *bounds);
+#define AUTO_BOUNDS CLEANUP(bounds_free) struct bounds
 
-/* What a fit has to add to an edge's account, or NULL. */
+/* What `weft sync` should say of the fit, or NULL. */
 const char *fit_remark(const struct fit *fit, struct arena *arena);
 
 static inline void bounds_add(bound_list *list, int64_t time, int64_t other_time)

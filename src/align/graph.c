@@ -8,7 +8,7 @@ void graph_init(struct clock_graph *graph, struct timeline *timeline,
 	*graph = (struct clock_graph){ timeline, vocabulary, options };
 	vector_for_each(trace, &timeline->traces)
 		vector_push(&graph->nodes,
-			    (struct clock_node){ trace, trace->source, .island = trace->index,
+			    (struct clock_node){ trace, trace->source, .component = trace->index,
 						 .machine = trace->index, .hosting.vm = NO_ID });
 }
 
@@ -43,11 +43,11 @@ static int64_t add_errors(int64_t a, int64_t b)
 
 void graph_add_edge(struct clock_graph *graph, struct edge edge)
 {
-	uint32_t absorbed = edge.from->island, island = edge.to->island;
+	uint32_t absorbed = edge.from->component, component = edge.to->component;
 
 	vector_for_each(node, &graph->nodes)
-		if (node->island == absorbed)
-			node->island = island;
+		if (node->component == absorbed)
+			node->component = component;
 	if (!edge.is_stored)
 		edge.error_ns = add_errors(edge.error_ns,
 					   add_saturating(edge.from->source->clock.resolution,
@@ -85,41 +85,42 @@ struct error *graph_parse_setting(struct clock_graph *graph, const char *option,
 	return NULL;
 }
 
-static void measure(const struct clock_node *node, const struct curve *path,
-		    struct alignment *account)
+static void measure_offset_and_drift(const struct clock_node *node, const struct curve *path,
+				     struct alignment *alignment)
 {
-	struct time_range range = curve_is_shift(path) ? EMPTY_RANGE : node_span(node);
+	struct time_range range = curve_is_shift(path) ? EMPTY_RANGE : node_range(node);
 
 	if (range_is_empty(range))
 		range = (struct time_range){ 0, 0 };
-	account->offset_ns = subtract_saturating(curve_apply(path, range.begin), range.begin);
+	alignment->offset_ns = subtract_saturating(curve_apply(path, range.begin), range.begin);
 	if (range.begin < range.end) {
 		int64_t last = subtract_saturating(curve_apply(path, range.end), range.end);
 
-		account->drift_ppm = 1e6 * (double)subtract_saturating(last, account->offset_ns) /
-				     (double)range_length(range);
+		alignment->drift_ppm = 1e6 *
+				       (double)subtract_saturating(last, alignment->offset_ns) /
+				       (double)range_length(range);
 	}
 }
 
-/* A merged trace tells how its sources came together, before whatever moves them now. */
-static void add_stored_account(const struct clock_graph *graph, const struct clock_node *node,
-			       struct alignment *account)
+/* Reports how a source of a merged trace was first aligned, plus any shift that it gets now. */
+static void add_stored_alignment(const struct clock_graph *graph, const struct clock_node *node,
+				 struct alignment *alignment)
 {
 	const struct stored_placement *first = graph->nodes.items[0].source->stored;
 	const struct stored_placement *stored = node->source->stored;
-	struct alignment now = *account;
+	struct alignment now = *alignment;
 
 	if (!stored->alignment.method || !strcmp(stored->alignment.method, "timeline"))
 		return;
-	*account = stored->alignment;
+	*alignment = stored->alignment;
 	if (first && !strcmp(first->timeline_id, stored->timeline_id))
 		return;
-	account->offset_ns = add_saturating(account->offset_ns, now.offset_ns);
-	account->drift_ppm += now.drift_ppm;
-	account->error_ns = now.error_ns;
+	alignment->offset_ns = add_saturating(alignment->offset_ns, now.offset_ns);
+	alignment->drift_ppm += now.drift_ppm;
+	alignment->error_ns = now.error_ns;
 }
 
-/* Places the nodes beyond @parent, which @path takes to the timeline. */
+/* Gives a map to each node beyond @parent. @path maps the parent's times to the timeline. */
 static void resolve_beyond(struct clock_graph *graph, const struct clock_node *parent,
 			   const struct curve *path, int64_t error, const struct edge *arrival)
 {
@@ -127,10 +128,9 @@ static void resolve_beyond(struct clock_graph *graph, const struct clock_node *p
 		if (edge == arrival || (edge->from != parent && edge->to != parent))
 			continue;
 		const struct clock_node *node = edge->to == parent ? edge->from : edge->to;
-		struct curve inverse = curve_inverse(&edge->curve);
-		struct curve own =
-			curve_compose(edge->to == parent ? &edge->curve : &inverse, path);
-		struct alignment account = {
+		AUTO_CURVE inverse = curve_inverse(&edge->curve);
+		AUTO_CURVE own = curve_compose(edge->to == parent ? &edge->curve : &inverse, path);
+		struct alignment alignment = {
 			.method = edge->method,
 			.peer = parent->source->path,
 			.error_ns = add_errors(error, edge->error_ns),
@@ -139,14 +139,12 @@ static void resolve_beyond(struct clock_graph *graph, const struct clock_node *p
 			.remark = edge->remark,
 		};
 
-		measure(node, &own, &account);
-		resolve_beyond(graph, node, &own, account.error_ns, edge);
+		measure_offset_and_drift(node, &own, &alignment);
+		resolve_beyond(graph, node, &own, alignment.error_ns, edge);
 		if (edge->is_stored)
-			add_stored_account(graph, node, &account);
-		node->trace->alignment = account;
+			add_stored_alignment(graph, node, &alignment);
+		node->trace->alignment = alignment;
 		curve_to_map(&own, &node->trace->map);
-		curve_free(&inverse);
-		curve_free(&own);
 	}
 }
 
@@ -156,6 +154,6 @@ void graph_resolve(struct clock_graph *graph)
 
 	first->trace->alignment = (struct alignment){ "timeline" };
 	if (first->source->stored)
-		add_stored_account(graph, first, &first->trace->alignment);
+		add_stored_alignment(graph, first, &first->trace->alignment);
 	resolve_beyond(graph, first, &(struct curve){ 0 }, 0, NULL);
 }

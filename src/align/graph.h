@@ -21,10 +21,10 @@ struct clock_node {
 	const struct source *source;
 	const char *given_name; /* By --machine-of, or NULL. */
 	enum rate_origin rate_origin;
-	const struct clock_node *rate_lender;
+	const struct clock_node *rate_source;
 	bool has_edge;
-	/* Nodes that a path joins have one @island; those of one machine have one @machine. */
-	uint32_t island, machine;
+	/* Nodes that a path joins have the same @component, and likewise for @machine. */
+	uint32_t component, machine;
 
 	const struct clock_node *host; /* If this is known to be a guest. */
 	struct hosting hosting;
@@ -42,11 +42,11 @@ struct edge {
 	bool is_stored; /* Both come from one merged trace. */
 };
 
-/* Two sources whose names and times suggest one clock, though that is not to be assumed. */
+/* Two sources whose names and times suggest one clock, though that must not be assumed. */
 struct doubt {
 	const struct clock_node *a, *b;
-	bool is_refuted; /* Their events contradict each other. Else one may be the other's guest.
-			  */
+	/* Their events contradict each other. If not set, one may be the other's guest. */
+	bool is_refuted;
 };
 
 struct clock_graph {
@@ -64,7 +64,7 @@ void graph_free(struct clock_graph *graph);
 
 static inline bool are_related(const struct clock_node *a, const struct clock_node *b)
 {
-	return a->island == b->island;
+	return a->component == b->component;
 }
 
 /* Declares @later and @earlier: each pair that is still unrelated when its turn comes. */
@@ -75,15 +75,15 @@ static inline bool are_related(const struct clock_node *a, const struct clock_no
 			if (are_related(later, earlier)) {                                         \
 			} else
 
-/* An edge that takes over the curve of @fit, which rests on so many @constraints. */
+/* An edge that takes over the curve of @fit, which rests on that many @constraints. */
 struct edge edge_of_fit(struct clock_graph *graph, struct clock_node *from, struct clock_node *to,
 			const char *method, const struct fit *fit, uint64_t constraints);
-/* Takes over the curve. The ends are not yet related. */
+/* Takes over the edge's curve. Its two nodes must not be related yet. */
 void graph_add_edge(struct clock_graph *graph, struct edge edge);
-/* Keeps the first reason, to be shown unless a method as good relates the node after all. */
+/* Notes why a method gave up. The first reason is shown if no good method relates the node. */
 PRINTF(3, 4)
 void graph_decline(struct clock_graph *graph, struct clock_node *node, const char *format, ...);
-/* Gives each trace its map and its account. Every node is related to the first. */
+/* Gives each trace its map and its alignment. Every node must be related to the first. */
 void graph_resolve(struct clock_graph *graph);
 
 /* Splits the argument of @option, "SOURCE=VALUE". */
@@ -97,7 +97,7 @@ static inline bool have_same_path(const struct clock_node *a, const struct clock
 	return !strcmp(a->source->path, b->source->path);
 }
 
-static inline struct time_range node_span(const struct clock_node *node)
+static inline struct time_range node_range(const struct clock_node *node)
 {
 	return trace_range(node->trace);
 }
@@ -129,7 +129,7 @@ static inline int64_t pair_resolution(const struct clock_node *a, const struct c
 	return max(a->source->clock.resolution, b->source->clock.resolution);
 }
 
-static inline bool is_xen(const struct clock_node *node)
+static inline bool is_xen_trace(const struct clock_node *node)
 {
 	return !strcmp(node->source->format, "xen");
 }

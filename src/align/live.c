@@ -1,17 +1,18 @@
 /* Relating a live source, of which nothing can be read beforehand. */
 #include "align/machines.h"
+#include "align/shared_clock.h"
 
-/* What follows "SOURCE=" in the last setting that names @trace, or else the last that is bare. */
+/* The VALUE of the last SOURCE=VALUE that names @trace, or else the last plain VALUE. */
 static const char *find_setting(const string_list *settings, const struct trace *trace,
-				bool may_be_bare)
+				bool accepts_plain)
 {
-	const char *named = NULL, *bare = NULL;
+	const char *named = NULL, *plain = NULL;
 
 	vector_for_each(setting, settings) {
 		const char *equals = strrchr(*setting, '=');
 
 		if (!equals) {
-			bare = may_be_bare ? *setting : NULL;
+			plain = accepts_plain ? *setting : NULL;
 			continue;
 		}
 
@@ -20,12 +21,7 @@ static const char *find_setting(const string_list *settings, const struct trace 
 		if (path_ends_with(trace->source->path, name))
 			named = equals + 1;
 	}
-	return named ?: bare;
-}
-
-static bool share_boot(const struct trace *a, const struct trace *b)
-{
-	return are_equal(a->source->boot_id, b->source->boot_id);
+	return named ?: plain;
 }
 
 static struct machine *find_machine(struct timeline *timeline, const struct trace *trace,
@@ -37,8 +33,9 @@ static struct machine *find_machine(struct timeline *timeline, const struct trac
 	for (const struct trace *other = timeline->traces.items; other < trace; other++) {
 		bool have_boot_ids = trace->source->boot_id && other->source->boot_id;
 
-		if (have_boot_ids && !given ? share_boot(trace, other)
-					    : are_equal(name, other->machine->name))
+		if (have_boot_ids && !given
+			    ? are_equal(trace->source->boot_id, other->source->boot_id)
+			    : are_equal(name, other->machine->name))
 			return other->machine;
 		if (are_equal(name, other->machine->name))
 			unique = arena_printf(&timeline->arena, "%s-%u", name, trace->index + 1);
@@ -67,7 +64,6 @@ static struct error *choose_rate(struct trace *trace, const struct align_options
 static void relate(struct trace *trace, const struct trace *peer, const char *method, int64_t shift,
 		   int64_t error_ns)
 {
-
 	trace->alignment = (struct alignment){
 		.method = method,
 		.peer = peer->source->path,
@@ -76,11 +72,6 @@ static void relate(struct trace *trace, const struct trace *peer, const char *me
 	};
 	if (shift)
 		clock_map_add(&trace->map, 0, shift, 1, 1);
-}
-
-static int64_t origin(const struct trace *trace)
-{
-	return clock_map_apply(&trace->rate, trace->source->clock.origin);
 }
 
 static bool share_clock(const struct trace *a, const struct trace *b)
@@ -108,7 +99,7 @@ static struct error *choose_map(struct timeline *timeline, struct trace *trace,
 	}
 	for (const struct trace *other = first; other < trace; other++) {
 		if (share_clock(trace, other)) {
-			offset = subtract_saturating(origin(other), origin(trace));
+			offset = subtract_saturating(trace_origin(other), trace_origin(trace));
 			relate(trace, other, "clock",
 			       add_saturating(offset, other->alignment.offset_ns),
 			       other->alignment.error_ns);

@@ -1,9 +1,12 @@
 #include "align/machines.h"
 
-#include "align/methods.h"
+#include "align/shared_clock.h"
 
-/* Setting the date moves the apparent time of the boot, but a reboot moves it further. */
-#define BOOT_TIME_TOLERANCE (2 * NS_PER_SECOND)
+/* Setting the date moves the apparent time of the boot a little, but a reboot moves it further. */
+static bool exceeds_boot_tolerance(__int128 ns)
+{
+	return ns > 2 * NS_PER_SECOND || ns < -2 * NS_PER_SECOND;
+}
 
 const char *node_host_name(const struct clock_node *node)
 {
@@ -53,19 +56,18 @@ static bool are_of_different_boots(const struct clock_node *a, const struct cloc
 	if (!one->has_date || !other->has_date || one->kind != other->kind ||
 	    one->kind == CLOCK_KIND_UNKNOWN)
 		return false;
-	__int128 apart =
-		(__int128)one->origin + one->date_offset - other->origin - other->date_offset;
-
-	return apart > BOOT_TIME_TOLERANCE || apart < -BOOT_TIME_TOLERANCE;
+	return exceeds_boot_tolerance((__int128)one->origin + one->date_offset - other->origin -
+				      other->date_offset);
 }
 
-static bool are_apart(const struct clock_node *a, const struct clock_node *b)
+static bool are_of_different_machines(const struct clock_node *a, const struct clock_node *b)
 {
 	const struct stored_placement *one = a->source->stored, *other = b->source->stored;
 
 	if (one && other && are_equal(one->timeline_id, other->timeline_id))
 		return one->machine != other->machine;
-	if (is_xen(a) != is_xen(b) || (a->host && b->host) || a->host == b || b->host == a)
+	if (is_xen_trace(a) != is_xen_trace(b) || (a->host && b->host) || a->host == b ||
+	    b->host == a)
 		return true;
 	if (have_same_boot_id(a, b))
 		return are_different(a->given_name, b->given_name);
@@ -84,7 +86,7 @@ bool may_share_machine(const struct clock_graph *graph, const struct clock_node 
 			continue;
 		vector_for_each(other, &graph->nodes)
 			if (share_machine(other, b) && (other == b || !is_userspace_only(other)) &&
-			    are_apart(one, other))
+			    are_of_different_machines(one, other))
 				return false;
 	}
 	return true;
@@ -115,25 +117,26 @@ void machines_join(struct clock_graph *graph, const struct clock_node *a,
 			node->machine = kept;
 }
 
-void machines_join_if_plain(struct clock_graph *graph, const struct edge *edge)
+/* One machine cannot have two readings of one clock. */
+static bool contradicts_shared_clock(const struct edge *edge)
 {
-	const struct clock_node *a = edge->from, *b = edge->to;
+	if (edge->from->source->clock.kind != edge->to->source->clock.kind)
+		return false;
+	AUTO_CURVE shared = curve_of_shared_clock(edge->from, edge->to);
+	int64_t time = edge->curve.points.count ? edge->curve.points.items[0].from : 0;
 
-	if (!have_same_name(a, b) || !may_share_machine(graph, a, b) ||
-	    machines_find_doubt(graph, a, b))
-		return;
-	/* One machine cannot have two readings of one clock. */
-	if (a->source->clock.kind == b->source->clock.kind) {
-		struct curve shared = curve_of_shared_clock(a, b);
-		int64_t time = edge->curve.knots.count ? edge->curve.knots.items[0].from : 0;
-		__int128 apart =
-			(__int128)curve_apply(&shared, time) - curve_apply(&edge->curve, time);
+	return exceeds_boot_tolerance((__int128)curve_apply(&shared, time) -
+				      curve_apply(&edge->curve, time));
+}
 
-		curve_free(&shared);
-		if (apart > BOOT_TIME_TOLERANCE || apart < -BOOT_TIME_TOLERANCE)
-			return;
-	}
-	machines_join(graph, a, b);
+void machines_add_edge(struct clock_graph *graph, struct edge edge)
+{
+	const struct clock_node *a = edge.from, *b = edge.to;
+
+	graph_add_edge(graph, edge);
+	if (have_same_name(a, b) && may_share_machine(graph, a, b) &&
+	    !machines_find_doubt(graph, a, b) && !contradicts_shared_clock(&edge))
+		machines_join(graph, a, b);
 }
 
 const struct clock_node *machine_as_guest(const struct clock_graph *graph,
@@ -156,18 +159,18 @@ static bool are_same_vm(const struct hosting *a, const struct hosting *b)
 struct clock_node *machines_set_host(struct clock_graph *graph, struct clock_node *guest,
 				     const struct clock_node *host, struct hosting hosting)
 {
-	struct clock_node *twin = NULL;
+	struct clock_node *same_guest = NULL;
 
 	vector_for_each(other, &graph->nodes)
-		if (!twin && other != guest && other->host && share_machine(other->host, host) &&
-		    are_same_vm(&other->hosting, &hosting) &&
+		if (!same_guest && other != guest && other->host &&
+		    share_machine(other->host, host) && are_same_vm(&other->hosting, &hosting) &&
 		    !are_different(other->given_name, guest->given_name))
-			twin = other;
+			same_guest = other;
 	guest->host = host;
 	guest->hosting = hosting;
-	if (twin)
-		machines_join(graph, guest, twin);
-	return twin;
+	if (same_guest)
+		machines_join(graph, guest, same_guest);
+	return same_guest;
 }
 
 struct error *machines_declare(struct clock_graph *graph)

@@ -8,7 +8,7 @@ MUST_CHECK struct error *machines_declare(struct clock_graph *graph);
 /* Makes the timeline's machines from what the methods found. */
 void machines_create(struct clock_graph *graph);
 
-/* As it was recorded, or NULL. */
+/* The host name in the recording, or NULL. */
 const char *node_host_name(const struct clock_node *node);
 /* The user's name for the node's machine, else its host name, else NULL. */
 const char *node_machine_name(const struct clock_node *node);
@@ -35,13 +35,13 @@ static inline bool share_machine(const struct clock_node *a, const struct clock_
 /* Whether nothing that is known of the two machines tells them, or their boots, apart. */
 bool may_share_machine(const struct clock_graph *graph, const struct clock_node *a,
 		       const struct clock_node *b);
-/* One between the two, or else between other sources of their machines; or NULL. */
+/* A doubt about these two sources, or else about others of their machines; or NULL. */
 const struct doubt *machines_find_doubt(const struct clock_graph *graph, const struct clock_node *a,
 					const struct clock_node *b);
 void machines_join(struct clock_graph *graph, const struct clock_node *a,
 		   const struct clock_node *b);
-/* For an edge that says nothing of machines: joins them if they plainly are one. */
-void machines_join_if_plain(struct clock_graph *graph, const struct edge *edge);
+/* Adds an edge that says nothing of machines, and joins them if their names and clocks agree. */
+void machines_add_edge(struct clock_graph *graph, struct edge edge);
 
 /* The node that knows how @node's machine is hosted, or NULL. */
 const struct clock_node *machine_as_guest(const struct clock_graph *graph,

@@ -48,9 +48,9 @@ static const char *choose_name(struct clock_graph *graph, const struct clock_nod
 
 	if (!name && timeline->machines.count == 1)
 		return NULL;
-	if (!name && is_xen(first))
+	if (!name && is_xen_trace(first))
 		name = "xen";
-	else if (!name && guest && is_xen(guest->host))
+	else if (!name && guest && is_xen_trace(guest->host))
 		name = "dom0";
 	else if (!name || (guest && is_taken(timeline, name)))
 		name = file_stem(&timeline->arena, first->source->path);
@@ -97,7 +97,7 @@ void machines_create(struct clock_graph *graph)
 	vector_for_each(node, &graph->nodes) {
 		struct machine *machine = node->trace->machine;
 
-		machine->is_xen |= is_xen(node);
+		machine->is_xen |= is_xen_trace(node);
 		node->trace->is_in_container = is_in_container(graph, node);
 		if (node->host && !share_machine(node, node->host)) {
 			machine->host = node->host->trace->machine;

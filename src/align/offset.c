@@ -16,9 +16,8 @@ static struct error *apply_option(struct clock_graph *graph, const char *setting
 	vector_for_each(node, &graph->nodes) {
 		if (!have_same_path(node, named) || are_related(node, first))
 			continue;
-		graph_add_edge(graph,
-			       (struct edge){ node, first, curve_of_shift(offset), "offset" });
-		machines_join_if_plain(graph, vector_last(&graph->edges));
+		machines_add_edge(graph,
+				  (struct edge){ node, first, curve_of_shift(offset), "offset" });
 		is_used = true;
 	}
 	if (is_used || (!named->trace->index && !offset))
@@ -46,7 +45,7 @@ void relate_injected(struct clock_graph *graph)
 		if (!node->source->is_injected || are_related(node, first))
 			continue;
 		graph_add_edge(graph, (struct edge){ node, first, curve_of_shift(0), "offset" });
-		if (!node_machine_name(node) && !is_xen(first))
+		if (!node_machine_name(node) && !is_xen_trace(first))
 			machines_join(graph, node, first);
 		vector_for_each(other, &graph->nodes)
 			if (have_same_name(node, other) && may_share_machine(graph, node, other))

@@ -21,8 +21,8 @@ enum {
 struct pair {
 	const struct link *cause;
 	uint64_t key;
-	int64_t times[2]; /* At the rates that the sightings were timed at. */
-	bool is_floor;	  /* The cause is in the second source. */
+	int64_t times[2]; /* At the rates in chains.rates. */
+	bool is_lower;	  /* The cause is in the second source. */
 };
 
 struct ordering {
@@ -33,31 +33,26 @@ struct ordering {
 	uint64_t ambiguous; /* Keys that one side has more often than the other. */
 };
 
-static void add_pairs(struct ordering *ordering, const struct link *cause, bool is_floor)
+static void add_pairs(struct ordering *ordering, const struct link *cause, bool is_lower)
 {
-	const struct sightings *first = &cause[is_floor].by_node[ordering->nodes[0]->trace->index];
-	const struct sightings *second =
-		&cause[!is_floor].by_node[ordering->nodes[1]->trace->index];
+	const struct keyed_times *first =
+		&cause[is_lower].by_node[ordering->nodes[0]->trace->index];
+	const struct keyed_times *second =
+		&cause[!is_lower].by_node[ordering->nodes[1]->trace->index];
 
-	for (struct meeting met = { 0 }; sightings_meet(first, second, &met);) {
-		ordering->ambiguous += met.first_count != met.second_count;
-		for (size_t i = 0; i < met.first_count && met.first_count == met.second_count; i++)
+	for (struct common_key common = { 0 }; next_common_key(first, second, &common);) {
+		ordering->ambiguous += common.first_count != common.second_count;
+		for (size_t i = 0;
+		     i < common.first_count && common.first_count == common.second_count; i++)
 			vector_push(&ordering->pairs,
 				    (struct pair){ cause,
-						   met.first->key,
-						   { met.first[i].time, met.second[i].time },
-						   is_floor });
+						   common.first->key,
+						   { common.first[i].time, common.second[i].time },
+						   is_lower });
 	}
 }
 
-static void find_pairs(struct ordering *ordering)
-{
-	vector_for_each(link, &ordering->chains->links)
-		for (int is_floor = 0; is_floor < 2 && link->continues; is_floor++)
-			add_pairs(ordering, link, is_floor);
-}
-
-/* At the rate that the source has now. */
+/* The time of one event of @pair, at the rate that its source has now. */
 static int64_t time_of(const struct ordering *ordering, const struct pair *pair, int side)
 {
 	const struct trace *trace = ordering->nodes[side]->trace;
@@ -70,15 +65,14 @@ static int64_t time_of(const struct ordering *ordering, const struct pair *pair,
 
 static void fit_pairs(const struct ordering *ordering, double max_drift, struct fit *fit)
 {
-	struct bounds bounds = { 0 };
+	AUTO_BOUNDS bounds = { 0 };
 
 	vector_for_each(pair, &ordering->pairs)
-		bounds_add(pair->is_floor ? &bounds.floors : &bounds.ceilings,
+		bounds_add(pair->is_lower ? &bounds.lower : &bounds.upper,
 			   time_of(ordering, pair, 0), time_of(ordering, pair, 1));
 	curve_free(&fit->curve);
 	fit_bounds(&bounds, pair_resolution(ordering->nodes[0], ordering->nodes[1]),
-		   node_span(ordering->nodes[0]), max_drift, fit);
-	bounds_free(&bounds);
+		   node_range(ordering->nodes[0]), max_drift, fit);
 }
 
 static int compare_first_times(const void *a, const void *b)
@@ -130,7 +124,7 @@ static bool fit_rate(struct ordering *ordering, struct fit *fit)
 	if (!ratio || !set_rate(trace, (double)trace->hz / ratio))
 		return false;
 	fit_pairs(ordering, LOOSE_DRIFT, fit);
-	if (fit->is_bent || fit->violated) {
+	if (fit->is_piecewise || fit->violated) {
 		fit_pairs(ordering, MAX_DRIFT, fit);
 		return true;
 	}
@@ -139,7 +133,7 @@ static bool fit_rate(struct ordering *ordering, struct fit *fit)
 	return true;
 }
 
-static void settle_rate(struct ordering *ordering, struct fit *fit)
+static void infer_rate(struct ordering *ordering, struct fit *fit)
 {
 	struct clock_node *node = ordering->nodes[0];
 
@@ -153,12 +147,12 @@ static void settle_rate(struct ordering *ordering, struct fit *fit)
 }
 
 /* A counter's nominal rate can be further off than any drift. */
-static void doubt_rate(struct ordering *ordering, struct fit *fit)
+static void retry_with_loose_drift(struct ordering *ordering, struct fit *fit)
 {
 	const struct clock_node *node = ordering->nodes[!ordering->nodes[0]->trace->hz];
 
 	fit_pairs(ordering, LOOSE_DRIFT, fit);
-	if (fit->is_bent || fit->violated)
+	if (fit->is_piecewise || fit->violated)
 		fit_pairs(ordering, MAX_DRIFT, fit);
 	else
 		timeline_note(
@@ -178,20 +172,20 @@ static void fit_order(struct ordering *ordering, struct fit *fit)
 
 	fit_pairs(ordering, MAX_DRIFT, fit);
 	if (node->rate_origin != RATE_KNOWN && !node->has_edge && (has_own_guess || fit->violated))
-		settle_rate(ordering, fit);
+		infer_rate(ordering, fit);
 	else if (fit->violated && (node->trace->hz || other->trace->hz) &&
 		 ordering->pairs.count >= PAIRS_TO_DOUBT_RATE)
-		doubt_rate(ordering, fit);
+		retry_with_loose_drift(ordering, fit);
 }
 
 /* By how much the effect comes before the cause. */
-static int64_t lead_of(const struct ordering *ordering, const struct pair *pair,
-		       const struct curve *curve)
+static int64_t effect_lead(const struct ordering *ordering, const struct pair *pair,
+			   const struct curve *curve)
 {
 	int64_t first = curve_apply(curve, time_of(ordering, pair, 0));
 	int64_t second = time_of(ordering, pair, 1);
 
-	return pair->is_floor ? subtract_saturating(second, first)
+	return pair->is_lower ? subtract_saturating(second, first)
 			      : subtract_saturating(first, second);
 }
 
@@ -202,7 +196,8 @@ static char *describe_contradictions(const struct ordering *ordering, const stru
 	char cause[UNIT_TEXT_SIZE], effect[UNIT_TEXT_SIZE], lead[UNIT_TEXT_SIZE];
 
 	vector_for_each(pair, &ordering->pairs)
-		if (lead_of(ordering, pair, &fit->curve) > lead_of(ordering, worst, &fit->curve))
+		if (effect_lead(ordering, pair, &fit->curve) >
+		    effect_lead(ordering, worst, &fit->curve))
 			worst = pair;
 	AUTO_FREE char *key =
 		worst->cause->has_text
@@ -213,11 +208,12 @@ static char *describe_contradictions(const struct ordering *ordering, const stru
 		"--order: %" PRIu64
 		" of %zu pairs contradict the rest; in the worst%s, %s at %s in %s comes %s after %s at %s in %s",
 		fit->violated, ordering->pairs.count, key, worst->cause->event,
-		format_seconds(cause, time_of(ordering, worst, worst->is_floor)),
-		ordering->nodes[worst->is_floor]->source->path,
-		format_duration(lead, lead_of(ordering, worst, &fit->curve)), worst->cause[1].event,
-		format_seconds(effect, time_of(ordering, worst, !worst->is_floor)),
-		ordering->nodes[!worst->is_floor]->source->path);
+		format_seconds(cause, time_of(ordering, worst, worst->is_lower)),
+		ordering->nodes[worst->is_lower]->source->path,
+		format_duration(lead, effect_lead(ordering, worst, &fit->curve)),
+		worst->cause[1].event,
+		format_seconds(effect, time_of(ordering, worst, !worst->is_lower)),
+		ordering->nodes[!worst->is_lower]->source->path);
 }
 
 static struct error *add_edge(struct ordering *ordering)
@@ -247,9 +243,8 @@ static struct error *add_edge(struct ordering *ordering)
 			"--order: %" PRIu64
 			" values occur more often in one of %s and %s than in the other, and are left out",
 			ordering->ambiguous, path, ordering->nodes[1]->source->path);
-	graph_add_edge(graph, edge_of_fit(graph, ordering->nodes[0], ordering->nodes[1], "order",
-					  &fit, ordering->pairs.count));
-	machines_join_if_plain(graph, vector_last(&graph->edges));
+	machines_add_edge(graph, edge_of_fit(graph, ordering->nodes[0], ordering->nodes[1], "order",
+					     &fit, ordering->pairs.count));
 	return NULL;
 }
 
@@ -257,17 +252,19 @@ static struct error *add_edge(struct ordering *ordering)
 static struct ordering start_ordering(struct clock_graph *graph, const struct chains *chains,
 				      struct clock_node *later, struct clock_node *earlier)
 {
-	bool is_turned = earlier->rate_origin > later->rate_origin && !earlier->has_edge;
-	struct ordering ordering = { graph,
-				     chains,
-				     { is_turned ? earlier : later, is_turned ? later : earlier } };
+	bool is_swapped = earlier->rate_origin > later->rate_origin && !earlier->has_edge;
+	struct ordering ordering = {
+		graph, chains, { is_swapped ? earlier : later, is_swapped ? later : earlier }
+	};
 
-	find_pairs(&ordering);
+	vector_for_each(link, &chains->links)
+		for (int is_lower = 0; is_lower < 2 && link->continues; is_lower++)
+			add_pairs(&ordering, link, is_lower);
 	return ordering;
 }
 
-static bool play_same_part(const struct chains *chains, const struct clock_node *a,
-			   const struct clock_node *b)
+static bool record_same_link(const struct chains *chains, const struct clock_node *a,
+			     const struct clock_node *b)
 {
 	vector_for_each(link, &chains->links)
 		if (link->by_node[a->trace->index].all.count &&
@@ -276,11 +273,11 @@ static bool play_same_part(const struct chains *chains, const struct clock_node 
 	return false;
 }
 
-/* Two tracers that saw the same link are better related by their clock than through a third. */
-static void relate_doubles(struct clock_graph *graph, const struct chains *chains)
+/* Two tracers on one machine that saw the same events are best related by their shared clock. */
+static void relate_duplicate_recordings(struct clock_graph *graph, const struct chains *chains)
 {
 	for_each_unrelated_pair(a, b, graph) {
-		if (!have_same_name(a, b) || !play_same_part(chains, a, b))
+		if (!have_same_name(a, b) || !record_same_link(chains, a, b))
 			continue;
 		struct ordering ordering = start_ordering(graph, chains, a, b);
 
@@ -294,7 +291,7 @@ static struct error *relate_chains(struct clock_graph *graph, const struct chain
 {
 	bool is_used = false, is_ambiguous = false;
 
-	relate_doubles(graph, chains);
+	relate_duplicate_recordings(graph, chains);
 	for_each_unrelated_pair(a, b, graph) {
 		struct ordering ordering = start_ordering(graph, chains, a, b);
 		struct error *error = ordering.pairs.count ? add_edge(&ordering) : NULL;

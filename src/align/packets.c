@@ -1,16 +1,16 @@
 /* The method "packets": a TCP segment is sent before it arrives. */
 #include "model/packets.h"
 #include "align/fit.h"
+#include "align/keyed_times.h"
 #include "align/methods.h"
 #include "align/reader.h"
-#include "align/sightings.h"
 
 enum {
 	SEGMENTS_PER_VIOLATION = 10,
 };
 
 struct traffic {
-	struct sightings segments[NOT_A_PACKET];
+	struct keyed_times segments[NOT_A_PACKET];
 	bool is_read;
 };
 
@@ -27,7 +27,7 @@ static bool declares_packets(const struct clock_node *node)
 	return false;
 }
 
-/* Of segments that look alike, the first to arrive was sent no earlier than the first. */
+/* Of a repeated segment only the first copy is kept: no copy can arrive before that was sent. */
 static void read_traffic(const struct clock_graph *graph, const struct clock_node *node,
 			 struct traffic *traffic)
 {
@@ -40,40 +40,39 @@ static void read_traffic(const struct clock_graph *graph, const struct clock_nod
 	traffic->segments[PACKET_RECEIVED].kept_per_key = 1;
 	reader_open(&reader, graph, node, is_packet, ALL_TIME);
 	for (const struct event *event; (event = reader_next(&reader));) {
-		struct align_sighting sighting = { .time = event->time };
+		struct keyed_time item = { .time = event->time };
 
-		if (reader.wanted[event->class->slot] && packet_segment_key(event, &sighting.key))
-			sightings_add(&traffic->segments[packet_direction(event->class) ==
-							 PACKET_RECEIVED],
-				      sighting);
+		if (reader.wanted[event->class->slot] && packet_segment_key(event, &item.key))
+			keyed_times_add(&traffic->segments[packet_direction(event->class) ==
+							   PACKET_RECEIVED],
+					item);
 	}
 	reader_close(&reader);
-	sightings_finish(&traffic->segments[PACKET_SENT]);
-	sightings_finish(&traffic->segments[PACKET_RECEIVED]);
+	keyed_times_finish(&traffic->segments[PACKET_SENT]);
+	keyed_times_finish(&traffic->segments[PACKET_RECEIVED]);
 }
 
-static void add_bounds(bound_list *list, const struct sightings *own, const struct sightings *other)
+static void add_bounds(bound_list *list, const struct keyed_times *own,
+		       const struct keyed_times *other)
 {
-	for (struct meeting met = { 0 }; sightings_meet(own, other, &met);)
-		bounds_add(list, met.first->time, met.second->time);
+	for (struct common_key common = { 0 }; next_common_key(own, other, &common);)
+		bounds_add(list, common.first->time, common.second->time);
 }
 
 static void relate_pair(struct clock_graph *graph, struct clock_node *a, struct clock_node *b,
 			struct traffic *own, struct traffic *other)
 {
-	struct bounds bounds = { 0 };
+	AUTO_BOUNDS bounds = { 0 };
 	struct fit fit;
 
 	read_traffic(graph, a, own);
 	read_traffic(graph, b, other);
-	add_bounds(&bounds.ceilings, &own->segments[PACKET_SENT],
-		   &other->segments[PACKET_RECEIVED]);
-	add_bounds(&bounds.floors, &own->segments[PACKET_RECEIVED], &other->segments[PACKET_SENT]);
-	uint64_t count = bounds.floors.count + bounds.ceilings.count;
+	add_bounds(&bounds.upper, &own->segments[PACKET_SENT], &other->segments[PACKET_RECEIVED]);
+	add_bounds(&bounds.lower, &own->segments[PACKET_RECEIVED], &other->segments[PACKET_SENT]);
+	uint64_t count = bounds.lower.count + bounds.upper.count;
 
-	if (!fit_bounds(&bounds, pair_resolution(a, b), node_span(a), MAX_DRIFT, &fit))
+	if (!fit_bounds(&bounds, pair_resolution(a, b), node_range(a), MAX_DRIFT, &fit))
 		return;
-	bounds_free(&bounds);
 	if (fit.error_ns != UNKNOWN_ERROR && fit.violated * SEGMENTS_PER_VIOLATION <= count) {
 		graph_add_edge(graph, edge_of_fit(graph, a, b, "packets", &fit, count));
 		return;
@@ -92,7 +91,7 @@ void relate_by_packets(struct clock_graph *graph)
 			relate_pair(graph, a, b, &traffic[a->trace->index],
 				    &traffic[b->trace->index]);
 	for (size_t i = 0; i < graph->nodes.count; i++) {
-		sightings_free(&traffic[i].segments[PACKET_SENT]);
-		sightings_free(&traffic[i].segments[PACKET_RECEIVED]);
+		keyed_times_free(&traffic[i].segments[PACKET_SENT]);
+		keyed_times_free(&traffic[i].segments[PACKET_RECEIVED]);
 	}
 }

@@ -1,46 +1,11 @@
-#include "align/rates.h"
-
+/* Chooses the rates of clocks that count cycles. */
 #include <inttypes.h>
+
+#include "align/methods.h"
+#include "align/shared_clock.h"
 
 /* What xenalyze assumes too. */
 #define USUAL_TSC_HZ 2400000000
-
-bool counts_tsc(const struct clock_node *node)
-{
-	const struct source_clock *clock = &node->source->clock;
-
-	/* Text does not name its clock, but x86-tsc is the one that people use. */
-	return clock->kind == CLOCK_KIND_TSC || (clock->counts_cycles && is_ftrace_text(node));
-}
-
-bool follows_tsc(const struct clock_node *node)
-{
-	const struct source_clock *clock = &node->source->clock;
-
-	if (clock->from_tsc.multiplier)
-		return clock->from_tsc.shift < 48;
-	return counts_tsc(node) && (clock->counts_cycles || clock->hz);
-}
-
-struct curve curve_from_tsc(const struct clock_node *node)
-{
-	const struct source_clock *clock = &node->source->clock;
-	struct curve curve = { 0 };
-	int64_t zero = clock_map_apply(&node->trace->rate, clock->origin);
-	int64_t cycles = saturate(node->trace->hz ?: clock->hz), ns = NS_PER_SECOND;
-
-	if (clock->from_tsc.multiplier) {
-		zero = (int64_t)clock->from_tsc.zero;
-		cycles = 1LL << clock->from_tsc.shift;
-		ns = clock->from_tsc.multiplier;
-	}
-	/* A long baseline keeps the slope exact when curves are composed. */
-	int64_t scale = max((1LL << 56) / max(cycles, ns), 1LL);
-
-	curve_add(&curve, 0, zero);
-	curve_add(&curve, cycles * scale, add_saturating(zero, ns * scale));
-	return curve;
-}
 
 static uint64_t tsc_rate(const struct clock_node *node)
 {
@@ -54,32 +19,27 @@ static uint64_t tsc_rate(const struct clock_node *node)
 	       clock->from_tsc.multiplier;
 }
 
-static struct time_range span_in_cycles(const struct clock_node *node)
+static struct time_range range_in_cycles(const struct clock_node *node)
 {
-	struct curve forth = curve_from_tsc(node), back = curve_inverse(&forth);
-	struct time_range range = node_span(node);
+	AUTO_CURVE from_tsc = curve_from_tsc(node);
+	AUTO_CURVE to_tsc = curve_inverse(&from_tsc);
 
-	if (!range_is_empty(range))
-		range = (struct time_range){ curve_apply(&back, range.begin),
-					     curve_apply(&back, range.end) };
-	curve_free(&forth);
-	curve_free(&back);
-	return range;
+	return curve_apply_range(&to_tsc, node_range(node));
 }
 
-/* Overlapping readings are of one counter. Others, such as a guest's, usually tick as fast. */
+/* If two sources' readings overlap, they are of one TSC. If not, its rate is still a good guess. */
 static void borrow_rate(struct clock_graph *graph, struct clock_node *node)
 {
-	vector_for_each(lender, &graph->nodes) {
-		if (!tsc_rate(lender))
+	vector_for_each(source_node, &graph->nodes) {
+		if (!tsc_rate(source_node))
 			continue;
 		bool is_same = !range_is_empty(
-			range_intersection(span_in_cycles(node), span_in_cycles(lender)));
+			range_intersection(range_in_cycles(node), range_in_cycles(source_node)));
 
-		if (!is_same && node->rate_lender)
+		if (!is_same && node->rate_source)
 			continue;
-		trace_set_rate(node->trace, tsc_rate(lender));
-		node->rate_lender = lender;
+		trace_set_rate(node->trace, tsc_rate(source_node));
+		node->rate_source = source_node;
 		node->rate_origin = is_same ? RATE_KNOWN : RATE_BORROWED;
 		if (is_same)
 			return;
@@ -133,13 +93,13 @@ void rates_explain(struct clock_graph *graph)
 			timeline_note(graph->timeline, NOTE_INFO,
 				      "%s: its TSC is taken to tick at %" PRIu64
 				      " Hz, like that of %s; --hz sets another rate",
-				      path, node->trace->hz, node->rate_lender->source->path);
+				      path, node->trace->hz, node->rate_source->source->path);
 		else if (node->rate_origin == RATE_ASSUMED)
 			timeline_note(
 				graph->timeline, NOTE_WARNING,
 				"%s: the rate of its %s is not recorded, so times assume %g GHz; give the true rate with --hz%s",
 				path, follows_tsc(node) ? "TSC" : "cycle counter",
 				(double)node->trace->hz / 1e9,
-				is_xen(node) ? " or XEN_CPUHZ (cpu_mhz in xl info)" : "");
+				is_xen_trace(node) ? " or XEN_CPUHZ (cpu_mhz in xl info)" : "");
 	}
 }

@@ -1,6 +1,7 @@
 /* The method "recorded": trace-cmd's agent measured the guest's clock while it recorded. */
 #include "align/machines.h"
 #include "align/methods.h"
+#include "align/shared_clock.h"
 
 static const struct recorded_guest *find_guest(const struct clock_node *host,
 					       const struct clock_node *guest)

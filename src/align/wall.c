@@ -8,9 +8,9 @@ static void add_edge(struct clock_graph *graph, struct clock_node *a, struct clo
 		subtract_saturating(a->source->clock.date_offset, b->source->clock.date_offset);
 	const struct clock_node *declined = a->refusal ? a : b;
 
-	graph_add_edge(graph, (struct edge){ a, b, curve_of_shift(shift), "wall", UNKNOWN_ERROR,
-					     .remark = "both wall clocks are taken to be right" });
-	machines_join_if_plain(graph, vector_last(&graph->edges));
+	machines_add_edge(graph,
+			  (struct edge){ a, b, curve_of_shift(shift), "wall", UNKNOWN_ERROR,
+					 .remark = "both wall clocks are taken to be right" });
 	if (declined->refusal)
 		timeline_note(graph->timeline, NOTE_WARNING, "%s: %s", declined->source->path,
 			      declined->refusal);

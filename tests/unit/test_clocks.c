@@ -127,7 +127,7 @@ static void another_run_is_never_a_guest(void **state)
 	}
 }
 
-static void a_namesake_with_a_like_uptime_is_not_the_host(void **state)
+static void a_guest_with_the_hosts_name_and_uptime_is_not_the_host(void **state)
 {
 	struct run run =
 		start(&(struct scenario){ 1, 1, 1, 20 * SECOND, MS, .is_other_run = true });
@@ -189,7 +189,7 @@ static void a_fit_drops_only_what_contradicts(void **state)
 			bool is_sent = uniform(&seed) < 0.5;
 
 			wrong += is_wrong;
-			bounds_add(is_sent ? &bounds.ceilings : &bounds.floors, time,
+			bounds_add(is_sent ? &bounds.upper : &bounds.lower, time,
 				   guest_time(&clock, 0, is_sent ? time + delay : time - delay));
 		}
 		assert_true(fit_bounds(&bounds, 0, range, MAX_DRIFT, &fit));
@@ -236,7 +236,7 @@ int main(void)
 		cmocka_unit_test(a_ring_buffer_may_have_wrapped),
 		cmocka_unit_test(more_pauses_than_the_survey_keeps),
 		cmocka_unit_test(another_run_is_never_a_guest),
-		cmocka_unit_test(a_namesake_with_a_like_uptime_is_not_the_host),
+		cmocka_unit_test(a_guest_with_the_hosts_name_and_uptime_is_not_the_host),
 		cmocka_unit_test(thin_evidence_is_declined),
 		cmocka_unit_test(a_live_source_is_no_surer_than_its_peer),
 		cmocka_unit_test(curves_compose_and_invert),

@@ -1,13 +1,13 @@
 #include "align/guest/follow.h"
 
 enum {
-	/* A match is given up after this many violations, and one more for so many witnesses. */
+	/* A match is given up after this many violations, plus one for every so many hits. */
 	FREE_VIOLATIONS = 4,
-	WITNESSES_PER_VIOLATION = 32,
-	/* A witness is a silence of which absences fill at least one part in this many. */
-	WITNESS_FILL = 4,
-	/* With fewer witnesses, a CPU goes to a thread only if their numbers agree. */
-	WITNESSES_FOR_THREAD = 4,
+	HITS_PER_VIOLATION = 32,
+	/* A hit is a pause of which exits fill at least one part in this many. */
+	HIT_FILL = 4,
+	/* With fewer hits, a CPU goes to a thread only if their numbers agree. */
+	HITS_FOR_THREAD = 4,
 };
 
 typedef VECTOR(struct guest_match) match_list;
@@ -16,41 +16,40 @@ struct guest_walk {
 	struct guest_pairing *pairing;
 	struct guest_match *match;
 	struct guess guess;
-	const struct time_range *silence; /* That held the last absence. */
-	int64_t unfilled;		  /* What it takes to make that one a witness. */
+	const struct time_range *pause; /* That held the last exit. */
+	int64_t unfilled;		/* How much more of it exits must fill to make it a hit. */
 };
 
-static void count_witness(struct guest_walk *walk, const struct time_range *silence,
-			  struct time_range absence)
+static void count_hit(struct guest_walk *walk, const struct time_range *pause,
+		      struct time_range exit)
 {
-	if (silence != walk->silence) {
-		walk->silence = silence;
-		walk->unfilled = range_length(*silence) / WITNESS_FILL + 1;
+	if (pause != walk->pause) {
+		walk->pause = pause;
+		walk->unfilled = range_length(*pause) / HIT_FILL + 1;
 	}
-	if (walk->unfilled <= 0 || silence->begin == TIME_MIN || silence->end == TIME_MAX)
+	if (walk->unfilled <= 0 || pause->begin == TIME_MIN || pause->end == TIME_MAX)
 		return;
-	walk->unfilled -= range_length(absence);
+	walk->unfilled -= range_length(exit);
 	if (walk->unfilled > 0)
 		return;
-	walk->match->witnesses++;
-	walk->match->witness_bits += 63 - __builtin_clzll(range_length(*silence));
+	walk->match->hits++;
+	walk->match->hit_bits += 63 - __builtin_clzll(range_length(*pause));
 }
 
-/* Narrows the guess to the hull of the offsets that put the absence in some silence. */
-static void take_absence(struct guest_walk *walk, struct time_range absence)
+/* Narrows the guess to the range of the offsets that put the exit in some pause. */
+static void take_exit(struct guest_walk *walk, struct time_range exit)
 {
 	struct guest_pairing *pairing = walk->pairing;
-	const span_list *silences = &walk->match->cpu->silences;
-	int64_t length = range_length(absence), time = absence.begin + length / 2;
-	struct time_range offsets = guess_at(pairing, walk->guess, time), hull = EMPTY_RANGE;
-	struct time_range core = span_widened(absence, -drift_in(pairing, length / 2));
-	size_t first =
-		vector_count_below(silences, end, subtract_saturating(core.end, offsets.end));
-	const struct time_range *holder = NULL;
-	unsigned holders = 0;
+	const range_list *pauses = &walk->match->cpu->pauses;
+	int64_t length = range_length(exit), time = exit.begin + length / 2;
+	struct time_range offsets = guess_at(walk->guess, time), hull = EMPTY_RANGE;
+	struct time_range core = range_widened(exit, -drift_in(length / 2));
+	size_t first = vector_count_below(pauses, end, subtract_saturating(core.end, offsets.end));
+	const struct time_range *last_fitting = NULL;
+	unsigned fitting_count = 0;
 
-	for (size_t i = first; i < silences->count && pairing->effort-- > 0; i++) {
-		struct time_range fitting = offsets_fitting(core, silences->items[i]);
+	for (size_t i = first; i < pauses->count && pairing->budget-- > 0; i++) {
+		struct time_range fitting = offsets_fitting(core, pauses->items[i]);
 
 		if (fitting.end < offsets.begin)
 			break;
@@ -58,16 +57,16 @@ static void take_absence(struct guest_walk *walk, struct time_range absence)
 		if (range_is_empty(fitting))
 			continue;
 		hull = range_union(hull, fitting);
-		holder = &silences->items[i];
-		holders++;
+		last_fitting = &pauses->items[i];
+		fitting_count++;
 	}
-	if (!holders) {
+	if (!fitting_count) {
 		walk->match->violations++;
 		return;
 	}
 	walk->guess = (struct guess){ time, hull };
-	if (holders == 1 && range_length(hull) <= range_length(*holder))
-		count_witness(walk, holder, absence);
+	if (fitting_count == 1 && range_length(hull) <= range_length(*last_fitting))
+		count_hit(walk, last_fitting, exit);
 }
 
 /* Whether the walk has left the CPU's events behind. */
@@ -82,30 +81,29 @@ static bool is_past_guest(const struct guest_walk *walk, int direction)
 
 static void step(struct guest_walk *walk, size_t *index, int direction)
 {
-	const span_list *absences = &walk->match->thread->absences;
+	const range_list *exits = &walk->match->thread->exits;
 
-	walk->pairing->effort--;
-	if (is_usable(walk->pairing, absences->items[*index]))
-		take_absence(walk, absences->items[*index]);
+	walk->pairing->budget--;
+	if (is_usable(walk->pairing, exits->items[*index]))
+		take_exit(walk, exits->items[*index]);
 	*index = is_past_guest(walk, direction) ? SIZE_MAX : *index + direction;
 }
 
-/* Both ways in turn, so that a wrong guess meets its nearest refutation. */
+/* It steps forward and backward in turn, so that a wrong guess is refuted as soon as possible. */
 void match_follow(struct guest_pairing *pairing, struct guest_match *match)
 {
-	const span_list *absences = &match->thread->absences;
-	size_t later = vector_count_below(absences, end, match->guess.time), earlier = later - 1;
+	const range_list *exits = &match->thread->exits;
+	size_t later = vector_count_below(exits, end, match->guess.time), earlier = later - 1;
 	struct guest_walk forward = { pairing, match, match->guess }, backward = forward;
 
-	while ((later < absences->count || earlier < absences->count) && !match->is_refuted) {
-		if (later < absences->count)
+	while ((later < exits->count || earlier < exits->count) && !match->is_refuted) {
+		if (later < exits->count)
 			step(&forward, &later, 1);
-		if (earlier < absences->count)
+		if (earlier < exits->count)
 			step(&backward, &earlier, -1);
 		match->is_refuted =
-			pairing->effort <= 0 ||
-			match->violations >
-				FREE_VIOLATIONS + match->witnesses / WITNESSES_PER_VIOLATION;
+			pairing->budget <= 0 ||
+			match->violations > FREE_VIOLATIONS + match->hits / HITS_PER_VIOLATION;
 	}
 	match->earliest = backward.guess;
 }
@@ -115,30 +113,29 @@ void match_follow(struct guest_pairing *pairing, struct guest_match *match)
  * hole among them may also be a vCPU that never ran. So a rank counts only below the first hole, or
  * if there is an id for every CPU.
  */
-static int32_t expected_cpu(const struct guest_halts *guest, const struct vcpu_thread *thread)
+static int32_t expected_cpu(const struct guest_survey *guest, const struct vcpu_thread *thread)
 {
 	size_t cpus = max(guest->cpus.count, (size_t)guest->node->source->cpu_count);
 
 	if (thread->named_cpu != NO_ID || thread->kvm_id == NO_ID)
 		return thread->named_cpu;
-	return (int32_t)thread->rank == thread->kvm_id || thread->ids == cpus
+	return (int32_t)thread->rank == thread->kvm_id || thread->id_count == cpus
 		       ? (int32_t)thread->rank
 		       : NO_ID;
 }
 
-static bool numbers_agree(const struct guest_halts *guest, const struct guest_match *match)
+static bool numbers_agree(const struct guest_survey *guest, const struct guest_match *match)
 {
 	return expected_cpu(guest, match->thread) == match->cpu - guest->cpus.items;
 }
 
-static int64_t merit(const struct guest_halts *guest, const struct guest_match *match)
+static int64_t score(const struct guest_survey *guest, const struct guest_match *match)
 {
-	return 2 * (int64_t)match->witnesses -
-	       2 * (int64_t)match->violations * WITNESSES_PER_VIOLATION / 4 +
+	return 2 * (int64_t)match->hits - 2 * (int64_t)match->violations * HITS_PER_VIOLATION / 4 +
 	       numbers_agree(guest, match);
 }
 
-static bool is_taken(const struct guest_halts *guest, const struct vcpu_thread *thread)
+static bool is_taken(const struct guest_survey *guest, const struct vcpu_thread *thread)
 {
 	vector_for_each(cpu, &guest->cpus)
 		if (cpu->thread == thread)
@@ -146,7 +143,7 @@ static bool is_taken(const struct guest_halts *guest, const struct vcpu_thread *
 	return false;
 }
 
-static bool may_assign(const struct guest_halts *guest, const struct guest_match *match,
+static bool may_assign(const struct guest_survey *guest, const struct guest_match *match,
 		       const struct guest_match *best)
 {
 	int32_t vm = best->thread ? best->thread->pid : NO_ID;
@@ -154,35 +151,35 @@ static bool may_assign(const struct guest_halts *guest, const struct guest_match
 	if (match->cpu->thread || is_taken(guest, match->thread) ||
 	    (vm != NO_ID && match->thread->pid != NO_ID && match->thread->pid != vm))
 		return false;
-	if (match->witnesses >= WITNESSES_FOR_THREAD)
-		return merit(guest, match) > 0;
+	if (match->hits >= HITS_FOR_THREAD)
+		return score(guest, match) > 0;
 	return !match->violations && numbers_agree(guest, match) &&
-	       ((vm != NO_ID && match->thread->pid == vm) || match->witnesses);
+	       ((vm != NO_ID && match->thread->pid == vm) || match->hits);
 }
 
 /* Whether the evidence is as good for another thread on that CPU, or another CPU on that thread. */
-static bool is_tied(const struct guest_halts *guest, const match_list *matches,
+static bool is_tied(const struct guest_survey *guest, const match_list *matches,
 		    const struct guest_match *match, const struct guest_match *best)
 {
 	vector_for_each(rival, matches)
 		if ((rival->cpu == match->cpu) != (rival->thread == match->thread) &&
-		    merit(guest, rival) >= merit(guest, match) && may_assign(guest, rival, best))
+		    score(guest, rival) >= score(guest, match) && may_assign(guest, rival, best))
 			return true;
 	return false;
 }
 
-static int compare_merits(const void *a, const void *b, void *guest)
+static int by_score(const void *a, const void *b, void *guest)
 {
 	const struct guest_match *one = a, *other = b;
 
-	return three_way(merit(guest, other), merit(guest, one))
+	return three_way(score(guest, other), score(guest, one))
 		       ?: three_way(one->cpu, other->cpu)
 		       ?: three_way(one->thread->tid, other->thread->tid);
 }
 
 struct guest_match assign_threads(struct guest_pairing *pairing, struct guess guess)
 {
-	struct guest_halts *guest = pairing->guest;
+	struct guest_survey *guest = pairing->guest;
 	AUTO_FREE match_list matches = { 0 };
 	struct guest_match best = { 0 };
 
@@ -194,13 +191,12 @@ struct guest_match assign_threads(struct guest_pairing *pairing, struct guess gu
 			struct guest_match match = { cpu, *thread, guess };
 
 			match_follow(pairing, &match);
-			if (!match.is_refuted && (match.witnesses || numbers_agree(guest, &match)))
+			if (!match.is_refuted && (match.hits || numbers_agree(guest, &match)))
 				vector_push(&matches, match);
 		}
 	}
 	if (matches.count)
-		qsort_r(matches.items, matches.count, sizeof(*matches.items), compare_merits,
-			guest);
+		qsort_r(matches.items, matches.count, sizeof(*matches.items), by_score, guest);
 	vector_for_each(match, &matches) {
 		if (!may_assign(guest, match, &best) || is_tied(guest, &matches, match, &best))
 			continue;

@@ -1,29 +1,37 @@
 /*
- * The method "guest". A guest's CPU can stamp an event only while the host's thread for it is in
- * guest mode, so each absence of that thread lies within a silence of that CPU.
+ * The method "guest". An "exit" here lasts from a vCPU thread's kvm_exit to its next kvm_entry, and
+ * a "pause" is the time between two events of a guest's CPU. A guest cannot stamp an event during
+ * an exit, so at the true offset every exit lies within a pause. For example, in milliseconds:
  *
- * One pass over each recording lists the longest of both. The offset is searched for in those
- * lists, and a second pass checks it against everything and gathers the bounds for the fit.
+ *	the guest's events:	10, 11, 19, 20, 25	so its long pauses are 11-19 and 20-25
+ *	the host's exits:	112-118, 120.5-124.5
+ *
+ * The first exit fits only the pause 11-19, so the host's clock is ahead by 99 to 101. The second
+ * must then lie in 20-25, which narrows that to 99.5 to 100.5. Exits fill over a quarter of both
+ * pauses, so these are two "hits". It takes ENOUGH_HITS to believe an offset.
+ *
+ * 1. host_survey.c and guest_survey.c read each recording, and list the longest exits and pauses.
+ * 2. search.c finds every offset that fits a small sample of neighbouring exits.
+ * 3. follow.c follows each through all the listed exits, allowing for drift, and counts its hits.
+ * 4. verify.c reads both recordings again, checks the best offset against every event, and gathers
+ *    the bounds for the fit.
  */
 #include <inttypes.h>
 
 #include "align/guest/search.h"
 #include "align/guest/verify.h"
-#include "align/kinship.h"
 #include "align/machines.h"
 #include "align/methods.h"
-#include "align/rates.h"
+#include "align/shared_clock.h"
+#include "align/thread_agreement.h"
 #include "timeline/seek.h"
-
-/* Twice a poor crystal's. More would blur the search. */
-#define MAX_GUEST_DRIFT 200e-6
 
 /* How far off an offset that the user gave may be. */
 #define USER_SLACK_NS NS_PER_MS
 
 enum {
-	FOLLOWING_EFFORT = 1000 * 1000 * 1000,
-	/* For each absence with events in it, this many events must lie in guest mode. */
+	FOLLOWING_BUDGET = 1000 * 1000 * 1000,
+	/* For each exit with events in it, this many events must lie in guest mode. */
 	EVENTS_PER_VIOLATION = 100,
 	/* Rounding, when a TSC offset is turned into nanoseconds. */
 	TSC_SLACK_NS = 4,
@@ -35,7 +43,7 @@ enum {
 
 static bool records_exits(const struct clock_graph *graph, const struct clock_node *node)
 {
-	if (is_xen(node) || !trace_declares(graph->vocabulary, node->trace, KIND_VM_EXIT) ||
+	if (is_xen_trace(node) || !trace_declares(graph->vocabulary, node->trace, KIND_VM_EXIT) ||
 	    !trace_declares(graph->vocabulary, node->trace, KIND_VM_ENTRY))
 		return false;
 	AUTO_FREE bool *exits = choose_classes(graph, node, is_vm_exit);
@@ -47,24 +55,15 @@ static bool records_exits(const struct clock_graph *graph, const struct clock_no
 static struct curve curve_of_tsc_offset(const struct guest_pairing *pairing, int64_t offset)
 {
 	const struct clock_node *host = pairing->host->node;
-	struct curve shared = curve_of_shared_clock(pairing->guest->node, host);
-	struct curve from_tsc = curve_from_tsc(host);
-	struct curve shift = curve_of_shift(
+	AUTO_CURVE shared = curve_of_shared_clock(pairing->guest->node, host);
+	AUTO_CURVE from_tsc = curve_from_tsc(host);
+	AUTO_CURVE shift = curve_of_shift(
 		subtract_saturating(curve_apply(&from_tsc, 0), curve_apply(&from_tsc, offset)));
-	struct curve curve = curve_compose(&shared, &shift);
 
-	curve_free(&shared);
-	curve_free(&from_tsc);
-	curve_free(&shift);
-	return curve;
+	return curve_compose(&shared, &shift);
 }
 
-static bool may_use_tsc_offsets(const struct guest_pairing *pairing)
-{
-	return follows_tsc(pairing->guest->node) && follows_tsc(pairing->host->node);
-}
-
-static struct hosting describe_hosting(struct arena *arena, const struct guest_halts *guest)
+static struct hosting describe_hosting(struct arena *arena, const struct guest_survey *guest)
 {
 	int32_t *tids = arena_new(arena, int32_t, guest->cpus.count);
 	struct hosting hosting = { NO_ID, guest->cpus.count, tids };
@@ -79,8 +78,8 @@ static struct hosting describe_hosting(struct arena *arena, const struct guest_h
 
 static void accept(struct clock_graph *graph, const struct guest_pairing *pairing, struct edge edge)
 {
-	struct clock_node *node = pairing->guest->node, *host = pairing->host->node;
-	struct clock_node *twin = machines_set_host(
+	struct clock_node *node = edge.from, *host = edge.to;
+	struct clock_node *same_guest = machines_set_host(
 		graph, node, host, describe_hosting(&graph->timeline->arena, pairing->guest));
 
 	vector_for_each(cpu, &pairing->guest->cpus)
@@ -90,16 +89,13 @@ static void accept(struct clock_graph *graph, const struct guest_pairing *pairin
 				      node->source->path, host->source->path,
 				      cpu - pairing->guest->cpus.items);
 	node->refusal = NULL;
-	/* Two fits would move two recordings of one clock apart. */
-	if (twin && !are_related(node, twin) &&
-	    relate_pair_by_clock(graph, node, twin, CLOCKS_ASSUMED)) {
+	/* Two recordings of one guest share a clock. Separate fits would move them apart. */
+	if (same_guest && !are_related(node, same_guest) &&
+	    relate_pair_by_clock(graph, node, same_guest, CLOCKS_ASSUMED)) {
 		vector_last(&graph->edges)->remark = "the same host threads run both";
 		curve_free(&edge.curve);
 		return;
 	}
-	edge.from = node;
-	edge.to = host;
-	edge.method = "guest";
 	graph_add_edge(graph, edge);
 }
 
@@ -108,19 +104,22 @@ static struct guess guess_of_curve(const struct curve *curve, int64_t time, int6
 {
 	int64_t on_host = curve_apply(curve, time), ahead = subtract_saturating(on_host, time);
 
-	return (struct guess){ on_host, span_widened((struct time_range){ ahead, ahead }, slack) };
+	return (struct guess){ on_host, range_widened((struct time_range){ ahead, ahead }, slack) };
 }
 
-/* An offset that the host wrote is exact, so it needs only to be this guest's. */
+/* A TSC offset that the host recorded is exact. This checks that it belongs to this guest. */
 static bool try_tsc_offset(struct clock_graph *graph, struct guest_pairing *pairing, int64_t offset)
 {
-	struct edge edge = { .curve = curve_of_tsc_offset(pairing, offset),
+	struct edge edge = { pairing->guest->node,
+			     pairing->host->node,
+			     curve_of_tsc_offset(pairing, offset),
+			     "guest",
 			     .error_ns = TSC_SLACK_NS,
 			     .remark = "the host recorded the TSC offset" };
 	struct guess guess = guess_of_curve(&edge.curve, pairing->guest->range.begin, TSC_SLACK_NS);
 	struct verification checks = { 0 };
 
-	pairing->effort = FOLLOWING_EFFORT;
+	pairing->budget = FOLLOWING_BUDGET;
 	if (assign_threads(pairing, guess).thread)
 		checks = verify_guest(graph, pairing, guess);
 	edge.constraints = checks.checked;
@@ -149,11 +148,11 @@ static void decline(struct clock_graph *graph, const struct guest_pairing *pairi
 	else if (finding.verdict == VERDICT_NO_FIT)
 		DECLINE(graph, pairing,
 			"no offset puts its events in guest mode, so it may be from another run");
-	else if (finding.verdict == VERDICT_THIN)
+	else if (finding.verdict == VERDICT_FEW_HITS)
 		DECLINE(graph, pairing,
 			"at best %" PRIu64
 			" of its pauses match the host's exits, and it takes %d; it is from another run, or they overlap too little",
-			finding.best.witnesses, ENOUGH_WITNESSES);
+			finding.best.hits, ENOUGH_HITS);
 	else if (finding.rival_distance)
 		DECLINE(graph, pairing,
 			"offsets %s apart fit about equally well; record more events in the guest",
@@ -165,29 +164,26 @@ static void decline(struct clock_graph *graph, const struct guest_pairing *pairi
 static void fit_match(struct clock_graph *graph, struct guest_pairing *pairing,
 		      const struct guest_match *match)
 {
+	struct clock_node *guest = pairing->guest->node, *host = pairing->host->node;
 	struct guess start = { match->earliest.time,
-			       span_widened(match->earliest.offsets, match_blur(match)) };
+			       range_widened(match->earliest.offsets, match_tolerance(match)) };
 	struct fit fit;
 
-	pairing->effort = FOLLOWING_EFFORT;
+	pairing->budget = FOLLOWING_BUDGET;
 	assign_threads(pairing, match->guess);
 	struct verification checks = verify_guest(graph, pairing, start);
-	bool is_fitted = fit_bounds(&checks.bounds,
-				    pair_resolution(pairing->guest->node, pairing->host->node),
-				    node_span(pairing->guest->node), pairing->max_drift, &fit);
+	bool is_fitted = fit_bounds(&checks.bounds, pair_resolution(guest, host), node_range(guest),
+				    MAX_GUEST_DRIFT, &fit);
 	uint64_t violated = checks.violated + fit.violated;
 
 	bounds_free(&checks.bounds);
 	if (is_fitted && fit.error_ns != UNKNOWN_ERROR &&
-	    checks.false_absences + fit.violated <=
+	    checks.violated_exits + fit.violated <=
 		    (checks.checked - min(violated, checks.checked)) / EVENTS_PER_VIOLATION &&
 	    violated <= checks.checked / 2) {
+		fit.violated = violated;
 		accept(graph, pairing,
-		       (struct edge){ .curve = fit.curve,
-				      .error_ns = fit.error_ns,
-				      .constraints = checks.checked,
-				      .violated = violated,
-				      .remark = fit_remark(&fit, &graph->timeline->arena) });
+		       edge_of_fit(graph, guest, host, "guest", &fit, checks.checked));
 		return;
 	}
 	DECLINE(graph, pairing,
@@ -198,15 +194,14 @@ static void fit_match(struct clock_graph *graph, struct guest_pairing *pairing,
 
 static void relate_pair(struct clock_graph *graph, struct guest_pairing *pairing)
 {
-	if (may_use_tsc_offsets(pairing))
+	if (follows_tsc(pairing->guest->node) && follows_tsc(pairing->host->node))
 		vector_for_each(offset, &pairing->host->tsc_offsets)
 			if (try_tsc_offset(graph, pairing, *offset))
 				return;
 	struct guest_finding finding = search_offset(pairing);
 
-	if (finding.verdict != VERDICT_FOUND && host_forget_ragged_start(pairing->host))
+	if (finding.verdict != VERDICT_FOUND && host_skip_partial_start(pairing->host))
 		finding = search_offset(pairing);
-
 	if (finding.verdict == VERDICT_FOUND)
 		fit_match(graph, pairing, &finding.best);
 	else
@@ -215,7 +210,7 @@ static void relate_pair(struct clock_graph *graph, struct guest_pairing *pairing
 
 static bool has_cpus(const struct clock_node *node)
 {
-	node_span(node); /* It fills in cpu_starts. */
+	node_range(node); /* It fills in cpu_starts. */
 	return node->trace->cpu_starts.count;
 }
 
@@ -226,14 +221,14 @@ static bool may_be_guest(const struct clock_graph *graph, const struct clock_nod
 	const struct clock_node *above = machine_as_guest(graph, host);
 
 	if (are_related(node, host) || share_machine(node, host) || have_same_boot_id(node, host) ||
-	    is_xen(node) || !has_clock(node))
+	    is_xen_trace(node) || !has_clock(node))
 		return false;
 	return (!placed || !are_related(node, placed->host)) &&
 	       !(above && share_machine(above->host, node));
 }
 
-/* Whether it has a name for one of the host's vCPU threads, and the same one. */
-static bool knows_vcpus(const struct clock_node *node, const struct host_absences *host)
+/* Whether @node has the same name as the host for one of its vCPU threads. */
+static bool knows_vcpus(const struct clock_node *node, const struct host_survey *host)
 {
 	vector_for_each(thread, &host->threads) {
 		const struct thread_record *own =
@@ -247,13 +242,13 @@ static bool knows_vcpus(const struct clock_node *node, const struct host_absence
 	return false;
 }
 
-/* It has the host's kind of clock and an overlapping uptime, as a guest may have too. */
-static void doubt_namesake(struct clock_graph *graph, struct clock_node *node,
-			   const struct host_absences *host, enum kinship kinship)
+/* @node seems to be on the host's clock, but may be a guest that the search failed to place. */
+static void doubt_shared_clock(struct clock_graph *graph, struct clock_node *node,
+			       const struct host_survey *host, enum thread_agreement agreement)
 {
-	if (kinship == KINSHIP_STRANGER) {
+	if (agreement == THREADS_DISAGREE) {
 		refute_shared_clock(graph, node, host->node);
-	} else if (kinship == KINSHIP_UNKNOWN && !is_log(node) && !knows_vcpus(node, host)) {
+	} else if (agreement == THREADS_UNKNOWN && !is_log(node) && !knows_vcpus(node, host)) {
 		vector_push(&graph->doubts, (struct doubt){ node, host->node });
 		node->refusal = arena_printf(
 			&graph->timeline->arena,
@@ -263,32 +258,31 @@ static void doubt_namesake(struct clock_graph *graph, struct clock_node *node,
 }
 
 static void try_guest(struct clock_graph *graph, struct clock_node *node, struct clock_node *above,
-		      struct host_absences *host)
+		      struct host_survey *host)
 {
-	struct curve curve = { 0 };
-	bool is_namesake = compare_clocks(graph, node, above, &curve);
-	enum kinship kinship =
-		is_namesake ? compare_threads(graph, node, above, &curve) : KINSHIP_UNKNOWN;
-	struct guest_halts guest;
+	AUTO_CURVE curve = { 0 };
+	bool seems_on_host_clock = compare_clocks(graph, node, above, &curve);
+	enum thread_agreement agreement =
+		seems_on_host_clock ? compare_threads(graph, node, above, &curve) : THREADS_UNKNOWN;
+	struct guest_survey guest;
 
-	curve_free(&curve);
 	/* Another tracer on the host itself needs no search. */
-	if (kinship == KINSHIP_SAME ||
-	    (is_namesake && kinship != KINSHIP_STRANGER && records_exits(graph, node)))
+	if (agreement == THREADS_AGREE ||
+	    (seems_on_host_clock && agreement != THREADS_DISAGREE && records_exits(graph, node)))
 		return;
 	if (!host->is_surveyed)
-		host_survey(host, graph, above);
-	guest_survey(&guest, graph, node);
+		host_survey_read(host, graph, above);
+	guest_survey_read(&guest, graph, node);
 	if (!range_is_empty(guest.range))
-		relate_pair(graph, &(struct guest_pairing){ host, &guest, MAX_GUEST_DRIFT });
-	guest_free(&guest);
-	if (is_namesake && node->refusal)
-		doubt_namesake(graph, node, host, kinship);
+		relate_pair(graph, &(struct guest_pairing){ host, &guest });
+	guest_survey_free(&guest);
+	if (seems_on_host_clock && node->refusal)
+		doubt_shared_clock(graph, node, host, agreement);
 }
 
 static void relate_guests_of(struct clock_graph *graph, struct clock_node *node)
 {
-	struct host_absences host = { 0 };
+	struct host_survey host = { 0 };
 	bool is_host = false;
 
 	vector_for_each(other, &graph->nodes) {
@@ -300,22 +294,22 @@ static void relate_guests_of(struct clock_graph *graph, struct clock_node *node)
 		if (has_cpus(other))
 			try_guest(graph, other, node, &host);
 	}
-	host_free(&host);
+	host_survey_free(&host);
 }
 
-/* The user's edge stands, but the events can still tell which threads run the guest. */
+/* The user gave the offset, but the events can still tell which threads run the guest. */
 static void find_hosting(struct clock_graph *graph, struct clock_node *node,
 			 struct clock_node *above, const struct curve *curve, int64_t error)
 {
-	struct host_absences host;
-	struct guest_halts guest;
+	struct host_survey host;
+	struct guest_survey guest;
 
 	if (share_machine(node, above) || machine_as_guest(graph, node) || !has_cpus(node) ||
-	    is_xen(node) || !records_exits(graph, above))
+	    is_xen_trace(node) || !records_exits(graph, above))
 		return;
-	host_survey(&host, graph, above);
-	guest_survey(&guest, graph, node);
-	struct guest_pairing pairing = { &host, &guest, MAX_GUEST_DRIFT, FOLLOWING_EFFORT };
+	host_survey_read(&host, graph, above);
+	guest_survey_read(&guest, graph, node);
+	struct guest_pairing pairing = { &host, &guest, FOLLOWING_BUDGET };
 	int64_t middle = guest.range.begin / 2 + guest.range.end / 2;
 	struct guest_match best =
 		assign_threads(&pairing, guess_of_curve(curve, middle, max(error, USER_SLACK_NS)));
@@ -323,8 +317,8 @@ static void find_hosting(struct clock_graph *graph, struct clock_node *node,
 	if (is_convincing(&best))
 		machines_set_host(graph, node, above,
 				  describe_hosting(&graph->timeline->arena, &guest));
-	guest_free(&guest);
-	host_free(&host);
+	guest_survey_free(&guest);
+	host_survey_free(&host);
 }
 
 void find_hosting_of_edges(struct clock_graph *graph)
@@ -332,12 +326,11 @@ void find_hosting_of_edges(struct clock_graph *graph)
 	vector_for_each(edge, &graph->edges) {
 		if (edge->is_stored)
 			continue;
-		struct curve back = curve_inverse(&edge->curve);
+		AUTO_CURVE back = curve_inverse(&edge->curve);
 
 		find_hosting(graph, edge->from, edge->to, &edge->curve, edge->error_ns);
 		if (!machine_as_guest(graph, edge->from))
 			find_hosting(graph, edge->to, edge->from, &back, edge->error_ns);
-		curve_free(&back);
 	}
 }
 

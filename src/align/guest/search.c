@@ -1,27 +1,27 @@
 #include "align/guest/search.h"
 
 enum {
-	PROBE_SIZE = 96,
-	/* A probe is chosen from this many absences on either side of its longest. */
-	PROBE_REACH = 512,
-	/* The shorter recording is cut into this many parts, and each part gives a probe. */
+	SAMPLE_SIZE = 96,
+	/* A sample is chosen from this many exits on either side of its anchor, a long exit. */
+	SAMPLE_REACH = 512,
+	/* The shorter recording is cut into this many parts, and each part gives a sample. */
 	PARTS = 6,
 	MAX_PIECES = 128 * 1024,
-	/* A rival may put events in this many of the probe's absences. */
+	/* A rival may put events in this many of the sample's exits. */
 	RIVAL_MISSES = 3,
 	CPUS_TO_TRY = 4,
 	KEPT_MATCHES = 64,
-	SEARCH_EFFORT = 150 * 1000 * 1000,
+	SEARCH_BUDGET = 150 * 1000 * 1000,
 };
 
-/* Absences around the host's @time, longest first, each cut down by what drift could move it. */
-struct guest_probe {
+/* Exits around the host's @time, longest first, each shortened to allow for drift. */
+struct exit_sample {
 	int64_t time;
 	size_t count;
-	struct time_range absences[2 * PROBE_REACH + 1];
+	struct time_range exits[2 * SAMPLE_REACH + 1];
 };
 
-/* Offsets, and how many of a probe's absences they put an event in. */
+/* A range of offsets, and how many of the sample's exits they put a guest's event in. */
 struct guest_piece {
 	struct time_range offsets;
 	unsigned misses;
@@ -32,7 +32,7 @@ typedef VECTOR(struct guest_piece) piece_list;
 struct guest_search {
 	struct guest_pairing *pairing;
 	const struct guest_cpu *cpu;
-	struct guest_probe probe;
+	struct exit_sample sample;
 	piece_list pieces, spare;
 	VECTOR(struct guest_match) matches; /* The best of those that were not refuted. */
 	struct guest_match best;
@@ -47,35 +47,32 @@ static int compare_lengths(const void *a, const void *b)
 		       ?: three_way(one->begin, other->begin);
 }
 
-static void make_probe(struct guest_search *search, const span_list *absences, size_t anchor,
-		       int64_t reach)
+static void take_sample(struct guest_search *search, const range_list *exits, size_t anchor,
+			int64_t reach)
 {
 	const struct guest_pairing *pairing = search->pairing;
-	struct guest_probe *probe = &search->probe;
-	size_t end = min(anchor + PROBE_REACH + 1, absences->count);
+	struct exit_sample *sample = &search->sample;
+	size_t end = min(anchor + SAMPLE_REACH + 1, exits->count);
 
-	probe->time = absences->items[anchor].end;
-	probe->count = 0;
-	struct time_range near = span_widened(absences->items[anchor], reach);
+	sample->time = exits->items[anchor].end;
+	sample->count = 0;
+	struct time_range near = range_widened(exits->items[anchor], reach);
 
-	for (size_t i = anchor - min(anchor, (size_t)PROBE_REACH); i < end; i++) {
-		struct time_range absence = absences->items[i];
+	for (size_t i = anchor - min(anchor, (size_t)SAMPLE_REACH); i < end; i++) {
+		struct time_range exit = exits->items[i];
 
-		if (!is_usable(pairing, absence) ||
-		    range_is_empty(range_intersection(absence, near)))
+		if (!is_usable(pairing, exit) || range_is_empty(range_intersection(exit, near)))
 			continue;
-		absence.begin = add_saturating(
-			absence.begin,
-			drift_in(pairing, subtract_saturating(absence.begin, probe->time)));
-		absence.end = subtract_saturating(
-			absence.end,
-			drift_in(pairing, subtract_saturating(absence.end, probe->time)));
-		if (absence.begin < absence.end)
-			probe->absences[probe->count++] = absence;
+		exit.begin = add_saturating(
+			exit.begin, drift_in(subtract_saturating(exit.begin, sample->time)));
+		exit.end = subtract_saturating(
+			exit.end, drift_in(subtract_saturating(exit.end, sample->time)));
+		if (exit.begin < exit.end)
+			sample->exits[sample->count++] = exit;
 	}
-	qsort(probe->absences, probe->count, sizeof(*probe->absences), compare_lengths);
-	search->pairing->effort -= (int64_t)probe->count * 8;
-	probe->count = min(probe->count, (size_t)PROBE_SIZE);
+	qsort(sample->exits, sample->count, sizeof(*sample->exits), compare_lengths);
+	search->pairing->budget -= (int64_t)sample->count * 8;
+	sample->count = min(sample->count, (size_t)SAMPLE_SIZE);
 }
 
 static void keep_piece(piece_list *pieces, struct time_range offsets, unsigned misses,
@@ -85,19 +82,19 @@ static void keep_piece(piece_list *pieces, struct time_range offsets, unsigned m
 		vector_push(pieces, (struct guest_piece){ offsets, misses });
 }
 
-/* Splits a piece by whether its offsets put the absence in a silence. Later silences lie lower. */
+/* Splits a piece by whether its offsets put the exit in a pause. Later pauses give lower ones. */
 static void split_piece(struct guest_search *search, struct guest_piece piece,
-			struct time_range absence, unsigned allowed)
+			struct time_range exit, unsigned allowed)
 {
-	const span_list *silences = &search->cpu->silences;
+	const range_list *pauses = &search->cpu->pauses;
 	struct time_range rest = piece.offsets;
-	size_t i = vector_count_below(silences, end, subtract_saturating(absence.end, rest.end));
+	size_t i = vector_count_below(pauses, end, subtract_saturating(exit.end, rest.end));
 
-	search->pairing->effort -= 4;
-	for (; i < silences->count && !range_is_empty(rest); i++) {
-		struct time_range fitting = offsets_fitting(absence, silences->items[i]);
+	search->pairing->budget -= 4;
+	for (; i < pauses->count && !range_is_empty(rest); i++) {
+		struct time_range fitting = offsets_fitting(exit, pauses->items[i]);
 
-		search->pairing->effort--;
+		search->pairing->budget--;
 		if (fitting.end < rest.begin)
 			break;
 		fitting = range_intersection(fitting, rest);
@@ -113,17 +110,17 @@ static void split_piece(struct guest_search *search, struct guest_piece piece,
 }
 
 /* Leaves the offsets that miss at most @allowed times. Returns false if they are too many. */
-static bool sift(struct guest_search *search, struct time_range offsets, unsigned allowed)
+static bool filter_offsets(struct guest_search *search, struct time_range offsets, unsigned allowed)
 {
 	search->pieces.count = 0;
 	keep_piece(&search->pieces, offsets, 0, 0);
-	for (size_t i = 0; i < search->probe.count && search->pieces.count; i++) {
+	for (size_t i = 0; i < search->sample.count && search->pieces.count; i++) {
 		piece_list old = search->pieces;
 
 		search->spare.count = 0;
 		vector_for_each(piece, &old) {
-			split_piece(search, *piece, search->probe.absences[i], allowed);
-			if (search->spare.count > MAX_PIECES || search->pairing->effort <= 0)
+			split_piece(search, *piece, search->sample.exits[i], allowed);
+			if (search->spare.count > MAX_PIECES || search->pairing->budget <= 0)
 				return false;
 		}
 		search->pieces = search->spare;
@@ -132,22 +129,21 @@ static bool sift(struct guest_search *search, struct time_range offsets, unsigne
 	return true;
 }
 
-static int64_t distance(const struct guest_pairing *pairing, struct guess a, struct guess b)
+static int64_t distance(struct guess a, struct guess b)
 {
-	struct time_range both = range_intersection(guess_at(pairing, a, b.time), b.offsets);
+	struct time_range both = range_intersection(guess_at(a, b.time), b.offsets);
 
 	return range_is_empty(both) ? subtract_saturating(both.begin, both.end) : 0;
 }
 
-static bool are_one_offset(const struct guest_pairing *pairing, const struct guest_match *best,
-			   const struct guest_match *other)
+static bool are_one_offset(const struct guest_match *best, const struct guest_match *other)
 {
-	return distance(pairing, best->guess, other->guess) <= match_blur(best);
+	return distance(best->guess, other->guess) <= match_tolerance(best);
 }
 
 static bool is_better(const struct guest_match *a, const struct guest_match *b)
 {
-	return a->witnesses * (b->violations + 8) > b->witnesses * (a->violations + 8);
+	return a->hits * (b->violations + 8) > b->hits * (a->violations + 8);
 }
 
 static void keep_match(struct guest_search *search, const struct guest_match *match, size_t anchor)
@@ -163,9 +159,9 @@ static void keep_match(struct guest_search *search, const struct guest_match *ma
 		return;
 	}
 	vector_for_each(other, &search->matches)
-		if (other->witnesses < worst->witnesses)
+		if (other->hits < worst->hits)
 			worst = other;
-	if (match->witnesses > worst->witnesses)
+	if (match->hits > worst->hits)
 		*worst = *match;
 }
 
@@ -173,8 +169,8 @@ static bool repeats_best(const struct guest_search *search, const struct guest_m
 {
 	const struct guest_match *best = &search->best;
 
-	return best->thread == match->thread && best->witnesses >= ENOUGH_WITNESSES &&
-	       are_one_offset(search->pairing, best, match);
+	return best->thread == match->thread && best->hits >= ENOUGH_HITS &&
+	       are_one_offset(best, match);
 }
 
 static void follow_pieces(struct guest_search *search, struct vcpu_thread *thread, size_t anchor)
@@ -182,12 +178,12 @@ static void follow_pieces(struct guest_search *search, struct vcpu_thread *threa
 	vector_for_each(piece, &search->pieces) {
 		struct guest_match match = { search->cpu,
 					     thread,
-					     { search->probe.time, piece->offsets } };
+					     { search->sample.time, piece->offsets } };
 
 		if (repeats_best(search, &match))
 			continue;
 		match_follow(search->pairing, &match);
-		if (!match.is_refuted && match.witnesses)
+		if (!match.is_refuted && match.hits)
 			keep_match(search, &match, anchor);
 	}
 }
@@ -197,15 +193,15 @@ static int64_t part_length(const struct guest_search *search, const struct vcpu_
 	return min(range_length(search->cpu->range), range_length(thread->known)) / PARTS + 1;
 }
 
-/* Tries the offsets that put the anchor among the CPU's events, in halves if they are too many. */
+/* Follows the @offsets that fit the sample, half of the range at a time if too many do. */
 static void try_offsets(struct guest_search *search, struct vcpu_thread *thread, size_t anchor,
 			struct time_range offsets, unsigned allowed)
 {
 	int64_t middle = offsets.begin + range_length(offsets) / 2;
 
-	if (sift(search, offsets, allowed)) {
+	if (filter_offsets(search, offsets, allowed)) {
 		follow_pieces(search, thread, anchor);
-	} else if (search->pairing->effort > 0) {
+	} else if (search->pairing->budget > 0) {
 		try_offsets(search, thread, anchor, (struct time_range){ offsets.begin, middle },
 			    allowed);
 		try_offsets(search, thread, anchor, (struct time_range){ middle + 1, offsets.end },
@@ -218,26 +214,27 @@ static void try_anchor(struct guest_search *search, struct vcpu_thread *thread, 
 {
 	struct time_range events = search->cpu->range;
 
-	make_probe(search, &thread->absences, anchor, 2 * part_length(search, thread));
+	take_sample(search, &thread->exits, anchor, 2 * part_length(search, thread));
 	try_offsets(search, thread, anchor,
-		    (struct time_range){ subtract_saturating(search->probe.time, events.end),
-					 subtract_saturating(search->probe.time, events.begin) },
+		    (struct time_range){ subtract_saturating(search->sample.time, events.end),
+					 subtract_saturating(search->sample.time, events.begin) },
 		    allowed);
 }
 
+/* The longest exit in each part of the recording is an anchor. */
 static void try_thread(struct guest_search *search, struct vcpu_thread *thread)
 {
-	const struct time_range *absences = thread->absences.items;
-	size_t count = thread->absences.count;
+	const struct time_range *exits = thread->exits.items;
+	size_t count = thread->exits.count;
 
-	for (size_t first = 0, i = 0; first < count && search->pairing->effort > 0; first = i) {
-		int64_t end = add_saturating(absences[first].end, part_length(search, thread));
+	for (size_t first = 0, i = 0; first < count && search->pairing->budget > 0; first = i) {
+		int64_t end = add_saturating(exits[first].end, part_length(search, thread));
 		size_t longest = first;
 
-		for (; i < count && absences[i].end <= end; i++)
-			if (range_length(absences[i]) > range_length(absences[longest]))
+		for (; i < count && exits[i].end <= end; i++)
+			if (range_length(exits[i]) > range_length(exits[longest]))
 				longest = i;
-		if (is_usable(search->pairing, absences[longest]))
+		if (is_usable(search->pairing, exits[longest]))
 			try_anchor(search, thread, longest, 0);
 	}
 }
@@ -246,18 +243,16 @@ static struct guest_finding judge(const struct guest_search *search)
 {
 	const struct guest_match *best = &search->best;
 
-	if (search->pairing->effort <= 0)
-		return (struct guest_finding){ VERDICT_RIVAL, *best };
-	if (!best->witnesses || (best->violations && !is_convincing(best)))
+	if (search->pairing->budget <= 0)
+		return (struct guest_finding){ VERDICT_AMBIGUOUS, *best };
+	if (!best->hits || (best->violations && !is_convincing(best)))
 		return (struct guest_finding){ VERDICT_NO_FIT, *best };
 	if (!is_convincing(best))
-		return (struct guest_finding){ VERDICT_THIN, *best };
+		return (struct guest_finding){ VERDICT_FEW_HITS, *best };
 	vector_for_each(rival, &search->matches)
-		if (rival->witnesses >= best->witnesses / 2 &&
-		    !are_one_offset(search->pairing, best, rival))
-			return (struct guest_finding){ VERDICT_RIVAL, *best,
-						       distance(search->pairing, best->guess,
-								rival->guess) };
+		if (rival->hits >= best->hits / 2 && !are_one_offset(best, rival))
+			return (struct guest_finding){ VERDICT_AMBIGUOUS, *best,
+						       distance(best->guess, rival->guess) };
 	return (struct guest_finding){ VERDICT_FOUND, *best };
 }
 
@@ -267,7 +262,7 @@ static struct guest_finding search_cpu(struct guest_pairing *pairing, const stru
 
 	search->pairing = pairing;
 	search->cpu = cpu;
-	pairing->effort = SEARCH_EFFORT;
+	pairing->budget = SEARCH_BUDGET;
 	vector_for_each(thread, &pairing->host->threads)
 		try_thread(search, *thread);
 	/* Among many offsets that nearly fit, one may fit by luck. */
@@ -281,11 +276,11 @@ static struct guest_finding search_cpu(struct guest_pairing *pairing, const stru
 	return finding;
 }
 
-static int compare_silence_counts(const void *a, const void *b)
+static int by_pause_count(const void *a, const void *b)
 {
 	const struct guest_cpu *one = *(const void *const *)a, *other = *(const void *const *)b;
 
-	return three_way(other->silences.count, one->silences.count) ?: three_way(one, other);
+	return three_way(other->pauses.count, one->pauses.count) ?: three_way(one, other);
 }
 
 struct guest_finding search_offset(struct guest_pairing *pairing)
@@ -296,7 +291,7 @@ struct guest_finding search_offset(struct guest_pairing *pairing)
 	vector_for_each(cpu, &pairing->guest->cpus)
 		if (cpu->events)
 			vector_push(&cpus, cpu);
-	vector_sort(&cpus, compare_silence_counts);
+	vector_sort(&cpus, by_pause_count);
 	for (size_t i = 0; i < min(cpus.count, (size_t)CPUS_TO_TRY); i++) {
 		struct guest_finding finding = search_cpu(pairing, cpus.items[i]);
 

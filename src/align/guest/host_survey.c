@@ -1,26 +1,26 @@
-#include "align/guest/absences.h"
+#include "align/guest/host_survey.h"
 
 #include "model/model.h"
 
 enum {
-	MAX_ABSENCES = 384 * 1024,
+	MAX_EXITS = 384 * 1024,
 	MAX_VCPU_THREADS = 16384,
 	MAX_TSC_OFFSETS = 256,
-	/* Where more switches than one in this many break the chain, that is a filter's doing. */
+	/* If over one switch in this many is out of sequence, a filter is the cause. */
 	SWITCHES_PER_HOLE = 16,
 };
 
 /* The key of a thread whose id is not known. */
 #define FIRST_ON_CPU(cpu) (1ULL << 32 | (uint32_t)(cpu))
 
-size_t spans_keep_long(span_list *spans, int64_t shortest)
+size_t ranges_keep_long(range_list *ranges, int64_t shortest)
 {
 	size_t kept = 0;
 
-	vector_for_each(span, spans)
-		if (range_length(*span) >= shortest)
-			spans->items[kept++] = *span;
-	return spans->count = kept;
+	vector_for_each(range, ranges)
+		if (range_length(*range) >= shortest)
+			ranges->items[kept++] = *range;
+	return ranges->count = kept;
 }
 
 bool is_vm_exit(const struct binding *binding, const struct event_class *class)
@@ -44,15 +44,15 @@ static bool tells_of_guest_mode(const struct binding *binding, const struct even
 }
 
 void host_reader_open(struct host_reader *reader, const struct clock_graph *graph,
-		      struct host_absences *host)
+		      struct host_survey *host)
 {
 	*reader = (struct host_reader){ .host = host,
 					.time = TIME_MIN,
 					.blind_until = host->trusted_from };
 	reader_open(&reader->reader, graph, host->node, tells_of_guest_mode, ALL_TIME);
 	vector_for_each(thread, &host->threads) {
-		(*thread)->absent_since = (*thread)->last_violated = TIME_MAX;
-		(*thread)->placing = PLACING_UNKNOWN;
+		(*thread)->exit_begin = (*thread)->last_violated = TIME_MAX;
+		(*thread)->place = PLACE_UNKNOWN;
 	}
 }
 
@@ -65,7 +65,7 @@ static int32_t reader_thread_of(const struct align_reader *reader, const struct 
 				   reader_running(reader, event->cpu));
 }
 
-static struct vcpu_thread *add_thread(struct host_absences *host, uint64_t key, int32_t tid,
+static struct vcpu_thread *add_thread(struct host_survey *host, uint64_t key, int32_t tid,
 				      int64_t time)
 {
 	if (host->is_surveyed || host->threads.count == MAX_VCPU_THREADS)
@@ -77,7 +77,7 @@ static struct vcpu_thread *add_thread(struct host_absences *host, uint64_t key, 
 		.pid = NO_ID,
 		.kvm_id = NO_ID,
 		.named_cpu = NO_ID,
-		.absent_since = TIME_MAX,
+		.exit_begin = TIME_MAX,
 		.known = { time, time },
 		.is_watched = true,
 	};
@@ -89,7 +89,7 @@ static struct vcpu_thread *add_thread(struct host_absences *host, uint64_t key, 
 /* LTTng's events have no thread unless a context was added. Until a switch, the CPU stands in. */
 static struct vcpu_thread *find_thread(struct host_reader *reader, const struct event *event)
 {
-	struct host_absences *host = reader->host;
+	struct host_survey *host = reader->host;
 	int32_t tid = reader_thread_of(&reader->reader, event);
 	uint64_t key = tid != NO_ID ? (uint32_t)tid : FIRST_ON_CPU(event->cpu);
 
@@ -98,7 +98,7 @@ static struct vcpu_thread *find_thread(struct host_reader *reader, const struct 
 
 static void name_first_thread(struct host_reader *reader, const struct event *event)
 {
-	struct host_absences *host = reader->host;
+	struct host_survey *host = reader->host;
 	struct vcpu_thread *thread = map_get(&host->by_id, FIRST_ON_CPU(event->cpu));
 	int32_t tid = (int32_t)operand_or(reader_binding(&reader->reader, event), event,
 					  OPERAND_TID, NO_ID);
@@ -115,38 +115,37 @@ static void take_name(struct vcpu_thread *thread, struct text name)
 		thread->named_cpu = qemu_vcpu_number(name.data, name.length);
 }
 
-static void end_absence(struct host_absences *host, struct vcpu_thread *thread, int64_t time)
+static void end_exit(struct host_survey *host, struct vcpu_thread *thread, int64_t time)
 {
-	struct time_range absence = { thread->absent_since, time };
+	struct time_range exit = { thread->exit_begin, time };
 
-	thread->absent_since = TIME_MAX;
-	if (thread->is_watched && absence.begin < absence.end &&
-	    range_length(absence) >= host->shortest) {
-		vector_push(&thread->absences, absence);
-		host->absence_count++;
+	thread->exit_begin = TIME_MAX;
+	if (thread->is_watched && exit.begin < exit.end && range_length(exit) >= host->shortest) {
+		vector_push(&thread->exits, exit);
+		host->exit_count++;
 	}
 }
 
-/* What was lost on any CPU may have been any thread's entry. */
+/* Events lost on any CPU may include any thread's entry, so every exit ends here. */
 static void take_gap(struct host_reader *reader, const struct event *event)
 {
 	reader->blind_until = max(reader->blind_until, event_gap(event).end);
 	vector_for_each(thread, &reader->host->threads)
-		end_absence(reader->host, *thread, event->time);
+		end_exit(reader->host, *thread, event->time);
 }
 
-/* Some of its events are missing, and an entry may be among them. */
-static void lose_thread(struct vcpu_thread *thread)
+/* Some of the thread's events are missing, and an entry may be among them. */
+static void reset_thread(struct vcpu_thread *thread)
 {
-	thread->absent_since = TIME_MAX;
-	thread->placing = PLACING_UNKNOWN;
+	thread->exit_begin = TIME_MAX;
+	thread->place = PLACE_UNKNOWN;
 }
 
-/* Switches that do not chain show a hole that no notice of loss announced. */
+/* A switch from a thread that was not running shows that events are missing. */
 static void take_switch(struct host_reader *reader, const struct binding *binding,
 			const struct event *event)
 {
-	struct host_absences *host = reader->host;
+	struct host_survey *host = reader->host;
 	int32_t running = reader_running(&reader->reader, event->cpu);
 	int32_t tid = (int32_t)operand_or(binding, event, OPERAND_TID, NO_ID);
 	struct vcpu_thread *thread;
@@ -156,30 +155,30 @@ static void take_switch(struct host_reader *reader, const struct binding *bindin
 		name_first_thread(reader, event);
 	} else if (unlikely(running != tid)) {
 		if ((thread = map_get(&host->by_id, (uint32_t)running)))
-			lose_thread(thread);
+			reset_thread(thread);
 		if (++reader->breaks * SWITCHES_PER_HOLE <= reader->switches)
 			vector_for_each(each, &host->threads)
-				lose_thread(*each);
+				reset_thread(*each);
 	}
 	reader_follow_switch(&reader->reader, event);
 	if ((thread = map_get(&host->by_id, (uint32_t)tid))) {
 		/* LTTng names a thread only in its switches, or in a context. */
 		if (!host->is_surveyed)
 			take_name(thread, operand_text(binding, event, OPERAND_COMM));
-		if (thread->placing == PLACING_OFF_CPU)
-			lose_thread(thread);
-		else if (thread->placing == PLACING_ON_CPU)
-			thread->placing = PLACING_OFF_CPU;
+		if (thread->place == PLACE_OFF_CPU)
+			reset_thread(thread);
+		else if (thread->place == PLACE_ON_CPU)
+			thread->place = PLACE_OFF_CPU;
 	}
 	if ((thread = map_get(&host->by_id,
 			      (uint32_t)reader_running(&reader->reader, event->cpu)))) {
-		if (thread->placing == PLACING_ON_CPU)
-			lose_thread(thread);
-		thread->placing = PLACING_ON_CPU;
+		if (thread->place == PLACE_ON_CPU)
+			reset_thread(thread);
+		thread->place = PLACE_ON_CPU;
 	}
 }
 
-static void take_tsc_offset(struct host_absences *host, const struct binding *binding,
+static void take_tsc_offset(struct host_survey *host, const struct binding *binding,
 			    const struct event *event)
 {
 	const struct field *field = tsc_offset_field(binding, event->class);
@@ -216,13 +215,12 @@ struct vcpu_thread *host_reader_step(struct host_reader *reader)
 
 	if (!thread)
 		return NULL;
-	if (unlikely(thread->placing == PLACING_OFF_CPU))
-		lose_thread(thread);
+	if (unlikely(thread->place == PLACE_OFF_CPU))
+		reset_thread(thread);
 	if (binding->kind == KIND_VM_ENTRY)
-		end_absence(reader->host, thread, reader->time);
+		end_exit(reader->host, thread, reader->time);
 	else
-		thread->absent_since =
-			reader->time >= reader->blind_until ? reader->time : TIME_MAX;
+		thread->exit_begin = reader->time >= reader->blind_until ? reader->time : TIME_MAX;
 	return thread;
 }
 
@@ -241,18 +239,17 @@ static void describe_thread(struct host_reader *reader, struct vcpu_thread *thre
 		thread->pid = (int32_t)context_or(binding, event, CONTEXT_PID, event->pid);
 }
 
-static void forget_short_absences(struct host_absences *host)
+static void drop_short_exits(struct host_survey *host)
 {
-	while (host->absence_count > MAX_ABSENCES * 3 / 4) {
+	while (host->exit_count > MAX_EXITS * 3 / 4) {
 		host->shortest = add_saturating(host->shortest, host->shortest / 2 + 1);
-		host->absence_count = 0;
+		host->exit_count = 0;
 		vector_for_each(thread, &host->threads)
-			host->absence_count +=
-				spans_keep_long(&(*thread)->absences, host->shortest);
+			host->exit_count += ranges_keep_long(&(*thread)->exits, host->shortest);
 	}
 }
 
-static void finish_thread(struct host_absences *host, struct vcpu_thread *thread)
+static void finish_thread(struct host_survey *host, struct vcpu_thread *thread)
 {
 	const struct thread_record *record =
 		source_thread(host->node->source, thread->tid, TIME_MAX);
@@ -273,7 +270,7 @@ static int by_vm_and_id(const void *a, const void *b)
 	return three_way(one->pid, other->pid) ?: three_way(one->kvm_id, other->kvm_id);
 }
 
-static void rank_threads(struct host_absences *host)
+static void rank_threads(struct host_survey *host)
 {
 	AUTO_VECTOR(struct vcpu_thread *) sorted = { 0 };
 
@@ -289,24 +286,24 @@ static void rank_threads(struct host_absences *host)
 			items[end]->rank = items[end - 1]->rank +
 					   (items[end]->kvm_id != items[end - 1]->kvm_id);
 		for (size_t i = first; i < end; i++)
-			items[i]->ids = items[end - 1]->rank + 1;
+			items[i]->id_count = items[end - 1]->rank + 1;
 	}
 }
 
-void host_survey(struct host_absences *host, const struct clock_graph *graph,
-		 struct clock_node *node)
+void host_survey_read(struct host_survey *host, const struct clock_graph *graph,
+		      struct clock_node *node)
 {
 	struct host_reader reader;
 
-	*host = (struct host_absences){ node, .range = EMPTY_RANGE, .trusted_from = TIME_MIN };
+	*host = (struct host_survey){ node, .range = EMPTY_RANGE, .trusted_from = TIME_MIN };
 	host_reader_open(&reader, graph, host);
 	while (reader.time != TIME_MAX) {
 		struct vcpu_thread *thread = host_reader_step(&reader);
 
 		if (thread)
 			describe_thread(&reader, thread);
-		if (unlikely(host->absence_count >= MAX_ABSENCES))
-			forget_short_absences(host);
+		if (unlikely(host->exit_count >= MAX_EXITS))
+			drop_short_exits(host);
 	}
 	reader_close(&reader.reader);
 	vector_for_each(thread, &host->threads)
@@ -315,36 +312,37 @@ void host_survey(struct host_absences *host, const struct clock_graph *graph,
 	host->is_surveyed = true;
 }
 
-void spans_forget_first(span_list *spans, size_t count)
+void ranges_drop_first(range_list *ranges, size_t count)
 {
-	spans->count -= count;
+	ranges->count -= count;
 	if (count)
-		memmove(spans->items, spans->items + count, spans->count * sizeof(*spans->items));
+		memmove(ranges->items, ranges->items + count,
+			ranges->count * sizeof(*ranges->items));
 }
 
-bool host_forget_ragged_start(struct host_absences *host)
+bool host_skip_partial_start(struct host_survey *host)
 {
 	const struct trace *trace = host->node->trace;
 	bool has_forgotten = false;
 
-	node_span(host->node); /* It fills in cpu_starts. */
+	node_range(host->node); /* It fills in cpu_starts. */
 	vector_for_each(start, &trace->cpu_starts)
 		if (start->is_known)
 			host->trusted_from =
 				max(host->trusted_from, trace_to_timeline(trace, start->time));
 	vector_for_each(thread, &host->threads) {
-		size_t early = vector_count_below(&(*thread)->absences, begin, host->trusted_from);
+		size_t early = vector_count_below(&(*thread)->exits, begin, host->trusted_from);
 
-		spans_forget_first(&(*thread)->absences, early);
+		ranges_drop_first(&(*thread)->exits, early);
 		has_forgotten |= early;
 	}
 	return has_forgotten;
 }
 
-void host_free(struct host_absences *host)
+void host_survey_free(struct host_survey *host)
 {
 	vector_for_each(thread, &host->threads) {
-		vector_free(&(*thread)->absences);
+		vector_free(&(*thread)->exits);
 		free(*thread);
 	}
 	vector_free(&host->threads);

@@ -1,4 +1,4 @@
-/* The geometry behind a fit: the corridor between floors and ceilings, and lines through it. */
+/* The geometry of a fit: paths that stay above all lower bounds and below all upper ones. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,18 +8,18 @@
 /* A bound, in nanoseconds from an origin near the others, so that doubles hold it exactly. */
 struct point {
 	double x, y;
-	bool is_floor;
+	bool is_lower;
 };
 
-/* Sorted by x. */
-struct corridor {
+/* Lower and upper bounds together, sorted by x. */
+struct point_set {
 	struct point *points;
 	size_t count;
 };
 
 /* Only the corners of the two convex hulls can touch a straight line. */
 struct hulls {
-	VECTOR(struct point) floor, ceiling;
+	VECTOR(struct point) lower, upper;
 };
 
 struct range {
@@ -31,9 +31,9 @@ static inline double range_middle(struct range range)
 	return (range.low + range.high) / 2;
 }
 
-struct hulls hulls_of(struct corridor corridor);
+struct hulls hulls_of(struct point_set set);
 void hulls_free(struct hulls *hulls);
-/* Where lines of @slope that clear both hulls pass @x. If none does, low is above high. */
+/* The heights at @x of the lines of @slope between the hulls. If there is none, low > high. */
 struct range hulls_band(const struct hulls *hulls, double slope, double x);
 /* The slope, up to @limit either way, whose band is widest. */
 double hulls_best_slope(const struct hulls *hulls, double limit);
@@ -44,6 +44,6 @@ struct range hulls_slopes(const struct hulls *hulls, double best, double limit);
  * Fills in, for each point, the values that a path can have there if its slope stays within @wander
  * of @slope. Returns whether there is such a path.
  */
-bool corridor_tube(struct corridor corridor, double slope, double wander, struct range *tube);
+bool find_feasible(struct point_set set, double slope, double wander, struct range *feasible);
 /* Removes the points that no path within @max_slope can keep, and as few others as it can. */
-void corridor_drop_contradictions(struct corridor *corridor, double max_slope);
+void drop_contradictions(struct point_set *set, double max_slope);

@@ -1,0 +1,56 @@
+#include "align/guest/guest_survey.h"
+
+enum {
+	MAX_PAUSES = 384 * 1024
+};
+
+static size_t drop_short_pauses(struct guest_survey *guest, size_t count)
+{
+	/* Each CPU's first pause has no begin and always stays. They are too few to stall this. */
+	while (count > MAX_PAUSES * 3 / 4) {
+		guest->shortest = add_saturating(guest->shortest, guest->shortest / 2 + 1);
+		count = 0;
+		vector_for_each(cpu, &guest->cpus)
+			count += ranges_keep_long(&cpu->pauses, guest->shortest);
+	}
+	return count;
+}
+
+void guest_survey_read(struct guest_survey *guest, const struct clock_graph *graph,
+		       struct clock_node *node)
+{
+	struct align_reader reader;
+	size_t count = 0;
+
+	*guest = (struct guest_survey){ node, .shortest = 1, .range = EMPTY_RANGE };
+	reader_open(&reader, graph, node, is_event, ALL_TIME);
+	for (const struct event *event; (event = reader_next(&reader));) {
+		if (!is_stamped_by_cpu(event))
+			continue;
+		while (unlikely(guest->cpus.count <= (size_t)event->cpu))
+			vector_add(&guest->cpus)->range = EMPTY_RANGE;
+		struct guest_cpu *cpu = &guest->cpus.items[event->cpu];
+		struct time_range pause = { cpu->range.end, event->time };
+
+		cpu->events++;
+		cpu->range =
+			range_union(cpu->range, (struct time_range){ event->time, event->time });
+		if (range_length(pause) < guest->shortest)
+			continue;
+		vector_push(&cpu->pauses, pause);
+		if (unlikely(++count >= MAX_PAUSES))
+			count = drop_short_pauses(guest, count);
+	}
+	reader_close(&reader);
+	vector_for_each(cpu, &guest->cpus) {
+		vector_push(&cpu->pauses, (struct time_range){ cpu->range.end, TIME_MAX });
+		guest->range = range_union(guest->range, cpu->range);
+	}
+}
+
+void guest_survey_free(struct guest_survey *guest)
+{
+	vector_for_each(cpu, &guest->cpus)
+		vector_free(&cpu->pauses);
+	vector_free(&guest->cpus);
+}
