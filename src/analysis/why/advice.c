@@ -3,7 +3,7 @@
 
 #define RECORD_SCHEDULER "-e sched:sched_switch -e sched:sched_waking"
 
-/* Below this part of the window, a doubt is not worth a line. */
+/* Advice is given only on time that exceeds this fraction of the window. */
 enum {
 	NOTABLE_PART = 20
 };
@@ -13,7 +13,7 @@ static bool is_notable(const struct ranking *ranking, int64_t ns)
 	return ns > path_length(ranking->path) / NOTABLE_PART;
 }
 
-/* The machine of the largest cause that has @activity, if they add up to much; else NULL. */
+/* If @activity took a notable time, the machine of its largest cause; else NULL. */
 static const struct machine *notable_on(const struct ranking *ranking, enum activity activity)
 {
 	if (is_notable(ranking, ranking->by_activity[activity]))

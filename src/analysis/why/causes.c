@@ -13,10 +13,10 @@ static struct path_cause *find_cause(struct ranking *ranking, struct string_map 
 	struct string_entry *place = string_map_add(places, (const char *)blame, sizeof(*blame));
 
 	if (!place->value) {
-		place->value = arena_copy(&places->arena, &ranking->causes.count, sizeof(size_t));
 		vector_add(&ranking->causes)->blame = *blame;
+		place->value = (void *)ranking->causes.count;
 	}
-	return &ranking->causes.items[*(size_t *)place->value];
+	return &ranking->causes.items[(size_t)place->value - 1];
 }
 
 static void add_time(int64_t *sum, int64_t length)
@@ -53,8 +53,8 @@ void ranking_build(struct ranking *ranking, struct path *path)
 	vector_sort(&ranking->causes, by_total);
 }
 
-/* A history keeps each name once, so the addresses tell them apart. */
-static struct string_entry *find_likeness(struct string_map *likes,
+/* Looks up a cause by its threads' names. A history interns those, so addresses suffice. */
+static struct string_entry *find_by_names(struct string_map *usual_times,
 					  const struct why_history *history,
 					  const struct blame *blame)
 {
@@ -67,36 +67,34 @@ static struct string_entry *find_likeness(struct string_map *likes,
 				  (uintptr_t)thread->info.comm,
 				  holder ? (uintptr_t)holder->info.comm : 0 };
 
-	return string_map_add(likes, (const char *)key, sizeof(key));
+	return string_map_add(usual_times, (const char *)key, sizeof(key));
 }
 
 void ranking_compare(struct ranking *ranking, const struct ranking *usual)
 {
 	const struct why_history *history = ranking->path->history;
 	int64_t usual_length = path_length(usual->path);
-	struct string_map likes = { 0 };
-	struct arena arena = { 0 };
+	struct string_map usual_times = { 0 };
 
 	vector_for_each(cause, &usual->causes) {
-		struct string_entry *like = find_likeness(&likes, history, &cause->blame);
+		struct string_entry *entry = find_by_names(&usual_times, history, &cause->blame);
 
-		like->value = like->value ?: arena_new(&arena, int64_t, 1);
-		add_time(like->value, cause->total_ns);
+		entry->value = entry->value ?: arena_new(&usual_times.arena, int64_t, 1);
+		add_time(entry->value, cause->total_ns);
 	}
 	vector_for_each(cause, &ranking->causes) {
-		struct string_entry *like = find_likeness(&likes, history, &cause->blame);
+		struct string_entry *entry = find_by_names(&usual_times, history, &cause->blame);
 
-		if (like->value)
-			cause->usual_ns = *(int64_t *)like->value;
-		like->value = NULL;
+		if (entry->value)
+			cause->usual_ns = *(int64_t *)entry->value;
+		entry->value = NULL;
 	}
 	ranking->is_compared = true;
 	ranking->is_slower = path_length(ranking->path) - usual_length > usual_length / 10;
-	string_map_free(&likes);
-	arena_free(&arena);
+	string_map_free(&usual_times);
 }
 
-static int64_t weight(const struct ranking *ranking, int64_t total_ns, int64_t usual_ns)
+static int64_t time_to_explain(const struct ranking *ranking, int64_t total_ns, int64_t usual_ns)
 {
 	return ranking->is_slower ? total_ns - usual_ns : total_ns;
 }
@@ -129,14 +127,14 @@ struct why_verdict ranking_verdict(const struct ranking *ranking)
 		for (; i < causes.count && !compare_kinds(causes.items[i], kind.chief); i++) {
 			const struct path_cause *cause = causes.items[i];
 
-			if (weight(ranking, cause->total_ns, cause->usual_ns) >
-			    weight(ranking, kind.chief->total_ns, kind.chief->usual_ns))
+			if (time_to_explain(ranking, cause->total_ns, cause->usual_ns) >
+			    time_to_explain(ranking, kind.chief->total_ns, kind.chief->usual_ns))
 				kind.chief = cause;
 			add_time(&kind.total_ns, cause->total_ns);
 			add_time(&kind.usual_ns, cause->usual_ns);
 		}
-		if (!best.chief || weight(ranking, kind.total_ns, kind.usual_ns) >
-					   weight(ranking, best.total_ns, best.usual_ns))
+		if (!best.chief || time_to_explain(ranking, kind.total_ns, kind.usual_ns) >
+					   time_to_explain(ranking, best.total_ns, best.usual_ns))
 			best = kind;
 	}
 	return best;

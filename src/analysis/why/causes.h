@@ -24,12 +24,12 @@ struct ranking {
 	int64_t by_activity[ACTIVITY_COUNT];
 	int64_t uncertain_ns, doubtful_ns;
 	bool is_compared;
-	bool is_slower; /* Than the path that it was compared with, by enough to want a reason. */
+	bool is_slower; /* It is over a tenth longer than the path that it was compared with. */
 };
 
 void ranking_build(struct ranking *ranking, struct path *path);
 /* Threads are matched by name, since another of a pool may have served the usual case. */
 void ranking_compare(struct ranking *ranking, const struct ranking *usual);
-/* What took most time; or, if it is slower than usual, what took most more. */
+/* What took the most time; or, if the path is slower than usual, what grew the most. */
 struct why_verdict ranking_verdict(const struct ranking *ranking);
 void ranking_free(struct ranking *ranking);

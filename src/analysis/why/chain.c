@@ -1,18 +1,18 @@
 /*
- * The path in time order, short enough to read. A long segment is a step. The rest of a thread's
- * stay on the path is one step, and stays that are short even so are folded together.
+ * The path in time order, short enough to read. A long segment is a step of its own. Other adjacent
+ * segments of one thread make a "visit", which is one step. Short visits are folded together.
  */
 #include "analysis/why/tables.h"
 #include "analysis/why/words.h"
 
 enum {
-	LONG_PART = 40, /* Of the window. */
+	LONG_PART = 40, /* A step is long from this fraction of the window on. */
 	NAMED_THREADS = 2,
 };
 
 struct chain_step {
 	int64_t begin, length, uncertain_ns;
-	uint64_t stays;
+	uint64_t visits;
 	uint32_t threads[NAMED_THREADS];
 	bool has_more_threads;
 	struct share {
@@ -26,10 +26,10 @@ struct chain {
 	struct table *table;
 	struct path *path;
 	int64_t long_ns;
-	struct chain_step fold, stay; /* Yet to be shown, in this order. */
+	struct chain_step fold, visit; /* Yet to be shown, in this order. */
 };
 
-/* Boyer and Moore's majority vote, with time for votes. */
+/* Finds the blame that has most of the time, by Boyer and Moore's majority vote. */
 static void add_share(struct share *share, const struct share *more)
 {
 	if (blame_equals(&share->leader, &more->leader)) {
@@ -43,7 +43,7 @@ static void add_share(struct share *share, const struct share *more)
 	share->ns = add_saturating(share->ns, more->ns);
 }
 
-/* Details are given only if they hold of nearly all of it. */
+/* The holder, name or call is given only if one accounts for at least four fifths of the time. */
 static void say_share(struct buffer *out, const struct path *path, const struct chain_step *step,
 		      const struct share *share)
 {
@@ -62,7 +62,8 @@ static void add_thread(struct chain_step *step, uint32_t thread)
 	step->has_more_threads = true;
 }
 
-static void lengthen(struct chain_step *step, int64_t begin, int64_t length, int64_t uncertain_ns)
+static void extend_step(struct chain_step *step, int64_t begin, int64_t length,
+			int64_t uncertain_ns)
 {
 	if (!step->length)
 		step->begin = begin;
@@ -70,17 +71,17 @@ static void lengthen(struct chain_step *step, int64_t begin, int64_t length, int
 	step->uncertain_ns = add_saturating(step->uncertain_ns, uncertain_ns);
 }
 
-static const struct share *largest_share(const struct chain_step *step, const struct share *but)
+static const struct share *largest_share(const struct chain_step *step, const struct share *except)
 {
-	const struct share *largest = step->shares + (but == step->shares);
+	const struct share *largest = step->shares + (except == step->shares);
 
 	for (const struct share *share = largest; share < step->shares + ACTIVITY_COUNT; share++)
-		if (share != but && share->ns > largest->ns)
+		if (share != except && share->ns > largest->ns)
 			largest = share;
 	return largest;
 }
 
-static void say_stay(struct buffer *out, const struct path *path, const struct chain_step *step)
+static void say_visit(struct buffer *out, const struct path *path, const struct chain_step *step)
 {
 	const struct share *first = largest_share(step, NULL), *second = largest_share(step, first);
 
@@ -99,7 +100,7 @@ static void say_stay(struct buffer *out, const struct path *path, const struct c
 
 static void say_fold(struct buffer *out, const struct path *path, const struct chain_step *step)
 {
-	say_count(out, step->stays);
+	say_count(out, step->visits);
 	buffer_add_text(out, " short steps in ");
 	say_who(out, path, step->threads[0]);
 	buffer_add_text(out, step->has_more_threads ? ", " : " and ");
@@ -119,7 +120,7 @@ static void show_step(struct chain *chain, struct chain_step *step)
 		say_fold(&what, chain->path, step);
 	} else {
 		say_who(&who, chain->path, step->threads[0]);
-		say_stay(&what, chain->path, step);
+		say_visit(&what, chain->path, step);
 	}
 	if (step->uncertain_ns > step->length / 2)
 		buffer_add_text(&what, " ?");
@@ -130,20 +131,20 @@ static void show_step(struct chain *chain, struct chain_step *step)
 	*step = (struct chain_step){ 0 };
 }
 
-static void end_stay(struct chain *chain)
+static void end_visit(struct chain *chain)
 {
-	struct chain_step *stay = &chain->stay, *fold = &chain->fold;
+	struct chain_step *visit = &chain->visit, *fold = &chain->fold;
 
-	if (stay->length >= chain->long_ns) {
+	if (visit->length >= chain->long_ns) {
 		show_step(chain, fold);
-		show_step(chain, stay);
-	} else if (stay->length) {
-		lengthen(fold, stay->begin, stay->length, stay->uncertain_ns);
-		add_thread(fold, stay->threads[0]);
+		show_step(chain, visit);
+	} else if (visit->length) {
+		extend_step(fold, visit->begin, visit->length, visit->uncertain_ns);
+		add_thread(fold, visit->threads[0]);
 		for (size_t i = 0; i < ACTIVITY_COUNT; i++)
-			add_share(&fold->shares[i], &stay->shares[i]);
-		fold->stays++;
-		*stay = (struct chain_step){ 0 };
+			add_share(&fold->shares[i], &visit->shares[i]);
+		fold->visits++;
+		*visit = (struct chain_step){ 0 };
 	}
 }
 
@@ -155,13 +156,14 @@ static void add_segment(struct chain *chain, const struct path_segment *segment)
 	bool stands_out =
 		length >= chain->long_ns && (blame->activity != ACTIVITY_RUNNING || blame->call);
 
-	if (stands_out || blame->thread != chain->stay.threads[0])
-		end_stay(chain);
-	lengthen(&chain->stay, segment->begin, length, segment_is_uncertain(segment) ? length : 0);
-	add_thread(&chain->stay, blame->thread);
-	add_share(&chain->stay.shares[blame->activity], &(struct share){ length, *blame, length });
+	if (stands_out || blame->thread != chain->visit.threads[0])
+		end_visit(chain);
+	extend_step(&chain->visit, segment->begin, length,
+		    segment_is_uncertain(segment) ? length : 0);
+	add_thread(&chain->visit, blame->thread);
+	add_share(&chain->visit.shares[blame->activity], &(struct share){ length, *blame, length });
 	if (stands_out)
-		end_stay(chain);
+		end_visit(chain);
 }
 
 void show_chain(struct result *result, struct path *path)
@@ -184,6 +186,6 @@ void show_chain(struct result *result, struct path *path)
 			.text;
 	path_for_each(segment, path)
 		add_segment(&chain, &segment);
-	end_stay(&chain);
+	end_visit(&chain);
 	show_step(&chain, &chain.fold);
 }

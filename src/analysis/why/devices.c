@@ -2,14 +2,14 @@
 
 #include "model/packets.h"
 
-/* A segment whose place is taken before it arrives is not followed. */
+/* The size of a hash table. A segment whose slot is reused before it arrives is not followed. */
 enum {
 	MAX_IN_FLIGHT = 1 << 16
 };
 
 struct in_flight {
 	uint64_t key;
-	struct sending sending;
+	struct packet_origin origin;
 };
 
 struct cpu_devices {
@@ -20,7 +20,7 @@ struct cpu_devices {
 		ARRIVED,
 		DELIVERED, /* It has woken a thread, and may wake more. */
 	} progress;
-	struct sending arrival;
+	struct packet_origin arrival;
 };
 
 void devices_init(struct devices *devices, const struct timeline *timeline, bool *wanted)
@@ -61,23 +61,22 @@ static void note_departure(struct devices *devices, const struct moment *now,
 		};
 }
 
-/* Packets may be taken in as a batch. If its senders differ, nothing says whose wakes whom. */
+/* Packets may arrive in a batch. If their senders differ, a wake-up cannot be tied to one. */
 static void note_arrival(struct devices *devices, const struct moment *now)
 {
 	struct cpu_devices *cpu = find_cpu(devices, now);
-	struct sending sending = { 0 };
+	struct packet_origin origin = { 0 };
 	uint64_t key;
 
 	if (packet_segment_key(now->event, &key) && devices->sent[key % MAX_IN_FLIGHT].key == key)
-		sending = devices->sent[key % MAX_IN_FLIGHT].sending;
-	if (cpu->progress == ARRIVED && cpu->arrival.trace != sending.trace)
-		sending.trace = NULL;
-	if (cpu->progress == ARRIVED && cpu->arrival.serial && !sending.serial && sending.trace)
+		origin = devices->sent[key % MAX_IN_FLIGHT].origin;
+	if (cpu->progress == ARRIVED && cpu->arrival.trace != origin.trace)
+		origin.trace = NULL;
+	if (cpu->progress == ARRIVED && cpu->arrival.serial && !origin.serial && origin.trace)
 		return; /* A bare acknowledgement, after the data. */
-	if (cpu->progress == ARRIVED && cpu->arrival.serial &&
-	    cpu->arrival.serial != sending.serial)
-		sending.trace = NULL;
-	cpu->arrival = sending;
+	if (cpu->progress == ARRIVED && cpu->arrival.serial && cpu->arrival.serial != origin.serial)
+		origin.trace = NULL;
+	cpu->arrival = origin;
 	cpu->progress = ARRIVED;
 }
 
@@ -109,12 +108,12 @@ bool devices_find_disk(struct devices *devices, const struct moment *now, int64_
 	return cpu->completed > since;
 }
 
-struct sending devices_find_sending(struct devices *devices, const struct moment *now)
+struct packet_origin devices_find_origin(struct devices *devices, const struct moment *now)
 {
 	struct cpu_devices *cpu = find_cpu(devices, now);
 
 	if (cpu->progress == NO_ARRIVAL)
-		return (struct sending){ 0 };
+		return (struct packet_origin){ 0 };
 	cpu->progress = DELIVERED;
 	return cpu->arrival;
 }

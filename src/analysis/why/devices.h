@@ -1,9 +1,9 @@
-/* What lay behind a device's interrupt: which disk, or who sent the packet. */
+/* Finds what caused a device's interrupt: which disk, or who sent the packet. */
 #pragma once
 
 #include "analysis/why/history.h"
 
-struct sending {
+struct packet_origin {
 	int64_t time;
 	const struct trace *trace; /* NULL if it is not known. */
 	uint32_t serial;	   /* Of the thread; 0 if an interrupt sent it. */
@@ -25,6 +25,6 @@ void devices_feed(struct devices *devices, const struct moment *now, const struc
 /* For a wake-up that happens @now: the last disk to end a request on that CPU, after @since. */
 bool devices_find_disk(struct devices *devices, const struct moment *now, int64_t since,
 		       uint32_t *device);
-/* Likewise, the sending of the packet that is being received. */
-struct sending devices_find_sending(struct devices *devices, const struct moment *now);
+/* For a wake-up that happens @now: when and by whom the packet being received was sent. */
+struct packet_origin devices_find_origin(struct devices *devices, const struct moment *now);
 void devices_free(struct devices *devices);

@@ -1,10 +1,10 @@
 #include "analysis/why/history.h"
 
 enum {
-	INTERVALS_PER_LANDMARK = 256
+	INTERVALS_PER_SKIP = 256
 };
 
-_Static_assert(KIND_COUNT <= 64, "history_machine.terms has a bit for each");
+_Static_assert(KIND_COUNT <= 64, "history_machine.kinds has a bit for each");
 
 struct why_history *history_create(const struct timeline *timeline)
 {
@@ -75,12 +75,12 @@ void history_append(struct why_history *history, struct interval_list *list,
 	if (interval.begin >= interval.end)
 		return;
 	interval.previous = list->last;
-	interval.landmark = list->landmark;
+	interval.skip = list->skip;
 	list->cursor = list->last = spill_add(&history->spill, &interval, sizeof(interval));
 	list->cursor_time = TIME_MAX;
 	list->end = interval.end;
-	if (++list->count % INTERVALS_PER_LANDMARK == 0)
-		list->landmark = list->last;
+	if (++list->count % INTERVALS_PER_SKIP == 0)
+		list->skip = list->last;
 }
 
 bool history_seek(struct why_history *history, struct interval_list *list, int64_t time,
@@ -96,15 +96,15 @@ bool history_seek(struct why_history *history, struct interval_list *list, int64
 		if (interval->begin < time)
 			return true;
 		list->cursor = interval->previous;
-		if (!steps || too_far || !interval->landmark)
+		if (!steps || too_far || !interval->skip)
 			continue;
-		link_t landmark = interval->landmark;
+		link_t skip = interval->skip;
 
-		spill_read(&history->spill, landmark, interval, sizeof(*interval));
+		spill_read(&history->spill, skip, interval, sizeof(*interval));
 		if (interval->begin < time)
-			too_far = landmark;
+			too_far = skip;
 		else
-			list->cursor = landmark;
+			list->cursor = skip;
 	}
 	return false;
 }

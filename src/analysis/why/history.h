@@ -15,7 +15,7 @@
 /* Of the history's strings. 0 is none. */
 typedef uint32_t name_t;
 
-/* What an interval of a thread's states is. A sleep is named for what ended it. */
+/* The state of a thread in an interval. A sleep is named for what ended it. */
 enum state_kind {
 	STATE_RUNNING,
 	STATE_WAITING,
@@ -32,7 +32,7 @@ enum state_kind {
 struct history_interval {
 	int64_t begin, end;
 	link_t previous;
-	link_t landmark; /* Further back in the list, for long seeks. */
+	link_t skip;	 /* A link much further back, which makes long seeks fast. */
 	link_t stack;	 /* Where a thread went to sleep. */
 	uint32_t thread; /* A sleep's waker, a wait's preemptor, or a CPU's holder; or 0. */
 	uint32_t cpu;	 /* That was held or waited for, or on which the wake-up happened; or 0. */
@@ -40,14 +40,14 @@ struct history_interval {
 	name_t call;	 /* The system call in which a thread slept. */
 	uint8_t kind;	 /* enum state_kind */
 	bool is_halt;	 /* Of an exit. */
-	bool is_idle_sleep; /* It is not in state D, as a kernel's thread is when it has no work. */
-	bool is_doubtful;   /* The waker may only have been interrupted by the true one. */
+	bool is_idle_sleep; /* Not in state D. A kworker sleeps so when it has no work. */
+	bool is_doubtful;   /* The true waker may be an interrupt that hit @thread. */
 };
 
-/* A copy of a list seeks on its own. */
+/* Seeking moves the cursor. Copy the list to seek without disturbing it. */
 struct interval_list {
 	int64_t end; /* Of the last interval, if there is one. */
-	link_t last, landmark;
+	link_t last, skip;
 	uint32_t count;
 	link_t cursor;
 	int64_t cursor_time; /* What the cursor was found for. */
@@ -60,7 +60,7 @@ struct history_thread {
 	bool was_chosen;	   /* The query's filter accepted it at some time in a window. */
 	bool is_chosen;		   /* The filter accepted it when it was last seen. */
 	bool is_on_path;	   /* It is on the stack of the walk in path.c. */
-	const struct trace *trace; /* That its states came from. */
+	const struct trace *trace; /* The source of its states. */
 	struct time_range seen;	   /* From its first event in the trace to its death or the end. */
 	struct interval_list states;
 	struct interval_list calls;
@@ -71,8 +71,7 @@ struct history_cpu {
 	uint32_t index; /* From 1. */
 	int32_t number;
 	const struct machine *machine;
-	struct history_thread
-		*vcpu; /* What it is to the host, if it is a guest's and that is known. */
+	struct history_thread *vcpu; /* The host's thread that runs it, or NULL. */
 	struct interval_list holders;
 	struct interval_list interrupts; /* The outermost. */
 };
@@ -107,7 +106,7 @@ struct history_cpu *history_cpu_of(struct why_history *history, const struct mac
 				   int32_t number);
 const struct trace *history_first_trace(const struct why_history *history,
 					const struct machine *machine);
-/* What overlaps the list's last interval is cut off. */
+/* The part that overlaps the list's last interval is cut off. */
 void history_append(struct why_history *history, struct interval_list *list,
 		    struct history_interval interval);
 /*
@@ -117,7 +116,7 @@ void history_append(struct why_history *history, struct interval_list *list,
 bool history_seek(struct why_history *history, struct interval_list *list, int64_t time,
 		  struct history_interval *interval);
 
-/* These take 0, and then give NULL. */
+/* These return NULL for 0. */
 
 static inline struct history_thread *history_thread(const struct why_history *history,
 						    uint32_t index)

@@ -103,7 +103,8 @@ static bool is_accepted(const struct query *query, const struct matched_span *sp
 	       filter_accepts(query->filter, span->marks | end_marks, &subject);
 }
 
-static void consider(struct picker *picker, const struct why_instance *instance, struct cell value)
+static void add_candidate(struct picker *picker, const struct why_instance *instance,
+			  struct cell value)
 {
 	if (picker->options->instance && !has_value(value, picker->options->instance))
 		return;
@@ -117,15 +118,15 @@ static void on_unfinished(void *context, const struct unfinished_span *unfinishe
 	struct picker *picker = context;
 	const struct matched_span *span = &unfinished->span;
 	/* If no span of its name ever ended, that may be normal. It counts only if it is named. */
-	bool stands_out = unfinished->is_overdue &&
+	bool is_suspect = unfinished->is_overdue &&
 			  (unfinished->finished->count || picker->options->spans.count);
 
-	if ((!stands_out && !picker->options->instance) || !is_accepted(picker->query, span, 0))
+	if ((!is_suspect && !picker->options->instance) || !is_accepted(picker->query, span, 0))
 		return;
 	struct why_instance instance = describe_span(span);
 
 	instance.is_unfinished = picker->has_unfinished = true;
-	consider(picker, &instance, cell_span_value(span->value));
+	add_candidate(picker, &instance, cell_span_value(span->value));
 }
 
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
@@ -135,6 +136,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	if (!is_accepted(picker->query, span, now->marks))
 		return;
 	struct why_instance instance = describe_span(span);
+	/* Reservoir sampling. */
 	uint64_t place = (uint64_t)(erand48(picker->random) * (double)++picker->count);
 
 	++*count_of(picker, span->name);
@@ -142,10 +144,10 @@ static void on_span(void *context, const struct moment *now, const struct matche
 		vector_push(&picker->sample, instance);
 	else if (place < SAMPLE_SIZE)
 		picker->sample.items[place] = instance;
-	consider(picker, &instance, cell_span_value(span->value));
+	add_candidate(picker, &instance, cell_span_value(span->value));
 }
 
-static struct error *collect(struct picker *picker, struct run *run)
+static struct error *find_instances(struct picker *picker, struct run *run)
 {
 	struct span_request request = {
 		.spans = picker->options->spans,
@@ -192,8 +194,8 @@ static const struct why_instance *find_median(struct picker *picker,
 	return kept > !chosen->is_unfinished ? &sample->items[kept / 2] : NULL;
 }
 
-static void introduce(struct buffer *out, const struct why_instance *chosen,
-		      const struct why_instance *median, uint64_t count)
+static void say_instance(struct buffer *out, const struct why_instance *chosen,
+			 const struct why_instance *median, uint64_t count)
 {
 	int64_t length = instance_length(chosen), usual = median ? instance_length(median) : 0;
 
@@ -238,7 +240,8 @@ static struct cell cell_instance(struct result *result, const struct why_instanc
 	return cell_table(object);
 }
 
-static void pose(struct picker *picker, struct result *result, struct why_question *question)
+static void fill_question(struct picker *picker, struct result *result,
+			  struct why_question *question)
 {
 	const struct why_instance *chosen = vector_last(&picker->slowest);
 	const struct why_instance *median = find_median(picker, chosen);
@@ -247,7 +250,7 @@ static void pose(struct picker *picker, struct result *result, struct why_questi
 	question->target = chosen->target;
 	if (median && median->target.thread && by_slowness(median, chosen))
 		question->usual = median->target;
-	introduce(&result->lead, chosen, median, count);
+	say_instance(&result->lead, chosen, median, count);
 	result_set(result, "span", COLUMN_LIST, cell_instance(result, chosen));
 	result_set(result, "median", COLUMN_LIST, cell_instance(result, median));
 	result_set(result, "instances", COLUMN_COUNT, cell_integer(saturate(count)));
@@ -260,14 +263,15 @@ static bool try_picking(struct query *query, const struct why_options *options,
 	struct run *run = run_open(
 		query, &(struct run_request){ .has_observers = true, .on_gaps = GAPS_REPEAT });
 	struct picker picker = { query, options };
-	struct error *failure = collect(&picker, run) ?: filter_check_subjects(query->filter);
+	struct error *failure =
+		find_instances(&picker, run) ?: filter_check_subjects(query->filter);
 
 	if (picker.must_repeat)
 		error_free(failure);
 	else if (failure)
 		*error = failure;
 	else
-		pose(&picker, result, question);
+		fill_question(&picker, result, question);
 	run_close(run);
 	vector_free(&picker.slowest);
 	vector_free(&picker.sample);

@@ -1,34 +1,56 @@
+/*
+ * The walk goes back from the window's end, with a stack of frames. The top frame says whose states
+ * explain the time just before `now`. For example, to explain the client from 0 to 10:
+ *
+ *	client:	runs 0-2, sleeps 2-8 until the server wakes it, waits for a CPU 8-9, runs 9-10
+ *	server:	sleeps 0-5 until a disk wakes it, runs 5-8
+ *
+ *	now	stack		step
+ *	10	client		adds the segment 9-10, "client running"
+ *	9	client		adds 8-9, "client waiting for a CPU"
+ *	8	client		finds the sleep, and pushes the server, back to 2
+ *	8	client, server	adds 5-8, "server running"
+ *	5	client, server	adds 2-5, "server waiting for a disk", and pops the server
+ *	2	client		adds 0-2, "client running"
+ *
+ * Where a guest's thread runs or waits, the walk likewise pushes the host's thread for that CPU,
+ * which shows whether the time was stolen or spent in the hypervisor. Each step either moves `now`
+ * back or pushes a thread that is not on the stack yet, so the walk ends.
+ */
 #include "analysis/why/path.h"
 
-/* From a halt to the guest's wake-up there are a handful of intervals. */
+/* Between a vCPU's halt and the wake-up in its guest there are only a few intervals. */
 enum {
 	MAX_STEPS_FROM_HALT = 32
 };
 
-/* A stretch to explain, from @floor until the time that the walk has come back to. */
+/* What a segment says, apart from its time. */
+struct segment_cause {
+	struct blame blame;
+	uint32_t cpu;
+	link_t stack;
+};
+
+/* Explains the time from @begin until the walk's `now`. */
 struct why_frame {
 	enum {
 		FRAME_THREAD, /* By the states of @thread. */
-		FRAME_VCPU,   /* It is @guest, unless the host had the vCPU @thread do otherwise. */
-		FRAME_FIXED,  /* It is @guest. */
+		FRAME_VCPU,   /* By @guest, except where the vCPU @thread was not in its guest. */
+		FRAME_FIXED,  /* By @guest alone. */
 	} kind;
 	bool is_doubtful;
 	link_t waiter;
-	int64_t floor;
+	int64_t begin;
 	struct history_thread *thread;
-	struct {
-		struct blame blame;
-		uint32_t cpu;
-		link_t stack;
-	} guest;
+	struct segment_cause guest; /* What the guest's own trace says of this time. */
 };
 
 struct why_walk {
 	struct path *path;
 	struct why_history *history;
 	VECTOR(struct why_frame) frames;
-	int64_t now;		  /* All from here on is explained. */
-	struct path_segment held; /* The earliest segment, which may yet grow. */
+	int64_t now;		     /* Everything after this is explained. */
+	struct path_segment pending; /* The earliest segment, which may yet grow. */
 };
 
 static struct why_frame *top(struct why_walk *walk)
@@ -36,7 +58,7 @@ static struct why_frame *top(struct why_walk *walk)
 	return vector_last(&walk->frames);
 }
 
-/* Where the user or the tracer related the clocks, and gave no bound, they are believed. */
+/* An offset that the user or the tracer gave without a bound is taken to be exact. */
 static int64_t trace_error(const struct trace *trace)
 {
 	if (trace->alignment.error_ns != UNKNOWN_ERROR)
@@ -74,7 +96,7 @@ static int64_t segment_error(const struct why_walk *walk, const struct path_segm
 
 static void flush_segment(struct why_walk *walk)
 {
-	struct path_segment *segment = &walk->held;
+	struct path_segment *segment = &walk->pending;
 	struct path *path = walk->path;
 
 	if (!segment->blame.thread)
@@ -89,31 +111,34 @@ static void flush_segment(struct why_walk *walk)
 	path->first = spill_add(&path->spill, segment, sizeof(*segment));
 }
 
-/* Explains the time from @begin until now. */
-static void emit(struct why_walk *walk, int64_t begin, struct blame blame, uint32_t cpu,
-		 link_t stack)
+/* Explains the time from @begin until now. A segment with the same cause as the last extends it. */
+static void add_segment(struct why_walk *walk, int64_t begin, struct blame blame, uint32_t cpu,
+			link_t stack)
 {
 	const struct why_frame *frame = top(walk);
-	struct path_segment *held = &walk->held;
+	struct path_segment *pending = &walk->pending;
 
-	begin = max(begin, frame->floor);
-	if (!blame_equals(&blame, &held->blame) || cpu != held->cpu || stack != held->stack ||
-	    frame->waiter != held->waiter) {
+	begin = max(begin, frame->begin);
+	if (!blame_equals(&blame, &pending->blame) || cpu != pending->cpu ||
+	    stack != pending->stack || frame->waiter != pending->waiter) {
 		flush_segment(walk);
-		memset(held, 0, sizeof(*held));
-		held->end = walk->now;
-		held->blame = blame;
-		held->cpu = cpu;
-		held->stack = stack;
-		held->waiter = frame->waiter;
-		held->is_doubtful = frame->is_doubtful;
+		memset(pending, 0, sizeof(*pending));
+		pending->end = walk->now;
+		pending->blame = blame;
+		pending->cpu = cpu;
+		pending->stack = stack;
+		pending->waiter = frame->waiter;
+		pending->is_doubtful = frame->is_doubtful;
 	}
-	held->begin = walk->now = begin;
+	pending->begin = walk->now = begin;
 }
 
-/* Whether an interval of @list covers the moment before now. Raises @begin to the last change. */
-static bool look(struct why_walk *walk, struct interval_list *list, int64_t *begin,
-		 struct history_interval *interval)
+/*
+ * Finds the interval that covers the moment before now, and raises @begin to where that began.
+ * If there is none, it raises @begin to the end of the one before.
+ */
+static bool find_covering(struct why_walk *walk, struct interval_list *list, int64_t *begin,
+			  struct history_interval *interval)
 {
 	if (!list || !history_seek(walk->history, list, walk->now, interval))
 		return false;
@@ -123,7 +148,7 @@ static bool look(struct why_walk *walk, struct interval_list *list, int64_t *beg
 	return covers;
 }
 
-/* A frame for the time since @begin, on behalf of the same waiter. */
+/* Pushes a frame for the time since @begin. It inherits the waiter of the frame below. */
 static struct why_frame *push(struct why_walk *walk, int kind, struct history_thread *thread,
 			      int64_t begin)
 {
@@ -131,7 +156,7 @@ static struct why_frame *push(struct why_walk *walk, int kind, struct history_th
 
 	frame.kind = kind;
 	frame.thread = thread;
-	frame.floor = max(frame.floor, begin);
+	frame.begin = max(frame.begin, begin);
 	if (thread)
 		thread->is_on_path = true;
 	vector_push(&walk->frames, frame);
@@ -145,34 +170,27 @@ static void pop(struct why_walk *walk)
 	walk->frames.count--;
 }
 
-static void set_guest(struct why_frame *frame, struct blame blame, uint32_t cpu, link_t stack)
-{
-	frame->guest.blame = blame;
-	frame->guest.cpu = cpu;
-	frame->guest.stack = stack;
-}
-
-/* Whose time it is: a guest's thread, when the walk is in the vCPU beneath it. */
-static uint32_t owner(const struct why_frame *frame)
+/* The thread to charge the time to. In a vCPU's frame, that is the guest's thread. */
+static uint32_t charged_thread(const struct why_frame *frame)
 {
 	return frame->kind == FRAME_THREAD ? frame->thread->index : frame->guest.blame.thread;
 }
 
-/* On a real CPU: in an interrupt's handler, in a system call, or in its own code. */
-static void explain_own_time(struct why_walk *walk, struct history_thread *thread, int64_t begin,
-			     uint32_t index)
+/* The thread really ran: under an interrupt's handler, in a system call, or in its own code. */
+static void explain_on_cpu(struct why_walk *walk, struct history_thread *thread, int64_t begin,
+			   uint32_t index)
 {
 	struct history_cpu *cpu = history_cpu(walk->history, index);
 	struct blame blame = { ACTIVITY_RUNNING, thread->index };
 	struct history_interval inside;
 
-	if (cpu && look(walk, &cpu->interrupts, &begin, &inside)) {
+	if (cpu && find_covering(walk, &cpu->interrupts, &begin, &inside)) {
 		blame.activity = ACTIVITY_HANDLING;
 		blame.name = inside.name;
-	} else if (!thread->info.is_vcpu && look(walk, &thread->calls, &begin, &inside)) {
+	} else if (!thread->info.is_vcpu && find_covering(walk, &thread->calls, &begin, &inside)) {
 		blame.call = inside.name;
 	}
-	emit(walk, begin, blame, index, NO_LINK);
+	add_segment(walk, begin, blame, index, NO_LINK);
 }
 
 static void explain_as_guest(struct why_walk *walk, int64_t begin)
@@ -180,46 +198,47 @@ static void explain_as_guest(struct why_walk *walk, int64_t begin)
 	const struct why_frame *frame = top(walk);
 
 	if (frame->guest.blame.activity == ACTIVITY_RUNNING)
-		explain_own_time(walk, history_thread(walk->history, owner(frame)), begin,
-				 frame->guest.cpu);
+		explain_on_cpu(walk, history_thread(walk->history, charged_thread(frame)), begin,
+			       frame->guest.cpu);
 	else
-		emit(walk, begin, frame->guest.blame, frame->guest.cpu, frame->guest.stack);
+		add_segment(walk, begin, frame->guest.blame, frame->guest.cpu, frame->guest.stack);
 }
 
-static struct history_thread *free_vcpu(const struct why_walk *walk, uint32_t index)
+static struct history_thread *vcpu_to_follow(const struct why_walk *walk, uint32_t index)
 {
 	const struct history_cpu *cpu = history_cpu(walk->history, index);
 
 	return cpu && cpu->vcpu && !cpu->vcpu->is_on_path ? cpu->vcpu : NULL;
 }
 
-/* False for a vCPU whose guest has the thread waiting: then only stolen time matters. */
-static bool is_running_above(const struct why_frame *frame)
+/* False in a vCPU's frame if the guest's thread is not running. Then only stolen time matters. */
+static bool is_charged_thread_running(const struct why_frame *frame)
 {
 	return frame->kind == FRAME_THREAD || frame->guest.blame.activity == ACTIVITY_RUNNING;
 }
 
-static void explain_turn(struct why_walk *walk, const struct history_interval *turn)
+static void explain_running(struct why_walk *walk, const struct history_interval *running)
 {
 	const struct why_frame *frame = top(walk);
-	struct history_thread *thread = frame->thread, *vcpu = free_vcpu(walk, turn->cpu);
-	struct blame blame = { ACTIVITY_RUNNING, owner(frame) };
-	int64_t begin = turn->begin;
+	struct history_thread *thread = frame->thread, *vcpu = vcpu_to_follow(walk, running->cpu);
+	struct blame blame = { ACTIVITY_RUNNING, charged_thread(frame) };
+	int64_t begin = running->begin;
 	struct history_interval exit;
 
-	if (is_running_above(frame) && look(walk, thread->exits, &begin, &exit)) {
+	if (is_charged_thread_running(frame) && find_covering(walk, thread->exits, &begin, &exit)) {
 		bool polls = exit.is_halt && frame->kind == FRAME_THREAD &&
 			     machine_has_tids(thread->trace->machine);
 
 		blame.activity = polls ? ACTIVITY_HALT_POLLING : ACTIVITY_HYPERVISOR;
 		blame.name = polls ? 0 : exit.name;
-		emit(walk, begin, blame, turn->cpu, NO_LINK);
+		add_segment(walk, begin, blame, running->cpu, NO_LINK);
 	} else if (frame->kind == FRAME_VCPU) {
 		explain_as_guest(walk, begin);
 	} else if (vcpu) {
-		set_guest(push(walk, FRAME_VCPU, vcpu, begin), blame, turn->cpu, NO_LINK);
+		push(walk, FRAME_VCPU, vcpu, begin)->guest =
+			(struct segment_cause){ blame, running->cpu };
 	} else {
-		explain_own_time(walk, thread, begin, turn->cpu);
+		explain_on_cpu(walk, thread, begin, running->cpu);
 	}
 }
 
@@ -228,30 +247,32 @@ static void explain_wait(struct why_walk *walk, const struct history_interval *w
 	const struct why_frame *frame = top(walk);
 	struct history_cpu *cpu = history_cpu(walk->history, wait->cpu);
 	struct history_thread *vcpu =
-		frame->kind == FRAME_THREAD ? free_vcpu(walk, wait->cpu) : NULL;
+		frame->kind == FRAME_THREAD ? vcpu_to_follow(walk, wait->cpu) : NULL;
 	bool is_stolen = frame->thread->info.is_vcpu;
-	struct blame blame = { is_stolen ? ACTIVITY_STOLEN : ACTIVITY_WAITING, owner(frame) };
+	struct blame blame = { is_stolen ? ACTIVITY_STOLEN : ACTIVITY_WAITING,
+			       charged_thread(frame) };
 	int64_t begin = wait->begin;
-	struct history_interval turn;
+	struct history_interval running;
 
-	if (cpu && look(walk, &cpu->holders, &begin, &turn)) {
-		if (history_thread(walk->history, turn.thread)->info.is_idle)
+	if (cpu && find_covering(walk, &cpu->holders, &begin, &running)) {
+		if (history_thread(walk->history, running.thread)->info.is_idle)
 			blame.activity = is_stolen ? ACTIVITY_STOLEN_BESIDE_IDLE
 						   : ACTIVITY_WAITING_BESIDE_IDLE;
-		else if (turn.thread != frame->thread->index)
-			blame.holder = turn.thread;
+		else if (running.thread != frame->thread->index)
+			blame.holder = running.thread;
 	} else if (wait->thread && !is_stolen) {
 		blame.activity = ACTIVITY_PREEMPTED;
 		blame.holder = wait->thread;
 	}
 	if (vcpu)
-		set_guest(push(walk, FRAME_VCPU, vcpu, begin), blame, wait->cpu, NO_LINK);
+		push(walk, FRAME_VCPU, vcpu, begin)->guest =
+			(struct segment_cause){ blame, wait->cpu };
 	else
-		emit(walk, begin, blame, wait->cpu, NO_LINK);
+		add_segment(walk, begin, blame, wait->cpu, NO_LINK);
 }
 
-static void follow(struct why_walk *walk, struct history_thread *waker, int64_t begin,
-		   struct waiter waiter, bool is_doubtful)
+static void follow_waker(struct why_walk *walk, struct history_thread *waker, int64_t begin,
+			 struct waiter waiter, bool is_doubtful)
 {
 	struct why_frame *frame = push(walk, FRAME_THREAD, waker, begin);
 
@@ -279,13 +300,14 @@ static bool halted_since(struct why_walk *walk, struct history_thread *vcpu, int
 	return false;
 }
 
-/* Finds the sleep from which the host woke an idle guest's CPU for the interrupt of just now. */
+/* For an interrupt on an idle guest CPU, finds the vCPU's sleep that the host ended for it. */
 static bool find_halt(struct why_walk *walk, struct history_cpu *cpu, struct history_interval *halt)
 {
-	struct history_interval turn;
+	struct history_interval running;
 
-	if (!history_seek(walk->history, &cpu->holders, walk->now, &turn) || turn.end < walk->now ||
-	    !history_thread(walk->history, turn.thread)->info.is_idle ||
+	if (!history_seek(walk->history, &cpu->holders, walk->now, &running) ||
+	    running.end < walk->now ||
+	    !history_thread(walk->history, running.thread)->info.is_idle ||
 	    !history_seek(walk->history, &cpu->vcpu->states, walk->now, halt))
 		return false;
 	struct interval_list states = cpu->vcpu->states;
@@ -297,57 +319,50 @@ static bool find_halt(struct why_walk *walk, struct history_cpu *cpu, struct his
 		    !history_seek(walk->history, &states, begin, halt) || halt->end < begin)
 			return false;
 	}
-	return halt->end > turn.begin && halt->end < walk->now &&
+	return halt->end > running.begin && halt->end < walk->now &&
 	       !halted_since(walk, cpu->vcpu, halt->end);
 }
 
-/* A guest's device is some thread of the host's, and its interrupt may wait for a host's CPU. */
-static bool explain_delivery(struct why_walk *walk, const struct history_interval *sleep,
-			     struct blame blame)
+/*
+ * Explains a guest's sleep that an interrupt ended, if the vCPU was halted: first by the host's
+ * thread that woke the vCPU (an emulated device), and then by the vCPU's way back to a CPU.
+ */
+static bool explain_guest_interrupt(struct why_walk *walk, const struct history_interval *sleep,
+				    struct blame blame)
 {
-	struct history_thread *vcpu = free_vcpu(walk, sleep->cpu);
+	struct history_thread *vcpu = vcpu_to_follow(walk, sleep->cpu);
 	struct history_interval halt;
 
 	if (!vcpu || top(walk)->kind != FRAME_THREAD || sleep->end != walk->now ||
 	    !find_halt(walk, history_cpu(walk->history, sleep->cpu), &halt))
 		return false;
 	struct history_thread *device = history_thread(walk->history, halt.thread);
+	struct segment_cause asleep = { blame, 0, sleep->stack };
 
 	if (halt.kind == STATE_WOKEN && sleep->kind != STATE_TIMER && !device->is_on_path)
-		follow(walk, device, sleep->begin,
-		       (struct waiter){ blame.thread, sleep->call, sleep->stack },
-		       halt.is_doubtful);
+		follow_waker(walk, device, sleep->begin,
+			     (struct waiter){ blame.thread, sleep->call, sleep->stack },
+			     halt.is_doubtful);
 	else
-		set_guest(push(walk, FRAME_FIXED, NULL, sleep->begin), blame, 0, sleep->stack);
+		push(walk, FRAME_FIXED, NULL, sleep->begin)->guest = asleep;
 
-	/* The later part goes on top, as a sibling of the earlier. */
+	/* The later part is walked first. It is not the device's, so it gets the outer waiter. */
 	struct why_frame outer = top(walk)[-1], *later = push(walk, FRAME_VCPU, vcpu, halt.end);
 
 	later->waiter = outer.waiter;
 	later->is_doubtful = outer.is_doubtful;
-	set_guest(later, blame, 0, sleep->stack);
+	later->guest = asleep;
 	return true;
 }
 
-static enum activity activity_of_sleep(enum state_kind kind)
-{
-	switch (kind) {
-	case STATE_TIMER:
-		return ACTIVITY_TIMER;
-	case STATE_DISK:
-		return ACTIVITY_DISK;
-	case STATE_NETWORK:
-		return ACTIVITY_NETWORK;
-	case STATE_INTERRUPT:
-		return ACTIVITY_INTERRUPT;
-	case STATE_OFF_CPU:
-		return ACTIVITY_OFF_CPU;
-	default:
-		return ACTIVITY_BLOCKED;
-	}
-}
+static const enum activity sleep_activities[] = {
+	[STATE_UNBORN] = ACTIVITY_BLOCKED,  [STATE_WOKEN] = ACTIVITY_BLOCKED,
+	[STATE_BLOCKED] = ACTIVITY_BLOCKED, [STATE_OFF_CPU] = ACTIVITY_OFF_CPU,
+	[STATE_TIMER] = ACTIVITY_TIMER,	    [STATE_DISK] = ACTIVITY_DISK,
+	[STATE_NETWORK] = ACTIVITY_NETWORK, [STATE_INTERRUPT] = ACTIVITY_INTERRUPT,
+};
 
-/* What a pool's worker did before it was called for this job has nothing to do with the job. */
+/* When the path enters a kworker, it includes only the work item that ended the wait. */
 static bool is_idle_worker(const struct why_frame *frame, const struct history_interval *sleep)
 {
 	const char *comm = frame->thread->info.comm;
@@ -355,8 +370,8 @@ static bool is_idle_worker(const struct why_frame *frame, const struct history_i
 	return frame->waiter && sleep->is_idle_sleep && comm && !strncmp(comm, "kworker/", 8);
 }
 
-/* The device that a worker was called for is the one that its waiter was waiting for. */
-static void return_to_waiter(struct why_walk *walk, struct history_interval *sleep,
+/* If a disk or the network woke a kworker, the wait is charged to the thread that waits for it. */
+static void charge_to_waiter(struct why_walk *walk, struct history_interval *sleep,
 			     struct blame *blame)
 {
 	struct waiter waiter;
@@ -375,24 +390,25 @@ static void explain_sleep(struct why_walk *walk, struct history_interval sleep)
 	const struct why_frame *frame = top(walk);
 	struct history_thread *waker = history_thread(walk->history, sleep.thread);
 	struct blame blame = {
-		.activity = activity_of_sleep(sleep.kind),
-		.thread = owner(frame),
+		.activity = sleep_activities[sleep.kind],
+		.thread = charged_thread(frame),
 		.name = sleep.name,
 		.call = frame->thread->info.is_vcpu ? 0 : sleep.call,
 	};
 
 	if (is_idle_worker(frame, &sleep)) {
-		sleep.begin = frame->floor;
+		sleep.begin = frame->begin;
 		if (sleep.kind == STATE_DISK || sleep.kind == STATE_NETWORK)
-			return_to_waiter(walk, &sleep, &blame);
+			charge_to_waiter(walk, &sleep, &blame);
 	}
 	if (waker && !waker->is_on_path)
-		follow(walk, waker, sleep.begin,
-		       (struct waiter){ blame.thread, blame.call, sleep.stack,
-					.is_unborn = sleep.kind == STATE_UNBORN },
-		       sleep.is_doubtful);
-	else if (blame.activity >= ACTIVITY_BLOCKED || !explain_delivery(walk, &sleep, blame))
-		emit(walk, sleep.begin, blame, 0, sleep.stack);
+		follow_waker(walk, waker, sleep.begin,
+			     (struct waiter){ blame.thread, blame.call, sleep.stack,
+					      .is_unborn = sleep.kind == STATE_UNBORN },
+			     sleep.is_doubtful);
+	else if (blame.activity >= ACTIVITY_BLOCKED ||
+		 !explain_guest_interrupt(walk, &sleep, blame))
+		add_segment(walk, sleep.begin, blame, 0, sleep.stack);
 }
 
 /* A guest's thread that runs on a sleeping vCPU waits for the host, unless the vCPU has halted. */
@@ -401,25 +417,27 @@ static void explain_sleeping_vcpu(struct why_walk *walk, struct history_interval
 	const struct why_frame *frame = top(walk);
 	struct history_interval exit;
 
-	if (!is_running_above(frame) || !look(walk, frame->thread->exits, &sleep.begin, &exit))
+	if (!is_charged_thread_running(frame) ||
+	    !find_covering(walk, frame->thread->exits, &sleep.begin, &exit))
 		explain_as_guest(walk, sleep.begin);
 	else if (exit.is_halt || sleep.kind == STATE_BLOCKED)
-		emit(walk, sleep.begin,
-		     (struct blame){ ACTIVITY_HYPERVISOR, owner(frame), .name = exit.name }, 0,
-		     NO_LINK);
+		add_segment(walk, sleep.begin,
+			    (struct blame){ ACTIVITY_HYPERVISOR, charged_thread(frame),
+					    .name = exit.name },
+			    0, NO_LINK);
 	else
 		explain_sleep(walk, sleep);
 }
 
-static void explain_hole(struct why_walk *walk, int64_t begin)
+static void explain_unknown(struct why_walk *walk, int64_t begin)
 {
 	const struct why_frame *frame = top(walk);
 	const struct history_thread *thread = frame->thread;
 	struct history_machine *machine = history_machine(walk->history, thread->trace->machine);
-	struct blame blame = { ACTIVITY_UNRECORDED, owner(frame) };
+	struct blame blame = { ACTIVITY_UNRECORDED, charged_thread(frame) };
 	struct history_interval gap;
 
-	if (!is_running_above(frame)) {
+	if (!is_charged_thread_running(frame)) {
 		explain_as_guest(walk, begin);
 		return;
 	}
@@ -434,26 +452,25 @@ static void explain_hole(struct why_walk *walk, int64_t begin)
 		   gap.end > begin) {
 		blame.activity = ACTIVITY_LOST;
 	}
-	emit(walk, begin, blame, 0, NO_LINK);
+	add_segment(walk, begin, blame, 0, NO_LINK);
 }
 
-/* Explains a little more, or pushes a frame for a thread that has none. So the walk ends. */
-static void step(struct why_walk *walk)
+static void explain_step(struct why_walk *walk)
 {
 	const struct why_frame *frame = top(walk);
-	int64_t begin = frame->floor;
+	int64_t begin = frame->begin;
 	struct history_interval state;
 
 	if (frame->kind == FRAME_FIXED)
 		explain_as_guest(walk, begin);
-	else if (!look(walk, &frame->thread->states, &begin, &state))
-		explain_hole(walk, begin);
+	else if (!find_covering(walk, &frame->thread->states, &begin, &state))
+		explain_unknown(walk, begin);
 	else if (state.kind == STATE_RUNNING)
-		explain_turn(walk, &state);
+		explain_running(walk, &state);
 	else if (state.kind == STATE_WAITING)
 		explain_wait(walk, &state);
 	else if (frame->kind == FRAME_VCPU && state.kind == STATE_OFF_CPU)
-		explain_hole(walk, begin);
+		explain_unknown(walk, begin);
 	else if (frame->kind == FRAME_VCPU)
 		explain_sleeping_vcpu(walk, state);
 	else
@@ -468,10 +485,10 @@ struct error *path_find(struct path *path, struct why_history *history,
 	*path = (struct path){ history, subject, window };
 	subject->is_on_path = true;
 	vector_push(&walk.frames,
-		    (struct why_frame){ FRAME_THREAD, .floor = window.begin, .thread = subject });
+		    (struct why_frame){ FRAME_THREAD, .begin = window.begin, .thread = subject });
 	while (walk.frames.count) {
-		if (walk.now > top(&walk)->floor && !history->spill.error)
-			step(&walk);
+		if (walk.now > top(&walk)->begin && !history->spill.error)
+			explain_step(&walk);
 		else
 			pop(&walk);
 	}

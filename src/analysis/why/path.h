@@ -1,8 +1,8 @@
 /*
  * A critical path: for each moment of a window, the one thing that a thread was waiting for.
  *
- * It is found backward. Where the thread slept, the path goes on in whoever woke it, until the
- * moment at which it fell asleep. A guest's CPU is followed down to the host's thread likewise.
+ * It is found backward. Where the thread slept, the path continues in the thread that woke it,
+ * back to when it fell asleep. path.c has a worked example.
  */
 #pragma once
 
@@ -11,10 +11,10 @@
 /* Finer than the states that users see: see activity_state(). */
 enum activity {
 	ACTIVITY_RUNNING,
-	ACTIVITY_HANDLING, /* An interrupt had the CPU from under the thread. */
+	ACTIVITY_HANDLING, /* An interrupt's handler ran in place of the thread. */
 	ACTIVITY_HYPERVISOR,
 	ACTIVITY_WAITING,
-	ACTIVITY_PREEMPTED, /* Of those who had the CPU, only the first is recorded. */
+	ACTIVITY_PREEMPTED, /* Only the first thread that took its CPU is known. */
 	ACTIVITY_WAITING_BESIDE_IDLE,
 	ACTIVITY_STOLEN,
 	ACTIVITY_STOLEN_BESIDE_IDLE,
@@ -27,16 +27,16 @@ enum activity {
 	ACTIVITY_LOST,
 	ACTIVITY_OFF_CPU,
 	ACTIVITY_UNRECORDED,
-	ACTIVITY_HOST_UNRECORDED, /* It ran as far as its guest knows. */
+	ACTIVITY_HOST_UNRECORDED, /* The guest says that it ran; the host does not say. */
 	ACTIVITY_DEAD,
 	ACTIVITY_COUNT,
 };
 
-/* What makes two segments one cause. */
+/* Segments with equal blames are summed into one cause. */
 struct blame {
 	uint32_t activity; /* enum activity */
 	uint32_t thread;
-	uint32_t holder; /* Of the CPU that it waited for; or 0. Never an idle thread. */
+	uint32_t holder; /* The thread that had the CPU, unless that was idle; or 0. */
 	name_t name;	 /* Of the exit, interrupt or device. */
 	name_t call;
 };
@@ -48,8 +48,8 @@ struct path_segment {
 	link_t stack;  /* In the history. */
 	link_t waiter; /* In the path: who waited for this, if anyone did. */
 	link_t next;
-	bool is_doubtful;    /* It hangs on a wake-up that may have been an interrupt's. */
-	bool is_below_error; /* It is shorter than the error of the clocks that it rests on. */
+	bool is_doubtful;    /* It rests on a waker that may be the wrong one. */
+	bool is_below_error; /* It is shorter than the error between the clocks. */
 };
 
 /* A thread that waits for another. */

@@ -5,22 +5,22 @@
 #include "analysis/why/stacks.h"
 
 enum {
-	/* A thread that moves this soon after sched_waking is only being placed. */
+	/* A migration this soon after sched_waking is only the choice of the thread's CPU. */
 	PLACING_NS = 500 * NS_PER_US,
 	/* A parent that runs this soon after its child's exit was probably woken by it. */
 	REAPING_NS = 10 * NS_PER_MS,
-	/* The same where its system call is not known, and might be a timed sleep. */
+	/* The limit if the parent's system call is not known, and might be a timed sleep. */
 	BLIND_REAPING_NS = 2 * NS_PER_MS,
-	/* The kernel's own dev_t. */
+	/* In the kernel's own dev_t. */
 	MINOR_BITS = 20,
 };
 
-/* What is noted of a live thread, in or out of the windows. */
-struct watched {
+/* What the recorder keeps of each thread in the model, even outside the windows. */
+struct live_thread {
 	struct history_thread *entry; /* NULL until the history needs it. */
 	const struct trace *trace;
 	int64_t first_seen, last_seen;
-	int64_t born; /* TIME_MIN unless that is yet to be put in the history. */
+	int64_t born; /* A birth that is not in the history yet, or TIME_MIN. */
 	bool has_had_state, was_chosen, is_chosen;
 	struct buffer stack; /* Of its present sleep. */
 	/* The children that exited in its present state, and the last of them. */
@@ -36,7 +36,7 @@ struct history_recorder {
 	const struct time_range *windows;
 	size_t window_count;
 	struct map threads; /* By serial. */
-	struct map parents; /* The watched threads that have forked, by serial. */
+	struct map parents; /* The live threads that have forked, by serial. */
 	struct map names;   /* By the address of the model's string. */
 	struct devices devices;
 	bool *sees_interrupts; /* By trace. */
@@ -48,7 +48,7 @@ static struct history_recorder *recorder_of(struct observer *observer)
 	return container_of(observer, struct history_recorder, observer);
 }
 
-static bool is_wanted(const struct history_recorder *recorder, int64_t begin, int64_t end)
+static bool touches_window(const struct history_recorder *recorder, int64_t begin, int64_t end)
 {
 	for (size_t i = 0; i < recorder->window_count; i++)
 		if (begin < recorder->windows[i].end && end > recorder->windows[i].begin)
@@ -58,17 +58,18 @@ static bool is_wanted(const struct history_recorder *recorder, int64_t begin, in
 
 static name_t name_of(struct history_recorder *recorder, const char *interned)
 {
-	name_t *name = map_get(&recorder->names, (uintptr_t)interned);
+	name_t name = (uintptr_t)map_get(&recorder->names, (uintptr_t)interned);
 
-	if (unlikely(!name)) {
-		name = arena_new(&recorder->arena, name_t, 1);
-		*name = string_table_add(&recorder->history->names, interned);
-		map_put(&recorder->names, (uintptr_t)interned, name);
+	if (unlikely(!name) && interned) {
+		name = string_table_add(&recorder->history->names, interned);
+		map_put(&recorder->names, (uintptr_t)interned, (void *)(uintptr_t)name);
 	}
-	return *name;
+	return name;
 }
 
-static struct history_thread *entry_by_serial(struct history_recorder *recorder, uint32_t serial)
+/* The model may have forgotten the thread by now, and then only @trace says where it was. */
+static struct history_thread *entry_by_serial(struct history_recorder *recorder, uint32_t serial,
+					      const struct trace *trace)
 {
 	struct history_thread *entry = map_get(&recorder->threads, serial);
 
@@ -76,50 +77,34 @@ static struct history_thread *entry_by_serial(struct history_recorder *recorder,
 		entry = history_add_thread(recorder->history);
 		map_put(&recorder->threads, serial, entry);
 	}
-	return entry;
-}
-
-/* The model may have forgotten the thread by now, and then only @trace says where it was. */
-static struct history_thread *recall_entry(struct history_recorder *recorder, uint32_t serial,
-					   const struct trace *trace)
-{
-	struct history_thread *entry = entry_by_serial(recorder, serial);
-
 	entry->trace = entry->trace ?: trace;
 	return entry;
 }
 
-static struct watched *watch(struct history_recorder *recorder, struct thread *thread)
+static struct live_thread *live_thread_of(struct history_recorder *recorder, struct thread *thread)
 {
-	struct watched *watched = thread->data[recorder->observer.index];
+	struct live_thread *live = thread->data[recorder->observer.index];
 
-	if (unlikely(!watched)) {
-		watched = thread->data[recorder->observer.index] = xcalloc(1, sizeof(*watched));
-		watched->first_seen = watched->last_seen = thread->since;
-		watched->born = TIME_MIN;
+	if (unlikely(!live)) {
+		live = thread->data[recorder->observer.index] = xcalloc(1, sizeof(*live));
+		live->first_seen = live->last_seen = thread->since;
+		live->born = TIME_MIN;
 	}
-	return watched;
+	return live;
 }
 
 static struct history_thread *entry_of(struct history_recorder *recorder, struct thread *thread)
 {
-	struct watched *watched = watch(recorder, thread);
+	struct live_thread *live = live_thread_of(recorder, thread);
 
-	if (unlikely(!watched->entry))
-		watched->entry = entry_by_serial(recorder, thread->serial);
-	return watched->entry;
+	if (unlikely(!live->entry))
+		live->entry = entry_by_serial(recorder, thread->serial, NULL);
+	return live->entry;
 }
 
 static struct history_cpu *cpu_of(struct history_recorder *recorder, const struct cpu *cpu)
 {
 	return history_cpu_of(recorder->history, cpu->machine, cpu->number);
-}
-
-static struct history_cpu *event_cpu(struct history_recorder *recorder, const struct moment *now)
-{
-	if (!now->event || (uint32_t)now->event->cpu >= MAX_CPUS)
-		return NULL;
-	return history_cpu_of(recorder->history, now->trace->machine, now->event->cpu);
 }
 
 static void add_state(struct history_recorder *recorder, struct thread *thread,
@@ -128,8 +113,8 @@ static void add_state(struct history_recorder *recorder, struct thread *thread,
 	history_append(recorder->history, &entry_of(recorder, thread)->states, interval);
 }
 
-static void add_turn(struct history_recorder *recorder, struct thread *thread,
-		     struct history_interval interval)
+static void add_running(struct history_recorder *recorder, struct thread *thread,
+			struct history_interval interval)
 {
 	if (thread->cpu) {
 		struct history_cpu *cpu = cpu_of(recorder, thread->cpu);
@@ -147,9 +132,9 @@ static void add_wait(struct history_recorder *recorder, struct thread *thread,
 {
 	interval.kind = STATE_WAITING;
 	if (thread->state == THREAD_WAITING && thread->was_preempted && thread->preemptor)
-		interval.thread =
-			recall_entry(recorder, thread->preemptor, watch(recorder, thread)->trace)
-				->index;
+		interval.thread = entry_by_serial(recorder, thread->preemptor,
+						  live_thread_of(recorder, thread)->trace)
+					  ->index;
 	interval.cpu = cpu ? cpu_of(recorder, cpu)->index : 0;
 	add_state(recorder, thread, interval);
 }
@@ -168,21 +153,21 @@ static name_t name_disk(struct history_recorder *recorder, const struct moment *
 	return string_table_add(&recorder->history->names, name);
 }
 
-/* Until a packet left, its receiver waited for the sender. The rest of @sleep is its flight. */
+/* Until the packet was sent, its receiver waited for the sender. The rest is the network's time. */
 static void add_wait_for_sender(struct history_recorder *recorder, const struct moment *now,
 				struct thread *thread, struct history_interval *sleep)
 {
-	struct sending sending = devices_find_sending(&recorder->devices, now);
+	struct packet_origin origin = devices_find_origin(&recorder->devices, now);
 	struct history_interval before = *sleep;
 
-	if (!sending.trace)
+	if (!origin.trace)
 		return;
-	sleep->name = string_table_add(&recorder->history->names, sending.trace->machine->name);
-	if (!sending.serial || sending.serial == thread->serial)
+	sleep->name = string_table_add(&recorder->history->names, origin.trace->machine->name);
+	if (!origin.serial || origin.serial == thread->serial)
 		return;
-	before.end = min(sending.time, sleep->end);
+	before.end = min(origin.time, sleep->end);
 	before.kind = STATE_WOKEN;
-	before.thread = recall_entry(recorder, sending.serial, sending.trace)->index;
+	before.thread = entry_by_serial(recorder, origin.serial, origin.trace)->index;
 	add_state(recorder, thread, before);
 }
 
@@ -191,7 +176,7 @@ static bool is_timed_sleep(const struct why_history *history, const struct histo
 	return sleep->call && strstr(history_name(history, sleep->call), "nanosleep");
 }
 
-/* Without the kernel's flags or the interrupts' own events, they pass for the thread they hit. */
+/* With neither the kernel's flags nor IRQ events, an interrupt looks like the thread it hit. */
 static bool hides_interrupts(const struct history_recorder *recorder, const struct moment *now)
 {
 	const struct binding *binding = event_binding(recorder->query->vocabulary, now->event);
@@ -210,10 +195,11 @@ static void describe_wake_up(struct history_recorder *recorder, const struct mom
 		[CAUSE_NETWORK] = STATE_NETWORK,
 	};
 	const struct waker *waker = &thread->waker;
-	const struct history_cpu *cpu = event_cpu(recorder, now);
 	bool is_doubtful = !waker->context && hides_interrupts(recorder, now);
 
-	sleep->cpu = cpu ? cpu->index : 0;
+	if ((uint32_t)now->event->cpu < MAX_CPUS)
+		sleep->cpu = history_cpu_of(recorder->history, now->trace->machine, now->event->cpu)
+				     ->index;
 	if (!waker->cause && (waker->context || is_doubtful) &&
 	    is_timed_sleep(recorder->history, sleep)) {
 		sleep->kind = STATE_TIMER;
@@ -225,31 +211,31 @@ static void describe_wake_up(struct history_recorder *recorder, const struct mom
 			sleep->name = name_of(recorder, waker->interrupt);
 	} else if (waker->serial && waker->serial != thread->serial) {
 		sleep->kind = STATE_WOKEN;
-		sleep->thread = recall_entry(recorder, waker->serial, now->trace)->index;
+		sleep->thread = entry_by_serial(recorder, waker->serial, now->trace)->index;
 		sleep->is_doubtful = is_doubtful;
 	}
 }
 
 /*
- * A recording of some tasks lets go of a child before it wakes its parent. Until the child's exit,
- * the parent waited for it. The rest of @sleep is unknown.
+ * A per-task recording stops following a child before the child wakes its parent. So a parent is
+ * taken to have waited for the child until its exit. The rest of @sleep is unknown.
  */
 static void add_wait_for_child(struct history_recorder *recorder, const struct moment *now,
 			       struct thread *thread, struct history_interval sleep)
 {
-	const struct watched *watched = watch(recorder, thread);
+	const struct live_thread *live = live_thread_of(recorder, thread);
 	const char *call = history_name(recorder->history, sleep.call) ?: "";
 	bool is_wait =
 		!strcmp(call, "wait4") || !strcmp(call, "waitid") || !strcmp(call, "waitpid");
 
-	if (!watched->exits || !now->event || is_timed_sleep(recorder->history, &sleep) ||
-	    (!is_wait && subtract_saturating(now->time, watched->exit_time) >
+	if (!live->exits || !now->event || is_timed_sleep(recorder->history, &sleep) ||
+	    (!is_wait && subtract_saturating(now->time, live->exit_time) >
 				 (*call ? REAPING_NS : BLIND_REAPING_NS)))
 		return;
-	sleep.end = watched->exit_time;
+	sleep.end = live->exit_time;
 	sleep.kind = STATE_WOKEN;
-	sleep.thread = recall_entry(recorder, watched->exited_child, now->trace)->index;
-	sleep.is_doubtful = !is_wait || watched->exits > 1;
+	sleep.thread = entry_by_serial(recorder, live->exited_child, now->trace)->index;
+	sleep.is_doubtful = !is_wait || live->exits > 1;
 	recorder->history->guesses_exits |= sleep.is_doubtful;
 	add_state(recorder, thread, sleep);
 }
@@ -260,7 +246,7 @@ static void add_sleep(struct history_recorder *recorder, const struct moment *no
 	bool is_woken = (next == THREAD_WAITING || next == THREAD_RUNNING) && now->event &&
 			thread_has_waker(thread) && !thread->lacks_wakeup;
 
-	/* It was woken on its way to sleep, and has only been waiting to get back. */
+	/* It was woken before it left the CPU, so it was waiting for a CPU all along. */
 	if (is_woken && thread->waker.time <= sleep.begin) {
 		add_wait(recorder, thread, sleep, thread->cpu);
 		return;
@@ -270,7 +256,7 @@ static void add_sleep(struct history_recorder *recorder, const struct moment *no
 	if (model_is_whole(recorder->model, thread->machine, FAMILY_SYSCALLS,
 			   thread->syscall.begin))
 		sleep.call = name_of(recorder, thread->syscall.name);
-	sleep.stack = stack_store(recorder->history, &watch(recorder, thread)->stack);
+	sleep.stack = stack_store(recorder->history, &live_thread_of(recorder, thread)->stack);
 	if (is_woken)
 		describe_wake_up(recorder, now, thread, &sleep);
 	if (sleep.kind == STATE_NETWORK)
@@ -280,42 +266,43 @@ static void add_sleep(struct history_recorder *recorder, const struct moment *no
 	add_state(recorder, thread, sleep);
 }
 
-/* One that is born after the windows matters only if it ends a sleep that began in them. */
+/* A thread that is born after the windows matters only if it ends a sleep that began in them. */
 static void add_birth(struct history_recorder *recorder, struct thread *thread,
-		      struct watched *watched)
+		      struct live_thread *live)
 {
-	if (!is_wanted(recorder, TIME_MIN, watched->born)) {
-		watched->born = TIME_MIN;
-	} else if (is_wanted(recorder, watched->born, TIME_MAX) ||
+	if (!touches_window(recorder, TIME_MIN, live->born)) {
+		live->born = TIME_MIN;
+	} else if (touches_window(recorder, live->born, TIME_MAX) ||
 		   map_get(&recorder->threads, thread->serial)) {
 		struct history_thread *parent =
-			recall_entry(recorder, thread->parent, watched->trace);
+			entry_by_serial(recorder, thread->parent, live->trace);
 
 		add_state(recorder, thread,
-			  (struct history_interval){ TIME_MIN, watched->born, .kind = STATE_UNBORN,
+			  (struct history_interval){ TIME_MIN, live->born, .kind = STATE_UNBORN,
 						     .thread = parent->index });
-		watched->born = TIME_MIN;
+		live->born = TIME_MIN;
 	}
 }
 
-/* The model knows nothing of a thread until now. The event itself may tell. */
-static void add_inferred(struct history_recorder *recorder, const struct moment *now,
-			 struct thread *thread, enum thread_state next, const struct cpu *next_cpu)
+/* The thread's state was unknown until now. A birth or a wake-up implies what it was. */
+static void infer_earlier_state(struct history_recorder *recorder, const struct moment *now,
+				struct thread *thread, enum thread_state next,
+				const struct cpu *next_cpu)
 {
-	struct watched *watched = watch(recorder, thread);
+	struct live_thread *live = live_thread_of(recorder, thread);
 
-	if (thread->parent && !watched->has_had_state) {
-		watched->born = next == THREAD_WAITING ? now->time : thread->since;
+	if (thread->parent && !live->has_had_state) {
+		live->born = next == THREAD_WAITING ? now->time : thread->since;
 	} else if (next == THREAD_WAITING) {
-		/* It is woken, so it has slept for as long as a switch would have been seen. */
+		/* It has slept ever since a switch to it would have been recorded. */
 		struct history_interval sleep = {
 			model_switches_known_since(recorder->model, thread, next_cpu), now->time
 		};
 
-		if (watched->has_had_state)
+		if (live->has_had_state)
 			sleep.begin = max(sleep.begin, thread->since);
-		watched->stack.size = 0;
-		if (is_wanted(recorder, sleep.begin, sleep.end))
+		live->stack.size = 0;
+		if (touches_window(recorder, sleep.begin, sleep.end))
 			add_sleep(recorder, now, thread, sleep, next);
 	}
 }
@@ -331,16 +318,15 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		     enum thread_state next, const struct cpu *next_cpu)
 {
 	struct history_recorder *recorder = recorder_of(observer);
-	struct watched *watched = watch(recorder, thread);
+	struct live_thread *live = live_thread_of(recorder, thread);
 	struct history_interval interval = { thread->since, now->time };
 
 	if (thread->state == THREAD_UNKNOWN && !thread->lacks_wakeup) {
-		add_inferred(recorder, now, thread, next, next_cpu);
-	} else if (is_wanted(recorder, interval.begin, interval.end)) {
-		watched->was_chosen =
-			watched->was_chosen || is_chosen(recorder, now->trace, thread);
+		infer_earlier_state(recorder, now, thread, next, next_cpu);
+	} else if (touches_window(recorder, interval.begin, interval.end)) {
+		live->was_chosen = live->was_chosen || is_chosen(recorder, now->trace, thread);
 		if (thread->state == THREAD_RUNNING)
-			add_turn(recorder, thread, interval);
+			add_running(recorder, thread, interval);
 		else if (thread->state == THREAD_WAITING)
 			add_wait(recorder, thread, interval,
 				 thread->is_queued || !next_cpu ? thread->cpu : next_cpu);
@@ -354,16 +340,16 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		*recorded =
 			range_union(*recorded, (struct time_range){ interval.begin, interval.end });
 	}
-	watched->trace = now->trace;
-	if (unlikely(watched->born != TIME_MIN))
-		add_birth(recorder, thread, watched);
-	watched->last_seen = now->time;
-	watched->has_had_state = true;
-	watched->exits = 0;
-	watched->stack.size = 0;
+	live->trace = now->trace;
+	if (unlikely(live->born != TIME_MIN))
+		add_birth(recorder, thread, live);
+	live->last_seen = now->time;
+	live->has_had_state = true;
+	live->exits = 0;
+	live->stack.size = 0;
 	if ((next == THREAD_BLOCKED || next == THREAD_OFF_CPU) && now->event &&
-	    is_wanted(recorder, now->time, TIME_MAX))
-		stack_capture(&watched->stack, now,
+	    touches_window(recorder, now->time, TIME_MAX))
+		stack_capture(&live->stack, now,
 			      event_binding(recorder->query->vocabulary, now->event), thread);
 }
 
@@ -372,7 +358,7 @@ static void on_requeue(struct observer *observer, const struct moment *now, stru
 	struct history_recorder *recorder = recorder_of(observer);
 
 	if ((thread->is_queued || subtract_saturating(now->time, thread->since) > PLACING_NS) &&
-	    is_wanted(recorder, thread->since, now->time) &&
+	    touches_window(recorder, thread->since, now->time) &&
 	    model_is_whole(recorder->model, thread->machine, FAMILY_SCHEDULER, thread->since))
 		add_wait(recorder, thread, (struct history_interval){ thread->since, now->time },
 			 thread->cpu);
@@ -382,7 +368,7 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 {
 	struct history_recorder *recorder = recorder_of(observer);
 
-	if (is_wanted(recorder, thread->syscall.begin, now->time))
+	if (touches_window(recorder, thread->syscall.begin, now->time))
 		history_append(recorder->history, &entry_of(recorder, thread)->calls,
 			       (struct history_interval){
 				       thread->syscall.begin, now->time,
@@ -394,7 +380,7 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 {
 	struct history_recorder *recorder = recorder_of(observer);
 
-	if (!cpu->depth && is_wanted(recorder, interrupt->begin, now->time))
+	if (!cpu->depth && touches_window(recorder, interrupt->begin, now->time))
 		history_append(
 			recorder->history, &cpu_of(recorder, cpu)->interrupts,
 			(struct history_interval){ interrupt->begin, now->time,
@@ -405,7 +391,7 @@ static void add_exit(struct history_recorder *recorder, struct thread *thread, i
 {
 	const struct vm_exit *exit = &thread->exit;
 
-	if (!is_wanted(recorder, exit->begin, end))
+	if (!touches_window(recorder, exit->begin, end))
 		return;
 	struct history_thread *entry = entry_of(recorder, thread);
 
@@ -435,7 +421,7 @@ static void note_gap(struct history_recorder *recorder, const struct moment *now
 static void note_exit(struct history_recorder *recorder, const struct moment *now,
 		      const struct thread *child)
 {
-	struct watched *parent = map_get(&recorder->parents, child->parent);
+	struct live_thread *parent = map_get(&recorder->parents, child->parent);
 
 	if (!parent || (parent->exits && parent->exited_child == child->serial))
 		return;
@@ -453,17 +439,17 @@ static void on_event(struct observer *observer, const struct moment *now,
 		1ULL << (binding->kind ?: binding->intended_kind);
 	devices_feed(&recorder->devices, now, binding, thread);
 	if (binding->kind == KIND_STACK && thread && thread->state == THREAD_BLOCKED)
-		stack_capture(&watch(recorder, thread)->stack, now, binding, thread);
+		stack_capture(&live_thread_of(recorder, thread)->stack, now, binding, thread);
 	else if (unlikely(event_is_gap(now->event)))
 		note_gap(recorder, now);
 	else if (binding->kind == KIND_FORK && thread)
-		map_put(&recorder->parents, thread->serial, watch(recorder, thread));
+		map_put(&recorder->parents, thread->serial, live_thread_of(recorder, thread));
 	else if (binding->flags & BINDING_EXITING && thread)
 		note_exit(recorder, now, thread);
 }
 
 static void describe_entry(struct why_history *history, struct history_thread *entry,
-			   const struct thread *thread, const struct watched *watched)
+			   const struct thread *thread, const struct live_thread *live)
 {
 	entry->info = thread_info_of(thread);
 	/* The history outlives the model's strings. */
@@ -472,49 +458,46 @@ static void describe_entry(struct why_history *history, struct history_thread *e
 		history_name(history, string_table_add(&history->names, thread->vm_name));
 	entry->info.cgroup = NULL;
 	entry->is_dead = thread_has_ended(thread);
-	entry->was_chosen = watched->was_chosen;
-	entry->is_chosen = watched->is_chosen;
-	entry->trace = watched->trace;
-	entry->seen = (struct time_range){ watched->first_seen, watched->last_seen };
+	entry->was_chosen = live->was_chosen;
+	entry->is_chosen = live->is_chosen;
+	entry->trace = live->trace;
+	entry->seen = (struct time_range){ live->first_seen, live->last_seen };
 }
 
 static void on_forget(struct observer *observer, struct thread *thread)
 {
 	struct history_recorder *recorder = recorder_of(observer);
-	struct watched *watched = watch(recorder, thread);
+	struct live_thread *live = live_thread_of(recorder, thread);
 
-	watched->trace = watched->trace ?: history_first_trace(recorder->history, thread->machine);
+	live->trace = live->trace ?: history_first_trace(recorder->history, thread->machine);
 	if (thread->exit.reason)
-		add_exit(recorder, thread, watched->last_seen);
-	watched->is_chosen = is_chosen(recorder, watched->trace, thread);
-	if (watched->is_chosen && thread->state != THREAD_DEAD)
+		add_exit(recorder, thread, live->last_seen);
+	live->is_chosen = is_chosen(recorder, live->trace, thread);
+	if (live->is_chosen && thread->state != THREAD_DEAD)
 		entry_of(recorder, thread);
 	struct history_thread *entry = map_get(&recorder->threads, thread->serial);
 
 	if (entry)
-		describe_entry(recorder->history, entry, thread, watched);
+		describe_entry(recorder->history, entry, thread, live);
 	map_remove(&recorder->parents, thread->serial);
-	buffer_free(&watched->stack);
-	free(watched);
+	buffer_free(&live->stack);
+	free(live);
 	thread->data[observer->index] = NULL;
-}
-
-static bool is_cpu_of_guest(const struct history_thread *entry, const struct history_cpu *cpu)
-{
-	return entry->trace->machine == cpu->machine->host && entry->states.count &&
-	       entry->info.id && entry->info.id == guest_cpu_thread(cpu->machine, cpu->number);
 }
 
 static void find_vcpus(struct why_history *history)
 {
-	vector_for_each(entry, &history->threads)
-		if ((*entry)->info.is_vcpu)
-			vector_for_each(cpu, &history->cpus)
-				if (is_cpu_of_guest(*entry, *cpu))
-					(*cpu)->vcpu = *entry;
+	vector_for_each(entry, &history->threads) {
+		if (!(*entry)->info.is_vcpu || !(*entry)->info.id || !(*entry)->states.count)
+			continue;
+		vector_for_each(cpu, &history->cpus)
+			if ((*entry)->trace->machine == (*cpu)->machine->host &&
+			    (*entry)->info.id == guest_cpu_thread((*cpu)->machine, (*cpu)->number))
+				(*cpu)->vcpu = *entry;
+	}
 }
 
-/* Returns false if the pass met gaps that it should have known of beforehand. */
+/* Returns false if the history must be recorded again: see GAPS_REPEAT. */
 static bool try_recording(struct query *query, const struct time_range *windows, size_t count,
 			  struct why_history *history)
 {

@@ -1,6 +1,6 @@
 /*
- * Records that are written once, in order, and read back in any. The latest stay in memory, and
- * the rest go to a temporary file. A zeroed spill is empty.
+ * Records that are written once, in order, and read back in any order. The latest stay in memory,
+ * and the rest go to a temporary file. A zeroed spill is empty.
  */
 #pragma once
 

@@ -10,7 +10,7 @@ enum {
 	MAX_FUNCTION_NAME = 255,
 };
 
-/* Each frame after it is a length and a name, or a zero and an address. */
+/* Frames follow it. Each is a byte of length and a name, or a zero byte and an address. */
 struct stack_header {
 	int64_t time;
 	uint32_t size; /* With this header. */
@@ -24,7 +24,7 @@ static void add_frame(struct buffer *stack, const struct field *element, struct 
 	if (field_is_integer(element)) {
 		uint64_t address = field_integer(element, parent);
 
-		/* Tracers end or part a stack with zeros or with small negative numbers. */
+		/* Tracers end or divide a stack with zeros or small negative numbers. */
 		if (!address || address >= (uint64_t)-4095)
 			return;
 		buffer_add_char(stack, 0);
@@ -67,7 +67,7 @@ link_t stack_store(struct why_history *history, struct buffer *stack)
 	return spill_add(&history->spill, stack->data, stack->size);
 }
 
-static bool is_machinery(const char *function)
+static bool is_tracer_or_scheduler(const char *function)
 {
 	static const char *const globs[] = { "*trace*sched_switch", "lttng_*", "__event_probe__*",
 					     "schedule" };
@@ -121,7 +121,7 @@ void stack_describe(struct why_history *history, link_t link, struct arena *aren
 		at += length ?: sizeof(uint64_t);
 		if (!strcmp(function, "__schedule"))
 			functions->count = 0;
-		else if (functions->count || !is_machinery(function))
+		else if (functions->count || !is_tracer_or_scheduler(function))
 			vector_push(functions, function);
 	}
 }

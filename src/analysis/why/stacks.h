@@ -1,9 +1,9 @@
-/* Call stacks, kept as they were recorded. Only the few that are shown get their names. */
+/* Call stacks, kept as they were recorded. Addresses are looked up only when one is shown. */
 #pragma once
 
 #include "analysis/why/history.h"
 
-/* Adds the callers that @event holds, if any, to those in @stack, which may be empty. */
+/* Appends to @stack any frames that the event of @now holds. */
 void stack_capture(struct buffer *stack, const struct moment *now, const struct binding *binding,
 		   const struct thread *thread);
 /* NO_LINK if @stack is empty. */

@@ -87,22 +87,6 @@ static const struct column blame_columns[] = {
 	{ "syscall", NULL, COLUMN_TEXT },
 };
 
-static const char *blame_detail(const struct why_history *history, const struct blame *blame)
-{
-	static const char *const details[ACTIVITY_COUNT] = {
-		[ACTIVITY_WAITING_BESIDE_IDLE] = "idle CPU",
-		[ACTIVITY_STOLEN_BESIDE_IDLE] = "idle CPU",
-		[ACTIVITY_PREEMPTED] = "first holder",
-		[ACTIVITY_OFF_CPU] = "wake-up not recorded",
-		[ACTIVITY_LOST] = "lost",
-		[ACTIVITY_UNRECORDED] = "not recorded",
-		[ACTIVITY_HOST_UNRECORDED] = "host not recorded",
-		[ACTIVITY_DEAD] = "exited",
-	};
-
-	return details[blame->activity] ?: history_name(history, blame->name);
-}
-
 /* @holders keeps each holder's object, which its rows share. */
 static void fill_blame(struct cell *cells, struct result *result, const struct why_history *history,
 		       const struct blame *blame, struct map *holders)
@@ -119,7 +103,8 @@ static void fill_blame(struct cell *cells, struct result *result, const struct w
 	*cells++ = cell_text(thread->info.comm);
 	*cells++ = cell_text(activity_state(blame->activity));
 	*cells++ = cell_table(holder);
-	*cells++ = cell_text(blame_detail(history, blame));
+	*cells++ =
+		cell_text(activity_detail(blame->activity) ?: history_name(history, blame->name));
 	*cells = cell_text(history_name(history, blame->call));
 }
 

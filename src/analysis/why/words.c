@@ -13,16 +13,19 @@ static const struct {
 	const char *state;
 	const char *phrase;
 	const char *before_name, *after_name; /* In place of @phrase, where there is a name. */
+	const char *detail;
 } activities[ACTIVITY_COUNT] = {
 	[ACTIVITY_RUNNING] = { "running", "running" },
 	[ACTIVITY_HANDLING] = { "interrupt", "under interrupt handlers", "under the handler of " },
 	[ACTIVITY_HYPERVISOR] = { "hypervisor", "in the hypervisor", "in the hypervisor, for ",
 				  " exits" },
 	[ACTIVITY_WAITING] = { "waiting", "waiting for a CPU" },
-	[ACTIVITY_PREEMPTED] = { "waiting", "waiting for a CPU" },
-	[ACTIVITY_WAITING_BESIDE_IDLE] = { "waiting", "waiting beside an idle CPU" },
+	[ACTIVITY_PREEMPTED] = { "waiting", "waiting for a CPU", .detail = "first holder" },
+	[ACTIVITY_WAITING_BESIDE_IDLE] = { "waiting", "waiting beside an idle CPU",
+					   .detail = "idle CPU" },
 	[ACTIVITY_STOLEN] = { "stolen", "off the host's CPU" },
-	[ACTIVITY_STOLEN_BESIDE_IDLE] = { "stolen", "off the host's CPU, which was idle" },
+	[ACTIVITY_STOLEN_BESIDE_IDLE] = { "stolen", "off the host's CPU, which was idle",
+					  .detail = "idle CPU" },
 	[ACTIVITY_TIMER] = { "timer", "asleep on a timer" },
 	[ACTIVITY_DISK] = { "disk", "waiting for a disk", "waiting for disk " },
 	[ACTIVITY_NETWORK] = { "network", "waiting for the network", "waiting for the network (",
@@ -31,16 +34,24 @@ static const struct {
 				 "waiting for the interrupt " },
 	[ACTIVITY_BLOCKED] = { "blocked", "blocked" },
 	[ACTIVITY_HALT_POLLING] = { "blocked", "halted, while the host polled" },
-	[ACTIVITY_LOST] = { "unknown", "unknown: events were lost" },
-	[ACTIVITY_OFF_CPU] = { "unknown", "unknown: asleep or waiting for a CPU" },
-	[ACTIVITY_UNRECORDED] = { "unknown", "unknown: it was not recorded" },
-	[ACTIVITY_HOST_UNRECORDED] = { "unknown", "unknown: the host's trace does not cover it" },
-	[ACTIVITY_DEAD] = { "unknown", "unknown: the thread had exited" },
+	[ACTIVITY_LOST] = { "unknown", "unknown: events were lost", .detail = "lost" },
+	[ACTIVITY_OFF_CPU] = { "unknown", "unknown: asleep or waiting for a CPU",
+			       .detail = "wake-up not recorded" },
+	[ACTIVITY_UNRECORDED] = { "unknown", "unknown: it was not recorded",
+				  .detail = "not recorded" },
+	[ACTIVITY_HOST_UNRECORDED] = { "unknown", "unknown: the host's trace does not cover it",
+				       .detail = "host not recorded" },
+	[ACTIVITY_DEAD] = { "unknown", "unknown: the thread had exited", .detail = "exited" },
 };
 
 const char *activity_state(enum activity activity)
 {
 	return activities[activity].state;
+}
+
+const char *activity_detail(enum activity activity)
+{
+	return activities[activity].detail;
 }
 
 void say_count(struct buffer *out, uint64_t count)
@@ -256,7 +267,7 @@ void say_stacks(struct buffer *out, const struct ranking *ranking, const struct 
 	struct path_segment segment = path_segment(path, chief->longest);
 	size_t start = out->size;
 
-	/* If no sleep has a part in the answer, the largest that has a stack is of use instead. */
+	/* If the chief cause has no stack or waiter, the largest cause that has one is used. */
 	vector_for_each(cause, &ranking->causes) {
 		if (segment.stack || segment.waiter || cause->total_ns < path_length(path) / 10)
 			break;

@@ -5,12 +5,14 @@
 
 /* The state that users see: "running", "stolen" and so on. */
 const char *activity_state(enum activity activity);
+/* What tells it from others with that state, or NULL. */
+const char *activity_detail(enum activity activity);
 
-/* Text from a trace, which must not start a line of its own. */
+/* Text from a trace, with its line ends escaped. */
 void say_name(struct buffer *out, const char *name);
 void say_count(struct buffer *out, uint64_t count);
 void say_duration(struct buffer *out, int64_t ns);
-/* "cpu-preemptor (330) on the host". The machine is left out if it is @home. */
+/* "hog (330) on the host". The machine is left out if it is @home. */
 void say_thread(struct buffer *out, const struct history_thread *thread,
 		const struct machine *home);
 /* The same, for a thread on @path. */
