@@ -1,8 +1,8 @@
 /*
  * A block file: checksummed blocks, appended to one file of bounded size.
  *
- * When it is full, a ring overwrites its oldest blocks. Any other block file refuses the blocks
- * that can be done without, and keeps some room for the rest.
+ * When it is full, a ring overwrites its oldest blocks. A file that is not a ring refuses blocks
+ * instead: dispensable ones from three quarters of its limit on, to keep room for the others.
  */
 #pragma once
 
@@ -28,13 +28,13 @@ struct block_file {
 	bool is_damaged; /* A block was not as it had been written. */
 };
 
-struct file_block block_file_add(struct block_file *block_file, const void *data, size_t size,
+struct file_block block_file_add(struct block_file *file, const void *data, size_t size,
 				 bool is_dispensable);
-void block_file_flush(struct block_file *block_file);
+void block_file_flush(struct block_file *file);
 /* Replaces what @out holds. False if the block was refused, is overwritten, or is damaged. */
-bool block_file_read(struct block_file *block_file, struct file_block block, struct buffer *out);
+bool block_file_read(struct block_file *file, struct file_block block, struct buffer *out);
 
-static inline uint64_t block_file_size(const struct block_file *block_file)
+static inline uint64_t block_file_size(const struct block_file *file)
 {
-	return block_file->written + block_file->pending.size;
+	return file->written + file->pending.size;
 }

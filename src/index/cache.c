@@ -27,7 +27,7 @@ static uint64_t hash_status(const struct stat *it)
 	return XXH3_64bits(identity, sizeof(identity));
 }
 
-/* A sum, since a folder's entries come in any order. False for a pipe or the like. */
+/* Adds a hash of each file under @path to @key, in any order. False for a pipe or the like. */
 static bool add_identity(char *path, uint64_t *key)
 {
 	FTS *tree = fts_open((char *[]){ path, NULL }, FTS_LOGICAL, NULL);
@@ -132,7 +132,7 @@ static void add_glob_literal(struct buffer *out, const char *text)
 	}
 }
 
-/* The drafts of viewers that were killed go the same way. */
+/* Removes the least recently used files over the limit, including drafts of killed viewers. */
 static void evict(const struct cache *cache)
 {
 	AUTO_VECTOR(struct cache_entry) entries = { 0 };

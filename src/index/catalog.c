@@ -120,7 +120,7 @@ static void take_density(struct varints *in, struct density *density)
 	}
 }
 
-static void add_faults(struct buffer *out, const struct query *query)
+static void add_losses_and_notes(struct buffer *out, const struct query *query)
 {
 	add_sized(out, query->losses, query->timeline->traces.count * sizeof(*query->losses));
 	add_varint(out, query->timeline->notes.count);
@@ -130,7 +130,7 @@ static void add_faults(struct buffer *out, const struct query *query)
 	}
 }
 
-static bool take_faults(struct varints *in, struct query *query)
+static bool take_losses_and_notes(struct varints *in, struct query *query)
 {
 	struct varints losses = take_sized(in);
 	size_t size = query->timeline->traces.count * sizeof(*query->losses);
@@ -162,7 +162,7 @@ bool catalog_save(struct index *index, const struct query *query, uint64_t key)
 	vector_for_each(track, &index->tracks)
 		add_track(&out, index, *track);
 	add_density(&out, &index->density);
-	add_faults(&out, query);
+	add_losses_and_notes(&out, query);
 	struct file_block block = block_file_add(block_file, out.data, out.size, false);
 	struct trailer trailer = { SIGNATURE, key, block.offset, block.size };
 
@@ -206,5 +206,5 @@ bool catalog_load(struct index *index, struct query *query, uint64_t key)
 		if (!take_track(&in, index))
 			return false;
 	take_density(&in, &index->density);
-	return take_faults(&in, query);
+	return take_losses_and_notes(&in, query);
 }

@@ -7,7 +7,7 @@
 
 #include "index/index.h"
 
-/* Every lane is sealed. The query's losses and notes go with it. False if it is not all stored. */
+/* Every lane must be sealed. It also saves the query's losses and notes. False if that fails. */
 bool catalog_save(struct index *index, const struct query *query, uint64_t key);
 /* Into an empty index. False if it is damaged or has another key; the index is then spoiled. */
 bool catalog_load(struct index *index, struct query *query, uint64_t key);

@@ -43,7 +43,7 @@ void density_add_hole(struct density *density, struct hole hole)
 		thin_holes(density);
 }
 
-/* A count of the events before a time that only moves on. */
+/* The state of count_before(), whose times must not decrease. */
 struct running_total {
 	size_t bucket;
 	uint64_t before_bucket;

@@ -1,8 +1,7 @@
 /*
  * The index: a track for each thread and CPU, whose lanes are interval trees in one block file.
  *
- * A track is what the API calls a trace. Times here count from the origin. Whoever uses the index
- * holds the viewer's lock.
+ * Times here count from the index's origin. Whoever uses the index must hold the viewer's lock.
  */
 #pragma once
 
@@ -25,7 +24,7 @@ enum lane_kind {
 	LANE_SPAN, /* And more: see span_lane(). */
 };
 
-/* Pairs of events and calls of functions nest apart from each other, and so have lanes in turn. */
+/* Pairs of events and function calls nest separately, so their lanes alternate. */
 static inline size_t span_lane(size_t depth, bool is_function)
 {
 	return LANE_SPAN + 2 * depth + is_function;
@@ -44,7 +43,7 @@ struct track {
 	uint32_t lane_count;
 	struct interval_tree *lanes; /* By enum lane_kind. */
 	int64_t run_ns;
-	/* Most need no more, and are spared a cache miss. */
+	/* Most tracks need only these, and keeping them here saves a cache miss. */
 	struct interval_tree first_lanes[LANE_SYSCALL + 1];
 	int64_t first_seen;
 	/* As it was last seen, or NO_THREAD. It has no cgroup, and the cache keeps no serial. */
@@ -58,7 +57,7 @@ struct index {
 	int64_t origin;
 	int64_t reached;
 	uint64_t events, lost;
-	uint32_t version; /* Of the tracks' descriptions. */
+	uint32_t version; /* Grows when a track's description changes. */
 	struct block_file block_file;
 	VECTOR(struct track *) tracks;
 	struct map thread_tracks, cpu_tracks; /* For index_find(). */
@@ -90,8 +89,8 @@ unsigned track_span_row(const struct track *track, unsigned lane);
 struct track *index_find(const struct index *index, const struct machine *machine, thread_id id,
 			 int32_t cpu, int64_t time);
 /*
- * The track with a call, exit, interrupt or span of just that @range of the timeline; or NULL. It
- * counts each lane that it reads off the @budget.
+ * The track with a call, exit, interrupt or span of exactly that @range of the timeline; or NULL.
+ * Each lane that it reads costs one from @budget.
  */
 struct track *index_find_interval(struct index *index, const struct machine *machine,
 				  struct time_range range, size_t *budget);
@@ -120,7 +119,7 @@ static inline struct interval_tree *track_lane(struct index *index, struct track
 {
 	if (unlikely(lane >= track->lane_count))
 		track_add_lanes(track, lane + 1);
-	if (unlikely(!track->lanes[lane].growth))
+	if (unlikely(!track->lanes[lane].builder))
 		index->version++;
 	return &track->lanes[lane];
 }
@@ -128,7 +127,7 @@ static inline struct interval_tree *track_lane(struct index *index, struct track
 static inline bool track_has_lane(const struct track *track, unsigned lane)
 {
 	return lane < track->lane_count &&
-	       (track->lanes[lane].growth || track->lanes[lane].top.size);
+	       (track->lanes[lane].builder || track->lanes[lane].top.size);
 }
 
 static inline int64_t since_origin(int64_t origin, int64_t time)

@@ -7,28 +7,29 @@
 
 enum {
 	RECENT_NAMES = 256,
-	MINOR_SHARE = 10, /* Other preemptors go unsaid below one part in this many of a wait. */
+	MINOR_SHARE = 10, /* Other preemptors are mentioned if they took over a tenth of a wait. */
 };
 
-struct followed_cpu {
+struct indexed_cpu {
 	struct track *track;
 	const struct cpu *cpu;
 };
 
-/* Who has held a waiting vCPU's CPU for longest at a stretch. */
-struct indexed_preemptor {
+/* The thread with the longest single run on the CPU that a vCPU is waiting for. */
+struct chief_preemptor {
 	int64_t ns;
-	int64_t total_ns, everyone_ns; /* Its stretches since it led, and those of all threads. */
+	int64_t total_ns,
+		everyone_ns; /* All its runs since it took the lead, and all threads' runs. */
 	uint32_t name, track;
 };
 
-/* What is noted of a live thread. */
-struct followed {
+/* What the indexer keeps of each thread in the model. */
+struct indexed_thread {
 	struct track *track; /* NULL for an idle thread, and past the limit. */
 	const char *comm, *vm_name;
 	uint32_t name;
-	struct followed_cpu *cpu; /* The last that it ran on. */
-	struct indexed_preemptor preemptor;
+	struct indexed_cpu *cpu; /* The last that it ran on. */
+	struct chief_preemptor preemptor;
 };
 
 struct indexer {
@@ -53,7 +54,7 @@ struct indexer {
 	struct arena arena;
 };
 
-static const struct thread nobody = { .tid = NO_ID, .pid = NO_ID, .vm = NO_ID, .vcpu = NO_ID };
+static const struct thread no_thread = { .tid = NO_ID, .pid = NO_ID, .vm = NO_ID, .vcpu = NO_ID };
 
 static struct indexer *indexer_of(struct observer *observer)
 {
@@ -76,7 +77,7 @@ static uint32_t id_of(const struct track *track)
 	return track ? track->id : 0;
 }
 
-/* One that has no thread's ids, or none yet. */
+/* The track starts with no thread. */
 static struct track *add_track(struct indexer *indexer, const struct machine *machine, int32_t cpu,
 			       const char *name)
 {
@@ -90,35 +91,35 @@ static struct track *add_track(struct indexer *indexer, const struct machine *ma
 	return index_add_track(indexer->index, &track);
 }
 
-static struct followed_cpu *follow_cpu(struct indexer *indexer, const struct cpu *cpu)
+static struct indexed_cpu *live_cpu_of(struct indexer *indexer, const struct cpu *cpu)
 {
-	struct followed_cpu *followed = map_get(&indexer->cpus, (uintptr_t)cpu);
+	struct indexed_cpu *live = map_get(&indexer->cpus, (uintptr_t)cpu);
 	char name[UNIT_TEXT_SIZE];
 
-	if (likely(followed))
-		return followed;
+	if (likely(live))
+		return live;
 	snprintf(name, sizeof(name), "CPU %d", cpu->number);
-	followed = arena_new(&indexer->arena, struct followed_cpu, 1);
-	followed->cpu = cpu;
-	followed->track = add_track(indexer, cpu->machine, cpu->number, name);
-	map_put(&indexer->cpus, (uintptr_t)cpu, followed);
-	map_put(&indexer->cpus_by_track, followed->track->id, followed);
-	return followed;
+	live = arena_new(&indexer->arena, struct indexed_cpu, 1);
+	live->cpu = cpu;
+	live->track = add_track(indexer, cpu->machine, cpu->number, name);
+	map_put(&indexer->cpus, (uintptr_t)cpu, live);
+	map_put(&indexer->cpus_by_track, live->track->id, live);
+	return live;
 }
 
-static void describe(struct indexer *indexer, struct followed *followed,
-		     const struct thread *thread)
+static void update_description(struct indexer *indexer, struct indexed_thread *live,
+			       const struct thread *thread)
 {
-	struct track *track = followed->track;
+	struct track *track = live->track;
 
-	followed->comm = thread->comm;
-	followed->vm_name = thread->vm_name;
-	followed->name = name_of(indexer, thread->comm);
+	live->comm = thread->comm;
+	live->vm_name = thread->vm_name;
+	live->name = name_of(indexer, thread->comm);
 	if (!track)
 		return;
 	const struct string_table *names = &indexer->index->names;
 
-	track->name = followed->name;
+	track->name = live->name;
 	track->thread = thread_info_of(thread);
 	/* The index outlives the model's strings. */
 	track->thread.comm = string_table_text(names, track->name);
@@ -127,40 +128,40 @@ static void describe(struct indexer *indexer, struct followed *followed,
 	index_update_track(indexer->index, track);
 }
 
-static struct followed *start_following(struct indexer *indexer, struct thread *thread)
+static struct indexed_thread *add_live_thread(struct indexer *indexer, struct thread *thread)
 {
-	struct followed *followed = xcalloc(1, sizeof(*followed));
+	struct indexed_thread *live = xcalloc(1, sizeof(*live));
 	struct index *index = indexer->index;
 
-	thread->data[indexer->observer.index] = followed;
+	thread->data[indexer->observer.index] = live;
 	if (!thread->is_idle && index->tracks.count >= MAX_TRACKS) {
 		indexer->omitted_threads++;
 	} else if (!thread->is_idle) {
-		followed->track = add_track(indexer, thread->machine, NO_ID, NULL);
-		followed->track->first_seen = since_origin(index->origin, thread->since);
-		followed->track->live_thread = thread;
+		live->track = add_track(indexer, thread->machine, NO_ID, NULL);
+		live->track->first_seen = since_origin(index->origin, thread->since);
+		live->track->live_thread = thread;
 		while (indexer->by_serial.count <= thread->serial)
 			vector_push(&indexer->by_serial, 0);
-		indexer->by_serial.items[thread->serial] = followed->track->id;
+		indexer->by_serial.items[thread->serial] = live->track->id;
 	}
-	describe(indexer, followed, thread);
-	return followed;
+	update_description(indexer, live, thread);
+	return live;
 }
 
-static inline struct followed *follow(struct indexer *indexer, struct thread *thread)
+static inline struct indexed_thread *live_thread_of(struct indexer *indexer, struct thread *thread)
 {
-	struct followed *followed = thread->data[indexer->observer.index];
+	struct indexed_thread *live = thread->data[indexer->observer.index];
 
-	if (unlikely(!followed))
-		return start_following(indexer, thread);
-	const struct thread_info *known = followed->track ? &followed->track->thread : NULL;
+	if (unlikely(!live))
+		return add_live_thread(indexer, thread);
+	const struct thread_info *known = live->track ? &live->track->thread : NULL;
 
-	if (unlikely(followed->comm != thread->comm || followed->vm_name != thread->vm_name ||
+	if (unlikely(live->comm != thread->comm || live->vm_name != thread->vm_name ||
 		     (known && (known->tid != thread->tid || known->pid != thread->pid ||
 				known->is_vcpu != thread->is_vcpu || known->vcpu != thread->vcpu ||
 				known->vm != thread->vm))))
-		describe(indexer, followed, thread);
-	return followed;
+		update_description(indexer, live, thread);
+	return live;
 }
 
 static struct interval make_interval(const struct indexer *indexer, int64_t begin, int64_t end,
@@ -181,8 +182,8 @@ static void add_interval(struct indexer *indexer, struct track *track, unsigned 
 }
 
 /* Whether the user's window and filter let through what began at @begin, and ends @now. */
-static inline bool admits(const struct indexer *indexer, const struct moment *now,
-			  const struct thread *thread, int64_t begin, marks_t marks)
+static inline bool is_selected(const struct indexer *indexer, const struct moment *now,
+			       const struct thread *thread, int64_t begin, marks_t marks)
 {
 	const struct query *query = indexer->query;
 
@@ -190,39 +191,42 @@ static inline bool admits(const struct indexer *indexer, const struct moment *no
 	       query_accepts_thread(query, now->trace, thread, marks | now->marks);
 }
 
-static void add_turn(struct indexer *indexer, const struct thread *thread,
-		     struct followed *followed, struct interval interval)
+static void add_running(struct indexer *indexer, const struct thread *thread,
+			struct indexed_thread *live, struct interval interval)
 {
 	if (thread->cpu) {
-		if (!followed->cpu || followed->cpu->cpu != thread->cpu)
-			followed->cpu = follow_cpu(indexer, thread->cpu);
-		struct track *cpu = followed->cpu->track;
+		if (!live->cpu || live->cpu->cpu != thread->cpu)
+			live->cpu = live_cpu_of(indexer, thread->cpu);
+		struct track *cpu = live->cpu->track;
 
 		add_interval(indexer, cpu, LANE_STATE,
 			     thread->is_idle
 				     ? (struct interval){ interval.begin, interval.end, STYLE_IDLE }
 				     : (struct interval){ interval.begin, interval.end,
-							  STYLE_RUNNING, followed->name,
-							  id_of(followed->track) });
+							  STYLE_RUNNING, live->name,
+							  id_of(live->track) });
 		cpu->run_ns += thread->is_idle ? 0 : interval.end - interval.begin;
 		interval.name = cpu->name;
 		interval.other = cpu->id;
 	}
-	if (followed->track)
-		followed->track->run_ns += interval.end - interval.begin;
-	add_interval(indexer, followed->track, LANE_STATE, interval);
+	if (live->track)
+		live->track->run_ns += interval.end - interval.begin;
+	add_interval(indexer, live->track, LANE_STATE, interval);
 }
 
-/* The guest records nothing meanwhile, so what it runs now is what it ran throughout. */
-static void add_theft(struct indexer *indexer, const struct track *vcpu, struct interval interval)
+/* A guest cannot switch threads while its vCPU waits, so its current thread lost all the time. */
+static void add_stolen_to_guest(struct indexer *indexer, const struct track *vcpu,
+				struct interval interval)
 {
 	struct track *track = index_guest_cpu(indexer->index, vcpu);
-	const struct followed_cpu *cpu = map_get(&indexer->cpus_by_track, id_of(track));
-	struct thread *victim = cpu ? cpu->cpu->current : NULL;
+	const struct indexed_cpu *cpu = map_get(&indexer->cpus_by_track, id_of(track));
+	struct thread *guest_thread = cpu ? cpu->cpu->current : NULL;
 
 	add_interval(indexer, track, LANE_STOLEN, interval);
-	if (victim && since_origin(indexer->index->origin, victim->since) <= interval.begin)
-		add_interval(indexer, follow(indexer, victim)->track, LANE_STOLEN, interval);
+	if (guest_thread &&
+	    since_origin(indexer->index->origin, guest_thread->since) <= interval.begin)
+		add_interval(indexer, live_thread_of(indexer, guest_thread)->track, LANE_STOLEN,
+			     interval);
 }
 
 static void name_waker(struct indexer *indexer, const struct thread *thread,
@@ -247,7 +251,7 @@ static uint32_t name_with(struct indexer *indexer, const char *name, const char 
 	return index_intern(indexer->index, buffer_text(&text));
 }
 
-static uint32_t name_preemptor(struct indexer *indexer, const struct indexed_preemptor *preemptor,
+static uint32_t name_preemptor(struct indexer *indexer, const struct chief_preemptor *preemptor,
 			       int64_t wait_ns)
 {
 	if (!preemptor->name ||
@@ -256,7 +260,7 @@ static uint32_t name_preemptor(struct indexer *indexer, const struct indexed_pre
 	return name_with(indexer, index_name(indexer->index, preemptor->name), " and others");
 }
 
-/* A thread that hangs until the recording ends would else not show in which call. */
+/* Shows the call of a thread that is still in it when the recording ends. */
 static void add_unfinished_call(struct indexer *indexer, const struct moment *now,
 				const struct thread *thread, struct track *track)
 {
@@ -269,19 +273,19 @@ static void add_unfinished_call(struct indexer *indexer, const struct moment *no
 }
 
 static void add_wait(struct indexer *indexer, const struct thread *thread,
-		     const struct followed *followed, const struct cpu *next_cpu,
+		     const struct indexed_thread *live, const struct cpu *next_cpu,
 		     struct interval interval)
 {
 	if (interval.style == STYLE_WAITING)
 		name_waker(indexer, thread, &interval);
 	if (interval.style == STYLE_STOLEN && holders_are_valid(thread, next_cpu)) {
-		interval.name = name_preemptor(indexer, &followed->preemptor,
-					       interval.end - interval.begin);
-		interval.other = followed->preemptor.track;
+		interval.name =
+			name_preemptor(indexer, &live->preemptor, interval.end - interval.begin);
+		interval.other = live->preemptor.track;
 	}
 	if (interval.style == STYLE_STOLEN)
-		add_theft(indexer, followed->track, interval);
-	add_interval(indexer, followed->track, LANE_STATE, interval);
+		add_stolen_to_guest(indexer, live->track, interval);
+	add_interval(indexer, live->track, LANE_STATE, interval);
 }
 
 static enum style style_of(const struct thread *thread)
@@ -304,58 +308,58 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		     enum thread_state next, const struct cpu *next_cpu)
 {
 	struct indexer *indexer = indexer_of(observer);
-	struct followed *followed = follow(indexer, thread);
+	struct indexed_thread *live = live_thread_of(indexer, thread);
 	struct interval interval =
 		make_interval(indexer, thread->since, now->time, style_of(thread), 0);
-	bool is_admitted = admits(indexer, now, thread, thread->since, thread->marks);
-	enum thread_state state = is_admitted ? thread->state : THREAD_UNKNOWN;
+	bool is_shown = is_selected(indexer, now, thread, thread->since, thread->marks);
+	enum thread_state state = is_shown ? thread->state : THREAD_UNKNOWN;
 
 	if (state == THREAD_RUNNING) {
-		add_turn(indexer, thread, followed, interval);
-	} else if (state == THREAD_WAITING && followed->track) {
-		add_wait(indexer, thread, followed, next_cpu, interval);
+		add_running(indexer, thread, live, interval);
+	} else if (state == THREAD_WAITING && live->track) {
+		add_wait(indexer, thread, live, next_cpu, interval);
 	} else if (state == THREAD_BLOCKED) {
 		if (next == THREAD_WAITING || next == THREAD_RUNNING)
 			name_waker(indexer, thread, &interval);
-		add_interval(indexer, followed->track, LANE_STATE, interval);
-	} else if (is_admitted) {
+		add_interval(indexer, live->track, LANE_STATE, interval);
+	} else if (is_shown) {
 		struct time_range unknown =
 			model_unknown_time(indexer->model, thread, next, next_cpu);
 
 		if (!range_is_empty(unknown))
-			add_interval(indexer, followed->track, LANE_STATE,
+			add_interval(indexer, live->track, LANE_STATE,
 				     make_interval(indexer, unknown.begin, unknown.end,
 						   STYLE_UNKNOWN, 0));
 	}
-	if (is_admitted && !now->event && (state == THREAD_BLOCKED || thread->lacks_wakeup))
-		add_unfinished_call(indexer, now, thread, followed->track);
-	memset(&followed->preemptor, 0, sizeof(followed->preemptor));
+	if (is_shown && !now->event && (state == THREAD_BLOCKED || thread->lacks_wakeup))
+		add_unfinished_call(indexer, now, thread, live->track);
+	memset(&live->preemptor, 0, sizeof(live->preemptor));
 }
 
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
 		    struct thread *holder, int64_t begin)
 {
 	struct indexer *indexer = indexer_of(observer);
-	struct followed *followed = follow(indexer, waiter);
+	struct indexed_thread *live = live_thread_of(indexer, waiter);
 	int64_t ns = subtract_saturating(now->time, begin);
 
 	if (!holder)
 		return;
-	const struct followed *holding = follow(indexer, holder);
-	struct indexed_preemptor *preemptor = &followed->preemptor;
-	bool is_same = id_of(holding->track) == preemptor->track;
+	const struct indexed_thread *live_holder = live_thread_of(indexer, holder);
+	struct chief_preemptor *preemptor = &live->preemptor;
+	bool is_same = id_of(live_holder->track) == preemptor->track;
 
 	if (ns > preemptor->ns)
 		*preemptor =
-			(struct indexed_preemptor){ .ns = ns,
-						    .total_ns = is_same ? preemptor->total_ns : 0,
-						    .everyone_ns = preemptor->everyone_ns,
-						    .name = holder->is_idle ? 0 : holding->name,
-						    .track = id_of(holding->track) };
+			(struct chief_preemptor){ .ns = ns,
+						  .total_ns = is_same ? preemptor->total_ns : 0,
+						  .everyone_ns = preemptor->everyone_ns,
+						  .name = holder->is_idle ? 0 : live_holder->name,
+						  .track = id_of(live_holder->track) };
 	if (holder->is_idle)
 		return;
 	preemptor->everyone_ns = add_saturating(preemptor->everyone_ns, ns);
-	if (id_of(holding->track) == preemptor->track)
+	if (id_of(live_holder->track) == preemptor->track)
 		preemptor->total_ns = add_saturating(preemptor->total_ns, ns);
 }
 
@@ -363,8 +367,8 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 {
 	struct indexer *indexer = indexer_of(observer);
 
-	if (admits(indexer, now, thread, thread->syscall.begin, thread->syscall.marks))
-		add_interval(indexer, follow(indexer, thread)->track, LANE_SYSCALL,
+	if (is_selected(indexer, now, thread, thread->syscall.begin, thread->syscall.marks))
+		add_interval(indexer, live_thread_of(indexer, thread)->track, LANE_SYSCALL,
 			     make_interval(indexer, thread->syscall.begin, now->time, STYLE_SYSCALL,
 					   name_of(indexer, thread->syscall.name)));
 }
@@ -374,10 +378,10 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 {
 	struct indexer *indexer = indexer_of(observer);
 
-	if (!cpu->depth &&
-	    admits(indexer, now, cpu->current ?: &nobody, interrupt->begin, interrupt->marks))
+	if (!cpu->depth && is_selected(indexer, now, cpu->current ?: &no_thread, interrupt->begin,
+				       interrupt->marks))
 		add_interval(
-			indexer, follow_cpu(indexer, cpu)->track, LANE_INTERRUPT,
+			indexer, live_cpu_of(indexer, cpu)->track, LANE_INTERRUPT,
 			make_interval(indexer, interrupt->begin, now->time,
 				      interrupt->kind == INTERRUPT_SOFT ? STYLE_SOFTIRQ : STYLE_IRQ,
 				      name_of(indexer, interrupt->name)));
@@ -388,15 +392,15 @@ static void on_vm_exit(struct observer *observer, const struct moment *now, stru
 	struct indexer *indexer = indexer_of(observer);
 	const struct vm_exit *exit = &thread->exit;
 
-	if (admits(indexer, now, thread, exit->begin, exit->marks))
-		add_interval(indexer, follow(indexer, thread)->track, LANE_EXIT,
+	if (is_selected(indexer, now, thread, exit->begin, exit->marks))
+		add_interval(indexer, live_thread_of(indexer, thread)->track, LANE_EXIT,
 			     make_interval(indexer, exit->begin, now->time,
 					   exit->reason->is_halt ? STYLE_HALT : STYLE_EXIT,
 					   name_of(indexer, exit->reason->name)));
 }
 
 /* Spans that belong to no thread share a track on each machine. */
-static struct track *track_for_nobody(struct indexer *indexer, const struct machine *machine)
+static struct track *shared_span_track(struct indexer *indexer, const struct machine *machine)
 {
 	struct track *track = map_get(&indexer->shared_tracks, machine->index);
 
@@ -407,16 +411,17 @@ static struct track *track_for_nobody(struct indexer *indexer, const struct mach
 	return track;
 }
 
-/* As in "why", a span belongs to the thread that ends it. One that overlaps another goes below. */
+/* A span is drawn on the thread that ends it, and below any span that it overlaps. */
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
 {
 	struct indexer *indexer = context;
 
-	if (!admits(indexer, now, span->first_thread ?: &nobody, span->range.begin, span->marks))
+	if (!is_selected(indexer, now, span->first_thread ?: &no_thread, span->range.begin,
+			 span->marks))
 		return;
 	struct track *track = span->last_thread && !span->last_thread->is_idle
-				      ? follow(indexer, span->last_thread)->track
-				      : track_for_nobody(indexer, now->trace->machine);
+				      ? live_thread_of(indexer, span->last_thread)->track
+				      : shared_span_track(indexer, now->trace->machine);
 	struct interval interval = make_interval(indexer, span->range.begin, span->range.end,
 						 STYLE_SPAN, name_of(indexer, span->name));
 	size_t depth = span->depth, lane;
@@ -443,12 +448,12 @@ static void on_forget(struct observer *observer, struct thread *thread)
 
 	if (!thread->data[observer->index])
 		return;
-	struct followed *followed = follow(indexer, thread);
+	struct indexed_thread *live = live_thread_of(indexer, thread);
 
-	if (followed->track)
-		followed->track->live_thread = NULL;
-	seal(indexer->index, followed->track);
-	free(followed);
+	if (live->track)
+		live->track->live_thread = NULL;
+	seal(indexer->index, live->track);
+	free(live);
 	thread->data[observer->index] = NULL;
 }
 
@@ -539,7 +544,7 @@ const struct slice *indexer_step(struct indexer *indexer)
 
 bool indexer_peek(struct indexer *indexer, const struct track *track, struct interval *interval)
 {
-	const struct followed_cpu *cpu = map_get(&indexer->cpus_by_track, track->id);
+	const struct indexed_cpu *cpu = map_get(&indexer->cpus_by_track, track->id);
 	const struct thread *thread = cpu ? cpu->cpu->current : track->live_thread;
 
 	if (!thread || indexer->query->filter ||
@@ -550,10 +555,10 @@ bool indexer_peek(struct indexer *indexer, const struct track *track, struct int
 				       indexer->index->reached,
 				       thread->is_idle ? STYLE_IDLE : style_of(thread) };
 	if (cpu && !thread->is_idle) {
-		const struct followed *followed = thread->data[indexer->observer.index];
+		const struct indexed_thread *live = thread->data[indexer->observer.index];
 
-		interval->name = followed ? followed->name : 0;
-		interval->other = followed ? id_of(followed->track) : 0;
+		interval->name = live ? live->name : 0;
+		interval->other = live ? id_of(live->track) : 0;
 	}
 	return interval->style != STYLE_UNKNOWN && interval->begin < interval->end;
 }

@@ -1,4 +1,4 @@
-/* The pass that fills an index, a slice at a time so that others can read in between. */
+/* Fills an index, a slice at a time so that others can read in between. */
 #pragma once
 
 #include "index/index.h"
@@ -12,6 +12,8 @@ MUST_CHECK struct error *indexer_open(struct query *query, struct index *index, 
 const struct slice *indexer_step(struct indexer *indexer);
 /* The state that @track is in, up to now, if that is known. A later event may yet disprove it. */
 bool indexer_peek(struct indexer *indexer, const struct track *track, struct interval *interval);
-/* Seals every lane. What was doubtful or left out goes in the timeline's notes. */
-/* Returns whether the index must be made again: see GAPS_REPEAT. */
+/*
+ * Seals every lane. What was doubtful or left out goes in the timeline's notes. Returns
+ * whether the index must be made again: see GAPS_REPEAT.
+ */
 bool indexer_close(struct indexer *indexer);

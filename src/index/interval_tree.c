@@ -2,9 +2,8 @@
  * Each level is cut into chunks, which are the block file's blocks. A chunk holds the groups whose
  * summaries make one group of the level above, and that group ends with the chunk's place.
  *
- *	interval:	 gap, length, style, name, other
- *	summary: gap, length, count, busy, the longest interval, the size of the group that it sums
- *up
+ *	interval: gap, length, style, name, other
+ *	summary:  gap, length, count, busy, the longest interval, the size of its group
  *
  * A gap counts from the end of the entry before it in the group, or else from the group's begin.
  */
@@ -17,8 +16,8 @@ enum {
 	FANOUT = 8,
 	MAX_LEVELS = 24, /* For more intervals than there are nanoseconds. */
 	ENTRY_ROOM = 10 * VARINT_ROOM,
-	/* Most threads mostly sleep, and that would hide all else. */
-	REST_DISCOUNT = 16,
+	/* Sleep counts this much less for a summary's longest interval, or it would always win. */
+	SLEEP_DISCOUNT = 16,
 };
 
 struct level {
@@ -28,7 +27,7 @@ struct level {
 	struct summary group; /* Of them. */
 };
 
-struct growth {
+struct interval_tree_builder {
 	int64_t end;
 	uint32_t height;
 	struct level levels[];
@@ -36,10 +35,10 @@ struct growth {
 
 static inline int64_t weight(const struct interval *interval)
 {
-	bool is_rest = interval->style == STYLE_UNKNOWN || interval->style == STYLE_BLOCKED ||
-		       interval->style == STYLE_IDLE || interval->style == STYLE_HALT;
+	bool is_sleep = interval->style == STYLE_UNKNOWN || interval->style == STYLE_BLOCKED ||
+			interval->style == STYLE_IDLE || interval->style == STYLE_HALT;
 
-	return (interval->end - interval->begin) / (is_rest ? REST_DISCOUNT : 1);
+	return (interval->end - interval->begin) / (is_sleep ? SLEEP_DISCOUNT : 1);
 }
 
 static inline struct summary summarize(struct interval interval, bool of_states)
@@ -84,15 +83,15 @@ static inline struct interval take_interval(struct varints *in, int64_t after)
 	return interval;
 }
 
-static void add_level(struct interval_tree *interval_tree)
+static void add_level(struct interval_tree *tree)
 {
-	uint32_t height = interval_tree->growth ? interval_tree->growth->height : 0;
+	uint32_t height = tree->builder ? tree->builder->height : 0;
 
-	interval_tree->growth =
-		xreallocarray(interval_tree->growth, 1,
-			      sizeof(struct growth) + (height + 1) * sizeof(struct level));
-	interval_tree->growth->levels[height] = (struct level){ 0 };
-	interval_tree->growth->height = height + 1;
+	tree->builder = xreallocarray(tree->builder, 1,
+				      sizeof(struct interval_tree_builder) +
+					      (height + 1) * sizeof(struct level));
+	tree->builder->levels[height] = (struct level){ 0 };
+	tree->builder->height = height + 1;
 }
 
 static void add_summary(struct level *level, const struct summary *summary, size_t group_size)
@@ -110,12 +109,12 @@ static void add_summary(struct level *level, const struct summary *summary, size
 }
 
 /* The group of intervals is full. That may fill the group above it, and so on. */
-static void end_group(struct interval_tree *interval_tree, struct block_file *block_file)
+static void end_group(struct interval_tree *tree, struct block_file *block_file)
 {
 	for (uint32_t height = 1;; height++) {
-		if (interval_tree->growth->height == height)
-			add_level(interval_tree);
-		struct level *above = &interval_tree->growth->levels[height], *level = above - 1;
+		if (tree->builder->height == height)
+			add_level(tree);
+		struct level *above = &tree->builder->levels[height], *level = above - 1;
 
 		add_summary(above, &level->group, level->chunk.size - level->group_start);
 		level->group_start = level->chunk.size;
@@ -131,37 +130,37 @@ static void end_group(struct interval_tree *interval_tree, struct block_file *bl
 	}
 }
 
-int64_t interval_tree_end(const struct interval_tree *interval_tree)
+int64_t interval_tree_end(const struct interval_tree *tree)
 {
-	return interval_tree->growth ? interval_tree->growth->end : TIME_MIN;
+	return tree->builder ? tree->builder->end : TIME_MIN;
 }
 
-void interval_tree_add(struct interval_tree *interval_tree, struct block_file *block_file,
+void interval_tree_add(struct interval_tree *tree, struct block_file *block_file,
 		       struct interval interval, bool of_states)
 {
-	interval.begin = max(interval.begin, interval_tree_end(interval_tree));
-	if (interval.begin > interval.end || unlikely(interval_tree->top.size))
+	interval.begin = max(interval.begin, interval_tree_end(tree));
+	if (interval.begin > interval.end || unlikely(tree->top.size))
 		return;
-	if (unlikely(!interval_tree->growth))
-		add_level(interval_tree);
-	struct level *level = interval_tree->growth->levels;
+	if (unlikely(!tree->builder))
+		add_level(tree);
+	struct level *level = tree->builder->levels;
 	struct summary summary = summarize(interval, of_states);
 
 	buffer_commit(&level->chunk,
 		      put_interval(buffer_reserve(&level->chunk, 5UL * VARINT_ROOM), &interval,
 				   level->count ? level->group.end : interval.begin));
 	join(&level->group, &summary);
-	interval_tree->growth->end = interval.end;
+	tree->builder->end = interval.end;
 	if (++level->count == INTERVALS_IN_GROUP)
-		end_group(interval_tree, block_file);
+		end_group(tree, block_file);
 }
 
 /* The top is what memory holds, from the highest level down. */
-static void write_top(const struct growth *growth, struct buffer *out)
+static void write_top(const struct interval_tree_builder *builder, struct buffer *out)
 {
-	add_varint(out, growth->height);
-	for (uint32_t i = growth->height; i--;) {
-		const struct level *level = &growth->levels[i];
+	add_varint(out, builder->height);
+	for (uint32_t i = builder->height; i--;) {
+		const struct level *level = &builder->levels[i];
 
 		add_varint(out, level->group.begin);
 		add_varint(out, level->count);
@@ -170,34 +169,34 @@ static void write_top(const struct growth *growth, struct buffer *out)
 	}
 }
 
-void interval_tree_seal(struct interval_tree *interval_tree, struct block_file *block_file)
+void interval_tree_seal(struct interval_tree *tree, struct block_file *block_file)
 {
 	AUTO_BUFFER top = { 0 };
 
-	if (!interval_tree->growth)
+	if (!tree->builder)
 		return;
-	write_top(interval_tree->growth, &top);
-	interval_tree->top = block_file_add(block_file, top.data, top.size, false);
-	interval_tree_free(interval_tree);
+	write_top(tree->builder, &top);
+	tree->top = block_file_add(block_file, top.data, top.size, false);
+	interval_tree_free(tree);
 }
 
-void interval_tree_free(struct interval_tree *interval_tree)
+void interval_tree_free(struct interval_tree *tree)
 {
-	for (uint32_t i = 0; interval_tree->growth && i < interval_tree->growth->height; i++)
-		buffer_free(&interval_tree->growth->levels[i].chunk);
-	free(interval_tree->growth);
-	interval_tree->growth = NULL;
+	for (uint32_t i = 0; tree->builder && i < tree->builder->height; i++)
+		buffer_free(&tree->builder->levels[i].chunk);
+	free(tree->builder);
+	tree->builder = NULL;
 }
 
 struct interval_tree_walk {
 	struct interval_tree_reader *reader;
 	struct block_file *block_file;
-	struct summary pixel; /* What has been gathered of the one that ends at @pixel_end. */
+	struct summary pixel; /* The sum so far of the pixel that ends at @pixel_end. */
 	int64_t pixel_end;
 	struct buffer chunks[MAX_LEVELS];
 };
 
-/* Entries that follow one another, and where those that they sum up are if that is in memory. */
+/* A group of entries. @chunk_below holds what they sum up, or is NULL until that is loaded. */
 struct interval_tree_group {
 	struct varints entries;
 	uint32_t count;
@@ -213,7 +212,7 @@ static void end_pixel(struct interval_tree_walk *walk)
 }
 
 /* Pixels lie at multiples of their width, so that a pan does not change what each one shows. */
-static inline void gather(struct interval_tree_walk *walk, const struct summary *summary)
+static inline void add_to_pixel(struct interval_tree_walk *walk, const struct summary *summary)
 {
 	int64_t width = walk->reader->pixel_ns;
 
@@ -242,7 +241,7 @@ static void walk_intervals(struct interval_tree_walk *walk, struct interval_tree
 			summarize(take_interval(&group.entries, after), walk->reader->of_states);
 
 		if (is_in_range(walk, &summary))
-			gather(walk, &summary);
+			add_to_pixel(walk, &summary);
 		after = summary.end;
 	}
 }
@@ -309,7 +308,7 @@ static void walk_group(struct interval_tree_walk *walk, uint32_t level,
 					   part_of(*group.chunk_below, starts[i]),
 					   level > 1 ? FANOUT : INTERVALS_IN_GROUP, it->begin });
 		else
-			gather(walk, it);
+			add_to_pixel(walk, it);
 	}
 }
 
@@ -333,15 +332,15 @@ static void walk_top(struct interval_tree_walk *walk, struct varints top)
 	end_pixel(walk);
 }
 
-void interval_tree_read(const struct interval_tree *interval_tree, struct block_file *block_file,
+void interval_tree_read(const struct interval_tree *tree, struct block_file *block_file,
 			struct interval_tree_reader *reader)
 {
 	struct interval_tree_walk walk = { reader, block_file, .pixel_end = TIME_MIN };
 	AUTO_BUFFER top = { 0 };
 
-	if (interval_tree->growth)
-		write_top(interval_tree->growth, &top);
-	else if (!block_file_read(block_file, interval_tree->top, &top))
+	if (tree->builder)
+		write_top(tree->builder, &top);
+	else if (!block_file_read(block_file, tree->top, &top))
 		return;
 	walk_top(&walk, varints_of(&top));
 	for (size_t i = 0; i < MAX_LEVELS; i++)

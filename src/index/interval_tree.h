@@ -47,27 +47,25 @@ struct summary {
 
 /* A zeroed interval tree is empty. */
 struct interval_tree {
-	struct growth *growth; /* NULL once it is sealed. */
-	struct file_block top; /* From then on. */
+	struct interval_tree_builder *builder; /* NULL once it is sealed. */
+	struct file_block top;		       /* Where its root is, once it is sealed. */
 };
 
-/* The end of the last interval of one that is not sealed. */
-int64_t interval_tree_end(const struct interval_tree *interval_tree);
-/* What overlaps the last interval is cut off. In an interval tree @of_states, only running counts
- * as busy. */
-void interval_tree_add(struct interval_tree *interval_tree, struct block_file *block_file,
+/* The end of the last interval. The tree must not be sealed. */
+int64_t interval_tree_end(const struct interval_tree *tree);
+/* Any overlap with the last interval is cut off. With @of_states, only running counts as busy. */
+void interval_tree_add(struct interval_tree *tree, struct block_file *block_file,
 		       struct interval interval, bool of_states);
-void interval_tree_seal(struct interval_tree *interval_tree, struct block_file *block_file);
-void interval_tree_free(struct interval_tree *interval_tree);
+void interval_tree_seal(struct interval_tree *tree, struct block_file *block_file);
+void interval_tree_free(struct interval_tree *tree);
 
 struct interval_tree_reader {
 	struct time_range range;
 	int64_t pixel_ns;
 	bool of_states;
-	/* In time order: each interval of a pixel or more, and the rest summed up for each pixel.
-	 */
+	/* Gets, in time order, each interval of a pixel or more, and the rest summed by pixel. */
 	void (*take)(struct interval_tree_reader *reader, const struct summary *summary);
 };
 
-void interval_tree_read(const struct interval_tree *interval_tree, struct block_file *block_file,
+void interval_tree_read(const struct interval_tree *tree, struct block_file *block_file,
 			struct interval_tree_reader *reader);
