@@ -44,8 +44,7 @@ struct analysis_type {
 
 	size_t size;	    /* Of its structure, which starts zeroed. */
 	unsigned families;  /* FAMILY_BIT of each that it needs besides the scheduler's. */
-	bool counts_states; /* It adds up their lengths, so that a long one may be given in parts.
-			     */
+	bool counts_states; /* It only sums states, so a long one may come in parts. */
 	const struct aggregator_spec *spec; /* If it has an aggregator. */
 	struct observer observer;
 	struct error *(*begin)(struct analysis *analysis);

@@ -2,7 +2,7 @@
 
 #include "analysis/analyses.h"
 
-/* Threads and processes have other ids in the other run, so they go by their names. */
+/* Ids differ between the two runs, so threads and processes are matched by name. */
 static void choose_keys(const struct analysis_options *options, const struct analysis_type *type,
 			struct buffer *keys)
 {

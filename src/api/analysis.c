@@ -2,7 +2,7 @@
 #include "analysis/analyses.h"
 #include "analysis/run_pair.h"
 #include "api/options.h"
-#include "open/answer.h"
+#include "open/finish.h"
 #include "sql/sql.h"
 
 /* One call's state. Starts zeroed, and must not move. */
@@ -10,7 +10,7 @@ struct analysis_call {
 	struct weft_analysis_options given;
 	struct analysis_options options;
 	struct render_options render;
-	struct selected selected;
+	struct api_query api_query;
 	struct result *result;
 	/* The result may borrow names from these. */
 	struct sql_statement *statement;
@@ -48,7 +48,7 @@ static struct error *read_options(struct analysis_call *call,
 		.rank = saturate(given->rank) ?: NOT_GIVEN,
 		.instance = given->instance,
 		.limit = given->limit ? (int64_t)call->render.limit : NOT_GIVEN,
-		.filter = &call->selected.filter,
+		.filter = &call->api_query.filter,
 	};
 	return NULL;
 }
@@ -58,17 +58,17 @@ static struct error *start_call(struct analysis_call *call, struct weft_timeline
 {
 	TRY(read_options(call, options));
 	call->options.arguments = timeline->arguments;
-	return selected_open(&call->selected, timeline, call->given.selection);
+	return api_query_open(&call->api_query, timeline, call->given.selection);
 }
 
 static struct weft_error *end_call(struct analysis_call *call, struct error *error,
 				   struct weft_result **result)
 {
-	struct query *query = &call->selected.query;
+	struct query *query = &call->api_query.query;
 
 	if (!error) {
 		result_end_deferral(call->result, call->render.form != FORM_TEXT);
-		error = answer_finish(query, call->given.sort, call->result)
+		error = finish_result(query, call->given.sort, call->result)
 				?: result_take_error(call->result);
 	}
 	if (query->timeline)
@@ -78,7 +78,7 @@ static struct weft_error *end_call(struct analysis_call *call, struct error *err
 		result_destroy(call->result);
 	sql_close(call->statement);
 	run_pair_free(&call->pair);
-	selected_close(&call->selected);
+	api_query_close(&call->api_query);
 	return publish_error(error);
 }
 
@@ -95,7 +95,7 @@ static struct error *run_named(struct analysis_call *call, const char *name)
 
 	if (!type)
 		return refuse_name(name, 0, "there is");
-	return analyze(&call->selected.query, type, &call->options, &call->result);
+	return analyze(&call->api_query.query, type, &call->options, &call->result);
 }
 
 struct weft_error *weft_analyze(struct weft_timeline *timeline, const char *analysis,
@@ -113,11 +113,11 @@ static struct error *run_side(struct analysis_call *call, struct weft_timeline *
 {
 	const char *path = timeline->paths.count ? timeline->paths.items[0]
 						 : timeline->sources.items[0].trace->source->path;
-	AUTO_SELECTED selected = { 0 };
+	AUTO_API_QUERY api_query = { 0 };
 
-	TRY(selected_open(&selected, timeline, call->given.selection));
-	TRY(run_pair_add(&call->pair, path, &selected.query));
-	note_losses(&selected.query);
+	TRY(api_query_open(&api_query, timeline, call->given.selection));
+	TRY(run_pair_add(&call->pair, path, &api_query.query));
+	note_losses(&api_query.query);
 	return NULL;
 }
 
@@ -147,7 +147,7 @@ struct weft_error *weft_diff(struct weft_timeline *good, struct weft_timeline *b
 
 static struct error *run_sql(struct analysis_call *call, const char *text)
 {
-	TRY(sql_prepare(&call->selected.query, &call->options, text, &call->statement));
+	TRY(sql_prepare(&call->api_query.query, &call->options, text, &call->statement));
 	call->result = result_create();
 	struct table *rows = sql_add_table(call->statement, call->result);
 

@@ -78,7 +78,7 @@ static struct error *take_error(struct weft_builder *builder)
 	return error;
 }
 
-/* NULL once it has been taken, which is then the builder's error. */
+/* Returns NULL, and sets the builder's error, once a timeline has taken the source. */
 static struct source *source_of(struct weft_builder *builder)
 {
 	if (builder->own.count)
@@ -183,8 +183,8 @@ void weft_builder_set_thread(struct weft_builder *builder, int32_t pid, int32_t 
 	builder->event.comm = composer_comm(&builder->composer, source, comm);
 }
 
-static struct error *name_field(struct weft_builder *builder, struct source *source,
-				const char *text, const char **kept)
+static struct error *intern_field_name(struct weft_builder *builder, struct source *source,
+				       const char *text, const char **kept)
 {
 	size_t length = strlen(text);
 
@@ -213,7 +213,7 @@ static void add_field(struct weft_builder *builder, const char *name, enum compo
 
 	if (!source)
 		return;
-	builder->error = name_field(builder, source, name, &field.name);
+	builder->error = intern_field_name(builder, source, name, &field.name);
 	if (!builder->error)
 		composer_add(&builder->composer, field, value);
 }

@@ -1,7 +1,7 @@
-/* A pass, one event at a time, with each event's locator. */
+/* A run, read one event at a time, with each event's locator. */
 #include "api/options.h"
 
-struct stream_place {
+struct stream_numbering {
 	struct numbering numbering;
 	int64_t latest;
 };
@@ -9,12 +9,12 @@ struct stream_place {
 struct weft_cursor {
 	struct weft_timeline *timeline;
 	int64_t begin;
-	struct selected selected;
+	struct api_query api_query;
 	struct time_range window;
-	bool has_locators; /* They count every event, so none may be stepped over. */
+	bool has_locators; /* Locators count every event, so a selection rules them out. */
 	struct run *run;   /* Opened by the first read, so that a seek before it wastes nothing. */
 	bool is_over;
-	struct stream_place *places; /* By stream. */
+	struct stream_numbering *streams; /* By stream. */
 	struct weft_event event;
 	size_t next; /* In the slice. */
 	struct slice slice;
@@ -26,13 +26,13 @@ struct weft_error *weft_cursor_open(struct weft_timeline *timeline,
 {
 	USE_C_LOCALE;
 	struct weft_cursor *cursor = xcalloc(1, sizeof(*cursor));
-	struct error *error = selected_open(&cursor->selected, timeline, selection);
+	struct error *error = api_query_open(&cursor->api_query, timeline, selection);
 
 	cursor->timeline = timeline;
 	cursor->begin = TIME_MIN;
-	cursor->window = cursor->selected.query.window;
+	cursor->window = cursor->api_query.query.window;
 	cursor->has_locators = !selection;
-	cursor->places = xcalloc(timeline->stream_count, sizeof(*cursor->places));
+	cursor->streams = xcalloc(timeline->stream_count, sizeof(*cursor->streams));
 	*opened = error ? NULL : cursor;
 	if (error)
 		weft_cursor_close(cursor);
@@ -46,16 +46,16 @@ static int64_t start_numbering(struct weft_cursor *cursor)
 	int64_t begin = locator_begin(scheme, locator_at(scheme, 0, cursor->begin)), lateness = 0;
 
 	for (uint64_t stream = 0; stream < cursor->timeline->stream_count; stream++) {
-		numbering_enter(&cursor->places[stream].numbering, scheme, stream, TIME_MIN);
-		cursor->places[stream].latest = TIME_MIN;
+		numbering_enter(&cursor->streams[stream].numbering, scheme, stream, TIME_MIN);
+		cursor->streams[stream].latest = TIME_MIN;
 		lateness = max(lateness, cursor->timeline->lateness[stream]);
 	}
 	return subtract_saturating(begin, lateness);
 }
 
-static void start_pass(struct weft_cursor *cursor)
+static void start_run(struct weft_cursor *cursor)
 {
-	struct query *query = &cursor->selected.query;
+	struct query *query = &cursor->api_query.query;
 	struct run_request request = { .gives_events = true,
 				       .gives_gaps = true,
 				       .gives_threads = true };
@@ -63,12 +63,15 @@ static void start_pass(struct weft_cursor *cursor)
 	query->window.begin = cursor->has_locators ? start_numbering(cursor)
 						   : max(cursor->begin, cursor->window.begin);
 	cursor->run = run_open(query, &request);
-	/* The window has said where to start. It must not hide a late event, which has a rank. */
+	/*
+	 * The window only chose where to seek. An event whose time steps back must still be
+	 * numbered.
+	 */
 	if (cursor->has_locators)
 		query->window = ALL_TIME;
 }
 
-static void stop_pass(struct weft_cursor *cursor)
+static void stop_run(struct weft_cursor *cursor)
 {
 	if (!cursor->run)
 		return;
@@ -82,20 +85,20 @@ void weft_cursor_close(struct weft_cursor *cursor)
 {
 	if (!cursor)
 		return;
-	stop_pass(cursor);
-	selected_close(&cursor->selected);
-	free(cursor->places);
+	stop_run(cursor);
+	api_query_close(&cursor->api_query);
+	free(cursor->streams);
 	free(cursor);
 }
 
 void weft_cursor_seek(struct weft_cursor *cursor, int64_t time)
 {
-	stop_pass(cursor);
+	stop_run(cursor);
 	cursor->begin = time;
 	cursor->is_over = false;
 }
 
-static void note_what_was_met(const struct query *query)
+static void note_warnings(const struct query *query)
 {
 	struct error *doubt = filter_check_subjects(query->filter);
 
@@ -114,13 +117,13 @@ static bool next_slice(struct weft_cursor *cursor)
 	if (cursor->run)
 		run_release(cursor->run, &cursor->slice);
 	else
-		start_pass(cursor);
+		start_run(cursor);
 	cursor->next = 0;
 	cursor->is_over = !run_next(cursor->run, &cursor->slice);
 	if (cursor->is_over) {
-		stop_pass(cursor);
+		stop_run(cursor);
 		if (cursor->begin == TIME_MIN)
-			note_what_was_met(&cursor->selected.query);
+			note_warnings(&cursor->api_query.query);
 	}
 	return !cursor->is_over;
 }
@@ -133,15 +136,16 @@ static struct weft_event locate(struct weft_cursor *cursor, const struct event *
 	if (!cursor->has_locators)
 		return (struct weft_event){ event, class, WEFT_NO_LOCATOR };
 	uint64_t stream = class->source->first_stream + event->batch->stream;
-	struct stream_place *place = &cursor->places[stream];
+	struct stream_numbering *numbered = &cursor->streams[stream];
 
-	if (likely(event->time >= place->latest))
-		place->latest = event->time;
+	if (likely(event->time >= numbered->latest))
+		numbered->latest = event->time;
 	else
-		timeline->lateness[stream] = max(timeline->lateness[stream],
-						 subtract_saturating(place->latest, event->time));
+		timeline->lateness[stream] =
+			max(timeline->lateness[stream],
+			    subtract_saturating(numbered->latest, event->time));
 	return (struct weft_event){ event, class,
-				    numbering_take(&place->numbering, &timeline->scheme, stream,
+				    numbering_take(&numbered->numbering, &timeline->scheme, stream,
 						   event->time) };
 }
 

@@ -143,7 +143,7 @@ static struct field_value member_of(struct field_value structure, const char *na
 }
 
 /* Follows steps such as "[2].address". */
-static struct field_value descend(struct field_value value, const char *steps)
+static struct field_value follow_path(struct field_value value, const char *steps)
 {
 	while (*steps == '.' || (*steps == '[' && isdigit((unsigned char)steps[1]))) {
 		char *end = (char *)steps + 1 + strcspn(steps + 1, ".[");
@@ -171,7 +171,7 @@ static struct field_value read_field(const struct weft_event *event, const char 
 	AUTO_FREE char *array = xasprintf("%.*s", (int)(steps - field), field);
 
 	return *steps && accessor_find(class->vocabulary, class->class, array, &accessor)
-		       ? descend(accessor_read(&accessor, event->event), steps)
+		       ? follow_path(accessor_read(&accessor, event->event), steps)
 		       : (struct field_value){ VALUE_NONE };
 }
 

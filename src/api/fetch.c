@@ -13,14 +13,14 @@ enum {
 	FEWEST_PAGES = 2,
 };
 
-struct located {
+struct located_event {
 	uint64_t locator;
 	struct event *event;
 };
 
 struct api_page {
 	struct batch *batch;
-	VECTOR(struct located) events;
+	VECTOR(struct located_event) events;
 };
 
 struct api_reader {
@@ -84,7 +84,7 @@ static struct event *find_in_page(const struct api_page *page, uint64_t sought)
 	if (!page->events.count || sought < page->events.items[0].locator ||
 	    sought > vector_last(&page->events)->locator)
 		return NULL;
-	const struct located *found =
+	const struct located_event *found =
 		&page->events.items[vector_count_below(&page->events, locator, sought)];
 
 	return found->locator == sought ? found->event : NULL;
@@ -121,12 +121,14 @@ static const struct api_page *read_page(const struct fetcher *fetcher, struct ap
 						  reader->stream, event->time);
 
 		if (locator >= reader->first)
-			vector_push(&page->events, (struct located){ locator, event });
+			vector_push(&page->events, (struct located_event){ locator, event });
 	}
 	return page;
 }
 
-/* What leads up to the event is kept too, from the first bucket that the reader has whole. */
+/*
+ * The lowest locator that the reader will get right: it must have read that bucket from its start.
+ */
 static uint64_t first_sure_locator(const struct fetcher *fetcher, const struct api_reader *reader,
 				   int64_t begin)
 {
@@ -142,14 +144,16 @@ static uint64_t first_sure_locator(const struct fetcher *fetcher, const struct a
 			  min(begin, add_saturating(partial.bucket_end, 1)));
 }
 
-/* Seeks, unless the reader is already between the place that it would seek to and the event. */
-static void approach(const struct fetcher *fetcher, struct api_reader *reader, uint64_t locator)
+/*
+ * Seeks, unless the reader is already before the event and no further from it than a seek would be.
+ */
+static void seek_before(const struct fetcher *fetcher, struct api_reader *reader, uint64_t locator)
 {
 	const struct weft_timeline *timeline = fetcher->timeline;
 	const struct trace *trace = reader->trace;
 	int64_t begin = locator_begin(&timeline->scheme, locator);
-	int64_t aim = subtract_saturating(begin, timeline->lateness[reader->stream]);
-	struct cursor_request request = { reader->index, trace_from_timeline(trace, aim),
+	int64_t seek_time = subtract_saturating(begin, timeline->lateness[reader->stream]);
+	struct cursor_request request = { reader->index, trace_from_timeline(trace, seek_time),
 					  fetcher->wanted + trace->first_slot };
 	struct cursor *fresh = trace->source->open_cursor(trace->source, &request);
 
@@ -176,7 +180,7 @@ static struct event *find_event(const struct fetcher *fetcher, struct api_reader
 		event = find_in_page(&reader->pages.items[(reader->newest + count - age) % count],
 				     locator);
 	if (!event)
-		approach(fetcher, reader, locator);
+		seek_before(fetcher, reader, locator);
 	while (!event && reader->more && reader->numbering.next <= locator)
 		event = find_in_page(read_page(fetcher, reader), locator);
 	return event;

@@ -5,33 +5,34 @@
 #include "api/builder.h"
 #include "api/options.h"
 
-/* A file may have no descriptor to spare, so the user's FILE reads through Weft's own. */
-struct reading {
+/* A struct file may have no open descriptor, so the user's FILE reads through file_read(). */
+struct file_cookie {
 	const struct file *file;
 	int64_t position;
 };
 
 static ssize_t read_bytes(void *cookie, char *data, size_t size)
 {
-	struct reading *reading = cookie;
-	size_t count = file_read(reading->file, reading->position, data, size);
+	struct file_cookie *file_cookie = cookie;
+	size_t count = file_read(file_cookie->file, file_cookie->position, data, size);
 
-	reading->position += (int64_t)count;
-	return !count && (uint64_t)reading->position < reading->file->size ? -1 : (ssize_t)count;
+	file_cookie->position += (int64_t)count;
+	return !count && (uint64_t)file_cookie->position < file_cookie->file->size ? -1
+										   : (ssize_t)count;
 }
 
 static int seek_to(void *cookie, off64_t *offset, int whence)
 {
-	struct reading *reading = cookie;
+	struct file_cookie *file_cookie = cookie;
 	int64_t from = whence == SEEK_SET   ? 0
-		       : whence == SEEK_CUR ? reading->position
-					    : (int64_t)reading->file->size;
+		       : whence == SEEK_CUR ? file_cookie->position
+					    : (int64_t)file_cookie->file->size;
 
 	if (add_saturating(from, *offset) < 0) {
 		errno = EINVAL;
 		return -1;
 	}
-	*offset = reading->position = add_saturating(from, *offset);
+	*offset = file_cookie->position = add_saturating(from, *offset);
 	return 0;
 }
 
@@ -55,8 +56,8 @@ static bool recognize(const struct input *input)
 static struct error *read_file(const struct weft_format *format, const struct file *file,
 			       struct weft_builder *builder)
 {
-	struct reading reading = { file };
-	FILE *stream = fopencookie(&reading, "r",
+	struct file_cookie file_cookie = { file };
+	FILE *stream = fopencookie(&file_cookie, "r",
 				   (cookie_io_functions_t){ .read = read_bytes, .seek = seek_to });
 
 	if (!stream)
@@ -65,7 +66,7 @@ static struct error *read_file(const struct weft_format *format, const struct fi
 
 	/* The format may have taken that for the file's end. */
 	if (!error && ferror(stream))
-		error = error_new("reading failed at offset %lld", (long long)reading.position);
+		error = error_new("reading failed at offset %lld", (long long)file_cookie.position);
 	fclose(stream);
 	return error;
 }

@@ -1,5 +1,5 @@
 /*
- * What stands behind the handles of include/weft. A public function that may read or write text
+ * The structures behind the handles of include/weft. A public function that may read or write text
  * begins with USE_C_LOCALE.
  */
 #pragma once
@@ -68,5 +68,5 @@ struct weft_result {
 	struct render_options render;
 };
 
-/* Takes over @result, which then borrows no names. */
+/* Takes over @result, and copies the names that it borrowed. */
 struct weft_result *publish_result(struct result *result, struct render_options render);

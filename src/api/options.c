@@ -27,33 +27,33 @@ string_list borrow_list(const char *const *items)
 }
 
 /* A cursor's filter outlives the call that made it. */
-static string_list keep(struct selected *selected, const char **text)
+static string_list copy_as_list(struct api_query *api_query, const char **text)
 {
-	*text = *text ? arena_strdup(&selected->arena, *text) : NULL;
+	*text = *text ? arena_strdup(&api_query->arena, *text) : NULL;
 	return borrow_optional(text);
 }
 
-struct error *selected_open(struct selected *selected, struct weft_timeline *timeline,
-			    const struct weft_selection *selection)
+struct error *api_query_open(struct api_query *api_query, struct weft_timeline *timeline,
+			     const struct weft_selection *selection)
 {
-	struct weft_selection *own = &selected->selection;
-	struct query *query = &selected->query;
+	struct weft_selection *own = &api_query->selection;
+	struct query *query = &api_query->query;
 
 	TRY(COPY_OPTIONS(weft_selection, own, selection, machines));
-	selected->filter = (struct filter_options){
-		.expressions = keep(selected, &own->filter),
-		.events = keep(selected, &own->events),
-		.pids = keep(selected, &own->pids),
-		.tids = keep(selected, &own->tids),
-		.comms = keep(selected, &own->comms),
-		.cpus = keep(selected, &own->cpus),
-		.vms = keep(selected, &own->vms),
-		.vcpus = keep(selected, &own->vcpus),
-		.machines = keep(selected, &own->machines),
+	api_query->filter = (struct filter_options){
+		.expressions = copy_as_list(api_query, &own->filter),
+		.events = copy_as_list(api_query, &own->events),
+		.pids = copy_as_list(api_query, &own->pids),
+		.tids = copy_as_list(api_query, &own->tids),
+		.comms = copy_as_list(api_query, &own->comms),
+		.cpus = copy_as_list(api_query, &own->cpus),
+		.vms = copy_as_list(api_query, &own->vms),
+		.vcpus = copy_as_list(api_query, &own->vcpus),
+		.machines = copy_as_list(api_query, &own->machines),
 	};
 	query_init(query, &timeline->inputs, timeline->symbol_paths);
 	TRY(query_select(query, &(struct window_options){ own->begin, own->end, own->length },
-			 &selected->filter));
+			 &api_query->filter));
 	if (!own->window)
 		return NULL;
 	query->window = range_intersection(
@@ -62,8 +62,8 @@ struct error *selected_open(struct selected *selected, struct weft_timeline *tim
 					     : NULL;
 }
 
-void selected_close(struct selected *selected)
+void api_query_close(struct api_query *api_query)
 {
-	query_free(&selected->query);
-	arena_free(&selected->arena);
+	query_free(&api_query->query);
+	arena_free(&api_query->arena);
 }

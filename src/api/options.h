@@ -23,16 +23,16 @@ static inline string_list borrow_optional(const char *const *item)
 }
 
 /* A query, with a copy of what it was made from. Starts zeroed, and must not move. */
-struct selected {
+struct api_query {
 	struct query query;
 	struct weft_selection selection;
 	struct filter_options filter;
 	struct arena arena;
 };
 
-/* Close @selected even if this fails. */
-MUST_CHECK struct error *selected_open(struct selected *selected, struct weft_timeline *timeline,
-				       const struct weft_selection *selection);
-void selected_close(struct selected *selected);
+/* Close @api_query even if this fails. */
+MUST_CHECK struct error *api_query_open(struct api_query *api_query, struct weft_timeline *timeline,
+					const struct weft_selection *selection);
+void api_query_close(struct api_query *api_query);
 
-#define AUTO_SELECTED CLEANUP(selected_close) struct selected
+#define AUTO_API_QUERY CLEANUP(api_query_close) struct api_query

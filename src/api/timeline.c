@@ -143,7 +143,7 @@ void collect_messages(struct weft_timeline *timeline)
 	notes->count = timeline->opening_notes;
 }
 
-/* There will be no timeline to ask for the messages, and they may explain why. */
+/* The caller gets no timeline to ask for messages, so they go into the error's advice. */
 static void advise_with_messages(struct error *error, const struct weft_timeline *timeline)
 {
 	struct buffer advice = { 0 };

@@ -14,7 +14,7 @@ static struct error *write_timeline(struct weft_timeline *timeline, const char *
 				    const struct weft_write_options *given)
 {
 	struct weft_write_options options = { 0 };
-	AUTO_SELECTED selected = { 0 };
+	AUTO_API_QUERY api_query = { 0 };
 
 	TRY(COPY_OPTIONS(weft_write_options, &options, given, context));
 	if (!path || !*path)
@@ -26,9 +26,9 @@ static struct error *write_timeline(struct weft_timeline *timeline, const char *
 
 	TRY(output_check(&output, &timeline->paths));
 	collect_messages(timeline);
-	TRY(selected_open(&selected, timeline, options.selection));
-	TRY(output_write(&output, &selected.query, (struct interruption){ check_stop, &options }));
-	note_losses(&selected.query);
+	TRY(api_query_open(&api_query, timeline, options.selection));
+	TRY(output_write(&output, &api_query.query, (struct interruption){ check_stop, &options }));
+	note_losses(&api_query.query);
 	return NULL;
 }
 

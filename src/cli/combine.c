@@ -1,9 +1,10 @@
-/* Merging partial results, and showing them. */
+#include "cli/combine.h"
+
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/spool.h"
-#include "cli/each.h"
+#include "cli/command.h"
 #include "export/permissions.h"
 
 struct error *check_partial_output(const struct options *options)
@@ -27,8 +28,8 @@ struct error *print_partial(const struct options *options, struct partial *parti
 }
 
 /* Thousands of traces must not give thousands of lines, so the first stands for the rest. */
-static void tell(const char *kind, size_t count, const char *what, const struct trace_record *first,
-		 const char *text)
+static void report_first(const char *kind, size_t count, const char *what,
+			 const struct trace_record *first, const char *text)
 {
 	if (!count)
 		return;
@@ -41,7 +42,7 @@ static void tell(const char *kind, size_t count, const char *what, const struct 
 	complain(kind, buffer_text(&line));
 }
 
-static void tell_faults(const struct partial *partial)
+static void report_faults(const struct partial *partial)
 {
 	const struct trace_record *firsts[TRACE_STATUS_COUNT] = { 0 }, *warned = NULL;
 	size_t warnings = 0;
@@ -52,31 +53,27 @@ static void tell_faults(const struct partial *partial)
 			warned = *trace;
 	}
 	if (warned)
-		tell("warning", warnings, "with warnings; --json lists them", warned,
-		     warned->warnings);
+		report_first("warning", warnings, "with warnings; --json lists them", warned,
+			     warned->warnings);
 	for (enum trace_status status = TRACE_DAMAGED; status < TRACE_STATUS_COUNT; status++)
 		if (firsts[status])
-			tell(trace_status_names[status], partial->counts[status], "likewise",
+			report_first(trace_status_names[status], partial->counts[status], "likewise",
 			     firsts[status],
 			     status == TRACE_SKIPPED ? "not a trace" : firsts[status]->message ?: "");
 }
 
 struct error *show_partial(struct session *session, struct partial *partial)
 {
-	size_t sound = partial->counts[TRACE_DONE] + partial->counts[TRACE_SKIPPED];
-	struct result *result = NULL;
+	size_t undamaged = partial->counts[TRACE_DONE] + partial->counts[TRACE_SKIPPED];
+	AUTO_RESULT *result = NULL;
 
 	if (!session->options->partial)
 		result = partial_result(partial, &session->options->analysis);
-	struct error *error =
-		result ? session_show(session, result) : print_partial(session->options, partial);
-
-	result_destroy(result);
-	TRY(error);
-	tell_faults(partial);
+	TRY(result ? session_show(session, result) : print_partial(session->options, partial));
+	report_faults(partial);
 	if (!partial_used(partial))
 		return error_new("no trace gave a result");
-	session->was_damaged = sound < partial->traces.count;
+	session->was_damaged = undamaged < partial->traces.count;
 	return NULL;
 }
 
@@ -101,7 +98,7 @@ static struct error *run_combine(struct session *session, const struct command *
 		return error_usage("name the partial results: files, or - for standard input");
 	vector_for_each(path, &options->traces)
 		TRY(read_file(&partial, *path));
-	if (options->analysis.only_slow && !partial.terms.has_threshold)
+	if (options->analysis.only_slow && !partial.settings.has_threshold)
 		return error_usage("--only-slow needs partials that were made with --threshold");
 	return show_partial(session, &partial);
 }

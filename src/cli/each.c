@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/workers.h"
+#include "cli/combine.h"
 #include "formats/find.h"
 
 enum {
@@ -39,7 +40,8 @@ static struct error *begin_partial(struct partial *partial, struct spelled_reque
 	spelled->request.options.filter = &options->filter;
 	/* Clocks, symbols and the like are left out, since they may differ from trace to trace. */
 	shown.traces.count = 0;
-	options_spell(&shown, GROUP_SELECTION | GROUP_SPANS | GROUP_HIST, &spelled->selection);
+	options_to_command_line(&shown, GROUP_SELECTION | GROUP_SPANS | GROUP_HIST,
+				&spelled->selection);
 	spelled->request.selection = buffer_text(&spelled->selection);
 	return partial_begin_request(partial, &spelled->request);
 }
@@ -131,10 +133,10 @@ static size_t count_cpus(void)
 	return sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_WORKERS : CPU_COUNT(&cpus);
 }
 
-/* Options that suit no trace at all are wrong, and the first trace says how. */
+/* If every trace failed with a usage error, the options are wrong. Returns the first such error. */
 static struct error *refuse_options(struct partial *partial)
 {
-	partial_settle(partial);
+	partial_sort(partial);
 	vector_for_each(trace, &partial->traces)
 		if ((*trace)->status == TRACE_FAILED)
 			return error_usage("%s", (*trace)->message);

@@ -3,7 +3,7 @@
 
 #include "analysis/live.h"
 #include "export/render.h"
-#include "open/answer.h"
+#include "open/finish.h"
 
 enum {
 	ROWS_IN_INTERVAL = 20
@@ -24,8 +24,8 @@ static void show_slow_as_text(const struct table *slow)
 	fputs(buffer_text(&line), stdout);
 }
 
-/* As --interval gives them for a recorded trace. */
-static const struct table *with_begin(const struct table *rows, int64_t begin)
+/* Returns a copy with the column "begin_ns" first, as --interval gives for a recorded trace. */
+static const struct table *add_begin_column(const struct table *rows, int64_t begin)
 {
 	struct table *copy = result_add_nested(
 		rows->result, &(struct column){ "begin_ns", NULL, COLUMN_TIME }, 1);
@@ -52,16 +52,16 @@ static struct error *show_interval(struct live_display *display, struct result *
 		render.limit = display->form == FORM_TEXT ? ROWS_IN_INTERVAL : 0;
 	if (options->sort &&
 	    table_find_column(rows, options->sort + strspn(options->sort, "+-")) >= 0)
-		TRY(answer_sort(result, options->sort));
+		TRY(sort_result(result, options->sort));
 	result_set(result, "begin_ns", COLUMN_TIME, cell_integer(range.begin));
 	result_set(result, "end_ns", COLUMN_TIME, cell_integer(range.end));
-	answer_add_losses(&display->session->query, result);
+	add_losses_to_result(&display->session->query, result);
 	rows->title = cell_printf(result, "From %s to %s:", format_seconds(begin, range.begin),
 				  format_seconds(end, range.end))
 			      .text;
 	rows->if_empty = cell_printf(result, "%s nothing.", rows->title).text;
 	if (display->form == FORM_CSV)
-		return render_page(&display->csv, with_begin(rows, range.begin));
+		return render_page(&display->csv, add_begin_column(rows, range.begin));
 	TRY(render_result(result, &render, stdout));
 	if (display->form == FORM_TEXT && rows->row_count)
 		putchar('\n');
@@ -90,23 +90,25 @@ static struct error *show(void *context, struct result *result, struct time_rang
 	return error ?: fflush(stdout) ? error_errno("cannot write the output") : NULL;
 }
 
-static struct error *show_all(struct live_display *display, const struct live_output *following,
-			      struct result *result)
+static struct error *show_final_result(struct live_display *display,
+				       const struct live_output *output, struct result *result)
 {
 	struct session *session = display->session;
 	const struct options *options = session->options;
 	struct render_options render = { display->form, options->limit != NOT_GIVEN, options->limit,
-					 following->streams_slow };
+					 output->streams_slow };
 	struct table *rows = result_find(result, "rows");
 
-	TRY(answer_finish(&session->query, NULL, result));
-	/* What was watched cannot be had again, so a mistyped column does not cost the result. */
-	struct error *unsorted = options->sort ? answer_sort(result, options->sort) : NULL;
+	TRY(finish_result(&session->query, NULL, result));
+	/*
+	 * Live events cannot be read again, so a mistyped --sort column must not lose the result.
+	 */
+	struct error *unsorted = options->sort ? sort_result(result, options->sort) : NULL;
 
-	/* A second header would spoil the file, whose rows add up to the whole. */
+	/* The intervals have been written already, and a second header would spoil the CSV. */
 	if (display->form == FORM_CSV && display->csv.pages)
 		return unsorted;
-	if (following->interval && rows->row_count)
+	if (output->interval && rows->row_count)
 		rows->title = "In all:";
 	struct error *error = render_result(result, &render, stdout);
 
@@ -121,7 +123,7 @@ struct error *follow_analysis(struct session *session, const struct analysis_typ
 	struct analysis_run run = { type, options };
 	struct live_display display = { session, session_form(session), { FORM_CSV, stdout } };
 	bool is_text = display.form == FORM_TEXT;
-	struct live_output following = {
+	struct live_output output = {
 		options->interval < 0 && is_text ? NS_PER_SECOND : max(options->interval, 0),
 		!is_text && options->interval > 0 && !options->only_slow,
 		is_text || options->only_slow ||
@@ -131,9 +133,9 @@ struct error *follow_analysis(struct session *session, const struct analysis_typ
 	};
 
 	if (options->only_slow)
-		following.interval = 0;
-	analysis_follow(&session->query, &run, &following);
+		output.interval = 0;
+	analysis_follow(&session->query, &run, &output);
 	AUTO_RESULT *result = run.result;
 
-	return run.error ?: show_all(&display, &following, result);
+	return run.error ?: show_final_result(&display, &output, result);
 }

@@ -278,7 +278,7 @@ void options_free(struct options *options)
 	vector_free(&options->command);
 }
 
-static void spell(struct buffer *out, const char *option, const char *value)
+static void add_argument(struct buffer *out, const char *option, const char *value)
 {
 	if (option)
 		buffer_printf(out, "--%s ", option);
@@ -286,7 +286,7 @@ static void spell(struct buffer *out, const char *option, const char *value)
 	buffer_add_char(out, ' ');
 }
 
-void options_spell(const struct options *options, unsigned groups, struct buffer *out)
+void options_to_command_line(const struct options *options, unsigned groups, struct buffer *out)
 {
 	const struct option_row *row;
 
@@ -296,16 +296,16 @@ void options_spell(const struct options *options, unsigned groups, struct buffer
 		if (!(row->groups & groups & ~GROUP_LIVE) || member == &options->traces)
 			continue;
 		if (row->type == OPTION_TEXT && *(const char *const *)member)
-			spell(out, row->name, *(const char *const *)member);
+			add_argument(out, row->name, *(const char *const *)member);
 		else if (row->type == OPTION_LIST)
 			vector_for_each(value, (const string_list *)member)
-				spell(out, row->name, *value);
+				add_argument(out, row->name, *value);
 	}
 	if (options->live.save)
-		spell(out, *options->live.save == '-' ? "input" : NULL, options->live.save);
+		add_argument(out, *options->live.save == '-' ? "input" : NULL, options->live.save);
 	else
 		vector_for_each(path, &options->traces)
-			spell(out, **path == '-' && (*path)[1] ? "input" : NULL, *path);
+			add_argument(out, **path == '-' && (*path)[1] ? "input" : NULL, *path);
 	out->size -= !!out->size;
 }
 
@@ -314,7 +314,7 @@ struct analysis_options options_for_analysis(const struct options *options,
 {
 	struct analysis_options analysis = options->analysis;
 
-	options_spell(options, GROUP_CLOCKS | GROUP_INPUT, arguments);
+	options_to_command_line(options, GROUP_CLOCKS | GROUP_INPUT, arguments);
 	analysis.arguments = buffer_text(arguments);
 	analysis.filter = &options->filter;
 	analysis.limit = options->limit;

@@ -25,7 +25,7 @@ static void add_span(struct recording_plan *plan, const char *span, bool is_opti
 		vector_push(&plan->presets, "?syscalls");
 }
 
-/* Any that is not a recorder of our own. */
+/* Whether any source is not a recorder that Weft starts. */
 static bool has_other_sources(const struct options *options)
 {
 	vector_for_each(path, &options->traces)
@@ -60,11 +60,13 @@ void recording_plan_make(struct recording_plan *plan, const struct options *opti
 
 	*record = options->record;
 	record->command = options->command;
-	/* With a target already, these only choose what is counted. */
+	/* With -a or a command, -p and --tid only filter. Otherwise they say what to record. */
 	if (!record->all && !record->command.count)
 		record->pids =
 			options->filter.pids.count ? options->filter.pids : options->filter.tids;
-	/* As a filter it would drop the descendants. But why takes it for the process to explain.
+	/*
+	 * As a filter, -p would drop the process's descendants. But why needs it to know what to
+	 * explain.
 	 */
 	bool names_subject = presets && !strcmp(presets, "why") && !options->analysis.spans.count;
 

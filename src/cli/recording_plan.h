@@ -1,4 +1,4 @@
-/* What a command has the recorder record, for --live and ssh://. */
+/* Works out what to record for a command that is given --live or ssh://. */
 #pragma once
 
 #include "cli/options.h"

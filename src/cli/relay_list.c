@@ -57,15 +57,12 @@ static struct error *list_relay(const char *path, struct table *table)
 
 struct error *list_relays(struct session *session)
 {
-	struct result *result = result_create();
+	AUTO_RESULT *result = result_create();
 	struct table *table = result_add_table(result, "sessions", columns, ARRAY_SIZE(columns));
-	struct error *error = NULL;
 
 	table->if_empty = "There are no live sessions.";
 	table->shows_all = true;
 	vector_for_each(path, &session->options->traces)
-		error = error ?: list_relay(*path, table);
-	error = error ?: session_show(session, result);
-	result_destroy(result);
-	return error;
+		TRY(list_relay(*path, table));
+	return session_show(session, result);
 }

@@ -10,7 +10,7 @@
 #include "export/report_page.h"
 #include "export/staging.h"
 
-/* "weft report --html trace.dat" is an easy slip, and must not cost the trace. */
+/* "weft report --html trace.dat" is an easy mistake, and must not overwrite the trace. */
 static struct error *check_replaceable(const char *path)
 {
 	static const char signature[] = "<!DOCTYPE html>";

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "export/render.h"
-#include "open/answer.h"
+#include "open/finish.h"
 
 struct error *session_open(struct session *session, const char *const *paths, size_t count)
 {
@@ -73,6 +73,6 @@ struct error *session_show(struct session *session, struct result *result)
 					 options->limit };
 
 	progress_clear(&session->progress);
-	TRY(answer_finish(query, options->sort, result));
+	TRY(finish_result(query, options->sort, result));
 	return render_result(result, &render, stdout);
 }

@@ -25,7 +25,7 @@ struct session {
 	struct progress progress;
 	bool is_quiet;	  /* It shows no progress. */
 	int status;	  /* Of a command that Weft ran, to be passed on. */
-	bool was_damaged; /* For a command that opens it more than once. */
+	bool was_damaged; /* Kept by a command that opens it more than once. */
 };
 
 MUST_CHECK struct error *session_open(struct session *session, const char *const *paths,

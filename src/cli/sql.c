@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "export/render.h"
-#include "open/answer.h"
+#include "open/finish.h"
 
 /* Text is aligned for this many rows at a time, so that no answer has to fit in memory. */
 enum {
@@ -28,12 +28,10 @@ static struct error *write_rows(struct session *session, struct sql_statement *s
 	sql_stop(statement);
 	TRY(error);
 	TRY(filter_check_subjects(session->query.filter));
-	struct result *summary = result_create();
+	AUTO_RESULT *summary = result_create();
 
-	answer_add_losses(&session->query, summary);
-	error = render_end_of_pages(&paging, summary);
-	result_destroy(summary);
-	return error;
+	add_losses_to_result(&session->query, summary);
+	return render_end_of_pages(&paging, summary);
 }
 
 static struct error *run_sql(struct session *session, const struct command *command)

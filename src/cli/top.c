@@ -3,7 +3,7 @@
 #include "analysis/top/tables.h"
 #include "cli/command.h"
 #include "export/render.h"
-#include "open/answer.h"
+#include "open/finish.h"
 #include "top/screen.h"
 
 enum {
@@ -47,7 +47,7 @@ static struct error *print_tables(struct batch_output *output, struct result *re
 	char begin[UNIT_TEXT_SIZE], end[UNIT_TEXT_SIZE];
 
 	if (options->sort)
-		TRY(answer_sort(result, options->sort));
+		TRY(sort_result(result, options->sort));
 	if (render.form == FORM_CSV)
 		return print_threads_as_csv(output, result, frame);
 	if (options->limit == NOT_GIVEN)
@@ -109,19 +109,16 @@ static struct error *open_top(struct session *session, struct top *top)
 	TRY(top_open(top, &session->query, options->analysis.interval, size));
 	if (!options->sort)
 		return NULL;
-	struct result *empty = top_tables(top, &(struct top_frame){ 0 }, NULL);
-	struct error *error = answer_sort(empty, options->sort);
+	AUTO_RESULT *empty = top_tables(top, &(struct top_frame){ 0 }, NULL);
 
-	result_destroy(empty);
-	return error;
+	return sort_result(empty, options->sort);
 }
 
 #ifdef WEFT_HAS_TOP
 static struct error *show_screen(struct session *session, struct top *top,
 				 struct terminal *terminal, struct messages *messages)
 {
-	/* A command that is watched starts as the session opens, and takes the descriptors along.
-	 */
+	/* A traced command starts as the session opens, and inherits the descriptors. */
 	if (session->options->live.is_local)
 		TRY(terminal_divert(terminal));
 	TRY(open_top(session, top));

@@ -27,7 +27,7 @@ static void init_cache(struct cache *cache, const struct options *options)
 		vector_push(&files, options->map);
 	if (options->open.event_formats)
 		vector_push(&files, options->open.event_formats);
-	options_spell(options, GROUPS_READING | GROUP_SPANS, &spelled);
+	options_to_command_line(options, GROUPS_READING | GROUP_SPANS, &spelled);
 	cache_init(cache, &files, buffer_text(&spelled), limit << 20);
 }
 
@@ -53,7 +53,7 @@ static void open_browser(struct server *server)
 	posix_spawnattr_destroy(&attributes);
 }
 
-static void announce(const struct options *options, struct server *server)
+static void show_address(const struct options *options, struct server *server)
 {
 	puts(server_url(server));
 	fflush(stdout);
@@ -63,7 +63,7 @@ static void announce(const struct options *options, struct server *server)
 		complain(NULL, "serving the timeline at that address; Ctrl-C ends it");
 }
 
-static void tell(void *viewer, const struct note *note)
+static void pass_on_note(void *viewer, const struct note *note)
 {
 	report_note(note);
 	viewer_tell(viewer, note);
@@ -77,7 +77,7 @@ static sigset_t ending_signals(void)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
-	/* nohup is obeyed. */
+	/* Under nohup, SIGHUP stays ignored. */
 	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
 	return signals;
@@ -105,8 +105,8 @@ static struct error *serve_until_signal(struct session *session, struct viewer *
 	if (!error && pthread_create(&waiter, NULL, await_signal, viewer))
 		error = error_new("cannot start a thread");
 	if (!error) {
-		announce(session->options, server);
-		session->capture.on_note = tell;
+		show_address(session->options, server);
+		session->capture.on_note = pass_on_note;
 		session->capture.listener = viewer;
 		viewer_work(viewer);
 		session->capture.on_note = NULL;
@@ -125,7 +125,7 @@ static struct error *serve(struct session *session, struct cache *cache)
 	AUTO_BUFFER arguments = { 0 };
 	struct viewer viewer;
 
-	options_spell(options, GROUP_CLOCKS | GROUP_INPUT, &arguments);
+	options_to_command_line(options, GROUP_CLOCKS | GROUP_INPUT, &arguments);
 	struct view_options view = { options->analysis.spans, options->analysis.match,
 				     buffer_text(&arguments), &session->capture.plan.filter };
 	struct error *error = viewer_open(&viewer, &session->query, cache, &view)

@@ -35,25 +35,27 @@ static const char *find_file(const struct inputs_request *request)
 	return NULL;
 }
 
-static struct error *decide(struct live_inputs *live, bool *is_live)
+static struct error *decide_if_live(struct live_inputs *live, bool *is_live)
 {
 	const struct inputs_request *request = &live->request;
 	const char *file = find_file(request);
-	bool must_follow = live->live.is_local || find_live_address(request->paths, request->count);
+	bool must_follow =
+		live->settings.is_local || find_live_address(request->paths, request->count);
 
 	*is_live = must_follow;
 	if (must_follow && file)
 		return error_usage(
 			"%s is not live, and cannot be merged with what is; keep that with --save DIR, and then name both%s",
 			file,
-			live->live.is_local ? ". To trace a command, write --live -- COMMAND" : "");
-	if (!must_follow && (file || !live->live.follows_pipes))
+			live->settings.is_local ? ". To trace a command, write --live -- COMMAND"
+						: "");
+	if (!must_follow && (file || !live->settings.follows_pipes))
 		return NULL;
 	for (size_t i = 0; i < request->count; i++)
 		TRY(pipes_add(&live->pipes, request->paths[i]));
 	if (live->pipes.count)
-		TRY(pipes_probe(&live->pipes, must_follow || live->live.keep_beside, is_live));
-	if ((must_follow || live->live.keep_beside) && !*is_live)
+		TRY(pipes_probe(&live->pipes, must_follow || live->settings.keep_beside, is_live));
+	if ((must_follow || live->settings.keep_beside) && !*is_live)
 		return error_new(
 			"a pipe can be followed only if it comes from weft record -o -, perf record -o - or trace_pipe");
 	return NULL;
@@ -62,7 +64,7 @@ static struct error *decide(struct live_inputs *live, bool *is_live)
 static struct error *create_feed(struct live_inputs *live, const char *path, struct feed **feed)
 {
 	if (is_relay_url(path))
-		return relay_feed_create(path, &live->live.relay, feed);
+		return relay_feed_create(path, &live->settings.relay, feed);
 	vector_for_each(pipe, &live->pipes) {
 		if (pipe->path != path)
 			continue;
@@ -71,7 +73,7 @@ static struct error *create_feed(struct live_inputs *live, const char *path, str
 		*pipe = (struct live_pipe){ .descriptor = -1 };
 		return NULL;
 	}
-	return ssh_feed_create(path, &live->live.record, &live->request.open, feed);
+	return ssh_feed_create(path, &live->settings.record, &live->request.open, feed);
 }
 
 typedef VECTOR(struct feed *) feed_list;
@@ -80,8 +82,8 @@ static struct error *create_feeds(struct live_inputs *live, feed_list *feeds)
 {
 	struct feed *feed;
 
-	if (live->live.is_local) {
-		TRY(local_feed_create(&live->live.record, &live->request.open, &feed));
+	if (live->settings.is_local) {
+		TRY(local_feed_create(&live->settings.record, &live->request.open, &feed));
 		vector_push(feeds, feed);
 	}
 	for (size_t i = 0; i < live->request.count; i++) {
@@ -91,9 +93,9 @@ static struct error *create_feeds(struct live_inputs *live, feed_list *feeds)
 	return NULL;
 }
 
-static struct error *name_parts(struct live_inputs *live, const feed_list *feeds)
+static struct error *create_parts_folder(struct live_inputs *live, const feed_list *feeds)
 {
-	const char *beside = live->live.keep_beside;
+	const char *beside = live->settings.keep_beside;
 	size_t length = strlen(beside);
 
 	while (length > 1 && beside[length - 1] == '/')
@@ -108,7 +110,7 @@ static struct error *name_parts(struct live_inputs *live, const feed_list *feeds
 	return NULL;
 }
 
-static struct error *place(void *context, struct timeline *timeline, struct trace *trace)
+static struct error *align_new_trace(void *context, struct timeline *timeline, struct trace *trace)
 {
 	const struct live_inputs *live = context;
 	struct source *source = trace->source->live->source;
@@ -124,11 +126,11 @@ static struct error *start_feeds(struct live_inputs *live, struct inputs *inputs
 	feed_list feeds = { 0 };
 	struct error *error = create_feeds(live, &feeds);
 
-	if (!error && live->live.keep_beside)
-		error = name_parts(live, &feeds);
+	if (!error && live->settings.keep_beside)
+		error = create_parts_folder(live, &feeds);
 	error = error ?: feed_queue_create(&live->queue);
 	if (!error) {
-		interrupts_stop(live->queue, live->parts_folder);
+		interrupts_install(live->queue, live->parts_folder);
 		live->request.open.pool = inputs->pool = pool_create(1);
 	}
 	vector_for_each(feed, &feeds) {
@@ -148,8 +150,8 @@ struct error *live_inputs_open(struct live_inputs *live, struct inputs *inputs,
 	bool is_live = false;
 
 	live->request = *request;
-	live->live = *live_request;
-	TRY(decide(live, &is_live));
+	live->settings = *live_request;
+	TRY(decide_if_live(live, &is_live));
 	if (!is_live) {
 		live->request.open.pipes = live->pipes.items;
 		live->request.open.pipe_count = live->pipes.count;
@@ -161,7 +163,7 @@ struct error *live_inputs_open(struct live_inputs *live, struct inputs *inputs,
 	TRY(start_feeds(live, inputs));
 	inputs->timeline = live_timeline_create(
 		live->queue, inputs->pool,
-		&(struct live_options){ live_request->max_delay, place, live });
+		&(struct live_options){ live_request->max_delay, align_new_trace, live });
 	inputs->timeline->live->tell = live_request->tell;
 	inputs->timeline->live->listener = live_request->listener;
 	TRY(live_await_start(inputs->timeline->live));
@@ -181,7 +183,7 @@ void live_inputs_finish(struct live_inputs *live, struct inputs *inputs)
 	parts_list(live, inputs->timeline->live);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
 	return remove(path);
 }

@@ -13,17 +13,17 @@ static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGPIPE };
 static struct {
 	struct feed_queue *queue;
 	int64_t first_at;
-	char *last_words; /* Or NULL. */
+	char *exit_message; /* Or NULL. */
 	atomic_bool defers, has_deferred, has_broken_pipe;
 	struct sigaction before[ARRAY_SIZE(signals)];
 } interrupts;
 
-static void insist(int number)
+static void exit_on_second_signal(int number)
 {
 	if (interrupts.defers && !atomic_exchange(&interrupts.has_deferred, true))
 		return;
-	if (interrupts.last_words)
-		write_all(STDERR_FILENO, interrupts.last_words, strlen(interrupts.last_words));
+	if (interrupts.exit_message)
+		write_all(STDERR_FILENO, interrupts.exit_message, strlen(interrupts.exit_message));
 	signal(number, SIG_DFL);
 	raise(number);
 }
@@ -38,27 +38,27 @@ static void on_signal(int number)
 	else if (!interrupts.first_at)
 		interrupts.first_at = now;
 	else if (now - interrupts.first_at > NS_PER_SECOND) /* timeout(1), for one, sends two. */
-		insist(number);
+		exit_on_second_signal(number);
 	feed_queue_stop(interrupts.queue);
 	errno = saved_errno;
 }
 
 static bool is_handled(int number, const struct sigaction *before)
 {
-	/* The Ctrl-C that ends the watch also ends the tee that reads it. */
+	/* Ctrl-C also ends a tee that reads our output, and the parts must still be saved. */
 	if (number == SIGPIPE)
-		return interrupts.last_words;
-	/* nohup is obeyed. A script's "weft ... &" can still be told to finish. */
+		return interrupts.exit_message;
+	/* Under nohup SIGHUP stays ignored. SIGINT is handled even in a background job. */
 	return number != SIGHUP || before->sa_handler != SIG_IGN;
 }
 
-void interrupts_stop(struct feed_queue *queue, const char *parts_folder)
+void interrupts_install(struct feed_queue *queue, const char *parts_folder)
 {
 	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
 
 	interrupts.queue = queue;
 	if (parts_folder)
-		interrupts.last_words =
+		interrupts.exit_message =
 			xasprintf("weft: what was watched stays in %s\n", parts_folder);
 	sigfillset(&action.sa_mask);
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
@@ -85,7 +85,7 @@ bool interrupts_restore(void)
 		sigaction(signals[i], &interrupts.before[i], NULL);
 	bool has_broken_pipe = interrupts.has_broken_pipe;
 
-	free(interrupts.last_words);
+	free(interrupts.exit_message);
 	memset(&interrupts, 0, sizeof(interrupts));
 	return has_broken_pipe;
 }

@@ -5,11 +5,13 @@
 #include "event/feed_queue.h"
 
 /*
- * A second one, a second or more later, ends the process. If there is a @parts_folder, it is named
- * then, and SIGPIPE too only ends the feeds.
+ * A second signal, at least a second after the first, ends the process. If there is a
+ * @parts_folder, a message then names it, and SIGPIPE also just ends the feeds.
  */
-void interrupts_stop(struct feed_queue *queue, const char *parts_folder);
-/* From now on the second one only makes this check fail, so that work can be cleared away. */
+void interrupts_install(struct feed_queue *queue, const char *parts_folder);
+/*
+ * From now on a second signal only makes the returned check fail, so that the caller can clean up.
+ */
 struct interruption interrupts_defer(void);
-/* Returns whether there was a SIGPIPE. */
+/* Restores the earlier handlers, and returns whether there was a SIGPIPE. */
 bool interrupts_restore(void);

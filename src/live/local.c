@@ -1,5 +1,4 @@
-/* --live: the recorder in a child process. It blocks signals and forks, so a thread would not do.
- */
+/* --live runs the recorder in a child process, since it blocks signals and forks. */
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -13,7 +12,7 @@ static _Noreturn void run_recorder(struct producer *producer, struct record_opti
 	char go;
 
 	producer_close_ends(producer->ours);
-	/* A recorder that has stopped reading its lifeline ends with us all the same. */
+	/* The recorder must end with its parent even if it no longer reads the lifeline pipe. */
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	if (read(producer->theirs[PRODUCER_LIFELINE], &go, 1) != 1)
 		_exit(0);

@@ -18,7 +18,7 @@ static void add_parts(struct live_inputs *live, const struct feed_link *link)
 		add_part(live, part->path, part->name);
 }
 
-static bool names_any(const char *setting, const string_list *paths)
+static bool applies_to_any(const char *setting, const string_list *paths)
 {
 	const char *equals = strrchr(setting, '=');
 
@@ -33,8 +33,8 @@ static bool names_any(const char *setting, const string_list *paths)
 }
 
 /* A setting for a source that kept nothing must not stop the others from being read back. */
-static void sift_settings(struct live_inputs *live, struct live *merge, const char *option,
-			  string_list *settings)
+static void drop_settings_without_part(struct live_inputs *live, struct live *merge,
+				       const char *option, string_list *settings)
 {
 	string_list kept = { .items = arena_new(&live->arena, const char *, settings->count) };
 	AUTO_FREE string_list seen = { 0 };
@@ -42,9 +42,9 @@ static void sift_settings(struct live_inputs *live, struct live *merge, const ch
 	vector_for_each(source, &live->queue->sources)
 		vector_push(&seen, (*source)->source->path);
 	vector_for_each(setting, settings) {
-		if (names_any(*setting, &live->names))
+		if (applies_to_any(*setting, &live->names))
 			kept.items[kept.count++] = *setting;
-		else if (seen.count && !names_any(*setting, &seen))
+		else if (seen.count && !applies_to_any(*setting, &seen))
 			live_note(merge, NOTE_WARNING, "%s %s: no such source came", option,
 				  *setting);
 	}
@@ -58,7 +58,7 @@ static const char *find_offset(const struct live_inputs *live, size_t part)
 	const char *found = NULL;
 
 	vector_for_each(setting, &live->request.align.offsets)
-		if (strchr(*setting, '=') && names_any(*setting, &name))
+		if (strchr(*setting, '=') && applies_to_any(*setting, &name))
 			found = *setting;
 	return found;
 }
@@ -78,8 +78,11 @@ static void put_first(string_list *list, size_t index)
 	list->items[0] = item;
 }
 
-/* Any live source may be moved, but the first of several recordings may not. */
-static void choose_first(struct live_inputs *live)
+/*
+ * --offset may name any live source, but not the first of several recordings. So a part without an
+ * offset goes first; if all have one, the offsets are made relative to the first.
+ */
+static void put_reference_first(struct live_inputs *live)
 {
 	string_list offsets = { .items = arena_new(&live->arena, const char *, live->parts.count) };
 
@@ -103,8 +106,8 @@ void parts_list(struct live_inputs *live, struct live *merge)
 	vector_for_each(link, &live->queue->links)
 		if ((*link)->feed->save_path && link_has_source(*link))
 			add_parts(live, *link);
-	sift_settings(live, merge, "--hz", &live->request.align.rates);
-	sift_settings(live, merge, "--offset", &live->request.align.offsets);
-	sift_settings(live, merge, "--machine-of", &live->request.align.machines);
-	choose_first(live);
+	drop_settings_without_part(live, merge, "--hz", &live->request.align.rates);
+	drop_settings_without_part(live, merge, "--offset", &live->request.align.offsets);
+	drop_settings_without_part(live, merge, "--machine-of", &live->request.align.machines);
+	put_reference_first(live);
 }

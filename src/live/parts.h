@@ -1,4 +1,4 @@
-/* What the feeds have kept, and the options with which it is read back as it was watched. */
+/* Parts are the traces that the feeds saved. They are read back with the same clock options. */
 #pragma once
 
 #include "live/inputs.h"

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/spool.h"
 
-/* In all, since the first byte. A decompressor at work seldom keeps its reader waiting so long. */
+/* The total wait since the first byte. A decompressor seldom keeps its reader waiting so long. */
 #define LIVE_AFTER_WAITING (500 * NS_PER_MS)
 
 enum {
@@ -26,24 +26,24 @@ struct error *pipes_add(pipe_list *pipes, const char *path)
 	return file_create_temporary(path, &pipe->begun);
 }
 
-enum kind {
-	KIND_UNKNOWN,
-	KIND_FOLLOWED,
-	KIND_OTHER,
+enum pipe_kind {
+	PIPE_EMPTY,
+	PIPE_FOLLOWABLE,
+	PIPE_OTHER,
 };
 
-static enum kind kind_of(const struct live_pipe *pipe)
+static enum pipe_kind kind_of(const struct live_pipe *pipe)
 {
 	AUTO_FREE uint8_t *head = xmalloc(INPUT_HEAD_SIZE);
 	size_t size = file_read(pipe->begun, 0, head, INPUT_HEAD_SIZE);
 
-	return !size ? KIND_UNKNOWN : pipe_can_be_followed(head, size) ? KIND_FOLLOWED : KIND_OTHER;
+	return !size ? PIPE_EMPTY : pipe_can_be_followed(head, size) ? PIPE_FOLLOWABLE : PIPE_OTHER;
 }
 
 static bool can_be_followed(const pipe_list *pipes)
 {
 	vector_for_each(pipe, pipes)
-		if (kind_of(pipe) == KIND_OTHER)
+		if (kind_of(pipe) == PIPE_OTHER)
 			return false;
 	return true;
 }

@@ -15,10 +15,10 @@ enum {
 	STATUS_OF_USAGE = 2,
 };
 
-/* A line is held for this long, since it may be the cause of a failure. */
+/* The last line is held for this long, since it becomes the error if the child then fails. */
 #define HOLD_TIME (300 * NS_PER_MS)
 /* For the child to end when asked, and again after SIGTERM. Closing tracepoints is slow. */
-#define PATIENCE (3 * NS_PER_SECOND)
+#define EXIT_TIMEOUT (3 * NS_PER_SECOND)
 
 #define OWN_PREFIX "weft: "
 #define WARNING_PREFIX "warning: "
@@ -64,9 +64,9 @@ static bool take_prefix(const char **text, size_t *length, const char *prefix)
 	return true;
 }
 
-/* To be freed. NULL for an empty line. */
-static char *word_line(const struct producer *producer, const char *text, size_t length,
-		       enum note_level *level)
+/* Returns the line with our prefix, for the caller to free; or NULL if it is empty. */
+static char *format_message(const struct producer *producer, const char *text, size_t length,
+			    enum note_level *level)
 {
 	while (length && (text[length - 1] == '\n' || text[length - 1] == '\r'))
 		length--;
@@ -74,60 +74,61 @@ static char *word_line(const struct producer *producer, const char *text, size_t
 				 take_prefix(&text, &length, WARNING_PREFIX)
 			 ? NOTE_WARNING
 			 : NOTE_INFO;
-	return length ? xasprintf("%s%s%.*s", producer->speaker ?: "",
-				  producer->speaker ? ": " : "", (int)length, text)
+	return length ? xasprintf("%s%s%.*s", producer->message_prefix ?: "",
+				  producer->message_prefix ? ": " : "", (int)length, text)
 		      : NULL;
 }
 
-static void pass_on(struct producer *producer, bool keeps_last)
+static void forward_messages(struct producer *producer, bool keeps_last)
 {
-	struct buffer *said = &producer->said;
+	struct buffer *messages = &producer->messages;
 	size_t done = 0;
 
-	while (done < said->size) {
-		size_t length = min(said->size - done, (size_t)LONGEST_LINE);
-		const char *text = said->data + done, *end = memchr(text, '\n', length);
+	while (done < messages->size) {
+		size_t length = min(messages->size - done, (size_t)LONGEST_LINE);
+		const char *text = messages->data + done, *end = memchr(text, '\n', length);
 		enum note_level level;
 
 		length = end ? (size_t)(end + 1 - text) : length;
-		if (keeps_last && done + length == said->size)
+		if (keeps_last && done + length == messages->size)
 			break;
-		AUTO_FREE char *line = word_line(producer, text, length, &level);
+		AUTO_FREE char *line = format_message(producer, text, length, &level);
 
 		if (line)
 			feed_note(&producer->feed, level, "%s", line);
 		done += length;
 	}
 	if (done)
-		memmove(said->data, said->data + done, said->size -= done);
+		memmove(messages->data, messages->data + done, messages->size -= done);
 }
 
-static void listen_to(struct producer *producer)
+static void read_messages(struct producer *producer)
 {
-	struct buffer *said = &producer->said;
-	ssize_t size = read(producer->ours[PRODUCER_MESSAGES], buffer_reserve(said, MESSAGES_SIZE),
-			    MESSAGES_SIZE);
+	struct buffer *messages = &producer->messages;
+	ssize_t size = read(producer->ours[PRODUCER_MESSAGES],
+			    buffer_reserve(messages, MESSAGES_SIZE), MESSAGES_SIZE);
 
 	if (size <= 0)
 		return;
-	said->size += size;
-	producer->said_at = clock_now(CLOCK_MONOTONIC);
-	pass_on(producer, true);
+	messages->size += size;
+	producer->last_message_at = clock_now(CLOCK_MONOTONIC);
+	forward_messages(producer, true);
 }
 
-static void tend(struct feed *feed, bool is_stopping)
+static void check_child(struct feed *feed, bool is_stopping)
 {
 	struct producer *producer = container_of(feed, struct producer, feed);
 
 	if (is_stopping)
 		close_end(&producer->ours[PRODUCER_LIFELINE]);
-	listen_to(producer);
-	pass_on(producer, clock_now(CLOCK_MONOTONIC) - producer->said_at < HOLD_TIME);
+	read_messages(producer);
+	forward_messages(producer,
+			 clock_now(CLOCK_MONOTONIC) - producer->last_message_at < HOLD_TIME);
 }
 
-static bool wait_for_end(struct producer *producer, int64_t patience)
+static bool wait_for_end(struct producer *producer, int64_t timeout)
 {
-	int64_t deadline = clock_now(CLOCK_MONOTONIC) + patience;
+	int64_t deadline = clock_now(CLOCK_MONOTONIC) + timeout;
 	int status = 0;
 
 	while (!waitpid(producer->child, &status, WNOHANG)) {
@@ -140,15 +141,15 @@ static bool wait_for_end(struct producer *producer, int64_t patience)
 	return true;
 }
 
-/* Returns whether it went of its own accord. */
-static bool end_child(struct producer *producer, int64_t patience)
+/* Returns whether the child ended without a signal from us. */
+static bool end_child(struct producer *producer, int64_t timeout)
 {
 	close_end(&producer->ours[PRODUCER_LIFELINE]);
 	close_end(&producer->ours[PRODUCER_EVENTS]);
-	if (producer->child <= 0 || wait_for_end(producer, patience))
+	if (producer->child <= 0 || wait_for_end(producer, timeout))
 		return true;
 	kill(producer->child, SIGTERM);
-	if (!wait_for_end(producer, PATIENCE)) {
+	if (!wait_for_end(producer, EXIT_TIMEOUT)) {
 		kill(producer->child, SIGKILL);
 		waitpid(producer->child, NULL, 0);
 	}
@@ -156,13 +157,13 @@ static bool end_child(struct producer *producer, int64_t patience)
 	return false;
 }
 
-static struct error *last_words(struct producer *producer)
+static struct error *error_of_child(struct producer *producer)
 {
 	enum note_level level;
 	AUTO_FREE char *line =
-		word_line(producer, producer->said.data, producer->said.size, &level);
+		format_message(producer, producer->messages.data, producer->messages.size, &level);
 
-	producer->said.size = 0;
+	producer->messages.size = 0;
 	if (!line)
 		return error_new("%s: the recorder ended with status %d", producer->feed.path,
 				 producer->status);
@@ -177,28 +178,30 @@ struct error *producer_follow(struct producer *producer)
 				  producer->open };
 
 	producer_close_ends(producer->theirs);
-	struct error *error = pipe_follow(feed, &pipe, tend);
+	struct error *error = pipe_follow(feed, &pipe, check_child);
 	struct pollfd events = { pipe.descriptor };
-	/* If it has not hung up, then we do, and that is no failure of its own. */
-	bool has_hung_up = poll(&events, 1, error ? 0 : PATIENCE / NS_PER_MS / 10) > 0;
+	/*
+	 * If the child's pipe is still open, we close it, and its exit status then means nothing.
+	 */
+	bool has_hung_up = poll(&events, 1, error ? 0 : EXIT_TIMEOUT / NS_PER_MS / 10) > 0;
 	bool was_stopped = producer->ours[PRODUCER_LIFELINE] < 0;
-	bool has_failed = end_child(producer, has_hung_up || !error ? PATIENCE : 0) &&
+	bool has_failed = end_child(producer, has_hung_up || !error ? EXIT_TIMEOUT : 0) &&
 			  producer->status && !was_stopped && (has_hung_up || !error);
 
-	listen_to(producer);
+	read_messages(producer);
 	if (!has_failed) {
-		/* The last line of one that we cut off only says so. */
-		pass_on(producer, producer->status);
+		/* If we cut the child off, its last line only says so, and is dropped. */
+		forward_messages(producer, producer->status);
 		return error;
 	}
 	error_free(error);
-	return last_words(producer);
+	return error_of_child(producer);
 }
 
 void producer_free(struct producer *producer)
 {
 	producer_close_ends(producer->theirs);
-	end_child(producer, PATIENCE);
+	end_child(producer, EXIT_TIMEOUT);
 	producer_close_ends(producer->ours);
-	buffer_free(&producer->said);
+	buffer_free(&producer->messages);
 }

@@ -72,7 +72,7 @@ static struct error *add_destination(struct ssh_feed *ssh, const char *url)
 	if (port)
 		add_pair(&ssh->words, "-p", port);
 	add_pair(&ssh->words, "--", host);
-	ssh->producer.speaker = host;
+	ssh->producer.message_prefix = host;
 	return NULL;
 }
 
@@ -81,7 +81,7 @@ static void add_quoted(struct buffer *line, const char *prefix, const char *word
 {
 	buffer_printf(line, " '%s", prefix);
 	for (; *word; word++) {
-		/* Within quotes, fish still gives a backslash a binding, and csh a "!". */
+		/* Even within single quotes, fish interprets a backslash, and csh a "!". */
 		if (strchr("'\\!", *word))
 			buffer_printf(line, "'\\%c'", *word);
 		else
@@ -96,7 +96,7 @@ static void add_list(struct buffer *line, const char *prefix, const string_list 
 		add_quoted(line, prefix, *word);
 }
 
-static void spell_recorder(struct buffer *line, const struct record_options *options)
+static void add_record_command(struct buffer *line, const struct record_options *options)
 {
 	AUTO_FREE char *program = xstrdup(getenv("WEFT_REMOTE") ?: "weft");
 	char *rest;
@@ -198,7 +198,7 @@ struct error *ssh_feed_create(const char *url, const struct record_options *opti
 		destroy(&ssh->producer.feed);
 		return error;
 	}
-	spell_recorder(&line, options);
+	add_record_command(&line, options);
 	add_pair(&ssh->words, arena_strdup(&ssh->arena, buffer_text(&line)), NULL);
 	*feed = &ssh->producer.feed;
 	return NULL;

@@ -29,6 +29,12 @@ static inline bool machine_has_tids(const struct machine *machine)
 	return !machine->is_xen;
 }
 
+/* "Xen" if the machine is a bare hypervisor, and otherwise NULL. */
+static inline const char *machine_hypervisor(const struct machine *machine)
+{
+	return machine->is_xen ? "Xen" : NULL;
+}
+
 /* For the VMs of a host, or for the one that a guest is. NULL if a VM is a plain number. */
 static inline const char *machine_vm_prefix(const struct machine *machine)
 {

@@ -8,12 +8,12 @@
 
 struct inputs_request {
 	const char *const *paths;
-	const char *const *names; /* By which their sources are to be known; or NULL. */
+	const char *const *names; /* A name for the sources of each path; or NULL. */
 	size_t count;
-	source_list *injected; /* Or NULL. They are moved from here, to follow the paths'. */
+	source_list *injected; /* Sources to take over and add last; or NULL. */
 	uint64_t threads;      /* 0 chooses by the number of CPUs. */
 	string_list symbol_paths;
-	struct open_options open; /* Less the pools and the symbol paths. */
+	struct open_options open; /* Its pools and symbol paths are filled in later. */
 	const char *map;
 	struct align_options align;
 	struct progress *progress; /* Or NULL. */
@@ -32,7 +32,7 @@ struct inputs {
 MUST_CHECK struct error *inputs_open(struct inputs *inputs, const struct inputs_request *request);
 void inputs_close(struct inputs *inputs);
 
-/* Checks the request's symbol paths, and gives them to @open by way of @list. */
+/* Checks the request's symbol paths, copies them to @list, and points @open at that. */
 MUST_CHECK struct error *list_symbol_paths(const struct inputs_request *request, string_list *list,
 					   struct open_options *open);
 

@@ -1,13 +1,13 @@
 /*
  * Locators: 64 bits that find an event again, in any format and with no index.
  *
- * The timeline's span is cut into equal buckets, as many as the bits allow. From the top down, a
+ * The timeline's range is cut into equal buckets, as many as the bits allow. From the top down, a
  * locator holds the event's stream, its bucket, and its rank among that stream's events in the
- * bucket. So whoever reads a stream from the start of a bucket can number what follows, and a
- * reader's own seek by time finds it again. A late event is in the bucket of the one before it, so
- * locators rise along a stream.
+ * bucket. Reading a stream from the start of a bucket therefore gives the same numbers again. An
+ * event whose time steps back stays in the bucket of the one before it, so locators rise along a
+ * stream.
  *
- * Only events and gaps are numbered, and all of those must be read.
+ * Only events and gaps are numbered, and none of those may be skipped.
  */
 #pragma once
 
@@ -19,10 +19,10 @@ struct locator_scheme {
 	struct time_range range;
 	unsigned bucket_shift; /* A bucket is 1 << @bucket_shift nanoseconds. */
 	unsigned stream_shift;
-	uint64_t last_bucket; /* It and bucket 0 reach past the span, where gaps may lie. */
+	uint64_t last_bucket; /* It and bucket 0 are open-ended, since gaps may lie outside. */
 };
 
-/* One stream's. */
+/* The next locator of one stream. */
 struct numbering {
 	int64_t bucket_end; /* Inclusive. */
 	uint64_t next;

@@ -1,1 +1,1 @@
-sources += files('answer.c', 'inputs.c', 'locator.c', 'output.c', 'query.c', 'thinning.c')
+sources += files('finish.c', 'inputs.c', 'locator.c', 'output.c', 'query.c', 'omissions.c')

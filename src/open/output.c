@@ -4,7 +4,7 @@
 #include "export/ctf/writer.h"
 #include "export/lttng/lttng.h"
 #include "export/perfetto/perfetto.h"
-#include "open/thinning.h"
+#include "open/omissions.h"
 #include "sql/sql.h"
 
 static struct error *check_interruption(const struct output *output)
@@ -13,7 +13,7 @@ static struct error *check_interruption(const struct output *output)
 }
 
 static struct error *feed_ctf(const struct output *output, struct query *query,
-			      struct ctf_writer *writer, struct thinning *thinning)
+			      struct ctf_writer *writer, struct omissions *omissions)
 {
 	/* The switches that tell an event's thread may be left out, so then each event keeps it. */
 	bool is_partial =
@@ -23,8 +23,8 @@ static struct error *feed_ctf(const struct output *output, struct query *query,
 						       .gives_internal = true,
 						       .gives_gaps = true,
 						       .gives_threads = is_partial,
-						       .judged = thinning ? thinning_note : NULL,
-						       .context = thinning });
+						       .judged = omissions ? omissions_note : NULL,
+						       .context = omissions });
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
 	struct error *error = NULL;
 
@@ -46,14 +46,14 @@ static struct error *fill_ctf(const struct output *output, struct query *query, 
 	for (size_t slot = 0; slot < timeline->slots.count; slot++)
 		kept[slot] = filter_may_accept(query->filter, timeline->slots.items[slot].class);
 	ctf_writer_stop_at(writer, query->window.end);
-	struct thinning *thinning =
-		filter_thins_classes(query->filter) ? thinning_create(query) : NULL;
-	struct error *error = feed_ctf(output, query, writer, thinning);
+	struct omissions *omissions =
+		filter_thins_classes(query->filter) ? omissions_create(query) : NULL;
+	struct error *error = feed_ctf(output, query, writer, omissions);
 
-	if (!error && thinning)
-		thinning_mark_sources(thinning);
+	if (!error && omissions)
+		omissions_mark_sources(omissions);
 	error = error ?: ctf_writer_finish(writer, kept);
-	thinning_destroy(thinning);
+	omissions_destroy(omissions);
 	ctf_writer_destroy(writer);
 	return error;
 }

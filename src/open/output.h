@@ -26,7 +26,7 @@ bool is_output_format(const char *name);
  * the output will be no more readable than they are.
  */
 MUST_CHECK struct error *output_check(struct output *output, const string_list *inputs);
-/* After that check. If it fails, nothing is left behind. */
+/* Call output_check() first. If this fails, nothing is left behind. */
 MUST_CHECK struct error *output_write(struct output *output, struct query *query,
 				      struct interruption interruption);
 void output_free(struct output *output);

@@ -21,13 +21,13 @@ enum {
 #define WORK_NS (200 * NS_PER_MS)
 
 /* A position between events: just before the one with this time and rank. */
-struct mark {
+struct event_position {
 	int64_t time; /* From the origin. */
 	int64_t rank;
 };
 
-struct listed {
-	struct mark mark;
+struct listed_event {
+	struct event_position position;
 	const struct machine *machine;
 	thread_id thread;
 	int32_t cpu;
@@ -36,35 +36,35 @@ struct listed {
 
 struct event_listing {
 	struct viewer *viewer;
-	struct request_query *request_query;
-	struct mark from;
+	struct route_query *route_query;
+	struct event_position from;
 	int direction; /* 1 or -1. */
 	size_t count;
 	const char *search;
 	struct track only; /* Its id is 0 for any. */
-	VECTOR(struct listed) rows;
-	struct mark last; /* Of the last event that was chosen. */
+	VECTOR(struct listed_event) rows;
+	struct event_position last; /* Of the last event that was chosen. */
 	struct buffer scratch;
 };
 
-static int compare_marks(struct mark a, struct mark b)
+static int compare_positions(struct event_position a, struct event_position b)
 {
 	return three_way(a.time, b.time) ?: three_way(a.rank, b.rank);
 }
 
-static int by_mark(const void *left, const void *right)
+static int by_position(const void *left, const void *right)
 {
-	return compare_marks(((const struct listed *)left)->mark,
-			     ((const struct listed *)right)->mark);
+	return compare_positions(((const struct listed_event *)left)->position,
+				 ((const struct listed_event *)right)->position);
 }
 
 /* Sorts the rows, and keeps those that are nearest to the start. */
 static void trim(struct event_listing *listing)
 {
 	size_t excess = listing->rows.count - min(listing->rows.count, listing->count);
-	struct listed *rows = listing->rows.items;
+	struct listed_event *rows = listing->rows.items;
 
-	vector_sort(&listing->rows, by_mark);
+	vector_sort(&listing->rows, by_position);
 	listing->rows.count -= excess;
 	for (size_t i = 0; i < excess; i++)
 		buffer_free(&rows[listing->direction > 0 ? listing->count + i : i].members);
@@ -82,9 +82,9 @@ static bool is_of_track(const struct track *track, const struct machine *machine
 	return make_thread_id(machine, event->tid, event->vm, event->vcpu) == track->thread.id;
 }
 
-static void offer(struct event_listing *listing, const struct event *event)
+static void add_if_wanted(struct event_listing *listing, const struct event *event)
 {
-	const struct timeline *timeline = listing->request_query->query.timeline;
+	const struct timeline *timeline = listing->route_query->query.timeline;
 	const struct machine *machine = event_trace(timeline, event)->machine;
 	int64_t time = since_origin(listing->viewer->origin, event->time);
 
@@ -92,12 +92,13 @@ static void offer(struct event_listing *listing, const struct event *event)
 	    (listing->search && !event_holds_text(event, listing->search, &listing->scratch)))
 		return;
 	listing->last =
-		(struct mark){ time, time == listing->last.time ? listing->last.rank + 1 : 0 };
-	if ((compare_marks(listing->last, listing->from) >= 0) != (listing->direction > 0))
+		(struct event_position){ time,
+					 time == listing->last.time ? listing->last.rank + 1 : 0 };
+	if ((compare_positions(listing->last, listing->from) >= 0) != (listing->direction > 0))
 		return;
-	struct listed *row = vector_add(&listing->rows);
+	struct listed_event *row = vector_add(&listing->rows);
 
-	row->mark = listing->last;
+	row->position = listing->last;
 	row->machine = machine;
 	row->thread = make_thread_id(machine, event->tid, event->vm, event->vcpu);
 	row->cpu = event->cpu;
@@ -111,21 +112,21 @@ static bool has_enough(const struct event_listing *listing)
 	return listing->rows.count >= listing->count;
 }
 
-static bool offer_recent(void *context, const struct event *event)
+static bool add_recent_if_wanted(void *context, const struct event *event)
 {
 	struct event_listing *listing = context;
-	const struct query *query = &listing->request_query->query;
+	const struct query *query = &listing->route_query->query;
 	struct subject subject = event_subject(event_trace(query->timeline, event), event, NULL);
 
 	if (!query->filter ||
 	    filter_accepts(query->filter, filter_mark(query->filter, event), &subject))
-		offer(listing, event);
+		add_if_wanted(listing, event);
 	return listing->direction < 0 || !has_enough(listing);
 }
 
-static void read_pass(struct event_listing *listing)
+static void read_recording(struct event_listing *listing)
 {
-	struct query *query = &listing->request_query->query;
+	struct query *query = &listing->route_query->query;
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
 	struct run *run = run_open(query, &(struct run_request){ .gives_events = true,
 								 .gives_gaps = true,
@@ -136,7 +137,7 @@ static void read_pass(struct event_listing *listing)
 		/* A gap comes in every window that it touches. */
 		for (size_t i = 0; i < slice->count; i++)
 			if (slice->events[i]->time >= query->window.begin)
-				offer(listing, slice->events[i]);
+				add_if_wanted(listing, slice->events[i]);
 		run_release(run, slice);
 	}
 	run_close(run);
@@ -145,7 +146,7 @@ static void read_pass(struct event_listing *listing)
 static void read_window(struct event_listing *listing, struct time_range range)
 {
 	const struct viewer *viewer = listing->viewer;
-	struct time_range *window = &listing->request_query->query.window;
+	struct time_range *window = &listing->route_query->query.window;
 
 	*window =
 		range_intersection((struct time_range){ add_saturating(viewer->origin, range.begin),
@@ -153,12 +154,12 @@ static void read_window(struct event_listing *listing, struct time_range range)
 				   viewer->query->window);
 	listing->last.time = TIME_MIN;
 	if (viewer_is_live(viewer))
-		recent_read(&viewer->recent, *window, offer_recent, listing);
+		recent_read(&viewer->recent, *window, add_recent_if_wanted, listing);
 	else if (!range_is_empty(*window))
-		read_pass(listing);
+		read_recording(listing);
 }
 
-/* Where the index has not come yet, the trace is taken to go on as it began. */
+/* Estimates how much time holds that many events. Past the indexed part, it uses the mean rate. */
 static int64_t width_for(struct event_listing *listing, int64_t time, uint64_t events)
 {
 	HOLD_LOCK(listing->viewer);
@@ -171,7 +172,7 @@ static int64_t width_for(struct event_listing *listing, int64_t time, uint64_t e
 	return max(NS_PER_US, min(width, FARTHEST_TIME));
 }
 
-/* Returns the last time that it has read all of. */
+/* Reads until it has enough rows or has worked too long. Returns the time that it reached. */
 static int64_t read_windows(struct event_listing *listing)
 {
 	int64_t deadline = clock_now(CLOCK_MONOTONIC) + WORK_NS, last = listing->viewer->end;
@@ -192,16 +193,17 @@ static int64_t read_windows(struct event_listing *listing)
 	}
 }
 
-/* An id names an event, and "TIME:-1" the place before all those of that time. */
-static bool parse_mark(const char *text, struct mark *mark)
+/* Parses "TIME:RANK". A rank of -1 is the position before all events of that time. */
+static bool parse_position(const char *text, struct event_position *position)
 {
 	char *end;
 
-	mark->time = strtoll(text, &end, 10);
-	if (end == text || *end != ':' || mark->time < -FARTHEST_TIME || mark->time > FARTHEST_TIME)
+	position->time = strtoll(text, &end, 10);
+	if (end == text || *end != ':' || position->time < -FARTHEST_TIME ||
+	    position->time > FARTHEST_TIME)
 		return false;
-	mark->rank = strtoll(end + 1, &end, 10);
-	return !*end && mark->rank >= -1 && mark->rank < INT64_MAX;
+	position->rank = strtoll(end + 1, &end, 10);
+	return !*end && position->rank >= -1 && position->rank < INT64_MAX;
 }
 
 static struct error *parse_start(const struct request *request, struct event_listing *listing)
@@ -216,13 +218,14 @@ static struct error *parse_start(const struct request *request, struct event_lis
 	if (!after && !before)
 		return request_number(request, "time", -FARTHEST_TIME, FARTHEST_TIME,
 				      &listing->from.time);
-	if ((!before || strcmp(before, "end") != 0) && !parse_mark(after ?: before, &listing->from))
+	if ((!before || strcmp(before, "end") != 0) &&
+	    !parse_position(after ?: before, &listing->from))
 		return error_usage("that is not an event's id");
 	listing->from.rank += !!after;
 	return NULL;
 }
 
-static struct error *parse(const struct request *request, struct event_listing *listing)
+static struct error *parse_listing(const struct request *request, struct event_listing *listing)
 {
 	int64_t count = DEFAULT_COUNT, track = 0;
 
@@ -239,12 +242,12 @@ static struct error *parse(const struct request *request, struct event_listing *
 	return track && !only ? error_usage("that track has no events of its own") : NULL;
 }
 
-static void add_mark(struct buffer *out, const char *key, struct mark mark)
+static void add_position(struct buffer *out, const char *key, struct event_position position)
 {
 	char text[2 * UNIT_TEXT_SIZE];
 
-	snprintf(text, sizeof(text), "%" PRId64 ":%" PRId64, mark.time, mark.rank);
-	json_text(out, key, llabs(mark.time) >= FARTHEST_TIME ? NULL : text);
+	snprintf(text, sizeof(text), "%" PRId64 ":%" PRId64, position.time, position.rank);
+	json_text(out, key, llabs(position.time) >= FARTHEST_TIME ? NULL : text);
 }
 
 static void add_rows(struct buffer *out, const struct event_listing *listing)
@@ -256,37 +259,38 @@ static void add_rows(struct buffer *out, const struct event_listing *listing)
 	vector_for_each(row, &listing->rows) {
 		const struct track *track =
 			index_find(index, row->machine, row->thread, row->cpu,
-				   add_saturating(index->origin, row->mark.time));
+				   add_saturating(index->origin, row->position.time));
 
 		json_open(out, NULL, '{');
 		buffer_add(out, row->members.data, row->members.size);
-		add_mark(out, "id", row->mark);
-		json_integer(out, "time", row->mark.time);
+		add_position(out, "id", row->position);
+		json_integer(out, "time", row->position.time);
 		json_integer(out, "track", track ? track->id : 0);
 		json_close(out, '}');
 	}
 	json_close(out, ']');
 }
 
-static void add_ends(struct buffer *out, const struct event_listing *listing, int64_t reached)
+static void add_paging_positions(struct buffer *out, const struct event_listing *listing,
+				 int64_t reached)
 {
-	struct mark previous = listing->from, next = { previous.time, previous.rank - 1 };
+	struct event_position previous = listing->from, next = { previous.time, previous.rank - 1 };
 	int64_t end = listing->viewer->end;
 
 	if (listing->direction > 0)
-		next = has_enough(listing) ? vector_last(&listing->rows)->mark
-					   : (struct mark){ reached + 1, -1 };
+		next = has_enough(listing) ? vector_last(&listing->rows)->position
+					   : (struct event_position){ reached + 1, -1 };
 	else
-		previous =
-			has_enough(listing) ? listing->rows.items->mark : (struct mark){ reached };
-	/* More may come, and the page asks again from the last that it has. */
+		previous = has_enough(listing) ? listing->rows.items->position
+					       : (struct event_position){ reached };
+	/* More events may arrive, so the page will ask again from its last one. */
 	if (viewer_is_live(listing->viewer) && listing->viewer->indexer &&
 	    next.time > FARTHEST_TIME / 2)
-		next = listing->rows.count ? vector_last(&listing->rows)->mark
-					   : (struct mark){ min(listing->from.time, end),
-							    listing->from.rank - 1 };
-	add_mark(out, "previous", previous);
-	add_mark(out, "next", next);
+		next = listing->rows.count ? vector_last(&listing->rows)->position
+					   : (struct event_position){ min(listing->from.time, end),
+								      listing->from.rank - 1 };
+	add_position(out, "previous", previous);
+	add_position(out, "next", next);
 	reached = listing->direction > 0 ? next.time : previous.time;
 	json_integer(out, "reached", max(0, min(reached, end)));
 }
@@ -301,17 +305,17 @@ static void free_listing(struct event_listing *listing)
 
 static struct error *list_events(struct request *request)
 {
-	AUTO_REQUEST_QUERY request_query = { 0 };
-	CLEANUP(free_listing) struct event_listing listing = { request->viewer, &request_query };
+	AUTO_ROUTE_QUERY route_query = { 0 };
+	CLEANUP(free_listing) struct event_listing listing = { request->viewer, &route_query };
 
-	TRY(parse(request, &listing));
-	TRY(request_query_begin(&request_query, request->viewer, ALL_TIME,
-				request_text(request, "filter")));
+	TRY(parse_listing(request, &listing));
+	TRY(route_query_begin(&route_query, request->viewer, ALL_TIME,
+			      request_text(request, "filter")));
 	int64_t reached = read_windows(&listing);
 
 	trim(&listing);
 	add_rows(&request->answer, &listing);
-	add_ends(&request->answer, &listing, reached);
+	add_paging_positions(&request->answer, &listing, reached);
 	return NULL;
 }
 

@@ -17,7 +17,7 @@ static int rank_of(char character)
 	return character == ';' ? 1 : character ? 2 + (unsigned char)character : 0;
 }
 
-/* Stacks that share frames come together, even beside a name that begins like one of them. */
+/* Sorts ";" before every character, so that "a;b" stays beside "a" and ahead of "a2". */
 static int by_frames(const void *left, const void *right)
 {
 	const char *a = ((const struct stack *)left)->frames;
@@ -91,19 +91,17 @@ static void add_flame(struct buffer *out, const struct table *table)
 
 struct error *answer_flame(struct request *request)
 {
-	struct analysis_options options = { .interval = -1,
-					    .threshold = -1,
+	struct analysis_options options = { .interval = NOT_GIVEN,
+					    .threshold = NOT_GIVEN,
 					    .spans = request->viewer->options.spans,
 					    .match = request->viewer->options.match };
 	struct analysis_type type = folded_analysis;
-	struct analysis_run run = { &type, &options };
-	AUTO_REQUEST_QUERY request_query = { 0 };
+	AUTO_ROUTE_QUERY route_query = { 0 };
+	AUTO_RESULT *result = NULL;
 
-	TRY(request_request_query(request, &request_query));
+	TRY(request_open_query(request, &route_query));
 	type.name = "A flame graph"; /* For its errors. */
-	analyses_run(&request_query.query, &run, 1);
-	TRY(run.error);
-	add_flame(&request->answer, result_find(run.result, "rows"));
-	result_destroy(run.result);
+	TRY(analyze(&route_query.query, &type, &options, &result));
+	add_flame(&request->answer, result_find(result, "rows"));
 	return NULL;
 }

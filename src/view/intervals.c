@@ -9,40 +9,40 @@ enum {
 	ARROW_SPACING = 6,
 };
 
-struct painter {
+struct lane_writer {
 	struct interval_tree_reader reader;
 	struct index *index;
 	struct indexer *live; /* Or NULL. */
 	const struct track *track;
 	struct buffer *out;
 	struct buffer wakeups, names;
-	uint32_t *numbers; /* In the answer, of each of the index's names; 0 until it is used. */
+	uint32_t *numbers; /* By the index's name: its number in the answer, or 0. */
 	uint32_t name_count;
 	int64_t last_arrow;
 };
 
-static uint32_t number_name(struct painter *painter, uint32_t name)
+static uint32_t intern_name(struct lane_writer *writer, uint32_t name)
 {
-	if (!name || name > painter->index->names.texts.count)
+	if (!name || name > writer->index->names.texts.count)
 		return 0;
-	if (!painter->numbers[name]) {
-		painter->numbers[name] = ++painter->name_count;
-		json_text(&painter->names, NULL, index_name(painter->index, name));
+	if (!writer->numbers[name]) {
+		writer->numbers[name] = ++writer->name_count;
+		json_text(&writer->names, NULL, index_name(writer->index, name));
 	}
-	return painter->numbers[name];
+	return writer->numbers[name];
 }
 
-static void add_wakeup(struct painter *painter, const struct interval *wait)
+static void add_wakeup(struct lane_writer *writer, const struct interval *wait)
 {
-	struct buffer *out = &painter->wakeups;
+	struct buffer *out = &writer->wakeups;
 
-	if (wait->end / ARROW_SPACING - painter->last_arrow < painter->reader.pixel_ns)
+	if (wait->end / ARROW_SPACING - writer->last_arrow < writer->reader.pixel_ns)
 		return;
-	painter->last_arrow = wait->end / ARROW_SPACING;
+	writer->last_arrow = wait->end / ARROW_SPACING;
 	json_open(out, NULL, '[');
 	json_integer(out, NULL, wait->other);
 	json_integer(out, NULL, wait->begin);
-	json_integer(out, NULL, painter->track->id);
+	json_integer(out, NULL, writer->track->id);
 	json_integer(out, NULL, wait->end);
 	json_close(out, ']');
 }
@@ -55,17 +55,17 @@ static inline char *put_number(char *out, char before, int64_t value)
 
 static void add_item(struct interval_tree_reader *reader, const struct summary *summary)
 {
-	struct painter *painter = container_of(reader, struct painter, reader);
+	struct lane_writer *writer = container_of(reader, struct lane_writer, reader);
 	const struct interval *interval = &summary->longest;
 	int64_t length = summary->end - summary->begin;
 
-	json_key(painter->out, NULL);
-	char *out = buffer_reserve(painter->out, 10UL * DIGITS_ROOM);
+	json_key(writer->out, NULL);
+	char *out = buffer_reserve(writer->out, 10UL * DIGITS_ROOM);
 
 	out = put_number(out, '[', summary->begin);
 	out = put_number(out, ',', summary->end);
 	out = put_number(out, ',', interval->style);
-	out = put_number(out, ',', number_name(painter, interval->name));
+	out = put_number(out, ',', intern_name(writer, interval->name));
 	out = put_number(out, ',', interval->other);
 	if (summary->count > 1) {
 		double share = length ? (double)summary->busy_ns / (double)length : 0;
@@ -75,55 +75,57 @@ static void add_item(struct interval_tree_reader *reader, const struct summary *
 		out = put_number(out, ',', interval->begin);
 		out = put_number(out, ',', interval->end);
 	} else if (interval->style == STYLE_WAITING && interval->other) {
-		add_wakeup(painter, interval);
+		add_wakeup(writer, interval);
 	}
 	*out++ = ']';
-	buffer_commit(painter->out, out);
+	buffer_commit(writer->out, out);
 }
 
-/* Live, a thread that spins or sleeps for long would otherwise show nothing until it stops. */
-static void add_present(struct painter *painter)
+/* On a live timeline, a thread that runs or sleeps for long would otherwise show nothing yet. */
+static void add_open_interval(struct lane_writer *writer)
 {
-	struct time_range range = painter->reader.range;
+	struct time_range range = writer->reader.range;
 	struct interval interval;
 
-	if (painter->live && indexer_peek(painter->live, painter->track, &interval) &&
+	if (writer->live && indexer_peek(writer->live, writer->track, &interval) &&
 	    interval.begin <= range.end && interval.end >= range.begin)
-		add_item(&painter->reader,
+		add_item(&writer->reader,
 			 &(struct summary){ interval.begin, interval.end, 1, 0, interval });
 }
 
-static void add_lane(struct painter *painter, unsigned lane)
+static void add_lane(struct lane_writer *writer, unsigned lane)
 {
-	struct buffer *out = painter->out;
+	struct buffer *out = writer->out;
 
 	json_open(out, NULL, '{');
 	json_text(out, "kind", lane_names[min(lane, (unsigned)LANE_SPAN)]);
-	json_integer(out, "depth", lane < LANE_SPAN ? 0 : track_span_row(painter->track, lane));
+	json_integer(out, "depth", lane < LANE_SPAN ? 0 : track_span_row(writer->track, lane));
 	json_open(out, "items", '[');
-	painter->reader.of_states = lane == LANE_STATE;
-	if (track_has_lane(painter->track, lane))
-		interval_tree_read(&painter->track->lanes[lane], &painter->index->block_file,
-				   &painter->reader);
+	writer->reader.of_states = lane == LANE_STATE;
+	if (track_has_lane(writer->track, lane))
+		interval_tree_read(&writer->track->lanes[lane], &writer->index->block_file,
+				   &writer->reader);
 	if (lane == LANE_STATE)
-		add_present(painter);
+		add_open_interval(writer);
 	json_close(out, ']');
 	json_close(out, '}');
 }
 
-/* An id that no track has may be one that the indexer has yet to reach, and has no lanes. */
-static struct error *add_track(struct painter *painter, uint64_t id)
+/*
+ * An unknown id gets no lanes. It is no error, since the indexer may not have reached that track.
+ */
+static struct error *add_track(struct lane_writer *writer, uint64_t id)
 {
-	const struct track *track = painter->track = index_track(painter->index, id);
-	struct buffer *out = painter->out;
+	const struct track *track = writer->track = index_track(writer->index, id);
+	struct buffer *out = writer->out;
 
-	painter->last_arrow = -FARTHEST_TIME;
+	writer->last_arrow = -FARTHEST_TIME;
 	json_open(out, NULL, '{');
 	json_integer(out, "id", (int64_t)id);
 	json_open(out, "lanes", '[');
 	for (unsigned lane = 0; track && lane < max(track->lane_count, 1U); lane++) {
-		if (track_has_lane(track, lane) || (lane == LANE_STATE && painter->live))
-			add_lane(painter, lane);
+		if (track_has_lane(track, lane) || (lane == LANE_STATE && writer->live))
+			add_lane(writer, lane);
 		if (out->size > MAX_ANSWER_SIZE)
 			return error_usage("that is too much to draw; ask for fewer tracks");
 	}
@@ -132,9 +134,9 @@ static struct error *add_track(struct painter *painter, uint64_t id)
 	return NULL;
 }
 
-static struct error *add_tracks(struct painter *painter, const char *list)
+static struct error *add_tracks(struct lane_writer *writer, const char *list)
 {
-	json_open(painter->out, "tracks", '[');
+	json_open(writer->out, "tracks", '[');
 	for (size_t count = 0; *list; count++) {
 		char *end;
 		uint64_t id = strtoull(list, &end, 10);
@@ -143,10 +145,10 @@ static struct error *add_tracks(struct painter *painter, const char *list)
 		    count == MAX_ASKED_TRACKS)
 			return error_usage("\"tracks\" takes up to %d ids, joined by commas",
 					   MAX_ASKED_TRACKS);
-		TRY(add_track(painter, id));
+		TRY(add_track(writer, id));
 		list = end + !!*end;
 	}
-	json_close(painter->out, ']');
+	json_close(writer->out, ']');
 	return NULL;
 }
 
@@ -168,7 +170,7 @@ struct error *answer_intervals(struct request *request)
 	HOLD_LOCK(request->viewer);
 	struct index *index = request->viewer->index;
 	AUTO_FREE uint32_t *numbers = xcalloc(index->names.texts.count + 1, sizeof(*numbers));
-	struct painter painter = {
+	struct lane_writer writer = {
 		.reader = { range, (range.end - range.begin) / pixels + 1, .take = add_item },
 		.index = index,
 		.live = viewer_is_live(request->viewer) ? request->viewer->indexer : NULL,
@@ -176,13 +178,13 @@ struct error *answer_intervals(struct request *request)
 		.numbers = numbers,
 	};
 
-	json_range(painter.out, range);
-	json_text(&painter.names, NULL, "");
-	struct error *error = add_tracks(&painter, request_text(request, "tracks") ?: "");
+	json_range(writer.out, range);
+	json_text(&writer.names, NULL, "");
+	struct error *error = add_tracks(&writer, request_text(request, "tracks") ?: "");
 
-	add_list(painter.out, "wakeups", &painter.wakeups);
-	add_list(painter.out, "names", &painter.names);
-	request->is_pending = request->viewer->is_mending || viewer_can_mend(request->viewer);
+	add_list(writer.out, "wakeups", &writer.wakeups);
+	add_list(writer.out, "names", &writer.names);
+	request->is_pending = request->viewer->needs_rebuild || viewer_can_rebuild(request->viewer);
 	request->progress = request->viewer->indexer ? viewer_progress(request->viewer) : 0;
 	if (!error && !request->is_pending && index->block_file.is_damaged)
 		return error_new("the index is damaged; check the disk of the cache folder");

@@ -10,7 +10,7 @@ enum {
 	MAX_KEPT_SIZE = 16 << 20,
 };
 
-#define PATIENCE (250 * NS_PER_MS)
+#define WAIT_FOR_ANSWER (250 * NS_PER_MS)
 #define ABANDON_AFTER (2 * NS_PER_SECOND)
 
 struct route_job {
@@ -21,7 +21,7 @@ struct route_job {
 	pthread_t thread;
 	_Atomic int64_t deadline;
 	_Atomic int64_t reached; /* On the timeline. */
-	bool is_abandoned;	 /* Its own thread's, until it is done. */
+	bool is_abandoned;	 /* Only the job's thread uses it until is_done. */
 	bool is_done;
 	struct error *error;
 };
@@ -57,7 +57,7 @@ static void destroy(struct route_job *job)
 	free(job);
 }
 
-static struct route_job *take_out(struct route_jobs *jobs, size_t place)
+static struct route_job *remove_job(struct route_jobs *jobs, size_t place)
 {
 	struct route_job **items = jobs->list.items, *job = items[place];
 
@@ -65,8 +65,8 @@ static struct route_job *take_out(struct route_jobs *jobs, size_t place)
 	return job;
 }
 
-/* Returns how many are running. */
-static size_t tidy(struct route_jobs *jobs)
+/* Frees finished jobs that are abandoned or over the limits. Returns how many are running. */
+static size_t drop_old_jobs(struct route_jobs *jobs)
 {
 	size_t running = 0, kept = 0, size = 0;
 
@@ -77,7 +77,7 @@ static size_t tidy(struct route_jobs *jobs)
 			running++;
 		} else if (job->is_abandoned || ++kept > MAX_KEPT || size > MAX_KEPT_SIZE) {
 			pthread_join(job->thread, NULL);
-			destroy(take_out(jobs, i));
+			destroy(remove_job(jobs, i));
 		} else {
 			size += job->request.answer.size;
 		}
@@ -114,20 +114,20 @@ static struct route_job *start(struct route_jobs *jobs, const struct request *re
 	return NULL;
 }
 
-/* NULL if it must wait its turn. */
+/* Returns NULL if too many jobs are running already. */
 static struct route_job *find_or_start(struct route_jobs *jobs, const struct request *request,
 				       route_function *route)
 {
-	size_t running = tidy(jobs);
+	size_t running = drop_old_jobs(jobs);
 	struct route_job *job = NULL;
 
 	for (size_t i = 0; i < jobs->list.count && !job; i++)
 		if (is_same(jobs->list.items[i], request, route))
-			job = take_out(jobs, i);
+			job = remove_job(jobs, i);
 	if (!job && running < MAX_RUNNING)
 		job = start(jobs, request, route);
 	if (job) {
-		job->deadline = clock_now(CLOCK_MONOTONIC) + PATIENCE + ABANDON_AFTER;
+		job->deadline = clock_now(CLOCK_MONOTONIC) + WAIT_FOR_ANSWER + ABANDON_AFTER;
 		vector_push(&jobs->list, job);
 	}
 	return job;
@@ -152,7 +152,7 @@ static double progress_of(const struct route_job *job)
 
 struct error *jobs_answer(struct route_jobs *jobs, struct request *request, route_function *route)
 {
-	struct timespec deadline = to_timespec(clock_now(CLOCK_MONOTONIC) + PATIENCE);
+	struct timespec deadline = to_timespec(clock_now(CLOCK_MONOTONIC) + WAIT_FOR_ANSWER);
 	struct error *error = NULL;
 	struct route_job *job;
 

@@ -11,7 +11,7 @@
 struct route_jobs {
 	pthread_mutex_t lock;
 	pthread_cond_t ended;
-	VECTOR(struct route_job *) list; /* The last that was asked about comes last. */
+	VECTOR(struct route_job *) list; /* The most recently requested comes last. */
 };
 
 void jobs_init(struct route_jobs *jobs);

@@ -41,8 +41,7 @@ struct error *request_range(const struct request *request, struct time_range *ra
 	return request_number(request, "end", range->begin, FARTHEST_TIME, &range->end);
 }
 
-struct error *request_request_query(const struct request *request,
-				    struct request_query *request_query)
+struct error *request_open_query(const struct request *request, struct route_query *route_query)
 {
 	int64_t origin = request->viewer->origin;
 	struct time_range window = ALL_TIME;
@@ -55,9 +54,9 @@ struct error *request_request_query(const struct request *request,
 		window = (struct time_range){ add_saturating(origin, window.begin),
 					      add_saturating(origin, window.end) };
 	}
-	TRY(request_query_begin(request_query, request->viewer, window,
-				request_text(request, "filter")));
-	request_query->query.watch = request->watch;
+	TRY(route_query_begin(route_query, request->viewer, window,
+			      request_text(request, "filter")));
+	route_query->query.watch = request->watch;
 	return NULL;
 }
 

@@ -1,15 +1,15 @@
-/* A request, apart from how it arrived; and the routes, which viewer/src/api.ts describes. */
+/* A request without its HTTP details, and the routes. viewer/src/api.ts describes them. */
 #pragma once
 
 #include "base/json_writer.h"
-#include "view/request_query.h"
+#include "view/route_query.h"
 
 #define MAX_PIXELS 8192
 
 struct request {
 	struct viewer *viewer;
 	struct buffer parameters; /* Names and values in turn, each ending with a zero byte. */
-	struct run_watch *watch;  /* For the passes of a slow route. */
+	struct run_watch *watch;  /* Reports the progress of a slow route, and cancels it. */
 	struct buffer answer;	  /* The route adds the members of one object. */
 	bool is_pending;	  /* There is no answer yet. */
 	double progress;
@@ -22,16 +22,15 @@ MUST_CHECK struct error *request_number(const struct request *request, const cha
 					int64_t least, int64_t most, int64_t *value);
 /* "begin" and "end", which count from the origin. Both are needed. */
 MUST_CHECK struct error *request_range(const struct request *request, struct time_range *range);
-/* Over the range if there is one, with the filter and the watch. End @request_query even if it
- * fails. */
-MUST_CHECK struct error *request_request_query(const struct request *request,
-					       struct request_query *request_query);
-/* A slow route does this before it makes links, whose tracks the indexer must have come to. */
+/* Begins a query with the request's range and filter. End @route_query even if this fails. */
+MUST_CHECK struct error *request_open_query(const struct request *request,
+					    struct route_query *route_query);
+/* Waits until indexing has ended, so that every track that a link needs exists. */
 void request_await_index(const struct request *request);
 
 /* "begin" and "end". */
 void json_range(struct buffer *out, struct time_range range);
-/* The same for a span of the timeline, with the "track" of @track, which may be NULL. */
+/* The same for a range in timeline time, with the "track" of @track, which may be NULL. */
 void json_link(struct buffer *out, int64_t origin, struct time_range range,
 	       const struct track *track);
 

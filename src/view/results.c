@@ -8,7 +8,7 @@ enum {
 	MAX_NESTED_ROWS = 64,
 	SLOWEST = 50,
 	MAX_FINDINGS = 30,
-	/* For the links of one table, while others wait for the lock. */
+	/* Bounds the search for one table's links, since other requests wait for the lock. */
 	MAX_LANES_SEARCHED = 20000,
 };
 
@@ -19,10 +19,14 @@ static int32_t id_at(const struct table *table, size_t row, const char *key)
 {
 	struct cell cell = table_cell(table, row, key);
 
-	/* Xen's domains are "d1" and so on. */
-	if (cell.kind == CELL_TEXT && *cell.text == 'd')
-		return (int32_t)strtol(cell.text + 1, NULL, 10);
 	return cell.kind == CELL_INTEGER ? (int32_t)cell.integer : NO_ID;
+}
+
+static const char *text_at(const struct table *table, size_t row, const char *key)
+{
+	struct cell cell = table_cell(table, row, key);
+
+	return cell.kind == CELL_TEXT ? cell.text : NULL;
 }
 
 static const struct machine *machine_at(const struct timeline *timeline, const struct table *table,
@@ -37,22 +41,25 @@ static const struct machine *machine_at(const struct timeline *timeline, const s
 	return NULL;
 }
 
-static thread_id thread_at(const struct machine *machine, const struct table *table, size_t row)
+/* Where threads have no tids, their names are unique, and every table has those. */
+static thread_id thread_at(const struct index *index, const struct machine *machine,
+			   const struct table *table, size_t row)
 {
-	struct cell comm = table_cell(table, row, "comm");
+	const char *comm = text_at(table, row, "comm");
 
 	if (!machine)
 		return 0;
-	/* Some tables know a vCPU of Xen's only by its name, "d1v0". */
-	if (!machine_has_tids(machine) && comm.kind == CELL_TEXT && strchr(comm.text, 'v'))
-		return make_thread_id(machine, NO_ID, id_at(table, row, "comm"),
-				      (int32_t)strtol(strchr(comm.text, 'v') + 1, NULL, 10));
-	return make_thread_id(machine, id_at(table, row, "tid"), id_at(table, row, "vm"),
-			      id_at(table, row, "vcpu"));
+	if (machine_has_tids(machine))
+		return make_thread_id(machine, id_at(table, row, "tid"), NO_ID, NO_ID);
+	vector_for_each(track, &index->tracks)
+		if (comm && (*track)->machine == machine->index && !(*track)->thread.is_idle &&
+		    !strcmp(comm, index_name(index, (*track)->name)))
+			return (*track)->thread.id;
+	return 0;
 }
 
-/* Of the row's own item, or of the longest that it counts. */
-static bool span_at(const struct table *table, size_t row, struct time_range *range)
+/* The time range of the row's own item, or of the longest item that the row counts. */
+static bool range_at(const struct table *table, size_t row, struct time_range *range)
 {
 	static const char *const keys[][2] = {
 		{ "time_ns", "duration_ns" },
@@ -74,14 +81,14 @@ static bool span_at(const struct table *table, size_t row, struct time_range *ra
 	return false;
 }
 
-/* A row that is by name alone has no thread, but the index knows whose its longest item was. */
+/* A row that is grouped by name alone has no thread, so its longest item is looked up by time. */
 static const struct track *track_at(struct index *index, const struct table *table, size_t row,
 				    struct time_range range, size_t *budget)
 {
 	const struct machine *machine = machine_at(index->timeline, table, row);
 
-	return index_find(index, machine, thread_at(machine, table, row), id_at(table, row, "cpu"),
-			  range.end)
+	return index_find(index, machine, thread_at(index, machine, table, row),
+			  id_at(table, row, "cpu"), range.end)
 		       ?: index_find_interval(index, machine, range, budget);
 }
 
@@ -94,7 +101,7 @@ static void add_links(struct buffer *out, struct index *index, const struct tabl
 	for (size_t row = 0; row < count; row++) {
 		struct time_range range;
 
-		if (!span_at(table, row, &range)) {
+		if (!range_at(table, row, &range)) {
 			json_null(out, NULL);
 			continue;
 		}
@@ -221,24 +228,17 @@ struct error *answer_analysis(struct request *request)
 	const struct analysis_type *type =
 		analysis_find(request_text(request, "name") ?: "", GROUP_ROWS);
 	CLEANUP(analysis_options_free) struct analysis_options options = DEFAULT_ANALYSIS_OPTIONS;
-	AUTO_REQUEST_QUERY request_query = { 0 };
+	AUTO_ROUTE_QUERY route_query = { 0 };
 	AUTO_RESULT *result = NULL;
 
 	if (!type)
 		return error_usage("there is no such analysis");
 	TRY(read_options(request, type, &options));
-	TRY(request_request_query(request, &request_query));
-	TRY(as_failure(analyze(&request_query.query, type, &options, &result)));
-	TRY(as_failure(filter_check_subjects(request_query.query.filter)));
-	add_analysis(request, result, &request_query.query);
+	TRY(request_open_query(request, &route_query));
+	TRY(as_failure(analyze(&route_query.query, type, &options, &result)));
+	TRY(as_failure(filter_check_subjects(route_query.query.filter)));
+	add_analysis(request, result, &route_query.query);
 	return NULL;
-}
-
-static const char *text_at(const struct table *table, size_t row, const char *key)
-{
-	struct cell cell = table_cell(table, row, key);
-
-	return cell.kind == CELL_TEXT ? cell.text : NULL;
 }
 
 static void add_finding(struct buffer *out, struct index *index, const struct table *table,
@@ -247,7 +247,7 @@ static void add_finding(struct buffer *out, struct index *index, const struct ta
 	const char *kind = text_at(table, row, "kind");
 	struct time_range range = { index->origin, index->origin };
 
-	span_at(table, row, &range);
+	range_at(table, row, &range);
 	const struct track *track = track_at(index, table, row, range, budget);
 
 	json_open(out, NULL, '{');
@@ -264,13 +264,13 @@ struct error *answer_report(struct request *request)
 	struct analysis_options options = { .limit = MAX_FINDINGS,
 					    .arguments = request->viewer->options.arguments };
 	struct buffer *out = &request->answer;
-	AUTO_REQUEST_QUERY request_query = { 0 };
+	AUTO_ROUTE_QUERY route_query = { 0 };
 	AUTO_RESULT *result = NULL;
 
-	TRY(request_request_query(request, &request_query));
-	/* The page asks at once, and the timeline matters more. */
+	TRY(request_open_query(request, &route_query));
+	/* The page asks for this as it loads, and indexing the timeline should come first. */
 	request_await_index(request);
-	TRY(analyze(&request_query.query, &report_analysis, &options, &result));
+	TRY(analyze(&route_query.query, &report_analysis, &options, &result));
 	const struct table *findings = result_find(result, "findings");
 	size_t budget = MAX_LANES_SEARCHED;
 	HOLD_LOCK(request->viewer);

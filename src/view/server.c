@@ -110,8 +110,8 @@ static enum MHD_Result send_pending(struct MHD_Connection *connection, double pr
 }
 
 /*
- * Another site's page can point its own name at this address, but the browser then sends that name.
- * Any port will do, since a tunnel has its own.
+ * Stops DNS rebinding: another site can point its name at this address, but the browser then sends
+ * that name as the host. Any port is accepted, since a tunnel has its own.
  */
 static bool is_local_host(const char *host)
 {
@@ -127,8 +127,8 @@ static bool is_local_host(const char *host)
 	return false;
 }
 
-/* It takes the same time wherever they differ. */
-static bool is_secret(const char *secret, const char *text)
+/* Compares in constant time. */
+static bool matches_secret(const char *secret, const char *text)
 {
 	volatile unsigned char difference = 0;
 
@@ -154,14 +154,17 @@ static enum MHD_Result serve_route(struct server *server, struct MHD_Connection 
 
 	MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter,
 				  &request.parameters);
-	if (!is_secret(server->token, request_text(&request, "token")))
+	if (!matches_secret(server->token, request_text(&request, "token")))
 		return refuse(connection, MHD_HTTP_FORBIDDEN,
 			      error_usage("the token is missing or wrong; open the address that "
 					  "weft view printed"));
 	struct error *error = route->is_slow ? jobs_answer(&server->jobs, &request, route->answer)
 					     : request_answer(&request, route->answer);
 
-	/* A browser logs every other status as an error of the page's. */
+	/*
+	 * A failed analysis is sent as 200, since a browser logs every other status as a page
+	 * error.
+	 */
 	if (error)
 		return refuse(connection,
 			      error->kind == ERROR_USAGE ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_OK,
@@ -175,7 +178,7 @@ static enum MHD_Result redeem_ticket(struct server *server, struct MHD_Connectio
 	const char *given =
 		MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "ticket");
 
-	if (!is_secret(server->ticket, given) || !atomic_exchange(&server->has_ticket, false))
+	if (!matches_secret(server->ticket, given) || !atomic_exchange(&server->has_ticket, false))
 		return refuse(connection, MHD_HTTP_FORBIDDEN,
 			      error_usage("this address works once; open the one that weft view "
 					  "printed"));
@@ -197,7 +200,10 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
 			      error_usage("the host must be localhost or 127.0.0.1"));
 	if (strcmp(method, MHD_HTTP_METHOD_GET) != 0)
 		return refuse(connection, MHD_HTTP_BAD_REQUEST, error_usage("only GET is served"));
-	/* An answer to the first call, which is before any body, would end the connection. */
+	/*
+	 * libmicrohttpd calls first with only the headers. Answering then would close the
+	 * connection.
+	 */
 	if (!*state) {
 		*state = connection;
 		return MHD_YES;

@@ -43,7 +43,7 @@ static void add_notes(struct buffer *out, const struct viewer *viewer)
 				add_note(out, note);
 	vector_for_each(note, &timeline->notes)
 		add_note(out, note);
-	vector_for_each(note, &viewer->news)
+	vector_for_each(note, &viewer->live_notes)
 		add_note(out, note);
 	json_close(out, ']');
 }
@@ -67,7 +67,7 @@ struct error *answer_status(struct request *request)
 	json_flag(out, "live", index->timeline->is_live && viewer->indexer);
 	json_flag(out, "rereadable", !index->timeline->is_live);
 	json_flag(out, "indexing",
-		  !viewer_is_live(viewer) && (viewer->indexer || viewer->is_mending));
+		  !viewer_is_live(viewer) && (viewer->indexer || viewer->needs_rebuild));
 	json_real(out, "progress", viewer_progress(viewer));
 	json_integer(out, "indexed", index->reached);
 	json_integer(out, "events", saturate(index->events));

@@ -21,9 +21,9 @@ struct process_node {
 
 struct leaf {
 	const struct track *track;
-	const struct machine *machine; /* That it is shown under. */
+	const struct machine *machine; /* The machine that it is shown under. */
 	enum track_section section;
-	int64_t place; /* Among CPUs or vCPUs. */
+	int64_t order; /* Among CPUs or vCPUs. */
 	const struct process_node *process;
 };
 
@@ -34,7 +34,7 @@ struct tree {
 	struct arena arena;
 };
 
-static const struct process_node *join_process(struct tree *tree, const struct track *thread)
+static const struct process_node *add_to_process(struct tree *tree, const struct track *thread)
 {
 	uint64_t key = (uint64_t)thread->machine << 32 | (uint32_t)thread->thread.pid;
 	struct process_node *process = map_get(&tree->processes, key);
@@ -50,7 +50,7 @@ static const struct process_node *join_process(struct tree *tree, const struct t
 	return process;
 }
 
-static struct leaf place(struct tree *tree, const struct track *track)
+static struct leaf make_leaf(struct tree *tree, const struct track *track)
 {
 	const struct track *guest_cpu =
 		track->thread.is_vcpu ? index_guest_cpu(tree->index, track) : NULL;
@@ -65,7 +65,7 @@ static struct leaf place(struct tree *tree, const struct track *track)
 				      track->thread.vm * (1LL << 31) + track->thread.vcpu };
 	if (track->thread.pid == NO_ID)
 		return (struct leaf){ track, machine, SECTION_THREADS };
-	return (struct leaf){ track, machine, SECTION_PROCESSES, 0, join_process(tree, track) };
+	return (struct leaf){ track, machine, SECTION_PROCESSES, 0, add_to_process(tree, track) };
 }
 
 static int compare_processes(const struct process_node *a, const struct process_node *b)
@@ -73,7 +73,7 @@ static int compare_processes(const struct process_node *a, const struct process_
 	return three_way(b->run_ns, a->run_ns) ?: three_way(a->id, b->id);
 }
 
-static int by_place(const void *left, const void *right)
+static int by_tree_order(const void *left, const void *right)
 {
 	const struct leaf *a = left, *b = right;
 
@@ -81,8 +81,8 @@ static int by_place(const void *left, const void *right)
 		return three_way(a->machine->index, b->machine->index);
 	if (a->section != b->section)
 		return three_way(a->section, b->section);
-	if (a->place != b->place)
-		return three_way(a->place, b->place);
+	if (a->order != b->order)
+		return three_way(a->order, b->order);
 	if (a->process != b->process)
 		return compare_processes(a->process, b->process);
 	return three_way(b->track->run_ns, a->track->run_ns)
@@ -108,7 +108,7 @@ static const char *machine_name(const struct machine *machine)
 {
 	if (machine->name && *machine->name)
 		return machine->name;
-	return machine->is_xen ? "Xen" : "Machine";
+	return machine_hypervisor(machine) ?: "Machine";
 }
 
 static void add_machine(struct buffer *out, struct tree *tree, const struct machine *machine)
@@ -117,7 +117,7 @@ static void add_machine(struct buffer *out, struct tree *tree, const struct mach
 	if (machine->host)
 		json_text(out, "detail",
 			  arena_printf(&tree->arena, "guest of %s", machine_name(machine->host)));
-	else if (machine->is_xen)
+	else if (machine_hypervisor(machine))
 		json_text(out, "detail", "hypervisor");
 	json_close(out, '}');
 }
@@ -127,7 +127,9 @@ static const char *name_of(const struct tree *tree, const struct track *track)
 	return track->name ? index_name(tree->index, track->name) : "(unnamed)";
 }
 
-/* Its first thread may have slept throughout, and be known only from a source's list. */
+/*
+ * A process's main thread may have no events, and then only the source's list of threads names it.
+ */
 static const char *name_process(const struct tree *tree, const struct process_node *process)
 {
 	const struct track *leader = process->leader;
@@ -167,18 +169,12 @@ static void add_parent(struct buffer *out, const struct tree *tree, const struct
 
 static const char *name_vcpu(struct tree *tree, const struct leaf *leaf)
 {
-	const struct track *it = leaf->track;
-
+	/* Here it stands under the guest's CPU of that number. */
 	if (leaf->section == SECTION_CPUS)
-		return arena_printf(&tree->arena, "vCPU %d", (int)(leaf->place / 2));
-	if (leaf->machine->is_xen || it->thread.vcpu == NO_ID)
-		return name_of(tree, it);
-	if (it->thread.vm_name)
-		return arena_printf(&tree->arena, "vCPU %d of %s", it->thread.vcpu,
-				    it->thread.vm_name);
-	return it->thread.vm == NO_ID ? arena_printf(&tree->arena, "vCPU %d", it->thread.vcpu)
-				      : arena_printf(&tree->arena, "vCPU %d of VM %d",
-						     it->thread.vcpu, it->thread.vm);
+		return arena_printf(&tree->arena, "vCPU %d", (int)(leaf->order / 2));
+	AUTO_FREE char *label = thread_label(&leaf->track->thread);
+
+	return arena_strdup(&tree->arena, label);
 }
 
 static void add_lanes(struct buffer *out, const struct track *track)
@@ -231,8 +227,8 @@ struct error *answer_tracks(struct request *request)
 
 	vector_for_each(track, &tree.index->tracks)
 		if ((*track)->lane_count || (shows_present && (*track)->live_thread))
-			vector_push(&tree.leaves, place(&tree, *track));
-	vector_sort(&tree.leaves, by_place);
+			vector_push(&tree.leaves, make_leaf(&tree, *track));
+	vector_sort(&tree.leaves, by_tree_order);
 	json_integer(out, "version", tree.index->version);
 	json_open(out, "tracks", '[');
 	vector_for_each(leaf, &tree.leaves) {

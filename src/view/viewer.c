@@ -8,7 +8,7 @@
 #include "open/inputs.h"
 
 enum {
-	MAX_NEWS = 20,
+	MAX_LIVE_NOTES = 20,
 	LIVE_SHARE = 4, /* A live index may take one part in this many of the cache's room. */
 };
 
@@ -58,7 +58,7 @@ static struct error *begin_index(struct viewer *viewer)
 			    viewer->options.match, &viewer->indexer);
 }
 
-static void note_shortage(struct viewer *viewer)
+static void note_if_index_is_full(struct viewer *viewer)
 {
 	const struct block_file *block_file = &viewer->index->block_file;
 
@@ -74,33 +74,33 @@ static void note_shortage(struct viewer *viewer)
 
 static void end_index(struct viewer *viewer, bool is_whole)
 {
-	viewer->is_mending = indexer_close(viewer->indexer);
+	viewer->needs_rebuild = indexer_close(viewer->indexer);
 	viewer->indexer = NULL;
-	if (viewer->is_mending) {
+	if (viewer->needs_rebuild) {
 		cache_end_draft(viewer->cache, false);
 		return;
 	}
 	note_losses(viewer->query);
-	note_shortage(viewer);
+	note_if_index_is_full(viewer);
 	cache_end_draft(viewer->cache,
 			is_whole && viewer->cache->draft &&
 				catalog_save(viewer->index, viewer->query, viewer->cache->key));
-	/* Other threads could not use what this one has freed. */
+	/* Other threads' malloc arenas cannot reuse what this thread has freed. */
 	malloc_trim(0);
 }
 
-static void mend(struct viewer *viewer)
+static void rebuild_index(struct viewer *viewer)
 {
-	struct error *error = originals_check(&viewer->originals) ?: begin_index(viewer);
+	struct error *error = fingerprints_check(&viewer->fingerprints) ?: begin_index(viewer);
 
-	viewer->was_mended = true;
-	viewer->is_mending = !error;
+	viewer->was_rebuilt = true;
+	viewer->needs_rebuild = !error;
 	if (error)
 		timeline_note(viewer->query->timeline, NOTE_WARNING, "%s", error->message);
 	error_free(error);
 }
 
-static void follow(struct viewer *viewer, const struct slice *slice)
+static void add_live_slice(struct viewer *viewer, const struct slice *slice)
 {
 	const struct block_file *block_file = &viewer->index->block_file;
 
@@ -112,7 +112,7 @@ static void follow(struct viewer *viewer, const struct slice *slice)
 	if (block_file_size(block_file) > block_file->limit)
 		timeline_note(viewer->query->timeline, NOTE_INFO,
 			      "the index is full, so the timeline is losing its oldest part");
-	note_shortage(viewer);
+	note_if_index_is_full(viewer);
 }
 
 static void extend_index(struct viewer *viewer)
@@ -122,20 +122,20 @@ static void extend_index(struct viewer *viewer)
 	if (!slice)
 		end_index(viewer, true);
 	else if (viewer_is_live(viewer))
-		follow(viewer, slice);
+		add_live_slice(viewer, slice);
 }
 
 void viewer_work(struct viewer *viewer)
 {
 	pthread_mutex_lock(&viewer->lock);
 	while (!viewer->stops) {
-		/* A mutex alone would let this thread take it again at once, for ever. */
-		if (viewer->readers || (!viewer->indexer && !viewer->is_mending))
+		/* Yield to waiting requests, since a mutex is not fair. */
+		if (viewer->readers || (!viewer->indexer && !viewer->needs_rebuild))
 			pthread_cond_wait(&viewer->changed, &viewer->lock);
 		else if (viewer->indexer)
 			extend_index(viewer);
 		else
-			mend(viewer);
+			rebuild_index(viewer);
 	}
 	pthread_mutex_unlock(&viewer->lock);
 }
@@ -148,16 +148,17 @@ void viewer_stop(struct viewer *viewer)
 
 void viewer_tell(struct viewer *viewer, const struct note *note)
 {
-	note_list *news = &viewer->news;
+	note_list *live_notes = &viewer->live_notes;
 
 	vector_for_each(known, &viewer->query->timeline->notes)
 		if (known->message == note->message)
 			return;
-	if (news->count == MAX_NEWS) {
-		free((char *)news->items->message);
-		memmove(news->items, news->items + 1, --news->count * sizeof(*note));
+	if (live_notes->count == MAX_LIVE_NOTES) {
+		free((char *)live_notes->items->message);
+		memmove(live_notes->items, live_notes->items + 1,
+			--live_notes->count * sizeof(*note));
 	}
-	vector_push(news, (struct note){ note->level, xstrdup(note->message) });
+	vector_push(live_notes, (struct note){ note->level, xstrdup(note->message) });
 }
 
 struct error *viewer_open(struct viewer *viewer, struct query *query, struct cache *cache,
@@ -172,11 +173,11 @@ struct error *viewer_open(struct viewer *viewer, struct query *query, struct cac
 		.query = query,
 		.options = *options,
 		.cache = cache,
-		.blank = *timeline,
+		.initial_timeline = *timeline,
 		.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
-	originals_init(&viewer->originals, timeline);
+	fingerprints_init(&viewer->fingerprints, timeline);
 	if (timeline->live && !range_is_empty(range))
 		range.end = range.begin = max(range.begin, query->window.begin);
 	range = range_intersection(range, query->window);
@@ -192,11 +193,11 @@ void viewer_close(struct viewer *viewer)
 	if (viewer->indexer)
 		end_index(viewer, false);
 	index_destroy(viewer->index);
-	originals_free(&viewer->originals);
+	fingerprints_free(&viewer->fingerprints);
 	recent_free(&viewer->recent);
-	vector_for_each(note, &viewer->news)
+	vector_for_each(note, &viewer->live_notes)
 		free((char *)note->message);
-	vector_free(&viewer->news);
+	vector_free(&viewer->live_notes);
 }
 
 struct viewer *viewer_lock(struct viewer *viewer)
@@ -206,16 +207,16 @@ struct viewer *viewer_lock(struct viewer *viewer)
 	return viewer;
 }
 
-/* Only once: a disk that spoils a new index too would keep it busy for ever. */
-bool viewer_can_mend(const struct viewer *viewer)
+/* It is rebuilt only once, since a faulty disk would damage every new index too. */
+bool viewer_can_rebuild(const struct viewer *viewer)
 {
-	return viewer->index->block_file.is_damaged && !viewer->was_mended &&
+	return viewer->index->block_file.is_damaged && !viewer->was_rebuilt &&
 	       !viewer_is_live(viewer);
 }
 
 void viewer_unlock(struct viewer *viewer)
 {
-	viewer->is_mending |= viewer_can_mend(viewer);
+	viewer->needs_rebuild |= viewer_can_rebuild(viewer);
 	viewer->readers--;
 	pthread_cond_signal(&viewer->changed);
 	pthread_mutex_unlock(&viewer->lock);
@@ -224,6 +225,6 @@ void viewer_unlock(struct viewer *viewer)
 double viewer_progress(const struct viewer *viewer)
 {
 	if (!viewer->indexer)
-		return !viewer->is_mending;
+		return !viewer->needs_rebuild;
 	return min((double)viewer->index->reached / ((double)viewer->end + 1), 1.0);
 }

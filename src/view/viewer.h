@@ -1,9 +1,8 @@
 /*
  * A viewer: a timeline, and its index.
  *
- * The thread that keeps the index and the readers take turns under one lock, which also guards the
- * timeline's notes. Whoever needs a pass of its own makes a request's query, which shares nothing
- * that changes.
+ * The indexing thread and the threads that serve requests take turns under one lock, which also
+ * guards the timeline's notes. A request that reads events makes a struct route_query.
  */
 #pragma once
 
@@ -11,8 +10,8 @@
 
 #include "index/cache.h"
 #include "index/indexer.h"
-#include "view/originals.h"
-#include "view/recent.h"
+#include "view/fingerprints.h"
+#include "view/recent_events.h"
 
 struct view_options {
 	string_list spans; /* As in struct span_request. */
@@ -25,37 +24,37 @@ struct viewer {
 	struct query *query; /* The indexer's. */
 	struct view_options options;
 	struct cache *cache;
-	struct timeline blank; /* The timeline as it was before any pass, for inquiries. */
-	struct originals originals;
+	struct timeline initial_timeline; /* Before any run; route queries copy it. */
+	struct fingerprints fingerprints;
 	int64_t origin;
 	_Atomic int64_t end; /* From the origin. */
 
 	pthread_mutex_t lock; /* Recursive. */
 	pthread_cond_t changed;
-	atomic_uint readers; /* That wait for the lock, or hold it. */
+	atomic_uint readers; /* Threads that wait for the lock, or hold it. */
 	struct index *index;
 	struct indexer *indexer; /* NULL once the index is whole. */
-	bool is_mending;	 /* The index was damaged or wrong, and is being made again. */
-	bool was_mended;
+	bool needs_rebuild;	 /* The index was damaged or wrong, and is being made again. */
+	bool was_rebuilt;
 	bool stops;
 	/* Of a live timeline. */
-	struct recent recent;
-	note_list news;
+	struct recent_events recent;
+	note_list live_notes;
 };
 
 /* Opens the cached index, or starts on a new one. Close @viewer even if this fails. */
 MUST_CHECK struct error *viewer_open(struct viewer *viewer, struct query *query,
 				     struct cache *cache, const struct view_options *options);
-/* Keeps the index until viewer_stop(). It must be on the thread that opened a live timeline. */
+/* Builds the index until viewer_stop(). Call it on the thread that opened a live timeline. */
 void viewer_work(struct viewer *viewer);
 void viewer_stop(struct viewer *viewer);
-/* For the page: what a live source has said, within viewer_work(). */
+/* Keeps a live source's note for the page. Call it only from within viewer_work(). */
 void viewer_tell(struct viewer *viewer, const struct note *note);
 void viewer_close(struct viewer *viewer);
 
 struct viewer *viewer_lock(struct viewer *viewer);
 /* Whether the index has turned out to be damaged, and unlocking will have it made again. */
-bool viewer_can_mend(const struct viewer *viewer);
+bool viewer_can_rebuild(const struct viewer *viewer);
 void viewer_unlock(struct viewer *viewer);
 
 static inline void viewer_unlock_pointee(struct viewer **viewer)
@@ -70,7 +69,7 @@ static inline void viewer_unlock_pointee(struct viewer **viewer)
 
 static inline bool viewer_is_live(const struct viewer *viewer)
 {
-	return viewer->blank.live;
+	return viewer->initial_timeline.live;
 }
 
 /* Of the indexing, from 0 to 1. */

@@ -46,17 +46,17 @@ static void add_cause(struct buffer *out, const struct index *index, struct path
 }
 
 /* Segments that are drawn as one. */
-struct view_stretch {
+struct merged_segment {
 	struct time_range time;
 	int64_t longest_ns;
 	size_t cause;
 };
 
-typedef VECTOR(struct view_stretch) stretch_list;
+typedef VECTOR(struct merged_segment) merged_segment_list;
 
-static void add_stretch(stretch_list *list, struct view_stretch next, int64_t least)
+static void merge_segment(merged_segment_list *list, struct merged_segment next, int64_t least)
 {
-	struct view_stretch *last = list->count ? vector_last(list) : NULL;
+	struct merged_segment *last = list->count ? vector_last(list) : NULL;
 
 	if (!last || (last->cause != next.cause &&
 		      subtract_saturating(next.time.end, last->time.begin) > least)) {
@@ -73,7 +73,7 @@ static void add_stretch(stretch_list *list, struct view_stretch next, int64_t le
 static void add_segments(struct buffer *out, const struct ranking *ranking, int64_t origin)
 {
 	struct string_map causes = { 0 };
-	AUTO_FREE stretch_list list = { 0 };
+	AUTO_FREE merged_segment_list list = { 0 };
 	uint64_t count = 0;
 
 	vector_for_each(cause, &ranking->causes) {
@@ -81,7 +81,7 @@ static void add_segments(struct buffer *out, const struct ranking *ranking, int6
 			cause;
 		count += cause->count;
 	}
-	/* Any two that stay apart are longer than this together. */
+	/* Neighbours are merged while they are no longer than this together. */
 	int64_t least = count > MAX_SEGMENTS ? path_length(ranking->path) / (MAX_SEGMENTS / 2) : 0;
 
 	path_for_each(segment, ranking->path) {
@@ -89,12 +89,12 @@ static void add_segments(struct buffer *out, const struct ranking *ranking, int6
 			&causes, (const char *)&segment.blame, sizeof(segment.blame));
 
 		if (entry)
-			add_stretch(&list,
-				    (struct view_stretch){ { segment.begin, segment.end },
-							   segment_length(&segment),
-							   (struct path_cause *)entry->value -
-								   ranking->causes.items },
-				    least);
+			merge_segment(&list,
+				      (struct merged_segment){ { segment.begin, segment.end },
+							       segment_length(&segment),
+							       (struct path_cause *)entry->value -
+								       ranking->causes.items },
+				      least);
 	}
 	json_open(out, "segments", '[');
 	vector_for_each(it, &list) {
@@ -151,20 +151,18 @@ struct error *answer_why(struct request *request)
 {
 	struct why_options options = { .take = add_ranking, .context = request };
 	struct why_question question = { 0 };
-	AUTO_REQUEST_QUERY request_query = { 0 };
+	AUTO_ROUTE_QUERY route_query = { 0 };
 	int64_t origin = request->viewer->origin;
 	struct time_range range;
 
 	TRY(request_range(request, &range));
-	TRY(request_request_query(request, &request_query));
+	TRY(request_open_query(request, &route_query));
 	TRY(find_target(request, &question.target));
-	question.target.time = request_query.query.window;
+	question.target.time = route_query.query.window;
 	json_range(&request->answer,
 		   (struct time_range){ since_origin(origin, question.target.time.begin),
 					since_origin(origin, question.target.time.end) });
-	struct result *result = result_create();
-	struct error *error = why_explain(&request_query.query, &question, &options, result);
+	AUTO_RESULT *result = result_create();
 
-	result_destroy(result);
-	return error;
+	return why_explain(&route_query.query, &question, &options, result);
 }

@@ -39,9 +39,9 @@ struct error *partial_begin_request(struct partial *partial, const struct partia
 	spell_options(request, &spelled);
 	partial->by = &options->by;
 	return partial_begin(partial,
-			     &(struct partial_terms){ request->type->name, buffer_text(&spelled),
-						      options->field, options->interval >= 0,
-						      options->threshold >= 0 });
+			     &(struct partial_settings){ request->type->name, buffer_text(&spelled),
+							 options->field, options->interval >= 0,
+							 options->threshold >= 0 });
 }
 
 static void add_note(struct trace_record *record, struct buffer *warnings, const struct note *note)

@@ -1,6 +1,6 @@
 #include "analysis/partial/lists.h"
 
-static const char *copy_text(struct lists *lists, const char *text)
+static const char *copy_text(struct merged_lists *lists, const char *text)
 {
 	return text ? arena_strdup(&lists->arena, text) : NULL;
 }
@@ -23,7 +23,7 @@ static struct cell *copy_cells(const struct cell *cells, size_t count)
 	return copy;
 }
 
-static bool begin_alike(const struct list *a, const struct list *b)
+static bool share_first_columns(const struct merged_list *a, const struct merged_list *b)
 {
 	for (size_t i = 0; i < min(a->columns.count, b->columns.count); i++)
 		if (strcmp(a->columns.items[i].key, b->columns.items[i].key) != 0)
@@ -32,7 +32,8 @@ static bool begin_alike(const struct list *a, const struct list *b)
 }
 
 /* A later release may add columns at the end. The items of an earlier one have nulls there. */
-static struct list *widen(struct lists *lists, struct list *list, const struct list *like)
+static struct merged_list *add_new_columns(struct merged_lists *lists, struct merged_list *list,
+					   const struct merged_list *like)
 {
 	size_t count = list->columns.count;
 
@@ -57,19 +58,21 @@ static struct list *widen(struct lists *lists, struct list *list, const struct l
 	return list;
 }
 
-struct list *lists_open(struct lists *lists, const struct list *like)
+struct merged_list *lists_find_or_add(struct merged_lists *lists, const struct merged_list *like)
 {
 	vector_for_each(list, &lists->all)
 		if (!strcmp((*list)->key, like->key))
-			return begin_alike(*list, like) ? widen(lists, *list, like) : NULL;
-	struct list *list = arena_new(&lists->arena, struct list, 1);
+			return share_first_columns(*list, like)
+				       ? add_new_columns(lists, *list, like)
+				       : NULL;
+	struct merged_list *list = arena_new(&lists->arena, struct merged_list, 1);
 
-	*list = (struct list){ copy_text(lists, like->key), copy_text(lists, like->title),
-			       copy_text(lists, like->if_empty), like->is_secondary };
-	return vector_push(&lists->all, widen(lists, list, like));
+	*list = (struct merged_list){ copy_text(lists, like->key), copy_text(lists, like->title),
+				      copy_text(lists, like->if_empty), like->is_secondary };
+	return vector_push(&lists->all, add_new_columns(lists, list, like));
 }
 
-int list_column(const struct list *list, const char *key)
+int list_column(const struct merged_list *list, const char *key)
 {
 	vector_for_each(column, &list->columns)
 		if (!strcmp(column->key, key))
@@ -84,19 +87,19 @@ static int greatest_first(const void *left, const void *right)
 	return three_way(b->weight, a->weight) ?: compare_traces(a->trace, b->trace) ?: three_way(a->rank, b->rank);
 }
 
-static void shorten(struct list *list, size_t count)
+static void shorten(struct merged_list *list, size_t count)
 {
 	while (list->items.count > count)
 		free(list->items.items[--list->items.count].cells);
 }
 
-static void keep_greatest(struct list *list)
+static void keep_greatest(struct merged_list *list)
 {
 	vector_sort(&list->items, greatest_first);
 	shorten(list, MAX_LIST_ITEMS);
 }
 
-void list_add(struct list *list, const struct trace_label *trace, int64_t rank,
+void list_add(struct merged_list *list, const struct trace_label *trace, int64_t rank,
 	      const struct cell *cells)
 {
 	int column = max(list_column(list, "duration_ns"), list_column(list, "count"));
@@ -109,12 +112,13 @@ void list_add(struct list *list, const struct trace_label *trace, int64_t rank,
 		keep_greatest(list);
 }
 
-void lists_add_table(struct lists *lists, const struct trace_label *trace,
+void lists_add_table(struct merged_lists *lists, const struct trace_label *trace,
 		     const struct table *table)
 {
 	if (!table)
 		return;
-	struct list like = { table->key, table->title, table->if_empty, table->is_secondary };
+	struct merged_list like = { table->key, table->title, table->if_empty,
+				    table->is_secondary };
 	size_t places[MAX_LIST_COLUMNS];
 	struct cell cells[MAX_LIST_COLUMNS] = { 0 };
 
@@ -124,7 +128,7 @@ void lists_add_table(struct lists *lists, const struct trace_label *trace,
 		places[like.columns.count] = column - table->columns.items;
 		vector_push(&like.columns, *column);
 	}
-	struct list *list = lists_open(lists, &like);
+	struct merged_list *list = lists_find_or_add(lists, &like);
 
 	for (size_t row = 0; list && row < table->row_count; row++, list->count++) {
 		for (size_t i = 0; i < like.columns.count; i++)
@@ -134,26 +138,27 @@ void lists_add_table(struct lists *lists, const struct trace_label *trace,
 	vector_free(&like.columns);
 }
 
-static int place_of(const struct list *list)
+static int display_order(const struct merged_list *list)
 {
 	return !strcmp(list->key, "slow") ? -1 : !strcmp(list->key, "findings");
 }
 
 static int compare_lists(const void *left, const void *right)
 {
-	const struct list *a = *(struct list *const *)left, *b = *(struct list *const *)right;
+	const struct merged_list *a = *(struct merged_list *const *)left,
+				 *b = *(struct merged_list *const *)right;
 
-	return three_way(place_of(a), place_of(b)) ?: strcmp(a->key, b->key);
+	return three_way(display_order(a), display_order(b)) ?: strcmp(a->key, b->key);
 }
 
-void lists_settle(struct lists *lists)
+void lists_sort_and_trim(struct merged_lists *lists)
 {
 	vector_sort(&lists->all, compare_lists);
 	vector_for_each(list, &lists->all)
 		keep_greatest(*list);
 }
 
-void lists_free(struct lists *lists)
+void lists_free(struct merged_lists *lists)
 {
 	vector_for_each(list, &lists->all) {
 		shorten(*list, 0);

@@ -11,26 +11,28 @@ static const char *copy_text(struct partial *partial, const char *text)
 	return text ? arena_strdup(&partial->arena, text) : NULL;
 }
 
-struct error *partial_begin(struct partial *partial, const struct partial_terms *terms)
+struct error *partial_begin(struct partial *partial, const struct partial_settings *settings)
 {
-	const struct analysis_type *type = analysis_find(terms->analysis, GROUP_EACH);
+	const struct analysis_type *type = analysis_find(settings->analysis, GROUP_EACH);
 	const struct aggregator_spec *spec = type ? type->spec : NULL;
 
-	partial->terms = *terms;
-	partial->terms.analysis = copy_text(partial, terms->analysis);
-	partial->terms.options = copy_text(partial, terms->options);
-	partial->terms.field = copy_text(partial, terms->field);
+	partial->settings = *settings;
+	partial->settings.analysis = copy_text(partial, settings->analysis);
+	partial->settings.options = copy_text(partial, settings->options);
+	partial->settings.field = copy_text(partial, settings->field);
 	if (!type)
-		return error_new("this version of Weft has no analysis \"%s\"", terms->analysis);
+		return error_new("this version of Weft has no analysis \"%s\"", settings->analysis);
 	if (!spec)
-		return partial->by->count ? error_usage("%s takes no --by", terms->analysis) : NULL;
-	TRY(keys_parse(&partial->keys, terms->analysis, spec, partial->by));
+		return partial->by->count ? error_usage("%s takes no --by", settings->analysis)
+					  : NULL;
+	TRY(keys_parse(&partial->keys, settings->analysis, spec, partial->by));
 	partial->groups.grouping = (struct grouping){
 		spec,
 		partial->keys.by,
-		partial->keys.apart | (partial->keeps_traces || terms->has_periods ? BY_TRACE : 0),
-		terms->has_periods,
-		terms->has_threshold,
+		partial->keys.apart |
+			(partial->keeps_traces || settings->has_periods ? BY_TRACE : 0),
+		settings->has_periods,
+		settings->has_threshold,
 		.is_combined = true,
 	};
 	return NULL;
@@ -84,7 +86,7 @@ void partial_add_total(struct partial *partial, const char *key, int64_t value)
 			return;
 		}
 	}
-	vector_push(&partial->totals, (struct total){ copy_text(partial, key), value });
+	vector_push(&partial->totals, (struct partial_total){ copy_text(partial, key), value });
 }
 
 static int compare_records(const void *left, const void *right)
@@ -96,9 +98,9 @@ static int compare_records(const void *left, const void *right)
 	       strcmp(a->machine ?: "", b->machine ?: "") ?: strcmp(a->message ?: "", b->message ?: "");
 }
 
-void partial_settle(struct partial *partial)
+void partial_sort(struct partial *partial)
 {
 	vector_sort(&partial->traces, compare_records);
 	groups_sort(&partial->groups);
-	lists_settle(&partial->lists);
+	lists_sort_and_trim(&partial->lists);
 }

@@ -15,7 +15,7 @@
 
 enum trace_status {
 	TRACE_DONE,
-	TRACE_DAMAGED, /* All that could be read was used. Of the next ones, nothing was. */
+	TRACE_DAMAGED, /* Partly used. With any later status, nothing was used. */
 	TRACE_SKIPPED, /* A file that is no trace, and is not named like one. */
 	TRACE_FAILED,
 	TRACE_CRASHED,
@@ -31,48 +31,51 @@ struct trace_record {
 	const char *machine;  /* The first, or NULL. */
 	const char *message;  /* What is wrong, or NULL. */
 	const char *warnings; /* A line for each, or NULL. */
-	int64_t last;	      /* With label.first, the span of its events. */
+	int64_t last;	      /* The time of its last event. */
 	int64_t lost, gaps;
 	int64_t events; /* -1 unless they were counted. */
 };
 
 /* What partials must share to be merged. */
-struct partial_terms {
+struct partial_settings {
 	const char *analysis;
 	const char *options; /* Those that choose what is counted, as a shell takes them. */
 	const char *field;   /* Of hist, or NULL. */
 	bool has_periods, has_threshold;
 };
 
-struct total {
+struct partial_total {
 	const char *key;
 	int64_t value;
 };
 
 /* Starts zeroed. */
 struct partial {
-	struct partial_terms terms;
+	struct partial_settings settings;
 	struct keys keys;
 	struct groups groups; /* Without a spec if there are no rows. */
-	bool has_scale;	      /* A trace has told what only its grouping knows. */
+	bool has_scale;	      /* groups.grouping has its scale, which only a run finds out. */
 	VECTOR(struct trace_record *) traces;
 	struct map used_traces; /* By id. */
 	size_t counts[TRACE_STATUS_COUNT];
-	VECTOR(struct total) totals;
-	struct lists lists;
+	VECTOR(struct partial_total) totals;
+	struct merged_lists lists;
 	uint64_t values; /* In all histograms read. */
 	struct arena arena;
 
 	/* The caller sets these first. */
 	const string_list *by; /* If it is empty, the partials that are read must agree on one. */
-	bool keeps_traces;     /* Apart, whatever the keys. */
+	bool keeps_traces;     /* Keep each trace's rows apart, whatever the keys. */
 };
 
-/* Not needed before partial_read(), which takes the terms of the first that it reads. */
-MUST_CHECK struct error *partial_begin(struct partial *partial, const struct partial_terms *terms);
+/*
+ * partial_read() needs no call to this: it takes the settings of the first partial that it reads.
+ */
+MUST_CHECK struct error *partial_begin(struct partial *partial,
+				       const struct partial_settings *settings);
 void partial_free(struct partial *partial);
 
-/* Copies @record. Returns NULL if it has results, and is there already. */
+/* Copies @record. Returns NULL if that trace's results have been added already. */
 struct trace_record *partial_add_trace(struct partial *partial, const struct trace_record *record);
 void partial_add_failure(struct partial *partial, const char *name, const char *machine,
 			 enum trace_status status, const char *message);
@@ -87,7 +90,7 @@ struct partial_request {
 	bool adds_findings;
 };
 
-/* partial_begin() with the terms of @request, which must outlive @partial. */
+/* partial_begin() with the settings of @request, which must outlive @partial. */
 MUST_CHECK struct error *partial_begin_request(struct partial *partial,
 					       const struct partial_request *request);
 /* Runs the analysis on the query's timeline, and adds that as one trace called @name. */
@@ -101,11 +104,11 @@ static inline size_t partial_used(const struct partial *partial)
 }
 
 /* Puts everything in an order that does not depend on that of merging. */
-void partial_settle(struct partial *partial);
+void partial_sort(struct partial *partial);
 
 /*
- * Merges in all the partials of @file. One that was made otherwise is refused before any of it is
- * used; after any other failure, @partial is only fit to be freed.
+ * Merges in all the partials of @file. One with other settings is refused before any of it is used.
+ * After any other failure, @partial can only be freed.
  */
 MUST_CHECK struct error *partial_read(struct partial *partial, const struct file *file);
 MUST_CHECK struct error *partial_write(struct partial *partial, FILE *file);

@@ -1,4 +1,4 @@
-/* Stored partials, line by line, and whether they may be merged. */
+/* Reads stored partials line by line, and checks that they can be merged. */
 #include <inttypes.h>
 
 #include "analysis/partial/reader.h"
@@ -9,7 +9,8 @@ enum {
 	MAX_TOTALS = 64,
 };
 
-static struct error *check_terms(const struct partial_terms *its, const struct partial_terms *ours)
+static struct error *check_settings(const struct partial_settings *its,
+				    const struct partial_settings *ours)
 {
 	if (strcmp(its->analysis, ours->analysis) != 0)
 		return error_new("this is a partial of %s, and those before it are of %s",
@@ -22,8 +23,8 @@ static struct error *check_terms(const struct partial_terms *its, const struct p
 	return NULL;
 }
 
-/* What rows with these keys also tell apart. */
-static unsigned with_coarser(unsigned by)
+/* Adds the keys that these imply: rows by thread can also be grouped by process. */
+static unsigned with_implied_keys(unsigned by)
 {
 	by |= by & BY_THREAD ? BY_PROCESS | BY_COMM | BY_CGROUP : 0;
 	by |= by & BY_VCPU ? BY_VM : 0;
@@ -33,9 +34,9 @@ static unsigned with_coarser(unsigned by)
 static struct error *check_keys(struct partial *partial, struct keys *its, const char *apart)
 {
 	struct keys *ours = &partial->keys;
-	unsigned known = with_coarser(its->by | (!strcmp(apart, "trace")     ? BY_TRACE
-						 : !strcmp(apart, "machine") ? BY_MACHINE
-									     : 0));
+	unsigned known = with_implied_keys(its->by | (!strcmp(apart, "trace")	  ? BY_TRACE
+						      : !strcmp(apart, "machine") ? BY_MACHINE
+										  : 0));
 	bool same_fields = !strcmp(buffer_text(&ours->fields), buffer_text(&its->fields));
 	bool same_own = (ours->by ^ its->by) < BY_OWN;
 
@@ -75,13 +76,14 @@ static struct error *check_scale(struct partial_reader *reader, json_object *obj
 }
 
 /* With no --by, the first partial's is taken. */
-static struct error *begin_like(struct partial *partial, const struct partial_terms *terms,
-				const string_list *its_by)
+static struct error *begin_from_header(struct partial *partial,
+				       const struct partial_settings *settings,
+				       const string_list *its_by)
 {
 	const string_list *typed = partial->by;
 
 	partial->by = typed->count ? typed : its_by;
-	struct error *error = partial_begin(partial, terms);
+	struct error *error = partial_begin(partial, settings);
 
 	partial->by = typed;
 	return error;
@@ -95,7 +97,7 @@ static struct error *read_header(struct partial_reader *reader, json_object *lin
 	if (version != PARTIAL_VERSION)
 		return error_new("this partial is of version %" PRId64 ", and this Weft reads %d",
 				 version, PARTIAL_VERSION);
-	struct partial_terms terms = {
+	struct partial_settings settings = {
 		get_text(reader, line, "analysis") ?: "", get_text(reader, line, "options") ?: "",
 		get_text(reader, line, "field"),	  get_flag(reader, line, "periods"),
 		get_flag(reader, line, "threshold"),
@@ -105,11 +107,11 @@ static struct error *read_header(struct partial_reader *reader, json_object *lin
 	string_list by = { &words, !!words };
 	CLEANUP(keys_free) struct keys keys = { 0 };
 
-	TRY(partial->terms.analysis ? check_terms(&terms, &partial->terms)
-				    : begin_like(partial, &terms, &by));
+	TRY(partial->settings.analysis ? check_settings(&settings, &partial->settings)
+				       : begin_from_header(partial, &settings, &by));
 	if (!partial->groups.grouping.spec)
 		return NULL;
-	TRY(keys_parse(&keys, terms.analysis, partial->groups.grouping.spec, &by));
+	TRY(keys_parse(&keys, settings.analysis, partial->groups.grouping.spec, &by));
 	TRY(check_keys(partial, &keys, get_text(reader, line, "apart") ?: ""));
 	return scale ? check_scale(reader, scale) : NULL;
 }
@@ -146,10 +148,10 @@ static struct error *read_trace(struct partial_reader *reader, json_object *line
 static void read_list(struct partial_reader *reader, json_object *line)
 {
 	json_object *columns = get_member(reader, line, "columns", json_type_array);
-	struct lists *lists = &reader->partial->lists;
-	struct list like = { get_text(reader, line, "key"), get_text(reader, line, "title"),
-			     get_text(reader, line, "if_empty"),
-			     get_flag(reader, line, "secondary") };
+	struct merged_lists *lists = &reader->partial->lists;
+	struct merged_list like = { get_text(reader, line, "key"), get_text(reader, line, "title"),
+				    get_text(reader, line, "if_empty"),
+				    get_flag(reader, line, "secondary") };
 
 	expect(reader, like.key && lists->all.count < MAX_LISTS, "key");
 	expect(reader, length_of(columns) && length_of(columns) <= MAX_LIST_COLUMNS, "columns");
@@ -163,7 +165,7 @@ static void read_list(struct partial_reader *reader, json_object *line)
 		expect(reader, vector_last(&like.columns)->key, "columns");
 	}
 	reader->list_columns = like.columns.count;
-	reader->list = reader->bad_member ? NULL : lists_open(lists, &like);
+	reader->list = reader->bad_member ? NULL : lists_find_or_add(lists, &like);
 	if (expect(reader, reader->list, "columns"))
 		reader->list->count =
 			add_saturating(reader->list->count, get_count(reader, line, "count"));

@@ -67,8 +67,8 @@ static int64_t count_at(struct partial_reader *reader, json_object *array, size_
 	return get_count(reader, json_object_array_get_idx(array, index), NULL);
 }
 
-/* A count that will be added to others. */
-static uint64_t charge(struct partial_reader *reader, int64_t count, const char *key)
+/* Rejects a count if the sum of all counts read could overflow. Returns the count, or 0. */
+static uint64_t add_to_value_count(struct partial_reader *reader, int64_t count, const char *key)
 {
 	uint64_t *values = &reader->partial->values;
 
@@ -90,7 +90,7 @@ static void get_buckets(struct partial_reader *reader, json_object *object, cons
 	histogram->total = get_count(reader, object, "total");
 	for (size_t i = 0; i < length_of(buckets); i += 2) {
 		int64_t bucket = count_at(reader, buckets, i);
-		uint64_t count = charge(reader, count_at(reader, buckets, i + 1), key);
+		uint64_t count = add_to_value_count(reader, count_at(reader, buckets, i + 1), key);
 
 		if (!expect(reader,
 			    bucket >= histogram_bucket(low) && bucket <= histogram_bucket(high),
@@ -122,7 +122,7 @@ static int32_t get_id(struct partial_reader *reader, json_object *object, const 
 	return (int32_t)id;
 }
 
-static struct thread_info get_identity(struct partial_reader *reader, json_object *object)
+static struct thread_info get_thread(struct partial_reader *reader, json_object *object)
 {
 	return (struct thread_info){
 		.tid = get_id(reader, object, "tid"),
@@ -145,7 +145,7 @@ static struct group_label get_label(struct partial_reader *reader, json_object *
 		get_text(reader, line, "machine"),
 		get_count(reader, line, "machine_rank"),
 		get_integer(reader, line, "begin_ns", 0),
-		get_identity(reader, line),
+		get_thread(reader, line),
 		get_id(reader, line, "cpu"),
 		{ get_text(reader, line, "name"), get_text(reader, line, "second_name") },
 	};
@@ -165,7 +165,7 @@ static void get_measures(struct partial_reader *reader, json_object *line,
 		measures->sums[i] =
 			get_integer(reader, json_object_array_get_idx(sums, i), NULL, 0);
 	measures->slow = (struct slowness){
-		charge(reader, get_count(reader, line, "slow"), "slow"),
+		add_to_value_count(reader, get_count(reader, line, "slow"), "slow"),
 		{ get_integer(reader, line, "first_slow_date_ns", TIME_MAX),
 		  get_integer(reader, line, "last_slow_date_ns", TIME_MIN) },
 	};
@@ -183,8 +183,8 @@ static void get_bars(struct partial_reader *reader, json_object *chart, struct b
 	get_histogram(reader, chart, "below", &bars->below);
 	for (size_t i = 0; i < length_of(list); i += 2) {
 		json_object *which = json_object_array_get_idx(list, i);
-		struct bar bar = { .count = (int64_t)charge(reader, count_at(reader, list, i + 1),
-							    "bars") };
+		struct bar bar = { .count = (int64_t)add_to_value_count(
+					   reader, count_at(reader, list, i + 1), "bars") };
 
 		if (json_object_is_type(which, json_type_string))
 			bar.name = json_object_get_string(which);
@@ -217,7 +217,7 @@ void read_row(struct partial_reader *reader, json_object *line)
 			reader, json_object_array_get_idx(preemptors, i), NULL, json_type_object);
 
 		vector_push(&member.preemptors,
-			    (struct preemptor){ get_identity(reader, preemptor),
+			    (struct preemptor){ get_thread(reader, preemptor),
 						get_count(reader, preemptor, "total_ns") });
 	}
 	if (groups->grouping.spec->takes_fields) {

@@ -10,10 +10,10 @@
 
 struct partial_reader {
 	struct partial *partial;
-	const char *bad_member; /* The first of this line that is wrong; or NULL. */
-	int64_t lines;		/* Of this partial so far; 0 between two. */
-	struct list *list;	/* The last that it began. */
-	size_t list_columns;	/* How many of its columns this partial has. */
+	const char *bad_member;	  /* The first of this line that is wrong; or NULL. */
+	int64_t lines;		  /* Of this partial so far; 0 between two. */
+	struct merged_list *list; /* The last that it began. */
+	size_t list_columns;	  /* How many of its columns this partial has. */
 };
 
 /*

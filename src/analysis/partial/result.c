@@ -23,12 +23,13 @@ static void add_rows(struct partial *partial, const struct analysis_options *opt
 		grouping->shows_machines |= (*group)->label.machine_rank;
 	groups_tabulate(&partial->groups, table);
 	table->is_hidden = table->is_secondary = options->only_slow;
-	/* That the traces hold nothing of the kind is not known if none was read. */
+	/* The usual text would claim that the traces hold no such events. */
 	if (!partial_used(partial))
 		table->if_empty = "No trace gave a result.";
 }
 
-static void add_item(struct table *table, const struct list *list, const struct list_item *item)
+static void add_item(struct table *table, const struct merged_list *list,
+		     const struct list_item *item)
 {
 	int time = list_column(list, "time_ns"), machine = list_column(list, "machine");
 	bool has_time = time >= 0 && item->cells[time].kind == CELL_INTEGER;
@@ -50,8 +51,8 @@ static int by_rank(const void *left, const void *right)
 			 ((const struct list_item *)right)->rank);
 }
 
-/* One trace's is in its own order. Several traces' has the greatest first. */
-static void add_list(const struct partial *partial, struct list *list, struct result *result)
+/* A single trace's list keeps its order. A list from several traces has the heaviest first. */
+static void add_list(const struct partial *partial, struct merged_list *list, struct result *result)
 {
 	bool of_many = partial_used(partial) > 1;
 	bool shows_machines = of_many || partial->groups.grouping.shows_machines;
@@ -122,7 +123,7 @@ static void add_traces(const struct partial *partial, struct result *result)
 	struct table *table = result_add_table(result, "traces", columns, ARRAY_SIZE(columns));
 	int64_t lost = 0, gaps = 0;
 
-	table->is_hidden = table->is_secondary = strcmp(partial->terms.analysis, "info") != 0;
+	table->is_hidden = table->is_secondary = strcmp(partial->settings.analysis, "info") != 0;
 	vector_for_each(each, &partial->traces) {
 		const struct trace_record *it = *each;
 		bool is_used = it->status <= TRACE_DAMAGED, has_span = it->label.first != TIME_MIN;
@@ -148,7 +149,7 @@ static int by_machine_and_date(const void *left, const void *right)
 	return strcmp(a->machine, b->machine) ?: three_way(a->label.date, b->label.date);
 }
 
-/* A flight recorder's snapshots each hold all that was in its ring. */
+/* Warns of traces that overlap in time, as a flight recorder's snapshots often do. */
 static void add_overlaps(const struct partial *partial, struct result *result)
 {
 	AUTO_VECTOR(const struct trace_record *) dated = { 0 };
@@ -203,11 +204,11 @@ struct result *partial_result(struct partial *partial, const struct analysis_opt
 	const struct aggregator_spec *spec = partial->groups.grouping.spec;
 	struct result *result = result_create();
 
-	partial_settle(partial);
+	partial_sort(partial);
 	if (partial->traces.count > 1)
 		add_lead(partial, &result->lead);
 	if (spec && spec->takes_fields)
-		result_set(result, "field", COLUMN_TEXT, cell_text(partial->terms.field));
+		result_set(result, "field", COLUMN_TEXT, cell_text(partial->settings.field));
 	vector_for_each(total, &partial->totals)
 		result_set(result, total->key, COLUMN_COUNT, cell_integer(total->value));
 	if (spec)

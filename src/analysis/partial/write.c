@@ -56,11 +56,11 @@ static void put_header(struct buffer *out, struct partial *partial)
 	unsigned apart = grouping->by | grouping->apart;
 
 	json_integer(out, "version", PARTIAL_VERSION);
-	put_text(out, "analysis", partial->terms.analysis);
-	put_text(out, "options", partial->terms.options);
-	put_text(out, "field", partial->terms.field);
-	put_flag(out, "periods", partial->terms.has_periods);
-	put_flag(out, "threshold", partial->terms.has_threshold);
+	put_text(out, "analysis", partial->settings.analysis);
+	put_text(out, "options", partial->settings.options);
+	put_text(out, "field", partial->settings.field);
+	put_flag(out, "periods", partial->settings.has_periods);
+	put_flag(out, "threshold", partial->settings.has_threshold);
 	put_text(out, "by", grouping->spec ? buffer_text(&partial->keys.words) : NULL);
 	put_text(out, "apart", apart & BY_TRACE ? "trace" : apart & BY_MACHINE ? "machine" : NULL);
 	if (!partial->has_scale)
@@ -113,7 +113,7 @@ static void put_histogram(struct buffer *out, const char *key, const struct hist
 	json_close(out, '}');
 }
 
-static void put_identity(struct buffer *out, const struct thread_info *who)
+static void put_thread(struct buffer *out, const struct thread_info *who)
 {
 	put_unless(out, "serial", who->serial, 0);
 	put_unless(out, "tid", who->tid, NO_ID);
@@ -133,7 +133,7 @@ static void put_label(struct buffer *out, const struct group_label *label)
 	put_unless(out, "machine_rank", label->machine_rank, 0);
 	put_flag(out, "xen", label->who.vm_prefix);
 	put_unless(out, "begin_ns", label->begin, 0);
-	put_identity(out, &label->who);
+	put_thread(out, &label->who);
 	put_unless(out, "cpu", label->cpu, NO_ID);
 	put_text(out, "name", label->names[0]);
 	put_text(out, "second_name", label->names[1]);
@@ -197,14 +197,14 @@ static void put_group(struct buffer *out, const struct group *group)
 	json_open(out, "thieves", '[');
 	vector_for_each(preemptor, &group->preemptors) {
 		json_open(out, NULL, '{');
-		put_identity(out, &preemptor->who);
+		put_thread(out, &preemptor->who);
 		put_unless(out, "total_ns", preemptor->ns, 0);
 		json_close(out, '}');
 	}
 	json_close(out, ']');
 }
 
-static void put_list(struct buffer *out, const struct list *list)
+static void put_list(struct buffer *out, const struct merged_list *list)
 {
 	put_text(out, "key", list->key);
 	put_text(out, "title", list->title);
@@ -222,7 +222,8 @@ static void put_list(struct buffer *out, const struct list *list)
 	json_close(out, ']');
 }
 
-static void put_item(struct buffer *out, const struct list *list, const struct list_item *item)
+static void put_item(struct buffer *out, const struct merged_list *list,
+		     const struct list_item *item)
 {
 	put_trace(out, "trace", item->trace);
 	put_unless(out, "rank", item->rank, 0);
@@ -241,7 +242,7 @@ static void put_item(struct buffer *out, const struct list *list, const struct l
 	json_close(out, ']');
 }
 
-static void write_list(struct buffer *out, const struct list *list, FILE *file)
+static void write_list(struct buffer *out, const struct merged_list *list, FILE *file)
 {
 	begin_line(out, "list");
 	put_list(out, list);
@@ -258,7 +259,7 @@ struct error *partial_write(struct partial *partial, FILE *file)
 	size_t lines = 1 + partial->traces.count + partial->groups.list.count;
 	AUTO_BUFFER out = { 0 };
 
-	partial_settle(partial);
+	partial_sort(partial);
 	begin_line(&out, "weft partial");
 	put_header(&out, partial);
 	end_line(&out, file);

@@ -80,8 +80,8 @@ static struct error *check_recorded(struct query *query, const struct why_histor
 		&recipe);
 }
 
-static struct error *present(struct result *result, struct explanation *explanation,
-			     const struct why_options *options)
+static struct error *fill_result(struct result *result, struct explanation *explanation,
+				 const struct why_options *options)
 {
 	const struct ranking *ranking = &explanation->ranking;
 	struct path *path = &explanation->path;
@@ -120,8 +120,8 @@ static struct time_range bound_window(struct time_range window, const struct his
 
 typedef VECTOR(struct history_thread *) history_thread_list;
 
-static void keep_if_any(history_thread_list *threads,
-			bool (*is_better)(const struct history_thread *))
+/* Keeps only the threads that pass the test, unless none does. */
+static void prefer(history_thread_list *threads, bool (*is_better)(const struct history_thread *))
 {
 	size_t kept = 0;
 
@@ -146,7 +146,7 @@ static bool is_still_chosen(const struct history_thread *thread)
 	return thread->is_chosen;
 }
 
-static int by_busyness(const void *left, const void *right)
+static int by_state_count(const void *left, const void *right)
 {
 	const struct history_thread *a = *(struct history_thread *const *)left,
 				    *b = *(struct history_thread *const *)right;
@@ -164,11 +164,12 @@ static const char *options_to_tell_apart(const struct history_thread *a,
 	return a->info.id == b->info.id ? "--begin and --end" : "--tid";
 }
 
-static struct error *refuse_crowd(const struct timeline *timeline, history_thread_list *threads)
+static struct error *refuse_several_threads(const struct timeline *timeline,
+					    history_thread_list *threads)
 {
 	AUTO_BUFFER names = { 0 };
 
-	vector_sort(threads, by_busyness);
+	vector_sort(threads, by_state_count);
 	const struct history_thread *first = threads->items[0], *second = threads->items[1];
 	const struct machine *machine = first->trace->machine;
 
@@ -190,10 +191,13 @@ static void find_chosen(const struct why_history *history, bool wants_vcpu,
 		if ((*thread)->was_chosen || (*thread)->is_chosen)
 			vector_push(threads, *thread);
 	if (wants_vcpu)
-		keep_if_any(threads, is_vcpu);
-	keep_if_any(threads, has_states);
-	/* A thread is born with its parent's name. */
-	keep_if_any(threads, is_still_chosen);
+		prefer(threads, is_vcpu);
+	prefer(threads, has_states);
+	/*
+	 * A new thread has its parent's name until it is renamed, so it matches --comm only
+	 * briefly.
+	 */
+	prefer(threads, is_still_chosen);
 }
 
 struct error *why_thread(struct query *query, const struct why_options *options,
@@ -214,14 +218,14 @@ struct error *why_thread(struct query *query, const struct why_options *options,
 					 ? "vCPU in the window; weft vcpus lists them"
 					 : "thread in the window; weft sched lists them");
 	if (threads.count > 1)
-		return refuse_crowd(query->timeline, &threads);
+		return refuse_several_threads(query->timeline, &threads);
 	struct history_thread *subject = threads.items[0];
 	struct time_range window = bound_window(query->window, subject);
 
 	if (window.begin >= window.end)
 		return error_new("the window holds none of that thread's time");
 	TRY(rank(&explanation->path, &explanation->ranking, history, subject, window));
-	return present(result, explanation, options);
+	return fill_result(result, explanation, options);
 }
 
 static bool is_target(const struct history_thread *thread, const struct why_target *target)
@@ -280,5 +284,5 @@ struct error *why_explain(struct query *query, const struct why_question *questi
 
 	TRY(check_recorded(query, history, result));
 	TRY(explain(explanation, history, question));
-	return present(result, explanation, options);
+	return fill_result(result, explanation, options);
 }

@@ -16,7 +16,7 @@ struct why_target {
 #define MAX_SPAN_RANK 50000
 
 struct why_options {
-	bool wants_vcpu;   /* Of what the filter accepts, rather than a thread of its guest. */
+	bool wants_vcpu;   /* Prefer a vCPU to the threads of its guest. */
 	size_t limit;	   /* Of the causes that text shows; 0 for all. */
 	string_list spans; /* As in struct span_request. */
 	const char *match;
@@ -40,6 +40,6 @@ struct why_question {
 	struct why_target usual; /* To compare it with, unless its machine is NULL. */
 };
 
-/* Adds to whatever the result's lead has. */
+/* Explains a given thread and time. It keeps what the result's lead has already. */
 MUST_CHECK struct error *why_explain(struct query *query, const struct why_question *question,
 				     const struct why_options *options, struct result *result);

@@ -1,11 +1,11 @@
-/* Copies of a live timeline's last events, for the list. A zeroed store of them is empty. */
+/* A ring of copies of a live timeline's latest events, for the event list. It starts zeroed. */
 #pragma once
 
 #include "timeline/merger.h"
 
 #define RECENT_PAGES 64
 
-struct recent {
+struct recent_events {
 	struct recent_page {
 		struct buffer records;
 		struct time_range times;
@@ -13,13 +13,13 @@ struct recent {
 	uint64_t newest; /* It only grows, so past RECENT_PAGES the oldest have gone. */
 };
 
-void recent_add(struct recent *recent, const struct slice *slice);
-void recent_free(struct recent *recent);
+void recent_add(struct recent_events *recent, const struct slice *slice);
+void recent_free(struct recent_events *recent);
 /* Gives those within @window to @take, in the order in which they came, until it returns false. */
-void recent_read(const struct recent *recent, struct time_range window,
+void recent_read(const struct recent_events *recent, struct time_range window,
 		 bool (*take)(void *context, const struct event *event), void *context);
 
-static inline bool recent_has_dropped(const struct recent *recent)
+static inline bool recent_has_dropped(const struct recent_events *recent)
 {
 	return recent->newest >= RECENT_PAGES;
 }

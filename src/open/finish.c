@@ -1,8 +1,8 @@
-#include "open/answer.h"
+#include "open/finish.h"
 
 #include "base/suggest.h"
 
-struct error *answer_sort(struct result *result, const char *typed)
+struct error *sort_result(struct result *result, const char *typed)
 {
 	const char *name = typed + (*typed == '+' || *typed == '-');
 	struct suggestion suggestion = { name };
@@ -34,7 +34,7 @@ struct error *answer_sort(struct result *result, const char *typed)
 				      suggestion_hint(&suggestion, buffer_text(&known)));
 }
 
-void answer_add_losses(const struct query *query, struct result *result)
+void add_losses_to_result(const struct query *query, struct result *result)
 {
 	struct loss_totals totals = { 0 };
 
@@ -43,10 +43,10 @@ void answer_add_losses(const struct query *query, struct result *result)
 	result_set(result, "gaps", COLUMN_COUNT, cell_integer(totals.gaps));
 }
 
-struct error *answer_finish(const struct query *query, const char *sort, struct result *result)
+struct error *finish_result(const struct query *query, const char *sort, struct result *result)
 {
 	TRY(filter_check_subjects(query->filter));
 	if (query->timeline)
-		answer_add_losses(query, result);
-	return sort ? answer_sort(result, sort) : NULL;
+		add_losses_to_result(query, result);
+	return sort ? sort_result(result, sort) : NULL;
 }
