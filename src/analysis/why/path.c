@@ -463,14 +463,13 @@ static void explain_step(struct why_walk *walk)
 
 	if (frame->kind == FRAME_FIXED)
 		explain_as_guest(walk, begin);
-	else if (!find_covering(walk, &frame->thread->states, &begin, &state))
+	else if (!find_covering(walk, &frame->thread->states, &begin, &state) ||
+		 (frame->kind == FRAME_VCPU && state.kind == STATE_OFF_CPU))
 		explain_unknown(walk, begin);
 	else if (state.kind == STATE_RUNNING)
 		explain_running(walk, &state);
 	else if (state.kind == STATE_WAITING)
 		explain_wait(walk, &state);
-	else if (frame->kind == FRAME_VCPU && state.kind == STATE_OFF_CPU)
-		explain_unknown(walk, begin);
 	else if (frame->kind == FRAME_VCPU)
 		explain_sleeping_vcpu(walk, state);
 	else
