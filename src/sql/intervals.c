@@ -24,7 +24,7 @@ struct interval_scan {
 	struct query query;
 	struct span_matcher *matcher;
 	struct run *run;
-	bool is_over;
+	bool is_over, is_empty;
 	VECTOR(struct sql_row) rows;
 	size_t taken;
 	int64_t number;	    /* The current row's, counted from 1. */
@@ -163,7 +163,6 @@ static void on_gap(struct observer *observer, const struct moment *now,
 static void end_run(struct interval_scan *scan)
 {
 	size_t whole_rows = scan->rows.count;
-	const struct query *query = &scan->query;
 
 	if (scan->is_over)
 		return;
@@ -175,9 +174,7 @@ static void end_run(struct interval_scan *scan)
 	}
 	if (scan->matcher)
 		scan->scan.error = span_matcher_finish(scan->matcher);
-	if (!scan->number && !scan->rows.count && scan->if_empty && !scan->scan.error &&
-	    !scan->context->expects_empty_tables)
-		timeline_note(query->timeline, NOTE_WARNING, "%s", scan->if_empty);
+	scan->is_empty = !scan->number && !scan->rows.count && !scan->scan.error;
 }
 
 static bool next_row(struct sql_scan *base)
@@ -215,6 +212,8 @@ static void close_scan(struct sql_scan *base)
 
 	end_run(scan);
 	run_close(scan->run);
+	if (scan->is_empty && scan->if_empty && !scan->context->expects_empty_tables)
+		timeline_note(scan->query.timeline, NOTE_WARNING, "%s", scan->if_empty);
 	query_merge_losses(scan->context->query, &scan->query);
 	vector_free(&scan->rows);
 	arena_free(&scan->texts);
