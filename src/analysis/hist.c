@@ -4,6 +4,7 @@
 #include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/hist_keys.h"
+#include "analysis/measure.h"
 #include "analysis/spans.h"
 #include "event/describe.h"
 #include "table/distribution.h"
@@ -126,9 +127,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 {
 	struct hist *hist = context;
 	struct aggregator *aggregator = &hist->aggregated.aggregator;
-	struct measurement measurement = {
-		span->range, { span->name }, span->first_thread, span->first_cpu, span->marks
-	};
+	struct measurement measurement = measure_span(span, span->name);
 	struct moment end = { now->time, now->marks, now->event, span->first_trace };
 	struct field_value value = { VALUE_INTEGER };
 
@@ -217,8 +216,7 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 		    !hist->matcher)
 			analysis_want_slot(analysis, slot);
 	}
-	/* Bars of whole numbers and of reals do not merge, so the type is fixed at the first value.
-	 */
+	/* Bars of whole numbers and of reals do not merge, so the first value fixes the type. */
 	if (!hist->saw_field && hist->field.is_real)
 		hist->scale.is_real = aggregator_of(analysis)->grouping.scale.is_real = true;
 }

@@ -37,14 +37,12 @@ static void count(struct aggregator *aggregator, const struct moment *now,
 		histogram_add(&row->measures.parts[PART_QUEUE], queue_ns);
 	histogram_add(&row->measures.parts[PART_SERVICE], service_ns);
 	if (aggregator_is_slow(aggregator, &measurement))
-		aggregator_list_slow(aggregator, &row->measures.slow, now, &measurement,
-				     (struct cell[]){ bytes ? cell_integer((int64_t)request->sector)
-							    : cell_null(),
-						      cell_integer(bytes),
-						      request->inserted == TIME_MIN
-							      ? cell_null()
-							      : cell_integer(queue_ns),
-						      cell_integer(service_ns) });
+		aggregator_list_slow(
+			aggregator, &row->measures.slow, now, &measurement,
+			(struct cell[]){ cell_if(bytes, (int64_t)request->sector),
+					 cell_integer(bytes),
+					 cell_if(request->inserted != TIME_MIN, queue_ns),
+					 cell_integer(service_ns) });
 }
 
 static void on_event(struct observer *observer, const struct moment *now,
@@ -68,7 +66,7 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 			       *service = &group->measures.parts[PART_SERVICE];
 
 	cells[0] = cell_integer(group->measures.sums[IO_BYTES]);
-	cells[1] = queue->count ? cell_integer(queue->total) : cell_null();
+	cells[1] = cell_if(queue->count, queue->total);
 	cells[2] = cell_mean(queue);
 	cells[3] = cell_percentile(queue, 99);
 	cells[4] = cell_integer(service->total);

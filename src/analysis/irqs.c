@@ -60,8 +60,7 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 	    (has_delay && range_length(delay) > aggregator->threshold))
 		aggregator_list_slow(aggregator, &row->measures.slow, now, &measurement,
 				     (struct cell[]){ cell_text(measurement.names[1]),
-						      has_delay ? cell_integer(range_length(delay))
-								: cell_null() });
+						      cell_if(has_delay, range_length(delay)) });
 }
 
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,

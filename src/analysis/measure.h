@@ -58,6 +58,14 @@ static inline struct measurement measure_request(const struct block_request *req
 				     request->marks };
 }
 
+/* A span belongs to the thread and the CPU on which it began. */
+static inline struct measurement measure_span(const struct matched_span *span, const char *name)
+{
+	return (struct measurement){
+		span->range, { name }, span->first_thread, span->first_cpu, span->marks
+	};
+}
+
 static inline struct measurement measure_syscall(struct thread *thread, const struct moment *now)
 {
 	return (struct measurement){ { thread->syscall.begin, now->time },

@@ -106,7 +106,7 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 		cell_percentile(waits, 50),
 		cell_percentile(waits, 99),
 		cell_at_least(waits->max, unknown),
-		waits->count ? cell_integer(group->measures.worst_at) : cell_null(),
+		cell_if(waits->count, group->measures.worst_at),
 		cell_integer(sums[SCHED_SWITCHES]),
 		cell_integer(sums[SCHED_PREEMPTIONS]),
 		cell_integer(sums[SCHED_MIGRATIONS]),

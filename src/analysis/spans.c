@@ -6,6 +6,7 @@
 
 #include "analysis/aggregated.h"
 #include "analysis/analyses.h"
+#include "analysis/measure.h"
 #include "analysis/sums.h"
 
 enum {
@@ -56,12 +57,7 @@ static const char *row_name(struct spans *spans, const struct matched_span *span
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
 {
 	struct aggregator *aggregator = aggregator_of(context);
-	struct measurement measurement = { span->range,
-					   { row_name(context, span) },
-					   span->first_thread,
-					   span->first_cpu,
-					   span->marks };
-	/* A span belongs to where it began. */
+	struct measurement measurement = measure_span(span, row_name(context, span));
 	struct moment end = { now->time, now->marks, now->event, span->first_trace };
 
 	if (!aggregator_admit(aggregator, &end, &measurement))
@@ -89,11 +85,7 @@ static void on_unfinished(void *context, const struct unfinished_span *unfinishe
 	const struct analysis_options *options = ((struct analysis *)context)->options;
 	const struct matched_span *span = &unfinished->span;
 	const struct histogram *finished = unfinished->finished;
-	struct measurement measurement = { span->range,
-					   { row_name(context, span) },
-					   span->first_thread,
-					   span->first_cpu,
-					   span->marks };
+	struct measurement measurement = measure_span(span, row_name(context, span));
 
 	if (!unfinished->is_overdue && options->threshold < 0)
 		return;
@@ -103,11 +95,6 @@ static void on_unfinished(void *context, const struct unfinished_span *unfinishe
 				   (struct cell[]){ cell_span_value(span->value),
 						    cell_integer(saturate(finished->count)),
 						    cell_percentile(finished, 50) });
-}
-
-static struct span_matcher *matcher_of(struct observer *observer)
-{
-	return container_of(observer, struct spans, aggregated.analysis.observer)->matcher;
 }
 
 static struct error *begin(struct analysis *analysis)
@@ -175,7 +162,7 @@ static void fill(const struct grouping *grouping, const struct group *group, str
 
 static void list_unfinished(struct analysis *analysis, int64_t now)
 {
-	span_matcher_visit_unfinished(matcher_of(&analysis->observer), now,
+	span_matcher_visit_unfinished(((struct spans *)analysis)->matcher, now,
 				      max(analysis->options->threshold, 0), on_unfinished,
 				      analysis);
 }
@@ -183,7 +170,7 @@ static void list_unfinished(struct analysis *analysis, int64_t now)
 static struct error *finish(struct analysis *analysis)
 {
 	list_unfinished(analysis, TIME_MAX);
-	TRY(spans_check(analysis, matcher_of(&analysis->observer)));
+	TRY(spans_check(analysis, ((struct spans *)analysis)->matcher));
 	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }

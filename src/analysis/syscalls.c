@@ -40,11 +40,10 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 
 	measures->sums[SUM_ERRORS] += failed;
 	if (unlikely(aggregator_is_slow(aggregator, &measurement)))
-		aggregator_list_slow(aggregator, &measures->slow, now, &measurement,
-				     (struct cell[]){ binding->operands[OPERAND_RESULT]
-							      ? cell_integer(result)
-							      : cell_null(),
-						      cell_text(measurement.names[1]) });
+		aggregator_list_slow(
+			aggregator, &measures->slow, now, &measurement,
+			(struct cell[]){ cell_if(binding->operands[OPERAND_RESULT], result),
+					 cell_text(measurement.names[1]) });
 }
 
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,

@@ -125,8 +125,7 @@ static struct error *show_screen(struct session *session, struct top *top,
 	progress_clear(&session->progress);
 	session->query.timeline->progress = NULL;
 	TRY(terminal_open(terminal));
-	return screen_run(top, terminal, messages,
-			  &(struct screen_options){ session->options->sort });
+	return screen_run(top, terminal, messages, session->options->sort);
 }
 
 static struct error *run_on_screen(struct session *session)

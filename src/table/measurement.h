@@ -5,8 +5,7 @@
 
 struct measurement {
 	struct time_range range;
-	/* They are compared by address, and must last until the analysis ends. Either may be NULL.
-	 */
+	/* Compared by address, so they must outlive the analysis. Either may be NULL. */
 	const char *names[2];
 	struct thread *thread; /* May be NULL. */
 	int32_t cpu;

@@ -107,13 +107,13 @@ static struct error *loop(struct top_display *display, struct terminal *terminal
 }
 
 struct error *screen_run(struct top *top, struct terminal *terminal, struct messages *messages,
-			 const struct screen_options *options)
+			 const char *sort)
 {
 	struct top_display display = { top, .messages = messages, .is_paused = !top->is_live,
 				       .active = ROW_THREAD };
 
 	canvas_init(&display.canvas);
-	choose_orders(&display, options->sort);
+	choose_orders(&display, sort);
 	show_frame(&display, 0);
 	struct error *error = loop(&display, terminal);
 

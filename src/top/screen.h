@@ -13,11 +13,6 @@ struct messages {
 /* Adds what was written to the diverted descriptors. Returns whether there was any. */
 bool messages_collect(struct messages *messages, struct terminal *terminal);
 
-struct screen_options {
-	const char *sort; /* As --sort, or NULL. */
-};
-
-/* Returns when the user quits, or the input ends with no usable event. @terminal is open. */
+/* Runs until the user quits, or the input ends with no usable event. @sort may be NULL. */
 MUST_CHECK struct error *screen_run(struct top *top, struct terminal *terminal,
-				    struct messages *messages,
-				    const struct screen_options *options);
+				    struct messages *messages, const char *sort);

@@ -154,8 +154,7 @@ static void add_activity(struct result *result, const struct event_counts *count
 		int64_t begin = saturate(counted->origin + (__int128)i * counted->period_ns);
 		struct cell busy = cell_null();
 
-		/* The groups are in time order, one for each machine. The busiest machine is shown.
-		 */
+		/* A period has a group for each machine. The busiest one is shown. */
 		for (; next < load->list.count && load->list.items[next]->label.begin <= begin;
 		     next++) {
 			struct cell share =

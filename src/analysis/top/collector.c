@@ -16,7 +16,7 @@ struct state_interval {
 	bool is_accepted, is_of_vcpu;
 };
 
-struct tracked_thread {
+struct top_thread {
 	uint32_t trace;			   /* The index of the trace that last changed its state. */
 	struct state_interval provisional; /* What the frames already have of its current state. */
 	struct holders holders;		   /* Of a vCPU's current wait, by frame. */
@@ -29,23 +29,15 @@ static struct top_collector *collector_of(struct observer *observer)
 	return container_of(observer, struct top_collector, observer);
 }
 
-static struct tracked_thread *find_tracked(const struct top_collector *collector,
-					   const struct thread *thread)
-{
-	return thread->data[collector->observer.index];
-}
-
-static struct tracked_thread *tracked_of(struct top_collector *collector, struct thread *thread)
+static struct top_thread *tracked_of(struct top_collector *collector, struct thread *thread)
 {
 	void **data = &thread->data[collector->observer.index];
 
-	return *data ?: (*data = xcalloc(1, sizeof(struct tracked_thread)));
+	return *data ?: (*data = xcalloc(1, sizeof(struct top_thread)));
 }
 
 static int64_t index_at(const struct top_collector *collector, int64_t time)
 {
-	if (likely(collector->open && time >= collector->open->range.begin))
-		return collector->open->index;
 	return max(subtract_saturating(time, collector->range.begin), 0) / collector->interval;
 }
 
@@ -85,7 +77,7 @@ static void copy_thread(struct frame_row *row, const struct thread *thread)
 static struct frame_row *thread_row(struct top_collector *collector, struct top_frame *frame,
 				    struct thread *thread)
 {
-	struct tracked_thread *tracked = tracked_of(collector, thread);
+	struct top_thread *tracked = tracked_of(collector, thread);
 
 	if (likely(tracked->row && tracked->row_index == frame->index))
 		return tracked->row;
@@ -200,7 +192,7 @@ static inline struct state_interval state_interval_of(const struct top_collector
 static void count_provisionally(void *context, struct thread *thread)
 {
 	struct top_collector *collector = context;
-	const struct tracked_thread *tracked = find_tracked(collector, thread);
+	const struct top_thread *tracked = thread->data[collector->observer.index];
 
 	if (!tracked || thread->state == THREAD_DEAD)
 		return;
@@ -347,7 +339,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		     enum thread_state next, const struct cpu *next_cpu)
 {
 	struct top_collector *collector = collector_of(observer);
-	struct tracked_thread *tracked = tracked_of(collector, thread);
+	struct top_thread *tracked = tracked_of(collector, thread);
 	struct state_interval interval = state_interval_of(collector, now, thread, next_cpu);
 
 	tracked->trace = now->trace->index;
@@ -485,7 +477,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 
 static void forget(struct observer *observer, struct thread *thread)
 {
-	struct tracked_thread *tracked = thread->data[observer->index];
+	struct top_thread *tracked = thread->data[observer->index];
 
 	refresh_thread_row(collector_of(observer), thread);
 	if (tracked)

@@ -2,49 +2,28 @@
 
 #include <math.h>
 
-enum {
-	READS = 1,
-	WRITES = 2
-};
-
-static unsigned call_directions(const char *name)
+/* @calls ends with NULL. */
+static bool is_one_of(const char *call, const char *const *calls)
 {
-	static const struct {
-		const char *name;
-		unsigned directions;
-	} calls[] = {
-		{ "read", READS },
-		{ "readv", READS },
-		{ "pread64", READS },
-		{ "preadv", READS },
-		{ "preadv2", READS },
-		{ "recv", READS },
-		{ "recvfrom", READS },
-		{ "recvmsg", READS },
-		{ "write", WRITES },
-		{ "writev", WRITES },
-		{ "pwrite64", WRITES },
-		{ "pwritev", WRITES },
-		{ "pwritev2", WRITES },
-		{ "send", WRITES },
-		{ "sendto", WRITES },
-		{ "sendmsg", WRITES },
-		{ "sendfile", READS | WRITES },
-		{ "splice", READS | WRITES },
-		{ "copy_file_range", READS | WRITES },
-	};
-	size_t length = strcspn(name, " "); /* Before "(32-bit)". */
+	size_t length = strcspn(call, " "); /* Before "(32-bit)". */
 
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-		if (*name == *calls[i].name && !strncmp(name, calls[i].name, length) &&
-		    !calls[i].name[length])
-			return calls[i].directions;
-	return 0;
+	for (; *calls; calls++)
+		if (*call == **calls && !strncmp(call, *calls, length) && !(*calls)[length])
+			return true;
+	return false;
 }
+
+/* The system calls whose result is a number of bytes. */
+static const char *const reading_calls[] = { "read",	 "readv",  "pread64",	      "preadv",
+					     "preadv2",	 "recv",   "recvfrom",	      "recvmsg",
+					     "sendfile", "splice", "copy_file_range", NULL };
+static const char *const writing_calls[] = { "write",	 "writev", "pwrite64",	      "pwritev",
+					     "pwritev2", "send",   "sendto",	      "sendmsg",
+					     "sendfile", "splice", "copy_file_range", NULL };
 
 bool call_moves_bytes(const char *name)
 {
-	return call_directions(name);
+	return is_one_of(name, reading_calls) || is_one_of(name, writing_calls);
 }
 
 static void add_if(bool condition, int64_t *sum, int64_t amount)
@@ -56,12 +35,10 @@ static void add_if(bool condition, int64_t *sum, int64_t amount)
 static void add_item(struct figures *figures, const struct row_item *item)
 {
 	if (item->kind == ITEM_CALL) {
-		unsigned directions = call_directions(item->name);
-
 		figures->calls += item->count;
 		figures->call_errors += item->errors;
-		add_if(directions & READS, &figures->read, item->bytes);
-		add_if(directions & WRITES, &figures->written, item->bytes);
+		add_if(is_one_of(item->name, reading_calls), &figures->read, item->bytes);
+		add_if(is_one_of(item->name, writing_calls), &figures->written, item->bytes);
 	} else if (item->kind == ITEM_EXIT) {
 		figures->exits += item->count;
 	} else if (item->kind == ITEM_REQUEST) {

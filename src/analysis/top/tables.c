@@ -78,7 +78,7 @@ static struct cell if_recorded(const struct top_entry *entry, enum recorded_data
 static struct cell integer_if_recorded(const struct top_entry *entry, enum recorded_data needed,
 				       int64_t value)
 {
-	return if_recorded(entry, needed, cell_integer(value));
+	return cell_if(entry->recorded & needed, value);
 }
 
 static struct cell sum_of(const struct top_entry *entry, enum row_sum sum)
@@ -237,7 +237,7 @@ static void add_disk(struct table *table, const struct top_entry *entry)
 		cell_integer(figures->disk_read),
 		cell_integer(figures->disk_written),
 		count ? cell_integer(figures->request_ns / count) : cell_null(),
-		count ? cell_integer(figures->worst_request_ns) : cell_null(),
+		cell_if(count, figures->worst_request_ns),
 		cell_integer(figures->request_errors),
 		cell_integer(figures->request_ns),
 	};
@@ -379,12 +379,10 @@ static void add_items(struct result *result, const struct top_entry *entry, enum
 				  call_moves_bytes(item->name));
 
 		TABLE_ADD(table, cell_text(item->name), cell_id(item->tid),
-			  item->count ? cell_integer(item->count) : cell_null(),
-			  cell_integer(item->total_ns),
+			  cell_if(item->count, item->count), cell_integer(item->total_ns),
 			  item->count ? cell_integer(item->total_ns / item->count) : cell_null(),
-			  item->count ? cell_integer(item->max_ns) : cell_null(),
-			  item->errors ? cell_integer(item->errors) : cell_null(),
-			  has_bytes ? cell_integer(item->bytes) : cell_null());
+			  cell_if(item->count, item->max_ns), cell_if(item->errors, item->errors),
+			  cell_if(has_bytes, item->bytes));
 	}
 }
 
