@@ -1,5 +1,5 @@
 /* Detects an input's format from its content, or explains what else the input is. */
-#include "formats/formats.h"
+#include "formats/format.h"
 
 #include <regex.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* A trace of the format FUZZED_FORMAT, through its reader, the model and the printers. */
 #include <sys/stat.h>
 
-#include "formats/formats.h"
+#include "formats/format.h"
 #include "harness.h"
 
 #ifndef FUZZED_FORMAT

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/lines.h"
-#include "formats/formats.h"
+#include "formats/format.h"
 
 /* @count lines with a time in each. It loses its last @lost bytes once it is open. */
 static struct file *shrunk_file(const char *title, const char *before, const char *after, int count,

@@ -5,7 +5,7 @@
 #include <fts.h>
 
 #include "formats/ctf/describe.h"
-#include "formats/formats.h"
+#include "formats/format.h"
 #include "formats/tracer/traces.h"
 
 enum {

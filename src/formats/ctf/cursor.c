@@ -37,15 +37,15 @@ static int64_t time_of(const struct ctf_cursor *cursor, uint64_t value)
 	return ctf_clock_time(&cursor->events.class->clock, value) + cursor->events.shift;
 }
 
-/* The time up to which the stream has been accounted for. */
-static int64_t now(const struct ctf_cursor *cursor)
+/* Returns the time up to which the stream has been read. */
+static int64_t position_time(const struct ctf_cursor *cursor)
 {
 	return cursor->latest == TIME_MIN ? cursor->first_time : cursor->latest;
 }
 
 #define add_damage(cursor, batch, end, offset, ...)                                                \
-	batch_add_damage(batch, (cursor)->source, (cursor)->events.cpu, now(cursor), end,          \
-			 current_file(cursor)->path, offset, __VA_ARGS__)
+	batch_add_damage(batch, (cursor)->source, (cursor)->events.cpu, position_time(cursor),     \
+			 end, current_file(cursor)->path, offset, __VA_ARGS__)
 
 static void add_loss(struct ctf_cursor *cursor, struct batch *batch, uint64_t begin, struct gap gap)
 {
@@ -144,7 +144,7 @@ static int64_t time_after_file(struct ctf_cursor *cursor)
 	if (cursor->file + 1 == stream->files.count)
 		return ctf_last_time(container_of(cursor->source, struct ctf_source, source));
 	if (!ctf_find_packet(&cursor->packets, stream->files.items[cursor->file + 1], 0, &next))
-		return now(cursor);
+		return position_time(cursor);
 	return ctf_clock_time(&next.class->clock, next.summary.begin);
 }
 
@@ -168,8 +168,8 @@ static void skip_to_next_packet(struct ctf_cursor *cursor, struct batch *batch, 
 			offset, "%s; reading goes on at offset %" PRIu64, cause,
 			cursor->next_packet);
 	else
-		add_damage(cursor, batch, max(time_after_file(cursor), now(cursor)), offset, "%s",
-			   cause);
+		add_damage(cursor, batch, max(time_after_file(cursor), position_time(cursor)),
+			   offset, "%s", cause);
 }
 
 /* Returns false at the end of the stream. It may also return outside a packet, after damage. */
@@ -258,7 +258,7 @@ static bool skip_junk(struct ctf_cursor *cursor, struct batch *batch, const char
 		return false;
 	if (cursor->latest == TIME_MIN)
 		cursor->first_time = time_of(cursor, probe.first);
-	add_damage(cursor, batch, max(time_of(cursor, probe.first), now(cursor)),
+	add_damage(cursor, batch, max(time_of(cursor, probe.first), position_time(cursor)),
 		   event_offset(cursor), "%s; reading goes on at offset %" PRIu64, problem, offset);
 	events->decoder.position = 8 * offset;
 	return true;
@@ -292,7 +292,7 @@ static void restart_clock(struct ctf_cursor *cursor, struct batch *batch)
 	int64_t step = time_of(cursor, events->min_clock) - time_of(cursor, events->clock);
 
 	add_damage(
-		cursor, batch, now(cursor) + 1, event_offset(cursor),
+		cursor, batch, position_time(cursor) + 1, event_offset(cursor),
 		"time steps back by %" PRId64
 		" ns, as if a 32-bit counter wrapped or the system restarted; later events are moved to follow on, and the time that passed there is unknown",
 		step);
@@ -316,7 +316,7 @@ static void note_step_back(struct ctf_cursor *cursor, struct batch *batch)
 		}
 	}
 	if (!cursor->stepped_back)
-		add_damage(cursor, batch, now(cursor), event_offset(cursor),
+		add_damage(cursor, batch, position_time(cursor), event_offset(cursor),
 			   "time steps back by %" PRIu64
 			   " ns%s; the events keep their recorded times",
 			   (uint64_t)time_of(cursor, events->min_clock) -
@@ -332,7 +332,7 @@ static void note_late_event(struct ctf_cursor *cursor, struct batch *batch)
 
 	if (!cursor->stream->trace->has_late_events)
 		add_damage(
-			cursor, batch, now(cursor), event_offset(cursor),
+			cursor, batch, position_time(cursor), event_offset(cursor),
 			"an event is %" PRIu64
 			" ns later than the end of its packet; the events keep their recorded times",
 			(uint64_t)time_of(cursor, events->clock) -

@@ -43,7 +43,7 @@ bool ctf_same_machine(const struct ctf_metadata *a, const struct ctf_metadata *b
 	return !strcmp(host_name(a) ?: "", host_name(b) ?: "");
 }
 
-static const char *tracer(struct arena *arena, const struct ctf_metadata *metadata)
+static const char *tracer_version(struct arena *arena, const struct ctf_metadata *metadata)
 {
 	static const char *const parts[] = { "tracer_major", "tracer_minor", "tracer_patchlevel" };
 	const char *name = ctf_environment(metadata, "tracer_name");
@@ -105,7 +105,7 @@ static void describe_clock(struct source_clock *clock, const struct ctf_stream *
 
 void ctf_describe_tracer(struct source *source, const struct ctf_metadata *primary)
 {
-	source->tracer = tracer(&source->arena, primary);
+	source->tracer = tracer_version(&source->arena, primary);
 	source->kernel_release =
 		ctf_environment(primary, "kernel_release") ?: ctf_environment(primary, "release");
 	source->arch = ctf_environment(primary, "machine") ?: infer_arch(source);

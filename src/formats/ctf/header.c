@@ -1,8 +1,6 @@
 #include "formats/ctf/header.h"
 
-enum {
-	LONGEST_HEADER = 8 * 1024
-};
+#define LONGEST_HEADER 8192 /* In bits. */
 
 struct header_walk {
 	struct ctf_fast_header header;

@@ -53,7 +53,7 @@ static void add_packet(struct ctf_indexer *indexer, uint64_t offset, uint64_t si
 	indexer->previous = *summary;
 }
 
-static uint64_t word(const uint8_t *entry, size_t index)
+static uint64_t entry_word(const uint8_t *entry, size_t index)
 {
 	return load64(entry + 8 * index, !HOST_IS_BIG_ENDIAN);
 }
@@ -89,18 +89,18 @@ static uint64_t read_index(struct ctf_indexer *indexer, const struct file *index
 	while (size && (got = file_read(index, at, entries, sizeof(entries))) >= size) {
 		for (const uint8_t *it = entries; got >= size;
 		     it += size, got -= size, at += size) {
-			uint64_t bytes = word(it, ENTRY_PACKET_BITS) / 8;
+			uint64_t bytes = entry_word(it, ENTRY_PACKET_BITS) / 8;
 			struct ctf_packet_summary summary = {
 				.roles = roles,
-				.begin = word(it, ENTRY_BEGIN),
-				.end = word(it, ENTRY_END),
-				.discarded = word(it, ENTRY_DISCARDED),
+				.begin = entry_word(it, ENTRY_BEGIN),
+				.end = entry_word(it, ENTRY_END),
+				.discarded = entry_word(it, ENTRY_DISCARDED),
 				.sequence = roles & CTF_ROLE(CTF_SEQUENCE)
-						    ? word(it, ENTRY_SEQUENCE)
+						    ? entry_word(it, ENTRY_SEQUENCE)
 						    : 0,
 			};
 
-			if (word(it, ENTRY_OFFSET) != offset || !bytes ||
+			if (entry_word(it, ENTRY_OFFSET) != offset || !bytes ||
 			    bytes > file->size - offset || summary.end < summary.begin ||
 			    summary.end > first->class->clock.last_value ||
 			    (!offset && summary.begin != first->summary.begin))

@@ -2,7 +2,7 @@
 #include "formats/ftrace/ftrace.h"
 
 #include "base/lines.h"
-#include "formats/formats.h"
+#include "formats/format.h"
 #include "formats/ftrace/line_kind.h"
 #include "formats/ftrace/parser.h"
 

@@ -25,7 +25,7 @@ struct graph_line {
 	bool has_bar; /* The column of durations is there, though it may be empty. */
 };
 
-/* From the column of durations on. */
+/* Parses a line from the column of durations on. */
 bool graph_parse(const char *text, struct graph_line *line);
 
 /* The analyses identify functions by number. Text has no addresses, so names are numbered. */

@@ -1,4 +1,4 @@
-/* From what follows a line's columns to an event's name and values. */
+/* Parses the text after a line's columns into an event's name and values. */
 #pragma once
 
 #include "base/map.h"

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "formats/formats.h"
+#include "formats/format.h"
 #include "formats/gdb/encode.h"
 #include "formats/store.h"
 

@@ -1,9 +1,7 @@
 /* Turns a row into an event. Rows differ in which cells they have, and so in their classes. */
 #include "formats/log/log.h"
 
-enum {
-	MAX_CPU = 16383
-};
+#define MAX_CPU 16383
 
 static enum composed_type encode_number(const struct log_column *column,
 					const struct number *number, union composed_value *value)

@@ -1,4 +1,4 @@
-/* What is particular to the output of journalctl -o json. */
+/* The special handling of the output of journalctl -o json. */
 #include "base/units.h"
 #include "formats/log/log.h"
 

@@ -1,6 +1,6 @@
 /* Opens a log: finds its syntax, and runs the two passes that log.h describes. */
 #include "base/units.h"
-#include "formats/formats.h"
+#include "formats/format.h"
 #include "formats/log/log.h"
 
 /* 2001 to 2100. Only Unix time reaches such values. */

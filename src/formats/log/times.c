@@ -344,7 +344,7 @@ static bool read_date(struct log *log, const char *text, int64_t *ns)
 	return !__builtin_add_overflow(timing->minute_ns, within, ns);
 }
 
-/* For a time that has a unit of its own, such as "12ms". */
+/* Notes the precision of a time that has its own unit, such as "12ms". */
 static void note_decimals_of(struct log_timing *timing, int64_t ns)
 {
 	int decimals = 9;

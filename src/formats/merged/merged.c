@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "formats/ctf/ctf.h"
-#include "formats/formats.h"
+#include "formats/format.h"
 #include "formats/merged/records.h"
 #include "formats/merged/unfinished.h"
 

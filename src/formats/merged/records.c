@@ -7,9 +7,7 @@
 #include "formats/merged/unfinished.h"
 #include "symbols/symbols.h"
 
-enum {
-	MAX_SOURCES = 65536
-};
+#define MAX_SOURCES 65536
 
 static const struct field no_fields = { .kind = FIELD_STRUCT };
 
@@ -180,7 +178,7 @@ static struct error *load_note(struct manifest_loader *loader, struct source *so
 	struct note note;
 
 	TRY(attributes_load(note_attributes, record, &source->arena, &note));
-	/* It was the original that was damaged, and not this trace. */
+	/* The original trace was damaged, not this one, so it is only a warning. */
 	if (note.level == NOTE_DAMAGE)
 		source_note(source, NOTE_WARNING, "before it was merged: %s", note.message ?: "");
 	else

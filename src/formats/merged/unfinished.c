@@ -1,8 +1,6 @@
 #include "formats/merged/unfinished.h"
 
-enum {
-	CHUNK_SIZE = 32 << 10
-};
+#define CHUNK_SIZE (32 << 10)
 
 /*
  * Side streams need no gap, since each is written before its main stream. One gap covers all

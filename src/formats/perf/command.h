@@ -4,9 +4,7 @@
 #include "base/bytes.h"
 #include "formats/tracepoint/tracepoint.h"
 
-enum {
-	MAX_CPUS = 1 << 14,
-};
+#define MAX_CPUS (1 << 14)
 
 typedef VECTOR(bool) cpu_set;
 

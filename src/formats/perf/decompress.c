@@ -1,12 +1,8 @@
 #include "formats/perf/decompress.h"
 
-#include <inttypes.h>
-
 #include "base/spool.h"
 
-enum {
-	WRITE_SIZE = 256 << 10
-};
+#define WRITE_SIZE (256 << 10)
 
 static struct error *start(struct perf_decompressor *decompressor, const char *path)
 {

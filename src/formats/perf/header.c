@@ -37,7 +37,7 @@ struct perf_section {
 	uint64_t offset, size;
 };
 
-/* Each is a 64-bit number, so a big-endian writer spells it backward. */
+/* The magic is a 64-bit number, so a big-endian writer spells it backward. */
 static bool is_magic(uint64_t word)
 {
 	return word == 0x32454c4946524550 /* PERFILE2 */ ||
@@ -78,7 +78,7 @@ static struct error *load(const struct perf *perf, const struct file *file,
 	return NULL;
 }
 
-/* NULL if it is empty. */
+/* Copies the rest of @text to the source's arena. Returns NULL if it is empty. */
 static const char *copy_text(struct perf *perf, struct bytes text)
 {
 	size_t left = bytes_left(&text);

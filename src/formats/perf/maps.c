@@ -7,24 +7,24 @@
 
 enum {
 	KSYMBOL_UNREGISTER = 1 << 0,
+	BUILD_ID_HAS_SIZE = 1 << 15,
 	/* In a map record, in place of the device, the inode and its generation. */
 	MAP_IDENTITY_OFFSET = 40,
 	BUILD_ID_ROOM = 24,
 };
 
-static uint64_t integer(const struct event *event, const char *name)
+static uint64_t payload_integer(const struct event *event, const char *name)
 {
 	return field_integer(field_member(event->class->scopes[SCOPE_PAYLOAD], name),
 			     event_scope(event, SCOPE_PAYLOAD));
 }
 
-static int32_t process(const struct perf *perf, const struct event *event, const char *name)
+static int32_t payload_pid(const struct perf *perf, const struct event *event, const char *name)
 {
-	return perf_kernel_id(perf, (int32_t)integer(event, name));
+	return perf_kernel_id(perf, (int32_t)payload_integer(event, name));
 }
 
-/* To be freed. */
-static char *text(const struct event *event, const char *name)
+static char *copy_payload_text(const struct event *event, const char *name)
 {
 	struct text value = field_text(field_member(event->class->scopes[SCOPE_PAYLOAD], name),
 				       event_scope(event, SCOPE_PAYLOAD));
@@ -47,10 +47,6 @@ static unsigned mode_of(uint16_t misc)
 
 void perf_read_build_id(struct perf *perf, struct bytes record)
 {
-	enum {
-		HAS_SIZE = 1 << 15
-	};
-
 	bytes_take(&record, 4);
 	uint16_t misc = bytes_u16(&record);
 
@@ -63,23 +59,24 @@ void perf_read_build_id(struct perf *perf, struct bytes record)
 	/* If perf found a vmlinux, the kernel goes by that file's path. */
 	if (mode_of(misc) == PERF_RECORD_MISC_KERNEL && path[0] != '[' && !strstr(path, ".ko"))
 		path = KERNEL_PATH;
-	symbols_add_build_id(
-		perf->source.symbols, path,
-		make_build_id(id, misc & HAS_SIZE ? id[sizeof(struct build_id)] : SIZE_MAX));
+	symbols_add_build_id(perf->source.symbols, path,
+			     make_build_id(id, misc & BUILD_ID_HAS_SIZE
+						       ? id[sizeof(struct build_id)]
+						       : SIZE_MAX));
 }
 
 static void add_map(const struct perf *perf, const struct event *event, int64_t since, int32_t pid)
 {
 	uint16_t misc = record_misc(event->data, perf->swapped);
 	const uint8_t *identity = event->data + MAP_IDENTITY_OFFSET;
-	AUTO_FREE char *path = text(event, "path");
+	AUTO_FREE char *path = copy_payload_text(event, "path");
 	struct code_map map = {
 		.since = since,
 		.pid = pid,
-		.start = integer(event, "start"),
-		.size = integer(event, "size"),
+		.start = payload_integer(event, "start"),
+		.size = payload_integer(event, "size"),
 		.path = path,
-		.offset = integer(event, "offset"),
+		.offset = payload_integer(event, "offset"),
 	};
 
 	if (misc & PERF_RECORD_MISC_MMAP_DATA || mode_of(misc) >= PERF_RECORD_MISC_GUEST_KERNEL)
@@ -108,17 +105,17 @@ static void add_map(const struct perf *perf, const struct event *event, int64_t 
 /* A BPF program or a trampoline. */
 static void add_function(const struct perf *perf, const struct event *event, int64_t since)
 {
-	AUTO_FREE char *name = text(event, "symbol");
+	AUTO_FREE char *name = copy_payload_text(event, "symbol");
 	struct code_map map = {
 		.since = since,
 		.pid = KERNEL_PID,
-		.start = integer(event, "start"),
-		.size = integer(event, "size"),
+		.start = payload_integer(event, "start"),
+		.size = payload_integer(event, "size"),
 		.path = name,
 		.is_function = true,
 	};
 
-	if (!(integer(event, "flags") & KSYMBOL_UNREGISTER))
+	if (!(payload_integer(event, "flags") & KSYMBOL_UNREGISTER))
 		symbols_add_map(perf->source.symbols, &map);
 }
 
@@ -135,18 +132,18 @@ void perf_add_to_symbols(const struct perf *perf, const struct event *event)
 	uint64_t type = event->class->original_id;
 	int64_t since = event->time ?: TIME_MIN;
 	bool has_process = field_member(event->class->scopes[SCOPE_PAYLOAD], "pid");
-	int32_t pid = has_process ? process(perf, event, "pid") : KERNEL_PID;
+	int32_t pid = has_process ? payload_pid(perf, event, "pid") : KERNEL_PID;
 
 	if (type == PERF_RECORD_KSYMBOL)
 		add_function(perf, event, since);
 	else if (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2)
 		add_map(perf, event, since, pid);
-	else if (type == PERF_RECORD_COMM && pid > 0 && integer(event, "exec"))
+	else if (type == PERF_RECORD_COMM && pid > 0 && payload_integer(event, "exec"))
 		symbols_add_exec(symbols, since, pid);
 	/* A process that was there before the recording has its maps listed in full. */
 	else if (type == PERF_RECORD_FORK && pid > 0 && event->time &&
-		 pid != process(perf, event, "ppid"))
-		symbols_add_fork(symbols, since, pid, process(perf, event, "ppid"));
+		 pid != payload_pid(perf, event, "ppid"))
+		symbols_add_fork(symbols, since, pid, payload_pid(perf, event, "ppid"));
 }
 
 static bool add_event(const struct event *event, void *context)

@@ -2,12 +2,11 @@
 #include "formats/perf/perf.h"
 
 #include <dirent.h>
-#include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <time.h>
 
-#include "formats/formats.h"
+#include "formats/format.h"
 #include "formats/tracedat/borrow.h"
 #include "symbols/symbols.h"
 

@@ -195,7 +195,7 @@ struct perf {
 	bool swapped;
 	bool has_data_files; /* The header says that files named data.N belong to it. */
 	bool has_guest_samples;
-	/* The offsets of the attribute's id in records; 0 if there is only one attribute. */
+	/* The offsets of the attribute's id in records; 0 if all belong to the first. */
 	uint8_t sample_id, trailer_id;
 	VECTOR(struct perf_attribute *) attributes;
 	struct map attributes_by_id;
@@ -220,7 +220,7 @@ struct perf {
 	VECTOR(struct deferred_callchain) callchains; /* By cookie. */
 	int64_t last_time;
 
-	/* Only while opening. */
+	/* These are used only while opening. */
 	struct buffer tracing_data;
 	uint64_t tracing_data_offset;
 	VECTOR(struct thread_change) thread_changes;
@@ -254,7 +254,7 @@ void perf_index_ids(struct perf *perf);
 void perf_read_id_index(struct perf *perf, struct bytes body);
 void perf_read_thread_map(struct perf *perf, struct bytes body);
 void perf_read_cpu_map(struct perf *perf, struct bytes body);
-/* Empty if the recording does not say. */
+/* Returns the CPUs that were recorded. The set is empty if the recording does not say. */
 const cpu_set *perf_chosen_cpus(const struct perf *perf);
 /* Sets the source's coverage and CPUs, and attribute.is_filtered. It needs the formats. */
 void perf_find_coverage(struct perf *perf);

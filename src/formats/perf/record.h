@@ -23,7 +23,7 @@ SPECIALIZED const struct perf_attribute *attribute_with_id(const struct perf *pe
 	return map_get(&perf->attributes_by_id, id);
 }
 
-/* NULL if the sample is too short for its attribute, or has none. */
+/* Returns a sample's attribute. NULL if its id is unknown, or the sample is too short. */
 SPECIALIZED const struct perf_attribute *
 sample_attribute(const struct perf *perf, const uint8_t *record, uint32_t size, bool swapped)
 {

@@ -101,7 +101,7 @@ static bool has_slot(const struct perf_attribute *attribute, enum perf_slot slot
 	return attribute->slots >> slot & 1;
 }
 
-/* In a repacked sample. Each slot holds a word or a struct field_span. */
+/* Returns a slot's offset in a repacked sample. A slot holds a word or a struct field_span. */
 static uint32_t slot_offset(const struct perf_attribute *attribute, enum perf_slot slot)
 {
 	return attribute->sample.size +
@@ -128,7 +128,7 @@ static const struct read_word *fixed_read_words(const struct perf_attribute *att
 	return attribute->read_format & PERF_FORMAT_GROUP ? group_words : counter_words;
 }
 
-/* Where the word for @sample_type is, or 0. */
+/* Returns the offset of the word for @sample_type, or 0 if samples lack it. */
 static uint8_t word_offset(const struct perf_attribute *attribute, uint64_t sample_type)
 {
 	uint8_t offset = RECORD_HEADER_SIZE;

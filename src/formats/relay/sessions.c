@@ -1,6 +1,4 @@
 /* Finds the sessions that match, attaches to them, and learns of their new streams. */
-#include <inttypes.h>
-
 #include "formats/relay/state.h"
 
 #define FAST_POLL_INTERVAL NS_PER_MS
@@ -201,7 +199,7 @@ int64_t sessions_due_at(const struct relay *relay)
 
 	vector_for_each(session, &relay->sessions)
 		polls_fast |= (*session)->is_attached &&
-			      ((*session)->has_own_buffers || !(*session)->has_traces) &&
+			      ((*session)->has_process_buffers || !(*session)->has_traces) &&
 			      relay->peer.minor < FIRST_RETAINING_MINOR;
 	size_t load = relay->streams.count / FAST_POLL_STREAMS +
 		      relay->sessions.count / FAST_POLL_SESSIONS;

@@ -48,7 +48,7 @@ struct relay_session {
 	struct relay_connection connection;
 	size_t asked; /* How many indexes are awaited. */
 	bool is_attached, from_start, is_listed;
-	bool has_traces, has_own_buffers; /* The second means per-process buffers. */
+	bool has_traces, has_process_buffers;
 	size_t stream_count;
 	/* Streams that are not yet offered have no event before this source time. */
 	int64_t new_streams_begin;

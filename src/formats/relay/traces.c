@@ -18,9 +18,9 @@ static const char *short_folder(const char *folder)
 	return domain && strncmp(folder, "ust/", 4) != 0 ? domain + 1 : folder;
 }
 
-static void note_own_buffers(struct relay *relay, struct relay_trace *trace)
+static void note_process_buffers(struct relay *relay, struct relay_trace *trace)
 {
-	trace->session->has_own_buffers = true;
+	trace->session->has_process_buffers = true;
 	trace->may_be_dropped = relay->peer.minor < FIRST_RETAINING_MINOR;
 	if (!trace->may_be_dropped || relay->has_warned)
 		return;
@@ -72,7 +72,7 @@ static struct relay_trace *create_trace(struct relay *relay, struct relay_sessio
 	}
 	session->has_traces = true;
 	if (!strncmp(folder, "ust/pid/", strlen("ust/pid/")))
-		note_own_buffers(relay, trace);
+		note_process_buffers(relay, trace);
 	missed_note_offer(&relay->missed, trace->id);
 	return trace;
 }

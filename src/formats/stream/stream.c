@@ -1,5 +1,5 @@
 /* Reads the pipe form by unpacking it into a folder, which is removed once its files are open. */
-#include "formats/formats.h"
+#include "formats/format.h"
 #include "formats/stream/folder.h"
 
 enum {

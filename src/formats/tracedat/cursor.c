@@ -1,4 +1,4 @@
-/* From the records in a ring buffer's pages to events. */
+/* Turns the records in a ring buffer's pages into events. */
 #include "formats/tracedat/recording.h"
 
 /* A record begins with a word of 5 bits of type and 27 of time since the record before. */
@@ -31,7 +31,7 @@ struct ring_cursor {
 	struct buffer text;
 };
 
-static int64_t convert(const struct ring_cursor *cursor, uint64_t time)
+static int64_t event_time(const struct ring_cursor *cursor, uint64_t time)
 {
 	return timing_convert(&cursor->recording->container->timing, cursor->stream->data->cpu,
 			      time);
@@ -50,8 +50,8 @@ static void report_fault(struct ring_cursor *cursor, struct batch *batch,
 			 const struct ring_page *next)
 {
 	const struct source *source = &cursor->recording->source;
-	int64_t begin = convert(cursor, cursor->time),
-		end = next ? convert(cursor, next->time) : begin;
+	int64_t begin = event_time(cursor, cursor->time),
+		end = next ? event_time(cursor, next->time) : begin;
 
 	if (!cursor->fault)
 		return;
@@ -69,7 +69,7 @@ static void report_end(struct ring_cursor *cursor, struct batch *batch)
 	report_fault(cursor, batch, NULL);
 	if (cursor->stream->dropped_at_end && cursor->started && !cursor->is_probe)
 		batch_add_loss(batch, &cursor->recording->source, cursor->stream->data->cpu,
-			       convert(cursor, cursor->time),
+			       event_time(cursor, cursor->time),
 			       (struct gap){ recording_find_range(cursor->recording)->end,
 					     cursor->stream->dropped_at_end });
 }
@@ -124,7 +124,7 @@ static uint32_t format_message(struct ring_cursor *cursor, const struct ring_rec
 static void report_unknown(struct ring_cursor *cursor, struct batch *batch, uint16_t id)
 {
 	const struct source *source = &cursor->recording->source;
-	int64_t time = convert(cursor, cursor->time);
+	int64_t time = event_time(cursor, cursor->time);
 
 	if (map_get(&cursor->reported_ids, id))
 		return;
@@ -159,7 +159,7 @@ static void add_copy(struct ring_cursor *cursor, struct batch *batch,
 	if (cursor->text.size)
 		memcpy(end, cursor->text.data, cursor->text.size);
 
-	struct event *event = batch_add(batch, type->class, convert(cursor, cursor->time),
+	struct event *event = batch_add(batch, type->class, event_time(cursor, cursor->time),
 					cursor->stream->data->cpu, copy, size);
 
 	event->tid = (int32_t)load32(record.data + type->pid_offset, swapped);
@@ -295,7 +295,7 @@ static void add_records(struct ring_cursor *cursor, struct batch *batch, size_t 
 	cursor->position += done;
 	if (timing_changes_times(&container->timing))
 		for (uint32_t i = first; i < batch->count; i++)
-			batch->events[i].time = convert(cursor, batch->events[i].time);
+			batch->events[i].time = event_time(cursor, batch->events[i].time);
 	const char *fault = done ? NULL : add_other_record(cursor, batch);
 
 	if (!fault)
@@ -321,8 +321,8 @@ static void start_page(struct ring_cursor *cursor, struct batch *batch)
 	report_fault(cursor, batch, page);
 	if (page->follows_loss && reports_loss)
 		batch_add_loss(batch, &cursor->recording->source, cursor->stream->data->cpu,
-			       convert(cursor, cursor->time),
-			       (struct gap){ convert(cursor, page->time), page->lost });
+			       event_time(cursor, cursor->time),
+			       (struct gap){ event_time(cursor, page->time), page->lost });
 	cursor->time = page->time;
 	cursor->started = true;
 }
@@ -365,7 +365,7 @@ static bool read_batch(struct cursor *base, struct batch *batch)
 		}
 	}
 	if (cursor->started)
-		batch->watermark = convert(cursor, cursor->time);
+		batch->watermark = event_time(cursor, cursor->time);
 	return more;
 }
 

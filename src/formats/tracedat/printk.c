@@ -16,7 +16,7 @@ struct printk_conversion {
 	size_t size;	      /* Of an integer. */
 };
 
-/* In place. The kernel escapes these three, and not the backslash itself. */
+/* Unescapes in place. The kernel escapes these three, but not the backslash itself. */
 static char *unescape(char *text)
 {
 	char *out = text;
@@ -67,7 +67,7 @@ static int take_count(const char **at, struct bytes *arguments)
 	return (int)max(min(count, (long)MAX_WIDTH), -(long)MAX_WIDTH);
 }
 
-/* From after the "%" to the conversion's letter. */
+/* Parses a conversion from after the "%" up to its letter. */
 static struct printk_conversion parse_conversion(const struct printk *printk, const char **at,
 						 struct bytes *arguments)
 {

@@ -1,4 +1,4 @@
-/* From the ring buffer's time to the time that trace-cmd prints. */
+/* Converts the ring buffer's time to the time that trace-cmd prints. */
 #pragma once
 
 #include "event/source.h"

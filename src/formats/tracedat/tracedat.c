@@ -1,9 +1,8 @@
 /* trace.dat, the file of trace-cmd: from its metadata to a source. */
-#include <inttypes.h>
 #include <limits.h>
 
 #include "base/spool.h"
-#include "formats/formats.h"
+#include "formats/format.h"
 #include "formats/ftrace/ftrace.h"
 #include "formats/tracedat/borrow.h"
 #include "formats/tracedat/recording.h"

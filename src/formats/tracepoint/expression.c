@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 
-enum {
-	MAX_DEPTH = 64
-};
+#include "formats/scan.h"
+
+#define MAX_DEPTH 64
 
 #define UNKNOWN ((struct expression_operand){ 0 })
 #define CONSTANT(number) ((struct expression_operand){ .known = true, .value = (number) })
@@ -18,10 +18,8 @@ static char peek(struct format_scanner *scanner)
 
 bool scan_token(struct format_scanner *scanner, const char *token)
 {
-	if (peek(scanner) != *token || strncmp(scanner->at, token, strlen(token)) != 0)
-		return false;
-	scanner->at += strlen(token);
-	return true;
+	peek(scanner);
+	return take_prefix(&scanner->at, token);
 }
 
 /* Returns the closing quote, or the end of the text. */
@@ -69,22 +67,20 @@ void scan_until(struct format_scanner *scanner, const char *stops)
 static struct text scan_word(struct format_scanner *scanner)
 {
 	peek(scanner);
-	struct text word = { scanner->at, 0 };
+	struct text word = text_between(scanner->at, after_name(scanner->at));
 
-	while (isalnum((unsigned char)word.data[word.length]) || word.data[word.length] == '_')
-		word.length++;
 	scanner->at += word.length;
 	return word;
 }
 
-static struct expression_operand scan_field(struct format_scanner *scanner)
+struct expression_operand scan_field(struct format_scanner *scanner)
 {
 	struct text name = scan_word(scanner);
 
 	for (uint32_t i = 0; i < scanner->field_count; i++) {
 		struct field *field = &scanner->fields[i];
 
-		if (!strncmp(field->name, name.data, name.length) && !field->name[name.length])
+		if (text_equals(name, field->name))
 			return (struct expression_operand){ .known = true,
 							    .field = field,
 							    .value = UINT64_MAX };

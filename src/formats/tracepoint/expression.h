@@ -26,6 +26,8 @@ struct expression_operand {
 bool scan_token(struct format_scanner *scanner, const char *token);
 /* Adds adjacent string literals to @out, still escaped. False if none is next. */
 bool scan_string(struct format_scanner *scanner, struct buffer *out);
+/* Scans the name of a field. */
+struct expression_operand scan_field(struct format_scanner *scanner);
 /* Stops before "?", and before anything that it does not understand. */
 struct expression_operand scan_expression(struct format_scanner *scanner);
 /* Goes to the next of @stops that is outside brackets and quotes, or to a closing bracket. */

@@ -157,7 +157,7 @@ static void scan_two_words(struct arena *arena, struct format_scanner *scanner,
 	}
 }
 
-/* What follows "@condition ?". */
+/* Scans the two branches after "@condition ?", and takes labels from them. */
 static void scan_choice(struct arena *arena, struct format_scanner *scanner,
 			struct expression_operand condition)
 {
@@ -211,14 +211,10 @@ static void apply_conversion(struct arena *arena, struct field *field, const cha
 /* `name, 1)`. The bytes that a system call was given are declared as characters. */
 static void scan_dynamic_array(struct arena *arena, struct format_scanner *scanner)
 {
-	const char *name = scanner->at + strspn(scanner->at, " ");
-	size_t length = strcspn(name, ", ");
+	struct field *field = scan_field(scanner).field;
 
-	for (struct field *field = scanner->fields; field < scanner->fields + scanner->field_count;
-	     field++)
-		if (field->kind == FIELD_TEXT && !strncmp(field->name, name, length) &&
-		    !field->name[length])
-			set_display(arena, field, DISPLAY_HEX);
+	if (field && field->kind == FIELD_TEXT)
+		set_display(arena, field, DISPLAY_HEX);
 	scan_until(scanner, "");
 	scan_token(scanner, ")");
 }

@@ -1,6 +1,6 @@
 /* xentrace files, which have no header, no version and no clock rate. */
 #include "base/units.h"
-#include "formats/formats.h"
+#include "formats/format.h"
 #include "formats/xen/xen.h"
 
 /* A file whose start is corrupt is known by two windows in a row. */

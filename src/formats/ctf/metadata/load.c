@@ -4,9 +4,7 @@
 #define PACKET_MAGIC 0x75d11d57
 #define RECORD_SEPARATOR '\x1e'
 
-enum {
-	PACKET_HEADER_SIZE = 37
-};
+#define PACKET_HEADER_SIZE 37
 
 /* Moves the text of the packet at @bytes to the end of @text, which lies before it. */
 static struct error *strip_packet(struct ctf_metadata *metadata, struct bytes *bytes,

@@ -91,7 +91,7 @@ static int scan_code(struct tsdl_lexer *lexer, int base)
 	return value;
 }
 
-/* What follows a backslash, or -1. */
+/* Scans the escape after a backslash. Returns its character, or -1. */
 static int scan_escape(struct tsdl_lexer *lexer)
 {
 	static const char letters[] = "abfnrtv\\'\"?", characters[] = "\a\b\f\n\r\t\v\\'\"?";

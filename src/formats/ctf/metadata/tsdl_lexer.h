@@ -29,7 +29,7 @@ struct tsdl_lexer {
 };
 
 void tsdl_advance(struct tsdl_lexer *lexer);
-/* At the current token. Returns NULL, for the convenience of parsers. */
+/* Sets the error at the current token. Returns NULL, for the convenience of parsers. */
 PRINTF(2, 3) void *tsdl_fail(struct tsdl_lexer *lexer, const char *format, ...);
 /* Records the error as a fault and clears it, so that parsing goes on with @token. */
 void tsdl_downgrade_error(struct tsdl_lexer *lexer, int token);

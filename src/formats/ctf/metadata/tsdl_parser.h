@@ -20,9 +20,7 @@ struct tsdl_parser {
 	struct buffer words; /* For joining a type's name. */
 };
 
-enum {
-	TSDL_NAME_SIZE = 256
-};
+#define TSDL_NAME_SIZE 256
 
 /* "name = value;", in a block or in a type's braces. */
 struct tsdl_attribute {
@@ -40,7 +38,7 @@ struct tsdl_word {
 /* tsdl_values.c */
 bool tsdl_parse_dotted_name(struct tsdl_parser *parser, char name[static TSDL_NAME_SIZE]);
 __int128 tsdl_parse_number(struct tsdl_parser *parser);
-/* From the "=" up to the ";". */
+/* Parses an attribute from the "=" up to the ";". */
 bool tsdl_parse_value(struct tsdl_parser *parser, struct tsdl_attribute *attribute);
 /* Each of these sets the lexer's error if the value has another type. */
 uint64_t tsdl_unsigned(struct tsdl_parser *parser, const struct tsdl_attribute *attribute);

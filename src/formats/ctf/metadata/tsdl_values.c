@@ -125,7 +125,8 @@ enum ctf_order tsdl_order(struct tsdl_parser *parser, const struct tsdl_attribut
 	return choose(parser, attribute, words, "le, be, network or native");
 }
 
-static enum field_display base(struct tsdl_parser *parser, const struct tsdl_attribute *attribute)
+static enum field_display parse_base(struct tsdl_parser *parser,
+				     const struct tsdl_attribute *attribute)
 {
 	static const struct tsdl_word words[] = {
 		{ "10", DISPLAY_DECIMAL },    { "decimal", DISPLAY_DECIMAL },
@@ -155,7 +156,7 @@ static bool is_encoded(struct tsdl_parser *parser, const struct tsdl_attribute *
 	return choose(parser, attribute, words, "none, UTF8 or ASCII");
 }
 
-/* From "clock.NAME.value". */
+/* Returns NAME from "clock.NAME.value", or NULL. */
 static const char *mapped_clock(struct tsdl_parser *parser, const struct tsdl_attribute *attribute)
 {
 	const char *first = strchr(attribute->text, '.'), *last = strrchr(attribute->text, '.');
@@ -176,8 +177,8 @@ uint32_t tsdl_alignment(struct tsdl_parser *parser, uint64_t bits)
 }
 
 /* The specification has readers ignore attributes that they do not know. */
-static void apply(struct tsdl_parser *parser, const struct tsdl_attribute *it,
-		  struct ctf_type *type)
+static void apply_attribute(struct tsdl_parser *parser, const struct tsdl_attribute *it,
+			    struct ctf_type *type)
 {
 	if (tsdl_is(it, "size") && type->kind == CTF_INTEGER)
 		type->bits = min(tsdl_unsigned(parser, it), (uint64_t)INT32_MAX);
@@ -194,7 +195,7 @@ static void apply(struct tsdl_parser *parser, const struct tsdl_attribute *it,
 	else if (tsdl_is(it, "signed"))
 		type->is_signed = tsdl_boolean(parser, it);
 	else if (tsdl_is(it, "base"))
-		type->display = base(parser, it);
+		type->display = parse_base(parser, it);
 	else if (tsdl_is(it, "map"))
 		type->clock = mapped_clock(parser, it);
 }
@@ -214,7 +215,7 @@ struct ctf_type *tsdl_parse_scalar(struct tsdl_parser *parser, enum ctf_kind kin
 		if (!tsdl_parse_dotted_name(parser, attribute.name) ||
 		    !tsdl_parse_value(parser, &attribute))
 			return NULL;
-		apply(parser, &attribute, type);
+		apply_attribute(parser, &attribute, type);
 		tsdl_advance(lexer);
 	}
 	if (kind != CTF_STRING && !type->bits)

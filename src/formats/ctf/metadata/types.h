@@ -128,7 +128,7 @@ struct ctf_type *ctf_type_new(struct arena *arena, enum ctf_kind kind);
 /* Gives @type its members, and the alignment and depth that follow from them. */
 void ctf_type_set_members(struct arena *arena, struct ctf_type *type,
 			  const struct ctf_member *members, size_t count);
-/* With neither a length nor a path yet. */
+/* The caller sets the length, or the path to it. */
 struct ctf_type *ctf_array_new(struct arena *arena, struct ctf_type *element);
 struct ctf_type *ctf_blob_new(struct arena *arena);
 /* Turns an unsupported float into an integer, and a wide integer into bytes. NULL on failure. */
