@@ -22,12 +22,12 @@ TESTS = ("ctf", "ctf_types", "ftrace", "gdb", "log", "perf", "tracedat", "xen")
 # Words in the names of tests that are slow, or whose traces are.
 SLOW_TESTS = "xenalyze those_of babeltrace2 a_report scrambled many sought unusable"
 SOURCES = {
-    "ctf": "formats/ctf/[!j]*",
-    "ctf2": "formats/ctf/json*",
-    "filter": "query/filter* base/units model/map_file",
-    "ftrace": "formats/ftrace/* model/dialects",
+    "ctf": "formats/ctf/* formats/ctf/metadata/[!j]*",
+    "ctf2": "formats/ctf/metadata/json*",
+    "filter": "query/* base/units model/map_file",
+    "ftrace": "formats/ftrace/* model/binding_rules",
     "gdb": "formats/gdb/*",
-    "log": "formats/log/* model/dialects",
+    "log": "formats/log/* model/binding_rules",
     "merged": "formats/merged/*",
     "perf": "formats/tracepoint/*",
     "pipe": "formats/merged/* formats/stream/* formats/ftrace/*",
