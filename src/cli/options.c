@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/suggest.h"
+#include "live/inputs.h"
 
 #define OPTIONS_TYPE struct options
 
@@ -262,7 +263,7 @@ struct error *options_parse(struct options *options, unsigned groups, int count,
 	bool records = options->live.is_local;
 
 	vector_for_each(trace, &options->traces)
-		records |= groups & GROUP_LIVE && !strncmp(*trace, "ssh://", strlen("ssh://"));
+		records |= groups & GROUP_LIVE && is_ssh_url(*trace);
 	while (optind < count)
 		vector_push(records ? &options->command : &options->traces, arguments[optind++]);
 	return options->json && options->csv ? error_usage("choose one of --json and --csv") : NULL;

@@ -1,5 +1,7 @@
 #include "cli/recording_plan.h"
 
+#include "live/inputs.h"
+
 static void add_globs(struct recording_plan *plan, const char *list, size_t length,
 		      bool is_optional)
 {
@@ -29,7 +31,7 @@ static void add_span(struct recording_plan *plan, const char *span, bool is_opti
 static bool has_other_sources(const struct options *options)
 {
 	vector_for_each(path, &options->traces)
-		if (strncmp(*path, "ssh://", strlen("ssh://")) != 0)
+		if (!is_ssh_url(*path))
 			return true;
 	return false;
 }

@@ -8,20 +8,21 @@
 #include "base/spool.h"
 #include "formats/live.h"
 #include "formats/relay/url.h"
+#include "formats/scan.h"
 #include "live/interrupt.h"
 #include "live/parts.h"
 #include "live/recorders.h"
 #include "symbols/symbols.h"
 
-static bool has_prefix(const char *text, const char *prefix)
+bool is_ssh_url(const char *path)
 {
-	return !strncmp(text, prefix, strlen(prefix));
+	return take_prefix(&path, "ssh://");
 }
 
 const char *find_live_address(const char *const *paths, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		if (is_relay_url(paths[i]) || has_prefix(paths[i], "ssh://"))
+		if (is_relay_url(paths[i]) || is_ssh_url(paths[i]))
 			return paths[i];
 	return NULL;
 }

@@ -32,6 +32,7 @@ struct live_inputs {
 	struct arena arena;
 };
 
+bool is_ssh_url(const char *path);
 /* The first path that is a relay or ssh:// address, or NULL. */
 const char *find_live_address(const char *const *paths, size_t count);
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "formats/scan.h"
 
 enum {
 	MESSAGES_SIZE = 1 << 20,
@@ -19,9 +20,6 @@ enum {
 #define HOLD_TIME (300 * NS_PER_MS)
 /* For the child to end when asked, and again after SIGTERM. Closing tracepoints is slow. */
 #define EXIT_TIMEOUT (3 * NS_PER_SECOND)
-
-#define OWN_PREFIX "weft: "
-#define WARNING_PREFIX "warning: "
 
 struct error *producer_open_pipes(struct producer *producer)
 {
@@ -53,30 +51,18 @@ void producer_close_ends(int ends[static PRODUCER_PIPES])
 		close_end(&ends[which]);
 }
 
-static bool take_prefix(const char **text, size_t *length, const char *prefix)
-{
-	size_t size = strlen(prefix);
-
-	if (*length < size || memcmp(*text, prefix, size) != 0)
-		return false;
-	*text += size;
-	*length -= size;
-	return true;
-}
-
 /* Returns the line with our prefix, for the caller to free; or NULL if it is empty. */
 static char *format_message(const struct producer *producer, const char *text, size_t length,
 			    enum note_level *level)
 {
 	while (length && (text[length - 1] == '\n' || text[length - 1] == '\r'))
 		length--;
-	*level = take_prefix(&text, &length, OWN_PREFIX) &&
-				 take_prefix(&text, &length, WARNING_PREFIX)
-			 ? NOTE_WARNING
-			 : NOTE_INFO;
-	return length ? xasprintf("%s%s%.*s", producer->message_prefix ?: "",
-				  producer->message_prefix ? ": " : "", (int)length, text)
-		      : NULL;
+	AUTO_FREE char *line = xasprintf("%.*s", (int)length, text);
+	const char *prefix = producer->message_prefix, *rest = line;
+	bool is_warning = take_prefix(&rest, "weft: ") && take_prefix(&rest, "warning: ");
+
+	*level = is_warning ? NOTE_WARNING : NOTE_INFO;
+	return *rest ? xasprintf("%s%s%s", prefix ?: "", prefix ? ": " : "", rest) : NULL;
 }
 
 static void forward_messages(struct producer *producer, bool keeps_last)

@@ -12,7 +12,7 @@ struct recent_record {
 	int32_t trace_pid;
 };
 
-static struct recent_page *page_for(struct recent_events *recent, size_t size)
+static struct recent_page *page_for(struct event_ring *recent, size_t size)
 {
 	struct recent_page *page = &recent->pages[recent->newest % RECENT_PAGES];
 
@@ -27,7 +27,7 @@ static struct recent_page *page_for(struct recent_events *recent, size_t size)
 	return page;
 }
 
-void recent_add(struct recent_events *recent, const struct slice *slice)
+void recent_add(struct event_ring *recent, const struct slice *slice)
 {
 	for (size_t i = 0; i < slice->count; i++) {
 		const struct event *event = slice->events[i];
@@ -48,7 +48,7 @@ void recent_add(struct recent_events *recent, const struct slice *slice)
 	}
 }
 
-void recent_free(struct recent_events *recent)
+void recent_free(struct event_ring *recent)
 {
 	for (size_t i = 0; i < RECENT_PAGES; i++)
 		buffer_free(&recent->pages[i].records);
@@ -71,7 +71,7 @@ static const char *unpack(const char *at, struct event *event, struct batch *bat
 	return at + record.comm_size;
 }
 
-void recent_read(const struct recent_events *recent, struct time_range window,
+void recent_read(const struct event_ring *recent, struct time_range window,
 		 bool (*take)(void *context, const struct event *event), void *context)
 {
 	struct batch batch = { 0 };

@@ -5,7 +5,7 @@
 
 #define RECENT_PAGES 64
 
-struct recent_events {
+struct event_ring {
 	struct recent_page {
 		struct buffer records;
 		struct time_range times;
@@ -13,13 +13,13 @@ struct recent_events {
 	uint64_t newest; /* It only grows, so past RECENT_PAGES the oldest have gone. */
 };
 
-void recent_add(struct recent_events *recent, const struct slice *slice);
-void recent_free(struct recent_events *recent);
+void recent_add(struct event_ring *recent, const struct slice *slice);
+void recent_free(struct event_ring *recent);
 /* Gives those within @window to @take, in the order in which they came, until it returns false. */
-void recent_read(const struct recent_events *recent, struct time_range window,
+void recent_read(const struct event_ring *recent, struct time_range window,
 		 bool (*take)(void *context, const struct event *event), void *context);
 
-static inline bool recent_has_dropped(const struct recent_events *recent)
+static inline bool recent_has_dropped(const struct event_ring *recent)
 {
 	return recent->newest >= RECENT_PAGES;
 }

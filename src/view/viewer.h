@@ -38,7 +38,7 @@ struct viewer {
 	bool was_rebuilt;
 	bool stops;
 	/* Of a live timeline. */
-	struct recent_events recent;
+	struct event_ring recent;
 	note_list live_notes;
 };
 
