@@ -25,7 +25,8 @@ bool weft_clock_has_tsc(void)
 
 uint64_t weft_clock_pair(struct thread_clock *clock)
 {
-	uint64_t before = read_cycles(), now = monotonic_ns(), width = read_cycles() - before;
+	uint64_t before = read_cycles(), now = clock_ns(CLOCK_MONOTONIC),
+		 width = read_cycles() - before;
 	struct clock_pair pair = { before + width / 2, now };
 	uint64_t cycles = pair.cycles - clock->older.cycles, ns = now - clock->older.ns;
 

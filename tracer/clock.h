@@ -23,11 +23,11 @@ struct thread_clock {
 	struct clock_pair older;
 };
 
-static inline uint64_t monotonic_ns(void)
+static inline uint64_t clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
@@ -55,7 +55,7 @@ static inline uint64_t thread_clock_read(struct thread_clock *clock, bool has_ts
 			      ? clock->pair.ns + (cycles * clock->rate >> 32)
 			      : weft_clock_pair(clock);
 	} else {
-		now = monotonic_ns();
+		now = clock_ns(CLOCK_MONOTONIC);
 	}
 	return clock->last = now > clock->last ? now : clock->last + 1;
 }

@@ -68,12 +68,9 @@ static uint32_t find_or_commit_event(const struct draft *draft)
 {
 	const char *wanted = draft->start + DECLARATION_HEADER_SIZE;
 	struct declaration_reader all = all_declarations(), body;
-	enum declaration_kind kind;
 	uint32_t id = 0;
 
-	while (weft_declared_next(&all, &kind, &body)) {
-		if (kind != DECLARES_EVENT)
-			continue;
+	while (next_declaration(&all, DECLARES_EVENT, &body)) {
 		if (body.end - body.at == draft->at - wanted &&
 		    !memcmp(body.at, wanted, draft->at - wanted))
 			return id;
@@ -186,12 +183,11 @@ static bool is_known(const struct draft *draft, const struct loaded_code *code)
 {
 	const char *wanted = draft->start + DECLARATION_HEADER_SIZE + sizeof(*code), *path;
 	struct declaration_reader all = all_declarations(), body;
-	enum declaration_kind kind;
 	struct loaded_code old;
 	bool known = false;
 
-	while (weft_declared_next(&all, &kind, &body)) {
-		if (kind != DECLARES_CODE || !weft_declared_code(&body, &old, &path) ||
+	while (next_declaration(&all, DECLARES_CODE, &body)) {
+		if (!weft_declared_code(&body, &old, &path) ||
 		    old.start >= code->start + code->size || code->start >= old.start + old.size)
 			continue;
 		old.since = code->since;
@@ -213,7 +209,7 @@ void weft_tracer_note_code(const void *address)
 	weft_lock(&saved);
 	struct draft draft = begin_draft(DECLARES_CODE);
 
-	code.since = monotonic_ns();
+	code.since = clock_ns(CLOCK_MONOTONIC);
 	add(&draft, &code, sizeof(code));
 	add_path(&draft, object.dlfo_link_map->l_name);
 	if (!draft.is_too_large && !is_known(&draft, &code)) {

@@ -161,7 +161,7 @@ static bool is_last_thread(void)
 
 static bool sleep_unless_stopped(uint64_t length)
 {
-	uint64_t end = monotonic_ns() + length;
+	uint64_t end = clock_ns(CLOCK_MONOTONIC) + length;
 	struct timespec time = { (time_t)(end / 1000000000), (long)(end % 1000000000) };
 
 	return sem_clockwait(&drain.stop, CLOCK_MONOTONIC, &time);
@@ -169,17 +169,18 @@ static bool sleep_unless_stopped(uint64_t length)
 
 static void *run(void *unused)
 {
-	uint64_t length = SHORTEST_SLEEP_NS, next_flush = monotonic_ns() + FLUSH_INTERVAL_NS;
+	uint64_t length = SHORTEST_SLEEP_NS,
+		 next_flush = clock_ns(CLOCK_MONOTONIC) + FLUSH_INTERVAL_NS;
 
 	while (sleep_unless_stopped(length)) {
 		const struct process_header *process = weft_tracer.process;
-		bool flushes = monotonic_ns() >= next_flush;
+		bool flushes = clock_ns(CLOCK_MONOTONIC) >= next_flush;
 		size_t size = process ? drain_all(process, flushes, TURN_SIZE) : 0;
 
 		if (flushes && is_last_thread())
 			break;
 		if (flushes)
-			next_flush = monotonic_ns() + FLUSH_INTERVAL_NS;
+			next_flush = clock_ns(CLOCK_MONOTONIC) + FLUSH_INTERVAL_NS;
 		if (size >= TURN_SIZE / 2)
 			length = 0;
 		else if (size || !length)

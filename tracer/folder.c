@@ -57,7 +57,7 @@ static struct ring_header *create_ring(uint32_t number, uint32_t size)
 	memcpy(ring->magic, RING_MAGIC, sizeof(ring->magic));
 	ring->version = RING_VERSION;
 	ring->size = size;
-	ring->created = monotonic_ns();
+	ring->created = clock_ns(CLOCK_MONOTONIC);
 	return weft_tracer.rings[number] = ring;
 }
 
@@ -78,7 +78,7 @@ struct ring_header *weft_folder_add_ring(uint32_t *size)
 	struct process_header *process = weft_tracer.process;
 	uint32_t number = process ? process->ring_count : MAX_RINGS;
 
-	if (number >= MAX_RINGS || monotonic_ns() < weft_tracer.next_attempt)
+	if (number >= MAX_RINGS || clock_ns(CLOCK_MONOTONIC) < weft_tracer.next_attempt)
 		return NULL;
 	*size = weft_tracer.request.ring_size ?: usual_size(number);
 	struct ring_header *ring = create_ring(number, *size);
@@ -93,7 +93,7 @@ struct ring_header *weft_folder_add_ring(uint32_t *size)
 	if (!weft_tracer.has_warned)
 		weft_warn("events are lost: cannot make a ring in ", weft_tracer.folder, errno);
 	weft_tracer.has_warned = true;
-	weft_tracer.next_attempt = monotonic_ns() + RETRY_NS;
+	weft_tracer.next_attempt = clock_ns(CLOCK_MONOTONIC) + RETRY_NS;
 	return NULL;
 }
 

@@ -88,6 +88,16 @@ static inline struct declaration_reader all_declarations(void)
 	};
 }
 
+/* Skips to the next declaration of the kind @wanted. */
+static inline bool next_declaration(struct declaration_reader *all, enum declaration_kind wanted,
+				    struct declaration_reader *body)
+{
+	for (enum declaration_kind kind; weft_declared_next(all, &kind, body);)
+		if (kind == wanted)
+			return true;
+	return false;
+}
+
 /* process.c, under the lock. Starts the tracer once, and returns whether it works. */
 bool weft_start(void);
 

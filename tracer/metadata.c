@@ -59,12 +59,11 @@ static void put_signed(struct text_out *out, int64_t value)
 static void put_code(struct text_out *out)
 {
 	struct declaration_reader all = all_declarations(), body;
-	enum declaration_kind kind;
 	struct loaded_code code;
 	const char *path;
 
-	for (unsigned count = 0; weft_declared_next(&all, &kind, &body);) {
-		if (kind != DECLARES_CODE || !weft_declared_code(&body, &code, &path))
+	for (unsigned count = 0; next_declaration(&all, DECLARES_CODE, &body);) {
+		if (!weft_declared_code(&body, &code, &path))
 			continue;
 		const unsigned long long numbers[] = { code.since, code.start, code.size,
 						       code.offset };
@@ -96,23 +95,15 @@ static void put_environment(struct text_out *out, const char *boot_id, uint32_t 
 	weft_print(out, "};\n\n");
 }
 
-static int64_t read_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
-
 /* The coarse clocks tick together, so every process finds the same offset, to the nanosecond. */
 static uint64_t date_offset(void)
 {
-	int64_t before, date;
+	uint64_t before, date;
 
 	do {
-		before = read_ns(CLOCK_MONOTONIC_COARSE);
-		date = read_ns(CLOCK_REALTIME_COARSE);
-	} while (before != read_ns(CLOCK_MONOTONIC_COARSE));
+		before = clock_ns(CLOCK_MONOTONIC_COARSE);
+		date = clock_ns(CLOCK_REALTIME_COARSE);
+	} while (before != clock_ns(CLOCK_MONOTONIC_COARSE));
 	return date > before ? date - before : 0;
 }
 
@@ -201,11 +192,8 @@ static void put_field(struct text_out *out, const struct declared_field *field)
 static void put_events(struct text_out *out)
 {
 	struct declaration_reader all = all_declarations(), body;
-	enum declaration_kind kind;
 
-	for (unsigned id = 0; weft_declared_next(&all, &kind, &body);) {
-		if (kind != DECLARES_EVENT)
-			continue;
+	for (unsigned id = 0; next_declaration(&all, DECLARES_EVENT, &body);) {
 		weft_print(out, "event {\n");
 		put_setting(out, "name", weft_declared_name(&body));
 		weft_print(out, "\tid = %u;\n\tfields := struct {\n", id++);

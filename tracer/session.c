@@ -8,11 +8,8 @@ static void set_switches(bool is_on)
 {
 	struct declaration_reader all = all_declarations();
 	_Atomic uint8_t *next = weft_tracer.board->switches;
-	enum declaration_kind kind;
 
-	for (struct declaration_reader body; weft_declared_next(&all, &kind, &body);) {
-		if (kind != DECLARES_EVENT)
-			continue;
+	for (struct declaration_reader body; next_declaration(&all, DECLARES_EVENT, &body);) {
 		bool is_chosen = is_on && weft_globs_choose(weft_tracer.request.globs,
 							    weft_declared_name(&body));
 

@@ -46,7 +46,7 @@ static SLOW void count_dropped_without_ring(void)
 
 	if (!process)
 		return;
-	atomic_store(&process->ring.dropped_at, monotonic_ns());
+	atomic_store(&process->ring.dropped_at, clock_ns(CLOCK_MONOTONIC));
 	atomic_fetch_add(&process->ring.dropped, 1);
 }
 

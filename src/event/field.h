@@ -70,6 +70,9 @@ struct field {
 #define INTEGER_FIELD(name_, kind_, offset_, size_)                                                \
 	.name = (name_), .kind = (kind_), .offset = (offset_), .size = (size_), .bits = 8 * (size_)
 
+/* The element of an array of raw bytes. */
+extern const struct field hex_byte_field;
+
 /* The bytes of one value. */
 struct view {
 	const uint8_t *data;

@@ -34,29 +34,14 @@ static _Noreturn void run_command(const struct record_options *options, const si
 	_exit(127);
 }
 
-/* Checked before the output is replaced, so that a mistyped command keeps an older recording. */
-static bool can_run(const char *name)
-{
-	AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
-
-	if (strchr(name, '/'))
-		return !eaccess(name, X_OK);
-	for (char *rest = folders; rest;) {
-		const char *folder = strsep(&rest, ":");
-		AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
-
-		if (!eaccess(path, X_OK))
-			return true;
-	}
-	return false;
-}
-
 static struct error *fork_command(struct target *target, const struct record_options *options,
 				  const sigset_t *mask)
 {
+	AUTO_FREE char *path = host_find_in_path(options->command.items[0], X_OK);
 	int ends[2];
 
-	if (!can_run(options->command.items[0]))
+	/* Checked before the output is replaced, so that a typo keeps an older recording. */
+	if (!path)
 		return error_errno("cannot run %s", options->command.items[0]);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ||
 	    (target->child = fork()) < 0)

@@ -1,27 +1,23 @@
 #include "symbols/build_id.h"
 
 #include <elf.h>
+#include <fcntl.h>
 
 #include "base/bytes.h"
+#include "base/file.h"
 
-static struct bytes take_padded(struct bytes *notes, uint32_t size)
+struct build_id running_kernel_build_id(void)
 {
-	struct bytes taken = bytes_slice(notes, size);
-
-	bytes_take(notes, -size % 4);
-	return taken;
-}
-
-struct build_id build_id_from_notes(const void *data, size_t size)
-{
-	struct bytes notes = { data, size };
+	AUTO_BUFFER file = { 0 };
 	struct build_id id = { 0 };
 
-	while (bytes_left(&notes)) {
+	read_and_close(open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC), SIZE_MAX, &file);
+	for (struct bytes notes = { (uint8_t *)file.data, file.size }; bytes_left(&notes);) {
 		uint32_t name_size = bytes_u32(&notes), value_size = bytes_u32(&notes);
 		uint32_t type = bytes_u32(&notes);
-		struct bytes name = take_padded(&notes, name_size);
-		struct bytes value = take_padded(&notes, value_size);
+		/* Both are padded to a multiple of 4 bytes. */
+		struct bytes name = bytes_slice(&notes, (name_size + 3) & ~3U);
+		struct bytes value = bytes_slice(&notes, (value_size + 3) & ~3U);
 
 		if (type == NT_GNU_BUILD_ID && value.size && name.size == sizeof(ELF_NOTE_GNU) &&
 		    !memcmp(name.data, ELF_NOTE_GNU, name.size))

@@ -23,7 +23,6 @@ static inline bool build_id_is_known(struct build_id id)
 	return !build_id_equals(id, (struct build_id){ 0 });
 }
 
-/* @data holds ELF notes in this machine's byte order. */
-struct build_id build_id_from_notes(const void *data, size_t size);
+struct build_id running_kernel_build_id(void);
 /* "ROOT/.build-id/ab/cdef...SUFFIX", for the caller to free. */
 char *build_id_path(const char *root, const uint8_t *id, size_t size, const char *suffix);

@@ -1,6 +1,7 @@
 #include "symbols/elf_file.h"
 
 #include <dwarf.h>
+#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -86,13 +87,11 @@ Elf_Data *elf_file_next_section(const struct elf_file *file, Elf_Scn **section, 
 struct build_id elf_file_build_id(const struct elf_file *file)
 {
 	struct build_id id = { 0 };
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
+	const void *bytes;
+	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
 
-	for (const Elf_Data *notes;
-	     !build_id_is_known(id) &&
-	     (notes = elf_file_next_section(file, &section, SHT_NOTE, &header));)
-		id = build_id_from_notes(notes->d_buf, notes->d_size);
+	if (size > 0)
+		memcpy(id.bytes, bytes, min((size_t)size, sizeof(id.bytes)));
 	return id;
 }
 
@@ -132,4 +131,11 @@ bool die_type(Dwarf_Die *die, Dwarf_Die *type)
 
 	return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) &&
 	       !dwarf_peel_type(type, type);
+}
+
+bool die_number(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
+{
+	Dwarf_Attribute attribute;
+
+	return !dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), value);
 }

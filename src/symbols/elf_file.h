@@ -43,3 +43,4 @@ Dwarf_Frame *elf_file_find_frame(const struct elf_file *file, uint64_t address);
 
 /* The type of @die, without typedefs and qualifiers. */
 bool die_type(Dwarf_Die *die, Dwarf_Die *type);
+bool die_number(Dwarf_Die *die, unsigned name, Dwarf_Word *value);

@@ -76,13 +76,8 @@ static bool try_candidate(const struct symbols_candidate *candidate, struct kern
 static bool try_running_kernel(const struct symbols *symbols, struct kernel_search *search)
 {
 	bool has_id = build_id_is_known(search->id);
-	AUTO_BUFFER notes = { 0 };
-
-	read_and_close(open_regular_file("/sys/kernel/notes"), SIZE_MAX, &notes);
-
-	bool is_same =
-		has_id ? build_id_equals(search->id, build_id_from_notes(notes.data, notes.size))
-		       : is_recording_machine(symbols);
+	bool is_same = has_id ? build_id_equals(search->id, running_kernel_build_id())
+			      : is_recording_machine(symbols);
 
 	if (!is_same || !try_kallsyms("/proc/kallsyms", search))
 		return false;

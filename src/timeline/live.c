@@ -16,9 +16,9 @@ struct timeline *live_timeline_create(struct feed_queue *queue, struct pool *poo
 	/* Other modules keep pointers to traces, so the array must never move. */
 	timeline->traces.items = xcalloc(MAX_LIVE_SOURCES, sizeof(struct trace));
 	timeline->traces.capacity = MAX_LIVE_SOURCES;
-	timeline->live = xmalloc(sizeof(*timeline->live));
-	*timeline->live =
-		(struct live){ timeline, queue, *options, .time = TIME_MIN, .pause = TIME_MAX };
+	timeline_let_grow(timeline);
+	timeline->live->queue = queue;
+	timeline->live->options = *options;
 	return timeline;
 }
 

@@ -1,6 +1,6 @@
 /* Merges the streams of a live timeline, and decides which of them to wait for. */
 #include "base/clock.h"
-#include "base/heap.h"
+#include "event/heap.h"
 #include "timeline/live.h"
 
 /* Added to two of a source's periods, to allow for the network and a busy machine. */

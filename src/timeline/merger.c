@@ -1,6 +1,6 @@
 #include "timeline/merger.h"
 
-#include "base/heap.h"
+#include "event/heap.h"
 #include "timeline/live.h"
 #include "timeline/seek.h"
 

@@ -11,8 +11,7 @@
 #include "timeline/timeline.h"
 
 struct merge_request {
-	/* Reading starts at or before the begin, so earlier events may come too. No later ones do.
-	 */
+	/* Events before the begin may come too, but none after the end. */
 	struct time_range range;
 	/* By slot. Others may come too, if a reader saves nothing by leaving them out. */
 	const bool *wanted;

@@ -21,12 +21,10 @@ struct gdb_block {
 	struct field_span bytes;
 };
 
-static const struct field byte_field = { INTEGER_FIELD(NULL, FIELD_UNSIGNED, 0, 1),
-					 .display = DISPLAY_HEX };
 static const struct field block_members[] = {
 	{ INTEGER_FIELD("address", FIELD_UNSIGNED, 0, 8), .display = DISPLAY_HEX },
 	{ "bytes", offsetof(struct gdb_block, bytes), sizeof(struct field_span), FIELD_ARRAY,
-	  PLACE_SPAN, .members = &byte_field, .member_count = 1 },
+	  PLACE_SPAN, .members = &hex_byte_field, .member_count = 1 },
 };
 static const struct field block_field = { .kind = FIELD_STRUCT,
 					  .size = sizeof(struct gdb_block),

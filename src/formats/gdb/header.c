@@ -25,10 +25,7 @@ struct gdb_header {
 
 struct field byte_array_field(const char *name, uint32_t size)
 {
-	static const struct field byte = { INTEGER_FIELD(NULL, FIELD_UNSIGNED, 0, 1),
-					   .display = DISPLAY_HEX };
-
-	return (struct field){ name, .size = size, .kind = FIELD_ARRAY, .members = &byte,
+	return (struct field){ name, .size = size, .kind = FIELD_ARRAY, .members = &hex_byte_field,
 			       .member_count = 1 };
 }
 

@@ -19,13 +19,6 @@ struct type_context {
 static bool describe(struct type_context *context, Dwarf_Die *owner, int depth,
 		     struct field *field);
 
-static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
-{
-	Dwarf_Attribute attribute;
-
-	return !dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), value);
-}
-
 static void describe_number(struct type_context *context, Dwarf_Word encoding, struct field *field)
 {
 	uint32_t size = field->size;
@@ -51,10 +44,10 @@ static void describe_enumeration(struct type_context *context, Dwarf_Die *type, 
 	Dwarf_Word encoding = DW_ATE_unsigned, value;
 	Dwarf_Die die;
 
-	number_of(die_type(type, &die) ? &die : type, DW_AT_encoding, &encoding);
+	die_number(die_type(type, &die) ? &die : type, DW_AT_encoding, &encoding);
 	describe_number(context, encoding, field);
 	for (int done = dwarf_child(type, &die); !done; done = dwarf_siblingof(&die, &die))
-		if (dwarf_diename(&die) && number_of(&die, DW_AT_const_value, &value))
+		if (dwarf_diename(&die) && die_number(&die, DW_AT_const_value, &value))
 			vector_push(&items,
 				    (struct label)LABEL(value, arena_strdup(context->arena,
 									    dwarf_diename(&die))));
@@ -76,11 +69,11 @@ static bool place_bits(struct type_context *context, Dwarf_Die *member, Dwarf_Wo
 
 	if (!field_is_integer(field) || !bits || bits > word_bits)
 		return false;
-	if (number_of(member, DW_AT_data_bit_offset, &first)) {
+	if (die_number(member, DW_AT_data_bit_offset, &first)) {
 		*offset = first / word_bits * field->size;
 		first %= word_bits;
 		counts_from_top = is_big_endian;
-	} else if (!number_of(member, DW_AT_bit_offset, &first)) {
+	} else if (!die_number(member, DW_AT_bit_offset, &first)) {
 		return false;
 	}
 	if (first > word_bits - bits)
@@ -96,10 +89,10 @@ static bool describe_member(struct type_context *context, Dwarf_Die *member, int
 	Dwarf_Word offset = 0, bits;
 
 	if (dwarf_hasattr(member, DW_AT_data_member_location) &&
-	    !number_of(member, DW_AT_data_member_location, &offset))
+	    !die_number(member, DW_AT_data_member_location, &offset))
 		return false;
 	if (!describe(context, member, depth, field) ||
-	    (number_of(member, DW_AT_bit_size, &bits) &&
+	    (die_number(member, DW_AT_bit_size, &bits) &&
 	     !place_bits(context, member, bits, &offset, field)))
 		return false;
 	field->offset = offset;
@@ -150,8 +143,8 @@ static size_t read_dimensions(Dwarf_Die *type, Dwarf_Word lengths[static MAX_DIM
 	for (int done = dwarf_child(type, &die); !done; done = dwarf_siblingof(&die, &die)) {
 		Dwarf_Word length;
 
-		if (!number_of(&die, DW_AT_count, &length)) {
-			if (!number_of(&die, DW_AT_upper_bound, &length))
+		if (!die_number(&die, DW_AT_count, &length)) {
+			if (!die_number(&die, DW_AT_upper_bound, &length))
 				return 0;
 			length++;
 		}
@@ -203,7 +196,7 @@ static bool describe(struct type_context *context, Dwarf_Die *owner, int depth, 
 	*field = byte_array_field(NULL, size);
 	switch (depth < MAX_DEPTH ? dwarf_tag(&type) : 0) {
 	case DW_TAG_base_type:
-		if (number_of(&type, DW_AT_encoding, &encoding))
+		if (die_number(&type, DW_AT_encoding, &encoding))
 			describe_number(context, encoding, field);
 		break;
 	case DW_TAG_pointer_type:

@@ -1,6 +1,6 @@
 #include "formats/pipe/sorter.h"
 
-#include "base/heap.h"
+#include "event/heap.h"
 
 enum {
 	CHUNK_SIZE = 64 << 10,

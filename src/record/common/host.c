@@ -43,6 +43,22 @@ int64_t host_status_number(int32_t pid, const char *key, int64_t otherwise)
 	return strtoll(strrchr(strsep(&line, "\n"), '\t'), NULL, 10);
 }
 
+char *host_find_in_path(const char *name, int mode)
+{
+	AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
+
+	if (strchr(name, '/'))
+		return eaccess(name, mode) ? NULL : xstrdup(name);
+	for (char *rest = folders; rest;) {
+		const char *folder = strsep(&rest, ":");
+		AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+
+		if (!eaccess(path, mode))
+			return xstrdup(path);
+	}
+	return NULL;
+}
+
 struct source *host_create_source(const char *path)
 {
 	struct source *source = source_create(sizeof(*source), "ctf", path);
@@ -93,16 +109,13 @@ void host_add_symbols(struct source *source, bool in_full)
 {
 	struct symbols *symbols = source->symbols = symbols_create(NULL);
 	uint64_t start = read_kallsyms(symbols, in_full);
-	AUTO_BUFFER notes = { 0 };
 
 	symbols_set_origin(symbols, source->machine, source->kernel_release, time(NULL));
 	if (!start)
 		return;
-	host_read(&notes, "/sys/kernel/notes");
-	symbols_add_map(symbols,
-			&(struct code_map){
-				TIME_MIN, KERNEL_PID, start, ~start, KERNEL_PATH "_stext", start,
-				.build_id = build_id_from_notes(notes.data, notes.size) });
+	symbols_add_map(symbols, &(struct code_map){ TIME_MIN, KERNEL_PID, start, ~start,
+						     KERNEL_PATH "_stext", start,
+						     .build_id = running_kernel_build_id() });
 }
 
 uint32_t host_pid_namespace(int32_t pid)

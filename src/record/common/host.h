@@ -8,6 +8,8 @@
 PRINTF(2, 3) char *host_read(struct buffer *text, const char *format, ...);
 /* The last number on the line @key of /proc/PID/status, or @otherwise if there is no such line. */
 int64_t host_status_number(int32_t pid, const char *key, int64_t otherwise);
+/* Searches as execvp() does, for a file that allows access()'s @mode. The caller frees it. */
+char *host_find_in_path(const char *name, int mode);
 
 /* A source with this machine's names and clock, and no classes yet. */
 struct source *host_create_source(const char *path);

@@ -50,11 +50,9 @@ static const char *integer_type(int size, bool is_signed)
 
 static Dwarf_Word encoding_of(Dwarf_Die *type)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Word encoding = 0;
+	Dwarf_Word encoding;
 
-	dwarf_formudata(dwarf_attr(type, DW_AT_encoding, &attribute), &encoding);
-	return encoding;
+	return die_number(type, DW_AT_encoding, &encoding) ? encoding : 0;
 }
 
 /* NULL unless the entry's type is an integer or a pointer. */

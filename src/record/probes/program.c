@@ -6,25 +6,15 @@
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/suggest.h"
+#include "record/common/host.h"
 
 #define NT_STAPSDT 3
 
-static char *find_file(const char *name)
-{
-	AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "");
-	char *path = realpath(name, NULL);
-
-	for (char *rest = folders; !path && rest && !strchr(name, '/');) {
-		AUTO_FREE char *candidate = xasprintf("%s/%s", strsep(&rest, ":"), name);
-
-		path = realpath(candidate, NULL);
-	}
-	return path;
-}
-
 struct error *program_open(const char *name, struct probed_program *program)
 {
-	program->path = find_file(name);
+	AUTO_FREE char *found = host_find_in_path(name, F_OK);
+
+	program->path = realpath(name, NULL) ?: realpath(found ?: name, NULL);
 	if (!program->path)
 		return error_errno("%s", name);
 	if (strpbrk(program->path, " \t\n#"))

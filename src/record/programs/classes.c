@@ -7,9 +7,6 @@ enum {
 	MAX_DECLARATION_SIZE = 64 << 10,
 };
 
-static const struct field byte = { INTEGER_FIELD(NULL, FIELD_UNSIGNED, 0, 1),
-				   .display = DISPLAY_HEX };
-
 void program_classes_init(struct program_classes *classes, struct source *source)
 {
 	*classes = (struct program_classes){ source, { .domain = "ust", .pid = NO_ID } };
@@ -49,7 +46,7 @@ static struct field make_field(struct arena *arena, const struct declared_field 
 				       FIELD_ARRAY,
 				       PLACE_SPAN,
 				       .member_count = 1,
-				       .members = &byte };
+				       .members = &hex_byte_field };
 	if (type == WEFT_TRACER_FLOAT || type == WEFT_TRACER_DOUBLE)
 		return (struct field){ name, offset, size, FIELD_FLOAT, .bits = 8 * size };
 	return (struct field){

@@ -1,6 +1,6 @@
 #include "record/programs/collector.h"
 
-#include "base/heap.h"
+#include "event/heap.h"
 
 #define LARGEST_BACKLOG (1U << 20)
 

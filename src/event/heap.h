@@ -1,4 +1,4 @@
-/* Binary min-heaps in arrays. @is_before(a, b) compares two items, and is inlined. */
+/* Binary min-heaps in arrays, for merging streams. @is_before(a, b) compares two items. */
 #pragma once
 
 #include <stddef.h>
