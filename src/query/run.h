@@ -59,8 +59,8 @@ struct run_request {
 	bool gives_internal; /* ROLE_INTERNAL */
 	bool gives_gaps;     /* Loss and damage that touch the window, whatever the filter. */
 	bool filters_gaps;   /* ... unless this is set. */
-	const bool *only;    /* By slot: no other class is handed out. May be NULL. */
-	bool gives_threads;  /* They need their thread, name, VM and vCPU filled in. */
+	const bool *only; /* By slot: no other class is handed out. NULL, or it outlives the run. */
+	bool gives_threads; /* They need their thread, name, VM and vCPU filled in. */
 
 	/*
 	 * The model is then given the whole timeline, and its observers apply the window and the
