@@ -46,7 +46,7 @@ struct error *analyze(struct query *query, const struct analysis_type *type,
 		run.result = result_create();
 		run.error = type->run(query, options, run.result);
 	} else {
-		analyses_run(query, &run, 1);
+		analyses_run(query, &run, 1, NULL, NULL);
 	}
 	if (run.error)
 		result_destroy(run.result);

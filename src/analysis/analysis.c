@@ -10,7 +10,12 @@ struct analysis *analysis_begin(struct run *driver, struct analysis_run *run)
 		run->type->observer, run->type,	      run->options, driver->query,
 		driver->model,	     result_create(), driver
 	};
-	run->error = run->type->begin(analysis);
+	analysis->aggregator = (struct aggregator){ driver->query, driver->model, analysis->result,
+						    run->type->spec, *run->options };
+	run->error =
+		run->type->spec ? aggregator_begin(&analysis->aggregator, run->type->name) : NULL;
+	if (!run->error && run->type->begin)
+		run->error = run->type->begin(analysis);
 	if (!run->error)
 		model_observe(driver->model, &analysis->observer);
 	return analysis;
@@ -46,30 +51,41 @@ static const struct event_class *find_unreadable(const struct analysis *analysis
 	return NULL;
 }
 
+/* Leaves its result. */
+static void destroy_analysis(struct analysis *analysis)
+{
+	if (analysis->type->release)
+		analysis->type->release(analysis);
+	aggregator_free(&analysis->aggregator);
+	free(analysis);
+}
+
 void analysis_end(struct analysis *analysis, struct analysis_run *run)
 {
-	run->error = run->error ?: run->type->finish(analysis);
+	struct result *result = analysis->result;
+
+	if (!run->error && run->type->finish)
+		run->error = run->type->finish(analysis);
+	if (!run->error && run->type->spec)
+		aggregator_finish(&analysis->aggregator);
 	run->has_unreadable = run->error && find_unreadable(analysis);
-	run->result = run->error ? NULL : analysis->result;
-	if (run->type->release)
-		run->type->release(analysis);
+	run->result = run->error ? NULL : result;
+	destroy_analysis(analysis);
 	if (run->error)
-		result_destroy(analysis->result);
-	free(analysis);
+		result_destroy(result);
 }
 
 static void abandon_analysis(struct analysis *analysis, struct analysis_run *run)
 {
+	AUTO_RESULT *result = analysis->result;
+
 	error_free(run->error);
-	if (run->type->release)
-		run->type->release(analysis);
-	result_destroy(analysis->result);
-	free(analysis);
+	destroy_analysis(analysis);
 }
 
 /* Returns false, with no results, if the pass met gaps that it should have known of beforehand. */
 static bool try_analyses(struct query *query, struct analysis_run *runs, size_t count,
-			 struct event_counts *counted, struct left_out *left_out)
+			 struct event_counts *counted, struct model_doubts *doubts)
 {
 	AUTO_FREE struct analysis **analyses = xcalloc(count, sizeof(struct analysis *));
 	struct run_request request = { .gives_events = counted,
@@ -90,7 +106,6 @@ static bool try_analyses(struct query *query, struct analysis_run *runs, size_t 
 	if (counted)
 		event_counts_take(counted, driver);
 	bool must_repeat = any_began && !counted ? !run_to_end(driver) : !run_finish(driver);
-	const struct model_doubts *doubts = model_doubts(driver->model);
 
 	for (size_t i = 0; i < count; i++) {
 		if (must_repeat)
@@ -98,22 +113,21 @@ static bool try_analyses(struct query *query, struct analysis_run *runs, size_t 
 		else
 			analysis_end(analyses[i], &runs[i]);
 	}
-	*left_out = (struct left_out){ doubts->inconsistencies, 0, doubts->without_thread,
-				       doubts->inferred_gaps, doubts->is_partial };
-	vector_for_each(events, &doubts->unreadable)
-		left_out->unreadable += events->count;
+	if (doubts && !must_repeat) {
+		*doubts = *model_doubts(driver->model);
+		memset(&doubts->unreadable, 0, sizeof(doubts->unreadable));
+		vector_for_each(events, &model_doubts(driver->model)->unreadable)
+			vector_push(&doubts->unreadable, *events);
+	}
 	run_close(driver);
 	return !must_repeat;
 }
 
-struct left_out analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
-				      struct event_counts *counted)
+void analyses_run(struct query *query, struct analysis_run *runs, size_t count,
+		  struct event_counts *counted, struct model_doubts *doubts)
 {
-	struct left_out left_out;
-
-	while (!try_analyses(query, runs, count, counted, &left_out))
+	while (!try_analyses(query, runs, count, counted, doubts))
 		;
-	return left_out;
 }
 
 void analysis_want(struct analysis *analysis, enum event_kind kind)
@@ -170,13 +184,20 @@ struct error *missing_events(const struct analysis *analysis, const struct recip
 
 	if (unreadable)
 		return unreadable_events(analysis, recipe, unreadable);
-	struct error *error = error_new(
-		"%s needs %s, and %s none", analysis->type->name, recipe->events,
-		timeline->traces.count > 1 ? "these traces have"
-					   : cell_printf(analysis->result, "%s has",
-							 timeline->traces.items->source->path)
-						     .text);
+	bool is_one = timeline->traces.count <= 1;
+	struct error *error =
+		error_new("%s needs %s, and %s %s none", analysis->type->name, recipe->events,
+			  is_one ? timeline->traces.items->source->path : "these traces",
+			  is_one ? "has" : "have");
 
 	error->advice = recipe_advice(recipe);
 	return error;
+}
+
+struct error *missing_switches(struct query *query, const char *command,
+			       const struct recipe *recipe)
+{
+	const struct analysis_type type = { command };
+
+	return missing_events(&(struct analysis){ .type = &type, .query = query }, recipe);
 }

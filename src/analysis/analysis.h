@@ -8,9 +8,7 @@
 
 #include "analysis/options.h"
 #include "query/event_counts.h"
-#include "table/result.h"
-
-struct aggregator_spec;
+#include "table/aggregator.h"
 
 /* The first member of each analysis's own structure. */
 struct analysis {
@@ -21,7 +19,13 @@ struct analysis {
 	struct model *model;
 	struct result *result;
 	struct run *run;
+	struct aggregator aggregator; /* If its type has a spec. */
 };
+
+static inline struct analysis *analysis_of(struct observer *observer)
+{
+	return container_of(observer, struct analysis, observer);
+}
 
 /* What to tell someone whose trace lacks what an analysis needs. */
 struct recipe {
@@ -45,14 +49,15 @@ struct analysis_type {
 	size_t size;	    /* Of its structure, which starts zeroed. */
 	unsigned families;  /* FAMILY_BIT of each that it needs besides the scheduler's. */
 	bool counts_states; /* It only sums states, so a long one may come in parts. */
-	const struct aggregator_spec *spec; /* If it has an aggregator. */
+	/* If set, its aggregator is begun before begin(), and fills the rows after finish(). */
+	const struct aggregator_spec *spec;
 	struct observer observer;
-	struct error *(*begin)(struct analysis *analysis);
+	struct error *(*begin)(struct analysis *analysis); /* May be NULL, like all that follow. */
 	/* Fills the result. Fails with missing_events() rather than give an empty table. */
 	struct error *(*finish)(struct analysis *analysis);
-	/* Between live events: lists what it has open at @now. May be NULL. */
+	/* Between live events: lists what it has open at @now. */
 	void (*list_unfinished)(struct analysis *analysis, int64_t now);
-	void (*release)(struct analysis *analysis); /* Even if begin() failed. May be NULL. */
+	void (*release)(struct analysis *analysis); /* Even if begin() failed. */
 };
 
 struct analysis_run {
@@ -64,22 +69,12 @@ struct analysis_run {
 	bool has_unreadable; /* It failed for events that were recorded, but cannot be read. */
 };
 
-/* What a pass could not use, though no loss was announced. */
-struct left_out {
-	uint64_t contradicted;		     /* Intervals. */
-	uint64_t unreadable, without_thread; /* Events. */
-	uint64_t inferred_gaps;		     /* As in struct model_doubts, like the next. */
-	bool is_partial;
-};
-
-/* Runs analyses in one pass. The model's doubts go in the timeline's notes. */
-struct left_out analyses_run_counting(struct query *query, struct analysis_run *runs, size_t count,
-				      struct event_counts *counted);
-
-static inline void analyses_run(struct query *query, struct analysis_run *runs, size_t count)
-{
-	analyses_run_counting(query, runs, count, NULL);
-}
+/*
+ * Runs analyses in one pass. The model's doubts go in the timeline's notes. @counted and @doubts
+ * are filled unless they are NULL; the caller frees doubts.unreadable.
+ */
+void analyses_run(struct query *query, struct analysis_run *runs, size_t count,
+		  struct event_counts *counted, struct model_doubts *doubts);
 
 /*
  * The two halves of that, for a caller that drives the run itself. The first sets run.error if it
@@ -96,3 +91,6 @@ void analysis_want_slot(struct analysis *analysis, size_t slot);
 char *recipe_advice(const struct recipe *recipe);
 ALLOCATES struct error *missing_events(const struct analysis *analysis,
 				       const struct recipe *recipe);
+/* The same for a command that needs the scheduler's events, and has no struct analysis. */
+ALLOCATES struct error *missing_switches(struct query *query, const char *command,
+					 const struct recipe *recipe);

@@ -1,7 +1,6 @@
 /* VM exits: by reason, or by the port or address that the guest touched. */
 #include <inttypes.h>
 
-#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/measure.h"
 #include "analysis/sums.h"
@@ -45,13 +44,13 @@ struct current_exit {
 };
 
 struct exits {
-	struct aggregated aggregated;
+	struct analysis analysis;
 	struct map access_names[4];
 };
 
 static struct exits *exits_of(struct observer *observer)
 {
-	return container_of(observer, struct exits, aggregated.analysis.observer);
+	return container_of(observer, struct exits, analysis.observer);
 }
 
 static struct current_exit *current_exit_of(const struct observer *observer, struct thread *thread)
@@ -85,7 +84,7 @@ static int64_t time_in_exit(const struct exits *exits, const struct thread *thre
 {
 	struct time_range range = { max(begin, thread->exit.begin), end };
 
-	return query_clip(exits->aggregated.analysis.query, &range) ? range_length(range) : 0;
+	return query_clip(exits->analysis.query, &range) ? range_length(range) : 0;
 }
 
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
@@ -103,15 +102,14 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 {
 	if (!thread->exit.reason || thread->state > THREAD_BLOCKED)
 		return;
-	struct aggregated *aggregated = &exits_of(observer)->aggregated;
+	struct analysis *analysis = analysis_of(observer);
 
 	if (!now->event && (thread->state != THREAD_UNKNOWN || thread->lacks_wakeup) &&
 	    !thread->exit.reason->is_halt &&
-	    model_is_whole_for(aggregated->analysis.model, thread, FAMILY_EXITS,
-			       thread->exit.begin)) {
+	    model_is_whole_for(analysis->model, thread, FAMILY_EXITS, thread->exit.begin)) {
 		struct measurement exit = measure_exit(thread, now->time, NO_ID);
 
-		aggregator_list_unfinished(&aggregated->aggregator, now, &exit, NULL);
+		aggregator_list_unfinished(&analysis->aggregator, now, &exit, NULL);
 	}
 	struct current_exit *current = current_exit_of(observer, thread);
 
@@ -127,7 +125,7 @@ static void list_slow(struct exits *exits, struct aggregator_row *row, const str
 		      const struct measurement *measurement)
 {
 	struct current_exit *current =
-		current_exit_of(&exits->aggregated.analysis.observer, measurement->thread);
+		current_exit_of(&exits->analysis.observer, measurement->thread);
 	const char *names[] = { NULL, "running", current->was_preempted ? "preempted" : "waiting",
 				"blocked" };
 	int64_t ns[ARRAY_SIZE(current->state_ns)];
@@ -155,9 +153,9 @@ static void list_slow(struct exits *exits, struct aggregator_row *row, const str
 		details[EXIT_PREEMPTOR] = cell_text(description);
 		details[EXIT_PREEMPTOR_TID] = cell_id(preemptor->thread->tid);
 	}
-	aggregator_list_slow(&exits->aggregated.aggregator, &row->measures.slow, now, measurement,
+	aggregator_list_slow(&exits->analysis.aggregator, &row->measures.slow, now, measurement,
 			     details);
-	if (exits->aggregated.analysis.options->groups)
+	if (exits->analysis.options->groups)
 		vector_for_each(holder, &current->holders.list)
 			holders_add(&row->holders, *holder);
 }
@@ -165,7 +163,7 @@ static void list_slow(struct exits *exits, struct aggregator_row *row, const str
 static void count_exit(struct exits *exits, const struct moment *now, struct thread *thread,
 		       int64_t begin, marks_t marks, const char *access)
 {
-	struct aggregator *aggregator = &exits->aggregated.aggregator;
+	struct aggregator *aggregator = &exits->analysis.aggregator;
 	struct measurement measurement = measure_exit(thread, now->time, now->event->cpu);
 
 	measurement.range.begin = begin;
@@ -176,7 +174,7 @@ static void count_exit(struct exits *exits, const struct moment *now, struct thr
 	struct aggregator_row *row = aggregator_count(aggregator, now, &measurement);
 
 	if (likely(!aggregator_is_slow(aggregator, &measurement)) ||
-	    (thread->exit.reason->is_halt && !exits->aggregated.analysis.options->include_idle))
+	    (thread->exit.reason->is_halt && !exits->analysis.options->include_idle))
 		return;
 	if (access && !(aggregator->by & BY_NAME))
 		measurement.names[0] = NULL;
@@ -187,7 +185,7 @@ static void on_exit_done(struct observer *observer, const struct moment *now, st
 {
 	struct exits *exits = exits_of(observer);
 
-	if (!(exits->aggregated.aggregator.by & BY_SECOND_NAME)) {
+	if (!(exits->analysis.aggregator.by & BY_SECOND_NAME)) {
 		count_exit(exits, now, thread, thread->exit.begin, 0, NULL);
 		return;
 	}
@@ -206,7 +204,7 @@ static const char *access_name(struct exits *exits, bool is_port, bool is_write,
 	const char *name = map_get(names, number);
 
 	if (!name) {
-		name = model_printf(exits->aggregated.analysis.model, "%#" PRIx64 ":%s", number,
+		name = model_printf(exits->analysis.model, "%#" PRIx64 ":%s", number,
 				    suffixes[2 * is_port + is_write]);
 		map_put(names, number, (void *)name);
 	}
@@ -225,7 +223,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 	bool is_port = binding->kind == KIND_PORT;
 
 	if ((!is_port && binding->kind != KIND_MMIO) || !thread || !thread->exit.reason ||
-	    !(exits->aggregated.aggregator.by & (is_port ? BY_PORT : BY_ADDRESS)))
+	    !(exits->analysis.aggregator.by & (is_port ? BY_PORT : BY_ADDRESS)))
 		return;
 	struct current_exit *current = current_exit_of(observer, thread);
 	int64_t direction = operand_or(binding, now->event, OPERAND_DIRECTION, -1);
@@ -240,7 +238,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 		current->access_begin = is_write && direction >= 0 ? now->time : thread->exit.begin;
 		current->access_marks = now->marks;
 	} else if (direction == KVM_MMIO_READ && !current->has_read &&
-		   model_is_whole_for(exits->aggregated.analysis.model, thread, FAMILY_EXITS,
+		   model_is_whole_for(exits->analysis.model, thread, FAMILY_EXITS,
 				      thread->exit.begin)) {
 		current->has_read = true;
 		count_exit(exits, now, thread, thread->exit.begin, 0, name);
@@ -249,10 +247,7 @@ static void on_event(struct observer *observer, const struct moment *now,
 
 static struct error *begin(struct analysis *analysis)
 {
-	struct exits *exits = (struct exits *)analysis;
-
-	TRY(aggregated_begin(analysis));
-	if (exits->aggregated.aggregator.by & BY_SECOND_NAME) {
+	if (analysis->aggregator.by & BY_SECOND_NAME) {
 		analysis->observer.event = on_event;
 		analysis_want(analysis, KIND_PORT);
 		analysis_want(analysis, KIND_MMIO);
@@ -280,7 +275,7 @@ static struct error *finish(struct analysis *analysis)
 		"0xaf000",
 		.weft = "-a --preset kvm",
 	};
-	struct aggregator *aggregator = aggregator_of(analysis);
+	struct aggregator *aggregator = &analysis->aggregator;
 	const struct model *model = analysis->model;
 
 	if (!model_count(model, KIND_VM_EXIT) || !model_count(model, KIND_VM_ENTRY))
@@ -289,7 +284,6 @@ static struct error *finish(struct analysis *analysis)
 	    !(aggregator->by & BY_PORT && model_count(model, KIND_PORT)) &&
 	    !(aggregator->by & BY_ADDRESS && model_count(model, KIND_MMIO)))
 		return missing_events(analysis, &access_recipe);
-	aggregator_finish(aggregator);
 	return NULL;
 }
 
@@ -297,7 +291,6 @@ static void release(struct analysis *analysis)
 {
 	struct exits *exits = (struct exits *)analysis;
 
-	aggregated_release(analysis);
 	for (size_t i = 0; i < ARRAY_SIZE(exits->access_names); i++)
 		map_free(&exits->access_names[i]);
 }

@@ -1,7 +1,6 @@
 /* Bar charts of a field's values, or of the durations of spans. */
 #include <math.h>
 
-#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/hist_keys.h"
 #include "analysis/measure.h"
@@ -24,7 +23,7 @@ struct hist_row {
 };
 
 struct hist {
-	struct aggregated aggregated; /* For the periods and the slow list; the rows are our own. */
+	struct analysis analysis;     /* Its aggregator has the slow list, but not the rows. */
 	struct span_matcher *matcher; /* NULL if single events are counted. */
 	struct named_field field;     /* Its name is NULL if durations are charted. */
 	struct timeline_listener listener;
@@ -37,11 +36,6 @@ struct hist {
 	struct buffer text;
 };
 
-static struct hist *hist_of(struct observer *observer)
-{
-	return container_of(observer, struct hist, aggregated.analysis.observer);
-}
-
 static bool is_full(const struct hist *hist)
 {
 	return hist->rows.count > MAX_ROWS || hist->bar_count > MAX_BARS ||
@@ -51,7 +45,7 @@ static bool is_full(const struct hist *hist)
 static struct hist_row *find_row(struct hist *hist, const char *name, const struct subject *subject,
 				 const char *saved, const struct event *event, int64_t time)
 {
-	int64_t place[] = { aggregator_period(&hist->aggregated.aggregator, time),
+	int64_t place[] = { aggregator_period(&hist->analysis.aggregator, time),
 			    subject->trace->machine->index };
 
 	hist->text.size = 0;
@@ -86,7 +80,7 @@ static void count_value(struct hist *hist, struct bars *bars, struct field_value
 	} else {
 		hist->text.size = 0;
 		add_value_name(&hist->text, value, event);
-		hist->bar_count += bars_add_name(bars, model_intern(hist->aggregated.analysis.model,
+		hist->bar_count += bars_add_name(bars, model_intern(hist->analysis.model,
 								    buffer_text(&hist->text),
 								    hist->text.size));
 	}
@@ -94,7 +88,7 @@ static void count_value(struct hist *hist, struct bars *bars, struct field_value
 
 static void count_event(struct hist *hist, const struct moment *now, const struct thread *thread)
 {
-	const struct query *query = hist->aggregated.analysis.query;
+	const struct query *query = hist->analysis.query;
 	struct field_value value = named_field_read(&hist->field, now->event);
 
 	if (value.kind == VALUE_NONE)
@@ -126,7 +120,7 @@ static const void *save_fields(void *context, const struct moment *now)
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
 {
 	struct hist *hist = context;
-	struct aggregator *aggregator = &hist->aggregated.aggregator;
+	struct aggregator *aggregator = &hist->analysis.aggregator;
 	struct measurement measurement = measure_span(span, span->name);
 	struct moment end = { now->time, now->marks, now->event, span->first_trace };
 	struct field_value value = { VALUE_INTEGER };
@@ -138,10 +132,9 @@ static void on_span(void *context, const struct moment *now, const struct matche
 	    is_full(hist))
 		return;
 	struct subject subject = span_subject(span);
-	const char *saved =
-		span->kind == SPAN_SYSCALL
-			? span->last_thread->data[hist->aggregated.analysis.observer.index]
-			: span->note;
+	const char *saved = span->kind == SPAN_SYSCALL
+				    ? span->last_thread->data[hist->analysis.observer.index]
+				    : span->note;
 
 	if (!hist->field.name)
 		value.integer = range_length(measurement.range);
@@ -156,10 +149,10 @@ static void on_span(void *context, const struct moment *now, const struct matche
 static void on_event(struct observer *observer, const struct moment *now,
 		     const struct binding *binding, struct thread *thread)
 {
-	struct hist *hist = hist_of(observer);
+	struct hist *hist = container_of(observer, struct hist, analysis.observer);
 
 	if (!hist->matcher) {
-		if (!model_is_repeat(container_of(observer, struct analysis, observer)->model, now))
+		if (!model_is_repeat(analysis_of(observer)->model, now))
 			count_event(hist, now, thread);
 		return;
 	}
@@ -208,7 +201,7 @@ static struct error *begin_spans(struct hist *hist, struct analysis *analysis)
 static void on_classes(struct timeline_listener *listener, size_t first_slot)
 {
 	struct hist *hist = container_of(listener, struct hist, listener);
-	struct analysis *analysis = &hist->aggregated.analysis;
+	struct analysis *analysis = &hist->analysis;
 
 	for (size_t slot = first_slot; slot < analysis->query->timeline->slots.count; slot++) {
 		hist_keys_bind(&hist->keys, analysis->query, slot);
@@ -218,7 +211,7 @@ static void on_classes(struct timeline_listener *listener, size_t first_slot)
 	}
 	/* Bars of whole numbers and of reals do not merge, so the first value fixes the type. */
 	if (!hist->saw_field && hist->field.is_real)
-		hist->scale.is_real = aggregator_of(analysis)->grouping.scale.is_real = true;
+		hist->scale.is_real = analysis->aggregator.grouping.scale.is_real = true;
 }
 
 static struct error *begin(struct analysis *analysis)
@@ -232,16 +225,15 @@ static struct error *begin(struct analysis *analysis)
 			"say what to chart: --syscall NAME, --span SPAN or --field FIELD");
 	if (!of_spans && options->threshold >= 0)
 		return error_usage("--threshold is for spans; for a field, use --filter");
-	TRY(aggregated_begin(analysis));
 	TRY(hist_keys_parse(&hist->keys, analysis->query,
-			    buffer_text(&aggregator_of(analysis)->keys.fields)));
+			    buffer_text(&analysis->aggregator.keys.fields)));
 	if (options->field)
 		TRY(named_field_find(&hist->field, analysis->query, !of_spans, "--field",
 				     options->field, &hist->keys.arena));
 	hist->scale = (struct bar_scale){ hist->field.is_real, !options->field };
 	if (options->linear)
 		TRY(parse_step(&hist->scale, options->linear));
-	aggregator_of(analysis)->grouping.scale = hist->scale;
+	analysis->aggregator.grouping.scale = hist->scale;
 	if (of_spans)
 		TRY(begin_spans(hist, analysis));
 	timeline_listen(analysis->query->timeline, &hist->listener, on_classes);
@@ -250,7 +242,7 @@ static struct error *begin(struct analysis *analysis)
 
 static void gather(const struct aggregator *aggregator, struct groups *groups)
 {
-	const struct hist *hist = container_of(aggregator, struct hist, aggregated.aggregator);
+	const struct hist *hist = container_of(aggregator, struct hist, analysis.aggregator);
 
 	vector_for_each(each, &hist->rows) {
 		struct hist_row *row = *each;
@@ -305,7 +297,6 @@ static struct error *finish(struct analysis *analysis)
 
 	TRY(check_input(hist, analysis));
 	result_set(analysis->result, "field", COLUMN_TEXT, cell_text(hist->field.name));
-	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }
 
@@ -323,7 +314,7 @@ static void free_rows(struct hist *hist)
 /* Called as a live interval ends. The bars are recounted, since those that repeat have merged. */
 static void clear(struct aggregator *aggregator)
 {
-	struct hist *hist = container_of(aggregator, struct hist, aggregated.aggregator);
+	struct hist *hist = container_of(aggregator, struct hist, analysis.aggregator);
 
 	if (is_full(hist))
 		timeline_note(aggregator->query->timeline, NOTE_WARNING,
@@ -345,7 +336,6 @@ static void release(struct analysis *analysis)
 	string_map_free(&hist->saved_fields);
 	buffer_free(&hist->text);
 	hist_keys_free(&hist->keys);
-	aggregated_release(analysis);
 }
 
 /* A field's values are shown as counts. */

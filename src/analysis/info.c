@@ -140,9 +140,9 @@ void info_add_sources(const struct query *query, const struct event_counts *coun
 			  cell_integer(losses->events), cell_integer(losses->packets),
 			  cell_integer(losses->gaps + losses->damaged_places),
 			  cell_integer(losses->late_events), cell_text(clock_name(&source->clock)),
-			  trace->hz ? cell_integer(trace->hz) : cell_null(),
-			  cell_text(source->tracer), cell_text(source->arch),
-			  cell_text(source->kernel_release), cell_text(source->boot_id));
+			  cell_if(trace->hz, trace->hz), cell_text(source->tracer),
+			  cell_text(source->arch), cell_text(source->kernel_release),
+			  cell_text(source->boot_id));
 		whole = range_union(whole, it.range);
 		events += it.events;
 	}

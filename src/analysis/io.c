@@ -1,7 +1,6 @@
 /* Block requests: the time in the queue, and the time on the device. */
 #include <inttypes.h>
 
-#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/measure.h"
 #include "analysis/sums.h"
@@ -12,7 +11,7 @@ enum {
 };
 
 struct io {
-	struct aggregated aggregated;
+	struct analysis analysis;
 	struct block_requests requests;
 	bool has_any;
 };
@@ -20,8 +19,7 @@ struct io {
 static void count(struct aggregator *aggregator, const struct moment *now,
 		  const struct block_request *request)
 {
-	struct measurement measurement =
-		measure_request(request, now->time, request->completion_cpu);
+	struct measurement measurement = measure_request(request, now->time, false);
 
 	if (!aggregator_admit(aggregator, now, &measurement))
 		return;
@@ -48,14 +46,14 @@ static void count(struct aggregator *aggregator, const struct moment *now,
 static void on_event(struct observer *observer, const struct moment *now,
 		     const struct binding *binding, struct thread *thread)
 {
-	struct io *io = container_of(observer, struct io, aggregated.analysis.observer);
+	struct io *io = container_of(observer, struct io, analysis.observer);
 
 	if (binding->family != FAMILY_BLOCK)
 		return;
-	block_requests_apply(&io->requests, io->aggregated.analysis.model, now, binding, thread);
+	block_requests_apply(&io->requests, io->analysis.model, now, binding, thread);
 	io->has_any |= io->requests.done.count;
 	vector_for_each(done, &io->requests.done)
-		count(&io->aggregated.aggregator,
+		count(&io->analysis.aggregator,
 		      &(struct moment){ done->completed, 0, now->event, now->trace }, done);
 }
 
@@ -79,10 +77,10 @@ static void list_unfinished(struct analysis *analysis, const struct block_reques
 {
 	struct trace *trace = &analysis->query->timeline->traces.items[request->trace];
 	struct moment end = { trace_range(trace).end, .trace = trace };
-	struct measurement measurement = measure_request(request, end.time, NO_ID);
+	struct measurement measurement = measure_request(request, end.time, true);
 
 	measurement.range.begin = request->issued;
-	aggregator_list_unfinished(aggregator_of(analysis), &end, &measurement, NULL);
+	aggregator_list_unfinished(&analysis->aggregator, &end, &measurement, NULL);
 }
 
 static void list_open(struct analysis *analysis, int64_t now)
@@ -95,10 +93,10 @@ static void list_open(struct analysis *analysis, int64_t now)
 		return;
 	block_requests_gather_open(requests, analysis->model);
 	vector_for_each(request, &requests->done) {
-		struct measurement measurement = measure_request(request, now, NO_ID);
+		struct measurement measurement = measure_request(request, now, true);
 
 		aggregator_list_unfinished(
-			aggregator_of(analysis),
+			&analysis->aggregator,
 			&(struct moment){ now, .trace = &traces[request->trace] }, &measurement,
 			NULL);
 	}
@@ -144,14 +142,12 @@ static struct error *finish(struct analysis *analysis)
 			"Requests left out, since their events may be missing or cannot be told apart: %" PRIu64
 			".\n",
 			io->requests.left_out);
-	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }
 
 static void release(struct analysis *analysis)
 {
 	block_requests_free(&((struct io *)analysis)->requests);
-	aggregated_release(analysis);
 }
 
 static const struct column columns[] = {
@@ -195,7 +191,6 @@ const struct analysis_type io_analysis = {
 	.families = FAMILY_BIT(FAMILY_BLOCK),
 	.spec = &spec,
 	.observer = { .event = on_event },
-	.begin = aggregated_begin,
 	.finish = finish,
 	.list_unfinished = list_open,
 	.release = release,

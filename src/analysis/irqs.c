@@ -1,5 +1,4 @@
 /* Hard interrupts and softirqs, and how long a softirq waited after it was raised. */
-#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 
 enum {
@@ -8,7 +7,7 @@ enum {
 };
 
 struct irqs {
-	struct aggregated aggregated;
+	struct analysis analysis;
 	struct map names; /* By number and the recorded name's address. */
 };
 
@@ -22,8 +21,8 @@ static const char *name_of(struct irqs *irqs, const struct interrupt *interrupt)
 	const char *name = map_get(&irqs->names, key);
 
 	if (!name) {
-		name = model_printf(irqs->aggregated.analysis.model, "%s (%d)",
-				    interrupt->name ?: "interrupt", interrupt->number);
+		name = model_printf(irqs->analysis.model, "%s (%d)", interrupt->name ?: "interrupt",
+				    interrupt->number);
 		map_put(&irqs->names, key, (void *)name);
 	}
 	return name;
@@ -35,8 +34,8 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 	static const char *const kinds[] = {
 		[INTERRUPT_HARD] = "irq", [INTERRUPT_SOFT] = "softirq"
 	};
-	struct irqs *irqs = container_of(observer, struct irqs, aggregated.analysis.observer);
-	struct aggregator *aggregator = &irqs->aggregated.aggregator;
+	struct irqs *irqs = container_of(observer, struct irqs, analysis.observer);
+	struct aggregator *aggregator = &irqs->analysis.aggregator;
 	struct measurement measurement = {
 		{ subtract_saturating(interrupt->begin, interrupt->earlier_ns), now->time },
 		{ name_of(irqs, interrupt), kinds[interrupt->kind] },
@@ -87,14 +86,12 @@ static struct error *finish(struct analysis *analysis)
 	if (!(model_count(model, KIND_IRQ_ENTRY) && model_count(model, KIND_IRQ_EXIT)) &&
 	    !(model_count(model, KIND_SOFTIRQ_ENTRY) && model_count(model, KIND_SOFTIRQ_EXIT)))
 		return missing_events(analysis, &recipe);
-	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }
 
 static void release(struct analysis *analysis)
 {
 	map_free(&((struct irqs *)analysis)->names);
-	aggregated_release(analysis);
 }
 
 static const struct column columns[] = {
@@ -132,7 +129,6 @@ const struct analysis_type irqs_analysis = {
 	.families = FAMILY_BIT(FAMILY_INTERRUPTS),
 	.spec = &spec,
 	.observer = { .interrupt = on_interrupt },
-	.begin = aggregated_begin,
 	.finish = finish,
 	.release = release,
 };

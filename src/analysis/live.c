@@ -1,6 +1,5 @@
 #include "analysis/live.h"
 
-#include "analysis/aggregated.h"
 #include "base/clock.h"
 #include "timeline/live.h"
 
@@ -106,7 +105,7 @@ void analysis_follow(struct query *query, struct analysis_run *run,
 						       .notes_doubts = true });
 	struct analysis *analysis = analysis_begin(driver, run);
 	struct live_analysis state = { output, query->timeline->live, analysis,
-				       aggregator_of(analysis), ALL_TIME };
+				       &analysis->aggregator, ALL_TIME };
 
 	run->error = run->error ?: read_to_end(&state, driver);
 	run_finish(driver);

@@ -48,13 +48,14 @@ static inline struct measurement measure_running_in_exit(struct thread *vcpu,
 	return measurement;
 }
 
+/* A request belongs to the CPU on which it completed, or to none while it @is_open. */
 static inline struct measurement measure_request(const struct block_request *request, int64_t end,
-						 int32_t cpu)
+						 bool is_open)
 {
 	return (struct measurement){ { block_request_begin(request), end },
 				     { request->device, request->direction },
 				     request->thread,
-				     cpu,
+				     is_open ? NO_ID : request->completion_cpu,
 				     request->marks };
 }
 

@@ -1,53 +1,7 @@
-/*
- * What is asked of an analysis. The command, the library and the viewer's server each fill in a
- * struct analysis_options, and give it to analyze().
- */
+/* The options of the analyses, as the user types them. */
 #pragma once
 
-#include "query/filter.h"
-
-struct groups;
-struct measurement;
-
-/* A number or a duration that the user did not give. */
-#define NOT_GIVEN (-1)
-
-struct analysis_options {
-	string_list by;
-	int64_t interval, threshold;
-	bool only_slow, hist, include_idle;
-	string_list spans;
-	const char *match;
-	bool folded;
-	/* For hist. */
-	const char *field, *linear;
-	string_list syscalls;
-	/* For why. */
-	bool explains_slowest;
-	int64_t rank;
-	const char *instance;
-
-	/* The caller sets the rest; analysis_option_rows has no row for them. */
-	int64_t limit;			     /* Of report's findings and why's causes; 0 for all. */
-	const struct filter_options *filter; /* What the query's filter was made from. */
-	const char *arguments; /* The traces and their options, for the commands that report
-				  suggests. */
-	bool has_plots;	       /* Makes report add the table "activity". */
-	bool skips_functions;
-	size_t slowest; /* With no threshold, the slow list has this many, the slowest first. */
-	/* If set, this gets each measurement that is past the threshold, and no table is kept. */
-	void (*on_slow)(void *context, const struct measurement *measurement);
-	/* With on_slow: the same for those that analysis_type.list_unfinished() finds. */
-	void (*on_unfinished)(void *context, const struct measurement *measurement);
-	void *context;
-	struct groups *groups; /* If set, an aggregator's rows go here, and not in the result. */
-};
-
-#define DEFAULT_ANALYSIS_OPTIONS                                                                   \
-	((struct analysis_options){ .interval = NOT_GIVEN,                                         \
-				    .threshold = NOT_GIVEN,                                        \
-				    .rank = NOT_GIVEN,                                             \
-				    .limit = NOT_GIVEN })
+#include "query/analysis_options.h"
 
 /* An analysis or a command takes the options of its groups. cli/options.h has more groups. */
 enum analysis_option_group {

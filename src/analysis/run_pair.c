@@ -40,7 +40,7 @@ struct error *run_pair_add(struct run_pair *pair, const char *path, struct query
 {
 	struct analysis_run run = { pair->type, &pair->options };
 
-	analyses_run(query, &run, 1);
+	analyses_run(query, &run, 1, NULL, NULL);
 	TRY(run.error);
 	struct time_range range =
 		range_intersection(query->window, timeline_range(query->timeline));

@@ -1,5 +1,4 @@
 /* Each thread's or CPU's run time, and the waits for a CPU. */
-#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/measure.h"
 #include "analysis/sums.h"
@@ -50,8 +49,7 @@ static void count_wait(struct aggregator *aggregator, const struct moment *now,
 static void on_state(struct observer *observer, const struct moment *now, struct thread *thread,
 		     enum thread_state next, const struct cpu *next_cpu)
 {
-	struct aggregator *aggregator =
-		&container_of(observer, struct aggregated, analysis.observer)->aggregator;
+	struct aggregator *aggregator = &analysis_of(observer)->aggregator;
 	struct measurement measurement = measure_state(thread, now, next_cpu);
 
 	if (thread->state == THREAD_RUNNING) {
@@ -72,9 +70,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 
 static struct error *begin(struct analysis *analysis)
 {
-	struct aggregator *aggregator = aggregator_of(analysis);
+	struct aggregator *aggregator = &analysis->aggregator;
 
-	TRY(aggregated_begin(analysis));
 	aggregator->grouping.counts_idle =
 		!(aggregator->by & BY_ANY_THREAD) && !filter_needs_threads(analysis->query->filter);
 	return NULL;
@@ -126,7 +123,6 @@ static struct error *finish(struct analysis *analysis)
 		timeline_note(analysis->query->timeline, NOTE_WARNING,
 			      "no wake-ups were recorded, so only the waits after a preemption are "
 			      "counted; record sched_waking too");
-	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }
 
@@ -170,11 +166,10 @@ const struct analysis_type sched_analysis = {
 		    "  weft sched --comm nginx --threshold 2ms --hist perf.data\n",
 	.groups = GROUPS_AGGREGATED,
 	.presets = "sched",
-	.size = sizeof(struct aggregated),
+	.size = sizeof(struct analysis),
 	.counts_states = true,
 	.spec = &spec,
 	.observer = { .state = on_state },
 	.begin = begin,
 	.finish = finish,
-	.release = aggregated_release,
 };

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/measure.h"
 #include "analysis/sums.h"
@@ -14,7 +13,7 @@ enum {
 };
 
 struct spans {
-	struct aggregated aggregated;
+	struct analysis analysis;
 	struct span_matcher *matcher;
 	struct map names; /* From an interned name to its struct shared_name. */
 };
@@ -56,7 +55,8 @@ static const char *row_name(struct spans *spans, const struct matched_span *span
 
 static void on_span(void *context, const struct moment *now, const struct matched_span *span)
 {
-	struct aggregator *aggregator = aggregator_of(context);
+	struct analysis *analysis = context;
+	struct aggregator *aggregator = &analysis->aggregator;
 	struct measurement measurement = measure_span(span, row_name(context, span));
 	struct moment end = { now->time, now->marks, now->event, span->first_trace };
 
@@ -82,14 +82,14 @@ static void on_span(void *context, const struct moment *now, const struct matche
 
 static void on_unfinished(void *context, const struct unfinished_span *unfinished)
 {
-	const struct analysis_options *options = ((struct analysis *)context)->options;
+	struct analysis *analysis = context;
 	const struct matched_span *span = &unfinished->span;
 	const struct histogram *finished = unfinished->finished;
 	struct measurement measurement = measure_span(span, row_name(context, span));
 
-	if (!unfinished->is_overdue && options->threshold < 0)
+	if (!unfinished->is_overdue && analysis->options->threshold < 0)
 		return;
-	aggregator_list_unfinished(aggregator_of(context),
+	aggregator_list_unfinished(&analysis->aggregator,
 				   &(struct moment){ span->range.end, .trace = span->first_trace },
 				   &measurement,
 				   (struct cell[]){ cell_span_value(span->value),
@@ -109,7 +109,6 @@ static struct error *begin(struct analysis *analysis)
 		.wants_unfinished = true,
 	};
 
-	TRY(aggregated_begin(analysis));
 	return run_match_spans(analysis->run, request, &((struct spans *)analysis)->matcher);
 }
 
@@ -170,9 +169,7 @@ static void list_unfinished(struct analysis *analysis, int64_t now)
 static struct error *finish(struct analysis *analysis)
 {
 	list_unfinished(analysis, TIME_MAX);
-	TRY(spans_check(analysis, ((struct spans *)analysis)->matcher));
-	aggregator_finish(aggregator_of(analysis));
-	return NULL;
+	return spans_check(analysis, ((struct spans *)analysis)->matcher);
 }
 
 static void release(struct analysis *analysis)
@@ -182,7 +179,6 @@ static void release(struct analysis *analysis)
 	map_for_each(entry, &spans->names)
 		free(entry->value);
 	map_free(&spans->names);
-	aggregated_release(analysis);
 }
 
 static const struct column columns[] = { { "self_ns", "Self", COLUMN_DURATION }, { NULL } };

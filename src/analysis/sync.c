@@ -23,11 +23,6 @@ static const struct column vcpu_columns[] = {
 	{ "tid", "Host thread", COLUMN_ID },
 };
 
-static struct cell cell_evidence(const struct alignment *alignment, uint64_t count)
-{
-	return alignment->constraints ? cell_integer(saturate(count)) : cell_null();
-}
-
 static void add_remark(struct buffer *out, const struct trace *trace)
 {
 	const struct alignment *alignment = &trace->alignment;
@@ -55,8 +50,8 @@ static void add_source(struct table *table, const struct trace *trace)
 		  cell_real(alignment->drift_ppm),
 		  is_bounded ? cell_integer(alignment->error_ns) : cell_null(),
 		  cell_text(is_bounded ? format_duration(error, alignment->error_ns) : "unknown"),
-		  cell_evidence(alignment, alignment->constraints),
-		  cell_evidence(alignment, alignment->violated),
+		  cell_if(alignment->constraints, saturate(alignment->constraints)),
+		  cell_if(alignment->constraints, saturate(alignment->violated)),
 		  trace->hz ? cell_integer(saturate(trace->hz)) : cell_null(),
 		  cell_text(alignment->remark));
 	if (alignment->peer)

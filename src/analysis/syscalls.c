@@ -1,5 +1,4 @@
 /* The latency and the errors of system calls. */
-#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/measure.h"
 
@@ -24,9 +23,9 @@ static const char *error_name(struct analysis *analysis, const struct trace *tra
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
 {
-	struct analysis *analysis = container_of(observer, struct analysis, observer);
+	struct analysis *analysis = analysis_of(observer);
 	const struct binding *binding = event_binding(analysis->query->vocabulary, now->event);
-	struct aggregator *aggregator = aggregator_of(analysis);
+	struct aggregator *aggregator = &analysis->aggregator;
 	struct measurement measurement = measure_syscall(thread, now);
 
 	if (!aggregator_admit(aggregator, now, &measurement))
@@ -65,7 +64,6 @@ static struct error *finish(struct analysis *analysis)
 	if (!model_count(analysis->model, KIND_SYSCALL_ENTRY) ||
 	    !model_count(analysis->model, KIND_SYSCALL_EXIT))
 		return missing_events(analysis, &syscalls_recipe);
-	aggregator_finish(aggregator_of(analysis));
 	return NULL;
 }
 
@@ -94,11 +92,9 @@ const struct analysis_type syscalls_analysis = {
 		    "  weft syscalls -e sys_enter_fsync --threshold 10ms ~/lttng-traces/db\n",
 	.groups = GROUPS_AGGREGATED,
 	.presets = "syscalls",
-	.size = sizeof(struct aggregated),
+	.size = sizeof(struct analysis),
 	.families = FAMILY_BIT(FAMILY_SYSCALLS),
 	.spec = &spec,
 	.observer = { .syscall = on_syscall },
-	.begin = aggregated_begin,
 	.finish = finish,
-	.release = aggregated_release,
 };

@@ -1,6 +1,5 @@
 /* Each vCPU's time, and who took its CPU. */
 
-#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "analysis/hypercalls.h"
 #include "analysis/measure.h"
@@ -23,23 +22,18 @@ struct vcpu_host {
 };
 
 struct vcpus {
-	struct aggregated aggregated;
+	struct analysis analysis;
 	struct hypercalls hypercalls;
 	VECTOR(struct vcpu_host) hosts; /* By machine. */
 };
 
 static struct vcpu_host *host_of(struct observer *observer, const struct machine *machine)
 {
-	struct vcpus *vcpus = container_of(observer, struct vcpus, aggregated.analysis.observer);
+	struct vcpus *vcpus = container_of(observer, struct vcpus, analysis.observer);
 
 	while (unlikely(vcpus->hosts.count <= machine->index))
 		vector_add(&vcpus->hosts);
 	return &vcpus->hosts.items[machine->index];
-}
-
-static struct aggregator *aggregator_for(struct observer *observer)
-{
-	return aggregator_of(container_of(observer, struct analysis, observer));
 }
 
 static struct vcpu_state *vcpu_of(const struct observer *observer, struct thread *thread)
@@ -61,7 +55,7 @@ static void forget(struct observer *observer, struct thread *thread)
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
 		    struct thread *holder, int64_t begin)
 {
-	const struct aggregator *aggregator = aggregator_for(observer);
+	const struct aggregator *aggregator = &analysis_of(observer)->aggregator;
 	struct time_range rest = { begin, now->time };
 
 	if (!holder || !query_clip(aggregator->query, &rest))
@@ -117,10 +111,10 @@ static void count_hypervisor_time(struct observer *observer, const struct moment
 				  struct thread *thread)
 {
 	struct measurement measurement = measure_running_in_exit(thread, now);
+	struct aggregator *aggregator = &analysis_of(observer)->aggregator;
 
-	if (thread->state == THREAD_RUNNING &&
-	    aggregator_admit(aggregator_for(observer), now, &measurement))
-		aggregator_add_time(aggregator_for(observer), now, &measurement,
+	if (thread->state == THREAD_RUNNING && aggregator_admit(aggregator, now, &measurement))
+		aggregator_add_time(aggregator, now, &measurement,
 				    is_in_kvm_halt(thread) ? VCPUS_POLLING_NS
 							   : VCPUS_HYPERVISOR_NS);
 }
@@ -137,7 +131,7 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 {
 	if (!thread->is_vcpu)
 		return;
-	struct aggregator *aggregator = aggregator_for(observer);
+	struct aggregator *aggregator = &analysis_of(observer)->aggregator;
 	struct vcpu_state *vcpu = vcpu_of(observer, thread);
 	struct measurement measurement = measure_state(thread, now, NULL);
 	bool counts = aggregator_admit(aggregator, now, &measurement);
@@ -170,8 +164,8 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 static void on_event(struct observer *observer, const struct moment *now,
 		     const struct binding *binding, struct thread *thread)
 {
-	struct vcpus *vcpus = container_of(observer, struct vcpus, aggregated.analysis.observer);
-	struct aggregator *aggregator = &vcpus->aggregated.aggregator;
+	struct vcpus *vcpus = container_of(observer, struct vcpus, analysis.observer);
+	struct aggregator *aggregator = &vcpus->analysis.aggregator;
 
 	if (binding->kind == KIND_SWITCH || binding->kind == KIND_SWITCH_IN ||
 	    binding->kind == KIND_OWN_SWITCH || binding->kind == KIND_RUNSTATE)
@@ -204,7 +198,7 @@ static struct error *begin(struct analysis *analysis)
 {
 	analysis_want(analysis, KIND_CREDIT);
 	analysis_want(analysis, KIND_CREDIT_RESET);
-	return aggregated_begin(analysis);
+	return NULL;
 }
 
 static void fill(const struct grouping *grouping, const struct group *group, struct result *result,
@@ -285,12 +279,10 @@ static struct error *finish(struct analysis *analysis)
 		"0x2f000",
 		.weft = "-a --preset kvm",
 	};
-	struct aggregator *aggregator = aggregator_of(analysis);
 
 	if (!model_saw_switches(analysis->model) || !model_saw_vcpus(analysis->model))
 		return missing_events(analysis, &recipe);
 	TRY(check_hosts(analysis, &recipe));
-	aggregator_finish(aggregator);
 	hypercalls_report(&((struct vcpus *)analysis)->hypercalls, analysis->result)->is_hidden =
 		analysis->options->only_slow;
 	return NULL;
@@ -300,7 +292,6 @@ static void release(struct analysis *analysis)
 {
 	hypercalls_free(&((struct vcpus *)analysis)->hypercalls);
 	vector_free(&((struct vcpus *)analysis)->hosts);
-	aggregated_release(analysis);
 }
 
 static const struct column columns[] = {

@@ -24,22 +24,6 @@ static void show_slow_as_text(const struct table *slow)
 	fputs(buffer_text(&line), stdout);
 }
 
-/* Returns a copy with the column "begin_ns" first, as --interval gives for a recorded trace. */
-static const struct table *add_begin_column(const struct table *rows, int64_t begin)
-{
-	struct table *copy = result_add_nested(
-		rows->result, &(struct column){ "begin_ns", NULL, COLUMN_TIME }, 1);
-	AUTO_FREE struct cell *cells = xcalloc(1 + rows->columns.count, sizeof(*cells));
-
-	table_add_columns(copy, rows->columns.items, rows->columns.count);
-	cells[0] = cell_integer(begin);
-	for (size_t row = 0; row < rows->row_count; row++) {
-		memcpy(cells + 1, table_row(rows, row), rows->columns.count * sizeof(*cells));
-		table_add_row(copy, cells);
-	}
-	return copy;
-}
-
 static struct error *show_interval(struct live_display *display, struct result *result,
 				   struct time_range range)
 {
@@ -61,7 +45,7 @@ static struct error *show_interval(struct live_display *display, struct result *
 			      .text;
 	rows->if_empty = cell_printf(result, "%s nothing.", rows->title).text;
 	if (display->form == FORM_CSV)
-		return render_page(&display->csv, add_begin_column(rows, range.begin));
+		return render_page(&display->csv, table_with_begin(rows, range.begin));
 	TRY(render_result(result, &render, stdout));
 	if (display->form == FORM_TEXT && rows->row_count)
 		putchar('\n');

@@ -19,37 +19,22 @@ struct batch_output {
 	struct error *error;
 };
 
-static struct error *print_threads_as_csv(struct batch_output *output, struct result *result,
-					  const struct top_frame *frame)
-{
-	const struct table *threads = result->tables.items[ROW_THREAD];
-	struct table *page =
-		result_add_nested(result, threads->columns.items, threads->columns.count);
-	AUTO_FREE struct cell *cells = xcalloc(threads->columns.count, sizeof(*cells));
-	int64_t limit = output->session->options->limit;
-
-	page->columns.items[0] = (struct column){ "begin_ns", NULL, COLUMN_TIME };
-	for (size_t row = 0; row < threads->row_count && (limit <= 0 || row < (size_t)limit);
-	     row++) {
-		memcpy(cells, table_row(threads, row), threads->columns.count * sizeof(*cells));
-		cells[0] = cell_integer(frame->range.begin);
-		table_add_row(page, cells);
-	}
-	return render_page(&output->csv, page);
-}
-
 static struct error *print_tables(struct batch_output *output, struct result *result,
 				  const struct top_frame *frame)
 {
 	const struct options *options = output->session->options;
 	struct render_options render = { session_form(output->session), true, options->limit,
 					 .on_one_line = true };
+	struct table *threads = result->tables.items[ROW_THREAD];
 	char begin[UNIT_TEXT_SIZE], end[UNIT_TEXT_SIZE];
 
 	if (options->sort)
 		TRY(sort_result(result, options->sort));
-	if (render.form == FORM_CSV)
-		return print_threads_as_csv(output, result, frame);
+	if (render.form == FORM_CSV) {
+		if (options->limit > 0)
+			threads->row_count = min(threads->row_count, (size_t)options->limit);
+		return render_page(&output->csv, table_with_begin(threads, frame->range.begin));
+	}
 	if (options->limit == NOT_GIVEN)
 		render.limit = render.form == FORM_TEXT ? PRINTED_ROWS : 0;
 	buffer_printf(&result->lead, "%sFrom %s to %s: ", frame->index ? "\n" : "",

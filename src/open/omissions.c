@@ -1,10 +1,12 @@
 #include "open/omissions.h"
 
+#include "model/thread_info.h"
+
 struct source_omissions {
-	struct map kept_tids, kept_cpus, refused_cpus;
+	struct map kept_threads, kept_cpus, refused_cpus;
 	bool is_incomplete;
-	struct map left_tids; /* The threads that lost an event after they had kept one. */
-	bool has_returns;     /* One of those kept a later event again. */
+	struct map left_threads; /* The threads that lost an event after they had kept one. */
+	bool has_returns;	 /* One of those kept a later event again. */
 	bool loses_switches;
 	/* As they were before the marks. */
 	enum coverage coverage;
@@ -36,50 +38,27 @@ struct omissions *omissions_create(struct query *query)
 	return omissions;
 }
 
-static struct source_omissions *source_of(struct omissions *omissions, const struct event *event)
+void omissions_note(void *context, const struct event *event, bool is_kept)
 {
-	return &omissions->sources[event_trace(omissions->query->timeline, event)->index];
-}
+	struct omissions *omissions = context;
+	const struct trace *trace = event_trace(omissions->query->timeline, event);
+	struct source_omissions *source = &omissions->sources[trace->index];
+	thread_id thread = make_thread_id(trace->machine, event->tid, event->vm, event->vcpu);
 
-/* Xen's vCPUs have no thread ids. */
-static uint64_t thread_key(const struct event *event)
-{
-	return event->tid != NO_ID
-		       ? (uint32_t)event->tid
-		       : 1ULL << 63 | (uint64_t)(uint16_t)event->vm << 32 | (uint32_t)event->vcpu;
-}
-
-static void note_kept(struct omissions *omissions, const struct event *event)
-{
-	struct source_omissions *source = source_of(omissions, event);
-
+	if (!is_kept)
+		source->is_incomplete = omissions->is_incomplete[event->class->slot] = true;
 	if (event->class->role != ROLE_EVENT)
 		return;
-	source->has_returns |= !!map_get(&source->left_tids, thread_key(event));
-	map_put(&source->kept_tids, thread_key(event), source);
-	map_put(&source->kept_cpus, (uint32_t)event->cpu, source);
-}
-
-static void note_refused(struct omissions *omissions, const struct event *event)
-{
-	struct source_omissions *source = source_of(omissions, event);
-
-	source->is_incomplete = omissions->is_incomplete[event->class->slot] = true;
-	if (event->class->role != ROLE_EVENT)
+	map_put(is_kept ? &source->kept_cpus : &source->refused_cpus, (uint32_t)event->cpu, source);
+	if (is_kept) {
+		source->has_returns |= !!map_get(&source->left_threads, thread);
+		map_put(&source->kept_threads, thread, source);
 		return;
-	if (map_get(&source->kept_tids, thread_key(event)))
-		map_put(&source->left_tids, thread_key(event), source);
+	}
+	if (map_get(&source->kept_threads, thread))
+		map_put(&source->left_threads, thread, source);
 	source->loses_switches |=
 		event_binding(omissions->query->vocabulary, event)->kind == KIND_SWITCH;
-	map_put(&source->refused_cpus, (uint32_t)event->cpu, source);
-}
-
-void omissions_note(void *omissions, const struct event *event, bool is_kept)
-{
-	if (is_kept)
-		note_kept(omissions, event);
-	else
-		note_refused(omissions, event);
 }
 
 /*
@@ -95,8 +74,8 @@ static bool keeps_threads_unbroken(const struct source_omissions *omitted,
 		return false;
 	if (!survey || !survey->follows_some_tasks)
 		return !survey || (!survey->found_gaps && survey->missing_cpu == NO_ID);
-	map_for_each(entry, &omitted->kept_tids)
-		if (!map_get(&survey->followed, entry->key))
+	map_for_each(entry, &omitted->kept_threads)
+		if (!map_get(&survey->followed, (uint32_t)thread_id_tid(entry->key)))
 			return false;
 	return true;
 }
@@ -152,7 +131,7 @@ void omissions_mark_sources(struct omissions *omissions)
 			 * A thread that is renamed out of the filter would otherwise seem to keep
 			 * running.
 			 */
-			if (omitted->left_tids.count)
+			if (omitted->left_threads.count)
 				mark_classes(omissions, source);
 		} else if (keeps_whole_cpus(omitted)) {
 			mark_cpus(omitted, source);
@@ -182,8 +161,8 @@ void omissions_destroy(struct omissions *omissions)
 		}
 		vector_for_each(class, &source->classes)
 			(*class)->is_filtered &= !omissions->is_marked[(*class)->slot];
-		map_free(&omitted->kept_tids);
-		map_free(&omitted->left_tids);
+		map_free(&omitted->kept_threads);
+		map_free(&omitted->left_threads);
 		map_free(&omitted->kept_cpus);
 		map_free(&omitted->refused_cpus);
 	}

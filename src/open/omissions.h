@@ -14,7 +14,7 @@ struct omissions;
 
 struct omissions *omissions_create(struct query *query);
 /* For run_request.judged. */
-void omissions_note(void *omissions, const struct event *event, bool is_kept);
+void omissions_note(void *context, const struct event *event, bool is_kept);
 /* Gives the timeline's sources the coverage of the merge, for its writer to describe. */
 void omissions_mark_sources(struct omissions *omissions);
 /* Takes those marks off again, since the sources may be read once more. */

@@ -65,12 +65,11 @@ void aggregator_start_tables(struct aggregator *aggregator)
 		aggregator->slow->if_empty = NULL;
 }
 
-struct error *aggregator_begin(struct aggregator *aggregator, const char *analysis,
-			       const string_list *by)
+struct error *aggregator_begin(struct aggregator *aggregator, const char *analysis)
 {
-	const struct aggregator_options *options = &aggregator->options;
+	const struct analysis_options *options = &aggregator->options;
 
-	TRY(keys_parse(&aggregator->keys, analysis, aggregator->spec, by));
+	TRY(keys_parse(&aggregator->keys, analysis, aggregator->spec, &options->by));
 	aggregator->by = aggregator->keys.by;
 	if (aggregator->by & BY_TRACE && !options->groups)
 		return error_usage(
@@ -269,7 +268,7 @@ void aggregator_list_slow(struct aggregator *aggregator, struct slowness *slowne
 			  const struct moment *now, const struct measurement *measurement,
 			  const struct cell *details)
 {
-	const struct aggregator_options *options = &aggregator->options;
+	const struct analysis_options *options = &aggregator->options;
 	struct time_range begin = { measurement->range.begin, measurement->range.begin };
 
 	slowness->when = slowness->count++ ? range_union(slowness->when, begin) : begin;
@@ -284,7 +283,7 @@ void aggregator_list_slow(struct aggregator *aggregator, struct slowness *slowne
 void aggregator_list_unfinished(struct aggregator *aggregator, const struct moment *end,
 				struct measurement *measurement, const struct cell *details)
 {
-	const struct aggregator_options *options = &aggregator->options;
+	const struct analysis_options *options = &aggregator->options;
 	int64_t least = options->threshold < 0 ? LIKELY_HANG_NS : aggregator->threshold;
 
 	if (!aggregator_admit(aggregator, end, measurement) ||

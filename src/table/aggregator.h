@@ -7,18 +7,8 @@
  */
 #pragma once
 
+#include "query/analysis_options.h"
 #include "table/groups.h"
-
-/* These are explained in struct analysis_options, which they are copied from. */
-struct aggregator_options {
-	int64_t interval, threshold;
-	bool only_slow, hist;
-	size_t slowest;
-	void (*on_slow)(void *context, const struct measurement *measurement);
-	void (*on_unfinished)(void *context, const struct measurement *measurement);
-	void *context;
-	struct groups *groups;
-};
 
 struct aggregator_row {
 	const char *names[2];
@@ -38,7 +28,7 @@ struct aggregator {
 	struct model *model;
 	struct result *result;
 	const struct aggregator_spec *spec;
-	struct aggregator_options options;
+	struct analysis_options options;
 
 	unsigned by;
 	int64_t origin, interval; /* Of the periods; 0 if there are none. */
@@ -56,8 +46,7 @@ struct aggregator {
 };
 
 /* @analysis is a name for error messages. Free the aggregator even if this fails. */
-MUST_CHECK struct error *aggregator_begin(struct aggregator *aggregator, const char *analysis,
-					  const string_list *by);
+MUST_CHECK struct error *aggregator_begin(struct aggregator *aggregator, const char *analysis);
 void aggregator_free(struct aggregator *aggregator);
 
 /* Only a measurement that this admits may be counted or listed as slow. */

@@ -227,6 +227,21 @@ void table_sort_by(struct table *table, size_t column, bool descending)
 	table->storage->order = order;
 }
 
+const struct table *table_with_begin(const struct table *rows, int64_t begin)
+{
+	struct table *copy = result_add_nested(
+		rows->result, &(struct column){ "begin_ns", NULL, COLUMN_TIME }, 1);
+	AUTO_FREE struct cell *cells = xcalloc(1 + rows->columns.count, sizeof(*cells));
+
+	table_add_columns(copy, rows->columns.items, rows->columns.count);
+	cells[0] = cell_integer(begin);
+	for (size_t row = 0; row < rows->row_count; row++) {
+		memcpy(cells + 1, table_row(rows, row), rows->columns.count * sizeof(*cells));
+		table_add_row(copy, cells);
+	}
+	return copy;
+}
+
 struct cell cell_printf(struct result *result, const char *format, ...)
 {
 	AUTO_BUFFER text = { 0 };

@@ -113,6 +113,8 @@ bool table_has_spilled(const struct table *table);
 int table_find_column(const struct table *table, const char *name);
 /* A cell of a row, by its column's name; null if there is no such column. */
 struct cell table_cell(const struct table *table, size_t row, const char *key);
+/* Returns a copy with the column "begin_ns" first, as --interval gives for a recorded trace. */
+const struct table *table_with_begin(const struct table *rows, int64_t begin);
 /* Stable. Nulls go last either way. */
 void table_sort_by(struct table *table, size_t column, bool descending);
 

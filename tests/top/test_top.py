@@ -172,7 +172,7 @@ def test_lost_time_is_unknown_and_not_idle(weft: Any, tmp_path: Path) -> None:
     assert {row["syscalls"] for row in rows_of(ours, "threads")} == {None}
 
 
-def test_a_run_that_proves_false_is_taken_back(weft: Any, tmp_path: Path) -> None:
+def test_a_file_shows_no_run_from_a_gap_that_is_found_later(weft: Any, tmp_path: Path) -> None:
     story = Story(NAMES)
     story.switch(0, 0, 7)
     for _ in range(40_000):  # More than the model looks ahead.
@@ -181,9 +181,10 @@ def test_a_run_that_proves_false_is_taken_back(weft: Any, tmp_path: Path) -> Non
         story.switch(second * SECOND + 10, 1, 8)
         story.switch(second * SECOND + 20, 1, 0)
     story.switch(4 * SECOND, 0, 0, previous=9)
-    ours = frames(weft, story.save(tmp_path / "t"), "--interval", "1s")
-    assert {row["comm"] for row in rows_of(ours[:3], "threads")} == {"reader"}
-    assert [by("cpu", frame["cpus"])[0]["unknown"] for frame in ours] == [1] * 4
+    # So small a history prints the first frames before the contradiction is read.
+    ours = frames(weft, story.save(tmp_path / "t"), "--interval", "100ms", "--history", "16K")
+    assert {row["comm"] for row in rows_of(ours[:30], "threads")} == {"reader"}
+    assert [by("cpu", frame["cpus"])[0]["unknown"] for frame in ours] == [1] * 40
 
 
 def test_text_and_csv_in_a_pipe(weft: Any, tmp_path: Path) -> None:
@@ -429,6 +430,22 @@ def test_live_pause_step_back_and_return(weft: Any, terminal: Terminal, tmp_path
     terminal.shows(reader(140))
     terminal.press("q")
     terminal.assert_restored()
+
+
+def test_a_live_run_that_proves_false_is_taken_back(
+    weft: Any, terminal: Terminal, tmp_path: Path
+) -> None:
+    os.mkfifo(tmp_path / "pipe")
+    terminal.start(weft.path, "top", "-", before="cat pipe |")
+    with (tmp_path / "pipe").open("w") as pipe:
+        feeder = Feeder(pipe)
+        feeder.close_frames(3)
+        terminal.shows("LIVE", reader(2), "steady +100.0%")
+        terminal.press("Space")
+        terminal.shows("PAUSED", "0% busy(?! and)")
+        feeder.story.switch(4 * SECOND, 0, 0, previous=9)
+        feeder.close_frames(3)
+    terminal.shows(reader(2), "% unknown")
 
 
 def test_live_frames_are_printed_as_they_close(weft: Any) -> None:

@@ -168,11 +168,6 @@ static struct error *begin(struct analysis *analysis)
 	return NULL;
 }
 
-static struct error *finish(struct analysis *analysis)
-{
-	return NULL;
-}
-
 static void release(struct analysis *analysis)
 {
 	free(((struct exit_load *)analysis)->addresses);
@@ -184,6 +179,5 @@ const struct analysis_type exit_load_analysis = {
 	.families = FAMILY_BIT(FAMILY_EXITS),
 	.observer = { .event = on_event, .vm_exit = on_exit_done, .forget = forget },
 	.begin = begin,
-	.finish = finish,
 	.release = release,
 };

@@ -5,7 +5,6 @@
 
 #include "analysis/analyses.h"
 #include "analysis/info.h"
-#include "analysis/report/findings.h"
 #include "analysis/report/verdict.h"
 #include "analysis/sums.h"
 #include "base/escape.h"
@@ -205,8 +204,7 @@ static struct error *run_report(struct query *query, const struct analysis_optio
 	}
 	struct report_evidence evidence = { query, &counted, runs, inputs };
 
-	evidence.left_out = analyses_run_counting(query, runs, RULE_COUNT + has_plots, &counted);
-
+	analyses_run(query, runs, RULE_COUNT + has_plots, &counted, &evidence.doubts);
 	info_add_sources(query, &counted, result);
 	vector_for_each(trace, &query->timeline->traces)
 		describe_source(&result->lead, &evidence, trace);
@@ -231,6 +229,7 @@ static struct error *run_report(struct query *query, const struct analysis_optio
 	}
 	vector_free(&findings.list);
 	vector_free(&findings.unjudged);
+	vector_free(&evidence.doubts.unreadable);
 	event_counts_free(&counted);
 	return NULL;
 }

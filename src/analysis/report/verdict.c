@@ -24,8 +24,8 @@ static bool exceeds_usual_doubts(const struct report_evidence *evidence, uint64_
 /* Whether events are missing, though no loss was announced. */
 static bool has_unreported_gaps(const struct report_evidence *evidence)
 {
-	return evidence->left_out.inferred_gaps || evidence->left_out.is_partial ||
-	       exceeds_usual_doubts(evidence, evidence->left_out.contradicted);
+	return evidence->doubts.inferred_gaps || evidence->doubts.is_partial ||
+	       exceeds_usual_doubts(evidence, evidence->doubts.inconsistencies);
 }
 
 static bool is_filtered(const struct source *source)
@@ -195,12 +195,12 @@ static void judge_rule(struct report_verdict *verdict, const struct report_evide
 static void judge(struct report_verdict *verdict, const struct report_evidence *evidence,
 		  const struct report_findings *findings)
 {
-	const struct left_out *left_out = &evidence->left_out;
+	const struct model_doubts *doubts = &evidence->doubts;
 	uint64_t unusable =
-		left_out->unreadable + (exceeds_usual_doubts(evidence, left_out->without_thread)
-						? left_out->without_thread
-						: 0);
+		exceeds_usual_doubts(evidence, doubts->without_thread) ? doubts->without_thread : 0;
 
+	vector_for_each(events, &doubts->unreadable)
+		unusable += events->count;
 	for (size_t i = 0; i < RULE_COUNT; i++)
 		if (rules[i].subject)
 			judge_rule(verdict, evidence, i);
@@ -208,19 +208,19 @@ static void judge(struct report_verdict *verdict, const struct report_evidence *
 		buffer_printf(begin_sentence(verdict),
 			      "Recorded, but no duration was measured: %s.",
 			      buffer_text(&verdict->not_measured));
-	if (evidence->left_out.is_partial)
+	if (evidence->doubts.is_partial)
 		buffer_add_text(begin_sentence(verdict),
 				"Only some threads, CPUs or events were recorded.");
-	else if (evidence->left_out.inferred_gaps)
+	else if (evidence->doubts.inferred_gaps)
 		buffer_printf(
 			begin_sentence(verdict),
 			"Places where events are missing, though no loss was reported: %" PRIu64
 			".",
-			evidence->left_out.inferred_gaps);
+			evidence->doubts.inferred_gaps);
 	else if (has_unreported_gaps(evidence))
 		buffer_printf(begin_sentence(verdict),
 			      "Events are missing: later ones contradict %" PRIu64 " intervals.",
-			      evidence->left_out.contradicted);
+			      evidence->doubts.inconsistencies);
 	if (unusable)
 		buffer_printf(begin_sentence(verdict),
 			      "Events that could not be used: %" PRIu64 ".", unusable);

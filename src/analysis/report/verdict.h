@@ -9,7 +9,7 @@ struct report_evidence {
 	const struct event_counts *counted;
 	const struct analysis_run *runs; /* These two have an item for each rule. */
 	const struct rule_input *inputs;
-	struct left_out left_out;
+	struct model_doubts doubts;
 };
 
 /* Adds clauses such as "; none lost" to the line of a source. */

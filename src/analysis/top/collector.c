@@ -420,7 +420,7 @@ static void count_request(struct top_collector *collector, const struct moment *
 			  const struct block_request *request)
 {
 	const struct machine *machine = now->trace->machine;
-	struct measurement measurement = measure_request(request, now->time, now->event->cpu);
+	struct measurement measurement = measure_request(request, now->time, false);
 	struct row_item one = { .kind = ITEM_REQUEST,
 				.name = request->direction,
 				.errors = request->failed,
@@ -493,6 +493,7 @@ void collector_begin(struct top_collector *collector, struct query *query,
 		FAMILY_BIT(FAMILY_SYSCALLS) | FAMILY_BIT(FAMILY_EXITS) | FAMILY_BIT(FAMILY_BLOCK);
 	struct run *run = run_open(query, &(struct run_request){ .has_observers = true,
 								 .families = families,
+								 .on_gaps = GAPS_SURVEY,
 								 .notes_doubts = true });
 
 	*collector = (struct top_collector){
@@ -521,12 +522,6 @@ void collector_limit(struct top_collector *collector, int64_t time)
 	if (collector->open)
 		collector->range.end = collector->open->range.end =
 			min(collector->open->range.end, max(time, collector->open->range.begin));
-}
-
-void collector_finish(struct top_collector *collector)
-{
-	collector_reach(collector, collector->range.end);
-	collector->open = NULL;
 }
 
 void collector_free(struct top_collector *collector)

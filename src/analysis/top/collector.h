@@ -3,8 +3,11 @@
  *
  * The model reports a run or a wait only as it ends, and only then decides whether to believe it.
  * So as a frame closes, states still in progress are counted provisionally. If their end proves
- * that wrong, the frames that are still kept are corrected. An aggregator cannot do this, since its
- * histograms cannot take a value back. Calls, exits and requests count in the frame where they end.
+ * that wrong, the frames that are still kept are corrected. Calls, exits and requests count in the
+ * frame where they end.
+ *
+ * Frames do not use an aggregator's rows. Those keep their threads alive, and carry
+ * histograms, while top must hold many intervals of an endless source in a fixed budget.
  */
 #pragma once
 
@@ -42,6 +45,4 @@ void collector_begin(struct top_collector *collector, struct query *query,
 void collector_reach(struct top_collector *collector, int64_t time);
 /* Before the model finishes: nothing after @time was recorded. */
 void collector_limit(struct top_collector *collector, int64_t time);
-/* After the model has finished. */
-void collector_finish(struct top_collector *collector);
 void collector_free(struct top_collector *collector);

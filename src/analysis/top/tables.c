@@ -75,15 +75,9 @@ static struct cell if_recorded(const struct top_entry *entry, enum recorded_data
 	return entry->recorded & needed ? cell : cell_null();
 }
 
-static struct cell integer_if_recorded(const struct top_entry *entry, enum recorded_data needed,
-				       int64_t value)
-{
-	return cell_if(entry->recorded & needed, value);
-}
-
 static struct cell sum_of(const struct top_entry *entry, enum row_sum sum)
 {
-	return integer_if_recorded(entry, RECORDED_SWITCHES, entry->figures.row.sums[sum]);
+	return cell_if(entry->recorded & RECORDED_SWITCHES, entry->figures.row.sums[sum]);
 }
 
 static struct cell share_of(const struct top_entry *entry, int64_t ns)
@@ -162,11 +156,11 @@ static void add_thread(struct table *table, const struct top_entry *entry)
 		cell_text(row->thread.comm),
 		share_of(entry, row->sums[ROW_RUN]),
 		sum_of(entry, ROW_WAIT),
-		integer_if_recorded(entry, RECORDED_CALLS, figures->calls),
-		integer_if_recorded(entry, RECORDED_RESULTS, figures->read),
-		integer_if_recorded(entry, RECORDED_RESULTS, figures->written),
+		cell_if(entry->recorded & RECORDED_CALLS, figures->calls),
+		cell_if(entry->recorded & RECORDED_RESULTS, figures->read),
+		cell_if(entry->recorded & RECORDED_RESULTS, figures->written),
 		sum_of(entry, ROW_WORST_WAIT),
-		integer_if_recorded(entry, RECORDED_RESULTS, figures->call_errors),
+		cell_if(entry->recorded & RECORDED_RESULTS, figures->call_errors),
 		sum_of(entry, ROW_SWITCHES),
 		cell_id(row->thread.pid),
 		sum_of(entry, ROW_RUN),
@@ -212,7 +206,7 @@ static void add_vm(struct table *table, const struct top_entry *entry)
 		vm_title(table->result, &row->thread),
 		share_of(entry, row->sums[ROW_VCPU_RUN]),
 		share_of(entry, row->sums[ROW_STOLEN]),
-		integer_if_recorded(entry, RECORDED_EXITS, entry->figures.exits),
+		cell_if(entry->recorded & RECORDED_EXITS, entry->figures.exits),
 		first_item(entry, ITEM_HOLDER),
 		first_item(entry, ITEM_EXIT),
 		if_recorded(entry, RECORDED_EXITS, sum_of(entry, ROW_IN_EXITS)),
@@ -455,16 +449,16 @@ static void add_trends(struct top_details *details, const struct top_entry *entr
 		  { "Stolen", MEASURE_STOLEN, COLUMN_SHARE, share_of(entry, sums[ROW_STOLEN]) } },
 		{ figures->row.thread.is_vcpu ? THREADS | VMS : 0,
 		  { "Exits", MEASURE_EXITS, COLUMN_COUNT,
-		    integer_if_recorded(entry, RECORDED_EXITS, figures->exits) } },
+		    cell_if(entry->recorded & RECORDED_EXITS, figures->exits) } },
 		{ THREADS,
 		  { "Calls", MEASURE_CALLS, COLUMN_COUNT,
-		    integer_if_recorded(entry, RECORDED_CALLS, figures->calls) } },
+		    cell_if(entry->recorded & RECORDED_CALLS, figures->calls) } },
 		{ THREADS,
 		  { "Read", MEASURE_READ, COLUMN_BYTES,
-		    integer_if_recorded(entry, RECORDED_RESULTS, figures->read) } },
+		    cell_if(entry->recorded & RECORDED_RESULTS, figures->read) } },
 		{ THREADS,
 		  { "Written", MEASURE_WRITTEN, COLUMN_BYTES,
-		    integer_if_recorded(entry, RECORDED_RESULTS, figures->written) } },
+		    cell_if(entry->recorded & RECORDED_RESULTS, figures->written) } },
 		{ DISKS,
 		  { "Requests", MEASURE_REQUESTS, COLUMN_COUNT, cell_integer(figures->requests) } },
 		{ DISKS,

@@ -130,22 +130,16 @@ void top_read(struct top *top)
 		collector_limit(&top->collector, top->reached);
 	run_finish(top->run);
 	top->run = NULL;
-	collector_finish(&top->collector);
+	collector_reach(&top->collector, top->collector.range.end);
+	top->collector.open = NULL;
 }
 
 struct error *top_check(const struct top *top)
 {
-	static const struct analysis_type type = { "top" };
-	struct analysis analysis = { .type = &type, .query = top->query };
-
 	if (top->run)
 		return NULL;
 	for (size_t i = 0; i < top->query->timeline->machines.count; i++)
 		if (top->collector.recorded[i])
 			return filter_check_subjects(top->query->filter);
-	analysis.result = result_create();
-	struct error *error = missing_events(&analysis, &scheduler_recipe);
-
-	result_destroy(analysis.result);
-	return error;
+	return missing_switches(top->query, "top", &scheduler_recipe);
 }

@@ -69,15 +69,12 @@ static struct error *rank(struct path *path, struct ranking *ranking, struct why
 	return spill_take_error(&path->spill);
 }
 
-static struct error *check_recorded(struct query *query, const struct why_history *history,
-				    struct result *result)
+static struct error *check_recorded(struct query *query, const struct why_history *history)
 {
 	vector_for_each(machine, &query->timeline->machines)
 		if (!range_is_empty(history_machine(history, *machine)->recorded))
 			return NULL;
-	return missing_events(
-		&(struct analysis){ .type = &why_analysis, .query = query, .result = result },
-		&recipe);
+	return missing_switches(query, "why", &recipe);
 }
 
 static struct error *fill_result(struct result *result, struct explanation *explanation,
@@ -209,7 +206,7 @@ struct error *why_thread(struct query *query, const struct why_options *options,
 	TRY(history_record(query, &query->window, 1, &explanation->history));
 	struct why_history *history = explanation->history;
 
-	TRY(check_recorded(query, history, result));
+	TRY(check_recorded(query, history));
 	TRY(filter_check_subjects(query->filter));
 	find_chosen(history, options->wants_vcpu, &threads);
 	if (!threads.count)
@@ -282,7 +279,7 @@ struct error *why_explain(struct query *query, const struct why_question *questi
 	TRY(history_record(query, windows, question->usual.machine ? 2 : 1, &explanation->history));
 	struct why_history *history = explanation->history;
 
-	TRY(check_recorded(query, history, result));
+	TRY(check_recorded(query, history));
 	TRY(explain(explanation, history, question));
 	return fill_result(result, explanation, options);
 }

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <xxhash.h>
 
-#include "analysis/aggregated.h"
 #include "analysis/analyses.h"
 #include "model/thread_info.h"
 #include "timeline/live.h"
@@ -157,7 +156,7 @@ static void check_thread(void *context, struct thread *thread)
 	measurement.range.end = now.time;
 	measurement.thread = thread;
 	measurement.cpu = thread->cpu ? thread->cpu->number : NO_ID;
-	aggregator_list_unfinished(aggregator_of(watcher->analysis), &now, &measurement, NULL);
+	aggregator_list_unfinished(&watcher->analysis->aggregator, &now, &measurement, NULL);
 }
 
 /* Intervals that are still open are checked too, since one that never ends is the worst. */
