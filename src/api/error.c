@@ -43,10 +43,7 @@ struct weft_error *publish_error(struct error *error)
 struct weft_error *weft_error_create(const char *format, ...)
 {
 	AUTO_BUFFER message = { 0 };
-	va_list arguments;
 
-	va_start(arguments, format);
-	buffer_vprintf(&message, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&message, format);
 	return publish_error(error_new("%s", buffer_text(&message)));
 }

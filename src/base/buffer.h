@@ -51,6 +51,15 @@ static inline void buffer_add_text(struct buffer *buffer, const char *text)
 PRINTF(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);
 PRINTF(2, 0) void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments);
 
+/* In a function that takes "format, ...", appends what its caller passed. */
+#define buffer_printf_varargs(buffer, format)                                                      \
+	do {                                                                                       \
+		va_list arguments;                                                                 \
+		va_start(arguments, format);                                                       \
+		buffer_vprintf(buffer, format, arguments);                                         \
+		va_end(arguments);                                                                 \
+	} while (0)
+
 /* The contents as a C string, which is still the buffer's memory. */
 static inline char *buffer_text(struct buffer *buffer)
 {

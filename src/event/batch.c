@@ -95,12 +95,9 @@ struct event *batch_add_damage(struct batch *batch, const struct source *source,
 			       const char *format, ...)
 {
 	AUTO_BUFFER message = { 0 };
-	va_list arguments;
 
 	buffer_printf(&message, "%s: offset %" PRIu64 ": ", path, offset);
-	va_start(arguments, format);
-	buffer_vprintf(&message, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&message, format);
 	return add_gap(batch, source->damage_class, cpu, begin, (struct gap){ .end = end },
 		       buffer_text(&message));
 }

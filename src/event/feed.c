@@ -189,11 +189,8 @@ void feed_end_thread(struct feed *feed, struct source *source, int32_t tid, int6
 void feed_note(struct feed *feed, enum note_level level, const char *format, ...)
 {
 	struct buffer message = { 0 };
-	va_list arguments;
 
-	va_start(arguments, format);
-	buffer_vprintf(&message, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&message, format);
 	struct feed_queue *queue = feed_queue_lock(feed->link);
 
 	if (queue->notes.count < MAX_PENDING_NOTES) {

@@ -10,11 +10,8 @@ const char *model_intern(struct model *model, const char *text, size_t length)
 const char *model_printf(struct model *model, const char *format, ...)
 {
 	AUTO_BUFFER text = { 0 };
-	va_list arguments;
 
-	va_start(arguments, format);
-	buffer_vprintf(&text, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&text, format);
 	return model_intern(model, buffer_text(&text), text.size);
 }
 

@@ -47,13 +47,9 @@ int compare_traces(const struct trace_label *a, const struct trace_label *b)
 
 static PRINTF(2, 3) void add_word(struct buffer *key, const char *format, ...)
 {
-	va_list arguments;
-
 	if (key->size)
 		buffer_add_char(key, ' ');
-	va_start(arguments, format);
-	buffer_vprintf(key, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(key, format);
 }
 
 static void add_id(struct buffer *key, const char *prefix, int32_t id)

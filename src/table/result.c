@@ -245,11 +245,8 @@ const struct table *table_with_begin(const struct table *rows, int64_t begin)
 struct cell cell_printf(struct result *result, const char *format, ...)
 {
 	AUTO_BUFFER text = { 0 };
-	va_list arguments;
 
-	va_start(arguments, format);
-	buffer_vprintf(&text, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&text, format);
 	return cell_text(string_map_add(&result->strings, buffer_text(&text), text.size)->text);
 }
 

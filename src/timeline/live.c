@@ -69,11 +69,8 @@ static void tell(struct live *live, const struct note *note)
 void live_note(struct live *live, enum note_level level, const char *format, ...)
 {
 	AUTO_BUFFER message = { 0 };
-	va_list arguments;
 
-	va_start(arguments, format);
-	buffer_vprintf(&message, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&message, format);
 	tell(live, &(struct note){ level, buffer_text(&message) });
 }
 

@@ -42,10 +42,11 @@ struct trace {
 	struct machine *machine;
 	bool is_in_container; /* It is of this machine's boot, under another host name. */
 	struct alignment alignment;
+	/* A cache for trace_range(). */
 	struct {
 		bool known;
 		int64_t first, last;
-	} own_range; /* A cache for trace_range(). */
+	} own_range;
 	VECTOR(struct cpu_start) cpu_starts; /* By CPU, for those that trace_range() came across. */
 	struct source_survey *_Atomic survey; /* NULL until an analysis needs it. */
 };

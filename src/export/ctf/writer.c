@@ -330,8 +330,7 @@ static inline struct output_stream *find_stream(struct ctf_writer *writer,
 	input->time = event->time;
 	if (likely(stream && stream->key == key))
 		return stream;
-	input->latest =
-		map_get(&input->streams, key) ?: add_stream(writer, event, class, key);
+	input->latest = map_get(&input->streams, key) ?: add_stream(writer, event, class, key);
 	return input->latest;
 }
 

@@ -116,13 +116,10 @@ const char *log_cell(const struct log *log, const struct log_column *column)
 void log_complain(struct log *log, enum note_level level, const char *format, ...)
 {
 	AUTO_BUFFER message = { 0 };
-	va_list arguments;
 
 	buffer_printf(&message, "%s: offset %" PRIu64 " (line %" PRIu64 "): ", log->input->path,
 		      log->row.offset, log->row.line);
-	va_start(arguments, format);
-	buffer_vprintf(&message, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&message, format);
 	if (level == NOTE_DAMAGE && !log->first_complaint)
 		log->first_complaint = error_new("%s", buffer_text(&message));
 	if (!log->is_surveying)

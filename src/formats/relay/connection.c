@@ -192,11 +192,8 @@ struct error *relay_protocol_error(struct relay_connection *connection, size_t s
 				   const char *format, ...)
 {
 	AUTO_BUFFER cause = { 0 };
-	va_list arguments;
 
-	va_start(arguments, format);
-	buffer_vprintf(&cause, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&cause, format);
 	connection->peer->has_protocol_error = true;
 	return error_at(connection->peer->url.relay, connection->offset - size, "%s",
 			buffer_text(&cause));

@@ -19,12 +19,8 @@
 
 char *host_read(struct buffer *text, const char *format, ...)
 {
-	va_list arguments;
-
 	text->size = 0;
-	va_start(arguments, format);
-	buffer_vprintf(text, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(text, format);
 	int descriptor = open(buffer_text(text), O_RDONLY | O_CLOEXEC);
 
 	text->size = 0;
@@ -144,11 +140,8 @@ bool host_name_is_stale(const char *name)
 void host_list_ids(id_list *ids, const char *format, ...)
 {
 	AUTO_BUFFER path = { 0 };
-	va_list arguments;
 
-	va_start(arguments, format);
-	buffer_vprintf(&path, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&path, format);
 	DIR *folder = opendir(buffer_text(&path));
 	__int128 id;
 

@@ -7,11 +7,8 @@
 void record_message(const struct record_options *options, const char *kind, const char *format, ...)
 {
 	AUTO_BUFFER message = { 0 };
-	va_list arguments;
 
-	va_start(arguments, format);
-	buffer_vprintf(&message, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&message, format);
 	if (options->messages)
 		dprintf(options->messages, "weft: %s%s%s\n", kind ?: "", kind ? ": " : "",
 			buffer_text(&message));

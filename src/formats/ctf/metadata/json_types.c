@@ -5,11 +5,8 @@ typedef VECTOR(struct ctf_choice) choice_list;
 void *ctf_json_fail(struct ctf_json *json, const char *format, ...)
 {
 	AUTO_BUFFER message = { 0 };
-	va_list arguments;
 
-	va_start(arguments, format);
-	buffer_vprintf(&message, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&message, format);
 	json->error = json->error ?: error_new("%s", buffer_text(&message));
 	return NULL;
 }

@@ -7,7 +7,6 @@
 void *tsdl_fail(struct tsdl_lexer *lexer, const char *format, ...)
 {
 	AUTO_BUFFER message = { 0 };
-	va_list arguments;
 	unsigned line = 1;
 
 	lexer->token = TOKEN_END;
@@ -15,9 +14,7 @@ void *tsdl_fail(struct tsdl_lexer *lexer, const char *format, ...)
 		return NULL;
 	for (const char *at = lexer->text; at < lexer->start; at++)
 		line += *at == '\n';
-	va_start(arguments, format);
-	buffer_vprintf(&message, format, arguments);
-	va_end(arguments);
+	buffer_printf_varargs(&message, format);
 	lexer->error = error_at(lexer->metadata->path, tsdl_offset(lexer), "line %u: %s", line,
 				buffer_text(&message));
 	return NULL;
