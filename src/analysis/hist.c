@@ -6,7 +6,6 @@
 #include "analysis/measure.h"
 #include "analysis/spans.h"
 #include "event/describe.h"
-#include "table/distribution.h"
 
 /* A key or a value that is new in every event would otherwise fill the memory. */
 enum {

@@ -1,7 +1,5 @@
 #include "analysis/options.h"
 
-#include "base/units.h"
-
 #define OPTIONS_TYPE struct analysis_options
 
 /* clang-format off */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "model/spans/matcher.h"
 
 /* After the pass. Fails unless some span was whole, and otherwise says what was left unpaired. */
 MUST_CHECK struct error *spans_check(struct analysis *analysis, struct span_matcher *matcher);

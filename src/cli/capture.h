@@ -3,7 +3,6 @@
 
 #include "cli/recording_plan.h"
 #include "live/inputs.h"
-#include "open/inputs.h"
 
 struct capture {
 	const struct options *options;

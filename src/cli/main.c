@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "base/suggest.h"
-#include "cli/command.h"
 #include "cli/each.h"
 
 static void write_overview(FILE *file)

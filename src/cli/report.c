@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "cli/command.h"
 #include "export/permissions.h"
 #include "export/report_page.h"

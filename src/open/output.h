@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "base/progress.h"
 #include "export/permissions.h"
 #include "export/staging.h"
 

@@ -1,7 +1,6 @@
 /* The distribution of any field's values: numbers of either sign, fractions and text. */
 #pragma once
 
-#include "base/histogram.h"
 #include "table/result.h"
 
 #define BARS_STATISTICS 7 /* The count, total, min, mean, p50, p99 and max. */

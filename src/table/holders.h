@@ -1,7 +1,6 @@
 /* Who had the CPU while a vCPU waited, and for how long. A zeroed list is empty. */
 #pragma once
 
-#include "model/thread_info.h"
 #include "table/result.h"
 
 struct holder {

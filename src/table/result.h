@@ -6,7 +6,6 @@
 #pragma once
 
 #include "base/file.h"
-#include "base/map.h"
 #include "model/spans/matcher.h"
 #include "model/thread_info.h"
 

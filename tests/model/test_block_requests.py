@@ -97,3 +97,14 @@ def test_real_hangs_are_still_listed(weft, tmp_path):
         disk.request(1000 * i, None if i == 5 else 1000 * i + 50, 8 * i, 8, "W")
         disk.request(1000 * i, None if i >= 30 else 1000 * i + 50, 4096 + 8 * i, 8, "W", cpu=1)
     assert len(disk.io(weft, tmp_path)[1]["unfinished"]) == 31
+
+
+def test_top_takes_a_held_request_by_the_cpu_that_completed_it(weft, tmp_path):
+    disk = Disk()
+    disk.request(0, 500, 64, 8, "R", cpu=0)
+    disk.request(490, 800, 64, 8, "R", cpu=1)
+    disk.io(weft, tmp_path)
+    [trace] = tmp_path.iterdir()
+    for cpu, length in enumerate([500, 310]):
+        [row] = weft.json("top", trace, "--interval", "20s", "--cpu", cpu)["disks"]
+        assert (row["requests"], row["total_ns"]) == (1, length * 1000)

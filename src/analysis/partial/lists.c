@@ -1,10 +1,5 @@
 #include "analysis/partial/lists.h"
 
-static const char *copy_text(struct merged_lists *lists, const char *text)
-{
-	return text ? arena_strdup(&lists->arena, text) : NULL;
-}
-
 /* With their text, in one allocation. */
 static struct cell *copy_cells(const struct cell *cells, size_t count)
 {
@@ -43,8 +38,8 @@ static struct merged_list *add_new_columns(struct merged_lists *lists, struct me
 		const char *title = strcmp(column->key, "machine") != 0 ? column->title : NULL;
 
 		vector_push(&list->columns,
-			    (struct column){ copy_text(lists, column->key), copy_text(lists, title),
-					     column->type });
+			    (struct column){ copy_text(&lists->arena, column->key),
+					     copy_text(&lists->arena, title), column->type });
 	}
 	if (count == list->columns.count)
 		return list;
@@ -67,8 +62,10 @@ struct merged_list *lists_find_or_add(struct merged_lists *lists, const struct m
 				       : NULL;
 	struct merged_list *list = arena_new(&lists->arena, struct merged_list, 1);
 
-	*list = (struct merged_list){ copy_text(lists, like->key), copy_text(lists, like->title),
-				      copy_text(lists, like->if_empty), like->is_secondary };
+	*list = (struct merged_list){ copy_text(&lists->arena, like->key),
+				      copy_text(&lists->arena, like->title),
+				      copy_text(&lists->arena, like->if_empty),
+				      like->is_secondary };
 	return vector_push(&lists->all, add_new_columns(lists, list, like));
 }
 

@@ -52,3 +52,8 @@ int list_column(const struct merged_list *list, const char *key);
 /* The stored name of a type, and back. An unknown one is text. */
 const char *column_kind_name(enum column_type type);
 enum column_type column_kind(const char *name);
+
+static inline const char *copy_text(struct arena *arena, const char *text)
+{
+	return text ? arena_strdup(arena, text) : NULL;
+}

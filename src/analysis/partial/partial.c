@@ -6,20 +6,15 @@ const char *const trace_status_names[TRACE_STATUS_COUNT] = {
 	"done", "damaged", "skipped", "failed", "crashed", "timed out",
 };
 
-static const char *copy_text(struct partial *partial, const char *text)
-{
-	return text ? arena_strdup(&partial->arena, text) : NULL;
-}
-
 struct error *partial_begin(struct partial *partial, const struct partial_settings *settings)
 {
 	const struct analysis_type *type = analysis_find(settings->analysis, GROUP_EACH);
 	const struct aggregator_spec *spec = type ? type->spec : NULL;
 
 	partial->settings = *settings;
-	partial->settings.analysis = copy_text(partial, settings->analysis);
-	partial->settings.options = copy_text(partial, settings->options);
-	partial->settings.field = copy_text(partial, settings->field);
+	partial->settings.analysis = copy_text(&partial->arena, settings->analysis);
+	partial->settings.options = copy_text(&partial->arena, settings->options);
+	partial->settings.field = copy_text(&partial->arena, settings->field);
 	if (!type)
 		return error_new("this version of Weft has no analysis \"%s\"", settings->analysis);
 	if (!spec)
@@ -57,10 +52,10 @@ struct trace_record *partial_add_trace(struct partial *partial, const struct tra
 		return NULL;
 	struct trace_record *copy = arena_copy(&partial->arena, record, sizeof(*record));
 
-	copy->label.name = copy_text(partial, record->label.name);
-	copy->machine = copy_text(partial, record->machine);
-	copy->message = copy_text(partial, record->message);
-	copy->warnings = copy_text(partial, record->warnings);
+	copy->label.name = copy_text(&partial->arena, record->label.name);
+	copy->machine = copy_text(&partial->arena, record->machine);
+	copy->message = copy_text(&partial->arena, record->message);
+	copy->warnings = copy_text(&partial->arena, record->warnings);
 	if (is_used)
 		map_put(&partial->used_traces, record->label.id, copy);
 	partial->counts[record->status]++;
@@ -86,7 +81,8 @@ void partial_add_total(struct partial *partial, const char *key, int64_t value)
 			return;
 		}
 	}
-	vector_push(&partial->totals, (struct partial_total){ copy_text(partial, key), value });
+	vector_push(&partial->totals,
+		    (struct partial_total){ copy_text(&partial->arena, key), value });
 }
 
 static int compare_records(const void *left, const void *right)

@@ -9,7 +9,6 @@
 
 #include "analysis/analysis.h"
 #include "analysis/partial/lists.h"
-#include "table/groups.h"
 
 #define PARTIAL_VERSION 1
 

@@ -1,7 +1,5 @@
 #include "analysis/report/exit_load.h"
 
-#include "table/slow_list.h"
-
 /* docs/report.md lists these. */
 #define LEAST_EXITS 100
 #define LEAST_TIME (5 * NS_PER_MS)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "table/groups.h"
 
 struct report_finding {
 	const char *kind;

@@ -8,7 +8,6 @@
 #include "analysis/report/verdict.h"
 #include "analysis/sums.h"
 #include "base/escape.h"
-#include "query/event_counts.h"
 
 enum {
 	MOST_OF_A_KIND = 2, /* Or one kind of finding would crowd out the rest. */

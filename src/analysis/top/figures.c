@@ -35,17 +35,13 @@ static void add_if(bool condition, int64_t *sum, int64_t amount)
 static void add_item(struct figures *figures, const struct row_item *item)
 {
 	if (item->kind == ITEM_CALL) {
-		figures->calls += item->count;
-		figures->call_errors += item->errors;
+		row_item_add(&figures->calls, item);
 		add_if(is_one_of(item->name, reading_calls), &figures->read, item->bytes);
 		add_if(is_one_of(item->name, writing_calls), &figures->written, item->bytes);
 	} else if (item->kind == ITEM_EXIT) {
-		figures->exits += item->count;
+		row_item_add(&figures->exits, item);
 	} else if (item->kind == ITEM_REQUEST) {
-		figures->requests += item->count;
-		figures->request_errors += item->errors;
-		figures->request_ns = add_saturating(figures->request_ns, item->total_ns);
-		figures->worst_request_ns = max(figures->worst_request_ns, item->max_ns);
+		row_item_add(&figures->requests, item);
 		add_if(!strcmp(item->name, "read"), &figures->disk_read, item->bytes);
 		add_if(!strcmp(item->name, "write"), &figures->disk_written, item->bytes);
 	}
@@ -124,11 +120,11 @@ static double amount_of(const struct figures *figures, enum top_measure measure)
 		[MEASURE_BUSY] = figures->row.sums[ROW_RUN],
 		[MEASURE_STOLEN] = figures->row.sums[ROW_STOLEN],
 		[MEASURE_WAIT] = figures->row.sums[ROW_WAIT],
-		[MEASURE_CALLS] = figures->calls,
+		[MEASURE_CALLS] = figures->calls.count,
 		[MEASURE_READ] = figures->read,
 		[MEASURE_WRITTEN] = figures->written,
-		[MEASURE_EXITS] = figures->exits,
-		[MEASURE_REQUESTS] = figures->requests,
+		[MEASURE_EXITS] = figures->exits.count,
+		[MEASURE_REQUESTS] = figures->requests.count,
 		[MEASURE_DISK_BYTES] = add_saturating(figures->disk_read, figures->disk_written),
 	};
 

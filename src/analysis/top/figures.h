@@ -9,9 +9,8 @@
 struct figures {
 	struct frame_row row; /* The first row, with the sums of all, and with no items. */
 	int64_t rows;	      /* How many were added up: for EVERYTHING, how many CPUs. */
-	int64_t calls, call_errors, read, written;
-	int64_t exits;
-	int64_t requests, request_errors, request_ns, worst_request_ns, disk_read, disk_written;
+	struct row_item calls, exits, requests; /* The totals of each kind of item. */
+	int64_t read, written, disk_read, disk_written;
 };
 
 /* The key of a vCPU's VM. A vCPU whose VM is not known counts as a VM of its own. */

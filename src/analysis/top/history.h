@@ -1,7 +1,6 @@
 /* A frame has the sums of one interval. The history keeps as many frames as its budget allows. */
 #pragma once
 
-#include "base/map.h"
 #include "model/thread_info.h"
 
 enum row_kind {

@@ -156,18 +156,18 @@ static void add_thread(struct table *table, const struct top_entry *entry)
 		cell_text(row->thread.comm),
 		share_of(entry, row->sums[ROW_RUN]),
 		sum_of(entry, ROW_WAIT),
-		cell_if(entry->recorded & RECORDED_CALLS, figures->calls),
+		cell_if(entry->recorded & RECORDED_CALLS, figures->calls.count),
 		cell_if(entry->recorded & RECORDED_RESULTS, figures->read),
 		cell_if(entry->recorded & RECORDED_RESULTS, figures->written),
 		sum_of(entry, ROW_WORST_WAIT),
-		cell_if(entry->recorded & RECORDED_RESULTS, figures->call_errors),
+		cell_if(entry->recorded & RECORDED_RESULTS, figures->calls.errors),
 		sum_of(entry, ROW_SWITCHES),
 		cell_id(row->thread.pid),
 		sum_of(entry, ROW_RUN),
 	};
 
 	if (row->sums[ROW_RUN] || row->sums[ROW_WAIT] || row->sums[ROW_SWITCHES] ||
-	    row->thread.is_vcpu || figures->calls || figures->requests)
+	    row->thread.is_vcpu || figures->calls.count || figures->requests.count)
 		add_entry(table, entry, cells);
 }
 
@@ -206,7 +206,7 @@ static void add_vm(struct table *table, const struct top_entry *entry)
 		vm_title(table->result, &row->thread),
 		share_of(entry, row->sums[ROW_VCPU_RUN]),
 		share_of(entry, row->sums[ROW_STOLEN]),
-		cell_if(entry->recorded & RECORDED_EXITS, entry->figures.exits),
+		cell_if(entry->recorded & RECORDED_EXITS, entry->figures.exits.count),
 		first_item(entry, ITEM_HOLDER),
 		first_item(entry, ITEM_EXIT),
 		if_recorded(entry, RECORDED_EXITS, sum_of(entry, ROW_IN_EXITS)),
@@ -224,16 +224,16 @@ static void add_vm(struct table *table, const struct top_entry *entry)
 static void add_disk(struct table *table, const struct top_entry *entry)
 {
 	const struct figures *figures = &entry->figures;
-	int64_t count = figures->requests;
+	int64_t count = figures->requests.count;
 	const struct cell cells[] = {
 		cell_text(figures->row.device),
 		cell_integer(count),
 		cell_integer(figures->disk_read),
 		cell_integer(figures->disk_written),
-		count ? cell_integer(figures->request_ns / count) : cell_null(),
-		cell_if(count, figures->worst_request_ns),
-		cell_integer(figures->request_errors),
-		cell_integer(figures->request_ns),
+		count ? cell_integer(figures->requests.total_ns / count) : cell_null(),
+		cell_if(count, figures->requests.max_ns),
+		cell_integer(figures->requests.errors),
+		cell_integer(figures->requests.total_ns),
 	};
 
 	add_entry(table, entry, cells);
@@ -344,9 +344,9 @@ void top_summarize(const struct top *top, const struct top_frame *frame,
 		buffer_add_text(out, "CPU time unknown");
 	if (unknown >= 0.5)
 		buffer_printf(out, " and %.0f%% unknown", unknown);
-	add_amount(out, all.calls, "system call");
-	add_amount(out, all.exits, "exit");
-	add_amount(out, all.requests, "disk request");
+	add_amount(out, all.calls.count, "system call");
+	add_amount(out, all.exits.count, "exit");
+	add_amount(out, all.requests.count, "disk request");
 }
 
 static void add_items(struct result *result, const struct top_entry *entry, enum item_kind kind)
@@ -449,10 +449,10 @@ static void add_trends(struct top_details *details, const struct top_entry *entr
 		  { "Stolen", MEASURE_STOLEN, COLUMN_SHARE, share_of(entry, sums[ROW_STOLEN]) } },
 		{ figures->row.thread.is_vcpu ? THREADS | VMS : 0,
 		  { "Exits", MEASURE_EXITS, COLUMN_COUNT,
-		    cell_if(entry->recorded & RECORDED_EXITS, figures->exits) } },
+		    cell_if(entry->recorded & RECORDED_EXITS, figures->exits.count) } },
 		{ THREADS,
 		  { "Calls", MEASURE_CALLS, COLUMN_COUNT,
-		    cell_if(entry->recorded & RECORDED_CALLS, figures->calls) } },
+		    cell_if(entry->recorded & RECORDED_CALLS, figures->calls.count) } },
 		{ THREADS,
 		  { "Read", MEASURE_READ, COLUMN_BYTES,
 		    cell_if(entry->recorded & RECORDED_RESULTS, figures->read) } },
@@ -460,7 +460,8 @@ static void add_trends(struct top_details *details, const struct top_entry *entr
 		  { "Written", MEASURE_WRITTEN, COLUMN_BYTES,
 		    cell_if(entry->recorded & RECORDED_RESULTS, figures->written) } },
 		{ DISKS,
-		  { "Requests", MEASURE_REQUESTS, COLUMN_COUNT, cell_integer(figures->requests) } },
+		  { "Requests", MEASURE_REQUESTS, COLUMN_COUNT,
+		    cell_integer(figures->requests.count) } },
 		{ DISKS,
 		  { "Bytes", MEASURE_DISK_BYTES, COLUMN_BYTES,
 		    cell_integer(add_saturating(figures->disk_read, figures->disk_written)) } },
