@@ -52,8 +52,7 @@ struct option_row {
 extern const struct option_row analysis_option_rows[];
 extern const size_t analysis_option_count;
 
-/* Parses @text into the row's member, and borrows it. False if a number or duration is malformed.
- */
+/* Parses @text into the row's member, and borrows it. False for a bad number or duration. */
 bool option_store(const struct option_row *row, void *options, const char *text);
 /* The same for the row of analysis_option_rows that has this name. */
 bool analysis_options_set(struct analysis_options *options, const char *name, const char *text);

@@ -45,8 +45,7 @@ static inline void histogram_add(struct histogram *histogram, int64_t value)
 }
 
 void histogram_merge(struct histogram *into, const struct histogram *from);
-/* For one that is read back: gives an empty one its range, and buckets that are yet to be filled.
- */
+/* Gives an empty histogram that is being read back its range, and buckets to fill. */
 void histogram_make_buckets(struct histogram *histogram, int64_t low, int64_t high);
 void histogram_free(struct histogram *histogram);
 

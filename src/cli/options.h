@@ -80,8 +80,7 @@ MUST_CHECK struct error *options_parse(struct options *options, unsigned groups,
 void options_free(struct options *options);
 /* The options of @groups that take text, and then the traces, as a shell would take them again. */
 void options_to_command_line(const struct options *options, unsigned groups, struct buffer *out);
-/* The whole of what an analysis is asked. It borrows from @options and from the empty @arguments.
- */
+/* All that an analysis is asked. It borrows from @options and from the empty @arguments. */
 struct analysis_options options_for_analysis(const struct options *options,
 					     struct buffer *arguments);
 void options_write_help(FILE *file, unsigned groups);

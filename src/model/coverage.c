@@ -82,8 +82,7 @@ bool predates_cpu(const struct model *model, const struct thread *thread, struct
 	return thread->since < cpu->recorded_since;
 }
 
-/* Where some CPUs are not recorded: whether a thread that is off its CPU has kept away from them.
- */
+/* Whether a thread that is off its CPU has kept away from the CPUs that are not recorded. */
 static bool kept_to_cpu(const struct tracked_source *source, const struct thread *thread,
 			const struct tracked_cpu *next_cpu)
 {
@@ -147,8 +146,7 @@ int64_t known_until(struct model *model, const struct thread *thread, int64_t no
 	}
 	if (has_no_gap_since(gaps, thread->since))
 		return now;
-	/* A wait that is cut short would pass for a whole one. A sleep is true as far as it goes.
-	 */
+	/* A wait cut short would pass for a whole one, but a sleep is true as far as it goes. */
 	return thread->state == THREAD_BLOCKED && thread->since >= gaps.clear.begin &&
 			       sees_wakeups(model, source)
 		       ? min(gaps.clear.end, now - 1)

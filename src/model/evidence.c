@@ -266,8 +266,7 @@ void leave_cpu(struct model *model, const struct thread *thread)
 		cpu->sent_at = TIME_MIN;
 }
 
-/* Whether a thread has been waiting for the silent @cpu for longer than a recorded one would take.
- */
+/* Whether a thread has waited for the silent @cpu for longer than a recorded CPU would take. */
 static bool is_unanswered(const struct model *model, const struct tracked_cpu *cpu)
 {
 	return cpu->sent_at > cpu->last_event &&

@@ -155,8 +155,7 @@ void apply_fork(struct model *model, struct thread *parent)
 
 	if (!child || child == parent)
 		return;
-	/* The id's last owner has died, whether or not that was seen. A repeated fork is harmless.
-	 */
+	/* The id's last owner has died, seen or not. A repeated fork is harmless. */
 	if (child->state != THREAD_UNKNOWN || child->cpu) {
 		if (child->state != THREAD_DEAD) {
 			child->state = THREAD_UNKNOWN;

@@ -134,8 +134,7 @@ struct binding {
 	uint16_t sleep_bits, dead_bits;
 	const struct field *payload;
 	const struct field *operands[OPERAND_COUNT];
-	/* One of those, if it is a copy of the recorded field with the kernel's names for its
-	 * values. */
+	/* The operand that is a copy of its field, with the kernel's names for the values. */
 	const struct field *named_operand;
 	struct scoped_field contexts[CONTEXT_COUNT];
 	const char

@@ -30,9 +30,9 @@ struct analysis_options {
 	/* The caller sets the rest; analysis_option_rows has no row for them. */
 	int64_t limit;			     /* Of report's findings and why's causes; 0 for all. */
 	const struct filter_options *filter; /* What the query's filter was made from. */
-	const char *arguments; /* The traces and their options, for the commands that report
-				  suggests. */
-	bool has_plots;	       /* Makes report add the table "activity". */
+	/* The traces and their options, for the commands that report suggests. */
+	const char *arguments;
+	bool has_plots; /* Makes report add the table "activity". */
 	bool skips_functions;
 	size_t slowest; /* With no threshold, the slow list has this many, the slowest first. */
 	/* If set, this gets each measurement that is past the threshold, and no table is kept. */

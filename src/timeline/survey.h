@@ -27,8 +27,8 @@ struct source_survey {
 	struct map followed;
 
 	int32_t missing_cpu; /* One that threads were sent to and that has no events; or NO_ID. */
-	struct map missing_cpu_threads; /* By tid, the threads that are known to have used such a
-					   CPU. */
+	/* By tid, the threads that are known to have used such a CPU. */
+	struct map missing_cpu_threads;
 
 	unsigned unusable; /* A bit for each family of which a filter kept too little. */
 	struct source_survey

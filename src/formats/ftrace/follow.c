@@ -178,8 +178,7 @@ static void take_input(struct text_follower *self)
 		forget_threads(self);
 }
 
-/* Counts the whole lines of each kind, and finds the first time. True if it has ftrace's heading.
- */
+/* Counts each kind of line, and finds the first time. True if it has ftrace's heading. */
 static bool classify_lines(struct bytes bytes, unsigned counts[static LINE_KIND_COUNT],
 			   int64_t *time)
 {

@@ -7,7 +7,6 @@
 #include "model/block/requests.h"
 
 #include "model/block/device.h"
-#include "timeline/seek.h"
 
 enum {
 	MAX_MERGED_SECTORS = 8192,

@@ -5,8 +5,7 @@
 #include "event/describe.h"
 #include "symbols/symbols.h"
 
-/* At these limits the cached names are dropped and looked up again, and the oldest file is dropped
- * for good. */
+/* At these limits, the cached names are looked up again and the oldest file is forgotten. */
 enum {
 	MAX_CACHED_NAMES = 1 << 18,
 	MAX_FILES_OF_PROCESS = 4096,

@@ -67,8 +67,7 @@ struct span_request {
 	/* @now is the span's end. */
 	void (*found)(void *context, const struct moment *now, const struct matched_span *span);
 	void *context;
-	/* May be NULL. It can keep what the first event says, but is not called for system calls.
-	 */
+	/* May be NULL. It can keep what the first event says. System calls do not reach it. */
 	const void *(*begun)(void *context, const struct moment *now);
 	bool only_syscalls;
 	/* Without --match too, another thread may end an X_begin, by its id. */

@@ -51,8 +51,8 @@ struct span_stacks {
 	struct map last_events;
 	uint64_t latest_process;
 	int64_t latest_time;
-	struct map chosen_traces; /* From a thread and a kind of event, to the trace that is
-				     believed. */
+	/* From a thread and a kind of event, to the trace that is believed. */
+	struct map chosen_traces;
 };
 
 /* For an event with no thread in the model: the id that it has of its own, or else its CPU. */

@@ -7,8 +7,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "record/common/host.h"
-
 /* A ring's file has shrunk under its mapping. Map zeros there, which read as a corrupt ring. */
 static void on_bus_error(int number, siginfo_t *info, void *context)
 {
