@@ -1,12 +1,12 @@
 #include "export/staging.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "export/ctf/trace.h"
 
 enum {
@@ -14,11 +14,6 @@ enum {
 	MAX_DEPTH = 12,
 	WALK_DESCRIPTORS = 16,
 };
-
-static bool is_dot(const char *name)
-{
-	return !strcmp(name, ".") || !strcmp(name, "..");
-}
 
 /* Reads up to @size bytes from the start of a file. Returns how many, or -1. */
 static ssize_t read_start(const char *path, void *start, size_t size)
@@ -63,36 +58,29 @@ static char *find_foreign_file(const char *folder, unsigned depth)
 {
 	AUTO_FREE char *metadata = xasprintf("%s/metadata", folder);
 	bool is_trace = !access(metadata, F_OK);
-	DIR *directory = depth < MAX_DEPTH ? opendir(folder) : NULL;
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	AUTO_FREE string_list paths = { 0 };
 	char *foreign = NULL;
+	struct stat status;
 
-	if (!directory)
+	if (depth >= MAX_DEPTH || !list_folder(folder, &arena, &paths))
 		return xstrdup(folder);
-	for (const struct dirent *entry; !foreign && (entry = readdir(directory));) {
-		AUTO_FREE char *path = xasprintf("%s/%s", folder, entry->d_name);
-		struct stat status;
-
-		if (is_dot(entry->d_name) || lstat(path, &status) ||
-		    (is_trace && is_part_of_trace(path, &status)))
+	vector_for_each(path, &paths) {
+		if (foreign || lstat(*path, &status) ||
+		    (is_trace && is_part_of_trace(*path, &status)))
 			continue;
-		foreign = S_ISDIR(status.st_mode) ? find_foreign_file(path, depth + 1)
-						  : xstrdup(path);
+		foreign = S_ISDIR(status.st_mode) ? find_foreign_file(*path, depth + 1)
+						  : xstrdup(*path);
 	}
-	closedir(directory);
 	return foreign;
 }
 
 static bool is_empty(const char *folder)
 {
-	DIR *directory = opendir(folder);
-	const struct dirent *entry;
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	AUTO_FREE string_list paths = { 0 };
 
-	if (!directory)
-		return false;
-	while ((entry = readdir(directory)) && is_dot(entry->d_name))
-		;
-	closedir(directory);
-	return !entry;
+	return list_folder(folder, &arena, &paths) && !paths.count;
 }
 
 /* Both paths come from realpath(). */
@@ -151,7 +139,8 @@ struct error *staging_check(struct staging *staging, const char *output, bool fo
 	*staging = (struct staging){ xstrdup(output) };
 	for (size_t length = strlen(output); length > 1 && output[length - 1] == '/';)
 		staging->output[--length] = '\0';
-	if (!*output || is_dot(basename(staging->output)))
+	if (!*output || !strcmp(basename(staging->output), ".") ||
+	    !strcmp(basename(staging->output), ".."))
 		return error_usage("\"%s\" cannot be the output; name a new folder", output);
 	return check_replaceable(staging, force, inputs);
 }

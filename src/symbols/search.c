@@ -1,5 +1,4 @@
 /* Finding the files of a recorded object on this machine. */
-#include <dirent.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -7,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
+#include "base/file.h"
 #include "symbols/private.h"
 
 struct build_id recorded_build_id(const struct symbols *symbols, const char *path)
@@ -40,21 +40,12 @@ void list_candidates(struct symbols *symbols)
 		return;
 	symbols->has_candidates = true;
 	vector_for_each(path, &symbols->search_paths) {
-		struct dirent **entries;
-		int count = scandir(*path, &entries, NULL, alphasort);
+		AUTO_FREE string_list files = { 0 };
 
-		if (count < 0) {
+		if (!list_folder(*path, &symbols->arena, &files))
 			add_candidate(symbols, *path, false);
-			continue;
-		}
-		for (int i = 0; i < count; i++) {
-			add_candidate(
-				symbols,
-				arena_printf(&symbols->arena, "%s/%s", *path, entries[i]->d_name),
-				true);
-			free(entries[i]);
-		}
-		free(entries);
+		vector_for_each(file, &files)
+			add_candidate(symbols, *file, true);
 	}
 }
 

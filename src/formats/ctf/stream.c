@@ -1,6 +1,5 @@
 #include "formats/ctf/stream.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #include "formats/tracer/traces.h"
@@ -91,29 +90,21 @@ static struct error *add_file(struct stream_collector *collector, const char *pa
 	return NULL;
 }
 
-static int is_stream_name(const struct dirent *entry)
-{
-	return entry->d_name[0] != '.' && strcmp(entry->d_name, "metadata") != 0;
-}
-
 static struct error *add_folder(struct stream_collector *collector, const char *folder,
 				size_t name_at)
 {
-	struct dirent **entries;
-	struct error *error = NULL;
-	int count = scandir(folder, &entries, is_stream_name, versionsort);
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	AUTO_FREE string_list paths = { 0 };
 
-	if (count < 0)
+	if (!list_folder(folder, &arena, &paths))
 		return error_errno("%s", folder);
-	collector->found_any |= count > 0;
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
-
-		error = error ?: add_file(collector, path, name_at);
-		free(entries[i]);
+	vector_for_each(path, &paths) {
+		if (*basename(*path) == '.' || !strcmp(basename(*path), "metadata"))
+			continue;
+		collector->found_any = true;
+		TRY(add_file(collector, *path, name_at));
 	}
-	free(entries);
-	return error;
+	return NULL;
 }
 
 /* The rings are read before the files, since the files can only grow meanwhile. */

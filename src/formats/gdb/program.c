@@ -1,6 +1,5 @@
 #include "formats/gdb/program.h"
 
-#include <dirent.h>
 #include <dwarf.h>
 #include <errno.h>
 #include <unistd.h>
@@ -75,19 +74,14 @@ static const char *load_program(struct programs *programs, const char *path)
 static const char *load_path(struct programs *programs, const char *path)
 {
 	size_t loaded = programs->all.count;
-	struct dirent **entries;
-	int count = scandir(path, &entries, NULL, alphasort);
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	AUTO_FREE string_list paths = { 0 };
 
-	if (count < 0)
+	if (!list_folder(path, &arena, &paths))
 		return load_program(programs, path);
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *file = xasprintf("%s/%s", path, entries[i]->d_name);
-
-		if (is_regular_file(file))
-			load_program(programs, file);
-		free(entries[i]);
-	}
-	free(entries);
+	vector_for_each(file, &paths)
+		if (is_regular_file(*file))
+			load_program(programs, *file);
 	return programs->all.count > loaded ? NULL : "no program in it has one of the tracepoints";
 }
 

@@ -1,5 +1,4 @@
 /* Opens a merged trace: the CTF reader decodes it, and the manifest says what it was. */
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -153,34 +152,25 @@ static bool is_merged(const char *folder)
 	return is_regular_file(path);
 }
 
-static int is_visible(const struct dirent *entry)
-{
-	return entry->d_name[0] != '.';
-}
-
 /* Lists @folder if it is a merged trace, or its subfolders if they all are, as after --split. */
 static void list_traces(const char *folder, struct arena *arena, string_list *traces)
 {
-	struct dirent **entries;
+	AUTO_FREE string_list paths = { 0 };
 	bool only_traces = true;
 
 	if (is_merged(folder)) {
 		vector_push(traces, folder);
 		return;
 	}
-	int count = scandir(folder, &entries, is_visible, versionsort);
-
-	for (int i = 0; i < count; i++) {
-		const char *path = arena_printf(arena, "%s/%s", folder, entries[i]->d_name);
-
-		if (is_merged(path))
-			vector_push(traces, path);
-		else if (is_folder(path) || !strcmp(entries[i]->d_name, "metadata"))
+	list_folder(folder, arena, &paths);
+	vector_for_each(path, &paths) {
+		if (*basename(*path) == '.')
+			continue;
+		if (is_merged(*path))
+			vector_push(traces, *path);
+		else if (is_folder(*path) || !strcmp(basename(*path), "metadata"))
 			only_traces = false;
-		free(entries[i]);
 	}
-	if (count >= 0)
-		free(entries);
 	if (!only_traces)
 		traces->count = 0;
 }
