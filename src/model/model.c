@@ -1,5 +1,4 @@
 #include <assert.h>
-#include <inttypes.h>
 
 #include "model/state.h"
 

@@ -1,6 +1,5 @@
 #include "query/filter.h"
 
-#include <fnmatch.h>
 
 #include "event/names.h"
 #include "model/markers.h"
