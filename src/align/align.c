@@ -51,8 +51,10 @@ static struct error *check_all_related(struct clock_graph *graph)
 }
 
 /* The best methods go first. A shared boot id rules out a guest, so that test precedes "guest". */
-static struct error *relate(struct clock_graph *graph)
+static struct error *align(struct clock_graph *graph)
 {
+	TRY(rates_choose(graph));
+	TRY(machines_declare(graph));
 	relate_stored(graph);
 	TRY(relate_by_offset(graph));
 	TRY(relate_by_order(graph));
@@ -67,14 +69,7 @@ static struct error *relate(struct clock_graph *graph)
 	relate_by_packets(graph);
 	relate_by_wall(graph);
 	relate_timeless(graph);
-	return check_all_related(graph);
-}
-
-static struct error *align(struct clock_graph *graph)
-{
-	TRY(rates_choose(graph));
-	TRY(machines_declare(graph));
-	TRY(relate(graph));
+	TRY(check_all_related(graph));
 	rates_explain(graph);
 	graph_resolve(graph);
 	machines_create(graph);
@@ -84,11 +79,18 @@ static struct error *align(struct clock_graph *graph)
 struct error *align_timeline(struct timeline *timeline, const struct vocabulary *vocabulary,
 			     const struct align_options *options)
 {
-	struct clock_graph graph;
+	struct clock_graph graph = { timeline, vocabulary, options };
 
-	graph_init(&graph, timeline, vocabulary, options);
+	vector_for_each(trace, &timeline->traces)
+		vector_push(&graph.nodes,
+			    (struct clock_node){ trace, trace->source, .component = trace->index,
+						 .machine = trace->index, .hosting.vm = NO_ID });
 	struct error *error = align(&graph);
 
-	graph_free(&graph);
+	vector_for_each(edge, &graph.edges)
+		curve_free(&edge->curve);
+	vector_free(&graph.edges);
+	vector_free(&graph.doubts);
+	vector_free(&graph.nodes);
 	return error;
 }

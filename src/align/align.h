@@ -21,3 +21,5 @@ MUST_CHECK struct error *align_timeline(struct timeline *timeline,
  */
 MUST_CHECK struct error *align_live_trace(struct timeline *timeline, struct trace *trace,
 					  const struct align_options *options);
+/* The VALUE of the last SOURCE=VALUE that names @path, or else the last plain VALUE; or NULL. */
+const char *find_source_setting(const string_list *settings, const char *path, bool accepts_plain);

@@ -190,7 +190,7 @@ void chains_free(struct chains *chains, const struct clock_graph *graph)
 {
 	vector_for_each(link, &chains->links)
 		for (size_t i = 0; link->by_node && i < graph->nodes.count; i++)
-			keyed_times_free(&link->by_node[i]);
+			vector_free(&link->by_node[i].all);
 	vector_free(&chains->links);
 	arena_free(&chains->arena);
 }

@@ -41,14 +41,10 @@ static const struct {
 	[KIND_MARKER] = { true, OPERAND_TEXT, OPERAND_TEXT },
 };
 
-struct recent_events {
+struct event_history {
 	uint64_t key;
 	int64_t time;
 	unsigned length;
-};
-
-struct cpu_recent_events {
-	struct recent_events by_kind[KIND_COUNT];
 };
 
 struct event_pair {
@@ -84,7 +80,7 @@ _Static_assert(KIND_COUNT <= KIND_MASK + 1, "a key has room for every kind");
 static void collect(const struct clock_graph *graph, const struct clock_node *node,
 		    const bool *shared, struct keyed_times *times)
 {
-	AUTO_VECTOR(struct cpu_recent_events) cpus = { 0 };
+	AUTO_VECTOR(struct event_history) histories = { 0 }; /* By CPU, and then by kind. */
 	struct align_reader reader;
 
 	*times = (struct keyed_times){ .kept_per_key = 2 };
@@ -95,9 +91,10 @@ static void collect(const struct clock_graph *graph, const struct clock_node *no
 		if (!shared[binding->kind] || !has_fingerprint(binding, event->class) ||
 		    !has_cpu(event))
 			continue;
-		while (cpus.count <= (size_t)event->cpu)
-			vector_add(&cpus);
-		struct recent_events *recent = &cpus.items[event->cpu].by_kind[binding->kind];
+		while (histories.count < (event->cpu + 1UL) * KIND_COUNT)
+			vector_add(&histories);
+		struct event_history *recent =
+			&histories.items[event->cpu * KIND_COUNT + binding->kind];
 
 		recent->key = (recent->key << 64 / EVENTS_IN_KEY) + fingerprint_of(binding, event);
 
@@ -240,8 +237,8 @@ static void relate_pair(struct clock_graph *graph, struct clock_node *a, struct 
 	if (are_convincing(a, b, seen, &pairs))
 		fit_pairs(graph, a, b, &pairs);
 	vector_free(&pairs);
-	keyed_times_free(&seen[0]);
-	keyed_times_free(&seen[1]);
+	vector_free(&seen[0].all);
+	vector_free(&seen[1].all);
 }
 
 /* The method "clock" relates such sources if they overlap. If not, they share no event. */

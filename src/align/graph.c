@@ -2,25 +2,6 @@
 
 #include "base/buffer.h"
 
-void graph_init(struct clock_graph *graph, struct timeline *timeline,
-		const struct vocabulary *vocabulary, const struct align_options *options)
-{
-	*graph = (struct clock_graph){ timeline, vocabulary, options };
-	vector_for_each(trace, &timeline->traces)
-		vector_push(&graph->nodes,
-			    (struct clock_node){ trace, trace->source, .component = trace->index,
-						 .machine = trace->index, .hosting.vm = NO_ID });
-}
-
-void graph_free(struct clock_graph *graph)
-{
-	vector_for_each(edge, &graph->edges)
-		curve_free(&edge->curve);
-	vector_free(&graph->edges);
-	vector_free(&graph->doubts);
-	vector_free(&graph->nodes);
-}
-
 struct edge edge_of_fit(struct clock_graph *graph, struct clock_node *from, struct clock_node *to,
 			const char *method, const struct fit *fit, uint64_t constraints)
 {

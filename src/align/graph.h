@@ -58,10 +58,6 @@ struct clock_graph {
 	VECTOR(struct doubt) doubts;
 };
 
-void graph_init(struct clock_graph *graph, struct timeline *timeline,
-		const struct vocabulary *vocabulary, const struct align_options *options);
-void graph_free(struct clock_graph *graph);
-
 static inline bool are_related(const struct clock_node *a, const struct clock_node *b)
 {
 	return a->component == b->component;

@@ -47,11 +47,6 @@ void keyed_times_add(struct keyed_times *times, struct keyed_time item)
 	}
 }
 
-void keyed_times_free(struct keyed_times *times)
-{
-	vector_free(&times->all);
-}
-
 static size_t count_key(const struct keyed_time *from, const struct keyed_time *end)
 {
 	const struct keyed_time *at = from;

@@ -25,7 +25,6 @@ struct keyed_times {
 void keyed_times_add(struct keyed_times *times, struct keyed_time item);
 /* Sorts by key and time. Call it after the last has been added. */
 void keyed_times_finish(struct keyed_times *times);
-void keyed_times_free(struct keyed_times *times);
 bool keyed_times_would_keep(const struct keyed_times *times, uint64_t key);
 
 /* The times that one key has in each of two sources, earliest first. It starts zeroed. */

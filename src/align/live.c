@@ -2,9 +2,7 @@
 #include "align/machines.h"
 #include "align/shared_clock.h"
 
-/* The VALUE of the last SOURCE=VALUE that names @trace, or else the last plain VALUE. */
-static const char *find_setting(const string_list *settings, const struct trace *trace,
-				bool accepts_plain)
+const char *find_source_setting(const string_list *settings, const char *path, bool accepts_plain)
 {
 	const char *named = NULL, *plain = NULL;
 
@@ -18,7 +16,7 @@ static const char *find_setting(const string_list *settings, const struct trace 
 
 		AUTO_FREE char *name = xasprintf("%.*s", (int)(equals - *setting), *setting);
 
-		if (path_ends_with(trace->source->path, name))
+		if (path_ends_with(path, name))
 			named = equals + 1;
 	}
 	return named ?: plain;
@@ -47,7 +45,7 @@ static struct machine *find_machine(struct timeline *timeline, const struct trac
 
 static struct error *choose_rate(struct trace *trace, const struct align_options *options)
 {
-	const char *typed = find_setting(&options->rates, trace, true);
+	const char *typed = find_source_setting(&options->rates, trace->source->path, true);
 	uint64_t hz = trace->hz;
 
 	if (!trace->source->clock.counts_cycles)
@@ -85,7 +83,7 @@ static bool share_clock(const struct trace *a, const struct trace *b)
 static struct error *choose_map(struct timeline *timeline, struct trace *trace,
 				const struct align_options *options)
 {
-	const char *typed = find_setting(&options->offsets, trace, false);
+	const char *typed = find_source_setting(&options->offsets, trace->source->path, false);
 	const struct trace *first = timeline->traces.items, *dated = NULL;
 	int64_t offset = 0;
 
@@ -131,7 +129,8 @@ struct error *align_live_trace(struct timeline *timeline, struct trace *trace,
 
 	TRY(choose_rate(trace, options));
 	trace->machine =
-		find_machine(timeline, trace, find_setting(&options->machines, trace, false));
+		find_machine(timeline, trace,
+			     find_source_setting(&options->machines, trace->source->path, false));
 	struct error *error = choose_map(timeline, trace, options);
 
 	if (error)

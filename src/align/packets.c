@@ -91,7 +91,7 @@ void relate_by_packets(struct clock_graph *graph)
 			relate_pair(graph, a, b, &traffic[a->trace->index],
 				    &traffic[b->trace->index]);
 	for (size_t i = 0; i < graph->nodes.count; i++) {
-		keyed_times_free(&traffic[i].segments[PACKET_SENT]);
-		keyed_times_free(&traffic[i].segments[PACKET_RECEIVED]);
+		vector_free(&traffic[i].segments[PACKET_SENT].all);
+		vector_free(&traffic[i].segments[PACKET_RECEIVED].all);
 	}
 }

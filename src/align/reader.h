@@ -13,7 +13,6 @@ struct align_reader {
 	struct slice *slice;
 	size_t next;
 	bool *wanted;
-	VECTOR(int32_t) running; /* By CPU: the thread that was last switched to, or NO_ID. */
 };
 
 typedef bool class_test(const struct binding *binding, const struct event_class *class);
@@ -44,15 +43,4 @@ static inline bool has_cpu(const struct event *event)
 	return (uint32_t)event->cpu < MAX_CPUS;
 }
 
-/* Notes which thread a switch puts on its CPU. */
-void reader_follow_switch(struct align_reader *reader, const struct event *event);
-
-static inline int32_t reader_running(const struct align_reader *reader, int32_t cpu)
-{
-	return (uint32_t)cpu < reader->running.count ? reader->running.items[cpu] : NO_ID;
-}
-
 bool is_event(const struct binding *binding, const struct event_class *class);
-/* By class index, for the caller to free. */
-bool *choose_classes(const struct clock_graph *graph, const struct clock_node *node,
-		     class_test *is_wanted);

@@ -219,11 +219,15 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return 0;
 }
 
+void remove_tree(const char *path)
+{
+	nftw(path, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
 void staging_end(struct staging *staging)
 {
 	if (staging->scratch)
-		nftw(staging->scratch, remove_entry, WALK_DESCRIPTORS,
-		     FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+		remove_tree(staging->scratch);
 	free(staging->output);
 	free(staging->scratch);
 	free(staging->path);

@@ -33,3 +33,5 @@ MUST_CHECK struct error *staging_begin(struct staging *staging);
 MUST_CHECK struct error *staging_commit(struct staging *staging);
 /* Removes what was not committed, and what was replaced. Call it after any failure too. */
 void staging_end(struct staging *staging);
+/* Removes as much of a folder as it can. It follows no links. */
+void remove_tree(const char *path);

@@ -3,14 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
-
-#include "base/buffer.h"
 
 #define PREFIX "view-"
 
@@ -110,52 +107,31 @@ struct error *cache_begin_draft(struct cache *cache, int *descriptor)
 	return NULL;
 }
 
-struct cache_entry {
-	const char *path;
-	struct stat status;
-};
-
-static int newest_first(const void *left, const void *right)
+static int newest_first(const FTSENT **left, const FTSENT **right)
 {
-	const struct timespec *a = &((const struct cache_entry *)left)->status.st_mtim;
-	const struct timespec *b = &((const struct cache_entry *)right)->status.st_mtim;
+	const struct timespec *a = &(*left)->fts_statp->st_mtim, *b = &(*right)->fts_statp->st_mtim;
 
 	return three_way(b->tv_sec, a->tv_sec) ?: three_way(b->tv_nsec, a->tv_nsec);
-}
-
-static void add_glob_literal(struct buffer *out, const char *text)
-{
-	for (; *text; text++) {
-		if (strchr("*?[\\", *text))
-			buffer_add_char(out, '\\');
-		buffer_add_char(out, *text);
-	}
 }
 
 /* Removes the least recently used files over the limit, including drafts of killed viewers. */
 static void evict(const struct cache *cache)
 {
-	AUTO_VECTOR(struct cache_entry) entries = { 0 };
-	AUTO_BUFFER pattern = { 0 };
+	FTS *tree = fts_open((char *[]){ cache->folder, NULL },
+			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, newest_first);
 	uint64_t total = 0;
-	glob_t found = { 0 };
 
-	add_glob_literal(&pattern, cache->folder);
-	buffer_add_text(&pattern, "/" PREFIX "*");
-	glob(buffer_text(&pattern), GLOB_NOSORT, NULL, &found);
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		struct cache_entry entry = { found.gl_pathv[i] };
-
-		if (!lstat(entry.path, &entry.status) && S_ISREG(entry.status.st_mode))
-			vector_push(&entries, entry);
-	}
-	vector_sort(&entries, newest_first);
-	vector_for_each(entry, &entries) {
-		total += entry->status.st_size;
+	if (!tree)
+		return;
+	for (const FTSENT *entry; (entry = fts_read(tree));) {
+		if (entry->fts_level != 1 || entry->fts_info != FTS_F ||
+		    strncmp(entry->fts_name, PREFIX, strlen(PREFIX)) != 0)
+			continue;
+		total += entry->fts_statp->st_size;
 		if (total > cache->limit)
-			unlink(entry->path);
+			unlink(entry->fts_path);
 	}
-	globfree(&found);
+	fts_close(tree);
 }
 
 void cache_end_draft(struct cache *cache, bool keeps)

@@ -43,6 +43,8 @@ struct track {
 	uint32_t lane_count;
 	struct interval_tree *lanes; /* By enum lane_kind. */
 	int64_t run_ns;
+	const struct cpu
+		*live_cpu; /* The model's, if this is a CPU. Only the indexer may use it. */
 	/* Most tracks need only these, and keeping them here saves a cache miss. */
 	struct interval_tree first_lanes[LANE_SYSCALL + 1];
 	int64_t first_seen;

@@ -1,18 +1,11 @@
 #include "index/indexer.h"
 
-#include <stdio.h>
-
 #include "analysis/analysis.h"
 #include "model/spans/matcher.h"
 
 enum {
 	RECENT_NAMES = 256,
 	MINOR_SHARE = 10, /* Other preemptors are mentioned if they took over a tenth of a wait. */
-};
-
-struct indexed_cpu {
-	struct track *track;
-	const struct cpu *cpu;
 };
 
 /* The thread with the longest single run on the CPU that a vCPU is waiting for. */
@@ -28,7 +21,7 @@ struct indexed_thread {
 	struct track *track; /* NULL for an idle thread, and past the limit. */
 	const char *comm, *vm_name;
 	uint32_t name;
-	struct indexed_cpu *cpu; /* The last that it ran on. */
+	struct track *cpu; /* The last that it ran on. */
 	struct chief_preemptor preemptor;
 };
 
@@ -39,8 +32,7 @@ struct indexer {
 	struct model *model;
 	struct span_matcher *matcher;
 	struct run *run;
-	struct map cpus; /* By the address of the model's. */
-	struct map cpus_by_track;
+	struct map cpus;	    /* Their tracks, by the address of the model's CPU. */
 	struct map shared_tracks;   /* By machine. */
 	VECTOR(uint32_t) by_serial; /* The ids of the threads' tracks. */
 	/* The model's strings are interned, so most need no hashing. */
@@ -51,7 +43,6 @@ struct indexer {
 	uint64_t omitted_threads, omitted_spans;
 	bool holds_slice;
 	struct slice slice;
-	struct arena arena;
 };
 
 static const struct thread no_thread = { .tid = NO_ID, .pid = NO_ID, .vm = NO_ID, .vcpu = NO_ID };
@@ -91,20 +82,18 @@ static struct track *add_track(struct indexer *indexer, const struct machine *ma
 	return index_add_track(indexer->index, &track);
 }
 
-static struct indexed_cpu *live_cpu_of(struct indexer *indexer, const struct cpu *cpu)
+static struct track *track_of_cpu(struct indexer *indexer, const struct cpu *cpu)
 {
-	struct indexed_cpu *live = map_get(&indexer->cpus, (uintptr_t)cpu);
-	char name[UNIT_TEXT_SIZE];
+	struct track *track = map_get(&indexer->cpus, (uintptr_t)cpu);
 
-	if (likely(live))
-		return live;
-	snprintf(name, sizeof(name), "CPU %d", cpu->number);
-	live = arena_new(&indexer->arena, struct indexed_cpu, 1);
-	live->cpu = cpu;
-	live->track = add_track(indexer, cpu->machine, cpu->number, name);
-	map_put(&indexer->cpus, (uintptr_t)cpu, live);
-	map_put(&indexer->cpus_by_track, live->track->id, live);
-	return live;
+	if (unlikely(!track)) {
+		AUTO_FREE char *name = xasprintf("CPU %d", cpu->number);
+
+		track = add_track(indexer, cpu->machine, cpu->number, name);
+		track->live_cpu = cpu;
+		map_put(&indexer->cpus, (uintptr_t)cpu, track);
+	}
+	return track;
 }
 
 static void update_description(struct indexer *indexer, struct indexed_thread *live,
@@ -195,9 +184,9 @@ static void add_running(struct indexer *indexer, const struct thread *thread,
 			struct indexed_thread *live, struct interval interval)
 {
 	if (thread->cpu) {
-		if (!live->cpu || live->cpu->cpu != thread->cpu)
-			live->cpu = live_cpu_of(indexer, thread->cpu);
-		struct track *cpu = live->cpu->track;
+		if (!live->cpu || live->cpu->live_cpu != thread->cpu)
+			live->cpu = track_of_cpu(indexer, thread->cpu);
+		struct track *cpu = live->cpu;
 
 		add_interval(indexer, cpu, LANE_STATE,
 			     thread->is_idle
@@ -219,8 +208,7 @@ static void add_stolen_to_guest(struct indexer *indexer, const struct track *vcp
 				struct interval interval)
 {
 	struct track *track = index_guest_cpu(indexer->index, vcpu);
-	const struct indexed_cpu *cpu = map_get(&indexer->cpus_by_track, id_of(track));
-	struct thread *guest_thread = cpu ? cpu->cpu->current : NULL;
+	struct thread *guest_thread = track && track->live_cpu ? track->live_cpu->current : NULL;
 
 	add_interval(indexer, track, LANE_STOLEN, interval);
 	if (guest_thread &&
@@ -381,7 +369,7 @@ static void on_interrupt(struct observer *observer, const struct moment *now, co
 	if (!cpu->depth && is_selected(indexer, now, cpu->current ?: &no_thread, interrupt->begin,
 				       interrupt->marks))
 		add_interval(
-			indexer, live_cpu_of(indexer, cpu)->track, LANE_INTERRUPT,
+			indexer, track_of_cpu(indexer, cpu), LANE_INTERRUPT,
 			make_interval(indexer, interrupt->begin, now->time,
 				      interrupt->kind == INTERRUPT_SOFT ? STYLE_SOFTIRQ : STYLE_IRQ,
 				      name_of(indexer, interrupt->name)));
@@ -544,8 +532,8 @@ const struct slice *indexer_step(struct indexer *indexer)
 
 bool indexer_peek(struct indexer *indexer, const struct track *track, struct interval *interval)
 {
-	const struct indexed_cpu *cpu = map_get(&indexer->cpus_by_track, track->id);
-	const struct thread *thread = cpu ? cpu->cpu->current : track->live_thread;
+	const struct thread *thread =
+		track->live_cpu ? track->live_cpu->current : track->live_thread;
 
 	if (!thread || indexer->query->filter ||
 	    !model_believes(indexer->model, thread,
@@ -554,7 +542,7 @@ bool indexer_peek(struct indexer *indexer, const struct track *track, struct int
 	*interval = (struct interval){ since_origin(indexer->index->origin, thread->since),
 				       indexer->index->reached,
 				       thread->is_idle ? STYLE_IDLE : style_of(thread) };
-	if (cpu && !thread->is_idle) {
+	if (track->live_cpu && !thread->is_idle) {
 		const struct indexed_thread *live = thread->data[indexer->observer.index];
 
 		interval->name = live ? live->name : 0;
@@ -595,10 +583,8 @@ bool indexer_close(struct indexer *indexer)
 		seal(indexer->index, *track);
 	indexer->index->version++;
 	map_free(&indexer->cpus);
-	map_free(&indexer->cpus_by_track);
 	map_free(&indexer->shared_tracks);
 	vector_free(&indexer->by_serial);
-	arena_free(&indexer->arena);
 	free(indexer);
 	return must_repeat;
 }

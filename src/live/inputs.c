@@ -1,12 +1,9 @@
 #include "live/inputs.h"
 
-#include <ftw.h>
 #include <signal.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "base/spool.h"
-#include "formats/live.h"
+#include "export/staging.h"
 #include "formats/relay/url.h"
 #include "formats/scan.h"
 #include "live/interrupt.h"
@@ -184,20 +181,11 @@ void live_inputs_finish(struct live_inputs *live, struct inputs *inputs)
 	parts_list(live, inputs->timeline->live);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	return remove(path);
-}
-
 void live_inputs_remove_parts(struct live_inputs *live)
 {
-	enum {
-		DESCRIPTORS = 16
-	};
-
 	if (!live->parts_folder)
 		return;
-	nftw(live->parts_folder, remove_entry, DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+	remove_tree(live->parts_folder);
 	live->parts_folder = NULL;
 	if (interrupts_restore())
 		raise(SIGPIPE);

@@ -20,16 +20,10 @@ static void add_parts(struct live_inputs *live, const struct feed_link *link)
 
 static bool applies_to_any(const char *setting, const string_list *paths)
 {
-	const char *equals = strrchr(setting, '=');
-
-	if (!equals)
-		return true;
-	AUTO_FREE char *name = xasprintf("%.*s", (int)(equals - setting), setting);
-
 	vector_for_each(path, paths)
-		if (path_ends_with(*path, name))
+		if (find_source_setting(&(string_list){ &setting, 1 }, *path, false))
 			return true;
-	return false;
+	return !strchr(setting, '=');
 }
 
 /* A setting for a source that kept nothing must not stop the others from being read back. */
@@ -51,23 +45,17 @@ static void drop_settings_without_part(struct live_inputs *live, struct live *me
 	*settings = kept;
 }
 
-/* The last setting that names the part, or NULL. */
+/* The last --offset that names the part, or NULL. */
 static const char *find_offset(const struct live_inputs *live, size_t part)
 {
-	const string_list name = { .items = &live->names.items[part], .count = 1 };
-	const char *found = NULL;
-
-	vector_for_each(setting, &live->request.align.offsets)
-		if (strchr(*setting, '=') && applies_to_any(*setting, &name))
-			found = *setting;
-	return found;
+	return find_source_setting(&live->request.align.offsets, live->names.items[part], false);
 }
 
 static int64_t offset_of(const struct live_inputs *live, size_t part)
 {
 	int64_t offset;
 
-	return parse_duration(strrchr(find_offset(live, part), '=') + 1, &offset) ? offset : 0;
+	return parse_duration(find_offset(live, part), &offset) ? offset : 0;
 }
 
 static void put_first(string_list *list, size_t index)

@@ -20,7 +20,7 @@ struct interval_scan {
 	struct sql_scan scan;
 	struct observer observer;
 	const struct sql_context *context;
-	const char *if_empty;
+	const struct sql_table *table;
 	struct query query;
 	struct span_matcher *matcher;
 	struct run *run;
@@ -212,81 +212,42 @@ static void close_scan(struct sql_scan *base)
 
 	end_run(scan);
 	run_close(scan->run);
-	if (scan->is_empty && scan->if_empty && !scan->context->expects_empty_tables)
-		timeline_note(scan->query.timeline, NOTE_WARNING, "%s", scan->if_empty);
+	if (scan->is_empty && scan->table->command && !scan->context->expects_empty_tables)
+		timeline_note(scan->query.timeline, NOTE_WARNING,
+			      "the table %s is empty; weft %s says what to record",
+			      scan->table->name, scan->table->command);
 	query_merge_losses(scan->context->query, &scan->query);
 	vector_free(&scan->rows);
 	arena_free(&scan->texts);
 	free(scan);
 }
 
-static struct interval_scan *create_scan(const struct sql_context *context,
-					 const struct scan_request *request, unsigned families,
-					 struct observer observer, const char *if_empty)
+static struct sql_scan *open_scan(const struct sql_context *context,
+				  const struct scan_request *request)
 {
 	struct interval_scan *scan = xcalloc(1, sizeof(*scan));
 	const struct query *query = context->query;
 
 	scan->scan = (struct sql_scan){ next_row, read_cell, interval_row_id, close_scan };
-	scan->observer = observer;
+	scan->observer = request->table->observer;
 	scan->context = context;
-	scan->if_empty = if_empty;
+	scan->table = request->table;
 	scan->query = query_copy_for_scan(query);
 	scan->run = run_open(&scan->query, &(struct run_request){ .has_observers = true,
-								  .families = families,
+								  .families = scan->table->families,
 								  .on_gaps = GAPS_SURVEY,
 								  .notes_doubts = true });
 	/* A row that is clipped to the window may end before the event that ends it. */
 	scan->run->until = request->time.end < query->window.end ? request->time.end : TIME_MAX;
 	model_observe(scan->run->model, &scan->observer);
-	return scan;
-}
+	if (scan->table == &spans_table) {
+		struct span_request spans = { context->options->spans, context->options->match,
+					      .found = on_span, .context = scan };
 
-static struct sql_scan *open_states(const struct sql_context *context,
-				    const struct scan_request *request)
-{
-	return &create_scan(context, request, FAMILY_BIT(FAMILY_EXITS),
-			    (struct observer){ .state = on_state },
-			    "the table states is empty; weft sched says what to record")
-			->scan;
-}
-
-static struct sql_scan *open_syscalls(const struct sql_context *context,
-				      const struct scan_request *request)
-{
-	return &create_scan(context, request, FAMILY_BIT(FAMILY_SYSCALLS),
-			    (struct observer){ .syscall = on_syscall },
-			    "the table syscalls is empty; weft syscalls says what to record")
-			->scan;
-}
-
-static struct sql_scan *open_exits(const struct sql_context *context,
-				   const struct scan_request *request)
-{
-	return &create_scan(context, request, FAMILY_BIT(FAMILY_EXITS),
-			    (struct observer){ .vm_exit = on_vm_exit },
-			    "the table exits is empty; weft exits says what to record")
-			->scan;
-}
-
-static struct sql_scan *open_spans(const struct sql_context *context,
-				   const struct scan_request *request)
-{
-	struct interval_scan *scan =
-		create_scan(context, request, 0, (struct observer){ 0 },
-			    "the table spans is empty; weft spans says what to record");
-	struct span_request spans = { context->options->spans, context->options->match,
-				      .found = on_span, .context = scan };
-
-	scan->scan.error = run_match_spans(scan->run, spans, &scan->matcher);
-	scan->is_over = scan->scan.error;
+		scan->scan.error = run_match_spans(scan->run, spans, &scan->matcher);
+		scan->is_over = scan->scan.error;
+	}
 	return &scan->scan;
-}
-
-static struct sql_scan *open_gaps(const struct sql_context *context,
-				  const struct scan_request *request)
-{
-	return &create_scan(context, request, 0, (struct observer){ .event = on_gap }, NULL)->scan;
 }
 
 static const struct sql_column state_columns[] = {
@@ -324,7 +285,7 @@ static const struct sql_column gap_columns[] = {
 };
 
 /* @time is END if the rows come in the order of their ends, so that a scan can stop early. */
-#define INTERVAL_TABLE(table, column_list, time, rows)                                             \
+#define INTERVAL_TABLE(table, column_list, time, rows, ...)                                        \
 	const struct sql_table table##_table = { .name = #table,                                   \
 						 .columns = (column_list),                         \
 						 .time_column = (time),                            \
@@ -332,10 +293,14 @@ static const struct sql_column gap_columns[] = {
 						 .begin_column = BEGIN,                            \
 						 .end_column = END,                                \
 						 .typical_rows = (rows),                           \
-						 .open = open_##table }
+						 .open = open_scan,                                \
+						 __VA_ARGS__ }
 
-INTERVAL_TABLE(states, state_columns, END, 3e6);
-INTERVAL_TABLE(syscalls, syscall_columns, END, 1e6);
-INTERVAL_TABLE(exits, exit_columns, END, 1e6);
-INTERVAL_TABLE(spans, span_columns, NO_COLUMN, 1e5);
-INTERVAL_TABLE(gaps, gap_columns, NO_COLUMN, 100);
+INTERVAL_TABLE(states, state_columns, END, 3e6, .observer.state = on_state,
+	       .families = FAMILY_BIT(FAMILY_EXITS), .command = "sched");
+INTERVAL_TABLE(syscalls, syscall_columns, END, 1e6, .observer.syscall = on_syscall,
+	       .families = FAMILY_BIT(FAMILY_SYSCALLS), .command = "syscalls");
+INTERVAL_TABLE(exits, exit_columns, END, 1e6, .observer.vm_exit = on_vm_exit,
+	       .families = FAMILY_BIT(FAMILY_EXITS), .command = "exits");
+INTERVAL_TABLE(spans, span_columns, NO_COLUMN, 1e5, .command = "spans");
+INTERVAL_TABLE(gaps, gap_columns, NO_COLUMN, 100, .observer.event = on_gap);

@@ -15,24 +15,14 @@ enum {
 
 static const char *operator_text(unsigned char relation)
 {
-	switch (relation) {
-	case SQLITE_INDEX_CONSTRAINT_GT:
-		return ">";
-	case SQLITE_INDEX_CONSTRAINT_GE:
-		return ">=";
-	case SQLITE_INDEX_CONSTRAINT_LT:
-		return "<";
-	case SQLITE_INDEX_CONSTRAINT_LE:
-		return "<=";
-	case SQLITE_INDEX_CONSTRAINT_GLOB:
-		return "GLOB";
-	case SQLITE_INDEX_CONSTRAINT_LIKE:
-		return "LIKE";
-	case SQLITE_INDEX_CONSTRAINT_IS:
-		return "IS";
-	default:
-		return "=";
-	}
+	static const char *const texts[UINT8_MAX + 1] = {
+		[SQLITE_INDEX_CONSTRAINT_GT] = ">",	 [SQLITE_INDEX_CONSTRAINT_GE] = ">=",
+		[SQLITE_INDEX_CONSTRAINT_LT] = "<",	 [SQLITE_INDEX_CONSTRAINT_LE] = "<=",
+		[SQLITE_INDEX_CONSTRAINT_GLOB] = "GLOB", [SQLITE_INDEX_CONSTRAINT_LIKE] = "LIKE",
+		[SQLITE_INDEX_CONSTRAINT_IS] = "IS",
+	};
+
+	return texts[relation] ?: "=";
 }
 
 static bool varies(const struct sql_condition *condition)

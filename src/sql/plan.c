@@ -165,7 +165,7 @@ struct sql_scan *plan_open_scan(const struct sql_plan *plan, const struct sql_co
 {
 	struct timeline *timeline = context->query->timeline;
 	AUTO_FREE bool *slots = xcalloc(timeline->slots.count, sizeof(*slots));
-	struct scan_request request = { ALL_TIME, slots, plan->columns };
+	struct scan_request request = { plan->table, ALL_TIME, slots, plan->columns };
 
 	memset(slots, true, timeline->slots.count);
 	vector_for_each(condition, &plan->conditions) {

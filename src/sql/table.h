@@ -17,6 +17,7 @@ struct sql_context {
 
 /* What a statement needs. A scan may give more, since SQLite checks each row again. */
 struct scan_request {
+	const struct sql_table *table;
 	struct time_range time; /* The range of the table's time column. */
 	const bool *slots;	/* The classes whose names match, for a name column. */
 	uint64_t columns;	/* A bit for each column that will be read. */
@@ -43,6 +44,10 @@ struct sql_table {
 	double typical_rows;
 	struct sql_scan *(*open)(const struct sql_context *context,
 				 const struct scan_request *request);
+	/* Only for the tables of intervals. */
+	struct observer observer;
+	unsigned families;
+	const char *command; /* That says what to record if the table is empty; or NULL. */
 };
 
 extern const struct sql_table events_table, states_table, syscalls_table, exits_table, spans_table,

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "view/event_rows.h"
+#include "export/value_format.h"
 #include "view/request.h"
 
 enum {
@@ -16,6 +16,7 @@ enum {
 	/* Of the events in one window, which is about a tenth of a second's reading. */
 	MAX_STRIDE = 1 << 19,
 	WIDENING = 8,
+	MAX_VALUE_SIZE = 8192,
 };
 
 #define WORK_NS (200 * NS_PER_MS)
@@ -70,6 +71,68 @@ static void trim(struct event_listing *listing)
 		buffer_free(&rows[listing->direction > 0 ? listing->count + i : i].members);
 	if (listing->direction < 0 && excess)
 		memmove(rows, rows + excess, listing->count * sizeof(*rows));
+}
+
+static void add_fields(struct buffer *out, const struct field *scope, struct view parent,
+		       const struct event *event)
+{
+	AUTO_BUFFER value = { 0 };
+
+	for (uint32_t i = 0; scope && i < scope->member_count; i++) {
+		const struct field *field = &scope->members[i];
+
+		if (field->quiet)
+			continue;
+		value.size = 0;
+		add_value_text(&value, field, field_view(scope, parent), event);
+		if (value.size > MAX_VALUE_SIZE) {
+			value.size = MAX_VALUE_SIZE;
+			buffer_add_text(&value, "...");
+		}
+		json_open(out, NULL, '[');
+		json_text(out, NULL, field->name);
+		json_buffer(out, NULL, &value);
+		json_close(out, ']');
+	}
+}
+
+/* Adds the JSON members of api.ts's TraceEvent, except its id, time and track. */
+static void add_event_members(struct buffer *out, const struct timeline *timeline,
+			      const struct event *event)
+{
+	const struct trace *trace = event_trace(timeline, event);
+	const struct event_class *class = event->class;
+
+	json_text(out, "name", class->name);
+	json_integer(out, "source", trace->index);
+	json_text(out, "machine", trace->machine->name);
+	json_id(out, "cpu", event->cpu);
+	json_id(out, "pid", event->pid);
+	json_id(out, "tid", event->tid);
+	json_text(out, "comm", event->comm);
+	json_flag(out, "gap", event_is_gap(event));
+	json_open(out, "fields", '[');
+	add_fields(out, class->scopes[SCOPE_PAYLOAD], event_view(event), event);
+	json_close(out, ']');
+	json_open(out, "context", '[');
+	if (class->stream_class)
+		add_fields(out, class->stream_class->packet_context, event->batch->context, event);
+	add_fields(out, class->scopes[SCOPE_COMMON], event_view(event), event);
+	add_fields(out, class->scopes[SCOPE_CONTEXT], event_view(event), event);
+	json_close(out, ']');
+}
+
+/* Whether @text is in the event's name, its thread's name or its payload, ignoring case. */
+static bool event_holds_text(const struct event *event, const char *text, struct buffer *scratch)
+{
+	const struct field *payload = event->class->scopes[SCOPE_PAYLOAD];
+
+	if (strcasestr(event->class->name, text) || (event->comm && strcasestr(event->comm, text)))
+		return true;
+	scratch->size = 0;
+	if (payload)
+		add_value_text(scratch, payload, event_view(event), event);
+	return strcasestr(buffer_text(scratch), text);
 }
 
 static bool is_of_track(const struct track *track, const struct machine *machine,
@@ -309,8 +372,7 @@ static struct error *list_events(struct request *request)
 	CLEANUP(free_listing) struct event_listing listing = { request->viewer, &route_query };
 
 	TRY(parse_listing(request, &listing));
-	TRY(route_query_begin(&route_query, request->viewer, ALL_TIME,
-			      request_text(request, "filter")));
+	TRY(route_query_begin(&route_query, request, ALL_TIME));
 	int64_t reached = read_windows(&listing);
 
 	trim(&listing);

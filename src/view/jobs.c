@@ -175,11 +175,6 @@ struct error *jobs_answer(struct route_jobs *jobs, struct request *request, rout
 	return error;
 }
 
-void jobs_init(struct route_jobs *jobs)
-{
-	*jobs = (struct route_jobs){ PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
-}
-
 void jobs_free(struct route_jobs *jobs)
 {
 	vector_for_each(job, &jobs->list)

@@ -14,7 +14,8 @@ struct route_jobs {
 	VECTOR(struct route_job *) list; /* The most recently requested comes last. */
 };
 
-void jobs_init(struct route_jobs *jobs);
+#define NO_JOBS ((struct route_jobs){ PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER })
+
 void jobs_free(struct route_jobs *jobs);
 /* As request_answer(), but after a moment it gives up and sets request.is_pending. */
 MUST_CHECK struct error *jobs_answer(struct route_jobs *jobs, struct request *request,

@@ -10,7 +10,6 @@ if microhttpd.found() and esbuild.found()
     command: [embed, esbuild, meson.project_source_root() / 'viewer', '@OUTPUT@', '@DEPFILE@'],
   )
   view_sources = files(
-    'event_rows.c',
     'events.c',
     'flame.c',
     'intervals.c',
@@ -18,7 +17,6 @@ if microhttpd.found() and esbuild.found()
     'fingerprints.c',
     'recent_events.c',
     'request.c',
-    'route_query.c',
     'results.c',
     'server.c',
     'status.c',

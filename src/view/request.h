@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json_writer.h"
-#include "view/route_query.h"
+#include "view/viewer.h"
 
 #define MAX_PIXELS 8192
 
@@ -14,6 +14,30 @@ struct request {
 	bool is_pending;	  /* There is no answer yet. */
 	double progress;
 };
+
+/* A mistake in what the user typed into the page is not a malformed HTTP request. */
+static inline struct error *as_failure(struct error *error)
+{
+	if (error)
+		error->kind = ERROR_FAILED;
+	return error;
+}
+
+/* One request's query. Its copy of the timeline keeps its notes apart. It must not move. */
+struct route_query {
+	struct timeline timeline;
+	struct query query;
+};
+
+/*
+ * @window and the request's filter narrow the viewer's own. End @route_query even if this
+ * fails. On a live timeline it cannot read events, and the caller must hold the lock until it ends.
+ */
+MUST_CHECK struct error *route_query_begin(struct route_query *route_query,
+					   const struct request *request, struct time_range window);
+void route_query_end(struct route_query *route_query);
+
+#define AUTO_ROUTE_QUERY CLEANUP(route_query_end) struct route_query
 
 /* NULL if it is missing or empty. */
 const char *request_text(const struct request *request, const char *name);

@@ -241,7 +241,7 @@ struct error *server_start(struct viewer *viewer, uint16_t port, struct server *
 	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
 
 	server->viewer = viewer;
-	jobs_init(&server->jobs);
+	server->jobs = NO_JOBS;
 	TRY(make_secret(server->token));
 	TRY(make_secret(server->ticket));
 	server->daemon = MHD_start_daemon(

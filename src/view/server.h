@@ -9,7 +9,7 @@ struct server;
 MUST_CHECK struct error *server_start(struct viewer *viewer, uint16_t port, struct server **server);
 /* With the token. */
 const char *server_url(const struct server *server);
-/* @server may be NULL. */
 /* One that leads there once, for a command line, which other users can read. Free it. */
 char *server_single_use_url(struct server *server);
+/* @server may be NULL. */
 void server_stop(struct server *server);

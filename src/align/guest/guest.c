@@ -46,8 +46,11 @@ static bool records_exits(const struct clock_graph *graph, const struct clock_no
 	if (is_xen_trace(node) || !trace_declares(graph->vocabulary, node->trace, KIND_VM_EXIT) ||
 	    !trace_declares(graph->vocabulary, node->trace, KIND_VM_ENTRY))
 		return false;
-	AUTO_FREE bool *exits = choose_classes(graph, node, is_vm_exit);
+	AUTO_FREE bool *exits = xcalloc(node->source->classes.count, sizeof(*exits));
 
+	vector_for_each(class, &node->source->classes)
+		exits[(*class)->index] =
+			graph->vocabulary->bindings[(*class)->slot].kind == KIND_VM_EXIT;
 	return source_has_any(node->source, exits);
 }
 

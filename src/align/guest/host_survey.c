@@ -23,11 +23,6 @@ size_t ranges_keep_long(range_list *ranges, int64_t shortest)
 	return ranges->count = kept;
 }
 
-bool is_vm_exit(const struct binding *binding, const struct event_class *class)
-{
-	return binding->kind == KIND_VM_EXIT;
-}
-
 static const struct field *tsc_offset_field(const struct binding *binding,
 					    const struct event_class *class)
 {
@@ -56,13 +51,11 @@ void host_reader_open(struct host_reader *reader, const struct clock_graph *grap
 	}
 }
 
-/* The thread in which the event happened, as far as the reader's switches tell; or NO_ID. */
-static int32_t reader_thread_of(const struct align_reader *reader, const struct event *event)
+/* The thread that was last switched to on the event's CPU, or NO_ID. */
+static int32_t running_thread(const struct host_reader *reader, const struct event *event)
 {
-	if (event->tid != NO_ID)
-		return event->tid;
-	return (int32_t)context_or(reader_binding(reader, event), event, CONTEXT_TID,
-				   reader_running(reader, event->cpu));
+	return (uint32_t)event->cpu < reader->running.count ? reader->running.items[event->cpu]
+							    : NO_ID;
 }
 
 static struct vcpu_thread *add_thread(struct host_survey *host, uint64_t key, int32_t tid,
@@ -90,18 +83,18 @@ static struct vcpu_thread *add_thread(struct host_survey *host, uint64_t key, in
 static struct vcpu_thread *find_thread(struct host_reader *reader, const struct event *event)
 {
 	struct host_survey *host = reader->host;
-	int32_t tid = reader_thread_of(&reader->reader, event);
+	int32_t tid = event->tid != NO_ID
+			      ? event->tid
+			      : (int32_t)context_or(reader_binding(&reader->reader, event), event,
+						    CONTEXT_TID, running_thread(reader, event));
 	uint64_t key = tid != NO_ID ? (uint32_t)tid : FIRST_ON_CPU(event->cpu);
 
 	return map_get(&host->by_id, key) ?: add_thread(host, key, tid, event->time);
 }
 
-static void name_first_thread(struct host_reader *reader, const struct event *event)
+static void name_first_thread(struct host_survey *host, int32_t cpu, int32_t tid)
 {
-	struct host_survey *host = reader->host;
-	struct vcpu_thread *thread = map_get(&host->by_id, FIRST_ON_CPU(event->cpu));
-	int32_t tid = (int32_t)operand_or(reader_binding(&reader->reader, event), event,
-					  OPERAND_TID, NO_ID);
+	struct vcpu_thread *thread = map_get(&host->by_id, FIRST_ON_CPU(cpu));
 
 	if (thread && thread->tid == NO_ID && !map_get(&host->by_id, (uint32_t)tid)) {
 		thread->tid = tid;
@@ -146,13 +139,13 @@ static void take_switch(struct host_reader *reader, const struct binding *bindin
 			const struct event *event)
 {
 	struct host_survey *host = reader->host;
-	int32_t running = reader_running(&reader->reader, event->cpu);
+	int32_t running = running_thread(reader, event);
 	int32_t tid = (int32_t)operand_or(binding, event, OPERAND_TID, NO_ID);
 	struct vcpu_thread *thread;
 
 	reader->switches++;
 	if (running == NO_ID) {
-		name_first_thread(reader, event);
+		name_first_thread(host, event->cpu, tid);
 	} else if (unlikely(running != tid)) {
 		if ((thread = map_get(&host->by_id, (uint32_t)running)))
 			reset_thread(thread);
@@ -160,7 +153,12 @@ static void take_switch(struct host_reader *reader, const struct binding *bindin
 			vector_for_each(each, &host->threads)
 				reset_thread(*each);
 	}
-	reader_follow_switch(&reader->reader, event);
+	if (has_cpu(event)) {
+		while (reader->running.count <= (size_t)event->cpu)
+			vector_push(&reader->running, NO_ID);
+		reader->running.items[event->cpu] =
+			(int32_t)operand_or(binding, event, OPERAND_NEXT_TID, NO_ID);
+	}
 	if ((thread = map_get(&host->by_id, (uint32_t)tid))) {
 		/* LTTng names a thread only in its switches, or in a context. */
 		if (!host->is_surveyed)
@@ -170,8 +168,7 @@ static void take_switch(struct host_reader *reader, const struct binding *bindin
 		else if (thread->place == PLACE_ON_CPU)
 			thread->place = PLACE_OFF_CPU;
 	}
-	if ((thread = map_get(&host->by_id,
-			      (uint32_t)reader_running(&reader->reader, event->cpu)))) {
+	if ((thread = map_get(&host->by_id, (uint32_t)running_thread(reader, event)))) {
 		if (thread->place == PLACE_ON_CPU)
 			reset_thread(thread);
 		thread->place = PLACE_ON_CPU;
@@ -306,6 +303,7 @@ void host_survey_read(struct host_survey *host, const struct clock_graph *graph,
 			drop_short_exits(host);
 	}
 	reader_close(&reader.reader);
+	vector_free(&reader.running);
 	vector_for_each(thread, &host->threads)
 		finish_thread(host, *thread);
 	rank_threads(host);

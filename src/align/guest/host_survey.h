@@ -27,15 +27,12 @@ struct vcpu_thread {
 	bool is_watched; /* Only then are exits listed. */
 };
 
-/* What the host adds to its TSC for a guest. */
-typedef VECTOR(int64_t) tsc_offset_list;
-
 struct host_survey {
 	struct clock_node *node;
 	VECTOR(struct vcpu_thread *) threads;
 	struct map by_id;
-	tsc_offset_list tsc_offsets;
-	int64_t shortest; /* Shorter exits are not listed. */
+	VECTOR(int64_t) tsc_offsets; /* What the host adds to its TSC for a guest. */
+	int64_t shortest;	     /* Shorter exits are not listed. */
 	size_t exit_count;
 	struct time_range range;
 	int64_t trusted_from; /* See host_skip_partial_start(). */
@@ -47,6 +44,7 @@ struct host_reader {
 	struct host_survey *host;
 	int64_t time;		   /* Of the last event; TIME_MAX after the end. */
 	int64_t blind_until;	   /* Events may be missing before this. */
+	VECTOR(int32_t) running;   /* By CPU: the thread that was last switched to, or NO_ID. */
 	uint64_t switches, breaks; /* The latter are switches from a thread that was not running. */
 };
 
@@ -68,8 +66,6 @@ void host_reader_open(struct host_reader *reader, const struct clock_graph *grap
 		      struct host_survey *host);
 /* Takes in one event. Returns its vCPU thread, or NULL. */
 struct vcpu_thread *host_reader_step(struct host_reader *reader);
-
-bool is_vm_exit(const struct binding *binding, const struct event_class *class);
 
 void ranges_drop_first(range_list *ranges, size_t count);
 /* Keeps the ranges of at least @shortest, and returns how many they are. */

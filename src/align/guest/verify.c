@@ -158,6 +158,7 @@ struct verification verify_guest(const struct clock_graph *graph,
 	host_reader_open(&verifier.host, graph, host);
 	check_events(&verifier, graph, shared);
 	reader_close(&verifier.host.reader);
+	vector_free(&verifier.host.running);
 	swap_lists(guest, aside);
 	host->shortest = shortest;
 	for (size_t i = 0; i < guest->cpus.count; i++)
