@@ -6,7 +6,6 @@
  */
 #include <xxhash.h>
 
-#include "align/fit.h"
 #include "align/keyed_times.h"
 #include "align/machines.h"
 #include "align/methods.h"

@@ -8,7 +8,6 @@
 #pragma once
 
 #include "align/curve.h"
-#include "timeline/timeline.h"
 
 /* The most by which NTP will slew a clock, and several times a crystal's tolerance. */
 #define MAX_DRIFT 500e-6

@@ -1,7 +1,5 @@
 #include "align/graph.h"
 
-#include "base/buffer.h"
-
 struct edge edge_of_fit(struct clock_graph *graph, struct clock_node *from, struct clock_node *to,
 			const char *method, const struct fit *fit, uint64_t constraints)
 {

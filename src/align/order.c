@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "align/chain.h"
-#include "align/fit.h"
 #include "align/machines.h"
 #include "align/methods.h"
 

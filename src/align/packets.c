@@ -1,6 +1,5 @@
 /* The method "packets": a TCP segment is sent before it arrives. */
 #include "model/packets.h"
-#include "align/fit.h"
 #include "align/keyed_times.h"
 #include "align/methods.h"
 #include "align/reader.h"

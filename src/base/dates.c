@@ -5,7 +5,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/units.h"
 
 /* Each take_ function steps over what it names if that comes next, and says whether it did. */

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 
 bool progress_is_due(struct progress *progress)

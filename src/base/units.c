@@ -6,9 +6,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
-
-#include "base/alloc.h"
 
 struct unit {
 	const char *name;

@@ -3,11 +3,9 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/units.h"
 
 struct worker {
 	pid_t pid; /* 0 if it is free. */

@@ -1,7 +1,6 @@
 /* What the exports for Perfetto and for Trace Compass share. Both write what the model reports. */
 #pragma once
 
-#include "base/progress.h"
 #include "model/thread_info.h"
 #include "query/run.h"
 

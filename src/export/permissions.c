@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fts.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 

@@ -13,7 +13,7 @@ static void flush(struct buffer *out, FILE *file)
 
 static void add_json_table(struct buffer *out, const struct table *table, size_t count, FILE *file);
 
-static void add_json_cell(struct buffer *out, enum column_type type, struct cell cell)
+void add_json_cell(struct buffer *out, enum column_type type, struct cell cell)
 {
 	if (cell.kind == CELL_INTEGER && type == COLUMN_FLAG)
 		json_flag(out, NULL, cell.integer);
@@ -150,22 +150,16 @@ static struct error *finish_writing(FILE *file)
 	return fflush(file) || ferror(file) ? error_errno("cannot write the output") : NULL;
 }
 
-static void render(const struct result *result, const struct render_options *options, FILE *file)
-{
-	if (options->form == FORM_JSON)
-		render_json(result, options, file);
-	else if (options->form == FORM_CSV)
-		render_csv(result, options, file);
-	else
-		render_text(result, options, file);
-}
-
 struct error *render_result(struct result *result, const struct render_options *options, FILE *file)
 {
+	static typeof(render_text) *const renderers[] = {
+		[FORM_TEXT] = render_text, [FORM_JSON] = render_json, [FORM_CSV] = render_csv
+	};
+
 	if (options->form != FORM_TEXT)
 		result_end_deferral(result, true);
 	if (!result->error)
-		render(result, options, file);
+		renderers[options->form](result, options, file);
 	struct error *error = result->error;
 
 	result->error = NULL;

@@ -36,6 +36,7 @@ void render_text(const struct result *result, const struct render_options *optio
 void add_row_as_line(struct buffer *out, const struct table *table, size_t row);
 /* As a person reads it: "12.3 ms". Control characters are escaped. */
 void add_cell_text(struct buffer *out, enum column_type type, struct cell cell);
+void add_json_cell(struct buffer *out, enum column_type type, struct cell cell);
 
 static inline size_t rows_to_show(const struct table *table, const struct render_options *options)
 {

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/digits.h"
 #include "base/escape.h"
 #include "base/json_writer.h"
 #include "event/describe.h"

@@ -1,7 +1,6 @@
 /* Formats the value of any field, as babeltrace2 shows it or as JSON. */
 #pragma once
 
-#include "base/buffer.h"
 #include "event/source.h"
 
 /* @field is a member of @parent, in @event. Quiet members are left out. */

@@ -11,15 +11,18 @@ struct trailer {
 #define SIGNATURE "weft view 2"
 #define TRAILER_ROOM (sizeof(struct trailer) + sizeof(uint64_t))
 
-static void add_id(struct buffer *out, int32_t id)
+/* Writes @value to @out or, if that is NULL, reads one from @in. Returns it. */
+static uint64_t transfer_number(struct buffer *out, struct varints *in, uint64_t value)
 {
-	add_varint(out, (uint32_t)id + 1);
+	if (!out)
+		return take_varint(in);
+	add_varint(out, value);
+	return value;
 }
 
-static int32_t take_id(struct varints *in)
-{
-	return (int32_t)(take_varint(in) - 1);
-}
+/* With these, one list of fields serves both to save and to load. */
+#define TRANSFER(field) ((field) = (typeof(field))transfer_number(out, in, field))
+#define TRANSFER_ID(id) ((id) = (int32_t)(transfer_number(out, in, (uint32_t)(id) + 1) - 1))
 
 /* Each item takes a byte at least. */
 static size_t take_count(struct varints *in)
@@ -36,87 +39,68 @@ static char *take_text(struct varints *in)
 	return xasprintf("%.*s", (int)(text.end - text.at), text.at);
 }
 
-static void add_track(struct buffer *out, struct index *index, const struct track *track)
+static void transfer_track(struct buffer *out, struct varints *in, struct index *index,
+			   struct track *track)
 {
-	add_varint(out, track->machine);
-	add_id(out, track->cpu);
-	add_id(out, track->thread.tid);
-	add_id(out, track->thread.pid);
-	add_id(out, track->thread.vm);
-	add_id(out, track->thread.vcpu);
-	add_varint(out, track->name);
-	add_varint(out, index_intern(index, track->thread.vm_name));
-	add_varint(out, track->thread.is_vcpu);
-	add_varint(out, track->run_ns);
-	add_varint(out, track->first_seen);
-	add_varint(out, track->lane_count);
-	for (uint32_t i = 0; i < track->lane_count; i++) {
-		add_varint(out, track->lanes[i].top.offset);
-		add_varint(out, track->lanes[i].top.size);
+	uint32_t vm_name = index_intern(index, track->thread.vm_name);
+
+	TRANSFER(track->machine);
+	TRANSFER_ID(track->cpu);
+	TRANSFER_ID(track->thread.tid);
+	TRANSFER_ID(track->thread.pid);
+	TRANSFER_ID(track->thread.vm);
+	TRANSFER_ID(track->thread.vcpu);
+	TRANSFER(track->name);
+	track->thread.vm_name = string_table_text(&index->names, TRANSFER(vm_name));
+	TRANSFER(track->thread.is_vcpu);
+	TRANSFER(track->run_ns);
+	TRANSFER(track->first_seen);
+}
+
+static bool transfer_lanes(struct buffer *out, struct varints *in, struct track *track)
+{
+	uint64_t count = transfer_number(out, in, track->lane_count);
+
+	if (count > MAX_LANES)
+		return false;
+	if (count > track->lane_count)
+		track_add_lanes(track, count);
+	for (size_t i = 0; i < count; i++) {
+		TRANSFER(track->lanes[i].top.offset);
+		TRANSFER(track->lanes[i].top.size);
 	}
+	return true;
 }
 
 static bool take_track(struct varints *in, struct index *index)
 {
 	struct track it = { 0 };
 
-	it.machine = take_varint(in);
-	it.cpu = take_id(in);
-	it.thread.tid = take_id(in);
-	it.thread.pid = take_id(in);
-	it.thread.vm = take_id(in);
-	it.thread.vcpu = take_id(in);
-	it.name = take_varint(in);
-	it.thread.vm_name = string_table_text(&index->names, take_varint(in));
-	it.thread.is_vcpu = take_varint(in);
-	it.run_ns = (int64_t)take_varint(in);
-	it.first_seen = (int64_t)take_varint(in);
-	size_t lanes = take_varint(in);
-
-	if (it.machine >= index->timeline->machines.count || lanes > MAX_LANES)
+	transfer_track(NULL, in, index, &it);
+	if (it.machine >= index->timeline->machines.count)
 		return false;
 	const struct machine *machine = track_machine(index, &it);
 
 	it.thread.id = make_thread_id(machine, it.thread.tid, it.thread.vm, it.thread.vcpu);
 	it.thread.vm_prefix = machine_has_tids(machine) ? NULL : machine_vm_prefix(machine);
 	it.thread.comm = string_table_text(&index->names, it.name);
-	struct track *track = index_add_track(index, &it);
-
-	for (size_t i = 0; i < lanes; i++) {
-		struct file_block *top = &track_lane(index, track, i)->top;
-
-		top->offset = take_varint(in);
-		top->size = take_varint(in);
-	}
-	return true;
+	return transfer_lanes(NULL, in, index_add_track(index, &it));
 }
 
-static void add_density(struct buffer *out, const struct density *density)
+static void transfer_density(struct buffer *out, struct varints *in, struct density *density)
 {
-	add_varint(out, density->shift);
+	TRANSFER(density->shift);
 	for (size_t i = 0; i < DENSITY_BUCKETS; i++)
-		add_varint(out, density->counts[i]);
-	add_varint(out, density->holes.count);
+		TRANSFER(density->counts[i]);
+	if (out)
+		add_varint(out, density->holes.count);
+	for (size_t count = out ? 0 : take_count(in); count--;)
+		vector_add(&density->holes);
 	vector_for_each(hole, &density->holes) {
-		add_varint(out, hole->begin);
-		add_varint(out, hole->end);
-		add_varint(out, hole->events);
-		add_varint(out, hole->is_damage);
-	}
-}
-
-static void take_density(struct varints *in, struct density *density)
-{
-	density->shift = take_varint(in);
-	for (size_t i = 0; i < DENSITY_BUCKETS; i++)
-		density->counts[i] = take_varint(in);
-	for (size_t count = take_count(in); count--;) {
-		struct hole *hole = vector_add(&density->holes);
-
-		hole->begin = (int64_t)take_varint(in);
-		hole->end = (int64_t)take_varint(in);
-		hole->events = take_varint(in);
-		hole->is_damage = take_varint(in);
+		TRANSFER(hole->begin);
+		TRANSFER(hole->end);
+		TRANSFER(hole->events);
+		TRANSFER(hole->is_damage);
 	}
 }
 
@@ -159,9 +143,11 @@ bool catalog_save(struct index *index, const struct query *query, uint64_t key)
 	vector_for_each(name, &index->names.texts)
 		add_sized(&out, *name, strlen(*name));
 	add_varint(&out, index->tracks.count);
-	vector_for_each(track, &index->tracks)
-		add_track(&out, index, *track);
-	add_density(&out, &index->density);
+	vector_for_each(track, &index->tracks) {
+		transfer_track(&out, NULL, index, *track);
+		transfer_lanes(&out, NULL, *track);
+	}
+	transfer_density(&out, NULL, &index->density);
 	add_losses_and_notes(&out, query);
 	struct file_block block = block_file_add(block_file, out.data, out.size, false);
 	struct trailer trailer = { SIGNATURE, key, block.offset, block.size };
@@ -205,6 +191,6 @@ bool catalog_load(struct index *index, struct query *query, uint64_t key)
 	for (size_t count = take_count(&in); count--;)
 		if (!take_track(&in, index))
 			return false;
-	take_density(&in, &index->density);
+	transfer_density(NULL, &in, &index->density);
 	return take_losses_and_notes(&in, query);
 }

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "base/map.h"
 #include "index/density.h"
 #include "index/interval_tree.h"
 #include "model/thread_info.h"

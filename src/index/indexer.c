@@ -1,7 +1,6 @@
 #include "index/indexer.h"
 
 #include "analysis/analysis.h"
-#include "model/spans/matcher.h"
 
 enum {
 	RECENT_NAMES = 256,

@@ -26,25 +26,17 @@ struct error *pipes_add(pipe_list *pipes, const char *path)
 	return file_create_temporary(path, &pipe->begun);
 }
 
-enum pipe_kind {
-	PIPE_EMPTY,
-	PIPE_FOLLOWABLE,
-	PIPE_OTHER,
-};
-
-static enum pipe_kind kind_of(const struct live_pipe *pipe)
-{
-	AUTO_FREE uint8_t *head = xmalloc(INPUT_HEAD_SIZE);
-	size_t size = file_read(pipe->begun, 0, head, INPUT_HEAD_SIZE);
-
-	return !size ? PIPE_EMPTY : pipe_can_be_followed(head, size) ? PIPE_FOLLOWABLE : PIPE_OTHER;
-}
-
+/* A pipe that is still empty gets the benefit of the doubt. */
 static bool can_be_followed(const pipe_list *pipes)
 {
-	vector_for_each(pipe, pipes)
-		if (kind_of(pipe) == PIPE_OTHER)
+	AUTO_FREE uint8_t *head = xmalloc(INPUT_HEAD_SIZE);
+
+	vector_for_each(pipe, pipes) {
+		size_t size = file_read(pipe->begun, 0, head, INPUT_HEAD_SIZE);
+
+		if (size && !pipe_can_be_followed(head, size))
 			return false;
+	}
 	return true;
 }
 

@@ -1,5 +1,4 @@
 /* The tables of intervals. A scan observes the model, and holds the rows of one slice at a time. */
-#include "model/spans/matcher.h"
 #include "sql/table.h"
 
 enum {

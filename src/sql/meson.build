@@ -6,6 +6,5 @@ sources += files(
   'lookup.c',
   'module.c',
   'plan.c',
-  'rows.c',
   'statement.c',
 )

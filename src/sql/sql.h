@@ -5,7 +5,6 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "base/progress.h"
 
 /* A database's user_version. It rises when a column is removed or changes its meaning. */
 #define SQL_SCHEMA_VERSION 1
@@ -17,12 +16,7 @@ MUST_CHECK struct error *sql_prepare(struct query *query, const struct analysis_
 				     const char *text, struct sql_statement **statement);
 void sql_close(struct sql_statement *statement);
 
-size_t sql_column_count(const struct sql_statement *statement);
-/* The names of a statement's columns are all different. */
-const char *sql_column_name(const struct sql_statement *statement, size_t column);
-/* Sets @row to the next one's cells, which last until the next call; or to NULL at the end. */
-MUST_CHECK struct error *sql_next(struct sql_statement *statement, const struct cell **row);
-/* Adds an empty table "rows" with the statement's columns. It borrows their names. */
+/* Adds an empty table "rows" with the statement's columns. It borrows their unique names. */
 struct table *sql_add_table(const struct sql_statement *statement, struct result *result);
 /* Adds the next rows until @table has @count, or there are no more. */
 MUST_CHECK struct error *sql_fill_table(struct sql_statement *statement, struct table *table,

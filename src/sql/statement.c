@@ -120,16 +120,6 @@ void sql_close(struct sql_statement *it)
 	free(it);
 }
 
-size_t sql_column_count(const struct sql_statement *it)
-{
-	return it->names.count;
-}
-
-const char *sql_column_name(const struct sql_statement *it, size_t column)
-{
-	return it->names.items[column];
-}
-
 static struct cell cell_of_blob(struct sql_statement *it, int column)
 {
 	const uint8_t *bytes = sqlite3_column_blob(it->statement, column);
@@ -155,13 +145,30 @@ static struct cell cell_of_column(struct sql_statement *it, int column)
 	}
 }
 
-struct error *sql_next(struct sql_statement *it, const struct cell **row)
+struct table *sql_add_table(const struct sql_statement *it, struct result *result)
 {
-	int status = sqlite3_step(it->statement);
+	struct table *table = result_add_table(result, "rows", NULL, 0);
 
-	*row = status == SQLITE_ROW ? it->row : NULL;
-	arena_free(&it->texts);
-	for (size_t i = 0; *row && i < it->names.count; i++)
-		it->row[i] = cell_of_column(it, (int)i);
-	return *row || status == SQLITE_DONE ? NULL : database_take_error(&it->database);
+	vector_for_each(name, &it->names)
+		vector_push(&table->columns, (struct column){ *name, *name, COLUMN_ID });
+	table->shows_all = table->shows_nulls = true;
+	return table;
+}
+
+struct error *sql_fill_table(struct sql_statement *it, struct table *table, size_t count)
+{
+	while (table->row_count < count && !table->result->error) {
+		int status = sqlite3_step(it->statement);
+
+		if (status != SQLITE_ROW)
+			return status == SQLITE_DONE ? NULL : database_take_error(&it->database);
+		arena_free(&it->texts);
+		for (size_t i = 0; i < it->names.count; i++) {
+			it->row[i] = cell_of_column(it, (int)i);
+			if (it->row[i].kind == CELL_TEXT)
+				table->columns.items[i].type = COLUMN_TEXT;
+		}
+		table_add_row(table, it->row);
+	}
+	return NULL;
 }

@@ -16,23 +16,19 @@ static uint64_t hash_tail(const struct file *file)
 	return XXH3_64bits(tail, file_read(file, file->size - size, tail, size));
 }
 
-static void add_file(struct fingerprints *fingerprints, const char *path)
-{
-	struct file *file;
-	struct error *error = file_open(&fingerprints->pool, path, &file);
-
-	if (!error)
-		vector_push(&fingerprints->list, (struct fingerprint){ file, hash_tail(file) });
-	error_free(error);
-}
-
 void fingerprints_init(struct fingerprints *fingerprints, const struct timeline *timeline)
 {
 	*fingerprints = (struct fingerprints){ .pool = { MAX_DESCRIPTORS } };
 	/* Folders need no check, since tracers make a new one for each recording. */
-	vector_for_each(trace, &timeline->traces)
+	vector_for_each(trace, &timeline->traces) {
+		struct file *file = NULL;
+
 		if (!trace->source->live && is_regular_file(trace->source->path))
-			add_file(fingerprints, trace->source->path);
+			error_free(file_open(&fingerprints->pool, trace->source->path, &file));
+		if (file)
+			vector_push(&fingerprints->list,
+				    (struct fingerprint){ file, hash_tail(file) });
+	}
 }
 
 void fingerprints_free(struct fingerprints *fingerprints)

@@ -1,5 +1,6 @@
 /* The routes that run analyses and the report, and add links to their results. */
 #include "analysis/analyses.h"
+#include "export/render.h"
 #include "query/loss_totals.h"
 #include "view/request.h"
 
@@ -115,18 +116,12 @@ static void add_links(struct buffer *out, struct index *index, const struct tabl
 static void add_cell(struct buffer *out, struct index *index, enum column_type type,
 		     struct cell cell)
 {
-	if (cell.kind == CELL_INTEGER && type == COLUMN_FLAG)
-		json_flag(out, NULL, cell.integer);
-	else if (cell.kind == CELL_INTEGER)
-		json_integer(out, NULL,
-			     type == COLUMN_TIME ? since_origin(index->origin, cell.integer)
-						 : cell.integer);
-	else if (cell.kind == CELL_REAL)
-		json_real(out, NULL, cell.real);
-	else if (cell.kind == CELL_TABLE)
+	if (cell.kind == CELL_INTEGER && type == COLUMN_TIME)
+		cell.integer = since_origin(index->origin, cell.integer);
+	if (cell.kind == CELL_TABLE)
 		add_table(out, index, cell.table, true);
 	else
-		json_text(out, NULL, cell.kind == CELL_TEXT ? cell.text : NULL);
+		add_json_cell(out, type, cell);
 }
 
 static void add_column(struct buffer *out, const struct column *column)

@@ -1,7 +1,6 @@
 /* Checks every event of a guest against every exit of its threads. */
 #pragma once
 
-#include "align/fit.h"
 #include "align/guest/follow.h"
 
 struct verification {

@@ -8,7 +8,6 @@
 #pragma once
 
 #include "analysis/why/spill.h"
-#include "base/map.h"
 #include "model/thread_info.h"
 #include "query/run.h"
 

@@ -4,7 +4,6 @@
 
 #include "analysis/why/why.h"
 #include "analysis/why/words.h"
-#include "model/spans/matcher.h"
 
 enum {
 	/* The median of more instances than this is that of a sample. */
@@ -256,37 +255,27 @@ static void fill_question(struct picker *picker, struct result *result,
 	result_set(result, "instances", COLUMN_COUNT, cell_integer(saturate(count)));
 }
 
-/* Returns false, with nothing set, if the pass has to be repeated. */
-static bool try_picking(struct query *query, const struct why_options *options,
-			struct result *result, struct why_question *question, struct error **error)
-{
-	struct run *run = run_open(
-		query, &(struct run_request){ .has_observers = true, .on_gaps = GAPS_REPEAT });
-	struct picker picker = { query, options };
-	struct error *failure =
-		find_instances(&picker, run) ?: filter_check_subjects(query->filter);
-
-	if (picker.must_repeat)
-		error_free(failure);
-	else if (failure)
-		*error = failure;
-	else
-		fill_question(&picker, result, question);
-	run_close(run);
-	vector_free(&picker.slowest);
-	vector_free(&picker.sample);
-	map_free(&picker.counts);
-	arena_free(&picker.arena);
-	return !picker.must_repeat;
-}
-
 struct error *why_span(struct query *query, const struct why_options *options,
 		       struct result *result)
 {
 	struct why_question question = { 0 };
 	struct error *error = NULL;
+	struct picker picker;
 
-	while (!try_picking(query, options, result, &question, &error))
-		;
+	do {
+		struct run *run = run_open(query, &(struct run_request){ .has_observers = true,
+									 .on_gaps = GAPS_REPEAT });
+
+		error_free(error);
+		picker = (struct picker){ query, options };
+		error = find_instances(&picker, run) ?: filter_check_subjects(query->filter);
+		if (!error && !picker.must_repeat)
+			fill_question(&picker, result, &question);
+		run_close(run);
+		vector_free(&picker.slowest);
+		vector_free(&picker.sample);
+		map_free(&picker.counts);
+		arena_free(&picker.arena);
+	} while (picker.must_repeat);
 	return error ?: why_explain(query, &question, options, result);
 }

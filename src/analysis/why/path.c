@@ -88,10 +88,7 @@ static int64_t segment_error(const struct why_walk *walk, const struct path_segm
 
 	if (!own->machine->host || !is_from_host(segment->blame.activity) || !cpu)
 		return error;
-	vector_for_each(trace, &walk->history->timeline->traces)
-		if (trace->machine == cpu->machine)
-			return max(error, error_between(own, trace));
-	return error;
+	return max(error, error_between(own, history_first_trace(walk->history, cpu->machine)));
 }
 
 static void flush_segment(struct why_walk *walk)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "model/thread_info.h"
 
 struct ranking;
 

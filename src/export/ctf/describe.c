@@ -39,45 +39,33 @@ void output_clock_name(struct timeline *timeline, struct output_clock *clock)
 	set_uuid(clock, &text);
 }
 
-static struct error *create_text(const char *path, FILE **file)
+static struct error *save_description(struct output_trace *trace, const struct output_clock *clock,
+				      bool is_manifest)
 {
-	*file = fopen(path, "we");
-	return *file ? NULL : error_errno("cannot create %s", path);
-}
+	AUTO_FREE char *path =
+		xasprintf("%s/%s", trace->folder, is_manifest ? MERGED_MANIFEST : "metadata");
+	FILE *file = fopen(path, "we");
 
-static struct error *close_text(const char *path, FILE *file)
-{
+	if (!file)
+		return error_errno("cannot create %s", path);
+	if (is_manifest)
+		write_manifest(file, trace, clock);
+	else
+		write_metadata(file, trace, clock);
 	bool failed = ferror(file);
 
 	return fclose(file) || failed ? error_errno("cannot write %s", path) : NULL;
 }
 
-static struct error *save_manifest_and_symbols(struct output_trace *trace,
-					       const struct output_clock *clock)
+static struct error *save_symbols(const struct output_trace *trace)
 {
-	AUTO_FREE char *manifest = xasprintf("%s/" MERGED_MANIFEST, trace->folder);
-	FILE *file;
-
 	for (unsigned i = 0; i < trace->input_count; i++) {
 		AUTO_FREE char *path = xasprintf("%s/" MERGED_SYMBOLS, trace->folder, i);
 
 		if (trace->inputs[i].source->symbols)
 			TRY(symbols_save(trace->inputs[i].source->symbols, path));
 	}
-	TRY(create_text(manifest, &file));
-	write_manifest(file, trace, clock);
-	return close_text(manifest, file);
-}
-
-static struct error *save_metadata(const struct output_trace *trace,
-				   const struct output_clock *clock)
-{
-	AUTO_FREE char *path = xasprintf("%s/metadata", trace->folder);
-	FILE *file;
-
-	TRY(create_text(path, &file));
-	write_metadata(file, trace, clock);
-	return close_text(path, file);
+	return NULL;
 }
 
 struct error *write_descriptions(struct output_trace *traces, size_t count,
@@ -86,14 +74,14 @@ struct error *write_descriptions(struct output_trace *traces, size_t count,
 	if (count && traces->as_lttng) {
 		for (size_t i = 0; i < count; i++) {
 			name_machine_clock(traces[i].inputs->source, clock);
-			TRY(save_metadata(&traces[i], clock));
+			TRY(save_description(&traces[i], clock, false));
 		}
 		return NULL;
 	}
 	output_clock_name(timeline, clock);
 	for (size_t i = 0; i < count; i++)
-		TRY(save_manifest_and_symbols(&traces[i], clock));
+		TRY(save_symbols(&traces[i]) ?: save_description(&traces[i], clock, true));
 	for (size_t i = 0; i < count; i++)
-		TRY(save_metadata(&traces[i], clock));
+		TRY(save_description(&traces[i], clock, false));
 	return NULL;
 }

@@ -1,7 +1,6 @@
 /* Copy plans: the steps that turn an event's bytes into CTF. Adjacent fields make one memcpy(). */
 #pragma once
 
-#include "base/vector.h"
 #include "export/ctf/layout.h"
 
 struct output_step {

@@ -1,7 +1,6 @@
 #include "export/lttng/classes.h"
 
 #include "export/lttng/schemas.h"
-#include "export/model_export.h"
 
 enum {
 	MAX_FIELDS = 12,

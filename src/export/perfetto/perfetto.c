@@ -3,7 +3,6 @@
 #include "event/describe.h"
 #include "export/perfetto/schedule.h"
 #include "export/value_format.h"
-#include "model/spans/matcher.h"
 
 /* An event's fields beyond this number are left out. */
 enum {
