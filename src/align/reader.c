@@ -1,8 +1,8 @@
 #include "align/reader.h"
 
-bool is_event(const struct binding *binding, const struct event_class *class)
+bool is_event_or_gap(const struct binding *binding, const struct event_class *class)
 {
-	return class->role == ROLE_EVENT;
+	return class->role == ROLE_EVENT || class->role >= ROLE_LOSS;
 }
 
 void reader_open(struct align_reader *reader, const struct clock_graph *graph,

@@ -43,4 +43,4 @@ static inline bool has_cpu(const struct event *event)
 	return (uint32_t)event->cpu < MAX_CPUS;
 }
 
-bool is_event(const struct binding *binding, const struct event_class *class);
+bool is_event_or_gap(const struct binding *binding, const struct event_class *class);

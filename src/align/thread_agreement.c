@@ -94,11 +94,6 @@ static void take_event(struct thread_sample *sample, const struct binding *bindi
 	cpu->open = (struct running_interval){ time, time, next };
 }
 
-static bool is_event_or_gap(const struct binding *binding, const struct event_class *class)
-{
-	return class->role == ROLE_EVENT || class->role >= ROLE_LOSS;
-}
-
 /* Reads from the source's own time @begin on, and maps the times through @curve. */
 static struct thread_sample take_sample(const struct clock_graph *graph,
 					const struct clock_node *node, int64_t begin,

@@ -18,8 +18,3 @@ void recent_free(struct event_ring *recent);
 /* Gives those within @window to @take, in the order in which they came, until it returns false. */
 void recent_read(const struct event_ring *recent, struct time_range window,
 		 bool (*take)(void *context, const struct event *event), void *context);
-
-static inline bool recent_has_dropped(const struct event_ring *recent)
-{
-	return recent->newest >= RECENT_PAGES;
-}

@@ -106,7 +106,7 @@ static void add_live_slice(struct viewer *viewer, const struct slice *slice)
 
 	recent_add(&viewer->recent, slice);
 	viewer->end = viewer->index->reached;
-	if (recent_has_dropped(&viewer->recent))
+	if (viewer->recent.newest >= RECENT_PAGES)
 		timeline_note(viewer->query->timeline, NOTE_INFO,
 			      "the list has only the latest events; --save keeps them all");
 	if (block_file_size(block_file) > block_file->limit)

@@ -23,7 +23,7 @@ void guest_survey_read(struct guest_survey *guest, const struct clock_graph *gra
 	size_t count = 0;
 
 	*guest = (struct guest_survey){ node, .shortest = 1, .range = EMPTY_RANGE };
-	reader_open(&reader, graph, node, is_event, ALL_TIME);
+	reader_open(&reader, graph, node, is_event_or_gap, ALL_TIME);
 	for (const struct event *event; (event = reader_next(&reader));) {
 		if (!is_stamped_by_cpu(event))
 			continue;

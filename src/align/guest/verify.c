@@ -125,7 +125,7 @@ static void check_events(struct verifier *verifier, const struct clock_graph *gr
 	const struct guest_survey *guest = verifier->pairing->guest;
 	struct align_reader reader;
 
-	reader_open(&reader, graph, guest->node, is_event, range);
+	reader_open(&reader, graph, guest->node, is_event_or_gap, range);
 	for (const struct event *event; (event = reader_next(&reader));) {
 		if (!is_stamped_by_cpu(event) || (size_t)event->cpu >= guest->cpus.count)
 			continue;

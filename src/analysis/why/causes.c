@@ -139,8 +139,3 @@ struct why_verdict ranking_verdict(const struct ranking *ranking)
 	}
 	return best;
 }
-
-void ranking_free(struct ranking *ranking)
-{
-	vector_free(&ranking->causes);
-}

@@ -27,9 +27,9 @@ struct ranking {
 	bool is_slower; /* It is over a tenth longer than the path that it was compared with. */
 };
 
+/* The caller frees ranking.causes. */
 void ranking_build(struct ranking *ranking, struct path *path);
 /* Threads are matched by name, since another of a pool may have served the usual case. */
 void ranking_compare(struct ranking *ranking, const struct ranking *usual);
 /* What took the most time; or, if the path is slower than usual, what grew the most. */
 struct why_verdict ranking_verdict(const struct ranking *ranking);
-void ranking_free(struct ranking *ranking);

@@ -492,8 +492,3 @@ struct error *path_find(struct path *path, struct why_history *history,
 	vector_free(&walk.frames);
 	return spill_take_error(&history->spill) ?: spill_take_error(&path->spill);
 }
-
-void path_free(struct path *path)
-{
-	spill_free(&path->spill);
-}

@@ -71,10 +71,9 @@ struct path {
 	int64_t error_ns; /* The largest bound that a segment fell below; INT64_MAX if unknown. */
 };
 
-/* The segments tile @window exactly. Free @path even if this fails. */
+/* The segments tile @window exactly. Free its spill even if this fails. */
 MUST_CHECK struct error *path_find(struct path *path, struct why_history *history,
 				   struct history_thread *subject, struct time_range window);
-void path_free(struct path *path);
 
 /* Declares @segment, and gives it each in time order. */
 #define path_for_each(segment, path)                                                               \

@@ -28,10 +28,10 @@ static void destroy_explanation(void *context)
 {
 	struct explanation *explanation = context;
 
-	ranking_free(&explanation->ranking);
-	ranking_free(&explanation->usual);
-	path_free(&explanation->path);
-	path_free(&explanation->usual_path);
+	vector_free(&explanation->ranking.causes);
+	vector_free(&explanation->usual.causes);
+	spill_free(&explanation->path.spill);
+	spill_free(&explanation->usual_path.spill);
 	history_destroy(explanation->history);
 	free(explanation);
 }

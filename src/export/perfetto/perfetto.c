@@ -315,20 +315,6 @@ static void finish_machines(struct perfetto_export *export)
 	}
 }
 
-static struct error *write_timeline(struct perfetto_export *export, struct run *run,
-				    struct span_request request,
-				    const struct interruption *interruption)
-{
-	struct query *query = export->query;
-	struct span_matcher *matcher;
-
-	TRY(run_match_spans(run, request, &matcher));
-	/* The run goes past the window, since an interval is reported only when it ends. */
-	TRY(finish_export_run(run, &export->stream.error, interruption));
-	note_runs_without_cpu(query->timeline, export->runs_without_cpu);
-	return span_matcher_finish(matcher);
-}
-
 struct error *export_perfetto(struct query *query, const char *path, string_list spans,
 			      const char *match, const struct interruption *interruption)
 {
@@ -350,11 +336,16 @@ struct error *export_perfetto(struct query *query, const char *path, string_list
 	export.model = run->model;
 	export.machines = xcalloc(timeline->machines.count, sizeof(*export.machines));
 	schedule_find_priorities(&export);
-	struct error *error = write_timeline(
-		&export, run,
-		(struct span_request){ spans, match, .found = on_span, .context = &export },
-		interruption);
+	struct span_request request = { spans, match, .found = on_span, .context = &export };
+	struct span_matcher *matcher;
+	/* The run goes past the window, since an interval is reported only when it ends. */
+	struct error *error = run_match_spans(run, request, &matcher)
+				      ?: finish_export_run(run, &export.stream.error, interruption);
 
+	if (!error) {
+		note_runs_without_cpu(timeline, export.runs_without_cpu);
+		error = span_matcher_finish(matcher);
+	}
 	finish_machines(&export);
 	stream_close(&export.stream);
 	run_close(run);
