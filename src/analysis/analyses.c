@@ -40,16 +40,16 @@ struct error *analyze(struct query *query, const struct analysis_type *type,
 		      const struct analysis_options *options, struct result **result)
 {
 	bool is_folded = options->folded && type->groups & GROUP_FOLDED;
-	struct analysis_run run = { is_folded ? &folded_analysis : type, options };
+	struct analysis_job job = { is_folded ? &folded_analysis : type, options };
 
 	if (type->run) {
-		run.result = result_create();
-		run.error = type->run(query, options, run.result);
+		job.result = result_create();
+		job.error = type->run(query, options, job.result);
 	} else {
-		analyses_run(query, &run, 1, NULL, NULL);
+		analyses_run(query, &job, 1, NULL, NULL);
 	}
-	if (run.error)
-		result_destroy(run.result);
-	*result = run.error ? NULL : run.result;
-	return run.error;
+	if (job.error)
+		result_destroy(job.result);
+	*result = job.error ? NULL : job.result;
+	return job.error;
 }

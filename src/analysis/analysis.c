@@ -2,22 +2,21 @@
 
 #include "timeline/seek.h"
 
-struct analysis *analysis_begin(struct run *driver, struct analysis_run *run)
+struct analysis *analysis_begin(struct run *run, struct analysis_job *job)
 {
-	struct analysis *analysis = xcalloc(1, run->type->size);
+	struct analysis *analysis = xcalloc(1, job->type->size);
 
-	*analysis = (struct analysis){
-		run->type->observer, run->type,	      run->options, driver->query,
-		driver->model,	     result_create(), driver
-	};
-	analysis->aggregator = (struct aggregator){ driver->query, driver->model, analysis->result,
-						    run->type->spec, *run->options };
-	run->error =
-		run->type->spec ? aggregator_begin(&analysis->aggregator, run->type->name) : NULL;
-	if (!run->error && run->type->begin)
-		run->error = run->type->begin(analysis);
-	if (!run->error)
-		model_observe(driver->model, &analysis->observer);
+	*analysis =
+		(struct analysis){ job->type->observer, job->type,	 job->options, run->query,
+				   run->model,		result_create(), run };
+	analysis->aggregator = (struct aggregator){ run->query, run->model, analysis->result,
+						    job->type->spec, *job->options };
+	job->error =
+		job->type->spec ? aggregator_begin(&analysis->aggregator, job->type->name) : NULL;
+	if (!job->error && job->type->begin)
+		job->error = job->type->begin(analysis);
+	if (!job->error)
+		model_observe(run->model, &analysis->observer);
 	return analysis;
 }
 
@@ -60,31 +59,31 @@ static void destroy_analysis(struct analysis *analysis)
 	free(analysis);
 }
 
-void analysis_end(struct analysis *analysis, struct analysis_run *run)
+void analysis_end(struct analysis *analysis, struct analysis_job *job)
 {
 	struct result *result = analysis->result;
 
-	if (!run->error && run->type->finish)
-		run->error = run->type->finish(analysis);
-	if (!run->error && run->type->spec)
+	if (!job->error && job->type->finish)
+		job->error = job->type->finish(analysis);
+	if (!job->error && job->type->spec)
 		aggregator_finish(&analysis->aggregator);
-	run->has_unreadable = run->error && find_unreadable(analysis);
-	run->result = run->error ? NULL : result;
+	job->has_unreadable = job->error && find_unreadable(analysis);
+	job->result = job->error ? NULL : result;
 	destroy_analysis(analysis);
-	if (run->error)
+	if (job->error)
 		result_destroy(result);
 }
 
-static void abandon_analysis(struct analysis *analysis, struct analysis_run *run)
+static void abandon_analysis(struct analysis *analysis, struct analysis_job *job)
 {
 	AUTO_RESULT *result = analysis->result;
 
-	error_free(run->error);
+	error_free(job->error);
 	destroy_analysis(analysis);
 }
 
-/* Returns false, with no results, if the pass met gaps that it should have known of beforehand. */
-static bool try_analyses(struct query *query, struct analysis_run *runs, size_t count,
+/* Returns false, with no results, if the run met gaps that it should have known of beforehand. */
+static bool try_analyses(struct query *query, struct analysis_job *jobs, size_t count,
 			 struct event_counts *counted, struct model_doubts *doubts)
 {
 	AUTO_FREE struct analysis **analyses = xcalloc(count, sizeof(struct analysis *));
@@ -96,37 +95,37 @@ static bool try_analyses(struct query *query, struct analysis_run *runs, size_t 
 	bool any_began = false;
 
 	for (size_t i = 0; i < count; i++)
-		request.families |= runs[i].type->families;
-	struct run *driver = run_open(query, &request);
+		request.families |= jobs[i].type->families;
+	struct run *run = run_open(query, &request);
 
 	for (size_t i = 0; i < count; i++) {
-		analyses[i] = analysis_begin(driver, &runs[i]);
-		any_began |= !runs[i].error;
+		analyses[i] = analysis_begin(run, &jobs[i]);
+		any_began |= !jobs[i].error;
 	}
 	if (counted)
-		event_counts_take(counted, driver);
-	bool must_repeat = any_began && !counted ? !run_to_end(driver) : !run_finish(driver);
+		event_counts_take(counted, run);
+	bool must_repeat = any_began && !counted ? !run_to_end(run) : !run_finish(run);
 
 	for (size_t i = 0; i < count; i++) {
 		if (must_repeat)
-			abandon_analysis(analyses[i], &runs[i]);
+			abandon_analysis(analyses[i], &jobs[i]);
 		else
-			analysis_end(analyses[i], &runs[i]);
+			analysis_end(analyses[i], &jobs[i]);
 	}
 	if (doubts && !must_repeat) {
-		*doubts = *model_doubts(driver->model);
+		*doubts = *model_doubts(run->model);
 		memset(&doubts->unreadable, 0, sizeof(doubts->unreadable));
-		vector_for_each(events, &model_doubts(driver->model)->unreadable)
+		vector_for_each(events, &model_doubts(run->model)->unreadable)
 			vector_push(&doubts->unreadable, *events);
 	}
-	run_close(driver);
+	run_close(run);
 	return !must_repeat;
 }
 
-void analyses_run(struct query *query, struct analysis_run *runs, size_t count,
+void analyses_run(struct query *query, struct analysis_job *jobs, size_t count,
 		  struct event_counts *counted, struct model_doubts *doubts)
 {
-	while (!try_analyses(query, runs, count, counted, doubts))
+	while (!try_analyses(query, jobs, count, counted, doubts))
 		;
 }
 

@@ -60,7 +60,8 @@ struct analysis_type {
 	void (*release)(struct analysis *analysis); /* Even if begin() failed. */
 };
 
-struct analysis_run {
+/* One analysis to do, and its outcome. */
+struct analysis_job {
 	const struct analysis_type *type;
 	const struct analysis_options *options;
 	/* One of these is set on return, for the caller to free. */
@@ -70,18 +71,18 @@ struct analysis_run {
 };
 
 /*
- * Runs analyses in one pass. The model's doubts go in the timeline's notes. @counted and @doubts
+ * Does all the jobs in one run. The model's doubts go in the timeline's notes. @counted and @doubts
  * are filled unless they are NULL; the caller frees doubts.unreadable.
  */
-void analyses_run(struct query *query, struct analysis_run *runs, size_t count,
+void analyses_run(struct query *query, struct analysis_job *jobs, size_t count,
 		  struct event_counts *counted, struct model_doubts *doubts);
 
 /*
- * The two halves of that, for a caller that drives the run itself. The first sets run.error if it
+ * The two halves of that, for a caller that drives the run itself. The first sets job.error if it
  * fails, and the second must follow even then.
  */
-struct analysis *analysis_begin(struct run *driver, struct analysis_run *run);
-void analysis_end(struct analysis *analysis, struct analysis_run *run);
+struct analysis *analysis_begin(struct run *run, struct analysis_job *job);
+void analysis_end(struct analysis *analysis, struct analysis_job *job);
 
 /* In begin(): asks for the events of a kind that is in none of its families. */
 void analysis_want(struct analysis *analysis, enum event_kind kind);

@@ -95,26 +95,26 @@ static struct error *read_to_end(struct live_analysis *state, struct run *run)
 	return NULL;
 }
 
-void analysis_follow(struct query *query, struct analysis_run *run,
+void analysis_follow(struct query *query, struct analysis_job *job,
 		     const struct live_output *output)
 {
-	struct run *driver =
+	struct run *run =
 		run_open(query, &(struct run_request){ .has_observers = true,
-						       .families = run->type->families |
+						       .families = job->type->families |
 								   filter_families(query->filter),
 						       .notes_doubts = true });
-	struct analysis *analysis = analysis_begin(driver, run);
+	struct analysis *analysis = analysis_begin(run, job);
 	struct live_analysis state = { output, query->timeline->live, analysis,
 				       &analysis->aggregator, ALL_TIME };
 
-	run->error = run->error ?: read_to_end(&state, driver);
-	run_finish(driver);
-	if (!run->error && output->shows_last_interval && state.has_new_events)
-		run->error =
+	job->error = job->error ?: read_to_end(&state, run);
+	run_finish(run);
+	if (!job->error && output->shows_last_interval && state.has_new_events)
+		job->error =
 			show(&state, (struct time_range){ state.interval.begin, state.live->time });
 	/* Finishing the run may have ended more slow measurements. */
-	if (!run->error && output->streams_slow && state.aggregator->slow->row_count)
-		run->error = show(&state, EMPTY_RANGE);
-	analysis_end(analysis, run);
-	run_close(driver);
+	if (!job->error && output->streams_slow && state.aggregator->slow->row_count)
+		job->error = show(&state, EMPTY_RANGE);
+	analysis_end(analysis, job);
+	run_close(run);
 }

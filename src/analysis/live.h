@@ -22,5 +22,5 @@ struct live_output {
 };
 
 /* As analyses_run(), for one analysis that has an aggregator. */
-void analysis_follow(struct query *query, struct analysis_run *run,
+void analysis_follow(struct query *query, struct analysis_job *job,
 		     const struct live_output *output);

@@ -38,15 +38,15 @@ struct error *run_pair_begin(struct run_pair *pair, const struct analysis_type *
 
 struct error *run_pair_add(struct run_pair *pair, const char *path, struct query *query)
 {
-	struct analysis_run run = { pair->type, &pair->options };
+	struct analysis_job job = { pair->type, &pair->options };
 
-	analyses_run(query, &run, 1, NULL, NULL);
-	TRY(run.error);
+	analyses_run(query, &job, 1, NULL, NULL);
+	TRY(job.error);
 	struct time_range range =
 		range_intersection(query->window, timeline_range(query->timeline));
 
 	pair->sides[pair->side_count++] =
-		(struct diff_side){ path, run.result, max(range_length(range), 0) };
+		(struct diff_side){ path, job.result, max(range_length(range), 0) };
 	add_up_losses(query, &pair->losses);
 	return filter_check_subjects(query->filter);
 }

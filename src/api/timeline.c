@@ -26,8 +26,8 @@ static string_list copy_list(struct arena *arena, string_list list)
 }
 
 /* A report's findings come with commands, which must open the traces in the same way. */
-static const char *spell_arguments(struct weft_timeline *timeline,
-				   const struct weft_open_options *options)
+static const char *format_arguments(struct weft_timeline *timeline,
+				    const struct weft_open_options *options)
 {
 	const struct {
 		const char *name;
@@ -87,7 +87,7 @@ static struct error *open_inputs(struct weft_timeline *timeline, const char *con
 	TRY(user_formats_init(&formats, options.formats));
 	timeline->paths = copy_list(&timeline->arena, borrow_list(paths));
 	timeline->symbol_paths = copy_list(&timeline->arena, borrow_list(options.symbols));
-	timeline->arguments = spell_arguments(timeline, &options);
+	timeline->arguments = format_arguments(timeline, &options);
 	struct inputs_request request = {
 		.paths = timeline->paths.items,
 		.count = timeline->paths.count,

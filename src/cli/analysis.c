@@ -103,7 +103,7 @@ static struct error *show_final_result(struct live_display *display,
 static struct error *follow_analysis(struct session *session, const struct analysis_type *type,
 				     const struct analysis_options *options)
 {
-	struct analysis_run run = { type, options };
+	struct analysis_job job = { type, options };
 	struct live_display display = { session, session_form(session), { FORM_CSV, stdout } };
 	bool is_text = display.form == FORM_TEXT;
 	struct live_output output = {
@@ -117,10 +117,10 @@ static struct error *follow_analysis(struct session *session, const struct analy
 
 	if (options->only_slow)
 		output.interval = 0;
-	analysis_follow(&session->query, &run, &output);
-	AUTO_RESULT *result = run.result;
+	analysis_follow(&session->query, &job, &output);
+	AUTO_RESULT *result = job.result;
 
-	return run.error ?: show_final_result(&display, &output, result);
+	return job.error ?: show_final_result(&display, &output, result);
 }
 
 struct error *run_analysis_command(struct session *session, const struct command *command)

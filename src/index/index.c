@@ -47,9 +47,10 @@ uint32_t index_intern(struct index *index, const char *text)
 }
 
 /* Thread ids and CPU numbers are unique only within a machine. */
-static uint64_t track_key(const struct index *index, uint32_t machine, uint64_t id)
+/* @id is a thread's or a CPU's, and has under 40 bits. */
+static uint64_t track_key(uint32_t machine, uint64_t id)
 {
-	return id * index->timeline->machines.count + machine;
+	return (uint64_t)machine << 40 | id;
 }
 
 struct track *index_add_track(struct index *index, const struct track *description)
@@ -61,15 +62,14 @@ struct track *index_add_track(struct index *index, const struct track *descripti
 	vector_push(&index->tracks, track);
 	track->id = index->tracks.count;
 	if (track->cpu != NO_ID)
-		map_put(&index->cpu_tracks, track_key(index, track->machine, (uint32_t)track->cpu),
-			track);
+		map_put(&index->cpu_tracks, track_key(track->machine, (uint32_t)track->cpu), track);
 	index_update_track(index, track);
 	return track;
 }
 
 void index_update_track(struct index *index, struct track *track)
 {
-	uint64_t key = track_key(index, track->machine, track->thread.id);
+	uint64_t key = track_key(track->machine, track->thread.id);
 	struct track *newest = map_get(&index->thread_tracks, key);
 
 	index->version++;
@@ -113,13 +113,11 @@ struct track *index_find(const struct index *index, const struct machine *machin
 {
 	if (!machine)
 		return NULL;
-	struct track *track = map_get(&index->thread_tracks, track_key(index, machine->index, id));
+	struct track *track = map_get(&index->thread_tracks, track_key(machine->index, id));
 
 	while (track && track->previous && track->first_seen > since_origin(index->origin, time))
 		track = track->previous;
-	return track
-		       ?: map_get(&index->cpu_tracks,
-				  track_key(index, machine->index, (uint32_t)cpu));
+	return track ?: map_get(&index->cpu_tracks, track_key(machine->index, (uint32_t)cpu));
 }
 
 struct interval_search {

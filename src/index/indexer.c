@@ -1,7 +1,5 @@
 #include "index/indexer.h"
 
-#include "analysis/analysis.h"
-
 enum {
 	RECENT_NAMES = 256,
 	MINOR_SHARE = 10, /* Other preemptors are mentioned if they took over a tenth of a wait. */
@@ -9,9 +7,9 @@ enum {
 
 /* The thread with the longest single run on the CPU that a vCPU is waiting for. */
 struct chief_preemptor {
-	int64_t ns;
-	int64_t total_ns,
-		everyone_ns; /* All its runs since it took the lead, and all threads' runs. */
+	int64_t longest_ns;
+	int64_t own_ns; /* All its runs since it took the lead. */
+	int64_t all_threads_ns;
 	uint32_t name, track;
 };
 
@@ -67,7 +65,7 @@ static uint32_t id_of(const struct track *track)
 	return track ? track->id : 0;
 }
 
-/* The track starts with no thread. */
+/* Adds a track. The caller sets its thread. */
 static struct track *add_track(struct indexer *indexer, const struct machine *machine, int32_t cpu,
 			       const char *name)
 {
@@ -95,19 +93,19 @@ static struct track *track_of_cpu(struct indexer *indexer, const struct cpu *cpu
 	return track;
 }
 
-static void update_description(struct indexer *indexer, struct indexed_thread *live,
+static void update_description(struct indexer *indexer, struct indexed_thread *indexed,
 			       const struct thread *thread)
 {
-	struct track *track = live->track;
+	struct track *track = indexed->track;
 
-	live->comm = thread->comm;
-	live->vm_name = thread->vm_name;
-	live->name = name_of(indexer, thread->comm);
+	indexed->comm = thread->comm;
+	indexed->vm_name = thread->vm_name;
+	indexed->name = name_of(indexer, thread->comm);
 	if (!track)
 		return;
 	const struct string_table *names = &indexer->index->names;
 
-	track->name = live->name;
+	track->name = indexed->name;
 	track->thread = thread_info_of(thread);
 	/* The index outlives the model's strings. */
 	track->thread.comm = string_table_text(names, track->name);
@@ -116,40 +114,41 @@ static void update_description(struct indexer *indexer, struct indexed_thread *l
 	index_update_track(indexer->index, track);
 }
 
-static struct indexed_thread *add_live_thread(struct indexer *indexer, struct thread *thread)
+static struct indexed_thread *add_indexed_thread(struct indexer *indexer, struct thread *thread)
 {
-	struct indexed_thread *live = xcalloc(1, sizeof(*live));
+	struct indexed_thread *indexed = xcalloc(1, sizeof(*indexed));
 	struct index *index = indexer->index;
 
-	thread->data[indexer->observer.index] = live;
+	thread->data[indexer->observer.index] = indexed;
 	if (!thread->is_idle && index->tracks.count >= MAX_TRACKS) {
 		indexer->omitted_threads++;
 	} else if (!thread->is_idle) {
-		live->track = add_track(indexer, thread->machine, NO_ID, NULL);
-		live->track->first_seen = since_origin(index->origin, thread->since);
-		live->track->live_thread = thread;
+		indexed->track = add_track(indexer, thread->machine, NO_ID, NULL);
+		indexed->track->first_seen = since_origin(index->origin, thread->since);
+		indexed->track->live_thread = thread;
 		while (indexer->by_serial.count <= thread->serial)
 			vector_push(&indexer->by_serial, 0);
-		indexer->by_serial.items[thread->serial] = live->track->id;
+		indexer->by_serial.items[thread->serial] = indexed->track->id;
 	}
-	update_description(indexer, live, thread);
-	return live;
+	update_description(indexer, indexed, thread);
+	return indexed;
 }
 
-static inline struct indexed_thread *live_thread_of(struct indexer *indexer, struct thread *thread)
+static inline struct indexed_thread *indexed_thread_of(struct indexer *indexer,
+						       struct thread *thread)
 {
-	struct indexed_thread *live = thread->data[indexer->observer.index];
+	struct indexed_thread *indexed = thread->data[indexer->observer.index];
 
-	if (unlikely(!live))
-		return add_live_thread(indexer, thread);
-	const struct thread_info *known = live->track ? &live->track->thread : NULL;
+	if (unlikely(!indexed))
+		return add_indexed_thread(indexer, thread);
+	const struct thread_info *known = indexed->track ? &indexed->track->thread : NULL;
 
-	if (unlikely(live->comm != thread->comm || live->vm_name != thread->vm_name ||
+	if (unlikely(indexed->comm != thread->comm || indexed->vm_name != thread->vm_name ||
 		     (known && (known->tid != thread->tid || known->pid != thread->pid ||
 				known->is_vcpu != thread->is_vcpu || known->vcpu != thread->vcpu ||
 				known->vm != thread->vm))))
-		update_description(indexer, live, thread);
-	return live;
+		update_description(indexer, indexed, thread);
+	return indexed;
 }
 
 static struct interval make_interval(const struct indexer *indexer, int64_t begin, int64_t end,
@@ -180,26 +179,26 @@ static inline bool is_selected(const struct indexer *indexer, const struct momen
 }
 
 static void add_running(struct indexer *indexer, const struct thread *thread,
-			struct indexed_thread *live, struct interval interval)
+			struct indexed_thread *indexed, struct interval interval)
 {
 	if (thread->cpu) {
-		if (!live->cpu || live->cpu->live_cpu != thread->cpu)
-			live->cpu = track_of_cpu(indexer, thread->cpu);
-		struct track *cpu = live->cpu;
+		if (!indexed->cpu || indexed->cpu->live_cpu != thread->cpu)
+			indexed->cpu = track_of_cpu(indexer, thread->cpu);
+		struct track *cpu = indexed->cpu;
 
 		add_interval(indexer, cpu, LANE_STATE,
 			     thread->is_idle
 				     ? (struct interval){ interval.begin, interval.end, STYLE_IDLE }
 				     : (struct interval){ interval.begin, interval.end,
-							  STYLE_RUNNING, live->name,
-							  id_of(live->track) });
+							  STYLE_RUNNING, indexed->name,
+							  id_of(indexed->track) });
 		cpu->run_ns += thread->is_idle ? 0 : interval.end - interval.begin;
 		interval.name = cpu->name;
 		interval.other = cpu->id;
 	}
-	if (live->track)
-		live->track->run_ns += interval.end - interval.begin;
-	add_interval(indexer, live->track, LANE_STATE, interval);
+	if (indexed->track)
+		indexed->track->run_ns += interval.end - interval.begin;
+	add_interval(indexer, indexed->track, LANE_STATE, interval);
 }
 
 /* A guest cannot switch threads while its vCPU waits, so its current thread lost all the time. */
@@ -212,7 +211,7 @@ static void add_stolen_to_guest(struct indexer *indexer, const struct track *vcp
 	add_interval(indexer, track, LANE_STOLEN, interval);
 	if (guest_thread &&
 	    since_origin(indexer->index->origin, guest_thread->since) <= interval.begin)
-		add_interval(indexer, live_thread_of(indexer, guest_thread)->track, LANE_STOLEN,
+		add_interval(indexer, indexed_thread_of(indexer, guest_thread)->track, LANE_STOLEN,
 			     interval);
 }
 
@@ -229,7 +228,7 @@ static void name_waker(struct indexer *indexer, const struct thread *thread,
 		interval->other = indexer->by_serial.items[waker->serial];
 }
 
-static uint32_t name_with(struct indexer *indexer, const char *name, const char *suffix)
+static uint32_t intern_with_suffix(struct indexer *indexer, const char *name, const char *suffix)
 {
 	AUTO_BUFFER text = { 0 };
 
@@ -242,9 +241,10 @@ static uint32_t name_preemptor(struct indexer *indexer, const struct chief_preem
 			       int64_t wait_ns)
 {
 	if (!preemptor->name ||
-	    preemptor->everyone_ns - preemptor->total_ns <= wait_ns / MINOR_SHARE)
+	    preemptor->all_threads_ns - preemptor->own_ns <= wait_ns / MINOR_SHARE)
 		return preemptor->name;
-	return name_with(indexer, index_name(indexer->index, preemptor->name), " and others");
+	return intern_with_suffix(indexer, index_name(indexer->index, preemptor->name),
+				  " and others");
 }
 
 /* Shows the call of a thread that is still in it when the recording ends. */
@@ -254,25 +254,26 @@ static void add_unfinished_call(struct indexer *indexer, const struct moment *no
 	const struct syscall *call = &thread->syscall;
 
 	if (call->name && model_is_whole_for(indexer->model, thread, FAMILY_SYSCALLS, call->begin))
-		add_interval(indexer, track, LANE_SYSCALL,
-			     make_interval(indexer, call->begin, now->time, STYLE_SYSCALL,
-					   name_with(indexer, call->name, ", unfinished")));
+		add_interval(
+			indexer, track, LANE_SYSCALL,
+			make_interval(indexer, call->begin, now->time, STYLE_SYSCALL,
+				      intern_with_suffix(indexer, call->name, ", unfinished")));
 }
 
 static void add_wait(struct indexer *indexer, const struct thread *thread,
-		     const struct indexed_thread *live, const struct cpu *next_cpu,
+		     const struct indexed_thread *indexed, const struct cpu *next_cpu,
 		     struct interval interval)
 {
 	if (interval.style == STYLE_WAITING)
 		name_waker(indexer, thread, &interval);
 	if (interval.style == STYLE_STOLEN && holders_are_valid(thread, next_cpu)) {
 		interval.name =
-			name_preemptor(indexer, &live->preemptor, interval.end - interval.begin);
-		interval.other = live->preemptor.track;
+			name_preemptor(indexer, &indexed->preemptor, interval.end - interval.begin);
+		interval.other = indexed->preemptor.track;
 	}
 	if (interval.style == STYLE_STOLEN)
-		add_stolen_to_guest(indexer, live->track, interval);
-	add_interval(indexer, live->track, LANE_STATE, interval);
+		add_stolen_to_guest(indexer, indexed->track, interval);
+	add_interval(indexer, indexed->track, LANE_STATE, interval);
 }
 
 static enum style style_of(const struct thread *thread)
@@ -295,59 +296,61 @@ static void on_state(struct observer *observer, const struct moment *now, struct
 		     enum thread_state next, const struct cpu *next_cpu)
 {
 	struct indexer *indexer = indexer_of(observer);
-	struct indexed_thread *live = live_thread_of(indexer, thread);
+	struct indexed_thread *indexed = indexed_thread_of(indexer, thread);
 	struct interval interval =
 		make_interval(indexer, thread->since, now->time, style_of(thread), 0);
 	bool is_shown = is_selected(indexer, now, thread, thread->since, thread->marks);
 	enum thread_state state = is_shown ? thread->state : THREAD_UNKNOWN;
 
 	if (state == THREAD_RUNNING) {
-		add_running(indexer, thread, live, interval);
-	} else if (state == THREAD_WAITING && live->track) {
-		add_wait(indexer, thread, live, next_cpu, interval);
+		add_running(indexer, thread, indexed, interval);
+	} else if (state == THREAD_WAITING && indexed->track) {
+		add_wait(indexer, thread, indexed, next_cpu, interval);
 	} else if (state == THREAD_BLOCKED) {
 		if (next == THREAD_WAITING || next == THREAD_RUNNING)
 			name_waker(indexer, thread, &interval);
-		add_interval(indexer, live->track, LANE_STATE, interval);
+		add_interval(indexer, indexed->track, LANE_STATE, interval);
 	} else if (is_shown) {
 		struct time_range unknown =
 			model_unknown_time(indexer->model, thread, next, next_cpu);
 
 		if (!range_is_empty(unknown))
-			add_interval(indexer, live->track, LANE_STATE,
+			add_interval(indexer, indexed->track, LANE_STATE,
 				     make_interval(indexer, unknown.begin, unknown.end,
 						   STYLE_UNKNOWN, 0));
 	}
+	/* There is no event when the recording has ended. */
 	if (is_shown && !now->event && (state == THREAD_BLOCKED || thread->lacks_wakeup))
-		add_unfinished_call(indexer, now, thread, live->track);
-	memset(&live->preemptor, 0, sizeof(live->preemptor));
+		add_unfinished_call(indexer, now, thread, indexed->track);
+	memset(&indexed->preemptor, 0, sizeof(indexed->preemptor));
 }
 
 static void on_held(struct observer *observer, const struct moment *now, struct thread *waiter,
 		    struct thread *holder, int64_t begin)
 {
 	struct indexer *indexer = indexer_of(observer);
-	struct indexed_thread *live = live_thread_of(indexer, waiter);
+	struct indexed_thread *indexed = indexed_thread_of(indexer, waiter);
 	int64_t ns = subtract_saturating(now->time, begin);
 
 	if (!holder)
 		return;
-	const struct indexed_thread *live_holder = live_thread_of(indexer, holder);
-	struct chief_preemptor *preemptor = &live->preemptor;
-	bool is_same = id_of(live_holder->track) == preemptor->track;
+	const struct indexed_thread *indexed_holder = indexed_thread_of(indexer, holder);
+	struct chief_preemptor *preemptor = &indexed->preemptor;
+	bool is_same = id_of(indexed_holder->track) == preemptor->track;
 
-	if (ns > preemptor->ns)
+	if (ns > preemptor->longest_ns)
 		*preemptor =
-			(struct chief_preemptor){ .ns = ns,
-						  .total_ns = is_same ? preemptor->total_ns : 0,
-						  .everyone_ns = preemptor->everyone_ns,
-						  .name = holder->is_idle ? 0 : live_holder->name,
-						  .track = id_of(live_holder->track) };
+			(struct chief_preemptor){ .longest_ns = ns,
+						  .own_ns = is_same ? preemptor->own_ns : 0,
+						  .all_threads_ns = preemptor->all_threads_ns,
+						  .name = holder->is_idle ? 0
+									  : indexed_holder->name,
+						  .track = id_of(indexed_holder->track) };
 	if (holder->is_idle)
 		return;
-	preemptor->everyone_ns = add_saturating(preemptor->everyone_ns, ns);
-	if (id_of(live_holder->track) == preemptor->track)
-		preemptor->total_ns = add_saturating(preemptor->total_ns, ns);
+	preemptor->all_threads_ns = add_saturating(preemptor->all_threads_ns, ns);
+	if (id_of(indexed_holder->track) == preemptor->track)
+		preemptor->own_ns = add_saturating(preemptor->own_ns, ns);
 }
 
 static void on_syscall(struct observer *observer, const struct moment *now, struct thread *thread)
@@ -355,7 +358,7 @@ static void on_syscall(struct observer *observer, const struct moment *now, stru
 	struct indexer *indexer = indexer_of(observer);
 
 	if (is_selected(indexer, now, thread, thread->syscall.begin, thread->syscall.marks))
-		add_interval(indexer, live_thread_of(indexer, thread)->track, LANE_SYSCALL,
+		add_interval(indexer, indexed_thread_of(indexer, thread)->track, LANE_SYSCALL,
 			     make_interval(indexer, thread->syscall.begin, now->time, STYLE_SYSCALL,
 					   name_of(indexer, thread->syscall.name)));
 }
@@ -380,7 +383,7 @@ static void on_vm_exit(struct observer *observer, const struct moment *now, stru
 	const struct vm_exit *exit = &thread->exit;
 
 	if (is_selected(indexer, now, thread, exit->begin, exit->marks))
-		add_interval(indexer, live_thread_of(indexer, thread)->track, LANE_EXIT,
+		add_interval(indexer, indexed_thread_of(indexer, thread)->track, LANE_EXIT,
 			     make_interval(indexer, exit->begin, now->time,
 					   exit->reason->is_halt ? STYLE_HALT : STYLE_EXIT,
 					   name_of(indexer, exit->reason->name)));
@@ -407,7 +410,7 @@ static void on_span(void *context, const struct moment *now, const struct matche
 			 span->marks))
 		return;
 	struct track *track = span->last_thread && !span->last_thread->is_idle
-				      ? live_thread_of(indexer, span->last_thread)->track
+				      ? indexed_thread_of(indexer, span->last_thread)->track
 				      : shared_span_track(indexer, now->trace->machine);
 	struct interval interval = make_interval(indexer, span->range.begin, span->range.end,
 						 STYLE_SPAN, name_of(indexer, span->name));
@@ -435,12 +438,12 @@ static void on_forget(struct observer *observer, struct thread *thread)
 
 	if (!thread->data[observer->index])
 		return;
-	struct indexed_thread *live = live_thread_of(indexer, thread);
+	struct indexed_thread *indexed = indexed_thread_of(indexer, thread);
 
-	if (live->track)
-		live->track->live_thread = NULL;
-	seal(indexer->index, live->track);
-	free(live);
+	if (indexed->track)
+		indexed->track->live_thread = NULL;
+	seal(indexer->index, indexed->track);
+	free(indexed);
 	thread->data[observer->index] = NULL;
 }
 
@@ -542,10 +545,10 @@ bool indexer_peek(struct indexer *indexer, const struct track *track, struct int
 				       indexer->index->reached,
 				       thread->is_idle ? STYLE_IDLE : style_of(thread) };
 	if (track->live_cpu && !thread->is_idle) {
-		const struct indexed_thread *live = thread->data[indexer->observer.index];
+		const struct indexed_thread *indexed = thread->data[indexer->observer.index];
 
-		interval->name = live ? live->name : 0;
-		interval->other = live ? id_of(live->track) : 0;
+		interval->name = indexed ? indexed->name : 0;
+		interval->other = indexed ? id_of(indexed->track) : 0;
 	}
 	return interval->style != STYLE_UNKNOWN && interval->begin < interval->end;
 }
@@ -573,7 +576,7 @@ bool indexer_close(struct indexer *indexer)
 	bool has_begun = indexer->holds_slice || indexer->run->has_ended;
 
 	release_slice(indexer);
-	bool must_repeat = !run_finish(indexer->run);
+	bool is_final = run_finish(indexer->run);
 
 	if (has_begun)
 		note_omissions(indexer);
@@ -585,5 +588,5 @@ bool indexer_close(struct indexer *indexer)
 	map_free(&indexer->shared_tracks);
 	vector_free(&indexer->by_serial);
 	free(indexer);
-	return must_repeat;
+	return is_final;
 }

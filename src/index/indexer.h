@@ -13,7 +13,7 @@ const struct slice *indexer_step(struct indexer *indexer);
 /* The state that @track is in, up to now, if that is known. A later event may yet disprove it. */
 bool indexer_peek(struct indexer *indexer, const struct track *track, struct interval *interval);
 /*
- * Seals every lane. What was doubtful or left out goes in the timeline's notes. Returns
- * whether the index must be made again: see GAPS_REPEAT.
+ * Seals every lane. What was doubtful or left out goes in the timeline's notes. Returns false if
+ * the index must be made again: see GAPS_REPEAT.
  */
 bool indexer_close(struct indexer *indexer);

@@ -95,7 +95,7 @@ static bool kept_to_cpu(const struct tracked_source *source, const struct thread
 	return cpu && cpu == next_cpu && cpu->went_idle_at <= thread->since;
 }
 
-/* A pass sees only the classes that it wants, so a survey knows better. */
+/* A run sees only the classes that it wants, so a survey knows better. */
 int64_t last_event_on(const struct tracked_source *source, const struct tracked_cpu *cpu)
 {
 	const struct source_survey *survey = source->survey;

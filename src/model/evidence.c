@@ -2,7 +2,7 @@
  * Gaps that no tracer reported. They show as events that cannot follow the earlier ones: a thread
  * acts on a CPU that another holds, or is woken twice, or is sent to a CPU that then stays silent.
  *
- * Such a gap is found only at its end or later. A survey notes it, so that the next pass knows of
+ * Such a gap is found only at its end or later. A survey notes it, so that the next run knows of
  * it from its start.
  */
 #include "model/state.h"

@@ -219,8 +219,8 @@ struct model *model_create(struct timeline *timeline, const struct vocabulary *v
 			   unsigned families, bool for_analysis);
 /*
  * To be fast, model_create() looks ahead only through the start of a large trace that seems whole.
- * If the pass then finds a gap, it may already have reported intervals that lie in it. So a caller
- * asks this after the pass, and if it is true, throws its result away and starts again.
+ * If the run then finds a gap, it may already have reported intervals that lie in it. So a caller
+ * asks this after the run, and if it is true, throws its result away and starts again.
  */
 bool model_must_repeat(struct model *model);
 /* For a caller that cannot start again: looks through all of the traces, before model_create(). */

@@ -114,7 +114,7 @@ struct tracked_source {
 	unsigned filtered_ends;	  /* FAMILY_BIT of each whose end events were filtered. */
 	unsigned filtered_begins; /* The same for those that begin them. */
 	bool has_foreign_tids;	  /* Its events' own ids are a container's, unlike its switches'. */
-	/* What this pass found and its survey did not: gaps, and a CPU with no events at all. */
+	/* What this run found and its survey did not: gaps, and a CPU with no events at all. */
 	uint64_t new_gaps;
 	bool has_silent_cpu;
 	uint64_t missed_wakeups;

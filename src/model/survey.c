@@ -1,6 +1,6 @@
 /*
  * A survey runs a model with no observers over one source, before any analysis. It learns what the
- * source lacks, so that the real pass never has to take back an interval that it has reported.
+ * source lacks, so that the real run never has to take back an interval that it has reported.
  *
  * Switches that do not chain mean gaps, or a filter by thread. A filter is told by its regularity:
  * the threads that come and go unseen never switch with each other, since that would be hidden too.
@@ -202,7 +202,7 @@ static void survey_trace(struct timeline *timeline, const struct vocabulary *voc
 	map_free(&findings.seen_leaving);
 	map_free(&findings.partners);
 
-	/* The viewer runs several passes at once. A complete survey is never replaced. */
+	/* The viewer has several runs at once. A complete survey is never replaced. */
 	survey->older = trace->survey;
 	do {
 		if (survey->older && (survey->older->is_complete || !survey->is_complete)) {

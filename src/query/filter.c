@@ -1,8 +1,8 @@
 #include "query/filter.h"
 
-
 #include "event/names.h"
 #include "model/markers.h"
+#include "model/thread_info.h"
 #include "query/compare.h"
 
 #define BIT(index) (1ULL << (index))
@@ -363,7 +363,7 @@ static bool holds_for_vm(const struct comparison *comparison, const struct subje
 	char domain[XEN_NAME_SIZE];
 	const char *names[] = { subject->vm_name, NULL };
 
-	if ((machine->host ?: machine)->is_xen && subject->vm != NO_ID) {
+	if (machine_vm_prefix(machine) && subject->vm != NO_ID) {
 		xen_domain_name(domain, subject->vm);
 		names[1] = domain;
 	}

@@ -49,7 +49,7 @@ bool filter_thins_classes(const struct filter *filter);
 marks_t filter_mark(const struct filter *filter, const struct event *event);
 bool filter_accepts(struct filter *filter, marks_t marks, const struct subject *subject);
 /*
- * After a pass, judges the subjects that it met. Fails if a thread id was on several machines, and
+ * After a run, judges the subjects that it met. Fails if a thread id was on several machines, and
  * none was named. Warns of a process or a VM that nothing had.
  */
 MUST_CHECK struct error *filter_check_subjects(const struct filter *filter);

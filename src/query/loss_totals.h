@@ -1,4 +1,4 @@
-/* What the traces of a query lost, as its last pass found. */
+/* What the traces of a query lost, as its last run found. */
 #pragma once
 
 #include "query/run.h"

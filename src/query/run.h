@@ -17,13 +17,13 @@
 #include "query/losses.h"
 #include "timeline/merger.h"
 
-/* Lets another thread follow a query's passes, and cut them short. */
+/* Lets another thread follow a query's runs, and cut them short. */
 struct run_watch {
-	/* Asked at each slice. @time is how far the pass has come, or TIME_MIN. */
+	/* Asked at each slice. @time is how far the run has come, or TIME_MIN. */
 	bool (*goes_on)(struct run_watch *watch, int64_t time);
 };
 
-/* What the user asked to look at. It outlives its passes, which note in it what they met. */
+/* What the user asked to look at. It outlives its runs, which note in it what they met. */
 struct query {
 	struct timeline *timeline;
 	const struct vocabulary *vocabulary;
@@ -31,8 +31,8 @@ struct query {
 	struct filter *filter;
 	string_list symbol_paths; /* Borrowed. */
 	struct run_watch *watch;  /* Or NULL. */
-	struct losses
-		*losses; /* By trace; of the last pass. Damage goes in the timeline's notes. */
+	/* By trace; of the last run. Damage goes in the timeline's notes. */
+	struct losses *losses;
 };
 
 /* Whether the filter lets through something of @thread's that has these marks. */

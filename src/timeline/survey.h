@@ -1,6 +1,6 @@
 /*
  * What a source's own events show about the parts of the machine that it did not record. The model
- * finds this out (see model/survey.c), and the trace keeps it for later passes.
+ * finds this out (see model/survey.c), and the trace keeps it for later runs.
  */
 #pragma once
 
@@ -32,7 +32,7 @@ struct source_survey {
 
 	unsigned unusable; /* A bit for each family of which a filter kept too little. */
 	struct source_survey
-		*older; /* The one that this replaced, which a running pass may still use. */
+		*older; /* The one that this replaced, which an unfinished run may still use. */
 };
 
 /* Also frees the older ones. */

@@ -74,7 +74,7 @@ static void note_if_index_is_full(struct viewer *viewer)
 
 static void end_index(struct viewer *viewer, bool is_whole)
 {
-	viewer->needs_rebuild = indexer_close(viewer->indexer);
+	viewer->needs_rebuild = !indexer_close(viewer->indexer);
 	viewer->indexer = NULL;
 	if (viewer->needs_rebuild) {
 		cache_end_draft(viewer->cache, false);

@@ -145,17 +145,17 @@ static void analyse(struct query *query, enum output_form form)
 {
 	static const struct analysis_options options = { .interval = -1, .hist = true };
 	static const struct analysis_options plain = { .interval = -1, .threshold = -1 };
-	struct analysis_run runs[] = {
+	struct analysis_job jobs[] = {
 		{ &exits_analysis, &options }, { &vcpus_analysis, &options },
 		{ &sched_analysis, &options }, { &syscalls_analysis, &options },
 		{ &irqs_analysis, &options },  { &io_analysis, &options },
 		{ &spans_analysis, &options }, { &folded_analysis, &plain },
 	};
 
-	analyses_run(query, runs, ARRAY_SIZE(runs));
-	for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
-		show(runs[i].result, form);
-		error_free(runs[i].error);
+	analyses_run(query, jobs, ARRAY_SIZE(jobs), NULL, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
+		show(jobs[i].result, form);
+		error_free(jobs[i].error);
 	}
 }
 
@@ -196,18 +196,18 @@ static void merge(struct query *query)
 
 	mkdir(output, 0700);
 	struct ctf_writer *writer = ctf_writer_create(query->timeline, output, false);
-	struct run *run = run_open(query, &(struct run_request){ .gives_events = true,
+	struct run *job = run_open(query, &(struct run_request){ .gives_events = true,
 								 .gives_internal = true,
 								 .gives_gaps = true });
 	AUTO_FREE struct slice *slice = xmalloc(sizeof(*slice));
 	AUTO_FREE bool *kept = xcalloc(query->timeline->slots.count, sizeof(*kept));
 	struct error *error = NULL;
 
-	while (!error && run_next(run, slice)) {
+	while (!error && run_next(job, slice)) {
 		error = ctf_writer_add(writer, slice->events, slice->count);
-		run_release(run, slice);
+		run_release(job, slice);
 	}
-	run_close(run);
+	run_close(job);
 	error_free(error ?: ctf_writer_finish(writer, kept));
 	ctf_writer_destroy(writer);
 	remove_tree(output);

@@ -194,6 +194,7 @@ static void put_group(struct buffer *out, const struct group *group)
 		put_bars(out, group->bars);
 	if (!group->preemptors.count)
 		return;
+	/* Version 1 of the format gave the key its name. */
 	json_open(out, "thieves", '[');
 	vector_for_each(preemptor, &group->preemptors) {
 		json_open(out, NULL, '{');

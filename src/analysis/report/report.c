@@ -1,4 +1,4 @@
-/* The first look at a recording: every analysis in one pass, and what stands out in them. */
+/* The first look at a recording: every analysis in one run, and what stands out in them. */
 #include "analysis/report/report.h"
 
 #include <inttypes.h>
@@ -181,7 +181,7 @@ static struct error *run_report(struct query *query, const struct analysis_optio
 	struct time_range range =
 		range_intersection(query->window, timeline_range(query->timeline));
 	struct analysis_options each[RULE_COUNT + 1];
-	struct analysis_run runs[RULE_COUNT + 1] = { 0 };
+	struct analysis_job jobs[RULE_COUNT + 1] = { 0 };
 	struct rule_input inputs[RULE_COUNT + 1] = { 0 };
 	struct groups *load = &inputs[RULE_COUNT].groups; /* Of the CPUs, for the plots. */
 	struct report_findings findings = { query->timeline, result };
@@ -191,7 +191,7 @@ static struct error *run_report(struct query *query, const struct analysis_optio
 	event_counts_init(&counted, query->timeline);
 	for (size_t i = 0; i < RULE_COUNT; i++) {
 		each[i] = options_for(&rules[i].by, rules[i].threshold, -1, &inputs[i].groups);
-		runs[i] = (struct analysis_run){ rules[i].analysis, &each[i] };
+		jobs[i] = (struct analysis_job){ rules[i].analysis, &each[i] };
 	}
 	if (has_plots) {
 		counted.origin =
@@ -199,21 +199,21 @@ static struct error *run_report(struct query *query, const struct analysis_optio
 		counted.period_ns =
 			subtract_saturating(range.end, counted.origin) / COUNTED_PERIODS + 1;
 		each[RULE_COUNT] = options_for(&by_machine, -1, counted.period_ns, load);
-		runs[RULE_COUNT] = (struct analysis_run){ &sched_analysis, &each[RULE_COUNT] };
+		jobs[RULE_COUNT] = (struct analysis_job){ &sched_analysis, &each[RULE_COUNT] };
 	}
-	struct report_evidence evidence = { query, &counted, runs, inputs };
+	struct report_evidence evidence = { query, &counted, jobs, inputs };
 
-	analyses_run(query, runs, RULE_COUNT + has_plots, &counted, &evidence.doubts);
+	analyses_run(query, jobs, RULE_COUNT + has_plots, &counted, &evidence.doubts);
 	info_add_sources(query, &counted, result);
 	vector_for_each(trace, &query->timeline->traces)
 		describe_source(&result->lead, &evidence, trace);
 	result_set(result, "overview", COLUMN_TEXT, cell_text(buffer_text(&result->lead)));
 	buffer_add_char(&result->lead, '\n');
 	for (size_t i = 0; i < RULE_COUNT; i++) {
-		if (!runs[i].result)
+		if (!jobs[i].result)
 			continue;
-		inputs[i].slow = result_find(runs[i].result, "slow");
-		inputs[i].unfinished = result_find(runs[i].result, "unfinished");
+		inputs[i].slow = result_find(jobs[i].result, "slow");
+		inputs[i].unfinished = result_find(jobs[i].result, "unfinished");
 		rules[i].find(&findings, &inputs[i]);
 	}
 	add_findings(&findings, options, result);
@@ -221,9 +221,9 @@ static struct error *run_report(struct query *query, const struct analysis_optio
 	if (has_plots)
 		add_activity(result, &counted, load);
 
-	for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
-		result_destroy(runs[i].result);
-		error_free(runs[i].error);
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
+		result_destroy(jobs[i].result);
+		error_free(jobs[i].error);
 		groups_free(&inputs[i].groups);
 	}
 	vector_free(&findings.list);

@@ -149,15 +149,15 @@ static struct buffer *begin_sentence(struct report_verdict *verdict)
 }
 
 /* For an analysis that failed: whether any of its events were recorded, though unusable. */
-static bool was_recorded(const struct report_evidence *evidence, const struct analysis_run *run)
+static bool was_recorded(const struct report_evidence *evidence, const struct analysis_job *job)
 {
 	const struct query *query = evidence->query;
 
-	if (run->has_unreadable || !run->error->advice)
+	if (job->has_unreadable || !job->error->advice)
 		return true;
 	for (size_t slot = 0; slot < query->timeline->slots.count; slot++)
-		if (evidence->counted->counts[slot] && !run->type->counts_states &&
-		    run->type->families & FAMILY_BIT(query->vocabulary->bindings[slot].family))
+		if (evidence->counted->counts[slot] && !job->type->counts_states &&
+		    job->type->families & FAMILY_BIT(query->vocabulary->bindings[slot].family))
 			return true;
 	return false;
 }
@@ -166,11 +166,11 @@ static void judge_rule(struct report_verdict *verdict, const struct report_evide
 		       size_t index)
 {
 	const struct report_rule *rule = &rules[index];
-	const struct analysis_run *run = &evidence->runs[index];
+	const struct analysis_job *job = &evidence->jobs[index];
 	const struct groups *groups = &evidence->inputs[index].groups;
 
-	if (run->error) {
-		add_subject(was_recorded(evidence, run) ? &verdict->not_measured
+	if (job->error) {
+		add_subject(was_recorded(evidence, job) ? &verdict->not_measured
 							: &verdict->not_recorded,
 			    rule->subject);
 		return;

@@ -3,11 +3,11 @@
 
 #include "analysis/report/findings.h"
 
-/* What the report's pass gave. */
+/* What the report's run gave. */
 struct report_evidence {
 	const struct query *query;
 	const struct event_counts *counted;
-	const struct analysis_run *runs; /* These two have an item for each rule. */
+	const struct analysis_job *jobs; /* These two have an item for each rule. */
 	const struct rule_input *inputs;
 	struct model_doubts doubts;
 };

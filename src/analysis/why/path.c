@@ -58,7 +58,10 @@ static struct why_frame *top(struct why_walk *walk)
 	return vector_last(&walk->frames);
 }
 
-/* An offset that the user or the tracer gave without a bound is taken to be exact. */
+/*
+ * An offset that the user or the tracer gave without a bound is taken to be exact. Wall
+ * clocks may differ by any amount.
+ */
 static int64_t trace_error(const struct trace *trace)
 {
 	if (trace->alignment.error_ns != UNKNOWN_ERROR)
@@ -279,7 +282,7 @@ static void follow_waker(struct why_walk *walk, struct history_thread *waker, in
 	frame->is_doubtful |= is_doubtful;
 }
 
-/* Whether the vCPU halted again between @since and now, and perhaps only polled. */
+/* Whether the vCPU halted after @since, even without sleeping. True if the search gives up. */
 static bool halted_since(struct why_walk *walk, struct history_thread *vcpu, int64_t since)
 {
 	struct history_interval exit;
@@ -359,7 +362,7 @@ static const enum activity sleep_activities[] = {
 	[STATE_NETWORK] = ACTIVITY_NETWORK, [STATE_INTERRUPT] = ACTIVITY_INTERRUPT,
 };
 
-/* When the path enters a kworker, it includes only the work item that ended the wait. */
+/* Whether this is a kworker's sleep between work items. */
 static bool is_idle_worker(const struct why_frame *frame, const struct history_interval *sleep)
 {
 	const char *comm = frame->thread->info.comm;
@@ -367,7 +370,7 @@ static bool is_idle_worker(const struct why_frame *frame, const struct history_i
 	return frame->waiter && sleep->is_idle_sleep && comm && !strncmp(comm, "kworker/", 8);
 }
 
-/* If a disk or the network woke a kworker, the wait is charged to the thread that waits for it. */
+/* Charges a kworker's sleep, with its call and stack, to the thread that awaits the work. */
 static void charge_to_waiter(struct why_walk *walk, struct history_interval *sleep,
 			     struct blame *blame)
 {
@@ -393,6 +396,7 @@ static void explain_sleep(struct why_walk *walk, struct history_interval sleep)
 		.call = frame->thread->info.is_vcpu ? 0 : sleep.call,
 	};
 
+	/* The path includes only the work item that ended the wait. */
 	if (is_idle_worker(frame, &sleep)) {
 		sleep.begin = frame->begin;
 		if (sleep.kind == STATE_DISK || sleep.kind == STATE_NETWORK)
@@ -403,7 +407,7 @@ static void explain_sleep(struct why_walk *walk, struct history_interval sleep)
 			     (struct waiter){ blame.thread, blame.call, sleep.stack,
 					      .is_unborn = sleep.kind == STATE_UNBORN },
 			     sleep.is_doubtful);
-	else if (blame.activity >= ACTIVITY_BLOCKED ||
+	else if (blame.activity == ACTIVITY_BLOCKED || blame.activity == ACTIVITY_OFF_CPU ||
 		 !explain_guest_interrupt(walk, &sleep, blame))
 		add_segment(walk, sleep.begin, blame, 0, sleep.stack);
 }

@@ -103,11 +103,11 @@ typedef void unfinished_visitor(void *context, const struct unfinished_span *unf
 
 /*
  * Visits those older than @least, in no order. @now is how far a live timeline has come; or
- * TIME_MAX after the pass, before span_matcher_finish(). It needs span_request.wants_unfinished.
+ * TIME_MAX after the run, before span_matcher_finish(). It needs span_request.wants_unfinished.
  */
 void span_matcher_visit_unfinished(struct span_matcher *matcher, int64_t now, int64_t least,
 				   unfinished_visitor *visit, void *context);
 
-/* After the pass. Fails, with a suggestion, if a span that was named is in no trace. */
+/* After the run. Fails, with a suggestion, if a span that was named is in no trace. */
 MUST_CHECK struct error *span_matcher_finish(struct span_matcher *matcher);
 struct span_counts span_matcher_counts(const struct span_matcher *matcher);

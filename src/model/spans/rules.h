@@ -69,5 +69,5 @@ bool span_rules_name_call(struct span_rules *rules, const char *name);
 /* Whether some --span X is a glob, or has no events X_begin and X_end, and so may mean a call. */
 bool span_rules_may_name_calls(const struct span_rules *rules);
 
-/* After the pass: fails for a rule that met nothing. */
+/* After the run: fails for a rule that met nothing. */
 MUST_CHECK struct error *span_rules_check(const struct span_rules *rules);

@@ -13,21 +13,22 @@ static const char idle_calls[] =
 	"wait@(4|id|pid)|?(rt_)sigsuspend|rt_sigtimedwait*|accept?(4)|io_?(p)getevents*|"
 	"restart_syscall)";
 
-/* Marks belong to one filter, so each condition has a model of its own. */
+/* Tests one condition. A model keeps the results of one filter only, so each has its own. */
 struct watcher {
 	struct watch *watch;
 	struct snapshot_condition condition;
 	struct filter_options filter;
 	struct query query;
-	struct run *driver;
+	struct run *run;
 	struct analysis_options options;
-	struct analysis_run run;
+	struct analysis_job job;
 	struct analysis *analysis;
 	/* The open intervals that have fired, as of the last round and of the one before. */
 	struct map fired, fired_before;
 	bool has_fired;
 };
 
+/* All the conditions of a recorder, and the events of the round that they have yet to see. */
 struct watch {
 	struct timeline *timeline;
 	const struct record_options *options;
@@ -43,8 +44,10 @@ struct watch {
 	struct arena arena;
 };
 
-static void fire(const struct watcher *watcher, const char *what, struct time_range range,
-		 const struct thread *thread, bool is_open, bool is_repeat)
+/* @is_open: the interval has not ended. For @is_repeat, see watch_callback. */
+static void trigger_snapshot(const struct watcher *watcher, const char *what,
+			     struct time_range range, const struct thread *thread, bool is_open,
+			     bool is_repeat)
 {
 	const struct watch *watch = watcher->watch;
 	const struct snapshot_condition *condition = &watcher->condition;
@@ -72,6 +75,7 @@ static const char *name_of(const struct watcher *watcher, const struct measureme
 	return measurement->names[0] ?: watcher->condition.subject->noun;
 }
 
+/* Whether a slow measurement should cause a snapshot. None does during watch_destroy(). */
 static bool is_asked_for(const struct watcher *watcher, const struct measurement *measurement)
 {
 	const struct snapshot_condition *condition = &watcher->condition;
@@ -84,7 +88,7 @@ static bool is_asked_for(const struct watcher *watcher, const struct measurement
 	       watcher->options.include_idle || fnmatch(idle_calls, name, FNM_EXTMATCH);
 }
 
-/* The same for an interval while it is open, and when it ends. */
+/* A key that does not change when the interval ends. */
 static uint64_t key_of(const struct measurement *measurement)
 {
 	const uint64_t parts[] = { measurement->range.begin, (uintptr_t)measurement->names[0],
@@ -98,8 +102,9 @@ static void on_slow(void *context, const struct measurement *measurement)
 	const struct watcher *watcher = context;
 
 	if (is_asked_for(watcher, measurement))
-		fire(watcher, name_of(watcher, measurement), measurement->range,
-		     measurement->thread, false, map_get(&watcher->fired, key_of(measurement)));
+		trigger_snapshot(watcher, name_of(watcher, measurement), measurement->range,
+				 measurement->thread, false,
+				 map_get(&watcher->fired, key_of(measurement)));
 }
 
 static void on_unfinished(void *context, const struct measurement *measurement)
@@ -111,8 +116,8 @@ static void on_unfinished(void *context, const struct measurement *measurement)
 	map_put(&watcher->fired, key_of(measurement), watcher);
 	watcher->has_fired = true;
 	if (!map_get(&watcher->fired_before, key_of(measurement)))
-		fire(watcher, name_of(watcher, measurement), measurement->range,
-		     measurement->thread, true, false);
+		trigger_snapshot(watcher, name_of(watcher, measurement), measurement->range,
+				 measurement->thread, true, false);
 }
 
 /* Finds the thread's open system call, exit or wait. False if it has none that is reliable. */
@@ -127,8 +132,9 @@ static bool find_open(const struct watcher *watcher, struct thread *thread,
 		*measurement = (struct measurement){ { call->begin },
 						     { call->name },
 						     .marks = call->marks };
+		/* exit() never returns, so it is not slow. */
 		return fnmatch("exit?(_group)?( *)", call->name, FNM_EXTMATCH) &&
-		       model_is_whole_for(watcher->driver->model, thread, FAMILY_SYSCALLS,
+		       model_is_whole_for(watcher->run->model, thread, FAMILY_SYSCALLS,
 					  call->begin);
 	}
 	if (analysis == &exits_analysis && exit->reason) {
@@ -136,12 +142,11 @@ static bool find_open(const struct watcher *watcher, struct thread *thread,
 						     { exit->reason->name },
 						     .marks = exit->marks };
 		return (!exit->reason->is_halt || watcher->options.include_idle) &&
-		       model_is_whole_for(watcher->driver->model, thread, FAMILY_EXITS,
-					  exit->begin);
+		       model_is_whole_for(watcher->run->model, thread, FAMILY_EXITS, exit->begin);
 	}
 	*measurement = (struct measurement){ { thread->since }, .marks = thread->marks };
 	return analysis == &sched_analysis && thread->state == THREAD_WAITING &&
-	       model_believes(watcher->driver->model, thread, watcher->watch->time);
+	       model_believes(watcher->run->model, thread, watcher->watch->time);
 }
 
 static void check_thread(void *context, struct thread *thread)
@@ -169,11 +174,11 @@ static void check_open(struct watcher *watcher)
 	if (analysis->type->list_unfinished)
 		analysis->type->list_unfinished(analysis, watcher->watch->time);
 	else
-		model_visit_threads(watcher->driver->model, check_thread, watcher);
+		model_visit_threads(watcher->run->model, check_thread, watcher);
 	map_free(&watcher->fired_before);
 }
 
-static struct error *start(struct watcher *watcher, bool include_idle)
+static struct error *start_watcher(struct watcher *watcher, bool include_idle)
 {
 	struct watch *watch = watcher->watch;
 	struct query *query = &watcher->query;
@@ -189,7 +194,7 @@ static struct error *start(struct watcher *watcher, bool include_idle)
 		error->advice =
 			xstrdup("A condition sees only what is recorded. Add events with -e.\n");
 	TRY(error);
-	watcher->driver = run_open(
+	watcher->run = run_open(
 		query, &(struct run_request){ .has_observers = true,
 					      .families = subject ? subject->analysis->families
 								  : FAMILY_BIT(FAMILY_EXITS),
@@ -207,11 +212,12 @@ static struct error *start(struct watcher *watcher, bool include_idle)
 	};
 	if (condition->names && condition_is_of_spans(condition))
 		vector_push(&watcher->options.spans, condition->names);
-	watcher->run = (struct analysis_run){ subject->analysis, &watcher->options };
-	watcher->analysis = analysis_begin(watcher->driver, &watcher->run);
-	return watcher->run.error ? error_usage("%s", watcher->run.error->message) : NULL;
+	watcher->job = (struct analysis_job){ subject->analysis, &watcher->options };
+	watcher->analysis = analysis_begin(watcher->run, &watcher->job);
+	return watcher->job.error ? error_usage("%s", watcher->job.error->message) : NULL;
 }
 
+/* If @is_trial, the watcher is made only to check the names in the condition. */
 static struct error *add_watcher(struct watch *watch, const char *text, bool is_trial)
 {
 	const struct record_options *options = watch->options;
@@ -238,7 +244,7 @@ static struct error *add_watcher(struct watch *watch, const char *text, bool is_
 		.query = { watch->timeline, watch->vocabulary, ALL_TIME },
 	};
 	vector_push(&watch->watchers, watcher);
-	return start(watcher, options->include_idle);
+	return start_watcher(watcher, options->include_idle);
 }
 
 static void mark_wanted(struct watch *watch)
@@ -246,9 +252,9 @@ static void mark_wanted(struct watch *watch)
 	vector_for_each(each, &watch->watchers) {
 		struct watcher *watcher = *each;
 
-		model_mark_wanted(watcher->driver->model, watcher->driver->wanted);
+		model_mark_wanted(watcher->run->model, watcher->run->wanted);
 		vector_for_each(slot, &watch->timeline->slots) {
-			bool *wanted = &watcher->driver->wanted[slot->class->slot];
+			bool *wanted = &watcher->run->wanted[slot->class->slot];
 
 			*wanted |= !watcher->condition.subject &&
 				   filter_may_accept(watcher->query.filter, slot->class);
@@ -271,8 +277,8 @@ void watch_update_classes(struct watch *watch)
 	mark_wanted(watch);
 }
 
-static struct error *create(struct timeline *timeline, const struct record_options *options,
-			    bool is_trial, struct watch **created)
+static struct error *build_watch(struct timeline *timeline, const struct record_options *options,
+				 bool is_trial, struct watch **created)
 {
 	struct watch *watch = *created = xmalloc(sizeof(*watch));
 
@@ -289,15 +295,13 @@ static struct error *create(struct timeline *timeline, const struct record_optio
 struct error *watch_create(struct timeline *timeline, const struct record_options *options,
 			   watch_callback *callback, void *context, struct watch **created)
 {
-	/*
-	 * A timeline that may grow accepts any name, so check for misspelt ones in a trial first.
-	 */
+	/* Once programs may add events, unknown names are accepted, so check the spelling first. */
 	if (has_programs(options)) {
-		TRY(create(timeline, options, true, created));
+		TRY(build_watch(timeline, options, true, created));
 		watch_destroy(*created);
 		timeline_let_grow(timeline);
 	}
-	TRY(create(timeline, options, false, created));
+	TRY(build_watch(timeline, options, false, created));
 	(*created)->fire = callback;
 	(*created)->context = context;
 	return NULL;
@@ -306,19 +310,19 @@ struct error *watch_create(struct timeline *timeline, const struct record_option
 static void free_watcher(struct watcher *watcher)
 {
 	if (watcher->analysis) {
-		run_finish(watcher->driver);
-		analysis_end(watcher->analysis, &watcher->run);
-		/* What a program emits is not known beforehand. */
-		if (watcher->run.error && watcher->watch->time && !watcher->has_fired &&
+		run_finish(watcher->run);
+		analysis_end(watcher->analysis, &watcher->job);
+		/* Span names cannot be checked at the start, so warn now if none matched. */
+		if (watcher->job.error && watcher->watch->time && !watcher->has_fired &&
 		    condition_is_of_spans(&watcher->condition))
 			record_message(watcher->watch->options, "warning",
 				       "--snapshot-when '%s' saw no whole span: %s",
-				       watcher->condition.text, watcher->run.error->message);
-		error_free(watcher->run.error);
-		if (watcher->run.result)
-			result_destroy(watcher->run.result);
+				       watcher->condition.text, watcher->job.error->message);
+		error_free(watcher->job.error);
+		if (watcher->job.result)
+			result_destroy(watcher->job.result);
 	}
-	run_close(watcher->driver);
+	run_close(watcher->run);
 	filter_destroy(watcher->query.filter);
 	vector_free(&watcher->filter.expressions);
 	vector_free(&watcher->options.spans);
@@ -329,7 +333,7 @@ void watch_destroy(struct watch *watch)
 {
 	if (!watch)
 		return;
-	/* What is still open would seem to last for ever. */
+	/* Finishing the runs would report every open interval as slow. */
 	watch->fire = NULL;
 	vector_for_each(watcher, &watch->watchers)
 		free_watcher(*watcher);
@@ -366,14 +370,14 @@ void watch_set_thread(void *context, int32_t tid, const struct thread_record *re
 	else
 		map_remove(threads, (uint32_t)tid);
 	vector_for_each(watcher, &watch->watchers)
-		model_revisit_thread((*watcher)->driver->model, watch->timeline->traces.items, tid);
+		model_revisit_thread((*watcher)->run->model, watch->timeline->traces.items, tid);
 }
 
-static void apply(struct watcher *watcher, struct event event)
+static void feed_event(struct watcher *watcher, struct event event)
 {
 	struct filter *filter = watcher->query.filter;
 	marks_t marks = filter ? filter_mark(filter, &event) : 0;
-	const struct thread *thread = model_apply(watcher->driver->model, &event, marks);
+	const struct thread *thread = model_apply(watcher->run->model, &event, marks);
 
 	if (watcher->condition.subject || event.class->role != ROLE_EVENT ||
 	    !filter_may_accept(filter, event.class))
@@ -382,8 +386,9 @@ static void apply(struct watcher *watcher, struct event event)
 		event_subject(watcher->watch->timeline->traces.items, &event, thread);
 
 	if (filter_accepts(filter, marks, &subject))
-		fire(watcher, event.class->name, (struct time_range){ event.time, event.time },
-		     thread, false, false);
+		trigger_snapshot(watcher, event.class->name,
+				 (struct time_range){ event.time, event.time }, thread, false,
+				 false);
 }
 
 static int by_time(const void *left, const void *right)
@@ -401,11 +406,11 @@ void watch_end_round(struct watch *watch, int64_t time)
 	vector_sort(&watch->order, by_time);
 	vector_for_each(event, &watch->order)
 		vector_for_each(watcher, &watch->watchers)
-			if ((*watcher)->driver->wanted[(*event)->class->slot])
-				apply(*watcher, **event);
+			if ((*watcher)->run->wanted[(*event)->class->slot])
+				feed_event(*watcher, **event);
 	watch->time = time;
 	vector_for_each(watcher, &watch->watchers) {
-		model_sweep((*watcher)->driver->model);
+		model_sweep((*watcher)->run->model);
 		if ((*watcher)->analysis)
 			check_open(*watcher);
 	}
