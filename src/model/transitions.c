@@ -348,30 +348,3 @@ void end_scheduling(struct model *model, struct tracked_source *source)
 				end_state(model, thread);
 		}
 }
-
-static void cut_state(struct model *model, struct thread *thread)
-{
-	if (thread->since >= model->now.time || thread->is_exiting ||
-	    !(thread->state == THREAD_RUNNING ||
-	      (thread->state == THREAD_BLOCKED && thread->is_vcpu &&
-	       sees_wakeups(model, model->source))) ||
-	    !model_believes(model, thread, model->now.time))
-		return;
-	NOTIFY(model, state, &model->now, thread, thread->state, thread->cpu);
-	thread->since = model->now.time;
-}
-
-void model_cut_states(struct model *model, int64_t time)
-{
-	hand_over_until(model, time);
-	for (size_t i = 0; i < model->timeline->traces.count; i++) {
-		struct tracked_source *source = model->source = &model->sources[i];
-
-		if (!(source->trusted & FAMILY_BIT(FAMILY_SCHEDULER)) ||
-		    !trace_is_heard_at(source->trace, time))
-			continue;
-		model->now = (struct moment){ time, .trace = source->trace };
-		map_for_each(entry, &source->machine->threads)
-			cut_state(model, entry->value);
-	}
-}

@@ -21,15 +21,6 @@ void database_close(struct database *database)
 	arena_free(&database->arena);
 }
 
-int database_fail(struct database *database, struct error *error)
-{
-	if (database->error)
-		error_free(error);
-	else
-		database->error = error;
-	return SQLITE_ERROR;
-}
-
 struct error *database_take_error(struct database *database)
 {
 	struct error *error = database->error;

@@ -20,6 +20,15 @@ struct table_cursor {
 	bool is_at_end;
 };
 
+int database_fail(struct database *database, struct error *error)
+{
+	if (database->error)
+		error_free(error);
+	else
+		database->error = error;
+	return SQLITE_ERROR;
+}
+
 void add_column_list(struct buffer *out, const struct sql_table *table)
 {
 	for (const struct sql_column *column = table->columns; column->name; column++)
