@@ -353,11 +353,12 @@ void note_missed_wakeup(struct model *model);
 void find_silent_cpus(struct model *model);
 void note_unpaired(struct model *model, enum family family);
 
-/* survey.c: looking ahead. */
+/* survey.c and truncation.c: looking ahead. */
 struct model *model_create_for_survey(struct timeline *timeline,
 				      const struct vocabulary *vocabulary,
 				      struct survey_findings *findings); /* In model.c. */
 void plan_coverage(struct model *model, struct trace *trace);
+void plan_cpu_ends(struct model *model, struct trace *trace);
 void survey_switch(struct survey_findings *findings, int32_t previous, int32_t next);
 
 /* doubts.c */

@@ -257,6 +257,9 @@ void plan_coverage(struct model *model, struct trace *trace)
 	source->unsteady_ns = min(range_length(range) / UNSTEADY_PART, (int64_t)UNSTEADY_NS);
 	source->steady = (struct time_range){ add_saturating(range.begin, source->unsteady_ns),
 					      subtract_saturating(range.end, source->unsteady_ns) };
+	if (model->findings && !needs_survey(model, trace))
+		return;
+	plan_cpu_ends(model, trace);
 	if (model->findings || !needs_survey(model, trace))
 		return;
 	if (!trace->survey)

@@ -4,9 +4,18 @@ enum {
 	CHUNK_SIZE = 32 * 1024
 };
 
+static void note_gap(struct trace *trace, const struct event *gap)
+{
+	size_t index = (uint32_t)gap->cpu < MAX_CPUS ? gap->cpu + 1 : 0;
+
+	while (trace->last_gaps.count <= index)
+		vector_push(&trace->last_gaps, TIME_MIN);
+	trace->last_gaps.items[index] = max(trace->last_gaps.items[index], gap->time);
+}
+
 /*
  * Returns the time range of the wanted events before @before. If @is_start, it stops after the
- * first batch that has any. With @trace, gaps do not count, and it is given each CPU's first event.
+ * first batch that has any. It notes gaps and CPUs' first events in @trace, unless that is NULL.
  */
 static struct time_range read_range(struct cursor *cursor, const struct cursor_request *request,
 				    int64_t before, struct trace *trace, bool is_start)
@@ -20,8 +29,12 @@ static struct time_range read_range(struct cursor *cursor, const struct cursor_r
 		for (struct event *event = batch->events; event < batch->events + batch->count;
 		     event++) {
 			more &= event->time < before;
-			if ((trace && event_is_gap(event)) || event->time >= before ||
-			    !request->wanted[event->class->index])
+			if (trace && event_is_gap(event)) {
+				if (!stream_is_userspace(trace->source, request->stream))
+					note_gap(trace, event);
+				continue;
+			}
+			if (event->time >= before || !request->wanted[event->class->index])
 				continue;
 			found = range_union(found, (struct time_range){ event->time, event->time });
 			if (is_start)

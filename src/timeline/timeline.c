@@ -76,6 +76,7 @@ void timeline_destroy(struct timeline *timeline)
 	vector_for_each(trace, &timeline->traces) {
 		clock_map_free(&trace->rate);
 		clock_map_free(&trace->map);
+		vector_free(&trace->last_gaps);
 		vector_free(&trace->cpu_starts);
 		survey_destroy(trace->survey);
 	}

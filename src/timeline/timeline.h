@@ -47,6 +47,11 @@ struct trace {
 		bool known;
 		int64_t first, last;
 	} own_range;
+	/*
+	 * The own time of the last gap in kernel events that trace_range() came across, or
+	 * TIME_MIN: for no CPU, and then by CPU. It comes across every gap that ends a stream.
+	 */
+	VECTOR(int64_t) last_gaps;
 	VECTOR(struct cpu_start) cpu_starts; /* By CPU, for those that trace_range() came across. */
 	struct source_survey *_Atomic survey; /* NULL until an analysis needs it. */
 };
