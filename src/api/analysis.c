@@ -69,7 +69,7 @@ static struct weft_error *end_call(struct analysis_call *call, struct error *err
 	if (!error) {
 		result_end_deferral(call->result, call->render.form != FORM_TEXT);
 		error = finish_result(query, call->given.sort, call->result)
-				?: result_take_error(call->result);
+				?: error_take(&call->result->error);
 	}
 	if (query->timeline)
 		note_losses(query);

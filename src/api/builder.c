@@ -64,18 +64,7 @@ void weft_builder_free(struct weft_builder *builder)
 
 static void fail(struct weft_builder *builder, struct error *error)
 {
-	if (builder->error)
-		error_free(error);
-	else
-		builder->error = error;
-}
-
-static struct error *take_error(struct weft_builder *builder)
-{
-	struct error *error = builder->error;
-
-	builder->error = NULL;
-	return error;
+	builder->error = error_first(builder->error, error);
 }
 
 /* Returns NULL, and sets the builder's error, once a timeline has taken the source. */
@@ -94,7 +83,7 @@ struct error *builder_finish(struct weft_builder *builder, source_list *sources)
 	if (source && builder->has_begun)
 		fail(builder, error_usage("the event \"%s\" was begun, but not committed",
 					  buffer_text(&builder->name)));
-	TRY(take_error(builder));
+	TRY(error_take(&builder->error));
 	builder->own.count = 0;
 	vector_push(sources, source);
 	return store_finish(builder->store);
@@ -248,7 +237,7 @@ static struct error *commit(struct weft_builder *builder)
 
 	builder->has_begun = false;
 	if (!source)
-		return take_error(builder);
+		return error_take(&builder->error);
 	if (!composer_finish(&builder->composer, source, buffer_text(&builder->name),
 			     &builder->event))
 		return error_usage(
@@ -275,7 +264,7 @@ struct weft_error *weft_builder_mark_loss(struct weft_builder *builder, int64_t 
 {
 	return publish_error(source_of(builder)
 				     ? add_gap(builder, begin, (struct gap){ end, events }, NULL)
-				     : take_error(builder));
+				     : error_take(&builder->error));
 }
 
 struct weft_error *weft_builder_mark_damage(struct weft_builder *builder, int64_t begin,
@@ -284,7 +273,7 @@ struct weft_error *weft_builder_mark_damage(struct weft_builder *builder, int64_
 	const struct source *source = source_of(builder);
 
 	if (!source)
-		return publish_error(take_error(builder));
+		return publish_error(error_take(&builder->error));
 	AUTO_FREE char *message = xasprintf("%s: offset %" PRIu64 ": %.1000s", source->path, offset,
 					    cause ?: "unreadable");
 

@@ -79,6 +79,13 @@ bool parse_rate(const char *text, uint64_t *hz)
 	return true;
 }
 
+bool is_port(const char *text)
+{
+	unsigned long port = strtoul(text, NULL, 10);
+
+	return !text[strspn(text, "0123456789")] && port && port <= UINT16_MAX;
+}
+
 bool parse_integer(const char *text, __int128 *value)
 {
 	bool negative = *text == '-';

@@ -19,6 +19,8 @@ bool parse_seconds(const char *text, int64_t *ns);
 bool parse_duration(const char *text, int64_t *ns);
 /* "2445416k", "2.4G", "2400MHz", "32768". Never zero. */
 bool parse_rate(const char *text, uint64_t *hz);
+/* Whether @text is a decimal number from 1 to 65535. */
+bool is_port(const char *text);
 /* Decimal, or hexadecimal after "0x", with an optional sign. Holds any 64-bit value. */
 bool parse_integer(const char *text, __int128 *value);
 /* "512K", "64M", "1GiB", as the value of @option. */

@@ -168,6 +168,11 @@ struct field *scope_create(struct arena *arena, uint32_t offset, const struct fi
 
 /* NULL if there is no such member, or no @parent. */
 const struct field *field_member(const struct field *parent, const char *name);
+/* The same, but NULL also if it is not an integer. */
+const struct field *field_integer_member(const struct field *parent, const char *name);
+/* The value of that member in @view, or @otherwise. */
+uint64_t field_member_or(const struct field *parent, struct view view, const char *name,
+			 uint64_t otherwise);
 
 /* The labels that apply to this value of @field: see labels.selector. */
 static inline const struct labels *field_labels(const struct field *field, struct view parent)

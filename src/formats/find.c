@@ -52,18 +52,13 @@ static void search(const char *path, struct arena *arena, string_list *found)
 	fts_close(tree);
 }
 
-static int by_text(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 void find_traces(const string_list *paths, struct arena *arena, string_list *found)
 {
 	size_t distinct = 0;
 
 	vector_for_each(path, paths)
 		search(*path, arena, found);
-	vector_sort(found, by_text);
+	vector_sort(found, compare_texts);
 	vector_for_each(path, found)
 		if (!distinct || strcmp(found->items[distinct - 1], *path) != 0)
 			found->items[distinct++] = *path;

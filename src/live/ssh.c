@@ -29,13 +29,6 @@ static bool is_name(const char *name, const char *characters)
 	return *name && *name != '-' && !name[strspn(name, characters)];
 }
 
-static bool is_port(const char *text)
-{
-	unsigned long number = strtoul(text, NULL, 10);
-
-	return is_name(text, "0123456789") && number && number <= UINT16_MAX;
-}
-
 static void add_pair(string_list *words, const char *first, const char *second)
 {
 	vector_push(words, first);

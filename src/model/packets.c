@@ -28,23 +28,16 @@ enum packet_direction packet_direction(const struct event_class *class)
 	return NOT_A_PACKET;
 }
 
-static uint64_t header_value(const struct field *header, struct view view, const char *name)
-{
-	const struct field *field = field_member(header, name);
-
-	return field && field_is_integer(field) ? field_integer(field, view) : 0;
-}
-
 /* Offloading leaves the checksum for later, and NAT changes the ports, so neither is in the key. */
 static uint64_t key_of_segment(const struct field *header, struct view view)
 {
-	uint64_t flags = header_value(header, view, "flags");
+	uint64_t flags = field_member_or(header, view, "flags", 0);
 
 	/* The add-on modules give the whole word, as it is on the wire. */
 	if (field_member(header, "check"))
 		flags >>= 8;
-	uint64_t numbers = header_value(header, view, "seq") << 32 |
-			   (uint32_t)header_value(header, view, "ack_seq");
+	uint64_t numbers = field_member_or(header, view, "seq", 0) << 32 |
+			   (uint32_t)field_member_or(header, view, "ack_seq", 0);
 
 	return XXH3_64bits_withSeed(&numbers, sizeof(numbers), (uint8_t)flags);
 }

@@ -23,8 +23,6 @@ void database_close(struct database *database)
 
 struct error *database_take_error(struct database *database)
 {
-	struct error *error = database->error;
-
-	database->error = NULL;
-	return error ?: error_new("%s", sqlite3_errmsg(database->connection));
+	return error_take(&database->error)
+		       ?: error_new("%s", sqlite3_errmsg(database->connection));
 }

@@ -22,10 +22,7 @@ struct table_cursor {
 
 int database_fail(struct database *database, struct error *error)
 {
-	if (database->error)
-		error_free(error);
-	else
-		database->error = error;
+	database->error = error_first(database->error, error);
 	return SQLITE_ERROR;
 }
 

@@ -57,10 +57,7 @@ void result_end_deferral(struct result *result, bool wants_tables)
 	result->deferred = (struct deferred_tables){ 0 };
 	struct error *error = wants_tables ? deferred.add(deferred.context, result) : NULL;
 
-	if (result->error)
-		error_free(error);
-	else
-		result->error = error;
+	result->error = error_first(result->error, error);
 	deferred.release(deferred.context);
 }
 

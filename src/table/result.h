@@ -126,15 +126,6 @@ static inline void result_destroy_pointee(struct result **result)
 
 #define AUTO_RESULT CLEANUP(result_destroy_pointee) struct result
 
-/* The failure to store rows, if there was one, for the caller to free. */
-static inline struct error *result_take_error(struct result *result)
-{
-	struct error *error = result->error;
-
-	result->error = NULL;
-	return error;
-}
-
 static inline struct cell cell_null(void)
 {
 	return (struct cell){ CELL_NULL };

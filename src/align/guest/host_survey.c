@@ -23,19 +23,15 @@ size_t ranges_keep_long(range_list *ranges, int64_t shortest)
 	return ranges->count = kept;
 }
 
-static const struct field *tsc_offset_field(const struct binding *binding,
-					    const struct event_class *class)
+static const struct field *tsc_offset_field(const struct event_class *class)
 {
-	const struct field *field = field_member(class->scopes[SCOPE_PAYLOAD], "next_tsc_offset");
-
-	return field && field_is_integer(field) ? field : NULL;
+	return field_integer_member(class->scopes[SCOPE_PAYLOAD], "next_tsc_offset");
 }
 
 static bool tells_of_guest_mode(const struct binding *binding, const struct event_class *class)
 {
 	return binding->kind == KIND_VM_EXIT || binding->kind == KIND_VM_ENTRY ||
-	       binding->kind == KIND_SWITCH || class->role >= ROLE_LOSS ||
-	       tsc_offset_field(binding, class);
+	       binding->kind == KIND_SWITCH || class->role >= ROLE_LOSS || tsc_offset_field(class);
 }
 
 void host_reader_open(struct host_reader *reader, const struct clock_graph *graph,
@@ -178,7 +174,7 @@ static void take_switch(struct host_reader *reader, const struct binding *bindin
 static void take_tsc_offset(struct host_survey *host, const struct binding *binding,
 			    const struct event *event)
 {
-	const struct field *field = tsc_offset_field(binding, event->class);
+	const struct field *field = tsc_offset_field(event->class);
 
 	if (!field || host->tsc_offsets.count == MAX_TSC_OFFSETS)
 		return;

@@ -159,7 +159,7 @@ struct error *partial_analyze(struct partial *partial, const struct partial_requ
 	options.groups = &groups;
 	options.limit = 0;
 	TRY(analyze(query, request->type, &options, &result));
-	TRY(result_take_error(result));
+	TRY(error_take(&result->error));
 	TRY(filter_check_subjects(query->filter));
 	note_losses(query);
 	struct trace_record *trace =

@@ -494,5 +494,5 @@ struct error *path_find(struct path *path, struct why_history *history,
 	}
 	flush_segment(&walk);
 	vector_free(&walk.frames);
-	return spill_take_error(&history->spill) ?: spill_take_error(&path->spill);
+	return error_take(&history->spill.error) ?: error_take(&path->spill.error);
 }

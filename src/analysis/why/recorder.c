@@ -548,5 +548,5 @@ struct error *history_record(struct query *query, const struct time_range *windo
 {
 	while (!try_recording(query, windows, count, *history = history_create(query->timeline)))
 		history_destroy(*history);
-	return spill_take_error(&(*history)->spill);
+	return error_take(&(*history)->spill.error);
 }

@@ -84,14 +84,6 @@ void spill_read(struct spill *spill, link_t link, void *record, size_t size)
 	}
 }
 
-struct error *spill_take_error(struct spill *spill)
-{
-	struct error *error = spill->error;
-
-	spill->error = NULL;
-	return error;
-}
-
 void spill_free(struct spill *spill)
 {
 	file_close(spill->file);

@@ -16,11 +16,9 @@ struct spill {
 	struct buffer tail; /* What follows the file. */
 	struct spill_page *cache;
 	/* The first failure. From then on nothing is added, and what is missing reads as zeros. */
-	struct error *error;
+	struct error *error; /* The first failure, for the caller to take. */
 };
 
 link_t spill_add(struct spill *spill, const void *record, size_t size);
 void spill_read(struct spill *spill, link_t link, void *record, size_t size);
-/* Hands over the first failure, if there was one. */
-MUST_CHECK struct error *spill_take_error(struct spill *spill);
 void spill_free(struct spill *spill);

@@ -38,8 +38,8 @@ static void destroy_explanation(void *context)
 
 static struct error *take_spill_error(struct explanation *explanation)
 {
-	return spill_take_error(&explanation->path.spill)
-		       ?: spill_take_error(&explanation->history->spill);
+	return error_take(&explanation->path.spill.error)
+		       ?: error_take(&explanation->history->spill.error);
 }
 
 static struct error *list_whole_path(void *context, struct result *result)
@@ -66,7 +66,7 @@ static struct error *rank(struct path *path, struct ranking *ranking, struct why
 {
 	TRY(path_find(path, history, subject, window));
 	ranking_build(ranking, path);
-	return spill_take_error(&path->spill);
+	return error_take(&path->spill.error);
 }
 
 static struct error *check_recorded(struct query *query, const struct why_history *history)
@@ -86,7 +86,7 @@ static struct error *fill_result(struct result *result, struct explanation *expl
 	struct path_segment longest = path_segment(path, verdict.chief->longest);
 	AUTO_BUFFER answer = { 0 };
 
-	TRY(spill_take_error(&path->spill));
+	TRY(error_take(&path->spill.error));
 	if (options->take) {
 		options->take(options->context, ranking);
 		return take_spill_error(explanation);

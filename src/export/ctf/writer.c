@@ -63,10 +63,7 @@ struct ctf_writer {
 
 static void fail(struct ctf_writer *writer, struct error *error)
 {
-	if (writer->packets.error)
-		error_free(error);
-	else
-		writer->packets.error = error;
+	writer->packets.error = error_first(writer->packets.error, error);
 }
 
 static void make_folder(struct ctf_writer *writer, const char *parent, const char *name)
@@ -488,14 +485,6 @@ static void mark_gap_only(struct ctf_writer *writer, const struct event *event)
 				      event->cpu != NO_ID));
 }
 
-static struct error *take_error(struct ctf_writer *writer)
-{
-	struct error *error = writer->packets.error;
-
-	writer->packets.error = NULL;
-	return error;
-}
-
 struct error *ctf_writer_add(struct ctf_writer *writer, struct event *const *events, size_t count)
 {
 	choose_origin(writer, events, count);
@@ -506,7 +495,7 @@ struct error *ctf_writer_add(struct ctf_writer *writer, struct event *const *eve
 		else
 			add_event(writer, events[i]);
 	}
-	return take_error(writer);
+	return error_take(&writer->packets.error);
 }
 
 static void add_unused_classes(struct ctf_writer *writer, const bool *kept)
@@ -529,7 +518,7 @@ struct error *ctf_writer_finish(struct ctf_writer *writer, const bool *kept)
 	if (!writer->as_lttng)
 		add_unused_classes(writer, kept);
 	packets_wait(&writer->packets);
-	TRY(take_error(writer));
+	TRY(error_take(&writer->packets.error));
 	return write_descriptions(writer->traces.items, writer->traces.count, writer->timeline,
 				  &writer->clock);
 }

@@ -50,12 +50,9 @@ struct error *pipe_follow(struct feed *feed, const struct live_pipe *pipe,
 {
 	struct pipe_reader reader = { feed, pipe, on_tick };
 	struct error *error = follow(&reader);
-	/* A failure to read is the cause of any error that the format then reported. */
-	struct error *failure = pipe_finish(&reader);
 
-	if (failure)
-		error_free(error);
-	return failure ?: error;
+	/* A failure to read is the cause of any error that the format then reported. */
+	return error_first(pipe_finish(&reader), error);
 }
 
 static struct error *run(struct feed *feed)

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "formats/scan.h"
+#include "base/units.h"
 
 #define DEFAULT_PORT "5344"
 
@@ -37,13 +38,6 @@ static const char *take_until(struct relay_url *url, const char **at, const char
 
 	*at += length;
 	return arena_strndup(&url->arena, *at - length, length);
-}
-
-static bool is_port(const char *text)
-{
-	unsigned long port = strtoul(text, NULL, 10);
-
-	return !text[strspn(text, "0123456789")] && port && port <= UINT16_MAX;
 }
 
 /* Returns what is wrong, or NULL. */

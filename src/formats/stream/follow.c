@@ -384,9 +384,7 @@ static struct error *follow(struct pipe_reader *reader)
 	struct error *failure = self.source ? end_source(&self) : NULL;
 
 	finish(&self);
-	if (error)
-		error_free(failure);
-	return error ?: failure;
+	return error_first(error, failure);
 }
 
 const struct pipe_format stream_pipe_format = { stream_has_signature, follow };

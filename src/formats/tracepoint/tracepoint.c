@@ -11,9 +11,7 @@
 
 static struct field *integer_named(struct tracepoint *tracepoint, const char *name)
 {
-	struct field *field = (struct field *)field_member(&tracepoint->payload, name);
-
-	return field && field_is_integer(field) ? field : NULL;
+	return (struct field *)field_integer_member(&tracepoint->payload, name);
 }
 
 static bool is_event(const struct tracepoint *tracepoint, const char *system, const char *prefix)

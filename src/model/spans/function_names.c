@@ -109,14 +109,6 @@ static struct dumped_process *process_of(struct function_names *names, const str
 	return process;
 }
 
-static uint64_t member_or(const struct binding *binding, struct view payload, const char *name,
-			  uint64_t otherwise)
-{
-	const struct field *field = field_member(binding->payload, name);
-
-	return field && field_is_integer(field) ? field_integer(field, payload) : otherwise;
-}
-
 static void add_file(struct function_names *names, struct dumped_process *process,
 		     const struct binding *binding, struct view payload)
 {
@@ -126,9 +118,9 @@ static void add_file(struct function_names *names, struct dumped_process *proces
 	if (!field || field->kind != FIELD_TEXT)
 		return;
 	struct text path = field_text(field, payload);
-	struct loaded_file file = { member_or(binding, payload, "baddr", 0),
-				    member_or(binding, payload, "memsz", 0),
-				    member_or(binding, payload, "is_pic", true),
+	struct loaded_file file = { field_member_or(binding->payload, payload, "baddr", 0),
+				    field_member_or(binding->payload, payload, "memsz", 0),
+				    field_member_or(binding->payload, payload, "is_pic", true),
 				    model_intern(names->model, path.data, path.length) };
 
 	for (size_t i = process->files.count == MAX_FILES_OF_PROCESS; i < process->files.count;
@@ -146,7 +138,7 @@ static void add_build_id(struct dumped_process *process, const struct binding *b
 			 struct view payload)
 {
 	const struct field *field = field_member(binding->payload, "build_id");
-	uint64_t base = member_or(binding, payload, "baddr", 0);
+	uint64_t base = field_member_or(binding->payload, payload, "baddr", 0);
 
 	if (field->kind != FIELD_ARRAY)
 		return;

@@ -15,13 +15,6 @@ struct functions {
 	struct own_timing *timings; /* By slot. */
 };
 
-static const struct field *integer_member(const struct binding *binding, const char *name)
-{
-	const struct field *field = field_member(binding->payload, name);
-
-	return field && field_is_integer(field) ? field : NULL;
-}
-
 struct functions *functions_create(struct span_rules *rules, struct span_stacks *stacks,
 				   bool takes_all)
 {
@@ -42,9 +35,10 @@ bool functions_add_classes(struct functions *functions, size_t slot)
 
 	if (binding->kind == KIND_FUNCTION_EXIT)
 		functions->timings[slot] =
-			(struct own_timing){ integer_member(binding, "calltime"),
-					     integer_member(binding, "rettime"),
-					     integer_member(binding, "duration_ns") };
+			(struct own_timing){ field_integer_member(binding->payload, "calltime"),
+					     field_integer_member(binding->payload, "rettime"),
+					     field_integer_member(binding->payload,
+								  "duration_ns") };
 	return function_names_add_classes(functions->names, slot);
 }
 

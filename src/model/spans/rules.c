@@ -291,11 +291,6 @@ static struct error *check_fields(const struct span_rules *rules, const char *gl
 	return NULL;
 }
 
-static int by_text(const void *left, const void *right)
-{
-	return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static struct error *refuse_rule(const struct span_rules *rules, const struct span_rule *rule,
 				 enum span_side side)
 {
@@ -311,7 +306,7 @@ static struct error *refuse_rule(const struct span_rules *rules, const struct sp
 	}
 	map_for_each(entry, &rules->by_word.by_hash)
 		vector_push(&names, ((struct string_entry *)entry->value)->text);
-	vector_sort(&names, by_text);
+	vector_sort(&names, compare_texts);
 	vector_for_each(name, &names)
 		if (!lacks_both)
 			suggestion_offer(&suggestion, *name);

@@ -178,13 +178,8 @@ static struct error *ask_all(const char *folder, const char *only, const char *l
 		}
 	}
 	closedir(directory);
-	vector_for_each(recorder, &recorders) {
-		struct error *failure = await_answer(*recorder, file);
-
-		if (error)
-			error_free(failure);
-		error = error ?: failure;
-	}
+	vector_for_each(recorder, &recorders)
+		error = error_first(error, await_answer(*recorder, file));
 	return error || recorders.count
 		       ? error
 		       : error_new("this user has no flight recorder%s; weft record --flight SIZE "

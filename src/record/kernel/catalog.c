@@ -63,11 +63,6 @@ struct error *catalog_check_tracefs(void)
 			 folder, getegid(), folder);
 }
 
-static int by_name(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static char **list_systems(void)
 {
 	return tracefs_tracing_dir() ? tracefs_event_systems(NULL) : NULL;
@@ -88,7 +83,7 @@ void catalog_find_events(const char *glob, struct arena *arena, string_list *fou
 			if (!fnmatch(colon ? colon + 1 : glob, *name, 0))
 				vector_push(found, arena_printf(arena, "%s:%s", *system, *name));
 	}
-	vector_sort(found, by_name);
+	vector_sort(found, compare_texts);
 }
 
 bool catalog_is_program_glob(const char *glob)

@@ -42,9 +42,5 @@ MUST_CHECK struct error *pipe_sink_open(int descriptor, const struct trace_files
 /* Returns @error, or else the failure to close. @sink may be NULL. */
 static inline MUST_CHECK struct error *sink_close(struct sink *sink, struct error *error)
 {
-	struct error *failure = sink ? sink->close(sink) : NULL;
-
-	if (error)
-		error_free(failure);
-	return error ?: failure;
+	return error_first(error, sink ? sink->close(sink) : NULL);
 }
