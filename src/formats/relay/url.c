@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "formats/scan.h"
 #include "base/units.h"
+#include "formats/scan.h"
 
 #define DEFAULT_PORT "5344"
 
