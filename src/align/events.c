@@ -90,10 +90,11 @@ static void collect(const struct clock_graph *graph, const struct clock_node *no
 		if (!shared[binding->kind] || !has_fingerprint(binding, event->class) ||
 		    !has_cpu(event))
 			continue;
-		while (histories.count < (event->cpu + 1UL) * KIND_COUNT)
+		size_t place = (size_t)event->cpu * KIND_COUNT + binding->kind;
+
+		while (histories.count <= place)
 			vector_add(&histories);
-		struct event_history *recent =
-			&histories.items[event->cpu * KIND_COUNT + binding->kind];
+		struct event_history *recent = &histories.items[place];
 
 		recent->key = (recent->key << 64 / EVENTS_IN_KEY) + fingerprint_of(binding, event);
 

@@ -76,10 +76,11 @@ void analysis_end(struct analysis *analysis, struct analysis_job *job)
 
 static void abandon_analysis(struct analysis *analysis, struct analysis_job *job)
 {
-	AUTO_RESULT *result = analysis->result;
+	struct result *result = analysis->result;
 
 	error_free(job->error);
 	destroy_analysis(analysis);
+	result_destroy(result);
 }
 
 /* Returns false, with no results, if the run met gaps that it should have known of beforehand. */

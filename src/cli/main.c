@@ -76,7 +76,7 @@ int main(int count, char **arguments)
 	const char *first = count > 1 ? arguments[1] : "";
 	bool wants_help =
 		!strcmp(first, "help") || !strcmp(first, "--help") || !strcmp(first, "-h");
-	const struct command *command = NULL;
+	const struct command *command = *list_commands();
 
 	tzset();
 	if (!strcmp(first, "--version") || !strcmp(first, "-V")) {

@@ -153,7 +153,8 @@ const struct cell *table_row(const struct table *table, size_t index)
 	if (index >= storage->spilled_rows)
 		return storage->cells.items +
 		       (index - storage->spilled_rows) * table->columns.count;
-	if (index - storage->first_cached >= storage->cached.size / row_size) {
+	if (index < storage->first_cached ||
+	    (index - storage->first_cached) * row_size >= storage->cached.size) {
 		size_t size = row_size * min(storage->order ? 1 : (size_t)ROWS_PER_READ,
 					     storage->spilled_rows - index);
 
