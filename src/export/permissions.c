@@ -77,8 +77,9 @@ struct permissions permissions_of_inputs(const string_list *paths)
 
 		if (!tree)
 			return (struct permissions){ READABLE_BY_OWNER };
+		/* glibc leaks a tree that is closed before its first read. */
 		for (const FTSENT *entry;
-		     permissions.level != READABLE_BY_OWNER && (entry = fts_read(tree));)
+		     (entry = fts_read(tree)) && permissions.level != READABLE_BY_OWNER;)
 			narrow_to_entry(&permissions, entry);
 		fts_close(tree);
 	}

@@ -368,7 +368,9 @@ def test_files_are_private(traced, tmp_path):
 
 
 def test_a_setuid_program_ignores_the_variables(builder, tmp_path):
-    if os.geteuid() or builder.sanitizers or os.statvfs(builder.folder).f_flag & os.ST_NOSUID:
+    if builder.sanitizers:
+        pytest.skip("the sanitizers do not work in a setuid program")
+    if os.geteuid() or os.statvfs(builder.folder).f_flag & os.ST_NOSUID:
         pytest.skip("cannot run a program that changes its user")
     program = builder.static("setuid")
     os.chown(program, 65534, -1)
