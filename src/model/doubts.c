@@ -10,14 +10,18 @@ static void note_gaps(struct model *model, const struct tracked_source *source)
 	int64_t end = trace_range((struct trace *)source->trace).end;
 	char length[UNIT_TEXT_SIZE], time[UNIT_TEXT_SIZE];
 	uint64_t count = 0;
+	int64_t longest_ns = 0;
 
 	vector_for_each(gap, &source->survey->gaps) {
 		if (gap->is_usual)
 			continue;
 		count++;
-		if (!longest ||
-		    min(gap->end, end) - gap->begin > min(longest->end, end) - longest->begin)
+		int64_t ns = subtract_saturating(min(gap->end, end), gap->begin);
+
+		if (!longest || ns > longest_ns) {
 			longest = gap;
+			longest_ns = ns;
+		}
 	}
 	model->doubts.inferred_gaps += source->survey->is_complete ? count : source->new_gaps;
 	if (longest)
@@ -26,8 +30,7 @@ static void note_gaps(struct model *model, const struct tracked_source *source)
 			"%s: events are missing in %" PRIu64 " place%s where the tracer reported "
 			"no loss, so that time is unknown; the longest is up to %s on CPU %d, "
 			"from %s",
-			path, count, count > 1 ? "s" : "",
-			format_duration(length, min(longest->end, end) - longest->begin),
+			path, count, count > 1 ? "s" : "", format_duration(length, longest_ns),
 			longest->cpu, format_seconds(time, longest->begin));
 	else if (source->new_gaps && !source->survey->is_complete)
 		timeline_note(model->timeline, NOTE_WARNING,
