@@ -198,6 +198,7 @@ def test_xen(page: Page, serve: Serve, lab: Path) -> None:
     page.open(server.url)
     assert {"CPU 0", "d0v0", "d1v1"} <= set(names(page))
     assert "10,307 lost" in page.text("#totals") and "Events lost" in page.text("#legend")
+    assert "Unknown" in page.text("#legend")
     page.click("#analyses-tab")
     assert "CPU taken by" in page.texts("#analysis th")
     page.click("#notes-button")

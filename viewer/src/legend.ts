@@ -6,8 +6,8 @@ import { byId, element } from "./dom";
 import { CAUSE_LOOKS, type Look, LOOKS, swatch } from "./looks";
 
 const BY_FEATURE: [TrackKind | LaneKind, Style[]][] = [
-  ["thread", ["running", "waiting", "preempted", "blocked", "uninterruptible"]],
-  ["vcpu", ["running", "stolen", "blocked"]],
+  ["thread", ["running", "waiting", "preempted", "blocked", "uninterruptible", "unknown"]],
+  ["vcpu", ["running", "stolen", "blocked", "unknown"]],
   ["exit", ["exit", "halt"]],
   ["syscall", ["syscall"]],
   ["span", ["span"]],
